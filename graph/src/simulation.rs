@@ -43,6 +43,11 @@ pub trait Simulation: Send + Sync {
 pub type Saving = Box<dyn FnOnce() -> Result<Vec<u8>, Diagnostic> + Send>;
 
 pub trait Stepper: Send {
+    /// Readies a new stepper for the first frame. It is not called on one that is restored. Returns any warnings.
+    fn pre_roll(&mut self, _cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
+        Ok(Vec::new())
+    }
+
     fn advance(&mut self, interval: Interval, cancel: &AtomicBool) -> Result<Stepped, Diagnostic>;
 
     fn publish(&mut self) -> Result<Published, Diagnostic>;

@@ -4,6 +4,7 @@
 
 mod bodies;
 mod costs;
+mod forces;
 mod geometry;
 mod graphics;
 mod joints;
@@ -45,16 +46,18 @@ pub fn registry() -> Registry {
         joints::chain::descriptor(),
         liquid::tank::descriptor(),
         liquid::emitters::fill_descriptor(),
-        liquid::emitters::inflow_descriptor(),
+        liquid::emitters::level_descriptor(), liquid::emitters::inflow_descriptor(), liquid::metered::nozzle_descriptor(),
+        liquid::metered::surface_descriptor(), liquid::emitters::drain_descriptor(), liquid::wave_maker::descriptor(), liquid::material::descriptor(),
         liquid::flip_solver::descriptor(),
-        simulation::gravity::descriptor(),
+        forces::gravity::descriptor(), forces::fields::wind_descriptor(), forces::fields::vortex_descriptor(),
+        forces::fields::turbulence_descriptor(), forces::fields::drag_descriptor(), forces::fields::attractor_descriptor(),
         simulation::coupling::descriptor(),
         simulation::simulate::descriptor(),
         probes::body_probe::descriptor(),
         probes::joint_probe::descriptor(),
         probes::mechanism::descriptor(),
         probes::overlap_probe::descriptor(),
-        probes::liquid_probe::descriptor(),
+        probes::liquid_probe::descriptor(), probes::point_probe::descriptor(), probes::litres::region_descriptor(), probes::litres::ledger_descriptor(),
         picture::liquid_surface::descriptor(),
         picture::camera::descriptor(),
         picture::camera_import::descriptor(),

@@ -16,11 +16,13 @@ pub const JOINT: PortType = port("a joint", [196, 214, 92]);
 pub const WORLD: PortType = port("a rigid world", [200, 140, 100]);
 /// [`Tank`](crate::liquid::tank::Tank)
 pub const TANK: PortType = port("a tank", [150, 170, 200]);
-/// [`Source`](crate::liquid::emitters::Source)
+/// [`Source`](crate::liquid::source::Source)
 pub const EMITTER: PortType = port("an emitter", [90, 214, 224]);
+/// [`Stuff`](crate::liquid::material::Stuff)
+pub const LIQUID_MATERIAL: PortType = port("a liquid material", [226, 178, 84]);
 /// [`Fluid`](crate::liquid::flip_solver::Fluid)
 pub const FLUID: PortType = port("a fluid", [74, 144, 255]);
-/// [`Force`](crate::simulation::gravity::Force)
+/// [`Force`](crate::forces::Force)
 pub const FORCE: PortType = port("a force", [232, 98, 98]);
 /// [`Link`](crate::simulation::coupling::Link)
 pub const COUPLING: PortType = port("a coupling", [226, 128, 200]);

@@ -18,12 +18,11 @@ constants! {
     REACH = 2.0;
     /// A gap kept between a dynamic body and whatever it lies on, so that pressure can get under one that has sunk.
     FILM = 0.1;
+    /// How much a body that seals is widened, so that rounding leaves no crack beside it.
+    SEAL = 0.01;
     /// Smaller openings are closed: they carry nothing and would spoil the matrix.
     LEAST_OPENING = 0.01;
-    /// The share of an estimate of added mass that is used. Too little only slows contacts down, while a
-    /// third too much makes them unstable.
-    CAUTION = 0.7;
-
+    
     /// How much its neighbours count for a face, which only matters where it has no particles of its own.
     NEIGHBOUR_SHARE = 1e-5;
     /// A cell with less capacity than this has too few particles to go by; from the next on, enough.
@@ -34,6 +33,21 @@ constants! {
     MOST_CROWDING = 8.0;
     /// The least share of the way between two centres that counts as liquid.
     LEAST_IMMERSION = 0.01;
+    /// The same in a viscous liquid, where nearly massless faces slow the solve down.
+    LEAST_VISCOUS_IMMERSION = 0.15;
+    /// The least room that a sample of stress is taken to have, and its least viscosity in cells² a step.
+    LEAST_STRESSED = 0.05;
+    LEAST_VISCOSITY = 1e-5;
+    /// How many times its own mass holds viscous liquid to an inflow's velocity.
+    INFLOW_GRIP = 200.0;
+    /// What a pass of the blur before curvature gives to each neighbour.
+    CURVATURE_BLUR = 0.125;
+    /// Of air, in kg/m³; and the share of the wind's momentum that a surface takes, and that spray does.
+    AIR_DENSITY = 1.2;
+    SURFACE_WINDAGE = 0.01;
+    SPRAY_WINDAGE = 1.0;
+    /// The most of a particle's tag that its age takes up.
+    FULL_AGE = 0.999;
     /// Where the grid is less full than this, particles fly freely; past the next they follow it.
     FREE_SPRAY = 0.12;
     HELD_SPRAY = 0.3;
@@ -44,6 +58,10 @@ constants! {
     /// A particle deeper in a body than this gets out over several steps.
     LARGEST_PUSH = 2.0;
 
+    /// A particle's path past a body is checked this often, and it may get this deep before it is pushed out.
+    SWEEP_STRIDE = 0.35;
+    SWEEP_DEPTH = 0.15;
+
     /// Of a position in a playback frame.
     STEPS_PER_CELL = 128.0;
     /// The code of a velocity of zero, and the steps from there to the top speed.
@@ -52,7 +70,7 @@ constants! {
     /// The fullness at the meshed surface.
     LEVEL = 0.5;
     /// Deep in a solid, where there is less room than this, the surface fades out.
-        LEAST_ROOM = 0.2;
+    LEAST_ROOM = 0.2;
     /// A body counts as this much room. With none, the surface would lie exactly on a shell, and show through it.
     ROOM_IN_BODIES = 0.25;
     /// The blur lowers the peak of a thin sheet, so fullness counts against the nearby peak, down to this one.
@@ -64,6 +82,8 @@ constants! {
 }
 
 pub const MOST_ITERATIONS: u32 = 200;
+pub const MOST_VISCOUS_ITERATIONS: u32 = 2000;
+pub const CURVATURE_PASSES: u32 = 4;
 /// Evening out density needs no precision: the next step does it again.
 pub const SPREADING_TOLERANCE: f32 = 0.1;
 pub const SPREADING_ITERATIONS: u32 = 4;

@@ -1,14 +1,18 @@
 //! What a solver on another device needs from this crate. It serves `flotsam-gpu`, and changes with it.
 
-pub use crate::coupling::immersion::Obstacle;
+pub use crate::coupling::obstacle::Obstacle;
+pub use crate::forces::Stir;
 pub use crate::geometry::distance::DistanceField;
 pub use crate::geometry::solid::{Distance, Solid};
 pub use crate::grid::domain::Domain;
-pub use crate::liquid::backend::{Backend, Census, Margin, PendingParticles, Step, margins};
+pub use crate::liquid::backend::{
+    Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Sink, Step, Traffic, Wetting, margins,
+};
 pub use crate::liquid::cpu::{CpuBackend, Taps};
 pub use crate::liquid::inflow::Stream;
-pub use crate::liquid::particles::Particles;
-pub use crate::rigid::wetting::{Push, Wrench};
+pub use crate::liquid::particles::{Newcomer, Newcomers, Particles};
+pub use crate::liquid::pressure_map::PressureMap;
+pub use crate::rigid::wrench::Wrench;
 pub use crate::surface::field::Blur;
 
 pub mod constants {

@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::liquid::{HeldLiquid, LiquidFrame};
+use crate::liquid::{HeldLiquid, Ledger, LiquidFrame};
 use crate::rigid::Coordinate;
 
 /// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
-const LAYOUT: u8 = 2;
+const LAYOUT: u8 = 3;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -23,6 +23,8 @@ pub struct Frame {
     /// Where bodies rest now, and where they collided since the last frame; up to 4096 of each.
     pub contacts: Vec<Contact>,
     pub liquid: Option<Arc<dyn HeldLiquid>>,
+    /// `None` without liquid, and in a frame from before there was one.
+    pub ledger: Option<Ledger>,
 }
 
 impl Frame {
@@ -33,17 +35,29 @@ impl Frame {
 
     /// They start with the number of their layout.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
-        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, self.fetch_liquid()?);
+        let liquid = self.fetch_liquid()?;
+        let forces: Vec<_> = self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect();
+        let later = (forces, self.ledger, liquid.map(|liquid| &liquid.extras));
+        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later);
         Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
     }
 
     /// `None` unless [`Self::to_bytes`] of this or an earlier release made them.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let (bodies, joints, contacts, liquid): (_, _, _, Option<LiquidFrame>) = match bytes.split_first()? {
-            (&LAYOUT, rest) => postcard::from_bytes(rest).ok()?,
+        type Parts = (Vec<BodyFrame>, Vec<JointFrame>, Vec<Contact>, Option<LiquidFrame>);
+        let mut ledger = None;
+        let (bodies, joints, contacts, liquid): Parts = match bytes.split_first()? {
+            (&LAYOUT, rest) => {
+                let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
+                (parts, forces, ledger, extras) = postcard::from_bytes(rest).ok()?;
+                parts.0.iter_mut().zip(forces).for_each(|(body, own)| [body.liquid_force, body.liquid_torque] = own);
+                parts.3.as_mut().zip(extras).into_iter().for_each(|(liquid, extras)| liquid.extras = extras);
+                parts
+            }
+            (2, rest) => postcard::from_bytes(rest).ok()?,
             (1, rest) => {
                 let (bodies, liquid): (Vec<_>, _) = postcard::from_bytes(rest).ok()?;
-                let (force, torque) = Default::default();
+                let (force, torque, liquid_force, liquid_torque) = Default::default();
                 let body = |(pose, centre, velocity, spin)| BodyFrame {
                     pose,
                     centre,
@@ -51,13 +65,13 @@ impl Frame {
                     spin,
                     force,
                     torque,
-                    is_present: true,
+                    is_present: true, liquid_force, liquid_torque,
                 };
                 (bodies.into_iter().map(body).collect(), Vec::new(), Vec::new(), liquid)
             }
             _ => return None,
         };
-        Some(Self { bodies, joints, contacts, liquid: liquid.map(|liquid| Arc::new(liquid) as _) })
+        Some(Self { bodies, joints, contacts, ledger, liquid: liquid.map(|liquid| Arc::new(liquid) as _) })
     }
 }
 
@@ -76,6 +90,11 @@ pub struct BodyFrame {
     pub torque: Vec3,
     /// False until it is born.
     pub is_present: bool,
+    /// The liquid's in the last step, on a body that cannot move too.
+    #[serde(skip)]
+    pub liquid_force: Vec3,
+    #[serde(skip)]
+    pub liquid_torque: Vec3,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod coupling;
 #[doc(hidden)]
 pub mod device;
 mod error;
+mod forces;
 mod frame;
 pub mod geometry;
 mod grid;
@@ -21,8 +22,9 @@ mod simd;
 pub mod surface;
 mod world;
 
-pub use coupling::Coupling;
+pub use coupling::{Coupling, CouplingMethod};
 pub use error::{Error, Part, Warning};
+pub use forces::{Effect, Force, ForceState, Mask};
 pub use frame::{BodyFrame, Contact, Frame, JointFrame};
 pub use report::{Report, Span, Stage};
 pub use scene::{Drive, Scene};

@@ -8,8 +8,7 @@ use crate::error::{Part, Warning};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    ToGrid,
-    CutCells,
+    Forces, ToGrid, CutCells,
     LevelSet,
     Pressure,
     VolumeCorrection,
@@ -22,7 +21,8 @@ pub enum Stage {
 impl Stage {
     pub fn name(self) -> &'static str {
         match self {
-            Self::ToGrid => "particles to grid",
+            Self::Forces => "forces",
+ Self::ToGrid => "particles to grid",
             Self::CutCells => "cut cells",
             Self::LevelSet => "level set",
             Self::Pressure => "pressure",
@@ -70,8 +70,15 @@ impl Report {
         if !converged {
             self.warn(
                 Part::Liquid,
-                "the pressure solve stopped short of `tolerance`; liquid may be trapped between bodies",
+                "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its cells",
             );
+        }
+    }
+
+    /// Notes by how many cells the liquid and the bodies still differed on where the step takes those.
+    pub(crate) fn agreed(&mut self, difference: f32) {
+        if difference > 0.25 {
+            self.warn(Part::Liquid, "the liquid and the bodies did not converge on a step: a body may be jammed, or far too light");
         }
     }
 

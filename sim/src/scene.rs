@@ -2,9 +2,11 @@
 
 use glam::Vec3;
 
+use crate::forces::{Force, ForceState};
 use crate::geometry::Pose;
 use crate::liquid::{Liquid, Spout};
-use crate::rigid::{Body, Coordinate, Joint, Settings};
+use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
+use crate::{Coupling, CouplingMethod};
 
 /// All that stays the same through a run.
 #[derive(Clone)]
@@ -14,6 +16,7 @@ pub struct Scene {
     pub joints: Vec<Joint>,
     pub rigid: Settings,
     pub liquid: Option<Liquid>,
+    pub forces: Vec<Force>,
     /// The most bytes that the liquid may take, at the start and at every step.
     pub memory_budget: u64,
 }
@@ -24,13 +27,28 @@ impl Default for Scene {
             bodies: Vec::new(),
             joints: Vec::new(),
             rigid: Settings::default(),
-            liquid: None,
+            liquid: None, forces: Vec::new(),
             memory_budget: u64::MAX,
         }
     }
 }
 
 impl Scene {
+    /// A body that keeps the liquid on the CPU, and why.
+    pub fn needs_cpu(&self) -> Option<(usize, &'static str)> {
+        let liquid = self.liquid.as_ref()?;
+        let why = |body: &Body| match (body.coupling, body.motion) {
+            (Coupling::LiquidMovesBody, Motion::Dynamic) => Some("only the liquid moves it"),
+            _ if !body.is_obstacle() => None,
+            _ if body.shape.resolved_share(liquid.cell, liquid.is_flat()) < 1.0 => Some("it is about as small as a cell"),
+            (Coupling::TwoWay, Motion::Dynamic) if body.coupling_method != CouplingMethod::Monolithic => {
+                Some("its coupling is not monolithic")
+            }
+            _ => None,
+        };
+        self.bodies.iter().enumerate().find_map(|(index, body)| Some((index, why(body)?)))
+    }
+
     /// Whether it is 2D: bodies then keep to a plane of constant Z.
     pub fn is_flat(&self) -> bool {
         self.liquid.as_ref().is_some_and(Liquid::is_flat)
@@ -50,6 +68,8 @@ pub struct Drive {
     pub goals: Vec<[f32; Coordinate::COUNT]>,
     /// The state of each of the liquid's inflows.
     pub spouts: Vec<Spout>,
+    /// And of each of the scene's forces.
+    pub forces: Vec<ForceState>,
 }
 
 impl Drive {
@@ -60,7 +80,8 @@ impl Drive {
             poses: scene.bodies.iter().map(|body| body.pose).collect(),
             holds: scene.bodies.iter().map(|body| body.hold).collect(),
             goals: vec![Default::default(); scene.joints.len()],
-            spouts: scene
+            forces: scene.forces.iter().map(|force| force.start).collect(),
+ spouts: scene
                 .liquid
                 .iter()
                 .flat_map(|liquid| &liquid.inflows)
@@ -79,7 +100,7 @@ impl Drive {
         let spout = |(a, b): (&Spout, &Spout)| Spout {
             pose: a.pose.lerp(b.pose, along),
             velocity: a.velocity.lerp(b.velocity, along),
-            open: a.open,
+            open: a.open, flow: a.flow + (b.flow - a.flow) * along,
         };
         Self {
             gravity: before.gravity + (after.gravity - before.gravity) * along,
@@ -91,7 +112,8 @@ impl Drive {
                 .zip(&after.goals)
                 .map(|(a, b)| std::array::from_fn(|at| a[at] + (b[at] - a[at]) * along))
                 .collect(),
-            spouts: before.spouts.iter().zip(&after.spouts).map(spout).collect(),
+            forces: before.forces.iter().zip(&after.forces).map(|(a, b)| a.lerp(b, along)).collect(),
+ spouts: before.spouts.iter().zip(&after.spouts).map(spout).collect(),
         }
     }
 }

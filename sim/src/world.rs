@@ -2,14 +2,15 @@
 
 use std::sync::atomic::AtomicBool;
 
-use crate::coupling::Immersion;
-use crate::error::{Error, Part, check_cancel};
+use crate::coupling::{Exchange, Immersion, Meeting};
+use crate::error::{Error, Part, Warning, check_cancel};
+use crate::forces::Forces;
 use crate::frame::Frame;
 use crate::liquid::backend::Backend;
 use crate::liquid::cpu::CpuBackend;
-use crate::liquid::{Liquid, LiquidState, Solver};
+use crate::liquid::{Liquid, LiquidState, Solver, Tap};
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, Motion};
+use crate::rigid::{Bodies, Motion, Wrench};
 use crate::scene::{Drive, Scene};
 
 /// The most cells that a body's surface may cross in one step.
@@ -19,12 +20,15 @@ const BODY_CFL: f32 = 1.5;
 pub struct World {
     scene: Scene,
     bodies: Bodies,
+    forces: Forces,
     liquid: Option<(Solver, Immersion)>,
+    exchange: Exchange,
 }
 
 /// All lasting state at one instant. The world may go on while another thread collects it.
 pub struct Checkpoint {
     bodies: Vec<u8>,
+    exchange: Exchange,
     liquid: Option<Box<dyn FnOnce() -> Result<LiquidState, Error> + Send>>,
 }
 
@@ -32,7 +36,7 @@ impl Checkpoint {
     /// The same bytes for the same state on every device, for [`World::restore`].
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         let liquid = self.liquid.map(|collect| collect()).transpose()?;
-        Ok(postcard::to_extend(&liquid, self.bodies).expect("solver state holds only plain data"))
+        Ok(postcard::to_extend(&(self.exchange, liquid), self.bodies).expect("solver state holds only plain data"))
     }
 }
 
@@ -61,7 +65,20 @@ impl World {
             }
             None => None,
         };
-        Ok(Self { bodies: Bodies::new(&scene, cancel)?, liquid, scene })
+        let (bodies, forces) = (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
+        Ok(Self { bodies, forces, liquid, exchange: Exchange::new(scene.bodies.len()), scene })
+    }
+
+    /// Lets a new world run for `seconds` under one unchanging `drive`, in stretches of at most `stretch`. It is then at time 0.
+    pub fn pre_roll(&mut self, seconds: f64, stretch: f64, drive: &Drive, cancel: &AtomicBool) -> Result<Vec<Warning>, Error> {
+        let (stretches, mut all) = ((seconds / stretch).ceil(), Report::default());
+        self.bodies.set_time(-seconds);
+        for _ in 0..stretches as u64 {
+            let report = self.advance(seconds / stretches, std::slice::from_ref(drive), cancel)?;
+            report.warnings.iter().for_each(|warning| all.warn(warning.part, &warning.message));
+        }
+        self.bodies.set_time(0.0);
+        Ok(all.warnings)
     }
 
     /// Moves on by `duration` seconds. `drives` holds one or more samples, evenly spaced from the
@@ -92,7 +109,7 @@ impl World {
             let left = self.steps_left(duration, done, drives, &mut report)?;
             let next = if left <= 1.0 { 1.0 } else { done + (1.0 - done) / left };
             let (before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
-            self.step(((next - done) * duration) as f32, &before, &after, &mut report, cancel)?;
+            self.step(((next - done) * duration) as f32, [&before, &after], next == 1.0, &mut report, cancel)?;
             report.steps += 1;
             done = next;
         }
@@ -105,28 +122,49 @@ impl World {
     fn step(
         &mut self,
         dt: f32,
-        before: &Drive,
-        after: &Drive,
+        [before, after]: [&Drive; 2],
+        is_last: bool,
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let gravity = 0.5 * (before.gravity + after.gravity);
-        self.bodies.steer(dt, before, after);
+        let Self { scene, bodies, forces, exchange, .. } = self;
+        let (gravity, time) = (0.5 * (before.gravity + after.gravity), bodies.time());
+        bodies.steer(dt, before, after);
+        let on_bodies = forces.stirs(&before.forces, time, |force| force.moves_bodies);
         let Some((liquid, immersion)) = &mut self.liquid else {
-            self.bodies.step(dt, [gravity; 2], [before, after], &[], cancel)?;
+            if !on_bodies.is_empty() {
+                forces.push(bodies, &on_bodies, dt, |_| 1.0);
+            }
+            bodies.step(dt, gravity, [before, after], &[], cancel)?;
             report.lap(Stage::Bodies);
             return Ok(());
         };
-        let in_liquid = gravity * liquid.kick_share(dt);
-        let obstacles = immersion.predicted(&self.bodies, dt, in_liquid, &after.poses);
-        let pushes = liquid.project(dt, in_liquid, &obstacles, report, cancel)?;
+        let step = liquid.start_step(dt, gravity, is_last);
+        if !on_bodies.is_empty() {
+            forces.push(bodies, &on_bodies, step.span, |body| {
+                let sunk = liquid.settings().density * scene.bodies[body].shape.mass().volume as f32;
+                let lift = -exchange.force_on(body).linear.dot(gravity) / gravity.length_squared().max(1e-9);
+                (1.0 - lift / sunk).clamp(0.0, 1.0)
+            });
+        }
+        bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+        let mut obstacles = immersion.heading_for(bodies, &after.poses, dt);
+        let on_liquid = forces.stirs(&before.forces, time, |force| force.moves_liquid);
+        if !on_liquid.is_empty() {
+            liquid.backend.stir(&on_liquid, step.span, &obstacles, report)?;
+        }
+        let spouts = [&before.spouts[..], &after.spouts];
+        let streams = liquid.streams(spouts);
+        let meeting = Meeting { liquid, obstacles: &mut obstacles, step, report, cancel };
+        let islands = exchange.run(meeting, (immersion, &scene.bodies, bodies), &after.poses, &streams)?;
+        liquid.backend.finish(&obstacles, report, cancel)?;
         report.start_lap();
-        let pushes = immersion.by_body(&obstacles, &pushes, &self.scene.bodies);
-        self.bodies.step(dt, [gravity, in_liquid], [before, after], &pushes, cancel)?;
-        if !self.scene.bodies.is_empty() {
+        bodies.step(dt, gravity, [before, after], &islands, cancel)?;
+        if !scene.bodies.is_empty() {
             report.lap(Stage::Bodies);
         }
-        liquid.advect(&immersion.current(&self.bodies), [&before.spouts, &after.spouts], report, cancel)
+        let obstacles = immersion.moved_from(bodies, &obstacles);
+        liquid.advect((&obstacles, streams), (spouts, scene.memory_budget), report, cancel)
     }
 
     /// How many equal steps the rest of the frame needs at present speeds.
@@ -150,8 +188,8 @@ impl World {
         };
 
         // Each cause of motion asks for a number of steps a second.
-        let mut rates = vec![(Part::Gravity, liquid.wave_rate(gravity))];
-        for index in immersion.bodies() {
+        let mut rates = vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
+        for index in immersion.resolved() {
             let body = &self.scene.bodies[index];
             let keyed =
                 || fastest(&|a, b| a.poses[index].travel_to(b.poses[index], body.shape.reach()) * per_second);
@@ -168,8 +206,8 @@ impl World {
         for (index, inflow) in liquid.settings().inflows.iter().enumerate() {
             let speed = fastest(&|a, b| {
                 let (a, b) = (a.spouts[index], b.spouts[index]);
-                f32::from(a.open)
-                    * (a.velocity.length() + a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
+                let outward = inflow.outward_speed(a.flow, &liquid.settings().domain());
+                f32::from(a.open && inflow.tap != Tap::Drain) * (outward + a.velocity.length() + a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
             });
             rates.push((Part::Inflow(index), speed / (liquid.settings().cfl * cell)));
         }
@@ -186,8 +224,14 @@ impl World {
 
     /// The present frame. Its liquid stays on the solver's device until it is fetched.
     pub fn frame(&mut self) -> Result<Frame, Error> {
-        let liquid = self.liquid.as_mut().map(|(liquid, _)| liquid.backend.frame()).transpose()?;
-        Ok(Frame { liquid, ..self.bodies.frame() })
+        let mut frame = self.bodies.frame();
+        if let Some((liquid, _)) = &mut self.liquid {
+            (frame.liquid, frame.ledger) = (Some(liquid.backend.frame()?), Some(liquid.ledger));
+        }
+        for (index, body) in frame.bodies.iter_mut().enumerate() {
+            Wrench { linear: body.liquid_force, angular: body.liquid_torque } = self.exchange.force_on(index);
+        }
+        Ok(frame)
     }
 
     pub fn particle_count(&self) -> usize {
@@ -208,13 +252,17 @@ impl World {
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
         let bodies = self.bodies.save();
         let liquid = self.liquid.as_mut().map(|(liquid, _)| liquid.save()).transpose()?;
-        Ok(Checkpoint { bodies, liquid: liquid.map(|collect| Box::new(collect) as _) })
+        Ok(Checkpoint { bodies, exchange: self.exchange.clone(), liquid: liquid.map(|collect| Box::new(collect) as _) })
     }
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
-        let state: Option<LiquidState> =
+        let (exchange, state): (Exchange, Option<LiquidState>) =
             postcard::from_bytes(self.bodies.restore(saved)?).map_err(|_| Error::ForeignCheckpoint)?;
+        if exchange.bodies() != self.scene.bodies.len() {
+            return Err(Error::ForeignCheckpoint);
+        }
+        self.exchange = exchange;
         match (&mut self.liquid, state) {
             (Some((liquid, immersion)), Some(state)) => {
                 liquid.restore(state, &immersion.current(&self.bodies), cancel)

@@ -90,8 +90,8 @@ impl Meshes {
     pub fn water(&mut self, gpu: &Gpu, mesh: &WaterMesh) -> Option<DeviceMesh> {
         let upload = || {
             let surface = mesh.fetch().ok()?;
-            let vertex = |(&position, &normal)| Vertex { position, normal, colour: [0; 4] };
-            let vertices: Vec<_> = surface.positions.iter().zip(&surface.normals).map(vertex).collect();
+            let vertex = |(at, (&position, &normal))| Vertex { position, normal, colour: packed(surface.colours.get(at)) };
+            let vertices: Vec<_> = (0usize..).zip(surface.positions.iter().zip(&surface.normals)).map(vertex).collect();
             DeviceMesh::new(gpu.device(), &vertices, &surface.triangles)
         };
         match mesh {
@@ -119,6 +119,10 @@ impl Meshes {
     }
 }
 
+fn packed(colour: Option<&Vec3>) -> [u8; 4] {
+    colour.map_or([0; 4], |colour| (colour.extend(1.0) * 255.0).round().to_array().map(|part| part as u8))
+}
+
 /// Smooth normals, with vertices split along creases.
 fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
     let area_normal = |&triangle: &[u32; 3]| {
@@ -134,10 +138,7 @@ fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
         (Vec::<Vertex>::with_capacity(mesh.positions.len()), mesh.triangles.clone());
     for around in corners.chunk_by(|a, b| a.0 == b.0) {
         let (source, first) = (around[0].0 as usize, vertices.len());
-        let own_colour = mesh
-            .colours
-            .get(source)
-            .map_or([0; 4], |colour| (colour.extend(1.0) * 255.0).round().to_array().map(|part| part as u8));
+        let own_colour = packed(mesh.colours.get(source));
         let smoothed = if around.len() <= MOST_SMOOTHED_FACES { around } else { &[] };
         for &(_, corner) in around {
             let own = faces[corner as usize / 3].0;

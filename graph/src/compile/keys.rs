@@ -82,18 +82,16 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             task.signals.iter().for_each(|signal| hasher.text(&format!("{:?}", signal.term)));
             task.files.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
             task.companions.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
-            // A file may hold animation.
-            if !task.files.is_empty() {
+            // A file may hold animation, and a node may count seconds from a frame.
+            let has_frame = task.signals.iter().any(|signal| signal.spec.unit == ParamSpec::FRAME);
+            if !task.files.is_empty() || has_frame {
                 hasher.number(timeline.frame_seconds());
             }
             for wires in &task.inputs {
                 hasher.bytes(&wires.iter().flat_map(|&input| tasks[input].identity.0).collect::<Vec<_>>());
             }
             if !task.files.is_empty()
-                || task
-                    .signals
-                    .iter()
-                    .any(|signal| signal.is_animated() || signal.spec.unit == ParamSpec::FRAME)
+                || has_frame || task.signals.iter().any(|signal| signal.is_animated())
             {
                 hasher.number(timeline.start.into());
             }

@@ -164,7 +164,11 @@ impl<'a> Driver<'a> {
         // An error drops the stepper, whose state is then half a frame on.
         let maker = self.lineage().maker(frame);
         let (mut live, is_fresh) = self.resume(maker, frame)?;
-        let mut made = is_fresh.then(|| self.publish(maker, &mut live, &[])).transpose()?;
+        let mut made = None;
+        if is_fresh {
+            let warnings = live.stepper.pre_roll(self.cancel)?;
+            made = Some(self.publish(maker, &mut live, &warnings)?);
+        }
         loop {
             if let Some(record) = made.filter(|_| live.frame == frame) {
                 self.track.live = Some(live);

@@ -7,7 +7,7 @@ pub mod select;
 use std::sync::Arc;
 
 use flotsam_graph::{Context, Diagnostic, Signal};
-use flotsam_sim::rigid::Body;
+use flotsam_sim::rigid::{Body, Motion};
 
 use crate::geometry::Placed;
 
@@ -53,6 +53,12 @@ struct Hold {
 }
 
 impl RigidBody {
+    /// A node's one body, which follows its shape.
+    pub fn keyframed(context: &Context, placed: Placed) -> Result<Self, Diagnostic> {
+        let mut body = Body::new(placed.shape.clone(), placed.pose(context.frame.into())?);
+        body.motion = Motion::Keyframed;
+        Ok(Self { id: (context.name().into(), 0), body, placed, hold: None })
+    }
     /// Whether it ever follows its shape's animation as a dynamic body.
     pub fn is_guided(&self) -> bool {
         self.hold.is_some()

@@ -14,7 +14,7 @@ pub mod units;
 use flotsam_graph::Diagnostic;
 
 pub use inspect::{Inspection, inspect};
-pub use placed::{Placed, Shapes};
+pub use placed::{Move, Placed, Shapes};
 
 const CATEGORY: &str = "Shapes";
 

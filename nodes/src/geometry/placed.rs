@@ -1,5 +1,6 @@
 //! What a shape wire carries.
 
+use std::f64::consts::PI;
 use std::sync::Arc;
 
 use flotsam_formats::Rig;
@@ -57,16 +58,18 @@ pub struct Placed {
 }
 
 #[derive(Clone)]
-pub(super) enum Move {
+pub enum Move {
     Fixed(Pose),
     /// A translation, and a rotation in degrees or none.
     Typed(Signal, Option<Signal>),
     Clip(Box<Clip>),
+    /// Out as far as `reach` and back once in so many `frames`, easing in from the frame `start`.
+    Stroke { reach: Vec3, start: f64, frames: f64 },
 }
 
 /// How a node of a glTF file has moved since time 0.
 #[derive(Clone)]
-pub(super) struct Clip {
+pub struct Clip {
     pub rig: Arc<Rig>,
     pub node: usize,
     /// From the file's space to the world.
@@ -85,6 +88,11 @@ impl Move {
                     position: vec3(translate.vector(frame)?),
                     rotation: Quat::from_euler(EulerRot::ZYX, z, y, x),
                 })
+            }
+            Self::Stroke { reach, start, frames } => {
+                let cycles = ((frame - start) / frames).max(0.0);
+                let ease = 0.5 - 0.5 * (PI * cycles.min(1.0)).cos();
+                Ok(Pose::at(*reach * (ease * (0.5 - 0.5 * (2.0 * PI * cycles).cos())) as f32))
             }
             Self::Clip(clip) => {
                 let time = (frame - f64::from(clip.timeline.start)) * clip.timeline.frame_seconds();
@@ -107,13 +115,13 @@ impl Move {
             Self::Typed(translate, rotate) => {
                 translate.is_animated() || rotate.as_ref().is_some_and(Signal::is_animated)
             }
-            Self::Clip(_) => true,
+            Self::Clip(_) | Self::Stroke { .. } => true,
         }
     }
 }
 
 impl Placed {
-    pub(super) fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
+    pub fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
         Self { shape: Arc::new(shape), name: Arc::default(), offset, moves, birth: 0.0, launch: Vec3::ZERO }
     }
 

@@ -1,88 +1,92 @@
-//! Fill and inflow.
+//! Fills, the inflow and the drain.
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
-use flotsam_sim::liquid::{Emitter, Spout};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_sim::geometry::{Pose, Primitive, Shape};
+use flotsam_sim::liquid::{Emitter, Tap};
+use glam::Vec3;
 
 use super::CATEGORY;
+use super::source::{Mount, Source, Stream, inherit_param, open_param};
+use crate::Single;
 use crate::geometry::{Placed, Shapes};
 use crate::ports::{EMITTER, SHAPE};
-use crate::{Single, vec3};
 
-pub struct Source {
-    pub node: String,
-    /// As it is at the first frame.
-    pub emitter: Emitter,
-    /// `None` for a fill.
-    pub stream: Option<Stream>,
-}
+const ALONG_OWN_AXES: &str = "Of the liquid, along the shape's own axes.";
 
-pub struct Stream {
-    placed: Placed,
-    velocity: Signal,
-    open: Signal,
-}
-
-impl Stream {
-    pub fn steer(&self, frame: f64, spout: &mut Spout) -> Result<(), Diagnostic> {
-        (spout.pose, spout.velocity, spout.open) =
-            (self.placed.pose(frame)?, vec3(self.velocity.vector(frame)?), self.open.flag(frame)?);
-        Ok(())
-    }
+fn dry_hulls_param(default: bool) -> ParamSpec {
+    ParamSpec::flag("dry_hulls", default, "Fills only the largest connected space, which leaves boats and cups empty.")
 }
 
 pub fn fill_descriptor() -> Descriptor {
-    Descriptor::new(
-        "fill",
-        "Fill",
-        CATEGORY,
-        Behaviour::Once(fill),
-        "Fills a shape with liquid at the first frame, except where bodies are.",
-    )
-    .input(Input::one("shape", SHAPE, "The space to fill. It may reach outside the tank."))
-    .output("emitter", EMITTER)
-    .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Of the liquid, along the shape's own axes."))
+    let help = "Fills a shape with liquid at the first frame, except where bodies or earlier fills are.";
+    let shape = Input::one("shape", SHAPE, "The space to fill. It may reach outside the tank.");
+    Source::descriptor("fill", "Fill", fill, help, Some(shape))
+        .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", ALONG_OWN_AXES))
+        .param(dry_hulls_param(false))
+}
+
+pub fn level_descriptor() -> Descriptor {
+    Source::descriptor("fill_level", "Fill to Level", fill_level, "Fills the tank up to a height at the first frame.", None)
+        .param(ParamSpec::number("level", 0.3, "m", "The height of the surface in the world."))
+        .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Of the liquid."))
+        .param(dry_hulls_param(true))
 }
 
 pub fn inflow_descriptor() -> Descriptor {
     let help = "Streams liquid through a shape. The flow is the shape's cross-section times the speed; it stops when the tank is full.";
-    Descriptor::new("inflow", "Inflow", CATEGORY, Behaviour::Once(inflow), help)
-        .input(Input::one(
-            "shape",
-            SHAPE,
-            "The nozzle. It may be animated, and may stick out of a wall or a body.",
-        ))
+    let shape = Input::one("shape", SHAPE, "It may be animated, and may stick out of a wall or a body.");
+    Source::descriptor("inflow", "Inflow", inflow, help, Some(shape))
+        .param(ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated())
+        .param(open_param())
+        .param(inherit_param())
+}
+
+pub fn drain_descriptor() -> Descriptor {
+    let help = "Takes away the liquid that enters a shape. Under a surface, it draws as a hole of its size would.";
+    Descriptor::new("drain", "Drain", CATEGORY, Behaviour::Once(drain), help)
+        .input(Input::one("shape", SHAPE, "It may be animated."))
         .output("emitter", EMITTER)
-        .param(
-            ParamSpec::vector(
-                "velocity",
-                [0.0, -1.0, 0.0],
-                "m/s",
-                "Of the liquid, along the shape's own axes.",
-            )
-            .animated(),
-        )
-        .param(ParamSpec::flag("open", true, "Whether it runs.").animated())
+        .param(open_param())
+}
+
+/// The wired shape, as an emitter at the first frame.
+fn shaped(context: &Context, velocity: Vec3) -> Result<(Placed, Emitter), Diagnostic> {
+    let placed = Shapes::single(context, "shape")?;
+    placed.require_volume()?;
+    let emitter = Emitter::new(placed.shape.clone(), placed.pose(context.frame.into())?, velocity);
+    Ok((placed, emitter))
 }
 
 fn fill(context: &Context) -> Result<Data, Diagnostic> {
-    let placed = Shapes::single(context, "shape")?;
-    placed.require_volume()?;
+    let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
     placed.expect_still(context, "An inflow can move");
-    let emitter =
-        Emitter::new(placed.shape.clone(), placed.pose(context.frame.into())?, context.vec3("velocity"));
-    Ok(Arc::new(Source { node: context.name().to_owned(), emitter, stream: None }))
+    emitter.is_connected = context.flag("dry_hulls");
+    Ok(Arc::new(Source::new(context, emitter, None)))
+}
+
+fn fill_level(context: &Context) -> Result<Data, Diagnostic> {
+    // The solver, which knows the tank, gives it its shape.
+    let shape = Arc::new(Shape::primitive(Primitive::Box { size: Vec3::ONE }));
+    let mut emitter = Emitter::new(shape, Pose::IDENTITY, context.vec3("velocity"));
+    emitter.is_connected = context.flag("dry_hulls");
+    Ok(Arc::new(Source { level: Some(context.f32("level")), ..Source::new(context, emitter, None) }))
 }
 
 fn inflow(context: &Context) -> Result<Data, Diagnostic> {
-    let placed = Shapes::single(context, "shape")?;
-    placed.require_volume()?;
-    let emitter =
-        Emitter::new(placed.shape.clone(), placed.pose(context.frame.into())?, context.vec3("velocity"));
-    let stream = Stream { placed, velocity: context.signal("velocity"), open: context.signal("open") };
-    if emitter.velocity == glam::Vec3::ZERO && !stream.velocity.is_animated() {
+    let ((placed, mut emitter), velocity) = (shaped(context, context.vec3("velocity"))?, context.signal("velocity"));
+    if emitter.velocity == Vec3::ZERO && !velocity.is_animated() {
         context.warn(Diagnostic::warning("with no velocity, nothing flows").on_field("velocity"));
     }
-    Ok(Arc::new(Source { node: context.name().to_owned(), emitter, stream: Some(stream) }))
+    emitter.inherit = context.f32("inherit");
+    let stream = Stream { mount: Mount::Shape(placed), velocity: Some(velocity), flow: None, open: context.signal("open") };
+    Ok(Arc::new(Source::new(context, emitter, Some(stream))))
+}
+
+fn drain(context: &Context) -> Result<Data, Diagnostic> {
+    let (placed, mut emitter) = shaped(context, Vec3::ZERO)?;
+    emitter.tap = Tap::Drain;
+    let stream = Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
+    Ok(Arc::new(Source { node: context.name().to_owned(), emitter, stuff: None, level: None, stream: Some(stream) }))
 }

@@ -1,20 +1,29 @@
 use std::sync::Arc;
 
+use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
-use flotsam_sim::liquid::{Liquid, Transfer};
+use flotsam_sim::CouplingMethod;
+use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
+use flotsam_sim::liquid::{Emitter, Liquid, Transfer};
 
-use super::CATEGORY;
-use super::emitters::Source;
+use super::material::Stuff;
+use super::source::Source;
 use super::tank::Tank;
-use crate::ports::{EMITTER, FLUID, TANK};
-use crate::{Single, costs};
+use super::{CATEGORY, trouble};
+use crate::ports::{EMITTER, FLUID, LIQUID_MATERIAL, TANK};
+use crate::simulation::coupling::{METHODS, method_named};
+use crate::{Single, costs, warn_unused};
 
 pub struct Fluid {
     pub node: String,
     pub liquid: Liquid,
     pub placement: Placement,
-    /// In the order of the liquid's own list.
+    /// For bodies that have no coupling node.
+    pub method: CouplingMethod,
+    /// In the order of the liquid's own lists.
+    pub fills: Vec<Arc<Source>>,
     pub inflows: Vec<Arc<Source>>,
+    pub looks: Vec<WaterMaterial>,
 }
 
 pub fn descriptor() -> Descriptor {
@@ -26,7 +35,8 @@ pub fn descriptor() -> Descriptor {
         "A liquid of particles, kept incompressible on a grid.",
     )
     .input(Input::one("tank", TANK, "What holds it."))
-    .input(Input::many("emitters", EMITTER, "Where it comes from."))
+    .input(Input::many("emitters", EMITTER, "Where it comes from and drains to."))
+.input(Input::optional("material", LIQUID_MATERIAL, "Without one, that of the first emitter that has one; or else water with no viscosity or tension."))
     .output("fluid", FLUID)
     .param(
         ParamSpec::number(
@@ -37,7 +47,7 @@ pub fn descriptor() -> Descriptor {
         )
         .range(1e-6, 1e4),
     )
-    .param(ParamSpec::number("density", 1000.0, "kg/m³", "Water is 1000.").range(0.1, 1e5))
+    .param(ParamSpec::number("density", 1000.0, "kg/m³", "Of a liquid with no material. Water is 1000.").range(0.1, 1e5))
     .param(ParamSpec::choice(
         "transfer",
         &["flip", "apic", "pic"],
@@ -74,13 +84,14 @@ pub fn descriptor() -> Descriptor {
         .range(0.0, 1.0),
     )
     .param(ParamSpec::integer("seed", 0, "Another number gives another splash.").range(0.0, 1e9))
-    .param(ParamSpec::device())
+    .param(ParamSpec::choice("coupling", METHODS, "The method for bodies that have no Coupling node, which says more."))
+.param(ParamSpec::device())
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let tank: Arc<Tank> = context.input("tank");
     let mut liquid = Liquid::new(tank.bounds, context.f32("cell"));
-    liquid.flat = tank.flat;
+    (liquid.flat, liquid.open_sides, liquid.sea_level) = (tank.flat, tank.open_sides, tank.sea_level);
     liquid.density = context.f32("density");
     liquid.transfer = match context.text("transfer") {
         "apic" => Transfer::Apic,
@@ -96,29 +107,51 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if sources.is_empty() {
         context.warn(Diagnostic::warning("no emitter is wired, so the tank stays dry"));
     }
-    for Source { node, emitter, stream } in sources.iter().map(|source| &**source) {
-        let inside = emitter.shape.bounds().moved(emitter.pose).intersection(tank.bounds);
-        let sides = if liquid.is_flat() { inside.size().with_z(f32::INFINITY) } else { inside.size() };
-        if inside.is_empty() {
-            context.warn(
-                Diagnostic::warning("its shape starts outside the tank, where it gives no liquid")
-                    .on_node(node),
-            );
-        } else if stream.is_none() && sides.min_element() < 0.6 * liquid.cell {
-            context.warn(
-                Diagnostic::warning(
-                    "it is too thin for the solver's cells to hold its depth. Use a smaller `cell`",
-                )
-                .on_node(node),
-            );
+    let stuffs = mix(context, &sources, &mut liquid);
+    let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
+    let emitter = |source: &Arc<Source>| {
+        let mut emitter = source.level.map_or_else(|| source.emitter.clone(), |level| up_to(level, &liquid, &source.emitter));
+        emitter.source = source.stuff.as_ref().and_then(|own| stuffs.iter().position(|stuff| Arc::ptr_eq(stuff, own))).unwrap_or(0);
+        trouble::of_emitter(&emitter, source.stream.is_none(), &liquid)
+            .inspect(|trouble| context.warn(Diagnostic::warning(trouble).on_node(&source.node)));
+        emitter
+    };
+    [liquid.fills, liquid.inflows] = [&fills, &inflows].map(|sources| sources.iter().map(emitter).collect());
+    let field = if stuffs.len() > Liquid::MOST_MATERIALS { "emitters" } else { "cell" };
+    liquid.check(context.memory_budget).map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
+    let (placement, looks) = (context.place(costs::stepping(&liquid))?, stuffs.iter().map(|stuff| stuff.look).collect());
+    let (node, method) = (context.name().to_owned(), method_named(context.text("coupling")));
+    Ok(Arc::new(Fluid { node, liquid, placement, method, fills, inflows, looks }))
+}
+
+/// Gives the liquid its materials, and returns those in their order.
+fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<Stuff>> {
+    let mut stuffs: Vec<Arc<Stuff>> = Vec::new();
+    for stuff in context.optional("material").into_iter().chain(sources.iter().filter_map(|source| source.stuff.clone())) {
+        if !stuffs.iter().any(|known| Arc::ptr_eq(known, &stuff)) {
+            stuffs.push(stuff);
         }
     }
-    let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
-    [liquid.fills, liquid.inflows] =
-        [&fills, &inflows].map(|sources| sources.iter().map(|source| source.emitter.clone()).collect());
-    liquid
-        .check(context.memory_budget)
-        .map_err(|error| Diagnostic::error(error.to_string()).on_field("cell"))?;
-    let placement = context.place(costs::stepping(&liquid))?;
-    Ok(Arc::new(Fluid { node: context.name().to_owned(), liquid, placement, inflows }))
+    let Some(first) = stuffs.first() else { return stuffs };
+    warn_unused(context, &["density"], "while a material is wired");
+    [liquid.density, liquid.surface_tension, liquid.wall_slip] = first.shared;
+    liquid.materials = stuffs.iter().map(|stuff| stuff.material).collect();
+    for other in stuffs.iter().filter(|other| other.shared != first.shared) {
+        let message = format!("one liquid has one density, surface tension and wall slip, so those of `{}` are used", first.node);
+        context.warn(Diagnostic::warning(message).on_node(&other.node));
+    }
+    if liquid.wall_slip > 0.0 && !liquid.is_viscous() {
+        let message = "this has no effect: on cells of this size, so thin a liquid slides freely";
+        context.warn(Diagnostic::warning(message).on_field("wall_slip").on_node(&first.node));
+    }
+    stuffs
+}
+
+/// A fill of all the tank below `level`.
+fn up_to(level: f32, liquid: &Liquid, fill: &Emitter) -> Emitter {
+    let Bounds { min, max } = liquid.tank.grown(liquid.cell);
+    let (min, max) = (min.with_y(min.y.min(level - liquid.cell)), max.with_y(level.min(max.y)));
+    let mut fill = fill.clone();
+    (fill.shape, fill.pose) = (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));
+    fill
 }

@@ -5,16 +5,20 @@ use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::Single;
 use crate::ports::TANK;
+use crate::{Single, warn_unused};
+
+const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
 pub struct Tank {
     pub bounds: Bounds,
     pub flat: bool,
+    pub open_sides: [[bool; 2]; 3],
+    pub sea_level: f32,
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "The box that holds a liquid, closed on all six sides. Bodies meet its floor and walls, and can drop in from above. Empty space in it costs nothing.";
+    let help = "The box that holds a liquid. Bodies meet its floor and walls, and can drop in from above. Empty space in it costs nothing.";
     Descriptor::new("tank", "Tank", CATEGORY, Behaviour::Once(run), help)
         .output("tank", TANK)
         .param(ParamSpec::vector("size", [1.0; 3], "m", "Its inside.").range(1e-5, 1e5))
@@ -24,10 +28,28 @@ pub fn descriptor() -> Descriptor {
             false,
             "Simulates in 2D: one cell thick in Z, with bodies kept to the XY plane.",
         ))
+        .param(ParamSpec::text("open", "", "The sides that let liquid and bodies out: any of `-x`, `+x`, `-y`, `+y`, `-z` and `+z`, or `sides`."))
+        .param(ParamSpec::number("sea_depth", 0.0, "m", "Open sides keep the liquid in up to this height above the floor.").at_least(0.0))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let (size, position) = (context.vec3("size"), context.vec3("position"));
     let low = position - size * Vec3::new(0.5, 0.0, 0.5);
-    Ok(Arc::new(Tank { bounds: Bounds::new(low, low + size), flat: context.flag("flat") }))
+    let (flat, mut open_sides) = (context.flag("flat"), [[false; 2]; 3]);
+    for word in context.text("open").split([',', ' ']).filter(|word| !word.is_empty()) {
+        match SIDES.iter().position(|side| *side == word) {
+            Some(4..) if flat => return Err(Diagnostic::error("a flat tank has no sides in Z").on_field("open")),
+            Some(side) => open_sides[side / 2][side % 2] = true,
+            None if word == "sides" => [open_sides[0], open_sides[2]] = [[true; 2], [!flat; 2]],
+            None => {
+                let message = format!("{word:?} is not a side. They are {}, or `sides`", SIDES.join(", "));
+                return Err(Diagnostic::error(message).on_field("open"));
+            }
+        }
+    }
+    if open_sides == [[false; 2]; 3] {
+        warn_unused(context, &["sea_depth"], "while no side is open");
+    }
+    let sea_level = if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
+    Ok(Arc::new(Tank { bounds: Bounds::new(low, low + size), flat, open_sides, sea_level }))
 }

@@ -27,7 +27,7 @@ pub fn descriptor() -> Descriptor {
         "A smooth, closed mesh around the liquid's particles.",
     )
     .input(Input::one("frames", FRAMES, "A simulation with a liquid."))
-    .input(Input::optional("material", WATER_MATERIAL, "Without one, it is clear water."))
+    .input(Input::optional("material", WATER_MATERIAL, "Without one, it looks as the liquid's own material does."))
     .output("surface", SURFACE)
     .param(
         ParamSpec::integer("detail", usual.detail as i32, "Mesh cells along each of the solver's.")
@@ -58,6 +58,7 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     let (cast, settings) = (context.input::<Cast>("frames"), settings(context));
     let demand = cast.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, cast.is_on_gpu()));
     let placement = match demand {
+ Some(_) if cast.looks().len() > 1 => Placement::cpu("no GPU kernel blends the colours of several materials"),
         Some(demand) if Mesher::can_mesh(settings) => context.place(demand)?,
         Some(_) => Placement::cpu("no GPU kernel smooths this much at this detail"),
         None => Placement::cpu("there is no liquid to mesh"),
@@ -89,7 +90,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     };
     Ok(Arc::new(Water::new(
         mesh,
-        context.optional("material").map_or_else(WaterMaterial::default, |material| *material),
+        context.optional("material").map_or_else(|| own_look(&simulated), |material| *material),
     )))
 }
 
@@ -98,8 +99,16 @@ fn mesh_on_cpu(
     settings: SurfaceSettings,
     cancel: &AtomicBool,
 ) -> Result<WaterMesh, Diagnostic> {
-    let surface = Surface::new(simulated.liquid()?, &simulated.solids(), settings, cancel);
-    Ok(WaterMesh::Host(Arc::new(surface.map_err(|error| diagnose(&error))?)))
+    let (liquid, looks) = (simulated.liquid()?, simulated.cast.looks());
+    let mut surface = Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
+    if looks.len() > 1 {
+        surface.paint(liquid, &looks.iter().map(|look| look.colour).collect::<Vec<_>>());
+    }
+    Ok(WaterMesh::Host(Arc::new(surface)))
+}
+
+fn own_look(simulated: &Simulated) -> WaterMaterial {
+    simulated.cast.looks().first().copied().unwrap_or_default()
 }
 
 fn mesh_on_gpu(
@@ -117,7 +126,7 @@ fn mesh_on_gpu(
     Ok(WaterMesh::Device(Arc::new(mesh.map_err(|error| diagnose(&error))?)))
 }
 
-/// Clear water with the usual settings, meshed where the liquid is.
+/// The liquid with the usual settings, meshed where the liquid is.
 pub(super) fn plain_water(
     simulated: &Simulated,
     resources: &Resources,
@@ -125,11 +134,8 @@ pub(super) fn plain_water(
 ) -> Result<Water, Diagnostic> {
     let mut settings = SurfaceSettings::default();
     settings.memory_budget = resources.memory_budget;
-    let may_fall_back = simulated.cast.fluid.as_ref().is_some_and(|fluid| fluid.placement.may_fall_back);
-    let mesh = match simulated
-        .cast
-        .is_on_gpu()
-        .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
+    let may_fall_back = simulated.cast.placement.may_fall_back;
+    let mesh = match (simulated.cast.is_on_gpu() && simulated.cast.looks().len() <= 1).then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
     {
         Some(Err(fault)) if fault.is_device_fault() && may_fall_back => {
             mesh_on_cpu(simulated, settings, cancel)?
@@ -137,5 +143,5 @@ pub(super) fn plain_water(
         Some(mesh) => mesh?,
         None => mesh_on_cpu(simulated, settings, cancel)?,
     };
-    Ok(Water::new(mesh, WaterMaterial::default()))
+    Ok(Water::new(mesh, own_look(simulated)))
 }

@@ -15,6 +15,6 @@ pub use sight::Sight;
 const CATEGORY: &str = "Picture";
 
 /// A default from the shot's own, without the noise that widening a 32-bit number would show.
-fn tidy(number: f32) -> f64 {
+pub fn tidy(number: f32) -> f64 {
     (f64::from(number) * 1e4).round() / 1e4
 }

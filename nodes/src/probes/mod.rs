@@ -3,13 +3,16 @@
 pub mod body_probe;
 pub mod joint_probe;
 pub mod liquid_probe;
+pub mod litres;
 pub mod mechanism;
 pub mod overlap_probe;
+pub mod point_probe;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Role};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage};
 use glam::Vec3;
 
 use crate::ports::FRAMES;
+use crate::simulation::Cast;
 
 fn probe(
     id: &'static str,
@@ -22,6 +25,13 @@ fn probe(
         FRAMES,
         "What to measure.",
     ))
+}
+
+/// The planner of a probe that reads the particles.
+fn reads_liquid(context: &Context) -> Result<Stage, Diagnostic> {
+    let (cast, name) = (context.input::<Cast>("frames"), context.name());
+    let stage = Stage::new("liquid_probe", name, Phase::Frame, Placement::without_kernel());
+    Ok(stage.reading(&cast.node).reading(cast.liquid_buffer()).writing(name, 0))
 }
 
 fn axis_param() -> ParamSpec {

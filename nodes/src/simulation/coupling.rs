@@ -1,47 +1,84 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
-use flotsam_sim::Coupling;
+use flotsam_sim::rigid::Body;
+use flotsam_sim::{Coupling, CouplingMethod};
 
 use super::CATEGORY;
 use crate::bodies::{Bodies, RigidBody};
 use crate::liquid::flip_solver::Fluid;
 use crate::ports::{BODY, COUPLING, FLUID};
+use crate::{Single, warn_unused};
+
+pub const METHODS: &[&str] = &["monolithic", "partitioned", "iterated", "rigid_fluid"];
+
+pub fn method_named(name: &str) -> CouplingMethod {
+    match name {
+        "partitioned" => CouplingMethod::Partitioned,
+        "iterated" => CouplingMethod::Iterated,
+        "rigid_fluid" => CouplingMethod::RigidFluid,
+        _ => CouplingMethod::Monolithic,
+    }
+}
+
+/// How a body is coupled.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Terms {
+    direction: Coupling,
+    method: CouplingMethod,
+    strength: f32,
+    seals: bool,
+}
+
+impl Terms {
+    pub fn apply(self, body: &mut Body) {
+        (body.coupling, body.coupling_method) = (self.direction, self.method);
+        (body.coupling_strength, body.seals) = (self.strength, self.seals);
+    }
+}
 
 pub struct Link {
     pub node: String,
     pub fluid: Arc<Fluid>,
     pub bodies: Vec<Arc<RigidBody>>,
-    pub coupling: Coupling,
+    pub terms: Terms,
 }
 
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
+    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. The last two need a body at least half as dense as the liquid.";
     Descriptor::new("coupling", "Coupling", CATEGORY, Behaviour::Once(run), help)
         .input(Input::one("fluid", FLUID, "It joins the simulation if it is not wired there."))
         .input(Input::many("bodies", BODY, "They join the simulation if they are not wired there."))
         .output("coupling", COUPLING)
         .param(ParamSpec::choice(
             "direction",
-            &["two_way", "bodies_move_fluid", "off"],
-            "Each moves the other; the bodies push and feel nothing; or they pass through.",
+            &["two_way", "bodies_move_fluid", "off", "fluid_moves_bodies"],
+            "Each moves the other; the bodies push and feel nothing; they pass through; or they drift and leave no trace.",
         ))
-        .param(ParamSpec::choice(
-            "method",
-            &["monolithic"],
-            "Bodies and pressure are solved together, so that even foam floats calmly.",
-        ))
+        .param(ParamSpec::choice("method", METHODS, method).only_if("direction", "two_way"))
+        .param(ParamSpec::number("strength", 1.0, "", "Multiplies the fluid's force on the bodies, buoyancy included. 1 is true.").range(0.0, 100.0))
+        .param(ParamSpec::flag("seal", false, "Keeps liquid from seeping between the bodies and what they touch, as round a piston."))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let coupling = match context.text("direction") {
+    let direction = match context.text("direction") {
         "bodies_move_fluid" => Coupling::BodyMovesLiquid,
         "off" => Coupling::Off,
+ "fluid_moves_bodies" => Coupling::LiquidMovesBody,
         _ => Coupling::TwoWay,
     };
+    if matches!(direction, Coupling::BodyMovesLiquid | Coupling::Off) {
+        warn_unused(context, &["strength"], "while the fluid does not move the bodies");
+    }
+    if matches!(direction, Coupling::LiquidMovesBody | Coupling::Off) {
+        warn_unused(context, &["seal"], "while the fluid flows through the bodies");
+    }
+    let method = method_named(context.text("method"));
+    let terms = Terms { direction, method, strength: context.f32("strength"), seals: context.flag("seal") };
     let bodies = Bodies::wired(context, "bodies");
     if bodies.is_empty() {
         context.warn(Diagnostic::warning("no body is wired, so this does nothing"));
     }
-    Ok(Arc::new(Link { node: context.name().to_owned(), fluid: context.input("fluid"), bodies, coupling }))
+    Ok(Arc::new(Link { node: context.name().to_owned(), fluid: context.input("fluid"), bodies, terms }))
 }

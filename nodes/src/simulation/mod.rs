@@ -2,7 +2,7 @@
 
 mod colliders;
 pub mod coupling;
-pub mod gravity;
+
 pub mod simulate;
 mod stages;
 mod stepper;
@@ -10,17 +10,19 @@ mod stepper;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use flotsam_graph::{Cache, Diagnostic, Lane};
+use flotsam_formats::WaterMaterial;
+use flotsam_graph::{Cache, Diagnostic, Lane, Placement};
 use flotsam_sim::geometry::{Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::rigid::Colliders;
-use flotsam_sim::{Coupling, Frame, Scene};
+use flotsam_sim::{Frame, Scene};
 
 use crate::bodies::{Id, RigidBody};
+use crate::forces::Force;
 use crate::graphics::diagnose;
 use crate::joints::Tie;
 use crate::liquid::flip_solver::Fluid;
-use gravity::Force;
+
 
 const CATEGORY: &str = "Simulation";
 
@@ -32,7 +34,11 @@ pub struct Cast {
     pub bodies: Vec<Arc<RigidBody>>,
     pub joints: Vec<Arc<Tie>>,
     pub fluid: Option<Arc<Fluid>>,
+    /// Of the liquid.
+    pub placement: Placement,
     forces: Vec<Arc<Force>>,
+    /// In seconds, and the frame whose animation holds meanwhile.
+    pre_roll: (f64, f64),
     /// Of its bodies and of its joints.
     places: HashMap<Id, usize>,
     colliders: OnceLock<Colliders>,
@@ -49,7 +55,12 @@ impl Cast {
     }
 
     pub fn is_on_gpu(&self) -> bool {
-        self.fluid.as_ref().is_some_and(|fluid| fluid.placement.lane == Lane::Gpu)
+        self.placement.lane == Lane::Gpu
+    }
+
+    /// Of the liquid's materials, by source; none for plain water.
+    pub fn looks(&self) -> &[WaterMaterial] {
+        self.fluid.as_ref().map_or(&[], |fluid| &fluid.looks)
     }
 
     /// The buffer that holds a frame's liquid. The one with the node's own name holds its bodies.
@@ -80,7 +91,7 @@ impl Simulated {
     pub fn solids(&self) -> Vec<(&Shape, Pose)> {
         let bodies = self.cast.scene.bodies.iter().zip(&self.frame.bodies);
         bodies
-            .filter(|(body, at)| body.coupling != Coupling::Off && at.is_present)
+            .filter(|(body, at)| body.is_obstacle() && at.is_present)
             .map(|(body, at)| (&*body.shape, at.pose))
             .collect()
     }

@@ -1,17 +1,20 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Descriptor, Diagnostic, Input, Simulation};
-use flotsam_sim::liquid::Liquid;
-use flotsam_sim::rigid::{Body, Motion, Settings};
-use flotsam_sim::{Coupling, Scene};
+use flotsam_graph::{Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation};
+use flotsam_sim::Scene;
+use flotsam_sim::liquid::Tap;
+use flotsam_sim::rigid::Settings;
 
 use super::coupling::Link;
 use super::stepper::Described;
 use super::{CATEGORY, Cast};
-use crate::bodies::{Bodies, Id};
+use crate::bodies::{Bodies, Id, RigidBody};
+use crate::forces::Force;
+use crate::graphics::diagnose;
 use crate::joints::Joints;
 use crate::liquid::flip_solver::Fluid;
+use crate::liquid::trouble;
 use crate::ports::{BODY, COUPLING, FLUID, FORCE, FRAMES, JOINT, WORLD};
 
 pub fn descriptor() -> Descriptor {
@@ -26,9 +29,10 @@ pub fn descriptor() -> Descriptor {
     .input(Input::many("joints", JOINT, "Their bodies take part even if they are not wired to `bodies`."))
     .input(Input::many("fluids", FLUID, "At most one."))
     .input(Input::many("forces", FORCE, "Without gravity, nothing falls."))
-    .input(Input::many("couplings", COUPLING, "For bodies that should not be coupled both ways."))
+    .input(Input::many("couplings", COUPLING, "For bodies that should not be coupled both ways, or by another method."))
     .input(Input::optional("world", WORLD, "How bodies are solved. Without one, by impulses."))
     .output("frames", FRAMES)
+.param(ParamSpec::number("pre_roll", 0.0, "s", "Simulated before the first frame, with all that is animated held as it is there.").range(0.0, 1e4))
 }
 
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
@@ -56,7 +60,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         return Err(Diagnostic::error(message).on_field("fluids"));
     }
 
-    let (mut scene, fluid, forces) = (Scene::default(), fluids.pop(), context.inputs("forces"));
+    let (mut scene, fluid, forces) = (Scene::default(), fluids.pop(), context.inputs::<Force>("forces"));
+    scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
     scene.memory_budget = context.memory_budget;
     scene.liquid = fluid.as_ref().map(|fluid| fluid.liquid.clone());
     scene.rigid =
@@ -64,10 +69,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let couplings = couplings(&links)?;
     for described in &bodies {
         let mut body = described.body.clone();
-        body.coupling = couplings.get(&described.id).map_or(body.coupling, |link| link.coupling);
-        if let Some(trouble) = scene.liquid.as_ref().and_then(|liquid| trouble(&body, liquid)) {
-            context.warn(Diagnostic::warning(trouble).on_node(&described.id.0));
-        }
+        body.coupling_method = fluid.as_ref().map_or(body.coupling_method, |fluid| fluid.method);
+        couplings.get(&described.id).inspect(|link| link.terms.apply(&mut body));
         scene.bodies.push(body);
     }
     for tie in &joints {
@@ -79,17 +82,45 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     if forces.is_empty() && !(bodies.is_empty() && fluid.is_none()) {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));
     }
+    let placement = match &fluid {
+        Some(fluid) => foresee(context, fluid, &scene, &bodies)?,
+        None => Placement::without_kernel(),
+    };
     let (node, cache) = (context.name().to_owned(), context.resources.cache.clone());
-    let cast =
-        Cast { node, scene, bodies, joints, fluid, forces, places, colliders: Default::default(), cache };
+    let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
+    let cast = Cast { node, scene, bodies, joints, fluid, placement, forces, pre_roll, places, colliders, cache };
     Ok(Arc::new(Described::new(cast, context.resources)))
+}
+
+/// Warns of what will go wrong between the liquid and the bodies, and says where the liquid can run with them.
+fn foresee(context: &Context, fluid: &Fluid, scene: &Scene, bodies: &[Arc<RigidBody>]) -> Result<Placement, Diagnostic> {
+    let (liquid, warn) = (&fluid.liquid, |node: &str, message: String| context.warn(Diagnostic::warning(message).on_node(node)));
+    for (body, described) in scene.bodies.iter().zip(bodies) {
+        let troubles = trouble::of_body(body, liquid).into_iter().chain(trouble::of_method(body, liquid));
+        troubles.for_each(|trouble| warn(&described.id.0, trouble));
+    }
+    let emitters = liquid.fills.iter().zip(&fluid.fills).chain(liquid.inflows.iter().zip(&fluid.inflows));
+    for (emitter, source) in emitters.filter(|(emitter, _)| emitter.tap != Tap::Drain) {
+        if let Some(body) = trouble::burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))? {
+            let body = &bodies[body].id.0;
+            warn(&source.node, format!("it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's coupling off"));
+        }
+    }
+    let Some((body, why)) = scene.needs_cpu().filter(|_| fluid.placement.lane == Lane::Gpu) else {
+        return Ok(fluid.placement.clone());
+    };
+    let reason = format!("no GPU kernel couples `{}`: {why}", bodies[body].id.0);
+    if !fluid.placement.may_fall_back {
+        warn(&fluid.node, format!("it runs on the CPU, since {reason}"));
+    }
+    Ok(Placement::cpu(reason))
 }
 
 /// The link of each body that has one.
 fn couplings(links: &[Arc<Link>]) -> Result<HashMap<&Id, &Link>, Diagnostic> {
     let mut couplings = HashMap::new();
     for (link, body) in links.iter().flat_map(|link| link.bodies.iter().map(move |body| (&**link, body))) {
-        if let Some(other) = couplings.insert(&body.id, link).filter(|other| other.coupling != link.coupling)
+        if let Some(other) = couplings.insert(&body.id, link).filter(|other| other.terms != link.terms)
         {
             let message =
                 format!("`{}` and `{}` couple `{}` in different ways", other.node, link.node, body.id.0);
@@ -99,34 +130,3 @@ fn couplings(links: &[Arc<Link>]) -> Result<HashMap<&Id, &Link>, Diagnostic> {
     Ok(couplings)
 }
 
-/// What will go wrong between a body and a liquid, as far as that shows before the run.
-fn trouble(body: &Body, liquid: &Liquid) -> Option<String> {
-    let mesh = body.shape.mesh();
-    let mut room = liquid.tank.grown(0.25 * liquid.cell);
-    room.max.y = f32::INFINITY;
-    if liquid.is_flat() {
-        (room.min.z, room.max.z) = (f32::NEG_INFINITY, f32::INFINITY);
-    }
-    if body.motion == Motion::Dynamic
-        && !mesh.positions.iter().all(|&position| room.contains(body.pose.apply(position)))
-    {
-        return Some(
-            "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
-        );
-    }
-    let (bounds, middle) = (body.shape.bounds().moved(body.pose), liquid.tank.centre().z);
-    if liquid.is_flat() && body.motion != Motion::Keyframed && !(bounds.min.z..bounds.max.z).contains(&middle)
-    {
-        return Some(format!(
-            "it misses the flat tank's middle plane, z = {middle}, so the liquid does not meet it"
-        ));
-    }
-    // Twice the volume over the area is a plate's thickness, and a third of a ball's diameter.
-    let thickness = (2.0 * body.shape.mass().volume / mesh.area()) as f32;
-    (body.coupling != Coupling::Off && body.shape.thickness().is_none() && !liquid.is_flat() && thickness < 0.5 * liquid.cell).then(|| {
-        format!(
-            "it is too thin or small for cells of {} m, so liquid will pass through it. Use a smaller `cell`",
-            liquid.cell
-        )
-    })
-}

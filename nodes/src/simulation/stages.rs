@@ -8,18 +8,18 @@ use flotsam_sim::{Coupling, Stage as Solver};
 use super::Cast;
 use crate::costs::PACKED_BYTES;
 
-/// What crosses to the GPU in a step for each body: its shape and motion, before and after it moves.
-const BODY_BYTES: u64 = 3 * 208;
-/// What comes back for each: its impulse and added mass.
-const PUSH_BYTES: u64 = 64;
+/// What crosses to the GPU in a step for each body: its shape and motion at each stage, and its mobility.
+const BODY_BYTES: u64 = 4 * 160 + 228;
+/// What comes back for each: its impulse.
+const PUSH_BYTES: u64 = 80;
 /// The particle count, top speed, hash and bounds, and how the pressure solve ended.
-const CENSUS_BYTES: u64 = 132;
+const CENSUS_BYTES: u64 = 140;
 
 /// `placement` is the liquid's, and `is_timed` says whether its device can time each stage.
 pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<Stage> {
     let buffer = |name: &str| format!("{}.{name}", cast.node);
     let on_cpu = |name, phase, why| Stage::new(name, &cast.node, phase, Placement::cpu(why));
-    let coupled = || cast.scene.bodies.iter().filter(|body| body.coupling != Coupling::Off);
+    let coupled = || cast.scene.bodies.iter().filter(|body| body.is_obstacle());
     let is_pushed = coupled().any(|body| body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay);
     let bodies = on_cpu(Solver::Bodies.name(), Phase::Step, "it has no GPU kernel")
         .writing(buffer("bodies"), coupled().count() as u64 * BODY_BYTES);
@@ -49,7 +49,8 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
             on_cpu("choose substep", Phase::Step, "bodies and liquid share the substep")
                 .reading(buffer("census"))
         }),
-        Some(to_grid),
+        cast.scene.forces.iter().any(|force| force.moves_liquid).then(|| stage(Solver::Forces, &["particles"], "particles")),
+ Some(to_grid),
         Some(stage(Solver::CutCells, &["bodies"], "openings")),
         Some(stage(Solver::LevelSet, &["grid", "openings"], "level")),
         Some(

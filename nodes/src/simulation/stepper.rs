@@ -8,7 +8,7 @@ use flotsam_graph::{
     Stage, Stepped, Stepper,
 };
 use flotsam_sim::rigid::Motion;
-use flotsam_sim::{Drive, Error, Frame, Part, World, simd_name};
+use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
 use glam::Vec3;
 
 use super::{Cast, Simulated, stages};
@@ -16,7 +16,7 @@ use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 2;
+pub(super) const SOLVER_VERSION: u32 = 3;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
@@ -24,8 +24,9 @@ impl Cast {
         drive.gravity = self
             .forces
             .iter()
-            .map(|force| force.acceleration.vector(frame).map(vec3))
+            .filter_map(|force| Some(force.gravity()?.vector(frame).map(vec3)))
             .sum::<Result<Vec3, _>>()?;
+        drive.forces = self.forces.iter().filter_map(|force| Some(force.field()?.state(frame))).collect::<Result<_, _>>()?;
         for (index, described) in self.bodies.iter().enumerate() {
             if described.body.motion == Motion::Keyframed || described.is_guided() {
                 (drive.poses[index], drive.holds[index]) =
@@ -46,7 +47,7 @@ impl Cast {
     /// The node to blame for `part` at `frame`.
     fn node_of(&self, part: Option<Part>, frame: f64) -> &str {
         let strength = |force: &super::Force| {
-            force.acceleration.vector(frame).map_or(f32::INFINITY, |pull| vec3(pull).length())
+            force.gravity().map_or(0.0, |own| own.vector(frame).map_or(f32::INFINITY, |pull| vec3(pull).length()))
         };
         let node = match (part, &self.fluid) {
             (Some(Part::Body(index)), _) => return &self.bodies[index].id.0,
@@ -59,6 +60,11 @@ impl Cast {
             _ => None,
         };
         node.unwrap_or(&self.node)
+    }
+
+    fn named(&self, warnings: Vec<Warning>, frame: f64) -> Vec<Diagnostic> {
+        let named = |Warning { part, message, .. }| Diagnostic::warning(message).on_node(self.node_of(Some(part), frame));
+        warnings.into_iter().map(named).collect()
     }
 
     pub(super) fn blame(&self, error: &Error, frame: f64) -> Diagnostic {
@@ -76,8 +82,7 @@ pub(super) struct Described {
 
 impl Described {
     pub fn new(cast: Cast, resources: &Resources) -> Self {
-        let placement =
-            cast.fluid.as_ref().map_or_else(Placement::without_kernel, |fluid| fluid.placement.clone());
+        let placement = cast.placement.clone();
         let graphics = cast.is_on_gpu().then(|| Graphics::of(resources).zip(resources.adapter()));
         Self { cast: Arc::new(cast), placement, graphics: graphics.flatten() }
     }
@@ -146,6 +151,13 @@ struct Running {
 }
 
 impl Stepper for Running {
+    fn pre_roll(&mut self, cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let (cast, (seconds, frame)) = (&self.cast, self.cast.pre_roll);
+        // The first frame is the same at any frame rate, so this goes by the cell instead.
+        let stretch = cast.scene.liquid.as_ref().map_or(1.0, |liquid| f64::from(liquid.cell / 9.81).sqrt());
+        let warnings = self.world.pre_roll(seconds, 2.0 * stretch, &cast.drive(frame)?, cancel);
+        Ok(cast.named(warnings.map_err(|error| cast.blame(&error, frame))?, frame))
+    }
     fn advance(&mut self, interval: Interval, cancel: &AtomicBool) -> Result<Stepped, Diagnostic> {
         let (cast, frame) = (&self.cast, f64::from(interval.frame));
         let drives = interval.instants().map(|instant| cast.drive(instant)).collect::<Result<Vec<_>, _>>()?;
@@ -153,9 +165,6 @@ impl Stepper for Running {
             .world
             .advance(interval.seconds, &drives, cancel)
             .map_err(|error| cast.blame(&error, frame))?;
-        let named = |warning: flotsam_sim::Warning| {
-            Diagnostic::warning(warning.message).on_node(cast.node_of(Some(warning.part), frame))
-        };
         let timed = |span: &flotsam_sim::Span| {
             let part = (span.name != flotsam_sim::Stage::Bodies.name()).then_some(Part::Liquid);
             let lane = if span.on_gpu { Lane::Gpu } else { Lane::Cpu };
@@ -163,7 +172,7 @@ impl Stepper for Running {
         };
         let mut stepped = Stepped::default();
         (stepped.steps, stepped.spans) = (report.steps, report.spans.iter().map(timed).collect());
-        stepped.warnings = report.warnings.into_iter().map(named).collect();
+        stepped.warnings = cast.named(report.warnings, frame);
         Ok(stepped)
     }
 

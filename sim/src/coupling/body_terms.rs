@@ -2,141 +2,97 @@
 //! transpose maps pressures to the body's impulse, so the two exchange exactly the same momentum.
 
 use glam::Vec3;
-use rayon::prelude::*;
 
 use super::{Boundary, Obstacle};
-use crate::constants::CAUTION;
-use crate::grid::{Field, LowRank, Poisson, Tiles};
-use crate::rigid::{Motion, Push, Wrench};
+use crate::grid::{Field, Tiles};
+use crate::liquid::backend::MobilityBlock;
+use crate::rigid::{Motion, Wrench};
+
+/// A sealed region's pressure is left free if, for each of its cells, bodies give way to it less than this.
+const LEAST_GIVE: f32 = 1e-7;
 
 pub(crate) struct BodyTerms {
     /// For each obstacle, the rows of `J` by cell.
-    rows: Vec<Vec<(usize, Wrench)>>,
+    pub rows: Vec<Vec<(usize, Wrench)>>,
 }
 
 impl BodyTerms {
     /// `solid` is the share of each face that bodies hold. `touched` is positive in the wet cells
-    /// that have any such face.
+    /// that have any such face. Static bodies get rows only `with_static`.
     pub fn new(
         tiles: &Tiles,
         boundary: &Boundary,
         obstacles: &[Obstacle],
-        solid: &[Field; 3],
-        touched: &Field,
+        (solid, touched): (&[Field; 3], &Field),
+        with_static: bool,
     ) -> Self {
         let mut rows = vec![Vec::new(); obstacles.len()];
-        if obstacles.iter().all(|obstacle| obstacle.motion == Motion::Static) {
+        let counts = |obstacle: &Obstacle| with_static || obstacle.motion != Motion::Static;
+        if !obstacles.iter().any(counts) {
             return Self { rows };
         }
-        let rows_of = |&tile: &usize| {
-            let mut found: Vec<(usize, usize, Wrench)> = Vec::new();
-            let cells = tile * tiles.cells_per_tile()..(tile + 1) * tiles.cells_per_tile();
-            for cell in cells.filter(|&cell| touched[cell] > 0.0) {
-                let first = found.len();
-                for (axis, solid) in solid.iter().enumerate() {
-                    for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
-                        let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
-                        let Some((owner, centre)) =
-                            held.filter(|(owner, _)| obstacles[*owner].motion != Motion::Static)
-                        else {
-                            continue;
-                        };
-                        let at = (first..found.len()).find(|&at| found[at].0 == owner).unwrap_or_else(|| {
-                            found.push((owner, cell, Wrench::default()));
-                            found.len() - 1
-                        });
-                        let push = Vec3::AXES[axis] * (sign * solid[face]);
-                        found[at].2.linear += push;
-                        found[at].2.angular += (centre - obstacles[owner].centre).cross(push);
-                    }
+        let rows_of = |cell: usize, found: &mut Vec<(usize, usize, Wrench)>| {
+            let first = found.len();
+            for (axis, solid) in solid.iter().enumerate().filter(|_| touched[cell] > 0.0) {
+                for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
+                    let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
+                    let Some((owner, centre)) = held.filter(|(owner, _)| counts(&obstacles[*owner])) else {
+                        continue;
+                    };
+                    let at = (first..found.len()).find(|&at| found[at].0 == owner).unwrap_or_else(|| {
+                        found.push((owner, cell, Wrench::default()));
+                        found.len() - 1
+                    });
+                    let push = Wrench::at(centre - obstacles[owner].centre, Vec3::AXES[axis]);
+                    found[at].2 = found[at].2.plus(sign * solid[face], push);
                 }
             }
-            found
         };
-        let found: Vec<_> = boundary.cut_tiles().collect::<Vec<_>>().par_iter().map(rows_of).collect();
-        for (owner, cell, row) in found.into_iter().flatten() {
+        for (owner, cell, row) in boundary.search(tiles, rows_of) {
             rows[owner].push((cell, row));
         }
         Self { rows }
     }
 
-    /// Takes what the bodies sweep out of each cell off the right side of the pressure equation.
-    pub fn subtract_flux(&self, obstacles: &[Obstacle], rhs: &mut Field) {
-        for (rows, obstacle) in self.rows.iter().zip(obstacles) {
-            for (cell, row) in rows {
-                rhs[*cell] -= row.linear.dot(obstacle.velocity) + row.angular.dot(obstacle.spin);
+    /// `Jᵀ p` for one obstacle.
+    pub fn impulse(&self, obstacle: usize, pressure: &Field) -> Wrench {
+        self.rows[obstacle].iter().fold(Wrench::default(), |sum, (cell, row)| sum.plus(pressure[*cell], *row))
+    }
+
+    /// Adds what one obstacle sweeps out of each cell at `twist`.
+    pub fn sweep(&self, obstacle: usize, twist: Wrench, out: &mut Field) {
+        self.rows[obstacle].iter().for_each(|(cell, row)| out[*cell] += row.dot(twist));
+    }
+
+    /// The diagonal of `J M⁻¹ Jᵀ`, but for what one body's push does to another.
+    pub fn diagonal(&self, blocks: &[MobilityBlock]) -> Vec<(usize, f32)> {
+        let mut diagonal = Vec::new();
+        for block in blocks {
+            for (place, &obstacle) in block.obstacles.iter().enumerate() {
+                let entry = |&(cell, row): &(usize, Wrench)| (cell, row.dot(block.response(place, place, row)).max(0.0));
+                diagonal.extend(self.rows[obstacle].iter().map(entry));
             }
         }
+        diagonal
     }
 
-    /// `J M⁻¹ Jᵀ` for each body that the liquid can move.
-    pub fn responses(&self, obstacles: &[Obstacle]) -> Vec<LowRank> {
-        let term = |(rows, obstacle): (&Vec<(usize, Wrench)>, &Obstacle)| {
-            let (linear, angular) = obstacle.mobility_root.filter(|_| !rows.is_empty())?;
-            let scaled = |&(cell, row): &(usize, Wrench)| {
-                let (a, b) = (linear * row.linear, angular.transpose() * row.angular);
-                (cell, [a.x, a.y, a.z, b.x, b.y, b.z])
-            };
-            Some(LowRank { rows: rows.iter().map(scaled).collect() })
+    /// The impulse on each obstacle of one pressure all over a sorted `region`.
+    pub fn pushes_of(&self, region: &[usize]) -> Vec<Wrench> {
+        let within = |(cell, _): &&(usize, Wrench)| region.binary_search(cell).is_ok();
+        let push = |rows: &Vec<(usize, Wrench)>| {
+            let (sum, scale) = rows.iter().filter(within).fold((Wrench::default(), 0.0), |(sum, scale), (_, row)| {
+                (sum.plus(1.0, *row), scale + row.dot(*row).sqrt())
+            });
+            // The pushes all round a sunken body cancel, but for rounding.
+            sum.times(f32::from(sum.dot(sum).sqrt() > 1e-3 * scale))
         };
-        self.rows.iter().zip(obstacles).filter_map(term).collect()
+        self.rows.iter().map(push).collect()
     }
 
-    /// `Jᵀ p` and the added mass, for each obstacle that is wet and that the liquid can move.
-    pub fn pushes(
-        &self,
-        tiles: &Tiles,
-        obstacles: &[Obstacle],
-        pressure: &Field,
-        liquid_alone: impl FnOnce() -> Poisson,
-    ) -> Vec<Option<Push>> {
-        let added = self.added_masses(tiles, obstacles, liquid_alone);
-        let push = |(index, rows): (usize, &Vec<(usize, Wrench)>)| {
-            obstacles[index].mobility_root.filter(|_| !rows.is_empty())?;
-            let impulse =
-                rows.iter().fold(Wrench::default(), |sum, (cell, row)| sum.plus(pressure[*cell], *row));
-            Some(Push {
-                impulse,
-                added: Wrench {
-                    linear: Vec3::from_slice(&added[index]),
-                    angular: Vec3::from_slice(&added[index][3..]),
-                },
-            })
-        };
-        self.rows.iter().enumerate().map(push).collect()
-    }
-
-    /// The diagonal of `Jᵀ A⁻¹ J` for bodies in contact, from one V-cycle for each of the six directions.
-    fn added_masses(
-        &self,
-        tiles: &Tiles,
-        obstacles: &[Obstacle],
-        liquid_alone: impl FnOnce() -> Poisson,
-    ) -> Vec<[f32; 6]> {
-        let mut added = vec![[0.0; 6]; obstacles.len()];
-        let touching: Vec<usize> = (0..obstacles.len())
-            .filter(|&index| obstacles[index].is_touching && !self.rows[index].is_empty())
-            .collect();
-        if touching.is_empty() {
-            return added;
-        }
-        let mut poisson = liquid_alone();
-        for direction in 0..6 {
-            let part =
-                |row: &Wrench| if direction < 3 { row.linear[direction] } else { row.angular[direction - 3] };
-            let mut swept = Field::zeros(tiles);
-            touching
-                .iter()
-                .flat_map(|&index| &self.rows[index])
-                .for_each(|(cell, row)| swept[*cell] += part(row));
-            let pressure = poisson.estimate(&swept);
-            for (index, added) in
-                added.iter_mut().enumerate().filter(|(index, _)| touching.binary_search(index).is_ok())
-            {
-                let power: f32 = self.rows[index].iter().map(|(cell, row)| part(row) * pressure[*cell]).sum();
-                added[direction] = CAUTION * power.max(0.0);
-            }
-        }
-        added
+    /// Whether bodies would give way to that.
+    pub fn give_way_to(&self, region: &[usize], blocks: &[MobilityBlock]) -> bool {
+        let pushes = if blocks.is_empty() { Vec::new() } else { self.pushes_of(region) };
+        let twists = blocks.iter().flat_map(|block| block.respond(|obstacle| pushes[obstacle]));
+        twists.map(|(obstacle, twist)| twist.dot(pushes[obstacle])).sum::<f32>() > LEAST_GIVE * region.len() as f32
     }
 }

@@ -32,12 +32,25 @@ pub(crate) struct Boundary {
 
 impl Boundary {
     pub fn new(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle], kept: &mut StaticCuts) -> Self {
+        Self::of_some(domain, tiles, obstacles, |_| true, kept)
+    }
+
+    /// With only the obstacles that `counts`, which must take all that are static.
+    pub fn of_some(
+        domain: &Domain,
+        tiles: &Tiles,
+        obstacles: &[Obstacle],
+        counts: fn(&Obstacle) -> bool,
+        kept: &mut StaticCuts,
+    ) -> Self {
+        let counted: Vec<usize> =
+            (0..obstacles.len()).filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index])).collect();
         let cut = |&key: &IVec3| {
             let (corner, size) = (domain.corner(key), domain.tile_size().as_vec3());
             let region =
                 Bounds::new(domain.world(corner), domain.world(corner + size)).grown(REACH * domain.cell());
             let near: Vec<usize> =
-                (0..obstacles.len()).filter(|&index| obstacles[index].solid.nears(region)).collect();
+                counted.iter().copied().filter(|&index| obstacles[index].solid.nears(region)).collect();
             let lasting =
                 !near.is_empty() && near.iter().all(|&index| obstacles[index].motion == Motion::Static);
             match kept.0.get(&key) {
@@ -71,8 +84,17 @@ impl Boundary {
         Self { inside, open, surplus, capacity, cuts }
     }
 
-    /// The tiles that bodies cut, or come near.
-    pub fn cut_tiles(&self) -> impl Iterator<Item = usize> {
+    /// What `find` makes of each cell in the tiles that bodies cut, in order.
+    pub fn search<T: Send>(&self, tiles: &Tiles, find: impl Fn(usize, &mut Vec<T>) + Sync) -> Vec<T> {
+        let in_tile = |&tile: &usize| {
+            let mut found = Vec::new();
+            tiles.cells_of(tile).for_each(|cell| find(cell, &mut found));
+            found
+        };
+        self.cut_tiles().collect::<Vec<_>>().par_iter().flat_map_iter(in_tile).collect()
+    }
+
+    fn cut_tiles(&self) -> impl Iterator<Item = usize> {
         (0..self.cuts.len()).filter(|&tile| self.cuts[tile].is_some())
     }
 

@@ -3,9 +3,9 @@
 use glam::{IVec3, Vec3};
 
 use super::Obstacle;
-use crate::constants::{FILM, LEAST_OPENING, REACH};
+use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL};
 use crate::grid::{Domain, EDGE};
-use crate::rigid::Motion;
+
 use crate::simd::vectorised;
 
 /// Nodes along a side: the tile's own, and one more at each end.
@@ -48,7 +48,7 @@ impl CutTile {
                 return None;
             }
             cut.measure_volumes(depth);
-            let dynamic = near.iter().any(|&index| obstacles[index].motion == Motion::Dynamic);
+            let dynamic = near.iter().any(|&index| obstacles[index].has_film());
             cut.measure_faces(depth, if near.len() > 1 && dynamic { obstacles } else { &[] });
             Some(cut)
         })
@@ -90,8 +90,10 @@ impl CutTile {
                 let to_wall = if flat { y } else { y.min(z).min(cells.z - z) };
                 for (i, x) in within(0, NODES) {
                     let mut distance = obstacle.distance(domain, Vec3::new(x, y, z));
-                    if obstacle.motion == Motion::Dynamic {
+                    if obstacle.has_film() {
                         distance = distance.max(FILM - to_wall.min(x).min(cells.x - x));
+                    } else if obstacle.seals {
+                        distance -= SEAL;
                     }
                     let node = i + NODES * (j + NODES * k);
                     if distance < self.distance[node] {
@@ -169,7 +171,7 @@ impl CutTile {
         let solid = face_corners(node, axis).into_iter().filter(|&corner| self.distance[corner] < 0.5);
         let owners = solid.map(|corner| self.nearest[corner] as usize);
         let meet = owners.clone().min() != owners.clone().max()
-            && owners.clone().any(|owner| obstacles[owner].motion == Motion::Dynamic);
+            && owners.clone().any(|owner| obstacles[owner].has_film()) && !owners.clone().any(|owner| obstacles[owner].seals);
         if meet { FILM } else { 0.0 }
     }
 

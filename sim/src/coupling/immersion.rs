@@ -1,135 +1,94 @@
-//! Bodies as the grid sees them, in its units: cells, seconds, and the mass of a cell of liquid.
+//! The bodies that a liquid meets, and how each appears to the grid.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::{Mat3, Vec3};
-use rayon::prelude::*;
+use glam::{IVec3, Vec3};
 
-use super::Coupling;
-use super::cut_tile::CutTile;
+use super::obstacle::Speck;
+use super::{Coupling, CouplingMethod, Obstacle, calibrate};
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Bounds, Pose, Shape, Solid};
-use crate::grid::Domain;
+use crate::geometry::{Patch, Pose};
+use crate::grid::{Domain, keys_between};
 use crate::liquid::Liquid;
-use crate::rigid::{Bodies, Body, Motion, Push, Wrench};
+use crate::rigid::{Bodies, Body, Motion, Wrench};
 
-/// Bodies with more tiles than this are resolved well enough to need no calibration.
-const MOST_CALIBRATED_TILES: usize = 512;
+/// Points along the longest side of a body that only drifts.
+const MOST_DRIFT_POINTS: f32 = 12.0;
+/// A body with less padding than this share of its volume is swollen like a solid one.
+const LITTLE_PADDING: f32 = 0.3;
 
-/// One body during one step.
 #[derive(Clone)]
-pub struct Obstacle {
+pub(super) struct Template {
+    pub obstacle: Obstacle,
+    /// The mass of the liquid in a cell, in kg. In a flat tank, a cell is as deep as the body.
+    pub unit_mass: f32,
+    /// With volumes in cells.
+    pub patches: Vec<Patch>,
+}
+
+/// A body that the liquid moves and does not feel, as points that each stand for an equal part of it.
+pub(super) struct Drifter {
     pub body: usize,
-    pub motion: Motion,
-    pub solid: Solid,
-    /// Cells added all round, so that the grid displaces the body's true volume.
-    pub swell: f32,
-    /// The point that `velocity` belongs to, in cells.
-    pub centre: Vec3,
-    pub velocity: Vec3,
-    pub spin: Vec3,
-    /// The square root of the inverse mass matrix, if the liquid can move the body.
-    pub mobility_root: Option<(Vec3, Mat3)>,
-    pub is_touching: bool,
-    is_two_way: bool,
-    /// The mass of the liquid in a cell, in kg.
-    unit_mass: f32,
+    pub points: Vec<Vec3>,
 }
 
-impl Obstacle {
-    /// A body that only takes up space.
-    pub fn at_rest(body: usize, motion: Motion, solid: Solid) -> Self {
-        let zero = Vec3::ZERO;
-        Self {
-            body,
-            motion,
-            solid,
-            swell: 0.0,
-            centre: zero,
-            velocity: zero,
-            spin: zero,
-            mobility_root: None,
-            is_touching: false,
-            is_two_way: false,
-            unit_mass: 0.0,
-        }
-    }
-
-    /// Shapes that only take up space, on a grid of `cell` metres.
-    pub fn all_at_rest(
-        solids: &[(&Shape, Pose)],
-        cell: f32,
-        cancel: &AtomicBool,
-    ) -> Result<Vec<Self>, Error> {
-        let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
-            Ok(Self::at_rest(index, Motion::Static, shape.solid(cell, cancel)?.at(*pose)))
-        };
-        solids.iter().enumerate().map(placed).collect()
-    }
-
-    /// The distance in cells from a point in cells.
-    #[inline(always)]
-    pub fn distance(&self, domain: &Domain, point: Vec3) -> f32 {
-        self.solid.distance(domain.world(point)) / domain.cell() - self.swell
-    }
-
-    pub fn normal(&self, domain: &Domain, point: Vec3) -> Vec3 {
-        let normal = self.solid.normal(domain.world(point), 0.25 * domain.cell());
-        if domain.is_flat() { normal.with_z(0.0).normalize_or_zero() } else { normal }
-    }
-
-    /// The obstacle after the liquid's push.
-    pub fn pushed(&self, push: Option<Push>) -> Self {
-        let mut pushed = self.clone();
-        if let Some(((linear, angular), Push { impulse, .. })) = self.mobility_root.zip(push) {
-            pushed.velocity += linear * linear * impulse.linear;
-            pushed.spin += angular * (angular.transpose() * impulse.angular);
-        }
-        pushed
-    }
-
-    pub fn velocity_at(&self, point: Vec3) -> Vec3 {
-        self.velocity + self.spin.cross(point - self.centre)
-    }
-}
-
-/// The bodies that a liquid meets.
 pub(crate) struct Immersion {
-    domain: Domain,
-    templates: Vec<Obstacle>,
+    pub(super) domain: Domain,
+    pub(super) drifters: Vec<Drifter>,
+    /// By body.
+    pub(super) templates: Vec<Option<Template>>,
+    /// The bodies that have a template. Cuts that are kept know theirs by place, so those that appear later come last.
+    order: Vec<usize>,
 }
 
 impl Immersion {
     pub fn new(bodies: &[Body], liquid: &Liquid, cancel: &AtomicBool) -> Result<Self, Error> {
-        let domain = liquid.domain();
-        let mut templates: Vec<Obstacle> = Vec::new();
-        for (index, body) in bodies.iter().enumerate().filter(|(_, body)| body.coupling != Coupling::Off) {
-            let mut obstacle =
-                Obstacle::at_rest(index, body.motion, body.shape.solid(domain.cell(), cancel)?);
-            obstacle.is_two_way = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
-            obstacle.unit_mass = liquid.density * domain.cell_volume();
-            let is_twin = |other: &&Obstacle| {
-                let other = &bodies[other.body];
+        let mut all = Self { domain: liquid.domain(), drifters: Vec::new(), templates: Vec::new(), order: Vec::new() };
+        let mut originals: Vec<usize> = Vec::new();
+        for (index, body) in bodies.iter().enumerate() {
+            check_cancel(cancel)?;
+            all.templates.push(None);
+            if body.coupling == Coupling::LiquidMovesBody && body.motion == Motion::Dynamic {
+                all.drifters.push(Drifter { body: index, points: drift_points(body, liquid.cell, cancel)? });
+            }
+            if !body.is_obstacle() {
+                continue;
+            }
+            let is_twin = |other: &&usize| {
+                let other = &bodies[**other];
                 other.motion == body.motion
                     && Arc::ptr_eq(&other.shape, &body.shape)
                     && other.pose.rotation == body.pose.rotation
             };
-            if let Some(twin) = templates.iter().find(is_twin) {
-                (obstacle.swell, obstacle.unit_mass) = (twin.swell, twin.unit_mass);
-            } else if body.motion == Motion::Dynamic && body.shape.thickness().is_none() {
-                check_cancel(cancel)?;
-                calibrate(&mut obstacle, body, &domain);
-            }
-            templates.push(obstacle);
+            let mut template = match originals.iter().find(is_twin).and_then(|&twin| all.templates[twin].clone()) {
+                Some(twin) => twin,
+                None => {
+                    originals.push(index);
+                    template(body, liquid, cancel)?
+                }
+            };
+            let obstacle = &mut template.obstacle;
+            obstacle.body = index;
+            obstacle.seals = body.seals || spans_tank(body, liquid);
+            obstacle.speck.iter_mut().for_each(|speck| speck.density = body.density / liquid.density);
+            obstacle.is_dissolved = body.coupling == Coupling::TwoWay
+                && body.coupling_method == CouplingMethod::RigidFluid
+                && obstacle.speck.is_none();
+            all.templates[index] = Some(template);
+            all.order.push(index);
         }
-        // Cuts that are kept know their bodies by place, so those that appear later must come last.
-        templates.sort_by_key(|template| bodies[template.body].birth > 0.0);
-        Ok(Self { domain, templates })
+        all.order.sort_by_key(|&index| bodies[index].birth > 0.0);
+        Ok(all)
     }
 
-    pub fn bodies(&self) -> impl Iterator<Item = usize> {
-        self.templates.iter().map(|template| template.body)
+    /// Those that cut cells.
+    pub fn resolved(&self) -> impl Iterator<Item = usize> {
+        self.obstacles().filter(|obstacle| obstacle.is_resolved()).map(|obstacle| obstacle.body)
+    }
+
+    fn obstacles(&self) -> impl Iterator<Item = &Obstacle> {
+        self.order.iter().filter_map(|&body| Some(&self.templates[body].as_ref()?.obstacle))
     }
 
     pub fn at_start(&self, bodies: &[Body]) -> Vec<Obstacle> {
@@ -137,134 +96,98 @@ impl Immersion {
             solid: template.solid.at(bodies[template.body].pose),
             ..template.clone()
         };
-        self.templates.iter().filter(|template| bodies[template.body].birth <= 0.0).map(placed).collect()
+        self.obstacles().filter(|template| bodies[template.body].birth <= 0.0).map(placed).collect()
     }
 
-    /// Those that have been born, moving as they do now: a held body is a keyframed one.
-    fn present(&self, bodies: &Bodies) -> Vec<Obstacle> {
+    /// Those that have been born, where they are and moving as they do: a held body is a keyframed one.
+    pub fn current(&self, bodies: &Bodies) -> Vec<Obstacle> {
+        let touching = bodies.touching();
         let now = |template: &Obstacle| {
-            let motion = bodies.motion(template.body)?;
-            Some(Obstacle {
+            let (motion, frame) = (bodies.motion(template.body)?, bodies.body(template.body));
+            let mut obstacle = Obstacle {
                 motion,
-                is_two_way: template.is_two_way && motion == Motion::Dynamic,
+                solid: template.solid.at(frame.pose),
+                is_touching: motion == Motion::Dynamic && touching[template.body],
+                is_dissolved: template.is_dissolved && motion == Motion::Dynamic,
                 ..template.clone()
-            })
+            };
+            self.set_motion(&mut obstacle, frame.centre, Wrench { linear: frame.velocity, angular: frame.spin });
+            Some(obstacle)
         };
-        self.templates.iter().filter_map(now).collect()
+        self.obstacles().filter_map(now).collect()
     }
 
-    /// The bodies where they are, with the velocities that they would have without the liquid.
-    pub fn predicted(&self, bodies: &Bodies, dt: f32, gravity: Vec3, targets: &[Pose]) -> Vec<Obstacle> {
-        let cell = self.domain.cell();
-        let mut obstacles = self.present(bodies);
+    /// The same, with keyframed bodies on their way to `targets` in `dt`.
+    pub fn heading_for(&self, bodies: &Bodies, targets: &[Pose], dt: f32) -> Vec<Obstacle> {
+        let mut obstacles = self.current(bodies);
+        for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.motion == Motion::Keyframed) {
+            let (frame, to) = (bodies.body(obstacle.body), targets[obstacle.body]);
+            let shift = to.after(frame.pose.inverse()).apply(frame.centre) - frame.centre;
+            self.set_motion(obstacle, frame.centre, Wrench { linear: shift / dt, angular: frame.pose.turn_to(to) / dt });
+        }
+        obstacles
+    }
+
+    /// The same, after a step that they started as `before`.
+    pub fn moved_from(&self, bodies: &Bodies, before: &[Obstacle]) -> Vec<Obstacle> {
+        let (mut obstacles, mut before) = (self.current(bodies), before.iter().peekable());
         for obstacle in &mut obstacles {
-            let (index, frame) = (obstacle.body, bodies.body(obstacle.body));
-            let (centre, (velocity, spin)) = match obstacle.motion {
-                Motion::Static => (frame.centre, (Vec3::ZERO, Vec3::ZERO)),
-                Motion::Dynamic => {
-                    let Wrench { linear, angular } = bodies.predict(index, dt, gravity);
-                    (frame.centre, (linear, angular))
-                }
-                Motion::Keyframed => {
-                    let (from, to) = (frame.pose, targets[index]);
-                    (from.position, ((to.position - from.position) / dt, from.turn_to(to) / dt))
-                }
-            };
-            obstacle.solid = obstacle.solid.at(frame.pose);
-            self.set_motion(obstacle, centre, velocity, spin);
-            if obstacle.is_two_way {
-                let ((linear, angular), root) = (bodies.mobility_root(index), obstacle.unit_mass.sqrt());
-                obstacle.is_touching = bodies.is_touching(index);
-                obstacle.mobility_root = Some((linear * root, angular * (root * cell)));
+            if let Some(old) = before.next_if(|old| old.body == obstacle.body) {
+                obstacle.carried = obstacle.solid.inward.inverse().after(old.solid.inward);
             }
         }
         obstacles
     }
 
-    /// The bodies where they are, moving as they do.
-    pub fn current(&self, bodies: &Bodies) -> Vec<Obstacle> {
-        let mut obstacles = self.present(bodies);
-        for obstacle in &mut obstacles {
-            let frame = bodies.body(obstacle.body);
-            obstacle.solid = obstacle.solid.at(frame.pose);
-            obstacle.is_touching = obstacle.is_two_way && bodies.is_touching(obstacle.body);
-            self.set_motion(obstacle, frame.centre, frame.velocity, frame.spin);
-        }
-        obstacles
-    }
-
-    fn set_motion(&self, obstacle: &mut Obstacle, centre: Vec3, velocity: Vec3, spin: Vec3) {
-        (obstacle.centre, obstacle.velocity, obstacle.spin) =
-            (self.domain.local(centre), velocity / self.domain.cell(), spin);
+    fn set_motion(&self, obstacle: &mut Obstacle, centre: Vec3, twist: Wrench) {
+        obstacle.centre = self.domain.local(centre);
+        obstacle.set_twist(Wrench { linear: twist.linear / self.domain.cell(), ..twist });
         if self.domain.is_flat() {
-            (obstacle.centre.z, obstacle.velocity.z, obstacle.spin) = (0.5, 0.0, Vec3::Z * spin.z);
+            (obstacle.centre.z, obstacle.velocity.z, obstacle.spin) = (0.5, 0.0, Vec3::Z * twist.angular.z);
         }
-    }
-
-    /// The grid's pushes on `obstacles` in SI units, in the order of the scene's bodies.
-    pub fn by_body(
-        &self,
-        obstacles: &[Obstacle],
-        pushes: &[Option<Push>],
-        bodies: &[Body],
-    ) -> Vec<Option<Push>> {
-        let cell = self.domain.cell();
-        let mut by_body = vec![None; bodies.len()];
-        for (obstacle, push) in obstacles.iter().zip(pushes) {
-            let mass = obstacle.unit_mass;
-            let scaled = |wrench: Wrench, length: f32| Wrench {
-                linear: wrench.linear * (mass * length),
-                angular: wrench.angular * (mass * cell * cell),
-            };
-            by_body[obstacle.body] =
-                push.map(|push| Push { impulse: scaled(push.impulse, cell), added: scaled(push.added, 1.0) });
-        }
-        by_body
     }
 }
 
-/// A grid rounds a body's corners and loses its thin parts, which would sink a small body that should
-/// float. Swells the body until the grid displaces its true volume; on a flat grid, gives cells its depth.
-fn calibrate(obstacle: &mut Obstacle, body: &Body, domain: &Domain) {
-    let wanted = (body.shape.mass().volume / f64::from(domain.cell_volume())) as f32;
-    if domain.is_flat() {
-        if let Some(measured) = displaced(obstacle, body, domain).filter(|&cells| cells > 1.0) {
-            obstacle.unit_mass *= wanted / measured;
+fn template(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Template, Error> {
+    let domain = liquid.domain();
+    let barrier = body.shape.barrier(domain.cell(), domain.is_flat(), cancel)?;
+    let in_cells = |patch: &Patch| Patch { volume: patch.volume / domain.cell_volume(), ..*patch };
+    let mut patches: Vec<Patch> = barrier.patches.iter().map(in_cells).collect();
+    let padding: f32 = patches.iter().map(|patch| patch.volume).sum();
+    let volume = body.shape.mass().volume as f32 / domain.cell_volume();
+    let resolved = body.shape.resolved_share(domain.cell(), domain.is_flat());
+    let mut obstacle = Obstacle::at_rest(0, body.motion, barrier.solid);
+    obstacle.speck = (resolved < 1.0).then_some(Speck { volume, share: 1.0 - resolved, density: 1.0 });
+
+    // What the grid displaces, over what it should.
+    let (wanted, mut excess) = (resolved * volume + padding, 1.0);
+    if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0) {
+        let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
+        if is_solid || resolved < 1.0 {
+            calibrate::swell(&mut obstacle, body, &domain, wanted);
+        } else if let Some(cells) = calibrate::displaced(&obstacle, body, &domain).filter(|&cells| cells > 1.0) {
+            excess = cells / wanted;
         }
-        return;
     }
-    let area = body.shape.mesh().area() as f32 / domain.cell().powi(2);
-    for _ in 0..4 {
-        let Some(measured) = displaced(obstacle, body, domain) else { return };
-        obstacle.swell = (obstacle.swell + (wanted - measured) / area).clamp(-0.1, 0.5);
-    }
+    let padded = if domain.is_flat() { excess } else { (excess * wanted - volume).max(0.0) / padding };
+    patches.iter_mut().for_each(|patch| patch.volume *= padded);
+    let unit_mass = liquid.density * domain.cell_volume() / if domain.is_flat() { excess } else { 1.0 };
+    Ok(Template { obstacle, unit_mass, patches })
 }
 
-/// The cells that a body fills, averaged over a few places within a cell.
-fn displaced(obstacle: &Obstacle, body: &Body, domain: &Domain) -> Option<f32> {
-    const SHIFTS: [Vec3; 3] =
-        [Vec3::new(0.17, 0.5, 0.83), Vec3::new(0.5, 0.83, 0.17), Vec3::new(0.83, 0.17, 0.5)];
-    let solid = obstacle.solid.at(body.pose);
-    let placed = [Obstacle { solid, motion: Motion::Static, ..obstacle.clone() }];
-    let mut total = 0.0;
-    for shift in SHIFTS {
-        let mut room = placed[0].solid.bounds.grown(2.0 * domain.cell());
-        room.min -= shift * domain.cell();
-        if domain.is_flat() {
-            room = Bounds::new(
-                room.min.with_z(domain.origin.z),
-                room.max.with_z(domain.origin.z + domain.spacing.z),
-            );
-        }
-        let grid = Domain::new(room, domain.cell(), domain.is_flat());
-        let keys: Vec<_> = grid.tiles_in(room).take(MOST_CALIBRATED_TILES + 1).collect();
-        if keys.len() > MOST_CALIBRATED_TILES {
-            return None;
-        }
-        let filled = |&key: &glam::IVec3| {
-            CutTile::new(&grid, key, &placed, &[0]).map_or(0.0, |cut| cut.solid_cells(&grid, key))
-        };
-        total += keys.par_iter().map(filled).collect::<Vec<_>>().iter().sum::<f32>();
-    }
-    Some(total / SHIFTS.len() as f32)
+/// Whether it reaches from wall to wall all round, as a piston does.
+fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
+    let (bounds, room) = (body.shape.bounds().moved(body.pose), liquid.tank.grown(-0.25 * liquid.cell));
+    let spans = bounds.min.cmple(room.min) & bounds.max.cmpge(room.max);
+    (0..3).filter(|&axis| spans.test(axis) || (axis == 2 && liquid.is_flat())).count() >= 2
+}
+
+fn drift_points(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
+    let bounds = body.shape.bounds();
+    let spacing = (0.5 * cell).max(bounds.size().max_element() / MOST_DRIFT_POINTS);
+    let (counts, solid) = ((bounds.size() / spacing).ceil().max(Vec3::ONE), body.shape.solid(spacing, cancel)?);
+    let lattice = keys_between((IVec3::ZERO, counts.as_ivec3() - 1))
+        .map(|place| bounds.min + (place.as_vec3() + 0.5) / counts * bounds.size());
+    let points: Vec<Vec3> = lattice.filter(|&point| solid.distance(point) < 0.0).collect();
+    Ok(if points.is_empty() { vec![body.centre()] } else { points })
 }

@@ -1,14 +1,22 @@
-//! Bodies inside the liquid's pressure solve, after Batty, Bertails and Bridson, "A fast variational
-//! framework for accurate solid-fluid coupling" (2007). `docs/solver.md` gives the departures.
+//! Bodies inside the liquid's solve. `docs/coupling.md` describes the methods, and their departures from the papers.
 
 mod body_terms;
 mod boundary;
+mod calibrate;
 mod cut_tile;
-pub(crate) mod immersion;
+mod exchange;
+mod immersion;
+pub(crate) mod obstacle;
+mod rigid_fluid;
+mod specks;
 
 pub(crate) use body_terms::BodyTerms;
 pub(crate) use boundary::{Boundary, StaticCuts};
-pub(crate) use immersion::{Immersion, Obstacle};
+pub(crate) use exchange::{Exchange, Meeting};
+pub(crate) use immersion::Immersion;
+pub(crate) use obstacle::Obstacle;
+pub(crate) use rigid_fluid::Dissolved;
+pub(crate) use specks::Specks;
 
 /// Who moves whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,4 +27,32 @@ pub enum Coupling {
     BodyMovesLiquid,
     /// They pass through each other.
     Off,
+    /// The body floats and drifts, and the liquid flows through it.
+    LiquidMovesBody,
+}
+
+/// How a body that is coupled both ways and the liquid agree on a step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CouplingMethod {
+    /// Pressure, viscous stress, contacts and joints in one solve (Takahashi and Batty 2020).
+    #[default]
+    Monolithic,
+    /// One exchange of velocities and impulses in each step.
+    Partitioned,
+    /// Exchanges until both sides agree, sped up by a reduced model of each (Akbay et al. 2018).
+    Iterated,
+    /// The body is projected as liquid, and then made rigid again (Carlson et al. 2004).
+    RigidFluid,
+}
+
+impl CouplingMethod {
+    /// The least density, as a share of the liquid's, at which a compact body is stable.
+    pub fn least_density(self) -> f32 {
+        match self {
+            Self::Monolithic => 0.0,
+            Self::Iterated => 0.005,
+            Self::Partitioned | Self::RigidFluid => 0.45,
+        }
+    }
 }

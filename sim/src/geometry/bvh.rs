@@ -7,7 +7,7 @@ use glam::Vec3;
 use rapier3d::parry::query::PointQuery;
 use rapier3d::parry::shape::Triangle;
 
-use super::Bounds;
+use super::{Bounds, Mesh};
 
 const LEAF: usize = 4;
 /// A branch this many of its radii away counts as one dipole.
@@ -34,6 +34,36 @@ impl Bvh {
         let mut nodes = Vec::with_capacity(triangles.len());
         build(&mut nodes, &mut triangles, 0);
         Self { nodes, triangles }
+    }
+
+    pub fn of(mesh: &Mesh) -> Self {
+        Self::new(mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect())
+    }
+
+    /// Where a ray from a point on the surface first leaves the solid, within `limit`: the distance, and the normal there.
+    pub fn exit(&self, from: Vec3, direction: Vec3, limit: f32) -> Option<(f32, Vec3)> {
+        let (mut best, mut open) = (None, vec![0]);
+        let middle = from + 0.5 * limit * direction;
+        while let Some(at) = open.pop() {
+            let node = &self.nodes[at];
+            if node.bounds.distance_squared(middle) > (0.51 * limit).powi(2) {
+                continue;
+            } else if node.second != 0 {
+                open.extend([at + 1, node.second as usize]);
+                continue;
+            }
+            for corners in self.leaf(node) {
+                let [a, b, c] = corners.map(|corner| corner - from);
+                let normal = (b - a).cross(c - a).normalize_or_zero();
+                let depth = a.dot(normal) / direction.dot(normal);
+                let is_within = [[a, b], [b, c], [c, a]].iter().all(|[p, q]| p.cross(*q).dot(direction) >= 0.0);
+                // A wall may have no thickness at all.
+                if is_within && depth > -1e-3 * limit && depth < best.map_or(limit, |(depth, _)| depth) {
+                    best = Some((depth.max(0.0), normal));
+                }
+            }
+        }
+        best
     }
 
     /// About 1 inside a closed mesh and 0 outside; it fades smoothly across holes.

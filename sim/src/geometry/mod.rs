@@ -1,5 +1,6 @@
 //! Meshes and the solids that they mean: repair, mass properties and signed distance.
 
+mod barrier;
 mod bounds;
 mod bvh;
 pub(crate) mod distance;
@@ -18,6 +19,7 @@ mod shape;
 pub(crate) mod solid;
 mod union;
 
+pub(crate) use barrier::Patch;
 pub use bounds::Bounds;
 pub(crate) use fields::Fields;
 pub use mass::MassProperties;

@@ -11,7 +11,7 @@ use crate::error::{Error, check_cancel};
 impl Shape {
     /// In the world, for a grid of `cell` metres that starts at the low corner of `tank` and fills it.
     pub fn sampled(&self, pose: Pose, tank: Bounds, cell: f32, cancel: &AtomicBool) -> Result<Mesh, Error> {
-        let solid = self.solid(cell, cancel)?.at(pose);
+        let solid = self.barrier(cell, false, cancel)?.solid.at(pose);
         let (region, mut mesh, mut known) =
             (solid.bounds.intersection(tank), Mesh::default(), FxHashMap::default());
         let (low, high) = (

@@ -12,8 +12,8 @@ use crate::error::Error;
 /// Voxels along a distance field's longest side. Few values, so that fields are shared between cell sizes.
 const RESOLUTIONS: [u32; 7] = [48, 64, 96, 128, 192, 256, 384];
 const MOST_VOXELS: f32 = 6e6;
-/// To a liquid, a shell reaches at least this many cells to both sides. Any thinner, it would slip between the grid's nodes.
-const WATERTIGHT: f32 = 0.75;
+/// A shell that liquid fills or comes from reaches at least this many cells to both sides.
+const THINNEST_SHELL: f32 = 0.75;
 
 /// In its own coordinates.
 pub struct Shape {
@@ -153,17 +153,19 @@ impl Shape {
             }
             Form::Mesh { fields, scale } => (fields, *scale),
         };
-        let half = self.thickness.map(|thickness| (0.5 * thickness).max(WATERTIGHT * cell));
-        let bounds = half.map_or(self.bounds, |half| self.mesh.bounds().grown(half));
-        let size = bounds.size();
+        let half = self.thickness.map_or(0.0, |_| THINNEST_SHELL * cell);
+        let thickness = self.thickness.map(|thickness| thickness / scale);
+        let (field, _) = fields.padded(self.resolution(cell, half), thickness, half / scale, cancel)?;
+        Ok(Solid::new(Distance::Field(field, scale), self.bounds.grown(half)))
+    }
+
+    /// Of a distance field that reaches `margin` past the shape.
+    pub(super) fn resolution(&self, cell: f32, margin: f32) -> u32 {
+        let size = self.bounds.grown(margin).size();
         let voxels =
             |resolution: u32| (size / size.max_element() * resolution as f32 + 7.0).element_product();
         let affordable = || RESOLUTIONS.into_iter().filter(|&resolution| voxels(resolution) <= MOST_VOXELS);
         let enough = affordable().find(|&resolution| resolution as f32 >= 2.0 * size.max_element() / cell);
-        let resolution = enough.or_else(|| affordable().next_back()).unwrap_or(RESOLUTIONS[0]);
-        Ok(Solid::new(
-            Distance::Field(fields.distance(resolution, half.map(|half| half / scale), cancel)?, scale),
-            bounds,
-        ))
+        enough.or_else(|| affordable().next_back()).unwrap_or(RESOLUTIONS[0])
     }
 }

@@ -91,6 +91,11 @@ impl Domain {
         self.tile_range(bounds).into_iter().flat_map(keys_between)
     }
 
+    /// Whether a cell's low face across `axis` is in the box, and not a wall.
+    pub(crate) fn has_face(&self, cell: IVec3, axis: usize) -> bool {
+        cell.cmpge(IVec3::AXES[axis]).all() && cell.cmplt(self.cells()).all()
+    }
+
     /// How much of each face across `axis` lies inside the box. The walls themselves are closed.
     pub(crate) fn open_faces(&self, tiles: &Tiles, axis: usize) -> Field {
         let cells = self.cells();

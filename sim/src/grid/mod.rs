@@ -2,6 +2,7 @@
 //!
 //! Lengths here are in cells. A cell stores its centre's value and those of its three low faces.
 
+mod descent;
 pub(crate) mod domain;
 mod field;
 mod multigrid;
@@ -9,7 +10,8 @@ mod poisson;
 mod sealed;
 mod tiles;
 
+pub(crate) use descent::{Descent, Matrix, Space, Unknowns};
 pub(crate) use domain::Domain;
 pub(crate) use field::{BLOCK, BLOCK_EDGE, Field, block_index};
-pub(crate) use poisson::{LowRank, Poisson};
+pub(crate) use poisson::Poisson;
 pub(crate) use tiles::{EDGE, SLOTS, Tiles, keys_between, slot_of, slot_offset};

@@ -1,11 +1,11 @@
 //! Which tiles of a grid exist, and who their neighbours are.
 
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Field;
-use crate::simd::{Lanes, WIDTH};
+use crate::simd::{Lanes, WIDTH, floats_mut};
 
 /// Cells along a tile's edge.
 pub(crate) const EDGE: usize = 8;
@@ -115,6 +115,33 @@ impl Tiles {
     /// The grid coordinates of a cell.
     pub fn coordinates(&self, cell: usize) -> IVec3 {
         self.keys[self.split(cell).0] * self.size() + self.offset(cell)
+    }
+
+    pub fn cells_of(&self, tile: usize) -> std::ops::Range<usize> {
+        tile * self.cells_per_tile()..(tile + 1) * self.cells_per_tile()
+    }
+
+    /// The cell at grid coordinates, which may be in the void.
+    pub fn cell_at(&self, coordinates: IVec3) -> usize {
+        let tile = self.find(coordinates.div_euclid(self.size())).unwrap_or(self.count());
+        tile * self.cells_per_tile() + coordinates.rem_euclid(self.size()).dot(IVec3::new(1, 8, 64)) as usize
+    }
+
+    /// The eight samples around a point, with their trilinear weights. Samples are at `offset` within their cells.
+    pub fn around(&self, point: Vec3, offset: Vec3) -> impl Iterator<Item = (usize, f32)> {
+        let at = if self.depth == 1 { (point - offset).with_z(0.0) } else { point - offset };
+        let low = at.floor().clamp(Vec3::splat(-1e9), Vec3::splat(1e9)).as_ivec3();
+        keys_between((low, low + 1))
+            .map(move |sample| (self.cell_at(sample), (1.0 - (sample.as_vec3() - at).abs()).element_product()))
+    }
+
+    /// A new field from a function of each cell.
+    pub fn map<const N: usize>(&self, value: impl Fn(usize) -> [f32; N] + Sync) -> [Field; N] {
+        self.compute(|tile, mut out| {
+            for (at, cell) in self.cells_of(tile).enumerate() {
+                out.iter_mut().zip(value(cell)).for_each(|(out, value)| floats_mut(out)[at] = value);
+            }
+        })
     }
 
     /// The next cell along `axis`, which may be in the void.

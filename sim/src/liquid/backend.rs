@@ -7,12 +7,14 @@ use glam::{IVec3, Vec3};
 
 use super::frame::HeldLiquid;
 use super::inflow::Stream;
-use super::particles::Particles;
+use super::particles::{Newcomers, Particles};
 use crate::coupling::Obstacle;
 use crate::error::Error;
+use crate::forces::Stir;
+use crate::geometry::Solid;
 use crate::grid::Domain;
 use crate::report::Report;
-use crate::rigid::{Motion, Push};
+use crate::rigid::{Motion, Wrench};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Census {
@@ -24,21 +26,81 @@ pub struct Census {
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub dt: f32,
-    /// In cells/s².
+    /// How long forces act. Velocities belong to the middles of steps (leapfrog), so it is from the last middle to this one.
+    pub span: f32,
+    /// In cells/s², scaled so that over `dt` it does what gravity does over `span`.
     pub gravity: Vec3,
     /// The share of its own velocity that a particle keeps.
     pub kept: f32,
+    /// Whether a frame follows, which shows the pressure and the forces on bodies that cannot move.
+    pub weighs_static: bool,
 }
 
 impl Step {
     /// One that takes no time, and only moves particles apart.
-    pub const SETTLING: Self = Self { dt: 0.0, gravity: Vec3::ZERO, kept: 1.0 };
+    pub const SETTLING: Self = Self { dt: 0.0, span: 0.0, gravity: Vec3::ZERO, kept: 1.0, weighs_static: false };
+}
+
+pub struct Wetting {
+    /// For each obstacle that is dynamic, whether the liquid may push it.
+    pub are_wet: Vec<bool>,
+    /// From 0 to 1, at each of the points that were asked about.
+    pub wetness: Vec<f32>,
+}
+
+/// How some obstacles' twists change with impulses on them.
+#[derive(Clone, PartialEq)]
+pub struct MobilityBlock {
+    pub obstacles: Vec<usize>,
+    /// Symmetric, with six rows for each of them.
+    pub matrix: Vec<f32>,
+}
+
+impl MobilityBlock {
+    /// Of the obstacle at place `to`, for an impulse on the one at `from`.
+    pub(crate) fn response(&self, to: usize, from: usize, impulse: Wrench) -> Wrench {
+        let row = |row: usize| &self.matrix[(6 * to + row) * 6 * self.obstacles.len() + 6 * from..][..6];
+        Wrench::from_array(std::array::from_fn(|at| row(at).iter().zip(impulse.to_array()).map(|(a, b)| a * b).sum()))
+    }
+
+    /// Each obstacle with the change in its twist, given the `impulse` on each.
+    pub(crate) fn respond(&self, impulse: impl Fn(usize) -> Wrench) -> impl Iterator<Item = (usize, Wrench)> {
+        let impulses: Vec<Wrench> = self.obstacles.iter().map(|&obstacle| impulse(obstacle)).collect();
+        self.obstacles.iter().enumerate().map(move |(to, &obstacle)| {
+            let parts = impulses.iter().enumerate().map(|(from, impulse)| self.response(to, from, *impulse));
+            (obstacle, parts.fold(Wrench::default(), |sum, part| sum.plus(1.0, part)))
+        })
+    }
+}
+
+pub struct Answer {
+    /// On each obstacle. Without blocks, a device may leave them zero until a step [weighs](Step::weighs_static) them.
+    pub impulses: Vec<Wrench>,
+    /// For each sealed region whose pressure was left free, the impulse on each obstacle of a unit more of it.
+    pub sealed: Vec<Vec<Wrench>>,
+}
+
+/// A shape in which particles vanish.
+#[derive(Clone)]
+pub struct Sink {
+    pub solid: Solid,
+    /// Whether it is an open side of the tank, and not a drain.
+    pub is_exit: bool,
+}
+
+/// What comes and goes in a step.
+#[derive(Clone, Default)]
+pub struct Traffic {
+    pub streams: Vec<Stream>,
+    pub newcomers: Vec<Newcomers>,
+    pub sinks: Vec<Sink>,
 }
 
 /// Gives the particles as they were when it was made, whatever the solver has done since.
 pub type PendingParticles = Box<dyn FnOnce() -> Result<Arc<Particles>, Error> + Send>;
 
-/// A step is [`Self::project`] and then [`Self::advect`]; the bodies move between them.
+/// A step is [`Self::stir`] if there are forces, [`Self::assemble`], one [`Self::solve`] or more, and [`Self::finish`].
+/// Then the bodies move, and [`Self::advect`] follows.
 pub trait Backend: Send {
     /// Whether the work is done by the thread pool, and not by a device that the caller waits for.
     fn uses_threads(&self) -> bool;
@@ -56,23 +118,47 @@ pub trait Backend: Send {
     /// Slows every particle that is faster than `limit`.
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error>;
 
-    /// Finds the pressure that keeps the liquid incompressible, and returns its push on each obstacle.
-    fn project(
+    /// Lets forces act on the particles for `span` seconds.
+    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error>;
+
+    /// Puts the particles and the obstacles on the grid, and reads the wetness at `gauges`, which are in cells.
+    fn assemble(
         &mut self,
         step: Step,
         obstacles: &[Obstacle],
+        streams: &[Stream],
+        gauges: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Vec<Option<Push>>, Error>;
+    ) -> Result<Wetting, Error>;
 
-    /// Moves the particles along the projected flow, clear of the bodies in their new places, and lets inflows run.
+    /// Finds the pressure and the viscous stress, for obstacles that move as given but for what `blocks` let those do.
+    fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        tolerance: f32,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Error>;
+
+    /// As of the last solve: the velocity at a point, and the part of it that the pressure gave.
+    fn flow_at(&self, _point: Vec3) -> Result<[Vec3; 2], Error> {
+        Err(Error::Device("no GPU kernel moves bodies that the liquid does not feel".into()))
+    }
+
+    /// Makes the flow for the particles from the last solve, with the obstacles moving as they finally do.
+    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error>;
+
+    /// Moves the particles along that flow, clear of the bodies in their new places, and lets them come and go.
+    /// Returns how many were drained, and how many left by an exit.
     fn advect(
         &mut self,
         obstacles: &[Obstacle],
-        streams: &[Stream],
+        traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error>;
+    ) -> Result<[usize; 2], Error>;
 
     /// Moves particles apart, in a few passes at most, until they take up `enough` cells.
     fn settle(
@@ -103,8 +189,9 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
     let far = domain.last_tile();
     let walls = [(1, 0), (0, 0), (0, far.x), (2, 0), (2, far.z)];
     let mut margins = Vec::new();
-    for obstacle in obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic) {
+    for obstacle in obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic && obstacle.is_resolved()) {
         let Some(watched @ (first, last)) = domain.tile_range(around(obstacle)) else { continue };
+        margins.extend(obstacle.is_dissolved.then_some(Margin { watched, wanted: watched }));
         for &(axis, wall) in &walls[..if domain.is_flat() { 3 } else { 5 }] {
             if (first[axis]..=last[axis]).contains(&wall) {
                 let mut wanted = watched;
@@ -112,7 +199,7 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
                 margins.push(Margin { watched, wanted });
             }
         }
-        let others = obstacles.iter().filter(|other| obstacle.is_touching && other.body != obstacle.body);
+        let others = obstacles.iter().filter(|other| obstacle.is_touching && other.body != obstacle.body && other.is_resolved());
         let shared = others.map(|other| around(other).intersection(around(obstacle)));
         let tiles = shared.filter(|bounds| !bounds.is_empty()).filter_map(|bounds| domain.tile_range(bounds));
         margins.extend(tiles.map(|wanted| Margin { watched, wanted }));

@@ -4,26 +4,31 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
-use super::advect::push_out;
-use super::backend::{Backend, Census, Margin, PendingParticles, Step, margins};
+use super::advect::{push_out, remove};
+use super::backend::{Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Step, Traffic, Wetting, margins};
 use super::extrapolate::Update;
 use super::frame::{HeldLiquid, LiquidFrame};
 use super::inflow::Stream;
-use super::occupancy::Occupancy;
-use super::particles::{Newcomers, Particles};
-use super::pressure::Faces;
-use super::settings::Liquid;
+use super::particles::{Newcomers, Particles, VELOCITY};
+use super::pressure_map::PressureMap;
+use super::projection::Projection;
 use super::to_grid::{splat_all, splat_density};
 use super::to_particles::Flow;
-use crate::constants::{MOST_ITERATIONS, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE};
+use super::{Faces, Liquid, Occupancy, stirring};
+use crate::constants::{FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE};
 use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
 use crate::error::{Error, check_cancel};
-use crate::grid::{Domain, Field, Poisson, Tiles, keys_between};
+use crate::forces::Stir;
+use crate::grid::{Domain, Field, Tiles, keys_between};
 use crate::report::{Report, Stage};
-use crate::rigid::Push;
+use crate::simd::floats_mut;
+
+const SPREADING: (f32, u32) = (SPREADING_TOLERANCE, SPREADING_ITERATIONS);
+/// The same when it also takes out the divergence that making dissolved bodies rigid again has left.
+const MENDING: (f32, u32) = (0.003, 30);
 
 /// The grids of the last projection, for comparing another device's with.
 #[derive(Clone, Default)]
@@ -40,7 +45,10 @@ pub struct CpuBackend {
     static_cuts: StaticCuts,
     /// Shared with a checkpoint that has yet to be written.
     particles: Arc<Particles>,
+    projection: Option<Projection>,
     flow: Option<Flow>,
+    /// Of the last step before a frame.
+    pressure: PressureMap,
     /// Filled if it is there.
     pub taps: Option<Taps>,
 }
@@ -53,7 +61,7 @@ impl CpuBackend {
             budget,
             static_cuts: StaticCuts::default(),
             particles: Arc::new(Particles::new(settings.channels())),
-            flow: None,
+            projection: None, flow: None, pressure: PressureMap::default(),
             taps: None,
         }
     }
@@ -67,7 +75,8 @@ impl CpuBackend {
     /// The tiles that the particles reach, and the margins of the bodies near them.
     fn allocate(&self, obstacles: &[Obstacle], report: &mut Report) -> Result<Tiles, Error> {
         let (domain, particles) = (&self.domain, &self.particles);
-        let mut keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5);
+        let [below, above] = self.settings.reach();
+        let mut keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
         for Margin { watched: (first, last), wanted } in margins(domain, obstacles) {
             if particles.runs().iter().any(|run| first.cmple(run.key).all() && run.key.cmple(last).all()) {
                 keys.extend(keys_between(wanted));
@@ -94,18 +103,65 @@ impl CpuBackend {
         occupancy
     }
 
-    /// The potential whose gradient evens out the particles' density.
-    fn spread(
-        &self,
-        occupancy: &Occupancy,
-        poisson: &mut Poisson,
-        report: &mut Report,
-        cancel: &AtomicBool,
-    ) -> Result<Field, Error> {
-        let crowding = occupancy.crowding(self.settings.volume_correction);
-        let spreading = poisson.solve(crowding, &[], SPREADING_TOLERANCE, SPREADING_ITERATIONS, cancel)?.x;
+    /// The flow of a solved step.
+    fn flow(&mut self, mut solved: Projection, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<Flow, Error> {
+        let mut poisson = solved.preconditioner.take().expect("a solve comes first").poisson;
+        let Occupancy { tiles, boundary, level, density, .. } = &solved.constraints.occupancy;
+        let crowding = solved.constraints.occupancy.crowding(self.settings.volume_correction);
+        let (spreading, _) = poisson.solve(tiles, crowding, SPREADING, cancel)?;
+        drop(poisson);
         report.lap(Stage::VolumeCorrection);
-        Ok(spreading)
+        let update = Update {
+            steepness: &solved.constraints.faces.steepness,
+            velocity: &solved.velocity,
+            unpressed: solved.unpressed(),
+            pressure: solved.pressure(),
+            spreading: &spreading,
+            step: solved.step,
+        };
+        let flow = update.flow(&self.domain, &solved.constraints.occupancy, obstacles);
+        self.taps.iter_mut().for_each(|taps| taps.keys = tiles.keys().to_vec());
+        self.tap("velocities", solved.velocity.iter().chain([density]));
+        self.tap("openings", boundary.open.iter().chain([&boundary.capacity]));
+        self.tap("surpluses", &boundary.surplus);
+        self.tap("fullness", [&level.fullness]);
+        self.tap("unpressed", solved.unpressed().unwrap_or(&solved.velocity));
+        self.tap("pressure", [solved.pressure()]);
+        self.tap("spreading", [&spreading]);
+        self.tap("flow", flow.faces.iter().flatten().chain(&flow.fullness));
+        Ok(flow)
+    }
+
+    /// The same where bodies were dissolved in the solve, around those bodies as the rigid things that they are.
+    fn flow_around_dissolved(
+        &self,
+        (solved, liquid): (&Projection, &Occupancy),
+        obstacles: &[Obstacle],
+        cancel: &AtomicBool,
+    ) -> Result<Flow, Error> {
+        let (Occupancy { tiles, boundary, level, .. }, step) = (liquid, solved.step);
+        let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
+        let fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
+        let mut equation = faces.equation(tiles, level, &fresh, Vec3::ZERO);
+        let bodies = BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), false);
+        for (index, obstacle) in obstacles.iter().enumerate() {
+            bodies.sweep(index, obstacle.twist().times(-1.0), &mut equation.rhs);
+        }
+        let crowding = liquid.crowding(self.settings.volume_correction);
+        let [excess] = tiles.map(|cell| [crowding[cell] + step.dt * equation.rhs[cell]]);
+        let update = Update {
+            steepness: &faces.steepness,
+            velocity: &solved.velocity,
+            unpressed: Some(&fresh),
+            pressure: &Field::zeros(tiles),
+            spreading: &faces.liquid_alone(tiles, level).solve(tiles, excess, MENDING, cancel)?.0,
+            step,
+        };
+        Ok(update.flow(&self.domain, liquid, obstacles))
+    }
+
+    fn projection(&self) -> &Projection {
+        self.projection.as_ref().expect("assembling comes first")
     }
 
     fn emit(&self, streams: &[Stream], obstacles: &[Obstacle]) -> Result<Vec<Newcomers>, Error> {
@@ -135,7 +191,7 @@ impl Backend for CpuBackend {
     }
 
     fn load(&mut self, particles: Particles, _: &[Obstacle], _: &AtomicBool) -> Result<(), Error> {
-        self.particles = Arc::new(particles);
+        (self.particles, self.pressure) = (Arc::new(particles), PressureMap::default());
         Ok(())
     }
 
@@ -148,86 +204,113 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn project(
+    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+        let mut occupancy = None;
+        if stirs.iter().any(Stir::is_wind) {
+            let tiles = self.allocate(obstacles, report)?;
+            let density = splat_density(&self.particles, &self.domain, &tiles);
+            occupancy = Some(self.occupy(tiles, density, obstacles, report));
+        }
+        stirring::stir(&self.settings, Arc::make_mut(&mut self.particles), (stirs, span), occupancy.as_ref());
+        report.lap(Stage::Forces);
+        Ok(())
+    }
+
+    fn assemble(
         &mut self,
         step: Step,
         obstacles: &[Obstacle],
+        streams: &[Stream],
+        gauges: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Vec<Option<Push>>, Error> {
+    ) -> Result<Wetting, Error> {
         let tiles = self.allocate(obstacles, report)?;
         let (velocity, density) = splat_all(&self.particles, &self.domain, &tiles);
         check_cancel(cancel)?;
         let occupancy = self.occupy(tiles, density, obstacles, report);
-        let Occupancy { tiles, boundary, level, density, .. } = &occupancy;
         check_cancel(cancel)?;
-
-        let faces = Faces::new(tiles, boundary, level);
-        let mut equation = faces.equation(tiles, level, &velocity, step.dt * step.gravity);
-        let bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched);
-        bodies.subtract_flux(obstacles, &mut equation.rhs);
-        let responses = bodies.responses(obstacles);
-        check_cancel(cancel)?;
-        let mut poisson = Poisson::new(tiles, equation.links, equation.anchor, &responses);
-        let pressure =
-            poisson.solve(equation.rhs, &responses, self.settings.tolerance, MOST_ITERATIONS, cancel)?;
-        report.solved(pressure.iterations, pressure.converged);
+        let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
+        let without_dissolved = obstacles.iter().any(|obstacle| obstacle.is_dissolved).then(|| {
+            Boundary::of_some(&self.domain, &occupancy.tiles, obstacles, |own| !own.is_dissolved, &mut self.static_cuts)
+        });
+        let liquid = (&self.settings, &*self.particles);
+        let projection = Projection::new(liquid, (occupancy, without_dissolved), (velocity, step), obstacles, streams);
         report.lap(Stage::Pressure);
-        let spreading = self.spread(&occupancy, &mut poisson, report, cancel)?;
-        drop(poisson);
-        let pushes = bodies.pushes(tiles, obstacles, &pressure.x, || faces.liquid_alone(tiles, level));
-        report.lap(Stage::Pressure);
+        Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
+    }
 
-        self.taps.iter_mut().for_each(|taps| taps.keys = tiles.keys().to_vec());
-        self.tap("velocities", velocity.iter().chain([density]));
-        self.tap("openings", boundary.open.iter().chain([&boundary.capacity]));
-        self.tap("surpluses", &boundary.surplus);
-        self.tap("distance", [&level.distance]);
-        self.tap("pressure", [&pressure.x]);
-        self.tap("spreading", [&spreading]);
+    fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        tolerance: f32,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Error> {
+        if !blocks.is_empty() {
+            report.lap(Stage::Bodies);
+        }
+        let projection = self.projection.as_mut().expect("assembling comes first");
+        projection.solve(obstacles, (blocks, tolerance), report, cancel).inspect(|_| report.lap(Stage::Pressure))
+    }
 
-        let pushed: Vec<_> =
-            obstacles.iter().zip(&pushes).map(|(obstacle, push)| obstacle.pushed(*push)).collect();
-        let update = Update {
-            steepness: &faces.steepness,
-            velocity: &velocity,
-            pressure: &pressure.x,
-            spreading: &spreading,
-            step,
-        };
-        let flow = update.flow(&self.domain, occupancy, &pushed);
-        self.tap("flow", flow.faces.iter().flatten().chain(&flow.fullness));
-        self.flow = Some(flow);
+    fn flow_at(&self, point: Vec3) -> Result<[Vec3; 2], Error> {
+        Ok(self.projection().flow_at(point))
+    }
+
+    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
+        let solved = self.projection.take().expect("assembling comes first");
+        if solved.step.weighs_static {
+            let keys = solved.constraints.occupancy.tiles.keys();
+            self.pressure = PressureMap::new(&self.settings, solved.step.span, keys, solved.pressure().values());
+        }
+        self.flow = Some(match &solved.undissolved {
+            Some(liquid) => self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?,
+            None => self.flow(solved, obstacles, report, cancel)?,
+        });
         report.lap(Stage::ToParticles);
-        Ok(pushes)
+        Ok(())
     }
 
     fn advect(
         &mut self,
         obstacles: &[Obstacle],
-        streams: &[Stream],
+        traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error> {
+    ) -> Result<[usize; 2], Error> {
         let (domain, flow) = (self.domain, self.flow.take().expect("a projection comes first"));
-        Arc::make_mut(&mut self.particles).runs_mut().try_for_each_init(
-            bytemuck::zeroed_box,
-            |blocks, (run, data)| {
+        let materials = self.settings.viscosities();
+        let moved = Arc::make_mut(&mut self.particles).runs_mut().map_init(
+            || (bytemuck::zeroed_box(), Vec::new()),
+            |(blocks, starts), (run, data)| {
+                starts.clear();
+                starts.extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
                 flow.carry(&domain, run, data, blocks);
-                push_out(&domain, obstacles, run, data);
-                streams.iter().for_each(|stream| stream.steer(&domain, run, data));
-                check_cancel(cancel)
+                if !obstacles.is_empty() {
+                    push_out(&domain, obstacles, run, starts, data);
+                }
+                traffic.streams.iter().for_each(|stream| stream.steer(&domain, run, data));
+                let tags = run.tags(data);
+                for tag in &mut floats_mut(data)[tags] {
+                    *tag = (*tag + FULL_AGE * flow.dt * materials[*tag as usize][2]).min(tag.floor() + FULL_AGE);
+                }
+                check_cancel(cancel)?;
+                Ok(if traffic.sinks.is_empty() { [0; 2] } else { remove(&domain, &traffic.sinks, run, data) })
             },
-        )?;
+        );
+        let gone = moved.try_reduce(|| [0; 2], |a, b| Ok([a[0] + b[0], a[1] + b[1]]))?;
         drop(flow);
         report.lap(Stage::ToParticles);
-        let newcomers = self.emit(streams, obstacles)?;
-        if !streams.is_empty() {
+        let mut newcomers = self.emit(&traffic.streams, obstacles)?;
+        newcomers.extend_from_slice(&traffic.newcomers);
+        if !(traffic.streams.is_empty() && traffic.newcomers.is_empty()) {
             report.lap(Stage::Emission);
         }
         self.particles = Arc::new(self.particles.resorted(domain.tile_size(), &newcomers));
         report.lap(Stage::Binning);
-        Ok(())
+        Ok(gone)
     }
 
     fn settle(
@@ -245,18 +328,20 @@ impl Backend for CpuBackend {
                 break;
             }
             let Occupancy { tiles, boundary, level, .. } = &occupancy;
-            let (faces, still) =
-                (Faces::new(tiles, boundary, level), std::array::from_fn(|_| Field::zeros(tiles)));
-            let spreading = self.spread(&occupancy, &mut faces.liquid_alone(tiles, level), report, cancel)?;
+            let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
+            let (crowding, still) = (occupancy.crowding(self.settings.volume_correction), std::array::from_fn(|_| Field::zeros(tiles)));
+            let (spreading, _) = faces.liquid_alone(tiles, level).solve(tiles, crowding, SPREADING, cancel)?;
+            report.lap(Stage::VolumeCorrection);
             let update = Update {
                 steepness: &faces.steepness,
                 velocity: &still,
+                unpressed: None,
                 pressure: &still[0],
                 spreading: &spreading,
                 step: Step::SETTLING,
             };
-            self.flow = Some(update.flow(&self.domain, occupancy, obstacles));
-            self.advect(obstacles, &[], report, cancel)?;
+            self.flow = Some(update.flow(&self.domain, &occupancy, obstacles));
+            self.advect(obstacles, &Traffic::default(), report, cancel)?;
         }
         Ok(())
     }
@@ -274,6 +359,6 @@ impl Backend for CpuBackend {
     }
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
-        Ok(Arc::new(LiquidFrame::new(self.domain, &self.particles)))
+        Ok(Arc::new(LiquidFrame::new(self.domain, &self.particles, self.pressure.clone())))
     }
 }

@@ -1,7 +1,7 @@
 //! Applies the pressure, and carries the result one face further into the air and into solids.
 
 use fearless_simd::prelude::*;
-use rayon::prelude::*;
+
 
 use super::backend::Step;
 use super::occupancy::Occupancy;
@@ -15,6 +15,8 @@ pub(super) struct Update<'a> {
     pub steepness: &'a [Field; 3],
     /// As it came from the particles.
     pub velocity: &'a [Field; 3],
+    /// After all but the pressure, if that is more than gravity.
+    pub unpressed: Option<&'a [Field; 3]>,
     pub pressure: &'a Field,
     /// The potential whose gradient evens out the particles' density.
     pub spreading: &'a Field,
@@ -22,21 +24,19 @@ pub(super) struct Update<'a> {
 }
 
 impl Update<'_> {
-    pub fn flow(&self, domain: &Domain, occupancy: Occupancy, obstacles: &[Obstacle]) -> Flow {
+    pub fn flow(&self, domain: &Domain, occupancy: &Occupancy, obstacles: &[Obstacle]) -> Flow {
         let Occupancy { tiles, boundary, density, .. } = occupancy;
-        let mut extended =
-            [0, 1, 2].map(|axis| self.extend(&tiles, &boundary, axis, &self.solved(&tiles, axis)));
-        for (axis, face, travel) in self.slide_along_solids(domain, &tiles, &boundary, obstacles, &extended) {
+        let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &self.solved(tiles, axis)));
+        for (axis, face, travel) in self.slide_along_solids(domain, tiles, boundary, obstacles, &extended) {
             extended[axis][1][face] = travel;
         }
         let faces = extended.map(|[gain, travel, _]| [gain, travel]);
-        Flow {
-            tiles,
+        Flow { tiles: tiles.clone(),
             dt: self.step.dt,
             gravity: self.step.gravity,
             kept: self.step.kept,
             faces,
-            fullness: [density, boundary.capacity],
+            fullness: [density.clone(), boundary.capacity.clone()],
         }
     }
 
@@ -51,7 +51,10 @@ impl Update<'_> {
                         (steepness.load(simd), self.velocity[axis].tile(tile)[i].load(simd));
                     let reached = steepness.simd_gt(0.0).select(splat(simd, 1.0), splat(simd, 0.0));
                     let push = steepness * (pressure.below(simd, axis, i) - pressure.at(simd, i));
-                    let new = old + push + self.step.dt * self.step.gravity[axis];
+                    let new = match self.unpressed {
+                        Some(unpressed) => unpressed[axis].tile(tile)[i].load(simd) + push,
+                        None => old + push + self.step.dt * self.step.gravity[axis],
+                    };
                     let spread = steepness * (spreading.below(simd, axis, i) - spreading.at(simd, i));
                     gain[i].store(reached * (new - old * self.step.kept));
                     travel[i].store(reached * new.mul_add(self.step.dt, spread));
@@ -112,16 +115,9 @@ impl Update<'_> {
             }
             Some((axis, face, travel[axis] + normal[axis] * normal.dot(moved - travel)))
         };
-        let in_tile = |&tile: &usize| {
-            let cells = tile * tiles.cells_per_tile()..(tile + 1) * tiles.cells_per_tile();
-            let mut changed = Vec::new();
-            for (axis, [.., known]) in faces.iter().enumerate() {
-                let open = &boundary.open[axis];
-                let closed = cells.clone().filter(|&face| open[face] == 0.0 && known[face] > 0.0);
-                changed.extend(closed.filter_map(|face| slide(axis, face)));
-            }
-            changed
-        };
-        boundary.cut_tiles().collect::<Vec<_>>().par_iter().flat_map_iter(in_tile).collect()
+        boundary.search(tiles, |face, changed| {
+            let is_closed = |&axis: &usize| boundary.open[axis][face] == 0.0 && faces[axis][2][face] > 0.0;
+            changed.extend((0..3).filter(is_closed).filter_map(|axis| slide(axis, face)));
+        })
     }
 }

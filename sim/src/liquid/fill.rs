@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
-use super::particles::Newcomers;
+use super::flood::Flood;
+use super::particles::{Newcomer, Newcomers};
 use super::settings::Liquid;
 use crate::constants::WALL_MARGIN;
 use crate::coupling::Obstacle;
@@ -35,6 +36,14 @@ pub(super) fn site_size(domain: &Domain) -> Vec3 {
     Vec3::new(0.5, 0.5, if domain.is_flat() { 1.0 } else { 0.5 })
 }
 
+struct Fill {
+    solid: Solid,
+    /// In cells a second.
+    velocity: Vec3,
+    source: u8,
+    flood: Option<Flood>,
+}
+
 /// Particles for every fill, outside the bodies. Where fills overlap, the first one sets the velocity.
 pub(super) fn fill(
     liquid: &Liquid,
@@ -46,7 +55,10 @@ pub(super) fn fill(
     for fill in &liquid.fills {
         let mut velocity = fill.pose.rotation * fill.velocity / domain.cell();
         velocity.z *= f32::from(!domain.is_flat());
-        fills.push((fill.shape.solid(domain.cell(), cancel)?.at(fill.pose), velocity));
+        let solid = fill.shape.solid(domain.cell(), cancel)?.at(fill.pose);
+        let has_walls = fill.is_connected && obstacles.iter().any(|obstacle| obstacle.nears(solid.bounds));
+        let flood = has_walls.then(|| Flood::new(&domain, &solid, obstacles, cancel)).transpose()?;
+        fills.push(Fill { solid, velocity, source: fill.source as u8, flood });
     }
     let region = |key: IVec3| {
         let corner = domain.corner(key);
@@ -54,7 +66,7 @@ pub(super) fn fill(
             .grown(domain.cell())
     };
     let mut keys = Vec::new();
-    for (solid, _) in &fills {
+    for Fill { solid, .. } in &fills {
         for key in domain.tiles_in(solid.bounds.grown(0.5 * domain.cell())) {
             check_cancel(cancel)?;
             keys.extend(solid.nears(region(key)).then_some(key));
@@ -64,9 +76,9 @@ pub(super) fn fill(
     keys.dedup();
     let fill_near = |key: IVec3| {
         check_cancel(cancel)?;
-        let fills: Vec<_> = fills.iter().filter(|(solid, _)| solid.nears(region(key))).collect();
+        let fills: Vec<_> = fills.iter().filter(|fill| fill.solid.nears(region(key))).collect();
         let obstacles: Vec<_> =
-            obstacles.iter().filter(|obstacle| obstacle.solid.nears(region(key))).collect();
+            obstacles.iter().filter(|obstacle| obstacle.nears(region(key))).collect();
         Ok((key, fill_tile(&domain, key, &fills, &obstacles, liquid.seed)))
     };
     keys.into_par_iter().map(fill_near).collect()
@@ -76,10 +88,10 @@ pub(super) fn fill(
 fn fill_tile(
     domain: &Domain,
     key: IVec3,
-    fills: &[&(Solid, Vec3)],
+    fills: &[&Fill],
     obstacles: &[&Obstacle],
     seed: u32,
-) -> Vec<[Vec3; 2]> {
+) -> Vec<Newcomer> {
     let (corner, site) = (domain.corner(key), site_size(domain));
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
     let covered = |distance: f32| (0.5 - distance / site.x).clamp(0.0, 1.0);
@@ -92,13 +104,12 @@ fn fill_tile(
             continue;
         }
         let middle = corner + low + 0.5 * site;
-        let (mut liquid, mut velocity) = (0.0, Vec3::ZERO);
-        for (solid, fill_velocity) in fills {
-            let share = covered(solid.distance(domain.world(middle)) / domain.cell());
+        let (mut liquid, mut first) = (0.0, (Vec3::ZERO, 0));
+        for fill in fills.iter().filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(middle))) {
             if liquid == 0.0 {
-                velocity = *fill_velocity;
+                first = (fill.velocity, fill.source);
             }
-            liquid += share;
+            liquid += covered(fill.solid.distance(domain.world(middle)) / domain.cell());
         }
         let solid =
             obstacles.iter().map(|obstacle| covered(obstacle.distance(domain, middle))).fold(0.0, f32::max);
@@ -106,10 +117,8 @@ fn fill_tile(
         if dither(key * sites + place) < liquid.min((size / site).element_product()) * (1.0 - solid) {
             let mut stray = JITTER * (scatter(key * sites + place, seed) - 0.5);
             stray.z *= f32::from(!domain.is_flat());
-            particles.push([
-                (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low),
-                velocity,
-            ]);
+            let position = (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
+            particles.push(Newcomer { position, velocity: first.0, source: first.1 });
         }
     }
     particles

@@ -1,20 +1,17 @@
-//! The liquid at one instant, packed for playback, and measures of it.
+//! The liquid at one instant, packed for playback.
 
 use std::any::Any;
-use std::sync::atomic::AtomicBool;
 
-use glam::{DVec3, IVec3, UVec3, Vec3};
+use glam::{IVec3, UVec3, Vec3};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::occupancy::Occupancy;
 use super::particles::{Particles, VELOCITY};
-use super::to_grid::splat_density;
+use super::pressure_map::PressureMap;
 use crate::constants::{SPEED_STEPS, STEPS_PER_CELL};
-use crate::coupling::{Boundary, Obstacle, StaticCuts};
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose, Shape};
-use crate::grid::{Domain, Tiles};
+use crate::geometry::Bounds;
+use crate::grid::Domain;
 use crate::simd::{WIDTH, floats, vectorised};
 
 /// A [`LiquidFrame`] that may still be on the device that made it.
@@ -49,10 +46,20 @@ pub struct LiquidFrame {
     velocities: Vec<u32>,
     /// In m/s.
     top_speed: f32,
+    /// Frames of the first layouts have none, so they are stored after the rest.
+    #[serde(skip)]
+    pub(crate) extras: Extras,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Extras {
+    #[serde(with = "crate::bytes")]
+    sources: Vec<u8>,
+    pub(super) pressure: PressureMap,
 }
 
 impl LiquidFrame {
-    pub(super) fn new(domain: Domain, particles: &Particles) -> Self {
+    pub(super) fn new(domain: Domain, particles: &Particles, pressure: PressureMap) -> Self {
         let top_speed = particles.top_speed().max(1e-20);
         let pack = |first: usize, scale: f32, offset: f32| {
             let mut packed = vec![0u32; particles.count()];
@@ -80,7 +87,9 @@ impl LiquidFrame {
             || pack(VELOCITY, SPEED_STEPS / top_speed, SPEED_STEPS),
         );
         let runs = particles.runs().iter().map(|run| (run.key, run.count)).collect();
-        Self { domain, runs, positions, velocities, top_speed: particles.top_speed() * domain.cell() }
+        let tags = particles.runs().iter().flat_map(|run| &floats(particles.data(run))[run.tags(particles.data(run))]);
+        let sources = tags.map(|&tag| tag as u8).collect();
+        Self::from_codes(domain, runs, [positions, velocities], particles.top_speed(), (sources, pressure))
     }
 
     /// From codes that another device packed. `top_speed` is in cells a second.
@@ -90,8 +99,10 @@ impl LiquidFrame {
         runs: Vec<(IVec3, usize)>,
         [positions, velocities]: [Vec<u32>; 2],
         top_speed: f32,
+        (sources, pressure): (Vec<u8>, PressureMap),
     ) -> Self {
-        Self { domain, runs, positions, velocities, top_speed: top_speed * domain.cell() }
+        let extras = Extras { sources, pressure };
+        Self { domain, runs, positions, velocities, top_speed: top_speed * domain.cell(), extras }
     }
 
     /// The grid, each tile's key and number of particles, and the codes of their positions.
@@ -131,33 +142,9 @@ impl LiquidFrame {
         self.velocities.iter().map(|&code| (unpack(code).as_vec3() / SPEED_STEPS - 1.0) * self.top_speed)
     }
 
-    /// The centre of mass; `None` without liquid.
-    pub fn centre(&self) -> Option<Vec3> {
-        let sum: DVec3 = self.positions().map(|position| position.as_dvec3()).sum();
-        (self.count() > 0).then(|| (sum / self.count() as f64).as_vec3())
-    }
-
-    /// The distance along `direction` from the origin that has `share` of the liquid behind it.
-    pub fn front(&self, direction: Vec3, share: f64) -> Option<f32> {
-        let mut along: Vec<f32> = self.positions().map(|position| position.dot(direction)).collect();
-        let rank = (share * along.len().checked_sub(1)? as f64).round() as usize;
-        Some(*along.select_nth_unstable_by(rank, f32::total_cmp).1)
-    }
-
-    /// The space that the liquid takes up among `solids`, in m³. A cell under the surface counts in
-    /// full however many particles it holds, so crowding and thinning both show.
-    pub fn volume(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<f64, Error> {
-        let domain = self.domain;
-        let obstacles = Obstacle::all_at_rest(solids, domain.cell(), cancel)?;
-        let particles = self.refined(1);
-        let tiles = Tiles::new(
-            particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5),
-            domain.tile_size().z as usize,
-        );
-        let density = splat_density(&particles, &domain, &tiles);
-        let boundary = Boundary::new(&domain, &tiles, &obstacles, &mut StaticCuts::default());
-        let cells = Occupancy::new(tiles, density, boundary).volume();
-        Ok(cells * f64::from(domain.cell_volume()))
+    /// The [source](super::Emitter::source) of each particle, in the same order; empty if all come from one.
+    pub fn sources(&self) -> &[u8] {
+        &self.extras.sources
     }
 
     /// The positions alone, sorted for a grid `factor` times finer.

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::advect::run_bounds;
 use super::fill::{scatter, site_size};
-use super::particles::{Newcomers, Run, VELOCITY};
-use super::settings::Spout;
+use super::particles::{Newcomer, Newcomers, Run, VELOCITY};
+use super::sources::Spout;
 use crate::coupling::Obstacle;
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
@@ -30,7 +30,8 @@ pub struct Stream {
     pub drift: Vec3,
     pub drifted: DVec3,
     pub seed: u32,
-    /// In a full tank it only steers.
+    pub source: u8,
+    /// In a full tank, and at the mouth of a nozzle, it only steers.
     pub emits: bool,
 }
 
@@ -38,22 +39,22 @@ impl Stream {
     pub(super) fn new(
         domain: &Domain,
         solid: &Solid,
-        reach: f32,
-        [before, after]: [Spout; 2],
+        (reach, inherit): (f32, f32), [before, after]: [Spout; 2],
         dt: f32,
     ) -> Self {
         let own = 0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity);
-        let mut velocity = (own + (after.pose.position - before.pose.position) / dt) / domain.cell();
+        let carried = (after.pose.position - before.pose.position) / dt;
+        let (mut velocity, own) = ((own + inherit * carried) / domain.cell(), own + (inherit - 1.0) * carried);
         velocity.z *= f32::from(!domain.is_flat());
         let passing = (own.length() * dt + reach * before.pose.turn_to(after.pose).length()) / domain.cell();
         let strides = (passing / STRIDE).ceil().max(1.0);
         let places = (0..=strides as u32)
             .map(|i| solid.at(before.pose.lerp(after.pose, i as f32 / strides)))
             .collect();
-        Self { places, velocity, drift: velocity * dt, drifted: DVec3::ZERO, seed: 0, emits: true }
+        Self { places, velocity, drift: velocity * dt, drifted: DVec3::ZERO, seed: 0, source: 0, emits: true }
     }
 
-    fn shape(&self) -> &Solid {
+    pub fn shape(&self) -> &Solid {
         &self.places[self.places.len() - 1]
     }
 
@@ -104,7 +105,7 @@ impl Stream {
                 let at = corner + position;
                 let in_tile = position.min_element() >= 0.0 && position.cmplt(size).all();
                 if in_tile && self.entered(domain, obstacles, at) {
-                    particles.push([position, self.velocity]);
+                    particles.push(Newcomer { position, velocity: self.velocity, source: self.source });
                 }
             }
             (key, particles)
@@ -125,9 +126,9 @@ impl Stream {
     }
 }
 
-fn is_free(domain: &Domain, obstacles: &[Obstacle], at: Vec3) -> bool {
+pub(super) fn is_free(domain: &Domain, obstacles: &[Obstacle], at: Vec3) -> bool {
     let holds = |obstacle: &Obstacle| {
-        obstacle.solid.bounds.contains(domain.world(at)) && obstacle.distance(domain, at) < 0.0
+        obstacle.is_resolved() && obstacle.solid.bounds.contains(domain.world(at)) && obstacle.distance(domain, at) < 0.0
     };
     at.min_element() > 0.0 && at.cmplt(domain.extent).all() && !obstacles.iter().any(holds)
 }

@@ -9,11 +9,13 @@ use crate::coupling::Boundary;
 use crate::grid::{Field, Tiles};
 use crate::simd::{WIDTH, splat, vectorised};
 
-pub(super) struct LevelSet {
+pub(crate) struct LevelSet {
     /// 1 in the cells that have a pressure, and 0 elsewhere.
     pub wet: Field,
     /// In cells, from −1 to 1; negative in liquid.
     pub distance: Field,
+    /// From 0 to 1.
+    pub fullness: Field,
 }
 
 impl LevelSet {
@@ -55,7 +57,7 @@ impl LevelSet {
                 }
             });
         });
-        Self { wet, distance }
+        Self { wet, distance, fullness }
     }
 
     /// 1 in wet cells that have no opening to air.

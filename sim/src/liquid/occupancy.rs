@@ -1,14 +1,15 @@
 //! How the particles fill the grid: the space that they take up, and where they are too close or too far apart.
 
 use fearless_simd::prelude::*;
+use glam::Vec3;
 
 use super::level_set::{LevelSet, trust};
 use crate::constants::{LEAST_CROWDING, MOST_CROWDING};
 use crate::coupling::Boundary;
-use crate::grid::{Field, Tiles};
+use crate::grid::{Domain, Field, Tiles};
 use crate::simd::{splat, vectorised};
 
-pub(super) struct Occupancy {
+pub(crate) struct Occupancy {
     pub tiles: Tiles,
     pub density: Field,
     pub boundary: Boundary,
@@ -37,6 +38,17 @@ impl Occupancy {
             })
         });
         sums.iter().sum()
+    }
+
+    /// How much of the room around a point in cells is liquid, from 0 to 1.
+    pub fn wetness(&self, domain: &Domain, point: Vec3) -> f32 {
+        let (mut full, mut room) = (0.0, 0.0);
+        for (cell, weight) in self.tiles.around(point, Vec3::splat(0.5)) {
+            let weight = weight * self.boundary.capacity[cell];
+            (full, room) = (full + weight * self.level.fullness[cell], room + weight);
+        }
+        let is_inside = point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;
+        f32::from(is_inside) * ((full / room.max(0.05) - 0.1) / 0.8).clamp(0.0, 1.0)
     }
 
     /// The volume that each cell should give up to bring its density `share` of the way to rest

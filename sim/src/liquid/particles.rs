@@ -17,8 +17,18 @@ pub(super) fn per_cell(domain: &Domain) -> f32 {
     if domain.is_flat() { 4.0 } else { 8.0 }
 }
 
-/// New particles for one tile: positions relative to it, and velocities.
-pub(super) type Newcomers = (IVec3, Vec<[Vec3; 2]>);
+/// Along X, the position of a particle that is to be removed.
+pub(super) const GONE: f32 = 1e9;
+
+/// A particle that has yet to join the others. Its position is relative to its tile.
+#[derive(Clone, Copy)]
+pub struct Newcomer {
+    pub position: Vec3,
+    pub velocity: Vec3,
+    pub source: u8,
+}
+
+pub type Newcomers = (IVec3, Vec<Newcomer>);
 
 /// The particles of one tile. Each channel is a stretch of whole vectors, padded with zeros.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -56,6 +66,23 @@ impl Run {
         }
     }
 
+    /// Whether the particles carry gradients.
+    pub fn is_affine(&self, data: &[Lanes]) -> bool {
+        data.len() >= (GRADIENT + 9) * self.lanes()
+    }
+
+    /// Where the particles' tags are among the run's floats; nowhere if they have none.
+    pub fn tags(&self, data: &[Lanes]) -> std::ops::Range<usize> {
+        let first = (data.len() - self.lanes()) * WIDTH;
+        first..first + self.count * usize::from(!(data.len() / self.lanes()).is_multiple_of(3))
+    }
+
+    /// The cell of its tile that particle `i` is in.
+    #[inline(always)]
+    pub fn cell(&self, data: &[Lanes], i: usize) -> usize {
+        self.get(data, 0, i).as_uvec3().min(glam::UVec3::splat(7)).dot(glam::UVec3::new(1, 8, 64)) as usize
+    }
+
     /// The low and high corner of the particles' positions.
     pub fn extent(&self, data: &[Lanes]) -> (Vec3, Vec3) {
         let (mut low, mut high, whole) = (Vec3::ZERO, Vec3::ZERO, self.count / WIDTH);
@@ -75,7 +102,7 @@ impl Run {
     }
 
     /// Notes the particles' bounds and top speed.
-    fn survey(&mut self, data: &[Lanes], channels: usize) {
+    pub fn survey(&mut self, data: &[Lanes], channels: usize) {
         let lanes = self.lanes();
         (self.low, self.high) = self.extent(data);
         vectorised!(|simd| {
@@ -150,7 +177,7 @@ impl Particles {
         })
     }
 
-    /// Hands `visit` each particle's tile and channels: position, velocity, and any gradient.
+    /// Hands `visit` each particle's tile and channels: position, velocity, any gradient and any tag.
     pub fn for_each(&self, mut visit: impl FnMut(IVec3, &[f32])) {
         let mut values = vec![0.0; self.channels];
         for run in &self.runs {
@@ -230,8 +257,8 @@ impl Particles {
         keys
     }
 
-    /// Sorts particles, which may have moved up to one tile, back into their tiles, and adds
-    /// `newcomers`. The order depends on nothing but the order before.
+    /// Sorts particles, which may have moved up to one tile, back into their tiles, drops those that
+    /// are [`GONE`], and adds `newcomers`. The order depends on nothing but the order before.
     pub(crate) fn resorted(&self, size: IVec3, newcomers: &[Newcomers]) -> Self {
         let departures: Vec<_> = self.runs.par_iter().map(|run| depart(run, self.data(run), size)).collect();
         let mut keys: Vec<IVec3> =
@@ -277,9 +304,11 @@ impl Particles {
                 }
                 next += movers.len();
             }
-            for (i, [position, velocity]) in (next..).zip(arrivals[tile].1.iter().copied().flatten()) {
-                run.set(data, 0, i, *position);
-                run.set(data, VELOCITY, i, *velocity);
+            for (i, newcomer) in (next..).zip(arrivals[tile].1.iter().copied().flatten()) {
+                run.set(data, 0, i, newcomer.position);
+                run.set(data, VELOCITY, i, newcomer.velocity);
+                let tags = run.tags(data);
+                floats_mut(data)[tags].get_mut(i).into_iter().for_each(|tag| *tag = newcomer.source.into());
             }
         })
     }
@@ -305,7 +334,11 @@ fn depart(run: &Run, data: &[Lanes], size: IVec3) -> Departures {
                 continue;
             }
             for (member, slot) in members.zip(slots.to_array()) {
-                if slot as usize == home { order.push(member) } else { leavers.push((slot as u8, member)) }
+                if slot as usize == home {
+                    order.push(member);
+                } else if floats(data)[member as usize] != GONE {
+                    leavers.push((slot as u8, member));
+                }
             }
         }
     });
@@ -314,7 +347,7 @@ fn depart(run: &Run, data: &[Lanes], size: IVec3) -> Departures {
     leavers.iter().for_each(|&(slot, _)| starts[slot as usize + 1] += 1);
     (0..SLOTS).for_each(|slot| starts[slot + 1] += starts[slot]);
     let stayers = order.len();
-    order.resize(run.count, 0);
+    order.resize(stayers + leavers.len(), 0);
     order.copy_within(..stayers, starts[home]);
     let mut next = starts;
     for (slot, member) in leavers {

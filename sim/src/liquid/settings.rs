@@ -1,11 +1,11 @@
 //! The description of a liquid, and what it will cost.
 
-use std::sync::Arc;
-
 use glam::Vec3;
 
+use super::sources::Emitter;
+use crate::constants::LEAST_VISCOSITY;
 use crate::error::{Error, Part};
-use crate::geometry::{Bounds, Pose, Shape};
+use crate::geometry::Bounds;
 use crate::grid::Domain;
 
 /// Along one axis. Beyond this, 32-bit coordinates are too coarse to place a body within a cell.
@@ -13,6 +13,9 @@ const MOST_CELLS: f32 = 131_072.0;
 const FEWEST_CELLS: f32 = 3.0;
 /// Fields, multigrid levels, transfer blocks and cuts.
 const BYTES_PER_CELL: f64 = 260.0;
+const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
+/// Viscosity is solved for if it spreads momentum over more than this share of a cell's area in `√(cell / 9.81)`.
+const NOTICEABLE: f32 = 1e-3;
 
 /// How velocity passes between particles and the grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,46 +30,37 @@ pub enum Transfer {
     Apic,
 }
 
-/// A shape that liquid comes from.
-#[derive(Clone)]
+/// What may differ between the parts of one liquid.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
-pub struct Emitter {
-    pub shape: Arc<Shape>,
-    pub pose: Pose,
-    /// Of the liquid, along the shape's own axes.
-    pub velocity: Vec3,
-}
-
-impl Emitter {
-    pub fn new(shape: Arc<Shape>, pose: Pose, velocity: Vec3) -> Self {
-        Self { shape, pose, velocity }
-    }
-
-    pub(crate) fn spout(&self) -> Spout {
-        Spout { pose: self.pose, velocity: self.velocity, open: true }
-    }
-}
-
-/// An inflow at one instant.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Spout {
-    pub pose: Pose,
-    pub velocity: Vec3,
-    pub open: bool,
+pub struct Material {
+    /// In Pa·s, when it is emitted.
+    pub viscosity: f32,
+    /// The viscosity that it ends with, and the seconds that it takes to get there by equal factors.
+    pub setting: Option<(f32, f32)>,
 }
 
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Liquid {
-    /// Closed to liquid on all six sides. Bodies meet its floor and its walls, which go on upward.
+    /// Bodies meet its floor and its walls, which go on upward.
     pub tank: Bounds,
+    /// Whether its low and its high side along each axis let liquid and bodies out.
+    pub open_sides: [[bool; 2]; 3],
+    /// Below this height the open sides keep the liquid in, as a sea outside would.
+    pub sea_level: f32,
     /// Makes the grid one cell thick in Z, however deep the tank is.
     pub flat: bool,
     /// A cell's side, in metres. A cell starts with two particles along each axis.
     pub cell: f32,
     /// kg/m³.
     pub density: f32,
+    /// At least one, and at most [`Self::MOST_MATERIALS`]. Bodies smaller than a cell feel the first.
+    pub materials: Vec<Material>,
+    /// N/m.
+    pub surface_tension: f32,
+    /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at infinity.
+    pub wall_slip: f32,
     pub transfer: Transfer,
     /// The most cells that liquid may cross in one step; at most 6.
     pub cfl: f32,
@@ -79,16 +73,18 @@ pub struct Liquid {
     pub seed: u32,
     /// Filled once, at the start.
     pub fills: Vec<Emitter>,
-    /// Liquid streams through these at their velocity.
+    /// Liquid comes and goes through these while it runs.
     pub inflows: Vec<Emitter>,
 }
 
 impl Liquid {
-    /// An empty tank for water.
+    pub const MOST_MATERIALS: usize = 64;
+
+    /// An empty tank for a liquid as dense as water, with no viscosity.
     pub fn new(tank: Bounds, cell: f32) -> Self {
         Self {
             tank,
-            flat: false,
+            open_sides: [[false; 2]; 3], sea_level: f32::NEG_INFINITY, flat: false, materials: vec![Material::default()], surface_tension: 0.0, wall_slip: 0.0,
             cell,
             density: 1000.0,
             transfer: Transfer::Flip(0.97),
@@ -105,6 +101,47 @@ impl Liquid {
     /// Whether the grid is one cell thick, by choice or because the tank is.
     pub fn is_flat(&self) -> bool {
         self.domain().is_flat()
+    }
+
+    /// Whether the side that faces along `outward` is open.
+    pub(crate) fn is_open(&self, outward: Vec3) -> bool {
+        self.open_sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)]
+    }
+
+    /// Whether any of it is viscous enough to show on its grid.
+    pub fn is_viscous(&self) -> bool {
+        let most = self.viscosities().into_iter().flat_map(|[fresh, set, _]| [fresh, set]).fold(0.0, f32::max);
+        most * (self.cell / 9.81).sqrt() > NOTICEABLE
+    }
+
+    /// For each material: its viscosity in cells² a second when it is fresh and when it has set, and the share of the
+    /// way that it goes in a second.
+    #[doc(hidden)]
+    pub fn viscosities(&self) -> Vec<[f32; 3]> {
+        let of = |material: &Material| {
+            let (set, seconds) = material.setting.unwrap_or((material.viscosity, f32::INFINITY));
+            let [fresh, set] = [material.viscosity, set].map(|own| own / (self.density * self.cell * self.cell));
+            let least = (1e-4 * fresh.max(set)).max(LEAST_VISCOSITY);
+            [fresh.max(least), set.max(least), seconds.recip()]
+        };
+        self.materials.iter().map(of).collect()
+    }
+
+    /// Whether particles carry their source and their age, as the whole and the fraction of a last channel.
+    #[doc(hidden)]
+    pub fn is_tagged(&self) -> bool {
+        self.materials.len() > 1 || self.materials.iter().any(|material| material.setting.is_some())
+    }
+
+    /// How many cells below and above a particle must exist.
+    #[doc(hidden)]
+    pub fn reach(&self) -> [f32; 2] {
+        if self.surface_tension > 0.0 { [3.5, 3.5] } else { [0.5, 1.5] }
+    }
+
+    /// The volume that a particle stands for, in m³.
+    pub fn particle_volume(&self) -> f64 {
+        f64::from(self.domain().cell_volume() / self.particles_per_cell())
     }
 
     /// About how many particles the fills make.
@@ -134,6 +171,10 @@ impl Liquid {
                 "the tank must be at least {FEWEST_CELLS} cells wide and high. Use a smaller cell"
             ));
         }
+        let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
+        if self.materials.len() > Self::MOST_MATERIALS || sources.any(|source| source >= self.materials.len()) {
+            return invalid(format!("a liquid has from 1 to {} materials, and each emitter one of those", Self::MOST_MATERIALS));
+        }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
             _ if counts.max_element() > MOST_CELLS => invalid(format!(
@@ -154,10 +195,10 @@ impl Liquid {
         super::particles::per_cell(&self.domain())
     }
 
-    /// Position, velocity, and for APIC the velocity's gradient.
+    /// Position, velocity, for APIC the velocity's gradient, and any tag.
     #[doc(hidden)]
     pub fn channels(&self) -> usize {
-        if self.transfer == Transfer::Apic { 15 } else { 6 }
+        usize::from(self.is_tagged()) + if self.transfer == Transfer::Apic { 15 } else { 6 }
     }
 
     #[doc(hidden)]
@@ -170,6 +211,7 @@ impl Liquid {
 
     /// Particles exist twice while they are sorted, and again in a checkpoint and a frame.
     pub(crate) fn bytes(&self, particles: f64, cells: f64) -> u64 {
-        (particles * (12.0 * self.channels() as f64 + 16.0) + cells * BYTES_PER_CELL) as u64
+        let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(self.is_viscous());
+        (particles * (12.0 * self.channels() as f64 + 16.0) + cells * per_cell) as u64
     }
 }

@@ -68,7 +68,7 @@ fn blocks<const N: usize>(
     tiles: &Tiles,
     sets: [usize; N],
 ) -> Vec<Vec<Block>> {
-    let affine = particles.channels() > GRADIENT;
+    let affine = particles.channels() >= GRADIENT + 9;
     let splat_run = |gaps: &mut Box<[Lanes; GAPS]>, run: &Run| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {

@@ -33,7 +33,7 @@ impl Flow {
     pub(super) fn carry(&self, domain: &Domain, run: &Run, data: &mut [Lanes], blocks: &mut [Block; 4]) {
         let tile = self.tiles.find(run.key).expect("every particle's tile exists");
         // A flow that takes no time only moves particles.
-        let affine = data.len() > GRADIENT * run.lanes() && self.dt > 0.0;
+        let affine = run.is_affine(data) && self.dt > 0.0;
         vectorised!(|simd| {
             for (block, [first, second]) in blocks.iter_mut().zip(self.faces.iter().chain([&self.fullness])) {
                 for z in 0..self.tiles.depth() + 2 {

@@ -2,16 +2,17 @@
 
 use std::sync::atomic::AtomicBool;
 
-use glam::{Mat3, Vec3};
+use glam::{DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
 use super::collision::Colliders;
-use super::engine::{Cast, Engine, Inertia, Load, Mode, REFERENCE_SIZE, State};
+use super::engine::{Cast, Engine, Inertia, Mode, REFERENCE_SIZE, State};
 use super::impulse::Impulse;
 use super::linkage::{JointState, Linkage, Stance};
+use super::island::{Grip, Island};
+use super::rows::Mover;
 use super::stepped::Stepped;
-use super::wetting::{Bather, Push, Support, Wrench};
-use super::{Body, Method, Motion, Overlap};
+use super::{Body, Method, Motion, Overlap, Wrench};
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::{BodyFrame, Contact, Frame};
 use crate::geometry::Pose;
@@ -26,21 +27,25 @@ const MOST_CONTACTS: usize = 4096;
 
 /// All lasting state besides the engine's.
 #[derive(Clone, Serialize, Deserialize)]
-struct Ledger {
+pub(super) struct Ledger {
+    /// Negative during a pre-roll.
     time: f64,
+    has_started: bool,
     gravity: Vec3,
-    modes: Vec<Mode>,
-    supports: Vec<Support>,
-    joints: Vec<JointState>,
+    pub modes: Vec<Mode>,
+    /// Whether the liquid's solve gave each body its velocity in the last step.
+    are_settled: Vec<bool>,
+    /// The contacts of that solve, in the order of their pairs.
+    pub grips: Vec<Grip>,
+    pub joints: Vec<JointState>,
     /// On each body in the last step, from all but gravity.
     forces: Vec<Wrench>,
 }
 
 pub(crate) struct Bodies {
-    cast: Cast,
-    engine: Box<dyn Engine>,
-    ledger: Ledger,
-    has_liquid: bool,
+    pub(super) cast: Cast,
+    pub(super) engine: Box<dyn Engine>,
+    pub(super) ledger: Ledger,
     /// Since the last frame.
     impacts: Vec<Contact>,
 }
@@ -88,12 +93,12 @@ impl Bodies {
             time: 0.0,
             gravity: Vec3::ZERO,
             modes: scene.bodies.iter().map(Mode::of).collect(),
-            supports: vec![Support::default(); count],
+            has_started: false, are_settled: vec![false; count], grips: Vec::new(),
             joints: vec![JointState::default(); scene.joints.len()],
             forces: vec![Wrench::default(); count],
         };
         let mut bodies =
-            Self { cast, engine, ledger, has_liquid: scene.liquid.is_some(), impacts: Vec::new() };
+            Self { cast, engine, ledger,  impacts: Vec::new() };
         for (index, body) in
             scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
@@ -149,7 +154,7 @@ impl Bodies {
             spin,
             force,
             torque,
-            is_present: self.motion(index).is_some(),
+            is_present: self.motion(index).is_some(), liquid_force: Vec3::ZERO, liquid_torque: Vec3::ZERO,
         }
     }
 
@@ -165,8 +170,12 @@ impl Bodies {
                 is_colliding: false,
             })
         };
-        Frame {
-            bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
+        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| Contact {
+            point: grip.point.as_vec3(),
+            normal: -grip.normal.as_vec3(),
+            is_colliding: false,
+        });
+        Frame { bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
             joints: self
                 .ledger
                 .joints
@@ -174,21 +183,19 @@ impl Bodies {
                 .enumerate()
                 .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
                 .collect(),
-            contacts: self
-                .free()
-                .flat_map(resting)
+            contacts: self.free().filter(|&body| !self.ledger.are_settled[body]).flat_map(resting).chain(gripping)
                 .take(MOST_CONTACTS)
                 .chain(self.impacts.iter().copied())
                 .collect(),
-            liquid: None,
+            ..Frame::default()
         }
     }
 
     /// Call it before a frame's steps. At the very start, it returns the bodies that overlap more than contacts let them.
     pub fn start_frame(&mut self) -> Vec<Overlap> {
         self.impacts.clear();
-        let mut overlaps =
-            if self.ledger.time == 0.0 { self.cast.colliders.overlaps(&self.frame()) } else { Vec::new() };
+        let has_started = std::mem::replace(&mut self.ledger.has_started, true);
+        let mut overlaps = if has_started { Vec::new() } else { self.cast.colliders.overlaps(&self.frame()) };
         overlaps.retain(|overlap| overlap.depth > 0.01 * self.cast.size);
         overlaps
     }
@@ -199,24 +206,32 @@ impl Bodies {
         state.velocity.length() + state.spin.length() * self.cast.inertias[index].reach
     }
 
-    pub fn is_touching(&self, index: usize) -> bool {
-        self.ledger.supports[index].is_touching
+    /// Whether each body is near another or a wall, as of the last step.
+    pub fn touching(&self) -> Vec<bool> {
+        let mut touching = vec![false; self.cast.bodies.len()];
+        for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
+            touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
+        }
+        self.free().for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
+        touching
     }
 
-    pub fn mobility_root(&self, index: usize) -> (Vec3, Mat3) {
-        self.bather(index).mobility_root()
+    pub fn time(&self) -> f64 {
+        self.ledger.time
     }
 
-    pub fn predict(&self, index: usize, dt: f32, gravity: Vec3) -> Wrench {
-        self.bather(index).predict(dt, gravity)
+    pub fn set_time(&mut self, time: f64) {
+        self.ledger.time = time;
     }
 
-    fn bather(&self, index: usize) -> Bather<'_> {
-        Bather {
-            inertia: &self.cast.inertias[index],
-            state: self.engine.state(index),
-            support: self.ledger.supports[index],
-            is_flat: self.cast.is_flat,
+    /// Gives each free body the velocity that `changed` makes of its number and its state.
+    pub fn kick(&mut self, changed: impl Fn(usize, &BodyFrame) -> Wrench) {
+        for index in self.free().collect::<Vec<_>>() {
+            let body = self.body(index);
+            let after = changed(index, &body);
+            if (after.linear, after.angular) != (body.velocity, body.spin) {
+                self.set_velocity(index, after);
+            }
         }
     }
 
@@ -226,13 +241,14 @@ impl Bodies {
 
     fn with_stance<T>(&self, joint: usize, look: impl FnOnce(&Stance) -> T) -> T {
         let linkage = &self.cast.linkages[joint];
-        let mover = |body: usize| match self.cast.inertias.get(body) {
-            Some(inertia) => {
-                self.engine.state(body).mover(inertia, self.ledger.modes[body], self.cast.is_flat)
-            }
-            None => super::rows::Mover::WORLD,
-        };
-        look(&linkage.stance(linkage.bodies.map(mover).each_ref()))
+        look(&linkage.stance(linkage.bodies.map(|body| self.mover(body)).each_ref()))
+    }
+
+    /// The world comes after the bodies.
+    pub(super) fn mover(&self, body: usize) -> Mover {
+        self.cast.inertias.get(body).map_or(Mover::WORLD, |inertia| {
+            self.engine.state(body).mover(inertia, self.ledger.modes[body], self.cast.is_flat)
+        })
     }
 
     fn set_velocity(&mut self, body: usize, Wrench { linear, angular }: Wrench) {
@@ -248,7 +264,7 @@ impl Bodies {
         {
             let mode = match holds[index] {
                 // Time is a sum of 32-bit steps.
-                _ if body.birth > self.ledger.time * (1.0 + 1e-6) => Mode::Absent,
+                _ if body.birth > self.ledger.time.max(0.0) * (1.0 + 1e-6) => Mode::Absent,
                 1.0.. => Mode::Held,
                 _ => Mode::Free,
             };
@@ -261,6 +277,7 @@ impl Bodies {
     /// Takes up the drive for a step of `dt`, before any liquid sees the bodies.
     pub fn steer(&mut self, dt: f32, before: &Drive, after: &Drive) {
         self.set_modes(&before.holds);
+        self.ledger.joints.iter_mut().for_each(|joint| joint.solved = None);
         let has_changed = std::mem::replace(&mut self.ledger.gravity, after.gravity) != after.gravity;
         for body in self.free().filter(|&body| has_changed || before.holds[body] > 0.0).collect::<Vec<_>>() {
             self.engine.wake(body);
@@ -292,24 +309,22 @@ impl Bodies {
         );
     }
 
-    /// `pushes` are the liquid's, by body. A body that has one feels the liquid's gravity, so that weight and
-    /// buoyancy stay in step.
+    /// The bodies of `islands` have their velocities from the liquid's solve. The contact method only moves them, and
+    /// mends what that solve did not foresee.
     pub fn step(
         &mut self,
         dt: f32,
-        gravities: [Vec3; 2],
+        gravity: Vec3,
         [before, after]: [&Drive; 2],
-        pushes: &[Option<Push>],
+        islands: &[Island],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        if self.cast.bodies.is_empty() {
+        let starts: Vec<State> = (0..self.cast.bodies.len()).map(|body| self.engine.state(body)).collect();
+        self.ledger.time += f64::from(dt);
+        if starts.is_empty() {
             return Ok(());
         }
-        let push = |index: usize| pushes.get(index).copied().flatten();
-        let starts: Vec<State> = (0..self.cast.bodies.len()).map(|body| self.engine.state(body)).collect();
-        let bathers: Vec<usize> = self.free().filter(|_| self.has_liquid).collect();
-        let expected: Vec<Wrench> =
-            bathers.iter().map(|&body| self.load(body, dt, gravities, push(body))).collect();
+        self.settle(dt, islands)?;
 
         let substeps = (dt / self.longest_step() - 1e-3).ceil().max(1.0);
         let held: Vec<usize> =
@@ -322,7 +337,14 @@ impl Bodies {
                 .iter()
                 .map(|&body| (body, starts[body].pose.lerp(after.poses[body], shares[1])))
                 .collect();
-            self.engine.step(&self.cast, dt / substeps, gravities[0], &targets, &mut self.ledger.joints);
+            for joint in self.ledger.joints.iter_mut().filter(|joint| joint.solved.is_some()) {
+                (joint.force, joint.torque) = Default::default();
+            }
+            self.engine.step(&self.cast, dt / substeps, gravity, &targets, &mut self.ledger.joints);
+            for joint in &mut self.ledger.joints {
+                let [force, torque] = joint.solved.unwrap_or_default();
+                (joint.force, joint.torque) = (joint.force + force, joint.torque + torque);
+            }
             self.follow_joints();
         }
 
@@ -331,35 +353,39 @@ impl Bodies {
         {
             return Err(Error::NotFinite(Part::Body(body)));
         }
-        self.measure_forces(dt, gravities[0], &starts);
-        let mut is_joined = vec![false; starts.len() + 1];
-        let active = self.cast.linkages.iter().zip(&self.ledger.joints).filter(|(_, state)| state.is_active);
-        active.flat_map(|(linkage, _)| linkage.bodies).for_each(|body| is_joined[body] = true);
-        for (body, expected) in bathers.into_iter().zip(expected) {
-            let is_touching = is_joined[body] || !self.engine.pressures(body).is_empty();
-            self.ledger.supports[body] =
-                self.bather(body).supported(dt, gravities[0], expected, push(body), is_touching);
-        }
-        self.ledger.time += f64::from(dt);
+        self.measure_forces(dt, gravity, &starts);
         self.set_modes(&before.holds);
         Ok(())
     }
 
-    /// Readies a free body for the liquid's push, and returns the velocity that it should end with.
-    fn load(&mut self, body: usize, dt: f32, gravities: [Vec3; 2], push: Option<Push>) -> Wrench {
-        let bather = self.bather(body);
-        let expected = bather.expected(dt, gravities, push);
-        if let Some((start, load)) = push.map(|push| bather.wet(dt, expected, push.added)) {
-            self.engine.set_velocity(body, start.linear, start.angular);
-            self.engine.set_load(body, load);
-        } else if bather.support.is_wet {
-            self.engine.set_load(body, Load::dry(self.cast.inertias[body]));
+    fn settle(&mut self, dt: f32, islands: &[Island]) -> Result<(), Error> {
+        let mut are_settled = vec![false; self.cast.bodies.len()];
+        self.ledger.grips = islands.iter().flat_map(|island| island.grips(dt.into())).collect();
+        self.ledger.grips.sort_by_key(|grip| grip.pair);
+        for island in islands {
+            for (&body, twist) in island.members.iter().zip(&island.twists) {
+                let twist = Wrench::narrow(twist);
+                if !twist.dot(twist).is_finite() {
+                    return Err(Error::NotFinite(Part::Body(body)));
+                }
+                are_settled[body] = true;
+                self.set_velocity(body, twist);
+            }
+            for (joint, impulse) in island.joint_impulses() {
+                let [force, torque] = self.ledger.joints[joint].solved.get_or_insert_default();
+                let Wrench { linear, angular } = Wrench::narrow(&impulse);
+                (*force, *torque) = (*force + linear / dt, *torque + angular / dt);
+            }
         }
-        expected
+        for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body]) {
+            self.engine.set_gravity(body, !are_settled[body]);
+        }
+        self.ledger.are_settled = are_settled;
+        Ok(())
     }
 
     /// For the part of a step between two `shares` of it.
-    fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
+    pub fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
         for joint in 0..self.cast.linkages.len() {
             let goals = shares.map(|share| {
                 std::array::from_fn(|at| {

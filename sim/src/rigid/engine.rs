@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::collision::Colliders;
 use super::linkage::{JointState, Linkage};
 use super::rows::Mover;
-use super::{Body, Motion, Wrench};
+use super::{Body, Motion};
 use crate::error::Error;
 use crate::geometry::Pose;
 
@@ -147,17 +147,17 @@ impl State {
     }
 }
 
-/// How a liquid changes a body for the steps that follow.
+/// What forces act on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Load {
     pub inertia: Inertia,
-    pub steady: Wrench,
+    /// False while the liquid's solve gives the body its velocity.
     pub feels_gravity: bool,
 }
 
 impl Load {
     pub fn dry(inertia: Inertia) -> Self {
-        Self { inertia, steady: Wrench::default(), feels_gravity: true }
+        Self { inertia, feels_gravity: true }
     }
 }
 
@@ -179,7 +179,7 @@ pub(super) trait Engine: Send {
     /// Dynamic bodies start free. A body keeps its velocity through a change.
     fn set_mode(&mut self, body: usize, mode: Mode);
 
-    fn set_load(&mut self, body: usize, load: Load);
+    fn set_gravity(&mut self, body: usize, is_felt: bool);
 
     fn wake(&mut self, body: usize);
 

@@ -33,6 +33,8 @@ pub(crate) struct JointState {
     /// On the second body in the last step. The torque is about its centre of mass.
     pub force: Vec3,
     pub torque: Vec3,
+    /// The part of those that the liquid's solve gave, if the joint was in it. Its springs and motors have then acted.
+    pub solved: Option<[Vec3; 2]>,
 }
 
 /// A joint as its bodies stand now.
@@ -153,21 +155,22 @@ impl Stance<'_> {
             let (freedom, (value, jacobian)) =
                 (joint[coordinate], self.measure(coordinate, state.values[coordinate as usize]));
             let mut add = |law, jacobian, error| add_row(rows, (coordinate, law), jacobian, error, between);
-            if freedom.stiffness > 0.0 || freedom.damping > 0.0 {
+            let pushes = state.solved.is_none();
+            if pushes && (freedom.stiffness > 0.0 || freedom.damping > 0.0) {
                 add(
                     Law::Spring { stiffness: freedom.stiffness.into(), damping: freedom.damping.into() },
                     jacobian,
                     value - f64::from(freedom.rest),
                 );
             }
-            if freedom.friction > 0.0 {
+            if pushes && freedom.friction > 0.0 {
                 add(
                     Law::Drive { speed: 0.0, strength: freedom.friction.into(), is_friction: true },
                     jacobian,
                     0.0,
                 );
             }
-            if let Some(motor) = freedom.motor {
+            if let Some(motor) = freedom.motor.filter(|_| pushes) {
                 add(
                     Law::Drive {
                         speed: state.speeds[coordinate as usize],

@@ -4,12 +4,13 @@ pub(crate) mod bodies;
 mod collision;
 mod engine;
 mod impulse;
+mod island;
 mod joint;
 mod linkage;
 mod mobility;
 mod rows;
 mod stepped;
-pub(crate) mod wetting;
+pub(crate) mod wrench;
 
 use std::sync::Arc;
 
@@ -17,11 +18,12 @@ use glam::Vec3;
 
 pub(crate) use bodies::Bodies;
 pub use collision::{Colliders, Overlap};
+pub(crate) use island::{Bather, Island, Six};
 pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
-pub(crate) use wetting::{Push, Wrench};
+pub(crate) use wrench::Wrench;
 
-use crate::Coupling;
+use crate::{Coupling, CouplingMethod};
 use crate::geometry::{Bounds, Pose, Shape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,6 +70,11 @@ pub struct Body {
     /// At the start, in rad/s.
     pub spin: Vec3,
     pub coupling: Coupling,
+    pub coupling_method: CouplingMethod,
+    /// What the liquid's force on it is multiplied by.
+    pub coupling_strength: f32,
+    /// Whether liquid is kept from seeping between it and what it touches.
+    pub seals: bool,
     pub collider: Collider,
     /// A shape to collide with in place of its own, and where that is on the body.
     pub proxy: Option<(Arc<Shape>, Pose)>,
@@ -99,7 +106,7 @@ impl Body {
             bounce: 0.0,
             velocity: Vec3::ZERO,
             spin: Vec3::ZERO,
-            coupling: Coupling::TwoWay,
+            coupling: Coupling::TwoWay, coupling_method: CouplingMethod::Monolithic, coupling_strength: 1.0, seals: false,
             collider: Collider::Auto,
             proxy: None,
             gyroscopic: true,
@@ -110,6 +117,11 @@ impl Body {
             birth: 0.0,
             hold: 0.0,
         }
+    }
+
+    /// Whether liquid must flow around it.
+    pub fn is_obstacle(&self) -> bool {
+        matches!(self.coupling, Coupling::TwoWay | Coupling::BodyMovesLiquid)
     }
 
     pub fn mass(&self) -> f32 {

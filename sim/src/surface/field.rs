@@ -7,6 +7,7 @@ use glam::{IVec3, Vec3};
 
 use super::SurfaceSettings;
 use crate::constants::{LEAST_ROOM, LOWEST_PEAK, ROOM_IN_BODIES};
+use crate::coupling::Obstacle;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Pose, Shape, Solid};
 use crate::grid::{Domain, EDGE, Field, Tiles};
@@ -65,8 +66,8 @@ impl Fullness {
             return Err(Error::OutOfMemory { needed, budget: settings.memory_budget });
         }
 
-        let placed = |(shape, pose): &(&Shape, Pose)| Ok(shape.solid(liquid.cell(), cancel)?.at(*pose));
-        let solids: Vec<Solid> = solids.iter().map(placed).collect::<Result<_, Error>>()?;
+        let obstacles = Obstacle::all_at_rest(solids, &liquid.domain, cancel)?;
+        let solids: Vec<Solid> = obstacles.into_iter().map(|obstacle| obstacle.solid).collect();
         let mut fields = [splat_density(particles, &domain, &tiles), room(&domain, &tiles, &solids)];
         // Blurring the room too makes up for what the blur loses into walls and bodies.
         let mut spare = Field::zeros(&tiles);

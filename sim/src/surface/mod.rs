@@ -6,6 +6,7 @@
 mod droplets;
 pub(crate) mod field;
 mod nets;
+mod paint;
 
 use std::sync::atomic::AtomicBool;
 
@@ -42,13 +43,16 @@ pub struct Surface {
     pub normals: Vec<Vec3>,
     /// Anticlockwise as seen from the air.
     pub triangles: Vec<[u32; 3]>,
+    /// For each position, or none at all: an sRGB colour, and the [source](crate::liquid::Emitter::source) of the liquid there.
+    pub colours: Vec<Vec3>,
+    pub sources: Vec<u8>,
     /// The box whose walls close the mesh.
     pub tank: Bounds,
 }
 
 impl Surface {
     pub fn empty(tank: Bounds) -> Self {
-        Self { positions: Vec::new(), normals: Vec::new(), triangles: Vec::new(), tank }
+        Self { positions: Vec::new(), normals: Vec::new(), triangles: Vec::new(), colours: Vec::new(), sources: Vec::new(), tank }
     }
 
     /// Meshes `liquid`. The surface runs on into `solids`, so that no gap shows around them.

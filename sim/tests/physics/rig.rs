@@ -129,3 +129,24 @@ pub fn assert_near(what: &str, measured: f32, expected: f32, tolerance: f32) {
     println!("{what}: {measured}, expected {expected} ± {tolerance}");
     assert!((measured - expected).abs() <= tolerance, "{what} is {measured}, not {expected} ± {tolerance}");
 }
+
+pub fn liquid(scene: &mut Scene) -> &mut Liquid {
+    scene.liquid.as_mut().unwrap()
+}
+
+/// `count` frames of `seconds` each, the start included, under `gravity`.
+pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Frame> {
+    let (mut world, mut drive) = (World::new(scene.clone(), &GO).unwrap(), Drive::still(scene));
+    let (mut frames, mut work) = (vec![world.frame().unwrap()], (0, 0));
+    drive.gravity = gravity;
+    for _ in 0..count {
+        let report = world.advance(seconds, std::slice::from_ref(&drive), &GO).unwrap();
+        assert_eq!(report.warnings, []);
+        work = (work.0 + report.steps, work.1 + report.pressure_iterations);
+        frames.push(world.frame().unwrap());
+    }
+    println!("{} steps of {} iterations", work.0, work.1 / work.0);
+    frames
+}
+
+pub const DOWN: Vec3 = Vec3::new(0.0, -G, 0.0);

@@ -35,7 +35,7 @@ fn water(surface: Surface) -> @location(0) vec4f {
     thickness = max(min(far, behind.a) - near, 0.0) * globals.eye.w;
 
     let sun: f32 = sunlight(surface.position, normal);
-    let tint: vec3f = max(object.colour.rgb, vec3f(1e-4));
+    let tint: vec3f = max(mix(object.colour.rgb, surface.colour.rgb, surface.colour.a), vec3f(1e-4));
     // Even a drop shows a little of the water's colour, or spray would vanish.
     let depth: f32 = thickness / object.colour.a + 0.12;
     let clear: vec3f = pow(tint, vec3f(depth)) * exp(-2.0 * object.finish.x * depth);

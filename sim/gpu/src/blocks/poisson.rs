@@ -28,7 +28,15 @@ impl Progress {
     }
 }
 
-/// A dense part of the matrix. The rows hold its diagonal.
+/// The parts of an iteration.
+pub(crate) enum Phase {
+    Measure,
+    Turn,
+    Multiply,
+    Descend,
+}
+
+/// A dense part of the matrix, whose diagonal the rows hold, and any more unknowns.
 pub(crate) trait Terms {
     fn diagonal(&self) -> &Buffer;
 
@@ -37,6 +45,9 @@ pub(crate) trait Terms {
 
     /// Sets `result` to the terms without their diagonal, times `operand`.
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer);
+
+    /// Does for its own unknowns what the solver has just done for the first.
+    fn follow(&self, work: &mut Work, phase: Phase, solver: &Bindings);
 }
 
 /// An unknown field, and how the search for it went.
@@ -154,13 +165,17 @@ impl Poisson {
             work.submit();
             self.multigrid.cycle(work, tiles, &self.rhs);
             work.run("poisson.measure_error", cells, &[&own]);
+ terms.inspect(|terms| terms.follow(work, Phase::Measure, &own));
             work.run("poisson.judge", Launch::ONCE, &[&own]);
             work.refresh();
             work.run("poisson.turn", cells, &[&own]);
+ terms.inspect(|terms| terms.follow(work, Phase::Turn, &own));
             terms.inspect(|terms| terms.apply(work, &self.direction, &self.product));
             work.run("poisson.multiply", cells, &[&own]);
+ terms.inspect(|terms| terms.follow(work, Phase::Multiply, &own));
             work.run("poisson.choose_length", Launch::ONCE, &[&own]);
             work.run("poisson.descend", cells, &[&own]);
+ terms.inspect(|terms| terms.follow(work, Phase::Descend, &own));
         }
         work.gate = Gate::Halt;
     }

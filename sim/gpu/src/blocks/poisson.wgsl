@@ -1,18 +1,5 @@
 // Preconditioned conjugate gradients. The device decides when to stop, and closes the gate on what is left.
-// uses: laplacian, grid_sum, control
-
-const ITERATING: u32 = 0u;
-const CONVERGED: u32 = 1u;
-const BROKEN_DOWN: u32 = 2u;
-
-struct Progress {
-    state: u32,
-    iterations: u32,
-    energy: f32,
-    goal: f32,
-    kept: f32,
-    length: f32,
-}
+// uses: laplacian, grid_sum, control, progress
 
 struct Request {
     tolerance: f32,
@@ -21,7 +8,6 @@ struct Request {
 }
 
 @group(0) @binding(0) var<uniform> request: Request;
-@group(0) @binding(1) var<storage, read_write> progress: Progress;
 @group(0) @binding(2) var<storage, read_write> solution: array<f32>;
 @group(0) @binding(3) var<storage, read_write> residual: array<f32>;
 @group(0) @binding(4) var<storage, read_write> direction: array<f32>;

@@ -98,7 +98,7 @@ fn floating_region(cell: u32) -> u32 {
 fn pin(at: Invocation) {
     if !is_spare(at) {
         let cell: u32 = own_cell(at).index;
-        let terms: f32 = select(0.0, term_diagonal[cell], has_terms != 0u);
+        let terms: f32 = select(0.0, max(term_diagonal[cell], 0.0), has_terms != 0u);
         anchors[cell] = vents[cell] + terms + f32(floating_region(cell) == cell);
     }
 }

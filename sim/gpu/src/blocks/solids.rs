@@ -27,10 +27,10 @@ shared_struct! {
         low: Vec3, voxel: f32,
         high: Vec3, swell: f32,
         centre: Vec3, motion: u32,
-        velocity: Vec3, is_mobile: u32,
-        spin: Vec3, is_touching: u32,
-        linear_root: Vec3, _after_linear_root: u32,
-        angular_root: [[f32; 4]; 3],
+        velocity: Vec3, has_film: u32,
+        spin: Vec3, seals: u32,
+        carried_turn: [f32; 4],
+        carried_shift: Vec3, _after_shift: u32,
     }
 }
 
@@ -71,7 +71,7 @@ impl Solids {
             Distance::Primitive(_) => None,
         });
         if fields.clone().any(|field| self.start_of(field).is_none()) {
-            self.replace_fields(work, fields)?;
+            self.add_fields(work, fields)?;
         }
         let list = all().map(|body| self.describe(body)).collect::<Result<Vec<_>, _>>()?;
         let header = Obstacles { count: bodies.len() as u32, ..Obstacles::default() };
@@ -85,17 +85,19 @@ impl Solids {
         self.fields.iter().find(|(known, _)| Arc::ptr_eq(known, field)).map(|(_, start)| *start)
     }
 
-    fn replace_fields<'a>(
+    fn add_fields<'a>(
         &mut self,
         work: &mut Work,
         fields: impl Iterator<Item = &'a Arc<DistanceField>>,
     ) -> Result<(), Error> {
         let mut end = 0;
-        self.fields.clear();
-        for field in fields {
-            if self.start_of(field).is_none() {
-                self.fields.push((field.clone(), end));
-                end += field.values.len();
+        // Bodies, masks and inflows are placed in turn, so the fields that are there stay.
+        let known: Vec<_> = self.fields.drain(..).map(|(field, _)| field).collect();
+        for field in known.into_iter().chain(fields.cloned()) {
+            if self.start_of(&field).is_none() {
+                let start = end;
+                end = start + field.values.len();
+                self.fields.push((field, start));
             }
         }
         self.voxels.fit(end).inspect_err(|_| self.fields.clear())?;
@@ -104,8 +106,7 @@ impl Solids {
     }
 
     fn describe(&self, body: &device::Obstacle) -> Result<Obstacle, Error> {
-        let (solid, (linear_root, angular_root)) =
-            (&body.solid, body.mobility_root.unwrap_or((Vec3::ZERO, glam::Mat3::ZERO)));
+        let solid = &body.solid;
         let mut described = Obstacle {
             rotation: solid.inward.rotation.to_array(),
             position: solid.inward.position,
@@ -119,11 +120,11 @@ impl Solids {
                 _ => KEYFRAMED,
             },
             velocity: body.velocity,
-            is_mobile: body.mobility_root.is_some().into(),
+            has_film: body.has_film().into(),
             spin: body.spin,
-            is_touching: body.is_touching.into(),
-            linear_root,
-            angular_root: angular_root.to_cols_array_2d().map(|[x, y, z]| [x, y, z, 0.0]),
+            seals: body.seals.into(),
+            carried_turn: body.carried.rotation.to_array(),
+            carried_shift: body.carried.position,
             ..Obstacle::default()
         };
         (described.form, described.measures) = match &solid.distance {

@@ -4,7 +4,6 @@
 const BOX: u32 = 0u;
 const SPHERE: u32 = 1u;
 const CYLINDER: u32 = 2u;
-const STATIC: u32 = 0u;
 const DYNAMIC: u32 = 2u;
 const NOBODY: u32 = 0xffffffffu;
 
@@ -25,13 +24,13 @@ struct Obstacle {
     centre: vec3f,
     motion: u32,
     velocity: vec3f,
-    // Whether the liquid can move it.
-    is_mobile: u32,
+    // Whether a film of liquid is kept under it, and whether none is kept beside it at all.
+    has_film: u32,
     spin: vec3f,
-    is_touching: u32,
-    // The square root of the inverse mass matrix.
-    linear_root: vec3f,
-    angular_root: mat3x3f,
+    seals: u32,
+    // In metres, where the step has taken what moved with the body.
+    carried_turn: vec4f,
+    carried_shift: vec3f,
 }
 
 // Entries past `count` are shapes that only lend their distance.
@@ -61,11 +60,14 @@ fn voxel_distance(body: u32, point: vec3f) -> f32 {
     return (*solid).voxel * select(within, sqrt(within * within + beyond), beyond > 0.0);
 }
 
+fn turned(turn: vec4f, point: vec3f) -> vec3f {
+    return point + 2.0 * cross(turn.xyz, cross(turn.xyz, point) + turn.w * point);
+}
+
 // In metres, from a point in metres; negative inside.
 fn solid_distance(body: u32, world: vec3f) -> f32 {
     let solid = &obstacles.list[body];
-    let turn: vec4f = (*solid).rotation;
-    let point: vec3f = world + 2.0 * cross(turn.xyz, cross(turn.xyz, world) + turn.w * world) + (*solid).position;
+    let point: vec3f = turned((*solid).rotation, world) + (*solid).position;
     let measures: vec3f = (*solid).measures;
     switch (*solid).form {
         case BOX: {

@@ -1,4 +1,5 @@
-//! The order of a step's stages, and its waits: one for the census, and one before it if bodies need their pushes.
+//! The order of a step's stages, and its waits: one for the census, and one for each solve whose impulses the bodies
+//! need. Thin walls add one, for how wet they are.
 //!
 //! The host guesses how many iterations and tiles a step needs. If it guesses too few, the device halts
 //! with the particles intact, and the work is redone with more. So a guess never shows in the result.
@@ -6,16 +7,18 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::constants::{MOST_ITERATIONS, SETTLING_PASSES};
+use flotsam_sim::device::constants::{MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, SETTLING_PASSES};
 use flotsam_sim::device::{
-    self, Backend, Obstacle, Particles, PendingParticles, Push, Step, Stream, margins,
+    self, Answer, Backend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Traffic, Wetting,
+    Wrench, margins,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
+use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Error, Report};
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 
 use super::body_terms::Response;
-use super::frame::DeviceFrame;
+use super::frame::{DeviceFrame, KeptPressure};
 use super::inflow::Streams;
 use super::particles::Census;
 use super::stages::Stages;
@@ -23,6 +26,7 @@ use crate::Gpu;
 use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::Progress;
 use crate::blocks::tiles::{Keys, TileSet};
+use crate::runtime::Launch;
 
 const FIRST_ROUNDS: u32 = 24;
 /// Rounds past the last solve's iterations; one of them only finds that it has converged.
@@ -36,8 +40,11 @@ pub(crate) struct GpuBackend {
     pub tile_set: TileSet,
     top_speed: f32,
     pub rounds: u32,
-    /// The bodies of a projection that nobody has waited for, in case it must be redone.
-    unchecked: Option<Vec<Obstacle>>,
+    /// The bodies and the tolerance of a solve that nobody has waited for, in case it must be redone.
+    unchecked: Option<(Vec<Obstacle>, f32)>,
+    pressure: Option<KeptPressure>,
+    /// By drains and by exits, as of the last wait.
+    gone: [u32; 2],
 }
 
 impl GpuBackend {
@@ -49,7 +56,7 @@ impl GpuBackend {
             tile_set: TileSet::default(),
             top_speed: 0.0,
             rounds: FIRST_ROUNDS,
-            unchecked: None,
+            unchecked: None, pressure: None, gone: [0; 2],
         })
     }
 
@@ -89,13 +96,13 @@ impl GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<(Progress, bool), Error> {
         loop {
-            let Stages { work, swarm, tiles, pressure, .. } = &mut self.stages;
-            let (received, halted) =
-                work.wait(&[(&swarm.census, 0..1), tiles.header(), (&pressure.progress, 0..1)], cancel)?;
+            let Stages { work, swarm, tiles, pressure, emission, .. } = &mut self.stages;
+            let parts = [(&swarm.census, 0..1), tiles.header(), (&pressure.progress, 0..1), (&emission.gone, 0..1)];
+            let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
                 work.resume();
             }
-            (self.census, self.tile_set) = (received.first(0), received.first(1));
+            (self.census, self.tile_set, self.gone) = (received.first(0), received.first(1), received.first(3));
             self.top_speed =
                 if self.census.fastest.is_finite() { self.census.fastest.sqrt() } else { f32::INFINITY };
             self.reserve_tiles(self.tile_set.count as usize)?;
@@ -106,32 +113,41 @@ impl GpuBackend {
         }
     }
 
-    /// Records a projection as far as the pushes. Returns whether any body can move.
-    fn solve(&mut self, obstacles: &[Obstacle]) -> Result<bool, Error> {
+    /// Records the stages as far as the level set. `lent` follow the obstacles in their list.
+    fn occupy(&mut self, obstacles: &[Obstacle], lent: &[Obstacle]) -> Result<(), Error> {
         let (stages, keys) = (&mut self.stages, self.tile_set.keys());
-        stages.solids.place(&mut stages.work, obstacles, &[])?;
+        stages.solids.place(&mut stages.work, obstacles, lent)?;
         stages.arrange(keys, Multigrid::depth_for(keys))?;
         stages.transfer_to_grid();
         stages.cut_cells(!obstacles.is_empty());
         stages.find_level_set();
-        stages.solve_pressure(obstacles, self.rounds)?;
-        if self.rounds < MOST_ITERATIONS {
-            stages.pressure.halt_if_unfinished(&mut stages.work);
-        }
-        stages.solve_spreading();
-        stages.find_pushes(obstacles)
+        Ok(())
+    }
+
+    fn most_rounds(&self) -> u32 {
+        if self.stages.settings.is_viscous() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS }
     }
 
     /// Notes a solve, and guesses the next. Returns whether it must be redone with more rounds.
     fn judge(&mut self, progress: Progress, report: &mut Report) -> bool {
-        let must_redo = progress.is_unfinished() && self.rounds < MOST_ITERATIONS;
+        let must_redo = progress.is_unfinished() && self.rounds < self.most_rounds();
         if must_redo {
-            self.rounds = (4 * self.rounds).min(MOST_ITERATIONS);
+            self.rounds = (4 * self.rounds).min(self.most_rounds());
         } else {
             report.solved(progress.iterations, progress.has_converged());
-            self.rounds = (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(MOST_ITERATIONS);
+            self.rounds = (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(self.most_rounds());
         }
         must_redo
+    }
+
+    fn read_gauges(&mut self, gauges: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
+        let (stages, points) = (&mut self.stages, gauges.iter().map(|point| point.extend(0.0).to_array()));
+        stages.gauges.fit(gauges.len())?;
+        stages.work.upload(&stages.gauges, 0, &points.collect::<Vec<_>>());
+        let own = [bind![gauges: stages.gauges, gauge_count: gauges.len() as u32], stages.bindings()].concat();
+        stages.work.run("occupancy.read_gauges", Launch::items(gauges.len()), &[&own]);
+        let (received, _) = stages.work.wait(&[(&stages.gauges, 0..gauges.len())], cancel)?;
+        Ok(received.items::<[f32; 4]>(0).iter().map(|gauge| gauge[3]).collect())
     }
 }
 
@@ -153,7 +169,7 @@ impl Backend for GpuBackend {
         self.stages.bin(window, particles.count())?;
         self.collect(window, particles.count(), cancel)?;
         self.stages.work.spans.clear();
-        self.unchecked = None;
+        (self.unchecked, self.pressure) = (None, None);
         Ok(())
     }
 
@@ -167,46 +183,86 @@ impl Backend for GpuBackend {
         Ok(())
     }
 
-    fn project(
+    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], _: &mut Report) -> Result<(), Error> {
+        self.stages.step = Step { span, ..Step::SETTLING };
+        if stirs.iter().any(Stir::is_wind) {
+            self.occupy(obstacles, &[])?;
+        }
+        self.stages.stir(stirs)
+    }
+
+    fn assemble(
         &mut self,
         step: Step,
         obstacles: &[Obstacle],
+        streams: &[Stream],
+        gauges: &[Vec3],
+        _: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Wetting, Error> {
+        self.stages.step = step;
+        let shapes: Vec<_> = streams.iter().map(|own| Obstacle::at_rest(0, Motion::Static, own.shape().clone())).collect();
+        self.occupy(obstacles, &shapes)?;
+        self.stages.prepare_faces(streams, obstacles.len());
+        // Knowing which bodies are wet would take a wait, so all that are among the tiles count.
+        let is_near = |body: &Obstacle| {
+            let range = self.stages.domain.tile_range(body.solid.bounds);
+            range.is_some_and(|(first, last)| !Keys(first, last).within(self.tile_set.keys()).is_empty())
+        };
+        let are_wet = obstacles.iter().map(is_near).collect();
+        Ok(Wetting { are_wet, wetness: if gauges.is_empty() { Vec::new() } else { self.read_gauges(gauges, cancel)? } })
+    }
+
+    fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Vec<Option<Push>>, Error> {
-        self.stages.step = step;
-        let pushes = loop {
-            if !self.solve(obstacles)? {
-                self.unchecked = Some(obstacles.to_vec());
-                break vec![None; obstacles.len()];
+    ) -> Result<Answer, Error> {
+        self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
+        let impulses = loop {
+            self.stages.solve_pressure(obstacles, blocks, (tolerance, self.rounds))?;
+            if self.rounds < self.most_rounds() {
+                self.stages.pressure.halt_if_unfinished(&mut self.stages.work);
             }
+            if blocks.is_empty() && (obstacles.is_empty() || !self.stages.step.weighs_static) {
+                self.unchecked = Some((obstacles.to_vec(), tolerance));
+                break vec![Wrench::default(); obstacles.len()];
+            }
+            self.stages.find_impulses(obstacles);
             let Stages { work, responses, pressure, .. } = &mut self.stages;
-            let (received, _) =
-                work.wait(&[(responses, 0..obstacles.len()), (&pressure.progress, 0..1)], cancel)?;
-            if self.judge(received.first(1), report) {
-                self.stages.work.resume();
-                continue;
+            let (received, _) = work.wait(&[(responses, 0..obstacles.len()), (&pressure.progress, 0..1)], cancel)?;
+            if !self.judge(received.first(1), report) {
+                break received.items(0).iter().map(Response::wrench).collect();
             }
-            let pushes: Vec<_> = received.items(0).iter().map(Response::push).collect();
-            let pushed: Vec<_> =
-                obstacles.iter().zip(&pushes).map(|(body, push)| body.pushed(*push)).collect();
-            self.stages.solids.place(&mut self.stages.work, &pushed, &[])?;
-            break pushes;
+            self.stages.work.resume();
         };
-        self.stages.extend_flow(!obstacles.is_empty());
+        Ok(Answer { impulses, sealed: Vec::new() })
+    }
+
+    fn finish(&mut self, obstacles: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<(), Error> {
+        let stages = &mut self.stages;
+        stages.apply_stress();
+        if stages.step.weighs_static {
+            self.pressure = Some(KeptPressure::of(stages, self.tile_set.count as usize)?);
+        }
+        stages.solve_spreading();
+        stages.solids.place(&mut stages.work, obstacles, &[])?;
+        stages.extend_flow(!obstacles.is_empty());
         // The device gets on with it while the bodies move.
-        self.stages.work.flush()?;
-        Ok(pushes)
+        stages.work.flush()
     }
 
     fn advect(
         &mut self,
         obstacles: &[Obstacle],
-        streams: &[Stream],
+        traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        let lattices = Streams::new(&self.stages.domain, streams, obstacles.len());
+    ) -> Result<[usize; 2], Error> {
+        let lattices = Streams::new(&self.stages.domain, traffic, obstacles.len());
         let (count, most) = (self.count(), self.count().saturating_add(lattices.sites()));
         self.stages.settings.afford(count, lattices.keys.count().min(lattices.sites()), self.budget)?;
         let window = self.window(self.tile_set.keys().union(lattices.keys), 1, obstacles)?;
@@ -218,15 +274,13 @@ impl Backend for GpuBackend {
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
             let (progress, _) = self.collect(window, most, cancel)?;
-            match self.unchecked.take() {
-                Some(before) if self.judge(progress, report) => {
-                    self.project(self.stages.step, &before, report, cancel)?
-                }
-                _ => break,
-            };
+            let Some((before, tolerance)) = self.unchecked.take().filter(|_| self.judge(progress, report)) else { break };
+            self.assemble(self.stages.step, &before, &traffic.streams, &[], report, cancel)?;
+            self.solve(&before, &[], tolerance, report, cancel)?;
+            self.finish(&before, report, cancel)?;
         }
         report.spans.append(&mut self.stages.work.spans);
-        Ok(())
+        Ok(self.gone.map(|count| count as usize * usize::from(!traffic.sinks.is_empty())))
     }
 
     fn settle(
@@ -274,6 +328,6 @@ impl Backend for GpuBackend {
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
         let census = self.census();
-        Ok(Arc::new(DeviceFrame::pack(&mut self.stages, census, &self.tile_set)?))
+        Ok(Arc::new(DeviceFrame::pack(&mut self.stages, census, &self.tile_set, self.pressure.clone())?))
     }
 }

@@ -1,9 +1,9 @@
-//! The bodies' part of the pressure solve, and the pushes that come of it.
+//! The bodies' and the stresses' part of the solve, and the impulses that come of it.
 
-use flotsam_sim::device::{Domain, Obstacle, Push, Wrench};
+use flotsam_sim::device::{Domain, MobilityBlock, Obstacle, Wrench};
 use glam::Vec3;
 
-use crate::blocks::poisson::Terms;
+use crate::blocks::poisson::{Phase, Terms};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
 
 const MOST_STRANDS: usize = 256;
@@ -11,17 +11,27 @@ const MOST_STRANDS: usize = 256;
 const LAYERS_PER_STRAND: usize = 8;
 
 shared_struct! {
-    Response in "body_terms" { impulse: [[f32; 4]; 2], added: [[f32; 4]; 2] }
+    Response in "bodies" {
+        impulse: [[f32; 4]; 2], twist: [[f32; 4]; 2], members: u32, place: u32, start: u32, _after_start: u32,
+    }
 }
 
 impl Response {
-    /// `None` for a body that touches no liquid.
-    pub fn push(&self) -> Option<Push> {
-        let wrench = |[linear, angular]: [[f32; 4]; 2]| Wrench {
-            linear: Vec3::from_slice(&linear),
-            angular: Vec3::from_slice(&angular),
-        };
-        (self.impulse[0][3] > 0.0).then(|| Push { impulse: wrench(self.impulse), added: wrench(self.added) })
+    /// One for each of `count` obstacles, and the blocks' numbers as the kernels read them.
+    pub fn all(count: usize, blocks: &[MobilityBlock]) -> (Vec<Self>, Vec<f32>) {
+        let (mut responses, mut numbers) = (vec![Self::default(); count], Vec::new());
+        for MobilityBlock { obstacles, matrix } in blocks {
+            for (&obstacle, place) in obstacles.iter().zip(0..) {
+                let (members, start) = (obstacles.len() as u32, numbers.len() as u32);
+                responses[obstacle] = Self { members, place, start, ..Self::default() };
+            }
+            numbers.extend(obstacles.iter().map(|&obstacle| obstacle as f32).chain(matrix.iter().copied()));
+        }
+        (responses, numbers)
+    }
+
+    pub fn wrench(&self) -> Wrench {
+        Wrench { linear: Vec3::from_slice(&self.impulse[0]), angular: Vec3::from_slice(&self.impulse[1]) }
     }
 }
 
@@ -32,7 +42,7 @@ pub(super) fn strands(domain: &Domain, obstacles: &[Obstacle]) -> usize {
             .tile_range(body.solid.bounds)
             .map_or(0, |(first, last)| (last - first + 1).as_u64vec3().element_product())
     };
-    let most = obstacles.iter().filter(|body| body.mobility_root.is_some()).map(tiles).max().unwrap_or(0);
+    let most = obstacles.iter().map(tiles).max().unwrap_or(0);
     (most as usize * domain.tile_size().z as usize).div_ceil(LAYERS_PER_STRAND).clamp(1, MOST_STRANDS)
 }
 
@@ -42,39 +52,24 @@ pub(super) struct BodyTerms {
     pub each_cell: Launch,
     pub bodies: usize,
     pub strands: usize,
+    /// If the liquid is viscous: the stress, and the direction in which it is sought.
+    pub stress: Option<[Buffer; 2]>,
 }
 
 impl BodyTerms {
-    fn gather(&self, work: &mut Work, operand: &Buffer) {
-        let own = bind![operand: operand, strands: self.strands as u32];
-        work.run("body_terms.gather", Launch::Groups(self.bodies * self.strands), &[&own, &self.bindings]);
+    fn run(&self, work: &mut Work, kernel: &'static str, launch: Launch, own: &Bindings) {
+        work.run(kernel, launch, &[own, &bind![strands: self.strands as u32], &self.bindings]);
     }
 
-    /// Sets each body's response to `Jᵀ pressure`.
-    pub fn total_impulses(&self, work: &mut Work, pressure: &Buffer) {
-        self.gather(work, pressure);
-        work.run(
-            "body_terms.total_impulses",
-            Launch::items(self.bodies),
-            &[&bind![strands: self.strands as u32], &self.bindings],
-        );
-    }
-
-    /// Adds the diagonal of `Jᵀ A⁻¹ J` to the responses of bodies in contact. `invert` takes `swept` to `pressure`.
-    pub fn total_added_masses(
-        &self,
-        work: &mut Work,
-        [swept, pressure]: [&Buffer; 2],
-        invert: impl Fn(&mut Work),
-    ) {
-        for freedom in 0..6u32 {
-            let own = bind![freedom: freedom, result: swept, strands: self.strands as u32];
-            work.run("body_terms.sweep", self.each_cell, &[&own, &self.bindings]);
-            invert(work);
-            self.gather(work, pressure);
-            work.run("body_terms.total_added_masses", Launch::items(self.bodies), &[&own, &self.bindings]);
-            work.submit();
+    /// Sets each body's impulse for a `pressure` and any `stress`, which also leaves its force on the faces.
+    pub fn total_impulses(&self, work: &mut Work, pressure: &Buffer, stress: Option<&Buffer>, weighs_all: bool) {
+        let (own, strands) = (bind![operand: pressure, weighs_all: u32::from(weighs_all)], Launch::Groups(self.bodies * self.strands));
+        self.run(work, "body_terms.gather", strands, &own);
+        if let Some(stress) = stress {
+            self.run(work, "stress.find_forces", self.each_cell, &bind![stress: stress]);
+            self.run(work, "stress.gather", strands, &own);
         }
+        self.run(work, "body_terms.total_impulses", Launch::items(self.bodies), &own);
     }
 }
 
@@ -88,11 +83,24 @@ impl Terms for BodyTerms {
     }
 
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer) {
-        self.total_impulses(work, operand);
-        work.run(
-            "body_terms.scatter",
-            self.each_cell,
-            &[&bind![operand: operand, result: result], &self.bindings],
-        );
+        let own = bind![operand: operand, result: result];
+        self.total_impulses(work, operand, self.stress.as_ref().map(|[_, direction]| direction), false);
+        self.run(work, "body_terms.respond", Launch::items(self.bodies), &own);
+        self.run(work, "body_terms.scatter", self.each_cell, &own);
+        for kernel in ["stress.add_outflow", "stress.move_faces"].into_iter().filter(|_| self.stress.is_some()) {
+            self.run(work, kernel, self.each_cell, &own);
+        }
+    }
+
+    fn follow(&self, work: &mut Work, phase: Phase, solver: &Bindings) {
+        let kernel = match phase {
+            Phase::Measure => "stress.measure_error",
+            Phase::Turn => "stress.turn",
+            Phase::Multiply => "stress.multiply",
+            Phase::Descend => "stress.descend",
+        };
+        if let Some([stress, _]) = &self.stress {
+            work.run(kernel, self.each_cell, &[&bind![stress: stress], &self.bindings, solver]);
+        }
     }
 }

@@ -38,7 +38,7 @@ fn node_distance(body: u32, corner: vec3f, node: u32) -> f32 {
         return REACH;
     }
     let to_body: f32 = obstacle_distance(body, point);
-    return select(to_body, max(to_body, FILM - to_wall), obstacles.list[body].motion == DYNAMIC);
+    return select(to_body - SEAL * f32(obstacles.list[body].seals), max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u);
 }
 
 // In order around the face.
@@ -81,15 +81,17 @@ fn film(corners: vec4u) -> f32 {
     var first: u32 = NOBODY;
     var last: u32 = 0u;
     var dynamic: bool = false;
+    var sealed: bool = false;
     for (var i: u32 = 0u; i < 4u; i++) {
         if distances[corners[i]] < 0.5 {
             let owner: u32 = nearest[corners[i]];
             first = min(first, owner);
             last = max(last, owner);
-            dynamic = dynamic || obstacles.list[owner].motion == DYNAMIC;
+            dynamic = dynamic || obstacles.list[owner].has_film != 0u;
+            sealed = sealed || obstacles.list[owner].seals != 0u;
         }
     }
-    return select(0.0, FILM, dynamic && first != last);
+    return select(0.0, FILM, dynamic && !sealed && first != last);
 }
 
 fn owner_of(corners: vec4u) -> u32 {

@@ -4,7 +4,8 @@ use flotsam_sim::liquid::Liquid;
 use flotsam_sim::surface::SurfaceSettings;
 
 /// Fields, the pressure's levels and the sort's bins.
-const BYTES_PER_CELL: f64 = 330.0;
+const BYTES_PER_CELL: f64 = 350.0;
+const VISCOUS_BYTES_PER_CELL: f64 = 212.0;
 /// Buffers keep room to grow.
 const SLACK: f64 = 1.5;
 /// Uniforms, and the coarse levels that every pressure solve has.
@@ -26,9 +27,10 @@ impl Demand {
         let cells = SLACK
             * ((particles / f64::from(liquid.particles_per_cell())).powf(1.0 / dimensions) + 10.0)
                 .powf(dimensions);
-        let gradient = if liquid.channels() > 6 { 36.0 } else { 0.0 };
+        let gradient = if liquid.channels() >= 15 { 36.0 } else { 0.0 };
+        let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(liquid.is_viscous());
         // Particles exist twice, and have three sorting keys and a packed frame.
-        let total = FIXED_BYTES + particles * (2.0 * (32.0 + gradient) + 20.0) + cells * BYTES_PER_CELL;
+        let total = FIXED_BYTES + particles * (2.0 * (32.0 + gradient) + 20.0) + cells * per_cell;
         Self { total: total as u64, largest_buffer: (particles * f64::max(32.0, gradient)) as u64 }
     }
 

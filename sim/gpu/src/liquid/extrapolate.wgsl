@@ -11,6 +11,7 @@
 @group(0) @binding(7) var<storage, read_write> result: array<Flow>;
 // 1 on the low faces that are solved, or beside one that is.
 @group(0) @binding(8) var<storage, read_write> known: array<vec4f>;
+@group(0) @binding(9) var<storage, read> unpressed: array<vec4f>;
 
 fn reached(cell: u32) -> vec3f {
     return vec3f(steepness[cell].xyz > vec3f(0.0));
@@ -28,7 +29,7 @@ fn apply_pressure(at: Invocation) {
     // A flow that takes no time only moves particles, and has no pressure.
     if this_step.dt > 0.0 {
         let fall: vec3f = vec3f(pressure[below.x], pressure[below.y], pressure[below.z]) - pressure[cell];
-        fresh += steepness[cell].xyz * fall + this_step.dt * this_step.gravity;
+        fresh = unpressed[cell].xyz + steepness[cell].xyz * fall;
     }
     let spread: vec3f = steepness[cell].xyz * (vec3f(spreading[below.x], spreading[below.y], spreading[below.z]) - spreading[cell]);
     result[cell] = flow_of(reached(cell) * (fresh - old * this_step.kept), reached(cell) * (fresh * this_step.dt + spread), vec2f(0.0));

@@ -4,9 +4,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
-use flotsam_sim::device::{Census, Domain};
-use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
-use glam::IVec3;
+use flotsam_sim::device::{Census, Domain, PressureMap};
+use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame};
+use glam::{IVec3, IVec4};
 
 use super::stages::Stages;
 use crate::Gpu;
@@ -63,10 +63,40 @@ impl Positions {
     }
 }
 
+/// The pressure of a frame's last step.
+#[derive(Clone)]
+pub(crate) struct KeptPressure {
+    settings: Liquid,
+    span: f32,
+    tiles: usize,
+    keys: Buffer,
+    values: Buffer,
+}
+
+impl KeptPressure {
+    pub fn of(stages: &mut Stages, tiles: usize) -> Result<Self, Error> {
+        let buffer = |stride, count| Buffer::new(&stages.work.gpu, "a frame's pressure", stride, count);
+        let (keys, values) = (buffer(16, tiles)?, buffer(4, tiles * stages.tiles.cells_for(0))?);
+        stages.on_cells(&["pack.keep_pressure"], &bind![kept_keys: keys, kept_pressure: values]);
+        Ok(Self { settings: stages.settings.clone(), span: stages.step.span, tiles, keys, values })
+    }
+
+    fn download(&self, gpu: &Gpu) -> Result<PressureMap, Error> {
+        let cells = self.tiles * self.settings.domain().tile_size().element_product() as usize;
+        let parts = [(&self.keys, 0..self.tiles), (&self.values, 0..cells)];
+        let received = Download::start(gpu, &parts)?.wait(&AtomicBool::new(false))?;
+        let keys: Vec<IVec3> = received.items(0).into_iter().map(IVec4::truncate).collect();
+        Ok(PressureMap::new(&self.settings, self.span, &keys, &received.items(1)))
+    }
+}
+
 pub(crate) struct DeviceFrame {
     pub gpu: Gpu,
     pub positions: Positions,
     velocities: Buffer,
+    /// With how many of them there are.
+    sources: (Buffer, usize),
+    pressure: Option<KeptPressure>,
     top_speed: f32,
     fetched: OnceLock<Result<LiquidFrame, Error>>,
 }
@@ -75,31 +105,36 @@ impl DeviceFrame {
     pub fn pack(
         stages: &mut Stages,
         Census { count, top_speed }: Census,
-        tiles: &TileSet,
-    ) -> Result<Self, Error> {
+        tiles: &TileSet, pressure: Option<KeptPressure>, ) -> Result<Self, Error> {
         let (gpu, shared) = (stages.work.gpu.clone(), stages.bindings());
         let positions = Positions::new(&gpu, stages.domain, tiles.keys(), tiles.count as usize, count)?;
         let velocities = Buffer::new(&gpu, "a frame's particles", 4, count)?;
-        let own = bind![runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, top_speed: top_speed];
+        let tagged = count * usize::from(stages.settings.is_tagged());
+        let sources = (Buffer::new(&gpu, "a frame's particles", 4, tagged)?, tagged);
+        let own = bind![
+            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, source_codes: sources.0,
+            top_speed: top_speed,
+        ];
         stages.work.begin("pack frame");
         stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&own, &shared]);
         stages.work.run("pack.quantise", Launch::items(count), &[&own, &shared]);
         stages.work.flush()?;
-        Ok(Self { gpu, positions, velocities, top_speed, fetched: OnceLock::new() })
+        Ok(Self { gpu, positions, velocities, sources, pressure, top_speed, fetched: OnceLock::new() })
     }
 
     fn download(&self) -> Result<LiquidFrame, Error> {
         let Positions { domain, runs, run_count, codes, count, .. } = &self.positions;
-        let parts = [(runs, 0..run_count + 1), (codes, 0..*count), (&self.velocities, 0..*count)];
+        let parts = [(runs, 0..run_count + 1), (codes, 0..*count), (&self.velocities, 0..*count), (&self.sources.0, 0..self.sources.1)];
         let received = Download::start(&self.gpu, &parts)?.wait(&AtomicBool::new(false))?;
         let runs: Vec<Run> = received.items(0);
         let tiles = runs.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
         let codes = [received.items(1), received.items(2)];
+        let sources = received.items::<u32>(3).into_iter().map(|source| source as u8).collect();
+        let pressure = self.pressure.as_ref().map(|kept| kept.download(&self.gpu)).transpose()?;
         Ok(LiquidFrame::from_codes(
             *domain,
             tiles.filter(|(_, count)| *count > 0).collect(),
-            codes,
-            self.top_speed,
+            codes, self.top_speed, (sources, pressure.unwrap_or_default()),
         ))
     }
 }

@@ -1,10 +1,11 @@
-//! Where the lattice of an inflow's particles is during one step.
+//! The particles that come and go during one step.
 
 use flotsam_sim::Error;
 use flotsam_sim::device::{self, Domain, Obstacle};
 use flotsam_sim::rigid::Motion;
 use glam::{IVec3, Vec3};
 
+use super::particles::Particle;
 use crate::blocks::scan::Scan;
 use crate::blocks::tiles::Keys;
 use crate::runtime::{Bindings, Buffer, Launch, Work};
@@ -18,7 +19,7 @@ shared_struct! {
         sites: IVec3, first_place: u32,
         key: IVec3, strides: u32,
         start: Vec3, reach: f32,
-        velocity: Vec3, _after_velocity: u32,
+        velocity: Vec3, source: f32,
         drift: Vec3, _after_drift: u32,
     }
 }
@@ -36,14 +37,29 @@ pub(crate) struct Streams {
     pub places: Vec<Obstacle>,
     /// The tiles in which particles may appear.
     pub keys: Keys,
+    arrivals: Vec<Particle>,
+    /// In the list of obstacles: the first drain, the first exit, and the end of those.
+    sinks: [u32; 3],
 }
 
 impl Streams {
-    pub fn new(domain: &Domain, streams: &[device::Stream], bodies: usize) -> Self {
-        let mut all = Self { list: Vec::new(), places: Vec::new(), keys: Keys::NONE };
-        for stream in streams {
+    pub fn new(domain: &Domain, traffic: &device::Traffic, bodies: usize) -> Self {
+        let mut all = Self { list: Vec::new(), places: Vec::new(), keys: Keys::NONE, arrivals: Vec::new(), sinks: [bodies as u32; 3] };
+        for is_exit in [false, true] {
+            let sinks = traffic.sinks.iter().filter(|sink| sink.is_exit == is_exit);
+            all.places.extend(sinks.map(|sink| Obstacle::at_rest(0, Motion::Static, sink.solid.clone())));
+            all.sinks[1 + usize::from(is_exit)] += all.places.len() as u32;
+        }
+        for (key, newcomers) in &traffic.newcomers {
+            all.keys = all.keys.union(Keys(*key, *key));
+            all.arrivals.extend(newcomers.iter().map(|own| {
+                let particle = Particle::in_tile(*key, own.position, own.velocity);
+                Particle { row: particle.row | u32::from(own.source) << 16, ..particle }
+            }));
+        }
+        for stream in &traffic.streams {
             let mut described = Stream {
-                seed: stream.seed,
+                seed: stream.seed, source: stream.source.into(),
                 first_place: (bodies + all.places.len()) as u32,
                 strides: stream.places.len() as u32 - 1,
                 reach: stream.reach(domain),
@@ -75,21 +91,25 @@ impl Streams {
 
     /// The most particles that they could add.
     pub fn sites(&self) -> usize {
-        self.list.iter().map(Stream::site_count).sum()
+        self.arrivals.len() + self.list.iter().map(Stream::site_count).sum::<usize>()
     }
 }
 
 pub(crate) struct Emission {
     entries: Buffer,
+    arrivals: Buffer,
+    /// How many particles were drained, and how many left by an exit.
+    pub gone: Buffer,
     scan: Scan,
 }
 
 impl Emission {
     pub fn new(work: &Work) -> Result<Self, Error> {
-        Ok(Self { entries: work.array("an inflow's particles", 4)?, scan: Scan::default() })
+        let array = |stride| work.array("an inflow's particles", stride);
+        Ok(Self { entries: array(4)?, arrivals: array(size_of::<Particle>())?, gone: array(8)?, scan: Scan::default() })
     }
 
-    /// Steers the `count` moved particles, and adds the new ones after them.
+    /// Steers the `count` moved particles, takes out those in sinks, and adds the new ones after them.
     pub fn run(
         &mut self,
         work: &mut Work,
@@ -99,6 +119,23 @@ impl Emission {
     ) -> Result<(), Error> {
         for stream in &streams.list {
             work.run("inflow.steer", Launch::items(count), &[&bind![stream: stream], shared]);
+        }
+        if streams.sinks[0] < streams.sinks[2] {
+            self.entries.fit(count + 1)?;
+            work.upload(&self.gone, 0, &[0u32; 2]);
+            let [drains, exits, end] = streams.sinks;
+            let own = bind![sinks: [drains, exits, end, count as u32], entries: self.entries, gone: self.gone];
+            work.run("sinks.find_stayers", Launch::items(count), &[&own, shared]);
+            self.scan.run(work, &self.entries, count)?;
+            work.run("sinks.set_aside", Launch::items(count), &[&own, shared]);
+            work.run("sinks.take_back", Launch::items(count), &[&own, shared]);
+        }
+        if !streams.arrivals.is_empty() {
+            self.arrivals.fit(streams.arrivals.len())?;
+            work.upload(&self.arrivals, 0, &streams.arrivals);
+            let own = bind![arrivals: self.arrivals, arrival_count: streams.arrivals.len() as u32];
+            work.run("inflow.admit", Launch::items(streams.arrivals.len()), &[&own, shared]);
+            work.run("inflow.count_arrivals", Launch::ONCE, &[&own, shared]);
         }
         for stream in streams.list.iter().filter(|stream| stream.site_count() > 0) {
             let sites = stream.site_count();

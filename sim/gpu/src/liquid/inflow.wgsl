@@ -15,6 +15,7 @@ struct Stream {
     // How far from the shape, in metres, a particle that entered it can be by the step's end.
     reach: f32,
     velocity: vec3f,
+    source: f32,
     drift: vec3f,
 }
 
@@ -24,6 +25,33 @@ struct Stream {
 @group(0) @binding(3) var<storage, read_write> moved_gradients: array<Gradient>;
 // Whether each site gives a particle, and after a scan which one.
 @group(0) @binding(4) var<storage, read_write> entries: array<u32>;
+@group(0) @binding(5) var<storage, read_write> moved_tags: array<f32>;
+// Particles that the host has made, with their sources in the high half of `row`.
+@group(0) @binding(6) var<storage, read> arrivals: array<Particle>;
+@group(0) @binding(7) var<uniform> arrival_count: u32;
+
+fn add(i: u32, particle: Particle, source: f32) {
+    moved[i] = particle;
+    if this_step.affine != 0u {
+        moved_gradients[i] = Gradient();
+    }
+    if this_step.tagged != 0u {
+        moved_tags[i] = source;
+    }
+}
+
+@compute @workgroup_size(LANES)
+fn admit(at: Invocation) {
+    if item_index(at) < arrival_count {
+        let own: Particle = arrivals[item_index(at)];
+        add(item_count + item_index(at), Particle(own.position, own.column, own.velocity, own.row & 0xffffu), f32(own.row >> 16u));
+    }
+}
+
+@compute @workgroup_size(1)
+fn count_arrivals() {
+    item_count += arrival_count;
+}
 
 @compute @workgroup_size(LANES)
 fn steer(at: Invocation) {
@@ -111,11 +139,8 @@ fn emit(at: Invocation) {
     if site < site_count() && entries[site + 1u] != entries[site] {
         let position: vec3f = site_position(site);
         let tiles_on: vec3f = floor(position / tile_size());
-        let i: u32 = item_count + entries[site];
-        moved[i] = particle_in(stream.key + vec3i(tiles_on), position - tiles_on * tile_size(), stream.velocity);
-        if this_step.affine != 0u {
-            moved_gradients[i] = Gradient();
-        }
+        let particle: Particle = particle_in(stream.key + vec3i(tiles_on), position - tiles_on * tile_size(), stream.velocity);
+        add(item_count + entries[site], particle, stream.source);
     }
 }
 

@@ -3,10 +3,12 @@
 pub(crate) mod backend;
 pub(crate) mod body_terms;
 mod demand;
+pub(crate) mod forces;
 pub(crate) mod frame;
 pub(crate) mod inflow;
 pub(crate) mod particles;
 pub(crate) mod stages;
+mod stress;
 
 use std::sync::atomic::AtomicBool;
 
@@ -18,6 +20,9 @@ use crate::Gpu;
 impl Gpu {
     /// The scene at time 0, with its liquid on this device. Its bodies stay on the CPU.
     pub fn world(&self, scene: Scene, cancel: &AtomicBool) -> Result<World, Error> {
+        if let Some((body, why)) = scene.needs_cpu() {
+            return Err(Error::Device(format!("no GPU kernel couples body {body}: {why}")));
+        }
         let budget = scene.memory_budget;
         World::with_backend(
             scene,

@@ -1,9 +1,12 @@
 // The space that the particles take up, and where they are too close or too far apart.
-// uses: wetness, particles, grid_sum, control
+// uses: wetness, particles, grid_sum, control, domain
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
 @group(0) @binding(1) var<storage, read_write> rhs: array<f32>;
 @group(0) @binding(2) var<uniform> enough_cells: f32;
+// A point in cells, and the wetness there.
+@group(0) @binding(3) var<storage, read_write> gauges: array<vec4f>;
+@group(0) @binding(4) var<uniform> gauge_count: u32;
 
 // 1 in a wet cell that has no opening to air.
 fn covered(cell: Cell) -> f32 {
@@ -37,4 +40,24 @@ fn halt_if_settled(@builtin(local_invocation_index) lane: u32) {
     if lane == 0u && volume >= enough_cells {
         control.halted = 1u;
     }
+}
+
+// How much of the room around each gauge is liquid.
+@compute @workgroup_size(LANES)
+fn read_gauges(at: Invocation) {
+    if item_index(at) >= gauge_count {
+        return;
+    }
+    let point: vec3f = gauges[item_index(at)].xyz;
+    let from_centres: vec3f = (point - 0.5) * vec3f(1.0, 1.0, f32(!is_flat()));
+    var sum: vec2f = vec2f(0.0);
+    for (var i: u32 = 0u; i < 8u; i++) {
+        let place: vec3f = floor(from_centres) + vec3f(unflatten(i, vec3i(2)));
+        let key: vec3f = floor(place / tile_size());
+        let cell: u32 = cell_in(find_tile(vec3i(key)), vec3i(place - key * tile_size())).index;
+        let share: vec3f = 1.0 - abs(place - from_centres);
+        sum += share.x * share.y * share.z * openings[cell].w * vec2f(fullness[cell], 1.0);
+    }
+    let is_inside: bool = all(point.xy >= vec2f(0.0)) && all(point.xy <= domain.extent.xy);
+    gauges[item_index(at)].w = f32(is_inside) * saturate((sum.x / max(sum.y, 0.05) - 0.1) / 0.8);
 }

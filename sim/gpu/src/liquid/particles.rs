@@ -34,6 +34,9 @@ shared_struct! {
 }
 
 impl Particle {
+    pub fn in_tile(key: IVec3, position: Vec3, velocity: Vec3) -> Self {
+        Self { position, column: (key.x | key.z << 16) as u32, velocity, row: key.y as u32 }
+    }
     fn key(&self) -> IVec3 {
         IVec3::new((self.column & 0xffff) as i32, self.row as i32, (self.column >> 16) as i32)
     }
@@ -44,12 +47,13 @@ pub(crate) struct Swarm {
     pub census: Buffer,
     sort: Sort,
     /// In the order of their cells.
-    sorted: [Buffer; 2],
-    /// After a step has moved them, and before they are sorted again. Each is particles and gradients.
-    moved: [Buffer; 2],
+    sorted: [Buffer; 3],
+    /// After a step has moved them, and before they are sorted again. Each is particles, gradients and tags.
+    moved: [Buffer; 3],
     margins: Buffer,
     margin_count: usize,
-    is_affine: bool,
+    /// Which of those three there are.
+    has: [bool; 3],
 }
 
 impl Swarm {
@@ -57,7 +61,7 @@ impl Swarm {
         let pair = || {
             Ok([
                 work.array("the particles", size_of::<Particle>())?,
-                work.array("the particles", size_of::<Gradient>())?,
+                work.array("the particles", size_of::<Gradient>())?, work.array("the particles", 4)?,
             ])
         };
         Ok(Self {
@@ -67,25 +71,26 @@ impl Swarm {
             moved: pair()?,
             margins: work.array("the bodies", size_of::<Margin>())?,
             margin_count: 0,
-            is_affine: channels > MOTION,
+            has: [true, channels >= MOTION + 9, !channels.is_multiple_of(3)],
         })
     }
 
     pub fn is_affine(&self) -> bool {
-        self.is_affine
-    }
+ self.has[1]
+ }
 
     pub fn bindings(&self) -> Bindings {
         bind![
             census: self.census, item_count: self.census, particles: self.sorted[0], gradients: self.sorted[1],
             moved: self.moved[0], moved_gradients: self.moved[1], keys: self.sort.keys, order: self.sort.order,
+            tags: self.sorted[2], moved_tags: self.moved[2],
             starts: self.sort.starts, margins: self.margins, margin_count: self.margin_count as u32,
         ]
     }
 
     /// Makes room for `count` particles, and keeps the sorted ones.
     pub fn reserve(&mut self, work: &mut Work, count: usize) -> Result<(), Error> {
-        for part in 0..1 + usize::from(self.is_affine) {
+        for part in (0..3).filter(|&part| self.has[part]) {
             self.moved[part].fit(count)?;
             work.grow(&mut self.sorted[part], count)?;
         }
@@ -95,44 +100,41 @@ impl Swarm {
     /// Makes `particles` the moved ones. Returns the box of their tiles, and how many tiles they are in.
     pub fn upload(&mut self, work: &mut Work, particles: &Particles) -> Result<(Keys, usize), Error> {
         self.reserve(work, particles.count())?;
-        let (mut list, mut gradients, mut keys) =
-            (Vec::with_capacity(particles.count()), Vec::new(), Vec::new());
+        let (mut list, mut gradients, mut tags, mut keys) =
+            (Vec::with_capacity(particles.count()), Vec::new(), Vec::new(), Vec::new());
         particles.for_each(|key, values| {
-            let (position, velocity) = (Vec3::from_slice(values), Vec3::from_slice(&values[3..]));
-            list.push(Particle {
-                position,
-                column: (key.x | key.z << 16) as u32,
-                velocity,
-                row: key.y as u32,
-            });
-            gradients.extend_from_slice(&values[MOTION..]);
+            list.push(Particle::in_tile(key, Vec3::from_slice(values), Vec3::from_slice(&values[3..])));
+            let (gradient, tag) = values[MOTION..].split_at(9 * usize::from(self.is_affine()));
+            gradients.extend_from_slice(gradient);
+            tags.extend_from_slice(tag);
             if keys.last() != Some(&key) {
                 keys.push(key);
             }
         });
         work.upload(&self.moved[0], 0, &list);
         work.upload(&self.moved[1], 0, &gradients);
+ work.upload(&self.moved[2], 0, &tags);
         work.upload(&self.census, 0, &[Census { count: list.len() as u32, ..Census::default() }]);
         Ok((Keys::around(keys.iter().copied()), keys.len()))
     }
 
     pub fn download(&self, work: &mut Work, count: usize) -> Result<PendingParticles, Error> {
         work.flush()?;
-        let channels = MOTION + if self.is_affine { 9 } else { 0 };
-        let list = Download::start(&work.gpu, &[(&self.sorted[0], 0..count)])?;
-        let gradients =
-            self.is_affine.then(|| Download::start(&work.gpu, &[(&self.sorted[1], 0..count)])).transpose()?;
+        let tag = MOTION + 9 * usize::from(self.is_affine());
+        let channels = tag + usize::from(self.has[2]);
+        let parts = [0, 1, 2].map(|part| (&self.sorted[part], 0..count * usize::from(self.has[part])));
+        let download = Download::start(&work.gpu, &parts)?;
         Ok(Box::new(move || {
-            let go = AtomicBool::new(false);
-            let list: Vec<Particle> = list.wait(&go)?.items(0);
-            let gradients: Vec<Gradient> =
-                gradients.map_or(Ok(Vec::new()), |download| download.wait(&go).map(|got| got.items(0)))?;
+            let received = download.wait(&AtomicBool::new(false))?;
+            let (list, gradients, tags): (Vec<Particle>, Vec<Gradient>, Vec<f32>) =
+                (received.items(0), received.items(1), received.items(2));
             let runs: Vec<_> =
                 list.chunk_by(|a, b| a.key() == b.key()).map(|run| (run[0].key(), run.len())).collect();
             Ok(Arc::new(Particles::from_values(channels, &runs, |i, channel| match channel {
                 0..3 => list[i].position[channel],
                 3..MOTION => list[i].velocity[channel - 3],
-                _ => gradients[i][channel - MOTION],
+                _ if channel == tag => tags[i],
+ _ => gradients[i][channel - MOTION],
             })))
         }))
     }

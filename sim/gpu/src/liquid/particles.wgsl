@@ -18,8 +18,19 @@ struct Step {
     // The share of its own velocity that a particle keeps.
     kept: f32,
     volume_correction: f32,
-    // Whether particles carry gradients.
+    // Whether particles carry gradients, and tags: their source, and as the fraction their age.
     affine: u32,
+    tagged: u32,
+    // How many cells below and above a particle must exist.
+    reach: vec2f,
+    // How long forces act.
+    span: f32,
+    least_immersion: f32,
+    // The velocity that a curvature of one over a cell gives.
+    tension: f32,
+    // In cells.
+    slip: f32,
+    density: f32,
 }
 
 @group(0) @binding(113) var<uniform> this_step: Step;

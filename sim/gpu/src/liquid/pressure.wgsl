@@ -10,6 +10,8 @@
 @group(0) @binding(4) var<storage, read_write> steepness: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> vents: array<f32>;
 @group(0) @binding(6) var<storage, read_write> rhs: array<f32>;
+// The velocity on the low faces after all but the pressure.
+@group(0) @binding(7) var<storage, read_write> unpressed: array<vec4f>;
 
 // In cells; negative in liquid. A flat surface `d` cells below a centre leaves it (1 − d)² / 2 full.
 fn surface_distance(cell: u32) -> f32 {
@@ -32,9 +34,18 @@ fn weigh_faces(at: Invocation) {
 
     let a: vec3f = vec3f(surface_distance(cell.index));
     let b: vec3f = vec3f(surface_distance(below.x), surface_distance(below.y), surface_distance(below.z));
-    let immersion: vec3f = clamp(min(a, b) / min(min(a, b) - max(a, b), vec3f(-1e-12)), vec3f(LEAST_IMMERSION), vec3f(1.0));
+    let immersion: vec3f = clamp(min(a, b) / min(min(a, b) - max(a, b), vec3f(-1e-12)), vec3f(this_step.least_immersion), vec3f(1.0));
     let reached: vec3<bool> = volume * (wet(cell.index) + wets(below)) > vec3f(0.0);
     steepness[cell.index] = vec4f(select(vec3f(0.0), 1.0 / immersion, reached), 0.0);
+}
+
+@compute @workgroup_size(LANES)
+fn fall(at: Invocation) {
+    if !is_spare(at) {
+        let cell: u32 = own_cell(at).index;
+        let reached: vec3f = vec3f(steepness[cell].xyz > vec3f(0.0));
+        unpressed[cell] = vec4f(reached * (velocities[cell].xyz + this_step.dt * this_step.gravity), 0.0);
+    }
 }
 
 @compute @workgroup_size(LANES)
@@ -47,12 +58,11 @@ fn equation(at: Invocation) {
     let above: vec3u = near.high;
     let low: vec3f = weights[cell].xyz;
     let high: vec3f = vec3f(weights[above.x].x, weights[above.y].y, weights[above.z].z);
-    let leaving: vec3f = vec3f(velocities[above.x].x, velocities[above.y].y, velocities[above.z].z);
-    let kick: vec3f = this_step.dt * this_step.gravity;
-    rhs[cell] = wet(cell) * dot(low * (velocities[cell].xyz + kick) - high * (leaving + kick), vec3f(1.0));
+    let leaving: vec3f = vec3f(unpressed[above.x].x, unpressed[above.y].y, unpressed[above.z].z);
+    rhs[cell] = wet(cell) * dot(low * unpressed[cell].xyz - high * leaving, vec3f(1.0));
 
     let steep_above: vec3f = vec3f(steepness[above.x].x, steepness[above.y].y, steepness[above.z].z);
     let to_air: f32 = dot(low * steepness[cell].xyz, 1.0 - wets(near.low)) + dot(high * steep_above, 1.0 - wets(above));
     vents[cell] = wet(cell) * to_air;
-    matrix[cell].links = low * wet(cell) * wets(near.low);
+    matrix[cell].links = low * steepness[cell].xyz * wet(cell) * wets(near.low);
 }

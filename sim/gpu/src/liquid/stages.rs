@@ -1,15 +1,16 @@
 //! The liquid's buffers, and the kernels of each stage. Nothing here waits for the device.
 
-use flotsam_sim::device::constants::{SPREADING_ITERATIONS, SPREADING_TOLERANCE};
-use flotsam_sim::device::{self, Obstacle};
+use flotsam_sim::device::constants::{LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, SPREADING_ITERATIONS, SPREADING_TOLERANCE};
+use flotsam_sim::device::{self, MobilityBlock, Obstacle, Stream};
 use flotsam_sim::liquid::Liquid;
-use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Error, Stage};
 use glam::Vec3;
 
 use super::body_terms::{BodyTerms, Response, strands};
+use super::forces::Stir;
 use super::inflow::{Emission, Streams};
 use super::particles::Swarm;
+use super::stress::StressFields;
 use crate::Gpu;
 use crate::blocks::domain::Domain;
 use crate::blocks::poisson::{Poisson, Solution, Terms};
@@ -21,7 +22,12 @@ use crate::runtime::{Bindings, Buffer, Launch, Work};
 const WIDE_LAYERS: u32 = 2;
 
 shared_struct! {
-    Step in "particles" { gravity: Vec3, dt: f32, kept: f32, volume_correction: f32, affine: u32, _after_affine: u32 }
+    Step in "particles" {
+        gravity: Vec3, dt: f32,
+        kept: f32, volume_correction: f32, affine: u32, tagged: u32,
+        reach: [f32; 2], span: f32, least_immersion: f32,
+        tension: f32, slip: f32, density: f32, _after_density: u32,
+    }
 }
 
 macro_rules! fields {
@@ -50,7 +56,7 @@ macro_rules! fields {
 
 fields! {
     weights: 16, momenta: 16, velocities: 16, openings: 16, surpluses: 16, owners: 16, steepness: 16,
-    fullness: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
+    unpressed: 16, fullness: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
 }
 
 pub(crate) struct Stages {
@@ -66,16 +72,23 @@ pub(crate) struct Stages {
     pub spreading: Solution,
     /// A [`Response`] for each body.
     pub responses: Buffer,
+    pub gauges: Buffer,
+    pub stirs: Buffer,
+    pub emission: Emission,
+    stress: StressFields,
+    materials: Buffer,
+    mobilities: Buffer,
     poisson: Poisson,
     strand_sums: Buffer,
-    emission: Emission,
 }
 
 impl Stages {
     pub fn new(gpu: &Gpu, settings: &Liquid) -> Result<Self, Error> {
         let (mut work, domain) = (Work::new(gpu)?, settings.domain());
-        Ok(Self {
-            settings: settings.clone(),
+        let materials = Buffer::new(gpu, "the materials", 16, settings.materials.len())?;
+        work.upload(&materials, 0, &settings.viscosities().iter().map(|&[a, b, c]| [a, b, c, 0.0]).collect::<Vec<_>>());
+        Ok(Self { materials, gauges: work.array("the bodies", 16)?, stirs: work.array("the forces", size_of::<Stir>())?,
+            stress: StressFields::new(&work)?, mobilities: work.array("the bodies", 4)?, settings: settings.clone(),
             domain,
             step: device::Step::SETTLING,
             tiles: Tiles::new(&mut work, domain.tile_size().z as u32)?,
@@ -93,29 +106,47 @@ impl Stages {
     }
 
     fn uniforms(&self) -> Bindings {
-        let device::Step { dt, gravity, kept } = self.step;
-        let (volume_correction, affine) = (self.settings.volume_correction, self.swarm.is_affine().into());
-        bind![this_step: Step { gravity, dt, kept, volume_correction, affine, _after_affine: 0 }, domain: Domain::of(&self.domain)]
+        let (device::Step { dt, span, gravity, kept, .. }, liquid) = (self.step, &self.settings);
+        let step = Step {
+            gravity,
+            dt,
+            kept,
+            volume_correction: liquid.volume_correction,
+            affine: self.swarm.is_affine().into(),
+            tagged: liquid.is_tagged().into(),
+            reach: liquid.reach(),
+            span,
+            least_immersion: if liquid.is_viscous() && dt > 0.0 { LEAST_VISCOUS_IMMERSION } else { LEAST_IMMERSION },
+            tension: liquid.surface_tension * span / (liquid.density * liquid.cell.powi(3)),
+            slip: (liquid.wall_slip / liquid.cell).min(1e30),
+            density: liquid.density,
+            _after_density: 0,
+        };
+        bind![this_step: step, domain: Domain::of(&self.domain)]
+    }
+
+    /// Two fields that are free until the equation is written.
+    pub fn lent(&self) -> [Buffer; 2] {
+        [self.poisson.rhs.clone(), self.poisson.vents.clone()]
     }
 
     pub fn bindings(&self) -> Bindings {
         let own = bind![
             pressure: self.pressure.values, spreading: self.spreading.values, responses: self.responses,
             strand_sums: self.strand_sums, matrix: self.poisson.multigrid.finest.matrix, vents: self.poisson.vents,
-            rhs: self.poisson.rhs, parts: self.poisson.parts,
+            rhs: self.poisson.rhs, parts: self.poisson.parts, materials: self.materials, mobilities: self.mobilities,
         ];
         [
             self.uniforms(),
             self.tiles.bindings(),
             self.fields.bindings(),
             self.solids.bindings(),
-            self.swarm.bindings(),
-            own,
+            self.swarm.bindings(), self.stress.bindings(), own,
         ]
         .concat()
     }
 
-    fn on_cells(&mut self, kernels: &[&'static str], own: &Bindings) {
+    pub fn on_cells(&mut self, kernels: &[&'static str], own: &Bindings) {
         let shared = self.bindings();
         kernels.iter().for_each(|kernel| self.work.run(kernel, self.tiles.each_cell(), &[own, &shared]));
     }
@@ -124,6 +155,7 @@ impl Stages {
     pub fn arrange(&mut self, keys: Keys, depth: usize) -> Result<(), Error> {
         let cells = self.tiles.cells_for(self.tiles.capacity());
         self.fields.fit(cells)?;
+ self.stress.fit(&self.settings, cells)?;
         self.pressure.values.fit(cells)?;
         self.spreading.values.fit(cells)?;
         self.work.begin(Stage::Binning.name());
@@ -169,15 +201,15 @@ impl Stages {
         self.work.refresh();
     }
 
-    fn terms(&mut self, obstacles: &[Obstacle]) -> Result<Option<BodyTerms>, Error> {
-        if obstacles.iter().all(|body| body.mobility_root.is_none()) {
-            return Ok(None);
+    fn terms(&self, obstacles: &[Obstacle]) -> BodyTerms {
+        BodyTerms {
+            bindings: self.bindings(),
+            diagonal: self.fields.layers.clone(),
+            each_cell: self.tiles.each_cell(),
+            bodies: obstacles.len(),
+            strands: strands(&self.domain, obstacles),
+            stress: self.settings.is_viscous().then(|| self.stress.unknowns()),
         }
-        let (bodies, strands) = (obstacles.len(), strands(&self.domain, obstacles));
-        self.responses.fit(bodies)?;
-        self.strand_sums.fit(bodies * strands)?;
-        let (diagonal, each_cell) = (self.fields.layers.clone(), self.tiles.each_cell());
-        Ok(Some(BodyTerms { bindings: self.bindings(), diagonal, each_cell, bodies, strands }))
     }
 
     /// The matrix with every body held still.
@@ -187,23 +219,46 @@ impl Stages {
         self.poisson.prepare(&mut self.work, &self.tiles, None);
     }
 
-    pub fn solve_pressure(&mut self, obstacles: &[Obstacle], rounds: u32) -> Result<(), Error> {
+    /// The faces' masses, and their velocities before the solve. The shapes of `streams` follow the `bodies`.
+    pub fn prepare_faces(&mut self, streams: &[Stream], bodies: usize) {
         self.work.begin(Stage::Pressure.name());
-        self.on_cells(&["pressure.weigh_faces", "pressure.equation"], &Vec::new());
-        if obstacles.iter().any(|body| body.motion != Motion::Static) {
-            self.on_cells(&["body_terms.subtract_flux"], &bind![result: self.poisson.rhs]);
+        self.on_cells(&["pressure.weigh_faces", "pressure.fall"], &Vec::new());
+        if self.settings.surface_tension > 0.0 {
+            self.pull_surface();
         }
-        let terms = self.terms(obstacles)?;
+        if self.settings.is_viscous() {
+            self.prepare_stress(streams, bodies);
+        }
+    }
+
+    pub fn solve_pressure(&mut self, obstacles: &[Obstacle], blocks: &[MobilityBlock], limits: (f32, u32)) -> Result<(), Error> {
+        let (responses, mobilities) = Response::all(obstacles.len(), blocks);
+        self.responses.fit(responses.len())?;
+        self.mobilities.fit(mobilities.len())?;
+        self.strand_sums.fit(obstacles.len() * strands(&self.domain, obstacles))?;
+        self.work.upload(&self.responses, 0, &responses);
+        self.work.upload(&self.mobilities, 0, &mobilities);
+
+        self.work.begin(Stage::Pressure.name());
+        self.on_cells(&["pressure.equation"], &Vec::new());
+        if self.settings.is_viscous() {
+            self.on_cells(&["stress.start_faces", "stress.start"], &Vec::new());
+        }
+        if self.settings.is_viscous() || !obstacles.is_empty() {
+            self.on_cells(&["body_terms.subtract_flux", "body_terms.find_diagonal"], &bind![result: self.poisson.rhs]);
+        }
+        let terms = (self.settings.is_viscous() || !blocks.is_empty()).then(|| self.terms(obstacles));
         let terms = terms.as_ref().map(|terms| terms as &dyn Terms);
         self.poisson.prepare(&mut self.work, &self.tiles, terms);
-        self.poisson.solve(
-            &mut self.work,
-            &self.tiles,
-            terms,
-            (self.settings.tolerance, rounds),
-            &self.pressure,
-        );
+        self.poisson.solve(&mut self.work, &self.tiles, terms, limits, &self.pressure);
         Ok(())
+    }
+
+    /// Gives the faces the stress that was found.
+    pub fn apply_stress(&mut self) {
+        if self.settings.is_viscous() {
+            self.on_cells(&["stress.find_forces", "stress.push_liquid"], &Vec::new());
+        }
     }
 
     /// Finds the potential whose gradient evens out the particles' density, with the last matrix.
@@ -219,18 +274,11 @@ impl Stages {
         );
     }
 
-    /// Fills `responses`. Returns whether any body can move.
-    pub fn find_pushes(&mut self, obstacles: &[Obstacle]) -> Result<bool, Error> {
-        let Some(terms) = self.terms(obstacles)? else { return Ok(false) };
-        let Self { work, poisson, tiles, .. } = self;
-        work.begin(Stage::Pressure.name());
-        terms.total_impulses(work, &self.pressure.values);
-        if obstacles.iter().any(|body| body.is_touching) {
-            poisson.prepare(work, tiles, None);
-            let invert = |work: &mut Work| poisson.multigrid.cycle(work, tiles, &poisson.rhs);
-            terms.total_added_masses(work, [&poisson.rhs, &poisson.multigrid.finest.solution], invert);
-        }
-        Ok(true)
+    /// Sets the impulses in `responses`.
+    pub fn find_impulses(&mut self, obstacles: &[Obstacle]) {
+        let terms = self.terms(obstacles);
+        let stress = terms.stress.as_ref().map(|[stress, _]| stress);
+        terms.total_impulses(&mut self.work, &self.pressure.values, stress, self.step.weighs_static);
     }
 
     /// Applies the pressure and extends the result, into `flow`.
@@ -248,8 +296,10 @@ impl Stages {
     pub fn move_particles(&mut self, has_bodies: bool) {
         self.work.begin(Stage::ToParticles.name());
         self.on_cells(&["to_particles.carry"], &bind![source: self.fields.flow]);
-        if has_bodies {
-            self.on_cells(&["to_particles.push_out"], &Vec::new());
+        if self.settings.is_tagged() {
+            self.on_cells(&["to_particles.age"], &Vec::new());
+        }
+        if has_bodies { self.on_cells(&["to_particles.push_out"], &Vec::new());
         }
     }
 

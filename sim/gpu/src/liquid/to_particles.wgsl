@@ -9,6 +9,10 @@
 @group(0) @binding(4) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(5) var<storage, read_write> moved_gradients: array<Gradient>;
 @group(0) @binding(6) var<uniform> speed_limit: f32;
+@group(0) @binding(7) var<storage, read> tags: array<f32>;
+@group(0) @binding(8) var<storage, read_write> moved_tags: array<f32>;
+// Each one's viscosity when it is fresh and when it has set, and the share of the way that it goes in a second.
+@group(0) @binding(9) var<storage, read> materials: array<vec4f>;
 
 struct Sample {
     values: vec2f,
@@ -82,21 +86,43 @@ fn carry(at: Invocation) {
     }
 }
 
+// A long path is followed as the body sees it, so that nothing gets through a wall however fast either moves.
 fn push_out_of(body: u32, corner: vec3f, i: u32) {
-    let point: vec3f = corner + moved[i].position;
-    if !is_in_bounds(body, point, obstacles.list[body].swell) {
+    let own = &obstacles.list[body];
+    let shift: vec3f = to_cells(turned((*own).carried_turn, to_world(corner)) + (*own).carried_shift) - corner;
+    let start: vec3f = turned((*own).carried_turn, particles[i].position) + shift;
+    let end: vec3f = moved[i].position;
+    let margin: f32 = (*own).swell * domain.cell;
+    if !bounds_meet(body, to_world(corner + min(start, end)) - margin, to_world(corner + max(start, end)) + margin) {
         return;
     }
-    let depth: f32 = -obstacle_distance(body, point);
-    if depth > 0.0 {
-        let normal: vec3f = obstacle_normal(body, point);
-        var advance: f32 = dot(normal, velocity_at(body, point));
-        // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-        advance = select(advance, min(advance, 0.0), obstacles.list[body].motion == DYNAMIC);
-        let low: vec3f = max(WALL_MARGIN - corner, 0.01 - tile_size());
-        let high: vec3f = min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - 0.01);
-        moved[i].position = clamp(moved[i].position + normal * min(depth + WALL_MARGIN, LARGEST_PUSH), low, high);
-        moved[i].velocity += max(advance - dot(normal, moved[i].velocity), 0.0) * normal;
+    let clearance: f32 = obstacle_distance(body, corner + end);
+    if clearance >= 0.0 && distance(start, end) < clearance + 1.0 {
+        return;
+    }
+    let strides: f32 = clamp(ceil(distance(start, end) / SWEEP_STRIDE), 1.0, 64.0);
+    var position: vec3f = start;
+    for (var left: f32 = strides; left > 0.0; left -= 1.0) {
+        position += (end - start) / strides;
+        let depth: f32 = -obstacle_distance(body, corner + position);
+        if depth > select(SWEEP_DEPTH, 0.0, left == 1.0) {
+            let normal: vec3f = obstacle_normal(body, corner + position);
+            var advance: f32 = dot(normal, velocity_at(body, corner + position));
+            // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
+            advance = select(advance, min(advance, 0.0), (*own).motion == DYNAMIC);
+            moved[i].velocity += max(advance - dot(normal, moved[i].velocity), 0.0) * normal;
+            position += normal * min(depth + WALL_MARGIN, LARGEST_PUSH);
+        }
+    }
+    let low: vec3f = max(WALL_MARGIN - corner, 0.01 - tile_size());
+    moved[i].position = clamp(position, low, min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - 0.01));
+}
+
+@compute @workgroup_size(LANES)
+fn age(at: Invocation) {
+    let range: vec2u = own_particles(at);
+    for (var i: u32 = range.x; i < range.y; i += LANES) {
+        moved_tags[i] = min(tags[i] + FULL_AGE * this_step.dt * materials[u32(tags[i])].z, floor(tags[i]) + FULL_AGE);
     }
 }
 
@@ -105,7 +131,7 @@ fn push_out(at: Invocation) {
     let range: vec2u = own_particles(at);
     for (var body: u32 = 0u; body < obstacles.count && range.x < range.y; body++) {
         let corner: vec3f = vec3f(corner_of(group_index(at) + 1u));
-        if nears_tile(body, corner, FARTHEST_TRAVEL + 1.0) {
+        if nears_tile(body, corner, FARTHEST_TRAVEL + 2.0) {
             for (var i: u32 = range.x; i < range.y; i += LANES) {
                 push_out_of(body, corner, i);
             }

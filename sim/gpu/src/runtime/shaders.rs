@@ -16,10 +16,10 @@ macro_rules! files {
 
 files! {
     runtime: control gates invocation;
-    blocks: domain grid_sum laplacian marks multigrid poisson reduce regions scan sealed solids sort tile_set
-        tile_types tiles;
-    liquid: binning body_terms cut_cells extrapolate flow inflow level_set occupancy pack particles pressure
-        runs to_grid to_particles wetness;
+    blocks: domain grid_sum laplacian marks multigrid poisson progress reduce regions scan sealed solids sort
+        tile_set tile_types tiles;
+    liquid: binning bodies body_terms cut_cells extrapolate flow forces grip inflow level_set occupancy pack particles
+        pressure runs sinks stress tension to_grid to_particles wetness;
     surface: fullness nets packed;
 }
 

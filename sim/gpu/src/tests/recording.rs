@@ -4,26 +4,31 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use flotsam_sim::device::{
-    Backend, Census, CpuBackend, Obstacle, Particles, PendingParticles, Push, Step, Stream, Taps,
+    Answer, Backend, Census, CpuBackend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Taps, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, World};
+use glam::Vec3;
 
 use super::GO;
 
 pub struct Projection {
     pub particles: Arc<Particles>,
     pub step: Step,
+    pub streams: Vec<Stream>,
+    /// Of the last solve.
     pub obstacles: Vec<Obstacle>,
+    pub blocks: Vec<MobilityBlock>,
+    pub impulses: Vec<Wrench>,
+    /// The obstacles as they finally move.
+    pub pushed: Vec<Obstacle>,
     pub taps: Taps,
-    pub pushes: Vec<Option<Push>>,
+    pub gauges: Vec<(Vec3, f32)>,
 }
 
 pub struct Advection {
     pub obstacles: Vec<Obstacle>,
-    pub streams: Vec<Stream>,
-    pub particles: Arc<Particles>,
-}
+    pub traffic: Traffic, pub particles: Arc<Particles>, pub gone: [usize; 2], }
 
 pub struct Recording {
     pub scene: Scene,
@@ -61,33 +66,67 @@ struct Recorder {
 }
 
 impl Backend for Recorder {
-    fn project(
+    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+        self.cpu.stir(stirs, span, obstacles, report)
+    }
+
+    fn assemble(
         &mut self,
         step: Step,
         obstacles: &[Obstacle],
+        streams: &[Stream],
+        gauges: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Vec<Option<Push>>, Error> {
-        let (particles, pushes) =
-            (self.cpu.particles()?()?, self.cpu.project(step, obstacles, report, cancel)?);
-        let (taps, obstacles) = (self.cpu.taps.clone().unwrap(), obstacles.to_vec());
-        self.log.lock().unwrap().0 =
-            Some(Projection { particles, step, obstacles, taps, pushes: pushes.clone() });
-        Ok(pushes)
+    ) -> Result<Wetting, Error> {
+        let wetting = self.cpu.assemble(step, obstacles, streams, gauges, report, cancel)?;
+        self.log.lock().unwrap().0 = Some(Projection {
+            particles: self.cpu.particles()?()?,
+            step,
+            streams: streams.to_vec(),
+            obstacles: Vec::new(),
+            blocks: Vec::new(),
+            impulses: Vec::new(),
+            pushed: Vec::new(),
+            taps: Taps::default(),
+            gauges: gauges.iter().copied().zip(wetting.wetness.iter().copied()).collect(),
+        });
+        Ok(wetting)
+    }
+
+    fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        tolerance: f32,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Error> {
+        let (answer, mut log) = (self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?, self.log.lock().unwrap());
+        let own = log.0.as_mut().unwrap();
+        (own.obstacles, own.blocks, own.impulses) = (obstacles.to_vec(), blocks.to_vec(), answer.impulses.clone());
+        Ok(answer)
+    }
+
+    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
+        self.cpu.finish(obstacles, report, cancel)?;
+        let mut log = self.log.lock().unwrap();
+        let own = log.0.as_mut().unwrap();
+        (own.pushed, own.taps) = (obstacles.to_vec(), self.cpu.taps.clone().unwrap());
+        Ok(())
     }
 
     fn advect(
         &mut self,
         obstacles: &[Obstacle],
-        streams: &[Stream],
+        traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        self.cpu.advect(obstacles, streams, report, cancel)?;
-        let particles = self.cpu.particles()?()?;
+    ) -> Result<[usize; 2], Error> {
+        let (gone, particles) = (self.cpu.advect(obstacles, traffic, report, cancel)?, self.cpu.particles()?()?);
         self.log.lock().unwrap().1 =
-            Some(Advection { obstacles: obstacles.to_vec(), streams: streams.to_vec(), particles });
-        Ok(())
+            Some(Advection { obstacles: obstacles.to_vec(), traffic: traffic.clone(), particles, gone });
+        Ok(gone)
     }
 
     /// Left out, so that the frame is the recorded step's.

@@ -24,7 +24,7 @@ fn repeating_resuming_and_wrong_guesses_change_no_bit() {
     let Some(gpu) = gpu_or_skip() else { return };
     let mut dry = scenes::busy();
     dry.bodies.clear();
-    for scene in [scenes::busy(), scenes::flat(), dry] {
+    for scene in [scenes::busy(), scenes::flat(), scenes::sticky(), dry] {
         let mut world = gpu.world(scene.clone(), &GO).unwrap();
         let plain: Vec<_> = (0..8).map(|_| advance(&mut world, &scene).unwrap()).collect();
         assert_ne!(plain[0], plain[1]);
@@ -48,7 +48,7 @@ fn repeating_resuming_and_wrong_guesses_change_no_bit() {
 #[test]
 fn a_checkpoint_goes_on_alike_on_either_device() {
     let Some(gpu) = gpu_or_skip() else { return };
-    for scene in [scenes::busy(), scenes::flat()] {
+    for scene in [scenes::busy(), scenes::flat(), scenes::sticky()] {
         let mut worlds = [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()];
         for from in [0, 1] {
             (0..3).for_each(|_| drop(advance(&mut worlds[from], &scene).unwrap()));

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use flotsam_sim::Scene;
+use flotsam_sim::{Effect, Force, ForceState, Scene};
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Liquid, Transfer};
-use flotsam_sim::rigid::{Body, Motion};
+use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
+use flotsam_sim::rigid::{Body, Joint, Motion};
 use glam::{Quat, Vec3, vec3};
 
 use super::GO;
@@ -65,5 +65,27 @@ pub fn flat() -> Scene {
     scene
         .bodies
         .push(Body::new(shape(Primitive::Box { size: Vec3::splat(0.2) }), Pose::at(vec3(0.5, 0.48, 0.15))));
+    scene
+}
+
+/// Two viscous liquids with surface tension, one from a nozzle, around a thin flap on a hinge, with a drain and an open side.
+pub fn sticky() -> Scene {
+    let mut scene = pool(vec3(0.8, 0.7, 0.52), vec3(0.8, 0.3, 0.52), 0.04);
+    let mouth = Pose { position: vec3(0.15, 0.55, 0.25), rotation: Quat::from_rotation_z(-2.8) };
+    let mut nozzle = Emitter::new(shape(Primitive::Cylinder { radius: 0.07, height: 0.07 }), mouth, Vec3::ZERO);
+    (nozzle.tap, nozzle.flow, nozzle.source) = (Tap::Nozzle, 0.02, 1);
+    let mut drain = Emitter::new(shape(Primitive::Sphere { radius: 0.08 }), Pose::at(vec3(0.1, 0.0, 0.1)), Vec3::ZERO);
+    drain.tap = Tap::Drain;
+    let mut materials = [Material::default(); 2];
+    (materials[0].viscosity, materials[0].setting, materials[1].viscosity) = (2.0, Some((40.0, 0.2)), 100.0);
+    let liquid = scene.liquid.as_mut().unwrap();
+    (liquid.inflows, liquid.materials, liquid.open_sides[0][1]) = (vec![nozzle, drain], materials.into(), true);
+    (liquid.surface_tension, liquid.wall_slip) = (10.0, 0.01);
+    let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
+    scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));
+    scene.joints.push(Joint::hinge(None, 0, place.apply(0.17 * Vec3::Y), Vec3::Z));
+    let mut wind = ForceState::default();
+    (wind.strength, wind.vector) = (1.0, 5.0 * Vec3::X);
+    scene.forces.push(Force::new(Effect::Wind, wind));
     scene
 }

@@ -3,7 +3,7 @@
 use naga::{AddressSpace, ArraySize, TypeInner};
 
 use crate::blocks::{domain, poisson, solids, tiles};
-use crate::liquid::{body_terms, frame, inflow, particles, stages};
+use crate::liquid::{body_terms, forces, frame, inflow, particles, stages};
 use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
 use crate::surface::{mesh, mesher};
@@ -83,8 +83,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
         domain::Domain::layout(),
-        frame::Run::layout(),
-        inflow::Stream::layout(),
+        forces::Stir::layout(), frame::Run::layout(), inflow::Stream::layout(),
         mesh::Vertex::layout(),
         mesher::Meshing::layout(),
         mesher::Sweep::layout(),

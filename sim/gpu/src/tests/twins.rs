@@ -3,8 +3,10 @@
 
 use std::sync::LazyLock;
 
-use flotsam_sim::Report;
-use flotsam_sim::device::{Backend, CpuBackend, Particles, Push};
+use flotsam_sim::device::{Backend, CpuBackend, Obstacle, Particles, Stir, Stream, Wrench};
+use flotsam_sim::geometry::Pose;
+use flotsam_sim::rigid::Motion;
+use flotsam_sim::{Effect, ForceState, Report};
 use flotsam_sim::liquid::LiquidFrame;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
 use glam::Vec3;
@@ -18,18 +20,30 @@ use crate::liquid::stages::Stages;
 use crate::runtime::Buffer;
 use crate::{Gpu, Mesher};
 
-static RECORDINGS: LazyLock<[Recording; 2]> =
-    LazyLock::new(|| [Recording::of(scenes::busy(), 6), Recording::of(scenes::flat(), 8)]);
+static RECORDINGS: LazyLock<[Recording; 3]> = LazyLock::new(|| {
+    [Recording::of(scenes::busy(), 6), Recording::of(scenes::flat(), 8), Recording::of(scenes::sticky(), 4)]
+});
+
+type Sabotage<'a> = (&'static str, &'a str, &'a str);
 
 /// `sabotage` is a shader, a piece of it, and what to put in its place.
-fn compare(tolerance: f32, sabotage: (&'static str, &str, &str), error_of: impl Fn(Bench) -> f32) {
+fn compare(tolerance: f32, sabotage: Sabotage, error_of: impl Fn(Bench) -> f32) {
+    compare_among(&RECORDINGS[..], tolerance, sabotage, error_of);
+}
+
+/// On the one scene that has viscosity, tension, thin walls, a nozzle and sinks.
+fn compare_sticky(tolerance: f32, sabotage: Sabotage, error_of: impl Fn(Bench) -> f32) {
+    compare_among(&RECORDINGS[2..], tolerance, sabotage, error_of);
+}
+
+fn compare_among(recordings: &[Recording], tolerance: f32, sabotage: Sabotage, error_of: impl Fn(Bench) -> f32) {
     let Some(gpu) = gpu_or_skip() else { return };
-    for (index, recording) in RECORDINGS.iter().enumerate() {
+    for (index, recording) in recordings.iter().enumerate() {
         let error = error_of(Bench::new(&gpu, recording));
         println!("scene {index}: error {error:e}, tolerance {tolerance:e}");
         assert!(error <= tolerance, "scene {index} is off by {error}");
     }
-    let wrong = error_of(Bench::new(&gpu.sabotaged(sabotage.0, sabotage.1, sabotage.2), &RECORDINGS[0]));
+    let wrong = error_of(Bench::new(&gpu.sabotaged(sabotage.0, sabotage.1, sabotage.2), &recordings[0]));
     println!("with `{}`: error {wrong:e}", sabotage.2);
     assert!(wrong > 2.0 * tolerance, "a wrong shader is off by only {wrong}");
 }
@@ -76,7 +90,9 @@ impl<'a> Bench<'a> {
         backend.load(Particles::clone(&before.particles), &before.obstacles, &GO).unwrap();
         let (stages, keys) = (&mut backend.stages, backend.tile_set.keys());
         stages.step = before.step;
-        stages.solids.place(&mut stages.work, &before.obstacles, &[]).unwrap();
+        let shape = |stream: &Stream| Obstacle::at_rest(0, Motion::Static, stream.shape().clone());
+        let shapes: Vec<_> = before.streams.iter().map(shape).collect();
+        stages.solids.place(&mut stages.work, &before.obstacles, &shapes).unwrap();
         stages.arrange(keys, Multigrid::depth_for(keys)).unwrap();
         Self { backend, recording }
     }
@@ -91,7 +107,8 @@ impl<'a> Bench<'a> {
             "velocities" => fields.velocities.clone(),
             "openings" => fields.openings.clone(),
             "surpluses" => fields.surpluses.clone(),
-            "distance" => fields.fullness.clone(),
+            "fullness" => fields.fullness.clone(),
+ "unpressed" => fields.unpressed.clone(),
             "pressure" => pressure.values.clone(),
             "spreading" => spreading.values.clone(),
             _ => fields.flow.clone(),
@@ -101,12 +118,7 @@ impl<'a> Bench<'a> {
     /// The CPU's field, laid out as the device keeps it.
     fn expected(&mut self, name: &str) -> Vec<f32> {
         let (width, parts) = (self.buffer(name).stride() / 4, &self.recording.projection.taps.fields[name]);
-        let values =
-            (0..parts[0].len() * width).map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width]));
-        let fullness = |distance: f32| {
-            if distance < 0.0 { 1.0 - 0.5 * (1.0 + distance).powi(2) } else { 0.5 * (1.0 - distance).powi(2) }
-        };
-        if name == "distance" { values.map(fullness).collect() } else { values.collect() }
+        (0..parts[0].len() * width).map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width])).collect()
     }
 
     fn give(&mut self, names: &[&str]) {
@@ -125,29 +137,27 @@ impl<'a> Bench<'a> {
 
     fn solve_pressure(&mut self) {
         self.stages().cut_cells(true);
-        self.give(&["velocities", "openings", "surpluses", "distance"]);
-        self.backend.stages.solve_pressure(&self.recording.projection.obstacles, 60).unwrap();
+        self.give(&["velocities", "openings", "surpluses", "fullness"]);
+        let before = &self.recording.projection;
+        self.stages().prepare_faces(&before.streams, before.obstacles.len());
+        self.stages().solve_pressure(&before.obstacles, &before.blocks, (1e-5, 200)).unwrap();
     }
 
-    fn push_error(&mut self, part: fn(Push) -> [Vec3; 2]) -> f32 {
+    fn impulse_error(&mut self) -> f32 {
         let before = &self.recording.projection;
         self.solve_pressure();
-        self.give(&["pressure"]);
-        self.stages().find_pushes(&before.obstacles).unwrap();
+        self.stages().find_impulses(&before.obstacles);
         let Stages { work, responses, .. } = self.stages();
-        let found: Vec<_> =
-            read(work, responses, 0..before.obstacles.len()).iter().map(Response::push).collect();
-        // The 1 stands in where no body has any.
-        let numbers = |pushes: &[Option<Push>]| {
-            pushes
-                .iter()
-                .flatten()
-                .flat_map(|push| part(*push))
-                .flat_map(|vector| vector.to_array())
-                .chain([1.0])
-                .collect::<Vec<_>>()
-        };
-        error(&numbers(&found), &numbers(&before.pushes))
+        let found: Vec<_> = read(work, responses, 0..before.obstacles.len()).iter().map(Response::wrench).collect();
+        let numbers = |all: &[Wrench]| all.iter().flat_map(|wrench| wrench.to_array()).collect::<Vec<_>>();
+        error(&numbers(&found), &numbers(&before.impulses))
+    }
+
+    /// In the faces' velocities after all but the pressure.
+    fn stress_error(mut self) -> f32 {
+        self.solve_pressure();
+        self.stages().apply_stress();
+        self.error_in("unpressed")
     }
 
     /// Positions are in cells.
@@ -167,10 +177,11 @@ impl<'a> Bench<'a> {
 
     fn advection_error(mut self) -> f32 {
         let after = &self.recording.advection;
-        assert!(after.particles.count() > self.recording.projection.particles.count(), "the step emits");
+        let stayers = self.recording.projection.particles.count() - after.gone[0] - after.gone[1];
+ assert!(after.particles.count() > stayers, "the step emits");
         self.give(&["flow"]);
-        self.backend.advect(&after.obstacles, &after.streams, &mut Report::default(), &GO).unwrap();
-        self.particle_error(&after.particles)
+        let gone = self.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO).unwrap();
+        self.particle_error(&after.particles) + f32::from(gone != after.gone)
     }
 
     fn cpu(&self) -> CpuBackend {
@@ -182,7 +193,7 @@ impl<'a> Bench<'a> {
 
 #[test]
 fn binning() {
-    compare(0.0, ("binning", "particle.position, 0.5, 1.5", "particle.position, 0.5, -0.5"), |mut bench| {
+    compare(0.0, ("binning", "this_step.reach.y", "-0.5"), |mut bench| {
         let (before, count) = (&bench.recording.projection, bench.backend.tile_set.count as usize);
         let Stages { work, tiles, .. } = bench.stages();
         let words: Vec<[i32; 32]> = read(work, tiles.header().0, 3..3 + 2 * count);
@@ -217,7 +228,7 @@ fn level_set() {
     compare(1e-4, ("level_set", "trust(own.w))", "1.0 - trust(own.w))"), |mut bench| {
         bench.give(&["velocities", "openings"]);
         bench.stages().find_level_set();
-        bench.error_in("distance")
+        bench.error_in("fullness")
     });
 }
 
@@ -225,7 +236,7 @@ fn level_set() {
 fn pressure_with_bodies() {
     compare(
         1e-3,
-        ("body_terms", "sum += power(part.row, response_to(", "sum += 0.9 * power(part.row, response_to("),
+        ("body_terms", "twist += response_to(", "twist += 0.9 * response_to("),
         |mut bench| {
             bench.solve_pressure();
             bench.error_in("pressure")
@@ -235,15 +246,49 @@ fn pressure_with_bodies() {
 
 #[test]
 fn impulses() {
-    compare(1e-4, ("body_terms", "cross(lever, outward)", "cross(outward, lever)"), |mut bench| {
-        bench.push_error(|push| [push.impulse.linear, push.impulse.angular])
+    compare(1e-3, ("bodies", "centre, force), 0.0", "centre, -force), 0.0"), |mut bench| bench.impulse_error());
+}
+
+#[test]
+fn viscous_stress() {
+    compare_sticky(2e-3, ("stress", "vec3f(ends.xy, 0.0), 2.0", "vec3f(ends.xy, 0.0), 1.0"), |bench| bench.stress_error());
+    compare_sticky(2e-3, ("grip", "fract(tags[i]) / FULL_AGE", "0.0"), |bench| bench.stress_error());
+}
+
+#[test]
+fn surface_tension() {
+    compare_sticky(2e-3, ("tension", "0.5 * (dot(", "0.25 * (dot("), |bench| bench.stress_error());
+}
+
+#[test]
+fn wetness_of_thin_walls() {
+    compare_sticky(1e-3, ("occupancy", "(point - 0.5)", "point"), |mut bench| {
+        let before = &bench.recording.projection;
+        let (points, expected): (Vec<_>, Vec<_>) = before.gauges.iter().copied().unzip();
+        let found = bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO);
+        error(&found.unwrap().wetness, &expected)
     });
 }
 
 #[test]
-fn added_masses() {
-    compare(1e-3, ("body_terms", "* CAUTION", "* 0.8"), |mut bench| {
-        bench.push_error(|push| [push.added.linear, push.added.angular])
+fn sinks_and_nozzles() {
+    assert!(RECORDINGS[2].advection.gone.iter().all(|&count| count > 0));
+    compare_sticky(1e-3, ("sinks", "sink >= sinks.y", "false"), |bench| bench.advection_error());
+    compare_sticky(1e-3, ("inflow", "f32(own.row >> 16u)", "0.0"), |bench| bench.advection_error());
+}
+
+#[test]
+fn forces() {
+    compare(1e-3, ("forces", "scale *= 1.9", "scale *= 2.0"), |mut bench| {
+        let (mut cpu, obstacles, mut state) = (bench.cpu(), &bench.recording.projection.obstacles, ForceState::default());
+        (state.strength, state.radius, state.centre, state.vector) = (3.0, 0.3, Vec3::splat(0.4), Vec3::new(9.0, 2.0, 1.0));
+        let mask = obstacles[0].solid.at(Pose::at(Vec3::splat(0.2)));
+        let effects = [Effect::Wind, Effect::Vortex, Effect::Turbulence { period: 1.0, seed: 0 }, Effect::Drag, Effect::Attractor];
+        let stirs = effects.map(|effect| Stir { effect, state, mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)) });
+        for device in [&mut cpu as &mut dyn Backend, &mut bench.backend] {
+            device.stir(&stirs, 0.1, obstacles, &mut Report::default()).unwrap();
+        }
+        bench.particle_error(&cpu.particles().unwrap()().unwrap())
     });
 }
 
@@ -259,13 +304,12 @@ fn volume_correction() {
 #[test]
 fn extrapolation() {
     compare(1e-4, ("extrapolate", "dot(normal, carried - travel)", "dot(normal, carried)"), |mut bench| {
-        let before = &bench.recording.projection;
-        let pushed: Vec<_> =
-            before.obstacles.iter().zip(&before.pushes).map(|(body, push)| body.pushed(*push)).collect();
+        let pushed = &bench.recording.projection.pushed;
         bench.solve_pressure();
+        bench.stages().apply_stress();
         bench.give(&["pressure", "spreading"]);
         let stages = bench.stages();
-        stages.solids.place(&mut stages.work, &pushed, &[]).unwrap();
+        stages.solids.place(&mut stages.work, pushed, &[]).unwrap();
         stages.extend_flow(true);
         bench.error_in("flow")
     });

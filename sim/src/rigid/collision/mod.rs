@@ -101,8 +101,11 @@ impl Colliders {
                 joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index)
             });
         }
-        let tanks = scene.liquid.iter().map(|liquid| liquid.tank).chain(scene.rigid.bin);
-        let walls: Vec<_> = tanks.flat_map(|tank| walls(tank, scene.is_flat())).collect();
+        let closed = scene.liquid.iter().flat_map(|liquid| {
+            walls(liquid.tank, scene.is_flat()).filter(|(normal, _)| !liquid.is_open(-*normal))
+        });
+        let bin = scene.rigid.bin.into_iter().flat_map(|bin| walls(bin, scene.is_flat()));
+        let walls: Vec<_> = closed.chain(bin).collect();
         shapes.extend(walls.iter().map(|(normal, _)| SharedShape::halfspace(*normal)));
         let filters = scene
             .bodies

@@ -35,7 +35,7 @@ pub(super) fn reachable(
     let (Form::Mesh { fields, scale }, 2.0..) = (shape.form(), radius) else {
         return Ok(mesh.triangles.clone());
     };
-    let field = fields.distance(RESOLUTION, Some(0.0), cancel)?;
+    let field = fields.padded(RESOLUTION, Some(0.0), 0.0, cancel)?.0;
     let voxel_of = |point: Vec3| {
         ((point / *scale - field.origin) / field.voxel)
             .round()

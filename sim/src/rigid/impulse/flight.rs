@@ -60,7 +60,7 @@ impl Impulse {
             self.set_velocity(body, end.velocity.reject_from_normalized(normal), Vec3::ZERO);
         } else if self.is_lopsided(body)
             && own.gyroscopic_forces_enabled()
-            && load.steady.angular == Vec3::ZERO
+            
             && !is_touching
         {
             let dt = self.physics.integration_parameters.dt.into();

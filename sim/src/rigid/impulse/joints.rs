@@ -9,7 +9,7 @@ use super::Impulse;
 use crate::rigid::engine::{Cast, Engine, Mode};
 use crate::rigid::linkage::{JointState, Linkage};
 use crate::rigid::rows::{Handle, Jacobian, Law, Mover, Row};
-use crate::rigid::{Coordinate, Freedom, Motion, Wrench};
+use crate::rigid::{Coordinate, Freedom, Motion};
 use crate::sets::Sets;
 
 /// How far to either side of the present angle rapier is told of, in radians.
@@ -67,13 +67,6 @@ pub(super) fn substep_factor(cast: &Cast) -> u32 {
     let hardest =
         mechanisms.iter().map(|(count, total, lightest)| count * total / lightest).fold(0.0, f32::max);
     (0.3 * hardest.sqrt()).clamp(4.0, 32.0) as u32
-}
-
-pub(super) fn set_forces(body: &mut rapier::RigidBody, wrench: Wrench) {
-    body.reset_forces(false);
-    body.reset_torques(false);
-    body.add_force(wrench.linear, false);
-    body.add_torque(wrench.angular, false);
 }
 
 impl Impulse {
@@ -157,12 +150,8 @@ impl Impulse {
         let coasting = [0, 1].map(|side| {
             let (mover, [velocity, spin]) = (&movers[side], movers[side].twist);
             let Some(load) = self.loads.get(row.handle.bodies[side]) else { return mover.twist };
-            let force =
-                load.steady.linear + self.physics.gravity * load.inertia.mass * f32::from(load.feels_gravity);
-            [
-                velocity + dt * mover.inverse_mass * force.as_dvec3(),
-                spin + dt * (mover.inverse_inertia * load.steady.angular.as_dvec3()),
-            ]
+            let force = self.physics.gravity * load.inertia.mass * f32::from(load.feels_gravity);
+            [velocity + dt * mover.inverse_mass * force.as_dvec3(), spin]
         });
         ((speed - row.handle.jacobian.dot(coasting.each_ref())) / (dt * row.handle.mobility()))
             .clamp(-strength, strength)
@@ -198,7 +187,7 @@ impl Impulse {
         let helped =
             all.iter().flatten().filter(|(_, help)| *help != 0.0).flat_map(|(row, _)| row.handle.bodies);
         for body in helped.filter(|&body| body < cast.bodies.len() && self.modes[body] == Mode::Free) {
-            set_forces(&mut self.physics.bodies[self.handles[body]], self.loads[body].steady);
+            let body = &mut self.physics.bodies[self.handles[body]]; body.reset_forces(false); body.reset_torques(false);
         }
     }
 }

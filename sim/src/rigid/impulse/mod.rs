@@ -172,12 +172,9 @@ impl Engine for Impulse {
         }
     }
 
-    fn set_load(&mut self, body: usize, load: Load) {
-        self.loads[body] = load;
-        joints::set_forces(self.body(body), load.steady);
-        self.body(body).set_gravity_scale(f32::from(load.feels_gravity), true);
-        let collider = self.body(body).colliders()[0];
-        self.physics.colliders[collider].set_mass_properties(mass_properties(&load.inertia));
+    fn set_gravity(&mut self, body: usize, is_felt: bool) {
+        self.loads[body].feels_gravity = is_felt;
+        self.body(body).set_gravity_scale(f32::from(is_felt), true);
     }
 
     fn wake(&mut self, body: usize) {

@@ -181,8 +181,7 @@ impl Engine for Stepped {
         self.wake(body);
     }
 
-    fn set_load(&mut self, body: usize, load: Load) {
-        self.lasting.loads[body] = load;
+    fn set_gravity(&mut self, body: usize, is_felt: bool) { self.lasting.loads[body].feels_gravity = is_felt;
         self.wake(body);
     }
 

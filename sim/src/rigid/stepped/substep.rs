@@ -66,11 +66,9 @@ pub(super) fn spring_impulse(
 impl Substeps<'_> {
     pub fn apply_forces(&mut self) {
         for &body in &self.free {
-            let (mover, Load { inertia, steady, feels_gravity }) = (&self.movers[body], &self.loads[body]);
-            let force =
-                steady.linear.as_dvec3() + self.gravity * f64::from(inertia.mass * f32::from(*feels_gravity));
+            let (mover, Load { inertia, feels_gravity }) = (&self.movers[body], &self.loads[body]);
+            let force = self.gravity * f64::from(inertia.mass * f32::from(*feels_gravity));
             self.twists[body][0] += self.h * mover.inverse_mass * force;
-            self.twists[body][1] += self.h * (mover.inverse_inertia * steady.angular.as_dvec3());
         }
     }
 

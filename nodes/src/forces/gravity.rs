@@ -1,14 +1,9 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec, Signal};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 
-use super::CATEGORY;
+use super::{CATEGORY, Force, Kind};
 use crate::ports::FORCE;
-
-pub struct Force {
-    pub node: String,
-    pub acceleration: Signal,
-}
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
@@ -26,5 +21,5 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    Ok(Arc::new(Force { node: context.name().to_owned(), acceleration: context.signal("acceleration") }))
+    Ok(Arc::new(Force { node: context.name().to_owned(), kind: Kind::Gravity(context.signal("acceleration")) }))
 }

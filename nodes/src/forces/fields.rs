@@ -1,0 +1,123 @@
+//! Wind, vortex, turbulence, drag and attractor.
+
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
+use flotsam_sim::{Effect, ForceState, Mask};
+
+use super::{CATEGORY, Force, Kind};
+use crate::geometry::{Placed, Shapes};
+use crate::ports::{FORCE, SHAPE};
+use crate::{Single, vec3, warn_unused};
+
+pub struct Field {
+    pub force: flotsam_sim::Force,
+    strength: Signal,
+    /// Its centre, its vector and its radius, as far as it has them.
+    parts: [Option<Signal>; 3],
+    mask: Option<Placed>,
+}
+
+impl Field {
+    pub fn state(&self, frame: f64) -> Result<ForceState, Diagnostic> {
+        let ([centre, vector, radius], mut state) = (&self.parts, ForceState::default());
+        let vector_of = |signal: &Option<Signal>| signal.as_ref().map_or(Ok([0.0; 3]), |own| own.vector(frame)).map(vec3);
+        (state.centre, state.vector) = (vector_of(centre)?, vector_of(vector)?);
+        state.radius = radius.as_ref().map_or(Ok(1.0), |radius| radius.number(frame))? as f32;
+        state.strength = self.strength.number(frame)? as f32;
+        state.mask_pose = self.mask.as_ref().map_or(Ok(state.mask_pose), |mask| mask.pose(frame))?;
+        Ok(state)
+    }
+}
+
+pub fn wind_descriptor() -> Descriptor {
+    let run = |context: &Context| make(context, Effect::Wind, [None, Some("velocity"), None]);
+    let help = "Moving air. It drags spray hard, a liquid's surface gently, and bodies by their area as far as they are dry.";
+    let own = [
+        ParamSpec::vector("velocity", [5.0, 0.0, 0.0], "m/s", "Of the air."),
+        ParamSpec::number("strength", 1.0, "", "1 is real air.").at_least(0.0),
+    ];
+    field("wind", "Wind", run, help, own)
+}
+
+pub fn vortex_descriptor() -> Descriptor {
+    let run = |context: &Context| make(context, Effect::Vortex, [Some("centre"), Some("axis"), Some("radius")]);
+    let own = [
+        ParamSpec::vector("centre", [0.0; 3], "m", "A point on its axis."),
+        ParamSpec::vector("axis", [0.0, 1.0, 0.0], "", "It turns anticlockwise, seen from the tip."),
+        radius("How far from the axis it is strongest."),
+        ParamSpec::number("strength", 2.0, "m/s²", "At its strongest."),
+    ];
+    field("vortex", "Vortex", run, "Stirs things round an axis.", own)
+}
+
+pub fn turbulence_descriptor() -> Descriptor {
+    let run = |context: &Context| {
+        let effect = Effect::Turbulence { period: context.f32("period"), seed: context.number("seed") as u32 };
+        make(context, effect, [None, None, Some("size")])
+    };
+    let own = [
+        ParamSpec::number("size", 0.25, "m", "Of its largest eddies.").range(1e-6, 1e6),
+        ParamSpec::number("strength", 2.0, "m/s²", "About how hard they push."),
+    ];
+    field("turbulence", "Turbulence", run, "Pushes in eddies of several sizes.", own)
+        .param(ParamSpec::number("period", 2.0, "s", "How long the eddies take to change.").at_least(1e-6))
+        .param(ParamSpec::integer("seed", 0, "Another number gives other eddies.").range(0.0, 1e9))
+}
+
+pub fn drag_descriptor() -> Descriptor {
+    let run = |context: &Context| make(context, Effect::Drag, [None; 3]);
+    let own = [ParamSpec::number("strength", 1.0, "1/s", "How fast speeds die down.").at_least(0.0)];
+    field("drag", "Drag", run, "Slows things. With a soft mask at the end of a tank, it is a beach that swallows waves.", own)
+}
+
+pub fn attractor_descriptor() -> Descriptor {
+    let run = |context: &Context| make(context, Effect::Attractor, [Some("centre"), None, Some("radius")]);
+    let own = [
+        ParamSpec::vector("centre", [0.0; 3], "m", "What it pulls toward."),
+        radius("How far from the centre it is strongest."),
+        ParamSpec::number("strength", 2.0, "m/s²", "At its strongest. Below 0 it repels."),
+    ];
+    field("attractor", "Attractor", run, "Pulls things toward a point.", own)
+}
+
+fn radius(help: &'static str) -> ParamSpec {
+    ParamSpec::number("radius", 0.25, "m", help).range(1e-6, 1e6)
+}
+
+/// `animated` are its own parameters.
+fn field<const N: usize>(
+    id: &'static str,
+    title: &'static str,
+    run: fn(&Context) -> Result<Data, Diagnostic>,
+    help: &'static str,
+    animated: [ParamSpec; N],
+) -> Descriptor {
+    let descriptor = Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
+        .input(Input::optional("mask", SHAPE, "Where it acts. It may be animated. Without one, that is everywhere."))
+        .output("force", FORCE);
+    animated
+        .into_iter()
+        .fold(descriptor, |descriptor, spec| descriptor.param(spec.animated()))
+        .param(ParamSpec::choice("acts_on", &["all", "liquid", "bodies"], "A body feels what acts at its centre."))
+        .param(ParamSpec::number("softness", 0.0, "m", "How far it fades across the mask's surface.").at_least(0.0))
+        .param(ParamSpec::flag("invert", false, "Acts outside the mask instead."))
+}
+
+fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Data, Diagnostic> {
+    let mask = context.optional::<Shapes>("mask").map(|_| Shapes::single(context, "mask")).transpose()?;
+    let mut force = flotsam_sim::Force::new(effect, ForceState::default());
+    (force.moves_liquid, force.moves_bodies) = (context.text("acts_on") != "bodies", context.text("acts_on") != "liquid");
+    force.mask = mask.as_ref().map(|mask| Mask::new(mask.shape.clone(), context.f32("softness"), context.flag("invert")));
+    match &mask {
+        Some(mask) => mask.require_volume().map_err(|error| Diagnostic::error(error.message()).on_field("mask"))?,
+        None => warn_unused(context, &["softness", "invert"], "without a mask"),
+    }
+    if effect == Effect::Vortex && context.vec3("axis") == glam::Vec3::ZERO && !context.signal("axis").is_animated() {
+        return Err(Diagnostic::error("an axis needs a direction").on_field("axis"));
+    }
+    let parts = parts.map(|name| name.map(|name| context.signal(name)));
+    let mut field = Field { force, strength: context.signal("strength"), parts, mask };
+    field.force.start = field.state(context.frame.into())?;
+    Ok(Arc::new(Force { node: context.name().to_owned(), kind: Kind::Field(Box::new(field)) }))
+}

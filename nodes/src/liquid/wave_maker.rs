@@ -1,0 +1,50 @@
+use std::f64::consts::TAU;
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::geometry::{Pose, Primitive, Shape};
+use glam::{Quat, Vec3, vec3};
+
+use super::CATEGORY;
+use crate::Single;
+use crate::bodies::{Bodies, RigidBody};
+use crate::geometry::{Move, Placed};
+use crate::ports::BODY;
+
+const GRAVITY: f64 = 9.81;
+
+pub fn descriptor() -> Descriptor {
+    let help = "A paddle that slides out of a wall to make regular waves under Earth's gravity. Wire it to `simulate` as a body.";
+    let length = |name, default, help| ParamSpec::number(name, default, "m", help).range(1e-5, 1e4);
+    Descriptor::new("wave_maker", "Wave Maker", CATEGORY, Behaviour::Once(run), help)
+        .output("body", BODY)
+        .param(ParamSpec::vector("position", [-0.5, 0.0, 0.0], "m", "The middle of the foot of that wall."))
+        .param(ParamSpec::number("heading", 0.0, "°", "Of the waves: 0 is along X, and 90 against Z."))
+        .param(length("width", 1.0, "Of the paddle."))
+        .param(length("depth", 0.3, "Of the still water."))
+        .param(length("height", 0.05, "Of the waves, from trough to crest."))
+        .param(ParamSpec::number("period", 1.0, "s", "Of the waves. They build up over the first.").range(1e-3, 1e4))
+        .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let [depth, height, period] = ["depth", "height", "period"].map(|name| context.number(name));
+    // Fenton and McKee's (1990) fit to the dispersion relation, and Biésel's (1951) ratio of height to a piston's stroke.
+    let deep = (TAU / period).powi(2) * depth / GRAVITY;
+    let phase = deep / deep.powf(0.75).tanh().powf(2.0 / 3.0);
+    let stroke = (height * (1.0 + 2.0 * phase / (2.0 * phase).sinh()) / (2.0 * phase.tanh())) as f32;
+    // Miche's (1944) limit.
+    let steepest = 0.88 * depth / phase * phase.tanh();
+    if height > steepest {
+        context.warn(Diagnostic::warning(format!("waves of this period break at {steepest:.3} m")).on_field("height"));
+    }
+    let size = vec3(stroke + 0.1 * depth as f32, (1.1 * depth + 2.0 * height) as f32, context.f32("width"));
+    let start = if context.is_set("start") { context.number("start") } else { context.timeline.start.into() };
+    let moves = vec![
+        Move::Stroke { reach: Vec3::X * stroke, start, frames: period / context.timeline.frame_seconds() },
+        Move::Fixed(Pose { position: context.vec3("position"), rotation: Quat::from_rotation_y(context.f32("heading").to_radians()) }),
+    ];
+    let offset = vec3(-0.5 * size.x, 0.5 * size.y - 0.05 * depth as f32, 0.0);
+    let placed = Placed::new(Shape::primitive(Primitive::Box { size }), offset, moves);
+    Ok(Arc::new(Bodies(vec![Arc::new(RigidBody::keyframed(context, placed)?)])))
+}

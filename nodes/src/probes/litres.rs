@@ -1,0 +1,48 @@
+//! Probes that account for the liquid.
+
+use std::sync::Arc;
+
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+
+use super::{probe, reads_liquid};
+use crate::geometry::Shapes;
+use crate::graphics::diagnose;
+use crate::ports::SHAPE;
+use crate::simulation::Simulated;
+
+pub fn ledger_descriptor() -> Descriptor {
+    let help = "By fills and inflows; taken by drains; gone through open sides; the space that the rest takes up; and what that is short of, which is the solver's error.";
+    probe("ledger_probe", "Ledger Probe", ledger, "Litres since the start. The last four entries add up to the first.")
+        .param(ParamSpec::choice("entry", &["emitted", "drained", "escaped", "held", "lost"], help))
+        .planner(reads_liquid)
+}
+
+pub fn region_descriptor() -> Descriptor {
+    probe("region_probe", "Region Probe", region, "The liquid in a shape or out of it (m³), by its particles.")
+        .input(Input::one("shape", SHAPE, "It may be animated."))
+        .param(ParamSpec::choice("side", &["inside", "outside"], "Which liquid counts."))
+        .planner(reads_liquid)
+}
+
+fn ledger(context: &Context) -> Result<Data, Diagnostic> {
+    let simulated: Arc<Simulated> = context.input("frames");
+    let liquid = simulated.liquid()?;
+    let held = || liquid.volume(&simulated.solids(), context.cancel).map_err(|error| diagnose(&error));
+    let cubic_metres = match context.text("entry") {
+        "held" => Some(held()?),
+        "lost" => Some(liquid.count() as f64 * liquid.particle_volume() - held()?),
+        "drained" => simulated.frame.ledger.map(|ledger| ledger.drained),
+        "escaped" => simulated.frame.ledger.map(|ledger| ledger.escaped),
+        _ => simulated.frame.ledger.map(|ledger| ledger.emitted),
+    };
+    Ok(Arc::new(1e3 * cubic_metres.unwrap_or(f64::NAN)))
+}
+
+fn region(context: &Context) -> Result<Data, Diagnostic> {
+    let (simulated, placed) = (context.input::<Simulated>("frames"), Shapes::single(context, "shape")?);
+    placed.require_volume()?;
+    let (liquid, shape) = (simulated.liquid()?, (&*placed.shape, placed.pose(context.frame.into())?));
+    let inside = liquid.amount_in(shape, context.cancel).map_err(|error| diagnose(&error))?;
+    let all = liquid.count() as f64 * liquid.particle_volume();
+    Ok(Arc::new(if context.text("side") == "inside" { inside } else { all - inside }))
+}

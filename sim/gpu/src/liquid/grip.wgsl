@@ -1,0 +1,62 @@
+// Each cell's viscosity, and the hold that the tank's walls and the inflows have on viscous liquid.
+// uses: particles, tiles, solids
+
+@group(0) @binding(0) var<storage, read> starts: array<u32>;
+@group(0) @binding(1) var<storage, read> tags: array<f32>;
+// Each one's viscosity when it is fresh and when it has set.
+@group(0) @binding(2) var<storage, read> materials: array<vec4f>;
+// In cells² over the step's span.
+@group(0) @binding(3) var<storage, read_write> viscosities: array<f32>;
+@group(0) @binding(4) var<storage, read_write> steepness: array<vec4f>;
+@group(0) @binding(5) var<storage, read_write> unpressed: array<vec4f>;
+// An inflow's velocity, and the number of its shape among the obstacles.
+@group(0) @binding(6) var<uniform> inflow: vec4f;
+
+// The sum of the logarithms of its particles' viscosities, and their count.
+fn tally(cell: u32) -> vec2f {
+    var sum: vec2f = vec2f(0.0);
+    for (var i: u32 = starts[cell]; i < starts[cell + 1u] && this_step.tagged != 0u; i++) {
+        let ends: vec2f = log(materials[u32(tags[i])].xy);
+        sum += vec2f(mix(ends.x, ends.y, fract(tags[i]) / FULL_AGE), 1.0);
+    }
+    return sum;
+}
+
+fn hold(cell: u32, drag: vec3f, goal: vec3f) {
+    steepness[cell] /= vec4f(1.0 + drag, 1.0);
+    unpressed[cell] = vec4f((unpressed[cell].xyz + drag * goal) / (1.0 + drag), 0.0);
+}
+
+@compute @workgroup_size(LANES)
+fn by_walls(at: Invocation) {
+    if is_spare(at) {
+        return;
+    }
+    let cell: Cell = own_cell(at);
+    let near: Around = around(cell);
+    var sum: vec2f = tally(cell.index);
+    for (var axis: u32 = 0u; axis < 3u; axis++) {
+        sum += 0.1 * (tally(near.low[axis]) + tally(near.high[axis]));
+    }
+    let viscosity: f32 = max(this_step.span * select(materials[0].x, exp(sum.x / max(sum.y, 0.01)), sum.y > 0.0), LEAST_VISCOSITY);
+    viscosities[cell.index] = viscosity;
+
+    let place: vec3i = coordinates(cell);
+    let share: vec3f = clamp(domain.extent - vec3f(place), vec3f(0.05), vec3f(1.0));
+    let at_wall: vec3f = max(vec3f(place == vec3i(0)), vec3f(place == domain.cells - 1)) * vec3f(1.0, 1.0, f32(!is_flat()));
+    let drag: vec3f = at_wall / (share * (0.5 * share + this_step.slip));
+    hold(cell.index, viscosity * (drag.yzx + drag.zxy), vec3f(0.0));
+}
+
+@compute @workgroup_size(LANES)
+fn by_inflow(at: Invocation) {
+    if is_spare(at) || !is_in_bounds(u32(inflow.w), vec3f(coordinates(own_cell(at))), 1.0) {
+        return;
+    }
+    var drag: vec3f = vec3f(0.0);
+    for (var axis: u32 = 0u; axis < 3u; axis++) {
+        let centre: vec3f = vec3f(coordinates(own_cell(at))) + 0.5 * vec3f(1 - unit(axis));
+        drag = with_part(drag, axis, INFLOW_GRIP * f32(solid_distance(u32(inflow.w), to_world(centre)) < 0.0));
+    }
+    hold(own_cell(at).index, drag, inflow.xyz);
+}

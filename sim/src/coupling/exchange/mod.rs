@@ -1,0 +1,227 @@
+//! How the liquid and the bodies agree on a step's velocities, by each body's method.
+
+mod drifting;
+mod iterated;
+mod monolithic;
+mod party;
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{DVec3, Vec3};
+use serde::{Deserialize, Serialize};
+
+use super::{Coupling, CouplingMethod, Immersion, Obstacle};
+use crate::error::Error;
+use crate::geometry::Pose;
+use crate::liquid::backend::{Answer, MobilityBlock, Step, Wetting};
+use crate::liquid::{Solver, inflow::Stream};
+use crate::report::Report;
+use crate::rigid::{Bather, Bodies, Body, Island, Motion, Six, Wrench};
+use party::{Party, Place};
+
+/// In cells: how far from the middle of a thin wall its wetness is read, and how near bodies count as touching.
+const GAUGE_DISTANCE: f32 = 1.25;
+const TOUCHING: f32 = 0.3;
+/// The share of the liquid that it displaces that a partitioned body is made heavier by: a sphere's added mass.
+const VIRTUAL_MASS: f32 = 0.5;
+
+/// What a body remembers of the last step.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Memory {
+    /// The grid's impulse for each second, in its units.
+    push: Wrench,
+    acceleration: Wrench,
+    /// In newtons.
+    force: Wrench,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Exchange(Vec<Memory>);
+
+/// All that the two sides bring to a step.
+pub(crate) struct Meeting<'a> {
+    pub liquid: &'a mut Solver,
+    pub obstacles: &'a mut [Obstacle],
+    pub step: Step,
+    pub report: &'a mut Report,
+    pub cancel: &'a AtomicBool,
+}
+
+impl Meeting<'_> {
+    /// The liquid's answer to the obstacles as they move now, to this `share` of its usual tolerance.
+    fn ask(&mut self, blocks: &[MobilityBlock], share: f32) -> Result<Answer, Error> {
+        let tolerance = (share * self.liquid.settings().tolerance).max(1e-6);
+        self.liquid.backend.solve(self.obstacles, blocks, tolerance, self.report, self.cancel)
+    }
+
+    /// In cells a second: the two sides agree once their surfaces' speeds differ by less than this.
+    fn slack(&self) -> f64 {
+        let Step { dt, gravity, .. } = self.step;
+        let typical = (gravity.length() * dt).max(0.05 * self.liquid.backend.census().top_speed).max(1e-3 / dt);
+        f64::from(10.0 * self.liquid.settings().tolerance * typical)
+    }
+}
+
+/// A point of a body where the liquid's wetness is read.
+struct Gauge {
+    body: usize,
+    /// From the body's centre to what it stands for, in metres, and the mass of the liquid that would fill that.
+    lever: Vec3,
+    mass: f32,
+    /// In cells.
+    point: Vec3,
+}
+
+impl Exchange {
+    pub fn new(bodies: usize) -> Self {
+        Self(vec![Memory::default(); bodies])
+    }
+
+    pub fn bodies(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The liquid's force and torque on a body in the last step.
+    pub fn force_on(&self, body: usize) -> Wrench {
+        self.0[body].force
+    }
+
+    /// Solves the liquid, and returns the bodies whose velocities that settles. Held bodies go to their `targets`.
+    pub fn run(
+        &mut self,
+        mut meeting: Meeting,
+        (immersion, described, bodies): (&Immersion, &[Body], &Bodies),
+        targets: &[Pose],
+        streams: &[Stream],
+    ) -> Result<Vec<Island>, Error> {
+        let (step, cell) = (meeting.step, immersion.domain.cell());
+        let (mut gauges, gravity) = (padding(immersion, bodies, meeting.obstacles), step.gravity * cell);
+        let padded = gauges.len();
+        gauges.extend(drifting::gauges(immersion, described, bodies, meeting.liquid.settings().density));
+        let points: Vec<Vec3> = gauges.iter().map(|gauge| gauge.point).collect();
+        let Meeting { liquid, obstacles, report, cancel, .. } = &mut meeting;
+        let Wetting { are_wet, wetness } = liquid.backend.assemble(step, obstacles, streams, &points, report, cancel)?;
+        gauges.iter_mut().zip(wetness).for_each(|(gauge, wetness)| gauge.mass *= wetness);
+        let (padding, drifting) = gauges.split_at(padded);
+
+        let (mut bathers, mut obstacle_of) = (Vec::new(), vec![None; described.len()]);
+        for (index, obstacle) in obstacles.iter_mut().enumerate().filter(|(_, own)| own.motion == Motion::Dynamic) {
+            let body = &described[obstacle.body];
+            if are_wet[index] && body.coupling == Coupling::TwoWay && body.coupling_strength > 0.0 {
+                bathers.push(Bather { body: obstacle.body, is_speck: !obstacle.is_resolved() });
+                obstacle_of[obstacle.body] = Some(index);
+            } else if !obstacle.is_touching {
+                obstacle.velocity += step.dt * step.gravity;
+            }
+        }
+        let is_wet = |gauges: &&[Gauge]| gauges.iter().any(|gauge| gauge.mass > 0.0);
+        let drifters: Vec<&[Gauge]> = drifting.chunk_by(|a, b| a.body == b.body).filter(is_wet).collect();
+        bathers.extend(drifters.iter().map(|gauges| Bather { body: gauges[0].body, is_speck: gauges.len() <= 8 }));
+        let islands = match bathers.is_empty() {
+            true => Vec::new(),
+            false => bodies.islands(&bathers, step.dt, gravity, targets, TOUCHING * cell),
+        };
+        let mut parties: Vec<Party> = islands
+            .into_iter()
+            .map(|island| self.party(island, (immersion, described), &obstacle_of, padding, &meeting))
+            .collect();
+
+        let answer = iterated::solve(&mut meeting, &mut parties)?;
+        parties.iter_mut().for_each(|party| party.take_explicit(&answer));
+        *self = Self::new(described.len());
+        self.note_forces(immersion, meeting.obstacles, &answer, padding, step);
+        drifting::push(&meeting, (described, bodies), &drifters, &mut parties, &mut self.0)?;
+        for party in &parties {
+            for place in party.places.iter().filter(|_| !party.island.is_pressed()) {
+                let (body, start) = (party.island.members[place.member], place.start);
+                let change = Wrench::narrow(&(party.island.twists[place.member] - start));
+                self.0[body].acceleration = change.times(step.span.recip());
+            }
+        }
+        Ok(parties.into_iter().map(|party| party.island).collect())
+    }
+
+    fn party(
+        &self,
+        mut island: Island,
+        (immersion, described): (&Immersion, &[Body]),
+        obstacle_of: &[Option<usize>],
+        padding: &[Gauge],
+        meeting: &Meeting,
+    ) -> Party {
+        let (Step { dt, span, gravity, .. }, cell) = (meeting.step, immersion.domain.cell());
+        let (liquid, mut places) = (meeting.liquid.settings(), Vec::new());
+        for (member, body) in island.members.clone().into_iter().enumerate() {
+            let Some((obstacle, template)) = obstacle_of[body].zip(immersion.templates[body].as_ref()) else { continue };
+            let (own, start, memory) = (&described[body], island.twists[member], self.0[body]);
+            let Wrench { linear, angular } = Wrench::narrow(&start);
+            // The padding of a thin wall is liquid that moves with it, so its weight cancels its buoyancy.
+            for Gauge { lever, mass, .. } in padding.iter().filter(|gauge| gauge.body == body && gauge.mass > 0.0) {
+                let mass = mass * own.coupling_strength;
+                island.attach(member, *lever, mass, mass * (linear + angular.cross(*lever) + dt * cell * gravity));
+            }
+            let speck = meeting.obstacles[obstacle].speck;
+            if let Some(speck) = speck {
+                let radius = cell * (0.75 * speck.volume / std::f32::consts::PI).cbrt();
+                // Stokes' torque on a ball, and about that of a turbulent wake.
+                let rubbing = 25.1 * liquid.materials[0].viscosity + liquid.density * radius * radius * angular.length();
+                island.add_inertia(member, f64::from(speck.share * span * rubbing * radius.powi(3)), DVec3::ZERO);
+            }
+            let lightness = own.coupling_strength * liquid.density / own.density;
+            let method = if speck.is_some() { CouplingMethod::Monolithic } else { own.coupling_method };
+            if method == CouplingMethod::Partitioned {
+                let expected = start + memory.acceleration.times(span).wide();
+                island.burden(member, VIRTUAL_MASS * lightness * own.mass(), &expected);
+            }
+            places.push(Place {
+                member,
+                obstacle,
+                method,
+                start,
+                gain: f64::from(template.unit_mass * own.coupling_strength),
+                reach: f64::from(own.shape.bounds().size().length() * 0.5 / cell),
+                heaviness: f64::from(1.0 / (1.0 + lightness)),
+                impulse: memory.push.times(span).wide(),
+            });
+        }
+        Party::new(island, places, cell.into())
+    }
+
+    fn note_forces(&mut self, immersion: &Immersion, obstacles: &[Obstacle], answer: &Answer, padding: &[Gauge], step: Step) {
+        let cell = immersion.domain.cell();
+        for (obstacle, impulse) in obstacles.iter().zip(&answer.impulses) {
+            let mass = immersion.templates[obstacle.body].as_ref().map_or(0.0, |template| template.unit_mass);
+            let push = impulse.times(step.span.recip());
+            let force = Wrench { linear: push.linear * mass * cell, angular: push.angular * mass * cell * cell };
+            self.0[obstacle.body] = Memory { push, force, ..Memory::default() };
+        }
+        for Gauge { body, lever, mass, .. } in padding {
+            let weight = Wrench::at(*lever, step.gravity * (step.dt / step.span * cell * mass));
+            self.0[*body].force = self.0[*body].force.plus(1.0, weight);
+        }
+    }
+}
+
+/// Both sides of every thin wall.
+fn padding(immersion: &Immersion, bodies: &Bodies, obstacles: &[Obstacle]) -> Vec<Gauge> {
+    let (domain, mut gauges) = (&immersion.domain, Vec::new());
+    for body in obstacles.iter().map(|obstacle| obstacle.body) {
+        let Some(template) = immersion.templates[body].as_ref().filter(|own| !own.patches.is_empty()) else { continue };
+        let frame = bodies.body(body);
+        for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
+            let (middle, outward) = (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
+            gauges.push(Gauge {
+                body,
+                lever: middle + 0.3 * GAUGE_DISTANCE * domain.cell() * outward - frame.centre,
+                mass: 0.5 * patch.volume * template.unit_mass,
+                point: domain.local(middle) + GAUGE_DISTANCE * outward,
+            });
+        }
+    }
+    gauges
+}
+
+/// A bound on the speed that a twist gives to a point within `reach`.
+fn surface_speed(twist: &Six, reach: f64) -> f64 {
+    twist.rows(0, 3).norm() + reach * twist.rows(3, 3).norm()
+}

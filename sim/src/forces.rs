@@ -1,0 +1,192 @@
+//! Forces besides gravity, on liquid and on bodies.
+
+use std::f32::consts::TAU;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::{Mat3, Vec3, Vec3Swizzles};
+
+use crate::constants::AIR_DENSITY;
+use crate::error::Error;
+use crate::geometry::{Pose, Shape, Solid};
+use crate::rigid::{Bodies, Body, Wrench};
+
+/// A rotation, so that one octave of turbulence does not line up with the next.
+const SKEW: Mat3 = Mat3::from_cols_array(&[0.0, 0.8, 0.6, -0.8, 0.36, -0.48, -0.6, -0.48, 0.64]);
+
+/// What a force does with its [`ForceState`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// Air that moves at `vector` drags what it can reach, `strength` times as hard as real air.
+    Wind,
+    /// An acceleration about the axis `vector` through `centre`, which peaks at `strength` at `radius` from it.
+    Vortex,
+    /// Eddies `radius` across, with accelerations of about `strength`, that change over `period` seconds.
+    Turbulence { period: f32, seed: u32 },
+    /// Takes the share `strength` of a velocity in each second.
+    Drag,
+    /// An acceleration toward `centre`, which peaks at `strength` at `radius` from it.
+    Attractor,
+}
+
+/// Where a force acts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Mask {
+    pub shape: Arc<Shape>,
+    /// The metres across its surface over which the force fades.
+    pub softness: f32,
+    /// Whether the force acts outside it instead.
+    pub is_inverted: bool,
+}
+
+impl Mask {
+    pub fn new(shape: Arc<Shape>, softness: f32, is_inverted: bool) -> Self {
+        Self { shape, softness, is_inverted }
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Force {
+    pub effect: Effect,
+    pub start: ForceState,
+    pub mask: Option<Mask>,
+    pub moves_liquid: bool,
+    pub moves_bodies: bool,
+}
+
+impl Force {
+    pub fn new(effect: Effect, start: ForceState) -> Self {
+        Self { effect, start, mask: None, moves_liquid: true, moves_bodies: true }
+    }
+}
+
+/// A force at one instant.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ForceState {
+    pub strength: f32,
+    pub centre: Vec3,
+    pub vector: Vec3,
+    pub radius: f32,
+    pub mask_pose: Pose,
+}
+
+impl ForceState {
+    pub(crate) fn lerp(&self, other: &Self, along: f32) -> Self {
+        Self {
+            strength: self.strength + (other.strength - self.strength) * along,
+            centre: self.centre.lerp(other.centre, along),
+            vector: self.vector.lerp(other.vector, along),
+            radius: self.radius + (other.radius - self.radius) * along,
+            mask_pose: self.mask_pose.lerp(other.mask_pose, along),
+        }
+    }
+}
+
+/// A force during one step. Turbulence has its phases in `state.vector`.
+#[derive(Clone)]
+pub struct Stir {
+    pub effect: Effect,
+    pub state: ForceState,
+    /// With the share of the force that is gained for each metre into it.
+    pub mask: Option<(Solid, f32)>,
+}
+
+impl Stir {
+    pub fn is_wind(&self) -> bool {
+        self.effect == Effect::Wind
+    }
+}
+
+/// All forces together at one point.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Pull {
+    acceleration: Vec3,
+    drag: f32,
+    /// The winds' strengths, and their velocities times those.
+    air: f32,
+    wind: Vec3,
+}
+
+impl Pull {
+    pub fn at(stirs: &[Stir], point: Vec3) -> Self {
+        let mut pull = Self::default();
+        for Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in stirs {
+            let share = mask.as_ref().map_or(1.0, |(solid, gain)| (0.5 - gain * solid.distance(point)).clamp(0.0, 1.0));
+            let (strength, offset) = (strength * share, (point - centre) / radius.max(1e-9));
+            let peaked = |way: Vec3| strength * 2.0 * way / (1.0 + way.length_squared());
+            match effect {
+                Effect::Wind => (pull.air, pull.wind) = (pull.air + strength, pull.wind + strength * vector),
+                Effect::Vortex => pull.acceleration += peaked(vector.normalize_or_zero().cross(offset)),
+                Effect::Turbulence { .. } => pull.acceleration += strength * eddies(offset, *vector),
+                Effect::Drag => pull.drag += strength,
+                Effect::Attractor => pull.acceleration -= peaked(offset),
+            }
+        }
+        pull
+    }
+
+    /// A velocity after `span` seconds. `windage` is the area that the air acts on, for each kilogram.
+    pub fn apply(&self, velocity: Vec3, windage: f32, span: f32) -> Vec3 {
+        let (kicked, wind) = (velocity + span * self.acceleration, self.wind / self.air.max(1e-9));
+        let blown = span * 0.5 * AIR_DENSITY * self.air * windage * wind.distance(kicked);
+        (kicked + blown * wind) / (1.0 + blown) * (-span * self.drag).exp()
+    }
+}
+
+/// Three octaves of Arnold-Beltrami-Childress flow, which has no divergence and so is not undone by the pressure.
+fn eddies(point: Vec3, phases: Vec3) -> Vec3 {
+    let (mut sum, mut turn, mut scale) = (Vec3::ZERO, SKEW, 0.5 * TAU);
+    for amplitude in [0.45, 0.3, 0.2] {
+        let at = turn * point * scale + phases;
+        sum += amplitude * (turn.transpose() * (at.zxy().map(f32::sin) + at.yzx().map(f32::cos)));
+        (turn, scale) = (SKEW * turn, 1.9 * scale);
+    }
+    sum
+}
+
+/// A scene's forces, ready to act.
+pub(crate) struct Forces {
+    all: Vec<(Force, Option<Solid>)>,
+    /// Each body's mean cross-section over its mass, which is a quarter of its area by Cauchy's formula.
+    windages: Vec<f32>,
+}
+
+impl Forces {
+    pub fn new(forces: &[Force], bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
+        let ready = |force: &Force| {
+            let solid = |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / 24.0, cancel);
+            Ok((force.clone(), force.mask.as_ref().map(solid).transpose()?))
+        };
+        let has_wind = forces.iter().any(|force| force.effect == Effect::Wind && force.moves_bodies);
+        let windage = |body: &Body| if has_wind { 0.25 * body.shape.mesh().area() as f32 / body.mass() } else { 0.0 };
+        Ok(Self { all: forces.iter().map(ready).collect::<Result<_, Error>>()?, windages: bodies.iter().map(windage).collect() })
+    }
+
+    /// Those that `count`, in their `states` at `time`.
+    pub fn stirs(&self, states: &[ForceState], time: f64, counts: fn(&Force) -> bool) -> Vec<Stir> {
+        let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
+            let gain = |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(1e-6);
+            let mask = solid.as_ref().map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
+            let mut stir = Stir { effect: force.effect, state, mask };
+            if let Effect::Turbulence { period, seed } = force.effect {
+                let turns = time / f64::from(period) + 17.37 * f64::from(seed);
+                stir.state.vector = [1.0, -0.618, 0.786].map(|rate| TAU * (rate * turns).fract() as f32).into();
+            }
+            stir
+        };
+        self.all.iter().zip(states).filter(|((force, _), _)| counts(force)).map(stir).collect()
+    }
+
+    /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches.
+    pub fn push(&self, bodies: &mut Bodies, stirs: &[Stir], span: f32, dry_share: impl Fn(usize) -> f32) {
+        bodies.kick(|index, body| {
+            let pull = Pull::at(stirs, body.centre);
+            let linear = pull.apply(body.velocity, self.windages[index] * dry_share(index), span);
+            Wrench { linear, angular: body.spin * (-span * pull.drag).exp() }
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! A shape as a liquid meets it. A wall thinner than the grid can hold is padded on both sides.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec3;
+use rayon::prelude::*;
+
+use super::bvh::Bvh;
+use super::solid::{Distance, Solid};
+use super::{Form, Mesh, Primitive, Shape};
+use crate::error::{Error, check_cancel};
+
+/// A wall reaches at least this many cells to both sides. Any thinner, it would slip between the grid's nodes.
+const WATERTIGHT: f32 = 0.75;
+/// In cells. Up to the first size the grid does not see a body's shape at all, and from the second it sees all of it.
+const SPECK_SIZES: [f32; 2] = [1.2, 2.4];
+/// The cosine between two faces' normals below which they are the sides of a wall, and not of a corner.
+const OPPOSITE: f32 = -0.8;
+const MOST_PATCHES: usize = 256;
+const MOST_PIECES: f64 = 1e6;
+
+/// A piece of the middle of a thin wall, in its shape's own coordinates.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Patch {
+    pub centre: Vec3,
+    pub normal: Vec3,
+    /// Of the padding on both sides.
+    pub volume: f32,
+}
+
+pub(crate) struct Barrier {
+    pub solid: Solid,
+    /// They stand for all of the padding.
+    pub patches: Arc<[Patch]>,
+}
+
+/// Triangles in the middle of thin walls, each with the volume of padding that it stands for.
+pub(super) type Walls = Vec<([Vec3; 3], f32)>;
+
+impl Shape {
+    /// How much of it a grid of `cell` metres resolves: 0 for a speck, and 1 for a body of a few cells.
+    pub fn resolved_share(&self, cell: f32, is_flat: bool) -> f32 {
+        let size = self.bounds().size();
+        let length = if is_flat { size.min_element().max(0.6 * middle(size)) } else { 0.6 * size.max_element() };
+        let diameter = (6.0 * self.mass().volume as f32 / std::f32::consts::PI).cbrt() * f32::from(!is_flat);
+        let [least, most] = SPECK_SIZES;
+        ((length.max(diameter) / cell - least) / (most - least)).clamp(0.0, 1.0)
+    }
+
+    pub(crate) fn barrier(&self, cell: f32, is_flat: bool, cancel: &AtomicBool) -> Result<Barrier, Error> {
+        let half = WATERTIGHT * cell;
+        let plain = || Ok(Barrier { solid: self.solid(cell, cancel)?, patches: Arc::default() });
+        if self.resolved_share(cell, is_flat) < 1.0 {
+            return plain();
+        }
+        match self.form() {
+            Form::Primitive(primitive) => {
+                let Some(thick) = thickened(*primitive, 2.0 * half) else { return plain() };
+                let bvh = Bvh::of(self.mesh());
+                Ok(Barrier {
+                    solid: Solid::new(Distance::Primitive(thick), thick.mesh().bounds()),
+                    patches: patches(&thin_walls(self.mesh(), Some(&bvh), 0.0, half, cancel)?),
+                })
+            }
+            Form::Mesh { fields, scale } => {
+                let resolution = self.resolution(cell, half);
+                // The voxels of a very large mesh are coarser than the grid.
+                let half = half.max(1.2 * self.bounds().size().max_element() / resolution as f32);
+                let thickness = self.thickness().map(|thickness| thickness / scale);
+                let (field, own) = fields.padded(resolution, thickness, half / scale, cancel)?;
+                let scaled = |patch: &Patch| Patch {
+                    centre: patch.centre * *scale,
+                    volume: patch.volume * scale.powi(3),
+                    ..*patch
+                };
+                let bounds = self.bounds().grown(if own.is_empty() { 0.0 } else { half });
+                Ok(Barrier {
+                    solid: Solid::new(Distance::Field(field, *scale), bounds),
+                    patches: own.iter().map(scaled).collect(),
+                })
+            }
+        }
+    }
+}
+
+fn middle(size: Vec3) -> f32 {
+    size.element_sum() - size.min_element() - size.max_element()
+}
+
+/// A plate or a disc that is thinner than `least`, made that thick. A rod holds no water, and is left alone.
+fn thickened(primitive: Primitive, least: f32) -> Option<Primitive> {
+    match primitive {
+        Primitive::Box { size } if size.min_element() < least && middle(size) >= least => {
+            Some(Primitive::Box { size: size.max(Vec3::splat(least)) })
+        }
+        Primitive::Cylinder { radius, height } if height < least && 2.0 * radius >= least => {
+            Some(Primitive::Cylinder { radius, height: least })
+        }
+        _ => None,
+    }
+}
+
+/// The parts of a mesh that reach less than `half` to both sides. A solid has a `tree` to measure its walls by;
+/// without one the mesh is a shell of this `thickness`.
+pub(super) fn thin_walls(
+    mesh: &Mesh,
+    tree: Option<&Bvh>,
+    thickness: f32,
+    half: f32,
+    cancel: &AtomicBool,
+) -> Result<Walls, Error> {
+    let longest = (2.0 * half).max((8.0 * mesh.area() / MOST_PIECES).sqrt() as f32);
+    let measure = |corners @ [a, b, c]: [Vec3; 3]| {
+        let doubled = (b - a).cross(c - a);
+        let (normal, area) = (doubled.try_normalize()?, 0.5 * doubled.length());
+        let Some(tree) = tree else {
+            return (thickness < 2.0 * half).then_some((corners, area * (2.0 * half - thickness)));
+        };
+        let (depth, far_side) = tree.exit((a + b + c) / 3.0, -normal, 2.0 * half)?;
+        (far_side.dot(normal) < OPPOSITE)
+            .then(|| (corners.map(|corner| corner - 0.5 * depth * normal), area * (half - 0.5 * depth)))
+    };
+    let of_chunk = |triangles: &[[u32; 3]]| {
+        let mut open: Vec<[Vec3; 3]> = triangles.iter().map(|&triangle| mesh.corners(triangle)).collect();
+        let mut walls = Walls::new();
+        while let Some(mut corners) = open.pop() {
+            check_cancel(cancel)?;
+            let sides = Vec3::from_array([0, 1, 2].map(|i| corners[i].distance(corners[(i + 1) % 3])));
+            if sides.max_element() <= longest {
+                walls.extend(measure(corners));
+                continue;
+            }
+            corners.rotate_left(sides.max_position());
+            let [a, b, c] = corners;
+            open.extend([[a, a.midpoint(b), c], [a.midpoint(b), b, c]]);
+        }
+        Ok(walls)
+    };
+    Ok(mesh.triangles.par_chunks(64).map(of_chunk).collect::<Result<Vec<_>, Error>>()?.concat())
+}
+
+/// Merges walls into a few patches: those in one box of a lattice, and facing about the same way.
+pub(super) fn patches(walls: &Walls) -> Arc<[Patch]> {
+    let each = |&([a, b, c], volume): &([Vec3; 3], f32)| {
+        let normal = (b - a).cross(c - a).normalize_or_zero();
+        Patch { centre: (a + b + c) / 3.0, normal: normal * normal[normal.abs().max_position()].signum(), volume }
+    };
+    let mut all: Vec<Patch> = walls.iter().filter(|(_, volume)| *volume > 0.0).map(each).collect();
+    let mut spacing = super::Bounds::around(all.iter().map(|patch| patch.centre)).size().max_element() / 40.0;
+    while all.len() > MOST_PATCHES {
+        let key = |patch: &Patch| {
+            ((patch.centre / spacing).floor().as_ivec3().to_array(), patch.normal.abs().max_position())
+        };
+        all.sort_by_key(key);
+        // A mean of a curved wall's points is off the wall, so the piece nearest to the mean stands for them all.
+        let merged = |group: &[Patch]| {
+            let volume: f32 = group.iter().map(|patch| patch.volume).sum();
+            let mean = group.iter().map(|patch| patch.centre * (patch.volume / volume)).sum::<Vec3>();
+            let nearest = group.iter().min_by(|a, b| a.centre.distance(mean).total_cmp(&b.centre.distance(mean)));
+            nearest.map(|own| Patch { centre: own.centre + (mean - own.centre).reject_from(own.normal), volume, ..*own })
+        };
+        let fewer: Vec<Patch> = all.chunk_by(|a, b| key(a) == key(b)).filter_map(merged).collect();
+        if fewer.len() <= MOST_PATCHES {
+            return fewer.into();
+        }
+        spacing *= 1.25;
+    }
+    all.into()
+}

@@ -1,0 +1,183 @@
+//! One step's solve on the CPU, from the particles' velocities on the faces to the flow that moves them.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec3;
+
+use super::backend::{Answer, MobilityBlock, Step};
+use super::inflow::Stream;
+use super::matrix::{Constraints, Coupled, Preconditioner};
+use super::pressure::Equation;
+use super::viscosity::{self, Stress};
+use super::{Faces, Liquid, Occupancy, Particles, tension};
+use crate::constants::{LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS};
+use crate::coupling::{BodyTerms, Boundary, Dissolved, Obstacle, Specks};
+use crate::error::Error;
+use crate::grid::{Descent, Field, Space, Unknowns};
+use crate::report::Report;
+use crate::rigid::Wrench;
+
+pub(super) struct Projection {
+    pub step: Step,
+    pub constraints: Constraints,
+    /// As it came from the particles.
+    pub velocity: [Field; 3],
+    /// After the forces that are known beforehand, if those are more than gravity.
+    start: Option<[Field; 3]>,
+    /// And after the last solve's stresses and drags, if there are any.
+    stressed: Option<[Field; 3]>,
+    /// The liquid by itself, if the solve has bodies dissolved in it.
+    pub undissolved: Option<Occupancy>,
+    dissolved: Dissolved,
+    equation: Equation,
+    pub preconditioner: Option<Preconditioner>,
+    descent: Descent,
+}
+
+impl Projection {
+    /// `without_dissolved` is the boundary that leaves those obstacles out, if there are any.
+    pub fn new(
+        (liquid, particles): (&Liquid, &Particles),
+        (mut occupancy, without_dissolved): (Occupancy, Option<Boundary>),
+        (velocity, step): ([Field; 3], Step),
+        obstacles: &[Obstacle],
+        streams: &[Stream],
+    ) -> Self {
+        let undissolved = without_dissolved.map(|boundary| {
+            let filled = Dissolved::fill(&occupancy, boundary);
+            std::mem::replace(&mut occupancy, filled)
+        });
+        let (domain, is_viscous, kick) = (liquid.domain(), liquid.is_viscous(), step.dt * step.gravity);
+        let Occupancy { tiles, boundary, level, .. } = &occupancy;
+        let least_immersion = if is_viscous { LEAST_VISCOUS_IMMERSION } else { LEAST_IMMERSION };
+        let mut faces = Faces::new(tiles, boundary, level, least_immersion);
+        let mut equation = faces.equation(tiles, level, &velocity, kick);
+        let mut bodies = BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), step.weighs_static);
+
+        let has_specks = obstacles.iter().any(|obstacle| obstacle.speck.is_some());
+        let (mut start, mut stress, mut inverse_mass) = (None, None, None);
+        let (mut specks, mut dissolved) = (Specks::default(), Dissolved::default());
+        if is_viscous || has_specks || undissolved.is_some() || liquid.surface_tension > 0.0 {
+            let mut own = tiles.map(|face| {
+                [0, 1, 2].map(|axis| (velocity[axis][face] + kick[axis]) * f32::from(faces.steepness[axis][face] > 0.0))
+            });
+            if let Some(liquid) = &undissolved {
+                dissolved = Dissolved::new(liquid, &occupancy, &faces, obstacles);
+                dissolved.make_rigid(obstacles, &faces, kick, &mut own);
+            }
+            if liquid.surface_tension > 0.0 {
+                let tension = liquid.surface_tension * step.span / (liquid.density * domain.cell().powi(3));
+                tension::pull(undissolved.as_ref().unwrap_or(&occupancy), &faces, tension, &mut own);
+            }
+            let drag = (liquid.materials[0].viscosity / (liquid.density * domain.cell().powi(2)), is_viscous);
+            specks = Specks::new((&domain, &occupancy), (&mut faces, &mut bodies), obstacles, (&velocity, step), drag);
+            let viscosity = is_viscous.then(|| viscosity::viscosities(liquid, particles, tiles, step.span));
+            let viscosity = viscosity.as_ref().map(|field| (field, liquid.wall_slip / domain.cell()));
+            viscosity.inspect(|own_viscosity| viscosity::grip((&domain, tiles), *own_viscosity, streams, &mut faces, &mut own));
+            inverse_mass = (is_viscous || specks.count() > 0).then(|| faces.inverse_mass(tiles));
+            stress = viscosity.zip(inverse_mass.as_ref()).map(|(own, inverse)| Stress::new(&occupancy, inverse, own, obstacles));
+            equation = faces.equation(tiles, level, &own, Vec3::ZERO);
+            start = Some(own);
+        }
+        Self {
+            step,
+            constraints: Constraints { occupancy, faces, bodies, stress, specks, inverse_mass },
+            velocity,
+            start,
+            stressed: None,
+            undissolved,
+            dissolved,
+            equation,
+            preconditioner: None,
+            descent: Descent::default(),
+        }
+    }
+
+    pub fn are_wet(&self) -> Vec<bool> {
+        let mut are_wet: Vec<bool> = self.constraints.bodies.rows.iter().map(|rows| !rows.is_empty()).collect();
+        self.constraints.stress.iter().for_each(|stress| stress.find_wet(&mut are_wet));
+        self.undissolved.iter().for_each(|liquid| self.dissolved.find_wet(&liquid.density, &mut are_wet));
+        are_wet
+    }
+
+    /// Starts from the last solution, if there is one.
+    pub fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        (blocks, tolerance): (&[MobilityBlock], f32),
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Error> {
+        let (constraints, tiles) = (&self.constraints, &self.constraints.occupancy.tiles);
+        self.preconditioner.take_if(|known| known.blocks != blocks);
+        let preconditioner =
+            self.preconditioner.get_or_insert_with(|| Preconditioner::new(constraints, self.equation.anchor.clone(), blocks));
+        let twists: Vec<Wrench> = obstacles.iter().map(Obstacle::twist).collect();
+        let mut rhs = Unknowns { fields: vec![self.equation.rhs.clone()], extra: Vec::new() };
+        let (mut live, mut velocity) = (preconditioner.poisson.live(), constraints.inverse_mass.as_ref().and(self.start.clone()));
+        if let Some(velocity) = &mut velocity {
+            rhs.fields.resize(if constraints.stress.is_some() { 7 } else { 1 }, Field::zeros(tiles));
+            constraints.measure(velocity, &twists, None, &mut rhs);
+            live.fill(true);
+            let measured = rhs.clone();
+            Space(tiles, &live).blend(&mut rhs, 0.0, &measured, -1.0);
+        } else {
+            constraints.sweep(&twists, -1.0, &mut rhs.fields[0]);
+        }
+        preconditioner.poisson.balance(&mut rhs.fields[0]);
+        let sealed = preconditioner.poisson.floating.iter().filter(|_| !obstacles.is_empty());
+        let sealed = sealed.map(|region| constraints.bodies.pushes_of(region)).collect();
+
+        let most = if constraints.stress.is_some() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS };
+        // A speck's drag is tiny beside the weight of the liquid, which the error is measured against.
+        let tolerance = if constraints.specks.count() > 0 { (0.1 * tolerance).max(1e-6) } else { tolerance };
+        let space = Space(tiles, &live);
+        let mut matrix = Coupled { constraints, preconditioner, space, velocity };
+        let (iterations, has_converged) = self.descent.solve((&mut matrix, space), rhs, (tolerance, most), cancel)?;
+        report.solved(iterations, has_converged);
+
+        let x = self.descent.x.as_ref().expect("a solve leaves a solution");
+        self.stressed = constraints.inverse_mass.as_ref().and(self.start.clone());
+        self.stressed.iter_mut().for_each(|velocity| constraints.push_liquid(x, velocity));
+        let mut impulses = constraints.impulses(x, 0..obstacles.len());
+        let change = |axis: usize, face: usize| {
+            let [new, _] = self.solved(axis, face);
+            self.start.as_ref().map_or(0.0, |start| new - start[axis][face])
+        };
+        self.dissolved.push_bodies(change, &mut impulses);
+        Ok(Answer { impulses, sealed })
+    }
+
+    pub fn pressure(&self) -> &Field {
+        &self.descent.x.as_ref().expect("a solve comes first").fields[0]
+    }
+
+    /// The faces' velocities after all but the pressure, if that is more than gravity.
+    pub fn unpressed(&self) -> Option<&[Field; 3]> {
+        self.stressed.as_ref().or(self.start.as_ref())
+    }
+
+    /// A face's new velocity, and the part of it that the pressure gave.
+    pub fn solved(&self, axis: usize, face: usize) -> [f32; 2] {
+        let Constraints { occupancy: Occupancy { tiles, .. }, faces, .. } = &self.constraints;
+        let push = faces.steepness[axis][face] * (self.pressure()[tiles.step(face, axis, false)] - self.pressure()[face]);
+        let falling = || self.velocity[axis][face] + self.step.dt * self.step.gravity[axis];
+        [push + self.unpressed().map_or_else(falling, |unpressed| unpressed[axis][face]), push]
+    }
+
+    /// The same at a point, from the faces around it that the solve reaches.
+    pub fn flow_at(&self, point: Vec3) -> [Vec3; 2] {
+        let Constraints { occupancy: Occupancy { tiles, .. }, faces, .. } = &self.constraints;
+        let mut flow = [Vec3::ZERO; 2];
+        for axis in 0..3 {
+            let around = tiles.around(point, 0.5 * (Vec3::ONE - Vec3::AXES[axis]));
+            let reached: Vec<_> = around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0).collect();
+            let total: f32 = reached.iter().map(|(_, weight)| weight).sum();
+            for (face, weight) in reached {
+                (0..2).for_each(|part| flow[part][axis] += weight / total.max(1e-9) * self.solved(axis, face)[part]);
+            }
+        }
+        flow
+    }
+
+    }

@@ -1,0 +1,88 @@
+//! Where liquid comes from and goes to.
+
+use std::f32::consts::PI;
+use std::sync::Arc;
+
+use glam::Vec3;
+use serde::{Deserialize, Serialize};
+
+use crate::geometry::{Pose, Shape};
+use crate::grid::Domain;
+
+/// What an inflow does with its shape.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Tap {
+    /// Liquid streams through it at the spout's velocity.
+    Stream,
+    /// The spout's flow leaves a disc at its origin, as wide as it is, along its Y axis.
+    Nozzle,
+    /// The spout's flow leaves all of its surface, at this speed in m/s along the normals.
+    Surface(f32),
+    /// Liquid that enters it vanishes.
+    Drain,
+}
+
+/// A shape that liquid comes from.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Emitter {
+    pub shape: Arc<Shape>,
+    pub pose: Pose,
+    /// Of the liquid, along the shape's own axes.
+    pub velocity: Vec3,
+    /// Its place among the [liquid's materials](super::Liquid::materials). The liquid carries this number.
+    pub source: usize,
+    /// For an inflow: its kind, its flow in m³/s if that is metered, and the share of its motion that the liquid takes.
+    pub tap: Tap,
+    pub flow: f32,
+    pub inherit: f32,
+    /// For a fill: whether only the largest connected space is filled, which leaves the insides of hulls dry.
+    pub is_connected: bool,
+}
+
+impl Emitter {
+    pub fn new(shape: Arc<Shape>, pose: Pose, velocity: Vec3) -> Self {
+        Self { shape, pose, velocity, source: 0, tap: Tap::Stream, flow: 0.0, inherit: 1.0, is_connected: false }
+    }
+
+    pub(crate) fn spout(&self) -> Spout {
+        Spout { pose: self.pose, velocity: self.velocity, open: true, flow: self.flow }
+    }
+
+    pub(super) fn radius(&self) -> f32 {
+        0.5 * self.shape.bounds().size().x
+    }
+
+    /// In m/s, along the normal of its mouth or its surface. In a flat tank a nozzle is a slot.
+    pub(crate) fn outward_speed(&self, flow: f32, domain: &Domain) -> f32 {
+        match self.tap {
+            Tap::Nozzle if domain.is_flat() => flow / (2.0 * self.radius() * domain.spacing.z),
+            Tap::Nozzle => flow / (PI * self.radius().powi(2)),
+            Tap::Surface(speed) => speed,
+            Tap::Stream | Tap::Drain => 0.0,
+        }
+    }
+}
+
+/// An inflow at one instant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Spout {
+    pub pose: Pose,
+    pub velocity: Vec3,
+    pub open: bool,
+    /// In m³/s, where it is metered.
+    pub flow: f32,
+}
+
+/// The liquid that has come and gone since the start, in m³.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ledger {
+    /// By fills and inflows.
+    pub emitted: f64,
+    pub drained: f64,
+    /// Through the tank's open sides.
+    pub escaped: f64,
+}

@@ -1,0 +1,81 @@
+//! Surface tension, as a jump in pressure across the surface (Kang, Fedkiw and Liu 2000).
+//!
+//! The curvature is that of the blurred fullness. Nothing is taken across a closed face, so the surface meets walls
+//! and bodies at a right angle.
+
+use fearless_simd::prelude::*;
+
+use super::{Faces, Occupancy};
+use crate::constants::{CURVATURE_BLUR, CURVATURE_PASSES};
+use crate::grid::Field;
+use crate::simd::{splat, vectorised};
+
+/// Adds the push of `tension`, a velocity for a curvature of one over a cell, to the faces at the surface.
+pub(super) fn pull(occupancy: &Occupancy, faces: &Faces, tension: f32, velocity: &mut [Field; 3]) {
+    let (Occupancy { tiles, level, .. }, curvature) = (occupancy, curvature(occupancy));
+    tiles.update(velocity.each_mut(), |tile, velocity| {
+        let (wet, curvature) = (level.wet.around(tiles, tile), curvature.around(tiles, tile));
+        vectorised!(|simd| {
+            for (axis, velocity) in velocity.into_iter().enumerate() {
+                for (i, out) in velocity.iter_mut().enumerate() {
+                    let steepness = faces.steepness[axis].tile(tile)[i].load(simd);
+                    let (here, below) = (curvature.at(simd, i), curvature.below(simd, axis, i));
+                    // 1 where the liquid is on the high side.
+                    let inward = wet.at(simd, i) - wet.below(simd, axis, i);
+                    let middle = 0.5 * (here + below) + inward * (here - below) * (0.5 - steepness.max(1.0).recip());
+                    out.store(out.load(simd) + inward * steepness * middle * tension);
+                }
+            }
+        });
+    });
+}
+
+/// At the centres: positive on a drop.
+fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
+    let mut fullness = level.fullness.clone();
+    for _ in 0..CURVATURE_PASSES {
+        [fullness] = tiles.compute(|tile, [out]| {
+            let (full, open) = (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+            vectorised!(|simd| {
+                for (i, out) in out.iter_mut().enumerate() {
+                    let (own, mut gain) = (full.at(simd, i), splat(simd, 0.0));
+                    for (axis, open) in open.iter().enumerate() {
+                        gain += open.at(simd, i) * (full.below(simd, axis, i) - own)
+                            + open.above(simd, axis, i) * (full.above(simd, axis, i) - own);
+                    }
+                    out.store(gain.mul_add(CURVATURE_BLUR, own));
+                }
+            });
+        });
+    }
+    let normal: [Field; 3] = tiles.compute(|tile, mut out| {
+        let (full, open) = (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+        vectorised!(|simd| {
+            for i in 0..tiles.lanes_per_tile() {
+                let (own, mut slope, mut squared) = (full.at(simd, i), [splat(simd, 0.0); 3], splat(simd, 1e-8));
+                for (axis, open) in open.iter().enumerate() {
+                    slope[axis] = open.at(simd, i) * (full.below(simd, axis, i) - own)
+                        + open.above(simd, axis, i) * (own - full.above(simd, axis, i));
+                    squared += slope[axis] * slope[axis];
+                }
+                for (out, slope) in out.iter_mut().zip(slope) {
+                    out[i].store(slope / squared.sqrt());
+                }
+            }
+        });
+    });
+    let [curvature] = tiles.compute(|tile, [out]| {
+        let [normal, open] = [&normal, &boundary.open].map(|all| all.each_ref().map(|own| own.around(tiles, tile)));
+        vectorised!(|simd| {
+            for (i, out) in out.iter_mut().enumerate() {
+                let mut sum = splat(simd, 0.0);
+                for (axis, (normal, open)) in normal.iter().zip(&open).enumerate() {
+                    sum += open.above(simd, axis, i) * (normal.at(simd, i) + normal.above(simd, axis, i))
+                        - open.at(simd, i) * (normal.at(simd, i) + normal.below(simd, axis, i));
+                }
+                out.store(0.5 * sum);
+            }
+        });
+    });
+    curvature
+}

@@ -1,0 +1,232 @@
+//! Viscous stress as unknowns beside the pressure (Larionov, Batty and Bridson 2017; Takahashi and Batty 2020).
+//!
+//! Stretching stresses are at the centres, and shearing ones on the edges. A sample exists where none of its faces is
+//! in the air, which leaves the surface free of traction. Faces inside a body move with it (Takahashi and Lin 2019).
+
+use fearless_simd::prelude::*;
+use glam::Vec3;
+use rayon::prelude::*;
+
+use super::inflow::Stream;
+use super::particles::Particles;
+use super::{Faces, Liquid, Occupancy};
+use crate::constants::{FULL_AGE, INFLOW_GRIP, LEAST_STRESSED, LEAST_VISCOSITY};
+use crate::coupling::Obstacle;
+use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::rigid::Wrench;
+use crate::simd::{floats, splat, vectorised};
+
+/// A face inside a body that stress acts on.
+struct Handle {
+    obstacle: usize,
+    axis: usize,
+    face: usize,
+    /// Of a unit force there.
+    push: Wrench,
+}
+
+pub(super) struct Stress {
+    /// The strain for a unit of each stress, or 0 where there is no sample: three that stretch, and three that shear
+    /// about each axis.
+    compliance: [Field; 6],
+    inverse_diagonal: [Field; 6],
+    handles: Vec<Handle>,
+}
+
+/// Each cell's viscosity, in cells² over `span`.
+pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles, span: f32) -> Field {
+    let (table, [mut sums, mut counts]) = (liquid.viscosities(), std::array::from_fn(|_| Field::zeros(tiles)));
+    // Means are of logarithms, so that a trace of honey does not set water.
+    let of_tag = |tag: f32| {
+        let [fresh, set, _] = table[tag as usize];
+        fresh.ln() + tag.fract() / FULL_AGE * (set / fresh).ln()
+    };
+    let of_run = |run: &super::particles::Run| {
+        let (data, mut cells) = (particles.data(run), vec![[0.0; 2]; tiles.cells_per_tile()]);
+        for (i, &tag) in floats(data)[run.tags(data)].iter().enumerate() {
+            let [sum, count] = &mut cells[run.cell(data, i)];
+            (*sum, *count) = (*sum + of_tag(tag), *count + 1.0);
+        }
+        (tiles.find(run.key).expect("every particle's tile exists"), cells)
+    };
+    let runs = particles.runs().par_iter().filter(|_| liquid.is_tagged());
+    for (tile, cells) in runs.map(of_run).collect::<Vec<_>>() {
+        tiles.cells_of(tile).zip(cells).for_each(|(cell, own)| [sums[cell], counts[cell]] = own);
+    }
+    let [viscosity] = tiles.map(|cell| {
+        let near = |field: &Field| {
+            let sides = (0..6).map(|side| field[tiles.step(cell, side % 3, side >= 3)]);
+            field[cell] + 0.1 * sides.sum::<f32>()
+        };
+        let count = if liquid.is_tagged() { near(&counts) } else { 0.0 };
+        [(span * if count > 0.0 { (near(&sums) / count).exp() } else { table[0][0] }).max(LEAST_VISCOSITY)]
+    });
+    viscosity
+}
+
+/// The tank's walls and the inflows hold on to the faces near them. Each is a drag on one face alone, so it is
+/// eliminated at once: the face gets heavier, and its velocity is blended with theirs. `slip` is in cells.
+pub(super) fn grip(
+    (domain, tiles): (&Domain, &Tiles),
+    (viscosity, slip): (&Field, f32),
+    streams: &[Stream],
+    faces: &mut Faces,
+    velocity: &mut [Field; 3],
+) {
+    let mut hold = |axis: usize, face: usize, drag: f32, goal: f32| {
+        faces.steepness[axis][face] /= 1.0 + drag;
+        velocity[axis][face] = (velocity[axis][face] + drag * goal) / (1.0 + drag);
+    };
+    let (last, across) = (domain.cells() - 1, if domain.is_flat() { 2 } else { 3 });
+    let is_at_wall = |&tile: &usize| (0..across).any(|axis| [0, domain.last_tile()[axis]].contains(&tiles.key(tile)[axis]));
+    for cell in (0..tiles.count()).filter(is_at_wall).flat_map(|tile| tiles.cells_of(tile)) {
+        let at = tiles.coordinates(cell);
+        let share = (domain.extent - at.as_vec3()).clamp(Vec3::splat(0.05), Vec3::ONE);
+        let drag = |wall: usize| f32::from(wall < across && [0, last[wall]].contains(&at[wall])) / (share[wall] * (0.5 * share[wall] + slip));
+        (0..3).for_each(|axis| hold(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0));
+    }
+    for stream in streams {
+        let bounds = stream.shape().bounds;
+        let [low, high] = [bounds.min, bounds.max].map(|corner| domain.local(corner).floor().as_ivec3().clamp(glam::IVec3::ZERO, last));
+        for (at, axis) in keys_between((low, high)).flat_map(|at| [(at, 0), (at, 1), (at, 2)]) {
+            let centre = at.as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
+            let face = tiles.cell_at(at);
+            if stream.shape().distance(domain.world(centre)) < 0.0 && tiles.split(face).0 < tiles.count() {
+                hold(axis, face, INFLOW_GRIP, stream.velocity[axis]);
+            }
+        }
+    }
+}
+
+impl Stress {
+    pub fn new(occupancy: &Occupancy, inverse_mass: &[Field; 3], (viscosity, slip): (&Field, f32), obstacles: &[Obstacle]) -> Self {
+        let Occupancy { tiles, boundary, level, .. } = occupancy;
+        let is_solid = |&(axis, face): &(usize, usize)| boundary.open[axis][face] == 0.0 && boundary.inside[axis][face] > 0.0;
+        // The liquid between two faces is a spring as long as the room that it has, and a slip length longer at a body.
+        let sample = |cells: &[usize], faces: &[(usize, usize)], stiffness: f32| {
+            let mobility: f32 = faces.iter().map(|&(axis, face)| inverse_mass[axis][face]).sum();
+            let is_in_air = |own: &(usize, usize)| inverse_mass[own.0][own.1] == 0.0 && !is_solid(own);
+            if mobility == 0.0 || (cells.len() > 1 && faces.iter().any(is_in_air)) {
+                return [0.0; 2];
+            }
+            let sum = |of: &dyn Fn(usize) -> f32| cells.iter().map(|&cell| of(cell)).sum::<f32>();
+            let room = (sum(&|cell| boundary.capacity[cell]) / cells.len() as f32).max(LEAST_STRESSED);
+            let fluidity = sum(&|cell| level.wet[cell] / viscosity[cell].max(LEAST_VISCOSITY)) / sum(&|cell| level.wet[cell]);
+            let compliance = fluidity / stiffness * (room + if faces.iter().any(is_solid) { slip } else { 0.0 });
+            if compliance < 1e6 { [compliance, (compliance + mobility).recip()] } else { [0.0; 2] }
+        };
+        let all: [Field; 12] = tiles.map(|cell| {
+            let mut samples = [[0.0; 2]; 6];
+            let below = [0, 1, 2].map(|axis| tiles.step(cell, axis, false));
+            for axis in 0..3 {
+                if level.wet[cell] > 0.0 {
+                    samples[axis] = sample(&[cell], &[(axis, cell), (axis, tiles.step(cell, axis, true))], 2.0);
+                }
+                let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+                let cells = [cell, below[a], below[b], tiles.step(below[a], b, false)];
+                samples[3 + axis] = sample(&cells, &[(a, cell), (a, below[b]), (b, cell), (b, below[a])], 1.0);
+            }
+            std::array::from_fn(|at| samples[at % 6][at / 6])
+        });
+        let mut all = all.into_iter();
+        let [compliance, inverse_diagonal]: [[Field; 6]; 2] =
+            std::array::from_fn(|_| std::array::from_fn(|_| all.next().expect("there are twelve")));
+        let handles = boundary.search(tiles, |face, found| {
+            for axis in (0..3).filter(|&axis| is_solid(&(axis, face))) {
+                let is_stressed = samples_of(tiles, axis, face).iter().any(|&(kind, cell, _)| compliance[kind][cell] > 0.0);
+                let owner = is_stressed.then(|| boundary.owner(tiles, face, axis)).flatten();
+                found.extend(owner.map(|(obstacle, centre)| Handle {
+                    obstacle,
+                    axis,
+                    face,
+                    push: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
+                }));
+            }
+        });
+        Self { compliance, inverse_diagonal, handles }
+    }
+
+    /// Adds what `stress` does to the liquid's faces.
+    pub fn push_liquid(tiles: &Tiles, stress: &[Field], inverse_mass: &[Field; 3], velocity: &mut [Field; 3]) {
+        tiles.update(velocity.each_mut(), |tile, velocity| {
+            let stress: [_; 6] = std::array::from_fn(|kind| stress[kind].around(tiles, tile));
+            vectorised!(|simd| {
+                for (axis, velocity) in velocity.into_iter().enumerate() {
+                    let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+                    for (i, out) in velocity.iter_mut().enumerate() {
+                        let force = (stress[axis].below(simd, axis, i) - stress[axis].at(simd, i))
+                            + (stress[3 + a].at(simd, i) - stress[3 + a].above(simd, b, i))
+                            + (stress[3 + b].at(simd, i) - stress[3 + b].above(simd, a, i));
+                        out.store(force.mul_add(inverse_mass[axis].tile(tile)[i].load(simd), out.load(simd)));
+                    }
+                }
+            });
+        });
+    }
+
+    /// Likewise to each obstacle's impulse.
+    pub fn push_bodies(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
+        for &Handle { obstacle, axis, face, push } in &self.handles {
+            let force = samples_of(tiles, axis, face).iter().map(|&(kind, cell, sign)| sign * stress[kind][cell]).sum();
+            by_obstacle[obstacle] = by_obstacle[obstacle].plus(force, push);
+        }
+    }
+
+    pub fn find_wet(&self, are_wet: &mut [bool]) {
+        self.handles.iter().for_each(|handle| are_wet[handle.obstacle] = true);
+    }
+
+    /// Sets `out` to the strain rates, plus what `stress` allows if it is given. The faces inside bodies are first
+    /// set to move at their `twists`.
+    pub fn strain(&self, tiles: &Tiles, (velocity, twists): (&mut [Field; 3], &[Wrench]), stress: Option<&[Field]>, out: &mut [Field]) {
+        self.handles.iter().for_each(|own| velocity[own.axis][own.face] = own.push.dot(twists[own.obstacle]));
+        let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
+        tiles.update(out.each_mut(), |tile, out| {
+            let speed = velocity.each_ref().map(|speed| speed.around(tiles, tile));
+            vectorised!(|simd| {
+                for (kind, out) in out.into_iter().enumerate() {
+                    let (a, b) = ((kind + 1) % 3, (kind + 2) % 3);
+                    for (i, out) in out.iter_mut().enumerate() {
+                        let compliance = self.compliance[kind].tile(tile)[i].load(simd);
+                        let mut rate = match kind {
+                            0..3 => speed[kind].above(simd, kind, i) - speed[kind].at(simd, i),
+                            _ => {
+                                (speed[a].at(simd, i) - speed[a].below(simd, b, i))
+                                    + (speed[b].at(simd, i) - speed[b].below(simd, a, i))
+                            }
+                        };
+                        if let Some(stress) = stress {
+                            rate = compliance.mul_add(stress[kind].tile(tile)[i].load(simd), rate);
+                        }
+                        out.store(compliance.simd_gt(0.0).select(rate, splat(simd, 0.0)));
+                    }
+                }
+            });
+        });
+    }
+
+    pub fn precondition(&self, tiles: &Tiles, residual: &[Field], out: &mut [Field]) {
+        let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
+        tiles.update(out.each_mut(), |tile, out| {
+            vectorised!(|simd| {
+                for (kind, out) in out.into_iter().enumerate() {
+                    let parts = residual[kind].tile(tile).iter().zip(self.inverse_diagonal[kind].tile(tile));
+                    out.iter_mut().zip(parts).for_each(|(out, (a, b))| out.store(a.load(simd) * b.load(simd)));
+                }
+            });
+        });
+    }
+}
+
+/// The kind and cell of each sample that a face is part of, and its sign there.
+fn samples_of(tiles: &Tiles, axis: usize, face: usize) -> [(usize, usize, f32); 6] {
+    let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+    [
+        (axis, tiles.step(face, axis, false), 1.0),
+        (axis, face, -1.0),
+        (3 + a, face, 1.0),
+        (3 + a, tiles.step(face, b, true), -1.0),
+        (3 + b, face, 1.0),
+        (3 + b, tiles.step(face, a, true), -1.0),
+    ]
+}

@@ -1,0 +1,300 @@
+//! Bodies that touch or are joined, as the liquid's solve sees them: their velocities at the end of a step as a
+//! function of its impulses, and the slope of that function.
+//!
+//! The velocities minimise kinetic energy under the contacts and joints, each a very stiff row with a bounded
+//! impulse. Newton's method finds them. Friction's bounds come from the last normal impulses, and are staggered
+//! with that solve until they settle (Takahashi and Batty 2020).
+
+mod gather;
+mod skyline;
+
+use glam::{DVec3, Vec3};
+use rapier3d::na::{DMatrix, Matrix3, Matrix6, Vector3, Vector6};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use gather::Bather;
+use skyline::Skyline;
+
+/// A twist or an impulse, about a body's centre of mass.
+pub(crate) type Six = Vector6<f64>;
+
+/// How many times harder it is to move a row than the bodies that it holds.
+const STIFFNESS: f64 = 1e6;
+const SWEEPS: u32 = 12;
+const MOST_STAGGERS: u32 = 4;
+const MOST_NEWTON_STEPS: u32 = 24;
+/// Friction has settled once its bounds change by less than this share.
+const SETTLED: f64 = 0.01;
+
+/// What a contact hands on to the next step's.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Grip {
+    pub pair: [usize; 2],
+    pub point: DVec3,
+    pub normal: DVec3,
+    /// On the second body.
+    pub force: DVec3,
+    /// How fast the bodies closed before the solve.
+    approach: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    /// With the force and torque on the joint's second body for a unit impulse.
+    Joint(usize, Six),
+    /// Of a grip, along a direction.
+    Press(usize, DVec3),
+    /// Likewise, with the row that presses and Coulomb's coefficient.
+    Rub(usize, DVec3, usize, f64),
+}
+
+struct Constraint {
+    /// The members that it acts on, and how its rate changes with their twists.
+    ends: Vec<(usize, Six)>,
+    /// The rate that it is after.
+    goal: f64,
+    /// The impulse for a unit of rate short of that; infinite for a rigid row, until the masses are known.
+    stiffness: f64,
+    bounds: [f64; 2],
+    impulse: f64,
+    role: Role,
+}
+
+impl Constraint {
+    fn rate(&self, twists: &[Six]) -> f64 {
+        self.ends.iter().map(|(member, slope)| slope.dot(&twists[*member])).sum()
+    }
+
+    fn impulse_at(&self, rate: f64) -> f64 {
+        (self.stiffness * (self.goal - rate)).clamp(self.bounds[0], self.bounds[1])
+    }
+
+    /// Whether its impulse is off its bounds, so that it holds its rate.
+    fn holds(&self) -> bool {
+        self.bounds[0] < self.impulse && self.impulse < self.bounds[1]
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Island {
+    /// By their places in the scene.
+    pub members: Vec<usize>,
+    /// As of the last response; before any, as they start the step.
+    pub twists: Vec<Six>,
+    masses: Vec<Matrix6<f64>>,
+    /// What they would end the step with, with no liquid, contact or joint.
+    momenta: Vec<Six>,
+    rows: Vec<Constraint>,
+    grips: Vec<Grip>,
+    is_flat: bool,
+    factor: Skyline,
+}
+
+impl Island {
+    /// Adds a point of `mass` at `lever` from a member's centre, which brings `momentum` with it.
+    pub fn attach(&mut self, member: usize, lever: Vec3, mass: f32, momentum: Vec3) {
+        let [lever, momentum] = [lever, momentum].map(|vector| Vector3::from(vector.as_dvec3().to_array()));
+        let mut motion = rapier3d::na::Matrix3x6::zeros();
+        motion.fixed_columns_mut::<3>(0).copy_from(&Matrix3::identity());
+        motion.fixed_columns_mut::<3>(3).copy_from(&-lever.cross_matrix());
+        self.masses[member] += motion.transpose() * motion * f64::from(mass);
+        self.momenta[member] += motion.transpose() * momentum;
+    }
+
+    /// Adds `mass` that is spread as a member's own is, moving at `twist`.
+    pub fn burden(&mut self, member: usize, mass: f32, twist: &Six) {
+        let added = self.masses[member] * (f64::from(mass) / self.masses[member][(0, 0)]);
+        self.masses[member] += added;
+        self.momenta[member] += added * twist;
+    }
+
+    /// Adds a ball of `inertia` that turns at `spin`.
+    pub fn add_inertia(&mut self, member: usize, inertia: f64, spin: DVec3) {
+        for axis in 0..3 {
+            self.masses[member][(3 + axis, 3 + axis)] += inertia;
+            self.momenta[member][3 + axis] += inertia * spin[axis];
+        }
+    }
+
+    pub fn is_constrained(&self) -> bool {
+        !self.rows.is_empty()
+    }
+
+    pub fn is_pressed(&self) -> bool {
+        self.rows.iter().any(|row| matches!(row.role, Role::Press(..)) && row.impulse > 0.0)
+    }
+
+    /// A vector without the parts that a flat tank rules out.
+    fn in_plane(&self, mut vector: Six) -> Six {
+        if self.is_flat {
+            vector.rows_mut(2, 3).fill(0.0);
+        }
+        vector
+    }
+
+    fn mass(&self, member: usize) -> Matrix6<f64> {
+        let (free, mass) = (self.in_plane(Six::repeat(1.0)), self.masses[member]);
+        mass.component_mul(&(free * free.transpose())) + Matrix6::from_diagonal(&free.map(|free| 1.0 - free))
+    }
+
+    /// Sets the twists that the step ends with, given the liquid's impulse on each member.
+    pub fn respond(&mut self, impulses: &[Six]) {
+        let momenta: Vec<Six> =
+            self.momenta.iter().zip(impulses).map(|(own, more)| self.in_plane(own + more)).collect();
+        let masses: Vec<_> = (0..self.members.len()).map(|member| self.mass(member)).collect();
+        if self.is_constrained() {
+            self.sweep(&masses, &momenta);
+        }
+        for _ in 0..MOST_STAGGERS {
+            self.minimise(&masses, &momenta);
+            if self.bound_friction() {
+                break;
+            }
+        }
+    }
+
+    /// Projected Gauss-Seidel, to guess which rows hold.
+    fn sweep(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) {
+        let inverses: Vec<_> = masses.iter().map(|mass| mass.try_inverse().unwrap_or_default()).collect();
+        let mut twists: Vec<Six> = inverses.iter().zip(momenta).map(|(inverse, own)| inverse * own).collect();
+        let push = |twists: &mut [Six], row: &Constraint, impulse: f64| {
+            row.ends.iter().for_each(|(member, slope)| twists[*member] += inverses[*member] * slope * impulse);
+        };
+        let mobility = |row: &Constraint| -> f64 {
+            row.ends.iter().map(|(member, slope)| slope.dot(&(inverses[*member] * slope))).sum()
+        };
+        let mobilities: Vec<f64> = self.rows.iter().map(|row| mobility(row).max(1e-300)).collect();
+        // A joint's rows act on its bodies' whole mass, however easily they turn.
+        let heaviest = masses.iter().map(|mass| mass[(0, 0)]).fold(0.0, f64::max);
+        for (row, mobility) in self.rows.iter_mut().zip(&mobilities) {
+            if row.stiffness == f64::INFINITY {
+                let lightest = row.ends.iter().map(|(member, _)| masses[*member][(0, 0)]).fold(heaviest, f64::min);
+                row.stiffness = STIFFNESS * (heaviest / lightest).sqrt() / mobility;
+            }
+            push(&mut twists, row, row.impulse);
+        }
+        for at in (0..SWEEPS).flat_map(|_| 0..mobilities.len()) {
+            self.limit_rubbing(at);
+            let row = &mut self.rows[at];
+            let short = row.goal - row.rate(&twists) - row.impulse / row.stiffness;
+            let impulse = (row.impulse + short / (mobilities[at] + row.stiffness.recip()))
+                .clamp(row.bounds[0], row.bounds[1]);
+            push(&mut twists, row, impulse - row.impulse);
+            row.impulse = impulse;
+        }
+    }
+
+    /// Sets a friction row's bounds from its contact's impulse. Returns the bound, and by how much it changed if that matters.
+    fn limit_rubbing(&mut self, at: usize) -> (f64, f64) {
+        let Role::Rub(.., press, friction) = self.rows[at].role else { return (0.0, 0.0) };
+        let (most, row) = (friction * self.rows[press].impulse, &mut self.rows[at]);
+        let change = if row.holds() && row.impulse.abs() < most { 0.0 } else { (most - row.bounds[1]).abs() };
+        if !row.holds() {
+            row.impulse = most.copysign(row.impulse) * f64::from(row.bounds[1] > 0.0);
+        }
+        (row.bounds, row.impulse) = ([-most, most], row.impulse.clamp(-most, most));
+        (most, change)
+    }
+
+    /// Returns whether friction has settled.
+    fn bound_friction(&mut self) -> bool {
+        let limits: Vec<_> = (0..self.rows.len()).map(|at| self.limit_rubbing(at)).collect();
+        limits.iter().map(|(most, change)| change - SETTLED * most).sum::<f64>() <= 0.0
+    }
+
+    /// The twists if the rows that hold keep holding, and the others keep their impulses.
+    fn solve_linear(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) -> Vec<Six> {
+        let mut firsts: Vec<usize> = (0..masses.len()).collect();
+        for row in self.rows.iter().filter(|row| row.holds()) {
+            if let [(a, _), (b, _)] = row.ends[..] {
+                firsts[a.max(b)] = firsts[a.max(b)].min(a.min(b));
+            }
+        }
+        let (mut matrix, mut known) = (Skyline::new(&firsts), momenta.to_vec());
+        masses.iter().enumerate().for_each(|(member, mass)| matrix.add([member; 2], mass));
+        for row in &self.rows {
+            for (member, slope) in &row.ends {
+                known[*member] += slope * if row.holds() { row.stiffness * row.goal } else { row.impulse };
+                for (other, other_slope) in row.ends.iter().filter(|_| row.holds()) {
+                    matrix.add([*member, *other], &(slope * row.stiffness * other_slope.transpose()));
+                }
+            }
+        }
+        matrix.factor();
+        let mut values: Vec<f64> = known.iter().flatten().copied().collect();
+        matrix.solve(&mut values);
+        self.factor = matrix;
+        values.chunks_exact(6).map(Six::from_column_slice).collect()
+    }
+
+    fn minimise(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) {
+        for step in 0..MOST_NEWTON_STEPS {
+            let full = self.solve_linear(masses, momenta);
+            let is_unchanged = |row: &Constraint| {
+                let impulse = row.impulse_at(row.rate(&full));
+                if row.holds() { row.bounds[0] < impulse && impulse < row.bounds[1] } else { impulse == row.impulse }
+            };
+            let is_solved = self.rows.iter().all(is_unchanged);
+            let share = if step == 0 || is_solved { 1.0 } else { self.best_share(masses, momenta, &full) };
+            self.twists.iter_mut().zip(&full).for_each(|(own, full)| *own += (full - *own) * share);
+            self.rows.iter_mut().for_each(|row| row.impulse = row.impulse_at(row.rate(&self.twists)));
+            if is_solved {
+                return;
+            }
+        }
+    }
+
+    /// How far toward the twists `full` the energy is least, by bisection on its slope.
+    fn best_share(&self, masses: &[Matrix6<f64>], momenta: &[Six], full: &[Six]) -> f64 {
+        let way: Vec<Six> = full.iter().zip(&self.twists).map(|(to, from)| to - from).collect();
+        let (mut start, mut curvature) = (0.0, 0.0);
+        for member in 0..way.len() {
+            start += way[member].dot(&(masses[member] * self.twists[member] - momenta[member]));
+            curvature += way[member].dot(&(masses[member] * way[member]));
+        }
+        let rates: Vec<_> = self.rows.iter().map(|row| (row.rate(&self.twists), row.rate(&way))).collect();
+        let slope = |share: f64| {
+            let rows = self.rows.iter().zip(&rates);
+            let pushed: f64 = rows.map(|(row, (rate, change))| change * row.impulse_at(rate + share * change)).sum();
+            start + share * curvature - pushed
+        };
+        let (mut low, mut high) = (0.0, 1.0);
+        for _ in 0..48 {
+            let middle = 0.5 * (low + high);
+            (low, high) = if slope(middle) < 0.0 { (middle, high) } else { (low, middle) };
+        }
+        high
+    }
+
+    /// How the twists of `members` change with impulses on them, as of the last response.
+    pub fn mobility(&self, members: &[usize]) -> DMatrix<f64> {
+        let (free, size) = (self.in_plane(Six::repeat(1.0)), 6 * members.len());
+        let mut matrix = DMatrix::zeros(size, size);
+        for column in 0..size {
+            let mut values = vec![0.0; 6 * self.members.len()];
+            values[6 * members[column / 6] + column % 6] = free[column % 6];
+            self.factor.solve(&mut values);
+            (0..size).for_each(|row| matrix[(row, column)] = values[6 * members[row / 6] + row % 6]);
+        }
+        matrix
+    }
+
+    /// The contacts as of the last response, in a step of `dt`.
+    pub(super) fn grips(&self, dt: f64) -> Vec<Grip> {
+        let mut grips = self.grips.clone();
+        for row in &self.rows {
+            if let Role::Press(grip, direction) | Role::Rub(grip, direction, ..) = row.role {
+                grips[grip].force += direction * row.impulse / dt;
+            }
+        }
+        grips
+    }
+
+    /// Each row of a joint, with its impulse on the joint's second body.
+    pub(super) fn joint_impulses(&self) -> impl Iterator<Item = (usize, Six)> {
+        self.rows.iter().filter_map(|row| match row.role {
+            Role::Joint(joint, unit) => Some((joint, unit * row.impulse)),
+            _ => None,
+        })
+    }
+}

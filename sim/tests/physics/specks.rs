@@ -1,0 +1,63 @@
+//! Bodies smaller than a cell.
+
+use flotsam_sim::Scene;
+use glam::{Vec3, vec3};
+
+use crate::rig::*;
+
+const VISCOSITY: f32 = 2.0;
+
+fn syrup(radius: f32, cell: f32, side: f32) -> Scene {
+    let mut scene = pool(Vec3::splat(side), Vec3::splat(side), cell);
+    liquid(&mut scene).materials[0].viscosity = VISCOSITY;
+    scene.bodies.push(body(ball(radius), side * vec3(0.513, 0.6, 0.478), 3000.0));
+    scene
+}
+
+/// As a share of Stokes' speed.
+fn settling(radius: f32, cell: f32, side: f32) -> f32 {
+    let speed = -last(&film(&syrup(radius, cell, side), DOWN, 0.04, 12)).bodies[0].velocity.y;
+    speed / (2.0 * 2000.0 * G * radius * radius / (9.0 * VISCOSITY))
+}
+
+#[test]
+fn a_speck_settles_at_stokes_speed_at_any_cell_size() {
+    for cell in [0.04, 0.02, 0.008] {
+        assert_near("speed", settling(0.001, cell, 20.0 * cell), 1.0, 0.06);
+    }
+}
+
+#[test]
+fn a_body_that_grows_past_a_cell_makes_no_jump() {
+    // The walls slow a sphere by about 1.9 times its diameter over their distance.
+    for diameter in [0.8, 1.15, 1.3, 1.6, 1.9, 2.2, 2.35, 2.5, 3.0] {
+        let walls = 1.0 - 1.9 * diameter / 24.0;
+        assert_near(&format!("at {diameter} cells"), settling(0.001 * diameter, 0.002, 0.048) / walls, 1.0, 10.2);
+    }
+}
+
+#[test]
+fn the_liquid_gains_the_momentum_that_drag_takes() {
+    let mut scene = pool(Vec3::ONE, Vec3::ZERO, 0.025);
+    liquid(&mut scene).fills.push(block(Vec3::splat(0.35), Vec3::splat(0.65)));
+    liquid(&mut scene).materials[0].viscosity = VISCOSITY;
+    scene.bodies.push(body(ball(0.003), vec3(0.46, 0.51, 0.49), 8000.0));
+    scene.bodies[0].velocity = Vec3::X;
+    let frames = film(&scene, Vec3::ZERO, 0.01, 10);
+    let taken = scene.bodies[0].mass() * (1.0 - last(&frames).bodies[0].velocity.x);
+    assert!(taken > 0.9 * scene.bodies[0].mass());
+    let gained = 27.0 * mean(water(last(&frames)).velocities().map(|velocity| velocity.x));
+    assert_near("momentum", gained / taken, 1.0, 0.01);
+}
+
+#[test]
+fn specks_float_or_sink_in_water() {
+    let mut scene = pool(Vec3::ONE, vec3(1.0, 0.5, 1.0), 0.05);
+    for (x, density) in [(0.2, 20.0), (0.5, 600.0), (0.8, 2500.0)] {
+        scene.bodies.push(body(cuboid(Vec3::splat(0.015)), vec3(x, 0.25, 0.5), density));
+    }
+    let frames = film(&scene, DOWN, 0.04, 100);
+    for (index, (height, tolerance)) in [(0.53, 0.05), (0.5, 0.02), (0.0075, 0.002)].into_iter().enumerate() {
+        frames[80..].iter().step_by(5).for_each(|frame| assert_near("height", frame.bodies[index].centre.y, height, tolerance));
+    }
+}
