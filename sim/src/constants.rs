@@ -22,7 +22,7 @@ constants! {
     SEAL = 0.01;
     /// Smaller openings are closed: they carry nothing and would spoil the matrix.
     LEAST_OPENING = 0.01;
-    
+
     /// How much its neighbours count for a face, which only matters where it has no particles of its own.
     NEIGHBOUR_SHARE = 1e-5;
     /// A cell with less capacity than this has too few particles to go by; from the next on, enough.
@@ -40,6 +40,8 @@ constants! {
     LEAST_VISCOSITY = 1e-5;
     /// How many times its own mass holds viscous liquid to an inflow's velocity.
     INFLOW_GRIP = 200.0;
+    /// How firmly the pressure is tied to zero where liquid leaves a wall.
+    RELEASE = 300.0;
     /// What a pass of the blur before curvature gives to each neighbour.
     CURVATURE_BLUR = 0.125;
     /// Of air, in kg/m³; and the share of the wind's momentum that a surface takes, and that spray does.
@@ -83,6 +85,8 @@ constants! {
 
 pub const MOST_ITERATIONS: u32 = 200;
 pub const MOST_VISCOUS_ITERATIONS: u32 = 2000;
+/// The solves after the first that find where liquid leaves walls.
+pub const RELEASE_PASSES: u32 = 2;
 pub const CURVATURE_PASSES: u32 = 4;
 /// Evening out density needs no precision: the next step does it again.
 pub const SPREADING_TOLERANCE: f32 = 0.1;

@@ -115,7 +115,9 @@ impl Pull {
     pub fn at(stirs: &[Stir], point: Vec3) -> Self {
         let mut pull = Self::default();
         for Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in stirs {
-            let share = mask.as_ref().map_or(1.0, |(solid, gain)| (0.5 - gain * solid.distance(point)).clamp(0.0, 1.0));
+            let share = mask
+                .as_ref()
+                .map_or(1.0, |(solid, gain)| (0.5 - gain * solid.distance(point)).clamp(0.0, 1.0));
             let (strength, offset) = (strength * share, (point - centre) / radius.max(1e-9));
             let peaked = |way: Vec3| strength * 2.0 * way / (1.0 + way.length_squared());
             match effect {
@@ -158,23 +160,30 @@ pub(crate) struct Forces {
 impl Forces {
     pub fn new(forces: &[Force], bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
         let ready = |force: &Force| {
-            let solid = |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / 24.0, cancel);
+            let solid =
+                |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / 24.0, cancel);
             Ok((force.clone(), force.mask.as_ref().map(solid).transpose()?))
         };
         let has_wind = forces.iter().any(|force| force.effect == Effect::Wind && force.moves_bodies);
-        let windage = |body: &Body| if has_wind { 0.25 * body.shape.mesh().area() as f32 / body.mass() } else { 0.0 };
-        Ok(Self { all: forces.iter().map(ready).collect::<Result<_, Error>>()?, windages: bodies.iter().map(windage).collect() })
+        let windage =
+            |body: &Body| if has_wind { 0.25 * body.shape.mesh().area() as f32 / body.mass() } else { 0.0 };
+        Ok(Self {
+            all: forces.iter().map(ready).collect::<Result<_, Error>>()?,
+            windages: bodies.iter().map(windage).collect(),
+        })
     }
 
     /// Those that `count`, in their `states` at `time`.
     pub fn stirs(&self, states: &[ForceState], time: f64, counts: fn(&Force) -> bool) -> Vec<Stir> {
         let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
             let gain = |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(1e-6);
-            let mask = solid.as_ref().map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
+            let mask =
+                solid.as_ref().map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
             let mut stir = Stir { effect: force.effect, state, mask };
             if let Effect::Turbulence { period, seed } = force.effect {
                 let turns = time / f64::from(period) + 17.37 * f64::from(seed);
-                stir.state.vector = [1.0, -0.618, 0.786].map(|rate| TAU * (rate * turns).fract() as f32).into();
+                stir.state.vector =
+                    [1.0, -0.618, 0.786].map(|rate| TAU * (rate * turns).fract() as f32).into();
             }
             stir
         };

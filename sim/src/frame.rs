@@ -50,7 +50,11 @@ impl Frame {
             (&LAYOUT, rest) => {
                 let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
                 (parts, forces, ledger, extras) = postcard::from_bytes(rest).ok()?;
-                parts.0.iter_mut().zip(forces).for_each(|(body, own)| [body.liquid_force, body.liquid_torque] = own);
+                parts
+                    .0
+                    .iter_mut()
+                    .zip(forces)
+                    .for_each(|(body, own)| [body.liquid_force, body.liquid_torque] = own);
                 parts.3.as_mut().zip(extras).into_iter().for_each(|(liquid, extras)| liquid.extras = extras);
                 parts
             }
@@ -65,7 +69,9 @@ impl Frame {
                     spin,
                     force,
                     torque,
-                    is_present: true, liquid_force, liquid_torque,
+                    is_present: true,
+                    liquid_force,
+                    liquid_torque,
                 };
                 (bodies.into_iter().map(body).collect(), Vec::new(), Vec::new(), liquid)
             }

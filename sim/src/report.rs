@@ -8,7 +8,9 @@ use crate::error::{Part, Warning};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
-    Forces, ToGrid, CutCells,
+    Forces,
+    ToGrid,
+    CutCells,
     LevelSet,
     Pressure,
     VolumeCorrection,
@@ -22,7 +24,7 @@ impl Stage {
     pub fn name(self) -> &'static str {
         match self {
             Self::Forces => "forces",
- Self::ToGrid => "particles to grid",
+            Self::ToGrid => "particles to grid",
             Self::CutCells => "cut cells",
             Self::LevelSet => "level set",
             Self::Pressure => "pressure",

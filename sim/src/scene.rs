@@ -27,7 +27,8 @@ impl Default for Scene {
             bodies: Vec::new(),
             joints: Vec::new(),
             rigid: Settings::default(),
-            liquid: None, forces: Vec::new(),
+            liquid: None,
+            forces: Vec::new(),
             memory_budget: u64::MAX,
         }
     }
@@ -40,7 +41,9 @@ impl Scene {
         let why = |body: &Body| match (body.coupling, body.motion) {
             (Coupling::LiquidMovesBody, Motion::Dynamic) => Some("only the liquid moves it"),
             _ if !body.is_obstacle() => None,
-            _ if body.shape.resolved_share(liquid.cell, liquid.is_flat()) < 1.0 => Some("it is about as small as a cell"),
+            _ if body.shape.resolved_share(liquid.cell, liquid.is_flat()) < 1.0 => {
+                Some("it is about as small as a cell")
+            }
             (Coupling::TwoWay, Motion::Dynamic) if body.coupling_method != CouplingMethod::Monolithic => {
                 Some("its coupling is not monolithic")
             }
@@ -81,7 +84,7 @@ impl Drive {
             holds: scene.bodies.iter().map(|body| body.hold).collect(),
             goals: vec![Default::default(); scene.joints.len()],
             forces: scene.forces.iter().map(|force| force.start).collect(),
- spouts: scene
+            spouts: scene
                 .liquid
                 .iter()
                 .flat_map(|liquid| &liquid.inflows)
@@ -100,7 +103,8 @@ impl Drive {
         let spout = |(a, b): (&Spout, &Spout)| Spout {
             pose: a.pose.lerp(b.pose, along),
             velocity: a.velocity.lerp(b.velocity, along),
-            open: a.open, flow: a.flow + (b.flow - a.flow) * along,
+            open: a.open,
+            flow: a.flow + (b.flow - a.flow) * along,
         };
         Self {
             gravity: before.gravity + (after.gravity - before.gravity) * along,
@@ -113,7 +117,7 @@ impl Drive {
                 .map(|(a, b)| std::array::from_fn(|at| a[at] + (b[at] - a[at]) * along))
                 .collect(),
             forces: before.forces.iter().zip(&after.forces).map(|(a, b)| a.lerp(b, along)).collect(),
- spouts: before.spouts.iter().zip(&after.spouts).map(spout).collect(),
+            spouts: before.spouts.iter().zip(&after.spouts).map(spout).collect(),
         }
     }
 }

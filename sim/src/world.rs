@@ -36,7 +36,8 @@ impl Checkpoint {
     /// The same bytes for the same state on every device, for [`World::restore`].
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         let liquid = self.liquid.map(|collect| collect()).transpose()?;
-        Ok(postcard::to_extend(&(self.exchange, liquid), self.bodies).expect("solver state holds only plain data"))
+        Ok(postcard::to_extend(&(self.exchange, liquid), self.bodies)
+            .expect("solver state holds only plain data"))
     }
 }
 
@@ -65,12 +66,19 @@ impl World {
             }
             None => None,
         };
-        let (bodies, forces) = (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
+        let (bodies, forces) =
+            (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
         Ok(Self { bodies, forces, liquid, exchange: Exchange::new(scene.bodies.len()), scene })
     }
 
     /// Lets a new world run for `seconds` under one unchanging `drive`, in stretches of at most `stretch`. It is then at time 0.
-    pub fn pre_roll(&mut self, seconds: f64, stretch: f64, drive: &Drive, cancel: &AtomicBool) -> Result<Vec<Warning>, Error> {
+    pub fn pre_roll(
+        &mut self,
+        seconds: f64,
+        stretch: f64,
+        drive: &Drive,
+        cancel: &AtomicBool,
+    ) -> Result<Vec<Warning>, Error> {
         let (stretches, mut all) = ((seconds / stretch).ceil(), Report::default());
         self.bodies.set_time(-seconds);
         for _ in 0..stretches as u64 {
@@ -109,7 +117,13 @@ impl World {
             let left = self.steps_left(duration, done, drives, &mut report)?;
             let next = if left <= 1.0 { 1.0 } else { done + (1.0 - done) / left };
             let (before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
-            self.step(((next - done) * duration) as f32, [&before, &after], next == 1.0, &mut report, cancel)?;
+            self.step(
+                ((next - done) * duration) as f32,
+                [&before, &after],
+                next == 1.0,
+                &mut report,
+                cancel,
+            )?;
             report.steps += 1;
             done = next;
         }
@@ -188,7 +202,8 @@ impl World {
         };
 
         // Each cause of motion asks for a number of steps a second.
-        let mut rates = vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
+        let mut rates =
+            vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
         for index in immersion.resolved() {
             let body = &self.scene.bodies[index];
             let keyed =
@@ -207,7 +222,10 @@ impl World {
             let speed = fastest(&|a, b| {
                 let (a, b) = (a.spouts[index], b.spouts[index]);
                 let outward = inflow.outward_speed(a.flow, &liquid.settings().domain());
-                f32::from(a.open && inflow.tap != Tap::Drain) * (outward + a.velocity.length() + a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
+                f32::from(a.open && inflow.tap != Tap::Drain)
+                    * (outward
+                        + a.velocity.length()
+                        + a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
             });
             rates.push((Part::Inflow(index), speed / (liquid.settings().cfl * cell)));
         }
@@ -252,7 +270,11 @@ impl World {
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
         let bodies = self.bodies.save();
         let liquid = self.liquid.as_mut().map(|(liquid, _)| liquid.save()).transpose()?;
-        Ok(Checkpoint { bodies, exchange: self.exchange.clone(), liquid: liquid.map(|collect| Box::new(collect) as _) })
+        Ok(Checkpoint {
+            bodies,
+            exchange: self.exchange.clone(),
+            liquid: liquid.map(|collect| Box::new(collect) as _),
+        })
     }
 
     /// Returns to a state that a world of the same scene saved, on any device.

@@ -90,8 +90,13 @@ impl Meshes {
     pub fn water(&mut self, gpu: &Gpu, mesh: &WaterMesh) -> Option<DeviceMesh> {
         let upload = || {
             let surface = mesh.fetch().ok()?;
-            let vertex = |(at, (&position, &normal))| Vertex { position, normal, colour: packed(surface.colours.get(at)) };
-            let vertices: Vec<_> = (0usize..).zip(surface.positions.iter().zip(&surface.normals)).map(vertex).collect();
+            let vertex = |(at, (&position, &normal))| Vertex {
+                position,
+                normal,
+                colour: packed(surface.colours.get(at)),
+            };
+            let vertices: Vec<_> =
+                (0usize..).zip(surface.positions.iter().zip(&surface.normals)).map(vertex).collect();
             DeviceMesh::new(gpu.device(), &vertices, &surface.triangles)
         };
         match mesh {

@@ -90,9 +90,7 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             for wires in &task.inputs {
                 hasher.bytes(&wires.iter().flat_map(|&input| tasks[input].identity.0).collect::<Vec<_>>());
             }
-            if !task.files.is_empty()
-                || has_frame || task.signals.iter().any(|signal| signal.is_animated())
-            {
+            if !task.files.is_empty() || has_frame || task.signals.iter().any(|signal| signal.is_animated()) {
                 hasher.number(timeline.start.into());
             }
         });

@@ -21,7 +21,8 @@ pub struct Field {
 impl Field {
     pub fn state(&self, frame: f64) -> Result<ForceState, Diagnostic> {
         let ([centre, vector, radius], mut state) = (&self.parts, ForceState::default());
-        let vector_of = |signal: &Option<Signal>| signal.as_ref().map_or(Ok([0.0; 3]), |own| own.vector(frame)).map(vec3);
+        let vector_of =
+            |signal: &Option<Signal>| signal.as_ref().map_or(Ok([0.0; 3]), |own| own.vector(frame)).map(vec3);
         (state.centre, state.vector) = (vector_of(centre)?, vector_of(vector)?);
         state.radius = radius.as_ref().map_or(Ok(1.0), |radius| radius.number(frame))? as f32;
         state.strength = self.strength.number(frame)? as f32;
@@ -41,7 +42,8 @@ pub fn wind_descriptor() -> Descriptor {
 }
 
 pub fn vortex_descriptor() -> Descriptor {
-    let run = |context: &Context| make(context, Effect::Vortex, [Some("centre"), Some("axis"), Some("radius")]);
+    let run =
+        |context: &Context| make(context, Effect::Vortex, [Some("centre"), Some("axis"), Some("radius")]);
     let own = [
         ParamSpec::vector("centre", [0.0; 3], "m", "A point on its axis."),
         ParamSpec::vector("axis", [0.0, 1.0, 0.0], "", "It turns anticlockwise, seen from the tip."),
@@ -53,7 +55,8 @@ pub fn vortex_descriptor() -> Descriptor {
 
 pub fn turbulence_descriptor() -> Descriptor {
     let run = |context: &Context| {
-        let effect = Effect::Turbulence { period: context.f32("period"), seed: context.number("seed") as u32 };
+        let effect =
+            Effect::Turbulence { period: context.f32("period"), seed: context.number("seed") as u32 };
         make(context, effect, [None, None, Some("size")])
     };
     let own = [
@@ -68,7 +71,13 @@ pub fn turbulence_descriptor() -> Descriptor {
 pub fn drag_descriptor() -> Descriptor {
     let run = |context: &Context| make(context, Effect::Drag, [None; 3]);
     let own = [ParamSpec::number("strength", 1.0, "1/s", "How fast speeds die down.").at_least(0.0)];
-    field("drag", "Drag", run, "Slows things. With a soft mask at the end of a tank, it is a beach that swallows waves.", own)
+    field(
+        "drag",
+        "Drag",
+        run,
+        "Slows things. With a soft mask at the end of a tank, it is a beach that swallows waves.",
+        own,
+    )
 }
 
 pub fn attractor_descriptor() -> Descriptor {
@@ -94,26 +103,45 @@ fn field<const N: usize>(
     animated: [ParamSpec; N],
 ) -> Descriptor {
     let descriptor = Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
-        .input(Input::optional("mask", SHAPE, "Where it acts. It may be animated. Without one, that is everywhere."))
+        .input(Input::optional(
+            "mask",
+            SHAPE,
+            "Where it acts. It may be animated. Without one, that is everywhere.",
+        ))
         .output("force", FORCE);
     animated
         .into_iter()
         .fold(descriptor, |descriptor, spec| descriptor.param(spec.animated()))
-        .param(ParamSpec::choice("acts_on", &["all", "liquid", "bodies"], "A body feels what acts at its centre."))
-        .param(ParamSpec::number("softness", 0.0, "m", "How far it fades across the mask's surface.").at_least(0.0))
+        .param(ParamSpec::choice(
+            "acts_on",
+            &["all", "liquid", "bodies"],
+            "A body feels what acts at its centre.",
+        ))
+        .param(
+            ParamSpec::number("softness", 0.0, "m", "How far it fades across the mask's surface.")
+                .at_least(0.0),
+        )
         .param(ParamSpec::flag("invert", false, "Acts outside the mask instead."))
 }
 
 fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Data, Diagnostic> {
     let mask = context.optional::<Shapes>("mask").map(|_| Shapes::single(context, "mask")).transpose()?;
     let mut force = flotsam_sim::Force::new(effect, ForceState::default());
-    (force.moves_liquid, force.moves_bodies) = (context.text("acts_on") != "bodies", context.text("acts_on") != "liquid");
-    force.mask = mask.as_ref().map(|mask| Mask::new(mask.shape.clone(), context.f32("softness"), context.flag("invert")));
+    (force.moves_liquid, force.moves_bodies) =
+        (context.text("acts_on") != "bodies", context.text("acts_on") != "liquid");
+    force.mask = mask
+        .as_ref()
+        .map(|mask| Mask::new(mask.shape.clone(), context.f32("softness"), context.flag("invert")));
     match &mask {
-        Some(mask) => mask.require_volume().map_err(|error| Diagnostic::error(error.message()).on_field("mask"))?,
+        Some(mask) => {
+            mask.require_volume().map_err(|error| Diagnostic::error(error.message()).on_field("mask"))?
+        }
         None => warn_unused(context, &["softness", "invert"], "without a mask"),
     }
-    if effect == Effect::Vortex && context.vec3("axis") == glam::Vec3::ZERO && !context.signal("axis").is_animated() {
+    if effect == Effect::Vortex
+        && context.vec3("axis") == glam::Vec3::ZERO
+        && !context.signal("axis").is_animated()
+    {
         return Err(Diagnostic::error("an axis needs a direction").on_field("axis"));
     }
     let parts = parts.map(|name| name.map(|name| context.signal(name)));

@@ -21,5 +21,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    Ok(Arc::new(Force { node: context.name().to_owned(), kind: Kind::Gravity(context.signal("acceleration")) }))
+    Ok(Arc::new(Force {
+        node: context.name().to_owned(),
+        kind: Kind::Gravity(context.signal("acceleration")),
+    }))
 }

@@ -64,7 +64,11 @@ pub enum Move {
     Typed(Signal, Option<Signal>),
     Clip(Box<Clip>),
     /// Out as far as `reach` and back once in so many `frames`, easing in from the frame `start`.
-    Stroke { reach: Vec3, start: f64, frames: f64 },
+    Stroke {
+        reach: Vec3,
+        start: f64,
+        frames: f64,
+    },
 }
 
 /// How a node of a glTF file has moved since time 0.

@@ -16,7 +16,11 @@ use crate::ports::{EMITTER, SHAPE};
 const ALONG_OWN_AXES: &str = "Of the liquid, along the shape's own axes.";
 
 fn dry_hulls_param(default: bool) -> ParamSpec {
-    ParamSpec::flag("dry_hulls", default, "Fills only the largest connected space, which leaves boats and cups empty.")
+    ParamSpec::flag(
+        "dry_hulls",
+        default,
+        "Fills only the largest connected space, which leaves boats and cups empty.",
+    )
 }
 
 pub fn fill_descriptor() -> Descriptor {
@@ -28,10 +32,16 @@ pub fn fill_descriptor() -> Descriptor {
 }
 
 pub fn level_descriptor() -> Descriptor {
-    Source::descriptor("fill_level", "Fill to Level", fill_level, "Fills the tank up to a height at the first frame.", None)
-        .param(ParamSpec::number("level", 0.3, "m", "The height of the surface in the world."))
-        .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Of the liquid."))
-        .param(dry_hulls_param(true))
+    Source::descriptor(
+        "fill_level",
+        "Fill to Level",
+        fill_level,
+        "Fills the tank up to a height at the first frame.",
+        None,
+    )
+    .param(ParamSpec::number("level", 0.3, "m", "The height of the surface in the world."))
+    .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Of the liquid."))
+    .param(dry_hulls_param(true))
 }
 
 pub fn inflow_descriptor() -> Descriptor {
@@ -44,7 +54,8 @@ pub fn inflow_descriptor() -> Descriptor {
 }
 
 pub fn drain_descriptor() -> Descriptor {
-    let help = "Takes away the liquid that enters a shape. Under a surface, it draws as a hole of its size would.";
+    let help =
+        "Takes away the liquid that enters a shape. Under a surface, it draws as a hole of its size would.";
     Descriptor::new("drain", "Drain", CATEGORY, Behaviour::Once(drain), help)
         .input(Input::one("shape", SHAPE, "It may be animated."))
         .output("emitter", EMITTER)
@@ -75,18 +86,31 @@ fn fill_level(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 fn inflow(context: &Context) -> Result<Data, Diagnostic> {
-    let ((placed, mut emitter), velocity) = (shaped(context, context.vec3("velocity"))?, context.signal("velocity"));
+    let ((placed, mut emitter), velocity) =
+        (shaped(context, context.vec3("velocity"))?, context.signal("velocity"));
     if emitter.velocity == Vec3::ZERO && !velocity.is_animated() {
         context.warn(Diagnostic::warning("with no velocity, nothing flows").on_field("velocity"));
     }
     emitter.inherit = context.f32("inherit");
-    let stream = Stream { mount: Mount::Shape(placed), velocity: Some(velocity), flow: None, open: context.signal("open") };
+    let stream = Stream {
+        mount: Mount::Shape(placed),
+        velocity: Some(velocity),
+        flow: None,
+        open: context.signal("open"),
+    };
     Ok(Arc::new(Source::new(context, emitter, Some(stream))))
 }
 
 fn drain(context: &Context) -> Result<Data, Diagnostic> {
     let (placed, mut emitter) = shaped(context, Vec3::ZERO)?;
     emitter.tap = Tap::Drain;
-    let stream = Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
-    Ok(Arc::new(Source { node: context.name().to_owned(), emitter, stuff: None, level: None, stream: Some(stream) }))
+    let stream =
+        Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
+    Ok(Arc::new(Source {
+        node: context.name().to_owned(),
+        emitter,
+        stuff: None,
+        level: None,
+        stream: Some(stream),
+    }))
 }

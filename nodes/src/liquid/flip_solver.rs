@@ -84,7 +84,8 @@ pub fn descriptor() -> Descriptor {
         .range(0.0, 1.0),
     )
     .param(ParamSpec::integer("seed", 0, "Another number gives another splash.").range(0.0, 1e9))
-    .param(ParamSpec::choice("coupling", METHODS, "The method for bodies that have no Coupling node, which says more."))
+    .param(ParamSpec::flag("separation", false, "Keeps pressure from pulling on walls and bodies, so that a fast body throws a wide splash. It takes a little longer."))
+.param(ParamSpec::choice("coupling", METHODS, "The method for bodies that have no Coupling node, which says more."))
 .param(ParamSpec::device())
 }
 
@@ -101,7 +102,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     (liquid.cfl, liquid.max_substeps) = (context.f32("cfl"), context.number("max_substeps") as u32);
     (liquid.tolerance, liquid.volume_correction) =
         (context.f32("tolerance"), context.f32("volume_correction"));
-    liquid.seed = context.number("seed") as u32;
+    (liquid.seed, liquid.separates) = (context.number("seed") as u32, context.flag("separation"));
 
     let sources: Vec<Arc<Source>> = context.inputs("emitters");
     if sources.is_empty() {
@@ -110,16 +111,25 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let stuffs = mix(context, &sources, &mut liquid);
     let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
     let emitter = |source: &Arc<Source>| {
-        let mut emitter = source.level.map_or_else(|| source.emitter.clone(), |level| up_to(level, &liquid, &source.emitter));
-        emitter.source = source.stuff.as_ref().and_then(|own| stuffs.iter().position(|stuff| Arc::ptr_eq(stuff, own))).unwrap_or(0);
+        let mut emitter = source
+            .level
+            .map_or_else(|| source.emitter.clone(), |level| up_to(level, &liquid, &source.emitter));
+        emitter.source = source
+            .stuff
+            .as_ref()
+            .and_then(|own| stuffs.iter().position(|stuff| Arc::ptr_eq(stuff, own)))
+            .unwrap_or(0);
         trouble::of_emitter(&emitter, source.stream.is_none(), &liquid)
             .inspect(|trouble| context.warn(Diagnostic::warning(trouble).on_node(&source.node)));
         emitter
     };
     [liquid.fills, liquid.inflows] = [&fills, &inflows].map(|sources| sources.iter().map(emitter).collect());
     let field = if stuffs.len() > Liquid::MOST_MATERIALS { "emitters" } else { "cell" };
-    liquid.check(context.memory_budget).map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
-    let (placement, looks) = (context.place(costs::stepping(&liquid))?, stuffs.iter().map(|stuff| stuff.look).collect());
+    liquid
+        .check(context.memory_budget)
+        .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
+    let (placement, looks) =
+        (context.place(costs::stepping(&liquid))?, stuffs.iter().map(|stuff| stuff.look).collect());
     let (node, method) = (context.name().to_owned(), method_named(context.text("coupling")));
     Ok(Arc::new(Fluid { node, liquid, placement, method, fills, inflows, looks }))
 }
@@ -127,7 +137,11 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 /// Gives the liquid its materials, and returns those in their order.
 fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<Stuff>> {
     let mut stuffs: Vec<Arc<Stuff>> = Vec::new();
-    for stuff in context.optional("material").into_iter().chain(sources.iter().filter_map(|source| source.stuff.clone())) {
+    for stuff in context
+        .optional("material")
+        .into_iter()
+        .chain(sources.iter().filter_map(|source| source.stuff.clone()))
+    {
         if !stuffs.iter().any(|known| Arc::ptr_eq(known, &stuff)) {
             stuffs.push(stuff);
         }
@@ -137,7 +151,10 @@ fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<A
     [liquid.density, liquid.surface_tension, liquid.wall_slip] = first.shared;
     liquid.materials = stuffs.iter().map(|stuff| stuff.material).collect();
     for other in stuffs.iter().filter(|other| other.shared != first.shared) {
-        let message = format!("one liquid has one density, surface tension and wall slip, so those of `{}` are used", first.node);
+        let message = format!(
+            "one liquid has one density, surface tension and wall slip, so those of `{}` are used",
+            first.node
+        );
         context.warn(Diagnostic::warning(message).on_node(&other.node));
     }
     if liquid.wall_slip > 0.0 && !liquid.is_viscous() {
@@ -152,6 +169,7 @@ fn up_to(level: f32, liquid: &Liquid, fill: &Emitter) -> Emitter {
     let Bounds { min, max } = liquid.tank.grown(liquid.cell);
     let (min, max) = (min.with_y(min.y.min(level - liquid.cell)), max.with_y(level.min(max.y)));
     let mut fill = fill.clone();
-    (fill.shape, fill.pose) = (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));
+    (fill.shape, fill.pose) =
+        (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));
     fill
 }

@@ -31,26 +31,63 @@ pub struct Stuff {
 
 pub fn descriptor() -> Descriptor {
     let help = "What a liquid is made of. Wire it to the solver, or to emitters for several viscosities and colours in one liquid.";
-    let slip = "0 sticks to walls and bodies. Much more than the liquid's depth slides freely. It needs viscosity.";
+    let slip =
+        "0 sticks to walls and bodies. Much more than the liquid's depth slides freely. It needs viscosity.";
     Descriptor::new("liquid_material", "Liquid Material", CATEGORY, Behaviour::Once(run), help)
         .output("material", LIQUID_MATERIAL)
-        .param(ParamSpec::choice("preset", PRESETS, "Sets `density`, `viscosity`, `surface_tension` and `colour`, except those that you change."))
+        .param(ParamSpec::choice(
+            "preset",
+            PRESETS,
+            "Sets `density`, `viscosity`, `surface_tension` and `colour`, except those that you change.",
+        ))
         .param(ParamSpec::number("density", 1000.0, "kg/m³", "Water is 1000.").range(0.1, 1e5))
         .param(ParamSpec::number("viscosity", 0.001, "Pa·s", "Water is 0.001, and honey 10.").range(0.0, 1e7))
-        .param(ParamSpec::number("surface_tension", 0.072, "N/m", "It shows on cells of a few millimetres. 0 is faster.").range(0.0, 1e4))
+        .param(
+            ParamSpec::number(
+                "surface_tension",
+                0.072,
+                "N/m",
+                "It shows on cells of a few millimetres. 0 is faster.",
+            )
+            .range(0.0, 1e4),
+        )
         .param(ParamSpec::number("wall_slip", 0.0, "m", slip).at_least(0.0))
-        .param(ParamSpec::number("set_time", 0.0, "s", "How long after it is emitted it has `set_viscosity`. 0 is never.").at_least(0.0))
-        .param(ParamSpec::number("set_viscosity", 100.0, "Pa·s", "It gets there by equal factors, as if it cooled.").range(0.0, 1e7))
-        .param(ParamSpec::colour("colour", WaterMaterial::default().colour.to_array().map(tidy), "It is carried to the surface."))
+        .param(
+            ParamSpec::number(
+                "set_time",
+                0.0,
+                "s",
+                "How long after it is emitted it has `set_viscosity`. 0 is never.",
+            )
+            .at_least(0.0),
+        )
+        .param(
+            ParamSpec::number(
+                "set_viscosity",
+                100.0,
+                "Pa·s",
+                "It gets there by equal factors, as if it cooled.",
+            )
+            .range(0.0, 1e7),
+        )
+        .param(ParamSpec::colour(
+            "colour",
+            WaterMaterial::default().colour.to_array().map(tidy),
+            "It is carried to the surface.",
+        ))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let preset = PRESETS[1..].iter().position(|name| *name == context.text("preset")).map(|row| PROPERTIES[row]);
-    let [density, viscosity, tension] = [(0, "density"), (1, "viscosity"), (2, "surface_tension")]
-        .map(|(column, name)| preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| row.0[column]));
+    let preset =
+        PRESETS[1..].iter().position(|name| *name == context.text("preset")).map(|row| PROPERTIES[row]);
+    let [density, viscosity, tension] =
+        [(0, "density"), (1, "viscosity"), (2, "surface_tension")].map(|(column, name)| {
+            preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| row.0[column])
+        });
     let (mut material, mut look) = (Material::default(), WaterMaterial::default());
     material.viscosity = viscosity;
-    material.setting = context.is_set("set_time").then(|| (context.f32("set_viscosity"), context.f32("set_time")));
+    material.setting =
+        context.is_set("set_time").then(|| (context.f32("set_viscosity"), context.f32("set_time")));
     if material.setting.is_none() {
         warn_unused(context, &["set_viscosity"], "while `set_time` is 0");
     }

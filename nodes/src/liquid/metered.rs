@@ -14,7 +14,9 @@ use crate::ports::SHAPE;
 
 fn with_meter(descriptor: Descriptor) -> Descriptor {
     descriptor
-        .param(ParamSpec::number("flow", 5.0, "L/s", "It stops when the tank is full.").at_least(0.0).animated())
+        .param(
+            ParamSpec::number("flow", 5.0, "L/s", "It stops when the tank is full.").at_least(0.0).animated(),
+        )
         .param(open_param())
         .param(inherit_param())
 }
@@ -25,7 +27,10 @@ pub fn nozzle_descriptor() -> Descriptor {
         Source::descriptor("nozzle", "Nozzle", nozzle, help, None)
             .param(ParamSpec::vector("position", [0.0, 0.6, 0.0], "m", "The middle of its mouth.").animated())
             .param(ParamSpec::vector("direction", [0.0, -1.0, 0.0], "", "Where it points.").animated())
-            .param(ParamSpec::number("diameter", 0.1, "m", "Of its mouth; at least two cells is best.").range(1e-5, 1e5)),
+            .param(
+                ParamSpec::number("diameter", 0.1, "m", "Of its mouth; at least two cells is best.")
+                    .range(1e-5, 1e5),
+            ),
     )
 }
 
@@ -41,15 +46,18 @@ pub fn surface_descriptor() -> Descriptor {
 fn metered(context: &Context, shape: Arc<Shape>, mount: Mount, tap: Tap) -> Result<Data, Diagnostic> {
     let mut emitter = Emitter::new(shape, mount.pose(context.frame.into())?, Vec3::ZERO);
     (emitter.tap, emitter.flow, emitter.inherit) = (tap, 1e-3 * context.f32("flow"), context.f32("inherit"));
-    let stream = Stream { mount, velocity: None, flow: Some(context.signal("flow")), open: context.signal("open") };
+    let stream =
+        Stream { mount, velocity: None, flow: Some(context.signal("flow")), open: context.signal("open") };
     Ok(Arc::new(Source::new(context, emitter, Some(stream))))
 }
 
 fn nozzle(context: &Context) -> Result<Data, Diagnostic> {
     let first = context.vec3("direction").try_normalize();
     let first = first.ok_or_else(|| Diagnostic::error("a nozzle needs a direction").on_field("direction"))?;
-    let mount = Mount::Aimed { position: context.signal("position"), direction: context.signal("direction"), first };
-    let mouth = Primitive::Cylinder { radius: 0.5 * context.f32("diameter"), height: 0.01 * context.f32("diameter") };
+    let mount =
+        Mount::Aimed { position: context.signal("position"), direction: context.signal("direction"), first };
+    let mouth =
+        Primitive::Cylinder { radius: 0.5 * context.f32("diameter"), height: 0.01 * context.f32("diameter") };
     metered(context, Arc::new(Shape::primitive(mouth)), mount, Tap::Nozzle)
 }
 

@@ -26,7 +26,13 @@ pub struct Source {
 
 impl Source {
     pub fn new(context: &Context, emitter: Emitter, stream: Option<Stream>) -> Self {
-        Self { node: context.name().to_owned(), emitter, stuff: context.optional("material"), level: None, stream }
+        Self {
+            node: context.name().to_owned(),
+            emitter,
+            stuff: context.optional("material"),
+            level: None,
+            stream,
+        }
     }
 
     pub fn descriptor(
@@ -37,8 +43,12 @@ impl Source {
         shape: Option<Input>,
     ) -> Descriptor {
         let material = "Its viscosity and colour, if they are not the solver's.";
-        let descriptor = Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("emitter", EMITTER);
-        shape.into_iter().chain([Input::optional("material", LIQUID_MATERIAL, material)]).fold(descriptor, Descriptor::input)
+        let descriptor =
+            Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("emitter", EMITTER);
+        shape
+            .into_iter()
+            .chain([Input::optional("material", LIQUID_MATERIAL, material)])
+            .fold(descriptor, Descriptor::input)
     }
 }
 
@@ -53,7 +63,11 @@ pub fn inherit_param() -> ParamSpec {
 pub enum Mount {
     Shape(Placed),
     /// Its Y axis points along the direction, which starts as the last.
-    Aimed { position: Signal, direction: Signal, first: Vec3 },
+    Aimed {
+        position: Signal,
+        direction: Signal,
+        first: Vec3,
+    },
 }
 
 impl Mount {
@@ -61,8 +75,12 @@ impl Mount {
         match self {
             Self::Shape(placed) => placed.pose(frame),
             Self::Aimed { position, direction, first } => {
-                let turn = Quat::from_rotation_arc(*first, vec3(direction.vector(frame)?).normalize_or(*first));
-                Ok(Pose { position: vec3(position.vector(frame)?), rotation: turn * Quat::from_rotation_arc(Vec3::Y, *first) })
+                let turn =
+                    Quat::from_rotation_arc(*first, vec3(direction.vector(frame)?).normalize_or(*first));
+                Ok(Pose {
+                    position: vec3(position.vector(frame)?),
+                    rotation: turn * Quat::from_rotation_arc(Vec3::Y, *first),
+                })
             }
         }
     }
@@ -79,7 +97,8 @@ pub struct Stream {
 impl Stream {
     pub fn steer(&self, frame: f64, spout: &mut Spout) -> Result<(), Diagnostic> {
         (spout.pose, spout.open) = (self.mount.pose(frame)?, self.open.flag(frame)?);
-        spout.velocity = vec3(self.velocity.as_ref().map_or(Ok([0.0; 3]), |velocity| velocity.vector(frame))?);
+        spout.velocity =
+            vec3(self.velocity.as_ref().map_or(Ok([0.0; 3]), |velocity| velocity.vector(frame))?);
         spout.flow = 1e-3 * self.flow.as_ref().map_or(Ok(0.0), |flow| flow.number(frame))? as f32;
         Ok(())
     }

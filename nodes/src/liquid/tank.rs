@@ -38,7 +38,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let (flat, mut open_sides) = (context.flag("flat"), [[false; 2]; 3]);
     for word in context.text("open").split([',', ' ']).filter(|word| !word.is_empty()) {
         match SIDES.iter().position(|side| *side == word) {
-            Some(4..) if flat => return Err(Diagnostic::error("a flat tank has no sides in Z").on_field("open")),
+            Some(4..) if flat => {
+                return Err(Diagnostic::error("a flat tank has no sides in Z").on_field("open"));
+            }
             Some(side) => open_sides[side / 2][side % 2] = true,
             None if word == "sides" => [open_sides[0], open_sides[2]] = [[true; 2], [!flat; 2]],
             None => {
@@ -50,6 +52,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if open_sides == [[false; 2]; 3] {
         warn_unused(context, &["sea_depth"], "while no side is open");
     }
-    let sea_level = if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
+    let sea_level =
+        if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
     Ok(Arc::new(Tank { bounds: Bounds::new(low, low + size), flat, open_sides, sea_level }))
 }

@@ -28,7 +28,9 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
         Some("it is too thin for the solver's cells to hold its depth. Use a smaller `cell`".into())
     } else if across < 1.5 * liquid.cell {
         let cell = rounded(0.5 * across);
-        Some(format!("it is too fine for the solver's cells, so its jet will be loose spray. Widen it, or use a `cell` of {cell} m"))
+        Some(format!(
+            "it is too fine for the solver's cells, so its jet will be loose spray. Widen it, or use a `cell` of {cell} m"
+        ))
     } else {
         None
     }
@@ -40,12 +42,16 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
     // Its corners, drawn in a little so that a mesh that is a body too does not count; and points all through it.
     let shrink = if matches!(emitter.tap, Tap::Surface(_)) { 1.1 } else { 0.95 };
     let corners = mesh.positions.iter().step_by(mesh.positions.len().div_ceil(64).max(1));
-    let lattice = (0..27).map(|i| own.centre() + 0.2 * own.size() * (uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0));
+    let lattice =
+        (0..27).map(|i| own.centre() + 0.2 * own.size() * (uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0));
     let points = corners.map(|&corner| own.centre().lerp(corner, shrink)).chain(lattice);
     let points: Vec<Vec3> = points.map(|point| emitter.pose.apply(point)).collect();
-    for (index, body) in bodies.iter().enumerate().filter(|(_, body)| body.is_obstacle() && body.birth <= 0.0) {
+    for (index, body) in bodies.iter().enumerate().filter(|(_, body)| body.is_obstacle() && body.birth <= 0.0)
+    {
         let inward = || points.iter().map(|&point| body.pose.inverse().apply(point));
-        if inward().all(|point| body.shape.bounds().contains(point)) && inward().all(body.shape.inside(cancel)?) {
+        if inward().all(|point| body.shape.bounds().contains(point))
+            && inward().all(body.shape.inside(cancel)?)
+        {
             return Ok(Some(index));
         }
     }
@@ -61,18 +67,29 @@ pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
     }
     let is_in_room = |&position: &Vec3| Bounds::new(min, max).contains(body.pose.apply(position));
     if body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
-        return Some("it starts through the tank's floor or walls, or outside them, and will be shoved in".into());
+        return Some(
+            "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
+        );
     }
     let (bounds, middle) = (body.shape.bounds().moved(body.pose), liquid.tank.centre().z);
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
-    if liquid.is_flat() && is_resolved && body.motion != Motion::Keyframed && !(bounds.min.z..bounds.max.z).contains(&middle) {
-        return Some(format!("it misses the flat tank's middle plane, z = {middle}, so the liquid does not meet it"));
+    if liquid.is_flat()
+        && is_resolved
+        && body.motion != Motion::Keyframed
+        && !(bounds.min.z..bounds.max.z).contains(&middle)
+    {
+        return Some(format!(
+            "it misses the flat tank's middle plane, z = {middle}, so the liquid does not meet it"
+        ));
     }
     // Twice the volume over the area is a plate's thickness. A shell is meant to be thin, until its walls crowd it out.
     let thickness = (2.0 * body.shape.mass().volume / mesh.area()) as f32;
     let (is_fine, cell) = match body.shape.thickness() {
         None => (thickness < 0.5 * liquid.cell, thickness / 1.5),
-        Some(own) => (own < liquid.cell && bounds.size().max_element() < 8.0 * liquid.cell, bounds.size().max_element() / 16.0),
+        Some(own) => (
+            own < liquid.cell && bounds.size().max_element() < 8.0 * liquid.cell,
+            bounds.size().max_element() / 16.0,
+        ),
     };
     (is_fine && is_resolved && body.is_obstacle() && !liquid.is_flat()).then(|| {
         format!(
@@ -89,8 +106,10 @@ pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
     let (size, volume) = (body.shape.bounds().size(), body.shape.mass().volume as f32);
     let middle = size.element_sum() - size.min_element() - size.max_element();
     // A plate drags along far more liquid than it displaces.
-    let moved = if liquid.is_flat() { volume } else { volume.max(0.45 * size.max_element() * middle * middle) };
-    let least = body.coupling_method.least_density() * body.coupling_strength * liquid.density * moved / volume;
+    let moved =
+        if liquid.is_flat() { volume } else { volume.max(0.45 * size.max_element() * middle * middle) };
+    let least =
+        body.coupling_method.least_density() * body.coupling_strength * liquid.density * moved / volume;
     (is_solved && body.density < least && body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0).then(|| {
         format!("it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} kg/m³ or more. Use `monolithic`")
     })

@@ -23,7 +23,10 @@ pub fn descriptor() -> Descriptor {
         .param(length("width", 1.0, "Of the paddle."))
         .param(length("depth", 0.3, "Of the still water."))
         .param(length("height", 0.05, "Of the waves, from trough to crest."))
-        .param(ParamSpec::number("period", 1.0, "s", "Of the waves. They build up over the first.").range(1e-3, 1e4))
+        .param(
+            ParamSpec::number("period", 1.0, "s", "Of the waves. They build up over the first.")
+                .range(1e-3, 1e4),
+        )
         .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
 }
 
@@ -36,13 +39,18 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     // Miche's (1944) limit.
     let steepest = 0.88 * depth / phase * phase.tanh();
     if height > steepest {
-        context.warn(Diagnostic::warning(format!("waves of this period break at {steepest:.3} m")).on_field("height"));
+        context.warn(
+            Diagnostic::warning(format!("waves of this period break at {steepest:.3} m")).on_field("height"),
+        );
     }
     let size = vec3(stroke + 0.1 * depth as f32, (1.1 * depth + 2.0 * height) as f32, context.f32("width"));
     let start = if context.is_set("start") { context.number("start") } else { context.timeline.start.into() };
     let moves = vec![
         Move::Stroke { reach: Vec3::X * stroke, start, frames: period / context.timeline.frame_seconds() },
-        Move::Fixed(Pose { position: context.vec3("position"), rotation: Quat::from_rotation_y(context.f32("heading").to_radians()) }),
+        Move::Fixed(Pose {
+            position: context.vec3("position"),
+            rotation: Quat::from_rotation_y(context.f32("heading").to_radians()),
+        }),
     ];
     let offset = vec3(-0.5 * size.x, 0.5 * size.y - 0.05 * depth as f32, 0.0);
     let placed = Placed::new(Shape::primitive(Primitive::Box { size }), offset, moves);

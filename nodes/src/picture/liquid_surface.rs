@@ -27,7 +27,11 @@ pub fn descriptor() -> Descriptor {
         "A smooth, closed mesh around the liquid's particles.",
     )
     .input(Input::one("frames", FRAMES, "A simulation with a liquid."))
-    .input(Input::optional("material", WATER_MATERIAL, "Without one, it looks as the liquid's own material does."))
+    .input(Input::optional(
+        "material",
+        WATER_MATERIAL,
+        "Without one, it looks as the liquid's own material does.",
+    ))
     .output("surface", SURFACE)
     .param(
         ParamSpec::integer("detail", usual.detail as i32, "Mesh cells along each of the solver's.")
@@ -58,7 +62,9 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     let (cast, settings) = (context.input::<Cast>("frames"), settings(context));
     let demand = cast.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, cast.is_on_gpu()));
     let placement = match demand {
- Some(_) if cast.looks().len() > 1 => Placement::cpu("no GPU kernel blends the colours of several materials"),
+        Some(_) if cast.looks().len() > 1 => {
+            Placement::cpu("no GPU kernel blends the colours of several materials")
+        }
         Some(demand) if Mesher::can_mesh(settings) => context.place(demand)?,
         Some(_) => Placement::cpu("no GPU kernel smooths this much at this detail"),
         None => Placement::cpu("there is no liquid to mesh"),
@@ -100,7 +106,8 @@ fn mesh_on_cpu(
     cancel: &AtomicBool,
 ) -> Result<WaterMesh, Diagnostic> {
     let (liquid, looks) = (simulated.liquid()?, simulated.cast.looks());
-    let mut surface = Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
+    let mut surface =
+        Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     if looks.len() > 1 {
         surface.paint(liquid, &looks.iter().map(|look| look.colour).collect::<Vec<_>>());
     }
@@ -135,7 +142,8 @@ pub(super) fn plain_water(
     let mut settings = SurfaceSettings::default();
     settings.memory_budget = resources.memory_budget;
     let may_fall_back = simulated.cast.placement.may_fall_back;
-    let mesh = match (simulated.cast.is_on_gpu() && simulated.cast.looks().len() <= 1).then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
+    let mesh = match (simulated.cast.is_on_gpu() && simulated.cast.looks().len() <= 1)
+        .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
     {
         Some(Err(fault)) if fault.is_device_fault() && may_fall_back => {
             mesh_on_cpu(simulated, settings, cancel)?

@@ -10,8 +10,19 @@ use crate::simulation::Simulated;
 
 pub fn descriptor() -> Descriptor {
     let help = "Along the axis: the centre of mass (m), its velocity (m/s), the rotation as Transform takes it (°), the spin (°/s), or the force (N) or torque (N·m) of all but gravity, or of the fluid alone, which a fixed body has too. With no axis: its speed (m/s), or how far it has tipped (°) or is from where it started (m).";
-    let quantities =
-        &["position", "velocity", "speed", "tilt", "travel", "rotation", "spin", "force", "torque", "fluid_force", "fluid_torque"];
+    let quantities = &[
+        "position",
+        "velocity",
+        "speed",
+        "tilt",
+        "travel",
+        "rotation",
+        "spin",
+        "force",
+        "torque",
+        "fluid_force",
+        "fluid_torque",
+    ];
     probe("body_probe", "Body Probe", run, "Measures one body.")
         .input(Input::one("body", BODY, "Which of the simulation's bodies."))
         .param(ParamSpec::choice("quantity", quantities, help))
@@ -36,7 +47,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         "rotation" => along(Vec3::new(x, y, z)).to_degrees(),
         "spin" => along(body.spin).to_degrees(),
         "force" => along(body.force),
-        "torque" => along(body.torque), "fluid_force" => along(body.liquid_force), "fluid_torque" => along(body.liquid_torque),
+        "torque" => along(body.torque),
+        "fluid_force" => along(body.liquid_force),
+        "fluid_torque" => along(body.liquid_torque),
         _ => along(body.centre),
     };
     Ok(Arc::new(if body.is_present { value } else { f64::NAN }))

@@ -23,12 +23,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         "centre" => liquid.centre().map_or(f32::NAN, |centre| centre.dot(axis(context))).into(),
         "front" => liquid.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         "spread" => liquid.spread(axis(context)).unwrap_or(f32::NAN).into(),
- "top_speed" => without_axis(context, liquid.top_speed().into()),
+        "top_speed" => without_axis(context, liquid.top_speed().into()),
         _ => without_axis(
             context,
-            liquid
-                .volume(&simulated.solids(), context.cancel)
-                .map_err(|error| diagnose(&error))?,
+            liquid.volume(&simulated.solids(), context.cancel).map_err(|error| diagnose(&error))?,
         ),
     };
     Ok(Arc::new(value))

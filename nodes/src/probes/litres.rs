@@ -12,16 +12,26 @@ use crate::simulation::Simulated;
 
 pub fn ledger_descriptor() -> Descriptor {
     let help = "By fills and inflows; taken by drains; gone through open sides; the space that the rest takes up; and what that is short of, which is the solver's error.";
-    probe("ledger_probe", "Ledger Probe", ledger, "Litres since the start. The last four entries add up to the first.")
-        .param(ParamSpec::choice("entry", &["emitted", "drained", "escaped", "held", "lost"], help))
-        .planner(reads_liquid)
+    probe(
+        "ledger_probe",
+        "Ledger Probe",
+        ledger,
+        "Litres since the start. The last four entries add up to the first.",
+    )
+    .param(ParamSpec::choice("entry", &["emitted", "drained", "escaped", "held", "lost"], help))
+    .planner(reads_liquid)
 }
 
 pub fn region_descriptor() -> Descriptor {
-    probe("region_probe", "Region Probe", region, "The liquid in a shape or out of it (m³), by its particles.")
-        .input(Input::one("shape", SHAPE, "It may be animated."))
-        .param(ParamSpec::choice("side", &["inside", "outside"], "Which liquid counts."))
-        .planner(reads_liquid)
+    probe(
+        "region_probe",
+        "Region Probe",
+        region,
+        "The liquid in a shape or out of it (m³), by its particles.",
+    )
+    .input(Input::one("shape", SHAPE, "It may be animated."))
+    .param(ParamSpec::choice("side", &["inside", "outside"], "Which liquid counts."))
+    .planner(reads_liquid)
 }
 
 fn ledger(context: &Context) -> Result<Data, Diagnostic> {

@@ -8,7 +8,9 @@ pub mod mechanism;
 pub mod overlap_probe;
 pub mod point_probe;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage};
+use flotsam_graph::{
+    Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage,
+};
 use glam::Vec3;
 
 use crate::ports::FRAMES;

@@ -12,8 +12,15 @@ pub fn descriptor() -> Descriptor {
     probe("point_probe", "Point Probe", run, "Measures the liquid at one place.")
         .param(ParamSpec::choice("quantity", &["level", "pressure", "flow"], help))
         .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated())
-        .param(ParamSpec::vector("normal", [1.0, 0.0, 0.0], "", "Of the plane: flow this way is positive.").only_if("quantity", "flow"))
-        .param(ParamSpec::number("radius", 0.0, "m", "How much of the plane counts. 0 is all.").at_least(0.0).only_if("quantity", "flow"))
+        .param(
+            ParamSpec::vector("normal", [1.0, 0.0, 0.0], "", "Of the plane: flow this way is positive.")
+                .only_if("quantity", "flow"),
+        )
+        .param(
+            ParamSpec::number("radius", 0.0, "m", "How much of the plane counts. 0 is all.")
+                .at_least(0.0)
+                .only_if("quantity", "flow"),
+        )
         .planner(reads_liquid)
 }
 
@@ -22,7 +29,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let (liquid, point) = (simulated.liquid()?, context.vec3("position"));
     let is_level = context.text("quantity") == "level";
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
-    if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point }) && context.text("quantity") != "flow" {
+    if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
+        && context.text("quantity") != "flow"
+    {
         context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
         return Ok(Arc::new(f64::NAN));
     }
@@ -30,10 +39,20 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         "pressure" => liquid.pressure(point).map(f64::from),
         "flow" => {
             let normal = context.vec3("normal").try_normalize();
-            let normal = normal.ok_or_else(|| Diagnostic::error("a plane needs a normal").on_field("normal"))?;
-            Some(1e3 * liquid.flow(point, normal, if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY }))
+            let normal =
+                normal.ok_or_else(|| Diagnostic::error("a plane needs a normal").on_field("normal"))?;
+            Some(
+                1e3 * liquid.flow(
+                    point,
+                    normal,
+                    if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY },
+                ),
+            )
         }
-        _ => liquid.level(point, &simulated.solids(), context.cancel).map_err(|error| diagnose(&error))?.map(f64::from),
+        _ => liquid
+            .level(point, &simulated.solids(), context.cancel)
+            .map_err(|error| diagnose(&error))?
+            .map(f64::from),
     };
     Ok(Arc::new(value.unwrap_or(f64::NAN)))
 }

@@ -65,7 +65,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let direction = match context.text("direction") {
         "bodies_move_fluid" => Coupling::BodyMovesLiquid,
         "off" => Coupling::Off,
- "fluid_moves_bodies" => Coupling::LiquidMovesBody,
+        "fluid_moves_bodies" => Coupling::LiquidMovesBody,
         _ => Coupling::TwoWay,
     };
     if matches!(direction, Coupling::BodyMovesLiquid | Coupling::Off) {

@@ -23,7 +23,6 @@ use crate::graphics::diagnose;
 use crate::joints::Tie;
 use crate::liquid::flip_solver::Fluid;
 
-
 const CATEGORY: &str = "Simulation";
 
 /// A scene, with the nodes that its parts came from.

@@ -1,7 +1,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation};
+use flotsam_graph::{
+    Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation,
+};
 use flotsam_sim::Scene;
 use flotsam_sim::liquid::Tap;
 use flotsam_sim::rigid::Settings;
@@ -29,10 +31,22 @@ pub fn descriptor() -> Descriptor {
     .input(Input::many("joints", JOINT, "Their bodies take part even if they are not wired to `bodies`."))
     .input(Input::many("fluids", FLUID, "At most one."))
     .input(Input::many("forces", FORCE, "Without gravity, nothing falls."))
-    .input(Input::many("couplings", COUPLING, "For bodies that should not be coupled both ways, or by another method."))
+    .input(Input::many(
+        "couplings",
+        COUPLING,
+        "For bodies that should not be coupled both ways, or by another method.",
+    ))
     .input(Input::optional("world", WORLD, "How bodies are solved. Without one, by impulses."))
     .output("frames", FRAMES)
-.param(ParamSpec::number("pre_roll", 0.0, "s", "Simulated before the first frame, with all that is animated held as it is there.").range(0.0, 1e4))
+    .param(
+        ParamSpec::number(
+            "pre_roll",
+            0.0,
+            "s",
+            "Simulated before the first frame, with all that is animated held as it is there.",
+        )
+        .range(0.0, 1e4),
+    )
 }
 
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
@@ -88,22 +102,37 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     };
     let (node, cache) = (context.name().to_owned(), context.resources.cache.clone());
     let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
-    let cast = Cast { node, scene, bodies, joints, fluid, placement, forces, pre_roll, places, colliders, cache };
+    let cast =
+        Cast { node, scene, bodies, joints, fluid, placement, forces, pre_roll, places, colliders, cache };
     Ok(Arc::new(Described::new(cast, context.resources)))
 }
 
 /// Warns of what will go wrong between the liquid and the bodies, and says where the liquid can run with them.
-fn foresee(context: &Context, fluid: &Fluid, scene: &Scene, bodies: &[Arc<RigidBody>]) -> Result<Placement, Diagnostic> {
-    let (liquid, warn) = (&fluid.liquid, |node: &str, message: String| context.warn(Diagnostic::warning(message).on_node(node)));
+fn foresee(
+    context: &Context,
+    fluid: &Fluid,
+    scene: &Scene,
+    bodies: &[Arc<RigidBody>],
+) -> Result<Placement, Diagnostic> {
+    let (liquid, warn) = (&fluid.liquid, |node: &str, message: String| {
+        context.warn(Diagnostic::warning(message).on_node(node))
+    });
     for (body, described) in scene.bodies.iter().zip(bodies) {
         let troubles = trouble::of_body(body, liquid).into_iter().chain(trouble::of_method(body, liquid));
         troubles.for_each(|trouble| warn(&described.id.0, trouble));
     }
     let emitters = liquid.fills.iter().zip(&fluid.fills).chain(liquid.inflows.iter().zip(&fluid.inflows));
     for (emitter, source) in emitters.filter(|(emitter, _)| emitter.tap != Tap::Drain) {
-        if let Some(body) = trouble::burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))? {
+        if let Some(body) =
+            trouble::burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
+        {
             let body = &bodies[body].id.0;
-            warn(&source.node, format!("it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's coupling off"));
+            warn(
+                &source.node,
+                format!(
+                    "it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's coupling off"
+                ),
+            );
         }
     }
     let Some((body, why)) = scene.needs_cpu().filter(|_| fluid.placement.lane == Lane::Gpu) else {
@@ -120,8 +149,7 @@ fn foresee(context: &Context, fluid: &Fluid, scene: &Scene, bodies: &[Arc<RigidB
 fn couplings(links: &[Arc<Link>]) -> Result<HashMap<&Id, &Link>, Diagnostic> {
     let mut couplings = HashMap::new();
     for (link, body) in links.iter().flat_map(|link| link.bodies.iter().map(move |body| (&**link, body))) {
-        if let Some(other) = couplings.insert(&body.id, link).filter(|other| other.terms != link.terms)
-        {
+        if let Some(other) = couplings.insert(&body.id, link).filter(|other| other.terms != link.terms) {
             let message =
                 format!("`{}` and `{}` couple `{}` in different ways", other.node, link.node, body.id.0);
             return Err(Diagnostic::error(message).on_field("couplings"));
@@ -129,4 +157,3 @@ fn couplings(links: &[Arc<Link>]) -> Result<HashMap<&Id, &Link>, Diagnostic> {
     }
     Ok(couplings)
 }
-

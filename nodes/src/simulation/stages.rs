@@ -49,8 +49,12 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
             on_cpu("choose substep", Phase::Step, "bodies and liquid share the substep")
                 .reading(buffer("census"))
         }),
-        cast.scene.forces.iter().any(|force| force.moves_liquid).then(|| stage(Solver::Forces, &["particles"], "particles")),
- Some(to_grid),
+        cast.scene
+            .forces
+            .iter()
+            .any(|force| force.moves_liquid)
+            .then(|| stage(Solver::Forces, &["particles"], "particles")),
+        Some(to_grid),
         Some(stage(Solver::CutCells, &["bodies"], "openings")),
         Some(stage(Solver::LevelSet, &["grid", "openings"], "level")),
         Some(

@@ -26,7 +26,11 @@ impl Cast {
             .iter()
             .filter_map(|force| Some(force.gravity()?.vector(frame).map(vec3)))
             .sum::<Result<Vec3, _>>()?;
-        drive.forces = self.forces.iter().filter_map(|force| Some(force.field()?.state(frame))).collect::<Result<_, _>>()?;
+        drive.forces = self
+            .forces
+            .iter()
+            .filter_map(|force| Some(force.field()?.state(frame)))
+            .collect::<Result<_, _>>()?;
         for (index, described) in self.bodies.iter().enumerate() {
             if described.body.motion == Motion::Keyframed || described.is_guided() {
                 (drive.poses[index], drive.holds[index]) =
@@ -47,7 +51,9 @@ impl Cast {
     /// The node to blame for `part` at `frame`.
     fn node_of(&self, part: Option<Part>, frame: f64) -> &str {
         let strength = |force: &super::Force| {
-            force.gravity().map_or(0.0, |own| own.vector(frame).map_or(f32::INFINITY, |pull| vec3(pull).length()))
+            force
+                .gravity()
+                .map_or(0.0, |own| own.vector(frame).map_or(f32::INFINITY, |pull| vec3(pull).length()))
         };
         let node = match (part, &self.fluid) {
             (Some(Part::Body(index)), _) => return &self.bodies[index].id.0,
@@ -63,7 +69,9 @@ impl Cast {
     }
 
     fn named(&self, warnings: Vec<Warning>, frame: f64) -> Vec<Diagnostic> {
-        let named = |Warning { part, message, .. }| Diagnostic::warning(message).on_node(self.node_of(Some(part), frame));
+        let named = |Warning { part, message, .. }| {
+            Diagnostic::warning(message).on_node(self.node_of(Some(part), frame))
+        };
         warnings.into_iter().map(named).collect()
     }
 

@@ -69,7 +69,9 @@ impl BodyTerms {
         let mut diagonal = Vec::new();
         for block in blocks {
             for (place, &obstacle) in block.obstacles.iter().enumerate() {
-                let entry = |&(cell, row): &(usize, Wrench)| (cell, row.dot(block.response(place, place, row)).max(0.0));
+                let entry = |&(cell, row): &(usize, Wrench)| {
+                    (cell, row.dot(block.response(place, place, row)).max(0.0))
+                };
                 diagonal.extend(self.rows[obstacle].iter().map(entry));
             }
         }
@@ -80,9 +82,10 @@ impl BodyTerms {
     pub fn pushes_of(&self, region: &[usize]) -> Vec<Wrench> {
         let within = |(cell, _): &&(usize, Wrench)| region.binary_search(cell).is_ok();
         let push = |rows: &Vec<(usize, Wrench)>| {
-            let (sum, scale) = rows.iter().filter(within).fold((Wrench::default(), 0.0), |(sum, scale), (_, row)| {
-                (sum.plus(1.0, *row), scale + row.dot(*row).sqrt())
-            });
+            let (sum, scale) =
+                rows.iter().filter(within).fold((Wrench::default(), 0.0), |(sum, scale), (_, row)| {
+                    (sum.plus(1.0, *row), scale + row.dot(*row).sqrt())
+                });
             // The pushes all round a sunken body cancel, but for rounding.
             sum.times(f32::from(sum.dot(sum).sqrt() > 1e-3 * scale))
         };
@@ -93,6 +96,7 @@ impl BodyTerms {
     pub fn give_way_to(&self, region: &[usize], blocks: &[MobilityBlock]) -> bool {
         let pushes = if blocks.is_empty() { Vec::new() } else { self.pushes_of(region) };
         let twists = blocks.iter().flat_map(|block| block.respond(|obstacle| pushes[obstacle]));
-        twists.map(|(obstacle, twist)| twist.dot(pushes[obstacle])).sum::<f32>() > LEAST_GIVE * region.len() as f32
+        twists.map(|(obstacle, twist)| twist.dot(pushes[obstacle])).sum::<f32>()
+            > LEAST_GIVE * region.len() as f32
     }
 }

@@ -43,8 +43,9 @@ impl Boundary {
         counts: fn(&Obstacle) -> bool,
         kept: &mut StaticCuts,
     ) -> Self {
-        let counted: Vec<usize> =
-            (0..obstacles.len()).filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index])).collect();
+        let counted: Vec<usize> = (0..obstacles.len())
+            .filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index]))
+            .collect();
         let cut = |&key: &IVec3| {
             let (corner, size) = (domain.corner(key), domain.tile_size().as_vec3());
             let region =

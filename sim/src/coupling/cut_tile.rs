@@ -171,7 +171,8 @@ impl CutTile {
         let solid = face_corners(node, axis).into_iter().filter(|&corner| self.distance[corner] < 0.5);
         let owners = solid.map(|corner| self.nearest[corner] as usize);
         let meet = owners.clone().min() != owners.clone().max()
-            && owners.clone().any(|owner| obstacles[owner].has_film()) && !owners.clone().any(|owner| obstacles[owner].seals);
+            && owners.clone().any(|owner| obstacles[owner].has_film())
+            && !owners.clone().any(|owner| obstacles[owner].seals);
         if meet { FILM } else { 0.0 }
     }
 

@@ -44,7 +44,8 @@ pub(crate) struct Immersion {
 
 impl Immersion {
     pub fn new(bodies: &[Body], liquid: &Liquid, cancel: &AtomicBool) -> Result<Self, Error> {
-        let mut all = Self { domain: liquid.domain(), drifters: Vec::new(), templates: Vec::new(), order: Vec::new() };
+        let mut all =
+            Self { domain: liquid.domain(), drifters: Vec::new(), templates: Vec::new(), order: Vec::new() };
         let mut originals: Vec<usize> = Vec::new();
         for (index, body) in bodies.iter().enumerate() {
             check_cancel(cancel)?;
@@ -61,13 +62,14 @@ impl Immersion {
                     && Arc::ptr_eq(&other.shape, &body.shape)
                     && other.pose.rotation == body.pose.rotation
             };
-            let mut template = match originals.iter().find(is_twin).and_then(|&twin| all.templates[twin].clone()) {
-                Some(twin) => twin,
-                None => {
-                    originals.push(index);
-                    template(body, liquid, cancel)?
-                }
-            };
+            let mut template =
+                match originals.iter().find(is_twin).and_then(|&twin| all.templates[twin].clone()) {
+                    Some(twin) => twin,
+                    None => {
+                        originals.push(index);
+                        template(body, liquid, cancel)?
+                    }
+                };
             let obstacle = &mut template.obstacle;
             obstacle.body = index;
             obstacle.seals = body.seals || spans_tank(body, liquid);
@@ -111,7 +113,11 @@ impl Immersion {
                 is_dissolved: template.is_dissolved && motion == Motion::Dynamic,
                 ..template.clone()
             };
-            self.set_motion(&mut obstacle, frame.centre, Wrench { linear: frame.velocity, angular: frame.spin });
+            self.set_motion(
+                &mut obstacle,
+                frame.centre,
+                Wrench { linear: frame.velocity, angular: frame.spin },
+            );
             Some(obstacle)
         };
         self.obstacles().filter_map(now).collect()
@@ -123,7 +129,11 @@ impl Immersion {
         for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.motion == Motion::Keyframed) {
             let (frame, to) = (bodies.body(obstacle.body), targets[obstacle.body]);
             let shift = to.after(frame.pose.inverse()).apply(frame.centre) - frame.centre;
-            self.set_motion(obstacle, frame.centre, Wrench { linear: shift / dt, angular: frame.pose.turn_to(to) / dt });
+            self.set_motion(
+                obstacle,
+                frame.centre,
+                Wrench { linear: shift / dt, angular: frame.pose.turn_to(to) / dt },
+            );
         }
         obstacles
     }
@@ -165,7 +175,9 @@ fn template(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Templat
         let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
         if is_solid || resolved < 1.0 {
             calibrate::swell(&mut obstacle, body, &domain, wanted);
-        } else if let Some(cells) = calibrate::displaced(&obstacle, body, &domain).filter(|&cells| cells > 1.0) {
+        } else if let Some(cells) =
+            calibrate::displaced(&obstacle, body, &domain).filter(|&cells| cells > 1.0)
+        {
             excess = cells / wanted;
         }
     }
@@ -185,7 +197,8 @@ fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
 fn drift_points(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let bounds = body.shape.bounds();
     let spacing = (0.5 * cell).max(bounds.size().max_element() / MOST_DRIFT_POINTS);
-    let (counts, solid) = ((bounds.size() / spacing).ceil().max(Vec3::ONE), body.shape.solid(spacing, cancel)?);
+    let (counts, solid) =
+        ((bounds.size() / spacing).ceil().max(Vec3::ONE), body.shape.solid(spacing, cancel)?);
     let lattice = keys_between((IVec3::ZERO, counts.as_ivec3() - 1))
         .map(|place| bounds.min + (place.as_vec3() + 0.5) / counts * bounds.size());
     let points: Vec<Vec3> = lattice.filter(|&point| solid.distance(point) < 0.0).collect();

@@ -61,12 +61,21 @@ impl Obstacle {
     }
 
     /// Those of the shapes that take up space on a grid.
-    pub fn all_at_rest(solids: &[(&Shape, Pose)], domain: &Domain, cancel: &AtomicBool) -> Result<Vec<Self>, Error> {
+    pub fn all_at_rest(
+        solids: &[(&Shape, Pose)],
+        domain: &Domain,
+        cancel: &AtomicBool,
+    ) -> Result<Vec<Self>, Error> {
         let (cell, is_flat) = (domain.cell(), domain.is_flat());
         let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
             Ok(Self::at_rest(index, Motion::Static, shape.barrier(cell, is_flat, cancel)?.solid.at(*pose)))
         };
-        solids.iter().filter(|(shape, _)| shape.resolved_share(cell, is_flat) > 0.5).enumerate().map(placed).collect()
+        solids
+            .iter()
+            .filter(|(shape, _)| shape.resolved_share(cell, is_flat) > 0.5)
+            .enumerate()
+            .map(placed)
+            .collect()
     }
 
     /// Whether it cuts cells at all.

@@ -52,7 +52,10 @@ impl Dissolved {
 
     /// Marks the bodies that have particles near.
     pub fn find_wet(&self, density: &Field, are_wet: &mut [bool]) {
-        self.0.iter().filter(|share| density[share.face] > 0.0).for_each(|share| are_wet[share.obstacle] = true);
+        self.0
+            .iter()
+            .filter(|share| density[share.face] > 0.0)
+            .for_each(|share| are_wet[share.obstacle] = true);
     }
 
     /// Blends the bodies' velocities, after `kick`, into the faces'.

@@ -65,13 +65,16 @@ impl Specks {
             let Some(Speck { volume, share, density }) = obstacle.speck else { continue };
             let (mut own, mut slip) = (Vec::new(), Vec3::ZERO);
             for axis in 0..3 {
-                let around = stencil(domain, obstacle.centre, axis).map(|(at, weight)| (at, tiles.cell_at(at), weight));
+                let around = stencil(domain, obstacle.centre, axis)
+                    .map(|(at, weight)| (at, tiles.cell_at(at), weight));
                 let (mut weights, mut room) = (Vec::new(), 0.0);
                 for (at, face, weight) in around {
                     let is_missing = tiles.split(face).0 == tiles.count() && domain.has_face(at, axis);
                     let weight = weight * if is_missing { 1.0 } else { boundary.open[axis][face] };
                     room += weight;
-                    weights.extend((faces.steepness[axis][face] > 0.0 && weight > 0.0).then_some((face, weight)));
+                    weights.extend(
+                        (faces.steepness[axis][face] > 0.0 && weight > 0.0).then_some((face, weight)),
+                    );
                 }
                 for &(face, weight) in &weights {
                     let spare = faces.weight[axis][face] - (1.0 - PACKED) * boundary.open[axis][face];
@@ -82,7 +85,9 @@ impl Specks {
                         terms.rows[index].extend((level.wet[cell] > 0.0).then_some((cell, row)));
                     }
                 }
-                weights.iter_mut().for_each(|(face, weight)| *weight /= faces.steepness[axis][*face].max(1.0));
+                weights
+                    .iter_mut()
+                    .for_each(|(face, weight)| *weight /= faces.steepness[axis][*face].max(1.0));
                 let wet: f32 = weights.iter().map(|(_, weight)| weight).sum();
                 if wet > 1e-4 {
                     weights.iter_mut().for_each(|(_, weight)| *weight /= wet);
@@ -95,12 +100,14 @@ impl Specks {
             // The drag is linear about the slip that the step would end with in still liquid.
             let (radius, mass) = ((0.75 * volume / PI).cbrt(), (density + 0.5) * volume);
             let momentum = (mass * slip + (1.0 - density) * volume * step.dt * step.gravity).length();
-            let settle = |speed: f32| (speed * momentum / (mass + drag(radius, speed, viscosity, step.span))).sqrt();
+            let settle =
+                |speed: f32| (speed * momentum / (mass + drag(radius, speed, viscosity, step.span))).sqrt();
             let speed = (0..8).fold(momentum / mass, |speed, _| settle(speed));
             let alone = drag(radius, speed, viscosity, step.span).max(1e-20).recip();
             // The liquid around it moves with it, so the slip on the grid is less than the slip that drag goes by.
             let is_disturbed = is_viscous && !domain.is_flat() && viscosity > 0.0;
-            let own_flow = if is_disturbed { SELF_MOBILITY / (step.span * (viscosity + OSEEN * speed)) } else { 0.0 };
+            let own_flow =
+                if is_disturbed { SELF_MOBILITY / (step.span * (viscosity + OSEEN * speed)) } else { 0.0 };
             let resistance = ((alone - own_flow).max(0.05 * alone) + alone * (1.0 - share) / share).recip();
             let added = 0.5 * share * volume;
             ties.extend(own.into_iter().map(|(axis, weights, wet)| Tie {
@@ -129,7 +136,10 @@ impl Specks {
 
     /// Likewise to each obstacle's impulse.
     pub fn push_bodies(&self, impulses: &[f32], by_obstacle: &mut [Wrench]) {
-        self.0.iter().zip(impulses).for_each(|(tie, impulse)| by_obstacle[tie.obstacle].linear[tie.axis] -= impulse);
+        self.0
+            .iter()
+            .zip(impulses)
+            .for_each(|(tie, impulse)| by_obstacle[tie.obstacle].linear[tie.axis] -= impulse);
     }
 
     /// Each tie's slip, less what its drag allows if `impulses` are given, and else less what coasts.
@@ -145,7 +155,8 @@ impl Specks {
     /// Of the matrix, given each obstacle's inverse mass along an axis.
     pub fn diagonal(&self, inverse_mass: &[Field; 3], mobility: &[Vec3]) -> Vec<f32> {
         let entry = |Tie { obstacle, axis, weights, compliance, .. }: &Tie| {
-            let liquid: f32 = weights.iter().map(|&(face, weight)| weight * weight * inverse_mass[*axis][face]).sum();
+            let liquid: f32 =
+                weights.iter().map(|&(face, weight)| weight * weight * inverse_mass[*axis][face]).sum();
             compliance + liquid + mobility[*obstacle][*axis]
         };
         self.0.iter().map(entry).collect()

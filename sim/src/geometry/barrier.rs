@@ -42,7 +42,8 @@ impl Shape {
     /// How much of it a grid of `cell` metres resolves: 0 for a speck, and 1 for a body of a few cells.
     pub fn resolved_share(&self, cell: f32, is_flat: bool) -> f32 {
         let size = self.bounds().size();
-        let length = if is_flat { size.min_element().max(0.6 * middle(size)) } else { 0.6 * size.max_element() };
+        let length =
+            if is_flat { size.min_element().max(0.6 * middle(size)) } else { 0.6 * size.max_element() };
         let diameter = (6.0 * self.mass().volume as f32 / std::f32::consts::PI).cbrt() * f32::from(!is_flat);
         let [least, most] = SPECK_SIZES;
         ((length.max(diameter) / cell - least) / (most - least)).clamp(0.0, 1.0)
@@ -144,7 +145,11 @@ pub(super) fn thin_walls(
 pub(super) fn patches(walls: &Walls) -> Arc<[Patch]> {
     let each = |&([a, b, c], volume): &([Vec3; 3], f32)| {
         let normal = (b - a).cross(c - a).normalize_or_zero();
-        Patch { centre: (a + b + c) / 3.0, normal: normal * normal[normal.abs().max_position()].signum(), volume }
+        Patch {
+            centre: (a + b + c) / 3.0,
+            normal: normal * normal[normal.abs().max_position()].signum(),
+            volume,
+        }
     };
     let mut all: Vec<Patch> = walls.iter().filter(|(_, volume)| *volume > 0.0).map(each).collect();
     let mut spacing = super::Bounds::around(all.iter().map(|patch| patch.centre)).size().max_element() / 40.0;
@@ -157,8 +162,13 @@ pub(super) fn patches(walls: &Walls) -> Arc<[Patch]> {
         let merged = |group: &[Patch]| {
             let volume: f32 = group.iter().map(|patch| patch.volume).sum();
             let mean = group.iter().map(|patch| patch.centre * (patch.volume / volume)).sum::<Vec3>();
-            let nearest = group.iter().min_by(|a, b| a.centre.distance(mean).total_cmp(&b.centre.distance(mean)));
-            nearest.map(|own| Patch { centre: own.centre + (mean - own.centre).reject_from(own.normal), volume, ..*own })
+            let nearest =
+                group.iter().min_by(|a, b| a.centre.distance(mean).total_cmp(&b.centre.distance(mean)));
+            nearest.map(|own| Patch {
+                centre: own.centre + (mean - own.centre).reject_from(own.normal),
+                volume,
+                ..*own
+            })
         };
         let fewer: Vec<Patch> = all.chunk_by(|a, b| key(a) == key(b)).filter_map(merged).collect();
         if fewer.len() <= MOST_PATCHES {

@@ -56,7 +56,8 @@ impl Bvh {
                 let [a, b, c] = corners.map(|corner| corner - from);
                 let normal = (b - a).cross(c - a).normalize_or_zero();
                 let depth = a.dot(normal) / direction.dot(normal);
-                let is_within = [[a, b], [b, c], [c, a]].iter().all(|[p, q]| p.cross(*q).dot(direction) >= 0.0);
+                let is_within =
+                    [[a, b], [b, c], [c, a]].iter().all(|[p, q]| p.cross(*q).dot(direction) >= 0.0);
                 // A wall may have no thickness at all.
                 if is_within && depth > -1e-3 * limit && depth < best.map_or(limit, |(depth, _)| depth) {
                     best = Some((depth.max(0.0), normal));

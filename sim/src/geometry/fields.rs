@@ -44,7 +44,13 @@ impl Fields {
         }
         let (bvh, bounds) = (self.bvh.get_or_init(|| Bvh::of(&self.mesh)), self.mesh.bounds());
         let walls = match half > 0.0 {
-            true => thin_walls(&self.mesh, thickness.is_none().then_some(bvh), thickness.unwrap_or(0.0), half, cancel)?,
+            true => thin_walls(
+                &self.mesh,
+                thickness.is_none().then_some(bvh),
+                thickness.unwrap_or(0.0),
+                half,
+                cancel,
+            )?,
             false => Vec::new(),
         };
         let field = match thickness {

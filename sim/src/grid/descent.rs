@@ -114,7 +114,8 @@ impl Space<'_> {
         for (at, moving) in x.fields.iter_mut().zip(&mut residual.fields).enumerate() {
             self.0.update(moving.into(), |tile, [x, residual]| {
                 if self.1[tile] {
-                    let (direction, product) = (direction.fields[at].tile(tile), product.fields[at].tile(tile));
+                    let (direction, product) =
+                        (direction.fields[at].tile(tile), product.fields[at].tile(tile));
                     vectorised!(|simd| {
                         for (i, (x, residual)) in x.iter_mut().zip(residual).enumerate() {
                             x.store(direction[i].load(simd).mul_add(length, x.load(simd)));

@@ -131,8 +131,9 @@ impl Tiles {
     pub fn around(&self, point: Vec3, offset: Vec3) -> impl Iterator<Item = (usize, f32)> {
         let at = if self.depth == 1 { (point - offset).with_z(0.0) } else { point - offset };
         let low = at.floor().clamp(Vec3::splat(-1e9), Vec3::splat(1e9)).as_ivec3();
-        keys_between((low, low + 1))
-            .map(move |sample| (self.cell_at(sample), (1.0 - (sample.as_vec3() - at).abs()).element_product()))
+        keys_between((low, low + 1)).map(move |sample| {
+            (self.cell_at(sample), (1.0 - (sample.as_vec3() - at).abs()).element_product())
+        })
     }
 
     /// A new field from a function of each cell.

@@ -20,9 +20,16 @@ pub(super) fn run_bounds(domain: &Domain, run: &Run, data: &[Lanes]) -> Bounds {
 
 /// Keeps particles that have moved from `starts`, the run's positions before, out of bodies. A long path is followed
 /// as the body sees it, so that nothing gets through a wall however fast either moves.
-pub(super) fn push_out(domain: &Domain, obstacles: &[Obstacle], run: &Run, starts: &[Lanes], data: &mut [Lanes]) {
+pub(super) fn push_out(
+    domain: &Domain,
+    obstacles: &[Obstacle],
+    run: &Run,
+    starts: &[Lanes],
+    data: &mut [Lanes],
+) {
     let corner = domain.corner(run.key);
-    let region = run_bounds(domain, run, data).union(run_bounds(domain, run, starts)).grown(2.0 * domain.cell());
+    let region =
+        run_bounds(domain, run, data).union(run_bounds(domain, run, starts)).grown(2.0 * domain.cell());
     let size = domain.tile_size().as_vec3();
     let (low, high) = (
         (WALL_MARGIN - corner).max(0.01 - size),
@@ -52,7 +59,8 @@ pub(super) fn push_out(domain: &Domain, obstacles: &[Obstacle], run: &Run, start
                         let normal = obstacle.normal(domain, corner + position);
                         let advance = normal.dot(obstacle.velocity_at(corner + position));
                         // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-                        let advance = if obstacle.motion == Motion::Dynamic { advance.min(0.0) } else { advance };
+                        let advance =
+                            if obstacle.motion == Motion::Dynamic { advance.min(0.0) } else { advance };
                         velocity += (advance - normal.dot(velocity)).max(0.0) * normal;
                         position += normal * (depth + WALL_MARGIN).min(LARGEST_PUSH);
                     }
@@ -67,10 +75,13 @@ pub(super) fn push_out(domain: &Domain, obstacles: &[Obstacle], run: &Run, start
 /// Marks the particles in `sinks` as gone. Returns how many were drained, and how many left by an exit.
 pub(super) fn remove(domain: &Domain, sinks: &[Sink], run: &Run, data: &mut [Lanes]) -> [usize; 2] {
     let (region, corner, mut counts) = (run_bounds(domain, run, data), domain.corner(run.key), [0; 2]);
-    let near: Vec<&Sink> = sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell()))).collect();
+    let near: Vec<&Sink> =
+        sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell()))).collect();
     for i in (0..run.count).filter(|_| !near.is_empty()) {
         let point = domain.world(corner + run.get(data, 0, i));
-        if let Some(sink) = near.iter().find(|sink| sink.solid.bounds.contains(point) && sink.solid.distance(point) < 0.0) {
+        if let Some(sink) =
+            near.iter().find(|sink| sink.solid.bounds.contains(point) && sink.solid.distance(point) < 0.0)
+        {
             counts[usize::from(sink.is_exit)] += 1;
             run.set(data, 0, i, Vec3::X * GONE);
         }

@@ -38,7 +38,8 @@ pub struct Step {
 
 impl Step {
     /// One that takes no time, and only moves particles apart.
-    pub const SETTLING: Self = Self { dt: 0.0, span: 0.0, gravity: Vec3::ZERO, kept: 1.0, weighs_static: false };
+    pub const SETTLING: Self =
+        Self { dt: 0.0, span: 0.0, gravity: Vec3::ZERO, kept: 1.0, weighs_static: false };
 }
 
 pub struct Wetting {
@@ -60,7 +61,9 @@ impl MobilityBlock {
     /// Of the obstacle at place `to`, for an impulse on the one at `from`.
     pub(crate) fn response(&self, to: usize, from: usize, impulse: Wrench) -> Wrench {
         let row = |row: usize| &self.matrix[(6 * to + row) * 6 * self.obstacles.len() + 6 * from..][..6];
-        Wrench::from_array(std::array::from_fn(|at| row(at).iter().zip(impulse.to_array()).map(|(a, b)| a * b).sum()))
+        Wrench::from_array(std::array::from_fn(|at| {
+            row(at).iter().zip(impulse.to_array()).map(|(a, b)| a * b).sum()
+        }))
     }
 
     /// Each obstacle with the change in its twist, given the `impulse` on each.
@@ -119,7 +122,13 @@ pub trait Backend: Send {
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error>;
 
     /// Lets forces act on the particles for `span` seconds.
-    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error>;
+    fn stir(
+        &mut self,
+        stirs: &[Stir],
+        span: f32,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+    ) -> Result<(), Error>;
 
     /// Puts the particles and the obstacles on the grid, and reads the wetness at `gauges`, which are in cells.
     fn assemble(
@@ -148,7 +157,12 @@ pub trait Backend: Send {
     }
 
     /// Makes the flow for the particles from the last solve, with the obstacles moving as they finally do.
-    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error>;
+    fn finish(
+        &mut self,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<(), Error>;
 
     /// Moves the particles along that flow, clear of the bodies in their new places, and lets them come and go.
     /// Returns how many were drained, and how many left by an exit.
@@ -189,7 +203,9 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
     let far = domain.last_tile();
     let walls = [(1, 0), (0, 0), (0, far.x), (2, 0), (2, far.z)];
     let mut margins = Vec::new();
-    for obstacle in obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic && obstacle.is_resolved()) {
+    for obstacle in
+        obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic && obstacle.is_resolved())
+    {
         let Some(watched @ (first, last)) = domain.tile_range(around(obstacle)) else { continue };
         margins.extend(obstacle.is_dissolved.then_some(Margin { watched, wanted: watched }));
         for &(axis, wall) in &walls[..if domain.is_flat() { 3 } else { 5 }] {
@@ -199,7 +215,9 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
                 margins.push(Margin { watched, wanted });
             }
         }
-        let others = obstacles.iter().filter(|other| obstacle.is_touching && other.body != obstacle.body && other.is_resolved());
+        let others = obstacles
+            .iter()
+            .filter(|other| obstacle.is_touching && other.body != obstacle.body && other.is_resolved());
         let shared = others.map(|other| around(other).intersection(around(obstacle)));
         let tiles = shared.filter(|bounds| !bounds.is_empty()).filter_map(|bounds| domain.tile_range(bounds));
         margins.extend(tiles.map(|wanted| Margin { watched, wanted }));

@@ -8,7 +8,9 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
 use super::advect::{push_out, remove};
-use super::backend::{Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Step, Traffic, Wetting, margins};
+use super::backend::{
+    Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Step, Traffic, Wetting, margins,
+};
 use super::extrapolate::Update;
 use super::frame::{HeldLiquid, LiquidFrame};
 use super::inflow::Stream;
@@ -18,7 +20,9 @@ use super::projection::Projection;
 use super::to_grid::{splat_all, splat_density};
 use super::to_particles::Flow;
 use super::{Faces, Liquid, Occupancy, stirring};
-use crate::constants::{FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE};
+use crate::constants::{
+    FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
+};
 use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
 use crate::error::{Error, check_cancel};
 use crate::forces::Stir;
@@ -61,7 +65,9 @@ impl CpuBackend {
             budget,
             static_cuts: StaticCuts::default(),
             particles: Arc::new(Particles::new(settings.channels())),
-            projection: None, flow: None, pressure: PressureMap::default(),
+            projection: None,
+            flow: None,
+            pressure: PressureMap::default(),
             taps: None,
         }
     }
@@ -104,7 +110,13 @@ impl CpuBackend {
     }
 
     /// The flow of a solved step.
-    fn flow(&mut self, mut solved: Projection, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<Flow, Error> {
+    fn flow(
+        &mut self,
+        mut solved: Projection,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Flow, Error> {
         let mut poisson = solved.preconditioner.take().expect("a solve comes first").poisson;
         let Occupancy { tiles, boundary, level, density, .. } = &solved.constraints.occupancy;
         let crowding = solved.constraints.occupancy.crowding(self.settings.volume_correction);
@@ -204,7 +216,13 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+    fn stir(
+        &mut self,
+        stirs: &[Stir],
+        span: f32,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+    ) -> Result<(), Error> {
         let mut occupancy = None;
         if stirs.iter().any(Stir::is_wind) {
             let tiles = self.allocate(obstacles, report)?;
@@ -232,10 +250,17 @@ impl Backend for CpuBackend {
         check_cancel(cancel)?;
         let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         let without_dissolved = obstacles.iter().any(|obstacle| obstacle.is_dissolved).then(|| {
-            Boundary::of_some(&self.domain, &occupancy.tiles, obstacles, |own| !own.is_dissolved, &mut self.static_cuts)
+            Boundary::of_some(
+                &self.domain,
+                &occupancy.tiles,
+                obstacles,
+                |own| !own.is_dissolved,
+                &mut self.static_cuts,
+            )
         });
         let liquid = (&self.settings, &*self.particles);
-        let projection = Projection::new(liquid, (occupancy, without_dissolved), (velocity, step), obstacles, streams);
+        let projection =
+            Projection::new(liquid, (occupancy, without_dissolved), (velocity, step), obstacles, streams);
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
     }
@@ -252,18 +277,26 @@ impl Backend for CpuBackend {
             report.lap(Stage::Bodies);
         }
         let projection = self.projection.as_mut().expect("assembling comes first");
-        projection.solve(obstacles, (blocks, tolerance), report, cancel).inspect(|_| report.lap(Stage::Pressure))
+        projection
+            .solve(obstacles, (blocks, tolerance), report, cancel)
+            .inspect(|_| report.lap(Stage::Pressure))
     }
 
     fn flow_at(&self, point: Vec3) -> Result<[Vec3; 2], Error> {
         Ok(self.projection().flow_at(point))
     }
 
-    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
+    fn finish(
+        &mut self,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
         let solved = self.projection.take().expect("assembling comes first");
         if solved.step.weighs_static {
             let keys = solved.constraints.occupancy.tiles.keys();
-            self.pressure = PressureMap::new(&self.settings, solved.step.span, keys, solved.pressure().values());
+            self.pressure =
+                PressureMap::new(&self.settings, solved.step.span, keys, solved.pressure().values());
         }
         self.flow = Some(match &solved.undissolved {
             Some(liquid) => self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?,
@@ -286,7 +319,8 @@ impl Backend for CpuBackend {
             || (bytemuck::zeroed_box(), Vec::new()),
             |(blocks, starts), (run, data)| {
                 starts.clear();
-                starts.extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
+                starts
+                    .extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
                 flow.carry(&domain, run, data, blocks);
                 if !obstacles.is_empty() {
                     push_out(&domain, obstacles, run, starts, data);
@@ -294,7 +328,8 @@ impl Backend for CpuBackend {
                 traffic.streams.iter().for_each(|stream| stream.steer(&domain, run, data));
                 let tags = run.tags(data);
                 for tag in &mut floats_mut(data)[tags] {
-                    *tag = (*tag + FULL_AGE * flow.dt * materials[*tag as usize][2]).min(tag.floor() + FULL_AGE);
+                    *tag =
+                        (*tag + FULL_AGE * flow.dt * materials[*tag as usize][2]).min(tag.floor() + FULL_AGE);
                 }
                 check_cancel(cancel)?;
                 Ok(if traffic.sinks.is_empty() { [0; 2] } else { remove(&domain, &traffic.sinks, run, data) })
@@ -329,8 +364,12 @@ impl Backend for CpuBackend {
             }
             let Occupancy { tiles, boundary, level, .. } = &occupancy;
             let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
-            let (crowding, still) = (occupancy.crowding(self.settings.volume_correction), std::array::from_fn(|_| Field::zeros(tiles)));
-            let (spreading, _) = faces.liquid_alone(tiles, level).solve(tiles, crowding, SPREADING, cancel)?;
+            let (crowding, still) = (
+                occupancy.crowding(self.settings.volume_correction),
+                std::array::from_fn(|_| Field::zeros(tiles)),
+            );
+            let (spreading, _) =
+                faces.liquid_alone(tiles, level).solve(tiles, crowding, SPREADING, cancel)?;
             report.lap(Stage::VolumeCorrection);
             let update = Update {
                 steepness: &faces.steepness,

@@ -2,7 +2,6 @@
 
 use fearless_simd::prelude::*;
 
-
 use super::backend::Step;
 use super::occupancy::Occupancy;
 use super::to_particles::Flow;
@@ -26,12 +25,14 @@ pub(super) struct Update<'a> {
 impl Update<'_> {
     pub fn flow(&self, domain: &Domain, occupancy: &Occupancy, obstacles: &[Obstacle]) -> Flow {
         let Occupancy { tiles, boundary, density, .. } = occupancy;
-        let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &self.solved(tiles, axis)));
+        let mut extended =
+            [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &self.solved(tiles, axis)));
         for (axis, face, travel) in self.slide_along_solids(domain, tiles, boundary, obstacles, &extended) {
             extended[axis][1][face] = travel;
         }
         let faces = extended.map(|[gain, travel, _]| [gain, travel]);
-        Flow { tiles: tiles.clone(),
+        Flow {
+            tiles: tiles.clone(),
             dt: self.step.dt,
             gravity: self.step.gravity,
             kept: self.step.kept,

@@ -77,8 +77,7 @@ pub(super) fn fill(
     let fill_near = |key: IVec3| {
         check_cancel(cancel)?;
         let fills: Vec<_> = fills.iter().filter(|fill| fill.solid.nears(region(key))).collect();
-        let obstacles: Vec<_> =
-            obstacles.iter().filter(|obstacle| obstacle.nears(region(key))).collect();
+        let obstacles: Vec<_> = obstacles.iter().filter(|obstacle| obstacle.nears(region(key))).collect();
         Ok((key, fill_tile(&domain, key, &fills, &obstacles, liquid.seed)))
     };
     keys.into_par_iter().map(fill_near).collect()
@@ -105,7 +104,8 @@ fn fill_tile(
         }
         let middle = corner + low + 0.5 * site;
         let (mut liquid, mut first) = (0.0, (Vec3::ZERO, 0));
-        for fill in fills.iter().filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(middle))) {
+        for fill in fills.iter().filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(middle)))
+        {
             if liquid == 0.0 {
                 first = (fill.velocity, fill.source);
             }

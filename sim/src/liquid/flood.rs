@@ -19,7 +19,12 @@ pub(super) struct Flood {
 }
 
 impl Flood {
-    pub fn new(domain: &Domain, shape: &Solid, obstacles: &[Obstacle], cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn new(
+        domain: &Domain,
+        shape: &Solid,
+        obstacles: &[Obstacle],
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
         let [low, high] = [shape.bounds.min, shape.bounds.max]
             .map(|corner| domain.local(corner).floor().as_ivec3().clamp(IVec3::ZERO, domain.cells() - 1));
         let size = high - low + 1;
@@ -27,13 +32,16 @@ impl Flood {
             check_cancel(cancel)?;
             let first = (low + IVec3::new(0, row / size.z, row % size.z)).as_vec3() + 0.5;
             let region = Bounds::new(domain.world(first), domain.world(first + Vec3::X * size.x as f32));
-            let near: Vec<_> = obstacles.iter().filter(|own| own.nears(region.grown(domain.cell()))).collect();
+            let near: Vec<_> =
+                obstacles.iter().filter(|own| own.nears(region.grown(domain.cell()))).collect();
             let is_free = |point: Vec3| {
-                shape.distance(domain.world(point)) < 0.0 && near.iter().all(|own| own.distance(domain, point) > 0.0)
+                shape.distance(domain.world(point)) < 0.0
+                    && near.iter().all(|own| own.distance(domain, point) > 0.0)
             };
             Ok((0..size.x).map(|x| is_free(first + Vec3::X * x as f32)).collect())
         };
-        let rows: Vec<Vec<bool>> = (0..size.y * size.z).into_par_iter().map(of_row).collect::<Result<_, Error>>()?;
+        let rows: Vec<Vec<bool>> =
+            (0..size.y * size.z).into_par_iter().map(of_row).collect::<Result<_, Error>>()?;
         let (is_free, strides) = (rows.concat(), [1, size.x * size.z, size.x]);
         let (mut sets, mut sizes) = (Sets::new(is_free.len()), vec![0u32; is_free.len()]);
         for (at, place) in keys_between((IVec3::ZERO, size - 1)).enumerate().filter(|(at, _)| is_free[*at]) {
@@ -42,7 +50,11 @@ impl Flood {
         }
         (0..is_free.len()).filter(|&at| is_free[at]).for_each(|at| sizes[sets.find(at)] += 1);
         let largest = (0..sizes.len()).max_by_key(|&at| sizes[at]);
-        Ok(Self { low, size, is_reached: (0..sizes.len()).map(|at| is_free[at] && Some(sets.find(at)) == largest).collect() })
+        Ok(Self {
+            low,
+            size,
+            is_reached: (0..sizes.len()).map(|at| is_free[at] && Some(sets.find(at)) == largest).collect(),
+        })
     }
 
     /// Whether one of the eight centres around a point in cells is reached.

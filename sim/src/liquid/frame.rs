@@ -87,7 +87,10 @@ impl LiquidFrame {
             || pack(VELOCITY, SPEED_STEPS / top_speed, SPEED_STEPS),
         );
         let runs = particles.runs().iter().map(|run| (run.key, run.count)).collect();
-        let tags = particles.runs().iter().flat_map(|run| &floats(particles.data(run))[run.tags(particles.data(run))]);
+        let tags = particles
+            .runs()
+            .iter()
+            .flat_map(|run| &floats(particles.data(run))[run.tags(particles.data(run))]);
         let sources = tags.map(|&tag| tag as u8).collect();
         Self::from_codes(domain, runs, [positions, velocities], particles.top_speed(), (sources, pressure))
     }

@@ -28,7 +28,8 @@ impl LiquidFrame {
     /// The standard deviation of its particles' places along `direction`.
     pub fn spread(&self, direction: Vec3) -> Option<f32> {
         let centre = self.centre()?;
-        let sum: f64 = self.positions().map(|position| f64::from((position - centre).dot(direction)).powi(2)).sum();
+        let sum: f64 =
+            self.positions().map(|position| f64::from((position - centre).dot(direction)).powi(2)).sum();
         Some((sum / self.count() as f64).sqrt() as f32)
     }
 
@@ -46,13 +47,20 @@ impl LiquidFrame {
     /// The volume that the particles in a shape stand for, in m³.
     pub fn amount_in(&self, (shape, pose): (&Shape, Pose), cancel: &AtomicBool) -> Result<f64, Error> {
         let solid = shape.solid(self.cell(), cancel)?.at(pose);
-        let inside = self.positions().filter(|&point| solid.bounds.contains(point) && solid.distance(point) < 0.0);
+        let inside =
+            self.positions().filter(|&point| solid.bounds.contains(point) && solid.distance(point) < 0.0);
         Ok(inside.count() as f64 * self.particle_volume())
     }
 
     /// The height of the top of the deepest liquid above or below `point`, so that spray does not count.
-    pub fn level(&self, point: Vec3, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<Option<f32>, Error> {
-        let (Occupancy { tiles, level, boundary, .. }, cells) = (self.occupancy(solids, cancel)?, self.domain.cells());
+    pub fn level(
+        &self,
+        point: Vec3,
+        solids: &[(&Shape, Pose)],
+        cancel: &AtomicBool,
+    ) -> Result<Option<f32>, Error> {
+        let (Occupancy { tiles, level, boundary, .. }, cells) =
+            (self.occupancy(solids, cancel)?, self.domain.cells());
         let top = tiles.keys().last().map_or(0, |key| (8 * key.y + 8).min(cells.y));
         let of_column = |column: IVec3| {
             let cell = |y: i32| tiles.cell_at(column.with_y(y));
@@ -71,8 +79,11 @@ impl LiquidFrame {
         };
         let at = (self.domain.local(point) - 0.5).clamp(Vec3::ZERO, cells.as_vec3() - 1.0).with_y(0.0);
         let columns = keys_between((at.as_ivec3(), at.ceil().as_ivec3()));
-        let weighed = columns.filter_map(|column| Some((of_column(column)?, (1.0 - (column.as_vec3() - at).abs()).element_product())));
-        let (sum, weight) = weighed.fold((0.0, 0.0), |all, (height, weight)| (all.0 + height * weight, all.1 + weight));
+        let weighed = columns.filter_map(|column| {
+            Some((of_column(column)?, (1.0 - (column.as_vec3() - at).abs()).element_product()))
+        });
+        let (sum, weight) =
+            weighed.fold((0.0, 0.0), |all, (height, weight)| (all.0 + height * weight, all.1 + weight));
         Ok((weight > 0.0).then(|| self.domain.origin.y + self.cell() * sum / weight))
     }
 
@@ -88,7 +99,10 @@ impl LiquidFrame {
         let crossing = |(position, velocity): (Vec3, Vec3)| {
             let (offset, along) = (position - point, (position - point).dot(normal));
             let is_within = (offset - along * normal).length() <= radius;
-            f64::from(f32::from(is_within) * (reach - along.abs()).max(0.0) / (reach * reach) * velocity.dot(normal))
+            f64::from(
+                f32::from(is_within) * (reach - along.abs()).max(0.0) / (reach * reach)
+                    * velocity.dot(normal),
+            )
         };
         self.positions().zip(self.velocities()).map(crossing).sum::<f64>() * self.particle_volume()
     }

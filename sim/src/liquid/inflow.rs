@@ -39,12 +39,14 @@ impl Stream {
     pub(super) fn new(
         domain: &Domain,
         solid: &Solid,
-        (reach, inherit): (f32, f32), [before, after]: [Spout; 2],
+        (reach, inherit): (f32, f32),
+        [before, after]: [Spout; 2],
         dt: f32,
     ) -> Self {
         let own = 0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity);
         let carried = (after.pose.position - before.pose.position) / dt;
-        let (mut velocity, own) = ((own + inherit * carried) / domain.cell(), own + (inherit - 1.0) * carried);
+        let (mut velocity, own) =
+            ((own + inherit * carried) / domain.cell(), own + (inherit - 1.0) * carried);
         velocity.z *= f32::from(!domain.is_flat());
         let passing = (own.length() * dt + reach * before.pose.turn_to(after.pose).length()) / domain.cell();
         let strides = (passing / STRIDE).ceil().max(1.0);
@@ -128,7 +130,9 @@ impl Stream {
 
 pub(super) fn is_free(domain: &Domain, obstacles: &[Obstacle], at: Vec3) -> bool {
     let holds = |obstacle: &Obstacle| {
-        obstacle.is_resolved() && obstacle.solid.bounds.contains(domain.world(at)) && obstacle.distance(domain, at) < 0.0
+        obstacle.is_resolved()
+            && obstacle.solid.bounds.contains(domain.world(at))
+            && obstacle.distance(domain, at) < 0.0
     };
     at.min_element() > 0.0 && at.cmplt(domain.extent).all() && !obstacles.iter().any(holds)
 }

@@ -1,11 +1,10 @@
 //! The matrix of a step, `B M⁻¹ Bᵀ + C`, applied in factors. Its unknowns are impulses: the pressure, any six
 //! stresses, and any drags on specks. `Bᵀ` takes them to the faces and the bodies, and `B` measures what they resist.
 
-
-
 use super::backend::MobilityBlock;
 use super::viscosity::Stress;
 use super::{Faces, Occupancy};
+use crate::constants::RELEASE;
 use crate::coupling::{BodyTerms, Specks};
 use crate::grid::{Field, Matrix, Poisson, Space, Unknowns};
 use crate::rigid::Wrench;
@@ -27,7 +26,9 @@ impl Constraints {
     pub fn impulses(&self, x: &Unknowns, wanted: impl Iterator<Item = usize>) -> Vec<Wrench> {
         let mut impulses = vec![Wrench::default(); self.bodies.rows.len()];
         wanted.for_each(|obstacle| impulses[obstacle] = self.bodies.impulse(obstacle, &x.fields[0]));
-        self.stress.iter().for_each(|stress| stress.push_bodies(&self.occupancy.tiles, &x.fields[1..], &mut impulses));
+        self.stress
+            .iter()
+            .for_each(|stress| stress.push_bodies(&self.occupancy.tiles, &x.fields[1..], &mut impulses));
         self.specks.push_bodies(&x.extra, &mut impulses);
         impulses
     }
@@ -49,7 +50,9 @@ impl Constraints {
             vectorised!(|simd| {
                 for (axis, out) in out.into_iter().enumerate() {
                     for (i, steepness) in self.faces.steepness[axis].tile(tile).iter().enumerate() {
-                        out[i].store(steepness.load(simd) * (pressure.below(simd, axis, i) - pressure.at(simd, i)));
+                        out[i].store(
+                            steepness.load(simd) * (pressure.below(simd, axis, i) - pressure.at(simd, i)),
+                        );
                     }
                 }
             });
@@ -57,7 +60,13 @@ impl Constraints {
     }
 
     /// Sets `out` to `B` times the velocities, plus `C` times any `x`.
-    pub fn measure(&self, velocity: &mut [Field; 3], twists: &[Wrench], x: Option<&Unknowns>, out: &mut Unknowns) {
+    pub fn measure(
+        &self,
+        velocity: &mut [Field; 3],
+        twists: &[Wrench],
+        x: Option<&Unknowns>,
+        out: &mut Unknowns,
+    ) {
         let Occupancy { tiles, level, .. } = &self.occupancy;
         self.faces.outflow(tiles, level, velocity, &mut out.fields[0]);
         self.sweep(twists, 1.0, &mut out.fields[0]);
@@ -74,9 +83,11 @@ impl Constraints {
     }
 }
 
-/// What depends on how the bodies give way.
+/// What depends on which contacts hold: of bodies, and of the liquid with walls.
 pub(super) struct Preconditioner {
     pub blocks: Vec<MobilityBlock>,
+    /// The cells in which the liquid leaves a wall.
+    pub released: Vec<usize>,
     /// The liquid's part of the pressure's rows, and the diagonal of the bodies'.
     pub poisson: Poisson,
     diagonal: Vec<(usize, f32)>,
@@ -84,21 +95,33 @@ pub(super) struct Preconditioner {
 }
 
 impl Preconditioner {
-    pub fn new(constraints: &Constraints, anchor: Field, blocks: &[MobilityBlock]) -> Self {
-        let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, specks, .. } = constraints;
+    pub fn new(
+        constraints: &Constraints,
+        mut anchor: Field,
+        blocks: &[MobilityBlock],
+        released: Vec<usize>,
+    ) -> Self {
+        released.iter().for_each(|&cell| anchor[cell] += RELEASE);
+        let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, specks, .. } =
+            constraints;
         let (diagonal, mut mobility) = (bodies.diagonal(blocks), vec![glam::Vec3::ZERO; bodies.rows.len()]);
         for block in blocks.iter().filter(|_| specks.count() > 0) {
             let size = 6 * block.obstacles.len();
             for (place, &obstacle) in block.obstacles.iter().enumerate() {
-                mobility[obstacle] = [0, 1, 2].map(|axis| block.matrix[(6 * place + axis) * (size + 1)]).into();
+                mobility[obstacle] =
+                    [0, 1, 2].map(|axis| block.matrix[(6 * place + axis) * (size + 1)]).into();
             }
         }
         let is_held = |region: &[usize]| bodies.give_way_to(region, blocks);
         Self {
             blocks: blocks.to_vec(),
+            released,
             poisson: Poisson::new(tiles, faces.links(tiles, level), anchor, &diagonal, is_held),
             diagonal,
-            drags: constraints.inverse_mass.as_ref().map_or(Vec::new(), |inverse| specks.diagonal(inverse, &mobility)),
+            drags: constraints
+                .inverse_mass
+                .as_ref()
+                .map_or(Vec::new(), |inverse| specks.diagonal(inverse, &mobility)),
         }
     }
 }
@@ -117,12 +140,14 @@ impl Matrix for Coupled<'_> {
         if let Some(stress) = &self.constraints.stress {
             stress.precondition(self.space.0, &residual.fields[1..], &mut out.fields[1..]);
         }
-        out.extra = residual.extra.iter().zip(&self.preconditioner.drags).map(|(own, entry)| own / entry).collect();
+        out.extra =
+            residual.extra.iter().zip(&self.preconditioner.drags).map(|(own, entry)| own / entry).collect();
     }
 
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64 {
-        let Preconditioner { blocks, poisson, diagonal, .. } = self.preconditioner;
-        let impulses = self.constraints.impulses(x, blocks.iter().flat_map(|block| block.obstacles.iter().copied()));
+        let Preconditioner { blocks, released, poisson, diagonal, .. } = self.preconditioner;
+        let impulses =
+            self.constraints.impulses(x, blocks.iter().flat_map(|block| block.obstacles.iter().copied()));
         let mut twists = vec![Wrench::default(); impulses.len()];
         let responses = blocks.iter().flat_map(|block| block.respond(|obstacle| impulses[obstacle]));
         responses.for_each(|(obstacle, twist)| twists[obstacle] = twist);
@@ -131,7 +156,12 @@ impl Matrix for Coupled<'_> {
             self.constraints.press(pressure, velocity);
             self.constraints.push_liquid(x, velocity);
             self.constraints.measure(velocity, &twists, Some(x), out);
-            poisson.floating.iter().filter_map(|region| region.last()).for_each(|&pin| out.fields[0][pin] += pressure[pin]);
+            poisson
+                .floating
+                .iter()
+                .filter_map(|region| region.last())
+                .for_each(|&pin| out.fields[0][pin] += pressure[pin]);
+            released.iter().for_each(|&cell| out.fields[0][cell] += RELEASE * pressure[cell]);
             return self.space.dot(x, out);
         }
         let mut sum = poisson.multiply(x, out);

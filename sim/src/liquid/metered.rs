@@ -32,16 +32,24 @@ impl Meter {
     }
 
     /// Where particle `number` leaves the shape, and the normal there. The sequence (Roberts 2018) covers it evenly.
-    fn origin(&self, emitter: &Emitter, domain: &Domain, number: u64, pose: crate::geometry::Pose) -> [Vec3; 2] {
+    fn origin(
+        &self,
+        emitter: &Emitter,
+        domain: &Domain,
+        number: u64,
+        pose: crate::geometry::Pose,
+    ) -> [Vec3; 2] {
         let even = |step: f64| (0.5 + number as f64 * step).fract() as f32;
         if let Some(total) = self.areas.last() {
-            let [pick, u, v] = [0.819_172_513_396_164, 0.671_043_606_703_789, 0.549_700_477_901_970].map(even);
+            let [pick, u, v] =
+                [0.819_172_513_396_164, 0.671_043_606_703_789, 0.549_700_477_901_970].map(even);
             let (mesh, at) = (emitter.shape.mesh(), self.areas.partition_point(|&area| area < pick * total));
             let [a, b, c] = mesh.corners(mesh.triangles[at]);
             let normal = pose.rotation * (b - a).cross(c - a).normalize_or_zero();
             return [pose.apply(a.lerp(b.lerp(c, v), u.sqrt())) + CLEARANCE * domain.cell() * normal, normal];
         }
-        let ([u, v], axis) = ([0.754_877_666_246_693, 0.569_840_290_998_053].map(even), pose.rotation * Vec3::Y);
+        let ([u, v], axis) =
+            ([0.754_877_666_246_693, 0.569_840_290_998_053].map(even), pose.rotation * Vec3::Y);
         let across = match domain.is_flat() {
             true => axis.cross(Vec3::Z).normalize_or_zero() * (2.0 * even(0.618_033_988_749_895) - 1.0),
             false => pose.rotation * Vec3::new((TAU * v).cos(), 0.0, (TAU * v).sin()) * u.sqrt(),
@@ -57,16 +65,20 @@ impl Meter {
         due: [f64; 2],
         obstacles: &[Obstacle],
     ) -> Vec<Newcomers> {
-        let (speed, size) = (emitter.outward_speed(0.5 * (before.flow + after.flow), domain), domain.tile_size());
+        let (speed, size) =
+            (emitter.outward_speed(0.5 * (before.flow + after.flow), domain), domain.tile_size());
         let region = emitter.shape.bounds().moved(after.pose).grown(10.0 * domain.cell());
-        let near: Vec<Obstacle> = obstacles.iter().filter(|obstacle| obstacle.nears(region)).cloned().collect();
+        let near: Vec<Obstacle> =
+            obstacles.iter().filter(|obstacle| obstacle.nears(region)).cloned().collect();
         let mut tiles: BTreeMap<[i32; 3], Vec<Newcomer>> = BTreeMap::new();
         for number in due[0].round() as u64..due[1].round() as u64 {
             let share = ((number as f64 + 0.5 - due[0]) / (due[1] - due[0])) as f32;
-            let [[from, _], [to, _], [start, normal]] = [before.pose, after.pose, before.pose.lerp(after.pose, share)]
-                .map(|pose| self.origin(emitter, domain, number, pose));
+            let [[from, _], [to, _], [start, normal]] =
+                [before.pose, after.pose, before.pose.lerp(after.pose, share)]
+                    .map(|pose| self.origin(emitter, domain, number, pose));
             let own = speed * normal + after.pose.rotation * before.velocity.lerp(after.velocity, share);
-            let (mut start, mut velocity) = (domain.local(start), (own + emitter.inherit * (to - from) / dt) / domain.cell());
+            let (mut start, mut velocity) =
+                (domain.local(start), (own + emitter.inherit * (to - from) / dt) / domain.cell());
             if domain.is_flat() {
                 (start.z, velocity.z) = (0.5, 0.0);
             }
@@ -77,7 +89,8 @@ impl Meter {
             let free = |&point: &Vec3| is_free(domain, &near, point);
             if let Some(end) = path.skip_while(|point| !free(point)).take_while(free).last() {
                 let key = end.as_ivec3() / size;
-                let newcomer = Newcomer { position: end - domain.corner(key), velocity, source: emitter.source as u8 };
+                let newcomer =
+                    Newcomer { position: end - domain.corner(key), velocity, source: emitter.source as u8 };
                 tiles.entry(key.to_array()).or_default().push(newcomer);
             }
         }

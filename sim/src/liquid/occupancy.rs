@@ -47,7 +47,8 @@ impl Occupancy {
             let weight = weight * self.boundary.capacity[cell];
             (full, room) = (full + weight * self.level.fullness[cell], room + weight);
         }
-        let is_inside = point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;
+        let is_inside =
+            point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;
         f32::from(is_inside) * ((full / room.max(0.05) - 0.1) / 0.8).clamp(0.0, 1.0)
     }
 

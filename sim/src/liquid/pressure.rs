@@ -20,7 +20,7 @@ pub(crate) struct Faces {
     /// What a difference in pressure is multiplied by: 1 in liquid, more at the surface, and 0 on the
     /// faces that the solve does not reach. It is the weight over the mass, so drag lowers it.
     pub steepness: [Field; 3],
-    }
+}
 
 /// The pressure equation without the bodies.
 pub(super) struct Equation {
@@ -45,7 +45,6 @@ impl Faces {
                             * (here * surplus.at(simd, i) + below * surplus.below(simd, axis, i) + 1.0);
                         weight[i].store(volume);
                         solid[i].store(inside[i].load(simd) - volume);
-                        
 
                         let (a, b) = (distance.at(simd, i), distance.below(simd, axis, i));
                         let immersion =
@@ -56,7 +55,8 @@ impl Faces {
                 });
             })
         });
-        let ([weight_x, solid_x, steep_x], [weight_y, solid_y, steep_y], [weight_z, solid_z, steep_z]) = (x, y, z);
+        let ([weight_x, solid_x, steep_x], [weight_y, solid_y, steep_y], [weight_z, solid_z, steep_z]) =
+            (x, y, z);
         Self {
             weight: [weight_x, weight_y, weight_z],
             solid: [solid_x, solid_y, solid_z],
@@ -111,7 +111,13 @@ impl Faces {
     }
 
     /// The equation that makes `velocity` plus `kick` free of divergence.
-    pub(super) fn equation(&self, tiles: &Tiles, level: &LevelSet, velocity: &[Field; 3], kick: Vec3) -> Equation {
+    pub(super) fn equation(
+        &self,
+        tiles: &Tiles,
+        level: &LevelSet,
+        velocity: &[Field; 3],
+        kick: Vec3,
+    ) -> Equation {
         let [anchor, rhs, touched] = tiles.compute(|tile, [anchor, rhs, touched]| {
             let wet = level.wet.around(tiles, tile);
             for axis in 0..3 {

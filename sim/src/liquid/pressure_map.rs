@@ -22,7 +22,8 @@ impl PressureMap {
     pub fn new(liquid: &Liquid, span: f32, keys: &[IVec3], values: &[f32]) -> Self {
         let most = values.iter().fold(1e-20, |most: f32, value| most.max(value.abs()));
         let scale = f32::from(i16::MAX) / most;
-        let mut map = Self { unit: liquid.density * liquid.cell * liquid.cell / (span * scale), ..Self::default() };
+        let mut map =
+            Self { unit: liquid.density * liquid.cell * liquid.cell / (span * scale), ..Self::default() };
         let tiles = keys.iter().zip(values.chunks(liquid.domain().tile_size().element_product() as usize));
         for (key, values) in tiles.filter(|(_, values)| values.iter().any(|&value| value != 0.0)) {
             map.keys.push(*key);
@@ -36,7 +37,10 @@ impl PressureMap {
         let tiles = Tiles::new(self.keys.clone(), domain.tile_size().z as usize);
         let between = |point: Vec3| {
             let wet = tiles.around(point, Vec3::splat(0.5)).filter_map(|(cell, weight)| {
-                self.codes.get(cell).filter(|code| **code != 0).map(|&code| (weight * f32::from(code), weight))
+                self.codes
+                    .get(cell)
+                    .filter(|code| **code != 0)
+                    .map(|&code| (weight * f32::from(code), weight))
             });
             let (sum, weight) = wet.fold((0.0, 0.0), |all, own| (all.0 + own.0, all.1 + own.1));
             if weight > 0.3 { sum / weight } else { 0.0 }
@@ -44,6 +48,7 @@ impl PressureMap {
         // Within half a cell of a wall it goes on as it does farther in.
         let inner = point.max(Vec3::splat(0.5)).min(domain.cells().as_vec3() - 0.5);
         let is_inside = Vec3::ZERO.cmple(point + 1e-3).all() && (point - 1e-3).cmple(domain.extent).all();
-        (self.unit > 0.0).then(|| f32::from(is_inside) * self.unit * (2.0 * between(inner) - between(2.0 * inner - point)))
+        (self.unit > 0.0)
+            .then(|| f32::from(is_inside) * self.unit * (2.0 * between(inner) - between(2.0 * inner - point)))
     }
 }

@@ -10,7 +10,9 @@ use super::matrix::{Constraints, Coupled, Preconditioner};
 use super::pressure::Equation;
 use super::viscosity::{self, Stress};
 use super::{Faces, Liquid, Occupancy, Particles, tension};
-use crate::constants::{LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS};
+use crate::constants::{
+    LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, RELEASE_PASSES,
+};
 use crate::coupling::{BodyTerms, Boundary, Dissolved, Obstacle, Specks};
 use crate::error::Error;
 use crate::grid::{Descent, Field, Space, Unknowns};
@@ -30,6 +32,8 @@ pub(super) struct Projection {
     pub undissolved: Option<Occupancy>,
     dissolved: Dissolved,
     equation: Equation,
+    /// The wet cells at a wall or a body, if the liquid may leave those.
+    shore: Vec<usize>,
     pub preconditioner: Option<Preconditioner>,
     descent: Descent,
 }
@@ -52,14 +56,17 @@ impl Projection {
         let least_immersion = if is_viscous { LEAST_VISCOUS_IMMERSION } else { LEAST_IMMERSION };
         let mut faces = Faces::new(tiles, boundary, level, least_immersion);
         let mut equation = faces.equation(tiles, level, &velocity, kick);
-        let mut bodies = BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), step.weighs_static);
+        let mut bodies =
+            BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), step.weighs_static);
 
         let has_specks = obstacles.iter().any(|obstacle| obstacle.speck.is_some());
         let (mut start, mut stress, mut inverse_mass) = (None, None, None);
         let (mut specks, mut dissolved) = (Specks::default(), Dissolved::default());
         if is_viscous || has_specks || undissolved.is_some() || liquid.surface_tension > 0.0 {
             let mut own = tiles.map(|face| {
-                [0, 1, 2].map(|axis| (velocity[axis][face] + kick[axis]) * f32::from(faces.steepness[axis][face] > 0.0))
+                [0, 1, 2].map(|axis| {
+                    (velocity[axis][face] + kick[axis]) * f32::from(faces.steepness[axis][face] > 0.0)
+                })
             });
             if let Some(liquid) = &undissolved {
                 dissolved = Dissolved::new(liquid, &occupancy, &faces, obstacles);
@@ -70,16 +77,34 @@ impl Projection {
                 tension::pull(undissolved.as_ref().unwrap_or(&occupancy), &faces, tension, &mut own);
             }
             let drag = (liquid.materials[0].viscosity / (liquid.density * domain.cell().powi(2)), is_viscous);
-            specks = Specks::new((&domain, &occupancy), (&mut faces, &mut bodies), obstacles, (&velocity, step), drag);
+            specks = Specks::new(
+                (&domain, &occupancy),
+                (&mut faces, &mut bodies),
+                obstacles,
+                (&velocity, step),
+                drag,
+            );
             let viscosity = is_viscous.then(|| viscosity::viscosities(liquid, particles, tiles, step.span));
             let viscosity = viscosity.as_ref().map(|field| (field, liquid.wall_slip / domain.cell()));
-            viscosity.inspect(|own_viscosity| viscosity::grip((&domain, tiles), *own_viscosity, streams, &mut faces, &mut own));
+            viscosity.inspect(|own_viscosity| {
+                viscosity::grip((&domain, tiles), *own_viscosity, streams, &mut faces, &mut own)
+            });
             inverse_mass = (is_viscous || specks.count() > 0).then(|| faces.inverse_mass(tiles));
-            stress = viscosity.zip(inverse_mass.as_ref()).map(|(own, inverse)| Stress::new(&occupancy, inverse, own, obstacles));
+            stress = viscosity
+                .zip(inverse_mass.as_ref())
+                .map(|(own, inverse)| Stress::new(&occupancy, inverse, own, obstacles));
             equation = faces.equation(tiles, level, &own, Vec3::ZERO);
             start = Some(own);
         }
+        let is_shore = |&cell: &usize| {
+            let is_cut = |axis: usize| {
+                boundary.open[axis][cell] + boundary.open[axis][tiles.step(cell, axis, true)] < 2.0
+            };
+            level.wet[cell] > 0.0 && (0..if domain.is_flat() { 2 } else { 3 }).any(is_cut)
+        };
+        let cells = 0..tiles.count() * tiles.cells_per_tile() * usize::from(liquid.separates);
         Self {
+            shore: cells.filter(is_shore).collect(),
             step,
             constraints: Constraints { occupancy, faces, bodies, stress, specks, inverse_mass },
             velocity,
@@ -94,13 +119,14 @@ impl Projection {
     }
 
     pub fn are_wet(&self) -> Vec<bool> {
-        let mut are_wet: Vec<bool> = self.constraints.bodies.rows.iter().map(|rows| !rows.is_empty()).collect();
+        let mut are_wet: Vec<bool> =
+            self.constraints.bodies.rows.iter().map(|rows| !rows.is_empty()).collect();
         self.constraints.stress.iter().for_each(|stress| stress.find_wet(&mut are_wet));
         self.undissolved.iter().for_each(|liquid| self.dissolved.find_wet(&liquid.density, &mut are_wet));
         are_wet
     }
 
-    /// Starts from the last solution, if there is one.
+    /// Pressure at the shore is kept from pulling by policy iteration: each pass releases the cells that pulled in the last.
     pub fn solve(
         &mut self,
         obstacles: &[Obstacle],
@@ -108,13 +134,53 @@ impl Projection {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Answer, Error> {
+        let mut released = Vec::new();
+        for pass in 0.. {
+            let known = self
+                .preconditioner
+                .take()
+                .filter(|known| known.blocks == blocks && known.released == released);
+            let new = || {
+                Preconditioner::new(&self.constraints, self.equation.anchor.clone(), blocks, released.clone())
+            };
+            self.solve_linear(known.unwrap_or_else(new), obstacles, tolerance, report, cancel)?;
+            let pulling: Vec<usize> =
+                self.shore.iter().copied().filter(|&cell| self.pressure()[cell] < 0.0).collect();
+            if pass == RELEASE_PASSES || std::mem::replace(&mut released, pulling) == released {
+                break;
+            }
+        }
+        let (constraints, x) =
+            (&self.constraints, self.descent.x.as_ref().expect("a solve leaves a solution"));
+        self.stressed = constraints.inverse_mass.as_ref().and_then(|_| self.start.clone());
+        self.stressed.iter_mut().for_each(|velocity| constraints.push_liquid(x, velocity));
+        let mut impulses = constraints.impulses(x, 0..obstacles.len());
+        let change = |axis: usize, face: usize| {
+            let [new, _] = self.solved(axis, face);
+            self.start.as_ref().map_or(0.0, |start| new - start[axis][face])
+        };
+        self.dissolved.push_bodies(change, &mut impulses);
+        let sealed = self.preconditioner.iter().flat_map(|known| &known.poisson.floating);
+        Ok(Answer { impulses, sealed: sealed.map(|region| constraints.bodies.pushes_of(region)).collect() })
+    }
+
+    /// Starts from the last solution, if there is one.
+    fn solve_linear(
+        &mut self,
+        preconditioner: Preconditioner,
+        obstacles: &[Obstacle],
+        tolerance: f32,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
         let (constraints, tiles) = (&self.constraints, &self.constraints.occupancy.tiles);
-        self.preconditioner.take_if(|known| known.blocks != blocks);
-        let preconditioner =
-            self.preconditioner.get_or_insert_with(|| Preconditioner::new(constraints, self.equation.anchor.clone(), blocks));
+        let preconditioner = self.preconditioner.insert(preconditioner);
         let twists: Vec<Wrench> = obstacles.iter().map(Obstacle::twist).collect();
         let mut rhs = Unknowns { fields: vec![self.equation.rhs.clone()], extra: Vec::new() };
-        let (mut live, mut velocity) = (preconditioner.poisson.live(), constraints.inverse_mass.as_ref().and(self.start.clone()));
+        let (mut live, mut velocity) = (
+            preconditioner.poisson.live(),
+            constraints.inverse_mass.as_ref().and_then(|_| self.start.clone()),
+        );
         if let Some(velocity) = &mut velocity {
             rhs.fields.resize(if constraints.stress.is_some() { 7 } else { 1 }, Field::zeros(tiles));
             constraints.measure(velocity, &twists, None, &mut rhs);
@@ -125,27 +191,16 @@ impl Projection {
             constraints.sweep(&twists, -1.0, &mut rhs.fields[0]);
         }
         preconditioner.poisson.balance(&mut rhs.fields[0]);
-        let sealed = preconditioner.poisson.floating.iter().filter(|_| !obstacles.is_empty());
-        let sealed = sealed.map(|region| constraints.bodies.pushes_of(region)).collect();
 
         let most = if constraints.stress.is_some() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS };
         // A speck's drag is tiny beside the weight of the liquid, which the error is measured against.
         let tolerance = if constraints.specks.count() > 0 { (0.1 * tolerance).max(1e-6) } else { tolerance };
         let space = Space(tiles, &live);
         let mut matrix = Coupled { constraints, preconditioner, space, velocity };
-        let (iterations, has_converged) = self.descent.solve((&mut matrix, space), rhs, (tolerance, most), cancel)?;
+        let (iterations, has_converged) =
+            self.descent.solve((&mut matrix, space), rhs, (tolerance, most), cancel)?;
         report.solved(iterations, has_converged);
-
-        let x = self.descent.x.as_ref().expect("a solve leaves a solution");
-        self.stressed = constraints.inverse_mass.as_ref().and(self.start.clone());
-        self.stressed.iter_mut().for_each(|velocity| constraints.push_liquid(x, velocity));
-        let mut impulses = constraints.impulses(x, 0..obstacles.len());
-        let change = |axis: usize, face: usize| {
-            let [new, _] = self.solved(axis, face);
-            self.start.as_ref().map_or(0.0, |start| new - start[axis][face])
-        };
-        self.dissolved.push_bodies(change, &mut impulses);
-        Ok(Answer { impulses, sealed })
+        Ok(())
     }
 
     pub fn pressure(&self) -> &Field {
@@ -160,7 +215,8 @@ impl Projection {
     /// A face's new velocity, and the part of it that the pressure gave.
     pub fn solved(&self, axis: usize, face: usize) -> [f32; 2] {
         let Constraints { occupancy: Occupancy { tiles, .. }, faces, .. } = &self.constraints;
-        let push = faces.steepness[axis][face] * (self.pressure()[tiles.step(face, axis, false)] - self.pressure()[face]);
+        let push = faces.steepness[axis][face]
+            * (self.pressure()[tiles.step(face, axis, false)] - self.pressure()[face]);
         let falling = || self.velocity[axis][face] + self.step.dt * self.step.gravity[axis];
         [push + self.unpressed().map_or_else(falling, |unpressed| unpressed[axis][face]), push]
     }
@@ -174,10 +230,11 @@ impl Projection {
             let reached: Vec<_> = around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0).collect();
             let total: f32 = reached.iter().map(|(_, weight)| weight).sum();
             for (face, weight) in reached {
-                (0..2).for_each(|part| flow[part][axis] += weight / total.max(1e-9) * self.solved(axis, face)[part]);
+                (0..2).for_each(|part| {
+                    flow[part][axis] += weight / total.max(1e-9) * self.solved(axis, face)[part]
+                });
             }
         }
         flow
     }
-
-    }
+}

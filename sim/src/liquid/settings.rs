@@ -61,6 +61,8 @@ pub struct Liquid {
     pub surface_tension: f32,
     /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at infinity.
     pub wall_slip: f32,
+    /// Whether pressure may not pull on walls and bodies, so that the liquid leaves them freely.
+    pub separates: bool,
     pub transfer: Transfer,
     /// The most cells that liquid may cross in one step; at most 6.
     pub cfl: f32,
@@ -84,7 +86,13 @@ impl Liquid {
     pub fn new(tank: Bounds, cell: f32) -> Self {
         Self {
             tank,
-            open_sides: [[false; 2]; 3], sea_level: f32::NEG_INFINITY, flat: false, materials: vec![Material::default()], surface_tension: 0.0, wall_slip: 0.0,
+            open_sides: [[false; 2]; 3],
+            sea_level: f32::NEG_INFINITY,
+            flat: false,
+            materials: vec![Material::default()],
+            surface_tension: 0.0,
+            wall_slip: 0.0,
+            separates: false,
             cell,
             density: 1000.0,
             transfer: Transfer::Flip(0.97),
@@ -110,7 +118,8 @@ impl Liquid {
 
     /// Whether any of it is viscous enough to show on its grid.
     pub fn is_viscous(&self) -> bool {
-        let most = self.viscosities().into_iter().flat_map(|[fresh, set, _]| [fresh, set]).fold(0.0, f32::max);
+        let most =
+            self.viscosities().into_iter().flat_map(|[fresh, set, _]| [fresh, set]).fold(0.0, f32::max);
         most * (self.cell / 9.81).sqrt() > NOTICEABLE
     }
 
@@ -120,7 +129,8 @@ impl Liquid {
     pub fn viscosities(&self) -> Vec<[f32; 3]> {
         let of = |material: &Material| {
             let (set, seconds) = material.setting.unwrap_or((material.viscosity, f32::INFINITY));
-            let [fresh, set] = [material.viscosity, set].map(|own| own / (self.density * self.cell * self.cell));
+            let [fresh, set] =
+                [material.viscosity, set].map(|own| own / (self.density * self.cell * self.cell));
             let least = (1e-4 * fresh.max(set)).max(LEAST_VISCOSITY);
             [fresh.max(least), set.max(least), seconds.recip()]
         };
@@ -172,8 +182,12 @@ impl Liquid {
             ));
         }
         let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
-        if self.materials.len() > Self::MOST_MATERIALS || sources.any(|source| source >= self.materials.len()) {
-            return invalid(format!("a liquid has from 1 to {} materials, and each emitter one of those", Self::MOST_MATERIALS));
+        if self.materials.len() > Self::MOST_MATERIALS || sources.any(|source| source >= self.materials.len())
+        {
+            return invalid(format!(
+                "a liquid has from 1 to {} materials, and each emitter one of those",
+                Self::MOST_MATERIALS
+            ));
         }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),

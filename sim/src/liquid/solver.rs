@@ -61,15 +61,20 @@ impl Solver {
         let domain = settings.domain();
         let within =
             |obstacle: &Obstacle| f64::from(obstacle.solid.volume_in(settings.tank) / domain.cell_volume());
-        let (cells, solid_cells) =
-            (domain.extent.as_dvec3().element_product(), obstacles.iter().filter(|own| own.is_resolved()).map(within).sum::<f64>());
+        let (cells, solid_cells) = (
+            domain.extent.as_dvec3().element_product(),
+            obstacles.iter().filter(|own| own.is_resolved()).map(within).sum::<f64>(),
+        );
         Ok(Self {
             backend,
             settings: settings.clone(),
             domain,
             ledger: Ledger::default(),
             exits: exits(settings, cancel)?,
-            inflows: settings.inflows.iter().map(|inflow| Ok((reach_of(inflow, &domain, cancel)?, Meter::new(inflow))))
+            inflows: settings
+                .inflows
+                .iter()
+                .map(|inflow| Ok((reach_of(inflow, &domain, cancel)?, Meter::new(inflow))))
                 .collect::<Result<_, _>>()?,
             room: FULL * (cells - solid_cells.min(0.9 * cells)) * f64::from(settings.particles_per_cell()),
             drifts: vec![DVec3::ZERO; settings.inflows.len()],
@@ -123,7 +128,8 @@ impl Solver {
 
     /// Likewise under its surface tension.
     pub fn ripple_rate(&self) -> f32 {
-        (self.settings.surface_tension / (self.settings.density * self.domain.cell().powi(3))).sqrt() / RIPPLE_STEP
+        (self.settings.surface_tension / (self.settings.density * self.domain.cell().powi(3))).sqrt()
+            / RIPPLE_STEP
     }
 
     /// The steps a second that the fastest particle needs.
@@ -158,10 +164,18 @@ impl Solver {
     /// The inflows that steer the liquid in this step.
     pub fn streams(&mut self, [before, after]: [&[Spout]; 2]) -> Vec<Stream> {
         let mut streams = Vec::new();
-        for (index, inflow) in self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open) {
+        for (index, inflow) in
+            self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
+        {
             let spouts = [before[index], after[index]];
             let stream = |spouts| {
-                Stream::new(&self.domain, &self.inflows[index].0, (inflow.shape.reach(), inflow.inherit), spouts, self.last_step)
+                Stream::new(
+                    &self.domain,
+                    &self.inflows[index].0,
+                    (inflow.shape.reach(), inflow.inherit),
+                    spouts,
+                    self.last_step,
+                )
             };
             let barrel = |spout: Spout| Spout {
                 pose: spout.pose.after(Pose::at(0.5 * BARREL * self.domain.cell() * Vec3::Y)),
@@ -190,20 +204,26 @@ impl Solver {
     ) -> Result<(), Error> {
         let (count, volume) = (self.backend.census().count, self.settings.particle_volume());
         let mut traffic = Traffic { streams, newcomers: Vec::new(), sinks: self.exits.clone() };
-        for (index, inflow) in self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open) {
+        for (index, inflow) in
+            self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
+        {
             let ((solid, meter), spouts) = (&self.inflows[index], [before[index], after[index]]);
             if inflow.tap == Tap::Drain {
                 traffic.sinks.push(Sink { solid: solid.at(spouts[1].pose), is_exit: false });
             } else if !self.has_room() {
                 report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
             } else if inflow.tap != Tap::Stream {
-                let more = f64::from(0.5 * (spouts[0].flow + spouts[1].flow).max(0.0) * self.last_step) / volume;
+                let more =
+                    f64::from(0.5 * (spouts[0].flow + spouts[1].flow).max(0.0) * self.last_step) / volume;
                 let more = more.min(self.room - count as f64);
                 self.settings.afford(count.saturating_add(more as usize), 0, budget)?;
                 let due = [self.drifts[index].x, self.drifts[index].x + more];
                 let emitted = meter.emit((inflow, &self.domain), (spouts, self.last_step), due, obstacles);
                 if more >= 8.0 && emitted.iter().map(|(_, own)| own.len() as f64).sum::<f64>() < 0.9 * more {
-                    report.warn(Part::Inflow(index), "a body or the tank's wall blocks a part of it, so it gives less than its `flow`");
+                    report.warn(
+                        Part::Inflow(index),
+                        "a body or the tank's wall blocks a part of it, so it gives less than its `flow`",
+                    );
                 }
                 self.drifts[index].x = due[1];
                 traffic.newcomers.extend(emitted);

@@ -43,7 +43,16 @@ pub struct Emitter {
 
 impl Emitter {
     pub fn new(shape: Arc<Shape>, pose: Pose, velocity: Vec3) -> Self {
-        Self { shape, pose, velocity, source: 0, tap: Tap::Stream, flow: 0.0, inherit: 1.0, is_connected: false }
+        Self {
+            shape,
+            pose,
+            velocity,
+            source: 0,
+            tap: Tap::Stream,
+            flow: 0.0,
+            inherit: 1.0,
+            is_connected: false,
+        }
     }
 
     pub(crate) fn spout(&self) -> Spout {

@@ -9,7 +9,12 @@ use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::forces::{Pull, Stir};
 
 /// Wind needs the `occupancy`, since it reaches only what is near the air.
-pub(super) fn stir(liquid: &Liquid, particles: &mut Particles, (stirs, span): (&[Stir], f32), occupancy: Option<&Occupancy>) {
+pub(super) fn stir(
+    liquid: &Liquid,
+    particles: &mut Particles,
+    (stirs, span): (&[Stir], f32),
+    occupancy: Option<&Occupancy>,
+) {
     let (domain, channels) = (liquid.domain(), particles.channels());
     let plane = Vec3::ONE.with_z(f32::from(!domain.is_flat()));
     particles.runs_mut().for_each(|(run, data)| {
@@ -17,11 +22,15 @@ pub(super) fn stir(liquid: &Liquid, particles: &mut Particles, (stirs, span): (&
         for i in 0..run.count {
             let cell = run.cell(data, i);
             let (pull, windage) = *pulls[cell].get_or_insert_with(|| {
-                let at = run.key * domain.tile_size() + IVec3::new(cell as i32 % 8, cell as i32 / 8 % 8, cell as i32 / 64);
+                let at = run.key * domain.tile_size()
+                    + IVec3::new(cell as i32 % 8, cell as i32 / 8 % 8, cell as i32 / 64);
                 let fullness = occupancy.map_or(1.0, |own| own.level.fullness[own.tiles.cell_at(at)]);
                 let windage = SURFACE_WINDAGE * (8.0 * (0.9 - fullness)).clamp(0.0, 1.0)
                     + SPRAY_WINDAGE * (1.0 - 3.0 * fullness).max(0.0);
-                (Pull::at(stirs, domain.world(at.as_vec3() + 0.5)), windage / (liquid.density * domain.cell()))
+                (
+                    Pull::at(stirs, domain.world(at.as_vec3() + 0.5)),
+                    windage / (liquid.density * domain.cell()),
+                )
             });
             let velocity = pull.apply(run.get(data, VELOCITY, i) * domain.cell(), windage, span);
             run.set(data, VELOCITY, i, plane * velocity / domain.cell());

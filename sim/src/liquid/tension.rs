@@ -22,7 +22,8 @@ pub(super) fn pull(occupancy: &Occupancy, faces: &Faces, tension: f32, velocity:
                     let (here, below) = (curvature.at(simd, i), curvature.below(simd, axis, i));
                     // 1 where the liquid is on the high side.
                     let inward = wet.at(simd, i) - wet.below(simd, axis, i);
-                    let middle = 0.5 * (here + below) + inward * (here - below) * (0.5 - steepness.max(1.0).recip());
+                    let middle =
+                        0.5 * (here + below) + inward * (here - below) * (0.5 - steepness.max(1.0).recip());
                     out.store(out.load(simd) + inward * steepness * middle * tension);
                 }
             }
@@ -35,7 +36,8 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
     let mut fullness = level.fullness.clone();
     for _ in 0..CURVATURE_PASSES {
         [fullness] = tiles.compute(|tile, [out]| {
-            let (full, open) = (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+            let (full, open) =
+                (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
                     let (own, mut gain) = (full.at(simd, i), splat(simd, 0.0));
@@ -49,10 +51,12 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
         });
     }
     let normal: [Field; 3] = tiles.compute(|tile, mut out| {
-        let (full, open) = (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+        let (full, open) =
+            (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
         vectorised!(|simd| {
             for i in 0..tiles.lanes_per_tile() {
-                let (own, mut slope, mut squared) = (full.at(simd, i), [splat(simd, 0.0); 3], splat(simd, 1e-8));
+                let (own, mut slope, mut squared) =
+                    (full.at(simd, i), [splat(simd, 0.0); 3], splat(simd, 1e-8));
                 for (axis, open) in open.iter().enumerate() {
                     slope[axis] = open.at(simd, i) * (full.below(simd, axis, i) - own)
                         + open.above(simd, axis, i) * (own - full.above(simd, axis, i));
@@ -65,7 +69,8 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
         });
     });
     let [curvature] = tiles.compute(|tile, [out]| {
-        let [normal, open] = [&normal, &boundary.open].map(|all| all.each_ref().map(|own| own.around(tiles, tile)));
+        let [normal, open] =
+            [&normal, &boundary.open].map(|all| all.each_ref().map(|own| own.around(tiles, tile)));
         vectorised!(|simd| {
             for (i, out) in out.iter_mut().enumerate() {
                 let mut sum = splat(simd, 0.0);

@@ -35,7 +35,8 @@ pub(super) struct Stress {
 
 /// Each cell's viscosity, in cells² over `span`.
 pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles, span: f32) -> Field {
-    let (table, [mut sums, mut counts]) = (liquid.viscosities(), std::array::from_fn(|_| Field::zeros(tiles)));
+    let (table, [mut sums, mut counts]) =
+        (liquid.viscosities(), std::array::from_fn(|_| Field::zeros(tiles)));
     // Means are of logarithms, so that a trace of honey does not set water.
     let of_tag = |tag: f32| {
         let [fresh, set, _] = table[tag as usize];
@@ -78,16 +79,24 @@ pub(super) fn grip(
         velocity[axis][face] = (velocity[axis][face] + drag * goal) / (1.0 + drag);
     };
     let (last, across) = (domain.cells() - 1, if domain.is_flat() { 2 } else { 3 });
-    let is_at_wall = |&tile: &usize| (0..across).any(|axis| [0, domain.last_tile()[axis]].contains(&tiles.key(tile)[axis]));
+    let is_at_wall = |&tile: &usize| {
+        (0..across).any(|axis| [0, domain.last_tile()[axis]].contains(&tiles.key(tile)[axis]))
+    };
     for cell in (0..tiles.count()).filter(is_at_wall).flat_map(|tile| tiles.cells_of(tile)) {
         let at = tiles.coordinates(cell);
         let share = (domain.extent - at.as_vec3()).clamp(Vec3::splat(0.05), Vec3::ONE);
-        let drag = |wall: usize| f32::from(wall < across && [0, last[wall]].contains(&at[wall])) / (share[wall] * (0.5 * share[wall] + slip));
-        (0..3).for_each(|axis| hold(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0));
+        let drag = |wall: usize| {
+            f32::from(wall < across && [0, last[wall]].contains(&at[wall]))
+                / (share[wall] * (0.5 * share[wall] + slip))
+        };
+        (0..3).for_each(|axis| {
+            hold(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0)
+        });
     }
     for stream in streams {
         let bounds = stream.shape().bounds;
-        let [low, high] = [bounds.min, bounds.max].map(|corner| domain.local(corner).floor().as_ivec3().clamp(glam::IVec3::ZERO, last));
+        let [low, high] = [bounds.min, bounds.max]
+            .map(|corner| domain.local(corner).floor().as_ivec3().clamp(glam::IVec3::ZERO, last));
         for (at, axis) in keys_between((low, high)).flat_map(|at| [(at, 0), (at, 1), (at, 2)]) {
             let centre = at.as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
             let face = tiles.cell_at(at);
@@ -99,9 +108,16 @@ pub(super) fn grip(
 }
 
 impl Stress {
-    pub fn new(occupancy: &Occupancy, inverse_mass: &[Field; 3], (viscosity, slip): (&Field, f32), obstacles: &[Obstacle]) -> Self {
+    pub fn new(
+        occupancy: &Occupancy,
+        inverse_mass: &[Field; 3],
+        (viscosity, slip): (&Field, f32),
+        obstacles: &[Obstacle],
+    ) -> Self {
         let Occupancy { tiles, boundary, level, .. } = occupancy;
-        let is_solid = |&(axis, face): &(usize, usize)| boundary.open[axis][face] == 0.0 && boundary.inside[axis][face] > 0.0;
+        let is_solid = |&(axis, face): &(usize, usize)| {
+            boundary.open[axis][face] == 0.0 && boundary.inside[axis][face] > 0.0
+        };
         // The liquid between two faces is a spring as long as the room that it has, and a slip length longer at a body.
         let sample = |cells: &[usize], faces: &[(usize, usize)], stiffness: f32| {
             let mobility: f32 = faces.iter().map(|&(axis, face)| inverse_mass[axis][face]).sum();
@@ -111,8 +127,10 @@ impl Stress {
             }
             let sum = |of: &dyn Fn(usize) -> f32| cells.iter().map(|&cell| of(cell)).sum::<f32>();
             let room = (sum(&|cell| boundary.capacity[cell]) / cells.len() as f32).max(LEAST_STRESSED);
-            let fluidity = sum(&|cell| level.wet[cell] / viscosity[cell].max(LEAST_VISCOSITY)) / sum(&|cell| level.wet[cell]);
-            let compliance = fluidity / stiffness * (room + if faces.iter().any(is_solid) { slip } else { 0.0 });
+            let fluidity = sum(&|cell| level.wet[cell] / viscosity[cell].max(LEAST_VISCOSITY))
+                / sum(&|cell| level.wet[cell]);
+            let compliance =
+                fluidity / stiffness * (room + if faces.iter().any(is_solid) { slip } else { 0.0 });
             if compliance < 1e6 { [compliance, (compliance + mobility).recip()] } else { [0.0; 2] }
         };
         let all: [Field; 12] = tiles.map(|cell| {
@@ -120,11 +138,13 @@ impl Stress {
             let below = [0, 1, 2].map(|axis| tiles.step(cell, axis, false));
             for axis in 0..3 {
                 if level.wet[cell] > 0.0 {
-                    samples[axis] = sample(&[cell], &[(axis, cell), (axis, tiles.step(cell, axis, true))], 2.0);
+                    samples[axis] =
+                        sample(&[cell], &[(axis, cell), (axis, tiles.step(cell, axis, true))], 2.0);
                 }
                 let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
                 let cells = [cell, below[a], below[b], tiles.step(below[a], b, false)];
-                samples[3 + axis] = sample(&cells, &[(a, cell), (a, below[b]), (b, cell), (b, below[a])], 1.0);
+                samples[3 + axis] =
+                    sample(&cells, &[(a, cell), (a, below[b]), (b, cell), (b, below[a])], 1.0);
             }
             std::array::from_fn(|at| samples[at % 6][at / 6])
         });
@@ -133,7 +153,8 @@ impl Stress {
             std::array::from_fn(|_| std::array::from_fn(|_| all.next().expect("there are twelve")));
         let handles = boundary.search(tiles, |face, found| {
             for axis in (0..3).filter(|&axis| is_solid(&(axis, face))) {
-                let is_stressed = samples_of(tiles, axis, face).iter().any(|&(kind, cell, _)| compliance[kind][cell] > 0.0);
+                let is_stressed =
+                    samples_of(tiles, axis, face).iter().any(|&(kind, cell, _)| compliance[kind][cell] > 0.0);
                 let owner = is_stressed.then(|| boundary.owner(tiles, face, axis)).flatten();
                 found.extend(owner.map(|(obstacle, centre)| Handle {
                     obstacle,
@@ -147,7 +168,12 @@ impl Stress {
     }
 
     /// Adds what `stress` does to the liquid's faces.
-    pub fn push_liquid(tiles: &Tiles, stress: &[Field], inverse_mass: &[Field; 3], velocity: &mut [Field; 3]) {
+    pub fn push_liquid(
+        tiles: &Tiles,
+        stress: &[Field],
+        inverse_mass: &[Field; 3],
+        velocity: &mut [Field; 3],
+    ) {
         tiles.update(velocity.each_mut(), |tile, velocity| {
             let stress: [_; 6] = std::array::from_fn(|kind| stress[kind].around(tiles, tile));
             vectorised!(|simd| {
@@ -167,7 +193,10 @@ impl Stress {
     /// Likewise to each obstacle's impulse.
     pub fn push_bodies(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
         for &Handle { obstacle, axis, face, push } in &self.handles {
-            let force = samples_of(tiles, axis, face).iter().map(|&(kind, cell, sign)| sign * stress[kind][cell]).sum();
+            let force = samples_of(tiles, axis, face)
+                .iter()
+                .map(|&(kind, cell, sign)| sign * stress[kind][cell])
+                .sum();
             by_obstacle[obstacle] = by_obstacle[obstacle].plus(force, push);
         }
     }
@@ -178,7 +207,13 @@ impl Stress {
 
     /// Sets `out` to the strain rates, plus what `stress` allows if it is given. The faces inside bodies are first
     /// set to move at their `twists`.
-    pub fn strain(&self, tiles: &Tiles, (velocity, twists): (&mut [Field; 3], &[Wrench]), stress: Option<&[Field]>, out: &mut [Field]) {
+    pub fn strain(
+        &self,
+        tiles: &Tiles,
+        (velocity, twists): (&mut [Field; 3], &[Wrench]),
+        stress: Option<&[Field]>,
+        out: &mut [Field],
+    ) {
         self.handles.iter().for_each(|own| velocity[own.axis][own.face] = own.push.dot(twists[own.obstacle]));
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
         tiles.update(out.each_mut(), |tile, out| {
@@ -211,7 +246,9 @@ impl Stress {
             vectorised!(|simd| {
                 for (kind, out) in out.into_iter().enumerate() {
                     let parts = residual[kind].tile(tile).iter().zip(self.inverse_diagonal[kind].tile(tile));
-                    out.iter_mut().zip(parts).for_each(|(out, (a, b))| out.store(a.load(simd) * b.load(simd)));
+                    out.iter_mut()
+                        .zip(parts)
+                        .for_each(|(out, (a, b))| out.store(a.load(simd) * b.load(simd)));
                 }
             });
         });

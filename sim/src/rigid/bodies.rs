@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::collision::Colliders;
 use super::engine::{Cast, Engine, Inertia, Mode, REFERENCE_SIZE, State};
 use super::impulse::Impulse;
-use super::linkage::{JointState, Linkage, Stance};
 use super::island::{Grip, Island};
+use super::linkage::{JointState, Linkage, Stance};
 use super::rows::Mover;
 use super::stepped::Stepped;
 use super::{Body, Method, Motion, Overlap, Wrench};
@@ -93,12 +93,13 @@ impl Bodies {
             time: 0.0,
             gravity: Vec3::ZERO,
             modes: scene.bodies.iter().map(Mode::of).collect(),
-            has_started: false, are_settled: vec![false; count], grips: Vec::new(),
+            has_started: false,
+            are_settled: vec![false; count],
+            grips: Vec::new(),
             joints: vec![JointState::default(); scene.joints.len()],
             forces: vec![Wrench::default(); count],
         };
-        let mut bodies =
-            Self { cast, engine, ledger,  impacts: Vec::new() };
+        let mut bodies = Self { cast, engine, ledger, impacts: Vec::new() };
         for (index, body) in
             scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
@@ -154,7 +155,9 @@ impl Bodies {
             spin,
             force,
             torque,
-            is_present: self.motion(index).is_some(), liquid_force: Vec3::ZERO, liquid_torque: Vec3::ZERO,
+            is_present: self.motion(index).is_some(),
+            liquid_force: Vec3::ZERO,
+            liquid_torque: Vec3::ZERO,
         }
     }
 
@@ -170,12 +173,11 @@ impl Bodies {
                 is_colliding: false,
             })
         };
-        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| Contact {
-            point: grip.point.as_vec3(),
-            normal: -grip.normal.as_vec3(),
-            is_colliding: false,
+        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| {
+            Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
         });
-        Frame { bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
+        Frame {
+            bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
             joints: self
                 .ledger
                 .joints
@@ -183,7 +185,11 @@ impl Bodies {
                 .enumerate()
                 .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
                 .collect(),
-            contacts: self.free().filter(|&body| !self.ledger.are_settled[body]).flat_map(resting).chain(gripping)
+            contacts: self
+                .free()
+                .filter(|&body| !self.ledger.are_settled[body])
+                .flat_map(resting)
+                .chain(gripping)
                 .take(MOST_CONTACTS)
                 .chain(self.impacts.iter().copied())
                 .collect(),
@@ -212,7 +218,8 @@ impl Bodies {
         for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
             touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
         }
-        self.free().for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
+        self.free()
+            .for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
         touching
     }
 
@@ -377,7 +384,8 @@ impl Bodies {
                 (*force, *torque) = (*force + linear / dt, *torque + angular / dt);
             }
         }
-        for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body]) {
+        for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body])
+        {
             self.engine.set_gravity(body, !are_settled[body]);
         }
         self.ledger.are_settled = are_settled;

@@ -23,8 +23,8 @@ pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
 pub(crate) use wrench::Wrench;
 
-use crate::{Coupling, CouplingMethod};
 use crate::geometry::{Bounds, Pose, Shape};
+use crate::{Coupling, CouplingMethod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -106,7 +106,10 @@ impl Body {
             bounce: 0.0,
             velocity: Vec3::ZERO,
             spin: Vec3::ZERO,
-            coupling: Coupling::TwoWay, coupling_method: CouplingMethod::Monolithic, coupling_strength: 1.0, seals: false,
+            coupling: Coupling::TwoWay,
+            coupling_method: CouplingMethod::Monolithic,
+            coupling_strength: 1.0,
+            seals: false,
             collider: Collider::Auto,
             proxy: None,
             gyroscopic: true,

@@ -52,7 +52,14 @@ pub struct Surface {
 
 impl Surface {
     pub fn empty(tank: Bounds) -> Self {
-        Self { positions: Vec::new(), normals: Vec::new(), triangles: Vec::new(), colours: Vec::new(), sources: Vec::new(), tank }
+        Self {
+            positions: Vec::new(),
+            normals: Vec::new(),
+            triangles: Vec::new(),
+            colours: Vec::new(),
+            sources: Vec::new(),
+            tank,
+        }
     }
 
     /// Meshes `liquid`. The surface runs on into `solids`, so that no gap shows around them.

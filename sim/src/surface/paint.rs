@@ -11,11 +11,13 @@ impl Surface {
     /// Blends the colours that `palette` has for the sources of the particles near each vertex. It does nothing if all
     /// come from one.
     pub fn paint(&mut self, liquid: &LiquidFrame, palette: &[Vec3]) {
-        let (domain, colour_of) = (liquid.domain, |source: u8| palette.get(usize::from(source)).copied().unwrap_or(Vec3::ONE));
+        let (domain, colour_of) =
+            (liquid.domain, |source: u8| palette.get(usize::from(source)).copied().unwrap_or(Vec3::ONE));
         if liquid.sources().is_empty() {
             return;
         }
-        let tiles = Tiles::new(liquid.codes().1.iter().map(|(key, _)| *key).collect(), domain.tile_size().z as usize);
+        let tiles =
+            Tiles::new(liquid.codes().1.iter().map(|(key, _)| *key).collect(), domain.tile_size().z as usize);
         // For each cell: the sum of its colours and their count, and its commonest source with its lead.
         let mut cells = vec![(Vec4::ZERO, 0u8, 0u32); (tiles.count() + 1) * tiles.cells_per_tile()];
         for (position, &source) in liquid.positions().zip(liquid.sources()) {
@@ -26,7 +28,9 @@ impl Surface {
         }
         let at_vertex = |(position, normal): (&Vec3, &Vec3)| {
             let point = domain.local(*position);
-            let near = [0.0, 0.5].into_iter().flat_map(|depth| tiles.around(point - depth * normal, Vec3::splat(0.5)));
+            let near = [0.0, 0.5]
+                .into_iter()
+                .flat_map(|depth| tiles.around(point - depth * normal, Vec3::splat(0.5)));
             let (mut sum, mut best) = (Vec4::ZERO, (0.0, 0));
             for (cell, weight) in near.filter(|(cell, _)| tiles.split(*cell).0 < tiles.count()) {
                 let (own, source, _) = cells[cell];

@@ -26,8 +26,18 @@ fn every_method_floats_a_box_over_its_range() {
 
 #[test]
 fn strength_scales_the_liquids_force_and_a_drifter_raises_no_water() {
-    assert_near("twice as strong", floating_height(1000.0, |body| body.coupling_strength = 2.0), 0.416, 0.008);
-    assert_near("drifting", floating_height(300.0, |body| body.coupling = Coupling::LiquidMovesBody), 0.44, 0.008);
+    assert_near(
+        "twice as strong",
+        floating_height(1000.0, |body| body.coupling_strength = 2.0),
+        0.416,
+        0.008,
+    );
+    assert_near(
+        "drifting",
+        floating_height(300.0, |body| body.coupling = Coupling::LiquidMovesBody),
+        0.44,
+        0.008,
+    );
 }
 
 #[test]
@@ -103,7 +113,12 @@ fn still_water_loads_a_dam_by_the_square_of_its_depth() {
         scene.bodies[0].motion = Motion::Static;
         let frames = film(&scene, DOWN, 0.04, 25);
         let expected = 0.5 * 1000.0 * G * depth * depth * 0.4;
-        assert_near("load", mean(frames[10..].iter().map(|frame| frame.bodies[0].liquid_force.x)), expected, 0.03 * expected);
+        assert_near(
+            "load",
+            mean(frames[10..].iter().map(|frame| frame.bodies[0].liquid_force.x)),
+            expected,
+            0.03 * expected,
+        );
         let water = water(last(&frames));
         assert_near("pressure", water.pressure(vec3(0.3, 0.0, 0.2)).unwrap(), 1000.0 * G * depth, 60.0);
         assert_near("level", water.level(vec3(0.3, 0.0, 0.2), &[], &GO).unwrap().unwrap(), depth, 0.004);

@@ -10,25 +10,39 @@ use glam::{Quat, Vec3, vec3};
 use crate::rig::*;
 
 fn tap(tap: Tap, shape: Arc<Shape>, position: Vec3, flow: f32) -> Emitter {
-    let mut emitter = Emitter::new(shape, Pose { position, rotation: Quat::from_rotation_x(std::f32::consts::PI) }, Vec3::ZERO);
+    let mut emitter = Emitter::new(
+        shape,
+        Pose { position, rotation: Quat::from_rotation_x(std::f32::consts::PI) },
+        Vec3::ZERO,
+    );
     (emitter.tap, emitter.flow) = (tap, flow);
     emitter
 }
 
 fn nozzle(radius: f32, position: Vec3, flow: f32) -> Emitter {
-    tap(Tap::Nozzle, Arc::new(Shape::primitive(Primitive::Cylinder { radius, height: radius })), position, flow)
+    tap(
+        Tap::Nozzle,
+        Arc::new(Shape::primitive(Primitive::Cylinder { radius, height: radius })),
+        position,
+        flow,
+    )
 }
 
 #[test]
 fn metered_inflows_deliver_their_litres() {
     let middle = vec3(0.2, 0.5, 0.2);
-    for inflow in [nozzle(0.05, middle, 0.012), nozzle(0.03, middle, 0.012), tap(Tap::Surface(0.5), ball(0.08), middle, 0.012)] {
+    for inflow in [
+        nozzle(0.05, middle, 0.012),
+        nozzle(0.03, middle, 0.012),
+        tap(Tap::Surface(0.5), ball(0.08), middle, 0.012),
+    ] {
         let mut scene = pool(vec3(0.4, 0.8, 0.4), Vec3::ZERO, 0.02);
         liquid(&mut scene).inflows.push(inflow);
         let frames = steered(&scene, 4.0, |time, drive| drive.spouts[0].open = time < 1.999);
         assert_near("ledger", last(&frames).ledger.unwrap().emitted as f32, 0.024, 1e-4);
         assert_near("volume", volume(&scene, last(&frames)), 0.024, 0.02 * 0.024);
-        let flow = mean(frames[20..45].iter().map(|frame| water(frame).flow(0.7 * middle, Vec3::NEG_Y, 1.0) as f32));
+        let flow =
+            mean(frames[20..45].iter().map(|frame| water(frame).flow(0.7 * middle, Vec3::NEG_Y, 1.0) as f32));
         assert_near("flow", flow, 0.012, 0.001);
     }
 }
@@ -54,7 +68,8 @@ fn the_ledger_accounts_for_drains_and_open_sides() {
     (liquid(&mut scene).open_sides[0][1], liquid(&mut scene).sea_level) = (true, 0.2);
     let level = |scene: &Scene| {
         let frame = run(scene, 6.0).pop().unwrap();
-        let (ledger, held) = (frame.ledger.unwrap(), water(&frame).count() as f64 * water(&frame).particle_volume());
+        let (ledger, held) =
+            (frame.ledger.unwrap(), water(&frame).count() as f64 * water(&frame).particle_volume());
         assert_near("balance", (ledger.emitted - ledger.drained - ledger.escaped) as f32, held as f32, 1e-7);
         (held as f32 / 0.4, ledger)
     };
@@ -87,11 +102,16 @@ fn forces_act_on_liquid_and_bodies_within_their_masks() {
     let check = |what: &str, found: [Vec3; 2], expected: [Vec3; 2]| {
         (0..2).for_each(|at| assert_near(what, found[at].distance(expected[at]), 0.0, 0.01));
     };
-    check("attractor", pushed(force(Effect::Attractor, 2.0, Vec3::ZERO), Vec3::ZERO), [-0.2 * Vec3::X, 0.2 * Vec3::X]);
+    check(
+        "attractor",
+        pushed(force(Effect::Attractor, 2.0, Vec3::ZERO), Vec3::ZERO),
+        [-0.2 * Vec3::X, 0.2 * Vec3::X],
+    );
     check("vortex", pushed(force(Effect::Vortex, 2.0, Vec3::Z), Vec3::ZERO), [0.2 * Vec3::Y, -0.2 * Vec3::Y]);
     let (mut drag, slowed) = (force(Effect::Drag, 5.0, Vec3::ZERO), Vec3::Y * (-0.5f32).exp());
     check("drag", pushed(drag.clone(), Vec3::Y), [slowed; 2]);
-    (drag.mask, drag.start.mask_pose) = (Some(Mask::new(ball(0.4), 0.01, false)), Pose::at(vec3(1.5, 1.0, 0.5)));
+    (drag.mask, drag.start.mask_pose) =
+        (Some(Mask::new(ball(0.4), 0.01, false)), Pose::at(vec3(1.5, 1.0, 0.5)));
     check("masked", pushed(drag.clone(), Vec3::Y), [slowed, Vec3::Y]);
     drag.mask = Some(Mask::new(ball(0.4), 0.01, true));
     check("inverted", pushed(drag, Vec3::Y), [Vec3::Y, slowed]);
@@ -100,6 +120,7 @@ fn forces_act_on_liquid_and_bodies_within_their_masks() {
     let [blob, ball] = pushed(force(Effect::Wind, 1.0, 10.0 * Vec3::Y), Vec3::ZERO);
     assert_near("wind", ball.y, 10.0 - 1.0 / (0.1 + 0.1 * 0.6 * 0.75 / (100.0 * 0.08)), 0.02);
     assert!(blob.y > 1e-3 && blob.y < 0.2 * ball.y, "{blob}");
-    let [blob, ball] = pushed(force(Effect::Turbulence { period: 1.0, seed: 0 }, 10.0, Vec3::ZERO), Vec3::ZERO);
+    let [blob, ball] =
+        pushed(force(Effect::Turbulence { period: 1.0, seed: 0 }, 10.0, Vec3::ZERO), Vec3::ZERO);
     assert!([blob, ball].iter().all(|velocity| (0.1..2.0).contains(&velocity.length())), "{blob} {ball}");
 }

@@ -32,7 +32,12 @@ fn a_body_that_grows_past_a_cell_makes_no_jump() {
     // The walls slow a sphere by about 1.9 times its diameter over their distance.
     for diameter in [0.8, 1.15, 1.3, 1.6, 1.9, 2.2, 2.35, 2.5, 3.0] {
         let walls = 1.0 - 1.9 * diameter / 24.0;
-        assert_near(&format!("at {diameter} cells"), settling(0.001 * diameter, 0.002, 0.048) / walls, 1.0, 10.2);
+        assert_near(
+            &format!("at {diameter} cells"),
+            settling(0.001 * diameter, 0.002, 0.048) / walls,
+            1.0,
+            10.2,
+        );
     }
 }
 
@@ -58,6 +63,9 @@ fn specks_float_or_sink_in_water() {
     }
     let frames = film(&scene, DOWN, 0.04, 100);
     for (index, (height, tolerance)) in [(0.53, 0.05), (0.5, 0.02), (0.0075, 0.002)].into_iter().enumerate() {
-        frames[80..].iter().step_by(5).for_each(|frame| assert_near("height", frame.bodies[index].centre.y, height, tolerance));
+        frames[80..]
+            .iter()
+            .step_by(5)
+            .for_each(|frame| assert_near("height", frame.bodies[index].centre.y, height, tolerance));
     }
 }

@@ -75,12 +75,14 @@ fn a_turning_cylinder_feels_couettes_torque() {
     (scene.bodies[0].pose, scene.bodies[0].motion) = (middle, Motion::Keyframed);
     for side in 0..32 {
         let rotation = Quat::from_rotation_z(TAU * side as f32 / 32.0);
-        let mut wall = body(cuboid(Vec3::splat(0.2)), middle.position + rotation * Vec3::X * (outer + 0.1), 1.0);
+        let mut wall =
+            body(cuboid(Vec3::splat(0.2)), middle.position + rotation * Vec3::X * (outer + 0.1), 1.0);
         (wall.pose.rotation, wall.motion) = (rotation, Motion::Static);
         scene.bodies.push(wall);
     }
     let frames = steered(&scene, 0.4, |time, drive| {
-        (drive.gravity, drive.poses[0].rotation) = (Vec3::ZERO, Quat::from_rotation_z(time) * middle.rotation);
+        (drive.gravity, drive.poses[0].rotation) =
+            (Vec3::ZERO, Quat::from_rotation_z(time) * middle.rotation);
     });
     let expected = 0.1 * 4.0 * PI * viscosity * (inner * outer).powi(2) / (outer * outer - inner * inner);
     assert_near("torque", -last(&frames).bodies[0].liquid_torque.z, expected, 0.05 * expected);
@@ -117,10 +119,13 @@ fn a_drop_oscillates_at_rayleighs_frequency() {
     liquid(&mut scene).surface_tension = tension;
     let period = TAU * (1000.0 * radius.powi(3) / (8.0 * tension)).sqrt();
     let frames = film(&scene, Vec3::ZERO, f64::from(period / 40.0), 90);
-    let stretch = |frame: &Frame| water(frame).spread(Vec3::X).unwrap() - water(frame).spread(Vec3::Y).unwrap();
+    let stretch =
+        |frame: &Frame| water(frame).spread(Vec3::X).unwrap() - water(frame).spread(Vec3::Y).unwrap();
     let stretches: Vec<f32> = frames.iter().map(stretch).collect();
-    let crossing = |(at, pair): (usize, &[f32])| (pair[0] * pair[1] < 0.0).then(|| at as f32 + pair[0] / (pair[0] - pair[1]));
+    let crossing = |(at, pair): (usize, &[f32])| {
+        (pair[0] * pair[1] < 0.0).then(|| at as f32 + pair[0] / (pair[0] - pair[1]))
+    };
     let crossings: Vec<f32> = stretches.windows(2).enumerate().filter_map(crossing).collect();
-    
+
     assert_near("period", (crossings[2] - crossings[0]) / 40.0, 1.0, 0.1);
 }

@@ -17,7 +17,8 @@ fn hollow(side: f32, thickness: f32) -> Arc<Shape> {
 
 #[test]
 fn a_sealed_shaker_at_ten_cells_a_frame_loses_nothing() {
-    let shell = Arc::new(Shape::shell(flotsam_sim::geometry::Mesh::clone(cuboid(Vec3::splat(0.3)).mesh()), 1e-7));
+    let shell =
+        Arc::new(Shape::shell(flotsam_sim::geometry::Mesh::clone(cuboid(Vec3::splat(0.3)).mesh()), 1e-7));
     for shape in [shell, hollow(0.3, 1e-4), hollow(0.3, 0.02), hollow(0.3, 0.04)] {
         let mut scene = pool(Vec3::splat(1.6), Vec3::ZERO, 0.025);
         liquid(&mut scene).fills.push(block(Vec3::splat(0.65), vec3(0.95, 0.8, 0.95)));
@@ -29,7 +30,10 @@ fn a_sealed_shaker_at_ten_cells_a_frame_loses_nothing() {
         });
         for frame in frames.iter().step_by(5) {
             let inward = frame.bodies[0].pose.inverse();
-            assert_eq!(water(frame).positions().filter(|&at| inward.apply(at).abs().max_element() > 0.155).count(), 0);
+            assert_eq!(
+                water(frame).positions().filter(|&at| inward.apply(at).abs().max_element() > 0.155).count(),
+                0
+            );
             assert_near("volume", volume(&scene, frame) / volume(&scene, &frames[0]), 1.0, 0.04);
         }
     }
@@ -55,9 +59,9 @@ fn a_thin_plate_sinks_or_rises_by_its_own_density() {
         let mut scene = pool(Vec3::ONE, vec3(1.0, 0.8, 1.0), 0.04);
         scene.bodies.push(body(cuboid(vec3(0.4, 0.005, 0.4)), vec3(0.5, 0.4, 0.5), density));
         let frames = film(&scene, DOWN, 0.04, 50);
-        
+
         let rise = frames[50].bodies[0].centre.y - 0.4;
-        
+
         assert!(rise.abs() > 0.05 && (rise > 0.0) == rises, "{rise} at {density}");
     }
 }
@@ -65,7 +69,11 @@ fn a_thin_plate_sinks_or_rises_by_its_own_density() {
 #[test]
 fn water_keeps_its_volume_through_a_sieve() {
     let mut scene = pool(vec3(0.6, 1.0, 0.6), Vec3::ZERO, 0.02);
-    liquid(&mut scene).fills.push(Emitter::new(cuboid(vec3(0.6, 0.2, 0.6)), Pose::at(vec3(0.3, 0.75, 0.3)), Vec3::ZERO));
+    liquid(&mut scene).fills.push(Emitter::new(
+        cuboid(vec3(0.6, 0.2, 0.6)),
+        Pose::at(vec3(0.3, 0.75, 0.3)),
+        Vec3::ZERO,
+    ));
     for at in (0..=6).map(|bar| 0.1 * bar as f32) {
         scene.bodies.push(body(cuboid(vec3(0.04, 0.002, 0.7)), vec3(at, 0.6, 0.3), 1.0));
         scene.bodies.push(body(cuboid(vec3(0.7, 0.002, 0.04)), vec3(0.3, 0.6, at), 1.0));

@@ -165,17 +165,17 @@ impl Poisson {
             work.submit();
             self.multigrid.cycle(work, tiles, &self.rhs);
             work.run("poisson.measure_error", cells, &[&own]);
- terms.inspect(|terms| terms.follow(work, Phase::Measure, &own));
+            terms.inspect(|terms| terms.follow(work, Phase::Measure, &own));
             work.run("poisson.judge", Launch::ONCE, &[&own]);
             work.refresh();
             work.run("poisson.turn", cells, &[&own]);
- terms.inspect(|terms| terms.follow(work, Phase::Turn, &own));
+            terms.inspect(|terms| terms.follow(work, Phase::Turn, &own));
             terms.inspect(|terms| terms.apply(work, &self.direction, &self.product));
             work.run("poisson.multiply", cells, &[&own]);
- terms.inspect(|terms| terms.follow(work, Phase::Multiply, &own));
+            terms.inspect(|terms| terms.follow(work, Phase::Multiply, &own));
             work.run("poisson.choose_length", Launch::ONCE, &[&own]);
             work.run("poisson.descend", cells, &[&own]);
- terms.inspect(|terms| terms.follow(work, Phase::Descend, &own));
+            terms.inspect(|terms| terms.follow(work, Phase::Descend, &own));
         }
         work.gate = Gate::Halt;
     }

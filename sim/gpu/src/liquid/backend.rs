@@ -7,10 +7,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::constants::{MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, SETTLING_PASSES};
+use flotsam_sim::device::constants::SETTLING_PASSES;
 use flotsam_sim::device::{
-    self, Answer, Backend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Traffic, Wetting,
-    Wrench, margins,
+    self, Answer, Backend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Traffic,
+    Wetting, Wrench, margins,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::rigid::Motion;
@@ -56,7 +56,9 @@ impl GpuBackend {
             tile_set: TileSet::default(),
             top_speed: 0.0,
             rounds: FIRST_ROUNDS,
-            unchecked: None, pressure: None, gone: [0; 2],
+            unchecked: None,
+            pressure: None,
+            gone: [0; 2],
         })
     }
 
@@ -97,12 +99,14 @@ impl GpuBackend {
     ) -> Result<(Progress, bool), Error> {
         loop {
             let Stages { work, swarm, tiles, pressure, emission, .. } = &mut self.stages;
-            let parts = [(&swarm.census, 0..1), tiles.header(), (&pressure.progress, 0..1), (&emission.gone, 0..1)];
+            let parts =
+                [(&swarm.census, 0..1), tiles.header(), (&pressure.progress, 0..1), (&emission.gone, 0..1)];
             let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
                 work.resume();
             }
-            (self.census, self.tile_set, self.gone) = (received.first(0), received.first(1), received.first(3));
+            (self.census, self.tile_set, self.gone) =
+                (received.first(0), received.first(1), received.first(3));
             self.top_speed =
                 if self.census.fastest.is_finite() { self.census.fastest.sqrt() } else { f32::INFINITY };
             self.reserve_tiles(self.tile_set.count as usize)?;
@@ -124,18 +128,15 @@ impl GpuBackend {
         Ok(())
     }
 
-    fn most_rounds(&self) -> u32 {
-        if self.stages.settings.is_viscous() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS }
-    }
-
     /// Notes a solve, and guesses the next. Returns whether it must be redone with more rounds.
     fn judge(&mut self, progress: Progress, report: &mut Report) -> bool {
-        let must_redo = progress.is_unfinished() && self.rounds < self.most_rounds();
+        let must_redo = progress.is_unfinished() && self.rounds < self.stages.most_rounds();
         if must_redo {
-            self.rounds = (4 * self.rounds).min(self.most_rounds());
+            self.rounds = (4 * self.rounds).min(self.stages.most_rounds());
         } else {
             report.solved(progress.iterations, progress.has_converged());
-            self.rounds = (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(self.most_rounds());
+            self.rounds =
+                (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(self.stages.most_rounds());
         }
         must_redo
     }
@@ -144,7 +145,8 @@ impl GpuBackend {
         let (stages, points) = (&mut self.stages, gauges.iter().map(|point| point.extend(0.0).to_array()));
         stages.gauges.fit(gauges.len())?;
         stages.work.upload(&stages.gauges, 0, &points.collect::<Vec<_>>());
-        let own = [bind![gauges: stages.gauges, gauge_count: gauges.len() as u32], stages.bindings()].concat();
+        let own =
+            [bind![gauges: stages.gauges, gauge_count: gauges.len() as u32], stages.bindings()].concat();
         stages.work.run("occupancy.read_gauges", Launch::items(gauges.len()), &[&own]);
         let (received, _) = stages.work.wait(&[(&stages.gauges, 0..gauges.len())], cancel)?;
         Ok(received.items::<[f32; 4]>(0).iter().map(|gauge| gauge[3]).collect())
@@ -183,7 +185,13 @@ impl Backend for GpuBackend {
         Ok(())
     }
 
-    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], _: &mut Report) -> Result<(), Error> {
+    fn stir(
+        &mut self,
+        stirs: &[Stir],
+        span: f32,
+        obstacles: &[Obstacle],
+        _: &mut Report,
+    ) -> Result<(), Error> {
         self.stages.step = Step { span, ..Step::SETTLING };
         if stirs.iter().any(Stir::is_wind) {
             self.occupy(obstacles, &[])?;
@@ -201,7 +209,8 @@ impl Backend for GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
         self.stages.step = step;
-        let shapes: Vec<_> = streams.iter().map(|own| Obstacle::at_rest(0, Motion::Static, own.shape().clone())).collect();
+        let shapes: Vec<_> =
+            streams.iter().map(|own| Obstacle::at_rest(0, Motion::Static, own.shape().clone())).collect();
         self.occupy(obstacles, &shapes)?;
         self.stages.prepare_faces(streams, obstacles.len());
         // Knowing which bodies are wet would take a wait, so all that are among the tiles count.
@@ -210,7 +219,10 @@ impl Backend for GpuBackend {
             range.is_some_and(|(first, last)| !Keys(first, last).within(self.tile_set.keys()).is_empty())
         };
         let are_wet = obstacles.iter().map(is_near).collect();
-        Ok(Wetting { are_wet, wetness: if gauges.is_empty() { Vec::new() } else { self.read_gauges(gauges, cancel)? } })
+        Ok(Wetting {
+            are_wet,
+            wetness: if gauges.is_empty() { Vec::new() } else { self.read_gauges(gauges, cancel)? },
+        })
     }
 
     fn solve(
@@ -224,16 +236,15 @@ impl Backend for GpuBackend {
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let impulses = loop {
             self.stages.solve_pressure(obstacles, blocks, (tolerance, self.rounds))?;
-            if self.rounds < self.most_rounds() {
-                self.stages.pressure.halt_if_unfinished(&mut self.stages.work);
-            }
+
             if blocks.is_empty() && (obstacles.is_empty() || !self.stages.step.weighs_static) {
                 self.unchecked = Some((obstacles.to_vec(), tolerance));
                 break vec![Wrench::default(); obstacles.len()];
             }
             self.stages.find_impulses(obstacles);
             let Stages { work, responses, pressure, .. } = &mut self.stages;
-            let (received, _) = work.wait(&[(responses, 0..obstacles.len()), (&pressure.progress, 0..1)], cancel)?;
+            let (received, _) =
+                work.wait(&[(responses, 0..obstacles.len()), (&pressure.progress, 0..1)], cancel)?;
             if !self.judge(received.first(1), report) {
                 break received.items(0).iter().map(Response::wrench).collect();
             }
@@ -274,7 +285,10 @@ impl Backend for GpuBackend {
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
             let (progress, _) = self.collect(window, most, cancel)?;
-            let Some((before, tolerance)) = self.unchecked.take().filter(|_| self.judge(progress, report)) else { break };
+            let Some((before, tolerance)) = self.unchecked.take().filter(|_| self.judge(progress, report))
+            else {
+                break;
+            };
             self.assemble(self.stages.step, &before, &traffic.streams, &[], report, cancel)?;
             self.solve(&before, &[], tolerance, report, cancel)?;
             self.finish(&before, report, cancel)?;

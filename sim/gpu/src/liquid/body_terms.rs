@@ -62,8 +62,17 @@ impl BodyTerms {
     }
 
     /// Sets each body's impulse for a `pressure` and any `stress`, which also leaves its force on the faces.
-    pub fn total_impulses(&self, work: &mut Work, pressure: &Buffer, stress: Option<&Buffer>, weighs_all: bool) {
-        let (own, strands) = (bind![operand: pressure, weighs_all: u32::from(weighs_all)], Launch::Groups(self.bodies * self.strands));
+    pub fn total_impulses(
+        &self,
+        work: &mut Work,
+        pressure: &Buffer,
+        stress: Option<&Buffer>,
+        weighs_all: bool,
+    ) {
+        let (own, strands) = (
+            bind![operand: pressure, weighs_all: u32::from(weighs_all)],
+            Launch::Groups(self.bodies * self.strands),
+        );
         self.run(work, "body_terms.gather", strands, &own);
         if let Some(stress) = stress {
             self.run(work, "stress.find_forces", self.each_cell, &bind![stress: stress]);
@@ -87,7 +96,9 @@ impl Terms for BodyTerms {
         self.total_impulses(work, operand, self.stress.as_ref().map(|[_, direction]| direction), false);
         self.run(work, "body_terms.respond", Launch::items(self.bodies), &own);
         self.run(work, "body_terms.scatter", self.each_cell, &own);
-        for kernel in ["stress.add_outflow", "stress.move_faces"].into_iter().filter(|_| self.stress.is_some()) {
+        for kernel in
+            ["stress.add_outflow", "stress.move_faces"].into_iter().filter(|_| self.stress.is_some())
+        {
             self.run(work, kernel, self.each_cell, &own);
         }
     }

@@ -19,7 +19,9 @@ impl Stages {
     /// Wind needs the level set.
     pub fn stir(&mut self, stirs: &[device::Stir]) -> Result<(), Error> {
         let (mut list, mut masks) = (Vec::new(), Vec::new());
-        for device::Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in stirs.iter().cloned() {
+        for device::Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
+            stirs.iter().cloned()
+        {
             let effect = match effect {
                 Effect::Wind => 0,
                 Effect::Vortex => 1,
@@ -28,7 +30,8 @@ impl Stages {
                 Effect::Attractor => 4,
                 other => return Err(Error::Device(format!("no GPU kernel knows the force {other:?}"))),
             };
-            let (number, gain) = mask.as_ref().map_or((u32::MAX, 0.0), |(_, gain)| (masks.len() as u32, *gain));
+            let (number, gain) =
+                mask.as_ref().map_or((u32::MAX, 0.0), |(_, gain)| (masks.len() as u32, *gain));
             masks.extend(mask.map(|(solid, _)| Obstacle::at_rest(0, Motion::Static, solid)));
             list.push(Stir { centre, strength, vector, radius, effect, mask: number, gain, _after_gain: 0 });
         }

@@ -105,7 +105,9 @@ impl DeviceFrame {
     pub fn pack(
         stages: &mut Stages,
         Census { count, top_speed }: Census,
-        tiles: &TileSet, pressure: Option<KeptPressure>, ) -> Result<Self, Error> {
+        tiles: &TileSet,
+        pressure: Option<KeptPressure>,
+    ) -> Result<Self, Error> {
         let (gpu, shared) = (stages.work.gpu.clone(), stages.bindings());
         let positions = Positions::new(&gpu, stages.domain, tiles.keys(), tiles.count as usize, count)?;
         let velocities = Buffer::new(&gpu, "a frame's particles", 4, count)?;
@@ -124,7 +126,12 @@ impl DeviceFrame {
 
     fn download(&self) -> Result<LiquidFrame, Error> {
         let Positions { domain, runs, run_count, codes, count, .. } = &self.positions;
-        let parts = [(runs, 0..run_count + 1), (codes, 0..*count), (&self.velocities, 0..*count), (&self.sources.0, 0..self.sources.1)];
+        let parts = [
+            (runs, 0..run_count + 1),
+            (codes, 0..*count),
+            (&self.velocities, 0..*count),
+            (&self.sources.0, 0..self.sources.1),
+        ];
         let received = Download::start(&self.gpu, &parts)?.wait(&AtomicBool::new(false))?;
         let runs: Vec<Run> = received.items(0);
         let tiles = runs.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
@@ -134,7 +141,9 @@ impl DeviceFrame {
         Ok(LiquidFrame::from_codes(
             *domain,
             tiles.filter(|(_, count)| *count > 0).collect(),
-            codes, self.top_speed, (sources, pressure.unwrap_or_default()),
+            codes,
+            self.top_speed,
+            (sources, pressure.unwrap_or_default()),
         ))
     }
 }

@@ -44,7 +44,13 @@ pub(crate) struct Streams {
 
 impl Streams {
     pub fn new(domain: &Domain, traffic: &device::Traffic, bodies: usize) -> Self {
-        let mut all = Self { list: Vec::new(), places: Vec::new(), keys: Keys::NONE, arrivals: Vec::new(), sinks: [bodies as u32; 3] };
+        let mut all = Self {
+            list: Vec::new(),
+            places: Vec::new(),
+            keys: Keys::NONE,
+            arrivals: Vec::new(),
+            sinks: [bodies as u32; 3],
+        };
         for is_exit in [false, true] {
             let sinks = traffic.sinks.iter().filter(|sink| sink.is_exit == is_exit);
             all.places.extend(sinks.map(|sink| Obstacle::at_rest(0, Motion::Static, sink.solid.clone())));
@@ -59,7 +65,8 @@ impl Streams {
         }
         for stream in &traffic.streams {
             let mut described = Stream {
-                seed: stream.seed, source: stream.source.into(),
+                seed: stream.seed,
+                source: stream.source.into(),
                 first_place: (bodies + all.places.len()) as u32,
                 strides: stream.places.len() as u32 - 1,
                 reach: stream.reach(domain),
@@ -106,7 +113,12 @@ pub(crate) struct Emission {
 impl Emission {
     pub fn new(work: &Work) -> Result<Self, Error> {
         let array = |stride| work.array("an inflow's particles", stride);
-        Ok(Self { entries: array(4)?, arrivals: array(size_of::<Particle>())?, gone: array(8)?, scan: Scan::default() })
+        Ok(Self {
+            entries: array(4)?,
+            arrivals: array(size_of::<Particle>())?,
+            gone: array(8)?,
+            scan: Scan::default(),
+        })
     }
 
     /// Steers the `count` moved particles, takes out those in sinks, and adds the new ones after them.
@@ -124,7 +136,8 @@ impl Emission {
             self.entries.fit(count + 1)?;
             work.upload(&self.gone, 0, &[0u32; 2]);
             let [drains, exits, end] = streams.sinks;
-            let own = bind![sinks: [drains, exits, end, count as u32], entries: self.entries, gone: self.gone];
+            let own =
+                bind![sinks: [drains, exits, end, count as u32], entries: self.entries, gone: self.gone];
             work.run("sinks.find_stayers", Launch::items(count), &[&own, shared]);
             self.scan.run(work, &self.entries, count)?;
             work.run("sinks.set_aside", Launch::items(count), &[&own, shared]);

@@ -61,7 +61,8 @@ impl Swarm {
         let pair = || {
             Ok([
                 work.array("the particles", size_of::<Particle>())?,
-                work.array("the particles", size_of::<Gradient>())?, work.array("the particles", 4)?,
+                work.array("the particles", size_of::<Gradient>())?,
+                work.array("the particles", 4)?,
             ])
         };
         Ok(Self {
@@ -76,8 +77,8 @@ impl Swarm {
     }
 
     pub fn is_affine(&self) -> bool {
- self.has[1]
- }
+        self.has[1]
+    }
 
     pub fn bindings(&self) -> Bindings {
         bind![
@@ -113,7 +114,7 @@ impl Swarm {
         });
         work.upload(&self.moved[0], 0, &list);
         work.upload(&self.moved[1], 0, &gradients);
- work.upload(&self.moved[2], 0, &tags);
+        work.upload(&self.moved[2], 0, &tags);
         work.upload(&self.census, 0, &[Census { count: list.len() as u32, ..Census::default() }]);
         Ok((Keys::around(keys.iter().copied()), keys.len()))
     }
@@ -134,7 +135,7 @@ impl Swarm {
                 0..3 => list[i].position[channel],
                 3..MOTION => list[i].velocity[channel - 3],
                 _ if channel == tag => tags[i],
- _ => gradients[i][channel - MOTION],
+                _ => gradients[i][channel - MOTION],
             })))
         }))
     }

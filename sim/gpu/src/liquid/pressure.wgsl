@@ -12,6 +12,7 @@
 @group(0) @binding(6) var<storage, read_write> rhs: array<f32>;
 // The velocity on the low faces after all but the pressure.
 @group(0) @binding(7) var<storage, read_write> unpressed: array<vec4f>;
+@group(0) @binding(8) var<storage, read> pressure: array<f32>;
 
 // In cells; negative in liquid. A flat surface `d` cells below a centre leaves it (1 − d)² / 2 full.
 fn surface_distance(cell: u32) -> f32 {
@@ -65,4 +66,14 @@ fn equation(at: Invocation) {
     let to_air: f32 = dot(low * steepness[cell].xyz, 1.0 - wets(near.low)) + dot(high * steep_above, 1.0 - wets(above));
     vents[cell] = wet(cell) * to_air;
     matrix[cell].links = low * steepness[cell].xyz * wet(cell) * wets(near.low);
+}
+
+// Lets the liquid leave walls and bodies where the last solve pulled on them.
+@compute @workgroup_size(LANES)
+fn release(at: Invocation) {
+    if !is_spare(at) {
+        let cell: u32 = own_cell(at).index;
+        let is_cut: vec3<bool> = openings[cell].xyz + high_openings(around(own_cell(at))) < vec3f(2.0, 2.0, 2.0 * f32(!is_flat()));
+        vents[cell] += RELEASE * wet(cell) * f32(any(is_cut) && pressure[cell] < 0.0);
+    }
 }

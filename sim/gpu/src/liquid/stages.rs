@@ -1,6 +1,9 @@
 //! The liquid's buffers, and the kernels of each stage. Nothing here waits for the device.
 
-use flotsam_sim::device::constants::{LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, SPREADING_ITERATIONS, SPREADING_TOLERANCE};
+use flotsam_sim::device::constants::{
+    LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, RELEASE_PASSES,
+    SPREADING_ITERATIONS, SPREADING_TOLERANCE,
+};
 use flotsam_sim::device::{self, MobilityBlock, Obstacle, Stream};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::{Error, Stage};
@@ -86,9 +89,18 @@ impl Stages {
     pub fn new(gpu: &Gpu, settings: &Liquid) -> Result<Self, Error> {
         let (mut work, domain) = (Work::new(gpu)?, settings.domain());
         let materials = Buffer::new(gpu, "the materials", 16, settings.materials.len())?;
-        work.upload(&materials, 0, &settings.viscosities().iter().map(|&[a, b, c]| [a, b, c, 0.0]).collect::<Vec<_>>());
-        Ok(Self { materials, gauges: work.array("the bodies", 16)?, stirs: work.array("the forces", size_of::<Stir>())?,
-            stress: StressFields::new(&work)?, mobilities: work.array("the bodies", 4)?, settings: settings.clone(),
+        work.upload(
+            &materials,
+            0,
+            &settings.viscosities().iter().map(|&[a, b, c]| [a, b, c, 0.0]).collect::<Vec<_>>(),
+        );
+        Ok(Self {
+            materials,
+            gauges: work.array("the bodies", 16)?,
+            stirs: work.array("the forces", size_of::<Stir>())?,
+            stress: StressFields::new(&work)?,
+            mobilities: work.array("the bodies", 4)?,
+            settings: settings.clone(),
             domain,
             step: device::Step::SETTLING,
             tiles: Tiles::new(&mut work, domain.tile_size().z as u32)?,
@@ -116,7 +128,11 @@ impl Stages {
             tagged: liquid.is_tagged().into(),
             reach: liquid.reach(),
             span,
-            least_immersion: if liquid.is_viscous() && dt > 0.0 { LEAST_VISCOUS_IMMERSION } else { LEAST_IMMERSION },
+            least_immersion: if liquid.is_viscous() && dt > 0.0 {
+                LEAST_VISCOUS_IMMERSION
+            } else {
+                LEAST_IMMERSION
+            },
             tension: liquid.surface_tension * span / (liquid.density * liquid.cell.powi(3)),
             slip: (liquid.wall_slip / liquid.cell).min(1e30),
             density: liquid.density,
@@ -141,7 +157,9 @@ impl Stages {
             self.tiles.bindings(),
             self.fields.bindings(),
             self.solids.bindings(),
-            self.swarm.bindings(), self.stress.bindings(), own,
+            self.swarm.bindings(),
+            self.stress.bindings(),
+            own,
         ]
         .concat()
     }
@@ -155,7 +173,7 @@ impl Stages {
     pub fn arrange(&mut self, keys: Keys, depth: usize) -> Result<(), Error> {
         let cells = self.tiles.cells_for(self.tiles.capacity());
         self.fields.fit(cells)?;
- self.stress.fit(&self.settings, cells)?;
+        self.stress.fit(&self.settings, cells)?;
         self.pressure.values.fit(cells)?;
         self.spreading.values.fit(cells)?;
         self.work.begin(Stage::Binning.name());
@@ -231,7 +249,13 @@ impl Stages {
         }
     }
 
-    pub fn solve_pressure(&mut self, obstacles: &[Obstacle], blocks: &[MobilityBlock], limits: (f32, u32)) -> Result<(), Error> {
+    /// To a tolerance in at most some rounds. It halts the work if more rounds could have finished it.
+    pub fn solve_pressure(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        limits: (f32, u32),
+    ) -> Result<(), Error> {
         let (responses, mobilities) = Response::all(obstacles.len(), blocks);
         self.responses.fit(responses.len())?;
         self.mobilities.fit(mobilities.len())?;
@@ -240,18 +264,37 @@ impl Stages {
         self.work.upload(&self.mobilities, 0, &mobilities);
 
         self.work.begin(Stage::Pressure.name());
-        self.on_cells(&["pressure.equation"], &Vec::new());
+        for pass in 0..=RELEASE_PASSES * u32::from(self.settings.separates) {
+            self.on_cells(
+                if pass == 0 { &["pressure.equation"] } else { &["pressure.equation", "pressure.release"] },
+                &Vec::new(),
+            );
+            self.solve_linear(obstacles, !blocks.is_empty(), limits);
+            if limits.1 < self.most_rounds() {
+                self.pressure.halt_if_unfinished(&mut self.work);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn most_rounds(&self) -> u32 {
+        if self.settings.is_viscous() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS }
+    }
+
+    fn solve_linear(&mut self, obstacles: &[Obstacle], has_blocks: bool, limits: (f32, u32)) {
         if self.settings.is_viscous() {
             self.on_cells(&["stress.start_faces", "stress.start"], &Vec::new());
         }
         if self.settings.is_viscous() || !obstacles.is_empty() {
-            self.on_cells(&["body_terms.subtract_flux", "body_terms.find_diagonal"], &bind![result: self.poisson.rhs]);
+            self.on_cells(
+                &["body_terms.subtract_flux", "body_terms.find_diagonal"],
+                &bind![result: self.poisson.rhs],
+            );
         }
-        let terms = (self.settings.is_viscous() || !blocks.is_empty()).then(|| self.terms(obstacles));
+        let terms = (self.settings.is_viscous() || has_blocks).then(|| self.terms(obstacles));
         let terms = terms.as_ref().map(|terms| terms as &dyn Terms);
         self.poisson.prepare(&mut self.work, &self.tiles, terms);
         self.poisson.solve(&mut self.work, &self.tiles, terms, limits, &self.pressure);
-        Ok(())
     }
 
     /// Gives the faces the stress that was found.
@@ -299,7 +342,8 @@ impl Stages {
         if self.settings.is_tagged() {
             self.on_cells(&["to_particles.age"], &Vec::new());
         }
-        if has_bodies { self.on_cells(&["to_particles.push_out"], &Vec::new());
+        if has_bodies {
+            self.on_cells(&["to_particles.push_out"], &Vec::new());
         }
     }
 

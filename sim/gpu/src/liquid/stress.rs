@@ -1,9 +1,9 @@
 //! The stages that only a liquid with viscosity or surface tension has.
 
+use flotsam_sim::Error;
 use flotsam_sim::device::Stream;
 use flotsam_sim::device::constants::CURVATURE_PASSES;
 use flotsam_sim::liquid::Liquid;
-use flotsam_sim::Error;
 
 use super::stages::Stages;
 use crate::runtime::{Bindings, Buffer, Work};
@@ -52,7 +52,10 @@ impl Stages {
             source = result.clone();
             std::mem::swap(&mut result, &mut spare);
         }
-        self.on_cells(&["tension.find_normals", "tension.find_curvature"], &bind![source: source, result: result]);
+        self.on_cells(
+            &["tension.find_normals", "tension.find_curvature"],
+            &bind![source: source, result: result],
+        );
         self.on_cells(&["tension.pull"], &bind![source: result]);
     }
 
@@ -60,7 +63,10 @@ impl Stages {
     pub fn prepare_stress(&mut self, streams: &[Stream], bodies: usize) {
         self.on_cells(&["grip.by_walls"], &Vec::new());
         for (index, stream) in streams.iter().enumerate() {
-            self.on_cells(&["grip.by_inflow"], &bind![inflow: stream.velocity.extend((bodies + index) as f32).to_array()]);
+            self.on_cells(
+                &["grip.by_inflow"],
+                &bind![inflow: stream.velocity.extend((bodies + index) as f32).to_array()],
+            );
         }
         self.on_cells(&["stress.find_samples"], &Vec::new());
     }

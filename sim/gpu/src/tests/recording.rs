@@ -4,7 +4,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 use flotsam_sim::device::{
-    Answer, Backend, Census, CpuBackend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Taps, Traffic, Wetting, Wrench,
+    Answer, Backend, Census, CpuBackend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir,
+    Stream, Taps, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, World};
@@ -28,7 +29,10 @@ pub struct Projection {
 
 pub struct Advection {
     pub obstacles: Vec<Obstacle>,
-    pub traffic: Traffic, pub particles: Arc<Particles>, pub gone: [usize; 2], }
+    pub traffic: Traffic,
+    pub particles: Arc<Particles>,
+    pub gone: [usize; 2],
+}
 
 pub struct Recording {
     pub scene: Scene,
@@ -66,7 +70,13 @@ struct Recorder {
 }
 
 impl Backend for Recorder {
-    fn stir(&mut self, stirs: &[Stir], span: f32, obstacles: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+    fn stir(
+        &mut self,
+        stirs: &[Stir],
+        span: f32,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+    ) -> Result<(), Error> {
         self.cpu.stir(stirs, span, obstacles, report)
     }
 
@@ -102,13 +112,20 @@ impl Backend for Recorder {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Answer, Error> {
-        let (answer, mut log) = (self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?, self.log.lock().unwrap());
+        let (answer, mut log) =
+            (self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?, self.log.lock().unwrap());
         let own = log.0.as_mut().unwrap();
-        (own.obstacles, own.blocks, own.impulses) = (obstacles.to_vec(), blocks.to_vec(), answer.impulses.clone());
+        (own.obstacles, own.blocks, own.impulses) =
+            (obstacles.to_vec(), blocks.to_vec(), answer.impulses.clone());
         Ok(answer)
     }
 
-    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
+    fn finish(
+        &mut self,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
         self.cpu.finish(obstacles, report, cancel)?;
         let mut log = self.log.lock().unwrap();
         let own = log.0.as_mut().unwrap();
@@ -123,7 +140,8 @@ impl Backend for Recorder {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error> {
-        let (gone, particles) = (self.cpu.advect(obstacles, traffic, report, cancel)?, self.cpu.particles()?()?);
+        let (gone, particles) =
+            (self.cpu.advect(obstacles, traffic, report, cancel)?, self.cpu.particles()?()?);
         self.log.lock().unwrap().1 =
             Some(Advection { obstacles: obstacles.to_vec(), traffic: traffic.clone(), particles, gone });
         Ok(gone)

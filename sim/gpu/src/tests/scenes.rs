@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use flotsam_sim::{Effect, Force, ForceState, Scene};
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
 use flotsam_sim::rigid::{Body, Joint, Motion};
+use flotsam_sim::{Effect, Force, ForceState, Scene};
 use glam::{Quat, Vec3, vec3};
 
 use super::GO;
@@ -52,7 +52,7 @@ pub fn busy() -> Scene {
     scene
 }
 
-/// One cell thick, with APIC, a float and a jet.
+/// One cell thick, with APIC, separation, a float and a jet.
 pub fn flat() -> Scene {
     let mut scene = pool(vec3(1.5, 1.0, 0.3), vec3(0.9, 0.5, 0.3), 0.03);
     let jet = Emitter::new(
@@ -61,7 +61,8 @@ pub fn flat() -> Scene {
         vec3(-1.0, 0.0, 0.0),
     );
     let liquid = scene.liquid.as_mut().unwrap();
-    (liquid.flat, liquid.transfer, liquid.inflows) = (true, Transfer::Apic, vec![jet]);
+    (liquid.flat, liquid.separates, liquid.transfer, liquid.inflows) =
+        (true, true, Transfer::Apic, vec![jet]);
     scene
         .bodies
         .push(Body::new(shape(Primitive::Box { size: Vec3::splat(0.2) }), Pose::at(vec3(0.5, 0.48, 0.15))));
@@ -72,14 +73,17 @@ pub fn flat() -> Scene {
 pub fn sticky() -> Scene {
     let mut scene = pool(vec3(0.8, 0.7, 0.52), vec3(0.8, 0.3, 0.52), 0.04);
     let mouth = Pose { position: vec3(0.15, 0.55, 0.25), rotation: Quat::from_rotation_z(-2.8) };
-    let mut nozzle = Emitter::new(shape(Primitive::Cylinder { radius: 0.07, height: 0.07 }), mouth, Vec3::ZERO);
+    let mut nozzle =
+        Emitter::new(shape(Primitive::Cylinder { radius: 0.07, height: 0.07 }), mouth, Vec3::ZERO);
     (nozzle.tap, nozzle.flow, nozzle.source) = (Tap::Nozzle, 0.02, 1);
-    let mut drain = Emitter::new(shape(Primitive::Sphere { radius: 0.08 }), Pose::at(vec3(0.1, 0.0, 0.1)), Vec3::ZERO);
+    let mut drain =
+        Emitter::new(shape(Primitive::Sphere { radius: 0.08 }), Pose::at(vec3(0.1, 0.0, 0.1)), Vec3::ZERO);
     drain.tap = Tap::Drain;
     let mut materials = [Material::default(); 2];
     (materials[0].viscosity, materials[0].setting, materials[1].viscosity) = (2.0, Some((40.0, 0.2)), 100.0);
     let liquid = scene.liquid.as_mut().unwrap();
-    (liquid.inflows, liquid.materials, liquid.open_sides[0][1]) = (vec![nozzle, drain], materials.into(), true);
+    (liquid.inflows, liquid.materials, liquid.open_sides[0][1]) =
+        (vec![nozzle, drain], materials.into(), true);
     (liquid.surface_tension, liquid.wall_slip) = (10.0, 0.01);
     let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
     scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));

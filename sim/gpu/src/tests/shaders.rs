@@ -83,7 +83,9 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
         domain::Domain::layout(),
-        forces::Stir::layout(), frame::Run::layout(), inflow::Stream::layout(),
+        forces::Stir::layout(),
+        frame::Run::layout(),
+        inflow::Stream::layout(),
         mesh::Vertex::layout(),
         mesher::Meshing::layout(),
         mesher::Sweep::layout(),

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use flotsam_sim::device::{Backend, CpuBackend, Obstacle, Particles, Stir, Stream, Wrench};
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::rigid::Motion;
-use flotsam_sim::{Effect, ForceState, Report};
 use flotsam_sim::liquid::LiquidFrame;
+use flotsam_sim::rigid::Motion;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
+use flotsam_sim::{Effect, ForceState, Report};
 use glam::Vec3;
 
 use super::recording::Recording;
@@ -36,7 +36,12 @@ fn compare_sticky(tolerance: f32, sabotage: Sabotage, error_of: impl Fn(Bench) -
     compare_among(&RECORDINGS[2..], tolerance, sabotage, error_of);
 }
 
-fn compare_among(recordings: &[Recording], tolerance: f32, sabotage: Sabotage, error_of: impl Fn(Bench) -> f32) {
+fn compare_among(
+    recordings: &[Recording],
+    tolerance: f32,
+    sabotage: Sabotage,
+    error_of: impl Fn(Bench) -> f32,
+) {
     let Some(gpu) = gpu_or_skip() else { return };
     for (index, recording) in recordings.iter().enumerate() {
         let error = error_of(Bench::new(&gpu, recording));
@@ -108,7 +113,7 @@ impl<'a> Bench<'a> {
             "openings" => fields.openings.clone(),
             "surpluses" => fields.surpluses.clone(),
             "fullness" => fields.fullness.clone(),
- "unpressed" => fields.unpressed.clone(),
+            "unpressed" => fields.unpressed.clone(),
             "pressure" => pressure.values.clone(),
             "spreading" => spreading.values.clone(),
             _ => fields.flow.clone(),
@@ -118,7 +123,9 @@ impl<'a> Bench<'a> {
     /// The CPU's field, laid out as the device keeps it.
     fn expected(&mut self, name: &str) -> Vec<f32> {
         let (width, parts) = (self.buffer(name).stride() / 4, &self.recording.projection.taps.fields[name]);
-        (0..parts[0].len() * width).map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width])).collect()
+        (0..parts[0].len() * width)
+            .map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width]))
+            .collect()
     }
 
     fn give(&mut self, names: &[&str]) {
@@ -140,7 +147,7 @@ impl<'a> Bench<'a> {
         self.give(&["velocities", "openings", "surpluses", "fullness"]);
         let before = &self.recording.projection;
         self.stages().prepare_faces(&before.streams, before.obstacles.len());
-        self.stages().solve_pressure(&before.obstacles, &before.blocks, (1e-5, 200)).unwrap();
+        self.stages().solve_pressure(&before.obstacles, &before.blocks, (1e-5, 300)).unwrap();
     }
 
     fn impulse_error(&mut self) -> f32 {
@@ -148,7 +155,8 @@ impl<'a> Bench<'a> {
         self.solve_pressure();
         self.stages().find_impulses(&before.obstacles);
         let Stages { work, responses, .. } = self.stages();
-        let found: Vec<_> = read(work, responses, 0..before.obstacles.len()).iter().map(Response::wrench).collect();
+        let found: Vec<_> =
+            read(work, responses, 0..before.obstacles.len()).iter().map(Response::wrench).collect();
         let numbers = |all: &[Wrench]| all.iter().flat_map(|wrench| wrench.to_array()).collect::<Vec<_>>();
         error(&numbers(&found), &numbers(&before.impulses))
     }
@@ -178,9 +186,10 @@ impl<'a> Bench<'a> {
     fn advection_error(mut self) -> f32 {
         let after = &self.recording.advection;
         let stayers = self.recording.projection.particles.count() - after.gone[0] - after.gone[1];
- assert!(after.particles.count() > stayers, "the step emits");
+        assert!(after.particles.count() > stayers, "the step emits");
         self.give(&["flow"]);
-        let gone = self.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO).unwrap();
+        let gone =
+            self.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO).unwrap();
         self.particle_error(&after.particles) + f32::from(gone != after.gone)
     }
 
@@ -234,24 +243,24 @@ fn level_set() {
 
 #[test]
 fn pressure_with_bodies() {
-    compare(
-        1e-3,
-        ("body_terms", "twist += response_to(", "twist += 0.9 * response_to("),
-        |mut bench| {
-            bench.solve_pressure();
-            bench.error_in("pressure")
-        },
-    );
+    compare(1e-3, ("body_terms", "twist += response_to(", "twist += 0.9 * response_to("), |mut bench| {
+        bench.solve_pressure();
+        bench.error_in("pressure")
+    });
 }
 
 #[test]
 fn impulses() {
-    compare(1e-3, ("bodies", "centre, force), 0.0", "centre, -force), 0.0"), |mut bench| bench.impulse_error());
+    compare(1e-3, ("bodies", "centre, force), 0.0", "centre, -force), 0.0"), |mut bench| {
+        bench.impulse_error()
+    });
 }
 
 #[test]
 fn viscous_stress() {
-    compare_sticky(2e-3, ("stress", "vec3f(ends.xy, 0.0), 2.0", "vec3f(ends.xy, 0.0), 1.0"), |bench| bench.stress_error());
+    compare_sticky(2e-3, ("stress", "vec3f(ends.xy, 0.0), 2.0", "vec3f(ends.xy, 0.0), 1.0"), |bench| {
+        bench.stress_error()
+    });
     compare_sticky(2e-3, ("grip", "fract(tags[i]) / FULL_AGE", "0.0"), |bench| bench.stress_error());
 }
 
@@ -265,7 +274,8 @@ fn wetness_of_thin_walls() {
     compare_sticky(1e-3, ("occupancy", "(point - 0.5)", "point"), |mut bench| {
         let before = &bench.recording.projection;
         let (points, expected): (Vec<_>, Vec<_>) = before.gauges.iter().copied().unzip();
-        let found = bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO);
+        let found =
+            bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO);
         error(&found.unwrap().wetness, &expected)
     });
 }
@@ -280,11 +290,23 @@ fn sinks_and_nozzles() {
 #[test]
 fn forces() {
     compare(1e-3, ("forces", "scale *= 1.9", "scale *= 2.0"), |mut bench| {
-        let (mut cpu, obstacles, mut state) = (bench.cpu(), &bench.recording.projection.obstacles, ForceState::default());
-        (state.strength, state.radius, state.centre, state.vector) = (3.0, 0.3, Vec3::splat(0.4), Vec3::new(9.0, 2.0, 1.0));
+        let (mut cpu, obstacles, mut state) =
+            (bench.cpu(), &bench.recording.projection.obstacles, ForceState::default());
+        (state.strength, state.radius, state.centre, state.vector) =
+            (3.0, 0.3, Vec3::splat(0.4), Vec3::new(9.0, 2.0, 1.0));
         let mask = obstacles[0].solid.at(Pose::at(Vec3::splat(0.2)));
-        let effects = [Effect::Wind, Effect::Vortex, Effect::Turbulence { period: 1.0, seed: 0 }, Effect::Drag, Effect::Attractor];
-        let stirs = effects.map(|effect| Stir { effect, state, mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)) });
+        let effects = [
+            Effect::Wind,
+            Effect::Vortex,
+            Effect::Turbulence { period: 1.0, seed: 0 },
+            Effect::Drag,
+            Effect::Attractor,
+        ];
+        let stirs = effects.map(|effect| Stir {
+            effect,
+            state,
+            mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)),
+        });
         for device in [&mut cpu as &mut dyn Backend, &mut bench.backend] {
             device.stir(&stirs, 0.1, obstacles, &mut Report::default()).unwrap();
         }

@@ -45,7 +45,9 @@ impl Model {
                 columns.push([input / left, output / left]);
             }
         }
-        [0, 1].map(|side| DMatrix::from_fn(self.last()[0].len(), columns.len(), |row, column| columns[column][side][row]))
+        [0, 1].map(|side| {
+            DMatrix::from_fn(self.last()[0].len(), columns.len(), |row, column| columns[column][side][row])
+        })
     }
 }
 
@@ -95,7 +97,12 @@ impl Sides<'_> {
 
     /// The same after the boundary pressure projection: each sealed region gets the pressure at which the bodies
     /// leave its volume alone. `sealed` has its pushes, and what other bodies sweep into it. Also returns the pressures.
-    fn respond_sealed(&mut self, impulses: &Interface, sealed: &[(Interface, f64)], slack: f64) -> (Interface, Vec<f64>) {
+    fn respond_sealed(
+        &mut self,
+        impulses: &Interface,
+        sealed: &[(Interface, f64)],
+        slack: f64,
+    ) -> (Interface, Vec<f64>) {
         let (mut impulses, mut pressures) = (impulses.clone(), vec![0.0; sealed.len()]);
         let mut twists = self.respond(&impulses);
         for (region, (pushes, others)) in sealed.iter().enumerate().cycle().take(8 * sealed.len()) {
@@ -120,10 +127,12 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party]) -> Result<Answ
     if obstacles.is_empty() {
         return monolithic::solve(meeting, parties, 1.0);
     }
-    let scales = Interface::from_vec(places().flat_map(|place| [[1.0; 3], [place.reach; 3]].concat()).collect());
+    let scales =
+        Interface::from_vec(places().flat_map(|place| [[1.0; 3], [place.reach; 3]].concat()).collect());
     let relaxation = Interface::from_vec(places().flat_map(|place| [place.heaviness.min(0.5); 6]).collect());
     let mut sides = Sides { parties, obstacles, scales };
-    let mut twists = sides.gather(|obstacle| meeting.obstacles[obstacle].twist()).component_mul(&sides.scales);
+    let mut twists =
+        sides.gather(|obstacle| meeting.obstacles[obstacle].twist()).component_mul(&sides.scales);
     let (mut liquid, mut solid, slack) = (Model::default(), Model::default(), meeting.slack());
     loop {
         let plain = twists.component_div(&sides.scales);
@@ -135,7 +144,8 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party]) -> Result<Answ
         liquid.0.push([twists.clone(), sides.impulses(&answer.impulses)]);
         answer.sealed.retain(|pushes| sides.impulses(pushes).norm() > 0.0);
         let region = |pushes: &Vec<Wrench>| {
-            let all: f32 = pushes.iter().zip(&*meeting.obstacles).map(|(push, own)| push.dot(own.twist())).sum();
+            let all: f32 =
+                pushes.iter().zip(&*meeting.obstacles).map(|(push, own)| push.dot(own.twist())).sum();
             (sides.impulses(pushes), f64::from(all) - sides.impulses(pushes).dot(&twists))
         };
         let sealed: Vec<_> = answer.sealed.iter().map(region).collect();
@@ -148,13 +158,18 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party]) -> Result<Answ
         solid.0.push([impulses, response]);
         let [change, _] = agreement(&liquid, &solid, &relaxation);
         // The first change is only a cautious probe, which says little of the error.
-        let error = if liquid.0.len() == 1 { change.component_div(&relaxation).amax() } else { change.amax() };
+        let error =
+            if liquid.0.len() == 1 { change.component_div(&relaxation).amax() } else { change.amax() };
         if error <= 0.3 * slack || liquid.0.len() == MOST_ROUNDS {
             meeting.report.agreed(error as f32 * meeting.step.dt);
             let mut each = each();
             sides.parties.iter_mut().for_each(|party| party.set_twists(Iterated, &mut each));
             for (pushes, pressure) in answer.sealed.iter().zip(pressures) {
-                answer.impulses.iter_mut().zip(pushes).for_each(|(own, push)| *own = own.plus(pressure as f32, *push));
+                answer
+                    .impulses
+                    .iter_mut()
+                    .zip(pushes)
+                    .for_each(|(own, push)| *own = own.plus(pressure as f32, *push));
             }
             return Ok(answer);
         }

@@ -57,7 +57,8 @@ impl Meeting<'_> {
     /// In cells a second: the two sides agree once their surfaces' speeds differ by less than this.
     fn slack(&self) -> f64 {
         let Step { dt, gravity, .. } = self.step;
-        let typical = (gravity.length() * dt).max(0.05 * self.liquid.backend.census().top_speed).max(1e-3 / dt);
+        let typical =
+            (gravity.length() * dt).max(0.05 * self.liquid.backend.census().top_speed).max(1e-3 / dt);
         f64::from(10.0 * self.liquid.settings().tolerance * typical)
     }
 }
@@ -100,12 +101,15 @@ impl Exchange {
         gauges.extend(drifting::gauges(immersion, described, bodies, meeting.liquid.settings().density));
         let points: Vec<Vec3> = gauges.iter().map(|gauge| gauge.point).collect();
         let Meeting { liquid, obstacles, report, cancel, .. } = &mut meeting;
-        let Wetting { are_wet, wetness } = liquid.backend.assemble(step, obstacles, streams, &points, report, cancel)?;
+        let Wetting { are_wet, wetness } =
+            liquid.backend.assemble(step, obstacles, streams, &points, report, cancel)?;
         gauges.iter_mut().zip(wetness).for_each(|(gauge, wetness)| gauge.mass *= wetness);
         let (padding, drifting) = gauges.split_at(padded);
 
         let (mut bathers, mut obstacle_of) = (Vec::new(), vec![None; described.len()]);
-        for (index, obstacle) in obstacles.iter_mut().enumerate().filter(|(_, own)| own.motion == Motion::Dynamic) {
+        for (index, obstacle) in
+            obstacles.iter_mut().enumerate().filter(|(_, own)| own.motion == Motion::Dynamic)
+        {
             let body = &described[obstacle.body];
             if are_wet[index] && body.coupling == Coupling::TwoWay && body.coupling_strength > 0.0 {
                 bathers.push(Bather { body: obstacle.body, is_speck: !obstacle.is_resolved() });
@@ -116,7 +120,9 @@ impl Exchange {
         }
         let is_wet = |gauges: &&[Gauge]| gauges.iter().any(|gauge| gauge.mass > 0.0);
         let drifters: Vec<&[Gauge]> = drifting.chunk_by(|a, b| a.body == b.body).filter(is_wet).collect();
-        bathers.extend(drifters.iter().map(|gauges| Bather { body: gauges[0].body, is_speck: gauges.len() <= 8 }));
+        bathers.extend(
+            drifters.iter().map(|gauges| Bather { body: gauges[0].body, is_speck: gauges.len() <= 8 }),
+        );
         let islands = match bathers.is_empty() {
             true => Vec::new(),
             false => bodies.islands(&bathers, step.dt, gravity, targets, TOUCHING * cell),
@@ -152,20 +158,34 @@ impl Exchange {
         let (Step { dt, span, gravity, .. }, cell) = (meeting.step, immersion.domain.cell());
         let (liquid, mut places) = (meeting.liquid.settings(), Vec::new());
         for (member, body) in island.members.clone().into_iter().enumerate() {
-            let Some((obstacle, template)) = obstacle_of[body].zip(immersion.templates[body].as_ref()) else { continue };
+            let Some((obstacle, template)) = obstacle_of[body].zip(immersion.templates[body].as_ref()) else {
+                continue;
+            };
             let (own, start, memory) = (&described[body], island.twists[member], self.0[body]);
             let Wrench { linear, angular } = Wrench::narrow(&start);
             // The padding of a thin wall is liquid that moves with it, so its weight cancels its buoyancy.
-            for Gauge { lever, mass, .. } in padding.iter().filter(|gauge| gauge.body == body && gauge.mass > 0.0) {
+            for Gauge { lever, mass, .. } in
+                padding.iter().filter(|gauge| gauge.body == body && gauge.mass > 0.0)
+            {
                 let mass = mass * own.coupling_strength;
-                island.attach(member, *lever, mass, mass * (linear + angular.cross(*lever) + dt * cell * gravity));
+                island.attach(
+                    member,
+                    *lever,
+                    mass,
+                    mass * (linear + angular.cross(*lever) + dt * cell * gravity),
+                );
             }
             let speck = meeting.obstacles[obstacle].speck;
             if let Some(speck) = speck {
                 let radius = cell * (0.75 * speck.volume / std::f32::consts::PI).cbrt();
                 // Stokes' torque on a ball, and about that of a turbulent wake.
-                let rubbing = 25.1 * liquid.materials[0].viscosity + liquid.density * radius * radius * angular.length();
-                island.add_inertia(member, f64::from(speck.share * span * rubbing * radius.powi(3)), DVec3::ZERO);
+                let rubbing = 25.1 * liquid.materials[0].viscosity
+                    + liquid.density * radius * radius * angular.length();
+                island.add_inertia(
+                    member,
+                    f64::from(speck.share * span * rubbing * radius.powi(3)),
+                    DVec3::ZERO,
+                );
             }
             let lightness = own.coupling_strength * liquid.density / own.density;
             let method = if speck.is_some() { CouplingMethod::Monolithic } else { own.coupling_method };
@@ -187,12 +207,20 @@ impl Exchange {
         Party::new(island, places, cell.into())
     }
 
-    fn note_forces(&mut self, immersion: &Immersion, obstacles: &[Obstacle], answer: &Answer, padding: &[Gauge], step: Step) {
+    fn note_forces(
+        &mut self,
+        immersion: &Immersion,
+        obstacles: &[Obstacle],
+        answer: &Answer,
+        padding: &[Gauge],
+        step: Step,
+    ) {
         let cell = immersion.domain.cell();
         for (obstacle, impulse) in obstacles.iter().zip(&answer.impulses) {
             let mass = immersion.templates[obstacle.body].as_ref().map_or(0.0, |template| template.unit_mass);
             let push = impulse.times(step.span.recip());
-            let force = Wrench { linear: push.linear * mass * cell, angular: push.angular * mass * cell * cell };
+            let force =
+                Wrench { linear: push.linear * mass * cell, angular: push.angular * mass * cell * cell };
             self.0[obstacle.body] = Memory { push, force, ..Memory::default() };
         }
         for Gauge { body, lever, mass, .. } in padding {
@@ -206,10 +234,13 @@ impl Exchange {
 fn padding(immersion: &Immersion, bodies: &Bodies, obstacles: &[Obstacle]) -> Vec<Gauge> {
     let (domain, mut gauges) = (&immersion.domain, Vec::new());
     for body in obstacles.iter().map(|obstacle| obstacle.body) {
-        let Some(template) = immersion.templates[body].as_ref().filter(|own| !own.patches.is_empty()) else { continue };
+        let Some(template) = immersion.templates[body].as_ref().filter(|own| !own.patches.is_empty()) else {
+            continue;
+        };
         let frame = bodies.body(body);
         for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
-            let (middle, outward) = (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
+            let (middle, outward) =
+                (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
             gauges.push(Gauge {
                 body,
                 lever: middle + 0.3 * GAUGE_DISTANCE * domain.cell() * outward - frame.centre,

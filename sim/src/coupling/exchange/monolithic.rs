@@ -31,7 +31,9 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32
         let places = || parties.iter().flat_map(|party| party.by(Monolithic));
         let misses = || {
             let pairs = places().zip(responses.iter().zip(&offer));
-            pairs.map(|(place, (own, [_, twist]))| (surface_speed(&(own - twist), place.reach), place.heaviness))
+            pairs.map(|(place, (own, [_, twist]))| {
+                (surface_speed(&(own - twist), place.reach), place.heaviness)
+            })
         };
         round += 1;
         if round == MOST_ROUNDS || misses().all(|(miss, _)| miss <= LENIENCE * meeting.slack()) {
@@ -45,7 +47,9 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32
             return Ok(answer);
         }
         last = Some(match last {
-            Some(last) if overshoots(&last, &offer, &offer, &responses) => search(&mut parties, &last, &offer),
+            Some(last) if overshoots(&last, &offer, &offer, &responses) => {
+                search(&mut parties, &last, &offer)
+            }
             _ => offer,
         });
     }
@@ -68,7 +72,8 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
     }
     let (answer, mut offer) = (meeting.ask(&blocks, precision)?, Offer::new());
     for (block, (unpushed, mobility)) in blocks.iter().zip(lines) {
-        let impulses: Vec<Six> = block.obstacles.iter().map(|&obstacle| answer.impulses[obstacle].wide()).collect();
+        let impulses: Vec<Six> =
+            block.obstacles.iter().map(|&obstacle| answer.impulses[obstacle].wide()).collect();
         let twists = unpushed + mobility * stacked(impulses.clone());
         let twists = twists.as_slice().chunks(6).map(Six::from_column_slice);
         offer.extend(impulses.into_iter().zip(twists).map(<[Six; 2]>::from));
@@ -80,7 +85,10 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
 fn try_out(parties: &mut [&mut Party], offer: &Offer) -> Vec<Six> {
     let (mut impulses, mut twists) = (offer.iter(), Vec::new());
     for party in parties {
-        party.by_mut(Monolithic).zip(&mut impulses).for_each(|(place, [impulse, _])| place.impulse = *impulse);
+        party
+            .by_mut(Monolithic)
+            .zip(&mut impulses)
+            .for_each(|(place, [impulse, _])| place.impulse = *impulse);
         party.respond();
         twists.extend(party.by(Monolithic).map(|place| party.twist(place)));
     }

@@ -58,7 +58,8 @@ impl Party {
     pub fn respond(&mut self) {
         let mut impulses = vec![Six::zeros(); self.island.members.len()];
         for place in &self.places {
-            impulses[place.member] = place.impulse.component_div(&self.lengths()) * (place.gain * self.cell * self.cell);
+            impulses[place.member] =
+                place.impulse.component_div(&self.lengths()) * (place.gain * self.cell * self.cell);
         }
         self.island.respond(&impulses);
     }
@@ -79,8 +80,10 @@ impl Party {
     pub fn mobility(&self) -> DMatrix<f64> {
         let places = || self.by(CouplingMethod::Monolithic);
         let scale = places().map(|place| place.gain).fold(0.0, f64::max) * self.cell * self.cell;
-        let (matrix, lengths) = (self.island.mobility(&places().map(|place| place.member).collect::<Vec<_>>()), self.lengths());
-        matrix.map_with_location(|row, column, value| value * scale / (lengths[row % 6] * lengths[column % 6]))
+        let (matrix, lengths) =
+            (self.island.mobility(&places().map(|place| place.member).collect::<Vec<_>>()), self.lengths());
+        matrix
+            .map_with_location(|row, column, value| value * scale / (lengths[row % 6] * lengths[column % 6]))
     }
 
     /// Gives the methods that exchange only once their impulses.

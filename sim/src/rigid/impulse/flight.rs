@@ -58,11 +58,7 @@ impl Impulse {
         if let Some(normal) = self.pierced(cast, body, [from, to]) {
             self.body(body).set_position(to_parry(start.pose), true);
             self.set_velocity(body, end.velocity.reject_from_normalized(normal), Vec3::ZERO);
-        } else if self.is_lopsided(body)
-            && own.gyroscopic_forces_enabled()
-            
-            && !is_touching
-        {
+        } else if self.is_lopsided(body) && own.gyroscopic_forces_enabled() && !is_touching {
             let dt = self.physics.integration_parameters.dt.into();
             let (rotation, spin) =
                 load.inertia.tumble(start.pose.rotation.as_dquat().normalize(), start.spin.as_dvec3(), dt);

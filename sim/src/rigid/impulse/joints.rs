@@ -187,7 +187,9 @@ impl Impulse {
         let helped =
             all.iter().flatten().filter(|(_, help)| *help != 0.0).flat_map(|(row, _)| row.handle.bodies);
         for body in helped.filter(|&body| body < cast.bodies.len() && self.modes[body] == Mode::Free) {
-            let body = &mut self.physics.bodies[self.handles[body]]; body.reset_forces(false); body.reset_torques(false);
+            let body = &mut self.physics.bodies[self.handles[body]];
+            body.reset_forces(false);
+            body.reset_torques(false);
         }
     }
 }

@@ -5,10 +5,10 @@ use rapier3d::na::Matrix6;
 
 use super::{Constraint, Grip, Island, Role, Six};
 use crate::geometry::Pose;
+use crate::rigid::Bodies;
 use crate::rigid::collision::Touch;
 use crate::rigid::engine::Mode;
 use crate::rigid::rows::{Jacobian, Law, Mover, Twist};
-use crate::rigid::Bodies;
 use crate::sets::Sets;
 
 /// Contacts that would make an island larger than this are left to the contact method.
@@ -44,13 +44,21 @@ struct Builder<'a> {
 impl Bodies {
     /// The islands of `bathers` for a step of `dt`, in which held bodies go to their `targets`. Bodies within `slack`
     /// metres of where they are heading count as touching.
-    pub fn islands(&self, bathers: &[Bather], dt: f32, gravity: Vec3, targets: &[Pose], slack: f32) -> Vec<Island> {
+    pub fn islands(
+        &self,
+        bathers: &[Bather],
+        dt: f32,
+        gravity: Vec3,
+        targets: &[Pose],
+        slack: f32,
+    ) -> Vec<Island> {
         let count = self.cast.bodies.len();
         let mover = |body: usize| {
             let mut mover = self.mover(body);
             if self.ledger.modes.get(body) == Some(&Mode::Held) {
                 let (from, to) = (self.engine.state(body).pose, targets[body]);
-                let shift = to.apply(self.cast.inertias[body].centre) - from.apply(self.cast.inertias[body].centre);
+                let shift =
+                    to.apply(self.cast.inertias[body].centre) - from.apply(self.cast.inertias[body].centre);
                 mover.twist = [shift, from.turn_to(to)].map(|change| (change / dt).as_dvec3());
             }
             mover
@@ -69,8 +77,13 @@ impl Bodies {
                 }
             }
         }
-        let mut builder =
-            Builder { bodies: self, dt: dt.into(), movers, places: vec![None; count + 1], islands: Vec::new() };
+        let mut builder = Builder {
+            bodies: self,
+            dt: dt.into(),
+            movers,
+            places: vec![None; count + 1],
+            islands: Vec::new(),
+        };
         let mut numbers = vec![None; count];
         for (order, &body) in members.iter().enumerate() {
             let number = &mut numbers[sets.find(body)];
@@ -99,7 +112,13 @@ impl Bodies {
     }
 
     /// The free bodies that joints and contacts lead to, bathers first, and those contacts.
-    fn reach_from(&self, bathers: &[Bather], movers: &[Mover], dt: f64, slack: f64) -> (Vec<usize>, Vec<Touch>) {
+    fn reach_from(
+        &self,
+        bathers: &[Bather],
+        movers: &[Mover],
+        dt: f64,
+        slack: f64,
+    ) -> (Vec<usize>, Vec<Touch>) {
         let count = self.cast.bodies.len();
         let place = |body: usize| {
             let Pose { position, rotation } = self.engine.state(body).pose;
@@ -124,7 +143,8 @@ impl Bodies {
             searched = members.len();
             let margin = |pair @ [first, second]: [usize; 2]| {
                 let earliest = pair.iter().filter_map(|&body| *rounds.get(body)?).min();
-                let is_left = pair.iter().all(|&body| ledger.modes.get(body) == Some(&Mode::Free)) && (is_speck[first] || is_speck[second]);
+                let is_left = pair.iter().all(|&body| ledger.modes.get(body) == Some(&Mode::Free))
+                    && (is_speck[first] || is_speck[second]);
                 let is_joined = cast.colliders.is_joined(pair, |joint| ledger.joints[joint].is_active);
                 (earliest == Some(round) && !is_left && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))
@@ -135,14 +155,18 @@ impl Bodies {
             let mut pairs: Vec<_> = pairs.collect();
             pairs.extend(self.active_joints().map(|joint| self.cast.linkages[joint].bodies));
             for [known, new] in pairs.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
-                if self.is_free(new) && rounds[new].is_none() && rounds.get(known).is_some_and(Option::is_some) {
+                if self.is_free(new)
+                    && rounds[new].is_none()
+                    && rounds.get(known).is_some_and(Option::is_some)
+                {
                     rounds[new] = Some(round + 1);
                     members.push(new);
                 }
             }
             touches.extend(found);
         }
-        touches.retain(|touch| touch.bodies.iter().all(|&body| !self.is_free(body) || rounds[body].is_some()));
+        touches
+            .retain(|touch| touch.bodies.iter().all(|&body| !self.is_free(body) || rounds[body].is_some()));
         (members, touches)
     }
 }
@@ -208,13 +232,20 @@ impl Builder<'_> {
         let stiffening = 0.5 * dt * dt * f64::from(self.bodies.ledger.joints[joint].force.length());
         for (&body, (lever, _)) in linkage.bodies.iter().zip(linkage.frames) {
             if let Some((_, member)) = self.places[body] {
-                self.islands[island].add_inertia(member, stiffening * lever.length(), self.movers[body].twist[1]);
+                self.islands[island].add_inertia(
+                    member,
+                    stiffening * lever.length(),
+                    self.movers[body].twist[1],
+                );
             }
         }
-        for row in rows { let (wish, stiffness) = match row.law {
+        for row in rows {
+            let (wish, stiffness) = match row.law {
                 Law::Lock => ((0.0, ANY), f64::INFINITY),
                 Law::Limit { .. } => ((-row.error.max(0.0) / dt, [0.0, f64::INFINITY]), f64::INFINITY),
-                Law::Drive { speed, strength, .. } => ((speed, [-strength * dt, strength * dt]), f64::INFINITY),
+                Law::Drive { speed, strength, .. } => {
+                    ((speed, [-strength * dt, strength * dt]), f64::INFINITY)
+                }
                 Law::Spring { stiffness, damping } => {
                     // Half implicit: the least that is stable at any stiffness.
                     let drag = 0.5 * dt * stiffness + damping;
@@ -245,24 +276,39 @@ impl Builder<'_> {
         let pair = bodies.map(|body| self.movers[body]);
         let levers = [0, 1].map(|side| touch.points[side] - pair[side].centre);
         let [from, to] = [0, 1].map(|side| pair[side].twist[0] + pair[side].twist[1].cross(levers[side]));
-        let [first, second] = [&cast.bodies[bodies[0]], cast.bodies.get(bodies[1]).unwrap_or(&cast.bodies[bodies[0]])];
+        let [first, second] =
+            [&cast.bodies[bodies[0]], cast.bodies.get(bodies[1]).unwrap_or(&cast.bodies[bodies[0]])];
         // A step that closes a gap stops there. The bounce follows in the next, from the speed before that.
         let approach = (from - to).dot(touch.normal);
-        let struck = old.filter(|(old, _)| old.force != DVec3::ZERO).map_or(approach, |(old, _)| approach.max(old.approach));
-        let has_struck = struck > f64::from(cast.impact_speed()) && touch.gap < 0.1 * struck * dt && approach > -0.01 * struck;
+        let struck = old
+            .filter(|(old, _)| old.force != DVec3::ZERO)
+            .map_or(approach, |(old, _)| approach.max(old.approach));
+        let has_struck = struck > f64::from(cast.impact_speed())
+            && touch.gap < 0.1 * struck * dt
+            && approach > -0.01 * struck;
         let bounce = 0.5 * f64::from(first.bounce + second.bounce);
         let goal = if has_struck && bounce > 0.0 { bounce * struck } else { -touch.gap.max(0.0) / dt };
 
         let (grip, press) = (self.islands[island].grips.len(), self.islands[island].rows.len());
         let (normal, along) = (touch.normal, |direction| Jacobian::along(direction, levers));
-        let Some(row) = self.add_row((island, bodies), along(normal), (goal, [0.0, f64::INFINITY]), Role::Press(grip, normal))
-        else {
+        let Some(row) = self.add_row(
+            (island, bodies),
+            along(normal),
+            (goal, [0.0, f64::INFINITY]),
+            Role::Press(grip, normal),
+        ) else {
             return;
         };
         row.impulse = force.dot(normal).max(0.0) * dt;
         let (pressed, friction) = (row.impulse, 0.5 * f64::from(first.friction + second.friction));
         let approach = if has_struck { 0.0 } else { approach };
-        self.islands[island].grips.push(Grip { pair: touch.bodies, point: touch.points[0], normal, force: DVec3::ZERO, approach });
+        self.islands[island].grips.push(Grip {
+            pair: touch.bodies,
+            point: touch.points[0],
+            normal,
+            force: DVec3::ZERO,
+            approach,
+        });
         // Friction's bounds are a square, turned to face the way that it last pushed so that it acts as a disc.
         let facing = [force, from - to].map(|way| way.reject_from_normalized(normal));
         let tangent = facing.into_iter().find(|way| way.length() > 1e-9).and_then(DVec3::try_normalize);

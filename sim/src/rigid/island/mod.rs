@@ -158,7 +158,9 @@ impl Island {
         let inverses: Vec<_> = masses.iter().map(|mass| mass.try_inverse().unwrap_or_default()).collect();
         let mut twists: Vec<Six> = inverses.iter().zip(momenta).map(|(inverse, own)| inverse * own).collect();
         let push = |twists: &mut [Six], row: &Constraint, impulse: f64| {
-            row.ends.iter().for_each(|(member, slope)| twists[*member] += inverses[*member] * slope * impulse);
+            row.ends
+                .iter()
+                .for_each(|(member, slope)| twists[*member] += inverses[*member] * slope * impulse);
         };
         let mobility = |row: &Constraint| -> f64 {
             row.ends.iter().map(|(member, slope)| slope.dot(&(inverses[*member] * slope))).sum()
@@ -168,7 +170,8 @@ impl Island {
         let heaviest = masses.iter().map(|mass| mass[(0, 0)]).fold(0.0, f64::max);
         for (row, mobility) in self.rows.iter_mut().zip(&mobilities) {
             if row.stiffness == f64::INFINITY {
-                let lightest = row.ends.iter().map(|(member, _)| masses[*member][(0, 0)]).fold(heaviest, f64::min);
+                let lightest =
+                    row.ends.iter().map(|(member, _)| masses[*member][(0, 0)]).fold(heaviest, f64::min);
                 row.stiffness = STIFFNESS * (heaviest / lightest).sqrt() / mobility;
             }
             push(&mut twists, row, row.impulse);
@@ -232,7 +235,11 @@ impl Island {
             let full = self.solve_linear(masses, momenta);
             let is_unchanged = |row: &Constraint| {
                 let impulse = row.impulse_at(row.rate(&full));
-                if row.holds() { row.bounds[0] < impulse && impulse < row.bounds[1] } else { impulse == row.impulse }
+                if row.holds() {
+                    row.bounds[0] < impulse && impulse < row.bounds[1]
+                } else {
+                    impulse == row.impulse
+                }
             };
             let is_solved = self.rows.iter().all(is_unchanged);
             let share = if step == 0 || is_solved { 1.0 } else { self.best_share(masses, momenta, &full) };
@@ -255,7 +262,8 @@ impl Island {
         let rates: Vec<_> = self.rows.iter().map(|row| (row.rate(&self.twists), row.rate(&way))).collect();
         let slope = |share: f64| {
             let rows = self.rows.iter().zip(&rates);
-            let pushed: f64 = rows.map(|(row, (rate, change))| change * row.impulse_at(rate + share * change)).sum();
+            let pushed: f64 =
+                rows.map(|(row, (rate, change))| change * row.impulse_at(rate + share * change)).sum();
             start + share * curvature - pushed
         };
         let (mut low, mut high) = (0.0, 1.0);

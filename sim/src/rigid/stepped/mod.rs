@@ -181,7 +181,8 @@ impl Engine for Stepped {
         self.wake(body);
     }
 
-    fn set_gravity(&mut self, body: usize, is_felt: bool) { self.lasting.loads[body].feels_gravity = is_felt;
+    fn set_gravity(&mut self, body: usize, is_felt: bool) {
+        self.lasting.loads[body].feels_gravity = is_felt;
         self.wake(body);
     }
 
