@@ -44,6 +44,9 @@ impl Scene {
             _ if body.shape.resolved_share(liquid.cell, liquid.is_flat()) < 1.0 => {
                 Some("it is about as small as a cell")
             }
+            _ if crate::coupling::needs_drag(body, liquid) => {
+                Some("it is only a few cells across, in a viscous liquid")
+            }
             (Coupling::TwoWay, Motion::Dynamic) if body.coupling_method != CouplingMethod::Monolithic => {
                 Some("its coupling is not monolithic")
             }

@@ -27,6 +27,23 @@ pub(crate) fn splat<S: Simd>(simd: S, value: f32) -> f32x16<S> {
     f32x16::splat(simd, value)
 }
 
+pub(crate) type Points<S> = [f32x16<S>; 3];
+
+#[inline(always)]
+pub(crate) fn length<S: Simd>([x, y, z]: Points<S>) -> f32x16<S> {
+    x.mul_add(x, y.mul_add(y, z * z)).sqrt()
+}
+
+#[inline(always)]
+pub(crate) fn transformed<S: Simd>(simd: S, by: &glam::Affine3A, points: Points<S>) -> Points<S> {
+    let mut out = points;
+    for (axis, out) in out.iter_mut().enumerate() {
+        let (row, shift) = (by.matrix3.row(axis), splat(simd, by.translation[axis]));
+        *out = points[0].mul_add(row.x, points[1].mul_add(row.y, points[2].mul_add(row.z, shift)));
+    }
+    out
+}
+
 #[inline(always)]
 pub(crate) fn floats(lanes: &[Lanes]) -> &[f32] {
     bytemuck::cast_slice(lanes)

@@ -248,6 +248,7 @@ impl World {
         }
         for (index, body) in frame.bodies.iter_mut().enumerate() {
             Wrench { linear: body.liquid_force, angular: body.liquid_torque } = self.exchange.force_on(index);
+            body.velocity += self.exchange.lead_of(index);
         }
         Ok(frame)
     }

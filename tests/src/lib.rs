@@ -1,5 +1,6 @@
 //! Runs the shipped projects in this process, for the tests and the reports.
 
+pub mod liquids;
 pub mod validation;
 
 use std::collections::BTreeMap;
@@ -141,12 +142,12 @@ impl Table {
         self.0.iter().map(|row| (row["time"], row[probe])).collect()
     }
 
-    /// Between frames, the value is interpolated.
     pub fn at(&self, probe: &str, time: f64) -> f64 {
-        let series = self.series(probe);
-        let next = series.partition_point(|(at, _)| *at < time).clamp(1, series.len() - 1);
-        let ((before, from), (after, to)) = (series[next - 1], series[next]);
-        from + (to - from) * (time - before) / (after - before)
+        interpolated(&self.series(probe), time)
+    }
+
+    pub fn most(&self, probe: &str) -> f64 {
+        self.0.iter().map(|row| row[probe]).fold(f64::MIN, f64::max)
     }
 
     pub fn mean_from(&self, probe: &str, time: f64) -> f64 {
@@ -159,4 +160,11 @@ impl Table {
     pub fn drift(&self, probe: &str, expected: f64) -> f64 {
         self.series(probe).into_iter().map(|(_, value)| (value / expected - 1.0).abs()).fold(0.0, f64::max)
     }
+}
+
+/// On the line between the nearest two points of a sorted series.
+pub fn interpolated(series: &[(f64, f64)], time: f64) -> f64 {
+    let next = series.partition_point(|(at, _)| *at < time).clamp(1, series.len() - 1);
+    let ((before, from), (after, to)) = (series[next - 1], series[next]);
+    from + (to - from) * (time - before) / (after - before)
 }

@@ -2,6 +2,7 @@
 
 use flotsam_graph::{Device, Diagnostic};
 
+use crate::liquids::Trial;
 use crate::{Run, Table, resources};
 
 pub struct Float {
@@ -13,12 +14,11 @@ pub struct Float {
 }
 
 pub fn float(device: Device, density: f64, cell: f64) -> Result<Float, Diagnostic> {
-    let table = Run::on(
-        &resources(device),
-        "projects/validation/float.ron",
-        &[("density", density.to_string()), ("cell", cell.to_string())],
-    )?
-    .table()?;
+    float_in(Trial { device, ..Trial::FULL.coarse(cell) }, density)
+}
+
+pub fn float_in(trial: Trial, density: f64) -> Result<Float, Diagnostic> {
+    let table = trial.table("float", &[("density", density)])?;
     // The box covers 0.16 of the tank's floor, so the water rises by that share of its draft.
     let draft = 0.2 * density / 1000.0;
     let expected = if density > 1000.0 { 0.1 } else { 0.4 + 0.16 * draft - draft + 0.1 };

@@ -1,12 +1,12 @@
 //! How bodies cut the cells and faces of one tile, from their distances at its nodes.
 
-use glam::{IVec3, Vec3};
+use fearless_simd::{Simd, f32x16, prelude::*};
+use glam::IVec3;
 
 use super::Obstacle;
 use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL};
 use crate::grid::{Domain, EDGE};
-
-use crate::simd::vectorised;
+use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
 /// Nodes along a side: the tile's own, and one more at each end.
 const NODES: usize = EDGE + 3;
@@ -14,6 +14,12 @@ const NODE_STRIDES: [usize; 3] = [1, NODES, NODES * NODES];
 /// Half-cells along a side: the tile's own, and one more at each end.
 const HALVES: usize = 2 * EDGE + 2;
 const CELLS: usize = EDGE.pow(3);
+
+/// A number at each node, with room to read a vector from any corner of a face.
+type AtNodes = [Lanes; (NODES.pow(3) + NODES * NODES + NODES).div_ceil(WIDTH) + 2];
+const fn at_nodes(value: f32) -> AtNodes {
+    [Lanes([value; WIDTH]); _]
+}
 
 pub(super) struct CutTile {
     /// The open share of each cell's low faces.
@@ -24,8 +30,8 @@ pub(super) struct CutTile {
     pub surplus: [[f32; CELLS]; 3],
     /// The open share of the region whose particles give density to each cell.
     pub capacity: [f32; CELLS],
-    distance: [f32; NODES.pow(3)],
-    nearest: [u32; NODES.pow(3)],
+    distance: AtNodes,
+    nearest: AtNodes,
 }
 
 impl CutTile {
@@ -36,29 +42,35 @@ impl CutTile {
             volume: [0.0; CELLS],
             surplus: [[0.0; CELLS]; 3],
             capacity: [0.0; CELLS],
-            distance: [REACH; NODES.pow(3)],
-            nearest: [*near.first()? as u32; NODES.pow(3)],
+            distance: at_nodes(REACH),
+            nearest: at_nodes(*near.first()? as f32),
         });
-        let depth = domain.tile_size().z as usize;
-        vectorised!(|_| {
+        let (depth, places) = (domain.tile_size().z as usize, node_places(domain, key));
+        vectorised!(|simd| {
             for &index in near {
-                cut.add(domain, key, &obstacles[index], index as u32);
+                cut.add(simd, (domain, key), &places, &obstacles[index], index as f32);
             }
-            if cut.distance.iter().fold(REACH, |least, &distance| least.min(distance)) >= 1.0 {
+            let mut least = splat(simd, REACH);
+            for distance in &cut.distance {
+                least = least.min(distance.load(simd));
+            }
+            if least.reduce_min() >= 1.0 {
                 return None;
             }
             cut.measure_volumes(depth);
             let dynamic = near.iter().any(|&index| obstacles[index].has_film());
-            cut.measure_faces(depth, if near.len() > 1 && dynamic { obstacles } else { &[] });
+            for axis in 0..3 {
+                cut.measure_faces(simd, axis, depth, if near.len() > 1 && dynamic { obstacles } else { &[] });
+            }
             Some(cut)
         })
     }
 
     /// The obstacle that the low face across `axis` of the cell at `offset` belongs to.
     pub fn owner(&self, offset: IVec3, axis: usize) -> usize {
-        let corners = face_corners(node_of(offset), axis).into_iter();
-        let deepest = corners.min_by(|&a, &b| self.distance[a].total_cmp(&self.distance[b]));
-        self.nearest[deepest.unwrap_or_default()] as usize
+        let (corners, distance) = (face_corners(node_of(offset), axis).into_iter(), floats(&self.distance));
+        let deepest = corners.min_by(|&a, &b| distance[a].total_cmp(&distance[b]));
+        floats(&self.nearest)[deepest.unwrap_or_default()] as usize
     }
 
     /// How many cells of the domain the obstacles fill in this tile.
@@ -71,36 +83,39 @@ impl CutTile {
     }
 
     #[inline(always)]
-    fn add(&mut self, domain: &Domain, key: IVec3, obstacle: &Obstacle, index: u32) {
-        let (corner, cells, flat) = (domain.corner(key), domain.cells().as_vec3(), domain.is_flat());
-        let bounds = obstacle.solid.bounds.grown(REACH * domain.cell());
-        let (low, high) = (domain.local(bounds.min), domain.local(bounds.max));
-        // Nodes outside the tank mirror those inside, as the particles' weights do.
-        let coordinate = |axis: usize, node: usize| {
-            let at = (corner[axis] + node as f32 - 1.0).abs();
-            if axis == 2 && flat { 0.5 } else { at.min(2.0 * cells[axis] - at) }
-        };
-        let within = |axis: usize, count: usize| {
-            (0..count)
-                .map(move |node| (node, coordinate(axis, node)))
-                .filter(move |(_, at)| (low[axis]..=high[axis]).contains(at))
-        };
-        for (k, z) in within(2, domain.tile_size().z as usize + 3) {
-            for (j, y) in within(1, NODES) {
-                let to_wall = if flat { y } else { y.min(z).min(cells.z - z) };
-                for (i, x) in within(0, NODES) {
-                    let mut distance = obstacle.distance(domain, Vec3::new(x, y, z));
-                    if obstacle.has_film() {
-                        distance = distance.max(FILM - to_wall.min(x).min(cells.x - x));
-                    } else if obstacle.seals {
-                        distance -= SEAL;
-                    }
-                    let node = i + NODES * (j + NODES * k);
-                    if distance < self.distance[node] {
-                        (self.distance[node], self.nearest[node]) = (distance, index);
-                    }
-                }
+    fn add<S: Simd>(
+        &mut self,
+        simd: S,
+        (domain, key): (&Domain, IVec3),
+        places: &[AtNodes; 3],
+        obstacle: &Obstacle,
+        index: f32,
+    ) {
+        let (corner, bounds) = (domain.corner(key), obstacle.solid.bounds.grown(REACH * domain.cell()));
+        let (low, high) = (domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
+        let (ruler, far) = (obstacle.ruler(domain, corner), domain.cells().as_vec3() - corner);
+        let nodes = NODES * NODES * (domain.tile_size().z as usize + 3);
+        for i in 0..nodes.div_ceil(WIDTH) {
+            let at @ [x, y, z] = [places[0][i].load(simd), places[1][i].load(simd), places[2][i].load(simd)];
+            let mut apart = splat(simd, f32::MIN);
+            for axis in 0..3 {
+                apart = apart.max(low[axis] - at[axis]).max(at[axis] - high[axis]);
             }
+            if apart.simd_le(0.0).to_bitmask() == 0 {
+                continue;
+            }
+            let mut distance = apart.simd_le(0.0).select(ruler.distance(simd, at), splat(simd, 2.0 * REACH));
+            if obstacle.has_film() {
+                let to_wall = (y + corner.y).min(x + corner.x).min(far.x - x);
+                let to_wall =
+                    if domain.is_flat() { to_wall } else { to_wall.min(z + corner.z).min(far.z - z) };
+                distance = distance.max(FILM - to_wall);
+            } else if obstacle.seals {
+                distance -= SEAL;
+            }
+            let (known, nearest) = (self.distance[i].load(simd), self.nearest[i].load(simd));
+            self.nearest[i].store(distance.simd_lt(known).select(splat(simd, index), nearest));
+            self.distance[i].store(distance.min(known));
         }
     }
 
@@ -111,10 +126,10 @@ impl CutTile {
         const BOX: [f32; 4] = [0.0, 0.5, 0.5, 0.0];
         let between = |half: usize| (half.div_ceil(2), if half.is_multiple_of(2) { 0.75 } else { 0.25 });
         let mut rows = [[0.0; HALVES]; NODES * NODES];
-        for (row, nodes) in rows.iter_mut().zip(self.distance.chunks_exact(NODES)) {
-            for (half, value) in row.iter_mut().enumerate() {
-                let (node, along) = between(half);
-                *value = nodes[node] + along * (nodes[node + 1] - nodes[node]);
+        for (row, nodes) in rows.iter_mut().zip(floats(&self.distance).chunks_exact(NODES)) {
+            for (node, pair) in row.chunks_exact_mut(2).enumerate() {
+                pair[0] = 0.25 * nodes[node] + 0.75 * nodes[node + 1];
+                pair[1] = 0.75 * nodes[node + 1] + 0.25 * nodes[node + 2];
             }
         }
         let mut open = [[0.0f32; HALVES]; HALVES * HALVES];
@@ -131,15 +146,19 @@ impl CutTile {
         for (weights, out) in [(TENT, &mut self.capacity), (BOX, &mut self.volume)] {
             for (row, out) in out.chunks_exact_mut(EDGE).take(EDGE * depth).enumerate() {
                 let mut sums = [0.0; HALVES];
-                for (dy, dz) in (0..16).map(|i| (i % 4, i / 4)) {
+                for (dy, dz) in
+                    (0..16).map(|i| (i % 4, i / 4)).filter(|&(dy, dz)| weights[dy] * weights[dz] > 0.0)
+                {
                     let (weight, source) = (
                         weights[dy] * weights[dz],
                         &open[2 * (row % EDGE) + dy + HALVES * (2 * (row / EDGE) + dz)],
                     );
                     sums.iter_mut().zip(source).for_each(|(sum, open)| *sum += weight * open);
                 }
+                let [a, b, c, d] = weights;
                 for (x, out) in out.iter_mut().enumerate() {
-                    *out = (0..4).map(|dx| weights[dx] * sums[2 * x + dx]).sum();
+                    *out =
+                        (a * sums[2 * x] + b * sums[2 * x + 1]) + (c * sums[2 * x + 2] + d * sums[2 * x + 3]);
                 }
             }
         }
@@ -148,51 +167,94 @@ impl CutTile {
     /// A cell shares its open volume between its two faces across an axis in proportion to their open
     /// areas. Closed faces stay closed, and the weights still sum to the true volume: buoyancy is exact.
     #[inline(always)]
-    fn measure_faces(&mut self, depth: usize, meeting: &[Obstacle]) {
-        for cell in 0..EDGE * EDGE * depth {
-            let node = node_of(offset_of(cell));
-            for (axis, stride) in NODE_STRIDES.into_iter().enumerate() {
-                let (mut low, mut high) = (self.opening(node, axis), self.opening(node + stride, axis));
-                if !meeting.is_empty() {
-                    let [low_film, high_film] =
-                        [node, node + stride].map(|node| self.film(node, axis, meeting));
-                    (low, high) = (low.max(low_film), high.max(high_film));
-                    self.volume[cell] = self.volume[cell].max(0.5 * (low_film + high_film));
+    fn measure_faces<S: Simd>(&mut self, simd: S, axis: usize, depth: usize, meeting: &[Obstacle]) {
+        let (mut openings, mut films) = (at_nodes(0.0), at_nodes(0.0));
+        for i in NODES * NODES / WIDTH..(NODES * NODES * (depth + 2)).div_ceil(WIDTH) {
+            let corners = face_corners(i * WIDTH, axis);
+            let distances = four(simd, &self.distance, corners);
+            openings[i].store(opening(simd, distances));
+            if !meeting.is_empty() {
+                let (mut first, mut last) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
+                for (distance, owner) in distances.into_iter().zip(four(simd, &self.nearest, corners)) {
+                    let is_solid = distance.simd_lt(0.5);
+                    (first, last) =
+                        (is_solid.select(first.min(owner), first), is_solid.select(last.max(owner), last));
                 }
-                self.area[axis][cell] = low;
-                self.surplus[axis][cell] =
-                    if low + high > 0.0 { self.volume[cell] / (low + high) - 0.5 } else { 0.0 };
+                let mut shared = first.simd_lt(last).to_bitmask();
+                while shared != 0 {
+                    let lane = shared.trailing_zeros() as usize;
+                    films[i].0[lane] = self.film(i * WIDTH + lane, axis, meeting);
+                    shared &= shared - 1;
+                }
+            }
+        }
+        for cell in (0..EDGE * EDGE * depth).step_by(EDGE) {
+            let (low, high) = (node_of(offset_of(cell)), node_of(offset_of(cell)) + NODE_STRIDES[axis]);
+            let [low, high, low_film, high_film] =
+                [(&openings, low), (&openings, high), (&films, low), (&films, high)]
+                    .map(|(all, node)| &floats(all)[node..][..EDGE]);
+            for x in 0..EDGE {
+                let (low, high) = (low[x].max(low_film[x]), high[x].max(high_film[x]));
+                let volume = self.volume[cell + x].max(0.5 * (low_film[x] + high_film[x]));
+                (self.volume[cell + x], self.area[axis][cell + x]) = (volume, low);
+                self.surplus[axis][cell + x] =
+                    if low + high > 0.0 { volume / (low + high) - 0.5 } else { 0.0 };
             }
         }
     }
 
-    /// The least opening of a face: a film, if it lies across the place where a dynamic body meets another.
+    /// The least opening of a face where bodies meet: a film, if one of them is dynamic.
     fn film(&self, node: usize, axis: usize, obstacles: &[Obstacle]) -> f32 {
-        let solid = face_corners(node, axis).into_iter().filter(|&corner| self.distance[corner] < 0.5);
-        let owners = solid.map(|corner| self.nearest[corner] as usize);
-        let meet = owners.clone().min() != owners.clone().max()
-            && owners.clone().any(|owner| obstacles[owner].has_film())
-            && !owners.clone().any(|owner| obstacles[owner].seals);
-        if meet { FILM } else { 0.0 }
+        let solid =
+            face_corners(node, axis).into_iter().filter(|&corner| floats(&self.distance)[corner] < 0.5);
+        let mut owners = solid.map(|corner| &obstacles[floats(&self.nearest)[corner] as usize]);
+        FILM * f32::from(owners.clone().any(Obstacle::has_film) && !owners.any(|owner| owner.seals))
     }
+}
 
-    /// The open share of a face, as four triangles around its centre.
-    #[inline(always)]
-    fn opening(&self, node: usize, axis: usize) -> f32 {
-        let [a, b, c, d] = face_corners(node, axis).map(|corner| self.distance[corner]);
-        match [a, b, c, d].iter().filter(|&&distance| distance > 0.0).count() {
-            4 => 1.0,
-            0 => 0.0,
-            _ => {
-                let centre = 0.25 * (a + b + c + d);
-                let open: f32 = [[a, b], [b, c], [c, d], [d, a]]
-                    .iter()
-                    .map(|&[p, q]| 0.25 * positive_share([p, q, centre]))
-                    .sum();
-                if open < LEAST_OPENING { 0.0 } else { open }
-            }
-        }
+/// From the tile's corner. Nodes outside the tank mirror those inside, as the particles' weights do.
+fn node_places(domain: &Domain, key: IVec3) -> [AtNodes; 3] {
+    let (corner, cells) = (domain.corner(key), domain.cells().as_vec3());
+    let along: [[f32; NODES]; 3] = std::array::from_fn(|axis| {
+        std::array::from_fn(|node| {
+            let at = (corner[axis] + node as f32 - 1.0).abs();
+            if axis == 2 && domain.is_flat() { 0.5 } else { at.min(2.0 * cells[axis] - at) - corner[axis] }
+        })
+    });
+    // Those that only fill up a vector are far from everything.
+    let mut places = [at_nodes(1e9); 3];
+    for row in 0..NODES * (domain.tile_size().z as usize + 3) {
+        let [x, y, z] = places.each_mut().map(|all| &mut floats_mut(all)[NODES * row..][..NODES]);
+        x.copy_from_slice(&along[0]);
+        y.fill(along[1][row % NODES]);
+        z.fill(along[2][row / NODES]);
     }
+    places
+}
+
+/// The vectors that start at four nodes.
+#[inline(always)]
+fn four<S: Simd>(simd: S, values: &AtNodes, nodes: [usize; 4]) -> [f32x16<S>; 4] {
+    let mut vectors = [splat(simd, 0.0); 4];
+    for (vector, node) in vectors.iter_mut().zip(nodes) {
+        *vector = f32x16::from_slice(simd, &floats(values)[node..][..WIDTH]);
+    }
+    vectors
+}
+
+/// The open share of faces, each as four triangles around its centre.
+#[inline(always)]
+fn opening<S: Simd>(simd: S, [a, b, c, d]: [f32x16<S>; 4]) -> f32x16<S> {
+    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
+    let (is_open, is_reached) = (a.min(b).min(c.min(d)).simd_gt(0.0), a.max(b).max(c.max(d)).simd_gt(0.0));
+    if is_open.to_bitmask() == is_reached.to_bitmask() {
+        return is_open.select(one, zero);
+    }
+    let (centre, mut open) = ((a + b + c + d) * 0.25, zero);
+    for [p, q] in [[a, b], [b, c], [c, d], [d, a]] {
+        open += positive_share(simd, [p, q, centre]) * 0.25;
+    }
+    open.simd_lt(LEAST_OPENING).select(zero, open)
 }
 
 fn offset_of(cell: usize) -> IVec3 {
@@ -212,13 +274,14 @@ fn face_corners(node: usize, axis: usize) -> [usize; 4] {
 }
 
 /// The share of a triangle over which a linear function with these corner values is positive.
-fn positive_share([a, b, c]: [f32; 3]) -> f32 {
+#[inline(always)]
+fn positive_share<S: Simd>(simd: S, [a, b, c]: [f32x16<S>; 3]) -> f32x16<S> {
     let (low, high) = (a.min(b).min(c), a.max(b).max(c));
     let middle = a.min(b).max(a.max(b).min(c));
-    match (low > 0.0, middle > 0.0, high > 0.0) {
-        (true, ..) => 1.0,
-        (_, true, _) => 1.0 - low / (low - middle) * (low / (low - high)),
-        (.., true) => high / (high - middle) * (high / (high - low)),
-        _ => 0.0,
-    }
+    let has_two = middle.simd_gt(0.0);
+    // The corner that is alone on its side cuts off a triangle.
+    let (alone, other) = (has_two.select(low, high), has_two.select(high, low));
+    let cut_off = alone * alone / ((alone - middle) * (alone - other)).max(1e-30);
+    let share = has_two.select(1.0 - cut_off, cut_off);
+    low.simd_gt(0.0).select(splat(simd, 1.0), high.simd_gt(0.0).select(share, splat(simd, 0.0)))
 }

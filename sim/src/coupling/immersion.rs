@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 
 use super::obstacle::Speck;
-use super::{Coupling, CouplingMethod, Obstacle, calibrate};
+use super::{Coupling, CouplingMethod, Obstacle, calibrate, specks};
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Patch, Pose};
 use crate::grid::{Domain, keys_between};
@@ -58,7 +58,8 @@ impl Immersion {
             }
             let is_twin = |other: &&usize| {
                 let other = &bodies[**other];
-                other.motion == body.motion
+                (other.motion, other.coupling, other.coupling_method)
+                    == (body.motion, body.coupling, body.coupling_method)
                     && Arc::ptr_eq(&other.shape, &body.shape)
                     && other.pose.rotation == body.pose.rotation
             };
@@ -167,7 +168,11 @@ fn template(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Templat
     let volume = body.shape.mass().volume as f32 / domain.cell_volume();
     let resolved = body.shape.resolved_share(domain.cell(), domain.is_flat());
     let mut obstacle = Obstacle::at_rest(0, body.motion, barrier.solid);
-    obstacle.speck = (resolved < 1.0).then_some(Speck { volume, share: 1.0 - resolved, density: 1.0 });
+    obstacle.speck = (resolved < 1.0 || specks::needs_drag(body, liquid)).then_some(Speck {
+        volume,
+        share: 1.0 - resolved,
+        density: 1.0,
+    });
 
     // What the grid displaces, over what it should.
     let (wanted, mut excess) = (resolved * volume + padding, 1.0);

@@ -16,7 +16,7 @@ pub(crate) use exchange::{Exchange, Meeting};
 pub(crate) use immersion::Immersion;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use rigid_fluid::Dissolved;
-pub(crate) use specks::Specks;
+pub(crate) use specks::{Specks, needs_drag};
 
 /// Who moves whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

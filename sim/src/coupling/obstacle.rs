@@ -2,10 +2,10 @@
 
 use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{Affine3A, Vec3};
 
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose, Shape, Solid};
+use crate::geometry::{Bounds, Pose, Ruler, Shape, Solid};
 use crate::grid::Domain;
 use crate::rigid::{Motion, Wrench};
 
@@ -97,6 +97,13 @@ impl Obstacle {
     #[inline(always)]
     pub fn distance(&self, domain: &Domain, point: Vec3) -> f32 {
         self.solid.distance(domain.world(point)) / domain.cell() - self.swell
+    }
+
+    /// The same for many points, counted from `corner`.
+    pub(crate) fn ruler(&self, domain: &Domain, corner: Vec3) -> Ruler<'_> {
+        let to_world =
+            Affine3A::from_translation(domain.world(corner)) * Affine3A::from_scale(domain.spacing);
+        self.solid.ruler(to_world, domain.cell(), self.swell)
     }
 
     pub fn normal(&self, domain: &Domain, point: Vec3) -> Vec3 {

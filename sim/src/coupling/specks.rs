@@ -6,17 +6,22 @@ use std::f32::consts::PI;
 use glam::{IVec3, Vec3};
 
 use super::obstacle::Speck;
-use super::{BodyTerms, Obstacle};
+use super::{BodyTerms, Coupling, CouplingMethod, Obstacle};
 use crate::grid::{Domain, Field, keys_between};
 use crate::liquid::backend::Step;
-use crate::liquid::{Faces, Occupancy};
-use crate::rigid::Wrench;
+use crate::liquid::{Faces, Liquid, Occupancy};
+use crate::rigid::{Body, Motion, Wrench};
 
 /// The velocity that a unit force gives the very faces that it is spread on, at unit viscosity: the grid's
 /// Stokeslet, averaged with the quadratic weights on both ends. It varies by 8% with the place in a cell.
 const SELF_MOBILITY: f32 = 0.066;
 /// How fast that fades with the cell's Reynolds number, by Oseen's correction.
 const OSEEN: f32 = 0.35;
+/// In creeping flow a tie gives way at most this much more than the drag law does. It is fitted to Stokes' drag on
+/// spheres of 1.3 to 5 cells.
+const LOOSEST: f32 = 0.15;
+/// In cells: the volume and the length at which a tie no longer adds to that drag.
+const TIED_SIZE: [f32; 2] = [50.0, 8.0];
 /// The most of a face that specks may hold.
 const PACKED: f32 = 0.7;
 
@@ -33,6 +38,16 @@ struct Tie {
 
 #[derive(Default)]
 pub(crate) struct Specks(Vec<Tie>);
+
+/// Whether a body is tied like a speck even if it cuts cells, since too few faces are inside it to feel its viscous drag.
+pub(crate) fn needs_drag(body: &Body, liquid: &Liquid) -> bool {
+    let kind = (body.motion, body.coupling, body.coupling_method);
+    kind == (Motion::Dynamic, Coupling::TwoWay, CouplingMethod::Monolithic)
+        && (body.shape.mass().volume as f32) < TIED_SIZE[0] * liquid.cell.powi(3)
+        && body.shape.bounds().size().max_element() < TIED_SIZE[1] * liquid.cell
+        && liquid.is_viscous()
+        && !liquid.is_flat()
+}
 
 /// The faces across `axis` around a point, with the weights of a quadratic B-spline.
 fn stencil(domain: &Domain, point: Vec3, axis: usize) -> impl Iterator<Item = (IVec3, f32)> + use<> {
@@ -106,9 +121,11 @@ impl Specks {
             let alone = drag(radius, speed, viscosity, step.span).max(1e-20).recip();
             // The liquid around it moves with it, so the slip on the grid is less than the slip that drag goes by.
             let is_disturbed = is_viscous && !domain.is_flat() && viscosity > 0.0;
-            let own_flow =
-                if is_disturbed { SELF_MOBILITY / (step.span * (viscosity + OSEEN * speed)) } else { 0.0 };
-            let resistance = ((alone - own_flow).max(0.05 * alone) + alone * (1.0 - share) / share).recip();
+            let creeping = if is_disturbed { viscosity / (viscosity + OSEEN * speed) } else { 0.0 };
+            let own_flow = SELF_MOBILITY * creeping / (step.span * viscosity.max(1e-20));
+            // What cuts cells gets its drag from the grid, but for the creeping flow past so few faces.
+            let looseness = ((1.0 - share) / share).min(LOOSEST / (creeping * creeping));
+            let resistance = ((alone - own_flow).max(0.05 * alone) + alone * looseness).recip();
             let added = 0.5 * share * volume;
             ties.extend(own.into_iter().map(|(axis, weights, wet)| Tie {
                 obstacle: index,

@@ -13,6 +13,7 @@ mod pose;
 mod primitive;
 mod rays;
 mod repair;
+mod ruler;
 mod sampled;
 mod shape;
 
@@ -27,6 +28,7 @@ pub use mesh::Mesh;
 pub use pose::Pose;
 pub use primitive::Primitive;
 pub use repair::{Repaired, repair};
+pub(crate) use ruler::Ruler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
 pub(crate) use solid::Solid;

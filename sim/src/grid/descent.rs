@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::{Field, Tiles};
 use crate::error::{Error, check_cancel};
-use crate::simd::{splat, vectorised};
+use crate::simd::{Lanes, splat, vectorised};
 
 #[derive(Clone)]
 pub(crate) struct Unknowns {
@@ -79,6 +79,14 @@ impl Descent {
 }
 
 impl Space<'_> {
+    /// Runs `kernel` on the tiles that have unknowns.
+    pub fn update<const N: usize>(
+        self,
+        fields: [&mut Field; N],
+        kernel: impl Fn(usize, [&mut [Lanes]; N]) + Sync,
+    ) {
+        self.0.update(fields, |tile, out| self.1[tile].then(|| kernel(tile, out)));
+    }
     pub fn dot(self, a: &Unknowns, b: &Unknowns) -> f64 {
         let sums = self.0.update([], |tile, []| {
             vectorised!(|simd| {

@@ -1,15 +1,16 @@
 //! What happens to particles that have just moved: bodies push them out, and sinks take them.
 
-use glam::{Mat3, Vec3};
+use fearless_simd::{Simd, prelude::*};
+use glam::{Affine3A, Vec3};
 
 use super::backend::Sink;
 use super::particles::{GONE, Run, VELOCITY};
 use crate::constants::{LARGEST_PUSH, SWEEP_DEPTH, SWEEP_STRIDE, WALL_MARGIN};
 use crate::coupling::Obstacle;
-use crate::geometry::Bounds;
+use crate::geometry::{Bounds, Ruler};
 use crate::grid::Domain;
 use crate::rigid::Motion;
-use crate::simd::{Lanes, vectorised};
+use crate::simd::{Lanes, Points, WIDTH, length, splat, transformed, vectorised};
 
 /// The box, in the world, around a run's particles wherever they have moved to.
 pub(super) fn run_bounds(domain: &Domain, run: &Run, data: &[Lanes]) -> Bounds {
@@ -35,40 +36,115 @@ pub(super) fn push_out(
         (WALL_MARGIN - corner).max(0.01 - size),
         (domain.extent - WALL_MARGIN - corner).min(2.0 * size - 0.01),
     );
+    let (lanes, mut near) = (run.lanes(), Vec::new());
     for obstacle in obstacles.iter().filter(|obstacle| obstacle.nears(region)) {
         let bounds = obstacle.solid.bounds.grown(obstacle.swell * domain.cell());
         let bounds = Bounds::new(domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
-        let turn = Mat3::from_quat(obstacle.carried.rotation);
         let shift = domain.local(obstacle.carried.apply(domain.world(corner))) - corner;
-        vectorised!(|_| {
-            for i in 0..run.count {
-                let (start, end) = (turn * run.get(starts, 0, i) + shift, run.get(data, 0, i));
-                if bounds.intersection(Bounds::new(start.min(end), start.max(end))).is_empty() {
-                    continue;
+        let carried = Affine3A::from_rotation_translation(obstacle.carried.rotation, shift);
+        let ruler = obstacle.ruler(domain, corner);
+        near.clear();
+        vectorised!(|simd| {
+            for i in 0..lanes {
+                let start =
+                    [starts[i].load(simd), starts[lanes + i].load(simd), starts[2 * lanes + i].load(simd)];
+                let end = [data[i].load(simd), data[lanes + i].load(simd), data[2 * lanes + i].load(simd)];
+                let mut suspects = may_hit(simd, (&ruler, bounds), transformed(simd, &carried, start), end);
+                while suspects != 0 {
+                    near.push(i * WIDTH + suspects.trailing_zeros() as usize);
+                    suspects &= suspects - 1;
                 }
-                let (length, distance) = (start.distance(end), obstacle.distance(domain, corner + end));
-                if distance >= 0.0 && length < distance + 1.0 {
-                    continue;
+            }
+            near.retain(|&i| i < run.count);
+            for batch in near.chunks(WIDTH) {
+                let mut paths = [Lanes::default(); 6];
+                for (lane, &i) in batch.iter().cycle().take(WIDTH).enumerate() {
+                    let (start, end) = (run.get(starts, 0, i), run.get(data, 0, i));
+                    (0..3).for_each(|axis| {
+                        (paths[axis].0[lane], paths[3 + axis].0[lane]) = (start[axis], end[axis])
+                    });
                 }
-                let strides = (length / SWEEP_STRIDE).ceil().clamp(1.0, 64.0);
-                let (mut position, mut velocity) = (start, run.get(data, VELOCITY, i));
-                for left in (0..strides as u32).rev() {
-                    position += (end - start) / strides;
-                    let depth = -obstacle.distance(domain, corner + position);
-                    if depth > if left == 0 { 0.0 } else { SWEEP_DEPTH } {
-                        let normal = obstacle.normal(domain, corner + position);
-                        let advance = normal.dot(obstacle.velocity_at(corner + position));
-                        // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-                        let advance =
-                            if obstacle.motion == Motion::Dynamic { advance.min(0.0) } else { advance };
-                        velocity += (advance - normal.dot(velocity)).max(0.0) * normal;
-                        position += normal * (depth + WALL_MARGIN).min(LARGEST_PUSH);
-                    }
-                }
-                run.set(data, 0, i, position.max(low).min(high));
-                run.set(data, VELOCITY, i, velocity);
+                let start = transformed(
+                    simd,
+                    &carried,
+                    [paths[0].load(simd), paths[1].load(simd), paths[2].load(simd)],
+                );
+                let end = [paths[3].load(simd), paths[4].load(simd), paths[5].load(simd)];
+                sweep(simd, (&ruler, domain.is_flat()), [start, end], |lane, point, normal, pushed| {
+                    let Some(&i) = batch.get(lane) else { return };
+                    let (velocity, advance) =
+                        (run.get(data, VELOCITY, i), normal.dot(obstacle.velocity_at(corner + point)));
+                    // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
+                    let advance = if obstacle.motion == Motion::Dynamic { advance.min(0.0) } else { advance };
+                    run.set(data, VELOCITY, i, velocity + (advance - normal.dot(velocity)).max(0.0) * normal);
+                    run.set(data, 0, i, pushed.max(low).min(high));
+                });
             }
         });
+    }
+}
+
+/// A bit for each path that may enter a solid within `bounds`.
+#[inline(always)]
+fn may_hit<S: Simd>(simd: S, (ruler, bounds): (&Ruler, Bounds), start: Points<S>, end: Points<S>) -> u64 {
+    let mut apart = splat(simd, f32::MIN);
+    for axis in 0..3 {
+        let (least, most) = (start[axis].min(end[axis]), start[axis].max(end[axis]));
+        apart = apart.max(least - bounds.max[axis]).max(bounds.min[axis] - most);
+    }
+    if apart.simd_lt(0.0).to_bitmask() == 0 {
+        return 0;
+    }
+    let travel = length([end[0] - start[0], end[1] - start[1], end[2] - start[2]]);
+    apart.max(ruler.distance(simd, end) - (travel - 1.0).max(0.0)).simd_lt(0.0).to_bitmask()
+}
+
+/// Follows paths in strides. Where one has got too deep, `bump` is given its lane, the place and the normal there,
+/// and where the path now ends.
+#[inline(always)]
+fn sweep<S: Simd>(
+    simd: S,
+    (ruler, is_flat): (&Ruler, bool),
+    [mut position, end]: [Points<S>; 2],
+    mut bump: impl FnMut(usize, Vec3, Vec3, Vec3),
+) {
+    let way = [end[0] - position[0], end[1] - position[1], end[2] - position[2]];
+    let strides = (length(way) / SWEEP_STRIDE).ceil().max(1.0).min(64.0);
+    let (stride, zero) = ([way[0] / strides, way[1] / strides, way[2] / strides], splat(simd, 0.0));
+    // All paths end together, so that they share the normals that most need there.
+    for left in (0..strides.reduce_max() as u32).rev().map(|left| left as f32) {
+        let has_begun = strides.simd_gt(left);
+        for axis in 0..3 {
+            position[axis] += has_begun.select(stride[axis], zero);
+        }
+        let depth = has_begun.select(-ruler.distance(simd, position), zero);
+        let is_deep = depth.simd_gt(if left == 0.0 { 0.0 } else { SWEEP_DEPTH });
+        let mut deep = is_deep.to_bitmask();
+        if deep == 0 {
+            continue;
+        }
+        let mut normal = [zero; 3];
+        for (axis, slope) in normal.iter_mut().enumerate().take(if is_flat { 2 } else { 3 }) {
+            let (mut ahead, mut behind) = (position, position);
+            (ahead[axis], behind[axis]) = (position[axis] + 0.25, position[axis] - 0.25);
+            *slope = ruler.distance(simd, ahead) - ruler.distance(simd, behind);
+        }
+        let (size, push) =
+            (length(normal).max(1e-20), is_deep.select((depth + WALL_MARGIN).min(LARGEST_PUSH), zero));
+        let mut found = [[Lanes::default(); 3]; 3];
+        for axis in 0..3 {
+            found[0][axis].store(position[axis]);
+            found[1][axis].store(normal[axis] / size);
+            position[axis] += normal[axis] / size * push;
+            found[2][axis].store(stride[axis].mul_add(left, position[axis]));
+        }
+        while deep != 0 {
+            let lane = deep.trailing_zeros() as usize;
+            let [point, normal, end] =
+                found.each_ref().map(|[x, y, z]| Vec3::new(x.0[lane], y.0[lane], z.0[lane]));
+            bump(lane, point, normal, end);
+            deep &= deep - 1;
+        }
     }
 }
 

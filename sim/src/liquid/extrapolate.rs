@@ -83,7 +83,7 @@ impl Update<'_> {
                         beside.select(travel.neighbour_sum(simd, i) * share, falling * self.step.dt);
                     gain_out[i].store(in_tank.select(own.select(gain.at(simd, i), far_gain), zero));
                     travel_out[i].store(in_tank.select(own.select(travel.at(simd, i), far_travel), zero));
-                    known_out[i].store((in_tank & (own | beside)).select(splat(simd, 1.0), zero));
+                    known_out[i].store(in_tank.select((known.at(simd, i) + count).min(1.0), zero));
                 }
             });
         })

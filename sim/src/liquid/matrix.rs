@@ -8,7 +8,7 @@ use crate::constants::RELEASE;
 use crate::coupling::{BodyTerms, Specks};
 use crate::grid::{Field, Matrix, Poisson, Space, Unknowns};
 use crate::rigid::Wrench;
-use crate::simd::vectorised;
+use crate::simd::{floats, vectorised};
 
 /// The parts of `B`.
 pub(super) struct Constraints {
@@ -19,9 +19,22 @@ pub(super) struct Constraints {
     pub specks: Specks,
     /// Of the faces, if there is more than pressure.
     pub inverse_mass: Option<[Field; 3]>,
+    /// Likewise, whether each tile has an unknown or a face that the solve reaches.
+    pub live: Vec<bool>,
 }
 
 impl Constraints {
+    pub fn find_live(&mut self) {
+        let stresses = self.stress.iter().flat_map(|stress| &stress.compliance);
+        let fields: Vec<_> =
+            self.faces.steepness.iter().chain([&self.occupancy.level.wet]).chain(stresses).collect();
+        let is_live = |tile| fields.iter().any(|field| floats(field.tile(tile)).iter().any(|&own| own > 0.0));
+        self.live = self.occupancy.tiles.update([], |tile, []| is_live(tile));
+    }
+
+    fn space(&self) -> Space<'_> {
+        Space(&self.occupancy.tiles, &self.live)
+    }
     /// On each obstacle that is `wanted`, and perhaps a part of it on the others.
     pub fn impulses(&self, x: &Unknowns, wanted: impl Iterator<Item = usize>) -> Vec<Wrench> {
         let mut impulses = vec![Wrench::default(); self.bodies.rows.len()];
@@ -37,7 +50,7 @@ impl Constraints {
     pub fn push_liquid(&self, x: &Unknowns, velocity: &mut [Field; 3]) {
         let Some(inverse_mass) = &self.inverse_mass else { return };
         if self.stress.is_some() {
-            Stress::push_liquid(&self.occupancy.tiles, &x.fields[1..], inverse_mass, velocity);
+            Stress::push_liquid(self.space(), &x.fields[1..], inverse_mass, velocity);
         }
         self.specks.push_liquid(&x.extra, inverse_mass, velocity);
     }
@@ -45,7 +58,7 @@ impl Constraints {
     /// Sets `out` to what the pressure does to the faces.
     pub fn press(&self, pressure: &Field, out: &mut [Field; 3]) {
         let tiles = &self.occupancy.tiles;
-        tiles.update(out.each_mut(), |tile, out| {
+        self.space().update(out.each_mut(), |tile, out| {
             let pressure = pressure.around(tiles, tile);
             vectorised!(|simd| {
                 for (axis, out) in out.into_iter().enumerate() {
@@ -67,12 +80,11 @@ impl Constraints {
         x: Option<&Unknowns>,
         out: &mut Unknowns,
     ) {
-        let Occupancy { tiles, level, .. } = &self.occupancy;
-        self.faces.outflow(tiles, level, velocity, &mut out.fields[0]);
+        self.faces.outflow(self.space(), &self.occupancy.level, velocity, &mut out.fields[0]);
         self.sweep(twists, 1.0, &mut out.fields[0]);
         out.extra = self.specks.slips(velocity, twists, x.map(|x| &x.extra[..]));
         if let Some(stress) = &self.stress {
-            stress.strain(tiles, (velocity, twists), x.map(|x| &x.fields[1..]), &mut out.fields[1..]);
+            stress.strain(self.space(), (velocity, twists), x.map(|x| &x.fields[1..]), &mut out.fields[1..]);
         }
     }
 
@@ -138,7 +150,7 @@ impl Matrix for Coupled<'_> {
     fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
         self.preconditioner.poisson.precondition(residual, out);
         if let Some(stress) = &self.constraints.stress {
-            stress.precondition(self.space.0, &residual.fields[1..], &mut out.fields[1..]);
+            stress.precondition(self.space, &residual.fields[1..], &mut out.fields[1..]);
         }
         out.extra =
             residual.extra.iter().zip(&self.preconditioner.drags).map(|(own, entry)| own / entry).collect();

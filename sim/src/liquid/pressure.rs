@@ -8,7 +8,7 @@ use glam::Vec3;
 use super::level_set::LevelSet;
 
 use crate::coupling::Boundary;
-use crate::grid::{Field, Poisson, Tiles};
+use crate::grid::{Field, Poisson, Space, Tiles};
 use crate::simd::{splat, vectorised};
 
 /// The coefficients on the faces across each axis.
@@ -93,8 +93,14 @@ impl Faces {
     }
 
     /// Sets `out` to the volume that `velocity` takes out of each wet cell.
-    pub(super) fn outflow(&self, tiles: &Tiles, level: &LevelSet, velocity: &[Field; 3], out: &mut Field) {
-        tiles.update([out], |tile, [out]| {
+    pub(super) fn outflow(
+        &self,
+        space @ Space(tiles, _): Space,
+        level: &LevelSet,
+        velocity: &[Field; 3],
+        out: &mut Field,
+    ) {
+        space.update([out], |tile, [out]| {
             let weight = self.weight.each_ref().map(|weight| weight.around(tiles, tile));
             let speed = velocity.each_ref().map(|speed| speed.around(tiles, tile));
             vectorised!(|simd| {

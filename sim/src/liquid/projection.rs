@@ -103,10 +103,16 @@ impl Projection {
             level.wet[cell] > 0.0 && (0..if domain.is_flat() { 2 } else { 3 }).any(is_cut)
         };
         let cells = 0..tiles.count() * tiles.cells_per_tile() * usize::from(liquid.separates);
+        let shore = cells.filter(is_shore).collect();
+        let mut constraints =
+            Constraints { occupancy, faces, bodies, stress, specks, inverse_mass, live: Vec::new() };
+        if constraints.inverse_mass.is_some() {
+            constraints.find_live();
+        }
         Self {
-            shore: cells.filter(is_shore).collect(),
+            shore,
             step,
-            constraints: Constraints { occupancy, faces, bodies, stress, specks, inverse_mass },
+            constraints,
             velocity,
             start,
             stressed: None,
@@ -184,7 +190,7 @@ impl Projection {
         if let Some(velocity) = &mut velocity {
             rhs.fields.resize(if constraints.stress.is_some() { 7 } else { 1 }, Field::zeros(tiles));
             constraints.measure(velocity, &twists, None, &mut rhs);
-            live.fill(true);
+            live.clone_from(&constraints.live);
             let measured = rhs.clone();
             Space(tiles, &live).blend(&mut rhs, 0.0, &measured, -1.0);
         } else {

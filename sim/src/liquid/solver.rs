@@ -126,10 +126,17 @@ impl Solver {
         (gravity / self.domain.cell()).sqrt() / WAVE_STEP
     }
 
-    /// Likewise under its surface tension.
+    /// Likewise under its surface tension. Viscosity damps the shortest ripples (Galusinski and Vigneaux 2008).
     pub fn ripple_rate(&self) -> f32 {
-        (self.settings.surface_tension / (self.settings.density * self.domain.cell().powi(3))).sqrt()
-            / RIPPLE_STEP
+        let (&Liquid { surface_tension, density, .. }, cell) = (&self.settings, self.domain.cell());
+        if surface_tension <= 0.0 {
+            return 0.0;
+        }
+        let thinnest =
+            self.settings.viscosities().iter().map(|own| own[0].min(own[1])).fold(f32::MAX, f32::min);
+        let creeping = 0.5 * thinnest * density * cell.powi(3) / surface_tension;
+        let ringing = RIPPLE_STEP * (density * cell.powi(3) / surface_tension).sqrt();
+        (creeping + creeping.hypot(ringing)).recip()
     }
 
     /// The steps a second that the fastest particle needs.

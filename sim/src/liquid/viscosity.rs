@@ -12,7 +12,7 @@ use super::particles::Particles;
 use super::{Faces, Liquid, Occupancy};
 use crate::constants::{FULL_AGE, INFLOW_GRIP, LEAST_STRESSED, LEAST_VISCOSITY};
 use crate::coupling::Obstacle;
-use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::grid::{Domain, Field, Space, Tiles, keys_between};
 use crate::rigid::Wrench;
 use crate::simd::{floats, splat, vectorised};
 
@@ -28,7 +28,7 @@ struct Handle {
 pub(super) struct Stress {
     /// The strain for a unit of each stress, or 0 where there is no sample: three that stretch, and three that shear
     /// about each axis.
-    compliance: [Field; 6],
+    pub compliance: [Field; 6],
     inverse_diagonal: [Field; 6],
     handles: Vec<Handle>,
 }
@@ -136,7 +136,10 @@ impl Stress {
         let all: [Field; 12] = tiles.map(|cell| {
             let mut samples = [[0.0; 2]; 6];
             let below = [0, 1, 2].map(|axis| tiles.step(cell, axis, false));
-            for axis in 0..3 {
+            // Each sample has a low face of its cell or of one below, or is in a wet cell.
+            let is_reached = |cell: usize| inverse_mass.iter().any(|own| own[cell] > 0.0);
+            let is_near = level.wet[cell] > 0.0 || is_reached(cell) || below.into_iter().any(is_reached);
+            for axis in (0..3).filter(|_| is_near) {
                 if level.wet[cell] > 0.0 {
                     samples[axis] =
                         sample(&[cell], &[(axis, cell), (axis, tiles.step(cell, axis, true))], 2.0);
@@ -169,12 +172,12 @@ impl Stress {
 
     /// Adds what `stress` does to the liquid's faces.
     pub fn push_liquid(
-        tiles: &Tiles,
+        space @ Space(tiles, _): Space,
         stress: &[Field],
         inverse_mass: &[Field; 3],
         velocity: &mut [Field; 3],
     ) {
-        tiles.update(velocity.each_mut(), |tile, velocity| {
+        space.update(velocity.each_mut(), |tile, velocity| {
             let stress: [_; 6] = std::array::from_fn(|kind| stress[kind].around(tiles, tile));
             vectorised!(|simd| {
                 for (axis, velocity) in velocity.into_iter().enumerate() {
@@ -209,14 +212,14 @@ impl Stress {
     /// set to move at their `twists`.
     pub fn strain(
         &self,
-        tiles: &Tiles,
+        space @ Space(tiles, _): Space,
         (velocity, twists): (&mut [Field; 3], &[Wrench]),
         stress: Option<&[Field]>,
         out: &mut [Field],
     ) {
         self.handles.iter().for_each(|own| velocity[own.axis][own.face] = own.push.dot(twists[own.obstacle]));
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
-        tiles.update(out.each_mut(), |tile, out| {
+        space.update(out.each_mut(), |tile, out| {
             let speed = velocity.each_ref().map(|speed| speed.around(tiles, tile));
             vectorised!(|simd| {
                 for (kind, out) in out.into_iter().enumerate() {
@@ -240,9 +243,9 @@ impl Stress {
         });
     }
 
-    pub fn precondition(&self, tiles: &Tiles, residual: &[Field], out: &mut [Field]) {
+    pub fn precondition(&self, space: Space, residual: &[Field], out: &mut [Field]) {
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
-        tiles.update(out.each_mut(), |tile, out| {
+        space.update(out.each_mut(), |tile, out| {
             vectorised!(|simd| {
                 for (kind, out) in out.into_iter().enumerate() {
                     let parts = residual[kind].tile(tile).iter().zip(self.inverse_diagonal[kind].tile(tile));

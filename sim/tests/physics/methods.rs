@@ -94,15 +94,17 @@ fn a_rope_holds_a_sunken_float_with_its_buoyancy() {
 
 #[test]
 fn under_water_a_block_sticks_or_slides_by_coulombs_law() {
-    let travel = |slope: f32| {
+    let travel = |way: Vec3| {
         let mut scene = pool(vec3(1.5, 0.5, 0.5), vec3(1.5, 0.5, 0.5), 0.05);
         scene.bodies.push(body(cuboid(vec3(0.3, 0.15, 0.3)), vec3(0.3, 0.075, 0.25), 5000.0));
-        last(&film(&scene, G * vec3(slope, -1.0, 0.0).normalize(), 0.04, 25)).bodies[0].centre.x - 0.3
+        last(&film(&scene, G * way.with_y(-1.0).normalize(), 0.04, 25)).bodies[0].centre.x - 0.3
     };
-    assert_near("below the friction angle", travel(0.44), 0.0, 1e-3);
+    assert_near("below the friction angle", travel(0.44 * Vec3::X), 0.0, 1e-3);
     // Buoyancy takes a fifth of its weight, and the liquid adds about a fifth to its mass.
     let acceleration = 0.8 / 1.2 * G * (0.7 - 0.5) / 1.49f32.sqrt();
-    assert_near("above it", travel(0.7), 0.5 * acceleration, 0.1 * acceleration);
+    assert_near("above it", travel(0.7 * Vec3::X), 0.5 * acceleration, 0.1 * acceleration);
+    // The bound is a disc, and not a square.
+    assert!(travel(vec3(0.4, 0.0, 0.4)) > 0.05);
 }
 
 #[test]

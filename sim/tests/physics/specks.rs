@@ -30,13 +30,13 @@ fn a_speck_settles_at_stokes_speed_at_any_cell_size() {
 #[test]
 fn a_body_that_grows_past_a_cell_makes_no_jump() {
     // The walls slow a sphere by about 1.9 times its diameter over their distance.
-    for diameter in [0.8, 1.15, 1.3, 1.6, 1.9, 2.2, 2.35, 2.5, 3.0] {
+    for diameter in [0.8, 1.15, 1.3, 1.6, 1.9, 2.35, 2.5, 3.0, 4.4, 4.8] {
         let walls = 1.0 - 1.9 * diameter / 24.0;
         assert_near(
             &format!("at {diameter} cells"),
             settling(0.001 * diameter, 0.002, 0.048) / walls,
             1.0,
-            10.2,
+            0.18,
         );
     }
 }

@@ -5,6 +5,7 @@ mod desk;
 mod editor;
 mod gpu;
 mod hands;
+mod liquids;
 mod machines;
 mod meshes;
 mod nodes;

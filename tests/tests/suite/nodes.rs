@@ -1,16 +1,21 @@
-//! Every node, through two projects that have them all.
+//! Every node, through three projects that have them all.
 
 use flotsam_graph::{Device, Diagnostic, Document, Kind, ParamSpec, Value};
 use flotsam_render::Offscreen;
-use flotsam_tests::{Run, resources};
+use flotsam_tests::{Run, in_repository, resources};
 
 use crate::gpu_or_skip;
 
+const LIQUID: &str = "tests/data/every_node.ron";
 const MACHINE: &str = "tests/data/every_machine.ron";
+const SOURCES: &str = "tests/data/every_source.ron";
 
 /// All that a user could see of the last frame.
-fn outcome(gpu: &mut Offscreen, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
-    let mut run = Run::on(&resources(Device::Auto), "tests/data/every_node.ron", overrides).unwrap();
+fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
+    let mut run = match Run::on(&resources(Device::Auto), project, overrides) {
+        Ok(run) => run,
+        Err(error) => panic!("{overrides:?}: {error}"),
+    };
     match run.go_to(8) {
         Ok(()) => (
             run.records[0].1.state_hash(),
@@ -31,12 +36,15 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
     let one = |value: &str| vec![value.to_owned()];
     match (target, &spec.kind, &spec.default) {
         (_, Kind::Path(_), _) => {
-            vec![flotsam_tests::in_repository("tests/data/wedge.obj").display().to_string()]
+            vec![in_repository("tests/data/wedge.obj").display().to_string()]
         }
         ("switch.select", ..) => one("b"),
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
         ("flip_solver.max_substeps", ..) => one("1"),
-        ("liquid_probe.quantity", ..) => ["volume", "centre", "top_speed"].map(String::from).into(),
+        ("tank.open", ..) => ["-x", "-y", "-z", "+z", "sides"].map(String::from).into(),
+        ("point_probe.quantity", ..) => ["level", "pressure"].map(String::from).into(),
+        ("wave_maker.start", ..) => one("3"),
+        ("liquid_probe.quantity", ..) => ["volume", "centre", "top_speed", "spread"].map(String::from).into(),
         ("obj_import.select", ..) => one("mover"),
         ("obj_import.up_axis" | "camera_import.up_axis", ..) => one("z"),
         ("obj_import.units" | "camera_import.units", ..) => {
@@ -64,9 +72,10 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
     }
 }
 
-/// What else it takes for a parameter of the machine to matter within its few frames.
+/// What else it takes for a parameter to matter within a few frames.
 fn conditions(target: &str) -> Vec<(&'static str, String)> {
-    let bucket = flotsam_tests::in_repository("projects/meshes/bucket.obj").display().to_string();
+    let [bucket, cup] = ["bucket", "cup"]
+        .map(|name| in_repository(&format!("projects/meshes/{name}.obj")).display().to_string());
     let settings: &[(&str, &str)] = match target {
         "obj_import.split" => &[("obj_import.path", &bucket)],
         "rigid_body.collider" => {
@@ -84,27 +93,36 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
             ("ground.motion", "dynamic"),
         ],
         "rope.break_force" => &[("rope_body.velocity", "(5, 0, 0)")],
+        "fill_level.dry_hulls" => &[("choice.select", "hull")],
+        "fill.dry_hulls" => &[
+            ("obj_import.path", &cup),
+            ("obj_import.scale", "6"),
+            ("obj_import.treat_as", "shell"),
+            ("transform.translate", "(0, 0.02, 0)"),
+        ],
+        "inflow.inherit" => &[("cylinder.position", r#"Expr("(time - 0.2, 0.5, 0.25)")"#)],
+        "flip_solver.coupling" => &[("coupling.bypass", "true"), ("switch.select", "a")],
         _ => &[],
     };
     settings.iter().map(|&(target, value)| (target, value.to_owned())).collect()
 }
 
-/// The settings that change nothing, of the node types that the machine has, or else of the rest.
-fn ignored<T: PartialEq>(in_machine: bool, mut outcome: impl FnMut(&[(&str, String)]) -> T) -> Vec<String> {
+/// The settings that change nothing. A project tries the nodes that are named after their type, and the first any other.
+fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)]) -> T) -> Vec<String> {
     let (plain, mut ignored) = (outcome(&[]), Vec::new());
     assert!(plain == outcome(&[]), "the same project must give the same outcome");
-    let machine = Document::load(&flotsam_tests::in_repository(MACHINE)).unwrap();
-    let is_in_machine = |id: &str| machine.nodes().contains_key(id) && !["gravity", "render"].contains(&id);
-    for descriptor in
-        flotsam_nodes::registry().iter().filter(|descriptor| is_in_machine(descriptor.id) == in_machine)
-    {
+    let load = |project: &str| Document::load(&in_repository(project)).unwrap();
+    let (document, owners) = (load(project), [MACHINE, SOURCES].map(|project| (project, load(project))));
+    let owner = |id: &str| {
+        let has_it = |(_, own): &&(&str, Document)| {
+            own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
+        };
+        owners.iter().find(has_it).map_or(LIQUID, |(project, _)| project)
+    };
+    for descriptor in flotsam_nodes::registry().iter().filter(|descriptor| owner(descriptor.id) == project) {
         for spec in &descriptor.params {
             let target = format!("{}.{}", descriptor.id, spec.name);
-            let own = machine
-                .nodes()
-                .get(descriptor.id)
-                .filter(|_| in_machine)
-                .and_then(|node| node.params.get(spec.name));
+            let own = document.nodes().get(descriptor.id).and_then(|node| node.params.get(spec.name));
             let values = others(&target, spec)
                 .into_iter()
                 .filter(|value| own != Some(&Value::Text(value.clone()).into()));
@@ -124,7 +142,9 @@ fn ignored<T: PartialEq>(in_machine: bool, mut outcome: impl FnMut(&[(&str, Stri
 #[test]
 fn no_parameter_of_liquids_or_pictures_is_ignored() {
     let Some(mut gpu) = gpu_or_skip("no_parameter_of_liquids_or_pictures_is_ignored") else { return };
-    assert_eq!(ignored(false, |overrides| outcome(&mut gpu, overrides)), [""; 0]);
+    for project in [LIQUID, SOURCES] {
+        assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
+    }
 }
 
 #[test]
@@ -142,7 +162,7 @@ fn no_parameter_of_meshes_bodies_or_joints_is_ignored_without_a_word() {
         ))
     };
     outcome(&[]).unwrap();
-    assert_eq!(ignored(true, outcome), [""; 0]);
+    assert_eq!(ignored(MACHINE, outcome), [""; 0]);
 }
 
 #[test]
@@ -158,7 +178,8 @@ fn water_is_see_through_and_tints_what_is_behind_it() {
             ("camera.target", "(0, 0.13, 0)"),
             ("liquid_surface.bypass", if wet { "false" } else { "true" }),
         ];
-        let pixels = outcome(&mut gpu, &overrides.map(|(target, value)| (target, value.to_owned()))).2;
+        let pixels =
+            outcome(&mut gpu, LIQUID, &overrides.map(|(target, value)| (target, value.to_owned()))).2;
         [0, 1, 2].map(|channel| i32::from(pixels[4 * (32 * 96 + 48) + channel]))
     };
     let (dry, wet, dark) = (middle("(1, 1, 1)", false), middle("(1, 1, 1)", true), middle("(0, 0, 0)", true));

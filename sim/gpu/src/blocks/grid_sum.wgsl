@@ -4,7 +4,7 @@
 const SUMMING_LANES: u32 = 256u;
 
 @group(0) @binding(101) var<storage, read_write> parts: array<f32>;
-var<workgroup> strand_sums: array<f32, SUMMING_LANES>;
+var<workgroup> lane_totals: array<f32, SUMMING_LANES>;
 
 fn leave_part(at: Invocation, term: f32) {
     let sum: f32 = group_sum(at.lane, term);
@@ -19,17 +19,17 @@ fn sum_of_parts(lane: u32) -> f32 {
     for (var i: u32 = lane; i < tiles.count * tiles.window.depth; i += SUMMING_LANES) {
         sum += parts[i];
     }
-    strand_sums[lane] = sum;
+    lane_totals[lane] = sum;
     workgroupBarrier();
     for (var i: u32 = lane + 16u; i < SUMMING_LANES && lane < 16u; i += 16u) {
-        sum += strand_sums[i];
+        sum += lane_totals[i];
     }
     if lane < 16u {
-        strand_sums[lane] = sum;
+        lane_totals[lane] = sum;
     }
     workgroupBarrier();
     for (var i: u32 = 1u; i < 16u && lane == 0u; i++) {
-        sum += strand_sums[i];
+        sum += lane_totals[i];
     }
     return sum;
 }

@@ -31,6 +31,8 @@ struct Memory {
     /// The grid's impulse for each second, in its units.
     push: Wrench,
     acceleration: Wrench,
+    /// What its velocity gains from the middle of the step, where it belongs, to the end.
+    lead: Vec3,
     /// In newtons.
     force: Wrench,
 }
@@ -87,6 +89,11 @@ impl Exchange {
         self.0[body].force
     }
 
+    /// To add to a body's velocity in a frame.
+    pub fn lead_of(&self, body: usize) -> Vec3 {
+        self.0[body].lead
+    }
+
     /// Solves the liquid, and returns the bodies whose velocities that settles. Held bodies go to their `targets`.
     pub fn run(
         &mut self,
@@ -134,7 +141,7 @@ impl Exchange {
 
         let answer = iterated::solve(&mut meeting, &mut parties)?;
         parties.iter_mut().for_each(|party| party.take_explicit(&answer));
-        *self = Self::new(described.len());
+        let before = std::mem::replace(self, Self::new(described.len()));
         self.note_forces(immersion, meeting.obstacles, &answer, padding, step);
         drifting::push(&meeting, (described, bodies), &drifters, &mut parties, &mut self.0)?;
         for party in &parties {
@@ -142,6 +149,9 @@ impl Exchange {
                 let (body, start) = (party.island.members[place.member], place.start);
                 let change = Wrench::narrow(&(party.island.twists[place.member] - start));
                 self.0[body].acceleration = change.times(step.span.recip());
+                // Only what two steps agree on is carried forward, so that a blow does not overshoot.
+                let [old, new] = [&before, &*self].map(|own| own.0[body].acceleration.linear);
+                self.0[body].lead = 0.5 * step.dt * new.clamp(old.min(Vec3::ZERO), old.max(Vec3::ZERO));
             }
         }
         Ok(parties.into_iter().map(|party| party.island).collect())

@@ -216,7 +216,15 @@ impl Builder<'_> {
         if ends.iter().map(|(_, slope)| slope.norm()).sum::<f64>() <= 1e-5 * whole {
             return None;
         }
-        island.rows.push(Constraint { ends, goal, stiffness: f64::INFINITY, bounds, impulse: 0.0, role });
+        island.rows.push(Constraint {
+            ends,
+            goal,
+            stiffness: f64::INFINITY,
+            bounds,
+            multiplier: None,
+            impulse: 0.0,
+            role,
+        });
         island.rows.last_mut()
     }
 
@@ -309,10 +317,8 @@ impl Builder<'_> {
             force: DVec3::ZERO,
             approach,
         });
-        // Friction's bounds are a square, turned to face the way that it last pushed so that it acts as a disc.
-        let facing = [force, from - to].map(|way| way.reject_from_normalized(normal));
-        let tangent = facing.into_iter().find(|way| way.length() > 1e-9).and_then(DVec3::try_normalize);
-        let tangent = tangent.unwrap_or_else(|| normal.any_orthonormal_vector());
+        let in_plane = normal.cross(DVec3::Z).try_normalize().filter(|_| cast.is_flat);
+        let tangent = in_plane.unwrap_or_else(|| normal.any_orthonormal_vector());
         for direction in [tangent, normal.cross(tangent)].into_iter().filter(|_| friction > 0.0) {
             let (most, role) = (friction * pressed, Role::Rub(grip, direction, press, friction));
             if let Some(row) = self.add_row((island, bodies), along(direction), (0.0, [-most, most]), role) {

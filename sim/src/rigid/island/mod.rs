@@ -1,10 +1,11 @@
 //! Bodies that touch or are joined, as the liquid's solve sees them: their velocities at the end of a step as a
 //! function of its impulses, and the slope of that function.
 //!
-//! The velocities minimise kinetic energy under the contacts and joints, each a very stiff row with a bounded
-//! impulse. Newton's method finds them. Friction's bounds come from the last normal impulses, and are staggered
-//! with that solve until they settle (Takahashi and Batty 2020).
+//! The velocities minimise kinetic energy under the contacts and joints, each a row with a bounded impulse. Newton's
+//! method finds them for an augmented Lagrangian. Friction's bounds come from the last normal impulses, and are
+//! staggered with that solve until they settle (Takahashi and Batty 2020).
 
+mod friction;
 mod gather;
 mod skyline;
 
@@ -18,13 +19,15 @@ use skyline::Skyline;
 /// A twist or an impulse, about a body's centre of mass.
 pub(crate) type Six = Vector6<f64>;
 
-/// How many times harder it is to move a row than the bodies that it holds.
+/// How many times harder it is to move a rigid row than the bodies that it holds.
 const STIFFNESS: f64 = 1e6;
-const SWEEPS: u32 = 12;
-const MOST_STAGGERS: u32 = 4;
-const MOST_NEWTON_STEPS: u32 = 24;
-/// Friction has settled once its bounds change by less than this share.
-const SETTLED: f64 = 0.01;
+/// The same for a row with bounds, beside its multiplier. Any firmer, Newton's method would find one row at a time.
+const FIRMNESS: f64 = 200.0;
+const SWEEPS: u32 = 8;
+const MOST_STAGGERS: u32 = 6;
+const MOST_NEWTON_STEPS: u32 = 16;
+/// The multipliers have settled once they change by less than this share of what would stop the bodies.
+const HELD: f64 = 1e-5;
 
 /// What a contact hands on to the next step's.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -56,6 +59,8 @@ struct Constraint {
     /// The impulse for a unit of rate short of that; infinite for a rigid row, until the masses are known.
     stiffness: f64,
     bounds: [f64; 2],
+    /// Of a rigid row with bounds: its impulse at the goal.
+    multiplier: Option<f64>,
     impulse: f64,
     role: Role,
 }
@@ -66,7 +71,8 @@ impl Constraint {
     }
 
     fn impulse_at(&self, rate: f64) -> f64 {
-        (self.stiffness * (self.goal - rate)).clamp(self.bounds[0], self.bounds[1])
+        (self.multiplier.unwrap_or(0.0) + self.stiffness * (self.goal - rate))
+            .clamp(self.bounds[0], self.bounds[1])
     }
 
     /// Whether its impulse is off its bounds, so that it holds its rate.
@@ -87,7 +93,6 @@ pub(crate) struct Island {
     rows: Vec<Constraint>,
     grips: Vec<Grip>,
     is_flat: bool,
-    factor: Skyline,
 }
 
 impl Island {
@@ -132,29 +137,33 @@ impl Island {
         vector
     }
 
-    fn mass(&self, member: usize) -> Matrix6<f64> {
-        let (free, mass) = (self.in_plane(Six::repeat(1.0)), self.masses[member]);
-        mass.component_mul(&(free * free.transpose())) + Matrix6::from_diagonal(&free.map(|free| 1.0 - free))
+    fn masses_in_plane(&self) -> Vec<Matrix6<f64>> {
+        let free = self.in_plane(Six::repeat(1.0));
+        let (kept, unit) = (free * free.transpose(), Matrix6::from_diagonal(&free.map(|free| 1.0 - free)));
+        self.masses.iter().map(|mass| mass.component_mul(&kept) + unit).collect()
     }
 
     /// Sets the twists that the step ends with, given the liquid's impulse on each member.
     pub fn respond(&mut self, impulses: &[Six]) {
         let momenta: Vec<Six> =
             self.momenta.iter().zip(impulses).map(|(own, more)| self.in_plane(own + more)).collect();
-        let masses: Vec<_> = (0..self.members.len()).map(|member| self.mass(member)).collect();
-        if self.is_constrained() {
-            self.sweep(&masses, &momenta);
-        }
-        for _ in 0..MOST_STAGGERS {
+        let masses = self.masses_in_plane();
+        let approach = if self.is_constrained() { self.sweep(&masses, &momenta) } else { 0.0 };
+        for stagger in 1..=MOST_STAGGERS {
+            self.rows.iter_mut().for_each(|row| row.multiplier = row.multiplier.map(|_| row.impulse));
             self.minimise(&masses, &momenta);
-            if self.bound_friction() {
+            let is_held = |row: &Constraint| {
+                row.multiplier.is_none_or(|old| (row.impulse - old).abs() <= HELD * approach * row.stiffness)
+            };
+            if stagger == MOST_STAGGERS || self.rows.iter().all(is_held) & self.stagger(&self.twists.clone())
+            {
                 break;
             }
         }
     }
 
-    /// Projected Gauss-Seidel, to guess which rows hold.
-    fn sweep(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) {
+    /// Projected Gauss-Seidel, to guess which rows hold. Returns the fastest that any would be broken without that.
+    fn sweep(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) -> f64 {
         let inverses: Vec<_> = masses.iter().map(|mass| mass.try_inverse().unwrap_or_default()).collect();
         let mut twists: Vec<Six> = inverses.iter().zip(momenta).map(|(inverse, own)| inverse * own).collect();
         let push = |twists: &mut [Six], row: &Constraint, impulse: f64| {
@@ -166,68 +175,66 @@ impl Island {
             row.ends.iter().map(|(member, slope)| slope.dot(&(inverses[*member] * slope))).sum()
         };
         let mobilities: Vec<f64> = self.rows.iter().map(|row| mobility(row).max(1e-300)).collect();
+        let breach = |row: &Constraint| (row.goal - row.rate(&twists)).max(0.0);
+        let approach = self.rows.iter().map(breach).fold(0.0, f64::max);
         // A joint's rows act on its bodies' whole mass, however easily they turn.
         let heaviest = masses.iter().map(|mass| mass[(0, 0)]).fold(0.0, f64::max);
         for (row, mobility) in self.rows.iter_mut().zip(&mobilities) {
             if row.stiffness == f64::INFINITY {
                 let lightest =
                     row.ends.iter().map(|(member, _)| masses[*member][(0, 0)]).fold(heaviest, f64::min);
-                row.stiffness = STIFFNESS * (heaviest / lightest).sqrt() / mobility;
+                row.multiplier = row.bounds[0].is_finite().then_some(0.0);
+                let times = if row.multiplier.is_some() { FIRMNESS } else { STIFFNESS };
+                row.stiffness = times * (heaviest / lightest).sqrt() / mobility;
             }
             push(&mut twists, row, row.impulse);
         }
         for at in (0..SWEEPS).flat_map(|_| 0..mobilities.len()) {
             self.limit_rubbing(at);
             let row = &mut self.rows[at];
-            let short = row.goal - row.rate(&twists) - row.impulse / row.stiffness;
-            let impulse = (row.impulse + short / (mobilities[at] + row.stiffness.recip()))
-                .clamp(row.bounds[0], row.bounds[1]);
+            let give = if row.multiplier.is_some() { 0.0 } else { row.stiffness.recip() };
+            let short = row.goal - row.rate(&twists) - row.impulse * give;
+            let impulse = (row.impulse + short / (mobilities[at] + give)).clamp(row.bounds[0], row.bounds[1]);
             push(&mut twists, row, impulse - row.impulse);
             row.impulse = impulse;
         }
+        self.stagger(&twists);
+        approach
     }
 
-    /// Sets a friction row's bounds from its contact's impulse. Returns the bound, and by how much it changed if that matters.
-    fn limit_rubbing(&mut self, at: usize) -> (f64, f64) {
-        let Role::Rub(.., press, friction) = self.rows[at].role else { return (0.0, 0.0) };
-        let (most, row) = (friction * self.rows[press].impulse, &mut self.rows[at]);
-        let change = if row.holds() && row.impulse.abs() < most { 0.0 } else { (most - row.bounds[1]).abs() };
-        if !row.holds() {
-            row.impulse = most.copysign(row.impulse) * f64::from(row.bounds[1] > 0.0);
-        }
-        (row.bounds, row.impulse) = ([-most, most], row.impulse.clamp(-most, most));
-        (most, change)
-    }
-
-    /// Returns whether friction has settled.
-    fn bound_friction(&mut self) -> bool {
-        let limits: Vec<_> = (0..self.rows.len()).map(|at| self.limit_rubbing(at)).collect();
-        limits.iter().map(|(most, change)| change - SETTLED * most).sum::<f64>() <= 0.0
-    }
-
-    /// The twists if the rows that hold keep holding, and the others keep their impulses.
-    fn solve_linear(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) -> Vec<Six> {
+    /// The factors of the masses and the rows that hold. Those that have a multiplier count `firming` times.
+    fn factor(&self, masses: &[Matrix6<f64>], firming: f64) -> Skyline {
         let mut firsts: Vec<usize> = (0..masses.len()).collect();
         for row in self.rows.iter().filter(|row| row.holds()) {
             if let [(a, _), (b, _)] = row.ends[..] {
                 firsts[a.max(b)] = firsts[a.max(b)].min(a.min(b));
             }
         }
-        let (mut matrix, mut known) = (Skyline::new(&firsts), momenta.to_vec());
-        masses.iter().enumerate().for_each(|(member, mass)| matrix.add([member; 2], mass));
-        for row in &self.rows {
+        let mut matrix = Skyline::new(&firsts);
+        masses.iter().enumerate().for_each(|(member, mass)| matrix.add([member; 2], *mass));
+        for row in self.rows.iter().filter(|row| row.holds()) {
+            let stiffness = row.stiffness * row.multiplier.map_or(1.0, |_| firming);
             for (member, slope) in &row.ends {
-                known[*member] += slope * if row.holds() { row.stiffness * row.goal } else { row.impulse };
-                for (other, other_slope) in row.ends.iter().filter(|_| row.holds()) {
-                    matrix.add([*member, *other], &(slope * row.stiffness * other_slope.transpose()));
+                for (other, other_slope) in row.ends.iter().filter(|(other, _)| other <= member) {
+                    matrix.add([*member, *other], slope * stiffness * other_slope.transpose());
                 }
             }
         }
         matrix.factor();
-        let mut values: Vec<f64> = known.iter().flatten().copied().collect();
-        matrix.solve(&mut values);
-        self.factor = matrix;
-        values.chunks_exact(6).map(Six::from_column_slice).collect()
+        matrix
+    }
+
+    /// The twists if the rows that hold keep holding, and the others keep their impulses.
+    fn solve_linear(&self, masses: &[Matrix6<f64>], momenta: &[Six]) -> Vec<Six> {
+        let mut known = momenta.to_vec();
+        for row in &self.rows {
+            let at_rest = row.multiplier.unwrap_or(0.0) + row.stiffness * row.goal;
+            for (member, slope) in &row.ends {
+                known[*member] += slope * if row.holds() { at_rest } else { row.impulse };
+            }
+        }
+        self.factor(masses, 1.0).solve(&mut known);
+        known
     }
 
     fn minimise(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) {
@@ -267,7 +274,7 @@ impl Island {
             start + share * curvature - pushed
         };
         let (mut low, mut high) = (0.0, 1.0);
-        for _ in 0..48 {
+        for _ in 0..20 {
             let middle = 0.5 * (low + high);
             (low, high) = if slope(middle) < 0.0 { (middle, high) } else { (low, middle) };
         }
@@ -277,12 +284,13 @@ impl Island {
     /// How the twists of `members` change with impulses on them, as of the last response.
     pub fn mobility(&self, members: &[usize]) -> DMatrix<f64> {
         let (free, size) = (self.in_plane(Six::repeat(1.0)), 6 * members.len());
-        let mut matrix = DMatrix::zeros(size, size);
+        let (mut matrix, factor) =
+            (DMatrix::zeros(size, size), self.factor(&self.masses_in_plane(), STIFFNESS / FIRMNESS));
         for column in 0..size {
-            let mut values = vec![0.0; 6 * self.members.len()];
-            values[6 * members[column / 6] + column % 6] = free[column % 6];
-            self.factor.solve(&mut values);
-            (0..size).for_each(|row| matrix[(row, column)] = values[6 * members[row / 6] + row % 6]);
+            let mut values = vec![Six::zeros(); self.members.len()];
+            values[members[column / 6]][column % 6] = free[column % 6];
+            factor.solve(&mut values);
+            (0..size).for_each(|row| matrix[(row, column)] = values[members[row / 6]][row % 6]);
         }
         matrix
     }

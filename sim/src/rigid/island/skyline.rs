@@ -1,56 +1,71 @@
-//! A symmetric positive definite matrix whose rows start at different columns, and its Cholesky factor.
+//! A symmetric positive definite matrix of 6 by 6 blocks whose rows start at different columns, and its factors.
 
 use rapier3d::na::Matrix6;
 
-/// The lower triangle. The factor has no entry left of a row's first either, so a chain costs what its length does.
-#[derive(Default)]
+use super::Six;
+
+/// The lower triangle. The factor has no block left of a row's first either, so a chain costs what its length does.
 pub(super) struct Skyline {
-    /// Each row's first column, and its entries from there to the diagonal.
-    rows: Vec<(usize, Vec<f64>)>,
+    /// Each row's first column, and its blocks from there to the diagonal.
+    rows: Vec<(usize, Vec<Matrix6<f64>>)>,
 }
 
 impl Skyline {
-    /// Zeros, in blocks of six rows that start at the blocks `firsts`.
+    /// Zeros, in rows that start at the columns `firsts`.
     pub fn new(firsts: &[usize]) -> Self {
-        let row = |row: usize| (6 * firsts[row / 6], vec![0.0; row + 1 - 6 * firsts[row / 6]]);
-        Self { rows: (0..6 * firsts.len()).map(row).collect() }
+        let row = |(row, &first): (usize, &usize)| (first, vec![Matrix6::zeros(); row + 1 - first]);
+        Self { rows: firsts.iter().enumerate().map(row).collect() }
     }
 
-    /// Adds a block; one above the diagonal is left out.
-    pub fn add(&mut self, [row, column]: [usize; 2], block: &Matrix6<f64>) {
-        for i in (0..6).filter(|_| column <= row) {
-            let (first, entries) = &mut self.rows[6 * row + i];
-            entries[6 * column - *first..].iter_mut().zip(&block.row(i)).for_each(|(own, more)| *own += more);
-        }
+    /// To a block on or below the diagonal.
+    pub fn add(&mut self, [row, column]: [usize; 2], block: Matrix6<f64>) {
+        let (first, blocks) = &mut self.rows[row];
+        blocks[column - *first] += block;
     }
 
+    /// Leaves Cholesky's factor, with its blocks on the diagonal inverted.
     pub fn factor(&mut self) {
         for i in 0..self.rows.len() {
             let (done, [(first, row), ..]) = self.rows.split_at_mut(i) else { return };
             for j in *first..i {
                 let (other_first, other) = &done[j];
                 let shared = (*first).max(*other_first);
-                let known = dot(&row[shared - *first..j - *first], &other[shared - other_first..]);
-                row[j - *first] = (row[j - *first] - known) / other[j - other_first];
+                let known = product(&row[shared - *first..j - *first], &other[shared - other_first..]);
+                row[j - *first] = (row[j - *first] - known) * other[j - other_first].transpose();
             }
             let (own, before) = (row[i - *first], &row[..i - *first]);
-            row[i - *first] = (own - dot(before, before)).max(1e-15 * own).sqrt();
+            row[i - *first] = inverse_factor(own - product(before, before), &own.diagonal());
         }
     }
 
     /// Replaces `values` by the inverse of the factored matrix times them.
-    pub fn solve(&self, values: &mut [f64]) {
+    pub fn solve(&self, values: &mut [Six]) {
         for (i, (first, row)) in self.rows.iter().enumerate() {
-            values[i] = (values[i] - dot(&values[*first..i], row)) / row[i - first];
+            let known: Six = row.iter().zip(&values[*first..i]).map(|(block, value)| block * value).sum();
+            values[i] = row[i - first] * (values[i] - known);
         }
         for (i, (first, row)) in self.rows.iter().enumerate().rev() {
-            values[i] /= row[i - first];
-            let own = values[i];
-            values[*first..i].iter_mut().zip(row).for_each(|(value, entry)| *value -= own * entry);
+            let own = row[i - first].tr_mul(&values[i]);
+            values[*first..i].iter_mut().zip(row).for_each(|(value, block)| *value -= block.tr_mul(&own));
+            values[i] = own;
         }
     }
 }
 
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a * b).sum()
+/// Of one row and another's transpose. Most blocks are empty, since a body touches few others.
+fn product(a: &[Matrix6<f64>], b: &[Matrix6<f64>]) -> Matrix6<f64> {
+    let is_filled = |block: &Matrix6<f64>| block.iter().any(|&entry| entry != 0.0);
+    a.iter().zip(b).filter(|(a, b)| is_filled(a) && is_filled(b)).map(|(a, b)| a * b.transpose()).sum()
+}
+
+/// No pivot falls below what rounding leaves of the `original` diagonal.
+fn inverse_factor(mut block: Matrix6<f64>, original: &Six) -> Matrix6<f64> {
+    for j in 0..6 {
+        block[(j, j)] = block[(j, j)].max(1e-15 * original[j]).sqrt();
+        for i in j + 1..6 {
+            block[(i, j)] /= block[(j, j)];
+            (j + 1..=i).for_each(|k| block[(i, k)] -= block[(i, j)] * block[(k, j)]);
+        }
+    }
+    block.solve_lower_triangular(&Matrix6::identity()).unwrap_or_default()
 }

@@ -1,31 +1,35 @@
 //! Runs the validation scenes at full size, and writes `docs/validation.md` with its plots.
 
+mod coupling;
+mod plot;
+
 use std::error::Error;
 use std::fmt::Write;
 
 use flotsam_graph::{Adapter, Device};
 use flotsam_tests::validation::{CONTACT_METHODS, DamBreak, float, incline, motor, pendulum};
 use flotsam_tests::{in_repository, resources};
+use plot::plot;
 
 /// The experiment's wall takes time to lift, and the simulation's vanishes at once.
 const TIME_SHIFT: f64 = 0.25;
-const COLOURS: [&str; 6] = ["#1f77b4", "#d9730d", "#2a9d4b", "#c0392b", "#8e5bbf", "#6b6b6b"];
-
-type Line = (String, Vec<(f64, f64)>);
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let reference = std::env::args()
-        .nth(1)
-        .ok_or("give the CSV file of Martin and Moyce's front: columns a_inch, T, Z")?;
-    let measured =
-        measurements(&std::fs::read_to_string(&reference).map_err(|error| format!("{reference}: {error}"))?)?;
+    let Ok([front, entry, settling]) = <[String; 3]>::try_from(std::env::args().skip(1).collect::<Vec<_>>())
+    else {
+        return Err("give the three CSV files that docs/validation.md describes".into());
+    };
+    let (measured, entry, settling) = (measurements(&front)?, rows(&entry, 5)?, rows(&settling, 2)?);
     let mut page = String::from(
-        "# Validation\n\nThis command runs the scenes of `projects/validation/` and writes this page:\n\n\
-         ```sh\ncargo run -p flotsam-tests --example validate -- martin_moyce.csv\n```\n\n\
-         The file holds the experiment's front in the columns `a_inch,T,Z`, and is not shipped. The figures below use the\n\
-         points that PySPH digitised from the paper (`pysph/examples/db_exp_data.py`). The test suite runs coarser versions.\n",
+        "# Validation\n\nThis command runs the scenes of `projects/validation/` and writes this page. The test suite runs coarser versions.\n\n\
+         ```sh\ncargo run -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv\n```\n\n\
+         The files hold published data, and are not shipped:\n\n| Columns | The figures below use the points digitised in |\n|---|---|\n\
+         | `a_inch,T,Z` | PySPH, `pysph/examples/db_exp_data.py` |\n\
+         | `body_density,kind,T,depth,suspect` | `dineshadepu/02_particles_dispersion`, from the plots of P. Sun et al. (2018) |\n\
+         | `t_s,v_cm_per_s` | Lethe, `examples/sharp-immersed-boundary/sedimentation-1-particle` |\n",
     );
     let mut all_met = floating_box(&mut page)? & dam_break(&mut page, &measured)? & machines(&mut page)?;
+    all_met &= coupling::report(&mut page, &entry, &settling)?;
     match resources(Device::Gpu).adapter() {
         Some(adapter) => all_met &= on_the_gpu(&mut page, &adapter, &measured)?,
         None => page += "\n## On the GPU\n\nNot run: the machine has no graphics adapter.\n",
@@ -35,14 +39,25 @@ fn main() -> Result<(), Box<dyn Error>> {
     if all_met { Ok(()) } else { Err("a limit was missed".into()) }
 }
 
+/// A CSV file without its comments and its heading.
+fn rows(path: &str, columns: usize) -> Result<Vec<Vec<String>>, Box<dyn Error>> {
+    let text = std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
+    let row = |line: &str| {
+        let row: Vec<String> = line.split(',').map(|field| field.trim().into()).collect();
+        if row.len() == columns {
+            Ok(row)
+        } else {
+            Err(format!("{path}: `{line}` has not {columns} columns").into())
+        }
+    };
+    text.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty()).skip(1).map(row).collect()
+}
+
 /// `(T, Z)` for T from 1 to 5, in order.
-fn measurements(csv: &str) -> Result<Vec<(f64, f64)>, Box<dyn Error>> {
+fn measurements(path: &str) -> Result<Vec<(f64, f64)>, Box<dyn Error>> {
     let mut points = Vec::new();
-    for row in csv.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty()).skip(1) {
-        let [_, time, front] = row.split(',').collect::<Vec<_>>()[..] else {
-            return Err(format!("`{row}` has not three columns").into());
-        };
-        points.push((time.trim().parse::<f64>()?, front.trim().parse()?));
+    for row in rows(path, 3)? {
+        points.push((row[1].parse::<f64>()?, row[2].parse()?));
     }
     points.retain(|(time, _)| (1.0..=5.0).contains(time));
     points.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -172,38 +187,8 @@ fn on_the_gpu(page: &mut String, adapter: &Adapter, measured: &[(f64, f64)]) -> 
         writeln!(page, "| A dam {width} m wide | {error:.1}% | {:.2}% |", 100.0 * run.volume_drift())?;
         met &= error <= 10.0;
     }
+    met &= coupling::on_the_gpu(page)?;
     let rise = heights[0] - heights[1];
     writeln!(page, "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200.")?;
     Ok(met && (rise - 30.0).abs() <= 6.0)
-}
-
-/// An SVG line chart. Each axis is a title and its two ends.
-fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> String {
-    let x = |value: f64| 60.0 + 480.0 * (value - across.1) / (across.2 - across.1);
-    let y = |value: f64| 260.0 - 240.0 * (value - up.1) / (up.2 - up.1);
-    let text = |x: f64, y: f64, anchor: &str, colour: &str, words: &str| {
-        format!("<text x='{x:.0}' y='{y:.0}' text-anchor='{anchor}' fill='{colour}'>{words}</text>\n")
-    };
-    let mut svg = String::from(
-        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 660 305' font-family='sans-serif' font-size='12'>\n",
-    );
-    svg += "<rect width='660' height='305' fill='white'/>\n";
-    for value in (0..=6).map(|i| up.1 + (up.2 - up.1) * f64::from(i) / 6.0) {
-        svg += &format!("<path d='M60 {:.0}h480' stroke='#ddd'/>\n", y(value));
-        svg += &text(54.0, y(value) + 4.0, "end", "#333", &(value as f32).to_string());
-    }
-    for value in (0..=4).map(|i| across.1 + (across.2 - across.1) * f64::from(i) / 4.0) {
-        svg += &text(x(value), 278.0, "middle", "#333", &value.to_string());
-    }
-    svg += &text(300.0, 298.0, "middle", "#333", across.0);
-    svg += &format!("<g transform='rotate(-90)'>{}</g>\n", text(-140.0, 18.0, "middle", "#333", up.0));
-    for (row, ((name, points), colour)) in (1..).zip(lines.iter().zip(COLOURS)) {
-        let points: Vec<String> = points.iter().map(|&(a, b)| format!("{:.1},{:.1}", x(a), y(b))).collect();
-        svg += &format!(
-            "<polyline fill='none' stroke='{colour}' stroke-width='1.5' points='{}'/>\n",
-            points.join(" ")
-        );
-        svg += &text(552.0, 10.0 + 18.0 * f64::from(row), "start", colour, name);
-    }
-    svg + "</svg>\n"
 }
