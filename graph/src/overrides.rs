@@ -68,6 +68,8 @@ fn read(text: &str, spec: Option<&ParamSpec>, was_text: bool) -> Result<Param, S
         Some(Param::Value(value)) if wants_text && !matches!(value, Value::Text(_)) => bare,
         Some(param) => param,
         None if wants_text || kind == Some(&Kind::Label) => bare,
+        // A word such as `-x` is no sum.
+        None if kind == Some(&Kind::Text) && text.starts_with(['-', '+']) => bare,
         None => Param::Expr(text.to_owned()),
     };
     match (spec, param) {

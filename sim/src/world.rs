@@ -295,3 +295,42 @@ impl World {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use glam::{Vec3, vec3};
+
+    use super::*;
+    use crate::geometry::{Bounds, Pose, Primitive, Shape};
+    use crate::liquid::Emitter;
+    use crate::rigid::Body;
+
+    /// It needs the exact particles: a frame rounds most of these velocities to zero.
+    #[test]
+    fn weightless_liquid_gains_the_momentum_that_drag_takes_from_a_speck() {
+        let (shape, go) = (|own| Arc::new(Shape::primitive(own)), &false.into());
+        // A twentieth and a quarter of a cell across.
+        for (radius, x) in [(0.000625, 0.46), (0.000625, 0.54), (0.003125, 0.483), (0.003125, 0.51)] {
+            let (mut scene, mut liquid) =
+                (Scene::default(), Liquid::new(Bounds::new(Vec3::ZERO, Vec3::ONE), 0.025));
+            let blob = shape(Primitive::Box { size: Vec3::splat(0.5) });
+            liquid.fills.push(Emitter::new(blob, Pose::at(Vec3::splat(0.5)), Vec3::ZERO));
+            liquid.materials[0].viscosity = 5.0;
+            let mut speck = Body::new(shape(Primitive::Sphere { radius }), Pose::at(vec3(x, 0.51, 0.49)));
+            (speck.density, speck.velocity) = (8000.0, Vec3::X);
+            let (mass, particle) = (speck.mass(), liquid.density * liquid.particle_volume() as f32);
+            (scene.liquid, scene.bodies) = (Some(liquid), vec![speck]);
+            let drive = Drive { gravity: Vec3::ZERO, ..Drive::still(&scene) };
+            let mut world = World::new(scene, go).unwrap();
+            (0..10).for_each(|_| drop(world.advance(0.01, std::slice::from_ref(&drive), go).unwrap()));
+
+            let (taken, mut gained) = (mass * (1.0 - world.bodies.body(0).velocity.x), 0.0);
+            let particles = world.liquid.unwrap().0.backend.particles().unwrap()().unwrap();
+            particles.for_each(|_, values| gained += particle * values[3] * 0.025);
+            println!("{}", gained / taken);
+            assert!(taken > 0.9 * mass && (gained / taken - 1.0).abs() < 0.01, "{gained} for {taken}");
+        }
+    }
+}

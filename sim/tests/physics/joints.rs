@@ -345,8 +345,7 @@ fn a_thin_cup_on_a_rod_holds_its_water_and_the_rod_carries_it() {
         let frames = run(scene, 2.0);
         let liquid = water(last(&frames));
         assert_eq!(liquid.positions().filter(|position| position.y < 0.28).count(), 0);
-        // All 32 litres that were asked for, though the padding of its walls takes the place of some particles.
-        let weight = G * (scene.bodies[0].mass() + 32.0);
+        let weight = G * (scene.bodies[0].mass() + 1000.0 * liquid.count() as f32 * 0.0125f32.powi(3));
         assert_near(
             "load",
             mean(frames[25..].iter().map(|frame| frame.joints[0].force.y)),

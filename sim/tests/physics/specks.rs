@@ -42,20 +42,6 @@ fn a_body_that_grows_past_a_cell_makes_no_jump() {
 }
 
 #[test]
-fn the_liquid_gains_the_momentum_that_drag_takes() {
-    let mut scene = pool(Vec3::ONE, Vec3::ZERO, 0.025);
-    liquid(&mut scene).fills.push(block(Vec3::splat(0.35), Vec3::splat(0.65)));
-    liquid(&mut scene).materials[0].viscosity = VISCOSITY;
-    scene.bodies.push(body(ball(0.003), vec3(0.46, 0.51, 0.49), 8000.0));
-    scene.bodies[0].velocity = Vec3::X;
-    let frames = film(&scene, Vec3::ZERO, 0.01, 10);
-    let taken = scene.bodies[0].mass() * (1.0 - last(&frames).bodies[0].velocity.x);
-    assert!(taken > 0.9 * scene.bodies[0].mass());
-    let gained = 27.0 * mean(water(last(&frames)).velocities().map(|velocity| velocity.x));
-    assert_near("momentum", gained / taken, 1.0, 0.01);
-}
-
-#[test]
 fn specks_float_or_sink_in_water() {
     let mut scene = pool(Vec3::ONE, vec3(1.0, 0.5, 1.0), 0.05);
     for (x, density) in [(0.2, 20.0), (0.5, 600.0), (0.8, 2500.0)] {

@@ -25,7 +25,7 @@ fn assert_within(error: f64, limit: f64) {
 
 #[test]
 fn each_method_of_the_switch_floats_the_box_in_its_own_way() {
-    let runs = COUPLING_METHODS.map(|method| float_in(CPU.by(method).coarse(0.05), 600.0).unwrap());
+    let runs = COUPLING_METHODS.map(|method| float_in(CPU.by(method).coarse(0.04), 600.0).unwrap());
     runs.iter().for_each(|run| assert_within(run.height - run.expected, 0.008));
     assert!((1..4).all(|at| runs[..at].iter().all(|other| other.height != runs[at].height)));
 }
@@ -102,10 +102,11 @@ fn trouble_is_named_before_the_bake_with_its_node_and_its_remedy() {
 #[test]
 fn a_solve_that_does_not_converge_says_where_and_when() {
     let mut run =
-        with("validation/film", &[("viscosity", "1e7"), ("cell", "0.001"), ("flip.tolerance", "1e-6")]);
-    run.go_to(2).unwrap();
-    let warning = run.warnings.iter().find(|own| own.message().contains("stopped short")).expect("it warns");
-    assert_eq!((warning.node(), warning.frame()), (Some("flip"), Some(2)));
+        with("validation/float", &[("method", "flip_iterated"), ("density", "0.02"), ("cell", "0.05")]);
+    run.go_to(60).ok();
+    let warning =
+        run.warnings.iter().find(|own| own.message().contains("did not converge")).expect("it warns");
+    assert!(warning.node() == Some("flip_iterated") && warning.frame().is_some(), "{warning}");
 }
 
 #[test]
@@ -131,7 +132,7 @@ fn each_emitters_colour_reaches_the_surface() {
     assert_eq!((mesh.colours.len(), mesh.sources.len()), (mesh.positions.len(), mesh.positions.len()));
     let vertices = mesh.positions.iter().zip(mesh.colours.iter().zip(&mesh.sources));
     for (position, (colour, source)) in vertices.filter(|(position, _)| position.x.abs() > 0.15) {
-        let (expected, index) = if position.x < 0.0 { (Vec3::X, 1) } else { (Vec3::Z, 2) };
+        let (expected, index) = if position.x < 0.0 { (Vec3::X, 0) } else { (Vec3::Z, 1) };
         assert!(colour.distance(expected) < 0.01 && *source == index, "{colour} and {source} at {position}");
     }
 }

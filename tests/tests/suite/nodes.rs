@@ -101,7 +101,11 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
             ("transform.translate", "(0, 0.02, 0)"),
         ],
         "inflow.inherit" => &[("cylinder.position", r#"Expr("(time - 0.2, 0.5, 0.25)")"#)],
-        "flip_solver.coupling" => &[("coupling.bypass", "true"), ("switch.select", "a")],
+        "flip_solver.coupling" => &[
+            ("coupling.direction", "off"),
+            ("wedge.motion", "dynamic"),
+            ("transform.translate", "(-0.2, 0.15, -0.1)"),
+        ],
         _ => &[],
     };
     settings.iter().map(|&(target, value)| (target, value.to_owned())).collect()

@@ -36,13 +36,14 @@ pub fn busy() -> Scene {
         vec3(-1.0, -0.5, 0.1),
     );
     scene.liquid.as_mut().unwrap().inflows.push(jet);
-    let cube = shape(Primitive::Box { size: Vec3::splat(0.2) });
+    // Where the cubes meet is off the nodes, or rounding would decide whose those are.
+    let cube = shape(Primitive::Box { size: Vec3::splat(0.21) });
     let mesh = Mesh::clone(shape(Primitive::Box { size: vec3(0.15, 0.1, 0.12) }).mesh());
     let mesh = Arc::new(Shape::from_mesh(mesh, true, &GO).unwrap().scaled(Vec3::splat(2.0)));
     let tilted = Pose { position: vec3(0.3, 0.45, 0.3), rotation: Quat::from_rotation_z(0.3) };
     scene.bodies = vec![
-        Body::new(cube.clone(), Pose::at(vec3(0.63, 0.1, 0.52))),
-        Body::new(cube, Pose::at(vec3(0.65, 0.3, 0.5))),
+        Body::new(cube.clone(), Pose::at(vec3(0.63, 0.105, 0.52))),
+        Body::new(cube, Pose::at(vec3(0.65, 0.315, 0.5))),
         Body::new(mesh, tilted),
         Body::new(shape(Primitive::Sphere { radius: 0.1 }), Pose::at(vec3(0.2, 0.14, 0.5))),
         Body::new(shape(Primitive::Cylinder { radius: 0.08, height: 0.6 }), Pose::at(vec3(0.7, 0.3, 0.16))),

@@ -21,6 +21,7 @@ pub(super) fn gauges(immersion: &Immersion, described: &[Body], bodies: &Bodies,
         let mass =
             own.coupling_strength * density * own.shape.mass().volume as f32 / drifter.points.len() as f32;
         gauges.extend(drifter.points.iter().map(|&point| frame.pose.apply(point)).map(|point| Gauge {
+            is_inner: false,
             body: drifter.body,
             lever: point - frame.centre,
             mass,

@@ -73,6 +73,9 @@ struct Gauge {
     mass: f32,
     /// In cells.
     point: Vec3,
+    /// Whether it is on the inside of a vessel's wall. That counts only as far as the outside is wet too, so that the
+    /// liquid in a cup weighs no more than it does.
+    is_inner: bool,
 }
 
 impl Exchange {
@@ -103,14 +106,17 @@ impl Exchange {
         streams: &[Stream],
     ) -> Result<Vec<Island>, Error> {
         let (step, cell) = (meeting.step, immersion.domain.cell());
-        let (mut gauges, gravity) = (padding(immersion, bodies, meeting.obstacles), step.gravity * cell);
+        let (mut gauges, gravity) =
+            (padding((immersion, described, bodies), meeting.obstacles), step.gravity * cell);
         let padded = gauges.len();
         gauges.extend(drifting::gauges(immersion, described, bodies, meeting.liquid.settings().density));
         let points: Vec<Vec3> = gauges.iter().map(|gauge| gauge.point).collect();
         let Meeting { liquid, obstacles, report, cancel, .. } = &mut meeting;
         let Wetting { are_wet, wetness } =
             liquid.backend.assemble(step, obstacles, streams, &points, report, cancel)?;
-        gauges.iter_mut().zip(wetness).for_each(|(gauge, wetness)| gauge.mass *= wetness);
+        for (at, gauge) in gauges.iter_mut().enumerate() {
+            gauge.mass *= if gauge.is_inner { wetness[at].min(wetness[at ^ 1]) } else { wetness[at] };
+        }
         let (padding, drifting) = gauges.split_at(padded);
 
         let (mut bathers, mut obstacle_of) = (Vec::new(), vec![None; described.len()]);
@@ -240,14 +246,18 @@ impl Exchange {
     }
 }
 
-/// Both sides of every thin wall.
-fn padding(immersion: &Immersion, bodies: &Bodies, obstacles: &[Obstacle]) -> Vec<Gauge> {
+/// Both sides of every thin wall, one after the other.
+fn padding(
+    (immersion, described, bodies): (&Immersion, &[Body], &Bodies),
+    obstacles: &[Obstacle],
+) -> Vec<Gauge> {
     let (domain, mut gauges) = (&immersion.domain, Vec::new());
     for body in obstacles.iter().map(|obstacle| obstacle.body) {
         let Some(template) = immersion.templates[body].as_ref().filter(|own| !own.patches.is_empty()) else {
             continue;
         };
         let frame = bodies.body(body);
+        let hub = frame.pose.apply(described[body].shape.bounds().centre());
         for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
             let (middle, outward) =
                 (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
@@ -256,6 +266,7 @@ fn padding(immersion: &Immersion, bodies: &Bodies, obstacles: &[Obstacle]) -> Ve
                 lever: middle + 0.3 * GAUGE_DISTANCE * domain.cell() * outward - frame.centre,
                 mass: 0.5 * patch.volume * template.unit_mass,
                 point: domain.local(middle) + GAUGE_DISTANCE * outward,
+                is_inner: (hub - middle).dot(outward) > domain.cell(),
             });
         }
     }
