@@ -20,6 +20,8 @@ constants! {
     FILM = 0.1;
     /// How much a body that seals is widened, so that rounding leaves no crack beside it.
     SEAL = 0.01;
+    /// How near to the tank's wall such a body counts as reaching it.
+    SEAL_REACH = 0.25;
     /// Smaller openings are closed: they carry nothing and would spoil the matrix.
     LEAST_OPENING = 0.01;
 
@@ -91,4 +93,4 @@ pub const CURVATURE_PASSES: u32 = 4;
 /// Evening out density needs no precision: the next step does it again.
 pub const SPREADING_TOLERANCE: f32 = 0.1;
 pub const SPREADING_ITERATIONS: u32 = 4;
-pub const SETTLING_PASSES: u32 = 3;
+pub const SETTLING_PASSES: u32 = 6;

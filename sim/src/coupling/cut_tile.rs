@@ -4,7 +4,7 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 use glam::IVec3;
 
 use super::Obstacle;
-use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL};
+use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
 use crate::grid::{Domain, EDGE};
 use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -96,13 +96,19 @@ impl CutTile {
         let (ruler, far) = (obstacle.ruler(domain, corner), domain.cells().as_vec3() - corner);
         let nodes = NODES * NODES * (domain.tile_size().z as usize + 3);
         for i in 0..nodes.div_ceil(WIDTH) {
-            let at @ [x, y, z] = [places[0][i].load(simd), places[1][i].load(simd), places[2][i].load(simd)];
+            let mut at @ [x, y, z] =
+                [places[0][i].load(simd), places[1][i].load(simd), places[2][i].load(simd)];
             let mut apart = splat(simd, f32::MIN);
             for axis in 0..3 {
                 apart = apart.max(low[axis] - at[axis]).max(at[axis] - high[axis]);
             }
             if apart.simd_le(0.0).to_bitmask() == 0 {
                 continue;
+            }
+            for axis in (0..3).filter(|_| obstacle.seals) {
+                at[axis] = at[axis]
+                    .min(domain.extent[axis] - SEAL_REACH - corner[axis])
+                    .max(SEAL_REACH - corner[axis]);
             }
             let mut distance = apart.simd_le(0.0).select(ruler.distance(simd, at), splat(simd, 2.0 * REACH));
             if obstacle.has_film() {

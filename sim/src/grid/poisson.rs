@@ -16,6 +16,8 @@ pub(crate) struct Poisson {
     multigrid: Multigrid,
     /// The sorted cells of each region whose pressure is fixed only up to a constant. The last is tied to zero.
     pub floating: Vec<Vec<usize>>,
+    /// The other sealed regions, which only the dense terms anchor.
+    held: Vec<Vec<usize>>,
 }
 
 impl Poisson {
@@ -28,13 +30,13 @@ impl Poisson {
         diagonal: &[(usize, f32)],
         is_held: impl Fn(&[usize]) -> bool,
     ) -> Self {
-        let mut floating = sealed_regions(tiles, &links, &anchor);
-        floating.retain(|region| !is_held(region));
+        let (held, floating): (Vec<_>, Vec<_>) =
+            sealed_regions(tiles, &links, &anchor).into_iter().partition(|region| is_held(region));
         // With a right side that sums to zero, pinning one cell only picks the constant.
         floating.iter().for_each(|region| anchor[region[region.len() - 1]] += 1.0);
         diagonal.iter().for_each(|&(cell, entry)| anchor[cell] += entry);
         let level = Level::new(tiles.clone(), links, anchor);
-        Self { multigrid: Multigrid::new(&level), level, floating }
+        Self { multigrid: Multigrid::new(&level), level, floating, held }
     }
 
     /// Whether each tile has any unknown.
@@ -44,13 +46,11 @@ impl Poisson {
 
     /// Makes a right side sum to zero over each floating region.
     pub fn balance(&self, rhs: &mut Field) {
-        for region in &self.floating {
-            let mean = region.iter().map(|&cell| f64::from(rhs[cell])).sum::<f64>() / region.len() as f64;
-            region.iter().for_each(|&cell| rhs[cell] -= mean as f32);
-        }
+        remove_means(&self.floating, rhs);
     }
 
-    /// To a tolerance, or for at most some iterations. Also returns how many it took.
+    /// Without the dense terms, so nothing leaves any sealed region. It goes to a tolerance, or for at most some
+    /// iterations, and also returns how many it took.
     pub fn solve(
         &mut self,
         tiles: &Tiles,
@@ -59,10 +59,18 @@ impl Poisson {
         cancel: &AtomicBool,
     ) -> Result<(Field, u32), Error> {
         self.balance(&mut rhs);
+        remove_means(&self.held, &mut rhs);
         let (mut descent, live) = (Descent::default(), self.live());
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
         let (iterations, _) = descent.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;
         Ok((descent.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution"), iterations))
+    }
+}
+
+fn remove_means(regions: &[Vec<usize>], field: &mut Field) {
+    for region in regions {
+        let mean = region.iter().map(|&cell| f64::from(field[cell])).sum::<f64>() / region.len() as f64;
+        region.iter().for_each(|&cell| field[cell] -= mean as f32);
     }
 }
 

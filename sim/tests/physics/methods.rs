@@ -77,6 +77,13 @@ fn trapped_liquid_holds_up_a_box_under_a_box() {
 }
 
 #[test]
+fn a_piston_seals_under_tons_in_a_tank_that_is_no_whole_number_of_cells() {
+    let mut scene = piston(CouplingMethod::Monolithic);
+    (liquid(&mut scene).cell, scene.bodies[1].density) = (0.033, 300_000.0);
+    assert_near("piston", last(&run(&scene, 1.0)).bodies[0].centre.y, 0.35, 0.003);
+}
+
+#[test]
 fn a_rope_holds_a_sunken_float_with_its_buoyancy() {
     let mut scene = pool(Vec3::ONE, vec3(1.0, 0.8, 1.0), 0.04);
     scene.bodies.push(body(ball(0.15), vec3(0.5, 0.3, 0.5), 20.0));

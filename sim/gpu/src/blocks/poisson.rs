@@ -83,7 +83,6 @@ pub(crate) struct Poisson {
     regions: Buffer,
     direction: Buffer,
     product: Buffer,
-    has_terms: bool,
 }
 
 impl Poisson {
@@ -98,7 +97,6 @@ impl Poisson {
             regions: array(24)?,
             direction: array(4)?,
             product: array(4)?,
-            has_terms: false,
         })
     }
 
@@ -113,21 +111,20 @@ impl Poisson {
         self.multigrid.arrange(work, tiles, keys, depth)
     }
 
-    fn bindings(&self, tiles: &Tiles) -> Bindings {
+    fn bindings(&self, tiles: &Tiles, has_terms: bool) -> Bindings {
         let level = &self.multigrid.finest;
         let own = bind![
             matrix: level.matrix, anchors: level.anchors, guess: level.solution, vents: self.vents,
             residual: self.rhs, parts: self.parts, labels: self.labels, regions: self.regions,
             direction: self.direction, operand: self.direction, product: self.product,
-            has_terms: u32::from(self.has_terms),
+            has_terms: u32::from(has_terms),
         ];
         [own, tiles.bindings()].concat()
     }
 
     /// Completes the matrix, and pins the regions whose pressure is fixed only up to a constant.
     pub fn prepare(&mut self, work: &mut Work, tiles: &Tiles, terms: Option<&dyn Terms>) {
-        self.has_terms = terms.is_some();
-        let own = self.bindings(tiles);
+        let own = self.bindings(tiles, terms.is_some());
         work.run("sealed.vent_columns", tiles.each_tile(), &[&own]);
         work.run("sealed.join", tiles.each_cell(), &[&own]);
         work.run("sealed.settle_labels", tiles.each_cell(), &[&own]);
@@ -139,7 +136,7 @@ impl Poisson {
     }
 
     /// Iterates, at most `rounds` times, until the error's energy norm has shrunk by `tolerance`. `terms`
-    /// are those given to [`Self::prepare`], or none to leave only their diagonal.
+    /// are those given to [`Self::prepare`], or none to leave only their diagonal, and let nothing out of a sealed region.
     pub fn solve(
         &self,
         work: &mut Work,
@@ -150,7 +147,7 @@ impl Poisson {
     ) {
         let request = Request { tolerance, has_terms: terms.is_some().into() };
         let own = [
-            self.bindings(tiles),
+            self.bindings(tiles, terms.is_some()),
             bind![request: request, solution: solution.values, progress: solution.progress],
         ]
         .concat();

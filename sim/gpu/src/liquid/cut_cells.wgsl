@@ -37,6 +37,9 @@ fn node_distance(body: u32, corner: vec3f, node: u32) -> f32 {
     if !is_in_bounds(body, point, REACH) {
         return REACH;
     }
+    if obstacles.list[body].seals != 0u {
+        point = max(min(point, domain.extent - SEAL_REACH), vec3f(SEAL_REACH));
+    }
     let to_body: f32 = obstacle_distance(body, point);
     return select(to_body - SEAL * f32(obstacles.list[body].seals), max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u);
 }
