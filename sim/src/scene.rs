@@ -8,6 +8,9 @@ use crate::liquid::{Liquid, Spout};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
 use crate::{Coupling, CouplingMethod};
 
+/// A move is a jump if it is this many times as long as those before and after it.
+const JUMP: f32 = 8.0;
+
 /// All that stays the same through a run.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -94,6 +97,17 @@ impl Drive {
                 .map(|inflow| inflow.spout())
                 .collect(),
         }
+    }
+
+    /// Whether an inflow is somewhere else all at once after sample `at`, as a stepped key puts it. That is no motion.
+    pub(crate) fn jumps(samples: &[Self], inflow: usize, reach: f32, at: usize) -> bool {
+        let travel = |at: usize| {
+            let [from, to] =
+                [samples.get(at)?, samples.get(at.checked_add(1)?)?].map(|own| own.spouts[inflow].pose);
+            Some(from.travel_to(to, reach))
+        };
+        let beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(travel).reduce(f32::max);
+        travel(at).zip(beside).is_some_and(|(own, beside)| own > (JUMP * beside).max(0.1 * reach))
     }
 
     /// The drive `fraction` of the way through evenly spaced `samples`.

@@ -116,7 +116,15 @@ impl World {
             check_cancel(cancel)?;
             let left = self.steps_left(duration, done, drives, &mut report)?;
             let next = if left <= 1.0 { 1.0 } else { done + (1.0 - done) / left };
-            let (before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
+            let (mut before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
+            let [first, last] = [done, next].map(|share| share * (drives.len() - 1) as f64);
+            for (index, inflow) in self.scene.liquid.iter().flat_map(|liquid| &liquid.inflows).enumerate() {
+                if (first as usize..last.ceil() as usize)
+                    .any(|at| Drive::jumps(drives, index, inflow.shape.reach(), at))
+                {
+                    before.spouts[index].pose = after.spouts[index].pose;
+                }
+            }
             self.step(
                 ((next - done) * duration) as f32,
                 [&before, &after],
@@ -196,9 +204,9 @@ impl World {
         let (cap, cell) = (liquid.settings().max_substeps, liquid.settings().cell);
         let gravity = drives.iter().map(|drive| drive.gravity.length()).fold(0.0, f32::max);
         let per_second = (drives.len() - 1) as f32 / duration as f32;
-        let fastest = |speed: &dyn Fn(&Drive, &Drive) -> f32| {
-            let last = &drives[drives.len() - 1];
-            drives.windows(2).map(|pair| speed(&pair[0], &pair[1])).fold(speed(last, last), f32::max)
+        let fastest = |speed: &dyn Fn(usize, &Drive, &Drive) -> f32| {
+            let next = |at: usize| drives.get(at + 1).unwrap_or(&drives[at]);
+            (0..drives.len()).map(|at| speed(at, &drives[at], next(at))).fold(0.0, f32::max)
         };
 
         // Each cause of motion asks for a number of steps a second.
@@ -206,8 +214,9 @@ impl World {
             vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
         for index in immersion.resolved() {
             let body = &self.scene.bodies[index];
-            let keyed =
-                || fastest(&|a, b| a.poses[index].travel_to(b.poses[index], body.shape.reach()) * per_second);
+            let keyed = || {
+                fastest(&|_, a, b| a.poses[index].travel_to(b.poses[index], body.shape.reach()) * per_second)
+            };
             let speed = match self.bodies.motion(index) {
                 None | Some(Motion::Static) => continue,
                 Some(Motion::Dynamic) if drives.iter().all(|drive| drive.holds[index] == 0.0) => {
@@ -219,13 +228,14 @@ impl World {
             rates.push((Part::Body(index), speed / (BODY_CFL * cell)));
         }
         for (index, inflow) in liquid.settings().inflows.iter().enumerate() {
-            let speed = fastest(&|a, b| {
+            let speed = fastest(&|at, a, b| {
+                let moves = f32::from(!Drive::jumps(drives, index, inflow.shape.reach(), at));
                 let (a, b) = (a.spouts[index], b.spouts[index]);
                 let outward = inflow.outward_speed(a.flow, &liquid.settings().domain());
                 f32::from(a.open && inflow.tap != Tap::Drain)
                     * (outward
                         + a.velocity.length()
-                        + a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
+                        + moves * a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
             });
             rates.push((Part::Inflow(index), speed / (liquid.settings().cfl * cell)));
         }

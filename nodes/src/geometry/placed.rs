@@ -125,6 +125,10 @@ impl Move {
 }
 
 impl Placed {
+    /// Whether it moves as a wave maker does.
+    pub fn strokes(&self) -> bool {
+        self.moves.iter().any(|own| matches!(own, Move::Stroke { .. }))
+    }
     pub fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
         Self { shape: Arc::new(shape), name: Arc::default(), offset, moves, birth: 0.0, launch: Vec3::ZERO }
     }

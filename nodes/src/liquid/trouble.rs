@@ -1,11 +1,12 @@
 //! What will go wrong with a liquid, as far as that shows before the run.
 
+use std::f32::consts::PI;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::Bounds;
 use flotsam_sim::liquid::{Emitter, Liquid, Tap};
 use flotsam_sim::rigid::{Body, Motion};
-use flotsam_sim::{Coupling, Error};
+use flotsam_sim::{Coupling, CouplingMethod, Error};
 use glam::{Vec3, uvec3};
 
 /// To two figures, for a message.
@@ -18,8 +19,10 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
     let sides = if liquid.is_flat() { inside.size().with_z(f32::INFINITY) } else { inside.size() };
     let across = match emitter.tap {
         Tap::Nozzle => emitter.shape.bounds().size().x,
-        Tap::Stream if !is_fill && liquid.is_flat() => sides.truncate().max_element(),
-        Tap::Stream if !is_fill => sides.element_sum() - sides.min_element() - sides.max_element(),
+        Tap::Stream | Tap::Drain if !is_fill && liquid.is_flat() => sides.truncate().max_element(),
+        Tap::Stream | Tap::Drain if !is_fill => {
+            sides.element_sum() - sides.min_element() - sides.max_element()
+        }
         _ => f32::INFINITY,
     };
     if inside.is_empty() {
@@ -28,8 +31,10 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
         Some("it is too thin for the solver's cells to hold its depth. Use a smaller `cell`".into())
     } else if across < 1.5 * liquid.cell {
         let cell = rounded(0.5 * across);
+        let effect =
+            if emitter.tap == Tap::Drain { "it may take nothing" } else { "its jet will be loose spray" };
         Some(format!(
-            "it is too fine for the solver's cells, so its jet will be loose spray. Widen it, or use a `cell` of {cell} m"
+            "it is too fine for the solver's cells, so {effect}. Widen it, or use a `cell` of {cell} m"
         ))
     } else {
         None
@@ -94,13 +99,13 @@ pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
     (is_fine && is_resolved && body.is_obstacle() && !liquid.is_flat()).then(|| {
         format!(
             "it is too fine for the solver's cells: the liquid takes its walls to be {} m thick, and may miss its bars and gaps. Thicken it, or use a `cell` of {} m",
-            rounded(1.5 * liquid.cell),
+            rounded(1.75 * liquid.cell),
             rounded(cell)
         )
     })
 }
 
-/// If a body is too light for its coupling method.
+/// If a body is too light, too thin or too sticky for its coupling method.
 pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
     let is_solved = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
     let (size, volume) = (body.shape.bounds().size(), body.shape.mass().volume as f32);
@@ -110,7 +115,31 @@ pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
         if liquid.is_flat() { volume } else { volume.max(0.45 * size.max_element() * middle * middle) };
     let least =
         body.coupling_method.least_density() * body.coupling_strength * liquid.density * moved / volume;
-    (is_solved && body.density < least && body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0).then(|| {
-        format!("it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} kg/m³ or more. Use `monolithic`")
-    })
+    // The share of its speed that Stokes' drag would take in a step.
+    let viscosity =
+        liquid.materials.iter().map(|own| own.viscosity.max(own.setting.map_or(0.0, |set| set.0)));
+    let drag = 3.0 * PI * viscosity.fold(0.0, f32::max) * middle * (liquid.cell / 9.81).sqrt() / body.mass();
+    let exchanges_once =
+        matches!(body.coupling_method, CouplingMethod::Partitioned | CouplingMethod::RigidFluid);
+    let trouble = if body.density < least {
+        format!(
+            "it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} kg/m³ or more"
+        )
+    } else if exchanges_once && drag * body.coupling_strength > 0.5 {
+        "the liquid is too viscous for this coupling method, which will get its drag wrong".into()
+    } else if body.coupling_method == CouplingMethod::RigidFluid && body.shape.thickness().is_some() {
+        "this coupling method does not hold up a thin shell".into()
+    } else {
+        return None;
+    };
+    (is_solved && body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0)
+        .then(|| trouble + ". Use `monolithic`")
+}
+
+pub fn of_wave_maker(paddle: &Body, liquid: &Liquid) -> Option<String> {
+    let bounds = paddle.shape.bounds().moved(paddle.pose).grown(liquid.cell);
+    bounds
+        .intersection(liquid.tank)
+        .is_empty()
+        .then(|| "it is outside the tank, where it makes no waves. Move it to a wall".into())
 }

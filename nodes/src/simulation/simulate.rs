@@ -119,6 +119,8 @@ fn foresee(
     });
     for (body, described) in scene.bodies.iter().zip(bodies) {
         let troubles = trouble::of_body(body, liquid).into_iter().chain(trouble::of_method(body, liquid));
+        let troubles =
+            troubles.chain(trouble::of_wave_maker(body, liquid).filter(|_| described.placed.strokes()));
         troubles.for_each(|trouble| warn(&described.id.0, trouble));
     }
     let emitters = liquid.fills.iter().zip(&fluid.fills).chain(liquid.inflows.iter().zip(&fluid.inflows));

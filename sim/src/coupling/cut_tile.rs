@@ -1,18 +1,18 @@
 //! How bodies cut the cells and faces of one tile, from their distances at its nodes.
 
 use fearless_simd::{Simd, f32x16, prelude::*};
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 
 use super::Obstacle;
+use super::half_cells::{BOX, HalfCells, TENT};
 use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
+use crate::geometry::Ruler;
 use crate::grid::{Domain, EDGE};
-use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
+use crate::simd::{Lanes, Points, WIDTH, floats, floats_mut, splat, vectorised};
 
 /// Nodes along a side: the tile's own, and one more at each end.
-const NODES: usize = EDGE + 3;
+pub(super) const NODES: usize = EDGE + 3;
 const NODE_STRIDES: [usize; 3] = [1, NODES, NODES * NODES];
-/// Half-cells along a side: the tile's own, and one more at each end.
-const HALVES: usize = 2 * EDGE + 2;
 const CELLS: usize = EDGE.pow(3);
 
 /// A number at each node, with room to read a vector from any corner of a face.
@@ -46,9 +46,11 @@ impl CutTile {
             nearest: at_nodes(*near.first()? as f32),
         });
         let (depth, places) = (domain.tile_size().z as usize, node_places(domain, key));
+        // The distances without any film, since no particle gets into one.
+        let mut clearance = at_nodes(REACH);
         vectorised!(|simd| {
             for &index in near {
-                cut.add(simd, (domain, key), &places, &obstacles[index], index as f32);
+                cut.add(simd, (domain, key), (&places, &mut clearance), &obstacles[index], index as f32);
             }
             let mut least = splat(simd, REACH);
             for distance in &cut.distance {
@@ -57,7 +59,13 @@ impl CutTile {
             if least.reduce_min() >= 1.0 {
                 return None;
             }
-            cut.measure_volumes(depth);
+            let mut halves = HalfCells::new(depth);
+            halves.measure(floats(&clearance));
+            halves.sum(TENT, &mut cut.capacity);
+            if clearance != cut.distance {
+                halves.measure(floats(&cut.distance));
+            }
+            halves.sum(BOX, &mut cut.volume);
             let dynamic = near.iter().any(|&index| obstacles[index].has_film());
             for axis in 0..3 {
                 cut.measure_faces(simd, axis, depth, if near.len() > 1 && dynamic { obstacles } else { &[] });
@@ -87,7 +95,7 @@ impl CutTile {
         &mut self,
         simd: S,
         (domain, key): (&Domain, IVec3),
-        places: &[AtNodes; 3],
+        (places, clearance): (&[AtNodes; 3], &mut AtNodes),
         obstacle: &Obstacle,
         index: f32,
     ) {
@@ -111,13 +119,15 @@ impl CutTile {
                     .max(SEAL_REACH - corner[axis]);
             }
             let mut distance = apart.simd_le(0.0).select(ruler.distance(simd, at), splat(simd, 2.0 * REACH));
+            distance -= SEAL * f32::from(obstacle.seals);
+            clearance[i].store(distance.min(clearance[i].load(simd)));
             if obstacle.has_film() {
                 let to_wall = (y + corner.y).min(x + corner.x).min(far.x - x);
                 let to_wall =
                     if domain.is_flat() { to_wall } else { to_wall.min(z + corner.z).min(far.z - z) };
-                distance = distance.max(FILM - to_wall);
-            } else if obstacle.seals {
-                distance -= SEAL;
+                distance =
+                    Self::clear_of_walls(simd, &ruler, (at, distance), [-corner, far], domain.is_flat())
+                        .max(FILM - to_wall);
             }
             let (known, nearest) = (self.distance[i].load(simd), self.nearest[i].load(simd));
             self.nearest[i].store(distance.simd_lt(known).select(splat(simd, index), nearest));
@@ -125,49 +135,28 @@ impl CutTile {
         }
     }
 
-    /// Volumes and capacities are sums over one grid of half-cells, so they agree with each other.
+    /// A thin wall's padding reaches through the tank's `walls`. The film takes that away, so it is given back on the
+    /// inner side, or there would be no wall left.
     #[inline(always)]
-    fn measure_volumes(&mut self, depth: usize) {
-        const TENT: [f32; 4] = [0.125, 0.375, 0.375, 0.125];
-        const BOX: [f32; 4] = [0.0, 0.5, 0.5, 0.0];
-        let between = |half: usize| (half.div_ceil(2), if half.is_multiple_of(2) { 0.75 } else { 0.25 });
-        let mut rows = [[0.0; HALVES]; NODES * NODES];
-        for (row, nodes) in rows.iter_mut().zip(floats(&self.distance).chunks_exact(NODES)) {
-            for (node, pair) in row.chunks_exact_mut(2).enumerate() {
-                pair[0] = 0.25 * nodes[node] + 0.75 * nodes[node + 1];
-                pair[1] = 0.75 * nodes[node + 1] + 0.25 * nodes[node + 2];
+    fn clear_of_walls<S: Simd>(
+        simd: S,
+        ruler: &Ruler,
+        (at, mut distance): (Points<S>, f32x16<S>),
+        walls: [Vec3; 2],
+        is_flat: bool,
+    ) -> f32x16<S> {
+        for (axis, side) in
+            [(1, 0), (0, 0), (0, 1), (2, 0), (2, 1)].into_iter().take(if is_flat { 3 } else { 5 })
+        {
+            let is_next = (at[axis] - walls[side][axis]).abs().simd_eq(1.0);
+            if is_next.to_bitmask() != 0 {
+                let mut on_wall = at;
+                on_wall[axis] = splat(simd, walls[side][axis]);
+                let there = is_next.select(ruler.distance(simd, on_wall), distance);
+                distance = there.simd_lt(0.0).select(there.min(distance), distance);
             }
         }
-        let mut open = [[0.0f32; HALVES]; HALVES * HALVES];
-        for z in 0..2 * depth + 2 {
-            for y in 0..HALVES {
-                let ((j, along_y), (k, along_z)) = (between(y), between(z));
-                let [a, b, c, d] = [0, 1, NODES, NODES + 1].map(|step| &rows[j + NODES * k + step]);
-                for (x, open) in open[y + HALVES * z].iter_mut().enumerate() {
-                    let (front, back) = (a[x] + along_y * (b[x] - a[x]), c[x] + along_y * (d[x] - c[x]));
-                    *open = (0.5 + 2.0 * (front + along_z * (back - front))).clamp(0.0, 1.0);
-                }
-            }
-        }
-        for (weights, out) in [(TENT, &mut self.capacity), (BOX, &mut self.volume)] {
-            for (row, out) in out.chunks_exact_mut(EDGE).take(EDGE * depth).enumerate() {
-                let mut sums = [0.0; HALVES];
-                for (dy, dz) in
-                    (0..16).map(|i| (i % 4, i / 4)).filter(|&(dy, dz)| weights[dy] * weights[dz] > 0.0)
-                {
-                    let (weight, source) = (
-                        weights[dy] * weights[dz],
-                        &open[2 * (row % EDGE) + dy + HALVES * (2 * (row / EDGE) + dz)],
-                    );
-                    sums.iter_mut().zip(source).for_each(|(sum, open)| *sum += weight * open);
-                }
-                let [a, b, c, d] = weights;
-                for (x, out) in out.iter_mut().enumerate() {
-                    *out =
-                        (a * sums[2 * x] + b * sums[2 * x + 1]) + (c * sums[2 * x + 2] + d * sums[2 * x + 3]);
-                }
-            }
-        }
+        distance
     }
 
     /// A cell shares its open volume between its two faces across an axis in proportion to their open

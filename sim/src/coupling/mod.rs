@@ -5,6 +5,7 @@ mod boundary;
 mod calibrate;
 mod cut_tile;
 mod exchange;
+mod half_cells;
 mod immersion;
 pub(crate) mod obstacle;
 mod rigid_fluid;

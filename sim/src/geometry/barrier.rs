@@ -11,8 +11,8 @@ use super::solid::{Distance, Solid};
 use super::{Form, Mesh, Primitive, Shape};
 use crate::error::{Error, check_cancel};
 
-/// A wall reaches at least this many cells to both sides. Any thinner, it would slip between the grid's nodes.
-const WATERTIGHT: f32 = 0.75;
+/// A wall reaches at least this many cells to both sides. Thinner than a cell's diagonal, one cell could reach through it.
+const WATERTIGHT: f32 = 0.875;
 /// In cells. Up to the first size the grid does not see a body's shape at all, and from the second it sees all of it.
 const SPECK_SIZES: [f32; 2] = [1.2, 2.4];
 /// The cosine between two faces' normals below which they are the sides of a wall, and not of a corner.

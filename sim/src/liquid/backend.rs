@@ -174,14 +174,14 @@ pub trait Backend: Send {
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error>;
 
-    /// Moves particles apart, in a few passes at most, until they take up `enough` cells.
+    /// Moves particles apart, in a few passes at most, until they take up `enough` cells. Returns whether they do.
     fn settle(
         &mut self,
         enough: f64,
         obstacles: &[Obstacle],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error>;
+    ) -> Result<bool, Error>;
 
     /// Hands `digest` bytes that depend on every bit of every particle.
     fn digest(&self, digest: &mut dyn FnMut(&[u8]));

@@ -354,13 +354,13 @@ impl Backend for CpuBackend {
         obstacles: &[Obstacle],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         for _ in 0..SETTLING_PASSES {
             let tiles = self.allocate(obstacles, report)?;
             let density = splat_density(&self.particles, &self.domain, &tiles);
             let occupancy = self.occupy(tiles, density, obstacles, report);
             if occupancy.volume() >= enough {
-                break;
+                return Ok(true);
             }
             let Occupancy { tiles, boundary, level, .. } = &occupancy;
             let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
@@ -382,7 +382,7 @@ impl Backend for CpuBackend {
             self.flow = Some(update.flow(&self.domain, &occupancy, obstacles));
             self.advect(obstacles, &Traffic::default(), report, cancel)?;
         }
-        Ok(())
+        Ok(false)
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {

@@ -81,6 +81,15 @@ impl Meter {
                 (domain.local(start), (own + emitter.inherit * (to - from) / dt) / domain.cell());
             if domain.is_flat() {
                 (start.z, velocity.z) = (0.5, 0.0);
+                // Moved to the middle plane, it may be inside its own shape. It leaves from the edge of that section.
+                let outward = (start - domain.local(after.pose.position)).with_z(0.0).normalize_or(Vec3::Y);
+                let strides = if self.areas.is_empty() {
+                    0
+                } else {
+                    (2.0 * emitter.shape.reach() / domain.cell()) as u32 + 2
+                };
+                let mut places = (0..=strides).map(|stride| start + 0.5 * stride as f32 * outward);
+                start = places.find(|&place| is_free(domain, &near, place)).unwrap_or(start);
             }
             // It flies for the rest of the step, as far as the way is clear.
             let flight = velocity * (1.0 - share) * dt;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_sim::geometry::{Pose, Shape};
+use flotsam_sim::geometry::{Mesh, Pose, Primitive, Shape};
 use flotsam_sim::liquid::Emitter;
 use flotsam_sim::rigid::Motion;
 use glam::{Quat, Vec3, vec3};
@@ -17,8 +17,7 @@ fn hollow(side: f32, thickness: f32) -> Arc<Shape> {
 
 #[test]
 fn a_sealed_shaker_at_ten_cells_a_frame_loses_nothing() {
-    let shell =
-        Arc::new(Shape::shell(flotsam_sim::geometry::Mesh::clone(cuboid(Vec3::splat(0.3)).mesh()), 1e-7));
+    let shell = Arc::new(Shape::shell(Mesh::clone(cuboid(Vec3::splat(0.3)).mesh()), 1e-7));
     for shape in [shell, hollow(0.3, 1e-4), hollow(0.3, 0.02), hollow(0.3, 0.04)] {
         let mut scene = pool(Vec3::splat(1.6), Vec3::ZERO, 0.025);
         liquid(&mut scene).fills.push(block(Vec3::splat(0.65), vec3(0.95, 0.8, 0.95)));
@@ -83,5 +82,24 @@ fn water_keeps_its_volume_through_a_sieve() {
     assert!(water(last(&frames)).centre().unwrap().y < 0.13);
     for frame in frames.iter().step_by(5) {
         assert_near("volume", volume(&scene, frame), 0.072, 0.02 * 0.072);
+    }
+}
+
+#[test]
+fn water_stays_still_round_a_cup_that_stands_on_the_floor_or_on_a_slab() {
+    let round = Shape::primitive(Primitive::Cylinder { radius: 0.06, height: 0.15 });
+    let mut wall = Mesh::clone(round.mesh());
+    wall.triangles.retain(|corners| corners.iter().any(|&at| round.mesh().positions[at as usize].y < 0.0));
+    let cup = Arc::new(Shape::shell(wall, 0.001));
+    for base in [0.0, 0.05] {
+        let mut scene = pool(vec3(0.3, 0.5, 0.3), vec3(0.3, 0.3, 0.3), 0.015);
+        scene.bodies.push(body(cup.clone(), vec3(0.15, base + 0.0755, 0.15), 20_000.0));
+        scene.bodies.push(body(
+            cuboid(vec3(0.5, 0.1, 0.5)),
+            vec3(0.15, if base > 0.0 { 0.0 } else { -1.0 }, 0.15),
+            1.0,
+        ));
+        scene.bodies[1].motion = Motion::Static;
+        assert_near("speed", water(last(&run(&scene, 2.0))).top_speed(), 0.0, 0.1);
     }
 }

@@ -29,6 +29,7 @@ impl Page<'_> {
     fn row(&mut self, case: &str, value: f64, limit: f64, unit: &str) -> Outcome {
         let (is_met, digits) = (value.abs() <= limit, if limit < 1.0 { 3 } else { 1 });
         self.is_met &= is_met;
+        let value = if value.abs() < 0.5 / 10f64.powi(digits as i32) { 0.0 } else { value };
         let line = format!(
             "| {case} | {value:.digits$}{unit}{} | {limit}{unit} |\n",
             if is_met { "" } else { ", missed" }

@@ -21,7 +21,7 @@ pub fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> S
         svg += &text(54.0, y(value) + 4.0, "end", "#333", &(value as f32).to_string());
     }
     for value in (0..=4).map(|i| across.1 + (across.2 - across.1) * f64::from(i) / 4.0) {
-        svg += &text(x(value), 278.0, "middle", "#333", &value.to_string());
+        svg += &text(x(value), 278.0, "middle", "#333", &(value as f32).to_string());
     }
     svg += &text(300.0, 298.0, "middle", "#333", across.0);
     svg += &format!("<g transform='rotate(-90)'>{}</g>\n", text(-140.0, 18.0, "middle", "#333", up.0));

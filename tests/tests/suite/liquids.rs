@@ -82,7 +82,15 @@ fn a_pre_roll_is_time_before_the_first_frame() {
 
 #[test]
 fn trouble_is_named_before_the_bake_with_its_node_and_its_remedy() {
-    let cases: [(&str, &[(&str, &str)], &str, &str); 5] = [
+    let cases: [(&str, &[(&str, &str)], &str, &str); 8] = [
+        ("boat", &[("waves.position", "(-9, 0, 0)")], "waves", "outside the tank"),
+        ("boat", &[("water.coupling", "rigid_fluid"), ("boat.mass", "200")], "boat", "thin shell"),
+        (
+            "validation/settle",
+            &[("method", "flip_partitioned"), ("viscosity", "50")],
+            "sphere",
+            "too viscous",
+        ),
         ("mill", &[("leat.diameter", "0.01")], "leat", "use a `cell` of 0.005 m"),
         ("mill", &[("leat.position", "(-5, 0, 0)")], "leat", "Move it in"),
         ("mill", &[("leat.position", "(-0.7, 0.3, -0.32)"), ("leat.diameter", "0.1")], "leat", "inside"),
@@ -107,6 +115,36 @@ fn a_solve_that_does_not_converge_says_where_and_when() {
     let warning =
         run.warnings.iter().find(|own| own.message().contains("did not converge")).expect("it warns");
     assert!(warning.node() == Some("flip_iterated") && warning.frame().is_some(), "{warning}");
+}
+
+#[test]
+fn a_source_in_a_full_sealed_vessel_warns_of_the_loss() {
+    let nodes = r#""tank": (type: "tank"), "nozzle": (type: "nozzle", params: {"flow": 40, "diameter": 0.15}),
+        "cube": (type: "obj_import", params: {"path": "../../projects/meshes/cube.obj", "size": 0.4, "treat_as": "shell"}),
+        "place": (type: "transform", params: {"translate": (0, 0.55, 0)}, inputs: {"shape": "cube.shape"}),
+        "vessel": (type: "rigid_body", params: {"motion": "static"}, inputs: {"shape": "place.shape"}),
+        "water": (type: "flip_solver", params: {"cell": 0.04}, inputs: {"tank": "tank.tank", "emitters": "nozzle.emitter"}),
+        "simulate": (type: "simulate", inputs: {"bodies": "vessel.body", "fluids": "water.fluid", "forces": "gravity.force"}),
+        "volume": (type: "liquid_probe", inputs: {"frames": "simulate.frames"}),"#;
+    let mut run = scene(nodes, &[]).unwrap();
+    run.go_to(16).unwrap();
+    assert_eq!(run.warnings, []);
+    run.go_to(36).unwrap();
+    assert!(
+        run.warnings.iter().any(|warning| warning.message().contains("sealed vessel")),
+        "{:?}",
+        run.warnings
+    );
+}
+
+#[test]
+fn a_nozzle_that_jumps_throws_nothing() {
+    let jump = "Keys([(1, (-0.1, 0.5, 0), Step), (4, (0.1, 0.5, 0))])";
+    let steps = |position| {
+        let mut run = with("validation/nozzle", &[("nozzle.position", position)]);
+        run.go_to(8).map(|()| run.runner.tally.steps).unwrap()
+    };
+    assert!(steps(jump) <= steps("(0.1, 0.5, 0)") + 2);
 }
 
 #[test]

@@ -303,13 +303,14 @@ impl Backend for GpuBackend {
         obstacles: &[Obstacle],
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let (count, keys, last_sort) =
             (self.count(), self.tile_set.keys(), self.census.sorts.wrapping_add(SETTLING_PASSES));
         let window = self.window(keys, SETTLING_PASSES as i32, obstacles)?;
         self.stages.step = Step::SETTLING;
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
-        while self.census.sorts != last_sort {
+        let mut is_settled = false;
+        while !is_settled && self.census.sorts != last_sort {
             for _ in 0..last_sort.wrapping_sub(self.census.sorts) {
                 let stages = &mut self.stages;
                 stages.arrange(window, Multigrid::depth_for(keys))?;
@@ -323,12 +324,10 @@ impl Backend for GpuBackend {
                 stages.move_particles(!obstacles.is_empty());
                 stages.bin(window, count)?;
             }
-            if self.collect(window, count, cancel)?.1 {
-                break;
-            }
+            is_settled = self.collect(window, count, cancel)?.1;
         }
         report.spans.append(&mut self.stages.work.spans);
-        Ok(())
+        Ok(is_settled)
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {

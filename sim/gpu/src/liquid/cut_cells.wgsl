@@ -11,6 +11,8 @@ const NODE_STRIDES: vec3u = vec3u(1u, NODES, NODES * NODES);
 // The body that each low face belongs to.
 @group(0) @binding(2) var<storage, read_write> owners: array<vec4u>;
 var<workgroup> distances: array<f32, NODES * NODES * NODES>;
+// The same without any film, since no particle gets into one.
+var<workgroup> clearances: array<f32, NODES * NODES * NODES>;
 var<workgroup> nearest: array<u32, NODES * NODES * NODES>;
 
 @compute @workgroup_size(LANES)
@@ -23,7 +25,8 @@ fn open_tank(at: Invocation) {
     }
 }
 
-fn node_distance(body: u32, corner: vec3f, node: u32) -> f32 {
+// With any film, and without.
+fn node_distances(body: u32, corner: vec3f, node: u32) -> vec2f {
     // Nodes outside the tank mirror those inside, as the particles' weights do.
     let cells: vec3f = vec3f(domain.cells);
     var point: vec3f = abs(corner + vec3f(unflatten(node, vec3i(i32(NODES)))) - 1.0);
@@ -35,13 +38,23 @@ fn node_distance(body: u32, corner: vec3f, node: u32) -> f32 {
         to_wall = min(to_wall, min(point.z, cells.z - point.z));
     }
     if !is_in_bounds(body, point, REACH) {
-        return REACH;
+        return vec2f(REACH);
     }
     if obstacles.list[body].seals != 0u {
         point = max(min(point, domain.extent - SEAL_REACH), vec3f(SEAL_REACH));
     }
-    let to_body: f32 = obstacle_distance(body, point);
-    return select(to_body - SEAL * f32(obstacles.list[body].seals), max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u);
+    let clearance: f32 = obstacle_distance(body, point) - SEAL * f32(obstacles.list[body].seals);
+    var to_body: f32 = clearance;
+    // A thin wall's padding reaches through the tank's walls. The film takes that away, so it is given back on the inner side.
+    for (var side: u32 = 0u; side < select(6u, 4u, is_flat()) && obstacles.list[body].has_film != 0u; side++) {
+        var on_wall: vec3f = point;
+        on_wall[side / 2u] = cells[side / 2u] * f32(side % 2u);
+        if side != 3u && abs(point[side / 2u] - on_wall[side / 2u]) == 1.0 {
+            let there: f32 = obstacle_distance(body, on_wall);
+            to_body = select(to_body, min(to_body, there), there < 0.0);
+        }
+    }
+    return vec2f(select(clearance, max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u), clearance);
 }
 
 // In order around the face.
@@ -53,6 +66,10 @@ fn face_corners(node: u32, axis: u32) -> vec4u {
 
 fn distances_at(nodes: vec4u) -> vec4f {
     return vec4f(distances[nodes.x], distances[nodes.y], distances[nodes.z], distances[nodes.w]);
+}
+
+fn clearances_at(nodes: vec4u) -> vec4f {
+    return vec4f(clearances[nodes.x], clearances[nodes.y], clearances[nodes.z], clearances[nodes.w]);
 }
 
 // The share of a triangle over which a linear function with these corner values is positive.
@@ -119,13 +136,16 @@ fn measure_volumes(node: u32) -> vec2f {
         let half: vec3u = vec3u(i, i >> 2u, i >> 4u) & vec3u(3u);
         let along: vec3f = 0.75 - 0.5 * vec3f(half & vec3u(1u));
         let square: vec4u = face_corners(node + dot((half + 1u) / 2u, NODE_STRIDES) - dot(vec3u(1u), NODE_STRIDES), 0u);
-        let rows: vec4f = mix(distances_at(square), distances_at(square + 1u), along.x);
-        let layers: vec2f = mix(rows.xw, rows.yz, along.y);
+                let rows: mat2x4f = mat2x4f(
+            mix(distances_at(square), distances_at(square + 1u), along.x),
+            mix(clearances_at(square), clearances_at(square + 1u), along.x),
+        );
+        let corner_weights: vec4f = vec4f(1.0 - along.y, along.yy, 1.0 - along.y) * vec4f(1.0 - along.zz, along.zz);
         let inner: vec3f = vec3f((half + 1u) / 2u == vec3u(1u));
         let tent: vec3f = 0.125 + 0.25 * inner;
-        let open: f32 = saturate(0.5 + 2.0 * mix(layers.x, layers.y, along.z));
+        let open: vec2f = saturate(0.5 + 2.0 * (corner_weights * rows));
         sums += open * vec2f(0.125 * inner.x * inner.y * inner.z, tent.x * tent.y * tent.z);
-    }
+}
     return sums;
 }
 
@@ -166,10 +186,11 @@ fn cut(at: Invocation) {
     for (var body: u32 = 0u; body < obstacles.count; body++) {
         if nears_tile(body, corner, REACH) {
             for (var node: u32 = at.lane; node < NODES * NODES * (tiles.window.depth + 3u); node += LANES) {
-                let to_body: f32 = min(node_distance(body, corner, node), REACH);
-                if near == 0u || to_body < distances[node] {
-                    distances[node] = to_body;
-                    nearest[node] = body;
+                                let both: vec2f = min(node_distances(body, corner, node), vec2f(REACH));
+                clearances[node] = select(min(clearances[node], both.y), both.y, near == 0u);
+                if near == 0u || both.x < distances[node] {
+                    distances[node] = both.x;
+nearest[node] = body;
                 }
             }
             near++;

@@ -148,8 +148,8 @@ impl Backend for Recorder {
     }
 
     /// Left out, so that the frame is the recorded step's.
-    fn settle(&mut self, _: f64, _: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<(), Error> {
-        Ok(())
+    fn settle(&mut self, _: f64, _: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<bool, Error> {
+        Ok(true)
     }
 
     fn uses_threads(&self) -> bool {

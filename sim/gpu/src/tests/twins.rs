@@ -366,9 +366,12 @@ fn settling() {
         let (mut cpu, obstacles) = (bench.cpu(), &bench.recording.projection.obstacles);
         for device in [&mut cpu as &mut dyn Backend, &mut bench.backend] {
             // The first is content at once, and the second never.
-            [1.0, 1e9]
-                .into_iter()
-                .for_each(|enough| device.settle(enough, obstacles, &mut Report::default(), &GO).unwrap());
+            for (enough, is_reached) in [(1.0, true), (1e9, false)] {
+                assert_eq!(
+                    device.settle(enough, obstacles, &mut Report::default(), &GO).unwrap(),
+                    is_reached
+                );
+            }
         }
         bench.particle_error(&cpu.particles().unwrap()().unwrap())
     });

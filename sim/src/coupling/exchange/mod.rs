@@ -7,7 +7,7 @@ mod party;
 
 use std::sync::atomic::AtomicBool;
 
-use glam::{DVec3, Vec3};
+use glam::{DVec3, Vec3, vec3};
 use serde::{Deserialize, Serialize};
 
 use super::{Coupling, CouplingMethod, Immersion, Obstacle};
@@ -261,11 +261,15 @@ fn padding(
         for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
             let (middle, outward) =
                 (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
+            // Under a wall that lies on the tank's floor, it reads the film, and most of the padding is not there.
+            let (height, lies) = (domain.local(middle).y, outward.y < -0.5 && domain.local(middle).y > -0.5);
+            let (floor, share) = if lies { (0.1, height.clamp(0.1, 1.0)) } else { (f32::MIN, 1.0) };
             gauges.push(Gauge {
                 body,
                 lever: middle + 0.3 * GAUGE_DISTANCE * domain.cell() * outward - frame.centre,
-                mass: 0.5 * patch.volume * template.unit_mass,
-                point: domain.local(middle) + GAUGE_DISTANCE * outward,
+                mass: 0.5 * share * patch.volume * template.unit_mass,
+
+                point: (domain.local(middle) + GAUGE_DISTANCE * outward).max(vec3(f32::MIN, floor, f32::MIN)),
                 is_inner: (hub - middle).dot(outward) > domain.cell(),
             });
         }

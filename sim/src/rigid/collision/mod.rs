@@ -203,8 +203,9 @@ impl Colliders {
         };
         let places: Vec<_> = frame.bodies.iter().map(place).collect();
         let holds = |joint: usize| frame.joints.get(joint).is_some_and(|joint| !joint.is_broken);
-        let touches = self
-            .touches(&places, &vec![0.0; places.len()], |pair| (!self.is_joined(pair, holds)).then_some(0.0));
+        let touches = self.touches(&places, &vec![0.0; places.len()], false, |pair| {
+            (!self.is_joined(pair, holds)).then_some(0.0)
+        });
         let overlap = |pair: &[Touch]| Overlap {
             body: pair[0].bodies[0],
             other: Some(pair[0].bodies[1]).filter(|&other| other < places.len()),

@@ -4,12 +4,16 @@ use glam::{DQuat, DVec3};
 use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
 use rapier3d::parry::partitioning::{Bvh, BvhBuildStrategy};
 use rapier3d::parry::query::{ContactManifold, DefaultQueryDispatcher, PersistentQueryDispatcher};
+use rapier3d::parry::shape::{Shape, ShapeType};
 use rayon::prelude::*;
 
 use super::Colliders;
 
 /// Between two bodies, a few points well apart hold as well as all of them.
 const MOST_POINTS: usize = 16;
+
+/// In radians.
+const TILT: f64 = 0.02;
 
 /// A body's origin and rotation.
 pub(in crate::rigid) type Place = (DVec3, DQuat);
@@ -33,6 +37,7 @@ impl Colliders {
         &self,
         places: &[Option<Place>],
         reaches: &[f64],
+        is_step_long: bool,
         margin: impl Fn([usize; 2]) -> Option<f64> + Sync,
     ) -> Vec<Touch> {
         let bounds = |(body, place): (usize, &Option<Place>)| {
@@ -62,7 +67,13 @@ impl Colliders {
                 )
             };
             let pair = |other: usize| {
-                Some(self.pair([body, other], [place(body)?, place(other)?], margin([body, other])?))
+                let (bodies, places, margin) =
+                    ([body, other], [place(body)?, place(other)?], margin([body, other])?);
+                let mut touches = self.pair(bodies, places, margin);
+                if is_step_long {
+                    self.widen(&mut touches, places, margin);
+                }
+                Some(thin_out(touches))
             };
             others
                 .into_iter()
@@ -108,8 +119,58 @@ impl Colliders {
                 touches.push(Touch { bodies, normal, points, gap: f64::from(point.dist) / scale });
             }
         }
-        thin_out(touches)
+        touches
     }
+
+    /// A manifold has at most four corners of a hull's flat face, which may all be at one side of it. A body would rock
+    /// on those in a long step, so this adds those near a wall, or the points that touch if the pair is tilted a little.
+    fn widen(&self, touches: &mut Vec<Touch>, [first, (origin, rotation)]: [Place; 2], margin: f64) {
+        let Some(&deepest @ Touch { bodies, normal, points: [pivot, _], .. }) =
+            touches.iter().min_by(|a, b| a.gap.total_cmp(&b.gap))
+        else {
+            return;
+        };
+        let is_hull = |body: usize| {
+            matches!(self.shapes[body].shape_type(), ShapeType::ConvexPolyhedron | ShapeType::Compound)
+        };
+        if self.shapes[bodies[1]].shape_type() == ShapeType::HalfSpace {
+            let on_wall = |corner: DVec3| {
+                let point = first.0 + first.1 * corner;
+                let gap = (origin - point).dot(normal);
+                Touch { points: [point, point + gap * normal], gap, ..deepest }
+            };
+            return touches.extend(
+                corners(&*self.shapes[bodies[0]].0)
+                    .into_iter()
+                    .map(on_wall)
+                    .filter(|touch| touch.gap <= margin),
+            );
+        }
+        let (along, across) = normal.any_orthonormal_pair();
+        for axis in [along, across, -along, -across].into_iter().filter(|_| bodies.into_iter().any(is_hull)) {
+            let tilt = DQuat::from_axis_angle(axis, TILT);
+            let tilted =
+                self.pair(bodies, [first, (pivot + tilt * (origin - pivot), tilt * rotation)], margin);
+            let upright = |Touch { points: [on_first, on_second], .. }: &Touch| {
+                let points = [*on_first, pivot + tilt.inverse() * (on_second - pivot)];
+                Touch { points, gap: (points[1] - points[0]).dot(normal), ..deepest }
+            };
+            let alike =
+                tilted.iter().filter(|touch| touch.normal.dot(normal) > (2.0 * TILT).cos()).map(upright);
+            touches.extend(alike.filter(|touch| touch.gap <= margin));
+        }
+    }
+}
+
+/// Of a hull, or of each that a shape is made of.
+fn corners(shape: &dyn Shape) -> Vec<DVec3> {
+    let own =
+        shape.as_convex_polyhedron().into_iter().flat_map(|hull| hull.points()).map(|point| point.as_dvec3());
+    let parts = shape.as_compound().into_iter().flat_map(|compound| compound.shapes());
+    let of_parts = parts.flat_map(|(pose, part)| {
+        corners(&*part.0).into_iter().map(move |corner| (*pose * corner.as_vec3()).as_dvec3())
+    });
+    own.chain(of_parts).collect()
 }
 
 /// Starts from the deepest, and keeps adding the one that is farthest from those, and least far from touching.

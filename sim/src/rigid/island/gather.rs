@@ -149,7 +149,7 @@ impl Bodies {
                 (earliest == Some(round) && !is_left && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))
             };
-            let found = self.cast.colliders.touches(&places, &reaches, margin);
+            let found = self.cast.colliders.touches(&places, &reaches, true, margin);
             let has_room = members.len() < bathers.len() + MOST_DRY;
             let pairs = found.iter().filter(|_| has_room).map(|touch| touch.bodies);
             let mut pairs: Vec<_> = pairs.collect();

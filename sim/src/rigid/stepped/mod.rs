@@ -100,7 +100,7 @@ impl Stepped {
         let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(body)).collect();
         loop {
             let stirs = |body: usize| body < count && (self.is_awake(body) || self.speed(body) > 0.0);
-            let touches = cast.colliders.touches(&places, &reaches, |pair @ [first, second]| {
+            let touches = cast.colliders.touches(&places, &reaches, false, |pair @ [first, second]| {
                 let counts = (stirs(first) || stirs(second))
                     && !cast.colliders.is_joined(pair, |joint| joints[joint].is_active);
                 let is_swept = pair.iter().any(|&body| {
