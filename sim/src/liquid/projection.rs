@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{Vec2, Vec3};
 
 use super::backend::{Answer, MobilityBlock, Step};
 use super::inflow::Stream;
@@ -230,17 +230,15 @@ impl Projection {
     /// The same at a point, from the faces around it that the solve reaches.
     pub fn flow_at(&self, point: Vec3) -> [Vec3; 2] {
         let Constraints { occupancy: Occupancy { tiles, .. }, faces, .. } = &self.constraints;
-        let mut flow = [Vec3::ZERO; 2];
-        for axis in 0..3 {
+        let along = |axis: usize| {
             let around = tiles.around(point, 0.5 * (Vec3::ONE - Vec3::AXES[axis]));
-            let reached: Vec<_> = around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0).collect();
-            let total: f32 = reached.iter().map(|(_, weight)| weight).sum();
-            for (face, weight) in reached {
-                (0..2).for_each(|part| {
-                    flow[part][axis] += weight / total.max(1e-9) * self.solved(axis, face)[part]
-                });
+            let (mut sum, mut total) = (Vec2::ZERO, 0f32);
+            for (face, weight) in around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0) {
+                (sum, total) = (sum + weight * Vec2::from(self.solved(axis, face)), total + weight);
             }
-        }
-        flow
+            sum / total.max(1e-9)
+        };
+        let [x, y, z] = [0, 1, 2].map(along);
+        [0, 1].map(|part| Vec3::new(x[part], y[part], z[part]))
     }
 }

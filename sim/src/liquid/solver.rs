@@ -25,8 +25,9 @@ const RIPPLE_STEP: f32 = 0.6;
 const BARREL: f32 = 2.0;
 /// A frame is left as it is once the liquid has this share of its volume.
 const SETTLED: f64 = 0.99;
-/// If it cannot be given this share, the run warns.
-const SQUEEZED: f64 = 0.9;
+/// The run warns if it cannot be given this share, and lacks this many cells. A thin sheet on a wall lacks less.
+const SQUEEZED: f64 = 0.75;
+const SQUEEZED_CELLS: f64 = 150.0;
 /// Inflows stop when liquid and bodies take up this share of the tank.
 const FULL: f64 = 0.98;
 
@@ -258,9 +259,9 @@ impl Solver {
             return Ok(());
         }
         let wanted = census.count as f64 / f64::from(self.settings.particles_per_cell());
-        let mut settle = |share: f64| self.backend.settle(share * wanted, obstacles, report, cancel);
-        if !settle(SETTLED)? && !settle(SQUEEZED)? {
-            report.warn(Part::Liquid, "over a tenth of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
+        let mut settle = |enough: f64| self.backend.settle(enough, obstacles, report, cancel);
+        if !settle(SETTLED * wanted)? && !settle((SQUEEZED * wanted).min(wanted - SQUEEZED_CELLS))? {
+            report.warn(Part::Liquid, "over a quarter of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
         }
         self.check_finite()
     }

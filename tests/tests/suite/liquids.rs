@@ -56,14 +56,14 @@ fn a_flood_carries_a_stack_of_crates_without_a_warning() {
 }
 
 #[test]
-fn a_moored_boat_stays_afloat_and_dry_in_the_waves_that_were_asked_for() {
-    let table = with("boat", &[("cell", "0.045")]).table().unwrap();
+fn a_moored_boat_stays_afloat_in_the_waves_that_were_asked_for() {
+    let table = with("boat", &[]).table().unwrap();
     let (waves, heave) = (table.series("level"), table.series("heave"));
     let swing = |series: &[(f64, f64)]| {
         let late = || series[72..].iter().map(|point| point.1);
         late().fold(f64::MIN, f64::max) - late().fold(f64::MAX, f64::min)
     };
-    assert_within(swing(&waves) / 0.08 - 1.0, 0.4);
+    assert_within(swing(&waves) / 0.08 - 1.0, 0.25);
     assert!(swing(&heave) > 0.01 && table.mean_from("heave", 6.0) > 0.3, "{heave:?}");
 }
 
@@ -82,7 +82,8 @@ fn a_pre_roll_is_time_before_the_first_frame() {
 
 #[test]
 fn trouble_is_named_before_the_bake_with_its_node_and_its_remedy() {
-    let cases: [(&str, &[(&str, &str)], &str, &str); 8] = [
+    type Settings<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(&str, Settings, &str, &str); 8] = [
         ("boat", &[("waves.position", "(-9, 0, 0)")], "waves", "outside the tank"),
         ("boat", &[("water.coupling", "rigid_fluid"), ("boat.mass", "200")], "boat", "thin shell"),
         (
@@ -129,7 +130,7 @@ fn a_source_in_a_full_sealed_vessel_warns_of_the_loss() {
     let mut run = scene(nodes, &[]).unwrap();
     run.go_to(16).unwrap();
     assert_eq!(run.warnings, []);
-    run.go_to(36).unwrap();
+    run.go_to(40).unwrap();
     assert!(
         run.warnings.iter().any(|warning| warning.message().contains("sealed vessel")),
         "{:?}",
