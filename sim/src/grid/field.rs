@@ -20,7 +20,8 @@ pub(crate) const fn block_index(x: usize, y: usize, z: usize) -> usize {
     x + BLOCK_EDGE * (y + BLOCK_EDGE * z)
 }
 
-#[derive(Clone)]
+/// The default has no cells at all.
+#[derive(Clone, Default)]
 pub(crate) struct Field {
     lanes: Vec<Lanes>,
     per_tile: usize,

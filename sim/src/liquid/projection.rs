@@ -34,8 +34,15 @@ pub(super) struct Projection {
     equation: Equation,
     /// The wet cells at a wall or a body, if the liquid may leave those.
     shore: Vec<usize>,
+    /// Whether nothing can ask for a second solve.
+    is_solved_once: bool,
     pub preconditioner: Option<Preconditioner>,
     descent: Descent,
+}
+
+/// A copy, or the field itself if this is its last use.
+fn lend(field: &mut Field, is_last: bool) -> Field {
+    if is_last { std::mem::take(field) } else { field.clone() }
 }
 
 impl Projection {
@@ -119,6 +126,7 @@ impl Projection {
             undissolved,
             dissolved,
             equation,
+            is_solved_once: obstacles.is_empty() && !liquid.separates,
             preconditioner: None,
             descent: Descent::default(),
         }
@@ -146,10 +154,11 @@ impl Projection {
                 .preconditioner
                 .take()
                 .filter(|known| known.blocks == blocks && known.released == released);
-            let new = || {
-                Preconditioner::new(&self.constraints, self.equation.anchor.clone(), blocks, released.clone())
-            };
-            self.solve_linear(known.unwrap_or_else(new), obstacles, tolerance, report, cancel)?;
+            let preconditioner = known.unwrap_or_else(|| {
+                let anchor = lend(&mut self.equation.anchor, self.is_solved_once);
+                Preconditioner::new(&self.constraints, anchor, blocks, released.clone())
+            });
+            self.solve_linear(preconditioner, obstacles, tolerance, report, cancel)?;
             let pulling: Vec<usize> =
                 self.shore.iter().copied().filter(|&cell| self.pressure()[cell] < 0.0).collect();
             if pass == RELEASE_PASSES || std::mem::replace(&mut released, pulling) == released {
@@ -182,7 +191,8 @@ impl Projection {
         let (constraints, tiles) = (&self.constraints, &self.constraints.occupancy.tiles);
         let preconditioner = self.preconditioner.insert(preconditioner);
         let twists: Vec<Wrench> = obstacles.iter().map(Obstacle::twist).collect();
-        let mut rhs = Unknowns { fields: vec![self.equation.rhs.clone()], extra: Vec::new() };
+        let mut rhs =
+            Unknowns { fields: vec![lend(&mut self.equation.rhs, self.is_solved_once)], extra: Vec::new() };
         let (mut live, mut velocity) = (
             preconditioner.poisson.live(),
             constraints.inverse_mass.as_ref().and_then(|_| self.start.clone()),
