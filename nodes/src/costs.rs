@@ -16,6 +16,9 @@ struct Cost(f64, f64);
 const CPU_STEP: Cost = Cost(0.0, 20e-9);
 /// A step is several hundred dispatches and up to two waits.
 const GPU_STEP: Cost = Cost(3e-3, 2e-9);
+const CPU_PARTICLE_STEP: Cost = Cost(0.0, 70e-9);
+/// Each iteration waits twice, and the CPU still sorts and moves the particles.
+const GPU_PARTICLE_STEP: Cost = Cost(6e-3, 45e-9);
 const CPU_MESH: Cost = Cost(0.0, 20e-9);
 const GPU_MESH: Cost = Cost(3e-3, 2e-9);
 
@@ -50,5 +53,13 @@ pub fn meshing(liquid: &Liquid, settings: SurfaceSettings, is_resident: bool) ->
     demand.gpu_seconds = GPU_MESH.of(work) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
     (demand.memory, demand.largest_buffer, demand.is_resident) =
         (buffers.total, buffers.largest_buffer, is_resident);
+    demand
+}
+
+/// One step of SPH, whose particles go to the GPU and back.
+pub fn particle_stepping(liquid: &Liquid) -> Demand {
+    let (particles, mut demand) = (typical_particles(liquid), Demand::default());
+    (demand.cpu_seconds, demand.gpu_seconds) =
+        (CPU_PARTICLE_STEP.of(particles), GPU_PARTICLE_STEP.of(particles));
     demand
 }

@@ -20,8 +20,10 @@ pub const TANK: PortType = port("a tank", [150, 170, 200]);
 pub const EMITTER: PortType = port("an emitter", [90, 214, 224]);
 /// [`Stuff`](crate::liquid::material::Stuff)
 pub const LIQUID_MATERIAL: PortType = port("a liquid material", [226, 178, 84]);
-/// [`Fluid`](crate::liquid::flip_solver::Fluid)
+/// [`Fluid`](crate::liquid::fluid::Fluid)
 pub const FLUID: PortType = port("a fluid", [74, 144, 255]);
+/// [`Changer`](crate::liquid::changes::Changer)
+pub const CHANGE: PortType = port("a change", [190, 226, 246]);
 /// [`Force`](crate::forces::Force)
 pub const FORCE: PortType = port("a force", [232, 98, 98]);
 /// [`Link`](crate::simulation::coupling::Link)

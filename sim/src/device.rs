@@ -12,6 +12,10 @@ pub use crate::liquid::cpu::{CpuBackend, Taps};
 pub use crate::liquid::inflow::Stream;
 pub use crate::liquid::particles::{Newcomer, Newcomers, Particles};
 pub use crate::liquid::pressure_map::PressureMap;
+pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};
+pub use crate::particles::kernel::Kernel;
+pub use crate::particles::kernels::{CpuKernels, Kernels, Sweep, System};
+pub use crate::particles::neighbours::{Sums, UNIT, Vectors};
 pub use crate::rigid::wrench::Wrench;
 pub use crate::surface::field::Blur;
 

@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::geometry::Pose;
 use crate::liquid::{HeldLiquid, Ledger, LiquidFrame};
+use crate::particles::Balance;
 use crate::rigid::Coordinate;
 
 /// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
-const LAYOUT: u8 = 3;
+const LAYOUT: u8 = 4;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -25,6 +26,8 @@ pub struct Frame {
     pub liquid: Option<Arc<dyn HeldLiquid>>,
     /// `None` without liquid, and in a frame from before there was one.
     pub ledger: Option<Ledger>,
+    /// Only a liquid of particles has one.
+    pub balance: Option<Balance>,
 }
 
 impl Frame {
@@ -38,18 +41,29 @@ impl Frame {
         let liquid = self.fetch_liquid()?;
         let forces: Vec<_> = self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect();
         let later = (forces, self.ledger, liquid.map(|liquid| &liquid.extras));
-        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later);
+        let latest = (self.balance, liquid.and_then(|liquid| liquid.gridless.as_ref()));
+        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later, latest);
         Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
     }
 
     /// `None` unless [`Self::to_bytes`] of this or an earlier release made them.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         type Parts = (Vec<BodyFrame>, Vec<JointFrame>, Vec<Contact>, Option<LiquidFrame>);
-        let mut ledger = None;
+        let (mut ledger, mut balance) = (None, None);
         let (bodies, joints, contacts, liquid): Parts = match bytes.split_first()? {
-            (&LAYOUT, rest) => {
+            (layout @ 3..=LAYOUT, mut rest) => {
                 let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
-                (parts, forces, ledger, extras) = postcard::from_bytes(rest).ok()?;
+                ((parts, forces, ledger, extras), rest) = postcard::take_from_bytes(rest).ok()?;
+                if *layout > 3 {
+                    let gridless;
+                    (balance, gridless) = postcard::from_bytes(rest).ok()?;
+                    parts
+                        .3
+                        .as_mut()
+                        .zip(gridless)
+                        .into_iter()
+                        .for_each(|(liquid, own)| liquid.gridless = Some(own));
+                }
                 parts
                     .0
                     .iter_mut()
@@ -77,7 +91,14 @@ impl Frame {
             }
             _ => return None,
         };
-        Some(Self { bodies, joints, contacts, ledger, liquid: liquid.map(|liquid| Arc::new(liquid) as _) })
+        Some(Self {
+            bodies,
+            joints,
+            contacts,
+            ledger,
+            balance,
+            liquid: liquid.map(|liquid| Arc::new(liquid) as _),
+        })
     }
 }
 

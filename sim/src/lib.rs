@@ -14,6 +14,8 @@ mod frame;
 pub mod geometry;
 mod grid;
 pub mod liquid;
+mod pace;
+pub mod particles;
 mod report;
 pub mod rigid;
 mod scene;

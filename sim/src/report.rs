@@ -18,6 +18,11 @@ pub enum Stage {
     ToParticles,
     Emission,
     Binning,
+    Neighbours,
+    Walls,
+    Divergence,
+    Viscosity,
+    Advection,
 }
 
 impl Stage {
@@ -33,6 +38,11 @@ impl Stage {
             Self::ToParticles => "grid to particles",
             Self::Emission => "emission",
             Self::Binning => "binning",
+            Self::Neighbours => "neighbours",
+            Self::Walls => "walls",
+            Self::Divergence => "divergence",
+            Self::Viscosity => "viscosity",
+            Self::Advection => "advection",
         }
     }
 }
@@ -89,7 +99,8 @@ impl Report {
     }
 
     /// Puts the time since the last lap down to `stage`.
-    pub(crate) fn lap(&mut self, stage: Stage) {
+    #[doc(hidden)]
+    pub fn lap(&mut self, stage: Stage) {
         let now = Instant::now();
         if let Some(start) = self.last_lap.replace(now) {
             self.spans.push(Span { name: stage.name(), on_gpu: false, start, duration: now - start });

@@ -5,6 +5,7 @@ use glam::Vec3;
 use crate::forces::{Force, ForceState};
 use crate::geometry::Pose;
 use crate::liquid::{Liquid, Spout};
+use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
 use crate::{Coupling, CouplingMethod};
 
@@ -38,9 +39,14 @@ impl Default for Scene {
 }
 
 impl Scene {
+    /// If its liquid is of particles alone.
+    pub fn particles(&self) -> Option<&particles::Settings> {
+        self.liquid.as_ref()?.particles.as_ref()
+    }
+
     /// A body that keeps the liquid on the CPU, and why.
     pub fn needs_cpu(&self) -> Option<(usize, &'static str)> {
-        let liquid = self.liquid.as_ref()?;
+        let liquid = self.liquid.as_ref().filter(|liquid| liquid.particles.is_none())?;
         let why = |body: &Body| match (body.coupling, body.motion) {
             (Coupling::LiquidMovesBody, Motion::Dynamic) => Some("only the liquid moves it"),
             _ if !body.is_obstacle() => None,
@@ -79,6 +85,8 @@ pub struct Drive {
     pub spouts: Vec<Spout>,
     /// And of each of the scene's forces.
     pub forces: Vec<ForceState>,
+    /// And of each change to a liquid of particles.
+    pub changes: Vec<ChangeState>,
 }
 
 impl Drive {
@@ -90,6 +98,12 @@ impl Drive {
             holds: scene.bodies.iter().map(|body| body.hold).collect(),
             goals: vec![Default::default(); scene.joints.len()],
             forces: scene.forces.iter().map(|force| force.start).collect(),
+            changes: scene
+                .particles()
+                .iter()
+                .flat_map(|own| &own.changes)
+                .map(|change| change.start)
+                .collect(),
             spouts: scene
                 .liquid
                 .iter()
@@ -127,6 +141,7 @@ impl Drive {
             gravity: before.gravity + (after.gravity - before.gravity) * along,
             poses: before.poses.iter().zip(&after.poses).map(|(a, b)| a.lerp(*b, along)).collect(),
             holds: before.holds.clone(),
+            changes: before.changes.clone(),
             goals: before
                 .goals
                 .iter()

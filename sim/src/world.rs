@@ -8,7 +8,10 @@ use crate::forces::Forces;
 use crate::frame::Frame;
 use crate::liquid::backend::Backend;
 use crate::liquid::cpu::CpuBackend;
-use crate::liquid::{Liquid, LiquidState, Solver, Tap};
+use crate::liquid::{Liquid, LiquidState, Solver};
+use crate::pace::Pace;
+use crate::particles;
+use crate::particles::kernels::{CpuKernels, Kernels};
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Motion, Wrench};
 use crate::scene::{Drive, Scene};
@@ -21,7 +24,9 @@ pub struct World {
     scene: Scene,
     bodies: Bodies,
     forces: Forces,
+    /// At most one of these two.
     liquid: Option<(Solver, Immersion)>,
+    particles: Option<particles::Solver>,
     exchange: Exchange,
 }
 
@@ -29,6 +34,7 @@ pub struct World {
 pub struct Checkpoint {
     bodies: Vec<u8>,
     exchange: Exchange,
+    particles: Option<particles::State>,
     liquid: Option<Box<dyn FnOnce() -> Result<LiquidState, Error> + Send>>,
 }
 
@@ -36,7 +42,7 @@ impl Checkpoint {
     /// The same bytes for the same state on every device, for [`World::restore`].
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         let liquid = self.liquid.map(|collect| collect()).transpose()?;
-        Ok(postcard::to_extend(&(self.exchange, liquid), self.bodies)
+        Ok(postcard::to_extend(&(self.exchange, liquid, self.particles), self.bodies)
             .expect("solver state holds only plain data"))
     }
 }
@@ -48,6 +54,21 @@ impl World {
         Self::with_backend(scene, |liquid| Ok(Box::new(CpuBackend::new(liquid, budget))), cancel)
     }
 
+    /// For a liquid of particles.
+    #[doc(hidden)]
+    pub fn with_kernels(scene: Scene, kernels: Box<dyn Kernels>, cancel: &AtomicBool) -> Result<Self, Error> {
+        scene.liquid.iter().try_for_each(|liquid| liquid.check(scene.memory_budget))?;
+        let mut world = Self::assemble(scene, None, cancel)?;
+        if let Some(described) = world.scene.liquid.as_ref().zip(world.scene.particles()) {
+            let mut solver =
+                particles::Solver::new(described, (&world.scene.bodies, &world.bodies), kernels, cancel)?;
+            solver.fill(&world.bodies, cancel)?;
+            solver.end_frame(&world.bodies, &mut Report::default())?;
+            world.particles = Some(solver);
+        }
+        Ok(world)
+    }
+
     #[doc(hidden)]
     pub fn with_backend(
         scene: Scene,
@@ -55,6 +76,9 @@ impl World {
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let liquid = match &scene.liquid {
+            Some(Liquid { particles: Some(_), .. }) => {
+                return Self::with_kernels(scene, Box::<CpuKernels>::default(), cancel);
+            }
             Some(liquid) => {
                 liquid.check(scene.memory_budget)?;
                 let backend = backend(liquid)?;
@@ -66,9 +90,24 @@ impl World {
             }
             None => None,
         };
+        Self::assemble(scene, liquid, cancel)
+    }
+
+    fn assemble(
+        scene: Scene,
+        liquid: Option<(Solver, Immersion)>,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
         let (bodies, forces) =
             (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
-        Ok(Self { bodies, forces, liquid, exchange: Exchange::new(scene.bodies.len()), scene })
+        Ok(Self {
+            bodies,
+            forces,
+            liquid,
+            particles: None,
+            exchange: Exchange::new(scene.bodies.len()),
+            scene,
+        })
     }
 
     /// Lets a new world run for `seconds` under one unchanging `drive`, in stretches of at most `stretch`. It is then at time 0.
@@ -92,7 +131,9 @@ impl World {
     /// Moves on by `duration` seconds. `drives` holds one or more samples, evenly spaced from the
     /// interval's start to its end. After an error the world must be restored or dropped.
     pub fn advance(&mut self, duration: f64, drives: &[Drive], cancel: &AtomicBool) -> Result<Report, Error> {
-        if self.liquid.as_ref().is_some_and(|(liquid, _)| liquid.backend.uses_threads()) {
+        if self.particles.is_some()
+            || self.liquid.as_ref().is_some_and(|(liquid, _)| liquid.backend.uses_threads())
+        {
             // On a pool thread, each parallel loop inside starts without waking anyone.
             rayon::scope(|_| self.take_steps(duration, drives, cancel))
         } else {
@@ -111,6 +152,7 @@ impl World {
                 .unwrap_or(overlap.body);
             report.warn(Part::Body(body), &format!("it starts inside {what}, and is eased out"));
         }
+        self.particles.iter_mut().for_each(particles::Solver::start_frame);
         let mut done = 0.0;
         while done < 1.0 {
             check_cancel(cancel)?;
@@ -138,6 +180,9 @@ impl World {
         if let Some((liquid, immersion)) = &mut self.liquid {
             liquid.settle(&immersion.current(&self.bodies), &mut report, cancel)?;
         }
+        if let Some(particles) = &mut self.particles {
+            particles.end_frame(&self.bodies, &mut report)?;
+        }
         Ok(report)
     }
 
@@ -153,6 +198,22 @@ impl World {
         let (gravity, time) = (0.5 * (before.gravity + after.gravity), bodies.time());
         bodies.steer(dt, before, after);
         let on_bodies = forces.stirs(&before.forces, time, |force| force.moves_bodies);
+        let on_liquid = forces.stirs(&before.forces, time, |force| force.moves_liquid);
+        if let Some(particles) = &mut self.particles {
+            if !on_bodies.is_empty() {
+                forces.push(bodies, &on_bodies, dt, |body| {
+                    1.0 - particles.wetness(body, &scene.bodies[body], gravity)
+                });
+            }
+            bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+            return particles.step(
+                (scene, bodies),
+                (dt, gravity, &on_liquid),
+                [before, after],
+                report,
+                cancel,
+            );
+        }
         let Some((liquid, immersion)) = &mut self.liquid else {
             if !on_bodies.is_empty() {
                 forces.push(bodies, &on_bodies, dt, |_| 1.0);
@@ -171,7 +232,6 @@ impl World {
         }
         bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
         let mut obstacles = immersion.heading_for(bodies, &after.poses, dt);
-        let on_liquid = forces.stirs(&before.forces, time, |force| force.moves_liquid);
         if !on_liquid.is_empty() {
             liquid.backend.stir(&on_liquid, step.span, &obstacles, report)?;
         }
@@ -198,55 +258,34 @@ impl World {
         report: &mut Report,
     ) -> Result<f64, Error> {
         let remaining = duration * (1.0 - done);
-        let Some((liquid, immersion)) = &mut self.liquid else {
+        let Some(described) = &self.scene.liquid else {
             return Ok((remaining / f64::from(self.bodies.longest_step()) - 1e-3).ceil());
         };
-        let (cap, cell) = (liquid.settings().max_substeps, liquid.settings().cell);
+        let (cap, all) = (described.max_substeps, (&self.scene, &self.bodies));
         let gravity = drives.iter().map(|drive| drive.gravity.length()).fold(0.0, f32::max);
-        let per_second = (drives.len() - 1) as f32 / duration as f32;
-        let fastest = |speed: &dyn Fn(usize, &Drive, &Drive) -> f32| {
-            let next = |at: usize| drives.get(at + 1).unwrap_or(&drives[at]);
-            (0..drives.len()).map(|at| speed(at, &drives[at], next(at))).fold(0.0, f32::max)
+        let mut pace = Pace { rates: Vec::new(), drives, duration: duration as f32 };
+        if let Some((liquid, immersion)) = &self.liquid {
+            pace.rates =
+                vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
+            pace.follow_bodies(all, immersion.resolved(), BODY_CFL * described.cell);
+        } else if let Some(particles) = &self.particles {
+            pace.rates = particles.rates(gravity);
+            let obstacles =
+                (0..self.scene.bodies.len()).filter(|&body| self.scene.bodies[body].is_obstacle());
+            pace.follow_bodies(all, obstacles, described.cfl * described.cell);
+        }
+        pace.follow_inflows(described);
+        let (rate, capped) = (pace.highest(cap)?, cap as f32 / duration as f32);
+        let (was_slowed, flow_rate) = match (&mut self.liquid, &mut self.particles) {
+            (Some((liquid, _)), _) => (liquid.limit_rate(capped)?, liquid.flow_rate()),
+            (_, particles) => {
+                particles.as_mut().map_or((false, 0.0), |own| (own.limit_rate(capped), own.flow_rate()))
+            }
         };
-
-        // Each cause of motion asks for a number of steps a second.
-        let mut rates =
-            vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
-        for index in immersion.resolved() {
-            let body = &self.scene.bodies[index];
-            let keyed = || {
-                fastest(&|_, a, b| a.poses[index].travel_to(b.poses[index], body.shape.reach()) * per_second)
-            };
-            let speed = match self.bodies.motion(index) {
-                None | Some(Motion::Static) => continue,
-                Some(Motion::Dynamic) if drives.iter().all(|drive| drive.holds[index] == 0.0) => {
-                    self.bodies.surface_speed(index)
-                }
-                Some(Motion::Dynamic) => self.bodies.surface_speed(index).max(keyed()),
-                Some(Motion::Keyframed) => keyed(),
-            };
-            rates.push((Part::Body(index), speed / (BODY_CFL * cell)));
-        }
-        for (index, inflow) in liquid.settings().inflows.iter().enumerate() {
-            let speed = fastest(&|at, a, b| {
-                let moves = f32::from(!Drive::jumps(drives, index, inflow.shape.reach(), at));
-                let (a, b) = (a.spouts[index], b.spouts[index]);
-                let outward = inflow.outward_speed(a.flow, &liquid.settings().domain());
-                f32::from(a.open && inflow.tap != Tap::Drain)
-                    * (outward
-                        + a.velocity.length()
-                        + moves * a.pose.travel_to(b.pose, inflow.shape.reach()) * per_second)
-            });
-            rates.push((Part::Inflow(index), speed / (liquid.settings().cfl * cell)));
-        }
-        let capped = cap as f32 / duration as f32;
-        if let Some(&(part, rate)) = rates.iter().find(|(_, rate)| *rate > capped || rate.is_nan()) {
-            return Err(Error::TooFast { part, needed: rate * duration as f32, cap });
-        }
-        if liquid.limit_rate(capped)? {
+        if was_slowed {
             report.warn(Part::Liquid, "some liquid was slowed down to stay within `max_substeps`");
         }
-        let rate = rates.iter().map(|(_, rate)| *rate).fold(liquid.flow_rate(), f32::max);
+        let rate = rate.max(flow_rate);
         Ok((remaining * f64::from(rate) - 1e-3).ceil())
     }
 
@@ -260,11 +299,15 @@ impl World {
             Wrench { linear: body.liquid_force, angular: body.liquid_torque } = self.exchange.force_on(index);
             body.velocity += self.exchange.lead_of(index);
         }
+        if let Some(particles) = &mut self.particles {
+            particles.publish(&self.bodies, &mut frame)?;
+        }
         Ok(frame)
     }
 
     pub fn particle_count(&self) -> usize {
-        self.liquid.as_ref().map_or(0, |(liquid, _)| liquid.backend.census().count)
+        let on_grid = self.liquid.as_ref().map(|(liquid, _)| liquid.backend.census().count);
+        on_grid.or_else(|| self.particles.as_ref().map(particles::Solver::count)).unwrap_or(0)
     }
 
     /// Hands `digest` bytes that depend on each bit of every position and velocity.
@@ -276,6 +319,7 @@ impl World {
         if let Some((liquid, _)) = &self.liquid {
             liquid.digest(digest);
         }
+        self.particles.iter().for_each(|particles| particles.digest(digest));
     }
 
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
@@ -284,13 +328,14 @@ impl World {
         Ok(Checkpoint {
             bodies,
             exchange: self.exchange.clone(),
+            particles: self.particles.as_ref().map(particles::Solver::save),
             liquid: liquid.map(|collect| Box::new(collect) as _),
         })
     }
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
-        let (exchange, state): (Exchange, Option<LiquidState>) =
+        let (exchange, state, particles): (Exchange, Option<LiquidState>, Option<particles::State>) =
             postcard::from_bytes(self.bodies.restore(saved)?).map_err(|_| Error::ForeignCheckpoint)?;
         if exchange.bodies() != self.scene.bodies.len() {
             return Err(Error::ForeignCheckpoint);
@@ -300,7 +345,11 @@ impl World {
             (Some((liquid, immersion)), Some(state)) => {
                 liquid.restore(state, &immersion.current(&self.bodies), cancel)
             }
-            (None, None) => Ok(()),
+            (None, None) => match (&mut self.particles, particles) {
+                (Some(solver), Some(state)) => solver.restore(state),
+                (None, None) => Ok(()),
+                _ => Err(Error::ForeignCheckpoint),
+            },
             _ => Err(Error::ForeignCheckpoint),
         }
     }

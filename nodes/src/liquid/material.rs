@@ -24,13 +24,13 @@ const PROPERTIES: [([f32; 3], [f32; 3], [f32; 2]); 6] = [
 pub struct Stuff {
     pub node: String,
     pub material: Material,
-    /// Density, surface tension and wall slip, of which a liquid has one each.
+    /// Density, surface tension and wall slip, of which a liquid on a grid has one each.
     pub shared: [f32; 3],
     pub look: WaterMaterial,
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "What a liquid is made of. Wire it to the solver, or to emitters for several viscosities and colours in one liquid.";
+    let help = "What a liquid is made of. Wire it to the solver, or to emitters for several viscosities and colours in one liquid. SPH and MPH also take several densities and tensions.";
     let slip =
         "0 sticks to walls and bodies. Much more than the liquid's depth slides freely. It needs viscosity.";
     Descriptor::new("liquid_material", "Liquid Material", CATEGORY, Behaviour::Once(run), help)
@@ -70,6 +70,10 @@ pub fn descriptor() -> Descriptor {
             )
             .range(0.0, 1e7),
         )
+        .param(
+            ParamSpec::number("temperature", 20.0, "°C", "When it is emitted, for Freeze and Melt to go by.")
+                .at_least(-273.15),
+        )
         .param(ParamSpec::colour(
             "colour",
             WaterMaterial::default().colour.to_array().map(tidy),
@@ -85,7 +89,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| row.0[column])
         });
     let (mut material, mut look) = (Material::default(), WaterMaterial::default());
-    material.viscosity = viscosity;
+    (material.viscosity, material.temperature) = (viscosity, context.f32("temperature"));
+    (material.density, material.surface_tension) = (Some(density), Some(tension));
     material.setting =
         context.is_set("set_time").then(|| (context.f32("set_viscosity"), context.f32("set_time")));
     if material.setting.is_none() {

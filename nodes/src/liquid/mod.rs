@@ -1,9 +1,13 @@
 //! Nodes that describe a liquid.
 
+pub mod changes;
 pub mod emitters;
 pub mod flip_solver;
+pub mod fluid;
 pub mod material;
 pub mod metered;
+pub mod particle_solvers;
+pub mod particle_trouble;
 pub mod source;
 pub mod tank;
 pub mod trouble;

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::geometry::Bounds;
+use flotsam_sim::liquid::Liquid;
 use glam::Vec3;
 
 use super::CATEGORY;
@@ -15,6 +16,12 @@ pub struct Tank {
     pub flat: bool,
     pub open_sides: [[bool; 2]; 3],
     pub sea_level: f32,
+}
+
+impl Tank {
+    pub fn hold(&self, liquid: &mut Liquid) {
+        (liquid.flat, liquid.open_sides, liquid.sea_level) = (self.flat, self.open_sides, self.sea_level);
+    }
 }
 
 pub fn descriptor() -> Descriptor {

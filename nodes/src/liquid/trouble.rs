@@ -10,7 +10,7 @@ use flotsam_sim::{Coupling, CouplingMethod, Error};
 use glam::{Vec3, uvec3};
 
 /// To two figures, for a message.
-fn rounded(metres: f32) -> f32 {
+pub(super) fn rounded(metres: f32) -> f32 {
     format!("{metres:.1e}").parse().unwrap_or(metres)
 }
 
@@ -25,16 +25,18 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
         }
         _ => f32::INFINITY,
     };
+    let (unit, name, share) =
+        if liquid.particles.is_some() { ("particles", "spacing", 0.5) } else { ("cells", "cell", 1.0) };
     if inside.is_empty() {
         Some("it starts outside the tank, where it does nothing. Move it in, or make the tank larger".into())
-    } else if is_fill && sides.min_element() < 0.6 * liquid.cell {
-        Some("it is too thin for the solver's cells to hold its depth. Use a smaller `cell`".into())
+    } else if is_fill && sides.min_element() < 0.6 * share * liquid.cell {
+        Some(format!("it is too thin for the solver's {unit} to hold its depth. Use a smaller `{name}`"))
     } else if across < 1.5 * liquid.cell {
-        let cell = rounded(0.5 * across);
+        let cell = rounded(0.5 * share * across);
         let effect =
             if emitter.tap == Tap::Drain { "it may take nothing" } else { "its jet will be loose spray" };
         Some(format!(
-            "it is too fine for the solver's cells, so {effect}. Widen it, or use a `cell` of {cell} m"
+            "it is too fine for the solver's {unit}, so {effect}. Widen it, or use a `{name}` of {cell} m"
         ))
     } else {
         None
@@ -63,7 +65,8 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
     Ok(None)
 }
 
-pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
+/// If a body starts where it should not.
+pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
     let (mesh, Bounds { mut min, mut max }) = (body.shape.mesh(), liquid.tank.grown(0.25 * liquid.cell));
     for (axis, [low, high]) in liquid.open_sides.into_iter().enumerate() {
         let is_free = axis == 2 && liquid.is_flat();
@@ -71,7 +74,7 @@ pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
         max[axis] = if high || is_free || axis == 1 { f32::INFINITY } else { max[axis] };
     }
     let is_in_room = |&position: &Vec3| Bounds::new(min, max).contains(body.pose.apply(position));
-    if body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
+    if liquid.has_tank() && body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
         return Some(
             "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
         );
@@ -87,6 +90,13 @@ pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
             "it misses the flat tank's middle plane, z = {middle}, so the liquid does not meet it"
         ));
     }
+    None
+}
+
+/// If a body is too fine for a grid.
+pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
+    let (mesh, bounds) = (body.shape.mesh(), body.shape.bounds().moved(body.pose));
+    let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
     // Twice the volume over the area is a plate's thickness. A shell is meant to be thin, until its walls crowd it out.
     let thickness = (2.0 * body.shape.mass().volume / mesh.area()) as f32;
     let (is_fine, cell) = match body.shape.thickness() {
@@ -108,6 +118,9 @@ pub fn of_body(body: &Body, liquid: &Liquid) -> Option<String> {
 /// If a body is too light, too thin or too sticky for its coupling method.
 pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
     let is_solved = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
+    if is_solved && body.coupling_method == CouplingMethod::Interlinked {
+        return Some("only SPH has the coupling method `interlinked`, so `monolithic` is used".into());
+    }
     let (size, volume) = (body.shape.bounds().size(), body.shape.mass().volume as f32);
     let middle = size.element_sum() - size.min_element() - size.max_element();
     // A plate drags along far more liquid than it displaces.
@@ -141,5 +154,7 @@ pub fn of_wave_maker(paddle: &Body, liquid: &Liquid) -> Option<String> {
     bounds
         .intersection(liquid.tank)
         .is_empty()
-        .then(|| "it is outside the tank, where it makes no waves. Move it to a wall".into())
+        .then_some(())
+        .filter(|()| liquid.has_tank())
+        .map(|()| "it is outside the tank, where it makes no waves. Move it to a wall".into())
 }

@@ -7,6 +7,7 @@ use flotsam_graph::{
     Behaviour, Context, Data, Descriptor, Diagnostic, Input, Lane, ParamSpec, Phase, Placement, Resources,
     Span, Stage,
 };
+use flotsam_sim::geometry::Mesh;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
 
 use super::{CATEGORY, tidy};
@@ -34,8 +35,12 @@ pub fn descriptor() -> Descriptor {
     ))
     .output("surface", SURFACE)
     .param(
-        ParamSpec::integer("detail", usual.detail as i32, "Mesh cells along each of the solver's.")
-            .range(1.0, 4.0),
+        ParamSpec::integer(
+            "detail",
+            usual.detail as i32,
+            "Mesh cells along each of the solver's, or along two spacings of its particles.",
+        )
+        .range(1.0, 4.0),
     )
     .param(
         ParamSpec::number(
@@ -47,6 +52,20 @@ pub fn descriptor() -> Descriptor {
         .range(0.0, 1.2),
     )
     .param(ParamSpec::flag("droplets", usual.droplets, "Draws stray particles as drops."))
+    .param(
+        ParamSpec::number(
+            "smallest_droplet",
+            0.0,
+            "m",
+            "Drops and bubbles that are less across are left out.",
+        )
+        .at_least(0.0),
+    )
+    .param(ParamSpec::flag(
+        "velocities",
+        usual.velocities,
+        "Gives each vertex the liquid's velocity, for motion blur.",
+    ))
     .param(ParamSpec::device())
     .planner(plan)
 }
@@ -55,6 +74,8 @@ fn settings(context: &Context) -> SurfaceSettings {
     let mut settings = SurfaceSettings::default();
     (settings.detail, settings.smoothing) = (context.number("detail") as u32, context.f32("smoothing"));
     (settings.droplets, settings.memory_budget) = (context.flag("droplets"), context.memory_budget);
+    (settings.smallest_droplet, settings.velocities) =
+        (context.f32("smallest_droplet"), context.flag("velocities"));
     settings
 }
 
@@ -64,6 +85,12 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     let placement = match demand {
         Some(_) if cast.looks().len() > 1 => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
+        }
+        Some(_) if cast.scene.particles().is_some() => {
+            Placement::cpu("a liquid of particles keeps its frames in main memory")
+        }
+        Some(_) if settings.velocities || settings.smallest_droplet > 0.0 => {
+            Placement::cpu("no GPU kernel finds velocities or small droplets")
         }
         Some(demand) if Mesher::can_mesh(settings) => context.place(demand)?,
         Some(_) => Placement::cpu("no GPU kernel smooths this much at this detail"),
@@ -142,8 +169,10 @@ pub(super) fn plain_water(
     let mut settings = SurfaceSettings::default();
     settings.memory_budget = resources.memory_budget;
     let may_fall_back = simulated.cast.placement.may_fall_back;
-    let mesh = match (simulated.cast.is_on_gpu() && simulated.cast.looks().len() <= 1)
-        .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
+    let mesh = match (simulated.cast.is_on_gpu()
+        && simulated.cast.looks().len() <= 1
+        && simulated.cast.scene.particles().is_none())
+    .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
     {
         Some(Err(fault)) if fault.is_device_fault() && may_fall_back => {
             mesh_on_cpu(simulated, settings, cancel)?
@@ -152,4 +181,24 @@ pub(super) fn plain_water(
         None => mesh_on_cpu(simulated, settings, cancel)?,
     };
     Ok(Water::new(mesh, own_look(simulated)))
+}
+
+/// What is frozen of a liquid, as one mesh. It stands a little proud of the liquid's own surface, which runs on through it.
+pub(super) fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
+    let has_particles = simulated.cast.scene.particles().is_some();
+    let Some(liquid) =
+        has_particles.then(|| simulated.liquid()).transpose()?.filter(|own| !own.frozen().is_empty())
+    else {
+        return Ok(None);
+    };
+    let mut settings = SurfaceSettings::default();
+    (settings.droplets, settings.smoothing) = (false, 0.5);
+    let surface = Surface::new(&liquid.phase(true), &simulated.solids(), settings, cancel)
+        .map_err(|error| diagnose(&error))?;
+    let proud = surface
+        .positions
+        .iter()
+        .zip(&surface.normals)
+        .map(|(position, normal)| position + 0.15 * liquid.cell() * normal);
+    Ok((!surface.triangles.is_empty()).then(|| Mesh::new(proud.collect(), surface.triangles.clone())))
 }

@@ -3,11 +3,12 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_formats::{Light, Material, Prop, Shot, Water};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Resources, Role};
+use flotsam_sim::geometry::Pose;
 use flotsam_sim::rigid::Motion;
 
 use glam::Vec3;
 
-use super::liquid_surface::plain_water;
+use super::liquid_surface::{floes, plain_water};
 use super::material::Paint;
 use super::{CATEGORY, tidy};
 use crate::Single;
@@ -18,6 +19,7 @@ use crate::simulation::Simulated;
 pub(super) const PALETTE: [[f32; 3]; 5] =
     [[0.92, 0.5, 0.22], [0.86, 0.3, 0.3], [0.45, 0.72, 0.4], [0.66, 0.48, 0.82], [0.93, 0.86, 0.7]];
 const SCENERY: f32 = 0.66;
+const ICE: Vec3 = Vec3::new(0.88, 0.95, 1.0);
 
 pub fn descriptor() -> Descriptor {
     let usual = Shot::default();
@@ -48,7 +50,7 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let (simulations, paints): (Vec<Arc<Simulated>>, Vec<Arc<Paint>>) =
         (context.inputs("frames"), context.inputs("materials"));
-    let mut shot = stage(&simulations, &paints);
+    let mut shot = stage(&simulations, &paints, context.cancel)?;
     shot.size = ["width", "height"].map(|side| context.number(side) as u32);
     (shot.background, shot.exposure, shot.show_set) =
         (context.vec3("background"), context.f32("exposure"), context.flag("show_set"));
@@ -76,19 +78,29 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool) -> Result<Shot, Diagnostic> {
     let simulations: Vec<Arc<Simulated>> =
         frames.iter().filter_map(|data| data.clone().downcast().ok()).collect();
-    let mut shot = stage(&simulations, &[]);
+    let mut shot = stage(&simulations, &[], cancel)?;
     for simulated in simulations.iter().filter(|simulated| simulated.frame.liquid.is_some()) {
         shot.waters.push(plain_water(simulated, resources, cancel)?);
     }
     Ok(shot)
 }
 
-/// A shot of the bodies and tanks.
-fn stage(simulations: &[Arc<Simulated>], paints: &[Arc<Paint>]) -> Shot {
+/// A shot of the bodies, floes and tanks.
+fn stage(
+    simulations: &[Arc<Simulated>],
+    paints: &[Arc<Paint>],
+    cancel: &AtomicBool,
+) -> Result<Shot, Diagnostic> {
     let mut shot = Shot::default();
-    for Simulated { cast, frame } in simulations.iter().map(|simulated| &**simulated) {
+    for simulated @ Simulated { cast, frame } in simulations.iter().map(|simulated| &**simulated) {
         shot.tanks.extend(
-            cast.scene.liquid.as_ref().map(|liquid| liquid.tank).into_iter().chain(cast.scene.rigid.bin),
+            cast.scene
+                .liquid
+                .as_ref()
+                .filter(|liquid| liquid.has_tank())
+                .map(|liquid| liquid.tank)
+                .into_iter()
+                .chain(cast.scene.rigid.bin),
         );
         for (index, (described, at)) in
             cast.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
@@ -105,6 +117,10 @@ fn stage(simulations: &[Arc<Simulated>], paints: &[Arc<Paint>]) -> Shot {
                 .map_or(plain, |paint| paint.material);
             shot.props.push(Prop::new(&described.body.shape, at.pose, material));
         }
+        let mut ice = Material::default();
+        (ice.colour, ice.roughness) = (ICE, 0.25);
+        shot.props
+            .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
     }
-    shot
+    Ok(shot)
 }

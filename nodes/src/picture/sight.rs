@@ -78,10 +78,14 @@ fn colliders(
 
 fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
     let Some(liquid) = &simulated.cast.scene.liquid else { return Ok(Vec::new()) };
-    let sampled = simulated
-        .solids()
-        .into_iter()
-        .map(|(shape, pose)| shape.sampled(pose, liquid.tank, liquid.cell, cancel));
+    let sampled = simulated.solids().into_iter().map(|(shape, pose)| {
+        shape.sampled(
+            pose,
+            if liquid.has_tank() { liquid.tank } else { shape.bounds().moved(pose).grown(liquid.cell) },
+            liquid.barrier_cell(),
+            cancel,
+        )
+    });
     sampled.map(|mesh| Ok((Arc::new(mesh.map_err(|error| diagnose(&error))?), Pose::IDENTITY))).collect()
 }
 

@@ -7,10 +7,14 @@ use crate::graphics::diagnose;
 use crate::simulation::Simulated;
 
 pub fn descriptor() -> Descriptor {
-    let help = "The space that it takes up (m³), its centre of mass or its front along the axis (m), its fastest particle (m/s), or its standard deviation along the axis (m).";
+    let help = "The space that it takes up (m³), its centre of mass or its front along the axis (m), its fastest particle (m/s), its standard deviation along the axis (m), or how far SPH or MPH particles are over their density on average (a fraction).";
     let share = "The share of the liquid that is behind the front. Less than 1 ignores stray drops.";
     probe("liquid_probe", "Liquid Probe", run, "Measures the liquid. A dry tank has no centre and no front.")
-        .param(ParamSpec::choice("quantity", &["volume", "centre", "front", "top_speed", "spread"], help))
+        .param(ParamSpec::choice(
+            "quantity",
+            &["volume", "centre", "front", "top_speed", "spread", "density_error"],
+            help,
+        ))
         .param(axis_param())
         .param(ParamSpec::number("share", 0.999, "", share).range(0.0, 1.0).only_if("quantity", "front"))
         .planner(reads_liquid)
@@ -23,6 +27,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         "centre" => liquid.centre().map_or(f32::NAN, |centre| centre.dot(axis(context))).into(),
         "front" => liquid.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         "spread" => liquid.spread(axis(context)).unwrap_or(f32::NAN).into(),
+        "density_error" => {
+            let none = || Diagnostic::error("only SPH and MPH have one").on_field("quantity");
+            without_axis(context, simulated.frame.balance.ok_or_else(none)?.density_error)
+        }
         "top_speed" => without_axis(context, liquid.top_speed().into()),
         _ => without_axis(
             context,

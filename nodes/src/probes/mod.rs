@@ -1,5 +1,6 @@
 //! Nodes that measure one number in each frame. `bake --probes` writes a column for each.
 
+pub mod balance_probe;
 pub mod body_probe;
 pub mod joint_probe;
 pub mod liquid_probe;

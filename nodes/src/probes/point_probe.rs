@@ -32,7 +32,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
         && context.text("quantity") != "flow"
     {
-        context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
+        if simulated.cast.scene.liquid.as_ref().is_some_and(|own| own.has_tank()) {
+            context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
+        }
         return Ok(Arc::new(f64::NAN));
     }
     let value = match context.text("quantity") {

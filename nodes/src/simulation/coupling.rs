@@ -6,15 +6,16 @@ use flotsam_sim::{Coupling, CouplingMethod};
 
 use super::CATEGORY;
 use crate::bodies::{Bodies, RigidBody};
-use crate::liquid::flip_solver::Fluid;
+use crate::liquid::fluid::Fluid;
 use crate::ports::{BODY, COUPLING, FLUID};
 use crate::{Single, warn_unused};
 
-pub const METHODS: &[&str] = &["monolithic", "partitioned", "iterated", "rigid_fluid"];
+pub const METHODS: &[&str] = &["monolithic", "partitioned", "iterated", "rigid_fluid", "interlinked"];
 
 pub fn method_named(name: &str) -> CouplingMethod {
     match name {
         "partitioned" => CouplingMethod::Partitioned,
+        "interlinked" => CouplingMethod::Interlinked,
         "iterated" => CouplingMethod::Iterated,
         "rigid_fluid" => CouplingMethod::RigidFluid,
         _ => CouplingMethod::Monolithic,
@@ -46,7 +47,7 @@ pub struct Link {
 
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
-    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. The last two need a body at least half as dense as the liquid.";
+    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than the first and leaves friction until after the solve. MPH has one method of its own.";
     Descriptor::new("coupling", "Coupling", CATEGORY, Behaviour::Once(run), help)
         .input(Input::one("fluid", FLUID, "It joins the simulation if it is not wired there."))
         .input(Input::many("bodies", BODY, "They join the simulation if they are not wired there."))

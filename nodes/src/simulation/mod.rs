@@ -21,7 +21,7 @@ use crate::bodies::{Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
 use crate::joints::Tie;
-use crate::liquid::flip_solver::Fluid;
+use crate::liquid::fluid::Fluid;
 
 const CATEGORY: &str = "Simulation";
 

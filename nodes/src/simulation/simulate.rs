@@ -15,8 +15,8 @@ use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
 use crate::joints::Joints;
-use crate::liquid::flip_solver::Fluid;
-use crate::liquid::trouble;
+use crate::liquid::fluid::Fluid;
+use crate::liquid::{particle_trouble, trouble};
 use crate::ports::{BODY, COUPLING, FLUID, FORCE, FRAMES, JOINT, WORLD};
 
 pub fn descriptor() -> Descriptor {
@@ -56,6 +56,12 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     bodies.extend(links.iter().flat_map(|link| link.bodies.iter().cloned()));
     bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
     fluids.extend(links.iter().map(|link| link.fluid.clone()));
+    let changers = fluids.iter().flat_map(|fluid| &fluid.changes);
+    let meltable: Vec<_> =
+        changers.flat_map(|own| own.bodies.0.iter().map(|body| (body.clone(), own.bodies.1))).collect();
+    bodies.extend(meltable.iter().map(|(body, _)| body.clone()));
+    let meltable: HashMap<&Id, f32> =
+        meltable.iter().map(|(body, temperature)| (&body.id, *temperature)).collect();
     let mut seen = HashSet::new();
     bodies.retain(|body| seen.insert(body.id.clone()));
     joints.retain(|tie| seen.insert(tie.id.clone()));
@@ -85,6 +91,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         let mut body = described.body.clone();
         body.coupling_method = fluid.as_ref().map_or(body.coupling_method, |fluid| fluid.method);
         couplings.get(&described.id).inspect(|link| link.terms.apply(&mut body));
+        body.melts_from = meltable.get(&described.id).copied();
         scene.bodies.push(body);
     }
     for tie in &joints {
@@ -118,7 +125,19 @@ fn foresee(
         context.warn(Diagnostic::warning(message).on_node(node))
     });
     for (body, described) in scene.bodies.iter().zip(bodies) {
-        let troubles = trouble::of_body(body, liquid).into_iter().chain(trouble::of_method(body, liquid));
+        let troubles = match liquid.particles {
+            Some(_) => [
+                trouble::of_start(body, liquid),
+                particle_trouble::of_size(body, liquid),
+                particle_trouble::of_method(body, liquid),
+            ],
+            None => [
+                trouble::of_start(body, liquid).or_else(|| trouble::of_size(body, liquid)),
+                trouble::of_method(body, liquid),
+                None,
+            ],
+        };
+        let troubles = troubles.into_iter().flatten();
         let troubles =
             troubles.chain(trouble::of_wave_maker(body, liquid).filter(|_| described.placed.strokes()));
         troubles.for_each(|trouble| warn(&described.id.0, trouble));

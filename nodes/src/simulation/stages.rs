@@ -7,6 +7,7 @@ use flotsam_sim::{Coupling, Stage as Solver};
 
 use super::Cast;
 use crate::costs::PACKED_BYTES;
+use crate::liquid::fluid::Fluid;
 
 /// What crosses to the GPU in a step for each body: its shape and motion at each stage, and its mobility.
 const BODY_BYTES: u64 = 4 * 160 + 228;
@@ -28,6 +29,9 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
         .writing(&cast.node, 0);
     let Some(fluid) = &cast.fluid else { return vec![bodies, publish] };
 
+    if fluid.liquid.particles.is_some() {
+        return of_particles(cast, fluid, placement, [bodies, publish]);
+    }
     let (liquid, is_on_gpu) = (&fluid.liquid, placement.lane == Lane::Gpu);
     let packed = (liquid.estimated_particles() * PACKED_BYTES) as u64;
     let stage = |name: Solver, reads: &[&str], writes: &str| {
@@ -73,6 +77,42 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
         } else {
             publish.reading(buffer("particles")).writing(cast.liquid_buffer(), packed)
         }),
+    ];
+    stages.into_iter().flatten().collect()
+}
+
+/// The particles stay in main memory. Only the stages that go over their pairs may be on the GPU.
+fn of_particles(
+    cast: &Cast,
+    fluid: &Fluid,
+    placement: &Placement,
+    [bodies, publish]: [Stage; 2],
+) -> Vec<Stage> {
+    let (liquid, buffer) = (&fluid.liquid, |name: &str| format!("{}.{name}", cast.node));
+    let count = liquid.estimated_particles() as u64;
+    let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, each): (&str, u64)| {
+        let stage = Stage::new(name.name(), &fluid.node, Phase::Step, placement.clone());
+        reads
+            .iter()
+            .fold(stage.writing(buffer(writes), count * each), |stage, read| stage.reading(buffer(read)))
+    };
+    let (on_cpu, is_sph) = (&Placement::without_kernel(), liquid.bulk_modulus().is_none());
+    let mut start =
+        Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
+    start.bytes = liquid.estimated_bytes();
+    let stages = [
+        Some(start),
+        Some(stage(Solver::Binning, on_cpu, &["particles"], ("sorted", 24))),
+        Some(stage(Solver::Neighbours, placement, &["sorted"], ("sums", 24))),
+        Some(stage(Solver::Walls, on_cpu, &["sums", "bodies"], ("system", 44))),
+        is_sph.then(|| stage(Solver::Divergence, placement, &["system"], ("velocities", 20))),
+        Some(stage(Solver::Forces, placement, &["system"], ("velocities", 16))),
+        (is_sph && liquid.is_viscous())
+            .then(|| stage(Solver::Viscosity, placement, &["velocities"], ("velocities", 16))),
+        Some(stage(Solver::Pressure, placement, &["system", "velocities"], ("pressed", 20))),
+        Some(bodies.reading(buffer("pressed"))),
+        Some(stage(Solver::Advection, on_cpu, &["pressed", "bodies"], ("particles", 0))),
+        Some(publish.reading(buffer("particles")).writing(cast.liquid_buffer(), count * PACKED_BYTES as u64)),
     ];
     stages.into_iter().flatten().collect()
 }

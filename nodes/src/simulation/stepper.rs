@@ -16,7 +16,7 @@ use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 3;
+pub(super) const SOLVER_VERSION: u32 = 4;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
@@ -45,6 +45,8 @@ impl Cast {
         let streams =
             self.fluid.iter().flat_map(|fluid| &fluid.inflows).filter_map(|inflow| inflow.stream.as_ref());
         streams.zip(&mut drive.spouts).try_for_each(|(stream, spout)| stream.steer(frame, spout))?;
+        let changers = self.fluid.iter().flat_map(|fluid| &fluid.changes);
+        changers.zip(&mut drive.changes).try_for_each(|(changer, state)| changer.steer(frame, state))?;
         Ok(drive)
     }
 

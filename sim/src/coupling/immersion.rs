@@ -199,7 +199,7 @@ fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
     (0..3).filter(|&axis| spans.test(axis) || (axis == 2 && liquid.is_flat())).count() >= 2
 }
 
-fn drift_points(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
+pub(crate) fn drift_points(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let bounds = body.shape.bounds();
     let spacing = (0.5 * cell).max(bounds.size().max_element() / MOST_DRIFT_POINTS);
     let (counts, solid) =

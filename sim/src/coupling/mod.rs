@@ -13,8 +13,8 @@ mod specks;
 
 pub(crate) use body_terms::BodyTerms;
 pub(crate) use boundary::{Boundary, StaticCuts};
-pub(crate) use exchange::{Exchange, Meeting};
-pub(crate) use immersion::Immersion;
+pub(crate) use exchange::{Drift, Exchange, Meeting};
+pub(crate) use immersion::{Immersion, drift_points};
 pub(crate) use obstacle::Obstacle;
 pub(crate) use rigid_fluid::Dissolved;
 pub(crate) use specks::{Specks, needs_drag};
@@ -45,13 +45,16 @@ pub enum CouplingMethod {
     Iterated,
     /// The body is projected as liquid, and then made rigid again (Carlson et al. 2004).
     RigidFluid,
+    /// For SPH: bodies answer inside each iteration of the pressure solve, and friction follows it (Gissler et al. 2019).
+    /// A grid takes it as monolithic; SPH takes the two methods before as this one.
+    Interlinked,
 }
 
 impl CouplingMethod {
     /// The least density, as a share of the liquid's, at which a compact body is stable.
     pub fn least_density(self) -> f32 {
         match self {
-            Self::Monolithic => 0.0,
+            Self::Monolithic | Self::Interlinked => 0.0,
             Self::Iterated => 0.005,
             Self::Partitioned | Self::RigidFluid => 0.45,
         }

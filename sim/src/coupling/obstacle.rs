@@ -60,15 +60,16 @@ impl Obstacle {
         }
     }
 
-    /// Those of the shapes that take up space on a grid.
+    /// Those of the shapes that take up space on a grid, made watertight for cells of `barrier` metres.
     pub fn all_at_rest(
         solids: &[(&Shape, Pose)],
         domain: &Domain,
+        barrier: f32,
         cancel: &AtomicBool,
     ) -> Result<Vec<Self>, Error> {
         let (cell, is_flat) = (domain.cell(), domain.is_flat());
         let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
-            Ok(Self::at_rest(index, Motion::Static, shape.barrier(cell, is_flat, cancel)?.solid.at(*pose)))
+            Ok(Self::at_rest(index, Motion::Static, shape.barrier(barrier, is_flat, cancel)?.solid.at(*pose)))
         };
         solids
             .iter()

@@ -184,7 +184,7 @@ impl CpuBackend {
             let affordable = (self.budget / self.settings.bytes(0.0, cells_per_tile as f64)) as usize;
             let tiles = self.domain.tiles_in(stream.bounds(&self.domain)).take(affordable.saturating_add(1));
             self.afford(count, tiles.count() * cells_per_tile)?;
-            let emitted = stream.emit(&self.domain, obstacles);
+            let emitted = stream.emit(&self.domain, obstacles, 1.0);
             count += emitted.iter().map(|(_, particles)| particles.len()).sum::<usize>();
             self.afford(count, 0)?;
             newcomers.extend(emitted);

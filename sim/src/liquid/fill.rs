@@ -15,11 +15,11 @@ use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
 
 /// How far a particle strays from the middle of its half-cell, as a share of it. A perfect lattice
-/// would flow in visible sheets.
+/// would flow through a grid in visible sheets.
 const JITTER: f32 = 0.2;
 
 /// Three numbers from 0 to 1 that depend only on `site` and `seed`.
-pub(super) fn scatter(site: IVec3, seed: u32) -> Vec3 {
+pub(crate) fn scatter(site: IVec3, seed: u32) -> Vec3 {
     let mix = |mut bits: u64| {
         bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
@@ -45,7 +45,7 @@ struct Fill {
 }
 
 /// Particles for every fill, outside the bodies. Where fills overlap, the first one sets the velocity.
-pub(super) fn fill(
+pub(crate) fn fill(
     liquid: &Liquid,
     obstacles: &[Obstacle],
     cancel: &AtomicBool,
@@ -57,7 +57,10 @@ pub(super) fn fill(
         velocity.z *= f32::from(!domain.is_flat());
         let solid = fill.shape.solid(domain.cell(), cancel)?.at(fill.pose);
         let has_walls = fill.is_connected && obstacles.iter().any(|obstacle| obstacle.nears(solid.bounds));
-        let flood = has_walls.then(|| Flood::new(&domain, &solid, obstacles, cancel)).transpose()?;
+        // Walls may be thinner without a grid.
+        let fineness = if liquid.particles.is_some() { 2.0 } else { 1.0 };
+        let flood =
+            has_walls.then(|| Flood::new(domain.refined(fineness), &solid, obstacles, cancel)).transpose()?;
         fills.push(Fill { solid, velocity, source: fill.source as u8, flood });
     }
     let region = |key: IVec3| {
@@ -78,7 +81,16 @@ pub(super) fn fill(
         check_cancel(cancel)?;
         let fills: Vec<_> = fills.iter().filter(|fill| fill.solid.nears(region(key))).collect();
         let obstacles: Vec<_> = obstacles.iter().filter(|obstacle| obstacle.nears(region(key))).collect();
-        Ok((key, fill_tile(&domain, key, &fills, &obstacles, liquid.seed)))
+        Ok((
+            key,
+            fill_tile(
+                &domain,
+                key,
+                &fills,
+                &obstacles,
+                (JITTER * f32::from(liquid.particles.is_none()), liquid.seed),
+            ),
+        ))
     };
     keys.into_par_iter().map(fill_near).collect()
 }
@@ -89,7 +101,7 @@ fn fill_tile(
     key: IVec3,
     fills: &[&Fill],
     obstacles: &[&Obstacle],
-    seed: u32,
+    (jitter, seed): (f32, u32),
 ) -> Vec<Newcomer> {
     let (corner, site) = (domain.corner(key), site_size(domain));
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
@@ -104,7 +116,9 @@ fn fill_tile(
         }
         let middle = corner + low + 0.5 * site;
         let (mut liquid, mut first) = (0.0, (Vec3::ZERO, 0));
-        for fill in fills.iter().filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(middle)))
+        for fill in fills
+            .iter()
+            .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(middle))))
         {
             if liquid == 0.0 {
                 first = (fill.velocity, fill.source);
@@ -115,7 +129,7 @@ fn fill_tile(
             obstacles.iter().map(|obstacle| covered(obstacle.distance(domain, middle))).fold(0.0, f32::max);
         // A fill that ends at a wall is cut once, not by both.
         if dither(key * sites + place) < liquid.min((size / site).element_product()) * (1.0 - solid) {
-            let mut stray = JITTER * (scatter(key * sites + place, seed) - 0.5);
+            let mut stray = jitter * (scatter(key * sites + place, seed) - 0.5);
             stray.z *= f32::from(!domain.is_flat());
             let position = (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
             particles.push(Newcomer { position, velocity: first.0, source: first.1 });

@@ -13,6 +13,7 @@ use crate::sets::Sets;
 
 /// The largest group of joined cells whose centres are in a shape and in no body.
 pub(super) struct Flood {
+    domain: Domain,
     low: IVec3,
     size: IVec3,
     is_reached: Vec<bool>,
@@ -20,7 +21,7 @@ pub(super) struct Flood {
 
 impl Flood {
     pub fn new(
-        domain: &Domain,
+        domain: Domain,
         shape: &Solid,
         obstacles: &[Obstacle],
         cancel: &AtomicBool,
@@ -36,7 +37,7 @@ impl Flood {
                 obstacles.iter().filter(|own| own.nears(region.grown(domain.cell()))).collect();
             let is_free = |point: Vec3| {
                 shape.distance(domain.world(point)) < 0.0
-                    && near.iter().all(|own| own.distance(domain, point) > 0.0)
+                    && near.iter().all(|own| own.distance(&domain, point) > 0.0)
             };
             Ok((0..size.x).map(|x| is_free(first + Vec3::X * x as f32)).collect())
         };
@@ -51,15 +52,16 @@ impl Flood {
         (0..is_free.len()).filter(|&at| is_free[at]).for_each(|at| sizes[sets.find(at)] += 1);
         let largest = (0..sizes.len()).max_by_key(|&at| sizes[at]);
         Ok(Self {
+            domain,
             low,
             size,
             is_reached: (0..sizes.len()).map(|at| is_free[at] && Some(sets.find(at)) == largest).collect(),
         })
     }
 
-    /// Whether one of the eight centres around a point in cells is reached.
+    /// Whether one of the eight centres around a point in metres is reached.
     pub fn reaches(&self, point: Vec3) -> bool {
-        let first = (point - 0.5).floor().as_ivec3() - self.low;
+        let first = (self.domain.local(point) - 0.5).floor().as_ivec3() - self.low;
         keys_between((first.max(IVec3::ZERO), (first + 1).min(self.size - 1)))
             .any(|at| self.is_reached[(at.x + self.size.x * (at.z + self.size.z * at.y)) as usize])
     }

@@ -49,6 +49,15 @@ pub struct LiquidFrame {
     /// Frames of the first layouts have none, so they are stored after the rest.
     #[serde(skip)]
     pub(crate) extras: Extras,
+    #[serde(skip)]
+    pub(crate) gridless: Option<Gridless>,
+}
+
+/// What the frame of a liquid of particles has besides.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Gridless {
+    /// Empty if none is.
+    frozen: Vec<bool>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +68,7 @@ pub(crate) struct Extras {
 }
 
 impl LiquidFrame {
-    pub(super) fn new(domain: Domain, particles: &Particles, pressure: PressureMap) -> Self {
+    pub(crate) fn new(domain: Domain, particles: &Particles, pressure: PressureMap) -> Self {
         let top_speed = particles.top_speed().max(1e-20);
         let pack = |first: usize, scale: f32, offset: f32| {
             let mut packed = vec![0u32; particles.count()];
@@ -105,7 +114,52 @@ impl LiquidFrame {
         (sources, pressure): (Vec<u8>, PressureMap),
     ) -> Self {
         let extras = Extras { sources, pressure };
-        Self { domain, runs, positions, velocities, top_speed: top_speed * domain.cell(), extras }
+        Self {
+            domain,
+            runs,
+            positions,
+            velocities,
+            top_speed: top_speed * domain.cell(),
+            extras,
+            gridless: None,
+        }
+    }
+
+    /// Marks it as a liquid of particles alone, given which of those are frozen.
+    pub(crate) fn without_grid(self, frozen: impl Iterator<Item = bool> + Clone) -> Self {
+        let frozen = if frozen.clone().any(|own| own) { frozen.collect() } else { Vec::new() };
+        Self { gridless: Some(Gridless { frozen }), ..self }
+    }
+
+    /// Whether each particle is frozen, in the order of [`Self::positions`]; empty if none is.
+    pub fn frozen(&self) -> &[bool] {
+        self.gridless.as_ref().map_or(&[], |own| &own.frozen)
+    }
+
+    /// Only the particles that are frozen, or only the others.
+    pub fn phase(&self, is_frozen: bool) -> Self {
+        let is_kept = |at: usize| self.frozen().get(at).copied().unwrap_or(false) == is_frozen;
+        fn kept<T: Copy>(values: &[T], is_kept: impl Fn(usize) -> bool) -> Vec<T> {
+            (0..values.len()).filter(|&at| is_kept(at)).map(|at| values[at]).collect()
+        }
+        let mut end = 0;
+        let runs = self.runs.iter().map(|&(key, count)| {
+            end += count;
+            (key, (end - count..end).filter(|&at| is_kept(at)).count())
+        });
+        Self {
+            runs: runs.filter(|(_, count)| *count > 0).collect(),
+            positions: kept(&self.positions, is_kept),
+            velocities: kept(&self.velocities, is_kept),
+            extras: Extras { sources: kept(self.sources(), is_kept), pressure: self.extras.pressure.clone() },
+            gridless: self.gridless.as_ref().map(|own| Gridless { frozen: kept(&own.frozen, is_kept) }),
+            ..*self
+        }
+    }
+
+    /// The cell, in metres, that its solver made bodies watertight for.
+    pub(crate) fn barrier_cell(&self) -> f32 {
+        self.cell() * if self.gridless.is_some() { 0.5 * crate::particles::BARRIER_CELL } else { 1.0 }
     }
 
     /// The grid, each tile's key and number of particles, and the codes of their positions.
@@ -118,7 +172,7 @@ impl LiquidFrame {
         self.positions.len()
     }
 
-    /// The side of the solver's cells, in metres.
+    /// The side of the solver's cells, in metres. That is two spacings of its particles.
     pub fn cell(&self) -> f32 {
         self.domain.cell()
     }

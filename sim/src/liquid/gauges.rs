@@ -109,7 +109,7 @@ impl LiquidFrame {
 
     fn occupancy(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<Occupancy, Error> {
         let (domain, particles) = (self.domain, self.refined(1));
-        let obstacles = Obstacle::all_at_rest(solids, &domain, cancel)?;
+        let obstacles = Obstacle::all_at_rest(solids, &domain, self.barrier_cell(), cancel)?;
         let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5);
         let tiles = Tiles::new(keys, domain.tile_size().z as usize);
         let density = splat_density(&particles, &domain, &tiles);

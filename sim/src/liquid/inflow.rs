@@ -82,8 +82,8 @@ impl Stream {
         STRIDE * self.places.len() as f32 * domain.cell()
     }
 
-    /// The particles that entered during the step.
-    pub(super) fn emit(&self, domain: &Domain, obstacles: &[Obstacle]) -> Vec<Newcomers> {
+    /// The particles that entered during the step. Each is up to the share `jitter` of its space off a lattice.
+    pub(crate) fn emit(&self, domain: &Domain, obstacles: &[Obstacle], jitter: f32) -> Vec<Newcomers> {
         let (site, size) = (site_size(domain), domain.tile_size().as_vec3());
         let emit_in = |key: IVec3| {
             let corner = domain.corner(key);
@@ -99,7 +99,9 @@ impl Stream {
             for index in 0..sites.element_product() {
                 let place =
                     IVec3::new(index % sites.x, index / sites.x % sites.y, index / (sites.x * sites.y));
-                let mut stray = scatter(first.as_i64vec3().as_ivec3().wrapping_add(place), self.seed);
+                let mut stray = scatter(first.as_i64vec3().as_ivec3().wrapping_add(place), self.seed)
+                    * jitter
+                    + 0.5 * (1.0 - jitter);
                 if domain.is_flat() {
                     stray.z = 0.5;
                 }

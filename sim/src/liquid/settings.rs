@@ -31,13 +31,24 @@ pub enum Transfer {
 }
 
 /// What may differ between the parts of one liquid.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Material {
     /// In Pa·s, when it is emitted.
     pub viscosity: f32,
     /// The viscosity that it ends with, and the seconds that it takes to get there by equal factors.
     pub setting: Option<(f32, f32)>,
+    /// In place of the liquid's own. Only a liquid of particles may have several.
+    pub density: Option<f32>,
+    pub surface_tension: Option<f32>,
+    /// In °C, when it is emitted.
+    pub temperature: f32,
+}
+
+impl Default for Material {
+    fn default() -> Self {
+        Self { viscosity: 0.0, setting: None, density: None, surface_tension: None, temperature: 20.0 }
+    }
 }
 
 #[derive(Clone)]
@@ -77,6 +88,8 @@ pub struct Liquid {
     pub fills: Vec<Emitter>,
     /// Liquid comes and goes through these while it runs.
     pub inflows: Vec<Emitter>,
+    /// If it is [of particles alone](Self::of_particles). `transfer`, `separates` and `volume_correction` are then unused.
+    pub particles: Option<crate::particles::Settings>,
 }
 
 impl Liquid {
@@ -103,6 +116,7 @@ impl Liquid {
             seed: 0,
             fills: Vec::new(),
             inflows: Vec::new(),
+            particles: None,
         }
     }
 
@@ -191,10 +205,12 @@ impl Liquid {
         }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
-            _ if counts.max_element() > MOST_CELLS => invalid(format!(
-                "the tank is {:.0} cells long, and the limit is {MOST_CELLS}. Use a larger cell",
-                counts.max_element()
-            )),
+            _ if counts.max_element() > MOST_CELLS * if self.particles.is_some() { 0.9 } else { 1.0 } => {
+                invalid(format!(
+                    "the tank is {:.0} cells long, and the limit is {MOST_CELLS}. Use a larger cell",
+                    counts.max_element()
+                ))
+            }
             _ => Ok(()),
         }
     }
@@ -225,6 +241,9 @@ impl Liquid {
 
     /// Particles exist twice while they are sorted, and again in a checkpoint and a frame.
     pub(crate) fn bytes(&self, particles: f64, cells: f64) -> u64 {
+        if let Some(settings) = &self.particles {
+            return (particles * settings.bytes_per_particle(self.is_viscous())) as u64;
+        }
         let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(self.is_viscous());
         (particles * (12.0 * self.channels() as f64 + 16.0) + cells * per_cell) as u64
     }

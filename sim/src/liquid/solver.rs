@@ -6,14 +6,13 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Sink, Step, Traffic};
+use super::backend::{Backend, Sink, Step};
 use super::fill::fill;
 use super::inflow::Stream;
-use super::metered::Meter;
-use super::{Emitter, Ledger, Liquid, Particles, Spout, Tap, Transfer};
+use super::{Ledger, Liquid, Particles, Spout, Supply, Transfer};
 use crate::coupling::Obstacle;
 use crate::error::{Error, Part};
-use crate::geometry::{Bounds, Pose, Primitive, Shape, Solid};
+use crate::geometry::{Bounds, Pose, Primitive, Shape};
 use crate::grid::Domain;
 use crate::report::Report;
 
@@ -21,15 +20,11 @@ use crate::report::Report;
 const WAVE_STEP: f32 = 0.7;
 /// Likewise of `√(density × cell³ / tension)`, for ripples.
 const RIPPLE_STEP: f32 = 0.6;
-/// In cells: how far past its mouth a nozzle steers the liquid.
-const BARREL: f32 = 2.0;
 /// A frame is left as it is once the liquid has this share of its volume.
 const SETTLED: f64 = 0.99;
 /// The run warns if it cannot be given this share, and lacks this many cells. A thin sheet on a wall lacks less.
 const SQUEEZED: f64 = 0.75;
 const SQUEEZED_CELLS: f64 = 150.0;
-/// Inflows stop when liquid and bodies take up this share of the tank.
-const FULL: f64 = 0.98;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LiquidState {
@@ -44,13 +39,8 @@ pub(crate) struct Solver {
     settings: Liquid,
     domain: Domain,
     pub ledger: Ledger,
-    /// For each inflow, the shape in which it acts on the liquid that is there.
-    inflows: Vec<(Solid, Meter)>,
+    supply: Supply,
     exits: Vec<Sink>,
-    /// The particles that fill the tank around the bodies.
-    room: f64,
-    /// How far each stream's particles have drifted, in cells. A metered inflow counts its particles in `x`.
-    drifts: Vec<DVec3>,
     last_step: f32,
 }
 
@@ -61,26 +51,14 @@ impl Solver {
         backend: Box<dyn Backend>,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let domain = settings.domain();
-        let within =
-            |obstacle: &Obstacle| f64::from(obstacle.solid.volume_in(settings.tank) / domain.cell_volume());
-        let (cells, solid_cells) = (
-            domain.extent.as_dvec3().element_product(),
-            obstacles.iter().filter(|own| own.is_resolved()).map(within).sum::<f64>(),
-        );
+        let solids = obstacles.iter().filter(|own| own.is_resolved()).map(|own| &own.solid);
         Ok(Self {
             backend,
             settings: settings.clone(),
-            domain,
+            domain: settings.domain(),
             ledger: Ledger::default(),
+            supply: Supply::new(settings, solids, cancel)?,
             exits: exits(settings, cancel)?,
-            inflows: settings
-                .inflows
-                .iter()
-                .map(|inflow| Ok((reach_of(inflow, &domain, cancel)?, Meter::new(inflow))))
-                .collect::<Result<_, _>>()?,
-            room: FULL * (cells - solid_cells.min(0.9 * cells)) * f64::from(settings.particles_per_cell()),
-            drifts: vec![DVec3::ZERO; settings.inflows.len()],
             last_step: 0.0,
         })
     }
@@ -98,13 +76,14 @@ impl Solver {
     }
 
     pub fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
-        digest(bytemuck::cast_slice(&self.drifts));
+        digest(bytemuck::cast_slice(&self.supply.drifts));
         self.backend.digest(digest);
     }
 
     /// The state as it is now, to be collected later.
     pub fn save(&mut self) -> Result<impl FnOnce() -> Result<LiquidState, Error> + Send + use<>, Error> {
-        let (particles, drifts, last_step) = (self.backend.particles()?, self.drifts.clone(), self.last_step);
+        let (particles, drifts, last_step) =
+            (self.backend.particles()?, self.supply.drifts.clone(), self.last_step);
         let ledger = self.ledger;
         Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger }))
     }
@@ -116,11 +95,11 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let fits = state.particles.channels() == self.settings.channels()
-            && state.drifts.len() == self.inflows.len();
+            && state.drifts.len() == self.supply.drifts.len();
         if !(fits && state.particles.is_consistent()) {
             return Err(Error::ForeignCheckpoint);
         }
-        (self.drifts, self.last_step, self.ledger) = (state.drifts, state.last_step, state.ledger);
+        (self.supply.drifts, self.last_step, self.ledger) = (state.drifts, state.last_step, state.ledger);
         self.backend.load(Arc::unwrap_or_clone(state.particles), obstacles, cancel)
     }
 
@@ -167,78 +146,27 @@ impl Solver {
         Step { dt, span, gravity, kept, weighs_static: is_last }
     }
 
-    fn has_room(&self) -> bool {
-        (self.backend.census().count as f64) < self.room
-    }
-
     /// The inflows that steer the liquid in this step.
-    pub fn streams(&mut self, [before, after]: [&[Spout]; 2]) -> Vec<Stream> {
-        let mut streams = Vec::new();
-        for (index, inflow) in
-            self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
-        {
-            let spouts = [before[index], after[index]];
-            let stream = |spouts| {
-                Stream::new(
-                    &self.domain,
-                    &self.inflows[index].0,
-                    (inflow.shape.reach(), inflow.inherit),
-                    spouts,
-                    self.last_step,
-                )
-            };
-            let barrel = |spout: Spout| Spout {
-                pose: spout.pose.after(Pose::at(0.5 * BARREL * self.domain.cell() * Vec3::Y)),
-                velocity: spout.velocity + Vec3::Y * inflow.outward_speed(spout.flow, &self.domain),
-                ..spout
-            };
-            if inflow.tap == Tap::Stream {
-                let (stream, seed) = (stream(spouts), self.settings.seed.wrapping_add(index as u32 + 1));
-                self.drifts[index] += stream.drift.as_dvec3();
-                let (drifted, source) = (self.drifts[index], inflow.source as u8);
-                streams.push(Stream { drifted, seed, source, emits: self.has_room(), ..stream });
-            } else if inflow.tap == Tap::Nozzle && before[index].flow > 0.0 {
-                streams.push(Stream { emits: false, ..stream(spouts.map(barrel)) });
-            }
-        }
-        streams
+    pub fn streams(&mut self, spouts: [&[Spout]; 2]) -> Vec<Stream> {
+        self.supply.streams(&self.domain, (spouts, self.last_step), self.backend.census().count)
     }
 
     /// The second half of a step, with the bodies in their new places. `budget` is in bytes.
     pub fn advect(
         &mut self,
         (obstacles, streams): (&[Obstacle], Vec<Stream>),
-        ([before, after], budget): ([&[Spout]; 2], u64),
+        (spouts, budget): ([&[Spout]; 2], u64),
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let (count, volume) = (self.backend.census().count, self.settings.particle_volume());
-        let mut traffic = Traffic { streams, newcomers: Vec::new(), sinks: self.exits.clone() };
-        for (index, inflow) in
-            self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
-        {
-            let ((solid, meter), spouts) = (&self.inflows[index], [before[index], after[index]]);
-            if inflow.tap == Tap::Drain {
-                traffic.sinks.push(Sink { solid: solid.at(spouts[1].pose), is_exit: false });
-            } else if !self.has_room() {
-                report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
-            } else if inflow.tap != Tap::Stream {
-                let more =
-                    f64::from(0.5 * (spouts[0].flow + spouts[1].flow).max(0.0) * self.last_step) / volume;
-                let more = more.min(self.room - count as f64);
-                self.settings.afford(count.saturating_add(more as usize), 0, budget)?;
-                let due = [self.drifts[index].x, self.drifts[index].x + more];
-                let emitted = meter.emit((inflow, &self.domain), (spouts, self.last_step), due, obstacles);
-                if more >= 8.0 && emitted.iter().map(|(_, own)| own.len() as f64).sum::<f64>() < 0.9 * more {
-                    report.warn(
-                        Part::Inflow(index),
-                        "a body or the tank's wall blocks a part of it, so it gives less than its `flow`",
-                    );
-                }
-                self.drifts[index].x = due[1];
-                traffic.newcomers.extend(emitted);
-            }
-        }
+        let mut traffic = self.supply.traffic(
+            (&self.domain, obstacles, streams),
+            (spouts, self.last_step),
+            (count, budget),
+            report,
+        )?;
+        traffic.sinks.splice(..0, self.exits.iter().cloned());
         let [drained, escaped] = self.backend.advect(obstacles, &traffic, report, cancel)?;
         self.ledger.emitted += (self.backend.census().count + drained + escaped - count) as f64 * volume;
         self.ledger.drained += drained as f64 * volume;
@@ -268,17 +196,6 @@ impl Solver {
 
     fn check_finite(&self) -> Result<(), Error> {
         if self.backend.census().top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
-    }
-}
-
-/// The shape in which an inflow steers or drains the liquid.
-fn reach_of(inflow: &Emitter, domain: &Domain, cancel: &AtomicBool) -> Result<Solid, Error> {
-    let (radius, height) = (inflow.radius(), BARREL * domain.cell());
-    match inflow.tap {
-        Tap::Nozzle => Shape::primitive(Primitive::Cylinder { radius, height }).solid(domain.cell(), cancel),
-        // Particles would jump over a thinner drain.
-        Tap::Drain => Ok(inflow.shape.barrier(domain.cell(), domain.is_flat(), cancel)?.solid),
-        Tap::Stream | Tap::Surface(_) => inflow.shape.solid(domain.cell(), cancel),
     }
 }
 

@@ -31,6 +31,8 @@ pub(super) struct Ledger {
     /// Negative during a pre-roll.
     time: f64,
     has_started: bool,
+    /// Whether each body has melted.
+    are_gone: Vec<bool>,
     gravity: Vec3,
     pub modes: Vec<Mode>,
     /// Whether the liquid's solve gave each body its velocity in the last step.
@@ -94,6 +96,7 @@ impl Bodies {
             gravity: Vec3::ZERO,
             modes: scene.bodies.iter().map(Mode::of).collect(),
             has_started: false,
+            are_gone: vec![false; count],
             are_settled: vec![false; count],
             grips: Vec::new(),
             joints: vec![JointState::default(); scene.joints.len()],
@@ -223,6 +226,31 @@ impl Bodies {
         touching
     }
 
+    /// Whether two bodies collide, by their groups and joints.
+    pub fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
+        let is_joined = self
+            .cast
+            .colliders
+            .is_joined([body.min(other), body.max(other)], |joint| self.ledger.joints[joint].is_active);
+        self.motion(other).is_some() && self.cast.colliders.can_meet([body, other]) && !is_joined
+    }
+
+    /// The planes that bodies meet, each as its normal and a point.
+    pub fn walls(&self) -> &[(Vec3, Vec3)] {
+        &self.cast.colliders.walls
+    }
+
+    pub fn impact_speed(&self) -> f32 {
+        self.cast.impact_speed()
+    }
+
+    /// Takes a dynamic body out for good.
+    pub fn remove(&mut self, body: usize) {
+        (self.ledger.are_gone[body], self.ledger.modes[body]) = (true, Mode::Absent);
+        self.engine.set_mode(body, Mode::Absent);
+        self.follow_joints();
+    }
+
     pub fn time(&self) -> f64 {
         self.ledger.time
     }
@@ -270,6 +298,7 @@ impl Bodies {
             self.cast.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
             let mode = match holds[index] {
+                _ if self.ledger.are_gone[index] => Mode::Absent,
                 // Time is a sum of 32-bit steps.
                 _ if body.birth > self.ledger.time.max(0.0) * (1.0 + 1e-6) => Mode::Absent,
                 1.0.. => Mode::Held,

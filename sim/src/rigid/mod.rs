@@ -91,6 +91,8 @@ pub struct Body {
     pub birth: f64,
     /// Its [hold](crate::Drive::holds) at the start.
     pub hold: f32,
+    /// If a liquid of particles may [melt](crate::particles::Process::Melt) it, the °C that it starts at.
+    pub melts_from: Option<f32>,
 }
 
 impl Body {
@@ -119,6 +121,7 @@ impl Body {
             meets: u32::MAX,
             birth: 0.0,
             hold: 0.0,
+            melts_from: None,
         }
     }
 

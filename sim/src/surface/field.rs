@@ -66,7 +66,7 @@ impl Fullness {
             return Err(Error::OutOfMemory { needed, budget: settings.memory_budget });
         }
 
-        let obstacles = Obstacle::all_at_rest(solids, &liquid.domain, cancel)?;
+        let obstacles = Obstacle::all_at_rest(solids, &liquid.domain, liquid.barrier_cell(), cancel)?;
         let solids: Vec<Solid> = obstacles.into_iter().map(|obstacle| obstacle.solid).collect();
         let mut fields = [splat_density(particles, &domain, &tiles), room(&domain, &tiles, &solids)];
         // Blurring the room too makes up for what the blur loses into walls and bodies.

@@ -3,6 +3,7 @@
 //! Particles are spread on a grid finer than the solver's and blurred; surface nets (Gibson 1998)
 //! then find where that field is half full. Particles left outside become droplets.
 
+mod crumbs;
 mod droplets;
 pub(crate) mod field;
 mod nets;
@@ -25,13 +26,24 @@ pub struct SurfaceSettings {
     pub smoothing: f32,
     /// Whether particles outside the surface become small balls.
     pub droplets: bool,
+    /// In metres: drops and bubbles that are less across are left out.
+    pub smallest_droplet: f32,
+    /// Whether the vertices get velocities.
+    pub velocities: bool,
     /// The most bytes that meshing may take.
     pub memory_budget: u64,
 }
 
 impl Default for SurfaceSettings {
     fn default() -> Self {
-        Self { detail: 2, smoothing: 0.65, droplets: true, memory_budget: u64::MAX }
+        Self {
+            detail: 2,
+            smoothing: 0.65,
+            droplets: true,
+            smallest_droplet: 0.0,
+            velocities: false,
+            memory_budget: u64::MAX,
+        }
     }
 }
 
@@ -46,6 +58,8 @@ pub struct Surface {
     /// For each position, or none at all: an sRGB colour, and the [source](crate::liquid::Emitter::source) of the liquid there.
     pub colours: Vec<Vec3>,
     pub sources: Vec<u8>,
+    /// For each position, or none at all: the liquid's velocity there, in m/s.
+    pub velocities: Vec<Vec3>,
     /// The box whose walls close the mesh.
     pub tank: Bounds,
 }
@@ -58,6 +72,7 @@ impl Surface {
             triangles: Vec::new(),
             colours: Vec::new(),
             sources: Vec::new(),
+            velocities: Vec::new(),
             tank,
         }
     }
@@ -77,6 +92,12 @@ impl Surface {
             check_cancel(cancel)?;
             if settings.droplets {
                 droplets::add(&fullness, &particles, liquid.cell(), &mut surface);
+            }
+            if settings.smallest_droplet > 0.0 {
+                crumbs::remove(&mut surface, settings.smallest_droplet);
+            }
+            if settings.velocities {
+                surface.take_velocities(liquid);
             }
             Ok(surface)
         })

@@ -1,44 +1,79 @@
-//! Carries the particles' sources, and their colours, to the surface.
+//! Carries the particles' sources, colours and velocities to the surface.
 
 use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 
 use super::Surface;
-use crate::grid::Tiles;
+use crate::grid::{Domain, Tiles};
 use crate::liquid::LiquidFrame;
+
+/// For each cell that has particles, the sum of a value of theirs, and their count.
+struct Means {
+    domain: Domain,
+    tiles: Tiles,
+    cells: Vec<Vec4>,
+}
+
+impl Means {
+    fn new(liquid: &LiquidFrame, values: impl Iterator<Item = Vec3>) -> Self {
+        let (domain, runs, _) = liquid.codes();
+        let tiles = Tiles::new(runs.iter().map(|(key, _)| *key).collect(), domain.tile_size().z as usize);
+        let mut means =
+            Self { domain, cells: vec![Vec4::ZERO; (tiles.count() + 1) * tiles.cells_per_tile()], tiles };
+        for (position, value) in liquid.positions().zip(values) {
+            let cell = means.cell_at(position);
+            means.cells[cell] += value.extend(1.0);
+        }
+        means
+    }
+
+    fn cell_at(&self, position: Vec3) -> usize {
+        self.tiles.cell_at(self.domain.local(position).as_ivec3())
+    }
+
+    /// The cells at and under a vertex, each with a weight.
+    fn near(&self, (position, normal): (&Vec3, &Vec3)) -> impl Iterator<Item = (usize, f32)> {
+        let (point, normal) = (self.domain.local(*position), *normal);
+        let cells = [0.0, 0.5]
+            .into_iter()
+            .flat_map(move |depth| self.tiles.around(point - depth * normal, Vec3::splat(0.5)));
+        cells.filter(|(cell, _)| self.tiles.split(*cell).0 < self.tiles.count())
+    }
+
+    fn at(&self, vertex: (&Vec3, &Vec3)) -> Option<Vec3> {
+        let sum: Vec4 = self.near(vertex).map(|(cell, weight)| (weight + 1e-3) * self.cells[cell]).sum();
+        (sum.w > 0.0).then(|| sum.truncate() / sum.w)
+    }
+}
 
 impl Surface {
     /// Blends the colours that `palette` has for the sources of the particles near each vertex. It does nothing if all
     /// come from one.
     pub fn paint(&mut self, liquid: &LiquidFrame, palette: &[Vec3]) {
-        let (domain, colour_of) =
-            (liquid.domain, |source: u8| palette.get(usize::from(source)).copied().unwrap_or(Vec3::ONE));
+        let colour_of = |source: u8| palette.get(usize::from(source)).copied().unwrap_or(Vec3::ONE);
         if liquid.sources().is_empty() {
             return;
         }
-        let tiles =
-            Tiles::new(liquid.codes().1.iter().map(|(key, _)| *key).collect(), domain.tile_size().z as usize);
-        // For each cell: the sum of its colours and their count, and its commonest source with its lead.
-        let mut cells = vec![(Vec4::ZERO, 0u8, 0u32); (tiles.count() + 1) * tiles.cells_per_tile()];
+        let colours = Means::new(liquid, liquid.sources().iter().map(|&source| colour_of(source)));
+        // For each cell, its commonest source with its lead.
+        let mut votes = vec![(0u8, 0u32); colours.cells.len()];
         for (position, &source) in liquid.positions().zip(liquid.sources()) {
-            let (sum, commonest, lead) = &mut cells[tiles.cell_at(domain.local(position).as_ivec3())];
-            *sum += colour_of(source).extend(1.0);
+            let (commonest, lead) = &mut votes[colours.cell_at(position)];
             *commonest = if *lead == 0 { source } else { *commonest };
             *lead = if *commonest == source { *lead + 1 } else { *lead - 1 };
         }
-        let at_vertex = |(position, normal): (&Vec3, &Vec3)| {
-            let point = domain.local(*position);
-            let near = [0.0, 0.5]
-                .into_iter()
-                .flat_map(|depth| tiles.around(point - depth * normal, Vec3::splat(0.5)));
-            let (mut sum, mut best) = (Vec4::ZERO, (0.0, 0));
-            for (cell, weight) in near.filter(|(cell, _)| tiles.split(*cell).0 < tiles.count()) {
-                let (own, source, _) = cells[cell];
-                sum += (weight + 1e-3) * own;
-                best = if weight * own.w > best.0 { (weight * own.w, source) } else { best };
-            }
-            (if sum.w > 0.0 { sum.truncate() / sum.w } else { colour_of(0) }, best.1)
+        let at_vertex = |vertex: (&Vec3, &Vec3)| {
+            let voters =
+                colours.near(vertex).map(|(cell, weight)| (weight * colours.cells[cell].w, votes[cell].0));
+            let best = voters.fold((0.0, 0), |best, own| if own.0 > best.0 { own } else { best });
+            (colours.at(vertex).unwrap_or(colour_of(0)), best.1)
         };
         (self.colours, self.sources) = self.positions.par_iter().zip(&self.normals).map(at_vertex).unzip();
+    }
+
+    pub(super) fn take_velocities(&mut self, liquid: &LiquidFrame) {
+        let means = Means::new(liquid, liquid.velocities());
+        let vertices = self.positions.par_iter().zip(&self.normals);
+        self.velocities = vertices.map(|vertex| means.at(vertex).unwrap_or_default()).collect();
     }
 }

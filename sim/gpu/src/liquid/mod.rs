@@ -23,6 +23,9 @@ impl Gpu {
         if let Some((body, why)) = scene.needs_cpu() {
             return Err(Error::Device(format!("no GPU kernel couples body {body}: {why}")));
         }
+        if scene.particles().is_some() {
+            return World::new(scene, cancel);
+        }
         let budget = scene.memory_budget;
         World::with_backend(
             scene,

@@ -17,6 +17,7 @@ use crate::liquid::backend::{Answer, MobilityBlock, Step, Wetting};
 use crate::liquid::{Solver, inflow::Stream};
 use crate::report::Report;
 use crate::rigid::{Bather, Bodies, Body, Island, Motion, Six, Wrench};
+pub(crate) use drifting::Drift;
 use party::{Party, Place};
 
 /// In cells: how far from the middle of a thin wall its wetness is read, and how near bodies count as touching.
@@ -204,7 +205,11 @@ impl Exchange {
                 );
             }
             let lightness = own.coupling_strength * liquid.density / own.density;
-            let method = if speck.is_some() { CouplingMethod::Monolithic } else { own.coupling_method };
+            let method = if speck.is_some() || own.coupling_method == CouplingMethod::Interlinked {
+                CouplingMethod::Monolithic
+            } else {
+                own.coupling_method
+            };
             if method == CouplingMethod::Partitioned {
                 let expected = start + memory.acceleration.times(span).wide();
                 island.burden(member, VIRTUAL_MASS * lightness * own.mass(), &expected);

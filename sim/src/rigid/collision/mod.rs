@@ -101,7 +101,7 @@ impl Colliders {
                 joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index)
             });
         }
-        let closed = scene.liquid.iter().flat_map(|liquid| {
+        let closed = scene.liquid.iter().filter(|liquid| liquid.has_tank()).flat_map(|liquid| {
             walls(liquid.tank, scene.is_flat()).filter(|(normal, _)| !liquid.is_open(-*normal))
         });
         let bin = scene.rigid.bin.into_iter().flat_map(|bin| walls(bin, scene.is_flat()));

@@ -52,6 +52,22 @@ impl Bodies {
         targets: &[Pose],
         slack: f32,
     ) -> Vec<Island> {
+        self.gather(bathers, (dt, gravity), targets, Some(slack))
+    }
+
+    /// The same with joints alone, for a solve that has contacts of its own.
+    pub fn joined(&self, bodies: &[usize], dt: f32, gravity: Vec3, targets: &[Pose]) -> Vec<Island> {
+        let bathers: Vec<Bather> = bodies.iter().map(|&body| Bather { body, is_speck: false }).collect();
+        self.gather(&bathers, (dt, gravity), targets, None)
+    }
+
+    fn gather(
+        &self,
+        bathers: &[Bather],
+        (dt, gravity): (f32, Vec3),
+        targets: &[Pose],
+        slack: Option<f32>,
+    ) -> Vec<Island> {
         let count = self.cast.bodies.len();
         let mover = |body: usize| {
             let mut mover = self.mover(body);
@@ -64,7 +80,7 @@ impl Bodies {
             mover
         };
         let movers: Vec<Mover> = (0..=count).map(mover).collect();
-        let (members, touches) = self.reach_from(bathers, &movers, dt.into(), slack.into());
+        let (members, touches) = self.reach_from(bathers, &movers, dt.into(), slack.map(f64::from));
 
         let (mut sets, mut sizes) = (Sets::new(count), vec![1; count]);
         let joints = self.active_joints().map(|joint| (self.cast.linkages[joint].bodies, usize::MAX));
@@ -107,7 +123,7 @@ impl Bodies {
         (0..self.cast.linkages.len()).filter(|&joint| self.ledger.joints[joint].is_active)
     }
 
-    fn is_free(&self, body: usize) -> bool {
+    pub fn is_free(&self, body: usize) -> bool {
         self.ledger.modes.get(body) == Some(&Mode::Free)
     }
 
@@ -117,9 +133,9 @@ impl Bodies {
         bathers: &[Bather],
         movers: &[Mover],
         dt: f64,
-        slack: f64,
+        slack: Option<f64>,
     ) -> (Vec<usize>, Vec<Touch>) {
-        let count = self.cast.bodies.len();
+        let (count, has_contacts, slack) = (self.cast.bodies.len(), slack.is_some(), slack.unwrap_or(0.0));
         let place = |body: usize| {
             let Pose { position, rotation } = self.engine.state(body).pose;
             self.motion(body).map(|_| (position.as_dvec3(), rotation.as_dquat().normalize()))
@@ -149,7 +165,11 @@ impl Bodies {
                 (earliest == Some(round) && !is_left && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))
             };
-            let found = self.cast.colliders.touches(&places, &reaches, true, margin);
+            let found = if has_contacts {
+                self.cast.colliders.touches(&places, &reaches, true, margin)
+            } else {
+                Vec::new()
+            };
             let has_room = members.len() < bathers.len() + MOST_DRY;
             let pairs = found.iter().filter(|_| has_room).map(|touch| touch.bodies);
             let mut pairs: Vec<_> = pairs.collect();

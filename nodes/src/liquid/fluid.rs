@@ -1,0 +1,137 @@
+//! What a fluid wire carries, and what every solver node makes of its emitters and materials.
+
+use std::sync::Arc;
+
+use flotsam_formats::WaterMaterial;
+use flotsam_graph::{Context, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_sim::CouplingMethod;
+use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
+use flotsam_sim::liquid::{Emitter, Liquid, Material};
+
+use super::changes::Changer;
+use super::material::Stuff;
+use super::source::Source;
+use super::trouble;
+use crate::ports::LIQUID_MATERIAL;
+use crate::{Single, warn_unused};
+
+pub struct Fluid {
+    pub node: String,
+    pub liquid: Liquid,
+    pub placement: Placement,
+    /// For bodies that have no coupling node.
+    pub method: CouplingMethod,
+    /// In the order of the liquid's own lists.
+    pub fills: Vec<Arc<Source>>,
+    pub inflows: Vec<Arc<Source>>,
+    pub changes: Vec<Arc<Changer>>,
+    pub looks: Vec<WaterMaterial>,
+}
+
+pub fn material_input() -> Input {
+    let help =
+        "Without one, that of the first emitter that has one; or else water with no viscosity or tension.";
+    Input::optional("material", LIQUID_MATERIAL, help)
+}
+
+pub fn density_param() -> ParamSpec {
+    ParamSpec::number("density", 1000.0, "kg/m³", "Of a liquid with no material. Water is 1000.")
+        .range(0.1, 1e5)
+}
+
+/// Completes a solver's liquid, on the CPU. `resolution` is the parameter to blame if it is too large.
+pub fn describe(
+    context: &Context,
+    mut liquid: Liquid,
+    method: CouplingMethod,
+    resolution: &str,
+) -> Result<Fluid, Diagnostic> {
+    liquid.density = context.f32("density");
+    let sources: Vec<Arc<Source>> = context.inputs("emitters");
+    if sources.is_empty() {
+        context.warn(Diagnostic::warning("no emitter is wired, so there is no liquid"));
+    }
+    let stuffs = mix(context, &sources, &mut liquid);
+    let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
+    let emitter = |source: &Arc<Source>| {
+        let mut emitter = source
+            .level
+            .map_or_else(|| source.emitter.clone(), |level| up_to(level, &liquid, &source.emitter));
+        emitter.source = source
+            .stuff
+            .as_ref()
+            .and_then(|own| stuffs.iter().position(|stuff| Arc::ptr_eq(stuff, own)))
+            .unwrap_or(0);
+        trouble::of_emitter(&emitter, source.stream.is_none(), &liquid)
+            .inspect(|trouble| context.warn(Diagnostic::warning(trouble).on_node(&source.node)));
+        emitter
+    };
+    [liquid.fills, liquid.inflows] = [&fills, &inflows].map(|sources| sources.iter().map(emitter).collect());
+    let field = if stuffs.len() > Liquid::MOST_MATERIALS { "emitters" } else { resolution };
+    liquid
+        .check(context.memory_budget)
+        .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
+    let (node, looks) = (context.name().to_owned(), stuffs.iter().map(|stuff| stuff.look).collect());
+    Ok(Fluid {
+        node,
+        liquid,
+        placement: Placement::without_kernel(),
+        method,
+        fills,
+        inflows,
+        changes: Vec::new(),
+        looks,
+    })
+}
+
+/// Gives the liquid its materials, and returns those in their order.
+fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<Stuff>> {
+    let mut stuffs: Vec<Arc<Stuff>> = Vec::new();
+    for stuff in context
+        .optional("material")
+        .into_iter()
+        .chain(sources.iter().filter_map(|source| source.stuff.clone()))
+    {
+        if !stuffs.iter().any(|known| Arc::ptr_eq(known, &stuff)) {
+            stuffs.push(stuff);
+        }
+    }
+    let Some(first) = stuffs.first() else { return stuffs };
+    warn_unused(context, &["density"], "while a material is wired");
+    [liquid.density, liquid.surface_tension, liquid.wall_slip] = first.shared;
+    liquid.materials = stuffs.iter().map(|stuff| stuff.material).collect();
+    // Particles have their own density and tension.
+    let (first_shared, what) = match liquid.particles {
+        Some(_) => (2, "one wall slip, so that"),
+        None => (0, "one density, surface tension and wall slip on a grid, so those"),
+    };
+    for other in stuffs.iter().filter(|other| other.shared[first_shared..] != first.shared[first_shared..]) {
+        let verb = if first_shared == 0 { "are" } else { "is" };
+        let message = format!("one liquid has {what} of `{}` {verb} used", first.node);
+        context.warn(Diagnostic::warning(message).on_node(&other.node));
+    }
+    let changes = liquid.particles.iter().flat_map(|settings| &settings.changes);
+    if changes.map(|change| change.start.temperature).all(|own| own.is_none()) {
+        for stuff in
+            stuffs.iter().filter(|stuff| stuff.material.temperature != Material::default().temperature)
+        {
+            let message = "this has no effect while nothing freezes or melts by temperature";
+            context.warn(Diagnostic::warning(message).on_field("temperature").on_node(&stuff.node));
+        }
+    }
+    if liquid.wall_slip > 0.0 && !liquid.is_viscous() {
+        let message = "this has no effect: on cells of this size, so thin a liquid slides freely";
+        context.warn(Diagnostic::warning(message).on_field("wall_slip").on_node(&first.node));
+    }
+    stuffs
+}
+
+/// A fill of all the tank below `level`.
+fn up_to(level: f32, liquid: &Liquid, fill: &Emitter) -> Emitter {
+    let Bounds { min, max } = liquid.tank.grown(liquid.cell);
+    let (min, max) = (min.with_y(min.y.min(level - liquid.cell)), max.with_y(level.min(max.y)));
+    let mut fill = fill.clone();
+    (fill.shape, fill.pose) =
+        (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));
+    fill
+}

@@ -1,0 +1,161 @@
+//! The solvers that need no grid.
+
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_sim::CouplingMethod;
+use flotsam_sim::geometry::Bounds;
+use flotsam_sim::liquid::Liquid;
+use flotsam_sim::particles::{Method, Process, Settings};
+
+use super::CATEGORY;
+use super::changes::Changer;
+use super::fluid::{self, Fluid};
+use super::source::Source;
+use super::tank::Tank;
+use crate::ports::{CHANGE, EMITTER, FLUID, TANK};
+use crate::simulation::coupling::method_named;
+use crate::{Single, costs, warn_unused};
+
+fn solver(
+    id: &'static str,
+    title: &'static str,
+    run: fn(&Context) -> Result<Data, Diagnostic>,
+    help: &'static str,
+) -> Descriptor {
+    let spacing = "Between particles. Half the spacing is eight times as many.";
+    let damping = "Calms the particles' noise, as a thin viscosity that does not cling to walls.";
+    let angle = "Where the surface meets a wall: 0 spreads, 180 beads up. It needs surface tension.";
+    let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
+    let substeps =
+        "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.";
+    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
+        .input(Input::optional("tank", TANK, "What holds it. Without one it goes anywhere."))
+        .input(Input::many("emitters", EMITTER, "Where it comes from and drains to."))
+        .input(fluid::material_input())
+        .input(Input::many(
+            "changes",
+            CHANGE,
+            "What freezes, melts and heats it. Where two disagree, the later wins.",
+        ))
+        .output("fluid", FLUID)
+        .param(ParamSpec::number("spacing", 0.02, "m", spacing).range(1e-6, 1e4))
+        .param(fluid::density_param())
+        .param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
+        .param(ParamSpec::number("contact_angle", 90.0, "°", angle).range(0.0, 180.0))
+        .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0))
+        .param(
+            ParamSpec::number(
+                "cfl",
+                0.4,
+                "spacings",
+                "The farthest that liquid or a body moves in one substep.",
+            )
+            .range(0.01, 0.8),
+        )
+        .param(
+            ParamSpec::number(
+                "max_step",
+                0.0,
+                "s",
+                "The longest substep. 0 picks it from the spacing and gravity.",
+            )
+            .at_least(0.0),
+        )
+        .param(ParamSpec::integer("max_substeps", 2000, substeps).range(1.0, 1e6))
+}
+
+pub fn sph_descriptor() -> Descriptor {
+    let help = "A liquid of particles with no grid (DFSPH). It suits splashes, thin vessels, open scenes and liquids of several densities.";
+    let coupling = "For bodies that have no Coupling node. `interlinked` solves liquid and contacts together. `monolithic` adds friction, so that piles hold. `partitioned` exchanges forces once a step, and needs bodies at least half as dense as the liquid.";
+    solver("sph_solver", "SPH Solver", sph, help)
+        .param(
+            ParamSpec::number(
+                "tolerance",
+                1e-3,
+                "",
+                "The mean compression that the pressure solve may leave.",
+            )
+            .range(1e-6, 0.1),
+        )
+        .param(
+            ParamSpec::integer("max_iterations", 100, "Of the pressure solve, in each substep.")
+                .range(2.0, 1e4),
+        )
+        .param(ParamSpec::choice("coupling", &["interlinked", "monolithic", "partitioned"], coupling))
+        .param(ParamSpec::device())
+}
+
+pub fn mph_descriptor() -> Descriptor {
+    let help = "A liquid of particles that keeps its momenta and never gains energy (MPH). It suits thick liquids and spinning drops. Bodies in it are filled with particles.";
+    let modulus = "How hard it is to compress. 0 picks one that keeps the liquid within 0.3% of its volume.";
+    let viscosity = "It resists any change of volume. It is never less than the step needs to be stable.";
+    solver("mph_solver", "MPH Solver", mph, help)
+        .param(ParamSpec::number("tolerance", 1e-3, "", "Less makes the solve more exact.").range(1e-6, 0.1))
+        .param(ParamSpec::number("bulk_modulus", 0.0, "Pa", modulus).at_least(0.0))
+        .param(ParamSpec::number("bulk_viscosity", 0.0, "Pa·s", viscosity).at_least(0.0))
+}
+
+fn sph(context: &Context) -> Result<Data, Diagnostic> {
+    let mut fluid = describe(context, Method::Sph, method_named(context.text("coupling")))?;
+    let settings = settings_of(&mut fluid.liquid);
+    settings.most_iterations = context.number("max_iterations") as u32;
+    fluid.placement = match settings.changes.is_empty() {
+        true => context.place(costs::particle_stepping(&fluid.liquid))?,
+        false => Placement::cpu("no GPU kernel freezes, melts or heats"),
+    };
+    Ok(Arc::new(fluid))
+}
+
+fn mph(context: &Context) -> Result<Data, Diagnostic> {
+    let [bulk_modulus, bulk_viscosity] =
+        ["bulk_modulus", "bulk_viscosity"].map(|name| context.is_set(name).then(|| context.f32(name)));
+    Ok(Arc::new(describe(context, Method::Mph { bulk_modulus, bulk_viscosity }, CouplingMethod::Monolithic)?))
+}
+
+fn settings_of(liquid: &mut Liquid) -> &mut Settings {
+    liquid.particles.as_mut().expect("it was made of particles")
+}
+
+fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Result<Fluid, Diagnostic> {
+    let (tank, spacing) = (context.optional::<Tank>("tank"), context.f32("spacing"));
+    let bounds = tank.as_ref().map_or_else(|| around_emitters(context, spacing), |tank| Ok(tank.bounds))?;
+    let mut liquid = Liquid::of_particles(bounds, spacing, method);
+    tank.as_ref().inspect(|tank| tank.hold(&mut liquid));
+    (liquid.cfl, liquid.max_substeps) = (0.5 * context.f32("cfl"), context.number("max_substeps") as u32);
+    liquid.tolerance = context.f32("tolerance");
+    let (changes, settings) = (context.inputs::<Changer>("changes"), settings_of(&mut liquid));
+    (settings.has_tank, settings.damping) = (tank.is_some(), context.f32("damping"));
+    (settings.contact_angle, settings.diffusivity) =
+        (context.f32("contact_angle").to_radians(), context.f32("diffusivity"));
+    settings.longest_step = context.is_set("max_step").then(|| context.f32("max_step"));
+    settings.changes = changes.iter().map(|changer| changer.change.clone()).collect();
+
+    let is_heat = |changer: &&Arc<Changer>| matches!(changer.change.process, Process::Heat { .. });
+    if !changes.iter().any(|changer| !is_heat(&changer) && changer.change.start.temperature.is_some()) {
+        warn_unused(context, &["diffusivity"], "while nothing freezes or melts by temperature");
+        for heat in changes.iter().filter(is_heat) {
+            let message = "this has no effect while nothing freezes or melts by temperature";
+            context.warn(Diagnostic::warning(message).on_node(&heat.node));
+        }
+    }
+    let fluid = Fluid { changes, ..fluid::describe(context, liquid, coupling, "spacing")? };
+    if fluid.liquid.materials.iter().all(|own| own.surface_tension.unwrap_or(0.0) == 0.0) {
+        warn_unused(context, &["contact_angle"], "without a material that has surface tension");
+    }
+    Ok(fluid)
+}
+
+/// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the origin.
+fn around_emitters(context: &Context, spacing: f32) -> Result<Bounds, Diagnostic> {
+    let mut all = Bounds::EMPTY;
+    for source in context.inputs::<Source>("emitters") {
+        if source.level.is_some() {
+            let message = "it fills a tank up to a level, and the solver has no tank. Wire one, or use Fill";
+            return Err(Diagnostic::error(message).on_node(&source.node));
+        }
+        all = all.union(source.emitter.shape.bounds().moved(source.emitter.pose));
+    }
+    let all = if all.is_empty() { Bounds::around([glam::Vec3::ZERO]) } else { all }.grown(4.0 * spacing);
+    Ok(Bounds::new((all.min / spacing).floor() * spacing, all.max))
+}

@@ -1,0 +1,58 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::particles::Balance;
+use flotsam_sim::rigid::Motion;
+use glam::DMat3;
+
+use super::{axis, axis_param, probe, reads_liquid, without_axis};
+use crate::simulation::Simulated;
+
+pub fn descriptor() -> Descriptor {
+    let help = "Mass (kg), momentum along the axis (kg·m/s), angular momentum about it through the origin (kg·m²/s), kinetic energy with any that MPH stores in compression (J), or the mass that is frozen (kg).";
+    let quantities = &["mass", "momentum", "angular_momentum", "energy", "frozen_mass"];
+    probe(
+        "balance_probe",
+        "Balance Probe",
+        run,
+        "Adds up the liquid and the dynamic bodies, to check what physics conserves.",
+    )
+    .param(ParamSpec::choice("quantity", quantities, help))
+    .param(axis_param())
+    .planner(reads_liquid)
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let (sums, axis) = (balance(&context.input::<Simulated>("frames"))?, axis(context).as_dvec3());
+    Ok(Arc::new(match context.text("quantity") {
+        "momentum" => sums.momentum.dot(axis),
+        "angular_momentum" => sums.angular_momentum.dot(axis),
+        "energy" => without_axis(context, sums.kinetic_energy + sums.compression_energy),
+        "frozen_mass" => without_axis(context, sums.frozen_mass),
+        _ => without_axis(context, sums.mass),
+    }))
+}
+
+fn balance(Simulated { cast, frame }: &Simulated) -> Result<Balance, Diagnostic> {
+    let mut sums = frame.balance.unwrap_or_default();
+    let on_grid = frame
+        .fetch_liquid()
+        .map_err(|error| crate::graphics::diagnose(&error))?
+        .filter(|_| frame.balance.is_none());
+    if let Some((liquid, described)) = on_grid.zip(cast.scene.liquid.as_ref()) {
+        let mass = f64::from(described.density) * liquid.particle_volume();
+        liquid
+            .positions()
+            .zip(liquid.velocities())
+            .for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
+    }
+    let bodies = cast.scene.bodies.iter().zip(&frame.bodies);
+    for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {
+        let (turned, spin) = (DMat3::from_quat(at.pose.rotation.as_dquat()), at.spin.as_dvec3());
+        let own = turned * body.shape.mass().inertia * turned.transpose() * spin * f64::from(body.density);
+        sums.add(body.mass().into(), at.centre.as_dvec3(), at.velocity.as_dvec3());
+        sums.angular_momentum += own;
+        sums.kinetic_energy += 0.5 * own.dot(spin);
+    }
+    Ok(sums)
+}

@@ -1,0 +1,72 @@
+//! How many steps a frame needs.
+
+use crate::error::{Error, Part};
+use crate::liquid::{Liquid, Tap};
+use crate::rigid::{Bodies, Motion};
+use crate::scene::{Drive, Scene};
+
+/// The steps a second that each cause of motion asks for.
+pub(crate) struct Pace<'a> {
+    pub rates: Vec<(Part, f32)>,
+    /// Evenly spaced over a frame of this many seconds.
+    pub drives: &'a [Drive],
+    pub duration: f32,
+}
+
+impl Pace<'_> {
+    /// The most of a speed, given each sample's number, that sample and the next.
+    fn fastest(&self, speed: impl Fn(usize, &Drive, &Drive) -> f32) -> f32 {
+        let next = |at: usize| self.drives.get(at + 1).unwrap_or(&self.drives[at]);
+        (0..self.drives.len()).map(|at| speed(at, &self.drives[at], next(at))).fold(0.0, f32::max)
+    }
+
+    fn samples_a_second(&self) -> f32 {
+        (self.drives.len() - 1) as f32 / self.duration
+    }
+
+    /// So that no surface of `these` bodies goes more than `travel` metres in a step.
+    pub fn follow_bodies(
+        &mut self,
+        (scene, bodies): (&Scene, &Bodies),
+        these: impl Iterator<Item = usize>,
+        travel: f32,
+    ) {
+        for index in these {
+            let (reach, per_second) = (scene.bodies[index].shape.reach(), self.samples_a_second());
+            let keyed =
+                || self.fastest(|_, a, b| a.poses[index].travel_to(b.poses[index], reach) * per_second);
+            let speed = match bodies.motion(index) {
+                None | Some(Motion::Static) => continue,
+                Some(Motion::Dynamic) if self.drives.iter().all(|drive| drive.holds[index] == 0.0) => {
+                    bodies.surface_speed(index)
+                }
+                Some(Motion::Dynamic) => bodies.surface_speed(index).max(keyed()),
+                Some(Motion::Keyframed) => keyed(),
+            };
+            self.rates.push((Part::Body(index), speed / travel));
+        }
+    }
+
+    pub fn follow_inflows(&mut self, liquid: &Liquid) {
+        for (index, inflow) in liquid.inflows.iter().enumerate() {
+            let speed = self.fastest(|at, a, b| {
+                let moves = f32::from(!Drive::jumps(self.drives, index, inflow.shape.reach(), at));
+                let (a, b) = (a.spouts[index], b.spouts[index]);
+                let outward = inflow.outward_speed(a.flow, &liquid.domain());
+                f32::from(a.open && inflow.tap != Tap::Drain)
+                    * (outward
+                        + a.velocity.length()
+                        + moves * a.pose.travel_to(b.pose, inflow.shape.reach()) * self.samples_a_second())
+            });
+            self.rates.push((Part::Inflow(index), speed / (liquid.cfl * liquid.cell)));
+        }
+    }
+
+    /// The highest rate, unless that would take more than `cap` steps in the frame.
+    pub fn highest(&self, cap: u32) -> Result<f32, Error> {
+        match self.rates.iter().find(|(_, rate)| *rate > cap as f32 / self.duration || rate.is_nan()) {
+            Some(&(part, rate)) => Err(Error::TooFast { part, needed: rate * self.duration, cap }),
+            None => Ok(self.rates.iter().map(|(_, rate)| *rate).fold(0.0, f32::max)),
+        }
+    }
+}

@@ -1,0 +1,238 @@
+//! Heat, freezing and melting.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{DMat3, DVec3, Vec3};
+use rayon::prelude::*;
+
+use super::cloud::{BLOCK, Cloud, OF_BODY, Tag};
+use super::samples::within;
+use super::walls::BARRIER_CELL;
+use super::{Change, ChangeState, Process, Solver};
+use crate::error::Error;
+use crate::geometry::Solid;
+use crate::rigid::{Bodies, Body};
+use crate::sets::Sets;
+
+/// In spacings: a particle that freezes sticks to the solid ones this near.
+const BOND: f32 = 1.35;
+/// A particle that lacks this much of its density is wholly in the air.
+const EXPOSED: f32 = 0.15;
+/// Marks a particle that has just frozen. No floe has so high a number.
+const UNBOUND: u32 = OF_BODY - 1;
+
+/// The regions of a liquid's changes.
+pub(super) fn regions(
+    changes: &[Change],
+    spacing: f32,
+    cancel: &AtomicBool,
+) -> Result<Vec<Option<Solid>>, Error> {
+    changes
+        .iter()
+        .map(|change| change.region.as_ref().map(|shape| shape.solid(2.0 * spacing, cancel)).transpose())
+        .collect()
+}
+
+/// A change that acts now.
+struct Acting {
+    process: Process,
+    region: Option<Solid>,
+    temperature: Option<f32>,
+}
+
+impl Acting {
+    fn reaches(&self, point: Vec3) -> bool {
+        self.region
+            .as_ref()
+            .is_none_or(|region| region.bounds.contains(point) && region.distance(point) < 0.0)
+    }
+}
+
+impl Solver {
+    fn acting(&self, states: &[ChangeState]) -> Vec<Acting> {
+        let all =
+            self.settings.changes.iter().zip(&self.regions).zip(states).filter(|(_, state)| state.is_active);
+        all.map(|((change, region), state)| Acting {
+            process: change.process,
+            region: region.as_ref().map(|region| region.at(state.pose)),
+            temperature: state.temperature,
+        })
+        .collect()
+    }
+
+    /// Replaces each body that a melting reaches by a floe with its mass and momenta, which then melts bit by bit.
+    pub(super) fn dissolve(
+        &mut self,
+        states: &[ChangeState],
+        (described, bodies): (&[Body], &mut Bodies),
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        let mut melts = self.acting(states);
+        melts.retain(|change| change.process == Process::Melt);
+        for (index, body) in described.iter().enumerate().filter(|_| !melts.is_empty()) {
+            let Some(temperature) = body.melts_from.filter(|_| bodies.is_free(index)) else { continue };
+            let (frame, scale) = (bodies.body(index), self.scale);
+            let corners = body.shape.mesh().positions.iter().map(|&corner| frame.pose.apply(corner));
+            let is_near = |change: &Acting| {
+                let bounds = body.shape.bounds().moved(frame.pose);
+                change.region.as_ref().is_none_or(|region| region.nears(bounds))
+            };
+            if !melts.iter().any(is_near) {
+                continue;
+            }
+            let lightness = self.stuffs[0].mass * self.liquid.density / body.density;
+            let spacing = scale.spacing * lightness.powf(self.kernel.dimensions().recip());
+            let solid = body.shape.solid(BARRIER_CELL * scale.spacing, cancel)?;
+            let middle =
+                scale.is_flat.then(|| frame.pose.inverse().apply(frame.centre.with_z(scale.origin.z)).z);
+            let mut points = within(&body.shape, &solid, spacing, middle);
+            if !scale.is_flat {
+                let wanted = (body.mass() / (scale.mass * self.stuffs[0].mass)).round() as usize;
+                points =
+                    exactly(wanted, spacing, |spacing| within(&body.shape, &solid, spacing, None), &solid);
+            }
+            points.iter_mut().for_each(|point| *point = frame.pose.apply(*point));
+            if !points
+                .iter()
+                .copied()
+                .chain(corners)
+                .any(|point| melts.iter().any(|change| change.reaches(point)))
+            {
+                continue;
+            }
+
+            // A lattice's centre and inertia are a little off the body's, so its momenta are matched instead of its spin.
+            let (count, mean) = (points.len() as f32, points.iter().sum::<Vec3>() / points.len() as f32);
+            let inertia = points.iter().fold(
+                DMat3::IDENTITY * f64::from(1e-6 * spacing * spacing),
+                |inertia, point| {
+                    let lever = (point - mean).as_dvec3();
+                    inertia + DMat3::IDENTITY * lever.length_squared() - outer(lever)
+                },
+            );
+            let turned = DMat3::from_quat(frame.pose.rotation.as_dquat());
+            let own = turned * body.shape.mass().inertia * turned.transpose() * frame.spin.as_dvec3();
+            let spin = (inertia.inverse() * own * (f64::from(count) / body.shape.mass().volume)).as_vec3();
+            let number = 1 + self
+                .state
+                .cloud
+                .tags
+                .iter()
+                .filter(|tag| tag.is_frozen())
+                .fold(0, |most, tag| tag.solid.max(most));
+            for point in &points {
+                let (position, velocity) =
+                    (frame.centre + (point - mean), frame.velocity + spin.cross(point - mean));
+                let tag = Tag { solid: number, temperature, ..Tag::default() };
+                self.state.cloud.push(scale.local(position), scale.vector(velocity), tag);
+            }
+            self.state.ledger.emitted += points.len() as f64 * self.liquid.particle_volume();
+            bodies.remove(index);
+            self.survey.is_fresh = false;
+        }
+        Ok(())
+    }
+
+    /// Needs a fresh survey, and leaves one.
+    pub(super) fn change(&mut self, states: &[ChangeState], dt: f32) {
+        let acting = self.acting(states);
+        if states.iter().any(|state| state.temperature.is_some()) {
+            self.conduct(dt);
+        }
+        let (Cloud { positions, tags, .. }, scale) = (&mut self.state.cloud, self.scale);
+        let particles = tags.par_iter_mut().zip(&*positions).zip(&self.survey.excesses).with_min_len(BLOCK);
+        let changed =
+            particles.filter(|((tag, _), _)| tag.body().is_none()).map(|((tag, position), excess)| {
+                let (before, point) = (*tag, scale.world(position.truncate()));
+                for change in acting.iter().filter(|change| change.reaches(point)) {
+                    match (change.process, change.temperature) {
+                        (Process::Heat { rate }, Some(goal)) => {
+                            let share = if change.region.is_some() {
+                                1.0
+                            } else {
+                                (-excess / EXPOSED).clamp(0.0, 1.0)
+                            };
+                            tag.temperature += (goal - tag.temperature) * (1.0 - (-share * rate * dt).exp());
+                        }
+                        (Process::Freeze { swelling }, limit)
+                            if limit.is_none_or(|limit| tag.temperature <= limit) =>
+                        {
+                            (tag.solid, tag.swelling) = if before.solid == 0 {
+                                (UNBOUND, swelling.ln_1p())
+                            } else {
+                                (before.solid, before.swelling)
+                            };
+                        }
+                        (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
+                            (tag.solid, tag.swelling) = (0, 0.0);
+                        }
+                        _ => {}
+                    }
+                }
+                usize::from(tag.solid != before.solid)
+            });
+        if !acting.is_empty() && changed.sum::<usize>() > 0 {
+            self.bind();
+            self.weigh();
+            self.survey.floes.stiffen(&self.state.cloud.positions, &mut self.state.cloud.velocities);
+        }
+    }
+
+    /// Numbers the floes anew: those that melting has cut fall apart, and what has just frozen joins what it touches.
+    fn bind(&mut self) {
+        let (Cloud { positions, tags, .. }, Some(cpu)) = (&mut self.state.cloud, self.kernels.on_cpu())
+        else {
+            return;
+        };
+        let (mut sets, frozen) = (Sets::new(tags.len()), |at: &usize| tags[*at].is_frozen());
+        for at in (0..tags.len()).filter(frozen) {
+            for other in cpu.gradients.of(at).filter(|other| *other < at).filter(frozen) {
+                let is_joined = match tags[at].solid == UNBOUND || tags[other].solid == UNBOUND {
+                    true => positions[at].distance(positions[other]) < BOND,
+                    false => tags[at].solid == tags[other].solid,
+                };
+                if is_joined {
+                    sets.join(at, other);
+                }
+            }
+        }
+        for (at, tag) in tags.iter_mut().enumerate().filter(|(_, tag)| tag.is_frozen()) {
+            tag.solid = 1 + sets.find(at) as u32;
+        }
+    }
+
+    /// Brookshaw's Laplacian (1985), explicitly. Heat spreads by at most about a spacing in a step.
+    fn conduct(&mut self, dt: f32) {
+        let (Cloud { positions, tags, .. }, Some(cpu)) = (&mut self.state.cloud, self.kernels.on_cpu())
+        else {
+            return;
+        };
+        let (kernel, share) =
+            (self.kernel, (dt * self.settings.diffusivity / self.scale.spacing.powi(2)).min(0.12));
+        let gain = |at: usize| {
+            let others = cpu.gradients.of(at).filter(|&other| tags[other].body().is_none());
+            let flows = others.map(|other| {
+                let distance = positions[at].distance(positions[other]).max(0.5);
+                (tags[at].temperature - tags[other].temperature) * 2.0 * kernel.slope(distance) / distance
+            });
+            share * flows.sum::<f32>()
+        };
+        let gains: Vec<f32> = (0..tags.len()).into_par_iter().with_min_len(BLOCK).map(gain).collect();
+        tags.iter_mut().zip(gains).for_each(|(tag, gain)| tag.temperature += gain);
+    }
+}
+
+fn outer(vector: DVec3) -> DMat3 {
+    DMat3::from_cols(vector * vector.x, vector * vector.y, vector * vector.z)
+}
+
+/// `wanted` points of a lattice that is as coarse as has that many. The outermost of any more are left out.
+fn exactly(wanted: usize, spacing: f32, lattice: impl Fn(f32) -> Vec<Vec3>, solid: &Solid) -> Vec<Vec3> {
+    let tried =
+        (0..40).map(|finer| lattice(spacing * 0.98f32.powi(finer))).find(|points| points.len() >= wanted);
+    let mut points = tried.unwrap_or_default();
+    let middle = solid.bounds.centre();
+    points.sort_by(|a, b| a.distance_squared(middle).total_cmp(&b.distance_squared(middle)));
+    points.truncate(wanted);
+    points
+}

@@ -1,0 +1,153 @@
+//! The particles, in flat arrays that are sorted into rows along X. Empty space costs nothing.
+
+use bytemuck::{Pod, Zeroable};
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+/// How many particles a thread takes at a time.
+pub(super) const BLOCK: usize = 256;
+/// From the origin, along each axis. A particle that goes farther has escaped.
+pub(super) const FARTHEST: f32 = 250_000.0;
+/// The places in a spacing along a row.
+pub const ROW_STEPS: f32 = 4.0;
+const FIELD_BITS: u32 = 21;
+/// Set in the `solid` of a particle that stands for a part of a body.
+pub(super) const OF_BODY: u32 = 1 << 31;
+
+/// What a particle carries besides its motion.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Tag {
+    /// The last step's pressures, from the density solve and from the divergence solve.
+    pub pressure: f32,
+    pub braking: f32,
+    pub age: f32,
+    pub temperature: f32,
+    /// If it is frozen, the share of its volume that it has yet to swell by.
+    pub swelling: f32,
+    /// If it is part of a body, how much denser than at rest its place in that makes it.
+    pub allowance: f32,
+    /// 0 for liquid; or else the number of its floe, or of its body.
+    pub solid: u32,
+    pub source: u32,
+}
+
+impl Tag {
+    pub fn body(&self) -> Option<usize> {
+        (self.solid & OF_BODY != 0).then_some((self.solid & !OF_BODY) as usize)
+    }
+
+    pub fn is_frozen(&self) -> bool {
+        self.solid != 0 && self.solid & OF_BODY == 0
+    }
+}
+
+/// The fourth part of each vector is zero.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Cloud {
+    #[serde(with = "crate::bytes")]
+    pub positions: Vec<Vec4>,
+    #[serde(with = "crate::bytes")]
+    pub velocities: Vec<Vec4>,
+    #[serde(with = "crate::bytes")]
+    pub(super) tags: Vec<Tag>,
+}
+
+impl Cloud {
+    pub fn count(&self) -> usize {
+        self.positions.len()
+    }
+
+    pub(super) fn push(&mut self, position: Vec3, velocity: Vec3, tag: Tag) {
+        self.positions.push(position.extend(0.0));
+        self.velocities.push(velocity.extend(0.0));
+        self.tags.push(tag);
+    }
+
+    /// Keeps the particles that `stays` accepts, by position and tag. Returns how many went.
+    pub(super) fn retain(&mut self, stays: impl Fn(Vec3, &Tag) -> bool + Sync) -> usize {
+        let goes = |at: &usize| !stays(self.positions[*at].truncate(), &self.tags[*at]);
+        let gone: Vec<usize> = (0..self.count()).into_par_iter().with_min_len(BLOCK).filter(goes).collect();
+        close_gaps(&mut self.positions, &gone);
+        close_gaps(&mut self.velocities, &gone);
+        close_gaps(&mut self.tags, &gone);
+        gone.len()
+    }
+
+    /// Infinite if any velocity is not finite.
+    pub(super) fn top_speed(&self) -> f32 {
+        let of_block = |block: &[Vec4]| {
+            let squares = block.iter().map(|velocity| velocity.length_squared());
+            let (top, total) = squares.fold((0.0f32, 0.0), |(top, total), own| (top.max(own), total + own));
+            if total.is_finite() { top } else { f32::INFINITY }
+        };
+        self.velocities.par_chunks(BLOCK).map(of_block).reduce(|| 0.0, f32::max).sqrt()
+    }
+}
+
+fn close_gaps<T: Copy>(values: &mut Vec<T>, gone: &[usize]) {
+    let count = values.len();
+    for (closed, &at) in gone.iter().enumerate() {
+        values.copy_within(at + 1..gone.get(closed + 1).copied().unwrap_or(count), at - closed);
+    }
+    values.truncate(count - gone.len());
+}
+
+/// The order of a cloud. A key is a layer in Y, a row in Z and a place in X.
+pub struct Rows {
+    /// Of a row, across it.
+    pub width: f32,
+    pub keys: Vec<i64>,
+    order: Vec<(i64, u32)>,
+    spare: Cloud,
+}
+
+impl Rows {
+    pub(super) fn new(width: f32) -> Self {
+        Self { width, keys: Vec::new(), order: Vec::new(), spare: Cloud::default() }
+    }
+
+    pub(super) fn key(&self, position: Vec3) -> i64 {
+        let place = (position * Vec3::new(ROW_STEPS, self.width.recip(), self.width.recip())).floor();
+        Self::shift(place.as_ivec3().to_array().map(|own| i64::from(own) + (1 << (FIELD_BITS - 1))))
+    }
+
+    /// What a move by places, layers and rows adds to a key.
+    pub(super) fn shift([x, y, z]: [i64; 3]) -> i64 {
+        x + (z << FIELD_BITS) + (y << (2 * FIELD_BITS))
+    }
+
+    /// What leads from a row to each of those that come within `reach` of it, in rising order.
+    pub(super) fn around(&self, reach: f32, is_flat: bool) -> impl Iterator<Item = i64> + use<> {
+        let far = (reach / self.width - 1e-4).ceil() as i64;
+        let deep = if is_flat { 0 } else { far };
+        (-far..=far).flat_map(move |y| (-deep..=deep).map(move |z| Self::shift([0, y, z])))
+    }
+
+    /// Particles in one place keep their order, so sorting again changes nothing.
+    pub(super) fn sort(&mut self, cloud: &mut Cloud) {
+        let mut order = std::mem::take(&mut self.order);
+        let keyed = |(at, position): (usize, &Vec4)| (self.key(position.truncate()), at as u32);
+        cloud.positions.par_iter().enumerate().with_min_len(BLOCK).map(keyed).collect_into_vec(&mut order);
+        order.par_sort_by_key(|(key, _)| *key);
+        fn gather<T: Copy + Send + Sync>(order: &[(i64, u32)], values: &mut Vec<T>, spare: &mut Vec<T>) {
+            order.par_iter().with_min_len(BLOCK).map(|(_, at)| values[*at as usize]).collect_into_vec(spare);
+            std::mem::swap(values, spare);
+        }
+        gather(&order, &mut cloud.positions, &mut self.spare.positions);
+        gather(&order, &mut cloud.velocities, &mut self.spare.positions);
+        gather(&order, &mut cloud.tags, &mut self.spare.tags);
+        order.par_iter().with_min_len(BLOCK).map(|(key, _)| *key).collect_into_vec(&mut self.keys);
+        self.order = order;
+    }
+
+    /// The particles that may be within a row's width of a point.
+    pub(super) fn near(&self, point: Vec3, is_flat: bool) -> impl Iterator<Item = usize> {
+        let key = self.key(point.clamp(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST)));
+        let along = (self.width * ROW_STEPS).ceil() as i64;
+        let first_from = |key: i64| self.keys.partition_point(|&own| own < key);
+        self.around(self.width, is_flat)
+            .flat_map(move |row| first_from(key + row - along)..first_from(key + row + along + 1))
+    }
+}

@@ -1,0 +1,108 @@
+//! Frozen particles that move as one rigid body. A floe keeps nothing but its particles, so its mass, inertia and
+//! momenta are theirs whenever it forms, grows, breaks or melts.
+
+use glam::{DMat3, DVec3, Quat, Vec3, Vec4};
+
+use super::cloud::Cloud;
+use super::kernel::Kernel;
+use super::neighbours::Neighbours;
+
+/// The most that a floe's volume grows by in a step.
+const SWELLING_STEP: f32 = 0.002;
+/// It waits while it presses on something with more than this excess of density.
+const JAMMED: f32 = 0.015;
+
+struct Floe {
+    /// Each with its mass.
+    members: Vec<(usize, f32)>,
+    mass: f64,
+    centre: Vec3,
+    inverse_inertia: DMat3,
+}
+
+#[derive(Default)]
+pub(super) struct Floes(Vec<Floe>);
+
+impl Floe {
+    fn new(members: Vec<(usize, f32)>, positions: &[Vec4]) -> Self {
+        let points =
+            || members.iter().map(|&(at, mass)| (positions[at].truncate().as_dvec3(), f64::from(mass)));
+        let mass: f64 = points().map(|(_, mass)| mass).sum();
+        let centre = points().map(|(point, mass)| point * mass).sum::<DVec3>() / mass;
+        // A line of particles has no inertia about itself.
+        let inertia = points().fold(DMat3::IDENTITY * (1e-6 * mass), |inertia, (point, mass)| {
+            let lever = point - centre;
+            let outer = DMat3::from_cols(lever * lever.x, lever * lever.y, lever * lever.z);
+            inertia + (DMat3::IDENTITY * lever.length_squared() - outer) * mass
+        });
+        Self { members, mass, centre: centre.as_vec3(), inverse_inertia: inertia.inverse() }
+    }
+
+    /// The velocity of its centre, and its angular momentum about that.
+    fn momenta(&self, positions: &[Vec4], velocities: &[Vec4]) -> (Vec3, DVec3) {
+        let (mut linear, mut angular) = (DVec3::ZERO, DVec3::ZERO);
+        for &(at, mass) in &self.members {
+            let momentum = velocities[at].truncate() * mass;
+            linear += momentum.as_dvec3();
+            angular += (positions[at].truncate() - self.centre).cross(momentum).as_dvec3();
+        }
+        ((linear / self.mass).as_vec3(), angular)
+    }
+
+    fn set_momenta(&self, (velocity, angular): (Vec3, DVec3), positions: &[Vec4], velocities: &mut [Vec4]) {
+        let spin = (self.inverse_inertia * angular).as_vec3();
+        for &(at, _) in &self.members {
+            velocities[at] = (velocity + spin.cross(positions[at].truncate() - self.centre)).extend(0.0);
+        }
+    }
+}
+
+impl Floes {
+    /// The fourth part of each of `gradients` is an inverse mass.
+    pub fn new(cloud: &Cloud, gradients: &[Vec4]) -> Self {
+        let mut frozen: Vec<usize> = (0..cloud.count()).filter(|&at| cloud.tags[at].is_frozen()).collect();
+        frozen.sort_by_key(|&at| cloud.tags[at].solid);
+        let floe = |members: &[usize]| {
+            Floe::new(members.iter().map(|&at| (at, gradients[at].w.recip())).collect(), &cloud.positions)
+        };
+        Self(frozen.chunk_by(|&a, &b| cloud.tags[a].solid == cloud.tags[b].solid).map(floe).collect())
+    }
+
+    /// A floe cannot relieve the density that its own particles give each other, so that counts only up to rest.
+    pub fn forgive(&self, cloud: &Cloud, (lists, kernel): (&Neighbours, &Kernel), excesses: &mut [f32]) {
+        let rest = kernel.rest();
+        for &(at, _) in self.0.iter().flat_map(|floe| &floe.members) {
+            let own = lists.of(at).filter(|&other| cloud.tags[other].solid == cloud.tags[at].solid);
+            let weight: f32 =
+                own.map(|other| kernel.weight(cloud.positions[at].distance(cloud.positions[other]))).sum();
+            excesses[at] -= (weight - rest + 0.01).max(0.0);
+        }
+    }
+
+    /// Leaves each floe's particles only their rigid motion, which has both of their momenta.
+    pub fn stiffen(&self, positions: &[Vec4], velocities: &mut [Vec4]) {
+        self.0
+            .iter()
+            .for_each(|floe| floe.set_momenta(floe.momenta(positions, velocities), positions, velocities));
+    }
+
+    /// Turns each floe exactly, and lets it swell. It carries its angular momentum across, and not its spin.
+    pub fn advance(&mut self, cloud: &mut Cloud, excesses: &[f32], (dt, dimensions): (f32, f32)) {
+        for floe in &mut self.0 {
+            let momenta @ (velocity, angular) = floe.momenta(&cloud.positions, &cloud.velocities);
+            let turn = Quat::from_scaled_axis(dt * (floe.inverse_inertia * angular).as_vec3());
+            let owed = floe.members.iter().map(|&(at, _)| cloud.tags[at].swelling).sum::<f32>()
+                / floe.members.len() as f32;
+            let is_free = owed != 0.0 && floe.members.iter().all(|&(at, _)| excesses[at] < JAMMED);
+            let share = if is_free { (SWELLING_STEP / owed.abs()).min(1.0) } else { 0.0 };
+            let (growth, centre) = ((share * owed / dimensions).exp(), floe.centre + dt * velocity);
+            for &(at, _) in &floe.members {
+                let lever = cloud.positions[at].truncate() - floe.centre;
+                cloud.positions[at] = (centre + turn * lever * growth).extend(0.0);
+                cloud.tags[at].swelling *= 1.0 - share;
+            }
+            *floe = Floe::new(std::mem::take(&mut floe.members), &cloud.positions);
+            floe.set_momenta(momenta, &cloud.positions, &mut cloud.velocities);
+        }
+    }
+}

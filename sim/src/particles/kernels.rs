@@ -1,0 +1,222 @@
+//! The work that goes over every pair of particles, which any device may do.
+
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+
+use super::cloud::{BLOCK, Cloud, Rows};
+use super::kernel::Kernel;
+use super::neighbours::{Neighbours, Sums, Vectors, for_each_list};
+use crate::error::Error;
+use crate::report::Report;
+use crate::simd::vectorised;
+
+/// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
+#[derive(Default)]
+pub struct System {
+    /// The gradient of each particle's density with its own position, and its inverse mass.
+    pub gradients: Vec<Vec4>,
+    /// The impulse that a sweep adds for each unit of rate, and the rate at rest.
+    pub gains: Vec<f32>,
+    pub sources: Vec<f32>,
+    /// The particles beside moving walls.
+    pub wet: Vec<u32>,
+}
+
+/// What a sweep finds.
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct Sweep {
+    /// The error that is left, and the squared size of its change as an energy.
+    pub error: f32,
+    pub norm: f32,
+}
+
+pub trait Kernels: Send {
+    /// Lists the neighbours of a sorted cloud, with these vectors.
+    fn search(
+        &mut self,
+        sorted: (&Rows, &Cloud),
+        pairs: (Kernel, Vectors),
+        sums: &mut Vec<Sums>,
+    ) -> Result<(), Error>;
+
+    /// For each particle, the sum of `vector × (vector · relative velocity)`. If it `blends`, the fourth part of a
+    /// velocity is a viscosity, and a pair counts for their harmonic mean.
+    fn rub(
+        &mut self,
+        lists: Vectors,
+        blends: bool,
+        velocities: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error>;
+
+    /// The pull of its neighbours on each particle. A mark is the root of its strength, and its kind.
+    fn cohere(&mut self, positions: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error>;
+
+    /// Starts a solve from `impulses`.
+    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
+
+    /// Finds the velocities that the present impulses give, and returns the impulses of the wet particles.
+    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
+
+    /// A sweep at those velocities, where walls compress the wet particles at these rates. Its error is a sum of rates.
+    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error>;
+
+    /// Applies the last sweep, and `momentum` times the step before it.
+    fn advance(&mut self, momentum: f32);
+
+    /// Hands over the velocities of the last push, and the impulses.
+    fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error>;
+
+    /// Puts the time since the last lap down to a stage.
+    fn lap(&mut self, stage: crate::Stage, report: &mut Report) {
+        report.lap(stage);
+    }
+
+    /// What only the CPU does needs the lists in main memory.
+    fn on_cpu(&mut self) -> Option<&mut CpuKernels> {
+        None
+    }
+}
+
+#[derive(Default)]
+pub struct CpuKernels {
+    pub(super) gradients: Neighbours,
+    links: Neighbours,
+    pub(super) pushed: Vec<Vec4>,
+    impulses: Vec<f32>,
+    sources: Vec<f32>,
+    changes: Vec<f32>,
+    headings: Vec<f32>,
+}
+
+/// How hard two particles attract each other (Akinci et al. 2013). Nearer than about half a spacing they repel.
+pub fn cohesion(distance: f32) -> f32 {
+    let bump = (distance * (2.0 - distance)).powi(3);
+    if distance > 1.0 { bump } else { 2.0 * bump - 1.0 }
+}
+
+impl Kernels for CpuKernels {
+    fn search(
+        &mut self,
+        (rows, cloud): (&Rows, &Cloud),
+        pairs: (Kernel, Vectors),
+        sums: &mut Vec<Sums>,
+    ) -> Result<(), Error> {
+        let lists = if pairs.1 == Vectors::Links { &mut self.links } else { &mut self.gradients };
+        lists.find(rows, &cloud.positions, pairs, sums);
+        Ok(())
+    }
+
+    fn rub(
+        &mut self,
+        lists: Vectors,
+        blends: bool,
+        velocities: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        let lists = if lists == Vectors::Links { &self.links } else { &self.gradients };
+        match blends {
+            true => for_each_list!(lists, out, |simd, at, list| list.rubbed::<_, true>(
+                simd,
+                velocities[at],
+                velocities
+            )),
+            false => for_each_list!(lists, out, |simd, at, list| list.rubbed::<_, false>(
+                simd,
+                velocities[at],
+                velocities
+            )),
+        }
+        Ok(())
+    }
+
+    fn cohere(&mut self, positions: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+        for_each_list!(self.gradients, out, |_simd, at, list| {
+            let ([strength, kind], mut sum) = (marks[at], Vec4::ZERO);
+            for other in list.others() {
+                let ([theirs, their_kind], offset) = (marks[other], positions[other] - positions[at]);
+                let (distance, likeness) =
+                    (offset.length().max(1e-6), if kind == their_kind { 1.0 } else { 0.5 });
+                sum += offset * (likeness * theirs * cohesion(distance) / distance);
+            }
+            strength * sum
+        });
+        Ok(())
+    }
+
+    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+        self.pushed.resize(velocities.len(), Vec4::ZERO);
+        self.changes.resize(velocities.len(), 0.0);
+        self.headings.clear();
+        self.headings.resize(velocities.len(), 0.0);
+        impulses.clone_into(&mut self.impulses);
+        self.sources.clone_from(&system.sources);
+        Ok(())
+    }
+
+    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+        let (impulses, gradients) = (&self.impulses[..], &system.gradients[..]);
+        for_each_list!(self.gradients, self.pushed, |simd, at, list| {
+            let own = gradients[at];
+            velocities[at]
+                - (list.scaled(simd, impulses) + impulses[at] * own) * Vec3::splat(own.w).extend(0.0)
+        });
+        Ok(system.wet.iter().map(|&at| impulses[at as usize]).collect())
+    }
+
+    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+        for (&at, rate) in system.wet.iter().zip(wall_rates) {
+            self.sources[at as usize] = system.sources[at as usize] + rate;
+        }
+        let (pushed, impulses, sources) = (&self.pushed[..], &self.impulses[..], &self.sources[..]);
+        let blocks = self.gradients.blocks.par_iter().zip(self.changes.par_chunks_mut(BLOCK)).enumerate();
+        let sweeps = blocks.map(|(number, (block, changes))| {
+            let (first, mut sweep) = (number * BLOCK, Sweep::default());
+            vectorised!(|simd| {
+                for (within, change) in changes.iter_mut().enumerate() {
+                    let at = first + within;
+                    *change = system.gradients[at].dot(pushed[at]) - block.list(within).dotted(simd, pushed);
+                }
+                let mut sums = [[0.0f32; 8]; 2];
+                let known = sources[first..].iter().zip(&system.gains[first..]).zip(&impulses[first..]);
+                for (within, (change, ((source, gain), impulse))) in changes.iter_mut().zip(known).enumerate()
+                {
+                    let rate = if *gain > 0.0 { *change + source } else { 0.0 };
+                    *change = (gain * rate).max(-impulse);
+                    sums[0][within % 8] += rate.max(0.0);
+                    sums[1][within % 8] += *change * *change / gain.max(1e-20);
+                }
+                [sweep.error, sweep.norm] = sums.map(|sums| sums.iter().sum());
+            });
+            sweep
+        });
+        let sweeps: Vec<Sweep> = sweeps.collect();
+
+        Ok(Sweep {
+            error: sweeps.iter().map(|own| own.error).sum(),
+            norm: sweeps.iter().map(|own| own.norm).sum(),
+        })
+    }
+
+    fn advance(&mut self, momentum: f32) {
+        let stretch = 32 * BLOCK;
+        let parts = self.impulses.par_chunks_mut(stretch).zip(self.headings.par_chunks_mut(stretch));
+        parts.zip(self.changes.par_chunks(stretch)).for_each(|((impulses, headings), changes)| {
+            for ((impulse, heading), change) in impulses.iter_mut().zip(headings).zip(changes) {
+                *heading = (change + momentum * *heading).max(-*impulse);
+                *impulse += *heading;
+            }
+        });
+    }
+
+    fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
+        std::mem::swap(velocities, &mut self.pushed);
+        std::mem::swap(impulses, &mut self.impulses);
+        Ok(())
+    }
+
+    fn on_cpu(&mut self) -> Option<&mut CpuKernels> {
+        Some(self)
+    }
+}

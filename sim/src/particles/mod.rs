@@ -1,0 +1,33 @@
+//! Liquids of particles alone, with no grid: SPH and MPH. `docs/particles.md` describes the methods.
+//!
+//! Inside this module lengths are in spacings, and a density is a share of that at rest.
+
+mod changes;
+pub(crate) mod cloud;
+mod contacts;
+mod floes;
+mod hulls;
+mod implicit;
+pub(crate) mod kernel;
+pub(crate) mod kernels;
+mod movers;
+mod mph;
+pub(crate) mod neighbours;
+mod pressure;
+mod publish;
+mod samples;
+mod scale;
+mod search;
+mod settings;
+mod solver;
+mod sources;
+mod step;
+mod surface_forces;
+mod survey;
+mod wading;
+mod walls;
+
+pub use publish::Balance;
+pub use settings::{Change, ChangeState, Method, Process, Settings};
+pub(crate) use solver::{Solver, State};
+pub(crate) use walls::BARRIER_CELL;

@@ -1,0 +1,171 @@
+//! The bodies during one step, as the particles' solves see them: velocities that answer to impulses, through any joints.
+
+use glam::Vec3;
+use rapier3d::na::{DMatrix, DVector, Matrix6};
+
+use super::scale::Scale;
+use crate::geometry::Pose;
+use crate::rigid::{Bodies, Island, Motion, Six, Wrench};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Mover {
+    pub centre: Vec3,
+    pub twist: Wrench,
+    /// What the liquid's impulses on it are multiplied by; 0 if it does not feel them.
+    pub gain: f32,
+    /// Whether it answers to the liquid inside the solves, and not only after them.
+    pub is_linked: bool,
+    /// Its island, if it has one, and how its twist changes with an impulse on it.
+    pub island: Option<usize>,
+    pub mobility: Matrix6<f32>,
+    /// The liquid's impulse in the parts of the step that are done, and in the solve that is under way.
+    pub taken: Wrench,
+    pub liquid: Wrench,
+    /// That of its contacts.
+    pub contact: Wrench,
+}
+
+impl Mover {
+    #[inline]
+    pub fn velocity_at(&self, point: Vec3) -> Vec3 {
+        self.twist.linear + self.twist.angular.cross(point - self.centre)
+    }
+
+    /// How much a unit of this impulse changes the velocity that it acts along.
+    pub fn yielding(&self, impulse: Wrench) -> f32 {
+        let impulse = rapier3d::na::Vector6::from(impulse.to_array());
+        impulse.dot(&(self.mobility * impulse))
+    }
+
+    fn felt(&self) -> Six {
+        self.contact.plus(self.gain * f32::from(self.is_linked), self.taken.plus(1.0, self.liquid)).wide()
+    }
+}
+
+/// An island's twists are `unpushed + mobility × impulses`, while the rows of its joints keep holding as they do.
+struct Response {
+    /// Without gravity and motors at first, and then with them.
+    unpushed: DVector<f64>,
+    released: DVector<f64>,
+    mobility: DMatrix<f64>,
+}
+
+pub(super) struct Movers {
+    scale: Scale,
+    /// The bodies', and then the tank's.
+    pub all: Vec<Mover>,
+    pub islands: Vec<Island>,
+    responses: Vec<Response>,
+}
+
+impl Movers {
+    /// As they move now, with held bodies on their way to `targets`.
+    pub fn new(scale: Scale, bodies: &Bodies, targets: &[Pose], dt: f32) -> Self {
+        let mover = |(body, &target): (usize, &Pose)| {
+            let frame = bodies.body(body);
+            let (linear, angular) = match bodies.motion(body) {
+                Some(Motion::Keyframed) => {
+                    let centre = target.after(frame.pose.inverse()).apply(frame.centre);
+                    let shift = if target == frame.pose { Vec3::ZERO } else { centre - frame.centre };
+                    (shift / dt, frame.pose.turn_to(target) / dt)
+                }
+                _ => (frame.velocity, frame.spin),
+            };
+            let angular = if scale.is_flat { Vec3::Z * angular.z } else { angular };
+            let twist = Wrench { linear: scale.vector(linear), angular };
+            Mover { centre: scale.local(frame.centre), twist, ..Mover::default() }
+        };
+        let all = targets.iter().enumerate().map(mover).chain([Mover::default()]).collect();
+        Self { scale, all, islands: Vec::new(), responses: Vec::new() }
+    }
+
+    /// `count` bodies that do not move.
+    pub fn still(scale: Scale, count: usize) -> Self {
+        Self { scale, all: vec![Mover::default(); count + 1], islands: Vec::new(), responses: Vec::new() }
+    }
+
+    /// Metres, for each part of a twist that is in spacings.
+    fn lengths(&self) -> Six {
+        Six::from_fn(|part, _| if part < 3 { self.scale.spacing.into() } else { 1.0 })
+    }
+
+    /// An impulse in SI units.
+    pub fn in_metres(&self, impulse: Wrench) -> Wrench {
+        let Scale { mass, spacing, .. } = self.scale;
+        Wrench {
+            linear: impulse.linear * (mass * spacing),
+            angular: impulse.angular * (mass * spacing * spacing),
+        }
+    }
+
+    /// Takes on the islands, which expect `guess` of the liquid, by body. Gravity waits for [`Self::release`].
+    pub fn join(&mut self, mut islands: Vec<Island>, guess: impl Fn(usize) -> Wrench) {
+        let (lengths, unit) = (self.lengths(), f64::from(self.scale.mass * self.scale.spacing.powi(2)));
+        for (number, island) in islands.iter_mut().enumerate() {
+            let guesses: Vec<Wrench> =
+                island.members.iter().map(|&body| guess(body).times(self.all[body].gain)).collect();
+            island.respond(&guesses.iter().map(|&own| self.in_metres(own).wide()).collect::<Vec<_>>());
+            let mobility = island.mobility(&(0..island.members.len()).collect::<Vec<_>>());
+            let mobility = mobility
+                .map_with_location(|row, column, own| own * unit / (lengths[row % 6] * lengths[column % 6]));
+            for (member, &body) in island.members.iter().enumerate() {
+                self.all[body].island = Some(number);
+                self.all[body].mobility =
+                    mobility.fixed_view::<6, 6>(6 * member, 6 * member).into_owned().cast();
+            }
+            let released = stacked(island.twists.iter().map(|twist| twist.component_div(&lengths)))
+                - &mobility * stacked(guesses.iter().map(|own| own.wide()));
+            let unpushed = stacked(island.members.iter().map(|&body| self.all[body].twist.wide()));
+            self.responses.push(Response { unpushed, released, mobility });
+        }
+        self.islands = islands;
+    }
+
+    /// Lets gravity and motors act.
+    pub fn release(&mut self) {
+        self.responses.iter_mut().for_each(|response| response.unpushed.clone_from(&response.released));
+        self.respond();
+    }
+
+    /// Updates the twists of the linked bodies.
+    pub fn respond(&mut self) {
+        for (island, Response { unpushed, mobility, .. }) in self.islands.iter().zip(&self.responses) {
+            let twists =
+                unpushed + mobility * stacked(island.members.iter().map(|&body| self.all[body].felt()));
+            for (&body, twist) in island.members.iter().zip(twists.as_slice().chunks(6)) {
+                if self.all[body].is_linked {
+                    self.all[body].twist = Wrench::narrow(&Six::from_column_slice(twist));
+                }
+            }
+        }
+    }
+
+    /// Ends a solve.
+    pub fn take(&mut self) {
+        for mover in &mut self.all {
+            mover.taken = mover.taken.plus(1.0, std::mem::take(&mut mover.liquid));
+        }
+    }
+
+    /// Gives the islands all of the step's impulses.
+    pub fn finish(&mut self) {
+        let mut islands = std::mem::take(&mut self.islands);
+        for island in &mut islands {
+            let impulse = |mover: &Mover| self.in_metres(mover.contact.plus(mover.gain, mover.taken)).wide();
+            island.respond(&island.members.iter().map(|&body| impulse(&self.all[body])).collect::<Vec<_>>());
+        }
+        self.islands = islands;
+    }
+
+    /// The twists that [`Self::release`] gives all members, linked or not.
+    pub fn released(&self) -> impl Iterator<Item = (usize, Wrench)> {
+        self.islands.iter().zip(&self.responses).flat_map(|(island, response)| {
+            let twists = response.released.as_slice().chunks(6).map(Six::from_column_slice);
+            island.members.iter().copied().zip(twists.map(|twist| Wrench::narrow(&twist)))
+        })
+    }
+}
+
+fn stacked(parts: impl ExactSizeIterator<Item = Six>) -> DVector<f64> {
+    DVector::from_iterator(6 * parts.len(), parts.flat_map(|part| part.data.0[0]))
+}

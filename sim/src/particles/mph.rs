@@ -1,0 +1,216 @@
+//! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024).
+//!
+//! Pressure is `λ × the rate of compression + κ × the compression`. The first part and viscosity are implicit, in one
+//! symmetric system. The particles that fill a body take that step too, and what they gain goes to the body.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+
+use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
+use super::implicit;
+use super::kernel::{Kernel, WallWeight};
+use super::movers::Movers;
+use super::neighbours::{Neighbours, Vectors, for_each_list};
+use super::samples::within;
+use super::scale::Scale;
+use super::walls::BARRIER_CELL;
+use super::{Method, Solver};
+use crate::Coupling;
+use crate::error::Error;
+use crate::liquid::Liquid;
+use crate::rigid::{Bodies, Body, Motion, Wrench};
+
+/// In spacings.
+pub(super) const PRESSURE_RADIUS: f32 = 1.75;
+pub(super) const VISCOUS_RADIUS: f32 = 3.5;
+/// Without a bulk modulus, the deepest liquid is compressed by about this share.
+const COMPRESSION: f32 = 0.003;
+/// `λ` is at least this many times `κ` times the step. Under 1, the explicit part of the pressure would add energy.
+const LEAST_BULK_VISCOSITY: f32 = 1.5;
+
+impl Liquid {
+    /// Of an MPH liquid, in pascals.
+    pub fn bulk_modulus(&self) -> Option<f32> {
+        let Method::Mph { bulk_modulus, .. } = self.particles.as_ref()?.method else { return None };
+        let domain = self.domain();
+        let head = |emitter: &crate::liquid::Emitter| {
+            let top = emitter.shape.bounds().moved(emitter.pose).intersection(self.tank).max.y;
+            let speed = emitter.velocity.length() + emitter.outward_speed(emitter.flow, &domain);
+            top - self.tank.min.y + speed * speed / (2.0 * 9.81)
+        };
+        let head = self.fills.iter().chain(&self.inflows).map(head).fold(10.0 * self.spacing(), f32::max);
+        Some(bulk_modulus.unwrap_or(self.density * 9.81 * head / COMPRESSION))
+    }
+}
+
+/// The particles that fill a body, in its own axes, each with its allowance.
+type Filling = Arc<[(Vec3, f32)]>;
+
+/// The bodies that are made of particles.
+pub(super) struct Interiors {
+    scale: Scale,
+    /// By body, with the mass of each particle.
+    all: Vec<Option<(Filling, f32)>>,
+}
+
+impl Interiors {
+    pub fn new(
+        liquid: &Liquid,
+        kernel: &Kernel,
+        bodies: &[Body],
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
+        let (scale, wall) = (Scale::of(liquid), WallWeight::new(kernel));
+        let interior = |body: &Body| {
+            let is_moved = (body.motion, body.coupling) == (Motion::Dynamic, Coupling::TwoWay);
+            let is_solid = body.shape.thickness().is_none() && body.coupling_strength > 0.0;
+            if !(liquid.bulk_modulus().is_some() && is_moved && is_solid) {
+                return Ok(None);
+            }
+            let solid = body.shape.solid(BARRIER_CELL * scale.spacing, cancel)?;
+            let middle =
+                scale.is_flat.then(|| body.pose.inverse().apply(body.pose.position.with_z(scale.origin.z)).z);
+            let (mut cloud, mut rows, mut sums) = (Cloud::default(), Rows::new(kernel.radius), Vec::new());
+            for point in within(&body.shape, &solid, scale.spacing, middle) {
+                cloud.push(point / scale.spacing, Vec3::ZERO, Tag::default());
+            }
+            rows.sort(&mut cloud);
+            Neighbours::default().find(&rows, &cloud.positions, (*kernel, Vectors::Gradients), &mut sums);
+            // With liquid in its place outside, each particle is then just at rest.
+            let particles = cloud.positions.iter().zip(sums).map(|(point, sums)| {
+                let point = point.truncate() * scale.spacing;
+                let outside = wall.at((-solid.distance(point) / scale.spacing).max(0.5))[0];
+                (point, (sums.weight + outside - kernel.rest()).max(0.0))
+            });
+            let depth = if scale.is_flat { liquid.tank.size().z / body.shape.bounds().size().z } else { 1.0 };
+            let mass = body.mass() * depth / (scale.mass * body.coupling_strength * cloud.count() as f32);
+            Ok((cloud.count() > 0).then(|| (particles.collect(), mass)))
+        };
+        Ok(Self { scale, all: bodies.iter().map(interior).collect::<Result<_, Error>>()? })
+    }
+
+    pub fn has(&self, body: usize) -> bool {
+        self.all[body].is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.iter().all(Option::is_none)
+    }
+
+    pub fn mass(&self, body: usize) -> f32 {
+        self.all[body].as_ref().map_or(1.0, |(_, mass)| *mass)
+    }
+
+    pub fn remove(&self, cloud: &mut Cloud) {
+        if !self.is_empty() {
+            cloud.retain(|_, tag| tag.body().is_none());
+        }
+    }
+
+    /// Puts the particles where the bodies are.
+    pub fn place(&self, cloud: &mut Cloud, bodies: &Bodies) {
+        self.remove(cloud);
+        for (body, interior) in self.all.iter().enumerate().filter(|(body, _)| bodies.motion(*body).is_some())
+        {
+            let pose = bodies.body(body).pose;
+            for &(point, allowance) in interior.iter().flat_map(|(filling, _)| filling.iter()) {
+                let tag = Tag { allowance, solid: OF_BODY | body as u32, ..Tag::default() };
+                cloud.push(self.scale.local(pose.apply(point)), Vec3::ZERO, tag);
+            }
+        }
+    }
+}
+
+impl Solver {
+    /// `κ`, in the solver's units; 0 for SPH.
+    pub(super) fn stiffness(&self) -> f32 {
+        self.liquid.bulk_modulus().unwrap_or(0.0) / (self.liquid.density * self.scale.spacing.powi(2))
+    }
+
+    /// Gives the particles of bodies the velocities that those would end the step with if they were dry.
+    pub(super) fn move_interiors(&mut self, movers: &Movers) {
+        if self.interiors.is_empty() {
+            return;
+        }
+        let mut all = movers.all.clone();
+        movers.released().for_each(|(body, twist)| all[body].twist = twist);
+        let Cloud { positions, velocities, tags } = &mut self.state.cloud;
+        for (at, body) in tags.iter().enumerate().filter_map(|(at, tag)| Some((at, tag.body()?))) {
+            velocities[at] = all[body].velocity_at(positions[at].truncate()).extend(0.0);
+        }
+    }
+
+    /// The step's pressure and viscosity. Velocities end within `slack` of the answer.
+    pub(super) fn compress(
+        &mut self,
+        (dt, slack): (f32, f32),
+        movers: &mut Movers,
+        cancel: &AtomicBool,
+    ) -> Result<(u32, bool), Error> {
+        let (mut viscosity, stiffness) = (self.viscosity(dt, movers)?, self.stiffness());
+        let given = match self.settings.method {
+            Method::Mph { bulk_viscosity: Some(own), .. } => {
+                own / (self.liquid.density * self.scale.spacing.powi(2))
+            }
+            _ => 0.0,
+        };
+        let resistance = dt * given.max(LEAST_BULK_VISCOSITY * stiffness * dt);
+        let Self { survey, state, impulses, .. } = self;
+        let (Cloud { positions, velocities, tags }, Some(cpu)) = (&mut state.cloud, self.kernels.on_cpu())
+        else {
+            return Err(Error::Device("no GPU kernel steps MPH".into()));
+        };
+        let links = survey.links(positions, movers);
+        let mut known: Vec<f32> =
+            survey.excesses.iter().map(|excess| dt * stiffness * excess.max(0.0)).collect();
+        for (&at, rate) in survey.system.wet.iter().zip(survey.wall_rates(&links, movers)) {
+            known[at as usize] += resistance * rate;
+        }
+        let gradients = &survey.system.gradients[..];
+        let press = |lists: &Neighbours, velocities: &[Vec4], is_whole: bool, impulses: &mut [f32]| {
+            for_each_list!(lists, impulses, |simd, at, list| {
+                resistance * (gradients[at].dot(velocities[at]) - list.dotted(simd, velocities))
+                    + f32::from(is_whole) * known[at]
+            });
+        };
+        let push = |lists: &Neighbours, impulses: &[f32], out: &mut [Vec4]| {
+            for_each_list!(lists, out, |simd, at, list| {
+                list.scaled(simd, impulses) + impulses[at] * gradients[at].with_w(0.0)
+            });
+        };
+
+        // The guess is what the last step's pressure would do.
+        tags.par_iter().with_min_len(4 * BLOCK).map(|tag| dt * tag.pressure).collect_into_vec(impulses);
+        let (starts, mut spare) = (velocities.clone(), vec![Vec4::ZERO; velocities.len()]);
+        push(&cpu.gradients, impulses, &mut spare);
+        velocities
+            .iter_mut()
+            .zip(&spare)
+            .zip(gradients)
+            .for_each(|((own, push), gradient)| *own -= push * gradient.w);
+        let resist = |velocities: &[Vec4], is_whole: bool, out: &mut [Vec4]| {
+            press(&cpu.gradients, velocities, is_whole, impulses);
+            push(&cpu.gradients, impulses, out);
+            if let Some(viscosity) = &mut viscosity {
+                viscosity.resist(cpu, (velocities, is_whole), &mut spare)?;
+                out.par_iter_mut().zip(&spare).with_min_len(4 * BLOCK).for_each(|(own, more)| *own += more);
+            }
+            Ok(())
+        };
+        let outcome = implicit::solve((&starts, velocities), gradients, resist, slack, cancel)?;
+
+        press(&cpu.gradients, velocities, true, impulses);
+        tags.iter_mut().zip(&*impulses).for_each(|(tag, impulse)| tag.pressure = impulse / dt);
+        survey.load(positions, impulses, movers);
+        viscosity.inspect(|viscosity| viscosity.load(velocities, movers));
+        for (at, body) in tags.iter().enumerate().filter_map(|(at, tag)| Some((at, tag.body()?))) {
+            let (mover, gained) =
+                (&mut movers.all[body], (velocities[at] - starts[at]).truncate() / gradients[at].w);
+            mover.taken = mover.taken.plus(1.0, Wrench::at(positions[at].truncate() - mover.centre, gained));
+        }
+        Ok(outcome)
+    }
+}

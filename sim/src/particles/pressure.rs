@@ -1,0 +1,192 @@
+//! The two pressure solves of DFSPH (Bender and Koschier 2017), with the bodies inside them.
+//!
+//! Each iteration hands the liquid's pressures to the bodies, sweeps their contacts, and updates the pressures against
+//! the velocities that result (Gissler et al. 2019). Monolithic contacts are instead unknowns of the liquid's own sweep
+//! (Probst and Teschner 2023). Nonsmooth nonlinear conjugate gradients (Silcowitz-Hansen et al. 2010) speed both up.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec4;
+use rayon::prelude::*;
+
+use super::Solver;
+use super::cloud::{BLOCK, Tag};
+use super::contacts::Contacts;
+use super::kernels::Sweep;
+use super::movers::Movers;
+use super::survey::Survey;
+use super::walls::Wet;
+use crate::error::{Error, check_cancel};
+use crate::rigid::Wrench;
+
+const RELAXATION: f32 = 0.5;
+/// The share of its last pressure that a solve starts from. With more, pressure would lag density and waves would grow.
+const WARM_START: f32 = 0.5;
+/// A step removes all of an excess of density up to the first, and beyond that the second share of it. So particles
+/// that start too close ease apart.
+const MILD_EXCESS: f32 = 0.02;
+const EASING: f32 = 0.15;
+/// Thinner liquid than this may converge: it is spray, or a surface that is closing.
+const THIN: f32 = -0.05;
+/// Contacts are few and their errors add up as creep, so they are held to this share of the tolerance.
+const CONTACT_PRECISION: f32 = 0.1;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Goal {
+    /// No particle is being compressed.
+    Divergence,
+    /// None is over its rest density at the end of the step.
+    Density,
+}
+
+/// A particle beside a wall that moves.
+pub(super) struct Link {
+    /// Its place among the wet particles of the system.
+    wet: usize,
+    body: usize,
+    /// What a unit of its impulse does to the body.
+    push: Wrench,
+}
+
+impl Survey {
+    /// Also lists the wet particles.
+    pub fn links(&mut self, positions: &[Vec4], movers: &Movers) -> Vec<Link> {
+        let wet = &mut self.system.wet;
+        wet.clear();
+        let moves = |wet: &&Wet| {
+            let mover = &movers.all[wet.body as usize];
+            mover.island.is_some() || mover.twist != Wrench::default()
+        };
+        let link = |&Wet { particle, body, gradient, .. }: &Wet| {
+            wet.extend((wet.last() != Some(&particle)).then_some(particle));
+            let lever = positions[particle as usize].truncate() - movers.all[body as usize].centre;
+            Link { wet: wet.len() - 1, body: body as usize, push: Wrench::at(lever, gradient) }
+        };
+        self.wets.iter().filter(moves).map(link).collect()
+    }
+
+    /// How fast the walls compress each wet particle.
+    pub fn wall_rates(&self, links: &[Link], movers: &Movers) -> Vec<f32> {
+        let mut rates = vec![0.0; self.system.wet.len()];
+        links.iter().for_each(|link| rates[link.wet] -= link.push.dot(movers.all[link.body].twist));
+        rates
+    }
+
+    /// Adds what the particles' impulses do to every wall, the still ones too.
+    pub fn load(&self, positions: &[Vec4], impulses: &[f32], movers: &mut Movers) {
+        movers.all.iter_mut().for_each(|mover| mover.liquid = Wrench::default());
+        for wet in
+            self.wets.iter().filter(|wet| (wet.body as usize) < movers.all.len() - 1).collect::<Vec<_>>()
+        {
+            let (mover, at) = (&mut movers.all[wet.body as usize], wet.particle as usize);
+            let push = Wrench::at(positions[at].truncate() - mover.centre, wet.gradient);
+            mover.liquid = mover.liquid.plus(impulses[at], push);
+        }
+        movers.take();
+    }
+
+    /// Sets the gains and the sources. All the particles on a light body move it together, so each counts them all.
+    fn pose(&mut self, goal: Goal, dt: f32, (links, movers): (&[Link], &Movers)) {
+        let Self { sums, excesses, system, .. } = self;
+        let lightest = system.gradients.iter().fold(0.0, |most: f32, own| most.max(own.w));
+        let source = |&excess: &f32| match goal {
+            Goal::Divergence => 0.0,
+            Goal::Density => excess.min(MILD_EXCESS.max(EASING * excess)) / dt,
+        };
+        excesses.par_iter().with_min_len(8 * BLOCK).map(source).collect_into_vec(&mut system.sources);
+        let particles = sums.par_iter().zip(&system.gradients).zip(&*excesses).with_min_len(4 * BLOCK);
+        let gains = particles.map(|((sums, own), &excess)| {
+            let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
+            let is_held =
+                diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
+            if is_held { RELAXATION / diagonal } else { 0.0 }
+        });
+        gains.collect_into_vec(&mut system.gains);
+
+        let mut yields = vec![0.0; movers.islands.len()];
+        let linked =
+            || links.iter().map(|link| (link, &movers.all[link.body])).filter(|(_, mover)| mover.is_linked);
+        for (link, mover) in linked() {
+            mover.island.inspect(|&island| yields[island] += mover.gain * mover.yielding(link.push));
+        }
+        for (link, island) in linked().filter_map(|(link, mover)| Some((link, mover.island?))) {
+            let gain = &mut system.gains[system.wet[link.wet] as usize];
+            *gain /= 1.0 + *gain * yields[island];
+        }
+    }
+}
+
+impl Solver {
+    /// Changes the velocities of the particles and the movers. Returns the iterations, and whether they were enough.
+    pub(super) fn project(
+        &mut self,
+        (goal, dt): (Goal, f32),
+        movers: &mut Movers,
+        contacts: &mut Contacts,
+        cancel: &AtomicBool,
+    ) -> Result<(u32, bool), Error> {
+        let Self { survey, kernels, state, impulses, .. } = self;
+        let (cloud, tolerance) = (&mut state.cloud, self.liquid.tolerance);
+        let links = survey.links(&cloud.positions, movers);
+        survey.pose(goal, dt, (&links, movers));
+        let warm = |(tag, gain): (&Tag, &f32)| {
+            f32::from(*gain > 0.0)
+                * WARM_START
+                * dt
+                * if goal == Goal::Density { tag.pressure } else { tag.braking }
+        };
+        cloud
+            .tags
+            .par_iter()
+            .zip(&survey.system.gains)
+            .with_min_len(4 * BLOCK)
+            .map(warm)
+            .collect_into_vec(impulses);
+        kernels.begin(&survey.system, &cloud.velocities, impulses)?;
+
+        let (least, is_monolithic) = (if goal == Goal::Density { 2 } else { 1 }, contacts.is_monolithic());
+        let (mut iterations, mut last_norm, mut is_done, mut has_converged) = (0, 0.0, false, false);
+        loop {
+            check_cancel(cancel)?;
+            let wet = kernels.push(&survey.system, &cloud.velocities)?;
+            kernels
+                .on_cpu()
+                .into_iter()
+                .for_each(|cpu| survey.floes.stiffen(&cloud.positions, &mut cpu.pushed));
+            links.iter().for_each(|link| movers.all[link.body].liquid = Wrench::default());
+            for link in &links {
+                movers.all[link.body].liquid = movers.all[link.body].liquid.plus(wet[link.wet], link.push);
+            }
+            contacts.push(movers);
+            movers.respond();
+            if is_done {
+                break;
+            }
+            let mut pressed = contacts.sweep(movers);
+            if !is_monolithic && pressed.norm > 0.0 {
+                contacts.advance(0.0);
+                contacts.push(movers);
+                movers.respond();
+                pressed.norm = 0.0;
+            }
+            let Sweep { error, norm } = kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
+            iterations += 1;
+            has_converged = error * dt <= tolerance * cloud.count() as f32;
+            let is_held = pressed.error <= tolerance * if is_monolithic { CONTACT_PRECISION } else { 1.0 };
+            is_done = (iterations >= least && has_converged && is_held)
+                || iterations >= self.settings.most_iterations;
+            let ratio = (norm + pressed.norm) / std::mem::replace(&mut last_norm, norm + pressed.norm);
+            let momentum = if ratio <= 1.0 && !(is_done && is_monolithic) { ratio } else { 0.0 };
+            kernels.advance(momentum);
+            if is_monolithic {
+                contacts.advance(momentum);
+            }
+        }
+        kernels.end(&mut cloud.velocities, impulses)?;
+        survey.load(&cloud.positions, impulses, movers);
+        cloud.tags.par_iter_mut().zip(&*impulses).with_min_len(4 * BLOCK).for_each(|(tag, impulse)| {
+            *(if goal == Goal::Density { &mut tag.pressure } else { &mut tag.braking }) = impulse / dt;
+        });
+        Ok((iterations, has_converged))
+    }
+}

@@ -1,0 +1,126 @@
+//! Bodies as particles: an even layer on a shape's surface, and a lattice that fills it.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{IVec3, Vec3};
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, check_cancel};
+use crate::geometry::{Shape, Solid};
+use crate::grid::keys_between;
+
+/// How near samples may be, in spacings. Packed at random, they are then about one to a square spacing.
+const LEAST_APART: f32 = 0.8;
+/// A larger surface is sampled more coarsely.
+const MOST_SAMPLES: f64 = 200_000.0;
+/// A small one is sampled more finely.
+const FEWEST_SAMPLES: f64 = 50.0;
+
+/// Points, of which no two are nearer than a distance.
+pub(super) struct Spaced {
+    apart: f32,
+    cells: FxHashMap<IVec3, Vec<Vec3>>,
+}
+
+impl Spaced {
+    pub fn new(apart: f32) -> Self {
+        Self { apart, cells: FxHashMap::default() }
+    }
+
+    fn cell(&self, point: Vec3) -> IVec3 {
+        (point / (2.0 * self.apart)).floor().as_ivec3()
+    }
+
+    /// Adds a point, wherever it is.
+    pub fn insert(&mut self, point: Vec3) {
+        self.cells.entry(self.cell(point)).or_default().push(point);
+    }
+
+    /// Adds a point if there is room, and says whether there was.
+    pub fn admit(&mut self, point: Vec3) -> bool {
+        let cells = keys_between((self.cell(point - self.apart), self.cell(point + self.apart)));
+        let mut near = cells.filter_map(|cell| self.cells.get(&cell)).flatten();
+        let has_room = near.all(|other| other.distance_squared(point) >= self.apart * self.apart);
+        if has_room {
+            self.insert(point);
+        }
+        has_room
+    }
+}
+
+/// Points on a shape's surface, about `spacing` apart. Corners come first and then edges, so a box keeps its outline.
+pub(super) fn on_surface(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
+    let (mesh, centre) = (shape.mesh(), shape.bounds().centre());
+    let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (mesh.area() / count).sqrt() as f32);
+    let spacing = spacing.min(most).max(least).max(1e-4 * shape.bounds().size().max_element());
+    let (mut spaced, mut samples) = (Spaced::new(LEAST_APART * spacing), Vec::new());
+    let mut offer = |point: Vec3| samples.extend(spaced.admit(point).then_some(point));
+    let mut line = |from: Vec3, to: Vec3| {
+        let pieces = (3.0 * from.distance(to) / spacing).ceil().max(1.0);
+        (0..=pieces as u32).for_each(|piece| offer(from.lerp(to, piece as f32 / pieces)));
+    };
+
+    let mut corners = mesh.positions.clone();
+    corners.sort_by(|a, b| b.distance_squared(centre).total_cmp(&a.distance_squared(centre)));
+    corners.into_iter().for_each(|corner| line(corner, corner));
+    // A triangle's longest side is most often a diagonal of a flat face, which is no edge.
+    let from_longest = |triangle: &[u32; 3]| {
+        let mut corners = mesh.corners(*triangle);
+        let sides = Vec3::from_array([0, 1, 2].map(|at| corners[at].distance(corners[(at + 1) % 3])));
+        corners.rotate_left(sides.max_position());
+        (sides.max_element() > spacing).then_some(corners)
+    };
+    for [a, b, c] in mesh.triangles.iter().filter_map(from_longest) {
+        check_cancel(cancel)?;
+        line(a, c);
+        line(b, c);
+    }
+    for [a, b, c] in mesh.triangles.iter().filter_map(from_longest) {
+        check_cancel(cancel)?;
+        let lines = (3.0 * (c - a).reject_from(b - a).length() / spacing).ceil().max(1.0);
+        (0..lines as u32)
+            .map(|at| at as f32 / lines)
+            .for_each(|along| line(a.lerp(c, along), b.lerp(c, along)));
+    }
+    Ok(samples)
+}
+
+/// A lattice in a shape, stretched to fit its bounds, whose outer points are half a spacing deep. In a flat tank it is
+/// the section through `z`.
+pub(super) fn within(shape: &Shape, solid: &Solid, spacing: f32, flat_at: Option<f32>) -> Vec<Vec3> {
+    let bounds = shape.bounds();
+    let mut counts = (bounds.size() / spacing).round().max(Vec3::ONE);
+    counts.z = if flat_at.is_some() { 1.0 } else { counts.z };
+    let site = |place: IVec3| {
+        let point = bounds.min + (place.as_vec3() + 0.5) / counts * bounds.size();
+        let point = point.with_z(flat_at.unwrap_or(point.z));
+        let depth = -solid.distance(point) / spacing;
+        let mut outward = solid.normal(point, 0.25 * spacing);
+        outward.z *= f32::from(flat_at.is_none());
+        (depth > 0.0).then(|| point + spacing * outward * (depth - 0.5).min(0.0) * 0.5)
+    };
+    keys_between((IVec3::ZERO, counts.as_ivec3() - 1)).filter_map(site).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::geometry::Primitive;
+
+    #[test]
+    fn samples_are_even_at_any_spacing_whatever_the_triangles() {
+        let plank = Primitive::Box { size: Vec3::new(3.0, 0.3, 0.5) };
+        for (primitive, spacing) in [(plank, 0.05), (plank, 0.11), (Primitive::Sphere { radius: 0.4 }, 0.03)]
+        {
+            let shape = Shape::primitive(primitive);
+            let samples = on_surface(&shape, spacing, &false.into()).unwrap();
+            let each = shape.mesh().area() as f32 / samples.len() as f32 / (spacing * spacing);
+            assert!((0.7..1.3).contains(&each), "{each} square spacings each");
+            let nearest =
+                |point: Vec3| samples.iter().map(|own| own.distance(point)).fold(f32::MAX, f32::min);
+            for [a, b, c] in shape.mesh().triangles.iter().map(|&triangle| shape.mesh().corners(triangle)) {
+                assert!(nearest(0.2 * a + 0.3 * b + 0.5 * c) < 1.05 * spacing);
+            }
+        }
+    }
+}

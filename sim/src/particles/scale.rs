@@ -1,0 +1,55 @@
+//! The solver's units: spacings, seconds, and the mass of a particle at the liquid's own density.
+
+use glam::Vec3;
+
+use crate::geometry::Bounds;
+use crate::liquid::Liquid;
+
+#[derive(Clone, Copy)]
+pub(super) struct Scale {
+    /// In metres. In a flat tank it is in the middle plane.
+    pub origin: Vec3,
+    pub spacing: f32,
+    /// In kg.
+    pub mass: f32,
+    pub is_flat: bool,
+}
+
+impl Scale {
+    pub fn of(liquid: &Liquid) -> Self {
+        let (tank, is_flat) = (liquid.tank, liquid.is_flat());
+        let origin = if is_flat { tank.min.with_z(tank.centre().z) } else { tank.min };
+        Self {
+            origin,
+            spacing: liquid.spacing(),
+            mass: liquid.density * liquid.particle_volume() as f32,
+            is_flat,
+        }
+    }
+
+    /// Without what a flat tank rules out.
+    pub fn in_plane(&self, vector: Vec3) -> Vec3 {
+        if self.is_flat { vector.with_z(0.0) } else { vector }
+    }
+
+    /// Of a velocity or an acceleration in metres.
+    pub fn vector(&self, metres: Vec3) -> Vec3 {
+        self.in_plane(metres / self.spacing)
+    }
+
+    pub fn local(&self, metres: Vec3) -> Vec3 {
+        self.vector(metres - self.origin)
+    }
+
+    #[inline]
+    pub fn world(&self, point: Vec3) -> Vec3 {
+        self.origin + point * self.spacing
+    }
+
+    /// In metres.
+    pub fn bounds(&self, points: &[glam::Vec4]) -> Bounds {
+        let start = (glam::Vec4::INFINITY, glam::Vec4::NEG_INFINITY);
+        let (low, high) = points.iter().fold(start, |(low, high), &own| (low.min(own), high.max(own)));
+        Bounds::new(self.world(low.truncate()), self.world(high.truncate()))
+    }
+}

@@ -1,0 +1,119 @@
+//! What a liquid of particles has besides its [`Liquid`].
+
+use std::sync::Arc;
+
+use crate::geometry::{Bounds, Pose, Shape};
+use crate::liquid::Liquid;
+
+/// The lists, the particles twice over while they are sorted, the solves' arrays, a checkpoint and a frame.
+const BYTES_PER_PARTICLE: f64 = 800.0;
+/// Of a neighbour in a list.
+const BYTES_PER_PAIR: f64 = 13.5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Divergence-free smoothed particle hydrodynamics (Bender and Koschier 2017).
+    Sph,
+    /// Moving particle hydrodynamics (Kondo 2021). They are in Pa and in Pa·s; `None` picks one to suit the scene.
+    Mph { bulk_modulus: Option<f32>, bulk_viscosity: Option<f32> },
+}
+
+/// What a [`Change`] does. Temperatures are in °C.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Process {
+    /// Liquid at or below the state's temperature becomes solid, and swells by this share of its volume.
+    Freeze { swelling: f32 },
+    /// Solid at or above it becomes liquid.
+    Melt,
+    /// Closes the gap to it at this rate, in 1/s. With no region, it reaches only what the air does.
+    Heat { rate: f32 },
+}
+
+/// Something that freezes, melts or heats the particles.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Change {
+    pub process: Process,
+    /// `None` is everywhere.
+    pub region: Option<Arc<Shape>>,
+    pub start: ChangeState,
+}
+
+impl Change {
+    /// Active, and at any temperature.
+    pub fn new(process: Process, region: Option<(Arc<Shape>, Pose)>) -> Self {
+        let (region, pose) = region.unzip();
+        let start = ChangeState { pose: pose.unwrap_or(Pose::IDENTITY), is_active: true, temperature: None };
+        Self { process, region, start }
+    }
+}
+
+/// A change at one instant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ChangeState {
+    /// Of its region.
+    pub pose: Pose,
+    pub is_active: bool,
+    pub temperature: Option<f32>,
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    pub method: Method,
+    /// Without a tank the liquid goes anywhere, and [`Liquid::tank`] only bounds its fills.
+    pub has_tank: bool,
+    /// In seconds. `None` picks it from the spacing and gravity.
+    pub longest_step: Option<f32>,
+    /// A viscosity that calms the particles' noise and does not cling to walls, in units of `√(9.81 spacing³)`.
+    pub damping: f32,
+    pub most_iterations: u32,
+    /// In radians, where the surface meets a wall: 0 wets it fully.
+    pub contact_angle: f32,
+    /// Of heat, in m²/s.
+    pub diffusivity: f32,
+    pub changes: Vec<Change>,
+}
+
+impl Liquid {
+    /// A liquid as dense as water, of particles `spacing` metres apart. Its `cell` is two spacings, and its
+    /// `tolerance` is the mean error of density.
+    pub fn of_particles(tank: Bounds, spacing: f32, method: Method) -> Self {
+        let settings = Settings {
+            method,
+            has_tank: true,
+            longest_step: None,
+            damping: 0.05,
+            most_iterations: 100,
+            contact_angle: std::f32::consts::FRAC_PI_2,
+            diffusivity: 1.4e-7,
+            changes: Vec::new(),
+        };
+        Self { particles: Some(settings), cfl: 0.2, max_substeps: 2000, ..Self::new(tank, 2.0 * spacing) }
+    }
+
+    /// Between particles at rest, in metres.
+    pub fn spacing(&self) -> f32 {
+        0.5 * self.cell
+    }
+
+    /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
+    pub fn barrier_cell(&self) -> f32 {
+        if self.particles.is_some() { super::BARRIER_CELL * self.spacing() } else { self.cell }
+    }
+
+    /// Whether a tank holds it.
+    pub fn has_tank(&self) -> bool {
+        self.particles.as_ref().is_none_or(|settings| settings.has_tank)
+    }
+}
+
+impl Settings {
+    pub(crate) fn bytes_per_particle(&self, is_viscous: bool) -> f64 {
+        let links = if self.method == Method::Sph { 32.0 } else { 180.0 };
+        BYTES_PER_PARTICLE + f64::from(is_viscous) * links * BYTES_PER_PAIR
+    }
+}

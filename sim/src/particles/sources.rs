@@ -1,0 +1,194 @@
+//! Particles that come and go. Fills and inflows are the grid liquid's, on an exact lattice.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{IVec3, Vec3};
+use rayon::prelude::*;
+
+use super::Solver;
+use super::cloud::{BLOCK, FARTHEST, Tag};
+use super::contacts::Contacts;
+use super::movers::Movers;
+use super::pressure::Goal;
+use super::samples::Spaced;
+use crate::coupling::Obstacle;
+use crate::error::Error;
+use crate::geometry::Bounds;
+use crate::grid::Domain;
+use crate::liquid::inflow::Stream;
+use crate::liquid::particles::{Newcomer, Newcomers};
+use crate::liquid::{Spout, fill, scatter};
+use crate::report::Report;
+use crate::rigid::{Bodies, Motion};
+
+/// In spacings: a stream adds no particle this near to another, since there is liquid there already.
+const OCCUPIED: f32 = 0.8;
+/// A metered particle must come, so one this near to another is moved aside.
+const COINCIDENT: f32 = 0.3;
+const MOST_RELAXATIONS: u32 = 40;
+
+impl Solver {
+    pub(super) fn obstacles(&self) -> Vec<Obstacle> {
+        let placed = self.walls.placed.iter();
+        placed
+            .map(|(body, barrier)| Obstacle::at_rest(*body, Motion::Static, barrier.solid.clone()))
+            .collect()
+    }
+
+    /// The tank's grid; or with no tank, a part of the same lattice of tiles that holds `bounds`.
+    pub(super) fn domain_around(&self, bounds: impl FnOnce() -> Bounds) -> Domain {
+        let domain = self.liquid.domain();
+        let Some(bounds) = (!self.liquid.has_tank()).then(bounds).filter(|bounds| !bounds.is_empty()) else {
+            return domain;
+        };
+        let (tile, bounds) = (domain.tile_size().as_vec3(), bounds.grown(4.0 * domain.cell()));
+        let (low, high) =
+            ((domain.local(bounds.min) / tile).floor(), (domain.local(bounds.max) / tile).ceil());
+        Domain { origin: domain.world(low * tile), extent: (high - low) * tile, ..domain }
+    }
+
+    pub(super) fn inflow_domain(&self, spouts: &[Spout]) -> Domain {
+        let reached =
+            self.liquid.inflows.iter().zip(spouts).map(|(own, spout)| own.shape.bounds().moved(spout.pose));
+        self.domain_around(|| reached.fold(Bounds::EMPTY, |all, own| all.union(own)))
+    }
+
+    /// Each of the newcomers with its position in the solver's units.
+    fn arrivals(
+        &self,
+        domain: Domain,
+        newcomers: Vec<Newcomers>,
+    ) -> impl Iterator<Item = (Vec3, Newcomer)> + use<> {
+        let (scale, shift) = (self.scale, self.scale.local(domain.origin).round());
+        newcomers.into_iter().flat_map(move |(key, own)| {
+            own.into_iter()
+                .map(move |own| (scale.in_plane(shift + 2.0 * (domain.corner(key) + own.position)), own))
+        })
+    }
+
+    fn admit(&mut self, position: Vec3, newcomer: Newcomer) {
+        let source = usize::from(newcomer.source);
+        let tag = Tag {
+            source: source as u32,
+            temperature: self.liquid.materials[source].temperature,
+            ..Tag::default()
+        };
+        self.state.cloud.push(position, 2.0 * newcomer.velocity, tag);
+        self.state.ledger.emitted += self.liquid.particle_volume();
+    }
+
+    /// Adds the liquid that is there at the start. Where a lattice does not fit its walls, particles are moved apart
+    /// without gaining speed.
+    pub fn fill(&mut self, bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
+        self.walls.place(bodies);
+        for (position, newcomer) in
+            self.arrivals(self.liquid.domain(), fill(&self.liquid, &self.obstacles(), cancel)?)
+        {
+            self.admit(position, newcomer);
+        }
+        let mut movers = Movers::still(self.scale, self.waders.len());
+        for _ in 0..MOST_RELAXATIONS {
+            self.survey(bodies, &mut Report::default())?;
+            let tags = &self.state.cloud.tags;
+            if self
+                .survey
+                .excesses
+                .iter()
+                .zip(tags)
+                .all(|(&excess, tag)| excess < 0.01 || tag.body().is_some())
+            {
+                break;
+            }
+            for (at, _) in tags.iter().enumerate().filter(|(_, tag)| tag.body().is_some()) {
+                self.survey.system.gradients[at].w = 0.0;
+            }
+            self.survey
+                .excesses
+                .iter_mut()
+                .for_each(|excess| *excess *= if *excess > 0.0 { 2.0 } else { 1.0 });
+            let still = vec![glam::Vec4::ZERO; self.state.cloud.count()];
+            let velocities = std::mem::replace(&mut self.state.cloud.velocities, still);
+            self.project((Goal::Density, 1.0), &mut movers, &mut Contacts::default(), cancel)?;
+            let cloud = &mut self.state.cloud;
+            let moves = std::mem::replace(&mut cloud.velocities, velocities);
+            cloud.positions.iter_mut().zip(moves).for_each(|(own, way)| *own += way.clamp_length_max(0.2));
+            cloud.tags.iter_mut().for_each(|tag| tag.pressure = 0.0);
+            let velocities = cloud.velocities.clone();
+            self.walls.confine(cloud, |_, _| Vec3::ZERO);
+            cloud.velocities = velocities;
+            self.survey.is_fresh = false;
+        }
+        self.state.top_speed = self.state.cloud.top_speed();
+        Ok(())
+    }
+
+    /// Gives each stream's velocity to the particles inside it.
+    pub(super) fn steer(&mut self, streams: &[Stream]) {
+        let (cloud, scale) = (&mut self.state.cloud, self.scale);
+        for stream in streams {
+            let particles =
+                cloud.velocities.par_iter_mut().zip(&cloud.positions).zip(&cloud.tags).with_min_len(BLOCK);
+            particles.for_each(|((velocity, position), tag)| {
+                let point = scale.world(position.truncate());
+                if tag.solid == 0
+                    && stream.shape().bounds.contains(point)
+                    && stream.shape().distance(point) < 0.0
+                {
+                    *velocity = (2.0 * stream.velocity).extend(0.0);
+                }
+            });
+        }
+    }
+
+    /// Adds and removes particles at the end of a step.
+    pub(super) fn exchange(
+        &mut self,
+        (streams, spouts): (Vec<Stream>, [&[Spout]; 2]),
+        (dt, budget): (f32, u64),
+        report: &mut Report,
+    ) -> Result<(), Error> {
+        let (domain, obstacles, scale) = (self.inflow_domain(spouts[1]), self.obstacles(), self.scale);
+        let (count, volume) = (self.state.cloud.count(), self.liquid.particle_volume());
+        let traffic =
+            self.supply.traffic((&domain, &obstacles, streams), (spouts, dt), (count, budget), report)?;
+        let streamed = traffic
+            .streams
+            .iter()
+            .filter(|stream| stream.emits)
+            .map(|own| own.emit(&domain, &obstacles, 0.0));
+        for (newcomers, is_metered) in streamed.map(|own| (own, false)).chain([(traffic.newcomers, true)]) {
+            let arrivals: Vec<_> = self.arrivals(domain, newcomers).collect();
+            let region = Bounds::around(arrivals.iter().map(|(position, _)| *position)).grown(OCCUPIED);
+            let mut spaced = Spaced::new(if is_metered { COINCIDENT } else { OCCUPIED });
+            let present =
+                self.state.cloud.positions.iter().map(|own| own.truncate()).filter(|_| !arrivals.is_empty());
+            present.filter(|&own| region.contains(own)).for_each(|own| spaced.insert(own));
+            for (number, (position, newcomer)) in arrivals.into_iter().enumerate() {
+                if spaced.admit(position) {
+                    self.admit(position, newcomer);
+                } else if is_metered {
+                    let aside = scatter(IVec3::new(number as i32, count as i32, 0), self.liquid.seed) - 0.5;
+                    self.admit(position + 0.5 * scale.in_plane(aside).normalize_or_zero(), newcomer);
+                }
+            }
+        }
+        self.liquid.afford(self.state.cloud.count(), 0, budget)?;
+
+        for drain in &traffic.sinks {
+            let is_outside =
+                |point: Vec3| !drain.solid.bounds.contains(point) || drain.solid.distance(point) > 0.0;
+            let gone = self.state.cloud.retain(|position, _| is_outside(scale.world(position)));
+            self.state.ledger.drained += gone as f64 * volume;
+        }
+        let (mut room, size) =
+            (Bounds::new(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST)), scale.local(self.liquid.tank.max));
+        for axis in (0..self.kernel.dimensions() as usize).filter(|_| self.liquid.has_tank()) {
+            let [low, high] = self.liquid.open_sides[axis];
+            (room.min[axis], room.max[axis]) =
+                (if low { 0.0 } else { -FARTHEST }, if high { size[axis] } else { FARTHEST });
+        }
+        self.state.ledger.escaped +=
+            self.state.cloud.retain(|position, _| room.contains(position)) as f64 * volume;
+        Ok(())
+    }
+}

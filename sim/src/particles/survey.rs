@@ -1,0 +1,94 @@
+//! What follows from where the particles are: their order, their neighbours, their walls and their densities.
+
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+
+use super::Solver;
+use super::cloud::{BLOCK, Rows};
+use super::floes::Floes;
+use super::kernels::System;
+use super::neighbours::{Sums, Vectors};
+use super::walls::Wet;
+use crate::error::Error;
+use crate::report::{Report, Stage};
+use crate::rigid::Bodies;
+
+pub(super) struct Survey {
+    /// Whether it is of the particles as they are now.
+    pub is_fresh: bool,
+    pub rows: Rows,
+    pub sums: Vec<Sums>,
+    pub wets: Vec<Wet>,
+    /// How far each particle is over its rest density, as a share of that; and the mean of those that are.
+    pub excesses: Vec<f32>,
+    pub density_error: f32,
+    pub floes: Floes,
+    pub system: System,
+}
+
+impl Survey {
+    pub fn new(radius: f32) -> Self {
+        let (sums, wets, excesses, floes, system) = Default::default();
+        Self {
+            is_fresh: false,
+            rows: Rows::new(radius),
+            sums,
+            wets,
+            excesses,
+            density_error: 0.0,
+            floes,
+            system,
+        }
+    }
+
+    pub fn inverse_mass(&self, particle: usize) -> f32 {
+        self.system.gradients[particle].w
+    }
+}
+
+impl Solver {
+    /// It depends on nothing but the state, so a run that is resumed finds the same.
+    pub(super) fn survey(&mut self, bodies: &Bodies, report: &mut Report) -> Result<(), Error> {
+        if std::mem::replace(&mut self.survey.is_fresh, true) {
+            return Ok(());
+        }
+        self.walls.place(bodies);
+        self.interiors.place(&mut self.state.cloud, bodies);
+        self.survey.rows.sort(&mut self.state.cloud);
+        report.lap(Stage::Binning);
+        let Self { survey: Survey { rows, sums, .. }, state, kernel, .. } = self;
+        self.kernels.search((rows, &state.cloud), (*kernel, Vectors::Gradients), sums)?;
+        self.kernels.lap(Stage::Neighbours, report);
+        self.survey.wets = self.walls.wets(&self.state.cloud, |body| !self.interiors.has(body));
+        self.weigh();
+        report.lap(Stage::Walls);
+        Ok(())
+    }
+
+    /// Finds the densities and their gradients. Do it again when particles freeze or melt.
+    pub(super) fn weigh(&mut self) {
+        let Self {
+            survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, interiors, ..
+        } = self;
+        let (cloud, rest) = (&state.cloud, self.kernel.rest());
+        let particles = || sums.par_iter().zip(&cloud.tags).with_min_len(BLOCK);
+        particles().map(|(sums, tag)| sums.weight - rest - tag.allowance).collect_into_vec(excesses);
+        let gradient = |(sums, tag): (&Sums, &super::cloud::Tag)| {
+            let mass =
+                tag.body().map_or_else(|| stuffs[tag.source as usize].mass, |body| interiors.mass(body));
+            Vec3::from(sums.vector).extend(mass.recip())
+        };
+        particles().map(gradient).collect_into_vec(&mut system.gradients);
+        *floes = Floes::new(cloud, &system.gradients);
+        if let Some(cpu) = self.kernels.on_cpu() {
+            floes.forgive(cloud, (&cpu.gradients, &self.kernel), excesses);
+        }
+        for wet in wets.iter() {
+            excesses[wet.particle as usize] += wet.weight;
+            system.gradients[wet.particle as usize] += Vec4::from((wet.gradient, 0.0));
+        }
+        let of_block = |block: &[f32]| f64::from(block.iter().map(|excess| excess.max(0.0)).sum::<f32>());
+        let blocks: Vec<f64> = excesses.par_chunks(4 * BLOCK).map(of_block).collect();
+        self.survey.density_error = (blocks.iter().sum::<f64>() / cloud.count().max(1) as f64) as f32;
+    }
+}

@@ -1,0 +1,209 @@
+//! Where particles meet bodies and the tank. A distance field has no bumps, and costs nothing where it is dry.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::{Vec3, Vec4};
+use rayon::prelude::*;
+
+use super::cloud::{BLOCK, Cloud, Tag};
+use super::kernel::{Kernel, WallWeight};
+use super::scale::Scale;
+use crate::error::{Error, check_cancel};
+use crate::geometry::{Bounds, Patch, Solid};
+use crate::liquid::Liquid;
+use crate::rigid::{Bodies, Body};
+
+/// In spacings: the cell for which shapes are made barriers. Thin walls become 1.14 spacings thick, so that particles
+/// on both sides do not feel each other.
+pub(crate) const BARRIER_CELL: f32 = 0.65;
+/// A particle that comes nearer to a wall than this is put back.
+const CLEARANCE: f32 = 0.1;
+/// The most that one wall hides of another.
+const MOST_HIDDEN: f32 = 0.25;
+
+/// A particle near a wall.
+#[derive(Clone, Copy)]
+pub(super) struct Wet {
+    pub particle: u32,
+    /// The tank comes after the bodies.
+    pub body: u32,
+    pub distance: f32,
+    /// Away from the wall.
+    pub normal: Vec3,
+    /// How much of the wall counts: less where another is there too.
+    pub share: f32,
+    /// What it adds to the particle's density, and the gradient of that.
+    pub weight: f32,
+    pub gradient: Vec3,
+}
+
+#[derive(Clone)]
+pub(super) struct Barrier {
+    pub solid: Solid,
+    pub patches: Arc<[Patch]>,
+    /// Below 1 for a body that is smaller than a particle.
+    share: f32,
+}
+
+/// A side of the tank, up to a height.
+struct Side {
+    normal: Vec3,
+    /// Of the origin.
+    distance: f32,
+    top: f32,
+}
+
+pub(super) struct Walls {
+    scale: Scale,
+    pub weight: WallWeight,
+    sides: Vec<Side>,
+    /// By body, at the origin.
+    pub barriers: Vec<Option<Barrier>>,
+    /// Those that are there now, where they are.
+    pub placed: Vec<(usize, Barrier)>,
+}
+
+impl Walls {
+    pub fn new(
+        liquid: &Liquid,
+        kernel: &Kernel,
+        bodies: &[Body],
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
+        let scale = Scale::of(liquid);
+        let barrier = |body: &Body| {
+            check_cancel(cancel)?;
+            let made = body.shape.barrier(BARRIER_CELL * scale.spacing, scale.is_flat, cancel)?;
+            let across = body.shape.bounds().size().max_element() / scale.spacing;
+            let share = (across / 1.5).min(1.0).powf(kernel.dimensions());
+            Ok(Barrier { solid: made.solid, patches: made.patches, share })
+        };
+        let barriers = bodies.iter().map(|body| body.is_obstacle().then(|| barrier(body)).transpose());
+        let (size, sea) = (scale.local(liquid.tank.max), (liquid.sea_level - scale.origin.y) / scale.spacing);
+        let side = |side: usize| {
+            let (axis, is_high) = (side / 2, side % 2 == 1);
+            let normal = Vec3::AXES[axis] * if is_high { -1.0 } else { 1.0 };
+            let top = if liquid.open_sides[axis][side % 2] { sea } else { f32::INFINITY };
+            Side { normal, distance: f32::from(is_high) * size[axis], top }
+        };
+        let sides = (0..2 * kernel.dimensions() as usize).filter(|_| liquid.has_tank()).map(side);
+        Ok(Self {
+            scale,
+            weight: WallWeight::new(kernel),
+            sides: sides.filter(|side| side.top > 0.0).collect(),
+            barriers: barriers.collect::<Result<_, Error>>()?,
+            placed: Vec::new(),
+        })
+    }
+
+    /// Follows the bodies.
+    pub fn place(&mut self, bodies: &Bodies) {
+        let placed = |(body, barrier): (usize, &Option<Barrier>)| {
+            let barrier = barrier.as_ref().filter(|_| bodies.motion(body).is_some())?;
+            Some((body, Barrier { solid: barrier.solid.at(bodies.body(body).pose), ..barrier.clone() }))
+        };
+        self.placed = self.barriers.iter().enumerate().filter_map(placed).collect();
+    }
+
+    /// Hands `visit` each wall within `reach` of some particles: the particle, the body, its share, the distance and the normal.
+    fn visit(
+        &self,
+        positions: &[Vec4],
+        reach: f32,
+        counts: impl Fn(usize) -> bool,
+        mut visit: impl FnMut(usize, (usize, f32), f32, Vec3),
+    ) {
+        let (Scale { spacing, .. }, tank) = (self.scale, self.barriers.len());
+        for side in &self.sides {
+            let normal = side.normal.extend(0.0);
+            for (at, position) in positions.iter().enumerate() {
+                let distance = side.distance + normal.dot(*position);
+                if distance < reach && position.y < side.top && (distance > -1.5 || side.top.is_infinite()) {
+                    visit(at, (tank, 1.0), distance, side.normal);
+                }
+            }
+        }
+        let near = |bounds: Bounds| bounds.grown(reach * spacing);
+        let region = near(self.scale.bounds(positions));
+        for (body, barrier) in
+            self.placed.iter().filter(|(body, own)| counts(*body) && own.solid.nears(region))
+        {
+            let bounds = near(barrier.solid.bounds);
+            for (at, point) in positions.iter().map(|own| self.scale.world(own.truncate())).enumerate() {
+                let distance =
+                    if bounds.contains(point) { barrier.solid.distance(point) / spacing } else { reach };
+                if distance < reach {
+                    let normal = self.scale.in_plane(barrier.solid.normal(point, 0.2 * spacing));
+                    visit(at, (*body, barrier.share), distance, normal.normalize_or_zero());
+                }
+            }
+        }
+    }
+
+    /// In the order of the particles. The bodies that are not `solid` are left out.
+    pub fn wets(&self, cloud: &Cloud, is_solid: impl Fn(usize) -> bool + Sync) -> Vec<Wet> {
+        let of_block = |(number, positions): (usize, &[Vec4])| {
+            let mut wets = Vec::new();
+            self.visit(positions, 1.0, &is_solid, |at, (body, share), distance, normal| {
+                let (particle, body) = ((number * BLOCK + at) as u32, body as u32);
+                wets.push(Wet { particle, body, distance, normal, share, weight: 0.0, gradient: Vec3::ZERO });
+            });
+            wets.retain(|wet| cloud.tags[wet.particle as usize].body().is_none());
+            wets.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
+            wets.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|wets| self.weigh(wets));
+            wets
+        };
+        cloud.positions.par_chunks(BLOCK).enumerate().map(of_block).collect::<Vec<_>>().concat()
+    }
+
+    /// One particle's walls, nearest first. Those that face one way count once, and those at right angles share a corner.
+    fn weigh(&self, wets: &mut [Wet]) {
+        for at in 0..wets.len() {
+            let (nearer, [wet, ..]) = wets.split_at_mut(at) else { return };
+            for other in nearer.iter() {
+                wet.share *= 1.0 - other.share * other.normal.dot(wet.normal).max(0.0).powi(2);
+            }
+            let [weight, slope] = self.weight.at(wet.distance).map(|own| own * wet.share);
+            (wet.weight, wet.gradient) = (weight, slope * wet.normal);
+            for other in nearer {
+                let square = 1.0 - other.normal.dot(wet.normal).powi(2);
+                let [own, theirs] =
+                    [weight, other.weight].map(|weight| 1.0 - square * weight.min(MOST_HIDDEN));
+                (wet.weight, wet.gradient) = (wet.weight * theirs, wet.gradient * theirs);
+                other.gradient *= own;
+            }
+        }
+    }
+
+    /// Puts back the liquid that pressure did not keep out. `speed_of` is a body's velocity at a point.
+    pub fn confine(&self, cloud: &mut Cloud, speed_of: impl Fn(usize, Vec3) -> Vec3 + Sync) {
+        let blocks = cloud.positions.par_chunks_mut(BLOCK).zip(cloud.velocities.par_chunks_mut(BLOCK));
+        blocks.zip(cloud.tags.par_chunks(BLOCK)).for_each(|((positions, velocities), tags): (_, &[Tag])| {
+            for _ in 0..3 {
+                let mut hits = Vec::new();
+                self.visit(
+                    positions,
+                    0.99 * CLEARANCE,
+                    |_| true,
+                    |at, (body, share), distance, normal| {
+                        hits.extend(
+                            (share == 1.0 && tags[at].solid == 0).then_some((at, body, distance, normal)),
+                        );
+                    },
+                );
+                // Bodies first, so that the tank has the last word.
+                hits.reverse();
+                for &(at, body, distance, normal) in &hits {
+                    let closing =
+                        (speed_of(body, positions[at].truncate()) - velocities[at].truncate()).dot(normal);
+                    positions[at] += ((CLEARANCE - distance) * normal).extend(0.0);
+                    velocities[at] += (closing.max(0.0) * normal).extend(0.0);
+                }
+                if hits.is_empty() {
+                    break;
+                }
+            }
+        });
+    }
+}
