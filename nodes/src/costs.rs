@@ -61,5 +61,7 @@ pub fn particle_stepping(liquid: &Liquid) -> Demand {
     let (particles, mut demand) = (typical_particles(liquid), Demand::default());
     (demand.cpu_seconds, demand.gpu_seconds) =
         (CPU_PARTICLE_STEP.of(particles), GPU_PARTICLE_STEP.of(particles));
+    let buffers = flotsam_gpu::Demand::of(liquid);
+    (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
     demand
 }

@@ -29,6 +29,12 @@ pub fn fill_descriptor() -> Descriptor {
     Source::descriptor("fill", "Fill", fill, help, Some(shape))
         .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", ALONG_OWN_AXES))
         .param(dry_hulls_param(false))
+        .param(ParamSpec::vector(
+            "spin",
+            [0.0; 3],
+            "°/s",
+            "Of the liquid about the shape's centre, along its own axes.",
+        ))
 }
 
 pub fn level_descriptor() -> Descriptor {
@@ -73,6 +79,7 @@ fn shaped(context: &Context, velocity: Vec3) -> Result<(Placed, Emitter), Diagno
 fn fill(context: &Context) -> Result<Data, Diagnostic> {
     let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
     placed.expect_still(context, "An inflow can move");
+    emitter.spin = context.vec3("spin").map(f32::to_radians);
     emitter.is_connected = context.flag("dry_hulls");
     Ok(Arc::new(Source::new(context, emitter, None)))
 }

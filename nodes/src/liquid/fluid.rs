@@ -7,6 +7,7 @@ use flotsam_graph::{Context, Diagnostic, Input, ParamSpec, Placement};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, Liquid, Material};
+use flotsam_sim::particles::Method;
 
 use super::changes::Changer;
 use super::material::Stuff;
@@ -48,7 +49,11 @@ pub fn describe(
 ) -> Result<Fluid, Diagnostic> {
     liquid.density = context.f32("density");
     let sources: Vec<Arc<Source>> = context.inputs("emitters");
-    if sources.is_empty() {
+    // With no liquid, SPH still serves for its monolithic contacts, and melting makes liquid of bodies.
+    let has_other_use = liquid.particles.as_ref().is_some_and(|own| {
+        !own.changes.is_empty() || (own.method == Method::Sph && method == CouplingMethod::Monolithic)
+    });
+    if sources.is_empty() && !has_other_use {
         context.warn(Diagnostic::warning("no emitter is wired, so there is no liquid"));
     }
     let stuffs = mix(context, &sources, &mut liquid);

@@ -7,6 +7,7 @@
 mod runtime;
 mod blocks;
 mod liquid;
+mod particles;
 mod surface;
 #[cfg(test)]
 mod tests;

@@ -40,6 +40,8 @@ struct Fill {
     solid: Solid,
     /// In cells a second.
     velocity: Vec3,
+    /// In rad/s, about a point in cells.
+    spin: (Vec3, Vec3),
     source: u8,
     flood: Option<Flood>,
 }
@@ -61,7 +63,10 @@ pub(crate) fn fill(
         let fineness = if liquid.particles.is_some() { 2.0 } else { 1.0 };
         let flood =
             has_walls.then(|| Flood::new(domain.refined(fineness), &solid, obstacles, cancel)).transpose()?;
-        fills.push(Fill { solid, velocity, source: fill.source as u8, flood });
+        let (axis, centre) =
+            (fill.pose.rotation * fill.spin, fill.pose.apply(fill.shape.mass().centre.as_vec3()));
+        let spin = (if domain.is_flat() { Vec3::Z * axis.z } else { axis }, domain.local(centre));
+        fills.push(Fill { solid, velocity, spin, source: fill.source as u8, flood });
     }
     let region = |key: IVec3| {
         let corner = domain.corner(key);
@@ -81,16 +86,7 @@ pub(crate) fn fill(
         check_cancel(cancel)?;
         let fills: Vec<_> = fills.iter().filter(|fill| fill.solid.nears(region(key))).collect();
         let obstacles: Vec<_> = obstacles.iter().filter(|obstacle| obstacle.nears(region(key))).collect();
-        Ok((
-            key,
-            fill_tile(
-                &domain,
-                key,
-                &fills,
-                &obstacles,
-                (JITTER * f32::from(liquid.particles.is_none()), liquid.seed),
-            ),
-        ))
+        Ok((key, fill_tile(&domain, key, &fills, &obstacles, (liquid.particles.is_some(), liquid.seed))))
     };
     keys.into_par_iter().map(fill_near).collect()
 }
@@ -101,7 +97,7 @@ fn fill_tile(
     key: IVec3,
     fills: &[&Fill],
     obstacles: &[&Obstacle],
-    (jitter, seed): (f32, u32),
+    (is_gridless, seed): (bool, u32),
 ) -> Vec<Newcomer> {
     let (corner, site) = (domain.corner(key), site_size(domain));
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
@@ -121,7 +117,7 @@ fn fill_tile(
             .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(middle))))
         {
             if liquid == 0.0 {
-                first = (fill.velocity, fill.source);
+                first = (fill.velocity + fill.spin.0.cross(middle - fill.spin.1), fill.source);
             }
             liquid += covered(fill.solid.distance(domain.world(middle)) / domain.cell());
         }
@@ -129,9 +125,20 @@ fn fill_tile(
             obstacles.iter().map(|obstacle| covered(obstacle.distance(domain, middle))).fold(0.0, f32::max);
         // A fill that ends at a wall is cut once, not by both.
         if dither(key * sites + place) < liquid.min((size / site).element_product()) * (1.0 - solid) {
-            let mut stray = jitter * (scatter(key * sites + place, seed) - 0.5);
+            let mut stray = JITTER * f32::from(!is_gridless) * (scatter(key * sites + place, seed) - 0.5);
             stray.z *= f32::from(!domain.is_flat());
-            let position = (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
+            let mut position =
+                (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
+            // With no grid to carry it out, a particle in a body is put beside it, if that is still in the fill.
+            for obstacle in obstacles.iter().filter(|_| is_gridless) {
+                let depth = 0.5 * site.x - obstacle.distance(domain, corner + position);
+                position += depth.max(0.0) * obstacle.normal(domain, corner + position);
+            }
+            let is_filled =
+                |fill: &&Fill| fill.solid.distance(domain.world(corner + position)) < 0.3 * domain.cell();
+            if is_gridless && !fills.iter().any(is_filled) {
+                continue;
+            }
             particles.push(Newcomer { position, velocity: first.0, source: first.1 });
         }
     }

@@ -159,7 +159,12 @@ impl LiquidFrame {
 
     /// The cell, in metres, that its solver made bodies watertight for.
     pub(crate) fn barrier_cell(&self) -> f32 {
-        self.cell() * if self.gridless.is_some() { 0.5 * crate::particles::BARRIER_CELL } else { 1.0 }
+        self.cell()
+            * if self.gridless.is_some() {
+                0.5 * crate::particles::barrier_cell(self.domain.is_flat())
+            } else {
+                1.0
+            }
     }
 
     /// The grid, each tile's key and number of particles, and the codes of their positions.

@@ -39,6 +39,8 @@ pub struct Emitter {
     pub inherit: f32,
     /// For a fill: whether only the largest connected space is filled, which leaves the insides of hulls dry.
     pub is_connected: bool,
+    /// For a fill: in rad/s about its centre of mass, along its own axes.
+    pub spin: Vec3,
 }
 
 impl Emitter {
@@ -52,6 +54,7 @@ impl Emitter {
             flow: 0.0,
             inherit: 1.0,
             is_connected: false,
+            spin: Vec3::ZERO,
         }
     }
 

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, OF_BODY, Tag};
 use super::samples::within;
-use super::walls::BARRIER_CELL;
+use super::walls::FIELD_CELL;
 use super::{Change, ChangeState, Process, Solver};
 use crate::error::Error;
 use crate::geometry::Solid;
@@ -82,7 +82,7 @@ impl Solver {
             }
             let lightness = self.stuffs[0].mass * self.liquid.density / body.density;
             let spacing = scale.spacing * lightness.powf(self.kernel.dimensions().recip());
-            let solid = body.shape.solid(BARRIER_CELL * scale.spacing, cancel)?;
+            let solid = body.shape.solid(FIELD_CELL * scale.spacing, cancel)?;
             let middle =
                 scale.is_flat.then(|| frame.pose.inverse().apply(frame.centre.with_z(scale.origin.z)).z);
             let mut points = within(&body.shape, &solid, spacing, middle);

@@ -109,8 +109,9 @@ impl Rows {
     }
 
     pub(super) fn key(&self, position: Vec3) -> i64 {
-        let place = (position * Vec3::new(ROW_STEPS, self.width.recip(), self.width.recip())).floor();
-        Self::shift(place.as_ivec3().to_array().map(|own| i64::from(own) + (1 << (FIELD_BITS - 1))))
+        let place = position * Vec3::new(ROW_STEPS, self.width.recip(), self.width.recip());
+        // The shift makes every place positive, so that the cast rounds down.
+        Self::shift(place.to_array().map(|own| (f64::from(own) + f64::from(1 << (FIELD_BITS - 1))) as i64))
     }
 
     /// What a move by places, layers and rows adds to a key.
@@ -118,9 +119,14 @@ impl Rows {
         x + (z << FIELD_BITS) + (y << (2 * FIELD_BITS))
     }
 
+    /// How many rows to each side come within `reach` of one.
+    pub fn span(&self, reach: f32) -> i64 {
+        (reach / self.width - 1e-4).ceil() as i64
+    }
+
     /// What leads from a row to each of those that come within `reach` of it, in rising order.
     pub(super) fn around(&self, reach: f32, is_flat: bool) -> impl Iterator<Item = i64> + use<> {
-        let far = (reach / self.width - 1e-4).ceil() as i64;
+        let far = self.span(reach);
         let deep = if is_flat { 0 } else { far };
         (-far..=far).flat_map(move |y| (-deep..=deep).map(move |z| Self::shift([0, y, z])))
     }

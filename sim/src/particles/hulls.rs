@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::movers::Movers;
 use super::samples::on_surface;
 use super::scale::Scale;
-use super::walls::BARRIER_CELL;
+use super::walls::FIELD_CELL;
 use crate::error::Error;
 use crate::geometry::{Bounds, Pose, Primitive, Shape, Solid};
 use crate::rigid::{Bodies, Body};
@@ -113,7 +113,7 @@ impl Hulls {
     fn prepare(&self, body: usize, moves: bool, cancel: &AtomicBool) -> Result<(), Error> {
         let (Forms { shape, patches, solid }, spacing) = (&*self.forms[body].0, self.scale.spacing);
         if solid.get().is_none() {
-            _ = solid.set(shape.solid(BARRIER_CELL * spacing, cancel)?);
+            _ = solid.set(shape.solid(FIELD_CELL * spacing, cancel)?);
         }
         if moves && patches.get().is_none() {
             let (mut samples, patch) = (on_surface(shape, spacing, cancel)?, |point: &Vec3| {
@@ -250,7 +250,7 @@ mod tests {
 
     #[test]
     fn a_particle_has_its_rest_density_where_it_touches() {
-        let kernel = Kernel::spline(false);
+        let kernel = Kernel::SPLINE;
         for distance in [0.3, LAYER_DEPTH, 1.4] {
             assert!((layer(distance) - kernel.layer(distance)[0] / kernel.layer(0.0)[0]).abs() < 0.01);
         }

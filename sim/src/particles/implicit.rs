@@ -14,68 +14,74 @@ use super::kernel::Kernel;
 use super::kernels::Kernels;
 use super::movers::Movers;
 use super::neighbours::Vectors;
+use super::survey::Survey;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 
 const MOST_ITERATIONS: u32 = 2000;
-const STRETCH: usize = 4 * BLOCK;
+const STRETCH: usize = 16 * BLOCK;
 
-/// Solves `mass × (velocity − start) + resistance(velocity) = 0`, from a guess in `velocities`. `resist` is told whether
-/// to include its constant part. Returns the iterations, and whether velocities are then within `slack` on average.
+/// Solves `impulses + resistance(start + respond(impulses)) = 0`, from a guess at those impulses. `respond` turns them into
+/// changes of velocity, and `resist` is told whether to include its constant part. Returns the iterations, and whether
+/// velocities are then within `slack` on average.
 ///
-/// Masses are the only preconditioner, so every iterate has the momenta of the guess.
+/// `respond` is the only preconditioner, so every iterate has the momenta of the guess.
 pub(super) fn solve(
-    (starts, velocities): (&[Vec4], &mut [Vec4]),
-    gradients: &[Vec4],
+    (velocities, impulses): (&mut [Vec4], &mut [Vec4]),
+    respond: impl Fn(&[Vec4], &mut [Vec4]),
     mut resist: impl FnMut(&[Vec4], bool, &mut [Vec4]) -> Result<(), Error>,
     slack: f32,
     cancel: &AtomicBool,
 ) -> Result<(u32, bool), Error> {
-    let total = |sums: Vec<f32>| sums.into_iter().map(f64::from).sum::<f64>();
-    let mut image = vec![Vec4::ZERO; starts.len()];
+    let [mut image, mut answer] = [(); 2].map(|()| vec![Vec4::ZERO; velocities.len()]);
+    respond(impulses, &mut answer);
+    combine(velocities, &answer, |own, more| own + more);
     resist(velocities, true, &mut image)?;
-    // The residuals are kept divided by the masses.
-    let residual = |at: usize| starts[at] - velocities[at] - image[at] * gradients[at].w;
-    let mut residuals: Vec<Vec4> =
-        (0..starts.len()).into_par_iter().with_min_len(STRETCH).map(residual).collect();
-    let energy = |(own, gradients): (&[Vec4], &[Vec4])| {
-        own.iter().zip(gradients).map(|(own, gradient)| own.length_squared() / gradient.w).sum::<f32>()
-    };
-    let mut norm =
-        total(residuals.par_chunks(STRETCH).zip(gradients.par_chunks(STRETCH)).map(energy).collect());
-    let (mut heading, enough) = (residuals.clone(), f64::from(slack * slack) * starts.len() as f64);
+    let mut residual = impulses.to_vec();
+    combine(&mut residual, &image, |own, resisted| -own - resisted);
+    respond(&residual, &mut answer);
+    // The direction is kept both as impulses and as the velocities that they give.
+    let (mut push, mut heading, mut norm) = (residual.clone(), answer.clone(), dot(&residual, &answer));
     for iteration in 0..MOST_ITERATIONS {
         check_cancel(cancel)?;
-        if norm <= enough || !norm.is_finite() {
+        if norm <= f64::from(slack * slack) * velocities.len() as f64 || !norm.is_finite() {
             return Ok((iteration, true));
         }
         resist(&heading, false, &mut image)?;
-        let parts =
-            image.par_chunks_mut(STRETCH).zip(heading.par_chunks(STRETCH)).zip(gradients.par_chunks(STRETCH));
-        let curvatures = parts.map(|((images, heading), gradients)| {
-            let terms = images.iter_mut().zip(heading).zip(gradients).map(|((image, own), gradient)| {
-                *image = *image * gradient.w + own;
-                image.dot(*own) / gradient.w
-            });
-            terms.sum::<f32>()
-        });
-        let length = (norm / total(curvatures.collect())) as f32;
-        let parts = velocities.par_chunks_mut(STRETCH).zip(residuals.par_chunks_mut(STRETCH)).enumerate();
-        let norms = parts.map(|(number, (velocities, residuals))| {
-            let first = number * STRETCH;
-            velocities.iter_mut().zip(&heading[first..]).for_each(|(own, heading)| *own += length * heading);
-            residuals.iter_mut().zip(&image[first..]).for_each(|(own, image)| *own -= length * image);
-            energy((residuals, &gradients[first..]))
-        });
-        let next = total(norms.collect());
+        combine(&mut image, &push, |resisted, own| resisted + own);
+        let length = (norm / dot(&heading, &image)) as f32;
+        combine(velocities, &heading, |own, way| own + length * way);
+        combine(impulses, &push, |own, way| own + length * way);
+        combine(&mut residual, &image, |own, way| own - length * way);
+        respond(&residual, &mut answer);
+        let next = dot(&residual, &answer);
         let kept = (next / std::mem::replace(&mut norm, next)) as f32;
-        heading
-            .par_iter_mut()
-            .zip(&residuals)
-            .with_min_len(STRETCH)
-            .for_each(|(own, new)| *own = new + kept * *own);
+        combine(&mut push, &residual, |own, new| new + kept * own);
+        combine(&mut heading, &answer, |own, new| new + kept * own);
     }
     Ok((MOST_ITERATIONS, false))
+}
+
+pub(super) fn combine(own: &mut [Vec4], other: &[Vec4], with: impl Fn(Vec4, Vec4) -> Vec4 + Sync) {
+    own.par_chunks_mut(STRETCH).zip(other.par_chunks(STRETCH)).for_each(|(own, other)| {
+        own.iter_mut().zip(other).for_each(|(own, other)| *own = with(*own, *other));
+    });
+}
+
+fn dot(a: &[Vec4], b: &[Vec4]) -> f64 {
+    let of_part =
+        |(a, b): (&[Vec4], &[Vec4])| a.iter().zip(b).map(|(a, b)| a * b).sum::<Vec4>().element_sum();
+    let parts: Vec<f32> = a.par_chunks(STRETCH).zip(b.par_chunks(STRETCH)).map(of_part).collect();
+    parts.into_iter().map(f64::from).sum()
+}
+
+impl Survey {
+    /// The changes of velocity that impulses give to liquid and to floes.
+    pub fn respond(&self, positions: &[Vec4], impulses: &[Vec4], out: &mut [Vec4]) {
+        out.copy_from_slice(impulses);
+        combine(out, &self.system.gradients, |impulse, gradient| impulse * gradient.w);
+        self.floes.stiffen(positions, out);
+    }
 }
 
 /// A particle that a wall drags.
@@ -110,7 +116,8 @@ impl Solver {
         let drag = |wet: &super::walls::Wet| {
             let (particle, body) = (wet.particle as usize, wet.body as usize);
             let grip =
-                of(&cloud.tags[particle]) * (wet.weight / whole).min(1.2) / (wet.distance.max(0.3) + slip);
+                of(&cloud.tags[particle]) * (wet.weight / whole).min(1.2) * f32::from(wet.distance < 1.0)
+                    / (wet.distance.max(0.3) + slip);
             Drag {
                 particle,
                 body,

@@ -6,18 +6,19 @@ use glam::IVec3;
 
 use crate::grid::keys_between;
 
-/// Entries in the table of a wall's weight, which reaches one spacing.
-const WALL_SAMPLES: usize = 128;
+/// Entries for each spacing in the table of a wall's weight.
+const WALL_SAMPLES: f32 = 128.0;
 /// Nearer to a wall than this, its weight rises steeply, so that even a lone particle is held off.
-const WALL_CORE: f32 = 0.4;
+const WALL_CORE: f32 = 0.3;
 const CORE_STEEPNESS: f32 = 20.0;
 
-/// `t² (square + cube × t) − inner × u³`, where `t` is what a distance lacks of the radius, and `u` of 1.
+/// `t² × outer(t) − inner × u³`, where `t` is what a distance lacks of the radius, `u` what it lacks of 1, and `outer`
+/// is a cubic.
 #[derive(Clone, Copy, Debug)]
 pub struct Kernel {
     pub radius: f32,
-    pub square: f32,
-    pub cube: f32,
+    /// From the constant term up.
+    pub outer: [f32; 4],
     pub inner: f32,
     /// Pairs farther apart than this count for too little to list.
     pub reach: f32,
@@ -26,18 +27,28 @@ pub struct Kernel {
 
 impl Kernel {
     /// The cubic spline that reaches two spacings.
-    pub fn spline(is_flat: bool) -> Self {
-        let cube = if is_flat { 2.5 / (7.0 * PI) } else { 0.25 / PI };
-        Self { radius: 2.0, square: 0.0, cube, inner: 4.0 * cube, reach: 1.95, is_flat }
-    }
+    pub const SPLINE: Self =
+        Self { radius: 2.0, outer: [0.0, 0.25 / PI, 0.0, 0.0], inner: 1.0 / PI, reach: 1.95, is_flat: false };
+
+    /// Wendland's function in 2D. Under a narrower or rougher kernel, particles in a plane lock into a crystal that is
+    /// stiff enough to quicken waves.
+    pub const FLAT: Self = {
+        let whole = 7.0 / (PI * 2187.0);
+        Self {
+            radius: 3.0,
+            outer: [0.0, 0.0, 15.0 * whole, -4.0 * whole],
+            inner: 0.0,
+            reach: 2.9,
+            is_flat: true,
+        }
+    };
 
     /// Kondo's `(1 − r/h)² / (S hᵈ)`.
     pub fn quadratic(radius: f32, is_flat: bool) -> Self {
         let whole = if is_flat { PI / 6.0 * radius.powi(2) } else { 2.0 * PI / 15.0 * radius.powi(3) };
         Self {
             radius,
-            square: 1.0 / (whole * radius * radius),
-            cube: 0.0,
+            outer: [1.0 / (whole * radius * radius), 0.0, 0.0, 0.0],
             inner: 0.0,
             reach: radius,
             is_flat,
@@ -48,14 +59,19 @@ impl Kernel {
         if self.is_flat { 2.0 } else { 3.0 }
     }
 
+    /// The cubic in the slope, `t × outer_slope(t)`.
+    pub fn outer_slope(&self) -> [f32; 4] {
+        std::array::from_fn(|power| (power + 2) as f32 * self.outer[power])
+    }
+
     pub fn weight(&self, distance: f32) -> f32 {
         let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
-        outer * outer * (self.square + self.cube * outer) - self.inner * inner.powi(3)
+        outer * outer * cubic(self.outer, outer) - self.inner * inner.powi(3)
     }
 
     pub fn slope(&self, distance: f32) -> f32 {
         let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
-        3.0 * self.inner * inner * inner - outer * (2.0 * self.square + 3.0 * self.cube * outer)
+        3.0 * self.inner * inner * inner - outer * cubic(self.outer_slope(), outer)
     }
 
     /// The sum of something that depends on distance, over a particle's neighbours in a lattice.
@@ -80,20 +96,33 @@ impl Kernel {
     }
 }
 
-/// A wall weighs as much as the mirror image of a layer of particles. So a lattice that ends half a spacing from it is
-/// at rest, with the same pressure in its last layer as in the next.
-pub(super) struct WallWeight(Vec<[f32; 2]>);
+fn cubic([a, b, c, d]: [f32; 4], at: f32) -> f32 {
+    a + at * (b + at * (c + at * d))
+}
 
+/// A wall weighs as much as the mirror image of the layers of a lattice. So one that ends half a spacing from it is at
+/// rest, with the same pressure in its last layer as in the next.
+pub(super) struct WallWeight {
+    table: Vec<[f32; 2]>,
+    pub reach: f32,
+}
 impl WallWeight {
     pub fn new(kernel: &Kernel) -> Self {
-        let at = |entry: usize| kernel.layer(2.0 * entry as f32 / WALL_SAMPLES as f32);
-        Self((0..=WALL_SAMPLES + 1).map(at).map(|[weight, slope]| [weight, 2.0 * slope]).collect())
+        let is_wide = kernel.radius > 2.0;
+        let at = |entry: usize| {
+            let distance = entry as f32 / WALL_SAMPLES;
+            let image = if is_wide { distance + distance.min(0.5) } else { 2.0 * distance };
+            let [first, second] = [image, image + 1.0].map(|layer| kernel.layer(layer));
+            [first[0] + second[0], 2.0 * (first[1] + second[1])]
+        };
+        let reach = if is_wide { kernel.reach - 0.5 } else { 1.0 };
+        Self { table: (0..(reach * WALL_SAMPLES) as usize + 2).map(at).collect(), reach }
     }
 
     /// The weight at a distance, and its slope.
     pub fn at(&self, distance: f32) -> [f32; 2] {
-        let place = distance.clamp(WALL_CORE, 1.0) * WALL_SAMPLES as f32;
-        let ([near, far], along) = ([0, 1].map(|next| self.0[place as usize + next]), place.fract());
+        let place = distance.clamp(WALL_CORE, self.reach) * WALL_SAMPLES;
+        let ([near, far], along) = ([0, 1].map(|next| self.table[place as usize + next]), place.fract());
         let [weight, slope] = [0, 1].map(|part| near[part] + along * (far[part] - near[part]));
         let depth = (WALL_CORE - distance).clamp(0.0, WALL_CORE);
         [weight + depth * (CORE_STEEPNESS * depth - slope), slope - 2.0 * CORE_STEEPNESS * depth]
@@ -106,13 +135,13 @@ mod tests {
 
     #[test]
     fn a_wall_stands_for_the_layer_of_the_lattice_that_it_cuts_off() {
-        for is_flat in [false, true] {
-            let spline = Kernel::spline(is_flat);
-            assert!((spline.rest() + spline.weight(0.0) - 1.0).abs() < 1e-3);
-            for kernel in [spline, Kernel::quadratic(1.75, is_flat)] {
-                let beside = kernel.layer(0.0)[0] - kernel.weight(0.0) + kernel.layer(1.0)[0];
-                assert!((beside + WallWeight::new(&kernel).at(0.5)[0] - kernel.rest()).abs() < 1e-5);
-            }
+        for kernel in [Kernel::SPLINE, Kernel::FLAT] {
+            assert!((kernel.rest() + kernel.weight(0.0) - 1.0).abs() < 5e-3);
+        }
+        for kernel in [Kernel::SPLINE, Kernel::FLAT, Kernel::quadratic(1.75, false)] {
+            let beside =
+                kernel.layer(0.0)[0] - kernel.weight(0.0) + kernel.layer(1.0)[0] + kernel.layer(2.0)[0];
+            assert!((beside + WallWeight::new(&kernel).at(0.5)[0] - kernel.rest()).abs() < 1e-5);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The work that goes over every pair of particles, which any device may do.
 
+use fearless_simd::prelude::*;
 use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 
@@ -8,7 +9,7 @@ use super::kernel::Kernel;
 use super::neighbours::{Neighbours, Sums, Vectors, for_each_list};
 use crate::error::Error;
 use crate::report::Report;
-use crate::simd::vectorised;
+use crate::simd::{Lanes, WIDTH, splat, vectorised};
 
 /// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
 #[derive(Default)]
@@ -29,6 +30,15 @@ pub struct Sweep {
     /// The error that is left, and the squared size of its change as an energy.
     pub error: f32,
     pub norm: f32,
+}
+
+impl std::iter::Sum for Sweep {
+    fn sum<Parts: Iterator<Item = Self>>(parts: Parts) -> Self {
+        parts.fold(Self::default(), |all, own| Self {
+            error: all.error + own.error,
+            norm: all.norm + own.norm,
+        })
+    }
 }
 
 pub trait Kernels: Send {
@@ -92,7 +102,7 @@ pub struct CpuKernels {
 
 /// How hard two particles attract each other (Akinci et al. 2013). Nearer than about half a spacing they repel.
 pub fn cohesion(distance: f32) -> f32 {
-    let bump = (distance * (2.0 - distance)).powi(3);
+    let bump = (distance * (2.0 - distance).max(0.0)).powi(3);
     if distance > 1.0 { bump } else { 2.0 * bump - 1.0 }
 }
 
@@ -157,6 +167,10 @@ impl Kernels for CpuKernels {
 
     fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
         let (impulses, gradients) = (&self.impulses[..], &system.gradients[..]);
+        if impulses.iter().all(|&impulse| impulse == 0.0) {
+            self.pushed.copy_from_slice(velocities);
+            return Ok(vec![0.0; system.wet.len()]);
+        }
         for_each_list!(self.gradients, self.pushed, |simd, at, list| {
             let own = gradients[at];
             velocities[at]
@@ -178,25 +192,31 @@ impl Kernels for CpuKernels {
                     let at = first + within;
                     *change = system.gradients[at].dot(pushed[at]) - block.list(within).dotted(simd, pushed);
                 }
-                let mut sums = [[0.0f32; 8]; 2];
-                let known = sources[first..].iter().zip(&system.gains[first..]).zip(&impulses[first..]);
-                for (within, (change, ((source, gain), impulse))) in changes.iter_mut().zip(known).enumerate()
-                {
-                    let rate = if *gain > 0.0 { *change + source } else { 0.0 };
-                    *change = (gain * rate).max(-impulse);
-                    sums[0][within % 8] += rate.max(0.0);
-                    sums[1][within % 8] += *change * *change / gain.max(1e-20);
+                let (mut known, mut sums) = ([Lanes::default(); 4], [splat(simd, 0.0); 2]);
+                for (part, changes) in changes.chunks_mut(WIDTH).enumerate() {
+                    let (from, count) = (first + part * WIDTH, changes.len());
+                    let all = [&*changes, &sources[from..], &system.gains[from..], &impulses[from..]];
+                    for (known, values) in known.iter_mut().zip(all) {
+                        match values.first_chunk() {
+                            Some(whole) => known.0 = *whole,
+                            None => {
+                                known.0 =
+                                    std::array::from_fn(|lane| if lane < count { values[lane] } else { 0.0 })
+                            }
+                        }
+                    }
+                    let (gain, impulse) = (known[2].load(simd), known[3].load(simd));
+                    let rate =
+                        gain.simd_gt(0.0).select(known[0].load(simd) + known[1].load(simd), splat(simd, 0.0));
+                    let change = (gain * rate).max(-impulse);
+                    sums = [sums[0] + rate.max(0.0), sums[1] + change * change / gain.max(1e-20)];
+                    changes.copy_from_slice(&change.as_slice()[..count]);
                 }
-                [sweep.error, sweep.norm] = sums.map(|sums| sums.iter().sum());
+                [sweep.error, sweep.norm] = [sums[0].reduce_sum(), sums[1].reduce_sum()];
             });
             sweep
         });
-        let sweeps: Vec<Sweep> = sweeps.collect();
-
-        Ok(Sweep {
-            error: sweeps.iter().map(|own| own.error).sum(),
-            norm: sweeps.iter().map(|own| own.norm).sum(),
-        })
+        Ok(sweeps.collect::<Vec<_>>().into_iter().sum())
     }
 
     fn advance(&mut self, momentum: f32) {

@@ -140,6 +140,21 @@ impl Movers {
         }
     }
 
+    /// How the twist of each body would change with these impulses from the liquid.
+    pub fn answers(&self, impulses: &[Wrench]) -> Vec<Wrench> {
+        let mut answers = vec![Wrench::default(); impulses.len()];
+        for (island, response) in self.islands.iter().zip(&self.responses) {
+            // One gain keeps the answer symmetric.
+            let gain = island.members.iter().map(|&body| self.all[body].gain).fold(0.0, f32::max);
+            let twists = &response.mobility
+                * stacked(island.members.iter().map(|&body| impulses[body].times(gain).wide()));
+            for (&body, twist) in island.members.iter().zip(twists.as_slice().chunks(6)) {
+                answers[body] = Wrench::narrow(&Six::from_column_slice(twist));
+            }
+        }
+        answers
+    }
+
     /// Ends a solve.
     pub fn take(&mut self) {
         for mover in &mut self.all {

@@ -1,12 +1,13 @@
 //! Moving particle hydrodynamics (Kondo 2021), with passively moving solids (Negishi et al. 2024).
 //!
 //! Pressure is `λ × the rate of compression + κ × the compression`. The first part and viscosity are implicit, in one
-//! symmetric system. The particles that fill a body take that step too, and what they gain goes to the body.
+//! symmetric system. The particles that fill a body take part in it, and are made rigid again in every iteration: after
+//! the last alone, they would jump back into the liquid, and that compression would be new energy.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::{Vec3, Vec4};
+use glam::{DVec3, Vec3, Vec4};
 use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
@@ -16,7 +17,7 @@ use super::movers::Movers;
 use super::neighbours::{Neighbours, Vectors, for_each_list};
 use super::samples::within;
 use super::scale::Scale;
-use super::walls::BARRIER_CELL;
+use super::walls::FIELD_CELL;
 use super::{Method, Solver};
 use crate::Coupling;
 use crate::error::Error;
@@ -30,6 +31,9 @@ pub(super) const VISCOUS_RADIUS: f32 = 3.5;
 const COMPRESSION: f32 = 0.003;
 /// `λ` is at least this many times `κ` times the step. Under 1, the explicit part of the pressure would add energy.
 const LEAST_BULK_VISCOSITY: f32 = 1.5;
+
+/// The most spacings that sound may cross in a step. With more, what the step leaves out of the compression adds energy.
+pub(super) const SOUND_TRAVEL: f32 = 6.0;
 
 impl Liquid {
     /// Of an MPH liquid, in pascals.
@@ -52,8 +56,8 @@ type Filling = Arc<[(Vec3, f32)]>;
 /// The bodies that are made of particles.
 pub(super) struct Interiors {
     scale: Scale,
-    /// By body, with the mass of each particle.
-    all: Vec<Option<(Filling, f32)>>,
+    /// By body.
+    all: Vec<Option<Filling>>,
 }
 
 impl Interiors {
@@ -70,7 +74,7 @@ impl Interiors {
             if !(liquid.bulk_modulus().is_some() && is_moved && is_solid) {
                 return Ok(None);
             }
-            let solid = body.shape.solid(BARRIER_CELL * scale.spacing, cancel)?;
+            let solid = body.shape.solid(FIELD_CELL * scale.spacing, cancel)?;
             let middle =
                 scale.is_flat.then(|| body.pose.inverse().apply(body.pose.position.with_z(scale.origin.z)).z);
             let (mut cloud, mut rows, mut sums) = (Cloud::default(), Rows::new(kernel.radius), Vec::new());
@@ -85,9 +89,7 @@ impl Interiors {
                 let outside = wall.at((-solid.distance(point) / scale.spacing).max(0.5))[0];
                 (point, (sums.weight + outside - kernel.rest()).max(0.0))
             });
-            let depth = if scale.is_flat { liquid.tank.size().z / body.shape.bounds().size().z } else { 1.0 };
-            let mass = body.mass() * depth / (scale.mass * body.coupling_strength * cloud.count() as f32);
-            Ok((cloud.count() > 0).then(|| (particles.collect(), mass)))
+            Ok((cloud.count() > 0).then(|| particles.collect()))
         };
         Ok(Self { scale, all: bodies.iter().map(interior).collect::<Result<_, Error>>()? })
     }
@@ -98,10 +100,6 @@ impl Interiors {
 
     pub fn is_empty(&self) -> bool {
         self.all.iter().all(Option::is_none)
-    }
-
-    pub fn mass(&self, body: usize) -> f32 {
-        self.all[body].as_ref().map_or(1.0, |(_, mass)| *mass)
     }
 
     pub fn remove(&self, cloud: &mut Cloud) {
@@ -116,7 +114,7 @@ impl Interiors {
         for (body, interior) in self.all.iter().enumerate().filter(|(body, _)| bodies.motion(*body).is_some())
         {
             let pose = bodies.body(body).pose;
-            for &(point, allowance) in interior.iter().flat_map(|(filling, _)| filling.iter()) {
+            for &(point, allowance) in interior.iter().flat_map(|filling| filling.iter()) {
                 let tag = Tag { allowance, solid: OF_BODY | body as u32, ..Tag::default() };
                 cloud.push(self.scale.local(pose.apply(point)), Vec3::ZERO, tag);
             }
@@ -184,33 +182,51 @@ impl Solver {
 
         // The guess is what the last step's pressure would do.
         tags.par_iter().with_min_len(4 * BLOCK).map(|tag| dt * tag.pressure).collect_into_vec(impulses);
-        let (starts, mut spare) = (velocities.clone(), vec![Vec4::ZERO; velocities.len()]);
+        let [mut gained, mut spare] = [(); 2].map(|()| vec![Vec4::ZERO; velocities.len()]);
         push(&cpu.gradients, impulses, &mut spare);
-        velocities
-            .iter_mut()
-            .zip(&spare)
-            .zip(gradients)
-            .for_each(|((own, push), gradient)| *own -= push * gradient.w);
+        implicit::combine(&mut gained, &spare, |_, resisted| -resisted);
+        let lever = |(at, tag): (usize, &Tag)| {
+            tag.body().map(|body| (at, body, positions[at].truncate() - movers.all[body].centre))
+        };
+        let solids: Vec<(usize, usize, Vec3)> = tags.iter().enumerate().filter_map(lever).collect();
+        let gather = |impulses: &[Vec4]| {
+            let mut sums = vec![[DVec3::ZERO; 2]; movers.all.len()];
+            for &(at, body, lever) in &solids {
+                let Wrench { linear, angular } = Wrench::at(lever, impulses[at].truncate());
+                sums[body] = [sums[body][0] + linear.as_dvec3(), sums[body][1] + angular.as_dvec3()];
+            }
+            sums.into_iter()
+                .map(|[linear, angular]| Wrench { linear: linear.as_vec3(), angular: angular.as_vec3() })
+                .collect::<Vec<_>>()
+        };
+        let respond = |impulses: &[Vec4], out: &mut [Vec4]| {
+            survey.respond(positions, impulses, out);
+            let twists = movers.answers(&gather(impulses));
+            for &(at, body, lever) in &solids {
+                out[at] = (twists[body].linear + twists[body].angular.cross(lever)).extend(0.0);
+            }
+        };
         let resist = |velocities: &[Vec4], is_whole: bool, out: &mut [Vec4]| {
             press(&cpu.gradients, velocities, is_whole, impulses);
             push(&cpu.gradients, impulses, out);
             if let Some(viscosity) = &mut viscosity {
                 viscosity.resist(cpu, (velocities, is_whole), &mut spare)?;
-                out.par_iter_mut().zip(&spare).with_min_len(4 * BLOCK).for_each(|(own, more)| *own += more);
+                implicit::combine(out, &spare, |own, more| own + more);
             }
             Ok(())
         };
-        let outcome = implicit::solve((&starts, velocities), gradients, resist, slack, cancel)?;
+        let outcome = implicit::solve((velocities, &mut gained), respond, resist, slack, cancel)?;
+        let gained = gather(&gained);
 
         press(&cpu.gradients, velocities, true, impulses);
         tags.iter_mut().zip(&*impulses).for_each(|(tag, impulse)| tag.pressure = impulse / dt);
         survey.load(positions, impulses, movers);
         viscosity.inspect(|viscosity| viscosity.load(velocities, movers));
-        for (at, body) in tags.iter().enumerate().filter_map(|(at, tag)| Some((at, tag.body()?))) {
-            let (mover, gained) =
-                (&mut movers.all[body], (velocities[at] - starts[at]).truncate() / gradients[at].w);
-            mover.taken = mover.taken.plus(1.0, Wrench::at(positions[at].truncate() - mover.centre, gained));
-        }
+        movers
+            .all
+            .iter_mut()
+            .zip(gained)
+            .for_each(|(mover, gained)| mover.taken = mover.taken.plus(1.0, gained));
         Ok(outcome)
     }
 }

@@ -215,7 +215,7 @@ mod tests {
     #[test]
     fn the_lists_have_what_trying_every_pair_finds() {
         let mut random = fastrand::Rng::with_seed(6);
-        for (kernel, width) in [(Kernel::spline(false), 2.0), (Kernel::quadratic(3.5, false), 1.75)] {
+        for (kernel, width) in [(Kernel::SPLINE, 2.0), (Kernel::quadratic(3.5, false), 1.75)] {
             let (mut cloud, mut rows, mut sums) = (Cloud::default(), Rows::new(width), Vec::new());
             for at in 0..1200 {
                 let point =

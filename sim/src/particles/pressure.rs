@@ -20,9 +20,13 @@ use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 
 const RELAXATION: f32 = 0.5;
-/// The share of its last pressure that a solve starts from. With more, pressure would lag density and waves would grow.
-const WARM_START: f32 = 0.5;
-/// A step removes all of an excess of density up to the first, and beyond that the second share of it. So particles
+/// The share of an excess of density that a step removes, and the share of its last pressure that a solve starts from.
+/// Past `1 / (1 + RECOVERY)`, pressure would lag density and waves would grow.
+const RECOVERY: f32 = 0.5;
+const WARM_START: f32 = 0.6;
+/// Of its last step, that an iteration repeats. Near 1 it overshoots, and has to start afresh.
+const MOST_MOMENTUM: f32 = 0.92;
+/// A step removes no more excess than the first, or than the second share of a large one. So particles
 /// that start too close ease apart.
 const MILD_EXCESS: f32 = 0.02;
 const EASING: f32 = 0.15;
@@ -89,9 +93,12 @@ impl Survey {
     fn pose(&mut self, goal: Goal, dt: f32, (links, movers): (&[Link], &Movers)) {
         let Self { sums, excesses, system, .. } = self;
         let lightest = system.gradients.iter().fold(0.0, |most: f32, own| most.max(own.w));
+        let relaxation = super::knob("OM", RELAXATION);
+        let beta = super::knob("BE", RECOVERY);
+        let mild = super::knob("MILD", MILD_EXCESS); // KNOB
         let source = |&excess: &f32| match goal {
             Goal::Divergence => 0.0,
-            Goal::Density => excess.min(MILD_EXCESS.max(EASING * excess)) / dt,
+            Goal::Density => excess.min(beta * excess).min(mild.max(EASING * excess)) / dt,
         };
         excesses.par_iter().with_min_len(8 * BLOCK).map(source).collect_into_vec(&mut system.sources);
         let particles = sums.par_iter().zip(&system.gradients).zip(&*excesses).with_min_len(4 * BLOCK);
@@ -99,7 +106,7 @@ impl Survey {
             let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
             let is_held =
                 diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
-            if is_held { RELAXATION / diagonal } else { 0.0 }
+            if is_held { relaxation / diagonal } else { 0.0 }
         });
         gains.collect_into_vec(&mut system.gains);
 
@@ -129,9 +136,12 @@ impl Solver {
         let (cloud, tolerance) = (&mut state.cloud, self.liquid.tolerance);
         let links = survey.links(&cloud.positions, movers);
         survey.pose(goal, dt, (&links, movers));
+        // One sweep from nothing is enough for most divergence solves, and saves a pass.
+        let warm_start =
+            super::knob("WS", WARM_START) * f32::from(goal == Goal::Density || state.braked_hard); // KNOB
         let warm = |(tag, gain): (&Tag, &f32)| {
             f32::from(*gain > 0.0)
-                * WARM_START
+                * warm_start
                 * dt
                 * if goal == Goal::Density { tag.pressure } else { tag.braking }
         };
@@ -171,18 +181,33 @@ impl Solver {
             }
             let Sweep { error, norm } = kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
             iterations += 1;
-            has_converged = error * dt <= tolerance * cloud.count() as f32;
+            has_converged = error * dt
+                <= tolerance
+                    * (if goal == Goal::Density { super::knob("BE", RECOVERY) } else { 1.0 })
+                    * cloud.count() as f32;
             let is_held = pressed.error <= tolerance * if is_monolithic { CONTACT_PRECISION } else { 1.0 };
             is_done = (iterations >= least && has_converged && is_held)
                 || iterations >= self.settings.most_iterations;
             let ratio = (norm + pressed.norm) / std::mem::replace(&mut last_norm, norm + pressed.norm);
-            let momentum = if ratio <= 1.0 && !(is_done && is_monolithic) { ratio } else { 0.0 };
+            let momentum = if ratio <= 1.0 && !(is_done && is_monolithic) {
+                ratio.min(super::knob("MB", MOST_MOMENTUM))
+            } else {
+                0.0
+            };
+            if super::knob("TR", 0.0) > 1.0 {
+                eprintln!(
+                    "  it {iterations} err {:.5} norm {norm:.4e} c {:.5}",
+                    error * dt / cloud.count() as f32,
+                    pressed.error
+                );
+            } // KNOB
             kernels.advance(momentum);
             if is_monolithic {
                 contacts.advance(momentum);
             }
         }
         kernels.end(&mut cloud.velocities, impulses)?;
+        state.braked_hard = if goal == Goal::Divergence { iterations > 1 } else { state.braked_hard };
         survey.load(&cloud.positions, impulses, movers);
         cloud.tags.par_iter_mut().zip(&*impulses).with_min_len(4 * BLOCK).for_each(|(tag, impulse)| {
             *(if goal == Goal::Density { &mut tag.pressure } else { &mut tag.braking }) = impulse / dt;

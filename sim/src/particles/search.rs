@@ -122,7 +122,7 @@ impl Search {
     fn pick<S: Simd>(&mut self, simd: S, position: Vec4, reach: f32) -> usize {
         let [x, y, z] =
             [0, 1, 2].map(|axis| self.axes[axis][..self.count.next_multiple_of(8)].as_chunks::<8>().0);
-        let (mut count, mut lanes) = (0, u16x8::splat(simd, 0));
+        let (mut count, mut lanes, picked) = (0usize, u16x8::splat(simd, 0), &mut *self.picked);
         for ((x, y), z) in x.iter().zip(y).zip(z) {
             let x = f32x8::load_array_ref(simd, x) - position.x;
             let y = f32x8::load_array_ref(simd, y) - position.y;
@@ -130,11 +130,11 @@ impl Search {
             let squared = x.mul_add(x, y.mul_add(y, z * z));
             let set = (squared.simd_lt(reach * reach) & squared.simd_gt(0.0)).to_bitmask() as u8;
             let packed = u16x8::load_array_ref(simd, &PACKED[usize::from(set)]) + lanes;
-            packed.store_slice(&mut self.picked[count % MOST_CANDIDATES..][..8]);
+            packed.store_slice(&mut picked[count % MOST_CANDIDATES..][..8]);
             count += set.count_ones() as usize;
             lanes += 8;
         }
-        self.picked[count..][..8].fill(NOBODY);
+        picked[count..][..8].fill(NOBODY);
         count
     }
 
@@ -151,7 +151,7 @@ impl Search {
         let own = f32x4::load_array(simd, positions[at].to_array());
         let (own, zero) = (own.combine(own), f32x8::splat(simd, 0.0));
         let (mut weights, mut squares, mut sum) = (zero, zero, [i32x8::splat(simd, 0); 3]);
-        let quads = block.extend(count);
+        let (quads, outer_slope) = (block.extend(count), kernel.outer_slope());
         for (picked, quads) in self.picked.as_chunks::<8>().0.iter().zip(quads.as_chunks_mut::<2>().0) {
             let mut others = [0; 8];
             for (other, picked) in others.iter_mut().zip(picked) {
@@ -169,10 +169,8 @@ impl Search {
             let distance = squared.simd_gt(0.0).select(squared.sqrt(), zero + kernel.radius);
             let (outer, inner) = ((-distance + kernel.radius).max(0.0), (-distance + 1.0).max(0.0));
             let inner_squared = inner * inner * kernel.inner;
-            weights +=
-                (outer * outer).mul_sub(outer.mul_add(kernel.cube, kernel.square), inner_squared * inner);
-            let slope =
-                inner_squared.mul_sub(3.0, outer * outer.mul_add(3.0 * kernel.cube, 2.0 * kernel.square));
+            weights += (outer * outer).mul_sub(cubic(kernel.outer, outer), inner_squared * inner);
+            let slope = inner_squared.mul_sub(3.0, outer * cubic(outer_slope, outer));
             let length = match vectors {
                 Vectors::Gradients => slope,
                 Vectors::Links => (slope.abs() / distance.max(0.3)).sqrt(),
@@ -194,6 +192,11 @@ impl Search {
             [sum[0].reduce_sum(), sum[1].reduce_sum(), sum[2].reduce_sum()].map(|own| own as f32 * UNIT);
         Sums { vector, weight: weights.reduce_sum(), squares: squares.reduce_sum(), count: count as u32 }
     }
+}
+
+#[inline(always)]
+fn cubic<S: Simd>([a, b, c, d]: [f32; 4], at: f32x8<S>) -> f32x8<S> {
+    at.mul_add(at.mul_add(at.mul_add(d, c), b), a)
 }
 
 /// The X, Y and Z of four points in each half.

@@ -102,7 +102,11 @@ impl Liquid {
 
     /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
     pub fn barrier_cell(&self) -> f32 {
-        if self.particles.is_some() { super::BARRIER_CELL * self.spacing() } else { self.cell }
+        if self.particles.is_some() {
+            super::barrier_cell(self.is_flat()) * self.spacing()
+        } else {
+            self.cell
+        }
     }
 
     /// Whether a tank holds it.

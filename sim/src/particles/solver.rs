@@ -11,7 +11,7 @@ use super::contacts::Grip;
 use super::hulls::Hulls;
 use super::kernel::Kernel;
 use super::kernels::Kernels;
-use super::mph::{Interiors, PRESSURE_RADIUS, VISCOUS_RADIUS};
+use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS};
 use super::scale::Scale;
 use super::survey::Survey;
 use super::wading::Wader;
@@ -25,6 +25,8 @@ use crate::rigid::{Bodies, Body, Wrench};
 /// The longest step, as a share of `√(spacing / gravity)`, and of `√(density × spacing³ / tension)`.
 const WAVE_STEP: f32 = 0.2;
 const RIPPLE_STEP: f32 = 0.15;
+/// And of `spacing × √(density / pressure)`. Under pressure the kernel is a spring, on which a longer step makes particles chatter.
+const PRESSED_STEP: f32 = 0.45;
 
 /// A material in the solver's units.
 pub(super) struct Stuff {
@@ -58,6 +60,10 @@ pub(crate) struct State {
     pub(super) forces: Vec<Wrench>,
     pub(super) ledger: Ledger,
     pub(super) top_speed: f32,
+    /// The root of its mean square.
+    pub(super) pressure: f32,
+    /// Whether the last divergence solve took more than one iteration.
+    pub(super) braked_hard: bool,
     /// The sum of the frame's errors of density, and its steps.
     pub(super) errors: [f64; 2],
     drifts: Vec<DVec3>,
@@ -94,10 +100,12 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let scale = Scale::of(liquid);
+        let usual = if scale.is_flat { Kernel::FLAT } else { Kernel::SPLINE };
         let [kernel, viscous_kernel] = match settings.method {
-            Method::Sph => [Kernel::spline(scale.is_flat); 2],
+            Method::Sph => [usual; 2],
+            Method::Mph { .. } if scale.is_flat => [usual, Kernel::quadratic(VISCOUS_RADIUS, true)],
             Method::Mph { .. } => {
-                [PRESSURE_RADIUS, VISCOUS_RADIUS].map(|radius| Kernel::quadratic(radius, scale.is_flat))
+                [PRESSURE_RADIUS, VISCOUS_RADIUS].map(|radius| Kernel::quadratic(radius, false))
             }
         };
         let stuffs = liquid
@@ -171,10 +179,17 @@ impl Solver {
     pub fn rates(&self, gravity: f32) -> Vec<(Part, f32)> {
         let ripple = |stuff: &Stuff| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
         let ripples = (Part::Liquid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
-        match self.settings.longest_step {
-            Some(step) => vec![ripples, (Part::Liquid, step.recip())],
-            None => vec![ripples, (Part::Gravity, (gravity / self.scale.spacing).sqrt() / WAVE_STEP)],
+        if let Some(step) = self.settings.longest_step {
+            return vec![ripples, (Part::Liquid, step.recip())];
         }
+        let waves = (gravity / self.scale.spacing).sqrt() / WAVE_STEP;
+        // Pressure that only corrects an error grows as the step shrinks, so what it may ask for has a limit.
+        let pressed = (self.state.pressure.sqrt() / PRESSED_STEP).min(4.0 * waves);
+        vec![
+            ripples,
+            (Part::Gravity, waves),
+            (Part::Liquid, pressed.max(self.stiffness().sqrt() / SOUND_TRAVEL)),
+        ]
     }
 
     /// The steps a second that the fastest particle needs.

@@ -99,9 +99,6 @@ impl Solver {
             {
                 break;
             }
-            for (at, _) in tags.iter().enumerate().filter(|(_, tag)| tag.body().is_some()) {
-                self.survey.system.gradients[at].w = 0.0;
-            }
             self.survey
                 .excesses
                 .iter_mut()
@@ -114,7 +111,7 @@ impl Solver {
             cloud.positions.iter_mut().zip(moves).for_each(|(own, way)| *own += way.clamp_length_max(0.2));
             cloud.tags.iter_mut().for_each(|tag| tag.pressure = 0.0);
             let velocities = cloud.velocities.clone();
-            self.walls.confine(cloud, |_, _| Vec3::ZERO);
+            self.walls.confine(cloud, |_| true, |_, _| Vec3::ZERO);
             cloud.velocities = velocities;
             self.survey.is_fresh = false;
         }

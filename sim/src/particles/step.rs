@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 
-use super::cloud::BLOCK;
+use super::cloud::{BLOCK, Cloud, Tag};
 use super::contacts::Contacts;
 use super::hulls::is_sampled;
 use super::movers::Movers;
@@ -72,10 +72,12 @@ impl Solver {
         movers.release();
         let streams =
             self.supply.streams(&self.inflow_domain(spouts[1]), (spouts, dt), self.state.cloud.count());
+
         self.accelerate(dt, gravity, stirs)?;
         self.steer(&streams);
         self.move_interiors(&movers);
         self.cohere(dt, &mut movers)?;
+        self.survey.floes.stiffen(&self.state.cloud.positions, &mut self.state.cloud.velocities);
         self.kernels.lap(Stage::Forces, report);
         self.solve((dt, gravity), &mut movers, &mut contacts, report, cancel)?;
 
@@ -204,17 +206,14 @@ impl Solver {
             return Ok(());
         }
         if let Some(mut viscosity) = self.viscosity(dt, movers)? {
-            let (velocities, kernels) = (&mut self.state.cloud.velocities, &mut *self.kernels);
+            let (Cloud { positions, velocities, .. }, kernels) = (&mut self.state.cloud, &mut *self.kernels);
+            let respond = |impulses: &[Vec4], out: &mut [Vec4]| self.survey.respond(positions, impulses, out);
+            self.spare.fill(Vec4::ZERO);
             let resist = |own: &[Vec4], is_whole: bool, out: &mut [Vec4]| {
                 viscosity.resist(kernels, (own, is_whole), out)
             };
-            let (_, has_converged) = implicit::solve(
-                (&velocities.clone(), velocities),
-                &self.survey.system.gradients,
-                resist,
-                slack,
-                cancel,
-            )?;
+            let (_, has_converged) =
+                implicit::solve((velocities, &mut self.spare), respond, resist, slack, cancel)?;
             viscosity.load(velocities, movers);
             report.solved(0, has_converged);
             self.kernels.lap(Stage::Viscosity, report);
@@ -233,6 +232,9 @@ impl Solver {
         self.state.top_speed = Some(cloud.top_speed())
             .filter(|own| own.is_finite())
             .map_or(f32::INFINITY, |own| own.min(fastest));
+        let squares = |tags: &[Tag]| tags.iter().map(|tag| tag.pressure.max(0.0).powi(2)).sum::<f32>();
+        let squares: Vec<f32> = cloud.tags.par_chunks(4 * BLOCK).map(squares).collect();
+        self.state.pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
         let particles = cloud.positions.par_iter_mut().zip(&mut cloud.velocities).zip(&mut cloud.tags);
         particles.with_min_len(4 * BLOCK).for_each(|((position, velocity), tag)| {
             tag.age += dt;
@@ -243,7 +245,11 @@ impl Solver {
         });
         self.interiors.remove(cloud);
         self.walls.place(bodies);
-        self.walls.confine(cloud, |body, point| movers.all[body].velocity_at(point));
+        self.walls.confine(
+            cloud,
+            |body| !self.interiors.has(body),
+            |body, point| movers.all[body].velocity_at(point),
+        );
         self.survey.is_fresh = false;
     }
 }

@@ -16,8 +16,8 @@ use crate::rigid::Wrench;
 fn unit_tension(kernel: &Kernel) -> f32 {
     const PIECES: u32 = 200;
     let (factor, power) = if kernel.is_flat { (1.0 / 3.0, 3) } else { (PI / 8.0, 4) };
-    let distances = (0..PIECES).map(|piece| (piece as f32 + 0.5) / PIECES as f32 * kernel.reach);
-    factor * distances.map(|own| cohesion(own) * own.powi(power)).sum::<f32>() * kernel.reach / PIECES as f32
+    let distances = (0..PIECES).map(|piece| (piece as f32 + 0.5) / PIECES as f32 * 2.0);
+    factor * distances.map(|own| cohesion(own) * own.powi(power)).sum::<f32>() * 2.0 / PIECES as f32
 }
 
 impl Solver {
@@ -39,8 +39,12 @@ impl Solver {
         let adhesion = 1.0 + self.settings.contact_angle.cos();
         for wet in &self.survey.wets {
             let (at, mover) = (wet.particle as usize, &mut movers.all[wet.body as usize]);
-            let pull =
-                dt * adhesion * tension(&cloud.tags[at]) * 8.0 * (1.0 - wet.distance.max(0.5)) * wet.share;
+            let pull = dt
+                * adhesion
+                * tension(&cloud.tags[at])
+                * 8.0
+                * (1.0 - wet.distance.clamp(0.5, 1.0))
+                * wet.share;
             pulls[at] -= (pull * wet.normal).extend(0.0);
             mover.taken =
                 mover.taken.plus(pull, Wrench::at(cloud.positions[at].truncate() - mover.centre, wet.normal));

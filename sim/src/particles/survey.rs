@@ -67,16 +67,13 @@ impl Solver {
 
     /// Finds the densities and their gradients. Do it again when particles freeze or melt.
     pub(super) fn weigh(&mut self) {
-        let Self {
-            survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, interiors, ..
-        } = self;
+        let Self { survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, .. } = self;
         let (cloud, rest) = (&state.cloud, self.kernel.rest());
         let particles = || sums.par_iter().zip(&cloud.tags).with_min_len(BLOCK);
         particles().map(|(sums, tag)| sums.weight - rest - tag.allowance).collect_into_vec(excesses);
         let gradient = |(sums, tag): (&Sums, &super::cloud::Tag)| {
-            let mass =
-                tag.body().map_or_else(|| stuffs[tag.source as usize].mass, |body| interiors.mass(body));
-            Vec3::from(sums.vector).extend(mass.recip())
+            // The particles of a body move only with it.
+            Vec3::from(sums.vector).extend(f32::from(tag.body().is_none()) / stuffs[tag.source as usize].mass)
         };
         particles().map(gradient).collect_into_vec(&mut system.gradients);
         *floes = Floes::new(cloud, &system.gradients);

@@ -7,7 +7,7 @@ use glam::{Vec3, Vec4};
 
 use super::Solver;
 use super::movers::Movers;
-use super::walls::BARRIER_CELL;
+use super::walls::FIELD_CELL;
 use crate::Coupling;
 use crate::coupling::{Drift, drift_points};
 use crate::error::Error;
@@ -15,8 +15,8 @@ use crate::geometry::Solid;
 use crate::liquid::Liquid;
 use crate::rigid::{Bodies, Body, Island, Motion, Wrench};
 
-/// In spacings: how far from the middle of a thin wall its wetness is read.
-const GAUGE_DISTANCE: f32 = 0.875 * BARRIER_CELL + 0.6;
+/// In spacings: how far from a thin wall its wetness is read.
+const GAUGE_DISTANCE: f32 = 0.6;
 
 /// How a body takes the liquid's impulses.
 pub(super) struct Wader {
@@ -32,7 +32,7 @@ impl Wader {
         let is_drifter = is_dynamic && body.coupling == Coupling::LiquidMovesBody;
         let mut gain = body.coupling_strength * f32::from(body.coupling == Coupling::TwoWay);
         if liquid.is_flat() && is_dynamic {
-            let solid = body.shape.solid(BARRIER_CELL * liquid.spacing(), cancel)?.at(body.pose);
+            let solid = body.shape.solid(FIELD_CELL * liquid.spacing(), cancel)?.at(body.pose);
             let depth = body.shape.mass().volume as f32 / section(&solid, liquid.tank.centre().z);
             gain *= if depth.is_finite() { depth / liquid.tank.size().z } else { 1.0 };
         }
@@ -86,7 +86,11 @@ impl Solver {
                 let (middle, normal) = (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal);
                 let outward = if (middle - hub).dot(normal) < 0.0 { -normal } else { normal };
                 let [outer, inner] = [outward, -outward].map(|side| {
-                    self.sample(middle + GAUGE_DISTANCE * spacing * side, &self.state.cloud.velocities).0
+                    self.sample(
+                        middle + (0.875 * self.liquid.barrier_cell() + GAUGE_DISTANCE * spacing) * side,
+                        &self.state.cloud.velocities,
+                    )
+                    .0
                 });
                 let is_vessel = (middle - hub).dot(outward) > 2.0 * spacing;
                 let wetness = 0.5 * (outer + if is_vessel { inner.min(outer) } else { inner });

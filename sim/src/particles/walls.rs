@@ -14,13 +14,18 @@ use crate::geometry::{Bounds, Patch, Solid};
 use crate::liquid::Liquid;
 use crate::rigid::{Bodies, Body};
 
-/// In spacings: the cell for which shapes are made barriers. Thin walls become 1.14 spacings thick, so that particles
-/// on both sides do not feel each other.
-pub(crate) const BARRIER_CELL: f32 = 0.65;
+/// In spacings: the cell of the bodies' distance fields.
+pub(super) const FIELD_CELL: f32 = 0.65;
 /// A particle that comes nearer to a wall than this is put back.
 const CLEARANCE: f32 = 0.1;
 /// The most that one wall hides of another.
 const MOST_HIDDEN: f32 = 0.25;
+
+/// In spacings: the cell for which shapes are made barriers. Thin walls become 1.75 times as thick, so that the
+/// particles on their two sides do not feel each other.
+pub(crate) fn barrier_cell(is_flat: bool) -> f32 {
+    if is_flat { 1.1 } else { FIELD_CELL }
+}
 
 /// A particle near a wall.
 #[derive(Clone, Copy)]
@@ -74,7 +79,7 @@ impl Walls {
         let scale = Scale::of(liquid);
         let barrier = |body: &Body| {
             check_cancel(cancel)?;
-            let made = body.shape.barrier(BARRIER_CELL * scale.spacing, scale.is_flat, cancel)?;
+            let made = body.shape.barrier(liquid.barrier_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
             let share = (across / 1.5).min(1.0).powf(kernel.dimensions());
             Ok(Barrier { solid: made.solid, patches: made.patches, share })
@@ -145,7 +150,7 @@ impl Walls {
     pub fn wets(&self, cloud: &Cloud, is_solid: impl Fn(usize) -> bool + Sync) -> Vec<Wet> {
         let of_block = |(number, positions): (usize, &[Vec4])| {
             let mut wets = Vec::new();
-            self.visit(positions, 1.0, &is_solid, |at, (body, share), distance, normal| {
+            self.visit(positions, self.weight.reach, &is_solid, |at, (body, share), distance, normal| {
                 let (particle, body) = ((number * BLOCK + at) as u32, body as u32);
                 wets.push(Wet { particle, body, distance, normal, share, weight: 0.0, gradient: Vec3::ZERO });
             });
@@ -177,21 +182,21 @@ impl Walls {
     }
 
     /// Puts back the liquid that pressure did not keep out. `speed_of` is a body's velocity at a point.
-    pub fn confine(&self, cloud: &mut Cloud, speed_of: impl Fn(usize, Vec3) -> Vec3 + Sync) {
+    pub fn confine(
+        &self,
+        cloud: &mut Cloud,
+        is_solid: impl Fn(usize) -> bool + Sync,
+        speed_of: impl Fn(usize, Vec3) -> Vec3 + Sync,
+    ) {
         let blocks = cloud.positions.par_chunks_mut(BLOCK).zip(cloud.velocities.par_chunks_mut(BLOCK));
         blocks.zip(cloud.tags.par_chunks(BLOCK)).for_each(|((positions, velocities), tags): (_, &[Tag])| {
             for _ in 0..3 {
                 let mut hits = Vec::new();
-                self.visit(
-                    positions,
-                    0.99 * CLEARANCE,
-                    |_| true,
-                    |at, (body, share), distance, normal| {
-                        hits.extend(
-                            (share == 1.0 && tags[at].solid == 0).then_some((at, body, distance, normal)),
-                        );
-                    },
-                );
+                self.visit(positions, 0.99 * CLEARANCE, &is_solid, |at, (body, share), distance, normal| {
+                    hits.extend(
+                        (share == 1.0 && tags[at].solid == 0).then_some((at, body, distance, normal)),
+                    );
+                });
                 // Bodies first, so that the tank has the last word.
                 hits.reverse();
                 for &(at, body, distance, normal) in &hits {

@@ -13,9 +13,11 @@ mod stress;
 use std::sync::atomic::AtomicBool;
 
 pub use demand::Demand;
+use flotsam_sim::particles::Method;
 use flotsam_sim::{Error, Scene, World};
 
 use crate::Gpu;
+use crate::particles::GpuKernels;
 
 impl Gpu {
     /// The scene at time 0, with its liquid on this device. Its bodies stay on the CPU.
@@ -23,8 +25,11 @@ impl Gpu {
         if let Some((body, why)) = scene.needs_cpu() {
             return Err(Error::Device(format!("no GPU kernel couples body {body}: {why}")));
         }
-        if scene.particles().is_some() {
-            return World::new(scene, cancel);
+        if let Some(settings) = scene.particles() {
+            if settings.method != Method::Sph || !settings.changes.is_empty() {
+                return Err(Error::Device("no GPU kernel steps MPH, or freezes, melts or heats".into()));
+            }
+            return World::with_kernels(scene, Box::new(GpuKernels::new(self)?), cancel);
         }
         let budget = scene.memory_budget;
         World::with_backend(

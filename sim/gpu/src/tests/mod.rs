@@ -1,6 +1,7 @@
 //! The kernels against known answers and against their CPU twins. They run on any adapter.
 
 mod blocks;
+mod particles;
 mod recording;
 mod runs;
 mod scenes;

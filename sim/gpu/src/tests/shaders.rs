@@ -90,6 +90,8 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         mesher::Meshing::layout(),
         mesher::Sweep::layout(),
         mesher::Totals::layout(),
+        crate::particles::Kernel::layout(),
+        crate::particles::Row::layout(),
         particles::Census::layout(),
         particles::Margin::layout(),
         particles::Particle::layout(),

@@ -1,0 +1,227 @@
+//! SPH's work on pairs of particles, on a device. The lists never leave it, nor does a pressure solve until it ends: in
+//! each iteration only the impulses on bodies and their answer cross.
+
+use std::sync::atomic::AtomicBool;
+
+use bytemuck::Pod;
+use flotsam_sim::device::{self, Cloud, Kernels, ROW_STEPS, Rows, Sums, Sweep, System, Vectors};
+use flotsam_sim::{Error, Report, Stage};
+use glam::{IVec3, Vec4};
+
+use crate::Gpu;
+use crate::blocks::scan::Scan;
+use crate::runtime::{Bindings, Buffer, LANES, Launch, Work};
+
+/// No wait is long, and the solves look for a cancellation between them.
+static PATIENT: AtomicBool = AtomicBool::new(false);
+pub(crate) const PAIR_BYTES: usize = 12;
+
+shared_struct! {
+    Kernel in "search" {
+        outer: [f32; 4], outer_slope: [f32; 4],
+        radius: f32, inner: f32, reach: f32, is_link: u32,
+        span: IVec3, _after_span: u32,
+    }
+}
+
+shared_struct! {
+    Row in "sweeps" { gain: f32, source: f32, wall_rate: f32, change: f32, heading: f32 }
+}
+
+struct Lists {
+    starts: Buffer,
+    pairs: Buffer,
+}
+
+pub(crate) struct GpuKernels {
+    work: Work,
+    scan: Scan,
+    count: usize,
+    /// Of gradients, and of links.
+    lists: [Lists; 2],
+    keys: Buffer,
+    positions: Buffer,
+    sums: Buffer,
+    velocities: Buffer,
+    marks: Buffer,
+    results: Buffer,
+    gradients: Buffer,
+    impulses: Buffer,
+    rows: Buffer,
+    wet: Buffer,
+    wet_values: Buffer,
+    totals: Buffer,
+}
+
+fn send<T: Pod>(work: &mut Work, buffer: &mut Buffer, values: &[T]) -> Result<(), Error> {
+    buffer.fit(values.len())?;
+    work.upload(buffer, 0, values);
+    Ok(())
+}
+
+fn fetch<T: Pod>(work: &mut Work, buffer: &Buffer, items: std::ops::Range<usize>) -> Result<Vec<T>, Error> {
+    if items.is_empty() { Ok(Vec::new()) } else { Ok(work.wait(&[(buffer, items)], &PATIENT)?.0.items(0)) }
+}
+
+impl GpuKernels {
+    pub fn new(gpu: &Gpu) -> Result<Self, Error> {
+        let work = Work::new(gpu)?;
+        let array = |stride: usize| work.array("particles", stride);
+        let lists =
+            || Ok::<_, Error>(Lists { starts: array(4)?, pairs: work.array("neighbours", PAIR_BYTES)? });
+        Ok(Self {
+            scan: Scan::default(),
+            count: 0,
+            lists: [lists()?, lists()?],
+            keys: array(8)?,
+            positions: array(16)?,
+            sums: array(size_of::<Sums>())?,
+            velocities: array(16)?,
+            marks: array(8)?,
+            results: array(16)?,
+            gradients: array(16)?,
+            impulses: array(4)?,
+            rows: array(size_of::<Row>())?,
+            wet: array(4)?,
+            wet_values: array(4)?,
+            totals: array(8)?,
+            work,
+        })
+    }
+
+    /// Runs a kernel for `items`, with every array bound under its name.
+    fn run(&mut self, kernel: &'static str, items: usize, lists: Vectors, more: Bindings) {
+        let Lists { starts, pairs } = &self.lists[lists as usize];
+        let Self {
+            keys,
+            positions,
+            sums,
+            velocities,
+            marks,
+            results,
+            gradients,
+            impulses,
+            rows,
+            wet,
+            wet_values,
+            totals,
+            ..
+        } = &*self;
+        let all = bind![
+            count: self.count as u32, starts: starts, pairs: pairs, keys: keys, positions: positions, sums: sums,
+            velocities: velocities, marks: marks, results: results, gradients: gradients, impulses: impulses, rows: rows,
+            wet: wet, wet_values: wet_values, totals: totals,
+        ];
+        self.work.run(kernel, Launch::items(items), &[&more, &all]);
+    }
+}
+
+impl Kernels for GpuKernels {
+    fn search(
+        &mut self,
+        (rows, cloud): (&Rows, &Cloud),
+        (kernel, vectors): (device::Kernel, Vectors),
+        sums: &mut Vec<Sums>,
+    ) -> Result<(), Error> {
+        let (count, lists) = (cloud.count(), vectors as usize);
+        self.count = count;
+        send(&mut self.work, &mut self.keys, &rows.keys)?;
+        send(&mut self.work, &mut self.positions, &cloud.positions)?;
+        [&mut self.sums, &mut self.results].into_iter().try_for_each(|buffer| buffer.fit(count))?;
+        self.lists[lists].starts.fit(count + 1)?;
+        let (device::Kernel { outer, radius, inner, reach, .. }, far) =
+            (kernel, rows.span(kernel.reach) as i32);
+        let kernel = Kernel {
+            outer,
+            outer_slope: kernel.outer_slope(),
+            radius,
+            inner,
+            reach,
+            is_link: (vectors == Vectors::Links).into(),
+            span: IVec3::new((reach * ROW_STEPS).ceil() as i32, far, if kernel.is_flat { 0 } else { far }),
+            _after_span: 0,
+        };
+        self.run("search.tally", count, vectors, bind![kernel: kernel]);
+        self.scan.run(&mut self.work, &self.lists[lists].starts, count)?;
+        let pairs = fetch::<u32>(&mut self.work, &self.lists[lists].starts, count..count + 1)?[0];
+        self.lists[lists].pairs.fit(pairs as usize)?;
+        self.run("search.list", count, vectors, bind![kernel: kernel]);
+        *sums = fetch(&mut self.work, &self.sums, 0..count)?;
+        Ok(())
+    }
+
+    fn rub(
+        &mut self,
+        lists: Vectors,
+        blends: bool,
+        velocities: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        send(&mut self.work, &mut self.velocities, velocities)?;
+        self.run("pair_forces.rub", self.count, lists, bind![blends: u32::from(blends)]);
+        out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
+        Ok(())
+    }
+
+    /// The positions are those of the last search.
+    fn cohere(&mut self, _: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+        send(&mut self.work, &mut self.marks, marks)?;
+        self.run("pair_forces.cohere", self.count, Vectors::Gradients, Vec::new());
+        out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
+        Ok(())
+    }
+
+    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+        let row = |(&gain, &source): (&f32, &f32)| Row { gain, source, ..Row::default() };
+        send(
+            &mut self.work,
+            &mut self.rows,
+            &system.gains.iter().zip(&system.sources).map(row).collect::<Vec<_>>(),
+        )?;
+        send(&mut self.work, &mut self.gradients, &system.gradients)?;
+        send(&mut self.work, &mut self.wet, &system.wet)?;
+        send(&mut self.work, &mut self.velocities, velocities)?;
+        send(&mut self.work, &mut self.impulses, impulses)?;
+        self.wet_values.fit(system.wet.len())?;
+        self.totals.fit(self.count.div_ceil(LANES))
+    }
+
+    fn push(&mut self, System { wet, .. }: &System, _: &[Vec4]) -> Result<Vec<f32>, Error> {
+        self.run("sweeps.push", self.count, Vectors::Gradients, Vec::new());
+        self.run("sweeps.read_wet", wet.len(), Vectors::Gradients, bind![wet_count: wet.len() as u32]);
+        fetch(&mut self.work, &self.wet_values, 0..wet.len())
+    }
+
+    fn sweep(&mut self, _: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+        send(&mut self.work, &mut self.wet_values, wall_rates)?;
+        self.run(
+            "sweeps.move_walls",
+            wall_rates.len(),
+            Vectors::Gradients,
+            bind![wet_count: wall_rates.len() as u32],
+        );
+        self.run("sweeps.sweep", self.count, Vectors::Gradients, Vec::new());
+        Ok(fetch::<Sweep>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?.into_iter().sum())
+    }
+
+    fn advance(&mut self, momentum: f32) {
+        self.run("sweeps.advance", self.count, Vectors::Gradients, bind![momentum: momentum]);
+    }
+
+    fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
+        if self.count > 0 {
+            let (received, _) = self
+                .work
+                .wait(&[(&self.results, 0..self.count), (&self.impulses, 0..self.count)], &PATIENT)?;
+            (*velocities, *impulses) = (received.items(0), received.items(1));
+        }
+        Ok(())
+    }
+
+    /// Every stage ends with a wait, so the host's clock times it, transfers and all.
+    fn lap(&mut self, stage: Stage, report: &mut Report) {
+        self.work.spans.clear();
+        report.lap(stage);
+        report.spans.last_mut().into_iter().for_each(|span| span.on_gpu = true);
+    }
+}

@@ -1,0 +1,119 @@
+// Lists neighbours in two passes: one counts them, and after a prefix sum the other writes them.
+// uses: pairs
+
+struct Kernel {
+    outer: vec4f,
+    outer_slope: vec4f,
+    radius: f32,
+    inner: f32,
+    reach: f32,
+    is_link: u32,
+    // How many places, layers and rows the reach spans.
+    span: vec3i,
+}
+
+struct Sums {
+    vector: array<f32, 3>,
+    weight: f32,
+    squares: f32,
+    count: u32,
+}
+
+@group(0) @binding(3) var<uniform> kernel: Kernel;
+@group(0) @binding(4) var<storage, read> keys: array<vec2u>;
+@group(0) @binding(5) var<storage, read> positions: array<vec4f>;
+@group(0) @binding(6) var<storage, read_write> sums: array<Sums>;
+
+// A key has 21 bits each of X, Z and Y, from the lowest up.
+fn place_of(particle: u32) -> vec3i {
+    let key: vec2u = keys[particle];
+    return vec3i(vec3u(key.x, key.y >> 10u, (key.x >> 21u) | (key.y << 11u)) & vec3u(0x1fffffu));
+}
+
+fn first_from(bound: vec3i) -> u32 {
+    var low: u32 = 0u;
+    var high: u32 = count;
+    while low < high {
+        let middle: u32 = (low + high) / 2u;
+        let place: vec3i = place_of(middle);
+        let is_before: bool = place.y < bound.y
+            || (place.y == bound.y && (place.z < bound.z || (place.z == bound.z && place.x < bound.x)));
+        low = select(low, middle + 1u, is_before);
+        high = select(middle, high, is_before);
+    }
+    return low;
+}
+
+fn row_count() -> i32 {
+    return (2 * kernel.span.y + 1) * (2 * kernel.span.z + 1);
+}
+
+// The candidates in one of the rows around a particle.
+fn window(particle: u32, row: i32) -> vec2u {
+    let across: i32 = 2 * kernel.span.z + 1;
+    let first: vec3i = place_of(particle) - kernel.span + vec3i(0, row / across, row % across);
+    return vec2u(first_from(first), first_from(first + vec3i(2 * kernel.span.x + 1, 0, 0)));
+}
+
+fn is_near(offset: vec3f) -> bool {
+    let squared: f32 = dot(offset, offset);
+    return squared > 0.0 && squared < kernel.reach * kernel.reach;
+}
+
+fn cubic(terms: vec4f, at: f32) -> f32 {
+    return terms.x + at * (terms.y + at * (terms.z + at * terms.w));
+}
+
+@compute @workgroup_size(LANES)
+fn tally(at: Invocation) {
+    let own: u32 = item_index(at);
+    if own >= count {
+        return;
+    }
+    var found: u32 = 0u;
+    for (var row: i32 = 0; row < row_count(); row++) {
+        let others: vec2u = window(own, row);
+        for (var other: u32 = others.x; other < others.y; other++) {
+            found += u32(is_near(positions[own].xyz - positions[other].xyz));
+        }
+    }
+    starts[own] = found;
+}
+
+@compute @workgroup_size(LANES)
+fn list(at: Invocation) {
+    let own: u32 = item_index(at);
+    if own >= count {
+        return;
+    }
+    var next: u32 = starts[own];
+    var total: vec3i = vec3i(0);
+    var weight: f32 = 0.0;
+    var squares: f32 = 0.0;
+    for (var row: i32 = 0; row < row_count(); row++) {
+        let others: vec2u = window(own, row);
+        for (var other: u32 = others.x; other < others.y; other++) {
+            let offset: vec3f = positions[own].xyz - positions[other].xyz;
+            if !is_near(offset) || next == starts[own + 1u] {
+                continue;
+            }
+            let apart: f32 = length(offset);
+            let outer: f32 = max(kernel.radius - apart, 0.0);
+            let inner: f32 = max(1.0 - apart, 0.0);
+            weight += outer * outer * cubic(kernel.outer, outer) - kernel.inner * inner * inner * inner;
+            let slope: f32 = 3.0 * kernel.inner * inner * inner - outer * cubic(kernel.outer_slope, outer);
+            let size: f32 = select(slope, sqrt(abs(slope) / max(apart, 0.3)), kernel.is_link != 0u);
+            let codes: vec3i = vec3i(round(offset * (size / (apart * UNIT))));
+            squares += size * size;
+            total += codes;
+            pairs[next] = Pair(other, (codes.x & 0xffff) | (codes.y << 16u), codes.z);
+            next++;
+        }
+    }
+    let vector: vec3f = vec3f(total) * UNIT;
+    sums[own] = Sums(array(vector.x, vector.y, vector.z), weight, squares, next - starts[own]);
+    // Should the two passes round a distance differently, what is left of the list is the particle itself.
+    for (; next < starts[own + 1u]; next++) {
+        pairs[next] = Pair(own, 0, 0);
+    }
+}
