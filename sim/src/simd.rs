@@ -54,6 +54,22 @@ pub(crate) fn floats_mut(lanes: &mut [Lanes]) -> &mut [f32] {
     bytemuck::cast_slice_mut(lanes)
 }
 
+/// Asks for `LINES` cache lines from an address, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<const LINES: usize, T>(_from: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse2) = Level::baseline().as_sse2() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        fearless_simd::kernel!(
+            #[inline(always)]
+            fn ask(_sse2: Sse2, line: *const i8) {
+                _mm_prefetch::<_MM_HINT_T0>(line);
+            }
+        );
+        (0..LINES).for_each(|line| ask(sse2, _from.cast::<i8>().wrapping_add(64 * line)));
+    }
+}
+
 /// Runs a closure's body with the best instruction set. What it calls must be `#[inline(always)]`.
 macro_rules! vectorised {
     (|$simd:pat_param| $body:expr) => {

@@ -182,9 +182,6 @@ impl World {
         }
         if let Some(particles) = &mut self.particles {
             particles.end_frame(&self.bodies, &mut report)?;
-            if particles::knob("TR", 0.0) > 0.0 {
-                eprintln!("IT {} {}", report.steps, report.pressure_iterations);
-            } // KNOB
         }
         Ok(report)
     }

@@ -58,7 +58,7 @@ fn solver(
                 "max_step",
                 0.0,
                 "s",
-                "The longest substep. 0 picks it from the spacing and gravity.",
+                "The longest substep. 0 leaves that to gravity, pressure and speed.",
             )
             .at_least(0.0),
         )

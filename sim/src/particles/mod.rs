@@ -31,6 +31,3 @@ pub use publish::Balance;
 pub use settings::{Change, ChangeState, Method, Process, Settings};
 pub(crate) use solver::{Solver, State};
 pub(crate) use walls::barrier_cell;
-pub(crate) fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-} // KNOB

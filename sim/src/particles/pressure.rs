@@ -30,6 +30,8 @@ const MOST_MOMENTUM: f32 = 0.92;
 /// that start too close ease apart.
 const MILD_EXCESS: f32 = 0.02;
 const EASING: f32 = 0.15;
+/// The share of the tolerance that the solve aims for. The rest is for the error that a linear step cannot foresee.
+const FORESEEN: f32 = 0.75;
 /// Thinner liquid than this may converge: it is spray, or a surface that is closing.
 const THIN: f32 = -0.05;
 /// Contacts are few and their errors add up as creep, so they are held to this share of the tolerance.
@@ -79,9 +81,8 @@ impl Survey {
     /// Adds what the particles' impulses do to every wall, the still ones too.
     pub fn load(&self, positions: &[Vec4], impulses: &[f32], movers: &mut Movers) {
         movers.all.iter_mut().for_each(|mover| mover.liquid = Wrench::default());
-        for wet in
-            self.wets.iter().filter(|wet| (wet.body as usize) < movers.all.len() - 1).collect::<Vec<_>>()
-        {
+        let tank = movers.all.len() as u32 - 1;
+        for wet in self.wets.iter().filter(|wet| wet.body < tank) {
             let (mover, at) = (&mut movers.all[wet.body as usize], wet.particle as usize);
             let push = Wrench::at(positions[at].truncate() - mover.centre, wet.gradient);
             mover.liquid = mover.liquid.plus(impulses[at], push);
@@ -89,16 +90,14 @@ impl Survey {
         movers.take();
     }
 
-    /// Sets the gains and the sources. All the particles on a light body move it together, so each counts them all.
-    fn pose(&mut self, goal: Goal, dt: f32, (links, movers): (&[Link], &Movers)) {
+    /// Sets the gains and the sources, given the inverse mass of the `lightest` particle.
+    /// All the particles on a light body move it together, so each counts them all.
+    fn pose(&mut self, (goal, dt): (Goal, f32), lightest: f32, (links, movers): (&[Link], &Movers)) {
         let Self { sums, excesses, system, .. } = self;
-        let lightest = system.gradients.iter().fold(0.0, |most: f32, own| most.max(own.w));
-        let relaxation = super::knob("OM", RELAXATION);
-        let beta = super::knob("BE", RECOVERY);
-        let mild = super::knob("MILD", MILD_EXCESS); // KNOB
+
         let source = |&excess: &f32| match goal {
             Goal::Divergence => 0.0,
-            Goal::Density => excess.min(beta * excess).min(mild.max(EASING * excess)) / dt,
+            Goal::Density => excess.min(RECOVERY * excess).min(MILD_EXCESS.max(EASING * excess)) / dt,
         };
         excesses.par_iter().with_min_len(8 * BLOCK).map(source).collect_into_vec(&mut system.sources);
         let particles = sums.par_iter().zip(&system.gradients).zip(&*excesses).with_min_len(4 * BLOCK);
@@ -106,7 +105,7 @@ impl Survey {
             let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
             let is_held =
                 diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
-            if is_held { relaxation / diagonal } else { 0.0 }
+            if is_held { RELAXATION / diagonal } else { 0.0 }
         });
         gains.collect_into_vec(&mut system.gains);
 
@@ -135,10 +134,13 @@ impl Solver {
         let Self { survey, kernels, state, impulses, .. } = self;
         let (cloud, tolerance) = (&mut state.cloud, self.liquid.tolerance);
         let links = survey.links(&cloud.positions, movers);
-        survey.pose(goal, dt, (&links, movers));
+        survey.pose(
+            (goal, dt),
+            self.stuffs.iter().map(|stuff| stuff.mass.recip()).fold(0.0, f32::max),
+            (&links, movers),
+        );
         // One sweep from nothing is enough for most divergence solves, and saves a pass.
-        let warm_start =
-            super::knob("WS", WARM_START) * f32::from(goal == Goal::Density || state.braked_hard); // KNOB
+        let warm_start = WARM_START * f32::from(goal == Goal::Density || state.braked_hard);
         let warm = |(tag, gain): (&Tag, &f32)| {
             f32::from(*gain > 0.0)
                 * warm_start
@@ -154,7 +156,9 @@ impl Solver {
             .collect_into_vec(impulses);
         kernels.begin(&survey.system, &cloud.velocities, impulses)?;
 
-        let (least, is_monolithic) = (if goal == Goal::Density { 2 } else { 1 }, contacts.is_monolithic());
+        let (least, allowed) =
+            if goal == Goal::Density { (2, FORESEEN * RECOVERY * tolerance) } else { (1, tolerance) };
+        let is_monolithic = contacts.is_monolithic();
         let (mut iterations, mut last_norm, mut is_done, mut has_converged) = (0, 0.0, false, false);
         loop {
             check_cancel(cancel)?;
@@ -181,26 +185,13 @@ impl Solver {
             }
             let Sweep { error, norm } = kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
             iterations += 1;
-            has_converged = error * dt
-                <= tolerance
-                    * (if goal == Goal::Density { super::knob("BE", RECOVERY) } else { 1.0 })
-                    * cloud.count() as f32;
+            has_converged = error * dt <= allowed * cloud.count() as f32;
             let is_held = pressed.error <= tolerance * if is_monolithic { CONTACT_PRECISION } else { 1.0 };
             is_done = (iterations >= least && has_converged && is_held)
                 || iterations >= self.settings.most_iterations;
             let ratio = (norm + pressed.norm) / std::mem::replace(&mut last_norm, norm + pressed.norm);
-            let momentum = if ratio <= 1.0 && !(is_done && is_monolithic) {
-                ratio.min(super::knob("MB", MOST_MOMENTUM))
-            } else {
-                0.0
-            };
-            if super::knob("TR", 0.0) > 1.0 {
-                eprintln!(
-                    "  it {iterations} err {:.5} norm {norm:.4e} c {:.5}",
-                    error * dt / cloud.count() as f32,
-                    pressed.error
-                );
-            } // KNOB
+            let momentum =
+                if ratio <= 1.0 && !(is_done && is_monolithic) { ratio.min(MOST_MOMENTUM) } else { 0.0 };
             kernels.advance(momentum);
             if is_monolithic {
                 contacts.advance(momentum);

@@ -66,7 +66,7 @@ pub struct Settings {
     pub method: Method,
     /// Without a tank the liquid goes anywhere, and [`Liquid::tank`] only bounds its fills.
     pub has_tank: bool,
-    /// In seconds. `None` picks it from the spacing and gravity.
+    /// In seconds. Gravity, pressure and speed may shorten a step further.
     pub longest_step: Option<f32>,
     /// A viscosity that calms the particles' noise and does not cling to walls, in units of `√(9.81 spacing³)`.
     pub damping: f32,

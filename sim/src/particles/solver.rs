@@ -179,16 +179,18 @@ impl Solver {
     pub fn rates(&self, gravity: f32) -> Vec<(Part, f32)> {
         let ripple = |stuff: &Stuff| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
         let ripples = (Part::Liquid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
-        if let Some(step) = self.settings.longest_step {
-            return vec![ripples, (Part::Liquid, step.recip())];
-        }
         let waves = (gravity / self.scale.spacing).sqrt() / WAVE_STEP;
         // Pressure that only corrects an error grows as the step shrinks, so what it may ask for has a limit.
         let pressed = (self.state.pressure.sqrt() / PRESSED_STEP).min(4.0 * waves);
         vec![
             ripples,
             (Part::Gravity, waves),
-            (Part::Liquid, pressed.max(self.stiffness().sqrt() / SOUND_TRAVEL)),
+            (
+                Part::Liquid,
+                pressed
+                    .max(self.stiffness().sqrt() / SOUND_TRAVEL)
+                    .max(self.settings.longest_step.map_or(0.0, f32::recip)),
+            ),
         ]
     }
 
