@@ -1,6 +1,7 @@
 //! Runs the shipped projects in this process, for the tests and the reports.
 
 pub mod liquids;
+pub mod particles;
 pub mod validation;
 
 use std::collections::BTreeMap;

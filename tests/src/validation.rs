@@ -3,7 +3,7 @@
 use flotsam_graph::{Device, Diagnostic};
 
 use crate::liquids::Trial;
-use crate::{Run, Table, resources};
+use crate::{Run, Table};
 
 pub struct Float {
     pub table: Table,
@@ -38,11 +38,11 @@ pub struct DamBreak {
 
 impl DamBreak {
     pub fn run(device: Device, width: f64, cells_across: f64) -> Result<Self, Diagnostic> {
-        let overrides = [("width", width.to_string()), ("cell", (width / cells_across).to_string())];
-        Ok(Self {
-            table: Run::on(&resources(device), "projects/validation/dam_break.ron", &overrides)?.table()?,
-            width,
-        })
+        Self::by(Trial { device, ..Trial::FULL }, width, cells_across)
+    }
+
+    pub fn by(trial: Trial, width: f64, cells_across: f64) -> Result<Self, Diagnostic> {
+        Ok(Self { table: trial.coarse(width / cells_across).table("dam_break", &[("width", width)])?, width })
     }
 
     pub fn front(&self, time: f64) -> f64 {

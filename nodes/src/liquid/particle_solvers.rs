@@ -41,7 +41,8 @@ fn solver(
         .output("fluid", FLUID)
         .param(ParamSpec::number("spacing", 0.02, "m", spacing).range(1e-6, 1e4))
         .param(fluid::density_param())
-        .param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
+        .param(ParamSpec::flag("wide_kernel", false, "Gives particles four times the neighbours. It takes about three times as long, and lets weak forces move them: use it for ice or oil that must rise. A flat tank always has it."))
+.param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
         .param(ParamSpec::number("contact_angle", 90.0, "°", angle).range(0.0, 180.0))
         .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0))
         .param(
@@ -128,9 +129,13 @@ fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Resu
     (settings.has_tank, settings.damping) = (tank.is_some(), context.f32("damping"));
     (settings.contact_angle, settings.diffusivity) =
         (context.f32("contact_angle").to_radians(), context.f32("diffusivity"));
+    settings.is_wide = context.flag("wide_kernel");
     settings.longest_step = context.is_set("max_step").then(|| context.f32("max_step"));
     settings.changes = changes.iter().map(|changer| changer.change.clone()).collect();
 
+    if liquid.is_flat() {
+        warn_unused(context, &["wide_kernel"], "in a flat tank, which always has it");
+    }
     let is_heat = |changer: &&Arc<Changer>| matches!(changer.change.process, Process::Heat { .. });
     if !changes.iter().any(|changer| !is_heat(&changer) && changer.change.start.temperature.is_some()) {
         warn_unused(context, &["diffusivity"], "while nothing freezes or melts by temperature");

@@ -58,6 +58,8 @@ pub struct LiquidFrame {
 pub(crate) struct Gridless {
     /// Empty if none is.
     frozen: Vec<bool>,
+    /// In metres.
+    barrier_cell: f32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -126,9 +128,9 @@ impl LiquidFrame {
     }
 
     /// Marks it as a liquid of particles alone, given which of those are frozen.
-    pub(crate) fn without_grid(self, frozen: impl Iterator<Item = bool> + Clone) -> Self {
+    pub(crate) fn without_grid(self, barrier_cell: f32, frozen: impl Iterator<Item = bool> + Clone) -> Self {
         let frozen = if frozen.clone().any(|own| own) { frozen.collect() } else { Vec::new() };
-        Self { gridless: Some(Gridless { frozen }), ..self }
+        Self { gridless: Some(Gridless { frozen, barrier_cell }), ..self }
     }
 
     /// Whether each particle is frozen, in the order of [`Self::positions`]; empty if none is.
@@ -152,19 +154,17 @@ impl LiquidFrame {
             positions: kept(&self.positions, is_kept),
             velocities: kept(&self.velocities, is_kept),
             extras: Extras { sources: kept(self.sources(), is_kept), pressure: self.extras.pressure.clone() },
-            gridless: self.gridless.as_ref().map(|own| Gridless { frozen: kept(&own.frozen, is_kept) }),
+            gridless: self
+                .gridless
+                .as_ref()
+                .map(|own| Gridless { frozen: kept(&own.frozen, is_kept), ..*own }),
             ..*self
         }
     }
 
     /// The cell, in metres, that its solver made bodies watertight for.
     pub(crate) fn barrier_cell(&self) -> f32 {
-        self.cell()
-            * if self.gridless.is_some() {
-                0.5 * crate::particles::barrier_cell(self.domain.is_flat())
-            } else {
-                1.0
-            }
+        self.gridless.as_ref().map_or(self.cell(), |own| own.barrier_cell)
     }
 
     /// The grid, each tile's key and number of particles, and the codes of their positions.

@@ -241,8 +241,8 @@ impl Liquid {
 
     /// Particles exist twice while they are sorted, and again in a checkpoint and a frame.
     pub(crate) fn bytes(&self, particles: f64, cells: f64) -> u64 {
-        if let Some(settings) = &self.particles {
-            return (particles * settings.bytes_per_particle(self.is_viscous())) as u64;
+        if self.particles.is_some() {
+            return (particles * self.bytes_per_particle()) as u64;
         }
         let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(self.is_viscous());
         (particles * (12.0 * self.channels() as f64 + 16.0) + cells * per_cell) as u64

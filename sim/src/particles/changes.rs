@@ -16,8 +16,6 @@ use crate::sets::Sets;
 
 /// In spacings: a particle that freezes sticks to the solid ones this near.
 const BOND: f32 = 1.35;
-/// A particle that lacks this much of its density is wholly in the air.
-const EXPOSED: f32 = 0.15;
 /// Marks a particle that has just frozen. No floe has so high a number.
 const UNBOUND: u32 = OF_BODY - 1;
 
@@ -140,37 +138,32 @@ impl Solver {
             self.conduct(dt);
         }
         let (Cloud { positions, tags, .. }, scale) = (&mut self.state.cloud, self.scale);
-        let particles = tags.par_iter_mut().zip(&*positions).zip(&self.survey.excesses).with_min_len(BLOCK);
-        let changed =
-            particles.filter(|((tag, _), _)| tag.body().is_none()).map(|((tag, position), excess)| {
-                let (before, point) = (*tag, scale.world(position.truncate()));
-                for change in acting.iter().filter(|change| change.reaches(point)) {
-                    match (change.process, change.temperature) {
-                        (Process::Heat { rate }, Some(goal)) => {
-                            let share = if change.region.is_some() {
-                                1.0
-                            } else {
-                                (-excess / EXPOSED).clamp(0.0, 1.0)
-                            };
-                            tag.temperature += (goal - tag.temperature) * (1.0 - (-share * rate * dt).exp());
-                        }
-                        (Process::Freeze { swelling }, limit)
-                            if limit.is_none_or(|limit| tag.temperature <= limit) =>
-                        {
-                            (tag.solid, tag.swelling) = if before.solid == 0 {
-                                (UNBOUND, swelling.ln_1p())
-                            } else {
-                                (before.solid, before.swelling)
-                            };
-                        }
-                        (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
-                            (tag.solid, tag.swelling) = (0, 0.0);
-                        }
-                        _ => {}
+        let particles = tags.par_iter_mut().zip(&*positions).enumerate().with_min_len(BLOCK);
+        let changed = particles.filter(|(_, (tag, _))| tag.body().is_none()).map(|(at, (tag, position))| {
+            let (before, point) = (*tag, scale.world(position.truncate()));
+            for change in acting.iter().filter(|change| change.reaches(point)) {
+                match (change.process, change.temperature) {
+                    (Process::Heat { rate }, Some(goal)) => {
+                        let share = if change.region.is_some() { 1.0 } else { self.survey.exposure(at) };
+                        tag.temperature += (goal - tag.temperature) * (1.0 - (-share * rate * dt).exp());
                     }
+                    (Process::Freeze { swelling }, limit)
+                        if limit.is_none_or(|limit| tag.temperature <= limit) =>
+                    {
+                        (tag.solid, tag.swelling) = if before.solid == 0 {
+                            (UNBOUND, swelling.ln_1p())
+                        } else {
+                            (before.solid, before.swelling)
+                        };
+                    }
+                    (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
+                        (tag.solid, tag.swelling) = (0, 0.0);
+                    }
+                    _ => {}
                 }
-                usize::from(tag.solid != before.solid)
-            });
+            }
+            usize::from(tag.solid != before.solid)
+        });
         if !acting.is_empty() && changed.sum::<usize>() > 0 {
             self.bind();
             self.weigh();

@@ -9,8 +9,8 @@ use super::neighbours::Neighbours;
 
 /// The most that a floe's volume grows by in a step.
 const SWELLING_STEP: f32 = 0.002;
-/// It waits while it presses on something with more than this excess of density.
-const JAMMED: f32 = 0.015;
+/// It waits while it presses on something so hard that one of its sides would have this excess of density.
+const JAMMED: f32 = 0.02;
 
 struct Floe {
     /// Each with its mass.
@@ -93,7 +93,9 @@ impl Floes {
             let turn = Quat::from_scaled_axis(dt * (floe.inverse_inertia * angular).as_vec3());
             let owed = floe.members.iter().map(|&(at, _)| cloud.tags[at].swelling).sum::<f32>()
                 / floe.members.len() as f32;
-            let is_free = owed != 0.0 && floe.members.iter().all(|&(at, _)| excesses[at] < JAMMED);
+            let pressed: f32 = floe.members.iter().map(|&(at, _)| excesses[at].max(0.0)).sum();
+            let is_free =
+                owed != 0.0 && pressed < JAMMED * (floe.members.len() as f32).powf(1.0 - 1.0 / dimensions);
             let share = if is_free { (SWELLING_STEP / owed.abs()).min(1.0) } else { 0.0 };
             let (growth, centre) = ((share * owed / dimensions).exp(), floe.centre + dt * velocity);
             for &(at, _) in &floe.members {

@@ -30,18 +30,12 @@ impl Kernel {
     pub const SPLINE: Self =
         Self { radius: 2.0, outer: [0.0, 0.25 / PI, 0.0, 0.0], inner: 1.0 / PI, reach: 1.95, is_flat: false };
 
-    /// Wendland's function in 2D. Under a narrower or rougher kernel, particles in a plane lock into a crystal that is
-    /// stiff enough to quicken waves.
-    pub const FLAT: Self = {
-        let whole = 7.0 / (PI * 2187.0);
-        Self {
-            radius: 3.0,
-            outer: [0.0, 0.0, 15.0 * whole, -4.0 * whole],
-            inner: 0.0,
-            reach: 2.9,
-            is_flat: true,
-        }
-    };
+    /// Wendland's function over three spacings. Under a narrower or rougher kernel, particles under pressure lock
+    /// together like a weak jelly.
+    pub fn wide(is_flat: bool) -> Self {
+        let whole = if is_flat { 7.0 / 2187.0 } else { 10.5 / 6561.0 } / PI;
+        Self { radius: 3.0, outer: [0.0, 0.0, 15.0 * whole, -4.0 * whole], inner: 0.0, reach: 2.85, is_flat }
+    }
 
     /// Kondo's `(1 − r/h)² / (S hᵈ)`.
     pub fn quadratic(radius: f32, is_flat: bool) -> Self {
@@ -86,6 +80,16 @@ impl Kernel {
         self.over_lattice(|distance| self.weight(distance))
     }
 
+    /// How many times the diagonal the response of a lattice's density is, to the wave of pressure that it answers most.
+    pub fn stiffest(&self) -> f32 {
+        let gradient = |wavenumber: f32| {
+            let layers = [1.0f32, 2.0].map(|layer| self.layer(layer)[1] * (wavenumber * layer).sin());
+            2.0 * (layers[0] + layers[1])
+        };
+        let most = (1..32).map(|tenths| gradient(0.1 * tenths as f32).powi(2)).fold(0.0, f32::max);
+        most / self.over_lattice(|distance| self.slope(distance).powi(2))
+    }
+
     /// The weight of a whole layer of the lattice at a distance, and its slope.
     pub fn layer(&self, distance: f32) -> [f32; 2] {
         let far = IVec3::new(4, 0, if self.is_flat { 0 } else { 4 });
@@ -100,7 +104,7 @@ fn cubic([a, b, c, d]: [f32; 4], at: f32) -> f32 {
     a + at * (b + at * (c + at * d))
 }
 
-/// A wall weighs as much as the mirror image of the layers of a lattice. So one that ends half a spacing from it is at
+/// A wall weighs as much as the mirror image of a particle's own layer of a lattice, and of the next. So one that ends half a spacing from it is at
 /// rest, with the same pressure in its last layer as in the next.
 pub(super) struct WallWeight {
     table: Vec<[f32; 2]>,
@@ -108,14 +112,12 @@ pub(super) struct WallWeight {
 }
 impl WallWeight {
     pub fn new(kernel: &Kernel) -> Self {
-        let is_wide = kernel.radius > 2.0;
         let at = |entry: usize| {
-            let distance = entry as f32 / WALL_SAMPLES;
-            let image = if is_wide { distance + distance.min(0.5) } else { 2.0 * distance };
+            let image = 2.0 * entry as f32 / WALL_SAMPLES;
             let [first, second] = [image, image + 1.0].map(|layer| kernel.layer(layer));
             [first[0] + second[0], 2.0 * (first[1] + second[1])]
         };
-        let reach = if is_wide { kernel.reach - 0.5 } else { 1.0 };
+        let reach = (0.5 * kernel.reach).max(1.0);
         Self { table: (0..(reach * WALL_SAMPLES) as usize + 2).map(at).collect(), reach }
     }
 
@@ -135,10 +137,12 @@ mod tests {
 
     #[test]
     fn a_wall_stands_for_the_layer_of_the_lattice_that_it_cuts_off() {
-        for kernel in [Kernel::SPLINE, Kernel::FLAT] {
+        for kernel in [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false)] {
             assert!((kernel.rest() + kernel.weight(0.0) - 1.0).abs() < 5e-3);
         }
-        for kernel in [Kernel::SPLINE, Kernel::FLAT, Kernel::quadratic(1.75, false)] {
+        for kernel in
+            [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false), Kernel::quadratic(1.75, false)]
+        {
             let beside =
                 kernel.layer(0.0)[0] - kernel.weight(0.0) + kernel.layer(1.0)[0] + kernel.layer(2.0)[0];
             assert!((beside + WallWeight::new(&kernel).at(0.5)[0] - kernel.rest()).abs() < 1e-5);

@@ -30,4 +30,3 @@ mod walls;
 pub use publish::Balance;
 pub use settings::{Change, ChangeState, Method, Process, Settings};
 pub(crate) use solver::{Solver, State};
-pub(crate) use walls::barrier_cell;

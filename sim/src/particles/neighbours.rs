@@ -68,6 +68,7 @@ impl Block {
             self.quads.reserve_exact(roomy - self.quads.len());
             self.quads.resize(roomy, Quad::default());
         }
+        prefetch::<7, _>(self.quads.as_ptr().wrapping_add(to + 16));
         &mut self.quads[from..to]
     }
 

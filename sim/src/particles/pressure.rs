@@ -19,7 +19,8 @@ use super::walls::Wet;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 
-const RELAXATION: f32 = 0.5;
+/// How much of the stiffest error a sweep removes. Past 2 it would diverge, and walls stiffen it further.
+const OVERSHOOT: f32 = 1.35;
 /// The share of an excess of density that a step removes, and the share of its last pressure that a solve starts from.
 /// Past `1 / (1 + RECOVERY)`, pressure would lag density and waves would grow.
 const RECOVERY: f32 = 0.5;
@@ -32,6 +33,10 @@ const MILD_EXCESS: f32 = 0.02;
 const EASING: f32 = 0.15;
 /// The share of the tolerance that the solve aims for. The rest is for the error that a linear step cannot foresee.
 const FORESEEN: f32 = 0.75;
+/// A solve within this many times its aim stops once it keeps this share of its error through so many iterations.
+const LENIENCE: f32 = 2.5;
+const STALLED: f32 = 0.9;
+const PATIENCE: usize = 6;
 /// Thinner liquid than this may converge: it is spray, or a surface that is closing.
 const THIN: f32 = -0.05;
 /// Contacts are few and their errors add up as creep, so they are held to this share of the tolerance.
@@ -93,7 +98,7 @@ impl Survey {
     /// Sets the gains and the sources, given the inverse mass of the `lightest` particle.
     /// All the particles on a light body move it together, so each counts them all.
     fn pose(&mut self, (goal, dt): (Goal, f32), lightest: f32, (links, movers): (&[Link], &Movers)) {
-        let Self { sums, excesses, system, .. } = self;
+        let (relaxation, Self { sums, excesses, system, .. }) = (OVERSHOOT / self.stiffest, self);
 
         let source = |&excess: &f32| match goal {
             Goal::Divergence => 0.0,
@@ -105,7 +110,7 @@ impl Survey {
             let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
             let is_held =
                 diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
-            if is_held { RELAXATION / diagonal } else { 0.0 }
+            if is_held { relaxation / diagonal } else { 0.0 }
         });
         gains.collect_into_vec(&mut system.gains);
 
@@ -160,6 +165,7 @@ impl Solver {
             if goal == Goal::Density { (2, FORESEEN * RECOVERY * tolerance) } else { (1, tolerance) };
         let is_monolithic = contacts.is_monolithic();
         let (mut iterations, mut last_norm, mut is_done, mut has_converged) = (0, 0.0, false, false);
+        let mut history = [f32::INFINITY; PATIENCE];
         loop {
             check_cancel(cancel)?;
             let wet = kernels.push(&survey.system, &cloud.velocities)?;
@@ -185,10 +191,15 @@ impl Solver {
             }
             let Sweep { error, norm } = kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
             iterations += 1;
-            has_converged = error * dt <= allowed * cloud.count() as f32;
+            // What is left may be noise between neighbours, which more iterations would only stir up.
+            let left = error * dt / (allowed * cloud.count().max(1) as f32);
+            let has_stalled =
+                left > STALLED * std::mem::replace(&mut history[iterations as usize % PATIENCE], left);
+            has_converged = left <= LENIENCE;
+            let is_enough = left <= 1.0 || (has_converged && has_stalled);
             let is_held = pressed.error <= tolerance * if is_monolithic { CONTACT_PRECISION } else { 1.0 };
-            is_done = (iterations >= least && has_converged && is_held)
-                || iterations >= self.settings.most_iterations;
+            is_done =
+                (iterations >= least && is_enough && is_held) || iterations >= self.settings.most_iterations;
             let ratio = (norm + pressed.norm) / std::mem::replace(&mut last_norm, norm + pressed.norm);
             let momentum =
                 if ratio <= 1.0 && !(is_done && is_monolithic) { ratio.min(MOST_MOMENTUM) } else { 0.0 };

@@ -112,6 +112,6 @@ impl Solver {
             Default::default()
         };
         let frozen = order.iter().map(|(_, at)| cloud.tags[*at as usize].is_frozen());
-        LiquidFrame::new(domain, &particles, pressure).without_grid(frozen)
+        LiquidFrame::new(domain, &particles, pressure).without_grid(self.liquid.barrier_cell(), frozen)
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use crate::geometry::{Bounds, Pose, Shape};
 use crate::liquid::Liquid;
 
-/// The lists, the particles twice over while they are sorted, the solves' arrays, a checkpoint and a frame.
-const BYTES_PER_PARTICLE: f64 = 800.0;
+/// The particles twice over while they are sorted, the solves' arrays, a checkpoint and a frame.
+const BYTES_PER_PARTICLE: f64 = 370.0;
 /// Of a neighbour in a list.
 const BYTES_PER_PAIR: f64 = 13.5;
 
@@ -70,6 +70,9 @@ pub struct Settings {
     pub longest_step: Option<f32>,
     /// A viscosity that calms the particles' noise and does not cling to walls, in units of `√(9.81 spacing³)`.
     pub damping: f32,
+    /// Whether particles reach three spacings, with four times the neighbours, so that weak forces move them too. In a
+    /// flat tank they always do.
+    pub is_wide: bool,
     pub most_iterations: u32,
     /// In radians, where the surface meets a wall: 0 wets it fully.
     pub contact_angle: f32,
@@ -87,6 +90,7 @@ impl Liquid {
             has_tank: true,
             longest_step: None,
             damping: 0.05,
+            is_wide: false,
             most_iterations: 100,
             contact_angle: std::f32::consts::FRAC_PI_2,
             diffusivity: 1.4e-7,
@@ -103,21 +107,31 @@ impl Liquid {
     /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
     pub fn barrier_cell(&self) -> f32 {
         if self.particles.is_some() {
-            super::barrier_cell(self.is_flat()) * self.spacing()
+            super::walls::barrier_cell(self.is_wide()) * self.spacing()
         } else {
             self.cell
         }
     }
 
+    pub(crate) fn is_wide(&self) -> bool {
+        self.particles.as_ref().is_some_and(|settings| settings.is_wide || self.is_flat())
+    }
+
+    /// About how many neighbours a particle has for pressure, and for viscosity.
+    #[doc(hidden)]
+    pub fn neighbours(&self) -> [f64; 2] {
+        let own = if self.is_wide() && !self.is_flat() { 100.0 } else { 32.0 };
+        let links = if self.bulk_modulus().is_some() && !self.is_flat() { 180.0 } else { own };
+        [own, links * f64::from(self.is_viscous())]
+    }
+
+    /// For a liquid of particles.
+    pub(crate) fn bytes_per_particle(&self) -> f64 {
+        BYTES_PER_PARTICLE + BYTES_PER_PAIR * self.neighbours().iter().sum::<f64>()
+    }
+
     /// Whether a tank holds it.
     pub fn has_tank(&self) -> bool {
         self.particles.as_ref().is_none_or(|settings| settings.has_tank)
-    }
-}
-
-impl Settings {
-    pub(crate) fn bytes_per_particle(&self, is_viscous: bool) -> f64 {
-        let links = if self.method == Method::Sph { 32.0 } else { 180.0 };
-        BYTES_PER_PARTICLE + f64::from(is_viscous) * links * BYTES_PER_PAIR
     }
 }

@@ -100,13 +100,13 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let scale = Scale::of(liquid);
-        let usual = if scale.is_flat { Kernel::FLAT } else { Kernel::SPLINE };
+        let (is_flat, wide) = (scale.is_flat, liquid.is_wide().then(|| Kernel::wide(scale.is_flat)));
         let [kernel, viscous_kernel] = match settings.method {
-            Method::Sph => [usual; 2],
-            Method::Mph { .. } if scale.is_flat => [usual, Kernel::quadratic(VISCOUS_RADIUS, true)],
-            Method::Mph { .. } => {
-                [PRESSURE_RADIUS, VISCOUS_RADIUS].map(|radius| Kernel::quadratic(radius, false))
-            }
+            Method::Sph => [wide.unwrap_or(Kernel::SPLINE); 2],
+            Method::Mph { .. } => [
+                wide.unwrap_or(Kernel::quadratic(PRESSURE_RADIUS, is_flat)),
+                Kernel::quadratic(VISCOUS_RADIUS, is_flat),
+            ],
         };
         let stuffs = liquid
             .materials
@@ -132,7 +132,7 @@ impl Solver {
                 .map(|body| Wader::new(body, liquid, cancel))
                 .collect::<Result<_, _>>()?,
             state: State { forces: vec![Wrench::default(); described.len()], ..State::default() },
-            survey: Survey::new(kernel.radius),
+            survey: Survey::new(&kernel),
             kernels,
             impulses: Vec::new(),
             spare: Vec::new(),

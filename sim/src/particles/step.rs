@@ -176,8 +176,8 @@ impl Solver {
             *velocity += fall + rubbed * (damping * survey.inverse_mass(at));
             if !stirs.is_empty() {
                 let lack = -survey.excesses[at];
-                let windage = SURFACE_WINDAGE * (10.0 * lack).clamp(0.0, 1.0)
-                    + SPRAY_WINDAGE * (3.0 * lack - 1.0).max(0.0);
+                let windage =
+                    SURFACE_WINDAGE * survey.exposure(at) + SPRAY_WINDAGE * (3.0 * lack - 1.0).max(0.0);
                 let windage = windage * survey.inverse_mass(at) / (self.liquid.density * scale.spacing);
                 let pull = Pull::at(stirs, scale.world(cloud.positions[at].truncate()));
                 *velocity =

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::Solver;
 use super::cloud::{BLOCK, Rows};
 use super::floes::Floes;
+use super::kernel::Kernel;
 use super::kernels::System;
 use super::neighbours::{Sums, Vectors};
 use super::walls::Wet;
@@ -24,14 +25,19 @@ pub(super) struct Survey {
     pub density_error: f32,
     pub floes: Floes,
     pub system: System,
+    /// Of density, at a flat surface.
+    surface_gradient: f32,
+    pub stiffest: f32,
 }
 
 impl Survey {
-    pub fn new(radius: f32) -> Self {
+    pub fn new(kernel: &Kernel) -> Self {
         let (sums, wets, excesses, floes, system) = Default::default();
         Self {
             is_fresh: false,
-            rows: Rows::new(radius),
+            rows: Rows::new(kernel.radius),
+            stiffest: kernel.stiffest(),
+            surface_gradient: -kernel.layer(1.0)[1] - kernel.layer(2.0)[1],
             sums,
             wets,
             excesses,
@@ -39,6 +45,16 @@ impl Survey {
             floes,
             system,
         }
+    }
+
+    /// How far a particle is in the air: 0 with neighbours or walls all round, 1 at a flat surface.
+    pub fn exposure(&self, particle: usize) -> f32 {
+        // A wall's gradient counts its mirror image, and so twice.
+        let lopsided = 0.5
+            * (Vec3::from(self.sums[particle].vector) + self.system.gradients[particle].truncate()).length();
+        (2.0 * lopsided / self.surface_gradient - 0.6)
+            .max(-5.0 * self.excesses[particle] - 1.0)
+            .clamp(0.0, 1.0)
     }
 
     pub fn inverse_mass(&self, particle: usize) -> f32 {

@@ -18,13 +18,15 @@ use crate::rigid::{Bodies, Body};
 pub(super) const FIELD_CELL: f32 = 0.65;
 /// A particle that comes nearer to a wall than this is put back.
 const CLEARANCE: f32 = 0.1;
+/// As a share of a wall's reach: six points this far out are spread as widely as the kernel is.
+const BLUR: f32 = 0.92;
 /// The most that one wall hides of another.
 const MOST_HIDDEN: f32 = 0.25;
 
 /// In spacings: the cell for which shapes are made barriers. Thin walls become 1.75 times as thick, so that the
 /// particles on their two sides do not feel each other.
-pub(crate) fn barrier_cell(is_flat: bool) -> f32 {
-    if is_flat { 1.1 } else { FIELD_CELL }
+pub(super) fn barrier_cell(is_wide: bool) -> f32 {
+    if is_wide { 1.1 } else { FIELD_CELL }
 }
 
 /// A particle near a wall.
@@ -139,11 +141,24 @@ impl Walls {
                 let distance =
                     if bounds.contains(point) { barrier.solid.distance(point) / spacing } else { reach };
                 if distance < reach {
-                    let normal = self.scale.in_plane(barrier.solid.normal(point, 0.2 * spacing));
-                    visit(at, (*body, barrier.share), distance, normal.normalize_or_zero());
+                    let (mean, slope) = self.around(&barrier.solid, (point, distance), BLUR * reach.max(0.2));
+                    // A wall that curves away fills less of the kernel, as if it were farther off.
+                    let bend = if reach < 1.0 { 0.0 } else { 0.5 * (mean - distance) };
+                    visit(at, (*body, barrier.share), distance + bend, slope.normalize_or_zero());
                 }
             }
         }
+    }
+
+    /// The mean distance of the six points a `step` from one in metres, and the slope that they show.
+    fn around(&self, solid: &Solid, (point, own): (Vec3, f32), step: f32) -> (f32, Vec3) {
+        let spacing = self.scale.spacing;
+        let along = |axis: Vec3| match self.scale.is_flat && axis == Vec3::Z {
+            true => [own; 2],
+            false => [step, -step].map(|way| solid.distance(point + way * spacing * axis) / spacing),
+        };
+        let sides = Vec3::AXES.map(along);
+        (sides.as_flattened().iter().sum::<f32>() / 6.0, sides.map(|[ahead, behind]| ahead - behind).into())
     }
 
     /// In the order of the particles. The bodies that are not `solid` are left out.

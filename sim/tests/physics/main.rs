@@ -2,10 +2,13 @@
 
 mod bodies;
 mod coupling;
+mod floes;
 mod geometry;
 mod joints;
 mod liquid;
 mod methods;
+mod particle_bodies;
+mod particles;
 mod rig;
 mod runs;
 mod sources;

@@ -1,13 +1,16 @@
 //! Small scenes and ways to run them.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape, repair};
 use flotsam_sim::liquid::{Emitter, Liquid, LiquidFrame};
+use flotsam_sim::particles;
 use flotsam_sim::rigid::{Body, Method};
+use flotsam_sim::surface::Surface;
 use flotsam_sim::{Drive, Frame, Scene, World};
-use glam::{DVec3, Vec3};
+use glam::{DMat3, DVec3, Vec3};
 
 pub const METHODS: [Method; 3] = [Method::Impulse, Method::Xpbd, Method::Penalty];
 pub const G: f32 = 9.81;
@@ -150,3 +153,74 @@ pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Fra
 }
 
 pub const DOWN: Vec3 = Vec3::new(0.0, -G, 0.0);
+pub const MPH: particles::Method = particles::Method::Mph { bulk_modulus: None, bulk_viscosity: None };
+
+/// Like [`pool`]. A tank that is at most two spacings deep is flat.
+pub fn particle_pool(tank: Vec3, filled: Vec3, spacing: f32, method: particles::Method) -> Scene {
+    let mut scene = pool(tank, filled, spacing);
+    let fills = std::mem::take(&mut liquid(&mut scene).fills);
+    scene.liquid = Some(Liquid::of_particles(Bounds::new(Vec3::ZERO, tank), spacing, method));
+    liquid(&mut scene).fills = fills;
+    scene
+}
+
+pub fn particles(scene: &mut Scene) -> &mut particles::Settings {
+    liquid(scene).particles.as_mut().unwrap()
+}
+
+pub fn is_closed(surface: &Surface) -> bool {
+    let mut balance: HashMap<(u32, u32), i32> = HashMap::new();
+    for (from, to) in surface.triangles.iter().flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]) {
+        *balance.entry((from.min(to), from.max(to))).or_default() += if from < to { 1 } else { -1 };
+    }
+    balance.values().all(|&count| count == 0)
+}
+
+/// Of a liquid of particles and the bodies together. The angular momentum is about their centre at the start.
+#[derive(Debug)]
+pub struct Totals {
+    mass: f64,
+    momenta: [DVec3; 2],
+    pub energy: f64,
+}
+
+pub fn totals(scene: &Scene, frame: &Frame) -> Totals {
+    let mut sums = frame.balance.unwrap();
+    for (body, at) in scene.bodies.iter().zip(&frame.bodies).filter(|(_, at)| at.is_present) {
+        let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
+        let own = turned
+            * body.shape.mass().inertia
+            * turned.transpose()
+            * at.spin.as_dvec3()
+            * f64::from(body.density);
+        sums.add(body.mass().into(), at.centre.as_dvec3(), at.velocity.as_dvec3());
+        sums.angular_momentum += own;
+        sums.kinetic_energy += 0.5 * own.dot(at.spin.as_dvec3());
+    }
+    let hub = scene
+        .liquid
+        .iter()
+        .flat_map(|own| &own.fills)
+        .map(|own| own.pose)
+        .chain(scene.bodies.iter().map(|own| own.pose))
+        .next();
+    let angular = sums.angular_momentum - hub.unwrap().position.as_dvec3().cross(sums.momentum);
+    Totals {
+        mass: sums.mass,
+        momenta: [sums.momentum, angular],
+        energy: sums.kinetic_energy + sums.compression_energy,
+    }
+}
+
+impl Totals {
+    /// To a thousandth.
+    #[track_caller]
+    pub fn assert_keeps(&self, start: &Self) {
+        let is_kept = |(own, first): (&DVec3, DVec3)| own.distance(first) < 1e-3 * first.length();
+        assert!(
+            (self.mass / start.mass - 1.0).abs() < 1e-3
+                && self.momenta.iter().zip(start.momenta).all(is_kept),
+            "{self:?} from {start:?}"
+        );
+    }
+}

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::Emitter;
+use flotsam_sim::particles::{Change, Method, Process};
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Drive, Error, Part, Scene, World};
 use glam::{Vec3, vec3};
@@ -25,6 +26,26 @@ fn busy() -> Scene {
 
 #[test]
 fn threads_and_resuming_change_no_bit() {
+    repeats(&busy);
+}
+
+#[test]
+fn threads_and_resuming_change_no_bit_of_particles_floes_or_their_contacts() {
+    for method in [Method::Sph, MPH] {
+        repeats(&|| {
+            let mut scene = particle_pool(vec3(1.6, 1.0, 1.0), vec3(0.6, 0.7, 1.0), 0.06, method);
+            let on_grid = busy();
+            (liquid(&mut scene).inflows, scene.bodies) = (on_grid.liquid.unwrap().inflows, on_grid.bodies);
+            (liquid(&mut scene).surface_tension, liquid(&mut scene).materials[0].viscosity) =
+                (1.0, 5.0 * f32::from(method != MPH));
+            let region = (ball(0.15), Pose::at(vec3(0.3, 0.6, 0.5)));
+            particles(&mut scene).changes.push(Change::new(Process::Freeze { swelling: 0.09 }, Some(region)));
+            scene
+        });
+    }
+}
+
+fn repeats(busy: &(dyn Fn() -> Scene + Sync)) {
     let states = |threads: usize, resume: bool| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         let (mut world, drives) = (World::new(busy(), &GO).unwrap(), [Drive::still(&busy())]);

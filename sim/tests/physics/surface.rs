@@ -1,5 +1,3 @@
-use std::collections::HashMap;
-
 use flotsam_sim::surface::{Surface, SurfaceSettings};
 use glam::{Vec3, vec3};
 
@@ -13,11 +11,7 @@ fn the_surface_is_closed_and_encloses_the_liquid() {
         settings.detail = detail;
         for frame in run(&scene, 1.2).iter().step_by(10) {
             let surface = Surface::new(water(frame), &[], settings, &GO).unwrap();
-            let mut balance: HashMap<(u32, u32), i32> = HashMap::new();
-            for (from, to) in surface.triangles.iter().flat_map(|&[a, b, c]| [(a, b), (b, c), (c, a)]) {
-                *balance.entry((from.min(to), from.max(to))).or_default() += if from < to { 1 } else { -1 };
-            }
-            assert!(balance.values().all(|&count| count == 0), "open edges at detail {detail}");
+            assert!(is_closed(&surface), "open edges at detail {detail}");
             assert_near("volume", surface.volume() as f32 / (0.4 * depth), 1.0, 0.08);
         }
     }

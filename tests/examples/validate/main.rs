@@ -1,6 +1,8 @@
 //! Runs the validation scenes at full size, and writes `docs/validation.md` with its plots.
 
 mod coupling;
+mod page;
+mod particles;
 mod plot;
 
 use std::error::Error;
@@ -15,8 +17,17 @@ use plot::plot;
 const TIME_SHIFT: f64 = 0.25;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let Ok([front, entry, settling]) = <[String; 3]>::try_from(std::env::args().skip(1).collect::<Vec<_>>())
-    else {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    // Prints that part of the page alone, and writes nothing.
+    if let [flag, front] = arguments.as_slice()
+        && flag == "--particles"
+    {
+        let (measured, mut part) = (measurements(front)?, String::new());
+        let is_met = particles::report(&mut part, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?;
+        print!("{part}");
+        return if is_met { Ok(()) } else { Err("a limit was missed".into()) };
+    }
+    let Ok([front, entry, settling]) = <[String; 3]>::try_from(arguments) else {
         return Err("give the three CSV files that docs/validation.md describes".into());
     };
     let (measured, entry, settling) = (measurements(&front)?, rows(&entry, 5)?, rows(&settling, 2)?);
@@ -30,6 +41,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     );
     let mut all_met = floating_box(&mut page)? & dam_break(&mut page, &measured)? & machines(&mut page)?;
     all_met &= coupling::report(&mut page, &entry, &settling)?;
+    all_met &= particles::report(&mut page, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?;
     match resources(Device::Gpu).adapter() {
         Some(adapter) => all_met &= on_the_gpu(&mut page, &adapter, &measured)?,
         None => page += "\n## On the GPU\n\nNot run: the machine has no graphics adapter.\n",

@@ -9,6 +9,7 @@ mod liquids;
 mod machines;
 mod meshes;
 mod nodes;
+mod particles;
 mod pipeline;
 mod projects;
 

@@ -1,4 +1,4 @@
-//! Every node, through three projects that have them all.
+//! Every node, through four projects that have them all.
 
 use flotsam_graph::{Device, Diagnostic, Document, Kind, ParamSpec, Value};
 use flotsam_render::Offscreen;
@@ -9,6 +9,7 @@ use crate::gpu_or_skip;
 const LIQUID: &str = "tests/data/every_node.ron";
 const MACHINE: &str = "tests/data/every_machine.ron";
 const SOURCES: &str = "tests/data/every_source.ron";
+const PARTICLES: &str = "tests/data/every_particle.ron";
 
 /// All that a user could see of the last frame.
 fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
@@ -20,7 +21,14 @@ fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> 
         Ok(()) => (
             run.records[0].1.state_hash(),
             format!(
-                "{:?} {:?}",
+                "{:?} {:?} {:?} {:?}",
+                run.shot().unwrap().waters.first().map(|water| water
+                    .surface
+                    .fetch()
+                    .unwrap()
+                    .velocities
+                    .len()),
+                run.program.warnings(),
                 run.probes().unwrap(),
                 run.program.pipeline(None, run.runner.cache()).reasons()
             ),
@@ -40,7 +48,13 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         }
         ("switch.select", ..) => one("b"),
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
-        ("flip_solver.max_substeps", ..) => one("1"),
+        ("flip_solver.max_substeps" | "sph_solver.max_substeps" | "mph_solver.max_substeps", ..) => one("1"),
+        ("sph_solver.max_step" | "mph_solver.max_step", ..) => one("0.002"),
+        ("sph_solver.max_iterations", ..) => one("2"),
+        ("sph_solver.spacing" | "mph_solver.spacing", ..) => one("0.07"),
+        ("mph_solver.bulk_viscosity", ..) => one("1e6"),
+        ("freeze.start" | "melt.start" | "heat.start", ..) => one("3"),
+        ("liquid_surface.smallest_droplet", ..) => one("5"),
         ("tank.open", ..) => ["-x", "-y", "-z", "+z", "sides"].map(String::from).into(),
         ("point_probe.quantity", ..) => ["level", "pressure"].map(String::from).into(),
         ("wave_maker.start", ..) => one("3"),
@@ -92,6 +106,8 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
             ("rigid_body.velocity", "(0, -300, 0)"),
             ("ground.motion", "dynamic"),
         ],
+        _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
+        "sph_solver.device" => &[("freeze.bypass", "true"), ("melt.bypass", "true"), ("heat.bypass", "true")],
         "rope.break_force" => &[("rope_body.velocity", "(5, 0, 0)")],
         "fill_level.dry_hulls" => &[("choice.select", "hull")],
         "fill.dry_hulls" => &[
@@ -116,7 +132,8 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
     let (plain, mut ignored) = (outcome(&[]), Vec::new());
     assert!(plain == outcome(&[]), "the same project must give the same outcome");
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
-    let (document, owners) = (load(project), [MACHINE, SOURCES].map(|project| (project, load(project))));
+    let (document, owners) =
+        (load(project), [MACHINE, SOURCES, PARTICLES].map(|project| (project, load(project))));
     let owner = |id: &str| {
         let has_it = |(_, own): &&(&str, Document)| {
             own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
@@ -146,7 +163,7 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
 #[test]
 fn no_parameter_of_liquids_or_pictures_is_ignored() {
     let Some(mut gpu) = gpu_or_skip("no_parameter_of_liquids_or_pictures_is_ignored") else { return };
-    for project in [LIQUID, SOURCES] {
+    for project in [LIQUID, SOURCES, PARTICLES] {
         assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
     }
 }

@@ -6,9 +6,9 @@ use flotsam_sim::surface::SurfaceSettings;
 /// Fields, the pressure's levels and the sort's bins.
 const BYTES_PER_CELL: f64 = 350.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 212.0;
-/// Of SPH: its arrays, and its neighbours with room to grow.
+/// Of SPH, besides its neighbours.
 const BYTES_PER_PARTICLE: f64 = 150.0;
-const PAIRS: usize = 36;
+
 /// Buffers keep room to grow.
 const SLACK: f64 = 1.5;
 /// Uniforms, and the coarse levels that every pressure solve has.
@@ -26,9 +26,10 @@ impl Demand {
     pub fn of(liquid: &Liquid) -> Self {
         let particles = liquid.estimated_particles();
         if liquid.particles.is_some() {
-            let list = particles * (PAIRS * crate::particles::PAIR_BYTES) as f64;
-            let total =
-                FIXED_BYTES + particles * BYTES_PER_PARTICLE + list * (1.0 + f64::from(liquid.is_viscous()));
+            let [list, links] = liquid
+                .neighbours()
+                .map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
+            let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
             return Self { total: total as u64, largest_buffer: list as u64 };
         }
         // As a square or a cube of liquid, with partly empty tiles around it.

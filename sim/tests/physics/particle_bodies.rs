@@ -1,0 +1,149 @@
+//! Bodies among particles: the three couplings of SPH, MPH's solids, and contact through particles.
+
+use flotsam_sim::geometry::Pose;
+use flotsam_sim::particles::Method;
+use flotsam_sim::rigid::{Body, Joint, Motion};
+use flotsam_sim::{Coupling, CouplingMethod, Frame, Scene};
+use glam::{Quat, Vec3, vec3};
+
+use crate::rig::*;
+
+const COUPLINGS: [(Method, CouplingMethod); 4] = [
+    (Method::Sph, CouplingMethod::Interlinked),
+    (Method::Sph, CouplingMethod::Monolithic),
+    (Method::Sph, CouplingMethod::Partitioned),
+    (MPH, CouplingMethod::Monolithic),
+];
+
+fn afloat((method, coupling): (Method, CouplingMethod), density: f32) -> Scene {
+    let mut scene = particle_pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.05, method);
+    scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), density));
+    scene.bodies[0].coupling_method = coupling;
+    scene
+}
+
+fn resting_height(scene: &Scene) -> f32 {
+    mean(film(scene, DOWN, 0.04, 100)[60..].iter().map(|frame| frame.bodies[0].centre.y))
+}
+
+#[test]
+fn every_coupling_floats_a_box_over_its_range() {
+    for (coupling, lightest) in COUPLINGS.into_iter().zip([20.0, 20.0, 500.0, 500.0]) {
+        for density in [lightest, 900.0] {
+            let height = resting_height(&afloat(coupling, density));
+            assert_near(&format!("{coupling:?}"), height, 0.5 - 0.168e-3 * density, 0.025);
+        }
+    }
+}
+
+#[test]
+fn strength_and_the_one_way_directions_work_on_particles() {
+    for coupling in [COUPLINGS[0], COUPLINGS[3]] {
+        let with = |density: f32, change: fn(&mut Body)| {
+            let mut scene = afloat(coupling, density);
+            change(&mut scene.bodies[0]);
+            scene
+        };
+        assert_near(
+            "twice as strong",
+            resting_height(&with(1000.0, |own| own.coupling_strength = 2.0)),
+            0.416,
+            0.02,
+        );
+        let drifting = with(300.0, |own| own.coupling = Coupling::LiquidMovesBody);
+        assert_near("drifting", resting_height(&drifting), 0.44, 0.02);
+        let frames = run(&with(300.0, |own| own.coupling = Coupling::BodyMovesLiquid), 0.24);
+        assert_near("falling freely", last(&frames).bodies[0].velocity.y, -0.24 * G, 0.01);
+        assert!(water(last(&frames)).top_speed() > 1.5);
+    }
+}
+
+#[test]
+fn a_hinged_pole_stands_up_under_water_and_a_fixed_one_feels_its_buoyancy() {
+    for coupling in COUPLINGS {
+        let mut scene = particle_pool(vec3(0.8, 0.8, 0.32), vec3(0.8, 0.56, 0.32), 0.04, coupling.0);
+        scene.bodies.push(body(cuboid(vec3(0.32, 0.12, 0.16)), vec3(0.52, 0.14, 0.16), 600.0));
+        scene.bodies[0].coupling_method = coupling.1;
+        scene.joints.push(Joint::hinge(None, 0, vec3(0.36, 0.14, 0.16), Vec3::Z));
+        let frames = run(&scene, 2.4);
+        assert!(frames.iter().all(|frame| frame.joints[0].opening < 1e-3));
+        assert!(last(&frames).bodies[0].centre.y > 0.27, "{coupling:?}: {}", last(&frames).bodies[0].centre);
+
+        (scene.joints, scene.bodies[0].motion) = (Vec::new(), Motion::Static);
+        let lift = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.y));
+        assert_near("buoyancy", lift / (1000.0 * G * 0.32 * 0.12 * 0.16), 1.0, 0.2);
+    }
+}
+
+#[test]
+fn a_thin_hull_stays_dry_and_floats_by_what_it_displaces() {
+    let mut scene = particle_pool(vec3(0.6, 0.7, 0.6), vec3(0.6, 0.3, 0.6), 0.025, Method::Sph);
+    scene.bodies.push(body(cup(0.3), vec3(0.3, 0.32, 0.3), 3500.0));
+    (scene.bodies[0].centre_offset, scene.bodies[0].coupling_method) =
+        (-0.11 * Vec3::Y, CouplingMethod::Interlinked);
+    let (frames, draft) = (run(&scene, 3.0), scene.bodies[0].mass() / 1000.0 / 0.09);
+    let keel = mean(frames[40..].iter().map(|frame| frame.bodies[0].pose.position.y));
+    assert_near("keel", keel, 0.3 - 0.75 * draft, 0.0125);
+    let inward = last(&frames).bodies[0].pose.inverse();
+    let is_aboard = |own: Vec3| own.y > 0.0 && own.with_y(0.0).abs().max_element() < 0.15;
+    assert_eq!(water(last(&frames)).positions().filter(|&own| is_aboard(inward.apply(own))).count(), 0);
+}
+
+/// A body on a slope of `angle` degrees that falls away along `heading`, with no liquid.
+fn slope(mut rider: Body, angle: f32, heading: f32, friction: f32) -> (Vec<Frame>, Vec3) {
+    let mut scene = particle_pool(Vec3::ONE, Vec3::ZERO, 0.03, Method::Sph);
+    particles(&mut scene).has_tank = false;
+    let tilt = Quat::from_rotation_y(heading.to_radians()) * Quat::from_rotation_z(-angle.to_radians());
+    let mut plank = body(cuboid(vec3(20.0, 1.0, 3.0)), Vec3::ZERO, 1000.0);
+    (plank.motion, plank.pose) =
+        (Motion::Static, Pose { position: tilt * vec3(0.0, -0.5, 0.0), rotation: tilt });
+    rider.pose = Pose { position: tilt * rider.pose.position, rotation: tilt * Quat::from_rotation_y(0.4) };
+    scene.bodies = vec![rider, plank];
+    scene.bodies.iter_mut().for_each(|body| body.friction = friction);
+    (run(&scene, 1.0), tilt * Vec3::X)
+}
+
+#[test]
+fn monolithic_friction_is_coulombs_whichever_way_the_slope_faces() {
+    let tile = || body(cuboid(vec3(0.3, 0.06, 0.3)), vec3(0.0, 0.03, 0.0), 1000.0);
+    for (heading, angle, friction) in
+        [(0.0, 25.0f32, 0.5), (37.0, 25.0, 0.5), (37.0, 32.0, 0.5), (200.0, 20.0, 0.0)]
+    {
+        let (frames, downhill) = slope(tile(), angle, heading, friction);
+        let expected = (G * (angle.to_radians().sin() - friction * angle.to_radians().cos())).max(0.0);
+        for (frame, at) in frames.iter().zip(0..) {
+            let (body, speed) = (frame.bodies[0], expected * 0.04 * at as f32);
+            assert!(
+                body.velocity.distance(speed * downhill) < 0.02 * speed + 1e-3,
+                "{} at {at}",
+                body.velocity
+            );
+            assert!(body.spin.length() < 0.01, "it rocks at {}", body.spin);
+        }
+        assert!(last(&frames).contacts.len() > 40, "its particles hold it, and not its corners");
+    }
+}
+
+#[test]
+fn a_ball_rolls_at_five_sevenths() {
+    let (frames, downhill) = slope(body(ball(0.1), vec3(0.0, 0.1, 0.0), 1000.0), 20.0, 60.0, 0.8);
+    let expected = 5.0 / 7.0 * G * 20f32.to_radians().sin();
+    assert_near("speed", last(&frames).bodies[0].velocity.dot(downhill), expected, 0.02 * expected);
+}
+
+#[test]
+fn a_stack_stands_under_water() {
+    for coupling in COUPLINGS {
+        let mut scene = particle_pool(vec3(0.45, 0.7, 0.36), vec3(0.45, 0.45, 0.36), 0.03, coupling.0);
+        for level in 0..3 {
+            scene.bodies.push(body(
+                cuboid(vec3(0.18, 0.12, 0.18)),
+                vec3(0.21, 0.06 + 0.12 * level as f32, 0.18),
+                2500.0,
+            ));
+            scene.bodies[level].coupling_method = coupling.1;
+        }
+        let top = last(&run(&scene, 1.6)).bodies[2].centre;
+        assert!(top.distance(vec3(0.21, 0.3, 0.18)) < 0.01, "{coupling:?}: {top}");
+    }
+}
