@@ -66,6 +66,9 @@ constants! {
     SWEEP_STRIDE = 0.35;
     SWEEP_DEPTH = 0.15;
 
+    /// How much a neighbour of another density counts as air. The tension between two liquids is then the mean of theirs.
+    UNLIKENESS = 0.5;
+
     /// Of a position in a playback frame.
     STEPS_PER_CELL = 128.0;
     /// The code of a velocity of zero, and the steps from there to the top speed.

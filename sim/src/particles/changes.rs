@@ -121,7 +121,8 @@ impl Solver {
             for point in &points {
                 let (position, velocity) =
                     (frame.centre + (point - mean), frame.velocity + spin.cross(point - mean));
-                let tag = Tag { solid: number, temperature, ..Tag::default() };
+                let tag =
+                    Tag { solid: number, temperature, swollen: lightness.ln().max(0.0), ..Tag::default() };
                 self.state.cloud.push(scale.local(position), scale.vector(velocity), tag);
             }
             self.state.ledger.emitted += points.len() as f64 * self.liquid.particle_volume();
@@ -162,6 +163,7 @@ impl Solver {
                     _ => {}
                 }
             }
+            tag.swollen *= f32::from(tag.solid != 0);
             usize::from(tag.solid != before.solid)
         });
         if !acting.is_empty() && changed.sum::<usize>() > 0 {

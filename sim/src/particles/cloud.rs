@@ -24,8 +24,9 @@ pub(super) struct Tag {
     pub braking: f32,
     pub age: f32,
     pub temperature: f32,
-    /// If it is frozen, the share of its volume that it has yet to swell by.
+    /// If it is frozen, the logarithms of what it has yet to swell by, and of what it has.
     pub swelling: f32,
+    pub swollen: f32,
     /// If it is part of a body, how much denser than at rest its place in that makes it.
     pub allowance: f32,
     /// 0 for liquid; or else the number of its floe, or of its body.

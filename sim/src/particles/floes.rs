@@ -3,7 +3,7 @@
 
 use glam::{DMat3, DVec3, Quat, Vec3, Vec4};
 
-use super::cloud::Cloud;
+use super::cloud::{Cloud, Tag};
 use super::kernel::Kernel;
 use super::neighbours::Neighbours;
 
@@ -68,14 +68,23 @@ impl Floes {
         Self(frozen.chunk_by(|&a, &b| cloud.tags[a].solid == cloud.tags[b].solid).map(floe).collect())
     }
 
-    /// A floe cannot relieve the density that its own particles give each other, so that counts only up to rest.
-    pub fn forgive(&self, cloud: &Cloud, (lists, kernel): (&Neighbours, &Kernel), excesses: &mut [f32]) {
+    /// A swollen floe's particles are farther apart and larger, so they weigh as they did before. Otherwise liquid would
+    /// close in by as much as it swelled. A floe cannot relieve its own density, so that counts only up to rest.
+    pub fn reweigh(&self, cloud: &Cloud, (lists, kernel): (&Neighbours, &Kernel), excesses: &mut [f32]) {
         let rest = kernel.rest();
         for &(at, _) in self.0.iter().flat_map(|floe| &floe.members) {
-            let own = lists.of(at).filter(|&other| cloud.tags[other].solid == cloud.tags[at].solid);
-            let weight: f32 =
-                own.map(|other| kernel.weight(cloud.positions[at].distance(cloud.positions[other]))).sum();
-            excesses[at] -= (weight - rest + 0.01).max(0.0);
+            let Tag { solid, swollen, .. } = cloud.tags[at];
+            let (closer, larger, mut own) = ((-swollen / kernel.dimensions()).exp(), swollen.exp_m1(), 0.0);
+            for other in lists.of(at) {
+                let distance = cloud.positions[at].distance(cloud.positions[other]);
+                if cloud.tags[other].solid == solid {
+                    own += kernel.weight(closer * distance);
+                    excesses[at] -= kernel.weight(distance);
+                } else {
+                    excesses[other] += larger * kernel.weight(distance);
+                }
+            }
+            excesses[at] += own.min(rest - 0.01);
         }
     }
 
@@ -102,6 +111,7 @@ impl Floes {
                 let lever = cloud.positions[at].truncate() - floe.centre;
                 cloud.positions[at] = (centre + turn * lever * growth).extend(0.0);
                 cloud.tags[at].swelling *= 1.0 - share;
+                cloud.tags[at].swollen += share * owed;
             }
             *floe = Floe::new(std::mem::take(&mut floe.members), &cloud.positions);
             floe.set_momenta(momenta, &cloud.positions, &mut cloud.velocities);

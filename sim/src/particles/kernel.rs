@@ -2,7 +2,7 @@
 
 use std::f32::consts::PI;
 
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 
 use crate::grid::keys_between;
 
@@ -66,6 +66,21 @@ impl Kernel {
     pub fn slope(&self, distance: f32) -> f32 {
         let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
         3.0 * self.inner * inner * inner - outer * cubic(self.outer_slope(), outer)
+    }
+
+    /// The cubic in the second derivative.
+    pub fn outer_curvature(&self) -> [f32; 4] {
+        std::array::from_fn(|power| (power + 1) as f32 * self.outer_slope()[power])
+    }
+
+    /// The second derivative at `offset`, applied to a vector.
+    #[inline]
+    pub fn hessian(&self, offset: Vec3, vector: Vec3) -> Vec3 {
+        let distance = offset.length().max(0.3);
+        let (along, outer) = (offset / distance, (self.radius - distance).max(0.0));
+        let curvature = cubic(self.outer_curvature(), outer) - 6.0 * self.inner * (1.0 - distance).max(0.0);
+        let across = self.slope(distance) / distance;
+        across * vector + (curvature - across) * along.dot(vector) * along
     }
 
     /// The sum of something that depends on distance, over a particle's neighbours in a lattice.

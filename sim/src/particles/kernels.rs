@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::cloud::{BLOCK, Cloud, Rows};
 use super::kernel::Kernel;
 use super::neighbours::{Neighbours, Sums, Vectors, for_each_list};
+use crate::constants::UNLIKENESS;
 use crate::error::Error;
 use crate::report::Report;
 use crate::simd::{Lanes, WIDTH, splat, vectorised};
@@ -60,8 +61,18 @@ pub trait Kernels: Send {
         out: &mut [Vec4],
     ) -> Result<(), Error>;
 
-    /// The pull of its neighbours on each particle. A mark is the root of its strength, and its kind.
-    fn cohere(&mut self, positions: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error>;
+    /// For each particle, the sum of the gradients to its neighbours of another kind.
+    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error>;
+
+    /// The impulses that go down the gradient of an energy, given how that changes with each particle's gradient of
+    /// density. The fourth part of each of those `pulls` is how it falls with the density itself.
+    fn shrink(
+        &mut self,
+        kernel: Kernel,
+        positions_and_kinds: (&[Vec4], &[f32]),
+        pulls: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error>;
 
     /// Starts a solve from `impulses`.
     fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
@@ -100,12 +111,6 @@ pub struct CpuKernels {
     headings: Vec<f32>,
 }
 
-/// How hard two particles attract each other (Akinci et al. 2013). Nearer than about half a spacing they repel.
-pub fn cohesion(distance: f32) -> f32 {
-    let bump = (distance * (2.0 - distance).max(0.0)).powi(3);
-    if distance > 1.0 { bump } else { 2.0 * bump - 1.0 }
-}
-
 impl Kernels for CpuKernels {
     fn search(
         &mut self,
@@ -141,17 +146,29 @@ impl Kernels for CpuKernels {
         Ok(())
     }
 
-    fn cohere(&mut self, positions: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
-        for_each_list!(self.gradients, out, |_simd, at, list| {
-            let ([strength, kind], mut sum) = (marks[at], Vec4::ZERO);
-            for other in list.others() {
-                let ([theirs, their_kind], offset) = (marks[other], positions[other] - positions[at]);
-                let (distance, likeness) =
-                    (offset.length().max(1e-6), if kind == their_kind { 1.0 } else { 0.5 });
-                sum += offset * (likeness * theirs * cohesion(distance) / distance);
+    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        for_each_list!(self.gradients, out, |_simd, at, list| list
+            .sum(|other, gradient| { if kinds[other] == kinds[at] { Vec4::ZERO } else { gradient } }));
+        Ok(())
+    }
+
+    fn shrink(
+        &mut self,
+        kernel: Kernel,
+        (positions, kinds): (&[Vec4], &[f32]),
+        pulls: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        for_each_list!(self.gradients, out, |_simd, at, list| list.sum(|other, gradient| {
+            if pulls[other] == Vec4::ZERO && pulls[at] == Vec4::ZERO {
+                return Vec4::ZERO;
             }
-            strength * sum
-        });
+            let likeness = if kinds[other] == kinds[at] { 1.0 } else { 1.0 - UNLIKENESS };
+            let [offset, difference] =
+                [positions[at] - positions[other], pulls[other] - pulls[at]].map(Vec4::truncate);
+            kernel.hessian(offset, likeness * difference).extend(0.0)
+                + (pulls[at].w + pulls[other].w) * gradient
+        }));
         Ok(())
     }
 

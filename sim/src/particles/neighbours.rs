@@ -181,6 +181,18 @@ impl List<'_> {
         total(sums) * (UNIT * UNIT)
     }
 
+    /// The sum of a term, given each neighbour and the pair's vector.
+    #[inline(always)]
+    pub fn sum(self, term: impl Fn(usize, Vec4) -> Vec4) -> Vec4 {
+        let mut sum = Vec4::ZERO;
+        for quad in self.0 {
+            for (&other, &[x, y, z, _]) in quad.others.iter().zip(quad.vectors.as_chunks().0) {
+                sum += term(other as usize, Vec4::new(x.into(), y.into(), z.into(), 0.0) * UNIT);
+            }
+        }
+        sum
+    }
+
     /// With the padding.
     #[inline(always)]
     pub fn others(self) -> impl Iterator<Item = usize> {

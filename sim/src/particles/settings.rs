@@ -68,7 +68,8 @@ pub struct Settings {
     pub has_tank: bool,
     /// In seconds. Gravity, pressure and speed may shorten a step further.
     pub longest_step: Option<f32>,
-    /// A viscosity that calms the particles' noise and does not cling to walls, in units of `√(9.81 spacing³)`.
+    /// A viscosity that calms the particles' noise and does not cling to walls, in units of
+    /// `√(9.81 spacing³ + spacing × tension / density)`.
     pub damping: f32,
     /// Whether particles reach three spacings, with four times the neighbours, so that weak forces move them too. In a
     /// flat tank they always do.

@@ -151,7 +151,8 @@ impl Solver {
     fn accelerate(&mut self, dt: f32, gravity: Vec3, stirs: &[Stir]) -> Result<(), Error> {
         let (cloud, scale, kernel) = (&mut self.state.cloud, self.scale, self.kernel);
         let thin = if self.viscous_kernel.is_some() { 0.0 } else { self.stuffs[0].viscosity(0.0) };
-        let viscosity = self.settings.damping * (9.81 / scale.spacing).sqrt() + thin;
+        let tension = self.stuffs.iter().map(|stuff| stuff.tension).fold(0.0, f32::max);
+        let viscosity = self.settings.damping * (9.81 / scale.spacing + tension).sqrt() + thin;
         let spread = kernel.over_lattice(|distance| (kernel.slope(distance) * distance).powi(2));
         let lightest = self.stuffs.iter().map(|stuff| stuff.mass).fold(1.0, f32::min);
         let damping = lightest

@@ -1,57 +1,61 @@
-//! Surface tension, as an attraction between particles, and adhesion to walls.
-
-use std::f32::consts::PI;
+//! Surface tension and adhesion, as the gradient of an energy.
+//!
+//! The area is the total variation of the density: the sum of its gradient's size over the particles. So the force keeps
+//! both momenta and adds no energy. Unlike an attraction it leaves the inside alone, where it would lock particles together.
 
 use glam::Vec4;
+use rayon::prelude::*;
 
 use super::Solver;
-use super::cloud::Tag;
-use super::kernel::Kernel;
-use super::kernels::cohesion;
+use super::cloud::BLOCK;
 use super::movers::Movers;
+use crate::constants::UNLIKENESS;
 use crate::error::Error;
 use crate::rigid::Wrench;
 
-/// The tension that [`cohesion`] gives, as half the work that parts a liquid (Tartakovsky and Panchenko 2016).
-fn unit_tension(kernel: &Kernel) -> f32 {
-    const PIECES: u32 = 200;
-    let (factor, power) = if kernel.is_flat { (1.0 / 3.0, 3) } else { (PI / 8.0, 4) };
-    let distances = (0..PIECES).map(|piece| (piece as f32 + 0.5) / PIECES as f32 * 2.0);
-    factor * distances.map(|own| cohesion(own) * own.powi(power)).sum::<f32>() * 2.0 / PIECES as f32
-}
+/// As shares of its size at a flat surface: a gradient of density up to the first is only disorder, and from the second on
+/// it counts in full.
+const DISORDER: [f32; 2] = [0.1, 0.4];
+
+/// The suction on a particle for each share of density that it lacks, in tensions over a spacing. A lone particle has no
+/// gradient, so without this the surface would boil away.
+const COHESION: f32 = 24.0;
 
 impl Solver {
     pub(super) fn cohere(&mut self, dt: f32, movers: &mut Movers) -> Result<(), Error> {
-        let (cloud, stuffs, unit) = (&mut self.state.cloud, &self.stuffs, unit_tension(&self.kernel));
+        let (cloud, stuffs, survey) = (&mut self.state.cloud, &self.stuffs, &self.survey);
         if stuffs.iter().all(|stuff| stuff.tension == 0.0) {
             return Ok(());
         }
-        let tension = |tag: &Tag| stuffs[tag.source as usize].tension * f32::from(tag.body().is_none());
-        let mark = |tag: &Tag| [(dt * tension(tag) / unit).sqrt(), stuffs[tag.source as usize].mass];
-        let mut pulls = vec![Vec4::ZERO; cloud.count()];
-        self.kernels.cohere(
-            &cloud.positions,
-            &cloud.tags.iter().map(mark).collect::<Vec<_>>(),
-            &mut pulls,
-        )?;
+        let stuff = |at: usize| &stuffs[cloud.tags[at].source as usize];
+        let mut sums = vec![Vec4::ZERO; cloud.count()];
+        let kinds: Vec<f32> = (0..cloud.count()).map(|at| stuff(at).mass).collect();
+        if stuffs.iter().any(|stuff| stuff.mass != stuffs[0].mass) {
+            self.kernels.contrast(&kinds, &mut sums)?;
+        }
+        let ([least, full], whole) = (DISORDER, survey.surface_gradient);
+        let tension = |at: usize| dt * stuff(at).tension * f32::from(cloud.tags[at].solid == 0);
+        let pull = |at: usize| {
+            let (normal, size) =
+                (survey.lopsidedness(at) - UNLIKENESS * sums[at].truncate()).normalize_and_length();
+            let share = ((size / whole - least) / (full - least)).clamp(0.0, 1.0);
+            (normal * (tension(at) * share / whole))
+                .extend(tension(at) * COHESION * (-survey.excesses[at]).clamp(0.0, 0.5))
+        };
+        let pulls: Vec<Vec4> = (0..cloud.count()).into_par_iter().with_min_len(BLOCK).map(pull).collect();
+        self.kernels.shrink(self.kernel, (&cloud.positions, &kinds), &pulls, &mut sums)?;
 
-        // By Young and Dupré, it takes this share of the tension to lift a layer off a wall: from half a spacing to one.
-        let adhesion = 1.0 + self.settings.contact_angle.cos();
-        for wet in &self.survey.wets {
+        // By Young's law, wetting a wall gains `cos(angle)` of the tension.
+        let gain = self.settings.contact_angle.cos() / self.walls.weight.at(0.5)[0];
+        for wet in survey.wets.iter().filter(|wet| gain.abs() > 1e-5 && wet.distance > 0.4) {
             let (at, mover) = (wet.particle as usize, &mut movers.all[wet.body as usize]);
-            let pull = dt
-                * adhesion
-                * tension(&cloud.tags[at])
-                * 8.0
-                * (1.0 - wet.distance.clamp(0.5, 1.0))
-                * wet.share;
-            pulls[at] -= (pull * wet.normal).extend(0.0);
+            let pull = gain * tension(at) * wet.gradient;
+            sums[at] += pull.extend(0.0);
             mover.taken =
-                mover.taken.plus(pull, Wrench::at(cloud.positions[at].truncate() - mover.centre, wet.normal));
+                mover.taken.plus(-1.0, Wrench::at(cloud.positions[at].truncate() - mover.centre, pull));
         }
-        for (at, (velocity, pull)) in cloud.velocities.iter_mut().zip(pulls).enumerate() {
-            *velocity += pull * self.survey.inverse_mass(at);
-        }
+        let particles = cloud.velocities.par_iter_mut().zip(sums).enumerate().with_min_len(4 * BLOCK);
+        particles.for_each(|(at, (velocity, pull))| *velocity += pull * survey.inverse_mass(at));
         Ok(())
     }
 }

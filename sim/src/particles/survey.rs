@@ -26,7 +26,7 @@ pub(super) struct Survey {
     pub floes: Floes,
     pub system: System,
     /// Of density, at a flat surface.
-    surface_gradient: f32,
+    pub surface_gradient: f32,
     pub stiffest: f32,
 }
 
@@ -47,11 +47,15 @@ impl Survey {
         }
     }
 
+    /// The gradient of density at a particle, which points away from the air.
+    pub fn lopsidedness(&self, particle: usize) -> Vec3 {
+        // A wall's part of the system's gradient counts its mirror image, and so twice.
+        0.5 * (Vec3::from(self.sums[particle].vector) + self.system.gradients[particle].truncate())
+    }
+
     /// How far a particle is in the air: 0 with neighbours or walls all round, 1 at a flat surface.
     pub fn exposure(&self, particle: usize) -> f32 {
-        // A wall's gradient counts its mirror image, and so twice.
-        let lopsided = 0.5
-            * (Vec3::from(self.sums[particle].vector) + self.system.gradients[particle].truncate()).length();
+        let lopsided = self.lopsidedness(particle).length();
         (2.0 * lopsided / self.surface_gradient - 0.6)
             .max(-5.0 * self.excesses[particle] - 1.0)
             .clamp(0.0, 1.0)
@@ -94,7 +98,7 @@ impl Solver {
         particles().map(gradient).collect_into_vec(&mut system.gradients);
         *floes = Floes::new(cloud, &system.gradients);
         if let Some(cpu) = self.kernels.on_cpu() {
-            floes.forgive(cloud, (&cpu.gradients, &self.kernel), excesses);
+            floes.reweigh(cloud, (&cpu.gradients, &self.kernel), excesses);
         }
         for wet in wets.iter() {
             excesses[wet.particle as usize] += wet.weight;

@@ -142,8 +142,9 @@ impl Walls {
                     if bounds.contains(point) { barrier.solid.distance(point) / spacing } else { reach };
                 if distance < reach {
                     let (mean, slope) = self.around(&barrier.solid, (point, distance), BLUR * reach.max(0.2));
-                    // A wall that curves away fills less of the kernel, as if it were farther off.
-                    let bend = if reach < 1.0 { 0.0 } else { 0.5 * (mean - distance) };
+                    // A wall that curves away fills less of the kernel, as if it were farther off. Under the wide
+                    // kernel liquid lies a little close already.
+                    let bend = if reach == 1.0 { 0.5 * (mean - distance) } else { 0.0 };
                     visit(at, (*body, barrier.share), distance + bend, slope.normalize_or_zero());
                 }
             }

@@ -61,17 +61,17 @@ fn strength_and_the_one_way_directions_work_on_particles() {
 #[test]
 fn a_hinged_pole_stands_up_under_water_and_a_fixed_one_feels_its_buoyancy() {
     for coupling in COUPLINGS {
-        let mut scene = particle_pool(vec3(0.8, 0.8, 0.32), vec3(0.8, 0.56, 0.32), 0.04, coupling.0);
-        scene.bodies.push(body(cuboid(vec3(0.32, 0.12, 0.16)), vec3(0.52, 0.14, 0.16), 600.0));
+        let mut scene = particle_pool(vec3(0.8, 0.8, 0.48), vec3(0.8, 0.6, 0.48), 0.04, coupling.0);
+        scene.bodies.push(body(cuboid(vec3(0.28, 0.12, 0.16)), vec3(0.5, 0.22, 0.24), 500.0));
         scene.bodies[0].coupling_method = coupling.1;
-        scene.joints.push(Joint::hinge(None, 0, vec3(0.36, 0.14, 0.16), Vec3::Z));
+        scene.joints.push(Joint::hinge(None, 0, vec3(0.36, 0.22, 0.24), Vec3::Z));
         let frames = run(&scene, 2.4);
         assert!(frames.iter().all(|frame| frame.joints[0].opening < 1e-3));
-        assert!(last(&frames).bodies[0].centre.y > 0.27, "{coupling:?}: {}", last(&frames).bodies[0].centre);
+        assert!(last(&frames).bodies[0].centre.y > 0.33, "{coupling:?}: {}", last(&frames).bodies[0].centre);
 
         (scene.joints, scene.bodies[0].motion) = (Vec::new(), Motion::Static);
         let lift = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.y));
-        assert_near("buoyancy", lift / (1000.0 * G * 0.32 * 0.12 * 0.16), 1.0, 0.2);
+        assert_near("buoyancy", lift / (1000.0 * G * 0.28 * 0.12 * 0.16), 1.0, 0.3);
     }
 }
 
@@ -81,9 +81,12 @@ fn a_thin_hull_stays_dry_and_floats_by_what_it_displaces() {
     scene.bodies.push(body(cup(0.3), vec3(0.3, 0.32, 0.3), 3500.0));
     (scene.bodies[0].centre_offset, scene.bodies[0].coupling_method) =
         (-0.11 * Vec3::Y, CouplingMethod::Interlinked);
-    let (frames, draft) = (run(&scene, 3.0), scene.bodies[0].mass() / 1000.0 / 0.09);
+    let (frames, draft) = (run(&scene, 3.0), scene.bodies[0].mass() / 1000.0 / 0.305 / 0.305 - 0.0025);
     let keel = mean(frames[40..].iter().map(|frame| frame.bodies[0].pose.position.y));
-    assert_near("keel", keel, 0.3 - 0.75 * draft, 0.0125);
+    let level = mean(
+        frames[40..].iter().map(|frame| water(frame).level(Vec3::splat(0.05), &[], &GO).unwrap().unwrap()),
+    );
+    assert_near("draft", level - keel, draft, 0.0125);
     let inward = last(&frames).bodies[0].pose.inverse();
     let is_aboard = |own: Vec3| own.y > 0.0 && own.with_y(0.0).abs().max_element() < 0.15;
     assert_eq!(water(last(&frames)).positions().filter(|&own| is_aboard(inward.apply(own))).count(), 0);

@@ -19,14 +19,9 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
         // The second tank is no whole number of spacings wide or deep.
         for (tank, depth) in [(vec3(0.4, 0.6, 0.3), 0.3), (vec3(0.41, 0.6, 0.317), 0.29)] {
             let frames = run(&particle_pool(tank, tank.with_y(depth), 0.025, method), 3.0);
-            for frame in &frames {
-                assert_near(
-                    "level",
-                    water(frame).level(0.5 * tank, &[], &GO).unwrap().unwrap(),
-                    depth,
-                    0.0125,
-                );
-            }
+            let error =
+                |frame: &Frame| (water(frame).level(0.5 * tank, &[], &GO).unwrap().unwrap() - depth).abs();
+            assert_near("the level's worst error", frames.iter().map(error).fold(0.0, f32::max), 0.0, 0.0125);
             let pressure = |frame: &Frame| water(frame).pressure(vec3(0.2, 0.1, 0.15)).unwrap();
             let expected = 1000.0 * G * (depth - 0.1);
             assert_near("pressure", mean(frames[25..].iter().map(pressure)), expected, 0.15 * expected);

@@ -18,7 +18,7 @@ pub(crate) const PAIR_BYTES: usize = 12;
 
 shared_struct! {
     Kernel in "search" {
-        outer: [f32; 4], outer_slope: [f32; 4],
+        outer: [f32; 4], outer_slope: [f32; 4], outer_curvature: [f32; 4],
         radius: f32, inner: f32, reach: f32, is_link: u32,
         span: IVec3, _after_span: u32,
     }
@@ -29,6 +29,7 @@ shared_struct! {
 }
 
 struct Lists {
+    kernel: Kernel,
     starts: Buffer,
     pairs: Buffer,
 }
@@ -43,7 +44,8 @@ pub(crate) struct GpuKernels {
     positions: Buffer,
     sums: Buffer,
     velocities: Buffer,
-    marks: Buffer,
+    kinds: Buffer,
+    pulls: Buffer,
     results: Buffer,
     gradients: Buffer,
     impulses: Buffer,
@@ -67,8 +69,13 @@ impl GpuKernels {
     pub fn new(gpu: &Gpu) -> Result<Self, Error> {
         let work = Work::new(gpu)?;
         let array = |stride: usize| work.array("particles", stride);
-        let lists =
-            || Ok::<_, Error>(Lists { starts: array(4)?, pairs: work.array("neighbours", PAIR_BYTES)? });
+        let lists = || {
+            Ok::<_, Error>(Lists {
+                kernel: Kernel::default(),
+                starts: array(4)?,
+                pairs: work.array("neighbours", PAIR_BYTES)?,
+            })
+        };
         Ok(Self {
             scan: Scan::default(),
             count: 0,
@@ -77,7 +84,8 @@ impl GpuKernels {
             positions: array(16)?,
             sums: array(size_of::<Sums>())?,
             velocities: array(16)?,
-            marks: array(8)?,
+            kinds: array(4)?,
+            pulls: array(16)?,
             results: array(16)?,
             gradients: array(16)?,
             impulses: array(4)?,
@@ -89,15 +97,28 @@ impl GpuKernels {
         })
     }
 
+    fn sum_pairs(
+        &mut self,
+        kernel: &'static str,
+        lists: Vectors,
+        more: Bindings,
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        self.run(kernel, self.count, lists, more);
+        out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
+        Ok(())
+    }
+
     /// Runs a kernel for `items`, with every array bound under its name.
     fn run(&mut self, kernel: &'static str, items: usize, lists: Vectors, more: Bindings) {
-        let Lists { starts, pairs } = &self.lists[lists as usize];
+        let Lists { starts, pairs, kernel: shape } = &self.lists[lists as usize];
         let Self {
             keys,
             positions,
             sums,
             velocities,
-            marks,
+            kinds,
+            pulls,
             results,
             gradients,
             impulses,
@@ -108,8 +129,8 @@ impl GpuKernels {
             ..
         } = &*self;
         let all = bind![
-            count: self.count as u32, starts: starts, pairs: pairs, keys: keys, positions: positions, sums: sums,
-            velocities: velocities, marks: marks, results: results, gradients: gradients, impulses: impulses, rows: rows,
+            count: self.count as u32, kernel: shape, starts: starts, pairs: pairs, keys: keys, positions: positions, sums: sums,
+            velocities: velocities, kinds: kinds, pulls: pulls, results: results, gradients: gradients, impulses: impulses, rows: rows,
             wet: wet, wet_values: wet_values, totals: totals,
         ];
         self.work.run(kernel, Launch::items(items), &[&more, &all]);
@@ -131,9 +152,10 @@ impl Kernels for GpuKernels {
         self.lists[lists].starts.fit(count + 1)?;
         let (device::Kernel { outer, radius, inner, reach, .. }, far) =
             (kernel, rows.span(kernel.reach) as i32);
-        let kernel = Kernel {
+        self.lists[lists].kernel = Kernel {
             outer,
             outer_slope: kernel.outer_slope(),
+            outer_curvature: kernel.outer_curvature(),
             radius,
             inner,
             reach,
@@ -141,11 +163,11 @@ impl Kernels for GpuKernels {
             span: IVec3::new((reach * ROW_STEPS).ceil() as i32, far, if kernel.is_flat { 0 } else { far }),
             _after_span: 0,
         };
-        self.run("search.tally", count, vectors, bind![kernel: kernel]);
+        self.run("search.tally", count, vectors, Vec::new());
         self.scan.run(&mut self.work, &self.lists[lists].starts, count)?;
         let pairs = fetch::<u32>(&mut self.work, &self.lists[lists].starts, count..count + 1)?[0];
         self.lists[lists].pairs.fit(pairs as usize)?;
-        self.run("search.list", count, vectors, bind![kernel: kernel]);
+        self.run("search.list", count, vectors, Vec::new());
         *sums = fetch(&mut self.work, &self.sums, 0..count)?;
         Ok(())
     }
@@ -158,17 +180,25 @@ impl Kernels for GpuKernels {
         out: &mut [Vec4],
     ) -> Result<(), Error> {
         send(&mut self.work, &mut self.velocities, velocities)?;
-        self.run("pair_forces.rub", self.count, lists, bind![blends: u32::from(blends)]);
-        out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
-        Ok(())
+        self.sum_pairs("pair_forces.rub", lists, bind![blends: u32::from(blends)], out)
     }
 
-    /// The positions are those of the last search.
-    fn cohere(&mut self, _: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
-        send(&mut self.work, &mut self.marks, marks)?;
-        self.run("pair_forces.cohere", self.count, Vectors::Gradients, Vec::new());
-        out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
-        Ok(())
+    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        send(&mut self.work, &mut self.kinds, kinds)?;
+        self.sum_pairs("pair_forces.contrast", Vectors::Gradients, Vec::new(), out)
+    }
+
+    /// The kernel and the positions are those of the last search for gradients.
+    fn shrink(
+        &mut self,
+        _: device::Kernel,
+        (_, kinds): (&[Vec4], &[f32]),
+        pulls: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        send(&mut self.work, &mut self.kinds, kinds)?;
+        send(&mut self.work, &mut self.pulls, pulls)?;
+        self.sum_pairs("pair_forces.shrink", Vectors::Gradients, Vec::new(), out)
     }
 
     fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {

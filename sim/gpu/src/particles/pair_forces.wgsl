@@ -1,10 +1,10 @@
 // Viscosity and surface tension, as sums over each particle's pairs.
-// uses: pairs
+// uses: pairs, kernel
 
 @group(0) @binding(3) var<uniform> blends: u32;
 @group(0) @binding(4) var<storage, read> velocities: array<vec4f>;
-@group(0) @binding(5) var<storage, read> positions: array<vec4f>;
-@group(0) @binding(6) var<storage, read> marks: array<vec2f>;
+@group(0) @binding(5) var<storage, read> kinds: array<f32>;
+@group(0) @binding(6) var<storage, read> pulls: array<vec4f>;
 @group(0) @binding(7) var<storage, read_write> results: array<vec4f>;
 
 @compute @workgroup_size(LANES)
@@ -27,14 +27,21 @@ fn rub(at: Invocation) {
     results[own] = vec4f(sum, 0.0);
 }
 
-fn cohesion(apart: f32) -> f32 {
-    let root: f32 = apart * max(2.0 - apart, 0.0);
-    let bump: f32 = root * root * root;
-    return select(2.0 * bump - 1.0, bump, apart > 1.0);
+@compute @workgroup_size(LANES)
+fn contrast(at: Invocation) {
+    let own: u32 = item_index(at);
+    if own >= count {
+        return;
+    }
+    var sum: vec3f = vec3f(0.0);
+    for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+        sum += f32(kinds[pairs[pair].other] != kinds[own]) * vector_of(pairs[pair]);
+    }
+    results[own] = vec4f(sum, 0.0);
 }
 
 @compute @workgroup_size(LANES)
-fn cohere(at: Invocation) {
+fn shrink(at: Invocation) {
     let own: u32 = item_index(at);
     if own >= count {
         return;
@@ -42,10 +49,12 @@ fn cohere(at: Invocation) {
     var sum: vec3f = vec3f(0.0);
     for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
         let other: u32 = pairs[pair].other;
-        let offset: vec3f = positions[other].xyz - positions[own].xyz;
-        let apart: f32 = max(length(offset), 1e-6);
-        let likeness: f32 = select(0.5, 1.0, marks[other].y == marks[own].y);
-        sum += offset * (likeness * marks[other].x * cohesion(apart) / apart);
+        let vector: vec3f = (pulls[other].xyz - pulls[own].xyz) * select(1.0 - UNLIKENESS, 1.0, kinds[other] == kinds[own]);
+        sum += (pulls[own].w + pulls[other].w) * vector_of(pairs[pair]);
+        let offset: vec3f = positions[own].xyz - positions[other].xyz;
+        let apart: f32 = max(length(offset), 0.3);
+        let across: f32 = slope_at(apart) / apart;
+        sum += across * vector + (curvature_at(apart) - across) * dot(offset, vector) * offset / (apart * apart);
     }
-    results[own] = vec4f(marks[own].x * sum, 0.0);
+    results[own] = vec4f(sum, 0.0);
 }

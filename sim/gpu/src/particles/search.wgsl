@@ -1,16 +1,5 @@
 // Lists neighbours in two passes: one counts them, and after a prefix sum the other writes them.
-// uses: pairs
-
-struct Kernel {
-    outer: vec4f,
-    outer_slope: vec4f,
-    radius: f32,
-    inner: f32,
-    reach: f32,
-    is_link: u32,
-    // How many places, layers and rows the reach spans.
-    span: vec3i,
-}
+// uses: pairs, kernel
 
 struct Sums {
     vector: array<f32, 3>,
@@ -19,9 +8,7 @@ struct Sums {
     count: u32,
 }
 
-@group(0) @binding(3) var<uniform> kernel: Kernel;
 @group(0) @binding(4) var<storage, read> keys: array<vec2u>;
-@group(0) @binding(5) var<storage, read> positions: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> sums: array<Sums>;
 
 // A key has 21 bits each of X, Z and Y, from the lowest up.
@@ -60,10 +47,6 @@ fn is_near(offset: vec3f) -> bool {
     return squared > 0.0 && squared < kernel.reach * kernel.reach;
 }
 
-fn cubic(terms: vec4f, at: f32) -> f32 {
-    return terms.x + at * (terms.y + at * (terms.z + at * terms.w));
-}
-
 @compute @workgroup_size(LANES)
 fn tally(at: Invocation) {
     let own: u32 = item_index(at);
@@ -98,10 +81,8 @@ fn list(at: Invocation) {
                 continue;
             }
             let apart: f32 = length(offset);
-            let outer: f32 = max(kernel.radius - apart, 0.0);
-            let inner: f32 = max(1.0 - apart, 0.0);
-            weight += outer * outer * cubic(kernel.outer, outer) - kernel.inner * inner * inner * inner;
-            let slope: f32 = 3.0 * kernel.inner * inner * inner - outer * cubic(kernel.outer_slope, outer);
+            weight += weight_at(apart);
+            let slope: f32 = slope_at(apart);
             let size: f32 = select(slope, sqrt(abs(slope) / max(apart, 0.3)), kernel.is_link != 0u);
             let codes: vec3i = vec3i(round(offset * (size / (apart * UNIT))));
             squares += size * size;

@@ -20,7 +20,7 @@ files! {
         tile_set tile_types tiles;
     liquid: binning bodies body_terms cut_cells extrapolate flow forces grip inflow level_set occupancy pack particles
         pressure runs sinks stress tension to_grid to_particles wetness;
-    particles: pair_forces pairs search sweeps;
+    particles: kernel pair_forces pairs search sweeps;
     surface: fullness nets packed;
 }
 

@@ -24,6 +24,7 @@ fn scene(is_flat: bool) -> Scene {
     (oil.density, oil.viscosity, poured.source) = (Some(700.0), 20.0, 1);
     (liquid.flat, liquid.surface_tension) = (is_flat, 0.5);
     liquid.materials.push(oil);
+    liquid.particles.as_mut().unwrap().contact_angle = 0.5;
     liquid.fills =
         vec![Emitter::new(block(vec3(0.6, 0.2, 0.3)), Pose::at(vec3(0.3, 0.1, 0.15)), Vec3::ZERO), poured];
     let (mut scene, mut body) =
@@ -80,10 +81,22 @@ impl Kernels for Twins {
         Ok(())
     }
 
-    fn cohere(&mut self, positions: &[Vec4], marks: &[[f32; 2]], out: &mut [Vec4]) -> Result<(), Error> {
+    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
         let mut theirs = out.to_vec();
-        self.0.cohere(positions, marks, out)?;
-        self.1.cohere(positions, marks, &mut theirs)?;
+        self.0.contrast(kinds, out).and(self.1.contrast(kinds, &mut theirs))?;
+        self.compare("contrast", out, &theirs);
+        Ok(())
+    }
+
+    fn shrink(
+        &mut self,
+        kernel: Kernel,
+        known: (&[Vec4], &[f32]),
+        pulls: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        let mut theirs = out.to_vec();
+        self.0.shrink(kernel, known, pulls, out).and(self.1.shrink(kernel, known, pulls, &mut theirs))?;
         self.compare("tension", out, &theirs);
         Ok(())
     }
@@ -128,7 +141,7 @@ fn mismatches(gpu: &Gpu, is_flat: bool) -> Vec<&'static str> {
     world.advance(0.05, &[Drive::still(&scene)], &GO).unwrap();
     let differences = differences.lock().unwrap();
     println!("{differences:?}");
-    assert_eq!(differences.len(), 8, "every kernel must run");
+    assert_eq!(differences.len(), 9, "every kernel must run");
     differences.iter().filter(|(_, difference)| **difference > 5e-3).map(|(what, _)| *what).collect()
 }
 
@@ -139,7 +152,7 @@ fn each_sph_kernel_matches_its_cpu_twin_and_a_wrong_one_does_not() {
     for (file, right, wrong, what) in [
         ("search", "2 * kernel.span.x + 1", "kernel.span.x + 1", "search"),
         ("pair_forces", "pull *= 2.0", "pull *= 1.9", "viscosity"),
-        ("pair_forces", "select(0.5, 1.0,", "select(0.8, 1.0,", "tension"),
+        ("pair_forces", "1.0 - UNLIKENESS", "0.8", "tension"),
         ("sweeps", "+ row.wall_rate", "", "impulses"),
     ] {
         assert!(mismatches(&gpu.sabotaged(file, right, wrong), false).contains(&what), "{what}");
