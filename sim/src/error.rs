@@ -25,8 +25,8 @@ pub enum Error {
     )]
     TooFast { part: Part, needed: f32, cap: u32 },
     #[error(
-        "the liquid needs about {:.0} MB of memory, and the budget is {:.0} MB. Use a larger cell or less \
-         liquid", *.needed as f64 / 1e6, *.budget as f64 / 1e6
+        "the liquid needs about {:.0} MB of memory, and the budget is {:.0} MB. Use a larger cell or \
+         spacing, or less liquid", *.needed as f64 / 1e6, *.budget as f64 / 1e6
     )]
     OutOfMemory { needed: u64, budget: u64 },
     #[error("its motion is no longer a finite number")]

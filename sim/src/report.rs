@@ -82,7 +82,7 @@ impl Report {
         if !converged {
             self.warn(
                 Part::Liquid,
-                "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its cells",
+                "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its resolution",
             );
         }
     }

@@ -189,10 +189,14 @@ impl Liquid {
     pub fn check(&self, budget: u64) -> Result<(), Error> {
         let domain = self.domain();
         let counts = if domain.is_flat() { domain.extent.with_z(FEWEST_CELLS) } else { domain.extent };
+        let (name, each, most) =
+            if self.particles.is_some() { ("spacing", 2.0, 120_000.0) } else { ("cell", 1.0, MOST_CELLS) };
+
         let invalid = |why: String| Err(Error::Invalid(Part::Liquid, why));
         if !(counts.x >= FEWEST_CELLS && counts.y >= FEWEST_CELLS) {
             return invalid(format!(
-                "the tank must be at least {FEWEST_CELLS} cells wide and high. Use a smaller cell"
+                "the tank must be at least {} {name}s wide and high. Use a smaller {name}",
+                each * FEWEST_CELLS
             ));
         }
         let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
@@ -205,12 +209,11 @@ impl Liquid {
         }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
-            _ if counts.max_element() > MOST_CELLS * if self.particles.is_some() { 0.9 } else { 1.0 } => {
-                invalid(format!(
-                    "the tank is {:.0} cells long, and the limit is {MOST_CELLS}. Use a larger cell",
-                    counts.max_element()
-                ))
-            }
+            _ if counts.max_element() > most => invalid(format!(
+                "the tank is {:.0} {name}s long, and the limit is {}. Use a larger {name}",
+                each * counts.max_element(),
+                each * most
+            )),
             _ => Ok(()),
         }
     }

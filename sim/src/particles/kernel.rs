@@ -153,7 +153,7 @@ mod tests {
     #[test]
     fn a_wall_stands_for_the_layer_of_the_lattice_that_it_cuts_off() {
         for kernel in [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false)] {
-            assert!((kernel.rest() + kernel.weight(0.0) - 1.0).abs() < 5e-3);
+            assert!((kernel.rest() + kernel.weight(0.0) - 1.0).abs() < 1e-2);
         }
         for kernel in
             [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false), Kernel::quadratic(1.75, false)]

@@ -25,6 +25,8 @@ use crate::rigid::{Bodies, Motion};
 const OCCUPIED: f32 = 0.8;
 /// A metered particle must come, so one this near to another is moved aside.
 const COINCIDENT: f32 = 0.3;
+/// The inverse mass of a particle in a stream.
+const STREAM_YIELD: f32 = 0.05;
 const MOST_RELAXATIONS: u32 = 40;
 
 impl Solver {
@@ -119,21 +121,25 @@ impl Solver {
         Ok(())
     }
 
-    /// Gives each stream's velocity to the particles inside it.
+    /// Gives each stream's velocity to the particles inside it. In one that emits they count as heavier for the step, or
+    /// the liquid ahead would hold them back and it would give too little.
     pub(super) fn steer(&mut self, streams: &[Stream]) {
         let (cloud, scale) = (&mut self.state.cloud, self.scale);
         for stream in streams {
             let particles =
                 cloud.velocities.par_iter_mut().zip(&cloud.positions).zip(&cloud.tags).with_min_len(BLOCK);
-            particles.for_each(|((velocity, position), tag)| {
-                let point = scale.world(position.truncate());
-                if tag.solid == 0
-                    && stream.shape().bounds.contains(point)
-                    && stream.shape().distance(point) < 0.0
-                {
-                    *velocity = (2.0 * stream.velocity).extend(0.0);
-                }
-            });
+            particles.zip(&mut self.survey.system.gradients).for_each(
+                |(((velocity, position), tag), gradient)| {
+                    let point = scale.world(position.truncate());
+                    if tag.solid == 0
+                        && stream.shape().bounds.contains(point)
+                        && stream.shape().distance(point) < 0.0
+                    {
+                        *velocity = (2.0 * stream.velocity).extend(0.0);
+                        gradient.w = if stream.emits { gradient.w.min(STREAM_YIELD) } else { gradient.w };
+                    }
+                },
+            );
         }
     }
 
