@@ -60,7 +60,7 @@ pub(crate) struct State {
     pub(super) forces: Vec<Wrench>,
     pub(super) ledger: Ledger,
     pub(super) top_speed: f32,
-    /// The root of its mean square.
+    /// The root of its mean square, lately.
     pub(super) pressure: f32,
     /// Whether the last divergence solve took more than one iteration.
     pub(super) braked_hard: bool,

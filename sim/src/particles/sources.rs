@@ -118,6 +118,10 @@ impl Solver {
             self.survey.is_fresh = false;
         }
         self.state.top_speed = self.state.cloud.top_speed();
+        // The first solves have no warm start, so their steps are kept short, as for liquid four times as deep.
+        self.state.pressure = 9.81 * self.scale.bounds(&self.state.cloud.positions).size().y.max(0.0)
+            / self.scale.spacing.powi(2)
+            * 4.0;
         Ok(())
     }
 

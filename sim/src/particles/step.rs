@@ -26,6 +26,9 @@ const FARTHEST_TRAVEL: f32 = 1.1;
 /// The most of its neighbours' motion that damping gives a particle in a step. More would overshoot.
 const MOST_DAMPING: f32 = 2.5;
 
+/// The share of the pressure that shortened one step that still counts for the next.
+const PRESSURE_MEMORY: f32 = 0.8;
+
 impl Solver {
     /// The share of a body that the liquid held up in the last step.
     pub fn wetness(&self, body: usize, described: &Body, gravity: Vec3) -> f32 {
@@ -235,7 +238,8 @@ impl Solver {
             .map_or(f32::INFINITY, |own| own.min(fastest));
         let squares = |tags: &[Tag]| tags.iter().map(|tag| tag.pressure.max(0.0).powi(2)).sum::<f32>();
         let squares: Vec<f32> = cloud.tags.par_chunks(4 * BLOCK).map(squares).collect();
-        self.state.pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
+        let pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
+        self.state.pressure = pressure.max(PRESSURE_MEMORY * self.state.pressure);
         let particles = cloud.positions.par_iter_mut().zip(&mut cloud.velocities).zip(&mut cloud.tags);
         particles.with_min_len(4 * BLOCK).for_each(|((position, velocity), tag)| {
             tag.age += dt;

@@ -13,7 +13,7 @@ fn waves_dams_and_cups_behave_as_on_the_grid() {
     let on_grid = DamBreak::run(Device::Cpu, 0.5, 12.0).unwrap();
     for method in [PARTICLE_METHODS[0], PARTICLE_METHODS[3]] {
         let trial = Trial::FULL.by(method);
-        let period = trial.coarse(0.0125).slosh([1.0, 0.3], 24.0, 1.0).unwrap();
+        let period = trial.slosh([2.0, 0.3], 24.0, 1.0).unwrap();
         assert!(period.abs() < 0.03, "{method}: {period}");
         let dam = DamBreak::by(trial, 0.5, 12.0).unwrap();
         assert!(
