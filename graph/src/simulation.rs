@@ -82,6 +82,8 @@ impl Interval {
 #[non_exhaustive]
 pub struct Stepped {
     pub steps: u32,
+    /// Of its main solves, in all.
+    pub iterations: u32,
     pub warnings: Vec<Diagnostic>,
     pub spans: Vec<Span>,
 }

@@ -73,6 +73,7 @@ fn bake(
             "frames_simulated": tally.frames_simulated,
             "frames_reused": tally.frames_reused,
             "steps": tally.steps,
+            "iterations": tally.iterations,
             "particles": particles,
             "solver_seconds": tally.seconds,
             "state_hash": state_hash,

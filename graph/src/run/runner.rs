@@ -40,6 +40,7 @@ pub struct Tally {
     pub frames_simulated: u64,
     pub frames_reused: u64,
     pub steps: u64,
+    pub iterations: u64,
     /// Wall time in the solvers. Of those that run side by side, the longest counts.
     pub seconds: f64,
 }
@@ -142,6 +143,7 @@ impl Runner {
             self.tally.frames_simulated += tally.frames_simulated;
             self.tally.frames_reused += tally.frames_reused;
             self.tally.steps += tally.steps;
+            self.tally.iterations += tally.iterations;
         }
         self.tally.seconds += groups
             .iter()

@@ -187,6 +187,7 @@ impl<'a> Driver<'a> {
         let stepped = live.stepper.advance(chain.interval(live.frame), self.cancel)?;
         self.spent("step", live.frame, began, stepped.spans);
         self.tally.steps += u64::from(stepped.steps);
+        self.tally.iterations += u64::from(stepped.iterations);
         let record = self.publish(maker, live, &stepped.warnings)?;
         if (live.frame - self.program.plan().timeline.start) % FRAMES_PER_CHECKPOINT == 0 {
             self.save(maker, live)?;

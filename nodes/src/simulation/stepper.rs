@@ -182,6 +182,7 @@ impl Stepper for Running {
         };
         let mut stepped = Stepped::default();
         (stepped.steps, stepped.spans) = (report.steps, report.spans.iter().map(timed).collect());
+        stepped.iterations = report.pressure_iterations;
         stepped.warnings = cast.named(report.warnings, frame);
         Ok(stepped)
     }
