@@ -100,13 +100,11 @@ pub struct Rows {
     /// Of a row, across it.
     pub width: f32,
     pub keys: Vec<i64>,
-    order: Vec<(i64, u32)>,
-    spare: Cloud,
 }
 
 impl Rows {
     pub(super) fn new(width: f32) -> Self {
-        Self { width, keys: Vec::new(), order: Vec::new(), spare: Cloud::default() }
+        Self { width, keys: Vec::new() }
     }
 
     pub(super) fn key(&self, position: Vec3) -> i64 {
@@ -134,19 +132,17 @@ impl Rows {
 
     /// Particles in one place keep their order, so sorting again changes nothing.
     pub(super) fn sort(&mut self, cloud: &mut Cloud) {
-        let mut order = std::mem::take(&mut self.order);
+        let mut order = Vec::new();
         let keyed = |(at, position): (usize, &Vec4)| (self.key(position.truncate()), at as u32);
         cloud.positions.par_iter().enumerate().with_min_len(BLOCK).map(keyed).collect_into_vec(&mut order);
         order.par_sort_by_key(|(key, _)| *key);
-        fn gather<T: Copy + Send + Sync>(order: &[(i64, u32)], values: &mut Vec<T>, spare: &mut Vec<T>) {
-            order.par_iter().with_min_len(BLOCK).map(|(_, at)| values[*at as usize]).collect_into_vec(spare);
-            std::mem::swap(values, spare);
+        fn gather<T: Copy + Send + Sync>(order: &[(i64, u32)], values: &mut Vec<T>) {
+            *values = order.par_iter().with_min_len(BLOCK).map(|(_, at)| values[*at as usize]).collect();
         }
-        gather(&order, &mut cloud.positions, &mut self.spare.positions);
-        gather(&order, &mut cloud.velocities, &mut self.spare.positions);
-        gather(&order, &mut cloud.tags, &mut self.spare.tags);
+        gather(&order, &mut cloud.positions);
+        gather(&order, &mut cloud.velocities);
+        gather(&order, &mut cloud.tags);
         order.par_iter().with_min_len(BLOCK).map(|(key, _)| *key).collect_into_vec(&mut self.keys);
-        self.order = order;
     }
 
     /// The particles that may be within a row's width of a point.
