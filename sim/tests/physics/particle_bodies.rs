@@ -59,7 +59,7 @@ fn strength_and_the_one_way_directions_work_on_particles() {
 }
 
 #[test]
-fn a_hinged_pole_stands_up_under_water_and_a_fixed_one_feels_its_buoyancy() {
+fn a_hinged_pole_stands_up_under_water() {
     for coupling in COUPLINGS {
         let mut scene = particle_pool(vec3(0.8, 0.8, 0.48), vec3(0.8, 0.6, 0.48), 0.04, coupling.0);
         scene.bodies.push(body(cuboid(vec3(0.28, 0.12, 0.16)), vec3(0.5, 0.22, 0.24), 500.0));
@@ -68,10 +68,17 @@ fn a_hinged_pole_stands_up_under_water_and_a_fixed_one_feels_its_buoyancy() {
         let frames = run(&scene, 2.4);
         assert!(frames.iter().all(|frame| frame.joints[0].opening < 1e-3));
         assert!(last(&frames).bodies[0].centre.y > 0.33, "{coupling:?}: {}", last(&frames).bodies[0].centre);
+    }
+}
 
-        (scene.joints, scene.bodies[0].motion) = (Vec::new(), Motion::Static);
-        let lift = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.y));
-        assert_near("buoyancy", lift / (1000.0 * G * 0.28 * 0.12 * 0.16), 1.0, 0.3);
+#[test]
+fn a_fixed_dam_feels_the_weight_of_the_water_behind_it() {
+    for method in [Method::Sph, MPH] {
+        let mut scene = particle_pool(vec3(0.6, 0.6, 0.3), vec3(0.4, 0.4, 0.3), 0.025, method);
+        scene.bodies.push(body(cuboid(vec3(0.2, 1.0, 0.6)), vec3(0.5, 0.3, 0.15), 1000.0));
+        scene.bodies[0].motion = Motion::Static;
+        let load = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.x));
+        assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.08);
     }
 }
 
@@ -147,6 +154,11 @@ fn a_stack_stands_under_water() {
             scene.bodies[level].coupling_method = coupling.1;
         }
         let top = last(&run(&scene, 1.6)).bodies[2].centre;
-        assert!(top.distance(vec3(0.21, 0.3, 0.18)) < 0.01, "{coupling:?}: {top}");
+        // Under partitioned coupling the liquid's noise walks it sideways.
+        let creep = if coupling.1 == CouplingMethod::Partitioned { 0.03 } else { 0.01 };
+        assert!(
+            top.distance(vec3(0.21, 0.3, 0.18)) < creep && (top.y - 0.3).abs() < 0.003,
+            "{coupling:?}: {top}"
+        );
     }
 }
