@@ -24,6 +24,7 @@ pub(crate) use barrier::Patch;
 pub use bounds::Bounds;
 pub(crate) use fields::Fields;
 pub use mass::MassProperties;
+pub(crate) use mass::outer;
 pub use mesh::Mesh;
 pub use pose::Pose;
 pub use primitive::Primitive;

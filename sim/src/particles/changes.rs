@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use glam::{DMat3, DVec3, Vec3};
+use glam::{DMat3, Vec3};
 use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, OF_BODY, Tag};
@@ -10,7 +10,7 @@ use super::samples::within;
 use super::walls::FIELD_CELL;
 use super::{Change, ChangeState, Process, Solver};
 use crate::error::Error;
-use crate::geometry::Solid;
+use crate::geometry::{Solid, outer};
 use crate::rigid::{Bodies, Body};
 use crate::sets::Sets;
 
@@ -215,10 +215,6 @@ impl Solver {
         let gains: Vec<f32> = (0..tags.len()).into_par_iter().with_min_len(BLOCK).map(gain).collect();
         tags.iter_mut().zip(gains).for_each(|(tag, gain)| tag.temperature += gain);
     }
-}
-
-fn outer(vector: DVec3) -> DMat3 {
-    DMat3::from_cols(vector * vector.x, vector * vector.y, vector * vector.z)
 }
 
 /// `wanted` points of a lattice that is as coarse as has that many. The outermost of any more are left out.

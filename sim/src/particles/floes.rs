@@ -6,6 +6,7 @@ use glam::{DMat3, DVec3, Quat, Vec3, Vec4};
 use super::cloud::{Cloud, Tag};
 use super::kernel::Kernel;
 use super::neighbours::Neighbours;
+use crate::geometry::outer;
 
 /// The most that a floe's volume grows by in a step.
 const SWELLING_STEP: f32 = 0.002;
@@ -32,8 +33,7 @@ impl Floe {
         // A line of particles has no inertia about itself.
         let inertia = points().fold(DMat3::IDENTITY * (1e-6 * mass), |inertia, (point, mass)| {
             let lever = point - centre;
-            let outer = DMat3::from_cols(lever * lever.x, lever * lever.y, lever * lever.z);
-            inertia + (DMat3::IDENTITY * lever.length_squared() - outer) * mass
+            inertia + (DMat3::IDENTITY * lever.length_squared() - outer(lever)) * mass
         });
         Self { members, mass, centre: centre.as_vec3(), inverse_inertia: inertia.inverse() }
     }
