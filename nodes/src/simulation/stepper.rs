@@ -16,7 +16,7 @@ use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 4;
+pub(super) const SOLVER_VERSION: u32 = 5;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {

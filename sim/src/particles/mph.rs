@@ -3,7 +3,8 @@
 //! Pressure is `λ × the rate of compression + κ × the compression`. The first part and viscosity are implicit, in one
 //! symmetric system. The particles that fill a body take part in it, and are made rigid again in every iteration: after
 //! the last alone, they would jump back into the liquid, and that compression would be new energy.
-
+//!
+//! A body that is not filled meets the liquid through its distance field, and its twist is an unknown of the same system.
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -50,6 +51,16 @@ impl Liquid {
     }
 }
 
+fn is_moved(body: &Body) -> bool {
+    (body.motion, body.coupling) == (Motion::Dynamic, Coupling::TwoWay) && body.coupling_strength > 0.0
+}
+
+/// Whether bodies float in a tank of thin liquid. Under its own weight that would lock together with Kondo's kernel, and
+/// lodge between a body's particles: either keeps a swamped deck under. So it has the spline, and meets distance fields.
+pub(super) fn floats_on_fields(liquid: &Liquid, bodies: &[Body]) -> bool {
+    liquid.has_tank() && !liquid.is_viscous() && bodies.iter().any(is_moved)
+}
+
 /// The particles that fill a body, in its own axes, each with its allowance.
 type Filling = Arc<[(Vec3, f32)]>;
 
@@ -69,9 +80,8 @@ impl Interiors {
     ) -> Result<Self, Error> {
         let (scale, wall) = (Scale::of(liquid), WallWeight::new(kernel));
         let interior = |body: &Body| {
-            let is_moved = (body.motion, body.coupling) == (Motion::Dynamic, Coupling::TwoWay);
-            let is_solid = body.shape.thickness().is_none() && body.coupling_strength > 0.0;
-            if !(liquid.bulk_modulus().is_some() && is_moved && is_solid) {
+            let is_filled = liquid.bulk_modulus().is_some() && !floats_on_fields(liquid, bodies);
+            if !(is_filled && is_moved(body) && body.shape.thickness().is_none()) {
                 return Ok(None);
             }
             let solid = body.shape.solid(FIELD_CELL * scale.spacing, cancel)?;
@@ -162,22 +172,33 @@ impl Solver {
             return Err(Error::Device("no GPU kernel steps MPH".into()));
         };
         let links = survey.links(positions, movers);
-        let mut known: Vec<f32> =
-            survey.excesses.iter().map(|excess| dt * stiffness * excess.max(0.0)).collect();
-        for (&at, rate) in survey.system.wet.iter().zip(survey.wall_rates(&links, movers)) {
-            known[at as usize] += resistance * rate;
-        }
+        let known: Vec<f32> = survey.excesses.iter().map(|excess| dt * stiffness * excess.max(0.0)).collect();
+        // After the particles' velocities come two entries for each body's twist.
+        let (count, mut twists) =
+            (velocities.len(), movers.all.iter().map(|mover| mover.twist).collect::<Vec<_>>());
+        movers.released().for_each(|(body, twist)| twists[body] = twist);
+        velocities.extend(twists.into_iter().flat_map(entries));
+        let wetting = || links.iter().map(|link| (survey.system.wet[link.wet] as usize, link));
         let gradients = &survey.system.gradients[..];
         let press = |lists: &Neighbours, velocities: &[Vec4], is_whole: bool, impulses: &mut [f32]| {
             for_each_list!(lists, impulses, |simd, at, list| {
                 resistance * (gradients[at].dot(velocities[at]) - list.dotted(simd, velocities))
                     + f32::from(is_whole) * known[at]
             });
+            for (at, link) in wetting() {
+                impulses[at] -= resistance * link.push.dot(wrench(&velocities[count..], link.body));
+            }
         };
         let push = |lists: &Neighbours, impulses: &[f32], out: &mut [Vec4]| {
+            let (out, on_bodies) = out.split_at_mut(count);
             for_each_list!(lists, out, |simd, at, list| {
                 list.scaled(simd, impulses) + impulses[at] * gradients[at].with_w(0.0)
             });
+            on_bodies.fill(Vec4::ZERO);
+            for (at, link) in wetting() {
+                let pushed = entries(link.push.times(impulses[at]));
+                on_bodies[2 * link.body..].iter_mut().zip(pushed).for_each(|(own, pushed)| *own -= pushed);
+            }
         };
 
         // The guess is what the last step's pressure would do.
@@ -190,7 +211,12 @@ impl Solver {
         };
         let solids: Vec<(usize, usize, Vec3)> = tags.iter().enumerate().filter_map(lever).collect();
         let gather = |impulses: &[Vec4]| {
-            let mut sums = vec![[DVec3::ZERO; 2]; movers.all.len()];
+            let mut sums: Vec<[DVec3; 2]> = impulses[count..]
+                .as_chunks()
+                .0
+                .iter()
+                .map(|own| own.map(|own| own.truncate().as_dvec3()))
+                .collect();
             for &(at, body, lever) in &solids {
                 let Wrench { linear, angular } = Wrench::at(lever, impulses[at].truncate());
                 sums[body] = [sums[body][0] + linear.as_dvec3(), sums[body][1] + angular.as_dvec3()];
@@ -200,8 +226,12 @@ impl Solver {
                 .collect::<Vec<_>>()
         };
         let respond = |impulses: &[Vec4], out: &mut [Vec4]| {
-            survey.respond(positions, impulses, out);
+            survey.respond(positions, &impulses[..count], &mut out[..count]);
             let twists = movers.answers(&gather(impulses));
+            out[count..]
+                .iter_mut()
+                .zip(twists.iter().copied().flat_map(entries))
+                .for_each(|(out, own)| *out = own);
             for &(at, body, lever) in &solids {
                 out[at] = (twists[body].linear + twists[body].angular.cross(lever)).extend(0.0);
             }
@@ -210,23 +240,34 @@ impl Solver {
             press(&cpu.gradients, velocities, is_whole, impulses);
             push(&cpu.gradients, impulses, out);
             if let Some(viscosity) = &mut viscosity {
-                viscosity.resist(cpu, (velocities, is_whole), &mut spare)?;
-                implicit::combine(out, &spare, |own, more| own + more);
+                viscosity.resist(cpu, (&velocities[..count], is_whole), &mut spare[..count])?;
+                implicit::combine(&mut out[..count], &spare[..count], |own, more| own + more);
             }
             Ok(())
         };
-        let outcome = implicit::solve((velocities, &mut gained), respond, resist, slack, cancel)?;
+        let outcome = implicit::solve((velocities, &mut gained), respond, resist, slack, cancel);
         let gained = gather(&gained);
 
         press(&cpu.gradients, velocities, true, impulses);
         tags.iter_mut().zip(&*impulses).for_each(|(tag, impulse)| tag.pressure = impulse / dt);
-        survey.load(positions, impulses, movers);
+        velocities.truncate(count);
         viscosity.inspect(|viscosity| viscosity.load(velocities, movers));
-        movers
-            .all
-            .iter_mut()
-            .zip(gained)
-            .for_each(|(mover, gained)| mover.taken = mover.taken.plus(1.0, gained));
-        Ok(outcome)
+        let before: Vec<Wrench> = movers.all.iter().map(|mover| mover.taken).collect();
+        survey.load(positions, impulses, movers);
+        // A body in the solve takes exactly what the liquid lost, and not what the last pressures would give it.
+        for ((mover, before), gained) in movers.all.iter_mut().zip(before).zip(gained) {
+            if mover.island.is_some() {
+                mover.taken = before.plus(1.0, gained);
+            }
+        }
+        outcome
     }
+}
+
+fn entries(Wrench { linear, angular }: Wrench) -> [Vec4; 2] {
+    [linear.extend(0.0), angular.extend(0.0)]
+}
+
+fn wrench(entries: &[Vec4], body: usize) -> Wrench {
+    Wrench { linear: entries[2 * body].truncate(), angular: entries[2 * body + 1].truncate() }
 }

@@ -13,6 +13,9 @@ use crate::simd::{prefetch, vectorised};
 /// Of a pair's vector. Both particles round it alike, so what one gains the other loses.
 pub const UNIT: f32 = 1.0 / 16384.0;
 
+/// For a particle in the bulk. A block starts with this room, since growing to it would leave the heap full of holes.
+const USUAL_QUADS: usize = 9;
+
 /// What the vector of a pair is. It lies along the line between them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vectors {
@@ -64,7 +67,7 @@ impl Block {
         let (from, to) = (self.used(), self.used() + 2 * count.div_ceil(8));
         if to > self.quads.len() {
             // Doubling would waste up to half of the solver's memory.
-            let roomy = to + to / 16 + 64;
+            let roomy = (to + to / 8).max(USUAL_QUADS * BLOCK);
             self.quads.reserve_exact(roomy - self.quads.len());
             self.quads.resize(roomy, Quad::default());
         }

@@ -31,7 +31,8 @@ const MOST_MOMENTUM: f32 = 0.92;
 /// that start too close ease apart.
 const MILD_EXCESS: f32 = 0.02;
 const EASING: f32 = 0.15;
-/// The share of the tolerance that the solve aims for. The rest is for the error that a linear step cannot foresee.
+/// The share of the tolerance that the solve aims for. The rest is for the error that a linear step cannot foresee;
+/// where the last step left more than this share, the next aims lower.
 const FORESEEN: f32 = 0.75;
 /// A solve within this many times its aim stops once it keeps this share of its error through so many iterations.
 const LENIENCE: f32 = 2.5;
@@ -53,10 +54,10 @@ pub(super) enum Goal {
 /// A particle beside a wall that moves.
 pub(super) struct Link {
     /// Its place among the wet particles of the system.
-    wet: usize,
-    body: usize,
+    pub wet: usize,
+    pub body: usize,
     /// What a unit of its impulse does to the body.
-    push: Wrench,
+    pub push: Wrench,
 }
 
 impl Survey {
@@ -77,7 +78,7 @@ impl Survey {
     }
 
     /// How fast the walls compress each wet particle.
-    pub fn wall_rates(&self, links: &[Link], movers: &Movers) -> Vec<f32> {
+    fn wall_rates(&self, links: &[Link], movers: &Movers) -> Vec<f32> {
         let mut rates = vec![0.0; self.system.wet.len()];
         links.iter().for_each(|link| rates[link.wet] -= link.push.dot(movers.all[link.body].twist));
         rates
@@ -161,8 +162,9 @@ impl Solver {
             .collect_into_vec(impulses);
         kernels.begin(&survey.system, &cloud.velocities, impulses)?;
 
+        let foreseen = FORESEEN * (FORESEEN * tolerance / survey.density_error.max(1e-9)).clamp(0.7, 1.0);
         let (least, allowed) =
-            if goal == Goal::Density { (2, FORESEEN * RECOVERY * tolerance) } else { (1, tolerance) };
+            if goal == Goal::Density { (2, foreseen * RECOVERY * tolerance) } else { (1, tolerance) };
         let is_monolithic = contacts.is_monolithic();
         let (mut iterations, mut last_norm, mut is_done, mut has_converged) = (0, 0.0, false, false);
         let mut history = [f32::INFINITY; PATIENCE];

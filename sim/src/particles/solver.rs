@@ -11,7 +11,7 @@ use super::contacts::Grip;
 use super::hulls::Hulls;
 use super::kernel::Kernel;
 use super::kernels::Kernels;
-use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS};
+use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS, floats_on_fields};
 use super::scale::Scale;
 use super::survey::Survey;
 use super::wading::Wader;
@@ -103,6 +103,7 @@ impl Solver {
         let (is_flat, wide) = (scale.is_flat, liquid.is_wide().then(|| Kernel::wide(scale.is_flat)));
         let [kernel, viscous_kernel] = match settings.method {
             Method::Sph => [wide.unwrap_or(Kernel::SPLINE); 2],
+            Method::Mph { .. } if floats_on_fields(liquid, described) => [wide.unwrap_or(Kernel::SPLINE); 2],
             Method::Mph { .. } => [
                 wide.unwrap_or(Kernel::quadratic(PRESSURE_RADIUS, is_flat)),
                 Kernel::quadratic(VISCOUS_RADIUS, is_flat),
