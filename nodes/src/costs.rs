@@ -4,13 +4,14 @@
 
 use flotsam_graph::Demand;
 use flotsam_sim::liquid::Liquid;
+use flotsam_sim::smoke::{Method, Smoke};
 use flotsam_sim::surface::SurfaceSettings;
 
 /// Of a playback frame's particle.
 pub const PACKED_BYTES: f64 = 8.0;
 const BUS_BYTES_PER_SECOND: f64 = 4e9;
 
-/// Seconds whatever the size, and seconds for each particle.
+/// Seconds whatever the size, and seconds for each particle or cell.
 struct Cost(f64, f64);
 
 const CPU_STEP: Cost = Cost(0.0, 20e-9);
@@ -19,6 +20,8 @@ const GPU_STEP: Cost = Cost(3e-3, 2e-9);
 const CPU_PARTICLE_STEP: Cost = Cost(0.0, 70e-9);
 /// Each iteration waits twice, and the CPU still sorts and moves the particles.
 const GPU_PARTICLE_STEP: Cost = Cost(6e-3, 45e-9);
+const CPU_SMOKE_STEP: Cost = Cost(0.0, 15e-9);
+const GPU_SMOKE_STEP: Cost = Cost(4e-3, 1e-9);
 const CPU_MESH: Cost = Cost(0.0, 20e-9);
 const GPU_MESH: Cost = Cost(3e-3, 2e-9);
 
@@ -63,5 +66,16 @@ pub fn particle_stepping(liquid: &Liquid) -> Demand {
         (CPU_PARTICLE_STEP.of(particles), GPU_PARTICLE_STEP.of(particles));
     let buffers = flotsam_gpu::Demand::of(liquid);
     (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
+    demand
+}
+
+/// One step of smoke. Its frames come back whole.
+pub fn smoke_stepping(smoke: &Smoke) -> Demand {
+    let (cells, mut demand) = (smoke.cell_count(), Demand::default());
+    let work = cells * if matches!(smoke.method, Method::Leapfrog { .. }) { 4.0 } else { 1.0 };
+    demand.cpu_seconds = CPU_SMOKE_STEP.of(work);
+    demand.gpu_seconds = GPU_SMOKE_STEP.of(work) + cells * 24.0 / BUS_BYTES_PER_SECOND;
+    // A flow map has six numbers for each face, and a field is up to twice its cells with its ghosts.
+    (demand.memory, demand.largest_buffer) = (smoke.estimated_bytes(), (32.0 * cells) as u64);
     demand
 }

@@ -14,6 +14,7 @@ mod picture;
 mod ports;
 mod probes;
 mod simulation;
+mod smoke;
 
 use flotsam_graph::{Context, Diagnostic, Registry};
 use glam::{DVec3, Vec3};
@@ -59,12 +60,18 @@ pub fn registry() -> Registry {
         liquid::changes::freeze_descriptor(),
         liquid::changes::melt_descriptor(),
         liquid::changes::heat_descriptor(),
+        smoke::solver::descriptor(),
+        smoke::material::descriptor(),
+        smoke::wall::descriptor(),
+        smoke::currents::ring_descriptor(),
+        smoke::currents::eddies_descriptor(),
         forces::gravity::descriptor(),
         forces::fields::wind_descriptor(),
         forces::fields::vortex_descriptor(),
         forces::fields::turbulence_descriptor(),
         forces::fields::drag_descriptor(),
         forces::fields::attractor_descriptor(),
+        forces::fields::stroke_descriptor(),
         simulation::coupling::descriptor(),
         simulation::simulate::descriptor(),
         probes::body_probe::descriptor(),
@@ -76,7 +83,10 @@ pub fn registry() -> Registry {
         probes::litres::region_descriptor(),
         probes::litres::ledger_descriptor(),
         probes::balance_probe::descriptor(),
+        probes::smoke_probe::descriptor(),
         picture::liquid_surface::descriptor(),
+        picture::smoke_volume::descriptor(),
+        picture::smoke_slice::descriptor(),
         picture::camera::descriptor(),
         picture::camera_import::descriptor(),
         picture::light::descriptor(),

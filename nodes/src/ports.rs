@@ -19,8 +19,12 @@ pub const TANK: PortType = port("a tank", [150, 170, 200]);
 /// [`Source`](crate::liquid::source::Source)
 pub const EMITTER: PortType = port("an emitter", [90, 214, 224]);
 /// [`Stuff`](crate::liquid::material::Stuff)
-pub const LIQUID_MATERIAL: PortType = port("a liquid material", [226, 178, 84]);
-/// [`Fluid`](crate::liquid::fluid::Fluid)
+pub const LIQUID_MATERIAL: PortType = port("a fluid material", [226, 178, 84]);
+/// [`Wall`](crate::smoke::wall::Wall)
+pub const WALL: PortType = port("a moving wall", [176, 160, 140]);
+/// [`Current`](flotsam_sim::smoke::Current)
+pub const CURRENT: PortType = port("a current", [130, 226, 190]);
+/// [`Medium`](crate::simulation::Medium)
 pub const FLUID: PortType = port("a fluid", [74, 144, 255]);
 /// [`Changer`](crate::liquid::changes::Changer)
 pub const CHANGE: PortType = port("a change", [190, 226, 246]);
@@ -32,6 +36,8 @@ pub const COUPLING: PortType = port("a coupling", [226, 128, 200]);
 pub const FRAMES: PortType = port("frames", [170, 130, 250]);
 /// [`Water`](flotsam_formats::Water)
 pub const SURFACE: PortType = port("a surface", [140, 200, 255]);
+/// [`Volume`](flotsam_formats::Volume)
+pub const VOLUME: PortType = port("a volume", [200, 196, 214]);
 /// [`Camera`](flotsam_formats::Camera)
 pub const CAMERA: PortType = port("a camera", [220, 220, 225]);
 /// [`Light`](flotsam_formats::Light)

@@ -86,6 +86,11 @@ constants! {
     LONELY = 0.6 * LEVEL;
     /// A little under the ball that has a particle's volume, since those look too heavy.
     DROPLET_RADIUS = 0.27;
+
+    /// A flow map that has drawn a length out to more than this many times is not trusted.
+    TRUSTED_STRETCH = 4.0;
+    /// In m²/kg. Gas takes on half of a wind's speed while that passes it by about a quarter of a metre.
+    GAS_WINDAGE = 6.7;
 }
 
 pub const MOST_ITERATIONS: u32 = 200;

@@ -19,6 +19,12 @@ pub use crate::particles::neighbours::{Sums, UNIT, Vectors};
 pub use crate::rigid::wrench::Wrench;
 pub use crate::surface::field::Blur;
 
+pub mod smoke {
+    pub use crate::smoke::cpu::Cpu;
+    pub use crate::smoke::kernels::{Cut, Kernels, Measure, Order, Stamp, Touch, Yielding};
+    pub use crate::smoke::lattice::{Kind, Lattice, Mirror};
+}
+
 pub mod constants {
     pub use crate::constants::*;
 }

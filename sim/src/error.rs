@@ -10,6 +10,7 @@ pub enum Part {
     Joint(usize),
     Inflow(usize),
     Gravity,
+    /// Or smoke.
     Liquid,
 }
 

@@ -28,6 +28,8 @@ pub enum Effect {
     Drag,
     /// An acceleration toward `centre`, which peaks at `strength` at `radius` from it.
     Attractor,
+    /// While `centre` moves, it draws what is within about `radius` to its own velocity, at the rate `strength`.
+    Paddle,
 }
 
 /// Where a force acts.
@@ -99,6 +101,16 @@ impl Stir {
     pub fn is_wind(&self) -> bool {
         self.effect == Effect::Wind
     }
+
+    /// The size of its smallest feature, in metres.
+    pub(crate) fn finest(&self) -> f32 {
+        let own = match self.effect {
+            Effect::Wind | Effect::Drag => f32::INFINITY,
+            Effect::Turbulence { .. } => self.state.radius / 2.0,
+            _ => 2.0 * self.state.radius,
+        };
+        self.mask.as_ref().map_or(own, |(_, gain)| own.min(gain.abs().recip()))
+    }
 }
 
 /// All forces together at one point.
@@ -109,6 +121,9 @@ pub(crate) struct Pull {
     /// The winds' strengths, and their velocities times those.
     air: f32,
     wind: Vec3,
+    /// Likewise of the paddles.
+    grip: f32,
+    paddled: Vec3,
 }
 
 impl Pull {
@@ -126,6 +141,10 @@ impl Pull {
                 Effect::Turbulence { .. } => pull.acceleration += strength * eddies(offset, *vector),
                 Effect::Drag => pull.drag += strength,
                 Effect::Attractor => pull.acceleration -= peaked(offset),
+                Effect::Paddle => {
+                    let grip = strength * (1.0 - 0.5 * offset.length_squared()).max(0.0).powi(3);
+                    (pull.grip, pull.paddled) = (pull.grip + grip, pull.paddled + grip * vector);
+                }
             }
         }
         pull
@@ -135,7 +154,8 @@ impl Pull {
     pub fn apply(&self, velocity: Vec3, windage: f32, span: f32) -> Vec3 {
         let (kicked, wind) = (velocity + span * self.acceleration, self.wind / self.air.max(1e-9));
         let blown = span * 0.5 * AIR_DENSITY * self.air * windage * wind.distance(kicked);
-        (kicked + blown * wind) / (1.0 + blown) * (-span * self.drag).exp()
+        (kicked + blown * wind + span * self.paddled) / (1.0 + blown + span * self.grip)
+            * (-span * self.drag).exp()
     }
 }
 
@@ -173,6 +193,17 @@ impl Forces {
         })
     }
 
+    /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`.
+    pub fn swing_paddles(&self, states: &mut [ForceState], next: &[ForceState], dt: f32) {
+        for (((force, _), state), next) in self.all.iter().zip(states).zip(next) {
+            if force.effect == Effect::Paddle {
+                (state.vector, state.centre) =
+                    ((next.centre - state.centre) / dt, next.centre.midpoint(state.centre));
+                state.strength *= f32::from(state.vector != Vec3::ZERO);
+            }
+        }
+    }
+
     /// Those that `count`, in their `states` at `time`.
     pub fn stirs(&self, states: &[ForceState], time: f64, counts: fn(&Force) -> bool) -> Vec<Stir> {
         let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
@@ -187,7 +218,14 @@ impl Forces {
             }
             stir
         };
-        self.all.iter().zip(states).filter(|((force, _), _)| counts(force)).map(stir).collect()
+        self.all
+            .iter()
+            .zip(states)
+            .filter(|((force, _), state)| {
+                counts(force) && (force.effect != Effect::Paddle || state.strength > 0.0)
+            })
+            .map(stir)
+            .collect()
     }
 
     /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches.

@@ -10,9 +10,10 @@ use crate::geometry::Pose;
 use crate::liquid::{HeldLiquid, Ledger, LiquidFrame};
 use crate::particles::Balance;
 use crate::rigid::Coordinate;
+use crate::smoke::SmokeFrame;
 
 /// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
-const LAYOUT: u8 = 4;
+const LAYOUT: u8 = 5;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -28,6 +29,7 @@ pub struct Frame {
     pub ledger: Option<Ledger>,
     /// Only a liquid of particles has one.
     pub balance: Option<Balance>,
+    pub smoke: Option<Arc<SmokeFrame>>,
 }
 
 impl Frame {
@@ -42,21 +44,24 @@ impl Frame {
         let forces: Vec<_> = self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect();
         let later = (forces, self.ledger, liquid.map(|liquid| &liquid.extras));
         let latest = (self.balance, liquid.and_then(|liquid| liquid.gridless.as_ref()));
-        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later, latest);
+        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later, latest, &self.smoke);
         Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
     }
 
     /// `None` unless [`Self::to_bytes`] of this or an earlier release made them.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         type Parts = (Vec<BodyFrame>, Vec<JointFrame>, Vec<Contact>, Option<LiquidFrame>);
-        let (mut ledger, mut balance) = (None, None);
+        let (mut ledger, mut balance, mut smoke) = (None, None, None);
         let (bodies, joints, contacts, liquid): Parts = match bytes.split_first()? {
             (layout @ 3..=LAYOUT, mut rest) => {
                 let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
                 ((parts, forces, ledger, extras), rest) = postcard::take_from_bytes(rest).ok()?;
                 if *layout > 3 {
                     let gridless;
-                    (balance, gridless) = postcard::from_bytes(rest).ok()?;
+                    ((balance, gridless), rest) = postcard::take_from_bytes(rest).ok()?;
+                    if *layout > 4 {
+                        smoke = postcard::from_bytes(rest).ok()?;
+                    }
                     parts
                         .3
                         .as_mut()
@@ -97,6 +102,7 @@ impl Frame {
             contacts,
             ledger,
             balance,
+            smoke,
             liquid: liquid.map(|liquid| Arc::new(liquid) as _),
         })
     }
@@ -117,7 +123,7 @@ pub struct BodyFrame {
     pub torque: Vec3,
     /// False until it is born.
     pub is_present: bool,
-    /// The liquid's in the last step, on a body that cannot move too.
+    /// The fluid's in the last step, on a body that cannot move too.
     #[serde(skip)]
     pub liquid_force: Vec3,
     #[serde(skip)]

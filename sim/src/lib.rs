@@ -21,6 +21,7 @@ pub mod rigid;
 mod scene;
 mod sets;
 mod simd;
+pub mod smoke;
 pub mod surface;
 mod world;
 

@@ -1,7 +1,8 @@
 //! How many steps a frame needs.
 
 use crate::error::{Error, Part};
-use crate::liquid::{Liquid, Tap};
+use crate::forces::Effect;
+use crate::liquid::{Emitter, Liquid, Tap};
 use crate::rigid::{Bodies, Motion};
 use crate::scene::{Drive, Scene};
 
@@ -59,6 +60,30 @@ impl Pace<'_> {
                         + moves * a.pose.travel_to(b.pose, inflow.shape.reach()) * self.samples_a_second())
             });
             self.rates.push((Part::Inflow(index), speed / (liquid.cfl * liquid.cell)));
+        }
+    }
+
+    /// So that no inflow's shape goes more than `travel` metres in a step.
+    pub fn follow_emitters(&mut self, inflows: &[Emitter], travel: f32) {
+        for (index, reach) in inflows.iter().map(|inflow| inflow.shape.reach()).enumerate() {
+            let speed = self.fastest(|at, a, b| {
+                let moves = a.spouts[index].open && !Drive::jumps(self.drives, index, reach, at);
+                f32::from(moves)
+                    * a.spouts[index].pose.travel_to(b.spouts[index].pose, reach)
+                    * self.samples_a_second()
+            });
+            self.rates.push((Part::Inflow(index), speed / travel));
+        }
+    }
+
+    /// The same for paddles. One that is too fast for `cap` steps only skips.
+    pub fn follow_paddles(&mut self, scene: &Scene, travel: f32, cap: u32) {
+        for (index, _) in scene.forces.iter().enumerate().filter(|(_, force)| force.effect == Effect::Paddle)
+        {
+            let speed = self.fastest(|_, a, b| {
+                a.forces[index].centre.distance(b.forces[index].centre) * self.samples_a_second()
+            });
+            self.rates.push((Part::Liquid, (speed / travel).min(cap as f32 / self.duration)));
         }
     }
 

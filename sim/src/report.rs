@@ -23,6 +23,8 @@ pub enum Stage {
     Divergence,
     Viscosity,
     Advection,
+    FlowMaps,
+    Training,
 }
 
 impl Stage {
@@ -43,6 +45,8 @@ impl Stage {
             Self::Divergence => "divergence",
             Self::Viscosity => "viscosity",
             Self::Advection => "advection",
+            Self::FlowMaps => "flow maps",
+            Self::Training => "training",
         }
     }
 }

@@ -4,9 +4,10 @@ use glam::Vec3;
 
 use crate::forces::{Force, ForceState};
 use crate::geometry::Pose;
-use crate::liquid::{Liquid, Spout};
+use crate::liquid::{Emitter, Liquid, Spout};
 use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
+use crate::smoke::Smoke;
 use crate::{Coupling, CouplingMethod};
 
 /// A move is a jump if it is this many times as long as those before and after it.
@@ -19,9 +20,11 @@ pub struct Scene {
     pub bodies: Vec<Body>,
     pub joints: Vec<Joint>,
     pub rigid: Settings,
+    /// At most one of these two.
     pub liquid: Option<Liquid>,
+    pub smoke: Option<Smoke>,
     pub forces: Vec<Force>,
-    /// The most bytes that the liquid may take, at the start and at every step.
+    /// The most bytes that the fluid may take, at the start and at every step.
     pub memory_budget: u64,
 }
 
@@ -32,6 +35,7 @@ impl Default for Scene {
             joints: Vec::new(),
             rigid: Settings::default(),
             liquid: None,
+            smoke: None,
             forces: Vec::new(),
             memory_budget: u64::MAX,
         }
@@ -66,7 +70,15 @@ impl Scene {
 
     /// Whether it is 2D: bodies then keep to a plane of constant Z.
     pub fn is_flat(&self) -> bool {
-        self.liquid.as_ref().is_some_and(Liquid::is_flat)
+        self.liquid.as_ref().is_some_and(Liquid::is_flat) || self.smoke.as_ref().is_some_and(Smoke::is_flat)
+    }
+
+    /// Of its fluid.
+    pub(crate) fn inflows(&self) -> impl Iterator<Item = &Emitter> {
+        self.liquid
+            .iter()
+            .flat_map(|liquid| &liquid.inflows)
+            .chain(self.smoke.iter().flat_map(|smoke| &smoke.inflows))
     }
 }
 
@@ -81,7 +93,7 @@ pub struct Drive {
     pub holds: Vec<f32>,
     /// For each joint and coordinate, the speed or the position that its motor is after.
     pub goals: Vec<[f32; Coordinate::COUNT]>,
-    /// The state of each of the liquid's inflows.
+    /// The state of each of the fluid's inflows.
     pub spouts: Vec<Spout>,
     /// And of each of the scene's forces.
     pub forces: Vec<ForceState>,
@@ -104,12 +116,7 @@ impl Drive {
                 .flat_map(|own| &own.changes)
                 .map(|change| change.start)
                 .collect(),
-            spouts: scene
-                .liquid
-                .iter()
-                .flat_map(|liquid| &liquid.inflows)
-                .map(|inflow| inflow.spout())
-                .collect(),
+            spouts: scene.inflows().map(Emitter::spout).collect(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The stepping loop that joins bodies and liquid.
+//! The stepping loop that joins bodies and a fluid.
 
 use std::sync::atomic::AtomicBool;
 
@@ -15,6 +15,7 @@ use crate::particles::kernels::{CpuKernels, Kernels};
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Motion, Wrench};
 use crate::scene::{Drive, Scene};
+use crate::smoke::{self, Smoke};
 
 /// The most cells that a body's surface may cross in one step.
 const BODY_CFL: f32 = 1.5;
@@ -24,9 +25,10 @@ pub struct World {
     scene: Scene,
     bodies: Bodies,
     forces: Forces,
-    /// At most one of these two.
+    /// At most one of these three.
     liquid: Option<(Solver, Immersion)>,
     particles: Option<particles::Solver>,
+    smoke: Option<Box<dyn smoke::Stepper>>,
     exchange: Exchange,
 }
 
@@ -35,6 +37,7 @@ pub struct Checkpoint {
     bodies: Vec<u8>,
     exchange: Exchange,
     particles: Option<particles::State>,
+    smoke: Option<smoke::State>,
     liquid: Option<Box<dyn FnOnce() -> Result<LiquidState, Error> + Send>>,
 }
 
@@ -42,7 +45,7 @@ impl Checkpoint {
     /// The same bytes for the same state on every device, for [`World::restore`].
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         let liquid = self.liquid.map(|collect| collect()).transpose()?;
-        Ok(postcard::to_extend(&(self.exchange, liquid, self.particles), self.bodies)
+        Ok(postcard::to_extend(&(self.exchange, liquid, self.particles, self.smoke), self.bodies)
             .expect("solver state holds only plain data"))
     }
 }
@@ -52,6 +55,33 @@ impl World {
     pub fn new(scene: Scene, cancel: &AtomicBool) -> Result<Self, Error> {
         let budget = scene.memory_budget;
         Self::with_backend(scene, |liquid| Ok(Box::new(CpuBackend::new(liquid, budget))), cancel)
+    }
+
+    /// For smoke on another device.
+    #[doc(hidden)]
+    pub fn with_smoke<K: smoke::kernels::Kernels>(
+        scene: Scene,
+        kernels: impl FnOnce(&Smoke) -> Result<K, Error>,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
+        Self::of_smoke(scene, cancel, |world, own| {
+            Ok(Box::new(smoke::Solver::on_device(world, own, kernels(own)?, cancel)?))
+        })
+    }
+
+    fn of_smoke(
+        scene: Scene,
+        cancel: &AtomicBool,
+        solver: impl FnOnce((&Scene, &Bodies), &Smoke) -> Result<Box<dyn smoke::Stepper>, Error>,
+    ) -> Result<Self, Error> {
+        if scene.liquid.is_some() {
+            return Err(Error::Invalid(Part::Liquid, "a scene has a liquid or smoke, and not both".into()));
+        }
+        scene.smoke.iter().try_for_each(|smoke| smoke.check(scene.memory_budget))?;
+        let mut world = Self::assemble(scene, None, cancel)?;
+        world.smoke =
+            world.scene.smoke.as_ref().map(|own| solver((&world.scene, &world.bodies), own)).transpose()?;
+        Ok(world)
     }
 
     /// For a liquid of particles.
@@ -75,6 +105,11 @@ impl World {
         backend: impl FnOnce(&Liquid) -> Result<Box<dyn Backend>, Error>,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
+        if scene.smoke.is_some() {
+            return Self::of_smoke(scene, cancel, |world, own| {
+                Ok(Box::new(smoke::Solver::on_cpu(world, own, cancel)?))
+            });
+        }
         let liquid = match &scene.liquid {
             Some(Liquid { particles: Some(_), .. }) => {
                 return Self::with_kernels(scene, Box::<CpuKernels>::default(), cancel);
@@ -105,6 +140,7 @@ impl World {
             forces,
             liquid,
             particles: None,
+            smoke: None,
             exchange: Exchange::new(scene.bodies.len()),
             scene,
         })
@@ -132,6 +168,7 @@ impl World {
     /// interval's start to its end. After an error the world must be restored or dropped.
     pub fn advance(&mut self, duration: f64, drives: &[Drive], cancel: &AtomicBool) -> Result<Report, Error> {
         if self.particles.is_some()
+            || self.smoke.is_some()
             || self.liquid.as_ref().is_some_and(|(liquid, _)| liquid.backend.uses_threads())
         {
             // On a pool thread, each parallel loop inside starts without waking anyone.
@@ -160,20 +197,16 @@ impl World {
             let next = if left <= 1.0 { 1.0 } else { done + (1.0 - done) / left };
             let (mut before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
             let [first, last] = [done, next].map(|share| share * (drives.len() - 1) as f64);
-            for (index, inflow) in self.scene.liquid.iter().flat_map(|liquid| &liquid.inflows).enumerate() {
+            for (index, inflow) in self.scene.inflows().enumerate() {
                 if (first as usize..last.ceil() as usize)
                     .any(|at| Drive::jumps(drives, index, inflow.shape.reach(), at))
                 {
                     before.spouts[index].pose = after.spouts[index].pose;
                 }
             }
-            self.step(
-                ((next - done) * duration) as f32,
-                [&before, &after],
-                next == 1.0,
-                &mut report,
-                cancel,
-            )?;
+            let dt = ((next - done) * duration) as f32;
+            self.forces.swing_paddles(&mut before.forces, &after.forces, dt);
+            self.step(dt, [&before, &after], next == 1.0, &mut report, cancel)?;
             report.steps += 1;
             done = next;
         }
@@ -183,6 +216,7 @@ impl World {
         if let Some(particles) = &mut self.particles {
             particles.end_frame(&self.bodies, &mut report)?;
         }
+        self.smoke.iter_mut().try_for_each(|smoke| smoke.end_frame())?;
         Ok(report)
     }
 
@@ -217,6 +251,16 @@ impl World {
         let Some((liquid, immersion)) = &mut self.liquid else {
             if !on_bodies.is_empty() {
                 forces.push(bodies, &on_bodies, dt, |_| 1.0);
+            }
+            if let Some(smoke) = &mut self.smoke {
+                bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+                return smoke.step(
+                    (scene, bodies),
+                    (dt, gravity, &on_liquid),
+                    [before, after],
+                    report,
+                    cancel,
+                );
             }
             bodies.step(dt, gravity, [before, after], &[], cancel)?;
             report.lap(Stage::Bodies);
@@ -258,12 +302,19 @@ impl World {
         report: &mut Report,
     ) -> Result<f64, Error> {
         let remaining = duration * (1.0 - done);
+        let mut pace = Pace { rates: Vec::new(), drives, duration: duration as f32 };
+        if let Some((solver, described)) = self.smoke.as_mut().zip(self.scene.smoke.as_ref()) {
+            let (rate, is_capped) = solver.rate(pace, (&self.scene, &self.bodies), described.max_substeps)?;
+            if is_capped {
+                report.warn(Part::Liquid, "some gas was slowed down to stay within `max_substeps`");
+            }
+            return Ok((remaining * f64::from(rate) - 1e-3).ceil());
+        }
         let Some(described) = &self.scene.liquid else {
             return Ok((remaining / f64::from(self.bodies.longest_step()) - 1e-3).ceil());
         };
         let (cap, all) = (described.max_substeps, (&self.scene, &self.bodies));
         let gravity = drives.iter().map(|drive| drive.gravity.length()).fold(0.0, f32::max);
-        let mut pace = Pace { rates: Vec::new(), drives, duration: duration as f32 };
         if let Some((liquid, immersion)) = &self.liquid {
             pace.rates =
                 vec![(Part::Gravity, liquid.wave_rate(gravity)), (Part::Liquid, liquid.ripple_rate())];
@@ -275,6 +326,7 @@ impl World {
             pace.follow_bodies(all, obstacles, described.cfl * described.cell);
         }
         pace.follow_inflows(described);
+        pace.follow_paddles(&self.scene, described.cfl * described.cell, cap);
         let (rate, capped) = (pace.highest(cap)?, cap as f32 / duration as f32);
         let (was_slowed, flow_rate) = match (&mut self.liquid, &mut self.particles) {
             (Some((liquid, _)), _) => (liquid.limit_rate(capped)?, liquid.flow_rate()),
@@ -302,6 +354,12 @@ impl World {
         if let Some(particles) = &mut self.particles {
             particles.publish(&self.bodies, &mut frame)?;
         }
+        if let Some((smoke, forces)) = self.smoke.as_mut().map(|smoke| smoke.frame()).transpose()? {
+            frame.smoke = Some(smoke.into());
+            for (body, force) in frame.bodies.iter_mut().zip(forces) {
+                (body.liquid_force, body.liquid_torque) = (force.linear, force.angular);
+            }
+        }
         Ok(frame)
     }
 
@@ -320,12 +378,15 @@ impl World {
             liquid.digest(digest);
         }
         self.particles.iter().for_each(|particles| particles.digest(digest));
+        self.smoke.iter().for_each(|smoke| digest(&smoke.digest()));
     }
 
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
         let bodies = self.bodies.save();
         let liquid = self.liquid.as_mut().map(|(liquid, _)| liquid.save()).transpose()?;
+        let smoke = self.smoke.as_mut().map(|smoke| smoke.save()).transpose()?;
         Ok(Checkpoint {
+            smoke,
             bodies,
             exchange: self.exchange.clone(),
             particles: self.particles.as_ref().map(particles::Solver::save),
@@ -335,12 +396,13 @@ impl World {
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
-        let (exchange, state, particles): (Exchange, Option<LiquidState>, Option<particles::State>) =
+        let (exchange, state, particles, smoke): (Exchange, Option<LiquidState>, _, Option<smoke::State>) =
             postcard::from_bytes(self.bodies.restore(saved)?).map_err(|_| Error::ForeignCheckpoint)?;
-        if exchange.bodies() != self.scene.bodies.len() {
+        if exchange.bodies() != self.scene.bodies.len() || smoke.is_some() != self.smoke.is_some() {
             return Err(Error::ForeignCheckpoint);
         }
         self.exchange = exchange;
+        self.smoke.as_mut().zip(smoke).map_or(Ok(()), |(solver, state)| solver.restore(state))?;
         match (&mut self.liquid, state) {
             (Some((liquid, immersion)), Some(state)) => {
                 liquid.restore(state, &immersion.current(&self.bodies), cancel)

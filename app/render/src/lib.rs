@@ -6,6 +6,7 @@ mod pipelines;
 mod renderer;
 mod set;
 mod uniforms;
+mod volumes;
 
 pub use headless::{GpuError, NO_DRIVER_ADVICE, Offscreen};
 pub use renderer::{Quality, Renderer};

@@ -6,6 +6,7 @@ pub(crate) const SHADERS: &str = concat!(
     include_str!("shaders/common.wgsl"),
     include_str!("shaders/solids.wgsl"),
     include_str!("shaders/water.wgsl"),
+    include_str!("shaders/volume.wgsl"),
     include_str!("shaders/finish.wgsl"),
 );
 /// Linear light, with the distance from the eye in alpha.
@@ -17,15 +18,17 @@ pub(crate) const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth3
 pub(crate) const PICTURE_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
 
 pub(crate) struct Pipelines {
-    /// Groups 0, 1 and 2: uniforms, the shadow map, and earlier passes' results.
+    /// Groups 0 to 3: uniforms, shadows, earlier passes' results, and a volume.
     pub uniforms: wgpu::BindGroupLayout,
     pub shadows: wgpu::BindGroupLayout,
     pub results: wgpu::BindGroupLayout,
+    pub voxels: wgpu::BindGroupLayout,
     pub shadow: wgpu::RenderPipeline,
     pub water_back: wgpu::RenderPipeline,
     pub solid: wgpu::RenderPipeline,
     pub backdrop: wgpu::RenderPipeline,
     pub water: wgpu::RenderPipeline,
+    pub volume: wgpu::RenderPipeline,
     pub finish: wgpu::RenderPipeline,
 }
 
@@ -48,25 +51,28 @@ impl Pipelines {
             has_dynamic_offset,
             min_binding_size: None,
         };
-        let texture = |sample_type| wgpu::BindingType::Texture {
+        let texture = |sample_type, view_dimension| wgpu::BindingType::Texture {
             sample_type,
-            view_dimension: wgpu::TextureViewDimension::D2,
+            view_dimension,
             multisampled: false,
         };
-        let colour = texture(wgpu::TextureSampleType::Float { filterable: true });
+        let [colour, deep] = [wgpu::TextureViewDimension::D2, wgpu::TextureViewDimension::D3]
+            .map(|dimension| texture(wgpu::TextureSampleType::Float { filterable: true }, dimension));
+        let smooth = wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering);
         let uniforms = group(&[uniform(false), uniform(true)]);
         let shadows = group(&[
-            texture(wgpu::TextureSampleType::Depth),
+            texture(wgpu::TextureSampleType::Depth, wgpu::TextureViewDimension::D2),
             wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Comparison),
+            deep,
+            smooth,
         ]);
-        let results =
-            group(&[colour, colour, wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering)]);
+        let (results, voxels) = (group(&[colour, colour, smooth]), group(&[deep; 3]));
 
         let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
             label: Some("shot"),
             source: wgpu::ShaderSource::Wgsl(SHADERS.into()),
         });
-        let groups = [Some(&uniforms), Some(&shadows), Some(&results)];
+        let groups = [Some(&uniforms), Some(&shadows), Some(&results), Some(&voxels)];
         let pipeline = |vertex: &str,
                         fragment: Option<(&str, wgpu::TextureFormat)>,
                         group_count: usize,
@@ -76,7 +82,13 @@ impl Pipelines {
                 bind_group_layouts: &groups[..group_count],
                 immediate_size: 0,
             };
-            let target = [fragment.map(|(_, format)| format.into())];
+            let mut target: [Option<wgpu::ColorTargetState>; 1] = [fragment.map(|(_, format)| format.into())];
+            // A volume is blended over what is there, and finds its own end from the distances of that.
+            let is_volume = group_count == groups.len();
+            if let ([Some(target)], true) = (&mut target, is_volume) {
+                (target.blend, target.write_mask) =
+                    (Some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING), wgpu::ColorWrites::COLOR);
+            }
             let depth = wgpu::DepthStencilState {
                 format: DEPTH_FORMAT,
                 depth_write_enabled: Some(true),
@@ -100,7 +112,9 @@ impl Pipelines {
                     targets: &target,
                 }),
                 primitive: wgpu::PrimitiveState { cull_mode, ..Default::default() },
-                depth_stencil: fragment.is_none_or(|(_, format)| format != PICTURE_FORMAT).then_some(depth),
+                depth_stencil: fragment
+                    .is_none_or(|(_, format)| format != PICTURE_FORMAT && !is_volume)
+                    .then_some(depth),
                 multisample: Default::default(),
                 multiview_mask: None,
                 cache: None,
@@ -117,10 +131,12 @@ impl Pipelines {
             solid: pipeline("from_eye", Some(("solid", LIGHT_FORMAT)), 2, None),
             backdrop: pipeline("whole_screen", Some(("backdrop", LIGHT_FORMAT)), 2, None),
             water: pipeline("from_eye", Some(("water", LIGHT_FORMAT)), 3, Some(wgpu::Face::Back)),
+            volume: pipeline("whole_screen", Some(("volume", LIGHT_FORMAT)), 4, None),
             finish: pipeline("whole_screen", Some(("finish", PICTURE_FORMAT)), 3, None),
             uniforms,
             shadows,
             results,
+            voxels,
         }
     }
 }

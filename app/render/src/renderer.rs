@@ -1,4 +1,4 @@
-//! The passes of one picture: shadows, the water's far side, solids, the water, and the finish.
+//! The passes of one picture: shadows, the water's far side, solids, the water, volumes, and the finish.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use wgpu::util::DeviceExt;
 use crate::meshes::{DeviceMesh, Meshes};
 use crate::pipelines::{DEPTH_FORMAT, DISTANCE_FORMAT, LIGHT_FORMAT, PICTURE_FORMAT, Pipelines};
 use crate::set::tank_parts;
-use crate::uniforms::{Globals, Object};
+use crate::uniforms::{Globals, Object, haze};
+use crate::volumes::Volumes;
 
 /// The largest alignment of dynamic offsets that WebGPU allows a device to ask for.
 const OBJECT_STRIDE: usize = 256;
@@ -43,7 +44,9 @@ pub struct Renderer {
     quality: Quality,
     pipelines: Pipelines,
     shadow_map: wgpu::TextureView,
-    shadows: wgpu::BindGroup,
+    compare: wgpu::Sampler,
+    smooth: wgpu::Sampler,
+    volumes: Volumes,
     cube: Arc<Mesh>,
     meshes: Meshes,
     targets: Option<Targets>,
@@ -55,19 +58,15 @@ impl Renderer {
         let pipelines = Pipelines::new(device);
         let shadow_map =
             texture(device, [if quality == Quality::Fine { 2048 } else { 768 }; 2], DEPTH_FORMAT);
-        let compare = sampler(device, Some(wgpu::CompareFunction::GreaterEqual));
-        let shadows = bind(
-            device,
-            &pipelines.shadows,
-            [wgpu::BindingResource::TextureView(&shadow_map), wgpu::BindingResource::Sampler(&compare)],
-        );
         let cube = Shape::primitive(Primitive::Box { size: Vec3::ONE }).mesh().clone();
         Self {
             gpu: gpu.clone(),
             quality,
             pipelines,
             shadow_map,
-            shadows,
+            compare: sampler(device, Some(wgpu::CompareFunction::GreaterEqual)),
+            smooth: sampler(device, None),
+            volumes: Volumes::new(gpu),
             cube,
             meshes: Meshes::default(),
             targets: None,
@@ -81,7 +80,17 @@ impl Renderer {
             self.targets.take().filter(|targets| targets.size == size).unwrap_or_else(|| self.targets(size));
         let drawn = [targets.depth.texture().width(), targets.depth.texture().height()];
         let globals = Globals::new(shot, camera, drawn, self.shadow_map.texture().width(), drawn == size);
-        let (objects, [props, set, waters]) = self.objects(shot, camera.position);
+        let (mut objects, [props, set, waters]) = self.objects(shot, camera.position);
+        let mut volumes = self.volumes.upload(shot);
+        volumes.sort_by(|a, b| b.distance(camera.position).total_cmp(&a.distance(camera.position)));
+        let haze = haze(shot).and_then(|haze| volumes.iter().find(|own| Arc::ptr_eq(&own.volume, haze)));
+        let (view, sampler) = (wgpu::BindingResource::TextureView, wgpu::BindingResource::Sampler);
+        let haze = haze.map_or(&self.volumes.blank, |own| &own.textures[2]);
+        let shadows = [view(&self.shadow_map), sampler(&self.compare), view(haze), sampler(&self.smooth)];
+        let shadows = bind(self.gpu.device(), &self.pipelines.shadows, shadows);
+
+        let (first_volume, stride) = (objects.len(), if self.quality == Quality::Fine { 0.8 } else { 1.6 });
+        objects.extend(volumes.iter().map(|own| Object::volume(&own.volume, stride)));
         let uniforms = self.uniforms(&globals, &objects);
 
         let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
@@ -107,7 +116,7 @@ impl Renderer {
         );
 
         let mut pass = begin(&mut encoder, Some(&targets.solids), depth, true);
-        pass.set_bind_group(1, &self.shadows, &[]);
+        pass.set_bind_group(1, &shadows, &[]);
         draw_all(&mut pass, &pipelines.solid, &[props, set].concat());
         cover(&mut pass, &pipelines.backdrop);
         drop(pass);
@@ -115,13 +124,30 @@ impl Renderer {
         let (from, to) = (targets.solids.texture(), targets.with_water.texture());
         encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), from.size());
         let mut pass = begin(&mut encoder, Some(&targets.with_water), depth, false);
-        pass.set_bind_group(1, &self.shadows, &[]);
+        pass.set_bind_group(1, &shadows, &[]);
         pass.set_bind_group(2, &targets.for_water, &[]);
         draw_all(&mut pass, &pipelines.water, &waters);
         drop(pass);
 
+        if !volumes.is_empty() {
+            encoder.copy_texture_to_texture(to.as_image_copy(), from.as_image_copy(), from.size());
+            let mut pass = begin(&mut encoder, Some(&targets.with_water), None, false);
+            pass.set_pipeline(&pipelines.volume);
+            pass.set_bind_group(1, &shadows, &[]);
+            pass.set_bind_group(2, &targets.for_water, &[]);
+            for (object, volume) in (first_volume..).zip(&volumes) {
+                pass.set_bind_group(0, &uniforms, &[(object * OBJECT_STRIDE) as u32]);
+                pass.set_bind_group(
+                    3,
+                    &bind(self.gpu.device(), &pipelines.voxels, volume.textures.each_ref().map(view)),
+                    &[],
+                );
+                pass.draw(0..3, 0..1);
+            }
+        }
+
         let mut pass = begin(&mut encoder, Some(&targets.picture), None, true);
-        pass.set_bind_group(1, &self.shadows, &[]);
+        pass.set_bind_group(1, &shadows, &[]);
         pass.set_bind_group(2, &targets.for_finish, &[]);
         cover(&mut pass, &pipelines.finish);
         drop(pass);
@@ -187,10 +213,10 @@ impl Renderer {
         let [solids, with_water, water_back, depth] =
             [LIGHT_FORMAT, LIGHT_FORMAT, DISTANCE_FORMAT, DEPTH_FORMAT]
                 .map(|format| texture(device, drawn, format));
-        let smooth = sampler(device, None);
+
         let [for_water, for_finish] = [&solids, &with_water].map(|light| {
             let [light, back] = [light, &water_back].map(wgpu::BindingResource::TextureView);
-            bind(device, &self.pipelines.results, [light, back, wgpu::BindingResource::Sampler(&smooth)])
+            bind(device, &self.pipelines.results, [light, back, wgpu::BindingResource::Sampler(&self.smooth)])
         });
         Targets {
             size,

@@ -1,7 +1,9 @@
 //! What the shaders are told. A test holds these layouts to those in `shaders/common.wgsl`.
 
+use std::sync::Arc;
+
 use bytemuck::{Pod, Zeroable};
-use flotsam_formats::{Camera, Material, Shot, Water};
+use flotsam_formats::{Camera, Material, Shot, Volume, Water};
 use flotsam_sim::geometry::Bounds;
 use glam::camera::rh::proj::directx::{orthographic, perspective_infinite_reverse};
 use glam::camera::rh::view::look_at_mat4;
@@ -28,6 +30,9 @@ pub(crate) struct Globals {
     floor: Vec4,
     /// The size in pixels, the size in metres of a texel of shadow, and whether edges need smoothing.
     screen: Vec4,
+    /// The corners of the volume that shades solids, and whether there is one.
+    haze_low: Vec4,
+    haze_high: Vec4,
 }
 
 impl Globals {
@@ -81,8 +86,15 @@ impl Globals {
                 2.0 * radius / shadow_size as f32,
                 f32::from(smooth_edges),
             ),
+            haze_low: haze(shot).map_or(Vec4::ZERO, |own| own.bounds.min.extend(1.0)),
+            haze_high: haze(shot).map_or(Vec4::ZERO, |own| own.bounds.max.extend(1.0)),
         }
     }
+}
+
+/// The volume whose shadow falls on solids.
+pub(crate) fn haze(shot: &Shot) -> Option<&Arc<Volume>> {
+    shot.volumes.iter().find(|volume| !volume.is_empty() && !volume.is_sheet())
 }
 
 fn upright(direction: Vec3) -> Vec3 {
@@ -100,8 +112,9 @@ pub(crate) struct Object {
     /// Solids: and whether vertex colours replace it. Water: and the depth that gives it.
     colour: Vec4,
     /// Solids: roughness, metallic, and the size of tiles or 0. Water: murk and refractive index.
+    /// Volumes: the cells in a step along a ray, and whether it glows.
     finish: Vec4,
-    /// The corners of the water's tank.
+    /// The corners of the water's tank, or of the volume.
     low: Vec4,
     high: Vec4,
 }
@@ -113,6 +126,16 @@ impl Object {
             to_world,
             colour,
             finish: Vec4::new(material.roughness, material.metallic, tile, 0.0),
+            ..Self::default()
+        }
+    }
+
+    pub fn volume(volume: &Volume, stride: f32) -> Self {
+        let [low, high] = [volume.bounds.min, volume.bounds.max].map(|corner| corner.extend(0.0));
+        Self {
+            finish: Vec4::new(stride, f32::from(!volume.glow().is_empty()), 0.0, 0.0),
+            low,
+            high,
             ..Self::default()
         }
     }
@@ -166,7 +189,7 @@ mod tests {
         };
         assert_eq!(
             layout("Globals"),
-            offsets!(Globals: to_clip, to_shadow, eye, forward, right, up, light_directions, light_colours, background, floor, screen)
+            offsets!(Globals: to_clip, to_shadow, eye, forward, right, up, light_directions, light_colours, background, floor, screen, haze_low, haze_high)
         );
         assert_eq!(layout("Object"), offsets!(Object: to_world, colour, finish, low, high));
     }

@@ -2,12 +2,14 @@
 
 mod mesh;
 mod shot;
+mod volume;
 
 pub use mesh::{
     Companion, ImportError, Lens, MESH_EXTENSIONS, Model, Rig, Section, Source, companions, read_mesh,
     read_rig,
 };
 pub use shot::{Camera, Light, Marker, Material, Prop, Shot, Water, WaterMaterial, WaterMesh};
+pub use volume::{Volume, Voxel};
 
 /// A PNG file of `rgba`: rows from the top, four bytes of sRGB to a pixel.
 pub fn encode_png(width: u32, height: u32, rgba: &[u8]) -> std::io::Result<Vec<u8>> {

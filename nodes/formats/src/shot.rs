@@ -7,6 +7,8 @@ use flotsam_sim::geometry::{Bounds, Mesh, Pose};
 use flotsam_sim::surface::Surface;
 use glam::Vec3;
 
+use crate::Volume;
+
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Shot {
@@ -18,6 +20,7 @@ pub struct Shot {
     pub lights: Vec<Light>,
     pub props: Vec<Prop>,
     pub waters: Vec<Water>,
+    pub volumes: Vec<Arc<Volume>>,
     pub tanks: Vec<Bounds>,
     /// Only the viewport draws them.
     pub markers: Vec<Marker>,
@@ -36,6 +39,7 @@ impl Default for Shot {
             lights: vec![Light::default()],
             props: Vec::new(),
             waters: Vec::new(),
+            volumes: Vec::new(),
             tanks: Vec::new(),
             markers: Vec::new(),
             show_set: true,

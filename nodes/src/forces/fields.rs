@@ -1,4 +1,4 @@
-//! Wind, vortex, turbulence, drag and attractor.
+//! Wind, vortex, turbulence, drag, attractor and stroke.
 
 use std::sync::Arc;
 
@@ -33,7 +33,7 @@ impl Field {
 
 pub fn wind_descriptor() -> Descriptor {
     let run = |context: &Context| make(context, Effect::Wind, [None, Some("velocity"), None]);
-    let help = "Moving air. It drags spray hard, a liquid's surface gently, and bodies by their area as far as they are dry.";
+    let help = "Moving air. It drags spray hard, a liquid's surface gently, bodies by their area as far as they are dry, and smoke wherever that is.";
     let own = [
         ParamSpec::vector("velocity", [5.0, 0.0, 0.0], "m/s", "Of the air."),
         ParamSpec::number("strength", 1.0, "", "1 is real air.").at_least(0.0),
@@ -90,6 +90,27 @@ pub fn attractor_descriptor() -> Descriptor {
     field("attractor", "Attractor", run, "Pulls things toward a point.", own)
 }
 
+pub fn stroke_descriptor() -> Descriptor {
+    let run = |context: &Context| {
+        if !context.signal("position").is_animated() {
+            context.warn(Diagnostic::warning("it does nothing until this is animated").on_field("position"));
+        }
+        make(context, Effect::Paddle, [Some("position"), None, Some("radius")])
+    };
+    let own = [
+        ParamSpec::vector("position", [0.0; 3], "m", "Its path. It acts only while this changes."),
+        ParamSpec::number("radius", 0.05, "m", "About how far it reaches.").range(1e-6, 1e6),
+        ParamSpec::number("strength", 60.0, "1/s", "How fast things take on its velocity.").at_least(0.0),
+    ];
+    field(
+        "stroke",
+        "Stroke",
+        run,
+        "Drags things along with it, like a spoon. Stirring in the viewport records one.",
+        own,
+    )
+}
+
 fn radius(help: &'static str) -> ParamSpec {
     ParamSpec::number("radius", 0.25, "m", help).range(1e-6, 1e6)
 }
@@ -115,7 +136,7 @@ fn field<const N: usize>(
         .param(ParamSpec::choice(
             "acts_on",
             &["all", "liquid", "bodies"],
-            "A body feels what acts at its centre.",
+            "`liquid` is any fluid. A body feels what acts at its centre.",
         ))
         .param(
             ParamSpec::number("softness", 0.0, "m", "How far it fades across the mask's surface.")

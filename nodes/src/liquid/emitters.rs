@@ -24,7 +24,8 @@ fn dry_hulls_param(default: bool) -> ParamSpec {
 }
 
 pub fn fill_descriptor() -> Descriptor {
-    let help = "Fills a shape with liquid at the first frame, except where bodies or earlier fills are.";
+    let help =
+        "Fills a shape with liquid or smoke at the first frame, except where bodies or earlier fills are.";
     let shape = Input::one("shape", SHAPE, "The space to fill. It may reach outside the tank.");
     Source::descriptor("fill", "Fill", fill, help, Some(shape))
         .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", ALONG_OWN_AXES))
@@ -51,7 +52,7 @@ pub fn level_descriptor() -> Descriptor {
 }
 
 pub fn inflow_descriptor() -> Descriptor {
-    let help = "Streams liquid through a shape. The flow is the shape's cross-section times the speed; it stops when the tank is full.";
+    let help = "Streams liquid or smoke through a shape. The flow is the shape's cross-section times the speed; it stops when the tank is full. Smoke with no velocity is just kept up there.";
     let shape = Input::one("shape", SHAPE, "It may be animated, and may stick out of a wall or a body.");
     Source::descriptor("inflow", "Inflow", inflow, help, Some(shape))
         .param(ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated())
@@ -60,8 +61,7 @@ pub fn inflow_descriptor() -> Descriptor {
 }
 
 pub fn drain_descriptor() -> Descriptor {
-    let help =
-        "Takes away the liquid that enters a shape. Under a surface, it draws as a hole of its size would.";
+    let help = "Takes away the liquid or smoke that enters a shape. Under a surface, it draws as a hole of its size would.";
     Descriptor::new("drain", "Drain", CATEGORY, Behaviour::Once(drain), help)
         .input(Input::one("shape", SHAPE, "It may be animated."))
         .output("emitter", EMITTER)
@@ -95,9 +95,6 @@ fn fill_level(context: &Context) -> Result<Data, Diagnostic> {
 fn inflow(context: &Context) -> Result<Data, Diagnostic> {
     let ((placed, mut emitter), velocity) =
         (shaped(context, context.vec3("velocity"))?, context.signal("velocity"));
-    if emitter.velocity == Vec3::ZERO && !velocity.is_animated() {
-        context.warn(Diagnostic::warning("with no velocity, nothing flows").on_field("velocity"));
-    }
     emitter.inherit = context.f32("inherit");
     let stream = Stream {
         mount: Mount::Shape(placed),

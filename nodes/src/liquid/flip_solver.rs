@@ -88,5 +88,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     (liquid.seed, liquid.separates) = (context.number("seed") as u32, context.flag("separation"));
 
     let fluid = fluid::describe(context, liquid, method_named(context.text("coupling")), "cell")?;
-    Ok(Arc::new(Fluid { placement: context.place(costs::stepping(&fluid.liquid))?, ..fluid }))
+    Ok(Fluid { placement: context.place(costs::stepping(&fluid.liquid))?, ..fluid }.wired())
 }

@@ -1,19 +1,21 @@
-//! What a fluid wire carries, and what every solver node makes of its emitters and materials.
+//! What a liquid's wire carries, and what every solver node makes of its emitters and materials.
 
 use std::sync::Arc;
 
 use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Context, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_graph::{Context, Data, Diagnostic, Input, ParamSpec, Placement};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Liquid, Material};
+use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap};
 use flotsam_sim::particles::Method;
+use glam::Vec3;
 
 use super::changes::Changer;
 use super::material::Stuff;
 use super::source::Source;
 use super::trouble;
 use crate::ports::LIQUID_MATERIAL;
+use crate::simulation::Medium;
 use crate::{Single, warn_unused};
 
 pub struct Fluid {
@@ -27,6 +29,12 @@ pub struct Fluid {
     pub inflows: Vec<Arc<Source>>,
     pub changes: Vec<Arc<Changer>>,
     pub looks: Vec<WaterMaterial>,
+}
+
+impl Fluid {
+    pub fn wired(self) -> Data {
+        Arc::new(Medium::Liquid(Arc::new(self)))
+    }
 }
 
 pub fn material_input() -> Input {
@@ -56,12 +64,35 @@ pub fn describe(
     if sources.is_empty() && !has_other_use {
         context.warn(Diagnostic::warning("no emitter is wired, so there is no liquid"));
     }
+    for source in sources
+        .iter()
+        .filter(|source| source.emitter.tap == Tap::Stream && source.emitter.velocity == Vec3::ZERO)
+    {
+        if source
+            .stream
+            .as_ref()
+            .and_then(|stream| stream.velocity.as_ref())
+            .is_some_and(|own| !own.is_animated())
+        {
+            context.warn(
+                Diagnostic::warning("with no velocity, nothing flows")
+                    .on_field("velocity")
+                    .on_node(&source.node),
+            );
+        }
+    }
     let stuffs = mix(context, &sources, &mut liquid);
+    for stuff in stuffs.iter().filter(|stuff| stuff.vapour.is_some()) {
+        context.warn(
+            Diagnostic::warning("a liquid takes only its colour. Use a Liquid Material").on_node(&stuff.node),
+        );
+    }
     let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
     let emitter = |source: &Arc<Source>| {
-        let mut emitter = source
-            .level
-            .map_or_else(|| source.emitter.clone(), |level| up_to(level, &liquid, &source.emitter));
+        let mut emitter = source.level.map_or_else(
+            || source.emitter.clone(),
+            |level| up_to(level, (liquid.tank, liquid.cell), &source.emitter),
+        );
         emitter.source = source
             .stuff
             .as_ref()
@@ -132,9 +163,9 @@ fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<A
 }
 
 /// A fill of all the tank below `level`.
-fn up_to(level: f32, liquid: &Liquid, fill: &Emitter) -> Emitter {
-    let Bounds { min, max } = liquid.tank.grown(liquid.cell);
-    let (min, max) = (min.with_y(min.y.min(level - liquid.cell)), max.with_y(level.min(max.y)));
+pub fn up_to(level: f32, (tank, cell): (Bounds, f32), fill: &Emitter) -> Emitter {
+    let Bounds { min, max } = tank.grown(cell);
+    let (min, max) = (min.with_y(min.y.min(level - cell)), max.with_y(level.min(max.y)));
     let mut fill = fill.clone();
     (fill.shape, fill.pose) =
         (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));

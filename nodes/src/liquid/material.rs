@@ -3,6 +3,7 @@ use std::sync::Arc;
 use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::liquid::Material;
+use flotsam_sim::smoke::Vapour;
 
 use super::CATEGORY;
 use crate::picture::tidy;
@@ -27,6 +28,8 @@ pub struct Stuff {
     /// Density, surface tension and wall slip, of which a liquid on a grid has one each.
     pub shared: [f32; 3],
     pub look: WaterMaterial,
+    /// If it is a smoke material. A liquid then takes only its colour.
+    pub vapour: Option<Vapour>,
 }
 
 pub fn descriptor() -> Descriptor {
@@ -103,5 +106,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         look.colour = context.vec3("colour");
     }
     let shared = [density, tension, context.f32("wall_slip")];
-    Ok(Arc::new(Stuff { node: context.name().to_owned(), material, shared, look }))
+    Ok(Arc::new(Stuff { node: context.name().to_owned(), material, shared, look, vapour: None }))
 }

@@ -105,13 +105,13 @@ fn sph(context: &Context) -> Result<Data, Diagnostic> {
         true => context.place(costs::particle_stepping(&fluid.liquid))?,
         false => Placement::cpu("no GPU kernel freezes, melts or heats"),
     };
-    Ok(Arc::new(fluid))
+    Ok(fluid.wired())
 }
 
 fn mph(context: &Context) -> Result<Data, Diagnostic> {
     let [bulk_modulus, bulk_viscosity] =
         ["bulk_modulus", "bulk_viscosity"].map(|name| context.is_set(name).then(|| context.f32(name)));
-    Ok(Arc::new(describe(context, Method::Mph { bulk_modulus, bulk_viscosity }, CouplingMethod::Monolithic)?))
+    Ok(describe(context, Method::Mph { bulk_modulus, bulk_viscosity }, CouplingMethod::Monolithic)?.wired())
 }
 
 fn settings_of(liquid: &mut Liquid) -> &mut Settings {

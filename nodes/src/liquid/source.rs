@@ -42,7 +42,7 @@ impl Source {
         help: &'static str,
         shape: Option<Input>,
     ) -> Descriptor {
-        let material = "Its viscosity and colour, if they are not the solver's.";
+        let material = "What it gives, if that is not the solver's.";
         let descriptor =
             Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("emitter", EMITTER);
         shape

@@ -9,7 +9,7 @@ use super::CATEGORY;
 use crate::ports::TANK;
 use crate::{Single, warn_unused};
 
-const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
+pub const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
 pub struct Tank {
     pub bounds: Bounds,
@@ -25,7 +25,7 @@ impl Tank {
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "The box that holds a liquid. Bodies meet its floor and walls, and can drop in from above. Empty space in it costs nothing.";
+    let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in from above. For a liquid, empty space in it costs nothing.";
     Descriptor::new("tank", "Tank", CATEGORY, Behaviour::Once(run), help)
         .output("tank", TANK)
         .param(ParamSpec::vector("size", [1.0; 3], "m", "Its inside.").range(1e-5, 1e5))
@@ -35,7 +35,7 @@ pub fn descriptor() -> Descriptor {
             false,
             "Simulates in 2D: one cell thick in Z, with bodies kept to the XY plane.",
         ))
-        .param(ParamSpec::text("open", "", "The sides that let liquid and bodies out: any of `-x`, `+x`, `-y`, `+y`, `-z` and `+z`, or `sides`."))
+        .param(ParamSpec::text("open", "", "The sides that let fluid and bodies out: any of `-x`, `+x`, `-y`, `+y`, `-z` and `+z`, or `sides`."))
         .param(ParamSpec::number("sea_depth", 0.0, "m", "Open sides keep the liquid in up to this height above the floor.").at_least(0.0))
 }
 

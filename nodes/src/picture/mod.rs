@@ -7,6 +7,8 @@ pub mod liquid_surface;
 pub mod material;
 pub mod render;
 mod sight;
+pub mod smoke_slice;
+pub mod smoke_volume;
 pub mod water_material;
 
 pub use render::default_shot;

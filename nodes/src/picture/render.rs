@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_formats::{Light, Material, Prop, Shot, Water};
+use flotsam_formats::{Light, Material, Prop, Shot, Volume, Water};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Resources, Role};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::rigid::Motion;
@@ -10,9 +10,10 @@ use glam::Vec3;
 
 use super::liquid_surface::{floes, plain_water};
 use super::material::Paint;
+use super::smoke_volume::{Look, tracers};
 use super::{CATEGORY, tidy};
 use crate::Single;
-use crate::ports::{CAMERA, FRAMES, LIGHT, MATERIAL, SURFACE};
+use crate::ports::{CAMERA, FRAMES, LIGHT, MATERIAL, SURFACE, VOLUME};
 use crate::simulation::Simulated;
 
 /// For bodies with no material, in turn.
@@ -36,6 +37,7 @@ pub fn descriptor() -> Descriptor {
     .input(Input::many("materials", MATERIAL, "Where two name one body, the later wins."))
     .input(Input::optional("camera", CAMERA, "Without one, the picture frames the scene."))
     .input(Input::many("lights", LIGHT, "Up to four; the first casts shadows. Without any, there is a sun."))
+    .input(Input::many("volumes", VOLUME, "Smoke and slices to draw. Without any, smoke is drawn plainly."))
     .param(ParamSpec::integer("width", usual.size[0] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::integer("height", usual.size[1] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::colour("background", usual.background.to_array().map(tidy), "The backdrop.").animated())
@@ -61,6 +63,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             "the liquid is not drawn until a liquid surface is wired to `surfaces`",
         ));
     }
+    shot.volumes = Some(context.inputs("volumes"))
+        .filter(|own| !own.is_empty())
+        .unwrap_or_else(|| plain_smoke(&simulations));
     let lights: Vec<Arc<Light>> = context.inputs("lights");
     if lights.len() > Shot::MOST_LIGHTS {
         context.warn(
@@ -82,10 +87,16 @@ pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool)
     for simulated in simulations.iter().filter(|simulated| simulated.frame.liquid.is_some()) {
         shot.waters.push(plain_water(simulated, resources, cancel)?);
     }
+    shot.volumes = plain_smoke(&simulations);
     Ok(shot)
 }
 
-/// A shot of the bodies, floes and tanks.
+fn plain_smoke(simulations: &[Arc<Simulated>]) -> Vec<Arc<Volume>> {
+    let smokes = simulations.iter().filter_map(|simulated| simulated.frame.smoke.as_deref());
+    smokes.map(|smoke| Arc::new(Look::default().volume(smoke))).collect()
+}
+
+/// A shot of the bodies, floes, tracers and tanks.
 fn stage(
     simulations: &[Arc<Simulated>],
     paints: &[Arc<Paint>],
@@ -100,8 +111,10 @@ fn stage(
                 .filter(|liquid| liquid.has_tank())
                 .map(|liquid| liquid.tank)
                 .into_iter()
+                .chain(frame.smoke.as_ref().map(|smoke| smoke.bounds()))
                 .chain(cast.scene.rigid.bin),
         );
+        shot.props.extend(frame.smoke.as_deref().and_then(tracers));
         for (index, (described, at)) in
             cast.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
         {

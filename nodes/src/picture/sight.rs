@@ -38,7 +38,8 @@ impl Sight {
             return Ok(shot);
         }
         let mut seen = Shot::clone(&shot);
-        (seen.camera, seen.props, seen.waters) = (Some(shot.view()), Vec::new(), Vec::new());
+        seen.camera = Some(shot.view());
+        (seen.props, seen.waters, seen.volumes) = Default::default();
         for simulated in frames.iter().filter_map(|data| data.downcast_ref::<Simulated>()) {
             let parts = if self == Self::Colliders {
                 colliders(simulated, cancel)?
@@ -77,14 +78,13 @@ fn colliders(
 }
 
 fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
-    let Some(liquid) = &simulated.cast.scene.liquid else { return Ok(Vec::new()) };
+    let scene = &simulated.cast.scene;
+    let of_liquid = scene.liquid.as_ref().map(|own| (own.has_tank().then_some(own.tank), own.barrier_cell()));
+    let Some((tank, cell)) = of_liquid.or(scene.smoke.as_ref().map(|own| (Some(own.tank), own.cell))) else {
+        return Ok(Vec::new());
+    };
     let sampled = simulated.solids().into_iter().map(|(shape, pose)| {
-        shape.sampled(
-            pose,
-            if liquid.has_tank() { liquid.tank } else { shape.bounds().moved(pose).grown(liquid.cell) },
-            liquid.barrier_cell(),
-            cancel,
-        )
+        shape.sampled(pose, tank.unwrap_or(shape.bounds().moved(pose).grown(4.0 * cell)), cell, cancel)
     });
     sampled.map(|mesh| Ok((Arc::new(mesh.map_err(|error| diagnose(&error))?), Pose::IDENTITY))).collect()
 }

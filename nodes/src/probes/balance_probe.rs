@@ -46,6 +46,11 @@ fn balance(Simulated { cast, frame }: &Simulated) -> Result<Balance, Diagnostic>
             .zip(liquid.velocities())
             .for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
     }
+    if let Some((smoke, described)) = frame.smoke.as_ref().zip(cast.scene.smoke.as_ref()) {
+        let mass = f64::from(described.density * smoke.bounds().volume()) / described.cell_count();
+        smoke.velocities().for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
+        sums.kinetic_energy = smoke.energy();
+    }
     let bodies = cast.scene.bodies.iter().zip(&frame.bodies);
     for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {
         let (turned, spin) = (DMat3::from_quat(at.pose.rotation.as_dquat()), at.spin.as_dvec3());

@@ -8,6 +8,7 @@ pub mod litres;
 pub mod mechanism;
 pub mod overlap_probe;
 pub mod point_probe;
+pub mod smoke_probe;
 
 use flotsam_graph::{
     Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage,

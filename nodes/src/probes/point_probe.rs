@@ -2,6 +2,9 @@ use std::sync::Arc;
 
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
 
+use flotsam_sim::smoke::{Quantity, SmokeFrame};
+use glam::Vec3;
+
 use super::{probe, reads_liquid};
 use crate::Single;
 use crate::graphics::diagnose;
@@ -9,7 +12,7 @@ use crate::simulation::Simulated;
 
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
-    probe("point_probe", "Point Probe", run, "Measures the liquid at one place.")
+    probe("point_probe", "Point Probe", run, "Measures the liquid or the smoke at one place.")
         .param(ParamSpec::choice("quantity", &["level", "pressure", "flow"], help))
         .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated())
         .param(
@@ -26,6 +29,9 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
+    if let Some(smoke) = &simulated.frame.smoke {
+        return Ok(Arc::new(of_smoke(context, smoke)?));
+    }
     let (liquid, point) = (simulated.liquid()?, context.vec3("position"));
     let is_level = context.text("quantity") == "level";
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
@@ -40,16 +46,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let value = match context.text("quantity") {
         "pressure" => liquid.pressure(point).map(f64::from),
         "flow" => {
-            let normal = context.vec3("normal").try_normalize();
-            let normal =
-                normal.ok_or_else(|| Diagnostic::error("a plane needs a normal").on_field("normal"))?;
-            Some(
-                1e3 * liquid.flow(
-                    point,
-                    normal,
-                    if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY },
-                ),
-            )
+            let (normal, radius) = plane(context)?;
+            Some(1e3 * liquid.flow(point, normal, radius))
         }
         _ => liquid
             .level(point, &simulated.solids(), context.cancel)
@@ -57,4 +55,21 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             .map(f64::from),
     };
     Ok(Arc::new(value.unwrap_or(f64::NAN)))
+}
+
+/// Its normal and its radius.
+fn plane(context: &Context) -> Result<(Vec3, f32), Diagnostic> {
+    let normal = context.vec3("normal").try_normalize();
+    let normal = normal.ok_or_else(|| Diagnostic::error("a plane needs a normal").on_field("normal"))?;
+    Ok((normal, if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY }))
+}
+
+fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
+    match context.text("quantity") {
+        "pressure" => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure)),
+        "flow" => {
+            plane(context).map(|(normal, radius)| 1e3 * smoke.flow(context.vec3("position"), normal, radius))
+        }
+        _ => Err(Diagnostic::error("smoke has no level. A Smoke Probe has its `reach`").on_field("quantity")),
+    }
 }

@@ -4,9 +4,9 @@ use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, Par
 use flotsam_sim::rigid::Body;
 use flotsam_sim::{Coupling, CouplingMethod};
 
-use super::CATEGORY;
+use super::{CATEGORY, Medium};
 use crate::bodies::{Bodies, RigidBody};
-use crate::liquid::fluid::Fluid;
+
 use crate::ports::{BODY, COUPLING, FLUID};
 use crate::{Single, warn_unused};
 
@@ -40,14 +40,14 @@ impl Terms {
 
 pub struct Link {
     pub node: String,
-    pub fluid: Arc<Fluid>,
+    pub fluid: Arc<Medium>,
     pub bodies: Vec<Arc<RigidBody>>,
     pub terms: Terms,
 }
 
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
-    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than the first and leaves friction until after the solve. MPH has one method of its own.";
+    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than the first and leaves friction until after the solve. MPH and smoke have one method each.";
     Descriptor::new("coupling", "Coupling", CATEGORY, Behaviour::Once(run), help)
         .input(Input::one("fluid", FLUID, "It joins the simulation if it is not wired there."))
         .input(Input::many("bodies", BODY, "They join the simulation if they are not wired there."))
@@ -74,6 +74,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }
     if matches!(direction, Coupling::LiquidMovesBody | Coupling::Off) {
         warn_unused(context, &["seal"], "while the fluid flows through the bodies");
+    }
+    if context.input::<Medium>("fluid").gas().is_some() {
+        warn_unused(context, &["method", "seal"], "on smoke");
     }
     let method = method_named(context.text("method"));
     let terms = Terms { direction, method, strength: context.f32("strength"), seals: context.flag("seal") };

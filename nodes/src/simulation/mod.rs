@@ -15,6 +15,7 @@ use flotsam_graph::{Cache, Diagnostic, Lane, Placement};
 use flotsam_sim::geometry::{Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::rigid::Colliders;
+use flotsam_sim::smoke::SmokeFrame;
 use flotsam_sim::{Frame, Scene};
 
 use crate::bodies::{Id, RigidBody};
@@ -22,8 +23,34 @@ use crate::forces::Force;
 use crate::graphics::diagnose;
 use crate::joints::Tie;
 use crate::liquid::fluid::Fluid;
+use crate::liquid::source::Source;
+use crate::smoke::Gas;
 
 const CATEGORY: &str = "Simulation";
+
+/// What a fluid wire carries.
+#[derive(Clone)]
+pub enum Medium {
+    Liquid(Arc<Fluid>),
+    Gas(Arc<Gas>),
+}
+
+impl Medium {
+    fn node(&self) -> &str {
+        match self {
+            Self::Liquid(fluid) => &fluid.node,
+            Self::Gas(gas) => &gas.node,
+        }
+    }
+
+    fn liquid(&self) -> Option<&Arc<Fluid>> {
+        if let Self::Liquid(fluid) = self { Some(fluid) } else { None }
+    }
+
+    fn gas(&self) -> Option<&Arc<Gas>> {
+        if let Self::Gas(gas) = self { Some(gas) } else { None }
+    }
+}
 
 /// A scene, with the nodes that its parts came from.
 pub struct Cast {
@@ -32,8 +59,10 @@ pub struct Cast {
     /// In the order of the scene's bodies.
     pub bodies: Vec<Arc<RigidBody>>,
     pub joints: Vec<Arc<Tie>>,
+    /// At most one of these two.
     pub fluid: Option<Arc<Fluid>>,
-    /// Of the liquid.
+    pub gas: Option<Arc<Gas>>,
+    /// Of that.
     pub placement: Placement,
     forces: Vec<Arc<Force>>,
     /// In seconds, and the frame whose animation holds meanwhile.
@@ -51,6 +80,12 @@ impl Cast {
             .get(id)
             .copied()
             .ok_or_else(|| Diagnostic::error(format!("`{}` is not wired into `{}`", id.0, self.node)))
+    }
+
+    /// Of its liquid or its gas, in the scene's order.
+    fn inflows(&self) -> &[Arc<Source>] {
+        let of_liquid = self.fluid.as_ref().map(|fluid| &fluid.inflows[..]);
+        of_liquid.or(self.gas.as_ref().map(|gas| &gas.inflows[..])).unwrap_or(&[])
     }
 
     pub fn is_on_gpu(&self) -> bool {
@@ -86,7 +121,13 @@ impl Simulated {
         self.held_liquid()?.fetch().map_err(|error| diagnose(&error))
     }
 
-    /// The bodies that the liquid cannot enter.
+    pub fn smoke(&self) -> Result<&SmokeFrame, Diagnostic> {
+        let none =
+            || Diagnostic::error(format!("`{}` simulates no smoke", self.cast.node)).on_field("frames");
+        self.frame.smoke.as_deref().ok_or_else(none)
+    }
+
+    /// The bodies that the fluid cannot enter.
     pub fn solids(&self) -> Vec<(&Shape, Pose)> {
         let bodies = self.cast.scene.bodies.iter().zip(&self.frame.bodies);
         bodies

@@ -10,7 +10,7 @@ use flotsam_sim::rigid::Settings;
 
 use super::coupling::Link;
 use super::stepper::Described;
-use super::{CATEGORY, Cast};
+use super::{CATEGORY, Cast, Medium};
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
@@ -52,11 +52,11 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let links: Vec<Arc<Link>> = context.inputs("couplings");
     let (mut bodies, mut joints) = (Bodies::wired(context, "bodies"), Joints::wired(context, "joints"));
-    let mut fluids: Vec<Arc<Fluid>> = context.inputs("fluids");
+    let mut fluids: Vec<Arc<Medium>> = context.inputs("fluids");
     bodies.extend(links.iter().flat_map(|link| link.bodies.iter().cloned()));
     bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
     fluids.extend(links.iter().map(|link| link.fluid.clone()));
-    let changers = fluids.iter().flat_map(|fluid| &fluid.changes);
+    let changers = fluids.iter().filter_map(|own| own.liquid()).flat_map(|fluid| &fluid.changes);
     let meltable: Vec<_> =
         changers.flat_map(|own| own.bodies.0.iter().map(|body| (body.clone(), own.bodies.1))).collect();
     bodies.extend(meltable.iter().map(|(body, _)| body.clone()));
@@ -65,7 +65,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let mut seen = HashSet::new();
     bodies.retain(|body| seen.insert(body.id.clone()));
     joints.retain(|tie| seen.insert(tie.id.clone()));
-    fluids.retain(|fluid| seen.insert((fluid.node.as_str().into(), 0)));
+    fluids.retain(|fluid| seen.insert((fluid.node().into(), 0)));
     let ids = bodies
         .iter()
         .map(|body| body.id.clone())
@@ -74,13 +74,16 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let places: HashMap<Id, usize> = ids.collect();
     if let [first, second, ..] = fluids.as_slice() {
         let message = format!(
-            "`{}` and `{}` cannot share a simulation: liquids do not meet each other, and a body feels only one. Give each a simulate node",
-            first.node, second.node
+            "`{}` and `{}` cannot share a simulation: fluids do not meet each other, and a body feels only one. Give each a simulate node",
+            first.node(),
+            second.node()
         );
         return Err(Diagnostic::error(message).on_field("fluids"));
     }
 
-    let (mut scene, fluid, forces) = (Scene::default(), fluids.pop(), context.inputs::<Force>("forces"));
+    let (mut scene, medium, forces) = (Scene::default(), fluids.pop(), context.inputs::<Force>("forces"));
+    let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
+    scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
     scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
     scene.memory_budget = context.memory_budget;
     scene.liquid = fluid.as_ref().map(|fluid| fluid.liquid.clone());
@@ -103,14 +106,28 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     if forces.is_empty() && !(bodies.is_empty() && fluid.is_none()) {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));
     }
-    let placement = match &fluid {
-        Some(fluid) => foresee(context, fluid, &scene, &bodies)?,
-        None => Placement::without_kernel(),
+    let has_gravity = forces.iter().any(|force| force.gravity().is_some());
+    let placement = match (&fluid, &gas) {
+        (Some(fluid), _) => foresee(context, fluid, &scene, &bodies)?,
+        (_, Some(gas)) => gas.foresee(context, (&scene, has_gravity), &bodies)?,
+        _ => Placement::without_kernel(),
     };
     let (node, cache) = (context.name().to_owned(), context.resources.cache.clone());
     let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
-    let cast =
-        Cast { node, scene, bodies, joints, fluid, placement, forces, pre_roll, places, colliders, cache };
+    let cast = Cast {
+        node,
+        scene,
+        bodies,
+        joints,
+        fluid,
+        gas,
+        placement,
+        forces,
+        pre_roll,
+        places,
+        colliders,
+        cache,
+    };
     Ok(Arc::new(Described::new(cast, context.resources)))
 }
 

@@ -3,11 +3,13 @@
 use flotsam_gpu::{Demand, Gpu};
 use flotsam_graph::{Lane, Phase, Placement, Stage};
 use flotsam_sim::rigid::Motion;
+use flotsam_sim::smoke::Method;
 use flotsam_sim::{Coupling, Stage as Solver};
 
 use super::Cast;
 use crate::costs::PACKED_BYTES;
 use crate::liquid::fluid::Fluid;
+use crate::smoke::Gas;
 
 /// What crosses to the GPU in a step for each body: its shape and motion at each stage, and its mobility.
 const BODY_BYTES: u64 = 4 * 160 + 228;
@@ -27,6 +29,9 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
     let publish = on_cpu("publish", Phase::Frame, "it has no GPU kernel")
         .reading(buffer("bodies"))
         .writing(&cast.node, 0);
+    if let Some(gas) = &cast.gas {
+        return of_smoke(cast, gas, placement, [bodies, publish]);
+    }
     let Some(fluid) = &cast.fluid else { return vec![bodies, publish] };
 
     if fluid.liquid.particles.is_some() {
@@ -113,6 +118,40 @@ fn of_particles(
         Some(bodies.reading(buffer("pressed"))),
         Some(stage(Solver::Advection, on_cpu, &["pressed", "bodies"], ("particles", 0))),
         Some(publish.reading(buffer("particles")).writing(cast.liquid_buffer(), count * PACKED_BYTES as u64)),
+    ];
+    stages.into_iter().flatten().collect()
+}
+
+/// The fields stay on their device. Emitters and bodies reach them as short lists of cells.
+fn of_smoke(cast: &Cast, gas: &Gas, placement: &Placement, [bodies, publish]: [Stage; 2]) -> Vec<Stage> {
+    let (smoke, buffer) = (&gas.smoke, |name: &str| format!("{}.{name}", cast.node));
+    let (cells, has_bodies) = (smoke.cell_count() as u64, !cast.bodies.is_empty());
+    let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, bytes): (&str, u64)| {
+        let stage = Stage::new(name.name(), &gas.node, Phase::Step, placement.clone());
+        reads.iter().fold(stage.writing(buffer(writes), bytes), |stage, read| stage.reading(buffer(read)))
+    };
+    let on_cpu = &Placement::without_kernel();
+    let start =
+        Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("fields"), 12 * cells);
+    let mut advection = stage(Solver::Advection, placement, &["fields"], ("advected", 0));
+    advection.bytes = smoke.estimated_bytes();
+    let has_maps = !matches!(smoke.method, Method::Stable | Method::MacCormack | Method::Impulse { .. });
+    let stages = [
+        Some(start),
+        has_bodies.then(|| stage(Solver::CutCells, on_cpu, &["bodies"], ("openings", 0))),
+        Some(advection),
+        Some(stage(Solver::Emission, placement, &["advected"], ("advected", 0))),
+        has_maps.then(|| stage(Solver::FlowMaps, placement, &["advected"], ("advected", 0))),
+        matches!(smoke.method, Method::Neural { .. })
+            .then(|| stage(Solver::Training, placement, &["advected"], ("buffer", 0))),
+        Some(stage(Solver::Forces, placement, &["advected"], ("pushed", 0))),
+        (smoke.viscosity > 0.0).then(|| stage(Solver::Viscosity, placement, &["pushed"], ("pushed", 0))),
+        Some(
+            stage(Solver::Pressure, placement, &["pushed", "openings"], ("fields", 24 * cells))
+                .writing(buffer("pushes"), 0),
+        ),
+        has_bodies.then(|| bodies.reading(buffer("pushes"))),
+        Some(publish.reading(buffer("fields")).writing(cast.liquid_buffer(), 12 * cells)),
     ];
     stages.into_iter().flatten().collect()
 }

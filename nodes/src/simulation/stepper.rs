@@ -42,8 +42,7 @@ impl Cast {
                 goals[goal.coordinate as usize] = goal.at(frame)?;
             }
         }
-        let streams =
-            self.fluid.iter().flat_map(|fluid| &fluid.inflows).filter_map(|inflow| inflow.stream.as_ref());
+        let streams = self.inflows().iter().filter_map(|inflow| inflow.stream.as_ref());
         streams.zip(&mut drive.spouts).try_for_each(|(stream, spout)| stream.steer(frame, spout))?;
         let changers = self.fluid.iter().flat_map(|fluid| &fluid.changes);
         changers.zip(&mut drive.changes).try_for_each(|(changer, state)| changer.steer(frame, state))?;
@@ -60,11 +59,12 @@ impl Cast {
         let node = match (part, &self.fluid) {
             (Some(Part::Body(index)), _) => return &self.bodies[index].id.0,
             (Some(Part::Joint(index)), _) => return &self.joints[index].id.0,
-            (Some(Part::Inflow(index)), Some(fluid)) => Some(&fluid.inflows[index].node),
+            (Some(Part::Inflow(index)), _) => Some(&self.inflows()[index].node),
             (Some(Part::Gravity), _) => {
                 self.forces.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))).map(|force| &force.node)
             }
             (Some(_), Some(fluid)) => Some(&fluid.node),
+            (Some(_), None) => self.gas.as_ref().map(|gas| &gas.node),
             _ => None,
         };
         node.unwrap_or(&self.node)
@@ -164,7 +164,12 @@ impl Stepper for Running {
     fn pre_roll(&mut self, cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
         let (cast, (seconds, frame)) = (&self.cast, self.cast.pre_roll);
         // The first frame is the same at any frame rate, so this goes by the cell instead.
-        let stretch = cast.scene.liquid.as_ref().map_or(1.0, |liquid| f64::from(liquid.cell / 9.81).sqrt());
+        let cell = cast.scene.liquid.as_ref().map(|liquid| liquid.cell).or(cast
+            .scene
+            .smoke
+            .as_ref()
+            .map(|smoke| smoke.cell));
+        let stretch = cell.map_or(1.0, |cell| f64::from(cell / 9.81).sqrt());
         let warnings = self.world.pre_roll(seconds, 2.0 * stretch, &cast.drive(frame)?, cancel);
         Ok(cast.named(warnings.map_err(|error| cast.blame(&error, frame))?, frame))
     }

@@ -7,16 +7,20 @@ mod cut_tile;
 mod exchange;
 mod half_cells;
 mod immersion;
+mod movers;
 pub(crate) mod obstacle;
 mod rigid_fluid;
+mod scale;
 mod specks;
 
 pub(crate) use body_terms::BodyTerms;
 pub(crate) use boundary::{Boundary, StaticCuts};
 pub(crate) use exchange::{Drift, Exchange, Meeting};
 pub(crate) use immersion::{Immersion, drift_points};
+pub(crate) use movers::{Mover, Movers};
 pub(crate) use obstacle::Obstacle;
 pub(crate) use rigid_fluid::Dissolved;
+pub(crate) use scale::Scale;
 pub(crate) use specks::{Specks, needs_drag};
 
 /// Who moves whom.

@@ -36,6 +36,10 @@ pub(crate) struct Descent {
 }
 
 impl Descent {
+    /// Its error also counts as small once it is so beside `energy`.
+    pub fn beside(energy: f64) -> Self {
+        Self { x: None, first_energy: energy }
+    }
     /// Iterates until the error's energy norm has shrunk by `tolerance`. Returns the iterations, and whether it has.
     pub fn solve(
         &mut self,

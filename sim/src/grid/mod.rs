@@ -13,5 +13,6 @@ mod tiles;
 pub(crate) use descent::{Descent, Matrix, Space, Unknowns};
 pub(crate) use domain::Domain;
 pub(crate) use field::{BLOCK, BLOCK_EDGE, Field, block_index};
+pub(crate) use multigrid::Seam;
 pub(crate) use poisson::Poisson;
 pub(crate) use tiles::{EDGE, SLOTS, Tiles, keys_between, slot_of, slot_offset};

@@ -13,11 +13,19 @@ use crate::simd::{Lanes, floats, floats_mut, splat, vectorised};
 
 const HALF: usize = EDGE / 2;
 
+/// A link between cells that are not neighbours, as across a periodic side. The anchors hold its diagonal.
+#[derive(Clone, Copy)]
+pub(crate) struct Seam {
+    pub cells: [usize; 2],
+    pub link: f32,
+}
+
 /// The matrix of one level: each cell is tied to its low neighbours by `links`, and to zero by `anchor`.
 pub(super) struct Level {
     pub tiles: Tiles,
     pub links: [Field; 3],
     pub anchor: Field,
+    pub seams: Vec<Seam>,
     diagonal: Field,
     inverse_diagonal: Field,
     /// Whether each tile has any unknown. Fields stay zero on the others.
@@ -62,7 +70,12 @@ impl Level {
                 largest.reduce_max() > 0.0
             })
         });
-        Self { tiles, links, anchor, diagonal, inverse_diagonal, live }
+        Self { tiles, links, anchor, seams: Vec::new(), diagonal, inverse_diagonal, live }
+    }
+
+    /// Each cell of a seam, and what the other adds to its residual.
+    pub fn across_seams(&self, x: &Field) -> impl Iterator<Item = (usize, f32)> {
+        self.seams.iter().flat_map(move |&Seam { cells: [a, b], link }| [(a, link * x[b]), (b, link * x[a])])
     }
 
     #[inline(always)]
@@ -72,7 +85,7 @@ impl Level {
     }
 
     /// `out` becomes `x` after one weighted Jacobi sweep.
-    fn relax(&self, weight: f32, rhs: &Field, x: &Field, out: &mut Field) {
+    pub fn relax(&self, weight: f32, rhs: &Field, x: &Field, out: &mut Field) {
         self.tiles.update([out], |tile, [out]| {
             if self.live[tile] {
                 let (rows, x) = (self.rows(tile), x.around(&self.tiles, tile));
@@ -85,6 +98,8 @@ impl Level {
                 });
             }
         });
+        self.across_seams(x)
+            .for_each(|(cell, more)| out[cell] += weight * self.inverse_diagonal[cell] * more);
     }
 
     /// The same sweep from a guess of zero.
@@ -140,7 +155,22 @@ impl Coarse {
             });
         });
         let [rhs, solution, spare] = std::array::from_fn(|_| Field::zeros(&tiles));
-        Self { level: Level::new(tiles, [x, y, z], anchor), children, starts, rhs, solution, spare }
+        let mut coarse =
+            Self { level: Level::new(tiles, [x, y, z], anchor), children, starts, rhs, solution, spare };
+        let merged = |seam: &Seam| Seam {
+            cells: seam.cells.map(|cell| coarse.parent(fine, cell)),
+            link: 0.5 * seam.link,
+        };
+        let mut seams: Vec<Seam> = fine.seams.iter().map(merged).collect();
+        seams.sort_by_key(|seam| seam.cells);
+        let sum = |same: &[Seam]| Seam { link: same.iter().map(|seam| seam.link).sum(), ..same[0] };
+        coarse.level.seams = seams.chunk_by(|a, b| a.cells == b.cells).map(sum).collect();
+        coarse
+    }
+
+    fn parent(&self, fine: &Level, cell: usize) -> usize {
+        self.starts[fine.tiles.split(cell).0]
+            + (fine.tiles.offset(cell) / 2).dot(IVec3::new(1, 8, 64)) as usize
     }
 }
 
@@ -237,6 +267,10 @@ fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut 
             });
         }
     });
+    for (cell, more) in level.across_seams(solution) {
+        let parent = coarse.parent(level, cell);
+        coarse.rhs[parent] += more;
+    }
 }
 
 fn add_correction(level: &Level, coarse: &Coarse, solution: &mut Field) {

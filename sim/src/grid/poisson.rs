@@ -5,11 +5,14 @@ use std::sync::atomic::AtomicBool;
 use fearless_simd::prelude::*;
 
 use super::descent::{Descent, Matrix, Space, Unknowns};
-use super::multigrid::{Level, Multigrid};
-use super::sealed::sealed_regions;
+use super::multigrid::{Level, Multigrid, Seam};
+use super::sealed::{joined, sealed_regions};
 use super::{Field, Tiles};
-use crate::error::Error;
+use crate::error::{Error, check_cancel};
 use crate::simd::{splat, vectorised};
+
+/// Plain Jacobi sweeps would leave a chequerboard.
+const JACOBI_WEIGHT: f32 = 0.9;
 
 pub(crate) struct Poisson {
     level: Level,
@@ -37,6 +40,27 @@ impl Poisson {
         diagonal.iter().for_each(|&(cell, entry)| anchor[cell] += entry);
         let level = Level::new(tiles.clone(), links, anchor);
         Self { multigrid: Multigrid::new(&level), level, floating, held }
+    }
+
+    /// With no dense terms, and with links between far cells.
+    pub fn with_seams(tiles: &Tiles, links: [Field; 3], mut anchor: Field, seams: Vec<Seam>) -> Self {
+        let floating = joined(sealed_regions(tiles, &links, &anchor), &seams);
+        floating.iter().for_each(|region| anchor[region[region.len() - 1]] += 1.0);
+        seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| anchor[cell] += seam.link));
+        let mut level = Level::new(tiles.clone(), links, anchor);
+        level.seams = seams;
+        Self { multigrid: Multigrid::new(&level), level, floating, held: Vec::new() }
+    }
+
+    /// A rough solution, by so many Jacobi sweeps.
+    pub fn sweep(&self, rhs: &Field, sweeps: u32, cancel: &AtomicBool) -> Result<Field, Error> {
+        let [mut solution, mut spare] = [(); 2].map(|()| Field::zeros(&self.level.tiles));
+        for _ in 0..sweeps {
+            check_cancel(cancel)?;
+            self.level.relax(JACOBI_WEIGHT, rhs, &solution, &mut spare);
+            std::mem::swap(&mut solution, &mut spare);
+        }
+        Ok(solution)
     }
 
     /// Whether each tile has any unknown.
@@ -96,7 +120,12 @@ impl Matrix for Poisson {
                 f64::from(sum.reduce_sum())
             })
         });
-        sums.iter().sum()
+        let mut sum: f64 = sums.iter().sum();
+        for (cell, less) in self.level.across_seams(&x.fields[0]) {
+            out.fields[0][cell] -= less;
+            sum -= f64::from(less * x.fields[0][cell]);
+        }
+        sum
     }
 }
 

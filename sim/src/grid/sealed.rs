@@ -1,6 +1,7 @@
 //! Finds groups of linked cells that nothing anchors, such as liquid that touches no air.
 
-use super::{EDGE, Field, Tiles};
+use super::{EDGE, Field, Seam, Tiles};
+use crate::sets::Sets;
 
 /// The sorted cells of each sealed region.
 pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> Vec<Vec<usize>> {
@@ -35,6 +36,19 @@ pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) 
         }
     }
     regions
+}
+
+/// The regions that are still sealed once `seams` join them to each other, or to the rest.
+pub(super) fn joined(regions: Vec<Vec<usize>>, seams: &[Seam]) -> Vec<Vec<usize>> {
+    // Set 0 is all that is not sealed.
+    let (mut sets, mut joined) = (Sets::new(regions.len() + 1), vec![Vec::new(); regions.len() + 1]);
+    let set_of = |cell: usize| {
+        regions.iter().position(|region| region.binary_search(&cell).is_ok()).map_or(0, |at| at + 1)
+    };
+    seams.iter().for_each(|seam| sets.join(set_of(seam.cells[0]), set_of(seam.cells[1])));
+    (1..).zip(regions).for_each(|(set, region)| joined[sets.find(set)].extend(region));
+    joined.iter_mut().for_each(|region| region.sort());
+    joined.into_iter().skip(1).filter(|region| !region.is_empty()).collect()
 }
 
 fn has(rows: &[u8], cell: usize) -> bool {

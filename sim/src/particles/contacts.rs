@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hulls::Touch;
 use super::kernels::Sweep;
-use super::movers::{Mover, Movers};
+use crate::coupling::{Mover, Movers};
 use crate::frame::Contact;
 use crate::rigid::Wrench;
 

@@ -7,10 +7,10 @@ use glam::Vec3;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::movers::Movers;
 use super::samples::on_surface;
-use super::scale::Scale;
 use super::walls::FIELD_CELL;
+use crate::coupling::Movers;
+use crate::coupling::Scale;
 use crate::error::Error;
 use crate::geometry::{Bounds, Pose, Primitive, Shape, Solid};
 use crate::rigid::{Bodies, Body};

@@ -12,9 +12,9 @@ use super::Solver;
 use super::cloud::{BLOCK, Tag};
 use super::kernel::Kernel;
 use super::kernels::Kernels;
-use super::movers::Movers;
 use super::neighbours::Vectors;
 use super::survey::Survey;
+use crate::coupling::Movers;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 
@@ -132,7 +132,7 @@ impl Solver {
                 grips[drag.body] += along * along.transpose() * drag.grip;
             }
         }
-        let answer = |(mover, grip): (&super::movers::Mover, Matrix6<f32>)| {
+        let answer = |(mover, grip): (&crate::coupling::Mover, Matrix6<f32>)| {
             let mobility = (mover.mobility * mover.gain).cast::<f64>();
             let eased =
                 (Matrix6::identity() + mobility * grip.cast::<f64>()).try_inverse().unwrap_or_default();

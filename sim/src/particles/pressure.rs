@@ -13,9 +13,9 @@ use super::Solver;
 use super::cloud::{BLOCK, Tag};
 use super::contacts::Contacts;
 use super::kernels::Sweep;
-use super::movers::Movers;
 use super::survey::Survey;
 use super::walls::Wet;
+use crate::coupling::Movers;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 

@@ -8,13 +8,13 @@ use rayon::prelude::*;
 use super::cloud::{BLOCK, Cloud, Tag};
 use super::contacts::Contacts;
 use super::hulls::is_sampled;
-use super::movers::Movers;
 use super::neighbours::Vectors;
 use super::pressure::Goal;
 use super::wading::{self, Gauge};
 use super::{Method, Solver, implicit};
 use crate::CouplingMethod;
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
+use crate::coupling::Movers;
 use crate::error::{Error, Part};
 use crate::forces::{Pull, Stir};
 use crate::report::{Report, Stage};
@@ -87,7 +87,7 @@ impl Solver {
         let carried = self.carry((&drifters, &starts), (described, bodies), (dt, gravity));
         wading::attach(&mut movers.islands, &carried);
         movers.finish();
-        let felt = |(body, mover): (&Body, &super::movers::Mover)| {
+        let felt = |(body, mover): (&Body, &crate::coupling::Mover)| {
             movers.in_metres(mover.taken).times(if mover.gain > 0.0 {
                 mover.gain / body.coupling_strength
             } else {

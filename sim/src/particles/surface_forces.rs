@@ -8,8 +8,8 @@ use rayon::prelude::*;
 
 use super::Solver;
 use super::cloud::BLOCK;
-use super::movers::Movers;
 use crate::constants::UNLIKENESS;
+use crate::coupling::Movers;
 use crate::error::Error;
 use crate::rigid::Wrench;
 

@@ -6,9 +6,9 @@ use std::sync::atomic::AtomicBool;
 use glam::{Vec3, Vec4};
 
 use super::Solver;
-use super::movers::Movers;
 use super::walls::FIELD_CELL;
 use crate::Coupling;
+use crate::coupling::Movers;
 use crate::coupling::{Drift, drift_points};
 use crate::error::Error;
 use crate::geometry::Solid;

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, Tag};
 use super::kernel::{Kernel, WallWeight};
-use super::scale::Scale;
+use crate::coupling::Scale;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Patch, Solid};
 use crate::liquid::Liquid;

@@ -12,6 +12,8 @@ struct Globals {
     background: vec4f,
     floor: vec4f,
     screen: vec4f,
+    haze_low: vec4f,
+    haze_high: vec4f,
 }
 
 struct Object {
@@ -26,6 +28,8 @@ struct Object {
 @group(0) @binding(1) var<uniform> object: Object;
 @group(1) @binding(0) var shadow_map: texture_depth_2d;
 @group(1) @binding(1) var shadow_sampler: sampler_comparison;
+@group(1) @binding(2) var haze_light: texture_3d<f32>;
+@group(1) @binding(3) var haze_sampler: sampler;
 @group(2) @binding(0) var light_so_far: texture_2d<f32>;
 @group(2) @binding(1) var water_far_side: texture_2d<f32>;
 @group(2) @binding(2) var smooth_sampler: sampler;
@@ -71,8 +75,27 @@ fn eye_distance(position: vec3f) -> f32 {
     return distance(position, globals.eye.xyz) / globals.eye.w;
 }
 
+// How far along a ray it enters a box, and leaves it.
+fn crossing(start: vec3f, ray: vec3f, low: vec3f, high: vec3f) -> vec2f {
+    let way: vec3f = select(ray, vec3f(1e-9), abs(ray) < vec3f(1e-9));
+    let near: vec3f = min((low - start) / way, (high - start) / way);
+    let far: vec3f = max((low - start) / way, (high - start) / way);
+    return vec2f(max(max(near.x, near.y), max(near.z, 0.0)), min(min(far.x, far.y), far.z));
+}
+
 // The share of the first light that reaches a point.
 fn sunlight(position: vec3f, normal: vec3f) -> f32 {
+    let way: vec3f = globals.light_directions[0].xyz;
+    let span: vec2f = crossing(position, way, globals.haze_low.xyz, globals.haze_high.xyz);
+    var share: f32 = past_solids(position, normal);
+    if globals.haze_low.w > 0.0 && span.x < span.y {
+        let place: vec3f = (position + span.x * way - globals.haze_low.xyz) / (globals.haze_high.xyz - globals.haze_low.xyz);
+        share *= textureSampleLevel(haze_light, haze_sampler, place, 0.0).r;
+    }
+    return share;
+}
+
+fn past_solids(position: vec3f, normal: vec3f) -> f32 {
     let clip: vec4f = globals.to_shadow * vec4f(position + normal * (4.0 * globals.screen.z), 1.0);
     let uv: vec2f = to_uv(clip);
     if any(abs(clip.xy) > vec2f(1.0)) || clip.z < 0.0 {

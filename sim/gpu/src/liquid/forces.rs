@@ -28,6 +28,7 @@ impl Stages {
                 Effect::Turbulence { .. } => 2,
                 Effect::Drag => 3,
                 Effect::Attractor => 4,
+                Effect::Paddle => 5,
                 other => return Err(Error::Device(format!("no GPU kernel knows the force {other:?}"))),
             };
             let (number, gain) =

@@ -104,6 +104,9 @@ impl Colliders {
         let closed = scene.liquid.iter().filter(|liquid| liquid.has_tank()).flat_map(|liquid| {
             walls(liquid.tank, scene.is_flat()).filter(|(normal, _)| !liquid.is_open(-*normal))
         });
+        let closed = closed.chain(scene.smoke.iter().flat_map(|smoke| {
+            walls(smoke.domain().bounds(), scene.is_flat()).filter(|(normal, _)| !smoke.is_open(-*normal))
+        }));
         let bin = scene.rigid.bin.into_iter().flat_map(|bin| walls(bin, scene.is_flat()));
         let walls: Vec<_> = closed.chain(bin).collect();
         shapes.extend(walls.iter().map(|(normal, _)| SharedShape::halfspace(*normal)));

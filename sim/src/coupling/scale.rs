@@ -1,4 +1,4 @@
-//! The solver's units: spacings, seconds, and the mass of a particle at the liquid's own density.
+//! A solver's units: its spacing, seconds, and the mass of the fluid that one particle or cell stands for.
 
 use glam::Vec3;
 
@@ -6,7 +6,7 @@ use crate::geometry::Bounds;
 use crate::liquid::Liquid;
 
 #[derive(Clone, Copy)]
-pub(super) struct Scale {
+pub(crate) struct Scale {
     /// In metres. In a flat tank it is in the middle plane.
     pub origin: Vec3,
     pub spacing: f32,

@@ -1,14 +1,15 @@
-//! The bodies during one step, as the particles' solves see them: velocities that answer to impulses, through any joints.
+//! The bodies during one step, as the solves of particles and of smoke see them: velocities that answer to impulses, through any joints.
 
 use glam::Vec3;
 use rapier3d::na::{DMatrix, DVector, Matrix6};
 
 use super::scale::Scale;
 use crate::geometry::Pose;
+use crate::liquid::backend::MobilityBlock;
 use crate::rigid::{Bodies, Island, Motion, Six, Wrench};
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Mover {
+pub(crate) struct Mover {
     pub centre: Vec3,
     pub twist: Wrench,
     /// What the liquid's impulses on it are multiplied by; 0 if it does not feel them.
@@ -50,7 +51,7 @@ struct Response {
     mobility: DMatrix<f64>,
 }
 
-pub(super) struct Movers {
+pub(crate) struct Movers {
     scale: Scale,
     /// The bodies', and then the tank's.
     pub all: Vec<Mover>,
@@ -153,6 +154,19 @@ impl Movers {
             }
         }
         answers
+    }
+
+    /// The islands' mobilities, for impulses that count `share` times.
+    pub fn blocks(&self, share: f32) -> Vec<MobilityBlock> {
+        let block = |(island, response): (&Island, &Response)| {
+            // Both bodies' gains keep the matrix symmetric.
+            let gain = |row: usize| f64::from(share * self.all[island.members[row / 6]].gain).sqrt();
+            let matrix = response
+                .mobility
+                .map_with_location(|row, column, own| (own * gain(row) * gain(column)) as f32);
+            MobilityBlock { obstacles: island.members.clone(), matrix: matrix.as_slice().to_vec() }
+        };
+        self.islands.iter().zip(&self.responses).map(block).collect()
     }
 
     /// Ends a solve.

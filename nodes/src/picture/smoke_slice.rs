@@ -1,0 +1,77 @@
+use std::sync::Arc;
+
+use flotsam_formats::{Volume, Voxel};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_sim::smoke::Quantity;
+use glam::{IVec3, Vec3};
+
+use super::CATEGORY;
+use super::smoke_volume::sheet;
+use crate::Single;
+use crate::ports::{FRAMES, VOLUME};
+use crate::simulation::Simulated;
+
+/// From the lowest value to the highest, in sRGB. Both can be told apart without seeing red or green.
+const SIGNED: [[f32; 3]; 5] =
+    [[0.08, 0.2, 0.5], [0.35, 0.6, 0.82], [0.94, 0.94, 0.93], [0.92, 0.55, 0.32], [0.55, 0.08, 0.1]];
+const UNSIGNED: [[f32; 3]; 5] =
+    [[0.07, 0.06, 0.2], [0.2, 0.3, 0.58], [0.13, 0.58, 0.58], [0.5, 0.8, 0.36], [0.99, 0.92, 0.35]];
+
+pub fn descriptor() -> Descriptor {
+    let help = "A plane through the gas, coloured by a quantity. Speed goes from dark to yellow, and the others from blue through white at 0 to red.";
+    let quantity = "`velocity` is the speed (m/s). Vorticity (1/s) is about the plane's axis. Pressure (Pa) is over the plane's mean, and heat in kelvin.";
+    Descriptor::new("smoke_slice", "Smoke Slice", CATEGORY, Behaviour::Frame(run), help)
+        .input(Input::one("frames", FRAMES, "A simulation with smoke."))
+        .output("volume", VOLUME)
+        .param(ParamSpec::choice("quantity", &["vorticity", "velocity", "pressure", "heat"], quantity))
+        .param(ParamSpec::choice("axis", &["z", "x", "y"], "The plane is across it."))
+        .param(
+            ParamSpec::number("position", 0.5, "", "How far through the tank it is.")
+                .range(0.0, 1.0)
+                .animated(),
+        )
+        .param(
+            ParamSpec::number(
+                "range",
+                0.0,
+                "",
+                "The value with the last colour. 0 is the largest in each frame.",
+            )
+            .at_least(0.0),
+        )
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let simulated: Arc<Simulated> = context.input("frames");
+    let (smoke, axis) = (simulated.smoke()?, "xyz".find(context.text("axis")).unwrap_or(2));
+    let (bounds, mut cells, mut first) = (smoke.bounds(), smoke.cells(), IVec3::ZERO);
+    if cells.z == 1 && axis != 2 {
+        return Err(Diagnostic::error("a flat tank can only be sliced across Z").on_field("axis"));
+    }
+    let quantity = match context.text("quantity") {
+        "velocity" => Quantity::Speed,
+        "pressure" => Quantity::Pressure,
+        "heat" => Quantity::Heat,
+        _ => Quantity::Vorticity(axis),
+    };
+    first[axis] = ((context.f32("position") * cells[axis] as f32) as i32).min(cells[axis] - 1);
+    cells[axis] = 1;
+    let cell = |at: i32| first + IVec3::new(at % cells.x, at / cells.x % cells.y, at / (cells.x * cells.y));
+    let values: Vec<f32> = (0..cells.element_product()).map(|at| smoke.in_cell(quantity, cell(at))).collect();
+    let middle = f32::from(quantity == Quantity::Pressure) * values.iter().sum::<f32>() / values.len() as f32;
+    let largest = || values.iter().fold(1e-12, |most, own| (own - middle).abs().max(most));
+    let range = Some(context.f32("range")).filter(|range| *range > 0.0).unwrap_or_else(largest);
+    let place = bounds.min[axis] + context.f32("position") * bounds.size()[axis];
+    Ok(Arc::new(Volume::new(sheet(bounds, axis, place), cells.as_uvec3(), |at| {
+        let share =
+            (values[at.as_ivec3().dot(IVec3::new(1, cells.x, cells.x * cells.y)) as usize] - middle) / range;
+        let (stops, along) =
+            if quantity == Quantity::Speed { (UNSIGNED, 4.0 * share) } else { (SIGNED, 2.0 + 2.0 * share) };
+        let (stop, along) = (along.clamp(0.0, 3.0) as usize, along.clamp(0.0, 4.0));
+        Voxel::new(
+            20.0,
+            Vec3::from(stops[stop]).lerp(stops[stop + 1].into(), along - stop as f32),
+            Vec3::ZERO,
+        )
+    })))
+}

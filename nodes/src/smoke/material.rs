@@ -1,0 +1,40 @@
+use std::sync::Arc;
+
+use flotsam_formats::WaterMaterial;
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::liquid::Material;
+use flotsam_sim::smoke::Vapour;
+
+use super::CATEGORY;
+use crate::Single;
+use crate::liquid::material::Stuff;
+use crate::picture::tidy;
+use crate::ports::LIQUID_MATERIAL;
+
+pub fn descriptor() -> Descriptor {
+    let help = "What an emitter gives off: smoke or dye, heat and fuel. Wire it to emitters, or to the solver for all of them.";
+    Descriptor::new("smoke_material", "Smoke Material", CATEGORY, Behaviour::Once(run), help)
+        .output("material", LIQUID_MATERIAL)
+        .param(ParamSpec::number("smoke", 1.0, "", "How thick it is. 0 is clear.").range(0.0, 1e4))
+        .param(
+            ParamSpec::number("heat", 0.0, "K", "How much warmer than the gas around it is. Warm gas rises.")
+                .range(-1e3, 1e5),
+        )
+        .param(
+            ParamSpec::number("fuel", 0.0, "", "It burns where the heat is over the solver's `ignition`.")
+                .range(0.0, 100.0),
+        )
+        .param(ParamSpec::colour(
+            "colour",
+            Vapour::default().colour.to_array().map(tidy),
+            "Several colours mix as they meet.",
+        ))
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let (mut vapour, mut look) = (Vapour::default(), WaterMaterial::default());
+    [vapour.smoke, vapour.heat, vapour.fuel] = ["smoke", "heat", "fuel"].map(|name| context.f32(name));
+    [vapour.colour, look.colour] = [context.vec3("colour"); 2];
+    let (node, material) = (context.name().to_owned(), Material::default());
+    Ok(Arc::new(Stuff { node, material, shared: [1000.0, 0.0, 0.0], look, vapour: Some(vapour) }))
+}

@@ -1,0 +1,205 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_sim::smoke::{Current, Fire, Method, Pressure, Side, Smoke, Vapour};
+use glam::Vec3;
+
+use super::wall::Wall;
+use super::{CATEGORY, Gas, trouble};
+use crate::liquid::fluid::up_to;
+use crate::liquid::material::Stuff;
+use crate::liquid::source::Source;
+use crate::liquid::tank::{SIDES, Tank};
+use crate::picture::tidy;
+use crate::ports::{CURRENT, EMITTER, FLUID, LIQUID_MATERIAL, TANK, WALL};
+use crate::simulation::Medium;
+use crate::{Single, costs, warn_unused};
+
+const METHODS: &[&str] = &["lfm", "stable", "maccormack", "impulse", "nfm", "pfm"];
+const FIRE: [&str; 5] = ["ignition", "burn_rate", "burn_heat", "soot", "burn_expansion"];
+
+pub fn descriptor() -> Descriptor {
+    let (help, fire) = ("Smoke, dye, heat and fire, on a grid that fills its tank.", Fire::default());
+    let method = "Leapfrog flow maps keep the most swirl for their time. `maccormack` is several times as fast, and `stable` faster still and smooth. `impulse`, and the neural and particle flow maps, are there to compare.";
+    let rate = |name, help| ParamSpec::number(name, 0.0, "1/s", help).range(0.0, 1e6);
+    Descriptor::new("smoke_solver", "Smoke Solver", CATEGORY, Behaviour::Once(run), help)
+        .input(Input::one("tank", TANK, "What holds it. Open its sides to let the gas out."))
+        .input(Input::many("emitters", EMITTER, "Where smoke comes from, and where it is taken away."))
+        .input(Input::optional("material", LIQUID_MATERIAL, "For emitters that have none. Without one, that is grey smoke with no heat."))
+        .input(Input::many("currents", CURRENT, "Motion to start with."))
+        .input(Input::many("walls", WALL, "Sides that slide."))
+        .output("fluid", FLUID)
+        .param(ParamSpec::number("cell", 0.025, "m", "The grid's spacing. Half the cell is sixteen times the work.").range(1e-6, 1e4))
+        .param(ParamSpec::choice("method", METHODS, method))
+        .param(rate("fading", "How fast smoke thins away."))
+        .param(rate("cooling", "How fast heat is lost."))
+        .param(ParamSpec::number("confinement", 0.0, "", "Feeds small whirls. About 1 makes up for what `stable` loses.").range(0.0, 100.0))
+        .param(ParamSpec::number("density", 1.2, "kg/m³", "Of the gas. Air is 1.2. For ink in water, use 1000.").range(1e-3, 1e5))
+        .param(ParamSpec::number("viscosity", 0.0, "Pa·s", "Air's 0.000018 shows only on cells of a millimetre or so.").range(0.0, 1e7))
+        .param(ParamSpec::number("expansion", 0.0034, "1/K", "The share of its density that gas loses with heat.").range(-1.0, 10.0))
+        .param(ParamSpec::number("weight", 0.0, "", "The share of its density that smoke 1 adds, so that it sinks.").range(-10.0, 100.0))
+        .param(ParamSpec::text("periodic", "", "The axes along which what leaves comes back in: any of `x`, `y` and `z`."))
+        .param(ParamSpec::flag("no_slip", true, "Whether viscous gas sticks to the tank's walls. It always sticks to bodies."))
+        .param(ParamSpec::number("ignition", tidy(fire.ignition), "K", "The heat from which fuel burns.").range(-1e3, 1e5))
+        .param(ParamSpec::number("burn_rate", tidy(fire.rate), "1/s", "How fast it does. More makes shorter flames.").range(0.0, 1e6))
+        .param(ParamSpec::number("burn_heat", tidy(fire.heat), "K", "What fuel 1 gives as it burns.").range(0.0, 1e5))
+        .param(ParamSpec::number("soot", tidy(fire.soot), "", "The smoke that it leaves.").range(0.0, 1e4))
+        .param(ParamSpec::number("burn_expansion", tidy(fire.expansion), "", "The volume that it adds, as a share of its own.").range(0.0, 100.0))
+        .param(ParamSpec::integer("tracers", 0, "How many specks the gas carries, from its emitters or from everywhere.").range(0.0, 1e6))
+        .param(ParamSpec::number("tracer_life", 3.0, "s", "How long until each starts again.").range(1e-6, 1e9))
+        .param(ParamSpec::choice("pressure", &["multigrid", "jacobi"], "`jacobi` is a rough preview: the gas is springy, and large flows spread slowly."))
+        .param(ParamSpec::number("tolerance", 1e-3, "", "The error that the solve may leave, as a share of the velocity.").range(1e-6, 0.1).only_if("pressure", "multigrid"))
+        .param(ParamSpec::integer("sweeps", 20, "In each solve.").range(1.0, 1e4).only_if("pressure", "jacobi"))
+        .param(ParamSpec::number("cfl", 0.0, "cells", "The farthest that gas moves in one substep. 0 suits it to the method: 2 for the first two, 0.5 for `nfm`, or else 1.").range(0.0, 50.0))
+        .param(ParamSpec::integer("max_substeps", 64, "The most substeps in a frame. Faster gas is slowed; a faster body stops the run.").range(1.0, 1e5))
+        .param(ParamSpec::integer("reset_steps", 0, "The substeps that a flow map lasts. 0 is 5 for `lfm` and 20 for the others.").range(0.0, 1000.0))
+        .param(ParamSpec::integer("short_steps", 0, "Those of the short map. 0 is 8 in a flat tank, or else 2.").range(0.0, 1000.0).only_if("method", "pfm"))
+        .param(ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.").range(0.0, 0.95).only_if("method", "impulse"))
+        .param(ParamSpec::choice("buffer", &["neural", "plain"], "How past velocities are kept. `plain` is exact and far faster.").only_if("method", "nfm"))
+        .param(ParamSpec::integer("batches", 60, "The most that the neural buffer trains on in a substep.").range(1.0, 1e4).only_if("method", "nfm"))
+        .param(ParamSpec::device())
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let tank: Arc<Tank> = context.input("tank");
+    let mut smoke = Smoke::new(tank.bounds, context.f32("cell"));
+    smoke.flat = tank.flat;
+    [
+        smoke.density,
+        smoke.viscosity,
+        smoke.expansion,
+        smoke.weight,
+        smoke.fading,
+        smoke.cooling,
+        smoke.confinement,
+    ] = ["density", "viscosity", "expansion", "weight", "fading", "cooling", "confinement"]
+        .map(|name| context.f32(name));
+    [smoke.fire.ignition, smoke.fire.rate, smoke.fire.heat, smoke.fire.soot, smoke.fire.expansion] =
+        FIRE.map(|name| context.f32(name));
+    (smoke.tracers, smoke.tracer_life) = (context.number("tracers") as u32, context.f32("tracer_life"));
+    (smoke.method, smoke.max_substeps) =
+        (method(context, smoke.is_flat()), context.number("max_substeps") as u32);
+    smoke.cfl = Some(context.f32("cfl")).filter(|cfl| *cfl > 0.0).unwrap_or(smoke.method.usual_cfl());
+    smoke.pressure = match context.text("pressure") {
+        "jacobi" => Pressure::Jacobi { sweeps: context.number("sweeps") as u32 },
+        _ => Pressure::Multigrid { tolerance: context.f32("tolerance") },
+    };
+    smoke.sides = sides(context, &tank, &smoke)?;
+    smoke.currents = context.inputs::<Current>("currents").iter().map(|current| **current).collect();
+    let (inflows, fills): (Vec<_>, Vec<_>) =
+        context.inputs::<Source>("emitters").into_iter().partition(|own| own.stream.is_some());
+    emitters(context, &mut smoke, [&fills, &inflows]);
+    smoke
+        .check(context.memory_budget)
+        .map_err(|error| Diagnostic::error(error.to_string()).on_field("cell"))?;
+
+    let unused = [
+        (!smoke.has_fuel(), &FIRE[..], "while no material has fuel"),
+        (!smoke.has_heat(), &["expansion", "cooling"], "while no material has heat"),
+        (smoke.viscosity == 0.0, &["no_slip"], "without viscosity"),
+        (smoke.tracers == 0, &["tracer_life"], "without tracers"),
+    ];
+    unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
+    let gas = Gas {
+        node: context.name().to_owned(),
+        placement: placement(context, &smoke)?,
+        smoke,
+        fills,
+        inflows,
+    };
+    trouble::of_emitters(context, &gas);
+    Ok(Arc::new(Medium::Gas(Arc::new(gas))))
+}
+
+fn method(context: &Context, is_flat: bool) -> Method {
+    let given =
+        |name: &str, usual: u32| Some(context.number(name) as u32).filter(|own| *own > 0).unwrap_or(usual);
+    let is_plain = context.text("buffer") == "plain";
+    if !context.text("method").ends_with("fm") {
+        warn_unused(context, &["reset_steps"], "without a flow map");
+    } else if is_plain {
+        warn_unused(context, &["batches"], "on a plain buffer");
+    }
+    match context.text("method") {
+        "stable" => Method::Stable,
+        "maccormack" => Method::MacCormack,
+        "impulse" => Method::Impulse { blend: context.f32("blend") },
+        "nfm" => Method::Neural {
+            steps: given("reset_steps", 20),
+            batches: u32::from(!is_plain) * given("batches", 1),
+        },
+        "pfm" => Method::Particles {
+            steps: given("reset_steps", 20),
+            short_steps: given("short_steps", if is_flat { 8 } else { 2 }),
+        },
+        _ => Method::Leapfrog { steps: given("reset_steps", 5) },
+    }
+}
+
+fn sides(context: &Context, tank: &Tank, smoke: &Smoke) -> Result<[[Side; 2]; 3], Diagnostic> {
+    let wall =
+        if context.flag("no_slip") && smoke.viscosity > 0.0 { Side::Stick(Vec3::ZERO) } else { Side::Slip };
+    let mut sides = tank.open_sides.map(|ends| ends.map(|is_open| if is_open { Side::Open } else { wall }));
+    let axes = if smoke.is_flat() { &["x", "y"][..] } else { &["x", "y", "z"] };
+    for word in context.text("periodic").split([',', ' ']).filter(|word| !word.is_empty()) {
+        let error = |message: String| Diagnostic::error(message).on_field("periodic");
+        let axis = axes.iter().position(|axis| *axis == word);
+        let axis = axis.ok_or_else(|| {
+            error(format!("{word:?} is not an axis of this tank. They are {}", axes.join(", ")))
+        })?;
+        if sides[axis].contains(&Side::Open) {
+            return Err(error(format!("the tank is open along {word}, so it cannot be periodic too")));
+        }
+        sides[axis] = [Side::Periodic; 2];
+    }
+    for moving in context.inputs::<Wall>("walls") {
+        let side = &mut sides[moving.side / 2][moving.side % 2];
+        if *side != wall || moving.side / 2 >= axes.len() {
+            let message = format!("the tank has no still wall at {}", SIDES[moving.side]);
+            return Err(Diagnostic::error(message).on_field("side").on_node(&moving.node));
+        }
+        if smoke.viscosity == 0.0 {
+            context.warn(
+                Diagnostic::warning("it drags nothing while the solver has no `viscosity`")
+                    .on_node(&moving.node),
+            );
+        } else {
+            *side = Side::Stick(moving.velocity);
+        }
+    }
+    if tank.sea_level.is_finite() {
+        context.warn(Diagnostic::warning("the tank's `sea_depth` has no effect on smoke").on_field("tank"));
+    }
+    Ok(sides)
+}
+
+/// Gives the smoke its fills and inflows, each with a vapour of its own.
+fn emitters(context: &Context, smoke: &mut Smoke, sources: [&[Arc<Source>]; 2]) {
+    let usual: Option<Arc<Stuff>> = context.optional("material");
+    let vapour = |stuff: &Arc<Stuff>| {
+        stuff.vapour.unwrap_or_else(|| {
+            context.warn(
+                Diagnostic::warning("smoke takes only its colour. Use a Smoke Material").on_node(&stuff.node),
+            );
+            let mut vapour = Vapour::default();
+            vapour.colour = stuff.look.colour;
+            vapour
+        })
+    };
+    let mut emitter = |source: &Arc<Source>| {
+        let filled = source.level.map(|level| up_to(level, (smoke.tank, smoke.cell), &source.emitter));
+        let mut emitter = filled.unwrap_or_else(|| source.emitter.clone());
+        emitter.source = smoke.vapours.len();
+        smoke.vapours.push(source.stuff.as_ref().or(usual.as_ref()).map(vapour).unwrap_or_default());
+        emitter
+    };
+    [smoke.fills, smoke.inflows] = sources.map(|sources| sources.iter().map(&mut emitter).collect());
+}
+
+fn placement(context: &Context, smoke: &Smoke) -> Result<Placement, Diagnostic> {
+    let Some(reason) = smoke.needs_cpu() else { return context.place(costs::smoke_stepping(smoke)) };
+    if context.text("device") == "gpu" {
+        context.warn(Diagnostic::warning(format!("it runs on the CPU, since {reason}")).on_field("device"));
+    }
+    Ok(Placement::cpu(reason))
+}

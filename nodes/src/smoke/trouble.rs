@@ -1,0 +1,111 @@
+//! What will go wrong with smoke, as far as that shows before the run.
+
+use std::sync::Arc;
+
+use flotsam_graph::{Context, Diagnostic, Placement};
+use flotsam_sim::liquid::Tap;
+use flotsam_sim::rigid::Motion;
+use flotsam_sim::smoke::Pressure;
+use flotsam_sim::{Coupling, Scene};
+use glam::Vec3;
+
+use super::Gas;
+use crate::bodies::RigidBody;
+use crate::graphics::diagnose;
+use crate::liquid::trouble::burier;
+
+pub(super) fn of_emitters(context: &Context, gas: &Gas) {
+    let (smoke, warn) =
+        (&gas.smoke, |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node)));
+    if smoke.fills.is_empty()
+        && smoke.inflows.is_empty()
+        && smoke.currents.is_empty()
+        && smoke.tracers == 0
+        && !context.is_set("viscosity")
+    {
+        warn(&gas.node, "no emitter is wired, so there is no smoke");
+    }
+    for (emitter, source) in smoke.fills.iter().zip(&gas.fills).chain(smoke.inflows.iter().zip(&gas.inflows))
+    {
+        let is_keyed = |stream: &crate::liquid::source::Stream| {
+            stream.velocity.iter().chain(&stream.flow).any(|own| own.is_animated())
+        };
+        let flows = source
+            .stream
+            .as_ref()
+            .is_some_and(|stream| is_keyed(stream) || emitter.velocity != Vec3::ZERO || emitter.flow > 0.0);
+        if emitter
+            .shape
+            .bounds()
+            .moved(emitter.pose)
+            .grown(0.5 * smoke.cell)
+            .intersection(smoke.tank)
+            .is_empty()
+        {
+            warn(
+                &source.node,
+                "it starts outside the tank, where it does nothing. Move it in, or make the tank larger",
+            );
+        } else if flows && !smoke.has_open_side() {
+            warn(
+                &source.node,
+                "it blows gas into a sealed tank, where that can only vanish again evenly. Open a side of the tank; or, to give smoke alone, use an Inflow with no velocity",
+            );
+        }
+        if emitter.is_connected && source.level.is_none() {
+            context.warn(
+                Diagnostic::warning("this has no effect on smoke")
+                    .on_field("dry_hulls")
+                    .on_node(&source.node),
+            );
+        }
+    }
+}
+
+impl Gas {
+    /// Warns of what will go wrong between the gas and the rest of a scene, and says where it can run.
+    pub fn foresee(
+        &self,
+        context: &Context,
+        (scene, has_gravity): (&Scene, bool),
+        bodies: &[Arc<RigidBody>],
+    ) -> Result<Placement, Diagnostic> {
+        let (smoke, warn) = (&self.smoke, |node: &str, message: &str| {
+            context.warn(Diagnostic::warning(message).on_node(node))
+        });
+        if !has_gravity && (smoke.has_heat() || smoke.weight != 0.0) {
+            warn(context.name(), "no gravity is wired to `forces`, so smoke neither rises nor sinks");
+        }
+        for (body, described) in scene.bodies.iter().zip(bodies).filter(|(body, _)| body.is_obstacle()) {
+            let is_pushed = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
+            match (smoke.resolves(body), is_pushed, smoke.pressure) {
+                (false, false, _) => warn(
+                    &described.id.0,
+                    "it is too small for the solver's cells, so the smoke passes through it. Use a smaller `cell`",
+                ),
+                (true, true, Pressure::Jacobi { .. }) => {
+                    warn(
+                        &self.node,
+                        "Jacobi sweeps cannot move a body, so the multigrid is used while one is in the gas",
+                    );
+                }
+                _ => {}
+            }
+        }
+        let emitters = smoke.fills.iter().zip(&self.fills).chain(smoke.inflows.iter().zip(&self.inflows));
+        for (emitter, source) in emitters.filter(|(emitter, _)| emitter.tap != Tap::Drain) {
+            if let Some(body) =
+                burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
+            {
+                let body = &bodies[body].id.0;
+                warn(
+                    &source.node,
+                    &format!(
+                        "it starts inside `{body}`, where its smoke cannot get out. Move it, or turn that body's coupling off"
+                    ),
+                );
+            }
+        }
+        Ok(self.placement.clone())
+    }
+}

@@ -1,0 +1,141 @@
+//! A vector field on the faces, and its gradient, through quadratic B-splines.
+
+use glam::{Mat3A, Vec3A, Vec4};
+
+use crate::smoke::lattice::Lattice;
+
+/// The three values along one axis that a place is between. The fourth lane is unused.
+#[derive(Clone, Copy, Default)]
+pub struct Knots {
+    /// The first one's number, counted from the low ghost.
+    pub first: usize,
+    /// Of the place, from the middle one.
+    pub offset: f32,
+    pub weights: Vec4,
+    slopes: Vec4,
+}
+
+impl Knots {
+    #[inline(always)]
+    fn new(place: f32) -> Self {
+        let first = place as i32;
+        let (along, curve) = (place - first as f32, Vec4::new(0.5, -1.0, 0.5, 0.0));
+        let half = Vec4::new(-1.0, 1.0, 0.0, 0.0) + along * curve;
+        let weights = Vec4::new(0.5, 0.5, 0.0, 0.0) + along * half;
+        Self { first: first as usize, offset: along - 0.5, weights, slopes: half + along * curve }
+    }
+}
+
+/// A place's knots along each axis: among values at the centres, and among those on the faces.
+pub struct Stencil([[Knots; 2]; 3]);
+
+impl Stencil {
+    /// For the faces across `axis`.
+    #[inline(always)]
+    pub fn of(&self, axis: usize) -> [&Knots; 3] {
+        [
+            &self.0[0][usize::from(axis == 0)],
+            &self.0[1][usize::from(axis == 1)],
+            &self.0[2][usize::from(axis == 2)],
+        ]
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Splines<const D: usize> {
+    strides: [usize; 3],
+    size: Vec3A,
+    periods: Vec3A,
+    frequencies: Vec3A,
+}
+
+impl<const D: usize> Splines<D> {
+    pub fn new(lattice: &Lattice) -> Self {
+        let periods = Vec3A::from(lattice.periods());
+        let frequencies = periods.map(|period| if period > 0.0 { period.recip() } else { 0.0 });
+        Self { strides: lattice.strides, size: lattice.cells.as_vec3a(), periods, frequencies }
+    }
+
+    /// The nearest place in the box, or the same one in its next period.
+    #[inline(always)]
+    pub fn confine(&self, mut place: Vec3A) -> Vec3A {
+        if self.periods != Vec3A::ZERO {
+            place -= (place * self.frequencies).floor() * self.periods;
+        }
+        place.max(Vec3A::ZERO).min(self.size)
+    }
+
+    #[inline(always)]
+    pub fn stencil(&self, place: Vec3A) -> Stencil {
+        let (place, mut knots) = (self.confine(place).to_array(), [[Knots::default(); 2]; 3]);
+        for axis in 0..D {
+            knots[axis] = [Knots::new(place[axis]), Knots::new(place[axis] + 0.5)];
+        }
+        Stencil(knots)
+    }
+
+    /// Four partial sums each of a value and of its slopes along the three axes.
+    #[inline(always)]
+    fn sums(&self, field: &[f32], [x, y, z]: [&Knots; 3]) -> [Vec4; 4] {
+        let [_, row, layer] = self.strides;
+        let start = x.first + row * y.first + layer * z.first;
+        let [mut value, mut by_y, mut by_z] = [Vec4::ZERO; 3];
+        for k in 0..2 * D - 3 {
+            let rows = &field[start + k * layer..][..2 * row + 4];
+            let [a, b, c] =
+                [Vec4::from_slice(rows), Vec4::from_slice(&rows[row..]), Vec4::from_slice(&rows[2 * row..])];
+            let sum = a * y.weights.x + b * y.weights.y + c * y.weights.z;
+            let slope = a * y.slopes.x + b * y.slopes.y + c * y.slopes.z;
+            if D == 2 {
+                (value, by_y) = (sum, slope);
+            } else {
+                value += sum * z.weights[k];
+                by_y += slope * z.weights[k];
+                by_z += sum * z.slopes[k];
+            }
+        }
+        [value * x.weights, value * x.slopes, by_y * x.weights, by_z * x.weights]
+    }
+
+    #[inline(always)]
+    pub fn value(&self, vector: &[Vec<f32>], place: Vec3A) -> Vec3A {
+        let (stencil, mut sums) = (self.stencil(place), [Vec4::ZERO; 3]);
+        for axis in 0..D {
+            sums[axis] = self.sums(&vector[axis], stencil.of(axis))[0];
+        }
+        totals(sums)
+    }
+
+    /// The value, and its derivative along `way`.
+    #[inline(always)]
+    pub fn along(&self, vector: &[Vec<f32>], place: Vec3A, way: Vec3A) -> [Vec3A; 2] {
+        let (stencil, mut values, mut slopes) = (self.stencil(place), [Vec4::ZERO; 3], [Vec4::ZERO; 3]);
+        for axis in 0..D {
+            let [value, x, y, z] = self.sums(&vector[axis], stencil.of(axis));
+            values[axis] = value;
+            slopes[axis] = if D == 3 { x * way.x + y * way.y + z * way.z } else { x * way.x + y * way.y };
+        }
+        [totals(values), totals(slopes)]
+    }
+
+    /// The value, and a matrix whose columns are its derivatives along the axes.
+    #[inline(always)]
+    pub fn with_gradient(&self, vector: &[Vec<f32>], place: Vec3A) -> (Vec3A, Mat3A) {
+        let (stencil, mut parts) = (self.stencil(place), [[Vec4::ZERO; 3]; 4]);
+        for axis in 0..D {
+            let sums = self.sums(&vector[axis], stencil.of(axis));
+            for part in 0..=D {
+                parts[part][axis] = sums[part];
+            }
+        }
+        let by_z = if D == 3 { totals(parts[3]) } else { Vec3A::ZERO };
+        (totals(parts[0]), Mat3A::from_cols(totals(parts[1]), totals(parts[2]), by_z))
+    }
+}
+
+/// The sum of the first three lanes of each.
+#[inline(always)]
+fn totals([x, y, z]: [Vec4; 3]) -> Vec3A {
+    let turned = Mat3A::from_cols(Vec3A::from_vec4(x), Vec3A::from_vec4(y), Vec3A::from_vec4(z)).transpose();
+    turned.x_axis + turned.y_axis + turned.z_axis
+}

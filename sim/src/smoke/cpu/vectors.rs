@@ -1,0 +1,121 @@
+//! Kernels that take eight cells of a row at once, and linear interpolation for them.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, f32x8, i32x8, u64x4};
+use glam::Vec3;
+
+use crate::smoke::lattice::{Lattice, RUN};
+
+pub(super) type Places<S> = [f32x8<S>; 3];
+
+/// New fields, from an expression for eight cells, given the first one's index and their low corners.
+macro_rules! fields {
+    ($lattice:expr, |$simd:ident, $at:ident, $corner:pat_param| $values:expr; $count:literal) => {{
+        let lattice: &$crate::smoke::lattice::Lattice = $lattice;
+        let mut fields: [Vec<f32>; $count] = std::array::from_fn(|_| vec![0.0; lattice.length]);
+        lattice.bands(fields.each_mut().map(Vec::as_mut_slice), |range, mut out| {
+            $crate::simd::vectorised!(|$simd| {
+                let lanes = f32x8::load_array($simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+                for (start, cell) in lattice.rows(range.clone()) {
+                    let (y, z) = (f32x8::splat($simd, cell.y as f32), f32x8::splat($simd, cell.z as f32));
+                    for x in (0..lattice.cells.x as usize).step_by(8) {
+                        let ($at, $corner) = (start + x, [lanes + x as f32, y, z]);
+                        let values: [f32x8<_>; $count] = $values;
+                        for (out, values) in out.iter_mut().zip(values) {
+                            values.store_slice(&mut out[$at - range.start..][..8]);
+                        }
+                    }
+                }
+            })
+        });
+        fields
+    }};
+}
+pub(super) use fields;
+
+#[inline(always)]
+pub(super) fn load<S: Simd>(simd: S, field: &[f32], at: usize) -> f32x8<S> {
+    f32x8::from_slice(simd, &field[at..at + RUN])
+}
+
+/// The mean of a value and the one `stride` after it.
+#[inline(always)]
+pub(super) fn between<S: Simd>(simd: S, field: &[f32], at: usize, stride: usize) -> f32x8<S> {
+    (load(simd, field, at) + load(simd, field, at + stride)) * 0.5
+}
+
+/// The velocity at the centres.
+#[inline(always)]
+pub(super) fn centred<S: Simd>(simd: S, lattice: &Lattice, velocity: &[Vec<f32>], at: usize) -> Places<S> {
+    let mut centred = [f32x8::splat(simd, 0.0); 3];
+    for (axis, (centred, field)) in centred.iter_mut().zip(velocity).enumerate() {
+        *centred = between(simd, field, at, lattice.strides[axis]);
+    }
+    centred
+}
+
+/// Reads a field between its values.
+#[derive(Clone, Copy)]
+pub(super) struct Linear<'a> {
+    field: &'a [f32],
+    lattice: &'a Lattice,
+    /// From a place in the box to one among the field's values.
+    shift: [f32; 3],
+    size: [f32; 3],
+    periods: [f32; 3],
+}
+
+impl<'a> Linear<'a> {
+    /// The values are at `offset` within their cells.
+    pub fn new(lattice: &'a Lattice, field: &'a [f32], offset: Vec3) -> Self {
+        let [shift, size, periods] =
+            [1.0 - offset, lattice.cells.as_vec3(), lattice.periods()].map(Into::into);
+        Self { field, lattice, shift, size, periods }
+    }
+
+    /// The value at each place, and the least and the most of those that it comes from.
+    #[inline(always)]
+    pub fn at<S: Simd, const D: usize>(&self, simd: S, places: Places<S>) -> [f32x8<S>; 3] {
+        let (mut shares, mut index) = (places, i32x8::splat(simd, 0));
+        for axis in 0..D {
+            let mut place = places[axis];
+            if self.periods[axis] > 0.0 {
+                place -= (place * self.periods[axis].recip()).floor() * self.periods[axis];
+            }
+            let place = place.max_precise(0.0).min(self.size[axis]) + self.shift[axis];
+            let whole = place.floor();
+            shares[axis] = place - whole;
+            index += whole.to_int::<i32x8<S>>() * self.lattice.strides[axis] as i32;
+        }
+        let [_, row, layer] = self.lattice.strides;
+        let offsets = [0, row, layer, layer + row];
+        let (starts, mut pairs) = (index.to_array(), [[shares[0]; 2]; 4]);
+        // Where the flow is smooth, all eight often come from one row of cells.
+        if (index - i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])).simd_eq(starts[0]).all_true() {
+            for line in 0..2 * D - 2 {
+                let at = starts[0] as usize + offsets[line];
+                pairs[line] = [load(simd, self.field, at), load(simd, self.field, at + 1)];
+            }
+        } else {
+            for line in 0..2 * D - 2 {
+                let (field, mut both) = (&self.field[offsets[line]..], [[0u64; 4]; 2]);
+                for lane in 0..RUN {
+                    let at = starts[lane] as usize;
+                    both[lane / 4][lane % 4] =
+                        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&field[at..at + 2]));
+                }
+                let low: f32x8<S> = u64x4::load_array(simd, both[0]).bitcast();
+                pairs[line] = low.deinterleave(u64x4::load_array(simd, both[1]).bitcast::<f32x8<S>>()).into();
+            }
+        }
+        let (mut lines, mut least, mut most) = ([shares[0]; 4], pairs[0][0], pairs[0][0]);
+        for line in 0..2 * D - 2 {
+            let [low, high] = pairs[line];
+            lines[line] = (high - low).mul_add(shares[0], low);
+            (least, most) = (least.min(low.min(high)), most.max(low.max(high)));
+        }
+        let near = (lines[1] - lines[0]).mul_add(shares[1], lines[0]);
+        let far = (lines[3] - lines[2]).mul_add(shares[1], lines[2]);
+        [if D == 3 { (far - near).mul_add(shares[2], near) } else { near }, least, most]
+    }
+}

@@ -1,0 +1,24 @@
+//! Smoke, heat and fire on a staggered grid that fills its tank. `docs/smoke.md` describes the methods.
+//!
+//! Inside this module lengths are in cells, and a mass is in cells of gas.
+
+mod bodies;
+pub(crate) mod cpu;
+mod currents;
+mod flow;
+mod frame;
+mod gauges;
+pub(crate) mod kernels;
+pub(crate) mod lattice;
+mod neural;
+mod schemes;
+mod settings;
+mod solids;
+mod solver;
+mod sources;
+mod tracers;
+
+pub use currents::Current;
+pub use frame::{History, Quantity, SmokeFrame};
+pub use settings::{Fire, Method, Pressure, Side, Smoke, Vapour};
+pub(crate) use solver::{Solver, State, Stepper};

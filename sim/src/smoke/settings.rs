@@ -1,0 +1,315 @@
+//! The description of a gas, and what it will cost.
+
+use glam::{IVec3, Vec3};
+
+use super::Current;
+use crate::error::{Error, Part};
+use crate::geometry::Bounds;
+use crate::grid::Domain;
+use crate::liquid::{Emitter, Tap};
+use crate::rigid::Body;
+
+const FEWEST_CELLS: i32 = 4;
+/// Along one axis, and in all. Past the second, a cell's number would not fit in 32 bits with room to spare.
+const MOST_ALONG: i32 = 16_384;
+const MOST_CELLS: f64 = 1e9;
+/// Velocity, pressure, the multigrid, and the fields that a step makes and drops.
+const BYTES_PER_CELL: f64 = 150.0;
+
+/// How velocity moves itself. Each keeps more of the swirl than the one before, roughly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Semi-Lagrangian (Stam 1999).
+    Stable,
+    /// The same, with its error estimated and removed (Selle et al. 2008).
+    MacCormack,
+    /// The gauge method of Feng et al. A step keeps the share `blend` of the impulse's gradient part.
+    Impulse { blend: f32 },
+    /// Neural Flow Maps (Deng et al. 2023), reset every `steps`. The velocities between resets are learned in up to
+    /// `batches` a step; with none, they are kept as they are.
+    Neural { steps: u32, batches: u32 },
+    /// Particle Flow Maps (Zhou et al. 2024), with the steps of the long map and of the short.
+    Particles { steps: u32, short_steps: u32 },
+    /// Leapfrog Flow Maps (Sun et al. 2025), in cycles of `steps`.
+    Leapfrog { steps: u32 },
+}
+
+impl Method {
+    /// The CFL number that suits it.
+    pub fn usual_cfl(self) -> f32 {
+        match self {
+            Self::Stable | Self::MacCormack => 2.0,
+            Self::Impulse { .. } | Self::Leapfrog { .. } | Self::Particles { .. } => 1.0,
+            Self::Neural { .. } => 0.5,
+        }
+    }
+}
+
+/// A side of the tank.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Side {
+    /// A wall that gas slides along.
+    Slip,
+    /// A wall that viscous gas sticks to, which moves along itself at this velocity.
+    Stick(Vec3),
+    Open,
+    /// Gas that leaves comes back through the opposite side, which must be periodic too.
+    Periodic,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Pressure {
+    /// Multigrid conjugate gradients, until the velocity's error is this share of the velocity.
+    Multigrid { tolerance: f32 },
+    /// So many Jacobi sweeps. Steps in which the gas pushes a body use the multigrid.
+    Jacobi { sweeps: u32 },
+}
+
+/// What an emitter gives off.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Vapour {
+    pub smoke: f32,
+    /// In kelvin over the gas around it.
+    pub heat: f32,
+    pub fuel: f32,
+    /// In sRGB.
+    pub colour: Vec3,
+}
+
+impl Default for Vapour {
+    fn default() -> Self {
+        Self { smoke: 1.0, heat: 0.0, fuel: 0.0, colour: Vec3::splat(0.8) }
+    }
+}
+
+/// How fuel burns. The amounts are for each unit of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Fire {
+    /// The heat at which it starts, and the share that then burns in a second.
+    pub ignition: f32,
+    pub rate: f32,
+    pub heat: f32,
+    pub soot: f32,
+    /// The volume that it adds, as a share of its own.
+    pub expansion: f32,
+}
+
+impl Default for Fire {
+    fn default() -> Self {
+        Self { ignition: 250.0, rate: 8.0, heat: 1500.0, soot: 0.3, expansion: 1.0 }
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Smoke {
+    /// The grid is the nearest whole number of cells, on the same floor. Bodies meet its walls, which go on upward.
+    pub tank: Bounds,
+    /// The low and the high side along each axis.
+    pub sides: [[Side; 2]; 3],
+    /// Makes the grid one cell thick in Z, however deep the tank is.
+    pub flat: bool,
+    pub cell: f32,
+    pub method: Method,
+    pub pressure: Pressure,
+    /// Of the gas, in kg/m³ and Pa·s.
+    pub density: f32,
+    pub viscosity: f32,
+    /// The share of its density that the gas loses for each kelvin, and gains for each unit of smoke.
+    pub expansion: f32,
+    pub weight: f32,
+    /// The rates at which smoke and heat fade, in 1/s.
+    pub fading: f32,
+    pub cooling: f32,
+    /// The ε of Fedkiw, Stam and Jensen 2001.
+    pub confinement: f32,
+    pub fire: Fire,
+    /// The most cells that gas may cross in one step.
+    pub cfl: f32,
+    /// The most steps in one call of [`World::advance`](crate::World::advance). Faster gas is slowed.
+    pub max_substeps: u32,
+    /// By an emitter's `source`. There is at least one.
+    pub vapours: Vec<Vapour>,
+    pub fills: Vec<Emitter>,
+    pub inflows: Vec<Emitter>,
+    /// They add to the velocity at the start.
+    pub currents: Vec<Current>,
+    /// How many specks the gas carries for show, and the seconds until each starts again.
+    pub tracers: u32,
+    pub tracer_life: f32,
+}
+
+impl Smoke {
+    /// A closed tank of still air.
+    pub fn new(tank: Bounds, cell: f32) -> Self {
+        Self {
+            tank,
+            sides: [[Side::Slip; 2]; 3],
+            flat: false,
+            cell,
+            method: Method::Leapfrog { steps: 5 },
+            pressure: Pressure::Multigrid { tolerance: 1e-3 },
+            density: crate::constants::AIR_DENSITY,
+            viscosity: 0.0,
+            expansion: 0.0034,
+            weight: 0.0,
+            fading: 0.0,
+            cooling: 0.0,
+            confinement: 0.0,
+            fire: Fire::default(),
+            cfl: 1.0,
+            max_substeps: 64,
+            vapours: vec![Vapour::default()],
+            fills: Vec::new(),
+            inflows: Vec::new(),
+            currents: Vec::new(),
+            tracers: 0,
+            tracer_life: 3.0,
+        }
+    }
+
+    /// Whether the grid is one cell thick, by choice or because the tank is.
+    pub fn is_flat(&self) -> bool {
+        self.flat || self.tank.size().z < 1.5 * self.cell
+    }
+
+    pub fn cells(&self) -> IVec3 {
+        let cells = (self.tank.size() / self.cell).round().as_ivec3();
+        if self.is_flat() { cells.with_z(1) } else { cells }
+    }
+
+    pub fn cell_count(&self) -> f64 {
+        self.cells().as_dvec3().element_product()
+    }
+
+    #[doc(hidden)]
+    pub fn domain(&self) -> Domain {
+        let depth = if self.is_flat() { self.tank.size().z } else { self.cell };
+        let (spacing, extent) = (Vec3::splat(self.cell).with_z(depth), self.cells().as_vec3());
+        let origin = (self.tank.centre() - 0.5 * spacing * extent).with_y(self.tank.min.y);
+        Domain { origin, spacing, extent }
+    }
+
+    pub(crate) fn dimensions(&self) -> usize {
+        if self.is_flat() { 2 } else { 3 }
+    }
+
+    /// Whether bodies pass the side that faces along `outward`.
+    pub(crate) fn is_open(&self, outward: Vec3) -> bool {
+        let side = self.sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)];
+        matches!(side, Side::Open | Side::Periodic)
+    }
+
+    pub fn has_open_side(&self) -> bool {
+        self.sides[..self.dimensions()].as_flattened().contains(&Side::Open)
+    }
+
+    fn is_periodic(&self) -> bool {
+        self.sides[..self.dimensions()].as_flattened().contains(&Side::Periodic)
+    }
+
+    /// Whether the grid sees a body's shape. One that is too small only drifts.
+    pub fn resolves(&self, body: &Body) -> bool {
+        body.is_obstacle() && body.shape.resolved_share(self.cell, self.is_flat()) > 0.5
+    }
+
+    /// Why it cannot run on a GPU, if it cannot.
+    pub fn needs_cpu(&self) -> Option<&'static str> {
+        match self.method {
+            Method::Stable | Method::MacCormack | Method::Leapfrog { .. } => {
+                self.is_periodic().then_some("no GPU kernel solves for pressure across a periodic side")
+            }
+            _ => Some("this method has no GPU kernels"),
+        }
+    }
+
+    /// Those that some emitter gives off.
+    pub(crate) fn used_vapours(&self) -> impl Iterator<Item = Vapour> {
+        let emitters = self.fills.iter().chain(&self.inflows).filter(|emitter| emitter.tap != Tap::Drain);
+        emitters.filter_map(|emitter| self.vapours.get(emitter.source).copied())
+    }
+
+    pub fn has_fuel(&self) -> bool {
+        self.used_vapours().any(|vapour| vapour.fuel > 0.0)
+    }
+
+    pub fn has_heat(&self) -> bool {
+        self.has_fuel() || self.used_vapours().any(|vapour| vapour.heat != 0.0)
+    }
+
+    /// The colour of all its smoke, unless that varies.
+    pub(crate) fn one_colour(&self) -> Option<Vec3> {
+        let mut colours =
+            self.used_vapours().filter(|own| own.smoke > 0.0 || own.fuel > 0.0).map(|own| own.colour);
+        let first = colours.next().unwrap_or(self.vapours[0].colour);
+        colours.all(|colour| colour == first).then_some(first)
+    }
+
+    /// The bytes that the method keeps of the past, at their most.
+    pub fn history_bytes(&self) -> u64 {
+        let velocity = 4.0 * self.dimensions() as f64;
+        // A map has a place and a column of its Jacobian for each face, and there are two maps.
+        let maps = 12.0 * velocity + 4.0 * velocity;
+        let per_cell = match self.method {
+            Method::Stable | Method::MacCormack => 0.0,
+            Method::Impulse { .. } => 8.0 + velocity,
+            Method::Leapfrog { steps } | Method::Neural { steps, batches: 0 } => {
+                maps + f64::from(steps) * velocity
+            }
+            // The features, their frozen copy, their gradient and the optimiser's two moments.
+            Method::Neural { .. } => maps + 5.0 * 64.0 * 1.34,
+            Method::Particles { .. } => 104.0 * if self.is_flat() { 16.0 } else { 8.0 },
+        };
+        (per_cell * self.cell_count()) as u64
+    }
+
+    /// About how many bytes the solver needs.
+    pub fn estimated_bytes(&self) -> u64 {
+        let carried = usize::from(self.has_fuel()) + 3 * usize::from(self.one_colour().is_none());
+        let fields = (BYTES_PER_CELL + 10.0 * carried as f64) * self.cell_count();
+        (fields as u64).saturating_add(self.history_bytes()).saturating_add(48 * u64::from(self.tracers))
+    }
+
+    /// Refuses a grid that is too coarse, too fine, or that needs more than `budget` bytes.
+    pub fn check(&self, budget: u64) -> Result<(), Error> {
+        let invalid = |why: String| Err(Error::Invalid(Part::Liquid, why));
+        let cells = if self.is_flat() { self.cells().with_z(FEWEST_CELLS) } else { self.cells() };
+        let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
+        if sources.any(|source| source >= self.vapours.len()) {
+            return invalid("there must be a vapour, and each emitter must have one of them".into());
+        }
+        if self.sides.iter().any(|[low, high]| (*low == Side::Periodic) != (*high == Side::Periodic)) {
+            return invalid("the side opposite a periodic one must be periodic too".into());
+        }
+        if cells.min_element() < FEWEST_CELLS {
+            return invalid(format!(
+                "the tank must be at least {FEWEST_CELLS} cells each way, or flat. Use a smaller cell"
+            ));
+        }
+        let [needed, history, budget] =
+            [self.estimated_bytes(), self.history_bytes(), budget].map(|own| own as f64 / 1e6);
+        if needed > budget && needed - history <= budget {
+            return invalid(format!(
+                "this method's history needs about {history:.0} MB, which makes {needed:.0} MB in all, and the budget is \
+                 {budget:.0} MB. Use a larger cell, or a method that keeps less, such as `maccormack`"
+            ));
+        }
+        if needed > budget {
+            return invalid(format!(
+                "the smoke needs about {needed:.0} MB of memory, {history:.0} MB of it for the method's history, and the \
+                 budget is {budget:.0} MB. Use a larger cell, or a smaller tank"
+            ));
+        }
+        if cells.max_element() > MOST_ALONG || self.cell_count() > MOST_CELLS {
+            return invalid(format!(
+                "the limit is {MOST_ALONG} cells along a side, and a billion in all. Use a larger cell"
+            ));
+        }
+        Ok(())
+    }
+}

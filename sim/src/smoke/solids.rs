@@ -1,0 +1,194 @@
+//! The faces that bodies close.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{IVec3, Vec3};
+use rayon::prelude::*;
+
+use super::kernels::{Cut, Stamp, Touch};
+use super::lattice::{Kind, Lattice};
+use super::{Side, Smoke};
+use crate::constants::LEAST_OPENING;
+use crate::error::Error;
+use crate::geometry::{Bounds, Pose, Solid};
+use crate::grid::{Domain, keys_between};
+use crate::rigid::{Body, Wrench};
+
+/// Where a body is, and its centre of mass in cells.
+pub(super) type Placing = Option<(Pose, Vec3)>;
+
+struct Obstacle {
+    solid: Solid,
+    placing: Placing,
+    cuts: Vec<Cut>,
+}
+
+pub(super) struct Solids {
+    lattice: Lattice,
+    domain: Domain,
+    /// By body.
+    all: Vec<Option<Obstacle>>,
+    /// No two are of one face.
+    pub cuts: Vec<Cut>,
+    /// In the order of their cells, with those cells' indices.
+    pub touches: Vec<Touch>,
+    pub touched: Vec<u32>,
+    /// They clear the cells that have no open face.
+    pub buried: Vec<Stamp>,
+}
+
+/// The first and the last of the cells, and of the faces after them, that `bounds` comes within `margin` cells of.
+pub(super) fn cells_near(domain: &Domain, bounds: Bounds, margin: f32) -> (IVec3, IVec3) {
+    let first = (domain.local(bounds.min) - margin).floor().as_ivec3().max(IVec3::ZERO);
+    let last = (domain.local(bounds.max) + margin).floor().as_ivec3().min(domain.cells());
+    if domain.is_flat() { (first.with_z(0), last.with_z(0)) } else { (first, last) }
+}
+
+impl Solids {
+    pub fn new(smoke: &Smoke, bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
+        let obstacle = |body: &Body| {
+            let solid = body.shape.barrier(smoke.cell, smoke.is_flat(), cancel)?.solid;
+            Ok(Obstacle { solid, placing: None, cuts: Vec::new() })
+        };
+        let all = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
+        let (all, (cuts, touches, touched, buried)) =
+            (all.collect::<Result<_, Error>>()?, Default::default());
+        Ok(Self { lattice: Lattice::of(smoke), domain: smoke.domain(), all, cuts, touches, touched, buried })
+    }
+
+    pub fn has(&self, body: usize) -> bool {
+        self.all[body].is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.iter().all(Option::is_none)
+    }
+
+    pub fn placed(&self) -> impl Iterator<Item = Solid> {
+        self.all.iter().flatten().filter_map(|own| Some(own.solid.at(own.placing?.0)))
+    }
+
+    /// Says whether any has moved.
+    pub fn place(&mut self, placings: &[Placing]) -> bool {
+        let (lattice, domain) = (&self.lattice, &self.domain);
+        let moved =
+            self.all.par_iter_mut().zip(placings).enumerate().filter_map(|(body, (own, &placing))| {
+                let own = own.as_mut().filter(|own| own.placing != placing)?;
+                let cuts =
+                    placing.map(|(pose, centre)| cut(lattice, domain, &own.solid.at(pose), (body, centre)));
+                let (before, after) =
+                    (std::mem::replace(&mut own.cuts, cuts.unwrap_or_default()), own.cuts.len());
+                own.placing = placing;
+                (before.len() + after > 0).then_some(())
+            });
+        let has_moved = moved.count() > 0;
+        if has_moved {
+            self.merge();
+            self.touch();
+        }
+        has_moved
+    }
+
+    /// A face that several bodies cut goes to the one that closes most of it.
+    fn merge(&mut self) {
+        let face = |cut: &Cut| (self.lattice.index(cut.cell), cut.axis);
+        let mut cuts: Vec<Cut> = self.all.iter().flatten().flat_map(|own| &own.cuts).copied().collect();
+        cuts.sort_by_key(face);
+        let merged = cuts.chunk_by(|a, b| face(a) == face(b)).filter_map(|shared| {
+            let open = 1.0 - shared.iter().map(|cut| 1.0 - cut.open).sum::<f32>();
+            let most = shared.iter().min_by(|a, b| a.open.total_cmp(&b.open))?;
+            Some(Cut { open: if open < LEAST_OPENING { 0.0 } else { open }, ..*most })
+        });
+        self.cuts = merged.collect();
+    }
+
+    fn touch(&mut self) {
+        let (lattice, mut sides) = (&self.lattice, Vec::with_capacity(2 * self.cuts.len()));
+        for cut in &self.cuts {
+            let along = IVec3::AXES[cut.axis];
+            for (cell, sign) in [(cut.cell - along, 1.0), (cut.cell, -1.0)] {
+                let cell = if lattice.is_periodic(cut.axis) { cell.rem_euclid(lattice.cells) } else { cell };
+                if (0..lattice.cells[cut.axis]).contains(&cell[cut.axis]) {
+                    let push = Wrench::at(cut.lever, sign * (1.0 - cut.open) * along.as_vec3());
+                    sides.push((
+                        lattice.index(cell) as u32,
+                        cut.open == 0.0,
+                        Touch { cell, body: cut.body, push },
+                    ));
+                }
+            }
+        }
+        sides.sort_by_key(|(at, _, touch)| (*at, touch.body));
+        (self.touches, self.touched, self.buried) = Default::default();
+        for around in sides.chunk_by(|a, b| a.0 == b.0) {
+            let (at, _, Touch { cell, .. }) = around[0];
+            let walls =
+                lattice.axes().flat_map(|axis| [0, 1].map(|end| is_wall(lattice, axis, cell[axis] + end)));
+            let closed = around.iter().map(|side| side.1).chain(walls).filter(|&is_closed| is_closed).count();
+            if closed == 2 * lattice.dimensions {
+                self.buried.push(Stamp { at, keep: 0.0, add: 0.0 });
+                continue;
+            }
+            for own in around.chunk_by(|a, b| a.2.body == b.2.body) {
+                let push = own.iter().fold(Wrench::default(), |sum, side| sum.plus(1.0, side.2.push));
+                self.touches.push(Touch { push, ..own[0].2 });
+                self.touched.push(at);
+            }
+        }
+    }
+
+    /// A stamp for each cut across `axis` that `keeps` gives a share for. The rest is its body's velocity.
+    pub fn stamps(&self, axis: usize, twists: &[Wrench], keeps: impl Fn(f32) -> Option<f32>) -> Vec<Stamp> {
+        let stamp = |cut: &Cut| {
+            let (keep, Wrench { linear, angular }) = (keeps(cut.open)?, twists[cut.body]);
+            let speed = (linear + angular.cross(cut.lever))[axis];
+            Some(Stamp { at: self.lattice.index(cut.cell) as u32, keep, add: (1.0 - keep) * speed })
+        };
+        self.cuts.iter().filter(|cut| cut.axis == axis).filter_map(stamp).collect()
+    }
+}
+
+fn is_wall(lattice: &Lattice, axis: usize, face: i32) -> bool {
+    let is_closed = |end: usize| matches!(lattice.sides[axis][end], Side::Slip | Side::Stick(_));
+    (face == 0 && is_closed(0)) || (face == lattice.cells[axis] && is_closed(1))
+}
+
+/// The share of a face that is closed is that of its corners' distances which is negative.
+fn cut(lattice: &Lattice, domain: &Domain, solid: &Solid, (body, centre): (usize, Vec3)) -> Vec<Cut> {
+    let (first, last) = cells_near(domain, solid.bounds, 1.0);
+    let is_flat = domain.is_flat();
+    if first.cmpgt(last).any() {
+        return Vec::new();
+    }
+    let size = last - first + IVec3::new(2, 2, if is_flat { 1 } else { 2 });
+    let in_plane = |point: Vec3| if is_flat { point.with_z(0.5) } else { point };
+    let distance = |at: i32| {
+        let corner = first + IVec3::new(at % size.x, at / size.x % size.y, at / (size.x * size.y));
+        // A surface that lies along a face closes it, whichever way the rounding goes.
+        solid.distance(domain.world(in_plane(corner.as_vec3()))) / domain.cell() - 1e-3
+    };
+    let distances: Vec<f32> =
+        (0..size.element_product()).into_par_iter().with_min_len(1024).map(distance).collect();
+    let (strides, mut cuts) = ([1, size.x, if is_flat { 0 } else { size.x * size.y }], Vec::new());
+    for cell in keys_between((first, last)) {
+        let at = (cell - first).dot(strides.into());
+        for axis in lattice.axes().filter(|_| distances[at as usize] < 1.5) {
+            let (u, v) = (strides[(axis + 1) % 3], strides[(axis + 2) % 3]);
+            let corners = [0, u, v, u + v].map(|step| distances[(at + step) as usize]);
+            let inside: f32 = corners.iter().map(|own| (-own).max(0.0)).sum();
+            let beyond = lattice.cells + IVec3::AXES[axis] * i32::from(!lattice.is_periodic(axis));
+            if inside > 0.0 && cell.cmplt(beyond).all() && !is_wall(lattice, axis, cell[axis]) {
+                let lever = cell.as_vec3() + Kind::Velocity(axis).offset() - centre;
+                let open = 1.0 - inside / corners.iter().map(|own| own.abs()).sum::<f32>();
+                cuts.push(Cut {
+                    cell,
+                    axis,
+                    open,
+                    body,
+                    lever: if is_flat { lever.with_z(0.0) } else { lever },
+                });
+            }
+        }
+    }
+    cuts
+}
