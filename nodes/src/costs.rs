@@ -2,7 +2,7 @@
 //! with eight cores and a discrete GPU, and not for this machine, so a project is placed alike from run to
 //! run. The CPU's are scaled from two cores. The GPU's are assumed: `docs/pipeline.md` says more.
 
-use flotsam_graph::Demand;
+use flotsam_graph::{Context, Demand, Diagnostic, Placement};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Method, Smoke};
 use flotsam_sim::surface::SurfaceSettings;
@@ -29,6 +29,15 @@ impl Cost {
     fn of(&self, particles: f64) -> f64 {
         self.0 + self.1 * particles
     }
+}
+
+/// By cost, unless there is a reason why it `needs_cpu`.
+pub fn place(context: &Context, needs_cpu: Option<&str>, demand: Demand) -> Result<Placement, Diagnostic> {
+    let Some(reason) = needs_cpu else { return context.place(demand) };
+    if context.text("device") == "gpu" {
+        context.warn(Diagnostic::warning(format!("it runs on the CPU, since {reason}")).on_field("device"));
+    }
+    Ok(Placement::cpu(reason))
 }
 
 /// With an inflow, as if it had filled a quarter of the tank.

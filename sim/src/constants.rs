@@ -13,6 +13,10 @@ constants! {
     /// With the next, the inverse roots of the quadratic Chebyshev polynomial on the eigenvalues from 1/3 to 2.
     FIRST_RELAXATION = 0.5695;
     SECOND_RELAXATION = 1.7319;
+    /// Plain Jacobi sweeps would leave a chequerboard.
+    JACOBI_WEIGHT = 0.9;
+    /// In place of those sweeps, in the steps that bodies rule them out.
+    ROUGH_TOLERANCE = 1e-2;
 
     /// Distances to a body beyond this do not matter.
     REACH = 2.0;

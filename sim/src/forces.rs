@@ -193,13 +193,14 @@ impl Forces {
         })
     }
 
-    /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`.
-    pub fn swing_paddles(&self, states: &mut [ForceState], next: &[ForceState], dt: f32) {
-        for (((force, _), state), next) in self.all.iter().zip(states).zip(next) {
+    /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`. One with no strength at
+    /// the `first` instant of a frame has none throughout, so that it can jump.
+    pub fn swing_paddles(&self, states: &mut [ForceState], [first, next]: [&[ForceState]; 2], dt: f32) {
+        for ((((force, _), state), next), first) in self.all.iter().zip(states).zip(next).zip(first) {
             if force.effect == Effect::Paddle {
                 (state.vector, state.centre) =
                     ((next.centre - state.centre) / dt, next.centre.midpoint(state.centre));
-                state.strength *= f32::from(state.vector != Vec3::ZERO);
+                state.strength *= f32::from(state.vector != Vec3::ZERO && first.strength > 0.0);
             }
         }
     }

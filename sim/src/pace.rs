@@ -78,8 +78,9 @@ impl Pace<'_> {
 
     /// The same for paddles. One that is too fast for `cap` steps only skips.
     pub fn follow_paddles(&mut self, scene: &Scene, travel: f32, cap: u32) {
-        for (index, _) in scene.forces.iter().enumerate().filter(|(_, force)| force.effect == Effect::Paddle)
-        {
+        for (index, _) in scene.forces.iter().enumerate().filter(|(index, force)| {
+            force.effect == Effect::Paddle && self.drives[0].forces[*index].strength > 0.0
+        }) {
             let speed = self.fastest(|_, a, b| {
                 a.forces[index].centre.distance(b.forces[index].centre) * self.samples_a_second()
             });

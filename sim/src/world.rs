@@ -8,6 +8,7 @@ use crate::forces::Forces;
 use crate::frame::Frame;
 use crate::liquid::backend::Backend;
 use crate::liquid::cpu::CpuBackend;
+use crate::liquid::grid_only::GridBackend;
 use crate::liquid::{Liquid, LiquidState, Solver};
 use crate::pace::Pace;
 use crate::particles;
@@ -54,7 +55,13 @@ impl World {
     /// The scene at time 0. Setting `cancel` makes this and [`Self::advance`] return soon.
     pub fn new(scene: Scene, cancel: &AtomicBool) -> Result<Self, Error> {
         let budget = scene.memory_budget;
-        Self::with_backend(scene, |liquid| Ok(Box::new(CpuBackend::new(liquid, budget))), cancel)
+        let backend = |liquid: &Liquid| -> Result<Box<dyn Backend>, Error> {
+            Ok(match liquid.is_level_set() {
+                true => Box::new(GridBackend::new(liquid, budget)),
+                false => Box::new(CpuBackend::new(liquid, budget)),
+            })
+        };
+        Self::with_backend(scene, backend, cancel)
     }
 
     /// For smoke on another device.
@@ -205,7 +212,7 @@ impl World {
                 }
             }
             let dt = ((next - done) * duration) as f32;
-            self.forces.swing_paddles(&mut before.forces, &after.forces, dt);
+            self.forces.swing_paddles(&mut before.forces, [&drives[0].forces, &after.forces], dt);
             self.step(dt, [&before, &after], next == 1.0, &mut report, cancel)?;
             report.steps += 1;
             done = next;

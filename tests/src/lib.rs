@@ -2,6 +2,7 @@
 
 pub mod liquids;
 pub mod particles;
+pub mod smoke;
 pub mod validation;
 
 use std::collections::BTreeMap;
@@ -145,6 +146,11 @@ impl Table {
 
     pub fn at(&self, probe: &str, time: f64) -> f64 {
         interpolated(&self.series(probe), time)
+    }
+
+    /// In the last frame.
+    pub fn last(&self, probe: &str) -> f64 {
+        self.0[self.0.len() - 1][probe]
     }
 
     pub fn most(&self, probe: &str) -> f64 {

@@ -69,8 +69,17 @@ impl Trial {
 
     /// Of the frequency.
     pub fn drop(self, radius: f64) -> Result<f64, Diagnostic> {
-        let period = period(&self.table("drop", &[("radius", radius)])?, "spread");
-        Ok(TAU * (1000.0 * radius.powi(3) / (8.0 * 0.072)).sqrt() / period - 1.0)
+        Ok(drop_error(&self.table("drop", &[("radius", radius)])?, radius))
+    }
+
+    /// The same for an impulse liquid that flies at `speed`.
+    pub fn impulse_drop(self, speed: f64) -> Result<f64, Diagnostic> {
+        let numbers = [("speed", speed)].into_iter().chain(self.cell.map(|cell| ("cell", cell)));
+        let overrides: Vec<_> = numbers
+            .map(|(name, value)| (name, value.to_string()))
+            .chain([("carries", "impulse".into())])
+            .collect();
+        Ok(drop_error(&Run::new("projects/validation/drop.ron", &overrides)?.table()?, 0.004))
     }
 
     pub fn nozzle(self, flow: f64) -> Result<f64, Diagnostic> {
@@ -82,6 +91,10 @@ impl Trial {
         let depths = self.table("entry", &[("density", density)])?.series("depth").into_iter();
         Ok(depths.map(|(time, depth)| (time * (G / CYLINDER).sqrt(), depth / CYLINDER)).collect())
     }
+}
+
+fn drop_error(table: &Table, radius: f64) -> f64 {
+    TAU * (1000.0 * radius.powi(3) / (8.0 * 0.072)).sqrt() / period(table, "spread") - 1.0
 }
 
 /// From the times at which a probe falls through its mean, each after a swing of some size.

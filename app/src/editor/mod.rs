@@ -11,6 +11,7 @@ mod markers;
 mod pipeline;
 mod playback;
 mod project;
+mod stirring;
 mod theme;
 mod viewport;
 mod watcher;
@@ -91,6 +92,7 @@ struct Scene {
     status: Status,
     submitted: Option<Arc<Document>>,
     playback: Playback,
+    stirring: stirring::Stirring,
     canvas: Canvas,
     selected: Option<String>,
     /// The render node that was selected last.
@@ -114,6 +116,7 @@ impl Scene {
             status: Status::default(),
             submitted: None,
             playback: Playback::playing(),
+            stirring: Default::default(),
             canvas: Canvas::default(),
             selected: None,
             picture: None,
@@ -131,6 +134,7 @@ impl Scene {
         {
             self.engine.submit(document.clone());
         }
+        self.engine.stop_at(self.stirring.keyed);
         self.engine.look_at(self.playback.frame, self.picture.as_deref(), self.sight);
         self.status = self.engine.status();
         self.first_shot = self.status.first_shot.clone().or(self.first_shot.take());
@@ -232,7 +236,7 @@ impl Editor {
         egui::Panel::top("menu").show(ui, |ui| self.menu_bar(ui, actions));
         self.banner(ui);
         egui::Panel::bottom("status").show(ui, |ui| self.status_bar(ui));
-        let Scene { engine, status, playback, canvas, selected, .. } = &mut self.scene;
+        let Scene { engine, status, playback, canvas, selected, stirring, .. } = &mut self.scene;
         let (registry, selected) = (&*self.registry, selected.as_deref());
         egui::Panel::right("inspector").default_size(340.0).size_range(300.0..=560.0).show(ui, |ui| {
             chrome::problems(ui, status, &document, actions);
@@ -269,7 +273,17 @@ impl Editor {
                 self.settings.cache_folder.is_some(),
             );
         });
-        egui::CentralPanel::no_frame().show(ui, |ui| self.viewport.show(ui, status, playback.frame));
+        let (stirred, timeline) = (self.viewport.stirs, status.timeline());
+        let spoon = egui::CentralPanel::no_frame()
+            .show(ui, |ui| self.viewport.show(ui, status, playback.frame))
+            .inner;
+        if let Some(view) =
+            status.view.as_ref().filter(|_| (self.viewport.stirs && !stirred) || spoon.is_some())
+        {
+            actions.commands.extend(stirring::prepare(&document, &view.shot, timeline.start));
+            playback.playing = true;
+        }
+        actions.commands.extend(stirring.follow(&document, [timeline.start, playback.frame], spoon));
     }
 
     fn perform(&mut self, Actions { commands, select, request }: Actions) {
@@ -311,7 +325,10 @@ impl eframe::App for Editor {
         if self.dialog.is_none() {
             self.shortcuts(&mut actions);
         }
-        self.scene.playback.tick(&self.scene.status, &self.window);
+        // What is cached past a stroke's last key is about to change.
+        if self.scene.stirring.keyed.is_none() || !self.scene.status.building {
+            self.scene.playback.tick(&self.scene.status, &self.window, self.scene.stirring.keyed);
+        }
         self.panels(ui, &mut actions);
         self.show_dialog();
         self.perform(actions);

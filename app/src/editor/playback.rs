@@ -22,8 +22,8 @@ impl Playback {
         Self { frame: i32::MIN, playing: true, part: None, owed: 0.0 }
     }
 
-    /// Keeps to real time through cached frames, and to the solver's pace beyond them.
-    pub fn tick(&mut self, status: &Status, window: &egui::Context) {
+    /// Keeps to real time through cached frames, and to the solver's pace beyond them. It does not pass the `horizon`.
+    pub fn tick(&mut self, status: &Status, window: &egui::Context, horizon: Option<i32>) {
         let Timeline { start, end, fps, .. } = status.timeline();
         if status.program.is_none() {
             return;
@@ -44,7 +44,7 @@ impl Playback {
                 .map_or((start, end), |(first, last)| (first.clamp(start, end), last.clamp(start, end)));
             let is_over = self.frame >= last || status.failed_at == Some(self.frame + 1);
             let next = if is_over { first.min(self.frame) } else { self.frame + 1 };
-            if status.held_at(next).is_none() {
+            if status.held_at(next).is_none() || horizon.is_some_and(|last| next > last) {
                 self.owed = 1.0;
                 return;
             }

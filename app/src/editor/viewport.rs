@@ -30,6 +30,8 @@ pub struct Viewport {
     /// The user's own view; `None` looks through the project's camera.
     pub camera: Option<Camera>,
     pub sight: Sight,
+    /// Whether a drag stirs the fluid instead of orbiting.
+    pub stirs: bool,
 }
 
 impl Viewport {
@@ -42,10 +44,11 @@ impl Viewport {
             let renderer = Renderer::new(&gpu, if is_software { Quality::Quick } else { Quality::Fine });
             Screen { state: state.clone(), renderer, texture: None, drawn: None }
         });
-        Self { screen, camera: None, sight: Sight::Picture }
+        Self { screen, camera: None, sight: Sight::Picture, stirs: false }
     }
 
-    pub fn show(&mut self, ui: &mut egui::Ui, status: &Status, playhead: i32) {
+    /// Returns where the pointer stirs, if it does.
+    pub fn show(&mut self, ui: &mut egui::Ui, status: &Status, playhead: i32) -> Option<Vec3> {
         let (rect, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Image, true, "Viewport"));
         let painter = ui.painter_at(rect);
@@ -63,10 +66,16 @@ impl Viewport {
                 FontId::proportional(15.0),
                 theme::FAINT,
             );
-            return;
+            return None;
         };
         let before = self.camera.unwrap_or_else(|| view.shot.view());
-        let camera = navigate(before, &response, ui);
+        let is_stirred = self.stirs
+            && response.is_pointer_button_down_on()
+            && ui.input(|input| {
+                input.pointer.primary_down() && !input.modifiers.shift && !input.modifiers.alt
+            });
+        let spoon = response.interact_pointer_pos().filter(|_| is_stirred);
+        let camera = if is_stirred { before } else { navigate(before, &response, ui) };
         if camera != before {
             self.camera = Some(camera);
         }
@@ -80,6 +89,14 @@ impl Viewport {
         }
 
         super::markers::paint(&painter, camera, &view.shot.markers);
+
+        if let Some(pointer) = spoon.or(response.hover_pos()).filter(|_| self.stirs) {
+            painter.circle_stroke(
+                pointer,
+                12.0,
+                egui::Stroke::new(if is_stirred { 3.0 } else { 1.5 }, theme::ACCENT),
+            );
+        }
 
         let inside = rect.shrink(10.0);
         captions(&mut ui.new_child(egui::UiBuilder::new().max_rect(inside)), view, status, playhead);
@@ -101,7 +118,7 @@ impl Viewport {
             self.camera = Some(Camera::framing(view.shot.bounds()));
         }
         let sights = [
-            (Sight::Liquid, "Grid", "Show the bodies as the liquid's cells see them"),
+            (Sight::Liquid, "Grid", "Show the bodies as the fluid's cells see them"),
             (
                 Sight::Colliders,
                 "Colliders",
@@ -113,6 +130,10 @@ impl Viewport {
                 self.sight = if self.sight == sight { Sight::Picture } else { sight };
             }
         }
+        let help = "Drag to push the smoke or liquid as it plays; Alt-drag orbits. The path is recorded in a Stroke node, and replaces what that had later.";
+        self.stirs ^= ui.selectable_label(self.stirs, "Stir").on_hover_text(help).clicked();
+        let across = (spoon? - rect.center()) / (0.5 * rect.height());
+        super::stirring::point_in(&view.shot, camera, glam::vec2(across.x, -across.y))
     }
 }
 

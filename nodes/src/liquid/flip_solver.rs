@@ -34,14 +34,16 @@ pub fn descriptor() -> Descriptor {
     .param(fluid::density_param())
 .param(ParamSpec::choice(
         "transfer",
-        &["flip", "apic", "pic"],
-        "FLIP splashes, APIC swirls without noise, PIC is calm and thick.",
+        &["flip", "apic", "pic", "level_set"],
+        "FLIP splashes, APIC swirls without noise, PIC is calm and thick. A level set has no particles, and so no spray.",
     ))
     .param(
         ParamSpec::number("flip_ratio", 0.97, "", "1 is lively and noisy, 0 is PIC.")
             .range(0.0, 1.0)
             .only_if("transfer", "flip"),
     )
+    .param(ParamSpec::choice("carries", &["velocity", "impulse"], "What particles take along. The impulse needs two more solves a substep.").only_if("transfer", "flip"))
+    .param(ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.").range(0.0, 0.9).only_if("carries", "impulse"))
     .param(
         ParamSpec::number("cfl", 3.0, "cells", "The farthest that liquid moves in one substep.")
             .range(0.05, 6.0),
@@ -80,6 +82,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     liquid.transfer = match context.text("transfer") {
         "apic" => Transfer::Apic,
         "pic" => Transfer::Pic,
+        "level_set" => Transfer::LevelSet,
+        _ if context.text("carries") == "impulse" => {
+            Transfer::Impulse { flip: context.f32("flip_ratio"), blend: context.f32("blend") }
+        }
         _ => Transfer::Flip(context.f32("flip_ratio")),
     };
     (liquid.cfl, liquid.max_substeps) = (context.f32("cfl"), context.number("max_substeps") as u32);
@@ -88,5 +94,6 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     (liquid.seed, liquid.separates) = (context.number("seed") as u32, context.flag("separation"));
 
     let fluid = fluid::describe(context, liquid, method_named(context.text("coupling")), "cell")?;
-    Ok(Fluid { placement: context.place(costs::stepping(&fluid.liquid))?, ..fluid }.wired())
+    let placement = costs::place(context, fluid.liquid.needs_cpu(), costs::stepping(&fluid.liquid))?;
+    Ok(Fluid { placement, ..fluid }.wired())
 }

@@ -6,7 +6,7 @@ use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Context, Data, Diagnostic, Input, ParamSpec, Placement};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap};
+use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
 use flotsam_sim::particles::Method;
 use glam::Vec3;
 
@@ -103,7 +103,14 @@ pub fn describe(
         emitter
     };
     [liquid.fills, liquid.inflows] = [&fills, &inflows].map(|sources| sources.iter().map(emitter).collect());
-    let field = if stuffs.len() > Liquid::MOST_MATERIALS { "emitters" } else { resolution };
+    let is_mixed = liquid.transfer == Transfer::LevelSet && liquid.is_tagged();
+    let field = if is_mixed {
+        "transfer"
+    } else if stuffs.len() > Liquid::MOST_MATERIALS {
+        "emitters"
+    } else {
+        resolution
+    };
     liquid
         .check(context.memory_budget)
         .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;

@@ -2,6 +2,7 @@
 
 use flotsam_gpu::{Demand, Gpu};
 use flotsam_graph::{Lane, Phase, Placement, Stage};
+use flotsam_sim::liquid::Transfer;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::Method;
 use flotsam_sim::{Coupling, Stage as Solver};
@@ -44,8 +45,16 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
             Stage::new(name.name(), &fluid.node, Phase::Step, placement.clone()).writing(buffer(writes), 0);
         reads.iter().fold(stage, |stage, read| stage.reading(buffer(read)))
     };
-    let mut to_grid = stage(Solver::ToGrid, &["particles"], "grid");
-    to_grid.bytes = if is_on_gpu { Demand::of(liquid).total } else { liquid.estimated_bytes() };
+    // A level set takes the particles' place, and nothing is transferred.
+    let has_particles = liquid.transfer != Transfer::LevelSet;
+    let mut moving = stage(
+        if has_particles { Solver::ToParticles } else { Solver::Advection },
+        &["grid", "pressure", "spreading", "bodies"],
+        "moved",
+    );
+    let mut to_grid = has_particles.then(|| stage(Solver::ToGrid, &["particles"], "grid"));
+    to_grid.as_mut().unwrap_or(&mut moving).bytes =
+        if is_on_gpu { Demand::of(liquid).total } else { liquid.estimated_bytes() };
     let pushes = if is_pushed { coupled().count() as u64 * PUSH_BYTES } else { 0 };
     let particle_bytes = liquid.estimated_particles() as u64 * (4 * liquid.channels() as u64 + 8);
     let mut start = on_cpu("start", Phase::Once, "filling the tank has no GPU kernel")
@@ -63,7 +72,7 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
             .iter()
             .any(|force| force.moves_liquid)
             .then(|| stage(Solver::Forces, &["particles"], "particles")),
-        Some(to_grid),
+        to_grid,
         Some(stage(Solver::CutCells, &["bodies"], "openings")),
         Some(stage(Solver::LevelSet, &["grid", "openings"], "level")),
         Some(
@@ -72,7 +81,7 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
         ),
         Some(stage(Solver::VolumeCorrection, &["grid", "level"], "spreading")),
         (!cast.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
-        Some(stage(Solver::ToParticles, &["grid", "pressure", "spreading", "bodies"], "moved")),
+        Some(moving),
         (!liquid.inflows.is_empty()).then(|| stage(Solver::Emission, &["moved", "bodies"], "moved")),
         Some(stage(Solver::Binning, &["moved"], "particles").writing(buffer("census"), CENSUS_BYTES)),
         (!is_timed).then(|| Stage::new(Gpu::UNTIMED_STAGES, &fluid.node, Phase::Step, placement.clone())),

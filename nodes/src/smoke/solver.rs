@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 use flotsam_sim::smoke::{Current, Fire, Method, Pressure, Side, Smoke, Vapour};
 use glam::Vec3;
 
@@ -102,7 +102,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
     let gas = Gas {
         node: context.name().to_owned(),
-        placement: placement(context, &smoke)?,
+        placement: costs::place(context, smoke.needs_cpu(), costs::smoke_stepping(&smoke))?,
         smoke,
         fills,
         inflows,
@@ -194,12 +194,4 @@ fn emitters(context: &Context, smoke: &mut Smoke, sources: [&[Arc<Source>]; 2]) 
         emitter
     };
     [smoke.fills, smoke.inflows] = sources.map(|sources| sources.iter().map(&mut emitter).collect());
-}
-
-fn placement(context: &Context, smoke: &Smoke) -> Result<Placement, Diagnostic> {
-    let Some(reason) = smoke.needs_cpu() else { return context.place(costs::smoke_stepping(smoke)) };
-    if context.text("device") == "gpu" {
-        context.warn(Diagnostic::warning(format!("it runs on the CPU, since {reason}")).on_field("device"));
-    }
-    Ok(Placement::cpu(reason))
 }

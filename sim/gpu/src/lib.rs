@@ -8,6 +8,7 @@ mod runtime;
 mod blocks;
 mod liquid;
 mod particles;
+mod smoke;
 mod surface;
 #[cfg(test)]
 mod tests;

@@ -35,8 +35,19 @@ impl Boundary {
         Self::of_some(domain, tiles, obstacles, |_| true, kept)
     }
 
+    /// Without the obstacles that are dissolved, if there are any.
+    pub fn without_dissolved(
+        domain: &Domain,
+        tiles: &Tiles,
+        obstacles: &[Obstacle],
+        kept: &mut StaticCuts,
+    ) -> Option<Self> {
+        let has_any = obstacles.iter().any(|obstacle| obstacle.is_dissolved);
+        has_any.then(|| Self::of_some(domain, tiles, obstacles, |own| !own.is_dissolved, kept))
+    }
+
     /// With only the obstacles that `counts`, which must take all that are static.
-    pub fn of_some(
+    fn of_some(
         domain: &Domain,
         tiles: &Tiles,
         obstacles: &[Obstacle],

@@ -8,11 +8,9 @@ use super::descent::{Descent, Matrix, Space, Unknowns};
 use super::multigrid::{Level, Multigrid, Seam};
 use super::sealed::{joined, sealed_regions};
 use super::{Field, Tiles};
+use crate::constants::JACOBI_WEIGHT;
 use crate::error::{Error, check_cancel};
 use crate::simd::{splat, vectorised};
-
-/// Plain Jacobi sweeps would leave a chequerboard.
-const JACOBI_WEIGHT: f32 = 0.9;
 
 pub(crate) struct Poisson {
     level: Level,

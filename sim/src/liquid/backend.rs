@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
 
+use super::Liquid;
 use super::frame::HeldLiquid;
+use super::grid_only::Fields;
 use super::inflow::Stream;
 use super::particles::{Newcomers, Particles};
 use crate::coupling::Obstacle;
@@ -99,6 +101,31 @@ pub struct Traffic {
     pub sinks: Vec<Sink>,
 }
 
+impl Traffic {
+    /// All that joins a liquid of `count` particles, within `budget` bytes.
+    pub(super) fn emit(
+        &self,
+        liquid: &Liquid,
+        (mut count, budget): (usize, u64),
+        obstacles: &[Obstacle],
+    ) -> Result<Vec<Newcomers>, Error> {
+        let (domain, mut newcomers) = (liquid.domain(), Vec::new());
+        for stream in self.streams.iter().filter(|stream| stream.emits) {
+            // A huge inflow is refused before any of its particles exist.
+            let cells_per_tile = domain.tile_size().element_product() as usize;
+            let affordable = (budget / liquid.bytes(0.0, cells_per_tile as f64)) as usize;
+            let tiles = domain.tiles_in(stream.bounds(&domain)).take(affordable.saturating_add(1));
+            liquid.afford(count, tiles.count() * cells_per_tile, budget)?;
+            let emitted = stream.emit(&domain, obstacles, 1.0);
+            count += emitted.iter().map(|(_, particles)| particles.len()).sum::<usize>();
+            liquid.afford(count, 0, budget)?;
+            newcomers.extend(emitted);
+        }
+        newcomers.extend_from_slice(&self.newcomers);
+        Ok(newcomers)
+    }
+}
+
 /// Gives the particles as they were when it was made, whatever the solver has done since.
 pub type PendingParticles = Box<dyn FnOnce() -> Result<Arc<Particles>, Error> + Send>;
 
@@ -115,6 +142,15 @@ pub trait Backend: Send {
         obstacles: &[Obstacle],
         cancel: &AtomicBool,
     ) -> Result<(), Error>;
+
+    /// What a liquid with no particles has in their place.
+    fn fields(&self) -> Option<Arc<Fields>> {
+        None
+    }
+
+    fn load_fields(&mut self, _fields: &Fields, _obstacles: &[Obstacle]) -> Result<(), Error> {
+        Err(Error::ForeignCheckpoint)
+    }
 
     fn census(&self) -> Census;
 

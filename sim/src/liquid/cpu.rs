@@ -13,13 +13,14 @@ use super::backend::{
 };
 use super::extrapolate::Update;
 use super::frame::{HeldLiquid, LiquidFrame};
+use super::impulse::Gauge;
 use super::inflow::Stream;
-use super::particles::{Newcomers, Particles, VELOCITY};
+use super::particles::{GAUGE, Particles, VELOCITY};
 use super::pressure_map::PressureMap;
 use super::projection::Projection;
-use super::to_grid::{splat_all, splat_density};
+use super::to_grid::{splat_all, splat_density, splat_vector};
 use super::to_particles::Flow;
-use super::{Faces, Liquid, Occupancy, stirring};
+use super::{Faces, Liquid, Occupancy, Transfer, stirring};
 use crate::constants::{
     FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
 };
@@ -51,6 +52,7 @@ pub struct CpuBackend {
     particles: Arc<Particles>,
     projection: Option<Projection>,
     flow: Option<Flow>,
+    gauge: Option<Gauge>,
     /// Of the last step before a frame.
     pressure: PressureMap,
     /// Filled if it is there.
@@ -67,6 +69,7 @@ impl CpuBackend {
             particles: Arc::new(Particles::new(settings.channels())),
             projection: None,
             flow: None,
+            gauge: None,
             pressure: PressureMap::default(),
             taps: None,
         }
@@ -176,22 +179,6 @@ impl CpuBackend {
         self.projection.as_ref().expect("assembling comes first")
     }
 
-    fn emit(&self, streams: &[Stream], obstacles: &[Obstacle]) -> Result<Vec<Newcomers>, Error> {
-        let (mut newcomers, mut count) = (Vec::new(), self.particles.count());
-        for stream in streams.iter().filter(|stream| stream.emits) {
-            // A huge inflow is refused before any of its particles exist.
-            let cells_per_tile = self.domain.tile_size().element_product() as usize;
-            let affordable = (self.budget / self.settings.bytes(0.0, cells_per_tile as f64)) as usize;
-            let tiles = self.domain.tiles_in(stream.bounds(&self.domain)).take(affordable.saturating_add(1));
-            self.afford(count, tiles.count() * cells_per_tile)?;
-            let emitted = stream.emit(&self.domain, obstacles, 1.0);
-            count += emitted.iter().map(|(_, particles)| particles.len()).sum::<usize>();
-            self.afford(count, 0)?;
-            newcomers.extend(emitted);
-        }
-        Ok(newcomers)
-    }
-
     fn afford(&self, particles: usize, cells: usize) -> Result<(), Error> {
         self.settings.afford(particles, cells, self.budget)
     }
@@ -249,18 +236,22 @@ impl Backend for CpuBackend {
         let occupancy = self.occupy(tiles, density, obstacles, report);
         check_cancel(cancel)?;
         let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
-        let without_dissolved = obstacles.iter().any(|obstacle| obstacle.is_dissolved).then(|| {
-            Boundary::of_some(
-                &self.domain,
-                &occupancy.tiles,
-                obstacles,
-                |own| !own.is_dissolved,
-                &mut self.static_cuts,
-            )
-        });
+        if let Transfer::Impulse { blend, .. } = self.settings.transfer {
+            let carried = splat_vector(&self.particles, &self.domain, &occupancy.tiles, GAUGE);
+            self.gauge =
+                Some(Gauge::new((&self.settings, blend), &occupancy, (carried, &velocity), step, cancel)?);
+        }
+        let without_dissolved =
+            Boundary::without_dissolved(&self.domain, &occupancy.tiles, obstacles, &mut self.static_cuts);
+        let leftover = self.gauge.as_ref().map(|gauge| &gauge.leftover);
         let liquid = (&self.settings, &*self.particles);
-        let projection =
-            Projection::new(liquid, (occupancy, without_dissolved), (velocity, step), obstacles, streams);
+        let projection = Projection::new(
+            liquid,
+            (occupancy, without_dissolved),
+            (velocity, leftover, step),
+            obstacles,
+            streams,
+        );
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
     }
@@ -298,10 +289,12 @@ impl Backend for CpuBackend {
             self.pressure =
                 PressureMap::new(&self.settings, solved.step.span, keys, solved.pressure().values());
         }
-        self.flow = Some(match &solved.undissolved {
+        let gauge = self.gauge.take().map(|gauge| gauge.gains(&solved));
+        let flow = match &solved.undissolved {
             Some(liquid) => self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?,
             None => self.flow(solved, obstacles, report, cancel)?,
-        });
+        };
+        self.flow = Some(Flow { gauge, ..flow });
         report.lap(Stage::ToParticles);
         Ok(())
     }
@@ -338,8 +331,7 @@ impl Backend for CpuBackend {
         let gone = moved.try_reduce(|| [0; 2], |a, b| Ok([a[0] + b[0], a[1] + b[1]]))?;
         drop(flow);
         report.lap(Stage::ToParticles);
-        let mut newcomers = self.emit(&traffic.streams, obstacles)?;
-        newcomers.extend_from_slice(&traffic.newcomers);
+        let newcomers = traffic.emit(&self.settings, (self.particles.count(), self.budget), obstacles)?;
         if !(traffic.streams.is_empty() && traffic.newcomers.is_empty()) {
             report.lap(Stage::Emission);
         }

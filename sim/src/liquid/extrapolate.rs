@@ -27,7 +27,9 @@ impl Update<'_> {
         let Occupancy { tiles, boundary, density, .. } = occupancy;
         let mut extended =
             [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &self.solved(tiles, axis)));
-        for (axis, face, travel) in self.slide_along_solids(domain, tiles, boundary, obstacles, &extended) {
+        for (axis, face, travel) in
+            slide_along_solids((domain, tiles, boundary), obstacles, &extended, self.step.dt)
+        {
             extended[axis][1][face] = travel;
         }
         let faces = extended.map(|[gain, travel, _]| [gain, travel]);
@@ -37,6 +39,7 @@ impl Update<'_> {
             gravity: self.step.gravity,
             kept: self.step.kept,
             faces,
+            gauge: None,
             fullness: [density.clone(), boundary.capacity.clone()],
         }
     }
@@ -88,37 +91,34 @@ impl Update<'_> {
             });
         })
     }
+}
 
-    /// The travel on faces just inside bodies, with its part along the normal replaced by the body's.
-    fn slide_along_solids(
-        &self,
-        domain: &Domain,
-        tiles: &Tiles,
-        boundary: &Boundary,
-        obstacles: &[Obstacle],
-        faces: &[[Field; 3]; 3],
-    ) -> Vec<(usize, usize, f32)> {
-        let slide = |axis: usize, face: usize| {
-            let (owner, centre) = boundary.owner(tiles, face, axis)?;
-            let (normal, moved) = (
-                obstacles[owner].normal(domain, centre),
-                self.step.dt * obstacles[owner].velocity_at(centre),
-            );
-            let mut travel = moved;
-            travel[axis] = faces[axis][1][face];
-            for other in [(axis + 1) % 3, (axis + 2) % 3] {
-                let ([_, values, known], behind) = (&faces[other], tiles.step(face, axis, false));
-                let around = [face, behind, tiles.step(face, other, true), tiles.step(behind, other, true)];
-                let count: f32 = around.iter().map(|&at| known[at]).sum();
-                if count > 0.0 {
-                    travel[other] = around.iter().map(|&at| known[at] * values[at]).sum::<f32>() / count;
-                }
+/// The travel in `dt` on faces just inside bodies, with its part along the normal replaced by the body's. The second
+/// of `faces` is the travel, and the third says where it is known.
+pub(super) fn slide_along_solids(
+    (domain, tiles, boundary): (&Domain, &Tiles, &Boundary),
+    obstacles: &[Obstacle],
+    faces: &[[Field; 3]; 3],
+    dt: f32,
+) -> Vec<(usize, usize, f32)> {
+    let slide = |axis: usize, face: usize| {
+        let (owner, centre) = boundary.owner(tiles, face, axis)?;
+        let (normal, moved) =
+            (obstacles[owner].normal(domain, centre), dt * obstacles[owner].velocity_at(centre));
+        let mut travel = moved;
+        travel[axis] = faces[axis][1][face];
+        for other in [(axis + 1) % 3, (axis + 2) % 3] {
+            let ([_, values, known], behind) = (&faces[other], tiles.step(face, axis, false));
+            let around = [face, behind, tiles.step(face, other, true), tiles.step(behind, other, true)];
+            let count: f32 = around.iter().map(|&at| known[at]).sum();
+            if count > 0.0 {
+                travel[other] = around.iter().map(|&at| known[at] * values[at]).sum::<f32>() / count;
             }
-            Some((axis, face, travel[axis] + normal[axis] * normal.dot(moved - travel)))
-        };
-        boundary.search(tiles, |face, changed| {
-            let is_closed = |&axis: &usize| boundary.open[axis][face] == 0.0 && faces[axis][2][face] > 0.0;
-            changed.extend((0..3).filter(is_closed).filter_map(|axis| slide(axis, face)));
-        })
-    }
+        }
+        Some((axis, face, travel[axis] + normal[axis] * normal.dot(moved - travel)))
+    };
+    boundary.search(tiles, |face, changed| {
+        let is_closed = |&axis: &usize| boundary.open[axis][face] == 0.0 && faces[axis][2][face] > 0.0;
+        changed.extend((0..3).filter(is_closed).filter_map(|axis| slide(axis, face)));
+    })
 }

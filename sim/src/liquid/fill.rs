@@ -146,7 +146,7 @@ fn fill_tile(
 }
 
 /// A threshold from 0 to 1 that spreads evenly over any line or plane of sites.
-fn dither(site: IVec3) -> f32 {
+pub(super) fn dither(site: IVec3) -> f32 {
     const STEPS: glam::DVec3 =
         glam::DVec3::new(0.819_172_513_396_164, 0.671_043_606_703_789, 0.549_700_477_901_970);
     0.001 + 0.998 * site.as_dvec3().dot(STEPS).fract() as f32

@@ -1,4 +1,4 @@
-//! A FLIP, PIC or APIC liquid on a sparse staggered grid. `docs/solver.md` describes the method.
+//! A liquid on a sparse staggered grid. `docs/solver.md` describes the method.
 //!
 //! Inside this module lengths are in cells, and a particle's position is relative to its tile.
 
@@ -10,6 +10,8 @@ mod fill;
 mod flood;
 mod frame;
 mod gauges;
+pub(crate) mod grid_only;
+mod impulse;
 pub(crate) mod inflow;
 mod level_set;
 mod matrix;

@@ -13,6 +13,9 @@ pub(super) const VELOCITY: usize = 3;
 /// The first of nine channels: the gradient of each component of velocity.
 pub(super) const GRADIENT: usize = 6;
 
+/// Or the first of three: the impulse less the velocity.
+pub(super) const GAUGE: usize = 6;
+
 pub(super) fn per_cell(domain: &Domain) -> f32 {
     if domain.is_flat() { 4.0 } else { 8.0 }
 }

@@ -46,11 +46,12 @@ fn lend(field: &mut Field, is_last: bool) -> Field {
 }
 
 impl Projection {
-    /// `without_dissolved` is the boundary that leaves those obstacles out, if there are any.
+    /// `without_dissolved` is the boundary that leaves those obstacles out, if there are any. `leftover` is what an
+    /// impulse adds to the velocity.
     pub fn new(
         (liquid, particles): (&Liquid, &Particles),
         (mut occupancy, without_dissolved): (Occupancy, Option<Boundary>),
-        (velocity, step): ([Field; 3], Step),
+        (velocity, leftover, step): ([Field; 3], Option<&[Field; 3]>, Step),
         obstacles: &[Obstacle],
         streams: &[Stream],
     ) -> Self {
@@ -69,10 +70,16 @@ impl Projection {
         let has_specks = obstacles.iter().any(|obstacle| obstacle.speck.is_some());
         let (mut start, mut stress, mut inverse_mass) = (None, None, None);
         let (mut specks, mut dissolved) = (Specks::default(), Dissolved::default());
-        if is_viscous || has_specks || undissolved.is_some() || liquid.surface_tension > 0.0 {
+        if is_viscous
+            || has_specks
+            || leftover.is_some()
+            || undissolved.is_some()
+            || liquid.surface_tension > 0.0
+        {
             let mut own = tiles.map(|face| {
                 [0, 1, 2].map(|axis| {
-                    (velocity[axis][face] + kick[axis]) * f32::from(faces.steepness[axis][face] > 0.0)
+                    let more = leftover.map_or(kick[axis], |own| kick[axis] + own[axis][face]);
+                    (velocity[axis][face] + more) * f32::from(faces.steepness[axis][face] > 0.0)
                 })
             });
             if let Some(liquid) = &undissolved {
@@ -80,8 +87,12 @@ impl Projection {
                 dissolved.make_rigid(obstacles, &faces, kick, &mut own);
             }
             if liquid.surface_tension > 0.0 {
-                let tension = liquid.surface_tension * step.span / (liquid.density * domain.cell().powi(3));
-                tension::pull(undissolved.as_ref().unwrap_or(&occupancy), &faces, tension, &mut own);
+                tension::pull(
+                    (liquid, step.span),
+                    undissolved.as_ref().unwrap_or(&occupancy),
+                    &faces,
+                    &mut own,
+                );
             }
             let drag = (liquid.materials[0].viscosity / (liquid.density * domain.cell().powi(2)), is_viscous);
             specks = Specks::new(

@@ -28,6 +28,11 @@ pub enum Transfer {
     Flip(f32),
     /// Particles also carry the velocity's gradient (Jiang et al. 2015): lively, without noise.
     Apic,
+    /// Particles carry the impulse (Feng et al. 2023). `flip` is as for [`Self::Flip`], and `blend` is the share of
+    /// the impulse's gradient part that a step keeps.
+    Impulse { flip: f32, blend: f32 },
+    /// There are no particles: the grid carries a level set and the velocity (Foster and Fedkiw 2001).
+    LevelSet,
 }
 
 /// What may differ between the parts of one liquid.
@@ -125,6 +130,19 @@ impl Liquid {
         self.domain().is_flat()
     }
 
+    pub(crate) fn is_level_set(&self) -> bool {
+        self.particles.is_none() && self.transfer == Transfer::LevelSet
+    }
+
+    /// Why no GPU can step it, whatever its bodies.
+    pub fn needs_cpu(&self) -> Option<&'static str> {
+        match self.transfer {
+            Transfer::Impulse { .. } => Some("no GPU kernel carries the impulse"),
+            Transfer::LevelSet => Some("no GPU kernel carries a level set"),
+            _ => None,
+        }
+    }
+
     /// Whether the side that faces along `outward` is open.
     pub(crate) fn is_open(&self, outward: Vec3) -> bool {
         self.open_sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)]
@@ -207,6 +225,11 @@ impl Liquid {
                 Self::MOST_MATERIALS
             ));
         }
+        if self.is_level_set() && self.is_tagged() {
+            return invalid(
+                "a level set holds one material, which does not set. Use another `transfer`".into(),
+            );
+        }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
             _ if counts.max_element() > most => invalid(format!(
@@ -228,10 +251,15 @@ impl Liquid {
         super::particles::per_cell(&self.domain())
     }
 
-    /// Position, velocity, for APIC the velocity's gradient, and any tag.
+    /// Position, velocity, for APIC the velocity's gradient, for the impulse its gradient part, and any tag.
     #[doc(hidden)]
     pub fn channels(&self) -> usize {
-        usize::from(self.is_tagged()) + if self.transfer == Transfer::Apic { 15 } else { 6 }
+        usize::from(self.is_tagged())
+            + match self.transfer {
+                Transfer::Apic => 15,
+                Transfer::Impulse { .. } => 9,
+                _ => 6,
+            }
     }
 
     #[doc(hidden)]

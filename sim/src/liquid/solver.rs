@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::{Backend, Sink, Step};
 use super::fill::fill;
+use super::grid_only::Fields;
 use super::inflow::Stream;
 use super::{Ledger, Liquid, Particles, Spout, Supply, Transfer};
 use crate::coupling::Obstacle;
@@ -32,6 +33,7 @@ pub(crate) struct LiquidState {
     drifts: Vec<DVec3>,
     last_step: f32,
     ledger: Ledger,
+    fields: Option<Arc<Fields>>,
 }
 
 pub(crate) struct Solver {
@@ -84,8 +86,8 @@ impl Solver {
     pub fn save(&mut self) -> Result<impl FnOnce() -> Result<LiquidState, Error> + Send + use<>, Error> {
         let (particles, drifts, last_step) =
             (self.backend.particles()?, self.supply.drifts.clone(), self.last_step);
-        let ledger = self.ledger;
-        Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger }))
+        let (ledger, fields) = (self.ledger, self.backend.fields());
+        Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger, fields }))
     }
 
     pub fn restore(
@@ -95,12 +97,16 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let fits = state.particles.channels() == self.settings.channels()
-            && state.drifts.len() == self.supply.drifts.len();
+            && state.drifts.len() == self.supply.drifts.len()
+            && state.fields.is_some() == self.settings.is_level_set();
         if !(fits && state.particles.is_consistent()) {
             return Err(Error::ForeignCheckpoint);
         }
         (self.supply.drifts, self.last_step, self.ledger) = (state.drifts, state.last_step, state.ledger);
-        self.backend.load(Arc::unwrap_or_clone(state.particles), obstacles, cancel)
+        match state.fields {
+            Some(fields) => self.backend.load_fields(&fields, obstacles),
+            None => self.backend.load(Arc::unwrap_or_clone(state.particles), obstacles, cancel),
+        }
     }
 
     /// The steps a second that surface waves need under `gravity`.
@@ -140,8 +146,10 @@ impl Solver {
         let (cell, span) = (self.domain.cell(), 0.5 * (std::mem::replace(&mut self.last_step, dt) + dt));
         let gravity = if self.domain.is_flat() { gravity.with_z(0.0) } else { gravity } * (span / dt / cell);
         let kept = match self.settings.transfer {
-            Transfer::Flip(share) => share.powf(dt / (0.5 * (cell / 9.81).sqrt())),
-            Transfer::Pic | Transfer::Apic => 0.0,
+            Transfer::Flip(share) | Transfer::Impulse { flip: share, .. } => {
+                share.powf(dt / (0.5 * (cell / 9.81).sqrt()))
+            }
+            Transfer::Pic | Transfer::Apic | Transfer::LevelSet => 0.0,
         };
         Step { dt, span, gravity, kept, weighs_static: is_last }
     }

@@ -8,6 +8,13 @@ use super::{Liquid, Occupancy};
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::forces::{Pull, Stir};
 
+/// The area that the air acts on for each kilogram, in a cell that is so full.
+pub(super) fn windage(liquid: &Liquid, fullness: f32) -> f32 {
+    let share = SURFACE_WINDAGE * (8.0 * (0.9 - fullness)).clamp(0.0, 1.0)
+        + SPRAY_WINDAGE * (1.0 - 3.0 * fullness).max(0.0);
+    share / (liquid.density * liquid.cell)
+}
+
 /// Wind needs the `occupancy`, since it reaches only what is near the air.
 pub(super) fn stir(
     liquid: &Liquid,
@@ -25,12 +32,7 @@ pub(super) fn stir(
                 let at = run.key * domain.tile_size()
                     + IVec3::new(cell as i32 % 8, cell as i32 / 8 % 8, cell as i32 / 64);
                 let fullness = occupancy.map_or(1.0, |own| own.level.fullness[own.tiles.cell_at(at)]);
-                let windage = SURFACE_WINDAGE * (8.0 * (0.9 - fullness)).clamp(0.0, 1.0)
-                    + SPRAY_WINDAGE * (1.0 - 3.0 * fullness).max(0.0);
-                (
-                    Pull::at(stirs, domain.world(at.as_vec3() + 0.5)),
-                    windage / (liquid.density * domain.cell()),
-                )
+                (Pull::at(stirs, domain.world(at.as_vec3() + 0.5)), windage(liquid, fullness))
             });
             let velocity = pull.apply(run.get(data, VELOCITY, i) * domain.cell(), windage, span);
             run.set(data, VELOCITY, i, plane * velocity / domain.cell());

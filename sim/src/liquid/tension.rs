@@ -5,13 +5,19 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Faces, Occupancy};
+use super::{Faces, Liquid, Occupancy};
 use crate::constants::{CURVATURE_BLUR, CURVATURE_PASSES};
 use crate::grid::Field;
 use crate::simd::{splat, vectorised};
 
-/// Adds the push of `tension`, a velocity for a curvature of one over a cell, to the faces at the surface.
-pub(super) fn pull(occupancy: &Occupancy, faces: &Faces, tension: f32, velocity: &mut [Field; 3]) {
+/// Adds the push over `span` seconds to the faces at the surface.
+pub(super) fn pull(
+    (liquid, span): (&Liquid, f32),
+    occupancy: &Occupancy,
+    faces: &Faces,
+    velocity: &mut [Field; 3],
+) {
+    let tension = liquid.surface_tension * span / (liquid.density * liquid.domain().cell().powi(3));
     let (Occupancy { tiles, level, .. }, curvature) = (occupancy, curvature(occupancy));
     tiles.update(velocity.each_mut(), |tile, velocity| {
         let (wet, curvature) = (level.wet.around(tiles, tile), curvature.around(tiles, tile));

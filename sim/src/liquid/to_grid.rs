@@ -34,9 +34,24 @@ const fn by_bit(bit: usize, clear: f32, set: f32) -> Lanes {
 
 /// The velocity on faces, and the density at centres as a share of a full cell's.
 pub(super) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> ([Field; 3], Field) {
-    let blocks = blocks(particles, domain, tiles, [0, 1, 2, CENTRES]);
-    let velocity = [0, 1, 2].map(|axis| {
-        let [weight, momentum] = collect(&blocks, axis, domain, tiles);
+    let blocks = blocks(particles, domain, tiles, ([0, 1, 2, CENTRES], VELOCITY));
+    let [density] = collect(&blocks, CENTRES, domain, tiles);
+    (means(&blocks, domain, tiles), density)
+}
+
+/// The three channels from `first` on, on faces.
+pub(super) fn splat_vector(
+    particles: &Particles,
+    domain: &Domain,
+    tiles: &Tiles,
+    first: usize,
+) -> [Field; 3] {
+    means(&blocks(particles, domain, tiles, ([0, 1, 2], first)), domain, tiles)
+}
+
+fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
+    [0, 1, 2].map(|axis| {
+        let [weight, momentum] = collect(blocks, axis, domain, tiles);
         let [velocity] = tiles.compute(|tile, [out]| {
             let (weight, momentum) = (weight.around(tiles, tile), momentum.around(tiles, tile));
             vectorised!(|simd| {
@@ -50,14 +65,12 @@ pub(super) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -
             });
         });
         velocity
-    });
-    let [density] = collect(&blocks, CENTRES, domain, tiles);
-    (velocity, density)
+    })
 }
 
 /// Only the density. `tiles` must include every tile that the particles reach.
 pub(crate) fn splat_density(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Field {
-    let [density] = collect(&blocks(particles, domain, tiles, [CENTRES]), 0, domain, tiles);
+    let [density] = collect(&blocks(particles, domain, tiles, ([CENTRES], VELOCITY)), 0, domain, tiles);
     density
 }
 
@@ -66,7 +79,7 @@ fn blocks<const N: usize>(
     particles: &Particles,
     domain: &Domain,
     tiles: &Tiles,
-    sets: [usize; N],
+    (sets, first): ([usize; N], usize),
 ) -> Vec<Vec<Block>> {
     let affine = particles.channels() >= GRADIENT + 9;
     let splat_run = |gaps: &mut Box<[Lanes; GAPS]>, run: &Run| {
@@ -75,9 +88,9 @@ fn blocks<const N: usize>(
             let (stencil, data) = (Stencil::new(domain, run.key, set), particles.data(run));
             vectorised!(|simd| {
                 let rows = match set {
-                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, set, gaps),
-                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, set, gaps),
-                    _ => accumulate::<_, 1>(simd, &stencil, run, data, set, gaps),
+                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), gaps),
+                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, (first, set), gaps),
+                    _ => accumulate::<_, 1>(simd, &stencil, run, data, (first, set), gaps),
                 };
                 fold(gaps, rows, block);
             });
@@ -93,14 +106,14 @@ fn blocks<const N: usize>(
 }
 
 /// Adds a run's particles to `gaps`, and returns the range of gaps that may have changed. `TERMS` is
-/// 0 for weights alone, 1 with the velocity along `axis`, and 2 with its gradient too.
+/// 0 for weights alone, 1 with the `vector` along `axis`, and 2 with its gradient too.
 #[inline(always)]
 fn accumulate<S: Simd, const TERMS: usize>(
     simd: S,
     stencil: &Stencil,
     run: &Run,
     data: &[Lanes],
-    axis: usize,
+    (vector, axis): (usize, usize),
     gaps: &mut [Lanes; GAPS],
 ) -> (usize, usize) {
     const START: [Lanes; 3] = [by_bit(3, 1.0, 0.0), by_bit(2, 1.0, 0.0), by_bit(1, 1.0, 0.0)];
@@ -118,7 +131,7 @@ fn accumulate<S: Simd, const TERMS: usize>(
                 weight *= SLOPE[a].load(simd).mul_add(placed.along[a].0[lane], START[a].load(simd));
             }
             let mut speed =
-                splat(simd, if TERMS > 0 { data[(VELOCITY + axis) * lanes + i].0[lane] } else { 0.0 });
+                splat(simd, if TERMS > 0 { data[(vector + axis) * lanes + i].0[lane] } else { 0.0 });
             for a in 0..if TERMS > 1 { 3 } else { 0 } {
                 let slope = data[(GRADIENT + 3 * axis + a) * lanes + i].0[lane];
                 speed = (CORNER[a].load(simd) - placed.along[a].0[lane]).mul_add(slope, speed);

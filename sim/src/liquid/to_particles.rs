@@ -3,12 +3,14 @@
 use fearless_simd::{Simd, f32x4, f32x16, prelude::*};
 use glam::Vec3;
 
-use super::particles::{GRADIENT, Run, VELOCITY};
+use super::particles::{GAUGE, GRADIENT, Run, VELOCITY};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::{FARTHEST_TRAVEL, FREE_SPRAY, HELD_SPRAY, WALL_MARGIN};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
 use crate::simd::{Lanes, WIDTH, splat, vectorised};
 
+/// A step that deforms the liquid more than this is too violent for the series to follow.
+const MOST_STRAIN: f32 = 0.5;
 const BASES: usize = BLOCK.next_power_of_two();
 
 /// Two numbers at each sample, with room to read around any masked index.
@@ -24,6 +26,8 @@ pub(crate) struct Flow {
     pub(super) kept: f32,
     /// For each axis, what it adds to that velocity, and how far it moves.
     pub(super) faces: [[Field; 2]; 3],
+    /// What it adds to the gradient part of its impulse, if it has one.
+    pub(super) gauge: Option<[Field; 3]>,
     /// Density and capacity.
     pub(super) fullness: [Field; 2],
 }
@@ -35,24 +39,66 @@ impl Flow {
         // A flow that takes no time only moves particles.
         let affine = run.is_affine(data) && self.dt > 0.0;
         vectorised!(|simd| {
-            for (block, [first, second]) in blocks.iter_mut().zip(self.faces.iter().chain([&self.fullness])) {
-                for z in 0..self.tiles.depth() + 2 {
-                    for y in 0..BLOCK_EDGE {
-                        let (a, b) = (
-                            first.block_row(&self.tiles, tile, y, z),
-                            second.block_row(&self.tiles, tile, y, z),
-                        );
-                        for (x, out) in block[block_index(0, y, z)..][..BLOCK_EDGE].iter_mut().enumerate() {
-                            *out = [a[x], b[x]];
-                        }
-                    }
+            self.gather(tile, [&self.fullness[0], &self.fullness[1]], &mut blocks[CENTRES]);
+            if let Some(gauge) = &self.gauge {
+                for ((block, [_, travel]), gain) in blocks.iter_mut().zip(&self.faces).zip(gauge) {
+                    self.gather(tile, [travel, gain], block);
                 }
+                self.stretch(simd, domain, run, data, blocks);
+            }
+            for (block, [gain, travel]) in blocks.iter_mut().zip(&self.faces) {
+                self.gather(tile, [gain, travel], block);
             }
             match affine {
                 true => self.update::<_, true>(simd, domain, run, data, blocks),
                 false => self.update::<_, false>(simd, domain, run, data, blocks),
             }
         });
+    }
+
+    #[inline(always)]
+    fn gather(&self, tile: usize, [first, second]: [&Field; 2], block: &mut Block) {
+        for z in 0..self.tiles.depth() + 2 {
+            for y in 0..BLOCK_EDGE {
+                let (a, b) =
+                    (first.block_row(&self.tiles, tile, y, z), second.block_row(&self.tiles, tile, y, z));
+                for (x, out) in block[block_index(0, y, z)..][..BLOCK_EDGE].iter_mut().enumerate() {
+                    *out = [a[x], b[x]];
+                }
+            }
+        }
+    }
+
+    /// Updates the gradient part of the impulse, and turns it by `exp(−∇travel)ᵀ` to second order.
+    #[inline(always)]
+    fn stretch<S: Simd>(&self, simd: S, domain: &Domain, run: &Run, data: &mut [Lanes], blocks: &[Block; 4]) {
+        let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
+        let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
+        for i in 0..lanes {
+            let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
+            let (mut gauge, mut strain) = ([zero; 3], [[zero; 3]; 3]);
+            for axis in 0..3 {
+                let faces =
+                    sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
+                gauge[axis] =
+                    held * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(self.kept, faces.second);
+                strain[axis] = faces.gradient;
+            }
+            let mut turned = gauge;
+            for share in [0.5, 1.0] {
+                let last = turned;
+                for along in 0..3 {
+                    let mut sum = zero;
+                    for axis in 0..3 {
+                        sum += strain[axis][along].max(-MOST_STRAIN).min(MOST_STRAIN) * last[axis];
+                    }
+                    turned[along] = gauge[along] - sum * share;
+                }
+            }
+            for (axis, turned) in turned.into_iter().enumerate() {
+                data[(GAUGE + axis) * lanes + i].store(turned);
+            }
+        }
     }
 
     #[inline(always)]
@@ -69,10 +115,7 @@ impl Flow {
         let (low, high) = (WALL_MARGIN - corner, domain.extent - WALL_MARGIN - corner);
         let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
         for i in 0..lanes {
-            let centres =
-                sample::<S, false>(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
-            let fullness = centres.first / centres.second.max(0.05);
-            let held = ((fullness - FREE_SPRAY) / (HELD_SPRAY - FREE_SPRAY)).max(0.0).min(1.0);
+            let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
             let mut positions = [zero; 3];
             for axis in 0..3 {
                 let faces =
@@ -96,6 +139,13 @@ impl Flow {
             }
         }
     }
+}
+
+/// From 0 for spray, which flies freely, to 1 for particles that the grid moves.
+#[inline(always)]
+fn held<S: Simd>(simd: S, fullness: &Block, placed: &Placement) -> f32x16<S> {
+    let centres = sample::<S, false>(simd, fullness, placed);
+    ((centres.first / centres.second.max(0.05) - FREE_SPRAY) / (HELD_SPRAY - FREE_SPRAY)).max(0.0).min(1.0)
 }
 
 struct Sampled<S: Simd> {

@@ -9,7 +9,7 @@ use crate::sets::Sets;
 /// A peak of vorticity is a vortex if it has this share of the strongest,
 const STRONG: f32 = 0.25;
 /// if the way to any stronger one leads below this share of it,
-const DISTINCT: f32 = 0.7;
+const DISTINCT: f32 = 0.5;
 /// and if that is more than this many cells away.
 const APART: f32 = 3.0;
 

@@ -135,6 +135,14 @@ impl Solids {
                 self.touched.push(at);
             }
         }
+        // Gas gets between a body and what it lies against, so an even pressure does not push it.
+        let mut sums = vec![(Wrench::default(), 0.0f32); self.all.len()];
+        for Touch { body, push, .. } in &self.touches {
+            sums[*body] = (sums[*body].0.plus(1.0, *push), sums[*body].1 + 1.0);
+        }
+        self.touches
+            .iter_mut()
+            .for_each(|own| own.push = own.push.plus(-sums[own.body].1.recip(), sums[own.body].0));
     }
 
     /// A stamp for each cut across `axis` that `keeps` gives a share for. The rest is its body's velocity.

@@ -8,6 +8,7 @@ use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape, repair};
 use flotsam_sim::liquid::{Emitter, Liquid, LiquidFrame};
 use flotsam_sim::particles;
 use flotsam_sim::rigid::{Body, Method};
+use flotsam_sim::smoke::{self, Smoke, SmokeFrame};
 use flotsam_sim::surface::Surface;
 use flotsam_sim::{Drive, Frame, Scene, World};
 use glam::{DMat3, DVec3, Vec3};
@@ -95,13 +96,11 @@ pub fn dry(bodies: Vec<Body>) -> Scene {
 
 /// Runs `check` on the scene under each contact method, and fails at the end if any did.
 pub fn each_method(scene: &Scene, check: impl Fn(&Scene)) {
-    let fails = |&method: &Method| {
+    each(METHODS, |method| {
         let mut scene = scene.clone();
         scene.rigid.method = method;
-        println!("{method:?}");
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&scene))).is_err()
-    };
-    assert_eq!(METHODS.into_iter().filter(fails).collect::<Vec<_>>(), []);
+        check(&scene);
+    });
 }
 
 pub fn last(frames: &[Frame]) -> &Frame {
@@ -223,4 +222,49 @@ impl Totals {
             "{self:?} from {start:?}"
         );
     }
+}
+
+/// Neural Flow Maps has its plain buffer here, since training is slow.
+pub const SMOKE_METHODS: [smoke::Method; 6] = [
+    smoke::Method::Stable,
+    smoke::Method::MacCormack,
+    smoke::Method::Impulse { blend: 0.8 },
+    smoke::Method::Neural { steps: 10, batches: 0 },
+    smoke::Method::Particles { steps: 20, short_steps: 4 },
+    smoke::Method::Leapfrog { steps: 5 },
+];
+
+/// A tank of still air at the origin. It is flat if it is one cell deep.
+pub fn air(tank: Vec3, cell: f32, method: smoke::Method) -> Scene {
+    let mut scene = Scene::default();
+    scene.smoke = Some(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell));
+    (gas(&mut scene).method, gas(&mut scene).cfl) = (method, method.usual_cfl());
+    scene
+}
+
+pub fn gas(scene: &mut Scene) -> &mut Smoke {
+    scene.smoke.as_mut().unwrap()
+}
+
+pub fn fumes(frame: &Frame) -> &SmokeFrame {
+    frame.smoke.as_ref().unwrap()
+}
+
+/// Runs `check` for each, and fails at the end if any did.
+pub fn each<T: Copy + std::fmt::Debug>(cases: impl IntoIterator<Item = T>, check: impl Fn(T)) {
+    let fails = |&case: &T| {
+        println!("{case:?}");
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(case))).is_err()
+    };
+    let failed: Vec<T> = cases.into_iter().filter(fails).collect();
+    assert!(failed.is_empty(), "{failed:?}");
+}
+
+/// The mean time between the falls of a series through its mean, in samples.
+pub fn period_of(values: &[f32]) -> f32 {
+    let middle = mean(values.iter().copied());
+    let falls = (0..values.len() - 1).filter(|&i| values[i] > middle && values[i + 1] <= middle);
+    let times: Vec<f32> =
+        falls.map(|i| i as f32 + (values[i] - middle) / (values[i] - values[i + 1])).collect();
+    (times[times.len() - 1] - times[0]) / (times.len() - 1) as f32
 }

@@ -45,6 +45,33 @@ fn threads_and_resuming_change_no_bit_of_particles_floes_or_their_contacts() {
     }
 }
 
+#[test]
+fn threads_and_resuming_change_no_bit_of_an_impulse_liquid_or_a_level_set() {
+    each(crate::transfers::UNUSUAL, |transfer| {
+        repeats(&|| {
+            let mut scene = busy();
+            (liquid(&mut scene).transfer, liquid(&mut scene).cell) = (transfer, 0.06);
+            scene
+        });
+    });
+}
+
+#[test]
+fn threads_and_resuming_change_no_bit_of_smoke() {
+    let neural = flotsam_sim::smoke::Method::Neural { steps: 7, batches: 2 };
+    each(SMOKE_METHODS.into_iter().chain([neural]), |method| {
+        repeats(&|| {
+            let (mut scene, wet) = (air(vec3(1.6, 1.0, 1.0), 0.08, method), busy());
+            let own = gas(&mut scene);
+            (own.inflows, own.sides[1][1]) = (wet.liquid.unwrap().inflows, flotsam_sim::smoke::Side::Open);
+            (own.vapours[0].heat, own.vapours[0].fuel, own.fire.heat) = (300.0, 0.5, 100.0);
+            (own.tracers, own.tracer_life, own.viscosity, own.confinement) = (20, 0.3, 1e-3, 0.5);
+            scene.bodies.push(body(cuboid(Vec3::splat(0.3)), vec3(0.5, 0.7, 0.5), 2.0));
+            scene
+        });
+    });
+}
+
 fn repeats(busy: &(dyn Fn() -> Scene + Sync)) {
     let states = |threads: usize, resume: bool| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

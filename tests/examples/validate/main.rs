@@ -4,6 +4,7 @@ mod coupling;
 mod page;
 mod particles;
 mod plot;
+mod smoke;
 
 use std::error::Error;
 use std::fmt::Write;
@@ -18,30 +19,38 @@ const TIME_SHIFT: f64 = 0.25;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    // Prints that part of the page alone, and writes nothing.
-    if let [flag, front] = arguments.as_slice()
-        && flag == "--particles"
-    {
-        let (measured, mut part) = (measurements(front)?, String::new());
-        let is_met = particles::report(&mut part, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?;
+    // Prints that part of the page alone, and writes only its plots.
+    if let [flag, file] = arguments.as_slice() {
+        let mut part = String::new();
+        let is_met = match flag.as_str() {
+            "--smoke" => smoke::report(&mut part, &rows(file, 4)?)?,
+            "--particles" => {
+                let measured = measurements(file)?;
+                particles::report(&mut part, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?
+            }
+            _ => return Err("give --particles or --smoke before a single file".into()),
+        };
         print!("{part}");
         return if is_met { Ok(()) } else { Err("a limit was missed".into()) };
     }
-    let Ok([front, entry, settling]) = <[String; 3]>::try_from(arguments) else {
-        return Err("give the three CSV files that docs/validation.md describes".into());
+    let Ok([front, entry, settling, cavity]) = <[String; 4]>::try_from(arguments) else {
+        return Err("give the four CSV files that docs/validation.md describes".into());
     };
+    let cavity = rows(&cavity, 4)?;
     let (measured, entry, settling) = (measurements(&front)?, rows(&entry, 5)?, rows(&settling, 2)?);
     let mut page = String::from(
         "# Validation\n\nThis command runs the scenes of `projects/validation/` and writes this page. The test suite runs coarser versions.\n\n\
-         ```sh\ncargo run -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv\n```\n\n\
+         ```sh\ncargo run -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv ghia.csv\n```\n\n\
          The files hold published data, and are not shipped:\n\n| Columns | The figures below use the points digitised in |\n|---|---|\n\
          | `a_inch,T,Z` | PySPH, `pysph/examples/db_exp_data.py` |\n\
          | `body_density,kind,T,depth,suspect` | `dineshadepu/02_particles_dispersion`, from the plots of P. Sun et al. (2018) |\n\
-         | `t_s,v_cm_per_s` | Lethe, `examples/sharp-immersed-boundary/sedimentation-1-particle` |\n",
+         | `t_s,v_cm_per_s` | Lethe, `examples/sharp-immersed-boundary/sedimentation-1-particle` |\n\
+         | `Re,component,position,velocity` | PySPH, `pysph/examples/ghia_cavity_data.py` |\n",
     );
     let mut all_met = floating_box(&mut page)? & dam_break(&mut page, &measured)? & machines(&mut page)?;
     all_met &= coupling::report(&mut page, &entry, &settling)?;
     all_met &= particles::report(&mut page, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?;
+    all_met &= smoke::report(&mut page, &cavity)?;
     match resources(Device::Gpu).adapter() {
         Some(adapter) => all_met &= on_the_gpu(&mut page, &adapter, &measured)?,
         None => page += "\n## On the GPU\n\nNot run: the machine has no graphics adapter.\n",

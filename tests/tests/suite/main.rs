@@ -12,6 +12,7 @@ mod nodes;
 mod particles;
 mod pipeline;
 mod projects;
+mod smoke;
 
 use flotsam_render::Offscreen;
 

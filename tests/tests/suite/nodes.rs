@@ -1,4 +1,4 @@
-//! Every node, through four projects that have them all.
+//! Every node, through five projects that have them all.
 
 use flotsam_graph::{Device, Diagnostic, Document, Kind, ParamSpec, Value};
 use flotsam_render::Offscreen;
@@ -10,6 +10,7 @@ const LIQUID: &str = "tests/data/every_node.ron";
 const MACHINE: &str = "tests/data/every_machine.ron";
 const SOURCES: &str = "tests/data/every_source.ron";
 const PARTICLES: &str = "tests/data/every_particle.ron";
+const SMOKE: &str = "tests/data/every_smoke.ron";
 
 /// All that a user could see of the last frame.
 fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
@@ -50,6 +51,11 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
         ("flip_solver.max_substeps" | "sph_solver.max_substeps" | "mph_solver.max_substeps", ..) => one("1"),
         ("sph_solver.max_step" | "mph_solver.max_step", ..) => one("0.002"),
+        ("smoke_solver.max_substeps" | "smoke_solver.batches", ..) => one("1"),
+        ("smoke_solver.periodic", ..) => one("z"),
+        ("smoke_probe.threshold", ..) => one("0.9"),
+        ("moving_wall.side", ..) => ["-y", "-z", "+z"].map(String::from).into(),
+        ("moving_wall.velocity", ..) => one("(0, 0, 1)"),
         ("sph_solver.max_iterations", ..) => one("2"),
         ("sph_solver.spacing" | "mph_solver.spacing", ..) => one("0.06"),
         ("mph_solver.bulk_viscosity", ..) => one("1e6"),
@@ -108,6 +114,12 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
             ("ground.motion", "dynamic"),
         ],
         _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
+        "flip_solver.blend" => &[("flip_solver.carries", "impulse")],
+        "smoke_solver.sweeps" => &[("smoke_solver.pressure", "jacobi")],
+        "smoke_solver.short_steps" => &[("smoke_solver.method", "pfm")],
+        "smoke_solver.blend" => &[("smoke_solver.method", "impulse")],
+        "smoke_solver.buffer" | "smoke_solver.batches" => &[("smoke_solver.method", "nfm")],
+        "smoke_probe.threshold" => &[("smoke_probe.quantity", "reach")],
         "sph_solver.device" => &[("freeze.bypass", "true"), ("melt.bypass", "true"), ("heat.bypass", "true")],
         "rope.break_force" => &[("rope_body.velocity", "(5, 0, 0)")],
         "fill_level.dry_hulls" => &[("choice.select", "hull")],
@@ -134,7 +146,7 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
     assert!(plain == outcome(&[]), "the same project must give the same outcome");
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
     let (document, owners) =
-        (load(project), [MACHINE, SOURCES, PARTICLES].map(|project| (project, load(project))));
+        (load(project), [MACHINE, SOURCES, PARTICLES, SMOKE].map(|project| (project, load(project))));
     let owner = |id: &str| {
         let has_it = |(_, own): &&(&str, Document)| {
             own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
@@ -167,6 +179,12 @@ fn no_parameter_of_liquids_or_pictures_is_ignored() {
     for project in [LIQUID, SOURCES, PARTICLES] {
         assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
     }
+}
+
+#[test]
+fn no_parameter_of_smoke_is_ignored() {
+    let Some(mut gpu) = gpu_or_skip("no_parameter_of_smoke_is_ignored") else { return };
+    assert_eq!(ignored(SMOKE, |overrides| outcome(&mut gpu, SMOKE, overrides)), [""; 0]);
 }
 
 #[test]

@@ -91,6 +91,8 @@ struct Board {
     /// Waiting to be built.
     document: Option<Arc<Document>>,
     playhead: i32,
+    /// The last frame that is worth simulating, while a stroke is recorded.
+    horizon: Option<i32>,
     /// The render node to look through, if the user picked one.
     picture: Option<String>,
     sight: Sight,
@@ -198,6 +200,12 @@ impl Engine {
         let mut board = self.0.board();
         if (board.playhead, board.picture.as_deref(), board.sight) != (playhead, picture, sight) {
             (board.playhead, board.picture, board.sight) = (playhead, picture.map(str::to_owned), sight);
+            self.0.changed.notify_all();
+        }
+    }
+
+    pub fn stop_at(&self, horizon: Option<i32>) {
+        if std::mem::replace(&mut self.0.board().horizon, horizon) != horizon {
             self.0.changed.notify_all();
         }
     }

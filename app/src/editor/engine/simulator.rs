@@ -56,7 +56,10 @@ fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
     }
     let playhead = board.playhead.clamp(timeline.start, timeline.end);
     let next = status.last_held(playhead).map_or(timeline.start, |held| held + 1);
-    let last = (playhead + FRAMES_AHEAD).min(status.failed_at.map_or(timeline.end, |failed| failed - 1));
+    let last = board
+        .horizon
+        .unwrap_or(playhead + FRAMES_AHEAD)
+        .min(status.failed_at.map_or(timeline.end, |failed| failed - 1));
     (next..=last)
         .find(|&frame| status.held_at(frame).is_none())
         .map(|frame| Work::Frame(frame, Purpose::Play))

@@ -4,6 +4,7 @@
 pub(crate) mod domain;
 pub(crate) mod multigrid;
 pub(crate) mod poisson;
+pub(crate) mod pulls;
 pub(crate) mod scan;
 pub(crate) mod solids;
 pub(crate) mod sort;

@@ -2,6 +2,7 @@
 //! as it expects, and the device skips those that it does not need.
 
 use flotsam_sim::Error;
+use flotsam_sim::device::constants::JACOBI_WEIGHT;
 
 use super::multigrid::Multigrid;
 use super::tiles::{Keys, Tiles};
@@ -15,7 +16,7 @@ shared_struct! {
 }
 
 shared_struct! {
-    Request in "poisson" { tolerance: f32, has_terms: u32 }
+    Request in "poisson" { tolerance: f32, least_energy: f32, has_terms: u32 }
 }
 
 impl Progress {
@@ -38,7 +39,8 @@ pub(crate) enum Phase {
 
 /// A dense part of the matrix, whose diagonal the rows hold, and any more unknowns.
 pub(crate) trait Terms {
-    fn diagonal(&self) -> &Buffer;
+    /// `None` if the rows do not hold it.
+    fn diagonal(&self) -> Option<&Buffer>;
 
     /// Calls `add_push` of `regions.wgsl` for each cell that has terms.
     fn push_on_regions(&self, work: &mut Work, regions: &Bindings);
@@ -79,6 +81,8 @@ pub(crate) struct Poisson {
     pub rhs: Buffer,
     /// A number for each layer of each tile.
     pub parts: Buffer,
+    /// An error also counts as small once it is so beside this.
+    pub least_energy: f32,
     labels: Buffer,
     regions: Buffer,
     direction: Buffer,
@@ -93,6 +97,7 @@ impl Poisson {
             vents: array(4)?,
             rhs: array(4)?,
             parts: array(4)?,
+            least_energy: 0.0,
             labels: array(4)?,
             regions: array(24)?,
             direction: array(4)?,
@@ -130,9 +135,30 @@ impl Poisson {
         work.run("sealed.settle_labels", tiles.each_cell(), &[&own]);
         terms.inspect(|terms| terms.push_on_regions(work, &own));
         // Without terms the kernel ignores their diagonal, but must still be given one.
-        let diagonal = bind![term_diagonal: terms.map_or(&self.product, Terms::diagonal)];
+        let diagonal = bind![term_diagonal: terms.and_then(Terms::diagonal).unwrap_or(&self.product)];
         work.run("sealed.pin", tiles.each_cell(), &[&diagonal, &own]);
         self.multigrid.coarsen(work, tiles);
+    }
+
+    /// A rough solution, by so many Jacobi sweeps.
+    pub fn sweep(&self, work: &mut Work, tiles: &Tiles, sweeps: u32, solution: &Solution) {
+        let own = [
+            self.bindings(tiles, false),
+            bind![solution: solution.values, rhs: self.rhs, weight: JACOBI_WEIGHT],
+        ]
+        .concat();
+        for kernel in ["sealed.clear_sums", "sealed.sum_residual", "sealed.remove_means", "poisson.start"] {
+            work.run(kernel, tiles.each_cell(), &[&own]);
+        }
+        // Both start at zero, and the last sweep must write the solution.
+        for left in (0..sweeps).rev() {
+            let [from, to] = if left % 2 == 0 {
+                [&self.direction, &solution.values]
+            } else {
+                [&solution.values, &self.direction]
+            };
+            work.run("multigrid.relax", tiles.each_cell(), &[&bind![operand: from, result: to], &own]);
+        }
     }
 
     /// Iterates, at most `rounds` times, until the error's energy norm has shrunk by `tolerance`. `terms`
@@ -145,7 +171,8 @@ impl Poisson {
         (tolerance, rounds): (f32, u32),
         solution: &Solution,
     ) {
-        let request = Request { tolerance, has_terms: terms.is_some().into() };
+        let request =
+            Request { tolerance, least_energy: self.least_energy, has_terms: terms.is_some().into() };
         let own = [
             self.bindings(tiles, terms.is_some()),
             bind![request: request, solution: solution.values, progress: solution.progress],

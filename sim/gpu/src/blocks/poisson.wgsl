@@ -3,6 +3,7 @@
 
 struct Request {
     tolerance: f32,
+    least_energy: f32,
     // Whether `product` already holds a part of the matrix that is not in its rows.
     has_terms: u32,
 }
@@ -42,7 +43,7 @@ fn judge(@builtin(local_invocation_index) lane: u32) {
         return;
     }
     if progress.iterations == 0u {
-        progress.goal = energy * request.tolerance * request.tolerance;
+        progress.goal = max(energy, request.least_energy) * request.tolerance * request.tolerance;
     } else {
         progress.kept = energy / progress.energy;
     }

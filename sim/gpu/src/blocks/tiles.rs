@@ -8,6 +8,8 @@ use crate::runtime::{Bindings, Buffer, Launch, Part, Work};
 
 /// As many as a dispatch has workgroups for.
 const MOST_TILES: usize = 16 * u16::MAX as usize;
+/// The mark that asks for a tile itself.
+const WANTED: u32 = 128;
 /// The list is counted in blocks the size of its header; a tile takes two.
 const BLOCKS_PER_TILE: usize = 2;
 
@@ -112,6 +114,17 @@ impl Tiles {
         (self.window.low, self.window.size) = (keys.0, keys.size());
         clear(work, &self.marks, keys.count());
         Ok(())
+    }
+
+    /// Becomes all the tiles within `keys`.
+    pub fn fill(&mut self, work: &mut Work, keys: Keys) -> Result<(), Error> {
+        if keys.count() > MOST_TILES {
+            return Err(Error::Device("the grid has more tiles than a GPU can work on at once".into()));
+        }
+        self.reserve(work, keys.count())?;
+        self.open(work, keys)?;
+        work.upload(&self.marks, 0, &vec![WANTED; keys.count()]);
+        self.build(work)
     }
 
     /// Lists the tiles that the marks ask for.

@@ -83,8 +83,8 @@ impl BodyTerms {
 }
 
 impl Terms for BodyTerms {
-    fn diagonal(&self) -> &Buffer {
-        &self.diagonal
+    fn diagonal(&self) -> Option<&Buffer> {
+        Some(&self.diagonal)
     }
 
     fn push_on_regions(&self, work: &mut Work, regions: &Bindings) {

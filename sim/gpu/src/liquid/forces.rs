@@ -1,42 +1,14 @@
-//! A step's forces, as the kernel reads them.
+//! The scene's forces on the particles.
 
-use flotsam_sim::device::{self, Obstacle};
-use flotsam_sim::rigid::Motion;
-use flotsam_sim::{Effect, Error, ForceState, Stage};
-use glam::Vec3;
+use flotsam_sim::{Error, Stage, device};
 
 use super::stages::Stages;
-
-shared_struct! {
-    Stir in "forces" {
-        centre: Vec3, strength: f32,
-        vector: Vec3, radius: f32,
-        effect: u32, mask: u32, gain: f32, _after_gain: u32,
-    }
-}
+use crate::blocks::pulls;
 
 impl Stages {
     /// Wind needs the level set.
     pub fn stir(&mut self, stirs: &[device::Stir]) -> Result<(), Error> {
-        let (mut list, mut masks) = (Vec::new(), Vec::new());
-        for device::Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
-            stirs.iter().cloned()
-        {
-            let effect = match effect {
-                Effect::Wind => 0,
-                Effect::Vortex => 1,
-                Effect::Turbulence { .. } => 2,
-                Effect::Drag => 3,
-                Effect::Attractor => 4,
-                Effect::Paddle => 5,
-                other => return Err(Error::Device(format!("no GPU kernel knows the force {other:?}"))),
-            };
-            let (number, gain) =
-                mask.as_ref().map_or((u32::MAX, 0.0), |(_, gain)| (masks.len() as u32, *gain));
-            masks.extend(mask.map(|(solid, _)| Obstacle::at_rest(0, Motion::Static, solid)));
-            list.push(Stir { centre, strength, vector, radius, effect, mask: number, gain, _after_gain: 0 });
-        }
-        self.solids.place(&mut self.work, &[], &masks)?;
+        let list = pulls::describe(&mut self.work, &mut self.solids, stirs)?;
         self.stirs.fit(list.len())?;
         self.work.upload(&self.stirs, 0, &list);
         self.work.begin(Stage::Forces.name());

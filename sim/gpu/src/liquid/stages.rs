@@ -10,13 +10,13 @@ use flotsam_sim::{Error, Stage};
 use glam::Vec3;
 
 use super::body_terms::{BodyTerms, Response, strands};
-use super::forces::Stir;
 use super::inflow::{Emission, Streams};
 use super::particles::Swarm;
 use super::stress::StressFields;
 use crate::Gpu;
 use crate::blocks::domain::Domain;
 use crate::blocks::poisson::{Poisson, Solution, Terms};
+use crate::blocks::pulls::Stir;
 use crate::blocks::solids::Solids;
 use crate::blocks::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, Launch, Work};

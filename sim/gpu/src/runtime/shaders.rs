@@ -16,11 +16,12 @@ macro_rules! files {
 
 files! {
     runtime: control gates invocation;
-    blocks: domain grid_sum laplacian marks multigrid poisson progress reduce regions scan sealed solids sort
-        tile_set tile_types tiles;
+    blocks: domain grid_sum laplacian marks multigrid poisson progress pulls reduce regions scan sealed solids
+        sort tile_set tile_types tiles;
     liquid: binning bodies body_terms cut_cells extrapolate flow forces grip inflow level_set occupancy pack particles
         pressure runs sinks stress tension to_grid to_particles wetness;
     particles: kernel pair_forces pairs search sweeps;
+    smoke: advection fields flow_maps gas_forces gas_pressure lattice;
     surface: fullness nets packed;
 }
 

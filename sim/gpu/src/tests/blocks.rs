@@ -52,13 +52,9 @@ fn the_sort_is_stable() {
 
 /// Feeds a cube of `side` tiles from the bottom. Returns the solution up one column, and the iterations.
 fn column(gpu: &Gpu, side: i32, is_open: bool) -> (Vec<f32>, u32) {
-    const WANTED: u32 = 128;
     let (mut work, keys) = (Work::new(gpu).unwrap(), Keys(IVec3::ZERO, IVec3::splat(side - 1)));
     let mut tiles = Tiles::new(&mut work, 8).unwrap();
-    tiles.reserve(&mut work, keys.count()).unwrap();
-    tiles.open(&mut work, keys).unwrap();
-    work.upload(&tiles.marks, 0, &vec![WANTED; keys.count()]);
-    tiles.build(&mut work).unwrap();
+    tiles.fill(&mut work, keys).unwrap();
     let (mut poisson, mut solution) = (Poisson::new(&work).unwrap(), Solution::new(&work).unwrap());
     poisson.arrange(&mut work, &tiles, keys, Multigrid::depth_for(keys)).unwrap();
     solution.values.fit(tiles.cells_for(keys.count())).unwrap();

@@ -6,6 +6,7 @@ mod recording;
 mod runs;
 mod scenes;
 mod shaders;
+mod smoke;
 mod twins;
 
 use std::sync::OnceLock;

@@ -2,10 +2,11 @@
 
 use naga::{AddressSpace, ArraySize, TypeInner};
 
-use crate::blocks::{domain, poisson, solids, tiles};
-use crate::liquid::{body_terms, forces, frame, inflow, particles, stages};
+use crate::blocks::{domain, poisson, pulls, solids, tiles};
+use crate::liquid::{body_terms, frame, inflow, particles, stages};
 use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
+use crate::smoke::{pressure, runner};
 use crate::surface::{mesh, mesher};
 
 fn checked(file: &str) -> (naga::Module, naga::valid::ModuleInfo) {
@@ -83,7 +84,11 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
         domain::Domain::layout(),
-        forces::Stir::layout(),
+        pulls::Stir::layout(),
+        runner::Lattice::layout(),
+        runner::Mirrors::layout(),
+        pressure::Slot::layout(),
+        pressure::Touch::layout(),
         frame::Run::layout(),
         inflow::Stream::layout(),
         mesh::Vertex::layout(),

@@ -18,6 +18,10 @@ fn entries(field: &[f32]) -> &[Entry] {
     bytemuck::cast_slice(field)
 }
 
+pub(super) fn stretch(map: &[f32]) -> f32 {
+    entries(map).iter().map(|[_, way]| Vec3A::from(*way).length_squared()).fold(0.0, f32::max).sqrt()
+}
+
 pub(super) fn identity(lattice: &Lattice, axis: usize) -> Vec<f32> {
     let mut map = vec![0.0; 6 * lattice.length];
     let (offset, along) = (Kind::Velocity(axis).offset(), Vec3A::AXES[axis].to_array());

@@ -49,6 +49,11 @@ impl Cpu {
     pub fn new(smoke: &Smoke) -> Self {
         Self { lattice: Lattice::of(smoke), domain: smoke.domain(), equations: None }
     }
+
+    /// The most that a map draws any face's length out.
+    pub(super) fn stretch(map: &[Vec<f32>]) -> f32 {
+        map.iter().map(|own| maps::stretch(own)).fold(0.0, f32::max)
+    }
 }
 
 fn carry<const D: usize>(lattice: &Lattice, points: &mut [Vec<f32>], velocity: &[Vec<f32>], span: f32) {

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::IVec3;
 
+use crate::constants::{MOST_ITERATIONS, ROUGH_TOLERANCE};
 use crate::error::Error;
 use crate::grid::{
     Descent, Domain, EDGE, Field, Matrix, Poisson, Seam, Space, Tiles, Unknowns, keys_between,
@@ -14,9 +15,6 @@ use crate::smoke::kernels::{Cut, Yielding};
 use crate::smoke::lattice::{Kind, Lattice};
 use crate::smoke::{Pressure, Side};
 
-const MOST_ITERATIONS: u32 = 200;
-/// For a preview's sweeps, in the steps that bodies rule those out.
-const ROUGH_TOLERANCE: f32 = 1e-2;
 /// In faces: a body that could change a sealed region's volume by less is taken not to.
 const BALANCED: f32 = 1e-2;
 

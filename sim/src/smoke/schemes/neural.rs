@@ -11,6 +11,9 @@ use crate::smoke::lattice::Lattice;
 use crate::smoke::neural::NeuralField;
 use crate::smoke::{History, Smoke};
 
+/// A map is reset early once it draws some length out to this many times. Its impulse would be too fine for the grid.
+const TANGLED: f32 = 3.5;
+
 enum Buffer {
     Plain(Vec<Vec<Vec<f32>>>),
     Neural(Box<NeuralField>),
@@ -63,7 +66,7 @@ impl Scheme<Cpu> for NeuralMaps {
         kernels.lap(Stage::FlowMaps, step.report);
 
         // Nothing will march through the last step of a cycle again.
-        let goes_on = self.dts.len() + 1 < self.steps;
+        let goes_on = self.dts.len() + 1 < self.steps && Cpu::stretch(&backward) < TANGLED;
         if goes_on {
             self.dts.push(step.dt);
             match &mut self.buffer {

@@ -1,0 +1,117 @@
+//! Drags in the viewport, recorded as the keys of a Stroke node, so that a bake repeats them.
+//!
+//! Each frame that plays gets one key for the frame after it. No frame that has been shown changes, so the simulation
+//! goes on from where it is.
+
+use flotsam_formats::{Camera, Shot};
+use flotsam_graph::{Command, Document, Ease, Keyframe, Node, Param, Value, Wire};
+use glam::{Vec2, Vec3};
+
+use super::canvas::places;
+
+/// Of a new stroke, as a share of the tank's longest side.
+const RADIUS: f32 = 0.04;
+/// In 1/s, unless the node has had another.
+const STRENGTH: f64 = 60.0;
+
+#[derive(Default)]
+pub struct Stirring {
+    /// The last frame with a key, while a drag goes on.
+    pub keyed: Option<i32>,
+}
+
+/// Where the ray through a point of the picture meets the middle plane of the scene that faces it best. `across` is in
+/// half heights of the picture, from its middle.
+pub fn point_in(shot: &Shot, camera: Camera, across: Vec2) -> Option<Vec3> {
+    let forward = (camera.target - camera.position).try_normalize()?;
+    let right = forward.cross(camera.up).try_normalize()?;
+    let ray = forward
+        + (across.x * right + across.y * right.cross(forward))
+            * (0.5 * camera.field_of_view).to_radians().tan();
+    let (middle, axis) =
+        (shot.tanks.first().copied().unwrap_or_else(|| shot.bounds()).centre(), forward.abs().max_position());
+    let along = (middle - camera.position)[axis] / ray[axis];
+    (along.is_finite() && along > 0.0).then(|| camera.position + along * ray)
+}
+
+fn recorder(document: &Document) -> Option<(&String, &Node)> {
+    document
+        .nodes()
+        .iter()
+        .rfind(|(name, node)| name.starts_with("stir") && node.type_id == "stroke" && !node.bypass)
+}
+
+/// The commands that give a project a stroke to record into, if it has none. It acts on every simulation.
+pub fn prepare(document: &Document, shot: &Shot, start: i32) -> Vec<Command> {
+    if recorder(document).is_some() {
+        return Vec::new();
+    }
+    let (name, bounds) =
+        (document.free_name("stir"), shot.tanks.first().copied().unwrap_or_else(|| shot.bounds()));
+    let held = |value| Param::Keys(vec![Keyframe::new(start.into(), value, Ease::Step)]);
+    let radius = format!("{:.1e}", RADIUS * bounds.size().max_element()).parse().unwrap_or(0.05);
+    let mut node = Node::new("stroke")
+        .with_param("position", held(Value::Vector([0.0; 3])))
+        .with_param("radius", Value::Number(radius))
+        .with_param("strength", held(Value::Number(0.0)))
+        .with_param("acts_on", Value::Text("liquid".into()));
+    node.at = places(document)
+        .into_iter()
+        .reduce(|a, b| eframe::egui::pos2(a.x.min(b.x), a.y.max(b.y)))
+        .map(|own| [own.x, own.y + 110.0]);
+    let simulations = document.nodes().iter().filter(|(_, node)| node.type_id == "simulate");
+    let wire = |(node, _): (&String, _)| Command::Connect {
+        from: Wire::new(&name, "force"),
+        node: node.clone(),
+        input: "forces".into(),
+    };
+    std::iter::once(Command::AddNode { name: name.clone(), node }).chain(simulations.map(wire)).collect()
+}
+
+impl Stirring {
+    /// The commands for a pass in which `frame` is shown, and the pointer is held at `point` or is not. Like a tape, a
+    /// new drag replaces all that was recorded after its start.
+    pub fn follow(
+        &mut self,
+        document: &Document,
+        [start, frame]: [i32; 2],
+        point: Option<Vec3>,
+    ) -> Vec<Command> {
+        let (Some((name, node)), Some(point)) = (recorder(document), point) else {
+            self.keyed = None;
+            return Vec::new();
+        };
+        // Play has come round again, or the frame already has its key.
+        if self.keyed.is_some_and(|keyed| frame < keyed) {
+            self.keyed.take_if(|keyed| frame + 1 < *keyed);
+            return Vec::new();
+        }
+        let keys = |param: &str, usual: Value| match node.params.get(param) {
+            Some(Param::Keys(keys)) => keys.clone(),
+            _ => vec![Keyframe::new(start.into(), usual, Ease::Step)],
+        };
+        let (mut path, mut strengths) =
+            (keys("position", Value::Vector([0.0; 3])), keys("strength", Value::Number(0.0)));
+        let (now, next) = (f64::from(frame), f64::from(frame + 1));
+        if self.keyed.is_none() {
+            let number = |key: &Keyframe| if let Value::Number(own) = key.value { own } else { 0.0 };
+            let strength = strengths.iter().map(number).rfind(|own| *own > 0.0).unwrap_or(STRENGTH);
+            // What it did up to now stays. Then it jumps to the pointer, with no strength.
+            for (keys, rest) in [(&mut path, None), (&mut strengths, Some(Value::Number(0.0)))] {
+                let value = rest.or_else(|| Keyframe::curve_at(keys, now));
+                keys.retain(|key| key.frame < now);
+                keys.extend(value.map(|value| Keyframe::new(now, value, Ease::Step)));
+            }
+            strengths.push(Keyframe::new(next, Value::Number(strength), Ease::Step));
+        }
+        let tidy = |metres: f32| format!("{metres:.3e}").parse().unwrap_or(0.0);
+        path.push(Keyframe::new(next, Value::Vector(point.to_array().map(tidy)), Ease::Linear));
+        self.keyed = Some(frame + 1);
+        let set = |(param, keys): (&str, _)| Command::SetParam {
+            node: name.clone(),
+            name: param.into(),
+            param: Some(Param::Keys(keys)),
+        };
+        [("position", path), ("strength", strengths)].map(set).into()
+    }
+}

@@ -1,0 +1,318 @@
+//! A liquid with no particles. It shares the particles' solve, and so their bodies, viscosity and tension.
+
+mod band;
+mod markers;
+mod sampling;
+mod upkeep;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+pub use band::Fields;
+use band::{BAND, Band, fullness};
+use glam::{IVec3, Vec3};
+
+use super::backend::{
+    Answer, Backend, Census, MobilityBlock, PendingParticles, Sink, Step, Traffic, Wetting, margins,
+};
+use super::extrapolate::slide_along_solids;
+use super::inflow::Stream;
+use super::pressure_map::PressureMap;
+use super::projection::Projection;
+use super::stirring::windage;
+use super::to_grid::splat_all;
+use super::{HeldLiquid, Liquid, LiquidFrame, Occupancy, Particles};
+use crate::coupling::{Boundary, Obstacle, StaticCuts};
+use crate::error::Error;
+use crate::forces::{Pull, Stir};
+use crate::geometry::Solid;
+use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::report::{Report, Stage};
+
+/// In cells beyond the liquid: all that curvature and cubics read.
+const REACH: f32 = BAND + 1.0;
+
+pub(crate) struct GridBackend {
+    settings: Liquid,
+    domain: Domain,
+    budget: u64,
+    static_cuts: StaticCuts,
+    band: Band,
+    /// The cells that the liquid should fill.
+    volume: f64,
+    top_speed: f32,
+    projection: Option<Projection>,
+    dt: f32,
+    /// Where the last step left them, for a frame to keep clear of.
+    obstacles: Vec<Obstacle>,
+    pressure: PressureMap,
+}
+
+impl GridBackend {
+    pub fn new(settings: &Liquid, budget: u64) -> Self {
+        Self {
+            settings: settings.clone(),
+            domain: settings.domain(),
+            budget,
+            static_cuts: StaticCuts::default(),
+            band: Band::empty(&settings.domain()),
+            volume: 0.0,
+            top_speed: 0.0,
+            projection: None,
+            dt: 0.0,
+            obstacles: Vec::new(),
+            pressure: PressureMap::default(),
+        }
+    }
+
+    /// Keeps the tiles within `reach` of the liquid, and has `more` too.
+    fn retile(&mut self, reach: f32, more: impl IntoIterator<Item = IVec3>) -> Result<(), Error> {
+        let keys = self.band.keys_near(&self.domain, reach).into_iter().chain(more).collect();
+        let tiles = Tiles::new(keys, self.band.tiles.depth());
+        self.settings.afford(self.census().count, tiles.count() * tiles.cells_per_tile(), self.budget)?;
+        self.band = self.band.retiled(tiles);
+        Ok(())
+    }
+
+    fn boundary(&mut self, obstacles: &[Obstacle]) -> Boundary {
+        Boundary::new(&self.domain, &self.band.tiles, obstacles, &mut self.static_cuts)
+    }
+
+    /// The cells near a solid, each with its centre.
+    fn cells_near(&self, solid: &Solid) -> Vec<(usize, Vec3)> {
+        let (tiles, bounds) = (&self.band.tiles, solid.bounds.grown(BAND * self.domain.cell()));
+        let found = self.domain.tiles_in(bounds).filter_map(|key| tiles.find(key));
+        found
+            .flat_map(|tile| tiles.cells_of(tile))
+            .map(|cell| (cell, tiles.coordinates(cell).as_vec3() + 0.5))
+            .collect()
+    }
+
+    fn steer(&mut self, stream: &Stream) {
+        for (cell, centre) in self.cells_near(stream.shape()) {
+            for axis in (0..3).filter(|&axis| self.domain.has_face(centre.as_ivec3(), axis)) {
+                if stream.shape().distance(self.domain.world(centre - 0.5 * Vec3::AXES[axis])) < 0.0 {
+                    self.band.velocity[axis][cell] = stream.velocity[axis];
+                }
+            }
+        }
+    }
+
+    /// Cuts a sink out of the liquid, and returns by how many particles' worth that lowers the count.
+    fn drain(&mut self, sink: &Sink, boundary: &Boundary) -> usize {
+        let (before, mut taken) = (self.census().count, 0.0);
+        for (cell, centre) in self.cells_near(&sink.solid) {
+            let depth = self.band.depth(cell);
+            let left =
+                depth.min(sink.solid.distance(self.domain.world(centre)) / self.domain.cell()).max(-BAND);
+            taken += f64::from(boundary.capacity[cell] * (fullness(depth) - fullness(left)));
+            self.band.level[cell] = BAND + left;
+        }
+        self.volume = (self.volume - taken).max(0.0);
+        before - self.census().count
+    }
+
+    fn projection(&mut self) -> &mut Projection {
+        self.projection.as_mut().expect("assembling comes first")
+    }
+}
+
+impl Backend for GridBackend {
+    fn uses_threads(&self) -> bool {
+        true
+    }
+
+    fn load(&mut self, points: Particles, obstacles: &[Obstacle], cancel: &AtomicBool) -> Result<(), Error> {
+        self.volume = points.count() as f64 / f64::from(self.settings.particles_per_cell());
+        self.band = Band::empty(&self.domain);
+        self.retile(0.0, points.tiles_near(self.domain.tile_size(), self.domain.last_tile(), REACH, REACH))?;
+        let (velocity, density) = splat_all(&points, &self.domain, &self.band.tiles);
+        let occupancy = Occupancy::new(self.band.tiles.clone(), density, self.boundary(obstacles));
+        self.band.velocity = velocity;
+        self.band.fill(&self.settings, &occupancy, cancel)?;
+        self.band.extend_into_solids(&occupancy.boundary);
+        self.band.redistance(&occupancy.boundary);
+        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        Ok(())
+    }
+
+    fn fields(&self) -> Option<Arc<Fields>> {
+        Some(Arc::new(self.band.save(self.volume)))
+    }
+
+    fn load_fields(&mut self, fields: &Fields, obstacles: &[Obstacle]) -> Result<(), Error> {
+        (self.band, self.volume) = (Band::restore(&self.domain, fields)?, fields.volume);
+        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        self.pressure = PressureMap::default();
+        Ok(())
+    }
+
+    fn census(&self) -> Census {
+        let count = (self.volume * f64::from(self.settings.particles_per_cell())).round() as usize;
+        Census { count, top_speed: self.top_speed }
+    }
+
+    fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
+        let band = &self.band;
+        self.band.velocity = band.tiles.map(|cell| {
+            Vec3::from_array(band.velocity.each_ref().map(|own| own[cell])).clamp_length_max(limit).to_array()
+        });
+        self.top_speed = self.band.top_speed();
+        Ok(())
+    }
+
+    fn stir(&mut self, stirs: &[Stir], span: f32, _: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+        let (band, domain) = (&self.band, &self.domain);
+        self.band.velocity = band.tiles.map(|cell| {
+            let (at, own) = (
+                band.tiles.coordinates(cell),
+                Vec3::from_array(band.velocity.each_ref().map(|own| own[cell])),
+            );
+            if band.depth(cell) < -2.0 {
+                return own.to_array();
+            }
+            let pull = Pull::at(stirs, domain.world(at.as_vec3() + 0.5));
+            // Air that the surface may reach by the next step is blown no harder than the surface.
+            let windage = windage(&self.settings, fullness(band.depth(cell)).max(0.5));
+            let new = pull.apply(own * domain.cell(), windage, span) / domain.cell();
+            [0, 1, 2].map(|axis| new[axis] * f32::from(domain.has_face(at, axis)))
+        });
+        self.top_speed = self.band.top_speed();
+        report.lap(Stage::Forces);
+        Ok(())
+    }
+
+    fn assemble(
+        &mut self,
+        step: Step,
+        obstacles: &[Obstacle],
+        streams: &[Stream],
+        gauges: &[Vec3],
+        report: &mut Report,
+        _: &AtomicBool,
+    ) -> Result<Wetting, Error> {
+        let is_wet = |range| keys_between(range).any(|key| self.band.tiles.find(key).is_some());
+        let margins: Vec<_> =
+            margins(&self.domain, obstacles).into_iter().filter(|own| is_wet(own.watched)).collect();
+        self.retile(
+            REACH + self.top_speed * step.dt,
+            margins.into_iter().flat_map(|own| keys_between(own.wanted)),
+        )?;
+        report.lap(Stage::Binning);
+        let (boundary, tiles) = (self.boundary(obstacles), &self.band.tiles);
+        report.lap(Stage::CutCells);
+        let [density] = tiles.map(|cell| [boundary.capacity[cell] * fullness(self.band.depth(cell))]);
+        let occupancy = Occupancy::new(tiles.clone(), density, boundary);
+        report.lap(Stage::LevelSet);
+        let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
+        let without_dissolved =
+            Boundary::without_dissolved(&self.domain, tiles, obstacles, &mut self.static_cuts);
+        let (liquid, start) =
+            ((&self.settings, &Particles::new(0)), (self.band.velocity.clone(), None, step));
+        self.projection =
+            Some(Projection::new(liquid, (occupancy, without_dissolved), start, obstacles, streams));
+        report.lap(Stage::Pressure);
+        Ok(Wetting { are_wet: self.projection().are_wet(), wetness })
+    }
+
+    fn solve(
+        &mut self,
+        obstacles: &[Obstacle],
+        blocks: &[MobilityBlock],
+        tolerance: f32,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Answer, Error> {
+        report.lap(Stage::Bodies);
+        self.projection()
+            .solve(obstacles, (blocks, tolerance), report, cancel)
+            .inspect(|_| report.lap(Stage::Pressure))
+    }
+
+    fn flow_at(&self, point: Vec3) -> Result<[Vec3; 2], Error> {
+        Ok(self.projection.as_ref().expect("assembling comes first").flow_at(point))
+    }
+
+    fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, _: &AtomicBool) -> Result<(), Error> {
+        let solved = self.projection.take().expect("assembling comes first");
+        let (Occupancy { tiles, boundary, .. }, step) = (&solved.constraints.occupancy, solved.step);
+        if step.weighs_static {
+            self.pressure =
+                PressureMap::new(&self.settings, step.span, tiles.keys(), solved.pressure().values());
+        }
+        let layers = (REACH + self.top_speed * step.dt).ceil() as usize;
+        let mut faces = [0, 1, 2].map(|axis| {
+            let [mut speed, mut known] = tiles.map(|face| {
+                let is_reached = solved.constraints.faces.steepness[axis][face] > 0.0;
+                if is_reached { [solved.solved(axis, face)[0], 1.0] } else { [0.0; 2] }
+            });
+            upkeep::extend(tiles, [&mut speed, &mut known], &boundary.open[axis], layers);
+            let [speed] = tiles.map(|face| [speed[face] * f32::from(boundary.inside[axis][face] > 0.0)]);
+            [Field::default(), speed, known]
+        });
+        for (axis, face, speed) in slide_along_solids((&self.domain, tiles, boundary), obstacles, &faces, 1.0)
+        {
+            faces[axis][1][face] = speed;
+        }
+        (self.band.velocity, self.dt) = (faces.map(|[_, speed, _]| speed), step.dt);
+        report.lap(Stage::Advection);
+        Ok(())
+    }
+
+    fn advect(
+        &mut self,
+        obstacles: &[Obstacle],
+        traffic: &Traffic,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<[usize; 2], Error> {
+        let domain = self.domain;
+        self.band =
+            std::mem::replace(&mut self.band, Band::empty(&domain)).advected(&domain, self.dt, cancel)?;
+        report.lap(Stage::Advection);
+        let newcomers = traffic.emit(&self.settings, (self.census().count, self.budget), obstacles)?;
+        let count: usize = newcomers.iter().map(|(_, points)| points.len()).sum();
+        if count > 0 {
+            let around =
+                |key: IVec3| keys_between(((key - 1).max(IVec3::ZERO), (key + 1).min(domain.last_tile())));
+            self.retile(
+                REACH,
+                newcomers.iter().filter(|(_, own)| !own.is_empty()).flat_map(|(key, _)| around(*key)),
+            )?;
+            self.band.admit(&domain, &newcomers);
+            self.volume += count as f64 / f64::from(self.settings.particles_per_cell());
+            report.lap(Stage::Emission);
+        }
+        traffic.streams.iter().for_each(|stream| self.steer(stream));
+        let (boundary, mut gone) = (self.boundary(obstacles), [0; 2]);
+        report.lap(Stage::CutCells);
+        self.band.extend_into_solids(&boundary);
+        self.band.redistance(&boundary);
+        report.lap(Stage::LevelSet);
+        self.band.mend_volume(&boundary, (self.volume, self.settings.volume_correction), self.dt);
+        traffic.sinks.iter().for_each(|sink| gone[usize::from(sink.is_exit)] += self.drain(sink, &boundary));
+        report.lap(Stage::VolumeCorrection);
+        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        Ok(gone)
+    }
+
+    /// Nothing can crowd in a level set.
+    fn settle(&mut self, _: f64, _: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<bool, Error> {
+        Ok(true)
+    }
+
+    fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
+        digest(bytemuck::cast_slice(self.band.tiles.keys()));
+        self.band.fields().for_each(|field| digest(bytemuck::cast_slice(field.values())));
+    }
+
+    fn particles(&mut self) -> Result<PendingParticles, Error> {
+        let none = Arc::new(Particles::new(self.settings.channels()));
+        Ok(Box::new(move || Ok(none)))
+    }
+
+    fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
+        let markers = self.band.markers(&self.settings, &self.obstacles);
+        Ok(Arc::new(LiquidFrame::new(self.domain, &markers, self.pressure.clone())))
+    }
+}

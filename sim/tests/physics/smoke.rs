@@ -1,0 +1,204 @@
+//! What every gas does, whatever its method: viscosity, walls, buoyancy, sources, fire and forces.
+
+use std::f32::consts::{PI, TAU};
+
+use flotsam_sim::geometry::Pose;
+use flotsam_sim::liquid::{Emitter, Tap};
+use flotsam_sim::smoke::{Current, Method, Pressure, Quantity, Side};
+use flotsam_sim::{Drive, Effect, Force, ForceState, Scene, World};
+use glam::{Vec3, vec3};
+
+use crate::rig::*;
+
+/// Taylor and Green's vortex in a periodic box, `cells` each way.
+pub fn eddies(method: Method, cells: f32, drift: Vec3) -> Scene {
+    let mut scene = air(vec3(TAU, TAU, TAU / cells), TAU / cells, method);
+    gas(&mut scene).sides[..2].fill([Side::Periodic; 2]);
+    gas(&mut scene).currents.push(Current::Eddies { corner: Vec3::ZERO, size: PI, speed: 1.0, drift });
+    scene
+}
+
+/// The share of its energy that a scene has after `seconds`.
+pub fn energy_kept(scene: &Scene, seconds: usize) -> f32 {
+    let frames = film(scene, Vec3::ZERO, 1.0, seconds);
+    (fumes(last(&frames)).energy() / fumes(&frames[0]).energy()) as f32
+}
+
+#[test]
+fn viscosity_takes_the_eddies_energy_at_the_exact_rate() {
+    each(SMOKE_METHODS, |method| {
+        let kept = [0.0, 0.1].map(|viscosity| {
+            let mut scene = eddies(method, 32.0, Vec3::ZERO);
+            (gas(&mut scene).viscosity, gas(&mut scene).density, gas(&mut scene).cfl) =
+                (2.0 * viscosity, 2.0, 0.5);
+            energy_kept(&scene, 2)
+        });
+        assert_near("kinematic viscosity", (kept[0] / kept[1]).ln() / 8.0, 0.1, 0.01);
+    });
+}
+
+#[test]
+fn a_sliding_lid_drags_the_gas_into_couettes_straight_profile() {
+    each(SMOKE_METHODS, |method| {
+        let mut scene = air(vec3(0.5, 1.0, 0.0625), 0.0625, method);
+        gas(&mut scene).sides[..2]
+            .copy_from_slice(&[[Side::Periodic; 2], [Side::Stick(Vec3::ZERO), Side::Stick(2.0 * Vec3::X)]]);
+        gas(&mut scene).viscosity = 0.6;
+        let frames = film(&scene, Vec3::ZERO, 0.5, 4);
+        for height in [0.1, 0.5, 0.9] {
+            assert_near(
+                "speed",
+                fumes(last(&frames)).at(Quantity::Velocity(0), vec3(0.2, height, 0.0)),
+                2.0 * height,
+                0.02,
+            );
+        }
+    });
+}
+
+#[test]
+fn a_warm_ball_starts_up_at_two_thirds_of_its_buoyancy_and_heavy_smoke_down() {
+    for (heat, weight) in [(30.0, 0.0), (0.0, 0.2)] {
+        let (mut scene, middle) = (air(Vec3::ONE, 1.0 / 32.0, Method::MacCormack), Vec3::splat(0.5));
+        gas(&mut scene).fills.push(Emitter::new(ball(0.12), Pose::at(middle), Vec3::ZERO));
+        (gas(&mut scene).vapours[0].heat, gas(&mut scene).weight) = (heat, weight);
+        let expected = 2.0 / 3.0 * G * (0.0034 * heat - weight) * 0.08;
+        assert_near(
+            "speed",
+            fumes(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), middle),
+            expected,
+            0.05 * expected.abs(),
+        );
+    }
+}
+
+#[test]
+fn smoke_fades_and_fuel_burns_at_their_rates_and_cold_fuel_does_not() {
+    for (heat, burnt) in [(1000.0, 1.0 - (-2f32).exp()), (100.0, 0.0)] {
+        let mut scene = air(vec3(1.0, 1.0, 0.1), 0.1, Method::MacCormack);
+        let own = gas(&mut scene);
+        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
+        (own.vapours[0].smoke, own.vapours[0].heat, own.vapours[0].fuel) = (2.0, heat, 1.0);
+        (own.fire.rate, own.fire.heat, own.fire.soot, own.fire.expansion) = (2.0, 500.0, 0.25, 0.0);
+        let at_end = |scene: &Scene, quantity| {
+            fumes(last(&film(scene, Vec3::ZERO, 0.1, 10))).at(quantity, Vec3::splat(0.5))
+        };
+        assert_near("fuel", at_end(&scene, Quantity::Fuel), 1.0 - burnt, 1e-3);
+        assert_near("heat", at_end(&scene, Quantity::Heat), heat + 500.0 * burnt, 0.5);
+        assert_near("smoke", at_end(&scene, Quantity::Smoke), 2.0 + 0.25 * burnt, 1e-3);
+        (gas(&mut scene).fading, gas(&mut scene).cooling, gas(&mut scene).fire.rate) = (0.5, 1.0, 0.0);
+        assert_near("faded", at_end(&scene, Quantity::Smoke), 2.0 * (-0.5f32).exp(), 1e-3);
+        assert_near("cooled", at_end(&scene, Quantity::Heat), heat * (-1f32).exp(), 0.5);
+    }
+}
+
+/// A duct that is open at its far end, and the flow out of that after half a second.
+fn duct(edit: impl Fn(&mut Scene)) -> f32 {
+    let mut scene = air(vec3(2.0, 0.5, 0.5), 0.05, Method::MacCormack);
+    gas(&mut scene).sides[0][1] = Side::Open;
+    edit(&mut scene);
+    fumes(last(&film(&scene, Vec3::ZERO, 0.02, 25))).flow(vec3(1.8, 0.25, 0.25), Vec3::X, 1.0) as f32
+}
+
+#[test]
+fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
+    let blown = duct(|scene| {
+        let mut source = Emitter::new(ball(0.12), Pose::at(Vec3::splat(0.25)), Vec3::ZERO);
+        (source.tap, source.flow) = (Tap::Surface(0.2), 0.04);
+        gas(scene).inflows.push(source);
+    });
+    assert_near("flow", blown, 0.04, 4e-4);
+    let swollen = duct(|scene| {
+        let own = gas(scene);
+        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
+        (own.vapours[0].heat, own.vapours[0].fuel, own.fire.rate, own.fire.expansion) =
+            (1000.0, 1.0, 0.02, 2.0);
+    });
+    assert_near("flow", swollen, 0.125 * 0.02 * 2.0, 2e-4);
+}
+
+#[test]
+fn confinement_gives_back_swirl_that_advection_takes() {
+    let kept = [0.0, 0.5].map(|confinement| {
+        let mut scene = eddies(Method::Stable, 32.0, Vec3::ZERO);
+        gas(&mut scene).confinement = confinement;
+        energy_kept(&scene, 3)
+    });
+    assert!(kept[0] < 0.8 && kept[1] > 1.15 * kept[0], "{kept:?}");
+}
+
+#[test]
+fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
+    let rise = |pressure| {
+        let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, Method::MacCormack);
+        gas(&mut scene).fills.push(Emitter::new(ball(0.15), Pose::at(vec3(0.5, 0.4, 0.025)), Vec3::ZERO));
+        (gas(&mut scene).vapours[0].heat, gas(&mut scene).pressure) = (50.0, pressure);
+        fumes(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), vec3(0.5, 0.4, 0.0))
+    };
+    let exact = rise(Pressure::Multigrid { tolerance: 1e-5 });
+    let [few, many] = [3, 500].map(|sweeps| (rise(Pressure::Jacobi { sweeps }) / exact - 1.0).abs());
+    assert!(few > 0.1 && many < 0.01, "{few} {many}");
+}
+
+#[test]
+fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
+    let mut scene = eddies(Method::Leapfrog { steps: 5 }, 32.0, Vec3::ZERO);
+    let own = gas(&mut scene);
+    (own.tracers, own.tracer_life, own.vapours) = (50, 1e6, vec![own.vapours[0]; 2]);
+    for (source, colour, x) in [(0, Vec3::X, 0.5 * PI), (1, Vec3::Z, 1.5 * PI)] {
+        own.fills.push(Emitter::new(ball(1.0), Pose::at(vec3(x, 0.5 * PI, 0.1)), Vec3::ZERO));
+        (own.fills[source].source, own.vapours[source].colour) = (source, colour);
+    }
+    let frames = film(&scene, Vec3::ZERO, 1.0, 3);
+    let (start, end) = (fumes(&frames[0]), fumes(last(&frames)));
+    let pairs = || start.tracers().iter().zip(end.tracers());
+    pairs().for_each(|(from, to)| {
+        assert_near("stream function", to.x.sin() * to.y.sin(), from.x.sin() * from.y.sin(), 0.02)
+    });
+    assert!(mean(pairs().map(|(from, to)| from.distance(*to))) > 0.8);
+    assert!(
+        end.colour([8, 8, 0].into()).distance(Vec3::X) < 0.01
+            && end.colour([24, 8, 0].into()).distance(Vec3::Z) < 0.01
+    );
+}
+
+#[test]
+fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
+    each(SMOKE_METHODS, |method| {
+        for (strength, seconds, cfl) in [(1e12, 0.04, 1.0), (5.0, 1e4, 50.0)] {
+            let (mut scene, mut state) = (air(vec3(1.0, 1.0, 0.05), 0.05, method), ForceState::default());
+            (state.strength, state.radius) = (strength, 0.3);
+            scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
+            let own = gas(&mut scene);
+            own.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
+            (own.vapours[0].heat, own.vapours[0].fuel, own.sides[1][1]) = (1e5, 10.0, Side::Open);
+            (own.cfl, own.max_substeps, own.confinement) = (cfl, 8, 5.0);
+            let mut world = World::new(scene.clone(), &GO).unwrap();
+            for _ in 0..6 {
+                let report = world.advance(seconds, &[Drive::still(&scene)], &GO).unwrap();
+                assert_ne!(report.warnings, [], "slowing the gas must be reported");
+                let frame = world.frame().unwrap();
+                let totals = [Quantity::Smoke, Quantity::Heat, Quantity::Speed, Quantity::Pressure]
+                    .map(|own| fumes(&frame).total(own));
+                assert!(totals.iter().all(|own| own.is_finite()) && totals[2] > 0.0, "{totals:?}");
+            }
+        }
+    });
+}
+
+#[test]
+fn a_history_that_would_not_fit_is_refused_up_front() {
+    let refusal = |method| {
+        let mut scene = air(Vec3::ONE, 0.01, method);
+        scene.memory_budget = 400_000_000;
+        gas(&mut scene)
+            .check(400_000_000)
+            .err()
+            .map(|error| (error.to_string(), World::new(scene, &GO).is_err()))
+    };
+    assert_eq!(refusal(Method::MacCormack), None);
+    for method in [Method::Neural { steps: 20, batches: 0 }, Method::Particles { steps: 20, short_steps: 2 }]
+    {
+        assert!(refusal(method).is_some_and(|(why, is_refused)| why.contains("history needs") && is_refused));
+    }
+}

@@ -1,0 +1,101 @@
+//! Bodies in a gas, under every method.
+
+use std::f32::consts::{FRAC_PI_2, PI};
+use std::sync::Arc;
+
+use flotsam_sim::Scene;
+use flotsam_sim::geometry::{Pose, Primitive, Shape};
+use flotsam_sim::liquid::Emitter;
+use flotsam_sim::rigid::{Body, Joint, Motion};
+use flotsam_sim::smoke::{Method, Quantity, Side};
+use glam::{Quat, Vec3, vec3};
+
+use crate::rig::*;
+
+/// It lies across a flat tank.
+fn rod(radius: f32, depth: f32, at: Vec3, density: f32) -> Body {
+    let shape = Arc::new(Shape::primitive(Primitive::Cylinder { radius, height: depth }));
+    let mut rod = body(shape, at.with_z(0.5 * depth), density);
+    rod.pose.rotation = Quat::from_rotation_x(FRAC_PI_2);
+    rod
+}
+
+fn flat(width: f32, height: f32, cell: f32, method: Method) -> Scene {
+    let mut scene = air(vec3(width, height, 0.2), cell, method);
+    (gas(&mut scene).flat, gas(&mut scene).density) = (true, 1000.0);
+    scene
+}
+
+#[test]
+fn a_rod_starts_off_with_its_added_mass_however_light_it_is() {
+    each(SMOKE_METHODS, |method| {
+        for ratio in [0.05, 3.0] {
+            let mut scene = flat(1.6, 1.6, 0.025, method);
+            scene.bodies.push(rod(0.1, 0.2, Vec3::splat(0.8), 1000.0 * ratio));
+            let expected = G * (1.0 - ratio) / (1.0 + ratio);
+            let speed = last(&film(&scene, DOWN, 0.02, 4)).bodies[0].velocity.y;
+            assert_near("acceleration", speed / 0.08, expected, 0.1 * expected.abs());
+        }
+    });
+}
+
+#[test]
+fn a_rod_on_a_hinge_swings_as_slowly_as_its_buoyancy_and_added_mass_make_it() {
+    each(SMOKE_METHODS, |method| {
+        let (mut scene, pivot, length) = (flat(1.2, 1.2, 0.025, method), vec3(0.6, 0.9, 0.1), 0.3);
+        scene.bodies.push(rod(0.1, 0.2, pivot + length * vec3(0.1f32.sin(), -0.1f32.cos(), 0.0), 3000.0));
+        scene.joints.push(Joint::hinge(None, 0, pivot, Vec3::Z));
+        let swing: Vec<f32> = run(&scene, 3.2).iter().map(|frame| frame.bodies[0].centre.x).collect();
+        let inertia = 3.0 * (length * length + 0.005) + length * length;
+        let expected = 2.0 * PI * (inertia / (2.0 * G * length)).sqrt();
+        assert_near("period", 0.04 * period_of(&swing), expected, 0.06 * expected);
+    });
+}
+
+#[test]
+fn a_rod_settles_at_faxens_speed_whatever_the_method_and_its_reset_interval() {
+    let short = Method::Particles { steps: 4, short_steps: 4 };
+    each(SMOKE_METHODS.into_iter().chain([short]), |method| {
+        let (mut scene, viscosity, k) = (flat(0.5, 1.0, 0.0125, method), 100.0, 0.2f32);
+        scene.bodies.push(rod(0.05, 0.2, vec3(0.25, 0.55, 0.0), 1500.0));
+        (gas(&mut scene).viscosity, gas(&mut scene).sides) = (viscosity, [[Side::Stick(Vec3::ZERO); 2]; 3]);
+        // Faxén's drag between two walls, where `k` is the diameter over the gap.
+        let walls = -k.ln() - 0.9157 + 1.7244 * k * k - 1.7302 * k.powi(4);
+        let expected = 500.0 * G * 0.0025 * walls / (4.0 * viscosity);
+        assert_near(
+            "speed",
+            -last(&film(&scene, DOWN, 0.02, 40)).bodies[0].velocity.y,
+            expected,
+            0.1 * expected,
+        );
+    });
+}
+
+#[test]
+fn smoke_goes_round_a_thin_plate_and_not_through_it() {
+    each(SMOKE_METHODS, |method| {
+        let [beside, behind] = [0.6, 1.2].map(|width| {
+            let mut scene = flat(1.0, 1.0, 0.03125, method);
+            scene.bodies.push(body(cuboid(vec3(width, 0.002, 0.3)), vec3(0.5, 0.45, 0.1), 1000.0));
+            scene.bodies[0].motion = Motion::Static;
+            gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
+            gas(&mut scene).vapours[0].heat = 100.0;
+            let frames = run(&scene, 2.0);
+            let above = |x| fumes(last(&frames)).range_along(Quantity::Smoke, vec3(x, 0.6, 0.1), 0)[1];
+            above(0.5)
+        });
+        assert!(beside > 0.1 && behind < 0.01, "{beside} {behind}");
+    });
+}
+
+#[test]
+fn a_moved_piston_drives_its_own_volume_out_of_a_duct() {
+    each(SMOKE_METHODS, |method| {
+        let mut scene = flat(1.5, 0.4, 0.025, method);
+        gas(&mut scene).sides[0] = [Side::Open; 2];
+        scene.bodies.push(body(cuboid(vec3(0.15, 0.6, 0.3)), vec3(0.3, 0.2, 0.1), 1000.0));
+        scene.bodies[0].motion = Motion::Keyframed;
+        let frames = steered(&scene, 0.6, |time, drive| drive.poses[0].position.x += 0.5 * time);
+        assert_near("flow", fumes(last(&frames)).flow(vec3(1.2, 0.2, 0.1), Vec3::X, 1.0) as f32, 0.04, 8e-4);
+    });
+}

@@ -1,0 +1,148 @@
+//! What sets the smoke's methods apart.
+
+use std::f32::consts::{PI, TAU};
+
+use flotsam_sim::device::smoke::{Cpu, Kernels, Kind, Lattice, Order};
+use flotsam_sim::smoke::{Current, Method, Quantity};
+use glam::{Vec2, Vec3, Vec3Swizzles, ivec3, vec3};
+
+use crate::rig::*;
+use crate::smoke::{eddies, energy_kept};
+
+fn kept_at(method: Method, cfl: f32) -> f32 {
+    let mut scene = eddies(method, 32.0, Vec3::ZERO);
+    gas(&mut scene).cfl = cfl;
+    energy_kept(&scene, 5)
+}
+
+#[test]
+fn flow_maps_keep_the_eddies_energy_which_the_others_lose() {
+    let [stable, maccormack, impulse, maps @ ..] = SMOKE_METHODS.map(|method| kept_at(method, 0.5));
+    assert!(stable < impulse && stable < maccormack && maccormack < 0.92, "{stable} {impulse} {maccormack}");
+    maps.into_iter().for_each(|kept| assert_near("energy", kept, 1.0, 0.02));
+}
+
+#[test]
+fn the_impulse_outlasts_velocity_advection_at_long_steps() {
+    let [stable, impulse] =
+        [Method::Stable, Method::Impulse { blend: 0.8 }].map(|method| 1.0 - kept_at(method, 2.0));
+    assert!(impulse > 0.0 && impulse < 0.5 * stable, "{impulse} {stable}");
+}
+
+#[test]
+fn blending_only_shrinks_the_impulses_gradient_part() {
+    let [none, most] = [0.0, 0.9].map(|blend| {
+        let mut scene = eddies(Method::Impulse { blend }, 64.0, Vec3::ZERO);
+        gas(&mut scene).cfl = 1.0;
+        film(&scene, Vec3::ZERO, 0.5, 1).pop().unwrap()
+    });
+    let pairs = fumes(&none).velocities().zip(fumes(&most).velocities());
+    let worst = pairs.map(|((_, a), (_, b))| a.distance(b)).fold(0.0, f32::max);
+    assert!(worst > 0.0 && worst < 0.01, "{worst}");
+}
+
+#[test]
+fn a_wind_carries_the_eddies_to_their_exact_places() {
+    each(SMOKE_METHODS, |method| {
+        let (drift, cell) = (vec3(1.0, 0.5, 0.0), TAU / 32.0);
+        let frames = film(&eddies(method, 32.0, drift), Vec3::ZERO, 1.0, 4);
+        let vortices = fumes(last(&frames)).vortices();
+        assert_eq!(vortices.len(), 4);
+        for (centre, _) in vortices {
+            let error = (centre - 4.0 * drift).xy().rem_euclid(Vec2::splat(PI)) - 0.5 * PI;
+            assert_near("place", error.length(), 0.0, 0.5 * cell);
+        }
+    });
+}
+
+/// What is left of the peak vorticity of a small pair of vortices after a flight.
+fn sharpness(method: Method) -> f32 {
+    let mut scene = air(vec3(1.5, 1.0, 0.025), 0.025, method);
+    let (centre, direction) = (vec3(0.3, 0.5, 0.0), Vec3::X);
+    gas(&mut scene).currents.push(Current::Ring {
+        centre,
+        direction,
+        radius: 0.12,
+        core: 0.05,
+        circulation: 0.3,
+    });
+    gas(&mut scene).cfl = 0.5;
+    let frames = film(&scene, Vec3::ZERO, 1.0, 3);
+    fumes(last(&frames)).range(Quantity::Vorticity(2))[1] / fumes(&frames[0]).range(Quantity::Vorticity(2))[1]
+}
+
+#[test]
+fn a_longer_map_keeps_vortices_sharper() {
+    let plain = sharpness(Method::MacCormack);
+    let by_length: [fn(u32) -> Method; 3] = [
+        |steps| Method::Particles { steps, short_steps: steps.min(8) },
+        |steps| Method::Neural { steps, batches: 0 },
+        |steps| Method::Leapfrog { steps },
+    ];
+    for method in by_length {
+        let [short, long] = [1, 10].map(|steps| sharpness(method(steps)));
+        assert!(
+            long > 1.1 * short.max(plain) && long < 1.1,
+            "{:?}: {short}, {long}, and {plain} without",
+            method(10)
+        );
+    }
+}
+
+#[test]
+fn a_ring_flies_at_kelvins_speed() {
+    let (radius, core, circulation) = (0.16, 0.05, 0.2);
+    let mut scene = air(vec3(1.0, 1.0, 1.0), 0.03125, Method::Leapfrog { steps: 5 });
+    let centre = vec3(0.35, 0.5, 0.5);
+    gas(&mut scene).currents.push(Current::Ring { centre, direction: Vec3::X, radius, core, circulation });
+    let frames = film(&scene, Vec3::ZERO, 0.5, 2);
+    let [from, to] = [0, 2].map(|frame| fumes(&frames[frame]).vortices()[0].0.x);
+    // Saffman's constant for a Gaussian core. The walls slow it a little.
+    let expected = circulation / (2.0 * TAU * radius) * ((8.0 * radius / core).ln() - 0.558);
+    assert_near("speed", to - from, 0.92 * expected, 0.1 * expected);
+}
+
+#[test]
+fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
+    let smoke = eddies(Method::Stable, 48.0, Vec3::ZERO).smoke.unwrap();
+    let (lattice, mut cpu) = (Lattice::of(&smoke), Cpu::new(&smoke));
+    let cells = || (0..48 * 48).map(|at| ivec3(at % 48, at / 48, 0));
+    let velocity = [0, 1].map(|axis| {
+        let mut values = vec![0.0; lattice.length];
+        for cell in cells() {
+            let at = (cell.as_vec3() + Kind::Velocity(axis).offset()) * smoke.cell;
+            values[lattice.index(cell)] =
+                [at.x.sin() * at.y.cos(), -at.x.cos() * at.y.sin()][axis] / smoke.cell;
+        }
+        lattice.close(&mut values, Kind::Velocity(axis));
+        cpu.upload(values)
+    });
+    let (mut mapped, mut advected): (Vec<_>, Vec<_>) =
+        velocity.iter().map(|own| (cpu.copy(own), cpu.copy(own))).unzip();
+    for span in [-0.06, 0.06] {
+        let (mut map, bend) = (cpu.identity(), cpu.bend(&velocity, span));
+        for _ in 0..15 {
+            cpu.march(&mut map, &velocity, span, Order::Fourth);
+            advected[0] = cpu.advect((&advected[0], Kind::Velocity(0)), [&velocity, &bend], span, false);
+        }
+        mapped = cpu.pull(&map, &mapped, Kind::Velocity);
+    }
+    let places: Vec<u32> = cells().map(|cell| lattice.index(cell) as u32).collect();
+    let [start, mapped, advected] =
+        [&velocity[0], &mapped[0], &advected[0]].map(|own| cpu.pick(own, &places).unwrap());
+    let [mapped, advected] =
+        [mapped, advected].map(|own| mean(own.iter().zip(&start).map(|(a, b)| (a - b).abs())));
+    assert!(mapped < 0.15 * advected, "{mapped} {advected}");
+}
+
+#[test]
+fn the_neural_buffer_learns_all_of_a_changing_flow() {
+    let [neural, plain] = [60, 0].map(|batches| {
+        let scene = eddies(Method::Neural { steps: 12, batches }, 32.0, vec3(1.0, 0.5, 0.0));
+        film(&scene, Vec3::ZERO, 0.4, 1).pop().unwrap()
+    });
+    let history = fumes(&neural).history();
+    assert!(history.error > 0.0 && history.error < 0.01 && history.bytes > 0, "{history:?}");
+    let pairs = fumes(&neural).velocities().zip(fumes(&plain).velocities());
+    assert_near("difference", mean(pairs.map(|((_, a), (_, b))| a.distance(b))), 0.0, 0.005);
+}

@@ -1,0 +1,177 @@
+//! Coarse runs of the smoke's scenes, and how it is drawn and stirred.
+
+use std::path::Path;
+
+use eframe::egui::{Event, Modifiers, PointerButton, vec2};
+use flotsam_graph::{Device, Document, Lane, Param};
+use flotsam_tests::liquids::Trial;
+use flotsam_tests::smoke::lifetime;
+use flotsam_tests::{Run, in_repository, resources};
+
+use crate::gpu_or_skip;
+use crate::hands::Hands;
+
+fn open(project: &str, overrides: &[(&str, &str)]) -> Result<Run, flotsam_graph::Diagnostic> {
+    let overrides: Vec<_> = overrides.iter().map(|&(target, value)| (target, value.to_owned())).collect();
+    Run::new(&format!("{project}.ron"), &overrides)
+}
+
+#[test]
+fn the_cavity_has_ghias_extremes() {
+    for method in ["lfm", "stable", "maccormack", "impulse"] {
+        let found = Trial::FULL
+            .by(method)
+            .coarse(1.0 / 32.0)
+            .cavity(100.0, &[(0, 0.4531), (1, 0.8047), (1, 0.2344)])
+            .unwrap();
+        assert!(
+            found.iter().zip([-0.211, -0.245, 0.175]).all(|(a, b)| (a - b).abs() < 0.03),
+            "{method}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn the_vortex_keeps_its_energy_and_drifts_by_a_number_or_a_vector() {
+    let trial = Trial::FULL.by("lfm");
+    assert!((trial.energy_kept(0.5).unwrap() - 1.0).abs() < 0.02 && trial.drift_error().unwrap() < 0.098);
+    let [by_number, by_vector] = ["1", "(1, 0.5, 0)"].map(|drift| {
+        let mut run = open("projects/validation/vortex", &[("drift", drift)]).unwrap();
+        run.go_to(2).unwrap();
+        run.probes().unwrap()
+    });
+    assert_eq!(by_number, by_vector);
+}
+
+#[test]
+fn vortices_leapfrog_far_longer_on_a_flow_map() {
+    let [plain, mapped] = ["maccormack", "lfm"].map(|method| {
+        lifetime(&Trial::FULL.by(method).coarse(1.0 / 96.0).table("leapfrog", &[("seconds", 15.0)]).unwrap())
+    });
+    assert!(plain > 0.0 && mapped >= 3.0 * plain, "{plain} {mapped}");
+}
+
+#[test]
+fn the_examples_run_without_a_warning() {
+    for (project, cell, frame) in [
+        ("plume", "0.04", 24),
+        ("rings", "0.033", 12),
+        ("pinwheel", "0.02", 36),
+        ("card", "0.0125", 30),
+        ("torch", "0.02", 12),
+    ] {
+        let mut run = open(&format!("projects/{project}"), &[("cell", cell)]).unwrap();
+        run.go_to(frame).unwrap();
+        assert_eq!(run.warnings, [], "{project}");
+        assert_eq!(run.shot().unwrap().volumes.len(), 1, "{project}");
+        let probes = run.probes().unwrap();
+        assert!(probes.get("turning").is_none_or(|speed| speed.abs() > 30.0), "{probes:?}");
+        // In a vacuum the card would have fallen 1.1 m.
+        assert!(probes.get("height").is_none_or(|height| (0.9..1.25).contains(height)), "{probes:?}");
+    }
+}
+
+#[test]
+fn trouble_is_named_before_the_bake() {
+    for (project, overrides, words) in [
+        ("bench/plume", &[("source.velocity", "(0, 1, 0)")][..], "into a sealed tank"),
+        ("bench/plume", &[("res", "512"), ("gas.method", "pfm")], "history needs about"),
+        ("bench/plume", &[("res", "100000")], "MB of memory"),
+        ("bench/plume", &[("gravity.bypass", "true")], "neither rises nor sinks"),
+        ("bench/plume", &[("gas.periodic", "w")], "is not an axis"),
+        ("bench/plume", &[("vent.position", "9")], "outside the tank"),
+        ("plume", &[("placed.translate", "(0, 0, 0)"), ("vent.radius", "0.02")], "starts inside `obstacle`"),
+        ("validation/cavity", &[("lid.velocity", "(0, 1, 0)")], "only along itself"),
+    ] {
+        let said: String = match open(&format!("projects/{project}"), overrides) {
+            Ok(run) => run.program.warnings().iter().map(ToString::to_string).collect(),
+            Err(error) => error.to_string(),
+        };
+        assert!(said.contains(words), "{overrides:?}: {said}");
+    }
+}
+
+#[test]
+fn the_gpu_runs_the_methods_that_it_has_and_the_cpu_the_rest() {
+    let Some(_) = gpu_or_skip("the_gpu_runs_the_methods_that_it_has_and_the_cpu_the_rest") else { return };
+    for (method, has_kernels) in [("maccormack", true), ("pfm", false)] {
+        let overrides = [("gas.method", method.to_owned()), ("res", "16".to_owned())];
+        let [on_cpu, on_gpu] = [Device::Cpu, Device::Gpu].map(|device| {
+            let mut run = Run::on(&resources(device), "projects/bench/plume.ron", &overrides).unwrap();
+            run.go_to(25).unwrap();
+            let pipeline = run.program.pipeline(None, run.runner.cache());
+            let is_on_gpu = pipeline.stages.iter().any(|own| own.placement.lane == Lane::Gpu);
+            assert_eq!(is_on_gpu, has_kernels && device == Device::Gpu);
+            run.probes().unwrap()["top"]
+        });
+        assert!(on_cpu == on_gpu && on_cpu > 0.5, "{on_cpu} {on_gpu}");
+    }
+}
+
+#[test]
+fn smoke_hides_what_is_behind_it_shades_itself_and_glows() {
+    let Some(mut gpu) = gpu_or_skip("smoke_hides_what_is_behind_it_shades_itself_and_glows") else { return };
+    let mut pixel = |overrides: &[(&str, &str)], row: usize| {
+        let mut run = open("tests/data/smoke_block", overrides).unwrap();
+        run.go_to(1).unwrap();
+        let pixels = gpu.picture(&run.shot().unwrap()).unwrap();
+        [0, 1, 2].map(|channel| i32::from(pixels[4 * (64 * row + 32) + channel]))
+    };
+    let greenness = |[red, green, _]: [i32; 3]| green - red;
+    let (before, behind) = (("ball.position", "(0, 0.5, 0.42)"), ("ball.position", "(0, 0.5, -0.42)"));
+    let clear = greenness(pixel(&[behind, ("stuff.smoke", "0")], 32));
+    let [thin, thick] = ["0.03", "1"].map(|smoke| greenness(pixel(&[behind, ("stuff.smoke", smoke)], 32)));
+    assert!(clear > thin + 10 && thin > thick + 10 && thick.abs() < 10, "{clear} {thin} {thick}");
+    assert!(greenness(pixel(&[before], 32)) > clear - 25, "a body in front must hide the smoke");
+
+    let [top, bottom] = [20, 44].map(|row| pixel(&[behind, ("stuff.smoke", "0.3")], row)[1]);
+    assert!(top > bottom + 15, "{top} {bottom}");
+    let [dull, bright] =
+        ["700", "1800"].map(|heat| pixel(&[behind, ("stuff.heat", heat), ("stuff.colour", "0")], 32));
+    assert!(dull[0] > dull[1] + 15 && bright[1] > dull[1] + 50, "{dull:?} {bright:?}");
+}
+
+fn energy_at(project: &Path, frame: i32) -> f64 {
+    let mut run = Run::new(project.to_str().unwrap(), &[]).unwrap();
+    run.go_to(frame).unwrap();
+    run.probes().unwrap()["energy"]
+}
+
+#[test]
+fn a_drag_in_the_viewport_stirs_and_is_saved_for_a_bake_to_repeat() {
+    let folder = tempfile::tempdir().unwrap();
+    let project = folder.path().join("still.ron");
+    std::fs::copy(in_repository("tests/data/smoke_block.ron"), &project).unwrap();
+    assert_eq!(energy_at(&project, 20), 0.0);
+    let mut hands = Hands::open(Some(&project), folder.path(), false);
+    hands.wait_to_see("energy ");
+    hands.click("Stir");
+    hands.wait_to_see("stir.force output");
+
+    let keys = |document: &Document| match &document.nodes()["stir"].params["position"] {
+        Param::Keys(keys) => keys.clone(),
+        other => panic!("{other:?}"),
+    };
+    let middle = hands.rect("Viewport").center();
+    let button = |pos, pressed| Event::PointerButton {
+        pos,
+        button: PointerButton::Primary,
+        pressed,
+        modifiers: Modifiers::NONE,
+    };
+    hands.0.event(Event::PointerMoved(middle));
+    hands.0.event(button(middle, true));
+    for step in 1..=6 {
+        let count = keys(hands.document()).len();
+        hands.0.event(Event::PointerMoved(middle + vec2(10.0 * step as f32, 0.0)));
+        hands.wait("another key", |hands| keys(hands.document()).len() > count);
+    }
+    hands.0.event(button(middle + vec2(60.0, 0.0), false));
+    hands.0.run_steps(4);
+    hands.press(Modifiers::COMMAND, eframe::egui::Key::S);
+    hands.wait("the save", |_| std::fs::read_to_string(&project).unwrap().contains("stroke"));
+
+    let recorded = keys(&Document::load(&project).unwrap());
+    assert!(recorded.len() >= 7 && recorded == keys(hands.document()));
+    assert!(energy_at(&project, recorded[recorded.len() - 1].frame as i32) > 0.0);
+}
