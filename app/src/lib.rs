@@ -2,7 +2,9 @@
 
 mod cli;
 mod editor;
+mod film;
 mod machine;
+mod outputs;
 mod shot;
 mod units;
 

@@ -43,6 +43,11 @@ impl Moment<'_> {
         Ok(Arc::new(shot))
     }
 
+    /// Shows a frame before the first picture to the nodes that remember it.
+    pub fn lead_in(&mut self, render: usize) -> Result<(), Diagnostic> {
+        self.evaluator.lead_in(self.program, (render, self.frame), self.records, self.cancel)
+    }
+
     /// Not a number where there is nothing to measure.
     pub fn probe(&mut self, probe: usize) -> Result<f64, Diagnostic> {
         Ok(*self.evaluate(probe)?.downcast_ref().expect("a probe gives a number"))

@@ -26,6 +26,7 @@ pub struct Context<'a> {
     values: Vec<Value>,
     inputs: Vec<Vec<Data>>,
     planned: Option<&'a Stage>,
+    previous: Option<&'a Data>,
     notes: RefCell<Notes>,
     pub resources: &'a Resources,
     /// The frame that is wanted; for a node that runs once, the first.
@@ -43,6 +44,7 @@ pub struct Context<'a> {
 pub(crate) struct Setting<'a> {
     pub resources: &'a Resources,
     pub planned: Option<&'a Stage>,
+    pub previous: Option<&'a Data>,
     pub frame: i32,
     pub timeline: Timeline,
     pub memory_budget: u64,
@@ -62,7 +64,7 @@ impl<'a> Context<'a> {
         task: &'a Task,
         node: fn(&Context) -> Result<T, Diagnostic>,
         inputs: Vec<Vec<Data>>,
-        Setting { resources, planned, frame, timeline, memory_budget, cancel }: Setting<'a>,
+        Setting { resources, planned, previous, frame, timeline, memory_budget, cancel }: Setting<'a>,
     ) -> Result<(T, Notes), Diagnostic> {
         let values = task.signals.iter().map(|signal| signal.at(frame.into())).collect::<Result<_, _>>()?;
         let context = Context {
@@ -70,6 +72,7 @@ impl<'a> Context<'a> {
             values,
             inputs,
             planned,
+            previous,
             notes: RefCell::default(),
             resources,
             frame,
@@ -116,6 +119,11 @@ impl<'a> Context<'a> {
     /// The stage that a per-frame node's planner gave.
     pub fn planned(&self) -> &Stage {
         self.planned.expect("only a per-frame node has a planned stage")
+    }
+
+    /// The result of a node with a [memory](crate::Descriptor::memory) at the frame before, unless it starts here.
+    pub fn previous<T: Any>(&self) -> Option<&T> {
+        self.previous?.downcast_ref()
     }
 
     fn index_of(&self, name: &str) -> usize {

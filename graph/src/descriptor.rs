@@ -102,6 +102,9 @@ pub struct Descriptor {
     /// For a per-frame node that is more than a small CPU stage reading its inputs.
     pub planner: Option<Planner>,
     pub companions: Option<Companions>,
+    /// For a per-frame node that builds on its [`previous`](Context::previous) result: the parameter that gives the seconds
+    /// after which a frame has left no trace in it.
+    pub memory: Option<&'static str>,
 }
 
 /// Lists the files that a path parameter's file names in its turn.
@@ -141,6 +144,7 @@ impl Descriptor {
             role,
             planner: None,
             companions: None,
+            memory: None,
         }
     }
 
@@ -169,6 +173,10 @@ impl Descriptor {
 
     pub fn companions(self, companions: Companions) -> Self {
         Self { companions: Some(companions), ..self }
+    }
+
+    pub fn memory(self, param: &'static str) -> Self {
+        Self { memory: Some(param), ..self }
     }
 
     pub fn find_param(&self, name: &str) -> Option<&Arc<ParamSpec>> {

@@ -6,6 +6,7 @@ use flotsam_graph::{Context, Demand, Diagnostic, Placement};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Method, Smoke};
 use flotsam_sim::surface::SurfaceSettings;
+use flotsam_sim::waves::{OpenWater, Waves};
 
 /// Of a playback frame's particle.
 pub const PACKED_BYTES: f64 = 8.0;
@@ -22,6 +23,9 @@ const CPU_PARTICLE_STEP: Cost = Cost(0.0, 70e-9);
 const GPU_PARTICLE_STEP: Cost = Cost(6e-3, 45e-9);
 const CPU_SMOKE_STEP: Cost = Cost(0.0, 15e-9);
 const GPU_SMOKE_STEP: Cost = Cost(4e-3, 1e-9);
+/// For each sample of a spectrum's tiles. A cell of ripples is a quarter of that in a frame.
+const CPU_WAVES: Cost = Cost(0.0, 8e-9);
+const GPU_WAVES: Cost = Cost(2e-3, 0.5e-9);
 const CPU_MESH: Cost = Cost(0.0, 20e-9);
 const GPU_MESH: Cost = Cost(3e-3, 2e-9);
 
@@ -86,5 +90,21 @@ pub fn smoke_stepping(smoke: &Smoke) -> Demand {
     demand.gpu_seconds = GPU_SMOKE_STEP.of(work) + cells * 24.0 / BUS_BYTES_PER_SECOND;
     // A flow map has six numbers for each face, and a field is up to twice its cells with its ghosts.
     (demand.memory, demand.largest_buffer) = (smoke.estimated_bytes(), (32.0 * cells) as u64);
+    demand
+}
+
+/// One frame of open water, whose tiles and ripples come back whole.
+pub fn waves(water: &OpenWater) -> Demand {
+    let tiles = water
+        .waves
+        .iter()
+        .filter_map(|waves| if let Waves::Spectrum(own) = waves { Some(own) } else { None });
+    let samples: f64 = tiles.map(|own| f64::from(own.resolution.pow(2) * own.cascades)).sum();
+    let (cells, mut demand) =
+        (water.ripples.map_or(0.0, |own| own.patch().cells.as_dvec2().element_product()), Demand::default());
+    let (work, bytes) = (samples + 0.25 * cells, 16.0 * samples + 4.0 * cells);
+    (demand.cpu_seconds, demand.gpu_seconds) =
+        (CPU_WAVES.of(work), GPU_WAVES.of(work) + bytes / BUS_BYTES_PER_SECOND);
+    (demand.memory, demand.largest_buffer) = (4 * bytes as u64, (16.0 * samples).max(4.0 * cells) as u64);
     demand
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use flotsam_gpu::{Demand, Gpu, Mesher, find_adapter};
+use flotsam_gpu::{Demand, Gpu, GpuFourier, Mesher, find_adapter};
 use flotsam_graph::{Accelerator, Adapter, Diagnostic, Resources};
 use flotsam_sim::Error;
 
@@ -17,6 +17,7 @@ pub struct Graphics {
     adapter: OnceLock<Option<wgpu::Adapter>>,
     gpu: OnceLock<Result<Gpu, Error>>,
     mesher: Mutex<Option<Mesher>>,
+    fourier: Mutex<Option<GpuFourier>>,
 }
 
 impl Graphics {
@@ -53,9 +54,25 @@ impl Graphics {
         &self,
         work: impl FnOnce(&mut Mesher) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut kept = self.mesher.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut mesher = kept.take().map_or_else(|| Mesher::new(&self.gpu()?), Ok)?;
-        work(&mut mesher).inspect(|_| *kept = Some(mesher))
+        self.with_kept(&self.mesher, Mesher::new, work)
+    }
+
+    pub(crate) fn with_fourier<T>(
+        &self,
+        work: impl FnOnce(&mut GpuFourier) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.with_kept(&self.fourier, GpuFourier::new, work)
+    }
+
+    fn with_kept<K, T>(
+        &self,
+        kept: &Mutex<Option<K>>,
+        make: fn(&Gpu) -> Result<K, Error>,
+        work: impl FnOnce(&mut K) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut kept = kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tool = kept.take().map_or_else(|| make(&self.gpu()?), Ok)?;
+        work(&mut tool).inspect(|_| *kept = Some(tool))
     }
 }
 

@@ -15,6 +15,7 @@ mod ports;
 mod probes;
 mod simulation;
 mod smoke;
+mod waves;
 
 use flotsam_graph::{Context, Diagnostic, Registry};
 use glam::{DVec3, Vec3};
@@ -65,6 +66,11 @@ pub fn registry() -> Registry {
         smoke::wall::descriptor(),
         smoke::currents::ring_descriptor(),
         smoke::currents::eddies_descriptor(),
+        waves::open_water::descriptor(),
+        waves::spectrum::descriptor(),
+        waves::noise::descriptor(),
+        waves::gerstner::descriptor(),
+        waves::ripple_solver::descriptor(),
         forces::gravity::descriptor(),
         forces::fields::wind_descriptor(),
         forces::fields::vortex_descriptor(),
@@ -84,12 +90,22 @@ pub fn registry() -> Registry {
         probes::litres::ledger_descriptor(),
         probes::balance_probe::descriptor(),
         probes::smoke_probe::descriptor(),
+        probes::wave_probe::descriptor(),
         picture::liquid_surface::descriptor(),
+        picture::liquid_particles::descriptor(),
+        picture::whitewater::descriptor(),
+        picture::open_water_surface::descriptor(),
         picture::smoke_volume::descriptor(),
         picture::smoke_slice::descriptor(),
         picture::camera::descriptor(),
         picture::camera_import::descriptor(),
         picture::light::descriptor(),
+        picture::light::point_descriptor(),
+        picture::light::area_descriptor(),
+        picture::sky::descriptor(),
+        picture::image::descriptor(),
+        picture::ground::descriptor(),
+        picture::colour_ramp::descriptor(),
         picture::material::descriptor(),
         picture::water_material::descriptor(),
         picture::render::descriptor(),

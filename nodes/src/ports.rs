@@ -34,7 +34,7 @@ pub const FORCE: PortType = port("a force", [232, 98, 98]);
 pub const COUPLING: PortType = port("a coupling", [226, 128, 200]);
 /// [`Simulated`](crate::simulation::Simulated)
 pub const FRAMES: PortType = port("frames", [170, 130, 250]);
-/// [`Water`](flotsam_formats::Water)
+/// [`Drawn`](crate::picture::Drawn)
 pub const SURFACE: PortType = port("a surface", [140, 200, 255]);
 /// [`Volume`](flotsam_formats::Volume)
 pub const VOLUME: PortType = port("a volume", [200, 196, 214]);
@@ -46,3 +46,13 @@ pub const LIGHT: PortType = port("a light", [250, 222, 100]);
 pub const MATERIAL: PortType = port("a material", [250, 150, 150]);
 /// [`WaterMaterial`](flotsam_formats::WaterMaterial)
 pub const WATER_MATERIAL: PortType = port("a water material", [110, 190, 180]);
+/// [`Layer`](crate::waves::Layer)
+pub const WAVES: PortType = port("waves", [64, 176, 206]);
+/// [`Ramp`](crate::picture::colour_ramp::Ramp)
+pub const RAMP: PortType = port("a colour ramp", [236, 130, 170]);
+/// [`Picture`](crate::picture::image::Picture)
+pub const IMAGE: PortType = port("an image", [206, 180, 130]);
+/// [`Heavens`](crate::picture::sky::Heavens)
+pub const SKY: PortType = port("a sky", [160, 196, 240]);
+/// [`Ground`](flotsam_formats::Ground)
+pub const GROUND: PortType = port("ground", [156, 170, 110]);

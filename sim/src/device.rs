@@ -25,6 +25,11 @@ pub mod smoke {
     pub use crate::smoke::lattice::{Kind, Lattice, Mirror};
 }
 
+pub mod waves {
+    pub use crate::waves::ripples::{Basin, Cpu, Kernels, Stride};
+    pub use crate::waves::spectrum::{Cascade, Pair};
+}
+
 pub mod constants {
     pub use crate::constants::*;
 }

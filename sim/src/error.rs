@@ -10,7 +10,7 @@ pub enum Part {
     Joint(usize),
     Inflow(usize),
     Gravity,
-    /// Or smoke.
+    /// Or smoke, or open water.
     Liquid,
 }
 

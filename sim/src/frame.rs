@@ -11,9 +11,10 @@ use crate::liquid::{HeldLiquid, Ledger, LiquidFrame};
 use crate::particles::Balance;
 use crate::rigid::Coordinate;
 use crate::smoke::SmokeFrame;
+use crate::waves::WaveFrame;
 
 /// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
-const LAYOUT: u8 = 5;
+const LAYOUT: u8 = 6;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -30,6 +31,7 @@ pub struct Frame {
     /// Only a liquid of particles has one.
     pub balance: Option<Balance>,
     pub smoke: Option<Arc<SmokeFrame>>,
+    pub waves: Option<Arc<WaveFrame>>,
 }
 
 impl Frame {
@@ -44,14 +46,24 @@ impl Frame {
         let forces: Vec<_> = self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect();
         let later = (forces, self.ledger, liquid.map(|liquid| &liquid.extras));
         let latest = (self.balance, liquid.and_then(|liquid| liquid.gridless.as_ref()));
-        let parts = (LAYOUT, &self.bodies, &self.joints, &self.contacts, liquid, later, latest, &self.smoke);
+        let parts = (
+            LAYOUT,
+            &self.bodies,
+            &self.joints,
+            &self.contacts,
+            liquid,
+            later,
+            latest,
+            &self.smoke,
+            &self.waves,
+        );
         Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
     }
 
     /// `None` unless [`Self::to_bytes`] of this or an earlier release made them.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
         type Parts = (Vec<BodyFrame>, Vec<JointFrame>, Vec<Contact>, Option<LiquidFrame>);
-        let (mut ledger, mut balance, mut smoke) = (None, None, None);
+        let (mut ledger, mut balance, mut smoke, mut waves) = (None, None, None, None);
         let (bodies, joints, contacts, liquid): Parts = match bytes.split_first()? {
             (layout @ 3..=LAYOUT, mut rest) => {
                 let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
@@ -60,7 +72,10 @@ impl Frame {
                     let gridless;
                     ((balance, gridless), rest) = postcard::take_from_bytes(rest).ok()?;
                     if *layout > 4 {
-                        smoke = postcard::from_bytes(rest).ok()?;
+                        (smoke, rest) = postcard::take_from_bytes(rest).ok()?;
+                    }
+                    if *layout > 5 {
+                        waves = postcard::from_bytes(rest).ok()?;
                     }
                     parts
                         .3
@@ -103,6 +118,7 @@ impl Frame {
             ledger,
             balance,
             smoke,
+            waves,
             liquid: liquid.map(|liquid| Arc::new(liquid) as _),
         })
     }

@@ -23,6 +23,8 @@ mod sets;
 mod simd;
 pub mod smoke;
 pub mod surface;
+pub mod waves;
+pub mod whitewater;
 mod world;
 
 pub use coupling::{Coupling, CouplingMethod};

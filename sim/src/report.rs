@@ -25,6 +25,9 @@ pub enum Stage {
     Advection,
     FlowMaps,
     Training,
+    Waves,
+    Buoyancy,
+    Ripples,
 }
 
 impl Stage {
@@ -47,6 +50,9 @@ impl Stage {
             Self::Advection => "advection",
             Self::FlowMaps => "flow maps",
             Self::Training => "training",
+            Self::Waves => "waves",
+            Self::Buoyancy => "buoyancy",
+            Self::Ripples => "ripples",
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::liquid::{Emitter, Liquid, Spout};
 use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
 use crate::smoke::Smoke;
+use crate::waves::OpenWater;
 use crate::{Coupling, CouplingMethod};
 
 /// A move is a jump if it is this many times as long as those before and after it.
@@ -20,9 +21,10 @@ pub struct Scene {
     pub bodies: Vec<Body>,
     pub joints: Vec<Joint>,
     pub rigid: Settings,
-    /// At most one of these two.
+    /// At most one of these three.
     pub liquid: Option<Liquid>,
     pub smoke: Option<Smoke>,
+    pub open_water: Option<OpenWater>,
     pub forces: Vec<Force>,
     /// The most bytes that the fluid may take, at the start and at every step.
     pub memory_budget: u64,
@@ -36,6 +38,7 @@ impl Default for Scene {
             rigid: Settings::default(),
             liquid: None,
             smoke: None,
+            open_water: None,
             forces: Vec::new(),
             memory_budget: u64::MAX,
         }

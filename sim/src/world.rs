@@ -17,6 +17,7 @@ use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Motion, Wrench};
 use crate::scene::{Drive, Scene};
 use crate::smoke::{self, Smoke};
+use crate::waves;
 
 /// The most cells that a body's surface may cross in one step.
 const BODY_CFL: f32 = 1.5;
@@ -26,10 +27,11 @@ pub struct World {
     scene: Scene,
     bodies: Bodies,
     forces: Forces,
-    /// At most one of these three.
+    /// At most one of these four.
     liquid: Option<(Solver, Immersion)>,
     particles: Option<particles::Solver>,
     smoke: Option<Box<dyn smoke::Stepper>>,
+    waves: Option<waves::Solver>,
     exchange: Exchange,
 }
 
@@ -39,6 +41,7 @@ pub struct Checkpoint {
     exchange: Exchange,
     particles: Option<particles::State>,
     smoke: Option<smoke::State>,
+    waves: Option<waves::State>,
     liquid: Option<Box<dyn FnOnce() -> Result<LiquidState, Error> + Send>>,
 }
 
@@ -46,7 +49,7 @@ impl Checkpoint {
     /// The same bytes for the same state on every device, for [`World::restore`].
     pub fn into_bytes(self) -> Result<Vec<u8>, Error> {
         let liquid = self.liquid.map(|collect| collect()).transpose()?;
-        Ok(postcard::to_extend(&(self.exchange, liquid, self.particles, self.smoke), self.bodies)
+        Ok(postcard::to_extend(&(self.exchange, liquid, self.particles, self.smoke, self.waves), self.bodies)
             .expect("solver state holds only plain data"))
     }
 }
@@ -81,13 +84,28 @@ impl World {
         cancel: &AtomicBool,
         solver: impl FnOnce((&Scene, &Bodies), &Smoke) -> Result<Box<dyn smoke::Stepper>, Error>,
     ) -> Result<Self, Error> {
-        if scene.liquid.is_some() {
-            return Err(Error::Invalid(Part::Liquid, "a scene has a liquid or smoke, and not both".into()));
-        }
         scene.smoke.iter().try_for_each(|smoke| smoke.check(scene.memory_budget))?;
         let mut world = Self::assemble(scene, None, cancel)?;
         world.smoke =
             world.scene.smoke.as_ref().map(|own| solver((&world.scene, &world.bodies), own)).transpose()?;
+        Ok(world)
+    }
+
+    /// For open water on any device.
+    #[doc(hidden)]
+    pub fn with_waves(
+        scene: Scene,
+        kernels: (Box<dyn waves::Transform>, Box<dyn waves::ripples::Kernels>),
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
+        scene.open_water.iter().try_for_each(|water| water.check(scene.memory_budget))?;
+        let mut world = Self::assemble(scene, None, cancel)?;
+        world.waves = world
+            .scene
+            .open_water
+            .as_ref()
+            .map(|own| waves::Solver::new(own, &world.scene.bodies, kernels))
+            .transpose()?;
         Ok(world)
     }
 
@@ -112,6 +130,13 @@ impl World {
         backend: impl FnOnce(&Liquid) -> Result<Box<dyn Backend>, Error>,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
+        if scene.open_water.is_some() {
+            return Self::with_waves(
+                scene,
+                (Box::new(waves::Fourier), Box::<waves::ripples::Cpu>::default()),
+                cancel,
+            );
+        }
         if scene.smoke.is_some() {
             return Self::of_smoke(scene, cancel, |world, own| {
                 Ok(Box::new(smoke::Solver::on_cpu(world, own, cancel)?))
@@ -140,6 +165,17 @@ impl World {
         liquid: Option<(Solver, Immersion)>,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
+        if [scene.liquid.is_some(), scene.smoke.is_some(), scene.open_water.is_some()]
+            .map(u8::from)
+            .iter()
+            .sum::<u8>()
+            > 1
+        {
+            return Err(Error::Invalid(
+                Part::Liquid,
+                "a scene has at most one of a liquid, smoke and open water".into(),
+            ));
+        }
         let (bodies, forces) =
             (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
         Ok(Self {
@@ -148,6 +184,7 @@ impl World {
             liquid,
             particles: None,
             smoke: None,
+            waves: None,
             exchange: Exchange::new(scene.bodies.len()),
             scene,
         })
@@ -168,6 +205,7 @@ impl World {
             report.warnings.iter().for_each(|warning| all.warn(warning.part, &warning.message));
         }
         self.bodies.set_time(0.0);
+        self.waves.iter_mut().try_for_each(|waves| waves.end_frame(0.0))?;
         Ok(all.warnings)
     }
 
@@ -176,6 +214,7 @@ impl World {
     pub fn advance(&mut self, duration: f64, drives: &[Drive], cancel: &AtomicBool) -> Result<Report, Error> {
         if self.particles.is_some()
             || self.smoke.is_some()
+            || self.waves.is_some()
             || self.liquid.as_ref().is_some_and(|(liquid, _)| liquid.backend.uses_threads())
         {
             // On a pool thread, each parallel loop inside starts without waking anyone.
@@ -224,6 +263,7 @@ impl World {
             particles.end_frame(&self.bodies, &mut report)?;
         }
         self.smoke.iter_mut().try_for_each(|smoke| smoke.end_frame())?;
+        self.waves.iter_mut().try_for_each(|waves| waves.end_frame(self.bodies.time()))?;
         Ok(report)
     }
 
@@ -257,7 +297,19 @@ impl World {
         }
         let Some((liquid, immersion)) = &mut self.liquid else {
             if !on_bodies.is_empty() {
-                forces.push(bodies, &on_bodies, dt, |_| 1.0);
+                forces.push(bodies, &on_bodies, dt, |body| {
+                    1.0 - self.waves.as_ref().map_or(0.0, |own| own.wetness(body))
+                });
+            }
+            if let Some(waves) = &mut self.waves {
+                bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+                return waves.step(
+                    (scene, bodies),
+                    (dt, gravity, &on_liquid),
+                    [before, after],
+                    report,
+                    cancel,
+                );
             }
             if let Some(smoke) = &mut self.smoke {
                 bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
@@ -318,7 +370,9 @@ impl World {
             return Ok((remaining * f64::from(rate) - 1e-3).ceil());
         }
         let Some(described) = &self.scene.liquid else {
-            return Ok((remaining / f64::from(self.bodies.longest_step()) - 1e-3).ceil());
+            let longest =
+                self.waves.as_ref().map_or(self.bodies.longest_step(), |own| own.longest_step(&self.bodies));
+            return Ok((remaining / f64::from(longest) - 1e-3).ceil());
         };
         let (cap, all) = (described.max_substeps, (&self.scene, &self.bodies));
         let gravity = drives.iter().map(|drive| drive.gravity.length()).fold(0.0, f32::max);
@@ -361,11 +415,17 @@ impl World {
         if let Some(particles) = &mut self.particles {
             particles.publish(&self.bodies, &mut frame)?;
         }
-        if let Some((smoke, forces)) = self.smoke.as_mut().map(|smoke| smoke.frame()).transpose()? {
-            frame.smoke = Some(smoke.into());
-            for (body, force) in frame.bodies.iter_mut().zip(forces) {
-                (body.liquid_force, body.liquid_torque) = (force.linear, force.angular);
-            }
+        let mut forces = Vec::new();
+        if let Some((smoke, own)) = self.smoke.as_mut().map(|smoke| smoke.frame()).transpose()? {
+            (frame.smoke, forces) = (Some(smoke.into()), own.to_vec());
+        }
+        if let Some((waves, own)) =
+            self.waves.as_mut().map(|waves| waves.frame(self.bodies.time())).transpose()?
+        {
+            (frame.waves, forces) = (Some(waves.into()), own);
+        }
+        for (body, force) in frame.bodies.iter_mut().zip(forces) {
+            (body.liquid_force, body.liquid_torque) = (force.linear, force.angular);
         }
         Ok(frame)
     }
@@ -386,6 +446,7 @@ impl World {
         }
         self.particles.iter().for_each(|particles| particles.digest(digest));
         self.smoke.iter().for_each(|smoke| digest(&smoke.digest()));
+        self.waves.iter().for_each(|waves| digest(&waves.digest()));
     }
 
     pub fn save(&mut self) -> Result<Checkpoint, Error> {
@@ -394,6 +455,7 @@ impl World {
         let smoke = self.smoke.as_mut().map(|smoke| smoke.save()).transpose()?;
         Ok(Checkpoint {
             smoke,
+            waves: self.waves.as_mut().map(waves::Solver::save).transpose()?,
             bodies,
             exchange: self.exchange.clone(),
             particles: self.particles.as_ref().map(particles::Solver::save),
@@ -403,13 +465,24 @@ impl World {
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
-        let (exchange, state, particles, smoke): (Exchange, Option<LiquidState>, _, Option<smoke::State>) =
-            postcard::from_bytes(self.bodies.restore(saved)?).map_err(|_| Error::ForeignCheckpoint)?;
-        if exchange.bodies() != self.scene.bodies.len() || smoke.is_some() != self.smoke.is_some() {
+        let (exchange, state, particles, smoke, waves): (
+            Exchange,
+            Option<LiquidState>,
+            _,
+            Option<smoke::State>,
+            Option<waves::State>,
+        ) = postcard::from_bytes(self.bodies.restore(saved)?).map_err(|_| Error::ForeignCheckpoint)?;
+        if exchange.bodies() != self.scene.bodies.len()
+            || (smoke.is_some(), waves.is_some()) != (self.smoke.is_some(), self.waves.is_some())
+        {
             return Err(Error::ForeignCheckpoint);
         }
         self.exchange = exchange;
         self.smoke.as_mut().zip(smoke).map_or(Ok(()), |(solver, state)| solver.restore(state))?;
+        self.waves
+            .as_mut()
+            .zip(waves)
+            .map_or(Ok(()), |(solver, state)| solver.restore(state, self.bodies.time()))?;
         match (&mut self.liquid, state) {
             (Some((liquid, immersion)), Some(state)) => {
                 liquid.restore(state, &immersion.current(&self.bodies), cancel)

@@ -2,8 +2,11 @@
 
 use flotsam_formats::Shot;
 use flotsam_gpu::{Gpu, find_adapter};
+use glam::Vec3;
+use half::f16;
 
-use crate::renderer::{Quality, Renderer};
+use crate::detail::Quality;
+use crate::renderer::{Renderer, Sample};
 
 /// What to tell a user who has no graphics adapter.
 pub const NO_DRIVER_ADVICE: &str = "Install your GPU's Vulkan, Metal or DirectX 12 driver. On Debian or Ubuntu, \
@@ -44,16 +47,52 @@ impl Offscreen {
 
     /// The shot through its own camera: rows from the top, four bytes of sRGB to a pixel.
     pub fn picture(&mut self, shot: &Shot) -> Result<Vec<u8>, GpuError> {
+        self.read(shot, false)
+    }
+
+    /// The same in linear light, after the exposure and before the view.
+    pub fn light(&mut self, shot: &Shot) -> Result<Vec<Vec3>, GpuError> {
+        let part = |bytes: &[u8]| shot.exposure.exp2() * f16::from_ne_bytes([bytes[0], bytes[1]]).to_f32();
+        Ok(self
+            .read(shot, true)?
+            .chunks_exact(8)
+            .map(|own| Vec3::new(part(own), part(&own[2..]), part(&own[4..])))
+            .collect())
+    }
+
+    /// Draws every sample. The shutter is open either side of the frame's own instant.
+    fn expose(&mut self, shot: &Shot, is_linear: bool) -> wgpu::Texture {
+        let (count, shutter) =
+            (self.renderer.detail(shot, (shot.view(), shot.size)).samples, shot.effects.shutter);
+        let mut sample = |number: u32| {
+            let moved = (shutter > 0.0 && count > 1)
+                .then(|| shot.later(shutter * ((number as f32 + 0.5) / count as f32 - 0.5)));
+            let sample = Sample {
+                number,
+                has_moved: number == 0 || moved.is_some(),
+                is_shown: number + 1 == count && !is_linear,
+            };
+            let shot = moved.as_ref().unwrap_or(shot);
+            // Waiting keeps the samples' buffers from piling up. A failure shows when the picture is read.
+            self.device.poll(wgpu::PollType::wait_indefinitely()).ok();
+            self.renderer.add(shot, (shot.view(), shot.size), sample)[usize::from(!is_linear)]
+                .texture()
+                .clone()
+        };
+        (1..count).fold(sample(0), |_, number| sample(number))
+    }
+
+    fn read(&mut self, shot: &Shot, is_linear: bool) -> Result<Vec<u8>, GpuError> {
         let [width, height] = shot.size;
-        let (row, limits) =
-            ((4 * width).next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT), self.device.limits());
+        let used = width.saturating_mul(if is_linear { 8 } else { 4 }).min(1 << 30);
+        let (row, limits) = (used.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT), self.device.limits());
         let size = u64::from(row) * u64::from(height);
         if width.max(height) > limits.max_texture_dimension_2d || size > limits.max_buffer_size {
             return Err(GpuError::TooLarge(width, height));
         }
         let scopes = [wgpu::ErrorFilter::Validation, wgpu::ErrorFilter::OutOfMemory]
             .map(|filter| self.device.push_error_scope(filter));
-        let picture = self.renderer.draw(shot, shot.view(), shot.size).texture().clone();
+        let picture = self.expose(shot, is_linear);
         let usage = wgpu::BufferUsages::COPY_DST | wgpu::BufferUsages::MAP_READ;
         let buffer = self.device.create_buffer(&wgpu::BufferDescriptor {
             label: Some("picture"),
@@ -79,6 +118,6 @@ impl Offscreen {
         buffer.map_async(wgpu::MapMode::Read, .., drop);
         self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
         let mapped = buffer.get_mapped_range(..).map_err(failed)?;
-        Ok(mapped.chunks_exact(row as usize).flat_map(|row| &row[..4 * width as usize]).copied().collect())
+        Ok(mapped.chunks_exact(row as usize).flat_map(|row| &row[..used as usize]).copied().collect())
     }
 }

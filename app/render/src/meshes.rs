@@ -9,7 +9,6 @@ use flotsam_gpu::Gpu;
 use flotsam_sim::geometry::Mesh;
 
 use glam::Vec3;
-use wgpu::util::DeviceExt;
 
 /// Faces that meet at a sharper angle than the one with this cosine keep a visible edge.
 const CREASE: f32 = 0.75;
@@ -47,9 +46,7 @@ impl DeviceMesh {
     fn new(device: &wgpu::Device, vertices: &[Vertex], triangles: &[[u32; 3]]) -> Option<Self> {
         let buffer = |contents: &[u8], usage| {
             let fits = (1..=device.limits().max_buffer_size).contains(&(contents.len() as u64));
-            fits.then(|| {
-                device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
-            })
+            fits.then(|| crate::recorder::buffer(device, contents, usage))
         };
         Some(Self {
             vertices: buffer(bytemuck::cast_slice(vertices), wgpu::BufferUsages::VERTEX)?,

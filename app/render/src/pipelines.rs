@@ -1,40 +1,119 @@
 //! The render pipelines, and the layouts of what they bind.
 
+use std::collections::HashMap;
+
+use wgpu::{BlendFactor, CompareFunction, TextureFormat, TextureViewDimension as Dimension};
+
+use crate::items::Sprite;
 use crate::meshes::Vertex;
+use crate::textures::{DEPTH, LIGHT, NUMBER, PICTURE};
 
 pub(crate) const SHADERS: &str = concat!(
     include_str!("shaders/common.wgsl"),
+    include_str!("shaders/noise.wgsl"),
+    include_str!("shaders/shadows.wgsl"),
+    include_str!("shaders/lighting.wgsl"),
     include_str!("shaders/solids.wgsl"),
-    include_str!("shaders/water.wgsl"),
+    include_str!("shaders/optics.wgsl"),
+    include_str!("shaders/sea.wgsl"),
+    include_str!("shaders/caustics.wgsl"),
+    include_str!("shaders/points.wgsl"),
     include_str!("shaders/volume.wgsl"),
     include_str!("shaders/finish.wgsl"),
 );
-/// Linear light, with the distance from the eye in alpha.
-pub(crate) const LIGHT_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba16Float;
-pub(crate) const DISTANCE_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::R16Float;
-/// Depth is reversed: 1 is near and 0 is infinitely far.
-pub(crate) const DEPTH_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Depth32Float;
-/// The shader encodes sRGB itself, as egui expects.
-pub(crate) const PICTURE_FORMAT: wgpu::TextureFormat = wgpu::TextureFormat::Rgba8Unorm;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Depth {
+    None,
+    /// The nearest is kept.
+    Write,
+    Farthest,
+    /// Only what an earlier pass found to be nearest is drawn.
+    Test,
+    Ignore,
+}
+
+/// A way to draw: the shaders' entry points, and what becomes of their results.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Brush {
+    vertex: &'static str,
+    fragment: Option<&'static str>,
+    formats: &'static [TextureFormat],
+    depth: Depth,
+    /// What the new colour and the old are multiplied by.
+    blend: Option<[BlendFactor; 2]>,
+    cull: Option<wgpu::Face>,
+}
+
+const fn brush(
+    vertex: &'static str,
+    fragment: &'static str,
+    formats: &'static [TextureFormat],
+    depth: Depth,
+) -> Brush {
+    Brush { vertex, fragment: Some(fragment), formats, depth, blend: None, cull: None }
+}
+
+const fn screen(fragment: &'static str, formats: &'static [TextureFormat]) -> Brush {
+    brush("whole_screen", fragment, formats, Depth::None)
+}
+
+const OVER: Option<[BlendFactor; 2]> = Some([BlendFactor::One, BlendFactor::OneMinusSrcAlpha]);
+
+impl Brush {
+    pub const DEPTH: Self = Self { fragment: None, ..brush("placed", "", &[], Depth::Write) };
+    pub const FAR_SIDE: Self = Self { cull: Some(wgpu::Face::Front), ..Self::DEPTH };
+    pub const BEAD_DEPTH: Self = brush("ball", "bead_depth", &[], Depth::Write);
+    pub const GROUND_DEPTH: Self = brush("whole_screen", "ground_depth", &[], Depth::Write);
+
+    pub const COVER_SEA: Self = brush("whole_screen", "cover_sea", &[LIGHT], Depth::Ignore);
+    pub const COVER_HULL: Self = brush("placed", "cover_hull", &[LIGHT], Depth::Write);
+    pub const COVER_LIQUID: Self = brush("placed", "cover_liquid", &[LIGHT], Depth::Write);
+    pub const CAUSTICS: Self =
+        Self { blend: Some([BlendFactor::One; 2]), ..brush("photon", "gather", &[LIGHT], Depth::None) };
+
+    pub const BACKDROP: Self = brush("whole_screen", "backdrop", &[LIGHT], Depth::Ignore);
+    pub const SOLID: Self = brush("placed", "solid", &[LIGHT], Depth::Test);
+    pub const MIRRORED: Self = brush("placed", "solid", &[LIGHT], Depth::Write);
+    pub const BEAD: Self = brush("ball", "bead", &[LIGHT], Depth::Test);
+
+    pub const LAYER: Self = brush("placed", "layer", &[LIGHT, LIGHT], Depth::Write);
+    pub const SEA: Self = brush("sea_grid", "sea_layer", &[LIGHT, LIGHT], Depth::Write);
+    pub const LID: Self = brush("placed", "lid_layer", &[LIGHT, LIGHT], Depth::Write);
+    pub const SPLAT: Self = brush("ball", "splat", &[LIGHT, LIGHT], Depth::Write);
+    pub const SPLAT_FAR: Self = brush("ball", "splat_far", &[], Depth::Farthest);
+    pub const SMOOTH: [Self; 2] = [screen("smooth_across", &[NUMBER]), screen("smooth_down", &[NUMBER])];
+    pub const SPLAT_NORMALS: Self = screen("splat_normals", &[LIGHT]);
+    pub const LAY_LIQUID: Self = screen("lay_liquid", &[LIGHT, NUMBER]);
+    pub const LAY_SEA: Self = screen("lay_sea", &[LIGHT, NUMBER]);
+
+    pub const MIST: Self = Self { blend: OVER, ..brush("speck", "mist", &[LIGHT], Depth::None) };
+    pub const VOLUME: Self = Self { blend: OVER, ..screen("volume", &[LIGHT]) };
+    pub const ACCUMULATE: Self = Self {
+        blend: Some([BlendFactor::Constant, BlendFactor::OneMinusConstant]),
+        ..screen("accumulate", &[LIGHT])
+    };
+    pub const FINISH: Self = screen("finish", &[PICTURE]);
+}
+
+/// The first binding of a volume's textures.
+pub(crate) const VOXELS_FROM: u32 = 4;
 
 pub(crate) struct Pipelines {
-    /// Groups 0 to 3: uniforms, shadows, earlier passes' results, and a volume.
+    device: wgpu::Device,
+    module: wgpu::ShaderModule,
+    /// Groups 0 to 2: uniforms, lighting, and earlier passes' results. Group 3 is the sea's waves, or else a volume.
     pub uniforms: wgpu::BindGroupLayout,
-    pub shadows: wgpu::BindGroupLayout,
+    pub lighting: wgpu::BindGroupLayout,
     pub results: wgpu::BindGroupLayout,
+    pub waves: wgpu::BindGroupLayout,
     pub voxels: wgpu::BindGroupLayout,
-    pub shadow: wgpu::RenderPipeline,
-    pub water_back: wgpu::RenderPipeline,
-    pub solid: wgpu::RenderPipeline,
-    pub backdrop: wgpu::RenderPipeline,
-    pub water: wgpu::RenderPipeline,
-    pub volume: wgpu::RenderPipeline,
-    pub finish: wgpu::RenderPipeline,
+    made: HashMap<Brush, wgpu::RenderPipeline>,
 }
 
 impl Pipelines {
     pub fn new(device: &wgpu::Device) -> Self {
-        let group = |types: &[wgpu::BindingType]| {
+        let group = |first: u32, types: &[wgpu::BindingType]| {
             let entry = |(binding, &ty)| wgpu::BindGroupLayoutEntry {
                 binding,
                 visibility: wgpu::ShaderStages::VERTEX_FRAGMENT,
@@ -43,100 +122,105 @@ impl Pipelines {
             };
             device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor {
                 label: None,
-                entries: &(0..).zip(types).map(entry).collect::<Vec<_>>(),
+                entries: &(first..).zip(types).map(entry).collect::<Vec<_>>(),
             })
         };
-        let uniform = |has_dynamic_offset| wgpu::BindingType::Buffer {
+        let [whole, one_of_many] = [false, true].map(|has_dynamic_offset| wgpu::BindingType::Buffer {
             ty: wgpu::BufferBindingType::Uniform,
             has_dynamic_offset,
             min_binding_size: None,
-        };
+        });
         let texture = |sample_type, view_dimension| wgpu::BindingType::Texture {
             sample_type,
             view_dimension,
             multisampled: false,
         };
-        let [colour, deep] = [wgpu::TextureViewDimension::D2, wgpu::TextureViewDimension::D3]
+        let [flat, layered, deep] = [Dimension::D2, Dimension::D2Array, Dimension::D3]
             .map(|dimension| texture(wgpu::TextureSampleType::Float { filterable: true }, dimension));
-        let smooth = wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering);
-        let uniforms = group(&[uniform(false), uniform(true)]);
-        let shadows = group(&[
-            texture(wgpu::TextureSampleType::Depth, wgpu::TextureViewDimension::D2),
-            wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Comparison),
-            deep,
-            smooth,
-        ]);
-        let (results, voxels) = (group(&[colour, colour, smooth]), group(&[deep; 3]));
-
-        let module = device.create_shader_module(wgpu::ShaderModuleDescriptor {
-            label: Some("shot"),
-            source: wgpu::ShaderSource::Wgsl(SHADERS.into()),
-        });
-        let groups = [Some(&uniforms), Some(&shadows), Some(&results), Some(&voxels)];
-        let pipeline = |vertex: &str,
-                        fragment: Option<(&str, wgpu::TextureFormat)>,
-                        group_count: usize,
-                        cull_mode: Option<wgpu::Face>| {
-            let layout = wgpu::PipelineLayoutDescriptor {
-                label: None,
-                bind_group_layouts: &groups[..group_count],
-                immediate_size: 0,
-            };
-            let mut target: [Option<wgpu::ColorTargetState>; 1] = [fragment.map(|(_, format)| format.into())];
-            // A volume is blended over what is there, and finds its own end from the distances of that.
-            let is_volume = group_count == groups.len();
-            if let ([Some(target)], true) = (&mut target, is_volume) {
-                (target.blend, target.write_mask) =
-                    (Some(wgpu::BlendState::PREMULTIPLIED_ALPHA_BLENDING), wgpu::ColorWrites::COLOR);
-            }
-            let depth = wgpu::DepthStencilState {
-                format: DEPTH_FORMAT,
-                depth_write_enabled: Some(true),
-                depth_compare: Some(wgpu::CompareFunction::GreaterEqual),
-                stencil: Default::default(),
-                bias: Default::default(),
-            };
-            device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
-                label: Some(fragment.map_or(vertex, |(name, _)| name)),
-                layout: Some(&device.create_pipeline_layout(&layout)),
-                vertex: wgpu::VertexState {
-                    module: &module,
-                    entry_point: Some(vertex),
-                    compilation_options: Default::default(),
-                    buffers: if vertex == "whole_screen" { &[] } else { &[Some(Vertex::LAYOUT)] },
-                },
-                fragment: fragment.map(|(name, _)| wgpu::FragmentState {
-                    module: &module,
-                    entry_point: Some(name),
-                    compilation_options: Default::default(),
-                    targets: &target,
-                }),
-                primitive: wgpu::PrimitiveState { cull_mode, ..Default::default() },
-                depth_stencil: fragment
-                    .is_none_or(|(_, format)| format != PICTURE_FORMAT && !is_volume)
-                    .then_some(depth),
-                multisample: Default::default(),
-                multiview_mask: None,
-                cache: None,
-            })
-        };
+        let (exact, depths) = (
+            texture(wgpu::TextureSampleType::Float { filterable: false }, Dimension::D2),
+            texture(wgpu::TextureSampleType::Depth, Dimension::D2Array),
+        );
+        let [compare, smooth] = [wgpu::SamplerBindingType::Comparison, wgpu::SamplerBindingType::Filtering]
+            .map(wgpu::BindingType::Sampler);
         Self {
-            shadow: pipeline("from_light", None, 1, None),
-            water_back: pipeline(
-                "from_eye",
-                Some(("water_back", DISTANCE_FORMAT)),
-                1,
-                Some(wgpu::Face::Front),
-            ),
-            solid: pipeline("from_eye", Some(("solid", LIGHT_FORMAT)), 2, None),
-            backdrop: pipeline("whole_screen", Some(("backdrop", LIGHT_FORMAT)), 2, None),
-            water: pipeline("from_eye", Some(("water", LIGHT_FORMAT)), 3, Some(wgpu::Face::Back)),
-            volume: pipeline("whole_screen", Some(("volume", LIGHT_FORMAT)), 4, None),
-            finish: pipeline("whole_screen", Some(("finish", PICTURE_FORMAT)), 3, None),
-            uniforms,
-            shadows,
-            results,
-            voxels,
+            device: device.clone(),
+            module: device.create_shader_module(wgpu::ShaderModuleDescriptor {
+                label: Some("shot"),
+                source: wgpu::ShaderSource::Wgsl(SHADERS.into()),
+            }),
+            uniforms: group(0, &[whole, one_of_many, one_of_many]),
+            lighting: group(0, &[depths, deep, flat, flat, flat, compare, smooth, smooth]),
+            results: group(0, &[flat, exact, exact, exact, exact, exact, exact]),
+            waves: group(0, &[layered, layered, flat, whole]),
+            voxels: group(VOXELS_FROM, &[deep; 3]),
+            made: HashMap::new(),
         }
+    }
+
+    /// It is compiled when it is first needed.
+    pub fn get(&mut self, brush: Brush) -> &wgpu::RenderPipeline {
+        if !self.made.contains_key(&brush) {
+            self.made.insert(brush, self.make(brush));
+        }
+        &self.made[&brush]
+    }
+
+    fn make(&self, brush: Brush) -> wgpu::RenderPipeline {
+        let groups = [
+            &self.uniforms,
+            &self.lighting,
+            &self.results,
+            if brush == Brush::VOLUME { &self.voxels } else { &self.waves },
+        ]
+        .map(Some);
+        let layout =
+            wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts: &groups, immediate_size: 0 };
+        let blend = brush.blend.map(|[src_factor, dst_factor]| {
+            let both = wgpu::BlendComponent { src_factor, dst_factor, operation: wgpu::BlendOperation::Add };
+            wgpu::BlendState { color: both, alpha: both }
+        });
+        let targets: Vec<_> = brush
+            .formats
+            .iter()
+            .map(|&format| Some(wgpu::ColorTargetState { blend, ..format.into() }))
+            .collect();
+        let depth = wgpu::DepthStencilState {
+            format: DEPTH,
+            depth_write_enabled: Some(matches!(brush.depth, Depth::Write | Depth::Farthest)),
+            depth_compare: Some(match brush.depth {
+                Depth::Farthest => CompareFunction::LessEqual,
+                Depth::Ignore => CompareFunction::Always,
+                _ => CompareFunction::GreaterEqual,
+            }),
+            stencil: Default::default(),
+            bias: Default::default(),
+        };
+        let (buffers, topology): (&[_], _) = match brush.vertex {
+            "placed" => (&[Some(Vertex::LAYOUT)], wgpu::PrimitiveTopology::TriangleList),
+            "ball" | "speck" => (&[Some(Sprite::LAYOUT)], wgpu::PrimitiveTopology::TriangleStrip),
+            _ => (&[], wgpu::PrimitiveTopology::TriangleList),
+        };
+        self.device.create_render_pipeline(&wgpu::RenderPipelineDescriptor {
+            label: brush.fragment.or(Some(brush.vertex)),
+            layout: Some(&self.device.create_pipeline_layout(&layout)),
+            vertex: wgpu::VertexState {
+                module: &self.module,
+                entry_point: Some(brush.vertex),
+                compilation_options: Default::default(),
+                buffers,
+            },
+            fragment: brush.fragment.map(|name| wgpu::FragmentState {
+                module: &self.module,
+                entry_point: Some(name),
+                compilation_options: Default::default(),
+                targets: &targets,
+            }),
+            primitive: wgpu::PrimitiveState { topology, cull_mode: brush.cull, ..Default::default() },
+            depth_stencil: (brush.depth != Depth::None).then_some(depth),
+            multisample: Default::default(),
+            multiview_mask: None,
+            cache: None,
+        })
     }
 }

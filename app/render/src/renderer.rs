@@ -1,304 +1,251 @@
-//! The passes of one picture: shadows, the water's far side, solids, the water, volumes, and the finish.
+//! A picture as the mean of samples, each of which draws the whole shot.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use flotsam_formats::{Camera, Shot};
 use flotsam_gpu::Gpu;
 use flotsam_sim::geometry::{Mesh, Primitive, Shape};
 use glam::{Mat4, Vec3};
-use wgpu::util::DeviceExt;
+use wgpu::{BindingResource, TextureView};
 
-use crate::meshes::{DeviceMesh, Meshes};
-use crate::pipelines::{DEPTH_FORMAT, DISTANCE_FORMAT, LIGHT_FORMAT, PICTURE_FORMAT, Pipelines};
-use crate::set::tank_parts;
-use crate::uniforms::{Globals, Object, haze};
+use crate::detail::{Detail, Quality};
+use crate::globals::{EYE, SHADOWS, Setting, haze};
+use crate::items::{Geometry, Item, Items};
+use crate::meshes::Meshes;
+use crate::ocean::Oceans;
+use crate::passes::Passes;
+use crate::pipelines::{Brush, Pipelines, VOXELS_FROM};
+use crate::recorder::{Pass, Recorder, Spaced, bind};
+use crate::sky::Skies;
+use crate::textures::{DEPTH, LIGHT, PICTURE, Targets, as_array};
+use crate::uniforms::Object;
 use crate::volumes::Volumes;
 
-/// The largest alignment of dynamic offsets that WebGPU allows a device to ask for.
-const OBJECT_STRIDE: usize = 256;
-/// Larger pictures are not supersampled: the memory would be great and the gain small.
-const MOST_SUPERSAMPLED_PIXELS: u32 = 2560 * 1440;
+/// Of caustics, at as many depths.
+const SLICES: u32 = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Quality {
-    /// For a software driver in the viewport.
-    Quick,
-    /// Four samples to a pixel, and finer shadows.
-    Fine,
-}
-
-struct Targets {
-    size: [u32; 2],
-    solids: wgpu::TextureView,
-    with_water: wgpu::TextureView,
-    water_back: wgpu::TextureView,
-    depth: wgpu::TextureView,
-    picture: wgpu::TextureView,
-    for_water: wgpu::BindGroup,
-    for_finish: wgpu::BindGroup,
+/// One of a picture's samples.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub number: u32,
+    /// Whether things have moved since the one before, and whether the picture is to be shown after it.
+    pub has_moved: bool,
+    pub is_shown: bool,
 }
 
 pub struct Renderer {
     gpu: Gpu,
     quality: Quality,
+    is_software: bool,
     pipelines: Pipelines,
-    shadow_map: wgpu::TextureView,
-    compare: wgpu::Sampler,
-    smooth: wgpu::Sampler,
-    volumes: Volumes,
+    /// For shadows, for what is clamped, and for what repeats.
+    samplers: [wgpu::Sampler; 3],
     cube: Arc<Mesh>,
     meshes: Meshes,
-    targets: Option<Targets>,
+    volumes: Volumes,
+    skies: Skies,
+    oceans: Oceans,
+    grids: HashMap<([u32; 2], u32), Geometry>,
+    targets: Targets,
+    /// The mean of the samples so far, in linear light; that as it is shown; and how many they are.
+    last: Option<([TextureView; 2], u32)>,
 }
 
 impl Renderer {
     pub fn new(gpu: &Gpu, quality: Quality) -> Self {
-        let device = gpu.device();
-        let pipelines = Pipelines::new(device);
-        let shadow_map =
-            texture(device, [if quality == Quality::Fine { 2048 } else { 768 }; 2], DEPTH_FORMAT);
-        let cube = Shape::primitive(Primitive::Box { size: Vec3::ONE }).mesh().clone();
+        let (device, linear) = (gpu.device(), wgpu::FilterMode::Linear);
+        let sampler = |compare, edge| {
+            device.create_sampler(&wgpu::SamplerDescriptor {
+                address_mode_u: edge,
+                address_mode_v: edge,
+                mag_filter: linear,
+                min_filter: linear,
+                mipmap_filter: wgpu::MipmapFilterMode::Linear,
+                compare,
+                ..Default::default()
+            })
+        };
+        let clamp = wgpu::AddressMode::ClampToEdge;
         Self {
             gpu: gpu.clone(),
             quality,
-            pipelines,
-            shadow_map,
-            compare: sampler(device, Some(wgpu::CompareFunction::GreaterEqual)),
-            smooth: sampler(device, None),
-            volumes: Volumes::new(gpu),
-            cube,
+            is_software: device.adapter_info().device_type == wgpu::DeviceType::Cpu,
+            pipelines: Pipelines::new(device),
+            samplers: [
+                sampler(Some(wgpu::CompareFunction::GreaterEqual), clamp),
+                sampler(None, clamp),
+                sampler(None, wgpu::AddressMode::Repeat),
+            ],
+            cube: Shape::primitive(Primitive::Box { size: Vec3::ONE }).mesh().clone(),
             meshes: Meshes::default(),
-            targets: None,
+            volumes: Volumes::new(gpu),
+            skies: Skies::default(),
+            oceans: Oceans::default(),
+            grids: HashMap::new(),
+            targets: Targets::default(),
+            last: None,
         }
     }
 
-    /// Draws `shot` from `camera`, and returns the picture: `Rgba8Unorm` that holds sRGB.
-    pub fn draw(&mut self, shot: &Shot, camera: Camera, size: [u32; 2]) -> &wgpu::TextureView {
-        let size = size.map(|side| side.clamp(1, self.gpu.device().limits().max_texture_dimension_2d));
-        let targets =
-            self.targets.take().filter(|targets| targets.size == size).unwrap_or_else(|| self.targets(size));
-        let drawn = [targets.depth.texture().width(), targets.depth.texture().height()];
-        let globals = Globals::new(shot, camera, drawn, self.shadow_map.texture().width(), drawn == size);
-        let (mut objects, [props, set, waters]) = self.objects(shot, camera.position);
+    /// Draws one sample of `shot` from `camera`, and returns the picture: `Rgba8Unorm` that holds sRGB.
+    pub fn draw(&mut self, shot: &Shot, camera: Camera, size: [u32; 2]) -> &TextureView {
+        &self.add(shot, (camera, size), Sample { number: 0, has_moved: true, is_shown: true })[1]
+    }
+
+    /// Adds a sample to the picture that [`Self::draw`] last gave for the same arguments, unless it has enough. Says whether it did.
+    pub fn refine(&mut self, shot: &Shot, camera: Camera, size: [u32; 2]) -> bool {
+        let number = self
+            .last
+            .as_ref()
+            .map(|(_, count)| *count)
+            .filter(|count| *count < self.detail(shot, (camera, size)).samples);
+        number
+            .map(|number| self.add(shot, (camera, size), Sample { number, has_moved: false, is_shown: true }))
+            .is_some()
+    }
+
+    pub(crate) fn detail(&self, shot: &Shot, framing: (Camera, [u32; 2])) -> Detail {
+        Detail::new(self.quality, self.is_software, shot.effects, framing)
+    }
+
+    fn grid(&mut self, cells: [u32; 2], copies: u32, object: usize) -> Item {
+        self.grids.retain(|own, _| own.0 == cells || own.1 != copies);
+        Item {
+            object,
+            geometry: self
+                .grids
+                .entry((cells, copies))
+                .or_insert_with(|| Geometry::grid(self.gpu.device(), cells, copies))
+                .clone(),
+        }
+    }
+
+    /// From the farthest to the nearest, and the light within the one that shades solids.
+    fn volumes(
+        &mut self,
+        shot: &Shot,
+        eye: Vec3,
+        stride: f32,
+        items: &mut Items,
+    ) -> (Vec<Item>, TextureView) {
         let mut volumes = self.volumes.upload(shot);
-        volumes.sort_by(|a, b| b.distance(camera.position).total_cmp(&a.distance(camera.position)));
+        volumes.sort_by(|a, b| b.distance(eye).total_cmp(&a.distance(eye)));
         let haze = haze(shot).and_then(|haze| volumes.iter().find(|own| Arc::ptr_eq(&own.volume, haze)));
-        let (view, sampler) = (wgpu::BindingResource::TextureView, wgpu::BindingResource::Sampler);
-        let haze = haze.map_or(&self.volumes.blank, |own| &own.textures[2]);
-        let shadows = [view(&self.shadow_map), sampler(&self.compare), view(haze), sampler(&self.smooth)];
-        let shadows = bind(self.gpu.device(), &self.pipelines.shadows, shadows);
-
-        let (first_volume, stride) = (objects.len(), if self.quality == Quality::Fine { 0.8 } else { 1.6 });
-        objects.extend(volumes.iter().map(|own| Object::volume(&own.volume, stride)));
-        let uniforms = self.uniforms(&globals, &objects);
-
-        let mut encoder = self.gpu.device().create_command_encoder(&Default::default());
-        let draw_all =
-            |pass: &mut wgpu::RenderPass, pipeline: &wgpu::RenderPipeline, meshes: &[(usize, DeviceMesh)]| {
-                pass.set_pipeline(pipeline);
-                for (object, mesh) in meshes {
-                    pass.set_bind_group(0, &uniforms, &[(object * OBJECT_STRIDE) as u32]);
-                    mesh.draw(pass);
-                }
-            };
-        let cover = |pass: &mut wgpu::RenderPass, pipeline: &wgpu::RenderPipeline| {
-            pass.set_pipeline(pipeline);
-            pass.set_bind_group(0, &uniforms, &[0]);
-            pass.draw(0..3, 0..1);
-        };
-        let (pipelines, depth) = (&self.pipelines, Some(&targets.depth));
-        draw_all(&mut begin(&mut encoder, None, Some(&self.shadow_map), true), &pipelines.shadow, &props);
-        draw_all(
-            &mut begin(&mut encoder, Some(&targets.water_back), depth, true),
-            &pipelines.water_back,
-            &waters,
-        );
-
-        let mut pass = begin(&mut encoder, Some(&targets.solids), depth, true);
-        pass.set_bind_group(1, &shadows, &[]);
-        draw_all(&mut pass, &pipelines.solid, &[props, set].concat());
-        cover(&mut pass, &pipelines.backdrop);
-        drop(pass);
-
-        let (from, to) = (targets.solids.texture(), targets.with_water.texture());
-        encoder.copy_texture_to_texture(from.as_image_copy(), to.as_image_copy(), from.size());
-        let mut pass = begin(&mut encoder, Some(&targets.with_water), depth, false);
-        pass.set_bind_group(1, &shadows, &[]);
-        pass.set_bind_group(2, &targets.for_water, &[]);
-        draw_all(&mut pass, &pipelines.water, &waters);
-        drop(pass);
-
-        if !volumes.is_empty() {
-            encoder.copy_texture_to_texture(to.as_image_copy(), from.as_image_copy(), from.size());
-            let mut pass = begin(&mut encoder, Some(&targets.with_water), None, false);
-            pass.set_pipeline(&pipelines.volume);
-            pass.set_bind_group(1, &shadows, &[]);
-            pass.set_bind_group(2, &targets.for_water, &[]);
-            for (object, volume) in (first_volume..).zip(&volumes) {
-                pass.set_bind_group(0, &uniforms, &[(object * OBJECT_STRIDE) as u32]);
-                pass.set_bind_group(
-                    3,
-                    &bind(self.gpu.device(), &pipelines.voxels, volume.textures.each_ref().map(view)),
-                    &[],
-                );
-                pass.draw(0..3, 0..1);
-            }
-        }
-
-        let mut pass = begin(&mut encoder, Some(&targets.picture), None, true);
-        pass.set_bind_group(1, &shadows, &[]);
-        pass.set_bind_group(2, &targets.for_finish, &[]);
-        cover(&mut pass, &pipelines.finish);
-        drop(pass);
-        self.gpu.queue().submit([encoder.finish()]);
-        &self.targets.insert(targets).picture
-    }
-
-    /// Every object's uniforms, and the meshes of the props, the set and the waters with their places among them.
-    fn objects(&mut self, shot: &Shot, eye: Vec3) -> (Vec<Object>, [Vec<(usize, DeviceMesh)>; 3]) {
-        self.meshes.start_picture();
-        let (mut objects, mut kinds) = (vec![Object::default()], [const { Vec::new() }; 3]);
-        let mut add = |kind: usize, object: Object, mesh: Option<DeviceMesh>| {
-            kinds[kind].extend(mesh.map(|mesh| (objects.len(), mesh)));
-            objects.push(object);
-        };
-        for prop in &shot.props {
-            let to_world = Mat4::from_rotation_translation(prop.pose.rotation, prop.pose.position);
-            add(
-                0,
-                Object::solid(to_world, prop.material, 0.0),
-                self.meshes.solid(self.gpu.device(), &prop.mesh),
-            );
-        }
-        for part in shot.tanks.iter().filter(|_| shot.show_set).flat_map(|&tank| tank_parts(tank, eye)) {
-            add(1, part, self.meshes.solid(self.gpu.device(), &self.cube));
-        }
-        for water in &shot.waters {
-            add(2, Object::water(water), self.meshes.water(&self.gpu, &water.surface));
-        }
-        (objects, kinds)
-    }
-
-    fn uniforms(&self, globals: &Globals, objects: &[Object]) -> wgpu::BindGroup {
-        let buffer = |contents: &[u8]| {
-            self.gpu.device().create_buffer_init(&wgpu::util::BufferInitDescriptor {
-                label: None,
-                contents,
-                usage: wgpu::BufferUsages::UNIFORM,
-            })
-        };
-        let mut spaced = vec![0; objects.len() * OBJECT_STRIDE];
-        for (slot, object) in spaced.chunks_exact_mut(OBJECT_STRIDE).zip(objects) {
-            slot[..size_of::<Object>()].copy_from_slice(bytemuck::bytes_of(object));
-        }
-        let (globals, objects) = (buffer(bytemuck::bytes_of(globals)), buffer(&spaced));
-        let one_object = wgpu::BufferBinding {
-            buffer: &objects,
-            offset: 0,
-            size: wgpu::BufferSize::new(size_of::<Object>() as u64),
-        };
-        bind(
-            self.gpu.device(),
-            &self.pipelines.uniforms,
-            [globals.as_entire_binding(), wgpu::BindingResource::Buffer(one_object)],
-        )
-    }
-
-    fn targets(&self, size: [u32; 2]) -> Targets {
-        let device = self.gpu.device();
-        let has_room = size[0] * size[1] <= MOST_SUPERSAMPLED_PIXELS
-            && 2 * size[0].max(size[1]) <= device.limits().max_texture_dimension_2d;
-        let drawn = size.map(|side| if self.quality == Quality::Fine && has_room { 2 * side } else { side });
-        let [solids, with_water, water_back, depth] =
-            [LIGHT_FORMAT, LIGHT_FORMAT, DISTANCE_FORMAT, DEPTH_FORMAT]
-                .map(|format| texture(device, drawn, format));
-
-        let [for_water, for_finish] = [&solids, &with_water].map(|light| {
-            let [light, back] = [light, &water_back].map(wgpu::BindingResource::TextureView);
-            bind(device, &self.pipelines.results, [light, back, wgpu::BindingResource::Sampler(&self.smooth)])
+        let listed = volumes.iter().map(|own| Item {
+            object: items.add(Object::volume(&own.volume, stride)),
+            geometry: Geometry::Volume(bind(
+                self.gpu.device(),
+                &self.pipelines.voxels,
+                VOXELS_FROM,
+                own.textures.iter().map(BindingResource::TextureView),
+            )),
         });
-        Targets {
-            size,
-            solids,
-            with_water,
-            water_back,
-            depth,
-            picture: texture(device, size, PICTURE_FORMAT),
-            for_water,
-            for_finish,
-        }
+        (listed.collect(), haze.map_or(&self.volumes.blank, |own| &own.textures[2]).clone())
     }
-}
 
-fn texture(
-    device: &wgpu::Device,
-    [width, height]: [u32; 2],
-    format: wgpu::TextureFormat,
-) -> wgpu::TextureView {
-    let copies = if format == DEPTH_FORMAT {
-        wgpu::TextureUsages::empty()
-    } else {
-        wgpu::TextureUsages::COPY_SRC | wgpu::TextureUsages::COPY_DST
-    };
-    let texture = device.create_texture(&wgpu::TextureDescriptor {
-        label: None,
-        size: wgpu::Extent3d { width, height, depth_or_array_layers: 1 },
-        mip_level_count: 1,
-        sample_count: 1,
-        dimension: wgpu::TextureDimension::D2,
-        format,
-        usage: wgpu::TextureUsages::RENDER_ATTACHMENT | wgpu::TextureUsages::TEXTURE_BINDING | copies,
-        view_formats: &[],
-    });
-    texture.create_view(&Default::default())
-}
+    /// Returns the mean so far in linear light, and as it is shown.
+    pub(crate) fn add(
+        &mut self,
+        shot: &Shot,
+        (camera, size): (Camera, [u32; 2]),
+        sample: Sample,
+    ) -> &[TextureView; 2] {
+        let (gpu, limit) = (&self.gpu.clone(), self.gpu.device().limits().max_texture_dimension_2d);
+        let (device, size) = (gpu.device(), size.map(|side| side.clamp(1, limit)));
+        let detail = self.detail(shot, (camera, size));
+        let Setting { mut globals, views, shadow_side, ground } =
+            Setting::new(shot, (camera, size), &detail, sample.number);
+        let (panorama, plate);
+        ((panorama, globals.sky, globals.ambient), plate) =
+            (self.skies.panorama(gpu, shot), self.skies.plate(gpu, shot));
 
-fn sampler(device: &wgpu::Device, compare: Option<wgpu::CompareFunction>) -> wgpu::Sampler {
-    let linear = wgpu::FilterMode::Linear;
-    device.create_sampler(&wgpu::SamplerDescriptor {
-        mag_filter: linear,
-        min_filter: linear,
-        compare,
-        ..Default::default()
-    })
-}
+        let mut items = Items::new(gpu, shot, camera.position, (&mut self.meshes, &self.cube));
+        let (volumes, haze) =
+            self.volumes(shot, camera.position, if detail.is_full { 1.0 } else { 1.6 }, &mut items);
+        let ground = ground.map_or((0, false), |own| {
+            (items.add(Object::solid(Mat4::IDENTITY, own.material, own.tile)), !own.shadows_only)
+        });
+        let sea = shot.ocean.is_some().then(|| self.grid(detail.sea_grid, 1, items.water));
+        let photons = (globals.caustics.x > 0.0 && sample.number == 0)
+            .then(|| self.grid([globals.caustics.w as u32; 2], SLICES, 0));
 
-fn bind<const N: usize>(
-    device: &wgpu::Device,
-    layout: &wgpu::BindGroupLayout,
-    resources: [wgpu::BindingResource; N],
-) -> wgpu::BindGroup {
-    let entries: Vec<_> =
-        (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-    device.create_bind_group(&wgpu::BindGroupDescriptor { label: None, layout, entries: &entries })
-}
+        let (maps, side) = (views.len() - SHADOWS, detail.cover_side);
+        let mut target = |name, size, format| self.targets.get(gpu, name, size, format);
+        let shadows = as_array(&target("shadows", [shadow_side, shadow_side, maps.max(1) as u32], DEPTH));
+        let (cover, caustics) =
+            (target("cover", [side, side, 1], LIGHT), target("caustics", [side, side, 1], LIGHT));
+        let (blank, no_shadows) =
+            (target("blank", [1; 3], LIGHT), as_array(&target("no shadows", [1; 3], DEPTH)));
+        // A pass cannot have what it draws into bound as well.
+        let [unlit, covered, lit] =
+            [[&no_shadows, &blank, &blank], [&no_shadows, &cover, &blank], [&shadows, &cover, &caustics]]
+                .map(|[shadows, cover, caustics]| {
+                    let textures =
+                        [shadows, &haze, &panorama, cover, caustics].map(BindingResource::TextureView);
+                    bind(
+                        device,
+                        &self.pipelines.lighting,
+                        0,
+                        textures.into_iter().chain(self.samplers.iter().map(BindingResource::Sampler)),
+                    )
+                });
+        let whole =
+            crate::recorder::buffer(device, bytemuck::bytes_of(&globals), wgpu::BufferUsages::UNIFORM);
+        let (spaced_views, objects) = (Spaced::new(device, &views), Spaced::new(device, &items.objects));
+        let recorder = Recorder {
+            device,
+            encoder: device.create_command_encoder(&Default::default()),
+            uniforms: bind(
+                device,
+                &self.pipelines.uniforms,
+                0,
+                [whole.as_entire_binding(), spaced_views.binding(), objects.binding()],
+            ),
+            lighting: unlit,
+            waves: self.oceans.bind(
+                gpu,
+                &self.pipelines.waves,
+                shot.ocean.as_ref(),
+                (&views[EYE], detail.sea_grid),
+            ),
+            pipelines: &mut self.pipelines,
+            blank,
+        };
+        let mut passes = Passes { gpu, recorder, targets: &mut self.targets, items: &items, size };
 
-fn begin<'a>(
-    encoder: &'a mut wgpu::CommandEncoder,
-    colour: Option<&wgpu::TextureView>,
-    depth: Option<&wgpu::TextureView>,
-    clear: bool,
-) -> wgpu::RenderPass<'a> {
-    fn operations<T>(clear: bool, value: T) -> wgpu::Operations<T> {
-        wgpu::Operations {
-            load: if clear { wgpu::LoadOp::Clear(value) } else { wgpu::LoadOp::Load },
-            store: wgpu::StoreOp::Store,
+        if sample.has_moved {
+            passes.shadows(&shadows, maps);
         }
+        if sample.number == 0 && globals.cover.w > 0.0 {
+            passes.cover(&cover, sea.is_some());
+        }
+        if let Some(photons) = photons {
+            passes.recorder.lighting = covered;
+            passes
+                .recorder
+                .run(Pass { colours: &[&caustics], ..Pass::default() }, &[(Brush::CAUSTICS, &[photons])]);
+        }
+        passes.recorder.lighting = lit;
+        let mut canvas = passes.solids(ground, plate.as_ref());
+        let has_water = sea.is_some() || !items.liquids.is_empty() || !items.splats.is_empty();
+        items.glass.iter().for_each(|glass| passes.see_through(&mut canvas, &glass.items, glass.objects[0]));
+        sea.into_iter().for_each(|grid| passes.sea(&mut canvas, grid, detail.effects.reflections > 0.0));
+        items.liquids.chunks(1).for_each(|liquid| passes.see_through(&mut canvas, liquid, liquid[0].object));
+        items.splats.iter().for_each(|balls| passes.splats(&mut canvas, std::array::from_ref(balls)));
+        items
+            .glass
+            .iter()
+            .filter(|_| has_water)
+            .for_each(|glass| passes.see_through(&mut canvas, &glass.items, glass.objects[1]));
+        passes.haze(&canvas, &volumes);
+
+        let (mean, picture) = (passes.target("mean", LIGHT), passes.target("picture", PICTURE));
+        passes.copy(Brush::ACCUMULATE, [&canvas.light, &mean], 1.0 / f64::from(sample.number + 1));
+        if sample.is_shown {
+            passes.copy(Brush::FINISH, [&mean, &picture], 1.0);
+        }
+        gpu.queue().submit([passes.recorder.encoder.finish()]);
+        &self.last.insert(([mean, picture], sample.number + 1)).0
     }
-    let colour = [colour.map(|view| wgpu::RenderPassColorAttachment {
-        view,
-        depth_slice: None,
-        resolve_target: None,
-        ops: operations(clear, wgpu::Color::BLACK),
-    })];
-    encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-        color_attachments: if colour[0].is_some() { &colour } else { &[] },
-        depth_stencil_attachment: depth.map(|view| wgpu::RenderPassDepthStencilAttachment {
-            view,
-            depth_ops: Some(operations(clear, 0.0)),
-            stencil_ops: None,
-        }),
-        ..Default::default()
-    })
 }

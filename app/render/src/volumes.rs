@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::{Shot, Volume};
+use flotsam_formats::{Light, Shot, Volume};
 use flotsam_gpu::Gpu;
 use glam::{IVec3, UVec3, Vec3};
 use half::f16;
@@ -43,8 +43,16 @@ impl Volumes {
     }
 
     pub fn upload(&mut self, shot: &Shot) -> Vec<DeviceVolume> {
-        let sun = shot.lights.first().map_or(Vec3::Y, |light| light.direction());
+        let sun = |volume: &Volume| {
+            let way = |light: &Light| {
+                light.lamp.map_or(light.direction(), |lamp| {
+                    (lamp.position - volume.bounds.centre()).normalize_or(Vec3::Y)
+                })
+            };
+            shot.lights.first().map_or(Vec3::Y, way)
+        };
         let upload = |volume: &Arc<Volume>| {
+            let sun = sun(volume);
             let known = self.kept.iter().find(|own| Arc::ptr_eq(&own.volume, volume) && own.sun == sun);
             known.cloned().unwrap_or_else(|| DeviceVolume {
                 volume: volume.clone(),

@@ -53,11 +53,11 @@ pub enum Command {
         #[arg(long, value_name = "FILE.json")]
         trace: Option<PathBuf>,
     },
-    /// Write frames as PNG pictures
+    /// Write frames as PNG or EXR pictures, or as an MP4 movie
     Render {
         #[command(flatten)]
         project: Project,
-        /// Where to write; a run of # becomes the frame number, as in shot.####.png
+        /// Where to write; a run of # becomes the frame number, as in shot.####.png. MP4 needs ffmpeg
         #[arg(long, value_name = "PATH")]
         out: String,
         /// Write what ran when, for Perfetto

@@ -6,9 +6,10 @@ use flotsam_graph::{Diagnostic, Purpose, Role};
 use serde_json::json;
 
 use super::arguments::Project;
-use super::job::{Job, cannot_write};
+use super::job::Job;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
+use crate::outputs::{self, cannot_write};
 
 /// What to do besides filling the cache.
 pub(super) struct Wishes<'a> {
@@ -34,7 +35,7 @@ fn bake(
         pictures.push(None);
     }
     pictures.retain(|_| mesh);
-    csv.map_or(Ok(()), |csv| job.prepare_output(csv))?;
+    csv.map_or(Ok(()), |csv| outputs::prepare(csv, &job.inputs))?;
     let names = probes.iter().map(|&probe| csv_text(&plan.tasks[probe].name));
     let mut table =
         ["frame".into(), "time".into()].into_iter().chain(names).collect::<Vec<String>>().join(",") + "\n";

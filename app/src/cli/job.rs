@@ -16,13 +16,15 @@ use super::arguments::Project;
 use super::perfetto;
 use super::terminal::Terminal;
 use crate::machine;
+use crate::outputs::{self, cannot_write};
 use crate::shot::Moment;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Job {
     document: Document,
-    inputs: Vec<PathBuf>,
+    /// The project's file, and those that it names.
+    pub inputs: Vec<PathBuf>,
     pub program: Program,
     pub runner: Runner,
     pub graphics: Arc<Graphics>,
@@ -83,7 +85,7 @@ impl Job {
         let runner = Runner::new(cache);
         Ok(Self {
             document,
-            inputs: compiled.files,
+            inputs: [compiled.files, vec![project.path.clone()]].concat(),
             program,
             runner,
             graphics,
@@ -107,21 +109,6 @@ impl Job {
         }
     }
 
-    /// Refuses an output that is the project or one of its meshes, and makes its folder.
-    pub fn prepare_output(&self, path: &Path) -> Result<(), Diagnostic> {
-        let same = |input: &Path| {
-            input.canonicalize().is_ok_and(|input| path.canonicalize().is_ok_and(|path| path == input))
-        };
-        if self.document.path().is_some_and(same) || self.inputs.iter().any(|input| same(input)) {
-            return Err(Diagnostic::error("the project is made of this file, so it is not overwritten")
-                .in_file(Some(path), None));
-        }
-        if path.is_dir() {
-            return Err(Diagnostic::error("this is a folder; name a file").in_file(Some(path), None));
-        }
-        path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(|error| cannot_write(path, &error))
-    }
-
     /// Those of `role` that need no simulation but `simulations`.
     pub fn outputs(&self, role: Role, simulations: &[usize]) -> Vec<usize> {
         let plan = self.program.plan();
@@ -133,7 +120,7 @@ impl Job {
     /// Makes the run write a trace, even if it fails.
     pub fn trace_to(&mut self, path: Option<&Path>) -> Result<(), Diagnostic> {
         if let Some(path) = path {
-            self.prepare_output(path)?;
+            outputs::prepare(path, &self.inputs)?;
             self.program.resources().trace.keep_spans();
             self.trace = Some(path.to_owned());
         }
@@ -212,8 +199,4 @@ impl Job {
         }
         perfetto::write(path, spans).map_err(|error| cannot_write(path, &error))
     }
-}
-
-pub fn cannot_write(path: &Path, error: &std::io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot write the file: {error}")).in_file(Some(path), None)
 }

@@ -76,6 +76,7 @@ impl Editor {
             ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
                 ui.toggle_value(&mut self.shows_pipeline, "Pipeline")
                     .on_hover_text("What runs on the CPU and the GPU, and how long it takes");
+                self.render_button(ui, actions);
             });
         });
     }

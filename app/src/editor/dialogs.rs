@@ -22,6 +22,7 @@ pub enum Request {
     Save,
     SaveAs,
     Import,
+    Render,
     ChooseFile { owner: Owner, name: String, extensions: &'static [&'static str] },
     Quit,
 }
@@ -30,7 +31,7 @@ pub enum Dialog {
     Path(PathDialog),
     /// The request would drop unsaved edits.
     Unsaved(Request),
-    Overwrite(PathBuf),
+    Overwrite(Request, PathBuf),
 }
 
 pub enum Answer {
@@ -38,7 +39,7 @@ pub enum Answer {
     Chose(Request, PathBuf),
     SaveFirst(Request),
     Discard(Request),
-    Overwrite(PathBuf),
+    Overwrite(Request, PathBuf),
 }
 
 impl Dialog {
@@ -60,10 +61,10 @@ impl Dialog {
                         ],
                     )
                 }
-                Self::Overwrite(path) => {
+                Self::Overwrite(request, path) => {
                     ui.heading("Replace the file?");
                     ui.label(format!("{} has other contents, which would be lost.", path.display()));
-                    buttons(ui, [("Replace", Answer::Overwrite(path.clone()))])
+                    buttons(ui, [("Replace", Answer::Overwrite(request.clone(), path.clone()))])
                 }
             }
         });
@@ -95,6 +96,7 @@ impl PathDialog {
             let (sender, receiver) = channel();
             let extensions = match &request {
                 Request::Import => flotsam_formats::MESH_EXTENSIONS,
+                Request::Render => crate::film::EXTENSIONS,
                 Request::ChooseFile { extensions, .. } => *extensions,
                 _ => &["ron"],
             };
@@ -102,10 +104,9 @@ impl PathDialog {
                 .set_title(title(&request))
                 .set_directory(&folder)
                 .add_filter(extensions.join(", "), extensions);
-            let chosen: std::pin::Pin<Box<dyn Future<Output = _> + Send>> = if request == Request::SaveAs {
-                Box::pin(dialog.set_file_name("project.ron").save_file())
-            } else {
-                Box::pin(dialog.pick_file())
+            let chosen: std::pin::Pin<Box<dyn Future<Output = _> + Send>> = match new_name(&request) {
+                Some(name) => Box::pin(dialog.set_file_name(name).save_file()),
+                None => Box::pin(dialog.pick_file()),
             };
             let window = window.clone();
             std::thread::spawn(move || {
@@ -114,7 +115,8 @@ impl PathDialog {
             });
             (receiver, Instant::now())
         });
-        Self { request, typed: folder.join("").to_string_lossy().into_owned(), system, problem: None }
+        let name = new_name(&request).filter(|_| request == Request::Render).unwrap_or("");
+        Self { request, typed: folder.join(name).to_string_lossy().into_owned(), system, problem: None }
     }
 
     fn show(&mut self, ui: &mut egui::Ui) -> Option<Answer> {
@@ -129,6 +131,9 @@ impl PathDialog {
             }
         }
         ui.heading(title(&self.request));
+        if self.request == Request::Render {
+            ui.label("End the name in .png, .exr or .mp4. #### becomes the frame's number. A picture without it is the frame at the playhead.");
+        }
         let label = ui.weak("Path of the file").id;
         let entered = ui.input(|input| input.key_pressed(egui::Key::Enter));
         ui.add(egui::TextEdit::singleline(&mut self.typed).desired_width(f32::INFINITY))
@@ -145,9 +150,19 @@ impl PathDialog {
     }
 }
 
+/// For a file that is to be written.
+fn new_name(request: &Request) -> Option<&'static str> {
+    match request {
+        Request::SaveAs => Some("project.ron"),
+        Request::Render => Some("shot.####.png"),
+        _ => None,
+    }
+}
+
 fn title(request: &Request) -> &'static str {
     match request {
         Request::SaveAs => "Save the project as",
+        Request::Render => "Render to",
         Request::Import => "Import a mesh",
         Request::ChooseFile { .. } => "Choose a file",
         _ => "Open a project",

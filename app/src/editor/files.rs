@@ -62,9 +62,10 @@ impl Editor {
                 self.after_saving = Some(request);
                 self.carry_out(Request::Save);
             }
-            Answer::Overwrite(path) => {
-                let saved = self.save(&path);
-                self.report(saved);
+            Answer::Overwrite(request, path) => {
+                let done =
+                    if request == Request::Render { self.render(&path, true) } else { self.save(&path) };
+                self.report(done);
             }
             Answer::Chose(request, path) => {
                 // A path that does not work leaves the dialog open, to be corrected.
@@ -77,6 +78,9 @@ impl Editor {
     }
 
     fn chose(&mut self, request: &Request, mut path: PathBuf) -> Result<(), Diagnostic> {
+        if *request == Request::Render {
+            return self.render(&path, false);
+        }
         let saving = matches!(request, Request::Save | Request::SaveAs);
         if path.is_dir() || path.file_name().is_none() || !(saving || path.exists()) {
             return Err(Diagnostic::error(if path.is_dir() {
@@ -90,7 +94,9 @@ impl Editor {
             path.set_extension("ron");
         }
         match request {
-            _ if saving && self.project.would_overwrite(&path) => self.dialog = Some(Dialog::Overwrite(path)),
+            _ if saving && self.project.would_overwrite(&path) => {
+                self.dialog = Some(Dialog::Overwrite(request.clone(), path))
+            }
             _ if saving => self.save(&path)?,
             Request::Import if !is_mesh(&path) => {
                 return Err(Diagnostic::error(

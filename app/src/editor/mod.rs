@@ -11,6 +11,7 @@ mod markers;
 mod pipeline;
 mod playback;
 mod project;
+mod rendering;
 mod stirring;
 mod theme;
 mod viewport;
@@ -159,6 +160,8 @@ pub struct Editor {
     registry: Arc<Registry>,
     cache: Arc<Cache>,
     resources: Resources,
+    graphics: Arc<flotsam_nodes::Graphics>,
+    rendering: Option<rendering::Rendering>,
     shows_pipeline: bool,
     project: Project,
     scene: Scene,
@@ -202,6 +205,8 @@ impl Editor {
             resources,
             shows_pipeline: false,
             viewport: Viewport::new(creation.wgpu_render_state.as_ref(), &graphics),
+            graphics,
+            rendering: None,
             watcher: Watcher::new(window.clone()),
             window,
             settings,

@@ -20,8 +20,8 @@ pub struct Stirring {
     pub keyed: Option<i32>,
 }
 
-/// Where the ray through a point of the picture meets the middle plane of the scene that faces it best. `across` is in
-/// half heights of the picture, from its middle.
+/// Where the ray through a point of the picture meets the middle plane of the scene that faces it best, or open water.
+/// `across` is in half heights of the picture, from its middle.
 pub fn point_in(shot: &Shot, camera: Camera, across: Vec2) -> Option<Vec3> {
     let forward = (camera.target - camera.position).try_normalize()?;
     let right = forward.cross(camera.up).try_normalize()?;
@@ -29,7 +29,7 @@ pub fn point_in(shot: &Shot, camera: Camera, across: Vec2) -> Option<Vec3> {
         + (across.x * right + across.y * right.cross(forward))
             * (0.5 * camera.field_of_view).to_radians().tan();
     let (middle, axis) =
-        (shot.tanks.first().copied().unwrap_or_else(|| shot.bounds()).centre(), forward.abs().max_position());
+        (shot.stage().centre(), if shot.ocean.is_some() { 1 } else { forward.abs().max_position() });
     let along = (middle - camera.position)[axis] / ray[axis];
     (along.is_finite() && along > 0.0).then(|| camera.position + along * ray)
 }
@@ -46,8 +46,7 @@ pub fn prepare(document: &Document, shot: &Shot, start: i32) -> Vec<Command> {
     if recorder(document).is_some() {
         return Vec::new();
     }
-    let (name, bounds) =
-        (document.free_name("stir"), shot.tanks.first().copied().unwrap_or_else(|| shot.bounds()));
+    let (name, bounds) = (document.free_name("stir"), shot.stage());
     let held = |value| Param::Keys(vec![Keyframe::new(start.into(), value, Ease::Step)]);
     let radius = format!("{:.1e}", RADIUS * bounds.size().max_element()).parse().unwrap_or(0.05);
     let mut node = Node::new("stroke")

@@ -83,7 +83,7 @@ impl Viewport {
         if let Some(texture) = self
             .screen
             .as_mut()
-            .and_then(|screen| screen.draw(&view.shot, camera, [pixels.x as u32, pixels.y as u32]))
+            .and_then(|screen| screen.draw(ui.ctx(), &view.shot, camera, [pixels.x as u32, pixels.y as u32]))
         {
             painter.image(texture, rect, Rect::from_min_max(pos2(0.0, 0.0), pos2(1.0, 1.0)), Color32::WHITE);
         }
@@ -130,7 +130,7 @@ impl Viewport {
                 self.sight = if self.sight == sight { Sight::Picture } else { sight };
             }
         }
-        let help = "Drag to push the smoke or liquid as it plays; Alt-drag orbits. The path is recorded in a Stroke node, and replaces what that had later.";
+        let help = "Drag to push the smoke, liquid or ripples as it plays; Alt-drag orbits. The path is recorded in a Stroke node, and replaces what that had later.";
         self.stirs ^= ui.selectable_label(self.stirs, "Stir").on_hover_text(help).clicked();
         let across = (spoon? - rect.center()) / (0.5 * rect.height());
         super::stirring::point_in(&view.shot, camera, glam::vec2(across.x, -across.y))
@@ -138,7 +138,14 @@ impl Viewport {
 }
 
 impl Screen {
-    fn draw(&mut self, shot: &Arc<Shot>, camera: Camera, size: [u32; 2]) -> Option<egui::TextureId> {
+    /// While nothing changes, each call adds a sample to the picture, until it has enough.
+    fn draw(
+        &mut self,
+        window: &egui::Context,
+        shot: &Arc<Shot>,
+        camera: Camera,
+        size: [u32; 2],
+    ) -> Option<egui::TextureId> {
         if !self
             .drawn
             .as_ref()
@@ -162,7 +169,10 @@ impl Screen {
                 }
             }
             self.drawn = Some((shot.clone(), camera, size));
+        } else if !self.renderer.refine(shot, camera, size) {
+            return self.texture;
         }
+        window.request_repaint();
         self.texture
     }
 }

@@ -81,6 +81,18 @@ impl Plan {
             .collect()
     }
 
+    /// The frames before one of `tasks` that its result depends on, through nodes that have a memory.
+    pub fn lead_in(&self, tasks: &[usize]) -> i32 {
+        let frames = |task: &Task| {
+            let signal =
+                task.signals.iter().find(|signal| Some(signal.spec.name) == task.descriptor.memory)?;
+            Some((signal.number(self.timeline.start.into()).ok()? / self.timeline.frame_seconds()).ceil())
+        };
+        let needed = tasks.iter().flat_map(|&task| self.upstream(task));
+        needed.filter_map(|task| frames(&self.tasks[task])).fold(0.0, f64::max).min(Timeline::LONGEST.into())
+            as i32
+    }
+
     /// Whether the two plans would simulate exactly the same.
     pub fn simulates_as(&self, other: &Self) -> bool {
         let simulations = |plan: &Self| {

@@ -1,15 +1,17 @@
 //! Works out per-frame tasks from simulated frames.
 
 use std::collections::HashMap;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use super::program::Program;
+use super::trail::{Step, Trail};
 use crate::cache::Record;
 use crate::compile::Key;
 use crate::context::{Context, Data, Setting};
 use crate::descriptor::Behaviour;
 use crate::diagnostic::Diagnostic;
+use crate::timeline::Timeline;
 use crate::trace::Span;
 
 /// Remembers one frame's results, so that moving a light does not mesh the water again.
@@ -18,13 +20,19 @@ pub struct Evaluator {
     results: HashMap<Key, (Data, Vec<Diagnostic>)>,
     /// The frame, and the state hashes, that `results` belong to.
     of: (i32, Vec<String>),
+    /// Of the tasks that have a memory, and the timeline that they hold for.
+    trails: HashMap<Key, Trail>,
+    timeline: Timeline,
+    /// Whether those go on from what they have, without looking for earlier frames.
+    is_leading_in: bool,
 }
 
 impl Evaluator {
     /// Its name in a trace.
     pub const WORKER: &str = "frames";
 
-    /// The result of `task` at `frame`. `records` must hold that frame of every simulation upstream of it.
+    /// The result of `task` at `frame`. `records` must hold that frame of every simulation upstream of it. Earlier frames
+    /// that a node with a memory has not seen are taken from the program's cache.
     pub fn evaluate(
         &mut self,
         program: &Program,
@@ -33,11 +41,13 @@ impl Evaluator {
         cancel: &AtomicBool,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Data, Diagnostic> {
-        let tasks = &program.plan().tasks;
+        let (tasks, timeline) = (&program.plan().tasks, program.plan().timeline);
         let of = (frame, records.iter().map(|(_, record)| record.state_hash()).collect());
-        self.results
-            .retain(|identity, _| self.of == of && tasks.iter().any(|task| task.identity == *identity));
-        self.of = of;
+        let is_current =
+            |identity: &Key| self.timeline == timeline && tasks.iter().any(|task| task.identity == *identity);
+        self.results.retain(|identity, _| self.of == of && is_current(identity));
+        self.trails.retain(|identity, _| is_current(identity));
+        (self.of, self.timeline) = (of, timeline);
 
         let mut needed = program.plan().upstream(task);
         needed.sort_unstable();
@@ -46,7 +56,10 @@ impl Evaluator {
             if !self.results.contains_key(&task.identity) {
                 let result = match (task.descriptor.behaviour, program.description(place)) {
                     (_, Some(data)) => Ok((data, Vec::new())),
-                    (Behaviour::Frame(node), _) => self.run(program, place, node, frame, cancel),
+                    (Behaviour::Frame(node), _) if task.descriptor.memory.is_some() => {
+                        self.go_on(program, (place, frame), node, cancel)
+                    }
+                    (Behaviour::Frame(node), _) => self.run(program, (place, frame), node, None, cancel),
                     _ => {
                         let record = records.iter().find(|(simulation, _)| *simulation == place);
                         let (_, record) = record.expect("the caller gives every record");
@@ -63,12 +76,94 @@ impl Evaluator {
         Ok(self.results[&tasks[task].identity].0.clone())
     }
 
+    /// Shows one of the frames of [`Plan::lead_in`](crate::Plan::lead_in) to the nodes upstream of `task` that have a memory.
+    pub fn lead_in(
+        &mut self,
+        program: &Program,
+        (task, frame): (usize, i32),
+        records: &[(usize, Record)],
+        cancel: &AtomicBool,
+    ) -> Result<(), Diagnostic> {
+        let (plan, was) = (program.plan(), std::mem::replace(&mut self.is_leading_in, true));
+        let mut remembering =
+            plan.upstream(task).into_iter().filter(|&own| plan.tasks[own].descriptor.memory.is_some());
+        let outcome = remembering.try_for_each(|own| {
+            self.evaluate(program, (own, frame), records, cancel, &mut Vec::new()).map(drop)
+        });
+        // What has seen too few frames must not be taken for the frame's own result.
+        self.results.clear();
+        self.is_leading_in = was;
+        outcome
+    }
+
+    /// Runs a node that has a memory, after those of the frames before that it needs.
+    fn go_on(
+        &mut self,
+        program: &Program,
+        (place, frame): (usize, i32),
+        node: fn(&Context) -> Result<Data, Diagnostic>,
+        cancel: &AtomicBool,
+    ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
+        let (plan, task) = (program.plan(), &program.plan().tasks[place]);
+        let needed = (frame - plan.lead_in(&[place])).max(plan.timeline.start);
+        if !self.is_leading_in {
+            let first = self
+                .trails
+                .get(&task.identity)
+                .and_then(|trail| trail.best(needed, frame))
+                .map_or(needed, |step| step.frame + 1);
+            self.replay(program, place, first..frame, cancel)?;
+        }
+        let before = self.trails.get(&task.identity).and_then(|trail| trail.at(frame - 1)).cloned();
+        let (data, mut warnings) =
+            self.run(program, (place, frame), node, before.as_ref().map(|step| &step.data), cancel)?;
+        let since = before.map_or(frame, |step| step.since);
+        if since > needed {
+            let message = "some of it is missing, since the frames before are not in the cache. Play from the start, or bake";
+            warnings.push(Diagnostic::warning(message).on_node(&task.name));
+        }
+        self.trails.entry(task.identity).or_default().keep(Step { frame, since, data: data.clone() });
+        Ok((data, warnings))
+    }
+
+    /// Leads in through those of `frames` that come after the last one that the cache lacks.
+    fn replay(
+        &mut self,
+        program: &Program,
+        place: usize,
+        frames: std::ops::Range<i32>,
+        cancel: &AtomicBool,
+    ) -> Result<(), Diagnostic> {
+        let Some(cache) = program.resources().cache.as_ref().filter(|_| !frames.is_empty()) else {
+            return Ok(());
+        };
+        let held = program
+            .held(cache, frames.start..=frames.end - 1)
+            .iter()
+            .rev()
+            .take_while(|held| held.is_some())
+            .count();
+        let simulations = program.plan().simulations_for(&[place]);
+        let mut earlier =
+            Self { trails: std::mem::take(&mut self.trails), timeline: self.timeline, ..Self::default() };
+        let outcome = (frames.end - held as i32..frames.end).try_for_each(|frame| {
+            if cancel.load(Ordering::Relaxed) {
+                return Err(Diagnostic::error("cancelled"));
+            }
+            let records: Option<Vec<_>> =
+                simulations.iter().map(|&own| Some((own, program.cached(cache, own, frame)?))).collect();
+            records.map_or(Ok(()), |records| earlier.lead_in(program, (place, frame), &records, cancel))
+        });
+        self.trails = earlier.trails;
+        outcome
+    }
+
     fn run(
         &self,
         program: &Program,
-        place: usize,
+        (place, frame): (usize, i32),
         node: fn(&Context) -> Result<Data, Diagnostic>,
-        frame: i32,
+        previous: Option<&Data>,
         cancel: &AtomicBool,
     ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
         let (tasks, resources, stage) =
@@ -80,6 +175,7 @@ impl Evaluator {
             timeline: program.plan().timeline,
             resources,
             planned: Some(stage),
+            previous,
             frame,
             memory_budget: resources.memory_budget,
             cancel,

@@ -6,6 +6,7 @@ mod pipeline;
 mod program;
 mod runner;
 mod track;
+mod trail;
 mod writer;
 
 pub use evaluator::Evaluator;

@@ -59,6 +59,7 @@ impl Program {
         let setting = Setting {
             resources,
             planned: None,
+            previous: None,
             frame,
             timeline: program.plan.timeline,
             memory_budget,

@@ -2,27 +2,106 @@ use std::sync::Arc;
 
 use flotsam_formats::Camera;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use glam::{Quat, Vec3};
 
 use super::CATEGORY;
-use crate::Single;
 use crate::ports::CAMERA;
+use crate::{Single, vec3, warn_unused};
 
 pub fn descriptor() -> Descriptor {
-    Descriptor::new("camera", "Camera", CATEGORY, Behaviour::Frame(run), "Where the picture is taken from.")
-        .output("camera", CAMERA)
-        .param(ParamSpec::vector("position", [1.0, 1.2, 2.4], "m", "Where it is.").animated())
-        .param(ParamSpec::vector("target", [0.0, 0.3, 0.0], "m", "What it looks at.").animated())
+    let camera = Descriptor::new(
+        "camera",
+        "Camera",
+        CATEGORY,
+        Behaviour::Frame(run),
+        "Where the picture is taken from.",
+    )
+    .output("camera", CAMERA)
+    .param(ParamSpec::vector("position", [1.0, 1.2, 2.4], "m", "Where it is.").animated())
+    .param(ParamSpec::vector("target", [0.0, 0.3, 0.0], "m", "What it looks at.").animated())
+    .param(
+        ParamSpec::number("field_of_view", 35.0, "°", "From the top of the picture to the bottom.")
+            .range(1.0, 150.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("focal_length", 0.0, "mm", "Takes the place of `field_of_view`, unless it is 0.")
+            .range(0.0, 2000.0)
+            .animated(),
+    )
+    .param(ParamSpec::number("roll", 0.0, "°", "Tilts it clockwise.").animated());
+    with_lens(camera)
+}
+
+/// The parameters that blur what is out of focus.
+pub(super) fn with_lens(descriptor: Descriptor) -> Descriptor {
+    descriptor
+        .param(ParamSpec::number("sensor_height", 24.0, "mm", "24 is full frame.").range(1.0, 300.0))
         .param(
-            ParamSpec::number("field_of_view", 35.0, "°", "From the top of the picture to the bottom.")
-                .range(1.0, 150.0)
-                .animated(),
+            ParamSpec::number(
+                "f_stop",
+                0.0,
+                "",
+                "Less blurs more of what is out of focus. With 0, all is sharp.",
+            )
+            .range(0.0, 128.0)
+            .animated(),
+        )
+        .param(
+            ParamSpec::number(
+                "focus",
+                0.0,
+                "m",
+                "How far ahead things are sharp. 0 is as far as what it looks at.",
+            )
+            .range(0.0, 1e6)
+            .animated(),
         )
 }
 
+pub(super) fn set_lens(context: &Context, camera: &mut Camera) {
+    let focal_length =
+        0.5e-3 * context.f32("sensor_height") / (0.5 * camera.field_of_view).to_radians().tan();
+    match context.f32("f_stop") {
+        0.0 => warn_unused(context, &["focus"], "while `f_stop` is 0"),
+        f_stop => camera.aperture = focal_length / f_stop.max(0.1),
+    }
+    camera.focus = Some(context.f32("focus")).filter(|focus| *focus > 0.0);
+}
+
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let camera = Camera::new(context.vec3("position"), context.vec3("target"), context.f32("field_of_view"));
+    let mut camera =
+        Camera::new(context.vec3("position"), context.vec3("target"), context.f32("field_of_view"));
     if camera.position.distance(camera.target) < 1e-6 {
         return Err(Diagnostic::error("the camera is at its target, so it looks nowhere").on_field("target"));
     }
+    if context.f32("focal_length") > 0.0 {
+        warn_unused(context, &["field_of_view"], "while there is a `focal_length`");
+        camera.field_of_view = (2.0
+            * (0.5 * context.f32("sensor_height") / context.f32("focal_length")).atan().to_degrees())
+        .min(170.0);
+    } else if !context.is_set("f_stop") {
+        warn_unused(context, &["sensor_height"], "with no `focal_length` or `f_stop`");
+    }
+    if context.f32("roll") != 0.0 {
+        let forward = (camera.target - camera.position).normalize();
+        let up = Vec3::Y.reject_from_normalized(forward).normalize_or(Vec3::NEG_Z);
+        camera.up = Quat::from_axis_angle(forward, context.f32("roll").to_radians()) * up;
+    }
+    set_lens(context, &mut camera);
+    camera.travel = ["position", "target"].map(|name| {
+        let away = |frames: f64| {
+            context
+                .signal(name)
+                .vector(f64::from(context.frame) + frames)
+                .map_or(Vec3::ZERO, |own| vec3(own) - context.vec3(name))
+        };
+        travel(-2.0 * away(-0.5), 2.0 * away(0.5))
+    });
     Ok(Arc::new(camera))
+}
+
+/// The lesser of the moves before and after a frame, so that a cut is not blurred.
+pub(super) fn travel(before: Vec3, after: Vec3) -> Vec3 {
+    if before.length() < after.length() { before } else { after }
 }

@@ -4,19 +4,20 @@ use flotsam_formats::{Camera, read_rig};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic};
 use glam::{DAffine3, DVec3};
 
-use super::CATEGORY;
+use super::{CATEGORY, camera};
 use crate::geometry::units;
 use crate::pattern::Pattern;
 use crate::ports::CAMERA;
 
 pub fn descriptor() -> Descriptor {
     let help = "The first camera of a glTF file that matches, with its animation.";
-    units::with_file(
+    let camera = units::with_file(
         Descriptor::new("camera_import", "Camera Import", CATEGORY, Behaviour::Frame(run), help),
         &["gltf", "glb"],
     )
     .output("camera", CAMERA)
-    .param(Pattern::param("select"))
+    .param(Pattern::param("select"));
+    camera::with_lens(camera)
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -31,8 +32,14 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let refuse = |why: &str| Diagnostic::error(format!("`{}` {why}", lens.name)).on_field("select");
     let angle =
         lens.field_of_view.ok_or_else(|| refuse("is orthographic. Only a perspective camera can be used"))?;
-    let outward = DAffine3::from_mat3(units::turn(context, false) * units::metres(context))
-        * rig.transform(lens.node, context.timeline.time(context.frame));
+    let pose = |frames: f64| {
+        DAffine3::from_mat3(units::turn(context, false) * units::metres(context))
+            * rig.transform(
+                lens.node,
+                context.timeline.time(context.frame) + frames * context.timeline.frame_seconds(),
+            )
+    };
+    let outward = pose(0.0);
     let [forward, up] = [DVec3::NEG_Z, DVec3::Y].map(|axis| outward.transform_vector3(axis).try_normalize());
     let (Some(forward), Some(up), true) =
         (forward, up, outward.translation.length() < 1e9 && (0.01..179.0).contains(&angle))
@@ -40,8 +47,19 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         return Err(refuse("has no usable place or lens"));
     };
     // It looks as far as the origin is, which is what the viewport then orbits.
-    let target = outward.translation + forward * outward.translation.length().max(0.1);
+    let distance = outward.translation.length().max(0.1);
+    let target = outward.translation + forward * distance;
     let mut camera = Camera::new(outward.translation.as_vec3(), target.as_vec3(), angle as f32);
     camera.up = up.as_vec3();
+    camera.travel = [0.0, distance].map(|ahead| {
+        let [before, now, after] = [-0.5, 0.0, 0.5]
+            .map(pose)
+            .map(|own| own.translation + ahead * own.transform_vector3(DVec3::NEG_Z).normalize_or_zero());
+        camera::travel(2.0 * (now - before).as_vec3(), 2.0 * (after - now).as_vec3())
+    });
+    camera::set_lens(context, &mut camera);
+    if !context.is_set("f_stop") {
+        crate::warn_unused(context, &["sensor_height"], "while `f_stop` is 0");
+    }
     Ok(Arc::new(camera))
 }

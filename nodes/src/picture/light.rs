@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_formats::Light;
+use flotsam_formats::{Lamp, Light};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 
 use super::{CATEGORY, tidy};
@@ -26,11 +26,101 @@ pub fn descriptor() -> Descriptor {
                 .range(0.0, 100.0)
                 .animated(),
         )
+        .param(
+            ParamSpec::number(
+                "softness",
+                tidy(sun.softness),
+                "°",
+                "How wide it is, which blurs shadows. The sun is 0.5.",
+            )
+            .range(0.0, 45.0)
+            .animated(),
+        )
+        .param(shadows_param())
+}
+
+pub fn point_descriptor() -> Descriptor {
+    lamp(
+        Descriptor::new(
+            "point_light",
+            "Point Light",
+            CATEGORY,
+            Behaviour::Frame(run_lamp::<false>),
+            "A glowing ball.",
+        ),
+        0.03,
+    )
+}
+
+pub fn area_descriptor() -> Descriptor {
+    lamp(
+        Descriptor::new(
+            "area_light",
+            "Area Light",
+            CATEGORY,
+            Behaviour::Frame(run_lamp::<true>),
+            "A glowing disc, like a soft box.",
+        ),
+        0.3,
+    )
+    .param(ParamSpec::vector("target", [0.0; 3], "m", "What it faces.").animated())
+}
+
+fn lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
+    descriptor
+        .output("light", LIGHT)
+        .param(
+            ParamSpec::vector("position", [-1.0, 2.0, 1.0], "m", "Where it is.").range(-1e6, 1e6).animated(),
+        )
+        .param(ParamSpec::colour("colour", [1.0; 3], "Its tint.").animated())
+        .param(
+            ParamSpec::number(
+                "intensity",
+                4.0,
+                "",
+                "1 is daylight a metre away. It falls with the square of the distance.",
+            )
+            .range(0.0, 1e8)
+            .animated(),
+        )
+        .param(
+            ParamSpec::number("radius", radius, "m", "More gives softer shadows and wider highlights.")
+                .range(0.0, 1e4)
+                .animated(),
+        )
+        .param(shadows_param())
+}
+
+fn shadows_param() -> ParamSpec {
+    ParamSpec::choice(
+        "shadows",
+        &["auto", "on", "off"],
+        "With `auto`, it casts them if it is a render's first light.",
+    )
+}
+
+fn common(context: &Context) -> Light {
+    let mut light = Light::default();
+    (light.colour, light.intensity) = (context.vec3("colour"), context.f32("intensity"));
+    light.shadows = Some(context.text("shadows") == "on").filter(|_| context.is_set("shadows"));
+    light
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut light = Light::default();
-    (light.azimuth, light.elevation) = (context.f32("azimuth"), context.f32("elevation"));
-    (light.colour, light.intensity) = (context.vec3("colour"), context.f32("intensity"));
+    let mut light = common(context);
+    [light.azimuth, light.elevation, light.softness] =
+        ["azimuth", "elevation", "softness"].map(|name| context.f32(name));
+    Ok(Arc::new(light))
+}
+
+fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Data, Diagnostic> {
+    let (mut light, mut lamp) = (common(context), Lamp::default());
+    (lamp.position, lamp.radius) = (context.vec3("position"), context.f32("radius"));
+    if IS_DISC {
+        let nowhere =
+            || Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target");
+        lamp.facing = Some((context.vec3("target") - lamp.position).try_normalize().ok_or_else(nowhere)?);
+    }
+    light.lamp = Some(lamp);
     Ok(Arc::new(light))
 }

@@ -9,8 +9,10 @@ use flotsam_graph::{
 };
 use flotsam_sim::geometry::Mesh;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
+use glam::Vec3;
 
-use super::{CATEGORY, tidy};
+use super::colour_ramp::{self, Attribute, Ramp};
+use super::{CATEGORY, Drawn, tidy};
 use crate::graphics::{Graphics, diagnose};
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
 use crate::simulation::{Cast, Simulated};
@@ -33,6 +35,7 @@ pub fn descriptor() -> Descriptor {
         WATER_MATERIAL,
         "Without one, it looks as the liquid's own material does.",
     ))
+    .input(colour_ramp::input())
     .output("surface", SURFACE)
     .param(
         ParamSpec::integer(
@@ -76,6 +79,8 @@ fn settings(context: &Context) -> SurfaceSettings {
     (settings.droplets, settings.memory_budget) = (context.flag("droplets"), context.memory_budget);
     (settings.smallest_droplet, settings.velocities) =
         (context.f32("smallest_droplet"), context.flag("velocities"));
+    settings.velocities |=
+        context.optional::<Ramp>("colours").is_some_and(|ramp| ramp.attribute == Attribute::Speed);
     settings
 }
 
@@ -85,6 +90,9 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     let placement = match demand {
         Some(_) if cast.looks().len() > 1 => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
+        }
+        Some(_) if context.optional::<Ramp>("colours").is_some() => {
+            Placement::cpu("no GPU kernel colours by attribute")
         }
         Some(_) if cast.scene.particles().is_some() => {
             Placement::cpu("a liquid of particles keeps its frames in main memory")
@@ -113,7 +121,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         });
         mesh
     };
-    let mesh = match (placement.lane == Lane::Gpu).then(on_gpu) {
+    let mut mesh = match (placement.lane == Lane::Gpu).then(on_gpu) {
         Some(Err(fault)) if fault.is_device_fault() && placement.may_fall_back => {
             context.warn(Diagnostic::warning(format!("{}. Meshing on the CPU", fault.message())));
             mesh_on_cpu(&simulated, settings, context.cancel)?
@@ -121,10 +129,18 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         Some(mesh) => mesh?,
         None => mesh_on_cpu(&simulated, settings, context.cancel)?,
     };
-    Ok(Arc::new(Water::new(
-        mesh,
-        context.optional("material").map_or_else(|| own_look(&simulated), |material| *material),
-    )))
+    if let (Some(ramp), WaterMesh::Host(surface)) = (context.optional::<Ramp>("colours"), &mut mesh) {
+        let (surface, velocities) = (Arc::make_mut(surface), std::iter::repeat(Vec3::ZERO));
+        let places =
+            surface.positions.iter().copied().zip(surface.velocities.iter().copied().chain(velocities));
+        surface.colours = ramp.of_liquid(simulated.liquid()?, places)?;
+    }
+    Ok(Arc::new(Drawn::Mesh(Water::new(mesh, look(context, &simulated)))))
+}
+
+/// The wired material, or else the liquid's own.
+pub(super) fn look(context: &Context, simulated: &Simulated) -> WaterMaterial {
+    context.optional("material").map_or_else(|| own_look(simulated), |material| *material)
 }
 
 fn mesh_on_cpu(

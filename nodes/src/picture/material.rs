@@ -4,21 +4,24 @@ use std::sync::Arc;
 use flotsam_formats::Material;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 
+use super::colour_ramp::{self, Ramp};
 use super::{CATEGORY, tidy};
-use crate::Single;
 use crate::bodies::{Bodies, Id};
 use crate::ports::{BODY, MATERIAL};
+use crate::{Single, warn_unused};
 
 pub struct Paint {
     pub material: Material,
     /// None means all that no other material names.
     pub bodies: HashSet<Id>,
+    pub ramp: Option<Arc<Ramp>>,
 }
 
 pub fn descriptor() -> Descriptor {
     let plain = Material::default();
     Descriptor::new("material", "Material", CATEGORY, Behaviour::Frame(run), "How bodies look.")
         .input(Input::many("bodies", BODY, "With none, it covers every body that no other material does."))
+        .input(colour_ramp::input())
         .output("material", MATERIAL)
         .param(ParamSpec::colour("colour", plain.colour.to_array().map(tidy), "Its paint.").animated())
         .param(
@@ -36,14 +39,52 @@ pub fn descriptor() -> Descriptor {
             false,
             "Uses a mesh's own colours, if it has any, in place of `colour`.",
         ))
+        .param(ParamSpec::flag(
+            "glass",
+            false,
+            "Makes it clear. `colour` tints what is seen through it, and `roughness` frosts it.",
+        ))
+        .param(ParamSpec::number("refractive_index", 1.5, "", "Of glass.").range(1.0, 3.0))
+        .param(
+            ParamSpec::number(
+                "glow",
+                0.0,
+                "",
+                "Gives off this many times its colour. It lights nothing else.",
+            )
+            .range(0.0, 1e3)
+            .animated(),
+        )
+        .param(ParamSpec::number("mottling", 0.0, "", "How much blotches vary its colour.").range(0.0, 1.0))
+        .param(
+            ParamSpec::vector(
+                "grain",
+                [0.2; 3],
+                "m",
+                "The size of those along each of the body's axes. Long ones look like wood.",
+            )
+            .range(1e-5, 1e5),
+        )
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let mut material = Material::default();
     (material.colour, material.mesh_colours) = (context.vec3("colour"), context.flag("mesh_colours"));
     (material.roughness, material.metallic) = (context.f32("roughness"), context.f32("metallic"));
+    (material.glow, material.mottling, material.grain) =
+        (context.f32("glow"), context.f32("mottling"), context.vec3("grain"));
+    material.glass = context.flag("glass").then(|| context.f32("refractive_index"));
+    let ramp = context.optional("colours");
+    let unused: [(bool, &[&str], &str); 4] = [
+        (material.glass.is_some(), &["metallic", "glow", "mottling"], "on glass"),
+        (material.glass.is_none(), &["refractive_index"], "unless it is glass"),
+        (material.mottling == 0.0, &["grain"], "with no mottling"),
+        (ramp.is_some(), &["colour", "mesh_colours"], "while a colour ramp is wired"),
+    ];
+    unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
     Ok(Arc::new(Paint {
         material,
+        ramp,
         bodies: Bodies::wired(context, "bodies").iter().map(|body| body.id.clone()).collect(),
     }))
 }

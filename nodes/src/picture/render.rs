@@ -1,29 +1,21 @@
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
-use flotsam_formats::{Light, Material, Prop, Shot, Volume, Water};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Resources, Role};
-use flotsam_sim::geometry::Pose;
-use flotsam_sim::rigid::Motion;
+use flotsam_formats::{Effects, Light, Preset, Shot, Sky, WaterMesh};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Role};
 
-use glam::Vec3;
-
-use super::liquid_surface::{floes, plain_water};
+use super::image::Picture;
 use super::material::Paint;
-use super::smoke_volume::{Look, tracers};
-use super::{CATEGORY, tidy};
-use crate::Single;
-use crate::ports::{CAMERA, FRAMES, LIGHT, MATERIAL, SURFACE, VOLUME};
+use super::sky::Heavens;
+use super::stage::{FAIR_WEATHER, add_plain_ocean, plain_smoke, stage};
+use super::{CATEGORY, Drawn, tidy};
+use crate::ports::{CAMERA, FRAMES, GROUND, IMAGE, LIGHT, MATERIAL, SKY, SURFACE, VOLUME};
 use crate::simulation::Simulated;
-
-/// For bodies with no material, in turn.
-pub(super) const PALETTE: [[f32; 3]; 5] =
-    [[0.92, 0.5, 0.22], [0.86, 0.3, 0.3], [0.45, 0.72, 0.4], [0.66, 0.48, 0.82], [0.93, 0.86, 0.7]];
-const SCENERY: f32 = 0.66;
-const ICE: Vec3 = Vec3::new(0.88, 0.95, 1.0);
+use crate::{Single, warn_unused};
 
 pub fn descriptor() -> Descriptor {
     let usual = Shot::default();
+    let strength = |name, most, help| ParamSpec::number(name, 1.0, "", help).range(0.0, most).animated();
+    let quality = "`draft` has one sample, hard shadows, and no occlusion, caustics or shafts. `auto` is that in the viewport of a software driver, and else `full`.";
     Descriptor::new(
         "render",
         "Render",
@@ -33,11 +25,18 @@ pub fn descriptor() -> Descriptor {
     )
     .role(Role::Picture)
     .input(Input::one_or_more("frames", FRAMES, "Simulations whose bodies and tanks are drawn."))
-    .input(Input::many("surfaces", SURFACE, "Liquids to draw."))
+    .input(Input::many("surfaces", SURFACE, "Liquids, whitewater and open water to draw."))
     .input(Input::many("materials", MATERIAL, "Where two name one body, the later wins."))
     .input(Input::optional("camera", CAMERA, "Without one, the picture frames the scene."))
-    .input(Input::many("lights", LIGHT, "Up to four; the first casts shadows. Without any, there is a sun."))
+    .input(Input::many("lights", LIGHT, "Up to eight. Without any, there is a sun."))
     .input(Input::many("volumes", VOLUME, "Smoke and slices to draw. Without any, smoke is drawn plainly."))
+    .input(Input::optional("sky", SKY, "Without one, there is a studio, or daylight over open water."))
+    .input(Input::optional("ground", GROUND, "Takes the place of the floor."))
+    .input(Input::optional(
+        "backplate",
+        IMAGE,
+        "Fills the picture behind the scene. The sky still lights it.",
+    ))
     .param(ParamSpec::integer("width", usual.size[0] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::integer("height", usual.size[1] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::colour("background", usual.background.to_array().map(tidy), "The backdrop.").animated())
@@ -47,6 +46,37 @@ pub fn descriptor() -> Descriptor {
             .animated(),
     )
     .param(ParamSpec::flag("show_set", usual.show_set, "Draws the tanks and a floor."))
+    .param(ParamSpec::choice(
+        "view",
+        &["filmic", "clipped"],
+        "Whether highlights roll off gently, or are cut at white. EXR files have neither.",
+    ))
+    .param(ParamSpec::choice("quality", &["auto", "draft", "full"], quality))
+    .param(
+        ParamSpec::integer(
+            "samples",
+            0,
+            "In each pixel, for smooth edges and blurs. 0 suits them to the quality.",
+        )
+        .range(0.0, 1024.0),
+    )
+    .param(
+        ParamSpec::number(
+            "shutter",
+            0.0,
+            "",
+            "Motion blur in files: the share of a frame that is exposed. Film has 0.5.",
+        )
+        .range(0.0, 2.0)
+        .animated(),
+    )
+    .param(strength("shadows", 1.0, "How dark they are. For each effect, 0 skips the work."))
+    .param(strength("occlusion", 4.0, "How much corners darken."))
+    .param(strength("reflections", 1.0, "Of the scene in water. The sky is always mirrored."))
+    .param(strength("refraction", 4.0, "How much waves bend what is seen through them."))
+    .param(strength("caustics", 4.0, "How much waves focus the sun."))
+    .param(strength("shafts", 4.0, "How much shadows and caustics show in murk."))
+    .param(strength("glints", 10.0, "How bright lights are on water."))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -56,16 +86,97 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     shot.size = ["width", "height"].map(|side| context.number(side) as u32);
     (shot.background, shot.exposure, shot.show_set) =
         (context.vec3("background"), context.f32("exposure"), context.flag("show_set"));
-    shot.camera = context.optional("camera").map(|camera| *camera);
-    shot.waters = context.inputs::<Water>("surfaces").iter().map(|water| Water::clone(water)).collect();
-    if shot.waters.is_empty() && simulations.iter().any(|simulated| simulated.frame.liquid.is_some()) {
+    (shot.camera, shot.ground) =
+        (context.optional("camera").map(|own| *own), context.optional("ground").map(|own| *own));
+    (shot.effects, shot.frame_seconds) = (effects(context), context.timeline.frame_seconds() as f32);
+    shot.backplate = context.optional::<Picture>("backplate").map(|own| own.image.clone());
+    add_surfaces(context, &mut shot, &simulations)?;
+    shot.volumes = Some(context.inputs("volumes"))
+        .filter(|own| !own.is_empty())
+        .unwrap_or_else(|| plain_smoke(&simulations));
+    add_lights(context, &mut shot);
+    Ok(Arc::new(shot))
+}
+
+fn effects(context: &Context) -> Effects {
+    let mut own = Effects::default();
+    own.preset = match context.text("quality") {
+        "draft" => Preset::Draft,
+        "full" => Preset::Full,
+        _ => Preset::Auto,
+    };
+    (own.samples, own.is_filmic) =
+        (Some(context.number("samples") as u32).filter(|count| *count > 0), context.text("view") == "filmic");
+    [
+        own.shutter,
+        own.shadows,
+        own.occlusion,
+        own.reflections,
+        own.refraction,
+        own.caustics,
+        own.shafts,
+        own.glints,
+    ] = ["shutter", "shadows", "occlusion", "reflections", "refraction", "caustics", "shafts", "glints"]
+        .map(|name| context.f32(name));
+    if own.preset == Preset::Draft {
+        warn_unused(context, &["occlusion", "caustics", "shafts"], "in a draft");
+    }
+    if own.samples.map_or(own.preset == Preset::Draft, |count| count == 1) {
+        warn_unused(context, &["shutter"], "with one sample");
+    }
+    own
+}
+
+fn add_surfaces(
+    context: &Context,
+    shot: &mut Shot,
+    simulations: &[Arc<Simulated>],
+) -> Result<(), Diagnostic> {
+    let two_seas = |field| {
+        Err(Diagnostic::error("open water reaches the horizon, so a picture can have only one")
+            .on_field(field))
+    };
+    if simulations.iter().filter(|own| own.frame.waves.is_some()).count() > 1 {
+        return two_seas("frames");
+    }
+    for drawn in context.inputs::<Drawn>("surfaces") {
+        match &*drawn {
+            Drawn::Mesh(water) => shot.waters.push(water.clone()),
+            Drawn::Particles(points) | Drawn::Whitewater(_, points) => shot.points.push(points.clone()),
+            Drawn::Sea(..) if shot.ocean.is_some() => return two_seas("surfaces"),
+            Drawn::Sea(ocean, rain) => {
+                shot.ocean = Some(ocean.clone());
+                shot.points.push(rain.clone());
+            }
+        }
+    }
+    let is_drawn = !shot.waters.is_empty() || shot.points.iter().any(|points| points.tank.is_some());
+    if !is_drawn && simulations.iter().any(|simulated| simulated.frame.liquid.is_some()) {
         context.warn(Diagnostic::warning(
             "the liquid is not drawn until a liquid surface is wired to `surfaces`",
         ));
     }
-    shot.volumes = Some(context.inputs("volumes"))
-        .filter(|own| !own.is_empty())
-        .unwrap_or_else(|| plain_smoke(&simulations));
+    let is_still = |mesh: &WaterMesh| !matches!(mesh, WaterMesh::Host(own) if own.velocities.len() == own.positions.len());
+    if shot.effects.shutter > 0.0 && shot.waters.iter().any(|water| is_still(&water.surface)) {
+        context.warn(
+            Diagnostic::warning("the liquid is not blurred until its surface has `velocities`")
+                .on_field("shutter"),
+        );
+    }
+    add_plain_ocean(shot, simulations)
+}
+
+fn add_lights(context: &Context, shot: &mut Shot) {
+    match context.optional::<Heavens>("sky") {
+        Some(heavens) => {
+            (shot.sky, shot.lights) = (heavens.sky.clone(), vec![heavens.sun.unwrap_or_default()])
+        }
+        None if shot.ocean.is_some() && !context.is_set("background") => shot.sky = FAIR_WEATHER,
+        None => {}
+    }
+    if !matches!(shot.sky, Sky::Studio | Sky::Plain) {
+        warn_unused(context, &["background"], "under this sky");
+    }
     let lights: Vec<Arc<Light>> = context.inputs("lights");
     if lights.len() > Shot::MOST_LIGHTS {
         context.warn(
@@ -76,64 +187,4 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if !lights.is_empty() {
         shot.lights = lights.iter().take(Shot::MOST_LIGHTS).map(|light| **light).collect();
     }
-    Ok(Arc::new(shot))
-}
-
-/// What is shown of the results of simulate nodes when a project has no render node.
-pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool) -> Result<Shot, Diagnostic> {
-    let simulations: Vec<Arc<Simulated>> =
-        frames.iter().filter_map(|data| data.clone().downcast().ok()).collect();
-    let mut shot = stage(&simulations, &[], cancel)?;
-    for simulated in simulations.iter().filter(|simulated| simulated.frame.liquid.is_some()) {
-        shot.waters.push(plain_water(simulated, resources, cancel)?);
-    }
-    shot.volumes = plain_smoke(&simulations);
-    Ok(shot)
-}
-
-fn plain_smoke(simulations: &[Arc<Simulated>]) -> Vec<Arc<Volume>> {
-    let smokes = simulations.iter().filter_map(|simulated| simulated.frame.smoke.as_deref());
-    smokes.map(|smoke| Arc::new(Look::default().volume(smoke))).collect()
-}
-
-/// A shot of the bodies, floes, tracers and tanks.
-fn stage(
-    simulations: &[Arc<Simulated>],
-    paints: &[Arc<Paint>],
-    cancel: &AtomicBool,
-) -> Result<Shot, Diagnostic> {
-    let mut shot = Shot::default();
-    for simulated @ Simulated { cast, frame } in simulations.iter().map(|simulated| &**simulated) {
-        shot.tanks.extend(
-            cast.scene
-                .liquid
-                .as_ref()
-                .filter(|liquid| liquid.has_tank())
-                .map(|liquid| liquid.tank)
-                .into_iter()
-                .chain(frame.smoke.as_ref().map(|smoke| smoke.bounds()))
-                .chain(cast.scene.rigid.bin),
-        );
-        shot.props.extend(frame.smoke.as_deref().and_then(tracers));
-        for (index, (described, at)) in
-            cast.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
-        {
-            let own = paints.iter().rfind(|paint| paint.bodies.contains(&described.id));
-            let mut plain = Material::default();
-            plain.colour = if described.body.motion == Motion::Static {
-                Vec3::splat(SCENERY)
-            } else {
-                PALETTE[index % PALETTE.len()].into()
-            };
-            let material = own
-                .or_else(|| paints.iter().rfind(|paint| paint.bodies.is_empty()))
-                .map_or(plain, |paint| paint.material);
-            shot.props.push(Prop::new(&described.body.shape, at.pose, material));
-        }
-        let mut ice = Material::default();
-        (ice.colour, ice.roughness) = (ICE, 0.25);
-        shot.props
-            .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
-    }
-    Ok(shot)
 }

@@ -10,7 +10,7 @@ use flotsam_sim::geometry::{Mesh, Pose};
 use flotsam_sim::rigid::Motion;
 use glam::Vec3;
 
-use super::render::PALETTE;
+use super::stage::PALETTE;
 use crate::graphics::diagnose;
 use crate::simulation::Simulated;
 
@@ -39,7 +39,7 @@ impl Sight {
         }
         let mut seen = Shot::clone(&shot);
         seen.camera = Some(shot.view());
-        (seen.props, seen.waters, seen.volumes) = Default::default();
+        (seen.props, seen.waters, seen.volumes, seen.points, seen.ocean) = Default::default();
         for simulated in frames.iter().filter_map(|data| data.downcast_ref::<Simulated>()) {
             let parts = if self == Self::Colliders {
                 colliders(simulated, cancel)?

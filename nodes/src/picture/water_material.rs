@@ -14,7 +14,7 @@ pub fn descriptor() -> Descriptor {
         "Water Material",
         CATEGORY,
         Behaviour::Frame(run),
-        "How a liquid's surface looks.",
+        "How a liquid or open water looks.",
     )
     .output("material", WATER_MATERIAL)
     .param(
@@ -26,14 +26,19 @@ pub fn descriptor() -> Descriptor {
         .animated(),
     )
     .param(
-        ParamSpec::number("depth", 0.0, "m", "More is clearer. 0 suits it to the size of the tank.")
+        ParamSpec::number("depth", 0.0, "m", "More is clearer. 0 suits it to the tank, or to the sea.")
             .at_least(0.0)
             .animated(),
     )
     .param(
-        ParamSpec::number("murk", tidy(plain.murk), "", "How much it glows with scattered light.")
-            .range(0.0, 1.0)
-            .animated(),
+        ParamSpec::number(
+            "murk",
+            tidy(plain.murk),
+            "",
+            "How much light it scatters, which hides what is deep in it.",
+        )
+        .range(0.0, 1.0)
+        .animated(),
     )
     .param(
         ParamSpec::number("refractive_index", tidy(plain.refractive_index), "", "Water is 1.33.")

@@ -4,7 +4,7 @@ use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
 
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, reads_liquid, without_axis};
+use super::{axis, axis_param, probe, probes_liquid, without_axis};
 use crate::graphics::diagnose;
 use crate::simulation::Simulated;
 
@@ -24,7 +24,7 @@ pub fn descriptor() -> Descriptor {
     ))
     .param(axis_param())
     .param(ParamSpec::number("share", 0.999, "", share).range(0.0, 1.0).only_if("quantity", "front"))
-    .planner(reads_liquid)
+    .planner(probes_liquid)
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {

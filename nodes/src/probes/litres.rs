@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 
-use super::{probe, reads_liquid};
+use super::{probe, probes_liquid};
 use crate::geometry::Shapes;
 use crate::graphics::diagnose;
 use crate::ports::SHAPE;
@@ -19,7 +19,7 @@ pub fn ledger_descriptor() -> Descriptor {
         "Litres since the start. The last four entries add up to the first.",
     )
     .param(ParamSpec::choice("entry", &["emitted", "drained", "escaped", "held", "lost"], help))
-    .planner(reads_liquid)
+    .planner(probes_liquid)
 }
 
 pub fn region_descriptor() -> Descriptor {
@@ -31,7 +31,7 @@ pub fn region_descriptor() -> Descriptor {
     )
     .input(Input::one("shape", SHAPE, "It may be animated."))
     .param(ParamSpec::choice("side", &["inside", "outside"], "Which liquid counts."))
-    .planner(reads_liquid)
+    .planner(probes_liquid)
 }
 
 fn ledger(context: &Context) -> Result<Data, Diagnostic> {

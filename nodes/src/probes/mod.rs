@@ -9,6 +9,7 @@ pub mod mechanism;
 pub mod overlap_probe;
 pub mod point_probe;
 pub mod smoke_probe;
+pub mod wave_probe;
 
 use flotsam_graph::{
     Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage,
@@ -31,10 +32,14 @@ fn probe(
     ))
 }
 
-/// The planner of a probe that reads the particles.
-fn reads_liquid(context: &Context) -> Result<Stage, Diagnostic> {
+fn probes_liquid(context: &Context) -> Result<Stage, Diagnostic> {
+    reads_liquid(context, "liquid_probe")
+}
+
+/// Plans a node that reads the fluid in main memory.
+pub fn reads_liquid(context: &Context, stage: &str) -> Result<Stage, Diagnostic> {
     let (cast, name) = (context.input::<Cast>("frames"), context.name());
-    let stage = Stage::new("liquid_probe", name, Phase::Frame, Placement::without_kernel());
+    let stage = Stage::new(stage, name, Phase::Frame, Placement::without_kernel());
     Ok(stage.reading(&cast.node).reading(cast.liquid_buffer()).writing(name, 0))
 }
 

@@ -5,14 +5,14 @@ use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
-use super::{probe, reads_liquid};
+use super::{probe, probes_liquid};
 use crate::Single;
 use crate::graphics::diagnose;
 use crate::simulation::Simulated;
 
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
-    probe("point_probe", "Point Probe", run, "Measures the liquid or the smoke at one place.")
+    probe("point_probe", "Point Probe", run, "Measures the liquid, the smoke or open water at one place.")
         .param(ParamSpec::choice("quantity", &["level", "pressure", "flow"], help))
         .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated())
         .param(
@@ -24,13 +24,21 @@ pub fn descriptor() -> Descriptor {
                 .at_least(0.0)
                 .only_if("quantity", "flow"),
         )
-        .planner(reads_liquid)
+        .planner(probes_liquid)
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
     if let Some(smoke) = &simulated.frame.smoke {
         return Ok(Arc::new(of_smoke(context, smoke)?));
+    }
+    if simulated.frame.waves.is_some() {
+        return match context.text("quantity") {
+            "level" => {
+                Ok(Arc::new(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?)))
+            }
+            _ => Err(Diagnostic::error("open water has only a level").on_field("quantity")),
+        };
     }
     let (liquid, point) = (simulated.liquid()?, context.vec3("position"));
     let is_level = context.text("quantity") == "level";

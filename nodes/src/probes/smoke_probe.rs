@@ -3,7 +3,7 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, reads_liquid, without_axis};
+use super::{axis, axis_param, probe, probes_liquid, without_axis};
 use crate::simulation::Simulated;
 use crate::{Single, warn_unused};
 
@@ -48,7 +48,7 @@ pub fn descriptor() -> Descriptor {
             .at_least(0.0)
             .only_if("quantity", "reach"),
     )
-    .planner(reads_liquid)
+    .planner(probes_liquid)
 }
 
 pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) -> f64 {

@@ -47,7 +47,7 @@ pub struct Link {
 
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
-    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than the first and leaves friction until after the solve. MPH and smoke have one method each.";
+    let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are comparing. `iterated` gets the same answer from separate solvers, in several times as long. `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than the first and leaves friction until after the solve. MPH, smoke and open water have one method each.";
     Descriptor::new("coupling", "Coupling", CATEGORY, Behaviour::Once(run), help)
         .input(Input::one("fluid", FLUID, "It joins the simulation if it is not wired there."))
         .input(Input::many("bodies", BODY, "They join the simulation if they are not wired there."))
@@ -75,8 +75,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if matches!(direction, Coupling::LiquidMovesBody | Coupling::Off) {
         warn_unused(context, &["seal"], "while the fluid flows through the bodies");
     }
-    if context.input::<Medium>("fluid").gas().is_some() {
-        warn_unused(context, &["method", "seal"], "on smoke");
+    match *context.input::<Medium>("fluid") {
+        Medium::Liquid(_) => {}
+        Medium::Gas(_) => warn_unused(context, &["method", "seal"], "on smoke"),
+        Medium::Open(_) => warn_unused(context, &["method", "seal"], "on open water"),
     }
     let method = method_named(context.text("method"));
     let terms = Terms { direction, method, strength: context.f32("strength"), seals: context.flag("seal") };

@@ -12,11 +12,13 @@ use std::sync::{Arc, OnceLock};
 
 use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Cache, Diagnostic, Lane, Placement};
-use flotsam_sim::geometry::{Pose, Shape};
+use flotsam_sim::geometry::{Mesh, Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
-use flotsam_sim::rigid::Colliders;
+use flotsam_sim::rigid::{Body, Colliders};
 use flotsam_sim::smoke::SmokeFrame;
-use flotsam_sim::{Frame, Scene};
+use flotsam_sim::waves::{Sea, WaveFrame};
+use flotsam_sim::{Coupling, Frame, Scene};
+use glam::Vec3;
 
 use crate::bodies::{Id, RigidBody};
 use crate::forces::Force;
@@ -25,6 +27,8 @@ use crate::joints::Tie;
 use crate::liquid::fluid::Fluid;
 use crate::liquid::source::Source;
 use crate::smoke::Gas;
+use crate::vec3;
+use crate::waves::Open;
 
 const CATEGORY: &str = "Simulation";
 
@@ -33,6 +37,7 @@ const CATEGORY: &str = "Simulation";
 pub enum Medium {
     Liquid(Arc<Fluid>),
     Gas(Arc<Gas>),
+    Open(Arc<Open>),
 }
 
 impl Medium {
@@ -40,6 +45,7 @@ impl Medium {
         match self {
             Self::Liquid(fluid) => &fluid.node,
             Self::Gas(gas) => &gas.node,
+            Self::Open(open) => &open.node,
         }
     }
 
@@ -50,6 +56,10 @@ impl Medium {
     fn gas(&self) -> Option<&Arc<Gas>> {
         if let Self::Gas(gas) = self { Some(gas) } else { None }
     }
+
+    fn open(&self) -> Option<&Arc<Open>> {
+        if let Self::Open(open) = self { Some(open) } else { None }
+    }
 }
 
 /// A scene, with the nodes that its parts came from.
@@ -59,9 +69,10 @@ pub struct Cast {
     /// In the order of the scene's bodies.
     pub bodies: Vec<Arc<RigidBody>>,
     pub joints: Vec<Arc<Tie>>,
-    /// At most one of these two.
+    /// At most one of these three.
     pub fluid: Option<Arc<Fluid>>,
     pub gas: Option<Arc<Gas>>,
+    pub open: Option<(Arc<Open>, Arc<Sea>)>,
     /// Of that.
     pub placement: Placement,
     forces: Vec<Arc<Force>>,
@@ -70,6 +81,7 @@ pub struct Cast {
     /// Of its bodies and of its joints.
     places: HashMap<Id, usize>,
     colliders: OnceLock<Colliders>,
+    lids: OnceLock<Vec<Option<Arc<Mesh>>>>,
     cache: Option<Arc<Cache>>,
 }
 
@@ -88,6 +100,24 @@ impl Cast {
         of_liquid.or(self.gas.as_ref().map(|gas| &gas.inflows[..])).unwrap_or(&[])
     }
 
+    pub fn gravity(&self, frame: f64) -> Result<Vec3, Diagnostic> {
+        gravity(&self.forces, frame)
+    }
+
+    /// For each body that is a shell which keeps open water out, what would close it.
+    pub fn lids(&self) -> &[Option<Arc<Mesh>>] {
+        let mut made = HashMap::new();
+        let lid = |body: &Body| {
+            let is_hull = body.shape.thickness().is_some() && body.coupling != Coupling::Off;
+            is_hull.then(|| {
+                Arc::clone(
+                    made.entry(Arc::as_ptr(&body.shape)).or_insert_with(|| Arc::new(body.shape.mesh().lid())),
+                )
+            })
+        };
+        self.lids.get_or_init(|| self.scene.bodies.iter().map(lid).collect())
+    }
+
     pub fn is_on_gpu(&self) -> bool {
         self.placement.lane == Lane::Gpu
     }
@@ -101,6 +131,10 @@ impl Cast {
     pub fn liquid_buffer(&self) -> String {
         format!("{}.liquid", self.node)
     }
+}
+
+fn gravity(forces: &[Arc<Force>], frame: f64) -> Result<Vec3, Diagnostic> {
+    forces.iter().filter_map(|force| Some(force.gravity()?.vector(frame).map(vec3))).sum()
 }
 
 /// One frame of a simulate node. A planner gets the [`Cast`] alone.
@@ -125,6 +159,12 @@ impl Simulated {
         let none =
             || Diagnostic::error(format!("`{}` simulates no smoke", self.cast.node)).on_field("frames");
         self.frame.smoke.as_deref().ok_or_else(none)
+    }
+
+    pub fn waves(&self) -> Result<(&Arc<Sea>, &Arc<WaveFrame>), Diagnostic> {
+        let none =
+            || Diagnostic::error(format!("`{}` simulates no open water", self.cast.node)).on_field("frames");
+        self.cast.open.as_ref().map(|(_, sea)| sea).zip(self.frame.waves.as_ref()).ok_or_else(none)
     }
 
     /// The bodies that the fluid cannot enter.

@@ -10,7 +10,7 @@ use flotsam_sim::rigid::Settings;
 
 use super::coupling::Link;
 use super::stepper::Described;
-use super::{CATEGORY, Cast, Medium};
+use super::{CATEGORY, Cast, Medium, gravity};
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
@@ -18,6 +18,7 @@ use crate::joints::Joints;
 use crate::liquid::fluid::Fluid;
 use crate::liquid::{particle_trouble, trouble};
 use crate::ports::{BODY, COUPLING, FLUID, FORCE, FRAMES, JOINT, WORLD};
+use crate::waves::Open;
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
@@ -82,6 +83,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     }
 
     let (mut scene, medium, forces) = (Scene::default(), fluids.pop(), context.inputs::<Force>("forces"));
+    let open = medium.as_ref().and_then(|own| own.open().cloned());
     let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
     scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
     scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
@@ -110,8 +112,13 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let placement = match (&fluid, &gas) {
         (Some(fluid), _) => foresee(context, fluid, &scene, &bodies)?,
         (_, Some(gas)) => gas.foresee(context, (&scene, has_gravity), &bodies)?,
-        _ => Placement::without_kernel(),
+        _ => open.as_ref().map_or_else(Placement::without_kernel, |open| open.placement.clone()),
     };
+    let flood = |open: Arc<Open>| {
+        open.flood(context, &mut scene, gravity(&forces, context.frame.into())?, &forces)
+            .map(|sea| (open, sea))
+    };
+    let open = open.map(flood).transpose()?;
     let (node, cache) = (context.name().to_owned(), context.resources.cache.clone());
     let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
     let cast = Cast {
@@ -121,6 +128,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         joints,
         fluid,
         gas,
+        open,
+        lids: Default::default(),
         placement,
         forces,
         pre_roll,

@@ -5,6 +5,7 @@ use flotsam_graph::{Lane, Phase, Placement, Stage};
 use flotsam_sim::liquid::Transfer;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::Method;
+use flotsam_sim::waves::Sea;
 use flotsam_sim::{Coupling, Stage as Solver};
 
 use super::Cast;
@@ -32,6 +33,9 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
         .writing(&cast.node, 0);
     if let Some(gas) = &cast.gas {
         return of_smoke(cast, gas, placement, [bodies, publish]);
+    }
+    if let Some((open, sea)) = &cast.open {
+        return of_open_water(cast, (&open.node, sea), placement, [bodies, publish]);
     }
     let Some(fluid) = &cast.fluid else { return vec![bodies, publish] };
 
@@ -161,6 +165,39 @@ fn of_smoke(cast: &Cast, gas: &Gas, placement: &Placement, [bodies, publish]: [S
         ),
         has_bodies.then(|| bodies.reading(buffer("pushes"))),
         Some(publish.reading(buffer("fields")).writing(cast.liquid_buffer(), 12 * cells)),
+    ];
+    stages.into_iter().flatten().collect()
+}
+
+/// The waves are worked out in a step only for bodies to feel them.
+fn of_open_water(
+    cast: &Cast,
+    (node, sea): (&str, &Sea),
+    placement: &Placement,
+    [bodies, publish]: [Stage; 2],
+) -> Vec<Stage> {
+    let (water, buffer) = (sea.water(), |name: &str| format!("{}.{name}", cast.node));
+    let stage =
+        |name: Solver, placement: &Placement| Stage::new(name.name(), node, Phase::Step, placement.clone());
+    let floats =
+        cast.scene.bodies.iter().any(|body| body.motion != Motion::Static && body.coupling != Coupling::Off);
+    let buoyancy = stage(Solver::Buoyancy, &Placement::without_kernel())
+        .reading(buffer("tiles"))
+        .writing(buffer("pushes"), 0);
+    let ripples = water.ripples.map(|own| {
+        let cells = own.patch().cells.as_u64vec2().element_product();
+        let mut stage =
+            stage(Solver::Ripples, placement).reading(buffer("pushes")).writing(buffer("heights"), 4 * cells);
+        stage.bytes = own.estimated_bytes();
+        stage
+    });
+    let stages = [
+        (floats && !water.waves.is_empty())
+            .then(|| stage(Solver::Waves, placement).writing(buffer("tiles"), 16 * sea.samples())),
+        floats.then_some(buoyancy),
+        (!cast.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
+        ripples,
+        Some(publish.reading(buffer("heights")).writing(cast.liquid_buffer(), 0)),
     ];
     stages.into_iter().flatten().collect()
 }

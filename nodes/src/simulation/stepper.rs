@@ -9,23 +9,18 @@ use flotsam_graph::{
 };
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
-use glam::Vec3;
 
 use super::{Cast, Simulated, stages};
 use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 5;
+pub(super) const SOLVER_VERSION: u32 = 6;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
         let mut drive = Drive::still(&self.scene);
-        drive.gravity = self
-            .forces
-            .iter()
-            .filter_map(|force| Some(force.gravity()?.vector(frame).map(vec3)))
-            .sum::<Result<Vec3, _>>()?;
+        drive.gravity = self.gravity(frame)?;
         drive.forces = self
             .forces
             .iter()
@@ -64,7 +59,9 @@ impl Cast {
                 self.forces.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))).map(|force| &force.node)
             }
             (Some(_), Some(fluid)) => Some(&fluid.node),
-            (Some(_), None) => self.gas.as_ref().map(|gas| &gas.node),
+            (Some(_), None) => {
+                self.gas.as_ref().map(|gas| &gas.node).or(self.open.as_ref().map(|(open, _)| &open.node))
+            }
             _ => None,
         };
         node.unwrap_or(&self.node)

@@ -12,7 +12,9 @@ mod smoke;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod waves;
 
 pub use liquid::Demand;
 pub use runtime::{Gpu, Traffic, device_descriptor, find_adapter, instance_descriptor};
 pub use surface::{DeviceMesh, Mesher};
+pub use waves::GpuFourier;

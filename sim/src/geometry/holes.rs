@@ -61,7 +61,7 @@ fn rims(mesh: &Mesh) -> Vec<Vec<u32>> {
 }
 
 /// Fans over the rims, and whether each triangle is a whole hole. Those of a flat hole add up to it even if it is concave.
-pub(super) fn caps(mesh: &Mesh) -> Vec<([Vec3; 3], bool)> {
+pub(crate) fn caps(mesh: &Mesh) -> Vec<([Vec3; 3], bool)> {
     let mut caps = Vec::new();
     for rim in rims(mesh) {
         let points: Vec<Vec3> = rim.iter().map(|&vertex| mesh.positions[vertex as usize]).collect();
@@ -78,6 +78,14 @@ pub(super) fn caps(mesh: &Mesh) -> Vec<([Vec3; 3], bool)> {
 }
 
 impl Mesh {
+    /// What would close its holes.
+    pub fn lid(&self) -> Self {
+        let positions: Vec<Vec3> = caps(self).into_iter().flat_map(|(corners, _)| corners).collect();
+        let triangles =
+            (0..positions.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect();
+        Self::new(positions, triangles)
+    }
+
     /// Whether an open mesh is a sheet or a vessel, and not a solid with faces missing. Y is up: a cup is
     /// open at the top, and a statue at the bottom.
     pub fn looks_like_a_shell(&self) -> bool {

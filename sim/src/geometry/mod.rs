@@ -6,7 +6,7 @@ mod bvh;
 pub(crate) mod distance;
 mod edges;
 mod fields;
-mod holes;
+pub(crate) mod holes;
 mod mass;
 mod mesh;
 mod pose;

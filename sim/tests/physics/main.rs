@@ -20,3 +20,5 @@ mod surface;
 mod transfers;
 mod viscosity;
 mod walls;
+mod waves;
+mod whitewater;

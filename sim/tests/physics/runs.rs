@@ -72,6 +72,18 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
     });
 }
 
+#[test]
+fn threads_and_resuming_change_no_bit_of_open_water() {
+    repeats(&|| {
+        let (mut scene, mut spectrum) =
+            (crate::waves::pond(6.0, 0.025, 1.0), flotsam_sim::waves::Spectrum::default());
+        (spectrum.wind, spectrum.resolution, crate::waves::ripples(&mut scene).rain) = (3.0, 64, 5.0);
+        scene.open_water.as_mut().unwrap().waves.push(flotsam_sim::waves::Waves::Spectrum(spectrum));
+        scene.bodies = busy().bodies;
+        scene
+    });
+}
+
 fn repeats(busy: &(dyn Fn() -> Scene + Sync)) {
     let states = |threads: usize, resume: bool| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();

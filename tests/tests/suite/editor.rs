@@ -195,3 +195,22 @@ fn delete_takes_only_what_was_selected_last() {
     hands.press(Modifiers::NONE, Key::Delete);
     assert_eq!(missing(&hands), [false, true, false]);
 }
+
+#[test]
+fn the_render_button_writes_the_timeline_and_asks_before_replacing() {
+    if gpu_or_skip("the_render_button_writes_the_timeline_and_asks_before_replacing").is_none() {
+        return;
+    }
+    let desk = crate::desk::Desk::new();
+    let mut hands = Hands::open(Some(&desk.path("scene.ron")), &desk.path(""), false);
+    hands.wait_to_see("particles");
+    hands.click("Render…");
+    hands.enter(desk.path("shots/a.##.gif").to_str().unwrap());
+    hands.wait_to_see("must end in .png");
+    hands.enter(desk.path("shots/a.##.png").to_str().unwrap());
+    hands.wait_to_see("Wrote 8 pictures");
+    assert!(desk.path("shots/a.08.png").is_file());
+    hands.click("Render…");
+    hands.enter(desk.path("shots/a.##.png").to_str().unwrap());
+    hands.wait_to_see("Replace the file?");
+}

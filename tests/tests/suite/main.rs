@@ -9,19 +9,27 @@ mod liquids;
 mod machines;
 mod meshes;
 mod nodes;
+mod open_water;
+mod optics;
 mod particles;
+mod pictures;
 mod pipeline;
 mod projects;
 mod smoke;
 
 use flotsam_render::Offscreen;
 
-/// A graphics adapter. Without one the test says that it skips, or fails under `CI=true`.
+/// Says that a test skips, or fails it under `CI=true`.
+fn skip(test: &str, need: &str, why: impl std::fmt::Display) {
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs {need}: {why}");
+    // Written directly, because the test harness hides what passing tests print.
+    std::io::Write::write_all(
+        &mut std::io::stderr(),
+        format!("SKIPPED {test}: it needs {need}: {why}\n").as_bytes(),
+    )
+    .ok();
+}
+
 fn gpu_or_skip(test: &str) -> Option<Offscreen> {
-    let skip = |why| {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs a graphics adapter: {why}");
-        // Written directly, because the test harness hides what passing tests print.
-        std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: {why}\n").as_bytes()).ok();
-    };
-    Offscreen::open().map_err(skip).ok()
+    Offscreen::open().map_err(|why| skip(test, "a graphics adapter", why)).ok()
 }

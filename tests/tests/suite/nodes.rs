@@ -1,4 +1,4 @@
-//! Every node, through five projects that have them all.
+//! Every node, through seven projects that have them all.
 
 use flotsam_graph::{Device, Diagnostic, Document, Kind, ParamSpec, Value};
 use flotsam_render::Offscreen;
@@ -11,6 +11,8 @@ const MACHINE: &str = "tests/data/every_machine.ron";
 const SOURCES: &str = "tests/data/every_source.ron";
 const PARTICLES: &str = "tests/data/every_particle.ron";
 const SMOKE: &str = "tests/data/every_smoke.ron";
+const WAVES: &str = "tests/data/every_wave.ron";
+const SPLASH: &str = "tests/data/every_splash.ron";
 
 /// All that a user could see of the last frame.
 fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
@@ -44,6 +46,15 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
     let within = |number: f64| (0.8 * number + 0.07).clamp(spec.range.0, spec.range.1);
     let one = |value: &str| vec![value.to_owned()];
     match (target, &spec.kind, &spec.default) {
+        ("image.path", ..) => vec![in_repository("tests/data/snapshots/sea.png").display().to_string()],
+        ("ocean_spectrum.resolution", ..) => one("128"),
+        ("colour_ramp.attribute", ..) => ["height", "force", "number"].map(String::from).into(),
+        ("whitewater.most", ..) => one("20"),
+        ("camera.f_stop" | "camera_import.f_stop", ..) => one("0.5"),
+        ("camera.focal_length", ..) => one("80"),
+        ("point_light.shadows" | "area_light.shadows" | "light.shadows", ..) => one("off"),
+        // In files, `auto` is the full quality.
+        ("render.quality", ..) => one("draft"),
         (_, Kind::Path(_), _) => {
             vec![in_repository("tests/data/wedge.obj").display().to_string()]
         }
@@ -145,8 +156,10 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
     let (plain, mut ignored) = (outcome(&[]), Vec::new());
     assert!(plain == outcome(&[]), "the same project must give the same outcome");
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
-    let (document, owners) =
-        (load(project), [MACHINE, SOURCES, PARTICLES, SMOKE].map(|project| (project, load(project))));
+    let (document, owners) = (
+        load(project),
+        [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH].map(|project| (project, load(project))),
+    );
     let owner = |id: &str| {
         let has_it = |(_, own): &&(&str, Document)| {
             own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
@@ -185,6 +198,14 @@ fn no_parameter_of_liquids_or_pictures_is_ignored() {
 fn no_parameter_of_smoke_is_ignored() {
     let Some(mut gpu) = gpu_or_skip("no_parameter_of_smoke_is_ignored") else { return };
     assert_eq!(ignored(SMOKE, |overrides| outcome(&mut gpu, SMOKE, overrides)), [""; 0]);
+}
+
+#[test]
+fn no_parameter_of_open_water_or_whitewater_is_ignored() {
+    let Some(mut gpu) = gpu_or_skip("no_parameter_of_open_water_or_whitewater_is_ignored") else { return };
+    for project in [WAVES, SPLASH] {
+        assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
+    }
 }
 
 #[test]

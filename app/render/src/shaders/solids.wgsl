@@ -1,4 +1,4 @@
-// Bodies, the set, and the floor and backdrop behind them.
+// Bodies, the set, and the ground and the sky behind them.
 
 // How much of a pixel, `width` squares wide, the lines of a grid cover.
 fn grid_lines(squares: vec2f, width: vec2f, thickness: f32) -> f32 {
@@ -7,46 +7,87 @@ fn grid_lines(squares: vec2f, width: vec2f, thickness: f32) -> f32 {
     return max(lines.x, lines.y);
 }
 
+fn grout(position: vec3f, tile: f32) -> f32 {
+    let squares: vec2f = position.xz / max(tile, 1e-9);
+    return 1.0 - 0.5 * select(0.0, grid_lines(squares, fwidth(squares), 0.04), tile > 0.0);
+}
+
+// A body's grain: blotches of a few sizes that move with it.
+fn mottling(position: vec3f) -> f32 {
+    if object.low.w == 0.0 {
+        return 1.0;
+    }
+    let turn: mat3x3f = mat3x3f(object.to_world[0].xyz, object.to_world[1].xyz, object.to_world[2].xyz);
+    let own: vec3f = (position - object.to_world[3].xyz) * turn / object.low.xyz;
+    let blur: f32 = view.up.w * distance(position, view.eye.xyz) / min(object.low.x, min(object.low.y, object.low.z));
+    return max(1.0 + 2.2 * object.low.w * (fractal(own.xz + 0.71 * own.y, blur) + fractal(own.xy - 0.63 * own.z + 17.0, blur)), 0.0);
+}
+
+// In a mirror image, `alpha` is the distance from the eye, in sizes of the scene.
 @fragment
 fn solid(surface: Surface, @builtin(front_facing) is_front: bool) -> @location(0) vec4f {
-    let normal: vec3f = normalize(surface.normal) * select(-1.0, 1.0, is_front);
-    let to_eye: vec3f = normalize(globals.eye.xyz - surface.position);
-    let roughness: f32 = object.finish.x;
-    let squares: vec2f = surface.position.xz / max(object.finish.z, 1e-9);
-    let grout: f32 = grid_lines(squares, fwidth(squares), 0.04);
-    var paint: vec3f = mix(object.colour.rgb, surface.colour.rgb, object.colour.a * surface.colour.a);
-    if object.finish.z > 0.0 && normal.y > 0.5 {
-        paint *= 1.0 - 0.5 * grout;
+    let is_mirrored: bool = view.right.w > 0.0;
+    let normal: vec3f = normalize(surface.normal) * select(-1.0, 1.0, is_front != is_mirrored);
+    let lines: f32 = grout(surface.position, object.finish.z);
+    if is_mirrored && surface.position.y < globals.sea.x {
+        discard;
     }
-    let head_on: vec3f = mix(vec3f(0.04), paint, object.finish.y);
-    let matt: vec3f = paint * (1.0 - object.finish.y);
-    let mirror: vec3f = mix(fresnel(head_on, dot(normal, to_eye)), head_on, sqrt(roughness));
-    var light: vec3f = matt * ambient(normal) + mirror * surroundings(reflect(-to_eye, normal), roughness);
-    for (var i: i32 = 0; i < 4 && globals.light_directions[i].w > 0.0; i++) {
-        let to_light: vec3f = globals.light_directions[i].xyz;
-        var arriving: f32 = 0.8 * max(dot(normal, to_light), 0.0);
-        if i == 0 {
-            arriving *= sunlight(surface.position, normal);
-        }
-        light += globals.light_colours[i].rgb * arriving * (matt + highlight(normal, to_eye, to_light, roughness, head_on));
-    }
-    return vec4f(light, eye_distance(surface.position));
+    let colour: vec3f = mix(object.colour.rgb, surface.colour.rgb, object.colour.a * surface.colour.a);
+    let paint: vec3f = min(colour * select(1.0, lines, normal.y > 0.5) * mottling(surface.position), vec3f(1.0));
+    let light: vec3f = shaded(surface.position, normal, paint, object.finish.xy, dither(surface.clip.xy)) + object.finish.w * colour;
+    return vec4f(light, distance(surface.position, view.eye.xyz) / globals.screen.w);
+}
+
+// The depth at which a ray meets a level plane, or 0.
+fn plane_depth(ray: vec3f, height: f32) -> f32 {
+    let drop: f32 = height - view.eye.y;
+    return select(0.0, min(view.eye.w * ray.y / drop, 1.0), ray.y * drop > 0.0);
 }
 
 @fragment
-fn backdrop(screen: Screen) -> @location(0) vec4f {
-    let across: vec2f = 2.0 * screen.uv - 1.0;
-    let ray: vec3f = normalize(globals.forward.xyz + across.x * globals.right.xyz - across.y * globals.up.xyz);
-    let reach: f32 = (globals.floor.y - globals.eye.y) / min(ray.y, -1e-5);
-    let point: vec3f = globals.eye.xyz + reach * ray;
-    let squares: vec2f = point.xz / max(globals.floor.w, 1e-9);
-    let lines: f32 = grid_lines(squares, fwidth(squares), 0.008);
-    let behind: vec3f = globals.background.rgb * (0.85 + 0.6 * smoothstep(-0.1, 0.5, ray.y));
-    if globals.floor.w == 0.0 || ray.y >= -1e-5 || reach < 0.0 {
-        return vec4f(behind, FAR);
+fn ground_depth(screen: Screen) -> @builtin(frag_depth) f32 {
+    return plane_depth(ray_through(screen.uv), globals.ground.x);
+}
+
+fn far_away(uv: vec2f, ray: vec3f) -> vec3f {
+    if globals.plate.z > 0.0 {
+        let own: vec3f = textureSampleLevel(light_so_far, smooth_sampler, 0.5 + (uv - 0.5) * globals.plate.xy, globals.plate.w).rgb;
+        return select(own, from_display(own), globals.plate.z > 1.0) / globals.background.w;
     }
-    let away: f32 = distance(point, globals.floor.xyz) / globals.eye.w;
-    let lit: f32 = 0.6 + 0.4 * sunlight(point, vec3f(0.0, 1.0, 0.0));
-    let ground: vec3f = (1.7 * globals.background.rgb + 0.02) * lit * (1.0 + 0.5 * lines);
-    return vec4f(mix(behind, ground, exp(-0.55 * away * away)), min(reach / globals.eye.w, FAR));
+    if globals.sky.x == 0.0 {
+        return globals.background.rgb * (0.85 + 0.6 * smoothstep(-0.1, 0.5, ray.y));
+    }
+    let disc: f32 = 1.0 - smoothstep(0.008, 0.012, distance(ray, globals.lights[0].place.xyz));
+    return sky(ray, 0.0) + globals.sky.w * disc * globals.lights[0].colour.rgb;
+}
+
+// `object` is the ground.
+@fragment
+fn backdrop(screen: Screen) -> @location(0) vec4f {
+    let ray: vec3f = ray_through(screen.uv);
+    let depth: f32 = plane_depth(ray, globals.ground.x);
+    let point: vec3f = position_at(screen.uv, depth).xyz * vec3f(1.0, 0.0, 1.0) + globals.ground.x * UP;
+    let squares: vec2f = point.xz / max(globals.floor.w, 1e-9);
+    let lines: vec2f = vec2f(grid_lines(squares, fwidth(squares), 0.008), grout(point, object.finish.z));
+    if texel(solid_depth, screen.uv).r > 1.001 * depth {
+        return vec4f(0.0);
+    }
+    let behind: vec3f = far_away(screen.uv, normalize(ray));
+    if globals.ground.y == 0.0 || depth == 0.0 {
+        return vec4f(behind, 1.0);
+    }
+    let away: f32 = distance(point, globals.floor.xyz) / globals.screen.w;
+    if globals.ground.y == 1.0 {
+        let paint: vec3f = min(object.colour.rgb * lines.y * mottling(point), vec3f(1.0));
+        let light: vec3f = shaded(point, -sign(ray.y) * UP, paint, object.finish.xy, dither(screen.clip.xy)) + object.finish.w * object.colour.rgb;
+        return vec4f(mix(behind, light, exp(-globals.ground.z * away * away)), 1.0);
+    }
+    if away > 4.0 || ray.y > 0.0 {
+        return vec4f(behind, 1.0);
+    }
+    let light: mat2x3f = on_white(point, UP, dither(screen.clip.xy));
+    let shade: vec3f = (light[0] + 1e-6) / (light[1] + 1e-6);
+    // The studio's floor fades into its backdrop.
+    let floor: vec3f = (1.7 * globals.background.rgb + 0.02) * (1.0 + 0.5 * lines.x);
+    return vec4f(mix(behind, floor, f32(globals.ground.y == 3.0) * exp(-0.55 * away * away)) * shade, 1.0);
 }

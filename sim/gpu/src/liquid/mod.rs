@@ -19,12 +19,20 @@ use flotsam_sim::{Error, Scene, World};
 use crate::Gpu;
 use crate::particles::GpuKernels;
 use crate::smoke::GpuSmoke;
+use crate::waves::{GpuFourier, GpuRipples};
 
 impl Gpu {
     /// The scene at time 0, with its fluid on this device. Its bodies stay on the CPU.
     pub fn world(&self, scene: Scene, cancel: &AtomicBool) -> Result<World, Error> {
         if let Some((body, why)) = scene.needs_cpu() {
             return Err(Error::Device(format!("no GPU kernel couples body {body}: {why}")));
+        }
+        if scene.open_water.is_some() {
+            return World::with_waves(
+                scene,
+                (Box::new(GpuFourier::new(self)?), Box::new(GpuRipples::new(self)?)),
+                cancel,
+            );
         }
         if scene.smoke.is_some() {
             return World::with_smoke(scene, |smoke| GpuSmoke::new(self, smoke), cancel);

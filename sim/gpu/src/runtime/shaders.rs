@@ -23,6 +23,7 @@ files! {
     particles: kernel pair_forces pairs search sweeps;
     smoke: advection fields flow_maps gas_forces gas_pressure lattice;
     surface: fullness nets packed;
+    waves: fourier ripples;
 }
 
 /// The solvers' constants, then the files that `name` uses, and then its own text.

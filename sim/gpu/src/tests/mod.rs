@@ -8,6 +8,7 @@ mod scenes;
 mod shaders;
 mod smoke;
 mod twins;
+mod waves;
 
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;

@@ -1,0 +1,108 @@
+//! Textures: those that passes draw into, and those that are filled from main memory.
+
+use std::collections::HashMap;
+
+use flotsam_gpu::Gpu;
+use glam::Vec4;
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use wgpu::util::DeviceExt;
+use wgpu::{TextureFormat, TextureUsages, TextureView, TextureViewDimension};
+
+pub(crate) const LIGHT: TextureFormat = TextureFormat::Rgba16Float;
+/// Depth is reversed: 1 is near and 0 is infinitely far.
+pub(crate) const DEPTH: TextureFormat = TextureFormat::Depth32Float;
+/// A depth that a shader has worked out.
+pub(crate) const NUMBER: TextureFormat = TextureFormat::R32Float;
+/// The shader encodes sRGB itself, as egui expects.
+pub(crate) const PICTURE: TextureFormat = TextureFormat::Rgba8Unorm;
+
+fn descriptor(
+    [width, height, layers]: [u32; 3],
+    format: TextureFormat,
+    usage: TextureUsages,
+) -> wgpu::TextureDescriptor<'static> {
+    wgpu::TextureDescriptor {
+        label: None,
+        size: wgpu::Extent3d { width, height, depth_or_array_layers: layers },
+        mip_level_count: 1,
+        sample_count: 1,
+        dimension: wgpu::TextureDimension::D2,
+        format,
+        usage: usage | TextureUsages::TEXTURE_BINDING,
+        view_formats: &[],
+    }
+}
+
+pub(crate) fn as_array(view: &TextureView) -> TextureView {
+    view.texture().create_view(&wgpu::TextureViewDescriptor {
+        dimension: Some(TextureViewDimension::D2Array),
+        ..Default::default()
+    })
+}
+
+pub(crate) fn layer(view: &TextureView, layer: u32) -> TextureView {
+    view.texture().create_view(&wgpu::TextureViewDescriptor {
+        dimension: Some(TextureViewDimension::D2),
+        base_array_layer: layer,
+        array_layer_count: Some(1),
+        ..Default::default()
+    })
+}
+
+/// What passes draw into, by name. Each is made when it is first needed.
+#[derive(Default)]
+pub(crate) struct Targets(HashMap<&'static str, TextureView>);
+
+impl Targets {
+    pub fn get(
+        &mut self,
+        gpu: &Gpu,
+        name: &'static str,
+        size: [u32; 3],
+        format: TextureFormat,
+    ) -> TextureView {
+        let copies = if format == DEPTH { TextureUsages::empty() } else { TextureUsages::COPY_SRC };
+        let wanted = descriptor(size, format, TextureUsages::RENDER_ATTACHMENT | copies);
+        let kept = self.0.remove(name).filter(|own| own.texture().size() == wanted.size);
+        let made =
+            kept.unwrap_or_else(|| gpu.device().create_texture(&wanted).create_view(&Default::default()));
+        self.0.entry(name).or_insert(made).clone()
+    }
+}
+
+/// Layers of one size, each with ever smaller means of itself.
+pub(crate) fn with_levels(gpu: &Gpu, size: [u32; 2], layers: Vec<Vec<Vec4>>) -> TextureView {
+    let mut wanted = descriptor([size[0], size[1], layers.len() as u32], LIGHT, TextureUsages::empty());
+    wanted.mip_level_count = size[0].max(size[1]).ilog2() + 1;
+    let mut halves = Vec::new();
+    for mut texels in layers {
+        let mut size = size.map(|side| side as usize);
+        for _ in 0..wanted.mip_level_count {
+            let first = halves.len();
+            halves.resize(first + 4 * texels.len(), f16::ZERO);
+            halves[first..].convert_from_f32_slice(bytemuck::cast_slice(&texels));
+            (size, texels) = halved(size, &texels);
+        }
+    }
+    let texture = gpu.device().create_texture_with_data(
+        gpu.queue(),
+        &wanted,
+        wgpu::util::TextureDataOrder::LayerMajor,
+        bytemuck::cast_slice(&halves),
+    );
+    texture.create_view(&Default::default())
+}
+
+fn halved([width, height]: [usize; 2], texels: &[Vec4]) -> ([usize; 2], Vec<Vec4>) {
+    let size = [width, height].map(|side| (side / 2).max(1));
+    // An odd side skips one texel in its middle, so that nothing slides toward a corner.
+    let pair = |at: usize, side: usize| {
+        [0, 1].map(|next| (2 * at + next + usize::from(side % 2 == 1 && 4 * at >= side)).min(side - 1))
+    };
+    let mean = |at: usize| {
+        let ([left, right], rows) = (pair(at % size[0], width), pair(at / size[0], height));
+        rows.iter().map(|row| texels[left + width * row] + texels[right + width * row]).sum::<Vec4>() / 4.0
+    };
+    (size, (0..size[0] * size[1]).map(mean).collect())
+}

@@ -1,0 +1,157 @@
+//! Pictures and movies of a project's frames, for `flotsam render` and the editor alike.
+
+mod movie;
+mod names;
+mod painter;
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use flotsam_formats::{encode_exr, encode_png};
+use flotsam_graph::{Diagnostic, Plan};
+use flotsam_nodes::Graphics;
+use flotsam_render::Offscreen;
+use movie::Movie;
+use names::{file_name, prefix, split};
+use painter::Painter;
+
+use crate::outputs::{self, cannot_write};
+use crate::shot::Moment;
+
+pub const EXTENSIONS: &[&str] = &["png", "exr", "mp4"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Png,
+    Exr,
+    Mp4,
+}
+
+/// What is to be rendered, and where to.
+pub struct Order {
+    pattern: String,
+    format: Format,
+    /// Each render node, or none for the plain picture, with the start of its files' names.
+    views: Vec<(Option<usize>, String)>,
+    frames: RangeInclusive<i32>,
+    /// Those, and the frames before that they depend on.
+    pub needed: RangeInclusive<i32>,
+}
+
+impl Order {
+    /// The error says what is wrong with the `pattern`.
+    pub fn new(
+        plan: &Plan,
+        nodes: &[usize],
+        pattern: &str,
+        frames: RangeInclusive<i32>,
+    ) -> Result<Self, &'static str> {
+        let format = match pattern.rsplit_once('.').map(|(_, own)| own.to_lowercase()).as_deref() {
+            Some("png") => Format::Png,
+            Some("exr") => Format::Exr,
+            Some("mp4") => Format::Mp4,
+            _ => return Err("the name must end in .png, .exr or .mp4"),
+        };
+        match (format, split(pattern).1.contains('#')) {
+            (Format::Mp4, true) => return Err("a movie is one file, so its name has no ####"),
+            (Format::Png | Format::Exr, false) if frames.start() != frames.end() => {
+                return Err("the name needs #### for the frame number, unless only one frame is rendered");
+            }
+            _ => {}
+        }
+        let views = match nodes {
+            [] | [_] => vec![(nodes.first().copied(), String::new())],
+            _ => nodes.iter().map(|&node| (Some(node), prefix(&plan.tasks[node].name))).collect(),
+        };
+        let needed = (frames.start() - plan.lead_in(nodes)).max(plan.timeline.start)..=*frames.end();
+        Ok(Self { pattern: pattern.to_owned(), format, views, frames, needed })
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        let frames = self.frames.clone().take(if self.format == Format::Mp4 { 1 } else { usize::MAX });
+        frames.flat_map(move |frame| {
+            self.views.iter().map(move |(_, prefix)| file_name(&self.pattern, prefix, frame))
+        })
+    }
+
+    /// Refuses what could not be written, or would replace one of the project's `inputs`.
+    pub fn prepare(&self, inputs: &[PathBuf]) -> Result<(), Diagnostic> {
+        if self.format == Format::Mp4 {
+            movie::find_ffmpeg()?;
+        }
+        self.paths().take(1).try_for_each(|path| outputs::prepare(&path, inputs))?;
+        self.paths().try_for_each(|path| outputs::check(&path, inputs))
+    }
+}
+
+pub struct Film {
+    order: Order,
+    painter: Painter,
+    /// For each view, from the first frame on.
+    movies: Vec<Movie>,
+    files: Vec<PathBuf>,
+}
+
+impl Film {
+    pub fn new(order: Order, graphics: &Graphics) -> Result<Self, Diagnostic> {
+        let painter = Painter::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
+        Ok(Self { order, painter, movies: Vec::new(), files: Vec::new() })
+    }
+
+    /// Takes each of the order's needed frames in turn. After an error, it has written nothing of that frame.
+    pub fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        let (Self { order, painter, movies, files }, frame) = (self, moment.frame);
+        if frame < *order.frames.start() {
+            return order
+                .views
+                .iter()
+                .filter_map(|(node, _)| *node)
+                .try_for_each(|node| moment.lead_in(node));
+        }
+        let mut drawn = Vec::new();
+        for (node, prefix) in &order.views {
+            let (shot, path) = (moment.shot(*node)?, file_name(&order.pattern, prefix, frame));
+            let [width, height] = shot.size;
+            let bytes = match order.format {
+                Format::Png => {
+                    painter.paint(&shot, Offscreen::picture).map(|pixels| encode_png(width, height, &pixels))
+                }
+                Format::Exr => {
+                    painter.paint(&shot, Offscreen::light).map(|light| encode_exr(width, height, &light))
+                }
+                Format::Mp4 => painter.paint(&shot, Offscreen::picture).map(Ok),
+            };
+            drawn.push((
+                bytes.map_err(|error| error.at_frame(frame))?.map_err(|error| cannot_write(&path, &error))?,
+                path,
+                shot.size,
+            ));
+        }
+        for (view, (bytes, path, size)) in drawn.into_iter().enumerate() {
+            if order.format == Format::Mp4 {
+                if movies.len() == view {
+                    movies.push(Movie::start(&path, size, moment.program.plan().timeline.fps)?);
+                }
+                movies[view].add(&bytes)?;
+            } else {
+                std::fs::write(&path, bytes).map_err(|error| cannot_write(&path, &error))?;
+                files.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// The files, and a sentence about them.
+    pub fn finish(self) -> Result<(Vec<String>, String), Diagnostic> {
+        let paths = self.files.into_iter().map(Ok).chain(self.movies.into_iter().map(Movie::finish));
+        let files = paths
+            .map(|path| Ok(path?.to_string_lossy().into_owned()))
+            .collect::<Result<Vec<_>, Diagnostic>>()?;
+        let kind = if self.order.format == Format::Mp4 { "movies" } else { "pictures" };
+        let text = match files.as_slice() {
+            [first, .., last] => format!("Wrote {} {kind}, {first} to {last}", files.len()),
+            _ => format!("Wrote {}", files.concat()),
+        };
+        Ok((files, text))
+    }
+}

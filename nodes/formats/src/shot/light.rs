@@ -1,0 +1,72 @@
+//! Where light comes from.
+
+use std::sync::Arc;
+
+use glam::Vec3;
+
+use crate::Image;
+
+/// Parallel light, like the sun's, unless it has a `lamp`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Light {
+    /// Degrees around Y from +Z towards +X.
+    pub azimuth: f32,
+    /// Degrees above the horizon.
+    pub elevation: f32,
+    pub colour: Vec3,
+    /// 1 is daylight. A lamp has it a metre away.
+    pub intensity: f32,
+    /// The degrees that the sun is across.
+    pub softness: f32,
+    /// With `None`, only the first light casts them.
+    pub shadows: Option<bool>,
+    pub lamp: Option<Lamp>,
+}
+
+/// A light with a place.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Lamp {
+    pub position: Vec3,
+    pub radius: f32,
+    /// The unit vector that a disc faces along. `None` is a ball.
+    pub facing: Option<Vec3>,
+}
+
+impl Default for Light {
+    fn default() -> Self {
+        Self {
+            azimuth: -40.0,
+            elevation: 55.0,
+            colour: Vec3::new(1.0, 0.97, 0.92),
+            intensity: 1.0,
+            softness: 3.0,
+            shadows: None,
+            lamp: None,
+        }
+    }
+}
+
+impl Light {
+    /// The unit vector from the scene to the sun.
+    pub fn direction(&self) -> Vec3 {
+        let ((sin, cos), (up, level)) =
+            (self.azimuth.to_radians().sin_cos(), self.elevation.to_radians().sin_cos());
+        Vec3::new(sin * level, up, cos * level)
+    }
+}
+
+/// The light from all round.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Sky {
+    /// The backdrop's colour, with bright bands above.
+    Studio,
+    /// The backdrop's colour in every direction.
+    Plain,
+    /// It follows the first sun. `haze` and `clouds` are from 0 to 1.
+    Daylight { haze: f32, clouds: f32, brightness: f32 },
+    /// A panorama by latitude and longitude, with -Z in its middle until it is turned by some degrees about Y.
+    Image { image: Arc<Image>, turn: f32, brightness: f32 },
+}

@@ -1,0 +1,121 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_sim::BodyFrame;
+use flotsam_sim::liquid::LiquidFrame;
+use glam::Vec3;
+
+use super::CATEGORY;
+use crate::Single;
+use crate::ports::RAMP;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Attribute {
+    Speed,
+    Height,
+    Pressure,
+    Force,
+    Number,
+}
+
+pub struct Ramp {
+    node: String,
+    pub attribute: Attribute,
+    range: Option<[f32; 2]>,
+    stops: [Vec3; 3],
+}
+
+pub fn descriptor() -> Descriptor {
+    let attribute = "Speed (m/s) and height (m) suit anything. A liquid also has its pressure (Pa), and a body the force on it (N) and its number.";
+    Descriptor::new(
+        "colour_ramp",
+        "Colour Ramp",
+        CATEGORY,
+        Behaviour::Once(run),
+        "Colours bodies or a liquid by an attribute.",
+    )
+    .output("colours", RAMP)
+    .param(ParamSpec::choice("attribute", &["speed", "height", "pressure", "force", "number"], attribute))
+    .param(ParamSpec::number("from", 0.0, "", "The value that has the `low` colour."))
+    .param(ParamSpec::number(
+        "to",
+        0.0,
+        "",
+        "The value that has the `high` colour. If it equals `from`, each frame's own range is used.",
+    ))
+    .param(ParamSpec::colour("low", [0.08, 0.25, 0.65], "At `from`."))
+    .param(ParamSpec::colour("middle", [0.3, 0.8, 0.85], "Half way."))
+    .param(ParamSpec::colour("high", [1.0, 0.95, 0.7], "At `to`."))
+}
+
+pub fn input() -> Input {
+    Input::optional("colours", RAMP, "Takes the place of its own colour.")
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let attribute = match context.text("attribute") {
+        "height" => Attribute::Height,
+        "pressure" => Attribute::Pressure,
+        "force" => Attribute::Force,
+        "number" => Attribute::Number,
+        _ => Attribute::Speed,
+    };
+    let range = Some(["from", "to"].map(|name| context.f32(name))).filter(|[from, to]| from != to);
+    Ok(Arc::new(Ramp {
+        node: context.name().to_owned(),
+        attribute,
+        range,
+        stops: ["low", "middle", "high"].map(|name| context.vec3(name)),
+    }))
+}
+
+impl Ramp {
+    /// For bodies with their numbers.
+    pub fn of_bodies<'a>(
+        &self,
+        bodies: impl Iterator<Item = (usize, &'a BodyFrame)>,
+    ) -> Result<Vec<Vec3>, Diagnostic> {
+        let value = |(number, body): (usize, &BodyFrame)| match self.attribute {
+            Attribute::Speed => Some(body.velocity.length()),
+            Attribute::Height => Some(body.centre.y),
+            Attribute::Force => Some(body.force.length()),
+            Attribute::Number => Some(number as f32),
+            Attribute::Pressure => None,
+        };
+        self.colours(bodies.map(value).collect(), "a body")
+    }
+
+    /// For places in a liquid, with their velocities.
+    pub fn of_liquid(
+        &self,
+        liquid: &LiquidFrame,
+        places: impl Iterator<Item = (Vec3, Vec3)>,
+    ) -> Result<Vec<Vec3>, Diagnostic> {
+        let value = |(position, velocity): (Vec3, Vec3)| match self.attribute {
+            Attribute::Speed => Some(velocity.length()),
+            Attribute::Height => Some(position.y),
+            Attribute::Pressure => Some(liquid.pressure(position).unwrap_or(0.0)),
+            Attribute::Force | Attribute::Number => None,
+        };
+        self.colours(places.map(value).collect(), "a liquid")
+    }
+
+    fn colours(&self, values: Option<Vec<f32>>, owner: &str) -> Result<Vec<Vec3>, Diagnostic> {
+        let values = values.ok_or_else(|| {
+            Diagnostic::error(format!("{owner} has no such attribute"))
+                .on_field("attribute")
+                .on_node(&self.node)
+        })?;
+        let own = || {
+            values
+                .iter()
+                .fold([f32::MAX, f32::MIN], |[least, most], &value| [least.min(value), most.max(value)])
+        };
+        let [from, to] = self.range.unwrap_or_else(own);
+        let colour = |value: &f32| {
+            let along = if from == to { 0.0 } else { (2.0 * (value - from) / (to - from)).clamp(0.0, 2.0) };
+            self.stops[0].lerp(self.stops[1], along.min(1.0)).lerp(self.stops[2], (along - 1.0).max(0.0))
+        };
+        Ok(values.iter().map(colour).collect())
+    }
+}

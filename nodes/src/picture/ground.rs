@@ -1,0 +1,48 @@
+use std::sync::Arc;
+
+use flotsam_formats::Ground;
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use glam::Vec3;
+
+use super::CATEGORY;
+use crate::ports::GROUND;
+use crate::{Single, warn_unused};
+
+pub fn descriptor() -> Descriptor {
+    let help =
+        "A level plane to the horizon, or the bed under open water. It is only drawn: nothing rests on it.";
+    Descriptor::new("ground", "Ground", CATEGORY, Behaviour::Frame(run), help)
+        .output("ground", GROUND)
+        .param(ParamSpec::number("height", 0.0, "m", "Along Y.").range(-1e6, 1e6).animated())
+        .param(ParamSpec::colour("colour", [0.6, 0.57, 0.52], "Its paint.").animated())
+        .param(
+            ParamSpec::number("roughness", 0.85, "", "0 is polished, 1 is matt.").range(0.0, 1.0).animated(),
+        )
+        .param(ParamSpec::number("tile", 0.0, "m", "The side of its tiles. 0 is none.").at_least(0.0))
+        .param(ParamSpec::number("mottling", 0.0, "", "How much blotches vary its colour.").range(0.0, 1.0))
+        .param(ParamSpec::number("grain", 0.5, "m", "The size of those.").range(1e-5, 1e5))
+        .param(ParamSpec::flag(
+            "shadows_only",
+            false,
+            "Draws only the shadows on it, over the sky or the backplate.",
+        ))
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let mut ground = Ground::default();
+    (ground.height, ground.tile, ground.shadows_only) =
+        (context.f32("height"), context.f32("tile"), context.flag("shadows_only"));
+    let material = &mut ground.material;
+    (material.colour, material.roughness) = (context.vec3("colour"), context.f32("roughness"));
+    (material.mottling, material.grain) = (context.f32("mottling"), Vec3::splat(context.f32("grain")));
+    if ground.shadows_only {
+        warn_unused(
+            context,
+            &["colour", "roughness", "tile", "mottling", "grain"],
+            "while only shadows are drawn",
+        );
+    } else if ground.material.mottling == 0.0 {
+        warn_unused(context, &["grain"], "with no mottling");
+    }
+    Ok(Arc::new(ground))
+}

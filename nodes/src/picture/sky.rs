@@ -1,0 +1,82 @@
+use std::sync::Arc;
+
+use flotsam_formats::{Light, Sky};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+
+use super::CATEGORY;
+use super::image::Picture;
+use crate::ports::{IMAGE, SKY};
+use crate::{Single, warn_unused};
+
+/// What white looks like when it faces a light of intensity 1.
+const DAYLIGHT: f32 = 0.8;
+
+pub struct Heavens {
+    pub sky: Sky,
+    /// An image's own, for a picture that has no lights.
+    pub sun: Option<Light>,
+}
+
+pub fn descriptor() -> Descriptor {
+    let kind = "`daylight` follows the first sun, down to dusk. `studio` is the render's background with bright bands above, and `plain` that colour alone.";
+    Descriptor::new(
+        "sky",
+        "Sky",
+        CATEGORY,
+        Behaviour::Frame(run),
+        "What is seen behind the scene, is mirrored in it, and lights it from all round.",
+    )
+    .input(Input::optional(
+        "image",
+        IMAGE,
+        "A panorama by latitude and longitude. Its brightest part is the sun, unless a light is wired.",
+    ))
+    .output("sky", SKY)
+    .param(ParamSpec::choice("kind", &["daylight", "studio", "plain"], kind))
+    .param(
+        ParamSpec::number("haze", 0.25, "", "Pales the sky toward the horizon.")
+            .range(0.0, 1.0)
+            .animated()
+            .only_if("kind", "daylight"),
+    )
+    .param(
+        ParamSpec::number("clouds", 0.3, "", "1 is overcast.")
+            .range(0.0, 1.0)
+            .animated()
+            .only_if("kind", "daylight"),
+    )
+    .param(
+        ParamSpec::number("brightness", 1.0, "", "Multiplies daylight, or the image.")
+            .range(0.0, 1e4)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("turn", 0.0, "°", "Of the image, about Y. With 0, its middle is toward -Z.")
+            .animated(),
+    )
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let [haze, clouds, brightness, turn] =
+        ["haze", "clouds", "brightness", "turn"].map(|name| context.f32(name));
+    if let Some(picture) = context.optional::<Picture>("image") {
+        warn_unused(context, &["kind", "haze", "clouds"], "while an image is wired");
+        let ((way, light), mut sun) = (picture.sun(), Light::default());
+        (sun.azimuth, sun.elevation) =
+            (way.x.atan2(way.z).to_degrees() + turn, way.y.clamp(-1.0, 1.0).asin().to_degrees());
+        sun.colour = (light / light.max_element().max(1e-20)).powf(1.0 / 2.2);
+        sun.intensity = brightness * light.max_element() / DAYLIGHT;
+        return Ok(Arc::new(Heavens {
+            sky: Sky::Image { image: picture.image.clone(), turn, brightness },
+            sun: Some(sun),
+        }));
+    }
+    warn_unused(context, &["turn"], "with no image");
+    let sky = match context.text("kind") {
+        "studio" => Sky::Studio,
+        "plain" => Sky::Plain,
+        _ => return Ok(Arc::new(Heavens { sky: Sky::Daylight { haze, clouds, brightness }, sun: None })),
+    };
+    warn_unused(context, &["brightness"], "on this kind, which takes the render's background");
+    Ok(Arc::new(Heavens { sky, sun: None }))
+}

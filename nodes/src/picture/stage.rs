@@ -1,0 +1,119 @@
+//! What a shot has of simulations, before any node says how it looks.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use flotsam_formats::{Material, Prop, Shot, Volume};
+use flotsam_graph::{Data, Diagnostic, Resources};
+use flotsam_sim::BodyFrame;
+use flotsam_sim::geometry::{Pose, Shape};
+use flotsam_sim::rigid::Motion;
+use glam::Vec3;
+
+use super::liquid_surface::{floes, plain_water};
+use super::material::Paint;
+use super::open_water_surface::{ocean, rain};
+use super::smoke_volume::{Look, tracers};
+use crate::simulation::Simulated;
+
+/// For bodies with no material, in turn.
+pub(super) const PALETTE: [[f32; 3]; 5] =
+    [[0.92, 0.5, 0.22], [0.86, 0.3, 0.3], [0.45, 0.72, 0.4], [0.66, 0.48, 0.82], [0.93, 0.86, 0.7]];
+const SCENERY: f32 = 0.66;
+const ICE: Vec3 = Vec3::new(0.88, 0.95, 1.0);
+/// Over open water, unless there is another.
+pub(super) const FAIR_WEATHER: flotsam_formats::Sky =
+    flotsam_formats::Sky::Daylight { haze: 0.25, clouds: 0.3, brightness: 1.0 };
+
+/// What is shown of the results of simulate nodes when a project has no render node.
+pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool) -> Result<Shot, Diagnostic> {
+    let simulations: Vec<Arc<Simulated>> =
+        frames.iter().filter_map(|data| data.clone().downcast().ok()).collect();
+    let mut shot = stage(&simulations, &[], cancel)?;
+    for simulated in simulations.iter().filter(|simulated| simulated.frame.liquid.is_some()) {
+        shot.waters.push(plain_water(simulated, resources, cancel)?);
+    }
+    shot.volumes = plain_smoke(&simulations);
+    add_plain_ocean(&mut shot, &simulations)?;
+    if shot.ocean.is_some() {
+        shot.sky = FAIR_WEATHER;
+    }
+    Ok(shot)
+}
+
+pub(super) fn plain_smoke(simulations: &[Arc<Simulated>]) -> Vec<Arc<Volume>> {
+    let smokes = simulations.iter().filter_map(|simulated| simulated.frame.smoke.as_deref());
+    smokes.map(|smoke| Arc::new(Look::default().volume(smoke))).collect()
+}
+
+/// The first simulation's that has one, unless the shot has its own.
+pub(super) fn add_plain_ocean(shot: &mut Shot, simulations: &[Arc<Simulated>]) -> Result<(), Diagnostic> {
+    if let Some(simulated) = simulations.iter().find(|own| own.frame.waves.is_some() && shot.ocean.is_none())
+    {
+        let ocean = ocean(simulated, None)?;
+        shot.points.push(Arc::new(rain(&ocean, 1.0)));
+        shot.ocean = Some(Arc::new(ocean));
+    }
+    Ok(())
+}
+
+pub(super) fn prop(shape: &Shape, at: &BodyFrame, material: Material) -> Prop {
+    let mut prop = Prop::new(shape, at.pose, material);
+    (prop.velocity, prop.pivot, prop.spin) = (at.velocity, at.centre, at.spin);
+    prop
+}
+
+/// A shot of the bodies, floes, tracers and tanks.
+pub(super) fn stage(
+    simulations: &[Arc<Simulated>],
+    paints: &[Arc<Paint>],
+    cancel: &AtomicBool,
+) -> Result<Shot, Diagnostic> {
+    let mut shot = Shot::default();
+    for simulated @ Simulated { cast, frame } in simulations.iter().map(|simulated| &**simulated) {
+        let tank = cast.scene.liquid.as_ref().filter(|liquid| liquid.has_tank()).map(|liquid| liquid.tank);
+        shot.tanks.extend(
+            [tank, frame.smoke.as_ref().map(|smoke| smoke.bounds()), cast.scene.rigid.bin]
+                .into_iter()
+                .flatten(),
+        );
+        shot.props.extend(frame.smoke.as_deref().and_then(tracers));
+        shot.props.extend(bodies(simulated, paints)?);
+        let mut ice = Material::default();
+        (ice.colour, ice.roughness) = (ICE, 0.25);
+        shot.props
+            .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
+    }
+    Ok(shot)
+}
+
+fn bodies(Simulated { cast, frame }: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Diagnostic> {
+    let paint_of = |index: usize| {
+        let own = paints.iter().rposition(|paint| paint.bodies.contains(&cast.bodies[index].id));
+        (index, own.or_else(|| paints.iter().rposition(|paint| paint.bodies.is_empty())))
+    };
+    let present: Vec<_> =
+        (0..frame.bodies.len()).filter(|&index| frame.bodies[index].is_present).map(paint_of).collect();
+    let mut ramped = Vec::new();
+    for (number, paint) in paints.iter().enumerate() {
+        let own = present
+            .iter()
+            .filter(|own| own.1 == Some(number))
+            .map(|&(index, _)| (index, &frame.bodies[index]));
+        ramped.push(paint.ramp.as_ref().map_or(Ok(Vec::new()), |ramp| ramp.of_bodies(own))?.into_iter());
+    }
+    let painted = |&(index, paint): &(usize, Option<usize>)| {
+        let (body, mut material) = (&cast.bodies[index].body, Material::default());
+        material.colour = if body.motion == Motion::Static {
+            Vec3::splat(SCENERY)
+        } else {
+            PALETTE[index % PALETTE.len()].into()
+        };
+        material = paint.map_or(material, |paint| paints[paint].material);
+        if let Some(colour) = paint.and_then(|paint| ramped[paint].next()) {
+            (material.colour, material.mesh_colours) = (colour, false);
+        }
+        prop(&body.shape, &frame.bodies[index], material)
+    };
+    Ok(present.iter().map(painted).collect())
+}

@@ -1,0 +1,50 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::waves::Fourier;
+use glam::{Vec2, Vec3, Vec3Swizzles};
+
+use super::probe;
+use crate::graphics::diagnose;
+use crate::simulation::Simulated;
+
+/// Places in the patch at which the elevation is taken.
+const SAMPLES: u32 = 40_000;
+
+pub fn descriptor() -> Descriptor {
+    let help = "Of the elevation, in metres: the root of its mean square, which is a quarter of the significant height; or its highest or lowest.";
+    probe(
+        "wave_probe",
+        "Wave Probe",
+        run,
+        "Measures open water over its largest tile, or else over its ripples.",
+    )
+    .param(ParamSpec::choice("quantity", &["rms", "crest", "trough"], help))
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let simulated: Arc<Simulated> = context.input("frames");
+    let (sea, frame) = simulated.waves()?;
+    let swell = sea.at(frame.time(), &mut Fourier).map_err(|error| diagnose(&error))?;
+    // Steps by the plastic number's powers cover a square evenly, and fall in with no wave.
+    let spread = |number: u32| {
+        (f64::from(number) * glam::DVec2::new(0.754_877_666_246_693, 0.569_840_290_998_053)).fract().as_vec2()
+    };
+    let places = (0..SAMPLES).map(|number| sea.extent() * (spread(number) - Vec2::splat(0.5)));
+    let heights: Vec<f64> = match sea.extent() > 0.0 {
+        true => places.map(|place| (swell.elevation(place) + frame.ripple(place)).into()).collect(),
+        false => frame.heights().map(f64::from).collect(),
+    };
+    Ok(Arc::new(match context.text("quantity") {
+        "crest" => heights.into_iter().fold(0.0, f64::max),
+        "trough" => heights.into_iter().fold(0.0, f64::min),
+        _ => (heights.iter().map(|own| own * own).sum::<f64>() / heights.len().max(1) as f64).sqrt(),
+    }))
+}
+
+/// The height of open water over or under a point.
+pub(super) fn level(simulated: &Simulated, point: Vec3) -> Result<f32, Diagnostic> {
+    let (sea, frame) = simulated.waves()?;
+    let swell = sea.at(frame.time(), &mut Fourier).map_err(|error| diagnose(&error))?;
+    Ok(sea.water().level + swell.elevation(point.xz()) + frame.ripple(point.xz()))
+}

@@ -1,0 +1,44 @@
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::waves::{Gerstner, Waves};
+
+use super::{Kind, choppiness_param, direction_param, layer, seed_param, wired};
+use crate::Single;
+
+pub fn descriptor() -> Descriptor {
+    layer(
+        "gerstner_waves",
+        "Gerstner Waves",
+        run,
+        "A few waves with sharp crests, each shorter and lower than the one before.",
+    )
+    .param(
+        ParamSpec::number(
+            "height",
+            0.3,
+            "m",
+            "From trough to crest, of one wave with the energy of them all.",
+        )
+        .range(0.0, 100.0),
+    )
+    .param(ParamSpec::number("wavelength", 8.0, "m", "Of the first.").range(0.001, 1e4))
+    .param(ParamSpec::integer("count", 6, "1 gives straight, even crests.").range(1.0, 32.0))
+    .param(direction_param())
+    .param(
+        ParamSpec::number("spread", 40.0, "°", "The most that a later wave turns from that.")
+            .range(0.0, 180.0),
+    )
+    .param(choppiness_param())
+    .param(seed_param())
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let mut own = Gerstner::default();
+    [own.height, own.wavelength, own.choppiness] =
+        ["height", "wavelength", "choppiness"].map(|name| context.f32(name));
+    [own.direction, own.spread] = ["direction", "spread"].map(|name| context.f32(name).to_radians());
+    [own.count, own.seed] = ["count", "seed"].map(|name| context.number(name) as u32);
+    if own.count == 1 {
+        crate::warn_unused(context, &["spread", "seed"], "on one wave");
+    }
+    Ok(wired(context, Kind::Swell(Waves::Gerstner(own))))
+}

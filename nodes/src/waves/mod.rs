@@ -1,0 +1,58 @@
+//! Open water: a surface that reaches the horizon, and the waves that add up on it.
+
+pub mod gerstner;
+pub mod noise;
+pub mod open_water;
+pub mod ripple_solver;
+pub mod spectrum;
+
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::waves::{Ripples, Waves};
+pub use open_water::Open;
+
+use crate::ports::WAVES;
+
+const CATEGORY: &str = "Open water";
+
+pub struct Layer {
+    node: String,
+    kind: Kind,
+}
+
+enum Kind {
+    Swell(Waves),
+    Ripples(Ripples),
+}
+
+fn layer(
+    id: &'static str,
+    title: &'static str,
+    run: fn(&Context) -> Result<Data, Diagnostic>,
+    help: &'static str,
+) -> Descriptor {
+    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("waves", WAVES)
+}
+
+fn wired(context: &Context, kind: Kind) -> Data {
+    Arc::new(Layer { node: context.name().to_owned(), kind })
+}
+
+fn direction_param() -> ParamSpec {
+    ParamSpec::number("direction", 90.0, "°", "Where the waves go: 0 is +Z, 90 is +X.")
+}
+
+fn choppiness_param() -> ParamSpec {
+    ParamSpec::number(
+        "choppiness",
+        1.0,
+        "",
+        "How far water moves toward the crests, which sharpens them. 1 is true.",
+    )
+    .range(0.0, 3.0)
+}
+
+fn seed_param() -> ParamSpec {
+    ParamSpec::integer("seed", 0, "Another gives another pattern.").range(0.0, 1e9)
+}

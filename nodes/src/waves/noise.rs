@@ -1,0 +1,43 @@
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::waves::{Noise, Waves};
+
+use super::{Kind, layer, seed_param, wired};
+use crate::Single;
+
+pub fn descriptor() -> Descriptor {
+    layer("noise_waves", "Noise Waves", run, "Fractal noise that never repeats, for ponds and harbours.")
+        .param(
+            ParamSpec::number(
+                "height",
+                0.03,
+                "m",
+                "The significant height: four times the root of the mean square.",
+            )
+            .range(0.0, 100.0),
+        )
+        .param(ParamSpec::number("wavelength", 1.5, "m", "Of the largest bumps.").range(0.001, 1e4))
+        .param(
+            ParamSpec::integer("octaves", 4, "Each has bumps about half as long as the one before.")
+                .range(1.0, 8.0),
+        )
+        .param(
+            ParamSpec::number("gain", 0.4, "", "The height of each octave, as a share of the one before.")
+                .range(0.0, 1.0),
+        )
+        .param(
+            ParamSpec::number("speed", 0.5, "", "With 1, bumps drift as fast as real waves of their size.")
+                .range(0.0, 10.0),
+        )
+        .param(seed_param())
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let mut own = Noise::default();
+    [own.height, own.wavelength, own.gain, own.speed] =
+        ["height", "wavelength", "gain", "speed"].map(|name| context.f32(name));
+    [own.octaves, own.seed] = ["octaves", "seed"].map(|name| context.number(name) as u32);
+    if own.octaves == 1 {
+        crate::warn_unused(context, &["gain"], "on one octave");
+    }
+    Ok(wired(context, Kind::Swell(Waves::Noise(own))))
+}

@@ -1,0 +1,132 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_sim::waves::{OpenWater, Sea, Waves};
+use flotsam_sim::{Effect, Scene};
+use glam::Vec3;
+
+use super::{CATEGORY, Kind, Layer};
+use crate::forces::Force;
+use crate::graphics::diagnose;
+use crate::ports::{FLUID, WAVES};
+use crate::simulation::Medium;
+use crate::{Single, costs};
+
+/// Real waves break before their significant height is this share of their length.
+const STEEPEST: f32 = 0.11;
+
+pub struct Open {
+    pub node: String,
+    water: OpenWater,
+    pub placement: Placement,
+    /// Of its waves, in their order.
+    nodes: Vec<String>,
+}
+
+pub fn descriptor() -> Descriptor {
+    let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot splash or pour.";
+    Descriptor::new("open_water", "Open Water", CATEGORY, Behaviour::Once(run), help)
+        .input(Input::many(
+            "waves",
+            WAVES,
+            "They add up. Bodies leave wakes and rings only in a ripple solver's patch.",
+        ))
+        .output("fluid", FLUID)
+        .param(ParamSpec::number("level", 0.0, "m", "The height of calm water.").range(-1e5, 1e5))
+        .param(
+            ParamSpec::number("depth", 100.0, "m", "Waves are slower and shorter in shallow water.")
+                .range(0.001, 1e5),
+        )
+        .param(ParamSpec::number("density", 1000.0, "kg/m³", "Sea water is 1025.").range(0.1, 1e5))
+        .param(ParamSpec::number("drag", 1.0, "", "Multiplies the drag on bodies.").range(0.0, 100.0))
+        .param(ParamSpec::device())
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let (mut water, mut nodes) = (OpenWater::default(), Vec::new());
+    [water.level, water.depth, water.density, water.drag] =
+        ["level", "depth", "density", "drag"].map(|name| context.f32(name));
+    for layer in context.inputs::<Layer>("waves") {
+        match layer.kind {
+            Kind::Swell(waves) => {
+                water.waves.push(waves);
+                nodes.push(layer.node.clone());
+            }
+            Kind::Ripples(_) if water.ripples.is_some() => {
+                return Err(Diagnostic::error(format!(
+                    "`{}` is a second ripple solver, and there can be only one",
+                    layer.node
+                ))
+                .on_field("waves"));
+            }
+            Kind::Ripples(ripples) => water.ripples = Some(ripples),
+        }
+    }
+    water.check(context.memory_budget).map_err(|error| diagnose(&error).on_field("waves"))?;
+    let placement = context.place(costs::waves(&water))?;
+    Ok(Arc::new(Medium::Open(Arc::new(Open { node: context.name().to_owned(), water, placement, nodes }))))
+}
+
+impl Open {
+    /// Puts it in a scene under the `gravity` of the first frame, and warns of what will go wrong there.
+    pub fn flood(
+        &self,
+        context: &Context,
+        scene: &mut Scene,
+        gravity: Vec3,
+        forces: &[Arc<Force>],
+    ) -> Result<Arc<Sea>, Diagnostic> {
+        let (mut water, warn) = (self.water.clone(), |node: &str, message: &str| {
+            context.warn(Diagnostic::warning(message).on_node(node))
+        });
+        if gravity.y < -1e-6 {
+            water.gravity = -gravity.y;
+        }
+        if gravity.with_y(0.0).length() > -0.01 * gravity.y {
+            warn(&self.node, "open water stays level, though gravity does not point straight down");
+        }
+        for force in forces {
+            let Some(field) = force.field().map(|own| &own.force).filter(|own| own.moves_liquid) else {
+                continue;
+            };
+            match (field.effect == Effect::Paddle, water.ripples) {
+                (true, None) => {
+                    warn(&force.node, "a stroke stirs open water only in a ripple solver's patch")
+                }
+                (false, _) if !field.moves_bodies => {
+                    warn(&force.node, "this has no effect: only a stroke moves open water")
+                }
+                _ => {}
+            }
+        }
+        let sea = Sea::new(water.clone()).map_err(|error| diagnose(&error).on_node(&self.node))?;
+        for (waves, node) in water.waves.iter().zip(&self.nodes) {
+            let (length, (height, size)) = (
+                water.wavelength(waves),
+                match waves {
+                    Waves::Spectrum(own) => (own.height, own.size),
+                    Waves::Gerstner(own) => (Some(0.77 * own.height), None),
+                    _ => (None, None),
+                },
+            );
+            if height.is_some_and(|height| height > STEEPEST * length) {
+                warn(
+                    node,
+                    &format!(
+                        "real waves {length:.3} m long would break before they were this high. Lower them, or lengthen them"
+                    ),
+                );
+            }
+            if size.is_some_and(|size| size < 2.0 * length) {
+                warn(
+                    node,
+                    &format!(
+                        "the main waves are {length:.3} m long, and do not fit its `size`. Make that larger, or 0"
+                    ),
+                );
+            }
+        }
+        scene.open_water = Some(water);
+        Ok(Arc::new(sea))
+    }
+}

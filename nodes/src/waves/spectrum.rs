@@ -1,0 +1,59 @@
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_sim::waves::{Spectrum, Waves};
+
+use super::{Kind, choppiness_param, direction_param, layer, seed_param, wired};
+use crate::Single;
+
+pub fn descriptor() -> Descriptor {
+    let height = "The significant height, which is the mean of the highest third. 0 follows from the wind, the fetch and the depth.";
+    layer(
+        "ocean_spectrum",
+        "Ocean Spectrum",
+        run,
+        "A wind sea of thousands of waves: the JONSWAP spectrum, summed by FFT.",
+    )
+    .param(ParamSpec::number("wind", 8.0, "m/s", "3 is a breeze, and 20 a gale.").range(0.2, 80.0))
+    .param(
+        ParamSpec::number(
+            "fetch",
+            50_000.0,
+            "m",
+            "The stretch of water that the wind has blown over. More gives longer waves.",
+        )
+        .range(1.0, 1e7),
+    )
+    .param(direction_param())
+    .param(ParamSpec::number("height", 0.0, "m", height).range(0.0, 100.0))
+    .param(
+        ParamSpec::number("alignment", 10.0, "", "10 is a wind sea, and 75 a swell with long crests.")
+            .range(0.0, 1000.0),
+    )
+    .param(choppiness_param())
+    .param(
+        ParamSpec::number("size", 0.0, "m", "Of the largest tile, which repeats. 0 suits it to the waves.")
+            .range(0.0, 1e5),
+    )
+    .param(
+        ParamSpec::integer("resolution", 256, "Samples along a tile: 64, 128, 256, 512 or 1024.")
+            .range(64.0, 1024.0),
+    )
+    .param(
+        ParamSpec::integer("cascades", 3, "Ever smaller tiles, which add detail and hide the repeats.")
+            .range(1.0, 4.0),
+    )
+    .param(seed_param())
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let (mut own, given) = (Spectrum::default(), |name| Some(context.f32(name)).filter(|value| *value > 0.0));
+    (own.wind, own.fetch, own.direction) =
+        (context.f32("wind"), context.f32("fetch"), context.f32("direction").to_radians());
+    (own.height, own.size) = (given("height"), given("size").map(|size| size.max(0.01)));
+    (own.alignment, own.choppiness) = (context.f32("alignment"), context.f32("choppiness"));
+    [own.resolution, own.cascades, own.seed] =
+        ["resolution", "cascades", "seed"].map(|name| context.number(name) as u32);
+    if !own.resolution.is_power_of_two() {
+        return Err(Diagnostic::error("it must be 64, 128, 256, 512 or 1024").on_field("resolution"));
+    }
+    Ok(wired(context, Kind::Swell(Waves::Spectrum(own))))
+}

@@ -1,0 +1,159 @@
+//! The wave equation on a height field, by Verlet's rule.
+
+use glam::{UVec2, Vec2};
+use rayon::prelude::*;
+
+use crate::error::Error;
+use crate::simd::vectorised;
+
+/// The most cells that a ripple may cross in a step. The nine-point stencil is stable up to 0.866.
+pub(super) const CFL: f32 = 0.7;
+/// The cells that one task steps, about.
+const BLOCK: usize = 16_384;
+
+/// A rectangle of square cells along X and Z. Its values are stored X first, and its outermost cells are walls.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Patch {
+    pub corner: Vec2,
+    pub cell: f32,
+    pub cells: UVec2,
+}
+
+impl Patch {
+    pub fn size(&self) -> Vec2 {
+        self.cell * self.cells.as_vec2()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.cells.element_product() as usize
+    }
+
+    /// In cells from the first one's centre.
+    #[inline]
+    pub(super) fn local(&self, place: Vec2) -> Vec2 {
+        (place - self.corner) / self.cell - 0.5
+    }
+
+    /// The cells whose centres are in a rectangle of local places, each with its own.
+    pub(super) fn within(&self, low: Vec2, high: Vec2) -> impl Iterator<Item = (usize, Vec2)> + use<> {
+        let (first, end, width) =
+            (low.ceil().as_uvec2(), (high + 1.0).as_uvec2().min(self.cells), self.cells.x);
+        (first.y..end.y).flat_map(move |z| {
+            (first.x..end.x).map(move |x| ((x + width * z) as usize, UVec2::new(x, z).as_vec2()))
+        })
+    }
+
+    /// Between the four nearest cells, and 0 outside.
+    #[inline]
+    pub(super) fn sample(&self, place: Vec2, value: impl Fn(usize) -> f32) -> f32 {
+        let local = self.local(place);
+        if !(local.cmpge(Vec2::ZERO).all() && local.cmplt((self.cells - 1).as_vec2()).all()) {
+            return 0.0;
+        }
+        let (along, width) = (local.fract(), self.cells.x as usize);
+        let at = local.x as usize + width * local.y as usize;
+        let [near, far] = [at, at + width].map(|at| value(at) + along.x * (value(at + 1) - value(at)));
+        near + along.y * (far - near)
+    }
+}
+
+/// What does not change in a run. There is a value for each cell.
+pub struct Basin {
+    pub patch: Patch,
+    /// The square of the ripples' speed, in cells a second. It is 0 on land.
+    pub stiffness: Vec<f32>,
+    pub damping: Vec<f32>,
+}
+
+/// A step's length, and what it is as a share of the one before.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub dt: f32,
+    pub ratio: f32,
+}
+
+/// A device that holds the heights of now and of a step ago.
+pub trait Kernels: Send {
+    fn load(&mut self, basin: &Basin, heights: [Vec<f32>; 2]) -> Result<(), Error>;
+    /// Adds to some cells at both instants, which gives them no speed. No cell is listed twice.
+    fn raise(&mut self, cells: &[(u32, f32)]) -> Result<(), Error>;
+    fn step(&mut self, basin: &Basin, stride: Stride);
+    /// `age` is 0 for now.
+    fn heights(&mut self, age: usize) -> Result<&[f32], Error>;
+}
+
+#[derive(Default)]
+pub struct Cpu([Vec<f32>; 2]);
+
+impl Kernels for Cpu {
+    fn load(&mut self, _: &Basin, heights: [Vec<f32>; 2]) -> Result<(), Error> {
+        self.0 = heights;
+        Ok(())
+    }
+
+    fn raise(&mut self, cells: &[(u32, f32)]) -> Result<(), Error> {
+        self.0
+            .iter_mut()
+            .for_each(|heights| cells.iter().for_each(|&(at, rise)| heights[at as usize] += rise));
+        Ok(())
+    }
+
+    fn step(&mut self, basin: &Basin, stride: Stride) {
+        let ([now, before], width) = (&mut self.0, basin.patch.cells.x as usize);
+        let (rows, inside) = (BLOCK.div_ceil(width), width..now.len() - width);
+        before[inside].par_chunks_mut(rows * width).enumerate().for_each(|(block, before)| {
+            vectorised!(|_| {
+                for (row, before) in before.chunks_exact_mut(width).enumerate() {
+                    step_row(
+                        basin,
+                        now,
+                        (1 + block * rows + row) * width + 1,
+                        &mut before[1..width - 1],
+                        stride,
+                    );
+                }
+            });
+        });
+        self.0.swap(0, 1);
+    }
+
+    fn heights(&mut self, age: usize) -> Result<&[f32], Error> {
+        Ok(&self.0[age])
+    }
+}
+
+/// Replaces the earlier heights of the cells from `first` on with the next. Water flows between two cells as easily as the
+/// shallower lets it, so volume is kept and land is a wall. Diagonal neighbours keep rings round.
+#[inline(always)]
+fn step_row(basin: &Basin, now: &[f32], first: usize, before: &mut [f32], Stride { dt, ratio }: Stride) {
+    let (width, count, kick) = (basin.patch.cells.x as usize, before.len(), 0.5 * dt * (dt + dt / ratio));
+    let rows = |offset: usize| {
+        (&now[first + offset - width - 1..][..count], &basin.stiffness[first + offset - width - 1..][..count])
+    };
+    let [a, b, c, d, own, e, f, g, h] = [
+        rows(0),
+        rows(1),
+        rows(2),
+        rows(width),
+        rows(width + 1),
+        rows(width + 2),
+        rows(2 * width),
+        rows(2 * width + 1),
+        rows(2 * width + 2),
+    ];
+    let damping = &basin.damping[first..][..count];
+    for at in 0..count {
+        let (height, stiffness) = (own.0[at], own.1[at]);
+        // Plain comparisons vectorise to one instruction, which `min` does not.
+        let flow = |other: (&[f32], &[f32])| {
+            (other.0[at] - height) * if other.1[at] < stiffness { other.1[at] } else { stiffness }
+        };
+        let inflow = (flow(b) + flow(d) + flow(e) + flow(g)) * (2.0 / 3.0)
+            + (flow(a) + flow(c) + flow(f) + flow(h)) * (1.0 / 6.0);
+        let loss = if damping[at] * dt < 1.0 { damping[at] * dt } else { 1.0 };
+        let next = height + ((1.0 - loss) * ratio * (height - before[at]) + kick * inflow) / (1.0 + loss);
+        // Numbers that near zero would slow the processor severalfold.
+        before[at] = if next.abs() < 1e-20 { 0.0 } else { next };
+    }
+}

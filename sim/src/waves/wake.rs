@@ -1,0 +1,89 @@
+//! The dents that bodies and strokes make in the surface. Water that a dent gives up or takes back spreads as ripples.
+
+use glam::{UVec2, Vec2, Vec3, Vec3Swizzles};
+
+use super::Patch;
+use super::hull::Hull;
+use crate::forces::Stir;
+use crate::geometry::Bounds;
+
+/// Each pass of the blur reaches a cell further. A dent with sharp edges would ring at the grid's own scale.
+const BLURS: u32 = 2;
+/// The depth of a stroke's dent at its usual strength, as a share of its radius.
+const STROKE_DEPTH: f32 = 0.3;
+const USUAL_STRENGTH: f32 = 60.0;
+
+/// Depths by cell, in order, with no cell twice.
+pub(super) fn merged(mut cells: Vec<(u32, f32)>) -> Vec<(u32, f32)> {
+    cells.sort_by_key(|(at, _)| *at);
+    let sums = cells
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|same| (same[0].0, same.iter().map(|(_, own)| own).sum::<f32>()));
+    sums.filter(|(_, own)| *own != 0.0).collect()
+}
+
+pub(super) fn of_stroke(patch: Patch, stir: &Stir) -> impl Iterator<Item = (u32, f32)> + use<> {
+    let (centre, radius) = (patch.local(stir.state.centre.xz()), (stir.state.radius / patch.cell).max(1.5));
+    let depth = STROKE_DEPTH * stir.state.radius * (stir.state.strength / USUAL_STRENGTH).min(3.0);
+    let dent = move |(at, own): (usize, Vec2)| {
+        (at as u32, depth * (1.0 - 0.25 * own.distance_squared(centre) / (radius * radius)).max(0.0).powi(3))
+    };
+    patch.within(centre - 2.0 * radius, centre + 2.0 * radius).map(dent)
+}
+
+/// The water that one body displaces over each cell near it.
+pub(super) struct Dent {
+    patch: Patch,
+    first: UVec2,
+    cells: UVec2,
+    depths: Vec<f32>,
+}
+
+impl Dent {
+    pub fn new(patch: Patch, bounds: Bounds) -> Self {
+        let margin = BLURS as f32 + 3.0;
+        let [first, end] = [patch.local(bounds.min.xz()) - margin, patch.local(bounds.max.xz()) + margin]
+            .map(|own| own.as_uvec2().min(patch.cells));
+        Self { patch, first, cells: end - first, depths: vec![0.0; (end - first).element_product() as usize] }
+    }
+
+    /// Adds the column between a wet triangle and the surface. What is deep down makes little dent.
+    pub fn add(&mut self, hull: &Hull, corners: [(Vec3, f32); 3]) {
+        let [a, b, c] =
+            corners.map(|(place, depth)| (self.patch.local(place.xz()) - self.first.as_vec2()).extend(depth));
+        let (area, width) = (0.5 * (b - a).xy().perp_dot((c - a).xy()), self.cells.x as usize);
+        if self.depths.is_empty() || area.abs() < 1e-4 {
+            return;
+        }
+        // The centres of the small triangles that cutting each side into equal parts gives.
+        let parts = (b - a).xy().length().max((c - a).xy().length()).clamp(1.0, 2048.0).ceil() as u32;
+        let (weight, last) = (hull.gain * area / (parts * parts) as f32, self.cells.as_vec2() - 1.0);
+        for (i, j) in (0..parts).flat_map(|i| (0..parts - i).map(move |j| (i, j))) {
+            for third in [1.0 / 3.0, 2.0 / 3.0].into_iter().take(if i + j + 1 < parts { 2 } else { 1 }) {
+                let point = a + ((i as f32 + third) * (b - a) + (j as f32 + third) * (c - a)) / parts as f32;
+                if point.xy().cmpge(Vec2::ZERO).all() && point.xy().cmplt(last).all() {
+                    let (at, along) = (point.x as usize + width * point.y as usize, point.xy().fract());
+                    let column = weight * point.z / (1.0 + (point.z / hull.width).powi(2)).sqrt();
+                    for (row, share) in [(at, 1.0 - along.y), (at + width, along.y)] {
+                        self.depths[row] += column * share * (1.0 - along.x);
+                        self.depths[row + 1] += column * share * along.x;
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn into_cells(mut self) -> impl Iterator<Item = (u32, f32)> {
+        for stride in (0..BLURS).flat_map(|_| [1, self.cells.x as usize]) {
+            let sharp = self.depths.clone();
+            for at in stride..sharp.len().saturating_sub(stride) {
+                self.depths[at] = 0.25 * (sharp[at - stride] + 2.0 * sharp[at] + sharp[at + stride]);
+            }
+        }
+        let Self { patch, first, cells, depths } = self;
+        let dented = (0u32..).zip(depths).filter(|(_, depth)| *depth != 0.0);
+        dented.map(move |(at, depth)| {
+            (first.x + at % cells.x + patch.cells.x * (first.y + at / cells.x), depth)
+        })
+    }
+}

@@ -1,0 +1,128 @@
+//! A liquid's fullness and velocity, in the cells that have any of it.
+
+use glam::{IVec3, Vec3, Vec4};
+use rustc_hash::FxHashMap;
+
+use super::Settings;
+use crate::grid::{Domain, keys_between};
+use crate::liquid::LiquidFrame;
+
+/// In units of `√(gravity × cell)`, the speeds from which each cause starts and at which it is whole.
+const KINETIC: [f32; 2] = [0.9, 3.0];
+const COLLIDING: [f32; 2] = [0.45, 1.6];
+/// The same for the share of the cells round a crest that are empty.
+const EXPOSED: [f32; 2] = [0.45, 0.75];
+/// A crest is left by its liquid if the cosine between its normal and its velocity is over this.
+const OUTWARD: f32 = 0.5;
+/// Where foam lies: a little over the surface, so that it is seen.
+const SURFACE: f32 = 0.42;
+
+#[derive(Clone, Copy)]
+struct Cell {
+    key: IVec3,
+    /// The sum of its particles' velocities and their number, each as a share of a full cell's.
+    sums: Vec4,
+    places: Vec3,
+}
+
+pub(super) struct Field {
+    domain: Domain,
+    cells: Vec<Cell>,
+    numbers: FxHashMap<IVec3, u32>,
+}
+
+impl Field {
+    pub fn new(liquid: &LiquidFrame) -> Self {
+        let (domain, mut cells, mut numbers) = (liquid.domain, Vec::new(), FxHashMap::default());
+        let (share, frozen) = (if domain.is_flat() { 0.25 } else { 0.125 }, liquid.frozen());
+        for (at, (position, velocity)) in liquid.positions().zip(liquid.velocities()).enumerate() {
+            if frozen.get(at) != Some(&true) {
+                let key = domain.local(position).as_ivec3().min(domain.cells() - 1);
+                let number = *numbers.entry(key).or_insert_with(|| {
+                    cells.push(Cell { key, sums: Vec4::ZERO, places: Vec3::ZERO });
+                    cells.len() as u32 - 1
+                });
+                let cell: &mut Cell = &mut cells[number as usize];
+                (cell.sums, cell.places) =
+                    (cell.sums + share * velocity.extend(1.0), cell.places + share * position);
+            }
+        }
+        Self { domain, cells, numbers }
+    }
+
+    pub fn count(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn in_plane(&self, vector: Vec3) -> Vec3 {
+        if self.domain.is_flat() { vector.with_z(0.0) } else { vector }
+    }
+
+    /// The mean place and velocity of a cell's particles.
+    pub fn middle(&self, at: usize) -> (Vec3, Vec3) {
+        let Cell { sums, places, .. } = self.cells[at];
+        (places / sums.w, sums.truncate() / sums.w)
+    }
+
+    /// Past a wall it is the nearest cell's, so that a wall is not taken for a surface.
+    fn sums(&self, key: IVec3) -> Vec4 {
+        let key = key.clamp(IVec3::ZERO, (self.domain.cells() - 1).with_y(i32::MAX));
+        self.numbers.get(&key).map_or(Vec4::ZERO, |&number| self.cells[number as usize].sums)
+    }
+
+    /// The sums of the eight nearest cells, and how far along from the first to the last a point is.
+    fn around(&self, point: Vec3) -> ([Vec4; 8], Vec3) {
+        let place = (self.domain.local(point) - 0.5).clamp(Vec3::splat(-1e9), Vec3::splat(1e9));
+        let low = place.floor().as_ivec3();
+        (
+            std::array::from_fn(|at| self.sums(low + (IVec3::splat(at as i32) >> IVec3::new(0, 1, 2) & 1))),
+            place - place.floor(),
+        )
+    }
+
+    /// The velocity, and the fullness.
+    pub fn at(&self, point: Vec3) -> Vec4 {
+        let (corners, along) = self.around(point);
+        let sums = blend(corners, along);
+        (sums.truncate() / sums.w.max(1e-6)).extend(sums.w)
+    }
+
+    /// A step of at most half a cell.
+    pub fn way_to_surface(&self, point: Vec3) -> Vec3 {
+        let (corners, along) = self.around(point);
+        let slope = Vec3::from(Vec3::AXES.map(|axis| {
+            blend(corners, along * (1.0 - axis) + axis).w - blend(corners, along * (1.0 - axis)).w
+        }));
+        ((SURFACE - blend(corners, along).w) * slope / slope.length_squared().max(0.2)).clamp_length_max(0.5)
+            * self.domain.cell()
+    }
+
+    /// How much whitewater a cell makes, from 0 to about 1. The sums over particles of the paper are over cells here.
+    pub fn violence(&self, at: usize, settings: &Settings, unit: f32) -> f32 {
+        let ramp = |value: f32, [from, to]: [f32; 2]| ((value - from) / (to - from)).clamp(0.0, 1.0);
+        let (Cell { key, sums, .. }, (_, velocity), unit) =
+            (self.cells[at], self.middle(at), unit * settings.threshold);
+        let kinetic = ramp(velocity.length() / unit, KINETIC);
+        if kinetic == 0.0 {
+            return 0.0;
+        }
+        let reach = self.in_plane(Vec3::ONE).as_ivec3();
+        let (mut colliding, mut outward, mut empty, mut count) = (0.0, Vec3::ZERO, 0.0, 0.0);
+        for step in keys_between((-reach, reach)).filter(|step| *step != IVec3::ZERO) {
+            let (other, way) = (self.sums(key + step), step.as_vec3().normalize());
+            let (fullness, relative) = (other.w.min(1.0), velocity - other.truncate() / other.w.max(1e-6));
+            colliding += fullness * (relative.length() + relative.dot(way));
+            (outward, empty, count) = (outward - fullness * way, empty + 1.0 - fullness, count + 1.0);
+        }
+        // Deep down there is no air to trap, and a stray drop is no crest.
+        let trapped = ramp(colliding / count / unit, COLLIDING) * ramp(empty / count, [0.0, 0.2]).max(0.25);
+        let is_leaving = outward.normalize_or_zero().dot(velocity.normalize()) > OUTWARD;
+        let crest = f32::from(is_leaving) * ramp(empty / count, EXPOSED);
+        sums.w.min(1.0) * kinetic * (settings.trapped_air * trapped + settings.crests * crest)
+    }
+}
+
+fn blend(corners: [Vec4; 8], along: Vec3) -> Vec4 {
+    let [a, b, c, d] = [0, 2, 4, 6].map(|at| corners[at].lerp(corners[at + 1], along.x));
+    a.lerp(b, along.y).lerp(c.lerp(d, along.y), along.z)
+}
