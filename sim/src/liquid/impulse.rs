@@ -14,6 +14,10 @@ use crate::constants::{LEAST_IMMERSION, MOST_ITERATIONS};
 use crate::error::Error;
 use crate::grid::{Field, Tiles};
 
+/// In cells: the most that `m − u` would move the liquid in a step. Beyond that it is blended away faster, since its errors
+/// become velocity.
+const LARGEST: f32 = 0.3;
+
 /// The grid's part in one step.
 pub(super) struct Gauge {
     blend: f32,
@@ -54,26 +58,31 @@ impl Gauge {
             let along = |axis: usize| velocity[axis][cell] + velocity[axis][tiles.step(cell, axis, true)];
             [0.125 * step.span * Vec3::from_array([0, 1, 2].map(along)).length_squared()]
         });
-        let mut pushes =
-            tiles.map(|face| [0, 1, 2].map(|axis| kinetic[tiles.step(face, axis, false)] - kinetic[face]));
+        let mut pushes = tiles.map(|face| {
+            let kinetic_slope = |axis: usize| kinetic[face] - kinetic[tiles.step(face, axis, false)];
+            [0, 1, 2].map(|axis| kinetic_slope(axis) + step.dt * step.gravity[axis])
+        });
         if liquid.surface_tension > 0.0 {
             tension::pull((liquid, step.span), occupancy, &faces, &mut pushes);
         }
-        // This is `q + |u|²/2` less the tension: with `q` harmonic, it has the kinetic energy's Laplacian.
-        let harmonic = cancelling(&pushes)?;
-        let [potential] = tiles.map(|cell| [known[cell] + harmonic[cell]]);
+        // What is left of these pushes is the slope of the harmonic `q`, so weight and tension never pile up in `m − u`.
+        let cancelled = cancelling(&pushes)?;
+        let [potential] = tiles.map(|cell| [known[cell] - cancelled[cell]]);
         Ok(Self { blend, carried, leftover, potential })
     }
 
-    /// What the particles add to the share of their own `m − u` that they keep.
-    pub fn gains(self, solved: &Projection) -> [Field; 3] {
+    /// The share of their own `m − u` that the particles keep, and what they add to that.
+    pub fn gains(self, solved: &Projection) -> (f32, [Field; 3]) {
         let (tiles, faces) = (&solved.constraints.occupancy.tiles, &solved.constraints.faces);
         let potential = |cell: usize| self.potential[cell] + solved.pressure()[cell];
-        [0, 1, 2].map(|axis| {
+        let new = tiles.map(|face| [0, 1, 2].map(|axis| slope(tiles, faces, potential, axis, face)));
+        let largest = new.iter().flat_map(Field::values).fold(0.0, |most, own| own.abs().max(most));
+        let blend = self.blend.min(LARGEST / (solved.step.dt * largest));
+        let kept = blend * solved.step.kept;
+        let gains = [0, 1, 2].map(|axis| {
             let [gain, reached] = tiles.map(|face| {
-                let new = self.blend * slope(tiles, faces, potential, axis, face);
                 let reached = f32::from(faces.steepness[axis][face] > 0.0);
-                [reached * (new - solved.step.kept * self.carried[axis][face]), reached]
+                [reached * (blend * new[axis][face] - kept * self.carried[axis][face]), reached]
             });
             let [extended] = tiles.map(|face| {
                 let sum = |field: &Field| {
@@ -82,10 +91,11 @@ impl Gauge {
                 [match reached[face] > 0.0 {
                     true => gain[face],
                     false if sum(&reached) > 0.0 => sum(&gain) / sum(&reached),
-                    false => -solved.step.kept * self.carried[axis][face],
+                    false => -kept * self.carried[axis][face],
                 }]
             });
             extended
-        })
+        });
+        (kept, gains)
     }
 }

@@ -26,8 +26,8 @@ pub(crate) struct Flow {
     pub(super) kept: f32,
     /// For each axis, what it adds to that velocity, and how far it moves.
     pub(super) faces: [[Field; 2]; 3],
-    /// What it adds to the gradient part of its impulse, if it has one.
-    pub(super) gauge: Option<[Field; 3]>,
+    /// The share that it keeps of the gradient part of its impulse, if it has one, and what it adds to that.
+    pub(super) gauge: Option<(f32, [Field; 3])>,
     /// Density and capacity.
     pub(super) fullness: [Field; 2],
 }
@@ -40,11 +40,11 @@ impl Flow {
         let affine = run.is_affine(data) && self.dt > 0.0;
         vectorised!(|simd| {
             self.gather(tile, [&self.fullness[0], &self.fullness[1]], &mut blocks[CENTRES]);
-            if let Some(gauge) = &self.gauge {
+            if let Some((kept, gauge)) = &self.gauge {
                 for ((block, [_, travel]), gain) in blocks.iter_mut().zip(&self.faces).zip(gauge) {
                     self.gather(tile, [travel, gain], block);
                 }
-                self.stretch(simd, domain, run, data, blocks);
+                stretch(simd, (domain, *kept), run, data, blocks);
             }
             for (block, [gain, travel]) in blocks.iter_mut().zip(&self.faces) {
                 self.gather(tile, [gain, travel], block);
@@ -65,38 +65,6 @@ impl Flow {
                 for (x, out) in block[block_index(0, y, z)..][..BLOCK_EDGE].iter_mut().enumerate() {
                     *out = [a[x], b[x]];
                 }
-            }
-        }
-    }
-
-    /// Updates the gradient part of the impulse, and turns it by `exp(−∇travel)ᵀ` to second order.
-    #[inline(always)]
-    fn stretch<S: Simd>(&self, simd: S, domain: &Domain, run: &Run, data: &mut [Lanes], blocks: &[Block; 4]) {
-        let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
-        let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
-        for i in 0..lanes {
-            let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
-            let (mut gauge, mut strain) = ([zero; 3], [[zero; 3]; 3]);
-            for axis in 0..3 {
-                let faces =
-                    sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
-                gauge[axis] =
-                    held * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(self.kept, faces.second);
-                strain[axis] = faces.gradient;
-            }
-            let mut turned = gauge;
-            for share in [0.5, 1.0] {
-                let last = turned;
-                for along in 0..3 {
-                    let mut sum = zero;
-                    for axis in 0..3 {
-                        sum += strain[axis][along].max(-MOST_STRAIN).min(MOST_STRAIN) * last[axis];
-                    }
-                    turned[along] = gauge[along] - sum * share;
-                }
-            }
-            for (axis, turned) in turned.into_iter().enumerate() {
-                data[(GAUGE + axis) * lanes + i].store(turned);
             }
         }
     }
@@ -137,6 +105,42 @@ impl Flow {
             for (axis, position) in positions.into_iter().enumerate() {
                 data[axis * lanes + i].store(position);
             }
+        }
+    }
+}
+
+/// Updates the gradient part of the impulse, and turns it by `exp(−∇travel)ᵀ` to second order.
+#[inline(always)]
+fn stretch<S: Simd>(
+    simd: S,
+    (domain, kept): (&Domain, f32),
+    run: &Run,
+    data: &mut [Lanes],
+    blocks: &[Block; 4],
+) {
+    let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
+    let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
+    for i in 0..lanes {
+        let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
+        let (mut gauge, mut strain) = ([zero; 3], [[zero; 3]; 3]);
+        for axis in 0..3 {
+            let faces = sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
+            gauge[axis] = held * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(kept, faces.second);
+            strain[axis] = faces.gradient;
+        }
+        let mut turned = gauge;
+        for share in [0.5, 1.0] {
+            let last = turned;
+            for along in 0..3 {
+                let mut sum = zero;
+                for axis in 0..3 {
+                    sum += strain[axis][along].max(-MOST_STRAIN).min(MOST_STRAIN) * last[axis];
+                }
+                turned[along] = gauge[along] - sum * share;
+            }
+        }
+        for (axis, turned) in turned.into_iter().enumerate() {
+            data[(GAUGE + axis) * lanes + i].store(turned);
         }
     }
 }

@@ -86,6 +86,7 @@ impl Bodies {
             colliders: Colliders::new(scene, cancel)?,
             size: scene.rigid.size.unwrap_or_else(|| typical_size(&scene.bodies)),
             is_flat: scene.is_flat(),
+            has_branches: has_branches(scene),
         };
         let engine: Box<dyn Engine> = match scene.rigid.method {
             Method::Impulse => Box::new(Impulse::new(&cast, scene.rigid.substeps)),
@@ -496,4 +497,11 @@ impl Bodies {
             }
         }
     }
+}
+
+fn has_branches(scene: &Scene) -> bool {
+    let mut counts = vec![0; scene.bodies.len()];
+    let ends = scene.joints.iter().flat_map(|joint| joint.first.into_iter().chain([joint.second]));
+    ends.filter(|&body| scene.bodies[body].motion == Motion::Dynamic).for_each(|body| counts[body] += 1);
+    counts.into_iter().any(|count| count > 2)
 }

@@ -25,6 +25,9 @@ pub(super) struct Cast {
     pub size: f32,
     /// Whether dynamic bodies keep to a plane of constant Z.
     pub is_flat: bool,
+    /// Whether three joints meet at a dynamic body. A sweep through those in one direction turns their errors as it shrinks
+    /// them, and a method that carries its corrections on to the next substep then winds up.
+    pub has_branches: bool,
 }
 
 impl Cast {

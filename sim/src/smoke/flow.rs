@@ -15,9 +15,6 @@ use crate::forces::Stir;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 
-/// Viscous gas moves with a body at the faces that are no more open than this. Their centres are at most a quarter of a
-/// cell outside it, which makes up for those that are just inside.
-const HELD: f32 = 0.75;
 /// The viscous sweeps leave one part in this many of the change undone.
 const VISCOUS_PRECISION: f32 = 100.0;
 
@@ -224,7 +221,8 @@ impl<K: Kernels> Flow<K> {
         let radius = 1.0 - f64::from(diagonal).recip();
         let sweeps = (f64::from(VISCOUS_PRECISION).acosh() / radius.recip().acosh()).ceil().max(1.0) as u32;
         for (axis, field) in velocity.iter_mut().enumerate() {
-            let held = solids.stamps(axis, &twists, |open| (open <= HELD).then_some(0.0));
+            // Their centres are as often outside the body as inside it.
+            let held = solids.stamps(axis, &twists, |_| Some(0.0));
             let places: Vec<u32> = held.iter().filter(|_| share > 0.0).map(|stamp| stamp.at).collect();
             let hold = |kernels: &mut K, mut field: K::Field| {
                 kernels.stamp(&mut field, &held);
@@ -248,7 +246,7 @@ impl<K: Kernels> Flow<K> {
             if !places.is_empty() {
                 // What a free face would have gained is what the body takes.
                 let free = kernels.diffuse([&start, &latest, &latest], spread, 1.0);
-                let cuts = solids.cuts.iter().filter(|cut| cut.axis == axis && cut.open <= HELD);
+                let cuts = solids.cuts.iter().filter(|cut| cut.axis == axis);
                 for (((cut, stamp), free), before) in
                     cuts.zip(&held).zip(kernels.pick(&free, &places)?).zip(before)
                 {

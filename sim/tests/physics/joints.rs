@@ -398,3 +398,22 @@ fn a_spinning_wheel_on_a_ball_joint_precesses_at_the_known_rate() {
         assert_near("droop", centre.y, 0.0, 0.005);
     });
 }
+
+#[test]
+fn vanes_that_are_welded_to_a_light_hub_keep_their_spin() {
+    let (mut scene, middle) = (Scene::default(), 0.4 * Vec3::Y);
+    scene.bodies.push(body(cuboid(vec3(0.05, 0.012, 0.05)), middle, 60.0));
+    scene.joints.push(Joint::hinge(None, 0, middle, Vec3::Y));
+    for number in 1..=4 {
+        let turn = glam::Quat::from_rotation_y(number as f32 * std::f32::consts::FRAC_PI_2);
+        let mut vane = body(cuboid(vec3(0.11, 0.001, 0.07)), middle + turn * vec3(0.09, 0.0, 0.0), 200.0);
+        vane.pose.rotation = turn * glam::Quat::from_rotation_x(0.6);
+        scene.bodies.push(vane);
+        scene.joints.push(Joint::fixed(Some(0), number, Vec3::ZERO));
+    }
+    scene
+        .bodies
+        .iter_mut()
+        .for_each(|own| (own.spin, own.velocity) = (Vec3::Y, Vec3::Y.cross(own.pose.position)));
+    each_method(&scene, |scene| assert_near("spin", last(&run(scene, 2.0)).bodies[0].spin.y, 1.0, 0.1));
+}

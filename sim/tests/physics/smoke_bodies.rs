@@ -32,7 +32,8 @@ fn a_rod_starts_off_with_its_added_mass_however_light_it_is() {
         for ratio in [0.05, 3.0] {
             let mut scene = flat(1.6, 1.6, 0.025, method);
             scene.bodies.push(rod(0.1, 0.2, Vec3::splat(0.8), 1000.0 * ratio));
-            let expected = G * (1.0 - ratio) / (1.0 + ratio);
+            // The walls add twice the rod's share of the tank to its added mass.
+            let expected = G * (1.0 - ratio) / (1.0 + 2.0 * PI * 0.01 / 2.56 + ratio);
             let speed = last(&film(&scene, DOWN, 0.02, 4)).bodies[0].velocity.y;
             assert_near("acceleration", speed / 0.08, expected, 0.1 * expected.abs());
         }
@@ -80,7 +81,7 @@ fn smoke_goes_round_a_thin_plate_and_not_through_it() {
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
             gas(&mut scene).vapours[0].heat = 100.0;
-            let frames = run(&scene, 2.0);
+            let frames = run(&scene, 3.6);
             let above = |x| fumes(last(&frames)).range_along(Quantity::Smoke, vec3(x, 0.6, 0.1), 0)[1];
             above(0.5)
         });

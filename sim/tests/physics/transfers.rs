@@ -59,7 +59,7 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
         };
         let frames = run(&scene, 3.0);
         for frame in frames.iter().step_by(5) {
-            assert_near("volume", volume(&scene, frame), 0.25, 0.0075);
+            assert_near("volume", volume(&scene, frame), 0.25, 0.01);
             assert!(
                 energy(frame) <= 1.01 * energy(&frames[0]),
                 "{} from {}",

@@ -27,13 +27,13 @@ impl Band {
         }
         [self.level] = self.tiles.map(|cell| {
             let (rough, centre) = (points.level.distance[cell], self.tiles.coordinates(cell).as_vec3() + 0.5);
+            // A fill that ends at a wall has no surface there, so it is measured a little way in.
+            let margin = (0.5 * domain.extent).min(Vec3::splat(1.5));
+            let centre = centre.clamp(margin, domain.extent - margin);
             let exact =
                 solids.iter().map(|solid| solid.distance(domain.world(centre))).fold(f32::MAX, f32::min)
                     / domain.cell();
-            let is_walled = (0..3).any(|axis| {
-                !(axis == 2 && domain.is_flat()) && centre[axis].min(domain.extent[axis] - centre[axis]) < 1.0
-            });
-            let agrees = !is_walled && (exact.clamp(-1.0, 1.0) - rough).abs() < 0.3;
+            let agrees = (exact.clamp(-1.0, 1.0) - rough).abs() < 0.3;
             [BAND - if agrees { exact.clamp(-BAND, BAND) } else { rough }]
         });
         Ok(())

@@ -10,6 +10,8 @@ use crate::simd::{splat, vectorised};
 
 /// In cells: the most that a step moves the surface to mend the volume.
 const MOST_RISE: f32 = 0.5;
+/// In cells a step: a surface that moves much less than this is hardly mended, since that would feed its ripples.
+const CALM: f32 = 0.3;
 
 /// Carries the `known` values of faces `layers` faces further. A face that is not `open` passes on nothing that it
 /// was given, so nothing gets through a wall. `known` ends as 1 wherever there is a value.
@@ -113,7 +115,7 @@ impl Band {
             .tiles
             .map(|cell| [(dt * self.speed(cell)).min(1.0) * f32::from(self.depth(cell).abs() < BAND)]);
         let now = self.volume(boundary, |_| 0.0);
-        let slope = (self.volume(boundary, |cell| 0.25 * weight[cell]) - now) / 0.25;
+        let slope = (self.volume(boundary, |cell| 0.25 * (weight[cell] + CALM)) - now) / 0.25;
         let rise = (gain * ((wanted - now) / slope.max(1e-9)) as f32).clamp(-2.0, 2.0);
         [self.level] = self.tiles.map(|cell| {
             [(self.level[cell] + (rise * weight[cell]).clamp(-MOST_RISE, MOST_RISE)).clamp(0.0, 2.0 * BAND)]

@@ -9,7 +9,7 @@ use super::Impulse;
 use crate::rigid::engine::{Cast, Engine, Mode};
 use crate::rigid::linkage::{JointState, Linkage};
 use crate::rigid::rows::{Handle, Jacobian, Law, Mover, Row};
-use crate::rigid::{Coordinate, Freedom, Motion};
+use crate::rigid::{Coordinate, Freedom, Joint, Motion};
 use crate::sets::Sets;
 
 /// How far to either side of the present angle rapier is told of, in radians.
@@ -18,6 +18,8 @@ const WINDOW: f32 = 1.5;
 const LEVERED: f64 = 1.5;
 /// In Hz at the reference size. A rigid limit or rod chatters between substeps, so its force could not be read.
 const LIMIT_FREQUENCY: f32 = 300.0;
+/// The frequency and the damping ratio of locks among branches: stiff, but closing their errors over several substeps.
+const BRANCH_SOFTNESS: [f32; 2] = [3000.0, 50.0];
 /// Stands for infinite stiffness and damping.
 const RIGID: f32 = 1e15;
 
@@ -194,11 +196,30 @@ impl Impulse {
     }
 }
 
+/// A bit for each axis that rapier is to lock. In a flat tank those are only as many as the plane has room for: rapier would
+/// divide by the rounding error that is left of the others.
+fn locks(cast: &Cast, joint: &Joint) -> u8 {
+    let is_locked = |axis: &usize| joint.freedoms[*axis].is_locked();
+    if !cast.is_flat {
+        return (0..6).filter(is_locked).map(|axis| 1 << axis).sum();
+    }
+    // What each holds of motion along X, along Y and about Z.
+    let holds = |axis: usize| {
+        let direction = joint.rotation * Vec3::AXES[axis % 3];
+        (axis, direction * if axis < 3 { Vec3::new(1.0, 1.0, 0.0) } else { Vec3::Z })
+    };
+    let (mut left, mut bits): (Vec<_>, u8) = ((0..6).filter(is_locked).map(holds).collect(), 0);
+    while let Some(&(axis, held)) =
+        left.iter().filter(|own| own.1.length() > 1e-3).max_by(|a, b| a.1.length().total_cmp(&b.1.length()))
+    {
+        left.iter_mut().for_each(|own| own.1 = own.1.reject_from(held));
+        bits |= 1 << axis;
+    }
+    bits
+}
+
 fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
-    let locked = (0..6)
-        .filter(|&axis| part == 0 && linkage.joint.freedoms[axis].is_locked())
-        .map(|axis| 1 << axis)
-        .sum();
+    let locked = if part == 0 { locks(cast, &linkage.joint) } else { 0 };
     let mut joint = GenericJoint::new(JointAxesMask::from_bits_retain(locked));
     [joint.local_frame1, joint.local_frame2] = [0, 1].map(|side| {
         let ((anchor, rotation), inertia) = (linkage.frames[side], cast.inertias.get(linkage.bodies[side]));
@@ -212,6 +233,9 @@ fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
     if linkage.joint.freedoms.iter().any(is_limited) && !linkage.joint.is_span() {
         (joint.softness.natural_frequency, joint.softness.damping_ratio) =
             (LIMIT_FREQUENCY / cast.slowness(), 2.0);
+    } else if cast.has_branches {
+        (joint.softness.natural_frequency, joint.softness.damping_ratio) =
+            (BRANCH_SOFTNESS[0] / cast.slowness(), BRANCH_SOFTNESS[1]);
     }
     joint.contacts_enabled = linkage.joint.collides;
     joint

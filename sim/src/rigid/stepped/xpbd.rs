@@ -65,6 +65,13 @@ fn solve_joints(work: &mut Substeps, kicks: &mut [Twist]) {
             joint.push(&row, impulse, kicks);
         }
     }
+    // The way back makes the sweep symmetric.
+    for joint in work.joints.iter_mut().rev().filter(|_| work.cast.has_branches) {
+        for row in joint.rows.clone().iter().filter(|row| row.law == Law::Lock) {
+            let error = row.error + h * row.handle.rate(kicks);
+            joint.push(row, -error / (h * row.handle.mobility()), kicks);
+        }
+    }
 }
 
 fn solve_contacts(work: &mut Substeps, kicks: &mut [Twist]) {

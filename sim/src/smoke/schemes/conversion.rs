@@ -45,23 +45,25 @@ impl<K: Kernels> Flow<K> {
         step: &mut Step,
     ) -> Result<Option<Vector<K>>, Error> {
         let (mut velocity, dt) = (self.kernels.copies(&impulse), step.dt);
-        let gained = if self.converts(step) {
-            self.unstretch(&mut velocity, &middle, dt);
-            let plain = self.kernels.transport(&self.velocity, &middle, dt);
-            mend(&mut self.kernels, &mut velocity, &plain);
-            self.settle(&mut velocity, (dt, Role::Leading), step)?;
-            let mut gained = impulse;
-            self.kernels.mix_all(&mut gained, -1.0, &velocity, 1.0);
-            self.kernels.close_all(&mut gained, Kind::Change);
-            gained
-        } else {
+        if !self.converts(step) {
             let gained = self.buoyancy(dt, step);
             self.kernels.mix_all(&mut velocity, 1.0, &gained, 1.0);
             velocity.iter_mut().for_each(|field| self.kernels.limit(field, 100.0 * step.fastest));
             self.project(&mut velocity, step)?;
-            gained
-        };
-        Ok(self.accept(velocity, middle, step)?.then_some(gained))
+            return Ok(self.accept(velocity, middle, step)?.then_some(gained));
+        }
+        self.unstretch(&mut velocity, &middle, dt);
+        let plain = self.kernels.transport(&self.velocity, &middle, dt);
+        mend(&mut self.kernels, &mut velocity, &plain);
+        // The choice comes before the solve, which moves the bodies and cannot be taken back.
+        let is_sane = self.accept(velocity, plain, step)?;
+        let mut velocity = std::mem::take(&mut self.velocity);
+        self.settle(&mut velocity, (dt, Role::Leading), step)?;
+        let mut gained = impulse;
+        self.kernels.mix_all(&mut gained, -1.0, &velocity, 1.0);
+        self.kernels.close_all(&mut gained, Kind::Change);
+        self.velocity = velocity;
+        Ok(is_sane.then_some(gained))
     }
 
     /// What buoyancy adds in `span` seconds.
