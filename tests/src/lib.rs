@@ -102,6 +102,19 @@ impl Run {
         )
     }
 
+    /// What the nodes behind the first picture warn of.
+    pub fn picture_warnings(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
+        let (picture, mut warnings) = (self.program.plan().with_role(Role::Picture)[0], Vec::new());
+        Evaluator::default().evaluate(
+            &self.program,
+            (picture, self.frame),
+            &self.records,
+            &false.into(),
+            &mut warnings,
+        )?;
+        Ok(warnings)
+    }
+
     /// The first render node's picture.
     pub fn shot(&self) -> Result<Arc<Shot>, Diagnostic> {
         Ok(self

@@ -80,7 +80,16 @@ impl Editor {
     }
 
     pub(super) fn render_button(&mut self, ui: &mut egui::Ui, actions: &mut Actions) {
-        let Some(rendering) = &mut self.rendering else {
+        let has_ended = |own: &mut Rendering| own.thread.as_ref().is_some_and(JoinHandle::is_finished);
+        match self.rendering.take_if(has_ended).and_then(|mut own| own.thread.take()).map(JoinHandle::join) {
+            Some(Ok(Ok(text))) => self.notify(text, false),
+            Some(Ok(Err(error))) => self.notify(self.project.document().locate(error).to_string(), true),
+            Some(Err(_)) => {
+                self.notify("Flotsam hit a bug of its own; the terminal has the details".into(), true)
+            }
+            None => {}
+        }
+        let Some(rendering) = &self.rendering else {
             let help = "Write PNG or EXR pictures, or an MP4 movie, through the project's camera";
             ui.button("Render…")
                 .on_hover_text(help)
@@ -88,16 +97,6 @@ impl Editor {
                 .then(|| actions.request = Some(Request::Render));
             return;
         };
-        if let Some(thread) = rendering.thread.take_if(|thread| thread.is_finished()) {
-            self.rendering = None;
-            return match thread.join() {
-                Ok(Ok(text)) => self.notify(text, false),
-                Ok(Err(error)) => self.notify(self.project.document().locate(error).to_string(), true),
-                Err(_) => {
-                    self.notify("Flotsam hit a bug of its own; the terminal has the details".into(), true)
-                }
-            };
-        }
         let is_stopped = ui.button("Stop rendering").clicked();
         ui.label(format!(
             "Rendering frame {} of {}",

@@ -15,7 +15,7 @@ use crate::simd::{splat, vectorised};
 pub(crate) struct Poisson {
     level: Level,
     multigrid: Multigrid,
-    /// The sorted cells of each region whose pressure is fixed only up to a constant. The last is tied to zero.
+    /// The sorted cells of each region whose pressure is fixed only up to a constant. One is tied to zero.
     pub floating: Vec<Vec<usize>>,
     /// The other sealed regions, which only the dense terms anchor.
     held: Vec<Vec<usize>>,
@@ -43,7 +43,8 @@ impl Poisson {
     /// With no dense terms, and with links between far cells.
     pub fn with_seams(tiles: &Tiles, links: [Field; 3], mut anchor: Field, seams: Vec<Seam>) -> Self {
         let floating = joined(sealed_regions(tiles, &links, &anchor), &seams);
-        floating.iter().for_each(|region| anchor[region[region.len() - 1]] += 1.0);
+        // The GPU pins the first cell too, which Jacobi's unfinished sweeps can tell from the last.
+        floating.iter().for_each(|region| anchor[region[0]] += 1.0);
         seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| anchor[cell] += seam.link));
         let mut level = Level::new(tiles.clone(), links, anchor);
         level.seams = seams;

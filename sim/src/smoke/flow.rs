@@ -139,6 +139,7 @@ impl<K: Kernels> Flow<K> {
             self.kernels.limit(field, step.fastest);
             self.kernels.close(field, Kind::Velocity(axis));
         }
+        let kinetic = self.smoke.has_open_side().then(|| self.kernels.kinetic(velocity));
         // With the last pressure out of the way, viscosity acts on what is nearly the final velocity.
         self.kernels.slope(velocity, &self.pressure, -span);
         self.kernels.lap(Stage::Forces, step.report);
@@ -146,6 +147,11 @@ impl<K: Kernels> Flow<K> {
         if self.smoke.viscosity > 0.0 {
             self.diffuse(velocity, span, share, step)?;
             self.kernels.lap(Stage::Viscosity, step.report);
+        }
+        // Gas is drawn in from still air, so by Bernoulli's law the pressure there is minus its kinetic energy. With
+        // none, a draught through the box would feed itself. That pressure acts over half a cell.
+        if let Some(kinetic) = kinetic {
+            self.kernels.throttle(velocity, &kinetic, 2.0 * span);
         }
         if role == Role::Estimate {
             return self.project(velocity, step).map(drop);

@@ -107,6 +107,8 @@ pub trait Kernels: Send + 'static {
     fn lift(&mut self, velocity: &mut [Self::Field], field: &Self::Field, vector: Vec3);
     /// Adds `share × N × ω`, where `N` points to stronger vorticity `ω`.
     fn confine(&mut self, velocity: &mut [Self::Field], share: f32);
+    /// Slows gas that enters by an open side by `share` of the `kinetic` energy beside it, at most to a stop.
+    fn throttle(&mut self, velocity: &mut [Self::Field], kinetic: &Self::Field, share: f32);
     fn stir(&mut self, velocity: &mut [Self::Field], stirs: &[Stir], span: f32);
     /// Returns the fuel that burns in `span` seconds.
     fn burn(&mut self, fuel: &Self::Field, heat: &Self::Field, fire: Fire, span: f32) -> Self::Field;

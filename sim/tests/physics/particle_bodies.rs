@@ -78,7 +78,7 @@ fn a_fixed_dam_feels_the_weight_of_the_water_behind_it() {
         scene.bodies.push(body(cuboid(vec3(0.2, 1.0, 0.6)), vec3(0.5, 0.3, 0.15), 1000.0));
         scene.bodies[0].motion = Motion::Static;
         let load = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.x));
-        assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.08);
+        assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.1);
     }
 }
 

@@ -118,6 +118,21 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
 }
 
 #[test]
+fn a_draught_through_an_open_duct_dies_as_bernoullis_law_says() {
+    each([Method::MacCormack, Method::Leapfrog { steps: 5 }], |method| {
+        let mut scene = air(vec3(1.0, 0.25, 0.05), 0.05, method);
+        let own = gas(&mut scene);
+        own.sides[0] = [Side::Open; 2];
+        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
+        own.fills[0].velocity = 2.0 * Vec3::X;
+        // Its entrance costs ½u², so in a duct of 1 m, du/dt = -½u².
+        let flow =
+            fumes(last(&film(&scene, Vec3::ZERO, 0.04, 25))).flow(vec3(0.5, 0.125, 0.025), Vec3::X, 1.0);
+        assert_near("speed", flow as f32 / (0.25 * 0.05), 2.0 / (1.0 + 1.0), 0.06);
+    });
+}
+
+#[test]
 fn confinement_gives_back_swirl_that_advection_takes() {
     let kept = [0.0, 0.5].map(|confinement| {
         let mut scene = eddies(Method::Stable, 32.0, Vec3::ZERO);

@@ -31,7 +31,7 @@ fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> 
                     .unwrap()
                     .velocities
                     .len()),
-                run.program.warnings(),
+                (run.program.warnings(), run.picture_warnings()),
                 run.probes().unwrap(),
                 run.program.pipeline(None, run.runner.cache()).reasons()
             ),
@@ -49,6 +49,9 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         ("image.path", ..) => vec![in_repository("tests/data/snapshots/sea.png").display().to_string()],
         ("ocean_spectrum.resolution", ..) => one("128"),
         ("colour_ramp.attribute", ..) => ["height", "force", "number"].map(String::from).into(),
+        // A light wind's sea has stopped growing long before the usual fetch.
+        ("ocean_spectrum.fetch", ..) => one("500"),
+        ("render.glints", ..) => one("0"),
         ("whitewater.most", ..) => one("20"),
         ("camera.f_stop" | "camera_import.f_stop", ..) => one("0.5"),
         ("camera.focal_length", ..) => one("80"),
@@ -125,6 +128,7 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
             ("ground.motion", "dynamic"),
         ],
         _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
+        "render.glints" => &[("light.azimuth", "-160"), ("light.elevation", "20")],
         "flip_solver.blend" => &[("flip_solver.carries", "impulse")],
         "smoke_solver.sweeps" => &[("smoke_solver.pressure", "jacobi")],
         "smoke_solver.short_steps" => &[("smoke_solver.method", "pfm")],
@@ -213,7 +217,8 @@ fn no_parameter_of_meshes_bodies_or_joints_is_ignored_without_a_word() {
     let outcome = |overrides: &[(&str, String)]| {
         let mut run = Run::new(MACHINE, overrides)?;
         run.go_to(8)?;
-        let (shot, warnings) = (run.shot()?, (run.program.warnings(), &run.warnings));
+        let (shot, warnings) =
+            (run.shot()?, (run.program.warnings(), &run.warnings, run.picture_warnings()?));
         let poses: Vec<_> = shot.props.iter().map(|prop| (prop.pose, prop.bounds)).collect();
         Ok::<_, Diagnostic>(format!(
             "{poses:?} {:?} {:?} {warnings:?} {}",

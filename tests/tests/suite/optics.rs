@@ -119,7 +119,7 @@ fn a_posts_reflection_is_its_mirror_image() {
         Vec3::splat(HEAD_ON + (1.0 - HEAD_ON) * (1.0 - cosine).powi(5)),
         0.05,
     );
-    for outside in [vec3(0.0, -1.03, -0.05), vec3(0.08, -0.5, -0.05), vec3(-0.08, -0.5, 0.05)] {
+    for outside in [vec3(0.0, -1.03, 0.05), vec3(0.08, -0.5, -0.05), vec3(-0.08, -0.5, 0.05)] {
         assert_eq!(seen.at(outside), Vec3::ZERO, "{outside}");
     }
 }

@@ -46,7 +46,7 @@ fn the_vortex_keeps_its_energy_and_drifts_by_a_number_or_a_vector() {
 #[test]
 fn vortices_leapfrog_far_longer_on_a_flow_map() {
     let [plain, mapped] = ["maccormack", "lfm"].map(|method| {
-        lifetime(&Trial::FULL.by(method).coarse(1.0 / 96.0).table("leapfrog", &[("seconds", 15.0)]).unwrap())
+        lifetime(&Trial::FULL.by(method).coarse(1.0 / 96.0).table("leapfrog", &[("seconds", 20.0)]).unwrap())
     });
     assert!(plain > 0.0 && mapped >= 3.0 * plain, "{plain} {mapped}");
 }

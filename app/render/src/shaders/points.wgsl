@@ -60,7 +60,8 @@ fn speck(@builtin(vertex_index) index: u32, @location(0) centre: vec4f, @locatio
     for (var i: i32 = 0; shines(i); i++) {
         light += 0.9 * beam(i, centre.xyz).light * in_light(i, centre.xyz);
     }
-    sprite.colour *= vec4f(light, 1.0);
+    // From under open water, what is in the air is behind a surface that bends and mirrors.
+    sprite.colour *= vec4f(light, f32(globals.sea.z == 0.0 || centre.y < globals.sea.x));
     return sprite;
 }
 

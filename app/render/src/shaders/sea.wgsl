@@ -129,8 +129,9 @@ fn foam(own: Swell, rest: vec2f, depth: f32, blur: f32) -> f32 {
     if amount == 0.0 {
         return 0.0;
     }
-    let lace: f32 = 3.2 * abs(fractal(rest / (0.3 * height + 1e-3), blur / (0.3 * height + 1e-3)));
-    let sharp: f32 = smoothstep(0.0, 0.5, amount - lace) * (0.45 + 0.55 * amount);
+    let grain: f32 = 0.25 * height + 1e-3;
+    let lace: f32 = 1.6 * abs(fractal(rest / grain, blur / grain)) + 2.0 * abs(fractal(rest * 4.3 / grain, blur * 4.3 / grain));
+    let sharp: f32 = mix(smoothstep(0.0, 0.7, amount - lace) * (0.3 + 0.7 * amount), amount * amount, 0.25);
     return mix(sharp, amount * amount, saturate(4.0 * blur / (height + 1e-3)));
 }
 

@@ -20,6 +20,7 @@ struct Owned {
     id: u64,
     purpose: &'static str,
     stride: usize,
+    is_typed: bool,
 }
 
 impl Drop for Owned {
@@ -68,7 +69,18 @@ impl Buffer {
         let total = used.fetch_add(size, Ordering::Relaxed) + size;
         gpu.count(|traffic| traffic.peak_memory = traffic.peak_memory.max(total));
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Ok(Self(Arc::new(Owned { gpu: gpu.clone(), raw, id, purpose, stride })))
+        Ok(Self(Arc::new(Owned { gpu: gpu.clone(), raw, id, purpose, stride, is_typed: true })))
+    }
+
+    /// Room for `words` of four bytes, which kernels may read as items of any size: it is for a pool.
+    pub fn untyped(gpu: &Gpu, purpose: &'static str, words: usize) -> Result<Self, Error> {
+        let mut buffer = Self::new(gpu, purpose, 4, words)?;
+        Arc::get_mut(&mut buffer.0).expect("it has no clone yet").is_typed = false;
+        Ok(buffer)
+    }
+
+    pub fn holds_items_of(&self, stride: usize) -> bool {
+        !self.0.is_typed || self.0.stride == stride
     }
 
     /// A new buffer for `count` such items, with a little to spare so that it need not grow at every step.

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, channel};
-use std::time::Duration;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 use flotsam_sim::Error;
@@ -11,8 +11,10 @@ use flotsam_sim::Error;
 use super::gpu::lock;
 use super::{Buffer, Gpu};
 
-/// A waiting thread can hold up others that submit to the device, so it lets go this often.
-const PATIENCE: Duration = Duration::from_millis(2);
+/// A wait inside wgpu holds up others that submit, and one with a timeout panics if another thread tidies the queue
+/// meanwhile. So a thread looks: without a pause at first, and then this often.
+const EAGERNESS: Duration = Duration::from_micros(300);
+const PAUSE: Duration = Duration::from_micros(150);
 const MOST_SPARE_BUFFERS: usize = 6;
 
 /// Some of a buffer's items.
@@ -23,7 +25,6 @@ pub(crate) struct Download {
     staging: wgpu::Buffer,
     /// Where each part is in it.
     places: Vec<Range<usize>>,
-    submission: wgpu::SubmissionIndex,
     mapped: Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
@@ -63,27 +64,26 @@ impl Download {
                     place.len() as u64,
                 );
             }
-            let submission = gpu.queue().submit([encoder.finish()]);
+            gpu.queue().submit([encoder.finish()]);
             let (sender, mapped) = channel();
             staging.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
-            Self { gpu: gpu.clone(), staging, places, submission, mapped }
+            Self { gpu: gpu.clone(), staging, places, mapped }
         })
     }
 
     pub fn wait(self, cancel: &AtomicBool) -> Result<Received, Error> {
         let gpu = &self.gpu;
         gpu.count(|traffic| traffic.waits += 1);
+        let began = Instant::now();
         loop {
-            let until = wgpu::PollType::Wait {
-                submission_index: Some(self.submission.clone()),
-                timeout: Some(PATIENCE),
-            };
-            match (gpu.guarded(|device| device.poll(until))?, self.mapped.try_recv()) {
+            let polled = gpu.guarded(|device| device.poll(wgpu::PollType::Poll))?;
+            let pause = if began.elapsed() < EAGERNESS { Duration::ZERO } else { PAUSE };
+            match (polled, self.mapped.recv_timeout(pause)) {
                 (_, Ok(Ok(()))) => break,
-                (Ok(_) | Err(wgpu::PollError::Timeout), Err(_)) if cancel.load(Ordering::Relaxed) => {
+                (Ok(_), Err(RecvTimeoutError::Timeout)) if cancel.load(Ordering::Relaxed) => {
                     return Err(Error::Cancelled);
                 }
-                (Ok(_) | Err(wgpu::PollError::Timeout), Err(_)) => std::thread::yield_now(),
+                (Ok(_), Err(RecvTimeoutError::Timeout)) => std::thread::yield_now(),
                 _ => return Err(gpu.lost("")),
             }
         }

@@ -256,7 +256,7 @@ impl Work {
         for variable in &kernel.variables {
             match bindings.iter().copied().flatten().find(|(name, _)| *name == variable.name) {
                 Some((_, Resource::Storage(buffer))) => {
-                    let fits = variable.stride.is_none_or(|stride| stride as usize == buffer.stride());
+                    let fits = variable.stride.is_none_or(|stride| buffer.holds_items_of(stride as usize));
                     assert!(fits, "`{}` in {name} has items of another size", variable.name);
                     buffers.push(buffer);
                 }

@@ -63,3 +63,16 @@ fn stir(at: Invocation) {
         result[index] = (pulled(pull, own, GAS_WINDAGE, span) - own)[axis] / domain.cell;
     }
 }
+
+// `source` is the kinetic energy.
+@compute @workgroup_size(LANES)
+fn throttle(at: Invocation) {
+    let index: u32 = item_index(at);
+    let face: vec3i = cell_of(index);
+    let is_high: bool = f32(face[axis]) == lattice.high[axis];
+    let cell: vec3i = face - i32(is_high) * vec3i(unit(axis));
+    if is_in_box(cell) && (is_high || f32(face[axis]) == lattice.low[axis]) {
+        let inward: f32 = select(1.0, -1.0, is_high);
+        result[index] -= inward * min(max(inward * result[index], 0.0), share * source[index_of(cell)]);
+    }
+}

@@ -188,6 +188,17 @@ impl Kernels for GpuSmoke {
         self.push("gas_forces.confine", velocity, share, bind![source: strength.buffer]);
     }
 
+    fn throttle(&mut self, velocity: &mut [Field], kinetic: &Field, share: f32) {
+        for (axis, own) in velocity.iter().enumerate() {
+            self.runner.change(
+                "gas_forces.throttle",
+                own,
+                along(axis, bind![source: kinetic.buffer, share: share]),
+            );
+            self.runner.close(own, Kind::Projected(axis));
+        }
+    }
+
     fn stir(&mut self, velocity: &mut [Field], stirs: &[Stir], span: f32) {
         match pulls::describe(&mut self.runner.work, &mut self.masks, stirs) {
             Ok(listed) => {

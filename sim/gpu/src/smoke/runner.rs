@@ -90,7 +90,7 @@ impl Runner {
         let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);
         let spare = spares.iter().rposition(|(own, _)| *own == length).map(|at| spares.swap_remove(at).1);
         drop(spares);
-        let made = spare.map_or_else(|| Buffer::new(&self.work.gpu, "the smoke's fields", 4, length), Ok);
+        let made = spare.map_or_else(|| Buffer::untyped(&self.work.gpu, "the smoke's fields", length), Ok);
         self.note(made.as_ref().map(drop).map_err(Error::clone));
         Field { buffer: made.unwrap_or_else(|_| self.blank.clone()), length, spares: self.spares.clone() }
     }

@@ -72,13 +72,19 @@ fn results<K: Kernels>(mut k: K, smoke: &Smoke, span: f32) -> Vec<(&'static str,
         k.march(&mut forth, &velocity, span, Order::Second);
     }
     type Change<'a, K> = &'a dyn Fn(&mut K, &mut Vec<<K as Kernels>::Field>);
-    let changes: [(&str, Change<K>); 14] = [
+    let changes: [(&str, Change<K>); 15] = [
         ("stamp", &|k, own| k.stamp(&mut own[0], &[Stamp { at: places[70], keep: 0.5, add: 90.0 * span }])),
         ("scale", &|k, own| k.scale(&mut own[0], span)),
         ("mix", &|k, own| k.mix(&mut own[0], 0.3, &load, 9.0 * span)),
         ("limit", &|k, own| k.limit(&mut own[0], 9.0 * span)),
         ("lift", &|k, own| k.lift(own, &load, vec3(1.0, 9.0, -2.0) * span)),
         ("confine", &|k, own| k.confine(own, 5.0 * span)),
+        ("throttle", &|k, own| {
+            let kinetic = k.kinetic(own);
+            k.throttle(own, &kinetic, 0.5 * span);
+            // What it leaves on the low sides shows here, and on the high sides in the convergence.
+            own[0] = k.convergence(own);
+        }),
         ("stir", &|k, own| k.stir(own, &stirs, span)),
         ("slope", &|k, own| k.slope(own, &load, 9.0 * span)),
         ("burn", &|k, own| {
@@ -153,9 +159,9 @@ fn each_kernel_matches_its_twin_and_would_not_with_another_step() {
             expected.iter().zip(&found).map(error).filter(|(_, error)| *error > 1e-3).collect()
         };
         assert_eq!(differing(&expected), []);
-        // In a sealed tank no map leaves, so `mend` has nothing to do.
+        // In a sealed tank nothing leaves or enters, so `mend` and `throttle` have nothing to do.
         assert!(
-            differing(&wrong).len() >= found.len() - usize::from(!smoke.has_open_side()),
+            differing(&wrong).len() >= found.len() - 2 * usize::from(!smoke.has_open_side()),
             "{:?}",
             differing(&wrong)
         );

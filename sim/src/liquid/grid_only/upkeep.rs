@@ -115,7 +115,7 @@ impl Band {
             .tiles
             .map(|cell| [(dt * self.speed(cell)).min(1.0) * f32::from(self.depth(cell).abs() < BAND)]);
         let now = self.volume(boundary, |_| 0.0);
-        let slope = (self.volume(boundary, |cell| 0.25 * (weight[cell] + CALM)) - now) / 0.25;
+        let slope = (self.volume(boundary, |cell| 0.25 * weight[cell].max(CALM)) - now) / 0.25;
         let rise = (gain * ((wanted - now) / slope.max(1e-9)) as f32).clamp(-2.0, 2.0);
         [self.level] = self.tiles.map(|cell| {
             [(self.level[cell] + (rise * weight[cell]).clamp(-MOST_RISE, MOST_RISE)).clamp(0.0, 2.0 * BAND)]

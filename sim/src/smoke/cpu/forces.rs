@@ -1,4 +1,4 @@
-//! Vorticity confinement, and the scene's forces.
+//! Vorticity confinement, the scene's forces, and the suction at open sides.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8};
@@ -7,7 +7,8 @@ use glam::{IVec3, Vec3};
 use super::vectors::{Places, between, centred, fields, load};
 use crate::constants::GAS_WINDAGE;
 use crate::forces::{Pull, Stir};
-use crate::grid::Domain;
+use crate::grid::{Domain, keys_between};
+use crate::smoke::Side;
 use crate::smoke::lattice::{Kind, Lattice};
 
 /// Forces with no feature under this many cells are found once for each two cells along X.
@@ -90,4 +91,18 @@ pub(super) fn stir(
         }
     });
     add_all(lattice, velocity, changes, 1.0);
+}
+
+pub(super) fn throttle(lattice: &Lattice, velocity: &mut [Vec<f32>], kinetic: &[f32], share: f32) {
+    for (axis, field) in velocity.iter_mut().enumerate() {
+        let along = IVec3::AXES[axis];
+        for end in (0..2).filter(|&end| lattice.sides[axis][end] == Side::Open) {
+            let (layer, inward) = (end as i32 * (lattice.cells - 1) * along, 1.0 - 2.0 * end as f32);
+            for cell in keys_between((layer, layer + (lattice.cells - 1) * (1 - along))) {
+                let (centre, face) = (lattice.index(cell), lattice.index(cell + end as i32 * along));
+                field[face] -= inward * (inward * field[face]).max(0.0).min(share * kinetic[centre]);
+            }
+        }
+        lattice.close(field, Kind::Projected(axis));
+    }
 }

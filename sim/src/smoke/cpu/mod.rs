@@ -164,6 +164,10 @@ impl Kernels for Cpu {
         }
     }
 
+    fn throttle(&mut self, velocity: &mut [Vec<f32>], kinetic: &Vec<f32>, share: f32) {
+        forces::throttle(&self.lattice, velocity, kinetic, share);
+    }
+
     fn confine(&mut self, velocity: &mut [Vec<f32>], share: f32) {
         forces::confine(&self.lattice, velocity, share);
     }
