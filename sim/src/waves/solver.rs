@@ -22,6 +22,9 @@ use crate::report::{Report, Stage};
 use crate::rigid::{Bather, Bodies, Body, Motion, Wrench};
 use crate::scene::{Drive, Scene};
 
+/// Cells of the ripples, and how far bodies press each down.
+type Dents = Vec<(u32, f32)>;
+
 /// The instants in a wave's period at which it is worked out for the bodies, and the longest gap between them, in seconds.
 const KNOTS: f32 = 40.0;
 const LONGEST_GAP: f32 = 0.05;
@@ -200,7 +203,7 @@ impl Solver {
         (dt, gravity): (f32, f32),
         after: &Drive,
         report: &mut Report,
-    ) -> Result<(Vec<Load>, Vec<(u32, f32)>), Error> {
+    ) -> Result<(Vec<Load>, Dents), Error> {
         if self.hulls.iter().all(Option::is_none) {
             return Ok((vec![Load::default(); self.hulls.len()], Vec::new()));
         }

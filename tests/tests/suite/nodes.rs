@@ -52,6 +52,8 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         // A light wind's sea has stopped growing long before the usual fetch.
         ("ocean_spectrum.fetch", ..) => one("500"),
         ("render.glints", ..) => one("0"),
+        ("whitewater.life", ..) => one("0.1"),
+        ("smoke_solver.tracers", ..) => one("500"),
         ("whitewater.most", ..) => one("20"),
         ("camera.f_stop" | "camera_import.f_stop", ..) => one("0.5"),
         ("camera.focal_length", ..) => one("80"),
@@ -129,6 +131,8 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
         ],
         _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
         "render.glints" => &[("light.azimuth", "-160"), ("light.elevation", "20")],
+        "smoke_solver.max_substeps" => &[("smoke_solver.cfl", "0.1")],
+        "stroke.acts_on" => &[("stroke.radius", "1")],
         "flip_solver.blend" => &[("flip_solver.carries", "impulse")],
         "smoke_solver.sweeps" => &[("smoke_solver.pressure", "jacobi")],
         "smoke_solver.short_steps" => &[("smoke_solver.method", "pfm")],
