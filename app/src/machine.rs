@@ -38,6 +38,11 @@ pub fn cache_folder() -> PathBuf {
     dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("flotsam")
 }
 
+/// For the editor's preferences and unsaved work.
+pub fn state_folder() -> Option<PathBuf> {
+    Some(dirs::config_local_dir()?.join("flotsam"))
+}
+
 /// `gpu_memory` is the most bytes that stages may keep on the GPU.
 pub fn resources(memory_budget: u64, device: Device, gpu_memory: Option<u64>) -> (Resources, Arc<Graphics>) {
     let mut graphics = Graphics::default();

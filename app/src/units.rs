@@ -5,7 +5,8 @@ pub fn bytes(count: u64) -> String {
         0..1000 => format!("{count} B"),
         1000..1_000_000 => format!("{:.0} KB", count as f64 / 1e3),
         1_000_000..10_000_000 => format!("{:.1} MB", count as f64 / 1e6),
-        _ => format!("{:.0} MB", count as f64 / 1e6),
+        10_000_000..10_000_000_000 => format!("{:.0} MB", count as f64 / 1e6),
+        _ => format!("{:.0} GB", count as f64 / 1e9),
     }
 }
 
@@ -15,4 +16,12 @@ pub fn milliseconds(seconds: f64) -> String {
 
 pub fn share(fraction: f64) -> String {
     if fraction >= 0.01 { format!("{:.0}%", 100.0 * fraction) } else { "<1%".into() }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..90.0 => format!("{:.0} s", seconds.max(1.0)),
+        ..5400.0 => format!("{:.0} min", seconds / 60.0),
+        _ => format!("{:.1} h", seconds / 3600.0),
+    }
 }

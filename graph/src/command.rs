@@ -5,9 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::compile::wire_problem;
-use crate::descriptor::Registry;
 use crate::document::{Document, Node, Wire, check_node_name};
 use crate::expression::check_control_name;
+use crate::file::MOST_NODES;
+use crate::group::{collapse, ungroup};
+use crate::registry::Registry;
 use crate::value::Param;
 
 const MOST_UNDO_STEPS: usize = 500;
@@ -59,6 +61,37 @@ pub enum Command {
         node: String,
         input: String,
     },
+    /// All of an input's wires, in order.
+    SetWires {
+        node: String,
+        input: String,
+        wires: Vec<Wire>,
+    },
+    SetType {
+        name: String,
+        type_id: String,
+    },
+    /// Adds the nodes, controls and groups of `part`. [`Document::paste`] makes their names free.
+    Merge {
+        part: Box<Document>,
+    },
+    /// Makes a group of `nodes`, and puts a node of it in their place.
+    Collapse {
+        nodes: Vec<String>,
+        name: String,
+    },
+    Ungroup {
+        name: String,
+    },
+    /// Makes the group or the asset of a node a group of its own.
+    Detach {
+        name: String,
+    },
+    /// Edits the definition of one of the project's groups.
+    Within {
+        group: String,
+        command: Box<Command>,
+    },
 }
 
 impl Command {
@@ -67,14 +100,12 @@ impl Command {
         match self {
             Self::AddNode { name, node } => {
                 check_free(document, &name)?;
+                check_room(document, 1)?;
                 document.nodes.insert(name, node);
             }
             Self::RemoveNode { name } => {
                 document.nodes.shift_remove(&name).ok_or_else(|| missing(&name))?;
-                for node in document.nodes.values_mut() {
-                    node.inputs.values_mut().for_each(|wires| wires.retain(|wire| wire.node != name));
-                    node.inputs.retain(|_, wires| !wires.is_empty());
-                }
+                document.retain_wires(|wire| wire.node != name);
                 Arc::make_mut(&mut document.layout).move_node(&name, None);
             }
             Self::RenameNode { name, to } => {
@@ -82,7 +113,7 @@ impl Command {
                 let (place, _, node) =
                     document.nodes.shift_remove_full(&name).ok_or_else(|| missing(&name))?;
                 document.nodes.shift_insert(place, to.clone(), node);
-                let wires = document.nodes.values_mut().flat_map(|node| node.inputs.values_mut().flatten());
+                let wires = document.wires_mut();
                 wires.filter(|wire| wire.node == name).for_each(|wire| wire.node.clone_from(&to));
                 Arc::make_mut(&mut document.layout).move_node(&name, Some(&to));
             }
@@ -104,12 +135,9 @@ impl Command {
                 if let Some(problem) = wire_problem(document, registry, &from, &node, &input) {
                     return Err(problem);
                 }
-                let node = node_mut(document, &node)?;
-                let many = registry
-                    .find(&node.type_id)
-                    .and_then(|descriptor| descriptor.find_input(&input))
-                    .is_some_and(|input| input.many);
-                let wires = node.inputs.entry(input).or_default();
+                let [inputs, _] = document.ports(registry, &node);
+                let many = inputs.iter().any(|port| port.name == input && port.many);
+                let wires = node_mut(document, &node)?.inputs.entry(input).or_default();
                 if !wires.contains(&from) {
                     wires.retain(|_| many);
                     wires.push(from);
@@ -119,6 +147,42 @@ impl Command {
                 let node = node_mut(document, &node)?;
                 node.inputs.entry(input).or_default().retain(|wire| *wire != from);
                 node.inputs.retain(|_, wires| !wires.is_empty());
+            }
+            Self::SetWires { node, input, wires } => {
+                if let Some(problem) =
+                    wires.iter().find_map(|from| wire_problem(document, registry, from, &node, &input))
+                {
+                    return Err(problem);
+                }
+                let node = node_mut(document, &node)?;
+                node.inputs.insert(input, wires);
+                node.inputs.retain(|_, wires| !wires.is_empty());
+            }
+            Self::SetType { name, type_id } => node_mut(document, &name)?.type_id = type_id,
+            Self::Merge { part } => {
+                part.nodes.keys().try_for_each(|name| check_free(document, name))?;
+                check_room(document, part.nodes.len())?;
+                document.merge(*part);
+            }
+            Self::Collapse { nodes, name } => collapse(document, &nodes, &name)?,
+            Self::Ungroup { name } => ungroup(document, registry, &name)?,
+            Self::Detach { name } => {
+                let type_id = node_mut(document, &name)?.type_id.clone();
+                let inside = document
+                    .definition(registry, &type_id)
+                    .ok_or_else(|| format!("`{name}` is not a group"))?;
+                let mut inside = inside.map_err(|error| error.to_string())?;
+                document.adopt_groups(&mut inside);
+                let group = document.free_group_name(&name);
+                document.set_group(&group, Document { timeline: IndexMap::new(), ..inside });
+                node_mut(document, &name)?.type_id = format!("{}{group}", Node::GROUP);
+            }
+            Self::Within { group, command } => {
+                let mut inside =
+                    document.group(&group).ok_or_else(|| format!("there is no group `{group}`"))?;
+                command.apply(&mut inside, registry)?;
+                document.groups = std::mem::take(&mut inside.groups);
+                document.set_group(&group, inside);
             }
         }
         Ok(())
@@ -133,7 +197,13 @@ fn node_mut<'a>(document: &'a mut Document, name: &str) -> Result<&'a mut Node, 
     document.nodes.get_mut(name).ok_or_else(|| missing(name))
 }
 
-fn check_free(document: &Document, name: &str) -> Result<(), String> {
+/// Or the saved project would not open.
+fn check_room(document: &Document, more: usize) -> Result<(), String> {
+    let fits = document.nodes.len() + more <= MOST_NODES;
+    fits.then_some(()).ok_or_else(|| format!("a project may have at most {MOST_NODES} nodes"))
+}
+
+pub(crate) fn check_free(document: &Document, name: &str) -> Result<(), String> {
     check_node_name(name)?;
     if document.nodes.contains_key(name) { Err(format!("there is a node `{name}` already")) } else { Ok(()) }
 }
@@ -207,6 +277,14 @@ impl History {
             self.earlier.drain(..self.earlier.len().saturating_sub(MOST_UNDO_STEPS));
         }
         self.later.clear();
+    }
+
+    /// Takes back the step that is under way, as if it had never begun.
+    pub fn abandon_step(&mut self) {
+        if self.joining {
+            self.undo();
+            self.later.clear();
+        }
     }
 
     pub fn can_undo(&self) -> bool {

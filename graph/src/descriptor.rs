@@ -8,6 +8,7 @@ use crate::diagnostic::Diagnostic;
 use crate::param::ParamSpec;
 use crate::run::Stage;
 use crate::simulation::Simulation;
+use crate::value::Value;
 
 /// What flows along a wire.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -105,7 +106,11 @@ pub struct Descriptor {
     /// For a per-frame node that builds on its [`previous`](Context::previous) result: the parameter that gives the seconds
     /// after which a frame has left no trace in it.
     pub memory: Option<&'static str>,
+    pub presets: Vec<Preset>,
 }
+
+/// A name, and the values of some parameters.
+pub type Preset = (&'static str, Vec<(&'static str, Value)>);
 
 /// Lists the files that a path parameter's file names in its turn.
 pub type Companions = fn(&Path, &[u8]) -> Vec<Companion>;
@@ -145,6 +150,7 @@ impl Descriptor {
             planner: None,
             companions: None,
             memory: None,
+            presets: Vec::new(),
         }
     }
 
@@ -189,36 +195,5 @@ impl Descriptor {
 
     pub fn find_output(&self, name: &str) -> Option<&Output> {
         self.outputs.iter().find(|output| output.name == name)
-    }
-}
-
-/// The node types that a document may use.
-pub struct Registry {
-    descriptors: Vec<Arc<Descriptor>>,
-}
-
-impl Registry {
-    /// The given types, and the switch.
-    pub fn new(descriptors: impl IntoIterator<Item = Descriptor>) -> Self {
-        let switch = Descriptor::new(
-            "switch",
-            "Switch",
-            "Flow",
-            Behaviour::Switch,
-            "Passes on one of its inputs. The others do not run.",
-        )
-        .input(Input::one_or_more("options", PortType::ANY, "What to choose from, all of one type."))
-        .output("chosen", PortType::ANY)
-        .param(ParamSpec::label("select", "One of `cases`, or the place of a wire, from 0."))
-        .param(ParamSpec::words("cases", "A name for each wire, in order."));
-        Self { descriptors: descriptors.into_iter().chain([switch]).map(Arc::new).collect() }
-    }
-
-    pub fn find(&self, id: &str) -> Option<&Arc<Descriptor>> {
-        self.descriptors.iter().find(|descriptor| descriptor.id == id)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Descriptor>> {
-        self.descriptors.iter()
     }
 }

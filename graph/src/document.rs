@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::descriptor::Registry;
 use crate::diagnostic::Diagnostic;
 use crate::file::Layout;
+use crate::group::DEEPEST;
 use crate::param::ParamSpec;
+use crate::registry::Registry;
 use crate::value::Param;
 
 /// An output of a node.
@@ -46,6 +47,8 @@ pub struct Node {
 }
 
 impl Node {
+    pub(crate) const FIELDS: [&str; 5] = ["type", "params", "inputs", "bypass", "at"];
+
     pub fn new(type_id: &str) -> Self {
         Self { type_id: type_id.into(), ..Self::default() }
     }
@@ -70,6 +73,8 @@ pub struct Document {
     pub(crate) timeline: IndexMap<String, Param>,
     pub(crate) controls: IndexMap<String, Param>,
     pub(crate) nodes: IndexMap<String, Node>,
+    /// Those of a project are all here, however they nest.
+    pub(crate) groups: IndexMap<String, Arc<Document>>,
     pub(crate) unknown: IndexMap<String, String>,
     pub(crate) layout: Arc<Layout>,
     /// The file that it came from, which its paths are relative to.
@@ -106,13 +111,18 @@ impl Document {
 
     /// `wanted`, or that with a number, so that no node has the name yet.
     pub fn free_name(&self, wanted: &str) -> String {
-        let cleaned: String = wanted.chars().map(|c| if c.is_alphanumeric() { c } else { '_' }).collect();
-        let stem = if cleaned.is_empty() { "node" } else { &cleaned };
-        let numbered = (2..).map(|number| format!("{stem}_{number}"));
-        std::iter::once(stem.to_owned())
-            .chain(numbered)
-            .find(|name| !self.nodes.contains_key(name))
-            .unwrap_or_default()
+        free(wanted, |name| self.nodes.contains_key(name))
+    }
+
+    pub(crate) fn wires_mut(&mut self) -> impl Iterator<Item = &mut Wire> {
+        self.nodes.values_mut().flat_map(|node| node.inputs.values_mut().flatten())
+    }
+
+    pub(crate) fn retain_wires(&mut self, keep: impl Fn(&Wire) -> bool) {
+        for node in self.nodes.values_mut() {
+            node.inputs.values_mut().for_each(|wires| wires.retain(&keep));
+            node.inputs.retain(|_, wires| !wires.is_empty());
+        }
     }
 
     /// The description of the first parameter that is simply `control`. It gives the control its widget.
@@ -122,11 +132,14 @@ impl Document {
             let (name, _) = self.timeline.iter().find(|(_, param)| is_control(param))?;
             crate::Timeline::specs().into_iter().find(|spec| spec.name == name)
         };
-        let on_node = |node: &Node| {
-            let (name, _) = node.params.iter().find(|(_, param)| is_control(param))?;
-            registry.find(&node.type_id)?.find_param(name).cloned()
+        let in_group = |name: &String| {
+            self.group(name)
+                .filter(|own| !own.controls.contains_key(control))?
+                .spec_of_use(registry, control, DEEPEST)
         };
-        self.nodes.values().find_map(on_node).or_else(on_timeline)
+        self.spec_of_use(registry, control, DEEPEST)
+            .or_else(on_timeline)
+            .or_else(|| self.groups.keys().find_map(in_group))
     }
 
     /// Adds the file, and the line and column there of what the diagnostic names.
@@ -138,12 +151,24 @@ impl Document {
                 &["nodes", node, "inputs", field],
                 &["nodes", node, field],
                 &["nodes", node],
+                &["nodes", node.split('/').next().unwrap_or(node)],
             ],
             None => &[&["controls", field], &["timeline", field], &[field]],
         };
         let position = candidates.iter().find_map(|path| self.layout.position(path));
         diagnostic.in_file(self.path(), position)
     }
+}
+
+/// `wanted` in letters, digits and `_`, with a number if it `is_used`.
+pub(crate) fn free(wanted: &str, is_used: impl Fn(&str) -> bool) -> String {
+    let cleaned: String = wanted
+        .chars()
+        .map(|c| if c.is_alphanumeric() || !(c.is_ascii() || c.is_control()) { c } else { '_' })
+        .collect();
+    let stem = if cleaned.is_empty() { "node" } else { &cleaned };
+    let numbered = (2..).map(|number| format!("{stem}_{number}"));
+    std::iter::once(stem.to_owned()).chain(numbered).find(|name| !is_used(name)).unwrap_or_default()
 }
 
 /// Says why `name` cannot name a node, if it cannot.

@@ -14,14 +14,17 @@ mod diagnostic;
 mod document;
 mod expression;
 mod file;
+mod group;
 mod overrides;
 mod param;
 mod placement;
+mod registry;
 mod run;
 mod signal;
 mod simulation;
 mod timeline;
 mod trace;
+mod typed;
 mod value;
 
 pub use cache::{Cache, Held, Record};
@@ -30,17 +33,22 @@ pub use compile::{Compiled, Files, Phase, Plan, Task, compile, output_type, wire
 pub use context::{Context, Data};
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{
-    Behaviour, Companion, Companions, Descriptor, Input, Output, Planner, PortType, Registry, Role,
+    Behaviour, Companion, Companions, Descriptor, Input, Output, Planner, PortType, Preset, Role,
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, Node, Wire};
 pub use file::FORMAT_VERSION;
+pub use group::Port;
 pub use overrides::apply_override;
 pub use param::{Kind, ParamSpec};
 pub use placement::{Accelerator, Adapter, Demand, Device, Lane, Placement, Resources};
-pub use run::{Evaluator, Event, Memo, Pipeline, Program, Purpose, Request, Runner, Stage, Tally, Transfer};
+pub use registry::Registry;
+pub use run::{
+    Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, Runner, Stage, Tally, Transfer,
+};
 pub use signal::Signal;
 pub use simulation::{Interval, Published, Saving, Simulation, Stepped, Stepper};
 pub use timeline::Timeline;
 pub use trace::{Span, Trace};
+pub use typed::read_quantity;
 pub use value::{Param, Value};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use crate::descriptor::Registry;
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::Document;
 use crate::file::parse_param;
 use crate::param::{Kind, ParamSpec};
+use crate::registry::Registry;
 use crate::timeline::Timeline;
 use crate::value::{Param, Value};
 
@@ -43,8 +43,19 @@ fn set(document: &mut Document, registry: &Registry, target: &str, text: &str) -
             .ok_or_else(|| unknown("parameter", name, specs.iter().map(|spec| spec.name)))?;
         read(text, Some(spec), false)
     };
+    let group = document.nodes.get(owner).and_then(|node| document.definition(registry, &node.type_id));
     match document.nodes.get_mut(owner) {
         Some(node) if name == "bypass" => node.bypass = text.parse().map_err(|_| "expected true or false")?,
+        Some(node) if let Some(inside) = group => {
+            let inside = inside.map_err(|error| error.to_string())?;
+            let known = || unknown("parameter", name, inside.controls.keys().map(String::as_str));
+            let was_text =
+                matches!(inside.controls.get(name).ok_or_else(known)?, Param::Value(Value::Text(_)));
+            node.params.insert(
+                name.to_owned(),
+                read(text, inside.control_spec(registry, name).as_deref(), was_text)?,
+            );
+        }
         Some(node) => {
             let descriptor = registry
                 .find(&node.type_id)

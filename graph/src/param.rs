@@ -36,6 +36,12 @@ pub struct ParamSpec {
     pub range: (f64, f64),
     /// Whether it may change over time, and so without restarting a simulation.
     pub animated: bool,
+    /// Whether a [`Preview`](crate::Preview) can go on after it is changed.
+    pub live: bool,
+    /// Whether few users need it.
+    pub advanced: bool,
+    /// Whether it is the size of a solver's cells or particles, which the project's quality divides.
+    pub is_resolution: bool,
     /// Whether an expression for it may use `index`, the number of a copy.
     pub per_copy: bool,
     /// It acts only while that parameter has that value.
@@ -56,6 +62,9 @@ impl ParamSpec {
             unit: "",
             range: (-LARGEST, LARGEST),
             animated: false,
+            live: false,
+            advanced: false,
+            is_resolution: false,
             per_copy: false,
             only_if: None,
         }
@@ -118,7 +127,7 @@ impl ParamSpec {
     }
 
     pub fn animated(self) -> Self {
-        Self { animated: true, ..self }
+        Self { animated: true, live: true, ..self }
     }
 
     pub fn per_copy(self) -> Self {
@@ -128,6 +137,15 @@ impl ParamSpec {
     /// For a parameter that acts only while the choice `other` is `choice`.
     pub fn only_if(self, other: &'static str, choice: &str) -> Self {
         Self { only_if: Some((other, Value::Text(choice.into()))), ..self }
+    }
+
+    /// Whether it spans powers of ten, so that a slider should multiply it.
+    pub fn is_logarithmic(&self) -> bool {
+        let (least, most) = self.range;
+        self.kind == Kind::Number
+            && least >= 0.0
+            && most >= 100.0 * if least > 0.0 { least } else { 1.0 }
+            && !self.unit.starts_with('°')
     }
 
     /// The range in words; empty if anything goes.

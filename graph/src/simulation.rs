@@ -57,6 +57,14 @@ pub trait Stepper: Send {
 
     /// Goes on from a saved state, exactly as the stepper that saved it would have.
     fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic>;
+
+    /// Goes on from the state of a stepper whose live parameters had other values.
+    fn take_over(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic> {
+        self.restore(saved, cancel)
+    }
+
+    /// Lets the user's hand act on the interval that comes next. Only a preview has one.
+    fn feel(&mut self, _hand: &Data, _interval: Interval) {}
 }
 
 /// The time that leads up to a frame.

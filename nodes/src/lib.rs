@@ -3,10 +3,12 @@
 //! To add a node, write a file with its `descriptor()` and list it in [`registry`].
 
 mod bodies;
+mod built_in;
 mod costs;
 mod forces;
 mod geometry;
 mod graphics;
+mod handling;
 mod joints;
 mod liquid;
 mod pattern;
@@ -23,9 +25,11 @@ use glam::{DVec3, Vec3};
 pub use geometry::{Inspection, inspect};
 pub use graphics::Graphics;
 pub use picture::{Sight, default_shot};
+pub use probes::litres::litres;
+pub use simulation::Hand;
 
 pub fn registry() -> Registry {
-    Registry::new([
+    let descriptors = [
         geometry::mesh_import::descriptor(),
         geometry::primitives::box_descriptor(),
         geometry::primitives::sphere_descriptor(),
@@ -109,7 +113,9 @@ pub fn registry() -> Registry {
         picture::material::descriptor(),
         picture::water_material::descriptor(),
         picture::render::descriptor(),
-    ])
+        picture::shape_view::descriptor(),
+    ];
+    Registry::new(descriptors.map(handling::describe)).with_files(built_in::FILES)
 }
 
 fn vec3(vector: [f64; 3]) -> Vec3 {

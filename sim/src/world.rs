@@ -495,6 +495,22 @@ impl World {
             _ => Err(Error::ForeignCheckpoint),
         }
     }
+
+    /// Goes on from the state of a world with the same parts, whose materials may have been others.
+    pub fn take_over(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
+        self.restore(saved, cancel).map(|()| self.bodies.retune())
+    }
+
+    /// Gives a free body the velocity that takes its own `point` most of the way to `target` in `seconds`, as a hand would.
+    pub fn lead(&mut self, body: usize, point: glam::Vec3, target: glam::Vec3, seconds: f32) {
+        self.bodies.kick(|index, now| match index == body {
+            true => crate::rigid::Wrench {
+                linear: 0.6 * (target - now.pose.apply(point)) / seconds,
+                angular: 0.7 * now.spin,
+            },
+            false => crate::rigid::Wrench { linear: now.velocity, angular: now.spin },
+        });
+    }
 }
 
 #[cfg(test)]

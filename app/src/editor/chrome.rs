@@ -1,72 +1,45 @@
-//! The menu bar, the banner about the file on disk, the status bar and the list of problems.
+//! The menu bar, the banner about the file on disk, and the status bar.
 
-use eframe::egui::{self, Key, KeyboardShortcut, Modifiers, RichText};
-use flotsam_graph::{Diagnostic, Document};
+use eframe::egui::{self, RichText};
+use flotsam_graph::Diagnostic;
 
-use super::dialogs::Request;
-use super::engine::Status;
+use super::keymap::{Action, MENUS};
+use super::panels::Pane;
 use super::project::OnDisk;
-use super::{Actions, Editor, theme};
+use super::scope::Actions;
+use super::{Editor, theme, widgets};
 
-const SHIFT_COMMAND: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
-const UNDO: KeyboardShortcut = KeyboardShortcut::new(Modifiers::COMMAND, Key::Z);
-const REDO: KeyboardShortcut = KeyboardShortcut::new(SHIFT_COMMAND, Key::Z);
 const NOTICE_SECONDS: f64 = 8.0;
 
-fn file_menu() -> [(&'static str, Option<KeyboardShortcut>, Request); 7] {
-    let command = |key| Some(KeyboardShortcut::new(Modifiers::COMMAND, key));
-    [
-        ("New", command(Key::N), Request::New),
-        ("Open…", command(Key::O), Request::Open),
-        ("Open the example", None, Request::OpenExample),
-        ("Import Mesh…", command(Key::I), Request::Import),
-        ("Save", command(Key::S), Request::Save),
-        ("Save as…", Some(KeyboardShortcut::new(SHIFT_COMMAND, Key::S)), Request::SaveAs),
-        ("Quit", command(Key::Q), Request::Quit),
-    ]
-}
-
 impl Editor {
-    pub(super) fn shortcuts(&mut self, actions: &mut Actions) {
-        let (typing, timeline) = (self.window.text_edit_focused(), self.scene.status.timeline());
-        self.window.input_mut(|input| {
-            // From the end, so that Save As is tried before Save, whose keys it includes.
-            for (_, shortcut, request) in file_menu().into_iter().rev() {
-                if shortcut.is_some_and(|shortcut| input.consume_shortcut(&shortcut)) {
-                    actions.request = Some(request);
-                }
-            }
-            if !typing {
-                (input.consume_shortcut(&REDO) || input.consume_key(Modifiers::COMMAND, Key::Y))
-                    .then(|| self.project.history.redo());
-                input.consume_shortcut(&UNDO).then(|| self.project.history.undo());
-                self.scene.playback.keys(input, timeline);
-            }
-        });
-        // What is being typed is taken before the request acts.
-        if typing && actions.request.is_some() {
-            self.window.memory_mut(egui::Memory::stop_text_input);
+    /// Whether it can be chosen now, and whether it is the present choice among its like.
+    fn state_of(&self, action: Action) -> (bool, bool) {
+        match action {
+            Action::Undo => (self.project.history.can_undo(), false),
+            Action::Redo => (self.project.history.can_redo(), false),
+            Action::Light(own) => (true, own == self.preferences.is_light),
+            Action::Keys(own) => (true, own == self.preferences.keymap),
+            Action::Trackpad(own) => (true, own == self.preferences.has_trackpad),
+            Action::Use(tool) => (true, tool == self.viewport.tool),
+            _ => (true, false),
         }
     }
 
     pub(super) fn menu_bar(&mut self, ui: &mut egui::Ui, actions: &mut Actions) {
-        let item = |ui: &mut egui::Ui, text: &str, shortcut: Option<KeyboardShortcut>, enabled: bool| {
-            let keys = shortcut.map_or(String::new(), |shortcut| ui.ctx().format_shortcut(&shortcut));
-            ui.add_enabled(enabled, egui::Button::new(text).shortcut_text(keys)).clicked()
-        };
         egui::MenuBar::new().ui(ui, |ui| {
-            ui.label(RichText::new("Flotsam").size(15.0).color(theme::ACCENT));
+            ui.label(RichText::new("Flotsam").size(15.0).color(theme::accent()));
             ui.add_space(8.0);
-            ui.menu_button("File", |ui| {
-                for (text, shortcut, request) in file_menu() {
-                    item(ui, text, shortcut, true).then(|| actions.request = Some(request));
-                }
-            });
-            ui.menu_button("Edit", |ui| {
-                let history = &mut self.project.history;
-                item(ui, "Undo", Some(UNDO), history.can_undo()).then(|| history.undo());
-                item(ui, "Redo", Some(REDO), history.can_redo()).then(|| history.redo());
-            });
+            for menu in &MENUS {
+                ui.menu_button(menu.title, |ui| {
+                    for &(action, ..) in menu.entries {
+                        let (is_enabled, is_on) = self.state_of(action);
+                        let item = ui.add_enabled_ui(is_enabled, |ui| {
+                            widgets::menu_item(ui, action, self.preferences.keymap, is_on)
+                        });
+                        item.inner.then(|| actions.chosen.push(action));
+                    }
+                });
+            }
             ui.add_space(8.0);
             ui.weak(format!(
                 "{}{}",
@@ -74,8 +47,6 @@ impl Editor {
                 if self.project.has_unsaved_edits() { " (unsaved changes)" } else { "" }
             ));
             ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
-                ui.toggle_value(&mut self.shows_pipeline, "Pipeline")
-                    .on_hover_text("What runs on the CPU and the GPU, and how long it takes");
                 self.render_button(ui, actions);
             });
         });
@@ -85,15 +56,15 @@ impl Editor {
         let (colour, text) = match &self.project.on_disk {
             OnDisk::Same => return,
             OnDisk::Conflict(_) => (
-                theme::WARNING,
+                theme::warning(),
                 format!("{} changed on disk, and you have unsaved edits.", self.project.name()),
             ),
             OnDisk::Broken(error) => {
-                (theme::ERROR, format!("{}. The last good scene keeps running.", error.clone().brief()))
+                (theme::error(), format!("{}. The last good scene keeps running.", error.clone().brief()))
             }
         };
         let frame = egui::Frame::new()
-            .fill(theme::PANEL.lerp_to_gamma(colour, 0.22))
+            .fill(theme::panel().lerp_to_gamma(colour, 0.22))
             .inner_margin(egui::Margin::symmetric(10, 6));
         egui::Panel::top("banner").frame(frame).show(ui, |ui| {
             ui.horizontal_wrapped(|ui| {
@@ -120,45 +91,34 @@ impl Editor {
         let (text, colour) = match self.notice.as_ref().filter(|notice| notice.is_error || !is_stale) {
             Some(notice) => {
                 ui.ctx().request_repaint_after_secs(1.0);
-                (notice.text.as_str(), if notice.is_error { theme::ERROR } else { theme::TEXT })
+                (notice.text.as_str(), if notice.is_error { theme::error() } else { theme::text() })
             }
-            None if is_stale => ("The project has errors. The last good scene keeps running.", theme::ERROR),
-            None => ("Drop a mesh on the window to float it.  Space plays.  Tab adds a node.", theme::FAINT),
+            None if status.is_salvaged => {
+                ("The project has errors. What has none is running.", theme::error())
+            }
+            None if is_stale => {
+                ("The project has errors. The last good scene keeps running.", theme::error())
+            }
+            None => (hint(self.hovered, self.preferences.has_trackpad), theme::faint()),
         };
         ui.add(egui::Label::new(RichText::new(text).color(colour)).truncate());
     }
 }
 
-/// Every problem, errors first. A click selects its node.
-pub(super) fn problems(ui: &mut egui::Ui, status: &Status, document: &Document, actions: &mut Actions) {
-    const MOST_SHOWN: usize = 100;
-    let mut problems: Vec<_> = status.diagnostics().collect();
-    if problems.is_empty() {
-        return;
+fn hint(hovered: Option<Pane>, has_trackpad: bool) -> &'static str {
+    match hovered {
+        Some(Pane::Viewport) if has_trackpad => {
+            "Click selects.  Two fingers orbit, and pan with Shift; pinch zooms.  While it plays, drag a body to throw it."
+        }
+        Some(Pane::Viewport) => {
+            "Click selects.  Drag orbits, Shift-drag pans, Ctrl-drag or the wheel zooms.  While it plays, drag a body to throw it."
+        }
+        Some(Pane::Canvas) => {
+            "Tab adds a node.  Drag from a pin to wire it.  Drag selects, Alt-drag or middle-drag pans, Ctrl-drag cuts wires."
+        }
+        Some(Pane::Inspector) => {
+            "Drag a number, finely with Shift.  Or click and type: 5 cm, 1/24, 30 rpm, or = and an expression."
+        }
+        _ => "Drop a mesh on the window to float it.  Space plays.  F3 finds any command.",
     }
-    problems.sort_by_key(|problem| !problem.is_error());
-    let (frame, most) =
-        (egui::Frame::new().inner_margin(egui::Margin::symmetric(0, 6)), 0.35 * ui.available_height());
-    egui::Panel::bottom("problems").frame(frame).show(ui, |ui| {
-        ui.strong(format!("Problems ({})", problems.len()));
-        egui::ScrollArea::vertical()
-            .max_height(most)
-            .min_scrolled_height(most)
-            .auto_shrink([false, true])
-            .show(ui, |ui| {
-                for problem in problems.into_iter().take(MOST_SHOWN) {
-                    let text = RichText::new(document.locate(problem.clone()).brief().to_string());
-                    if ui
-                        .add(
-                            egui::Label::new(text.color(theme::of_diagnostic(problem)))
-                                .wrap()
-                                .sense(egui::Sense::click()),
-                        )
-                        .clicked()
-                    {
-                        actions.select = Some(problem.node().map(str::to_owned));
-                    }
-                }
-            });
-    });
 }

@@ -6,8 +6,12 @@ use std::time::{Duration, Instant};
 
 use eframe::egui;
 
-use super::inspector::Owner;
+use flotsam_graph::{Diagnostic, Kind, Node, Param};
+
+use super::recovery::Leftover;
+use super::scope::{Owner, Scope, Seen};
 use super::theme;
+use crate::units;
 
 /// A system dialog that gives up sooner than this was never shown: the desktop has none.
 const TOO_QUICK: Duration = Duration::from_millis(800);
@@ -15,16 +19,59 @@ const TOO_QUICK: Duration = Duration::from_millis(800);
 /// Something that the user asked for which involves files.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {
-    New,
-    OpenExample,
+    NewEmpty,
+    Example(&'static str),
     Open,
     OpenPath(PathBuf),
     Save,
     SaveAs,
     Import,
     Render,
-    ChooseFile { owner: Owner, name: String, extensions: &'static [&'static str] },
+    /// For a parameter, in the graph that the group nodes `within` lead to.
+    ChooseFile {
+        within: Vec<String>,
+        owner: Owner,
+        name: String,
+        extensions: &'static [&'static str],
+    },
+    AddAsset,
+    /// For the node of this name.
+    FindAsset {
+        within: Vec<String>,
+        name: String,
+    },
+    SaveAsset(String),
     Quit,
+}
+
+impl Request {
+    /// What would mend a problem that is a missing mesh, image or asset.
+    pub fn to_relink(problem: &Diagnostic, seen: Seen) -> Option<Self> {
+        let mut within: Vec<String> =
+            problem.node().filter(|_| problem.is_error())?.split('/').map(str::to_owned).collect();
+        let name = within.pop()?;
+        let scope = Scope::new(seen.project, &within, seen.registry);
+        let (node, field) =
+            (scope.document.nodes().get(&name).filter(|_| !scope.is_locked)?, problem.field()?);
+        if field == "type" && node.type_id.starts_with(Node::ASSET) {
+            return Some(Self::FindAsset { within, name });
+        }
+        let Kind::Path(extensions) = scope.document.param_spec(seen.registry, node, field)?.kind else {
+            return None;
+        };
+        // If a control gives the path, that is mended, for all that use it.
+        Some(match node.params.get(field) {
+            Some(Param::Expr(control)) if scope.document.controls().contains_key(control.trim()) => {
+                Self::ChooseFile {
+                    within,
+                    owner: Owner::Controls,
+                    name: control.trim().to_owned(),
+                    extensions,
+                }
+            }
+            _ => Self::ChooseFile { within, owner: Owner::Node(name), name: field.to_owned(), extensions },
+        })
+    }
 }
 
 pub enum Dialog {
@@ -32,10 +79,13 @@ pub enum Dialog {
     /// The request would drop unsaved edits.
     Unsaved(Request),
     Overwrite(Request, PathBuf),
+    Recover(Box<Leftover>),
 }
 
 pub enum Answer {
     Cancel,
+    /// Whether to take the work back, or drop it for good.
+    Recover(bool),
     Chose(Request, PathBuf),
     SaveFirst(Request),
     Discard(Request),
@@ -60,6 +110,13 @@ impl Dialog {
                             ("Don't save", Answer::Discard(request.clone())),
                         ],
                     )
+                }
+                Self::Recover(leftover) => {
+                    let name = leftover.document.path().map_or("an untitled project".into(), |path| path.display().to_string());
+                    ui.heading("Take your unsaved work back?");
+                    let age = units::duration(leftover.written.elapsed().unwrap_or_default().as_secs_f64());
+                    ui.label(format!("Flotsam stopped with edits to {name}, made {age} ago. With Cancel, they are offered again next time."));
+                    buttons(ui, [("Recover", Answer::Recover(true)), ("Discard", Answer::Recover(false))])
                 }
                 Self::Overwrite(request, path) => {
                     ui.heading("Replace the file?");
@@ -139,7 +196,7 @@ impl PathDialog {
         ui.add(egui::TextEdit::singleline(&mut self.typed).desired_width(f32::INFINITY))
             .labelled_by(label)
             .request_focus();
-        self.problem.as_ref().map(|problem| ui.colored_label(theme::ERROR, problem));
+        self.problem.as_ref().map(|problem| ui.colored_label(theme::error(), problem));
         let typed = self.typed.trim().trim_matches(['"', '\'']);
         let path = typed
             .strip_prefix("~/")
@@ -154,6 +211,7 @@ impl PathDialog {
 fn new_name(request: &Request) -> Option<&'static str> {
     match request {
         Request::SaveAs => Some("project.ron"),
+        Request::SaveAsset(_) => Some("asset.ron"),
         Request::Render => Some("shot.####.png"),
         _ => None,
     }
@@ -164,6 +222,8 @@ fn title(request: &Request) -> &'static str {
         Request::SaveAs => "Save the project as",
         Request::Render => "Render to",
         Request::Import => "Import a mesh",
+        Request::SaveAsset(_) => "Save the group as",
+        Request::AddAsset | Request::FindAsset { .. } => "Choose an asset",
         Request::ChooseFile { .. } => "Choose a file",
         _ => "Open a project",
     }

@@ -3,17 +3,20 @@
 use std::path::{Path, PathBuf};
 
 use eframe::egui;
-use flotsam_graph::{Diagnostic, Value};
+use flotsam_graph::{Command, Diagnostic, Node, Param, Role, Value};
 
 use super::dialogs::{Answer, Dialog, PathDialog, Request};
 use super::project::Project;
-use super::{Editor, Scene, import};
+use super::recovery::Autosave;
+use super::scene::Scene;
+use super::scope::{Actions, Owner, Scope};
+use super::{Editor, import};
 
 impl Editor {
     pub(super) fn request(&mut self, request: Request) {
         let replaces_project = matches!(
             request,
-            Request::New | Request::OpenExample | Request::Open | Request::OpenPath(_) | Request::Quit
+            Request::NewEmpty | Request::Example(_) | Request::Open | Request::OpenPath(_) | Request::Quit
         );
         if replaces_project && self.project.has_unsaved_edits() {
             self.dialog = Some(Dialog::Unsaved(request));
@@ -24,9 +27,8 @@ impl Editor {
 
     fn carry_out(&mut self, request: Request) {
         let done = match (request, self.project.document().path().map(Path::to_owned)) {
-            (Request::New, _) => return self.switch_to(Project::starter(&self.registry)),
-            (Request::OpenExample, _) => Project::example(&self.settings.examples_folder(), &self.registry)
-                .map(|project| self.switch_to(project)),
+            (Request::NewEmpty, _) => return self.switch_to(Project::from(Default::default())),
+            (Request::Example(name), _) => return self.switch_to(Project::example(name, &self.registry)),
             (Request::OpenPath(path), _) => self.chose(&Request::Open, path),
             (Request::Save, Some(path)) => self.chose(&Request::Save, path),
             (Request::Quit, _) => {
@@ -57,14 +59,25 @@ impl Editor {
         let asked = self.dialog.take();
         match answer {
             Answer::Cancel => self.after_saving = None,
+            Answer::Recover(is_wanted) => match (asked, self.settings.recovery_folder()) {
+                (Some(Dialog::Recover(leftover)), Some(folder)) if is_wanted => {
+                    self.switch_to(Project::recovered(leftover.document.clone(), leftover.written));
+                    self.autosave = Some(Autosave::new(folder, Some(*leftover)));
+                }
+                (Some(Dialog::Recover(leftover)), _) => leftover.discard(),
+                _ => {}
+            },
             Answer::Discard(request) => self.carry_out(request),
             Answer::SaveFirst(request) => {
                 self.after_saving = Some(request);
                 self.carry_out(Request::Save);
             }
             Answer::Overwrite(request, path) => {
-                let done =
-                    if request == Request::Render { self.render(&path, true) } else { self.save(&path) };
+                let done = match &request {
+                    Request::Render => self.render(&path, true),
+                    Request::SaveAsset(node) => self.save_asset(node, &path),
+                    _ => self.save(&path),
+                };
                 self.report(done);
             }
             Answer::Chose(request, path) => {
@@ -81,7 +94,7 @@ impl Editor {
         if *request == Request::Render {
             return self.render(&path, false);
         }
-        let saving = matches!(request, Request::Save | Request::SaveAs);
+        let saving = matches!(request, Request::Save | Request::SaveAs | Request::SaveAsset(_));
         if path.is_dir() || path.file_name().is_none() || !(saving || path.exists()) {
             return Err(Diagnostic::error(if path.is_dir() {
                 "this is a folder; name a file"
@@ -90,10 +103,30 @@ impl Editor {
             })
             .in_file(Some(&path), None));
         }
-        if *request == Request::SaveAs && path.extension().is_none() {
+        if saving && *request != Request::Save && path.extension().is_none() {
             path.set_extension("ron");
         }
+        let asset = format!("{}{}", Node::ASSET, self.project.document().relative(&path));
         match request {
+            Request::SaveAsset(_)
+                if self
+                    .project
+                    .document()
+                    .path()
+                    .is_some_and(|own| own.canonicalize().ok() == path.canonicalize().ok()) =>
+            {
+                return Err(Diagnostic::error("this is the project's own file").in_file(Some(&path), None));
+            }
+            Request::SaveAsset(node) if !path.exists() => self.save_asset(node, &path)?,
+            Request::AddAsset => {
+                self.registry.asset(&path)?;
+                let mut actions = Actions::default();
+                self.with_scene(|seen, parts| parts.canvas.add(&asset, parts.window, seen, &mut actions));
+                self.perform(actions);
+            }
+            Request::FindAsset { within, name } => {
+                self.edit_within(within, Command::SetType { name: name.clone(), type_id: asset })
+            }
             _ if saving && self.project.would_overwrite(&path) => {
                 self.dialog = Some(Dialog::Overwrite(request.clone(), path))
             }
@@ -105,33 +138,83 @@ impl Editor {
                 .in_file(Some(&path), None));
             }
             Request::Import => self.import(&path),
-            Request::ChooseFile { owner, name, .. } => {
-                self.edit([
-                    owner.set(name, Some(Value::Text(self.project.document().relative(&path)).into()))
-                ]);
+            Request::ChooseFile { within, owner, name, .. } => {
+                self.edit_within(
+                    within,
+                    owner.set(name, Some(Value::Text(self.project.document().relative(&path)).into())),
+                );
             }
             _ => self.switch_to(Project::open(&path)?),
         }
         Ok(())
     }
 
+    fn edit_within(&mut self, within: &[String], command: Command) {
+        self.edit([Scope::new(self.project.document(), within, &self.registry).wrap(command)]);
+    }
+
+    /// The node then stands for the asset, and follows its file.
+    fn save_asset(&mut self, name: &str, path: &Path) -> Result<(), Diagnostic> {
+        let (project, scope) = (self.project.document().clone(), self.scene.scope.clone());
+        let group = scope
+            .document
+            .nodes()
+            .get(name)
+            .and_then(|node| project.as_asset(node.type_id.strip_prefix(Node::GROUP)?));
+        let asset = group.ok_or_else(|| Diagnostic::error(format!("`{name}` is not a group")))?;
+        asset.moved_to(Some(path), &self.registry).save(path)?;
+        // The project's controls that it used are its own parameters now, and must go on following them.
+        let before = project
+            .definition(&self.registry, &scope.document.nodes()[name].type_id)
+            .and_then(Result::ok)
+            .unwrap_or_default();
+        let gained = asset.controls().keys().filter(|control| !before.controls().contains_key(*control));
+        let links = gained
+            .map(|control| Owner::Node(name.to_owned()).set(control, Some(Param::Expr(control.clone()))));
+        let retype = Command::SetType {
+            name: name.to_owned(),
+            type_id: format!("{}{}", Node::ASSET, project.relative(path)),
+        };
+        self.edit([retype].into_iter().chain(links).map(|command| scope.wrap(command)));
+        self.notify(format!("Saved {}", path.display()), false);
+        Ok(())
+    }
+
     fn save(&mut self, path: &Path) -> Result<(), Diagnostic> {
         let waiting = self.after_saving.take();
         self.project.save(path, &self.registry)?;
+        self.preferences.remember(path);
         self.notify(format!("Saved {}", path.display()), false);
         waiting.into_iter().for_each(|request| self.carry_out(request));
         Ok(())
     }
 
     fn import(&mut self, path: &Path) {
-        let (commands, body) =
-            import::add_body(self.project.document(), path, self.scene.first_shot.as_deref());
+        let (document, start) = (self.project.document().clone(), self.scene.first_shot.as_deref());
+        let simulates = self
+            .scene
+            .status
+            .program
+            .as_ref()
+            .is_some_and(|own| !own.plan().with_role(Role::Simulation).is_empty());
+        let (mut commands, body) = import::add_body(&document, &self.registry, path, start);
+        if simulates && document.nodes().values().all(|node| node.type_id != "simulate") {
+            // A second Simulate would not have the water of the one in a group.
+            commands.retain(|own| matches!(own, Command::AddNode { node, .. } if node.type_id != "simulate"));
+            self.notify(
+                format!("Simulate is inside a group. Give that an input for bodies, and wire `{body}` to it"),
+                true,
+            );
+        }
         self.edit(commands);
-        self.scene.selected = Some(body);
+        self.scene.enter(self.project.document(), &[], &self.registry);
+        self.scene.selection = vec![body];
         self.scene.canvas.refit();
     }
 
     fn switch_to(&mut self, project: Project) {
+        project.document().path().into_iter().for_each(|path| self.preferences.remember(path));
+        (self.start_screen, self.viewport.section) = (None, None);
         (self.project, self.scene, self.viewport.camera) =
             (project, Scene::new(&self.registry, &self.cache, &self.resources, &self.window), None);
     }
@@ -154,6 +237,10 @@ impl Editor {
         }
         let Some(path) = self.waiting_files.pop_front() else { return };
         match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+            Some("ron") if self.is_asset(&path) => {
+                let done = self.chose(&Request::AddAsset, path);
+                self.report(done);
+            }
             Some("ron") => self.request(Request::OpenPath(path)),
             _ if is_mesh(&path) => self.import(&path),
             _ => self.notify(
@@ -163,13 +250,17 @@ impl Editor {
         }
     }
 
+    fn is_asset(&self, path: &Path) -> bool {
+        self.registry.asset(path).is_ok_and(|own| own.nodes().values().any(Node::is_doorway))
+    }
+
     pub(super) fn follow_disk(&mut self) {
         if self.watcher.take_change() {
             if self.project.reload() {
                 self.notify(format!("Reloaded {}", self.project.name()), false);
             }
             // A mesh may have changed though the document did not.
-            self.scene.submitted = None;
+            self.scene.forget_files();
         }
         let meshes = self.scene.status.compiled.iter().flat_map(|compiled| compiled.files.iter().cloned());
         if let Err(why) = self

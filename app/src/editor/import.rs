@@ -3,17 +3,22 @@
 use std::path::Path;
 
 use flotsam_formats::Shot;
-use flotsam_graph::{Command, Document, Node, Value, Wire};
+use flotsam_graph::{Command, Document, Node, Registry, Value, Wire};
 use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
-use super::canvas::places;
+use super::canvas::free_corner;
 
 /// The body's longest side, as a share of the tank's shorter one.
 const SHARE_OF_TANK: f32 = 0.36;
 
 /// The commands, and the name of the new body. `start` is the scene at its first frame, if that is known.
-pub fn add_body(document: &Document, file: &Path, start: Option<&Shot>) -> (Vec<Command>, String) {
+pub fn add_body(
+    document: &Document,
+    registry: &Registry,
+    file: &Path,
+    start: Option<&Shot>,
+) -> (Vec<Command>, String) {
     let (size, place) = start.map_or((0.3, Vec3::Y * 0.6), find_room);
     let stem: String = file.file_stem().unwrap_or_default().to_string_lossy().chars().take(30).collect();
     let body = document.free_name(&stem);
@@ -38,12 +43,9 @@ pub fn add_body(document: &Document, file: &Path, start: Option<&Shot>) -> (Vec<
         nodes.push((simulate.clone(), Node::new("simulate")));
     }
 
-    let corner = places(document)
-        .into_iter()
-        .reduce(|a, b| eframe::egui::pos2(a.x.min(b.x), a.y.max(b.y)))
-        .unwrap_or_default();
+    let corner = free_corner(document, registry);
     let add = |(column, (name, mut node)): (usize, (String, Node))| {
-        node.at = Some([corner.x + 170.0 * column as f32, corner.y + 110.0]);
+        node.at = Some([corner.x + 180.0 * column as f32, corner.y]);
         Command::AddNode { name, node }
     };
     let wire = Command::Connect { from: Wire::new(&body, "body"), node: simulate, input: "bodies".into() };

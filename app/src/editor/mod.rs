@@ -5,15 +5,26 @@ mod chrome;
 mod dialogs;
 mod engine;
 mod files;
+mod fonts;
 mod import;
 mod inspector;
-mod markers;
-mod pipeline;
+mod keymap;
+mod keys;
+mod panels;
+mod perform;
 mod playback;
+mod preferences;
 mod project;
+mod recovery;
 mod rendering;
+mod scene;
+mod scope;
+mod search;
+mod start;
 mod stirring;
 mod theme;
+mod timeline;
+mod viewing;
 mod viewport;
 mod watcher;
 mod widgets;
@@ -24,16 +35,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use eframe::egui;
-use flotsam_formats::Shot;
-use flotsam_graph::{Cache, Command, Device, Diagnostic, Document, Param, Registry, Resources, Role};
+use flotsam_graph::{Cache, Command, Device, Diagnostic, Document, Registry, Resources};
 
 use crate::machine;
 use canvas::Canvas;
 use dialogs::{Dialog, Request};
-use engine::{Engine, Status};
-use inspector::Inspector;
-use playback::Playback;
+use engine::{Engine, Interest};
+use keymap::Action;
+use panels::{Curves, Dock, Pane, Panels};
+use preferences::Preferences;
 use project::Project;
+use recovery::{Autosave, Leftover};
+use scene::Scene;
+use scope::{Actions, Seen};
 use viewport::Viewport;
 use watcher::Watcher;
 pub(crate) use window::open;
@@ -45,6 +59,8 @@ const MEMORY_CACHE: u64 = 1 << 30;
 pub struct Settings {
     /// `None` keeps frames in memory only.
     pub cache_folder: Option<PathBuf>,
+    /// For preferences and unsaved work. `None` keeps neither.
+    pub state_folder: Option<PathBuf>,
     /// The most bytes that simulations may take.
     pub memory_budget: u64,
     /// Unless it is `Auto`, it overrides every node.
@@ -53,32 +69,28 @@ pub struct Settings {
     pub gpu_memory: Option<u64>,
     /// Whether to use the desktop's file dialogs. A path can always be typed.
     pub system_dialogs: bool,
+    /// Whether to begin with the start screen, unless the user has turned it off.
+    pub start_screen: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
         Self {
             cache_folder: Some(machine::cache_folder()),
+            state_folder: None,
             memory_budget: machine::memory_budget(),
             device: Device::Auto,
             gpu_memory: None,
             system_dialogs: true,
+            start_screen: false,
         }
     }
 }
 
 impl Settings {
-    fn examples_folder(&self) -> PathBuf {
-        self.cache_folder.clone().unwrap_or_else(machine::cache_folder).join("examples")
+    fn recovery_folder(&self) -> Option<PathBuf> {
+        Some(self.state_folder.as_ref()?.join("recovery"))
     }
-}
-
-/// What the panels asked for during one pass.
-#[derive(Default)]
-struct Actions {
-    commands: Vec<Command>,
-    select: Option<Option<String>>,
-    request: Option<Request>,
 }
 
 struct Notice {
@@ -87,99 +99,50 @@ struct Notice {
     since: f64,
 }
 
-/// All that starts afresh with each project.
-struct Scene {
-    engine: Engine,
-    status: Status,
-    submitted: Option<Arc<Document>>,
-    playback: Playback,
-    stirring: stirring::Stirring,
-    canvas: Canvas,
-    selected: Option<String>,
-    /// The render node that was selected last.
-    picture: Option<String>,
-    sight: flotsam_nodes::Sight,
-    /// The first frame's picture, which says where a new body has room.
-    first_shot: Option<Arc<Shot>>,
-}
-
-impl Scene {
-    fn new(
-        registry: &Arc<Registry>,
-        cache: &Arc<Cache>,
-        resources: &Resources,
-        window: &egui::Context,
-    ) -> Self {
-        let mut resources = resources.clone();
-        resources.trace = Arc::default();
-        Self {
-            engine: Engine::new(registry.clone(), cache.clone(), resources, window.clone()),
-            status: Status::default(),
-            submitted: None,
-            playback: Playback::playing(),
-            stirring: Default::default(),
-            canvas: Canvas::default(),
-            selected: None,
-            picture: None,
-            sight: Default::default(),
-            first_shot: None,
-        }
-    }
-
-    /// Hands the engine the document and the playhead, and takes its news.
-    fn exchange(&mut self, document: &Arc<Document>) {
-        if !self
-            .submitted
-            .replace(document.clone())
-            .is_some_and(|submitted| Arc::ptr_eq(&submitted, document))
-        {
-            self.engine.submit(document.clone());
-        }
-        self.engine.stop_at(self.stirring.keyed);
-        self.engine.look_at(self.playback.frame, self.picture.as_deref(), self.sight);
-        self.status = self.engine.status();
-        self.first_shot = self.status.first_shot.clone().or(self.first_shot.take());
-    }
-
-    /// Whether the first frame of `document` is known, or will never be.
-    fn is_settled(&self, document: &Arc<Document>) -> bool {
-        let is_built = !self.status.building
-            && self.submitted.as_ref().is_some_and(|submitted| Arc::ptr_eq(submitted, document));
-        let has_left_the_cache =
-            self.status.held.first() == Some(&None) && self.status.held.iter().any(Option::is_some);
-        is_built
-            && (self.status.first_shot.is_some()
-                || has_left_the_cache
-                || self.status.diagnostics().any(Diagnostic::is_error))
-    }
+/// What may change while the rest of the editor is [`Seen`].
+struct Parts<'a> {
+    window: &'a egui::Context,
+    engine: &'a Engine,
+    dock: &'a mut Dock,
+    viewport: &'a mut Viewport,
+    canvas: &'a mut Canvas,
+    curves: &'a mut Curves,
 }
 
 pub struct Editor {
     window: egui::Context,
     settings: Settings,
+    preferences: Preferences,
+    /// As they are on disk.
+    saved_preferences: Preferences,
     registry: Arc<Registry>,
     cache: Arc<Cache>,
     resources: Resources,
     graphics: Arc<flotsam_nodes::Graphics>,
     rendering: Option<rendering::Rendering>,
-    shows_pipeline: bool,
     project: Project,
     scene: Scene,
+    dock: Dock,
+    /// The panels that were drawn in the last pass, and the one under the pointer.
+    shown: Vec<Pane>,
+    hovered: Option<Pane>,
     viewport: Viewport,
     watcher: Watcher,
+    fonts: fonts::Fonts,
+    autosave: Option<Autosave>,
     dialog: Option<Dialog>,
+    start_screen: Option<start::StartScreen>,
+    palette: Option<search::Search<Action>>,
     after_saving: Option<Request>,
     waiting_files: VecDeque<PathBuf>,
     notice: Option<Notice>,
+    /// Whether a field had the keyboard when the last pass ended. The key that ends its turn is still its own.
+    was_typing: bool,
     quitting: bool,
 }
 
-fn first_project(
-    path: Option<&Path>,
-    settings: &Settings,
-    registry: &Registry,
-) -> Result<Project, Diagnostic> {
-    path.map_or_else(|| Project::example(&settings.examples_folder(), registry), Project::open)
+fn first_project(path: Option<&Path>, registry: &Registry) -> Result<Project, Diagnostic> {
+    path.map_or_else(|| Ok(Project::example("duck", registry)), Project::open)
 }
 
 impl Editor {
@@ -189,34 +152,50 @@ impl Editor {
         path: Option<&Path>,
         settings: Settings,
     ) -> Result<Self, Diagnostic> {
-        Ok(Self::with(creation, first_project(path, &settings, &flotsam_nodes::registry())?, settings))
+        Ok(Self::with(creation, first_project(path, &flotsam_nodes::registry())?, settings))
     }
 
     fn with(creation: &eframe::CreationContext, project: Project, settings: Settings) -> Self {
         let (window, registry) = (creation.egui_ctx.clone(), Arc::new(flotsam_nodes::registry()));
-        theme::install(&window);
+        let saved_preferences = Preferences::load(settings.state_folder.as_deref());
+        let mut preferences = saved_preferences.clone();
+        project.document().path().into_iter().for_each(|path| preferences.remember(path));
+        theme::install(&window, preferences.is_light);
+        window.set_zoom_factor(preferences.zoom);
+        window.options_mut(|options| options.zoom_with_keyboard = false);
         let cache =
             Arc::new(Cache::new(MEMORY_CACHE.min(settings.memory_budget / 4), settings.cache_folder.clone()));
         let (mut resources, graphics) =
             machine::resources(settings.memory_budget, settings.device, settings.gpu_memory);
         resources.cache = Some(cache.clone());
+        let leftover = settings.recovery_folder().and_then(|folder| Leftover::find(&folder));
         Self {
             scene: Scene::new(&registry, &cache, &resources, &window),
             resources,
-            shows_pipeline: false,
+            dock: Dock::new(&preferences.layout),
+            shown: Vec::new(),
+            hovered: None,
             viewport: Viewport::new(creation.wgpu_render_state.as_ref(), &graphics),
             graphics,
             rendering: None,
             watcher: Watcher::new(window.clone()),
+            fonts: Default::default(),
+            autosave: settings.recovery_folder().map(|folder| Autosave::new(folder, None)),
+            start_screen: (settings.start_screen && preferences.shows_start_screen && leftover.is_none())
+                .then(Default::default),
+            dialog: leftover.map(|own| Dialog::Recover(Box::new(own))),
+            palette: None,
             window,
             settings,
+            preferences,
+            saved_preferences,
             registry,
             cache,
             project,
-            dialog: None,
             after_saving: None,
             waiting_files: VecDeque::new(),
             notice: None,
+            was_typing: false,
             quitting: false,
         }
     }
@@ -236,81 +215,111 @@ impl Editor {
         self.window.request_repaint();
     }
 
+    fn with_scene<T>(&mut self, work: impl FnOnce(Seen, Parts) -> T) -> T {
+        let Scene { engine, status, playback, canvas, curves, scope, selection, viewed, .. } =
+            &mut self.scene;
+        let viewed = viewed
+            .as_ref()
+            .map(|own| own.path.iter().chain([&own.name]).cloned().collect::<Vec<_>>().join("/"));
+        let seen = Seen {
+            project: self.project.document(),
+            scope,
+            registry: &self.registry,
+            status,
+            preferences: &self.preferences,
+            selection,
+            viewed: viewed.as_deref(),
+            frame: playback.frame.max(status.timeline().start),
+            is_playing: playback.playing,
+        };
+        work(
+            seen,
+            Parts {
+                window: &self.window,
+                engine,
+                dock: &mut self.dock,
+                viewport: &mut self.viewport,
+                canvas,
+                curves,
+            },
+        )
+    }
+
+    fn follow_document(&mut self) {
+        if self.scene.follow(self.project.document(), &self.registry) {
+            self.fonts.cover_document(&self.scene.scope.document, &self.window);
+            self.window.request_repaint();
+        }
+        self.scene.is_tweaked = false;
+    }
+
+    fn exchange(&mut self) {
+        self.follow_document();
+        let [ledgers, plots] = [Pane::Ledger, Pane::Plots].map(|pane| self.shown.contains(&pane));
+        self.scene.engine.hold(self.viewport.hand());
+        self.scene.exchange(Interest {
+            picture: None,
+            sight: self.viewport.sight,
+            section: self.viewport.section,
+            ledgers,
+            plots,
+        });
+    }
+
     fn panels(&mut self, ui: &mut egui::Ui, actions: &mut Actions) {
-        let (document, height) = (self.project.document().clone(), ui.available_height());
         egui::Panel::top("menu").show(ui, |ui| self.menu_bar(ui, actions));
         self.banner(ui);
         egui::Panel::bottom("status").show(ui, |ui| self.status_bar(ui));
-        let Scene { engine, status, playback, canvas, selected, stirring, .. } = &mut self.scene;
-        let (registry, selected) = (&*self.registry, selected.as_deref());
-        egui::Panel::right("inspector").default_size(340.0).size_range(300.0..=560.0).show(ui, |ui| {
-            chrome::problems(ui, status, &document, actions);
-            Inspector {
-                document: &document,
-                registry,
-                status,
-                frame: playback.frame.max(status.timeline().start),
-                actions,
-            }
-            .show(ui, selected);
-        });
-        if self.shows_pipeline {
-            let panel = egui::Panel::left("pipeline").default_size(400.0).size_range(340.0..=640.0);
-            panel.show(ui, |ui| pipeline::show(ui, status, actions));
-        }
-        let canvas_panel =
-            egui::Panel::bottom("canvas").frame(egui::Frame::NONE).resizable(true).default_size(0.4 * height);
-        canvas_panel
-            .size_range(100.0..=(height - 220.0).max(100.0))
-            .show(ui, |ui| canvas.show(ui, &document, (registry, status), selected, actions));
-        egui::Panel::bottom("timeline").exact_size(44.0).show(ui, |ui| {
-            let params = selected
-                .and_then(|name| document.nodes().get(name))
-                .into_iter()
-                .flat_map(|node| node.params.values());
-            let keys =
-                params.flat_map(|param| if let Param::Keys(keys) = param { keys.as_slice() } else { &[] });
-            playback.show(
-                ui,
-                status,
-                engine,
-                &keys.map(|key| key.frame).collect::<Vec<_>>(),
-                self.settings.cache_folder.is_some(),
-            );
-        });
-        let (stirred, timeline) = (self.viewport.stirs, status.timeline());
-        let spoon = egui::CentralPanel::no_frame()
-            .show(ui, |ui| self.viewport.show(ui, status, playback.frame))
-            .inner;
-        if let Some(view) =
-            status.view.as_ref().filter(|_| (self.viewport.stirs && !stirred) || spoon.is_some())
-        {
-            actions.commands.extend(stirring::prepare(&document, &view.shot, timeline.start));
-            playback.playing = true;
-        }
-        actions.commands.extend(stirring.follow(&document, [timeline.start, playback.frame], spoon));
+        let can_bake = self.settings.cache_folder.is_some();
+        (self.shown, self.hovered) =
+            self.with_scene(|seen, Parts { engine, dock, viewport, canvas, curves, .. }| {
+                egui::Panel::bottom("timeline")
+                    .exact_size(42.0)
+                    .show(ui, |ui| timeline::show(ui, seen, (engine, can_bake), actions));
+                let mut panels =
+                    Panels { seen, actions, viewport, canvas, curves, shown: Vec::new(), hovered: None };
+                egui::CentralPanel::no_frame().show(ui, |ui| dock.0.ui(&mut panels, ui));
+                (panels.shown, panels.hovered)
+            });
     }
 
-    fn perform(&mut self, Actions { commands, select, request }: Actions) {
-        if (commands.is_empty() || self.edit(commands))
-            && let Some(selected) = select
+    fn pop_ups(&mut self, actions: &mut Actions) {
+        if let Some(chosen) = self.palette.as_mut().and_then(|palette| palette.show(&self.window)) {
+            self.palette = None;
+            actions.chosen.extend(chosen);
+        }
+        if let Some(request) =
+            self.start_screen.as_mut().and_then(|screen| screen.show(&self.window, &mut self.preferences))
         {
-            self.scene.selected = selected;
+            (self.start_screen, actions.request) = (None, request);
         }
-        let document = self.project.document();
-        self.scene.selected.take_if(|name| !document.nodes().contains_key(name));
-        let role = |name: &&String| {
-            self.registry
-                .find(&document.nodes()[*name].type_id)
-                .is_some_and(|found| found.role == Some(Role::Picture))
+        self.show_dialog();
+    }
+
+    /// Unsaved work at once, and preferences when nothing is being dragged.
+    fn keep_state(&mut self) {
+        let Some((folder, autosave)) = self.settings.state_folder.as_ref().zip(self.autosave.as_mut()) else {
+            return;
         };
-        self.scene.sight = self.viewport.sight;
-        self.scene.picture = self.scene.selected.as_ref().filter(role).cloned().or(self.scene.picture.take());
-        // All that one drag does is one step to undo.
-        if !self.window.input(|input| input.pointer.any_down()) {
-            self.project.history.end_step();
+        autosave.keep(
+            Some(self.project.document()).filter(|_| !self.quitting && self.project.has_unsaved_edits()),
+        );
+        let mut failure = autosave
+            .failures
+            .try_iter()
+            .last()
+            .map(|error| format!("Unsaved work is not being kept in {}: {error}", folder.display()));
+        self.preferences.layout = self.dock.layout();
+        if self.preferences != self.saved_preferences && !self.window.input(|input| input.pointer.any_down())
+        {
+            self.saved_preferences = self.preferences.clone();
+            failure = failure.or(self
+                .preferences
+                .save(folder)
+                .err()
+                .map(|error| format!("Preferences are not being kept in {}: {error}", folder.display())));
         }
-        request.into_iter().for_each(|request| self.request(request));
+        failure.into_iter().for_each(|why| self.notify(why, true));
     }
 }
 
@@ -325,18 +334,27 @@ impl eframe::App for Editor {
             actions.request = Some(Request::Quit);
         }
         self.follow_disk();
-        self.scene.exchange(self.project.document());
+        self.exchange();
         self.take_dropped_files();
-        if self.dialog.is_none() {
-            self.shortcuts(&mut actions);
+        self.fonts.cover_typing(&self.window);
+        if self.dialog.is_none()
+            && self.start_screen.is_none()
+            && self.palette.is_none()
+            && !self.scene.canvas.is_busy()
+        {
+            self.take_keys(self.was_typing, &mut actions);
         }
         // What is cached past a stroke's last key is about to change.
-        if self.scene.stirring.keyed.is_none() || !self.scene.status.building {
-            self.scene.playback.tick(&self.scene.status, &self.window, self.scene.stirring.keyed);
+        let Scene { playback, status, engine, stirring, .. } = &mut self.scene;
+        if stirring.keyed.is_none() || !status.building {
+            playback.tick((status, engine), &self.window, stirring.keyed);
         }
         self.panels(ui, &mut actions);
-        self.show_dialog();
+        self.pop_ups(&mut actions);
+        self.follow_document();
         self.perform(actions);
-        self.scene.exchange(self.project.document());
+        self.exchange();
+        self.keep_state();
+        self.was_typing = self.window.text_edit_focused();
     }
 }

@@ -1,13 +1,9 @@
 //! The open document and its file. Neither the user's edits nor anyone else's are lost without asking.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use flotsam_graph::{Command, Diagnostic, Document, History, Registry, Value};
-
-const EXAMPLE: &str = include_str!("../../../projects/duck.ron");
-const EXAMPLE_MESH: &[u8] = include_bytes!("../../../projects/meshes/duck.obj");
-const STARTER: &str = include_str!("../../../projects/tank.ron");
+use flotsam_graph::{Diagnostic, Document, History, Registry};
 
 /// How the file differs from the last version that the editor took from it or gave it.
 #[derive(Default)]
@@ -24,35 +20,33 @@ pub struct Project {
     /// That last version.
     saved: Arc<Document>,
     pub on_disk: OnDisk,
-    /// Where the example's mesh was unpacked, if this began as the example.
-    example_mesh: Option<PathBuf>,
 }
 
 impl Project {
-    fn from(document: Document) -> Self {
+    pub fn from(document: Document) -> Self {
         let history = History::new(document);
-        Self { saved: history.document().clone(), history, on_disk: OnDisk::Same, example_mesh: None }
+        Self { saved: history.document().clone(), history, on_disk: OnDisk::Same }
     }
 
-    /// A tank of water to start from.
-    pub fn starter(registry: &Registry) -> Self {
-        Self::from(
-            Document::parse(STARTER, None).expect("the starter project is sound").moved_to(None, registry),
-        )
+    /// One of the built-in projects, unsaved.
+    pub fn example(name: &str, registry: &Registry) -> Self {
+        let built_in = registry.asset(Path::new(&format!("{}/{name}.ron", Registry::BUILT_IN)));
+        Self::from(built_in.expect("the examples are built in, and sound").moved_to(None, registry))
     }
 
-    /// The duck, unsaved. Its mesh is unpacked under `folder`.
-    pub fn example(folder: &Path, registry: &Registry) -> Result<Self, Diagnostic> {
-        let document = Document::parse(EXAMPLE, Some(&folder.join("duck.ron")))?;
-        let mesh = document.resolve("meshes/duck.obj");
-        if !std::fs::read(&mesh).is_ok_and(|bytes| bytes == EXAMPLE_MESH) {
-            let written = std::fs::create_dir_all(folder.join("meshes"))
-                .and_then(|()| std::fs::write(&mesh, EXAMPLE_MESH));
-            written.map_err(|error| {
-                Diagnostic::error(format!("cannot unpack the example: {error}")).in_file(Some(&mesh), None)
-            })?;
+    /// Work that was never saved, as an edit to what its file has. If that has changed since it was `written`, the two conflict.
+    pub fn recovered(document: Document, written: std::time::SystemTime) -> Self {
+        let is_older =
+            |path: &Path| path.metadata().and_then(|own| own.modified()).is_ok_and(|at| at <= written);
+        let known = |path: &Path| {
+            Document::load(path).ok().filter(|_| is_older(path)).unwrap_or_else(|| Document::empty_at(path))
+        };
+        let mut project = Self::from(document.path().map(known).unwrap_or_default());
+        project.history.replace(document);
+        if project.document().path().is_some_and(Path::exists) {
+            project.reload();
         }
-        Ok(Self { example_mesh: Some(mesh), ..Self::from(document.moved_to(None, registry)) })
+        project
     }
 
     /// A file that does not parse opens empty, with its error, and loads once it is mended.
@@ -114,7 +108,6 @@ impl Project {
     }
 
     pub fn save(&mut self, path: &Path, registry: &Registry) -> Result<(), Diagnostic> {
-        self.take_example_mesh_to(path, registry)?;
         self.document().moved_to(Some(path), registry).save(path)?;
         self.history.rewrite(|state| state.moved_to(Some(path), registry));
         // Read back, the document knows its new lines, and is exactly what a reload will find.
@@ -122,33 +115,6 @@ impl Project {
             self.history.refresh(reread);
         }
         (self.saved, self.on_disk) = (self.document().clone(), OnDisk::Same);
-        Ok(())
-    }
-
-    /// A saved project must not depend on the cache folder, so the example's mesh goes with it.
-    fn take_example_mesh_to(&mut self, path: &Path, registry: &Registry) -> Result<(), Diagnostic> {
-        let Some(unpacked) = self.example_mesh.clone() else { return Ok(()) };
-        let written = |state: &Document, mesh: &Path| Some(Value::Text(state.relative(mesh)).into());
-        let uses_it = |state: &Document| state.controls().get("mesh").cloned() == written(state, &unpacked);
-        if !uses_it(self.document()) {
-            return Ok(());
-        }
-        let names =
-            std::iter::once("duck.obj".to_owned()).chain((2..).map(|number| format!("duck_{number}.obj")));
-        let is_free =
-            |copy: &PathBuf| !copy.exists() || std::fs::read(copy).is_ok_and(|bytes| bytes == EXAMPLE_MESH);
-        let copy = names.map(|name| path.with_file_name(name)).find(is_free).unwrap_or_default();
-        std::fs::write(&copy, EXAMPLE_MESH)
-            .map_err(|error| Diagnostic::error(format!("cannot save: {error}")).in_file(Some(&copy), None))?;
-        self.history.rewrite(|state| {
-            let mut moved = state.clone();
-            if uses_it(state) {
-                Command::SetControl { name: "mesh".into(), param: written(state, &copy) }
-                    .apply(&mut moved, registry)
-                    .ok();
-            }
-            moved
-        });
         Ok(())
     }
 }

@@ -8,8 +8,9 @@ use std::thread::JoinHandle;
 use eframe::egui;
 use flotsam_graph::{Diagnostic, Evaluator, Event, Program, Purpose, Role, Runner};
 
+use super::Editor;
 use super::dialogs::{Dialog, Request};
-use super::{Actions, Editor};
+use super::scope::Actions;
 use crate::film::{Film, Order};
 use crate::shot::Moment;
 
@@ -44,7 +45,8 @@ impl Editor {
             .filter(|_| is_current)
             .ok_or_else(|| refuse("the project is not ready, or has errors"))?;
         let (plan, pattern) = (program.plan(), path.to_string_lossy());
-        let pictures = plan.with_role(Role::Picture);
+        let mut pictures = plan.with_role(Role::Picture);
+        pictures.retain(|&task| !super::viewing::is_eye(&plan.tasks[task].name));
         let node = pictures
             .iter()
             .find(|&&task| Some(&plan.tasks[task].name) == self.scene.picture.as_ref())

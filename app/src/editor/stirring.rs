@@ -3,11 +3,11 @@
 //! Each frame that plays gets one key for the frame after it. No frame that has been shown changes, so the simulation
 //! goes on from where it is.
 
-use flotsam_formats::{Camera, Shot};
-use flotsam_graph::{Command, Document, Ease, Keyframe, Node, Param, Value, Wire};
-use glam::{Vec2, Vec3};
+use flotsam_formats::Shot;
+use flotsam_graph::{Command, Document, Ease, Keyframe, Node, Param, Registry, Value, Wire};
+use glam::Vec3;
 
-use super::canvas::places;
+use super::canvas::free_corner;
 
 /// Of a new stroke, as a share of the tank's longest side.
 const RADIUS: f32 = 0.04;
@@ -20,20 +20,6 @@ pub struct Stirring {
     pub keyed: Option<i32>,
 }
 
-/// Where the ray through a point of the picture meets the middle plane of the scene that faces it best, or open water.
-/// `across` is in half heights of the picture, from its middle.
-pub fn point_in(shot: &Shot, camera: Camera, across: Vec2) -> Option<Vec3> {
-    let forward = (camera.target - camera.position).try_normalize()?;
-    let right = forward.cross(camera.up).try_normalize()?;
-    let ray = forward
-        + (across.x * right + across.y * right.cross(forward))
-            * (0.5 * camera.field_of_view).to_radians().tan();
-    let (middle, axis) =
-        (shot.stage().centre(), if shot.ocean.is_some() { 1 } else { forward.abs().max_position() });
-    let along = (middle - camera.position)[axis] / ray[axis];
-    (along.is_finite() && along > 0.0).then(|| camera.position + along * ray)
-}
-
 fn recorder(document: &Document) -> Option<(&String, &Node)> {
     document
         .nodes()
@@ -42,7 +28,7 @@ fn recorder(document: &Document) -> Option<(&String, &Node)> {
 }
 
 /// The commands that give a project a stroke to record into, if it has none. It acts on every simulation.
-pub fn prepare(document: &Document, shot: &Shot, start: i32) -> Vec<Command> {
+pub fn prepare(document: &Document, registry: &Registry, shot: &Shot, start: i32) -> Vec<Command> {
     if recorder(document).is_some() {
         return Vec::new();
     }
@@ -54,10 +40,7 @@ pub fn prepare(document: &Document, shot: &Shot, start: i32) -> Vec<Command> {
         .with_param("radius", Value::Number(radius))
         .with_param("strength", held(Value::Number(0.0)))
         .with_param("acts_on", Value::Text("liquid".into()));
-    node.at = places(document)
-        .into_iter()
-        .reduce(|a, b| eframe::egui::pos2(a.x.min(b.x), a.y.max(b.y)))
-        .map(|own| [own.x, own.y + 110.0]);
+    node.at = Some(free_corner(document, registry).into());
     let simulations = document.nodes().iter().filter(|(_, node)| node.type_id == "simulate");
     let wire = |(node, _): (&String, _)| Command::Connect {
         from: Wire::new(&name, "force"),

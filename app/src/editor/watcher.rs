@@ -11,7 +11,7 @@ use notify_debouncer_full::notify::{RecommendedWatcher, RecursiveMode};
 use notify_debouncer_full::{DebounceEventResult, Debouncer, RecommendedCache, new_debouncer};
 
 /// Long enough for a text editor's several writes to count as one.
-const QUIET: Duration = Duration::from_millis(150);
+const QUIET: Duration = Duration::from_millis(50);
 
 /// Folders are watched, not files: an atomic save replaces the file, and a missing one may appear.
 pub struct Watcher {

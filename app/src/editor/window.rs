@@ -20,8 +20,10 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
     let mut settings = Settings::default();
     (settings.cache_folder, settings.memory_budget) = (options.cache_folder(), options.memory_budget());
     (settings.device, settings.gpu_memory) = (options.device(), options.gpu_memory());
+    settings.state_folder = crate::machine::state_folder();
+    settings.start_screen = project.is_none();
     let registry = flotsam_nodes::registry();
-    let mut opened = super::first_project(project, &settings, &registry)?;
+    let mut opened = super::first_project(project, &registry)?;
     let mut overridden = Document::clone(opened.document());
     options.apply(&mut overridden, &registry)?;
     if overridden != **opened.document() {
@@ -31,6 +33,7 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
     let viewport = egui::ViewportBuilder::default().with_title("Flotsam").with_app_id("flotsam");
     let viewport = viewport
         .with_inner_size([1440.0, 900.0])
+        .with_clamp_size_to_monitor_size(true)
         .with_min_inner_size([800.0, 520.0])
         .with_drag_and_drop(true);
     let mut native = eframe::NativeOptions { viewport, ..Default::default() };

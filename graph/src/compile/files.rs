@@ -12,6 +12,7 @@ use crate::diagnostic::Diagnostic;
 use crate::document::Document;
 use crate::file::read_limited;
 use crate::param::Kind;
+use crate::registry::Registry;
 use crate::value::Value;
 
 const LARGEST_FILE: u64 = 2 << 30;
@@ -48,6 +49,7 @@ impl Files {
     pub(super) fn attach(
         &mut self,
         document: &Document,
+        registry: &Registry,
         tasks: &mut [Task],
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Vec<PathBuf> {
@@ -57,7 +59,7 @@ impl Files {
                 let file = match signal.at(0.0) {
                     Ok(Value::Text(written)) if !written.is_empty() => {
                         paths.push(document.resolve(&written));
-                        self.current(&paths[paths.len() - 1])
+                        self.current(&paths[paths.len() - 1], registry)
                     }
                     _ => Err("no file is chosen".to_owned()),
                 };
@@ -71,7 +73,8 @@ impl Files {
                         for companion in file.companions.get_or_init(list) {
                             paths.push(Self::beside(&file.path, &companion.name));
                             task.companions.extend(
-                                self.current(&paths[paths.len() - 1]).map(|found| (companion.clone(), found)),
+                                self.current(&paths[paths.len() - 1], registry)
+                                    .map(|found| (companion.clone(), found)),
                             );
                         }
                         task.files.push((signal.spec.name, file));
@@ -85,17 +88,20 @@ impl Files {
         paths
     }
 
-    fn current(&mut self, path: &Path) -> Result<Arc<File>, String> {
-        let metadata = std::fs::metadata(path).ok();
+    fn current(&mut self, path: &Path, registry: &Registry) -> Result<Arc<File>, String> {
+        let (metadata, built_in) = (std::fs::metadata(path).ok(), registry.built_in(path));
         let modified = metadata.as_ref().and_then(|metadata| metadata.modified().ok());
         let unchanged = |file: &&Arc<File>| {
             file.modified == modified
-                && metadata.as_ref().is_some_and(|now| now.len() == file.bytes.len() as u64)
+                && (built_in.is_some()
+                    || metadata.as_ref().is_some_and(|now| now.len() == file.bytes.len() as u64))
         };
         if let Some(file) = self.read.get(path).filter(unchanged) {
             return Ok(file.clone());
         }
-        let bytes = read_limited(path, LARGEST_FILE).map_err(|why| format!("{}: {why}", path.display()))?;
+        let bytes = built_in
+            .map_or_else(|| read_limited(path, LARGEST_FILE), |bytes| Ok(bytes.to_vec()))
+            .map_err(|why| format!("{}: {why}", path.display()))?;
         let file = Arc::new(File {
             path: path.to_owned(),
             hash: Key::of(|hasher| hasher.bytes(&bytes)),

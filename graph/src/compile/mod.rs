@@ -1,5 +1,6 @@
-//! From a document to a plan, in small passes: values, wires, switches and bypasses, order, keys.
+//! From a document to a plan, in small passes: groups, values, wires, switches and bypasses, order, keys.
 
+mod expand;
 mod files;
 mod keys;
 mod order;
@@ -11,16 +12,19 @@ mod wires;
 pub use files::Files;
 pub(crate) use keys::{Chain, Key};
 pub use plan::{Phase, Plan, Task};
+pub(crate) use wires::has_cycle;
 pub use wires::{output_type, wire_problem};
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::descriptor::Registry;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::expression::Term;
+use crate::registry::Registry;
 use crate::signal::Signal;
-use crate::timeline::Timeline;
+use crate::value::Value;
 
 #[non_exhaustive]
 pub struct Compiled {
@@ -31,9 +35,15 @@ pub struct Compiled {
     /// Every file that the plan needs, found or not.
     pub files: Vec<PathBuf>,
     signals: HashMap<String, Vec<Signal>>,
+    controls: HashMap<String, Arc<Term>>,
 }
 
 impl Compiled {
+    /// A control's value. Those of a group node `a` are called `a/…`.
+    pub fn control(&self, name: &str, frame: f64) -> Option<Value> {
+        self.controls.get(name)?.at(frame).ok()
+    }
+
     /// A parameter of any node whose values are sound, even one that the plan does not need.
     pub fn signal(&self, node: &str, param: &str) -> Option<&Signal> {
         self.signals.get(node)?.iter().find(|signal| signal.spec.name == param)
@@ -41,21 +51,25 @@ impl Compiled {
 }
 
 pub fn compile(document: &Document, registry: &Registry, files: &mut Files) -> Compiled {
-    let mut diagnostics = Vec::new();
-    let (timeline, signals): (Timeline, _) = values::check(document, registry, &mut diagnostics);
+    let (mut diagnostics, mut paths) = (Vec::new(), Vec::new());
+    let (flat, scopes) = expand::groups(document, registry, &mut paths, &mut diagnostics);
+    let document = &*flat;
+    let values::Values { timeline, signals, controls } =
+        values::check(document, &scopes, registry, &mut diagnostics);
     wires::check(document, registry, &mut diagnostics);
     let is_sound = |diagnostics: &[Diagnostic]| !diagnostics.iter().any(Diagnostic::is_error);
 
-    let (mut plan, mut paths) = (None, Vec::new());
+    let mut plan = None;
     if is_sound(&diagnostics) {
         let inputs = resolve::inputs(document, registry, &signals, &mut diagnostics);
         let mut tasks = order::needed_tasks(document, registry, &inputs, &signals, &mut diagnostics);
-        paths = files.attach(document, &mut tasks, &mut diagnostics);
+        paths.extend(files.attach(document, registry, &mut tasks, &mut diagnostics));
         keys::identify(&mut tasks, timeline);
         plan = is_sound(&diagnostics).then_some(Plan { timeline, tasks });
     }
     let mut diagnostics: Vec<_> =
         diagnostics.into_iter().map(|diagnostic| document.locate(diagnostic)).collect();
     diagnostics.sort_by_key(|diagnostic| (!diagnostic.is_error(), diagnostic.position()));
-    Compiled { plan, diagnostics, files: paths, signals }
+    paths.retain(|path| registry.built_in(path).is_none());
+    Compiled { plan, diagnostics, files: paths, signals, controls }
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use super::Key;
 use super::plan::Task;
 use super::wires::{depth_first, name_of};
-use crate::descriptor::Registry;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::registry::Registry;
 use crate::signal::Signal;
 
 pub(super) fn needed_tasks(

@@ -101,6 +101,27 @@ impl Plan {
         self.timeline == other.timeline && simulations(self) == simulations(other)
     }
 
+    /// Whether its simulations differ from those of `other` only in [live](crate::ParamSpec::live) parameters.
+    pub fn continues(&self, other: &Self) -> bool {
+        let members = |plan: &Self| -> Vec<usize> {
+            plan.with_role(Role::Simulation).into_iter().flat_map(|task| plan.upstream(task)).collect()
+        };
+        let (own, others) = (members(self), members(other));
+        let is_alike = |(&a, &b): (&usize, &usize)| {
+            let (a, b) = (&self.tasks[a], &other.tasks[b]);
+            let feeds = |plan: &Self, task: &Task| -> Vec<Vec<String>> {
+                task.inputs
+                    .iter()
+                    .map(|wires| wires.iter().map(|&from| plan.tasks[from].name.clone()).collect())
+                    .collect()
+            };
+            (&a.name, a.descriptor.id, feeds(self, a)) == (&b.name, b.descriptor.id, feeds(other, b))
+                && a.files.iter().map(|(_, file)| file.hash).eq(b.files.iter().map(|(_, file)| file.hash))
+                && a.signals.iter().zip(&b.signals).all(|(a, b)| a.spec.live || a.term == b.term)
+        };
+        self.timeline == other.timeline && own.len() == others.len() && own.iter().zip(&others).all(is_alike)
+    }
+
     /// Whether the two plans would do and say exactly the same.
     pub fn is_same(&self, other: &Self) -> bool {
         self.timeline == other.timeline

@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::expand::Scopes;
 use crate::curve;
-use crate::descriptor::{Descriptor, Registry};
+use crate::descriptor::Descriptor;
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::{Document, Node};
 use crate::expression::{Term, check_control_name, parse};
 use crate::param::ParamSpec;
+use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::timeline::Timeline;
 use crate::value::{Param, Value};
@@ -17,33 +19,45 @@ const DEEPEST_CONTROLS: usize = 24;
 /// Starts the error of a parameter whose control is at fault.
 const IN_CONTROL: &str = "in the control";
 
-/// The timeline, and the signals of every node whose values are all sound.
+pub(super) struct Values {
+    pub timeline: Timeline,
+    /// Of every node whose values are all sound.
+    pub signals: HashMap<String, Vec<Signal>>,
+    pub controls: HashMap<String, Arc<Term>>,
+}
+
 pub(super) fn check(
     document: &Document,
+    scopes: &Scopes,
     registry: &Registry,
     diagnostics: &mut Vec<Diagnostic>,
-) -> (Timeline, HashMap<String, Vec<Signal>>) {
+) -> Values {
     for field in document.unknown.keys() {
         diagnostics.push(
-            Diagnostic::error(unknown("section", field, ["version", "timeline", "controls", "nodes"]))
-                .on_field(field),
+            Diagnostic::error(unknown(
+                "section",
+                field,
+                ["version", "timeline", "controls", "nodes", "groups"],
+            ))
+            .on_field(field),
         );
     }
-    let timeline = timeline(document, diagnostics);
-    let mut scope = Scope::new(document, Some(timeline));
+    let timeline = timeline(document, scopes, diagnostics);
+    let mut scope = Scope::new(document, scopes, Some(timeline));
     for name in document.controls.keys() {
-        if let Err(why) = check_control_name(name).and_then(|()| scope.control(name)) {
-            diagnostics.push(Diagnostic::error(why).on_field(name));
+        let owner = name.rsplit_once('/').filter(|_| scopes.controls.contains_key(name));
+        let own = owner.map_or(name.as_str(), |(_, own)| own);
+        if let Err(why) = check_control_name(own).and_then(|()| scope.control(name)) {
+            let error = Diagnostic::error(why).on_field(own);
+            diagnostics.push(owner.iter().fold(error, |error, (node, _)| error.on_node(node)));
         }
     }
     let mut signals = HashMap::new();
     for (name, node) in &document.nodes {
         let mut found = Vec::new();
+        scope.prefix = scopes.nodes.get(name).map_or("", String::as_str);
         for field in node.unknown.keys() {
-            found.push(
-                Diagnostic::error(unknown("field", field, ["type", "params", "inputs", "bypass", "at"]))
-                    .on_field(field),
-            );
+            found.push(Diagnostic::error(unknown("field", field, Node::FIELDS)).on_field(field));
         }
         match registry.find(&node.type_id) {
             Some(descriptor) => signals.extend(
@@ -61,11 +75,12 @@ pub(super) fn check(
     if scope.controls.values().any(Result::is_err) {
         diagnostics.retain(|diagnostic| !diagnostic.message().starts_with(IN_CONTROL));
     }
-    (timeline, signals)
+    let controls = scope.controls.into_iter().filter_map(|(name, term)| Some((name, term.ok()?))).collect();
+    Values { timeline, signals, controls }
 }
 
-fn timeline(document: &Document, diagnostics: &mut Vec<Diagnostic>) -> Timeline {
-    let (specs, mut scope) = (Timeline::specs(), Scope::new(document, None));
+fn timeline(document: &Document, scopes: &Scopes, diagnostics: &mut Vec<Diagnostic>) -> Timeline {
+    let (specs, mut scope) = (Timeline::specs(), Scope::new(document, scopes, None));
     let mut report = |field: &str, why: String| {
         diagnostics.push(
             Diagnostic::error(why)
@@ -137,6 +152,9 @@ fn node_signals(
 /// What names in expressions mean.
 struct Scope<'a> {
     document: &'a Document,
+    scopes: &'a Scopes,
+    /// Of the group that the expression is in. Its controls hide those further out.
+    prefix: &'a str,
     /// `None` while the timeline itself is worked out.
     timeline: Option<Timeline>,
     controls: HashMap<String, Result<Arc<Term>, String>>,
@@ -145,15 +163,22 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn new(document: &'a Document, timeline: Option<Timeline>) -> Self {
-        Self { document, timeline, controls: HashMap::new(), open: Vec::new() }
+    fn new(document: &'a Document, scopes: &'a Scopes, timeline: Option<Timeline>) -> Self {
+        Self { document, scopes, prefix: "", timeline, controls: HashMap::new(), open: Vec::new() }
+    }
+
+    /// The nearest control that goes by `name`.
+    fn find(&self, name: &str) -> Option<String> {
+        let ends = self.prefix.rmatch_indices('/').map(|(at, _)| at + 1).chain([0]);
+        ends.map(|end| format!("{}{name}", &self.prefix[..end]))
+            .find(|full| self.document.controls.contains_key(full))
     }
 
     /// The term of a parameter that `spec` accepts at the first frame and at every key.
     fn checked(&mut self, param: Option<&Param>, spec: &ParamSpec, start: i32) -> Result<Arc<Term>, String> {
         let Some(param) = param else { return Ok(Arc::new(Term::Constant(spec.default.clone()))) };
         let term = match param {
-            Param::Expr(source) if spec.per_copy && !self.document.controls.contains_key("index") => {
+            Param::Expr(source) if spec.per_copy && self.find("index").is_none() => {
                 parse(source, &mut |name| {
                     if name == "index" { Ok(Arc::new(Term::Index)) } else { self.lookup(name) }
                 })?
@@ -196,7 +221,7 @@ impl<'a> Scope<'a> {
                     Term::call("-", vec![Arc::new(Term::Frame), Term::number(timeline.start.into())])?;
                 Term::call("*", vec![elapsed, Term::number(timeline.frame_seconds())])
             }
-            _ if self.document.controls.contains_key(name) => self.control(name).map_err(|why| {
+            _ if let Some(full) = self.find(name) => self.control(&full).map_err(|why| {
                 if self.open.is_empty() { format!("{IN_CONTROL} `{name}`: {why}") } else { why }
             }),
             _ => Err(unknown(
@@ -221,11 +246,14 @@ impl<'a> Scope<'a> {
             return Err(format!("controls build on each other more than {DEEPEST_CONTROLS} deep"));
         }
         self.open.push(name.to_owned());
+        let outer =
+            std::mem::replace(&mut self.prefix, self.scopes.controls.get(name).map_or("", String::as_str));
         let term = self.term(&self.document.controls[name]).and_then(|term| match &*term {
             Term::Constant(value) if !value.is_finite() => Err(format!("{value} is not a finite number")),
             _ => Ok(term),
         });
         self.open.pop();
+        self.prefix = outer;
         self.controls.insert(name.to_owned(), term.clone());
         term
     }

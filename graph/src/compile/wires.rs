@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::descriptor::{PortType, Registry};
+use crate::descriptor::PortType;
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::{Document, Wire};
+use crate::registry::Registry;
 
 pub(super) fn check(document: &Document, registry: &Registry, diagnostics: &mut Vec<Diagnostic>) {
     if let Err(cycle) = sorted(document, 0..document.nodes.len()) {
@@ -42,26 +43,22 @@ pub fn wire_problem(
     misfit(document, registry, from, node, input)
 }
 
-/// What an output carries, looking through switches. It is [`PortType::ANY`] while they are unwired.
+/// What an output carries, looking through switches and into groups. It is [`PortType::ANY`] while they are unwired.
 pub fn output_type(document: &Document, registry: &Registry, from: &Wire) -> Option<PortType> {
-    let mut from = from;
-    for _ in 0..=document.nodes.len() {
-        let node = document.nodes.get(&from.node)?;
-        let port_type = registry.find(&node.type_id)?.find_output(&from.port)?.port_type;
-        match node.inputs.values().flatten().next() {
-            Some(first) if port_type == PortType::ANY => from = first,
-            _ => return Some(port_type),
-        }
-    }
-    None
+    document.carried(registry, from, crate::group::DEEPEST)
+}
+
+pub(crate) fn has_cycle(document: &Document) -> bool {
+    sorted(document, 0..document.nodes.len()).is_err()
 }
 
 fn misfit(document: &Document, registry: &Registry, from: &Wire, node: &str, input: &str) -> Option<String> {
     let Some(source) = document.nodes.get(&from.node) else {
         return Some(unknown("node", &from.node, document.nodes.keys().map(String::as_str)));
     };
-    let descriptor = registry.find(&source.type_id)?;
-    if descriptor.find_output(&from.port).is_none() {
+    if let Some(descriptor) =
+        registry.find(&source.type_id).filter(|own| own.find_output(&from.port).is_none())
+    {
         return Some(format!(
             "on `{}`, {}",
             from.node,
@@ -69,12 +66,17 @@ fn misfit(document: &Document, registry: &Registry, from: &Wire, node: &str, inp
         ));
     }
     let target = document.nodes.get(node)?;
-    let Some(port) = registry.find(&target.type_id)?.find_input(input) else {
-        return Some(format!("`{node}` has no input `{input}`"));
+    let taken = match registry.find(&target.type_id) {
+        Some(descriptor) => descriptor.find_input(input).map(|port| port.port_type),
+        None => {
+            let inlets = document.definition(registry, &target.type_id)?.ok()?.inlets(registry);
+            inlets.iter().find(|port| port.name == input).map(|port| port.port_type)
+        }
     };
-    let wanted = match target.wires(input).first() {
-        Some(first) if port.port_type == PortType::ANY => output_type(document, registry, first)?,
-        _ => port.port_type,
+    let wanted = match (taken, target.wires(input).first()) {
+        (None, _) => return Some(format!("`{node}` has no input `{input}`")),
+        (Some(PortType::ANY), Some(first)) => output_type(document, registry, first)?,
+        (Some(taken), _) => taken,
     };
     let given = output_type(document, registry, from)?;
     let fits = given == wanted || given == PortType::ANY || wanted == PortType::ANY;

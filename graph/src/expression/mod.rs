@@ -14,7 +14,7 @@ use crate::value::Value;
 const MOST_OPERATIONS: usize = 1000;
 
 /// A value that may depend on the frame. Controls are inlined and constants folded as it is built.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(crate) enum Term {
     Constant(Value),
     Frame,
@@ -85,6 +85,26 @@ impl Term {
             ),
         }
     }
+}
+
+/// `source` with each name that `replace` gives a text for replaced by that.
+pub(crate) fn substitute(source: &str, mut replace: impl FnMut(&str) -> Option<String>) -> String {
+    let (mut written, mut rest) = (String::new(), source);
+    while let Some(first) = rest.chars().next() {
+        let is_part = |c: char| c.is_alphanumeric() || c == '_';
+        let length = match first {
+            '\'' | '"' => rest[1..].find(first).map_or(rest.len(), |at| at + 2),
+            _ if is_part(first) => rest.find(|c| !is_part(c)).unwrap_or(rest.len()),
+            _ => first.len_utf8(),
+        };
+        let token;
+        (token, rest) = rest.split_at(length);
+        let is_name = (first.is_alphabetic() || first == '_')
+            && !written.ends_with('.')
+            && !rest.trim_start().starts_with('(');
+        written += is_name.then(|| replace(token)).flatten().as_deref().unwrap_or(token);
+    }
+    written
 }
 
 /// Says why an expression could not refer to a control called `name`, if it could not.

@@ -18,9 +18,11 @@ pub(super) struct Comments {
 pub(crate) struct Layout {
     pub(super) comments: BTreeMap<EntryPath, Comments>,
     pub(super) positions: BTreeMap<EntryPath, (usize, usize)>,
+    /// The file as it was read, which is what is saved for as long as it says the same.
+    pub(super) source: Option<std::sync::Arc<[u8]>>,
 }
 
-/// Positions are no part of what a document says.
+/// Positions and blanks are no part of what a document says.
 impl PartialEq for Layout {
     fn eq(&self, other: &Self) -> bool {
         self.comments == other.comments
@@ -35,6 +37,39 @@ impl Layout {
     /// Forgets where an entry was: its value no longer comes from the file.
     pub fn forget_position(&mut self, path: &[&str]) {
         self.positions.retain(|entry, _| entry != path);
+    }
+
+    /// Takes out the comments of an entry and of all within it, with their paths from there on.
+    pub fn take(&mut self, entry: &[&str]) -> Self {
+        let is_within =
+            |path: &EntryPath, _: &mut Comments| path.len() >= entry.len() && path[..entry.len()] == *entry;
+        let taken =
+            self.comments.extract_if(.., is_within).map(|(path, own)| (path[entry.len()..].to_vec(), own));
+        Self { comments: taken.collect(), ..Self::default() }
+    }
+
+    /// Puts the comments of `other` under an entry.
+    pub fn graft(&mut self, entry: &[&str], other: &Self) {
+        let under =
+            |path: &EntryPath| entry.iter().map(|&key| key.to_owned()).chain(path.iter().cloned()).collect();
+        self.comments.extend(other.comments.iter().map(|(path, own)| (under(path), own.clone())));
+    }
+
+    /// Puts all comments of a node that has gone above another, or else at the end of the nodes.
+    pub fn bequeath(&mut self, name: &str, heir: Option<&str>) {
+        let left = self
+            .take(&["nodes", name])
+            .comments
+            .into_values()
+            .flat_map(|own| [own.above, own.closing, own.beside]);
+        let lines: Vec<String> = left.flatten().collect();
+        if !lines.is_empty() {
+            let own = self
+                .comments
+                .entry(["nodes"].into_iter().chain(heir).map(str::to_owned).collect())
+                .or_default();
+            if heir.is_some() { &mut own.above } else { &mut own.closing }.splice(..0, lines);
+        }
     }
 
     /// Follows a node that is renamed, or removed if `to` is `None`.

@@ -10,7 +10,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 pub(crate) use layout::Layout;
-pub(crate) use read::parse_param;
+pub(crate) use read::{MOST_NODES, parse_param};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
@@ -22,8 +22,29 @@ const LARGEST_PROJECT: u64 = 16 << 20;
 impl Document {
     /// Reads a project from text. `path` is what messages name and what the project's paths are relative to.
     pub fn parse(text: &str, path: Option<&Path>) -> Result<Self, Diagnostic> {
+        if text.len() as u64 > LARGEST_PROJECT {
+            return Err(Diagnostic::error(format!(
+                "the text is over the limit of {} MiB",
+                LARGEST_PROJECT >> 20
+            ))
+            .in_file(path, None));
+        }
         let document = read::document(text).map_err(|error| error.in_file(path, None))?;
-        Ok(Self { path: path.map(Path::to_owned), ..document })
+        Ok(Self { path: path.map(Path::to_owned), ..document }.read_from(text.as_bytes()))
+    }
+
+    fn read_from(mut self, source: &[u8]) -> Self {
+        std::sync::Arc::make_mut(&mut self.layout).source = Some(source.into());
+        self
+    }
+
+    /// The very bytes that it was read from, if they still say the same.
+    fn to_bytes(&self) -> Vec<u8> {
+        let text = self.to_ron();
+        let says_it = |source: &&[u8]| {
+            decode(source).and_then(|own| read::document(&own)).is_ok_and(|own| own.to_ron() == text)
+        };
+        self.layout.source.as_deref().filter(says_it).unwrap_or(text.as_bytes()).to_vec()
     }
 
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
@@ -37,6 +58,7 @@ impl Document {
         let bytes = read_limited(path, LARGEST_PROJECT)
             .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
         Self::parse(&decode(&bytes).map_err(|error| error.in_file(Some(path), None))?, Some(path))
+            .map(|document| document.read_from(&bytes))
     }
 
     pub fn to_ron(&self) -> String {
@@ -53,7 +75,7 @@ impl Document {
                 return Err(std::io::Error::other("the file is read-only"));
             }
             let mut file = temporary_beside(&target)?;
-            file.write_all(self.to_ron().as_bytes())?;
+            file.write_all(&self.to_bytes())?;
             existing.map_or(Ok(()), |permissions| file.as_file().set_permissions(permissions))?;
             file.as_file().sync_all()?;
             file.persist(&target).map(drop).map_err(|failed| failed.error)

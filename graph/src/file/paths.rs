@@ -2,19 +2,36 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use crate::descriptor::Registry;
-use crate::document::Document;
-use crate::param::Kind;
+use crate::document::{Document, Node};
+use crate::param::{Kind, ParamSpec};
+use crate::registry::Registry;
 use crate::value::{Param, Value};
 
 impl Document {
     /// The file that a path in the project names.
     pub fn resolve(&self, written: &str) -> PathBuf {
-        self.folder().join(written.replace('\\', "/"))
+        let written = PathBuf::from(written.replace('\\', "/"));
+        let path =
+            if written.starts_with(Registry::BUILT_IN) { written } else { self.folder().join(written) };
+        if !path.starts_with(Registry::BUILT_IN) {
+            return path;
+        }
+        // No file system is there to follow `..`.
+        path.components().fold(PathBuf::new(), |mut path, part| {
+            if part == Component::ParentDir {
+                _ = path.pop()
+            } else {
+                path.push(part)
+            }
+            path
+        })
     }
 
     /// How the project should write the path of `file`. An unsaved project has no folder, so it is absolute.
     pub fn relative(&self, file: &Path) -> String {
+        if file.starts_with(Registry::BUILT_IN) {
+            return file.to_string_lossy().replace('\\', "/");
+        }
         let (file, folder) = (real(file), real(self.folder()));
         let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
         // Across drives, or with only the root in common, a relative path would help nobody.
@@ -37,25 +54,36 @@ impl Document {
         if path.is_some() && self.path.is_some() && real(self.folder()) == real(target.folder()) {
             return moved;
         }
-        let rewrite = |kind: Option<&Kind>, param: &mut Param| match (kind, param) {
-            (Some(Kind::Path(_)), Param::Value(Value::Text(written))) if !written.is_empty() => {
-                *written = target.relative(&self.resolve(written));
+        self.move_paths(&mut moved, &target, registry);
+        for (name, group) in &mut moved.groups {
+            self.group(name)
+                .inspect(|own| own.move_paths(std::sync::Arc::make_mut(group), &target, registry));
+        }
+        moved
+    }
+
+    /// Rewrites the paths in the controls and nodes of `copy`, as `target` would write them.
+    fn move_paths(&self, copy: &mut Self, target: &Self, registry: &Registry) {
+        let moved = |written: &str| target.relative(&self.resolve(written));
+        let rewrite = |param: &mut Param, spec: &dyn Fn() -> Option<std::sync::Arc<ParamSpec>>| match param {
+            Param::Value(Value::Text(written))
+                if !written.is_empty() && spec().is_some_and(|spec| matches!(spec.kind, Kind::Path(_))) =>
+            {
+                *written = moved(written);
             }
             _ => {}
         };
-        for (name, param) in &mut moved.controls {
-            rewrite(self.control_spec(registry, name).as_ref().map(|spec| &spec.kind), param);
+        for (name, param) in &mut copy.controls {
+            rewrite(param, &|| self.control_spec(registry, name));
         }
-        for node in moved.nodes.values_mut() {
-            let descriptor = registry.find(&node.type_id);
+        for (node, own) in copy.nodes.values_mut().zip(self.nodes.values()) {
             for (name, param) in &mut node.params {
-                rewrite(
-                    descriptor.and_then(|descriptor| descriptor.find_param(name)).map(|spec| &spec.kind),
-                    param,
-                );
+                rewrite(param, &|| self.param_spec(registry, own, name));
+            }
+            if let Some(asset) = node.type_id.strip_prefix(Node::ASSET) {
+                node.type_id = format!("{}{}", Node::ASSET, moved(asset));
             }
         }
-        moved
     }
 }
 

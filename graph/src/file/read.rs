@@ -14,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::document::{Document, Node, Wire, check_node_name};
 use crate::value::{Param, Value};
 
-const MOST_NODES: usize = 5000;
+pub(crate) const MOST_NODES: usize = 5000;
 
 pub(super) fn document(text: &str) -> Result<Document, Diagnostic> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -35,22 +35,33 @@ pub(super) fn document(text: &str) -> Result<Document, Diagnostic> {
         match key {
             "version" => {}
             "timeline" => document.timeline = reader.params(value, "the timeline")?,
-            "controls" => document.controls = reader.params(value, "the controls")?,
-            "nodes" => reader.entries(value, "the nodes", |reader, name, value| {
-                check_node_name(name).map_err(|why| reader.error(value, why))?;
-                if document.nodes.len() == MOST_NODES {
-                    return Err(reader.error(value, format!("a project may have at most {MOST_NODES} nodes")));
-                }
-                document
-                    .nodes
-                    .insert(name.to_owned(), reader.node(value).map_err(|error| error.on_node(name))?);
-                Ok(())
-            })?,
-            _ => drop(document.unknown.insert(key.to_owned(), reader.verbatim(value))),
+            "groups" => {
+                reader.entries(value, "the groups", |reader, name, value| {
+                    let mut group = Document::default();
+                    reader.entries(value, "a group", |reader, key, value| match key {
+                        "controls" | "nodes" => reader.section(&mut group, key, value),
+                        _ => Err(reader
+                            .error(value, format!("a group has `controls` and `nodes`, and no `{key}`"))),
+                    })?;
+                    group.layout = Arc::new(reader.layout.take(&["groups", name]));
+                    document.set_group(name, group);
+                    Ok(())
+                })?
+            }
+            _ => reader.section(&mut document, key, value)?,
         }
         Ok(())
     })?;
     reader.keep(usize::MAX, |comments| &mut comments.beside);
+    // A comment beside a group is read after the group is.
+    for (name, group) in &mut document.groups {
+        let beside = reader.layout.take(&["groups", name]).comments.remove(&Vec::new()).unwrap_or_default();
+        if beside != Comments::default() {
+            let own = Arc::make_mut(&mut Arc::make_mut(group).layout).comments.entry(Vec::new()).or_default();
+            own.above.extend(beside.above);
+            own.beside.extend(beside.beside);
+        }
+    }
     Ok(Document { layout: Arc::new(reader.layout), ..document })
 }
 
@@ -71,6 +82,25 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn error(&self, tree: &Tree, message: impl Into<String>) -> Diagnostic {
         self.lines.error(tree.span.start, message)
+    }
+
+    /// One that both projects and groups have, or one that is unknown.
+    fn section(&mut self, document: &mut Document, key: &str, value: &Tree) -> Result<(), Diagnostic> {
+        match key {
+            "controls" => document.controls = self.params(value, "the controls")?,
+            "nodes" => self.entries(value, "the nodes", |reader, name, value| {
+                check_node_name(name).map_err(|why| reader.error(value, why))?;
+                if document.nodes.len() == MOST_NODES {
+                    return Err(reader.error(value, format!("a project may have at most {MOST_NODES} nodes")));
+                }
+                document
+                    .nodes
+                    .insert(name.to_owned(), reader.node(value).map_err(|error| error.on_node(name))?);
+                Ok(())
+            })?,
+            _ => drop(document.unknown.insert(key.to_owned(), self.verbatim(value))),
+        }
+        Ok(())
     }
 
     fn check_version(&self, root: &Tree) -> Result<(), Diagnostic> {

@@ -17,21 +17,36 @@ enum Item {
 }
 
 pub(super) fn document(document: &Document) -> String {
-    let nodes = document.nodes.iter().map(|(name, value)| (name.clone(), node(value)));
     let mut fields = vec![
         ("version".to_owned(), Item::Line(FORMAT_VERSION.to_string())),
         ("timeline".to_owned(), params('(', &document.timeline)),
-        ("controls".to_owned(), params('{', &document.controls)),
-        ("nodes".to_owned(), Item::Group('{', nodes.collect())),
     ];
+    fields.extend(graph(document));
+    let mut layout = Layout { comments: document.layout.comments.clone(), ..Layout::default() };
+    if !document.groups.is_empty() {
+        let groups = document.groups.iter().map(|(name, group)| {
+            layout.graft(&["groups", name], &group.layout);
+            (name.clone(), Item::Group('(', graph(group).into()))
+        });
+        fields.push(("groups".to_owned(), Item::Group('{', groups.collect())));
+    }
     fields.extend(unknown(&document.unknown));
-    let mut writer = Writer { layout: &document.layout, path: Vec::new(), out: String::new() };
+    let mut writer = Writer { layout: &layout, path: Vec::new(), out: String::new() };
     let comments = writer.comments();
     writer.lines(&comments.above);
     writer.item(&Item::Group('(', fields));
     writer.out.push('\n');
     writer.lines(&comments.beside);
     writer.out
+}
+
+/// What both a project and a group have.
+fn graph(document: &Document) -> [(String, Item); 2] {
+    let nodes = document.nodes.iter().map(|(name, value)| (name.clone(), node(value)));
+    [
+        ("controls".to_owned(), params('{', &document.controls)),
+        ("nodes".to_owned(), Item::Group('{', nodes.collect())),
+    ]
 }
 
 fn params(open: char, params: &IndexMap<String, Param>) -> Item {
@@ -124,7 +139,8 @@ impl<'a> Writer<'a> {
         let (inner, mut closing) = (self.inner_comments(), self.comments().closing);
         let Item::Group(open, entries) = item else { return self.out += &one_line(item) };
         // The project, its nodes and its controls have an entry to a line, which diffs well.
-        let is_list = self.path.is_empty() || (self.path.len() == 1 && *open == '{' && !entries.is_empty());
+        let depth = self.path.len() - if self.path.len() > 1 && self.path[0] == "groups" { 2 } else { 0 };
+        let is_list = depth == 0 || (depth == 1 && *open == '{' && !entries.is_empty());
         let used = self.out.len() - self.out.rfind('\n').unwrap_or(0);
         if !is_list && inner.is_empty() && closing.is_empty() && used + one_line(item).len() <= WIDTH {
             return self.out += &one_line(item);

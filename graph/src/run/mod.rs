@@ -3,6 +3,7 @@
 mod evaluator;
 mod lineage;
 mod pipeline;
+mod preview;
 mod program;
 mod runner;
 mod track;
@@ -11,5 +12,6 @@ mod writer;
 
 pub use evaluator::Evaluator;
 pub use pipeline::{Pipeline, Stage, Transfer};
+pub use preview::Preview;
 pub use program::{Memo, Program};
 pub use runner::{Event, Purpose, Request, Runner, Tally};

@@ -222,6 +222,11 @@ impl Program {
             .unwrap_or_else(|| frames.map(|_| Some(Held::Cached)).collect())
     }
 
+    /// How many bytes a frame takes in the cache, before compression.
+    pub fn stored_bytes(&self, simulation: usize, record: &Record) -> Result<usize, Diagnostic> {
+        Ok(record.to_bytes(&*self.stepped(simulation).own.simulation)?.len())
+    }
+
     /// What a simulation warned of while it made `record`.
     pub fn frame_warnings(&self, simulation: usize, frame: i32, record: &Record) -> Vec<Diagnostic> {
         let members = &self.stepped(simulation).chain.members;

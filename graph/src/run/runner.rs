@@ -8,9 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel, sync_channel};
 use std::time::Duration;
 
+use super::preview::Preview;
 use super::program::Program;
 use super::track::{Driver, News, Track};
 use crate::cache::{Cache, Held, Record};
+use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::timeline::Timeline;
 
@@ -88,6 +90,32 @@ impl Runner {
 
     pub fn cache(&self) -> &Cache {
         &self.cache
+    }
+
+    /// A preview that goes on from exactly what `program` has at `frame`.
+    pub fn preview(
+        &mut self,
+        program: &Program,
+        frame: i32,
+        cancel: &AtomicBool,
+    ) -> Result<Preview, Diagnostic> {
+        let state = |simulation: usize| {
+            let name = &program.plan().tasks[simulation].name;
+            let mut driver = Driver {
+                track: self.tracks.entry(name.clone()).or_default(),
+                program,
+                simulation,
+                cache: &self.cache,
+                purpose: Purpose::Play,
+                cancel,
+                news: channel().0,
+                tally: Tally::default(),
+            };
+            Ok((name.clone(), driver.state(frame).map_err(|error| error.on_node(name))?))
+        };
+        let states: Result<Vec<_>, Diagnostic> =
+            program.plan().with_role(Role::Simulation).into_iter().map(state).collect();
+        Ok(Preview::new(frame, states?))
     }
 
     /// Gives `listen` the frames in order, on this thread, while later ones are stepped. Finished frames are

@@ -181,6 +181,22 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// The exact state at `frame`.
+    pub fn state(&mut self, frame: i32) -> Result<Vec<u8>, Diagnostic> {
+        self.flush()?;
+        let maker = self.lineage().maker(frame);
+        let (mut live, is_fresh) = self.resume(maker, frame + 1)?;
+        if is_fresh {
+            live.stepper.pre_roll(self.cancel)?;
+        }
+        while live.frame < frame {
+            self.advance(maker, &mut live)?;
+        }
+        let saving = live.stepper.save()?;
+        self.track.live = Some(live);
+        saving()
+    }
+
     fn advance(&mut self, maker: &Maker, live: &mut Live) -> Result<Record, Diagnostic> {
         let (chain, began) = (&self.lineage().chain, Instant::now());
         (live.frame, live.key, live.saved) = (live.frame + 1, chain.key(live.frame + 1), None);

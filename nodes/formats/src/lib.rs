@@ -11,7 +11,7 @@ pub use mesh::{
 };
 pub use pictures::{Image, encode_exr, encode_png, linear};
 pub use shot::{
-    Camera, Dot, Effects, Ground, Lamp, Light, Marker, Material, Ocean, Points, Preset, Prop, Shot, Sky,
-    Style, Water, WaterMaterial, WaterMesh,
+    Camera, Dot, Effects, Ground, Lamp, Light, Marker, Material, Ocean, Points, Preset, Prop, SectionPlane,
+    Shot, Sky, Style, Water, WaterMaterial, WaterMesh,
 };
 pub use volume::{Volume, Voxel};

@@ -61,6 +61,20 @@ impl Volume {
         Self { bounds, cells, haze, glow }
     }
 
+    /// Without the cells whose centres are not `kept`.
+    pub(crate) fn only(&self, kept: impl Fn(Vec3) -> bool) -> Self {
+        let (mut own, cells) = (self.clone(), self.cells);
+        for texels in [&mut own.haze, &mut own.glow] {
+            for (at, texel) in (0..).zip(texels) {
+                let cell = UVec3::new(at % cells.x, at / cells.x % cells.y, at / (cells.x * cells.y));
+                if !kept(self.bounds.min + (cell.as_vec3() + 0.5) / cells.as_vec3() * self.bounds.size()) {
+                    *texel = Default::default();
+                }
+            }
+        }
+        own
+    }
+
     pub fn is_empty(&self) -> bool {
         self.haze.is_empty()
     }

@@ -11,6 +11,7 @@ pub mod liquid_surface;
 pub mod material;
 pub mod open_water_surface;
 pub mod render;
+pub mod shape_view;
 mod sight;
 pub mod sky;
 pub mod smoke_slice;

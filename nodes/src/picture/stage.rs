@@ -113,7 +113,9 @@ fn bodies(Simulated { cast, frame }: &Simulated, paints: &[Arc<Paint>]) -> Resul
         if let Some(colour) = paint.and_then(|paint| ramped[paint].next()) {
             (material.colour, material.mesh_colours) = (colour, false);
         }
-        prop(&body.shape, &frame.bodies[index], material)
+        let mut own = prop(&body.shape, &frame.bodies[index], material);
+        (own.owner, own.is_dynamic) = (Some(cast.bodies[index].id.clone()), body.motion == Motion::Dynamic);
+        own
     };
     Ok(present.iter().map(painted).collect())
 }

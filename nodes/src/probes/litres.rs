@@ -1,6 +1,7 @@
 //! Probes that account for the liquid.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 
@@ -10,6 +11,8 @@ use crate::graphics::diagnose;
 use crate::ports::SHAPE;
 use crate::simulation::Simulated;
 
+const ENTRIES: [&str; 5] = ["emitted", "drained", "escaped", "held", "lost"];
+
 pub fn ledger_descriptor() -> Descriptor {
     let help = "By fills and inflows; taken by drains; gone through open sides; the space that the rest takes up; and what that is short of, which is the solver's error.";
     probe(
@@ -18,7 +21,7 @@ pub fn ledger_descriptor() -> Descriptor {
         ledger,
         "Litres since the start. The last four entries add up to the first.",
     )
-    .param(ParamSpec::choice("entry", &["emitted", "drained", "escaped", "held", "lost"], help))
+    .param(ParamSpec::choice("entry", &ENTRIES, help))
     .planner(probes_liquid)
 }
 
@@ -35,17 +38,26 @@ pub fn region_descriptor() -> Descriptor {
 }
 
 fn ledger(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
+    Ok(Arc::new(entry(&context.input("frames"), context.text("entry"), context.cancel)?))
+}
+
+fn entry(simulated: &Arc<Simulated>, name: &str, cancel: &AtomicBool) -> Result<f64, Diagnostic> {
     let liquid = simulated.liquid()?;
-    let held = || liquid.volume(&simulated.solids(), context.cancel).map_err(|error| diagnose(&error));
-    let cubic_metres = match context.text("entry") {
+    let held = || liquid.volume(&simulated.solids(), cancel).map_err(|error| diagnose(&error));
+    let cubic_metres = match name {
         "held" => Some(held()?),
         "lost" => Some(liquid.count() as f64 * liquid.particle_volume() - held()?),
         "drained" => simulated.frame.ledger.map(|ledger| ledger.drained),
         "escaped" => simulated.frame.ledger.map(|ledger| ledger.escaped),
         _ => simulated.frame.ledger.map(|ledger| ledger.emitted),
     };
-    Ok(Arc::new(1e3 * cubic_metres.unwrap_or(f64::NAN)))
+    Ok(1e3 * cubic_metres.unwrap_or(f64::NAN))
+}
+
+/// For the result of a simulate node that has a liquid: the litres emitted, drained, escaped, held and lost.
+pub fn litres(frame: &Data, cancel: &AtomicBool) -> Option<[f64; 5]> {
+    let simulated = frame.clone().downcast::<Simulated>().ok().filter(|own| own.frame.liquid.is_some())?;
+    Some(ENTRIES.map(|name| entry(&simulated, name, cancel).unwrap_or(f64::NAN)))
 }
 
 fn region(context: &Context) -> Result<Data, Diagnostic> {

@@ -32,6 +32,24 @@ use crate::waves::Open;
 
 const CATEGORY: &str = "Simulation";
 
+/// The user's hold on a body, for a [preview](flotsam_graph::Preview).
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Hand {
+    pub body: Id,
+    /// In the body's own space.
+    pub point: Vec3,
+    pub target: Vec3,
+}
+
+impl Hand {
+    /// On a point of the world that `prop` has now, if that is a dynamic body.
+    pub fn on(prop: &flotsam_formats::Prop, target: Vec3) -> Option<Self> {
+        let body = prop.owner.clone().filter(|_| prop.is_dynamic)?;
+        Some(Self { body, point: prop.pose.inverse().apply(target), target })
+    }
+}
+
 /// What a fluid wire carries.
 #[derive(Clone)]
 pub enum Medium {

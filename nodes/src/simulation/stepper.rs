@@ -10,7 +10,7 @@ use flotsam_graph::{
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
 
-use super::{Cast, Simulated, stages};
+use super::{Cast, Hand, Simulated, stages};
 use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
@@ -207,5 +207,17 @@ impl Stepper for Running {
 
     fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic> {
         self.world.restore(saved, cancel).map_err(|error| self.cast.blame(&error, 0.0))
+    }
+
+    fn take_over(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic> {
+        self.world.take_over(saved, cancel).map_err(|error| self.cast.blame(&error, 0.0))
+    }
+
+    fn feel(&mut self, hand: &Data, interval: Interval) {
+        if let Some(Hand { body, point, target }) = hand.downcast_ref()
+            && let Ok(index) = self.cast.place_of(body)
+        {
+            self.world.lead(index, *point, *target, interval.seconds as f32);
+        }
     }
 }

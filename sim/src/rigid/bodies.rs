@@ -135,6 +135,12 @@ impl Bodies {
         Ok(rest)
     }
 
+    /// See [`Engine::retune`].
+    pub fn retune(&mut self) {
+        self.engine.retune(&self.cast);
+        self.free().collect::<Vec<_>>().into_iter().for_each(|body| self.engine.wake(body));
+    }
+
     pub fn longest_step(&self) -> f32 {
         REFERENCE_STEP * self.cast.slowness()
     }

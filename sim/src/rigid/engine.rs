@@ -202,4 +202,7 @@ pub(super) trait Engine: Send {
     fn save(&self) -> Vec<u8>;
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error>;
+
+    /// Takes masses, friction and bounce from `cast`, after restoring a state that had others.
+    fn retune(&mut self, cast: &Cast);
 }

@@ -4,7 +4,7 @@ mod command_line;
 mod desk;
 mod editor;
 mod gpu;
-mod hands;
+mod groups;
 mod liquids;
 mod machines;
 mod meshes;
@@ -16,6 +16,7 @@ mod pictures;
 mod pipeline;
 mod projects;
 mod smoke;
+mod undo;
 
 use flotsam_render::Offscreen;
 

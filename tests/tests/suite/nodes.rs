@@ -54,6 +54,8 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         ("render.glints", ..) => one("0"),
         ("whitewater.life", ..) => one("0.1"),
         ("smoke_solver.tracers", ..) => one("500"),
+        // Its scene has no body.
+        ("stroke.acts_on", ..) => one("bodies"),
         ("whitewater.most", ..) => one("20"),
         ("camera.f_stop" | "camera_import.f_stop", ..) => one("0.5"),
         ("camera.focal_length", ..) => one("80"),
@@ -132,7 +134,6 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
         _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
         "render.glints" => &[("light.azimuth", "-160"), ("light.elevation", "20")],
         "smoke_solver.max_substeps" => &[("smoke_solver.cfl", "0.1")],
-        "stroke.acts_on" => &[("stroke.radius", "1")],
         "flip_solver.blend" => &[("flip_solver.carries", "impulse")],
         "smoke_solver.sweeps" => &[("smoke_solver.pressure", "jacobi")],
         "smoke_solver.short_steps" => &[("smoke_solver.method", "pfm")],
@@ -174,7 +175,9 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
         };
         owners.iter().find(has_it).map_or(LIQUID, |(project, _)| project)
     };
-    for descriptor in flotsam_nodes::registry().iter().filter(|descriptor| owner(descriptor.id) == project) {
+    // Notes and frames only show on the canvas.
+    let is_tried = |id, category| owner(id) == project && category != flotsam_graph::Registry::LAYOUT;
+    for descriptor in flotsam_nodes::registry().iter().filter(|own| is_tried(own.id, own.category)) {
         for spec in &descriptor.params {
             let target = format!("{}.{}", descriptor.id, spec.name);
             let own = document.nodes().get(descriptor.id).and_then(|node| node.params.get(spec.name));

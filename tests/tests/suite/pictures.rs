@@ -32,7 +32,8 @@ fn pictures_look_as_their_snapshots_do() {
         ("material.colour", "(0.8, 1, 0.9)"),
         ("sphere.position", "(0.1, 0.4, 0.3)"),
     ];
-    let cases: [(&str, &str, i32, &[(&str, &str)]); 6] = [
+    type Settings<'a> = &'a [(&'a str, &'a str)];
+    let cases: [(&str, &str, i32, Settings); 6] = [
         ("pond", "projects/bridge.ron", 1, &[("simulate.pre_roll", "0.3"), ("ripples.cell", "0.05")]),
         ("sea", "tests/data/every_wave.ron", 3, &[]),
         (

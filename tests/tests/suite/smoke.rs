@@ -8,8 +8,8 @@ use flotsam_tests::liquids::Trial;
 use flotsam_tests::smoke::lifetime;
 use flotsam_tests::{Run, in_repository, resources};
 
+use crate::editor::Hands;
 use crate::gpu_or_skip;
-use crate::hands::Hands;
 
 fn open(project: &str, overrides: &[(&str, &str)]) -> Result<Run, flotsam_graph::Diagnostic> {
     let overrides: Vec<_> = overrides.iter().map(|&(target, value)| (target, value.to_owned())).collect();
@@ -152,7 +152,7 @@ fn a_drag_in_the_viewport_stirs_and_is_saved_for_a_bake_to_repeat() {
         Param::Keys(keys) => keys.clone(),
         other => panic!("{other:?}"),
     };
-    let middle = hands.rect("Viewport").center();
+    let middle = hands.rect("Scene").center();
     let button = |pos, pressed| Event::PointerButton {
         pos,
         button: PointerButton::Primary,

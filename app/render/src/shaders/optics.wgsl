@@ -116,7 +116,7 @@ fn from_below(water: Medium, uv: vec2f, ray: vec3f, normal: vec3f) -> vec3f {
 
 // The outward normal of the tank wall that a point lies on, or zero.
 fn wall_normal(position: vec3f) -> vec3f {
-    let margin: vec3f = 1e-4 * distance(position, view.eye.xyz) + 1e-6 * abs(position);
+    let margin: vec3f = min(1e-4 * distance(position, view.eye.xyz), 1.5e-3 * globals.screen.w) + 1e-6 * abs(position);
     return f32(object.finish.z == LIQUID) * (step(object.high.xyz - margin, position) - step(position, object.low.xyz + margin));
 }
 

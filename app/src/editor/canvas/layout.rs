@@ -1,33 +1,53 @@
-//! Places for nodes whose file gives them none.
+//! Tidy places for nodes: columns from right to left, each node near the inputs that it feeds.
 
 use eframe::egui::{Pos2, pos2};
-use flotsam_graph::Document;
 
-const COLUMN: f32 = 190.0;
+use super::cards::{Cards, HEADER, ROW, WIDTH};
+
+const COLUMN: f32 = WIDTH + 62.0;
+/// It leaves room for the time above a node.
+const GAP: f32 = 24.0;
 /// Bounds the work on a long chain, and ends it on a cycle.
 const MOST_COLUMNS: usize = 64;
 
-/// The place of every node, in order. Those without one go in columns, each just left of all that it feeds.
-pub fn places(document: &Document) -> Vec<Pos2> {
-    let nodes = document.nodes();
-    let mut from_right = vec![0; nodes.len()];
-    for _ in 0..if nodes.values().all(|node| node.at.is_some()) { 0 } else { MOST_COLUMNS } {
-        for (place, node) in nodes.values().enumerate().rev() {
-            for source in node.inputs.values().flatten().filter_map(|wire| nodes.get_index_of(&wire.node)) {
-                from_right[source] = from_right[source].max(from_right[place] + 1).min(MOST_COLUMNS);
-            }
+/// A place for each card that is `included`, with their top left at `corner`.
+pub fn tidy(cards: &Cards, included: &[bool], corner: Pos2) -> Vec<Pos2> {
+    let count = cards.all.len();
+    let links: Vec<_> =
+        cards.links.iter().filter(|link| included[link.from.card] && included[link.to.card]).collect();
+    let (mut columns, mut fed) = (vec![0; count], vec![Vec::new(); count]);
+    for _ in 0..MOST_COLUMNS {
+        let before = columns.clone();
+        for link in links.iter().rev() {
+            columns[link.from.card] =
+                columns[link.from.card].max(columns[link.to.card] + 1).min(MOST_COLUMNS);
+        }
+        if columns == before {
+            break;
         }
     }
-    let last = from_right.iter().copied().max().unwrap_or(0);
-    let below_the_placed =
-        nodes.values().filter_map(|node| node.at).map(|[_, y]| y + 150.0).fold(0.0, f32::max);
-    let mut filled = vec![below_the_placed; last + 1];
-    let place = |(node, column): (&flotsam_graph::Node, usize)| {
-        node.at.map(Pos2::from).unwrap_or_else(|| {
-            let top = filled[column];
-            filled[column] += 90.0 + 22.0 * node.inputs.len() as f32;
-            pos2((last - column) as f32 * COLUMN, top)
-        })
+    links.iter().for_each(|link| fed[link.from.card].push(link.to));
+    let (last, mut tops) = (columns.iter().copied().max().unwrap_or(0), vec![0.0; count]);
+    for column in 0..=last {
+        let wish = |card: usize| {
+            let heights = fed[card].iter().map(|pin| tops[pin.card] + ROW * pin.port as f32);
+            (heights.sum::<f32>() / fed[card].len().max(1) as f32, card)
+        };
+        let mut wishes: Vec<_> =
+            (0..count).filter(|&card| included[card] && columns[card] == column).map(wish).collect();
+        wishes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut free, mut pushed) = (f32::MIN, 0.0);
+        for &(wish, card) in &wishes {
+            tops[card] = wish.max(free);
+            (free, pushed) =
+                (tops[card] + cards.all[card].rect.height().max(HEADER) + GAP, pushed + tops[card] - wish);
+        }
+        // Stacking only pushes down, so the column comes back up by the mean of that.
+        wishes.iter().for_each(|&(_, card)| tops[card] -= pushed / wishes.len() as f32);
+    }
+    let highest = (0..count).filter(|&card| included[card]).map(|card| tops[card]).fold(f32::MAX, f32::min);
+    let place = |card: usize| {
+        pos2(corner.x + COLUMN * (last - columns[card]) as f32, corner.y + tops[card] - highest).round()
     };
-    nodes.values().zip(from_right).map(place).collect()
+    (0..count).map(place).collect()
 }

@@ -1,276 +1,297 @@
-//! The node canvas. egui-snarl's graph is only a view: it is brought in line with the document, and
-//! what the user does to it becomes commands.
+//! The node canvas. It draws the document as it is, and answers with commands.
+//!
+//! It is our own because no node-graph crate for egui can set the selection, tell which wire is under a node, or skip
+//! the nodes that are out of view.
 
 mod add_menu;
+mod cards;
+mod edits;
+mod gestures;
 mod layout;
-mod nodes;
+mod orders;
+mod paint;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use eframe::egui::emath::TSTransform;
-use eframe::egui::{self, Key, Modifiers, Pos2, Rect, Stroke, vec2};
-use egui_snarl::ui::{
-    BackgroundPattern, PinPlacement, SelectionStyle, SnarlStyle, SnarlWidget, WireStyle, get_selected_nodes,
-};
-use egui_snarl::{InPinId, NodeId, OutPinId, Snarl};
-use flotsam_graph::{Command, Document, Node, Registry};
+use eframe::egui::{self, Align2, FontId, Key, Pos2, Rect, Sense, Shape, Stroke, StrokeKind, Vec2, vec2};
+use flotsam_graph::{Command, Document, Registry, Value, Wire};
 
-use super::engine::Status;
-use super::{Actions, theme};
-use add_menu::AddMenu;
-pub use layout::places;
-use nodes::{Card, NodeViewer};
+use super::keymap::Action;
+use super::scope::{Actions, Owner, Seen};
+use super::search::Search;
+use super::{theme, widgets};
+use add_menu::Offer;
+pub use cards::group_title;
+use cards::{Cards, Form, HEADER, INPUT, Link, OUTPUT, Pin, WIDTH};
+use gestures::Gesture;
+use paint::Easel;
 
-const ZOOM: (f32, f32) = (0.25, 1.5);
+const ZOOM: (f32, f32) = (0.06, 2.0);
+/// The height of the bar over the canvas.
+const BAR: f32 = 28.0;
+
+struct AddMenu {
+    search: Search<Offer>,
+    place: Pos2,
+    /// The pin of the loose wire that it was opened by.
+    from: Option<Pin>,
+}
 
 #[derive(Default)]
 pub struct Canvas {
-    snarl: Snarl<Card>,
-    ids: HashMap<String, NodeId>,
+    cards: Cards,
+    /// What the cards were made from.
     shown: Option<Arc<Document>>,
-    /// Where each node was last drawn on the canvas, the topmost last.
-    rects: Vec<(String, Rect)>,
+    area: Option<Rect>,
     to_screen: TSTransform,
-    /// The size of the panel when the view was last fitted to the nodes; `None` once the user has moved it.
-    fitted_to: Option<egui::Vec2>,
+    /// The size that the view was last fitted to, until the user moves it. It is fitted again when that changes.
+    fitted_to: Option<Vec2>,
     has_been_fitted: bool,
+    /// A button that is down, until that becomes a gesture.
+    press: Option<(Pos2, egui::PointerButton)>,
+    /// With the place where it began.
+    gesture: Option<(Gesture, Pos2)>,
     menu: Option<AddMenu>,
-    /// The nodes that were selected with Shift.
-    boxed: Vec<String>,
-    /// egui-snarl's selection has no setter, so it is cleared by giving the widget a new id.
-    generation: u32,
-    /// Whether that new widget has yet to be given the view.
-    restoring: bool,
+    /// The node whose name or text is being typed, and that so far.
+    renaming: Option<(String, String)>,
+}
+
+/// Below all the nodes of a graph, at their left.
+pub fn free_corner(document: &Document, registry: &Registry) -> Pos2 {
+    let all = Cards::new(document, registry).bounds(|_| true);
+    if all.is_finite() { all.left_bottom() + vec2(0.0, 40.0) } else { Pos2::ZERO }
 }
 
 impl Canvas {
-    pub fn show(
-        &mut self,
-        ui: &mut egui::Ui,
-        document: &Arc<Document>,
-        (registry, status): (&Registry, &Status),
-        selected: Option<&str>,
-        actions: &mut Actions,
-    ) {
-        self.follow(document, registry);
-        let (id, area) = (ui.id().with(("nodes", self.generation)), ui.available_rect_before_wrap());
-        let refit = !self.rects.is_empty()
-            && (!self.has_been_fitted || self.fitted_to.is_some_and(|size| size != area.size()));
-        let fit =
-            refit.then(|| self.fit(area)).or(std::mem::take(&mut self.restoring).then_some(self.to_screen));
-        let (rects, pins) = Default::default();
-        let mut viewer = NodeViewer {
-            document,
-            registry,
-            status,
-            selected,
-            actions,
-            fit,
-            to_screen: self.to_screen,
-            rects,
-            pins,
-        };
-        let before: Vec<Pos2> = self.snarl.nodes_pos().map(|(place, _)| place).collect();
-        let background = SnarlWidget::new().id(id).style(style()).show(&mut self.snarl, &mut viewer, ui);
-        if viewer.to_screen != fit.unwrap_or(self.to_screen) && self.has_been_fitted {
-            self.fitted_to = None;
-        }
-        (self.to_screen, self.rects) = (viewer.to_screen, viewer.rects);
-        for ((place, card), _) in
-            self.snarl.nodes_pos().zip(before).filter(|((place, _), before)| place != before)
-        {
-            actions.commands.push(Command::MoveNode { name: card.name.clone(), to: place.into() });
-        }
-
-        let on_canvas = |at: &Pos2| {
-            area.contains(*at)
-                && ui.ctx().layer_id_at(*at).is_none_or(|layer| layer.order == ui.layer_id().order)
-        };
-        let pointer = ui.input(|input| input.pointer.latest_pos()).filter(on_canvas);
-        let under =
-            pointer.and_then(|at| self.rects.iter().rfind(|(_, rect)| (self.to_screen * *rect).contains(at)));
-        if under.is_some() && ui.input(|input| input.pointer.any_pressed()) || background.clicked() {
-            actions.select = Some(under.map(|(name, _)| name.clone()));
-        }
-        self.keep_one_selection(ui, id, selected, background.clicked(), actions);
-        if background.secondary_clicked() {
-            self.menu = pointer.map(AddMenu::at);
-        }
-        if !ui.ctx().text_edit_focused() && self.menu.is_none() {
-            let names = if self.boxed.is_empty() {
-                Vec::from_iter(selected.map(str::to_owned))
-            } else {
-                self.boxed.clone()
-            };
-            self.keys(ui, pointer, names, document, actions);
-        }
-        self.toolbar(ui, ui.id(), area);
-        self.add_menu(ui, document, registry, actions);
+    /// Whether it has the keyboard.
+    pub fn is_busy(&self) -> bool {
+        self.menu.is_some() || self.gesture.is_some()
     }
 
-    /// Selecting with Shift drops a clicked node outside that selection, and selecting such a node drops the rest.
-    fn keep_one_selection(
-        &mut self,
-        ui: &egui::Ui,
-        id: egui::Id,
-        selected: Option<&str>,
-        deselect: bool,
-        actions: &mut Actions,
-    ) {
-        let name = |node| Some(self.snarl.get_node(node)?.name.clone());
-        let boxed: Vec<String> = get_selected_nodes(id, ui.ctx()).into_iter().filter_map(name).collect();
-        let is_apart = selected.is_some_and(|selected| !boxed.iter().any(|name| name == selected));
-        let (is_idle, has_changed) = (!ui.input(|input| input.pointer.any_down()), boxed != self.boxed);
-        self.boxed = boxed;
-        if has_changed && is_apart && !self.boxed.is_empty() {
-            actions.select = Some(None);
-        } else if !self.boxed.is_empty() && (deselect || is_apart && is_idle) {
-            (self.boxed, self.generation, self.restoring) = (Vec::new(), self.generation + 1, true);
-        }
-    }
-
-    fn keys(
-        &mut self,
-        ui: &egui::Ui,
-        pointer: Option<Pos2>,
-        names: impl IntoIterator<Item = String>,
-        document: &Document,
-        actions: &mut Actions,
-    ) {
-        let Some(pointer) = pointer else { return };
-        let pressed = |modifiers, key| ui.input_mut(|input| input.consume_key(modifiers, key));
-        if pressed(Modifiers::SHIFT, Key::A) || pressed(Modifiers::NONE, Key::Tab) {
-            self.menu = Some(AddMenu::at(pointer));
-            // Or the letter of the shortcut would start the search.
-            ui.input_mut(|input| input.events.retain(|event| !matches!(event, egui::Event::Text(_))));
-        } else if pressed(Modifiers::NONE, Key::Delete) || pressed(Modifiers::NONE, Key::Backspace) {
-            actions.commands.extend(names.into_iter().map(|name| Command::RemoveNode { name }));
-        } else if pressed(Modifiers::NONE, Key::B) {
-            let flip = |name: String| {
-                Some(Command::SetBypass { bypass: !document.nodes().get(&name)?.bypass, name })
-            };
-            actions.commands.extend(names.into_iter().filter_map(flip));
-        } else if pressed(Modifiers::NONE, Key::F) {
-            self.refit();
-        }
-    }
-
-    /// Fits the view to the nodes as soon as they have been drawn.
+    /// Fits the view to the nodes when they are next drawn.
     pub fn refit(&mut self) {
         self.has_been_fitted = false;
-        self.rects.clear();
     }
 
-    fn fit(&mut self, area: Rect) -> TSTransform {
-        (self.has_been_fitted, self.fitted_to) = (true, Some(area.size()));
-        let all = self.rects.iter().fold(Rect::NOTHING, |all, (_, rect)| all.union(*rect)).expand(24.0);
+    fn follow(&mut self, seen: Seen) {
+        if !self
+            .shown
+            .replace(seen.scope.document.clone())
+            .is_some_and(|shown| Arc::ptr_eq(&shown, &seen.scope.document))
+        {
+            // These hold the places of cards.
+            self.gesture = None;
+            self.menu.take_if(|menu| menu.from.is_some());
+            self.cards = Cards::new(seen.document(), seen.registry);
+        }
+    }
+
+    fn edit(&mut self, commands: impl IntoIterator<Item = Command>, seen: Seen, actions: &mut Actions) {
+        actions.commands.extend(self.cards.pin_down(seen.document()).into_iter().chain(commands));
+        // If the edit is refused, cards that a drag has moved go back.
+        self.shown = None;
+    }
+
+    pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+        self.follow(seen);
+        let whole = ui.available_rect_before_wrap();
+        let area = whole.with_min_y(whole.top() + BAR);
+        self.to_screen.translation += area.min - self.area.replace(area).unwrap_or(area).min;
+        if !self.has_been_fitted || self.fitted_to.is_some_and(|size| size != area.size()) {
+            self.fit(self.cards.bounds(|_| true));
+            (self.has_been_fitted, self.fitted_to) = (true, Some(area.size()));
+        }
+        let response = ui.interact(area, ui.id().with("canvas"), Sense::click_and_drag());
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Canvas"));
+        self.navigate(ui, &response, seen);
+        self.follow_pointer(ui, &response, seen, actions);
+        self.paint(ui, area, seen);
+        self.context_menu(&response, seen, actions);
+        self.bar(
+            &mut ui.new_child(
+                egui::UiBuilder::new().max_rect(whole.with_max_y(area.top()).shrink2(vec2(6.0, 0.0))),
+            ),
+            seen,
+            actions,
+        );
+        self.name_field(ui, seen, actions);
+        self.add_menu(ui.ctx(), seen, actions);
+    }
+
+    fn fit(&mut self, rect: Rect) {
+        let Some(area) = self.area else { return };
+        let all =
+            if rect.is_finite() { rect.expand(26.0) } else { Rect::from_min_size(Pos2::ZERO, area.size()) };
         let scale = (area.size() / all.size()).min_elem().clamp(ZOOM.0, 1.0);
-        TSTransform::new(area.center().to_vec2() - scale * all.center().to_vec2(), scale)
+        self.to_screen = TSTransform::new(area.center().to_vec2() - scale * all.center().to_vec2(), scale);
+        self.fitted_to = None;
     }
 
-    fn toolbar(&mut self, ui: &egui::Ui, id: egui::Id, area: Rect) {
-        let bar = egui::Area::new(id.with("toolbar"))
-            .pivot(egui::Align2::RIGHT_TOP)
-            .fixed_pos(area.right_top() + vec2(-10.0, 10.0));
-        bar.show(ui.ctx(), |ui| {
-            ui.horizontal(|ui| {
-                if ui.button("Add node").on_hover_text("Tab, Shift+A or right-click on the canvas").clicked()
+    fn paint(&self, ui: &egui::Ui, area: Rect, seen: Seen) {
+        let (easel, painter) =
+            (Easel::new(ui, (area, self.to_screen), &self.cards, seen), ui.painter_at(area));
+        let gesture = self.gesture.as_ref().map(|(gesture, _)| gesture);
+        let marked: Vec<Link> = match gesture {
+            Some(Gesture::Move(moving, _)) => {
+                self.insertion(moving).map(|(link, _)| link).into_iter().collect()
+            }
+            Some(Gesture::Cut(_, crossed)) => crossed.clone(),
+            Some(Gesture::Wire(_, held)) => held.iter().copied().collect(),
+            _ => Vec::new(),
+        };
+        easel.paint(&marked);
+        if self.cards.all.is_empty() {
+            painter.text(
+                area.center(),
+                Align2::CENTER_CENTER,
+                "Press Tab here to add a node",
+                FontId::proportional(15.0),
+                theme::faint(),
+            );
+        }
+        let pointer = ui.input(|input| input.pointer.latest_pos()).unwrap_or_default();
+        match gesture {
+            Some(&Gesture::Wire(from, _)) => {
+                let at = self.to_screen.inverse() * pointer;
+                let ends =
+                    [self.landing(from, at).map_or(at, |pin| self.cards.place(pin)), self.cards.place(from)];
+                easel.wire(
+                    ends[from.side],
+                    ends[1 - from.side],
+                    theme::of_port(self.cards.port(from).port_type),
+                );
+            }
+            Some(&Gesture::Box(origin)) => {
+                let (rect, colour) = (Rect::from_two_pos(self.to_screen * origin, pointer), theme::accent());
+                painter.rect(
+                    rect,
+                    0.0,
+                    colour.gamma_multiply(0.12),
+                    Stroke::new(1.0, colour),
+                    StrokeKind::Inside,
+                );
+            }
+            Some(Gesture::Cut(stroke, _)) => {
+                painter.add(Shape::line(
+                    stroke.iter().map(|&at| self.to_screen * at).collect(),
+                    Stroke::new(1.5, theme::error()),
+                ));
+            }
+            _ => {}
+        }
+    }
+
+    /// The way into the groups, and the commonest commands.
+    fn bar(&self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+        ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+            for (text, action) in
+                [("Fit", Action::FitNodes), ("Tidy", Action::Tidy), ("Add node", Action::AddNode)]
+            {
+                widgets::action_button(ui, text, false, action, seen, actions);
+            }
+            ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
+                ui.set_clip_rect(ui.max_rect());
+                let path = &seen.scope.path;
+                for (depth, name) in
+                    ["Project"].into_iter().chain(path.iter().map(String::as_str)).enumerate()
                 {
-                    self.menu = Some(AddMenu::at(area.center() - vec2(0.0, 0.3 * area.height())));
+                    (depth > 0).then(|| ui.weak("›"));
+                    ui.add(egui::Button::new(name).frame(depth < path.len()))
+                        .clicked()
+                        .then(|| actions.enter = Some(path[..depth].to_vec()));
                 }
-                ui.button("Fit").on_hover_text("See every node (F)").clicked().then(|| self.refit());
+                seen.scope.is_locked.then(|| ui.weak("An asset, which is read-only here"));
             });
         });
     }
 
-    fn add_menu(&mut self, ui: &egui::Ui, document: &Document, registry: &Registry, actions: &mut Actions) {
-        let Some(menu) = &mut self.menu else { return };
-        let Some(choice) = menu.show(ui.ctx(), registry) else { return };
-        if let Some(type_id) = choice {
-            let (name, mut node) = (document.free_name(type_id), Node::new(type_id));
-            let mut place = (self.to_screen.inverse() * menu.place).round();
-            while self.rects.iter().any(|(_, rect)| rect.min.distance(place) < 20.0) {
-                place += vec2(30.0, 30.0);
+    fn context_menu(&mut self, response: &egui::Response, seen: Seen, actions: &mut Actions) {
+        if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.secondary_clicked()) {
+            let (at, reach) = (self.to_screen.inverse() * pointer, 6.0 / self.to_screen.scaling);
+            let wire = [Vec2::X, Vec2::Y]
+                .into_iter()
+                .find_map(|way| self.cards.crossed([at - reach * way, at + reach * way]).next());
+            match (self.cards.card_at(at), wire) {
+                (Some(_), _) => {}
+                (None, Some(link)) => return self.edit([self.cards.cut(link)], seen, actions),
+                (None, None) => return self.offer_nodes(pointer, None, seen),
             }
-            node.at = Some(place.into());
-            actions.commands.push(Command::AddNode { name: name.clone(), node });
-            actions.select = Some(Some(name));
         }
-        self.menu = None;
-    }
-
-    /// Brings the view's nodes and wires in line with `document`.
-    fn follow(&mut self, document: &Arc<Document>, registry: &Registry) {
-        if self.shown.replace(document.clone()).is_some_and(|shown| Arc::ptr_eq(&shown, document)) {
-            return;
-        }
-        self.ids.retain(|name, id| {
-            document.nodes().contains_key(name) || {
-                self.snarl.remove_node(*id);
-                false
+        response.context_menu(|ui| {
+            use Action::{
+                Bypass, Copy, Delete, Detach, Duplicate, Enter, Frame, Group, Rename, SaveAsset, Ungroup,
+                View,
+            };
+            let of_group = [Enter, Ungroup, SaveAsset, Detach]
+                .into_iter()
+                .filter(|_| seen.active().is_some_and(|(_, node)| node.is_group()));
+            for action in
+                [View, Bypass, Rename, Duplicate, Copy, Delete, Frame, Group].into_iter().chain(of_group)
+            {
+                widgets::menu_item(ui, action, seen.preferences.keymap, false)
+                    .then(|| actions.chosen.push(action));
             }
         });
-        for ((name, node), place) in document.nodes().iter().zip(places(document)) {
-            let card = Card::new(name, document, registry);
-            match self.ids.get(name).and_then(|&id| self.snarl.get_node_info_mut(id)) {
-                // The document holds whole numbers; a drag keeps its fractions here.
-                Some(shown) if node.at.is_some() && shown.pos.distance(place) > 1.0 => {
-                    (shown.pos, shown.value) = (place, card)
-                }
-                Some(shown) => shown.value = card,
-                None => drop(self.ids.insert(name.clone(), self.snarl.insert_node(place, card))),
+    }
+
+    fn rename(&mut self, name: &str) {
+        self.renaming = self.cards.all.iter().find(|card| card.name == name).map(|card| match &card.form {
+            Form::Note(text, _) | Form::Frame(text, _) => (name.to_owned(), text.clone()),
+            _ => (name.to_owned(), name.to_owned()),
+        });
+    }
+
+    fn name_field(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+        let Some((name, mut typed)) = self.renaming.take() else { return };
+        let Some(card) = self.cards.all.iter().find(|card| card.name == name) else { return };
+        let (id, corner) = (ui.id().with(("rename", &name)), self.to_screen * card.rect.min);
+        if ui.ctx().read_response(id).is_none() {
+            // The click that asked for the field would take its focus away.
+            if ui.input(|input| input.pointer.any_click()) {
+                self.renaming = Some((name, typed));
+                return ui.ctx().request_repaint();
             }
+            widgets::start_typing(ui, id, &typed);
         }
-        for (from, to) in self.snarl.wires().collect::<Vec<_>>() {
-            self.snarl.disconnect(from, to);
-        }
-        for (name, node) in document.nodes() {
-            for (port, wire) in
-                node.inputs.iter().flat_map(|(port, wires)| wires.iter().map(move |wire| (port, wire)))
-            {
-                let pins = self.ids.get(&wire.node).and_then(|&source| {
-                    let output =
-                        self.snarl[source].outputs.iter().position(|output| output.name == wire.port)?;
-                    let input =
-                        self.snarl[self.ids[name]].inputs.iter().position(|input| input.name == *port)?;
-                    Some((OutPinId { node: source, output }, InPinId { node: self.ids[name], input }))
-                });
-                pins.map(|(from, to)| self.snarl.connect(from, to));
-            }
+        let rect = Rect::from_min_size(
+            corner,
+            vec2((card.rect.width() * self.to_screen.scaling).clamp(WIDTH, 400.0), HEADER),
+        );
+        if !ui.place(rect, egui::TextEdit::singleline(&mut typed).id(id)).lost_focus() {
+            self.renaming = Some((name, typed));
+        } else if ui.input(|input| input.key_pressed(Key::Escape)) {
+        } else if card.is_layout() {
+            actions.commands.push(Owner::Node(name).set("text", Some(Value::Text(typed).into())));
+        } else if typed != name {
+            actions.select = Some(vec![typed.clone()]);
+            self.edit([Command::RenameNode { name, to: typed }], seen, actions);
         }
     }
-}
 
-fn style() -> SnarlStyle {
-    let margin = egui::Margin::symmetric(8, 4);
-    SnarlStyle {
-        node_frame: Some(egui::Frame::new().fill(theme::RAISED).corner_radius(6).inner_margin(margin)),
-        header_frame: Some(
-            egui::Frame::new()
-                .corner_radius(egui::CornerRadius { nw: 5, ne: 5, sw: 0, se: 0 })
-                .inner_margin(margin),
-        ),
-        header_drag_space: Some(vec2(0.0, 0.0)),
-        collapsible: Some(false),
-        pin_size: Some(12.0),
-        pin_stroke: Some(Stroke::new(1.5, theme::WELL)),
-        pin_placement: Some(PinPlacement::Edge),
-        wire_width: Some(3.0),
-        select_style: Some(SelectionStyle {
-            rounding: 6.into(),
-            stroke: Stroke::new(2.0, egui::Color32::WHITE),
-            margin: 1.into(),
-            ..Default::default()
-        }),
-        wire_frame_size: Some(60.0),
-        wire_style: Some(WireStyle::Bezier3),
-        bg_frame: Some(egui::Frame::new().fill(theme::WELL)),
-        bg_pattern: Some(BackgroundPattern::grid(vec2(60.0, 60.0), 0.0)),
-        bg_pattern_stroke: Some(Stroke::new(1.0, egui::Color32::from_rgb(30, 33, 39))),
-        min_scale: Some(ZOOM.0),
-        max_scale: Some(ZOOM.1),
-        centering: Some(false),
-        ..SnarlStyle::new()
+    /// `place` is on the screen.
+    fn offer_nodes(&mut self, place: Pos2, from: Option<Pin>, seen: Seen) {
+        let loose = from.map(|pin| (self.cards.port(pin).port_type, 1 - pin.side));
+        let prompt = if from.is_some() { "Nodes that fit" } else { "Search nodes" };
+        let search = Search::new(prompt, place, add_menu::offers(seen.document(), seen.registry, loose));
+        // A node that is to feed the pin ends where the wire was dropped.
+        let shift =
+            from.map_or(Vec2::ZERO, |pin| vec2(if pin.side == INPUT { WIDTH } else { 0.0 }, HEADER + 12.0));
+        self.menu = Some(AddMenu { search, place: self.to_screen.inverse() * place - shift, from });
+    }
+
+    fn add_menu(&mut self, window: &egui::Context, seen: Seen, actions: &mut Actions) {
+        let Some(choice) = self.menu.as_mut().and_then(|menu| menu.search.show(window)) else { return };
+        let (Some(menu), Some((type_id, port))) = (self.menu.take(), choice) else { return };
+        let (add, name) = edits::add(seen.document(), &type_id, self.cards.room_near(menu.place));
+        let wire = menu.from.zip(port).map(|(pin, port)| {
+            let (other, own) = (self.cards.all[pin.card].name.clone(), self.cards.port_name(pin, &port));
+            match pin.side {
+                OUTPUT => Command::Connect { from: Wire::new(&other, &own), node: name.clone(), input: port },
+                _ => Command::Connect { from: Wire::new(&name, &port), node: other, input: own },
+            }
+        });
+        self.edit([add].into_iter().chain(wire), seen, actions);
+        (actions.select, self.fitted_to) = (Some(vec![name]), None);
     }
 }

@@ -4,19 +4,22 @@
 //! They and the window meet at one board. Nobody holds its lock while working.
 
 mod builder;
+mod live;
 mod simulator;
 mod viewer;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use eframe::egui;
-use flotsam_formats::Shot;
+use flotsam_formats::{SectionPlane, Shot};
 use flotsam_graph::{
     Cache, Compiled, Diagnostic, Document, Held, Pipeline, Program, Registry, Resources, Timeline,
 };
-use flotsam_nodes::Sight;
+use flotsam_nodes::{Hand, Sight};
+use live::Live;
 
 /// What the viewport shows.
 pub struct View {
@@ -25,6 +28,21 @@ pub struct View {
     pub probes: Vec<(String, f64)>,
     pub particles: u64,
     pub foreign_maker: Option<String>,
+    pub is_preview: bool,
+    /// The litres of each simulate node that has a liquid, if they were asked for.
+    pub ledgers: Vec<(String, [f64; 5])>,
+}
+
+/// What the window wants to see of a frame.
+#[derive(Clone, Default, PartialEq)]
+pub struct Interest {
+    /// The node whose picture to show, if the user picked one.
+    pub picture: Option<String>,
+    pub sight: Sight,
+    pub section: Option<SectionPlane>,
+    pub ledgers: bool,
+    /// Whether to measure every cached frame, and not only those that are shown.
+    pub plots: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,6 +76,14 @@ pub struct Status {
     /// The picture of the first frame, once it has been made for what is simulated now.
     pub first_shot: Option<Arc<Shot>>,
     pub bake: Bake,
+    /// The frame that a live preview began after, and its latest.
+    pub preview: Option<(i32, i32)>,
+    /// Of all probes, by frame.
+    pub readings: Arc<BTreeMap<i32, Vec<f64>>>,
+    /// About what a frame takes on disk.
+    pub frame_bytes: Option<usize>,
+    /// Whether the program leaves out nodes that have errors.
+    pub is_salvaged: bool,
 }
 
 impl Status {
@@ -90,12 +116,14 @@ struct Board {
     status: Status,
     /// Waiting to be built.
     document: Option<Arc<Document>>,
+    /// Whether the last one came from a slider that was moved during play.
+    is_tweaked: bool,
+    live: Option<Live>,
+    hand: Option<Hand>,
     playhead: i32,
     /// The last frame that is worth simulating, while a stroke is recorded.
     horizon: Option<i32>,
-    /// The render node to look through, if the user picked one.
-    picture: Option<String>,
-    sight: Sight,
+    interest: Interest,
     closing: bool,
 }
 
@@ -189,19 +217,33 @@ impl Engine {
     }
 
     /// Builds `document`, in place of any that is waiting or being built.
-    pub fn submit(&self, document: Arc<Document>) {
+    pub fn submit(&self, document: Arc<Document>, is_tweaked: bool) {
         self.0.post(|board| {
-            (board.document, board.status.building) = (Some(document), true);
-            self.0.cancel_build.store(true, Ordering::Relaxed);
+            (board.document, board.is_tweaked, board.status.building) = (Some(document), is_tweaked, true);
+            // A slider sends a document in every pass, and would leave no build to finish.
+            self.0.cancel_build.store(!is_tweaked, Ordering::Relaxed);
         });
     }
 
-    pub fn look_at(&self, playhead: i32, picture: Option<&str>, sight: Sight) {
+    pub fn look_at(&self, playhead: i32, interest: Interest) {
         let mut board = self.0.board();
-        if (board.playhead, board.picture.as_deref(), board.sight) != (playhead, picture, sight) {
-            (board.playhead, board.picture, board.sight) = (playhead, picture.map(str::to_owned), sight);
+        if (board.playhead, &board.interest) != (playhead, &interest) {
+            (board.playhead, board.interest) = (playhead, interest);
             self.0.changed.notify_all();
         }
+    }
+
+    /// Holding a body starts a live preview.
+    pub fn hold(&self, hand: Option<&Hand>) {
+        let mut board = self.0.board();
+        board.hand = hand.cloned();
+        if hand.is_some() && board.live.is_none() && board.begin_preview() {
+            self.0.changed.notify_all();
+        }
+    }
+
+    pub fn end_preview(&self) {
+        self.0.post(Board::end_preview);
     }
 
     pub fn stop_at(&self, horizon: Option<i32>) {
@@ -212,6 +254,7 @@ impl Engine {
 
     pub fn start_bake(&self) {
         self.0.post(|board| {
+            board.end_preview();
             (board.status.bake, board.status.failed_at) = (Bake::Running(board.status.timeline().start), None)
         });
     }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use flotsam_graph::{Diagnostic, Event, Held, Program, Purpose, Request, Role, Runner};
 
+use super::live::{Previewer, Step};
 use super::{Bake, Board, Shared, Status, guarded};
 
 const FRAMES_AHEAD: i32 = 12;
@@ -16,10 +17,12 @@ const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
 enum Work {
     Survey,
     Frame(i32, Purpose),
+    Preview(Step),
 }
 
 pub(super) fn run(shared: &Shared) {
     let (mut runner, mut surveyed) = (Runner::new(shared.cache.clone()), Instant::now());
+    let mut previewer = Previewer::default();
     while let Some((program, work)) = shared
         .next(&shared.cancel_run, |board| Some((board.status.program.clone()?, choose(board, surveyed)?)))
     {
@@ -32,6 +35,10 @@ pub(super) fn run(shared: &Shared) {
             });
         };
         let timeline = program.plan().timeline;
+        if let Work::Preview(step) = work {
+            previewer.step(step, &program, &mut runner, shared);
+            continue;
+        }
         let Work::Frame(frame, purpose) = work else {
             let held = Arc::new(program.held(&shared.cache, timeline.start..=timeline.end));
             surveyed = Instant::now();
@@ -48,8 +55,11 @@ pub(super) fn run(shared: &Shared) {
 
 fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
     let (status, timeline) = (&board.status, board.status.timeline());
-    if status.held.is_empty() || surveyed.elapsed() > SURVEY_INTERVAL {
+    if board.live.is_none() && (status.held.is_empty() || surveyed.elapsed() > SURVEY_INTERVAL) {
         return Some(Work::Survey);
+    }
+    if board.live.is_some() {
+        return board.next_step().map(Work::Preview);
     }
     if let Bake::Running(frame) = status.bake {
         return Some(Work::Frame(frame, Purpose::Bake));

@@ -5,6 +5,7 @@ mod camera;
 mod effects;
 mod light;
 mod points;
+mod section;
 mod water;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use flotsam_sim::geometry::{Bounds, Mesh, Pose};
 use glam::Vec3;
 pub use light::{Lamp, Light, Sky};
 pub use points::{Dot, Points, Style};
+pub use section::SectionPlane;
 pub use water::{Ocean, Water, WaterMaterial, WaterMesh};
 
 use crate::{Image, Volume};
@@ -140,6 +142,9 @@ pub struct Prop {
     pub velocity: Vec3,
     pub pivot: Vec3,
     pub spin: Vec3,
+    /// If it is a body: its node, and its place among what that made.
+    pub owner: Option<(Arc<str>, usize)>,
+    pub is_dynamic: bool,
 }
 
 impl Prop {
@@ -152,7 +157,17 @@ impl Prop {
     }
 
     fn still(mesh: Arc<Mesh>, bounds: Bounds, pose: Pose, material: Material) -> Self {
-        Self { mesh, bounds, pose, material, velocity: Vec3::ZERO, pivot: pose.position, spin: Vec3::ZERO }
+        Self {
+            mesh,
+            bounds,
+            pose,
+            material,
+            velocity: Vec3::ZERO,
+            pivot: pose.position,
+            spin: Vec3::ZERO,
+            owner: None,
+            is_dynamic: false,
+        }
     }
 }
 

@@ -235,6 +235,17 @@ impl Engine for Impulse {
         postcard::to_stdvec(self).expect("solver state holds only plain data")
     }
 
+    fn retune(&mut self, cast: &Cast) {
+        for (index, (body, inertia)) in cast.bodies.iter().zip(&cast.inertias).enumerate() {
+            let handle = self.physics.bodies[self.handles[index]].colliders()[0];
+            let collider = &mut self.physics.colliders[handle];
+            collider.set_mass_properties(mass_properties(inertia));
+            collider.set_friction(body.friction);
+            collider.set_restitution(body.bounce);
+            self.loads[index].inertia = *inertia;
+        }
+    }
+
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
         let fits = |saved: &Self| saved.handles == self.handles && saved.joints.len() == self.joints.len();
         *self = postcard::from_bytes(saved).ok().filter(fits).ok_or(Error::ForeignCheckpoint)?;

@@ -309,6 +309,10 @@ impl Engine for Stepped {
         postcard::to_stdvec(&self.lasting).expect("solver state holds only plain data")
     }
 
+    fn retune(&mut self, cast: &Cast) {
+        self.lasting.loads.iter_mut().zip(&cast.inertias).for_each(|(load, inertia)| load.inertia = *inertia);
+    }
+
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
         let fits = |saved: &Lasting| {
             (saved.modes.len(), saved.lags.len()) == (self.lasting.modes.len(), self.lasting.lags.len())

@@ -7,7 +7,7 @@ use eframe::egui::{self, Event, Key, Modifiers, PointerButton, Pos2};
 use egui_kittest::Harness;
 use egui_kittest::kittest::{NodeT, Queryable};
 use flotsam_app::{Editor, Settings};
-use flotsam_graph::Document;
+use flotsam_graph::{Document, Param, Value};
 
 /// Only a guard against hanging: no test depends on how fast anything is.
 const PATIENCE: Duration = Duration::from_secs(180);
@@ -32,6 +32,7 @@ impl Hands {
     pub fn open(project: Option<&Path>, folder: &Path, draws: bool) -> Self {
         let mut settings = Settings::default();
         (settings.cache_folder, settings.system_dialogs) = (Some(folder.join("cache")), false);
+        settings.state_folder = Some(folder.join("state"));
         let builder = Harness::builder().with_size([1440.0, 900.0]).with_step_dt(1.0 / 60.0);
         let builder = if draws { builder.wgpu() } else { builder };
         let mut hands =
@@ -63,15 +64,45 @@ impl Hands {
         self.wait(text, |hands| hands.sees(text));
     }
 
+    /// Of the last that has the label, since menus come last.
     #[track_caller]
     pub fn rect(&self, label: &str) -> egui::Rect {
-        self.0.query_by_label(label).unwrap_or_else(|| panic!("no `{label}` among {:?}", self.texts())).rect()
+        self.0
+            .query_all_by_label(label)
+            .last()
+            .unwrap_or_else(|| panic!("no `{label}` among {:?}", self.texts()))
+            .rect()
     }
 
-    /// Where a widget on the canvas, which has coordinates of its own, is on the screen.
     #[track_caller]
-    pub fn on_canvas(&self, label: &str) -> Pos2 {
-        self.0.ctx.memory(|memory| *memory.to_global.values().next().unwrap()) * self.rect(label).center()
+    pub fn at(&self, label: &str) -> Pos2 {
+        self.rect(label).center()
+    }
+
+    /// What follows `start` in a label, as a number.
+    pub fn reading(&self, start: &str) -> Option<f64> {
+        self.texts().iter().find_map(|text| text.strip_prefix(start)?.split_whitespace().next()?.parse().ok())
+    }
+
+    pub fn has(&self, node: &str) -> bool {
+        self.document().nodes().contains_key(node)
+    }
+
+    /// As the file would have it, or empty.
+    pub fn param(&self, node: &str, name: &str) -> String {
+        self.document().nodes()[node].params.get(name).map_or_else(String::new, Param::to_string)
+    }
+
+    #[track_caller]
+    pub fn vector(&self, node: &str, name: &str) -> [f64; 3] {
+        let Some(Param::Value(Value::Vector(own))) = self.document().nodes()[node].params.get(name) else {
+            panic!("{node}.{name} is {}", self.param(node, name))
+        };
+        *own
+    }
+
+    pub fn wires(&self, node: &str, input: &str) -> Vec<String> {
+        self.document().nodes()[node].wires(input).iter().map(ToString::to_string).collect()
     }
 
     fn texts(&self) -> Vec<String> {
@@ -86,8 +117,11 @@ impl Hands {
     }
 
     pub fn drag_with(&mut self, modifiers: Modifiers, from: Pos2, to: Pos2) {
-        let button =
-            |pos, pressed| Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers };
+        self.drag_by(PointerButton::Primary, modifiers, from, to);
+    }
+
+    pub fn drag_by(&mut self, button: PointerButton, modifiers: Modifiers, from: Pos2, to: Pos2) {
+        let button = |pos, pressed| Event::PointerButton { pos, button, pressed, modifiers };
         let moves =
             (0..=8).filter(|_| from != to).map(|step| Event::PointerMoved(from.lerp(to, step as f32 / 8.0)));
         for event in [Event::PointerMoved(from), button(from, true)]
@@ -102,13 +136,62 @@ impl Hands {
 
     #[track_caller]
     pub fn click(&mut self, label: &str) {
-        let centre = self.rect(label).center();
-        self.drag(centre, centre);
+        self.click_at(self.at(label));
+    }
+
+    /// Long enough after the last not to be a double click.
+    pub fn click_at(&mut self, at: Pos2) {
+        self.drag(at, at);
+        self.0.run_steps(16);
+    }
+
+    pub fn double_click(&mut self, at: Pos2) {
+        self.drag(at, at);
+        self.click_at(at);
+    }
+
+    pub fn right_click(&mut self, at: Pos2) {
+        self.drag_by(PointerButton::Secondary, Modifiers::NONE, at, at);
+    }
+
+    pub fn button(&mut self, pos: Pos2, pressed: bool) {
+        self.0.event(Event::PointerMoved(pos));
+        self.0.event(Event::PointerButton {
+            pos,
+            button: PointerButton::Primary,
+            pressed,
+            modifiers: Modifiers::NONE,
+        });
+        self.0.step();
     }
 
     #[track_caller]
     pub fn wire(&mut self, from: &str, to: &str) {
-        self.drag(self.on_canvas(&format!("{from} output")), self.on_canvas(&format!("{to} input")));
+        self.drag(self.at(&format!("{from} output")), self.at(&format!("{to} input")));
+    }
+
+    /// With the pointer over a widget.
+    #[track_caller]
+    pub fn press_over(&mut self, label: &str, modifiers: Modifiers, key: Key) {
+        self.0.hover_at(self.at(label));
+        self.0.run_steps(2);
+        self.press(modifiers, key);
+    }
+
+    #[track_caller]
+    pub fn type_into(&mut self, label: &str, text: &str) {
+        self.click(label);
+        self.enter(text);
+    }
+
+    /// Through the command palette.
+    pub fn ask(&mut self, command: &str) {
+        self.press(Modifiers::NONE, Key::F3);
+        self.enter(command);
+    }
+
+    pub fn undo(&mut self) {
+        self.press(Modifiers::COMMAND, Key::Z);
     }
 
     pub fn press(&mut self, modifiers: Modifiers, key: Key) {
@@ -125,6 +208,7 @@ impl Hands {
 
     pub fn add_node(&mut self, at: Pos2, search: &str) {
         self.0.hover_at(at);
+        self.0.run_steps(2);
         self.press(Modifiers::NONE, Key::Tab);
         self.enter(search);
     }

@@ -1,10 +1,11 @@
 //! The Pipeline panel: stages in a CPU and a GPU lane, what crosses between them, and their times.
 
-use eframe::egui::{self, Align2, Color32, FontId, Rect, RichText, Sense, Stroke, pos2, vec2};
+use eframe::egui::{self, Align2, FontId, Rect, RichText, Sense, Stroke, pos2, vec2};
 use flotsam_graph::{Lane, Phase, Pipeline, Stage, Transfer};
 
-use super::engine::Status;
-use super::{Actions, theme};
+use crate::editor::engine::Status;
+use crate::editor::scope::Actions;
+use crate::editor::theme;
 use crate::units;
 
 const ROW: f32 = 21.0;
@@ -12,8 +13,6 @@ const GAP: f32 = 8.0;
 
 pub(super) fn show(ui: &mut egui::Ui, status: &Status, actions: &mut Actions) {
     let pipeline = &*status.pipeline;
-    ui.add_space(6.0);
-    ui.heading("Pipeline");
     if pipeline.stages.is_empty() {
         ui.weak("Nothing runs yet.");
         return;
@@ -77,7 +76,7 @@ fn lanes(ui: &mut egui::Ui, pipeline: &Pipeline, phase: Phase, actions: &mut Act
             }) || stage.phase == Phase::Once && stage.writes.iter().any(|(buffer, _)| *buffer == stage.node)
         };
         if stage.phase == phase && bar(ui, stage, is_alone(), longest).clicked() {
-            actions.select = Some(Some(stage.node.clone()));
+            actions.reveal = Some(stage.node.clone());
         }
     }
 }
@@ -96,21 +95,21 @@ fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::
     response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, label.trim_end()));
 
     let (painter, font) = (ui.painter_at(rect), FontId::proportional(12.0));
-    painter.rect_filled(rect, 3.0, if response.hovered() { theme::LINE } else { theme::RAISED });
+    painter.rect_filled(rect, 3.0, if response.hovered() { theme::line() } else { theme::raised() });
     let filled =
         rect.with_max_x(rect.left() + (width * (stage.seconds.unwrap_or(0.0) / longest) as f32).max(2.0));
-    painter.rect_filled(filled, 3.0, theme::RAISED.lerp_to_gamma(theme::of_lane(lane), 0.45));
+    painter.rect_filled(filled, 3.0, theme::raised().lerp_to_gamma(theme::of_lane(lane), 0.45));
     let taken = painter.text(
         rect.right_center() - vec2(5.0, 0.0),
         Align2::RIGHT_CENTER,
         time,
         font.clone(),
-        theme::TEXT,
+        theme::text(),
     );
     // A node's only stage goes by the node's name, which is what the user knows.
     let name = if is_alone { &stage.node } else { &stage.name };
     let painter = painter.with_clip_rect(rect.with_max_x(taken.left() - 4.0));
-    painter.text(rect.left_center() + vec2(6.0, 0.0), Align2::LEFT_CENTER, name, font, Color32::WHITE);
+    painter.text(rect.left_center() + vec2(6.0, 0.0), Align2::LEFT_CENTER, name, font, theme::strong());
     response.on_hover_ui(|ui| details(ui, stage))
 }
 
@@ -144,25 +143,11 @@ fn arrow(ui: &mut egui::Ui, transfer: &Transfer) {
     });
     let painter = ui.painter_at(row);
     let words = painter
-        .text(row.center(), Align2::CENTER_CENTER, text, FontId::proportional(11.0), theme::WARNING)
+        .text(row.center(), Align2::CENTER_CENTER, text, FontId::proportional(11.0), theme::warning())
         .expand(5.0);
-    let (stroke, way) = (Stroke::new(1.0, theme::WARNING), if transfer.to == Lane::Gpu { 1.0 } else { -1.0 });
+    let (stroke, way) =
+        (Stroke::new(1.0, theme::warning()), if transfer.to == Lane::Gpu { 1.0 } else { -1.0 });
     let [tail, head] = [-way, way].map(|side| words.center() + vec2(side * 0.5 * words.width(), 0.0));
     painter.line_segment([tail - vec2(24.0 * way, 0.0), tail], stroke);
     painter.arrow(head, vec2(24.0 * way, 0.0), stroke);
-}
-
-/// A node's share of the time, in its header.
-pub(super) fn badge(ui: &mut egui::Ui, pipeline: &Pipeline, node: &str) {
-    let Some(share) = pipeline.share(node) else { return };
-    let is_on_gpu =
-        pipeline.stages.iter().any(|stage| stage.node == node && stage.placement.lane == Lane::Gpu);
-    let text = RichText::new(format!("{}{:>3}", if is_on_gpu { "GPU " } else { "" }, units::share(share)))
-        .monospace()
-        .size(11.0);
-    let help = format!(
-        "Its share of the work in a frame: {}",
-        units::milliseconds(pipeline.frame_seconds(Some(node)))
-    );
-    ui.label(text.color(theme::TEXT)).on_hover_text(help);
 }

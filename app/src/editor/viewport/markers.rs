@@ -1,23 +1,19 @@
 //! Contacts, joints and centres of mass, drawn over the viewport with their key.
 
 use eframe::egui::{Align2, Color32, FontId, Painter, Pos2, Stroke, vec2};
-use flotsam_formats::{Camera, Marker};
+use flotsam_formats::Marker;
 use glam::Vec3;
+
+use super::lens::Lens;
 
 const CENTRE: Color32 = Color32::WHITE;
 const RESTING: Color32 = Color32::from_rgb(70, 200, 255);
 const COLLIDING: Color32 = Color32::from_rgb(255, 70, 60);
 const JOINT: Color32 = Color32::from_rgb(255, 225, 60);
 
-pub fn paint(painter: &Painter, camera: Camera, markers: &[Marker]) {
-    let (rect, forward) = (painter.clip_rect(), (camera.target - camera.position).normalize_or(Vec3::NEG_Z));
-    let right = forward.cross(camera.up).normalize_or(Vec3::X);
-    let focal = 0.5 * rect.height() / (0.5 * camera.field_of_view).to_radians().tan();
-    let flat = |offset: Vec3| vec2(offset.dot(right), offset.dot(forward.cross(right)));
-    let project = |point: Vec3| {
-        let offset = point - camera.position;
-        (offset.dot(forward) > 0.0).then(|| rect.center() + flat(offset) * focal / offset.dot(forward))
-    };
+pub fn paint(painter: &Painter, lens: &Lens, markers: &[Marker]) {
+    let (rect, [right, down, _], project) = (lens.rect, lens.axes(), |point| lens.project(point));
+    let flat = |offset: Vec3| vec2(offset.dot(right), offset.dot(down));
     for &marker in markers {
         match marker {
             Marker::Centre(point) => project(point).into_iter().for_each(|at| dot(painter, at, CENTRE)),

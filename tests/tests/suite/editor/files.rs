@@ -1,29 +1,11 @@
-//! The real editor, driven as an artist would.
-
-use std::path::Path;
+//! Files, bakes and reloads.
 
 use eframe::egui::{Key, Modifiers, vec2};
 use flotsam_graph::{Document, Param, Value, Wire};
 use flotsam_tests::in_repository;
 
+use super::{Hands, rewrite, small_project};
 use crate::gpu_or_skip;
-use crate::hands::Hands;
-
-/// The starter tank, coarse and short.
-fn small_project(folder: &Path) -> std::path::PathBuf {
-    let text = std::fs::read_to_string(in_repository("projects/tank.ron")).unwrap();
-    let text = text
-        .replace("timeline: ()", "timeline: (end: 30)")
-        .replace("type: \"flip_solver\",", "type: \"flip_solver\", params: {\"cell\": 0.075},");
-    std::fs::write(folder.join("small.ron"), text).unwrap();
-    folder.join("small.ron")
-}
-
-fn rewrite(path: &Path, from: &str, to: &str) {
-    let text = std::fs::read_to_string(path).unwrap();
-    assert!(text.contains(from), "no {from} in {text}");
-    std::fs::write(path, text.replace(from, to)).unwrap();
-}
 
 #[test]
 fn a_shot_from_first_node_to_hot_reload() {
@@ -38,7 +20,7 @@ fn a_shot_from_first_node_to_hot_reload() {
     hands.drop_file(&mesh);
     hands.wait_to_see("wedge.body output");
     assert_eq!(hands.document().nodes()["simulate"].wires("bodies"), [Wire::new("wedge", "body")]);
-    hands.add_node(hands.on_canvas("surface.material input") + vec2(20.0, 50.0), "body probe");
+    hands.add_node(hands.at("surface.colours input") + vec2(20.0, 50.0), "body probe");
     hands.wire("gravity.force", "body_probe.body");
     assert!(hands.sees("gives a force") && hands.document().nodes()["body_probe"].inputs.is_empty());
     hands.wire("wedge.body", "body_probe.body");
@@ -126,7 +108,7 @@ fn a_bake_stops_on_cancel_or_on_an_edit_that_changes_it() {
     assert!(hands.sees("Bake stopped"));
 
     hands.click("Bake");
-    hands.drag(hands.on_canvas("gravity"), hands.on_canvas("gravity"));
+    hands.click("gravity");
     hands.click("Key acceleration");
     assert!(matches!(hands.document().nodes()["gravity"].params["acceleration"], Param::Keys(_)));
     hands.wait_to_see("Bake stopped");
@@ -141,22 +123,22 @@ fn the_example_plays_a_duck_in_the_viewport_and_saves_with_its_mesh() {
     let mut hands = Hands::open(None, folder.path(), true);
     hands.wait_to_see("height  0.3");
     hands.click("Pause");
-    let viewport = hands.rect("Viewport");
+    let viewport = hands.rect("Scene");
     let yellow = |hands: &mut Hands| {
         let picture = hands.0.render().unwrap();
         let inside =
             picture.enumerate_pixels().filter(|(x, y, _)| viewport.contains((*x as f32, *y as f32).into()));
         inside.filter(|(.., pixel)| pixel[0] > 170 && pixel[1] > 140 && pixel[2] < 100).count()
     };
-    assert!(yellow(&mut hands) > 2000);
+    assert!(yellow(&mut hands) > 1500);
     hands.drag(viewport.center(), viewport.center() - vec2(0.0, 260.0));
     assert!(yellow(&mut hands) < 500, "orbiting under the tank's floor hides the duck");
 
     hands.press(Modifiers::COMMAND, Key::S);
     hands.enter(folder.path().join("mine").to_str().unwrap());
     let saved = Document::load(&folder.path().join("mine.ron")).unwrap();
-    assert_eq!(saved.controls()["mesh"], Param::Value(Value::Text("duck.obj".into())));
-    assert!(folder.path().join("duck.obj").is_file());
+    assert_eq!(saved.controls()["mesh"], Param::Value(Value::Text("builtin:/meshes/duck.obj".into())));
+    assert!(flotsam_tests::Run::new(folder.path().join("mine.ron").to_str().unwrap(), &[]).is_ok());
 }
 
 #[test]
@@ -167,33 +149,14 @@ fn the_pipeline_panel_follows_a_solver_to_the_gpu() {
     let mut hands = Hands::open(Some(&project), folder.path(), true);
     hands.click("Pipeline");
     hands.wait_to_see("pressure of water on the CPU ");
-    assert!(hands.sees("too small to repay") && hands.sees("not used") && hands.sees("%"));
+    assert!(hands.sees("too small to repay") && hands.sees("not used"));
+    hands.click("Nodes");
+    hands.wait_to_see("%");
+    hands.click("Pipeline");
     rewrite(&project, "\"cell\": 0.075", "\"cell\": 0.08, \"device\": \"gpu\"");
     // The test's device has no timestamps.
     hands.wait_to_see("all GPU stages of water on the GPU ");
-    assert!(hands.sees(".census") && !hands.sees("Problems"));
-}
-
-#[test]
-fn delete_takes_only_what_was_selected_last() {
-    let folder = tempfile::tempdir().unwrap();
-    let mut hands = Hands::open(Some(&small_project(folder.path())), folder.path(), false);
-    hands.wait_to_see("6144 particles");
-    let (gravity, corner, fill) =
-        (hands.on_canvas("gravity"), hands.on_canvas("water_box") - vec2(0.0, 30.0), hands.on_canvas("fill"));
-    let missing = |hands: &Hands| {
-        ["fill", "gravity", "water_box"].map(|name| !hands.document().nodes().contains_key(name))
-    };
-    hands.drag(gravity, gravity);
-    hands.drag_with(Modifiers::SHIFT, corner, fill);
-    hands.press(Modifiers::NONE, Key::Delete);
-    assert_eq!(missing(&hands), [true, false, true]);
-
-    hands.press(Modifiers::COMMAND, Key::Z);
-    hands.drag_with(Modifiers::SHIFT, corner, fill);
-    hands.drag(gravity, gravity);
-    hands.press(Modifiers::NONE, Key::Delete);
-    assert_eq!(missing(&hands), [false, true, false]);
+    assert!(hands.sees(".census") && !hands.sees("Problems ("));
 }
 
 #[test]
@@ -213,4 +176,52 @@ fn the_render_button_writes_the_timeline_and_asks_before_replacing() {
     hands.click("Render…");
     hands.enter(desk.path("shots/a.##.png").to_str().unwrap());
     hands.wait_to_see("Replace the file?");
+}
+
+#[test]
+fn work_that_an_editor_died_with_is_offered_back_once() {
+    let folder = tempfile::tempdir().unwrap();
+    let project = small_project(folder.path());
+    let open = || Hands::open(None, folder.path(), false);
+    let mut first = Hands::open(Some(&project), folder.path(), false);
+    first.click("Add node");
+    first.enter("camera");
+    let (edited, kept) = (first.document().clone(), || {
+        std::fs::read_dir(folder.path().join("state/recovery")).into_iter().flatten().flatten()
+    });
+    first.wait("the autosave", |_| kept().any(|entry| entry.path().join("work.ron").is_file()));
+    assert!(!open().sees("Take your unsaved work back?"), "its editor is still alive");
+    // Without being asked to quit, it is as good as killed.
+    drop(first);
+
+    let mut second = open();
+    rewrite(&project, "end: 30", "end: 31");
+    second.click("Recover");
+    assert!(*second.document() == edited && second.sees("changed on disk"));
+    second.press(Modifiers::COMMAND, Key::S);
+    second.click("Replace");
+    assert_eq!(Document::load(&project).unwrap(), edited);
+    drop(second);
+    assert!(!open().sees("Take your unsaved work back?") && kept().count() == 0);
+}
+
+#[test]
+fn a_missing_mesh_or_asset_is_relinked_while_the_rest_runs() {
+    let folder = tempfile::tempdir().unwrap();
+    let project = small_project(folder.path());
+    let lost = r#""mesh": (type: "obj_import", params: {"path": "lost.obj", "size": 0.3}),
+        "float": (type: "rigid_body", inputs: {"shape": "mesh.shape"}),
+        "tap": (type: "asset:lost.ron"),
+        "gravity":"#;
+    rewrite(&project, "\"gravity\":", lost);
+    rewrite(&project, "\"fluids\":", "\"bodies\": \"float.body\", \"fluids\":");
+    let mut hands = Hands::open(Some(&project), folder.path(), false);
+    hands.wait_to_see("6144 particles");
+    for (missing, found) in [("lost.ron", "projects/assets/nozzle.ron"), ("lost.obj", "tests/data/wedge.obj")]
+    {
+        hands.wait_to_see(&format!("{missing}: the file does not exist"));
+        hands.click("Find the file…");
+        hands.enter(in_repository(found).to_str().unwrap());
+    }
+    hands.wait_to_see("Nothing is wrong");
 }

@@ -1,0 +1,111 @@
+//! Letters that the built-in fonts lack, from the system's.
+
+use std::collections::BTreeSet;
+
+use eframe::egui::epaint::text::{FontInsert, FontPriority, InsertFontFamily};
+use eframe::egui::{self, FontData, FontFamily, FontId};
+use flotsam_graph::{Document, Param, Value};
+
+#[derive(Default)]
+pub struct Fonts {
+    asked: BTreeSet<char>,
+}
+
+impl Fonts {
+    pub fn cover_document(&mut self, document: &Document, window: &egui::Context) {
+        let params = document
+            .nodes()
+            .values()
+            .flat_map(|node| node.params.values())
+            .chain(document.controls().values());
+        let texts = params.filter_map(|param| {
+            if let Param::Value(Value::Text(text)) = param { Some(text.as_str()) } else { None }
+        });
+        let names = document
+            .nodes()
+            .keys()
+            .chain(document.controls().keys())
+            .map(String::as_str)
+            .chain(document.groups());
+        self.cover(names.chain(texts).chain(document.path().and_then(std::path::Path::to_str)), window);
+    }
+
+    pub fn cover_typing(&mut self, window: &egui::Context) {
+        let typed = |event: &egui::Event| {
+            if let egui::Event::Text(text) | egui::Event::Paste(text) = event {
+                Some(text.clone())
+            } else {
+                None
+            }
+        };
+        let texts: Vec<String> = window.input(|input| input.events.iter().filter_map(typed).collect());
+        self.cover(texts.iter().map(String::as_str), window);
+    }
+
+    /// Fonts are searched on a thread of their own, and arrive when they are found.
+    pub fn cover<'a>(&mut self, texts: impl Iterator<Item = &'a str>, window: &egui::Context) {
+        let new = texts
+            .filter(|text| !text.is_ascii())
+            .flat_map(str::chars)
+            .filter(|letter| !letter.is_ascii() && self.asked.insert(*letter));
+        let missing: Vec<char> = new
+            .filter(|letter| !window.fonts_mut(|fonts| fonts.has_glyph(&FontId::proportional(13.0), *letter)))
+            .collect();
+        if !missing.is_empty() {
+            let window = window.clone();
+            std::thread::spawn(move || search(missing, &window));
+        }
+    }
+}
+
+fn search(mut missing: Vec<char>, window: &egui::Context) {
+    let mut system = fontdb::Database::new();
+    system.load_system_fonts();
+    let mut faces: Vec<_> = system.faces().collect();
+    faces.sort_by_key(|face| {
+        (
+            face.style != fontdb::Style::Normal,
+            face.weight.0.abs_diff(400),
+            !face.post_script_name.contains("Sans"),
+            face.monospaced,
+        )
+    });
+    for face in faces {
+        system.with_face_data(face.id, |bytes, index| {
+            let Ok(own) = ttf_parser::Face::parse(bytes, index) else { return };
+            let has_outlines = own.tables().glyf.is_some() || own.tables().cff.is_some();
+            if has_outlines && missing.extract_if(.., |letter| own.glyph_index(*letter).is_some()).count() > 0
+            {
+                let families = [FontFamily::Proportional, FontFamily::Monospace]
+                    .map(|family| InsertFontFamily { family, priority: FontPriority::Lowest });
+                window.add_font(FontInsert::new(
+                    &face.post_script_name,
+                    FontData { index, ..FontData::from_owned(bytes.to_vec()) },
+                    families.into(),
+                ));
+                window.request_repaint();
+            }
+        });
+        if missing.is_empty() {
+            return;
+        }
+    }
+}
+
+/// A line with its right-to-left words in the order that they are drawn in. egui shapes each word, but sets all from left to right.
+pub fn in_drawing_order(line: &str) -> String {
+    let reads_leftward = |word: &str| {
+        word.chars().any(|letter| matches!(letter, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'))
+    };
+    let mut words: Vec<&str> = line.split(' ').collect();
+    words.chunk_by_mut(|a, b| reads_leftward(a) && reads_leftward(b)).for_each(<[&str]>::reverse);
+    words.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_runs_of_right_to_left_words_are_turned_round() {
+        assert_eq!(super::in_drawing_order("big old גובה הברווז 2"), "big old הברווז גובה 2");
+    }
+}

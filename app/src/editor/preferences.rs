@@ -1,0 +1,65 @@
+//! What the editor remembers from one start to the next.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::keymap::Keymap;
+
+const FILE: &str = "preferences.json";
+const MOST_RECENT: usize = 8;
+
+#[derive(Clone, PartialEq)]
+pub struct Preferences {
+    pub is_light: bool,
+    pub keymap: Keymap,
+    pub has_trackpad: bool,
+    /// Of the whole interface, on top of the desktop's own scale.
+    pub zoom: f32,
+    pub shows_start_screen: bool,
+    /// The latest first.
+    pub recent: Vec<PathBuf>,
+    pub layout: Value,
+}
+
+impl Preferences {
+    /// Whatever is missing or makes no sense is as usual.
+    pub fn load(folder: Option<&Path>) -> Self {
+        let bytes = folder.and_then(|folder| std::fs::read(folder.join(FILE)).ok()).unwrap_or_default();
+        let own: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let recent = own["recent"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        Self {
+            is_light: own["theme"] == "light",
+            keymap: if own["keymap"] == "houdini" { Keymap::Houdini } else { Keymap::Blender },
+            has_trackpad: own["trackpad"].as_bool().unwrap_or(cfg!(target_os = "macos")),
+            zoom: own["zoom"].as_f64().unwrap_or(1.0).clamp(0.5, 3.0) as f32,
+            shows_start_screen: own["start_screen"] != false,
+            recent: recent.map(PathBuf::from).take(MOST_RECENT).collect(),
+            layout: own["layout"].clone(),
+        }
+    }
+
+    pub fn save(&self, folder: &Path) -> std::io::Result<()> {
+        let own = json!({
+            "theme": if self.is_light { "light" } else { "dark" },
+            "keymap": if self.keymap == Keymap::Houdini { "houdini" } else { "blender" },
+            "trackpad": self.has_trackpad,
+            "zoom": self.zoom,
+            "start_screen": self.shows_start_screen,
+            "recent": self.recent.iter().filter_map(|path| path.to_str()).collect::<Value>(),
+            "layout": self.layout,
+        });
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        writeln!(file, "{own:#}")?;
+        file.persist(folder.join(FILE)).map(drop).map_err(|failed| failed.error)
+    }
+
+    pub fn remember(&mut self, project: &Path) {
+        let path = std::path::absolute(project).unwrap_or_else(|_| project.to_owned());
+        self.recent.retain(|known| *known != path);
+        self.recent.insert(0, path);
+        self.recent.truncate(MOST_RECENT);
+    }
+}

@@ -1,0 +1,208 @@
+//! The bar with the transport, the ruler, the keys and the Bake button.
+
+use eframe::egui::{self, Align2, FontId, Rect, Sense, Stroke, pos2, vec2};
+use flotsam_graph::{Held, Timeline};
+
+use super::engine::{Bake, Engine, Status};
+use super::keymap::Action;
+use super::keys::tracks;
+use super::scope::{Actions, Seen};
+use super::{theme, widgets};
+
+const BAKE_WIDTH: f32 = 156.0;
+/// From the ruler's top.
+const KEYS: f32 = 19.0;
+
+pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), actions: &mut Actions) {
+    let (timeline, mut frame) = (seen.status.timeline(), seen.frame);
+    ui.horizontal_centered(|ui| {
+        let play =
+            if seen.is_playing { ("⏸", "Pause", Action::Play) } else { ("▶", "Play", Action::Play) };
+        let buttons = [
+            ("⏮", "First frame", Action::First),
+            ("−1", "Previous frame", Action::Previous),
+            play,
+            ("+1", "Next frame", Action::Next),
+            ("⏭", "Last frame", Action::Last),
+        ];
+        for (icon, name, action) in buttons {
+            let response = ui.add_sized([30.0, 24.0], egui::Button::new(icon));
+            response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, name));
+            response.on_hover_text(name).clicked().then(|| actions.chosen.push(action));
+        }
+        if ui
+            .add_sized(
+                [52.0, 24.0],
+                egui::DragValue::new(&mut frame)
+                    .range(timeline.start..=timeline.end)
+                    .clamp_existing_to_range(false),
+            )
+            .changed()
+        {
+            actions.go_to = Some(frame);
+        }
+        ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
+            // Always as wide, so that the ruler does not jump when a bake starts.
+            ui.allocate_ui(vec2(BAKE_WIDTH, 24.0), |ui| {
+                ui.set_min_width(BAKE_WIDTH);
+                bake_button(ui, seen.status, engine, can_bake);
+            });
+            ruler(ui, seen, actions);
+        });
+    });
+}
+
+fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+    let (status, timeline) = (seen.status, seen.status.timeline());
+    let (outer, response) =
+        ui.allocate_exact_size(vec2(ui.available_width().max(40.0), 32.0), Sense::click_and_drag());
+    response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Slider, true, "Timeline"));
+    let (rect, count) = (outer.shrink2(vec2(8.0, 0.0)), (timeline.end - timeline.start + 1) as f32);
+    let x = |frame: f32| rect.left() + rect.width() * (frame - timeline.start as f32 + 0.5) / count;
+    let frame_at = |x: f32| timeline.start + ((x - rect.left()) / rect.width() * count).floor() as i32;
+    actions.go_to = response.interact_pointer_pos().map(|at| frame_at(at.x)).or(actions.go_to);
+
+    let painter = ui.painter_at(outer);
+    painter.rect_filled(outer, 4.0, theme::well());
+    let mut first = timeline.start as f32;
+    for run in status.held.chunk_by(|a, b| a == b) {
+        let span = Rect::from_x_y_ranges(
+            x(first - 0.5)..=x(first + run.len() as f32 - 0.5),
+            rect.bottom() - 7.0..=rect.bottom() - 3.0,
+        );
+        run[0].map(|held| {
+            painter.rect_filled(
+                span,
+                1.0,
+                if held == Held::Baked { theme::baked() } else { theme::accent().gamma_multiply(0.7) },
+            )
+        });
+        first += run.len() as f32;
+    }
+    let steps = (0..7).flat_map(|power| [1, 2, 5].map(|step| step * 10i32.pow(power)));
+    let step = steps.into_iter().find(|&step| step as f32 * rect.width() / count > 48.0).unwrap_or(i32::MAX);
+    for frame in (timeline.start.div_euclid(step)..=timeline.end / step)
+        .map(|i| i * step)
+        .filter(|&frame| frame >= timeline.start)
+    {
+        painter.vline(
+            x(frame as f32),
+            rect.top() + 16.0..=rect.top() + 22.0,
+            Stroke::new(1.0, theme::line()),
+        );
+        painter.text(
+            pos2(x(frame as f32), rect.top() + 2.0),
+            Align2::CENTER_TOP,
+            frame,
+            FontId::proportional(10.5),
+            theme::faint(),
+        );
+    }
+    if let Some((since, latest)) = status.preview {
+        painter.rect_filled(
+            Rect::from_x_y_ranges(
+                x(since as f32)..=x(latest as f32 + 0.5),
+                rect.bottom() - 7.0..=rect.bottom() - 3.0,
+            ),
+            1.0,
+            theme::preview(),
+        );
+    }
+    status
+        .failed_at
+        .map(|frame| painter.vline(x(frame as f32), rect.y_range(), Stroke::new(2.0, theme::error())));
+    painter.vline(x(seen.frame as f32), rect.y_range(), Stroke::new(2.0, theme::strong()));
+    keys(ui, seen, outer, |frame| pos2(x(frame as f32), rect.top() + KEYS), frame_at, actions);
+    response.on_hover_text(
+        "Drag to scrub. Blue frames are cached, green ones are baked, and orange ones are a live preview.",
+    );
+}
+
+/// A diamond stands for all keys on its frame. It moves them when it is let go.
+fn keys(
+    ui: &egui::Ui,
+    seen: Seen,
+    ruler: Rect,
+    place: impl Fn(f64) -> egui::Pos2,
+    frame_at: impl Fn(f32) -> i32,
+    actions: &mut Actions,
+) {
+    let all = tracks(seen);
+    let mut frames: Vec<f64> = all
+        .iter()
+        .flat_map(|track| track.keys)
+        .map(|key| key.frame)
+        .filter(|&own| ruler.contains(place(own)))
+        .collect();
+    frames.sort_by(f64::total_cmp);
+    frames.dedup_by(|a, b| place(*a).x - place(*b).x < 3.0);
+    for frame in frames {
+        let response = ui.interact(
+            Rect::from_center_size(place(frame), vec2(9.0, 11.0)),
+            ui.id().with(frame.to_bits()),
+            Sense::click_and_drag(),
+        );
+        response.widget_info(|| {
+            egui::WidgetInfo::labeled(egui::WidgetType::Button, true, format!("Keys at {frame}"))
+        });
+        let to = response
+            .interact_pointer_pos()
+            .filter(|_| response.dragged() || response.drag_stopped())
+            .map(|at| f64::from(frame_at(at.x)));
+        widgets::diamond(
+            &ui.painter_at(ruler),
+            place(to.unwrap_or(frame)),
+            4.5,
+            if response.hovered() { theme::strong() } else { theme::warning() },
+            true,
+        );
+        response.clicked().then(|| actions.go_to = Some(frame.round() as i32));
+        let mut is_deleted = false;
+        response.context_menu(|ui| is_deleted = ui.button("Delete these keys").clicked());
+        for track in all.iter().filter(|_| is_deleted || response.drag_stopped()) {
+            let (mut keys, Some(at)) =
+                (track.keys.to_vec(), track.keys.iter().position(|key| key.frame == frame))
+            else {
+                continue;
+            };
+            match to {
+                Some(to) => keys[at].frame = track.room(at, to),
+                None => drop(keys.remove(at)),
+            }
+            actions.commands.push(track.set(keys));
+        }
+    }
+}
+
+fn bake_button(ui: &mut egui::Ui, status: &Status, engine: &Engine, can_bake: bool) {
+    let Timeline { start, end, .. } = status.timeline();
+    if let Bake::Running(frame) = status.bake {
+        ui.button("Cancel").clicked().then(|| engine.cancel_bake());
+        let bar = egui::ProgressBar::new((frame - start) as f32 / (end - start + 1) as f32)
+            .desired_width(ui.available_width())
+            .corner_radius(4);
+        ui.add(bar.text(format!("{frame} / {end}")));
+        return;
+    }
+    let ready = can_bake
+        && status.program.is_some()
+        && !status.building
+        && !status.build_diagnostics.iter().any(|found| found.is_error());
+    let button = ui.add_enabled(
+        ready,
+        egui::Button::new("Bake").min_size(vec2(64.0, 24.0)).fill(ui.visuals().selection.bg_fill),
+    );
+    let button = button.on_hover_text("Simulate every frame and keep them on disk");
+    button
+        .on_disabled_hover_text("A bake needs a project without errors, and a cache on disk")
+        .clicked()
+        .then(|| engine.start_bake());
+    match status.bake {
+        Bake::Finished => drop(ui.colored_label(theme::baked(), "Baked")),
+        Bake::Stopped => drop(ui.colored_label(theme::warning(), "Bake stopped")),
+        _ => drop(ui.weak(format!(
+            "{} baked",
+            status.held.iter().filter(|&&held| held == Some(Held::Baked)).count()
+        ))),
+    }
+}

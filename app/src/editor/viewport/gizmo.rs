@@ -1,0 +1,307 @@
+//! Arrows, rings and knobs that move, turn and size the selected node.
+
+use std::f32::consts::TAU;
+
+use eframe::egui::{self, Color32, Pos2, Rect, Sense, Shape, Stroke, Vec2};
+use flotsam_graph::Command;
+use glam::{DQuat, DVec3, EulerRot, Vec3};
+
+use super::lens::Lens;
+use super::subject::{Slot, Subject};
+use crate::editor::{theme, widgets};
+
+/// In points: of an arrow, and how near a handle the pointer must be.
+const LENGTH: f32 = 76.0;
+const REACH: f32 = 8.0;
+const SNAP_DEGREES: f64 = 15.0;
+const AXIS_NAMES: [&str; 3] = ["X", "Y", "Z"];
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Tool {
+    #[default]
+    Move,
+    Rotate,
+    Scale,
+    Stir,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Motion {
+    /// Along an axis, or else across the screen.
+    Slide(Option<usize>),
+    Turn(usize),
+    /// Along an axis, or else all.
+    Stretch(Option<usize>),
+    /// The tip of a direction.
+    Aim,
+    /// The side of a box that is in this direction.
+    Push(usize, f32),
+}
+
+#[derive(Clone)]
+pub struct Handle {
+    label: String,
+    motion: Motion,
+    origin: Vec3,
+    /// What it sets. With none, the shape needs a Transform first.
+    slots: Vec<Slot>,
+    /// On the screen. It is held by its last point, or anywhere along it.
+    outline: Vec<Pos2>,
+    footing: f64,
+}
+
+/// Those of the tool, and then those that the node always has.
+pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
+    let (origin, mut all) = (subject.origin(), Vec::new());
+    let (length, footing) = (LENGTH * lens.grain(origin), subject.footing());
+    let mut add = |label: String, motion, slots: Vec<Slot>, origin: Vec3, points: &[Vec3]| {
+        let outline: Option<Vec<Pos2>> = points.iter().map(|&point| lens.project(point)).collect();
+        let is_end_on =
+            |own: &Vec<Pos2>| own.len() == 2 && motion != Motion::Aim && own[0].distance(own[1]) < 10.0;
+        if let Some(outline) =
+            outline.filter(|own| !is_end_on(own) && (!slots.is_empty() || subject.is_shape()))
+        {
+            all.push(Handle { label, motion, origin, slots, outline, footing });
+        }
+    };
+    let direction = subject.first(&["direction", "axis"]).filter(|own| own.is_vector && !subject.is_shape());
+    let size = subject
+        .first(&["size", "scale", "radius", "diameter"])
+        .filter(|own| own.value.x != 0.0)
+        .or_else(|| subject.slot("scale"));
+    for (axis, way) in Vec3::AXES.into_iter().enumerate() {
+        let (name, arrow) = (AXIS_NAMES[axis], [origin + 0.2 * length * way, origin + length * way]);
+        match tool {
+            Tool::Move => {
+                let slot = subject.place().or_else(|| subject.slot("level").filter(|_| axis == 1));
+                add(format!("Move {name}"), Motion::Slide(Some(axis)), Vec::from_iter(slot), origin, &arrow);
+            }
+            Tool::Rotate => {
+                let (first, second) = (Vec3::AXES[(axis + 1) % 3], Vec3::AXES[(axis + 2) % 3]);
+                let ring = (6..=54u8)
+                    .map(|step| (TAU * f32::from(step) / 48.0).sin_cos())
+                    .map(|(sin, cos)| origin + length * (cos * first + sin * second));
+                let slot = subject.slot("rotate").or(direction.clone());
+                add(
+                    format!("Rotate {name}"),
+                    Motion::Turn(axis),
+                    Vec::from_iter(slot),
+                    origin,
+                    &ring.collect::<Vec<_>>(),
+                );
+            }
+            Tool::Scale => {
+                let slot =
+                    subject.slot("height").filter(|_| axis == 1 && subject.is_shape()).or(size.clone());
+                add(
+                    format!("Scale {name}"),
+                    Motion::Stretch(Some(axis)),
+                    Vec::from_iter(slot),
+                    origin,
+                    &arrow,
+                );
+            }
+            Tool::Stir => return Vec::new(),
+        }
+    }
+    match tool {
+        Tool::Move => {
+            add("Move freely".into(), Motion::Slide(None), Vec::from_iter(subject.place()), origin, &[origin])
+        }
+        Tool::Scale => {
+            let slots =
+                size.iter().cloned().chain(subject.slot("height").filter(|_| subject.is_shape())).collect();
+            add("Scale evenly".into(), Motion::Stretch(None), slots, origin, &[origin]);
+        }
+        _ => {}
+    }
+    for slot in
+        ["attach", "target"].into_iter().filter_map(|name| subject.slot(name)).filter(|own| own.is_vector)
+    {
+        add(
+            format!("Move {}", slot.name),
+            Motion::Slide(None),
+            vec![slot.clone()],
+            slot.value.as_vec3(),
+            &[slot.value.as_vec3()],
+        );
+    }
+    if let Some(slot) = direction {
+        let tip = origin + 1.4 * length * slot.value.as_vec3().normalize_or_zero();
+        add(format!("Aim {}", slot.name), Motion::Aim, vec![slot], origin, &[origin, tip]);
+    }
+    if let (Some(size), Some(place), Tool::Move) =
+        (subject.slot("size").filter(|own| own.is_vector), subject.place(), tool)
+    {
+        let middle = origin + Vec3::Y * ((0.5 - footing) * size.value.y) as f32;
+        for (axis, sign) in (0..3).flat_map(|axis| [(axis, -1.0), (axis, 1.0)]) {
+            let face = middle + 0.5 * sign * size.value[axis] as f32 * Vec3::AXES[axis];
+            let label = format!("Side {}{}", if sign < 0.0 { '-' } else { '+' }, AXIS_NAMES[axis]);
+            if face.distance(origin) > 0.3 * length {
+                add(label, Motion::Push(axis, sign), vec![size.clone(), place.clone()], face, &[face]);
+            }
+        }
+    }
+    all
+}
+
+/// Knobs come before lines.
+pub fn nearest(handles: &[Handle], at: Pos2) -> Option<&Handle> {
+    let gap = |handle: &Handle| {
+        let to_line = |pair: &[Pos2]| {
+            let along = ((at - pair[0]).dot(pair[1] - pair[0]) / pair[0].distance_sq(pair[1]).max(1e-6))
+                .clamp(0.0, 1.0);
+            pair[0].lerp(pair[1], along).distance(at)
+        };
+        let lines = handle.outline.windows(2).filter(|_| handle.motion != Motion::Aim).map(to_line);
+        lines.fold(handle.tip().distance(at) - 3.0, f32::min)
+    };
+    handles.iter().filter(|handle| gap(handle) < REACH).min_by(|a, b| gap(a).total_cmp(&gap(b)))
+}
+
+impl Handle {
+    fn tip(&self) -> Pos2 {
+        self.outline[self.outline.len() - 1]
+    }
+
+    pub fn origin(&self) -> Vec3 {
+        self.origin
+    }
+
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    pub fn needs_transform(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        self.slots.iter().any(Slot::is_keyed)
+    }
+
+    pub fn paint(&self, ui: &egui::Ui, painter: &egui::Painter, is_hot: bool) {
+        let colour = match self.motion {
+            _ if is_hot => Color32::WHITE,
+            Motion::Slide(Some(axis))
+            | Motion::Turn(axis)
+            | Motion::Stretch(Some(axis))
+            | Motion::Push(axis, _) => theme::AXES[axis],
+            _ => Color32::from_rgb(255, 214, 80),
+        };
+        let (tip, edge) = (self.tip(), Stroke::new(1.0, Color32::from_black_alpha(170)));
+        painter.add(Shape::line(self.outline.clone(), Stroke::new(4.0, edge.color)));
+        painter.add(Shape::line(self.outline.clone(), Stroke::new(2.2, colour)));
+        match self.motion {
+            Motion::Turn(_) => {}
+            Motion::Slide(Some(_)) => {
+                let way = (tip - self.outline[0]).normalized();
+                painter.add(Shape::convex_polygon(
+                    vec![tip + 11.0 * way, tip + 5.0 * way.rot90(), tip - 5.0 * way.rot90()],
+                    colour,
+                    edge,
+                ));
+            }
+            Motion::Stretch(_) | Motion::Push(..) => {
+                _ = painter.rect(
+                    Rect::from_center_size(tip, Vec2::splat(9.0)),
+                    1.0,
+                    colour,
+                    edge,
+                    egui::StrokeKind::Outside,
+                )
+            }
+            _ => _ = painter.circle(tip, 5.5, colour, edge),
+        }
+        let response = ui.interact(
+            Rect::from_center_size(tip, Vec2::splat(REACH)),
+            ui.id().with(&self.label),
+            Sense::hover(),
+        );
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, &self.label));
+    }
+
+    /// What a drag between two points of the screen does, and that in words. `turned` is the angle that it has swept
+    /// round the handle's middle, clockwise.
+    pub fn drag(
+        &self,
+        lens: &Lens,
+        [from, to]: [Pos2; 2],
+        turned: f32,
+        snaps: bool,
+        frame: i32,
+    ) -> Option<(Vec<Command>, String)> {
+        let (slot, forward, grain) =
+            (self.slots.first()?, lens.axes()[2], f64::from(lens.grain(self.origin)));
+        let step = widgets::round_step(grain * if snaps { 40.0 } else { 1.0 });
+        let stepped = |value: f64, step: f64| (value / step).round() * step;
+        let shift = |normal: Vec3| {
+            Some(
+                (lens.on_plane(to, self.origin, normal)? - lens.on_plane(from, self.origin, normal)?)
+                    .as_dvec3(),
+            )
+        };
+        let along = |axis: usize| Some(shift(forward.reject_from_normalized(Vec3::AXES[axis]))?[axis]);
+        let only = |axis: usize, slot: &Slot, to: f64| {
+            if slot.is_vector {
+                slot.value + DVec3::AXES[axis] * (to - slot.value[axis])
+            } else {
+                DVec3::splat(to)
+            }
+        };
+        let values: Vec<DVec3> = match self.motion {
+            Motion::Slide(Some(axis)) => {
+                vec![only(axis, slot, stepped(slot.value[axis] + along(axis)?, step))]
+            }
+            Motion::Slide(None) => vec![(slot.value + shift(forward)?).map(|own| stepped(own, step))],
+            Motion::Aim => {
+                let way =
+                    (lens.on_plane(to, self.origin, forward)? - self.origin).as_dvec3().try_normalize()?;
+                vec![way.map(|own| stepped(own, if snaps { 1.0 } else { 0.01 }))]
+            }
+            Motion::Turn(axis) => {
+                let degrees = stepped(
+                    f64::from(turned.to_degrees() * forward[axis].signum()),
+                    if snaps { SNAP_DEGREES } else { 0.1 },
+                );
+                vec![turned_by(slot, axis, degrees)]
+            }
+            Motion::Stretch(axis) => {
+                let pull = axis.map_or(Some(f64::from((to - from).x - (to - from).y)), |axis| {
+                    Some(along(axis)? / grain)
+                })?;
+                let factor =
+                    stepped(2f64.powf(pull / f64::from(LENGTH)), if snaps { 0.25 } else { 0.01 }).max(0.01);
+                let sized = |slot: &Slot| {
+                    axis.map_or(slot.value * factor, |axis| only(axis, slot, slot.value[axis] * factor))
+                };
+                self.slots.iter().map(|slot| sized(slot).map(|own| widgets::rounded(own, 4))).collect()
+            }
+            Motion::Push(axis, sign) => {
+                let size = stepped(slot.value[axis] + f64::from(sign) * along(axis)?, step).max(step);
+                // The opposite side stays where it is.
+                let (footing, place) = (if axis == 1 { self.footing } else { 0.5 }, self.slots.get(1)?);
+                let moved = (size - slot.value[axis]) * if sign > 0.0 { footing } else { footing - 1.0 };
+                vec![only(axis, slot, size), only(axis, place, place.value[axis] + moved)]
+            }
+        };
+        let parts = values[0].to_array().map(|own| widgets::rounded(own, 4).to_string());
+        let words = format!("{}  {}", slot.name, parts[..if slot.is_vector { 3 } else { 1 }].join(", "));
+        Some((self.slots.iter().zip(values).map(|(slot, value)| slot.set(value, frame)).collect(), words))
+    }
+}
+
+/// A direction or three angles, after a turn about one of the world's axes.
+fn turned_by(slot: &Slot, axis: usize, degrees: f64) -> DVec3 {
+    let (turn, old) = (DQuat::from_axis_angle(DVec3::AXES[axis], degrees.to_radians()), slot.value);
+    if slot.name != "rotate" {
+        return (turn * old).map(|own| (own * 1e3).round() / 1e3);
+    }
+    // Where the turn simply adds, it may pass half a turn, which keys need.
+    if (axis + 1..3).all(|later| old[later] == 0.0) {
+        return old + degrees * DVec3::AXES[axis];
+    }
+    let [x, y, z] = old.to_array().map(f64::to_radians);
+    let (z, y, x) = (turn * DQuat::from_euler(EulerRot::ZYX, z, y, x)).to_euler(EulerRot::ZYX);
+    DVec3::new(x, y, z).map(|own| (own.to_degrees() * 100.0).round() / 100.0)
+}

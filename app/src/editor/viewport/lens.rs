@@ -1,0 +1,169 @@
+//! Between the scene and the screen, and how the user moves the view.
+
+use eframe::egui::{self, PointerButton, Pos2, Rect, vec2};
+use flotsam_formats::{Camera, Prop, Shot};
+use flotsam_sim::geometry::Bounds;
+use glam::{Quat, Vec3};
+
+const RADIANS_PER_POINT: f32 = 0.007;
+/// Keeps the camera off the poles, where orbiting would flip it.
+const STEEPEST: f32 = 1.53;
+/// In degrees. An orthographic view is one from so far that it looks the same, to about a pixel.
+const NARROW: f32 = 0.25;
+const USUAL: f32 = 35.0;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Front,
+    Right,
+    Top,
+}
+
+#[derive(Clone, Copy)]
+pub struct Lens {
+    pub camera: Camera,
+    pub rect: Rect,
+}
+
+impl Lens {
+    /// To the right, down, and ahead.
+    pub fn axes(&self) -> [Vec3; 3] {
+        let forward = (self.camera.target - self.camera.position).normalize_or(Vec3::NEG_Z);
+        let right = forward.cross(self.camera.up).normalize_or(Vec3::X);
+        [right, forward.cross(right), forward]
+    }
+
+    fn focal(&self) -> f32 {
+        0.5 * self.rect.height() / (0.5 * self.camera.field_of_view).to_radians().tan()
+    }
+
+    pub fn project(&self, point: Vec3) -> Option<Pos2> {
+        let [x, y, ahead] = self.axes().map(|axis| axis.dot(point - self.camera.position));
+        Some(self.rect.center() + vec2(x, y) * self.focal() / ahead)
+            .filter(|own| ahead > 0.0 && own.is_finite())
+    }
+
+    /// The metres that a point of the screen is across, as far away as `point`.
+    pub fn grain(&self, point: Vec3) -> f32 {
+        self.axes()[2].dot(point - self.camera.position).max(1e-9) / self.focal()
+    }
+
+    pub fn ray(&self, at: Pos2) -> Vec3 {
+        let ([right, down, forward], offset) = (self.axes(), (at - self.rect.center()) / self.focal());
+        (forward + offset.x * right + offset.y * down).normalize()
+    }
+
+    /// What the pointer is over on a plane.
+    pub fn on_plane(&self, at: Pos2, point: Vec3, normal: Vec3) -> Option<Vec3> {
+        let along = (point - self.camera.position).dot(normal) / self.ray(at).dot(normal);
+        (along.is_finite() && along > 0.0).then(|| self.camera.position + along * self.ray(at))
+    }
+
+    /// The nearest prop under the pointer, and the point on it.
+    pub fn pick<'a>(&self, at: Pos2, shot: &'a Shot) -> Option<(&'a Prop, Vec3)> {
+        let (eye, ray) = (self.camera.position, self.ray(at));
+        let hit = |prop: &'a Prop| {
+            let inward = prop.pose.inverse();
+            let (from, way) = (inward.apply(eye), inward.rotation * ray);
+            // From near the prop, which keeps the precision of a far eye.
+            let skipped = (entry(prop.bounds, from, way)? - prop.bounds.size().length()).max(0.0);
+            let corners =
+                prop.mesh.triangles.iter().map(|own| own.map(|corner| prop.mesh.positions[corner as usize]));
+            Some((
+                prop,
+                skipped
+                    + corners.filter_map(|own| strike(own, from + skipped * way, way)).reduce(f32::min)?,
+            ))
+        };
+        shot.props
+            .iter()
+            .filter_map(hit)
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .map(|(prop, along)| (prop, eye + along * ray))
+    }
+
+    pub fn is_over(&self, at: Pos2, bounds: Bounds) -> bool {
+        entry(bounds, self.camera.position, self.ray(at)).is_some()
+    }
+
+    /// The camera after this pass's drag, scroll and pinch. `is_dragged` says whether the drag is the view's.
+    pub fn navigate(
+        &self,
+        response: &egui::Response,
+        ui: &egui::Ui,
+        is_dragged: bool,
+        has_trackpad: bool,
+    ) -> Camera {
+        let (modifiers, scroll, pinch) =
+            ui.input(|input| (input.modifiers, input.smooth_scroll_delta, input.zoom_delta()));
+        let (scroll, pinch) =
+            if response.contains_pointer() { (scroll, pinch) } else { (egui::Vec2::ZERO, 1.0) };
+        let (swipe, wheel) = if has_trackpad { (scroll, 0.0) } else { (egui::Vec2::ZERO, scroll.y) };
+        let drag = swipe + if is_dragged { response.drag_delta() } else { egui::Vec2::ZERO };
+        let (mut camera, [right, down, _]) = (self.camera, self.axes());
+        let (offset, mut zoom) = (camera.position - camera.target, (-0.002 * wheel).exp() / pinch);
+        if drag == egui::Vec2::ZERO {
+        } else if modifiers.command {
+            zoom *= (0.006 * drag.y).exp();
+        } else if modifiers.shift || response.dragged_by(PointerButton::Secondary) {
+            let pan = -self.grain(camera.target) * (right * drag.x + down * drag.y);
+            (camera.position, camera.target) = (camera.position + pan, camera.target + pan);
+        } else {
+            let pitch = offset.normalize_or_zero().y.clamp(-1.0, 1.0).asin();
+            let raise = (pitch + drag.y * RADIANS_PER_POINT).clamp(-STEEPEST, STEEPEST) - pitch;
+            let turn =
+                Quat::from_rotation_y(-drag.x * RADIANS_PER_POINT) * Quat::from_axis_angle(right, -raise);
+            (camera.position, camera.up) = (camera.target + turn * offset, Vec3::Y);
+        }
+        if zoom != 1.0 {
+            camera.position =
+                camera.target + ((camera.position - camera.target) * zoom).clamp_length(1e-4, 1e8);
+        }
+        camera
+    }
+}
+
+fn entry(bounds: Bounds, from: Vec3, way: Vec3) -> Option<f32> {
+    let [a, b] = [bounds.min, bounds.max].map(|corner| (corner - from) / way);
+    Some(a.min(b).max_element().max(0.0)).filter(|near| *near <= a.max(b).min_element())
+}
+
+/// How far along a ray it meets a triangle (Möller and Trumbore 1997).
+fn strike([a, b, c]: [Vec3; 3], from: Vec3, way: Vec3) -> Option<f32> {
+    let (across, turned) = (way.cross(c - a), (from - a).cross(b - a));
+    let [u, v, along] =
+        [(from - a).dot(across), way.dot(turned), (c - a).dot(turned)].map(|own| own / (b - a).dot(across));
+    (u >= 0.0 && v >= 0.0 && u + v <= 1.0 && along > 0.0).then_some(along)
+}
+
+pub fn is_orthographic(camera: Camera) -> bool {
+    camera.field_of_view <= NARROW
+}
+
+/// What is at its target stays as large.
+pub fn with_projection(camera: Camera, is_orthographic: bool) -> Camera {
+    let (angle, half) =
+        (if is_orthographic { NARROW } else { USUAL }, |degrees: f32| (0.5 * degrees).to_radians().tan());
+    let offset = (camera.position - camera.target) * half(camera.field_of_view) / half(angle);
+    let mut changed = Camera::new(camera.target + offset, camera.target, angle);
+    changed.up = camera.up;
+    changed
+}
+
+pub fn from_side(camera: Camera, side: Side) -> Camera {
+    let (mut turned, (way, up)) = (
+        with_projection(camera, true),
+        [(Vec3::Z, Vec3::Y), (Vec3::X, Vec3::Y), (Vec3::Y, Vec3::NEG_Z)][side as usize],
+    );
+    (turned.position, turned.up) = (turned.target + way * turned.position.distance(turned.target), up);
+    turned
+}
+
+/// From the same side.
+pub fn framing(mut camera: Camera, bounds: Bounds) -> Camera {
+    let distance = 0.52 * bounds.size().length().max(1e-3) / (0.5 * camera.field_of_view).to_radians().sin();
+    let way = (camera.position - camera.target).normalize_or(Vec3::Z);
+    (camera.position, camera.target, camera.aperture) =
+        (bounds.centre() + distance * way, bounds.centre(), 0.0);
+    camera
+}

@@ -1,0 +1,155 @@
+//! Which parameters of a node the viewport's handles stand for, found by their names.
+
+use flotsam_graph::{Command, Node, Param, Value, Wire};
+use glam::{DVec3, Vec3};
+
+use crate::editor::keys::with_key;
+use crate::editor::scope::{Owner, Seen};
+use crate::editor::widgets;
+
+const PLACES: [&str; 4] = ["translate", "position", "anchor", "centre"];
+/// The inputs that lead from a body, an emitter or a force to what places it.
+const SHAPED_BY: [&str; 3] = ["shape", "mask", "region"];
+
+/// A number or a vector parameter, as it was when it was looked at.
+#[derive(Clone)]
+pub struct Slot {
+    node: String,
+    pub name: &'static str,
+    param: Param,
+    /// A number is in all three parts.
+    pub value: DVec3,
+    pub is_vector: bool,
+}
+
+impl Slot {
+    /// The command that gives it a new value, in the way that it is written: as a value, a key, or a change to its expression.
+    pub fn set(&self, to: DVec3, frame: i32) -> Command {
+        let tidy = |own: DVec3| own.to_array().map(|part| widgets::rounded((part * 1e7).round() / 1e7, 7));
+        let value =
+            |own: DVec3| if self.is_vector { Value::Vector(tidy(own)) } else { Value::Number(tidy(own)[0]) };
+        let param = match &self.param {
+            Param::Keys(keys) => Param::Keys(with_key(keys, frame.into(), value(to))),
+            Param::Expr(source) => {
+                let (base, before) = split_offset(source);
+                Param::Expr(format!("{base} + {}", value(before + to - self.value)))
+            }
+            _ => value(to).into(),
+        };
+        Owner::Node(self.node.clone()).set(self.name, Some(param))
+    }
+
+    pub fn is_keyed(&self) -> bool {
+        matches!(self.param, Param::Keys(_))
+    }
+}
+
+/// An expression without the constant that an earlier drag added to it, and that.
+fn split_offset(source: &str) -> (&str, DVec3) {
+    let split = source.rsplit_once(" + ").and_then(|(base, end)| {
+        let bare = end.strip_prefix('(').and_then(|own| own.strip_suffix(')')).unwrap_or(end);
+        match bare.split(',').map(|part| part.trim().parse().ok()).collect::<Option<Vec<f64>>>()?[..] {
+            [x, y, z] => Some((base, DVec3::new(x, y, z))),
+            [number] => Some((base, DVec3::splat(number))),
+            _ => None,
+        }
+    });
+    split.unwrap_or((source, DVec3::ZERO))
+}
+
+/// The node that the handles edit.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub node: &'a Node,
+    seen: Seen<'a>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn named(seen: Seen<'a>, name: &str) -> Option<Self> {
+        seen.document().nodes().get_key_value(name).map(|(name, node)| Self { name, node, seen })
+    }
+
+    /// The node itself if it has a place, or else the nearest that gives it its shape.
+    pub fn of(seen: Seen<'a>, name: &str) -> Option<Self> {
+        let chain = std::iter::successors(Self::named(seen, name), |own| {
+            let wire = SHAPED_BY
+                .iter()
+                .find_map(|input| own.node.wires(input).first())
+                .filter(|_| own.place().is_none())?;
+            Self::named(seen, &wire.node)
+        });
+        chain
+            .take(64)
+            .last()
+            .filter(|own| own.place().is_some() || own.is_shape() || own.slot("level").is_some())
+    }
+
+    pub fn slot(&self, name: &'static str) -> Option<Slot> {
+        let param = self.seen.param(self.node, name)?;
+        let value =
+            self.seen.value((&Owner::Node(self.name.to_owned()), name), &param, self.seen.frame.into())?;
+        let value = match self.seen.document().param_spec(self.seen.registry, self.node, name) {
+            Some(spec) => spec.accept(value).ok()?,
+            None => value,
+        };
+        let (value, is_vector) = match value {
+            Value::Vector(vector) => (vector.into(), true),
+            Value::Number(number) => (DVec3::splat(number), false),
+            _ => return None,
+        };
+        Some(Slot { node: self.name.to_owned(), name, param, value, is_vector })
+    }
+
+    pub fn first(&self, names: &[&'static str]) -> Option<Slot> {
+        names.iter().find_map(|name| self.slot(name))
+    }
+
+    pub fn place(&self) -> Option<Slot> {
+        self.first(&PLACES).filter(|slot| slot.is_vector)
+    }
+
+    pub fn origin(&self) -> Vec3 {
+        match (self.place(), self.slot("level"), &self.seen.status.view) {
+            (Some(place), ..) => place.value.as_vec3(),
+            (_, Some(level), Some(view)) => view.shot.stage().centre().with_y(level.value.y as f32),
+            _ => Vec3::ZERO,
+        }
+    }
+
+    /// How far up its box its position is, as a share of the height.
+    pub fn footing(&self) -> f64 {
+        if self.node.type_id == "box" { 0.5 } else { 0.0 }
+    }
+
+    pub fn is_shape(&self) -> bool {
+        self.seen.registry.find(&self.node.type_id).is_some_and(|own| own.find_output("shape").is_some())
+    }
+
+    /// The commands that put a Transform after a shape, with the place that the shape had, and the new node's name.
+    pub fn with_transform(&self) -> (Vec<Command>, String) {
+        let (document, old) = (self.seen.document(), Wire::new(self.name, "shape"));
+        let (name, mut node) = (
+            document.free_name(&format!("{}_place", self.name)),
+            Node::new("transform").with_wire("shape", old.clone()),
+        );
+        node.at = self.node.at.map(|[x, y]| [x + 40.0, y + 64.0]);
+        node.params.extend(self.node.params.get("position").map(|own| ("translate".to_owned(), own.clone())));
+        let mut commands = vec![
+            Command::AddNode { name: name.clone(), node },
+            Owner::Node(self.name.to_owned()).set("position", None),
+        ];
+        for (node, (input, wires)) in
+            document.nodes().iter().flat_map(|(name, node)| node.inputs.iter().map(move |own| (name, own)))
+        {
+            if wires.contains(&old) {
+                let wires = wires
+                    .iter()
+                    .map(|wire| if *wire == old { Wire::new(&name, "shape") } else { wire.clone() })
+                    .collect();
+                commands.push(Command::SetWires { node: node.clone(), input: input.clone(), wires });
+            }
+        }
+        (commands, name)
+    }
+}

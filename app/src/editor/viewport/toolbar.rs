@@ -1,0 +1,87 @@
+//! The bar over the picture.
+
+use eframe::egui;
+use flotsam_formats::SectionPlane;
+use flotsam_nodes::Sight;
+
+use super::{Side, Tool, Viewport, lens};
+use crate::editor::keymap::Action;
+use crate::editor::scope::{Actions, Seen};
+use crate::editor::widgets;
+
+impl Viewport {
+    pub(super) fn toolbar(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+        ui.spacing_mut().item_spacing.x = 3.0;
+        for (text, tool) in
+            [("Move", Tool::Move), ("Rotate", Tool::Rotate), ("Scale", Tool::Scale), ("Stir", Tool::Stir)]
+        {
+            widgets::action_button(ui, text, self.tool == tool, Action::Use(tool), seen, actions);
+        }
+        ui.toggle_value(&mut self.snaps, "Snap")
+            .on_hover_text("Drags go in round steps. Holding Ctrl does the opposite");
+        ui.separator();
+        widgets::action_button(ui, "Camera", self.camera.is_none(), Action::ThroughCamera, seen, actions);
+        ui.menu_button("Views", |ui| {
+            let sides = [Side::Front, Side::Right, Side::Top].map(Action::Look);
+            for action in sides.into_iter().chain([
+                Action::Orthographic,
+                Action::SeeAll,
+                Action::SeeSelection,
+                Action::CameraFromView,
+            ]) {
+                let is_on = action == Action::Orthographic && self.camera.is_some_and(lens::is_orthographic);
+                widgets::menu_item(ui, action, seen.preferences.keymap, is_on)
+                    .then(|| actions.chosen.push(action));
+            }
+        });
+        ui.menu_button("Overlays", |ui| {
+            ui.checkbox(&mut self.overlays.figures, "Particles and probes");
+            ui.checkbox(&mut self.overlays.icons, "Joints, emitters and lamps");
+            ui.checkbox(&mut self.overlays.grid, "Ground grid");
+            ui.checkbox(&mut self.overlays.names, "Names of bodies");
+            ui.checkbox(&mut self.overlays.velocities, "Velocities of bodies");
+            ui.separator();
+            ui.radio_value(&mut self.sight, Sight::Picture, "Picture");
+            ui.radio_value(&mut self.sight, Sight::Colliders, "Colliders")
+                .on_hover_text("What bodies meet, with contacts, joints and centres of mass");
+            ui.radio_value(&mut self.sight, Sight::Liquid, "Cells")
+                .on_hover_text("The bodies as the fluid's cells see them");
+        });
+        self.section_controls(ui, seen);
+    }
+
+    fn section_controls(&mut self, ui: &mut egui::Ui, seen: Seen) {
+        let Some(stage) = seen
+            .status
+            .first_shot
+            .as_ref()
+            .or(seen.status.view.as_ref().map(|view| &view.shot))
+            .map(|shot| shot.stage())
+        else {
+            return;
+        };
+        let through_middle = |axis: usize| {
+            let mut section = SectionPlane::default();
+            (section.axis, section.position) = (axis, stage.centre()[axis]);
+            section
+        };
+        if ui
+            .selectable_label(self.section.is_some(), "Section")
+            .on_hover_text("Cut the scene open along a plane")
+            .clicked()
+        {
+            self.section = self.section.is_none().then(|| through_middle(2));
+        }
+        let Some(section) = &mut self.section else { return };
+        for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate() {
+            ui.selectable_label(section.axis == axis, name)
+                .clicked()
+                .then(|| *section = through_middle(axis));
+        }
+        ui.toggle_value(&mut section.is_flipped, "Flip");
+        ui.spacing_mut().slider_width = (ui.available_width() - 8.0).clamp(40.0, 220.0);
+        let slider =
+            egui::Slider::new(&mut section.position, stage.min[section.axis]..=stage.max[section.axis]);
+        ui.add(slider.show_value(false).clamping(egui::SliderClamping::Never));
+    }
+}

@@ -1,0 +1,166 @@
+//! Nodes into a group, and a group back into nodes. Wires keep their order, so cached frames stay good.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::compile::has_cycle;
+use crate::document::{Document, Node, Wire, free};
+use crate::expression::substitute;
+use crate::registry::Registry;
+use crate::value::{Param, Value};
+
+/// On the canvas, from a group's outermost nodes to its inputs and outputs.
+const MARGIN: f32 = 210.0;
+
+/// Makes `names` the contents of a new group, and puts a node called `name` in their place.
+pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) -> Result<(), String> {
+    let (mut outer, mut inside) = (document.clone(), Document::default());
+    let is_taken = |own: &String, node: &mut Node| names.contains(own) && !node.is_doorway();
+    let place = outer.nodes.iter().position(|(own, _)| names.contains(own)).unwrap_or(0);
+    inside.nodes = outer.nodes.extract_if(.., is_taken).collect();
+    if inside.nodes.is_empty() {
+        return Err("select the nodes to group first".into());
+    }
+    let members: Vec<String> = inside.nodes.keys().cloned().collect();
+    let [inlets, outlets] = ["inputs", "outputs"].map(|wanted| inside.free_name(wanted));
+    let group = outer.free_group_name(name);
+    let (mut instance, mut exits) = (Node::new(&format!("{}{group}", Node::GROUP)), Node::new(Node::OUTLETS));
+    // Each wire that crosses goes through a port of `doorway`, and is then one from `via`.
+    let reroute = |wire: &mut Wire, doorway: &mut Node, via: &str| {
+        let known = doorway.inputs.iter().find(|(_, wires)| wires[0] == *wire).map(|(port, _)| port.clone());
+        let port = known.unwrap_or_else(|| {
+            let wanted = if doorway.inputs.contains_key(&wire.port) { &wire.node } else { &wire.port };
+            free(wanted, |port| doorway.inputs.contains_key(port))
+        });
+        doorway.inputs.insert(port.clone(), vec![std::mem::replace(wire, Wire::new(via, &port))]);
+    };
+    inside
+        .wires_mut()
+        .filter(|wire| !members.contains(&wire.node))
+        .for_each(|wire| reroute(wire, &mut instance, &inlets));
+    outer
+        .wires_mut()
+        .filter(|wire| members.contains(&wire.node))
+        .for_each(|wire| reroute(wire, &mut exits, name));
+
+    let places: Vec<[f32; 2]> = inside.nodes.values().filter_map(|node| node.at).collect();
+    let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
+    let mut entries = Node::new(Node::INLETS);
+    let edge = |pick: fn(f32, f32) -> f32, margin: f32| {
+        Some([places.iter().map(|at| at[0]).reduce(pick)? + margin, mean(1)])
+    };
+    (entries.at, exits.at) = (edge(f32::min, -MARGIN), edge(f32::max, MARGIN));
+    instance.at = entries.at.map(|_| [mean(0), mean(1)]);
+    inside.nodes.shift_insert(0, inlets, entries);
+    inside.nodes.insert(outlets, exits);
+    for member in &members {
+        let taken = Arc::make_mut(&mut outer.layout).take(&["nodes", member]);
+        Arc::make_mut(&mut inside.layout).graft(&["nodes", member], &taken);
+    }
+    crate::command::check_free(&outer, name)?;
+    outer.nodes.shift_insert(place.min(outer.nodes.len()), name.to_owned(), instance);
+    outer.set_group(&group, inside);
+    if has_cycle(&outer) && !has_cycle(document) {
+        return Err(
+            "a wire leaves these nodes and comes back to them. Select the nodes on its way too".into()
+        );
+    }
+    *document = outer;
+    Ok(())
+}
+
+/// Puts the contents of the group node `name` in its place.
+pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) -> Result<(), String> {
+    let instance = document.nodes.get(name).ok_or_else(|| format!("there is no node `{name}`"))?.clone();
+    let inside =
+        document.definition(registry, &instance.type_id).ok_or_else(|| format!("`{name}` is not a group"))?;
+    let (mut inside, mut outer) = (inside.map_err(|error| error.to_string())?, document.clone());
+    for (own, node) in inside.nodes.iter().filter(|(_, node)| node.type_id.starts_with(Node::GROUP)) {
+        let mut needs = Document::default();
+        needs.nodes.insert(own.clone(), Node::new(&node.type_id));
+        inside.supply(&mut needs);
+        if let Some(control) = needs.controls.keys().next() {
+            return Err(format!(
+                "the group `{own}` in it uses its parameter `{control}`. Ungroup that one first"
+            ));
+        }
+    }
+    let place = outer.nodes.shift_remove_full(name).map_or(0, |(place, ..)| place);
+    outer.adopt_groups(&mut inside);
+    let mut renamed: HashMap<&str, String> = HashMap::new();
+    for (own, _) in inside.nodes.iter().filter(|(_, node)| !node.is_doorway()) {
+        let is_used = |wanted: &str| {
+            wanted == name
+                || outer.nodes.contains_key(wanted)
+                || renamed.values().any(|known| known == wanted)
+        };
+        renamed.insert(own, if is_used(own) { free(own, is_used) } else { own.clone() });
+    }
+    let outward = |wires: &[Wire]| -> Vec<Wire> {
+        let follow = |wire: &Wire| match renamed.get(wire.node.as_str()) {
+            Some(node) => vec![Wire::new(node, &wire.port)],
+            None => instance.wires(&wire.port).to_vec(),
+        };
+        wires.iter().flat_map(follow).collect()
+    };
+    for wires in outer.nodes.values_mut().flat_map(|node| node.inputs.values_mut()) {
+        let follow = |wire: &Wire| match inside.departures().find(|(port, _)| **port == wire.port) {
+            _ if wire.node != name => vec![wire.clone()],
+            found => found.map_or_else(Vec::new, |(_, wires)| outward(wires)),
+        };
+        *wires = wires.iter().flat_map(follow).collect();
+    }
+    let members: Vec<_> = inside.nodes.iter().filter(|(_, node)| !node.is_doorway()).collect();
+    let places: Vec<[f32; 2]> = members.iter().filter_map(|(_, node)| node.at).collect();
+    let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
+    for (count, (own, node)) in members.into_iter().enumerate() {
+        let mut node = node.clone();
+        node.inputs.values_mut().for_each(|wires| *wires = outward(wires));
+        for param in node.params.values_mut() {
+            *param = spelled_out(param, &inside, &instance, 0)?;
+        }
+        node.at =
+            node.at.zip(instance.at).map(|(own, at)| [0, 1].map(|axis| own[axis] - mean(axis) + at[axis]));
+        node.bypass |= instance.bypass;
+        let comments = crate::file::Layout::clone(&inside.layout).take(&["nodes", own]);
+        Arc::make_mut(&mut outer.layout).graft(&["nodes", &renamed[own.as_str()]], &comments);
+        outer.nodes.shift_insert(place + count, renamed[own.as_str()].clone(), node);
+    }
+    outer.nodes.values_mut().for_each(|node| node.inputs.retain(|_, wires| !wires.is_empty()));
+    let heir = outer.nodes.get_index(place).map(|(heir, _)| heir.clone());
+    Arc::make_mut(&mut outer.layout).bequeath(name, heir.as_deref());
+    *document = outer;
+    Ok(())
+}
+
+/// A parameter from inside a group, with the group's own controls replaced by what they are for `instance`.
+fn spelled_out(param: &Param, inside: &Document, instance: &Node, depth: usize) -> Result<Param, String> {
+    let Param::Expr(source) = param else { return Ok(param.clone()) };
+    if depth > 8 || source.len() > 4096 {
+        return Err("the group's parameters build on each other too deeply to be written out".into());
+    }
+    let given = |control: &str| {
+        let usual = inside.controls.get(control)?;
+        Some(
+            instance
+                .params
+                .get(control)
+                .cloned()
+                .map_or_else(|| spelled_out(usual, inside, instance, depth + 1), Ok),
+        )
+    };
+    if let Some(whole) = given(source.trim()) {
+        return whole;
+    }
+    let text = |control: &str| {
+        given(control).map(|param| match param? {
+            Param::Value(value @ Value::Number(0.0..)) => Ok(value.to_string()),
+            Param::Value(value) => Ok(format!("({value})")),
+            Param::Expr(source) => Ok(format!("({source})")),
+            _ => Err(format!("`{control}` has keys, which cannot be written into `{source}`")),
+        })
+    };
+    let mut failure = None;
+    let written = substitute(source, |control| text(control)?.map_err(|why| failure = Some(why)).ok());
+    failure.map_or(Ok(Param::Expr(written)), Err)
+}

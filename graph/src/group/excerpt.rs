@@ -1,0 +1,134 @@
+//! Parts of one document for use in another: what is copied and pasted, and assets.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::command::Command;
+use crate::document::{Document, Node, free};
+use crate::expression::substitute;
+use crate::registry::Registry;
+use crate::value::Param;
+
+impl Document {
+    /// Some nodes and their comments, with the wires among them and the controls and groups that they need.
+    pub fn excerpt(&self, names: &[String]) -> Self {
+        let mut part = Self { path: self.path.clone(), ..Self::default() };
+        let mut layout = crate::file::Layout::clone(&self.layout);
+        for (name, node) in
+            self.nodes.iter().filter(|(name, node)| names.contains(name) && !node.is_doorway())
+        {
+            part.nodes.insert(name.clone(), node.clone());
+            Arc::make_mut(&mut part.layout).graft(&["nodes", name], &layout.take(&["nodes", name]));
+        }
+        let kept: Vec<String> = part.nodes.keys().cloned().collect();
+        part.retain_wires(|wire| kept.contains(&wire.node));
+        self.supply(&mut part);
+        part
+    }
+
+    /// One of its groups as a document that stands alone.
+    pub fn as_asset(&self, group: &str) -> Option<Self> {
+        let mut asset = Self { path: self.path.clone(), ..Self::clone(self.groups.get(group)?) };
+        self.supply(&mut asset);
+        Some(asset)
+    }
+
+    /// Gives `part` those of its controls and groups that `part` names and lacks.
+    pub fn supply(&self, part: &mut Self) {
+        loop {
+            let (mut controls, mut groups) = (Vec::new(), Vec::new());
+            for level in [&*part].into_iter().chain(part.groups.values().map(|group| &**group)) {
+                for param in
+                    level.nodes.values().flat_map(|node| node.params.values()).chain(level.controls.values())
+                {
+                    if let Param::Expr(source) = param {
+                        substitute(source, |name| {
+                            controls.extend((!level.controls.contains_key(name)).then(|| name.to_owned()));
+                            None
+                        });
+                    }
+                }
+                groups.extend(
+                    level
+                        .nodes
+                        .values()
+                        .filter_map(|node| Some(node.type_id.strip_prefix(Node::GROUP)?.to_owned())),
+                );
+            }
+            let before = part.controls.len() + part.groups.len();
+            for (name, param) in self.controls.iter().filter(|(name, _)| controls.contains(name)) {
+                part.controls.entry(name.clone()).or_insert_with(|| param.clone());
+            }
+            for (name, group) in self.groups.iter().filter(|(name, _)| groups.contains(name)) {
+                part.groups.entry(name.clone()).or_insert_with(|| group.clone());
+            }
+            if part.controls.len() + part.groups.len() == before {
+                return;
+            }
+        }
+    }
+
+    /// The command that adds the nodes of `part`, moved by `offset`, and the names that they get.
+    pub fn paste(&self, part: &Self, offset: [f32; 2], registry: &Registry) -> (Command, Vec<String>) {
+        let (mut part, mut renamed) =
+            (part.moved_to(self.path(), registry), HashMap::<String, String>::new());
+        let mut layout = Arc::unwrap_or_clone(std::mem::take(&mut part.layout));
+        for (name, mut node) in
+            std::mem::take(&mut part.nodes).into_iter().filter(|(_, node)| !node.is_doorway())
+        {
+            let is_used = |wanted: &str| self.nodes.contains_key(wanted) || part.nodes.contains_key(wanted);
+            let stem = name
+                .rsplit_once('_')
+                .filter(|(_, end)| end.parse::<u32>().is_ok())
+                .map_or(&*name, |(stem, _)| stem);
+            let new = if is_used(&name) { free(stem, is_used) } else { name.clone() };
+            node.at = node.at.map(|at| [0, 1].map(|axis| (at[axis] + offset[axis]).round()));
+            Arc::make_mut(&mut part.layout).graft(&["nodes", &new], &layout.take(&["nodes", &name]));
+            renamed.insert(name, new.clone());
+            part.nodes.insert(new, node);
+        }
+        part.retain_wires(|wire| renamed.contains_key(&wire.node));
+        part.wires_mut().for_each(|wire| wire.node = renamed[&wire.node].clone());
+        let names = part.nodes.keys().cloned().collect();
+        (Command::Merge { part: Box::new(part) }, names)
+    }
+
+    /// Controls that it has already keep their values.
+    pub(crate) fn merge(&mut self, mut part: Self) {
+        self.adopt_groups(&mut part);
+        for (name, param) in part.controls {
+            self.controls.entry(name).or_insert(param);
+        }
+        for (name, node) in part.nodes {
+            let comments = Arc::make_mut(&mut part.layout).take(&["nodes", &name]);
+            Arc::make_mut(&mut self.layout).graft(&["nodes", &name], &comments);
+            self.nodes.insert(name, node);
+        }
+    }
+
+    /// Takes over the groups of `other`, whose nodes follow any that must be renamed.
+    pub(crate) fn adopt_groups(&mut self, other: &mut Self) {
+        let mut groups = std::mem::take(&mut other.groups);
+        if groups.iter().all(|(name, group)| self.groups.get(name).is_none_or(|own| own == group)) {
+            return self.groups.extend(groups);
+        }
+        // One that is the same may hold one that is not, so none is shared.
+        let mut renamed = HashMap::<String, String>::new();
+        for name in groups.keys().filter(|name| self.groups.contains_key(*name)) {
+            let is_used = |wanted: &str| {
+                self.groups.contains_key(wanted)
+                    || groups.contains_key(wanted)
+                    || renamed.values().any(|own| own == wanted)
+            };
+            renamed.insert(name.clone(), free(name, is_used));
+        }
+        let levels = groups.values_mut().map(Arc::make_mut).chain([other]);
+        for node in levels.flat_map(|level| level.nodes.values_mut()) {
+            if let Some(name) = node.type_id.strip_prefix(Node::GROUP).and_then(|name| renamed.get(name)) {
+                node.type_id = format!("{}{name}", Node::GROUP);
+            }
+        }
+        self.groups
+            .extend(groups.into_iter().map(|(name, group)| (renamed.remove(&name).unwrap_or(name), group)));
+    }
+}

@@ -1,0 +1,41 @@
+//! The real editor, driven as an artist would.
+
+mod building;
+mod canvas;
+mod files;
+mod hands;
+mod inspector;
+mod viewport;
+mod window;
+
+use std::path::Path;
+
+use flotsam_tests::in_repository;
+pub use hands::Hands;
+
+/// The starter tank, coarse and short.
+fn small_project(folder: &Path) -> std::path::PathBuf {
+    let text = std::fs::read_to_string(in_repository("projects/tank.ron")).unwrap();
+    let text = text
+        .replace("timeline: ()", "timeline: (end: 30)")
+        .replace("type: \"flip_solver\",", "type: \"flip_solver\", params: {\"cell\": 0.075},");
+    std::fs::write(folder.join("small.ron"), text).unwrap();
+    folder.join("small.ron")
+}
+
+fn rewrite(path: &Path, from: &str, to: &str) {
+    let text = std::fs::read_to_string(path).unwrap();
+    assert!(text.contains(from), "no {from} in {text}");
+    std::fs::write(path, text.replace(from, to)).unwrap();
+}
+
+/// A ball that falls onto a block, beside a hinged flap, with no liquid. It is paused on its first frame.
+fn dry_scene() -> (tempfile::TempDir, Hands) {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::copy(in_repository("tests/data/workbench.ron"), folder.path().join("bench.ron")).unwrap();
+    let mut hands = Hands::open(Some(&folder.path().join("bench.ron")), folder.path(), false);
+    hands.wait_to_see("height  ");
+    hands.click("First frame");
+    hands.wait_to_see("Frame 1 ");
+    (folder, hands)
+}
