@@ -2,10 +2,17 @@
 
 mod cli;
 mod editor;
+mod export;
+mod farm;
 mod film;
 mod machine;
+mod names;
 mod outputs;
+mod probes;
+mod product;
 mod shot;
+mod study;
+mod system_fonts;
 mod units;
 
 pub use cli::run;

@@ -1,6 +1,7 @@
-//! Checks on the files that the user asks for, before any work goes into them.
+//! The files that the user asks for: checked before any work goes into them, and written in one step.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flotsam_graph::Diagnostic;
@@ -37,4 +38,53 @@ pub fn prepare(path: &Path, inputs: &[PathBuf]) -> Result<(), Diagnostic> {
 
 pub fn cannot_write(path: &Path, error: &std::io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write the file: {error}")).in_file(Some(path), None)
+}
+
+/// A hidden file that takes the place of another once it is whole. Dropping it leaves that one as it was.
+pub struct Draft {
+    file: tempfile::TempPath,
+    target: PathBuf,
+}
+
+impl Draft {
+    pub fn start(path: &Path) -> io::Result<(Self, File)> {
+        // Through a symbolic link.
+        let target = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = target.parent().unwrap_or(&target);
+        fs::create_dir_all(folder)?;
+        let made =
+            tempfile::Builder::new().prefix(".flotsam-").make_in(folder, |own| File::create_new(own))?;
+        let (out, file) = made.into_parts();
+        Ok((Self { file, target }, out))
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.target.parent().unwrap_or(&self.target)
+    }
+
+    pub fn finish(self) -> io::Result<()> {
+        Ok(self.file.persist(self.target)?)
+    }
+}
+
+pub fn write_whole(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), Diagnostic> {
+    let attempt = || {
+        // A pipe or a device cannot be replaced.
+        let (draft, file) = match path.exists() && !path.is_file() {
+            true => (None, File::create(path)?),
+            false => Draft::start(path).map(|(draft, file)| (Some(draft), file))?,
+        };
+        let mut out = BufWriter::with_capacity(1 << 16, file);
+        write(&mut out)?;
+        drop(out.into_inner()?);
+        draft.map_or(Ok(()), Draft::finish)
+    };
+    attempt().map_err(|error| cannot_write(path, &error))
+}
+
+pub fn write_bytes(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    write_whole(path, |out| out.write_all(bytes))
 }

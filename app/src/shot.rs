@@ -5,7 +5,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use flotsam_formats::Shot;
+use flotsam_formats::export::{Cargo, Space};
 use flotsam_graph::{Data, Diagnostic, Evaluator, Program, Record, Span};
+use flotsam_nodes::{Holds, Loading};
 
 /// One frame of a program's simulations, and what can be worked out from it.
 pub struct Moment<'a> {
@@ -41,6 +43,20 @@ impl Moment<'_> {
             vec![Span::since("default picture", "mesh", began)],
         );
         Ok(Arc::new(shot))
+    }
+
+    /// What an export or a render node has for other programs, or with none, every simulation; the space to write it in;
+    /// and the names of what is left out because it is not of a kind that the format `holds`.
+    pub fn cargo(
+        &mut self,
+        node: Option<usize>,
+        holds: Holds,
+    ) -> Result<(Cargo, Space, Vec<String>), Diagnostic> {
+        let simulations: Vec<usize> = self.records.iter().map(|(simulation, _)| *simulation).collect();
+        let (program, frame, cancel) = (self.program, self.frame, self.cancel);
+        let evaluate = &mut |task| self.evaluate(task);
+        let loading = Loading { program, node, simulations: &simulations, frame, evaluate, cancel };
+        loading.load(holds).map_err(|error| error.at_frame(frame))
     }
 
     /// Shows a frame before the first picture to the nodes that remember it.

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::compile::Task;
+use crate::compile::{Sequence, Task};
 use crate::diagnostic::Diagnostic;
 use crate::param::ParamSpec;
 use crate::placement::{Demand, Device, Placement, Resources, place};
@@ -174,6 +174,12 @@ impl<'a> Context<'a> {
             .find(|(param, _)| *param == name)
             .unwrap_or_else(|| panic!("`{name}` is not a path"));
         (&file.path, &file.bytes)
+    }
+
+    /// The files of a path parameter that is a [sequence](ParamSpec::sequence).
+    pub fn sequence(&self, name: &str) -> Arc<Sequence> {
+        let found = self.task.sequences.iter().find(|(param, _)| *param == name);
+        found.unwrap_or_else(|| panic!("`{name}` is not a sequence")).1.clone()
     }
 
     /// The [companions](crate::Descriptor::companions) of its files that could be read, by name.

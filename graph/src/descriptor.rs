@@ -83,6 +83,8 @@ pub enum Role {
     /// Gives an `f64` for each frame.
     Probe,
     Picture,
+    /// Says what of its inputs to write to files, and how.
+    Export,
 }
 
 #[derive(Clone, Debug)]

@@ -15,6 +15,7 @@ mod document;
 mod expression;
 mod file;
 mod group;
+mod numbering;
 mod overrides;
 mod param;
 mod placement;
@@ -27,9 +28,9 @@ mod trace;
 mod typed;
 mod value;
 
-pub use cache::{Cache, Held, Record};
+pub use cache::{Baking, Cache, Held, Label, Pruned, Pruning, Record, Take, Takes, Usage};
 pub use command::{Command, History};
-pub use compile::{Compiled, Files, Phase, Plan, Task, compile, output_type, wire_problem};
+pub use compile::{Compiled, Files, Phase, Plan, Sequence, Sheet, Task, compile, output_type, wire_problem};
 pub use context::{Context, Data};
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{
@@ -37,8 +38,9 @@ pub use descriptor::{
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, Node, Wire};
-pub use file::FORMAT_VERSION;
+pub use file::{Bundle, FORMAT_VERSION, Unpacked};
 pub use group::Port;
+pub use numbering::Numbering;
 pub use overrides::apply_override;
 pub use param::{Kind, ParamSpec};
 pub use placement::{Accelerator, Adapter, Demand, Device, Lane, Placement, Resources};

@@ -46,6 +46,8 @@ pub struct ParamSpec {
     pub per_copy: bool,
     /// It acts only while that parameter has that value.
     pub only_if: Option<(&'static str, Value)>,
+    /// For a path that stands for a [sequence](crate::Sequence): the parameter that is added to its files' numbers.
+    pub shift: Option<&'static str>,
 }
 
 impl ParamSpec {
@@ -67,6 +69,7 @@ impl ParamSpec {
             is_resolution: false,
             per_copy: false,
             only_if: None,
+            shift: None,
         }
     }
 
@@ -128,6 +131,10 @@ impl ParamSpec {
 
     pub fn animated(self) -> Self {
         Self { animated: true, live: true, ..self }
+    }
+
+    pub fn sequence(self, shift: &'static str) -> Self {
+        Self { shift: Some(shift), ..self }
     }
 
     pub fn per_copy(self) -> Self {

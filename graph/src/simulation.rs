@@ -37,6 +37,11 @@ pub trait Simulation: Send + Sync {
     fn present(&self, frame: Data) -> Data {
         frame
     }
+
+    /// The same, for one that needs to know which frame it is.
+    fn present_at(&self, frame: Data, _number: i32) -> Result<Data, Diagnostic> {
+        Ok(self.present(frame))
+    }
 }
 
 /// Gives a saved state later, on any thread, while the stepper goes on.

@@ -5,6 +5,7 @@
 mod bodies;
 mod built_in;
 mod costs;
+mod export;
 mod forces;
 mod geometry;
 mod graphics;
@@ -22,6 +23,7 @@ mod waves;
 use flotsam_graph::{Context, Diagnostic, Registry};
 use glam::{DVec3, Vec3};
 
+pub use export::{Holds, Loading};
 pub use geometry::{Inspection, inspect};
 pub use graphics::Graphics;
 pub use picture::{Sight, default_shot};
@@ -39,6 +41,7 @@ pub fn registry() -> Registry {
         geometry::scatter::scatter_descriptor(),
         geometry::scatter::emit_descriptor(),
         bodies::rigid_body::descriptor(),
+        bodies::deforming::descriptor(),
         bodies::select::descriptor(),
         bodies::rigid_world::descriptor(),
         joints::pairs::fixed_descriptor(),
@@ -114,6 +117,7 @@ pub fn registry() -> Registry {
         picture::water_material::descriptor(),
         picture::render::descriptor(),
         picture::shape_view::descriptor(),
+        export::descriptor(),
     ];
     Registry::new(descriptors.map(handling::describe)).with_files(built_in::FILES)
 }

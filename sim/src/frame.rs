@@ -14,7 +14,7 @@ use crate::smoke::SmokeFrame;
 use crate::waves::WaveFrame;
 
 /// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
-const LAYOUT: u8 = 6;
+const LAYOUT: u8 = 7;
 
 #[derive(Clone, Default)]
 #[non_exhaustive]
@@ -56,6 +56,7 @@ impl Frame {
             latest,
             &self.smoke,
             &self.waves,
+            liquid.map(|liquid| &liquid.ids),
         );
         Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
     }
@@ -75,7 +76,10 @@ impl Frame {
                         (smoke, rest) = postcard::take_from_bytes(rest).ok()?;
                     }
                     if *layout > 5 {
-                        waves = postcard::from_bytes(rest).ok()?;
+                        (waves, rest) = postcard::take_from_bytes(rest).ok()?;
+                    }
+                    if let (7.., Some(liquid)) = (layout, &mut parts.3) {
+                        liquid.ids = postcard::from_bytes::<Option<_>>(rest).ok()??;
                     }
                     parts
                         .3
@@ -111,7 +115,7 @@ impl Frame {
             }
             _ => return None,
         };
-        Some(Self {
+        liquid.as_ref().is_none_or(LiquidFrame::is_consistent).then(|| Self {
             bodies,
             joints,
             contacts,

@@ -44,7 +44,10 @@ impl Pace<'_> {
                 Some(Motion::Dynamic) => bodies.surface_speed(index).max(keyed()),
                 Some(Motion::Keyframed) => keyed(),
             };
-            self.rates.push((Part::Body(index), speed / travel));
+            // What deforms is followed less exactly between steps, so they are shorter.
+            let morphs = self.drives[0].morphs.iter().filter(|own| own.body == index);
+            let flexing: f32 = morphs.map(|own| 1.5 * own.morph.top_speed()).sum();
+            self.rates.push((Part::Body(index), (speed + flexing) / travel));
         }
     }
 

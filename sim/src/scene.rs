@@ -3,7 +3,7 @@
 use glam::Vec3;
 
 use crate::forces::{Force, ForceState};
-use crate::geometry::Pose;
+use crate::geometry::{Morphing, Pose};
 use crate::liquid::{Emitter, Liquid, Spout};
 use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
@@ -57,6 +57,7 @@ impl Scene {
         let why = |body: &Body| match (body.coupling, body.motion) {
             (Coupling::LiquidMovesBody, Motion::Dynamic) => Some("only the liquid moves it"),
             _ if !body.is_obstacle() => None,
+            _ if body.deforms => Some("it deforms"),
             _ if body.shape.resolved_share(liquid.cell, liquid.is_flat()) < 1.0 => {
                 Some("it is about as small as a cell")
             }
@@ -102,6 +103,8 @@ pub struct Drive {
     pub forces: Vec<ForceState>,
     /// And of each change to a liquid of particles.
     pub changes: Vec<ChangeState>,
+    /// The shapes of the bodies that [deform](Body::deforms). All samples of one interval have the same morphs.
+    pub morphs: Vec<Morphing>,
 }
 
 impl Drive {
@@ -120,6 +123,7 @@ impl Drive {
                 .map(|change| change.start)
                 .collect(),
             spouts: scene.inflows().map(Emitter::spout).collect(),
+            morphs: Vec::new(),
         }
     }
 
@@ -132,6 +136,14 @@ impl Drive {
         };
         let beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(travel).reduce(f32::max);
         travel(at).zip(beside).is_some_and(|(own, beside)| own > (JUMP * beside).max(0.1 * reach))
+    }
+
+    pub(crate) fn morphs_toward(&self, other: &Self, share: f32) -> Vec<Morphing> {
+        let between = |(a, b): (&Morphing, &Morphing)| Morphing {
+            along: a.along + (b.along - a.along) * share,
+            ..a.clone()
+        };
+        self.morphs.iter().zip(&other.morphs).map(between).collect()
     }
 
     /// The drive `fraction` of the way through evenly spaced `samples`.
@@ -152,6 +164,7 @@ impl Drive {
             poses: before.poses.iter().zip(&after.poses).map(|(a, b)| a.lerp(*b, along)).collect(),
             holds: before.holds.clone(),
             changes: before.changes.clone(),
+            morphs: before.morphs_toward(after, along),
             goals: before
                 .goals
                 .iter()

@@ -235,6 +235,7 @@ impl World {
                 .unwrap_or(overlap.body);
             report.warn(Part::Body(body), &format!("it starts inside {what}, and is eased out"));
         }
+        self.bodies.follow(&drives[0].morphs, duration as f32);
         self.particles.iter_mut().for_each(particles::Solver::start_frame);
         let mut done = 0.0;
         while done < 1.0 {
@@ -312,6 +313,7 @@ impl World {
                 );
             }
             if let Some(smoke) = &mut self.smoke {
+                bodies.reshape(&before.morphs);
                 bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
                 return smoke.step(
                     (scene, bodies),
@@ -334,6 +336,8 @@ impl World {
             });
         }
         bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+        bodies.reshape(&before.morphs);
+        immersion.reshape(&before.morphs, &scene.bodies, cancel)?;
         let mut obstacles = immersion.heading_for(bodies, &after.poses, dt);
         if !on_liquid.is_empty() {
             liquid.backend.stir(&on_liquid, step.span, &obstacles, report)?;
@@ -348,6 +352,7 @@ impl World {
         if !scene.bodies.is_empty() {
             report.lap(Stage::Bodies);
         }
+        immersion.reshape(&after.morphs, &scene.bodies, cancel)?;
         let obstacles = immersion.moved_from(bodies, &obstacles);
         liquid.advect((&obstacles, streams), (spouts, scene.memory_budget), report, cancel)
     }

@@ -10,10 +10,8 @@ use flotsam_sim::geometry::Mesh;
 
 use glam::Vec3;
 
-/// Faces that meet at a sharper angle than the one with this cosine keep a visible edge.
-const CREASE: f32 = 0.75;
-/// At a vertex with more faces than this, smoothing would take too long to be worth it.
-const MOST_SMOOTHED_FACES: usize = 128;
+/// Of the vertices that one is split into, only so many are searched for a match.
+const MOST_SHARED: usize = 128;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -127,12 +125,7 @@ fn packed(colour: Option<&Vec3>) -> [u8; 4] {
 
 /// Smooth normals, with vertices split along creases.
 fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
-    let area_normal = |&triangle: &[u32; 3]| {
-        let [a, b, c] = mesh.corners(triangle);
-        let normal = (b - a).as_dvec3().cross((c - a).as_dvec3());
-        (normal.normalize_or_zero().as_vec3(), normal.length())
-    };
-    let faces: Vec<(Vec3, f64)> = mesh.triangles.iter().map(area_normal).collect();
+    let normals = mesh.corner_normals();
     let mut corners: Vec<(u32, u32)> = mesh.triangles.as_flattened().iter().copied().zip(0..).collect();
     corners.sort_unstable();
 
@@ -141,18 +134,11 @@ fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
     for around in corners.chunk_by(|a, b| a.0 == b.0) {
         let (source, first) = (around[0].0 as usize, vertices.len());
         let own_colour = packed(mesh.colours.get(source));
-        let smoothed = if around.len() <= MOST_SMOOTHED_FACES { around } else { &[] };
         for &(_, corner) in around {
-            let own = faces[corner as usize / 3].0;
             let painted = mesh.face_colours.get(corner as usize / 3).copied().flatten();
             let colour = painted.map_or(own_colour, |[red, green, blue]| [red, green, blue, 255]);
-            let alike = smoothed
-                .iter()
-                .map(|&(_, other)| faces[other as usize / 3])
-                .filter(|(normal, _)| normal.dot(own) > CREASE);
-            let sum: glam::DVec3 = alike.map(|(normal, area)| normal.as_dvec3() * area).sum();
-            let normal = sum.try_normalize().map_or(own, |normal| normal.as_vec3());
-            let shared = (first..first + smoothed.len().min(vertices.len() - first))
+            let normal = normals[corner as usize];
+            let shared = (first..vertices.len().min(first + MOST_SHARED))
                 .find(|&at| (vertices[at].normal, vertices[at].colour) == (normal, colour));
             triangles.as_flattened_mut()[corner as usize] = shared.unwrap_or_else(|| {
                 vertices.push(Vertex { position: mesh.positions[source], normal, colour });

@@ -1,12 +1,19 @@
 //! Commands and flags.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use flotsam_graph::{Diagnostic, Document, Registry, apply_override};
 
+use serde::{Deserialize, Serialize};
+
+use super::cache::Chore;
+use super::compare::Rivals;
+use super::submit::Farm;
+use crate::farm::Step;
 use crate::machine;
+use crate::study::Axis;
 
 /// Rigid bodies and liquids that push each other, wired as a node graph.
 #[derive(Parser)]
@@ -16,7 +23,7 @@ use crate::machine;
     override_usage = "flotsam [PROJECT] [OPTIONS]\n       flotsam <COMMAND> …"
 )]
 pub struct Arguments {
-    /// The project to edit; with none, an example plays
+    /// The project or the pack to edit; with none, an example plays
     pub project: Option<PathBuf>,
     #[command(flatten)]
     pub options: Options,
@@ -52,17 +59,31 @@ pub enum Command {
         /// Write what ran when, for Perfetto
         #[arg(long, value_name = "FILE.json")]
         trace: Option<PathBuf>,
+        /// Name the take
+        #[arg(long, value_name = "NAME")]
+        take: Option<String>,
+        /// Pin the take, so that no prune removes it
+        #[arg(long)]
+        pin: bool,
     },
     /// Write frames as PNG or EXR pictures, or as an MP4 movie
     Render {
         #[command(flatten)]
         project: Project,
-        /// Where to write; a run of # becomes the frame number, as in shot.####.png. MP4 needs ffmpeg
+        /// Where to write; ####, $F4 or %04d becomes the frame number, as in shot.####.png. MP4 needs ffmpeg
         #[arg(long, value_name = "PATH")]
         out: String,
         /// Write what ran when, for Perfetto
         #[arg(long, value_name = "FILE.json")]
         trace: Option<PathBuf>,
+    },
+    /// Write frames as USD, OpenVDB, glTF, PLY, OBJ or VTK, or probes as CSV
+    Export {
+        #[command(flatten)]
+        project: Project,
+        /// Where to write, as in shot.usd or smoke.####.vdb [default: each export node's path]
+        #[arg(long, value_name = "PATH")]
+        out: Option<String>,
     },
     /// Show what the importer makes of a mesh
     Inspect { mesh: PathBuf },
@@ -71,20 +92,91 @@ pub enum Command {
         #[arg(value_name = "TYPE")]
         type_id: Option<String>,
     },
+    /// List, verify, pin and prune takes
+    Cache {
+        /// The cache's folder [default: flotsam in the user's cache folder]
+        #[arg(long = "cache", value_name = "DIR", global = true)]
+        folder: Option<PathBuf>,
+        #[command(subcommand)]
+        chore: Option<Chore>,
+    },
+    /// Put a project and its files into one zip, which opens anywhere
+    Pack {
+        #[command(flatten)]
+        project: Project,
+        /// Where to write [default: beside the project]
+        #[arg(long, value_name = "FILE.zip")]
+        out: Option<PathBuf>,
+        /// Pack its bake too, and first bake what that lacks
+        #[arg(long)]
+        bake: bool,
+    },
+    /// Bake a sweep of values, for a contact sheet and a table of probes
+    #[command(mut_arg("vary", |vary| vary.required(true)))]
+    Wedge {
+        #[command(flatten)]
+        project: Project,
+        #[command(flatten)]
+        wish: Yield,
+    },
+    /// Run several methods or resolutions, for one page of pictures, plots and times
+    Compare {
+        #[command(flatten)]
+        project: Project,
+        #[command(flatten)]
+        rivals: Rivals,
+    },
+    /// Spread a bake or a wedge, and its renders and exports, over a farm
+    Submit {
+        #[command(flatten)]
+        project: Project,
+        #[command(flatten)]
+        wish: Yield,
+        #[command(flatten)]
+        farm: Farm,
+    },
+    /// Run one task of a submitted job, as a scheduler does
+    Task {
+        #[arg(value_name = "job.json")]
+        job: PathBuf,
+        step: Step,
+        /// From 0
+        number: usize,
+    },
+}
+
+/// The variants of a wedge, and what to make of each.
+#[derive(Args)]
+pub struct Yield {
+    /// A control or NODE.PARAM, and its values: NAME=A,B,C or NAME=FROM..TO:COUNT. Several make every combination
+    #[arg(long, value_name = "NAME=VALUES", value_parser = Axis::parse)]
+    pub vary: Vec<Axis>,
+    /// The folder to write to. Each variant gets one in it
+    #[arg(long, value_name = "DIR")]
+    pub out: PathBuf,
+    /// Render each variant to this name, such as shot.####.png; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub render: Vec<String>,
+    /// Export each variant to this name, such as water.####.ply or shot.usd; repeatable
+    #[arg(long, value_name = "NAME")]
+    pub export: Vec<String>,
+    /// The frame on the contact sheet [default: the last]
+    #[arg(long, value_name = "FRAME", allow_hyphen_values = true)]
+    pub picture: Option<i32>,
 }
 
 #[derive(Args)]
 pub struct Project {
     #[arg(value_name = "PROJECT")]
     pub path: PathBuf,
-    /// Run only this simulate or render node
+    /// Run only this simulate, render or export node
     #[arg(long, value_name = "NAME")]
     pub node: Option<String>,
     #[command(flatten)]
     pub options: Options,
 }
 
-#[derive(Args, Default, PartialEq)]
+#[derive(Args, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     /// Set CONTROL=VALUE or NODE.PARAM=VALUE; repeatable
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
@@ -112,7 +204,7 @@ pub struct Options {
     gpu_memory: Option<u32>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
 enum Device {
     #[default]
     Auto,
@@ -131,8 +223,8 @@ impl Arguments {
             .nth(1)
             .and_then(|first| first.into_string().ok())
             .filter(|first| first.chars().all(char::is_alphabetic));
-        if let Some(word) = word
-            .filter(|word| word != "help" && !commands.contains(word) && !std::path::Path::new(word).exists())
+        if let Some(word) =
+            word.filter(|word| word != "help" && !commands.contains(word) && !Path::new(word).exists())
         {
             return Err(program.error(
                 ErrorKind::InvalidSubcommand,
@@ -166,6 +258,17 @@ impl Options {
 
     pub fn cache_folder(&self) -> Option<PathBuf> {
         (!self.no_cache).then(|| self.cache.clone().unwrap_or_else(machine::cache_folder))
+    }
+
+    /// As a farm's tasks get them, whose projects have the overrides already. `None` without a cache.
+    pub fn for_workers(&self) -> Option<Self> {
+        let cache = self.cache.as_ref().and_then(|own| std::path::absolute(own).ok());
+        (!self.no_cache).then(|| Self { overrides: Vec::new(), cache, ..self.clone() })
+    }
+
+    /// Unless they name another.
+    pub fn with_cache_in(self, folder: &Path) -> Self {
+        Self { cache: self.cache.or_else(|| Some(folder.join("cache"))), ..self }
     }
 
     pub fn device(&self) -> flotsam_graph::Device {

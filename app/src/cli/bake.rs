@@ -1,74 +1,59 @@
-//! `flotsam bake`.
+//! `flotsam bake`, and the baking that wedges and comparisons do.
 
-use std::path::Path;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
 
-use flotsam_graph::{Diagnostic, Purpose, Role};
+use flotsam_graph::{Diagnostic, Held, Label, Purpose, Role, Take};
 use serde_json::json;
 
 use super::arguments::Project;
 use super::job::Job;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
-use crate::outputs::{self, cannot_write};
+use crate::outputs;
+use crate::probes::Table;
+use crate::product::Product;
+use crate::shot::Moment;
+use crate::study::Finding;
 
 /// What to do besides filling the cache.
 pub(super) struct Wishes<'a> {
     pub probes: Option<&'a Path>,
     pub mesh: bool,
     pub trace: Option<&'a Path>,
+    pub label: Label,
 }
 
 pub(super) fn run(project: &Project, wishes: Wishes, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    bake(Job::open(project, terminal)?, wishes, terminal).map_err(|error| vec![error])
-}
-
-fn bake(
-    mut job: Job,
-    Wishes { probes: csv, mesh, trace }: Wishes,
-    terminal: &mut Terminal,
-) -> Result<Outcome, Diagnostic> {
-    job.trace_to(trace)?;
-    let (simulations, plan) = (job.simulations()?, job.program.plan());
-    let probes = if csv.is_some() { job.outputs(Role::Probe, &simulations) } else { Vec::new() };
-    let mut pictures: Vec<_> = job.outputs(Role::Picture, &simulations).into_iter().map(Some).collect();
-    if pictures.is_empty() {
-        pictures.push(None);
+    let mut job = Job::open(project, terminal)?;
+    if job.site.cache.takes().is_none() && (wishes.label.is_pinned || !wishes.label.name.is_empty()) {
+        return Err(Diagnostic::error(
+            "a take is kept in the cache, so --take and --pin do not go with --no-cache",
+        )
+        .into());
     }
-    pictures.retain(|_| mesh);
-    csv.map_or(Ok(()), |csv| outputs::prepare(csv, &job.inputs))?;
-    let names = probes.iter().map(|&probe| csv_text(&plan.tasks[probe].name));
-    let mut table =
-        ["frame".into(), "time".into()].into_iter().chain(names).collect::<Vec<String>>().join(",") + "\n";
+    job.trace_to(wishes.trace)?;
+    let simulations = job.simulations()?;
+    wishes.probes.map_or(Ok(()), |csv| outputs::prepare(csv, &job.inputs))?;
+    let probes = if wishes.probes.is_some() { job.outputs(Role::Probe, &simulations) } else { Vec::new() };
+    let mut table = Table::new(job.program.plan(), probes, job.frames.clone(), wishes.probes);
+    let mut pictures: Vec<_> = job.outputs(Role::Picture, &simulations).into_iter().map(Some).collect();
+    pictures.extend(pictures.is_empty().then_some(None));
+    pictures.retain(|_| wishes.mesh);
+    let mut meshing = Each(job.frames.clone(), |moment: &mut Moment| {
+        pictures.iter().try_for_each(|&own| moment.shot(own).map(drop))
+    });
+    let (Finding { particles, state_hash, .. }, take) =
+        bake(&mut job, wishes.label, vec![&mut meshing, &mut table], terminal)?;
 
-    let (timeline, mut last) = (plan.timeline, (0, String::new()));
-    job.each_frame(&simulations, (Purpose::Bake, "baking"), terminal, |moment| {
-        let mut row = format!("{},{}", moment.frame, timeline.time(moment.frame));
-        for &probe in &probes {
-            // The solvers work in 32 bits, so more digits would be noise.
-            let value = moment.probe(probe)? as f32;
-            row += &if value.is_finite() { format!(",{}", value + 0.0) } else { ",".into() };
-        }
-        pictures.iter().try_for_each(|&picture| moment.shot(picture).map(drop))?;
-        table += &(row + "\n");
-        let records = || moment.records.iter().map(|(_, record)| record);
-        last = (
-            records().map(|record| record.particles()).sum::<u64>(),
-            records().map(|record| record.state_hash()).collect::<Vec<_>>().join("-"),
-        );
-        Ok(())
-    })?;
-    csv.map_or(Ok(()), |csv| std::fs::write(csv, table).map_err(|error| cannot_write(csv, &error)))?;
-
-    let (tally, (particles, state_hash)) = (job.runner.tally, last);
+    let (tally, (first, last)) = (job.runner.tally, job.frames.into_inner());
+    let kept = take.as_ref().map_or_else(String::new, |take| {
+        format!("\nTake {}{}", take.title(), if take.is_pinned { ", pinned" } else { "" })
+    });
     Ok(Outcome {
         text: format!(
-            "Frames {} to {}: {} simulated in {} steps and {:.2} s, {} from the cache; {particles} particles\nState {state_hash}",
-            job.frames.start(),
-            job.frames.end(),
-            tally.frames_simulated,
-            tally.steps,
-            tally.seconds,
-            tally.frames_reused
+            "Frames {first} to {last}: {} simulated in {} steps and {:.2} s, {} from the cache; {particles} particles\nState {state_hash}{kept}",
+            tally.frames_simulated, tally.steps, tally.seconds, tally.frames_reused
         ),
         json: json!({
             "frames_simulated": tally.frames_simulated,
@@ -78,16 +63,89 @@ fn bake(
             "particles": particles,
             "solver_seconds": tally.seconds,
             "state_hash": state_hash,
+            "take": take.map(|take| take.id),
         }),
     })
 }
 
-/// One field that a spreadsheet reads as text, and never as a formula.
-fn csv_text(name: &str) -> String {
-    let text = if name.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{name}")
-    } else {
-        name.to_owned()
+/// Looks at some frames, and writes nothing.
+pub(super) struct Each<F>(pub RangeInclusive<i32>, pub F);
+
+impl<F: FnMut(&mut Moment) -> Result<(), Diagnostic>> Product for Each<F> {
+    fn needed(&self) -> RangeInclusive<i32> {
+        self.0.clone()
+    }
+
+    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        self.1(moment)
+    }
+
+    fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
+        Ok(Vec::new())
+    }
+}
+
+/// Runs the job's frames past `products`. The finding has no readings.
+pub(super) fn follow(
+    job: &mut Job,
+    purpose: (Purpose, &'static str),
+    products: Vec<&mut dyn Product>,
+    terminal: &mut Terminal,
+) -> Result<Finding, Diagnostic> {
+    let mut finding = Finding::default();
+    let mut last = Each(job.frames.clone(), |moment: &mut Moment| {
+        let records = || moment.records.iter().map(|(_, record)| record);
+        finding.particles = records().map(|record| record.particles()).sum();
+        finding.state_hash = records().map(|record| record.state_hash()).collect::<Vec<_>>().join("-");
+        Ok(())
+    });
+    let mut products: Vec<&mut dyn Product> = products.into_iter().map(|own| own as _).collect();
+    products.push(&mut last);
+    job.produce(purpose, &mut products, terminal)?;
+    let (tally, frames) = (job.runner.tally, job.frames.end() - job.program.plan().timeline.start + 1);
+    finding.seconds =
+        (tally.frames_simulated == frames as u64 * job.simulations()?.len() as u64).then_some(tally.seconds);
+    Ok(finding)
+}
+
+/// The same as a bake, which is recorded as a take if there is a cache.
+pub(super) fn bake(
+    job: &mut Job,
+    mut label: Label,
+    products: Vec<&mut dyn Product>,
+    terminal: &mut Terminal,
+) -> Result<(Finding, Option<Take>), Diagnostic> {
+    let (simulations, site) = (job.simulations()?, job.site.clone());
+    label.project = Some(site.path.clone());
+    let begin = |takes: flotsam_graph::Takes| {
+        let baking = takes.begin(
+            (&job.program, &simulations, *job.frames.end()),
+            (&job.document, &site.registry),
+            &label,
+        );
+        baking.map(|baking| (takes, baking))
     };
-    if text.contains([',', '"', ';']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text }
+    let is_whole = |job: &Job| {
+        job.program
+            .held_of(&simulations, &site.cache, job.frames.clone())
+            .iter()
+            .all(|own| *own == Some(Held::Baked))
+    };
+    let baking = match site.cache.takes().map(begin).transpose() {
+        // A cache that is only read may have all that is asked for.
+        Err(_) if label.name.is_empty() && !label.is_pinned && is_whole(job) => None,
+        baking => baking?,
+    };
+    let mut finding = follow(job, (Purpose::Bake, "baking"), products, terminal)?;
+    let Some((takes, baking)) = baking else { return Ok((finding, None)) };
+    if !is_whole(job) {
+        let why = "some frames vanished from the cache during the bake. Bake again to make those";
+        return Err(Diagnostic::error(why).in_file(Some(takes.path()), None));
+    }
+    match finding.seconds {
+        _ if baking.take.frames().end() != job.frames.end() => {}
+        Some(seconds) => takes.time(&baking.take, seconds)?,
+        None => finding.seconds = baking.take.seconds,
+    }
+    Ok((finding, Some(baking.take.clone())))
 }

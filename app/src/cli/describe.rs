@@ -20,7 +20,7 @@ pub(super) fn check(project: &Project, terminal: &mut Terminal) -> Result<Outcom
 }
 
 pub(super) fn inspect(path: &Path, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    let mesh = flotsam_nodes::inspect(path, &false.into()).map_err(|error| vec![error])?;
+    let mesh = flotsam_nodes::inspect(path, &false.into())?;
     mesh.warnings
         .iter()
         .for_each(|warning| terminal.say(Diagnostic::warning(warning).in_file(Some(path), None)));

@@ -3,31 +3,31 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use flotsam_graph::{
-    Cache, Diagnostic, Document, Evaluator, Event, Files, Memo, Program, Purpose, Request, Role, Runner,
+    Diagnostic, Document, Evaluator, Event, Files, Memo, Plan, Program, Purpose, Request, Role, Runner,
     Timeline, compile,
 };
-use flotsam_nodes::Graphics;
+use serde_json::json;
 
-use super::Failure;
 use super::arguments::Project;
-use super::perfetto;
+use super::site::{CANCELLED, INTERRUPTED, Site};
 use super::terminal::Terminal;
-use crate::machine;
+use super::{Failure, Outcome, perfetto};
+use crate::export::{self, Export};
+use crate::film::{self, Film, Stills};
 use crate::outputs::{self, cannot_write};
+use crate::product::{Product, wrote};
 use crate::shot::Moment;
 
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
 pub struct Job {
-    document: Document,
+    pub site: Arc<Site>,
+    pub document: Document,
     /// The project's file, and those that it names.
     pub inputs: Vec<PathBuf>,
     pub program: Program,
     pub runner: Runner,
-    pub graphics: Arc<Graphics>,
     pub frames: RangeInclusive<i32>,
     /// The task that `--node` picked.
     pub picked: Option<usize>,
@@ -36,63 +36,134 @@ pub struct Job {
 
 impl Job {
     pub(super) fn open(project: &Project, terminal: &mut Terminal) -> Result<Self, Failure> {
-        let (options, registry) = (&project.options, flotsam_nodes::registry());
-        let loaded = options.prepare().and_then(|()| Document::load(&project.path));
-        let document = loaded
-            .and_then(|mut document| options.apply(&mut document, &registry).map(|()| document))
-            .map_err(|error| vec![error])?;
-        let compiled = compile(&document, &registry, &mut Files::default());
+        let (site, document) = Site::open(&project.path, &project.options)?;
+        Self::new(&site, document, (project.options.frames, project.node.as_deref()), terminal)
+    }
+
+    pub(super) fn new(
+        site: &Arc<Site>,
+        document: Document,
+        (frames, node): (Option<(i32, i32)>, Option<&str>),
+        terminal: &mut Terminal,
+    ) -> Result<Self, Failure> {
+        let (plan, inputs) = Self::plan(&document, site, terminal)?;
+        let (frames, picked) = (Self::frames_of(&plan, frames)?, Self::pick(&plan, node)?);
+        let program = Program::new(plan, &mut Memo::default(), &site.resources, &INTERRUPTED)
+            .map_err(|error| document.locate(error))?;
+        program.warnings().iter().for_each(|warning| terminal.say(document.locate(warning.clone())));
+        let runner = Runner::new(site.cache.clone());
+        Ok(Self { site: site.clone(), document, inputs, program, runner, frames, picked, trace: None })
+    }
+
+    /// With the files that it is made of.
+    pub(super) fn plan(
+        document: &Document,
+        site: &Site,
+        terminal: &mut Terminal,
+    ) -> Result<(Plan, Vec<PathBuf>), Failure> {
+        let compiled = compile(document, &site.registry, &mut Files::default());
         let (errors, warnings): (Vec<_>, Vec<_>) =
             compiled.diagnostics.into_iter().partition(Diagnostic::is_error);
         warnings.into_iter().for_each(|warning| terminal.say(warning));
-        let plan = compiled.plan.ok_or(errors)?;
+        Ok((compiled.plan.ok_or(Failure(errors))?, [compiled.files, vec![site.path.clone()]].concat()))
+    }
 
-        let Timeline { start, end, .. } = plan.timeline;
-        let (first, last) = options.frames.unwrap_or((start, end));
-        if first < start || i64::from(last) - i64::from(start) >= i64::from(Timeline::LONGEST) {
-            let limit = Timeline::LONGEST;
-            return Err(vec![Diagnostic::error(format!(
+    pub fn frames_of(plan: &Plan, asked: Option<(i32, i32)>) -> Result<RangeInclusive<i32>, Diagnostic> {
+        let (Timeline { start, end, .. }, limit) = (plan.timeline, Timeline::LONGEST);
+        let (first, last) = asked.unwrap_or((start, end));
+        if first < start || first > last || i64::from(last) - i64::from(start) >= i64::from(limit) {
+            return Err(Diagnostic::error(format!(
                 "--frames {first}..{last}: the project starts at frame {start}, and a run has at most {limit} frames"
-            ))]);
+            )));
         }
-        let outputs = [Role::Simulation, Role::Picture].map(|role| plan.with_role(role)).concat();
-        let pick = |name: &String| {
-            let names = || {
-                outputs
-                    .iter()
-                    .map(|&task| format!("`{}`", plan.tasks[task].name))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            };
-            let found = outputs.iter().copied().find(|&task| plan.tasks[task].name == *name);
-            found.ok_or_else(|| {
-                vec![Diagnostic::error(format!(
-                    "--node {name}: the simulate and render nodes are {}",
-                    names()
-                ))]
-            })
-        };
-        let picked = project.node.as_ref().map(pick).transpose()?;
+        Ok(first..=last)
+    }
 
-        let (mut resources, graphics) =
-            machine::resources(options.memory_budget(), options.device(), options.gpu_memory());
-        // Frames are used once and in order, so keeping them in memory would gain nothing.
-        let cache = Arc::new(Cache::new(0, options.cache_folder()));
-        resources.cache = Some(cache.clone());
-        let program = Program::new(plan, &mut Memo::default(), &resources, &INTERRUPTED)
-            .map_err(|error| vec![document.locate(error)])?;
-        program.warnings().iter().for_each(|warning| terminal.say(document.locate(warning.clone())));
-        let runner = Runner::new(cache);
-        Ok(Self {
-            document,
-            inputs: [compiled.files, vec![project.path.clone()]].concat(),
-            program,
-            runner,
-            graphics,
-            frames: first..=last,
-            picked,
-            trace: None,
+    pub fn pick(plan: &Plan, name: Option<&str>) -> Result<Option<usize>, Diagnostic> {
+        let Some(name) = name else { return Ok(None) };
+        let outputs =
+            [Role::Simulation, Role::Picture, Role::Export].map(|role| plan.with_role(role)).concat();
+        outputs.iter().find(|&&task| plan.tasks[task].name == name).map(|&task| Some(task)).ok_or_else(|| {
+            let names: Vec<_> = outputs.iter().map(|&task| format!("`{}`", plan.tasks[task].name)).collect();
+            Diagnostic::error(format!(
+                "--node {name}: the simulate, render and export nodes are {}",
+                names.join(", ")
+            ))
         })
+    }
+
+    /// The render nodes that are asked for.
+    fn pictures(&self) -> Vec<usize> {
+        let mut nodes = self.program.plan().with_role(Role::Picture);
+        nodes.retain(|&node| self.picked.is_none_or(|picked| picked == node));
+        nodes
+    }
+
+    pub fn film(&self, pattern: &str) -> Result<Film, Diagnostic> {
+        let order = film::Order::new(self.program.plan(), &self.pictures(), pattern, self.frames.clone())
+            .map_err(|why| Diagnostic::error(format!("--out {pattern}: {why}")))?;
+        order.prepare(&self.inputs)?;
+        Film::new(order, &self.site.graphics)
+    }
+
+    /// Without a graphics driver there are none, and the user is told so.
+    pub fn stills(&self, frames: Vec<i32>, terminal: &mut Terminal) -> Option<Stills> {
+        let stills =
+            Stills::new(self.program.plan(), self.pictures().first().copied(), frames, &self.site.graphics);
+        stills
+            .map_err(|error| {
+                terminal.say(Diagnostic::warning(format!("there are no pictures: {}", error.message())))
+            })
+            .ok()
+    }
+
+    pub fn export(&self, pattern: Option<&str>) -> Result<Export, Diagnostic> {
+        self.simulations()?;
+        let (plan, frames, folder) =
+            (self.program.plan(), self.frames.clone(), self.site.path.parent().unwrap_or(Path::new("")));
+        Export::new(export::Order {
+            plan,
+            picked: self.picked,
+            pattern,
+            folder,
+            frames,
+            inputs: &self.inputs,
+        })
+        .map_err(|error| self.document.locate(error))
+    }
+
+    /// Gives each product the frames that it needs, in one run. Returns their files.
+    pub fn produce(
+        &mut self,
+        purpose: (Purpose, &'static str),
+        products: &mut [&mut dyn Product],
+        terminal: &mut Terminal,
+    ) -> Result<Vec<PathBuf>, Diagnostic> {
+        // What each has yet to get. After a fault of the GPU's, a frame comes again.
+        let mut owed: Vec<RangeInclusive<i32>> = products.iter().map(|own| own.needed()).collect();
+        let Some(needed) =
+            owed.iter().cloned().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
+        else {
+            return Ok(Vec::new());
+        };
+        let (simulations, asked) = (self.simulations()?, std::mem::replace(&mut self.frames, needed));
+        let outcome = self.each_frame(&simulations, purpose, terminal, |moment| {
+            let frame = moment.frame;
+            let mut waiting = products.iter_mut().zip(&mut owed).filter(|(_, owed)| owed.contains(&frame));
+            waiting
+                .try_for_each(|(product, owed)| product.add(moment).map(|()| *owed = frame + 1..=*owed.end()))
+        });
+        self.frames = asked;
+        outcome?;
+        Ok(products.iter_mut().map(|own| own.finish()).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
+    /// Of a command that has written `files`, which are `kind`.
+    pub(super) fn outcome(&self, files: &[PathBuf], kind: &str) -> Outcome {
+        let (names, tally): (Vec<_>, _) =
+            (files.iter().map(|own| own.to_string_lossy()).collect(), self.runner.tally);
+        let json = json!({ "files": names, "frames_simulated": tally.frames_simulated, "frames_reused": tally.frames_reused });
+        Outcome { text: wrote(files, kind), json }
     }
 
     /// The simulations that the picked node needs, or else all.
@@ -136,13 +207,6 @@ impl Job {
         terminal: &mut Terminal,
         mut visit: impl FnMut(&mut Moment) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
-        ctrlc::set_handler(|| {
-            // A second Ctrl-C does not wait for the solver.
-            if INTERRUPTED.swap(true, Ordering::Relaxed) {
-                std::process::exit(1);
-            }
-        })
-        .ok();
         let (program, start, mut evaluator) =
             (&self.program, self.program.plan().timeline.start, Evaluator::default());
         terminal.start(verb, (self.frames.end() - start + 1) as u64);
@@ -180,9 +244,7 @@ impl Job {
         };
         let request = Request::new(simulations.to_vec(), self.frames.clone(), purpose);
         let outcome = match self.runner.run(program, &request, &INTERRUPTED, &mut listen) {
-            Err(_) if INTERRUPTED.load(Ordering::Relaxed) => {
-                Err(Diagnostic::error("cancelled; finished frames are kept"))
-            }
+            Err(_) if INTERRUPTED.load(Ordering::Relaxed) => Err(Diagnostic::error(CANCELLED)),
             result => result.map_err(|error| self.document.locate(error)),
         };
         outcome.and(self.write_trace(terminal))

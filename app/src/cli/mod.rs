@@ -2,17 +2,24 @@
 
 mod arguments;
 mod bake;
+mod cache;
+mod compare;
 mod describe;
+mod export;
 mod job;
+mod pack;
 mod perfetto;
 mod plan;
 mod reference;
 mod render;
+mod site;
+mod submit;
 mod terminal;
+mod wedge;
 
 use std::process::ExitCode;
 
-use flotsam_graph::Diagnostic;
+use flotsam_graph::{Diagnostic, Label};
 use serde_json::{Value, json};
 
 use arguments::{Arguments, Command};
@@ -25,7 +32,13 @@ struct Outcome {
 }
 
 /// Every error that stopped a command.
-type Failure = Vec<Diagnostic>;
+struct Failure(Vec<Diagnostic>);
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Self(vec![error])
+    }
+}
 
 /// Runs the command in the process's arguments.
 pub fn run() -> ExitCode {
@@ -42,21 +55,41 @@ pub fn run() -> ExitCode {
     let mut terminal = Terminal::default();
     let outcome = match &arguments.command {
         None => crate::editor::open(arguments.project.as_deref(), &arguments.options)
-            .map_err(|error| vec![error])
-            .map(|()| None),
-        Some(Command::Check(project)) => describe::check(project, &mut terminal).map(Some),
-        Some(Command::Plan { project, measure }) => plan::run(project, *measure, &mut terminal).map(Some),
-        Some(Command::Bake { project, probes, mesh, trace }) => {
-            let wishes = bake::Wishes { probes: probes.as_deref(), mesh: *mesh, trace: trace.as_deref() };
-            bake::run(project, wishes, &mut terminal).map(Some)
+            .map(|()| None)
+            .map_err(Failure::from),
+        Some(command) => {
+            site::listen_for_ctrl_c(arguments.json);
+            obey(command, &mut terminal).map(Some)
         }
-        Some(Command::Render { project, out, trace }) => {
-            render::run(project, out, trace.as_deref(), &mut terminal).map(Some)
-        }
-        Some(Command::Inspect { mesh }) => describe::inspect(mesh, &mut terminal).map(Some),
-        Some(Command::Nodes { type_id }) => reference::run(type_id.as_deref()).map(Some),
     };
     terminal.finish(outcome, arguments.json)
 }
 
+fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    match command {
+        Command::Check(project) => describe::check(project, terminal),
+        Command::Plan { project, measure } => plan::run(project, *measure, terminal),
+        Command::Bake { project, probes, mesh, trace, take, pin } => {
+            let mut label = Label::default();
+            (label.name, label.is_pinned) = (take.clone().unwrap_or_default(), *pin);
+            let wishes =
+                bake::Wishes { probes: probes.as_deref(), mesh: *mesh, trace: trace.as_deref(), label };
+            bake::run(project, wishes, terminal)
+        }
+        Command::Render { project, out, trace } => render::run(project, out, trace.as_deref(), terminal),
+        Command::Export { project, out } => export::run(project, out.as_deref(), terminal),
+        Command::Inspect { mesh } => describe::inspect(mesh, terminal),
+        Command::Nodes { type_id } => reference::run(type_id.as_deref()),
+        Command::Cache { folder, chore } => {
+            cache::run(&folder.clone().unwrap_or_else(crate::machine::cache_folder), chore.as_ref(), terminal)
+        }
+        Command::Pack { project, out, bake } => pack::run(project, out.as_deref(), *bake, terminal),
+        Command::Wedge { project, wish } => wedge::run(project, wish, terminal),
+        Command::Compare { project, rivals } => compare::run(project, rivals, terminal),
+        Command::Submit { project, wish, farm } => submit::run(project, wish, farm, terminal),
+        Command::Task { job, step, number } => submit::task(job, *step, *number, terminal),
+    }
+}
+
 pub(crate) use arguments::Options;
+pub(crate) use wedge::Wedge;

@@ -19,7 +19,7 @@ const LANE_WIDTH: usize = 20;
 pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let mut job = Job::open(project, terminal)?;
     if measure {
-        run_once(&mut job, project, terminal).map_err(|error| vec![error])?;
+        run_once(&mut job, project, terminal)?;
     }
     let (program, pipeline) = (&job.program, job.program.pipeline(job.picked, job.runner.cache()));
     let name = |&task: &usize| program.plan().tasks[task].name.as_str();

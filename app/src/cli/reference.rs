@@ -17,10 +17,10 @@ pub(super) fn run(type_id: Option<&str>) -> Result<Outcome, Failure> {
         .collect();
     if let (Some(id), true) = (type_id, chosen.is_empty()) {
         let known: Vec<_> = registry.iter().map(|descriptor| descriptor.id).collect();
-        return Err(vec![Diagnostic::error(format!(
+        return Err(Failure(vec![Diagnostic::error(format!(
             "there is no node type `{id}`. Choose from {}",
             known.join(", ")
-        ))]);
+        ))]));
     }
     let mut text = if type_id.is_none() { HEADING.to_owned() } else { String::new() };
     for category in chosen.chunk_by(|a, b| a.category == b.category) {

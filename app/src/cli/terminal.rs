@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use flotsam_graph::Diagnostic;
@@ -12,6 +13,17 @@ use super::{Failure, Outcome};
 
 /// In a log, where a bar cannot redraw, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
+
+static HAS_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Ends the process from any thread, without waiting for the command.
+pub fn give_up(why: &str, as_json: bool) -> ! {
+    if !HAS_ENDED.load(Ordering::Relaxed) {
+        writeln!(std::io::stderr(), "\nerror: {why}").ok();
+        as_json.then(|| print(&json!({ "error": why, "diagnostics": [] }).to_string()));
+    }
+    std::process::exit(1)
+}
 
 /// A closed pipe is no reason to panic.
 pub fn print(text: &str) {
@@ -26,19 +38,28 @@ pub fn harmless(text: &str) -> String {
 #[derive(Default)]
 pub struct Terminal {
     said: Vec<Diagnostic>,
+    /// Since they were last taken, repeats of earlier ones included.
+    recent: Vec<Diagnostic>,
     progress: Option<(ProgressBar, Instant)>,
 }
 
 impl Terminal {
     /// Prints a diagnostic, unless it repeats an earlier one.
     pub fn say(&mut self, diagnostic: Diagnostic) {
+        if !self.recent.iter().any(|earlier| earlier.repeats(&diagnostic)) {
+            self.recent.push(diagnostic.clone());
+        }
         if diagnostic.is_error() || !self.said.iter().any(|earlier| earlier.repeats(&diagnostic)) {
             self.note(&format!("{}: {diagnostic}", if diagnostic.is_error() { "error" } else { "warning" }));
             self.said.push(diagnostic);
         }
     }
 
-    fn note(&self, line: &str) {
+    pub fn take_recent(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.recent)
+    }
+
+    pub fn note(&self, line: &str) {
         let write = || writeln!(std::io::stderr(), "{}", harmless(line)).ok();
         self.progress.as_ref().map_or_else(write, |(bar, _)| bar.suspend(write));
     }
@@ -63,6 +84,7 @@ impl Terminal {
     }
 
     pub(super) fn finish(mut self, outcome: Result<Option<Outcome>, Failure>, as_json: bool) -> ExitCode {
+        HAS_ENDED.store(true, Ordering::Relaxed);
         self.progress.take().inspect(|(bar, _)| bar.finish_and_clear());
         let (mut json, status) = match outcome {
             Ok(Some(outcome)) if !as_json => {
@@ -70,7 +92,7 @@ impl Terminal {
                 return ExitCode::SUCCESS;
             }
             Ok(outcome) => (outcome.map_or(json!({}), |outcome| outcome.json), ExitCode::SUCCESS),
-            Err(errors) => {
+            Err(Failure(errors)) => {
                 let message = errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n");
                 errors.into_iter().for_each(|error| self.say(error));
                 (json!({ "error": message }), ExitCode::FAILURE)

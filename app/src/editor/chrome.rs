@@ -47,7 +47,7 @@ impl Editor {
                 if self.project.has_unsaved_edits() { " (unsaved changes)" } else { "" }
             ));
             ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
-                self.render_button(ui, actions);
+                self.errand_bar(ui, actions);
             });
         });
     }

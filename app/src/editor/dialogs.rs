@@ -27,6 +27,10 @@ pub enum Request {
     SaveAs,
     Import,
     Render,
+    Export,
+    Pack {
+        with_bake: bool,
+    },
     /// For a parameter, in the graph that the group nodes `within` lead to.
     ChooseFile {
         within: Vec<String>,
@@ -45,6 +49,11 @@ pub enum Request {
 }
 
 impl Request {
+    /// Whether it is for files that are made from the project.
+    pub fn writes_out(&self) -> bool {
+        matches!(self, Self::Render | Self::Export | Self::Pack { .. })
+    }
+
     /// What would mend a problem that is a missing mesh, image or asset.
     pub fn to_relink(problem: &Diagnostic, seen: Seen) -> Option<Self> {
         let mut within: Vec<String> =
@@ -154,6 +163,9 @@ impl PathDialog {
             let extensions = match &request {
                 Request::Import => flotsam_formats::MESH_EXTENSIONS,
                 Request::Render => crate::film::EXTENSIONS,
+                Request::Export => crate::export::EXTENSIONS,
+                Request::Pack { .. } => &["zip"],
+                Request::Open => &["ron", "zip"],
                 Request::ChooseFile { extensions, .. } => *extensions,
                 _ => &["ron"],
             };
@@ -172,7 +184,7 @@ impl PathDialog {
             });
             (receiver, Instant::now())
         });
-        let name = new_name(&request).filter(|_| request == Request::Render).unwrap_or("");
+        let name = new_name(&request).filter(|_| request.writes_out()).unwrap_or("");
         Self { request, typed: folder.join(name).to_string_lossy().into_owned(), system, problem: None }
     }
 
@@ -190,6 +202,9 @@ impl PathDialog {
         ui.heading(title(&self.request));
         if self.request == Request::Render {
             ui.label("End the name in .png, .exr or .mp4. #### becomes the frame's number. A picture without it is the frame at the playhead.");
+        }
+        if self.request == Request::Export {
+            ui.label("A .usd, .glb or .csv holds the whole shot. A .vdb, .ply, .obj or .vtk holds one frame: each, with #### in its name, or else the one at the playhead.");
         }
         let label = ui.weak("Path of the file").id;
         let entered = ui.input(|input| input.key_pressed(egui::Key::Enter));
@@ -213,6 +228,8 @@ fn new_name(request: &Request) -> Option<&'static str> {
         Request::SaveAs => Some("project.ron"),
         Request::SaveAsset(_) => Some("asset.ron"),
         Request::Render => Some("shot.####.png"),
+        Request::Export => Some("shot.usd"),
+        Request::Pack { .. } => Some("project.zip"),
         _ => None,
     }
 }
@@ -221,6 +238,8 @@ fn title(request: &Request) -> &'static str {
     match request {
         Request::SaveAs => "Save the project as",
         Request::Render => "Render to",
+        Request::Export => "Export to",
+        Request::Pack { .. } => "Pack the project and its files into",
         Request::Import => "Import a mesh",
         Request::SaveAsset(_) => "Save the group as",
         Request::AddAsset | Request::FindAsset { .. } => "Choose an asset",

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use eframe::egui;
-use flotsam_graph::{Command, Diagnostic, Node, Param, Role, Value};
+use flotsam_graph::{Command, Diagnostic, Node, Param, Role, Unpacked, Value};
 
 use super::dialogs::{Answer, Dialog, PathDialog, Request};
+use super::errand::Done;
 use super::project::Project;
 use super::recovery::Autosave;
 use super::scene::Scene;
@@ -39,7 +40,7 @@ impl Editor {
                 let request = if request == Request::Save { Request::SaveAs } else { request };
                 let dialog = PathDialog::new(
                     request,
-                    self.project.document().folder(),
+                    self.project.file().and_then(Path::parent).unwrap_or(Path::new("")),
                     self.settings.system_dialogs,
                     &self.window,
                 );
@@ -74,7 +75,7 @@ impl Editor {
             }
             Answer::Overwrite(request, path) => {
                 let done = match &request {
-                    Request::Render => self.render(&path, true),
+                    _ if request.writes_out() => self.write_out(&request, &path, true),
                     Request::SaveAsset(node) => self.save_asset(node, &path),
                     _ => self.save(&path),
                 };
@@ -91,8 +92,8 @@ impl Editor {
     }
 
     fn chose(&mut self, request: &Request, mut path: PathBuf) -> Result<(), Diagnostic> {
-        if *request == Request::Render {
-            return self.render(&path, false);
+        if request.writes_out() {
+            return self.write_out(request, &path, false);
         }
         let saving = matches!(request, Request::Save | Request::SaveAs | Request::SaveAsset(_));
         if path.is_dir() || path.file_name().is_none() || !(saving || path.exists()) {
@@ -102,6 +103,10 @@ impl Editor {
                 "there is no such file"
             })
             .in_file(Some(&path), None));
+        }
+        if saving && Unpacked::is_pack(&path) {
+            return Err(Diagnostic::error("a project is saved as .ron. File > Pack writes a zip")
+                .in_file(Some(&path), None));
         }
         if saving && *request != Request::Save && path.extension().is_none() {
             path.set_extension("ron");
@@ -144,6 +149,17 @@ impl Editor {
                     owner.set(name, Some(Value::Text(self.project.document().relative(&path)).into())),
                 );
             }
+            _ if Unpacked::is_pack(&path) => {
+                let (cache, registry) = (self.settings.cache_folder.clone(), self.registry.clone());
+                self.send(("Unpacking", None), move |progress| {
+                    Ok(Done::Opened(Box::new(Project::unpack(
+                        &path,
+                        cache.as_deref(),
+                        &registry,
+                        &progress.cancel,
+                    )?)))
+                })?
+            }
             _ => self.switch_to(Project::open(&path)?),
         }
         Ok(())
@@ -182,7 +198,7 @@ impl Editor {
 
     fn save(&mut self, path: &Path) -> Result<(), Diagnostic> {
         let waiting = self.after_saving.take();
-        self.project.save(path, &self.registry)?;
+        self.project.save(path, self.settings.cache_folder.as_deref(), &self.registry)?;
         self.preferences.remember(path);
         self.notify(format!("Saved {}", path.display()), false);
         waiting.into_iter().for_each(|request| self.carry_out(request));
@@ -212,8 +228,10 @@ impl Editor {
         self.scene.canvas.refit();
     }
 
-    fn switch_to(&mut self, project: Project) {
-        project.document().path().into_iter().for_each(|path| self.preferences.remember(path));
+    pub(super) fn switch_to(&mut self, project: Project) {
+        self.cache.borrow(project.unpacked());
+        self.shelf = Default::default();
+        project.file().into_iter().for_each(|path| self.preferences.remember(path));
         (self.start_screen, self.viewport.section) = (None, None);
         (self.project, self.scene, self.viewport.camera) =
             (project, Scene::new(&self.registry, &self.cache, &self.resources, &self.window), None);
@@ -241,10 +259,10 @@ impl Editor {
                 let done = self.chose(&Request::AddAsset, path);
                 self.report(done);
             }
-            Some("ron") => self.request(Request::OpenPath(path)),
+            Some("ron" | "zip") => self.request(Request::OpenPath(path)),
             _ if is_mesh(&path) => self.import(&path),
             _ => self.notify(
-                format!("{}: drop an OBJ, STL, PLY or glTF mesh, or a RON project", path.display()),
+                format!("{}: drop an OBJ, STL, PLY or glTF mesh, or a RON project or a pack", path.display()),
                 true,
             ),
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use eframe::egui::epaint::text::{FontInsert, FontPriority, InsertFontFamily};
-use eframe::egui::{self, FontData, FontFamily, FontId};
+use eframe::egui::{self, FontFamily, FontId};
 use flotsam_graph::{Document, Param, Value};
 
 #[derive(Default)]
@@ -53,43 +53,18 @@ impl Fonts {
             .collect();
         if !missing.is_empty() {
             let window = window.clone();
-            std::thread::spawn(move || search(missing, &window));
+            std::thread::spawn(move || add_fonts(missing, &window));
         }
     }
 }
 
-fn search(mut missing: Vec<char>, window: &egui::Context) {
-    let mut system = fontdb::Database::new();
-    system.load_system_fonts();
-    let mut faces: Vec<_> = system.faces().collect();
-    faces.sort_by_key(|face| {
-        (
-            face.style != fontdb::Style::Normal,
-            face.weight.0.abs_diff(400),
-            !face.post_script_name.contains("Sans"),
-            face.monospaced,
-        )
+fn add_fonts(missing: Vec<char>, window: &egui::Context) {
+    crate::system_fonts::search(missing, |name, data| {
+        let families = [FontFamily::Proportional, FontFamily::Monospace]
+            .map(|family| InsertFontFamily { family, priority: FontPriority::Lowest });
+        window.add_font(FontInsert::new(name, data, families.into()));
+        window.request_repaint();
     });
-    for face in faces {
-        system.with_face_data(face.id, |bytes, index| {
-            let Ok(own) = ttf_parser::Face::parse(bytes, index) else { return };
-            let has_outlines = own.tables().glyf.is_some() || own.tables().cff.is_some();
-            if has_outlines && missing.extract_if(.., |letter| own.glyph_index(*letter).is_some()).count() > 0
-            {
-                let families = [FontFamily::Proportional, FontFamily::Monospace]
-                    .map(|family| InsertFontFamily { family, priority: FontPriority::Lowest });
-                window.add_font(FontInsert::new(
-                    &face.post_script_name,
-                    FontData { index, ..FontData::from_owned(bytes.to_vec()) },
-                    families.into(),
-                ));
-                window.request_repaint();
-            }
-        });
-        if missing.is_empty() {
-            return;
-        }
-    }
 }
 
 /// A line with its right-to-left words in the order that they are drawn in. egui shapes each word, but sets all from left to right.

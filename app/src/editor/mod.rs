@@ -4,6 +4,7 @@ mod canvas;
 mod chrome;
 mod dialogs;
 mod engine;
+mod errand;
 mod files;
 mod fonts;
 mod import;
@@ -16,26 +17,28 @@ mod playback;
 mod preferences;
 mod project;
 mod recovery;
-mod rendering;
 mod scene;
 mod scope;
 mod search;
 mod start;
 mod stirring;
+mod takes;
 mod theme;
 mod timeline;
+mod unpacking;
 mod viewing;
 mod viewport;
 mod watcher;
 mod widgets;
 mod window;
+mod writing;
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use eframe::egui;
-use flotsam_graph::{Cache, Command, Device, Diagnostic, Document, Registry, Resources};
+use flotsam_graph::{Cache, Command, Device, Diagnostic, Document, Registry, Resources, Unpacked};
 
 use crate::machine;
 use canvas::Canvas;
@@ -107,6 +110,7 @@ struct Parts<'a> {
     viewport: &'a mut Viewport,
     canvas: &'a mut Canvas,
     curves: &'a mut Curves,
+    shelf: &'a mut takes::Shelf,
 }
 
 pub struct Editor {
@@ -119,7 +123,8 @@ pub struct Editor {
     cache: Arc<Cache>,
     resources: Resources,
     graphics: Arc<flotsam_nodes::Graphics>,
-    rendering: Option<rendering::Rendering>,
+    errand: Option<errand::Errand>,
+    shelf: takes::Shelf,
     project: Project,
     scene: Scene,
     dock: Dock,
@@ -141,8 +146,18 @@ pub struct Editor {
     quitting: bool,
 }
 
-fn first_project(path: Option<&Path>, registry: &Registry) -> Result<Project, Diagnostic> {
-    path.map_or_else(|| Ok(Project::example("duck", registry)), Project::open)
+fn first_project(
+    path: Option<&Path>,
+    settings: &Settings,
+    registry: &Registry,
+) -> Result<Project, Diagnostic> {
+    match path {
+        None => Ok(Project::example("duck", registry)),
+        Some(path) if Unpacked::is_pack(path) => {
+            Project::unpack(path, settings.cache_folder.as_deref(), registry, &false.into())
+        }
+        Some(path) => Project::open(path),
+    }
 }
 
 impl Editor {
@@ -152,14 +167,14 @@ impl Editor {
         path: Option<&Path>,
         settings: Settings,
     ) -> Result<Self, Diagnostic> {
-        Ok(Self::with(creation, first_project(path, &flotsam_nodes::registry())?, settings))
+        Ok(Self::with(creation, first_project(path, &settings, &flotsam_nodes::registry())?, settings))
     }
 
     fn with(creation: &eframe::CreationContext, project: Project, settings: Settings) -> Self {
         let (window, registry) = (creation.egui_ctx.clone(), Arc::new(flotsam_nodes::registry()));
         let saved_preferences = Preferences::load(settings.state_folder.as_deref());
         let mut preferences = saved_preferences.clone();
-        project.document().path().into_iter().for_each(|path| preferences.remember(path));
+        project.file().into_iter().for_each(|path| preferences.remember(path));
         theme::install(&window, preferences.is_light);
         window.set_zoom_factor(preferences.zoom);
         window.options_mut(|options| options.zoom_with_keyboard = false);
@@ -168,6 +183,7 @@ impl Editor {
         let (mut resources, graphics) =
             machine::resources(settings.memory_budget, settings.device, settings.gpu_memory);
         resources.cache = Some(cache.clone());
+        cache.borrow(project.unpacked());
         let leftover = settings.recovery_folder().and_then(|folder| Leftover::find(&folder));
         Self {
             scene: Scene::new(&registry, &cache, &resources, &window),
@@ -177,7 +193,8 @@ impl Editor {
             hovered: None,
             viewport: Viewport::new(creation.wgpu_render_state.as_ref(), &graphics),
             graphics,
-            rendering: None,
+            errand: None,
+            shelf: Default::default(),
             watcher: Watcher::new(window.clone()),
             fonts: Default::default(),
             autosave: settings.recovery_folder().map(|folder| Autosave::new(folder, None)),
@@ -241,6 +258,7 @@ impl Editor {
                 viewport: &mut self.viewport,
                 canvas,
                 curves,
+                shelf: &mut self.shelf,
             },
         )
     }
@@ -257,6 +275,7 @@ impl Editor {
         self.follow_document();
         let [ledgers, plots] = [Pane::Ledger, Pane::Plots].map(|pane| self.shown.contains(&pane));
         self.scene.engine.hold(self.viewport.hand());
+        self.scene.is_hidden = self.shelf.rivals.len() == 2;
         self.scene.exchange(Interest {
             picture: None,
             sight: self.viewport.sight,
@@ -264,6 +283,7 @@ impl Editor {
             ledgers,
             plots,
         });
+        self.follow_takes(self.shown.contains(&Pane::Takes));
     }
 
     fn panels(&mut self, ui: &mut egui::Ui, actions: &mut Actions) {
@@ -272,12 +292,20 @@ impl Editor {
         egui::Panel::bottom("status").show(ui, |ui| self.status_bar(ui));
         let can_bake = self.settings.cache_folder.is_some();
         (self.shown, self.hovered) =
-            self.with_scene(|seen, Parts { engine, dock, viewport, canvas, curves, .. }| {
+            self.with_scene(|seen, Parts { engine, dock, viewport, canvas, curves, shelf, .. }| {
                 egui::Panel::bottom("timeline")
                     .exact_size(42.0)
                     .show(ui, |ui| timeline::show(ui, seen, (engine, can_bake), actions));
-                let mut panels =
-                    Panels { seen, actions, viewport, canvas, curves, shown: Vec::new(), hovered: None };
+                let mut panels = Panels {
+                    seen,
+                    actions,
+                    viewport,
+                    canvas,
+                    curves,
+                    shelf,
+                    shown: Vec::new(),
+                    hovered: None,
+                };
                 egui::CentralPanel::no_frame().show(ui, |ui| dock.0.ui(&mut panels, ui));
                 (panels.shown, panels.hovered)
             });
@@ -347,7 +375,11 @@ impl eframe::App for Editor {
         // What is cached past a stroke's last key is about to change.
         let Scene { playback, status, engine, stirring, .. } = &mut self.scene;
         if stirring.keyed.is_none() || !status.building {
-            playback.tick((status, engine), &self.window, stirring.keyed);
+            // Between two takes, the first sets the pace.
+            let pace = self.shelf.rivals.first().filter(|own| {
+                self.shelf.rivals.len() == 2 && own.status.timeline().start == status.timeline().start
+            });
+            playback.tick((pace.map_or(status, |own| &own.status), engine), &self.window, stirring.keyed);
         }
         self.panels(ui, &mut actions);
         self.pop_ups(&mut actions);

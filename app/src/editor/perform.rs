@@ -46,6 +46,9 @@ impl Editor {
         while !actions.chosen.is_empty() {
             self.obey(actions.chosen.remove(0), &mut actions);
         }
+        for (take, wish) in std::mem::take(&mut actions.takes) {
+            actions.complaint = self.grant(take, wish).err().map(|error| error.to_string());
+        }
         self.stir(&mut actions);
         if actions.abandons_step {
             self.project.history.abandon_step();
@@ -146,6 +149,8 @@ impl Editor {
             Action::Save => Request::Save,
             Action::SaveAs => Request::SaveAs,
             Action::Render => Request::Render,
+            Action::Export => Request::Export,
+            Action::Pack(with_bake) => Request::Pack { with_bake },
             Action::Quit => Request::Quit,
             Action::SaveAsset => match self.with_scene(|seen, _| {
                 seen.active()
@@ -184,7 +189,11 @@ impl Editor {
                 return actions.complaint =
                     Some("A bake needs a project without errors, and a cache on disk".into());
             }
-            Action::Bake => return self.scene.engine.start_bake(),
+            Action::Bake => {
+                let mut label = flotsam_graph::Label::default();
+                label.project = self.project.file().map(std::path::Path::to_owned);
+                return self.scene.engine.start_bake(self.project.document().clone(), label);
+            }
             Action::Previous => Some(frame.saturating_sub(1)),
             Action::Next => Some(frame + 1),
             Action::First => Some(i32::MIN),

@@ -1,9 +1,12 @@
 //! The open document and its file. Neither the user's edits nor anyone else's are lost without asking.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
-use flotsam_graph::{Diagnostic, Document, History, Registry};
+use flotsam_graph::{Diagnostic, Document, History, Registry, Unpacked};
+
+use super::unpacking;
 
 /// How the file differs from the last version that the editor took from it or gave it.
 #[derive(Default)]
@@ -20,12 +23,14 @@ pub struct Project {
     /// That last version.
     saved: Arc<Document>,
     pub on_disk: OnDisk,
+    /// The pack that it came from.
+    pack: Option<(PathBuf, Unpacked)>,
 }
 
 impl Project {
     pub fn from(document: Document) -> Self {
         let history = History::new(document);
-        Self { saved: history.document().clone(), history, on_disk: OnDisk::Same }
+        Self { saved: history.document().clone(), history, on_disk: OnDisk::Same, pack: None }
     }
 
     /// One of the built-in projects, unsaved.
@@ -60,13 +65,33 @@ impl Project {
         }
     }
 
+    /// It counts as unsaved, since the pack is never written to.
+    pub fn unpack(
+        path: &Path,
+        cache: Option<&Path>,
+        registry: &Registry,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Diagnostic> {
+        let pack = Unpacked::open(path, cache, cancel)?;
+        let document = Document::load(pack.project())?.moved_to(None, registry);
+        Ok(Self { pack: Some((path.to_owned(), pack)), ..Self::from(document) })
+    }
+
+    pub fn unpacked(&self) -> Option<&Path> {
+        self.pack.as_ref().map(|(_, own)| own.folder())
+    }
+
+    /// Its own, or else its pack.
+    pub fn file(&self) -> Option<&Path> {
+        self.document().path().or(self.pack.as_ref().map(|(path, _)| &**path))
+    }
+
     pub fn document(&self) -> &Arc<Document> {
         self.history.document()
     }
 
     pub fn name(&self) -> String {
-        self.document()
-            .path()
+        self.file()
             .and_then(Path::file_name)
             .map_or("Untitled".into(), |name| name.to_string_lossy().into_owned())
     }
@@ -107,7 +132,11 @@ impl Project {
                 && Document::load(path).is_ok_and(|document| document == *self.saved))
     }
 
-    pub fn save(&mut self, path: &Path, registry: &Registry) -> Result<(), Diagnostic> {
+    pub fn save(&mut self, path: &Path, cache: Option<&Path>, registry: &Registry) -> Result<(), Diagnostic> {
+        for folder in unpacking::folders_of(&self.document().named_files(registry), self.unpacked(), cache) {
+            let own = unpacking::copy_beside(&folder, path)?;
+            self.history.rewrite(|state| state.following([&folder, &own], registry));
+        }
         self.document().moved_to(Some(path), registry).save(path)?;
         self.history.rewrite(|state| state.moved_to(Some(path), registry));
         // Read back, the document knows its new lines, and is exactly what a reload will find.

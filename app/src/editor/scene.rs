@@ -28,6 +28,8 @@ pub struct Scene {
     pub picture: Option<String>,
     /// Whether the last edit was a slider's during play.
     pub is_tweaked: bool,
+    /// Whether two takes have the viewport, so that nothing need be simulated.
+    pub is_hidden: bool,
     /// The first frame's picture, which says where a new body has room.
     pub first_shot: Option<Arc<Shot>>,
     /// What the scope and the engine were last given, and the picture of the viewed node there.
@@ -56,6 +58,7 @@ impl Scene {
             viewed: None,
             picture: None,
             is_tweaked: false,
+            is_hidden: false,
             first_shot: None,
             followed: None,
             eye: None,
@@ -105,7 +108,7 @@ impl Scene {
 
     /// Hands the engine the playhead, and takes its news.
     pub fn exchange(&mut self, interest: Interest) {
-        self.engine.stop_at(self.stirring.keyed);
+        self.engine.stop_at(if self.is_hidden { Some(i32::MIN) } else { self.stirring.keyed });
         self.engine.look_at(
             self.playback.frame,
             Interest { picture: self.eye.clone().or(self.picture.clone()), ..interest },

@@ -159,5 +159,6 @@ pub struct Actions {
     pub go_to: Option<i32>,
     pub request: Option<Request>,
     pub chosen: Vec<Action>,
+    pub takes: Vec<(flotsam_graph::Take, super::takes::Wish)>,
     pub complaint: Option<String>,
 }

@@ -45,7 +45,7 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), 
             // Always as wide, so that the ruler does not jump when a bake starts.
             ui.allocate_ui(vec2(BAKE_WIDTH, 24.0), |ui| {
                 ui.set_min_width(BAKE_WIDTH);
-                bake_button(ui, seen.status, engine, can_bake);
+                bake_button(ui, seen.status, (engine, can_bake), actions);
             });
             ruler(ui, seen, actions);
         });
@@ -64,21 +64,38 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
 
     let painter = ui.painter_at(outer);
     painter.rect_filled(outer, 4.0, theme::well());
-    let mut first = timeline.start as f32;
-    for run in status.held.chunk_by(|a, b| a == b) {
-        let span = Rect::from_x_y_ranges(
-            x(first - 0.5)..=x(first + run.len() as f32 - 0.5),
-            rect.bottom() - 7.0..=rect.bottom() - 3.0,
-        );
-        run[0].map(|held| {
-            painter.rect_filled(
-                span,
-                1.0,
-                if held == Held::Baked { theme::baked() } else { theme::accent().gamma_multiply(0.7) },
-            )
-        });
-        first += run.len() as f32;
+    let kept = |(frame, held): (i32, &Option<Held>)| match held {
+        Some(Held::Baked) => Some(theme::baked()),
+        Some(_) => Some(theme::accent().gamma_multiply(0.7)),
+        None => status.outdated.contains(&frame).then(|| theme::error().gamma_multiply(0.45)),
+    };
+    let kept: Vec<_> = (timeline.start..).zip(status.held.iter()).map(kept).collect();
+    let near: Vec<_> = status.in_memory.iter().map(|own| own.then(theme::text)).collect();
+    for (colours, rows) in [(&kept, [7.0, 3.0]), (&near, [2.0, 0.5])] {
+        let mut first = timeline.start as f32;
+        for run in colours.chunk_by(|a, b| a == b) {
+            let (across, [top, bottom]) =
+                (x(first - 0.5)..=x(first + run.len() as f32 - 0.5), rows.map(|own| rect.bottom() - own));
+            run[0]
+                .map(|colour| painter.rect_filled(Rect::from_x_y_ranges(across, top..=bottom), 1.0, colour));
+            first += run.len() as f32;
+        }
     }
+    let counts = [
+        (near.iter().flatten().count(), "in memory"),
+        (status.held.iter().filter(|own| **own == Some(Held::Baked)).count(), "baked"),
+        (
+            kept.iter()
+                .zip(status.held.iter())
+                .filter(|(colour, held)| colour.is_some() && held.is_none())
+                .count(),
+            "stale",
+        ),
+    ];
+    let counts = counts.map(|(count, kind)| format!("{count} {kind}")).join(", ");
+    ui.interact(outer.with_min_y(rect.bottom() - 7.0), ui.id().with("frames"), Sense::hover()).widget_info(
+        || egui::WidgetInfo::labeled(egui::WidgetType::Other, true, format!("Frames: {counts}")),
+    );
     let steps = (0..7).flat_map(|power| [1, 2, 5].map(|step| step * 10i32.pow(power)));
     let step = steps.into_iter().find(|&step| step as f32 * rect.width() / count > 48.0).unwrap_or(i32::MAX);
     for frame in (timeline.start.div_euclid(step)..=timeline.end / step)
@@ -114,7 +131,7 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
     painter.vline(x(seen.frame as f32), rect.y_range(), Stroke::new(2.0, theme::strong()));
     keys(ui, seen, outer, |frame| pos2(x(frame as f32), rect.top() + KEYS), frame_at, actions);
     response.on_hover_text(
-        "Drag to scrub. Blue frames are cached, green ones are baked, and orange ones are a live preview.",
+        format!("Drag to scrub. Green frames are baked to disk, blue ones are cached, red ones are stale since an edit, and orange ones are a live preview. The thin line is under those in memory.\n{counts}."),
     );
 }
 
@@ -174,7 +191,12 @@ fn keys(
     }
 }
 
-fn bake_button(ui: &mut egui::Ui, status: &Status, engine: &Engine, can_bake: bool) {
+fn bake_button(
+    ui: &mut egui::Ui,
+    status: &Status,
+    (engine, can_bake): (&Engine, bool),
+    actions: &mut Actions,
+) {
     let Timeline { start, end, .. } = status.timeline();
     if let Bake::Running(frame) = status.bake {
         ui.button("Cancel").clicked().then(|| engine.cancel_bake());
@@ -196,9 +218,13 @@ fn bake_button(ui: &mut egui::Ui, status: &Status, engine: &Engine, can_bake: bo
     button
         .on_disabled_hover_text("A bake needs a project without errors, and a cache on disk")
         .clicked()
-        .then(|| engine.start_bake());
+        .then(|| actions.chosen.push(Action::Bake));
     match status.bake {
         Bake::Finished => drop(ui.colored_label(theme::baked(), "Baked")),
+        _ if status.coming.is_some() && status.bake == Bake::Idle => drop(
+            ui.colored_label(theme::accent(), "Baking…")
+                .on_hover_text("Another process is baking these frames, and they play as they come"),
+        ),
         Bake::Stopped => drop(ui.colored_label(theme::warning(), "Bake stopped")),
         _ => drop(ui.weak(format!(
             "{} baked",

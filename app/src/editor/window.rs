@@ -23,7 +23,7 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
     settings.state_folder = crate::machine::state_folder();
     settings.start_screen = project.is_none();
     let registry = flotsam_nodes::registry();
-    let mut opened = super::first_project(project, &registry)?;
+    let mut opened = super::first_project(project, &settings, &registry)?;
     let mut overridden = Document::clone(opened.document());
     options.apply(&mut overridden, &registry)?;
     if overridden != **opened.document() {

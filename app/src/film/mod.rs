@@ -1,8 +1,8 @@
 //! Pictures and movies of a project's frames, for `flotsam render` and the editor alike.
 
 mod movie;
-mod names;
 mod painter;
+mod stills;
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -12,10 +12,12 @@ use flotsam_graph::{Diagnostic, Plan};
 use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
 use movie::Movie;
-use names::{file_name, prefix, split};
 use painter::Painter;
+pub use stills::Stills;
 
+use crate::names::Pattern;
 use crate::outputs::{self, cannot_write};
+use crate::product::{Product, with_lead_in};
 use crate::shot::Moment;
 
 pub const EXTENSIONS: &[&str] = &["png", "exr", "mp4"];
@@ -29,10 +31,9 @@ enum Format {
 
 /// What is to be rendered, and where to.
 pub struct Order {
-    pattern: String,
     format: Format,
-    /// Each render node, or none for the plain picture, with the start of its files' names.
-    views: Vec<(Option<usize>, String)>,
+    /// Each render node, or none for the plain picture, with its files' names.
+    views: Vec<(Option<usize>, Pattern)>,
     frames: RangeInclusive<i32>,
     /// Those, and the frames before that they depend on.
     pub needed: RangeInclusive<i32>,
@@ -46,13 +47,14 @@ impl Order {
         pattern: &str,
         frames: RangeInclusive<i32>,
     ) -> Result<Self, &'static str> {
-        let format = match pattern.rsplit_once('.').map(|(_, own)| own.to_lowercase()).as_deref() {
-            Some("png") => Format::Png,
-            Some("exr") => Format::Exr,
-            Some("mp4") => Format::Mp4,
+        let pattern = Pattern::new(pattern);
+        let format = match &*pattern.extension() {
+            "png" => Format::Png,
+            "exr" => Format::Exr,
+            "mp4" => Format::Mp4,
             _ => return Err("the name must end in .png, .exr or .mp4"),
         };
-        match (format, split(pattern).1.contains('#')) {
+        match (format, pattern.is_numbered()) {
             (Format::Mp4, true) => return Err("a movie is one file, so its name has no ####"),
             (Format::Png | Format::Exr, false) if frames.start() != frames.end() => {
                 return Err("the name needs #### for the frame number, unless only one frame is rendered");
@@ -60,18 +62,15 @@ impl Order {
             _ => {}
         }
         let views = match nodes {
-            [] | [_] => vec![(nodes.first().copied(), String::new())],
-            _ => nodes.iter().map(|&node| (Some(node), prefix(&plan.tasks[node].name))).collect(),
+            [] | [_] => vec![(nodes.first().copied(), pattern)],
+            _ => nodes.iter().map(|&node| (Some(node), pattern.of_node(&plan.tasks[node].name))).collect(),
         };
-        let needed = (frames.start() - plan.lead_in(nodes)).max(plan.timeline.start)..=*frames.end();
-        Ok(Self { pattern: pattern.to_owned(), format, views, frames, needed })
+        Ok(Self { format, views, needed: with_lead_in(plan, nodes, &frames), frames })
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         let frames = self.frames.clone().take(if self.format == Format::Mp4 { 1 } else { usize::MAX });
-        frames.flat_map(move |frame| {
-            self.views.iter().map(move |(_, prefix)| file_name(&self.pattern, prefix, frame))
-        })
+        frames.flat_map(move |frame| self.views.iter().map(move |(_, pattern)| pattern.path(frame)))
     }
 
     /// Refuses what could not be written, or would replace one of the project's `inputs`.
@@ -98,8 +97,18 @@ impl Film {
         Ok(Self { order, painter, movies: Vec::new(), files: Vec::new() })
     }
 
-    /// Takes each of the order's needed frames in turn. After an error, it has written nothing of that frame.
-    pub fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+    /// What its files are.
+    pub fn kind(&self) -> &'static str {
+        if self.order.format == Format::Mp4 { "movies" } else { "pictures" }
+    }
+}
+
+impl Product for Film {
+    fn needed(&self) -> RangeInclusive<i32> {
+        self.order.needed.clone()
+    }
+
+    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
         let (Self { order, painter, movies, files }, frame) = (self, moment.frame);
         if frame < *order.frames.start() {
             return order
@@ -109,8 +118,8 @@ impl Film {
                 .try_for_each(|node| moment.lead_in(node));
         }
         let mut drawn = Vec::new();
-        for (node, prefix) in &order.views {
-            let (shot, path) = (moment.shot(*node)?, file_name(&order.pattern, prefix, frame));
+        for (node, pattern) in &order.views {
+            let (shot, path) = (moment.shot(*node)?, pattern.path(frame));
             let [width, height] = shot.size;
             let bytes = match order.format {
                 Format::Png => {
@@ -134,24 +143,14 @@ impl Film {
                 }
                 movies[view].add(&bytes)?;
             } else {
-                std::fs::write(&path, bytes).map_err(|error| cannot_write(&path, &error))?;
+                outputs::write_bytes(&path, &bytes)?;
                 files.push(path);
             }
         }
         Ok(())
     }
 
-    /// The files, and a sentence about them.
-    pub fn finish(self) -> Result<(Vec<String>, String), Diagnostic> {
-        let paths = self.files.into_iter().map(Ok).chain(self.movies.into_iter().map(Movie::finish));
-        let files = paths
-            .map(|path| Ok(path?.to_string_lossy().into_owned()))
-            .collect::<Result<Vec<_>, Diagnostic>>()?;
-        let kind = if self.order.format == Format::Mp4 { "movies" } else { "pictures" };
-        let text = match files.as_slice() {
-            [first, .., last] => format!("Wrote {} {kind}, {first} to {last}", files.len()),
-            _ => format!("Wrote {}", files.concat()),
-        };
-        Ok((files, text))
+    fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
+        self.files.drain(..).map(Ok).chain(self.movies.drain(..).map(Movie::finish)).collect()
     }
 }

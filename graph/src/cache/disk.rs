@@ -6,6 +6,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use super::{Content, Held, Run};
 use crate::compile::Key;
@@ -15,7 +16,9 @@ use crate::file::temporary_beside;
 const MAGIC: &[u8; 8] = b"FLOTSAM1";
 
 pub(super) struct Disk {
-    root: PathBuf,
+    pub root: PathBuf,
+    /// A warning for each damaged file that has been met since they were last taken.
+    damage: Mutex<Vec<Diagnostic>>,
     scratch_limit: u64,
     /// Bytes of scratch that may be written before its size is checked again.
     allowance: AtomicU64,
@@ -23,7 +26,7 @@ pub(super) struct Disk {
 
 impl Disk {
     pub fn new(root: PathBuf, scratch_limit: u64) -> Self {
-        Self { root, scratch_limit, allowance: AtomicU64::new(0) }
+        Self { root, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
     }
 
     fn shelf(&self, held: Held) -> PathBuf {
@@ -34,15 +37,24 @@ impl Disk {
         self.shelf(held).join(run.key.to_string()).join(&run.maker)
     }
 
-    fn file(&self, held: Held, run: &Run, key: Key, content: Content) -> PathBuf {
+    pub fn file(&self, held: Held, run: &Run, key: Key, content: Content) -> PathBuf {
         self.folder(held, run)
             .join(format!("{key}.{}", if content == Content::Frame { "frame" } else { "state" }))
     }
 
     pub fn read(&self, held: Held, run: &Run, key: Key, content: Content) -> Option<Vec<u8>> {
-        let bytes = std::fs::read(self.file(held, run, key, content)).ok()?;
-        let (sum, body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
-        (Key(*sum) == checksum(key, body)).then(|| lz4_flex::decompress_size_prepended(body).ok())?
+        let path = self.file(held, run, key, content);
+        read_file(&path, key).unwrap_or_else(|why| {
+            let warning = Diagnostic::warning(format!("{}: {why}, so it is made again", path.display()));
+            let mut damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
+            damage.retain(|known| *known != warning);
+            damage.push(warning);
+            None
+        })
+    }
+
+    pub fn take_damage(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.damage.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     pub fn write(
@@ -58,18 +70,22 @@ impl Disk {
             u32::try_from(bytes.len())
                 .map_err(|_| std::io::Error::other("one frame is over the limit of 4 GiB"))?;
             let body = lz4_flex::compress_prepend_size(bytes);
+            let head = [MAGIC, &checksum(key, &body).0[..]].concat();
+            // The way to a damaged frame passes good ones.
+            if std::fs::read(&path).is_ok_and(|old| old.strip_prefix(&head[..]) == Some(&body)) {
+                return Ok(());
+            }
             if held == Held::Cached {
                 self.make_room(body.len() as u64);
             }
             std::fs::create_dir_all(self.folder(held, run))?;
             let mut file = temporary_beside(&path)?;
-            [MAGIC, &checksum(key, &body).0[..], &body]
-                .into_iter()
-                .try_for_each(|part| file.write_all(part))?;
+            [&head, &body].into_iter().try_for_each(|part| file.as_file_mut().write_all(part))?;
             file.persist(&path).map(drop).map_err(|failed| failed.error)
         };
         write().map_err(|error| {
-            Diagnostic::error(format!("cannot write to the cache: {error}")).in_file(Some(&self.root), None)
+            Diagnostic::error(format!("cannot write to the cache: {error}. Finished frames are kept"))
+                .in_file(Some(&path), None)
         })?;
         if held == Held::Baked {
             std::fs::remove_file(self.file(Held::Cached, run, key, content)).ok();
@@ -125,16 +141,33 @@ impl Disk {
     }
 }
 
+/// `None` if it is not there. The error says how it is damaged.
+pub(super) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String> {
+    let bytes = match std::fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(_) if !path.exists() => return Ok(None),
+        Err(error) => return Err(format!("the file cannot be read ({error})")),
+    };
+    let body = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
+    let body = body.filter(|(sum, body)| Key(**sum) == checksum(key, body)).map(|(_, body)| body);
+    // No block grows more, so a stranger's length cannot take all memory.
+    let is_sound = |body: &&[u8]| {
+        body.first_chunk().is_some_and(|own| u32::from_le_bytes(*own) as usize <= 255 * body.len())
+    };
+    let read = body.filter(is_sound).and_then(|body| lz4_flex::decompress_size_prepended(body).ok());
+    read.map(Some).ok_or_else(|| "the file is cut short or corrupt".into())
+}
+
 fn checksum(key: Key, body: &[u8]) -> Key {
     Key::of(|hasher| [&key.0, body].into_iter().for_each(|part| hasher.bytes(part)))
 }
 
-fn key_of(path: &Path) -> Option<Key> {
+pub(super) fn key_of(path: &Path) -> Option<Key> {
     let stem = path.file_stem()?.to_str().filter(|stem| stem.len() == 32)?;
     Some(Key(u128::from_str_radix(stem, 16).ok()?.to_be_bytes()))
 }
 
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 

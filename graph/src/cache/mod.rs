@@ -1,19 +1,25 @@
 //! Frames and checkpoints by key: in memory, and on disk as scratch or as bakes.
 
 mod disk;
+mod lease;
 mod memory;
 mod record;
+mod takes;
+mod upkeep;
 
 use std::collections::{HashMap, VecDeque};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
 use disk::Disk;
+pub(crate) use lease::Lease;
 use memory::Memory;
 pub(crate) use record::Header;
 pub use record::Record;
+pub use takes::{Baking, Label, Take, Takes};
+pub use upkeep::{Pruned, Pruning, Usage};
 
 /// The newest frames are also kept as their steppers made them, so that the viewport can draw them
 /// from the GPU's memory: this many, unless they have more particles than that in all.
@@ -58,7 +64,9 @@ pub struct Cache {
     memory: Mutex<Memory>,
     /// The newest first.
     recent: Mutex<VecDeque<(Key, Record)>>,
-    disk: Option<Disk>,
+    disk: Option<Arc<Disk>>,
+    /// A pack's bake, which is only read.
+    borrowed: Mutex<Option<Arc<Disk>>>,
 }
 
 impl Cache {
@@ -70,8 +78,52 @@ impl Cache {
         Self {
             memory: Mutex::new(Memory::new(memory_limit)),
             recent: Mutex::default(),
-            disk: folder.map(|folder| Disk::new(folder, Self::SCRATCH_LIMIT)),
+            disk: folder.map(|folder| Arc::new(Disk::new(folder, Self::SCRATCH_LIMIT))),
+            borrowed: Mutex::default(),
         }
+    }
+
+    /// Also finds the frames that are baked in an [unpacked](crate::Unpacked) folder, in place of any before.
+    pub fn borrow(&self, folder: Option<&Path>) {
+        *self.borrowed.lock().unwrap_or_else(PoisonError::into_inner) =
+            folder.map(|folder| Arc::new(Disk::new(folder.to_owned(), 0)));
+    }
+
+    fn borrowed(&self) -> Option<Arc<Disk>> {
+        self.borrowed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    fn disks(&self) -> impl Iterator<Item = Arc<Disk>> + use<> {
+        self.disk.clone().into_iter().chain(self.borrowed())
+    }
+
+    /// `None` without a folder.
+    pub fn takes(&self) -> Option<Takes> {
+        self.disk.as_ref().map(|disk| Takes::at(&disk.root))
+    }
+
+    pub fn memory_limit(&self) -> u64 {
+        self.memory().limit()
+    }
+
+    /// A warning for each damaged file that has been met since the last call.
+    pub(crate) fn take_damage(&self) -> Vec<Diagnostic> {
+        self.disks().flat_map(|disk| disk.take_damage()).collect()
+    }
+
+    pub(crate) fn is_in_memory(&self, run: &Run, key: Key) -> bool {
+        let own = run.own(key);
+        let is_stored = self.memory().has((own, Content::Frame));
+        is_stored || self.recent().iter().any(|(known, _)| *known == own)
+    }
+
+    /// The maker and the path of a baked file: this maker's, or else any other's.
+    pub(crate) fn baked_file(&self, run: &Run, key: Key, content: Content) -> Option<(String, PathBuf)> {
+        let makers = [run.maker.clone()].into_iter().chain(self.bakers(run.key));
+        makers.map(|maker| Run { key: run.key, maker }).find_map(|run| {
+            let mut paths = self.disks().map(|disk| disk.file(Held::Baked, &run, key, content));
+            paths.find(|path| path.is_file()).map(|path| (run.maker.clone(), path))
+        })
     }
 
     /// Keeps something that follows from `recipe` alone, among the scratch on disk if there is room and leave.
@@ -134,13 +186,13 @@ impl Cache {
     ) -> Result<Option<Arc<Vec<u8>>>, Diagnostic> {
         let from_disk = |held| self.disk.as_ref()?.read(held, run, key, content).map(Arc::new);
         let in_memory = || self.memory().get((run.own(key), content));
+        let from_pack = || self.borrowed()?.read(Held::Baked, run, key, content).map(Arc::new);
+        let elsewhere = || from_disk(Held::Cached).or_else(from_pack);
         let (found, baked) = match wanted {
-            Held::Cached => {
-                (in_memory().or_else(|| from_disk(Held::Baked)).or_else(|| from_disk(Held::Cached)), true)
-            }
+            Held::Cached => (in_memory().or_else(|| from_disk(Held::Baked)).or_else(elsewhere), true),
             Held::Baked => match from_disk(Held::Baked) {
                 Some(bytes) => (Some(bytes), true),
-                None => (in_memory().or_else(|| from_disk(Held::Cached)), false),
+                None => (in_memory().or_else(elsewhere), false),
             },
         };
         match &found {
@@ -153,16 +205,15 @@ impl Cache {
 
     /// The makers that have baked any of a run.
     pub(crate) fn bakers(&self, run: Key) -> Vec<String> {
-        self.disk.as_ref().map_or_else(Vec::new, |disk| disk.makers(Held::Baked, run))
+        self.disks().flat_map(|disk| disk.makers(Held::Baked, run)).collect()
     }
 
-    /// A frame that another maker baked, and that maker's name.
+    /// A frame that another maker baked.
     pub(crate) fn get_foreign(&self, run: &Run, key: Key) -> Option<Record> {
-        let disk = self.disk.as_ref()?;
-        disk.makers(Held::Baked, run.key).into_iter().filter(|maker| *maker != run.maker).find_map(|maker| {
-            let bytes =
-                disk.read(Held::Baked, &Run { key: run.key, maker: maker.clone() }, key, Content::Frame)?;
-            Record::read(Arc::new(bytes), Some(maker))
+        self.bakers(run.key).into_iter().filter(|maker| *maker != run.maker).find_map(|maker| {
+            let theirs = Run { key: run.key, maker };
+            let bytes = self.get(&theirs, key, Content::Frame, Held::Cached).ok()??;
+            Record::read(bytes, Some(theirs.maker))
         })
     }
 
@@ -191,21 +242,20 @@ impl Cache {
         let mut listings: HashMap<&str, HashMap<Key, Held>> = HashMap::new();
         let mut held = |key: Key, run: &'a Run| {
             let on_disk = listings.entry(&run.maker).or_insert_with(|| self.list(run)).get(&key).copied();
-            let own = run.own(key);
-            let is_in_memory = self.memory().has((own, Content::Frame));
-            let is_near = || is_in_memory || self.recent().iter().any(|(known, _)| *known == own);
-            on_disk.or_else(|| is_near().then_some(Held::Cached))
+            on_disk.or_else(|| self.is_in_memory(run, key).then_some(Held::Cached))
         };
         frames.map(|(key, runs)| runs.into_iter().filter_map(|run| held(key, run)).max()).collect()
     }
 
     fn list(&self, run: &Run) -> HashMap<Key, Held> {
-        let Some(disk) = &self.disk else { return HashMap::new() };
-        let mut listed: HashMap<_, _> =
-            disk.frames(Held::Cached, run).map(|key| (key, Held::Cached)).collect();
-        for maker in disk.makers(Held::Baked, run.key) {
-            listed
-                .extend(disk.frames(Held::Baked, &Run { key: run.key, maker }).map(|key| (key, Held::Baked)));
+        let scratch = self.disk.iter().flat_map(|disk| disk.frames(Held::Cached, run));
+        let mut listed: HashMap<_, _> = scratch.map(|key| (key, Held::Cached)).collect();
+        for disk in self.disks() {
+            for maker in disk.makers(Held::Baked, run.key) {
+                listed.extend(
+                    disk.frames(Held::Baked, &Run { key: run.key, maker }).map(|key| (key, Held::Baked)),
+                );
+            }
         }
         listed
     }

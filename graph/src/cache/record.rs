@@ -53,11 +53,17 @@ impl Record {
     }
 
     /// What downstream nodes get.
-    pub(crate) fn open(&self, simulation: &dyn Simulation) -> Result<Data, Diagnostic> {
-        Ok(simulation.present(match &self.body {
+    pub(crate) fn open(&self, simulation: &dyn Simulation, number: i32) -> Result<Data, Diagnostic> {
+        let frame = match &self.body {
             Body::Live(frame) => frame.clone(),
             Body::Stored(bytes, start) => simulation.decode(&bytes[*start..])?,
-        }))
+        };
+        simulation.present_at(frame, number)
+    }
+
+    /// What it takes of the cache's memory.
+    pub fn bytes_in_memory(&self) -> u64 {
+        if let Body::Stored(bytes, _) = &self.body { bytes.len() as u64 } else { 0 }
     }
 
     /// Of the exact state, in hexadecimal.

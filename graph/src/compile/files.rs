@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use super::Key;
 use super::plan::Task;
+use super::sequence::{Hashes, Sequence};
 use crate::descriptor::Companion;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
@@ -29,6 +30,7 @@ pub(crate) struct File {
 #[derive(Default)]
 pub struct Files {
     read: HashMap<PathBuf, Arc<File>>,
+    hashes: Hashes,
 }
 
 impl Files {
@@ -57,6 +59,19 @@ impl Files {
         for task in tasks {
             for signal in task.signals.iter().filter(|signal| matches!(signal.spec.kind, Kind::Path(_))) {
                 let file = match signal.at(0.0) {
+                    Ok(Value::Text(written)) if !written.is_empty() && signal.spec.shift.is_some() => {
+                        let shift = task.signals.iter().find(|own| Some(own.spec.name) == signal.spec.shift);
+                        let shift = shift.and_then(|own| own.number(0.0).ok()).unwrap_or(0.0) as i32;
+                        paths.push(document.resolve(&written));
+                        match Sequence::read(&paths[paths.len() - 1], shift, &mut self.hashes) {
+                            Ok(sequence) => {
+                                paths.extend(sequence.sheets().iter().map(|sheet| sheet.path.clone()));
+                                task.sequences.push((signal.spec.name, Arc::new(sequence)));
+                                continue;
+                            }
+                            Err(why) => Err(why),
+                        }
+                    }
                     Ok(Value::Text(written)) if !written.is_empty() => {
                         paths.push(document.resolve(&written));
                         self.current(&paths[paths.len() - 1], registry)
@@ -84,7 +99,9 @@ impl Files {
                 }
             }
         }
-        self.read.retain(|path, _| paths.contains(path));
+        let named: std::collections::HashSet<&PathBuf> = paths.iter().collect();
+        self.read.retain(|path, _| named.contains(path));
+        self.hashes.retain(|path, _| named.contains(path));
         paths
     }
 

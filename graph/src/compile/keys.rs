@@ -2,9 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Task};
+use super::sequence::Sequence;
 use crate::expression::Term;
 use crate::param::{Kind, ParamSpec};
 use crate::signal::Signal;
@@ -12,7 +15,8 @@ use crate::simulation::Interval;
 use crate::timeline::Timeline;
 use crate::value::Value;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub(crate) struct Key(pub [u8; 16]);
 
 impl Key {
@@ -28,6 +32,20 @@ impl Key {
 impl fmt::Display for Key {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+impl From<Key> for String {
+    fn from(key: Key) -> Self {
+        key.to_string()
+    }
+}
+
+impl TryFrom<String> for Key {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u128::from_str_radix(&text, 16).map(|number| Self(number.to_be_bytes()))
     }
 }
 
@@ -82,8 +100,13 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             task.signals.iter().for_each(|signal| hasher.text(&format!("{:?}", signal.term)));
             task.files.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
             task.companions.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
+            for sheet in task.sequences.iter().flat_map(|(_, own)| own.sheets()) {
+                hasher.bytes(&sheet.hash.0);
+                hasher.text(&sheet.path.to_string_lossy());
+            }
             // A file may hold animation, and a node may count seconds from a frame.
-            let has_frame = task.signals.iter().any(|signal| signal.spec.unit == ParamSpec::FRAME);
+            let has_frame = !task.sequences.is_empty()
+                || task.signals.iter().any(|signal| signal.spec.unit == ParamSpec::FRAME);
             if !task.files.is_empty() || has_frame {
                 hasher.number(timeline.frame_seconds());
             }
@@ -106,6 +129,7 @@ pub(crate) struct Chain {
     pub members: Vec<usize>,
     /// The parameters that can change over time, with their node's place among the members.
     live: Vec<(usize, Signal)>,
+    sequences: Vec<Arc<Sequence>>,
     timeline: Timeline,
     keys: Mutex<Vec<Key>>,
 }
@@ -121,6 +145,7 @@ impl Chain {
                 hasher.text(task.descriptor.id);
                 let mut fields: Vec<(&str, Key)> =
                     task.files.iter().map(|(name, file)| (*name, file.hash)).collect();
+                fields.extend(task.sequences.iter().map(|(name, own)| (*name, own.key([start; 2]))));
                 let shaping = task.companions.iter().filter(|(companion, _)| companion.is_keyed);
                 fields.extend(shaping.map(|(_, file)| ("companion", file.hash)));
                 let is_keyed =
@@ -157,7 +182,9 @@ impl Chain {
         let mut live: Vec<_> =
             members.iter().enumerate().flat_map(signals).filter(|(_, signal)| signal.is_animated()).collect();
         live.sort_by_key(|(place, signal)| (*place, signal.spec.name));
-        Self { members, live, timeline: plan.timeline, keys: Mutex::new(vec![first]) }
+        let sequences = members.iter().flat_map(|&task| &plan.tasks[task].sequences);
+        let sequences = sequences.map(|(_, own)| own.clone()).collect();
+        Self { members, live, sequences, timeline: plan.timeline, keys: Mutex::new(vec![first]) }
     }
 
     pub fn interval(&self, frame: i32) -> Interval {
@@ -190,6 +217,8 @@ impl Chain {
         Key::of(|hasher| {
             hasher.bytes(&before.0);
             hasher.number(interval.seconds);
+            let end = f64::from(interval.frame);
+            self.sequences.iter().for_each(|own| hasher.bytes(&own.key([end - 1.0, end]).0));
             for (place, signal) in &self.live {
                 let first = signal.at(self.timeline.start.into()).ok();
                 let values: Vec<_> = interval.instants().map(|instant| signal.at(instant).ok()).collect();

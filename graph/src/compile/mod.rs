@@ -6,12 +6,14 @@ mod keys;
 mod order;
 mod plan;
 mod resolve;
+mod sequence;
 mod values;
 mod wires;
 
 pub use files::Files;
 pub(crate) use keys::{Chain, Key};
 pub use plan::{Phase, Plan, Task};
+pub use sequence::{Sequence, Sheet};
 pub(crate) use wires::has_cycle;
 pub use wires::{output_type, wire_problem};
 

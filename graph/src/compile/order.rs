@@ -59,6 +59,7 @@ pub(super) fn needed_tasks(
                 .collect(),
             signals: signals[name].clone(),
             files: Vec::new(),
+            sequences: Vec::new(),
             companions: Vec::new(),
             identity: Key::default(),
         }

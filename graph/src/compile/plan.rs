@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Key;
 use super::files::File;
+use super::sequence::Sequence;
 use crate::descriptor::{Behaviour, Companion, Descriptor, Role};
 use crate::signal::Signal;
 use crate::timeline::Timeline;
@@ -27,6 +28,7 @@ pub struct Task {
     /// For each of the descriptor's parameters.
     pub(crate) signals: Vec<Signal>,
     pub(crate) files: Vec<(&'static str, Arc<File>)>,
+    pub(crate) sequences: Vec<(&'static str, Arc<Sequence>)>,
     /// Those that could be read.
     pub(crate) companions: Vec<(Companion, Arc<File>)>,
     /// Equal for two tasks only if they give the same results and the same messages.
@@ -34,6 +36,11 @@ pub struct Task {
 }
 
 impl Task {
+    /// Of one of its parameters, if it has that.
+    pub fn value(&self, param: &str, frame: i32) -> Option<crate::Value> {
+        self.signals.iter().find(|signal| signal.spec.name == param)?.at(frame.into()).ok()
+    }
+
     pub fn phase(&self) -> Phase {
         match self.descriptor.behaviour {
             Behaviour::Simulate(_) => Phase::Step,
@@ -117,6 +124,7 @@ impl Plan {
             };
             (&a.name, a.descriptor.id, feeds(self, a)) == (&b.name, b.descriptor.id, feeds(other, b))
                 && a.files.iter().map(|(_, file)| file.hash).eq(b.files.iter().map(|(_, file)| file.hash))
+                && a.sequences == b.sequences
                 && a.signals.iter().zip(&b.signals).all(|(a, b)| a.spec.live || a.term == b.term)
         };
         self.timeline == other.timeline && own.len() == others.len() && own.iter().zip(&others).all(is_alike)

@@ -1,6 +1,8 @@
 //! Project files. The parser is our own because no RON crate keeps comments and positions.
 
+mod bundle;
 mod layout;
+mod pack;
 mod paths;
 mod read;
 mod syntax;
@@ -9,7 +11,9 @@ mod write;
 use std::io::{Read, Write};
 use std::path::Path;
 
+pub use bundle::Bundle;
 pub(crate) use layout::Layout;
+pub use pack::Unpacked;
 pub(crate) use read::{MOST_NODES, parse_param};
 
 use crate::diagnostic::Diagnostic;

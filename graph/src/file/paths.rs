@@ -7,6 +7,15 @@ use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
 use crate::value::{Param, Value};
 
+/// What a path in a project is of.
+#[derive(Clone, Copy)]
+pub(crate) enum Named<'a> {
+    File(&'a ParamSpec),
+    Asset,
+}
+
+type Rename<'a> = &'a mut dyn FnMut(&Path, Named) -> String;
+
 impl Document {
     /// The file that a path in the project names.
     pub fn resolve(&self, written: &str) -> PathBuf {
@@ -54,24 +63,52 @@ impl Document {
         if path.is_some() && self.path.is_some() && real(self.folder()) == real(target.folder()) {
             return moved;
         }
-        self.move_paths(&mut moved, &target, registry);
-        for (name, group) in &mut moved.groups {
-            self.group(name)
-                .inspect(|own| own.move_paths(std::sync::Arc::make_mut(group), &target, registry));
-        }
+        self.rewrite_paths(&mut moved, registry, &mut |file, _| target.relative(file));
         moved
     }
 
-    /// Rewrites the paths in the controls and nodes of `copy`, as `target` would write them.
-    fn move_paths(&self, copy: &mut Self, target: &Self, registry: &Registry) {
-        let moved = |written: &str| target.relative(&self.resolve(written));
-        let rewrite = |param: &mut Param, spec: &dyn Fn() -> Option<std::sync::Arc<ParamSpec>>| match param {
-            Param::Value(Value::Text(written))
-                if !written.is_empty() && spec().is_some_and(|spec| matches!(spec.kind, Kind::Path(_))) =>
+    /// The same project, with each path as `rename` writes the file that it names.
+    pub(crate) fn with_paths(&self, registry: &Registry, rename: Rename) -> Self {
+        let mut copy = self.clone();
+        self.rewrite_paths(&mut copy, registry, rename);
+        copy
+    }
+
+    /// All that its paths name, whether it needs them now or not.
+    pub fn named_files(&self, registry: &Registry) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        self.with_paths(registry, &mut |file, _| {
+            files.push(real(file));
+            String::new()
+        });
+        files
+    }
+
+    /// The same project, with the files in the folder `from` looked for in `to`.
+    pub fn following(&self, [from, to]: [&Path; 2], registry: &Registry) -> Self {
+        let from = real(from);
+        self.with_paths(registry, &mut |file, _| {
+            self.relative(&real(file).strip_prefix(&from).map_or(file.to_owned(), |inside| to.join(inside)))
+        })
+    }
+
+    fn rewrite_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
+        self.rewrite_own_paths(copy, registry, rename);
+        for (name, group) in &mut copy.groups {
+            self.group(name)
+                .inspect(|own| own.rewrite_own_paths(std::sync::Arc::make_mut(group), registry, rename));
+        }
+    }
+
+    /// In the controls and nodes of `copy`.
+    fn rewrite_own_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
+        let mut rewrite = |param: &mut Param, spec: &dyn Fn() -> Option<std::sync::Arc<ParamSpec>>| {
+            if let Param::Value(Value::Text(written)) = param
+                && let Some(spec) =
+                    spec().filter(|spec| !written.is_empty() && matches!(spec.kind, Kind::Path(_)))
             {
-                *written = moved(written);
+                *written = rename(&self.resolve(written), Named::File(&spec));
             }
-            _ => {}
         };
         for (name, param) in &mut copy.controls {
             rewrite(param, &|| self.control_spec(registry, name));
@@ -80,15 +117,17 @@ impl Document {
             for (name, param) in &mut node.params {
                 rewrite(param, &|| self.param_spec(registry, own, name));
             }
+        }
+        for node in copy.nodes.values_mut() {
             if let Some(asset) = node.type_id.strip_prefix(Node::ASSET) {
-                node.type_id = format!("{}{}", Node::ASSET, moved(asset));
+                node.type_id = format!("{}{}", Node::ASSET, rename(&self.resolve(asset), Named::Asset));
             }
         }
     }
 }
 
 /// Absolute, and without links or `..` as far as it exists.
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let through_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let whole = || if path.is_dir() { path.canonicalize().ok() } else { None };

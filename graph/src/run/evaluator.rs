@@ -63,7 +63,9 @@ impl Evaluator {
                     _ => {
                         let record = records.iter().find(|(simulation, _)| *simulation == place);
                         let (_, record) = record.expect("the caller gives every record");
-                        record.open(&*program.stepped(place).own.simulation).map(|data| (data, Vec::new()))
+                        record
+                            .open(&*program.stepped(place).own.simulation, frame)
+                            .map(|data| (data, Vec::new()))
                     }
                 };
                 self.results.insert(

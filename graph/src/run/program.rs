@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -9,7 +10,7 @@ use std::time::Instant;
 use super::lineage::{Branch, Lineage};
 use super::pipeline::{Pipeline, Stage};
 use super::writer::WRITE_FRAME;
-use crate::cache::{Cache, Held, Record};
+use crate::cache::{Cache, Content, Held, Record, Run};
 use crate::compile::{Key, Phase, Plan, Task};
 use crate::context::{Context, Data, Notes, Setting};
 use crate::descriptor::Behaviour;
@@ -207,6 +208,16 @@ impl Program {
 
     /// How lastingly each of `frames` is held, for all simulations at once.
     pub fn held(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<Option<Held>> {
+        self.held_of(&self.plan.with_role(crate::Role::Simulation), cache, frames)
+    }
+
+    /// The same for some.
+    pub fn held_of(
+        &self,
+        simulations: &[usize],
+        cache: &Cache,
+        frames: RangeInclusive<i32>,
+    ) -> Vec<Option<Held>> {
         let survey = |lineage: &Lineage| {
             lineage.adopt_branch(cache);
             let runs = |frame| lineage.makers(frame).into_iter().map(|maker| &maker.run).collect();
@@ -215,11 +226,58 @@ impl Program {
         let weakest = |a: Vec<Option<Held>>, b: Vec<Option<Held>>| {
             a.into_iter().zip(b).map(|(a, b)| a.min(b)).collect()
         };
-        self.lineages
-            .values()
-            .map(survey)
+        simulations
+            .iter()
+            .map(|&own| survey(self.stepped(own)))
             .reduce(weakest)
             .unwrap_or_else(|| frames.map(|_| Some(Held::Cached)).collect())
+    }
+
+    /// Whether each of `frames` can be had without reading a file.
+    pub fn in_memory(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<bool> {
+        let mut found = vec![true; frames.clone().count()];
+        for lineage in self.lineages.values() {
+            let bakers = cache.bakers(lineage.chain.run()).into_iter();
+            let bakers: Vec<Run> = bakers.map(|maker| Run { key: lineage.chain.run(), maker }).collect();
+            for (frame, is_found) in frames.clone().zip(&mut found) {
+                let mut runs = lineage.makers(frame).into_iter().map(|maker| &maker.run).chain(&bakers);
+                *is_found &= runs.any(|run| cache.is_in_memory(run, lineage.chain.key(frame)));
+            }
+        }
+        found
+    }
+
+    pub(crate) fn frame_key(&self, simulation: usize, frame: i32) -> Key {
+        self.stepped(simulation).chain.key(frame)
+    }
+
+    /// What the cache files a simulation's frame under. It is the same wherever the frame must be.
+    pub fn key(&self, simulation: usize, frame: i32) -> String {
+        self.frame_key(simulation, frame).to_string()
+    }
+
+    /// The baked files of `frames` and each simulation's last checkpoint among them, each with its place in a cache's
+    /// shelf; and the number of frames that are whole.
+    pub(crate) fn baked_files(
+        &self,
+        cache: &Cache,
+        frames: RangeInclusive<i32>,
+    ) -> (Vec<(String, PathBuf)>, usize) {
+        let (mut files, mut are_whole) =
+            (Vec::new(), vec![!self.lineages.is_empty(); frames.clone().count()]);
+        for lineage in self.lineages.values() {
+            lineage.adopt_branch(cache);
+            let find = |frame: i32, content: Content| {
+                let (maker, path) =
+                    cache.baked_file(&lineage.maker(frame).run, lineage.chain.key(frame), content)?;
+                Some((format!("{}/{maker}/{}", lineage.chain.run(), path.file_name()?.to_str()?), path))
+            };
+            for (frame, is_whole) in frames.clone().zip(&mut are_whole) {
+                *is_whole &= find(frame, Content::Frame).map(|file| files.push(file)).is_some();
+            }
+            files.extend(frames.clone().rev().find_map(|frame| find(frame, Content::Checkpoint)));
+        }
+        (files, are_whole.into_iter().filter(|own| *own).count())
     }
 
     /// How many bytes a frame takes in the cache, before compression.

@@ -81,6 +81,9 @@ impl<'a> Driver<'a> {
             let made = self
                 .find_or_make(frame)
                 .and_then(|record| if is_last { self.finish().map(|()| record) } else { Ok(record) });
+            for damage in self.cache.take_damage() {
+                self.tell(News::Warning(damage.on_node(&self.task().name)));
+            }
             match made.map_err(|error| error.on_node(&self.task().name)) {
                 Err(error) if error.is_device_fault() && !self.fall_back(frame, &error)? => {
                     return Err(error.advising(

@@ -1,5 +1,6 @@
 //! File formats, and the [`Shot`] that both they and the renderer take.
 
+pub mod export;
 mod mesh;
 mod pictures;
 mod shot;

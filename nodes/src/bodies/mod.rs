@@ -1,5 +1,6 @@
 //! Nodes that make shapes into bodies.
 
+pub mod deforming;
 pub mod rigid_body;
 pub mod rigid_world;
 pub mod select;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Diagnostic, Signal};
 use flotsam_sim::rigid::{Body, Motion};
 
-use crate::geometry::Placed;
+use crate::geometry::{Meshes, Placed};
 
 const CATEGORY: &str = "Bodies";
 
@@ -44,6 +45,8 @@ pub struct RigidBody {
     pub placed: Placed,
     /// `None` for a body that is always free, or never.
     hold: Option<Hold>,
+    /// If it deforms.
+    pub meshes: Option<Arc<Meshes>>,
 }
 
 #[derive(Clone)]
@@ -57,8 +60,9 @@ impl RigidBody {
     pub fn keyframed(context: &Context, placed: Placed) -> Result<Self, Diagnostic> {
         let mut body = Body::new(placed.shape.clone(), placed.pose(context.frame.into())?);
         body.motion = Motion::Keyframed;
-        Ok(Self { id: (context.name().into(), 0), body, placed, hold: None })
+        Ok(Self { id: (context.name().into(), 0), body, placed, hold: None, meshes: None })
     }
+
     /// Whether it ever follows its shape's animation as a dynamic body.
     pub fn is_guided(&self) -> bool {
         self.hold.is_some()

@@ -119,7 +119,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             body.density =
                 if context.is_set("mass") { density_for_mass(context, &placed)? } else { body.density };
         }
-        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold: hold.clone() }))
+        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold: hold.clone(), meshes: None }))
     };
     Ok(Arc::new(Bodies(shapes.into_iter().enumerate().map(make).collect::<Result<_, Diagnostic>>()?)))
 }

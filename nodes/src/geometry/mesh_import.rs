@@ -3,12 +3,12 @@ use std::sync::Arc;
 
 use flotsam_formats::{MESH_EXTENSIONS, Model};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
-use glam::{DAffine3, DVec3};
+use glam::{DAffine3, DVec3, Quat};
 use rayon::prelude::*;
 
 use super::import::{Treatment, extent, read, repair_some, shape_of, without_area};
 use super::placed::{Clip, Move};
-use super::split::{Part, split};
+use super::split::{Part, section_of, split};
 use super::{CATEGORY, Placed, Shapes, check_size, units};
 use crate::pattern::Pattern;
 use crate::ports::SHAPE;
@@ -72,7 +72,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         if repaired.mesh.triangles.is_empty() {
             return Ok((None, vec!["it has no area, and was left out".to_owned()]));
         }
-        let (centre, mut moves) = (repaired.centre.as_vec3(), Vec::new());
+        let (exact_centre, centre, mut moves) = (repaired.centre, repaired.centre.as_vec3(), Vec::new());
         let (shape, mut warnings) = shape_of(repaired, treatment, cancel)?;
         if let Some((rig, node)) = model.rig.clone().zip(part.mover) {
             warnings.extend(
@@ -81,7 +81,16 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             );
             moves.push(Move::Clip(Box::new(Clip { rig, node, outward, timeline })));
         }
-        Ok((Some(Placed { name: part.name.as_str().into(), ..Placed::new(shape, centre, moves) }), warnings))
+        let mut placed = Placed { name: part.name.as_str().into(), ..Placed::new(shape, centre, moves) };
+        let modelled = outward * modelled(&model, part);
+        let rotation = Some(modelled.to_scale_rotation_translation().1)
+            .filter(|own| model.rig.is_some() && own.is_finite());
+        placed.pivot.rotation = rotation.map_or(Quat::IDENTITY, |own| own.normalize().as_quat());
+        // An origin that the user moved is the pivot, unless the part has one of its own.
+        if modelled != outward {
+            placed.pivot.position = (modelled.translation - exact_centre).as_vec3();
+        }
+        Ok((Some(placed), warnings))
     };
     let (shapes, repairs): (Vec<_>, Vec<_>) =
         parts.par_iter().map(build).collect::<Result<Vec<_>, Diagnostic>>()?.into_iter().unzip();
@@ -94,6 +103,14 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }
     report(context, &model, &parts, repairs);
     Ok(Arc::new(Shapes(shapes)))
+}
+
+/// The transform of the glTF node that all of a part hangs on, if there is one.
+fn modelled(model: &Model, part: &Part) -> DAffine3 {
+    let node_of = |&triangle: &u32| section_of(model, triangle).node;
+    let node = part.triangles.first().and_then(node_of);
+    let node = node.filter(|_| part.triangles.iter().all(|own| node_of(own) == node));
+    model.rig.as_ref().zip(node).map_or(DAffine3::IDENTITY, |(rig, node)| rig.transform(node, 0.0))
 }
 
 /// From the file's space to the world. Its scale does not depend on what is selected, so that parts fit together.

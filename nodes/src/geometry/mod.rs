@@ -7,6 +7,7 @@ pub mod mesh_import;
 mod placed;
 pub mod primitives;
 pub mod scatter;
+mod sequence;
 mod split;
 pub mod transform;
 pub mod units;
@@ -15,6 +16,7 @@ use flotsam_graph::Diagnostic;
 
 pub use inspect::{Inspection, inspect};
 pub use placed::{Move, Placed, Shapes};
+pub use sequence::Meshes;
 
 const CATEGORY: &str = "Shapes";
 

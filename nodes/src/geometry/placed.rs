@@ -50,6 +50,8 @@ pub struct Placed {
     pub name: Arc<str>,
     /// From the origin that the user knows to the shape's own, which is near its middle.
     pub(super) offset: Vec3,
+    /// Where the origin and the axes that it was modelled with are, on the shape.
+    pub pivot: Pose,
     /// Innermost first.
     pub(super) moves: Vec<Move>,
     /// For an emitted copy, the seconds before it appears and the velocity that it is given.
@@ -130,7 +132,15 @@ impl Placed {
         self.moves.iter().any(|own| matches!(own, Move::Stroke { .. }))
     }
     pub fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
-        Self { shape: Arc::new(shape), name: Arc::default(), offset, moves, birth: 0.0, launch: Vec3::ZERO }
+        Self {
+            shape: Arc::new(shape),
+            name: Arc::default(),
+            offset,
+            pivot: Pose::at(-offset),
+            moves,
+            birth: 0.0,
+            launch: Vec3::ZERO,
+        }
     }
 
     pub(super) fn moved(&self, by: Move) -> Self {

@@ -52,6 +52,7 @@ fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
             .entry(Arc::as_ptr(&placed.shape))
             .or_insert_with(|| (placed.shape.clone(), Arc::new(placed.shape.scaled(scale))));
         (placed.shape, placed.offset) = (scaled.clone(), placed.offset * scale);
+        placed.pivot.position *= scale;
         if let Some(Move::Clip(clip)) = placed.moves.first_mut() {
             clip.outward = DAffine3::from_scale(scale.as_dvec3()) * clip.outward;
         }

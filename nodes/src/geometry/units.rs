@@ -7,12 +7,17 @@ use glam::{DMat3, DVec3};
 pub use super::import::in_file;
 
 pub fn with_file(descriptor: Descriptor, extensions: &'static [&'static str]) -> Descriptor {
-    descriptor
+    let descriptor = descriptor
         .companions(|path, bytes| {
             let named = flotsam_formats::companions(path, bytes).into_iter();
             named.map(|file| Companion { name: file.name, is_keyed: file.has_geometry }).collect()
         })
-        .param(ParamSpec::path("path", extensions, "The file. It reloads when it changes."))
+        .param(ParamSpec::path("path", extensions, "The file. It reloads when it changes."));
+    with_units(descriptor)
+}
+
+pub fn with_units(descriptor: Descriptor) -> Descriptor {
+    descriptor
         .param(ParamSpec::choice(
             "units",
             &["unknown", "m", "cm", "mm", "km", "in", "ft"],

@@ -177,7 +177,7 @@ fn mesh_on_gpu(
 }
 
 /// The liquid with the usual settings, meshed where the liquid is.
-pub(super) fn plain_water(
+pub fn plain_water(
     simulated: &Simulated,
     resources: &Resources,
     cancel: &AtomicBool,
@@ -200,7 +200,7 @@ pub(super) fn plain_water(
 }
 
 /// What is frozen of a liquid, as one mesh. It stands a little proud of the liquid's own surface, which runs on through it.
-pub(super) fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
+pub fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
     let has_particles = simulated.cast.scene.particles().is_some();
     let Some(liquid) =
         has_particles.then(|| simulated.liquid()).transpose()?.filter(|own| !own.frozen().is_empty())

@@ -25,7 +25,7 @@ use std::sync::Arc;
 use flotsam_formats::{Ocean, Points, Water};
 use flotsam_sim::whitewater::Speck;
 pub use sight::Sight;
-pub use stage::default_shot;
+pub use stage::{default_shot, materials};
 
 const CATEGORY: &str = "Picture";
 
@@ -33,7 +33,8 @@ const CATEGORY: &str = "Picture";
 pub enum Drawn {
     Mesh(Water),
     Particles(Arc<Points>),
-    Whitewater(Vec<Speck>, Arc<Points>),
+    /// With the length, in metres, that their radii are shares of.
+    Whitewater(Vec<Speck>, Arc<Points>, f32),
     /// With the rain that is falling on it.
     Sea(Arc<Ocean>, Arc<Points>),
 }

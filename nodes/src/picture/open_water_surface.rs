@@ -77,7 +77,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 /// With the usual look. With no `swell`, that is worked out on the CPU.
-pub(super) fn ocean(simulated: &Simulated, swell: Option<Swell>) -> Result<Ocean, Diagnostic> {
+pub fn ocean(simulated: &Simulated, swell: Option<Swell>) -> Result<Ocean, Diagnostic> {
     let (sea, frame) = simulated.waves()?;
     let swell =
         swell.map_or_else(|| sea.at(frame.time(), &mut Fourier), Ok).map_err(|error| diagnose(&error))?;

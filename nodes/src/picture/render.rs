@@ -142,7 +142,7 @@ fn add_surfaces(
     for drawn in context.inputs::<Drawn>("surfaces") {
         match &*drawn {
             Drawn::Mesh(water) => shot.waters.push(water.clone()),
-            Drawn::Particles(points) | Drawn::Whitewater(_, points) => shot.points.push(points.clone()),
+            Drawn::Particles(points) | Drawn::Whitewater(_, points, _) => shot.points.push(points.clone()),
             Drawn::Sea(..) if shot.ocean.is_some() => return two_seas("surfaces"),
             Drawn::Sea(ocean, rain) => {
                 shot.ocean = Some(ocean.clone());

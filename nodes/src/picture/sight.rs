@@ -61,13 +61,17 @@ impl Sight {
 }
 
 fn colliders(
-    Simulated { cast, frame }: &Simulated,
+    Simulated { cast, frame, skins }: &Simulated,
     cancel: &AtomicBool,
 ) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
     let (colliders, mut made, mut parts) = (cast.colliders(cancel)?, HashMap::new(), Vec::new());
     for (index, (body, at)) in
         cast.scene.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
     {
+        if let Some((shape, _)) = skins.get(&index) {
+            parts.push((shape.mesh().clone(), at.pose));
+            continue;
+        }
         let is_unique = body.proxy.is_some() || body.motion != Motion::Dynamic;
         let own = made.entry((Arc::as_ptr(&body.shape), body.collider, is_unique.then_some(index)));
         let meshes: &Vec<_> =
@@ -89,7 +93,7 @@ fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh
     sampled.map(|mesh| Ok((Arc::new(mesh.map_err(|error| diagnose(&error))?), Pose::IDENTITY))).collect()
 }
 
-fn markers(Simulated { cast, frame }: &Simulated) -> impl Iterator<Item = Marker> {
+fn markers(Simulated { cast, frame, .. }: &Simulated) -> impl Iterator<Item = Marker> {
     let dynamic = cast
         .scene
         .bodies

@@ -70,7 +70,7 @@ pub(super) fn stage(
     cancel: &AtomicBool,
 ) -> Result<Shot, Diagnostic> {
     let mut shot = Shot::default();
-    for simulated @ Simulated { cast, frame } in simulations.iter().map(|simulated| &**simulated) {
+    for simulated @ Simulated { cast, frame, .. } in simulations.iter().map(|simulated| &**simulated) {
         let tank = cast.scene.liquid.as_ref().filter(|liquid| liquid.has_tank()).map(|liquid| liquid.tank);
         shot.tanks.extend(
             [tank, frame.smoke.as_ref().map(|smoke| smoke.bounds()), cast.scene.rigid.bin]
@@ -87,18 +87,33 @@ pub(super) fn stage(
     Ok(shot)
 }
 
-fn bodies(Simulated { cast, frame }: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Diagnostic> {
+fn bodies(simulated: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Diagnostic> {
+    let (cast, frame) = (&simulated.cast, &simulated.frame);
+    let painted = |(index, material): (usize, Material)| {
+        let (described, mut own) =
+            (&cast.bodies[index], prop(simulated.shape(index), &frame.bodies[index], material));
+        (own.owner, own.is_dynamic) = (Some(described.id.clone()), described.body.motion == Motion::Dynamic);
+        own
+    };
+    let all = materials(simulated, paints)?.into_iter().enumerate();
+    Ok(all.filter(|(index, _)| frame.bodies[*index].is_present).map(painted).collect())
+}
+
+/// Of every body, born or not.
+pub fn materials(
+    Simulated { cast, frame, .. }: &Simulated,
+    paints: &[Arc<Paint>],
+) -> Result<Vec<Material>, Diagnostic> {
     let paint_of = |index: usize| {
         let own = paints.iter().rposition(|paint| paint.bodies.contains(&cast.bodies[index].id));
         (index, own.or_else(|| paints.iter().rposition(|paint| paint.bodies.is_empty())))
     };
-    let present: Vec<_> =
-        (0..frame.bodies.len()).filter(|&index| frame.bodies[index].is_present).map(paint_of).collect();
+    let all: Vec<_> = (0..frame.bodies.len()).map(paint_of).collect();
     let mut ramped = Vec::new();
     for (number, paint) in paints.iter().enumerate() {
-        let own = present
+        let own = all
             .iter()
-            .filter(|own| own.1 == Some(number))
+            .filter(|own| own.1 == Some(number) && frame.bodies[own.0].is_present)
             .map(|&(index, _)| (index, &frame.bodies[index]));
         ramped.push(paint.ramp.as_ref().map_or(Ok(Vec::new()), |ramp| ramp.of_bodies(own))?.into_iter());
     }
@@ -110,12 +125,12 @@ fn bodies(Simulated { cast, frame }: &Simulated, paints: &[Arc<Paint>]) -> Resul
             PALETTE[index % PALETTE.len()].into()
         };
         material = paint.map_or(material, |paint| paints[paint].material);
-        if let Some(colour) = paint.and_then(|paint| ramped[paint].next()) {
+        if let Some(colour) =
+            paint.filter(|_| frame.bodies[index].is_present).and_then(|paint| ramped[paint].next())
+        {
             (material.colour, material.mesh_colours) = (colour, false);
         }
-        let mut own = prop(&body.shape, &frame.bodies[index], material);
-        (own.owner, own.is_dynamic) = (Some(cast.bodies[index].id.clone()), body.motion == Motion::Dynamic);
-        own
+        material
     };
-    Ok(present.iter().map(painted).collect())
+    Ok(all.iter().map(painted).collect())
 }

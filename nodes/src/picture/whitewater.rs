@@ -69,29 +69,33 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         liquid,
         solids: &simulated.solids(),
     };
-    let before = if let Some(Drawn::Whitewater(specks, _)) = context.previous() { &specks[..] } else { &[] };
+    let before = if let Some(Drawn::Whitewater(specks, ..)) = context.previous() { &specks[..] } else { &[] };
     let specks = advance(before, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;
 
     let (colour, unit) = (context.vec3("colour"), context.f32("size") * liquid.cell());
     let [spray, foam, bubbles] = ["spray", "foam", "bubbles"].map(|name| context.f32(name));
     let dot = |speck: &Speck| {
-        let (radius, opacity) = match speck.kind {
-            Kind::Spray => (0.07, 0.7 * spray),
-            Kind::Foam => (0.12, 0.55 * foam),
-            Kind::Bubble => (0.07, 0.35 * bubbles),
+        let opacity = match speck.kind {
+            Kind::Spray => 0.7 * spray,
+            Kind::Foam => 0.55 * foam,
+            Kind::Bubble => 0.35 * bubbles,
         };
-        // Most are small. The size follows from the id, so that it does not flicker.
-        let size = 0.5 + ((speck.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as f32 / 255.0).powi(3);
         let fading = (3.0 * (1.0 - speck.age / speck.life)).min(1.0);
         (opacity > 0.0).then(|| {
             Dot::new(
                 speck.position,
                 speck.velocity,
-                unit * radius * size,
+                radius_of(speck, unit),
                 colour.extend((opacity * fading).min(1.0)),
             )
         })
     };
     let points = Points::new(specks.iter().filter_map(dot).collect(), Style::Mist);
-    Ok(Arc::new(Drawn::Whitewater(specks, Arc::new(points))))
+    Ok(Arc::new(Drawn::Whitewater(specks, Arc::new(points), unit)))
+}
+
+/// Most are small. The size follows from the id, so that it does not flicker.
+pub fn radius_of(speck: &Speck, unit: f32) -> f32 {
+    let size = 0.5 + ((speck.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as f32 / 255.0).powi(3);
+    unit * if speck.kind == Kind::Foam { 0.12 } else { 0.07 } * size
 }

@@ -33,7 +33,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }))
 }
 
-fn balance(Simulated { cast, frame }: &Simulated) -> Result<Balance, Diagnostic> {
+fn balance(Simulated { cast, frame, .. }: &Simulated) -> Result<Balance, Diagnostic> {
     let mut sums = frame.balance.unwrap_or_default();
     let on_grid = frame
         .fetch_liquid()

@@ -159,9 +159,15 @@ fn gravity(forces: &[Arc<Force>], frame: f64) -> Result<Vec3, Diagnostic> {
 pub struct Simulated {
     pub cast: Arc<Cast>,
     pub frame: Frame,
+    /// By body, of those that deform: the shape now, and its vertices' velocities.
+    pub skins: HashMap<usize, (Arc<Shape>, Vec<Vec3>)>,
 }
 
 impl Simulated {
+    pub fn shape(&self, body: usize) -> &Arc<Shape> {
+        self.skins.get(&body).map_or(&self.cast.scene.bodies[body].shape, |(shape, _)| shape)
+    }
+
     /// On whichever device it is.
     pub fn held_liquid(&self) -> Result<&dyn HeldLiquid, Diagnostic> {
         let none =
@@ -187,10 +193,10 @@ impl Simulated {
 
     /// The bodies that the fluid cannot enter.
     pub fn solids(&self) -> Vec<(&Shape, Pose)> {
-        let bodies = self.cast.scene.bodies.iter().zip(&self.frame.bodies);
+        let bodies = self.cast.scene.bodies.iter().zip(&self.frame.bodies).enumerate();
         bodies
-            .filter(|(body, at)| body.is_obstacle() && at.is_present)
-            .map(|(body, at)| (&*body.shape, at.pose))
+            .filter(|(_, (body, at))| body.is_obstacle() && at.is_present)
+            .map(|(index, (_, at))| (&**self.shape(index), at.pose))
             .collect()
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use flotsam_graph::{
     Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation,
 };
-use flotsam_sim::Scene;
 use flotsam_sim::liquid::Tap;
 use flotsam_sim::rigid::Settings;
+use flotsam_sim::{Coupling, Scene};
 
 use super::coupling::Link;
 use super::stepper::Described;
@@ -97,9 +97,18 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         body.coupling_method = fluid.as_ref().map_or(body.coupling_method, |fluid| fluid.method);
         couplings.get(&described.id).inspect(|link| link.terms.apply(&mut body));
         body.melts_from = meltable.get(&described.id).copied();
+        if body.deforms && open.is_some() && body.coupling != Coupling::Off {
+            let message =
+                "open water does not feel a body that deforms. Turn its coupling off, or use a liquid solver";
+            return Err(Diagnostic::error(message).on_node(&described.id.0));
+        }
         scene.bodies.push(body);
     }
     for tie in &joints {
+        if let Some(own) = tie.first.iter().chain([&tie.second]).find(|own| own.body.deforms) {
+            let message = format!("a joint cannot follow `{}`, which deforms", own.id.0);
+            return Err(Diagnostic::error(message).on_node(&tie.id.0));
+        }
         let mut joint = tie.joint.clone();
         (joint.first, joint.second) =
             (tie.first.as_ref().map(|first| places[&first.id]), places[&tie.second.id]);

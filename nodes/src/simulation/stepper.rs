@@ -7,15 +7,18 @@ use flotsam_graph::{
     Adapter, Data, Diagnostic, Interval, Lane, Placement, Published, Resources, Saving, Simulation, Span,
     Stage, Stepped, Stepper,
 };
+use flotsam_sim::geometry::Morphing;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
 
 use super::{Cast, Hand, Simulated, stages};
+use crate::bodies::RigidBody;
+use crate::geometry::Meshes;
 use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 7;
+pub(super) const SOLVER_VERSION: u32 = 8;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
@@ -42,6 +45,23 @@ impl Cast {
         let changers = self.fluid.iter().flat_map(|fluid| &fluid.changes);
         changers.zip(&mut drive.changes).try_for_each(|(changer, state)| changer.steer(frame, state))?;
         Ok(drive)
+    }
+
+    fn deforming(&self) -> impl Iterator<Item = (usize, &RigidBody, &Meshes)> {
+        self.bodies
+            .iter()
+            .enumerate()
+            .filter_map(|(index, own)| Some((index, &**own, own.meshes.as_deref()?)))
+    }
+
+    /// At an `instant` on the way to `frame`.
+    fn morphs(&self, frame: i32, instant: f64, cancel: &AtomicBool) -> Result<Vec<Morphing>, Diagnostic> {
+        let morphing = |(body, own, meshes): (usize, &RigidBody, &Meshes)| {
+            let (morph, along) =
+                meshes.leading_to(frame, instant, cancel).map_err(|error| error.on_node(&own.id.0))?;
+            Ok(Morphing { body, morph, along })
+        };
+        self.deforming().map(morphing).collect()
     }
 
     /// The node to blame for `part` at `frame`.
@@ -143,8 +163,12 @@ impl Simulation for Described {
         Ok(Arc::new(frame.ok_or_else(|| Diagnostic::error("the cached frame comes from a newer Flotsam"))?))
     }
 
-    fn present(&self, frame: Data) -> Data {
-        Arc::new(Simulated { cast: self.cast.clone(), frame: as_frame(&frame).clone() })
+    fn present_at(&self, frame: Data, number: i32) -> Result<Data, Diagnostic> {
+        let skin = |(index, own, meshes): (usize, &RigidBody, &Meshes)| {
+            Ok((index, meshes.skin(number, &false.into()).map_err(|error| error.on_node(&own.id.0))?))
+        };
+        let skins = self.cast.deforming().map(skin).collect::<Result<_, Diagnostic>>()?;
+        Ok(Arc::new(Simulated { cast: self.cast.clone(), frame: as_frame(&frame).clone(), skins }))
     }
 }
 
@@ -172,7 +196,12 @@ impl Stepper for Running {
     }
     fn advance(&mut self, interval: Interval, cancel: &AtomicBool) -> Result<Stepped, Diagnostic> {
         let (cast, frame) = (&self.cast, f64::from(interval.frame));
-        let drives = interval.instants().map(|instant| cast.drive(instant)).collect::<Result<Vec<_>, _>>()?;
+        let drive = |instant: f64| {
+            let mut drive = cast.drive(instant)?;
+            drive.morphs = cast.morphs(interval.frame, instant, cancel)?;
+            Ok(drive)
+        };
+        let drives = interval.instants().map(drive).collect::<Result<Vec<_>, Diagnostic>>()?;
         let report = self
             .world
             .advance(interval.seconds, &drives, cancel)

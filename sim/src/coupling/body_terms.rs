@@ -54,6 +54,27 @@ impl BodyTerms {
         Self { rows }
     }
 
+    /// The volume that changes of shape sweep out of each cell in a second. The arguments are those of [`Self::new`].
+    pub fn flexing(
+        tiles: &Tiles,
+        boundary: &Boundary,
+        obstacles: &[Obstacle],
+        (solid, touched): (&[Field; 3], &Field),
+    ) -> Vec<(usize, f32)> {
+        if obstacles.iter().all(|obstacle| obstacle.flex.is_none()) {
+            return Vec::new();
+        }
+        boundary.search(tiles, |cell, found| {
+            for (axis, solid) in solid.iter().enumerate().filter(|_| touched[cell] > 0.0) {
+                for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
+                    let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
+                    let speed = held.map(|(owner, centre)| obstacles[owner].flex_at(centre)[axis]);
+                    found.extend(speed.map(|speed| (cell, sign * solid[face] * speed)));
+                }
+            }
+        })
+    }
+
     /// `Jᵀ p` for one obstacle.
     pub fn impulse(&self, obstacle: usize, pressure: &Field) -> Wrench {
         self.rows[obstacle].iter().fold(Wrench::default(), |sum, (cell, row)| sum.plus(pressure[*cell], *row))

@@ -8,7 +8,7 @@ use glam::{IVec3, Vec3};
 use super::obstacle::Speck;
 use super::{Coupling, CouplingMethod, Obstacle, calibrate, specks};
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Patch, Pose};
+use crate::geometry::{Morphing, Patch, Pose};
 use crate::grid::{Domain, keys_between};
 use crate::liquid::Liquid;
 use crate::rigid::{Bodies, Body, Motion, Wrench};
@@ -83,6 +83,23 @@ impl Immersion {
         }
         all.order.sort_by_key(|&index| bodies[index].birth > 0.0);
         Ok(all)
+    }
+
+    /// Gives the bodies that deform their present shapes.
+    pub fn reshape(
+        &mut self,
+        morphs: &[Morphing],
+        bodies: &[Body],
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        let grid = (self.domain.cell(), self.domain.is_flat());
+        for morphing in morphs {
+            if let Some(Template { obstacle, .. }) = &mut self.templates[morphing.body] {
+                let (solid, flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
+                (obstacle.solid, obstacle.flex) = (solid, flex.map(|flex| (flex, self.domain)));
+            }
+        }
+        Ok(())
     }
 
     /// Those that cut cells.

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{Affine3A, Vec3};
 
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose, Ruler, Shape, Solid};
+use crate::geometry::{Bounds, Flex, Pose, Ruler, Shape, Solid};
 use crate::grid::Domain;
 use crate::rigid::{Motion, Wrench};
 
@@ -39,6 +39,8 @@ pub struct Obstacle {
     /// Whether the pressure solve takes it for liquid.
     pub(crate) is_dissolved: bool,
     pub(crate) speck: Option<Speck>,
+    /// If it is changing shape.
+    pub(crate) flex: Option<(Flex, Domain)>,
 }
 
 impl Obstacle {
@@ -57,6 +59,7 @@ impl Obstacle {
             seals: false,
             is_dissolved: false,
             speck: None,
+            flex: None,
         }
     }
 
@@ -113,7 +116,15 @@ impl Obstacle {
     }
 
     pub fn velocity_at(&self, point: Vec3) -> Vec3 {
-        self.velocity + self.spin.cross(point - self.centre)
+        self.velocity + self.spin.cross(point - self.centre) + self.flex_at(point)
+    }
+
+    /// The part of that which comes from a change of shape.
+    pub(crate) fn flex_at(&self, point: Vec3) -> Vec3 {
+        self.flex.as_ref().map_or(Vec3::ZERO, |(flex, domain)| {
+            let velocity = flex.at(domain.world(point)) / domain.cell();
+            if domain.is_flat() { velocity.with_z(0.0) } else { velocity }
+        })
     }
 
     pub(crate) fn twist(&self) -> Wrench {

@@ -24,7 +24,7 @@ struct Node {
     second: u32,
 }
 
-pub(super) struct Bvh {
+pub(crate) struct Bvh {
     nodes: Vec<Node>,
     triangles: Vec<[Vec3; 3]>,
 }

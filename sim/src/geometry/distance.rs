@@ -31,6 +31,22 @@ impl DistanceField {
         Self { origin: bounds.min - (PADDING - 0.463) * voxel, voxel, counts, values: Vec::new() }
     }
 
+    /// Of a `distance` in metres, on voxels of about that size.
+    pub(super) fn sampled(
+        bounds: Bounds,
+        voxel: f32,
+        cancel: &AtomicBool,
+        distance: impl Fn(Vec3) -> f32 + Sync,
+    ) -> Result<Self, Error> {
+        let finest = (bounds.volume() / 6e6).cbrt().max(bounds.size().max_element() / 384.0);
+        let mut field =
+            Self::blank(bounds, (bounds.size().max_element() / voxel.max(finest)).max(16.0) as u32);
+        field.values = cancellable(field.counts.element_product() as usize, cancel, |at| {
+            distance(field.point(field.voxel_at(at))) / field.voxel
+        })?;
+        Ok(field)
+    }
+
     /// To all that is within `half_thickness` of the triangles, which lie in `bounds`.
     pub(super) fn of_shell(
         bvh: &Bvh,

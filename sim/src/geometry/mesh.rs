@@ -7,6 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::Bounds;
 use crate::sets::Sets;
 
+/// Faces that meet at a sharper angle than the one with this cosine keep a visible edge.
+const CREASE: f32 = 0.75;
+/// At a vertex with more faces than this, smoothing would take too long to be worth it.
+const MOST_SMOOTHED_FACES: usize = 128;
+
 /// Triangles wound anticlockwise as seen from outside.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -36,6 +41,32 @@ impl Mesh {
     pub fn area(&self) -> f64 {
         let doubled = |[a, b, c]: [Vec3; 3]| (b - a).as_dvec3().cross((c - a).as_dvec3()).length();
         self.triangles.iter().map(|&triangle| 0.5 * doubled(self.corners(triangle))).sum()
+    }
+
+    /// For each corner of each triangle: smooth, except across creases.
+    pub fn corner_normals(&self) -> Vec<Vec3> {
+        let area_normal = |&triangle: &[u32; 3]| {
+            let [a, b, c] = self.corners(triangle);
+            let normal = (b - a).as_dvec3().cross((c - a).as_dvec3());
+            (normal.normalize_or_zero().as_vec3(), normal.length())
+        };
+        let faces: Vec<(Vec3, f64)> = self.triangles.iter().map(area_normal).collect();
+        let mut corners: Vec<(u32, usize)> = self.triangles.as_flattened().iter().copied().zip(0..).collect();
+        corners.sort_unstable();
+        let mut normals = vec![Vec3::ZERO; corners.len()];
+        for around in corners.chunk_by(|a, b| a.0 == b.0) {
+            let smoothed = if around.len() <= MOST_SMOOTHED_FACES { around } else { &[] };
+            for &(_, corner) in around {
+                let own = faces[corner / 3].0;
+                let alike = smoothed
+                    .iter()
+                    .map(|&(_, other)| faces[other / 3])
+                    .filter(|(normal, _)| normal.dot(own) > CREASE);
+                let sum: glam::DVec3 = alike.map(|(normal, area)| normal.as_dvec3() * area).sum();
+                normals[corner] = sum.try_normalize().map_or(own, |normal| normal.as_vec3());
+            }
+        }
+        normals
     }
 
     /// For each triangle, the number of the connected piece that it is in, from 0. A cavity is a piece of its own.

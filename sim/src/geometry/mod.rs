@@ -2,13 +2,14 @@
 
 mod barrier;
 mod bounds;
-mod bvh;
+pub(crate) mod bvh;
 pub(crate) mod distance;
 mod edges;
 mod fields;
 pub(crate) mod holes;
 mod mass;
 mod mesh;
+mod morph;
 mod pose;
 mod primitive;
 mod rays;
@@ -26,6 +27,8 @@ pub(crate) use fields::Fields;
 pub use mass::MassProperties;
 pub(crate) use mass::outer;
 pub use mesh::Mesh;
+pub(crate) use morph::Flex;
+pub use morph::{Morph, Morphing};
 pub use pose::Pose;
 pub use primitive::Primitive;
 pub use repair::{Repaired, repair};

@@ -74,6 +74,12 @@ impl Shape {
         }
     }
 
+    /// A solid or a shell like this one, with other triangles. It keeps the mass, so it is for bodies that nothing moves.
+    pub fn remeshed(&self, mesh: Mesh) -> Self {
+        let bounds = mesh.bounds().grown(0.5 * self.thickness.unwrap_or(0.0));
+        Self { thickness: self.thickness, bounds, ..Self::assemble(mesh, self.mass) }
+    }
+
     /// The shape stretched along its own axes. No factor may be zero. A shell's thickness follows the mean factor.
     pub fn scaled(&self, scale: Vec3) -> Self {
         if let Some(primitive) = self.as_primitive().and_then(|primitive| primitive.scaled(scale)) {

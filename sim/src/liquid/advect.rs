@@ -23,7 +23,7 @@ pub(super) fn run_bounds(domain: &Domain, run: &Run, data: &[Lanes]) -> Bounds {
 /// as the body sees it, so that nothing gets through a wall however fast either moves.
 pub(super) fn push_out(
     domain: &Domain,
-    obstacles: &[Obstacle],
+    (obstacles, dt): (&[Obstacle], f32),
     run: &Run,
     starts: &[Lanes],
     data: &mut [Lanes],
@@ -60,6 +60,7 @@ pub(super) fn push_out(
                 let mut paths = [Lanes::default(); 6];
                 for (lane, &i) in batch.iter().cycle().take(WIDTH).enumerate() {
                     let (start, end) = (run.get(starts, 0, i), run.get(data, 0, i));
+                    let start = start + dt * obstacle.flex_at(corner + start);
                     (0..3).for_each(|axis| {
                         (paths[axis].0[lane], paths[3 + axis].0[lane]) = (start[axis], end[axis])
                     });

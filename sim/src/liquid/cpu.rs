@@ -162,6 +162,8 @@ impl CpuBackend {
         for (index, obstacle) in obstacles.iter().enumerate() {
             bodies.sweep(index, obstacle.twist().times(-1.0), &mut equation.rhs);
         }
+        let flexing = BodyTerms::flexing(tiles, boundary, obstacles, (&faces.solid, &equation.touched));
+        flexing.into_iter().for_each(|(cell, swept)| equation.rhs[cell] -= swept);
         let crowding = liquid.crowding(self.settings.volume_correction);
         let [excess] = tiles.map(|cell| [crowding[cell] + step.dt * equation.rhs[cell]]);
         let update = Update {
@@ -316,7 +318,7 @@ impl Backend for CpuBackend {
                     .extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
                 flow.carry(&domain, run, data, blocks);
                 if !obstacles.is_empty() {
-                    push_out(&domain, obstacles, run, starts, data);
+                    push_out(&domain, (obstacles, flow.dt), run, starts, data);
                 }
                 traffic.streams.iter().for_each(|stream| stream.steer(&domain, run, data));
                 let tags = run.tags(data);
@@ -390,6 +392,7 @@ impl Backend for CpuBackend {
     }
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
-        Ok(Arc::new(LiquidFrame::new(self.domain, &self.particles, self.pressure.clone())))
+        let frame = LiquidFrame::new(self.domain, &self.particles, self.pressure.clone());
+        Ok(Arc::new(frame.with_ids(self.particles.ids().0)))
     }
 }

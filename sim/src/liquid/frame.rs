@@ -51,7 +51,13 @@ pub struct LiquidFrame {
     pub(crate) extras: Extras,
     #[serde(skip)]
     pub(crate) gridless: Option<Gridless>,
+    #[serde(skip)]
+    pub(crate) ids: Ids,
 }
+
+/// The lowest byte of every id, then the next of each, for as many bytes as the largest has. So laid out, they compress.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ids(#[serde(with = "crate::bytes")] Vec<u8>);
 
 /// What the frame of a liquid of particles has besides.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -124,7 +130,36 @@ impl LiquidFrame {
             top_speed: top_speed * domain.cell(),
             extras,
             gridless: None,
+            ids: Ids::default(),
         }
+    }
+
+    #[doc(hidden)]
+    pub fn with_ids(self, ids: &[u32]) -> Self {
+        let width = (ids.iter().fold(1, |all, id| all | id).ilog2() / 8 + 1) as usize;
+        let mut bytes = Vec::with_capacity(width * ids.len());
+        (0..width).for_each(|byte| bytes.extend(ids.iter().map(|id| (id >> (8 * byte)) as u8)));
+        Self { ids: Ids(bytes), ..self }
+    }
+
+    /// The number that each particle keeps for life, in the order of [`Self::positions`]. A level set's particles are
+    /// made anew for each frame, and have none. Nor do those of the first layouts.
+    pub fn ids(&self) -> Option<Vec<u32>> {
+        let mut ids = vec![0; self.count()];
+        for (byte, plane) in (0..4).zip(self.ids.0.chunks_exact(self.count().max(1))) {
+            ids.iter_mut().zip(plane).for_each(|(id, &own)| *id |= u32::from(own) << (8 * byte));
+        }
+        (self.ids.0.len() >= ids.len()).then_some(ids)
+    }
+
+    /// Whether its parts fit each other, as they must before a stranger's frame is trusted.
+    pub(crate) fn is_consistent(&self) -> bool {
+        let count = self.runs.iter().try_fold(0usize, |sum, (_, count)| sum.checked_add(*count));
+        let is_whole = |length: usize| length == 0 || length == self.count();
+        count == Some(self.count())
+            && self.velocities.len() == self.count()
+            && is_whole(self.sources().len())
+            && is_whole(self.frozen().len())
     }
 
     /// Marks it as a liquid of particles alone, given which of those are frozen.
@@ -158,6 +193,7 @@ impl LiquidFrame {
                 .gridless
                 .as_ref()
                 .map(|own| Gridless { frozen: kept(&own.frozen, is_kept), ..*own }),
+            ids: Ids::default(),
             ..*self
         }
     }

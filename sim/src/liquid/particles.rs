@@ -131,7 +131,14 @@ pub struct Particles {
     runs: Vec<Run>,
     #[serde(with = "crate::bytes")]
     data: Vec<Lanes>,
+    /// In the order of the runs. Particles that are made all at once have none until they are given them.
+    #[serde(with = "crate::bytes")]
+    ids: Vec<u32>,
+    next_id: u32,
 }
+
+/// What comes into one tile: from runs, each with its slot and the places of those that come; and newcomers.
+type Arrivals<'a> = (Vec<(usize, usize, &'a [u32])>, Vec<&'a Vec<Newcomer>>);
 
 /// The particles of one run in the order of the tiles that they now belong to.
 struct Departures {
@@ -141,7 +148,7 @@ struct Departures {
 
 impl Particles {
     pub fn new(channels: usize) -> Self {
-        Self { channels, runs: Vec::new(), data: Vec::new() }
+        Self { channels, runs: Vec::new(), data: Vec::new(), ids: Vec::new(), next_id: 0 }
     }
 
     /// Runs of the given sizes, which `fill` then writes, given each run's place in the list.
@@ -157,7 +164,7 @@ impl Particles {
             Run { key, count, start, low: Vec3::ZERO, high: Vec3::ZERO, top_speed: 0.0 }
         };
         let runs = counts.iter().map(run).collect();
-        let mut particles = Self { channels, runs, data: bytemuck::zeroed_vec(end) };
+        let mut particles = Self { channels, runs, data: bytemuck::zeroed_vec(end), ..Self::new(channels) };
         particles.runs_mut().enumerate().for_each(|(index, (run, data))| {
             fill(index, run, data);
             run.survey(data, channels);
@@ -193,6 +200,15 @@ impl Particles {
                 visit(run.key, &values);
             }
         }
+    }
+
+    pub fn with_ids(self, ids: Vec<u32>, next_id: u32) -> Self {
+        Self { ids, next_id, ..self }
+    }
+
+    /// And the one that the next newcomer gets.
+    pub fn ids(&self) -> (&[u32], u32) {
+        (&self.ids, self.next_id)
     }
 
     pub fn channels(&self) -> usize {
@@ -236,7 +252,7 @@ impl Particles {
             .runs
             .iter()
             .try_fold(0, |end, run| (run.start == end).then(|| end + self.channels * run.lanes()));
-        end == Some(self.data.len())
+        end == Some(self.data.len()) && self.ids.len() == self.count()
     }
 
     /// Slows every particle that is faster than `limit`.
@@ -278,7 +294,7 @@ impl Particles {
         let tiles = Tiles::new(keys, size.z as usize);
 
         let mut counts: Vec<_> = tiles.keys().iter().map(|&key| (key, 0)).collect();
-        let mut arrivals = vec![(Vec::new(), Vec::new()); tiles.count()];
+        let mut arrivals: Vec<Arrivals> = vec![(Vec::new(), Vec::new()); tiles.count()];
         for stream in streams() {
             if let Some(tile) = tiles.find(self.runs[stream.0].key + slot_offset(stream.1)) {
                 counts[tile].1 += stream.2.len();
@@ -290,7 +306,8 @@ impl Particles {
             arrivals[tile].1.push(added);
         }
 
-        Self::from_fn(self.channels, &counts, |tile, run, data| {
+        let (ids, next_id) = self.resorted_ids(&counts, &arrivals);
+        let sorted = Self::from_fn(self.channels, &counts, |tile, run, data| {
             let mut next = 0;
             for &(source, slot, movers) in &arrivals[tile].0 {
                 let (source, shift) = (&self.runs[source], (slot_offset(slot) * size).as_vec3());
@@ -313,7 +330,31 @@ impl Particles {
                 let tags = run.tags(data);
                 floats_mut(data)[tags].get_mut(i).into_iter().for_each(|tag| *tag = newcomer.source.into());
             }
-        })
+        });
+        sorted.with_ids(ids, next_id)
+    }
+
+    fn resorted_ids(&self, counts: &[(IVec3, usize)], arrivals: &[Arrivals]) -> (Vec<u32>, u32) {
+        let firsts: Vec<usize> =
+            self.runs.iter().scan(0, |end, run| Some(std::mem::replace(end, *end + run.count))).collect();
+        let (mut ids, mut next_id) = (vec![0; counts.iter().map(|(_, count)| count).sum()], self.next_id);
+        let mut rest = ids.as_mut_slice();
+        let share = |(&(_, count), (streams, added)): (_, &'_ Arrivals)| {
+            let out = rest.split_off_mut(..count).unwrap_or_default();
+            let movers: usize = streams.iter().map(|(.., movers)| movers.len()).sum();
+            for id in out[movers..].iter_mut().filter(|_| !added.is_empty()) {
+                (*id, next_id) = (next_id, next_id.wrapping_add(1));
+            }
+            out
+        };
+        let shares: Vec<&mut [u32]> = counts.iter().zip(arrivals).map(share).collect();
+        shares.into_par_iter().zip(arrivals).with_min_len(16).for_each(|(mut out, (streams, _))| {
+            for &(source, _, movers) in streams {
+                let (from, to) = (&self.ids[firsts[source]..], out.split_off_mut(..movers.len()));
+                to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);
+            }
+        });
+        (ids, next_id)
     }
 }
 

@@ -32,6 +32,8 @@ pub(super) struct Projection {
     pub undissolved: Option<Occupancy>,
     dissolved: Dissolved,
     equation: Equation,
+    /// What changes of shape sweep out of some cells.
+    flexing: Vec<(usize, f32)>,
     /// The wet cells at a wall or a body, if the liquid may leave those.
     shore: Vec<usize>,
     /// Whether nothing can ask for a second solve.
@@ -66,6 +68,7 @@ impl Projection {
         let mut equation = faces.equation(tiles, level, &velocity, kick);
         let mut bodies =
             BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), step.weighs_static);
+        let flexing = BodyTerms::flexing(tiles, boundary, obstacles, (&faces.solid, &equation.touched));
 
         let has_specks = obstacles.iter().any(|obstacle| obstacle.speck.is_some());
         let (mut start, mut stress, mut inverse_mass) = (None, None, None);
@@ -137,6 +140,7 @@ impl Projection {
             undissolved,
             dissolved,
             equation,
+            flexing,
             is_solved_once: obstacles.is_empty() && !liquid.separates,
             preconditioner: None,
             descent: Descent::default(),
@@ -217,6 +221,7 @@ impl Projection {
         } else {
             constraints.sweep(&twists, -1.0, &mut rhs.fields[0]);
         }
+        self.flexing.iter().for_each(|&(cell, swept)| rhs.fields[0][cell] -= swept);
         preconditioner.poisson.balance(&mut rhs.fields[0]);
 
         let most = if constraints.stress.is_some() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS };

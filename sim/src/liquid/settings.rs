@@ -130,7 +130,7 @@ impl Liquid {
         self.domain().is_flat()
     }
 
-    pub(crate) fn is_level_set(&self) -> bool {
+    pub fn is_level_set(&self) -> bool {
         self.particles.is_none() && self.transfer == Transfer::LevelSet
     }
 
@@ -276,6 +276,6 @@ impl Liquid {
             return (particles * self.bytes_per_particle()) as u64;
         }
         let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(self.is_viscous());
-        (particles * (12.0 * self.channels() as f64 + 16.0) + cells * per_cell) as u64
+        (particles * (12.0 * self.channels() as f64 + 28.0) + cells * per_cell) as u64
     }
 }

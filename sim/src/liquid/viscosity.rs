@@ -23,6 +23,8 @@ struct Handle {
     face: usize,
     /// Of a unit force there.
     push: Wrench,
+    /// The speed that a change of shape gives it.
+    flex: f32,
 }
 
 pub(super) struct Stress {
@@ -164,6 +166,7 @@ impl Stress {
                     axis,
                     face,
                     push: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
+                    flex: obstacles[obstacle].flex_at(centre)[axis],
                 }));
             }
         });
@@ -195,7 +198,7 @@ impl Stress {
 
     /// Likewise to each obstacle's impulse.
     pub fn push_bodies(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
-        for &Handle { obstacle, axis, face, push } in &self.handles {
+        for &Handle { obstacle, axis, face, push, .. } in &self.handles {
             let force = samples_of(tiles, axis, face)
                 .iter()
                 .map(|&(kind, cell, sign)| sign * stress[kind][cell])
@@ -217,7 +220,11 @@ impl Stress {
         stress: Option<&[Field]>,
         out: &mut [Field],
     ) {
-        self.handles.iter().for_each(|own| velocity[own.axis][own.face] = own.push.dot(twists[own.obstacle]));
+        // With a `stress` this is the matrix, which has no constant terms.
+        for own in &self.handles {
+            velocity[own.axis][own.face] =
+                own.push.dot(twists[own.obstacle]) + own.flex * f32::from(stress.is_none());
+        }
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
         space.update(out.each_mut(), |tile, out| {
             let speed = velocity.each_ref().map(|speed| speed.around(tiles, tile));

@@ -123,7 +123,7 @@ impl Solver {
                     (frame.centre + (point - mean), frame.velocity + spin.cross(point - mean));
                 let tag =
                     Tag { solid: number, temperature, swollen: lightness.ln().max(0.0), ..Tag::default() };
-                self.state.cloud.push(scale.local(position), scale.vector(velocity), tag);
+                self.state.bear(scale.local(position), scale.vector(velocity), tag);
             }
             self.state.ledger.emitted += points.len() as f64 * self.liquid.particle_volume();
             bodies.remove(index);

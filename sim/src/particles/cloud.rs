@@ -32,6 +32,7 @@ pub(super) struct Tag {
     /// 0 for liquid; or else the number of its floe, or of its body.
     pub solid: u32,
     pub source: u32,
+    pub id: u32,
 }
 
 impl Tag {

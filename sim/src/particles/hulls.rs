@@ -157,7 +157,8 @@ impl Hulls {
                 let is_near =
                     |other: &usize| *other != body && !bounds[body].intersection(bounds[*other]).is_empty();
                 for other in (0..tank).filter(is_near).filter(|&other| bodies.may_touch([body, other])) {
-                    if !bodies.is_free(other) || is_sampled(&described[other]) {
+                    if !described[other].deforms && (!bodies.is_free(other) || is_sampled(&described[other]))
+                    {
                         self.prepare(other, false, cancel)?;
                         let solid = self.forms[other].0.solid.get().map(|solid| solid.at(place(other)));
                         pairs.extend(solid.map(|solid| (body, other, 0, Obstacle::Solid(solid))));

@@ -89,6 +89,7 @@ struct Drag {
     particle: usize,
     body: usize,
     lever: Vec3,
+    flex: Vec3,
     /// The impulse for a unit of slip.
     grip: f32,
 }
@@ -122,6 +123,7 @@ impl Solver {
                 particle,
                 body,
                 lever: cloud.positions[particle].truncate() - movers.all[body].centre,
+                flex: wet.flex,
                 grip,
             }
         };
@@ -183,7 +185,8 @@ impl Viscosity {
     fn drag(&self, velocities: &[Vec4], walls_move: bool, mut take: impl FnMut(&Drag, Vec3)) {
         let slip = |twists: &[Wrench], drag: &Drag| {
             let Wrench { linear, angular } = twists[drag.body];
-            drag.grip * (velocities[drag.particle].truncate() - linear - angular.cross(drag.lever))
+            let flex = drag.flex * f32::from(walls_move);
+            drag.grip * (velocities[drag.particle].truncate() - linear - angular.cross(drag.lever) - flex)
         };
         let mut twists: Vec<Wrench> =
             self.twists.iter().map(|twist| twist.times(f32::from(walls_move))).collect();

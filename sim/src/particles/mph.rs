@@ -186,7 +186,8 @@ impl Solver {
                     + f32::from(is_whole) * known[at]
             });
             for (at, link) in wetting() {
-                impulses[at] -= resistance * link.push.dot(wrench(&velocities[count..], link.body));
+                let rate = link.push.dot(wrench(&velocities[count..], link.body));
+                impulses[at] -= resistance * (rate + f32::from(is_whole) * link.flex);
             }
         };
         let push = |lists: &Neighbours, impulses: &[f32], out: &mut [Vec4]| {

@@ -58,6 +58,8 @@ pub(super) struct Link {
     pub body: usize,
     /// What a unit of its impulse does to the body.
     pub push: Wrench,
+    /// What a change of shape adds to `push` times the body's twist.
+    pub flex: f32,
 }
 
 impl Survey {
@@ -67,12 +69,17 @@ impl Survey {
         wet.clear();
         let moves = |wet: &&Wet| {
             let mover = &movers.all[wet.body as usize];
-            mover.island.is_some() || mover.twist != Wrench::default()
+            mover.island.is_some() || mover.twist != Wrench::default() || wet.flex != glam::Vec3::ZERO
         };
-        let link = |&Wet { particle, body, gradient, .. }: &Wet| {
+        let link = |&Wet { particle, body, gradient, flex, .. }: &Wet| {
             wet.extend((wet.last() != Some(&particle)).then_some(particle));
             let lever = positions[particle as usize].truncate() - movers.all[body as usize].centre;
-            Link { wet: wet.len() - 1, body: body as usize, push: Wrench::at(lever, gradient) }
+            Link {
+                wet: wet.len() - 1,
+                body: body as usize,
+                push: Wrench::at(lever, gradient),
+                flex: gradient.dot(flex),
+            }
         };
         self.wets.iter().filter(moves).map(link).collect()
     }
@@ -80,7 +87,9 @@ impl Survey {
     /// How fast the walls compress each wet particle.
     fn wall_rates(&self, links: &[Link], movers: &Movers) -> Vec<f32> {
         let mut rates = vec![0.0; self.system.wet.len()];
-        links.iter().for_each(|link| rates[link.wet] -= link.push.dot(movers.all[link.body].twist));
+        links
+            .iter()
+            .for_each(|link| rates[link.wet] -= link.push.dot(movers.all[link.body].twist) + link.flex);
         rates
     }
 

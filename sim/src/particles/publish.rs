@@ -112,6 +112,9 @@ impl Solver {
             Default::default()
         };
         let frozen = order.iter().map(|(_, at)| cloud.tags[*at as usize].is_frozen());
-        LiquidFrame::new(domain, &particles, pressure).without_grid(self.liquid.barrier_cell(), frozen)
+        let ids: Vec<u32> = order.iter().map(|(_, at)| cloud.tags[*at as usize].id).collect();
+        LiquidFrame::new(domain, &particles, pressure)
+            .with_ids(&ids)
+            .without_grid(self.liquid.barrier_cell(), frozen)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicBool;
 
-use glam::{DVec3, Vec4};
+use glam::{DVec3, Vec3, Vec4};
 use serde::{Deserialize, Serialize};
 
 use super::changes::regions;
@@ -67,6 +67,15 @@ pub(crate) struct State {
     /// The sum of the frame's errors of density, and its steps.
     pub(super) errors: [f64; 2],
     drifts: Vec<DVec3>,
+    next_id: u32,
+}
+
+impl State {
+    /// Adds a particle of liquid, with an id of its own.
+    pub(super) fn bear(&mut self, position: Vec3, velocity: Vec3, tag: super::cloud::Tag) {
+        self.cloud.push(position, velocity, super::cloud::Tag { id: self.next_id, ..tag });
+        self.next_id = self.next_id.wrapping_add(1);
+    }
 }
 
 pub(crate) struct Solver {

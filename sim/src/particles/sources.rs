@@ -75,7 +75,7 @@ impl Solver {
             temperature: self.liquid.materials[source].temperature,
             ..Tag::default()
         };
-        self.state.cloud.push(position, 2.0 * newcomer.velocity, tag);
+        self.state.bear(position, 2.0 * newcomer.velocity, tag);
         self.state.ledger.emitted += self.liquid.particle_volume();
     }
 

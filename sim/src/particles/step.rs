@@ -47,6 +47,8 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let (described, spouts) = (&scene.bodies[..], [&before.spouts[..], &after.spouts]);
+        let barriers = (described, self.liquid.barrier_cell());
+        self.survey.is_fresh &= !self.walls.reshape(&before.morphs, barriers, cancel)?;
         self.dissolve(&before.changes, (described, bodies), cancel)?;
         self.survey(bodies, report)?;
         self.change(&before.changes, dt);
@@ -101,6 +103,7 @@ impl Solver {
         bodies.step(dt, gravity, [before, after], &movers.islands, cancel)?;
         report.lap(Stage::Bodies);
 
+        self.walls.reshape(&after.morphs, barriers, cancel)?;
         self.advect(dt, bodies, &movers);
         self.exchange((streams, spouts), (dt, scene.memory_budget), report)?;
         report.lap(Stage::Advection);

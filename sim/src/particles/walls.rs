@@ -10,7 +10,7 @@ use super::cloud::{BLOCK, Cloud, Tag};
 use super::kernel::{Kernel, WallWeight};
 use crate::coupling::Scale;
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Bounds, Patch, Solid};
+use crate::geometry::{Bounds, Flex, Morphing, Patch, Solid};
 use crate::liquid::Liquid;
 use crate::rigid::{Bodies, Body};
 
@@ -43,6 +43,8 @@ pub(super) struct Wet {
     /// What it adds to the particle's density, and the gradient of that.
     pub weight: f32,
     pub gradient: Vec3,
+    /// The velocity that a change of shape gives the wall there.
+    pub flex: Vec3,
 }
 
 #[derive(Clone)]
@@ -51,6 +53,9 @@ pub(super) struct Barrier {
     pub patches: Arc<[Patch]>,
     /// Below 1 for a body that is smaller than a particle.
     share: f32,
+    /// If it deforms: what its solid was made from, and how that moves.
+    morphing: Option<Morphing>,
+    flex: Option<Flex>,
 }
 
 /// A side of the tank, up to a height.
@@ -84,7 +89,7 @@ impl Walls {
             let made = body.shape.barrier(liquid.barrier_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
             let share = (across / 1.5).min(1.0).powf(kernel.dimensions());
-            Ok(Barrier { solid: made.solid, patches: made.patches, share })
+            Ok(Barrier { solid: made.solid, patches: made.patches, share, morphing: None, flex: None })
         };
         let barriers = bodies.iter().map(|body| body.is_obstacle().then(|| barrier(body)).transpose());
         let (size, sea) = (scale.local(liquid.tank.max), (liquid.sea_level - scale.origin.y) / scale.spacing);
@@ -102,6 +107,31 @@ impl Walls {
             barriers: barriers.collect::<Result<_, Error>>()?,
             placed: Vec::new(),
         })
+    }
+
+    /// Gives the bodies that deform their present shapes, for cells of `cell` metres. Says whether any has changed.
+    pub fn reshape(
+        &mut self,
+        morphs: &[Morphing],
+        (bodies, cell): (&[Body], f32),
+        cancel: &AtomicBool,
+    ) -> Result<bool, Error> {
+        let mut has_changed = false;
+        for morphing in morphs {
+            if let Some(own) =
+                self.barriers[morphing.body].as_mut().filter(|own| own.morphing.as_ref() != Some(morphing))
+            {
+                (own.solid, own.flex) =
+                    morphing.barrier((cell, self.scale.is_flat), bodies[morphing.body].pose, cancel)?;
+                (own.morphing, has_changed) = (Some(morphing.clone()), true);
+            }
+        }
+        Ok(has_changed)
+    }
+
+    fn flex_at(&self, body: usize, point: Vec4) -> Vec3 {
+        let flex = self.barriers.get(body).and_then(|own| own.as_ref()?.flex.as_ref());
+        flex.map_or(Vec3::ZERO, |flex| self.scale.vector(flex.at(self.scale.world(point.truncate()))))
     }
 
     /// Follows the bodies.
@@ -167,8 +197,18 @@ impl Walls {
         let of_block = |(number, positions): (usize, &[Vec4])| {
             let mut wets = Vec::new();
             self.visit(positions, self.weight.reach, &is_solid, |at, (body, share), distance, normal| {
+                let flex = self.flex_at(body, positions[at]);
                 let (particle, body) = ((number * BLOCK + at) as u32, body as u32);
-                wets.push(Wet { particle, body, distance, normal, share, weight: 0.0, gradient: Vec3::ZERO });
+                wets.push(Wet {
+                    particle,
+                    body,
+                    distance,
+                    normal,
+                    share,
+                    weight: 0.0,
+                    gradient: Vec3::ZERO,
+                    flex,
+                });
             });
             wets.retain(|wet| cloud.tags[wet.particle as usize].body().is_none());
             wets.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
@@ -216,8 +256,8 @@ impl Walls {
                 // Bodies first, so that the tank has the last word.
                 hits.reverse();
                 for &(at, body, distance, normal) in &hits {
-                    let closing =
-                        (speed_of(body, positions[at].truncate()) - velocities[at].truncate()).dot(normal);
+                    let wall = speed_of(body, positions[at].truncate()) + self.flex_at(body, positions[at]);
+                    let closing = (wall - velocities[at].truncate()).dot(normal);
                     positions[at] += ((CLEARANCE - distance) * normal).extend(0.0);
                     velocities[at] += (closing.max(0.0) * normal).extend(0.0);
                 }

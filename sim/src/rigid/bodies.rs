@@ -15,7 +15,7 @@ use super::stepped::Stepped;
 use super::{Body, Method, Motion, Overlap, Wrench};
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::{BodyFrame, Contact, Frame};
-use crate::geometry::Pose;
+use crate::geometry::{Morphing, Pose};
 use crate::scene::{Drive, Scene};
 
 /// At the reference size.
@@ -50,6 +50,8 @@ pub(crate) struct Bodies {
     pub(super) ledger: Ledger,
     /// Since the last frame.
     impacts: Vec<Contact>,
+    /// Whether the engine needs the colliders reshaped in each of this frame's steps.
+    must_reshape: bool,
 }
 
 /// A power of ten from the reference size, so that the step does not shift with every body that is added.
@@ -69,6 +71,11 @@ impl Bodies {
         };
         if let Some(index) = scene.bodies.iter().position(is_massless) {
             return Err(Error::Invalid(Part::Body(index), "it has no mass, so it cannot be dynamic".into()));
+        }
+        if let Some(index) =
+            scene.bodies.iter().position(|body| body.deforms && body.motion != Motion::Keyframed)
+        {
+            return Err(Error::Invalid(Part::Body(index), "only a keyframed body can deform".into()));
         }
         let count = scene.bodies.len();
         if let Some(index) = scene.joints.iter().position(|joint| {
@@ -103,7 +110,7 @@ impl Bodies {
             joints: vec![JointState::default(); scene.joints.len()],
             forces: vec![Wrench::default(); count],
         };
-        let mut bodies = Self { cast, engine, ledger, impacts: Vec::new() };
+        let mut bodies = Self { cast, engine, ledger, impacts: Vec::new(), must_reshape: false };
         for (index, body) in
             scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
@@ -214,6 +221,20 @@ impl Bodies {
         let mut overlaps = if has_started { Vec::new() } else { self.cast.colliders.overlaps(&self.frame()) };
         overlaps.retain(|overlap| overlap.depth > 0.01 * self.cast.size);
         overlaps
+    }
+
+    /// Call it before the steps of a frame of `seconds`, with the shapes at its start.
+    pub fn follow(&mut self, morphs: &[Morphing], seconds: f32) {
+        for morphing in morphs.iter().filter(|_| self.cast.has_dynamic()) {
+            self.must_reshape = !self.engine.follow(&self.cast, morphing, seconds);
+        }
+    }
+
+    /// For the contacts of a fluid's solve.
+    pub fn reshape(&mut self, morphs: &[Morphing]) {
+        if !morphs.is_empty() && self.cast.has_dynamic() {
+            morphs.iter().for_each(|morphing| self.cast.colliders.reshape(morphing));
+        }
     }
 
     /// A bound on the speed of any point of a body.
@@ -376,6 +397,9 @@ impl Bodies {
             check_cancel(cancel)?;
             let shares = [substep, substep + 1].map(|done| done as f32 / substeps);
             self.steer_joints(dt / substeps, [before, after], shares);
+            if self.must_reshape {
+                self.reshape(&before.morphs_toward(after, shares[0]));
+            }
             let targets: Vec<_> = held
                 .iter()
                 .map(|&body| (body, starts[body].pose.lerp(after.poses[body], shares[1])))

@@ -8,7 +8,7 @@ use super::linkage::{JointState, Linkage};
 use super::rows::Mover;
 use super::{Body, Motion};
 use crate::error::Error;
-use crate::geometry::Pose;
+use crate::geometry::{Morphing, Pose};
 
 /// The size, in metres, that steps and tolerances are stated for.
 pub(super) const REFERENCE_SIZE: f32 = 0.2;
@@ -31,6 +31,10 @@ pub(super) struct Cast {
 }
 
 impl Cast {
+    pub fn has_dynamic(&self) -> bool {
+        self.bodies.iter().any(|body| body.motion == Motion::Dynamic)
+    }
+
     /// How much slower than at the reference size things happen. Under gravity, time goes with the root of length.
     pub fn slowness(&self) -> f32 {
         (self.size / REFERENCE_SIZE).sqrt()
@@ -185,6 +189,12 @@ pub(super) trait Engine: Send {
     fn set_gravity(&mut self, body: usize, is_felt: bool);
 
     fn wake(&mut self, body: usize);
+
+    /// Follows a body's change of shape for the `seconds` of a frame. If it says that it does not, the cast's colliders
+    /// are reshaped before each step.
+    fn follow(&mut self, _cast: &Cast, _morphing: &Morphing, _seconds: f32) -> bool {
+        false
+    }
 
     /// Takes the held bodies to their `targets`, and sets the force and torque of each active joint.
     fn step(

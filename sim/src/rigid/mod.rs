@@ -93,6 +93,8 @@ pub struct Body {
     pub hold: f32,
     /// If a liquid of particles may [melt](crate::particles::Process::Melt) it, the °C that it starts at.
     pub melts_from: Option<f32>,
+    /// Whether it takes its shape from the drive's [morphs](crate::Drive::morphs). It must be keyframed, and keep its pose.
+    pub deforms: bool,
 }
 
 impl Body {
@@ -122,6 +124,7 @@ impl Body {
             birth: 0.0,
             hold: 0.0,
             melts_from: None,
+            deforms: false,
         }
     }
 

@@ -10,7 +10,7 @@ use super::lattice::{Kind, Lattice};
 use super::{Side, Smoke};
 use crate::constants::LEAST_OPENING;
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose, Solid};
+use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 use crate::rigid::{Body, Wrench};
 
@@ -21,6 +21,9 @@ struct Obstacle {
     solid: Solid,
     placing: Placing,
     cuts: Vec<Cut>,
+    /// If it deforms: what its solid was made from, and how that moves.
+    morphing: Option<Morphing>,
+    flex: Option<Flex>,
 }
 
 pub(super) struct Solids {
@@ -30,6 +33,8 @@ pub(super) struct Solids {
     all: Vec<Option<Obstacle>>,
     /// No two are of one face.
     pub cuts: Vec<Cut>,
+    /// The speed that a change of shape gives each of those.
+    flexes: Vec<f32>,
     /// In the order of their cells, with those cells' indices.
     pub touches: Vec<Touch>,
     pub touched: Vec<u32>,
@@ -48,12 +53,21 @@ impl Solids {
     pub fn new(smoke: &Smoke, bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
         let obstacle = |body: &Body| {
             let solid = body.shape.barrier(smoke.cell, smoke.is_flat(), cancel)?.solid;
-            Ok(Obstacle { solid, placing: None, cuts: Vec::new() })
+            Ok(Obstacle { solid, placing: None, cuts: Vec::new(), morphing: None, flex: None })
         };
         let all = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
-        let (all, (cuts, touches, touched, buried)) =
+        let (all, (cuts, flexes, touches, touched, buried)) =
             (all.collect::<Result<_, Error>>()?, Default::default());
-        Ok(Self { lattice: Lattice::of(smoke), domain: smoke.domain(), all, cuts, touches, touched, buried })
+        Ok(Self {
+            lattice: Lattice::of(smoke),
+            domain: smoke.domain(),
+            all,
+            cuts,
+            flexes,
+            touches,
+            touched,
+            buried,
+        })
     }
 
     pub fn has(&self, body: usize) -> bool {
@@ -66,6 +80,25 @@ impl Solids {
 
     pub fn placed(&self) -> impl Iterator<Item = Solid> {
         self.all.iter().flatten().filter_map(|own| Some(own.solid.at(own.placing?.0)))
+    }
+
+    /// Gives the bodies that deform the shapes that they will next be placed with.
+    pub fn reshape(
+        &mut self,
+        morphs: &[Morphing],
+        bodies: &[Body],
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        let grid = (self.domain.cell(), self.domain.is_flat());
+        for morphing in morphs {
+            if let Some(own) =
+                self.all[morphing.body].as_mut().filter(|own| own.morphing.as_ref() != Some(morphing))
+            {
+                (own.solid, own.flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
+                (own.morphing, own.placing) = (Some(morphing.clone()), None);
+            }
+        }
+        Ok(())
     }
 
     /// Says whether any has moved.
@@ -100,6 +133,12 @@ impl Solids {
             Some(Cut { open: if open < LEAST_OPENING { 0.0 } else { open }, ..*most })
         });
         self.cuts = merged.collect();
+        let flex = |cut: &Cut| {
+            let point = self.domain.world(cut.cell.as_vec3() + Kind::Velocity(cut.axis).offset());
+            let own = self.all[cut.body].as_ref().and_then(|own| own.flex.as_ref());
+            own.map_or(0.0, |flex| flex.at(point)[cut.axis] / self.domain.cell())
+        };
+        self.flexes = self.cuts.par_iter().with_min_len(1024).map(flex).collect();
     }
 
     fn touch(&mut self) {
@@ -147,12 +186,12 @@ impl Solids {
 
     /// A stamp for each cut across `axis` that `keeps` gives a share for. The rest is its body's velocity.
     pub fn stamps(&self, axis: usize, twists: &[Wrench], keeps: impl Fn(f32) -> Option<f32>) -> Vec<Stamp> {
-        let stamp = |cut: &Cut| {
+        let stamp = |(cut, flex): (&Cut, &f32)| {
             let (keep, Wrench { linear, angular }) = (keeps(cut.open)?, twists[cut.body]);
-            let speed = (linear + angular.cross(cut.lever))[axis];
+            let speed = (linear + angular.cross(cut.lever))[axis] + flex;
             Some(Stamp { at: self.lattice.index(cut.cell) as u32, keep, add: (1.0 - keep) * speed })
         };
-        self.cuts.iter().filter(|cut| cut.axis == axis).filter_map(stamp).collect()
+        self.cuts.iter().zip(&self.flexes).filter(|(cut, _)| cut.axis == axis).filter_map(stamp).collect()
     }
 }
 

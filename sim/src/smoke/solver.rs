@@ -242,6 +242,7 @@ impl<K: Kernels> Stepper for Solver<K> {
         sources.follow(&flow.smoke, [&before.spouts, &after.spouts], dt);
         flow.kernels.lap(Stage::Emission, report);
         let mut forces = flow.carry_drifters((&scene.bodies, bodies), (dt, gravity))?;
+        flow.solids.reshape(&after.morphs, &scene.bodies, cancel)?;
         if flow.solids.place(&placings(scale, bodies, &after.poses, dt)) {
             flow.kernels.open(&flow.solids.cuts);
         }

@@ -6,6 +6,7 @@
 mod crumbs;
 mod droplets;
 pub(crate) mod field;
+mod level_set;
 mod nets;
 mod paint;
 
@@ -16,6 +17,7 @@ use glam::Vec3;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Pose, Shape};
 use crate::liquid::LiquidFrame;
+pub use level_set::LevelSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

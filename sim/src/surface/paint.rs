@@ -71,7 +71,8 @@ impl Surface {
         (self.colours, self.sources) = self.positions.par_iter().zip(&self.normals).map(at_vertex).unzip();
     }
 
-    pub(super) fn take_velocities(&mut self, liquid: &LiquidFrame) {
+    /// Gives each vertex the velocity of the liquid that it was meshed from.
+    pub fn take_velocities(&mut self, liquid: &LiquidFrame) {
         let means = Means::new(liquid, liquid.velocities());
         let vertices = self.positions.par_iter().zip(&self.normals);
         self.velocities = vertices.map(|vertex| means.at(vertex).unwrap_or_default()).collect();

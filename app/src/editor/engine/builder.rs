@@ -104,6 +104,10 @@ fn install(shared: &Shared, board: &mut Board, program: Arc<Program>) {
             board.end_preview();
         }
         let status = &mut board.status;
+        let held = (status.timeline().start..).zip(status.held.iter()).filter(|(_, held)| held.is_some());
+        let held: Vec<i32> = held.map(|(frame, _)| frame).collect();
+        Arc::make_mut(&mut status.outdated).extend(held);
+        (status.in_memory, status.coming) = Default::default();
         (status.held, status.failed_at, status.first_shot, status.run_diagnostics, status.frame_bytes) =
             Default::default();
         status.bake = if matches!(status.bake, Bake::Running(_)) { Bake::Stopped } else { Bake::Idle };

@@ -1,14 +1,15 @@
-//! The editor's work, on three threads so that the window never waits: one builds programs from
-//! documents, one simulates, and one makes the picture of the frame at the playhead.
+//! The editor's work, on four threads so that the window never waits: one builds programs from
+//! documents, one simulates, one reads ahead, and one makes the picture of the frame at the playhead.
 //!
 //! They and the window meet at one board. Nobody holds its lock while working.
 
 mod builder;
 mod live;
+mod reader;
 mod simulator;
 mod viewer;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use std::time::Duration;
 use eframe::egui;
 use flotsam_formats::{SectionPlane, Shot};
 use flotsam_graph::{
-    Cache, Compiled, Diagnostic, Document, Held, Pipeline, Program, Registry, Resources, Timeline,
+    Cache, Compiled, Diagnostic, Document, Held, Label, Pipeline, Program, Registry, Resources, Timeline,
 };
 use flotsam_nodes::{Hand, Sight};
 use live::Live;
@@ -70,6 +71,12 @@ pub struct Status {
     pub view_diagnostics: Vec<Diagnostic>,
     /// For each frame of the timeline; empty until the cache has been surveyed.
     pub held: Arc<Vec<Option<Held>>>,
+    /// Likewise.
+    pub in_memory: Arc<Vec<bool>>,
+    /// The frames that were held before some edit.
+    pub outdated: Arc<BTreeSet<i32>>,
+    /// The last frame that a bake, here or in another process, is on its way to.
+    pub coming: Option<i32>,
     /// The frame that the simulation could not reach.
     pub failed_at: Option<i32>,
     pub view: Option<Arc<View>>,
@@ -118,6 +125,8 @@ struct Board {
     document: Option<Arc<Document>>,
     /// Whether the last one came from a slider that was moved during play.
     is_tweaked: bool,
+    /// What the latest bake is to be recorded as.
+    take: Option<(Arc<Document>, Label)>,
     live: Option<Live>,
     hand: Option<Hand>,
     playhead: i32,
@@ -169,7 +178,7 @@ impl Shared {
             }
             board = self
                 .changed
-                .wait_timeout(board, Duration::from_secs(1))
+                .wait_timeout(board, Duration::from_millis(250))
                 .unwrap_or_else(PoisonError::into_inner)
                 .0;
         }
@@ -205,9 +214,11 @@ impl Engine {
             cancel_run,
             cancel_view,
         });
-        let [building, simulating, viewing] = [(); 3].map(|()| shared.clone());
+        let ([building, simulating, reading, viewing], own) =
+            ([(); 4].map(|()| shared.clone()), registry.clone());
         std::thread::spawn(move || builder::run(&building, &registry, &resources));
-        std::thread::spawn(move || simulator::run(&simulating));
+        std::thread::spawn(move || simulator::run(&simulating, &own));
+        std::thread::spawn(move || reader::run(&reading));
         std::thread::spawn(move || viewer::run(&viewing));
         Self(shared)
     }
@@ -252,8 +263,9 @@ impl Engine {
         }
     }
 
-    pub fn start_bake(&self) {
+    pub fn start_bake(&self, document: Arc<Document>, label: Label) {
         self.0.post(|board| {
+            board.take = Some((document, label));
             board.end_preview();
             (board.status.bake, board.status.failed_at) = (Bake::Running(board.status.timeline().start), None)
         });

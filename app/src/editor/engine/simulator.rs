@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use flotsam_graph::{Diagnostic, Event, Held, Program, Purpose, Request, Role, Runner};
+use flotsam_graph::{Baking, Diagnostic, Event, Held, Program, Purpose, Registry, Request, Role, Runner};
 
 use super::live::{Previewer, Step};
 use super::{Bake, Board, Shared, Status, guarded};
 
 const FRAMES_AHEAD: i32 = 12;
 /// Frames leave the cache, and other processes add to it.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
+const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
+const SURVEY_WHILE_BAKED: Duration = Duration::from_millis(200);
 
 enum Work {
     Survey,
@@ -20,9 +21,9 @@ enum Work {
     Preview(Step),
 }
 
-pub(super) fn run(shared: &Shared) {
+pub(super) fn run(shared: &Shared, registry: &Registry) {
     let (mut runner, mut surveyed) = (Runner::new(shared.cache.clone()), Instant::now());
-    let mut previewer = Previewer::default();
+    let (mut previewer, mut baking) = (Previewer::default(), None);
     while let Some((program, work)) = shared
         .next(&shared.cancel_run, |board| Some((board.status.program.clone()?, choose(board, surveyed)?)))
     {
@@ -35,27 +36,49 @@ pub(super) fn run(shared: &Shared) {
             });
         };
         let timeline = program.plan().timeline;
+        baking.take_if(|_| {
+            !matches!(work, Work::Frame(_, Purpose::Bake))
+                && !matches!(shared.board().status.bake, Bake::Running(_))
+        });
         if let Work::Preview(step) = work {
             previewer.step(step, &program, &mut runner, shared);
             continue;
         }
         let Work::Frame(frame, purpose) = work else {
             let held = Arc::new(program.held(&shared.cache, timeline.start..=timeline.end));
+            let coming = shared.cache.takes().and_then(|takes| takes.coming(&program));
             surveyed = Instant::now();
-            if shared.board().status.held != held {
-                post(&mut |status| status.held = held.clone());
+            let is_known = |status: &Status| (&status.held, status.coming) == (&held, coming);
+            if !is_known(&shared.board().status) {
+                post(&mut |status| (status.held, status.coming) = (held.clone(), coming));
             }
             continue;
         };
-        let result = guarded(|| simulate(&mut runner, &program, frame, purpose, shared));
+        let result = guarded(|| {
+            if purpose == Purpose::Bake && frame == timeline.start {
+                baking = begin_take(&program, shared, registry)?;
+            }
+            simulate(&mut runner, &program, frame, purpose, shared)
+        });
+        baking.take_if(|_| result.is_err() || frame == timeline.end);
         post(&mut |status| record(status, frame, purpose, &result));
         shared.post_times(&program);
     }
 }
 
+fn begin_take(program: &Program, shared: &Shared, registry: &Registry) -> Result<Option<Baking>, Diagnostic> {
+    let (plan, take) = (program.plan(), shared.board().take.clone());
+    let Some((takes, (document, label))) = shared.cache.takes().zip(take) else { return Ok(None) };
+    takes
+        .begin((program, &plan.with_role(Role::Simulation), plan.timeline.end), (&document, registry), &label)
+        .map(Some)
+}
+
 fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
     let (status, timeline) = (&board.status, board.status.timeline());
-    if board.live.is_none() && (status.held.is_empty() || surveyed.elapsed() > SURVEY_INTERVAL) {
+    let is_awaited = status.coming.is_some() && !matches!(status.bake, Bake::Running(_));
+    let interval = if is_awaited { SURVEY_WHILE_BAKED } else { SURVEY_INTERVAL };
+    if board.live.is_none() && (status.held.is_empty() || surveyed.elapsed() > interval) {
         return Some(Work::Survey);
     }
     if board.live.is_some() {
@@ -72,6 +95,8 @@ fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
         .min(status.failed_at.map_or(timeline.end, |failed| failed - 1));
     (next..=last)
         .find(|&frame| status.held_at(frame).is_none())
+        // What another process is about to bake is not simulated twice.
+        .filter(|&frame| status.coming.is_none_or(|coming| frame > coming))
         .map(|frame| Work::Frame(frame, Purpose::Play))
 }
 

@@ -8,7 +8,7 @@ use super::Pane;
 pub struct Dock(pub Tree<Pane>);
 
 fn usual() -> Value {
-    let left = json!({"down": [[0.56, {"tabs": ["Viewport"]}], [0.44, {"tabs": ["Nodes", "Curves", "Plots", "Ledger", "Pipeline"]}]]});
+    let left = json!({"down": [[0.56, {"tabs": ["Viewport"]}], [0.44, {"tabs": ["Nodes", "Curves", "Plots", "Ledger", "Takes", "Pipeline"]}]]});
     let right = json!({"down": [[0.82, {"tabs": ["Inspector"]}], [0.18, {"tabs": ["Problems"]}]]});
     json!({"across": [[0.74, left], [0.26, right]]})
 }

@@ -7,6 +7,7 @@ mod ledger;
 mod pipeline;
 mod plots;
 mod problems;
+mod takes;
 
 use eframe::egui::{self, Color32, RichText, Visuals};
 use egui_tiles::{SimplificationOptions, TabState, TileId, Tiles, UiResponse};
@@ -14,6 +15,7 @@ use egui_tiles::{SimplificationOptions, TabState, TileId, Tiles, UiResponse};
 use super::canvas::Canvas;
 use super::inspector::Inspector;
 use super::scope::{Actions, Seen};
+use super::takes::Shelf;
 use super::theme;
 use super::viewport::Viewport;
 pub use curves::Curves;
@@ -29,10 +31,11 @@ pub enum Pane {
     Ledger,
     Problems,
     Pipeline,
+    Takes,
 }
 
 impl Pane {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::Viewport,
         Self::Canvas,
         Self::Inspector,
@@ -41,11 +44,13 @@ impl Pane {
         Self::Ledger,
         Self::Problems,
         Self::Pipeline,
+        Self::Takes,
     ];
 
     /// Saved layouts go by it.
     fn title(self) -> &'static str {
-        ["Viewport", "Nodes", "Inspector", "Curves", "Plots", "Ledger", "Problems", "Pipeline"][self as usize]
+        ["Viewport", "Nodes", "Inspector", "Curves", "Plots", "Ledger", "Problems", "Pipeline", "Takes"]
+            [self as usize]
     }
 }
 
@@ -56,6 +61,7 @@ pub struct Panels<'a> {
     pub viewport: &'a mut Viewport,
     pub canvas: &'a mut Canvas,
     pub curves: &'a mut Curves,
+    pub shelf: &'a mut Shelf,
     /// Those that were drawn, and the one under the pointer.
     pub shown: Vec<Pane>,
     pub hovered: Option<Pane>,
@@ -71,13 +77,14 @@ impl egui_tiles::Behavior<Pane> for Panels<'_> {
         let margin = if matches!(pane, Pane::Viewport | Pane::Canvas) { 0.0 } else { 7.0 };
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(whole.shrink(margin)));
         match pane {
-            Pane::Viewport => self.viewport.show(ui, seen, self.actions),
+            Pane::Viewport => self.viewport.show(ui, seen, &self.shelf.rivals, self.actions),
             Pane::Canvas => self.canvas.show(ui, seen, self.actions),
             Pane::Inspector => Inspector { seen, actions: self.actions }.show(ui),
             Pane::Curves => self.curves.show(ui, seen, self.actions),
             Pane::Plots => plots::show(ui, seen, self.actions),
             Pane::Ledger => ledger::show(ui, seen),
             Pane::Problems => problems::show(ui, seen, self.actions),
+            Pane::Takes => takes::show(ui, self.shelf, self.actions),
             Pane::Pipeline => pipeline::show(ui, seen.status, self.actions),
         }
         UiResponse::None

@@ -1,6 +1,7 @@
 //! The 3D view.
 
 mod gizmo;
+mod halves;
 mod lens;
 mod markers;
 mod overlays;
@@ -18,6 +19,7 @@ use glam::Vec3;
 
 use super::keymap::Action;
 use super::scope::{Actions, Owner, Seen};
+use super::takes::Rival;
 use super::{canvas, theme, widgets};
 use gizmo::Handle;
 pub use gizmo::Tool;
@@ -44,6 +46,8 @@ enum Drag {
 #[derive(Default)]
 pub struct Viewport {
     screen: Option<Screen>,
+    /// For the second of two things that are compared.
+    twin: Option<Screen>,
     /// The user's own view; `None` looks through the project's camera.
     pub camera: Option<Camera>,
     pub sight: Sight,
@@ -66,7 +70,7 @@ impl Viewport {
         if let Some(Drag::Body(hand)) = &self.drag { Some(hand) } else { None }
     }
 
-    pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+    pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, rivals: &[Rival], actions: &mut Actions) {
         let whole = ui.available_rect_before_wrap();
         let (rect, status) = (whole.with_min_y(whole.top() + BAR), seen.status);
         let bar = egui::UiBuilder::new().max_rect(whole.with_max_y(rect.top()).shrink2(vec2(6.0, 0.0)));
@@ -75,6 +79,10 @@ impl Viewport {
             seen,
             actions,
         );
+        if !rivals.is_empty() {
+            return self.compare(ui, rect, rivals, seen, actions);
+        }
+        self.twin = None;
         let (response, painter) =
             (ui.interact(rect, ui.id().with("scene"), Sense::click_and_drag()), ui.painter_at(rect));
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Image, true, "Scene"));

@@ -15,6 +15,7 @@ const MOST_MOVING_PIXELS: f32 = 350_000.0;
 
 pub struct Screen {
     state: RenderState,
+    gpu: Gpu,
     renderer: Renderer,
     is_software: bool,
     drawn_at: Instant,
@@ -28,10 +29,20 @@ impl Screen {
     pub fn new(state: &RenderState, graphics: &Graphics) -> Self {
         let gpu = Gpu::new(state.device.clone(), state.queue.clone());
         graphics.share(&state.adapter, &gpu);
+        Self::on(state, gpu)
+    }
+
+    /// Another on the same device.
+    pub fn twin(&self) -> Self {
+        Self::on(&self.state, self.gpu.clone())
+    }
+
+    fn on(state: &RenderState, gpu: Gpu) -> Self {
         let is_software = state.adapter.get_info().device_type == wgpu::DeviceType::Cpu;
         let renderer = Renderer::new(&gpu, if is_software { Quality::Quick } else { Quality::Fine });
         Self {
             state: state.clone(),
+            gpu,
             renderer,
             is_software,
             drawn_at: Instant::now(),
@@ -88,5 +99,11 @@ impl Screen {
         self.drawn_at = Instant::now();
         window.request_repaint();
         self.texture
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.texture.inspect(|own| self.state.renderer.write().free_texture(own));
     }
 }

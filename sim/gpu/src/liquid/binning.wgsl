@@ -29,8 +29,8 @@ const GATHERED_PER_LANE: u32 = 16u;
 @group(0) @binding(6) var<storage, read> order: array<u32>;
 @group(0) @binding(7) var<storage, read> margins: array<Margin>;
 @group(0) @binding(8) var<uniform> margin_count: u32;
-@group(0) @binding(9) var<storage, read> moved_tags: array<f32>;
-@group(0) @binding(10) var<storage, read_write> tags: array<f32>;
+@group(0) @binding(9) var<storage, read> moved_tags: array<Tag>;
+@group(0) @binding(10) var<storage, read_write> tags: array<Tag>;
 var<workgroup> tallies: array<atomic<u32>, 5>;
 
 @compute @workgroup_size(LANES)
@@ -125,10 +125,8 @@ fn gather(at: Invocation) {
         var hash: vec4u = stir(vec4u(bits_of(particle.position), place));
         hash = stir(hash + vec4u(bits_of(particle.velocity), particle.column));
         hash.w += particle.row;
-        if this_step.tagged != 0u {
-            tags[place] = moved_tags[order[place]];
-            hash.z += bitcast<u32>(tags[place]);
-        }
+        tags[place] = moved_tags[order[place]];
+        hash.z += bitcast<u32>(tags[place].material);
         if this_step.affine != 0u {
             gradients[place] = moved_gradients[order[place]];
             for (var i: u32 = 0u; i < 9u; i += 3u) {

@@ -40,7 +40,7 @@ impl Demand {
         let gradient = if liquid.channels() >= 15 { 36.0 } else { 0.0 };
         let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(liquid.is_viscous());
         // Particles exist twice, and have three sorting keys and a packed frame.
-        let total = FIXED_BYTES + particles * (2.0 * (32.0 + gradient) + 20.0) + cells * per_cell;
+        let total = FIXED_BYTES + particles * (2.0 * (40.0 + gradient) + 24.0) + cells * per_cell;
         Self { total: total as u64, largest_buffer: (particles * f64::max(32.0, gradient)) as u64 }
     }
 

@@ -94,8 +94,8 @@ pub(crate) struct DeviceFrame {
     pub gpu: Gpu,
     pub positions: Positions,
     velocities: Buffer,
-    /// With how many of them there are.
-    sources: (Buffer, usize),
+    /// The ids and then any sources, with how many there are in all.
+    tags: (Buffer, usize),
     pressure: Option<KeptPressure>,
     top_speed: f32,
     fetched: OnceLock<Result<LiquidFrame, Error>>,
@@ -111,17 +111,17 @@ impl DeviceFrame {
         let (gpu, shared) = (stages.work.gpu.clone(), stages.bindings());
         let positions = Positions::new(&gpu, stages.domain, tiles.keys(), tiles.count as usize, count)?;
         let velocities = Buffer::new(&gpu, "a frame's particles", 4, count)?;
-        let tagged = count * usize::from(stages.settings.is_tagged());
-        let sources = (Buffer::new(&gpu, "a frame's particles", 4, tagged)?, tagged);
+        let words = count * (1 + usize::from(stages.settings.is_tagged()));
+        let tags = (Buffer::new(&gpu, "a frame's particles", 4, words)?, words);
         let own = bind![
-            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, source_codes: sources.0,
+            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, tag_codes: tags.0,
             top_speed: top_speed,
         ];
         stages.work.begin("pack frame");
         stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&own, &shared]);
         stages.work.run("pack.quantise", Launch::items(count), &[&own, &shared]);
         stages.work.flush()?;
-        Ok(Self { gpu, positions, velocities, sources, pressure, top_speed, fetched: OnceLock::new() })
+        Ok(Self { gpu, positions, velocities, tags, pressure, top_speed, fetched: OnceLock::new() })
     }
 
     fn download(&self) -> Result<LiquidFrame, Error> {
@@ -130,13 +130,14 @@ impl DeviceFrame {
             (runs, 0..run_count + 1),
             (codes, 0..*count),
             (&self.velocities, 0..*count),
-            (&self.sources.0, 0..self.sources.1),
+            (&self.tags.0, 0..self.tags.1),
         ];
         let received = Download::start(&self.gpu, &parts)?.wait(&AtomicBool::new(false))?;
         let runs: Vec<Run> = received.items(0);
         let tiles = runs.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
         let codes = [received.items(1), received.items(2)];
-        let sources = received.items::<u32>(3).into_iter().map(|source| source as u8).collect();
+        let tags: Vec<u32> = received.items(3);
+        let sources = tags[*count..].iter().map(|&source| source as u8).collect();
         let pressure = self.pressure.as_ref().map(|kept| kept.download(&self.gpu)).transpose()?;
         Ok(LiquidFrame::from_codes(
             *domain,
@@ -144,7 +145,8 @@ impl DeviceFrame {
             codes,
             self.top_speed,
             (sources, pressure.unwrap_or_default()),
-        ))
+        )
+        .with_ids(&tags[..*count]))
     }
 }
 

@@ -2,7 +2,7 @@
 // uses: particles, tiles, solids
 
 @group(0) @binding(0) var<storage, read> starts: array<u32>;
-@group(0) @binding(1) var<storage, read> tags: array<f32>;
+@group(0) @binding(1) var<storage, read> tags: array<Tag>;
 // Each one's viscosity when it is fresh and when it has set.
 @group(0) @binding(2) var<storage, read> materials: array<vec4f>;
 // In cells² over the step's span.
@@ -16,8 +16,8 @@
 fn tally(cell: u32) -> vec2f {
     var sum: vec2f = vec2f(0.0);
     for (var i: u32 = starts[cell]; i < starts[cell + 1u] && this_step.tagged != 0u; i++) {
-        let ends: vec2f = log(materials[u32(tags[i])].xy);
-        sum += vec2f(mix(ends.x, ends.y, fract(tags[i]) / FULL_AGE), 1.0);
+        let ends: vec2f = log(materials[u32(tags[i].material)].xy);
+        sum += vec2f(mix(ends.x, ends.y, fract(tags[i].material) / FULL_AGE), 1.0);
     }
     return sum;
 }

@@ -25,19 +25,18 @@ struct Stream {
 @group(0) @binding(3) var<storage, read_write> moved_gradients: array<Gradient>;
 // Whether each site gives a particle, and after a scan which one.
 @group(0) @binding(4) var<storage, read_write> entries: array<u32>;
-@group(0) @binding(5) var<storage, read_write> moved_tags: array<f32>;
+@group(0) @binding(5) var<storage, read_write> moved_tags: array<Tag>;
 // Particles that the host has made, with their sources in the high half of `row`.
 @group(0) @binding(6) var<storage, read> arrivals: array<Particle>;
 @group(0) @binding(7) var<uniform> arrival_count: u32;
+@group(0) @binding(8) var<storage, read_write> next_id: u32;
 
 fn add(i: u32, particle: Particle, source: f32) {
     moved[i] = particle;
     if this_step.affine != 0u {
         moved_gradients[i] = Gradient();
     }
-    if this_step.tagged != 0u {
-        moved_tags[i] = source;
-    }
+    moved_tags[i] = Tag(source * f32(this_step.tagged), next_id + i - item_count);
 }
 
 @compute @workgroup_size(LANES)
@@ -51,6 +50,7 @@ fn admit(at: Invocation) {
 @compute @workgroup_size(1)
 fn count_arrivals() {
     item_count += arrival_count;
+    next_id += arrival_count;
 }
 
 @compute @workgroup_size(LANES)
@@ -147,4 +147,5 @@ fn emit(at: Invocation) {
 @compute @workgroup_size(1)
 fn count_entries() {
     item_count += entries[site_count()];
+    next_id += entries[site_count()];
 }

@@ -8,8 +8,9 @@
 @group(0) @binding(4) var<storage, read_write> position_codes: array<u32>;
 @group(0) @binding(5) var<storage, read_write> velocity_codes: array<u32>;
 @group(0) @binding(6) var<uniform> top_speed: f32;
-@group(0) @binding(7) var<storage, read> tags: array<f32>;
-@group(0) @binding(8) var<storage, read_write> source_codes: array<u32>;
+@group(0) @binding(7) var<storage, read> tags: array<Tag>;
+// The ids, and then any sources.
+@group(0) @binding(8) var<storage, read_write> tag_codes: array<u32>;
 @group(0) @binding(9) var<storage, read> pressure: array<f32>;
 @group(0) @binding(10) var<storage, read_write> kept_pressure: array<f32>;
 @group(0) @binding(11) var<storage, read_write> kept_keys: array<vec4i>;
@@ -32,8 +33,9 @@ fn quantise(at: Invocation) {
     if i < item_count {
         position_codes[i] = code_of(particles[i].position * STEPS_PER_CELL - 0.5);
         velocity_codes[i] = code_of(particles[i].velocity * (SPEED_STEPS / max(top_speed, 1e-20)) + SPEED_STEPS);
+        tag_codes[i] = tags[i].id;
         if this_step.tagged != 0u {
-            source_codes[i] = u32(tags[i]);
+            tag_codes[item_count + i] = u32(tags[i].material);
         }
     }
 }

@@ -21,6 +21,10 @@ shared_struct! {
 }
 
 shared_struct! {
+    Tag in "particles" { material: f32, id: u32 }
+}
+
+shared_struct! {
     Census in "binning" { count: u32, fastest: f32, sorts: u32, digest: [u32; 4] }
 }
 
@@ -54,6 +58,9 @@ pub(crate) struct Swarm {
     margin_count: usize,
     /// Which of those three there are.
     has: [bool; 3],
+    /// Whether the tags' materials count.
+    is_tagged: bool,
+    next_id: Buffer,
 }
 
 impl Swarm {
@@ -62,7 +69,7 @@ impl Swarm {
             Ok([
                 work.array("the particles", size_of::<Particle>())?,
                 work.array("the particles", size_of::<Gradient>())?,
-                work.array("the particles", 4)?,
+                work.array("the particles", size_of::<Tag>())?,
             ])
         };
         Ok(Self {
@@ -72,7 +79,9 @@ impl Swarm {
             moved: pair()?,
             margins: work.array("the bodies", size_of::<Margin>())?,
             margin_count: 0,
-            has: [true, channels >= MOTION + 9, !channels.is_multiple_of(3)],
+            has: [true, channels >= MOTION + 9, true],
+            is_tagged: !channels.is_multiple_of(3),
+            next_id: work.array("the particles", 4)?,
         })
     }
 
@@ -84,7 +93,7 @@ impl Swarm {
         bind![
             census: self.census, item_count: self.census, particles: self.sorted[0], gradients: self.sorted[1],
             moved: self.moved[0], moved_gradients: self.moved[1], keys: self.sort.keys, order: self.sort.order,
-            tags: self.sorted[2], moved_tags: self.moved[2],
+            tags: self.sorted[2], moved_tags: self.moved[2], next_id: self.next_id,
             starts: self.sort.starts, margins: self.margins, margin_count: self.margin_count as u32,
         ]
     }
@@ -103,11 +112,13 @@ impl Swarm {
         self.reserve(work, particles.count())?;
         let (mut list, mut gradients, mut tags, mut keys) =
             (Vec::with_capacity(particles.count()), Vec::new(), Vec::new(), Vec::new());
+        let (ids, next_id) = particles.ids();
         particles.for_each(|key, values| {
             list.push(Particle::in_tile(key, Vec3::from_slice(values), Vec3::from_slice(&values[3..])));
             let (gradient, tag) = values[MOTION..].split_at(9 * usize::from(self.is_affine()));
             gradients.extend_from_slice(gradient);
-            tags.extend_from_slice(tag);
+            let id = ids.get(tags.len()).copied().unwrap_or_default();
+            tags.push(Tag { material: tag.first().copied().unwrap_or_default(), id });
             if keys.last() != Some(&key) {
                 keys.push(key);
             }
@@ -115,6 +126,7 @@ impl Swarm {
         work.upload(&self.moved[0], 0, &list);
         work.upload(&self.moved[1], 0, &gradients);
         work.upload(&self.moved[2], 0, &tags);
+        work.upload(&self.next_id, 0, &[next_id]);
         work.upload(&self.census, 0, &[Census { count: list.len() as u32, ..Census::default() }]);
         Ok((Keys::around(keys.iter().copied()), keys.len()))
     }
@@ -122,21 +134,22 @@ impl Swarm {
     pub fn download(&self, work: &mut Work, count: usize) -> Result<PendingParticles, Error> {
         work.flush()?;
         let tag = MOTION + 9 * usize::from(self.is_affine());
-        let channels = tag + usize::from(self.has[2]);
+        let channels = tag + usize::from(self.is_tagged);
         let parts = [0, 1, 2].map(|part| (&self.sorted[part], 0..count * usize::from(self.has[part])));
-        let download = Download::start(&work.gpu, &parts)?;
+        let download = Download::start(&work.gpu, &[&parts[..], &[(&self.next_id, 0..1)]].concat())?;
         Ok(Box::new(move || {
             let received = download.wait(&AtomicBool::new(false))?;
-            let (list, gradients, tags): (Vec<Particle>, Vec<Gradient>, Vec<f32>) =
+            let (list, gradients, tags): (Vec<Particle>, Vec<Gradient>, Vec<Tag>) =
                 (received.items(0), received.items(1), received.items(2));
             let runs: Vec<_> =
                 list.chunk_by(|a, b| a.key() == b.key()).map(|run| (run[0].key(), run.len())).collect();
-            Ok(Arc::new(Particles::from_values(channels, &runs, |i, channel| match channel {
+            let particles = Particles::from_values(channels, &runs, |i, channel| match channel {
                 0..3 => list[i].position[channel],
                 3..MOTION => list[i].velocity[channel - 3],
-                _ if channel == tag => tags[i],
+                _ if channel == tag => tags[i].material,
                 _ => gradients[i][channel - MOTION],
-            })))
+            });
+            Ok(Arc::new(particles.with_ids(tags.iter().map(|tag| tag.id).collect(), received.items(3)[0])))
         }))
     }
 

@@ -8,6 +8,12 @@ struct Particle {
     row: u32,
 }
 
+struct Tag {
+    // If the step is `tagged`: its source, and as the fraction its age.
+    material: f32,
+    id: u32,
+}
+
 // The gradient of each component of velocity.
 alias Gradient = array<f32, 9>;
 
@@ -18,7 +24,7 @@ struct Step {
     // The share of its own velocity that a particle keeps.
     kept: f32,
     volume_correction: f32,
-    // Whether particles carry gradients, and tags: their source, and as the fraction their age.
+    // Whether particles carry gradients, and whether their materials differ or age.
     affine: u32,
     tagged: u32,
     // How many cells below and above a particle must exist.

@@ -10,10 +10,10 @@
 @group(0) @binding(3) var<storage, read_write> gone: array<atomic<u32>, 2>;
 @group(0) @binding(4) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(5) var<storage, read_write> moved_gradients: array<Gradient>;
-@group(0) @binding(6) var<storage, read_write> moved_tags: array<f32>;
+@group(0) @binding(6) var<storage, read_write> moved_tags: array<Tag>;
 @group(0) @binding(7) var<storage, read_write> particles: array<Particle>;
 @group(0) @binding(8) var<storage, read_write> gradients: array<Gradient>;
-@group(0) @binding(9) var<storage, read_write> tags: array<f32>;
+@group(0) @binding(9) var<storage, read_write> tags: array<Tag>;
 
 @compute @workgroup_size(LANES)
 fn find_stayers(at: Invocation) {
@@ -39,9 +39,7 @@ fn set_aside(at: Invocation) {
         if this_step.affine != 0u {
             gradients[entries[i]] = moved_gradients[i];
         }
-        if this_step.tagged != 0u {
-            tags[entries[i]] = moved_tags[i];
-        }
+        tags[entries[i]] = moved_tags[i];
     }
 }
 
@@ -53,9 +51,7 @@ fn take_back(at: Invocation) {
         if this_step.affine != 0u {
             moved_gradients[i] = gradients[i];
         }
-        if this_step.tagged != 0u {
-            moved_tags[i] = tags[i];
-        }
+        moved_tags[i] = tags[i];
     }
     if i == 0u {
         item_count = entries[sinks.w];

@@ -339,9 +339,7 @@ impl Stages {
     pub fn move_particles(&mut self, has_bodies: bool) {
         self.work.begin(Stage::ToParticles.name());
         self.on_cells(&["to_particles.carry"], &bind![source: self.fields.flow]);
-        if self.settings.is_tagged() {
-            self.on_cells(&["to_particles.age"], &Vec::new());
-        }
+        self.on_cells(&["to_particles.age"], &Vec::new());
         if has_bodies {
             self.on_cells(&["to_particles.push_out"], &Vec::new());
         }

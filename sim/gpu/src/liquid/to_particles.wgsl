@@ -9,8 +9,8 @@
 @group(0) @binding(4) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(5) var<storage, read_write> moved_gradients: array<Gradient>;
 @group(0) @binding(6) var<uniform> speed_limit: f32;
-@group(0) @binding(7) var<storage, read> tags: array<f32>;
-@group(0) @binding(8) var<storage, read_write> moved_tags: array<f32>;
+@group(0) @binding(7) var<storage, read> tags: array<Tag>;
+@group(0) @binding(8) var<storage, read_write> moved_tags: array<Tag>;
 // Each one's viscosity when it is fresh and when it has set, and the share of the way that it goes in a second.
 @group(0) @binding(9) var<storage, read> materials: array<vec4f>;
 
@@ -122,7 +122,11 @@ fn push_out_of(body: u32, corner: vec3f, i: u32) {
 fn age(at: Invocation) {
     let range: vec2u = own_particles(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
-        moved_tags[i] = min(tags[i] + FULL_AGE * this_step.dt * materials[u32(tags[i])].z, floor(tags[i]) + FULL_AGE);
+        var tag: Tag = tags[i];
+        if this_step.tagged != 0u {
+            tag.material = min(tag.material + FULL_AGE * this_step.dt * materials[u32(tag.material)].z, floor(tag.material) + FULL_AGE);
+        }
+        moved_tags[i] = tag;
     }
 }
 

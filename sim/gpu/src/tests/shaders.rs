@@ -98,6 +98,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         crate::particles::Kernel::layout(),
         crate::particles::Row::layout(),
         particles::Census::layout(),
+        particles::Tag::layout(),
         particles::Margin::layout(),
         particles::Particle::layout(),
         poisson::Progress::layout(),

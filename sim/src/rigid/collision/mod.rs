@@ -13,13 +13,13 @@ use rapier3d::parry::shape::SharedShape;
 use rustc_hash::FxHashMap;
 
 use reach::Visitor;
-pub(super) use shapes::to_parry;
+pub(super) use shapes::{to_parry, triangles};
 pub(super) use touch::{Place, Touch};
 
 use super::{Body, Collider, Motion};
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::Frame;
-use crate::geometry::{Bounds, Mesh, Pose, Shape};
+use crate::geometry::{Bounds, Mesh, Morph, Morphing, Pose, Shape};
 use crate::scene::Scene;
 
 pub struct Colliders {
@@ -33,6 +33,8 @@ pub struct Colliders {
     filters: Vec<(u32, u32, bool)>,
     /// The joints that keep a pair of bodies from colliding.
     joined: FxHashMap<[usize; 2], Vec<usize>>,
+    /// The bodies that deform, each with what its triangles were last taken from.
+    morphs: FxHashMap<usize, Option<Morphing>>,
 }
 
 /// The deepest point between two bodies.
@@ -115,10 +117,35 @@ impl Colliders {
             .iter()
             .map(|body| (body.groups, body.meets, body.motion == Motion::Dynamic))
             .collect();
-        let mut colliders = Self { shapes, magnified: None, walls, filters, joined };
+        let deforming = scene.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
+        let morphs = deforming.map(|(index, _)| (index, None)).collect();
+        let mut colliders = Self { shapes, magnified: None, walls, filters, joined, morphs };
         colliders.drop_unreachable(scene, cancel)?;
         colliders.magnified = colliders.magnify(scene);
         Ok(colliders)
+    }
+
+    pub(super) fn reshape(&mut self, morphing: &Morphing) {
+        if self.morphs.insert(morphing.body, Some(morphing.clone())).flatten().as_ref() == Some(morphing) {
+            return;
+        }
+        let mesh = morphing.morph.mesh(morphing.along);
+        let Some(shape) = shapes::triangles(&mesh, Pose::IDENTITY, &mesh.triangles) else { return };
+        if let Some((factor, shapes)) = &mut self.magnified
+            && let Some(scaled) = shape.scale_dyn(Vec3::splat(*factor), 32)
+        {
+            shapes[morphing.body] = SharedShape(scaled.into());
+        }
+        self.shapes[morphing.body] = shape;
+    }
+
+    fn morph(&self, body: usize) -> Option<&Morph> {
+        Some(&self.morphs.get(&body)?.as_ref()?.morph)
+    }
+
+    /// The most that a change of shape adds to the speed of a body's surface.
+    pub(super) fn flexing(&self, body: usize) -> f64 {
+        self.morph(body).map_or(0.0, |morph| morph.top_speed().into())
     }
 
     /// By a power of two, which rounds nothing.
@@ -199,7 +226,7 @@ impl Colliders {
         shapes::meshes(&self.shapes[body])
     }
 
-    /// The pairs that overlap, measured from nothing but the frame's poses.
+    /// The pairs that overlap, measured from nothing but the frame's poses. So bodies that deform are left out.
     pub fn overlaps(&self, frame: &Frame) -> Vec<Overlap> {
         let place = |body: &crate::BodyFrame| {
             body.is_present.then(|| (body.pose.position.as_dvec3(), body.pose.rotation.as_dquat()))
@@ -207,7 +234,8 @@ impl Colliders {
         let places: Vec<_> = frame.bodies.iter().map(place).collect();
         let holds = |joint: usize| frame.joints.get(joint).is_some_and(|joint| !joint.is_broken);
         let touches = self.touches(&places, &vec![0.0; places.len()], false, |pair| {
-            (!self.is_joined(pair, holds)).then_some(0.0)
+            let deforms = pair.iter().any(|body| self.morphs.contains_key(body));
+            (!deforms && !self.is_joined(pair, holds)).then_some(0.0)
         });
         let overlap = |pair: &[Touch]| Overlap {
             body: pair[0].bodies[0],

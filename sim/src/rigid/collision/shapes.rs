@@ -78,7 +78,7 @@ fn of_primitive(primitive: Primitive) -> SharedShape {
     }
 }
 
-pub(super) fn triangles(mesh: &Mesh, place: Pose, kept: &[[u32; 3]]) -> Option<SharedShape> {
+pub(in crate::rigid) fn triangles(mesh: &Mesh, place: Pose, kept: &[[u32; 3]]) -> Option<SharedShape> {
     let positions = mesh.positions.iter().map(|&position| place.apply(position)).collect();
     SharedShape::trimesh_with_flags(positions, kept.to_vec(), TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED).ok()
 }

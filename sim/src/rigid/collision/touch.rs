@@ -28,6 +28,8 @@ pub(in crate::rigid) struct Touch {
     pub points: [DVec3; 2],
     /// Negative where they overlap.
     pub gap: f64,
+    /// What changes of shape add to the second's velocity there, less the first's.
+    pub drift: DVec3,
 }
 
 impl Colliders {
@@ -73,7 +75,9 @@ impl Colliders {
                 if is_step_long {
                     self.widen(&mut touches, places, margin);
                 }
-                Some(thin_out(touches))
+                let mut touches = thin_out(touches);
+                touches.iter_mut().for_each(|touch| touch.drift = self.drift(touch, places));
+                Some(touches)
             };
             others
                 .into_iter()
@@ -83,6 +87,16 @@ impl Colliders {
                 .collect::<Vec<_>>()
         };
         leaves.par_iter().with_min_len(16).flat_map_iter(of_body).collect()
+    }
+
+    fn drift(&self, touch: &Touch, places: [Place; 2]) -> DVec3 {
+        let of_side = |side: usize| {
+            let (body, (origin, rotation)) = (touch.bodies[side], places[side]);
+            let (morph, triangles) = (self.morph(body)?, self.shapes[body].as_trimesh()?);
+            let point = rotation.inverse() * (touch.points[side] - origin);
+            Some(rotation * morph.velocity_near(triangles, point.as_vec3()).as_dvec3())
+        };
+        of_side(1).unwrap_or_default() - of_side(0).unwrap_or_default()
     }
 
     fn pair(&self, bodies: [usize; 2], places: [Place; 2], margin: f64) -> Vec<Touch> {
@@ -116,7 +130,13 @@ impl Colliders {
                     origin + rotation * (on_first * point.local_p1).as_dvec3() / scale,
                     other_origin + other_rotation * (on_second * point.local_p2).as_dvec3() / scale,
                 ];
-                touches.push(Touch { bodies, normal, points, gap: f64::from(point.dist) / scale });
+                touches.push(Touch {
+                    bodies,
+                    normal,
+                    points,
+                    gap: f64::from(point.dist) / scale,
+                    drift: DVec3::ZERO,
+                });
             }
         }
         touches

@@ -2,6 +2,7 @@
 
 mod flight;
 mod joints;
+mod patches;
 
 use glam::Vec3;
 use rapier3d::prelude as rapier;
@@ -12,8 +13,9 @@ use super::collision::to_parry;
 use super::engine::{Cast, Engine, Inertia, Load, Mode, Pressure, SLEEP_SECONDS, SLEEP_SPEED, State};
 use super::linkage::JointState;
 use crate::error::Error;
-use crate::geometry::{Bounds, Pose};
+use crate::geometry::{Bounds, Morphing, Pose};
 use joints::Parts;
+use patches::Patches;
 
 /// In widths of a wall.
 const WALL_HEIGHT: f32 = 16.0;
@@ -30,6 +32,8 @@ pub(super) struct Impulse {
     modes: Vec<Mode>,
     joints: Vec<Parts>,
     substeps_with_joints: u32,
+    /// By body.
+    patches: Vec<Patches>,
 }
 
 fn mass_properties(inertia: &Inertia) -> rapier::MassProperties {
@@ -85,6 +89,7 @@ impl Impulse {
             modes: cast.bodies.iter().map(Mode::of).collect(),
             joints: cast.linkages.iter().map(|_| Parts::default()).collect(),
             substeps_with_joints,
+            patches: cast.bodies.iter().map(|_| Patches::default()).collect(),
         }
     }
 
@@ -106,6 +111,16 @@ fn slabs(cast: &Cast) -> impl Iterator<Item = (Vec3, Vec3)> {
     })
 }
 
+fn collider(cast: &Cast, index: usize, shape: rapier::SharedShape) -> rapier::ColliderBuilder {
+    let body = &cast.bodies[index];
+    let [groups, meets] = [body.groups, body.meets].map(rapier::Group::from_bits_retain);
+    rapier::ColliderBuilder::new(shape)
+        .friction(body.friction)
+        .restitution(body.bounce)
+        .collision_groups(rapier::InteractionGroups::new(groups, meets, rapier::InteractionTestMode::And))
+        .user_data(index as u128)
+}
+
 fn insert(
     physics: &mut rapier::PhysicsWorld,
     cast: &Cast,
@@ -124,13 +139,8 @@ fn insert(
             .ccd_enabled(body.continuous)
             .soft_ccd_prediction(if has_triangles { 1000.0 * cast.size } else { 0.0 }),
     };
-    let [groups, meets] = [body.groups, body.meets].map(rapier::Group::from_bits_retain);
-    let collider = rapier::ColliderBuilder::new(cast.colliders.shapes[index].clone())
-        .mass_properties(mass_properties(&cast.inertias[index]))
-        .friction(body.friction)
-        .restitution(body.bounce)
-        .collision_groups(rapier::InteractionGroups::new(groups, meets, rapier::InteractionTestMode::And))
-        .user_data(index as u128);
+    let collider = collider(cast, index, cast.colliders.shapes[index].clone())
+        .mass_properties(mass_properties(&cast.inertias[index]));
     let (handle, _) = physics.insert(builder.pose(to_parry(body.pose)).can_sleep(body.can_sleep), collider);
     if body.can_sleep {
         let activation = physics.bodies[handle].activation_mut();
@@ -179,6 +189,11 @@ impl Engine for Impulse {
 
     fn wake(&mut self, body: usize) {
         self.physics.wake_up(self.handles[body], true);
+    }
+
+    fn follow(&mut self, cast: &Cast, morphing: &Morphing, seconds: f32) -> bool {
+        self.patch(cast, morphing, seconds);
+        true
     }
 
     fn step(

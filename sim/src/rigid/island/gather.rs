@@ -141,11 +141,12 @@ impl Bodies {
             self.motion(body).map(|_| (position.as_dvec3(), rotation.as_dquat().normalize()))
         };
         let places: Vec<_> = (0..count).map(place).collect();
-        let reach = |(mover, inertia): (&Mover, &crate::rigid::engine::Inertia)| {
-            let own = f64::from(inertia.reach);
-            (0.5 * slack).min(own) + dt * (mover.twist[0].length() + mover.twist[1].length() * own)
+        let reach = |body: usize| {
+            let (own, [velocity, spin]) = (f64::from(self.cast.inertias[body].reach), movers[body].twist);
+            let speed = velocity.length() + spin.length() * own + self.cast.colliders.flexing(body);
+            (0.5 * slack).min(own) + dt * speed
         };
-        let reaches: Vec<f64> = movers.iter().zip(&self.cast.inertias).map(reach).collect();
+        let reaches: Vec<f64> = (0..count).map(reach).collect();
         let (mut rounds, mut is_speck) = (vec![None; count], vec![false; count]);
         for bather in bathers {
             (rounds[bather.body], is_speck[bather.body]) = (Some(0), bather.is_speck);
@@ -307,7 +308,7 @@ impl Builder<'_> {
         let [first, second] =
             [&cast.bodies[bodies[0]], cast.bodies.get(bodies[1]).unwrap_or(&cast.bodies[bodies[0]])];
         // A step that closes a gap stops there. The bounce follows in the next, from the speed before that.
-        let approach = (from - to).dot(touch.normal);
+        let approach = (from - to - touch.drift).dot(touch.normal);
         let struck = old
             .filter(|(old, _)| old.force != DVec3::ZERO)
             .map_or(approach, |(old, _)| approach.max(old.approach));
@@ -322,7 +323,7 @@ impl Builder<'_> {
         let Some(row) = self.add_row(
             (island, bodies),
             along(normal),
-            (goal, [0.0, f64::INFINITY]),
+            (goal - touch.drift.dot(normal), [0.0, f64::INFINITY]),
             Role::Press(grip, normal),
         ) else {
             return;
@@ -341,7 +342,8 @@ impl Builder<'_> {
         let tangent = in_plane.unwrap_or_else(|| normal.any_orthonormal_vector());
         for direction in [tangent, normal.cross(tangent)].into_iter().filter(|_| friction > 0.0) {
             let (most, role) = (friction * pressed, Role::Rub(grip, direction, press, friction));
-            if let Some(row) = self.add_row((island, bodies), along(direction), (0.0, [-most, most]), role) {
+            let wish = (-touch.drift.dot(direction), [-most, most]);
+            if let Some(row) = self.add_row((island, bodies), along(direction), wish, role) {
                 row.impulse = (force.dot(direction) * dt).clamp(-most, most);
             }
         }

@@ -92,16 +92,34 @@ impl Contact {
 
     /// Negative in overlap, once the bodies have `moved` since the step began, `elapsed` seconds ago.
     pub fn gap(&self, moved: &[Twist], elapsed: f64) -> f64 {
-        self.touch.gap + self.normal.rate(moved) + (self.forgiven - self.ease * elapsed).max(0.0)
+        self.touch.gap + self.opened(moved, elapsed) + (self.forgiven - self.ease * elapsed).max(0.0)
     }
 
     pub fn sliding(&self, twists: &[Twist]) -> DVec2 {
         DVec2::new(self.across[0].rate(twists), self.across[1].rate(twists))
     }
 
+    fn opened(&self, moved: &[Twist], elapsed: f64) -> f64 {
+        self.normal.rate(moved) + elapsed * self.touch.drift.dot(self.touch.normal)
+    }
+
+    fn drift_across(&self) -> DVec2 {
+        DVec2::from(self.across.each_ref().map(|handle| self.touch.drift.dot(handle.jacobian.0[1][0])))
+    }
+
+    /// How fast the two surfaces part.
+    pub fn parting(&self, twists: &[Twist]) -> f64 {
+        self.opened(twists, 1.0)
+    }
+
+    /// How fast they slide on each other.
+    pub fn slipping(&self, twists: &[Twist]) -> DVec2 {
+        self.sliding(twists) + self.drift_across()
+    }
+
     /// From friction's anchor.
-    pub fn slip(&self, moved: &[Twist]) -> DVec2 {
-        self.shear + self.sliding(moved)
+    pub fn slip(&self, moved: &[Twist], elapsed: f64) -> DVec2 {
+        self.shear + self.sliding(moved) + elapsed * self.drift_across()
     }
 
     /// Drags the anchor along, as friction does once it is at its limit.
@@ -115,7 +133,7 @@ impl Contact {
     }
 
     pub fn start_substep(&mut self, twists: &[Twist]) {
-        (self.pressed, self.rubbed, self.approach) = (0.0, DVec2::ZERO, self.normal.rate(twists));
+        (self.pressed, self.rubbed, self.approach) = (0.0, DVec2::ZERO, self.parting(twists));
     }
 
     /// Adds to the substep's impulse, which cannot pull.
@@ -140,20 +158,20 @@ impl Contact {
     /// Impulses that make the bodies part at the speed that their bounce gives, and stop sliding if they can.
     pub fn collide(&mut self, impact_speed: f64, twists: &mut [Twist]) {
         let parting = if self.approach < -impact_speed { -self.bounce * self.approach } else { 0.0 };
-        self.press((parting - self.normal.rate(twists)) / self.normal.mobility(), twists);
-        self.rub(-self.sliding(twists) / self.mobility_across(), twists);
+        self.press((parting - self.parting(twists)) / self.normal.mobility(), twists);
+        self.rub(-self.slipping(twists) / self.mobility_across(), twists);
     }
 
     pub fn memory(&self, moved: &[Twist], elapsed: f64, first: &Mover) -> Memory {
-        let Touch { bodies: pair, normal, points, gap } = self.touch;
+        let Touch { bodies: pair, normal, points, gap, .. } = self.touch;
         let ([shift, turn], slip) =
-            (moved[pair[0]], if self.pressed > 0.0 { self.slip(moved) } else { DVec2::ZERO });
+            (moved[pair[0]], if self.pressed > 0.0 { self.slip(moved, elapsed) } else { DVec2::ZERO });
         Memory {
             pair,
             point: points[0] + shift + turn.cross(points[0] - (first.centre - shift)),
             normal,
             presses: self.has_pressed,
-            gap: gap + self.normal.rate(moved),
+            gap: gap + self.opened(moved, elapsed),
             forgiven: (self.forgiven - self.ease * elapsed).max(0.0),
             shear: slip.x * self.across[0].jacobian.0[1][0] + slip.y * self.across[1].jacobian.0[1][0],
             integral: self.integral,

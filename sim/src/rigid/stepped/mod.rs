@@ -85,10 +85,10 @@ impl Stepped {
     }
 
     /// A bound on the speed of any point of a body.
-    fn speed(&self, body: usize) -> f64 {
+    fn speed(&self, cast: &Cast, body: usize) -> f64 {
         let ([velocity, spin], reach) =
             (self.lasting.movers[body].twist, self.lasting.loads[body].inertia.reach);
-        velocity.length() + spin.length() * f64::from(reach)
+        velocity.length() + spin.length() * f64::from(reach) + cast.colliders.flexing(body)
     }
 
     /// Also wakes what moving bodies touch or are joined to, and what that touches in turn.
@@ -97,14 +97,17 @@ impl Stepped {
         let places: Vec<_> = (0..count)
             .map(|body| (self.lasting.modes[body] != Mode::Absent).then(|| self.place(body)))
             .collect();
-        let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(body)).collect();
+        let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(cast, body)).collect();
         loop {
-            let stirs = |body: usize| body < count && (self.is_awake(body) || self.speed(body) > 0.0);
+            let stirs = |body: usize| body < count && (self.is_awake(body) || self.speed(cast, body) > 0.0);
             let touches = cast.colliders.touches(&places, &reaches, false, |pair @ [first, second]| {
                 let counts = (stirs(first) || stirs(second))
                     && !cast.colliders.is_joined(pair, |joint| joints[joint].is_active);
                 let is_swept = pair.iter().any(|&body| {
-                    body >= count || self.lasting.modes[body] == Mode::Fixed || cast.bodies[body].continuous
+                    body >= count
+                        || self.lasting.modes[body] == Mode::Fixed
+                        || cast.bodies[body].continuous
+                        || cast.bodies[body].deforms
                 });
                 let reach = reaches[first] + reaches.get(second).unwrap_or(&0.0);
                 counts.then_some(if is_swept { reach } else { reach.min(12.0 * margin) })
@@ -136,7 +139,7 @@ impl Stepped {
             .filter(|pair| pair.iter().all(|&body| body < count && self.lasting.modes[body] != Mode::Fixed))
             .for_each(|[a, b]| islands.join(a, b));
         for body in 0..count {
-            let is_still = self.speed(body) < slow
+            let is_still = self.speed(cast, body) < slow
                 && (cast.bodies[body].can_sleep || self.lasting.modes[body] != Mode::Free);
             let (still, _) = &mut self.lasting.rests[body];
             *still = if is_still { *still + dt } else { 0.0 };

@@ -44,21 +44,22 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     // Every force is from the same state, as in any explicit step.
     let before: Vec<Twist> = work.twists.clone();
     for contact in &mut work.contacts {
-        let (depth, slip) = (-contact.gap(&work.moved, work.elapsed), contact.slip(&work.moved));
+        let (depth, slip) =
+            (-contact.gap(&work.moved, work.elapsed), contact.slip(&work.moved, work.elapsed));
         if depth <= 0.0 || contact.pressed > 0.0 {
             contact.integral = 0.0;
             contact.give_way(slip);
             continue;
         }
         contact.integral = MEMORY * contact.integral + depth;
-        let push = (PROPORTIONAL * depth + INTEGRAL * contact.integral) / h
-            - DERIVATIVE * contact.normal.rate(&before);
+        let push =
+            (PROPORTIONAL * depth + INTEGRAL * contact.integral) / h - DERIVATIVE * contact.parting(&before);
         contact.press(mass(&contact.normal) * push, &mut work.twists);
         // Friction is a spring to an anchor, which is dragged along once the spring passes Coulomb's limit.
         let across = mass(&contact.across[0]).min(mass(&contact.across[1]));
         let spring = across * PROPORTIONAL / h * slip;
         contact.give_way(slip * (1.0 - contact.friction * contact.pressed / spring.length()).max(0.0));
-        contact.rub(-spring - across * DERIVATIVE * contact.sliding(&before), &mut work.twists);
+        contact.rub(-spring - across * DERIVATIVE * contact.slipping(&before), &mut work.twists);
     }
     work.update_joint_rows();
     for joint in &mut work.joints {

@@ -87,7 +87,7 @@ fn solve_contacts(work: &mut Substeps, kicks: &mut [Twist]) {
             }
         }
         for contact in pair {
-            let slip = contact.slip(&work.moved) + h * contact.sliding(kicks);
+            let slip = contact.slip(&work.moved, work.elapsed) + h * contact.sliding(kicks);
             let excess = if contact.pressed > 0.0 {
                 contact.rub(-slip / (h * contact.mobility_across()), kicks)
             } else {

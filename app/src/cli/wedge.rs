@@ -1,0 +1,290 @@
+//! `flotsam wedge`, in the pieces that a farm's tasks also run.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use flotsam_formats::encode_png;
+use flotsam_graph::{Diagnostic, Document, Label, Purpose, Role};
+use image::RgbaImage;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::arguments::{Project, Yield};
+use super::job::Job;
+use super::site::{INTERRUPTED, Site};
+use super::terminal::Terminal;
+use super::{Failure, Outcome, bake};
+use crate::film::Stills;
+use crate::names::Pattern;
+use crate::outputs::{self, cannot_write};
+use crate::probes::Table;
+use crate::product::Product;
+use crate::study::sheet::{self, Cell};
+use crate::study::{Finding, Sweep, tables};
+
+const RESULT: &str = "result.json";
+const PICTURE: &str = "picture.png";
+
+/// The variants, and what is made of each in its folder.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Wedge {
+    pub sweep: Sweep,
+    title: String,
+    node: Option<String>,
+    renders: Vec<String>,
+    exports: Vec<String>,
+    /// The frame of the contact sheet, if not the last.
+    picture: Option<i32>,
+}
+
+/// Which of a variant's files to make.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    pub bake: bool,
+    pub numbered: bool,
+    pub whole: bool,
+}
+
+fn save(path: &Path, picture: &RgbaImage) -> Result<(), Diagnostic> {
+    let bytes =
+        encode_png(picture.width(), picture.height(), picture).map_err(|error| cannot_write(path, &error))?;
+    outputs::write_bytes(path, &bytes)
+}
+
+impl Wedge {
+    pub(super) fn new(project: &Project, wish: &Yield, title: String) -> Result<Self, Diagnostic> {
+        let (renders, exports, node) = (wish.render.clone(), wish.export.clone(), project.node.clone());
+        let wedge = Self {
+            sweep: Sweep::new(wish.vary.clone())?,
+            title,
+            node,
+            renders,
+            exports,
+            picture: wish.picture,
+        };
+        wedge.check().map(|()| wedge)
+    }
+
+    pub fn check(&self) -> Result<(), Diagnostic> {
+        let is_inside =
+            |name: &&String| Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        if let Some(name) = self.names().find(|name| !is_inside(name)) {
+            return Err(Diagnostic::error(format!(
+                "{name}: give a name within each variant's folder, such as shot.####.png"
+            )));
+        }
+        match self.sweep.axes.iter().all(|axis| !axis.values.is_empty()) {
+            true => Sweep::new(self.sweep.axes.clone()).map(drop),
+            false => Err(Diagnostic::error("something is varied over no values")),
+        }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &String> {
+        self.renders.iter().chain(&self.exports)
+    }
+
+    pub fn has_numbered_files(&self) -> bool {
+        self.names().any(|name| Pattern::new(name).is_numbered())
+    }
+
+    pub fn has_whole_files(&self) -> bool {
+        !self.sweep.axes.is_empty() || self.names().any(|name| !Pattern::new(name).is_numbered())
+    }
+
+    /// Finds what is wrong with any variant before the first is baked, and clears the results of an earlier wedge.
+    /// Returns each one's project and frames.
+    pub(super) fn prepare(
+        &self,
+        (site, base, out): (&Site, &Document, &Path),
+        asked: Option<(i32, i32)>,
+        terminal: &mut Terminal,
+    ) -> Result<Vec<(Document, (i32, i32))>, Failure> {
+        let mut variants = Vec::new();
+        for (variant, document) in self.sweep.documents(base, &site.registry)?.into_iter().enumerate() {
+            let (plan, inputs) =
+                Job::plan(&document, site, terminal).map_err(|failure| self.blame(variant, failure))?;
+            let frames = Job::frames_of(&plan, asked)?;
+            Job::pick(&plan, self.node.as_deref())?;
+            let refuse = |name: &str, why: &str| Diagnostic::error(format!("{name}: {why}"));
+            for name in &self.renders {
+                crate::film::Order::new(&plan, &[], name, frames.clone()).map_err(|why| refuse(name, why))?;
+            }
+            for name in &self.exports {
+                crate::export::Format::of(&Pattern::new(name), &frames).map_err(|why| refuse(name, why))?;
+            }
+            if let Some(frame) = self.picture.filter(|own| !frames.contains(own)) {
+                return Err(Diagnostic::error(format!(
+                    "--picture {frame}: the frames are {} to {}",
+                    frames.start(),
+                    frames.end()
+                ))
+                .into());
+            }
+            variants.push((document, frames.into_inner(), inputs));
+        }
+        for (variant, (_, _, inputs)) in variants.iter().enumerate() {
+            for path in [RESULT, PICTURE].map(|name| out.join(self.sweep.folder(variant)).join(name)) {
+                outputs::prepare(&path, inputs)?;
+                std::fs::remove_file(path).ok();
+            }
+        }
+        Ok(variants.into_iter().map(|(document, frames, _)| (document, frames)).collect())
+    }
+
+    fn blame(&self, variant: usize, Failure(mut errors): Failure) -> Failure {
+        let which = self.sweep.captions(variant).join(", ");
+        errors.extend(
+            (!which.is_empty())
+                .then(|| Diagnostic::error(format!("that is in variant {}: {which}", variant + 1))),
+        );
+        Failure(errors)
+    }
+
+    /// A bake leaves its finding in the variant's folder, even if it fails.
+    pub(super) fn make(
+        &self,
+        (site, out): (&Arc<Site>, &Path),
+        (variant, document, frames): (usize, Document, Option<(i32, i32)>),
+        share: Share,
+        terminal: &mut Terminal,
+    ) -> Result<(), Failure> {
+        let folder = out.join(self.sweep.folder(variant));
+        let made = Job::new(site, document, (frames, self.node.as_deref()), terminal)
+            .and_then(|job| Ok(self.make_files(job, &folder, share, terminal)?));
+        if share.bake && !INTERRUPTED.load(Ordering::Relaxed) {
+            let failed = |failure: &Failure| Finding {
+                error: failure.0.first().map(|own| own.clone().brief().to_string()),
+                ..Finding::default()
+            };
+            let finding = made.as_ref().map_or_else(failed, Finding::clone);
+            outputs::write_whole(&folder.join(RESULT), |out| Ok(serde_json::to_writer(out, &finding)?))?;
+        }
+        made.map(drop).map_err(|failure| self.blame(variant, failure))
+    }
+
+    fn make_files(
+        &self,
+        mut job: Job,
+        folder: &Path,
+        share: Share,
+        terminal: &mut Terminal,
+    ) -> Result<Finding, Diagnostic> {
+        let (simulations, mut files) = (job.simulations()?, Vec::<Box<dyn Product>>::new());
+        let is_wanted =
+            |name: &&String| if Pattern::new(name).is_numbered() { share.numbered } else { share.whole };
+        for name in self.renders.iter().filter(is_wanted) {
+            files.push(Box::new(job.film(&folder.join(name).to_string_lossy())?));
+        }
+        for name in self.exports.iter().filter(is_wanted) {
+            files.push(Box::new(job.export(Some(&folder.join(name).to_string_lossy()))?));
+        }
+        let frame = self.picture.unwrap_or(*job.frames.end());
+        let mut stills: Option<Stills> =
+            (share.whole && !self.sweep.axes.is_empty()).then(|| job.stills(vec![frame], terminal)).flatten();
+        let csv = folder.join("probes.csv");
+        let mut table = Table::new(
+            job.program.plan(),
+            job.outputs(Role::Probe, &simulations),
+            job.frames.clone(),
+            Some(&csv),
+        );
+        let mut products: Vec<&mut dyn Product> = files.iter_mut().map(|own| &mut **own as _).collect();
+        products.extend(stills.as_mut().map(|own| own as &mut dyn Product));
+        let mut finding = Finding::default();
+        if share.bake {
+            products.push(&mut table);
+            finding = bake::bake(&mut job, Label::default(), products, terminal)?.0;
+        } else {
+            job.produce((Purpose::Play, "writing"), &mut products, terminal)?;
+        }
+        stills
+            .iter()
+            .flat_map(|own| &own.pictures)
+            .try_for_each(|(_, picture)| save(&folder.join(PICTURE), picture))?;
+        Ok(Finding { readings: table.readings, ..finding })
+    }
+
+    /// Writes the contact sheet and the tables from what the variants have left in their folders.
+    pub(super) fn gather(&self, out: &Path) -> Result<Outcome, Failure> {
+        let folders: Vec<PathBuf> =
+            (0..self.sweep.count()).map(|variant| out.join(self.sweep.folder(variant))).collect();
+        let finding = |folder: &PathBuf| {
+            let read =
+                std::fs::read(folder.join(RESULT)).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            read.unwrap_or_else(|| Finding { error: Some("it was not baked".into()), ..Finding::default() })
+        };
+        let findings: Vec<Finding> = folders.iter().map(finding).collect();
+        let cell = |(folder, finding): (&PathBuf, &Finding)| Cell {
+            picture: image::open(folder.join(PICTURE))
+                .ok()
+                .filter(|_| finding.error.is_none())
+                .map(|own| own.into_rgba8()),
+            error: finding.error.clone(),
+        };
+        let cells: Vec<Cell> = folders.iter().zip(&findings).map(cell).collect();
+        let title = self
+            .picture
+            .map_or(format!("{}, last frame", self.title), |frame| format!("{}, frame {frame}", self.title));
+        let [sheet, summary, probes] = ["sheet.png", "table.csv", "probes.csv"].map(|name| out.join(name));
+        save(&sheet, &sheet::draw(&title, &self.sweep, &cells))?;
+        outputs::write_bytes(&summary, tables::summary(&self.sweep, &findings).as_bytes())?;
+        outputs::write_bytes(&probes, tables::every_frame(&self.sweep, &findings).as_bytes())?;
+        let describe = |(variant, finding): (usize, &Finding)| {
+            let values: serde_json::Map<_, _> = self
+                .sweep
+                .values(variant)
+                .into_iter()
+                .map(|(target, value)| (target.into(), value.into()))
+                .collect();
+            json!({ "folder": folders[variant].to_string_lossy(), "values": values, "state_hash": finding.state_hash })
+        };
+        let failed = findings.iter().filter(|own| own.error.is_some()).count();
+        if failed > 0 {
+            let why = format!(
+                "{failed} of {} variants failed. The sheet and the tables have the rest",
+                findings.len()
+            );
+            return Err(Diagnostic::error(why).in_file(Some(out), None).into());
+        }
+        Ok(Outcome {
+            text: format!(
+                "{} variants. Wrote {}, {} and {}",
+                findings.len(),
+                sheet.display(),
+                summary.display(),
+                probes.display()
+            ),
+            json: json!({
+                "variants": findings.iter().enumerate().map(describe).collect::<Value>(),
+                "sheet": sheet.to_string_lossy(),
+                "table": summary.to_string_lossy(),
+                "probes": probes.to_string_lossy(),
+            }),
+        })
+    }
+}
+
+pub(super) fn run(project: &Project, wish: &Yield, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    let (site, base) = Site::open(&project.path, &project.options)?;
+    let (wedge, out) = (Wedge::new(project, wish, site.title())?, &*wish.out);
+    for (variant, (document, frames)) in
+        wedge.prepare((&site, &base, out), project.options.frames, terminal)?.into_iter().enumerate()
+    {
+        terminal.note(&format!(
+            "{} of {}: {}",
+            variant + 1,
+            wedge.sweep.count(),
+            wedge.sweep.captions(variant).join(", ")
+        ));
+        let share = Share { bake: true, numbered: true, whole: true };
+        match wedge.make((&site, out), (variant, document, Some(frames)), share, terminal) {
+            Err(failure) if INTERRUPTED.load(Ordering::Relaxed) => return Err(failure),
+            // One variant that fails is a finding too.
+            made => {
+                made.err().into_iter().flat_map(|failure| failure.0).for_each(|error| terminal.say(error))
+            }
+        }
+    }
+    wedge.gather(out)
+}

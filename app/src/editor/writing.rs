@@ -1,0 +1,190 @@
+//! Render, Export and Pack.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use flotsam_graph::{Bundle, Diagnostic, Evaluator, Event, Program, Purpose, Role, Runner, Unpacked};
+
+use super::Editor;
+use super::dialogs::{Dialog, Request};
+use super::errand::{Done, Progress};
+use crate::export::{self, Export};
+use crate::film::{self, Film};
+use crate::outputs;
+use crate::product::{Product, wrote};
+use crate::shot::Moment;
+
+impl Editor {
+    /// Carries out one of those three requests, or first asks whether files may be replaced.
+    pub(super) fn write_out(
+        &mut self,
+        request: &Request,
+        path: &Path,
+        may_replace: bool,
+    ) -> Result<(), Diagnostic> {
+        let status = &self.scene.status;
+        let is_current = !status.building && !status.build_diagnostics.iter().any(Diagnostic::is_error);
+        let program = status.program.clone().filter(|_| is_current);
+        let program = program.ok_or_else(|| {
+            Diagnostic::error("the project is not ready, or has errors").in_file(Some(path), None)
+        })?;
+        let own = self.project.file().map(Path::to_owned);
+        let inputs: Vec<PathBuf> =
+            status.compiled.iter().flat_map(|compiled| compiled.files.clone()).chain(own).collect();
+        let existing = match request {
+            Request::Render => self.render(program, (path, &inputs), may_replace)?,
+            Request::Pack { with_bake } => {
+                self.pack(with_bake.then_some(program), (path, &inputs), may_replace)?
+            }
+            _ => self.export(program, (path, &inputs), may_replace)?,
+        };
+        self.dialog = existing.map(|_| Dialog::Overwrite(request.clone(), path.to_owned()));
+        Ok(())
+    }
+
+    /// The render node that the viewport shows.
+    fn picture(&self, program: &Program) -> Option<usize> {
+        let (plan, mut pictures) = (program.plan(), program.plan().with_role(Role::Picture));
+        pictures.retain(|&task| !super::viewing::is_eye(&plan.tasks[task].name));
+        let shown =
+            pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == self.scene.picture.as_ref());
+        shown.or(pictures.first()).copied()
+    }
+
+    /// The whole timeline, and the frame at the playhead for a name that cannot hold that.
+    fn ranges(&self, program: &Program) -> [std::ops::RangeInclusive<i32>; 2] {
+        let timeline = program.plan().timeline;
+        let playhead = self.scene.playback.frame.max(timeline.start);
+        [timeline.start..=timeline.end, playhead..=playhead]
+    }
+
+    /// Like the next two, it returns a file that it would replace, instead of starting, unless it `may_replace`.
+    fn render(
+        &mut self,
+        program: Arc<Program>,
+        (path, inputs): (&Path, &[PathBuf]),
+        may_replace: bool,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
+        let ([all, one], node) = (self.ranges(&program), self.picture(&program));
+        let order =
+            |frames| film::Order::new(program.plan(), node.as_slice(), &path.to_string_lossy(), frames);
+        let order = order(all)
+            .or_else(|_| order(one))
+            .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
+        order.prepare(inputs)?;
+        if let Some(existing) = order.paths().find(|path| !may_replace && path.exists()) {
+            return Ok(Some(existing));
+        }
+        let (graphics, runner) = (self.graphics.clone(), Runner::new(self.cache.clone()));
+        self.send(("Rendering", Some(order.needed.clone().into_inner())), move |progress| {
+            let mut film = Film::new(order, &graphics)?;
+            let kind = film.kind();
+            produce((&mut film, kind), runner, &program, progress)
+        })?;
+        self.scene.playback.playing = false;
+        Ok(None)
+    }
+
+    /// Of the selected export node, or else all; with none, of what the viewport's render node shows.
+    fn export(
+        &mut self,
+        program: Arc<Program>,
+        (path, inputs): (&Path, &[PathBuf]),
+        may_replace: bool,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
+        let (plan, pattern, [all, one]) = (program.plan(), path.to_string_lossy(), self.ranges(&program));
+        let (exports, selected) = (
+            plan.with_role(Role::Export),
+            self.scene.selection.last().map(|own| self.scene.scope.compiled_name(own)),
+        );
+        let picked = exports.iter().copied().find(|&own| Some(&plan.tasks[own].name) == selected.as_ref());
+        let picked = picked.or_else(|| self.picture(&program).filter(|_| exports.is_empty()));
+        let export = |frames| {
+            Export::new(export::Order {
+                plan,
+                picked,
+                pattern: Some(&pattern),
+                folder: Path::new(""),
+                frames,
+                inputs,
+            })
+        };
+        let mut export = export(all).or_else(|_| export(one))?;
+        if let Some(existing) = export.paths().find(|path| !may_replace && path.exists()) {
+            return Ok(Some(existing));
+        }
+        let runner = Runner::new(self.cache.clone());
+        self.send(("Exporting", Some(export.needed().into_inner())), move |progress| {
+            produce((&mut export, "files"), runner, &program, progress)
+        })?;
+        self.scene.playback.playing = false;
+        Ok(None)
+    }
+
+    /// With what is baked of `program`, if there is one.
+    fn pack(
+        &mut self,
+        program: Option<Arc<Program>>,
+        (path, inputs): (&Path, &[PathBuf]),
+        may_replace: bool,
+    ) -> Result<Option<PathBuf>, Diagnostic> {
+        let path = if Unpacked::is_pack(path) { path.to_owned() } else { path.with_added_extension("zip") };
+        outputs::prepare(&path, inputs)?;
+        if !may_replace && path.exists() {
+            return Ok(Some(path));
+        }
+        let (document, registry, cache) =
+            (self.project.document().clone(), self.registry.clone(), self.cache.clone());
+        self.send(("Packing", None), move |progress| {
+            let mut bundle = Bundle::of(&document, &registry)?;
+            let frames = program.map(|own| {
+                bundle.add_bake(&own, &cache, own.plan().timeline.start..=own.plan().timeline.end)
+            });
+            if frames == Some(0) {
+                return Err(Diagnostic::error("Nothing is baked yet. Bake first, or pack without the bake"));
+            }
+            bundle.write_pack(&path, &progress.cancel)?;
+            let baked = frames.map_or_else(String::new, |count| format!(" with {count} baked frames"));
+            Ok(Done::Said(format!("Packed {}{baked}{}", path.display(), remarks(&bundle.warnings))))
+        })?;
+        Ok(None)
+    }
+}
+
+fn remarks(warnings: &[Diagnostic]) -> String {
+    warnings.iter().map(|own| format!(". {}", own.clone().brief())).collect()
+}
+
+fn produce(
+    (product, kind): (&mut dyn Product, &str),
+    mut runner: Runner,
+    program: &Program,
+    progress: &Progress,
+) -> Result<Done, Diagnostic> {
+    let request = flotsam_graph::Request::new(
+        program.plan().with_role(Role::Simulation),
+        product.needed(),
+        Purpose::Play,
+    );
+    let (mut evaluator, cancel, mut said) =
+        (Evaluator::default(), &progress.cancel, Vec::<Diagnostic>::new());
+    runner.run(program, &request, cancel, &mut |event| {
+        let Event::Frame(frame, records) = event else { return Ok(()) };
+        progress.frame.store(frame, Ordering::Relaxed);
+        let mut warnings = Vec::new();
+        let added = product.add(&mut Moment {
+            program,
+            evaluator: &mut evaluator,
+            frame,
+            records,
+            cancel,
+            warnings: &mut warnings,
+        });
+        warnings.retain(|new| !said.iter().any(|known| known.repeats(new)));
+        said.extend(warnings);
+        // What it remembers may be on a device that has failed.
+        added.inspect_err(|_| evaluator = Evaluator::default())
+    })?;
+    Ok(Done::Said(wrote(&product.finish()?, kind) + &remarks(&said)))
+}

@@ -1,0 +1,63 @@
+//! Small pictures of a few frames, for contact sheets and pages.
+
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use flotsam_formats::Shot;
+use flotsam_graph::{Diagnostic, Plan};
+use flotsam_nodes::Graphics;
+use flotsam_render::Offscreen;
+use image::RgbaImage;
+
+use super::painter::Painter;
+use crate::product::{Product, with_lead_in};
+use crate::shot::Moment;
+
+/// In pixels.
+const LONGEST_SIDE: f32 = 480.0;
+
+pub struct Stills {
+    painter: Painter,
+    node: Option<usize>,
+    frames: Vec<i32>,
+    needed: RangeInclusive<i32>,
+    /// With their simulated times.
+    pub pictures: Vec<(f64, RgbaImage)>,
+}
+
+impl Stills {
+    /// `frames` are in order, and there is at least one.
+    pub fn new(
+        plan: &Plan,
+        node: Option<usize>,
+        frames: Vec<i32>,
+        graphics: &Graphics,
+    ) -> Result<Self, Diagnostic> {
+        let painter = Painter::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
+        let needed = with_lead_in(plan, node.as_slice(), &(frames[0]..=frames[frames.len() - 1]));
+        Ok(Self { painter, node, frames, needed, pictures: Vec::new() })
+    }
+}
+
+impl Product for Stills {
+    fn needed(&self) -> RangeInclusive<i32> {
+        self.needed.clone()
+    }
+
+    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        if !self.frames.contains(&moment.frame) {
+            return self.node.map_or(Ok(()), |node| moment.lead_in(node));
+        }
+        let mut shot = Shot::clone(&*moment.shot(self.node)?);
+        let scale = LONGEST_SIDE / shot.size[0].max(shot.size[1]) as f32;
+        shot.size = shot.size.map(|side| (side as f32 * scale).round().max(1.0) as u32);
+        let picture =
+            RgbaImage::from_raw(shot.size[0], shot.size[1], self.painter.paint(&shot, Offscreen::picture)?);
+        self.pictures.extend(picture.map(|own| (moment.program.plan().timeline.time(moment.frame), own)));
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
+        Ok(Vec::new())
+    }
+}

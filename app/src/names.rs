@@ -1,0 +1,69 @@
+//! The names of the files that frames are written to.
+
+use std::path::PathBuf;
+
+use flotsam_graph::Numbering;
+
+/// A node's name as a part of a file's name. No two names give the same, and none leaves the folder.
+pub fn harmless(node: &str) -> String {
+    let safe = |c: char| {
+        if c.is_alphanumeric() || c == '_' { c.to_string() } else { format!("-{:x}-", u32::from(c)) }
+    };
+    node.chars().map(safe).collect()
+}
+
+/// A path whose last part may have `####`, `$F4` or `%04d` for the frame.
+#[derive(Clone)]
+pub struct Pattern {
+    /// With its separator.
+    folder: String,
+    name: String,
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Self {
+        let (folder, name) = text.split_at(text.rfind(std::path::is_separator).map_or(0, |at| at + 1));
+        Self { folder: folder.to_owned(), name: name.to_owned() }
+    }
+
+    pub fn is_numbered(&self) -> bool {
+        Numbering::parse(&self.name).is_some()
+    }
+
+    /// In lower case.
+    pub fn extension(&self) -> String {
+        self.name.rsplit_once('.').map(|(_, own)| own.to_lowercase()).unwrap_or_default()
+    }
+
+    /// What comes before the number or the extension, and the rest. A separator goes with the rest.
+    fn halves(&self) -> (&str, &str) {
+        let end = Numbering::parse(&self.name).map(|own| own.start().len()).or(self.name.rfind('.'));
+        self.name
+            .split_at(self.name[..end.unwrap_or(self.name.len())].trim_end_matches(['.', '_', '-']).len())
+    }
+
+    pub fn stem(&self) -> &str {
+        self.halves().0
+    }
+
+    /// For one of several nodes.
+    pub fn of_node(&self, node: &str) -> Self {
+        Self { name: format!("{}.{}", harmless(node), self.name), ..self.clone() }
+    }
+
+    /// For a file beside this one, with another `part` of the scene.
+    pub fn of_part(&self, part: &str) -> Self {
+        let (stem, rest) = self.halves();
+        let [before, after] =
+            [!stem.is_empty(), !rest.starts_with(['.', '_', '-'])].map(|own| if own { "." } else { "" });
+        Self { name: format!("{stem}{before}{part}{after}{rest}"), ..self.clone() }
+    }
+
+    pub fn beside(&self, name: &str) -> PathBuf {
+        format!("{}{name}", self.folder).into()
+    }
+
+    pub fn path(&self, frame: i32) -> PathBuf {
+        self.beside(&Numbering::parse(&self.name).map_or_else(|| self.name.clone(), |own| own.name(frame)))
+    }
+}

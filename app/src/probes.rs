@@ -1,0 +1,103 @@
+//! The probes' values in each frame, and CSV.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use flotsam_graph::{Diagnostic, Plan};
+use serde::{Deserialize, Serialize};
+
+use crate::outputs;
+use crate::product::Product;
+use crate::shot::Moment;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Readings {
+    pub names: Vec<String>,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Row {
+    pub frame: i32,
+    pub time: f64,
+    /// The solvers work in 32 bits, so more digits would be noise. `None` where there is nothing to measure.
+    pub values: Vec<Option<f32>>,
+}
+
+impl Readings {
+    /// Time and value, of the frames that have one.
+    pub fn series(&self, name: &str) -> Vec<(f64, f32)> {
+        let Some(column) = self.names.iter().position(|own| own == name) else { return Vec::new() };
+        self.rows.iter().filter_map(|row| Some((row.time, (*row.values.get(column)?)?))).collect()
+    }
+
+    pub fn csv(&self) -> String {
+        let row = |Row { frame, time, values }: &Row| {
+            csv_line(
+                [frame.to_string(), time.to_string()]
+                    .into_iter()
+                    .chain(values.iter().map(|own| csv_number(*own))),
+            )
+        };
+        let names = ["frame", "time"].into_iter().chain(self.names.iter().map(String::as_str));
+        [csv_line(names.map(csv_text))].into_iter().chain(self.rows.iter().map(row)).collect()
+    }
+}
+
+pub fn csv_line(fields: impl IntoIterator<Item = String>) -> String {
+    fields.into_iter().collect::<Vec<_>>().join(",") + "\n"
+}
+
+pub fn csv_number(value: Option<f32>) -> String {
+    value.map_or_else(String::new, |own| (own + 0.0).to_string())
+}
+
+/// One field that a spreadsheet reads as text, and never as a formula.
+pub fn csv_text(name: &str) -> String {
+    let is_formula = name.trim_start().starts_with(['=', '+', '-', '@']);
+    let text = if is_formula { format!("'{name}") } else { name.to_owned() };
+    if text.contains([',', '"', ';', '\n', '\r', '\t']) {
+        format!("\"{}\"", text.replace('"', "\"\""))
+    } else {
+        text
+    }
+}
+
+pub struct Table {
+    probes: Vec<usize>,
+    frames: RangeInclusive<i32>,
+    pub path: Option<PathBuf>,
+    pub readings: Readings,
+}
+
+impl Table {
+    /// It is written to `path`, if there is one.
+    pub fn new(plan: &Plan, probes: Vec<usize>, frames: RangeInclusive<i32>, path: Option<&Path>) -> Self {
+        let names = probes.iter().map(|&probe| plan.tasks[probe].name.clone()).collect();
+        Self {
+            probes,
+            frames,
+            path: path.map(Path::to_owned),
+            readings: Readings { names, rows: Vec::new() },
+        }
+    }
+}
+
+impl Product for Table {
+    fn needed(&self) -> RangeInclusive<i32> {
+        self.frames.clone()
+    }
+
+    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|own| own.is_finite()));
+        let values = self.probes.iter().map(read).collect::<Result<_, Diagnostic>>()?;
+        let (frame, time) = (moment.frame, moment.program.plan().timeline.time(moment.frame));
+        self.readings.rows.push(Row { frame, time, values });
+        Ok(())
+    }
+
+    fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
+        self.path.iter().try_for_each(|path| outputs::write_bytes(path, self.readings.csv().as_bytes()))?;
+        Ok(self.path.iter().cloned().collect())
+    }
+}

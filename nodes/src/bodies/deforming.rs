@@ -1,0 +1,63 @@
+use std::sync::Arc;
+
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+
+use super::{Bodies, CATEGORY, RigidBody};
+use crate::geometry::{Meshes, units};
+use crate::ports::BODY;
+use crate::{Single, warn_unused};
+
+pub fn descriptor() -> Descriptor {
+    let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and bodies at the speed of its surface.";
+    let path = "Such as `swimmer.####.obj`, with `$F4` or `%04d` as well; or any one of the files. It moves evenly across missing frames.";
+    let treat_as = "A solid has its holes closed. A shell stays open. `auto` goes by the first frame's mesh.";
+    let descriptor =
+        Descriptor::new("deforming_collider", "Deforming Collider", CATEGORY, Behaviour::Once(run), help)
+            .output("body", BODY)
+            .param(ParamSpec::path("path", &["obj", "ply", "stl", "glb"], path).sequence("shift"))
+            .param(
+                ParamSpec::integer("shift", 0, "Added to a file's number to give its frame.")
+                    .range(-1e7, 1e7),
+            );
+    units::with_units(descriptor)
+        .param(ParamSpec::vector("translate", [0.0; 3], "m", "Moves all its frames."))
+        .param(ParamSpec::choice("treat_as", &["auto", "solid", "shell"], treat_as))
+        .param(
+            ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
+                .range(0.0, 1e4),
+        )
+        .param(
+            ParamSpec::number(
+                "friction",
+                0.5,
+                "",
+                "Coulomb's coefficient. A contact takes the mean of its two bodies.",
+            )
+            .range(0.0, 10.0),
+        )
+        .param(
+            ParamSpec::number("bounce", 0.1, "", "The share of its speed that a collision gives back.")
+                .range(0.0, 1.0),
+        )
+}
+
+fn run(context: &Context) -> Result<Data, Diagnostic> {
+    let (meshes, placed) = Meshes::open(context)?;
+    if placed.shape.thickness().is_none() {
+        warn_unused(context, &["thickness"], "on a solid");
+    }
+    let sequence = context.sequence("path");
+    let (first, last) = (sequence.sheets()[0].frame, sequence.sheets()[sequence.sheets().len() - 1].frame);
+    if last <= context.frame || first - context.frame > 500 {
+        let message = format!(
+            "its files are frames {first} to {last}, and the timeline starts at {}, so it stands still there",
+            context.frame
+        );
+        context.warn(Diagnostic::warning(message).on_field("shift"));
+    }
+    let mut own = RigidBody::keyframed(context, placed)?;
+    (own.body.deforms, own.body.friction, own.body.bounce) =
+        (true, context.f32("friction"), context.f32("bounce"));
+    own.meshes = Some(Arc::new(meshes));
+    Ok(Arc::new(Bodies(vec![Arc::new(own)])))
+}

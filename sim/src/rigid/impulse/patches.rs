@@ -1,0 +1,95 @@
+//! A deforming body for rapier, whose contacts know only rigid motion: patches of it that each move rigidly for a frame.
+
+use glam::{Mat3, Vec3};
+use rapier3d::prelude as rapier;
+use serde::{Deserialize, Serialize};
+
+use super::Impulse;
+use crate::geometry::{Bounds, Mesh, Morphing, Pose, outer};
+use crate::rigid::collision::triangles;
+use crate::rigid::engine::Cast;
+
+/// In sizes: how far a patch may end up from the true surface.
+const STRAY: f32 = 0.01;
+const MOST_SPLITS: u32 = 9;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Patches {
+    handles: Vec<rapier::RigidBodyHandle>,
+    are_still: bool,
+}
+
+struct Patch {
+    triangles: Vec<[u32; 3]>,
+    centre: Vec3,
+    velocity: Vec3,
+    spin: Vec3,
+}
+
+/// The rigid motion that is nearest to that of the corners, and the most that any departs from it, in m/s.
+fn fit(mesh: &Mesh, velocities: &[Vec3], seconds: f32, triangles: &[[u32; 3]]) -> (Patch, f32) {
+    let corners =
+        || triangles.iter().flatten().map(|&at| (mesh.positions[at as usize], velocities[at as usize]));
+    let mean = |sum: glam::DVec3| (sum / (3 * triangles.len()) as f64).as_vec3();
+    let centre = mean(corners().map(|(position, _)| position.as_dvec3()).sum());
+    let velocity = mean(corners().map(|(_, own)| own.as_dvec3()).sum());
+    // A chord of a turn is square to the lever halfway along it.
+    let halfway = || {
+        corners()
+            .map(|(position, own)| (position - centre + 0.5 * seconds * (own - velocity), own - velocity))
+    };
+    let (mut inertia, mut momentum) = (Mat3::ZERO, Vec3::ZERO);
+    for (lever, own) in halfway() {
+        inertia += Mat3::IDENTITY * lever.length_squared() - outer(lever.as_dvec3()).as_mat3();
+        momentum += lever.cross(own);
+    }
+    let size = inertia.x_axis.x + inertia.y_axis.y + inertia.z_axis.z;
+    let spin = (inertia / size + Mat3::IDENTITY * 1e-5).inverse() * (momentum / size);
+    let spin = if spin.is_finite() { spin } else { Vec3::ZERO };
+    let stray = halfway().map(|(lever, own)| own.distance(spin.cross(lever))).fold(0.0, f32::max);
+    (Patch { triangles: triangles.to_vec(), centre, velocity, spin }, stray)
+}
+
+fn divide(mesh: &Mesh, velocities: &[Vec3], seconds: f32, stray: f32) -> Vec<Patch> {
+    let (mut open, mut patches) = (vec![(mesh.triangles.clone(), 0)], Vec::new());
+    while let Some((mut triangles, splits)) = open.pop() {
+        let (patch, own) = fit(mesh, velocities, seconds, &triangles);
+        if own * seconds <= stray || splits == MOST_SPLITS || triangles.len() == 1 {
+            patches.push(patch);
+            continue;
+        }
+        let middle = |triangle: &[u32; 3]| mesh.corners(*triangle).iter().sum::<Vec3>();
+        let axis = Bounds::around(triangles.iter().map(middle)).size().max_position();
+        triangles.sort_by(|a, b| middle(a)[axis].total_cmp(&middle(b)[axis]));
+        open.push((triangles.split_off(triangles.len() / 2), splits + 1));
+        open.push((triangles, splits + 1));
+    }
+    patches
+}
+
+impl Impulse {
+    pub(super) fn patch(&mut self, cast: &Cast, Morphing { body, morph, along }: &Morphing, seconds: f32) {
+        let (own, described) = (&mut self.patches[*body], &cast.bodies[*body]);
+        if std::mem::replace(&mut own.are_still, morph.is_still()) && morph.is_still() {
+            return;
+        }
+        own.handles.drain(..).for_each(|handle| drop(self.physics.remove_body(handle)));
+        let whole = self.physics.bodies[self.handles[*body]].colliders()[0];
+        self.physics.colliders[whole].set_enabled(false);
+        let mut mesh = morph.mesh(*along);
+        mesh.positions.iter_mut().for_each(|position| *position = described.pose.rotation * *position);
+        let velocities: Vec<Vec3> = morph.velocities().map(|own| described.pose.rotation * own).collect();
+        for patch in divide(&mesh, &velocities, seconds, STRAY * cast.size) {
+            let corners = patch.triangles.iter().flat_map(|&triangle| mesh.corners(triangle));
+            let loose = (0..patch.triangles.len() as u32).map(|at| [3 * at, 3 * at + 1, 3 * at + 2]);
+            let part = Mesh::new(corners.collect(), loose.collect());
+            let Some(shape) = triangles(&part, Pose::at(-patch.centre), &part.triangles) else { continue };
+            let mover = rapier::RigidBodyBuilder::kinematic_velocity_based()
+                .translation(described.pose.position + patch.centre)
+                .linvel(patch.velocity)
+                .angvel(patch.spin);
+            let collider = super::collider(cast, *body, shape).density(0.0);
+            own.handles.push(self.physics.insert(mover, collider).0);
+        }
+    }
+}
