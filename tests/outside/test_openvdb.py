@@ -35,7 +35,8 @@ def test_smoke_and_liquid_come_back_where_they_were(export, settings, turn, unit
         near(density @ places / density.sum() / units - (shift, 0, 0), turn(known.puff(frame)), 0.01)
         assert smoke.activeVoxelCount() == smoke["file_voxel_count"] < 56 * 24 * 24 / 8
         puff, drop = (units * (turn(own(frame)) + (shift, 0, 0)) for own in (known.puff, known.drop))
-        near(at(grids["drift_smoke_temperature"], puff), 40, 1)
+        # Heat and smoke blur alike on their way.
+        near(at(grids["drift_smoke_temperature"], puff) / at(smoke, puff), 40, 0.1)
         for name, point in [("drift_smoke_velocity", puff), ("splash_liquid_volume_velocity", drop)]:
             known.check_velocities(np.array(at(grids[name], point)) / units, turn(known.VELOCITY))
 
@@ -56,6 +57,8 @@ def test_deep_liquid_is_inside_and_costs_no_voxels(export):
 
 
 def test_a_flat_tank_s_one_layer_is_as_deep_as_the_tank(export):
-    folder = export("flat.vdb", "hall.flat=true", "cloud.radius=0.3", more=["--frames", "1001", "--node", "drift"])
+    folder = export(
+        "flat.vdb", "hall.flat=true", "gas.periodic=x", "cloud.radius=0.3", more=["--frames", "1001", "--node", "drift"]
+    )
     places, _ = voxels(vdb.read(str(folder / "flat.vdb"), "density"))
     near(places.mean(axis=0), (12.1, 1.45, -4), 0.01)

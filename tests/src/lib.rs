@@ -5,6 +5,7 @@ pub mod particles;
 pub mod smoke;
 pub mod validation;
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
@@ -42,6 +43,8 @@ pub struct Run {
     /// That `records` are of.
     pub frame: i32,
     pub warnings: Vec<Diagnostic>,
+    /// Holds what nodes with a memory have seen on the way to `frame`.
+    evaluator: RefCell<Evaluator>,
 }
 
 impl Run {
@@ -76,14 +79,21 @@ impl Run {
             records: Vec::new(),
             frame: 0,
             warnings: compiled.diagnostics,
+            evaluator: RefCell::default(),
         })
     }
 
     pub fn go_to(&mut self, frame: i32) -> Result<(), Diagnostic> {
-        let request =
-            Request::new(self.program.plan().with_role(Role::Simulation), frame..=frame, Purpose::Play);
+        let (plan, last) = (self.program.plan(), frame);
+        let pictures = plan.with_role(Role::Picture);
+        let first = (frame - plan.lead_in(&pictures)).max(plan.timeline.start).min(frame);
+        let request = Request::new(plan.with_role(Role::Simulation), first..=frame, Purpose::Play);
         self.runner.run(&self.program, &request, &false.into(), &mut |event| {
             match event {
+                Event::Frame(frame, records) if frame < last => {
+                    let evaluator = self.evaluator.get_mut();
+                    evaluator.lead_in(&self.program, (pictures[0], frame), records, &false.into())?
+                }
                 Event::Frame(frame, records) => (self.frame, self.records) = (frame, records.to_vec()),
                 Event::Warning(warning) => self.warnings.push(warning),
                 _ => {}
@@ -93,7 +103,7 @@ impl Run {
     }
 
     fn evaluate(&self, task: usize) -> Result<Data, Diagnostic> {
-        Evaluator::default().evaluate(
+        self.evaluator.borrow_mut().evaluate(
             &self.program,
             (task, self.frame),
             &self.records,

@@ -67,6 +67,13 @@ pub(super) fn run(
     }
     let folder =
         std::path::absolute(wish.out.join(farm::FOLDER)).map_err(|error| cannot_write(&wish.out, &error))?;
+    if farm.to == Scheduler::Slurm
+        && folder.iter().any(|part| part.len() > 1 && part.to_string_lossy().contains('\\'))
+    {
+        return Err(Diagnostic::error("Slurm cannot write its logs under a name with a backslash")
+            .in_file(Some(&folder), None)
+            .into());
+    }
     let projects =
         variants.iter().enumerate().map(|(variant, (document, _))| (Ticket::project(variant), document));
     let bundle = Bundle::of_several(projects, &site.registry)?;

@@ -38,6 +38,9 @@ pub struct Wedge {
     picture: Option<i32>,
 }
 
+/// Its project, and its first and last frame.
+type Variant = (Document, (i32, i32));
+
 /// Which of a variant's files to make.
 #[derive(Clone, Copy)]
 pub(super) struct Share {
@@ -93,13 +96,12 @@ impl Wedge {
     }
 
     /// Finds what is wrong with any variant before the first is baked, and clears the results of an earlier wedge.
-    /// Returns each one's project and frames.
     pub(super) fn prepare(
         &self,
         (site, base, out): (&Site, &Document, &Path),
         asked: Option<(i32, i32)>,
         terminal: &mut Terminal,
-    ) -> Result<Vec<(Document, (i32, i32))>, Failure> {
+    ) -> Result<Vec<Variant>, Failure> {
         let mut variants = Vec::new();
         for (variant, document) in self.sweep.documents(base, &site.registry)?.into_iter().enumerate() {
             let (plan, inputs) =

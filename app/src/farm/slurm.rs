@@ -32,12 +32,14 @@ pub fn submit(ticket: &Ticket, name: &str, arguments: &[String]) -> String {
 set -eu
 cd -- "$(dirname -- "$0")"
 mkdir -p logs
+# Slurm expands % in the whole path.
+logs="$(pwd | sed 's/%/%%/g')/logs"
 name={}
 jobs=
 # Takes a step, its first task, the last index of its array, and what it waits for. Sets `job`.
 submit() {{
     if ! job=$(sbatch --parsable --requeue --kill-on-invalid-dep=yes --job-name="$name-$1" --array="0-$3" \
-        --output="logs/$1-%A_%a.log" ${{4:+"--dependency=$4"}}{more} {TASK} "$1" "$2"); then
+        --output="$logs/$1-%A_%a.log" ${{4:+"--dependency=$4"}}{more} {TASK} "$1" "$2"); then
         for job in $jobs; do scancel "$job"; done
         exit 1
     fi
@@ -49,19 +51,12 @@ submit() {{
         quoted(name)
     );
     let mut line = |step: Step, first: usize, count: usize, after: &str| {
-        writeln!(script, "submit {} {first} {} \"{after}\"", step.word(), count - 1).ok();
-        writeln!(
-            script,
-            "{}",
-            if step == Step::Bake {
-                "bake=$job"
-            } else if step == Step::Whole {
-                "whole=$job"
-            } else {
-                ""
-            }
-        )
-        .ok();
+        let kept = if matches!(step, Step::Bake | Step::Whole) {
+            format!("; {}=$job", step.word())
+        } else {
+            String::new()
+        };
+        writeln!(script, "submit {} {first} {} \"{after}\"{kept}", step.word(), count - 1).ok();
     };
     line(Step::Bake, 0, ticket.tasks(Step::Bake), "");
     let mut first = 0;

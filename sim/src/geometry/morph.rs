@@ -123,12 +123,22 @@ impl Morph {
         }
     }
 
-    /// `triangles` are those of [`Self::mesh`], in their order.
+    /// `triangles` are those of [`Self::mesh`], in their order. Off a surface that stretches, the velocity changes so
+    /// that it has no divergence: a cell that the surface cuts then gets the flow of the surface itself.
     pub(crate) fn velocity_near(&self, triangles: &TriMesh, point: Vec3) -> Vec3 {
-        let (_, (triangle, location)) = triangles.project_local_point_and_get_location(point, false);
+        let (nearest, (triangle, location)) = triangles.project_local_point_and_get_location(point, false);
         let corners = self.ends[0].mesh().triangles[triangle as usize];
         let weights = location.barycentric_coordinates().unwrap_or([1.0 / 3.0; 3]);
         let shift: Vec3 = (0..3).map(|at| weights[at] * self.shifts[corners[at] as usize]).sum();
+        let ([a, b, c], [da, db, dc]) = (
+            corners.map(|corner| triangles.vertices()[corner as usize]),
+            corners.map(|corner| self.shifts[corner as usize]),
+        );
+        let normal = (b - a).cross(c - a);
+        let stretch = normal.dot((db - da).cross(c - a) + (b - a).cross(dc - da))
+            / normal.length_squared().max(f32::MIN_POSITIVE);
+        // A sliver can stretch at any rate.
+        let shift = shift - (stretch * (point - nearest.point)).clamp_length_max(self.farthest);
         if shift.is_finite() { shift / self.seconds } else { Vec3::ZERO }
     }
 

@@ -7,6 +7,7 @@ mod geometry;
 mod joints;
 mod liquid;
 mod methods;
+mod morphs;
 mod particle_bodies;
 mod particles;
 mod rig;

@@ -3,6 +3,7 @@
 mod command_line;
 mod desk;
 mod editor;
+mod exports;
 mod gpu;
 mod groups;
 mod liquids;
@@ -11,11 +12,14 @@ mod meshes;
 mod nodes;
 mod open_water;
 mod optics;
+mod packs;
 mod particles;
 mod pictures;
 mod pipeline;
 mod projects;
 mod smoke;
+mod studies;
+mod takes;
 mod undo;
 
 use flotsam_render::Offscreen;

@@ -13,6 +13,7 @@ const PARTICLES: &str = "tests/data/every_particle.ron";
 const SMOKE: &str = "tests/data/every_smoke.ron";
 const WAVES: &str = "tests/data/every_wave.ron";
 const SPLASH: &str = "tests/data/every_splash.ron";
+pub const PROJECTS: [&str; 7] = [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH, LIQUID];
 
 /// All that a user could see of the last frame.
 fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
@@ -42,7 +43,7 @@ fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> 
 }
 
 /// Values other than the default.
-fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
+pub fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
     let within = |number: f64| (0.8 * number + 0.07).clamp(spec.range.0, spec.range.1);
     let one = |value: &str| vec![value.to_owned()];
     match (target, &spec.kind, &spec.default) {
@@ -52,7 +53,6 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         // A light wind's sea has stopped growing long before the usual fetch.
         ("ocean_spectrum.fetch", ..) => one("500"),
         ("render.glints", ..) => one("0"),
-        ("whitewater.life", ..) => one("0.1"),
         ("smoke_solver.tracers", ..) => one("500"),
         // Its scene has no body.
         ("stroke.acts_on", ..) => one("bodies"),
@@ -85,11 +85,11 @@ fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         ("wave_maker.start", ..) => one("3"),
         ("liquid_probe.quantity", ..) => ["volume", "centre", "top_speed", "spread"].map(String::from).into(),
         ("obj_import.select", ..) => one("mover"),
-        ("obj_import.up_axis" | "camera_import.up_axis", ..) => one("z"),
-        ("obj_import.units" | "camera_import.units", ..) => {
+        ("obj_import.up_axis" | "deforming_collider.up_axis" | "camera_import.up_axis", ..) => one("z"),
+        ("obj_import.units" | "deforming_collider.units" | "camera_import.units", ..) => {
             ["cm", "mm", "km", "in", "ft"].map(String::from).into()
         }
-        ("obj_import.treat_as", ..) => one("shell"),
+        ("obj_import.treat_as" | "deforming_collider.treat_as", ..) => one("shell"),
         ("camera_import.select", ..) => one("far"),
         // `auto` is its triangles.
         ("rigid_body.collider", Kind::Choice(choices), _) => {
@@ -175,8 +175,10 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
         };
         owners.iter().find(has_it).map_or(LIQUID, |(project, _)| project)
     };
-    // Notes and frames only show on the canvas.
-    let is_tried = |id, category| owner(id) == project && category != flotsam_graph::Registry::LAYOUT;
+    // Notes and frames only show on the canvas, and the export node has a test of its own.
+    let is_tried = |id, category| {
+        owner(id) == project && ![flotsam_graph::Registry::LAYOUT, "Output"].contains(&category)
+    };
     for descriptor in flotsam_nodes::registry().iter().filter(|own| is_tried(own.id, own.category)) {
         for spec in &descriptor.params {
             let target = format!("{}.{}", descriptor.id, spec.name);

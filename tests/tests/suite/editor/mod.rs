@@ -5,6 +5,7 @@ mod canvas;
 mod files;
 mod hands;
 mod inspector;
+mod takes;
 mod viewport;
 mod window;
 

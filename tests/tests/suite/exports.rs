@@ -1,0 +1,122 @@
+//! Exports, as far as they can be checked without other programs. `tests/outside/` has those.
+
+use flotsam_graph::{Device, Role};
+use flotsam_tests::{Run, in_repository, resources};
+
+use crate::desk::Desk;
+
+/// With an export node that has these parameters.
+fn desk_with(params: &str) -> Desk {
+    let (desk, inputs) = (Desk::new(), r#"{"frames": "simulate.frames", "camera": "camera.camera"}"#);
+    desk.replace(
+        "scene.ron",
+        "nodes: {",
+        &format!(r#"nodes: {{ "export": (type: "export", params: {{{params}}}, inputs: {inputs}),"#),
+    );
+    desk
+}
+
+#[test]
+fn no_parameter_of_the_export_node_is_ignored() {
+    let desk = desk_with(r#""path": "shot.usda""#);
+    let outcome = |settings: &str| {
+        let json = desk.ok(&format!("export scene.ron --frames 2 {settings}"));
+        let files = json["files"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|own| std::fs::read(desk.path(own.as_str().unwrap())).unwrap());
+        (files.collect::<Vec<_>>(), json["files"].clone(), json["diagnostics"].clone())
+    };
+    let changes = "path=b.usda bodies=false particles=true volumes=all up_axis=z units=mm offset=0,0,1 aspect=1 sea_size=1 sea_cells=9";
+    assert_eq!(changes.split(' ').count(), flotsam_nodes::registry().find("export").unwrap().params.len());
+    let plain = outcome("");
+    assert!(plain == outcome(""));
+    changes
+        .split(' ')
+        .for_each(|change| assert!(outcome(&format!("--set export.{change}")) != plain, "{change}"));
+}
+
+#[test]
+fn a_project_s_own_path_cannot_leave_its_folder_or_replace_its_files() {
+    let desk = desk_with("");
+    let error =
+        |line: &str| desk.run(&format!("export scene.ron {line}")).1["error"].as_str().unwrap().to_owned();
+    let outside = Desk::new();
+    for path in ["../x.usd".to_owned(), outside.path("x.usd").display().to_string()] {
+        assert!(error(&format!("--set export.path=\"{path}\"")).contains("leads out"));
+    }
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(outside.path(""), desk.path("link")).unwrap();
+        std::os::unix::fs::symlink(outside.path("wedge.obj"), desk.path("trap.obj")).unwrap();
+        assert!(error("--set export.path=\"link/x.usd\"").contains("leads out"));
+        assert!(error("--frames 1 --set export.path=\"trap.obj\"").contains("link"));
+    }
+    let cases = [
+        ("", "--out"),
+        ("--out a.fbx", "must end in"),
+        ("--out a.ply", "needs ####"),
+        ("--out a.#.csv", "one file"),
+    ];
+    cases.into_iter().for_each(|(line, why)| assert!(error(line).contains(why), "{line}"));
+    assert!(error("--frames 1 --out wedge.obj").contains("not overwritten"));
+    assert!(error("--out a.#.vdb --set export.volumes=none").contains("nothing to write"));
+    assert!(desk.ok("export scene.ron --out a.glb")["diagnostics"].to_string().contains("left out"));
+}
+
+#[test]
+fn an_exported_sequence_comes_back_as_a_deforming_collider() {
+    let desk = Desk::new();
+    for name in ["flexing.ron", "tilt.1.obj", "tilt.9.obj"] {
+        std::fs::copy(in_repository(&format!("tests/data/{name}")), desk.path(name)).unwrap();
+    }
+    assert_eq!(
+        desk.ok("export flexing.ron --out out/s.%03d.ply --frames 1..5")["files"].as_array().unwrap().len(),
+        15
+    );
+    let floor = desk.ok("inspect out/s.floor.005.ply");
+    assert!((floor["bbox_max"][1].as_f64().unwrap() - (0.06 + 0.25 * 0.15)).abs() < 1e-6, "{floor}");
+    // The liquid's mesh has other triangles in each frame.
+    desk.ok("bake flexing.ron --set method=smoke --set floor.path=out/s.001.ply --set floor.scale=1 --frames 1..5");
+}
+
+#[test]
+fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_device() {
+    let has_gpu = crate::gpu_or_skip("the GPU half of the test of particles' ids").is_some();
+    for device in [Device::Cpu, Device::Gpu].into_iter().take(1 + usize::from(has_gpu)) {
+        let mut run =
+            Run::on(&resources(device), "tests/data/every_source.ron", &[("timeline.fps", "100".into())])
+                .unwrap();
+        let mut at = |frame: i32| {
+            run.go_to(frame).unwrap();
+            let (program, simulations) = (&run.program, run.program.plan().with_role(Role::Simulation));
+            let mut evaluator = flotsam_graph::Evaluator::default();
+            let evaluate = &mut |task| {
+                evaluator.evaluate(program, (task, frame), &run.records, &false.into(), &mut Vec::new())
+            };
+            let node = program.plan().with_role(Role::Export).first().copied();
+            let loading = flotsam_nodes::Loading {
+                program,
+                node,
+                simulations: &simulations,
+                frame,
+                evaluate,
+                cancel: &false.into(),
+            };
+            let points = loading.load(flotsam_nodes::Holds::Geometry).unwrap().0.geometry.pop().unwrap();
+            let count = points.positions.len();
+            let by_id: std::collections::HashMap<_, _> =
+                points.ids.unwrap().into_iter().zip(points.positions).collect();
+            assert_eq!(by_id.len(), count);
+            by_id
+        };
+        let (first, before, after) = (at(1), at(12), at(13));
+        assert!(
+            after.keys().any(|id| !first.contains_key(id)) && first.keys().any(|id| !after.contains_key(id))
+        );
+        let moves: Vec<f32> =
+            before.iter().filter_map(|(id, own)| Some(own.distance(*after.get(id)?))).collect();
+        assert!(moves.len() > before.len() * 9 / 10 && moves.iter().all(|&own| own < 0.08), "{device:?}");
+    }
+}

@@ -1,0 +1,138 @@
+//! Packs, and what a stranger could put in one.
+
+use std::io::Write;
+
+use flotsam_tests::in_repository;
+use zip::write::SimpleFileOptions;
+
+use crate::desk::Desk;
+
+const PROJECT: &str = r#"// A comment.
+(version: 1, timeline: (end: 4), controls: {"which": 0}, nodes: {
+    "hull": (type: "asset:../shared/part.ron"),
+    "spare": (type: "obj_import", params: {"path": "../wedge.obj"}),
+    "secret": (type: "obj_import", params: {"path": "../key.txt"}),
+    "choice": (type: "switch", params: {"select": Expr("which")}, inputs: {"options": ["hull.shape", "spare.shape"]}),
+    "body": (type: "rigid_body", inputs: {"shape": "choice.chosen"}),
+    "floor": (type: "deforming_collider", params: {"path": "frames/tilt.$F.obj", "translate": (0, -1, 0)}),
+    "gravity": (type: "gravity"),
+    "simulate": (type: "simulate", inputs: {"bodies": ["body.body", "floor.body"], "forces": "gravity.force"}),
+    "image": (type: "image", params: {"path": "dusk.hdr"}),
+})"#;
+
+/// `shot/scene.ron`, whose files are in its folder and out of it.
+pub fn scattered() -> Desk {
+    let desk = Desk::new();
+    let copies = [
+        ("projects/meshes/bucket.obj", "shared/meshes/bucket.obj"),
+        ("projects/meshes/bucket.mtl", "shared/meshes/bucket.mtl"),
+        ("tests/data/tilt.1.obj", "shot/frames/tilt.1.obj"),
+        ("tests/data/tilt.9.obj", "shot/frames/tilt.9.obj"),
+        ("tests/data/dusk.hdr", "shot/dusk.hdr"),
+        ("README.md", "key.txt"),
+    ];
+    for (from, to) in copies {
+        std::fs::create_dir_all(desk.path(to).parent().unwrap()).unwrap();
+        std::fs::copy(in_repository(from), desk.path(to)).unwrap();
+    }
+    let part = r#"(version: 1, nodes: {
+        "mesh": (type: "obj_import", params: {"path": "meshes/bucket.obj"}),
+        "outputs": (type: "group_outputs", inputs: {"shape": "mesh.shape"}),
+    })"#;
+    std::fs::write(desk.path("shared/part.ron"), part).unwrap();
+    std::fs::write(
+        desk.path("shot/scene.ron"),
+        PROJECT.replace(
+            "\"body\": (type: \"rigid_body\",",
+            "\"body\": (type: \"rigid_body\", params: {\"collider\": \"hull\"},",
+        ),
+    )
+    .unwrap();
+    desk
+}
+
+#[test]
+fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
+    let (desk, elsewhere) = (scattered(), Desk::new());
+    let hashes = |desk: &Desk, file: &str| {
+        [0, 1].map(|which| {
+            desk.ok(&format!("bake {file} --no-cache --set which={which}"))["state_hash"].clone()
+        })
+    };
+    let (expected, packed) = (hashes(&desk, "shot/scene.ron"), desk.ok("pack shot/scene.ron --bake"));
+    let names = packed["files"].to_string();
+    assert!(
+        ["bucket.mtl", "dusk.hdr", "frames/tilt.9.obj", "part.ron"].iter().all(|own| names.contains(own)),
+        "{names}"
+    );
+    assert!(!names.contains("key.txt") && packed["diagnostics"].to_string().contains("key.txt"));
+    std::fs::rename(desk.path("shot/scene.zip"), elsewhere.path("got.zip")).unwrap();
+    drop(desk);
+
+    assert_eq!(hashes(&elsewhere, "got.zip"), expected);
+    assert_eq!(elsewhere.ok("export got.zip --out shot.glb")["frames_simulated"], 0);
+    assert_eq!(elsewhere.ok("bake got.zip --frames 1..6")["frames_simulated"], 2);
+    elsewhere.ok("cache prune");
+    elsewhere.ok("pack got.zip --out again.zip");
+    assert_eq!(hashes(&elsewhere, "again.zip"), expected);
+    assert!(elsewhere.run("pack got.zip").1["error"].as_str().unwrap().contains("not overwritten"));
+}
+
+#[test]
+fn an_archive_that_would_unpack_outside_its_folder_or_too_large_is_refused() {
+    let (desk, options) = (Desk::new(), SimpleFileOptions::default());
+    let refusal = |fill: &dyn Fn(&mut zip::ZipWriter<std::fs::File>), mend: fn(&mut Vec<u8>)| {
+        let mut zip = zip::ZipWriter::new(std::fs::File::create(desk.path("bad.zip")).unwrap());
+        zip.start_file("project.ron", options).unwrap();
+        zip.write_all(b"(version: 1, nodes: {})                                        ").unwrap();
+        fill(&mut zip);
+        zip.finish().unwrap();
+        let mut bytes = std::fs::read(desk.path("bad.zip")).unwrap();
+        mend(&mut bytes);
+        std::fs::write(desk.path("bad.zip"), bytes).unwrap();
+        let (status, json) = desk.run("check bad.zip --cache c");
+        assert!(status == 1 && crate::takes::files(&desk.path("c"), "ron").is_empty(), "{json}");
+        json["error"].as_str().unwrap().to_owned()
+    };
+    for name in [
+        "../out.obj",
+        "a/../../out.obj",
+        "..\\out.obj",
+        "C:\\out.obj",
+        desk.path("out.obj").to_str().unwrap(),
+    ] {
+        assert!(
+            refusal(&|zip| zip.start_file(name, options).unwrap(), |_| {}).contains("outside its folder"),
+            "{name}"
+        );
+    }
+    assert!(refusal(&|zip| zip.add_symlink("meshes", "..", options).unwrap(), |_| {}).contains("link"));
+    /// Sets the size that the directory gives for the first file.
+    fn claim(bytes: &mut [u8], size: u32) {
+        let entry = bytes.windows(4).position(|own| own == b"PK\x01\x02").unwrap();
+        bytes[entry + 24..][..4].copy_from_slice(&size.to_le_bytes());
+    }
+    assert!(refusal(&|_| {}, |bytes| claim(bytes, 4_000_000_000)).contains("limit"));
+    assert!(refusal(&|_| {}, |bytes| claim(bytes, 10)).contains("project.ron"));
+    assert!(refusal(&|_| {}, |bytes| bytes.truncate(60)).contains("bad.zip"));
+}
+
+/// It has a grid liquid, particles, smoke, open water and bodies, each with a probe.
+#[test]
+fn a_pack_and_a_bake_of_the_first_release_still_open() {
+    let desk = Desk::new();
+    std::fs::copy(in_repository("tests/data/pack-1/pack.zip"), desk.path("pack.zip")).unwrap();
+    assert_eq!(desk.ok("export pack.zip --out probes.csv")["frames_simulated"], 0);
+    let numbers = |path| -> Vec<f64> {
+        let text = std::fs::read_to_string(path).unwrap();
+        text.lines().skip(1).flat_map(|line| line.split(',')).map(|own| own.parse().unwrap()).collect()
+    };
+    let (read, stored) =
+        (numbers(desk.path("probes.csv")), numbers(in_repository("tests/data/pack-1/probes.csv")));
+    assert!(
+        read.len() == stored.len() && read.iter().zip(stored).all(|(a, b)| (a - b).abs() < 1e-5),
+        "{read:?}"
+    );
+    let takes = desk.ok(&format!("cache --cache {}", in_repository("tests/data/pack-1").display()));
+    assert_eq!((&takes["takes"][0]["name"], &takes["takes"][0]["pinned"]), (&"first".into(), &true.into()));
+}

@@ -1,0 +1,88 @@
+//! Wedges, comparisons and the files of a farm job. `tests/outside/` runs those on real schedulers.
+
+use crate::desk::Desk;
+use crate::gpu_or_skip;
+
+fn read(desk: &Desk, name: &str) -> String {
+    std::fs::read_to_string(desk.path(name)).unwrap()
+}
+
+#[test]
+fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fails() {
+    let Some(_) = gpu_or_skip("the test of wedges") else { return };
+    let desk = Desk::new();
+    desk.replace("scene.ron", "\"body_probe\": (", "\"+height\": (");
+    let wedge = desk.ok("wedge scene.ron --vary rigid_body.density=300..900:3 --vary inflow.velocity=(0,-1,0),(1,0,0) --out w");
+    let alone = desk.ok(
+        "bake scene.ron --no-cache --set rigid_body.density=600 --set inflow.velocity=1,0,0 --probes p.csv",
+    );
+    assert_eq!(
+        (&wedge["variants"][3]["state_hash"], read(&desk, "w/004/probes.csv")),
+        (&alone["state_hash"], read(&desk, "p.csv"))
+    );
+    let (table, last) = (
+        read(&desk, "w/table.csv"),
+        read(&desk, "p.csv").lines().last().unwrap().split(',').nth(2).unwrap().to_owned(),
+    );
+    assert!(
+        table.starts_with("variant,rigid_body.density,inflow.velocity,'+height,")
+            && table.contains(&format!("\n4,600,\"(1,0,0)\",{last},")),
+        "{table}"
+    );
+    assert_eq!(read(&desk, "w/probes.csv").lines().count(), 1 + 6 * 8);
+    let sheet = image::open(desk.path("w/sheet.png")).unwrap().into_rgba8();
+    let fourth = image::open(desk.path("w/004/picture.png")).unwrap().into_rgba8();
+    assert_eq!(sheet.get_pixel(504 + 240, 44 + 376 + 160), fourth.get_pixel(240, 160));
+    let caption = (0..400).flat_map(|x| (368..408).map(move |y| (x, y)));
+    assert!(caption.filter(|&(x, y)| sheet.get_pixel(x, y)[0] > 150).count() > 200);
+
+    let (status, json) = desk.run("wedge scene.ron --vary flip_solver.cell=0.06,0.00002 --out w");
+    assert!(
+        status == 1
+            && json["error"].as_str().unwrap().contains("1 of 2")
+            && read(&desk, "w/table.csv").contains("flip_solver")
+    );
+    let refusals = [
+        ("nothing=1,2", 1),
+        ("rigid_body.density=1..2", 2),
+        ("rigid_body.density=1..2:40 --vary sphere.radius=1..2:40", 1),
+    ];
+    refusals.into_iter().for_each(|(vary, status)| {
+        assert_eq!(desk.run(&format!("wedge scene.ron --out x --vary {vary}")).0, status)
+    });
+    assert!(!desk.path("x").exists());
+}
+
+#[test]
+fn a_comparison_is_one_page_in_which_names_stay_text() {
+    let Some(_) = gpu_or_skip("the test of comparisons") else { return };
+    let desk = Desk::new();
+    desk.replace("scene.ron", "\"body_probe\": (", "\"<script>&\": (");
+    let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --out page.html";
+    let (first, again, page) = (desk.ok(line), desk.ok(line), read(&desk, "page.html"));
+    let [fine, coarse, failed] = [0, 1, 2].map(|run| &again["runs"][run]);
+    assert!(fine["particles"].as_u64() > coarse["particles"].as_u64() && failed["failure"].is_string());
+    assert!(fine["solver_seconds"].is_f64() && fine["solver_seconds"] == first["runs"][0]["solver_seconds"]);
+    assert!(fine["volume_lost"].as_f64().unwrap().abs() < 0.1);
+    assert_eq!((page.matches("<img").count(), page.matches("role=\"img\"").count()), (8, 3));
+    assert!(!page.contains("<script") && page.contains("&#60;script&#62;&#38;"));
+}
+
+#[test]
+fn a_job_s_tasks_give_the_files_of_a_local_run_from_the_project_as_it_was_submitted() {
+    let desk = Desk::new();
+    let job = desk.ok("submit scene.ron --to slurm --dry-run --out farm --export s.#.ply --export all.usd --chunk 5 --set rigid_body.density=700");
+    assert_eq!(job["tasks"], 4);
+    desk.ok("export scene.ron --out s.#.ply --set rigid_body.density=700");
+    std::fs::remove_file(desk.path("wedge.obj")).unwrap();
+    ["bake 0", "frames 1", "frames 0", "frames 1", "whole 0"]
+        .into_iter()
+        .for_each(|task| _ = desk.ok(&format!("task farm/job/job.json {task}")));
+    for name in ["s.1.ply", "s.8.ply", "s.bodies.6.ply"] {
+        assert!(
+            std::fs::read(desk.path(name)).unwrap()
+                == std::fs::read(desk.path(&format!("farm/{name}"))).unwrap()
+        );
+    }
+    assert!(desk.path("farm/all.usd").exists() && desk.run("task farm/job/job.json frames 2").0 == 1);
+}
