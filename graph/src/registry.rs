@@ -61,7 +61,8 @@ impl Registry {
         self.files.iter().map(|(name, _)| PathBuf::from(format!("{}/{name}", Self::BUILT_IN)))
     }
 
-    pub(crate) fn built_in(&self, path: &Path) -> Option<&'static [u8]> {
+    /// The bytes of one of those.
+    pub fn built_in(&self, path: &Path) -> Option<&'static [u8]> {
         let wanted = path.strip_prefix(Self::BUILT_IN).ok()?;
         self.files.iter().find(|(name, _)| Path::new(name) == wanted).map(|(_, bytes)| *bytes)
     }

@@ -2,6 +2,10 @@
 //!
 //! Describe a [`Scene`], build a [`World`] from it, and call [`World::advance`] once a frame. Units
 //! are SI and Y is up. On one machine, results are bit-identical across runs, thread counts and resumes.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/float.rs")]
+//! ```
 
 mod bytes;
 mod constants;

@@ -51,7 +51,14 @@ impl Pace<'_> {
         }
     }
 
-    pub fn follow_inflows(&mut self, liquid: &Liquid) {
+    /// Follows a liquid's inflows and the paddles too. Returns the highest rate, and the most that is allowed.
+    pub fn with_sources(mut self, scene: &Scene, liquid: &Liquid) -> Result<(f32, f32), Error> {
+        self.follow_inflows(liquid);
+        self.follow_paddles(scene, liquid.cfl * liquid.cell, liquid.max_substeps);
+        Ok((self.highest(liquid.max_substeps)?, liquid.max_substeps as f32 / self.duration))
+    }
+
+    fn follow_inflows(&mut self, liquid: &Liquid) {
         for (index, inflow) in liquid.inflows.iter().enumerate() {
             let speed = self.fastest(|at, a, b| {
                 let moves = f32::from(!Drive::jumps(self.drives, index, inflow.shape.reach(), at));

@@ -84,10 +84,19 @@ impl Run {
     }
 
     pub fn go_to(&mut self, frame: i32) -> Result<(), Diagnostic> {
-        let (plan, last) = (self.program.plan(), frame);
+        self.run(frame, frame)
+    }
+
+    /// Shows every frame on the way to the nodes that have a memory, such as whitewater.
+    pub fn play_to(&mut self, frame: i32) -> Result<(), Diagnostic> {
+        let plan = self.program.plan();
+        self.run((frame - plan.lead_in(&plan.with_role(Role::Picture))).max(plan.timeline.start), frame)
+    }
+
+    fn run(&mut self, first: i32, last: i32) -> Result<(), Diagnostic> {
+        let plan = self.program.plan();
         let pictures = plan.with_role(Role::Picture);
-        let first = (frame - plan.lead_in(&pictures)).max(plan.timeline.start).min(frame);
-        let request = Request::new(plan.with_role(Role::Simulation), first..=frame, Purpose::Play);
+        let request = Request::new(plan.with_role(Role::Simulation), first..=last, Purpose::Play);
         self.runner.run(&self.program, &request, &false.into(), &mut |event| {
             match event {
                 Event::Frame(frame, records) if frame < last => {
@@ -159,7 +168,8 @@ impl Run {
     }
 }
 
-pub struct Table(Vec<BTreeMap<String, f64>>);
+/// The probes of each frame.
+pub struct Table(pub Vec<BTreeMap<String, f64>>);
 
 impl Table {
     /// Time and value in every frame.

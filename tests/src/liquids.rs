@@ -97,8 +97,8 @@ fn drop_error(table: &Table, radius: f64) -> f64 {
     TAU * (1000.0 * radius.powi(3) / (8.0 * 0.072)).sqrt() / period(table, "spread") - 1.0
 }
 
-/// From the times at which a probe falls through its mean, each after a swing of some size.
-fn period(table: &Table, probe: &str) -> f64 {
+/// From the times at which a probe falls through its mean, each after a swing of some size. NaN if there are too few.
+pub fn period(table: &Table, probe: &str) -> f64 {
     let (series, mean) = (table.series(probe), table.mean_from(probe, 0.0));
     let (crest, mut is_high, mut times) = (0.2 * (table.most(probe) - mean), false, Vec::new());
     for pair in series.windows(2) {
@@ -109,7 +109,7 @@ fn period(table: &Table, probe: &str) -> f64 {
             is_high = false;
         }
     }
-    (times[times.len() - 1] - times[0]) / (times.len() - 1) as f64
+    if let [first, .., last] = times[..] { (last - first) / (times.len() - 1) as f64 } else { f64::NAN }
 }
 
 /// The mill's mean speed from the third second on, in degrees a second, and how often the hammer falls in all.

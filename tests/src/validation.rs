@@ -2,7 +2,7 @@
 
 use flotsam_graph::{Device, Diagnostic};
 
-use crate::liquids::Trial;
+use crate::liquids::{Trial, period};
 use crate::{Run, Table};
 
 pub struct Float {
@@ -68,13 +68,9 @@ fn rigid(scene: &str, method: &str, controls: &[(&'static str, f64)]) -> Result<
 /// The error of the period, and the widest opening of the hinge, as shares of the period and of the length.
 pub fn pendulum(method: &str, length: f64) -> Result<[f64; 2], Diagnostic> {
     let table = rigid("pendulum", method, &[("length", length)])?;
-    let angles = table.series("angle");
-    let falls = angles.windows(2).filter(|pair| pair[0].1 > 0.0 && pair[1].1 <= 0.0);
-    let times: Vec<f64> =
-        falls.map(|pair| pair[0].0 + (pair[1].0 - pair[0].0) * pair[0].1 / (pair[0].1 - pair[1].1)).collect();
-    let period = (times[times.len() - 1] - times[0]) / (times.len() - 1) as f64;
+    let period = period(&table, "angle");
     let expected = std::f64::consts::TAU * (length / 9.81).sqrt() * (1.0 + 10f64.to_radians().powi(2) / 16.0);
-    let opening = table.series("opening").into_iter().map(|(_, opening)| opening).fold(0.0, f64::max);
+    let opening = table.most("opening");
     Ok([(period / expected - 1.0).abs(), opening / length])
 }
 

@@ -135,6 +135,13 @@ pub enum Command {
         #[command(flatten)]
         farm: Farm,
     },
+    /// Write the example projects and their meshes into a folder
+    Examples {
+        #[arg(value_name = "DIR", default_value = "flotsam-examples")]
+        folder: PathBuf,
+    },
+    /// Print a script that completes commands and flags in a shell
+    Completions { shell: clap_complete::Shell },
     /// Run one task of a submitted job, as a scheduler does
     Task {
         #[arg(value_name = "job.json")]

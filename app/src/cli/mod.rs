@@ -5,6 +5,7 @@ mod bake;
 mod cache;
 mod compare;
 mod describe;
+mod examples;
 mod export;
 mod job;
 mod pack;
@@ -19,6 +20,7 @@ mod wedge;
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
 use flotsam_graph::{Diagnostic, Label};
 use serde_json::{Value, json};
 
@@ -87,8 +89,18 @@ fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> 
         Command::Wedge { project, wish } => wedge::run(project, wish, terminal),
         Command::Compare { project, rivals } => compare::run(project, rivals, terminal),
         Command::Submit { project, wish, farm } => submit::run(project, wish, farm, terminal),
+        Command::Examples { folder } => examples::run(folder),
+        Command::Completions { shell } => Ok(completions(*shell)),
         Command::Task { job, step, number } => submit::task(job, *step, *number, terminal),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Outcome {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "flotsam", &mut script);
+    // The terminal is handed no control characters, and to every shell a tab is as good as spaces.
+    let text = String::from_utf8_lossy(&script).replace('\t', "    ");
+    Outcome { json: json!({ "script": text }), text }
 }
 
 pub(crate) use arguments::Options;

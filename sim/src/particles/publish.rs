@@ -10,7 +10,7 @@ use crate::frame::Frame;
 use crate::liquid::pressure_map::PressureMap;
 use crate::liquid::{LiquidFrame, Particles};
 use crate::report::Report;
-use crate::rigid::Bodies;
+use crate::rigid::{Bodies, Wrench};
 
 /// Exact sums over a liquid's particles, frozen or not, in SI units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,17 +39,14 @@ impl Balance {
 }
 
 impl Solver {
-    /// Adds the liquid to a frame of the bodies.
-    pub fn publish(&mut self, bodies: &Bodies, frame: &mut Frame) -> Result<(), Error> {
+    /// Adds the liquid to a frame of the bodies, and returns its force on each.
+    pub fn publish(&mut self, bodies: &Bodies, frame: &mut Frame) -> Result<&[Wrench], Error> {
         self.survey(bodies, &mut Report::default())?;
         (frame.liquid, frame.ledger) = (Some(std::sync::Arc::new(self.pack()) as _), Some(self.state.ledger));
         frame.balance = Some(self.balance());
-        for (body, force) in frame.bodies.iter_mut().zip(&self.state.forces) {
-            (body.liquid_force, body.liquid_torque) = (force.linear, force.angular);
-        }
         let grips = self.state.grips.iter().step_by(self.state.grips.len().div_ceil(4096).max(1));
         frame.contacts.extend(grips.map(|grip| grip.contact(|point| self.scale.world(point))));
-        Ok(())
+        Ok(&self.state.forces)
     }
 
     fn balance(&self) -> Balance {

@@ -32,9 +32,7 @@ const PRESSURE_MEMORY: f32 = 0.8;
 impl Solver {
     /// The share of a body that the liquid held up in the last step.
     pub fn wetness(&self, body: usize, described: &Body, gravity: Vec3) -> f32 {
-        let sunk = self.liquid.density * described.shape.mass().volume as f32;
-        (-self.state.forces[body].linear.dot(gravity) / gravity.length_squared().max(1e-9) / sunk)
-            .clamp(0.0, 1.0)
+        described.borne_share(self.state.forces[body].linear, self.liquid.density, gravity)
     }
 
     /// `stirs` are the forces on the liquid.

@@ -98,6 +98,12 @@ pub struct Body {
 }
 
 impl Body {
+    /// The share of it that is under a liquid of some `density`, going by that liquid's `force` on it.
+    pub(crate) fn borne_share(&self, force: Vec3, density: f32, gravity: Vec3) -> f32 {
+        let lift = -force.dot(gravity) / gravity.length_squared().max(1e-9);
+        (lift / (density * self.shape.mass().volume as f32)).clamp(0.0, 1.0)
+    }
+
     /// A dynamic body at rest, half as dense as water.
     pub fn new(shape: Arc<Shape>, pose: Pose) -> Self {
         Self {

@@ -1,215 +1,46 @@
-//! Runs the validation scenes at full size, and writes `docs/validation.md` with its plots.
+//! Runs the validation scenes at full size, and writes their pages of the manual.
 
-mod coupling;
-mod page;
-mod particles;
+mod matrix;
 mod plot;
-mod smoke;
+mod published;
+mod runs;
+mod scenes;
+mod sweeps;
 
 use std::error::Error;
-use std::fmt::Write;
+use std::path::PathBuf;
 
-use flotsam_graph::{Adapter, Device};
-use flotsam_tests::validation::{CONTACT_METHODS, DamBreak, float, incline, motor, pendulum};
-use flotsam_tests::{in_repository, resources};
-use plot::plot;
+use clap::Parser;
+use published::Published;
 
-/// The experiment's wall takes time to lift, and the simulation's vanishes at once.
-const TIME_SHIFT: f64 = 0.25;
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn main() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    // Prints that part of the page alone, and writes only its plots.
-    if let [flag, file] = arguments.as_slice() {
-        let mut part = String::new();
-        let is_met = match flag.as_str() {
-            "--smoke" => smoke::report(&mut part, &rows(file, 4)?)?,
-            "--particles" => {
-                let measured = measurements(file)?;
-                particles::report(&mut part, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?
-            }
-            _ => return Err("give --particles or --smoke before a single file".into()),
-        };
-        print!("{part}");
-        return if is_met { Ok(()) } else { Err("a limit was missed".into()) };
-    }
-    let Ok([front, entry, settling, cavity]) = <[String; 4]>::try_from(arguments) else {
-        return Err("give the four CSV files that docs/validation.md describes".into());
-    };
-    let cavity = rows(&cavity, 4)?;
-    let (measured, entry, settling) = (measurements(&front)?, rows(&entry, 5)?, rows(&settling, 2)?);
-    let mut page = String::from(
-        "# Validation\n\nThis command runs the scenes of `projects/validation/` and writes this page. The test suite runs coarser versions.\n\n\
-         ```sh\ncargo run -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv ghia.csv\n```\n\n\
-         The files hold published data, and are not shipped:\n\n| Columns | The figures below use the points digitised in |\n|---|---|\n\
-         | `a_inch,T,Z` | PySPH, `pysph/examples/db_exp_data.py` |\n\
-         | `body_density,kind,T,depth,suspect` | `dineshadepu/02_particles_dispersion`, from the plots of P. Sun et al. (2018) |\n\
-         | `t_s,v_cm_per_s` | Lethe, `examples/sharp-immersed-boundary/sedimentation-1-particle` |\n\
-         | `Re,component,position,velocity` | PySPH, `pysph/examples/ghia_cavity_data.py` |\n",
-    );
-    let mut all_met = floating_box(&mut page)? & dam_break(&mut page, &measured)? & machines(&mut page)?;
-    all_met &= coupling::report(&mut page, &entry, &settling)?;
-    all_met &= particles::report(&mut page, |run| mean_error(run, &measured, TIME_SHIFT) / 100.0)?;
-    all_met &= smoke::report(&mut page, &cavity)?;
-    match resources(Device::Gpu).adapter() {
-        Some(adapter) => all_met &= on_the_gpu(&mut page, &adapter, &measured)?,
-        None => page += "\n## On the GPU\n\nNot run: the machine has no graphics adapter.\n",
-    }
-    std::fs::write(in_repository("docs/validation.md"), &page)?;
-    print!("{page}");
-    if all_met { Ok(()) } else { Err("a limit was missed".into()) }
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+/// Writes docs/validation.md, which describes the four files of published data.
+#[derive(Parser)]
+struct Arguments {
+    martin_moyce: String,
+    greenhow_lin: String,
+    ten_cate: String,
+    ghia: String,
+    /// Writes docs/sweeps.md instead, and fails if a limit is missed.
+    #[arg(long, conflicts_with_all = ["keep", "minutes"])]
+    sweeps: bool,
+    /// Keeps each run in this folder, and reuses those that are there. Empty it when a solver or a scene changes.
+    #[arg(long)]
+    keep: Option<PathBuf>,
+    /// Gives a run up after this long.
+    #[arg(long)]
+    minutes: Option<f64>,
 }
 
-/// A CSV file without its comments and its heading.
-fn rows(path: &str, columns: usize) -> Result<Vec<Vec<String>>, Box<dyn Error>> {
-    let text = std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
-    let row = |line: &str| {
-        let row: Vec<String> = line.split(',').map(|field| field.trim().into()).collect();
-        if row.len() == columns {
-            Ok(row)
-        } else {
-            Err(format!("{path}: `{line}` has not {columns} columns").into())
-        }
-    };
-    text.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty()).skip(1).map(row).collect()
-}
-
-/// `(T, Z)` for T from 1 to 5, in order.
-fn measurements(path: &str) -> Result<Vec<(f64, f64)>, Box<dyn Error>> {
-    let mut points = Vec::new();
-    for row in rows(path, 3)? {
-        points.push((row[1].parse::<f64>()?, row[2].parse()?));
+fn main() -> Outcome {
+    let Arguments { martin_moyce, greenhow_lin, ten_cate, ghia, sweeps, keep, minutes } = Arguments::parse();
+    let published = Published::read(&[martin_moyce, greenhow_lin, ten_cate, ghia])?;
+    if sweeps {
+        return if sweeps::write(&published)? { Ok(()) } else { Err("a limit was missed".into()) };
     }
-    points.retain(|(time, _)| (1.0..=5.0).contains(time));
-    points.sort_by(|a, b| a.0.total_cmp(&b.0));
-    Ok(points)
-}
-
-fn floating_box(page: &mut String) -> Result<bool, Box<dyn Error>> {
-    *page += "\n## A floating box\n\n`float.ron` lets a 0.4 × 0.2 × 0.4 m box go just above 0.4 m of water in a 1 m tank, with cells of 25 mm.\n\
-              Height is the mean of the box's centre from 6 to 8 s, and must be within 8 mm of Archimedes; at 1200 kg/m³ the box\n\
-              must lie on the floor. Volume must stay within 2% in every frame.\n\n\
-              | Density, kg/m³ | Height, mm | Archimedes, mm | Error, mm | Worst volume error |\n|---|---|---|---|---|\n";
-    let (mut met, mut lines, mut heights) = (true, Vec::new(), Vec::new());
-    for density in [20.0, 50.0, 100.0, 200.0, 350.0, 500.0, 700.0, 900.0, 1200.0] {
-        let run = float(Device::Cpu, density, 0.025)?;
-        let [height, expected] = [run.height, run.expected].map(|metres| 1e3 * metres);
-        writeln!(
-            page,
-            "| {density} | {height:.1} | {expected:.1} | {:+.1} | {:.2}% |",
-            height - expected,
-            100.0 * run.volume_drift
-        )?;
-        met &= (height - expected).abs() <= 8.0 && run.volume_drift <= 0.02;
-        heights.push(height);
-        if [20.0, 200.0, 500.0, 900.0, 1200.0].contains(&density) {
-            lines.push((format!("{density} kg/m³"), run.table.series("height")));
-        }
-    }
-    let rise = heights[0] - heights[3];
-    writeln!(
-        page,
-        "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200; the limit is 30 ± 6 mm.\n\n![Height over time](images/float.svg)"
-    )?;
-    std::fs::write(
-        in_repository("docs/images/float.svg"),
-        plot(("Time, s", 0.0, 8.0), ("Height of the centre, m", 0.0, 0.6), &lines),
-    )?;
-    Ok(met && (rise - 30.0).abs() <= 6.0)
-}
-
-fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Result<bool, Box<dyn Error>> {
-    writeln!(
-        page,
-        "\n## A dam break\n\n`dam_break.ron` collapses a column twice as high as it is wide, 24 cells across. The front is compared with the\n\
-         {} points from T = 1 to 5 of Martin and Moyce (Phil. Trans. R. Soc. A 244, 1952), where T = t √(2g / width). The\n\
-         simulation is delayed by {TIME_SHIFT} in T at every width, since the experiment's wall takes time to lift. The mean error must\n\
-         be at most 10%. The simulated floor has no friction, so the front runs ahead.\n\n\
-         | Width, m | Mean error | Without the delay | Worst volume error |\n|---|---|---|---|",
-        measured.len()
-    )?;
-    let (mut met, mut lines) = (true, Vec::new());
-    for width in [0.05, 0.5, 5.0, 100.0] {
-        let run = DamBreak::run(Device::Cpu, width, 24.0)?;
-        let mean = |shift| mean_error(&run, measured, shift);
-        writeln!(
-            page,
-            "| {width} | {:.1}% | {:.1}% | {:.2}% |",
-            mean(TIME_SHIFT),
-            mean(0.0),
-            100.0 * run.volume_drift()
-        )?;
-        met &= mean(TIME_SHIFT) <= 10.0;
-        lines.push((format!("{width} m"), errors(&run, measured, TIME_SHIFT)));
-    }
-    *page += "\n![Error of the front](images/dam_break.svg)\n";
-    std::fs::write(
-        in_repository("docs/images/dam_break.svg"),
-        plot(("T", 1.0, 5.0), ("Error of the front, %", -15.0, 15.0), &lines),
-    )?;
-    Ok(met)
-}
-
-fn machines(page: &mut String) -> Result<bool, Box<dyn Error>> {
-    *page += "\n## Joints and friction\n\nEach figure is the worst of several runs: `pendulum.ron` at lengths from 0.02 to 30 m, `incline.ron` at 3° below and\n\
-              above the friction angle with friction from 0.1 to 1.5, and `motor.ron` at targets from −3000° to 725°.\n\n\
-              | Method | Period's error | Hinge's opening, of the length | Creep in 5 s | Acceleration's error | Motor's error |\n\
-              |---|---|---|---|---|---|\n| Limit | 1% | 0.1% | 1 mm | 3% | 1° |\n";
-    let (mut met, worse) =
-        (true, |worst: [f64; 2], new: [f64; 2]| [worst[0].max(new[0]), worst[1].max(new[1])]);
-    for method in CONTACT_METHODS {
-        let swings = [0.02, 0.3, 1.0, 5.0, 30.0]
-            .into_iter()
-            .try_fold([0.0; 2], |worst, length| pendulum(method, length).map(|new| worse(worst, new)))?;
-        let slides = [0.1, 0.3, 0.5, 1.0, 1.5]
-            .into_iter()
-            .try_fold([0.0; 2], |worst, friction| incline(method, friction).map(|new| worse(worst, new)))?;
-        let miss = [-3000.0, -270.0, 0.0, 90.0, 180.0, 360.0, 725.0]
-            .into_iter()
-            .try_fold(0.0, |worst, target| motor(method, target).map(|new| new.max(worst)))?;
-        let [period, opening, creep, sliding] =
-            [100.0 * swings[0], 100.0 * swings[1], 1e3 * slides[0], 100.0 * slides[1]];
-        writeln!(
-            page,
-            "| `{method}` | {period:.3}% | {opening:.5}% | {creep:.3} mm | {sliding:.2}% | {miss:.3}° |"
-        )?;
-        met &= period <= 1.0 && opening < 0.1 && creep < 1.0 && sliding <= 3.0 && miss <= 1.0;
-    }
-    Ok(met)
-}
-
-/// Of the front at each measured time, in per cent.
-fn errors(run: &DamBreak, measured: &[(f64, f64)], shift: f64) -> Vec<(f64, f64)> {
-    measured.iter().map(|&(time, front)| (time, 100.0 * (run.front(time - shift) / front - 1.0))).collect()
-}
-
-fn mean_error(run: &DamBreak, measured: &[(f64, f64)], shift: f64) -> f64 {
-    errors(run, measured, shift).iter().map(|(_, error)| error.abs()).sum::<f64>() / measured.len() as f64
-}
-
-fn on_the_gpu(page: &mut String, adapter: &Adapter, measured: &[(f64, f64)]) -> Result<bool, Box<dyn Error>> {
-    let (name, cell) = (&adapter.name, if adapter.is_software { 0.05 } else { 0.025 });
-    writeln!(
-        page,
-        "\n## On the GPU\n\nThe same scenes and limits with `--device gpu`, on {name}. The box floats on cells of {cell} m.\n\n\
-         | Scene | Error | Worst volume error |\n|---|---|---|"
-    )?;
-    let (mut met, mut heights) = (true, Vec::new());
-    for density in [20.0, 200.0, 500.0, 900.0, 1200.0] {
-        let run = float(Device::Gpu, density, cell)?;
-        let error = 1e3 * (run.height - run.expected);
-        writeln!(page, "| A box of {density} kg/m³ | {error:+.1} mm | {:.2}% |", 100.0 * run.volume_drift)?;
-        met &= error.abs() <= 8.0 && run.volume_drift <= 0.02;
-        heights.push(1e3 * run.height);
-    }
-    for width in [0.05, 100.0] {
-        let run = DamBreak::run(Device::Gpu, width, 24.0)?;
-        let error = mean_error(&run, measured, TIME_SHIFT);
-        writeln!(page, "| A dam {width} m wide | {error:.1}% | {:.2}% |", 100.0 * run.volume_drift())?;
-        met &= error <= 10.0;
-    }
-    met &= coupling::on_the_gpu(page)?;
-    let rise = heights[0] - heights[1];
-    writeln!(page, "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200.")?;
-    Ok(met && (rise - 30.0).abs() <= 6.0)
+    matrix::write(&scenes::all(&published)?, &runs::Runs { keep, minutes })
 }

@@ -117,6 +117,29 @@ fn with_no_display_or_driver_the_program_says_what_to_install() {
 }
 
 #[test]
+fn the_examples_unpack_and_run_anywhere_and_spare_what_was_edited() {
+    let desk = Desk::new();
+    let written = desk.ok("examples mine")["files"].as_array().unwrap().len();
+    assert_eq!(desk.ok("bake mine/duck.ron --frames 1..2 --no-cache --device cpu")["frames_simulated"], 2);
+    assert_eq!(desk.ok("examples mine")["files"].as_array().unwrap().len(), written);
+    desk.replace("mine/mill.ron", "gravity", "weight");
+    assert!(desk.run("examples mine").1["error"].as_str().unwrap().contains("mill.ron"));
+    assert!(std::fs::read_to_string(desk.path("mine/mill.ron")).unwrap().contains("weight"));
+}
+
+#[test]
+fn every_shell_gets_completions_of_commands_and_flags() {
+    for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
+        let output = Desk::new().command(&format!("completions {shell}")).output().unwrap();
+        let script = String::from_utf8(output.stdout).unwrap();
+        assert!(
+            script.contains("wedge") && script.contains("no-cache") && !script.contains('\u{fffd}'),
+            "{shell}"
+        );
+    }
+}
+
+#[test]
 fn inspect_and_plan_describe_without_simulating() {
     let desk = Desk::new();
     let mesh = desk.ok("inspect wedge.obj");

@@ -13,6 +13,7 @@ mod nodes;
 mod open_water;
 mod optics;
 mod packs;
+mod pairings;
 mod particles;
 mod pictures;
 mod pipeline;

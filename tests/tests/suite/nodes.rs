@@ -21,7 +21,7 @@ fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> 
         Ok(run) => run,
         Err(error) => panic!("{overrides:?}: {error}"),
     };
-    match run.go_to(8) {
+    match run.play_to(8) {
         Ok(()) => (
             run.records[0].1.state_hash(),
             format!(

@@ -1,6 +1,8 @@
 //! Coarse, quick runs of the shipped projects.
 
 use flotsam_graph::{Cache, Device, Document, Files, Role, compile};
+use flotsam_tests::liquids::COUPLING_METHODS;
+use flotsam_tests::particles::PARTICLE_METHODS;
 use flotsam_tests::validation::{DamBreak, float};
 use flotsam_tests::{Run, in_repository};
 
@@ -9,7 +11,7 @@ use crate::meshes::{damaged, encoded};
 
 #[test]
 fn every_project_compiles_without_a_warning_and_saves_unchanged() {
-    let folders = ["projects", "projects/validation", "projects/bench"]
+    let folders = ["projects", "projects/validation", "projects/bench", "projects/study"]
         .map(|folder| std::fs::read_dir(in_repository(folder)).unwrap());
     let paths: Vec<_> = folders
         .into_iter()
@@ -121,4 +123,20 @@ fn a_damaged_or_cut_project_runs_or_is_refused() {
             .is_ok()
     };
     assert!((40..360).contains(&(0..400).filter(runs).count()));
+}
+
+/// `docs/validation.md` counts on it.
+#[test]
+fn with_no_free_body_a_solvers_couplings_are_the_same_to_the_bit() {
+    for (scene, cell) in [("dam_break", "0.1"), ("sieve", "0.06"), ("shaker", "0.06")] {
+        let hash = |method: &&str| {
+            let overrides = [("method", method.to_string()), ("cell", cell.into())];
+            let mut run = Run::new(&format!("projects/validation/{scene}.ron"), &overrides).unwrap();
+            run.go_to(4).map(|()| run.records[0].1.state_hash()).unwrap()
+        };
+        for methods in [&COUPLING_METHODS[..], &PARTICLE_METHODS[..3]] {
+            let hashes: Vec<_> = methods.iter().map(hash).collect();
+            assert!(hashes.iter().all(|own| *own == hashes[0]), "{scene} under {methods:?}");
+        }
+    }
 }

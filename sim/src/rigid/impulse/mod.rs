@@ -4,6 +4,8 @@ mod flight;
 mod joints;
 mod patches;
 
+use std::sync::Arc;
+
 use glam::Vec3;
 use rapier3d::prelude as rapier;
 use serde::{Deserialize, Serialize};
@@ -12,7 +14,7 @@ use super::Motion;
 use super::collision::to_parry;
 use super::engine::{Cast, Engine, Inertia, Load, Mode, Pressure, SLEEP_SECONDS, SLEEP_SPEED, State};
 use super::linkage::JointState;
-use crate::error::Error;
+use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Morphing, Pose};
 use joints::Parts;
 use patches::Patches;
@@ -22,6 +24,9 @@ const WALL_HEIGHT: f32 = 16.0;
 const SUBSTEPS: u32 = 4;
 /// In Hz at the reference size. Rapier's own leave a pile of cubes 12 mm deep in each other.
 const CONTACT_FREQUENCY: f32 = 120.0;
+
+/// With fewer, a further thread costs more than it gains.
+const BODIES_PER_THREAD: usize = 150;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Impulse {
@@ -45,9 +50,18 @@ fn mass_properties(inertia: &Inertia) -> rapier::MassProperties {
     )
 }
 
+/// Rapier blocks a thread on a task that it has queued, so worlds that shared a pool could block all of it for good.
+fn own_threads(cast: &Cast) -> Result<Arc<rayon::ThreadPool>, Error> {
+    let count = (cast.bodies.len() / BODIES_PER_THREAD).clamp(1, rayon::current_num_threads());
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
+    pool.map(Arc::new)
+        .map_err(|error| Error::Invalid(Part::Body(0), format!("cannot start its thread: {error}")))
+}
+
 impl Impulse {
-    pub fn new(cast: &Cast, substeps: Option<u32>) -> Self {
+    pub fn new(cast: &Cast, substeps: Option<u32>) -> Result<Self, Error> {
         let (mut physics, substeps) = (rapier::PhysicsWorld::new(), substeps.unwrap_or(SUBSTEPS));
+        physics.set_thread_pool((!cast.bodies.is_empty()).then(|| own_threads(cast)).transpose()?);
         let parameters = &mut physics.integration_parameters;
         parameters.length_unit = cast.size;
         parameters.num_solver_iterations = substeps as usize;
@@ -82,7 +96,7 @@ impl Impulse {
                 .set_additional_solver_iterations((substeps_with_joints - substeps) as usize);
             physics.bodies[handles[body]].enable_gyroscopic_forces(false);
         }
-        Self {
+        Ok(Self {
             physics,
             handles,
             loads: cast.inertias.iter().copied().map(Load::dry).collect(),
@@ -90,7 +104,7 @@ impl Impulse {
             joints: cast.linkages.iter().map(|_| Parts::default()).collect(),
             substeps_with_joints,
             patches: cast.bodies.iter().map(|_| Patches::default()).collect(),
-        }
+        })
     }
 
     fn body(&mut self, body: usize) -> &mut rapier::RigidBody {
@@ -263,7 +277,9 @@ impl Engine for Impulse {
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
         let fits = |saved: &Self| saved.handles == self.handles && saved.joints.len() == self.joints.len();
+        let threads = self.physics.thread_pool();
         *self = postcard::from_bytes(saved).ok().filter(fits).ok_or(Error::ForeignCheckpoint)?;
+        self.physics.set_thread_pool(threads);
         Ok(())
     }
 }

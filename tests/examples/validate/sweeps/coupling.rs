@@ -7,17 +7,19 @@ use flotsam_tests::interpolated;
 use flotsam_tests::liquids::{COUPLING_METHODS, Trial, mill};
 use flotsam_tests::validation::float_in;
 
-use crate::page::{Outcome, Page};
+use super::page::Page;
+use crate::Outcome;
 use crate::plot::plot;
+use crate::published::Published;
 
 const FULL: Trial = Trial::FULL;
 
 /// Returns whether every limit is met.
-pub fn report(text: &mut String, entry: &[Vec<String>], settling: &[Vec<String>]) -> Outcome<bool> {
+pub fn report(text: &mut String, published: &Published) -> Outcome<bool> {
     let mut page = Page { text, is_met: true };
     methods(&mut page)?;
-    water_entry(&mut page, entry)?;
-    spheres(&mut page, settling)?;
+    water_entry(&mut page, published)?;
+    spheres(&mut page, published)?;
     piston(&mut page)?;
     liquids(&mut page)?;
     walls(&mut page)?;
@@ -68,7 +70,7 @@ fn methods(page: &mut Page) -> Outcome {
     Ok(())
 }
 
-fn water_entry(page: &mut Page, rows: &[Vec<String>]) -> Outcome {
+fn water_entry(page: &mut Page, published: &Published) -> Outcome {
     page.section(
         "A cylinder entering water",
         "`entry.ron`, against the boundary elements of Sun and Faltinsen (Appl. Ocean Res. 28, 2006): the worst difference in\n\
@@ -77,30 +79,22 @@ fn water_entry(page: &mut Page, rows: &[Vec<String>]) -> Outcome {
     )?;
     let mut lines = Vec::new();
     for density in [500.0, 1000.0] {
-        let published = |kind: &str| -> Outcome<Vec<(f64, f64)>> {
-            let own =
-                rows.iter().filter(|row| row[0] == density.to_string() && row[1] == kind && row[4] == "0");
-            let points =
-                own.map(|row| Ok((row[2].parse()?, row[3].parse()?))).collect::<Outcome<Vec<_>>>()?;
-            Ok(points.into_iter().filter(|(time, _)| *time <= 1.25).collect())
-        };
-        let (ours, computed) = (FULL.entry(density)?, published("bem")?);
+        let (ours, computed) = (FULL.entry(density)?, published.entry(density, "bem")?);
         let misses = computed.iter().map(|&(time, depth)| (interpolated(&ours, time) - depth).abs());
         page.row(&format!("{density} kg/m³"), misses.fold(0.0, f64::max), 0.15, "")?;
         let names = ["Flotsam", "BEM", "measured"].map(|name| format!("{density}, {name}"));
-        lines.extend(names.into_iter().zip([ours, computed, published("experiment")?]));
+        lines.extend(names.into_iter().zip([ours, computed, published.entry(density, "experiment")?]));
     }
     page.picture("entry", "Depth over time", plot(("T", 0.0, 1.32), ("Depth, diameters", 0.0, 2.4), &lines))
 }
 
-fn spheres(page: &mut Page, rows: &[Vec<String>]) -> Outcome {
+fn spheres(page: &mut Page, published: &Published) -> Outcome {
     page.section(
         "Settling spheres",
         "`settle.ron`: the peak speed against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). `speck.ron`: the speed of a\n\
          sphere smaller than a cell against Stokes'.",
     )?;
-    let measured = rows.iter().map(|row| Ok((row[0].parse()?, -row[1].parse::<f64>()?)));
-    let mut measured: Vec<(f64, f64)> = measured.collect::<Outcome<_>>()?;
+    let mut measured = published.settling.clone();
     let ours = FULL.table("settle", &[])?.series("velocity").into_iter();
     let ours: Vec<_> = ours.map(|(time, velocity)| (time, -100.0 * velocity)).collect();
     let [peak, expected] = [&ours, &measured].map(|all| all.iter().map(|point| point.1).fold(0.0, f64::max));

@@ -4,7 +4,8 @@ use flotsam_tests::liquids::Trial;
 use flotsam_tests::particles::{PARTICLE_METHODS, drifts, energy_gain};
 use flotsam_tests::validation::{DamBreak, float_in, incline};
 
-use crate::page::{Outcome, Page};
+use super::page::Page;
+use crate::Outcome;
 
 const FULL: Trial = Trial::FULL;
 

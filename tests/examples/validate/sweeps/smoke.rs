@@ -6,7 +6,8 @@ use std::fmt::Write;
 use flotsam_tests::liquids::Trial;
 use flotsam_tests::smoke::{SMOKE_METHODS, lifetime};
 
-use crate::page::{Outcome, Page};
+use super::page::Page;
+use crate::Outcome;
 use crate::plot::plot;
 
 const FULL: Trial = Trial::FULL;

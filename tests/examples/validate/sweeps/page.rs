@@ -1,11 +1,10 @@
 //! Tables of results beside their limits.
 
-use std::error::Error;
 use std::fmt::Write;
 
 use flotsam_tests::in_repository;
 
-pub type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+use crate::Outcome;
 
 const HEADING: &str = "\n| Case | Result | Limit |\n|---|---|---|\n";
 

@@ -1,8 +1,11 @@
 //! The bodies and joints of a run, around whichever engine steps them.
 
+mod readings;
+mod steering;
+
 use std::sync::atomic::AtomicBool;
 
-use glam::{DVec3, Vec3};
+use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
 use super::collision::Colliders;
@@ -14,16 +17,12 @@ use super::rows::Mover;
 use super::stepped::Stepped;
 use super::{Body, Method, Motion, Overlap, Wrench};
 use crate::error::{Error, Part, check_cancel};
-use crate::frame::{BodyFrame, Contact, Frame};
-use crate::geometry::{Morphing, Pose};
+use crate::frame::{BodyFrame, Contact};
+use crate::geometry::Morphing;
 use crate::scene::{Drive, Scene};
 
 /// At the reference size.
 const REFERENCE_STEP: f32 = 1.0 / 240.0;
-/// In rad/s at the reference size: the spring of a body that is half held.
-const GUIDE_FREQUENCY: f32 = 10.0;
-/// Of each kind, in a frame.
-const MOST_CONTACTS: usize = 4096;
 
 /// All lasting state besides the engine's.
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,7 +95,7 @@ impl Bodies {
             has_branches: has_branches(scene),
         };
         let engine: Box<dyn Engine> = match scene.rigid.method {
-            Method::Impulse => Box::new(Impulse::new(&cast, scene.rigid.substeps)),
+            Method::Impulse => Box::new(Impulse::new(&cast, scene.rigid.substeps)?),
             method => Box::new(Stepped::new(&cast, method, scene.rigid.substeps)),
         };
         let ledger = Ledger {
@@ -162,58 +161,6 @@ impl Bodies {
         }
     }
 
-    pub fn body(&self, index: usize) -> BodyFrame {
-        let (State { pose, velocity, spin }, Wrench { linear: force, angular: torque }) =
-            (self.engine.state(index), self.ledger.forces[index]);
-        BodyFrame {
-            pose,
-            centre: pose.apply(self.cast.inertias[index].centre),
-            velocity,
-            spin,
-            force,
-            torque,
-            is_present: self.motion(index).is_some(),
-            liquid_force: Vec3::ZERO,
-            liquid_torque: Vec3::ZERO,
-        }
-    }
-
-    /// With no liquid.
-    pub fn frame(&self) -> Frame {
-        let resting = |body: usize| {
-            let own = self.engine.pressures(body).into_iter().filter(move |pressure| {
-                pressure.other.is_none_or(|other| other < body || self.ledger.modes[other] != Mode::Free)
-            });
-            own.map(|pressure| Contact {
-                point: pressure.point,
-                normal: pressure.normal,
-                is_colliding: false,
-            })
-        };
-        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| {
-            Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
-        });
-        Frame {
-            bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
-            joints: self
-                .ledger
-                .joints
-                .iter()
-                .enumerate()
-                .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
-                .collect(),
-            contacts: self
-                .free()
-                .filter(|&body| !self.ledger.are_settled[body])
-                .flat_map(resting)
-                .chain(gripping)
-                .take(MOST_CONTACTS)
-                .chain(self.impacts.iter().copied())
-                .collect(),
-            ..Frame::default()
-        }
-    }
-
     /// Call it before a frame's steps. At the very start, it returns the bodies that overlap more than contacts let them.
     pub fn start_frame(&mut self) -> Vec<Overlap> {
         self.impacts.clear();
@@ -235,32 +182,6 @@ impl Bodies {
         if !morphs.is_empty() && self.cast.has_dynamic() {
             morphs.iter().for_each(|morphing| self.cast.colliders.reshape(morphing));
         }
-    }
-
-    /// A bound on the speed of any point of a body.
-    pub fn surface_speed(&self, index: usize) -> f32 {
-        let state = self.engine.state(index);
-        state.velocity.length() + state.spin.length() * self.cast.inertias[index].reach
-    }
-
-    /// Whether each body is near another or a wall, as of the last step.
-    pub fn touching(&self) -> Vec<bool> {
-        let mut touching = vec![false; self.cast.bodies.len()];
-        for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
-            touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
-        }
-        self.free()
-            .for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
-        touching
-    }
-
-    /// Whether two bodies collide, by their groups and joints.
-    pub fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
-        let is_joined = self
-            .cast
-            .colliders
-            .is_joined([body.min(other), body.max(other)], |joint| self.ledger.joints[joint].is_active);
-        self.motion(other).is_some() && self.cast.colliders.can_meet([body, other]) && !is_joined
     }
 
     /// The planes that bodies meet, each as its normal and a point.
@@ -318,59 +239,6 @@ impl Bodies {
         let (linear, angular) =
             if self.cast.is_flat { (linear.with_z(0.0), Vec3::Z * angular.z) } else { (linear, angular) };
         self.engine.set_velocity(body, linear, angular);
-    }
-
-    /// Lets bodies be born, held and let go.
-    fn set_modes(&mut self, holds: &[f32]) {
-        for (index, body) in
-            self.cast.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
-        {
-            let mode = match holds[index] {
-                _ if self.ledger.are_gone[index] => Mode::Absent,
-                // Time is a sum of 32-bit steps.
-                _ if body.birth > self.ledger.time.max(0.0) * (1.0 + 1e-6) => Mode::Absent,
-                1.0.. => Mode::Held,
-                _ => Mode::Free,
-            };
-            if std::mem::replace(&mut self.ledger.modes[index], mode) != mode {
-                self.engine.set_mode(index, mode);
-            }
-        }
-    }
-
-    /// Takes up the drive for a step of `dt`, before any liquid sees the bodies.
-    pub fn steer(&mut self, dt: f32, before: &Drive, after: &Drive) {
-        self.set_modes(&before.holds);
-        self.ledger.joints.iter_mut().for_each(|joint| joint.solved = None);
-        let has_changed = std::mem::replace(&mut self.ledger.gravity, after.gravity) != after.gravity;
-        for body in self.free().filter(|&body| has_changed || before.holds[body] > 0.0).collect::<Vec<_>>() {
-            self.engine.wake(body);
-            if before.holds[body] > 0.0 {
-                self.guide(
-                    body,
-                    dt,
-                    before.holds[body],
-                    [before.poses[body], after.poses[body]],
-                    before.gravity,
-                );
-            }
-        }
-    }
-
-    /// A critically damped spring to the keyed pose, taken implicitly, which also carries `hold` of the weight.
-    fn guide(&mut self, body: usize, dt: f32, hold: f32, [from, to]: [Pose; 2], gravity: Vec3) {
-        let (state, centre) = (self.engine.state(body), self.cast.inertias[body].centre);
-        let frequency = GUIDE_FREQUENCY / self.cast.slowness() * hold / (1.0 - hold);
-        let (spring, damper) = (dt * frequency * frequency, 2.0 * dt * frequency + (dt * frequency).powi(2));
-        let pulled =
-            |own: Vec3, keyed: Vec3, error: Vec3| (own + damper * keyed + spring * error) / (1.0 + damper);
-        let keyed = (to.apply(centre) - from.apply(centre)) / dt;
-        let linear = pulled(state.velocity, keyed, from.apply(centre) - state.pose.apply(centre))
-            - hold * dt * gravity;
-        self.set_velocity(
-            body,
-            Wrench { linear, angular: pulled(state.spin, from.turn_to(to) / dt, state.pose.turn_to(from)) },
-        );
     }
 
     /// The bodies of `islands` have their velocities from the liquid's solve. The contact method only moves them, and
@@ -452,27 +320,6 @@ impl Bodies {
         Ok(())
     }
 
-    /// For the part of a step between two `shares` of it.
-    pub fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
-        for joint in 0..self.cast.linkages.len() {
-            let goals = shares.map(|share| {
-                std::array::from_fn(|at| {
-                    before.goals[joint][at] + share * (after.goals[joint][at] - before.goals[joint][at])
-                })
-            });
-            let mut state = self.ledger.joints[joint].clone();
-            self.with_stance(joint, |stance| stance.steer(&mut state, goals, dt.into()));
-            if state.is_active && state.speeds.iter().any(|speed| speed.abs() > 1e-4) {
-                self.cast.linkages[joint]
-                    .bodies
-                    .into_iter()
-                    .filter(|&body| self.ledger.modes.get(body) == Some(&Mode::Free))
-                    .for_each(|body| self.engine.wake(body));
-            }
-            self.ledger.joints[joint] = state;
-        }
-    }
-
     /// Counts turns, and breaks what carries too much.
     fn follow_joints(&mut self) {
         for (index, Linkage { joint, bodies, .. }) in self.cast.linkages.iter().enumerate() {
@@ -488,43 +335,6 @@ impl Bodies {
                 (state.force, state.torque) = Default::default();
             }
             self.ledger.joints[index] = state;
-        }
-    }
-
-    /// Notes what acted on each body since it was at `starts`, and where it was struck.
-    fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
-        let speed_at = |body: usize, point: Vec3| {
-            starts[body].velocity
-                + starts[body].spin.cross(point - starts[body].pose.apply(self.cast.inertias[body].centre))
-        };
-        for (body, (inertia, start)) in self
-            .cast
-            .inertias
-            .iter()
-            .zip(starts)
-            .enumerate()
-            .filter(|(body, _)| self.ledger.modes[*body] == Mode::Free)
-        {
-            let end = self.engine.state(body);
-            let (jolt, momentum) = (end.velocity - start.velocity - dt * gravity, |state: &State| {
-                inertia.tensor(state.pose.rotation) * state.spin
-            });
-            self.ledger.forces[body] =
-                Wrench { linear: inertia.mass * jolt / dt, angular: (momentum(&end) - momentum(start)) / dt };
-            if jolt.length() + end.spin.distance(start.spin) * inertia.reach > self.cast.impact_speed()
-                && self.impacts.len() < MOST_CONTACTS
-            {
-                let struck = self.engine.pressures(body).into_iter().filter(|pressure| {
-                    let closing = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point))
-                        - speed_at(body, pressure.point);
-                    closing.dot(pressure.normal) > self.cast.impact_speed()
-                });
-                self.impacts.extend(struck.map(|pressure| Contact {
-                    point: pressure.point,
-                    normal: pressure.normal,
-                    is_colliding: true,
-                }));
-            }
         }
     }
 }

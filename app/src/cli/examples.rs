@@ -1,0 +1,29 @@
+//! `flotsam examples`.
+
+use std::path::Path;
+
+use flotsam_graph::{Diagnostic, Registry};
+use serde_json::json;
+
+use super::{Failure, Outcome};
+use crate::outputs;
+
+pub(super) fn run(folder: &Path) -> Result<Outcome, Failure> {
+    let registry = flotsam_nodes::registry();
+    let place = |inside: std::path::PathBuf| {
+        Some((folder.join(inside.strip_prefix(Registry::BUILT_IN).ok()?), registry.built_in(&inside)?))
+    };
+    let files: Vec<_> = registry.files().filter_map(place).collect();
+    for (path, bytes) in &files {
+        if path.exists() && std::fs::read(path).ok().as_deref() != Some(bytes) {
+            let message =
+                "this differs from the example of its name, so nothing is written. Name another folder";
+            return Err(Diagnostic::error(message).in_file(Some(path), None).into());
+        }
+    }
+    files.iter().try_for_each(|(path, bytes)| outputs::write_bytes(path, bytes))?;
+    Ok(Outcome {
+        text: format!("Wrote {} files. Try: flotsam {}", files.len(), folder.join("duck.ron").display()),
+        json: json!({ "files": files.iter().map(|(path, _)| path.to_string_lossy()).collect::<Vec<_>>() }),
+    })
+}

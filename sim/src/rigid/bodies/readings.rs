@@ -1,0 +1,128 @@
+//! What can be told of the bodies: their frame, their forces and what they touch.
+
+use glam::{DVec3, Vec3};
+
+use super::Bodies;
+use crate::frame::{BodyFrame, Contact, Frame};
+use crate::rigid::Wrench;
+use crate::rigid::engine::{Mode, State};
+
+/// Of each kind, in a frame.
+const MOST_CONTACTS: usize = 4096;
+
+impl Bodies {
+    pub fn body(&self, index: usize) -> BodyFrame {
+        let (State { pose, velocity, spin }, Wrench { linear: force, angular: torque }) =
+            (self.engine.state(index), self.ledger.forces[index]);
+        BodyFrame {
+            pose,
+            centre: pose.apply(self.cast.inertias[index].centre),
+            velocity,
+            spin,
+            force,
+            torque,
+            is_present: self.motion(index).is_some(),
+            liquid_force: Vec3::ZERO,
+            liquid_torque: Vec3::ZERO,
+        }
+    }
+
+    /// With no liquid.
+    pub fn frame(&self) -> Frame {
+        let resting = |body: usize| {
+            let own = self.engine.pressures(body).into_iter().filter(move |pressure| {
+                pressure.other.is_none_or(|other| other < body || self.ledger.modes[other] != Mode::Free)
+            });
+            own.map(|pressure| Contact {
+                point: pressure.point,
+                normal: pressure.normal,
+                is_colliding: false,
+            })
+        };
+        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| {
+            Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
+        });
+        Frame {
+            bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
+            joints: self
+                .ledger
+                .joints
+                .iter()
+                .enumerate()
+                .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
+                .collect(),
+            contacts: self
+                .free()
+                .filter(|&body| !self.ledger.are_settled[body])
+                .flat_map(resting)
+                .chain(gripping)
+                .take(MOST_CONTACTS)
+                .chain(self.impacts.iter().copied())
+                .collect(),
+            ..Frame::default()
+        }
+    }
+
+    /// A bound on the speed of any point of a body.
+    pub fn surface_speed(&self, index: usize) -> f32 {
+        let state = self.engine.state(index);
+        state.velocity.length() + state.spin.length() * self.cast.inertias[index].reach
+    }
+
+    /// Whether each body is near another or a wall, as of the last step.
+    pub fn touching(&self) -> Vec<bool> {
+        let mut touching = vec![false; self.cast.bodies.len()];
+        for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
+            touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
+        }
+        self.free()
+            .for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
+        touching
+    }
+
+    /// Whether two bodies collide, by their groups and joints.
+    pub fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
+        let is_joined = self
+            .cast
+            .colliders
+            .is_joined([body.min(other), body.max(other)], |joint| self.ledger.joints[joint].is_active);
+        self.motion(other).is_some() && self.cast.colliders.can_meet([body, other]) && !is_joined
+    }
+
+    /// Notes what acted on each body since it was at `starts`, and where it was struck.
+    pub(super) fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
+        let speed_at = |body: usize, point: Vec3| {
+            starts[body].velocity
+                + starts[body].spin.cross(point - starts[body].pose.apply(self.cast.inertias[body].centre))
+        };
+        for (body, (inertia, start)) in self
+            .cast
+            .inertias
+            .iter()
+            .zip(starts)
+            .enumerate()
+            .filter(|(body, _)| self.ledger.modes[*body] == Mode::Free)
+        {
+            let end = self.engine.state(body);
+            let (jolt, momentum) = (end.velocity - start.velocity - dt * gravity, |state: &State| {
+                inertia.tensor(state.pose.rotation) * state.spin
+            });
+            self.ledger.forces[body] =
+                Wrench { linear: inertia.mass * jolt / dt, angular: (momentum(&end) - momentum(start)) / dt };
+            if jolt.length() + end.spin.distance(start.spin) * inertia.reach > self.cast.impact_speed()
+                && self.impacts.len() < MOST_CONTACTS
+            {
+                let struck = self.engine.pressures(body).into_iter().filter(|pressure| {
+                    let closing = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point))
+                        - speed_at(body, pressure.point);
+                    closing.dot(pressure.normal) > self.cast.impact_speed()
+                });
+                self.impacts.extend(struck.map(|pressure| Contact {
+                    point: pressure.point,
+                    normal: pressure.normal,
+                    is_colliding: true,
+                }));
+            }
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Writes the page of every scene under every method.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use flotsam_tests::{Table, in_repository};
+
+use crate::Outcome;
+use crate::plot::{Line, fitted};
+use crate::runs::{Case, Runs};
+use crate::scenes::{Check, Scene, YARDSTICK};
+
+const HEADING: &str = "# Validation
+
+Every scene of `projects/validation/` under every method, at its own controls. All methods are held to one limit, also where a
+method was never meant for the scene, and a figure past it is marked as a **miss**. [Choosing a method](choosing-a-method.md) draws the
+conclusions, and [Sweeps](sweeps.md) has other densities, sizes and rates, and the GPU.
+
+Under SPH and MPH a scene's `cell` is the particles' spacing. With no free body, a solver's couplings are the same to the bit, so
+`flip` and `sph` then stand for all of theirs.
+";
+
+const METHOD: &str = "
+## Running it
+
+```sh
+cargo run --release -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv ghia.csv
+```
+
+This writes the page. `--keep DIR` lets an interrupted run go on, and `--minutes N` gives slow cases up. The files hold published data,
+and are not shipped:
+
+| Columns | The figures use the points digitised in |
+|---|---|
+| `a_inch,T,Z` | PySPH, `pysph/examples/db_exp_data.py` |
+| `body_density,kind,T,depth,suspect` | `dineshadepu/02_particles_dispersion`, from the plots of P. Sun et al. (2018) |
+| `t_s,v_cm_per_s` | Lethe, `examples/sharp-immersed-boundary/sedimentation-1-particle` |
+| `Re,component,position,velocity` | PySPH, `pysph/examples/ghia_cavity_data.py` |
+";
+
+type Tables = BTreeMap<Case, Result<Table, String>>;
+
+pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
+    runs.keep.iter().try_for_each(std::fs::create_dir_all)?;
+    std::fs::create_dir_all(in_repository("docs/images/validation"))?;
+    let cases = scenes.iter().flat_map(|scene| scene.methods.iter().map(|&method| (scene.name, method)));
+    let tables = runs.all(cases.collect());
+    let (mut summary, mut sections) =
+        (String::from("\n| Scene | Meets its limits | Misses |\n|---|---|---|\n"), String::new());
+    for scene in scenes {
+        let missing = section(&mut sections, scene, &tables)?;
+        let meeting: Vec<_> = scene.methods.iter().copied().filter(|own| !missing.contains(own)).collect();
+        let meeting = if missing.is_empty() { "All".into() } else { listed(&meeting) };
+        writeln!(summary, "| [{0}](#{0}) | {meeting} | {1} |", scene.name, listed(&missing))?;
+    }
+    Ok(std::fs::write(in_repository("docs/validation.md"), [HEADING, &summary, METHOD, &sections].concat())?)
+}
+
+fn listed(methods: &[&str]) -> String {
+    methods.iter().map(|&method| named(method)).collect::<Vec<_>>().join(", ")
+}
+
+fn named(method: &str) -> String {
+    if method.is_empty() { "Flotsam".into() } else { format!("`{method}`") }
+}
+
+/// Returns the methods that miss.
+fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'static str>> {
+    let row = |first: &str, cell: &dyn Fn(&Check) -> String| {
+        format!("| {first} | {} |\n", scene.checks.iter().map(cell).collect::<Vec<_>>().join(" | "))
+    };
+    let reference = |check: &Check| {
+        let yardstick = || tables[&(scene.name, YARDSTICK)].as_ref().map_or(f64::NAN, &check.measure);
+        check.reference.unwrap_or_else(yardstick)
+    };
+    write!(page, "\n## {}\n\n{}\n\n", scene.name, scene.about)?;
+    *page += &row("Method", &|check| check.title.into());
+    *page += &format!("|{}\n", "---|".repeat(scene.checks.len() + 1));
+    *page += &row("Reference", &|check| check.written(reference(check)));
+    *page += &row("Limit", &|check| check.limit.to_string());
+    let (mut missing, mut notes, mut lines) = (Vec::new(), String::new(), Vec::<Line>::new());
+    for &method in scene.methods {
+        let table = &tables[&(scene.name, method)];
+        let figure = |check: &Check| table.as_ref().map_or(f64::NAN, &check.measure);
+        let is_met = |check: &Check| check.limit.allows(figure(check), reference(check));
+        let mark = |check: &Check| if is_met(check) { "" } else { ", **miss**" };
+        *page += &row(&named(method), &|check| check.written(figure(check)) + mark(check));
+        missing.extend((!scene.checks.iter().all(is_met)).then_some(method));
+        match table {
+            Ok(table) => lines.push((named(method).replace('`', ""), table.series(scene.plotted.0))),
+            Err(why) => writeln!(notes, "- {} {why}.", named(method))?,
+        }
+    }
+    if !notes.is_empty() {
+        write!(page, "\n{notes}")?;
+    }
+    let path = format!("images/validation/{}.svg", scene.name);
+    std::fs::write(in_repository(&format!("docs/{path}")), fitted(scene.plotted.1, lines, &scene.curve))?;
+    writeln!(page, "\n![{}]({path})", scene.plotted.1)?;
+    Ok(missing)
+}

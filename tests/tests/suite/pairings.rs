@@ -1,0 +1,321 @@
+//! Each solver with each kind of part: the part acts, or is refused or warned of before the first step.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use flotsam_graph::{Device, Diagnostic, Document, Resources};
+use flotsam_nodes::Graphics;
+use flotsam_render::Offscreen;
+use flotsam_tests::{Run, in_repository, resources_with};
+
+use crate::desk::Desk;
+use crate::gpu_or_skip;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Family {
+    Dry,
+    Grid,
+    LevelSet,
+    Particles,
+    Smoke,
+    Sea,
+}
+use Family::{Dry, Grid, LevelSet, Particles, Sea, Smoke};
+
+/// Its family, its node type and its parameters.
+type Solver = (Family, &'static str, &'static str);
+
+/// Those that have GPU kernels.
+const PORTABLE: [Solver; 4] = [
+    (Grid, "flip_solver", r#""cell": 0.1"#),
+    (Particles, "sph_solver", r#""spacing": 0.1"#),
+    (Smoke, "smoke_solver", r#""cell": 0.1"#),
+    (Sea, "open_water", r#""level": 0.4"#),
+];
+/// Others whose frames are of another kind.
+const DISTINCT: [Solver; 3] = [
+    (Dry, "rigid_world", ""),
+    (LevelSet, "flip_solver", r#""cell": 0.1, "transfer": "level_set""#),
+    (Particles, "mph_solver", r#""spacing": 0.1"#),
+];
+const METHODS: [Solver; 14] = [
+    (Dry, "rigid_world", r#""method": "xpbd""#),
+    (Dry, "rigid_world", r#""method": "penalty""#),
+    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "partitioned""#),
+    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "iterated""#),
+    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "rigid_fluid""#),
+    (Grid, "flip_solver", r#""cell": 0.1, "transfer": "apic""#),
+    (Grid, "flip_solver", r#""cell": 0.1, "carries": "impulse""#),
+    (Particles, "sph_solver", r#""spacing": 0.1, "coupling": "partitioned""#),
+    (Particles, "sph_solver", r#""spacing": 0.1, "coupling": "monolithic""#),
+    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "stable""#),
+    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "maccormack""#),
+    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "impulse""#),
+    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "nfm", "batches": 1"#),
+    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "pfm""#),
+];
+
+/// What must come out differently with a part.
+#[derive(Clone, Copy, PartialEq)]
+enum Acts {
+    OnFluid,
+    OnBody,
+    OnBoth,
+    AsProbe,
+    OnPicture,
+}
+use Acts::{AsProbe, OnBody, OnBoth, OnFluid, OnPicture};
+
+/// The node's type, the rest of the node, and the input that it is wired to.
+type Part = (&'static str, &'static str, &'static str, Acts);
+
+const HELD: &str = r#"params: {"anchor": (0.1, 0.6, 0.1)}, inputs: {"second": "float.body"}"#;
+const SPAN: &str = r#"params: {"anchor": (-0.2, 0.9, 0), "length": 0.4}, inputs: {"second": "float.body"}"#;
+const POURS: &str = r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "above.shape"}"#;
+const FRAMES: &str = r#"inputs: {"frames": "run.frames"}"#;
+const IN_REGION: &str = r#"inputs: {"region": "beside.shape"}"#;
+
+#[rustfmt::skip]
+const ACTORS: [Part; 31] = [
+    ("rigid_body", r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
+    ("rigid_body", r#"params: {"motion": "static"}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
+    ("rigid_body", r#"params: {"motion": "keyframed"}, inputs: {"shape": "sinking.shape"}"#, "bodies", OnFluid),
+    ("deforming_collider", r#"params: {"path": "tilt.#.obj", "scale": 0.2, "translate": (0, 0.06, 0)}"#, "bodies", OnFluid),
+    ("wave_maker", r#"params: {"position": (-0.3, 0, 0), "width": 0.6, "depth": 0.4, "period": 0.5}"#, "bodies", OnFluid),
+    ("fixed_joint", HELD, "joints", OnBody),
+    ("ball_joint", HELD, "joints", OnBody),
+    ("hinge", HELD, "joints", OnBody),
+    ("slider", HELD, "joints", OnBody),
+    ("six_axis_joint", HELD, "joints", OnBody),
+    ("distance_joint", SPAN, "joints", OnBody),
+    ("rope", SPAN, "joints", OnBody),
+    ("spring", SPAN, "joints", OnBody),
+    ("chain", r#"inputs: {"links": ["float.body", "link.body"]}"#, "joints", OnBody),
+    ("fill", POURS, "emitters", OnFluid),
+    ("fill_level", r#"params: {"level": 0.6}"#, "emitters", OnFluid),
+    ("inflow", POURS, "emitters", OnFluid),
+    ("nozzle", r#"params: {"position": (-0.2, 0.7, 0), "diameter": 0.2, "flow": 50}"#, "emitters", OnFluid),
+    ("mesh_emitter", r#"params: {"speed": 1}, inputs: {"shape": "above.shape"}"#, "emitters", OnFluid),
+    ("drain", r#"inputs: {"shape": "beside.shape"}"#, "emitters", OnFluid),
+    ("gravity", r#"params: {"acceleration": (3, -5, 0)}"#, "forces", OnBody),
+    ("wind", r#"params: {"velocity": (20, 0, 0)}"#, "forces", OnBoth),
+    ("vortex", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    ("turbulence", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    ("drag", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    ("attractor", r#"params: {"centre": (-0.2, 0.5, 0), "strength": 20}"#, "forces", OnBoth),
+    ("stroke", r#"params: {"position": Expr("(2 * time - 0.1, 0.4, 0)"), "radius": 0.3}"#, "forces", OnBoth),
+    ("coupling", r#"params: {"direction": "off"}, inputs: {"fluid": "solver.fluid", "bodies": "float.body"}"#, "couplings", OnBoth),
+    ("freeze", IN_REGION, "changes", OnFluid),
+    ("melt", r#"inputs: {"bodies": "float.body"}"#, "changes", OnFluid),
+    ("vortex_ring", r#"params: {"position": (0, 0.4, 0)}"#, "currents", OnFluid),
+];
+
+#[rustfmt::skip]
+const READERS: [Part; 17] = [
+    ("body_probe", r#"params: {"quantity": "speed"}, inputs: {"frames": "run.frames", "body": "float.body"}"#, "", AsProbe),
+    ("joint_probe", r#"params: {"quantity": "force"}, inputs: {"frames": "run.frames", "joint": "weld.joint"}"#, "", AsProbe),
+    ("mechanism", FRAMES, "", AsProbe),
+    ("overlap_probe", FRAMES, "", AsProbe),
+    ("liquid_probe", FRAMES, "", AsProbe),
+    ("point_probe", r#"params: {"position": (-0.2, 0.2, 0)}, inputs: {"frames": "run.frames"}"#, "", AsProbe),
+    ("region_probe", r#"inputs: {"frames": "run.frames", "shape": "beside.shape"}"#, "", AsProbe),
+    ("ledger_probe", FRAMES, "", AsProbe),
+    ("balance_probe", FRAMES, "", AsProbe),
+    ("smoke_probe", FRAMES, "", AsProbe),
+    ("wave_probe", FRAMES, "", AsProbe),
+    ("liquid_surface", FRAMES, "surfaces", OnPicture),
+    ("liquid_particles", FRAMES, "surfaces", OnPicture),
+    ("whitewater", r#"params: {"amount": 100, "threshold": 0, "size": 5}, inputs: {"frames": "run.frames"}"#, "surfaces", OnPicture),
+    ("open_water_surface", FRAMES, "surfaces", OnPicture),
+    ("smoke_volume", FRAMES, "volumes", OnPicture),
+    ("smoke_slice", FRAMES, "volumes", OnPicture),
+];
+
+/// A block thrown into half a tank of moving fluid, with the part as `part`.
+fn project((family, solver_type, params): Solver, part: Option<Part>) -> String {
+    let mut wires = BTreeMap::from([
+        ("bodies", vec!["float.body"]),
+        ("forces", vec!["gravity.force"]),
+        ("frames", vec!["run.frames"]),
+        ("camera", vec!["camera.camera"]),
+        if family == Dry { ("world", vec!["solver.world"]) } else { ("fluids", vec!["solver.fluid"]) },
+    ]);
+    match family {
+        Dry => {}
+        Sea => wires.extend([("waves", vec!["swell.waves", "ripples.waves"])]),
+        _ => wires.extend([("tank", vec!["tank.tank"]), ("emitters", vec!["fill.emitter"])]),
+    }
+    let (mut nodes, mut output, registry) = (String::new(), String::new(), flotsam_nodes::registry());
+    if let Some((type_id, rest, port, _)) = part {
+        nodes += &format!(r#""part": (type: "{type_id}", {rest}),"#);
+        if let Some(own) = registry.find(type_id).unwrap().outputs.first() {
+            output += &format!("part.{}", own.name);
+            wires.entry(port).or_default().push(&output);
+        }
+        if type_id == "joint_probe" {
+            wires.insert("joints", vec!["weld.joint"]);
+        }
+    }
+    let inputs = |ports: &[&str]| {
+        let wired = ports.iter().filter_map(|port| Some(format!("{port:?}: {:?},", wires.get(port)?)));
+        format!("inputs: {{{}}}", wired.collect::<String>())
+    };
+    let gauges: &[(&str, &str)] = match family {
+        Dry => &[],
+        Smoke => &[("smoke_probe", "energy"), ("smoke_probe", "smoke")],
+        Sea => &[("wave_probe", "rms")],
+        _ => &[("liquid_probe", "centre"), ("liquid_probe", "top_speed"), ("liquid_probe", "volume")],
+    };
+    for (probe, quantity) in gauges {
+        nodes += &format!(
+            r#""fluid_{quantity}": (type: "{probe}", params: {{"quantity": "{quantity}"}}, {FRAMES}),"#
+        );
+    }
+    let solver = inputs(&["tank", "emitters", "changes", "currents", "waves"]);
+    let run = inputs(&["bodies", "joints", "fluids", "forces", "couplings", "world"]);
+    let render = inputs(&["frames", "camera", "surfaces", "volumes"]);
+    format!(
+        r#"(version: 1, timeline: (end: {LAST}), nodes: {{
+        {nodes}
+        "solver": (type: "{solver_type}", params: {{{params}}}, {solver}),
+        "run": (type: "simulate", {run}),
+        "render": (type: "render", params: {{"width": 48, "height": 32, "quality": "draft", "samples": 1}}, {render}),
+        {SET}
+        }})"#
+    )
+}
+
+const LAST: i32 = 4;
+const SET: &str = r#"
+    "tank": (type: "tank", params: {"size": (0.8, 0.8, 0.6)}),
+    "pool": (type: "box", params: {"size": (0.8, 0.4, 0.6), "position": (0, 0.2, 0)}),
+    "fill": (type: "fill", params: {"velocity": (0.5, 0, 0)}, inputs: {"shape": "pool.shape"}),
+    "swell": (type: "gerstner_waves", params: {"height": 0.02, "wavelength": 2}),
+    "ripples": (type: "ripple_solver", params: {"width": 2, "length": 2, "cell": 0.0625, "rain": 200}),
+    "gravity": (type: "gravity"),
+    "block": (type: "box", params: {"size": 0.25, "position": (0.2, 0.45, 0)}),
+    "float": (type: "rigid_body", params: {"density": 700, "velocity": (0.2, -1, 0.2)}, inputs: {"shape": "block.shape"}),
+    "weld": (type: "fixed_joint", inputs: {"second": "float.body"}),
+    "beside": (type: "box", params: {"size": 0.3, "position": (-0.2, 0.35, 0)}),
+    "sinking": (type: "box", params: {"size": 0.3, "position": Expr("(-0.2, 0.4 - time, 0)")}),
+    "above": (type: "box", params: {"size": 0.2, "position": (-0.2, 0.6, 0)}),
+    "link": (type: "rigid_body", inputs: {"shape": "above.shape"}),
+    "body_speed": (type: "body_probe", params: {"quantity": "speed"}, inputs: {"frames": "run.frames", "body": "float.body"}),
+    "camera": (type: "camera", params: {"position": (0.3, 1, 1.4), "target": (0, 0.3, 0)}),
+"#;
+
+struct Outcome {
+    probes: BTreeMap<String, f64>,
+    pixels: Vec<u8>,
+    /// From before the first step.
+    warnings: Vec<String>,
+}
+
+/// The outer error is the compiler's, and the inner one comes while it runs.
+fn run(
+    resources: &Resources,
+    text: &str,
+    gpu: Option<&mut Offscreen>,
+) -> Result<Result<Outcome, Diagnostic>, Diagnostic> {
+    let document = Document::parse(text, Some(&in_repository("tests/data/pairing.ron"))).unwrap();
+    let mut run = Run::of(resources, document, &[])?;
+    let warnings =
+        run.warnings.iter().chain(run.program.warnings()).map(|own| own.message().to_owned()).collect();
+    Ok(run.go_to(LAST).and_then(|()| {
+        let pixels = gpu.map(|gpu| run.shot().map(|shot| gpu.picture(&shot).unwrap())).transpose()?;
+        Ok(Outcome { probes: run.probes()?, pixels: pixels.unwrap_or_default(), warnings })
+    }))
+}
+
+/// Whether a family cannot use a part. `docs/limits.md` has the same table.
+fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
+    let is_liquid = [Grid, LevelSet, Particles].contains(&family);
+    match type_id {
+        "deforming_collider" => family == Sea,
+        "coupling" => family == Dry,
+        "balance_probe" | "freeze" | "melt" => family != Particles,
+        "smoke_probe" | "smoke_volume" | "smoke_slice" | "vortex_ring" => family != Smoke,
+        "wave_probe" | "open_water_surface" => family != Sea,
+        "liquid_probe" | "point_probe" | "region_probe" | "ledger_probe" => !is_liquid,
+        _ if acts == OnPicture => !is_liquid,
+        _ => port == "emitters" && [Dry, Sea].contains(&family),
+    }
+}
+
+/// What is wrong with each pairing that is.
+fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Offscreen>) -> Vec<String> {
+    let (resources, mut faults) = (resources_with(device, Arc::new(Graphics::default())), Vec::new());
+    for &solver in solvers {
+        let plain = run(&resources, &project(solver, None), gpu.as_mut()).unwrap().unwrap();
+        assert_eq!(plain.warnings, [""; 0], "{solver:?}");
+        for &part @ (type_id, rest, _, acts) in parts {
+            let outcome =
+                run(&resources, &project(solver, Some(part)), gpu.as_mut().filter(|_| acts == OnPicture));
+            let fault = match (outcome, is_foreign(solver.0, part)) {
+                (Err(_), true) => continue,
+                (Err(error), false) => format!("is refused: {error}"),
+                (Ok(Err(error)), _) => format!("fails only when it runs: {error}"),
+                (Ok(Ok(own)), true) if own.warnings.is_empty() => "should be refused".into(),
+                (Ok(Ok(_)), true) => continue,
+                (Ok(Ok(own)), false) => {
+                    let changes = |prefix: &str| {
+                        let mut gauges = plain.probes.iter().filter(|(name, _)| name.starts_with(prefix));
+                        gauges.any(|(name, value)| own.probes[name] != *value)
+                    };
+                    let (body, fluid) = (changes("body"), solver.0 == Dry || changes("fluid"));
+                    let has_acted = match acts {
+                        OnFluid => fluid,
+                        OnBody => body,
+                        OnBoth => body && fluid,
+                        AsProbe => own.probes["part"].is_finite(),
+                        OnPicture => own.pixels != plain.pixels,
+                    };
+                    if has_acted && own.probes.values().all(|own| own.is_finite()) {
+                        continue;
+                    }
+                    format!("does nothing: {:?}", own.warnings)
+                }
+            };
+            faults.push(format!("{type_id} ({rest:.40}) with {solver:?} {fault}"));
+        }
+    }
+    faults
+}
+
+fn expect_none(faults: Vec<String>) {
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn bodies_joints_emitters_and_forces_act_under_every_method() {
+    expect_none(faults(Device::Cpu, &[&PORTABLE[..], &DISTINCT, &METHODS].concat(), &ACTORS, None));
+}
+
+#[test]
+fn probes_and_pictures_read_every_kind_of_frame() {
+    let Some(gpu) = gpu_or_skip("pairings::probes_and_pictures_read_every_kind_of_frame") else { return };
+    expect_none(faults(Device::Cpu, &[&PORTABLE[..], &DISTINCT].concat(), &READERS, Some(gpu)));
+}
+
+#[test]
+fn all_of_them_do_on_the_gpu() {
+    let Some(gpu) = gpu_or_skip("pairings::all_of_them_do_on_the_gpu") else { return };
+    expect_none(faults(Device::Gpu, &PORTABLE, &[&ACTORS[..], &READERS].concat(), Some(gpu)));
+}
+
+#[test]
+fn every_format_is_written_or_refused_for_every_kind_of_frame() {
+    for solver @ (family, ..) in [&PORTABLE[..], &DISTINCT].concat() {
+        let desk = Desk::new();
+        let drawn = READERS.into_iter().find(|part| part.3 == OnPicture && !is_foreign(family, *part));
+        std::fs::write(desk.path("pair.ron"), project(solver, drawn)).unwrap();
+        for out in ["a.usd", "a.glb", "a.#.vdb", "a.#.ply", "a.#.obj", "a.#.vtk", "a.csv"] {
+            let (status, json) = desk.run(&format!("export pair.ron --device cpu --cache c --out {out}"));
+            let has_no_volume = out.ends_with("vdb") && [Dry, Sea].contains(&family);
+            assert_eq!(status, i32::from(has_no_volume), "{solver:?} to {out}: {json}");
+            let sizes = json["files"].as_array().into_iter().flatten();
+            let sizes = sizes.map(|name| desk.path(name.as_str().unwrap()).metadata().unwrap().len());
+            assert_eq!(sizes.max() > Some(50), !has_no_volume, "{solver:?} to {out}: {json}");
+        }
+    }
+}
