@@ -7,6 +7,7 @@
 #![doc = include_str!("../examples/float.rs")]
 //! ```
 
+mod arrays;
 mod bytes;
 mod constants;
 mod coupling;

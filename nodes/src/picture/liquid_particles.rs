@@ -9,8 +9,8 @@ use super::liquid_surface::look;
 use super::{CATEGORY, Drawn};
 use crate::Single;
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
-use crate::probes::reads_liquid;
-use crate::simulation::Simulated;
+use crate::simulation::readers::reads;
+use crate::simulation::{Matter, Simulated};
 
 /// In cells, which hold two particles along a side.
 const BEAD_RADIUS: f32 = 0.25;
@@ -36,7 +36,7 @@ pub fn descriptor() -> Descriptor {
     .output("surface", SURFACE)
     .param(ParamSpec::choice("style", &["smooth", "beads"], style))
     .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.05, 4.0).animated())
-    .planner(|context| reads_liquid(context, "liquid_particles"))
+    .planner(|context| reads(context, "liquid_particles", &[Matter::Liquid]))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {

@@ -15,7 +15,8 @@ use super::colour_ramp::{self, Attribute, Ramp};
 use super::{CATEGORY, Drawn, tidy};
 use crate::graphics::{Graphics, diagnose};
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
-use crate::simulation::{Cast, Simulated};
+use crate::simulation::readers::needs;
+use crate::simulation::{Cast, Matter, Simulated};
 use crate::{Single, costs};
 
 const STAGE: &str = "mesh";
@@ -85,6 +86,7 @@ fn settings(context: &Context) -> SurfaceSettings {
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    needs(context, &[Matter::Liquid]);
     let (cast, settings) = (context.input::<Cast>("frames"), settings(context));
     let demand = cast.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, cast.is_on_gpu()));
     let placement = match demand {

@@ -12,7 +12,8 @@ use super::stage::prop;
 use super::{CATEGORY, Drawn};
 use crate::graphics::{Graphics, diagnose};
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
-use crate::simulation::{Cast, Simulated};
+use crate::simulation::readers::needs;
+use crate::simulation::{Cast, Matter, Simulated};
 use crate::{Single, costs, warn_unused};
 
 /// Of a drop, in metres.
@@ -39,6 +40,7 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    needs(context, &[Matter::OpenWater]);
     let cast = context.input::<Cast>("frames");
     let placement = match cast.open.as_ref().filter(|(_, sea)| sea.samples() > 0) {
         Some((_, sea)) => context.place(costs::waves(sea.water()))?,

@@ -9,7 +9,8 @@ use super::CATEGORY;
 use super::smoke_volume::sheet;
 use crate::Single;
 use crate::ports::{FRAMES, VOLUME};
-use crate::simulation::Simulated;
+use crate::simulation::readers::reads;
+use crate::simulation::{Matter, Simulated};
 
 /// From the lowest value to the highest, in sRGB. Both can be told apart without seeing red or green.
 const SIGNED: [[f32; 3]; 5] =
@@ -23,6 +24,7 @@ pub fn descriptor() -> Descriptor {
     Descriptor::new("smoke_slice", "Smoke Slice", CATEGORY, Behaviour::Frame(run), help)
         .input(Input::one("frames", FRAMES, "A simulation with smoke."))
         .output("volume", VOLUME)
+        .planner(|context| reads(context, "smoke_slice", &[Matter::Smoke]))
         .param(ParamSpec::choice("quantity", &["vorticity", "velocity", "pressure", "heat"], quantity))
         .param(ParamSpec::choice("axis", &["z", "x", "y"], "The plane is across it."))
         .param(

@@ -11,7 +11,8 @@ use glam::{UVec3, Vec3};
 use super::CATEGORY;
 use crate::Single;
 use crate::ports::{FRAMES, VOLUME};
-use crate::simulation::Simulated;
+use crate::simulation::readers::reads;
+use crate::simulation::{Matter, Simulated};
 
 /// In kelvin: the gas around, where a glow starts to show, and where it is as bright as white.
 const AMBIENT: f32 = 293.0;
@@ -31,6 +32,7 @@ pub fn descriptor() -> Descriptor {
     Descriptor::new("smoke_volume", "Smoke Volume", CATEGORY, Behaviour::Frame(run), help)
         .input(Input::one("frames", FRAMES, "A simulation with smoke."))
         .output("volume", VOLUME)
+        .planner(|context| reads(context, "smoke_volume", &[Matter::Smoke]))
         .param(ParamSpec::number("depth", 0.0, "m", depth).at_least(0.0).animated())
         .param(
             ParamSpec::number("glow", 1.0, "", "The brightness of gas that is red hot or more.")

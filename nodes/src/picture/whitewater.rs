@@ -8,8 +8,8 @@ use super::{CATEGORY, Drawn};
 use crate::Single;
 use crate::graphics::diagnose;
 use crate::ports::{FRAMES, SURFACE};
-use crate::probes::reads_liquid;
-use crate::simulation::Simulated;
+use crate::simulation::readers::reads;
+use crate::simulation::{Matter, Simulated};
 
 /// Of a speck, its next frame's, its checkpoints and its dot.
 const SPECK_BYTES: f64 = 500.0;
@@ -48,7 +48,7 @@ pub fn descriptor() -> Descriptor {
         .param(shown("spray", "How opaque spray is."))
         .param(shown("foam", "How opaque foam is."))
         .param(shown("bubbles", "How opaque bubbles are."))
-        .planner(|context| reads_liquid(context, "whitewater"))
+        .planner(|context| reads(context, "whitewater", &[Matter::Liquid]))
         .memory("life")
 }
 

@@ -5,7 +5,7 @@ use flotsam_sim::particles::Balance;
 use flotsam_sim::rigid::Motion;
 use glam::DMat3;
 
-use super::{axis, axis_param, probe, probes_liquid, without_axis};
+use super::{axis, axis_param, probe, probes, without_axis};
 use crate::simulation::Simulated;
 
 pub fn descriptor() -> Descriptor {
@@ -19,7 +19,7 @@ pub fn descriptor() -> Descriptor {
     )
     .param(ParamSpec::choice("quantity", quantities, help))
     .param(axis_param())
-    .planner(probes_liquid)
+    .planner(|context| probes(context, &[]))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {

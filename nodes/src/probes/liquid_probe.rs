@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec, Stage};
 
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, probes_liquid, without_axis};
+use super::{axis, axis_param, probe, probes, without_axis};
 use crate::graphics::diagnose;
-use crate::simulation::Simulated;
+use crate::simulation::{Cast, Matter, Simulated};
 
 pub fn descriptor() -> Descriptor {
     let help = "The space that it takes up (m³), its centre of mass or its front along the axis (m), its fastest particle (m/s), its standard deviation along the axis (m), or how far SPH or MPH particles are over their density on average (a fraction).";
@@ -24,7 +24,18 @@ pub fn descriptor() -> Descriptor {
     ))
     .param(axis_param())
     .param(ParamSpec::number("share", 0.999, "", share).range(0.0, 1.0).only_if("quantity", "front"))
-    .planner(probes_liquid)
+    .planner(plan)
+}
+
+const WITHOUT_DENSITY: &str = "only SPH and MPH have one";
+
+fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    if context.text("quantity") == "density_error"
+        && context.input::<Cast>("frames").scene.particles().is_none()
+    {
+        context.warn(Diagnostic::warning(WITHOUT_DENSITY).on_field("quantity"));
+    }
+    probes(context, &[Matter::Liquid, Matter::Smoke])
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -38,7 +49,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         "front" => liquid.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         "spread" => liquid.spread(axis(context)).unwrap_or(f32::NAN).into(),
         "density_error" => {
-            let none = || Diagnostic::error("only SPH and MPH have one").on_field("quantity");
+            let none = || Diagnostic::error(WITHOUT_DENSITY).on_field("quantity");
             without_axis(context, simulated.frame.balance.ok_or_else(none)?.density_error)
         }
         "top_speed" => without_axis(context, liquid.top_speed().into()),
@@ -58,7 +69,7 @@ fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
         "spread" => moment(1).into(),
         "front" => smoke.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         "top_speed" => without_axis(context, smoke.range(Quantity::Speed)[1].into()),
-        "density_error" => return Err(Diagnostic::error("only SPH and MPH have one").on_field("quantity")),
+        "density_error" => return Err(Diagnostic::error(WITHOUT_DENSITY).on_field("quantity")),
         _ => without_axis(context, smoke.total(Quantity::Smoke)),
     })
 }

@@ -5,11 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 
-use super::{probe, probes_liquid};
+use super::{probe, probes};
 use crate::geometry::Shapes;
 use crate::graphics::diagnose;
 use crate::ports::SHAPE;
-use crate::simulation::Simulated;
+use crate::simulation::{Matter, Simulated};
 
 const ENTRIES: [&str; 5] = ["emitted", "drained", "escaped", "held", "lost"];
 
@@ -22,7 +22,7 @@ pub fn ledger_descriptor() -> Descriptor {
         "Litres since the start. The last four entries add up to the first.",
     )
     .param(ParamSpec::choice("entry", &ENTRIES, help))
-    .planner(probes_liquid)
+    .planner(|context| probes(context, &[Matter::Liquid]))
 }
 
 pub fn region_descriptor() -> Descriptor {
@@ -34,7 +34,7 @@ pub fn region_descriptor() -> Descriptor {
     )
     .input(Input::one("shape", SHAPE, "It may be animated."))
     .param(ParamSpec::choice("side", &["inside", "outside"], "Which liquid counts."))
-    .planner(probes_liquid)
+    .planner(|context| probes(context, &[Matter::Liquid]))
 }
 
 fn ledger(context: &Context) -> Result<Data, Diagnostic> {

@@ -11,13 +11,12 @@ pub mod point_probe;
 pub mod smoke_probe;
 pub mod wave_probe;
 
-use flotsam_graph::{
-    Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Phase, Placement, Role, Stage,
-};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Role, Stage};
 use glam::Vec3;
 
 use crate::ports::FRAMES;
-use crate::simulation::Cast;
+use crate::simulation::Matter;
+use crate::simulation::readers::reads;
 
 fn probe(
     id: &'static str,
@@ -32,15 +31,8 @@ fn probe(
     ))
 }
 
-fn probes_liquid(context: &Context) -> Result<Stage, Diagnostic> {
-    reads_liquid(context, "liquid_probe")
-}
-
-/// Plans a node that reads the fluid in main memory.
-pub fn reads_liquid(context: &Context, stage: &str) -> Result<Stage, Diagnostic> {
-    let (cast, name) = (context.input::<Cast>("frames"), context.name());
-    let stage = Stage::new(stage, name, Phase::Frame, Placement::without_kernel());
-    Ok(stage.reading(&cast.node).reading(cast.liquid_buffer()).writing(name, 0))
+fn probes(context: &Context, any_of: &[Matter]) -> Result<Stage, Diagnostic> {
+    reads(context, "liquid_probe", any_of)
 }
 
 fn axis_param() -> ParamSpec {

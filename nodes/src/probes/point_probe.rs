@@ -1,14 +1,14 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec, Stage};
 
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
-use super::{probe, probes_liquid};
+use super::{probe, probes};
 use crate::Single;
 use crate::graphics::diagnose;
-use crate::simulation::Simulated;
+use crate::simulation::{Cast, Matter, Simulated};
 
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
@@ -24,21 +24,34 @@ pub fn descriptor() -> Descriptor {
                 .at_least(0.0)
                 .only_if("quantity", "flow"),
         )
-        .planner(probes_liquid)
+        .planner(plan)
+}
+
+/// Why this fluid does not have the quantity.
+fn objection(context: &Context, cast: &Cast) -> Option<&'static str> {
+    match context.text("quantity") {
+        "level" => cast.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`"),
+        _ => cast.has(Matter::OpenWater).then_some("open water has only a level"),
+    }
+}
+
+fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    if let Some(why) = objection(context, &context.input::<Cast>("frames")) {
+        context.warn(Diagnostic::warning(why).on_field("quantity"));
+    }
+    probes(context, &[Matter::Liquid, Matter::Smoke, Matter::OpenWater])
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
+    if let Some(why) = objection(context, &simulated.cast) {
+        return Err(Diagnostic::error(why).on_field("quantity"));
+    }
     if let Some(smoke) = &simulated.frame.smoke {
         return Ok(Arc::new(of_smoke(context, smoke)?));
     }
     if simulated.frame.waves.is_some() {
-        return match context.text("quantity") {
-            "level" => {
-                Ok(Arc::new(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?)))
-            }
-            _ => Err(Diagnostic::error("open water has only a level").on_field("quantity")),
-        };
+        return Ok(Arc::new(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?)));
     }
     let (liquid, point) = (simulated.liquid()?, context.vec3("position"));
     let is_level = context.text("quantity") == "level";
@@ -75,9 +88,8 @@ fn plane(context: &Context) -> Result<(Vec3, f32), Diagnostic> {
 fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
     match context.text("quantity") {
         "pressure" => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure)),
-        "flow" => {
+        _ => {
             plane(context).map(|(normal, radius)| 1e3 * smoke.flow(context.vec3("position"), normal, radius))
         }
-        _ => Err(Diagnostic::error("smoke has no level. A Smoke Probe has its `reach`").on_field("quantity")),
     }
 }

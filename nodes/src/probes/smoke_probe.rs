@@ -3,8 +3,8 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, probes_liquid, without_axis};
-use crate::simulation::Simulated;
+use super::{axis, axis_param, probe, probes, without_axis};
+use crate::simulation::{Matter, Simulated};
 use crate::{Single, warn_unused};
 
 const QUANTITIES: &[&str] = &[
@@ -48,7 +48,7 @@ pub fn descriptor() -> Descriptor {
             .at_least(0.0)
             .only_if("quantity", "reach"),
     )
-    .planner(probes_liquid)
+    .planner(|context| probes(context, &[Matter::Smoke]))
 }
 
 pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) -> f64 {

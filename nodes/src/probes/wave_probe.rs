@@ -6,7 +6,8 @@ use glam::{Vec2, Vec3, Vec3Swizzles};
 
 use super::probe;
 use crate::graphics::diagnose;
-use crate::simulation::Simulated;
+use crate::simulation::readers::reads;
+use crate::simulation::{Matter, Simulated};
 
 /// Places in the patch at which the elevation is taken.
 const SAMPLES: u32 = 40_000;
@@ -20,6 +21,7 @@ pub fn descriptor() -> Descriptor {
         "Measures open water over its largest tile, or else over its ripples.",
     )
     .param(ParamSpec::choice("quantity", &["rms", "crest", "trough"], help))
+    .planner(|context| reads(context, "wave_probe", &[Matter::OpenWater]))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {

@@ -2,7 +2,7 @@
 
 mod colliders;
 pub mod coupling;
-
+pub mod readers;
 pub mod simulate;
 mod stages;
 mod stepper;
@@ -80,6 +80,14 @@ impl Medium {
     }
 }
 
+/// What a node that reads frames may need of them.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Matter {
+    Liquid,
+    Smoke,
+    OpenWater,
+}
+
 /// A scene, with the nodes that its parts came from.
 pub struct Cast {
     pub node: String,
@@ -110,6 +118,24 @@ impl Cast {
             .get(id)
             .copied()
             .ok_or_else(|| Diagnostic::error(format!("`{}` is not wired into `{}`", id.0, self.node)))
+    }
+
+    pub fn has(&self, matter: Matter) -> bool {
+        match matter {
+            Matter::Liquid => self.fluid.is_some(),
+            Matter::Smoke => self.gas.is_some(),
+            Matter::OpenWater => self.open.is_some(),
+        }
+    }
+
+    /// Why a node that needs this has no result.
+    pub fn lack_of(&self, matter: Matter) -> String {
+        let name = match matter {
+            Matter::Liquid => "liquid",
+            Matter::Smoke => "smoke",
+            Matter::OpenWater => "open water",
+        };
+        format!("`{}` simulates no {name}", self.node)
     }
 
     /// Of its liquid or its gas, in the scene's order.
@@ -170,8 +196,7 @@ impl Simulated {
 
     /// On whichever device it is.
     pub fn held_liquid(&self) -> Result<&dyn HeldLiquid, Diagnostic> {
-        let none =
-            || Diagnostic::error(format!("`{}` simulates no liquid", self.cast.node)).on_field("frames");
+        let none = || Diagnostic::error(self.cast.lack_of(Matter::Liquid)).on_field("frames");
         self.frame.liquid.as_deref().ok_or_else(none)
     }
 
@@ -180,14 +205,12 @@ impl Simulated {
     }
 
     pub fn smoke(&self) -> Result<&SmokeFrame, Diagnostic> {
-        let none =
-            || Diagnostic::error(format!("`{}` simulates no smoke", self.cast.node)).on_field("frames");
+        let none = || Diagnostic::error(self.cast.lack_of(Matter::Smoke)).on_field("frames");
         self.frame.smoke.as_deref().ok_or_else(none)
     }
 
     pub fn waves(&self) -> Result<(&Arc<Sea>, &Arc<WaveFrame>), Diagnostic> {
-        let none =
-            || Diagnostic::error(format!("`{}` simulates no open water", self.cast.node)).on_field("frames");
+        let none = || Diagnostic::error(self.cast.lack_of(Matter::OpenWater)).on_field("frames");
         self.cast.open.as_ref().map(|(_, sea)| sea).zip(self.frame.waves.as_ref()).ok_or_else(none)
     }
 

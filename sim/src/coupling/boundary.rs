@@ -79,8 +79,9 @@ impl Boundary {
             .collect();
 
         let inside = [0, 1, 2].map(|axis| domain.open_faces(tiles, axis));
-        let (mut open, mut capacity) = (inside.clone(), domain.capacity(tiles));
-        let mut surplus: [Field; 3] = std::array::from_fn(|_| Field::zeros(tiles));
+        let (mut open, mut capacity) =
+            (inside.each_ref().map(|own| own.copied(tiles)), domain.capacity(tiles));
+        let mut surplus: [Field; 3] = tiles.compute(|_, _| {});
         let ([open_x, open_y, open_z], [x, y, z]) = (&mut open, &mut surplus);
         tiles.update([open_x, open_y, open_z, &mut capacity, x, y, z], |tile, mut out| {
             if let Some(cut) = &cuts[tile] {

@@ -5,13 +5,14 @@ use std::ops::{Index, IndexMut};
 use fearless_simd::{Simd, f32x16, mask32x16, prelude::*};
 
 use super::{EDGE, Tiles};
+use crate::arrays::in_pieces;
 use crate::simd::{Lanes, floats, floats_mut};
 
 /// A block is a tile with one more cell on every side.
 pub(crate) const BLOCK_EDGE: usize = EDGE + 2;
 pub(crate) const BLOCK: usize = BLOCK_EDGE.pow(3);
 /// A vector holds two rows, so a layer of a tile is four vectors.
-const LAYER: usize = 4;
+pub(super) const LAYER: usize = 4;
 const ROW_STARTS: u64 = 0x0101;
 const ROW_ENDS: u64 = 0x8080;
 
@@ -29,13 +30,37 @@ pub(crate) struct Field {
 
 impl Field {
     pub fn zeros(tiles: &Tiles) -> Self {
+        let [zeros] = tiles.compute(|_, [_]| {});
+        zeros
+    }
+
+    /// See [`Tiles::compute`].
+    pub(super) fn made<const N: usize>(
+        tiles: &Tiles,
+        kernel: impl Fn(usize, [&mut [Lanes]; N]) + Sync,
+    ) -> [Self; N] {
         let per_tile = tiles.lanes_per_tile();
-        Self { lanes: bytemuck::zeroed_vec((tiles.count() + 1) * per_tile), per_tile }
+        let fill =
+            |tile: usize, out: [&mut [Lanes]; N]| _ = (tile < tiles.count()).then(|| kernel(tile, out));
+        in_pieces(&vec![per_tile; tiles.count() + 1], tiles.grain(), fill)
+            .0
+            .map(|lanes| Self { lanes, per_tile })
+    }
+
+    /// A clone that all threads make.
+    pub fn copied(&self, tiles: &Tiles) -> Self {
+        let [copy] = tiles.compute(|tile, [out]| out.copy_from_slice(self.tile(tile)));
+        copy
     }
 
     /// Every cell's value, without the void.
     pub fn values(&self) -> &[f32] {
         floats(&self.lanes[..self.lanes.len() - self.per_tile])
+    }
+
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        let count = self.lanes.len() - self.per_tile;
+        floats_mut(&mut self.lanes[..count])
     }
 
     #[inline(always)]
@@ -61,24 +86,17 @@ impl Field {
     /// The row `(y, z)` of a tile's block.
     #[inline(always)]
     pub fn block_row(&self, tiles: &Tiles, tile: usize, y: usize, z: usize) -> [f32; BLOCK_EDGE] {
-        let (side_y, y) = unpad(y, EDGE);
-        let (side_z, z) = unpad(z, tiles.depth());
-        let (slot, start) = (3 * side_y + 9 * side_z, EDGE * (y + EDGE * z));
-        let source = |side_x| &floats(self.tile(tiles.neighbour(tile, slot + side_x)))[start..start + EDGE];
-        let mut row = [source(0)[EDGE - 1]; BLOCK_EDGE];
-        row[1..=EDGE].copy_from_slice(source(1));
-        row[EDGE + 1] = source(2)[0];
+        let [before, first, after] = tiles.block_row(tile, y, z);
+        let mut row = [self[before]; BLOCK_EDGE];
+        row[1..=EDGE].copy_from_slice(self.row(first));
+        row[EDGE + 1] = self[after];
         row
     }
-}
 
-/// Which of three tiles a block coordinate falls in, and where.
-#[inline(always)]
-fn unpad(i: usize, size: usize) -> (usize, usize) {
-    match i {
-        0 => (0, size - 1),
-        _ if i > size => (2, 0),
-        _ => (1, i - 1),
+    /// A tile's row, from its `first` cell.
+    #[inline(always)]
+    pub fn row(&self, first: usize) -> &[f32; EDGE] {
+        &floats(&self.lanes).as_chunks().0[first / EDGE]
     }
 }
 
@@ -107,6 +125,17 @@ pub(crate) struct Around<'a> {
 }
 
 impl Around<'_> {
+    /// The same, but the compiler knows that all its tiles have `count` vectors.
+    #[inline(always)]
+    pub fn sized(self, count: usize) -> Self {
+        let Self { own, low: [a, b, c], high: [d, e, f] } = self;
+        Self {
+            own: &own[..count],
+            low: [&a[..count], &b[..count], &c[..count]],
+            high: [&d[..count], &e[..count], &f[..count]],
+        }
+    }
+
     #[inline(always)]
     pub fn at<S: Simd>(&self, simd: S, i: usize) -> f32x16<S> {
         self.own[i].load(simd)
@@ -116,10 +145,11 @@ impl Around<'_> {
     #[inline(always)]
     pub fn below<S: Simd>(&self, simd: S, axis: usize, i: usize) -> f32x16<S> {
         match axis {
-            0 => mask32x16::from_bitmask(simd, ROW_STARTS).select(
-                self.low[0][i].load(simd).rotate_elements_left::<7>(),
-                self.at(simd, i).rotate_elements_right::<1>(),
-            ),
+            0 => {
+                let ends = mask32x16::from_bitmask(simd, ROW_ENDS);
+                let (near, far) = ends.select(self.low[0][i].load(simd), self.at(simd, i)).split();
+                near.rotate_elements_right::<1>().combine(far.rotate_elements_right::<1>())
+            }
             1 => {
                 let before =
                     if i.is_multiple_of(LAYER) { &self.low[1][i + LAYER - 1] } else { &self.own[i - 1] };
@@ -134,10 +164,11 @@ impl Around<'_> {
     #[inline(always)]
     pub fn above<S: Simd>(&self, simd: S, axis: usize, i: usize) -> f32x16<S> {
         match axis {
-            0 => mask32x16::from_bitmask(simd, ROW_ENDS).select(
-                self.high[0][i].load(simd).rotate_elements_right::<7>(),
-                self.at(simd, i).rotate_elements_left::<1>(),
-            ),
+            0 => {
+                let starts = mask32x16::from_bitmask(simd, ROW_STARTS);
+                let (near, far) = starts.select(self.high[0][i].load(simd), self.at(simd, i)).split();
+                near.rotate_elements_left::<1>().combine(far.rotate_elements_left::<1>())
+            }
             1 => {
                 let after =
                     if i % LAYER == LAYER - 1 { &self.high[1][i + 1 - LAYER] } else { &self.own[i + 1] };

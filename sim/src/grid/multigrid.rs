@@ -6,7 +6,7 @@
 use fearless_simd::{Simd, f32x16, prelude::*};
 use glam::IVec3;
 
-use super::field::Around;
+use super::field::{Around, LAYER};
 use super::{EDGE, Field, Tiles, slot_offset};
 use crate::constants::{FIRST_RELAXATION, SECOND_RELAXATION};
 use crate::simd::{Lanes, floats, floats_mut, splat, vectorised};
@@ -39,10 +39,38 @@ pub(super) struct Rows<'a> {
 }
 
 impl Rows<'_> {
+    /// Hands `take` the number of each vector, `x` there, and the matrix times `x` there.
     #[inline(always)]
-    pub fn times<S: Simd>(&self, simd: S, x: &Around, i: usize) -> f32x16<S> {
-        self.diagonal[i].load(simd) * x.at(simd, i)
-            - (self.along(simd, x, 0, i) + self.along(simd, x, 1, i) + self.along(simd, x, 2, i))
+    pub fn times<S: Simd>(&self, simd: S, x: Around, take: impl FnMut(usize, f32x16<S>, f32x16<S>)) {
+        match self.diagonal.len() {
+            LAYER => self.layers::<S, 1>(simd, x, take),
+            _ => self.layers::<S, EDGE>(simd, x, take),
+        }
+    }
+
+    /// With the depth known, no index is checked and no branch is left within a layer.
+    #[inline(always)]
+    fn layers<S: Simd, const DEPTH: usize>(
+        &self,
+        simd: S,
+        x: Around,
+        mut take: impl FnMut(usize, f32x16<S>, f32x16<S>),
+    ) {
+        let (count, [a, b, c]) = (LAYER * DEPTH, self.links);
+        let rows = Self {
+            links: [a.sized(count), b.sized(count), c.sized(count)],
+            diagonal: &self.diagonal[..count],
+        };
+        let x = x.sized(count);
+        for z in 0..DEPTH {
+            for i in (0..LAYER).map(|y| LAYER * z + y) {
+                let mut around = rows.along(simd, &x, 0, i) + rows.along(simd, &x, 1, i);
+                if DEPTH > 1 {
+                    around += rows.along(simd, &x, 2, i);
+                }
+                take(i, x.at(simd, i), rows.diagonal[i].load(simd) * x.at(simd, i) - around);
+            }
+        }
     }
 
     #[inline(always)]
@@ -80,8 +108,11 @@ impl Level {
 
     #[inline(always)]
     pub fn rows(&self, tile: usize) -> Rows<'_> {
-        let links = |axis: usize| self.links[axis].around(&self.tiles, tile);
-        Rows { links: [links(0), links(1), links(2)], diagonal: self.diagonal.tile(tile) }
+        let ([x, y, z], tiles) = (&self.links, &self.tiles);
+        Rows {
+            links: [x.around(tiles, tile), y.around(tiles, tile), z.around(tiles, tile)],
+            diagonal: self.diagonal.tile(tile),
+        }
     }
 
     /// `out` becomes `x` after one weighted Jacobi sweep.
@@ -91,10 +122,16 @@ impl Level {
                 let (rows, x) = (self.rows(tile), x.around(&self.tiles, tile));
                 let (rhs, inverse) = (rhs.tile(tile), self.inverse_diagonal.tile(tile));
                 vectorised!(|simd| {
-                    for (i, out) in out.iter_mut().enumerate() {
-                        let residual = rhs[i].load(simd) - rows.times(simd, &x, i);
-                        out.store(residual.mul_add(inverse[i].load(simd) * weight, x.at(simd, i)));
-                    }
+                    rows.times(
+                        simd,
+                        x,
+                        #[inline(always)]
+                        |i, own, product| {
+                            out[i].store(
+                                (rhs[i].load(simd) - product).mul_add(inverse[i].load(simd) * weight, own),
+                            );
+                        },
+                    );
                 });
             }
         });
@@ -258,11 +295,14 @@ fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut 
         let mut residual = [Lanes::default(); EDGE * HALF];
         let residual = &mut residual[..level.tiles.lanes_per_tile()];
         for &(tile, start) in &coarse.children[parent] {
-            let (rows, x) = (level.rows(tile), solution.around(&level.tiles, tile));
+            let (rows, x, rhs) = (level.rows(tile), solution.around(&level.tiles, tile), rhs.tile(tile));
             vectorised!(|simd| {
-                for (i, (residual, rhs)) in residual.iter_mut().zip(rhs.tile(tile)).enumerate() {
-                    residual.store(rhs.load(simd) - rows.times(simd, &x, i));
-                }
+                rows.times(
+                    simd,
+                    x,
+                    #[inline(always)]
+                    |i, _, product| residual[i].store(rhs[i].load(simd) - product),
+                );
                 merge(residual, [2, 2, 2], 1.0, &mut floats_mut(out)[start..]);
             });
         }

@@ -1,5 +1,6 @@
 //! A Laplacian on a sparse grid, with its multigrid preconditioner.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
 use fearless_simd::prelude::*;
@@ -92,9 +93,32 @@ impl Poisson {
 
 fn remove_means(regions: &[Vec<usize>], field: &mut Field) {
     for region in regions {
-        let mean = region.iter().map(|&cell| f64::from(field[cell])).sum::<f64>() / region.len() as f64;
-        region.iter().for_each(|&cell| field[cell] -= mean as f32);
+        // Most regions are a few long stretches of cells.
+        let stretches: Vec<_> = stretches(region).collect();
+        let sum = |cells: &Range<usize>| {
+            let (whole, rest) = field.values()[cells.clone()].as_chunks::<8>();
+            let sums = whole
+                .iter()
+                .fold([0.0; 8], |sums: [f64; 8], own| std::array::from_fn(|i| sums[i] + f64::from(own[i])));
+            sums.into_iter().chain(rest.iter().map(|&own| f64::from(own))).sum::<f64>()
+        };
+        let mean = (stretches.iter().map(sum).sum::<f64>() / region.len() as f64) as f32;
+        stretches
+            .into_iter()
+            .for_each(|cells| field.values_mut()[cells].iter_mut().for_each(|own| *own -= mean));
     }
+}
+
+/// Ranges that cover some sorted cells.
+fn stretches(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let (first, mut count) = (*cells.first()?, 1);
+        while cells.get(2 * count - 1) == Some(&(first + 2 * count - 1)) {
+            count *= 2;
+        }
+        cells = &cells[count..];
+        Some(first..first + count)
+    })
 }
 
 /// On the first field alone.
@@ -111,11 +135,15 @@ impl Matrix for Poisson {
             let (rows, x) = (self.level.rows(tile), x.fields[0].around(&self.level.tiles, tile));
             vectorised!(|simd| {
                 let mut sum = splat(simd, 0.0);
-                for (i, out) in out.iter_mut().enumerate() {
-                    let product = rows.times(simd, &x, i);
-                    out.store(product);
-                    sum = product.mul_add(x.at(simd, i), sum);
-                }
+                rows.times(
+                    simd,
+                    x,
+                    #[inline(always)]
+                    |i, own, product| {
+                        out[i].store(product);
+                        sum = product.mul_add(own, sum);
+                    },
+                );
                 f64::from(sum.reduce_sum())
             })
         });

@@ -13,7 +13,7 @@ pub(crate) const EDGE: usize = 8;
 pub(crate) const SLOTS: usize = 27;
 const STRIDES: [usize; 3] = [1, EDGE, EDGE * EDGE];
 /// Below this many cells a task costs less than handing it to another thread.
-const CELLS_PER_TASK: usize = 8192;
+const CELLS_PER_TASK: usize = 4096;
 
 pub(crate) fn slot_of(offset: IVec3) -> usize {
     (offset + 1).dot(IVec3::new(1, 3, 9)) as usize
@@ -21,6 +21,16 @@ pub(crate) fn slot_of(offset: IVec3) -> usize {
 
 pub(crate) fn slot_offset(slot: usize) -> IVec3 {
     IVec3::new(slot as i32 % 3, slot as i32 / 3 % 3, slot as i32 / 9) - 1
+}
+
+/// Which of three tiles a block coordinate falls in, and where.
+#[inline(always)]
+fn unpad(i: usize, size: usize) -> (usize, usize) {
+    match i {
+        0 => (0, size - 1),
+        _ if i > size => (2, 0),
+        _ => (1, i - 1),
+    }
 }
 
 /// Every key in a box, from the bottom up.
@@ -98,6 +108,15 @@ impl Tiles {
         self.neighbour(tile, if above { SLOTS / 2 + step } else { SLOTS / 2 - step })
     }
 
+    /// For the row `(y, z)` of a tile's block: its first cell, the first of the eight in the middle, and its last.
+    #[inline(always)]
+    pub fn block_row(&self, tile: usize, y: usize, z: usize) -> [usize; 3] {
+        let ((side_y, y), (side_z, z)) = (unpad(y, EDGE), unpad(z, self.depth));
+        let (around, start) = (&self.neighbours[tile][3 * side_y + 9 * side_z..][..3], EDGE * (y + EDGE * z));
+        let first = |side: usize| around[side] as usize * self.cells_per_tile() + start;
+        [first(0) + EDGE - 1, first(1), first(2)]
+    }
+
     /// The tile of a cell, and the cell's place within it.
     #[inline(always)]
     pub fn split(&self, cell: usize) -> (usize, usize) {
@@ -171,7 +190,7 @@ impl Tiles {
         let mut chunks = fields.map(Field::tiles_mut);
         let work =
             (0..self.count()).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()));
-        let grain = CELLS_PER_TASK / self.cells_per_tile();
+        let grain = self.grain();
         if self.count() < 2 * grain {
             return work.enumerate().map(|(tile, out)| kernel(tile, out)).collect();
         }
@@ -181,8 +200,11 @@ impl Tiles {
 
     /// New fields, which start at zero and are filled by `kernel`.
     pub fn compute<const N: usize>(&self, kernel: impl Fn(usize, [&mut [Lanes]; N]) + Sync) -> [Field; N] {
-        let mut fields = std::array::from_fn(|_| Field::zeros(self));
-        self.update(fields.each_mut(), kernel);
-        fields
+        Field::made(self, kernel)
+    }
+
+    /// The fewest tiles that a thread takes.
+    pub(super) fn grain(&self) -> usize {
+        CELLS_PER_TASK / self.cells_per_tile()
     }
 }

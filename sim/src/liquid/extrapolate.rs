@@ -40,7 +40,7 @@ impl Update<'_> {
             kept: self.step.kept,
             faces,
             gauge: None,
-            fullness: [density.clone(), boundary.capacity.clone()],
+            fullness: [density.copied(tiles), boundary.capacity.copied(tiles)],
         }
     }
 

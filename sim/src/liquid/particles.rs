@@ -5,6 +5,7 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::arrays::in_pieces;
 use crate::grid::{Domain, SLOTS, Tiles, keys_between, slot_of, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -39,8 +40,9 @@ pub(crate) struct Run {
     pub key: IVec3,
     pub count: usize,
     start: usize,
-    low: Vec3,
-    high: Vec3,
+    /// The corners of the positions, as of the last sorting.
+    pub(super) low: Vec3,
+    pub(super) high: Vec3,
     top_speed: f32,
 }
 
@@ -163,13 +165,15 @@ impl Particles {
             end += channels * count.div_ceil(WIDTH);
             Run { key, count, start, low: Vec3::ZERO, high: Vec3::ZERO, top_speed: 0.0 }
         };
-        let runs = counts.iter().map(run).collect();
-        let mut particles = Self { channels, runs, data: bytemuck::zeroed_vec(end), ..Self::new(channels) };
-        particles.runs_mut().enumerate().for_each(|(index, (run, data))| {
-            fill(index, run, data);
+        let runs: Vec<Run> = counts.iter().map(run).collect();
+        let lengths: Vec<usize> = runs.iter().map(|run| channels * run.lanes()).collect();
+        let ([data], runs) = in_pieces(&lengths, 1, |index, [data]| {
+            let mut run = runs[index];
+            fill(index, &run, data);
             run.survey(data, channels);
+            run
         });
-        particles
+        Self { runs, data, ..Self::new(channels) }
     }
 
     /// From each tile's key and number of particles, and the value in a `channel` of the particle at an `index`.
@@ -364,25 +368,22 @@ fn depart(run: &Run, data: &[Lanes], size: IVec3) -> Departures {
     let mut order = Vec::with_capacity(run.count);
     let mut leavers: Vec<(u8, u32)> = Vec::new();
     let home = slot_of(IVec3::ZERO);
+    let size = size.as_vec3();
     vectorised!(|simd| {
         for i in 0..lanes {
-            let mut slots = splat(simd, home as f32);
-            for (axis, step) in [1.0, 3.0, 9.0].into_iter().enumerate() {
+            let mut outside = 0;
+            for axis in 0..3 {
                 let position = data[axis * lanes + i].load(simd);
-                slots = position.simd_lt(0.0).select(slots - step, slots);
-                slots = position.simd_ge(size[axis] as f32).select(slots + step, slots);
+                outside |= (position.simd_lt(0.0) | position.simd_ge(size[axis])).to_bitmask();
             }
-            let members = (i * WIDTH) as u32..((i + 1) * WIDTH).min(run.count) as u32;
-            if slots.simd_eq(home as f32).all_true() {
-                order.extend(members);
-                continue;
-            }
-            for (member, slot) in members.zip(slots.to_array()) {
-                if slot as usize == home {
-                    order.push(member);
-                } else if floats(data)[member as usize] != GONE {
-                    leavers.push((slot as u8, member));
-                }
+            let (first, real) = ((i * WIDTH) as u32, (1 << (run.count - i * WIDTH).min(WIDTH)) - 1);
+            let (mut staying, mut leaving) = (real & !outside, real & outside);
+            order.extend((0..staying.count_ones()).map(|_| first + take_lowest(&mut staying)));
+            while leaving != 0 {
+                let member = first + take_lowest(&mut leaving);
+                let position = run.get(data, 0, member as usize);
+                let offset = IVec3::from(position.cmpge(size)) - IVec3::from(position.cmplt(Vec3::ZERO));
+                leavers.extend((position.x != GONE).then(|| (slot_of(offset) as u8, member)));
             }
         }
     });
@@ -399,4 +400,10 @@ fn depart(run: &Run, data: &[Lanes], size: IVec3) -> Departures {
         next[slot as usize] += 1;
     }
     Departures { order, starts }
+}
+
+/// Clears the lowest bit that is set, and returns its place.
+#[inline(always)]
+fn take_lowest(bits: &mut u64) -> u32 {
+    std::mem::replace(bits, *bits & (*bits - 1)).trailing_zeros()
 }

@@ -1,8 +1,9 @@
 //! Where particles fall among the samples of a tile's block, for trilinear transfers both ways.
 
-use fearless_simd::{Simd, f32x16, prelude::*, u32x16};
-use glam::{IVec3, Vec3};
+use fearless_simd::{Simd, f32x16, i32x16, prelude::*, u32x16};
+use glam::{IVec3, UVec3, Vec3};
 
+use super::particles::Run;
 use crate::grid::{BLOCK_EDGE, Domain};
 use crate::simd::{Lanes, WIDTH, splat};
 
@@ -32,6 +33,11 @@ impl Stencil {
         Self { shift: 1.0 - offset, low: (1.0 - corner).max(Vec3::ZERO), high: last }
     }
 
+    /// The least and the greatest block coordinates of the lowest samples of a run's particles.
+    pub fn span(&self, run: &Run) -> [UVec3; 2] {
+        [run.low, run.high].map(|corner| (corner + self.shift).max(self.low).min(self.high).as_uvec3())
+    }
+
     /// Places vector `i` of a run whose channels are `lanes` long.
     #[inline(always)]
     pub fn place<S: Simd>(&self, simd: S, data: &[Lanes], lanes: usize, i: usize) -> Placement {
@@ -45,6 +51,6 @@ impl Stencil {
             along[axis].store(at - whole);
             base = base.mul_add(BLOCK_EDGE as f32, whole);
         }
-        Placement { base: base.to_int::<u32x16<S>>().to_array(), along }
+        Placement { base: base.to_int::<i32x16<S>>().bitcast::<u32x16<S>>().to_array(), along }
     }
 }

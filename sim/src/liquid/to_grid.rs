@@ -1,36 +1,34 @@
 //! From particles to the grid.
 //!
-//! Each particle adds one vector, with its weight and momentum for all eight samples around it, to the
-//! gap between those samples. Gaps fold into a block of samples, and blocks sum into tiles in a fixed
-//! order. No two threads write to one place, so the result does not depend on their number.
+//! Each particle adds two vectors, each with its weight and momentum for four of the samples around it, to the squares
+//! between those samples. Squares fold into a block of samples, and blocks sum into tiles in a fixed order. No two
+//! threads write to one place, so the result does not depend on their number.
 
-use fearless_simd::{Simd, prelude::*};
+use std::ops::Range;
+
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 use glam::IVec3;
 use rayon::prelude::*;
 
 use super::particles::{GRADIENT, Particles, Run, VELOCITY, per_cell};
-use super::stencil::{CENTRES, Stencil};
+use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
-use crate::simd::{Lanes, WIDTH, floats_mut, splat, vectorised};
+use crate::simd::{Lanes, WIDTH, floats_mut, vectorised};
 
 /// A power of two, so that masking an index spares the bounds check.
-const GAPS: usize = BLOCK.next_power_of_two();
+const BASES: usize = BLOCK.next_power_of_two();
 
 /// Weight and momentum at each sample.
 type Block = [[f32; 2]; BLOCK];
 
-/// A vector's lanes are ordered by x, y, z and then weight or momentum: each is one bit of the lane.
-const fn by_bit(bit: usize, clear: f32, set: f32) -> Lanes {
-    let (mut lanes, mut lane) = ([clear; WIDTH], 0);
-    while lane < WIDTH {
-        if lane >> bit & 1 == 1 {
-            lanes[lane] = set;
-        }
-        lane += 1;
-    }
-    Lanes(lanes)
-}
+/// Weight and momentum at four samples across X: by y, then by z.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+struct Square([f32; 8]);
+
+/// One for each lowest sample, after a row of zeros.
+type Squares = [Square; BLOCK_EDGE + BASES + 1];
 
 /// The velocity on faces, and the density at centres as a share of a full cell's.
 pub(super) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> ([Field; 3], Field) {
@@ -82,17 +80,17 @@ fn blocks<const N: usize>(
     (sets, first): ([usize; N], usize),
 ) -> Vec<Vec<Block>> {
     let affine = particles.channels() >= GRADIENT + 9;
-    let splat_run = |gaps: &mut Box<[Lanes; GAPS]>, run: &Run| {
+    let splat_run = |squares: &mut Box<Squares>, run: &Run| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
             let (stencil, data) = (Stencil::new(domain, run.key, set), particles.data(run));
             vectorised!(|simd| {
                 let rows = match set {
-                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), gaps),
-                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, (first, set), gaps),
-                    _ => accumulate::<_, 1>(simd, &stencil, run, data, (first, set), gaps),
+                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), squares),
+                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, (first, set), squares),
+                    _ => accumulate::<_, 1>(simd, &stencil, run, data, (first, set), squares),
                 };
-                fold(gaps, rows, block);
+                fold(simd, squares, rows, block);
             });
         }
         blocks
@@ -105,7 +103,7 @@ fn blocks<const N: usize>(
     by_tile
 }
 
-/// Adds a run's particles to `gaps`, and returns the range of gaps that may have changed. `TERMS` is
+/// Adds a run's particles to `squares`, and returns the range of those that may have changed. `TERMS` is
 /// 0 for weights alone, 1 with the `vector` along `axis`, and 2 with its gradient too.
 #[inline(always)]
 fn accumulate<S: Simd, const TERMS: usize>(
@@ -114,55 +112,50 @@ fn accumulate<S: Simd, const TERMS: usize>(
     run: &Run,
     data: &[Lanes],
     (vector, axis): (usize, usize),
-    gaps: &mut [Lanes; GAPS],
-) -> (usize, usize) {
-    const START: [Lanes; 3] = [by_bit(3, 1.0, 0.0), by_bit(2, 1.0, 0.0), by_bit(1, 1.0, 0.0)];
-    const SLOPE: [Lanes; 3] = [by_bit(3, -1.0, 1.0), by_bit(2, -1.0, 1.0), by_bit(1, -1.0, 1.0)];
-    const CORNER: [Lanes; 3] = [by_bit(3, 0.0, 1.0), by_bit(2, 0.0, 1.0), by_bit(1, 0.0, 1.0)];
-    let (is_weight, is_momentum) =
-        (const { by_bit(0, 1.0, 0.0) }.load(simd), const { by_bit(0, 0.0, 1.0) }.load(simd));
-    let lanes = run.lanes();
-    let (mut first, mut last) = (GAPS, 0);
+    squares: &mut Squares,
+) -> Range<usize> {
+    let is_high_y = f32x8::load_array(simd, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]);
+    let is_high_z = f32x8::load_array(simd, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 1.0]);
+    let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
+    let (lanes, squares) = (run.lanes(), &mut squares[BLOCK_EDGE..]);
     for i in 0..lanes {
-        let placed = stencil.place(simd, data, lanes, i);
+        let (Placement { base, along: [x, y, z] }, speeds) =
+            (stencil.place(simd, data, lanes, i), &data[(vector + axis.min(2)) * lanes * TERMS.min(1) + i]);
         for lane in 0..(run.count - i * WIDTH).min(WIDTH) {
-            let mut weight = SLOPE[0].load(simd).mul_add(placed.along[0].0[lane], START[0].load(simd));
-            for a in 1..3 {
-                weight *= SLOPE[a].load(simd).mul_add(placed.along[a].0[lane], START[a].load(simd));
+            let (x, y, z) = (x.0[lane], y.0[lane], z.0[lane]);
+            let weight = ((1.0 - is_high_y - y) * (1.0 - is_high_z - z)).abs();
+            let (mut speed, mut rise) =
+                (f32x8::splat(simd, if TERMS > 0 { speeds.0[lane] } else { 0.0 }), 0.0);
+            if TERMS > 1 {
+                let slope = |along: usize| data[(GRADIENT + 3 * axis + along) * lanes + i].0[lane];
+                speed = (is_high_y - y)
+                    .mul_add(slope(1), (is_high_z - z).mul_add(slope(2), speed - x * slope(0)));
+                rise = slope(0);
             }
-            let mut speed =
-                splat(simd, if TERMS > 0 { data[(vector + axis) * lanes + i].0[lane] } else { 0.0 });
-            for a in 0..if TERMS > 1 { 3 } else { 0 } {
-                let slope = data[(GRADIENT + 3 * axis + a) * lanes + i].0[lane];
-                speed = (CORNER[a].load(simd) - placed.along[a].0[lane]).mul_add(slope, speed);
+            let low = weight * speed.mul_add(is_momentum, 1.0 - is_momentum);
+            let high = if TERMS > 1 { (weight * is_momentum).mul_add(rise, low) } else { low };
+            let at = base[lane] as usize % BASES;
+            for (square, added) in squares[at..at + 2].iter_mut().zip([low.mul_add(-x, low), high * x]) {
+                (f32x8::load_array_ref(simd, &square.0) + added).store_array(&mut square.0);
             }
-            let at = placed.base[lane] as usize % GAPS;
-            gaps[at].store(weight.mul_add(speed.mul_add(is_momentum, is_weight), gaps[at].load(simd)));
-            (first, last) = (first.min(at), last.max(at));
         }
     }
-    (first, last)
+    let [first, last] = stencil.span(run);
+    block_index(0, first.y as usize, first.z as usize)..block_index(0, last.y as usize + 1, last.z as usize)
 }
 
-/// Sums the gaps from `first` to `last` into their samples, one axis at a time, and clears them.
+/// Sums some squares into their samples, and clears them.
 #[inline(always)]
-fn fold(gaps: &mut [Lanes; GAPS], (first, last): (usize, usize), block: &mut Block) {
+fn fold<S: Simd>(simd: S, squares: &mut Squares, used: Range<usize>, block: &mut Block) {
     const LAYER: usize = BLOCK_EDGE * BLOCK_EDGE;
-    // Gaps at the far end of a row or layer are empty, so these sums can run straight across them.
-    let mut rows = [[0.0f32; 4]; BLOCK + BLOCK_EDGE];
-    let mut carried = [0.0f32; 8];
-    let end = (last + 2).min(BLOCK);
-    for at in first..end {
-        let gap = std::mem::take(&mut gaps[at]).0;
-        let sums: [f32; 8] = std::array::from_fn(|i| gap[i] + carried[i]);
-        carried = std::array::from_fn(|i| gap[8 + i]);
-        rows[at] = std::array::from_fn(|i| rows[at][i] + sums[i]);
-        rows[at + BLOCK_EDGE] = std::array::from_fn(|i| sums[4 + i]);
+    // The last row of each layer is empty, so these sums can run straight across it.
+    for at in used.start..(used.end + BLOCK_EDGE).min(BLOCK - LAYER) {
+        let (low, high) = (&squares[BLOCK_EDGE + at].0[..4], &squares[at].0[4..]);
+        let sums = (f32x4::from_slice(simd, low) + f32x4::from_slice(simd, high)).to_array();
+        block[at] = [block[at][0] + sums[0], block[at][1] + sums[1]];
+        block[at + LAYER] = [sums[2], sums[3]];
     }
-    for at in first..(end + BLOCK_EDGE).min(BLOCK - LAYER) {
-        block[at] = [block[at][0] + rows[at][0], block[at][1] + rows[at][1]];
-        block[at + LAYER] = [rows[at][2], rows[at][3]];
-    }
+    squares[BLOCK_EDGE..][used].fill(Square([0.0; 8]));
 }
 
 /// The weights and momenta of block `set`, summed over each tile and its neighbours.

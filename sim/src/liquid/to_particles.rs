@@ -1,13 +1,13 @@
 //! From the grid back to particles, which then move.
 
-use fearless_simd::{Simd, f32x4, f32x16, prelude::*};
-use glam::Vec3;
+use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
+use glam::{UVec3, Vec3};
 
 use super::particles::{GAUGE, GRADIENT, Run, VELOCITY};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::{FARTHEST_TRAVEL, FREE_SPRAY, HELD_SPRAY, WALL_MARGIN};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
-use crate::simd::{Lanes, WIDTH, splat, vectorised};
+use crate::simd::{Lanes, splat, vectorised};
 
 /// A step that deforms the liquid more than this is too violent for the series to follow.
 const MOST_STRAIN: f32 = 0.5;
@@ -38,16 +38,17 @@ impl Flow {
         let tile = self.tiles.find(run.key).expect("every particle's tile exists");
         // A flow that takes no time only moves particles.
         let affine = run.is_affine(data) && self.dt > 0.0;
+        let place = |set: usize| (tile, Stencil::new(domain, run.key, set).span(run));
         vectorised!(|simd| {
-            self.gather(tile, [&self.fullness[0], &self.fullness[1]], &mut blocks[CENTRES]);
+            self.gather(simd, place(CENTRES), self.fullness.each_ref(), &mut blocks[CENTRES]);
             if let Some((kept, gauge)) = &self.gauge {
-                for ((block, [_, travel]), gain) in blocks.iter_mut().zip(&self.faces).zip(gauge) {
-                    self.gather(tile, [travel, gain], block);
+                for (axis, gain) in gauge.iter().enumerate() {
+                    self.gather(simd, place(axis), [&self.faces[axis][1], gain], &mut blocks[axis]);
                 }
                 stretch(simd, (domain, *kept), run, data, blocks);
             }
-            for (block, [gain, travel]) in blocks.iter_mut().zip(&self.faces) {
-                self.gather(tile, [gain, travel], block);
+            for (axis, faces) in self.faces.iter().enumerate() {
+                self.gather(simd, place(axis), faces.each_ref(), &mut blocks[axis]);
             }
             match affine {
                 true => self.update::<_, true>(simd, domain, run, data, blocks),
@@ -56,15 +57,24 @@ impl Flow {
         });
     }
 
+    /// Fills the rows of a tile's block that particles with this span read.
     #[inline(always)]
-    fn gather(&self, tile: usize, [first, second]: [&Field; 2], block: &mut Block) {
-        for z in 0..self.tiles.depth() + 2 {
-            for y in 0..BLOCK_EDGE {
-                let (a, b) =
-                    (first.block_row(&self.tiles, tile, y, z), second.block_row(&self.tiles, tile, y, z));
-                for (x, out) in block[block_index(0, y, z)..][..BLOCK_EDGE].iter_mut().enumerate() {
-                    *out = [a[x], b[x]];
-                }
+    fn gather<S: Simd>(
+        &self,
+        simd: S,
+        (tile, [low, high]): (usize, [UVec3; 2]),
+        [first, second]: [&Field; 2],
+        block: &mut Block,
+    ) {
+        for z in low.z as usize..high.z as usize + 2 {
+            for y in low.y as usize..high.y as usize + 2 {
+                let [before, middle, after] = self.tiles.block_row(tile, y, z);
+                let row = &mut block[block_index(0, y, z)..][..BLOCK_EDGE];
+                let (near, far) = f32x8::load_array_ref(simd, first.row(middle))
+                    .interleave(f32x8::load_array_ref(simd, second.row(middle)));
+                near.combine(far).store_slice(row[1..BLOCK_EDGE - 1].as_flattened_mut());
+                (row[0], row[BLOCK_EDGE - 1]) =
+                    ([first[before], second[before]], [first[after], second[after]]);
             }
         }
     }
@@ -98,12 +108,12 @@ impl Flow {
                 data[(VELOCITY + axis) * lanes + i]
                     .store(position.simd_gt(high[axis]).select(velocity.min(0.0), velocity));
                 positions[axis] = position.max(low[axis]).min(high[axis]);
-                for (along, slope) in faces.gradient.into_iter().enumerate().filter(|_| AFFINE) {
-                    data[(GRADIENT + 3 * axis + along) * lanes + i].store(slope * held);
+                for along in 0..3 * usize::from(AFFINE) {
+                    data[(GRADIENT + 3 * axis + along) * lanes + i].store(faces.gradient[along] * held);
                 }
             }
-            for (axis, position) in positions.into_iter().enumerate() {
-                data[axis * lanes + i].store(position);
+            for (axis, position) in positions.iter().enumerate() {
+                data[axis * lanes + i].store(*position);
             }
         }
     }
@@ -139,8 +149,8 @@ fn stretch<S: Simd>(
                 turned[along] = gauge[along] - sum * share;
             }
         }
-        for (axis, turned) in turned.into_iter().enumerate() {
-            data[(GAUGE + axis) * lanes + i].store(turned);
+        for (axis, turned) in turned.iter().enumerate() {
+            data[(GAUGE + axis) * lanes + i].store(*turned);
         }
     }
 }
@@ -149,7 +159,9 @@ fn stretch<S: Simd>(
 #[inline(always)]
 fn held<S: Simd>(simd: S, fullness: &Block, placed: &Placement) -> f32x16<S> {
     let centres = sample::<S, false>(simd, fullness, placed);
-    ((centres.first / centres.second.max(0.05) - FREE_SPRAY) / (HELD_SPRAY - FREE_SPRAY)).max(0.0).min(1.0)
+    ((centres.first / centres.second.max(0.05) - FREE_SPRAY) * (HELD_SPRAY - FREE_SPRAY).recip())
+        .max(0.0)
+        .min(1.0)
 }
 
 struct Sampled<S: Simd> {
@@ -163,26 +175,21 @@ struct Sampled<S: Simd> {
 /// is interpolated along y and z by itself, and then all 16 along x together.
 #[inline(always)]
 fn sample<S: Simd, const GRADIENT: bool>(simd: S, block: &Block, placed: &Placement) -> Sampled<S> {
-    let [mut values, mut by_y, mut by_z] = [[Lanes::default(); 4]; 3];
-    for lane in 0..WIDTH {
-        let base = placed.base[lane] as usize % BASES;
-        let (y, z) = (placed.along[1].0[lane], placed.along[2].0[lane]);
-        let (front, back) = (pair(simd, block, base), pair(simd, block, base + block_index(0, 0, 1)));
-        let front_rise = pair(simd, block, base + block_index(0, 1, 0)) - front;
-        let back_rise = pair(simd, block, base + block_index(0, 1, 1)) - back;
-        let front = front_rise.mul_add(y, front);
-        let depth = back_rise.mul_add(y, back) - front;
-        put(&mut values, lane, depth.mul_add(z, front));
+    let [mut values, mut by_y, mut by_z] = [[splat(simd, 0.0); 4]; 3];
+    for quad in 0..4 {
+        let (a, b) = (across(simd, block, placed, 4 * quad), across(simd, block, placed, 4 * quad + 1));
+        let (c, d) = (across(simd, block, placed, 4 * quad + 2), across(simd, block, placed, 4 * quad + 3));
+        values[quad] = a[0].combine(b[0]).combine(c[0].combine(d[0]));
         if GRADIENT {
-            put(&mut by_y, lane, (back_rise - front_rise).mul_add(z, front_rise));
-            put(&mut by_z, lane, depth);
+            by_y[quad] = a[1].combine(b[1]).combine(c[1].combine(d[1]));
+            by_z[quad] = a[2].combine(b[2]).combine(c[2].combine(d[2]));
         }
     }
     let x = placed.along[0].load(simd);
-    let [first, first_rise, second, second_rise] = transpose(simd, &values);
+    let [first, first_rise, second, second_rise] = transpose(values);
     let mut gradient = [first_rise; 3];
     if GRADIENT {
-        let ([y, y_rise, ..], [z, z_rise, ..]) = (transpose(simd, &by_y), transpose(simd, &by_z));
+        let ([y, y_rise, ..], [z, z_rise, ..]) = (transpose(by_y), transpose(by_z));
         (gradient[1], gradient[2]) = (y_rise.mul_add(x, y), z_rise.mul_add(x, z));
     }
     Sampled { first: first_rise.mul_add(x, first), second: second_rise.mul_add(x, second), gradient }
@@ -193,16 +200,23 @@ fn pair<S: Simd>(simd: S, block: &Block, at: usize) -> f32x4<S> {
     f32x4::from_slice(simd, block[at..at + 2].as_flattened())
 }
 
+/// One particle's two pairs of samples along x, and their slopes along y and z.
 #[inline(always)]
-fn put<S: Simd>(quads: &mut [Lanes; 4], lane: usize, quad: f32x4<S>) {
-    quad.store_slice(&mut quads[lane / 4].0[4 * (lane % 4)..][..4]);
+fn across<S: Simd>(simd: S, block: &Block, placed: &Placement, lane: usize) -> [f32x4<S>; 3] {
+    let base = placed.base[lane] as usize % BASES;
+    let (y, z) = (placed.along[1].0[lane], placed.along[2].0[lane]);
+    let (front, back) = (pair(simd, block, base), pair(simd, block, base + block_index(0, 0, 1)));
+    let front_rise = pair(simd, block, base + block_index(0, 1, 0)) - front;
+    let back_rise = pair(simd, block, base + block_index(0, 1, 1)) - back;
+    let front = front_rise.mul_add(y, front);
+    let depth = back_rise.mul_add(y, back) - front;
+    [depth.mul_add(z, front), (back_rise - front_rise).mul_add(z, front_rise), depth]
 }
 
 /// From 16 pairs of samples to the first number, its rise along x, the second, and its rise.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, quads: &[Lanes; 4]) -> [f32x16<S>; 4] {
-    let (first_a, second_a) = quads[0].load(simd).deinterleave(quads[1].load(simd));
-    let (first_b, second_b) = quads[2].load(simd).deinterleave(quads[3].load(simd));
+fn transpose<S: Simd>([a, b, c, d]: [f32x16<S>; 4]) -> [f32x16<S>; 4] {
+    let ((first_a, second_a), (first_b, second_b)) = (a.deinterleave(b), c.deinterleave(d));
     let ((first, first_next), (second, second_next)) =
         (first_a.deinterleave(first_b), second_a.deinterleave(second_b));
     [first, first_next - first, second, second_next - second]

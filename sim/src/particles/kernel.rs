@@ -2,7 +2,9 @@
 
 use std::f32::consts::PI;
 
-use glam::{IVec3, Vec3};
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, f32x8};
+use glam::{IVec3, Vec4};
 
 use crate::grid::keys_between;
 
@@ -54,8 +56,9 @@ impl Kernel {
     }
 
     /// The cubic in the slope, `t × outer_slope(t)`.
+    #[inline(always)]
     pub fn outer_slope(&self) -> [f32; 4] {
-        std::array::from_fn(|power| (power + 2) as f32 * self.outer[power])
+        (Vec4::from(self.outer) * Vec4::new(2.0, 3.0, 4.0, 5.0)).into()
     }
 
     pub fn weight(&self, distance: f32) -> f32 {
@@ -69,18 +72,29 @@ impl Kernel {
     }
 
     /// The cubic in the second derivative.
+    #[inline(always)]
     pub fn outer_curvature(&self) -> [f32; 4] {
-        std::array::from_fn(|power| (power + 1) as f32 * self.outer_slope()[power])
+        (Vec4::from(self.outer) * Vec4::new(2.0, 6.0, 12.0, 20.0)).into()
     }
 
-    /// The second derivative at `offset`, applied to a vector.
-    #[inline]
-    pub fn hessian(&self, offset: Vec3, vector: Vec3) -> Vec3 {
-        let distance = offset.length().max(0.3);
-        let (along, outer) = (offset / distance, (self.radius - distance).max(0.0));
-        let curvature = cubic(self.outer_curvature(), outer) - 6.0 * self.inner * (1.0 - distance).max(0.0);
-        let across = self.slope(distance) / distance;
-        across * vector + (curvature - across) * along.dot(vector) * along
+    /// The weight at eight distances, and how fast it falls there.
+    #[inline(always)]
+    pub(super) fn weights_and_falls<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
+        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
+        let core = inner * inner * self.inner;
+        let weight = (outer * outer).mul_sub(cubics(self.outer, outer), core * inner);
+        [weight, outer.mul_sub(cubics(self.outer_slope(), outer), core * 3.0)]
+    }
+
+    /// The second derivative at eight offsets of these lengths is `across × I + along × offset offsetᵀ`.
+    #[inline(always)]
+    pub(super) fn hessians<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
+        let distance = distance.max(0.3);
+        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
+        let (curvature, inverse) =
+            (cubics(self.outer_curvature(), outer) - inner * (6.0 * self.inner), distance.recip());
+        let across = -self.weights_and_falls(distance)[1] * inverse;
+        [across, (curvature - across) * inverse * inverse]
     }
 
     /// The sum of something that depends on distance, over a particle's neighbours in a lattice.
@@ -117,6 +131,11 @@ impl Kernel {
 
 fn cubic([a, b, c, d]: [f32; 4], at: f32) -> f32 {
     a + at * (b + at * (c + at * d))
+}
+
+#[inline(always)]
+fn cubics<S: Simd>([a, b, c, d]: [f32; 4], at: f32x8<S>) -> f32x8<S> {
+    at.mul_add(at.mul_add(at.mul_add(d, c), b), a)
 }
 
 /// A wall weighs as much as the mirror image of a particle's own layer of a lattice, and of the next. So one that ends half a spacing from it is at

@@ -6,8 +6,7 @@ use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, Rows};
 use super::kernel::Kernel;
-use super::neighbours::{Neighbours, Sums, Vectors, for_each_list};
-use crate::constants::UNLIKENESS;
+use super::neighbours::{GROUP, Neighbours, Sums, Vectors, for_each_group};
 use crate::error::Error;
 use crate::report::Report;
 use crate::simd::{Lanes, WIDTH, splat, vectorised};
@@ -132,66 +131,47 @@ impl Kernels for CpuKernels {
     ) -> Result<(), Error> {
         let lists = if lists == Vectors::Links { &self.links } else { &self.gradients };
         match blends {
-            true => for_each_list!(lists, out, |simd, at, list| list.rubbed::<_, true>(
-                simd,
-                velocities[at],
-                velocities
-            )),
-            false => for_each_list!(lists, out, |simd, at, list| list.rubbed::<_, false>(
-                simd,
-                velocities[at],
-                velocities
-            )),
+            true => for_each_group!(lists, out, |simd, group| group.rubbed::<true>(velocities)),
+            false => for_each_group!(lists, out, |simd, group| group.rubbed::<false>(velocities)),
         }
         Ok(())
     }
 
     fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        for_each_list!(self.gradients, out, |_simd, at, list| list
-            .sum(|other, gradient| { if kinds[other] == kinds[at] { Vec4::ZERO } else { gradient } }));
+        for_each_group!(self.gradients, out, |simd, group| group.contrast(kinds));
         Ok(())
     }
 
     fn shrink(
         &mut self,
         kernel: Kernel,
-        (positions, kinds): (&[Vec4], &[f32]),
+        (_, kinds): (&[Vec4], &[f32]),
         pulls: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        for_each_list!(self.gradients, out, |_simd, at, list| list.sum(|other, gradient| {
-            if pulls[other] == Vec4::ZERO && pulls[at] == Vec4::ZERO {
-                return Vec4::ZERO;
-            }
-            let likeness = if kinds[other] == kinds[at] { 1.0 } else { 1.0 - UNLIKENESS };
-            let [offset, difference] =
-                [positions[at] - positions[other], pulls[other] - pulls[at]].map(Vec4::truncate);
-            kernel.hessian(offset, likeness * difference).extend(0.0)
-                + (pulls[at].w + pulls[other].w) * gradient
-        }));
+        for_each_group!(self.gradients, out, |simd, group| group.shrink(&kernel, kinds, pulls));
         Ok(())
     }
 
     fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
         self.pushed.resize(velocities.len(), Vec4::ZERO);
         self.changes.resize(velocities.len(), 0.0);
-        self.headings.clear();
-        self.headings.resize(velocities.len(), 0.0);
-        impulses.clone_into(&mut self.impulses);
-        self.sources.clone_from(&system.sources);
+        let zeros = rayon::iter::repeat_n(0.0, velocities.len());
+        zeros.with_min_len(8 * BLOCK).collect_into_vec(&mut self.headings);
+        for (from, to) in [(impulses, &mut self.impulses), (&system.sources[..], &mut self.sources)] {
+            from.par_iter().copied().with_min_len(8 * BLOCK).collect_into_vec(to);
+        }
         Ok(())
     }
 
     fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
         let (impulses, gradients) = (&self.impulses[..], &system.gradients[..]);
         if impulses.iter().all(|&impulse| impulse == 0.0) {
-            self.pushed.copy_from_slice(velocities);
+            velocities.par_iter().copied().with_min_len(8 * BLOCK).collect_into_vec(&mut self.pushed);
             return Ok(vec![0.0; system.wet.len()]);
         }
-        for_each_list!(self.gradients, self.pushed, |simd, at, list| {
-            let own = gradients[at];
-            velocities[at]
-                - (list.scaled(simd, impulses) + impulses[at] * own) * Vec3::splat(own.w).extend(0.0)
+        self.gradients.scale(impulses, &mut self.pushed, |at, sum| {
+            velocities[at] - (sum + impulses[at] * gradients[at]) * Vec3::splat(gradients[at].w).extend(0.0)
         });
         Ok(system.wet.iter().map(|&at| impulses[at as usize]).collect())
     }
@@ -201,13 +181,16 @@ impl Kernels for CpuKernels {
             self.sources[at as usize] = system.sources[at as usize] + rate;
         }
         let (pushed, impulses, sources) = (&self.pushed[..], &self.impulses[..], &self.sources[..]);
-        let blocks = self.gradients.blocks.par_iter().zip(self.changes.par_chunks_mut(BLOCK)).enumerate();
-        let sweeps = blocks.map(|(number, (block, changes))| {
-            let (first, mut sweep) = (number * BLOCK, Sweep::default());
+        let sweeps = self.changes.par_chunks_mut(BLOCK).enumerate().map(|(block, changes)| {
+            let (first, mut sweep) = (block * BLOCK, Sweep::default());
             vectorised!(|simd| {
-                for (within, change) in changes.iter_mut().enumerate() {
-                    let at = first + within;
-                    *change = system.gradients[at].dot(pushed[at]) - block.list(within).dotted(simd, pushed);
+                for (within, changes) in changes.chunks_mut(GROUP).enumerate() {
+                    let group = self.gradients.group(simd, block, within);
+                    for (at, (change, sum)) in
+                        (group.first..).zip(changes.iter_mut().zip(group.dotted(pushed)))
+                    {
+                        *change = system.gradients[at].dot(pushed[at]) - sum;
+                    }
                 }
                 let (mut known, mut sums) = ([Lanes::default(); 4], [splat(simd, 0.0); 2]);
                 for (part, changes) in changes.chunks_mut(WIDTH).enumerate() {

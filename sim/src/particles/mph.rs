@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
 use super::implicit;
 use super::kernel::{Kernel, WallWeight};
-use super::neighbours::{Neighbours, Vectors, for_each_list};
+use super::neighbours::{GROUP, Neighbours, Vectors, for_each_group};
 use super::samples::within;
 use super::walls::FIELD_CELL;
 use super::{Method, Solver};
@@ -181,10 +181,11 @@ impl Solver {
         let wetting = || links.iter().map(|link| (survey.system.wet[link.wet] as usize, link));
         let gradients = &survey.system.gradients[..];
         let press = |lists: &Neighbours, velocities: &[Vec4], is_whole: bool, impulses: &mut [f32]| {
-            for_each_list!(lists, impulses, |simd, at, list| {
-                resistance * (gradients[at].dot(velocities[at]) - list.dotted(simd, velocities))
-                    + f32::from(is_whole) * known[at]
-            });
+            for_each_group!(lists, impulses, |simd, group| (group.first..count)
+                .zip(group.dotted(velocities))
+                .map(|(at, sum)| {
+                    resistance * (gradients[at].dot(velocities[at]) - sum) + f32::from(is_whole) * known[at]
+                }));
             for (at, link) in wetting() {
                 let rate = link.push.dot(wrench(&velocities[count..], link.body));
                 impulses[at] -= resistance * (rate + f32::from(is_whole) * link.flex);
@@ -192,9 +193,7 @@ impl Solver {
         };
         let push = |lists: &Neighbours, impulses: &[f32], out: &mut [Vec4]| {
             let (out, on_bodies) = out.split_at_mut(count);
-            for_each_list!(lists, out, |simd, at, list| {
-                list.scaled(simd, impulses) + impulses[at] * gradients[at].with_w(0.0)
-            });
+            lists.scale(impulses, out, |at, sum| sum + impulses[at] * gradients[at].with_w(0.0));
             on_bodies.fill(Vec4::ZERO);
             for (at, link) in wetting() {
                 let pushed = entries(link.push.times(impulses[at]));

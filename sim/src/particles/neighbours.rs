@@ -1,22 +1,31 @@
-//! Each particle's neighbours in 12 bytes a pair, and the sums over them that the solves repeat.
+//! The particles' neighbours, and the sums over them that the solves repeat.
+//!
+//! Eight particles in a row share one list, which has each neighbour of any of them and its weight for all eight. Two
+//! thirds of those weights are zero. Even so a sum is faster than over exact lists, since it gathers nothing: each
+//! value is read once, for a whole vector.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f32x4, f32x8, i16x16};
+use fearless_simd::{Simd, f32x8, i32x8, u32x8};
 use glam::Vec4;
 use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Rows};
 use super::kernel::Kernel;
 use super::search::{Axes, Search};
+use crate::constants::UNLIKENESS;
 use crate::simd::{prefetch, vectorised};
 
-/// Of a pair's vector. Both particles round it alike, so what one gains the other loses.
+/// Of a pair's weight. Both particles round it alike, so what one gains the other loses.
 pub const UNIT: f32 = 1.0 / 16384.0;
+/// The particles that share a list.
+pub(super) const GROUP: usize = 8;
 
-/// For a particle in the bulk. A block starts with this room, since growing to it would leave the heap full of holes.
-const USUAL_QUADS: usize = 9;
+/// For a group in the bulk. A block starts with this room, since growing to it would leave the heap full of holes.
+const USUAL_COUPLES: usize = 48;
 
-/// What the vector of a pair is. It lies along the line between them.
+pub(super) type Triple<S> = [f32x8<S>; 3];
+
+/// What the vector of a pair is. It is their offset times a weight.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Vectors {
     /// The kernel's gradient.
@@ -25,11 +34,11 @@ pub enum Vectors {
     Links,
 }
 
-/// Four neighbours. The particle itself pads the last, with a vector of zero.
+/// Two neighbours of a group. Each word has the first's weight in its low half, and the second's in its high half.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Quad {
-    pub others: [u32; 4],
-    pub vectors: [i16; 16],
+pub(super) struct Couple {
+    pub others: [u32; 2],
+    pub weights: [u32; GROUP],
 }
 
 /// Over a particle's neighbours.
@@ -43,63 +52,76 @@ pub struct Sums {
     pub count: u32,
 }
 
-/// The lists of some particles in a row.
+/// The lists of some groups in a row.
 #[derive(Default)]
 pub(super) struct Block {
-    /// Those past the last end are left from earlier steps.
-    quads: Vec<Quad>,
+    /// Those past `used` are left from earlier steps.
+    couples: Vec<Couple>,
+    used: usize,
     ends: Vec<u32>,
 }
 
 impl Block {
     pub fn clear(&mut self) {
+        self.used = 0;
         self.ends.clear();
         self.ends.push(0);
     }
 
-    fn used(&self) -> usize {
-        self.ends[self.ends.len() - 1] as usize
-    }
-
-    /// Room for a particle's `count` neighbours, in an even number of quads.
+    /// Lengthens the last group's list.
     #[inline(always)]
-    pub fn extend(&mut self, count: usize) -> &mut [Quad] {
-        let (from, to) = (self.used(), self.used() + 2 * count.div_ceil(8));
-        if to > self.quads.len() {
-            // Doubling would waste up to half of the solver's memory.
-            let roomy = (to + to / 8).max(USUAL_QUADS * BLOCK);
-            self.quads.reserve_exact(roomy - self.quads.len());
-            self.quads.resize(roomy, Quad::default());
+    pub fn extend(&mut self, count: usize) -> &mut [Couple] {
+        let (from, to) = (self.used, self.used + count);
+        if to > self.couples.len() {
+            // Doubling would waste up to half of the lists' memory.
+            let roomy = (to + to / 8).max(USUAL_COUPLES * BLOCK / GROUP);
+            self.couples.reserve_exact(roomy - self.couples.len());
+            self.couples.resize(roomy, Couple::default());
         }
-        prefetch::<7, _>(self.quads.as_ptr().wrapping_add(to + 16));
-        &mut self.quads[from..to]
+        self.used = to;
+        &mut self.couples[from..to]
+    }
+
+    pub fn end_group(&mut self) {
+        self.ends.push(self.used as u32);
     }
 
     #[inline(always)]
-    pub fn end(&mut self, count: usize) {
-        self.ends.push((self.used() + count.div_ceil(4)) as u32);
-    }
-
-    #[inline(always)]
-    pub fn list(&self, particle: usize) -> List<'_> {
-        // The lists outgrow the caches. Asking for them early makes a pressure solve about a fifth faster.
-        prefetch::<6, _>(self.quads.as_ptr().wrapping_add(self.ends[particle] as usize + 32));
-        List(&self.quads[self.ends[particle] as usize..self.ends[particle + 1] as usize])
+    fn list(&self, group: usize) -> &[Couple] {
+        &self.couples[self.ends[group] as usize..self.ends[group + 1] as usize]
     }
 }
 
 #[derive(Default)]
 pub(super) struct Neighbours {
-    pub blocks: Vec<Block>,
+    blocks: Vec<Block>,
     axes: Axes,
+    /// What turns a stored weight into a real one. A gradient points against the offset.
+    unit: f32,
 }
+
+/// Sets `$out`, which has a value for each particle, from each group's eight `$values`.
+macro_rules! for_each_group {
+    ($neighbours:expr, $out:expr, |$simd:ident, $group:ident| $values:expr) => {
+        $out.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
+            $crate::simd::vectorised!(|$simd| {
+                for (within, out) in out.chunks_mut(GROUP).enumerate() {
+                    let $group = $neighbours.group($simd, block, within);
+                    out.iter_mut().zip($values).for_each(|(out, value)| *out = value);
+                }
+            })
+        })
+    };
+}
+pub(super) use for_each_group;
 
 impl Neighbours {
     pub fn find(&mut self, rows: &Rows, positions: &[Vec4], pairs: (Kernel, Vectors), sums: &mut Vec<Sums>) {
+        self.unit = if pairs.1 == Vectors::Gradients { -UNIT } else { UNIT };
         self.axes.set(positions);
         self.blocks.resize_with(positions.len().div_ceil(BLOCK), Block::default);
         sums.resize(positions.len(), Sums::default());
-        let (sorted, blocks) = ((rows, &self.axes, positions), self.blocks.par_iter_mut());
+        let (sorted, blocks) = ((rows, &self.axes, self.unit), self.blocks.par_iter_mut());
         blocks.zip(sums.par_chunks_mut(BLOCK)).enumerate().with_min_len(4).for_each_init(
             Search::new,
             |search, (number, (block, sums))| {
@@ -110,117 +132,212 @@ impl Neighbours {
 
     /// The neighbours of a particle.
     pub fn of(&self, particle: usize) -> impl Iterator<Item = usize> {
-        self.blocks[particle / BLOCK].list(particle % BLOCK).others().filter(move |&other| other != particle)
+        let couples = self.blocks[particle / BLOCK].list(particle % BLOCK / GROUP).iter();
+        let weighed = couples.flat_map(move |Couple { others, weights }| {
+            [(others[0], weights[particle % GROUP] & 0xffff), (others[1], weights[particle % GROUP] >> 16)]
+        });
+        weighed.filter(|(_, weight)| *weight > 0).map(|(other, _)| other as usize)
+    }
+
+    #[inline(always)]
+    pub fn group<S: Simd>(&self, simd: S, block: usize, within: usize) -> Group<'_, S> {
+        let (first, couples) = (block * BLOCK + within * GROUP, self.blocks[block].list(within));
+        Group {
+            simd,
+            first,
+            couples,
+            own: self.axes.load(simd, first),
+            all: self.axes.real(),
+            unit: self.unit,
+        }
+    }
+
+    /// Sets `out` to what `finish` makes of each particle's place and its [`Group::scaled`].
+    pub fn scale(&self, values: &[f32], out: &mut [Vec4], finish: impl Fn(usize, Vec4) -> Vec4 + Sync) {
+        out.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
+            vectorised!(|simd| {
+                for (within, out) in out.chunks_mut(GROUP).enumerate() {
+                    let group = self.group(simd, block, within);
+                    for (lane, (out, sum)) in out.iter_mut().zip(group.scaled(values)).enumerate() {
+                        *out = finish(group.first + lane, sum);
+                    }
+                }
+            });
+        });
     }
 }
 
-/// Sets each of `$out` to `$value`, given the particle's place and its list.
-macro_rules! for_each_list {
-    ($neighbours:expr, $out:expr, |$simd:ident, $at:ident, $list:ident| $value:expr) => {
-        $neighbours.blocks.par_iter().zip($out.par_chunks_mut(BLOCK)).enumerate().for_each(
-            |(number, (block, out))| {
-                $crate::simd::vectorised!(|$simd| {
-                    for (within, out) in out.iter_mut().enumerate() {
-                        let ($at, $list) = (number * BLOCK + within, block.list(within));
-                        *out = $value;
-                    }
-                })
-            },
-        )
-    };
+/// Eight particles and their neighbours.
+pub(super) struct Group<'a, S: Simd> {
+    simd: S,
+    pub first: usize,
+    couples: &'a [Couple],
+    own: Triple<S>,
+    all: [&'a [f32]; 3],
+    unit: f32,
 }
-pub(super) use for_each_list;
 
-/// One particle's neighbours.
-#[derive(Clone, Copy)]
-pub(super) struct List<'a>(&'a [Quad]);
+impl<S: Simd> Group<'_, S> {
+    /// The part of `values` that pairs index. With it, the compiler checks each index once.
+    #[inline(always)]
+    pub fn fitted<'v, T>(&self, values: &'v [T]) -> &'v [T] {
+        &values[..self.all[0].len()]
+    }
 
-impl List<'_> {
+    /// Something of each of the group's own `values`.
+    #[inline(always)]
+    pub fn own<T>(&self, values: &[T], part: impl Fn(&T) -> f32) -> f32x8<S> {
+        let mut own = [0.0; GROUP];
+        own.iter_mut().zip(&self.fitted(values)[self.first..]).for_each(|(own, value)| *own = part(value));
+        f32x8::load_array(self.simd, own)
+    }
+
+    /// Sums with `add`, which is handed each neighbour, its offsets from the group, and its weights in units.
+    #[inline(always)]
+    fn fold<const N: usize>(
+        &self,
+        add: impl Fn(&mut [f32x8<S>; N], usize, Triple<S>, f32x8<S>),
+    ) -> [f32x8<S>; N] {
+        let [mut even, mut odd] = [[f32x8::splat(self.simd, 0.0); N]; 2];
+        for couple in self.couples {
+            // The lists outgrow the caches.
+            prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(32));
+            let (words, [first, second]) = (u32x8::load_array_ref(self.simd, &couple.weights), couple.others);
+            add(
+                &mut even,
+                first as usize,
+                self.offsets(first),
+                (words & 0xffff).bitcast::<i32x8<S>>().to_float(),
+            );
+            add(
+                &mut odd,
+                second as usize,
+                self.offsets(second),
+                (words >> 16u32).bitcast::<i32x8<S>>().to_float(),
+            );
+        }
+        for (even, odd) in even.iter_mut().zip(odd) {
+            *even = (*even + odd) * self.unit;
+        }
+        even
+    }
+
+    #[inline(always)]
+    fn offsets(&self, other: u32) -> Triple<S> {
+        let ([x, y, z], other) = (self.all, other as usize);
+        [self.own[0] - x[other], self.own[1] - y[other], self.own[2] - z[other]]
+    }
+
     /// The sum of each pair's vector times the neighbour's value.
     #[inline(always)]
-    pub fn scaled<S: Simd>(self, simd: S, values: &[f32]) -> Vec4 {
-        let mut sums = [f32x8::splat(simd, 0.0); 2];
-        for quad in self.0 {
-            for (half, vectors) in quad.unpacked(simd).into_iter().enumerate() {
-                let low = f32x4::splat(simd, values[quad.others[2 * half] as usize]);
-                let high = f32x4::splat(simd, values[quad.others[2 * half + 1] as usize]);
-                sums[half] = vectors.mul_add(low.combine(high), sums[half]);
-            }
-        }
-        total(sums) * UNIT
+    fn scaled(&self, values: &[f32]) -> [Vec4; GROUP] {
+        let values = self.fitted(values);
+        separate(self.fold(
+            #[inline(always)]
+            |sums, other, offsets, weights| add_scaled(sums, offsets, weights * values[other]),
+        ))
     }
 
     /// The sum of each pair's vector dotted with the neighbour's.
     #[inline(always)]
-    pub fn dotted<S: Simd>(self, simd: S, values: &[Vec4]) -> f32 {
-        let mut sums = [f32x8::splat(simd, 0.0); 2];
-        for quad in self.0 {
-            for (half, vectors) in quad.unpacked(simd).into_iter().enumerate() {
-                sums[half] = vectors.mul_add(quad.gathered(simd, half, values), sums[half]);
-            }
-        }
-        total(sums).element_sum() * UNIT
+    pub fn dotted(&self, values: &[Vec4]) -> [f32; GROUP] {
+        let values = self.fitted(values);
+        let [sums] = self.fold(
+            #[inline(always)]
+            |[sum], other, [x, y, z], weights| {
+                let theirs: &[f32; 4] = values[other].as_ref();
+                *sum = x.mul_add(theirs[0], y.mul_add(theirs[1], z * theirs[2])).mul_add(weights, *sum);
+            },
+        );
+        sums.to_array()
     }
 
-    /// The sum of each pair's vector, times its dot with the neighbour's velocity less `own`. With `BLENDS`, the fourth
-    /// part of a velocity is a viscosity, and each term is multiplied by the harmonic mean of the two.
+    /// The sum of each pair's vector, times its dot with the neighbour's velocity less the particle's. With `BLENDS`, the
+    /// fourth part of a velocity is a viscosity, and each term is multiplied by the harmonic mean of the two.
     #[inline(always)]
-    pub fn rubbed<S: Simd, const BLENDS: bool>(self, simd: S, own: Vec4, velocities: &[Vec4]) -> Vec4 {
-        let (viscosity, own) = (own.w, f32x4::load_array(simd, own.to_array()));
-        let (own, mut sums) = (own.combine(own), [f32x8::splat(simd, 0.0); 2]);
-        for quad in self.0 {
-            for (half, vectors) in quad.unpacked(simd).into_iter().enumerate() {
-                let others = quad.gathered(simd, half, velocities);
-                let terms = vectors * (others - own);
-                let terms = terms + terms.slide_within_blocks::<2>(terms);
-                let mut dots = terms + terms.slide_within_blocks::<1>(terms);
+    pub fn rubbed<const BLENDS: bool>(&self, velocities: &[Vec4]) -> [Vec4; GROUP] {
+        let (velocities, own) = (self.fitted(velocities), self.own_vectors(velocities));
+        let sums = self.fold(
+            #[inline(always)]
+            |sums, other, offsets, weights| {
+                let theirs: &[f32; 4] = velocities[other].as_ref();
+                let relative = [theirs[0] - own[0], theirs[1] - own[1], theirs[2] - own[2]];
+                let mut term = dot(offsets, relative) * (weights * weights);
                 if BLENDS {
-                    let theirs = f32x4::splat(simd, others[3]).combine(f32x4::splat(simd, others[7]));
-                    dots *= theirs * (2.0 * viscosity) / (theirs + viscosity);
+                    term *= own[3] * (2.0 * theirs[3]) / (own[3] + theirs[3]).max(1e-30);
                 }
-                sums[half] = vectors.mul_add(dots, sums[half]);
-            }
-        }
-        total(sums) * (UNIT * UNIT)
-    }
-
-    /// The sum of a term, given each neighbour and the pair's vector.
-    #[inline(always)]
-    pub fn sum(self, term: impl Fn(usize, Vec4) -> Vec4) -> Vec4 {
-        let mut sum = Vec4::ZERO;
-        for quad in self.0 {
-            for (&other, &[x, y, z, _]) in quad.others.iter().zip(quad.vectors.as_chunks().0) {
-                sum += term(other as usize, Vec4::new(x.into(), y.into(), z.into(), 0.0) * UNIT);
-            }
-        }
-        sum
-    }
-
-    /// With the padding.
-    #[inline(always)]
-    pub fn others(self) -> impl Iterator<Item = usize> {
-        self.0.iter().flat_map(|quad| quad.others).map(|other| other as usize)
-    }
-}
-
-impl Quad {
-    #[inline(always)]
-    fn unpacked<S: Simd>(&self, simd: S) -> [f32x8<S>; 2] {
-        let (low, high) = i16x16::load_array_ref(simd, &self.vectors).widen();
-        [low.to_float(), high.to_float()]
+                add_scaled(sums, offsets, term);
+            },
+        );
+        separate([sums[0] * self.unit, sums[1] * self.unit, sums[2] * self.unit])
     }
 
     #[inline(always)]
-    fn gathered<S: Simd>(&self, simd: S, half: usize, values: &[Vec4]) -> f32x8<S> {
-        let low = f32x4::load_array_ref(simd, values[self.others[2 * half] as usize].as_ref());
-        low.combine(f32x4::load_array_ref(simd, values[self.others[2 * half + 1] as usize].as_ref()))
+    fn own_vectors(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
+        let (x, y) = (self.own(values, |own| own.x), self.own(values, |own| own.y));
+        [x, y, self.own(values, |own| own.z), self.own(values, |own| own.w)]
+    }
+
+    /// See [`Kernels::contrast`](super::kernels::Kernels::contrast).
+    #[inline(always)]
+    pub fn contrast(&self, kinds: &[f32]) -> [Vec4; GROUP] {
+        let (kinds, own, zero) =
+            (self.fitted(kinds), self.own(kinds, |own| *own), f32x8::splat(self.simd, 0.0));
+        separate(self.fold(
+            #[inline(always)]
+            |sums, other, offsets, weights| {
+                add_scaled(sums, offsets, own.simd_eq(kinds[other]).select(zero, weights))
+            },
+        ))
+    }
+
+    /// See [`Kernels::shrink`](super::kernels::Kernels::shrink).
+    #[inline(always)]
+    pub fn shrink(&self, kernel: &Kernel, kinds: &[f32], pulls: &[Vec4]) -> [Vec4; GROUP] {
+        let (kind, own, zero) =
+            (self.own(kinds, |own| *own), self.own_vectors(pulls), f32x8::splat(self.simd, 0.0));
+        let is_calm = (own[0].abs() + own[1].abs() + own[2].abs() + own[3].abs()).simd_eq(0.0).all_true();
+        separate(self.fold(
+            #[inline(always)]
+            |sums, other, offsets, weights| {
+                let theirs = pulls[other];
+                if is_calm && theirs == Vec4::ZERO {
+                    return;
+                }
+                let likeness = kind.simd_eq(kinds[other]).select(zero + 1.0, zero + (1.0 - UNLIKENESS));
+                let share = weights.simd_gt(0.0).select(likeness * self.unit.recip(), zero);
+                let difference = [theirs.x - own[0], theirs.y - own[1], theirs.z - own[2]];
+                let [across, along] = kernel.hessians(dot(offsets, offsets).sqrt());
+                add_scaled(sums, difference, across * share);
+                add_scaled(
+                    sums,
+                    offsets,
+                    (own[3] + theirs.w).mul_add(weights, along * share * dot(offsets, difference)),
+                );
+            },
+        ))
     }
 }
 
 #[inline(always)]
-fn total<S: Simd>([first, second]: [f32x8<S>; 2]) -> Vec4 {
-    let (low, high) = (first + second).split();
-    Vec4::from_array((low + high).to_array())
+pub(super) fn dot<S: Simd>(a: Triple<S>, b: Triple<S>) -> f32x8<S> {
+    a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
+}
+
+#[inline(always)]
+pub(super) fn add_scaled<S: Simd>(sums: &mut Triple<S>, vectors: Triple<S>, scale: f32x8<S>) {
+    for (sum, part) in sums.iter_mut().zip(vectors) {
+        *sum = part.mul_add(scale, *sum);
+    }
+}
+
+#[inline(always)]
+fn separate<S: Simd>([x, y, z]: Triple<S>) -> [Vec4; GROUP] {
+    let mut vectors = [Vec4::ZERO; GROUP];
+    for (lane, vector) in vectors.iter_mut().enumerate() {
+        *vector = Vec4::new(x[lane], y[lane], z[lane], 0.0);
+    }
+    vectors
 }
 
 #[cfg(test)]
@@ -246,7 +363,14 @@ mod tests {
             for (at, sums) in sums.iter().enumerate() {
                 let apart = |other: usize| positions[at].distance(positions[other]);
                 let wanted = (0..1200).filter(|&other| other != at && apart(other) < kernel.reach);
-                assert!(lists.of(at).eq(wanted.clone()), "particle {at}");
+                let found: Vec<usize> = lists.of(at).collect();
+                let counts = |other: &usize| kernel.slope(apart(*other)) / apart(*other) < -UNIT;
+                assert!(
+                    wanted.clone().filter(counts).eq(found.iter().copied().filter(counts)),
+                    "particle {at}"
+                );
+                assert!(found.iter().all(|&other| apart(other) < kernel.reach));
+                assert_eq!(sums.count as usize, wanted.clone().count());
                 let slope = |other: usize| {
                     (positions[at] - positions[other]).truncate() * kernel.slope(apart(other)) / apart(other)
                 };

@@ -1,25 +1,22 @@
-//! Finds each particle's neighbours. A few particles of a row share one list of candidates from the rows around.
+//! Finds each group's neighbours among the rows around it, and weighs them.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f32x4, f32x8, i16x16, i32x8, u16x8, u32x8};
+use fearless_simd::{Simd, f32x8, i32x8, mask32x8, u32x8};
 use glam::Vec4;
+use rayon::prelude::*;
 
 use super::cloud::{ROW_STEPS, Rows};
 use super::kernel::Kernel;
-use super::neighbours::{Block, Quad, Sums, UNIT, Vectors};
+use super::neighbours::{Block, Couple, GROUP, Sums, Triple, UNIT, Vectors, add_scaled, dot};
 
-/// The longest stretch of a row whose particles share candidates, in places.
-const SHARED: i64 = 6;
-/// A particle with more candidates than this is in a heap that is many times too dense. It meets only some of them.
-const MOST_CANDIDATES: usize = 4096;
-/// Candidates are copied this many at a time.
-const STRIDE: usize = 32;
-/// The candidate that pads a list: far from everything.
-const NOBODY: u16 = MOST_CANDIDATES as u16 - 1;
+/// The longest stretch of a row whose particles are searched around together, in places.
+const SHARED: i64 = 24;
+/// A group with more neighbours than this is in a heap that is many times too dense. It meets only some of them.
+const MOST_NEIGHBOURS: usize = 4096;
 const FAR: f32 = 1e8;
 
 /// For each set of eight lanes, those in it, moved to the front.
-static PACKED: [[u16; 8]; 256] = {
+static PACKED: [[u32; 8]; 256] = {
     let (mut table, mut set) = ([[0; 8]; 256], 0);
     while set < 256 {
         let (mut lane, mut count) = (0, 0);
@@ -33,38 +30,79 @@ static PACKED: [[u16; 8]; 256] = {
     table
 };
 
-/// The sorted particles, with an array for each axis.
+/// The sorted particles, with an array for each axis. Far points pad it, so that a vector can start at any particle.
 #[derive(Default)]
 pub(super) struct Axes([Vec<f32>; 3]);
 
 impl Axes {
     pub fn set(&mut self, positions: &[Vec4]) {
-        use rayon::prelude::*;
-        self.0.par_iter_mut().enumerate().for_each(|(axis, values)| {
-            values.clear();
-            values.extend(positions.iter().map(|position| position[axis]));
-            values.extend([FAR; STRIDE]);
+        const STRETCH: usize = 4096;
+        for values in &mut self.0 {
+            values.resize(positions.len() + GROUP, FAR);
+            values[positions.len()..].fill(FAR);
+        }
+        let [x, y, z] = self.0.each_mut().map(|values| values.par_chunks_mut(STRETCH));
+        (x, y, z, positions.par_chunks(STRETCH)).into_par_iter().for_each(|(x, y, z, positions)| {
+            for (((x, y), z), position) in x.iter_mut().zip(y).zip(z).zip(positions) {
+                (*x, *y, *z) = position.truncate().into();
+            }
         });
+    }
+
+    /// Without the padding.
+    #[inline(always)]
+    pub fn real(&self) -> [&[f32]; 3] {
+        let ([x, y, z], count) = (&self.0, self.0[0].len() - GROUP);
+        [&x[..count], &y[..count], &z[..count]]
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, first: usize) -> Triple<S> {
+        let ([x, y, z], range) = (&self.0, first..first + GROUP);
+        let (x, y) = (f32x8::from_slice(simd, &x[range.clone()]), f32x8::from_slice(simd, &y[range.clone()]));
+        [x, y, f32x8::from_slice(simd, &z[range])]
     }
 }
 
-/// One thread's scratch.
+/// One thread's scratch: the neighbours that it has picked.
 pub(super) struct Search {
-    axes: Box<[[f32; MOST_CANDIDATES]; 3]>,
-    /// The same points, with each one's place in the cloud.
-    places: Box<[u32; MOST_CANDIDATES]>,
+    picked: Box<[u32; MOST_NEIGHBOURS + GROUP]>,
     count: usize,
-    picked: Box<[u16; MOST_CANDIDATES + 16]>,
+}
+
+/// The parts of eight particles' [`Sums`]. The vector and the squares are in units.
+struct Totals<S: Simd> {
+    vector: Triple<S>,
+    weight: f32x8<S>,
+    squares: f32x8<S>,
+    count: f32x8<S>,
+}
+
+/// A particle at `p` reaches `c` where `c² < 2 p·c + reach² − p²`, which takes half the arithmetic of a distance.
+struct Reaches {
+    /// One of the particles, so that little is lost to rounding.
+    origin: [f32; 3],
+    slopes: [[f32; GROUP]; 3],
+    margins: [f32; GROUP],
+}
+
+impl Reaches {
+    /// Of the particles that `count`, from the `first` on. It errs on the side of more.
+    #[inline(always)]
+    fn new<S: Simd>(own: Triple<S>, (count, first): (mask32x8<S>, usize), reach: f32) -> Self {
+        let (origin, zero) = ([own[0][first], own[1][first], own[2][first]], f32x8::splat(own[0].simd, 0.0));
+        let (mut places, mut slopes) = (own, [[0.0; GROUP]; 3]);
+        for axis in 0..3 {
+            places[axis] = count.select(own[axis] - origin[axis], zero);
+            slopes[axis] = (places[axis] * 2.0).to_array();
+        }
+        Self { origin, slopes, margins: (reach * reach + 1e-3 - dot(places, places)).to_array() }
+    }
 }
 
 impl Search {
     pub fn new() -> Self {
-        Self {
-            axes: Box::new([[FAR; MOST_CANDIDATES]; 3]),
-            places: Box::new([0; MOST_CANDIDATES]),
-            count: 0,
-            picked: Box::new([0; MOST_CANDIDATES + 16]),
-        }
+        Self { picked: Box::new([0; MOST_NEIGHBOURS + GROUP]), count: 0 }
     }
 
     /// Lists the neighbours of the particles from `first` on, one for each of `sums`.
@@ -72,146 +110,114 @@ impl Search {
     pub fn fill<S: Simd>(
         &mut self,
         simd: S,
-        (rows, axes, positions): (&Rows, &Axes, &[Vec4]),
-        (kernel, vectors): (Kernel, Vectors),
+        (rows, axes, unit): (&Rows, &Axes, f32),
+        pairs @ (kernel, _): (Kernel, Vectors),
         (first, block, sums): (usize, &mut Block, &mut [Sums]),
     ) {
-        let (keys, end) = (&rows.keys[..], first + sums.len());
-        let along = (kernel.reach * ROW_STEPS).ceil() as i64;
+        let (keys, along) = (&rows.keys[..], (kernel.reach * ROW_STEPS).ceil() as i64);
         let start = |row: i64| (row, [keys.partition_point(|&key| key < keys[first] + row - along); 2]);
         let mut windows: Vec<(i64, [usize; 2])> =
             rows.around(kernel.reach, kernel.is_flat).map(start).collect();
+        let (lanes, zero) = (u32x8::load_array(simd, PACKED[255]), f32x8::splat(simd, 0.0));
         block.clear();
-        let mut group = first;
-        while group < end {
-            let next = advance(keys, group, keys[group] + SHARED + 1).min(end);
-            self.count = 0;
-            for (row, [from, to]) in &mut windows {
-                *from = advance(keys, *from, keys[group] + *row - along);
-                *to = advance(keys, *to, keys[next - 1] + *row + along + 1);
-                self.add(axes, *from, *to);
+        for (number, sums) in sums.chunks_mut(GROUP).enumerate() {
+            let group = first + number * GROUP;
+            let mut totals = Totals { vector: [zero; 3], weight: zero, squares: zero, count: zero };
+            // A group may straddle a gap, or the end of a row.
+            let mut near = group;
+            while near < group + sums.len() {
+                let next = advance(keys, near, keys[near] + SHARED + 1).min(group + sums.len());
+                let is_near = lanes.simd_ge((near - group) as u32) & lanes.simd_lt((next - group) as u32);
+                let mut own = axes.load(simd, group);
+                own[0] = is_near.select(own[0], zero - FAR);
+                let reaches = Reaches::new(own, (is_near, near - group), kernel.reach);
+                self.count = 0;
+                for (row, [from, to]) in &mut windows {
+                    *from = advance(keys, *from, keys[near] + *row - along);
+                    *to = advance(keys, *to, keys[next - 1] + *row + along + 1);
+                    self.pick(simd, (axes, *from..*to), &reaches);
+                }
+                self.weigh(axes, own, pairs, block, &mut totals);
+                near = next;
             }
-            self.axes[0][self.count..][..8].fill(FAR);
-            for at in group..next {
-                let count = self.pick(simd, positions[at], kernel.reach);
-                self.places[usize::from(NOBODY)] = at as u32;
-                sums[at - first] = self.weigh(simd, (positions, at), count, (kernel, vectors), block);
-            }
-            group = next;
-        }
-    }
-
-    #[inline(always)]
-    fn add(&mut self, axes: &Axes, mut from: usize, to: usize) {
-        while self.count + 2 * STRIDE < MOST_CANDIDATES {
-            for (own, all) in self.axes.iter_mut().zip(&axes.0) {
-                own[self.count..][..STRIDE].copy_from_slice(&all[from..][..STRIDE]);
-            }
-            let places: [u32; STRIDE] = std::array::from_fn(|more| from as u32 + more as u32);
-            self.places[self.count..][..STRIDE].copy_from_slice(&places);
-            self.count += (to - from).min(STRIDE);
-            from += STRIDE;
-            if from >= to {
-                return;
+            block.end_group();
+            for (lane, sums) in sums.iter_mut().enumerate() {
+                *sums = Sums {
+                    vector: [0, 1, 2].map(|axis| unit * totals.vector[axis][lane]),
+                    weight: totals.weight[lane],
+                    squares: UNIT * UNIT * totals.squares[lane],
+                    count: totals.count[lane] as u32,
+                };
             }
         }
     }
 
-    /// Notes the candidates within `reach`, and returns how many there are. Those at the very place do not count.
+    /// Notes the candidates that any of eight particles reaches.
     #[inline(always)]
-    fn pick<S: Simd>(&mut self, simd: S, position: Vec4, reach: f32) -> usize {
-        let [x, y, z] =
-            [0, 1, 2].map(|axis| self.axes[axis][..self.count.next_multiple_of(8)].as_chunks::<8>().0);
-        let (mut count, mut lanes, picked) = (0usize, u16x8::splat(simd, 0), &mut *self.picked);
-        for ((x, y), z) in x.iter().zip(y).zip(z) {
-            let x = f32x8::load_array_ref(simd, x) - position.x;
-            let y = f32x8::load_array_ref(simd, y) - position.y;
-            let z = f32x8::load_array_ref(simd, z) - position.z;
-            let squared = x.mul_add(x, y.mul_add(y, z * z));
-            let set = (squared.simd_lt(reach * reach) & squared.simd_gt(0.0)).to_bitmask() as u8;
-            let packed = u16x8::load_array_ref(simd, &PACKED[usize::from(set)]) + lanes;
-            packed.store_slice(&mut picked[count % MOST_CANDIDATES..][..8]);
+    fn pick<S: Simd>(
+        &mut self,
+        simd: S,
+        (axes, candidates): (&Axes, std::ops::Range<usize>),
+        Reaches { origin, slopes, margins }: &Reaches,
+    ) {
+        let (mut from, mut count) = (candidates.start, self.count);
+        while from < candidates.end && count < MOST_NEIGHBOURS - GROUP {
+            let ([x, y, z], mut most) = (axes.load(simd, from), f32x8::splat(simd, f32::MIN));
+            let offsets @ [x, y, z] = [x - origin[0], y - origin[1], z - origin[2]];
+            for lane in 0..GROUP {
+                let margin = z.mul_add(slopes[2][lane], margins[lane]);
+                most = most.max(x.mul_add(slopes[0][lane], y.mul_add(slopes[1][lane], margin)));
+            }
+            let set = dot(offsets, offsets).simd_lt(most).to_bitmask()
+                & ((1 << (candidates.end - from).min(GROUP)) - 1);
+            let packed = u32x8::load_array_ref(simd, &PACKED[usize::from(set as u8)]) + from as u32;
+            packed.store_slice(&mut self.picked[count..][..GROUP]);
             count += set.count_ones() as usize;
-            lanes += 8;
+            from += GROUP;
         }
-        picked[count..][..8].fill(NOBODY);
-        count
+        self.count = count;
     }
 
-    /// Appends the picked candidates to the block.
+    /// Appends what it has picked to the block.
     #[inline(always)]
     fn weigh<S: Simd>(
-        &self,
-        simd: S,
-        (positions, at): (&[Vec4], usize),
-        count: usize,
+        &mut self,
+        axes: &Axes,
+        own: Triple<S>,
         (kernel, vectors): (Kernel, Vectors),
         block: &mut Block,
-    ) -> Sums {
-        let own = f32x4::load_array(simd, positions[at].to_array());
-        let (own, zero) = (own.combine(own), f32x8::splat(simd, 0.0));
-        let (mut weights, mut squares, mut sum) = (zero, zero, [i32x8::splat(simd, 0); 3]);
-        let (quads, outer_slope) = (block.extend(count), kernel.outer_slope());
-        for (picked, quads) in self.picked.as_chunks::<8>().0.iter().zip(quads.as_chunks_mut::<2>().0) {
-            let mut others = [0; 8];
-            for (other, picked) in others.iter_mut().zip(picked) {
-                *other = self.places[usize::from(*picked) % MOST_CANDIDATES];
+        totals: &mut Totals<S>,
+    ) {
+        let (simd, [x, y, z]) = (own[0].simd, axes.real());
+        let (zero, couples) = (f32x8::splat(simd, 0.0), block.extend(self.count.div_ceil(2)));
+        self.picked[self.count] = self.picked[0];
+        for (number, (couple, &others)) in couples.iter_mut().zip(self.picked.as_chunks::<2>().0).enumerate()
+        {
+            let mut codes = [i32x8::splat(simd, 0); 2];
+            for (half, code) in codes.iter_mut().enumerate() {
+                let other = others[half] as usize;
+                let offsets = [own[0] - x[other], own[1] - y[other], own[2] - z[other]];
+                // Neither the padding counts, nor a particle at the very place.
+                let reach = if 2 * number + half < self.count { kernel.reach * kernel.reach } else { 0.0 };
+                let squared = dot(offsets, offsets);
+                let counts = squared.simd_lt(reach) & squared.simd_gt(0.0);
+                let distance = counts.select(squared.sqrt(), zero + kernel.radius);
+                let [weight, fall] = kernel.weights_and_falls(distance);
+                let length = match vectors {
+                    Vectors::Gradients => fall,
+                    Vectors::Links => (fall.abs() / distance.max(0.3)).sqrt(),
+                };
+                *code = (length / distance).mul_add(UNIT.recip(), 0.5).min(f32::from(u16::MAX)).to_int();
+                let units: f32x8<S> = code.to_float();
+                add_scaled(&mut totals.vector, offsets, units);
+                totals.weight += weight;
+                totals.squares = (units * units).mul_add(squared, totals.squares);
+                totals.count += counts.select(zero + 1.0, zero);
             }
-            // Each vector has a neighbour of both quads, so that all shuffles stay within halves.
-            let mut offsets = [zero; 4];
-            for (lane, offset) in offsets.iter_mut().enumerate() {
-                let low = f32x4::load_array(simd, positions[others[lane] as usize].to_array());
-                *offset = own
-                    - low.combine(f32x4::load_array(simd, positions[others[lane + 4] as usize].to_array()));
-            }
-            let [x, y, z] = transposed(offsets);
-            let squared = x.mul_add(x, y.mul_add(y, z * z));
-            let distance = squared.simd_gt(0.0).select(squared.sqrt(), zero + kernel.radius);
-            let (outer, inner) = ((-distance + kernel.radius).max(0.0), (-distance + 1.0).max(0.0));
-            let inner_squared = inner * inner * kernel.inner;
-            weights += (outer * outer).mul_sub(cubic(kernel.outer, outer), inner_squared * inner);
-            let slope = inner_squared.mul_sub(3.0, outer * cubic(outer_slope, outer));
-            let length = match vectors {
-                Vectors::Gradients => slope,
-                Vectors::Links => (slope.abs() / distance.max(0.3)).sqrt(),
-            };
-            squares = length.mul_add(length, squares);
-            let (scale, mut codes) = (length / (distance * UNIT), sum);
-            for ((code, sum), part) in codes.iter_mut().zip(&mut sum).zip([x, y, z]) {
-                *code = (part * scale).round_ties_even().to_int();
-                *sum += *code;
-            }
-            let (low, high) = ((codes[0] & 0xffff) | codes[1] << 16).interleave(codes[2] & 0xffff);
-            let others = u32x8::load_array(simd, others).split();
-            for ((quad, codes), others) in quads.iter_mut().zip([low, high]).zip([others.0, others.1]) {
-                *quad = Quad { others: others.to_array(), vectors: codes.bitcast::<i16x16<S>>().to_array() };
-            }
+            *couple =
+                Couple { others, weights: (codes[0] | codes[1] << 16).bitcast::<u32x8<S>>().to_array() };
         }
-        block.end(count);
-        let vector =
-            [sum[0].reduce_sum(), sum[1].reduce_sum(), sum[2].reduce_sum()].map(|own| own as f32 * UNIT);
-        Sums { vector, weight: weights.reduce_sum(), squares: squares.reduce_sum(), count: count as u32 }
     }
-}
-
-#[inline(always)]
-fn cubic<S: Simd>([a, b, c, d]: [f32; 4], at: f32x8<S>) -> f32x8<S> {
-    at.mul_add(at.mul_add(at.mul_add(d, c), b), a)
-}
-
-/// The X, Y and Z of four points in each half.
-#[inline(always)]
-fn transposed<S: Simd>([a, b, c, d]: [f32x8<S>; 4]) -> [f32x8<S>; 3] {
-    let mut out = [a; 3];
-    let [a, b, c, d] = [a.to_array(), b.to_array(), c.to_array(), d.to_array()];
-    for (axis, out) in out.iter_mut().enumerate() {
-        let next = axis + 4;
-        *out = f32x8::load_array(
-            out.simd,
-            [a[axis], b[axis], c[axis], d[axis], a[next], b[next], c[next], d[next]],
-        );
-    }
-    out
 }
 
 /// The first place from `at` on whose key is at least `bound`. Counting a few at a time needs no guess at a branch.

@@ -152,8 +152,13 @@ impl Walls {
         mut visit: impl FnMut(usize, (usize, f32), f32, Vec3),
     ) {
         let (Scale { spacing, .. }, tank) = (self.scale, self.barriers.len());
+        let (low, high) =
+            positions.iter().fold((Vec4::MAX, Vec4::MIN), |(low, high), own| (low.min(*own), high.max(*own)));
         for side in &self.sides {
             let normal = side.normal.extend(0.0);
+            if side.distance + normal.dot(low).min(normal.dot(high)) >= reach {
+                continue;
+            }
             for (at, position) in positions.iter().enumerate() {
                 let distance = side.distance + normal.dot(*position);
                 if distance < reach && position.y < side.top && (distance > -1.5 || side.top.is_infinite()) {
@@ -162,7 +167,7 @@ impl Walls {
             }
         }
         let near = |bounds: Bounds| bounds.grown(reach * spacing);
-        let region = near(self.scale.bounds(positions));
+        let region = near(self.scale.bounds(&[low, high]));
         for (body, barrier) in
             self.placed.iter().filter(|(body, own)| counts(*body) && own.solid.nears(region))
         {

@@ -176,7 +176,12 @@ pub(super) struct Pressure {
     pub other: Option<usize>,
 }
 
-pub(super) trait Engine: Send {
+pub(super) trait Engine: Send + Sync {
+    /// The pool that its steps run on, if it has one of its own.
+    fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
+        None
+    }
+
     /// Not finite for a body that has blown up.
     fn state(&self, body: usize) -> State;
 

@@ -9,6 +9,7 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
 use super::{Side, Smoke};
+use crate::arrays::in_pieces;
 
 /// The cells that a kernel takes at once along X.
 pub(super) const RUN: usize = 8;
@@ -150,14 +151,7 @@ impl Lattice {
     /// Fills the ghosts.
     pub fn close(&self, field: &mut [f32], kind: Kind) {
         let ([_, row, layer], width) = (self.strides, self.cells.x as usize + 3);
-        let rows = field.len() / row - 1;
-        let mirrors = self.mirrors(kind, 0);
-        for values in field.chunks_exact_mut(row).take(rows) {
-            for Mirror { layer, source, factor, offset } in mirrors {
-                values[(layer + 1) as usize] = factor * values[(source + 1) as usize] + offset;
-            }
-            values[width..].fill(0.0);
-        }
+        let (along_x, along_y) = (self.mirrors(kind, 0), self.mirrors(kind, 1));
         let across = |values: &mut [f32], stride: usize, mirrors: [Mirror; 4]| {
             for Mirror { layer, source, factor, offset } in
                 mirrors.into_iter().filter(|own| own.layer != own.source)
@@ -168,9 +162,20 @@ impl Lattice {
                 to.iter_mut().zip(from).for_each(|(to, from)| *to = factor * *from + offset);
             }
         };
-        let mirrors = self.mirrors(kind, 1);
-        let slices = field.chunks_exact_mut(row * (self.cells.y as usize + 3));
-        slices.for_each(|values| across(values, row, mirrors));
+        let slice = row * (self.cells.y as usize + 3);
+        field.par_chunks_exact_mut(slice).with_min_len(4 * BAND / slice).for_each(|slice| {
+            for values in slice.chunks_exact_mut(row) {
+                for Mirror { layer, source, factor, offset } in
+                    along_x.into_iter().filter(|own| own.layer != own.source)
+                {
+                    values[(layer + 1) as usize] = factor * values[(source + 1) as usize] + offset;
+                }
+                if width < row {
+                    values[width..].fill(0.0);
+                }
+            }
+            across(slice, row, along_y);
+        });
         if self.dimensions == 3 {
             across(field, layer, self.mirrors(kind, 2));
         }
@@ -179,12 +184,14 @@ impl Lattice {
     /// The first cell of each row of the box within a range of a field, by index and by place.
     #[inline(always)]
     pub(super) fn rows(&self, range: Range<usize>) -> impl Iterator<Item = (usize, IVec3)> + use<> {
-        let (row, cells, below) = (self.strides[1], self.cells, self.dimensions as i32 - 2);
-        let rows = (range.start / row..range.end / row).map(move |number| {
-            let (y, z) = (number as i32 % (cells.y + 3), number as i32 / (cells.y + 3));
-            (number * row + 1, IVec3::new(0, y - 1, z - below))
-        });
-        rows.filter(move |(_, cell)| cell.cmpge(IVec3::ZERO).all() && cell.cmplt(cells).all())
+        let (row, cells) = (self.strides[1], self.cells);
+        let (numbers, height) = (range.start / row..range.end / row, cells.y + 3);
+        let first = IVec3::new(
+            0,
+            numbers.start as i32 % height - 1,
+            numbers.start as i32 / height + 2 - self.dimensions as i32,
+        );
+        Rows { numbers, row, next: first, cells }
     }
 
     /// A field's values in the box, a row at a time.
@@ -213,6 +220,17 @@ impl Lattice {
         work.into_par_iter().map(|(start, out)| kernel(start..(start + band).min(self.length), out)).collect()
     }
 
+    /// New fields, which start at zero and which `kernel` fills in the same way.
+    pub(super) fn made<const N: usize>(
+        &self,
+        kernel: impl Fn(Range<usize>, [&mut [f32]; N]) + Sync,
+    ) -> [Vec<f32>; N] {
+        let band = self.band();
+        let lengths: Vec<usize> =
+            (0..self.length).step_by(band).map(|start| band.min(self.length - start)).collect();
+        in_pieces(&lengths, 1, |piece, out| kernel(piece * band..piece * band + lengths[piece], out)).0
+    }
+
     /// Changes the value of each cell in the box, given its index and its place.
     pub(super) fn each<T: Send>(&self, field: &mut [T], change: impl Fn(usize, IVec3, &mut T) + Sync) {
         self.bands([field], |range, [out]| {
@@ -221,5 +239,28 @@ impl Lattice {
                 row.iter_mut().enumerate().for_each(|(x, own)| change(start + x, cell.with_x(x as i32), own));
             }
         });
+    }
+}
+
+/// See [`Lattice::rows`]. It counts, since dividing would cost as much as a short row's work.
+struct Rows {
+    numbers: Range<usize>,
+    row: usize,
+    next: IVec3,
+    cells: IVec3,
+}
+
+impl Iterator for Rows {
+    type Item = (usize, IVec3);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let (number, cell) = (self.numbers.next()?, self.next);
+            self.next = if cell.y > self.cells.y { IVec3::new(0, -1, cell.z + 1) } else { cell + IVec3::Y };
+            if (0..self.cells.y).contains(&cell.y) && (0..self.cells.z).contains(&cell.z) {
+                return Some((number * self.row + 1, cell));
+            }
+        }
     }
 }

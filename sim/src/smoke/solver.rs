@@ -1,8 +1,11 @@
 //! A gas between steps: what it keeps, how short its steps must be, and the order of one.
 
+use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 
 use glam::Vec3;
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::bodies::{placings, scale};
@@ -332,7 +335,11 @@ impl<K: Kernels> Stepper for Solver<K> {
     fn end_frame(&mut self) -> Result<(), Error> {
         let (Flow { kernels, velocity, loads, .. }, mut hasher) = (&mut self.flow, blake3::Hasher::new());
         for field in velocity.iter().chain(loads.iter().map(|(_, field)| field)) {
-            kernels.read(field, |values| _ = hasher.update(bytemuck::cast_slice(values)))?;
+            // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
+            let part = |part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
+            let parts: Vec<u64> =
+                kernels.read(field, |values| values.par_chunks(4096).map(part).collect())?;
+            hasher.update(bytemuck::cast_slice(&parts));
         }
         self.digest = hasher.finalize().into();
         Ok(())

@@ -64,6 +64,8 @@ impl World {
         if self.fluid.uses_threads() {
             // On a pool thread, each parallel loop inside starts without waking anyone.
             rayon::scope(|_| self.take_steps(duration, drives, cancel))
+        } else if let (Fluid::Dry, Some(threads)) = (&self.fluid, self.bodies.threads()) {
+            threads.install(|| self.take_steps(duration, drives, cancel))
         } else {
             self.take_steps(duration, drives, cancel)
         }

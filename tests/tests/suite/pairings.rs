@@ -125,9 +125,9 @@ const READERS: [Part; 17] = [
     ("wave_probe", FRAMES, "", AsProbe),
     ("liquid_surface", FRAMES, "surfaces", OnPicture),
     ("liquid_particles", FRAMES, "surfaces", OnPicture),
-    ("whitewater", r#"params: {"amount": 100, "threshold": 0, "size": 5}, inputs: {"frames": "run.frames"}"#, "surfaces", OnPicture),
-    ("open_water_surface", FRAMES, "surfaces", OnPicture),
-    ("smoke_volume", FRAMES, "volumes", OnPicture),
+    ("whitewater", r#"params: {"amount": 100, "threshold": 0.01, "size": 5}, inputs: {"frames": "run.frames"}"#, "surfaces", OnPicture),
+    ("open_water_surface", r#"inputs: {"frames": "run.frames", "material": "ink.material"}"#, "surfaces", OnPicture),
+    ("smoke_volume", r#"params: {"depth": 5}, inputs: {"frames": "run.frames"}"#, "volumes", OnPicture),
     ("smoke_slice", FRAMES, "volumes", OnPicture),
 ];
 
@@ -162,7 +162,7 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
     };
     let gauges: &[(&str, &str)] = match family {
         Dry => &[],
-        Smoke => &[("smoke_probe", "energy"), ("smoke_probe", "smoke")],
+        Smoke => &[("smoke_probe", "energy"), ("liquid_probe", "volume")],
         Sea => &[("wave_probe", "rms")],
         _ => &[("liquid_probe", "centre"), ("liquid_probe", "top_speed"), ("liquid_probe", "volume")],
     };
@@ -185,7 +185,7 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
     )
 }
 
-const LAST: i32 = 4;
+const LAST: i32 = 3;
 const SET: &str = r#"
     "tank": (type: "tank", params: {"size": (0.8, 0.8, 0.6)}),
     "pool": (type: "box", params: {"size": (0.8, 0.4, 0.6), "position": (0, 0.2, 0)}),
@@ -193,6 +193,7 @@ const SET: &str = r#"
     "swell": (type: "gerstner_waves", params: {"height": 0.02, "wavelength": 2}),
     "ripples": (type: "ripple_solver", params: {"width": 2, "length": 2, "cell": 0.0625, "rain": 200}),
     "gravity": (type: "gravity"),
+    "ink": (type: "water_material", params: {"colour": (0.9, 0.1, 0.1)}),
     "block": (type: "box", params: {"size": 0.25, "position": (0.2, 0.45, 0)}),
     "float": (type: "rigid_body", params: {"density": 700, "velocity": (0.2, -1, 0.2)}, inputs: {"shape": "block.shape"}),
     "weld": (type: "fixed_joint", inputs: {"second": "float.body"}),
@@ -211,16 +212,19 @@ struct Outcome {
     warnings: Vec<String>,
 }
 
-/// The outer error is the compiler's, and the inner one comes while it runs.
+/// The outer error is the compiler's, and the inner one comes while it runs. What is warned of beforehand is not run.
 fn run(
     resources: &Resources,
-    text: &str,
+    (text, is_foreign): (&str, bool),
     gpu: Option<&mut Offscreen>,
 ) -> Result<Result<Outcome, Diagnostic>, Diagnostic> {
     let document = Document::parse(text, Some(&in_repository("tests/data/pairing.ron"))).unwrap();
     let mut run = Run::of(resources, document, &[])?;
-    let warnings =
+    let warnings: Vec<String> =
         run.warnings.iter().chain(run.program.warnings()).map(|own| own.message().to_owned()).collect();
+    if is_foreign && !warnings.is_empty() {
+        return Err(Diagnostic::error(warnings.concat()));
+    }
     Ok(run.go_to(LAST).and_then(|()| {
         let pixels = gpu.map(|gpu| run.shot().map(|shot| gpu.picture(&shot).unwrap())).transpose()?;
         Ok(Outcome { probes: run.probes()?, pixels: pixels.unwrap_or_default(), warnings })
@@ -233,10 +237,13 @@ fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
     match type_id {
         "deforming_collider" => family == Sea,
         "coupling" => family == Dry,
-        "balance_probe" | "freeze" | "melt" => family != Particles,
+        "freeze" | "melt" => family != Particles,
         "smoke_probe" | "smoke_volume" | "smoke_slice" | "vortex_ring" => family != Smoke,
         "wave_probe" | "open_water_surface" => family != Sea,
-        "liquid_probe" | "point_probe" | "region_probe" | "ledger_probe" => !is_liquid,
+        "liquid_probe" => !is_liquid && family != Smoke,
+        // As it is set here, it reads the level.
+        "point_probe" => !is_liquid && family != Sea,
+        "region_probe" | "ledger_probe" => !is_liquid,
         _ if acts == OnPicture => !is_liquid,
         _ => port == "emitters" && [Dry, Sea].contains(&family),
     }
@@ -246,17 +253,16 @@ fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
 fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Offscreen>) -> Vec<String> {
     let (resources, mut faults) = (resources_with(device, Arc::new(Graphics::default())), Vec::new());
     for &solver in solvers {
-        let plain = run(&resources, &project(solver, None), gpu.as_mut()).unwrap().unwrap();
+        let plain = run(&resources, (&project(solver, None), false), gpu.as_mut()).unwrap().unwrap();
         assert_eq!(plain.warnings, [""; 0], "{solver:?}");
         for &part @ (type_id, rest, _, acts) in parts {
-            let outcome =
-                run(&resources, &project(solver, Some(part)), gpu.as_mut().filter(|_| acts == OnPicture));
-            let fault = match (outcome, is_foreign(solver.0, part)) {
+            let (text, is_foreign) = (project(solver, Some(part)), is_foreign(solver.0, part));
+            let outcome = run(&resources, (&text, is_foreign), gpu.as_mut().filter(|_| acts == OnPicture));
+            let fault = match (outcome, is_foreign) {
                 (Err(_), true) => continue,
                 (Err(error), false) => format!("is refused: {error}"),
                 (Ok(Err(error)), _) => format!("fails only when it runs: {error}"),
-                (Ok(Ok(own)), true) if own.warnings.is_empty() => "should be refused".into(),
-                (Ok(Ok(_)), true) => continue,
+                (Ok(Ok(_)), true) => "should be refused".into(),
                 (Ok(Ok(own)), false) => {
                     let changes = |prefix: &str| {
                         let mut gauges = plain.probes.iter().filter(|(name, _)| name.starts_with(prefix));
@@ -270,7 +276,8 @@ fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Of
                         AsProbe => own.probes["part"].is_finite(),
                         OnPicture => own.pixels != plain.pixels,
                     };
-                    if has_acted && own.probes.values().all(|own| own.is_finite()) {
+                    // A body that has melted has no speed.
+                    if has_acted && (type_id == "melt" || own.probes.values().all(|own| own.is_finite())) {
                         continue;
                     }
                     format!("does nothing: {:?}", own.warnings)

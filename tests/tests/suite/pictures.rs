@@ -164,10 +164,10 @@ fn a_movie_has_every_frame_even_with_odd_sides_and_an_odd_name() {
     }
     if gpu_or_skip("a_movie_has_every_frame_even_with_odd_sides_and_an_odd_name").is_some() {
         assert_eq!(
-            desk.ok("render scene.ron --frames 3..7 --set render.width=97 --out=-a%d.mp4")["files"][0],
-            "-a%d.mp4"
+            desk.ok("render scene.ron --frames 3..7 --set render.width=97 --out=-a%s.mp4")["files"][0],
+            "-a%s.mp4"
         );
-        assert_eq!(String::from_utf8_lossy(&probe("-a%d.mp4").unwrap().stdout).trim(), "98,64,24/1,5");
+        assert_eq!(String::from_utf8_lossy(&probe("-a%s.mp4").unwrap().stdout).trim(), "98,64,24/1,5");
     }
 }
 

@@ -112,7 +112,9 @@ fn a_project_runs_the_same_in_any_encoding_and_with_any_names() {
 #[test]
 fn a_damaged_or_cut_project_runs_or_is_refused() {
     let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(7));
-    std::fs::copy(in_repository("tests/data/moving.gltf"), desk.path("moving.gltf")).unwrap();
+    for name in ["moving.gltf", "tilt.1.obj", "tilt.9.obj"] {
+        std::fs::copy(in_repository("tests/data").join(name), desk.path(name)).unwrap();
+    }
     let text = std::fs::read_to_string(in_repository("tests/data/every_machine.ron")).unwrap();
     let runs = |case: &usize| {
         let plain = text.replace("steps.obj\", \"size\": 0.5", "wedge.obj\"").replace("(end: 8)", "()");

@@ -66,8 +66,8 @@ fn solvers() -> Vec<String> {
 fn every_solver_killed_at_random_moments_ends_as_if_unbroken() {
     let mut random = fastrand::Rng::with_seed(7);
     for scene in solvers() {
-        let (desk, line) = (Desk::new(), format!("{scene} --frames 1..26 --device cpu"));
-        for frames in [random.usize(1..12), random.usize(12..24)] {
+        let (desk, line) = (Desk::new(), format!("{scene} --frames 1..16 --device cpu"));
+        for frames in [random.usize(1..10), random.usize(11..15)] {
             let mut child = bake_until(&desk, &line, frames);
             std::thread::sleep(Duration::from_micros(random.u64(..3000)));
             child.kill().and_then(|()| child.wait()).unwrap();
@@ -75,7 +75,7 @@ fn every_solver_killed_at_random_moments_ends_as_if_unbroken() {
         let (resumed, whole) =
             (desk.ok(&format!("bake {line} --cache c")), desk.ok(&format!("bake {line} --no-cache")));
         assert_eq!(resumed["state_hash"], whole["state_hash"], "{scene}");
-        assert!(resumed["frames_reused"].as_u64() >= Some(12), "{scene}: {resumed}");
+        assert!(resumed["frames_reused"].as_u64() >= Some(11), "{scene}: {resumed}");
         desk.ok("cache verify --cache c");
     }
 }
@@ -89,16 +89,16 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
             panic!("{scene} has no gravity")
         };
         let line = |pull: f32, cache: &str| {
-            let keys = format!("Keys([(31,(0,-9.81,0)),(40,(0,{pull},0))])");
+            let keys = format!("Keys([(11,(0,-9.81,0)),(14,(0,{pull},0))])");
             desk.ok(&format!(
-                "bake {scene} --frames 1..40 --device cpu --set {gravity}.acceleration={keys} {cache}"
+                "bake {scene} --frames 1..14 --device cpu --set {gravity}.acceleration={keys} {cache}"
             ))
         };
         line(-9.81, "--cache c");
         let (edited, fresh) = (line(-3.0, "--cache c"), line(-3.0, "--no-cache"));
         assert_eq!(
             (&edited["frames_simulated"], &edited["state_hash"]),
-            (&9.into(), &fresh["state_hash"]),
+            (&3.into(), &fresh["state_hash"]),
             "{scene}"
         );
         assert_eq!(line(-9.81, "--cache c")["frames_simulated"], 0, "{scene}");

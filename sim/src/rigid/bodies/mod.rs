@@ -147,6 +147,11 @@ impl Bodies {
         self.free().collect::<Vec<_>>().into_iter().for_each(|body| self.engine.wake(body));
     }
 
+    /// Work that takes many steps is faster on these, since each step then starts without waking a thread.
+    pub fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
+        self.engine.threads()
+    }
+
     pub fn longest_step(&self) -> f32 {
         REFERENCE_STEP * self.cast.slowness()
     }
@@ -251,6 +256,9 @@ impl Bodies {
         islands: &[Island],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
+        if let Some(threads) = self.threads().filter(|own| own.current_thread_index().is_none()) {
+            return threads.install(|| self.step(dt, gravity, [before, after], islands, cancel));
+        }
         let starts: Vec<State> = (0..self.cast.bodies.len()).map(|body| self.engine.state(body)).collect();
         self.ledger.time += f64::from(dt);
         if starts.is_empty() {

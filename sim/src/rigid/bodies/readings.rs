@@ -1,6 +1,7 @@
 //! What can be told of the bodies: their frame, their forces and what they touch.
 
 use glam::{DVec3, Vec3};
+use rayon::prelude::*;
 
 use super::Bodies;
 use crate::frame::{BodyFrame, Contact, Frame};
@@ -9,6 +10,7 @@ use crate::rigid::engine::{Mode, State};
 
 /// Of each kind, in a frame.
 const MOST_CONTACTS: usize = 4096;
+const BODIES_PER_TASK: usize = 64;
 
 impl Bodies {
     pub fn body(&self, index: usize) -> BodyFrame {
@@ -91,38 +93,34 @@ impl Bodies {
 
     /// Notes what acted on each body since it was at `starts`, and where it was struck.
     pub(super) fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
+        let (cast, engine, ledger, room) =
+            (&self.cast, &self.engine, &mut self.ledger, MOST_CONTACTS - self.impacts.len());
         let speed_at = |body: usize, point: Vec3| {
             starts[body].velocity
-                + starts[body].spin.cross(point - starts[body].pose.apply(self.cast.inertias[body].centre))
+                + starts[body].spin.cross(point - starts[body].pose.apply(cast.inertias[body].centre))
         };
-        for (body, (inertia, start)) in self
-            .cast
-            .inertias
-            .iter()
-            .zip(starts)
-            .enumerate()
-            .filter(|(body, _)| self.ledger.modes[*body] == Mode::Free)
-        {
-            let end = self.engine.state(body);
-            let (jolt, momentum) = (end.velocity - start.velocity - dt * gravity, |state: &State| {
-                inertia.tensor(state.pose.rotation) * state.spin
-            });
-            self.ledger.forces[body] =
+        let measure = |(body, force): (usize, &mut Wrench)| {
+            let (inertia, start, end) = (&cast.inertias[body], &starts[body], engine.state(body));
+            let jolt = end.velocity - start.velocity - dt * gravity;
+            let momentum = |state: &State| inertia.tensor(state.pose.rotation) * state.spin;
+            *force =
                 Wrench { linear: inertia.mass * jolt / dt, angular: (momentum(&end) - momentum(start)) / dt };
-            if jolt.length() + end.spin.distance(start.spin) * inertia.reach > self.cast.impact_speed()
-                && self.impacts.len() < MOST_CONTACTS
-            {
-                let struck = self.engine.pressures(body).into_iter().filter(|pressure| {
-                    let closing = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point))
-                        - speed_at(body, pressure.point);
-                    closing.dot(pressure.normal) > self.cast.impact_speed()
-                });
-                self.impacts.extend(struck.map(|pressure| Contact {
-                    point: pressure.point,
-                    normal: pressure.normal,
-                    is_colliding: true,
-                }));
-            }
-        }
+            let is_jolted =
+                jolt.length() + end.spin.distance(start.spin) * inertia.reach > cast.impact_speed();
+            let pressures = if is_jolted && room > 0 { engine.pressures(body) } else { Vec::new() };
+            let struck = pressures.into_iter().filter(move |pressure| {
+                let theirs = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point));
+                (theirs - speed_at(body, pressure.point)).dot(pressure.normal) > cast.impact_speed()
+            });
+            struck.map(|pressure| Contact {
+                point: pressure.point,
+                normal: pressure.normal,
+                is_colliding: true,
+            })
+        };
+        let all = ledger.forces.par_iter_mut().enumerate().with_min_len(BODIES_PER_TASK);
+        let struck: Vec<Contact> =
+            all.filter(|(body, _)| ledger.modes[*body] == Mode::Free).flat_map_iter(measure).collect();
+        self.impacts.extend(struck.into_iter().take(room));
     }
 }

@@ -165,6 +165,10 @@ fn insert(
 }
 
 impl Engine for Impulse {
+    fn threads(&self) -> Option<Arc<rayon::ThreadPool>> {
+        self.physics.thread_pool()
+    }
+
     fn state(&self, body: usize) -> State {
         let own = &self.physics.bodies[self.handles[body]];
         // Rapier disables a body whose state stops being finite.

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8};
 
-use super::vectors::{Linear, Places, between, centred, fields, load};
+use super::vectors::{Linear, Places, both, centred, fields, load};
 use crate::smoke::lattice::{Kind, Lattice};
 
 /// The midpoint rule's departure from Euler's. It is the same forward and back to second order, and smooth, so one
@@ -42,21 +42,20 @@ impl<const D: usize> Path<'_, D> {
     fn end<S: Simd>(&self, simd: S, at: usize, corner: Places<S>, span: f32) -> Places<S> {
         let mut end = corner;
         for axis in 0..D {
-            let (field, stride) = (self.velocity[axis], self.strides[axis]);
-            let (speed, bend) = match self.axis {
-                None => (between(simd, field, at, stride), load(simd, self.bend[axis], at)),
+            let (field, bend, stride) = (self.velocity[axis], self.bend[axis], self.strides[axis]);
+            let start = corner[axis] + self.offset[axis];
+            end[axis] = match self.axis {
+                None => both(simd, field, at, stride).mul_add(0.5 * span, load(simd, bend, at) + start),
                 Some(own) => {
                     let back = self.strides[own];
-                    let speed = match own == axis {
-                        true => load(simd, field, at),
-                        false => {
-                            (between(simd, field, at, stride) + between(simd, field, at - back, stride)) * 0.5
-                        }
-                    };
-                    (speed, between(simd, self.bend[axis], at - back, back))
+                    let bent = both(simd, bend, at - back, back).mul_add(0.5, start);
+                    match own == axis {
+                        true => load(simd, field, at).mul_add(span, bent),
+                        false => (both(simd, field, at, stride) + both(simd, field, at - back, stride))
+                            .mul_add(0.25 * span, bent),
+                    }
                 }
             };
-            end[axis] = speed.mul_add(span, bend + corner[axis] + self.offset[axis]);
         }
         end
     }

@@ -26,7 +26,7 @@ use crate::grid::Domain;
 use crate::simd::vectorised;
 
 /// Values for a thread at a time, in the passes that only add and multiply.
-const STRETCH: usize = 32_768;
+const STRETCH: usize = 8192;
 
 /// Calls a function that is generic over the number of dimensions.
 macro_rules! by_dimensions {
@@ -112,7 +112,11 @@ impl Kernels for Cpu {
 
     fn limit(&mut self, field: &mut Vec<f32>, most: f32) {
         let limited = |own: f32| if own.is_nan() { 0.0 } else { own.clamp(-most, most) };
-        field.par_chunks_mut(STRETCH).for_each(|own| own.iter_mut().for_each(|own| *own = limited(*own)));
+        field.par_chunks_mut(STRETCH).for_each(|own| {
+            if !own.iter().fold(true, |all, own| all & (own.abs() <= most)) {
+                own.iter_mut().for_each(|own| *own = limited(*own));
+            }
+        });
     }
 
     fn measure(&mut self, velocity: &[Vec<f32>]) -> Result<Measure, Error> {
@@ -210,7 +214,7 @@ impl Kernels for Cpu {
 
     fn slope(&mut self, velocity: &mut [Vec<f32>], field: &Vec<f32>, share: f32) {
         let lattice = &self.lattice;
-        velocity.par_iter_mut().enumerate().for_each(|(axis, own)| {
+        velocity.iter_mut().enumerate().for_each(|(axis, own)| {
             let stride = lattice.strides[axis];
             own[stride..].par_chunks_mut(STRETCH).enumerate().for_each(|(part, own)| {
                 let (low, high) = (&field[part * STRETCH..], &field[part * STRETCH + stride..]);

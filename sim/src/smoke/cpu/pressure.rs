@@ -137,8 +137,8 @@ impl Equations {
     }
 
     fn dense(&self, tiled: &Field) -> Vec<f32> {
-        let (lattice, mut field) = (&self.lattice, vec![0.0; self.lattice.length]);
-        lattice.bands([&mut field], |range, [out]| {
+        let lattice = &self.lattice;
+        let [mut field] = lattice.made(|range, [out]| {
             for (start, cell) in lattice.rows(range.clone()) {
                 let (first, within) = self.tiles.split(place(&self.tiles, self.counts, cell));
                 let runs = out[start - range.start..].as_chunks_mut::<EDGE>().0;

@@ -1,7 +1,7 @@
 //! Kernels that take eight cells of a row at once, and linear interpolation for them.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f32x8, i32x8, u64x4};
+use fearless_simd::{Simd, f32x8, f64x4, i32x8};
 use glam::Vec3;
 
 use crate::smoke::lattice::{Lattice, RUN};
@@ -12,14 +12,13 @@ pub(super) type Places<S> = [f32x8<S>; 3];
 macro_rules! fields {
     ($lattice:expr, |$simd:ident, $at:ident, $corner:pat_param| $values:expr; $count:literal) => {{
         let lattice: &$crate::smoke::lattice::Lattice = $lattice;
-        let mut fields: [Vec<f32>; $count] = std::array::from_fn(|_| vec![0.0; lattice.length]);
-        lattice.bands(fields.each_mut().map(Vec::as_mut_slice), |range, mut out| {
+        lattice.made::<$count>(|range, mut out| {
             $crate::simd::vectorised!(|$simd| {
                 let lanes = f32x8::load_array($simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
                 for (start, cell) in lattice.rows(range.clone()) {
                     let (y, z) = (f32x8::splat($simd, cell.y as f32), f32x8::splat($simd, cell.z as f32));
                     for x in (0..lattice.cells.x as usize).step_by(8) {
-                        let ($at, $corner) = (start + x, [lanes + x as f32, y, z]);
+                        let ($at, $corner) = (start + x, [lanes + x as i32 as f32, y, z]);
                         let values: [f32x8<_>; $count] = $values;
                         for (out, values) in out.iter_mut().zip(values) {
                             values.store_slice(&mut out[$at - range.start..][..8]);
@@ -27,8 +26,7 @@ macro_rules! fields {
                     }
                 }
             })
-        });
-        fields
+        })
     }};
 }
 pub(super) use fields;
@@ -41,7 +39,13 @@ pub(super) fn load<S: Simd>(simd: S, field: &[f32], at: usize) -> f32x8<S> {
 /// The mean of a value and the one `stride` after it.
 #[inline(always)]
 pub(super) fn between<S: Simd>(simd: S, field: &[f32], at: usize, stride: usize) -> f32x8<S> {
-    (load(simd, field, at) + load(simd, field, at + stride)) * 0.5
+    both(simd, field, at, stride) * 0.5
+}
+
+/// Their sum.
+#[inline(always)]
+pub(super) fn both<S: Simd>(simd: S, field: &[f32], at: usize, stride: usize) -> f32x8<S> {
+    load(simd, field, at) + load(simd, field, at + stride)
 }
 
 /// The velocity at the centres.
@@ -57,8 +61,9 @@ pub(super) fn centred<S: Simd>(simd: S, lattice: &Lattice, velocity: &[Vec<f32>]
 /// Reads a field between its values.
 #[derive(Clone, Copy)]
 pub(super) struct Linear<'a> {
-    field: &'a [f32],
-    lattice: &'a Lattice,
+    /// The field, and the same from one row, one layer, and both further on.
+    lines: [&'a [f32]; 4],
+    strides: [i32; 3],
     /// From a place in the box to one among the field's values.
     shift: [f32; 3],
     size: [f32; 3],
@@ -70,7 +75,9 @@ impl<'a> Linear<'a> {
     pub fn new(lattice: &'a Lattice, field: &'a [f32], offset: Vec3) -> Self {
         let [shift, size, periods] =
             [1.0 - offset, lattice.cells.as_vec3(), lattice.periods()].map(Into::into);
-        Self { field, lattice, shift, size, periods }
+        let [_, row, layer] = lattice.strides;
+        let lines = [0, row, layer, layer + row].map(|offset| &field[offset..]);
+        Self { lines, strides: lattice.strides.map(|stride| stride as i32), shift, size, periods }
     }
 
     /// The value at each place, and the least and the most of those that it comes from.
@@ -82,30 +89,28 @@ impl<'a> Linear<'a> {
             if self.periods[axis] > 0.0 {
                 place -= (place * self.periods[axis].recip()).floor() * self.periods[axis];
             }
-            let place = place.max_precise(0.0).min(self.size[axis]) + self.shift[axis];
-            let whole = place.floor();
-            shares[axis] = place - whole;
-            index += whole.to_int::<i32x8<S>>() * self.lattice.strides[axis] as i32;
+            // What is not a number becomes 0, here or in the cast.
+            let place = place.max(0.0).min(self.size[axis]) + self.shift[axis];
+            let whole: i32x8<S> = place.to_int();
+            shares[axis] = place - whole.to_float::<f32x8<S>>();
+            index += if axis == 0 { whole } else { whole * self.strides[axis] };
         }
-        let [_, row, layer] = self.lattice.strides;
-        let offsets = [0, row, layer, layer + row];
-        let (starts, mut pairs) = (index.to_array(), [[shares[0]; 2]; 4]);
+        // With one length for all four, the compiler checks each index once.
+        let ([a, b, c, last], mut pairs) = (self.lines, [[shares[0]; 2]; 4]);
+        let (lines, starts) =
+            ([&a[..last.len()], &b[..last.len()], &c[..last.len()], last], index.to_array());
         // Where the flow is smooth, all eight often come from one row of cells.
         if (index - i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])).simd_eq(starts[0]).all_true() {
             for line in 0..2 * D - 2 {
-                let at = starts[0] as usize + offsets[line];
-                pairs[line] = [load(simd, self.field, at), load(simd, self.field, at + 1)];
+                let run = &lines[line][starts[0] as u32 as usize..][..=RUN];
+                pairs[line] = [load(simd, run, 0), load(simd, run, 1)];
             }
         } else {
             for line in 0..2 * D - 2 {
-                let (field, mut both) = (&self.field[offsets[line]..], [[0u64; 4]; 2]);
-                for lane in 0..RUN {
-                    let at = starts[lane] as usize;
-                    both[lane / 4][lane % 4] =
-                        bytemuck::pod_read_unaligned(bytemuck::cast_slice(&field[at..at + 2]));
-                }
-                let low: f32x8<S> = u64x4::load_array(simd, both[0]).bitcast();
-                pairs[line] = low.deinterleave(u64x4::load_array(simd, both[1]).bitcast::<f32x8<S>>()).into();
+                let low = gathered(simd, lines[line], [starts[0], starts[1], starts[2], starts[3]]);
+                pairs[line] = low
+                    .deinterleave(gathered(simd, lines[line], [starts[4], starts[5], starts[6], starts[7]]))
+                    .into();
             }
         }
         let (mut lines, mut least, mut most) = ([shares[0]; 4], pairs[0][0], pairs[0][0]);
@@ -118,4 +123,15 @@ impl<'a> Linear<'a> {
         let far = (lines[3] - lines[2]).mul_add(shares[1], lines[2]);
         [if D == 3 { (far - near).mul_add(shares[2], near) } else { near }, least, most]
     }
+}
+
+/// The two values from each of four places on.
+#[inline(always)]
+fn gathered<S: Simd>(simd: S, field: &[f32], starts: [i32; 4]) -> f32x8<S> {
+    let mut pairs = [0.0f64; 4];
+    for (pair, start) in pairs.iter_mut().zip(starts) {
+        let at = start as u32 as usize;
+        *pair = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&field[at..at + 2]));
+    }
+    f64x4::load_array(simd, pairs).bitcast()
 }

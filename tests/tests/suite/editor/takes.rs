@@ -31,7 +31,9 @@ fn an_edit_makes_later_frames_stale_undo_brings_them_back_and_takes_are_named_pi
     let first = takes.list().0.remove(0).id;
     hands.ask("show the takes");
     hands.wait_to_see(&format!("Pin {first}"));
-    hands.click_at(hands.rect(&format!("Pin {first}")).left_center() - eframe::egui::vec2(40.0, 0.0));
+    // A grid finds its columns' widths in its first passes.
+    hands.0.run_steps(4);
+    hands.click(&first);
     hands.enter("calm");
     hands.wait_to_see("Pin calm");
     hands.click("Pin calm");
