@@ -119,13 +119,12 @@ fn accumulate<S: Simd, const TERMS: usize>(
     let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
     let (lanes, squares) = (run.lanes(), &mut squares[BLOCK_EDGE..]);
     for i in 0..lanes {
-        let (Placement { base, along: [x, y, z] }, speeds) =
-            (stencil.place(simd, data, lanes, i), &data[(vector + axis.min(2)) * lanes * TERMS.min(1) + i]);
-        for lane in 0..(run.count - i * WIDTH).min(WIDTH) {
+        let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
+        let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
+        for (lane, &base) in base[..(run.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
             let (x, y, z) = (x.0[lane], y.0[lane], z.0[lane]);
             let weight = ((1.0 - is_high_y - y) * (1.0 - is_high_z - z)).abs();
-            let (mut speed, mut rise) =
-                (f32x8::splat(simd, if TERMS > 0 { speeds.0[lane] } else { 0.0 }), 0.0);
+            let (mut speed, mut rise) = (f32x8::splat(simd, speeds.0[lane]), 0.0);
             if TERMS > 1 {
                 let slope = |along: usize| data[(GRADIENT + 3 * axis + along) * lanes + i].0[lane];
                 speed = (is_high_y - y)
@@ -134,7 +133,7 @@ fn accumulate<S: Simd, const TERMS: usize>(
             }
             let low = weight * speed.mul_add(is_momentum, 1.0 - is_momentum);
             let high = if TERMS > 1 { (weight * is_momentum).mul_add(rise, low) } else { low };
-            let at = base[lane] as usize % BASES;
+            let at = base as usize % BASES;
             for (square, added) in squares[at..at + 2].iter_mut().zip([low.mul_add(-x, low), high * x]) {
                 (f32x8::load_array_ref(simd, &square.0) + added).store_array(&mut square.0);
             }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use super::Solver;
 use super::cloud::{BLOCK, FARTHEST, Tag};
@@ -28,6 +29,8 @@ const COINCIDENT: f32 = 0.3;
 /// The inverse mass of a particle in a stream.
 const STREAM_YIELD: f32 = 0.05;
 const MOST_RELAXATIONS: u32 = 40;
+/// A particle that only starts too near a wall has left it after so many.
+const RELAXATIONS_TO_ESCAPE: u32 = 6;
 
 impl Solver {
     pub(super) fn obstacles(&self) -> Vec<Obstacle> {
@@ -89,8 +92,12 @@ impl Solver {
             self.admit(position, newcomer);
         }
         let mut movers = Movers::still(self.scale, self.waders.len());
-        for _ in 0..MOST_RELAXATIONS {
+        for pass in 0..MOST_RELAXATIONS {
             self.survey(bodies, &mut Report::default())?;
+            if pass >= RELAXATIONS_TO_ESCAPE {
+                self.drop_crushed();
+                self.survey(bodies, &mut Report::default())?;
+            }
             let tags = &self.state.cloud.tags;
             if self
                 .survey
@@ -123,6 +130,20 @@ impl Solver {
             / self.scale.spacing.powi(2)
             * 4.0;
         Ok(())
+    }
+
+    /// Takes back the particles of a fill that walls alone put over their density, as in a slit under a body. No pressure
+    /// could relieve them, and trying would shorten every step.
+    fn drop_crushed(&mut self) {
+        let (cloud, rest) = (&mut self.state.cloud, self.kernel.rest());
+        let walls = self.survey.wets.chunk_by(|a, b| a.particle == b.particle);
+        let crushed = walls.filter(|wets| wets.iter().map(|wet| wet.weight).sum::<f32>() > rest);
+        let ids: FxHashSet<u32> = crushed.map(|wets| cloud.tags[wets[0].particle as usize].id).collect();
+        if !ids.is_empty() {
+            let gone = cloud.retain(|_, tag| tag.body().is_some() || !ids.contains(&tag.id));
+            self.state.ledger.emitted -= gone as f64 * self.liquid.particle_volume();
+            self.survey.is_fresh = false;
+        }
     }
 
     /// Gives each stream's velocity to the particles inside it. In one that emits they count as heavier for the step, or

@@ -162,3 +162,17 @@ fn a_stack_stands_under_water() {
         );
     }
 }
+
+#[test]
+fn water_is_calm_round_a_plate_that_starts_just_above_the_floor() {
+    for gap in [0.003, 0.01, 0.02, 0.03] {
+        let mut scene = particle_pool(vec3(0.9, 0.7, 0.7), vec3(0.9, 0.3, 0.7), 0.05, Method::Sph);
+        scene.bodies.push(body(cuboid(vec3(0.5, 0.05, 0.5)), vec3(0.45, 0.025 + gap, 0.35), 1000.0));
+        scene.bodies[0].motion = Motion::Static;
+        let frames = film(&scene, DOWN, 0.04, 4);
+        let fastest = frames.iter().map(|frame| water(frame).top_speed()).fold(0.0, f32::max);
+        assert!(fastest < 1.0, "{fastest} m/s with a gap of {gap} m");
+        let held = water(last(&frames)).count() as f64 * 0.05f64.powi(3);
+        assert_near("the ledger", (last(&frames).ledger.unwrap().emitted / held) as f32, 1.0, 1e-4);
+    }
+}

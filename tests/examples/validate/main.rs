@@ -31,7 +31,7 @@ struct Arguments {
     /// Keeps each run in this folder, and reuses those that are there. Empty it when a solver or a scene changes.
     #[arg(long)]
     keep: Option<PathBuf>,
-    /// Gives a run up after this long.
+    /// Gives up a run that takes longer than this.
     #[arg(long)]
     minutes: Option<f64>,
 }

@@ -7,7 +7,7 @@ use flotsam_tests::{Table, in_repository};
 
 use crate::Outcome;
 use crate::plot::{Line, fitted};
-use crate::runs::{Case, Runs};
+use crate::runs::{Case, Runs, TOO_SLOW};
 use crate::scenes::{Check, Scene, YARDSTICK};
 
 const HEADING: &str = "# Validation
@@ -27,7 +27,7 @@ const METHOD: &str = "
 cargo run --release -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv ghia.csv
 ```
 
-This writes the page. `--keep DIR` lets an interrupted run go on, and `--minutes N` gives slow cases up. The files hold published data,
+This writes the page. `--keep DIR` lets an interrupted run go on, and `--minutes N` gives slow cases up, which then show as not measured. The files hold published data,
 and are not shipped:
 
 | Columns | The figures use the points digitised in |
@@ -45,15 +45,29 @@ pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
     std::fs::create_dir_all(in_repository("docs/images/validation"))?;
     let cases = scenes.iter().flat_map(|scene| scene.methods.iter().map(|&method| (scene.name, method)));
     let tables = runs.all(cases.collect());
-    let (mut summary, mut sections) =
-        (String::from("\n| Scene | Meets its limits | Misses |\n|---|---|---|\n"), String::new());
+    let (mut summary, mut sections) = (
+        String::from("\n| Scene | Meets its limits | Misses | Not measured |\n|---|---|---|---|\n"),
+        String::new(),
+    );
     for scene in scenes {
         let missing = section(&mut sections, scene, &tables)?;
-        let meeting: Vec<_> = scene.methods.iter().copied().filter(|own| !missing.contains(own)).collect();
-        let meeting = if missing.is_empty() { "All".into() } else { listed(&meeting) };
-        writeln!(summary, "| [{0}](#{0}) | {meeting} | {1} |", scene.name, listed(&missing))?;
+        let others = scene.methods.iter().copied().filter(|own| !missing.contains(own));
+        let (unknown, meeting): (Vec<_>, Vec<_>) =
+            others.partition(|&own| is_given_up(&tables[&(scene.name, own)]));
+        let meeting = if meeting == scene.methods { "All".into() } else { listed(&meeting) };
+        writeln!(
+            summary,
+            "| [{0}](#{0}) | {meeting} | {1} | {2} |",
+            scene.name,
+            listed(&missing),
+            listed(&unknown)
+        )?;
     }
     Ok(std::fs::write(in_repository("docs/validation.md"), [HEADING, &summary, METHOD, &sections].concat())?)
+}
+
+fn is_given_up(table: &Result<Table, String>) -> bool {
+    table.as_ref().is_err_and(|why| why.starts_with(TOO_SLOW))
 }
 
 fn listed(methods: &[&str]) -> String {
@@ -81,6 +95,10 @@ fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'s
     let (mut missing, mut notes, mut lines) = (Vec::new(), String::new(), Vec::<Line>::new());
     for &method in scene.methods {
         let table = &tables[&(scene.name, method)];
+        if is_given_up(table) {
+            *page += &row(&named(method), &|_| "not measured".into());
+            continue;
+        }
         let figure = |check: &Check| table.as_ref().map_or(f64::NAN, &check.measure);
         let is_met = |check: &Check| check.limit.allows(figure(check), reference(check));
         let mark = |check: &Check| if is_met(check) { "" } else { ", **miss**" };

@@ -13,6 +13,9 @@ pub type Case = (&'static str, &'static str);
 /// The probes of every frame, or why the run did not end. JSON has no NaN.
 type Stored = Result<Vec<BTreeMap<String, Option<f64>>>, String>;
 
+/// Starts the reason of a run that was given up. It has neither met nor missed anything.
+pub const TOO_SLOW: &str = "was given up: it needs over";
+
 pub struct Runs {
     pub keep: Option<PathBuf>,
     pub minutes: Option<f64>,
@@ -63,13 +66,13 @@ impl Runs {
             .map_err(|error| format!("is refused: {}", error.message()))?;
         let timeline = run.program.plan().timeline;
         let probes = |frame: i32| {
-            if let Some(minutes) =
-                self.minutes.filter(|minutes| start.elapsed().as_secs_f64() > 60.0 * minutes)
-            {
-                return Err(format!(
-                    "was given up after {minutes} minutes, at frame {frame} of {}",
-                    timeline.end
-                ));
+            // A quarter of the time is enough to tell that a run is far too slow.
+            let share = f64::from(frame - timeline.start) / f64::from(timeline.end - timeline.start);
+            let is_late = |minutes: &f64| {
+                start.elapsed().as_secs_f64() > 60.0 * minutes * (1.5 * share).clamp(0.25, 1.0)
+            };
+            if let Some(minutes) = self.minutes.filter(is_late) {
+                return Err(format!("{TOO_SLOW} {minutes} minutes"));
             }
             let probes = run.go_to(frame).and_then(|()| run.probes());
             let probes = probes.map_err(|error| format!("stops at frame {frame}: {}", error.message()))?;

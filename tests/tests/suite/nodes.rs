@@ -68,7 +68,7 @@ pub fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
         ("switch.select", ..) => one("b"),
         ("switch.cases", ..) => one(r#"["b", "a"]"#),
         ("flip_solver.max_substeps" | "sph_solver.max_substeps" | "mph_solver.max_substeps", ..) => one("1"),
-        ("sph_solver.max_step" | "mph_solver.max_step", ..) => one("0.002"),
+        ("sph_solver.max_step" | "mph_solver.max_step", ..) => one("0.001"),
         ("smoke_solver.max_substeps" | "smoke_solver.batches", ..) => one("1"),
         ("smoke_solver.periodic", ..) => one("z"),
         ("smoke_probe.threshold", ..) => one("0.9"),

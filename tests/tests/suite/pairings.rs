@@ -185,7 +185,7 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
     )
 }
 
-const LAST: i32 = 3;
+const LAST: i32 = 4;
 const SET: &str = r#"
     "tank": (type: "tank", params: {"size": (0.8, 0.8, 0.6)}),
     "pool": (type: "box", params: {"size": (0.8, 0.4, 0.6), "position": (0, 0.2, 0)}),

@@ -1,19 +1,25 @@
 // Each particle's neighbours, as the CPU lists them.
 // uses: invocation
 
+// Of a pair's weight, and of its vector.
 const UNIT: f32 = 1.0 / 16384.0;
+const FINE: f32 = UNIT / 32.0;
 
-// The vector is in 16 bits an axis.
+// The vector is in 21 bits an axis. Those of Y are in the low ends of both words.
 struct Pair {
     other: u32,
     xy: i32,
-    z: i32,
+    zy: i32,
 }
 
 @group(0) @binding(0) var<uniform> count: u32;
 @group(0) @binding(1) var<storage, read_write> starts: array<u32>;
 @group(0) @binding(2) var<storage, read_write> pairs: array<Pair>;
 
+fn pair_of(other: u32, codes: vec3i) -> Pair {
+    return Pair(other, (codes.x << 11u) | (codes.y & 0x7ff), (codes.z << 11u) | ((codes.y >> 11u) & 0x7ff));
+}
+
 fn vector_of(pair: Pair) -> vec3f {
-    return vec3f(vec3i((pair.xy << 16u) >> 16u, pair.xy >> 16u, pair.z)) * UNIT;
+    return vec3f(vec3i(pair.xy >> 11u, ((pair.zy << 21u) >> 10u) | (pair.xy & 0x7ff), pair.zy >> 11u)) * FINE;
 }

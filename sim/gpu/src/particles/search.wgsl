@@ -84,14 +84,15 @@ fn list(at: Invocation) {
             weight += weight_at(apart);
             let slope: f32 = slope_at(apart);
             let size: f32 = select(slope, sqrt(abs(slope) / max(apart, 0.3)), kernel.is_link != 0u);
-            let codes: vec3i = vec3i(round(offset * (size / (apart * UNIT))));
-            squares += size * size;
+            let scale: f32 = sign(size) * UNIT * min(floor(abs(size) / (apart * UNIT) + 0.5), 65535.0);
+            let codes: vec3i = vec3i(round(offset * (scale / FINE)));
+            squares += (scale * apart) * (scale * apart);
             total += codes;
-            pairs[next] = Pair(other, (codes.x & 0xffff) | (codes.y << 16u), codes.z);
+            pairs[next] = pair_of(other, codes);
             next++;
         }
     }
-    let vector: vec3f = vec3f(total) * UNIT;
+    let vector: vec3f = vec3f(total) * FINE;
     sums[own] = Sums(array(vector.x, vector.y, vector.z), weight, squares, next - starts[own]);
     // Should the two passes round a distance differently, what is left of the list is the particle itself.
     for (; next < starts[own + 1u]; next++) {

@@ -261,7 +261,7 @@ fn viscous_stress() {
     compare_sticky(2e-3, ("stress", "vec3f(ends.xy, 0.0), 2.0", "vec3f(ends.xy, 0.0), 1.0"), |bench| {
         bench.stress_error()
     });
-    compare_sticky(2e-3, ("grip", "fract(tags[i]) / FULL_AGE", "0.0"), |bench| bench.stress_error());
+    compare_sticky(2e-3, ("grip", "fract(tags[i].material) / FULL_AGE", "0.0"), |bench| bench.stress_error());
 }
 
 #[test]
@@ -330,6 +330,10 @@ fn extrapolation() {
         bench.solve_pressure();
         bench.stages().apply_stress();
         bench.give(&["pressure", "spreading"]);
+        // The stresses have a test of their own, at the looser tolerance of a solve.
+        if bench.recording.scene.liquid.as_ref().unwrap().is_viscous() {
+            bench.give(&["unpressed"]);
+        }
         let stages = bench.stages();
         stages.solids.place(&mut stages.work, pushed, &[]).unwrap();
         stages.extend_flow(true);
