@@ -33,7 +33,9 @@ def test_smoke_and_liquid_come_back_where_they_were(export, settings, turn, unit
         assert (smoke.gridClass, surface.gridClass) == (vdb.GridClass.FOG_VOLUME, vdb.GridClass.LEVEL_SET)
         places, density = voxels(smoke)
         near(density @ places / density.sum() / units - (shift, 0, 0), turn(known.puff(frame)), 0.01)
-        assert smoke.activeVoxelCount() == smoke["file_voxel_count"] < 56 * 24 * 24 / 8
+        assert smoke.activeVoxelCount() == smoke["file_voxel_count"] < 56 * 24 * 24 / 2
+        # The puff blurs on its way, so what makes the grid sparse is that no voxel holds less than a trace.
+        assert density.min() >= 0.99e-4
         puff, drop = (units * (turn(own(frame)) + (shift, 0, 0)) for own in (known.puff, known.drop))
         # Heat and smoke blur alike on their way.
         near(at(grids["drift_smoke_temperature"], puff) / at(smoke, puff), 40, 0.1)
