@@ -3,7 +3,8 @@
 use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
-use rayon::prelude::*;
+
+use crate::crew;
 
 /// Arrays in pieces of these `lengths`, and what `fill` returns for each piece. A piece starts at zero, and a thread
 /// takes at least `grain` of them.
@@ -22,8 +23,7 @@ pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
     let cut = |&length: &usize| {
         rests.each_mut().map(|rest| rest.split_off_mut(..length).expect("there is room for all"))
     };
-    let pieces: Vec<_> = lengths.iter().map(cut).collect();
-    let run = |(number, pieces): (usize, [&mut [MaybeUninit<T>]; N])| {
+    let run = |number: usize, pieces: [&mut [MaybeUninit<T>]; N]| {
         let pieces = pieces.map(|piece| {
             piece.fill(MaybeUninit::zeroed());
             // SAFETY: all its bytes are zero, which is a value of a `Zeroable` type.
@@ -31,10 +31,7 @@ pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
         });
         fill(number, pieces)
     };
-    let results = match lengths.len() < 2 * grain {
-        true => pieces.into_iter().enumerate().map(run).collect(),
-        false => pieces.into_par_iter().enumerate().with_min_len(grain).map(run).collect(),
-    };
+    let results = crew::map(lengths.iter().map(cut), grain, run);
     // SAFETY: the pieces tile the first `total` places, and `run` has cleared every one: a panic would not get here.
     arrays.iter_mut().for_each(|array| unsafe { array.set_len(total) });
     (arrays, results)

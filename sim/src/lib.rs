@@ -11,6 +11,7 @@ mod arrays;
 mod bytes;
 mod constants;
 mod coupling;
+mod crew;
 #[doc(hidden)]
 pub mod device;
 mod error;

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::Obstacle;
 use super::cut_tile::CutTile;
 use crate::constants::REACH;
+use crate::crew;
 use crate::geometry::Bounds;
 use crate::grid::{Domain, Field, Tiles};
 use crate::rigid::Motion;
@@ -72,7 +73,7 @@ impl Boundary {
             }
         };
         let (cuts, lasting): (Vec<Option<Arc<CutTile>>>, Vec<bool>) =
-            tiles.keys().par_iter().map(cut).unzip();
+            crew::map(tiles.keys().iter(), 4, |_, key| cut(key)).into_iter().unzip();
         kept.0 = (0..tiles.count())
             .filter(|&tile| lasting[tile])
             .map(|tile| (tiles.key(tile), cuts[tile].clone()))

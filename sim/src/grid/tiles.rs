@@ -1,10 +1,10 @@
 //! Which tiles of a grid exist, and who their neighbours are.
 
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::Field;
+use crate::crew;
 use crate::simd::{Lanes, WIDTH, floats_mut};
 
 /// Cells along a tile's edge.
@@ -13,7 +13,7 @@ pub(crate) const EDGE: usize = 8;
 pub(crate) const SLOTS: usize = 27;
 const STRIDES: [usize; 3] = [1, EDGE, EDGE * EDGE];
 /// Below this many cells a task costs less than handing it to another thread.
-const CELLS_PER_TASK: usize = 4096;
+const CELLS_PER_TASK: usize = 2048;
 
 pub(crate) fn slot_of(offset: IVec3) -> usize {
     (offset + 1).dot(IVec3::new(1, 3, 9)) as usize
@@ -190,12 +190,7 @@ impl Tiles {
         let mut chunks = fields.map(Field::tiles_mut);
         let work =
             (0..self.count()).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()));
-        let grain = self.grain();
-        if self.count() < 2 * grain {
-            return work.enumerate().map(|(tile, out)| kernel(tile, out)).collect();
-        }
-        let work: Vec<_> = work.collect();
-        work.into_par_iter().enumerate().with_min_len(grain).map(|(tile, out)| kernel(tile, out)).collect()
+        crew::map(work, self.grain(), kernel)
     }
 
     /// New fields, which start at zero and are filled by `kernel`.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 
 use super::advect::{push_out, remove};
 use super::backend::{
@@ -25,6 +24,7 @@ use crate::constants::{
     FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
 };
 use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
+use crate::crew;
 use crate::error::{Error, check_cancel};
 use crate::forces::Stir;
 use crate::grid::{Domain, Field, Tiles, keys_between};
@@ -310,9 +310,11 @@ impl Backend for CpuBackend {
     ) -> Result<[usize; 2], Error> {
         let (domain, flow) = (self.domain, self.flow.take().expect("a projection comes first"));
         let materials = self.settings.viscosities();
-        let moved = Arc::make_mut(&mut self.particles).runs_mut().map_init(
+        let moved = crew::map_with(
+            Arc::make_mut(&mut self.particles).runs_mut(),
+            1,
             || (bytemuck::zeroed_box(), Vec::new()),
-            |(blocks, starts), (run, data)| {
+            |(blocks, starts), _, (run, data)| {
                 starts.clear();
                 starts
                     .extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
@@ -330,7 +332,9 @@ impl Backend for CpuBackend {
                 Ok(if traffic.sinks.is_empty() { [0; 2] } else { remove(&domain, &traffic.sinks, run, data) })
             },
         );
-        let gone = moved.try_reduce(|| [0; 2], |a, b| Ok([a[0] + b[0], a[1] + b[1]]))?;
+        let gone = moved.into_iter().try_fold([0; 2], |all, own: Result<_, Error>| {
+            own.map(|own| [all[0] + own[0], all[1] + own[1]])
+        })?;
         drop(flow);
         report.lap(Stage::ToParticles);
         let newcomers = traffic.emit(&self.settings, (self.particles.count(), self.budget), obstacles)?;

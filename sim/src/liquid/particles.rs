@@ -2,10 +2,10 @@
 
 use fearless_simd::prelude::*;
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::arrays::in_pieces;
+use crate::crew;
 use crate::grid::{Domain, SLOTS, Tiles, keys_between, slot_of, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -240,14 +240,12 @@ impl Particles {
         &self.data[run.start..][..self.channels * run.lanes()]
     }
 
-    pub(crate) fn runs_mut(&mut self) -> impl IndexedParallelIterator<Item = (&mut Run, &mut [Lanes])> {
+    pub(crate) fn runs_mut(&mut self) -> impl Iterator<Item = (&mut Run, &mut [Lanes])> {
         let (mut rest, channels) = (self.data.as_mut_slice(), self.channels);
-        let pieces: Vec<_> = self
-            .runs
-            .iter()
-            .map(|run| rest.split_off_mut(..channels * run.lanes()).unwrap_or_default())
-            .collect();
-        self.runs.par_iter_mut().zip(pieces)
+        self.runs.iter_mut().map(move |run| {
+            let data = rest.split_off_mut(..channels * run.lanes()).unwrap_or_default();
+            (run, data)
+        })
     }
 
     /// Whether the runs and the array fit each other, as they must before a checkpoint is trusted.
@@ -261,7 +259,7 @@ impl Particles {
 
     /// Slows every particle that is faster than `limit`.
     pub fn limit_speed(&mut self, limit: f32) {
-        self.runs_mut().filter(|(run, _)| run.top_speed > limit).for_each(|(run, data)| {
+        crew::map(self.runs_mut().filter(|(run, _)| run.top_speed > limit), 1, |_, (run, data)| {
             (0..run.count)
                 .for_each(|i| run.set(data, VELOCITY, i, run.get(data, VELOCITY, i).clamp_length_max(limit)));
             run.top_speed = limit;
@@ -283,7 +281,7 @@ impl Particles {
     /// Sorts particles, which may have moved up to one tile, back into their tiles, drops those that
     /// are [`GONE`], and adds `newcomers`. The order depends on nothing but the order before.
     pub(crate) fn resorted(&self, size: IVec3, newcomers: &[Newcomers]) -> Self {
-        let departures: Vec<_> = self.runs.par_iter().map(|run| depart(run, self.data(run), size)).collect();
+        let departures = crew::map(self.runs.iter(), 1, |_, run| depart(run, self.data(run), size));
         let mut keys: Vec<IVec3> =
             newcomers.iter().filter(|(_, added)| !added.is_empty()).map(|(key, _)| *key).collect();
         let streams = || {
@@ -352,7 +350,7 @@ impl Particles {
             out
         };
         let shares: Vec<&mut [u32]> = counts.iter().zip(arrivals).map(share).collect();
-        shares.into_par_iter().zip(arrivals).with_min_len(16).for_each(|(mut out, (streams, _))| {
+        crew::map(shares.into_iter().zip(arrivals), 4, |_, (mut out, (streams, _))| {
             for &(source, _, movers) in streams {
                 let (from, to) = (&self.ids[firsts[source]..], out.split_off_mut(..movers.len()));
                 to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);

@@ -1,11 +1,11 @@
 //! Forces on the particles. Each is worked out once for a cell.
 
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 
 use super::particles::{Particles, VELOCITY};
 use super::{Liquid, Occupancy};
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
+use crate::crew;
 use crate::forces::{Pull, Stir};
 
 /// The area that the air acts on for each kilogram, in a cell that is so full.
@@ -24,7 +24,7 @@ pub(super) fn stir(
 ) {
     let (domain, channels) = (liquid.domain(), particles.channels());
     let plane = Vec3::ONE.with_z(f32::from(!domain.is_flat()));
-    particles.runs_mut().for_each(|(run, data)| {
+    crew::map(particles.runs_mut(), 1, |_, (run, data)| {
         let mut pulls: Vec<Option<(Pull, f32)>> = vec![None; domain.tile_size().element_product() as usize];
         for i in 0..run.count {
             let cell = run.cell(data, i);

@@ -8,13 +8,13 @@ use std::ops::Range;
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 use glam::IVec3;
-use rayon::prelude::*;
 
 use super::particles::{GRADIENT, Particles, Run, VELOCITY, per_cell};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
+use crate::crew;
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
-use crate::simd::{Lanes, WIDTH, floats_mut, vectorised};
+use crate::simd::{Lanes, WIDTH, floats_mut, prefetch, vectorised};
 
 /// A power of two, so that masking an index spares the bounds check.
 const BASES: usize = BLOCK.next_power_of_two();
@@ -80,7 +80,7 @@ fn blocks<const N: usize>(
     (sets, first): ([usize; N], usize),
 ) -> Vec<Vec<Block>> {
     let affine = particles.channels() >= GRADIENT + 9;
-    let splat_run = |squares: &mut Box<Squares>, run: &Run| {
+    let splat_run = |squares: &mut Box<Squares>, _, run: &Run| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
             let (stencil, data) = (Stencil::new(domain, run.key, set), particles.data(run));
@@ -95,7 +95,7 @@ fn blocks<const N: usize>(
         }
         blocks
     };
-    let made: Vec<_> = particles.runs().par_iter().map_init(bytemuck::zeroed_box, splat_run).collect();
+    let made = crew::map_with(particles.runs().iter(), 1, bytemuck::zeroed_box, splat_run);
     let mut by_tile = vec![Vec::new(); tiles.count() + 1];
     for (run, blocks) in particles.runs().iter().zip(made) {
         by_tile[tiles.find(run.key).expect("every particle's tile exists")] = blocks;
@@ -119,6 +119,14 @@ fn accumulate<S: Simd, const TERMS: usize>(
     let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
     let (lanes, squares) = (run.lanes(), &mut squares[BLOCK_EDGE..]);
     for i in 0..lanes {
+        if TERMS > 0 {
+            // Each channel is too short a stretch for the processor to see it coming.
+            let slopes = (GRADIENT + 3 * axis..).take(if TERMS > 1 { 3 } else { 0 });
+            (0..3)
+                .chain([vector + axis])
+                .chain(slopes)
+                .for_each(|channel| prefetch::<1, _>(data.as_ptr().wrapping_add(channel * lanes + i + 3)));
+        }
         let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
         let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
         for (lane, &base) in base[..(run.count - i * WIDTH).min(WIDTH)].iter().enumerate() {

@@ -7,7 +7,7 @@ use super::particles::{GAUGE, GRADIENT, Run, VELOCITY};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::{FARTHEST_TRAVEL, FREE_SPRAY, HELD_SPRAY, WALL_MARGIN};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
-use crate::simd::{Lanes, splat, vectorised};
+use crate::simd::{Lanes, prefetch, splat, vectorised};
 
 /// A step that deforms the liquid more than this is too violent for the series to follow.
 const MOST_STRAIN: f32 = 0.5;
@@ -95,6 +95,9 @@ impl Flow {
         for i in 0..lanes {
             let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
             let mut positions = [zero; 3];
+            for channel in 0..if AFFINE { GRADIENT + 9 } else { GRADIENT } {
+                prefetch::<1, _>(data.as_ptr().wrapping_add(channel * lanes + i + 2));
+            }
             for axis in 0..3 {
                 let faces =
                     sample::<S, AFFINE>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));

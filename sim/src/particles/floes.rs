@@ -95,6 +95,10 @@ impl Floes {
             .for_each(|floe| floe.set_momenta(floe.momenta(positions, velocities), positions, velocities));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// Turns each floe exactly, and lets it swell. It carries its angular momentum across, and not its spin.
     pub fn advance(&mut self, cloud: &mut Cloud, excesses: &[f32], (dt, dimensions): (f32, f32)) {
         for floe in &mut self.0 {

@@ -77,13 +77,13 @@ impl Kernel {
         (Vec4::from(self.outer) * Vec4::new(2.0, 6.0, 12.0, 20.0)).into()
     }
 
-    /// The weight at eight distances, and how fast it falls there.
+    /// The weight at eight distances, and how fast it falls there. Only the first `TERMS` of `outer` count.
     #[inline(always)]
-    pub(super) fn weights_and_falls<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
+    pub(super) fn weights_and_falls<S: Simd, const TERMS: usize>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
         let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
         let core = inner * inner * self.inner;
-        let weight = (outer * outer).mul_sub(cubics(self.outer, outer), core * inner);
-        [weight, outer.mul_sub(cubics(self.outer_slope(), outer), core * 3.0)]
+        let weight = (outer * outer).mul_sub(polynomials::<S, TERMS>(self.outer, outer), core * inner);
+        [weight, outer.mul_sub(polynomials::<S, TERMS>(self.outer_slope(), outer), core * 3.0)]
     }
 
     /// The second derivative at eight offsets of these lengths is `across × I + along × offset offsetᵀ`.
@@ -91,9 +91,11 @@ impl Kernel {
     pub(super) fn hessians<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
         let distance = distance.max(0.3);
         let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
-        let (curvature, inverse) =
-            (cubics(self.outer_curvature(), outer) - inner * (6.0 * self.inner), distance.recip());
-        let across = -self.weights_and_falls(distance)[1] * inverse;
+        let (curvature, inverse) = (
+            polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner),
+            distance.recip(),
+        );
+        let across = -self.weights_and_falls::<S, 4>(distance)[1] * inverse;
         [across, (curvature - across) * inverse * inverse]
     }
 
@@ -134,8 +136,12 @@ fn cubic([a, b, c, d]: [f32; 4], at: f32) -> f32 {
 }
 
 #[inline(always)]
-fn cubics<S: Simd>([a, b, c, d]: [f32; 4], at: f32x8<S>) -> f32x8<S> {
-    at.mul_add(at.mul_add(at.mul_add(d, c), b), a)
+fn polynomials<S: Simd, const TERMS: usize>(terms: [f32; 4], at: f32x8<S>) -> f32x8<S> {
+    let mut sum = f32x8::splat(at.simd, terms[TERMS - 1]);
+    for &term in terms[..TERMS - 1].iter().rev() {
+        sum = at.mul_add(sum, term);
+    }
+    sum
 }
 
 /// A wall weighs as much as the mirror image of a particle's own layer of a lattice, and of the next. So one that ends half a spacing from it is at

@@ -1,15 +1,21 @@
 //! The work that goes over every pair of particles, which any device may do.
 
+use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
-use glam::{Vec3, Vec4};
-use rayon::prelude::*;
+use glam::Vec4;
 
 use super::cloud::{BLOCK, Cloud, Rows};
+use super::columns::{load, load_columns, store, store_columns};
 use super::kernel::Kernel;
-use super::neighbours::{GROUP, Neighbours, Sums, Vectors, for_each_group};
+use super::moments::{in_zone, of_impulses, of_velocities};
+use super::neighbours::{GROUP, Neighbours, Sums, Vectors, dot, for_each_group};
+use crate::crew;
 use crate::error::Error;
 use crate::report::Report;
-use crate::simd::{Lanes, WIDTH, splat, vectorised};
+use crate::simd::vectorised;
+
+/// Particles for a thread at a time, in the passes that meet no neighbours.
+const STRETCH: usize = 4 * BLOCK;
 
 /// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
 #[derive(Default)]
@@ -103,11 +109,29 @@ pub trait Kernels: Send {
 pub struct CpuKernels {
     pub(super) gradients: Neighbours,
     links: Neighbours,
-    pub(super) pushed: Vec<Vec4>,
+    /// The [moments](super::moments) of the velocities that the impulses give, and those of the impulses.
+    pushed: Vec<Vec4>,
+    pressing: Vec<Vec4>,
     impulses: Vec<f32>,
     sources: Vec<f32>,
     changes: Vec<f32>,
     headings: Vec<f32>,
+}
+
+impl CpuKernels {
+    /// Changes the velocities of the last push, whose fourth parts are not zero.
+    pub(super) fn amend(&mut self, change: impl FnOnce(&mut [Vec4])) {
+        change(&mut self.pushed);
+        crew::map(self.pushed.chunks_mut(STRETCH), 1, |part, pushed| {
+            vectorised!(|simd| {
+                for (at, pushed) in (part * STRETCH..).step_by(GROUP).zip(pushed.chunks_mut(GROUP)) {
+                    let ([x, y, z, _], places) =
+                        (load_columns(simd, pushed), self.gradients.axes.load(simd, at));
+                    store_columns(of_velocities(in_zone(places), [x, y, z]), pushed);
+                }
+            });
+        });
+    }
 }
 
 impl Kernels for CpuKernels {
@@ -154,24 +178,43 @@ impl Kernels for CpuKernels {
     }
 
     fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
-        self.pushed.resize(velocities.len(), Vec4::ZERO);
-        self.changes.resize(velocities.len(), 0.0);
-        let zeros = rayon::iter::repeat_n(0.0, velocities.len());
-        zeros.with_min_len(8 * BLOCK).collect_into_vec(&mut self.headings);
-        for (from, to) in [(impulses, &mut self.impulses), (&system.sources[..], &mut self.sources)] {
-            from.par_iter().copied().with_min_len(8 * BLOCK).collect_into_vec(to);
-        }
+        let Self { gradients, pushed, pressing, impulses: own, sources, changes, headings, .. } = self;
+        [pushed, &mut *pressing].into_iter().for_each(|values| values.resize(velocities.len(), Vec4::ZERO));
+        let [own, sources, _, headings] = [own, sources, changes, headings].map(|values| {
+            values.resize(velocities.len(), 0.0);
+            values.chunks_mut(STRETCH)
+        });
+        let parts = own.zip(sources).zip(headings).zip(pressing.chunks_mut(STRETCH));
+        crew::map(parts, 1, |part, (((own, sources), headings), pressing)| {
+            let first = part * STRETCH;
+            own.copy_from_slice(&impulses[first..][..own.len()]);
+            sources.copy_from_slice(&system.sources[first..][..own.len()]);
+            headings.fill(0.0);
+            press(gradients, first, own, pressing);
+        });
         Ok(())
     }
 
     fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
-        let (impulses, gradients) = (&self.impulses[..], &system.gradients[..]);
-        if impulses.iter().all(|&impulse| impulse == 0.0) {
-            velocities.par_iter().copied().with_min_len(8 * BLOCK).collect_into_vec(&mut self.pushed);
-            return Ok(vec![0.0; system.wet.len()]);
-        }
-        self.gradients.scale(impulses, &mut self.pushed, |at, sum| {
-            velocities[at] - (sum + impulses[at] * gradients[at]) * Vec3::splat(gradients[at].w).extend(0.0)
+        let (impulses, pressing) = (&self.impulses[..], &self.pressing[..]);
+        let is_pressed = impulses.iter().any(|&impulse| impulse != 0.0);
+        crew::map(self.pushed.chunks_mut(BLOCK), 1, |block, pushed| {
+            vectorised!(|simd| {
+                for (within, pushed) in pushed.chunks_mut(GROUP).enumerate() {
+                    let group = self.gradients.group(simd, block, within);
+                    let (at, places) = (group.first, in_zone(group.own));
+                    let [x, y, z, _] = load_columns(simd, &velocities[at..]);
+                    let mut velocity = [x, y, z];
+                    if is_pressed {
+                        let own = load_columns(simd, &system.gradients[at..]);
+                        let (impulse, sums) = (load(simd, &impulses[at..]), group.pressed(places, pressing));
+                        for axis in 0..3 {
+                            velocity[axis] -= own[axis].mul_add(impulse, sums[axis]) * own[3];
+                        }
+                    }
+                    store_columns(of_velocities(places, velocity), pushed);
+                }
+            });
         });
         Ok(system.wet.iter().map(|&at| impulses[at as usize]).collect())
     }
@@ -181,56 +224,48 @@ impl Kernels for CpuKernels {
             self.sources[at as usize] = system.sources[at as usize] + rate;
         }
         let (pushed, impulses, sources) = (&self.pushed[..], &self.impulses[..], &self.sources[..]);
-        let sweeps = self.changes.par_chunks_mut(BLOCK).enumerate().map(|(block, changes)| {
-            let (first, mut sweep) = (block * BLOCK, Sweep::default());
+        let sweeps = crew::map(self.changes.chunks_mut(BLOCK), 1, |block, changes| {
             vectorised!(|simd| {
+                let [zero, mut error, mut norm] = [f32x8::splat(simd, 0.0); 3];
                 for (within, changes) in changes.chunks_mut(GROUP).enumerate() {
                     let group = self.gradients.group(simd, block, within);
-                    for (at, (change, sum)) in
-                        (group.first..).zip(changes.iter_mut().zip(group.dotted(pushed)))
-                    {
-                        *change = system.gradients[at].dot(pushed[at]) - sum;
-                    }
+                    let (at, places) = (group.first, in_zone(group.own));
+                    let [x, y, z, _] = load_columns(simd, &system.gradients[at..]);
+                    let [u, v, w, _] = load_columns(simd, &pushed[at..]);
+                    let own = dot([x, y, z], [u, v, w]) + load(simd, &sources[at..]);
+                    let (rate, gain) =
+                        (own - group.compressed(places, pushed), load(simd, &system.gains[at..]));
+                    let rate = gain.simd_gt(0.0).select(rate, zero);
+                    let change = (gain * rate).max(-load(simd, &impulses[at..]));
+                    (error, norm) = (error + rate.max(0.0), norm + change * change / gain.max(1e-20));
+                    store(change, changes);
                 }
-                let (mut known, mut sums) = ([Lanes::default(); 4], [splat(simd, 0.0); 2]);
-                for (part, changes) in changes.chunks_mut(WIDTH).enumerate() {
-                    let (from, count) = (first + part * WIDTH, changes.len());
-                    let all = [&*changes, &sources[from..], &system.gains[from..], &impulses[from..]];
-                    for (known, values) in known.iter_mut().zip(all) {
-                        match values.first_chunk() {
-                            Some(whole) => known.0 = *whole,
-                            None => {
-                                known.0 =
-                                    std::array::from_fn(|lane| if lane < count { values[lane] } else { 0.0 })
-                            }
-                        }
-                    }
-                    let (gain, impulse) = (known[2].load(simd), known[3].load(simd));
-                    let rate =
-                        gain.simd_gt(0.0).select(known[0].load(simd) + known[1].load(simd), splat(simd, 0.0));
-                    let change = (gain * rate).max(-impulse);
-                    sums = [sums[0] + rate.max(0.0), sums[1] + change * change / gain.max(1e-20)];
-                    changes.copy_from_slice(&change.as_slice()[..count]);
-                }
-                [sweep.error, sweep.norm] = [sums[0].reduce_sum(), sums[1].reduce_sum()];
-            });
-            sweep
+                Sweep { error: error.reduce_sum(), norm: norm.reduce_sum() }
+            })
         });
-        Ok(sweeps.collect::<Vec<_>>().into_iter().sum())
+        Ok(sweeps.into_iter().sum())
     }
 
     fn advance(&mut self, momentum: f32) {
-        let stretch = 32 * BLOCK;
-        let parts = self.impulses.par_chunks_mut(stretch).zip(self.headings.par_chunks_mut(stretch));
-        parts.zip(self.changes.par_chunks(stretch)).for_each(|((impulses, headings), changes)| {
-            for ((impulse, heading), change) in impulses.iter_mut().zip(headings).zip(changes) {
-                *heading = (change + momentum * *heading).max(-*impulse);
-                *impulse += *heading;
-            }
-        });
+        let parts = self.impulses.chunks_mut(STRETCH).zip(self.headings.chunks_mut(STRETCH));
+        crew::map(
+            parts.zip(self.pressing.chunks_mut(STRETCH)),
+            1,
+            |part, ((impulses, headings), pressing)| {
+                let changes = &self.changes[part * STRETCH..];
+                for ((impulse, heading), change) in impulses.iter_mut().zip(headings).zip(changes) {
+                    *heading = (change + momentum * *heading).max(-*impulse);
+                    *impulse += *heading;
+                }
+                press(&self.gradients, part * STRETCH, impulses, pressing);
+            },
+        );
     }
 
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
+        crew::map(self.pushed.chunks_mut(STRETCH), 1, |_, pushed| {
+            pushed.iter_mut().for_each(|own| own.w = 0.0)
+        });
         std::mem::swap(velocities, &mut self.pushed);
         std::mem::swap(impulses, &mut self.impulses);
         Ok(())
@@ -239,4 +274,14 @@ impl Kernels for CpuKernels {
     fn on_cpu(&mut self) -> Option<&mut CpuKernels> {
         Some(self)
     }
+}
+
+/// Sets the moments of the `impulses` of the particles from `first` on.
+fn press(lists: &Neighbours, first: usize, impulses: &[f32], moments: &mut [Vec4]) {
+    vectorised!(|simd| {
+        for (at, moments) in (0..).step_by(GROUP).zip(moments.chunks_mut(GROUP)) {
+            let places = in_zone(lists.axes.load(simd, first + at));
+            store_columns(of_impulses(places, load(simd, &impulses[at..])), moments);
+        }
+    });
 }

@@ -4,12 +4,14 @@
 
 mod changes;
 pub(crate) mod cloud;
+mod columns;
 mod contacts;
 mod floes;
 mod hulls;
 mod implicit;
 pub(crate) mod kernel;
 pub(crate) mod kernels;
+mod moments;
 mod mph;
 pub(crate) mod neighbours;
 mod pressure;

@@ -182,7 +182,7 @@ impl Solver {
         let gradients = &survey.system.gradients[..];
         let press = |lists: &Neighbours, velocities: &[Vec4], is_whole: bool, impulses: &mut [f32]| {
             for_each_group!(lists, impulses, |simd, group| (group.first..count)
-                .zip(group.dotted(velocities))
+                .zip(<[f32; GROUP]>::from(group.dotted(velocities)))
                 .map(|(at, sum)| {
                     resistance * (gradients[at].dot(velocities[at]) - sum) + f32::from(is_whole) * known[at]
                 }));

@@ -7,12 +7,13 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8, i32x8, u32x8};
 use glam::Vec4;
-use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Rows};
+use super::columns::{load, load_columns, store_columns};
 use super::kernel::Kernel;
 use super::search::{Axes, Search};
 use crate::constants::UNLIKENESS;
+use crate::crew;
 use crate::simd::{prefetch, vectorised};
 
 /// Of a pair's weight. Both particles round it alike, so what one gains the other loses.
@@ -95,7 +96,7 @@ impl Block {
 #[derive(Default)]
 pub(super) struct Neighbours {
     blocks: Vec<Block>,
-    axes: Axes,
+    pub axes: Axes,
     /// What turns a stored weight into a real one. A gradient points against the offset.
     unit: f32,
 }
@@ -103,7 +104,7 @@ pub(super) struct Neighbours {
 /// Sets `$out`, which has a value for each particle, from each group's eight `$values`.
 macro_rules! for_each_group {
     ($neighbours:expr, $out:expr, |$simd:ident, $group:ident| $values:expr) => {
-        $out.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
+        _ = $crate::crew::map($out.chunks_mut(BLOCK), 1, |block, out| {
             $crate::simd::vectorised!(|$simd| {
                 for (within, out) in out.chunks_mut(GROUP).enumerate() {
                     let $group = $neighbours.group($simd, block, within);
@@ -121,10 +122,12 @@ impl Neighbours {
         self.axes.set(positions);
         self.blocks.resize_with(positions.len().div_ceil(BLOCK), Block::default);
         sums.resize(positions.len(), Sums::default());
-        let (sorted, blocks) = ((rows, &self.axes, self.unit), self.blocks.par_iter_mut());
-        blocks.zip(sums.par_chunks_mut(BLOCK)).enumerate().with_min_len(4).for_each_init(
+        let (sorted, blocks) = ((rows, &self.axes, self.unit), self.blocks.iter_mut());
+        crew::map_with(
+            blocks.zip(sums.chunks_mut(BLOCK)),
+            1,
             Search::new,
-            |search, (number, (block, sums))| {
+            |search, number, (block, sums)| {
                 vectorised!(|simd| search.fill(simd, sorted, pairs, (number * BLOCK, block, sums)));
             },
         );
@@ -154,11 +157,12 @@ impl Neighbours {
 
     /// Sets `out` to what `finish` makes of each particle's place and its [`Group::scaled`].
     pub fn scale(&self, values: &[f32], out: &mut [Vec4], finish: impl Fn(usize, Vec4) -> Vec4 + Sync) {
-        out.par_chunks_mut(BLOCK).enumerate().for_each(|(block, out)| {
+        crew::map(out.chunks_mut(BLOCK), 1, |block, out| {
             vectorised!(|simd| {
                 for (within, out) in out.chunks_mut(GROUP).enumerate() {
                     let group = self.group(simd, block, within);
-                    for (lane, (out, sum)) in out.iter_mut().zip(group.scaled(values)).enumerate() {
+                    let sums = separate(group.scaled(values, |&value| value));
+                    for (lane, (out, sum)) in out.iter_mut().zip(sums).enumerate() {
                         *out = finish(group.first + lane, sum);
                     }
                 }
@@ -172,7 +176,7 @@ pub(super) struct Group<'a, S: Simd> {
     simd: S,
     pub first: usize,
     couples: &'a [Couple],
-    own: Triple<S>,
+    pub own: Triple<S>,
     all: [&'a [f32]; 3],
     unit: f32,
 }
@@ -184,12 +188,9 @@ impl<S: Simd> Group<'_, S> {
         &values[..self.all[0].len()]
     }
 
-    /// Something of each of the group's own `values`.
     #[inline(always)]
-    pub fn own<T>(&self, values: &[T], part: impl Fn(&T) -> f32) -> f32x8<S> {
-        let mut own = [0.0; GROUP];
-        own.iter_mut().zip(&self.fitted(values)[self.first..]).for_each(|(own, value)| *own = part(value));
-        f32x8::load_array(self.simd, own)
+    fn own_values(&self, values: &[f32]) -> f32x8<S> {
+        load(self.simd, &self.fitted(values)[self.first..])
     }
 
     /// Sums with `add`, which is handed each neighbour, its offsets from the group, and its weights in units.
@@ -228,19 +229,34 @@ impl<S: Simd> Group<'_, S> {
         [self.own[0] - x[other], self.own[1] - y[other], self.own[2] - z[other]]
     }
 
-    /// The sum of each pair's vector times the neighbour's value.
+    /// The sum of each pair's weight times the neighbour's value.
     #[inline(always)]
-    fn scaled(&self, values: &[f32]) -> [Vec4; GROUP] {
+    pub fn weighted(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
         let values = self.fitted(values);
-        separate(self.fold(
+        self.fold(
             #[inline(always)]
-            |sums, other, offsets, weights| add_scaled(sums, offsets, weights * values[other]),
-        ))
+            |sums, other, _, weights| {
+                let theirs: &[f32; 4] = values[other].as_ref();
+                for (sum, part) in sums.iter_mut().zip(theirs) {
+                    *sum = weights.mul_add(*part, *sum);
+                }
+            },
+        )
+    }
+
+    /// The sum of each pair's vector times a `part` of the neighbour's value.
+    #[inline(always)]
+    pub fn scaled<T>(&self, values: &[T], part: impl Fn(&T) -> f32) -> Triple<S> {
+        let values = self.fitted(values);
+        self.fold(
+            #[inline(always)]
+            |sums, other, offsets, weights| add_scaled(sums, offsets, weights * part(&values[other])),
+        )
     }
 
     /// The sum of each pair's vector dotted with the neighbour's.
     #[inline(always)]
-    pub fn dotted(&self, values: &[Vec4]) -> [f32; GROUP] {
+    pub fn dotted(&self, values: &[Vec4]) -> f32x8<S> {
         let values = self.fitted(values);
         let [sums] = self.fold(
             #[inline(always)]
@@ -249,7 +265,7 @@ impl<S: Simd> Group<'_, S> {
                 *sum = x.mul_add(theirs[0], y.mul_add(theirs[1], z * theirs[2])).mul_add(weights, *sum);
             },
         );
-        sums.to_array()
+        sums
     }
 
     /// The sum of each pair's vector, times its dot with the neighbour's velocity less the particle's. With `BLENDS`, the
@@ -274,15 +290,13 @@ impl<S: Simd> Group<'_, S> {
 
     #[inline(always)]
     fn own_vectors(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
-        let (x, y) = (self.own(values, |own| own.x), self.own(values, |own| own.y));
-        [x, y, self.own(values, |own| own.z), self.own(values, |own| own.w)]
+        load_columns(self.simd, &self.fitted(values)[self.first..])
     }
 
     /// See [`Kernels::contrast`](super::kernels::Kernels::contrast).
     #[inline(always)]
     pub fn contrast(&self, kinds: &[f32]) -> [Vec4; GROUP] {
-        let (kinds, own, zero) =
-            (self.fitted(kinds), self.own(kinds, |own| *own), f32x8::splat(self.simd, 0.0));
+        let (kinds, own, zero) = (self.fitted(kinds), self.own_values(kinds), f32x8::splat(self.simd, 0.0));
         separate(self.fold(
             #[inline(always)]
             |sums, other, offsets, weights| {
@@ -295,7 +309,7 @@ impl<S: Simd> Group<'_, S> {
     #[inline(always)]
     pub fn shrink(&self, kernel: &Kernel, kinds: &[f32], pulls: &[Vec4]) -> [Vec4; GROUP] {
         let (kind, own, zero) =
-            (self.own(kinds, |own| *own), self.own_vectors(pulls), f32x8::splat(self.simd, 0.0));
+            (self.own_values(kinds), self.own_vectors(pulls), f32x8::splat(self.simd, 0.0));
         let is_calm = (own[0].abs() + own[1].abs() + own[2].abs() + own[3].abs()).simd_eq(0.0).all_true();
         separate(self.fold(
             #[inline(always)]
@@ -334,9 +348,7 @@ pub(super) fn add_scaled<S: Simd>(sums: &mut Triple<S>, vectors: Triple<S>, scal
 #[inline(always)]
 fn separate<S: Simd>([x, y, z]: Triple<S>) -> [Vec4; GROUP] {
     let mut vectors = [Vec4::ZERO; GROUP];
-    for (lane, vector) in vectors.iter_mut().enumerate() {
-        *vector = Vec4::new(x[lane], y[lane], z[lane], 0.0);
-    }
+    store_columns([x, y, z, f32x8::splat(x.simd, 0.0)], &mut vectors);
     vectors
 }
 

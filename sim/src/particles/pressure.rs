@@ -180,10 +180,9 @@ impl Solver {
         loop {
             check_cancel(cancel)?;
             let wet = kernels.push(&survey.system, &cloud.velocities)?;
-            kernels
-                .on_cpu()
-                .into_iter()
-                .for_each(|cpu| survey.floes.stiffen(&cloud.positions, &mut cpu.pushed));
+            if let Some(cpu) = kernels.on_cpu().filter(|_| !survey.floes.is_empty()) {
+                cpu.amend(|pushed| survey.floes.stiffen(&cloud.positions, pushed));
+            }
             links.iter().for_each(|link| movers.all[link.body].liquid = Wrench::default());
             for link in &links {
                 movers.all[link.body].liquid = movers.all[link.body].liquid.plus(wet[link.wet], link.push);

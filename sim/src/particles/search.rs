@@ -3,11 +3,11 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8, i32x8, mask32x8, u32x8};
 use glam::Vec4;
-use rayon::prelude::*;
 
 use super::cloud::{ROW_STEPS, Rows};
 use super::kernel::Kernel;
 use super::neighbours::{Block, Couple, GROUP, Sums, Triple, UNIT, Vectors, add_scaled, dot};
+use crate::crew;
 
 /// The longest stretch of a row whose particles are searched around together, in places.
 const SHARED: i64 = 24;
@@ -41,8 +41,8 @@ impl Axes {
             values.resize(positions.len() + GROUP, FAR);
             values[positions.len()..].fill(FAR);
         }
-        let [x, y, z] = self.0.each_mut().map(|values| values.par_chunks_mut(STRETCH));
-        (x, y, z, positions.par_chunks(STRETCH)).into_par_iter().for_each(|(x, y, z, positions)| {
+        let [x, y, z] = self.0.each_mut().map(|values| values.chunks_mut(STRETCH));
+        crew::map(x.zip(y).zip(z).zip(positions.chunks(STRETCH)), 1, |_, (((x, y), z), positions)| {
             for (((x, y), z), position) in x.iter_mut().zip(y).zip(z).zip(positions) {
                 (*x, *y, *z) = position.truncate().into();
             }
@@ -64,10 +64,11 @@ impl Axes {
     }
 }
 
-/// One thread's scratch: the neighbours that it has picked.
+/// One thread's scratch: the neighbours that it has picked, and how far each is from the group's particles.
 pub(super) struct Search {
     picked: Box<[u32; MOST_NEIGHBOURS + GROUP]>,
     count: usize,
+    spans: Vec<[f32; GROUP]>,
 }
 
 /// The parts of eight particles' [`Sums`]. The vector and the squares are in units.
@@ -102,7 +103,7 @@ impl Reaches {
 
 impl Search {
     pub fn new() -> Self {
-        Self { picked: Box::new([0; MOST_NEIGHBOURS + GROUP]), count: 0 }
+        Self { picked: Box::new([0; MOST_NEIGHBOURS + GROUP]), count: 0, spans: Vec::new() }
     }
 
     /// Lists the neighbours of the particles from `first` on, one for each of `sums`.
@@ -162,12 +163,15 @@ impl Search {
     ) {
         let (mut from, mut count) = (candidates.start, self.count);
         while from < candidates.end && count < MOST_NEIGHBOURS - GROUP {
-            let ([x, y, z], mut most) = (axes.load(simd, from), f32x8::splat(simd, f32::MIN));
+            let [x, y, z] = axes.load(simd, from);
             let offsets @ [x, y, z] = [x - origin[0], y - origin[1], z - origin[2]];
-            for lane in 0..GROUP {
+            let mut bounds = [x; GROUP];
+            for (lane, bound) in bounds.iter_mut().enumerate() {
                 let margin = z.mul_add(slopes[2][lane], margins[lane]);
-                most = most.max(x.mul_add(slopes[0][lane], y.mul_add(slopes[1][lane], margin)));
+                *bound = x.mul_add(slopes[0][lane], y.mul_add(slopes[1][lane], margin));
             }
+            let [a, b, c, d, e, f, g, h] = bounds;
+            let most = a.max(b).max(c.max(d)).max(e.max(f).max(g.max(h)));
             let set = dot(offsets, offsets).simd_lt(most).to_bitmask()
                 & ((1 << (candidates.end - from).min(GROUP)) - 1);
             let packed = u32x8::load_array_ref(simd, &PACKED[usize::from(set as u8)]) + from as u32;
@@ -191,33 +195,62 @@ impl Search {
         let (simd, [x, y, z]) = (own[0].simd, axes.real());
         let (zero, couples) = (f32x8::splat(simd, 0.0), block.extend(self.count.div_ceil(2)));
         self.picked[self.count] = self.picked[0];
-        for (number, (couple, &others)) in couples.iter_mut().zip(self.picked.as_chunks::<2>().0).enumerate()
-        {
+        self.spans.resize(self.spans.len().max(self.count + 1), [0.0; GROUP]);
+        let (picked, spans) = (&self.picked[..2 * couples.len()], &mut self.spans[..2 * couples.len()]);
+        // In one loop, each neighbour's chain of results would be too long to overlap with the next's.
+        let mut count = totals.count;
+        for (span, &other) in spans.iter_mut().zip(&picked[..self.count]) {
+            let other = other as usize;
+            let offsets = [own[0] - x[other], own[1] - y[other], own[2] - z[other]];
+            let squared = dot(offsets, offsets);
+            // A particle at the very place does not count.
+            let counts = squared.simd_lt(kernel.reach * kernel.reach) & squared.simd_gt(0.0);
+            *span = counts.select(squared.sqrt(), zero + kernel.radius).to_array();
+            count += counts.select(zero + 1.0, zero);
+        }
+        spans[self.count..].fill([kernel.radius; GROUP]);
+        totals.count = count;
+        match (vectors, kernel.outer) {
+            (Vectors::Gradients, [.., 0.0, 0.0]) => weigh_spans::<S, 2, false>(simd, kernel, spans, totals),
+            (Vectors::Gradients, _) => weigh_spans::<S, 4, false>(simd, kernel, spans, totals),
+            (Vectors::Links, _) => weigh_spans::<S, 4, true>(simd, kernel, spans, totals),
+        }
+        let mut sums = [totals.vector, [zero; 3]];
+        let pairs = picked.as_chunks::<2>().0.iter().zip(spans.as_chunks::<2>().0);
+        for (couple, (&others, units)) in couples.iter_mut().zip(pairs) {
             let mut codes = [i32x8::splat(simd, 0); 2];
-            for (half, code) in codes.iter_mut().enumerate() {
-                let other = others[half] as usize;
-                let offsets = [own[0] - x[other], own[1] - y[other], own[2] - z[other]];
-                // Neither the padding counts, nor a particle at the very place.
-                let reach = if 2 * number + half < self.count { kernel.reach * kernel.reach } else { 0.0 };
-                let squared = dot(offsets, offsets);
-                let counts = squared.simd_lt(reach) & squared.simd_gt(0.0);
-                let distance = counts.select(squared.sqrt(), zero + kernel.radius);
-                let [weight, fall] = kernel.weights_and_falls(distance);
-                let length = match vectors {
-                    Vectors::Gradients => fall,
-                    Vectors::Links => (fall.abs() / distance.max(0.3)).sqrt(),
-                };
-                *code = (length / distance).mul_add(UNIT.recip(), 0.5).min(f32::from(u16::MAX)).to_int();
-                let units: f32x8<S> = code.to_float();
-                add_scaled(&mut totals.vector, offsets, units);
-                totals.weight += weight;
-                totals.squares = (units * units).mul_add(squared, totals.squares);
-                totals.count += counts.select(zero + 1.0, zero);
+            for half in 0..2 {
+                let (other, units) = (others[half] as usize, f32x8::load_array_ref(simd, &units[half]));
+                add_scaled(&mut sums[half], [own[0] - x[other], own[1] - y[other], own[2] - z[other]], units);
+                codes[half] = units.to_int();
             }
             *couple =
                 Couple { others, weights: (codes[0] | codes[1] << 16).bitcast::<u32x8<S>>().to_array() };
         }
+        let [even, odd] = sums;
+        totals.vector = [even[0] + odd[0], even[1] + odd[1], even[2] + odd[2]];
     }
+}
+
+/// Turns distances into weights in whole units, for a kernel whose outer polynomial has so many `TERMS`.
+#[inline(always)]
+fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
+    simd: S,
+    kernel: Kernel,
+    spans: &mut [[f32; GROUP]],
+    totals: &mut Totals<S>,
+) {
+    let (mut weights, mut squares) = (totals.weight, totals.squares);
+    for span in spans {
+        let distance = f32x8::load_array_ref(simd, span);
+        let [weight, fall] = kernel.weights_and_falls::<S, TERMS>(distance);
+        let length = if LINKS { (fall.abs() / distance.max(0.3)).sqrt() } else { fall };
+        let code: i32x8<S> = length.mul_add(UNIT.recip() / distance, 0.5).min(f32::from(u16::MAX)).to_int();
+        let units: f32x8<S> = code.to_float();
+        (weights, squares) = (weights + weight, (units * distance).mul_add(units * distance, squares));
+        units.store_array(span);
+    }
+    (totals.weight, totals.squares) = (weights, squares);
 }
 
 /// The first place from `at` on whose key is at least `bound`. Counting a few at a time needs no guess at a branch.

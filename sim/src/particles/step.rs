@@ -25,7 +25,8 @@ use crate::scene::{Drive, Scene};
 const FARTHEST_TRAVEL: f32 = 1.1;
 /// The most of its neighbours' motion that damping gives a particle in a step. More would overshoot.
 const MOST_DAMPING: f32 = 2.5;
-
+/// A mean error of density that shows as lost volume. Each solve may converge and still leave it.
+const CRUSHED: f32 = 0.05;
 /// The share of the pressure that shortened one step that still counts for the next.
 const PRESSURE_MEMORY: f32 = 0.8;
 
@@ -52,6 +53,9 @@ impl Solver {
         self.change(&before.changes, dt);
         self.state.errors =
             [self.state.errors[0] + f64::from(self.survey.density_error), self.state.errors[1] + 1.0];
+        if self.survey.density_error > CRUSHED.max(2.0 * self.liquid.tolerance) {
+            report.warn(Part::Liquid, "the liquid is squeezed by over a twentieth: bodies may be crushing it, or sources may overlap. The FLIP solver holds trapped liquid better");
+        }
 
         let mut movers = Movers::new(self.scale, bodies, &after.poses, dt);
         let padding = wading::with_momenta(self.padding(described, bodies), bodies, dt * gravity);

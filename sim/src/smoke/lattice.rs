@@ -6,10 +6,10 @@
 use std::ops::Range;
 
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 
 use super::{Side, Smoke};
 use crate::arrays::in_pieces;
+use crate::crew;
 
 /// The cells that a kernel takes at once along X.
 pub(super) const RUN: usize = 8;
@@ -163,16 +163,15 @@ impl Lattice {
             }
         };
         let slice = row * (self.cells.y as usize + 3);
-        field.par_chunks_exact_mut(slice).with_min_len(4 * BAND / slice).for_each(|slice| {
-            for values in slice.chunks_exact_mut(row) {
-                for Mirror { layer, source, factor, offset } in
-                    along_x.into_iter().filter(|own| own.layer != own.source)
-                {
-                    values[(layer + 1) as usize] = factor * values[(source + 1) as usize] + offset;
-                }
-                if width < row {
-                    values[width..].fill(0.0);
-                }
+        crew::map(field.chunks_exact_mut(slice), BAND / slice, |_, slice| {
+            for Mirror { layer, source, factor, offset } in
+                along_x.into_iter().filter(|own| own.layer != own.source)
+            {
+                let [to, from] = [layer, source].map(|own| (own + 1) as usize);
+                slice.chunks_exact_mut(row).for_each(|values| values[to] = factor * values[from] + offset);
+            }
+            for padding in width..row {
+                slice.chunks_exact_mut(row).for_each(|values| values[padding] = 0.0);
             }
             across(slice, row, along_y);
         });
@@ -213,11 +212,10 @@ impl Lattice {
     ) -> Vec<R> {
         let band = self.band();
         let mut chunks = fields.map(|field| field.chunks_mut(band));
-        let work: Vec<_> = (0..self.length)
+        let work = (0..self.length)
             .step_by(band)
-            .map(|start| (start, chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default())))
-            .collect();
-        work.into_par_iter().map(|(start, out)| kernel(start..(start + band).min(self.length), out)).collect()
+            .map(|start| (start, chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default())));
+        crew::map(work, 1, |_, (start, out)| kernel(start..(start + band).min(self.length), out))
     }
 
     /// New fields, which start at zero and which `kernel` fills in the same way.

@@ -4,7 +4,6 @@ use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 
 use glam::Vec3;
-use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +17,7 @@ use super::solids::Solids;
 use super::sources::{Emission, Sources};
 use super::{Side, Smoke, SmokeFrame, tracers};
 use crate::coupling::Movers;
+use crate::crew;
 use crate::error::{Error, Part};
 use crate::forces::{Effect, Stir};
 use crate::pace::Pace;
@@ -336,9 +336,8 @@ impl<K: Kernels> Stepper for Solver<K> {
         let (Flow { kernels, velocity, loads, .. }, mut hasher) = (&mut self.flow, blake3::Hasher::new());
         for field in velocity.iter().chain(loads.iter().map(|(_, field)| field)) {
             // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
-            let part = |part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
-            let parts: Vec<u64> =
-                kernels.read(field, |values| values.par_chunks(4096).map(part).collect())?;
+            let part = |_, part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
+            let parts: Vec<u64> = kernels.read(field, |values| crew::map(values.chunks(4096), 1, part))?;
             hasher.update(bytemuck::cast_slice(&parts));
         }
         self.digest = hasher.finalize().into();

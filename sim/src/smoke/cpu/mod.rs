@@ -20,6 +20,7 @@ use self::vectors::{centred, fields, load};
 use super::kernels::{Cut, Kernels, Measure, Order, Stamp, Yielding};
 use super::lattice::{Kind, Lattice};
 use super::{Fire, Pressure, Smoke};
+use crate::crew;
 use crate::error::Error;
 use crate::forces::Stir;
 use crate::grid::Domain;
@@ -101,18 +102,18 @@ impl Kernels for Cpu {
     fn scale(&mut self, field: &mut Vec<f32>, factor: f32) {
         // Arithmetic on numbers that have faded to almost nothing is many times slower.
         let scaled = |own: f32| if own.abs() > 1e-20 { factor * own } else { 0.0 };
-        field.par_chunks_mut(STRETCH).for_each(|own| own.iter_mut().for_each(|own| *own = scaled(*own)));
+        crew::map(field.chunks_mut(STRETCH), 1, |_, own| own.iter_mut().for_each(|own| *own = scaled(*own)));
     }
 
     fn mix(&mut self, own: &mut Vec<f32>, keep: f32, other: &Vec<f32>, share: f32) {
-        own.par_chunks_mut(STRETCH).zip(other.par_chunks(STRETCH)).for_each(|(own, other)| {
+        crew::map(own.chunks_mut(STRETCH).zip(other.chunks(STRETCH)), 1, |_, (own, other)| {
             own.iter_mut().zip(other).for_each(|(own, other)| *own = keep * *own + share * other);
         });
     }
 
     fn limit(&mut self, field: &mut Vec<f32>, most: f32) {
         let limited = |own: f32| if own.is_nan() { 0.0 } else { own.clamp(-most, most) };
-        field.par_chunks_mut(STRETCH).for_each(|own| {
+        crew::map(field.chunks_mut(STRETCH), 1, |_, own| {
             if !own.iter().fold(true, |all, own| all & (own.abs() <= most)) {
                 own.iter_mut().for_each(|own| *own = limited(*own));
             }
@@ -216,7 +217,7 @@ impl Kernels for Cpu {
         let lattice = &self.lattice;
         velocity.iter_mut().enumerate().for_each(|(axis, own)| {
             let stride = lattice.strides[axis];
-            own[stride..].par_chunks_mut(STRETCH).enumerate().for_each(|(part, own)| {
+            crew::map(own[stride..].chunks_mut(STRETCH), 1, |part, own| {
                 let (low, high) = (&field[part * STRETCH..], &field[part * STRETCH + stride..]);
                 own.iter_mut()
                     .zip(low.iter().zip(high))

@@ -1,10 +1,15 @@
 //! Kernels that take eight cells of a row at once, and linear interpolation for them.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8, f64x4, i32x8};
 use glam::Vec3;
 
 use crate::smoke::lattice::{Lattice, RUN};
+
+/// Vectors that are located together.
+const BATCH: usize = 32;
 
 pub(super) type Places<S> = [f32x8<S>; 3];
 
@@ -58,6 +63,12 @@ pub(super) fn centred<S: Simd>(simd: S, lattice: &Lattice, velocity: &[Vec<f32>]
     centred
 }
 
+/// Where eight places are among a field's values.
+struct Site<S: Simd> {
+    index: i32x8<S>,
+    shares: Places<S>,
+}
+
 /// Reads a field between its values.
 #[derive(Clone, Copy)]
 pub(super) struct Linear<'a> {
@@ -83,6 +94,45 @@ impl<'a> Linear<'a> {
     /// The value at each place, and the least and the most of those that it comes from.
     #[inline(always)]
     pub fn at<S: Simd, const D: usize>(&self, simd: S, places: Places<S>) -> [f32x8<S>; 3] {
+        self.read::<S, D>(simd, &self.locate::<S, D>(simd, places))
+    }
+
+    /// The same for each eight cells in a `range` of the lattice that `place` answers for, given the first one's index and
+    /// their low corners. Many are located before any is read, so that the reads need not wait for their addresses.
+    #[inline(always)]
+    pub fn over<S: Simd, const D: usize>(
+        &self,
+        simd: S,
+        (lattice, range): (&Lattice, Range<usize>),
+        place: impl Fn(usize, Places<S>) -> Option<Places<S>>,
+        mut take: impl FnMut(usize, [f32x8<S>; 3]),
+    ) {
+        let lanes = f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+        let (width, mut rows) = (lattice.cells.x as usize, lattice.rows(range));
+        let mut sites = Vec::with_capacity(BATCH + width.div_ceil(RUN));
+        loop {
+            while sites.len() < BATCH
+                && let Some((start, cell)) = rows.next()
+            {
+                let (y, z) = (f32x8::splat(simd, cell.y as f32), f32x8::splat(simd, cell.z as f32));
+                for x in (0..width).step_by(RUN) {
+                    if let Some(places) = place(start + x, [lanes + x as i32 as f32, y, z]) {
+                        sites.push((start + x, self.locate::<S, D>(simd, places)));
+                    }
+                }
+            }
+            if sites.is_empty() {
+                return;
+            }
+            for (at, site) in &sites {
+                take(*at, self.read::<S, D>(simd, site));
+            }
+            sites.clear();
+        }
+    }
+
+    #[inline(always)]
+    fn locate<S: Simd, const D: usize>(&self, simd: S, places: Places<S>) -> Site<S> {
         let (mut shares, mut index) = (places, i32x8::splat(simd, 0));
         for axis in 0..D {
             let mut place = places[axis];
@@ -95,6 +145,12 @@ impl<'a> Linear<'a> {
             shares[axis] = place - whole.to_float::<f32x8<S>>();
             index += if axis == 0 { whole } else { whole * self.strides[axis] };
         }
+        Site { shares, index }
+    }
+
+    #[inline(always)]
+    fn read<S: Simd, const D: usize>(&self, simd: S, site: &Site<S>) -> [f32x8<S>; 3] {
+        let (shares, index) = (&site.shares, site.index);
         // With one length for all four, the compiler checks each index once.
         let ([a, b, c, last], mut pairs) = (self.lines, [[shares[0]; 2]; 4]);
         let (lines, starts) =

@@ -1,0 +1,220 @@
+//! Parallel maps for passes that last only microseconds.
+//!
+//! A solver's step is hundreds of such passes. So the pool's other threads stay on as a crew from one to the next, and
+//! each starts on the same stretch of the items every time, which is still in its cache.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::time::{Duration, Instant};
+
+/// How long a thread waits for another before it gives up its core.
+const PATIENCE: Duration = Duration::from_micros(100);
+/// A helper leaves after this long, since its thread may have taken it on in the middle of other work.
+const SHIFT: Duration = Duration::from_millis(4);
+
+/// Keeps what threads write apart, by two cache lines since they are fetched in pairs.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart<T>(T);
+
+type Pass<'a> = &'a (dyn Fn() + Sync);
+
+#[derive(Default)]
+struct Crew {
+    /// A helper holds the lock for as long as it works on the pass.
+    pass: Apart<RwLock<Option<Pass<'static>>>>,
+    passes: Apart<AtomicUsize>,
+    /// At work, or waiting for a thread.
+    helpers: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+thread_local! {
+    /// The crew that this thread leads.
+    static CREW: Arc<Crew> = Arc::default();
+    static IS_HELPING: Cell<bool> = const { Cell::new(false) };
+    static IS_IN_PASS: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What `work` makes of each item and its number, in order. A thread takes `grain` items at a time.
+pub(crate) fn map<T: Send, R: Send>(
+    items: impl Iterator<Item = T>,
+    grain: usize,
+    work: impl Fn(usize, T) -> R + Sync,
+) -> Vec<R> {
+    map_with(items, grain, || (), |(), number, item| work(number, item))
+}
+
+/// The same, where each thread has a `scratch` of its own.
+pub(crate) fn map_with<T: Send, S, R: Send>(
+    items: impl Iterator<Item = T>,
+    grain: usize,
+    scratch: impl Fn() -> S + Sync,
+    work: impl Fn(&mut S, usize, T) -> R + Sync,
+) -> Vec<R> {
+    let mut slots: Vec<(Option<T>, Option<R>)> = items.map(|item| (Some(item), None)).collect();
+    share_out(&mut slots, grain.max(1), &|next| {
+        let mut own = None;
+        while let Some((first, slots)) = next() {
+            for (number, (item, result)) in (first..).zip(slots) {
+                *result = item.take().map(|item| work(own.get_or_insert_with(&scratch), number, item));
+            }
+        }
+    });
+    slots.into_iter().map(|(_, result)| result.expect("every item is taken")).collect()
+}
+
+/// Hands out some slots, with the number of the first.
+type Next<'a, 's, T> = &'a mut dyn FnMut() -> Option<(usize, &'s mut [T])>;
+
+/// Each thread works through its own share from the front, and then through the others' from the back.
+fn share_out<'s, T: Send>(slots: &'s mut [T], grain: usize, work: &(dyn Fn(Next<'_, 's, T>) + Sync)) {
+    let count = slots.len();
+    let seats = rayon::current_num_threads().min(count / grain);
+    if seats < 2 || IS_IN_PASS.get() {
+        let mut all = Some((0, slots));
+        return work(&mut || all.take());
+    }
+    let each = count.div_ceil(seats);
+    let shares: Vec<_> =
+        slots.chunks_mut(each).map(|share| Apart(Mutex::new(share.chunks_mut(grain).enumerate()))).collect();
+    let pass = || {
+        let (seat, mut emptied) = (rayon::current_thread_index().unwrap_or(seats - 1), 0);
+        work(&mut || {
+            while emptied < shares.len() {
+                let share = (seat + emptied) % shares.len();
+                let mut left = lock(&shares[share].0);
+                match if emptied == 0 { left.next() } else { left.next_back() } {
+                    Some((part, slots)) => return Some((share * each + part * grain, slots)),
+                    None => emptied += 1,
+                }
+            }
+            None
+        });
+    };
+    CREW.with(|crew| crew.lead(seats - 1, &pass));
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Crew {
+    /// Runs `pass` here, and on any helpers that get to it in time.
+    ///
+    /// Safe code would start and join its tasks anew for each pass. On two threads that takes 7% longer in a small dam
+    /// break.
+    #[expect(unsafe_code)]
+    fn lead(self: &Arc<Self>, helpers: usize, pass: Pass) {
+        struct Withdrawal<'a>(&'a Crew);
+        impl Drop for Withdrawal<'_> {
+            fn drop(&mut self) {
+                self.0.post(None);
+            }
+        }
+        let withdrawal = Withdrawal(self);
+        // SAFETY: helpers use the reference only while they hold the lock. `withdrawal` takes it back under that lock
+        // before this function returns or unwinds.
+        self.post(Some(unsafe { std::mem::transmute::<Pass<'_>, Pass<'static>>(pass) }));
+        self.passes.0.fetch_add(1, Relaxed);
+        for _ in self.helpers.load(Relaxed)..helpers {
+            self.helpers.fetch_add(1, Relaxed);
+            let crew = self.clone();
+            rayon::spawn(move || crew.help());
+        }
+        self.attempt(pass);
+        drop(withdrawal);
+        let panic = lock(&self.panic).take();
+        panic.into_iter().for_each(|panic| resume_unwind(panic));
+    }
+
+    /// Waits until no helper is at work on the last pass.
+    fn post(&self, pass: Option<Pass<'static>>) {
+        let mut since = None;
+        while since.is_none_or(|since: Instant| since.elapsed() < PATIENCE) {
+            if let Ok(mut posted) = self.pass.0.try_write() {
+                *posted = pass;
+                return;
+            }
+            since.get_or_insert_with(Instant::now);
+            std::hint::spin_loop();
+        }
+        *self.pass.0.write().unwrap_or_else(PoisonError::into_inner) = pass;
+    }
+
+    fn attempt(&self, pass: Pass) {
+        let was_in_pass = IS_IN_PASS.replace(true);
+        if let Err(panic) = catch_unwind(AssertUnwindSafe(pass)) {
+            *lock(&self.panic) = Some(panic);
+        }
+        IS_IN_PASS.set(was_in_pass);
+    }
+
+    fn help(self: Arc<Self>) {
+        // A thread that picks this up while it leads or helps would only wait for itself.
+        if !(CREW.with(|own| Arc::ptr_eq(own, &self)) || IS_IN_PASS.get() || IS_HELPING.replace(true)) {
+            let (start, mut seen) = (Instant::now(), 0);
+            let (mut now, mut last_work) = (start, start);
+            while now - last_work < PATIENCE && now - start < SHIFT {
+                let passes = self.passes.0.load(Relaxed);
+                let is_new = std::mem::replace(&mut seen, passes) != passes;
+                if is_new && let Ok(posted) = self.pass.0.try_read() {
+                    posted.inspect(|&pass| self.attempt(pass));
+                }
+                // Between passes the leader may use the pool in the usual way.
+                let has_worked = is_new || rayon::yield_now() == Some(rayon::Yield::Executed);
+                now = Instant::now();
+                last_work = if has_worked { now } else { last_work };
+            }
+            IS_HELPING.set(false);
+        }
+        self.helpers.fetch_sub(1, Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Barrier;
+
+    use rayon::prelude::*;
+
+    use super::*;
+
+    fn pool(threads: usize) -> rayon::ThreadPool {
+        rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap()
+    }
+
+    #[test]
+    fn every_item_is_taken_once_whoever_leads_and_however_maps_nest() {
+        let check = |count: usize| {
+            let mut values = vec![0; count];
+            let numbers = map(values.iter_mut(), 1 + count % 4, |number, value| {
+                *value += map(0..4, 1, |_, own| own).into_par_iter().sum::<usize>();
+                number
+            });
+            assert_eq!((numbers, values), ((0..count).collect(), vec![6; count]));
+        };
+        (0..50).for_each(check);
+        for threads in [1, 2, 5] {
+            pool(threads).install(|| (0..200).into_par_iter().for_each(check));
+        }
+    }
+
+    #[test]
+    fn a_helpers_panic_reaches_the_leader_and_the_crew_goes_on() {
+        pool(2).install(|| {
+            let (leader, both) = (rayon::current_thread_index(), Barrier::new(2));
+            let failed = catch_unwind(|| {
+                map(0..2, 1, |_, _| {
+                    both.wait();
+                    assert_eq!(rayon::current_thread_index(), leader);
+                })
+            });
+            assert!(failed.is_err());
+            assert_eq!(map(0..9, 1, |_, own| own).len(), 9);
+        });
+    }
+}

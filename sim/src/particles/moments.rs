@@ -1,0 +1,108 @@
+//! The two sums of a pressure solve, without the offsets.
+//!
+//! `Σ w (xᵢ − xⱼ) pⱼ` is `xᵢ Σ w pⱼ − Σ w xⱼ pⱼ`, which takes half the arithmetic if each particle brings its moment `xⱼ pⱼ`.
+//! That cancels badly far from the origin. So places are measured from the centre of a zone, and a group that reaches
+//! into another zone uses offsets.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Simd, f32x8};
+use glam::Vec4;
+
+use super::columns::Columns;
+use super::neighbours::{Group, Triple, dot};
+
+/// A zone's side in spacings. At its edge, rounding costs about as much as it does in a pair's weight.
+const ZONE: f32 = 128.0;
+/// No kernel reaches farther.
+const MARGIN: f32 = 4.0;
+
+/// Eight places, each from the centre of its zone. No rounding is needed for that.
+#[inline(always)]
+pub(super) fn in_zone<S: Simd>(mut places: Triple<S>) -> Triple<S> {
+    for place in &mut places {
+        *place -= (*place * ZONE.recip()).round_ties_even() * ZONE;
+    }
+    places
+}
+
+/// What particles at these places in their zones bring to [`Group::pressed`].
+#[inline(always)]
+pub(super) fn of_impulses<S: Simd>([x, y, z]: Triple<S>, impulses: f32x8<S>) -> Columns<S> {
+    [x * impulses, y * impulses, z * impulses, impulses]
+}
+
+/// What they bring to [`Group::compressed`].
+#[inline(always)]
+pub(super) fn of_velocities<S: Simd>(places: Triple<S>, velocities @ [x, y, z]: Triple<S>) -> Columns<S> {
+    [x, y, z, dot(places, velocities)]
+}
+
+impl<S: Simd> Group<'_, S> {
+    /// The sum of each pair's vector times the neighbour's impulse. `places` are the group's own, in their zones.
+    #[inline(always)]
+    pub fn pressed(&self, places: Triple<S>, moments: &[Vec4]) -> Triple<S> {
+        if !is_inland(places) {
+            return self.scaled(moments, |moment| moment.w);
+        }
+        let [x, y, z, total] = self.weighted(moments);
+        [places[0].mul_sub(total, x), places[1].mul_sub(total, y), places[2].mul_sub(total, z)]
+    }
+
+    /// The sum of each pair's vector dotted with the neighbour's velocity.
+    #[inline(always)]
+    pub fn compressed(&self, places: Triple<S>, moments: &[Vec4]) -> f32x8<S> {
+        if !is_inland(places) {
+            return self.dotted(moments);
+        }
+        let [x, y, z, total] = self.weighted(moments);
+        dot(places, [x, y, z]) - total
+    }
+}
+
+#[inline(always)]
+fn is_inland<S: Simd>([x, y, z]: Triple<S>) -> bool {
+    x.abs().max(y.abs()).max(z.abs()).simd_lt(0.5 * ZONE - MARGIN).all_true()
+}
+
+#[cfg(test)]
+mod tests {
+    use glam::{Vec3, Vec4Swizzles};
+
+    use super::super::cloud::{BLOCK, Cloud, Rows, Tag};
+    use super::super::kernel::Kernel;
+    use super::super::neighbours::{GROUP, Neighbours, Vectors};
+    use super::*;
+    use crate::simd::vectorised;
+
+    #[test]
+    fn moments_give_what_offsets_do_within_zones_across_them_and_far_away() {
+        let mut random = fastrand::Rng::with_seed(11);
+        let mut vector = move || Vec3::new(random.f32(), random.f32(), random.f32()) - 0.5;
+        for centre in [Vec3::splat(50.0), Vec3::new(64.0, 0.0, 0.0), Vec3::splat(-64.0), Vec3::splat(2e5)] {
+            let (mut cloud, mut rows, mut lists) = (Cloud::default(), Rows::new(2.0), Neighbours::default());
+            (0..4 * BLOCK).for_each(|_| cloud.push(centre + 10.0 * vector(), vector(), Tag::default()));
+            rows.sort(&mut cloud);
+            lists.find(&rows, &cloud.positions, (Kernel::SPLINE, Vectors::Gradients), &mut Vec::new());
+            let places = cloud
+                .positions
+                .iter()
+                .map(|own| own.xyz() - (own.xyz() / ZONE).map(f32::round_ties_even) * ZONE);
+            let moments =
+                |(place, own): (Vec3, &Vec4)| (own.x * place.extend(1.0), own.with_w(place.dot(own.xyz())));
+            let (pressing, moving): (Vec<_>, Vec<_>) = places.zip(&cloud.velocities).map(moments).unzip();
+            for first in (0..cloud.count()).step_by(GROUP) {
+                let worst = vectorised!(|simd| {
+                    let group = lists.group(simd, first / BLOCK, first % BLOCK / GROUP);
+                    let (places, exact) = (in_zone(group.own), group.scaled(&cloud.velocities, |own| own.x));
+                    let mut worst =
+                        (group.compressed(places, &moving) - group.dotted(&cloud.velocities)).abs();
+                    for (own, exact) in group.pressed(places, &pressing).into_iter().zip(exact) {
+                        worst = worst.max((own - exact).abs());
+                    }
+                    worst.reduce_max()
+                });
+                assert!(worst < 1e-4, "{worst} around {centre}");
+            }
+        }
+    }
+}
