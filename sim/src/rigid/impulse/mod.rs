@@ -68,7 +68,7 @@ impl Impulse {
         parameters.normalized_allowed_linear_error = 0.001;
         parameters.normalized_max_linear_velocity = f32::MAX;
         parameters.normalized_max_corrective_velocity = 3.0 / cast.slowness();
-        parameters.normalized_prediction_distance = 0.05;
+        parameters.normalized_prediction_distance = 0.03;
         parameters.normalized_contact_recycle_distance = 0.02;
         parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / cast.slowness();
         parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / cast.slowness();
