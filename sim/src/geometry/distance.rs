@@ -147,9 +147,11 @@ impl DistanceField {
         })
     }
 
-    /// Fills in the other distances by fast sweeping (Zhao 2005).
+    /// Fills in the other distances by fast sweeping (Zhao 2005). A voxel is visited again only when a neighbour has come
+    /// nearer (Bak, McLaughlin and Renzi 2010).
     pub(crate) fn sweep(&self, distances: &mut [f32], cancel: &AtomicBool) -> Result<(), Error> {
         let measured: Vec<bool> = distances.iter().map(|distance| distance.is_finite()).collect();
+        let mut is_due: Vec<bool> = measured.iter().map(|measured| !measured).collect();
         let far = self.counts.as_vec3().length();
         distances.iter_mut().for_each(|distance| *distance = distance.min(far));
         let [nx, ny, nz] = self.counts.to_array().map(|count| count as usize);
@@ -162,7 +164,7 @@ impl DistanceField {
                 for y in (0..ny).map(|y| ordered(y, ny, 1)) {
                     for x in (0..nx).map(|x| ordered(x, nx, 0)) {
                         let at = x + nx * (y + ny * z);
-                        if measured[at] {
+                        if !std::mem::take(&mut is_due[at]) {
                             continue;
                         }
                         let nearer = |i: usize, count: usize, stride: usize| {
@@ -171,7 +173,16 @@ impl DistanceField {
                         };
                         let solved =
                             eikonal(Vec3::new(nearer(x, nx, 1), nearer(y, ny, nx), nearer(z, nz, nx * ny)));
-                        distances[at] = distances[at].min(solved);
+                        if solved < distances[at] {
+                            distances[at] = solved;
+                            for stride in [1, nx, nx * ny] {
+                                for next in [at.wrapping_sub(stride), at + stride] {
+                                    if let Some(is_due) = is_due.get_mut(next) {
+                                        *is_due |= !measured[next] & (distances[next] > solved);
+                                    }
+                                }
+                            }
+                        }
                     }
                 }
             }

@@ -41,14 +41,15 @@ impl Term {
 
 /// Perlin's gradient noise, with his quintic fade.
 fn noise(place: Vec2) -> f32 {
-    let (low, along) = (place.floor(), place - place.floor());
+    let low = place.floor();
+    let along = place - low;
     let corner = |step: Vec2| {
         let cell = (low + step).as_ivec2().as_uvec2() & 255;
         let mixed = cell.x.wrapping_mul(0x9e37_79b1) ^ cell.y.wrapping_mul(0x85eb_ca77);
         let hash = (mixed ^ (mixed >> 15)).wrapping_mul(0x2c1b_3c6d);
         ((UVec2::new(hash >> 16, hash >> 24) & 255).as_vec2() / 127.5 - 1.0).dot(along - step)
     };
-    let fade = along.powf(3.0) * (along * (6.0 * along - 15.0) + 10.0);
+    let fade = along * along * along * (along * (6.0 * along - 15.0) + 10.0);
     let [near, far] =
         [Vec2::ZERO, Vec2::Y].map(|step| corner(step) + fade.x * (corner(step + Vec2::X) - corner(step)));
     near + fade.y * (far - near)

@@ -9,6 +9,8 @@ use crate::geometry::Bounds;
 
 /// Each pass of the blur reaches a cell further. A dent with sharp edges would ring at the grid's own scale.
 const BLURS: u32 = 2;
+/// In cells, between the points at which a hull is sampled.
+const SAMPLE_SPACING: f32 = 0.5;
 /// The depth of a stroke's dent at its usual strength, as a share of its radius.
 const STROKE_DEPTH: f32 = 0.3;
 const USUAL_STRENGTH: f32 = 60.0;
@@ -55,12 +57,20 @@ impl Dent {
         if self.depths.is_empty() || area.abs() < 1e-4 {
             return;
         }
-        // The centres of the small triangles that cutting each side into equal parts gives.
-        let parts = (b - a).xy().length().max((c - a).xy().length()).clamp(1.0, 2048.0).ceil() as u32;
-        let (weight, last) = (hull.gain * area / (parts * parts) as f32, self.cells.as_vec2() - 1.0);
-        for (i, j) in (0..parts).flat_map(|i| (0..parts - i).map(move |j| (i, j))) {
-            for third in [1.0 / 3.0, 2.0 / 3.0].into_iter().take(if i + j + 1 < parts { 2 } else { 1 }) {
-                let point = a + ((i as f32 + third) * (b - a) + (j as f32 + third) * (c - a)) / parts as f32;
+        // Strips run along the shortest side, so the samples of a slender triangle are no closer than a stout one's.
+        let base = |[_, b, c]: &[Vec3; 3]| b.xy().distance(c.xy());
+        let turns = [[a, b, c], [b, c, a], [c, a, b]];
+        let [a, b, c] = turns.into_iter().min_by(|own, other| base(own).total_cmp(&base(other))).unwrap();
+        let parts = |side: Vec3| (side.xy().length() / SAMPLE_SPACING).clamp(1.0, 2048.0).ceil();
+        let (strips, last) = (parts(b - a).max(parts(c - a)), self.cells.as_vec2() - 1.0);
+        for strip in (0..strips as u32).map(|strip| strip as f32) {
+            // Of the strip's centre of area, from the tip.
+            let out = (strip * (strip + 1.0) + 1.0 / 3.0) / ((strip + 0.5) * strips);
+            let (start, across) = (a.lerp(b, out), out * (c - b));
+            let samples = parts(across);
+            let weight = hull.gain * area * (2.0 * strip + 1.0) / (strips * strips * samples);
+            for sample in 0..samples as u32 {
+                let point = start + (sample as f32 + 0.5) / samples * across;
                 if point.xy().cmpge(Vec2::ZERO).all() && point.xy().cmplt(last).all() {
                     let (at, along) = (point.x as usize + width * point.y as usize, point.xy().fract());
                     let column = weight * point.z / (1.0 + (point.z / hull.width).powi(2)).sqrt();
