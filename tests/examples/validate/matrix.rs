@@ -12,7 +12,7 @@ use crate::scenes::{Check, Scene, YARDSTICK};
 
 const HEADING: &str = "# Validation
 
-Every scene of `projects/validation/` under every method, at its own controls. All methods are held to one limit, also where a
+Every scene of `projects/validation/` under every method, at its own controls unless its section says otherwise. All methods are held to one limit, also where a
 method was never meant for the scene, and a figure past it is marked as a **miss**. [Choosing a method](choosing-a-method.md) draws the
 conclusions, and [Sweeps](sweeps.md) has other densities, sizes and rates, and the GPU.
 
@@ -43,7 +43,9 @@ type Tables = BTreeMap<Case, Result<Table, String>>;
 pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
     runs.keep.iter().try_for_each(std::fs::create_dir_all)?;
     std::fs::create_dir_all(in_repository("docs/images/validation"))?;
-    let cases = scenes.iter().flat_map(|scene| scene.methods.iter().map(|&method| (scene.name, method)));
+    let cases = scenes
+        .iter()
+        .flat_map(|scene| scene.methods.iter().map(|&method| ((scene.name, method), scene.cell(method))));
     let tables = runs.all(cases.collect());
     let (mut summary, mut sections) = (
         String::from("\n| Scene | Meets its limits | Misses | Not measured |\n|---|---|---|---|\n"),

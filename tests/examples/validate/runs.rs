@@ -22,14 +22,15 @@ pub struct Runs {
 }
 
 impl Runs {
-    pub fn all(&self, cases: Vec<Case>) -> BTreeMap<Case, Result<Table, String>> {
+    /// A case may have a `cell` of its own.
+    pub fn all(&self, cases: Vec<(Case, Option<f64>)>) -> BTreeMap<Case, Result<Table, String>> {
         let (waiting, done) = (Mutex::new(cases.into_iter()), Mutex::new(BTreeMap::new()));
         let next = || waiting.lock().unwrap().next();
         std::thread::scope(|scope| {
             for _ in 0..rayon::current_num_threads() {
                 scope.spawn(|| {
-                    while let Some(case) = next() {
-                        let table = self.kept(case).map(table);
+                    while let Some((case, cell)) = next() {
+                        let table = self.kept(case, cell).map(table);
                         done.lock().unwrap().insert(case, table);
                     }
                 });
@@ -38,7 +39,7 @@ impl Runs {
         done.into_inner().unwrap()
     }
 
-    fn kept(&self, case @ (scene, method): Case) -> Stored {
+    fn kept(&self, case @ (scene, method): Case, cell: Option<f64>) -> Stored {
         let path = self.keep.as_ref().map(|folder| folder.join(format!("{scene}-{method}.json")));
         if let Some(stored) =
             path.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
@@ -46,7 +47,7 @@ impl Runs {
             return stored;
         }
         let start = Instant::now();
-        let stored = self.run(case, start);
+        let stored = self.run(case, cell, start);
         eprintln!(
             "{scene} {method}: {:.0} s {}",
             start.elapsed().as_secs_f64(),
@@ -60,8 +61,9 @@ impl Runs {
         stored
     }
 
-    fn run(&self, (scene, method): Case, start: Instant) -> Stored {
-        let overrides = Vec::from_iter((!method.is_empty()).then(|| ("method", method.to_owned())));
+    fn run(&self, (scene, method): Case, cell: Option<f64>, start: Instant) -> Stored {
+        let mut overrides = Vec::from_iter((!method.is_empty()).then(|| ("method", method.to_owned())));
+        overrides.extend(cell.map(|cell| ("cell", cell.to_string())));
         let mut run = Run::new(&format!("projects/validation/{scene}.ron"), &overrides)
             .map_err(|error| format!("is refused: {}", error.message()))?;
         let timeline = run.program.plan().timeline;

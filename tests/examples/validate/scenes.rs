@@ -77,11 +77,30 @@ pub struct Scene {
     pub plotted: (&'static str, &'static str),
     /// What that probe should give, if it is known. A single point stands for a level line.
     pub curve: Line,
+    /// For the particle methods, where the scene's own `cell` would take them too long.
+    pub spacing: Option<f64>,
 }
 
 impl Scene {
     fn new(name: &'static str, methods: &'static [&'static str], about: &'static str) -> Self {
-        Self { name, about, methods, checks: Vec::new(), plotted: ("", ""), curve: Line::default() }
+        Self {
+            name,
+            about,
+            methods,
+            checks: Vec::new(),
+            plotted: ("", ""),
+            curve: Line::default(),
+            spacing: None,
+        }
+    }
+
+    fn spaced(self, spacing: f64) -> Self {
+        Self { spacing: Some(spacing), ..self }
+    }
+
+    /// If it is not the scene's own.
+    pub fn cell(&self, method: &str) -> Option<f64> {
+        self.spacing.filter(|_| PARTICLE_METHODS.contains(&method))
     }
 
     fn check(
@@ -297,7 +316,8 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
         Scene::new("spin", &PARTICLE_METHODS, "A weightless drop spins with a block inside. Only particles keep these sums, and have no tank.")
             .conserves()
             .check("Any rise of energy, %", 0.0, Within(0.0), |table| 100.0 * energy_gain(table)),
-        Scene::new("settle", LIQUID_METHODS, "A sphere settles in oil, against case E4 of ten Cate et al. (Phys. Fluids 14, 2002).")
+        Scene::new("settle", LIQUID_METHODS, "A sphere settles in oil, against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). The particle methods run at\n`cell=0.003125`, with 4.8 spacings across the sphere; the grid has 8.4 cells.")
+            .spaced(0.003125)
             .check("Peak speed, cm/s", peak, Percent(10.0), |table| {
                 table.series("velocity").into_iter().map(|(_, velocity)| -100.0 * velocity).fold(0.0, f64::max)
             })
