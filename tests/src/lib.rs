@@ -63,6 +63,16 @@ impl Run {
 
     pub fn of(
         resources: &Resources,
+        document: Document,
+        overrides: &[(&str, String)],
+    ) -> Result<Self, Diagnostic> {
+        Self::after(&mut Memo::default(), resources, document, overrides)
+    }
+
+    /// Builds only what differs from the last run of the `memo`, as the editor does after an edit.
+    pub fn after(
+        memo: &mut Memo,
+        resources: &Resources,
         mut document: Document,
         overrides: &[(&str, String)],
     ) -> Result<Self, Diagnostic> {
@@ -72,7 +82,7 @@ impl Run {
             .try_for_each(|(target, value)| apply_override(&mut document, &registry, target, value))?;
         let mut compiled = compile(&document, &registry, &mut Files::default());
         let plan = compiled.plan.take().ok_or_else(|| compiled.diagnostics.remove(0))?;
-        let program = Program::new(plan, &mut Memo::default(), resources, &false.into())?;
+        let program = Program::new(plan, memo, resources, &false.into())?;
         Ok(Self {
             program,
             runner: Runner::new(Arc::new(Cache::new(0, None))),

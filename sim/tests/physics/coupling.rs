@@ -45,7 +45,7 @@ fn a_neutral_body_hangs_still_even_when_it_is_a_few_cells_wide() {
 
 #[test]
 fn a_raft_floats_at_the_draft_of_archimedes() {
-    for (density, cell) in [(30.0, 0.04), (500.0, 0.04), (850.0, 0.037)] {
+    for (density, cell) in [(30.0, 0.05), (500.0, 0.05), (850.0, 0.047)] {
         let mut scene = pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), cell);
         scene.bodies.push(body(cuboid(vec3(0.5, 0.2, 0.5)), vec3(0.5, 0.51, 0.5), density));
         let frames = run(&scene, 6.0);

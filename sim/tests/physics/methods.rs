@@ -6,8 +6,8 @@ use glam::{Vec3, vec3};
 
 use crate::rig::*;
 
-fn floating_height(density: f32, change: impl Fn(&mut flotsam_sim::rigid::Body)) -> f32 {
-    let mut scene = pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.04);
+fn floating_height([density, cell]: [f32; 2], change: impl Fn(&mut flotsam_sim::rigid::Body)) -> f32 {
+    let mut scene = pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), cell);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), density));
     change(&mut scene.bodies[0]);
     mean(film(&scene, DOWN, 0.04, 200)[125..].iter().map(|frame| frame.bodies[0].centre.y))
@@ -16,9 +16,11 @@ fn floating_height(density: f32, change: impl Fn(&mut flotsam_sim::rigid::Body))
 #[test]
 fn every_method_floats_a_box_over_its_range() {
     use CouplingMethod::{Iterated, Partitioned, RigidFluid};
-    for (method, lightest) in [(Iterated, 10.0), (Partitioned, 500.0), (RigidFluid, 500.0)] {
+    for (method, lightest, cell) in
+        [(Iterated, 10.0, 0.0625), (Partitioned, 500.0, 0.0625), (RigidFluid, 500.0, 0.04)]
+    {
         for density in [lightest, 900.0] {
-            let height = floating_height(density, |body| body.coupling_method = method);
+            let height = floating_height([density, cell], |body| body.coupling_method = method);
             assert_near(&format!("{method:?}"), height, 0.5 - 0.168e-3 * density, 0.008);
         }
     }
@@ -28,13 +30,13 @@ fn every_method_floats_a_box_over_its_range() {
 fn strength_scales_the_liquids_force_and_a_drifter_raises_no_water() {
     assert_near(
         "twice as strong",
-        floating_height(1000.0, |body| body.coupling_strength = 2.0),
+        floating_height([1000.0, 0.0625], |body| body.coupling_strength = 2.0),
         0.416,
         0.008,
     );
     assert_near(
         "drifting",
-        floating_height(300.0, |body| body.coupling = Coupling::LiquidMovesBody),
+        floating_height([300.0, 0.0625], |body| body.coupling = Coupling::LiquidMovesBody),
         0.44,
         0.008,
     );

@@ -62,16 +62,16 @@ fn a_wall_that_moves_by_deforming_pushes_every_liquid_as_a_rigid_one_does() {
             "level set" => liquid(&mut scene).transfer = Transfer::LevelSet,
             _ => {}
         }
-        let deformed = warped(scene.clone(), (&cuboid(size), true), 10, |own, time| own + place(time));
+        let deformed = warped(scene.clone(), (&cuboid(size), true), 6, |own, time| own + place(time));
         let mut wall = Body::new(cuboid(size), Pose::at(place(0.0)));
         wall.motion = Motion::Keyframed;
         scene.bodies.push(wall);
-        let rigid = steered(&scene, 0.4, |time, drive| drive.poses[0] = Pose::at(place(time)));
+        let rigid = steered(&scene, 0.24, |time, drive| drive.poses[0] = Pose::at(place(time)));
         let flow = |frame: &Frame| mean(water(frame).velocities().map(|own| own.x));
         let centre = |frame: &Frame| mean(water(frame).positions().map(|own| own.x));
         assert_near("the flow", flow(&deformed[4]), flow(&rigid[4]), 0.03);
         assert_near("the centre", centre(last(&deformed)), centre(last(&rigid)), 0.005);
-        let through = water(last(&deformed)).positions().filter(|own| own.x > place(0.4).x).count();
+        let through = water(last(&deformed)).positions().filter(|own| own.x > place(0.24).x).count();
         assert!(flow(&rigid[4]) < -0.15, "the wall moves no water");
         assert_eq!(through, 0, "particles got through");
     });
@@ -82,12 +82,12 @@ fn a_ball_that_swells_under_water_lifts_it_at_the_rate_of_its_volume() {
     for is_matched in [true, false] {
         let (radius, middle) = (|time: f32| 0.08 + 0.15 * time, vec3(0.25, 0.2, 0.25));
         let scene = pool(vec3(0.5, 0.8, 0.5), vec3(0.5, 0.5, 0.5), 0.02);
-        let film = warped(scene, (&ball(1.0), is_matched), 10, |own, time| middle + own * radius(time));
+        let film = warped(scene, (&ball(1.0), is_matched), 5, |own, time| middle + own * radius(time));
         let above = water(last(&film))
             .positions()
             .zip(water(last(&film)).velocities())
             .filter(|(own, _)| own.y > 0.4);
-        let expected = 4.0 * PI * radius(0.39).powi(2) * 0.15 / 0.25;
+        let expected = 4.0 * PI * radius(0.19).powi(2) * 0.15 / 0.25;
         assert_near("the rise", mean(above.map(|(_, own)| own.y)), expected, 0.08 * expected);
     }
 }

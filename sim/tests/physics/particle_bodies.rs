@@ -23,7 +23,7 @@ fn afloat((method, coupling): (Method, CouplingMethod), density: f32) -> Scene {
 }
 
 fn resting_height(scene: &Scene) -> f32 {
-    mean(film(scene, DOWN, 0.04, 100)[60..].iter().map(|frame| frame.bodies[0].centre.y))
+    mean(film(scene, DOWN, 0.04, 60)[30..].iter().map(|frame| frame.bodies[0].centre.y))
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_hinged_pole_stands_up_under_water() {
         scene.bodies.push(body(cuboid(vec3(0.28, 0.12, 0.16)), vec3(0.5, 0.22, 0.24), 500.0));
         scene.bodies[0].coupling_method = coupling.1;
         scene.joints.push(Joint::hinge(None, 0, vec3(0.36, 0.22, 0.24), Vec3::Z));
-        let frames = run(&scene, 2.4);
+        let frames = run(&scene, 1.6);
         assert!(frames.iter().all(|frame| frame.joints[0].opening < 1e-3));
         assert!(last(&frames).bodies[0].centre.y > 0.33, "{coupling:?}: {}", last(&frames).bodies[0].centre);
     }

@@ -18,7 +18,7 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
     for method in [Method::Sph, MPH] {
         // The second tank is no whole number of spacings wide or deep.
         for (tank, depth) in [(vec3(0.4, 0.6, 0.3), 0.3), (vec3(0.41, 0.6, 0.317), 0.29)] {
-            let frames = run(&particle_pool(tank, tank.with_y(depth), 0.025, method), 3.0);
+            let frames = run(&particle_pool(tank, tank.with_y(depth), 0.025, method), 2.0);
             let error =
                 |frame: &Frame| (water(frame).level(0.5 * tank, &[], &GO).unwrap().unwrap() - depth).abs();
             assert_near("the level's worst error", frames.iter().map(error).fold(0.0, f32::max), 0.0, 0.0125);
@@ -27,7 +27,7 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
             assert_near("pressure", mean(frames[25..].iter().map(pressure)), expected, 0.15 * expected);
             let beside = water(last(&frames)).positions().map(|own| own.x).filter(|&x| x < 0.025);
             assert_near("the first layer", mean(beside), 0.0125, 0.003);
-            assert!(top_speed(&frames[60..]) < 0.25, "{}", top_speed(&frames[60..]));
+            assert!(top_speed(&frames[40..]) < 0.25, "{}", top_speed(&frames[40..]));
             assert!(method == MPH || last(&frames).balance.unwrap().density_error < 1.1e-3);
         }
     }

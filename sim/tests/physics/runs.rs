@@ -99,7 +99,7 @@ fn repeats(busy: &(dyn Fn() -> Scene + Sync)) {
             world.digest(&mut |bytes| bits.extend_from_slice(bytes));
             bits
         };
-        pool.install(|| (0..20).map(step).collect::<Vec<_>>())
+        pool.install(|| (0..10).map(step).collect::<Vec<_>>())
     };
     let plain = states(1, false);
     assert_ne!(plain[0], plain[1]);

@@ -76,7 +76,7 @@ fn a_rod_settles_at_faxens_speed_whatever_the_method_and_its_reset_interval() {
 fn smoke_goes_round_a_thin_plate_and_not_through_it() {
     each(SMOKE_METHODS, |method| {
         let [beside, behind] = [0.6, 1.2].map(|width| {
-            let mut scene = flat(1.0, 1.0, 0.03125, method);
+            let mut scene = flat(1.0, 1.0, 0.04, method);
             scene.bodies.push(body(cuboid(vec3(width, 0.002, 0.3)), vec3(0.5, 0.45, 0.1), 1000.0));
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));

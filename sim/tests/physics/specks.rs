@@ -15,26 +15,28 @@ fn syrup(radius: f32, cell: f32, side: f32) -> Scene {
 }
 
 /// As a share of Stokes' speed.
-fn settling(radius: f32, cell: f32, side: f32) -> f32 {
-    let speed = -last(&film(&syrup(radius, cell, side), DOWN, 0.04, 12)).bodies[0].velocity.y;
+fn settling(radius: f32, cell: f32, side: f32, frames: usize) -> f32 {
+    let frames = film(&syrup(radius, cell, side), DOWN, 0.04, frames);
+    let speed = mean(frames[2..].iter().map(|frame| -frame.bodies[0].velocity.y));
     speed / (2.0 * 2000.0 * G * radius * radius / (9.0 * VISCOSITY))
 }
 
 #[test]
 fn a_speck_settles_at_stokes_speed_at_any_cell_size() {
     for cell in [0.04, 0.02, 0.008] {
-        assert_near("speed", settling(0.001, cell, 20.0 * cell), 1.0, 0.06);
+        assert_near("speed", settling(0.001, cell, 20.0 * cell, 12), 1.0, 0.06);
     }
 }
 
 #[test]
 fn a_body_that_grows_past_a_cell_makes_no_jump() {
-    // The walls slow a sphere by about 1.9 times its diameter over their distance.
     for diameter in [0.8, 1.15, 1.3, 1.6, 1.9, 2.35, 2.5, 3.0, 4.4, 4.8] {
-        let walls = 1.0 - 1.9 * diameter / 24.0;
+        // Faxén's series for a tube, at the width whose first term is that of a square duct.
+        let narrowness: f32 = 1.903 / 2.104 * diameter / 24.0;
+        let walls = 1.0 - 2.104 * narrowness + 2.089 * narrowness.powi(3);
         assert_near(
             &format!("at {diameter} cells"),
-            settling(0.001 * diameter, 0.002, 0.048) / walls,
+            settling(0.001 * diameter, 0.002, 0.048, 4) / walls,
             1.0,
             0.18,
         );

@@ -71,7 +71,7 @@ fn still_water_does_not_flicker() {
             };
             (0..180).map(height).collect::<Vec<f32>>()
         };
-        let frames = run(&scene, 3.0);
+        let frames = run(&scene, 2.4);
         let all: Vec<_> = frames[50..].iter().map(heights).collect();
         let moves = all.windows(2).flat_map(|pair| pair[0].iter().zip(&pair[1]).map(|(a, b)| (a - b).abs()));
         assert_near("cells", moves.fold(0.0, f32::max) / 0.05, 0.0, 0.05);

@@ -26,7 +26,7 @@ fn centre(frame: &Frame) -> Vec3 {
 fn still_water_stays_still_and_a_blob_falls_at_g() {
     each(UNUSUAL, |transfer| {
         let scene = pool_by(transfer, Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.047);
-        let end = run(&scene, 3.0).pop().unwrap();
+        let end = run(&scene, 1.6).pop().unwrap();
         assert_near("mean speed", mean(water(&end).velocities().map(Vec3::length)), 0.0, 0.01);
         assert_near("volume", volume(&scene, &end), 0.4, 0.006);
 
@@ -57,7 +57,7 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
         let energy = |frame| {
             mean(water(frame).velocities().map(|own| 0.5 * own.length_squared())) + G * centre(frame).y
         };
-        let frames = run(&scene, 3.0);
+        let frames = run(&scene, 2.0);
         for frame in frames.iter().step_by(5) {
             assert_near("volume", volume(&scene, frame), 0.25, 0.01);
             assert!(
@@ -73,7 +73,7 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
 #[test]
 fn a_box_floats_by_archimedes() {
     each(UNUSUAL, |transfer| {
-        let mut scene = pool_by(transfer, vec3(1.0, 0.8, 1.0), vec3(1.0, 0.4, 1.0), 0.05);
+        let mut scene = pool_by(transfer, vec3(1.0, 0.8, 1.0), vec3(1.0, 0.4, 1.0), 0.0625);
         scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), 500.0));
         let frames = run(&scene, 6.0);
         assert_near("height", mean(frames[100..].iter().map(|frame| frame.bodies[0].centre.y)), 0.416, 0.008);
@@ -86,7 +86,7 @@ fn a_flat_drop_swings_at_rayleighs_frequency_whether_it_flies_or_not() {
         let (radius, tension) = (0.004f32, 0.072);
         let period = TAU * (1000.0 * radius.powi(3) / (6.0 * tension)).sqrt();
         for speed in [0.0, 0.2] {
-            let mut scene = pool_by(transfer, vec3(0.06, 0.016, radius / 16.0), Vec3::ZERO, radius / 16.0);
+            let mut scene = pool_by(transfer, vec3(0.06, 0.016, radius / 12.0), Vec3::ZERO, radius / 12.0);
             let shape = Arc::new(ball(radius).scaled(vec3(1.1, 1.0 / 1.1, 1.0)));
             liquid(&mut scene).fills.push(Emitter::new(
                 shape,

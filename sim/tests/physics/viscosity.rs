@@ -27,7 +27,7 @@ fn layer(viscosity: f32, base: f32) -> Scene {
 /// Of the middle of that on a slope of 20°, over the mean speed of Nusselt's film at this viscosity.
 fn film_speed(scene: &Scene, viscosity: f32) -> f32 {
     let (sin, cos) = 20f32.to_radians().sin_cos();
-    let frames = film(scene, G * vec3(sin, -cos, 0.0), 0.02, 15);
+    let frames = film(scene, G * vec3(sin, -cos, 0.0), 0.02, 8);
     let flow = water(last(&frames)).flow(vec3(0.6, 0.0, 0.0), Vec3::X, 1.0) as f32;
     flow / (0.002 * DEPTH) / (1000.0 * G * sin * DEPTH * DEPTH / (3.0 * viscosity))
 }

@@ -34,6 +34,8 @@ impl Desk {
             .args(line.split_whitespace())
             .current_dir(self.0.path())
             .env("XDG_CACHE_HOME", self.path("home"));
+        // Mesa would compile every shader again for each new cache folder.
+        command.env("MESA_SHADER_CACHE_DIR", dirs::cache_dir().unwrap_or_else(|| self.path("home")));
         command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
         command
     }

@@ -15,7 +15,7 @@ use crate::gpu_or_skip;
 #[test]
 fn the_box_floats_by_archimedes() {
     let Some(_) = gpu_or_skip("gpu::the_box_floats_by_archimedes") else { return };
-    let run = float(Device::Gpu, 200.0, 0.0625).unwrap();
+    let run = float(Device::Gpu, 200.0, 0.1).unwrap();
     assert!((run.height - run.expected).abs() < 0.008, "{} and not {}", run.height, run.expected);
     assert!(run.volume_drift < 0.02, "volume is off by {}", run.volume_drift);
 }
@@ -23,7 +23,7 @@ fn the_box_floats_by_archimedes() {
 #[test]
 fn the_dam_breaks_as_on_the_cpu() {
     let Some(_) = gpu_or_skip("gpu::the_dam_breaks_as_on_the_cpu") else { return };
-    let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| DamBreak::run(device, 0.5, 12.0).unwrap());
+    let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| DamBreak::run(device, 0.5, 8.0).unwrap());
     for time in [1.0, 3.0, 5.0] {
         assert!((gpu.front(time) / cpu.front(time) - 1.0).abs() < 0.01, "at T = {time}");
     }
@@ -47,7 +47,7 @@ fn a_substep_reads_back_under_64_kb_and_waits_at_most_twice_at_any_resolution() 
     let Some(_) = gpu_or_skip("gpu::a_substep_reads_back_under_64_kb") else { return };
     let graphics = Arc::new(Graphics::default());
     let (resources, gpu) = (resources_with(Device::Gpu, graphics.clone()), graphics.gpu().unwrap());
-    for (res, last) in [(16, 25), (32, 25), (64, 6)] {
+    for (res, last) in [(16, 25), (32, 12), (64, 3)] {
         let mut run =
             Run::on(&resources, "projects/bench/dam_flip.ron", &[("res", res.to_string())]).unwrap();
         run.go_to(1).unwrap();

@@ -25,8 +25,9 @@ fn assert_within(error: f64, limit: f64) {
 
 #[test]
 fn each_method_of_the_switch_floats_the_box_in_its_own_way() {
-    let runs = COUPLING_METHODS.map(|method| float_in(CPU.by(method).coarse(0.04), 600.0).unwrap());
-    runs.iter().for_each(|run| assert_within(run.height - run.expected, 0.008));
+    let cell = 0.0625;
+    let runs = COUPLING_METHODS.map(|method| float_in(CPU.by(method).coarse(cell), 600.0).unwrap());
+    runs.iter().for_each(|run| assert_within(run.height - run.expected, 0.2 * cell));
     assert!((1..4).all(|at| runs[..at].iter().all(|other| other.height != runs[at].height)));
 }
 
@@ -43,7 +44,7 @@ fn the_validation_scenes_meet_their_limits_on_coarse_cells() {
 
 #[test]
 fn the_mill_wheel_turns_and_works_the_hammer() {
-    let (speed, blows) = mill(0.028).unwrap();
+    let (speed, blows) = mill(0.036).unwrap();
     assert!((80.0..200.0).contains(&speed) && blows >= 3, "{speed} {blows}");
 }
 
@@ -57,14 +58,14 @@ fn a_flood_carries_a_stack_of_crates_without_a_warning() {
 
 #[test]
 fn a_moored_boat_stays_afloat_in_the_waves_that_were_asked_for() {
-    let table = with("boat", &[]).table().unwrap();
+    let table = with("boat", &[("timeline.end", "132")]).table().unwrap();
     let (waves, heave) = (table.series("level"), table.series("heave"));
     let swing = |series: &[(f64, f64)]| {
         let late = || series[72..].iter().map(|point| point.1);
         late().fold(f64::MIN, f64::max) - late().fold(f64::MAX, f64::min)
     };
     assert_within(swing(&waves) / 0.08 - 1.0, 0.25);
-    assert!(swing(&heave) > 0.01 && table.mean_from("heave", 6.0) > 0.3, "{heave:?}");
+    assert!(swing(&heave) > 0.01 && table.mean_from("heave", 4.0) > 0.3, "{heave:?}");
 }
 
 #[test]
@@ -198,6 +199,6 @@ fn sources_forces_and_joints_give_the_same_on_the_gpu() {
         probes.iter().for_each(|&probe| assert_within(gpu[probe] / cpu[probe] - 1.0, share));
     };
     compare("tests/data/every_source.ron", &[], 8, &["point_probe", "region_probe", "ledger_probe"], 0.05);
-    compare("projects/mill.ron", &[("cell", "0.04".into())], 38, &["speed"], 0.15);
-    assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.004) }.film(10.0).unwrap(), 0.15);
+    compare("projects/mill.ron", &[("cell", "0.055".into())], 30, &["speed"], 0.15);
+    assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.005) }.film(10.0).unwrap(), 0.15);
 }

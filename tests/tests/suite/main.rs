@@ -25,6 +25,9 @@ mod undo;
 
 use flotsam_render::Offscreen;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Says that a test skips, or fails it under `CI=true`.
 fn skip(test: &str, need: &str, why: impl std::fmt::Display) {
     assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs {need}: {why}");

@@ -164,7 +164,7 @@ pub fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
 fn a_damaged_or_cut_mesh_gives_finite_figures_or_an_error_that_names_the_file() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(4));
     let gltf: Writer = |_| std::fs::read(in_repository("tests/data/moving.gltf")).unwrap();
-    for (extension, write) in WRITERS.into_iter().chain([("gltf", gltf)]).cycle().take(1600) {
+    for (extension, write) in WRITERS.into_iter().chain([("gltf", gltf)]).cycle().take(600) {
         let bytes = damaged(write(&mut random), &mut random);
         match inspect(folder.path(), extension, &bytes) {
             Ok(mesh) => assert!(

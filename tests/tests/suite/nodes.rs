@@ -1,6 +1,8 @@
 //! Every node, through seven projects that have them all.
 
-use flotsam_graph::{Device, Diagnostic, Document, Kind, ParamSpec, Value};
+use std::collections::BTreeMap;
+
+use flotsam_graph::{Device, Diagnostic, Document, Kind, Memo, ParamSpec, Value};
 use flotsam_render::Offscreen;
 use flotsam_tests::{Run, in_repository, resources};
 
@@ -15,31 +17,49 @@ const WAVES: &str = "tests/data/every_wave.ron";
 const SPLASH: &str = "tests/data/every_splash.ron";
 pub const PROJECTS: [&str; 7] = [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH, LIQUID];
 
-/// All that a user could see of the last frame.
-fn outcome(gpu: &mut Offscreen, project: &str, overrides: &[(&str, String)]) -> (String, String, Vec<u8>) {
-    let mut run = match Run::on(&resources(Device::Auto), project, overrides) {
-        Ok(run) => run,
-        Err(error) => panic!("{overrides:?}: {error}"),
-    };
-    match run.play_to(8) {
-        Ok(()) => (
-            run.records[0].1.state_hash(),
-            format!(
-                "{:?} {:?} {:?} {:?}",
-                run.shot().unwrap().waters.first().map(|water| water
-                    .surface
-                    .fetch()
-                    .unwrap()
-                    .velocities
-                    .len()),
-                (run.program.warnings(), run.picture_warnings()),
-                run.probes().unwrap(),
-                run.program.pipeline(None, run.runner.cache()).reasons()
-            ),
-            gpu.picture(&run.shot().unwrap()).unwrap(),
-        ),
-        Err(error) => (error.to_string(), String::new(), Vec::new()),
-    }
+/// Something that a user could see of a run.
+#[derive(Clone, Copy)]
+enum View {
+    StateAt(i32),
+    Figures,
+    Picture,
+}
+
+/// The cheapest come first, since one difference is enough.
+const UNDRAWN: [View; 3] = [View::StateAt(2), View::StateAt(8), View::Figures];
+const DRAWN: [View; 4] = [UNDRAWN[0], UNDRAWN[1], UNDRAWN[2], View::Picture];
+
+fn look(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec<u8>, Diagnostic> {
+    Ok(match view {
+        View::StateAt(frame) => {
+            run.play_to(frame)?;
+            run.records[0].1.state_hash().into()
+        }
+        View::Figures => {
+            let shot = run.shot()?;
+            let warnings = (run.program.warnings(), &run.warnings, run.picture_warnings()?);
+            let poses: Vec<_> = shot.props.iter().map(|prop| (prop.pose, prop.bounds)).collect();
+            // Where there is a picture, a camera must change that.
+            let staging = gpu.is_none().then_some((poses, &shot.camera));
+            let moving = shot.waters.first().map(|water| water.surface.fetch().unwrap().velocities.len());
+            let pipeline = run.program.pipeline(None, run.runner.cache());
+            format!("{warnings:?} {staging:?} {moving:?} {:?} {:?}", pipeline.reasons(), run.probes()?).into()
+        }
+        View::Picture => gpu.as_mut().unwrap().picture(&*run.shot()?).unwrap(),
+    })
+}
+
+/// Runs no further than the views that are asked for.
+fn views<'a>(
+    gpu: &'a mut Option<Offscreen>,
+    (document, memo): (&Document, &mut Memo),
+    overrides: &[(&str, String)],
+) -> impl Iterator<Item = Result<Vec<u8>, Diagnostic>> + use<'a> {
+    let (device, views) =
+        if gpu.is_some() { (Device::Auto, &DRAWN[..]) } else { (Device::Cpu, &UNDRAWN[..]) };
+    let mut run = Run::after(memo, &resources(device), document.clone(), overrides);
+    assert!(run.is_ok() || gpu.is_none(), "{overrides:?}: {:?}", run.err());
+    views.iter().map(move |&view| look(run.as_mut().map_err(|error| error.clone())?, view, gpu))
 }
 
 /// Values other than the default.
@@ -161,14 +181,17 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
 }
 
 /// The settings that change nothing. A project tries the nodes that are named after their type, and the first any other.
-fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)]) -> T) -> Vec<String> {
-    let (plain, mut ignored) = (outcome(&[]), Vec::new());
-    assert!(plain == outcome(&[]), "the same project must give the same outcome");
+fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
-    let (document, owners) = (
-        load(project),
-        [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH].map(|project| (project, load(project))),
+    let (document, mut memo, mut ignored) = (load(project), Memo::default(), Vec::new());
+    let plain = Vec::from_iter(views(gpu, (&document, &mut Memo::default()), &[]));
+    assert!(plain.iter().all(Result::is_ok), "{project} must run");
+    assert!(
+        views(gpu, (&document, &mut memo), &[]).eq(plain.clone()),
+        "the same project must give the same outcome"
     );
+    let mut usual = BTreeMap::from([(Vec::new(), plain)]);
+    let owners = [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH].map(|project| (project, load(project)));
     let owner = |id: &str| {
         let has_it = |(_, own): &&(&str, Document)| {
             own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
@@ -187,10 +210,12 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
                 .into_iter()
                 .filter(|value| own != Some(&Value::Text(value.clone()).into()));
             let conditions = conditions(&target);
-            let special = (!conditions.is_empty()).then(|| outcome(&conditions));
+            let usual = usual
+                .entry(conditions.clone())
+                .or_insert_with(|| views(gpu, (&document, &mut memo), &conditions).collect());
             let changes_nothing = |value: &String| {
-                outcome(&[&conditions[..], &[(&target, value.clone())]].concat())
-                    == *special.as_ref().unwrap_or(&plain)
+                views(gpu, (&document, &mut memo), &[&conditions[..], &[(&target, value.clone())]].concat())
+                    .eq(usual.clone())
             };
 
             ignored.extend(values.filter(changes_nothing).map(|value| format!("{target}={value}")));
@@ -199,45 +224,31 @@ fn ignored<T: PartialEq>(project: &str, mut outcome: impl FnMut(&[(&str, String)
     ignored
 }
 
+fn expect_none_ignored(test: &str, projects: &[&str]) {
+    let mut gpu @ Some(_) = gpu_or_skip(test) else { return };
+    for project in projects {
+        assert_eq!(ignored(project, &mut gpu), [""; 0]);
+    }
+}
+
 #[test]
 fn no_parameter_of_liquids_or_pictures_is_ignored() {
-    let Some(mut gpu) = gpu_or_skip("no_parameter_of_liquids_or_pictures_is_ignored") else { return };
-    for project in [LIQUID, SOURCES, PARTICLES] {
-        assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
-    }
+    expect_none_ignored("no_parameter_of_liquids_or_pictures_is_ignored", &[LIQUID, SOURCES, PARTICLES]);
 }
 
 #[test]
 fn no_parameter_of_smoke_is_ignored() {
-    let Some(mut gpu) = gpu_or_skip("no_parameter_of_smoke_is_ignored") else { return };
-    assert_eq!(ignored(SMOKE, |overrides| outcome(&mut gpu, SMOKE, overrides)), [""; 0]);
+    expect_none_ignored("no_parameter_of_smoke_is_ignored", &[SMOKE]);
 }
 
 #[test]
 fn no_parameter_of_open_water_or_whitewater_is_ignored() {
-    let Some(mut gpu) = gpu_or_skip("no_parameter_of_open_water_or_whitewater_is_ignored") else { return };
-    for project in [WAVES, SPLASH] {
-        assert_eq!(ignored(project, |overrides| outcome(&mut gpu, project, overrides)), [""; 0]);
-    }
+    expect_none_ignored("no_parameter_of_open_water_or_whitewater_is_ignored", &[WAVES, SPLASH]);
 }
 
 #[test]
 fn no_parameter_of_meshes_bodies_or_joints_is_ignored_without_a_word() {
-    let outcome = |overrides: &[(&str, String)]| {
-        let mut run = Run::new(MACHINE, overrides)?;
-        run.go_to(8)?;
-        let (shot, warnings) =
-            (run.shot()?, (run.program.warnings(), &run.warnings, run.picture_warnings()?));
-        let poses: Vec<_> = shot.props.iter().map(|prop| (prop.pose, prop.bounds)).collect();
-        Ok::<_, Diagnostic>(format!(
-            "{poses:?} {:?} {:?} {warnings:?} {}",
-            shot.camera,
-            run.probes()?,
-            run.records[0].1.state_hash()
-        ))
-    };
-    outcome(&[]).unwrap();
-    assert_eq!(ignored(MACHINE, outcome), [""; 0]);
+    assert_eq!(ignored(MACHINE, &mut None), [""; 0]);
 }
 
 #[test]
@@ -253,8 +264,9 @@ fn water_is_see_through_and_tints_what_is_behind_it() {
             ("camera.target", "(0, 0.13, 0)"),
             ("liquid_surface.bypass", if wet { "false" } else { "true" }),
         ];
-        let pixels =
-            outcome(&mut gpu, LIQUID, &overrides.map(|(target, value)| (target, value.to_owned()))).2;
+        let mut run = Run::new(LIQUID, &overrides.map(|(target, value)| (target, value.to_owned()))).unwrap();
+        run.go_to(8).unwrap();
+        let pixels = gpu.picture(&run.shot().unwrap()).unwrap();
         [0, 1, 2].map(|channel| i32::from(pixels[4 * (32 * 96 + 48) + channel]))
     };
     let (dry, wet, dark) = (middle("(1, 1, 1)", false), middle("(1, 1, 1)", true), middle("(0, 0, 0)", true));

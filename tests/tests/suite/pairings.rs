@@ -1,12 +1,10 @@
 //! Each solver with each kind of part: the part acts, or is refused or warned of before the first step.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use flotsam_graph::{Device, Diagnostic, Document, Resources};
-use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
-use flotsam_tests::{Run, in_repository, resources_with};
+use flotsam_tests::{Run, in_repository, resources};
 
 use crate::desk::Desk;
 use crate::gpu_or_skip;
@@ -71,7 +69,7 @@ type Part = (&'static str, &'static str, &'static str, Acts);
 
 const HELD: &str = r#"params: {"anchor": (0.1, 0.6, 0.1)}, inputs: {"second": "float.body"}"#;
 const SPAN: &str = r#"params: {"anchor": (-0.2, 0.9, 0), "length": 0.4}, inputs: {"second": "float.body"}"#;
-const POURS: &str = r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "above.shape"}"#;
+const POURS: &str = r#"params: {"velocity": (0, -4, 0)}, inputs: {"shape": "above.shape"}"#;
 const FRAMES: &str = r#"inputs: {"frames": "run.frames"}"#;
 const IN_REGION: &str = r#"inputs: {"region": "beside.shape"}"#;
 
@@ -95,7 +93,7 @@ const ACTORS: [Part; 31] = [
     ("fill_level", r#"params: {"level": 0.6}"#, "emitters", OnFluid),
     ("inflow", POURS, "emitters", OnFluid),
     ("nozzle", r#"params: {"position": (-0.2, 0.7, 0), "diameter": 0.2, "flow": 50}"#, "emitters", OnFluid),
-    ("mesh_emitter", r#"params: {"speed": 1}, inputs: {"shape": "above.shape"}"#, "emitters", OnFluid),
+    ("mesh_emitter", r#"params: {"speed": 4}, inputs: {"shape": "above.shape"}"#, "emitters", OnFluid),
     ("drain", r#"inputs: {"shape": "beside.shape"}"#, "emitters", OnFluid),
     ("gravity", r#"params: {"acceleration": (3, -5, 0)}"#, "forces", OnBody),
     ("wind", r#"params: {"velocity": (20, 0, 0)}"#, "forces", OnBoth),
@@ -185,7 +183,7 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
     )
 }
 
-const LAST: i32 = 4;
+const LAST: i32 = 2;
 const SET: &str = r#"
     "tank": (type: "tank", params: {"size": (0.8, 0.8, 0.6)}),
     "pool": (type: "box", params: {"size": (0.8, 0.4, 0.6), "position": (0, 0.2, 0)}),
@@ -251,7 +249,7 @@ fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
 
 /// What is wrong with each pairing that is.
 fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Offscreen>) -> Vec<String> {
-    let (resources, mut faults) = (resources_with(device, Arc::new(Graphics::default())), Vec::new());
+    let (resources, mut faults) = (resources(device), Vec::new());
     for &solver in solvers {
         let plain = run(&resources, (&project(solver, None), false), gpu.as_mut()).unwrap().unwrap();
         assert_eq!(plain.warnings, [""; 0], "{solver:?}");

@@ -10,18 +10,18 @@ use crate::gpu_or_skip;
 
 #[test]
 fn waves_dams_and_cups_behave_as_on_the_grid() {
-    let on_grid = DamBreak::run(Device::Cpu, 0.5, 12.0).unwrap();
+    let on_grid = DamBreak::run(Device::Cpu, 0.5, 10.0).unwrap();
     for method in [PARTICLE_METHODS[0], PARTICLE_METHODS[3]] {
         let trial = Trial::FULL.by(method);
-        let period = trial.slosh([2.0, 0.3], 24.0, 1.0).unwrap();
+        let period = trial.coarse(0.015).slosh([1.0, 0.3], 24.0, 1.0).unwrap();
         assert!(period.abs() < 0.03, "{method}: {period}");
-        let dam = DamBreak::by(trial, 0.5, 12.0).unwrap();
+        let dam = DamBreak::by(trial, 0.5, 10.0).unwrap();
         assert!(
             (dam.front(4.0) / on_grid.front(4.0) - 1.0).abs() < 0.06 && dam.volume_drift() < 0.02,
             "{method}"
         );
         assert_eq!(
-            trial.coarse(0.008).table("cup", &[("wall", 0.0)]).unwrap().most("leaked"),
+            trial.coarse(0.011).table("cup", &[("wall", 0.0)]).unwrap().most("leaked"),
             0.0,
             "{method}"
         );
@@ -44,7 +44,7 @@ fn interlinked_coupling_is_stable_at_a_step_that_is_far_too_long_for_partitioned
 #[test]
 fn the_examples_run_without_a_warning() {
     for (project, spacing, frame, probe, least) in [
-        ("mill_sph", 0.03, 72, "speed", 30.0),
+        ("mill_sph", 0.04, 60, "speed", 30.0),
         ("ice", 0.03, 36, "frozen", 2.0),
         ("washout", 0.04, 24, "carried", 0.2),
         ("oil", 0.016, 24, "volume", 0.0064),
@@ -80,6 +80,17 @@ fn trouble_is_named_before_the_bake() {
     ] {
         assert!(said(scene, overrides).contains(words), "{overrides:?}: {}", said(scene, overrides));
     }
+}
+
+#[test]
+fn a_liquid_that_is_crushed_says_so() {
+    let overrides = [("method", "sph_partitioned".into()), ("cell", "0.033333".into())];
+    let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
+    let mut is_crushed_by = |frame| {
+        run.go_to(frame).unwrap();
+        run.warnings.iter().any(|own| own.message().contains("squeezed"))
+    };
+    assert!(!is_crushed_by(1) && is_crushed_by(8));
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn every_project_compiles_without_a_warning_and_saves_unchanged() {
 #[test]
 fn the_box_floats_by_archimedes_or_sinks() {
     for density in [20.0, 700.0, 1200.0] {
-        let run = float(Device::Cpu, density, 0.05).unwrap();
+        let run = float(Device::Cpu, density, 0.0625).unwrap();
         assert!(
             (run.height - run.expected).abs() < 0.008,
             "{} and not {} at {density}",

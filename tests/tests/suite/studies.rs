@@ -11,6 +11,7 @@ fn read(desk: &Desk, name: &str) -> String {
 fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fails() {
     let Some(_) = gpu_or_skip("the test of wedges") else { return };
     let desk = Desk::new();
+    desk.replace("scene.ron", "\"height\": 64", "\"height\": 64, \"quality\": \"draft\"");
     desk.replace("scene.ron", "\"body_probe\": (", "\"+height\": (");
     let wedge = desk.ok("wedge scene.ron --vary rigid_body.density=300..900:3 --vary inflow.velocity=(0,-1,0),(1,0,0) --out w");
     let alone = desk.ok(
@@ -58,7 +59,7 @@ fn a_comparison_is_one_page_in_which_names_stay_text() {
     let Some(_) = gpu_or_skip("the test of comparisons") else { return };
     let desk = Desk::new();
     desk.replace("scene.ron", "\"body_probe\": (", "\"<script>&\": (");
-    let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --out page.html";
+    let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --set render.quality=draft --out page.html";
     let (first, again, page) = (desk.ok(line), desk.ok(line), read(&desk, "page.html"));
     let [fine, coarse, failed] = [0, 1, 2].map(|run| &again["runs"][run]);
     assert!(fine["particles"].as_u64() > coarse["particles"].as_u64() && failed["failure"].is_string());

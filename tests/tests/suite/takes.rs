@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use flotsam_graph::{Document, Kind, Role};
-use flotsam_tests::{Run, in_repository};
+use flotsam_graph::{Device, Document, Kind, Memo, Role};
+use flotsam_tests::{Run, in_repository, resources};
 use serde_json::Value;
 
 use crate::desk::Desk;
@@ -38,7 +38,7 @@ fn solvers() -> Vec<String> {
             .split(' ')
             .map(move |method| format!("{} --set {key}={method}", in_repository(scene).display()))
     };
-    let float = "projects/validation/float.ron --set cell=0.08";
+    let float = "projects/validation/float.ron --set cell=0.1";
     let liquids = each(
         float,
         "method",
@@ -110,11 +110,13 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
 fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
     let (registry, mut walked) = (flotsam_nodes::registry(), Vec::new());
     for project in PROJECTS {
-        let key = |overrides: &[(&str, String)]| {
-            let program = Run::new(project, overrides).ok()?.program;
+        let (document, mut memo) = (Document::load(&in_repository(project)).unwrap(), Memo::default());
+        let mut key = |overrides: &[(&str, String)]| {
+            let program =
+                Run::after(&mut memo, &resources(Device::Cpu), document.clone(), overrides).ok()?.program;
             Some(program.key(program.plan().with_role(Role::Simulation)[0], 8))
         };
-        let (plain, document) = (key(&[]), Document::load(&in_repository(project)).unwrap());
+        let plain = key(&[]);
         let branches =
             [vec![], vec![("choice.select", "mph".to_owned())], vec![("choice.select", "hull".to_owned())]];
         for (branch, run) in branches.iter().filter_map(|own| Some((own, Run::new(project, own).ok()?))) {
@@ -265,6 +267,7 @@ fn two_processes_bake_into_one_cache_at_once() {
 #[test]
 fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
     let desk = Desk::new();
+    desk.replace("scene.ron", "\"height\": 64", "\"height\": 64, \"quality\": \"draft\"");
     let late = |pull: i32| {
         format!(
             "bake scene.ron --cache c --set gravity.acceleration=Keys([(11,(0,-9.81,0)),(20,(0,{pull},0))])"

@@ -19,30 +19,41 @@ fn advance(world: &mut World, scene: &Scene) -> Result<Vec<u8>, Error> {
     Ok([bits, world.frame()?.to_bytes()?].concat())
 }
 
-#[test]
-fn repeating_resuming_and_wrong_guesses_change_no_bit() {
-    let Some(gpu) = gpu_or_skip() else { return };
-    let mut dry = scenes::busy();
-    dry.bodies.clear();
-    for scene in [scenes::busy(), scenes::flat(), scenes::sticky(), dry] {
-        let mut world = gpu.world(scene.clone(), &GO).unwrap();
-        let plain: Vec<_> = (0..8).map(|_| advance(&mut world, &scene).unwrap()).collect();
-        assert_ne!(plain[0], plain[1]);
+/// Repeating, resuming and wrong guesses change no bit.
+fn repeats(gpu: &crate::Gpu, scene: Scene) {
+    let mut world = gpu.world(scene.clone(), &GO).unwrap();
+    let plain: Vec<_> = (0..5).map(|_| advance(&mut world, &scene).unwrap()).collect();
+    assert_ne!(plain[0], plain[1]);
 
-        // A new backend has room for few tiles, and this one also expects a single iteration.
-        let hasty = |liquid: &Liquid| {
-            let mut backend = GpuBackend::new(&gpu, liquid, u64::MAX)?;
-            backend.rounds = 1;
-            Ok(Box::new(backend) as _)
-        };
-        let mut saved = gpu.world(scene.clone(), &GO).unwrap().save().unwrap();
-        for (frame, expected) in plain.iter().enumerate() {
-            let mut world = World::with_backend(scene.clone(), hasty, &GO).unwrap();
-            world.restore(&saved.into_bytes().unwrap(), &GO).unwrap();
-            assert!(advance(&mut world, &scene).unwrap() == *expected, "frame {frame} differs");
-            saved = world.save().unwrap();
-        }
+    // A new backend has room for few tiles, and this one also expects a single iteration.
+    let hasty = |liquid: &Liquid| {
+        let mut backend = GpuBackend::new(gpu, liquid, u64::MAX)?;
+        backend.rounds = 1;
+        Ok(Box::new(backend) as _)
+    };
+    let mut saved = gpu.world(scene.clone(), &GO).unwrap().save().unwrap();
+    for (frame, expected) in plain.iter().enumerate() {
+        let mut world = World::with_backend(scene.clone(), hasty, &GO).unwrap();
+        world.restore(&saved.into_bytes().unwrap(), &GO).unwrap();
+        assert!(advance(&mut world, &scene).unwrap() == *expected, "frame {frame} differs");
+        saved = world.save().unwrap();
     }
+}
+
+#[test]
+fn a_liquid_with_bodies_or_without_repeats_to_the_bit() {
+    let Some(gpu) = gpu_or_skip() else { return };
+    repeats(&gpu, scenes::busy());
+    let mut alone = scenes::busy();
+    alone.bodies.clear();
+    repeats(&gpu, alone);
+}
+
+#[test]
+fn a_flat_or_a_viscous_liquid_repeats_to_the_bit() {
+    let Some(gpu) = gpu_or_skip() else { return };
+    repeats(&gpu, scenes::flat());
+    repeats(&gpu, scenes::sticky());
 }
 
 #[test]

@@ -68,9 +68,12 @@ fn frames_play_as_another_process_bakes_them_and_are_read_ahead() {
     std::os::unix::fs::symlink("c", desk.path("cache")).unwrap();
     let mut baker = crate::takes::bake_until(&desk, "scene.ron", 3);
     crate::takes::signal("-STOP", &baker);
-    let there = files(&desk.path("c"), "frame").len();
+    // A frame that was being written may still land after the signal.
+    let there = || files(&desk.path("c"), "frame").len();
     let mut hands = Hands::open(Some(&desk.path("scene.ron")), &desk.path(""), false);
-    hands.wait("the frames so far", |hands| hands.sees(&format!("Frame {there} ")) && hands.sees("Baking…"));
+    hands.wait("the frames so far", |hands| {
+        hands.sees(&format!("Frame {} ", there())) && hands.sees("Baking…")
+    });
     crate::takes::signal("-CONT", &baker);
     hands.wait_to_see("90 baked");
     assert!(baker.wait().unwrap().success() && files(&desk.path("c/scratch"), "frame").is_empty());
