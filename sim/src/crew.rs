@@ -128,7 +128,9 @@ impl Crew {
         self.attempt(pass);
         drop(withdrawal);
         let panic = lock(&self.panic).take();
-        panic.into_iter().for_each(|panic| resume_unwind(panic));
+        if let Some(panic) = panic {
+            resume_unwind(panic);
+        }
     }
 
     /// Waits until no helper is at work on the last pass.
