@@ -22,6 +22,7 @@ fn warped(
     frames: u32,
     warp: impl Fn(Vec3, f32) -> Vec3,
 ) -> Vec<Frame> {
+    keep_to_this_thread();
     let at = |frame: u32| {
         let positions = shape.mesh().positions.iter().map(|&own| warp(own, FRAME * frame as f32));
         Arc::new(shape.remeshed(Mesh::new(positions.collect(), shape.mesh().triangles.clone())))

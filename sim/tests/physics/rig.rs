@@ -74,6 +74,7 @@ pub fn body(shape: Arc<Shape>, position: Vec3, density: f32) -> Body {
 
 /// The frames of `seconds` at 25 a second, the start included. `steer` edits the drive for a time.
 pub fn steered(scene: &Scene, seconds: f32, steer: impl Fn(f32, &mut Drive)) -> Vec<Frame> {
+    keep_to_this_thread();
     let mut world = World::new(scene.clone(), &GO).unwrap();
     let mut frames = vec![world.frame().unwrap()];
     for frame in 0..(25.0 * seconds).round() as u32 {
@@ -138,6 +139,7 @@ pub fn liquid(scene: &mut Scene) -> &mut Liquid {
 
 /// `count` frames of `seconds` each, the start included, under `gravity`.
 pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Frame> {
+    keep_to_this_thread();
     let (mut world, mut drive) = (World::new(scene.clone(), &GO).unwrap(), Drive::still(scene));
     let (mut frames, mut work) = (vec![world.frame().unwrap()], (0, 0));
     drive.gravity = gravity;
@@ -149,6 +151,13 @@ pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Fra
     }
     println!("{} steps of {} iterations", work.0, work.1 / work.0);
     frames
+}
+
+/// Tests run side by side, and their scenes are too small to repay more threads. `runs` tries several.
+pub fn keep_to_this_thread() {
+    // It fails, and need not be done, on a thread that is in a pool already.
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
+    std::mem::forget(pool);
 }
 
 pub const DOWN: Vec3 = Vec3::new(0.0, -G, 0.0);

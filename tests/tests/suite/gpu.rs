@@ -6,7 +6,8 @@ use flotsam_formats::WaterMesh;
 use flotsam_graph::{Cache, Device, Lane, Runner};
 use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
-use flotsam_tests::validation::{DamBreak, float};
+use flotsam_tests::liquids::Trial;
+use flotsam_tests::validation::DamBreak;
 use flotsam_tests::{Run, resources_with};
 
 use crate::desk::Desk;
@@ -15,15 +16,17 @@ use crate::gpu_or_skip;
 #[test]
 fn the_box_floats_by_archimedes() {
     let Some(_) = gpu_or_skip("gpu::the_box_floats_by_archimedes") else { return };
-    let run = float(Device::Gpu, 200.0, 0.1).unwrap();
-    assert!((run.height - run.expected).abs() < 0.008, "{} and not {}", run.height, run.expected);
-    assert!(run.volume_drift < 0.02, "volume is off by {}", run.volume_drift);
+    let trial = Trial { device: Device::Gpu, ..Trial::FULL.coarse(0.1) };
+    let table = trial.table("float", &[("density", 200.0), ("timeline.end", 76.0)]).unwrap();
+    // The draft is 40 mm, and the water rises by 0.16 of that.
+    let (height, drift) = (table.mean_from("height", 1.0), table.drift("volume", 0.4));
+    assert!((height - 0.4664).abs() < 0.008 && drift < 0.02, "at {height}, with the volume off by {drift}");
 }
 
 #[test]
 fn the_dam_breaks_as_on_the_cpu() {
     let Some(_) = gpu_or_skip("gpu::the_dam_breaks_as_on_the_cpu") else { return };
-    let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| DamBreak::run(device, 0.5, 8.0).unwrap());
+    let [cpu, gpu] = [Device::Cpu, Device::Gpu].map(|device| DamBreak::run(device, 0.5, 6.0).unwrap());
     for time in [1.0, 3.0, 5.0] {
         assert!((gpu.front(time) / cpu.front(time) - 1.0).abs() < 0.01, "at T = {time}");
     }

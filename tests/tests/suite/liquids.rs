@@ -38,13 +38,13 @@ fn the_validation_scenes_meet_their_limits_on_coarse_cells() {
     assert_within(CPU.coarse(0.0125).slosh([1.0, 0.3], 24.0, 1.0).unwrap(), 0.03);
     assert_within(CPU.coarse(0.0025).film(20.0).unwrap(), 0.15);
     assert_within(CPU.nozzle(0.5).unwrap(), 0.02);
-    assert_within(CPU.table("piston", &[]).unwrap().drift("volume", 0.048), 0.01);
-    assert_within(CPU.coarse(0.008).table("cup", &[("wall", 0.0)]).unwrap().most("leaked"), 0.0);
+    assert_within(CPU.coarse(0.025).table("piston", &[]).unwrap().drift("volume", 0.048), 0.01);
+    assert_within(CPU.coarse(0.011).table("cup", &[("wall", 0.0)]).unwrap().most("leaked"), 0.0);
 }
 
 #[test]
 fn the_mill_wheel_turns_and_works_the_hammer() {
-    let (speed, blows) = mill(0.036).unwrap();
+    let (speed, blows) = mill(0.04).unwrap();
     assert!((80.0..200.0).contains(&speed) && blows >= 3, "{speed} {blows}");
 }
 

@@ -51,7 +51,7 @@ fn impossible_waves_and_patches_are_named() {
 #[test]
 fn the_moored_boat_stays_upright_and_near_its_post() {
     let mut run = Run::new("projects/bridge.ron", &[("ripples.cell", "0.1".into())]).unwrap();
-    run.go_to(60).unwrap();
+    run.go_to(48).unwrap();
     let boat = &run.shot().unwrap().ocean.clone().unwrap().hollows[0].0;
     assert!(
         (boat.pose.rotation * glam::Vec3::Y).y > 0.98

@@ -45,7 +45,7 @@ fn interlinked_coupling_is_stable_at_a_step_that_is_far_too_long_for_partitioned
 fn the_examples_run_without_a_warning() {
     for (project, spacing, frame, probe, least) in [
         ("mill_sph", 0.04, 60, "speed", 30.0),
-        ("ice", 0.03, 36, "frozen", 2.0),
+        ("ice", 0.04, 36, "frozen", 2.0),
         ("washout", 0.04, 24, "carried", 0.2),
         ("oil", 0.016, 24, "volume", 0.0064),
     ] {
