@@ -4,17 +4,16 @@ use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
 
-use crate::crew;
+use crate::crew::{self, Rota};
 
-/// Arrays in pieces of these `lengths`, and what `fill` returns for each piece. A piece starts at zero, and a thread
-/// takes at least `grain` of them.
+/// Arrays in pieces of these `lengths`, and what `fill` returns for each piece. A piece starts at zero.
 ///
 /// Each piece is cleared by the thread that fills it, just before. In a dam break that takes 9% of the time, where the
 /// safe way, a parallel pass of its own, takes 12.5%.
 #[expect(unsafe_code)]
 pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
     lengths: &[usize],
-    grain: usize,
+    rota: Rota,
     fill: impl Fn(usize, [&mut [T]; N]) -> R + Sync,
 ) -> ([Vec<T>; N], Vec<R>) {
     let total = lengths.iter().sum();
@@ -31,7 +30,8 @@ pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
         });
         fill(number, pieces)
     };
-    let results = crew::map(lengths.iter().map(cut), grain, run);
+    let results = crew::map(lengths.iter().map(cut), rota, run);
+    assert_eq!(results.len(), lengths.len(), "every piece has a turn");
     // SAFETY: the pieces tile the first `total` places, and `run` has cleared every one: a panic would not get here.
     arrays.iter_mut().for_each(|array| unsafe { array.set_len(total) });
     (arrays, results)
@@ -44,7 +44,7 @@ mod tests {
         for grain in [1, 9] {
             drop(std::hint::black_box(vec![7u32; 6]));
             let ([first, second], sums) =
-                super::in_pieces(&[2, 0, 3, 1], grain, |number, [first, second]: [&mut [u32]; 2]| {
+                super::in_pieces(&[2, 0, 3, 1], grain.into(), |number, [first, second]: [&mut [u32]; 2]| {
                     first.fill(number as u32);
                     second.iter().sum::<u32>()
                 });

@@ -15,6 +15,9 @@ const PATIENCE: Duration = Duration::from_micros(100);
 /// A helper leaves after this long, since its thread may have taken it on in the middle of other work.
 const SHIFT: Duration = Duration::from_millis(4);
 
+/// A thread takes one part in this many of what is left. Each lock waits for all its stores, so few are better.
+const BITES: usize = 3;
+
 /// Keeps what threads write apart, by two cache lines since they are fetched in pairs.
 #[derive(Default)]
 #[repr(align(128))]
@@ -39,32 +42,66 @@ thread_local! {
     static IS_IN_PASS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// What `work` makes of each item and its number, in order. A thread takes `grain` items at a time.
-pub(crate) fn map<T: Send, R: Send>(
-    items: impl Iterator<Item = T>,
+/// In what turns the threads take some items. What they make of them does not depend on it.
+#[derive(Clone, Copy)]
+pub(crate) struct Rota<'a> {
+    /// The fewest that a thread takes at a time.
     grain: usize,
+    turns: Option<&'a [u32]>,
+}
+
+impl From<usize> for Rota<'_> {
+    fn from(grain: usize) -> Self {
+        Self { grain: grain.max(1), turns: None }
+    }
+}
+
+impl<'a> Rota<'a> {
+    /// Only the items with these numbers, of which each thread gets a stretch.
+    pub fn listed(turns: &'a [u32], grain: usize) -> Self {
+        Self { turns: Some(turns), ..grain.into() }
+    }
+}
+
+/// What `work` makes of each item and its number, in order.
+pub(crate) fn map<'a, T: Send, R: Send>(
+    items: impl Iterator<Item = T>,
+    rota: impl Into<Rota<'a>>,
     work: impl Fn(usize, T) -> R + Sync,
 ) -> Vec<R> {
-    map_with(items, grain, || (), |(), number, item| work(number, item))
+    map_with(items, rota, || (), |(), number, item| work(number, item))
 }
 
 /// The same, where each thread has a `scratch` of its own.
-pub(crate) fn map_with<T: Send, S, R: Send>(
+pub(crate) fn map_with<'a, T: Send, S, R: Send>(
     items: impl Iterator<Item = T>,
-    grain: usize,
+    rota: impl Into<Rota<'a>>,
     scratch: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, usize, T) -> R + Sync,
 ) -> Vec<R> {
-    let mut slots: Vec<(Option<T>, Option<R>)> = items.map(|item| (Some(item), None)).collect();
-    share_out(&mut slots, grain.max(1), &|next| {
+    map_all(items.map(Some).collect(), rota.into(), &scratch, &work)
+}
+
+fn map_all<T: Send, S, R: Send>(
+    mut items: Vec<Option<T>>,
+    rota: Rota,
+    scratch: &(dyn Fn() -> S + Sync),
+    work: &(dyn Fn(&mut S, usize, T) -> R + Sync),
+) -> Vec<R> {
+    let number = |turn: usize| rota.turns.map_or(turn, |turns| turns[turn] as usize);
+    let count = rota.turns.map_or(items.len(), <[u32]>::len);
+    let mut slots: Vec<_> = (0..count).map(|turn| (items[number(turn)].take(), None)).collect();
+    share_out(&mut slots, rota.grain, &|next| {
         let mut own = None;
         while let Some((first, slots)) = next() {
-            for (number, (item, result)) in (first..).zip(slots) {
-                *result = item.take().map(|item| work(own.get_or_insert_with(&scratch), number, item));
+            for (turn, (item, result)) in (first..).zip(slots) {
+                *result = item.take().map(|item| work(own.get_or_insert_with(scratch), number(turn), item));
             }
         }
     });
-    slots.into_iter().map(|(_, result)| result.expect("every item is taken")).collect()
+    let mut results: Vec<Option<R>> = items.iter().map(|_| None).collect();
+    slots.into_iter().enumerate().for_each(|(turn, (_, result))| results[number(turn)] = result);
+    results.into_iter().flatten().collect()
 }
 
 /// Hands out some slots, with the number of the first.
@@ -80,16 +117,19 @@ fn share_out<'s, T: Send>(slots: &'s mut [T], grain: usize, work: &(dyn Fn(Next<
     }
     let each = count.div_ceil(seats);
     let shares: Vec<_> =
-        slots.chunks_mut(each).map(|share| Apart(Mutex::new(share.chunks_mut(grain).enumerate()))).collect();
+        (0..).step_by(each).zip(slots.chunks_mut(each)).map(|share| Apart(Mutex::new(share))).collect();
     let pass = || {
         let (seat, mut emptied) = (rayon::current_thread_index().unwrap_or(seats - 1), 0);
         work(&mut || {
             while emptied < shares.len() {
-                let share = (seat + emptied) % shares.len();
-                let mut left = lock(&shares[share].0);
-                match if emptied == 0 { left.next() } else { left.next_back() } {
-                    Some((part, slots)) => return Some((share * each + part * grain, slots)),
-                    None => emptied += 1,
+                let (first, left) = &mut *lock(&shares[(seat + emptied) % shares.len()].0);
+                let bite = (left.len() / BITES).max(grain).min(left.len());
+                if bite == 0 {
+                    emptied += 1;
+                } else if emptied == 0 {
+                    return Some((std::mem::replace(first, *first + bite), left.split_off_mut(..bite)?));
+                } else {
+                    return Some((*first + left.len() - bite, left.split_off_mut(left.len() - bite..)?));
                 }
             }
             None
@@ -203,6 +243,21 @@ mod tests {
         for threads in [1, 2, 5] {
             pool(threads).install(|| (0..200).into_par_iter().for_each(check));
         }
+    }
+
+    #[test]
+    fn a_rota_changes_the_turns_and_not_the_results() {
+        let turns = |rota: Rota| {
+            let taken = Mutex::new(Vec::new());
+            let results = map(10..15, rota, |number, item| {
+                lock(&taken).push(number);
+                item
+            });
+            (taken.into_inner().unwrap(), results)
+        };
+        let listed = Rota::listed(&[4, 0, 3], 1);
+        assert_eq!(pool(1).install(|| turns(listed)), (vec![4, 0, 3], vec![10, 13, 14]));
+        assert_eq!(pool(3).install(|| turns(listed)).1, [10, 13, 14]);
     }
 
     #[test]

@@ -78,6 +78,12 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
+/// The largest size among `values`, or 0 if there are none.
+pub(crate) fn largest(values: &[f32]) -> f32 {
+    // The bits of positive numbers sort as those do, and whole numbers' maxima vectorise.
+    f32::from_bits(vectorised!(|_| values.iter().fold(0, |most, own| own.abs().to_bits().max(most))))
+}
+
 /// The instruction set that the solvers use on this machine. Results differ in the last bits between sets.
 pub fn simd_name() -> String {
     let described = format!("{:?}", Level::new());

@@ -18,7 +18,7 @@ use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
 /// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 10;
+pub(super) const SOLVER_VERSION: u32 = 11;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {

@@ -23,9 +23,9 @@ pub(crate) trait Matrix {
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64;
 }
 
-/// The tiles, and whether each has any unknown.
+/// The tiles, and those that have any unknown.
 #[derive(Clone, Copy)]
-pub(crate) struct Space<'a>(pub &'a Tiles, pub &'a [bool]);
+pub(crate) struct Space<'a>(pub &'a Tiles, pub &'a [u32]);
 
 /// A solution that can be improved, also after the matrix or the right side has changed.
 #[derive(Default)]
@@ -84,18 +84,19 @@ impl Descent {
 
 impl Space<'_> {
     /// Runs `kernel` on the tiles that have unknowns.
-    pub fn update<const N: usize>(
+    pub fn update<const N: usize, R: Send>(
         self,
         fields: [&mut Field; N],
-        kernel: impl Fn(usize, [&mut [Lanes]; N]) + Sync,
-    ) {
-        self.0.update(fields, |tile, out| self.1[tile].then(|| kernel(tile, out)));
+        kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
+    ) -> Vec<R> {
+        self.0.update_some(self.0.rota(self.1), fields, kernel)
     }
+
     pub fn dot(self, a: &Unknowns, b: &Unknowns) -> f64 {
-        let sums = self.0.update([], |tile, []| {
+        let sums = self.update([], |tile, []| {
             vectorised!(|simd| {
                 let mut sum = splat(simd, 0.0);
-                for (a, b) in a.fields.iter().zip(&b.fields).filter(|_| self.1[tile]) {
+                for (a, b) in a.fields.iter().zip(&b.fields) {
                     for (a, b) in a.tile(tile).iter().zip(b.tile(tile)) {
                         sum = a.load(simd).mul_add(b.load(simd), sum);
                     }
@@ -109,14 +110,12 @@ impl Space<'_> {
     /// `own = keep × own + share × other`.
     pub fn blend(self, own: &mut Unknowns, keep: f32, other: &Unknowns, share: f32) {
         for (own, other) in own.fields.iter_mut().zip(&other.fields) {
-            self.0.update([own], |tile, [own]| {
-                if self.1[tile] {
-                    vectorised!(|simd| {
-                        for (own, other) in own.iter_mut().zip(other.tile(tile)) {
-                            own.store(own.load(simd).mul_add(keep, other.load(simd) * share));
-                        }
-                    });
-                }
+            self.update([own], |tile, [own]| {
+                vectorised!(|simd| {
+                    for (own, other) in own.iter_mut().zip(other.tile(tile)) {
+                        own.store(own.load(simd).mul_add(keep, other.load(simd) * share));
+                    }
+                });
             });
         }
         own.extra.iter_mut().zip(&other.extra).for_each(|(own, other)| *own = keep * *own + share * other);
@@ -124,17 +123,14 @@ impl Space<'_> {
 
     fn descend(self, length: f32, [x, residual]: [&mut Unknowns; 2], [direction, product]: [&Unknowns; 2]) {
         for (at, moving) in x.fields.iter_mut().zip(&mut residual.fields).enumerate() {
-            self.0.update(moving.into(), |tile, [x, residual]| {
-                if self.1[tile] {
-                    let (direction, product) =
-                        (direction.fields[at].tile(tile), product.fields[at].tile(tile));
-                    vectorised!(|simd| {
-                        for (i, (x, residual)) in x.iter_mut().zip(residual).enumerate() {
-                            x.store(direction[i].load(simd).mul_add(length, x.load(simd)));
-                            residual.store(product[i].load(simd).mul_add(-length, residual.load(simd)));
-                        }
-                    });
-                }
+            self.update(moving.into(), |tile, [x, residual]| {
+                let (direction, product) = (direction.fields[at].tile(tile), product.fields[at].tile(tile));
+                vectorised!(|simd| {
+                    for (i, (x, residual)) in x.iter_mut().zip(residual).enumerate() {
+                        x.store(direction[i].load(simd).mul_add(length, x.load(simd)));
+                        residual.store(product[i].load(simd).mul_add(-length, residual.load(simd)));
+                    }
+                });
             });
         }
         for at in 0..x.extra.len() {

@@ -42,7 +42,7 @@ impl Field {
         let per_tile = tiles.lanes_per_tile();
         let fill =
             |tile: usize, out: [&mut [Lanes]; N]| _ = (tile < tiles.count()).then(|| kernel(tile, out));
-        in_pieces(&vec![per_tile; tiles.count() + 1], tiles.grain(), fill)
+        in_pieces(&vec![per_tile; tiles.count() + 1], tiles.rota_with_void(), fill)
             .0
             .map(|lanes| Self { lanes, per_tile })
     }

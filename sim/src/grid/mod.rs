@@ -15,4 +15,4 @@ pub(crate) use domain::Domain;
 pub(crate) use field::{BLOCK, BLOCK_EDGE, Field, block_index};
 pub(crate) use multigrid::Seam;
 pub(crate) use poisson::Poisson;
-pub(crate) use tiles::{EDGE, SLOTS, Tiles, keys_between, slot_of, slot_offset};
+pub(crate) use tiles::{EDGE, SLOTS, Tiles, in_slabs, keys_between, slot_of, slot_offset};

@@ -7,7 +7,7 @@ use fearless_simd::{Simd, f32x16, prelude::*};
 use glam::IVec3;
 
 use super::field::{Around, LAYER};
-use super::{EDGE, Field, Tiles, slot_offset};
+use super::{EDGE, Field, Space, Tiles, slot_offset};
 use crate::constants::{FIRST_RELAXATION, SECOND_RELAXATION};
 use crate::simd::{Lanes, floats, floats_mut, splat, vectorised};
 
@@ -28,8 +28,8 @@ pub(super) struct Level {
     pub seams: Vec<Seam>,
     diagonal: Field,
     inverse_diagonal: Field,
-    /// Whether each tile has any unknown. Fields stay zero on the others.
-    pub live: Vec<bool>,
+    /// The tiles that have any unknown. Fields stay zero on the others.
+    pub live: Vec<u32>,
 }
 
 /// One tile's rows of a level's matrix.
@@ -83,7 +83,7 @@ impl Rows<'_> {
 impl Level {
     pub fn new(tiles: Tiles, links: [Field; 3], anchor: Field) -> Self {
         let (mut diagonal, mut inverse_diagonal) = (Field::zeros(&tiles), Field::zeros(&tiles));
-        let live = tiles.update([&mut diagonal, &mut inverse_diagonal], |tile, [diagonal, inverse]| {
+        let are_live = tiles.update([&mut diagonal, &mut inverse_diagonal], |tile, [diagonal, inverse]| {
             let [x, y, z] = links.each_ref().map(|links| links.around(&tiles, tile));
             vectorised!(|simd| {
                 let mut largest = splat(simd, 0.0);
@@ -98,7 +98,12 @@ impl Level {
                 largest.reduce_max() > 0.0
             })
         });
+        let live = tiles.chosen(&are_live);
         Self { tiles, links, anchor, seams: Vec::new(), diagonal, inverse_diagonal, live }
+    }
+
+    pub fn space(&self) -> Space<'_> {
+        Space(&self.tiles, &self.live)
     }
 
     /// Each cell of a seam, and what the other adds to its residual.
@@ -117,23 +122,21 @@ impl Level {
 
     /// `out` becomes `x` after one weighted Jacobi sweep.
     pub fn relax(&self, weight: f32, rhs: &Field, x: &Field, out: &mut Field) {
-        self.tiles.update([out], |tile, [out]| {
-            if self.live[tile] {
-                let (rows, x) = (self.rows(tile), x.around(&self.tiles, tile));
-                let (rhs, inverse) = (rhs.tile(tile), self.inverse_diagonal.tile(tile));
-                vectorised!(|simd| {
-                    rows.times(
-                        simd,
-                        x,
-                        #[inline(always)]
-                        |i, own, product| {
-                            out[i].store(
-                                (rhs[i].load(simd) - product).mul_add(inverse[i].load(simd) * weight, own),
-                            );
-                        },
-                    );
-                });
-            }
+        self.space().update([out], |tile, [out]| {
+            let (rows, x) = (self.rows(tile), x.around(&self.tiles, tile));
+            let (rhs, inverse) = (rhs.tile(tile), self.inverse_diagonal.tile(tile));
+            vectorised!(|simd| {
+                rows.times(
+                    simd,
+                    x,
+                    #[inline(always)]
+                    |i, own, product| {
+                        out[i].store(
+                            (rhs[i].load(simd) - product).mul_add(inverse[i].load(simd) * weight, own),
+                        );
+                    },
+                );
+            });
         });
         self.across_seams(x)
             .for_each(|(cell, more)| out[cell] += weight * self.inverse_diagonal[cell] * more);
@@ -141,16 +144,14 @@ impl Level {
 
     /// The same sweep from a guess of zero.
     fn relax_from_zero(&self, weight: f32, rhs: &Field, out: &mut Field) {
-        self.tiles.update([out], |tile, [out]| {
-            if self.live[tile] {
-                vectorised!(|simd| {
-                    for ((out, rhs), inverse) in
-                        out.iter_mut().zip(rhs.tile(tile)).zip(self.inverse_diagonal.tile(tile))
-                    {
-                        out.store(rhs.load(simd) * inverse.load(simd) * weight);
-                    }
-                });
-            }
+        self.space().update([out], |tile, [out]| {
+            vectorised!(|simd| {
+                for ((out, rhs), inverse) in
+                    out.iter_mut().zip(rhs.tile(tile)).zip(self.inverse_diagonal.tile(tile))
+                {
+                    out.store(rhs.load(simd) * inverse.load(simd) * weight);
+                }
+            });
         });
     }
 }
@@ -169,7 +170,7 @@ struct Coarse {
 
 impl Coarse {
     fn below(fine: &Level) -> Self {
-        let live = || (0..fine.tiles.count()).filter(|&tile| fine.live[tile]);
+        let live = || fine.live.iter().map(|&tile| tile as usize);
         let tiles = Tiles::new(live().map(|tile| fine.tiles.key(tile) / 2).collect(), fine.tiles.depth());
         let mut children = vec![Vec::new(); tiles.count()];
         let mut starts = vec![0; fine.tiles.count()];
@@ -254,8 +255,8 @@ impl Multigrid {
 
 /// The longest side, in cells, of any group of touching live tiles. Separate puddles need no common level.
 fn widest_span(level: &Level) -> usize {
-    let mut unseen = level.live.clone();
-    unseen.push(false);
+    let mut unseen = vec![false; level.tiles.count() + 1];
+    level.live.iter().for_each(|&tile| unseen[tile as usize] = true);
     let mut widest = 0;
     for first in 0..level.tiles.count() {
         if !std::mem::take(&mut unseen[first]) {
@@ -291,7 +292,8 @@ fn cycle(level: &Level, coarser: &mut [Coarse], rhs: &Field, solution: &mut Fiel
 }
 
 fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut Coarse) {
-    coarse.level.tiles.update([&mut coarse.rhs], |parent, [out]| {
+    let parents = &coarse.level.tiles;
+    parents.update_some(parents.rota_of_parents(), [&mut coarse.rhs], |parent, [out]| {
         let mut residual = [Lanes::default(); EDGE * HALF];
         let residual = &mut residual[..level.tiles.lanes_per_tile()];
         for &(tile, start) in &coarse.children[parent] {
@@ -314,19 +316,15 @@ fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut 
 }
 
 fn add_correction(level: &Level, coarse: &Coarse, solution: &mut Field) {
-    level.tiles.update([solution], |tile, [out]| {
-        if level.live[tile] {
-            let (parent, start) = coarse.level.tiles.split(coarse.starts[tile]);
-            let correction = &floats(coarse.solution.tile(parent))[start..];
-            vectorised!(|simd| {
-                for (i, (out, diagonal)) in out.iter_mut().zip(level.diagonal.tile(tile)).enumerate() {
-                    let row = &correction[EDGE * (i % HALF + EDGE * (i / EDGE))..][..HALF];
-                    let spread = Lanes(std::array::from_fn(|lane| row[lane % EDGE / 2])).load(simd);
-                    out.store(
-                        diagonal.load(simd).simd_gt(0.0).select(out.load(simd) + spread, splat(simd, 0.0)),
-                    );
-                }
-            });
-        }
+    level.space().update([solution], |tile, [out]| {
+        let (parent, start) = coarse.level.tiles.split(coarse.starts[tile]);
+        let correction = &floats(coarse.solution.tile(parent))[start..];
+        vectorised!(|simd| {
+            for (i, (out, diagonal)) in out.iter_mut().zip(level.diagonal.tile(tile)).enumerate() {
+                let row = &correction[EDGE * (i % HALF + EDGE * (i / EDGE))..][..HALF];
+                let spread = Lanes(std::array::from_fn(|lane| row[lane % EDGE / 2])).load(simd);
+                out.store(diagonal.load(simd).simd_gt(0.0).select(out.load(simd) + spread, splat(simd, 0.0)));
+            }
+        });
     });
 }

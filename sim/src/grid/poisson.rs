@@ -63,8 +63,8 @@ impl Poisson {
         Ok(solution)
     }
 
-    /// Whether each tile has any unknown.
-    pub fn live(&self) -> Vec<bool> {
+    /// The tiles that have any unknown.
+    pub fn live(&self) -> Vec<u32> {
         self.level.live.clone()
     }
 
@@ -128,10 +128,7 @@ impl Matrix for Poisson {
     }
 
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64 {
-        let sums = self.level.tiles.update([&mut out.fields[0]], |tile, [out]| {
-            if !self.level.live[tile] {
-                return 0.0;
-            }
+        let sums = self.level.space().update([&mut out.fields[0]], |tile, [out]| {
             let (rows, x) = (self.level.rows(tile), x.fields[0].around(&self.level.tiles, tile));
             vectorised!(|simd| {
                 let mut sum = splat(simd, 0.0);

@@ -1,7 +1,10 @@
 //! Finds groups of linked cells that nothing anchors, such as liquid that touches no air.
 
+use fearless_simd::prelude::*;
+
 use super::{EDGE, Field, Seam, Tiles};
 use crate::sets::Sets;
+use crate::simd::vectorised;
 
 /// The sorted cells of each sealed region.
 pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> Vec<Vec<usize>> {
@@ -62,21 +65,35 @@ fn mark(rows: &mut [u8], cell: usize) {
 /// Most cells have an anchor straight above them, which one pass from the top finds a row at a time.
 /// Returns a bit for each such cell, and the other cells that have a link.
 fn vent_columns(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> (Vec<u8>, Vec<usize>) {
-    let positive = |field: &Field, start: usize| {
-        let row = field.values().get(start..start + EDGE).unwrap_or(&[0.0; EDGE]);
-        (0..EDGE).fold(0u8, |bits, x| bits | u8::from(row[x] > 0.0) << x)
-    };
-    let cells = tiles.count() * tiles.cells_per_tile();
-    let mut vented = vec![0u8; (cells + tiles.cells_per_tile()) / EDGE];
-    let mut covered = Vec::new();
-    for start in (0..cells).step_by(EDGE).rev() {
-        let above = tiles.step(start, 1, true);
-        let open = positive(anchor, start) | (vented[above / EDGE] & positive(&links[1], above));
-        vented[start / EDGE] = open;
-        if open != u8::MAX {
+    // A byte for each row: its cells that are anchored, that are linked downward, and that store any link.
+    let mut rows = tiles.update([], |tile, []| {
+        let mut rows = [[0u8; 3]; EDGE * EDGE];
+        let [anchor, x, y, z] = [anchor, &links[0], &links[1], &links[2]].map(|field| field.tile(tile));
+        vectorised!(|simd| {
+            for (i, pair) in rows.as_chunks_mut::<2>().0.iter_mut().take(anchor.len()).enumerate() {
+                let (anchor, y) = (anchor[i].load(simd), y[i].load(simd));
+                let any = x[i].load(simd).max(y).max(z[i].load(simd));
+                for (kind, values) in [anchor, y, any].into_iter().enumerate() {
+                    [pair[0][kind], pair[1][kind]] = (values.simd_gt(0.0).to_bitmask() as u16).to_le_bytes();
+                }
+            }
+        });
+        rows
+    });
+    rows.push([[0; 3]; EDGE * EDGE]);
+    let per_tile = tiles.cells_per_tile() / EDGE;
+    let (mut vented, mut covered) = (vec![0u8; rows.len() * per_tile], Vec::new());
+    for tile in (0..tiles.count()).rev() {
+        let over = tiles.beside(tile, 1, true);
+        for row in (0..per_tile).rev() {
+            let (top, above) = if row % EDGE == EDGE - 1 { (over, row + 1 - EDGE) } else { (tile, row + 1) };
+            let ([anchored, _, linked], first) = (rows[tile][row], EDGE * (tile * per_tile + row));
+            let open = anchored | (vented[top * per_tile + above] & rows[top][above][1]);
+            vented[first / EDGE] = open;
             // A region of two or more cells has a link, and so a cell that stores it.
-            let linked = links.iter().fold(0, |bits, links| bits | positive(links, start)) & !open;
-            covered.extend((0..EDGE).filter(|x| linked >> x & 1 == 1).map(|x| start + x));
+            if linked & !open != 0 {
+                covered.extend((0..EDGE).filter(|x| (linked & !open) >> x & 1 == 1).map(|x| first + x));
+            }
         }
     }
     (vented, covered)

@@ -1,10 +1,10 @@
 //! Which tiles of a grid exist, and who their neighbours are.
 
 use glam::{IVec3, Vec3};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Field;
-use crate::crew;
+use crate::crew::{self, Rota};
 use crate::simd::{Lanes, WIDTH, floats_mut};
 
 /// Cells along a tile's edge.
@@ -40,6 +40,14 @@ pub(crate) fn keys_between((first, last): (IVec3, IVec3)) -> impl Iterator<Item 
     })
 }
 
+/// The places of some keys in the order that threads share them out. Slabs across Z meet in the fewest cache lines, and
+/// a thread that has the same slab in every pass finds it in its own cache.
+pub(crate) fn in_slabs(keys: impl Iterator<Item = IVec3>) -> Vec<u32> {
+    let mut turns: Vec<(i32, u32)> = keys.map(|key| key.z).zip(0..).collect();
+    turns.sort_unstable();
+    turns.into_iter().map(|(_, place)| place).collect()
+}
+
 /// Tiles of 8 × 8 × `depth` cells, from the bottom up. One more tile, the void, stands for all that
 /// are missing: every field is zero there, so stencils need no branches.
 #[derive(Clone)]
@@ -47,20 +55,24 @@ pub(crate) struct Tiles {
     keys: Vec<IVec3>,
     places: FxHashMap<IVec3, u32>,
     neighbours: Vec<[u32; SLOTS]>,
+    /// Every tile [`in_slabs`], and then the void.
+    turns: Vec<u32>,
     depth: usize,
 }
 
 impl Tiles {
     pub fn new(mut keys: Vec<IVec3>, depth: usize) -> Self {
+        let mut seen = FxHashSet::default();
+        keys.retain(|key| seen.insert(*key));
         keys.sort_unstable_by_key(|key| (key.y, key.z, key.x));
-        keys.dedup();
         let void = keys.len() as u32;
         let places: FxHashMap<IVec3, u32> = keys.iter().copied().zip(0..).collect();
         let around = |key: &IVec3| {
             std::array::from_fn(|slot| places.get(&(*key + slot_offset(slot))).copied().unwrap_or(void))
         };
         let neighbours = keys.iter().map(around).chain([[void; SLOTS]]).collect();
-        Self { keys, places, neighbours, depth }
+        let turns = in_slabs(keys.iter().copied()).into_iter().chain([void]).collect();
+        Self { keys, places, neighbours, turns, depth }
     }
 
     /// How many tiles there are, which is also the index of the void.
@@ -187,10 +199,25 @@ impl Tiles {
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
+        self.update_some(self.rota(&self.turns[..self.count()]), fields, kernel)
+    }
+
+    /// The same on the tiles of a rota.
+    pub(super) fn update_some<const N: usize, R: Send>(
+        &self,
+        rota: Rota,
+        fields: [&mut Field; N],
+        kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
+    ) -> Vec<R> {
         let mut chunks = fields.map(Field::tiles_mut);
         let work =
             (0..self.count()).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()));
-        crew::map(work, self.grain(), kernel)
+        crew::map(work, rota, kernel)
+    }
+
+    /// The tiles that are `wanted`, [`in_slabs`].
+    pub fn chosen(&self, wanted: &[bool]) -> Vec<u32> {
+        self.turns[..self.count()].iter().copied().filter(|&tile| wanted[tile as usize]).collect()
     }
 
     /// New fields, which start at zero and are filled by `kernel`.
@@ -198,8 +225,16 @@ impl Tiles {
         Field::made(self, kernel)
     }
 
-    /// The fewest tiles that a thread takes.
-    pub(super) fn grain(&self) -> usize {
-        CELLS_PER_TASK / self.cells_per_tile()
+    pub(super) fn rota<'a>(&self, turns: &'a [u32]) -> Rota<'a> {
+        Rota::listed(turns, CELLS_PER_TASK / self.cells_per_tile())
+    }
+
+    /// For work on each tile that goes over the finer tiles in it.
+    pub(super) fn rota_of_parents(&self) -> Rota<'_> {
+        Rota::listed(&self.turns[..self.count()], CELLS_PER_TASK / 4 / self.cells_per_tile())
+    }
+
+    pub(super) fn rota_with_void(&self) -> Rota<'_> {
+        self.rota(&self.turns)
     }
 }

@@ -24,7 +24,7 @@ use crate::constants::{
     FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
 };
 use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
-use crate::crew;
+use crate::crew::{self, Rota};
 use crate::error::{Error, check_cancel};
 use crate::forces::Stir;
 use crate::grid::{Domain, Field, Tiles, keys_between};
@@ -309,10 +309,10 @@ impl Backend for CpuBackend {
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error> {
         let (domain, flow) = (self.domain, self.flow.take().expect("a projection comes first"));
-        let materials = self.settings.viscosities();
+        let (materials, turns) = (self.settings.viscosities(), self.particles.turns());
         let moved = crew::map_with(
             Arc::make_mut(&mut self.particles).runs_mut(),
-            1,
+            Rota::listed(&turns, 1),
             || (bytemuck::zeroed_box(), Vec::new()),
             |(blocks, starts), _, (run, data)| {
                 starts.clear();

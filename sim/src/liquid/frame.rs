@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::particles::{Particles, VELOCITY};
 use super::pressure_map::PressureMap;
+use crate::arrays::in_pieces;
 use crate::constants::{SPEED_STEPS, STEPS_PER_CELL};
+use crate::crew::Rota;
 use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::Domain;
@@ -78,11 +80,10 @@ pub(crate) struct Extras {
 impl LiquidFrame {
     pub(crate) fn new(domain: Domain, particles: &Particles, pressure: PressureMap) -> Self {
         let top_speed = particles.top_speed().max(1e-20);
-        let pack = |first: usize, scale: f32, offset: f32| {
-            let mut packed = vec![0u32; particles.count()];
-            let mut rest = packed.as_mut_slice();
-            for run in particles.runs() {
-                let out = rest.split_off_mut(..run.count).unwrap_or_default();
+        let scalings = [(0, STEPS_PER_CELL, -0.5), (VELOCITY, SPEED_STEPS / top_speed, SPEED_STEPS)];
+        let pack = |run: usize, packed: [&mut [u32]; 2]| {
+            let run = &particles.runs()[run];
+            for (out, (first, scale, offset)) in packed.into_iter().zip(scalings) {
                 let channels =
                     floats(particles.data(run)).chunks_exact(run.lanes() * WIDTH).skip(first).take(3);
                 vectorised!(|_| {
@@ -97,12 +98,9 @@ impl LiquidFrame {
                     }
                 });
             }
-            packed
         };
-        let (positions, velocities) = rayon::join(
-            || pack(0, STEPS_PER_CELL, -0.5),
-            || pack(VELOCITY, SPEED_STEPS / top_speed, SPEED_STEPS),
-        );
+        let counts: Vec<usize> = particles.runs().iter().map(|run| run.count).collect();
+        let ([positions, velocities], _) = in_pieces(&counts, Rota::listed(&particles.turns(), 4), pack);
         let runs = particles.runs().iter().map(|run| (run.key, run.count)).collect();
         let tags = particles
             .runs()
@@ -136,9 +134,16 @@ impl LiquidFrame {
 
     #[doc(hidden)]
     pub fn with_ids(self, ids: &[u32]) -> Self {
-        let width = (ids.iter().fold(1, |all, id| all | id).ilog2() / 8 + 1) as usize;
-        let mut bytes = Vec::with_capacity(width * ids.len());
-        (0..width).for_each(|byte| bytes.extend(ids.iter().map(|id| (id >> (8 * byte)) as u8)));
+        let bytes = vectorised!(|_| {
+            let width = (ids.iter().fold(1, |all, id| all | id).ilog2() / 8 + 1) as usize;
+            let mut bytes = vec![0; width * ids.len()];
+            for (byte, plane) in bytes.chunks_exact_mut(ids.len().max(1)).enumerate() {
+                for (out, id) in plane.iter_mut().zip(ids) {
+                    *out = (id >> (8 * byte)) as u8;
+                }
+            }
+            bytes
+        });
         Self { ids: Ids(bytes), ..self }
     }
 

@@ -19,8 +19,8 @@ pub(super) struct Constraints {
     pub specks: Specks,
     /// Of the faces, if there is more than pressure.
     pub inverse_mass: Option<[Field; 3]>,
-    /// Likewise, whether each tile has an unknown or a face that the solve reaches.
-    pub live: Vec<bool>,
+    /// Likewise, the tiles that have an unknown or a face that the solve reaches.
+    pub live: Vec<u32>,
 }
 
 impl Constraints {
@@ -29,12 +29,14 @@ impl Constraints {
         let fields: Vec<_> =
             self.faces.steepness.iter().chain([&self.occupancy.level.wet]).chain(stresses).collect();
         let is_live = |tile| fields.iter().any(|field| floats(field.tile(tile)).iter().any(|&own| own > 0.0));
-        self.live = self.occupancy.tiles.update([], |tile, []| is_live(tile));
+        let tiles = &self.occupancy.tiles;
+        self.live = tiles.chosen(&tiles.update([], |tile, []| is_live(tile)));
     }
 
     fn space(&self) -> Space<'_> {
         Space(&self.occupancy.tiles, &self.live)
     }
+
     /// On each obstacle that is `wanted`, and perhaps a part of it on the others.
     pub fn impulses(&self, x: &Unknowns, wanted: impl Iterator<Item = usize>) -> Vec<Wrench> {
         let mut impulses = vec![Wrench::default(); self.bodies.rows.len()];

@@ -5,8 +5,8 @@ use glam::{IVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
 use crate::arrays::in_pieces;
-use crate::crew;
-use crate::grid::{Domain, SLOTS, Tiles, keys_between, slot_of, slot_offset};
+use crate::crew::{self, Rota};
+use crate::grid::{Domain, SLOTS, Tiles, in_slabs, keys_between, slot_of, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
 /// The first of three channels.
@@ -167,7 +167,8 @@ impl Particles {
         };
         let runs: Vec<Run> = counts.iter().map(run).collect();
         let lengths: Vec<usize> = runs.iter().map(|run| channels * run.lanes()).collect();
-        let ([data], runs) = in_pieces(&lengths, 1, |index, [data]| {
+        let turns = in_slabs(runs.iter().map(|run| run.key));
+        let ([data], runs) = in_pieces(&lengths, Rota::listed(&turns, 1), |index, [data]| {
             let mut run = runs[index];
             fill(index, &run, data);
             run.survey(data, channels);
@@ -236,6 +237,11 @@ impl Particles {
         &self.runs
     }
 
+    /// The order in which threads share the runs out.
+    pub(crate) fn turns(&self) -> Vec<u32> {
+        in_slabs(self.runs.iter().map(|run| run.key))
+    }
+
     pub(crate) fn data(&self, run: &Run) -> &[Lanes] {
         &self.data[run.start..][..self.channels * run.lanes()]
     }
@@ -281,7 +287,9 @@ impl Particles {
     /// Sorts particles, which may have moved up to one tile, back into their tiles, drops those that
     /// are [`GONE`], and adds `newcomers`. The order depends on nothing but the order before.
     pub(crate) fn resorted(&self, size: IVec3, newcomers: &[Newcomers]) -> Self {
-        let departures = crew::map(self.runs.iter(), 1, |_, run| depart(run, self.data(run), size));
+        let departures = crew::map(self.runs.iter(), Rota::listed(&self.turns(), 1), |_, run| {
+            depart(run, self.data(run), size)
+        });
         let mut keys: Vec<IVec3> =
             newcomers.iter().filter(|(_, added)| !added.is_empty()).map(|(key, _)| *key).collect();
         let streams = || {
@@ -350,7 +358,8 @@ impl Particles {
             out
         };
         let shares: Vec<&mut [u32]> = counts.iter().zip(arrivals).map(share).collect();
-        crew::map(shares.into_iter().zip(arrivals), 4, |_, (mut out, (streams, _))| {
+        let turns = in_slabs(counts.iter().map(|(key, _)| *key));
+        crew::map(shares.into_iter().zip(arrivals), Rota::listed(&turns, 4), |_, (mut out, (streams, _))| {
             for &(source, _, movers) in streams {
                 let (from, to) = (&self.ids[firsts[source]..], out.split_off_mut(..movers.len()));
                 to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Liquid;
 use crate::grid::{Domain, Tiles};
+use crate::simd::largest;
 
 /// The tiles that have any pressure, in 16 bits a cell.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,12 +21,12 @@ pub struct PressureMap {
 impl PressureMap {
     /// From a solve's `values` on the tiles `keys`, which acted for `span` seconds.
     pub fn new(liquid: &Liquid, span: f32, keys: &[IVec3], values: &[f32]) -> Self {
-        let most = values.iter().fold(1e-20, |most: f32, value| most.max(value.abs()));
+        let most = largest(values).max(1e-20);
         let scale = f32::from(i16::MAX) / most;
         let mut map =
             Self { unit: liquid.density * liquid.cell * liquid.cell / (span * scale), ..Self::default() };
         let tiles = keys.iter().zip(values.chunks(liquid.domain().tile_size().element_product() as usize));
-        for (key, values) in tiles.filter(|(_, values)| values.iter().any(|&value| value != 0.0)) {
+        for (key, values) in tiles.filter(|(_, values)| largest(values) > 0.0) {
             map.keys.push(*key);
             map.codes.extend(values.iter().map(|value| (value * scale) as i16));
         }

@@ -12,7 +12,7 @@ use glam::IVec3;
 use super::particles::{GRADIENT, Particles, Run, VELOCITY, per_cell};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
-use crate::crew;
+use crate::crew::{self, Rota};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats_mut, prefetch, vectorised};
 
@@ -95,7 +95,12 @@ fn blocks<const N: usize>(
         }
         blocks
     };
-    let made = crew::map_with(particles.runs().iter(), 1, bytemuck::zeroed_box, splat_run);
+    let made = crew::map_with(
+        particles.runs().iter(),
+        Rota::listed(&particles.turns(), 1),
+        bytemuck::zeroed_box,
+        splat_run,
+    );
     let mut by_tile = vec![Vec::new(); tiles.count() + 1];
     for (run, blocks) in particles.runs().iter().zip(made) {
         by_tile[tiles.find(run.key).expect("every particle's tile exists")] = blocks;

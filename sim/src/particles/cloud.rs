@@ -5,8 +5,13 @@ use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use crate::arrays::in_pieces;
+use crate::crew;
+
 /// How many particles a thread takes at a time.
 pub(super) const BLOCK: usize = 256;
+/// The same in the passes that meet no neighbours.
+pub(super) const STRETCH: usize = 4 * BLOCK;
 /// From the origin, along each axis. A particle that goes farther has escaped.
 pub(super) const FARTHEST: f32 = 250_000.0;
 /// The places in a spacing along a row.
@@ -67,10 +72,21 @@ impl Cloud {
         self.tags.push(tag);
     }
 
-    /// Keeps the particles that `stays` accepts, by position and tag. Returns how many went.
+    /// The places of the particles that are `wanted`, by position and tag.
+    pub(super) fn find(&self, wanted: impl Fn(Vec3, &Tag) -> bool + Sync) -> Vec<usize> {
+        let stretches = self.positions.chunks(STRETCH).zip(self.tags.chunks(STRETCH));
+        let found = crew::map(stretches, 1, |part, (positions, tags)| {
+            let all = positions.iter().zip(tags).zip(part * STRETCH..);
+            all.filter(|((position, tag), _)| wanted(position.truncate(), tag))
+                .map(|(_, at)| at)
+                .collect::<Vec<_>>()
+        });
+        found.concat()
+    }
+
+    /// Keeps the particles that `stays` accepts. Returns how many went.
     pub(super) fn retain(&mut self, stays: impl Fn(Vec3, &Tag) -> bool + Sync) -> usize {
-        let goes = |at: &usize| !stays(self.positions[*at].truncate(), &self.tags[*at]);
-        let gone: Vec<usize> = (0..self.count()).into_par_iter().with_min_len(BLOCK).filter(goes).collect();
+        let gone = self.find(|position, tag| !stays(position, tag));
         close_gaps(&mut self.positions, &gone);
         close_gaps(&mut self.velocities, &gone);
         close_gaps(&mut self.tags, &gone);
@@ -79,13 +95,25 @@ impl Cloud {
 
     /// Infinite if any velocity is not finite.
     pub(super) fn top_speed(&self) -> f32 {
-        let of_block = |block: &[Vec4]| {
+        let of_block = |_, block: &[Vec4]| {
             let squares = block.iter().map(|velocity| velocity.length_squared());
             let (top, total) = squares.fold((0.0f32, 0.0), |(top, total), own| (top.max(own), total + own));
             if total.is_finite() { top } else { f32::INFINITY }
         };
-        self.velocities.par_chunks(BLOCK).map(of_block).reduce(|| 0.0, f32::max).sqrt()
+        crew::map(self.velocities.chunks(STRETCH), 1, of_block).into_iter().fold(0.0, f32::max).sqrt()
     }
+}
+
+/// A `value` for each of `count` places, found by all threads.
+pub(super) fn for_each_particle<T: Zeroable + Copy + Send>(
+    count: usize,
+    value: impl Fn(usize) -> T + Sync,
+) -> Vec<T> {
+    let lengths: Vec<usize> = (0..count).step_by(STRETCH).map(|first| STRETCH.min(count - first)).collect();
+    let ([values], _) = in_pieces(&lengths, 1.into(), |part, [out]| {
+        out.iter_mut().zip(part * STRETCH..).for_each(|(out, at)| *out = value(at));
+    });
+    values
 }
 
 fn close_gaps<T: Copy>(values: &mut Vec<T>, gone: &[usize]) {
@@ -133,17 +161,13 @@ impl Rows {
 
     /// Particles in one place keep their order, so sorting again changes nothing.
     pub(super) fn sort(&mut self, cloud: &mut Cloud) {
-        let mut order = Vec::new();
-        let keyed = |(at, position): (usize, &Vec4)| (self.key(position.truncate()), at as u32);
-        cloud.positions.par_iter().enumerate().with_min_len(BLOCK).map(keyed).collect_into_vec(&mut order);
+        let count = cloud.count();
+        let mut order = for_each_particle(count, |at| (self.key(cloud.positions[at].truncate()), at));
         order.par_sort_by_key(|(key, _)| *key);
-        fn gather<T: Copy + Send + Sync>(order: &[(i64, u32)], values: &mut Vec<T>) {
-            *values = order.par_iter().with_min_len(BLOCK).map(|(_, at)| values[*at as usize]).collect();
-        }
-        gather(&order, &mut cloud.positions);
-        gather(&order, &mut cloud.velocities);
-        gather(&order, &mut cloud.tags);
-        order.par_iter().with_min_len(BLOCK).map(|(key, _)| *key).collect_into_vec(&mut self.keys);
+        cloud.positions = for_each_particle(count, |at| cloud.positions[order[at].1]);
+        cloud.velocities = for_each_particle(count, |at| cloud.velocities[order[at].1]);
+        cloud.tags = for_each_particle(count, |at| cloud.tags[order[at].1]);
+        self.keys = for_each_particle(count, |at| order[at].0);
     }
 
     /// The particles that may be within a row's width of a point.

@@ -60,7 +60,7 @@ impl Floe {
 impl Floes {
     /// The fourth part of each of `gradients` is an inverse mass.
     pub fn new(cloud: &Cloud, gradients: &[Vec4]) -> Self {
-        let mut frozen: Vec<usize> = (0..cloud.count()).filter(|&at| cloud.tags[at].is_frozen()).collect();
+        let mut frozen = cloud.find(|_, tag| tag.is_frozen());
         frozen.sort_by_key(|&at| cloud.tags[at].solid);
         let floe = |members: &[usize]| {
             Floe::new(members.iter().map(|&at| (at, gradients[at].w.recip())).collect(), &cloud.positions)

@@ -4,7 +4,7 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec4;
 
-use super::cloud::{BLOCK, Cloud, Rows};
+use super::cloud::{BLOCK, Cloud, Rows, STRETCH};
 use super::columns::{load, load_columns, store, store_columns};
 use super::kernel::Kernel;
 use super::moments::{in_zone, of_impulses, of_velocities};
@@ -13,9 +13,6 @@ use crate::crew;
 use crate::error::Error;
 use crate::report::Report;
 use crate::simd::vectorised;
-
-/// Particles for a thread at a time, in the passes that meet no neighbours.
-const STRETCH: usize = 4 * BLOCK;
 
 /// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
 #[derive(Default)]

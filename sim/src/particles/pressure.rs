@@ -7,15 +7,15 @@
 use std::sync::atomic::AtomicBool;
 
 use glam::Vec4;
-use rayon::prelude::*;
 
 use super::Solver;
-use super::cloud::{BLOCK, Tag};
+use super::cloud::{STRETCH, Tag, for_each_particle};
 use super::contacts::Contacts;
 use super::kernels::Sweep;
 use super::survey::Survey;
 use super::walls::Wet;
 use crate::coupling::Movers;
+use crate::crew;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
 
@@ -114,15 +114,14 @@ impl Survey {
             Goal::Divergence => 0.0,
             Goal::Density => excess.min(RECOVERY * excess).min(MILD_EXCESS.max(EASING * excess)) / dt,
         };
-        excesses.par_iter().with_min_len(8 * BLOCK).map(source).collect_into_vec(&mut system.sources);
-        let particles = sums.par_iter().zip(&system.gradients).zip(&*excesses).with_min_len(4 * BLOCK);
-        let gains = particles.map(|((sums, own), &excess)| {
+        system.sources = for_each_particle(sums.len(), |at| source(&excesses[at]));
+        system.gains = for_each_particle(sums.len(), |at| {
+            let (sums, own, excess) = (&sums[at], system.gradients[at], excesses[at]);
             let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
             let is_held =
                 diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
             if is_held { relaxation / diagonal } else { 0.0 }
         });
-        gains.collect_into_vec(&mut system.gains);
 
         let mut yields = vec![0.0; movers.islands.len()];
         let linked =
@@ -156,19 +155,13 @@ impl Solver {
         );
         // One sweep from nothing is enough for most divergence solves, and saves a pass.
         let warm_start = WARM_START * f32::from(goal == Goal::Density || state.braked_hard);
-        let warm = |(tag, gain): (&Tag, &f32)| {
-            f32::from(*gain > 0.0)
+        let warm = |tag: &Tag, gain: f32| {
+            f32::from(gain > 0.0)
                 * warm_start
                 * dt
                 * if goal == Goal::Density { tag.pressure } else { tag.braking }
         };
-        cloud
-            .tags
-            .par_iter()
-            .zip(&survey.system.gains)
-            .with_min_len(4 * BLOCK)
-            .map(warm)
-            .collect_into_vec(impulses);
+        *impulses = for_each_particle(cloud.count(), |at| warm(&cloud.tags[at], survey.system.gains[at]));
         kernels.begin(&survey.system, &cloud.velocities, impulses)?;
 
         let foreseen = FORESEEN * (FORESEEN * tolerance / survey.density_error.max(1e-9)).clamp(0.7, 1.0);
@@ -221,8 +214,10 @@ impl Solver {
         kernels.end(&mut cloud.velocities, impulses)?;
         state.braked_hard = if goal == Goal::Divergence { iterations > 1 } else { state.braked_hard };
         survey.load(&cloud.positions, impulses, movers);
-        cloud.tags.par_iter_mut().zip(&*impulses).with_min_len(4 * BLOCK).for_each(|(tag, impulse)| {
-            *(if goal == Goal::Density { &mut tag.pressure } else { &mut tag.braking }) = impulse / dt;
+        crew::map(cloud.tags.chunks_mut(STRETCH).zip(impulses.chunks(STRETCH)), 1, |_, (tags, impulses)| {
+            for (tag, impulse) in tags.iter_mut().zip(impulses) {
+                *(if goal == Goal::Density { &mut tag.pressure } else { &mut tag.braking }) = impulse / dt;
+            }
         });
         Ok((iterations, has_converged))
     }

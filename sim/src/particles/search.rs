@@ -1,7 +1,7 @@
 //! Finds each group's neighbours among the rows around it, and weighs them.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f32x8, i32x8, mask32x8, u32x8};
+use fearless_simd::{Simd, f32x8, i32x8, i64x8, mask32x8, u32x8};
 use glam::Vec4;
 
 use super::cloud::{ROW_STEPS, Rows};
@@ -127,15 +127,15 @@ impl Search {
             // A group may straddle a gap, or the end of a row.
             let mut near = group;
             while near < group + sums.len() {
-                let next = advance(keys, near, keys[near] + SHARED + 1).min(group + sums.len());
+                let next = advance(simd, keys, near, keys[near] + SHARED + 1).min(group + sums.len());
                 let is_near = lanes.simd_ge((near - group) as u32) & lanes.simd_lt((next - group) as u32);
                 let mut own = axes.load(simd, group);
                 own[0] = is_near.select(own[0], zero - FAR);
                 let reaches = Reaches::new(own, (is_near, near - group), kernel.reach);
                 self.count = 0;
                 for (row, [from, to]) in &mut windows {
-                    *from = advance(keys, *from, keys[near] + *row - along);
-                    *to = advance(keys, *to, keys[next - 1] + *row + along + 1);
+                    *from = advance(simd, keys, *from, keys[near] + *row - along);
+                    *to = advance(simd, keys, *to, keys[next - 1] + *row + along + 1);
                     self.pick(simd, (axes, *from..*to), &reaches);
                 }
                 self.weigh(axes, own, pairs, block, &mut totals);
@@ -255,9 +255,11 @@ fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
 
 /// The first place from `at` on whose key is at least `bound`. Counting a few at a time needs no guess at a branch.
 #[inline(always)]
-fn advance(keys: &[i64], mut at: usize, bound: i64) -> usize {
+fn advance<S: Simd>(simd: S, keys: &[i64], mut at: usize, bound: i64) -> usize {
     while let Some(next) = keys[at..].first_chunk::<16>() {
-        let passed = next.iter().map(|&key| usize::from(key < bound)).sum::<usize>();
+        let low = i64x8::from_slice(simd, &next[..8]).simd_lt(bound).to_bitmask();
+        let high = i64x8::from_slice(simd, &next[8..]).simd_lt(bound).to_bitmask();
+        let passed = (low | high << 8).count_ones() as usize;
         at += passed;
         if passed < 16 {
             return at;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{Vec3, Vec4};
 use rayon::prelude::*;
 
-use super::cloud::{BLOCK, Cloud, Tag};
+use super::cloud::{BLOCK, Cloud, STRETCH};
 use super::contacts::Contacts;
 use super::hulls::is_sampled;
 use super::neighbours::Vectors;
@@ -15,6 +15,7 @@ use super::{Method, Solver, implicit};
 use crate::CouplingMethod;
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::coupling::Movers;
+use crate::crew;
 use crate::error::{Error, Part};
 use crate::forces::{Pull, Stir};
 use crate::report::{Report, Stage};
@@ -241,18 +242,24 @@ impl Solver {
         self.state.top_speed = Some(cloud.top_speed())
             .filter(|own| own.is_finite())
             .map_or(f32::INFINITY, |own| own.min(fastest));
-        let squares = |tags: &[Tag]| tags.iter().map(|tag| tag.pressure.max(0.0).powi(2)).sum::<f32>();
-        let squares: Vec<f32> = cloud.tags.par_chunks(4 * BLOCK).map(squares).collect();
+        let motions = cloud.positions.chunks_mut(STRETCH).zip(cloud.velocities.chunks_mut(STRETCH));
+        let squares = crew::map(
+            motions.zip(cloud.tags.chunks_mut(STRETCH)),
+            1,
+            |_, ((positions, velocities), tags)| {
+                let mut squares = 0.0;
+                for ((position, velocity), tag) in positions.iter_mut().zip(velocities).zip(tags) {
+                    (tag.age, squares) = (tag.age + dt, squares + tag.pressure.max(0.0).powi(2));
+                    if tag.solid == 0 {
+                        *velocity = velocity.clamp_length_max(fastest);
+                        *position += dt * *velocity;
+                    }
+                }
+                squares
+            },
+        );
         let pressure = (squares.iter().sum::<f32>() / cloud.count().max(1) as f32).sqrt();
         self.state.pressure = pressure.max(PRESSURE_MEMORY * self.state.pressure);
-        let particles = cloud.positions.par_iter_mut().zip(&mut cloud.velocities).zip(&mut cloud.tags);
-        particles.with_min_len(4 * BLOCK).for_each(|((position, velocity), tag)| {
-            tag.age += dt;
-            if tag.solid == 0 {
-                *velocity = velocity.clamp_length_max(fastest);
-                *position += dt * *velocity;
-            }
-        });
         self.interiors.remove(cloud);
         self.walls.place(bodies);
         self.walls.confine(

@@ -1,15 +1,15 @@
 //! What follows from where the particles are: their order, their neighbours, their walls and their densities.
 
 use glam::{Vec3, Vec4};
-use rayon::prelude::*;
 
 use super::Solver;
-use super::cloud::{BLOCK, Rows};
+use super::cloud::{Rows, STRETCH};
 use super::floes::Floes;
 use super::kernel::Kernel;
 use super::kernels::System;
 use super::neighbours::{Sums, Vectors};
 use super::walls::Wet;
+use crate::crew;
 use crate::error::Error;
 use crate::report::{Report, Stage};
 use crate::rigid::Bodies;
@@ -89,13 +89,18 @@ impl Solver {
     pub(super) fn weigh(&mut self) {
         let Self { survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, .. } = self;
         let (cloud, rest) = (&state.cloud, self.kernel.rest());
-        let particles = || sums.par_iter().zip(&cloud.tags).with_min_len(BLOCK);
-        particles().map(|(sums, tag)| sums.weight - rest - tag.allowance).collect_into_vec(excesses);
-        let gradient = |(sums, tag): (&Sums, &super::cloud::Tag)| {
-            // The particles of a body move only with it.
-            Vec3::from(sums.vector).extend(f32::from(tag.body().is_none()) / stuffs[tag.source as usize].mass)
-        };
-        particles().map(gradient).collect_into_vec(&mut system.gradients);
+        excesses.resize(cloud.count(), 0.0);
+        system.gradients.resize(cloud.count(), Vec4::ZERO);
+        let stretches = excesses.chunks_mut(STRETCH).zip(system.gradients.chunks_mut(STRETCH));
+        crew::map(stretches, 1, |part, (excesses, gradients)| {
+            let particles = sums[part * STRETCH..].iter().zip(&cloud.tags[part * STRETCH..]);
+            for ((excess, gradient), (sums, tag)) in excesses.iter_mut().zip(gradients).zip(particles) {
+                *excess = sums.weight - rest - tag.allowance;
+                // The particles of a body move only with it.
+                let inverse_mass = f32::from(tag.body().is_none()) / stuffs[tag.source as usize].mass;
+                *gradient = Vec3::from(sums.vector).extend(inverse_mass);
+            }
+        });
         *floes = Floes::new(cloud, &system.gradients);
         if let Some(cpu) = self.kernels.on_cpu() {
             floes.reweigh(cloud, (&cpu.gradients, &self.kernel), excesses);
@@ -104,8 +109,8 @@ impl Solver {
             excesses[wet.particle as usize] += wet.weight;
             system.gradients[wet.particle as usize] += Vec4::from((wet.gradient, 0.0));
         }
-        let of_block = |block: &[f32]| f64::from(block.iter().map(|excess| excess.max(0.0)).sum::<f32>());
-        let blocks: Vec<f64> = excesses.par_chunks(4 * BLOCK).map(of_block).collect();
+        let of_block = |_, block: &[f32]| f64::from(block.iter().map(|excess| excess.max(0.0)).sum::<f32>());
+        let blocks = crew::map(excesses.chunks(STRETCH), 1, of_block);
         self.survey.density_error = (blocks.iter().sum::<f64>() / cloud.count().max(1) as f64) as f32;
     }
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use glam::{Vec3, Vec4};
-use rayon::prelude::*;
 
-use super::cloud::{BLOCK, Cloud, Tag};
+use super::cloud::{BLOCK, Cloud};
 use super::kernel::{Kernel, WallWeight};
 use crate::coupling::Scale;
+use crate::crew;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Flex, Morphing, Patch, Solid};
 use crate::liquid::Liquid;
@@ -199,7 +199,7 @@ impl Walls {
 
     /// In the order of the particles. The bodies that are not `solid` are left out.
     pub fn wets(&self, cloud: &Cloud, is_solid: impl Fn(usize) -> bool + Sync) -> Vec<Wet> {
-        let of_block = |(number, positions): (usize, &[Vec4])| {
+        let of_block = |number: usize, positions: &[Vec4]| {
             let mut wets = Vec::new();
             self.visit(positions, self.weight.reach, &is_solid, |at, (body, share), distance, normal| {
                 let flex = self.flex_at(body, positions[at]);
@@ -220,7 +220,7 @@ impl Walls {
             wets.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|wets| self.weigh(wets));
             wets
         };
-        cloud.positions.par_chunks(BLOCK).enumerate().map(of_block).collect::<Vec<_>>().concat()
+        crew::map(cloud.positions.chunks(BLOCK), 1, of_block).concat()
     }
 
     /// One particle's walls, nearest first. Those that face one way count once, and those at right angles share a corner.
@@ -249,8 +249,8 @@ impl Walls {
         is_solid: impl Fn(usize) -> bool + Sync,
         speed_of: impl Fn(usize, Vec3) -> Vec3 + Sync,
     ) {
-        let blocks = cloud.positions.par_chunks_mut(BLOCK).zip(cloud.velocities.par_chunks_mut(BLOCK));
-        blocks.zip(cloud.tags.par_chunks(BLOCK)).for_each(|((positions, velocities), tags): (_, &[Tag])| {
+        let blocks = cloud.positions.chunks_mut(BLOCK).zip(cloud.velocities.chunks_mut(BLOCK));
+        crew::map(blocks.zip(cloud.tags.chunks(BLOCK)), 1, |_, ((positions, velocities), tags)| {
             for _ in 0..3 {
                 let mut hits = Vec::new();
                 self.visit(positions, 0.99 * CLEARANCE, &is_solid, |at, (body, share), distance, normal| {

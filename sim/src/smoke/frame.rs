@@ -1,15 +1,17 @@
 //! The gas as a playback frame, in 16 bits a value.
 
 use glam::{IVec3, Vec3};
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::flow::{Flow, Load};
 use super::kernels::Kernels;
 use super::lattice::{Kind, Lattice};
+use crate::arrays::in_pieces;
+use crate::crew;
 use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::{Domain, keys_between};
+use crate::simd::largest;
 
 /// What Neural Flow Maps' buffer of past velocities holds. It is all zero under the other methods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,23 +52,21 @@ struct Channel {
 impl Channel {
     fn of(lattice: &Lattice, field: &[f32], scale: f32) -> Self {
         let (ghost, width) = (ghost(lattice.cells), lattice.cells.x as usize + 2);
-        let starts =
-            keys_between((-ghost, (lattice.cells - 1 + ghost).with_x(-1))).map(|cell| lattice.index(cell));
-        let mut starts: Vec<usize> = starts.collect();
-        starts.sort_unstable();
-        // The bits of positive numbers sort as those do, and whole numbers' maxima vectorise.
-        let most = |&start: &usize| {
-            field[start..start + width].iter().map(|own| own.abs().to_bits()).max().unwrap_or(0)
-        };
-        let most = f32::from_bits(starts.par_iter().with_min_len(512).map(most).max().unwrap_or(0));
+        let row = |y: i32, z: i32| &field[lattice.index(IVec3::new(-1, y, z))..][..width];
+        let (rows, layers) = (-1..=lattice.cells.y, -ghost.z..lattice.cells.z + ghost.z);
+        let of_layer = |_, z: i32| rows.clone().map(|y| largest(row(y, z))).fold(0.0, f32::max);
+        let most = crew::map(layers.clone(), 2, of_layer).into_iter().fold(0.0, f32::max);
         if most < 1e-30 {
             return Self::default();
         }
-        let (gain, mut values) = (f32::from(i16::MAX) / most, vec![0; starts.len() * width]);
-        values.par_chunks_mut(width).zip(&starts).with_min_len(512).for_each(|(out, &start)| {
-            // Adding this leaves the nearest whole number in the low bits.
-            let rounded = |own: &f32| (own * gain + 12_582_912.0).to_bits() as i16;
-            out.iter_mut().zip(&field[start..]).for_each(|(out, own)| *out = rounded(own));
+        let gain = f32::from(i16::MAX) / most;
+        // Adding this leaves the nearest whole number in the low bits.
+        let rounded = |own: &f32| (own * gain + 12_582_912.0).to_bits() as i16;
+        let lengths = vec![width * rows.clone().count(); layers.len()];
+        let ([values], _) = in_pieces(&lengths, 2.into(), |layer, [out]| {
+            for (out, y) in out.chunks_exact_mut(width).zip(-1..) {
+                out.iter_mut().zip(row(y, layer as i32 - ghost.z)).for_each(|(out, own)| *out = rounded(own));
+            }
         });
         Self { unit: scale / gain, values }
     }

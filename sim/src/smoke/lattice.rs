@@ -226,7 +226,7 @@ impl Lattice {
         let band = self.band();
         let lengths: Vec<usize> =
             (0..self.length).step_by(band).map(|start| band.min(self.length - start)).collect();
-        in_pieces(&lengths, 1, |piece, out| kernel(piece * band..piece * band + lengths[piece], out)).0
+        in_pieces(&lengths, 1.into(), |piece, out| kernel(piece * band..piece * band + lengths[piece], out)).0
     }
 
     /// Changes the value of each cell in the box, given its index and its place.

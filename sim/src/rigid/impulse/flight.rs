@@ -27,6 +27,17 @@ impl Impulse {
         bodies.filter(moves).map(|body| (body, self.state(body))).collect()
     }
 
+    /// Rapier's gyroscopic torque is for lopsided bodies alone, and those that are joined have [`Self::precess`].
+    pub(super) fn choose_gyroscopes(&mut self, cast: &Cast) {
+        for (body, described) in cast.bodies.iter().enumerate() {
+            let tumbles = described.gyroscopic && !cast.is_flat && self.is_lopsided(body);
+            self.body(body).enable_gyroscopic_forces(tumbles);
+        }
+        for body in cast.linkages.iter().flat_map(|linkage| linkage.bodies) {
+            self.body(body).enable_gyroscopic_forces(false);
+        }
+    }
+
     /// Half a step of gyroscopic torque on joined bodies. Rapier's own feeds energy to the slender links of a chain.
     pub(super) fn precess(&mut self, cast: &Cast) {
         let dt = 0.5 * f64::from(self.physics.integration_parameters.dt);

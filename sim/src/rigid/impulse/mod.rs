@@ -94,9 +94,8 @@ impl Impulse {
         for body in cast.linkages.iter().flat_map(|linkage| linkage.bodies) {
             physics.bodies[handles[body]]
                 .set_additional_solver_iterations((substeps_with_joints - substeps) as usize);
-            physics.bodies[handles[body]].enable_gyroscopic_forces(false);
         }
-        Ok(Self {
+        let mut engine = Self {
             physics,
             handles,
             loads: cast.inertias.iter().copied().map(Load::dry).collect(),
@@ -104,7 +103,9 @@ impl Impulse {
             joints: cast.linkages.iter().map(|_| Parts::default()).collect(),
             substeps_with_joints,
             patches: cast.bodies.iter().map(|_| Patches::default()).collect(),
-        })
+        };
+        engine.choose_gyroscopes(cast);
+        Ok(engine)
     }
 
     fn body(&mut self, body: usize) -> &mut rapier::RigidBody {
@@ -148,7 +149,6 @@ fn insert(
         Motion::Dynamic => rapier::RigidBodyBuilder::dynamic()
             .enabled_translations(true, true, free)
             .enabled_rotations(free, free, true)
-            .gyroscopic_forces_enabled(body.gyroscopic && free)
             .allow_fast_rotation(true)
             .ccd_enabled(body.continuous)
             .soft_ccd_prediction(if has_triangles { 1000.0 * cast.size } else { 0.0 }),
@@ -277,6 +277,7 @@ impl Engine for Impulse {
             collider.set_restitution(body.bounce);
             self.loads[index].inertia = *inertia;
         }
+        self.choose_gyroscopes(cast);
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {
