@@ -14,6 +14,10 @@ use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 use crate::rigid::{Body, Wrench};
 
+/// Shapes are made watertight for a grid this much coarser, so that a wall is over two cells thick. A thinner one may
+/// close only one face, and advection would read the smoke across that.
+const BARRIER_CELLS: f32 = 1.15;
+
 /// Where a body is, and its centre of mass in cells.
 pub(super) type Placing = Option<(Pose, Vec3)>;
 
@@ -52,7 +56,7 @@ pub(super) fn cells_near(domain: &Domain, bounds: Bounds, margin: f32) -> (IVec3
 impl Solids {
     pub fn new(smoke: &Smoke, bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
         let obstacle = |body: &Body| {
-            let solid = body.shape.barrier(smoke.cell, smoke.is_flat(), cancel)?.solid;
+            let solid = body.shape.barrier(BARRIER_CELLS * smoke.cell, smoke.is_flat(), cancel)?.solid;
             Ok(Obstacle { solid, placing: None, cuts: Vec::new(), morphing: None, flex: None })
         };
         let all = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
@@ -89,7 +93,7 @@ impl Solids {
         bodies: &[Body],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let grid = (self.domain.cell(), self.domain.is_flat());
+        let grid = (BARRIER_CELLS * self.domain.cell(), self.domain.is_flat());
         for morphing in morphs {
             if let Some(own) =
                 self.all[morphing.body].as_mut().filter(|own| own.morphing.as_ref() != Some(morphing))

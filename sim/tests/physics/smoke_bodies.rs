@@ -75,17 +75,19 @@ fn a_rod_settles_at_faxens_speed_whatever_the_method_and_its_reset_interval() {
 #[test]
 fn smoke_goes_round_a_thin_plate_and_not_through_it() {
     each(SMOKE_METHODS, |method| {
-        let [beside, behind] = [0.6, 1.2].map(|width| {
-            let mut scene = flat(1.0, 1.0, 0.04, method);
-            scene.bodies.push(body(cuboid(vec3(width, 0.002, 0.3)), vec3(0.5, 0.45, 0.1), 1000.0));
+        // At 0.45 m the plate lies along the cells' faces, and at 0.425 m through their centres.
+        let [beside, along, through] = [(0.6, 0.45), (1.2, 0.45), (1.2, 0.425)].map(|(width, height)| {
+            let mut scene = flat(1.0, 1.0, 0.05, method);
+            scene.bodies.push(body(cuboid(vec3(width, 0.002, 0.3)), vec3(0.5, height, 0.1), 1000.0));
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
             gas(&mut scene).vapours[0].heat = 100.0;
-            let frames = run(&scene, 3.6);
-            let above = |x| fumes(last(&frames)).range_along(Quantity::Smoke, vec3(x, 0.6, 0.1), 0)[1];
-            above(0.5)
+            let above = |frame: &flotsam_sim::Frame| {
+                fumes(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1]
+            };
+            run(&scene, 3.6).iter().map(above).fold(0.0, f32::max)
         });
-        assert!(beside > 0.1 && behind < 0.01, "{beside} {behind}");
+        assert!(beside > 0.1 && along.max(through) < 0.01, "{beside} {along} {through}");
     });
 }
 
