@@ -15,6 +15,8 @@ const PATIENCE: Duration = Duration::from_micros(100);
 /// A helper leaves after this long, since its thread may have taken it on in the middle of other work.
 const SHIFT: Duration = Duration::from_millis(4);
 
+/// In a pass this brief, a share that is begun is left to its thread. Moving it between caches would take longer.
+const BRIEF: Duration = Duration::from_micros(60);
 /// A thread takes one part in this many of what is left. Each lock waits for all its stores, so few are better.
 const BITES: usize = 3;
 
@@ -120,11 +122,13 @@ fn share_out<'s, T: Send>(slots: &'s mut [T], grain: usize, work: &(dyn Fn(Next<
         (0..).step_by(each).zip(slots.chunks_mut(each)).map(|share| Apart(Mutex::new(share))).collect();
     let pass = || {
         let (seat, mut emptied) = (rayon::current_thread_index().unwrap_or(seats - 1), 0);
+        let start = Instant::now();
         work(&mut || {
             while emptied < shares.len() {
                 let (first, left) = &mut *lock(&shares[(seat + emptied) % shares.len()].0);
                 let bite = (left.len() / BITES).max(grain).min(left.len());
-                if bite == 0 {
+                let is_anothers = emptied > 0 && *first % each > 0;
+                if bite == 0 || (is_anothers && start.elapsed() < BRIEF) {
                     emptied += 1;
                 } else if emptied == 0 {
                     return Some((std::mem::replace(first, *first + bite), left.split_off_mut(..bite)?));

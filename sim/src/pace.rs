@@ -101,7 +101,9 @@ impl Pace<'_> {
     /// The highest rate, unless that would take more than `cap` steps in the frame.
     pub fn highest(&self, cap: u32) -> Result<f32, Error> {
         match self.rates.iter().find(|(_, rate)| *rate > cap as f32 / self.duration || rate.is_nan()) {
-            Some(&(part, rate)) => Err(Error::TooFast { part, needed: (rate * self.duration).ceil(), cap }),
+            Some(&(part, rate)) => {
+                Err(Error::TooFast { part, needed: (rate * self.duration).floor() + 1.0, cap })
+            }
             None => Ok(self.rates.iter().map(|(_, rate)| *rate).fold(0.0, f32::max)),
         }
     }
