@@ -50,8 +50,8 @@ fn warped(
 
 #[test]
 fn a_wall_that_moves_by_deforming_pushes_every_liquid_as_a_rigid_one_does() {
-    let (tank, filled, size) = (vec3(1.0, 0.6, 0.2), vec3(0.7, 0.2, 0.2), vec3(0.1, 1.0, 0.4));
-    let place = |time: f32| vec3(0.75 - 0.6 * time, 0.4, 0.1);
+    let (tank, filled, size) = (vec3(1.0, 0.4, 0.1), vec3(0.7, 0.2, 0.1), vec3(0.1, 0.6, 0.2));
+    let place = |time: f32| vec3(0.75 - 0.6 * time, 0.2, 0.05);
     each(["flip", "honey", "level set", "sph", "mph"], |kind| {
         let mut scene = match kind {
             "sph" => particle_pool(tank, filled, 0.025, particles::Method::Sph),

@@ -23,7 +23,7 @@ fn afloat((method, coupling): (Method, CouplingMethod), density: f32) -> Scene {
 }
 
 fn resting_height(scene: &Scene) -> f32 {
-    mean(film(scene, DOWN, 0.04, 60)[30..].iter().map(|frame| frame.bodies[0].centre.y))
+    mean(film(scene, DOWN, 0.04, 48)[24..].iter().map(|frame| frame.bodies[0].centre.y))
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
     let neural = flotsam_sim::smoke::Method::Neural { steps: 7, batches: 2 };
     each(SMOKE_METHODS.into_iter().chain([neural]), |method| {
         repeats(&|| {
-            let (mut scene, wet) = (air(vec3(1.6, 1.0, 1.0), 0.08, method), busy());
+            let (mut scene, wet) = (air(vec3(1.6, 1.0, 1.0), 0.1, method), busy());
             let own = gas(&mut scene);
             (own.inflows, own.sides[1][1]) = (wet.liquid.unwrap().inflows, flotsam_sim::smoke::Side::Open);
             (own.vapours[0].heat, own.vapours[0].fuel, own.fire.heat) = (300.0, 0.5, 100.0);

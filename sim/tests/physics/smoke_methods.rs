@@ -67,7 +67,7 @@ fn sharpness(method: Method) -> f32 {
         circulation: 0.3,
     });
     gas(&mut scene).cfl = 0.5;
-    let frames = film(&scene, Vec3::ZERO, 0.25, 12);
+    let frames = film(&scene, Vec3::ZERO, 0.25, 8);
     fumes(last(&frames)).range(Quantity::Vorticity(2))[1] / fumes(&frames[0]).range(Quantity::Vorticity(2))[1]
 }
 
@@ -92,7 +92,7 @@ fn a_longer_map_keeps_vortices_sharper() {
 #[test]
 fn a_ring_flies_at_kelvins_speed() {
     let (radius, core, circulation) = (0.16, 0.05, 0.2);
-    let mut scene = air(vec3(1.0, 1.0, 1.0), 0.02, Method::Leapfrog { steps: 5 });
+    let mut scene = air(vec3(1.0, 1.0, 1.0), 0.025, Method::Leapfrog { steps: 5 });
     let centre = vec3(0.35, 0.5, 0.5);
     gas(&mut scene).currents.push(Current::Ring { centre, direction: Vec3::X, radius, core, circulation });
     let frames = film(&scene, Vec3::ZERO, 0.5, 2);

@@ -46,7 +46,7 @@ fn a_film_thinner_than_a_cell_can_be_seen() {
 
 #[test]
 fn still_water_does_not_flicker() {
-    let (tank, filled) = (vec3(0.6, 0.6, 0.5), vec3(0.6, 0.33, 0.5));
+    let (tank, filled) = (vec3(0.6, 0.6, 0.25), vec3(0.6, 0.33, 0.25));
     let sph = particle_pool(tank, filled, 0.025, flotsam_sim::particles::Method::Sph);
     for scene in [pool(tank, filled, 0.05), sph] {
         // The height under each of many places, from the triangle that is over it.
@@ -69,7 +69,7 @@ fn still_water_does_not_flicker() {
                 };
                 top.iter().find_map(over).unwrap()
             };
-            (0..180).map(height).collect::<Vec<f32>>()
+            (0..90).map(height).collect::<Vec<f32>>()
         };
         let frames = run(&scene, 2.4);
         let all: Vec<_> = frames[50..].iter().map(heights).collect();

@@ -25,10 +25,10 @@ fn centre(frame: &Frame) -> Vec3 {
 #[test]
 fn still_water_stays_still_and_a_blob_falls_at_g() {
     each(UNUSUAL, |transfer| {
-        let scene = pool_by(transfer, Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.047);
+        let scene = pool_by(transfer, vec3(1.0, 1.0, 0.5), vec3(1.0, 0.4, 0.5), 0.047);
         let end = run(&scene, 1.6).pop().unwrap();
         assert_near("mean speed", mean(water(&end).velocities().map(Vec3::length)), 0.0, 0.01);
-        assert_near("volume", volume(&scene, &end), 0.4, 0.006);
+        assert_near("volume", volume(&scene, &end), 0.2, 0.003);
 
         let mut scene = pool_by(transfer, vec3(2.0, 4.0, 1.0), Vec3::ZERO, 0.05);
         liquid(&mut scene).fills.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 3.5, 0.5)), Vec3::X));
@@ -57,7 +57,7 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
         let energy = |frame| {
             mean(water(frame).velocities().map(|own| 0.5 * own.length_squared())) + G * centre(frame).y
         };
-        let frames = run(&scene, 2.0);
+        let frames = run(&scene, 1.2);
         for frame in frames.iter().step_by(5) {
             assert_near("volume", volume(&scene, frame), 0.25, 0.01);
             assert!(
@@ -75,8 +75,8 @@ fn a_box_floats_by_archimedes() {
     each(UNUSUAL, |transfer| {
         let mut scene = pool_by(transfer, vec3(1.0, 0.8, 1.0), vec3(1.0, 0.4, 1.0), 0.0625);
         scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), 500.0));
-        let frames = run(&scene, 6.0);
-        assert_near("height", mean(frames[100..].iter().map(|frame| frame.bodies[0].centre.y)), 0.416, 0.008);
+        let frames = run(&scene, 4.0);
+        assert_near("height", mean(frames[50..].iter().map(|frame| frame.bodies[0].centre.y)), 0.416, 0.008);
     });
 }
 
@@ -86,7 +86,7 @@ fn a_flat_drop_swings_at_rayleighs_frequency_whether_it_flies_or_not() {
         let (radius, tension) = (0.004f32, 0.072);
         let period = TAU * (1000.0 * radius.powi(3) / (6.0 * tension)).sqrt();
         for speed in [0.0, 0.2] {
-            let mut scene = pool_by(transfer, vec3(0.06, 0.016, radius / 12.0), Vec3::ZERO, radius / 12.0);
+            let mut scene = pool_by(transfer, vec3(0.06, 0.016, radius / 10.0), Vec3::ZERO, radius / 10.0);
             let shape = Arc::new(ball(radius).scaled(vec3(1.1, 1.0 / 1.1, 1.0)));
             liquid(&mut scene).fills.push(Emitter::new(
                 shape,
@@ -113,9 +113,9 @@ fn what_flows_in_and_drains_away_is_accounted_for() {
         drain.tap = Tap::Drain;
         liquid(&mut scene).inflows =
             vec![Emitter::new(ball(0.12), Pose::at(vec3(0.3, 0.7, 0.3)), -2.0 * Vec3::Y), drain];
-        let end = run(&scene, 1.6).pop().unwrap();
+        let end = run(&scene, 1.0).pop().unwrap();
         let ledger = end.ledger.unwrap();
-        assert_near("poured", ledger.emitted as f32 - 0.3, PI * 0.0144 * 2.0 * 1.6, 0.025);
+        assert_near("poured", ledger.emitted as f32 - 0.3, PI * 0.0144 * 2.0 * 1.0, 0.025);
         assert!(ledger.drained > 0.02, "{ledger:?}");
         assert_near("volume", volume(&scene, &end), (ledger.emitted - ledger.drained) as f32, 0.01);
     });

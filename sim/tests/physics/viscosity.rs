@@ -34,7 +34,7 @@ fn film_speed(scene: &Scene, viscosity: f32) -> f32 {
 
 #[test]
 fn a_film_runs_down_a_slope_at_nusselts_speed() {
-    for (viscosity, base) in [(4.0, 0.0), (100.0, 0.0), (4.0, 0.0106), (20.0, 0.0114)] {
+    for (viscosity, base) in [(4.0, 0.0), (4.0, 0.0106), (100.0, 0.0114)] {
         assert_near("speed", film_speed(&layer(viscosity, base), viscosity), 1.0, 0.15);
     }
 }

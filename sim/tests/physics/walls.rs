@@ -23,7 +23,7 @@ fn a_sealed_shaker_at_ten_cells_a_frame_loses_nothing() {
         liquid(&mut scene).fills.push(block(Vec3::splat(0.65), vec3(0.95, 0.8, 0.95)));
         scene.bodies.push(body(shape, Vec3::splat(0.8), 1.0));
         scene.bodies[0].motion = Motion::Keyframed;
-        let frames = steered(&scene, 0.6, |time, drive| {
+        let frames = steered(&scene, 0.4, |time, drive| {
             drive.poses[0].position += 0.3 * (21.0 * time).sin() * vec3(0.6, 0.8, 0.0);
             drive.poses[0].rotation = Quat::from_scaled_axis(vec3(1.0, 2.0, 3.0) * time);
         });

@@ -134,7 +134,7 @@ fn pulse(frame: &Frame, way: Vec2) -> (f32, f32) {
 #[test]
 fn ripples_travel_at_their_stated_speed_in_any_direction() {
     for (speed, way) in [(0.5, Vec2::X), (0.5, Vec2::ONE.normalize()), (2.5, Vec2::from_angle(0.4))] {
-        let frames = struck(pond(9.0, 0.025, speed), way, 0.3 / speed, 2.6 / speed);
+        let frames = struck(pond(7.0, 0.025, speed), way, 0.3 / speed, 2.6 / speed);
         let [early, late] = [1.2, 2.6].map(|out| (25.0 * out / speed).round() as usize);
         let moved = pulse(&frames[late], way).0 - pulse(&frames[early], way).0;
         assert_near("speed", moved / (0.04 * (late - early) as f32) / speed, 1.0, 0.03);
@@ -191,7 +191,7 @@ fn a_box_floats_at_its_archimedes_draft_at_any_size() {
         (1.0, 900.0, false),
         (30.0, 300.0, false),
     ] {
-        let mut scene = pond(5.0, 0.05, 0.6);
+        let mut scene = pond(3.2, 0.05, 0.6);
         ripples(&mut scene).damping = 0.5;
         scene.open_water.as_mut().unwrap().ripples.take_if(|_| !has_ripples);
         scene.bodies.push(body(cuboid(size * vec3(0.6, 0.2, 0.5)), size * 0.11 * Vec3::Y, density));

@@ -174,7 +174,7 @@ fn render_writes_a_picture_for_each_frame() {
     let [seventh, eighth] =
         ["007", "008"].map(|frame| std::fs::read(desk.path(&format!("shots/a.{frame}.png"))).unwrap());
     assert_ne!(seventh, eighth);
-    assert_eq!(png::Decoder::new(std::io::Cursor::new(eighth)).read_info().unwrap().info().size(), (96, 64));
+    assert_eq!(png::Decoder::new(std::io::Cursor::new(eighth)).read_info().unwrap().info().size(), (96, 60));
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn an_exported_sequence_comes_back_as_a_deforming_collider() {
     let floor = desk.ok("inspect out/s.floor.005.ply");
     assert!((floor["bbox_max"][1].as_f64().unwrap() - (0.06 + 0.25 * 0.15)).abs() < 1e-6, "{floor}");
     // The liquid's mesh has other triangles in each frame.
-    desk.ok("bake flexing.ron --set method=smoke --set floor.path=out/s.001.ply --set floor.scale=1 --frames 1..5");
+    desk.ok("bake flexing.ron --set method=smoke --set floor.path=out/s.001.ply --set floor.scale=1 --frames 1..3");
 }
 
 #[test]

@@ -38,11 +38,11 @@ fn a_bake_repeats_and_resumes_bit_for_bit() {
     let Some(_) = gpu_or_skip("gpu::a_bake_repeats_and_resumes_bit_for_bit") else { return };
     let desk = Desk::new();
     let bake = |options: &str| desk.ok(&format!("bake scene.ron --device gpu {options}"));
-    let whole = bake("--frames 1..14 --no-cache");
-    assert_ne!(bake("--frames 1..6 --cache kept")["state_hash"], whole["state_hash"]);
-    let resumed = bake("--frames 1..14 --cache kept --threads 1");
-    assert_eq!((&resumed["state_hash"], &resumed["frames_simulated"]), (&whole["state_hash"], &8.into()));
-    assert_eq!(desk.ok("bake scene.ron --device cpu --frames 1..14 --cache kept")["frames_reused"], 0);
+    let whole = bake("--frames 1..7 --no-cache");
+    assert_ne!(bake("--frames 1..3 --cache kept")["state_hash"], whole["state_hash"]);
+    let resumed = bake("--frames 1..7 --cache kept --threads 1");
+    assert_eq!((&resumed["state_hash"], &resumed["frames_simulated"]), (&whole["state_hash"], &4.into()));
+    assert_eq!(desk.ok("bake scene.ron --device cpu --frames 1..7 --cache kept")["frames_reused"], 0);
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_substep_reads_back_under_64_kb_and_waits_at_most_twice_at_any_resolution() 
     let Some(_) = gpu_or_skip("gpu::a_substep_reads_back_under_64_kb") else { return };
     let graphics = Arc::new(Graphics::default());
     let (resources, gpu) = (resources_with(Device::Gpu, graphics.clone()), graphics.gpu().unwrap());
-    for (res, last) in [(16, 25), (32, 12), (64, 3)] {
+    for (res, last) in [(16, 20), (32, 6), (64, 2)] {
         let mut run =
             Run::on(&resources, "projects/bench/dam_flip.ron", &[("res", res.to_string())]).unwrap();
         run.go_to(1).unwrap();

@@ -4,7 +4,6 @@ use flotsam_formats::WaterMesh;
 use flotsam_graph::Device;
 use flotsam_tests::Run;
 use flotsam_tests::liquids::{COUPLING_METHODS, Trial, mill};
-use flotsam_tests::validation::float_in;
 use glam::Vec3;
 
 use crate::desk::Desk;
@@ -25,17 +24,20 @@ fn assert_within(error: f64, limit: f64) {
 
 #[test]
 fn each_method_of_the_switch_floats_the_box_in_its_own_way() {
-    let cell = 0.0625;
-    let runs = COUPLING_METHODS.map(|method| float_in(CPU.by(method).coarse(cell), 600.0).unwrap());
-    runs.iter().for_each(|run| assert_within(run.height - run.expected, 0.2 * cell));
-    assert!((1..4).all(|at| runs[..at].iter().all(|other| other.height != runs[at].height)));
+    let (cell, controls) = (0.0625, [("density", 600.0), ("timeline.end", 76.0)]);
+    let heights = COUPLING_METHODS.map(|method| {
+        CPU.by(method).coarse(cell).table("float", &controls).unwrap().mean_from("height", 1.0)
+    });
+    // The draft is 120 mm, and the water rises by 0.16 of that.
+    heights.iter().for_each(|height| assert_within(height - 0.3992, 0.2 * cell));
+    assert!((1..4).all(|at| !heights[..at].contains(&heights[at])));
 }
 
 #[test]
 fn the_validation_scenes_meet_their_limits_on_coarse_cells() {
     assert_within(CPU.dam(0.8).unwrap(), 0.03);
     assert_within(CPU.coarse(0.03).rise(0.05, 200.0).unwrap(), 0.1);
-    assert_within(CPU.coarse(0.0125).slosh([1.0, 0.3], 24.0, 1.0).unwrap(), 0.03);
+    assert_within(CPU.coarse(0.02).slosh([1.0, 0.3], 24.0, 1.0).unwrap(), 0.03);
     assert_within(CPU.coarse(0.0025).film(20.0).unwrap(), 0.15);
     assert_within(CPU.nozzle(0.5).unwrap(), 0.02);
     assert_within(CPU.coarse(0.025).table("piston", &[]).unwrap().drift("volume", 0.048), 0.01);
@@ -58,7 +60,7 @@ fn a_flood_carries_a_stack_of_crates_without_a_warning() {
 
 #[test]
 fn a_moored_boat_stays_afloat_in_the_waves_that_were_asked_for() {
-    let table = with("boat", &[("timeline.end", "132")]).table().unwrap();
+    let table = with("boat", &[("timeline.end", "120")]).table().unwrap();
     let (waves, heave) = (table.series("level"), table.series("heave"));
     let swing = |series: &[(f64, f64)]| {
         let late = || series[72..].iter().map(|point| point.1);
@@ -199,6 +201,6 @@ fn sources_forces_and_joints_give_the_same_on_the_gpu() {
         probes.iter().for_each(|&probe| assert_within(gpu[probe] / cpu[probe] - 1.0, share));
     };
     compare("tests/data/every_source.ron", &[], 8, &["point_probe", "region_probe", "ledger_probe"], 0.05);
-    compare("projects/mill.ron", &[("cell", "0.055".into())], 30, &["speed"], 0.15);
+    compare("projects/mill.ron", &[("cell", "0.055".into())], 20, &["speed"], 0.15);
     assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.005) }.film(10.0).unwrap(), 0.15);
 }

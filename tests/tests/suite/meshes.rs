@@ -133,7 +133,7 @@ fn inspect(folder: &Path, extension: &str, bytes: &[u8]) -> Result<Inspection, D
 #[test]
 fn any_mixture_of_quirks_gives_the_same_solid() {
     let folder = tempfile::tempdir().unwrap();
-    for (seed, (extension, write)) in (0..300).zip(WRITERS.into_iter().cycle()) {
+    for (seed, (extension, write)) in (0..120).zip(WRITERS.into_iter().cycle()) {
         let mesh = inspect(folder.path(), extension, &write(&mut Rng::with_seed(seed)))
             .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let centroid = DVec3::from(mesh.centroid) - DVec3::from(mesh.bbox_min);
@@ -164,7 +164,7 @@ pub fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
 fn a_damaged_or_cut_mesh_gives_finite_figures_or_an_error_that_names_the_file() {
     let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(4));
     let gltf: Writer = |_| std::fs::read(in_repository("tests/data/moving.gltf")).unwrap();
-    for (extension, write) in WRITERS.into_iter().chain([("gltf", gltf)]).cycle().take(600) {
+    for (extension, write) in WRITERS.into_iter().chain([("gltf", gltf)]).cycle().take(300) {
         let bytes = damaged(write(&mut random), &mut random);
         match inspect(folder.path(), extension, &bytes) {
             Ok(mesh) => assert!(

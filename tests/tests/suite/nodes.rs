@@ -1,8 +1,9 @@
 //! Every node, through seven projects that have them all.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use flotsam_graph::{Device, Diagnostic, Document, Kind, Memo, ParamSpec, Value};
+use flotsam_graph::{Cache, Device, Diagnostic, Document, Kind, Memo, ParamSpec, Runner, Value};
 use flotsam_render::Offscreen;
 use flotsam_tests::{Run, in_repository, resources};
 
@@ -49,16 +50,26 @@ fn look(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec<u8
     })
 }
 
+/// What one run leaves for the next, so that a change of the picture alone simulates nothing.
+struct Kept(Memo, Arc<Cache>);
+
+impl Kept {
+    fn new() -> Self {
+        Self(Memo::default(), Arc::new(Cache::new(1 << 28, None)))
+    }
+}
+
 /// Runs no further than the views that are asked for.
 fn views<'a>(
     gpu: &'a mut Option<Offscreen>,
-    (document, memo): (&Document, &mut Memo),
+    (document, Kept(memo, cache)): (&Document, &mut Kept),
     overrides: &[(&str, String)],
 ) -> impl Iterator<Item = Result<Vec<u8>, Diagnostic>> + use<'a> {
     let (device, views) =
         if gpu.is_some() { (Device::Auto, &DRAWN[..]) } else { (Device::Cpu, &UNDRAWN[..]) };
     let mut run = Run::after(memo, &resources(device), document.clone(), overrides);
     assert!(run.is_ok() || gpu.is_none(), "{overrides:?}: {:?}", run.err());
+    run.iter_mut().for_each(|run| run.runner = Runner::new(cache.clone()));
     views.iter().map(move |&view| look(run.as_mut().map_err(|error| error.clone())?, view, gpu))
 }
 
@@ -183,11 +194,11 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
 /// The settings that change nothing. A project tries the nodes that are named after their type, and the first any other.
 fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
-    let (document, mut memo, mut ignored) = (load(project), Memo::default(), Vec::new());
-    let plain = Vec::from_iter(views(gpu, (&document, &mut Memo::default()), &[]));
+    let (document, mut kept, mut ignored) = (load(project), Kept::new(), Vec::new());
+    let plain = Vec::from_iter(views(gpu, (&document, &mut Kept::new()), &[]));
     assert!(plain.iter().all(Result::is_ok), "{project} must run");
     assert!(
-        views(gpu, (&document, &mut memo), &[]).eq(plain.clone()),
+        views(gpu, (&document, &mut kept), &[]).eq(plain.clone()),
         "the same project must give the same outcome"
     );
     let mut usual = BTreeMap::from([(Vec::new(), plain)]);
@@ -212,9 +223,9 @@ fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
             let conditions = conditions(&target);
             let usual = usual
                 .entry(conditions.clone())
-                .or_insert_with(|| views(gpu, (&document, &mut memo), &conditions).collect());
+                .or_insert_with(|| views(gpu, (&document, &mut kept), &conditions).collect());
             let changes_nothing = |value: &String| {
-                views(gpu, (&document, &mut memo), &[&conditions[..], &[(&target, value.clone())]].concat())
+                views(gpu, (&document, &mut kept), &[&conditions[..], &[(&target, value.clone())]].concat())
                     .eq(usual.clone())
             };
 
@@ -267,7 +278,7 @@ fn water_is_see_through_and_tints_what_is_behind_it() {
         let mut run = Run::new(LIQUID, &overrides.map(|(target, value)| (target, value.to_owned()))).unwrap();
         run.go_to(8).unwrap();
         let pixels = gpu.picture(&run.shot().unwrap()).unwrap();
-        [0, 1, 2].map(|channel| i32::from(pixels[4 * (32 * 96 + 48) + channel]))
+        [0, 1, 2].map(|channel| i32::from(pixels[4 * (30 * 96 + 48) + channel]))
     };
     let (dry, wet, dark) = (middle("(1, 1, 1)", false), middle("(1, 1, 1)", true), middle("(0, 0, 0)", true));
     assert!((dry[2] - dry[0]).abs() < 25 && wet[2] - wet[0] > 30, "{dry:?} {wet:?}");

@@ -50,7 +50,9 @@ fn impossible_waves_and_patches_are_named() {
 
 #[test]
 fn the_moored_boat_stays_upright_and_near_its_post() {
-    let mut run = Run::new("projects/bridge.ron", &[("ripples.cell", "0.1".into())]).unwrap();
+    let mut run =
+        Run::new("projects/bridge.ron", &[("ripples.cell", "0.1".into()), ("simulate.pre_roll", "0".into())])
+            .unwrap();
     run.go_to(48).unwrap();
     let boat = &run.shot().unwrap().ocean.clone().unwrap().hollows[0].0;
     assert!(

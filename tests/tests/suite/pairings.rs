@@ -177,7 +177,7 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
         {nodes}
         "solver": (type: "{solver_type}", params: {{{params}}}, {solver}),
         "run": (type: "simulate", {run}),
-        "render": (type: "render", params: {{"width": 48, "height": 32, "quality": "draft", "samples": 1}}, {render}),
+        "render": (type: "render", params: {{"width": 48, "height": 30, "quality": "draft", "samples": 1}}, {render}),
         {SET}
         }})"#
     )

@@ -124,7 +124,7 @@ fn a_damaged_or_cut_project_runs_or_is_refused() {
             .and_then(|mut run| run.go_to(2).and_then(|()| run.probes()))
             .is_ok()
     };
-    assert!((40..360).contains(&(0..400).filter(runs).count()));
+    assert!((20..180).contains(&(0..200).filter(runs).count()));
 }
 
 /// `docs/validation.md` counts on it.

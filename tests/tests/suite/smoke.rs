@@ -115,7 +115,7 @@ fn smoke_hides_what_is_behind_it_shades_itself_and_glows() {
         let mut run = open("tests/data/smoke_block", overrides).unwrap();
         run.go_to(1).unwrap();
         let pixels = gpu.picture(&run.shot().unwrap()).unwrap();
-        [0, 1, 2].map(|channel| i32::from(pixels[4 * (64 * row + 32) + channel]))
+        [0, 1, 2].map(|channel| i32::from(pixels[4 * (65 * row + 32) + channel]))
     };
     let greenness = |[red, green, _]: [i32; 3]| green - red;
     let (before, behind) = (("ball.position", "(0, 0.5, 0.42)"), ("ball.position", "(0, 0.5, -0.42)"));

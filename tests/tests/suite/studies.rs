@@ -11,7 +11,7 @@ fn read(desk: &Desk, name: &str) -> String {
 fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fails() {
     let Some(_) = gpu_or_skip("the test of wedges") else { return };
     let desk = Desk::new();
-    desk.replace("scene.ron", "\"height\": 64", "\"height\": 64, \"quality\": \"draft\"");
+    desk.replace("scene.ron", "\"height\": 60", "\"height\": 64, \"quality\": \"draft\"");
     desk.replace("scene.ron", "\"body_probe\": (", "\"+height\": (");
     let wedge = desk.ok("wedge scene.ron --vary rigid_body.density=300..900:3 --vary inflow.velocity=(0,-1,0),(1,0,0) --out w");
     let alone = desk.ok(

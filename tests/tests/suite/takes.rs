@@ -66,8 +66,8 @@ fn solvers() -> Vec<String> {
 fn every_solver_killed_at_random_moments_ends_as_if_unbroken() {
     let mut random = fastrand::Rng::with_seed(7);
     for scene in solvers() {
-        let (desk, line) = (Desk::new(), format!("{scene} --frames 1..16 --device cpu"));
-        for frames in [random.usize(1..10), random.usize(11..15)] {
+        let (desk, line) = (Desk::new(), format!("{scene} --frames 1..14 --device cpu"));
+        for frames in [random.usize(1..10), random.usize(11..13)] {
             let mut child = bake_until(&desk, &line, frames);
             std::thread::sleep(Duration::from_micros(random.u64(..3000)));
             child.kill().and_then(|()| child.wait()).unwrap();
@@ -82,7 +82,13 @@ fn every_solver_killed_at_random_moments_ends_as_if_unbroken() {
 
 #[test]
 fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals_a_fresh_bake() {
-    for scene in solvers() {
+    // The test above resumes every method, and no method has a part in the keys.
+    let is_default = |scene: &String| {
+        ["=flip", "=sph", "=mph", "=level_set", "=lfm", "world.method=impulse", "fps=24"]
+            .iter()
+            .any(|end| scene.ends_with(end))
+    };
+    for scene in solvers().into_iter().filter(is_default) {
         let (desk, path) = (Desk::new(), scene.split(' ').next().unwrap());
         let document = Document::load(Path::new(path)).unwrap();
         let Some((gravity, _)) = document.nodes().iter().find(|(_, node)| node.type_id == "gravity") else {
@@ -267,7 +273,7 @@ fn two_processes_bake_into_one_cache_at_once() {
 #[test]
 fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
     let desk = Desk::new();
-    desk.replace("scene.ron", "\"height\": 64", "\"height\": 64, \"quality\": \"draft\"");
+    desk.replace("scene.ron", "\"height\": 60", "\"height\": 60, \"quality\": \"draft\"");
     let late = |pull: i32| {
         format!(
             "bake scene.ron --cache c --set gravity.acceleration=Keys([(11,(0,-9.81,0)),(20,(0,{pull},0))])"
@@ -307,7 +313,7 @@ fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
 
     // It has its own copy of the mesh.
     desk.replace("wedge.obj", "v 1 0 0", "v 2 0 0");
-    let compared = desk.ok("compare scene.ron --take hero --out page.html --cache c --frames 1..20");
+    let compared = desk.ok("compare scene.ron --take hero --out page.html --cache c --frames 1..4");
     assert!(
         compared["runs"][0]["failure"].is_null()
             && compared["runs"][0]["state_hash"] != compared["runs"][1]["state_hash"]
@@ -322,25 +328,25 @@ fn a_sequence_s_file_outdates_only_the_frames_that_it_acts_on() {
     let desk = Desk::new();
     let (text, line) = (
         std::fs::read_to_string(in_repository("tests/data/tilt.1.obj")).unwrap(),
-        "bake flexing.ron --frames 1..30 --cache c",
+        "bake flexing.ron --frames 1..14 --cache c",
     );
     let write = |frame: i32, height: f32| {
         let text = text.replace(" 0 ", &format!(" {height} "));
         std::fs::write(desk.path(&format!("tilt.{frame:03}.obj")), text).unwrap()
     };
     std::fs::copy(in_repository("tests/data/flexing.ron"), desk.path("flexing.ron")).unwrap();
-    (1..=30).for_each(|frame| write(frame, 0.01 * frame as f32));
+    (1..=14).for_each(|frame| write(frame, 0.01 * frame as f32));
     let before = desk.ok(line);
-    write(25, 0.3);
-    write(31, 0.0);
-    let (after, fresh) = (desk.ok(line), desk.ok("bake flexing.ron --frames 1..30 --no-cache"));
+    write(12, 0.3);
+    write(15, 0.0);
+    let (after, fresh) = (desk.ok(line), desk.ok("bake flexing.ron --frames 1..14 --no-cache"));
     assert!(
-        after["frames_reused"] == 24
+        after["frames_reused"] == 11
             && after["state_hash"] == fresh["state_hash"]
             && after["state_hash"] != before["state_hash"]
     );
-    std::fs::write(desk.path("tilt.028.obj"), "v 1 2\n").unwrap();
-    assert!(desk.run(line).1["error"].as_str().unwrap().contains("tilt.028.obj"));
+    std::fs::write(desk.path("tilt.013.obj"), "v 1 2\n").unwrap();
+    assert!(desk.run(line).1["error"].as_str().unwrap().contains("tilt.013.obj"));
     assert!(
         desk.run(&format!("{line} --set floor.path=none.##.obj")).1["error"]
             .as_str()

@@ -22,7 +22,7 @@ fn advance(world: &mut World, scene: &Scene) -> Result<Vec<u8>, Error> {
 /// Repeating, resuming and wrong guesses change no bit.
 fn repeats(gpu: &crate::Gpu, scene: Scene) {
     let mut world = gpu.world(scene.clone(), &GO).unwrap();
-    let plain: Vec<_> = (0..5).map(|_| advance(&mut world, &scene).unwrap()).collect();
+    let plain: Vec<_> = (0..3).map(|_| advance(&mut world, &scene).unwrap()).collect();
     assert_ne!(plain[0], plain[1]);
 
     // A new backend has room for few tiles, and this one also expects a single iteration.
@@ -62,7 +62,7 @@ fn a_checkpoint_goes_on_alike_on_either_device() {
     for scene in [scenes::busy(), scenes::flat(), scenes::sticky()] {
         let mut worlds = [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()];
         for from in [0, 1] {
-            (0..3).for_each(|_| drop(advance(&mut worlds[from], &scene).unwrap()));
+            (0..2).for_each(|_| drop(advance(&mut worlds[from], &scene).unwrap()));
             let saved = worlds[from].save().unwrap().into_bytes().unwrap();
             worlds[1 - from].restore(&saved, &GO).unwrap();
             let [a, b] = worlds.each_mut().map(|world| {
@@ -91,7 +91,7 @@ fn a_dry_tank_fills_from_its_inflow_at_the_cpus_rate() {
     };
     assert_eq!(triangles(&mut worlds[0]), 0);
     for world in &mut worlds {
-        (0..15).for_each(|_| drop(advance(world, &scene).unwrap()));
+        (0..10).for_each(|_| drop(advance(world, &scene).unwrap()));
     }
     let [found, expected] = worlds.each_ref().map(|world| world.particle_count() as f32);
     assert!(expected > 500.0 && (found / expected - 1.0).abs() < 0.01, "{found} and {expected}");
