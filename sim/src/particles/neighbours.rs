@@ -5,7 +5,7 @@
 //! value is read once, for a whole vector.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Simd, f32x8, i32x8, u32x8};
+use fearless_simd::{Simd, f32x8, f32x16, f64x8, i32x8, i32x16, u32x8};
 use glam::Vec4;
 
 use super::cloud::{BLOCK, Rows};
@@ -23,6 +23,8 @@ pub(super) const GROUP: usize = 8;
 
 /// For a group in the bulk. A block starts with this room, since growing to it would leave the heap full of holes.
 const USUAL_COUPLES: usize = 48;
+/// The lists outgrow the caches, so they are fetched this many couples ahead.
+const AHEAD: usize = 32;
 
 pub(super) type Triple<S> = [f32x8<S>; 3];
 
@@ -201,8 +203,7 @@ impl<S: Simd> Group<'_, S> {
     ) -> [f32x8<S>; N] {
         let [mut even, mut odd] = [[f32x8::splat(self.simd, 0.0); N]; 2];
         for couple in self.couples {
-            // The lists outgrow the caches.
-            prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(32));
+            prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(AHEAD));
             let (words, [first, second]) = (u32x8::load_array_ref(self.simd, &couple.weights), couple.others);
             add(
                 &mut even,
@@ -233,6 +234,9 @@ impl<S: Simd> Group<'_, S> {
     #[inline(always)]
     pub fn weighted(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
         let values = self.fitted(values);
+        if size_of::<S::f32s>() == size_of::<f32x16<S>>() {
+            return self.weighted_in_pairs(values);
+        }
         self.fold(
             #[inline(always)]
             |sums, other, _, weights| {
@@ -242,6 +246,28 @@ impl<S: Simd> Group<'_, S> {
                 }
             },
         )
+    }
+
+    /// The same to the bit, where a register holds two parts of a value for all eight particles.
+    #[inline(always)]
+    fn weighted_in_pairs(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
+        let (simd, values): (_, &[[f64; 2]]) = (self.simd, bytemuck::cast_slice(values));
+        let mut sums = [[f32x16::splat(simd, 0.0); 2]; 2];
+        for couple in self.couples {
+            prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(AHEAD));
+            let words = u32x8::load_array_ref(simd, &couple.weights);
+            let words = words.combine(words).zip_low(words.combine(words));
+            for (half, codes) in [words & 0xffff, words >> 16u32].into_iter().enumerate() {
+                let weights: f32x16<S> = codes.bitcast::<i32x16<S>>().to_float();
+                for (sum, pair) in sums[half].iter_mut().zip(&values[couple.others[half] as usize]) {
+                    *sum = weights.mul_add(f64x8::splat(simd, *pair).bitcast::<f32x16<S>>(), *sum);
+                }
+            }
+        }
+        let [even, odd] = sums;
+        let (xz, yw) = ((even[0] + odd[0]) * self.unit).deinterleave((even[1] + odd[1]) * self.unit);
+        let ((x, z), (y, w)) = (xz.split(), yw.split());
+        [x, y, z, w]
     }
 
     /// The sum of each pair's vector times a `part` of the neighbour's value.

@@ -214,6 +214,16 @@ pub(super) trait Engine: Send + Sync {
     /// As of the last step.
     fn pressures(&self, body: usize) -> Vec<Pressure>;
 
+    /// Up to the `most` of those on `count` bodies that are `wanted`, by their body and the other.
+    fn some_pressures(
+        &self,
+        (count, most): (usize, usize),
+        wanted: &dyn Fn(usize, Option<usize>) -> bool,
+    ) -> Vec<Pressure> {
+        let of_body = |body| self.pressures(body).into_iter().filter(move |own| wanted(body, own.other));
+        (0..count).flat_map(of_body).take(most).collect()
+    }
+
     fn save(&self) -> Vec<u8>;
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error>;

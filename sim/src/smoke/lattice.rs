@@ -14,7 +14,7 @@ use crate::crew;
 /// The cells that a kernel takes at once along X.
 pub(super) const RUN: usize = 8;
 /// About how many values a thread takes at a time.
-const BAND: usize = 4096;
+const BAND: usize = 2048;
 
 /// What a field is, which decides where it is sampled and what it does at each side.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

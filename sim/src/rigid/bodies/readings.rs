@@ -31,16 +31,18 @@ impl Bodies {
 
     /// With no liquid.
     pub fn frame(&self) -> Frame {
-        let resting = |body: usize| {
-            let own = self.engine.pressures(body).into_iter().filter(move |pressure| {
-                pressure.other.is_none_or(|other| other < body || self.ledger.modes[other] != Mode::Free)
-            });
-            own.map(|pressure| Contact {
-                point: pressure.point,
-                normal: pressure.normal,
-                is_colliding: false,
-            })
+        let is_free = |body: usize| self.ledger.modes[body] == Mode::Free;
+        let is_shown = |body: usize, other: Option<usize>| {
+            is_free(body)
+                && !self.ledger.are_settled[body]
+                && other.is_none_or(|other| other < body || !is_free(other))
         };
+        let resting = self.engine.some_pressures((self.cast.bodies.len(), MOST_CONTACTS), &is_shown);
+        let resting = resting.into_iter().map(|own| Contact {
+            point: own.point,
+            normal: own.normal,
+            is_colliding: false,
+        });
         let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| {
             Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
         });
@@ -53,10 +55,7 @@ impl Bodies {
                 .enumerate()
                 .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
                 .collect(),
-            contacts: self
-                .free()
-                .filter(|&body| !self.ledger.are_settled[body])
-                .flat_map(resting)
+            contacts: resting
                 .chain(gripping)
                 .take(MOST_CONTACTS)
                 .chain(self.impacts.iter().copied())

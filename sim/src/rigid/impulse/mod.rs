@@ -3,6 +3,7 @@
 mod flight;
 mod joints;
 mod patches;
+mod pressures;
 
 use std::sync::Arc;
 
@@ -235,32 +236,31 @@ impl Engine for Impulse {
 
     fn pressures(&self, body: usize) -> Vec<Pressure> {
         let (own, mut pressures) = (self.physics.bodies[self.handles[body]].colliders()[0], Vec::new());
-        let touching = 0.005 * self.physics.integration_parameters.length_unit;
         for pair in self.physics.contact_pairs_with(own) {
-            let (other, sign) =
-                if pair.collider1 == own { (pair.collider2, -1.0) } else { (pair.collider1, 1.0) };
-            let other = usize::try_from(self.physics.colliders[other].user_data).ok();
-            for manifold in pair.solver_manifolds() {
-                let presses = manifold.points.iter().any(|point| point.data.impulse > 0.0);
-                let deepest = manifold
-                    .data
-                    .solver_contacts
-                    .iter()
-                    .map(|contact| contact.dist)
-                    .fold(f32::INFINITY, f32::min);
-                let near = manifold.data.solver_contacts.iter().filter(|contact| {
-                    contact.dist <= touching + if presses { deepest.max(0.0) } else { 0.0 }
-                });
-                let points = near.map(|contact| {
-                    manifold.data.solver_contact_world_points(contact, &self.physics.bodies).0
-                });
-                pressures.extend(points.map(|point| Pressure {
-                    point,
-                    normal: sign * manifold.data.normal,
-                    other,
-                }));
+            self.add_pressures(pair, pair.collider1 == own, &mut pressures);
+        }
+        pressures
+    }
+
+    /// Going by pairs reads each once, and in order.
+    fn some_pressures(
+        &self,
+        (_, most): (usize, usize),
+        wanted: &dyn Fn(usize, Option<usize>) -> bool,
+    ) -> Vec<Pressure> {
+        let mut pressures = Vec::new();
+        for pair in self.physics.narrow_phase.contact_pairs() {
+            let [first, second] = [pair.collider1, pair.collider2].map(|collider| self.owner(collider));
+            for (body, other, is_first) in [(first, second, true), (second, first, false)] {
+                if body.is_some_and(|body| wanted(body, other)) {
+                    self.add_pressures(pair, is_first, &mut pressures);
+                }
+            }
+            if pressures.len() >= most {
+                break;
             }
         }
+        pressures.truncate(most);
         pressures
     }
 
