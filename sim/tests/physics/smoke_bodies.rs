@@ -3,11 +3,11 @@
 use std::f32::consts::{FRAC_PI_2, PI};
 use std::sync::Arc;
 
-use flotsam_sim::Scene;
 use flotsam_sim::geometry::{Pose, Primitive, Shape};
 use flotsam_sim::liquid::Emitter;
 use flotsam_sim::rigid::{Body, Joint, Motion};
 use flotsam_sim::smoke::{Method, Quantity, Side};
+use flotsam_sim::{Frame, Scene};
 use glam::{Quat, Vec3, vec3};
 
 use crate::rig::*;
@@ -82,10 +82,8 @@ fn smoke_goes_round_a_thin_plate_and_not_through_it() {
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
             gas(&mut scene).vapours[0].heat = 100.0;
-            let above = |frame: &flotsam_sim::Frame| {
-                fumes(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1]
-            };
-            run(&scene, 3.6).iter().map(above).fold(0.0, f32::max)
+            let above = |frame: &Frame| fumes(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1];
+            run(&scene, 4.4).iter().map(above).fold(0.0, f32::max)
         });
         assert!(beside > 0.1 && along.max(through) < 0.01, "{beside} {along} {through}");
     });

@@ -18,15 +18,10 @@ pub fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> S
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 660 305' font-family='sans-serif' font-size='12'>\n",
     );
     svg += "<rect width='660' height='305' fill='white'/>\n";
+    svg += "<clipPath id='chart'><rect x='64' y='12' width='482' height='254'/></clipPath>\n";
     for value in (0..=6).map(|i| up.1 + (up.2 - up.1) * f64::from(i) / 6.0) {
         svg += &format!("<path d='M70 {:.0}h470' stroke='#ddd'/>\n", y(value));
-        svg += &text(
-            64.0,
-            y(value) + 4.0,
-            "end",
-            "#333",
-            &(((value * 1e9).round() / 1e9) as f32 + 0.0).to_string(),
-        );
+        svg += &text(64.0, y(value) + 4.0, "end", "#333", &label(value));
     }
     for value in (0..=4).map(|i| across.1 + (across.2 - across.1) * f64::from(i) / 4.0) {
         svg += &text(x(value), 278.0, "middle", "#333", &(value as f32).to_string());
@@ -36,7 +31,7 @@ pub fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> S
     for (row, ((name, points), colour)) in (1..).zip(lines.iter().zip(COLOURS)) {
         let points =
             points.iter().step_by(points.len().div_ceil(MOST_POINTS).max(1)).filter(|(_, b)| b.is_finite());
-        let places = points.map(|&(a, b)| format!("{:.1},{:.1}", x(a), y(b).clamp(10.0, 266.0)));
+        let places = points.map(|&(a, b)| format!("{:.1},{:.1}", x(a), y(b).clamp(-9e3, 9e3)));
         let (colour, dashes) =
             if name == "reference" { ("#000", " stroke-dasharray='4 5'") } else { (colour, "") };
         let (path, width): (String, f64) = match name.ends_with("measured") {
@@ -44,11 +39,17 @@ pub fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> S
             false => (format!("M{}", places.collect::<Vec<_>>().join(" ")), 1.5),
         };
         svg += &format!(
-            "<path fill='none' stroke='{colour}' stroke-width='{width}' stroke-linecap='round'{dashes} d='{path}'/>\n"
+            "<path clip-path='url(#chart)' fill='none' stroke='{colour}' stroke-width='{width}' stroke-linecap='round'{dashes} d='{path}'/>\n"
         );
         svg += &text(552.0, 10.0 + 18.0 * f64::from(row), "start", colour, name);
     }
     svg + "</svg>\n"
+}
+
+/// Short enough to leave the axis's title clear.
+fn label(value: f64) -> String {
+    let value = ((value * 1e9).round() / 1e9) as f32 + 0.0;
+    if value.to_string().len() > 6 { format!("{value:e}") } else { value.to_string() }
 }
 
 /// Over time, with room for the first line and the reference. Others may run off the edge.
