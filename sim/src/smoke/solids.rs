@@ -14,10 +14,6 @@ use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 use crate::rigid::{Body, Wrench};
 
-/// Shapes are made watertight for a grid this much coarser, so that a wall is over two cells thick. A thinner one may
-/// close only one face, and advection would read the smoke across that.
-const BARRIER_CELLS: f32 = 1.15;
-
 /// Where a body is, and its centre of mass in cells.
 pub(super) type Placing = Option<(Pose, Vec3)>;
 
@@ -53,10 +49,19 @@ pub(super) fn cells_near(domain: &Domain, bounds: Bounds, margin: f32) -> (IVec3
     if domain.is_flat() { (first.with_z(0), last.with_z(0)) } else { (first, last) }
 }
 
+/// The cell that a body is made watertight for. It is a little coarser than the grid's, so that a wall is over two cells
+/// thick: a thinner one may close only one face, and advection would read the smoke across that.
+fn barrier_cell(body: &Body, domain: &Domain) -> f32 {
+    let coarser = 1.15 * domain.cell();
+    // What is too small for that grid would not be thickened at all.
+    if body.shape.resolved_share(coarser, domain.is_flat()) < 1.0 { domain.cell() } else { coarser }
+}
+
 impl Solids {
     pub fn new(smoke: &Smoke, bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
         let obstacle = |body: &Body| {
-            let solid = body.shape.barrier(BARRIER_CELLS * smoke.cell, smoke.is_flat(), cancel)?.solid;
+            let solid =
+                body.shape.barrier(barrier_cell(body, &smoke.domain()), smoke.is_flat(), cancel)?.solid;
             Ok(Obstacle { solid, placing: None, cuts: Vec::new(), morphing: None, flex: None })
         };
         let all = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
@@ -93,11 +98,11 @@ impl Solids {
         bodies: &[Body],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let grid = (BARRIER_CELLS * self.domain.cell(), self.domain.is_flat());
         for morphing in morphs {
             if let Some(own) =
                 self.all[morphing.body].as_mut().filter(|own| own.morphing.as_ref() != Some(morphing))
             {
+                let grid = (barrier_cell(&bodies[morphing.body], &self.domain), self.domain.is_flat());
                 (own.solid, own.flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
                 (own.morphing, own.placing) = (Some(morphing.clone()), None);
             }
