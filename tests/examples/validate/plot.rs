@@ -49,7 +49,8 @@ pub fn plot(across: (&str, f64, f64), up: (&str, f64, f64), lines: &[Line]) -> S
 /// Short enough to leave the axis's title clear.
 fn label(value: f64) -> String {
     let value = ((value * 1e9).round() / 1e9) as f32 + 0.0;
-    if value.to_string().len() > 6 { format!("{value:e}") } else { value.to_string() }
+    let is_tiny = value != 0.0 && value.abs() < 1e-3;
+    if is_tiny || value.to_string().len() > 6 { format!("{value:e}") } else { value.to_string() }
 }
 
 /// Over time, with room for the first line and the reference. Others may run off the edge.
