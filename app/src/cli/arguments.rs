@@ -135,6 +135,8 @@ pub enum Command {
         #[command(flatten)]
         farm: Farm,
     },
+    /// Check and time this machine's GPU against its CPU
+    Selftest(super::selftest::Wish),
     /// Write the example projects and their meshes into a folder
     Examples {
         #[arg(value_name = "DIR", default_value = "flotsam-examples")]

@@ -13,6 +13,7 @@ mod perfetto;
 mod plan;
 mod reference;
 mod render;
+mod selftest;
 mod site;
 mod submit;
 mod terminal;
@@ -89,6 +90,7 @@ fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> 
         Command::Wedge { project, wish } => wedge::run(project, wish, terminal),
         Command::Compare { project, rivals } => compare::run(project, rivals, terminal),
         Command::Submit { project, wish, farm } => submit::run(project, wish, farm, terminal),
+        Command::Selftest(wish) => selftest::run(wish, terminal),
         Command::Examples { folder } => examples::run(folder),
         Command::Completions { shell } => Ok(completions(*shell)),
         Command::Task { job, step, number } => submit::task(job, *step, *number, terminal),

@@ -6,6 +6,7 @@ mod pack;
 mod paths;
 mod read;
 mod syntax;
+mod text;
 mod write;
 
 use std::io::{Read, Write};
@@ -61,7 +62,7 @@ impl Document {
         }
         let bytes = read_limited(path, LARGEST_PROJECT)
             .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
-        Self::parse(&decode(&bytes).map_err(|error| error.in_file(Some(path), None))?, Some(path))
+        Self::parse(&text::decode(&bytes).map_err(|error| error.in_file(Some(path), None))?, Some(path))
             .map(|document| document.read_from(&bytes))
     }
 
@@ -119,25 +120,4 @@ pub(crate) fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
     let mut bytes = Vec::with_capacity(metadata.len() as usize);
     std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cannot)?;
     Ok(bytes)
-}
-
-/// UTF-8, or UTF-16 as some Windows editors write it.
-fn decode(bytes: &[u8]) -> Result<String, Diagnostic> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        String::from_utf16(&units)
-            .map_err(|_| Diagnostic::error("the file is not valid UTF-16. Save it as UTF-8"))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [1..=127, 0, ..] => wide(bytes, u16::from_le_bytes),
-        [0, 1..=127, ..] => wide(bytes, u16::from_be_bytes),
-        _ => str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-            let lines = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n');
-            let position = (lines.clone().count(), lines.clone().next_back().map_or(0, <[u8]>::len) + 1);
-            Diagnostic::error("this is not UTF-8 text. Save the project as UTF-8")
-                .in_file(None, Some(position))
-        }),
-    }
 }

@@ -8,6 +8,7 @@ mod gpu;
 mod groups;
 mod liquids;
 mod machines;
+mod memory;
 mod meshes;
 mod nodes;
 mod open_water;
@@ -18,10 +19,13 @@ mod particles;
 mod pictures;
 mod pipeline;
 mod projects;
+mod reading;
+mod selftest;
 mod smoke;
 mod studies;
 mod takes;
 mod undo;
+mod versions;
 
 use flotsam_render::Offscreen;
 

@@ -1,0 +1,1 @@
+//! What a run is planned to take, and what its set-up costs.

@@ -1,0 +1,1 @@
+//! A GPU is trusted only once it has proved itself.

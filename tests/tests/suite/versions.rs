@@ -1,0 +1,1 @@
+//! A solver's version rises whenever its results change.
