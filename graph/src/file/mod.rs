@@ -47,7 +47,7 @@ impl Document {
     fn to_bytes(&self) -> Vec<u8> {
         let text = self.to_ron();
         let says_it = |source: &&[u8]| {
-            decode(source).and_then(|own| read::document(&own)).is_ok_and(|own| own.to_ron() == text)
+            text::decode(source).and_then(|own| read::document(&own)).is_ok_and(|own| own.to_ron() == text)
         };
         self.layout.source.as_deref().filter(says_it).unwrap_or(text.as_bytes()).to_vec()
     }
