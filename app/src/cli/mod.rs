@@ -28,7 +28,7 @@ use serde_json::{Value, json};
 use arguments::{Arguments, Command};
 use terminal::Terminal;
 
-/// A command's result, in both of its forms.
+/// A command's result, in both of its forms. One whose JSON has an `error` is a failure that has findings to show.
 struct Outcome {
     text: String,
     json: Value,
@@ -65,7 +65,9 @@ pub fn run() -> ExitCode {
             obey(command, &mut terminal).map(Some)
         }
     };
-    terminal.finish(outcome, arguments.json)
+    let has_failed = matches!(&outcome, Ok(Some(Outcome { json, .. })) if json.get("error").is_some());
+    let status = terminal.finish(outcome, arguments.json);
+    if has_failed { ExitCode::FAILURE } else { status }
 }
 
 fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> {
