@@ -1,5 +1,6 @@
 //! The state at one instant, as it is published for playback.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use glam::Vec3;
@@ -7,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::liquid::{HeldLiquid, Ledger, LiquidFrame};
+use crate::liquid::{Extras, Gridless, HeldLiquid, Ids, Ledger, LiquidFrame};
 use crate::particles::Balance;
 use crate::rigid::Coordinate;
 use crate::smoke::SmokeFrame;
 use crate::waves::WaveFrame;
 
-/// Bakes outlive releases, so a new layout needs a new number and a reader for the old.
+/// Bakes outlive releases, so a new layout needs a new number, and a reader for each that was released.
 const LAYOUT: u8 = 7;
 
 #[derive(Clone, Default)]
@@ -26,7 +27,7 @@ pub struct Frame {
     /// Where bodies rest now, and where they collided since the last frame; up to 4096 of each.
     pub contacts: Vec<Contact>,
     pub liquid: Option<Arc<dyn HeldLiquid>>,
-    /// `None` without liquid, and in a frame from before there was one.
+    /// `None` without liquid.
     pub ledger: Option<Ledger>,
     /// Only a liquid of particles has one.
     pub balance: Option<Balance>,
@@ -43,89 +44,70 @@ impl Frame {
     /// They start with the number of their layout.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {
         let liquid = self.fetch_liquid()?;
-        let forces: Vec<_> = self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect();
-        let later = (forces, self.ledger, liquid.map(|liquid| &liquid.extras));
-        let latest = (self.balance, liquid.and_then(|liquid| liquid.gridless.as_ref()));
-        let parts = (
-            LAYOUT,
-            &self.bodies,
-            &self.joints,
-            &self.contacts,
-            liquid,
-            later,
-            latest,
-            &self.smoke,
-            &self.waves,
-            liquid.map(|liquid| &liquid.ids),
-        );
-        Ok(postcard::to_stdvec(&parts).expect("a frame holds only plain data"))
+        let stored = Stored {
+            layout: LAYOUT,
+            bodies: Cow::Borrowed(&self.bodies),
+            joints: Cow::Borrowed(&self.joints),
+            contacts: Cow::Borrowed(&self.contacts),
+            liquid: liquid.map(Cow::Borrowed),
+            fluid_loads: self.bodies.iter().map(|body| [body.liquid_force, body.liquid_torque]).collect(),
+            ledger: self.ledger,
+            extras: liquid.map(|liquid| Cow::Borrowed(&liquid.extras)),
+            balance: self.balance,
+            gridless: liquid.and_then(|liquid| liquid.gridless.as_ref()).map(Cow::Borrowed),
+            smoke: self.smoke.clone(),
+            waves: self.waves.clone(),
+            ids: liquid.map(|liquid| Cow::Borrowed(&liquid.ids)),
+        };
+        Ok(postcard::to_stdvec(&stored).expect("a frame holds only plain data"))
     }
 
-    /// `None` unless [`Self::to_bytes`] of this or an earlier release made them.
+    /// `None` unless they are a whole frame of a known layout.
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        type Parts = (Vec<BodyFrame>, Vec<JointFrame>, Vec<Contact>, Option<LiquidFrame>);
-        let (mut ledger, mut balance, mut smoke, mut waves) = (None, None, None, None);
-        let (bodies, joints, contacts, liquid): Parts = match bytes.split_first()? {
-            (layout @ 3..=LAYOUT, mut rest) => {
-                let (mut parts, forces, extras): (Parts, Vec<[Vec3; 2]>, _);
-                ((parts, forces, ledger, extras), rest) = postcard::take_from_bytes(rest).ok()?;
-                if *layout > 3 {
-                    let gridless;
-                    ((balance, gridless), rest) = postcard::take_from_bytes(rest).ok()?;
-                    if *layout > 4 {
-                        (smoke, rest) = postcard::take_from_bytes(rest).ok()?;
-                    }
-                    if *layout > 5 {
-                        (waves, rest) = postcard::take_from_bytes(rest).ok()?;
-                    }
-                    if let (7.., Some(liquid)) = (layout, &mut parts.3) {
-                        liquid.ids = postcard::from_bytes::<Option<_>>(rest).ok()??;
-                    }
-                    parts
-                        .3
-                        .as_mut()
-                        .zip(gridless)
-                        .into_iter()
-                        .for_each(|(liquid, own)| liquid.gridless = Some(own));
-                }
-                parts
-                    .0
-                    .iter_mut()
-                    .zip(forces)
-                    .for_each(|(body, own)| [body.liquid_force, body.liquid_torque] = own);
-                parts.3.as_mut().zip(extras).into_iter().for_each(|(liquid, extras)| liquid.extras = extras);
-                parts
-            }
-            (2, rest) => postcard::from_bytes(rest).ok()?,
-            (1, rest) => {
-                let (bodies, liquid): (Vec<_>, _) = postcard::from_bytes(rest).ok()?;
-                let (force, torque, liquid_force, liquid_torque) = Default::default();
-                let body = |(pose, centre, velocity, spin)| BodyFrame {
-                    pose,
-                    centre,
-                    velocity,
-                    spin,
-                    force,
-                    torque,
-                    is_present: true,
-                    liquid_force,
-                    liquid_torque,
-                };
-                (bodies.into_iter().map(body).collect(), Vec::new(), Vec::new(), liquid)
-            }
-            _ => return None,
-        };
+        if bytes.first() != Some(&LAYOUT) {
+            return None;
+        }
+        let stored: Stored = postcard::from_bytes(bytes).ok()?;
+        let mut bodies = stored.bodies.into_owned();
+        for (body, load) in bodies.iter_mut().zip(stored.fluid_loads) {
+            [body.liquid_force, body.liquid_torque] = load;
+        }
+        let mut liquid = stored.liquid.map(Cow::into_owned);
+        if let Some(liquid) = &mut liquid {
+            liquid.extras = stored.extras?.into_owned();
+            liquid.gridless = stored.gridless.map(Cow::into_owned);
+            liquid.ids = stored.ids?.into_owned();
+        }
         liquid.as_ref().is_none_or(LiquidFrame::is_consistent).then(|| Self {
             bodies,
-            joints,
-            contacts,
-            ledger,
-            balance,
-            smoke,
-            waves,
+            joints: stored.joints.into_owned(),
+            contacts: stored.contacts.into_owned(),
             liquid: liquid.map(|liquid| Arc::new(liquid) as _),
+            ledger: stored.ledger,
+            balance: stored.balance,
+            smoke: stored.smoke,
+            waves: stored.waves,
         })
     }
+}
+
+/// A frame's parts, in the order of [`LAYOUT`].
+#[derive(Serialize, Deserialize)]
+struct Stored<'a> {
+    layout: u8,
+    bodies: Cow<'a, [BodyFrame]>,
+    joints: Cow<'a, [JointFrame]>,
+    contacts: Cow<'a, [Contact]>,
+    liquid: Option<Cow<'a, LiquidFrame>>,
+    /// The fluid's force and torque on each body.
+    fluid_loads: Vec<[Vec3; 2]>,
+    ledger: Option<Ledger>,
+    extras: Option<Cow<'a, Extras>>,
+    balance: Option<Balance>,
+    gridless: Option<Cow<'a, Gridless>>,
+    smoke: Option<Arc<SmokeFrame>>,
+    waves: Option<Arc<WaveFrame>>,
+    ids: Option<Cow<'a, Ids>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

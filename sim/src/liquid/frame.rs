@@ -48,7 +48,7 @@ pub struct LiquidFrame {
     velocities: Vec<u32>,
     /// In m/s.
     top_speed: f32,
-    /// Frames of the first layouts have none, so they are stored after the rest.
+    /// These three have places of their own in a frame's layout.
     #[serde(skip)]
     pub(crate) extras: Extras,
     #[serde(skip)]
@@ -148,7 +148,7 @@ impl LiquidFrame {
     }
 
     /// The number that each particle keeps for life, in the order of [`Self::positions`]. A level set's particles are
-    /// made anew for each frame, and have none. Nor do those of the first layouts.
+    /// made anew for each frame, and have none.
     pub fn ids(&self) -> Option<Vec<u32>> {
         let mut ids = vec![0; self.count()];
         for (byte, plane) in (0..4).zip(self.ids.0.chunks_exact(self.count().max(1))) {

@@ -33,6 +33,7 @@ mod to_particles;
 mod viscosity;
 
 pub(crate) use fill::{fill, scatter};
+pub(crate) use frame::{Extras, Gridless, Ids};
 pub use frame::{HeldLiquid, LiquidFrame};
 pub(crate) use occupancy::Occupancy;
 pub(crate) use particles::Particles;

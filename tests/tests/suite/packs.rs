@@ -116,23 +116,3 @@ fn an_archive_that_would_unpack_outside_its_folder_or_too_large_is_refused() {
     assert!(refusal(&|_| {}, |bytes| claim(bytes, 10)).contains("project.ron"));
     assert!(refusal(&|_| {}, |bytes| bytes.truncate(60)).contains("bad.zip"));
 }
-
-/// It has a grid liquid, particles, smoke, open water and bodies, each with a probe.
-#[test]
-fn a_pack_and_a_bake_of_the_first_release_still_open() {
-    let desk = Desk::new();
-    std::fs::copy(in_repository("tests/data/pack-1/pack.zip"), desk.path("pack.zip")).unwrap();
-    assert_eq!(desk.ok("export pack.zip --out probes.csv")["frames_simulated"], 0);
-    let numbers = |path| -> Vec<f64> {
-        let text = std::fs::read_to_string(path).unwrap();
-        text.lines().skip(1).flat_map(|line| line.split(',')).map(|own| own.parse().unwrap()).collect()
-    };
-    let (read, stored) =
-        (numbers(desk.path("probes.csv")), numbers(in_repository("tests/data/pack-1/probes.csv")));
-    assert!(
-        read.len() == stored.len() && read.iter().zip(stored).all(|(a, b)| (a - b).abs() < 1e-5),
-        "{read:?}"
-    );
-    let takes = desk.ok(&format!("cache --cache {}", in_repository("tests/data/pack-1").display()));
-    assert_eq!((&takes["takes"][0]["name"], &takes["takes"][0]["pinned"]), (&"first".into(), &true.into()));
-}

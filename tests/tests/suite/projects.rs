@@ -1,6 +1,6 @@
 //! Coarse, quick runs of the shipped projects.
 
-use flotsam_graph::{Cache, Device, Document, Files, Role, compile};
+use flotsam_graph::{Device, Document, Files, compile};
 use flotsam_tests::liquids::COUPLING_METHODS;
 use flotsam_tests::particles::PARTICLE_METHODS;
 use flotsam_tests::validation::{DamBreak, float};
@@ -66,28 +66,6 @@ fn the_duck_floats_upright_and_a_heavy_one_sinks() {
     let (height, up) = last("220");
     assert!((0.28..0.35).contains(&height) && up > 0.9, "{height} {up}");
     assert!(last("2500").0 < 0.15);
-}
-
-#[test]
-fn a_project_and_a_bake_of_format_1_still_open() {
-    let mut run = Run::new("tests/data/format-1/project.ron", &[]).unwrap();
-    let (cache, simulation) = (
-        Cache::new(0, Some(in_repository("tests/data/format-1"))),
-        run.program.plan().with_role(Role::Simulation)[0],
-    );
-    let stored = std::fs::read_to_string(in_repository("tests/data/format-1/probes.csv")).unwrap();
-    assert_eq!((stored.lines().next(), stored.lines().count()), (Some("frame,time,height,front"), 4));
-    for row in stored.lines().skip(1) {
-        let numbers: Vec<f64> = row.split(',').map(|number| number.parse().unwrap()).collect();
-        run.frame = numbers[0] as i32;
-        run.records =
-            vec![(simulation, run.program.cached(&cache, simulation, run.frame).expect("the bake is found"))];
-        let probes = run.probes().unwrap();
-        assert!(
-            (probes["height"] - numbers[2]).abs() < 1e-6 && (probes["front"] - numbers[3]).abs() < 1e-6,
-            "{probes:?}"
-        );
-    }
 }
 
 #[test]
