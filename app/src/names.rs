@@ -1,5 +1,6 @@
 //! The names of the files that frames are written to.
 
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use flotsam_graph::Numbering;
@@ -61,6 +62,11 @@ impl Pattern {
 
     pub fn beside(&self, name: &str) -> PathBuf {
         format!("{}{name}", self.folder).into()
+    }
+
+    /// Each once.
+    pub fn paths(&self, frames: RangeInclusive<i32>) -> impl Iterator<Item = PathBuf> {
+        frames.take(if self.is_numbered() { usize::MAX } else { 1 }).map(|frame| self.path(frame))
     }
 
     pub fn path(&self, frame: i32) -> PathBuf {

@@ -2,12 +2,13 @@
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use flotsam_graph::{Diagnostic, Plan};
 use serde::{Deserialize, Serialize};
 
-use crate::outputs;
-use crate::product::Product;
+use crate::gate::{Draft, Gate, Kind};
+use crate::product::{Product, Salvage};
 use crate::shot::Moment;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -66,20 +67,44 @@ pub fn csv_text(name: &str) -> String {
 pub struct Table {
     probes: Vec<usize>,
     frames: RangeInclusive<i32>,
-    pub path: Option<PathBuf>,
-    pub readings: Readings,
+    file: Option<(PathBuf, Gate)>,
+    /// Shared with whoever writes them if the run is cut off.
+    readings: Arc<Mutex<Readings>>,
+}
+
+fn locked(readings: &Mutex<Readings>) -> MutexGuard<'_, Readings> {
+    readings.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Table {
-    /// It is written to `path`, if there is one.
-    pub fn new(plan: &Plan, probes: Vec<usize>, frames: RangeInclusive<i32>, path: Option<&Path>) -> Self {
+    pub fn new(plan: &Plan, probes: Vec<usize>, frames: RangeInclusive<i32>) -> Self {
         let names = probes.iter().map(|&probe| plan.tasks[probe].name.clone()).collect();
         Self {
             probes,
             frames,
-            path: path.map(Path::to_owned),
-            readings: Readings { names, rows: Vec::new() },
+            file: None,
+            readings: Arc::new(Mutex::new(Readings { names, rows: Vec::new() })),
         }
+    }
+
+    /// Makes it write a file when it is finished. One that cannot be written is refused now.
+    pub fn writing_to(self, path: &Path, gate: &Gate) -> Result<Self, Diagnostic> {
+        gate.prepare(path, Kind::Table)?;
+        Ok(Self { file: Some((path.to_owned(), gate.clone())), ..self })
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|(path, _)| path.as_path())
+    }
+
+    pub fn readings(&self) -> Readings {
+        locked(&self.readings).clone()
+    }
+
+    /// Of its file, if it has one.
+    pub fn draft(&self) -> Result<Option<Draft>, Diagnostic> {
+        let Some((path, gate)) = &self.file else { return Ok(None) };
+        gate.draft(path, Kind::Table, |out| out.write_all(locked(&self.readings).csv().as_bytes())).map(Some)
     }
 }
 
@@ -92,12 +117,31 @@ impl Product for Table {
         let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|own| own.is_finite()));
         let values = self.probes.iter().map(read).collect::<Result<_, Diagnostic>>()?;
         let (frame, time) = (moment.frame, moment.program.plan().timeline.time(moment.frame));
-        self.readings.rows.push(Row { frame, time, values });
+        locked(&self.readings).rows.push(Row { frame, time, values });
         Ok(())
     }
 
+    fn restart(&mut self) {
+        locked(&self.readings).rows.clear();
+    }
+
+    /// A run that failed by itself replaces no earlier table.
+    fn salvage(&self) -> Option<Salvage> {
+        let (path, gate) = self.file.clone()?;
+        let readings = self.readings.clone();
+        Some(Box::new(move |is_interrupted| {
+            let readings = locked(&readings).clone();
+            let last = readings.rows.last().filter(|_| is_interrupted || !path.exists())?.frame;
+            let message = match gate.write(&path, Kind::Table, readings.csv().as_bytes()) {
+                Ok(()) => format!("this has the probes only up to frame {last}"),
+                Err(error) => error.message().to_owned(),
+            };
+            Some(Diagnostic::warning(message).in_file(Some(&path), None))
+        }))
+    }
+
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
-        self.path.iter().try_for_each(|path| outputs::write_bytes(path, self.readings.csv().as_bytes()))?;
-        Ok(self.path.iter().cloned().collect())
+        self.draft()?.map_or(Ok(()), Draft::finish)?;
+        Ok(self.path().map(Path::to_owned).into_iter().collect())
     }
 }

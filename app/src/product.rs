@@ -7,6 +7,9 @@ use flotsam_graph::{Diagnostic, Plan};
 
 use crate::shot::Moment;
 
+/// Writes what a run that ended early has made, and says so. It is told whether the user stopped the run.
+pub type Salvage = Box<dyn FnOnce(bool) -> Option<Diagnostic> + Send>;
+
 pub trait Product {
     /// The frames that it is to be given, those that only lead up to its own included.
     fn needed(&self) -> RangeInclusive<i32>;
@@ -14,8 +17,63 @@ pub trait Product {
     /// Takes each of those in turn. After a fault of the GPU's it must be able to take that frame again.
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic>;
 
+    /// Drops all that it has made. The CPU has taken over, and the frames come again from the first.
+    fn restart(&mut self);
+
+    /// If it is of use without its last frames.
+    fn salvage(&self) -> Option<Salvage> {
+        None
+    }
+
     /// Returns the files that it has written.
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic>;
+}
+
+/// The products of one run. Each gets the frames that it needs once, and all from the same run of the simulation.
+pub struct Lineup<'a, 'b> {
+    products: &'a mut [&'b mut dyn Product],
+    /// What each has yet to get.
+    owed: Vec<RangeInclusive<i32>>,
+}
+
+impl<'a, 'b> Lineup<'a, 'b> {
+    pub fn new(products: &'a mut [&'b mut dyn Product]) -> Self {
+        Self { owed: products.iter().map(|product| product.needed()).collect(), products }
+    }
+
+    /// `None` if there is no product.
+    pub fn needed(&self) -> Option<RangeInclusive<i32>> {
+        let ranges = self.products.iter().map(|product| product.needed());
+        ranges.reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
+    }
+
+    pub fn salvages(&self) -> Vec<Salvage> {
+        self.products.iter().filter_map(|product| product.salvage()).collect()
+    }
+
+    pub fn restart(&mut self) {
+        for (product, owed) in self.products.iter_mut().zip(&mut self.owed) {
+            product.restart();
+            *owed = product.needed();
+        }
+    }
+
+    /// After a fault of the GPU's, a frame may come again.
+    pub fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        let frame = moment.frame;
+        for (product, owed) in self.products.iter_mut().zip(&mut self.owed) {
+            if owed.contains(&frame) {
+                product.add(moment)?;
+                *owed = frame + 1..=*owed.end();
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the files that they have written.
+    pub fn finish(self) -> Result<Vec<PathBuf>, Diagnostic> {
+        Ok(self.products.iter_mut().map(|product| product.finish()).collect::<Result<Vec<_>, _>>()?.concat())
+    }
 }
 
 /// `frames`, and those before that `nodes` remember.

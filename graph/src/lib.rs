@@ -28,7 +28,10 @@ mod trace;
 mod typed;
 mod value;
 
-pub use cache::{Baking, Cache, Held, Label, Pruned, Pruning, Record, Take, Takes, Usage};
+pub use cache::{
+    Baking, Cache, Folders, Held, Inventory, Label, Pruned, Pruning, Record, Selection, Stock, Take, Takes,
+    Usage, Verified,
+};
 pub use command::{Command, History};
 pub use compile::{Compiled, Files, Phase, Plan, Sequence, Sheet, Task, compile, output_type, wire_problem};
 pub use context::{Context, Data};
@@ -38,7 +41,7 @@ pub use descriptor::{
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, Node, Wire};
-pub use file::{Bundle, FORMAT_VERSION, Unpacked};
+pub use file::{Bundle, Entry, FORMAT_VERSION, Inputs, Unpacked, real_path};
 pub use group::Port;
 pub use numbering::Numbering;
 pub use overrides::apply_override;

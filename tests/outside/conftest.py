@@ -11,7 +11,8 @@ DATA = Path(__file__).parents[1] / "data"
 @pytest.fixture(scope="session")
 def flotsam(tmp_path_factory):
     """Runs the program, and returns its JSON."""
-    home = {**os.environ, "XDG_CACHE_HOME": str(tmp_path_factory.mktemp("home"))}
+    folder = str(tmp_path_factory.mktemp("home"))
+    home = {**os.environ, "XDG_CACHE_HOME": folder, "XDG_DATA_HOME": folder}
 
     def run(*words):
         line = [os.environ["FLOTSAM"], *map(str, words), "--json"]

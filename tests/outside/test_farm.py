@@ -71,6 +71,9 @@ def test_slurm(project, local, slurm, tmp_path):
         time.sleep(0.5)
     states = subprocess.check_output(["squeue", "-h", "--states=all", "--array", "--format=%T"], env=within, text=True)
     assert states.split() == ["COMPLETED"] * (4 + 4 * 3 + 4 + 1)
+    given = subprocess.check_output(["squeue", "-h", "--states=all", "--format=%C %m"], env=within, text=True)
+    cores = min(len(os.sched_getaffinity(0)), 8)
+    assert set(given.splitlines()) == {f"{cores} 2G", f"{cores} 3G", "1 520M"}
     check_same(out, local)
 
 

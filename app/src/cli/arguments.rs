@@ -94,7 +94,7 @@ pub enum Command {
     },
     /// List, verify, pin and prune takes
     Cache {
-        /// The cache's folder [default: flotsam in the user's cache folder]
+        /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for the rest]
         #[arg(long = "cache", value_name = "DIR", global = true)]
         folder: Option<PathBuf>,
         #[command(subcommand)]
@@ -104,12 +104,8 @@ pub enum Command {
     Pack {
         #[command(flatten)]
         project: Project,
-        /// Where to write [default: beside the project]
-        #[arg(long, value_name = "FILE.zip")]
-        out: Option<PathBuf>,
-        /// Pack its bake too, and first bake what that lacks
-        #[arg(long)]
-        bake: bool,
+        #[command(flatten)]
+        wish: super::pack::Wish,
     },
     /// Bake a sweep of values, for a contact sheet and a table of probes
     #[command(mut_arg("vary", |vary| vary.required(true)))]
@@ -199,7 +195,7 @@ pub struct Options {
     /// How many threads the solvers use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The cache's folder [default: flotsam in the user's cache folder]
+    /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for the rest]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// Neither read nor write the cache on disk
@@ -292,8 +288,22 @@ impl Options {
         self.gpu_memory.map(|megabytes| u64::from(megabytes) * 1_000_000)
     }
 
+    /// In bytes, if it is given.
+    pub fn memory(&self) -> Option<u64> {
+        self.memory.map(|megabytes| u64::from(megabytes) * 1_000_000)
+    }
+
     pub fn memory_budget(&self) -> u64 {
-        self.memory.map_or_else(machine::memory_budget, |megabytes| u64::from(megabytes) * 1_000_000)
+        self.memory().unwrap_or_else(machine::memory_budget)
+    }
+
+    pub fn threads(&self) -> Option<usize> {
+        self.threads.map(usize::from)
+    }
+
+    /// Unless they name a number.
+    pub fn with_threads(self, threads: Option<u16>) -> Self {
+        Self { threads: self.threads.or(threads), ..self }
     }
 }
 

@@ -10,7 +10,6 @@ use super::arguments::Project;
 use super::job::Job;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
-use crate::outputs;
 use crate::probes::Table;
 use crate::product::Product;
 use crate::shot::Moment;
@@ -34,9 +33,11 @@ pub(super) fn run(project: &Project, wishes: Wishes, terminal: &mut Terminal) ->
     }
     job.trace_to(wishes.trace)?;
     let simulations = job.simulations()?;
-    wishes.probes.map_or(Ok(()), |csv| outputs::prepare(csv, &job.inputs))?;
     let probes = if wishes.probes.is_some() { job.outputs(Role::Probe, &simulations) } else { Vec::new() };
-    let mut table = Table::new(job.program.plan(), probes, job.frames.clone(), wishes.probes);
+    let mut table = Table::new(job.program.plan(), probes, job.frames.clone());
+    if let Some(csv) = wishes.probes {
+        table = table.writing_to(csv, &job.gate)?;
+    }
     let mut pictures: Vec<_> = job.outputs(Role::Picture, &simulations).into_iter().map(Some).collect();
     pictures.extend(pictures.is_empty().then_some(None));
     pictures.retain(|_| wishes.mesh);
@@ -79,6 +80,8 @@ impl<F: FnMut(&mut Moment) -> Result<(), Diagnostic>> Product for Each<F> {
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
         self.1(moment)
     }
+
+    fn restart(&mut self) {}
 
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
         Ok(Vec::new())
@@ -142,10 +145,12 @@ pub(super) fn bake(
         let why = "some frames vanished from the cache during the bake. Bake again to make those";
         return Err(Diagnostic::error(why).in_file(Some(takes.path()), None));
     }
+    let (take, warnings) = baking.finish(&site.registry)?;
+    warnings.into_iter().for_each(|warning| terminal.say(warning));
     match finding.seconds {
-        _ if baking.take.frames().end() != job.frames.end() => {}
-        Some(seconds) => takes.time(&baking.take, seconds)?,
-        None => finding.seconds = baking.take.seconds,
+        _ if take.frames().end() != job.frames.end() => {}
+        Some(seconds) => takes.time(&take, seconds)?,
+        None => finding.seconds = take.seconds,
     }
-    Ok((finding, Some(baking.take.clone())))
+    Ok((finding, Some(take)))
 }

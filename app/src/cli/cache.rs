@@ -3,47 +3,53 @@
 use std::path::Path;
 use std::time::Duration;
 
-use clap::Subcommand;
-use flotsam_graph::{Diagnostic, Pruning, Take, Takes};
+use clap::{Args, Subcommand};
+use flotsam_graph::{Diagnostic, Inventory, Pruned, Pruning, Selection, Take, Takes};
 use serde_json::{Value, json};
 
 use super::site::INTERRUPTED;
 use super::terminal::Terminal;
-use super::{Failure, Outcome};
-use crate::units;
+use super::{Failure, Outcome, consent};
+use crate::{machine, units};
 
 #[derive(Subcommand)]
 pub enum Chore {
     /// Show the takes and the space that the cache uses; the default
     List,
-    /// Read every file, or those of some takes, and name the damaged ones
+    /// Read every file, or those of some takes, and name what is damaged or missing
     Verify {
         #[arg(value_name = "TAKE")]
         takes: Vec<String>,
     },
-    /// Remove all that is not pinned or being baked, or only some takes
-    Prune {
-        #[arg(value_name = "TAKE", conflicts_with = "scratch")]
-        takes: Vec<String>,
-        /// Remove only what nobody baked
-        #[arg(long)]
-        scratch: bool,
-        /// Remove only what is older than this
-        #[arg(long, value_name = "DAYS", value_parser = days)]
-        older_than: Option<Duration>,
-        /// Keep the newest takes that fit in this, pinned ones included
-        #[arg(long, value_name = "MB", conflicts_with = "scratch")]
-        keep: Option<u32>,
-        /// Say what would go, and remove nothing
-        #[arg(long)]
-        dry_run: bool,
-    },
+    /// Remove the scratch and the takes with no name or pin, or only some takes
+    Prune(Prune),
     /// Keep a take from being pruned
     Pin { take: String },
     /// Let a take be pruned again
     Unpin { take: String },
     /// Give a take a name, or with "" none
     Name { take: String, name: String },
+}
+
+#[derive(Args)]
+pub struct Prune {
+    #[arg(value_name = "TAKE", conflicts_with = "scratch")]
+    takes: Vec<String>,
+    /// Remove only what nobody baked
+    #[arg(long)]
+    scratch: bool,
+    /// Remove only what is older than this
+    #[arg(long, value_name = "DAYS", value_parser = days)]
+    older_than: Option<Duration>,
+    /// Keep the newest takes that fit in this, named and pinned ones included
+    #[arg(long, value_name = "MB", conflicts_with = "scratch")]
+    keep: Option<u32>,
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Delete bakes without asking
+    #[arg(long, short)]
+    yes: bool,
 }
 
 fn days(text: &str) -> Result<Duration, &'static str> {
@@ -57,46 +63,90 @@ pub(super) fn run(folder: &Path, chore: Option<&Chore>, terminal: &mut Terminal)
             .in_file(Some(folder), None)
             .into());
     }
-    let takes = Takes::at(folder);
-    let label = |title: &str, change| {
-        let take = takes.label(&takes.find(title)?.id, change, &flotsam_nodes::registry())?;
+    let takes = Takes::new(machine::open_cache(folder));
+    let mut label = |title: &str, name: Option<&str>, is_pinned: Option<bool>| {
+        let (take, warnings) = takes.label(title, name, is_pinned, &flotsam_nodes::registry())?;
+        warnings.into_iter().for_each(|warning| terminal.say(warning));
         let state = if take.is_pinned { "pinned" } else { "not pinned" };
         Ok(Outcome {
             text: format!("Take {} is {state}", take.title()),
-            json: json!({ "take": describe(&takes, &take) }),
+            json: json!({ "take": describe(&takes, &mut takes.inventory(), &take) }),
         })
     };
-    let find =
-        |titles: &[String]| titles.iter().map(|title| takes.find(title)).collect::<Result<Vec<_>, _>>();
     match chore.unwrap_or(&Chore::List) {
+        Chore::Pin { take } => label(&takes.find(take)?.id, None, Some(true)),
+        Chore::Unpin { take } => label(&takes.find(take)?.id, None, Some(false)),
+        Chore::Name { take, name } => label(&takes.find(take)?.id, Some(name), None),
         Chore::List => Ok(list(&takes, terminal)),
-        Chore::Verify { takes: titles } => verify(&takes, find(titles)?, terminal),
-        Chore::Prune { takes: titles, scratch, older_than, keep, dry_run } => {
-            let (named, mut wish) = (find(titles)?, Pruning::default());
-            if let Some(take) = named.iter().find(|take| take.is_pinned || takes.is_busy(take)) {
-                let why = if take.is_pinned { "is pinned. Unpin it first" } else { "is being baked" };
-                return Err(Diagnostic::error(format!("the take `{}` {why}", take.title())).into());
-            }
-            (wish.only, wish.room) =
-                (named.into_iter().map(|take| take.id).collect(), keep.map(|own| u64::from(own) * 1_000_000));
-            (wish.spares_takes, wish.older_than, wish.is_dry_run) = (*scratch, *older_than, *dry_run);
-            let pruned = takes.prune(&wish)?;
-            let verb = if *dry_run { "Would remove" } else { "Removed" };
-            let lines: String =
-                pruned.takes.iter().map(|take| format!("{verb} take {}\n", take.title())).collect();
-            Ok(Outcome {
-                text: format!("{lines}{verb} {} files, {}", pruned.files, units::bytes(pruned.bytes)),
-                json: json!({ "takes": pruned.takes.iter().map(|take| &*take.id).collect::<Value>(), "files": pruned.files, "bytes": pruned.bytes }),
-            })
-        }
-        Chore::Pin { take } => label(take, (None, Some(true))),
-        Chore::Unpin { take } => label(take, (None, Some(false))),
-        Chore::Name { take, name } => label(take, (Some(name), None)),
+        Chore::Verify { takes: titles } => verify(&takes, &takes.find_each(titles)?, terminal),
+        Chore::Prune(wish) => Ok(prune(&takes, wish, terminal)?),
     }
 }
 
-fn describe(takes: &Takes, take: &Take) -> Value {
-    let (present, bytes) = takes.measure(take);
+fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome, Diagnostic> {
+    let chosen = takes.find_each(&wish.takes)?;
+    if let Some(take) = chosen.iter().find(|take| take.is_pinned || takes.is_busy(take)) {
+        let why = if take.is_pinned { "is pinned. Unpin it first" } else { "is being baked" };
+        return Err(Diagnostic::error(format!("the take `{}` {why}", take.title())));
+    }
+    let mut pruning = Pruning::default();
+    pruning.scratch = chosen.is_empty();
+    pruning.older_than = wish.older_than;
+    pruning.room = wish.keep.map(|megabytes| u64::from(megabytes) * 1_000_000);
+    pruning.is_dry_run = wish.dry_run;
+    let is_bare = wish.older_than.is_none() && wish.keep.is_none();
+    pruning.takes = match &chosen[..] {
+        [_, ..] => Selection::These(chosen.into_iter().map(|take| take.id).collect()),
+        [] if wish.scratch => Selection::None,
+        [] if is_bare && !wish.yes && !wish.dry_run => agreed_takes(takes, terminal)?,
+        [] => Selection::Unnamed,
+    };
+    let Pruned { takes: gone, files, bytes, .. } = takes.prune(&pruning)?;
+    let verb = if wish.dry_run { "Would remove" } else { "Removed" };
+    let lines: String = gone.iter().map(|take| format!("{verb} take {}\n", take.title())).collect();
+    let ids: Value = gone.iter().map(|take| &*take.id).collect();
+    Ok(Outcome {
+        text: format!("{lines}{verb} {files} files, {}", units::bytes(bytes)),
+        json: json!({ "takes": ids, "files": files, "bytes": bytes }),
+    })
+}
+
+/// The takes with no name or pin, if the user has seen them and agrees that they go.
+fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Diagnostic> {
+    let mut trial = Pruning::default();
+    trial.takes = Selection::Unnamed;
+    trial.is_dry_run = true;
+    let found = takes.prune(&trial)?;
+    if found.takes.is_empty() {
+        return Ok(Selection::None);
+    }
+    let line = |take: &Take| {
+        format!(
+            "  {}  frames {}..{}  {}\n",
+            take.id,
+            take.frames().start(),
+            take.frames().end(),
+            take.project
+        )
+    };
+    let lines: String = found.takes.iter().map(line).collect();
+    let size = units::bytes(found.bytes);
+    let answer =
+        consent::ask(&format!("These takes have no name or pin:\n{lines}Delete their bakes, {size} in all?"));
+    if answer.is_none() {
+        let count = found.takes.len();
+        terminal.say(Diagnostic::warning(format!(
+            "no bake is deleted unasked. To delete the takes with no name or pin ({count}, {size}), add --yes"
+        )));
+    }
+    Ok(match answer {
+        Some(true) => Selection::These(found.takes.into_iter().map(|take| take.id).collect()),
+        _ => Selection::None,
+    })
+}
+
+fn describe(takes: &Takes, inventory: &mut Inventory, take: &Take) -> Value {
+    let stock = inventory.stock(take);
     json!({
         "id": take.id,
         "name": take.name,
@@ -105,8 +155,8 @@ fn describe(takes: &Takes, take: &Take) -> Value {
         "project": take.project,
         "first_frame": take.frames().start(),
         "last_frame": take.frames().end(),
-        "frames_on_disk": present,
-        "bytes": bytes,
+        "frames_on_disk": stock.frames_on_disk,
+        "bytes": stock.bytes,
         "age_seconds": take.made().elapsed().unwrap_or_default().as_secs(),
     })
 }
@@ -114,7 +164,8 @@ fn describe(takes: &Takes, take: &Take) -> Value {
 fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
     let ((all, damaged), usage) = (takes.list(), takes.usage());
     damaged.into_iter().for_each(|warning| terminal.say(warning));
-    let described: Vec<Value> = all.iter().map(|take| describe(takes, take)).collect();
+    let mut inventory = takes.inventory();
+    let described: Vec<Value> = all.iter().map(|take| describe(takes, &mut inventory, take)).collect();
     let row = |(take, own): (&Take, &Value)| {
         let number = |name: &str| own[name].as_u64().unwrap_or(0);
         let (frames, present) = (take.frames(), number("frames_on_disk") as usize);
@@ -149,11 +200,13 @@ fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
     let [baked, scratch, packs] = [usage.baked, usage.scratch, usage.packs].map(units::bytes);
     Outcome {
         text: format!(
-            "{table}{}: {baked} baked, {scratch} of scratch, {packs} of opened packs",
-            takes.path().display()
+            "{table}{}: {baked} baked\n{}: {scratch} of scratch, {packs} of opened packs",
+            takes.path().display(),
+            takes.folders().scratch.display()
         ),
         json: json!({
             "folder": takes.path().to_string_lossy(),
+            "scratch_folder": takes.folders().scratch.to_string_lossy(),
             "takes": described,
             "baked_bytes": usage.baked,
             "scratch_bytes": usage.scratch,
@@ -162,25 +215,15 @@ fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
     }
 }
 
-fn verify(takes: &Takes, named: Vec<Take>, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    let ((files, mut damaged), (all, unread)) = (takes.verify(&named, &INTERRUPTED)?, takes.list());
-    for take in if named.is_empty() { &all } else { &named } {
-        let missing = take.frames().count() - takes.measure(take).0;
-        if missing > 0 && !takes.is_busy(take) {
-            terminal.say(Diagnostic::warning(format!(
-                "the take `{}` lacks {missing} of its frames",
-                take.title()
-            )));
-        }
-    }
-    let unread = unread.iter().filter(|_| named.is_empty());
-    damaged.extend(unread.map(|own| Diagnostic::error(own.message()).in_file(own.file(), None)));
-    if !damaged.is_empty() {
-        damaged.push(Diagnostic::error(format!(
-            "{} of {files} files are damaged. The next bake makes those frames again",
-            damaged.len()
-        )));
-        return Err(Failure(damaged));
+fn verify(takes: &Takes, chosen: &[Take], terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    let verified = takes.verify(chosen, &INTERRUPTED)?;
+    let files = verified.files;
+    let (mut errors, warnings): (Vec<_>, Vec<_>) =
+        verified.findings.into_iter().partition(Diagnostic::is_error);
+    warnings.into_iter().for_each(|warning| terminal.say(warning));
+    if !errors.is_empty() {
+        errors.push(Diagnostic::error("the cache is not whole. The next bake makes those frames again"));
+        return Err(Failure(errors));
     }
     Ok(Outcome { text: format!("All {files} files are whole"), json: json!({ "files": files }) })
 }

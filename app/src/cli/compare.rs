@@ -14,7 +14,7 @@ use super::job::Job;
 use super::site::{INTERRUPTED, Site};
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
-use crate::outputs;
+use crate::gate::Kind;
 use crate::probes::Table;
 use crate::product::Product;
 use crate::shot::Moment;
@@ -62,7 +62,7 @@ fn runs(site: &Site, base: &Document, rivals: &Rivals) -> Result<Vec<Run>, Diagn
             .takes()
             .ok_or(Diagnostic::error("takes are in the cache, so --take does not go with --no-cache"))?;
         let take = takes.find(title)?;
-        runs.push((format!("take {}", take.title()), takes.document(&take)?, Some(take)));
+        runs.push((format!("take {}", take.title()), takes.document(&take, &site.registry)?, Some(take)));
     }
     // One take alone is compared with the project as it is now.
     if !sweep.axes.is_empty() || runs.len() == 1 {
@@ -99,13 +99,15 @@ fn fill(
     shown.dedup();
     let mut stills = job.stills(shown, terminal);
     let mut table =
-        Table::new(job.program.plan(), job.outputs(Role::Probe, &simulations), job.frames.clone(), None);
+        Table::new(job.program.plan(), job.outputs(Role::Probe, &simulations), job.frames.clone());
     let mut losses = Each(job.frames.clone(), |moment: &mut Moment| {
         let ledgers =
             moment.frames()?.into_iter().filter_map(|frame| flotsam_nodes::litres(&frame, moment.cancel));
         let (held, lost) =
             ledgers.fold((0.0, 0.0), |(held, lost), [.., own, less]| (held + own, lost + less));
         let time = moment.program.plan().timeline.time(moment.frame);
+        // After a fault of the GPU's, the frames come again.
+        entry.losses.truncate(entry.losses.partition_point(|(earlier, _)| *earlier < time));
         entry.losses.extend((held + lost > 0.0).then(|| (time, (100.0 * lost / (held + lost)) as f32)));
         Ok(())
     });
@@ -122,7 +124,7 @@ fn fill(
         None => bake::follow(&mut job, (Purpose::Play, "simulating"), products, terminal),
     };
     (entry.pictures, entry.finding.readings) =
-        (stills.map_or_else(Vec::new, |own| own.pictures), table.readings);
+        (stills.map_or_else(Vec::new, |own| own.pictures), table.readings());
     entry.finding = Finding { readings: std::mem::take(&mut entry.finding.readings), ..found? };
     Ok(())
 }
@@ -130,10 +132,11 @@ fn fill(
 pub(super) fn run(project: &Project, rivals: &Rivals, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let (site, base) = Site::open(&project.path, &project.options)?;
     let (runs, mut entries) = (runs(&site, &base, rivals)?, Vec::new());
+    let mut gate = site.gate.clone();
     for (_, document, _) in runs.iter().filter(|(.., take)| take.is_none()) {
-        outputs::prepare(&rivals.out, &Job::plan(document, &site, terminal)?.1)?;
+        gate = gate.sparing(Job::plan(document, &site, terminal)?.1);
     }
-    outputs::prepare(&rivals.out, std::slice::from_ref(&project.path))?;
+    gate.prepare(&rivals.out, Kind::Page)?;
     for run in runs {
         terminal.note(&run.0);
         let (finding, warnings, pictures, losses) = Default::default();
@@ -155,7 +158,7 @@ pub(super) fn run(project: &Project, rivals: &Rivals, terminal: &mut Terminal) -
             .for_each(|why| terminal.say(Diagnostic::warning(format!("{} failed: {why}", entry.title))));
         entries.push(entry);
     }
-    outputs::write_bytes(&rivals.out, page::write(&site.title(), &entries).as_bytes())?;
+    gate.write(&rivals.out, Kind::Page, page::write(&site.title(), &entries).as_bytes())?;
     if entries.iter().all(|own| own.finding.error.is_some()) {
         return Err(Diagnostic::error("every run failed").in_file(Some(&rivals.out), None).into());
     }

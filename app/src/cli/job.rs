@@ -12,20 +12,20 @@ use flotsam_graph::{
 use serde_json::json;
 
 use super::arguments::Project;
-use super::site::{CANCELLED, INTERRUPTED, Site};
+use super::signals::{self, CANCELLED, INTERRUPTED};
+use super::site::Site;
 use super::terminal::Terminal;
 use super::{Failure, Outcome, perfetto};
 use crate::export::{self, Export};
 use crate::film::{self, Film, Stills};
-use crate::outputs::{self, cannot_write};
-use crate::product::{Product, wrote};
+use crate::gate::{Gate, Kind};
+use crate::product::{Lineup, Product, wrote};
 use crate::shot::Moment;
 
 pub struct Job {
     pub site: Arc<Site>,
     pub document: Document,
-    /// The project's file, and those that it names.
-    pub inputs: Vec<PathBuf>,
+    pub gate: Gate,
     pub program: Program,
     pub runner: Runner,
     pub frames: RangeInclusive<i32>,
@@ -52,10 +52,11 @@ impl Job {
             .map_err(|error| document.locate(error))?;
         program.warnings().iter().for_each(|warning| terminal.say(document.locate(warning.clone())));
         let runner = Runner::new(site.cache.clone());
-        Ok(Self { site: site.clone(), document, inputs, program, runner, frames, picked, trace: None })
+        let gate = site.gate.clone().sparing(inputs);
+        Ok(Self { site: site.clone(), document, gate, program, runner, frames, picked, trace: None })
     }
 
-    /// With the files that it is made of.
+    /// With the files that it needs.
     pub(super) fn plan(
         document: &Document,
         site: &Site,
@@ -65,7 +66,7 @@ impl Job {
         let (errors, warnings): (Vec<_>, Vec<_>) =
             compiled.diagnostics.into_iter().partition(Diagnostic::is_error);
         warnings.into_iter().for_each(|warning| terminal.say(warning));
-        Ok((compiled.plan.ok_or(Failure(errors))?, [compiled.files, vec![site.path.clone()]].concat()))
+        Ok((compiled.plan.ok_or(Failure(errors))?, compiled.files))
     }
 
     pub fn frames_of(plan: &Plan, asked: Option<(i32, i32)>) -> Result<RangeInclusive<i32>, Diagnostic> {
@@ -102,8 +103,8 @@ impl Job {
     pub fn film(&self, pattern: &str) -> Result<Film, Diagnostic> {
         let order = film::Order::new(self.program.plan(), &self.pictures(), pattern, self.frames.clone())
             .map_err(|why| Diagnostic::error(format!("--out {pattern}: {why}")))?;
-        order.prepare(&self.inputs)?;
-        Film::new(order, &self.site.graphics)
+        order.prepare(&self.gate)?;
+        Film::new(order, self.gate.clone(), &self.site.graphics)
     }
 
     /// Without a graphics driver there are none, and the user is told so.
@@ -121,15 +122,8 @@ impl Job {
         self.simulations()?;
         let (plan, frames, folder) =
             (self.program.plan(), self.frames.clone(), self.site.path.parent().unwrap_or(Path::new("")));
-        Export::new(export::Order {
-            plan,
-            picked: self.picked,
-            pattern,
-            folder,
-            frames,
-            inputs: &self.inputs,
-        })
-        .map_err(|error| self.document.locate(error))
+        Export::new(export::Order { plan, picked: self.picked, pattern, folder, frames, gate: &self.gate })
+            .map_err(|error| self.document.locate(error))
     }
 
     /// Gives each product the frames that it needs, in one run. Returns their files.
@@ -139,23 +133,25 @@ impl Job {
         products: &mut [&mut dyn Product],
         terminal: &mut Terminal,
     ) -> Result<Vec<PathBuf>, Diagnostic> {
-        // What each has yet to get. After a fault of the GPU's, a frame comes again.
-        let mut owed: Vec<RangeInclusive<i32>> = products.iter().map(|own| own.needed()).collect();
-        let Some(needed) =
-            owed.iter().cloned().reduce(|a, b| *a.start().min(b.start())..=*a.end().max(b.end()))
-        else {
-            return Ok(Vec::new());
-        };
-        let (simulations, asked) = (self.simulations()?, std::mem::replace(&mut self.frames, needed));
-        let outcome = self.each_frame(&simulations, purpose, terminal, |moment| {
-            let frame = moment.frame;
-            let mut waiting = products.iter_mut().zip(&mut owed).filter(|(_, owed)| owed.contains(&frame));
-            waiting
-                .try_for_each(|(product, owed)| product.add(moment).map(|()| *owed = frame + 1..=*owed.end()))
+        let mut lineup = Lineup::new(products);
+        let Some(needed) = lineup.needed() else { return Ok(Vec::new()) };
+        let simulations = self.simulations()?;
+        let asked = std::mem::replace(&mut self.frames, needed);
+        signals::on_interruption(lineup.salvages());
+        let outcome = self.run(&simulations, purpose, terminal, |moment| match moment {
+            Some(moment) => lineup.add(moment),
+            None => {
+                lineup.restart();
+                Ok(())
+            }
         });
         self.frames = asked;
-        outcome?;
-        Ok(products.iter_mut().map(|own| own.finish()).collect::<Result<Vec<_>, _>>()?.concat())
+        if outcome.is_err() {
+            signals::salvage(|remark| terminal.say(remark));
+        }
+        let files = outcome.and_then(|()| lineup.finish());
+        signals::on_interruption(Vec::new());
+        files
     }
 
     /// Of a command that has written `files`, which are `kind`.
@@ -191,7 +187,7 @@ impl Job {
     /// Makes the run write a trace, even if it fails.
     pub fn trace_to(&mut self, path: Option<&Path>) -> Result<(), Diagnostic> {
         if let Some(path) = path {
-            outputs::prepare(path, &self.inputs)?;
+            self.gate.prepare(path, Kind::Json)?;
             self.program.resources().trace.keep_spans();
             self.trace = Some(path.to_owned());
         }
@@ -199,13 +195,24 @@ impl Job {
     }
 
     /// Calls `visit` with each asked-for frame of `simulations`, in order, until Ctrl-C. After a fault of the
-    /// GPU's, it may get the same frame again.
+    /// GPU's, it may get the same frame again, or all from the first.
     pub fn each_frame(
+        &mut self,
+        simulations: &[usize],
+        purpose: (Purpose, &'static str),
+        terminal: &mut Terminal,
+        mut visit: impl FnMut(&mut Moment) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        self.run(simulations, purpose, terminal, |moment| moment.map_or(Ok(()), &mut visit))
+    }
+
+    /// The same, but `visit` gets `None` before the frames start again.
+    fn run(
         &mut self,
         simulations: &[usize],
         (purpose, verb): (Purpose, &'static str),
         terminal: &mut Terminal,
-        mut visit: impl FnMut(&mut Moment) -> Result<(), Diagnostic>,
+        mut visit: impl FnMut(Option<&mut Moment>) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let (program, start, mut evaluator) =
             (&self.program, self.program.plan().timeline.start, Evaluator::default());
@@ -226,16 +233,20 @@ impl Job {
                         );
                     }
                     let (evaluator, warnings) = (&mut evaluator, &mut warnings);
-                    let visited = visit(&mut Moment {
+                    let visited = visit(Some(&mut Moment {
                         program,
                         evaluator,
                         frame,
                         records,
                         cancel: &INTERRUPTED,
                         warnings,
-                    });
+                    }));
                     // What it remembers may be on a device that has failed.
                     visited.inspect_err(|_| *evaluator = Evaluator::default())?;
+                }
+                Event::Restart => {
+                    evaluator = Evaluator::default();
+                    visit(None)?;
                 }
                 _ => {}
             }
@@ -259,6 +270,6 @@ impl Job {
                     .in_file(Some(path), None),
             );
         }
-        perfetto::write(path, spans).map_err(|error| cannot_write(path, &error))
+        self.gate.draft(path, Kind::Json, |out| perfetto::write(out, spans))?.finish()
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod bake;
 mod cache;
 mod compare;
+mod consent;
 mod describe;
 mod examples;
 mod export;
@@ -14,6 +15,7 @@ mod plan;
 mod reference;
 mod render;
 mod selftest;
+mod signals;
 mod site;
 mod submit;
 mod terminal;
@@ -56,15 +58,15 @@ pub fn run() -> ExitCode {
         }
     };
     let mut terminal = Terminal::default();
+    signals::listen(arguments.json);
     let outcome = match &arguments.command {
         None => crate::editor::open(arguments.project.as_deref(), &arguments.options)
             .map(|()| None)
             .map_err(Failure::from),
-        Some(command) => {
-            site::listen_for_ctrl_c(arguments.json);
-            obey(command, &mut terminal).map(Some)
-        }
+        Some(command) => obey(command, &mut terminal).map(Some),
     };
+    // The editor does not wait for a render or an export that it was told to stop.
+    let _no_more_drafts = crate::gate::abandon_drafts();
     let has_failed = matches!(&outcome, Ok(Some(Outcome { json, .. })) if json.get("error").is_some());
     let status = terminal.finish(outcome, arguments.json);
     if has_failed { ExitCode::FAILURE } else { status }
@@ -88,7 +90,7 @@ fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> 
         Command::Cache { folder, chore } => {
             cache::run(&folder.clone().unwrap_or_else(crate::machine::cache_folder), chore.as_ref(), terminal)
         }
-        Command::Pack { project, out, bake } => pack::run(project, out.as_deref(), *bake, terminal),
+        Command::Pack { project, wish } => pack::run(project, wish, terminal),
         Command::Wedge { project, wish } => wedge::run(project, wish, terminal),
         Command::Compare { project, rivals } => compare::run(project, rivals, terminal),
         Command::Submit { project, wish, farm } => submit::run(project, wish, farm, terminal),

@@ -1,14 +1,12 @@
 //! Spans in the Trace Event format, which Perfetto and Chrome open.
 
-use std::io::{BufWriter, Write};
-use std::path::Path;
+use std::io::Write;
 
 use flotsam_graph::{Lane, Span};
 use serde_json::json;
 
 /// Each device is a process, and each of its workers a thread.
-pub fn write(path: &Path, mut spans: Vec<Span>) -> std::io::Result<()> {
-    let mut file = BufWriter::new(std::fs::File::create(path)?);
+pub fn write(file: &mut dyn Write, mut spans: Vec<Span>) -> std::io::Result<()> {
     let process = |lane: Lane| 1 + usize::from(lane == Lane::Gpu);
     let name = |lane: Lane| json!({ "ph": "M", "name": "process_name", "pid": process(lane), "args": { "name": lane.name().to_uppercase() } });
     write!(
@@ -42,6 +40,5 @@ pub fn write(path: &Path, mut spans: Vec<Span>) -> std::io::Result<()> {
         });
         write!(file, ",\n{event}")?;
     }
-    writeln!(file, "\n]}}")?;
-    file.flush()
+    writeln!(file, "\n]}}")
 }

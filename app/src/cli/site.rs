@@ -1,30 +1,15 @@
-//! What a process has for all its runs: threads, devices, the cache, and an ear for Ctrl-C.
+//! What a process has for all its runs: threads, devices, the cache and the gate.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use flotsam_graph::{Cache, Diagnostic, Document, Registry, Resources, Unpacked};
 use flotsam_nodes::Graphics;
 
 use super::arguments::Options;
-use super::terminal;
+pub use super::signals::INTERRUPTED;
+use crate::gate::Gate;
 use crate::machine;
-
-pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-pub const CANCELLED: &str = "cancelled; finished frames are kept";
-/// After Ctrl-C, work that has not stopped by itself in this long is cut off. No file is ever left half written.
-const GRACE: Duration = Duration::from_millis(750);
-
-pub fn listen_for_ctrl_c(as_json: bool) {
-    ctrlc::set_handler(move || {
-        INTERRUPTED.store(true, Ordering::Relaxed);
-        std::thread::sleep(GRACE);
-        terminal::give_up(CANCELLED, as_json);
-    })
-    .ok();
-}
 
 pub struct Site {
     pub registry: Registry,
@@ -33,6 +18,8 @@ pub struct Site {
     pub cache: Arc<Cache>,
     /// The file that the user named, which may be a pack.
     pub path: PathBuf,
+    /// It spares the files that the project names, with the overrides and without.
+    pub gate: Gate,
     _pack: Option<Unpacked>,
 }
 
@@ -45,15 +32,17 @@ impl Site {
             .then(|| Unpacked::open(path, folder.as_deref(), &INTERRUPTED))
             .transpose()?;
         let mut document = Document::load(pack.as_ref().map_or(path, Unpacked::project))?;
+        let gate = Gate::default().sparing([path]).sparing_project(&document, &registry);
         options.apply(&mut document, &registry)?;
+        let gate = gate.sparing_project(&document, &registry);
         let (mut resources, graphics) =
             machine::resources(options.memory_budget(), options.device(), options.gpu_memory());
         // Frames are used once and in order, so keeping them in memory would gain nothing.
-        let cache = Arc::new(Cache::new(0, folder.clone()));
+        let cache = Arc::new(Cache::in_folders(0, folder.as_deref().map(machine::open_cache)));
         cache.borrow(pack.as_ref().map(Unpacked::folder).filter(|_| folder.is_some()));
         resources.cache = Some(cache.clone());
         Ok((
-            Arc::new(Self { registry, resources, graphics, cache, path: path.to_owned(), _pack: pack }),
+            Arc::new(Self { registry, resources, graphics, cache, path: path.to_owned(), gate, _pack: pack }),
             document,
         ))
     }

@@ -1,18 +1,22 @@
 //! `flotsam submit`, and `flotsam task`, which the scheduler then runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
-use flotsam_graph::{Bundle, Diagnostic};
+use flotsam_graph::{
+    Bundle, Device, Diagnostic, Document, Files, Lane, Memo, Program, Resources, Value, compile,
+};
 use serde_json::json;
 
 use super::arguments::{Project, Yield};
+use super::signals::INTERRUPTED;
 use super::site::Site;
 use super::terminal::Terminal;
 use super::wedge::{Share, Wedge};
 use super::{Failure, Outcome};
-use crate::farm::{self, Step, Ticket, open_job, slurm};
-use crate::outputs::{self, cannot_write};
+use crate::farm::{self, Estimate, Step, Ticket, open_job, slurm};
+use crate::gate::{Gate, Kind, cannot_write};
+use crate::packing;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Scheduler {
@@ -57,7 +61,7 @@ pub(super) fn run(
     if wish.picture.is_some() && wish.vary.is_empty() {
         terminal.say(Diagnostic::warning("--picture has no effect without --vary"));
     }
-    let variants = wedge.prepare((&site, &base, &wish.out), project.options.frames, terminal)?;
+    let (variants, gate) = wedge.prepare((&site, &base, &wish.out), project.options.frames, terminal)?;
     let mut chunks = Vec::new();
     for (variant, &(_, (first, last))) in variants.iter().enumerate().filter(|_| wedge.has_numbered_files()) {
         let size = (farm.chunk as usize).max((first..=last).count().div_ceil(slurm::MOST_TASKS));
@@ -76,28 +80,30 @@ pub(super) fn run(
     }
     let projects =
         variants.iter().enumerate().map(|(variant, (document, _))| (Ticket::project(variant), document));
-    let bundle = Bundle::of_several(projects, &site.registry)?;
+    let mut bundle = Bundle::of_several(projects, &site.registry);
+    let documents = variants.iter().map(|(document, _)| document);
+    let (estimate, needed) = survey(documents, &site);
+    // Others may read the job's folder.
+    bundle.drop_outside_files_but(&needed);
     bundle.warnings.iter().for_each(|warning| terminal.say(warning.clone()));
-    let inputs: Vec<_> = bundle.sources().map(Path::to_owned).chain([project.path.clone()]).collect();
-    bundle.names().try_for_each(|name| outputs::check(&folder.join("project").join(name), &inputs))?;
-    bundle.write_to(&folder.join("project"))?;
+    packing::write_folder(&bundle, &folder.join("project"), &gate)?;
 
-    let ticket = Ticket::new(wedge, options, chunks);
+    let ticket = Ticket::new(wedge, options, chunks, &gate);
     let own = || std::env::current_exe().map_or("flotsam".into(), |own| own.to_string_lossy().into_owned());
     let program = farm.program.clone().unwrap_or_else(own);
     let name: String = site.title().chars().filter(|own| !own.is_control()).take(100).collect();
-    let write = |name: &str, text: String| {
-        outputs::write_bytes(&folder.join(name), text.as_bytes()).map(|()| folder.join(name))
+    let write = |name: &str, kind: Kind, text: String| {
+        gate.write(&folder.join(name), kind, text.as_bytes()).map(|()| folder.join(name))
     };
-    write(farm::TICKET, format!("{:#}\n", json!(ticket)))?;
+    write(farm::TICKET, Kind::Json, format!("{:#}\n", json!(ticket)))?;
     let (file, jobs, text) = if farm.to == Scheduler::Openjd {
-        let file =
-            write(open_job::TEMPLATE, format!("{:#}\n", open_job::template(&ticket, &name, &program)))?;
+        let template = open_job::template(&ticket, estimate, &name, &program);
+        let file = write(open_job::TEMPLATE, Kind::Json, format!("{template:#}\n"))?;
         let text = format!("Wrote {}. Hand it to your scheduler, or to `openjd run`", file.display());
         (file, Vec::new(), text)
     } else {
-        write(slurm::TASK, slurm::task(&program))?;
-        let file = write(slurm::SUBMIT, slurm::submit(&ticket, &name, &farm.sbatch))?;
+        write(slurm::TASK, Kind::Script, slurm::task(&program))?;
+        let file = write(slurm::SUBMIT, Kind::Script, slurm::submit(&ticket, estimate, &name, &farm.sbatch))?;
         let jobs = if farm.dry_run { Vec::new() } else { slurm::run(&folder)? };
         let text = match farm.dry_run {
             true => format!("Wrote {}. Run it with `sh` to submit the job", file.display()),
@@ -111,6 +117,31 @@ pub(super) fn run(
     };
     let tasks: usize = Step::value_variants().iter().map(|&step| ticket.tasks(step)).sum();
     Ok(Outcome { text, json: json!({ "file": file.to_string_lossy(), "jobs": jobs, "tasks": tasks }) })
+}
+
+/// What the variants ask of a machine, and the files that they need. This machine's own memory and GPU play no part.
+fn survey<'a>(variants: impl Iterator<Item = &'a Document>, site: &Site) -> (Estimate, Vec<PathBuf>) {
+    const AMPLE_BYTES: u64 = 1 << 50;
+    let mut resources = Resources::new(AMPLE_BYTES);
+    resources.device = Device::Cpu;
+    resources.cache = Some(site.cache.clone());
+    let mut files = Files::default();
+    let mut memo = Memo::default();
+    let mut needed = Vec::new();
+    let mut estimate = Estimate { bytes: 0, needs_gpu: site.resources.device == Device::Gpu };
+    for document in variants {
+        let compiled = compile(document, &site.registry, &mut files);
+        needed.extend(compiled.files);
+        let Some(plan) = compiled.plan else { continue };
+        let mut devices = plan.tasks.iter().filter_map(|task| task.value("device", plan.timeline.start));
+        estimate.needs_gpu |= site.resources.device == Device::Auto
+            && devices.any(|device| device == Value::Text("gpu".into()));
+        // A variant that cannot run is reported by its task.
+        if let Ok(program) = Program::new(plan, &mut memo, &resources, &INTERRUPTED) {
+            estimate.bytes = estimate.bytes.max(program.pipeline(None, &site.cache).bytes_on(Lane::Cpu));
+        }
+    }
+    (estimate, needed)
 }
 
 pub(super) fn task(
@@ -130,8 +161,9 @@ pub(super) fn task(
             .in_file(Some(path), None)
             .into());
     }
+    let gate = Gate::default().sparing(&ticket.spared);
     let (variant, frames) = match step {
-        Step::Gather => return ticket.wedge.gather(out),
+        Step::Gather => return ticket.wedge.gather(out, &gate),
         Step::Frames => (ticket.chunks[number].0, Some(ticket.chunks[number].1.into())),
         _ => (number, ticket.options.frames),
     };
@@ -140,10 +172,10 @@ pub(super) fn task(
             .in_file(Some(path), None)
             .into());
     }
-    let options = ticket.options.clone().with_cache_in(out);
+    let options = ticket.options.clone().with_cache_in(out).with_threads(slurm::cores_of_this_task());
     let (site, document) = Site::open(&folder.join("project").join(Ticket::project(variant)), &options)?;
     let share =
         Share { bake: step == Step::Bake, numbered: step == Step::Frames, whole: step == Step::Whole };
-    ticket.wedge.make((&site, out), (variant, document, frames), share, terminal)?;
+    ticket.wedge.make((&site, out, &gate), (variant, document, frames), share, terminal)?;
     Ok(Outcome { text: "Done".into(), json: json!({}) })
 }

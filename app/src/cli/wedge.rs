@@ -1,5 +1,6 @@
 //! `flotsam wedge`, in the pieces that a farm's tasks also run.
 
+use std::ops::RangeInclusive;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,9 +16,10 @@ use super::job::Job;
 use super::site::{INTERRUPTED, Site};
 use super::terminal::Terminal;
 use super::{Failure, Outcome, bake};
+use crate::farm::Step;
 use crate::film::Stills;
+use crate::gate::{self, Gate, Kind, cannot_write};
 use crate::names::Pattern;
-use crate::outputs::{self, cannot_write};
 use crate::probes::Table;
 use crate::product::Product;
 use crate::study::sheet::{self, Cell};
@@ -25,6 +27,9 @@ use crate::study::{Finding, Sweep, tables};
 
 const RESULT: &str = "result.json";
 const PICTURE: &str = "picture.png";
+const PROBES: &str = "probes.csv";
+const SHEET: &str = "sheet.png";
+const SUMMARY: &str = "table.csv";
 
 /// The variants, and what is made of each in its folder.
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,10 +54,10 @@ pub(super) struct Share {
     pub whole: bool,
 }
 
-fn save(path: &Path, picture: &RgbaImage) -> Result<(), Diagnostic> {
+fn save(path: &Path, picture: &RgbaImage, gate: &Gate) -> Result<(), Diagnostic> {
     let bytes =
         encode_png(picture.width(), picture.height(), picture).map_err(|error| cannot_write(path, &error))?;
-    outputs::write_bytes(path, &bytes)
+    gate.write(path, Kind::Film, &bytes)
 }
 
 impl Wedge {
@@ -95,14 +100,26 @@ impl Wedge {
         !self.sweep.axes.is_empty() || self.names().any(|name| !Pattern::new(name).is_numbered())
     }
 
+    pub fn draws_in(&self, step: Step) -> bool {
+        let has_renders =
+            |is_numbered| self.renders.iter().any(|name| Pattern::new(name).is_numbered() == is_numbered);
+        match step {
+            Step::Frames => has_renders(true),
+            Step::Whole => has_renders(false) || !self.sweep.axes.is_empty(),
+            Step::Bake | Step::Gather => false,
+        }
+    }
+
     /// Finds what is wrong with any variant before the first is baked, and clears the results of an earlier wedge.
+    /// The gate that it returns spares the files of all the variants.
     pub(super) fn prepare(
         &self,
         (site, base, out): (&Site, &Document, &Path),
         asked: Option<(i32, i32)>,
         terminal: &mut Terminal,
-    ) -> Result<Vec<Variant>, Failure> {
+    ) -> Result<(Vec<Variant>, Gate), Failure> {
         let mut variants = Vec::new();
+        let mut gate = site.gate.clone();
         for (variant, document) in self.sweep.documents(base, &site.registry)?.into_iter().enumerate() {
             let (plan, inputs) =
                 Job::plan(&document, site, terminal).map_err(|failure| self.blame(variant, failure))?;
@@ -123,15 +140,33 @@ impl Wedge {
                 ))
                 .into());
             }
-            variants.push((document, frames.into_inner(), inputs));
+            gate = gate.sparing(inputs);
+            variants.push((document, frames.into_inner()));
         }
-        for (variant, (_, _, inputs)) in variants.iter().enumerate() {
-            for path in [RESULT, PICTURE].map(|name| out.join(self.sweep.folder(variant)).join(name)) {
-                outputs::prepare(&path, inputs)?;
-                std::fs::remove_file(path).ok();
-            }
+        for (name, kind) in [(SHEET, Kind::Film), (SUMMARY, Kind::Table), (PROBES, Kind::Table)] {
+            gate.check(&out.join(name), kind)?;
         }
-        Ok(variants.into_iter().map(|(document, frames, _)| (document, frames)).collect())
+        let folder = |variant: usize| out.join(self.sweep.folder(variant));
+        for (variant, (_, (first, last))) in variants.iter().enumerate() {
+            self.check_files(&folder(variant), *first..=*last, &gate)?;
+        }
+        for folder in (0..variants.len()).map(folder) {
+            gate.prepare(&folder.join(RESULT), Kind::Json)?;
+            [RESULT, PICTURE].into_iter().for_each(|name| gate::withdraw(&folder.join(name)));
+        }
+        Ok((variants, gate))
+    }
+
+    /// Those of one variant.
+    fn check_files(&self, folder: &Path, frames: RangeInclusive<i32>, gate: &Gate) -> Result<(), Diagnostic> {
+        let fixed = [(RESULT, Kind::Json), (PICTURE, Kind::Film), (PROBES, Kind::Table)];
+        let renders = self.renders.iter().map(|name| (name.as_str(), Kind::Film));
+        let exports = self.exports.iter().map(|name| (name.as_str(), Kind::Export));
+        for (name, kind) in fixed.into_iter().chain(renders).chain(exports) {
+            let pattern = Pattern::new(&folder.join(name).to_string_lossy());
+            pattern.paths(frames.clone()).try_for_each(|path| gate.check(&path, kind).map(drop))?;
+        }
+        Ok(())
     }
 
     fn blame(&self, variant: usize, Failure(mut errors): Failure) -> Failure {
@@ -146,21 +181,24 @@ impl Wedge {
     /// A bake leaves its finding in the variant's folder, even if it fails.
     pub(super) fn make(
         &self,
-        (site, out): (&Arc<Site>, &Path),
+        (site, out, gate): (&Arc<Site>, &Path, &Gate),
         (variant, document, frames): (usize, Document, Option<(i32, i32)>),
         share: Share,
         terminal: &mut Terminal,
     ) -> Result<(), Failure> {
         let folder = out.join(self.sweep.folder(variant));
-        let made = Job::new(site, document, (frames, self.node.as_deref()), terminal)
-            .and_then(|job| Ok(self.make_files(job, &folder, share, terminal)?));
+        let made = Job::new(site, document, (frames, self.node.as_deref()), terminal).and_then(|mut job| {
+            job.gate = job.gate.sparing(gate.spared());
+            Ok(self.make_files(job, &folder, share, terminal)?)
+        });
         if share.bake && !INTERRUPTED.load(Ordering::Relaxed) {
             let failed = |failure: &Failure| Finding {
                 error: failure.0.first().map(|own| own.clone().brief().to_string()),
                 ..Finding::default()
             };
             let finding = made.as_ref().map_or_else(failed, Finding::clone);
-            outputs::write_whole(&folder.join(RESULT), |out| Ok(serde_json::to_writer(out, &finding)?))?;
+            gate.draft(&folder.join(RESULT), Kind::Json, |out| Ok(serde_json::to_writer(out, &finding)?))?
+                .finish()?;
         }
         made.map(drop).map_err(|failure| self.blame(variant, failure))
     }
@@ -184,13 +222,9 @@ impl Wedge {
         let frame = self.picture.unwrap_or(*job.frames.end());
         let mut stills: Option<Stills> =
             (share.whole && !self.sweep.axes.is_empty()).then(|| job.stills(vec![frame], terminal)).flatten();
-        let csv = folder.join("probes.csv");
-        let mut table = Table::new(
-            job.program.plan(),
-            job.outputs(Role::Probe, &simulations),
-            job.frames.clone(),
-            Some(&csv),
-        );
+        let table =
+            Table::new(job.program.plan(), job.outputs(Role::Probe, &simulations), job.frames.clone());
+        let mut table = table.writing_to(&folder.join(PROBES), &job.gate)?;
         let mut products: Vec<&mut dyn Product> = files.iter_mut().map(|own| &mut **own as _).collect();
         products.extend(stills.as_mut().map(|own| own as &mut dyn Product));
         let mut finding = Finding::default();
@@ -203,12 +237,12 @@ impl Wedge {
         stills
             .iter()
             .flat_map(|own| &own.pictures)
-            .try_for_each(|(_, picture)| save(&folder.join(PICTURE), picture))?;
-        Ok(Finding { readings: table.readings, ..finding })
+            .try_for_each(|(_, picture)| save(&folder.join(PICTURE), picture, &job.gate))?;
+        Ok(Finding { readings: table.readings(), ..finding })
     }
 
     /// Writes the contact sheet and the tables from what the variants have left in their folders.
-    pub(super) fn gather(&self, out: &Path) -> Result<Outcome, Failure> {
+    pub(super) fn gather(&self, out: &Path, gate: &Gate) -> Result<Outcome, Failure> {
         let folders: Vec<PathBuf> =
             (0..self.sweep.count()).map(|variant| out.join(self.sweep.folder(variant))).collect();
         let finding = |folder: &PathBuf| {
@@ -228,10 +262,10 @@ impl Wedge {
         let title = self
             .picture
             .map_or(format!("{}, last frame", self.title), |frame| format!("{}, frame {frame}", self.title));
-        let [sheet, summary, probes] = ["sheet.png", "table.csv", "probes.csv"].map(|name| out.join(name));
-        save(&sheet, &sheet::draw(&title, &self.sweep, &cells))?;
-        outputs::write_bytes(&summary, tables::summary(&self.sweep, &findings).as_bytes())?;
-        outputs::write_bytes(&probes, tables::every_frame(&self.sweep, &findings).as_bytes())?;
+        let [sheet, summary, probes] = [SHEET, SUMMARY, PROBES].map(|name| out.join(name));
+        save(&sheet, &sheet::draw(&title, &self.sweep, &cells), gate)?;
+        gate.write(&summary, Kind::Table, tables::summary(&self.sweep, &findings).as_bytes())?;
+        gate.write(&probes, Kind::Table, tables::every_frame(&self.sweep, &findings).as_bytes())?;
         let describe = |(variant, finding): (usize, &Finding)| {
             let values: serde_json::Map<_, _> = self
                 .sweep
@@ -270,9 +304,8 @@ impl Wedge {
 pub(super) fn run(project: &Project, wish: &Yield, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let (site, base) = Site::open(&project.path, &project.options)?;
     let (wedge, out) = (Wedge::new(project, wish, site.title())?, &*wish.out);
-    for (variant, (document, frames)) in
-        wedge.prepare((&site, &base, out), project.options.frames, terminal)?.into_iter().enumerate()
-    {
+    let (variants, gate) = wedge.prepare((&site, &base, out), project.options.frames, terminal)?;
+    for (variant, (document, frames)) in variants.into_iter().enumerate() {
         terminal.note(&format!(
             "{} of {}: {}",
             variant + 1,
@@ -280,7 +313,7 @@ pub(super) fn run(project: &Project, wish: &Yield, terminal: &mut Terminal) -> R
             wedge.sweep.captions(variant).join(", ")
         ));
         let share = Share { bake: true, numbered: true, whole: true };
-        match wedge.make((&site, out), (variant, document, Some(frames)), share, terminal) {
+        match wedge.make((&site, out, &gate), (variant, document, Some(frames)), share, terminal) {
             Err(failure) if INTERRUPTED.load(Ordering::Relaxed) => return Err(failure),
             // One variant that fails is a finding too.
             made => {
@@ -288,5 +321,5 @@ pub(super) fn run(project: &Project, wish: &Yield, terminal: &mut Terminal) -> R
             }
         }
     }
-    wedge.gather(out)
+    wedge.gather(out, &gate)
 }

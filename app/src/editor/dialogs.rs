@@ -11,7 +11,8 @@ use flotsam_graph::{Diagnostic, Kind, Node, Param};
 use super::recovery::Leftover;
 use super::scope::{Owner, Scope, Seen};
 use super::theme;
-use crate::units;
+use super::writing::Pack;
+use crate::{packing, units};
 
 /// A system dialog that gives up sooner than this was never shown: the desktop has none.
 const TOO_QUICK: Duration = Duration::from_millis(800);
@@ -89,6 +90,8 @@ pub enum Dialog {
     Unsaved(Request),
     Overwrite(Request, PathBuf),
     Recover(Box<Leftover>),
+    /// A pack has files from outside the project's folder.
+    Outside(Box<Pack>),
 }
 
 pub enum Answer {
@@ -99,6 +102,8 @@ pub enum Answer {
     SaveFirst(Request),
     Discard(Request),
     Overwrite(Request, PathBuf),
+    /// With the files from outside.
+    Pack,
 }
 
 impl Dialog {
@@ -126,6 +131,15 @@ impl Dialog {
                     let age = units::duration(leftover.written.elapsed().unwrap_or_default().as_secs_f64());
                     ui.label(format!("Flotsam stopped with edits to {name}, made {age} ago. With Cancel, they are offered again next time."));
                     buttons(ui, [("Recover", Answer::Recover(true)), ("Discard", Answer::Recover(false))])
+                }
+                Self::Outside(pack) => {
+                    ui.heading("Pack these files too?");
+                    ui.label("They are not in the project's folder. Whoever gets the pack can read them.");
+                    egui::ScrollArea::vertical().max_height(240.0).show(ui, |ui| {
+                        ui.spacing_mut().item_spacing.y = 4.0;
+                        pack.outside.iter().for_each(|file| _ = ui.monospace(packing::shown(file)));
+                    });
+                    buttons(ui, [("Pack them", Answer::Pack)])
                 }
                 Self::Overwrite(request, path) => {
                     ui.heading("Replace the file?");
@@ -172,7 +186,10 @@ impl PathDialog {
             let dialog = rfd::AsyncFileDialog::new()
                 .set_title(title(&request))
                 .set_directory(&folder)
-                .add_filter(extensions.join(", "), extensions);
+                .add_filter(extensions.join(", "), &filter_patterns(extensions));
+            // macOS merges the filters, and knows no wildcard.
+            let dialog =
+                if cfg!(target_os = "macos") { dialog } else { dialog.add_filter("All files", &["*"]) };
             let chosen: std::pin::Pin<Box<dyn Future<Output = _> + Send>> = match new_name(&request) {
                 Some(name) => Box::pin(dialog.set_file_name(name).save_file()),
                 None => Box::pin(dialog.pick_file()),
@@ -222,6 +239,16 @@ impl PathDialog {
     }
 }
 
+/// The extensions for the system's dialog. On Linux they are patterns that mind the case, and CAD tools write `PART.STL`.
+fn filter_patterns(extensions: &[&str]) -> Vec<String> {
+    let either_case =
+        |letter: char| match letter.is_ascii_alphabetic() && !cfg!(any(windows, target_os = "macos")) {
+            true => format!("[{}{}]", letter.to_ascii_lowercase(), letter.to_ascii_uppercase()),
+            false => letter.to_string(),
+        };
+    extensions.iter().map(|extension| extension.chars().map(either_case).collect()).collect()
+}
+
 /// For a file that is to be written.
 fn new_name(request: &Request) -> Option<&'static str> {
     match request {
@@ -245,5 +272,13 @@ fn title(request: &Request) -> &'static str {
         Request::AddAsset | Request::FindAsset { .. } => "Choose an asset",
         Request::ChooseFile { .. } => "Choose a file",
         _ => "Open a project",
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    #[test]
+    fn the_file_dialog_lists_extensions_in_any_case() {
+        assert_eq!(super::filter_patterns(&["stl", "mp4"]), ["[sS][tT][lL]", "[mM][pP]4"]);
     }
 }

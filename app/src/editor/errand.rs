@@ -8,13 +8,15 @@ use eframe::egui;
 use flotsam_graph::Diagnostic;
 
 use super::Editor;
-use super::dialogs::Request;
+use super::dialogs::{Dialog, Request};
 use super::project::Project;
 use super::scope::Actions;
 
 pub enum Done {
     Said(String),
     Opened(Box<Project>),
+    /// It goes on only if the user agrees.
+    Asks(Dialog),
 }
 
 /// Dropping it cancels the work.
@@ -62,10 +64,14 @@ impl Editor {
     }
 
     pub(super) fn errand_bar(&mut self, ui: &mut egui::Ui, actions: &mut Actions) {
-        let has_ended = |own: &mut Errand| own.thread.as_ref().is_some_and(JoinHandle::is_finished);
+        // Its question must not take the place of another.
+        let is_free = self.dialog.is_none();
+        let has_ended =
+            |errand: &mut Errand| is_free && errand.thread.as_ref().is_some_and(JoinHandle::is_finished);
         match self.errand.take_if(has_ended).and_then(|mut own| own.thread.take()).map(JoinHandle::join) {
             Some(Ok(Ok(Done::Said(text)))) => self.notify(text, false),
             Some(Ok(Ok(Done::Opened(project)))) => self.switch_to(*project),
+            Some(Ok(Ok(Done::Asks(dialog)))) => self.dialog = Some(dialog),
             Some(Ok(Err(error))) => self.notify(self.project.document().locate(error).to_string(), true),
             Some(Err(_)) => {
                 self.notify("Flotsam hit a bug of its own; the terminal has the details".into(), true)
@@ -96,7 +102,7 @@ impl Editor {
         ui.ctx().request_repaint_after_secs(0.1);
         if is_stopped {
             self.errand = None;
-            self.notify(format!("Stopped {}. Finished files are kept", verb.to_lowercase()), false);
+            self.notify(format!("Stopped {}", verb.to_lowercase()), false);
         }
     }
 }

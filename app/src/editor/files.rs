@@ -12,6 +12,7 @@ use super::recovery::Autosave;
 use super::scene::Scene;
 use super::scope::{Actions, Owner, Scope};
 use super::{Editor, import};
+use crate::gate::Kind;
 
 impl Editor {
     pub(super) fn request(&mut self, request: Request) {
@@ -81,6 +82,12 @@ impl Editor {
                 };
                 self.report(done);
             }
+            Answer::Pack => {
+                if let Some(Dialog::Outside(pack)) = asked {
+                    let done = self.send(("Packing", None), move |progress| pack.write(&progress.cancel));
+                    self.report(done);
+                }
+            }
             Answer::Chose(request, path) => {
                 // A path that does not work leaves the dialog open, to be corrected.
                 if let (Err(error), Some(Dialog::Path(mut dialog))) = (self.chose(&request, path), asked) {
@@ -108,8 +115,13 @@ impl Editor {
             return Err(Diagnostic::error("a project is saved as .ron. File > Pack writes a zip")
                 .in_file(Some(&path), None));
         }
-        if saving && *request != Request::Save && path.extension().is_none() {
-            path.set_extension("ron");
+        let is_ron = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ron"));
+        if saving && *request != Request::Save && !is_ron {
+            path.add_extension("ron");
+        }
+        if saving {
+            let (gate, kind) = self.project.way_to(&path, &self.registry);
+            gate.check(&path, kind)?;
         }
         let asset = format!("{}{}", Node::ASSET, self.project.document().relative(&path));
         match request {
@@ -178,7 +190,8 @@ impl Editor {
             .get(name)
             .and_then(|node| project.as_asset(node.type_id.strip_prefix(Node::GROUP)?));
         let asset = group.ok_or_else(|| Diagnostic::error(format!("`{name}` is not a group")))?;
-        asset.moved_to(Some(path), &self.registry).save(path)?;
+        let bytes = asset.moved_to(Some(path), &self.registry).to_bytes();
+        self.project.gate(&self.registry).write(path, Kind::Project, &bytes)?;
         // The project's controls that it used are its own parameters now, and must go on following them.
         let before = project
             .definition(&self.registry, &scope.document.nodes()[name].type_id)

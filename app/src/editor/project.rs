@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use flotsam_graph::{Diagnostic, Document, History, Registry, Unpacked};
 
 use super::unpacking;
+use crate::gate::{Gate, Kind};
 
 /// How the file differs from the last version that the editor took from it or gave it.
 #[derive(Default)]
@@ -132,12 +133,38 @@ impl Project {
                 && Document::load(path).is_ok_and(|document| document == *self.saved))
     }
 
+    /// The document as a file that it came from, even if that is in a pack.
+    pub fn at_home(&self, registry: &Registry) -> Document {
+        match &self.pack {
+            Some((_, pack)) if self.document().path().is_none() => {
+                self.document().moved_to(Some(pack.project()), registry)
+            }
+            _ => Document::clone(self.document()),
+        }
+    }
+
+    /// It spares the project, its pack and all that it names.
+    pub fn gate(&self, registry: &Registry) -> Gate {
+        Gate::default().sparing(self.file()).sparing_project(self.document(), registry)
+    }
+
+    /// The gate and the kind of file for saving as `path`. Its own file is saved again, whatever that is called.
+    pub fn way_to(&self, path: &Path, registry: &Registry) -> (Gate, Kind) {
+        let real = |path: &Path| flotsam_graph::real_path(path).ok();
+        match self.document().path().is_some_and(|file| real(file) == real(path)) {
+            true => (Gate::default(), Kind::Own),
+            false => (self.gate(registry), Kind::Project),
+        }
+    }
+
     pub fn save(&mut self, path: &Path, cache: Option<&Path>, registry: &Registry) -> Result<(), Diagnostic> {
+        let (gate, kind) = self.way_to(path, registry);
+        gate.check(path, kind)?;
         for folder in unpacking::folders_of(&self.document().named_files(registry), self.unpacked(), cache) {
             let own = unpacking::copy_beside(&folder, path)?;
             self.history.rewrite(|state| state.following([&folder, &own], registry));
         }
-        self.document().moved_to(Some(path), registry).save(path)?;
+        gate.write(path, kind, &self.document().moved_to(Some(path), registry).to_bytes())?;
         self.history.rewrite(|state| state.moved_to(Some(path), registry));
         // Read back, the document knows its new lines, and is exactly what a reload will find.
         if let Ok(reread) = Document::load(path) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use flotsam_graph::{Diagnostic, Document, Pruning, Registry, Take, Takes};
+use flotsam_graph::{Diagnostic, Document, Pruning, Registry, Selection, Take, Takes};
 
 use super::Editor;
 use super::engine::{Engine, Interest, Status};
@@ -41,7 +41,7 @@ pub struct Rival {
 
 enum News {
     List(Vec<Listed>),
-    Trouble(Diagnostic),
+    Trouble(Vec<Diagnostic>),
 }
 
 pub struct Shelf {
@@ -63,23 +63,35 @@ impl Default for Shelf {
 
 fn list(takes: &Takes, project: Option<&Path>) -> Vec<Listed> {
     let is_own = |take: &Take| project.is_none_or(|own| own == Path::new(&take.project));
+    let mut inventory = takes.inventory();
     let measured = |take: Take| {
-        let ((frames_on_disk, bytes), is_busy) = (takes.measure(&take), takes.is_busy(&take));
-        Listed { take, frames_on_disk, bytes, is_busy }
+        let stock = inventory.stock(&take);
+        Listed {
+            frames_on_disk: stock.frames_on_disk,
+            bytes: stock.bytes,
+            is_busy: takes.is_busy(&take),
+            take,
+        }
     };
     takes.list().0.into_iter().filter(is_own).take(MOST_LISTED).map(measured).collect()
 }
 
 impl Editor {
-    /// Does `work` on a thread of its own, and then lists the takes.
-    fn on_shelf(&mut self, work: impl FnOnce(&Takes, &Registry) -> Result<(), Diagnostic> + Send + 'static) {
+    /// Does `work` on a thread of its own, and then lists the takes. It returns any warnings.
+    fn on_shelf(
+        &mut self,
+        work: impl FnOnce(&Takes, &Registry) -> Result<Vec<Diagnostic>, Diagnostic> + Send + 'static,
+    ) {
         let Some(takes) = self.cache.takes() else { return };
         let project = self.project.file().and_then(|own| std::path::absolute(own).ok()).unwrap_or_default();
         let (project, news) = ((!self.shelf.shows_all).then_some(project), self.shelf.news.0.clone());
         let (registry, window) = (self.registry.clone(), self.window.clone());
         self.shelf.arrived = None;
         std::thread::spawn(move || {
-            work(&takes, &registry).err().map(|error| news.send(News::Trouble(error)));
+            let troubles = work(&takes, &registry).unwrap_or_else(|error| vec![error]);
+            if !troubles.is_empty() {
+                news.send(News::Trouble(troubles)).ok();
+            }
             news.send(News::List(list(&takes, project.as_deref()))).ok();
             window.request_repaint();
         });
@@ -91,13 +103,14 @@ impl Editor {
                 News::List(listed) => {
                     (self.shelf.listed, self.shelf.arrived) = (Some(listed), Some(Instant::now()))
                 }
-                News::Trouble(error) => self.notify(error.to_string(), true),
+                News::Trouble(troubles) => self
+                    .notify(troubles.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join(". "), true),
             }
         }
         if is_shown {
             self.window.request_repaint_after(REFRESH);
             if self.shelf.arrived.is_some_and(|at| at.elapsed() >= REFRESH) {
-                self.on_shelf(|_, _| Ok(()));
+                self.on_shelf(|_, _| Ok(Vec::new()));
             }
         }
         let elapsed = self.scene.playback.frame.saturating_sub(self.scene.status.timeline().start).max(0);
@@ -117,20 +130,20 @@ impl Editor {
         let compared = self.shelf.rivals.iter().position(|own| own.take.id == take.id);
         match wish {
             Wish::Name(name) => self.on_shelf(move |takes, registry| {
-                takes.label(&take.id, (Some(&name), None), registry).map(drop)
+                takes.label(&take.id, Some(&name), None, registry).map(|(_, warnings)| warnings)
             }),
             Wish::Pin(is_pinned) => self.on_shelf(move |takes, registry| {
-                takes.label(&take.id, (None, Some(is_pinned)), registry).map(drop)
+                takes.label(&take.id, None, Some(is_pinned), registry).map(|(_, warnings)| warnings)
             }),
             Wish::Delete => {
                 compared.map(|at| self.shelf.rivals.remove(at));
                 let mut wish = Pruning::default();
-                wish.only = vec![take.id];
-                self.on_shelf(move |takes, _| takes.prune(&wish).map(drop));
+                wish.takes = Selection::These(vec![take.id]);
+                self.on_shelf(move |takes, _| takes.prune(&wish).map(|_| Vec::new()));
             }
             Wish::Compare if let Some(at) = compared => drop(self.shelf.rivals.remove(at)),
             Wish::Compare => {
-                let document = Arc::new(takes.document(&take)?);
+                let document = Arc::new(takes.document(&take, &self.registry)?);
                 let engine = Engine::new(
                     self.registry.clone(),
                     self.cache.clone(),

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use flotsam_graph::{Bundle, Diagnostic};
 
+use crate::gate::{Gate, cannot_write};
+
 /// The unpacked folders that any of `files` are in: the `open` pack's, or others in the `cache`.
 pub fn folders_of(files: &[PathBuf], open: Option<&Path>, cache: Option<&Path>) -> Vec<PathBuf> {
     let [open, shelf] =
@@ -18,13 +20,17 @@ pub fn folders_of(files: &[PathBuf], open: Option<&Path>, cache: Option<&Path>) 
     folders
 }
 
-fn copy(from: &Path, to: &Path) -> std::io::Result<()> {
+fn entries(folder: &Path) -> Result<Vec<std::fs::DirEntry>, Diagnostic> {
+    std::fs::read_dir(folder).and_then(Iterator::collect).map_err(|error| {
+        Diagnostic::error(format!("cannot read the pack's files: {error}")).in_file(Some(folder), None)
+    })
+}
+
+fn copy(from: &Path, to: &Path) -> Result<(), Diagnostic> {
     if !from.is_dir() {
-        return std::fs::copy(from, to).map(drop);
+        return Gate::default().copy(from, to);
     }
-    std::fs::create_dir_all(to)?;
-    std::fs::read_dir(from)?
-        .try_for_each(|entry| entry.and_then(|own| copy(&own.path(), &to.join(own.file_name()))))
+    entries(from)?.into_iter().try_for_each(|entry| copy(&entry.path(), &to.join(entry.file_name())))
 }
 
 /// Copies all but its project and its bake to a new folder beside `project`, and returns that.
@@ -32,16 +38,13 @@ pub fn copy_beside(folder: &Path, project: &Path) -> Result<PathBuf, Diagnostic>
     let stem = project.file_stem().unwrap_or_default().to_string_lossy();
     let names =
         [format!("{stem}_files")].into_iter().chain((2..).map(|number| format!("{stem}_files_{number}")));
-    let target = names.map(|name| project.with_file_name(name)).find(|own| !own.exists()).unwrap_or_default();
-    let copy_all = || {
-        std::fs::create_dir(&target)?;
-        let entries = std::fs::read_dir(folder)?
-            .flatten()
-            .filter(|own| own.file_name() != "baked" && own.file_name() != Bundle::PROJECT);
-        entries.into_iter().try_for_each(|own| copy(&own.path(), &target.join(own.file_name())))?;
-        target.canonicalize()
-    };
-    copy_all().map_err(|error| {
-        Diagnostic::error(format!("cannot copy the pack's files: {error}")).in_file(Some(&target), None)
-    })
+    let mut places = names.map(|name| project.with_file_name(name));
+    let target = places.find(|place| place.symlink_metadata().is_err()).unwrap_or_default();
+    std::fs::create_dir(&target).map_err(|error| cannot_write(&target, &error))?;
+    for entry in entries(folder)? {
+        if entry.file_name() != Bundle::BAKE && entry.file_name() != Bundle::PROJECT {
+            copy(&entry.path(), &target.join(entry.file_name()))?;
+        }
+    }
+    target.canonicalize().map_err(|error| cannot_write(&target, &error))
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use flotsam_graph::{Bundle, Diagnostic, Evaluator, Event, Program, Purpose, Role, Runner, Unpacked};
 
@@ -11,8 +11,10 @@ use super::dialogs::{Dialog, Request};
 use super::errand::{Done, Progress};
 use crate::export::{self, Export};
 use crate::film::{self, Film};
-use crate::outputs;
-use crate::product::{Product, wrote};
+use crate::gate::{Gate, Kind};
+use crate::names::Pattern;
+use crate::packing;
+use crate::product::{Lineup, Product, wrote};
 use crate::shot::Moment;
 
 impl Editor {
@@ -29,15 +31,18 @@ impl Editor {
         let program = program.ok_or_else(|| {
             Diagnostic::error("the project is not ready, or has errors").in_file(Some(path), None)
         })?;
-        let own = self.project.file().map(Path::to_owned);
-        let inputs: Vec<PathBuf> =
-            status.compiled.iter().flat_map(|compiled| compiled.files.clone()).chain(own).collect();
+        let needed = status.compiled.iter().flat_map(|compiled| &compiled.files);
+        let gate = self.project.gate(&self.registry).sparing(needed);
+        let path = match request {
+            Request::Pack { .. } if !Unpacked::is_pack(path) => &path.with_added_extension("zip"),
+            _ => path,
+        };
         let existing = match request {
-            Request::Render => self.render(program, (path, &inputs), may_replace)?,
+            Request::Render => self.render(program, path, gate, may_replace)?,
             Request::Pack { with_bake } => {
-                self.pack(with_bake.then_some(program), (path, &inputs), may_replace)?
+                self.pack(with_bake.then_some(program), path, gate, may_replace)?
             }
-            _ => self.export(program, (path, &inputs), may_replace)?,
+            _ => self.export(program, path, gate, may_replace)?,
         };
         self.dialog = existing.map(|_| Dialog::Overwrite(request.clone(), path.to_owned()));
         Ok(())
@@ -63,7 +68,8 @@ impl Editor {
     fn render(
         &mut self,
         program: Arc<Program>,
-        (path, inputs): (&Path, &[PathBuf]),
+        path: &Path,
+        gate: Gate,
         may_replace: bool,
     ) -> Result<Option<PathBuf>, Diagnostic> {
         let ([all, one], node) = (self.ranges(&program), self.picture(&program));
@@ -72,13 +78,13 @@ impl Editor {
         let order = order(all)
             .or_else(|_| order(one))
             .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
-        order.prepare(inputs)?;
+        order.prepare(&gate)?;
         if let Some(existing) = order.paths().find(|path| !may_replace && path.exists()) {
             return Ok(Some(existing));
         }
         let (graphics, runner) = (self.graphics.clone(), Runner::new(self.cache.clone()));
         self.send(("Rendering", Some(order.needed.clone().into_inner())), move |progress| {
-            let mut film = Film::new(order, &graphics)?;
+            let mut film = Film::new(order, gate, &graphics)?;
             let kind = film.kind();
             produce((&mut film, kind), runner, &program, progress)
         })?;
@@ -90,7 +96,8 @@ impl Editor {
     fn export(
         &mut self,
         program: Arc<Program>,
-        (path, inputs): (&Path, &[PathBuf]),
+        path: &Path,
+        gate: Gate,
         may_replace: bool,
     ) -> Result<Option<PathBuf>, Diagnostic> {
         let (plan, pattern, [all, one]) = (program.plan(), path.to_string_lossy(), self.ranges(&program));
@@ -100,17 +107,12 @@ impl Editor {
         );
         let picked = exports.iter().copied().find(|&own| Some(&plan.tasks[own].name) == selected.as_ref());
         let picked = picked.or_else(|| self.picture(&program).filter(|_| exports.is_empty()));
+        let folder = self.project.file().and_then(Path::parent).unwrap_or(Path::new(""));
         let export = |frames| {
-            Export::new(export::Order {
-                plan,
-                picked,
-                pattern: Some(&pattern),
-                folder: Path::new(""),
-                frames,
-                inputs,
-            })
+            Export::new(export::Order { plan, picked, pattern: Some(&pattern), folder, frames, gate: &gate })
         };
-        let mut export = export(all).or_else(|_| export(one))?;
+        let holds_all = export::Format::of(&Pattern::new(&pattern), &all).is_ok();
+        let mut export = export(if holds_all { all } else { one })?;
         if let Some(existing) = export.paths().find(|path| !may_replace && path.exists()) {
             return Ok(Some(existing));
         }
@@ -126,29 +128,53 @@ impl Editor {
     fn pack(
         &mut self,
         program: Option<Arc<Program>>,
-        (path, inputs): (&Path, &[PathBuf]),
+        path: &Path,
+        gate: Gate,
         may_replace: bool,
     ) -> Result<Option<PathBuf>, Diagnostic> {
-        let path = if Unpacked::is_pack(path) { path.to_owned() } else { path.with_added_extension("zip") };
-        outputs::prepare(&path, inputs)?;
+        gate.prepare(path, Kind::Pack)?;
+        let path = path.to_owned();
         if !may_replace && path.exists() {
             return Ok(Some(path));
         }
-        let (document, registry, cache) =
-            (self.project.document().clone(), self.registry.clone(), self.cache.clone());
+        let document = self.project.at_home(&self.registry);
+        let registry = self.registry.clone();
+        let cache = self.cache.clone();
         self.send(("Packing", None), move |progress| {
-            let mut bundle = Bundle::of(&document, &registry)?;
-            let frames = program.map(|own| {
-                bundle.add_bake(&own, &cache, own.plan().timeline.start..=own.plan().timeline.end)
+            let mut bundle = Bundle::of(&document, &registry);
+            let frames = program.map(|program| {
+                let timeline = program.plan().timeline;
+                bundle.add_bake(&program, &cache, timeline.start..=timeline.end)
             });
             if frames == Some(0) {
                 return Err(Diagnostic::error("Nothing is baked yet. Bake first, or pack without the bake"));
             }
-            bundle.write_pack(&path, &progress.cancel)?;
-            let baked = frames.map_or_else(String::new, |count| format!(" with {count} baked frames"));
-            Ok(Done::Said(format!("Packed {}{baked}{}", path.display(), remarks(&bundle.warnings))))
+            let pack = Pack { outside: bundle.outside(), bundle, frames, path, gate };
+            match pack.outside.is_empty() {
+                true => pack.write(&progress.cancel),
+                false => Ok(Done::Asks(Dialog::Outside(Box::new(pack)))),
+            }
         })?;
         Ok(None)
+    }
+}
+
+/// A pack that is ready to be written.
+pub struct Pack {
+    bundle: Bundle,
+    /// The real paths of its files that are not in the project's folder.
+    pub outside: Vec<PathBuf>,
+    /// How many are baked, if it has the bake.
+    frames: Option<usize>,
+    path: PathBuf,
+    gate: Gate,
+}
+
+impl Pack {
+    pub(super) fn write(&self, cancel: &AtomicBool) -> Result<Done, Diagnostic> {
+        packing::write(&self.bundle, &self.path, &self.gate, cancel)?;
+        let baked = self.frames.map_or_else(String::new, |count| format!(" with {count} baked frames"));
+        Ok(Done::Said(format!("Packed {}{baked}{}", self.path.display(), remarks(&self.bundle.warnings))))
     }
 }
 
@@ -169,11 +195,17 @@ fn produce(
     );
     let (mut evaluator, cancel, mut said) =
         (Evaluator::default(), &progress.cancel, Vec::<Diagnostic>::new());
+    let products = &mut [product];
+    let mut lineup = Lineup::new(products);
     runner.run(program, &request, cancel, &mut |event| {
+        if matches!(event, Event::Restart) {
+            evaluator = Evaluator::default();
+            lineup.restart();
+        }
         let Event::Frame(frame, records) = event else { return Ok(()) };
         progress.frame.store(frame, Ordering::Relaxed);
         let mut warnings = Vec::new();
-        let added = product.add(&mut Moment {
+        let added = lineup.add(&mut Moment {
             program,
             evaluator: &mut evaluator,
             frame,
@@ -186,5 +218,5 @@ fn produce(
         // What it remembers may be on a device that has failed.
         added.inspect_err(|_| evaluator = Evaluator::default())
     })?;
-    Ok(Done::Said(wrote(&product.finish()?, kind) + &remarks(&said)))
+    Ok(Done::Said(wrote(&lineup.finish()?, kind) + &remarks(&said)))
 }

@@ -1,7 +1,7 @@
 //! Which files one node's frames go to.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use flotsam_formats::export::{
     Cargo, Geometry, GltfWriter, Grids, Identifiers, Space, Span, UsdWriter, write_obj, write_ply, write_vdb,
@@ -11,8 +11,8 @@ use flotsam_graph::Diagnostic;
 use flotsam_nodes::Holds;
 
 use super::Format;
+use crate::gate::{Draft, Gate, Kind, cannot_write};
 use crate::names::{Pattern, harmless};
-use crate::outputs::{self, Draft, cannot_write};
 
 /// A file that takes many frames.
 enum Open {
@@ -24,23 +24,22 @@ pub(super) struct Files {
     format: Format,
     pub pattern: Pattern,
     span: Span,
-    inputs: Vec<PathBuf>,
-    /// Whether the project gave the path, and not the user.
-    is_projects: bool,
+    gate: Gate,
     open: Option<Open>,
-    pub written: Vec<PathBuf>,
+    /// The files that are whole, and have not taken their places.
+    pub drafts: Vec<Draft>,
 }
 
 type Write1<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
 impl Files {
-    pub fn new(
-        format: Format,
-        pattern: Pattern,
-        span: Span,
-        (inputs, is_projects): (&[PathBuf], bool),
-    ) -> Self {
-        Self { format, pattern, span, inputs: inputs.to_vec(), is_projects, open: None, written: Vec::new() }
+    pub fn new(format: Format, pattern: Pattern, span: Span, gate: Gate) -> Self {
+        Self { format, pattern, span, gate, open: None, drafts: Vec::new() }
+    }
+
+    pub fn restart(&mut self) {
+        self.open = None;
+        self.drafts.clear();
     }
 
     /// The frames of the file that `frame` is in.
@@ -59,24 +58,12 @@ impl Files {
         }
     }
 
-    fn check(&self, path: &Path) -> Result<(), Diagnostic> {
-        // The project's folder may have come with links in it.
-        let mut own = path.ancestors().take(1 + usize::from(path.parent() != self.pattern.path(0).parent()));
-        if let Some(link) = own.find(|own| self.is_projects && own.is_symlink()) {
-            return Err(Diagnostic::error("this is a link. To write there, give the place with --out")
-                .in_file(Some(link), None));
-        }
-        outputs::check(path, &self.inputs)
-    }
-
     fn write(
         &mut self,
         path: PathBuf,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
     ) -> Result<(), Diagnostic> {
-        self.check(&path)?;
-        outputs::write_whole(&path, write)?;
-        self.written.push(path);
+        self.drafts.push(self.gate.draft(&path, Kind::Export, write)?);
         Ok(())
     }
 
@@ -200,28 +187,26 @@ impl Files {
         let volumes =
             cargo.volumes.iter().map(|own| self.volume(own, (names.give(&own.name), cargo.frame), space));
         let volumes = volumes.collect::<Result<Vec<_>, _>>()?;
-        self.check(&path)?;
-        let open = self.open.take();
-        let write = || {
-            let (mut writer, draft) = match open {
-                Some(Open::Usd(writer, draft)) => (writer, draft),
-                _ => {
-                    let (draft, file) = Draft::start(&path)?;
-                    let writer = match is_text {
-                        true => UsdWriter::text(file, tempfile::tempfile_in(draft.folder())?, span, space),
-                        false => UsdWriter::binary(file, span, space)?,
-                    };
-                    (Box::new(writer), draft)
-                }
-            };
-            writer.add(cargo, &volumes)?;
-            match cargo.frame == span.last {
-                true => writer.finish().and_then(|()| draft.finish()).map(|()| None),
-                false => Ok(Some(Open::Usd(writer, draft))),
+        let failed = |error: io::Error| cannot_write(&path, &error);
+        let (mut writer, draft) = match self.open.take() {
+            Some(Open::Usd(writer, draft)) => (writer, draft),
+            _ => {
+                let (draft, file) = self.gate.start(&path, Kind::Export)?;
+                let writer = match is_text {
+                    true => tempfile::tempfile_in(draft.folder())
+                        .map(|spool| UsdWriter::text(file, spool, span, space)),
+                    false => UsdWriter::binary(file, span, space),
+                };
+                (Box::new(writer.map_err(failed)?), draft)
             }
         };
-        self.open = write().map_err(|error| cannot_write(&path, &error))?;
-        self.written.extend(self.open.is_none().then_some(path));
+        writer.add(cargo, &volumes).map_err(failed)?;
+        if cargo.frame == span.last {
+            writer.finish().map_err(failed)?;
+            self.drafts.push(draft);
+        } else {
+            self.open = Some(Open::Usd(writer, draft));
+        }
         Ok(())
     }
 }

@@ -4,15 +4,15 @@ mod files;
 mod format;
 
 use std::ops::RangeInclusive;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use files::Files;
 use flotsam_formats::export::Span;
 use flotsam_graph::{Diagnostic, Plan, Role, Value};
 pub use format::{EXTENSIONS, Format};
 
+use crate::gate::{self, Draft, Gate, Kind, finish_together};
 use crate::names::Pattern;
-use crate::outputs;
 use crate::probes::Table;
 use crate::product::{Product, with_lead_in};
 use crate::shot::Moment;
@@ -23,6 +23,8 @@ struct Part {
     files: Files,
 }
 
+/// Its files take their places together, once all are whole. Only a sequence that replaces nothing appears frame by
+/// frame, so that a run which stops keeps what it has made.
 pub struct Export {
     parts: Vec<Part>,
     tables: Vec<Table>,
@@ -30,6 +32,9 @@ pub struct Export {
     needed: RangeInclusive<i32>,
     /// How many of the parts have the present frame.
     done: usize,
+    appears_by_frame: bool,
+    /// Those that have taken their places.
+    written: Vec<PathBuf>,
 }
 
 /// What is to be exported.
@@ -41,8 +46,7 @@ pub struct Order<'a> {
     pub pattern: Option<&'a str>,
     pub folder: &'a Path,
     pub frames: RangeInclusive<i32>,
-    /// The project's own files.
-    pub inputs: &'a [PathBuf],
+    pub gate: &'a Gate,
 }
 
 impl Order<'_> {
@@ -61,40 +65,58 @@ impl Order<'_> {
         }
     }
 
-    /// A project may be a stranger's, so the path that it gives must stay in its folder.
+    /// The `path` of an export node, unless it is empty.
+    fn written_path(&self, node: usize) -> Option<String> {
+        match self.plan.tasks[node].value("path", self.plan.timeline.start)? {
+            Value::Text(written) if !written.is_empty() => Some(written.replace('\\', "/")),
+            _ => None,
+        }
+    }
+
     fn own_pattern(&self, node: Option<usize>) -> Result<Pattern, Diagnostic> {
-        let Some(task) =
-            node.map(|node| &self.plan.tasks[node]).filter(|own| own.descriptor.role == Some(Role::Export))
+        let Some(node) = node.filter(|&node| self.plan.tasks[node].descriptor.role == Some(Role::Export))
         else {
             return Err(Diagnostic::error(
                 "say where to write with --out, or add an export node with a `path`",
             ));
         };
-        let refuse = |why: &str| Diagnostic::error(why).on_node(&task.name).on_field("path");
-        let written = match task.value("path", self.plan.timeline.start) {
-            Some(Value::Text(written)) if !written.is_empty() => PathBuf::from(written.replace('\\', "/")),
-            _ => return Err(refuse("it is empty. Fill it in, or say where to write with --out")),
-        };
-        let (folder, path) = (Path::new(".").join(self.folder), self.folder.join(&written));
-        let existing = Path::new(".").join(&path).ancestors().skip(1).find_map(|own| own.canonicalize().ok());
-        let stays = written.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-            && existing.zip(folder.canonicalize().ok()).is_some_and(|(own, folder)| own.starts_with(folder));
-        match stays {
-            true => Ok(Pattern::new(&path.to_string_lossy())),
-            false => {
-                Err(refuse("it leads out of the project's folder. To write there, give the place with --out"))
+        let written = self.written_path(node).ok_or_else(|| {
+            Diagnostic::error("it is empty. Fill it in, or say where to write with --out")
+                .on_node(&self.plan.tasks[node].name)
+                .on_field("path")
+        })?;
+        Ok(Pattern::new(&self.folder.join(written).to_string_lossy()))
+    }
+
+    fn gate(&self) -> Result<Gate, Diagnostic> {
+        let gate = self.gate.clone();
+        let has_own_path = |node: usize| self.written_path(node).is_some();
+        match self.pattern {
+            None => gate.confined_to(self.folder),
+            Some(_) if self.plan.with_role(Role::Export).into_iter().any(has_own_path) => {
+                gate.noting_in(self.folder)
             }
+            Some(_) => Ok(gate),
         }
     }
 }
 
 impl Export {
-    /// Refuses what could not be written, or would replace one of the project's files.
+    /// Refuses, before any work, each file that it can name and that the gate would not let through.
     pub fn new(order: Order) -> Result<Self, Diagnostic> {
         let (nodes, plan, frames) = (order.nodes(), order.plan, order.frames.clone());
         let needed = with_lead_in(plan, &nodes.iter().flatten().copied().collect::<Vec<_>>(), &frames);
-        let (mut export, mut taken) =
-            (Self { parts: Vec::new(), tables: Vec::new(), frames, needed, done: 0 }, Vec::new());
+        let gate = order.gate()?;
+        let mut export = Self {
+            parts: Vec::new(),
+            tables: Vec::new(),
+            frames,
+            needed,
+            done: 0,
+            appears_by_frame: false,
+            written: Vec::new(),
+        };
+        let mut taken = Vec::new();
         for &node in &nodes {
             let is_shared = order.pattern.is_some_and(|own| Pattern::new(own).extension() == "csv");
             let pattern =
@@ -109,8 +131,15 @@ impl Export {
             match taken.contains(&path) {
                 true if is_shared => continue,
                 true => return Err(refuse("two export nodes would write this file")),
-                false => outputs::prepare(&path, order.inputs)?,
+                false => {}
             }
+            let blame = |error: Diagnostic| match node.filter(|_| order.pattern.is_none()) {
+                Some(node) => error.on_node(&plan.tasks[node].name).on_field("path"),
+                None => error,
+            };
+            let check = |path: PathBuf| gate.check(&path, Kind::Export).map(drop);
+            pattern.paths(order.frames.clone()).try_for_each(check).map_err(blame)?;
+            gate.prepare(&path, Kind::Export).map_err(blame)?;
             if format == Format::Csv {
                 let simulations = order.picked.map(|own| plan.simulations_for(&[own]));
                 let is_served = |&probe: &usize| {
@@ -119,28 +148,31 @@ impl Export {
                         .is_none_or(|all| plan.simulations_for(&[probe]).iter().all(|own| all.contains(own)))
                 };
                 let probes = plan.with_role(Role::Probe).into_iter().filter(is_served).collect();
-                export.tables.push(Table::new(plan, probes, order.frames.clone(), Some(&path)));
+                export.tables.push(Table::new(plan, probes, order.frames.clone()).writing_to(&path, &gate)?);
             } else {
                 let span =
                     Span { first: *order.frames.start(), last: *order.frames.end(), fps: plan.timeline.fps };
-                let is_projects = order.pattern.is_none();
-                export.parts.push(Part {
-                    node,
-                    files: Files::new(format, pattern, span, (order.inputs, is_projects)),
-                });
+                export.parts.push(Part { node, files: Files::new(format, pattern, span, gate.clone()) });
             }
             taken.push(path);
         }
+        export.appears_by_frame = export.parts.iter().all(|part| part.files.pattern.is_numbered())
+            && !export.paths().any(|path| path.exists());
         Ok(export)
     }
 
     /// Those that are named before any frame is known.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let tables = self.tables.iter().filter_map(|own| own.path.clone());
-        self.parts
-            .iter()
-            .flat_map(|part| self.frames.clone().map(|frame| part.files.pattern.path(frame)))
-            .chain(tables)
+        let tables = self.tables.iter().filter_map(|table| table.path().map(Path::to_owned));
+        self.parts.iter().flat_map(|part| part.files.pattern.paths(self.frames.clone())).chain(tables)
+    }
+
+    /// Puts the parts' whole files in their places, and then `more`.
+    fn place_drafts(&mut self, more: Vec<Draft>) -> Result<(), Diagnostic> {
+        let drafts: Vec<Draft> =
+            self.parts.iter_mut().flat_map(|part| part.files.drafts.drain(..)).chain(more).collect();
+        let paths: Vec<PathBuf> = drafts.iter().map(|draft| draft.path().to_owned()).collect();
+        finish_together(drafts).map(|()| self.written.extend(paths))
     }
 }
 
@@ -166,11 +198,22 @@ impl Product for Export {
             self.done += 1;
         }
         self.done = 0;
-        Ok(())
+        // Files whose names come from the scene are only known now.
+        let mut drafts = self.parts.iter().flat_map(|part| &part.files.drafts);
+        self.appears_by_frame = self.appears_by_frame && !drafts.any(Draft::replaces_a_file);
+        if self.appears_by_frame { self.place_drafts(Vec::new()) } else { Ok(()) }
+    }
+
+    fn restart(&mut self) {
+        self.parts.iter_mut().for_each(|part| part.files.restart());
+        self.tables.iter_mut().for_each(Table::restart);
+        self.written.drain(..).for_each(|path| gate::withdraw(&path));
+        self.done = 0;
     }
 
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
-        let parts = self.parts.iter_mut().map(|part| Ok(std::mem::take(&mut part.files.written)));
-        Ok(parts.chain(self.tables.iter_mut().map(Table::finish)).collect::<Result<Vec<_>, _>>()?.concat())
+        let tables = self.tables.iter().filter_map(|table| table.draft().transpose());
+        self.place_drafts(tables.collect::<Result<_, _>>()?)?;
+        Ok(std::mem::take(&mut self.written))
     }
 }

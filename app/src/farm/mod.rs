@@ -3,6 +3,7 @@
 //! A task is `flotsam task job.json STEP NUMBER`, so no name of the user's is in any script. It writes each file in one
 //! step and goes on from the cache, so it can be killed and run again.
 
+mod needs;
 pub mod open_job;
 pub mod slurm;
 
@@ -10,9 +11,12 @@ use std::path::Path;
 
 use clap::ValueEnum;
 use flotsam_graph::{Diagnostic, Files};
+pub use needs::Estimate;
+use needs::Needs;
 use serde::{Deserialize, Serialize};
 
 use crate::cli::{Options, Wedge};
+use crate::gate::Gate;
 
 pub const FOLDER: &str = "job";
 pub const TICKET: &str = "job.json";
@@ -43,11 +47,16 @@ pub struct Ticket {
     pub options: Options,
     /// Of the tasks of [`Step::Frames`], in the order of their variants: the variant, and the first and last frame.
     pub chunks: Vec<(usize, [i32; 2])>,
+    /// The files of the project that was submitted. The tasks know only their copies, and must spare these too.
+    #[serde(default)]
+    pub spared: Vec<String>,
 }
 
 impl Ticket {
-    pub fn new(wedge: Wedge, options: Options, chunks: Vec<(usize, [i32; 2])>) -> Self {
-        Self { version: VERSION, wedge, options, chunks }
+    pub fn new(wedge: Wedge, options: Options, chunks: Vec<(usize, [i32; 2])>, gate: &Gate) -> Self {
+        let mut spared: Vec<String> = gate.spared().map(|file| file.to_string_lossy().into_owned()).collect();
+        spared.sort();
+        Self { version: VERSION, wedge, options, chunks, spared }
     }
 
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {

@@ -2,12 +2,26 @@
 
 use serde_json::{Value, json};
 
-use super::{Step, TICKET, Ticket};
+use super::{Estimate, Needs, Step, TICKET, Ticket};
 
 pub const TEMPLATE: &str = "template.json";
 
+/// The specification counts memory in MiB.
+fn amounts(needs: Needs) -> Value {
+    let least = [
+        ("vcpu", Some(needs.cores as u64)),
+        ("memory", Some(needs.memory_mebibytes)),
+        ("gpu", needs.needs_gpu.then_some(1)),
+        ("gpu.memory", needs.gpu_mebibytes),
+    ];
+    let amount = |(name, least): (&str, Option<u64>)| {
+        Some(json!({"name": format!("amount.worker.{name}"), "min": least?}))
+    };
+    least.into_iter().filter_map(amount).collect()
+}
+
 /// Names go in as the defaults of parameters, where `{{…}}` is not expanded.
-pub fn template(ticket: &Ticket, name: &str, program: &str) -> Value {
+pub fn template(ticket: &Ticket, estimate: Estimate, name: &str, program: &str) -> Value {
     let step = |(step, after): (Step, &[Step])| {
         let last = ticket.tasks(step).checked_sub(1)?;
         let arguments =
@@ -15,6 +29,7 @@ pub fn template(ticket: &Ticket, name: &str, program: &str) -> Value {
                 .map(str::to_owned);
         let mut own = json!({
             "name": step.word(),
+            "hostRequirements": {"amounts": amounts(Needs::of(step, ticket, estimate))},
             "parameterSpace": {"taskParameterDefinitions": [{"name": "Task", "type": "INT", "range": format!("0-{last}")}]},
             "script": {"actions": {"onRun": {"command": "{{Param.Flotsam}}", "args": arguments}}},
         });

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use flotsam_graph::Diagnostic;
 
-use super::{Step, TICKET, Ticket};
+use super::{Estimate, Needs, Step, TICKET, Ticket};
 
 pub const SUBMIT: &str = "submit.sh";
 pub const TASK: &str = "task.sh";
@@ -24,8 +24,39 @@ pub fn task(program: &str) -> String {
     format!("#!/bin/sh\nexec {program} task {TICKET} \"$1\" \"$(($2 + SLURM_ARRAY_TASK_ID))\"\n")
 }
 
+/// What Slurm gave the task that this process is, if it is one.
+pub fn cores_of_this_task() -> Option<u16> {
+    std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok().filter(|&cores| cores > 0)
+}
+
+/// sbatch's options for what a step needs. sbatch refuses two ways of asking for one thing, so whatever the user's
+/// `arguments` ask for is left to those.
+fn requests(needs: Needs, arguments: &[String]) -> String {
+    let is_given = |options: &[&str]| {
+        let names = |argument: &String, option: &&str| match option.starts_with("--") {
+            true => argument.split('=').next() == Some(option),
+            false => argument.starts_with(option),
+        };
+        arguments.iter().any(|argument| options.iter().any(|option| names(argument, option)))
+    };
+    let has_gres =
+        arguments.iter().any(|argument| argument.starts_with("--gres=") && argument.contains("gpu"));
+    let mut requests = Vec::new();
+    if !is_given(&["-c", "--cpus-per-task", "--cpus-per-gpu"]) {
+        requests.push(format!("--cpus-per-task={}", needs.cores));
+    }
+    if !is_given(&["--mem", "--mem-per-cpu", "--mem-per-gpu"]) {
+        requests.push(format!("--mem={}M", needs.memory_mebibytes));
+    }
+    let gpu_options = ["-G", "--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task"];
+    if needs.needs_gpu && !has_gres && !is_given(&gpu_options) {
+        requests.push("--gpus=1".to_owned());
+    }
+    requests.join(" ")
+}
+
 /// The script that submits it all, and prints each job's id. If one is refused, it cancels those before.
-pub fn submit(ticket: &Ticket, name: &str, arguments: &[String]) -> String {
+pub fn submit(ticket: &Ticket, estimate: Estimate, name: &str, arguments: &[String]) -> String {
     let more: String = arguments.iter().map(|own| format!(" {}", quoted(own))).collect();
     let mut script = format!(
         r#"#!/bin/sh
@@ -36,15 +67,24 @@ mkdir -p logs
 logs="$(pwd | sed 's/%/%%/g')/logs"
 name={}
 jobs=
-# Takes a step, its first task, the last index of its array, and what it waits for. Sets `job`.
+# sbatch prints ID, or ID;CLUSTER if the job went to another cluster.
+cancel() {{
+    case "$1" in
+    *\;*) scancel --clusters="${{1#*;}}" "${{1%%;*}}" ;;
+    *) scancel "$1" ;;
+    esac
+}}
+# Takes a step, its first task, the last index of its array, what it waits for, and then what it needs. Sets `job`.
 submit() {{
-    if ! job=$(sbatch --parsable --requeue --kill-on-invalid-dep=yes --job-name="$name-$1" --array="0-$3" \
-        --output="$logs/$1-%A_%a.log" ${{4:+"--dependency=$4"}}{more} {TASK} "$1" "$2"); then
-        for job in $jobs; do scancel "$job"; done
+    step=$1 first=$2 last=$3 after=$4
+    shift 4
+    if ! job=$(sbatch --parsable --requeue --kill-on-invalid-dep=yes --job-name="$name-$step" --array="0-$last" \
+        --output="$logs/$step-%A_%a.log" ${{after:+"--dependency=$after"}} "$@"{more} {TASK} "$step" "$first"); then
+        for job in $jobs; do cancel "$job" || true; done
         exit 1
     fi
-    job=${{job%%;*}}
     jobs="$jobs $job"
+    job=${{job%%;*}}
     echo "$job"
 }}
 "#,
@@ -56,7 +96,8 @@ submit() {{
         } else {
             String::new()
         };
-        writeln!(script, "submit {} {first} {} \"{after}\"{kept}", step.word(), count - 1).ok();
+        let requests = requests(Needs::of(step, ticket, estimate), arguments);
+        writeln!(script, "submit {} {first} {} \"{after}\" {requests}{kept}", step.word(), count - 1).ok();
     };
     line(Step::Bake, 0, ticket.tasks(Step::Bake), "");
     let mut first = 0;

@@ -15,8 +15,8 @@ use movie::Movie;
 use painter::Painter;
 pub use stills::Stills;
 
+use crate::gate::{self, Gate, Kind, cannot_write};
 use crate::names::Pattern;
-use crate::outputs::{self, cannot_write};
 use crate::product::{Product, with_lead_in};
 use crate::shot::Moment;
 
@@ -69,22 +69,22 @@ impl Order {
     }
 
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
-        let frames = self.frames.clone().take(if self.format == Format::Mp4 { 1 } else { usize::MAX });
-        frames.flat_map(move |frame| self.views.iter().map(move |(_, pattern)| pattern.path(frame)))
+        self.views.iter().flat_map(|(_, pattern)| pattern.paths(self.frames.clone()))
     }
 
-    /// Refuses what could not be written, or would replace one of the project's `inputs`.
-    pub fn prepare(&self, inputs: &[PathBuf]) -> Result<(), Diagnostic> {
+    /// Refuses, before any work, what could not be written.
+    pub fn prepare(&self, gate: &Gate) -> Result<(), Diagnostic> {
         if self.format == Format::Mp4 {
             movie::find_ffmpeg()?;
         }
-        self.paths().take(1).try_for_each(|path| outputs::prepare(&path, inputs))?;
-        self.paths().try_for_each(|path| outputs::check(&path, inputs))
+        self.paths().try_for_each(|path| gate.check(&path, Kind::Film).map(drop))?;
+        self.paths().take(1).try_for_each(|path| gate.prepare(&path, Kind::Film))
     }
 }
 
 pub struct Film {
     order: Order,
+    gate: Gate,
     painter: Painter,
     /// For each view, from the first frame on.
     movies: Vec<Movie>,
@@ -92,9 +92,9 @@ pub struct Film {
 }
 
 impl Film {
-    pub fn new(order: Order, graphics: &Graphics) -> Result<Self, Diagnostic> {
+    pub fn new(order: Order, gate: Gate, graphics: &Graphics) -> Result<Self, Diagnostic> {
         let painter = Painter::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
-        Ok(Self { order, painter, movies: Vec::new(), files: Vec::new() })
+        Ok(Self { order, gate, painter, movies: Vec::new(), files: Vec::new() })
     }
 
     /// What its files are.
@@ -109,7 +109,7 @@ impl Product for Film {
     }
 
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let (Self { order, painter, movies, files }, frame) = (self, moment.frame);
+        let (Self { order, gate, painter, movies, files }, frame) = (self, moment.frame);
         if frame < *order.frames.start() {
             return order
                 .views
@@ -139,15 +139,21 @@ impl Product for Film {
         for (view, (bytes, path, size)) in drawn.into_iter().enumerate() {
             if order.format == Format::Mp4 {
                 if movies.len() == view {
-                    movies.push(Movie::start(&path, size, moment.program.plan().timeline.fps)?);
+                    let (draft, _) = gate.start(&path, Kind::Film)?;
+                    movies.push(Movie::start(draft, size, moment.program.plan().timeline.fps)?);
                 }
                 movies[view].add(&bytes)?;
             } else {
-                outputs::write_bytes(&path, &bytes)?;
+                gate.write(&path, Kind::Film, &bytes)?;
                 files.push(path);
             }
         }
         Ok(())
+    }
+
+    fn restart(&mut self) {
+        self.movies.clear();
+        self.files.drain(..).for_each(|path| gate::withdraw(&path));
     }
 
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {

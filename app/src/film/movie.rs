@@ -1,12 +1,12 @@
 //! MP4 files, which ffmpeg encodes.
 
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use flotsam_graph::Diagnostic;
 
-use crate::outputs::cannot_write;
+use crate::gate::{Draft, cannot_write};
 
 /// Video needs even sides, and players expect the colours of BT.709.
 const FILTERS: &str = "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p";
@@ -21,19 +21,19 @@ pub(super) fn find_ffmpeg() -> Result<(), Diagnostic> {
     Command::new("ffmpeg").arg("-version").stdin(Stdio::null()).output().map(drop).map_err(missing)
 }
 
-/// It is written under another name, so that a render that fails leaves an earlier movie whole.
 pub(super) struct Movie {
+    /// Dropped after ffmpeg has been ended.
+    draft: Option<Draft>,
     path: PathBuf,
-    unfinished: PathBuf,
     encoder: Child,
 }
 
 impl Movie {
-    pub fn start(path: &Path, [width, height]: [u32; 2], fps: f64) -> Result<Self, Diagnostic> {
-        let unfinished = path.with_extension(format!("{}.part", std::process::id()));
+    pub fn start(draft: Draft, [width, height]: [u32; 2], fps: f64) -> Result<Self, Diagnostic> {
+        let path = draft.path().to_owned();
         // Without this, ffmpeg would take a name with a colon for an address.
         let mut output = std::ffi::OsString::from("file:");
-        output.push(&unfinished);
+        output.push(draft.file());
         let encoder = Command::new("ffmpeg")
             .args(["-y", "-loglevel", "error", "-f", "rawvideo", "-pixel_format", "rgba"])
             .args([
@@ -51,11 +51,7 @@ impl Movie {
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn();
-        Ok(Self {
-            encoder: encoder.map_err(|error| cannot_write(path, &error))?,
-            path: path.to_owned(),
-            unfinished,
-        })
+        Ok(Self { encoder: encoder.map_err(|error| cannot_write(&path, &error))?, path, draft: Some(draft) })
     }
 
     pub fn add(&mut self, rgba: &[u8]) -> Result<(), Diagnostic> {
@@ -78,7 +74,7 @@ impl Movie {
 
     pub fn finish(mut self) -> Result<PathBuf, Diagnostic> {
         self.wait()?;
-        std::fs::rename(&self.unfinished, &self.path).map_err(|error| cannot_write(&self.path, &error))?;
+        self.draft.take().map_or(Ok(()), Draft::finish)?;
         Ok(self.path.clone())
     }
 }
@@ -86,6 +82,5 @@ impl Movie {
 impl Drop for Movie {
     fn drop(&mut self) {
         self.encoder.kill().and_then(|()| self.encoder.wait()).ok();
-        std::fs::remove_file(&self.unfinished).ok();
     }
 }

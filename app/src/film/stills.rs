@@ -57,6 +57,10 @@ impl Product for Stills {
         Ok(())
     }
 
+    fn restart(&mut self) {
+        self.pictures.clear();
+    }
+
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
         Ok(Vec::new())
     }

@@ -8,15 +8,17 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Content, Held, Run};
+use super::{Content, Folders, Held, Run};
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
 use crate::file::temporary_beside;
 
 const MAGIC: &[u8; 8] = b"FLOTSAM1";
+pub(super) const BAKED: &str = "baked";
+pub(super) const SCRATCH: &str = "scratch";
 
 pub(super) struct Disk {
-    pub root: PathBuf,
+    pub folders: Folders,
     /// A warning for each damaged file that has been met since they were last taken.
     damage: Mutex<Vec<Diagnostic>>,
     scratch_limit: u64,
@@ -25,12 +27,15 @@ pub(super) struct Disk {
 }
 
 impl Disk {
-    pub fn new(root: PathBuf, scratch_limit: u64) -> Self {
-        Self { root, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
+    pub fn new(folders: Folders, scratch_limit: u64) -> Self {
+        Self { folders, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
     }
 
     fn shelf(&self, held: Held) -> PathBuf {
-        self.root.join(if held == Held::Baked { "baked" } else { "scratch" })
+        match held {
+            Held::Baked => self.folders.bakes.join(BAKED),
+            Held::Cached => self.folders.scratch.join(SCRATCH),
+        }
     }
 
     fn folder(&self, held: Held, run: &Run) -> PathBuf {
@@ -178,8 +183,10 @@ mod tests {
     #[test]
     fn scratch_stays_within_its_limit_and_bakes_are_left_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let (disk, run) =
-            (Disk::new(folder.path().to_owned(), 20_000), Run { key: Key::default(), maker: "test".into() });
+        let (disk, run) = (
+            Disk::new(Folders::at(folder.path()), 20_000),
+            Run { key: Key::default(), maker: "test".into() },
+        );
         let mut random = fastrand::Rng::with_seed(1);
         for id in 0..100 {
             let bytes: Vec<u8> = (0..1000).map(|_| random.u8(..)).collect();

@@ -1,25 +1,25 @@
 //! Frames and checkpoints by key: in memory, and on disk as scratch or as bakes.
 
 mod disk;
+mod folders;
 mod lease;
 mod memory;
 mod record;
 mod takes;
-mod upkeep;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
 use disk::Disk;
+pub use folders::Folders;
 pub(crate) use lease::Lease;
 use memory::Memory;
 pub(crate) use record::Header;
 pub use record::Record;
-pub use takes::{Baking, Label, Take, Takes};
-pub use upkeep::{Pruned, Pruning, Usage};
+pub use takes::{Baking, Inventory, Label, Pruned, Pruning, Selection, Stock, Take, Takes, Usage, Verified};
 
 /// The newest frames are also kept as their steppers made them, so that the viewport can draw them
 /// from the GPU's memory: this many, unless they have more particles than that in all.
@@ -65,6 +65,8 @@ pub struct Cache {
     /// The newest first.
     recent: Mutex<VecDeque<(Key, Record)>>,
     disk: Option<Arc<Disk>>,
+    /// Bakes that lie beside the scratch, when new ones go elsewhere. They are only read.
+    beside_scratch: Option<Arc<Disk>>,
     /// A pack's bake, which is only read.
     borrowed: Mutex<Option<Arc<Disk>>>,
 }
@@ -75,10 +77,17 @@ impl Cache {
 
     /// Keeps up to `memory_limit` bytes in memory, and uses `folder` if there is one.
     pub fn new(memory_limit: u64, folder: Option<PathBuf>) -> Self {
+        Self::in_folders(memory_limit, folder.as_deref().map(Folders::at))
+    }
+
+    /// The same, with bakes and scratch in a folder each.
+    pub fn in_folders(memory_limit: u64, folders: Option<Folders>) -> Self {
+        let second = folders.as_ref().and_then(|folders| folders.all().nth(1));
         Self {
             memory: Mutex::new(Memory::new(memory_limit)),
             recent: Mutex::default(),
-            disk: folder.map(|folder| Arc::new(Disk::new(folder, Self::SCRATCH_LIMIT))),
+            beside_scratch: second.map(|folder| Arc::new(Disk::new(Folders::at(folder), 0))),
+            disk: folders.map(|folders| Arc::new(Disk::new(folders, Self::SCRATCH_LIMIT))),
             borrowed: Mutex::default(),
         }
     }
@@ -86,7 +95,7 @@ impl Cache {
     /// Also finds the frames that are baked in an [unpacked](crate::Unpacked) folder, in place of any before.
     pub fn borrow(&self, folder: Option<&Path>) {
         *self.borrowed.lock().unwrap_or_else(PoisonError::into_inner) =
-            folder.map(|folder| Arc::new(Disk::new(folder.to_owned(), 0)));
+            folder.map(|folder| Arc::new(Disk::new(Folders::at(folder), 0)));
     }
 
     fn borrowed(&self) -> Option<Arc<Disk>> {
@@ -94,12 +103,12 @@ impl Cache {
     }
 
     fn disks(&self) -> impl Iterator<Item = Arc<Disk>> + use<> {
-        self.disk.clone().into_iter().chain(self.borrowed())
+        self.disk.clone().into_iter().chain(self.beside_scratch.clone()).chain(self.borrowed())
     }
 
     /// `None` without a folder.
     pub fn takes(&self) -> Option<Takes> {
-        self.disk.as_ref().map(|disk| Takes::at(&disk.root))
+        self.disk.as_ref().map(|disk| Takes::new(disk.folders.clone()))
     }
 
     pub fn memory_limit(&self) -> u64 {
@@ -184,13 +193,16 @@ impl Cache {
         content: Content,
         wanted: Held,
     ) -> Result<Option<Arc<Vec<u8>>>, Diagnostic> {
-        let from_disk = |held| self.disk.as_ref()?.read(held, run, key, content).map(Arc::new);
+        let read = |disk: Option<&Arc<Disk>>, held| disk?.read(held, run, key, content).map(Arc::new);
+        let from_bake = || {
+            read(self.disk.as_ref(), Held::Baked).or_else(|| read(self.beside_scratch.as_ref(), Held::Baked))
+        };
         let in_memory = || self.memory().get((run.own(key), content));
-        let from_pack = || self.borrowed()?.read(Held::Baked, run, key, content).map(Arc::new);
-        let elsewhere = || from_disk(Held::Cached).or_else(from_pack);
+        let elsewhere =
+            || read(self.disk.as_ref(), Held::Cached).or_else(|| read(self.borrowed().as_ref(), Held::Baked));
         let (found, baked) = match wanted {
-            Held::Cached => (in_memory().or_else(|| from_disk(Held::Baked)).or_else(elsewhere), true),
-            Held::Baked => match from_disk(Held::Baked) {
+            Held::Cached => (in_memory().or_else(from_bake).or_else(elsewhere), true),
+            Held::Baked => match from_bake() {
                 Some(bytes) => (Some(bytes), true),
                 None => (in_memory().or_else(elsewhere), false),
             },
@@ -210,11 +222,21 @@ impl Cache {
 
     /// A frame that another maker baked.
     pub(crate) fn get_foreign(&self, run: &Run, key: Key) -> Option<Record> {
-        self.bakers(run.key).into_iter().filter(|maker| *maker != run.maker).find_map(|maker| {
-            let theirs = Run { key: run.key, maker };
-            let bytes = self.get(&theirs, key, Content::Frame, Held::Cached).ok()??;
-            Record::read(bytes, Some(theirs.maker))
-        })
+        let mut others = self.bakers(run.key).into_iter().filter(|maker| *maker != run.maker);
+        others.find_map(|maker| self.get_from(&Run { key: run.key, maker }, key))
+    }
+
+    /// The same from a given maker.
+    pub(crate) fn get_from(&self, foreign: &Run, key: Key) -> Option<Record> {
+        let bytes = self.get(foreign, key, Content::Frame, Held::Cached).ok()??;
+        Record::read(bytes, Some(foreign.maker.clone()))
+    }
+
+    /// The frames that one maker has on disk, at least as lastingly as `held`.
+    pub(crate) fn frames_by(&self, run: &Run, held: Held) -> HashSet<Key> {
+        let scratch =
+            self.disk.iter().filter(|_| held == Held::Cached).flat_map(|disk| disk.frames(held, run));
+        self.disks().flat_map(|disk| disk.frames(Held::Baked, run)).chain(scratch).collect()
     }
 
     /// Only a bake fails when the disk does: scratch can be simulated again.

@@ -1,7 +1,9 @@
 //! From a document to a plan, in small passes: groups, values, wires, switches and bypasses, order, keys.
 
+mod computed;
 mod expand;
 mod files;
+mod hashed;
 mod keys;
 mod order;
 mod plan;
@@ -10,6 +12,7 @@ mod sequence;
 mod values;
 mod wires;
 
+pub(crate) use computed::computed_paths;
 pub use files::Files;
 pub(crate) use keys::{Chain, Key};
 pub use plan::{Phase, Plan, Task};

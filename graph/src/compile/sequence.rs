@@ -28,7 +28,7 @@ impl Sheet {
     pub fn read(&self) -> Result<Vec<u8>, Diagnostic> {
         let refuse = |why: String| Diagnostic::error(why).in_file(Some(&self.path), None);
         let bytes = read_limited(&self.path, LARGEST_FILE).map_err(refuse)?;
-        match Key::of(|hasher| hasher.bytes(&bytes)) == self.hash {
+        match Key::of_file(&bytes) == self.hash {
             true => Ok(bytes),
             false => Err(refuse("the file changed during the run. Start it again".into())),
         }
@@ -73,7 +73,7 @@ impl Sequence {
             if known.get(&path).is_none_or(|(before, _)| stamp.is_none() || *before != stamp) {
                 let bytes =
                     read_limited(&path, LARGEST_FILE).map_err(|why| format!("{}: {why}", path.display()))?;
-                known.insert(path.clone(), (stamp, Key::of(|hasher| hasher.bytes(&bytes))));
+                known.insert(path.clone(), (stamp, Key::of_file(&bytes)));
             }
             let frame =
                 number.checked_add(shift).ok_or_else(|| format!("{number} is too large for a frame"))?;

@@ -1,10 +1,11 @@
 //! A project with every file that it names, laid out to stand alone in one folder.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
+use super::links::real_path;
 use super::paths::{Named, real};
-use crate::compile::{Files, Sequence, compile};
+use crate::compile::{Files, Sequence, computed_paths};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
 use crate::param::{Kind, ParamSpec};
@@ -13,22 +14,31 @@ use crate::registry::Registry;
 /// What a mesh file may bring along. A stranger's mesh could name any file, and that must not be passed on.
 const COMPANIONS: &[&str] = &["mtl", "bin", "glbin", "glbuf"];
 
-pub(crate) enum Entry {
+pub enum Entry {
+    /// A project or an asset, with its paths rewritten.
     Written(Vec<u8>),
+    /// By its real path.
     Copied(PathBuf),
 }
 
 /// Files in the project's folder keep their places. Each other folder becomes `files/N`.
+#[derive(Default)]
 pub struct Bundle {
     /// By their paths in it, with `/`.
     pub(crate) entries: BTreeMap<String, Entry>,
     pub warnings: Vec<Diagnostic>,
-    home: PathBuf,
+    /// The project's folder. An unsaved project has none.
+    home: Option<PathBuf>,
     folders: HashMap<PathBuf, String>,
+    outside: BTreeSet<PathBuf>,
+    /// The real paths of files that are taken whatever their names end in.
+    trusted: HashSet<PathBuf>,
+    /// What an expression gives, and where that file is in the bundle, if the two differ.
+    moves: Vec<(String, String)>,
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
-    path.extension().is_some_and(|own| extensions.iter().any(|known| own.eq_ignore_ascii_case(known)))
+    path.extension().is_some_and(|found| extensions.iter().any(|known| found.eq_ignore_ascii_case(known)))
 }
 
 fn slashed(path: &Path) -> String {
@@ -39,10 +49,10 @@ impl Bundle {
     /// The project's own file in it.
     pub const PROJECT: &str = "project.ron";
     /// Where a pack keeps its bake.
-    pub(crate) const BAKE: &str = "baked";
+    pub const BAKE: &str = "baked";
 
-    /// It has what is behind switches and bypassed nodes too. Only a file that the project needs now must be there.
-    pub fn of(document: &Document, registry: &Registry) -> Result<Self, Diagnostic> {
+    /// It has what is behind switches and bypassed nodes too. A file that is not there is left out, with a warning.
+    pub fn of(document: &Document, registry: &Registry) -> Self {
         Self::of_several([(Self::PROJECT.to_owned(), document)], registry)
     }
 
@@ -50,135 +60,174 @@ impl Bundle {
     pub fn of_several<'a>(
         projects: impl IntoIterator<Item = (String, &'a Document)>,
         registry: &Registry,
-    ) -> Result<Self, Diagnostic> {
-        let (entries, warnings, home, folders) = Default::default();
-        let (mut bundle, mut files) = (Self { entries, warnings, home, folders }, Files::default());
-        for (name, document) in projects {
-            bundle.home = real(document.folder());
-            bundle.add_document(document, name, registry);
-            bundle.add_the_rest(&compile(document, registry, &mut files).files, registry)?;
-        }
-        Ok(bundle)
+    ) -> Self {
+        let mut bundle = Self::default();
+        projects.into_iter().for_each(|(name, document)| bundle.add_project(document, name, registry));
+        bundle
     }
 
-    /// An expression's path cannot be rewritten, so its file must keep its place.
-    fn add_the_rest(&mut self, needed: &[PathBuf], registry: &Registry) -> Result<(), Diagnostic> {
-        let known: HashSet<PathBuf> = self.sources().map(real).collect();
-        for file in needed.iter().map(|own| real(own)).filter(|own| own.is_file() && !known.contains(own)) {
-            let takes_it = |spec: &ParamSpec| matches!(spec.kind, Kind::Path(extensions) if has_extension(&file, extensions));
-            let Some(spec) = registry.iter().flat_map(|own| &own.params).find(|spec| takes_it(spec)) else {
-                continue;
-            };
-            if !file.starts_with(&self.home) {
-                let why = "an expression names this file, so it can only be packed from the project's folder";
-                return Err(Diagnostic::error(why).in_file(Some(&file), None));
+    /// For the user's own keeping, so it has the `needed` files whatever their types.
+    pub(crate) fn for_take(document: &Document, registry: &Registry, needed: HashSet<PathBuf>) -> Self {
+        let mut bundle = Self { trusted: needed, ..Self::default() };
+        bundle.add_project(document, Self::PROJECT.to_owned(), registry);
+        bundle
+    }
+
+    fn add_project(&mut self, document: &Document, name: String, registry: &Registry) {
+        self.home = document.path().map(|_| real(document.folder()));
+        self.moves.clear();
+        for (written, spec) in computed_paths(document, registry) {
+            let file = document.resolve(&written);
+            if !file.starts_with(Registry::BUILT_IN) {
+                let place = self.add_value(&real(&file), &spec, registry);
+                self.moves.extend((place != written).then_some((written, place)));
             }
-            let place = self.place(&file);
-            self.add_file(&file, &place, spec, registry);
         }
-        Ok(())
+        self.add_document(document, name, registry);
     }
 
     fn place(&mut self, file: &Path) -> String {
         let is_free = |inside: &&Path| {
             *inside != Path::new(Self::PROJECT)
                 && !inside.starts_with(Self::BAKE)
+                && inside.components().all(|part| matches!(part, Component::Normal(_)))
                 && !slashed(inside).contains([':', '\\'])
         };
-        if let Some(inside) = file.strip_prefix(&self.home).ok().filter(is_free) {
+        let home = self.home.as_deref();
+        if let Some(inside) = home.and_then(|home| file.strip_prefix(home).ok()).filter(is_free) {
             return slashed(inside);
         }
-        let mut unused = (1..).map(|number| format!("files/{number}"));
-        let new = unused
-            .find(|own| !self.home.join(own).exists() && self.folders.values().all(|taken| taken != own));
-        let folder =
-            self.folders.entry(file.parent().unwrap_or(file).to_owned()).or_insert(new.unwrap_or_default());
-        format!(
-            "{folder}/{}",
-            file.file_name().unwrap_or_default().to_string_lossy().replace([':', '\\'], "_")
-        )
+        let is_unused = |folder: &String| {
+            !home.is_some_and(|home| home.join(folder).exists())
+                && self.folders.values().all(|taken| taken != folder)
+        };
+        let unused = (1..).map(|number| format!("files/{number}")).find(is_unused).unwrap_or_default();
+        let folder = self.folders.entry(file.parent().unwrap_or(file).to_owned()).or_insert(unused);
+        let name = file.file_name().unwrap_or_default().to_string_lossy().replace([':', '\\'], "_");
+        format!("{folder}/{name}")
     }
 
     fn leave_out(&mut self, file: &Path, why: &str) {
-        self.warnings.push(Diagnostic::warning(format!("this is left out: {why}")).in_file(Some(file), None));
+        let warning = Diagnostic::warning(format!("this is left out: {why}")).in_file(Some(file), None);
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
     }
 
-    fn add_document(&mut self, document: &Document, own_place: String, registry: &Registry) {
+    /// Returns the real path of a file that goes in, and notes it if the user could not expect it to.
+    fn admit(&mut self, file: &Path) -> PathBuf {
+        let source = real_path(file).unwrap_or_else(|_| file.to_owned());
+        let is_at_home = self.home.as_ref().is_some_and(|home| source.starts_with(home));
+        let lowered = |path: &Path| path.extension().map(|extension| extension.to_ascii_lowercase());
+        // A link can give any file the name of a mesh.
+        if !is_at_home || lowered(&source) != lowered(file) {
+            self.outside.insert(source.clone());
+        }
+        source
+    }
+
+    fn add_document(&mut self, document: &Document, place: String, registry: &Registry) {
         // An asset that contains itself finds itself here.
-        self.entries.insert(own_place.clone(), Entry::Written(Vec::new()));
-        let (own, _) = own_place.rsplit_once('/').unwrap_or_default();
+        self.entries.insert(place.clone(), Entry::Written(Vec::new()));
+        let to_top = "../".repeat(place.matches('/').count());
         let rewritten = document.with_paths(registry, &mut |file, named| {
             if file.starts_with(Registry::BUILT_IN) {
                 return document.relative(file);
             }
-            let (file, place) = (real(file), self.place(&real(file)));
-            match named {
-                Named::Asset if self.entries.contains_key(&place) => {}
-                Named::Asset => match registry.asset(&file) {
-                    Ok(asset) => self.add_document(&asset, place.clone(), registry),
-                    Err(error) => self.leave_out(&file, error.message()),
-                },
-                Named::File(spec) if spec.shift.is_some() => match Sequence::list(&file) {
-                    Ok(files) => files.iter().for_each(|(_, own)| {
-                        let beside = Path::new(&place).with_file_name(own.file_name().unwrap_or_default());
-                        self.add_file(own, &slashed(&beside), spec, registry)
-                    }),
-                    Err(why) => self.leave_out(&file, &why),
-                },
-                Named::File(spec) => self.add_file(&file, &place, spec, registry),
-            }
-            let up = own.split('/').filter(|part| !part.is_empty()).map(|_| "../");
-            up.chain([place.as_str()]).collect()
+            let place = match named {
+                Named::Asset => self.add_asset(&real(file), registry),
+                Named::File(spec) => self.add_value(&real(file), spec, registry),
+            };
+            format!("{to_top}{place}")
         });
-        self.entries.insert(own_place, Entry::Written(rewritten.to_bytes()));
+        let rewritten = rewritten.with_computed_paths_moved(document, registry, &self.moves);
+        self.entries.insert(place, Entry::Written(rewritten.to_bytes()));
+    }
+
+    /// Like the next, it returns the place that the project should name.
+    fn add_asset(&mut self, file: &Path, registry: &Registry) -> String {
+        let place = self.place(file);
+        if !self.entries.contains_key(&place) {
+            match registry.asset(file) {
+                Ok(asset) => {
+                    self.admit(file);
+                    self.add_document(&asset, place.clone(), registry);
+                }
+                Err(error) => self.leave_out(file, error.message()),
+            }
+        }
+        place
+    }
+
+    fn add_value(&mut self, file: &Path, spec: &ParamSpec, registry: &Registry) -> String {
+        let place = self.place(file);
+        if spec.shift.is_none() {
+            self.add_file(file, &place, spec, registry);
+            return place;
+        }
+        match Sequence::list(file) {
+            Ok(members) => {
+                for (_, member) in members {
+                    let beside = Path::new(&place).with_file_name(member.file_name().unwrap_or_default());
+                    self.add_file(&member, &slashed(&beside), spec, registry);
+                }
+            }
+            Err(why) => self.leave_out(file, &why),
+        }
+        place
+    }
+
+    /// If not, it says why.
+    fn takes_type(&mut self, file: &Path, extensions: &[&str]) -> bool {
+        let is_taken = has_extension(file, extensions)
+            || real_path(file).is_ok_and(|source| self.trusted.contains(&source));
+        if !is_taken {
+            self.leave_out(file, &format!("its name does not end in {}", extensions.join(", ")));
+        }
+        is_taken
     }
 
     fn add_file(&mut self, file: &Path, place: &str, spec: &ParamSpec, registry: &Registry) {
         let Kind::Path(extensions) = spec.kind else { return };
-        if !has_extension(file, extensions) {
-            return self.leave_out(file, &format!("its name does not end in {}", extensions.join(", ")));
+        if !self.takes_type(file, extensions) {
+            return;
         }
         if !file.is_file() {
             return self.leave_out(file, "there is no such file");
         }
-        self.entries.insert(place.to_owned(), Entry::Copied(file.to_owned()));
-        let reader = registry.iter().find(|own| own.params.iter().any(|other| **other == *spec));
-        let listed = reader.and_then(|own| Some(own.companions?(file, &Files::read(file).ok()?)));
+        let source = self.admit(file);
+        self.entries.insert(place.to_owned(), Entry::Copied(source));
+        let reader = registry.iter().find(|reader| reader.params.iter().any(|other| **other == *spec));
+        let listed = reader.and_then(|reader| Some(reader.companions?(file, &Files::read(file).ok()?)));
         for name in listed.into_iter().flatten().map(|companion| companion.name.replace('\\', "/")) {
-            let (found, written) = (Files::beside(file, &name), Path::new(&name));
+            let found = Files::beside(file, &name);
+            let written = Path::new(&name);
             let is_below =
                 !name.contains(':') && written.components().all(|part| matches!(part, Component::Normal(_)));
             let beside = if is_below { written } else { Path::new(written.file_name().unwrap_or_default()) };
-            if !has_extension(&found, COMPANIONS) {
-                self.leave_out(&found, &format!("its name does not end in {}", COMPANIONS.join(", ")));
-            } else if found.is_file() {
+            if self.takes_type(&found, COMPANIONS) && found.is_file() {
                 let place = slashed(&Path::new(place).with_file_name("").join(beside));
-                self.entries.insert(place, Entry::Copied(real(&found)));
+                let source = self.admit(&found);
+                self.entries.insert(place, Entry::Copied(source));
             }
         }
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.entries.keys().map(String::as_str)
+    /// The real path of each file in it, assets too, that is not in the project's folder or that a link passes off as
+    /// another type. A project may be a stranger's, so the user must see these before they go anywhere.
+    pub fn outside(&self) -> Vec<PathBuf> {
+        self.outside.iter().cloned().collect()
     }
 
-    /// The files that are copied into it.
-    pub fn sources(&self) -> impl Iterator<Item = &Path> {
-        self.entries
-            .values()
-            .filter_map(|entry| if let Entry::Copied(own) = entry { Some(&**own) } else { None })
+    /// Takes out those of them that are not `needed`.
+    pub fn drop_outside_files_but(&mut self, needed: &[PathBuf]) {
+        let needed: HashSet<PathBuf> = needed.iter().filter_map(|file| real_path(file).ok()).collect();
+        let is_dropped = |source: &PathBuf| self.outside.contains(source) && !needed.contains(source);
+        self.entries.retain(|_, entry| !matches!(entry, Entry::Copied(source) if is_dropped(source)));
     }
 
-    pub fn write_to(&self, folder: &Path) -> Result<(), Diagnostic> {
-        self.entries.iter().try_for_each(|(name, entry)| {
-            let path = folder.join(name);
-            let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| match entry {
-                Entry::Written(bytes) => std::fs::write(&path, bytes),
-                Entry::Copied(source) => std::fs::copy(source, &path).map(drop),
-            });
-            written.map_err(|error| {
-                Diagnostic::error(format!("cannot write the file: {error}")).in_file(Some(&path), None)
-            })
-        })
+    /// Each with its path in the bundle.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.entries.iter().map(|(name, entry)| (name.as_str(), entry))
     }
 }

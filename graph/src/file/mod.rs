@@ -1,7 +1,9 @@
 //! Project files. The parser is our own because no RON crate keeps comments and positions.
 
 mod bundle;
+mod inputs;
 mod layout;
+mod links;
 mod pack;
 mod paths;
 mod read;
@@ -12,8 +14,10 @@ mod write;
 use std::io::{Read, Write};
 use std::path::Path;
 
-pub use bundle::Bundle;
+pub use bundle::{Bundle, Entry};
+pub use inputs::Inputs;
 pub(crate) use layout::Layout;
+pub use links::real_path;
 pub use pack::Unpacked;
 pub(crate) use read::{MOST_NODES, parse_param};
 
@@ -43,8 +47,8 @@ impl Document {
         self
     }
 
-    /// The very bytes that it was read from, if they still say the same.
-    fn to_bytes(&self) -> Vec<u8> {
+    /// As a file holds it: the very bytes that it was read from, if they still say the same.
+    pub fn to_bytes(&self) -> Vec<u8> {
         let text = self.to_ron();
         let says_it = |source: &&[u8]| {
             text::decode(source).and_then(|own| read::document(&own)).is_ok_and(|own| own.to_ron() == text)

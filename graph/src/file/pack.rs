@@ -1,7 +1,7 @@
 //! Packs: a bundle, and perhaps its bake, in one zip file.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +9,6 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::bundle::{Bundle, Entry};
-use super::temporary_beside;
 use crate::cache::{Cache, Lease};
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
@@ -59,19 +58,16 @@ impl Bundle {
         count
     }
 
-    /// In one step: a reader sees the old file or the new.
-    pub fn write_pack(&self, path: &Path, cancel: &AtomicBool) -> Result<(), Diagnostic> {
-        let refuse = |why: String| {
-            Diagnostic::error(format!("cannot write the pack: {why}")).in_file(Some(path), None)
-        };
+    /// Into an empty file.
+    pub fn write_pack(&self, mut file: &File, cancel: &AtomicBool) -> io::Result<()> {
         let length = |entry: &Entry| match entry {
             Entry::Written(bytes) => bytes.len() as u64,
             Entry::Copied(source) => source.metadata().map_or(0, |own| own.len()),
         };
         let total = self.entries.values().map(length).sum();
-        check_size(self.entries.len(), total).map_err(refuse)?;
-        let write = |method: CompressionMethod| -> io::Result<_> {
-            let mut zip = ZipWriter::new(BufWriter::new(temporary_beside(&std::path::absolute(path)?)?));
+        check_size(self.entries.len(), total).map_err(io::Error::other)?;
+        let write = move |method: CompressionMethod| -> io::Result<()> {
+            let mut zip = ZipWriter::new(BufWriter::new(file));
             for (name, entry) in &self.entries {
                 // Frames are compressed already.
                 let method =
@@ -91,17 +87,16 @@ impl Bundle {
                     }
                 }
             }
-            Ok(zip.finish()?.into_inner()?)
+            zip.finish()?.flush()
         };
-        let finish = || -> io::Result<()> {
-            let mut file = write(CompressionMethod::Deflated)?;
-            if total > most_for(file.as_file().metadata()?.len()) {
-                file = write(CompressionMethod::Stored)?;
-            }
-            file.as_file().sync_all()?;
-            Ok(file.persist(path).map(drop)?)
-        };
-        finish().map_err(|error| refuse(error.to_string()))
+        write(CompressionMethod::Deflated)?;
+        // What shrinks too much would be refused when it is opened.
+        if total > most_for(file.metadata()?.len()) {
+            file.set_len(0)?;
+            file.rewind()?;
+            write(CompressionMethod::Stored)?;
+        }
+        Ok(())
     }
 }
 
@@ -119,6 +114,12 @@ pub struct Unpacked {
 impl Unpacked {
     pub fn is_pack(path: &Path) -> bool {
         path.extension().is_some_and(|own| own.eq_ignore_ascii_case("zip"))
+    }
+
+    /// Whether it is a zip that is laid out as Flotsam writes them.
+    pub fn holds_a_project(path: &Path) -> bool {
+        let zip = File::open(path).ok().and_then(|file| ZipArchive::new(BufReader::new(file)).ok());
+        zip.is_some_and(|zip| zip.index_for_name(Bundle::PROJECT).is_some())
     }
 
     /// Unpacks into the `cache` folder, unless that has been done. Without one that can be written, it uses a

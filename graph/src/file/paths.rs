@@ -1,6 +1,7 @@
 //! Paths in a project are relative to its file, with `/`.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use crate::document::{Document, Node};
 use crate::param::{Kind, ParamSpec};
@@ -58,7 +59,7 @@ impl Document {
         let target = Self { path: path.map(Path::to_owned), ..Self::default() };
         let mut moved = Self { path: target.path.clone(), ..self.clone() };
         if path.is_none() {
-            std::sync::Arc::make_mut(&mut moved.layout).positions.clear();
+            Arc::make_mut(&mut moved.layout).positions.clear();
         }
         if path.is_some() && self.path.is_some() && real(self.folder()) == real(target.folder()) {
             return moved;
@@ -95,35 +96,82 @@ impl Document {
     fn rewrite_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
         self.rewrite_own_paths(copy, registry, rename);
         for (name, group) in &mut copy.groups {
-            self.group(name)
-                .inspect(|own| own.rewrite_own_paths(std::sync::Arc::make_mut(group), registry, rename));
+            self.group(name).inspect(|own| own.rewrite_own_paths(Arc::make_mut(group), registry, rename));
         }
     }
 
     /// In the controls and nodes of `copy`.
     fn rewrite_own_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
-        let mut rewrite = |param: &mut Param, spec: &dyn Fn() -> Option<std::sync::Arc<ParamSpec>>| {
+        self.each_path_param(copy, registry, |param, spec| {
             if let Param::Value(Value::Text(written)) = param
-                && let Some(spec) =
-                    spec().filter(|spec| !written.is_empty() && matches!(spec.kind, Kind::Path(_)))
+                && !written.is_empty()
             {
-                *written = rename(&self.resolve(written), Named::File(&spec));
+                *written = rename(&self.resolve(written), Named::File(spec));
             }
-        };
-        for (name, param) in &mut copy.controls {
-            rewrite(param, &|| self.control_spec(registry, name));
-        }
-        for (node, own) in copy.nodes.values_mut().zip(self.nodes.values()) {
-            for (name, param) in &mut node.params {
-                rewrite(param, &|| self.param_spec(registry, own, name));
-            }
-        }
+        });
         for node in copy.nodes.values_mut() {
             if let Some(asset) = node.type_id.strip_prefix(Node::ASSET) {
                 node.type_id = format!("{}{}", Node::ASSET, rename(&self.resolve(asset), Named::Asset));
             }
         }
     }
+
+    /// Visits each control and parameter of `copy` that is text or an expression, and stands for a path.
+    fn each_path_param(
+        &self,
+        copy: &mut Self,
+        registry: &Registry,
+        mut visit: impl FnMut(&mut Param, &ParamSpec),
+    ) {
+        let mut offer = |param: &mut Param, spec: &dyn Fn() -> Option<Arc<ParamSpec>>| {
+            if matches!(param, Param::Value(Value::Text(_)) | Param::Expr(_))
+                && let Some(spec) = spec().filter(|spec| matches!(spec.kind, Kind::Path(_)))
+            {
+                visit(param, &spec);
+            }
+        };
+        for (name, param) in &mut copy.controls {
+            offer(param, &|| self.control_spec(registry, name));
+        }
+        for (node, original) in copy.nodes.values_mut().zip(self.nodes.values()) {
+            for (name, param) in &mut node.params {
+                offer(param, &|| self.param_spec(registry, original, name));
+            }
+        }
+    }
+
+    /// What an expression gives cannot be rewritten, so the expression is wrapped: where it gave the first of a pair in
+    /// `moves`, it now gives the second. `original` is what this is a copy of.
+    pub(crate) fn with_computed_paths_moved(
+        mut self,
+        original: &Self,
+        registry: &Registry,
+        moves: &[(String, String)],
+    ) -> Self {
+        let wrap_in = |graph: &Self, copy: &mut Self| {
+            graph.each_path_param(copy, registry, |param, _| {
+                let Param::Expr(source) = param else { return };
+                // A control that stands for a path is rewritten, or wrapped, in its own right.
+                let is_name = source.trim().chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+                let control = is_name.then(|| graph.control_spec(registry, source.trim())).flatten();
+                if control.is_none_or(|spec| !matches!(spec.kind, Kind::Path(_))) {
+                    *source = moves.iter().fold(source.clone(), |otherwise, (from, to)| {
+                        format!("if(({source}) == {}, {}, {otherwise})", literal(from), literal(to))
+                    });
+                }
+            });
+        };
+        wrap_in(original, &mut self);
+        for (name, group) in &mut self.groups {
+            original.group(name).inspect(|graph| wrap_in(graph, Arc::make_mut(group)));
+        }
+        self
+    }
+}
+
+/// Text as an expression, which has no escapes.
+fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r#"' + "'" + '"#))
 }
 
 /// Absolute, and without links or `..` as far as it exists.

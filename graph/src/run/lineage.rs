@@ -59,6 +59,11 @@ impl Lineage {
         self.branch.get().is_some()
     }
 
+    /// The first frame that differs since the CPU took over.
+    pub fn branch_start(&self) -> Option<i32> {
+        Some(self.branch.get()?.taken_over.origin.as_ref().map_or(i32::MIN, |(frame, _)| frame + 1))
+    }
+
     /// `origin` is the last checkpoint that the simulation's own device made.
     pub fn fall_back(&self, simulation: Arc<dyn Simulation>, origin: Option<(i32, Arc<Vec<u8>>)>) {
         let from_the_start = maker(simulation, self.chain.run(), self.revision);
@@ -120,6 +125,12 @@ impl Lineage {
     pub fn latest(&self) -> &Maker {
         self.maker(i32::MAX)
     }
+}
+
+/// If a maker's name is a branch's: the maker that it took over from, and the last frame that they share.
+pub(super) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
+    let (parent, frame) = maker.split_once("-from-")?.1.rsplit_once("-at-")?;
+    Some((parent, frame.parse().ok()?))
 }
 
 fn maker(simulation: Arc<dyn Simulation>, key: Key, revision: u32) -> Maker {

@@ -1,6 +1,7 @@
 //! The executor. It runs a plan and nothing else, for the editor and the command line alike.
 
 mod evaluator;
+mod foreign;
 mod lineage;
 mod pipeline;
 mod preview;

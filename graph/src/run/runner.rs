@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use super::preview::Preview;
 use super::program::Program;
-use super::track::{Driver, News, Track};
+use super::track::{Commission, Driver, News, Track};
 use crate::cache::{Cache, Held, Record};
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
@@ -71,6 +71,9 @@ pub enum Event<'a> {
     /// One of the frames asked for, of each simulation. If handling it ends in a device fault and the CPU
     /// takes over, it comes again.
     Frame(i32, &'a [(usize, Record)]),
+    /// The CPU has taken over from a checkpoint before the last frame that was given. What was made of those frames
+    /// would not fit the rest, so they all come again, from the first.
+    Restart,
 }
 
 type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<(), Diagnostic>;
@@ -99,18 +102,13 @@ impl Runner {
         frame: i32,
         cancel: &AtomicBool,
     ) -> Result<Preview, Diagnostic> {
+        let request = Request { is_final: false, ..Request::new(Vec::new(), frame..=frame, Purpose::Play) };
+        let commission =
+            Commission { program, request: &request, cache: &self.cache, cancel, news: channel().0 };
         let state = |simulation: usize| {
             let name = &program.plan().tasks[simulation].name;
-            let mut driver = Driver {
-                track: self.tracks.entry(name.clone()).or_default(),
-                program,
-                simulation,
-                cache: &self.cache,
-                purpose: Purpose::Play,
-                cancel,
-                news: channel().0,
-                tally: Tally::default(),
-            };
+            let mut driver =
+                Driver::new(self.tracks.entry(name.clone()).or_default(), simulation, commission.clone());
             Ok((name.clone(), driver.state(frame).map_err(|error| error.on_node(name))?))
         };
         let states: Result<Vec<_>, Diagnostic> =
@@ -142,17 +140,10 @@ impl Runner {
             .for_each(|&task| _ = self.tracks.entry(plan.tasks[task].name.clone()).or_default());
         let mut tracks: HashMap<&str, &mut Track> =
             self.tracks.iter_mut().map(|(name, track)| (name.as_str(), track)).collect();
-        let mut driver = |simulation: usize| Driver {
-            track: tracks
-                .remove(plan.tasks[simulation].name.as_str())
-                .expect("each simulation is asked for once"),
-            program,
-            simulation,
-            cache: &self.cache,
-            purpose: request.purpose,
-            cancel: &stop,
-            news: news.clone(),
-            tally: Tally::default(),
+        let commission = Commission { program, request, cache: &self.cache, cancel: &stop, news };
+        let mut driver = |simulation: usize| {
+            let track = tracks.remove(plan.tasks[simulation].name.as_str());
+            Driver::new(track.expect("each simulation is asked for once"), simulation, commission.clone())
         };
         let groups = program.independent(&request.simulations);
         let mut groups: Vec<Vec<Driver>> =
@@ -179,6 +170,12 @@ impl Runner {
             .fold(0.0, f64::max);
         outcome
     }
+}
+
+/// Who met a fault of the GPU's.
+enum Fault {
+    Simulation(Diagnostic),
+    Listener(Diagnostic),
 }
 
 /// The caller's end of one run.
@@ -220,28 +217,47 @@ impl Stream<'_> {
                 outcome
             })?;
             let Some(fault) = fault else { return Ok(()) };
-            let taken_over: Result<Vec<bool>, _> =
-                groups.iter_mut().flatten().map(|driver| driver.fall_back(self.next, &fault)).collect();
-            // A worker that was further on may have met the fault first, and moved over by itself.
-            let is_stale = |driver: &Driver| driver.program.stepped(driver.simulation).has_fallen_back();
-            if !(taken_over?.contains(&true) || self.may_retry() && groups.iter().flatten().any(is_stale)) {
-                return Err(fault);
-            }
+            self.recover(fault, groups.iter_mut().flatten().collect())?;
         }
+    }
+
+    /// Readies the next pass after a fault of the GPU's, or fails with it if the CPU cannot take over.
+    fn recover(&mut self, fault: Fault, mut drivers: Vec<&mut Driver>) -> Result<(), Diagnostic> {
+        if let Fault::Listener(error) = &fault {
+            drivers.iter_mut().try_for_each(|driver| driver.fall_back(self.next, error).map(drop))?;
+        }
+        let Some(branch_start) = drivers.iter_mut().filter_map(|driver| driver.join_branch()).min() else {
+            // The listener may have held something of a device that the simulations had left already.
+            let has_left =
+                drivers.iter().any(|driver| driver.program.stepped(driver.simulation).has_fallen_back());
+            return match fault {
+                Fault::Listener(_) if has_left && self.may_retry() => Ok(()),
+                Fault::Listener(error) | Fault::Simulation(error) => Err(error),
+            };
+        };
+        let first = *self.request.frames.start();
+        if branch_start.max(first) < self.next {
+            self.next = first;
+            (self.listen)(Event::Restart)?;
+        }
+        Ok(())
     }
 
     fn may_retry(&mut self) -> bool {
         self.retried.replace(self.next) != Some(self.next)
     }
 
-    /// Returns the device fault that the listener met, if it did.
-    fn deliver(&mut self, queues: &[Queue]) -> Result<Option<Diagnostic>, Diagnostic> {
+    /// Until all are given, or there is a device fault.
+    fn deliver(&mut self, queues: &[Queue]) -> Result<Option<Fault>, Diagnostic> {
         while self.request.frames.contains(&self.next) {
             let mut records =
-                queues.iter().map(|queue| self.receive(queue)).collect::<Result<Vec<_>, _>>()?.concat();
+                match queues.iter().map(|queue| self.receive(queue)).collect::<Result<Vec<_>, _>>() {
+                    Err(fault) if fault.is_device_fault() => return Ok(Some(Fault::Simulation(fault))),
+                    received => received?.concat(),
+                };
             records.sort_by_key(|(simulation, _)| *simulation);
             match (self.listen)(Event::Frame(self.next, &records)) {
-                Err(fault) if fault.is_device_fault() => return Ok(Some(fault)),
+                Err(fault) if fault.is_device_fault() => return Ok(Some(Fault::Listener(fault))),
                 handled => handled?,
             }
             self.next += 1;

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
+use super::foreign::ForeignBake;
 use super::lineage::{Lineage, Maker};
 use super::program::Program;
-use super::runner::{Purpose, Tally};
+use super::runner::{Purpose, Request, Tally};
 use super::writer::{Job, Writer};
 use crate::cache::{Cache, Content, Header, Held, Record};
 use crate::compile::{Key, Task};
@@ -47,17 +48,66 @@ pub(super) enum News {
 
 /// A track during one run.
 pub(super) struct Driver<'a> {
-    pub track: &'a mut Track,
+    track: &'a mut Track,
     pub program: &'a Program,
     pub simulation: usize,
-    pub cache: &'a Arc<Cache>,
-    pub purpose: Purpose,
-    pub cancel: &'a AtomicBool,
-    pub news: Sender<News>,
+    cache: &'a Arc<Cache>,
+    purpose: Purpose,
+    /// The first frame that is asked for.
+    first: i32,
+    /// The last that has been counted as found or made.
+    counted: i32,
+    /// Whether the caller's frames are those of the CPU's branch.
+    follows_branch: bool,
+    foreign: Option<ForeignBake>,
+    cancel: &'a AtomicBool,
+    news: Sender<News>,
     pub tally: Tally,
 }
 
+/// What the drivers of one run share.
+#[derive(Clone)]
+pub(super) struct Commission<'a> {
+    pub program: &'a Program,
+    pub request: &'a Request,
+    pub cache: &'a Arc<Cache>,
+    pub cancel: &'a AtomicBool,
+    pub news: Sender<News>,
+}
+
 impl<'a> Driver<'a> {
+    pub fn new(track: &'a mut Track, simulation: usize, commission: Commission<'a>) -> Self {
+        let Commission { program, request, cache, cancel, news } = commission;
+        let lineage = program.stepped(simulation);
+        lineage.adopt_branch(cache);
+        let timeline = program.plan().timeline;
+        let shot = timeline.start..=timeline.end.max(*request.frames.end());
+        let is_output = request.purpose == Purpose::Play && request.is_final;
+        Self {
+            track,
+            program,
+            simulation,
+            cache,
+            purpose: request.purpose,
+            first: *request.frames.start(),
+            counted: i32::MIN,
+            follows_branch: lineage.has_fallen_back(),
+            foreign: is_output
+                .then(|| ForeignBake::longest(lineage, cache, request.frames.clone(), shot, Held::Cached))
+                .flatten(),
+            cancel,
+            news,
+            tally: Tally::default(),
+        }
+    }
+
+    /// If the CPU has taken over since this was last asked: the first frame that is now another.
+    pub fn join_branch(&mut self) -> Option<i32> {
+        let start = self.lineage().branch_start().filter(|_| !self.follows_branch)?;
+        self.follows_branch = true;
+        Some(start)
+    }
+
     fn task(&self) -> &'a Task {
         &self.program.plan().tasks[self.simulation]
     }
@@ -71,28 +121,27 @@ impl<'a> Driver<'a> {
     }
 
     /// The frame, from the cache or by stepping. After the last, all is stored so that a later run goes on from here.
+    /// When the CPU takes over, it fails with a device fault until the caller has [joined](Self::join_branch) that.
     pub fn frame(&mut self, frame: i32, is_last: bool) -> Result<Record, Diagnostic> {
         if let Some(at) = self.lineage().adopt_branch(self.cache).filter(|&at| frame > at) {
             let message =
                 format!("the CPU goes on after frame {at}, as it did when the GPU failed in an earlier bake");
             self.tell(News::Warning(Diagnostic::warning(message).on_node(&self.task().name)));
         }
-        loop {
-            let made = self
-                .find_or_make(frame)
-                .and_then(|record| if is_last { self.finish().map(|()| record) } else { Ok(record) });
-            for damage in self.cache.take_damage() {
-                self.tell(News::Warning(damage.on_node(&self.task().name)));
+        let made = self
+            .find_or_make(frame)
+            .and_then(|record| if is_last { self.finish().map(|()| record) } else { Ok(record) });
+        for damage in self.cache.take_damage() {
+            self.tell(News::Warning(damage.on_node(&self.task().name)));
+        }
+        match made.map_err(|error| error.on_node(&self.task().name)) {
+            Err(error) if error.is_device_fault() && !self.fall_back(frame, &error)? => Err(error
+                .advising("Finished frames are kept. With the device on `auto`, the CPU would take over")),
+            // Another run of the same program has met the fault.
+            Ok(_) if self.lineage().has_fallen_back() && !self.follows_branch => {
+                Err(Diagnostic::device_fault("the CPU has taken over from the GPU"))
             }
-            match made.map_err(|error| error.on_node(&self.task().name)) {
-                Err(error) if error.is_device_fault() && !self.fall_back(frame, &error)? => {
-                    return Err(error.advising(
-                        "Finished frames are kept. With the device on `auto`, the CPU would take over",
-                    ));
-                }
-                Err(error) if error.is_device_fault() => {}
-                made => return made,
-            }
+            made => made,
         }
     }
 
@@ -105,9 +154,18 @@ impl<'a> Driver<'a> {
         // What the GPU could not hand over is made again.
         self.flush().or_else(|error| if error.is_device_fault() { Ok(()) } else { Err(error) })?;
         let origin = self.checkpoint(&lineage.own, self.program.plan().timeline.start + 1..frame)?;
-        let from = origin.as_ref().map_or("the first frame, as there is no checkpoint".into(), |(at, _)| {
-            format!("the checkpoint at frame {at}")
-        });
+        // The caller gets its frames again, and the CPU cannot make those that lead up to the GPU's checkpoint.
+        let on_disk = self.cache.frames_by(&lineage.own.run, Held::Cached);
+        let is_held = |frame: i32| {
+            let key = lineage.chain.key(frame);
+            on_disk.contains(&key) || self.cache.is_in_memory(&lineage.own.run, key)
+        };
+        let origin = origin.filter(|(at, _)| (self.first..=*at).all(is_held));
+        let from = origin
+            .as_ref()
+            .map_or("the first frame, as the cache has nothing to go on from".into(), |(at, _)| {
+                format!("the checkpoint at frame {at}")
+            });
         let warning = Diagnostic::warning(format!(
             "{}. Going on with the CPU from {from}; the frames since then are made again, and will differ a little",
             fault.message()
@@ -149,7 +207,9 @@ impl<'a> Driver<'a> {
             self.flush()?;
         }
         if self.purpose == Purpose::Play {
-            return Ok(self.program.cached(self.cache, self.simulation, frame));
+            let key = self.lineage().chain.key(frame);
+            let foreign = self.foreign.as_ref().and_then(|bake| self.cache.get_from(bake.run_at(frame), key));
+            return Ok(foreign.or_else(|| self.program.cached(self.cache, self.simulation, frame)));
         }
         let (makers, key) = (self.lineage().makers(frame), self.lineage().chain.key(frame));
         makers
@@ -159,8 +219,10 @@ impl<'a> Driver<'a> {
     }
 
     fn find_or_make(&mut self, frame: i32) -> Result<Record, Diagnostic> {
+        let is_first_time = frame > self.counted;
+        self.counted = self.counted.max(frame);
         if let Some(record) = self.find(frame)? {
-            self.tally.frames_reused += 1;
+            self.tally.frames_reused += u64::from(is_first_time);
             self.tell_of(frame, &record);
             return Ok(record);
         }

@@ -210,6 +210,7 @@ pub fn bake(program: &Program, count: usize, last: i32, folder: Option<&Path>) -
                     )?;
                     baked.readings.push(*reading.downcast_ref().unwrap());
                 }
+                Event::Restart => baked.readings.clear(),
                 Event::Warning(warning) => baked.warnings.push(warning.to_string()),
                 _ => {}
             }

@@ -3,6 +3,7 @@
 mod cache;
 mod commands;
 mod compiler;
+mod fall_back;
 mod files;
 mod lab;
 mod placement;

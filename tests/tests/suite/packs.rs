@@ -59,7 +59,8 @@ fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
             desk.ok(&format!("bake {file} --no-cache --set which={which}"))["state_hash"].clone()
         })
     };
-    let (expected, packed) = (hashes(&desk, "shot/scene.ron"), desk.ok("pack shot/scene.ron --bake"));
+    let (expected, packed) =
+        (hashes(&desk, "shot/scene.ron"), desk.ok("pack shot/scene.ron --bake --include-outside"));
     let names = packed["files"].to_string();
     assert!(
         ["bucket.mtl", "dusk.hdr", "frames/tilt.9.obj", "part.ron"].iter().all(|own| names.contains(own)),
@@ -72,7 +73,7 @@ fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
     assert_eq!(hashes(&elsewhere, "got.zip"), expected);
     assert_eq!(elsewhere.ok("export got.zip --out shot.glb")["frames_simulated"], 0);
     assert_eq!(elsewhere.ok("bake got.zip --frames 1..6")["frames_simulated"], 2);
-    elsewhere.ok("cache prune");
+    elsewhere.ok("cache prune --yes");
     elsewhere.ok("pack got.zip --out again.zip");
     assert_eq!(hashes(&elsewhere, "again.zip"), expected);
     assert!(elsewhere.run("pack got.zip").1["error"].as_str().unwrap().contains("not overwritten"));

@@ -3,10 +3,6 @@
 use crate::desk::Desk;
 use crate::gpu_or_skip;
 
-fn read(desk: &Desk, name: &str) -> String {
-    std::fs::read_to_string(desk.path(name)).unwrap()
-}
-
 #[test]
 fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fails() {
     let Some(_) = gpu_or_skip("the test of wedges") else { return };
@@ -18,19 +14,19 @@ fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fail
         "bake scene.ron --no-cache --set rigid_body.density=600 --set inflow.velocity=1,0,0 --probes p.csv",
     );
     assert_eq!(
-        (&wedge["variants"][3]["state_hash"], read(&desk, "w/004/probes.csv")),
-        (&alone["state_hash"], read(&desk, "p.csv"))
+        (&wedge["variants"][3]["state_hash"], desk.read("w/004/probes.csv")),
+        (&alone["state_hash"], desk.read("p.csv"))
     );
     let (table, last) = (
-        read(&desk, "w/table.csv"),
-        read(&desk, "p.csv").lines().last().unwrap().split(',').nth(2).unwrap().to_owned(),
+        desk.read("w/table.csv"),
+        desk.read("p.csv").lines().last().unwrap().split(',').nth(2).unwrap().to_owned(),
     );
     assert!(
         table.starts_with("variant,rigid_body.density,inflow.velocity,'+height,")
             && table.contains(&format!("\n4,600,\"(1,0,0)\",{last},")),
         "{table}"
     );
-    assert_eq!(read(&desk, "w/probes.csv").lines().count(), 1 + 6 * 8);
+    assert_eq!(desk.read("w/probes.csv").lines().count(), 1 + 6 * 8);
     let sheet = image::open(desk.path("w/sheet.png")).unwrap().into_rgba8();
     let fourth = image::open(desk.path("w/004/picture.png")).unwrap().into_rgba8();
     assert_eq!(sheet.get_pixel(504 + 240, 44 + 376 + 160), fourth.get_pixel(240, 160));
@@ -41,7 +37,7 @@ fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fail
     assert!(
         status == 1
             && json["error"].as_str().unwrap().contains("1 of 2")
-            && read(&desk, "w/table.csv").contains("flip_solver")
+            && desk.read("w/table.csv").contains("flip_solver")
     );
     let refusals = [
         ("nothing=1,2", 1),
@@ -60,7 +56,7 @@ fn a_comparison_is_one_page_in_which_names_stay_text() {
     let desk = Desk::new();
     desk.replace("scene.ron", "\"body_probe\": (", "\"<script>&\": (");
     let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --set render.quality=draft --out page.html";
-    let (first, again, page) = (desk.ok(line), desk.ok(line), read(&desk, "page.html"));
+    let (first, again, page) = (desk.ok(line), desk.ok(line), desk.read("page.html"));
     let [fine, coarse, failed] = [0, 1, 2].map(|run| &again["runs"][run]);
     assert!(fine["particles"].as_u64() > coarse["particles"].as_u64() && failed["failure"].is_string());
     assert!(fine["solver_seconds"].is_f64() && fine["solver_seconds"] == first["runs"][0]["solver_seconds"]);
@@ -86,4 +82,65 @@ fn a_job_s_tasks_give_the_files_of_a_local_run_from_the_project_as_it_was_submit
         );
     }
     assert!(desk.path("farm/all.usd").exists() && desk.run("task farm/job/job.json frames 2").0 == 1);
+}
+
+#[test]
+fn each_step_asks_for_its_cores_its_memory_and_a_gpu() {
+    let desk = Desk::new();
+    let submit = "submit scene.ron --vary rigid_body.density=300,600 --export s.#.ply --dry-run --out farm";
+    let lines = |options: &str| -> Vec<String> {
+        desk.ok(&format!("{submit} --to slurm {options}"));
+        let script = desk.read("farm/job/submit.sh");
+        script.lines().filter(|line| line.starts_with("submit ")).map(str::to_owned).collect()
+    };
+    let mebibytes = |line: &str| -> f64 {
+        line.split("--mem=").nth(1).unwrap().split('M').next().unwrap().parse().unwrap()
+    };
+    let given = lines("--threads 12 --memory 30000 --device gpu");
+    let (gather, working) = given.split_last().unwrap();
+    for line in working {
+        assert!(line.contains("--cpus-per-task=12") && line.contains("--gpus=1"), "{line}");
+        assert!((30e9..33e9).contains(&(mebibytes(line) * 1_048_576.0)), "{line}");
+    }
+    assert!(
+        gather.contains("--cpus-per-task=1 ") && !gather.contains("--gpus") && mebibytes(gather) < 1000.0
+    );
+
+    let fine = "--set flip_solver.cell=0.002";
+    let planned =
+        desk.ok(&format!("plan scene.ron --device cpu --memory 4000000 {fine}"))["estimated_bytes"].clone();
+    let bake = &lines(fine)[0];
+    let asked = mebibytes(bake) * 1_048_576.0 / planned.as_f64().unwrap();
+    assert!((1.5..3.0).contains(&asked) && !bake.contains("--gpus"), "{bake} {planned}");
+    assert!(lines("--set flip_solver.device=gpu")[0].contains("--gpus=1"));
+    let users = lines("--device gpu --sbatch=--mem-per-cpu=2G --sbatch=--gres=gpu:a100:1 --sbatch=-c4");
+    assert!(users.iter().all(|line| !line.contains(" --")), "{users:?}");
+
+    desk.ok(&format!("{submit} --to openjd --threads 12 --device gpu --gpu-memory 8000"));
+    let template: serde_json::Value = serde_json::from_str(&desk.read("farm/job/template.json")).unwrap();
+    let amounts = template["steps"][0]["hostRequirements"]["amounts"].as_array().unwrap();
+    let least: Vec<_> = amounts
+        .iter()
+        .map(|amount| format!("{} {}", amount["name"].as_str().unwrap(), amount["min"]))
+        .collect();
+    let expected = ["vcpu 12", "memory 2048", "gpu 1", "gpu.memory 7630"]
+        .map(|amount| format!("amount.worker.{amount}"));
+    assert_eq!(least, expected);
+}
+
+#[cfg(unix)]
+#[test]
+fn when_slurm_refuses_a_step_the_earlier_ones_are_cancelled_on_their_own_cluster() {
+    use std::os::unix::fs::PermissionsExt;
+    let desk = Desk::new();
+    desk.write("bin/sbatch", "#!/bin/sh\ncase \"$*\" in *frames*) exit 1 ;; *) echo '41;far' ;; esac\n");
+    desk.write("bin/scancel", "#!/bin/sh\necho \"$@\" >>cancelled\n");
+    for program in ["bin/sbatch", "bin/scancel"] {
+        std::fs::set_permissions(desk.path(program), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{}:{}", desk.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut submit =
+        desk.command("submit scene.ron --export s.#.ply --out farm --to slurm --sbatch=--clusters=far");
+    assert_eq!(submit.env("PATH", path).output().unwrap().status.code(), Some(1));
+    assert_eq!(desk.read("farm/job/cancelled"), "--clusters=far 41\n");
 }

@@ -165,7 +165,7 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
     assert_eq!(missed.map(|own| own.id).collect::<Vec<_>>(), [""; 0]);
 }
 
-fn warnings(json: &Value) -> String {
+pub fn warnings(json: &Value) -> String {
     json["diagnostics"].as_array().unwrap().iter().map(|own| own["message"].as_str().unwrap()).collect()
 }
 
@@ -249,7 +249,7 @@ fn ctrl_c_leaves_a_bake_ready_to_resume_and_prune_spares_one_that_is_under_way()
     let desk = Desk::new();
     let child = bake_until(&desk, "scene.ron --frames 1..100000", 15);
     assert_eq!(desk.ok("cache --cache c")["takes"][0]["baking"], true);
-    assert_eq!(desk.ok("cache prune --cache c")["files"], 0);
+    assert_eq!(desk.ok("cache prune --yes --cache c")["files"], 0);
     signal("-INT", &child);
     let stopped = child.wait_with_output().unwrap();
     assert!(
@@ -308,7 +308,7 @@ fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
     desk.ok("cache prune other --cache c");
     assert_eq!(count(), 20 + 8);
     desk.ok("cache prune --keep 0 --cache c");
-    desk.ok("cache prune --cache c");
+    desk.ok("cache prune --yes --cache c");
     assert_eq!((count(), names()), (20, r#""hero""#.into()));
 
     // It has its own copy of the mesh.
@@ -319,7 +319,8 @@ fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
             && compared["runs"][0]["state_hash"] != compared["runs"][1]["state_hash"]
     );
     desk.ok("cache unpin hero --cache c");
-    desk.ok("cache prune --cache c");
+    desk.ok("cache prune hero --cache c");
+    desk.ok("cache prune --yes --cache c");
     assert!(count() == 0 && desk.path("c/baked/notes.txt").exists());
 }
 

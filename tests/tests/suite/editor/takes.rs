@@ -93,7 +93,15 @@ fn a_pack_is_written_opened_and_saved_as_a_project_that_stands_alone() {
     hands.wait_to_see("4 baked");
     hands.ask("pack with the bake");
     hands.enter(other.path("got.zip").to_str().unwrap());
+    hands.wait_to_see(desk.path("shared/meshes/bucket.mtl").canonicalize().unwrap().to_str().unwrap());
+    assert!(!other.path("got.zip").exists() && !hands.sees("dusk.hdr"));
+    hands.0.run_steps(4);
+    hands.click("Pack them");
     hands.wait_to_see("with 4 baked frames");
+    hands.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::S);
+    hands.enter(desk.path("shared/part.ron").to_str().unwrap());
+    hands.wait_to_see("not overwritten");
+    hands.click("Cancel");
     hands.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::S);
     hands.enter(desk.path("shared/meshes/moved.ron").to_str().unwrap());
     assert_eq!(desk.ok("bake shared/meshes/moved.ron --no-cache")["state_hash"], expected);

@@ -1,0 +1,46 @@
+//! Ctrl-C, and the SIGTERM of a scheduler or of `kill`. Both stop the work, keep what is finished and clean up.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use super::terminal;
+use crate::gate;
+use crate::product::Salvage;
+
+pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+pub const CANCELLED: &str = "cancelled; finished frames are kept";
+/// Work that has not stopped by itself in this long is cut off.
+const GRACE: Duration = Duration::from_millis(750);
+
+/// What to write first if the present run is cut off.
+static SALVAGE: Mutex<Vec<Salvage>> = Mutex::new(Vec::new());
+
+pub fn listen(as_json: bool) {
+    ctrlc::set_handler(move || stop(as_json)).ok();
+    // ctrlc could take SIGTERM too, but only together with SIGHUP, which would undo `nohup`.
+    #[cfg(unix)]
+    if let Ok(mut signals) = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM]) {
+        std::thread::spawn(move || signals.forever().next().map(|_| stop(as_json)));
+    }
+}
+
+fn stop(as_json: bool) -> ! {
+    INTERRUPTED.store(true, Ordering::Relaxed);
+    std::thread::sleep(GRACE);
+    salvage(|_| {});
+    let _no_more_drafts = gate::abandon_drafts();
+    terminal::give_up(CANCELLED, as_json)
+}
+
+/// In place of those before.
+pub fn on_interruption(salvages: Vec<Salvage>) {
+    *SALVAGE.lock().unwrap_or_else(PoisonError::into_inner) = salvages;
+}
+
+/// Runs those once, on whichever thread comes first, and passes on what they have to `say`.
+pub fn salvage(say: impl FnMut(flotsam_graph::Diagnostic)) {
+    let mut waiting = SALVAGE.lock().unwrap_or_else(PoisonError::into_inner);
+    let is_interrupted = INTERRUPTED.load(Ordering::Relaxed);
+    waiting.drain(..).filter_map(|salvage| salvage(is_interrupted)).for_each(say);
+}

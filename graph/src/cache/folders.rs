@@ -1,0 +1,25 @@
+//! Where a cache keeps what is the user's data, and where what can be made again.
+
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Folders {
+    /// Has `baked/` and `takes/`.
+    pub bakes: PathBuf,
+    /// Has `scratch/` and `packs/`. Bakes and takes in it are found too.
+    pub scratch: PathBuf,
+}
+
+impl Folders {
+    /// Everything in one folder.
+    pub fn at(folder: &Path) -> Self {
+        Self { bakes: folder.to_owned(), scratch: folder.to_owned() }
+    }
+
+    /// Each that may have bakes, once. New ones go to the first.
+    pub(super) fn all(&self) -> impl Iterator<Item = &Path> {
+        [self.bakes.as_path()]
+            .into_iter()
+            .chain((self.scratch != self.bakes).then_some(self.scratch.as_path()))
+    }
+}

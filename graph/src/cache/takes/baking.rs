@@ -1,0 +1,129 @@
+//! A take while it is baked. It is recorded before its first frame, and gets its name and pin only after its last.
+
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, namesakes};
+use crate::cache::Lease;
+use crate::compile::Key;
+use crate::diagnostic::Diagnostic;
+use crate::document::Document;
+use crate::registry::Registry;
+use crate::run::Program;
+
+/// What to call a bake.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Label {
+    pub name: String,
+    pub is_pinned: bool,
+    pub project: Option<PathBuf>,
+}
+
+/// While it lasts, nothing prunes the take, and others know that its frames are coming. Dropped unfinished, it leaves
+/// the other takes as they were.
+pub struct Baking {
+    takes: Takes,
+    take: Take,
+    name: String,
+    is_pinned: bool,
+    _busy: Lease,
+}
+
+impl Takes {
+    /// Records the bake of `simulations` up to frame `last`, before it starts. Without a name, it is any take that
+    /// has those frames already.
+    pub fn begin(
+        &self,
+        (program, simulations, last): (&Program, &[usize], i32),
+        (document, registry): (&Document, &Registry),
+        label: &Label,
+    ) -> Result<Baking, Diagnostic> {
+        let first_frame = program.plan().timeline.start;
+        let chain = |&simulation: &usize| {
+            (first_frame..=last).map(|frame| program.frame_key(simulation, frame)).collect()
+        };
+        let project = label.project.as_deref().and_then(|path| std::path::absolute(path).ok());
+        let mut wanted = Take {
+            id: String::new(),
+            name: checked_name(&label.name)?,
+            is_pinned: label.is_pinned,
+            is_unfinished: true,
+            project: project.unwrap_or_default().to_string_lossy().into_owned(),
+            made: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs(),
+            first_frame,
+            seconds: None,
+            chains: simulations.iter().map(chain).collect(),
+        };
+        let _lock = self.lock()?;
+        let known = self.list().0;
+        let existing = known.iter().filter(|take| will_do(take, &wanted));
+        let mut take = match existing.max_by_key(|take| (!take.is_unfinished, take.name == wanted.name)) {
+            Some(existing) => Take { made: wanted.made, ..existing.clone() },
+            None => {
+                let ends: Vec<Key> = wanted.chains.iter().filter_map(|chain| chain.last().copied()).collect();
+                Take { id: self.free_id(&ends), name: String::new(), is_pinned: false, ..wanted.clone() }
+            }
+        };
+        wanted.id = take.id.clone();
+        // A name that cannot be had is refused before the work.
+        let (_, others) = self.outgrown_and_others(&wanted, known);
+        namesakes(&wanted, &others)?;
+
+        let folder = self.folder(&take.id);
+        let busy = std::fs::create_dir_all(&folder).and_then(|()| Lease::shared(&folder.join(BUSY)));
+        let busy = busy.map_err(|error| cannot_write(&folder, error))?;
+        // The files are at hand now, wherever they were when these frames were first baked.
+        let is_remade = wanted.is_marked() && !(take.is_marked() && self.has_its_files(&take));
+        if is_remade || !folder.join(RECORD).exists() {
+            take.project = wanted.project.clone();
+            self.record_project(&take, document, program.plan(), registry)?;
+        }
+        if wanted.is_marked() {
+            // They may change during a long bake. What cannot be kept is reported when it ends.
+            self.copy_sources(&take)?;
+        }
+        self.write(&take)?;
+        Ok(Baking { takes: self.clone(), take, name: wanted.name, is_pinned: wanted.is_pinned, _busy: busy })
+    }
+
+    /// A longer range takes the place of a take that it goes on from.
+    fn outgrown_and_others(&self, take: &Take, known: Vec<Take>) -> (Vec<Take>, Vec<Take>) {
+        known.into_iter().filter(|other| other.id != take.id).partition(|other| {
+            take.begins_with(other)
+                && (other.name == take.name || other.name.is_empty())
+                && !self.is_busy(other)
+        })
+    }
+}
+
+/// Whether a bake of `wanted` can be recorded as `take`.
+fn will_do(take: &Take, wanted: &Take) -> bool {
+    let is_same = wanted.begins_with(take);
+    let name_fits = take.name == wanted.name || wanted.name.is_empty() || (is_same && take.name.is_empty());
+    take.begins_with(wanted) && name_fits && (is_same || !take.is_unfinished)
+}
+
+impl Baking {
+    /// Call it once every frame is baked. The warnings name the files that the take cannot keep.
+    pub fn finish(self, registry: &Registry) -> Result<(Take, Vec<Diagnostic>), Diagnostic> {
+        let takes = &self.takes;
+        let _lock = takes.lock()?;
+        let mut take = takes.read(self.take.id.clone()).unwrap_or_else(|_| self.take.clone());
+        if !self.name.is_empty() {
+            take.name = self.name.clone();
+        }
+        let (outgrown, others) = takes.outgrown_and_others(&take, takes.list().0);
+        let was_pinned = outgrown.iter().any(|other| other.is_pinned);
+        take.is_pinned |= self.is_pinned || was_pinned;
+        take.is_unfinished = false;
+        let namesakes = namesakes(&take, &others)?;
+        let is_marked_now = self.is_pinned || was_pinned || !self.name.is_empty();
+        let warnings = if is_marked_now { takes.keep_files(&take, registry)? } else { Vec::new() };
+        takes.write_with_name(&take, &namesakes)?;
+        for other in outgrown {
+            std::fs::remove_dir_all(takes.folder(&other.id)).ok();
+        }
+        Ok((take, warnings))
+    }
+}

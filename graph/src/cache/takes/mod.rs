@@ -1,0 +1,285 @@
+//! The record of each bake: `takes/ID/take.json`, beside the project as it was then.
+//!
+//! A take lists the keys of its frames and holds none of them, so takes share all that they have in common.
+
+mod baking;
+mod inventory;
+mod moving;
+mod sources;
+mod upkeep;
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+pub use baking::{Baking, Label};
+pub use inventory::{Inventory, Stock};
+use serde::{Deserialize, Serialize};
+pub use upkeep::{Pruned, Pruning, Selection, Usage, Verified};
+
+use super::Folders;
+use super::disk::children;
+use super::lease::Lease;
+use crate::compile::Key;
+use crate::diagnostic::{Diagnostic, unknown};
+use crate::file::{read_limited, temporary_beside};
+use crate::registry::Registry;
+use crate::run::Program;
+
+const SHELF: &str = "takes";
+const RECORD: &str = "take.json";
+const BUSY: &str = "busy";
+const LONGEST_NAME: usize = 200;
+const LARGEST_RECORD: u64 = 1 << 30;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Take {
+    #[serde(skip)]
+    pub id: String,
+    /// Empty if it has none.
+    pub name: String,
+    pub is_pinned: bool,
+    /// Its bake is under way, or it failed or was stopped.
+    #[serde(default)]
+    pub is_unfinished: bool,
+    /// The file that it was baked from; empty if that was not saved.
+    pub project: String,
+    /// In seconds since 1970.
+    made: u64,
+    first_frame: i32,
+    /// In the solvers, if one run made all its frames.
+    pub seconds: Option<f64>,
+    /// For each simulation, the key of each frame. The first names the run.
+    chains: Vec<Vec<Key>>,
+}
+
+impl Take {
+    pub fn frames(&self) -> RangeInclusive<i32> {
+        let count = self.chains.iter().map(Vec::len).min().unwrap_or(0);
+        self.first_frame..=self.first_frame.saturating_add(count as i32 - 1)
+    }
+
+    pub fn made(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_secs(self.made.min(1 << 40))
+    }
+
+    pub fn title(&self) -> &str {
+        if self.name.is_empty() { &self.id } else { &self.name }
+    }
+
+    /// Whether the user has said that it matters, by naming or pinning it.
+    fn is_marked(&self) -> bool {
+        self.is_pinned || !self.name.is_empty()
+    }
+
+    /// How many of its frames, from the first on, are those that `program` would make.
+    pub fn shared_with(&self, program: &Program) -> usize {
+        let start = program.plan().timeline.start;
+        let of = |simulation: usize| {
+            let is_shared =
+                |chain: &[Key], at: usize| chain[at] == program.frame_key(simulation, start + at as i32);
+            let shared = |chain: &Vec<Key>| (0..chain.len()).take_while(|&at| is_shared(chain, at)).count();
+            self.chains.iter().map(shared).max().unwrap_or(0)
+        };
+        program.plan().with_role(crate::Role::Simulation).into_iter().map(of).min().unwrap_or(0)
+    }
+
+    fn begins_with(&self, other: &Self) -> bool {
+        other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
+    }
+}
+
+/// The takes of one cache.
+#[derive(Clone)]
+pub struct Takes {
+    folders: Folders,
+}
+
+fn cannot_write(path: &Path, error: std::io::Error) -> Diagnostic {
+    Diagnostic::error(format!("cannot write to the cache: {error}")).in_file(Some(path), None)
+}
+
+/// In one step: a reader sees the old file or the new.
+fn write_file(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
+    let write = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        let mut file = temporary_beside(path)?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().map_err(|error| cannot_write(path, error))
+}
+
+fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Diagnostic> {
+    write_file(path, &serde_json::to_vec(value).map_err(|error| cannot_write(path, error.into()))?)
+}
+
+fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, String> {
+    serde_json::from_slice(&read_limited(path, LARGEST_RECORD)?).map_err(|error| error.to_string())
+}
+
+/// Of the takes in one folder.
+fn ids_in(root: &Path) -> impl Iterator<Item = String> + use<> {
+    let is_ours = |name: &String| name.len() == 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let recorded = children(&root.join(SHELF)).filter(|folder| folder.join(RECORD).exists());
+    recorded.filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).filter(is_ours)
+}
+
+impl Takes {
+    /// Of a cache that is all in one folder.
+    pub fn at(cache: &Path) -> Self {
+        Self::new(Folders::at(cache))
+    }
+
+    pub fn new(folders: Folders) -> Self {
+        Self { folders }
+    }
+
+    /// Where new bakes go.
+    pub fn path(&self) -> &Path {
+        &self.folders.bakes
+    }
+
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
+    fn folder(&self, id: &str) -> PathBuf {
+        let mut places = self.folders.all().map(|root| root.join(SHELF).join(id));
+        places.find(|folder| folder.join(RECORD).exists()).unwrap_or_else(|| self.path().join(SHELF).join(id))
+    }
+
+    /// Records change only under it.
+    fn lock(&self) -> Result<Lease, Diagnostic> {
+        let shelf = self.path().join(SHELF);
+        let locked = std::fs::create_dir_all(&shelf).and_then(|()| Lease::exclusive(&shelf.join("lock")));
+        locked.map_err(|error| cannot_write(self.path(), error))
+    }
+
+    fn ids(&self) -> BTreeSet<String> {
+        self.folders.all().flat_map(ids_in).collect()
+    }
+
+    /// The first that no take has, among those that follow from `seed`.
+    fn free_id(&self, seed: &[Key]) -> String {
+        let id = |salt: u32| {
+            let key = Key::of(|hasher| {
+                seed.iter().for_each(|key| hasher.bytes(&key.0));
+                hasher.bytes(&salt.to_le_bytes());
+            });
+            key.to_string()[..8].to_owned()
+        };
+        (0..).map(id).find(|id| !self.folder(id).join(RECORD).exists()).unwrap_or_default()
+    }
+
+    fn read(&self, id: String) -> Result<Take, Diagnostic> {
+        let path = self.folder(&id).join(RECORD);
+        read_json(&path).map(|take| Take { id, ..take }).map_err(|why| {
+            Diagnostic::warning(format!("the take's record is damaged: {why}")).in_file(Some(&path), None)
+        })
+    }
+
+    fn write(&self, take: &Take) -> Result<(), Diagnostic> {
+        write_json(&self.folder(&take.id).join(RECORD), take)
+    }
+
+    /// The newest first, and a warning for each that cannot be read.
+    pub fn list(&self) -> (Vec<Take>, Vec<Diagnostic>) {
+        let mut takes = Vec::new();
+        let mut damaged = Vec::new();
+        for id in self.ids() {
+            self.read(id).map_or_else(|warning| damaged.push(warning), |take| takes.push(take));
+        }
+        takes.sort_by(|a, b| (b.made, &b.id).cmp(&(a.made, &a.id)));
+        (takes, damaged)
+    }
+
+    /// By its name or its id.
+    pub fn find(&self, title: &str) -> Result<Take, Diagnostic> {
+        self.find_among(&self.list().0, title)
+    }
+
+    /// The same for several.
+    pub fn find_each(&self, titles: &[String]) -> Result<Vec<Take>, Diagnostic> {
+        let takes = self.list().0;
+        titles.iter().map(|title| self.find_among(&takes, title)).collect()
+    }
+
+    fn find_among(&self, takes: &[Take], title: &str) -> Result<Take, Diagnostic> {
+        let by_id = takes.iter().find(|take| take.id == title);
+        by_id.or_else(|| takes.iter().find(|take| take.title() == title)).cloned().ok_or_else(|| {
+            Diagnostic::error(unknown("take", title, takes.iter().map(Take::title)))
+                .in_file(Some(self.path()), None)
+        })
+    }
+
+    pub fn is_busy(&self, take: &Take) -> bool {
+        Lease::is_taken(&self.folder(&take.id).join(BUSY))
+    }
+
+    /// The last of a program's frames that some process is on its way to baking.
+    pub fn coming(&self, program: &Program) -> Option<i32> {
+        let busy = self.ids().into_iter().filter(|id| Lease::is_taken(&self.folder(id).join(BUSY)));
+        let most = busy.filter_map(|id| self.read(id).ok()).map(|take| take.shared_with(program)).max()?;
+        (most > 0).then(|| program.plan().timeline.start + most as i32 - 1)
+    }
+
+    /// Gives a take another name, or pins or unpins it. The warnings name the files that it cannot keep.
+    pub fn label(
+        &self,
+        id: &str,
+        name: Option<&str>,
+        is_pinned: Option<bool>,
+        registry: &Registry,
+    ) -> Result<(Take, Vec<Diagnostic>), Diagnostic> {
+        let _lock = self.lock()?;
+        let known = self.list().0;
+        let mut take = self.find_among(&known, id)?;
+        take.name = name.map_or(Ok(take.name.clone()), checked_name)?;
+        take.is_pinned = is_pinned.unwrap_or(take.is_pinned);
+        let namesakes = namesakes(&take, &known)?;
+        let warnings = if take.is_marked() { self.keep_files(&take, registry)? } else { Vec::new() };
+        self.write_with_name(&take, &namesakes)?;
+        Ok((take, warnings))
+    }
+
+    /// The others lose the name only once `take` has it.
+    fn write_with_name(&self, take: &Take, namesakes: &[&Take]) -> Result<(), Diagnostic> {
+        self.write(take)?;
+        namesakes.iter().try_for_each(|&other| self.write(&Take { name: String::new(), ..other.clone() }))
+    }
+
+    /// Notes how long all its frames took.
+    pub fn time(&self, take: &Take, seconds: f64) -> Result<(), Diagnostic> {
+        let _lock = self.lock()?;
+        self.read(take.id.clone()).map_or(Ok(()), |now| self.write(&Take { seconds: Some(seconds), ..now }))
+    }
+}
+
+/// The `others` that must give up their name to `take`. A pinned one never does.
+fn namesakes<'a>(take: &Take, others: &'a [Take]) -> Result<Vec<&'a Take>, Diagnostic> {
+    let name = &take.name;
+    let found: Vec<&Take> = others
+        .iter()
+        .filter(|other| !name.is_empty() && other.name == *name && other.id != take.id)
+        .collect();
+    if found.iter().any(|other| other.is_pinned) {
+        return Err(Diagnostic::error(format!(
+            "the pinned take `{name}` has other frames. Choose another name, or unpin it"
+        )));
+    }
+    Ok(found)
+}
+
+fn checked_name(name: &str) -> Result<String, Diagnostic> {
+    if name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+        return Err(Diagnostic::error(format!(
+            "a take's name is one line of at most {LONGEST_NAME} letters"
+        )));
+    }
+    Ok(name.trim().to_owned())
+}

@@ -1,0 +1,241 @@
+//! Checking a cache folder, and freeing its space.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::inventory::Inventory;
+use super::{Take, Takes};
+use crate::cache::Lease;
+use crate::cache::disk::{BAKED, SCRATCH, children, key_of, read_file};
+use crate::diagnostic::Diagnostic;
+
+/// A temporary file that has not been touched for this long was left by a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(3600);
+
+/// The bytes in a cache folder.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Usage {
+    pub baked: u64,
+    pub scratch: u64,
+    pub packs: u64,
+}
+
+/// Which takes may go. A pinned take never does, nor one that is being baked.
+#[derive(Clone, Debug, Default)]
+pub enum Selection {
+    #[default]
+    None,
+    Unnamed,
+    /// By their ids.
+    These(Vec<String>),
+}
+
+/// What to remove.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pruning {
+    pub takes: Selection,
+    /// Whether scratch and unpacked packs go.
+    pub scratch: bool,
+    pub older_than: Option<Duration>,
+    /// The newest takes stay while they and all that must stay fit in so many bytes.
+    pub room: Option<u64>,
+    pub is_dry_run: bool,
+}
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Verified {
+    /// How many were read.
+    pub files: usize,
+    /// An error for each damaged file, and for each take that has lost frames. A warning for each bake that never ended.
+    pub findings: Vec<Diagnostic>,
+}
+
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Pruned {
+    pub takes: Vec<Take>,
+    pub files: usize,
+    pub bytes: u64,
+}
+
+fn size(path: &Path) -> u64 {
+    match path.symlink_metadata() {
+        Ok(about) if about.is_dir() => children(path).map(|child| size(&child)).sum(),
+        about => about.map_or(0, |about| about.len()),
+    }
+}
+
+fn is_older(path: &Path, age: Duration) -> bool {
+    path.metadata().and_then(|own| own.modified()).is_ok_and(|at| at.elapsed().unwrap_or_default() >= age)
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".flotsam-"))
+        && is_older(path, ABANDONED)
+}
+
+/// Such as "3, 7 to 9", for the first few runs of numbers.
+fn frame_list(frames: &[i32]) -> String {
+    const MOST_RUNS: usize = 8;
+    let describe = |run: &[i32]| match run {
+        [first, .., last] => format!("{first} to {last}"),
+        _ => run[0].to_string(),
+    };
+    let mut runs = frames.chunk_by(|a, b| a + 1 == *b).map(describe);
+    let listed = runs.by_ref().take(MOST_RUNS).collect::<Vec<_>>().join(", ");
+    if runs.next().is_some() { listed + " and more" } else { listed }
+}
+
+impl Takes {
+    /// Only what is laid out as ours: the folder is the user's choice, and may hold other things.
+    fn shelved(&self, shelf: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        let shelves: Vec<PathBuf> = self.folders.all().map(|root| root.join(shelf)).collect();
+        let runs = shelves.into_iter().flat_map(|shelf| children(&shelf)).filter(|run| key_of(run).is_some());
+        runs.flat_map(|run| children(&run)).flat_map(|maker| children(&maker))
+    }
+
+    fn stored(&self, shelf: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        let is_ours = |file: &Path| file.extension().is_some_and(|kind| kind == "frame" || kind == "state");
+        self.shelved(shelf).filter(move |file| key_of(file).is_some() && is_ours(file))
+    }
+
+    fn packs(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let unpacked = children(&self.folders.scratch.join("packs"));
+        unpacked.filter(|folder| folder.is_dir() && key_of(folder).is_some())
+    }
+
+    pub fn usage(&self) -> Usage {
+        let [baked, scratch] = [BAKED, SCRATCH].map(|shelf| self.stored(shelf).map(|file| size(&file)).sum());
+        Usage { baked, scratch, packs: self.packs().map(|folder| size(&folder)).sum() }
+    }
+
+    /// Reads the files of some takes, or else all, and looks for each take's frames.
+    pub fn verify(&self, only: &[Take], cancel: &AtomicBool) -> Result<Verified, Diagnostic> {
+        let mut inventory = self.inventory();
+        let mut findings = Vec::new();
+        let (takes, mut files): (Vec<Take>, Vec<PathBuf>) = if only.is_empty() {
+            let (all, unread) = self.list();
+            findings
+                .extend(unread.iter().map(|why| Diagnostic::error(why.message()).in_file(why.file(), None)));
+            (all, self.stored(BAKED).chain(self.stored(SCRATCH)).collect())
+        } else {
+            (
+                only.to_vec(),
+                only.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path).collect(),
+            )
+        };
+        files.sort();
+        files.dedup();
+        for file in &files {
+            if cancel.load(Ordering::Relaxed) {
+                return Err(Diagnostic::error("cancelled"));
+            }
+            let why = key_of(file).and_then(|key| read_file(file, key).err());
+            findings.extend(why.map(|why| Diagnostic::error(why).in_file(Some(file), None)));
+        }
+        for take in takes.iter().filter(|take| !self.is_busy(take)) {
+            findings.extend(missing_frames(take, &mut inventory, !only.is_empty()));
+        }
+        Ok(Verified { files: files.len(), findings })
+    }
+
+    pub fn prune(&self, wish: &Pruning) -> Result<Pruned, Diagnostic> {
+        if !self.folders.all().any(Path::exists) {
+            return Ok(Pruned::default());
+        }
+        let _lock = (!wish.is_dry_run).then(|| self.lock()).transpose()?;
+        let (going, mut doomed) = self.choose_takes(wish)?;
+        if wish.scratch {
+            let is_old = |path: &PathBuf| wish.older_than.is_none_or(|age| is_older(path, age));
+            let is_closed = |pack: &PathBuf| !Lease::is_taken(&pack.with_extension("lock"));
+            doomed.extend(self.stored(SCRATCH).filter(is_old));
+            doomed.extend(self.packs().filter(is_old).filter(is_closed));
+            doomed.extend(self.shelved(BAKED).chain(self.shelved(SCRATCH)).filter(|file| is_abandoned(file)));
+        }
+        let mut pruned = Pruned { files: doomed.len(), ..Pruned::default() };
+        // Records go last, so that a prune that is cut short leaves no frame without a take.
+        for path in doomed.into_iter().chain(going.iter().map(|take| self.folder(&take.id))) {
+            pruned.bytes += size(&path);
+            if !wish.is_dry_run {
+                self.remove(&path)?;
+            }
+        }
+        Ok(Pruned { takes: going, ..pruned })
+    }
+
+    /// The takes that go, and the files that no other take uses.
+    fn choose_takes(&self, wish: &Pruning) -> Result<(Vec<Take>, HashSet<PathBuf>), Diagnostic> {
+        if matches!(wish.takes, Selection::None) {
+            return Ok(Default::default());
+        }
+        let (mut staying, unread) = self.list();
+        if let Some(unread) = unread.first() {
+            let why = "this take's record is damaged, and it may be pinned. Delete its folder if you can do without it";
+            return Err(Diagnostic::error(why).in_file(unread.file(), None));
+        }
+        let is_old =
+            |take: &Take| wish.older_than.is_none_or(|age| take.made().elapsed().unwrap_or_default() >= age);
+        let is_selected = |take: &Take| match &wish.takes {
+            Selection::These(ids) => ids.contains(&take.id),
+            _ => take.name.is_empty(),
+        };
+        let may_go =
+            |take: &mut Take| is_selected(take) && is_old(take) && !take.is_pinned && !self.is_busy(take);
+        let mut going: Vec<Take> = staying.extract_if(.., may_go).collect();
+        let mut inventory = self.inventory();
+        if let Some(room) = wish.room {
+            let mut counted = HashSet::new();
+            let mut more_bytes = |take: &Take| -> u64 {
+                let files = inventory.files_of(take).into_iter();
+                files.filter(|file| counted.insert(file.path.clone())).map(|file| file.bytes).sum()
+            };
+            let mut used: u64 = staying.iter().map(&mut more_bytes).sum();
+            staying.extend(going.extract_if(.., |take| {
+                used += more_bytes(take);
+                used <= room
+            }));
+        }
+        // A busy take has files that were not there a moment ago, so what stays goes by key.
+        let needed: HashSet<_> = staying.iter().flat_map(|take| take.chains.concat()).collect();
+        let files = going.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path);
+        let doomed = files.filter(|file| key_of(file).is_none_or(|key| !needed.contains(&key))).collect();
+        Ok((going, doomed))
+    }
+
+    fn remove(&self, path: &Path) -> Result<(), Diagnostic> {
+        let is_folder = path.is_dir();
+        match if is_folder { std::fs::remove_dir_all(path) } else { std::fs::remove_file(path) } {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                return Err(Diagnostic::error(format!("cannot remove it: {error}")).in_file(Some(path), None));
+            }
+            _ => {}
+        }
+        path.ancestors()
+            .skip(1)
+            .take(if is_folder { 0 } else { 2 })
+            .for_each(|emptied| drop(std::fs::remove_dir(emptied)));
+        Ok(())
+    }
+}
+
+/// A bake that never ended has lost nothing, so that is an error only if the take matters or is asked about.
+fn missing_frames(take: &Take, inventory: &mut Inventory, is_asked_about: bool) -> Option<Diagnostic> {
+    let stock = inventory.stock(take);
+    let first_missing = *stock.missing.first()?;
+    let lacks = format!("the take `{}` lacks frames {}", take.title(), frame_list(&stock.missing));
+    let has_gaps = first_missing != take.frames().start() + stock.frames_on_disk as i32;
+    if !take.is_unfinished || has_gaps {
+        return Some(Diagnostic::error(lacks));
+    }
+    let message = format!("{lacks}, since its bake did not finish");
+    Some(if is_asked_about || take.is_marked() {
+        Diagnostic::error(message)
+    } else {
+        Diagnostic::warning(message)
+    })
+}

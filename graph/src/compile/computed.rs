@@ -1,0 +1,37 @@
+//! The paths that expressions give, found without reading any file but the assets.
+
+use std::sync::Arc;
+
+use super::{expand, values};
+use crate::document::Document;
+use crate::param::{Kind, ParamSpec};
+use crate::registry::Registry;
+use crate::value::{Param, Value};
+
+/// Each as the project would write it, with its parameter. Nodes that no output needs count too, and so does a file
+/// that a branch which is not taken names in full.
+pub(crate) fn computed_paths(document: &Document, registry: &Registry) -> Vec<(String, Arc<ParamSpec>)> {
+    let mut ignored = Vec::new();
+    let (flat, scopes) = expand::groups(document, registry, &mut Vec::new(), &mut ignored);
+    let signals = values::check(&flat, &scopes, registry, &mut ignored).signals;
+    let mut paths = Vec::new();
+    for (name, node) in &flat.nodes {
+        for signal in signals.get(name).into_iter().flatten() {
+            let (Kind::Path(_), Some(Param::Expr(source))) =
+                (&signal.spec.kind, node.params.get(signal.spec.name))
+            else {
+                continue;
+            };
+            let quoted = source.split(['\'', '"']).skip(1).step_by(2);
+            let branches = quoted.filter(|text| flat.resolve(text).is_file()).map(str::to_owned);
+            let value = match signal.at(0.0) {
+                Ok(Value::Text(written)) if !written.is_empty() => Some(written),
+                _ => None,
+            };
+            paths.extend(value.into_iter().chain(branches).map(|written| (written, signal.spec.clone())));
+        }
+    }
+    paths.sort_by(|a, b| (&a.0, a.1.name, a.1.shift).cmp(&(&b.0, b.1.name, b.1.shift)));
+    paths.dedup();
+    paths
+}
