@@ -17,11 +17,19 @@ use crate::value::{Param, Value};
 pub(crate) const MOST_NODES: usize = 5000;
 
 pub(super) fn document(text: &str) -> Result<Document, Diagnostic> {
-    let text = text.replace("\r\n", "\n").replace('\r', "\n");
-    let lines = Lines::new(&text);
+    let text = text.replace("\r\n", "\n");
+    if !text.contains('\r') {
+        return read_lines(&text);
+    }
+    // A lone CR ends a line for editors, but for RON a comment goes on past it.
+    read_lines(&text.replace('\r', "\n")).or_else(|error| read_lines(&text).map_err(|_| error))
+}
+
+fn read_lines(text: &str) -> Result<Document, Diagnostic> {
+    let lines = Lines::new(text);
     let syntax = parse(&lines)?;
     let mut reader = Reader {
-        text: &text,
+        text,
         lines: &lines,
         comments: &syntax.comments,
         layout: Layout::default(),
@@ -250,6 +258,7 @@ fn value(tree: &Tree) -> Option<Value> {
         Form::Number(number) => Value::Number(*number),
         Form::Word(word) if word == "true" || word == "false" => Value::Bool(word == "true"),
         Form::Text(text) | Form::Word(text) => Value::Text(text.clone()),
+        Form::Other => return None,
         Form::Group { open, .. } => {
             let items = items(tree, *open).filter(|_| *open != '{')?;
             match items.iter().map(|item| &item.form).collect::<Vec<_>>()[..] {

@@ -85,10 +85,17 @@ fn node(node: &Node) -> Item {
     Item::Group('(', fields.chain(unknown(&node.unknown)).collect())
 }
 
+/// A struct's keys must be identifiers, so one that has any other is written as a map.
+fn bracket(open: char, entries: &[(String, Item)]) -> char {
+    let is_identifier = |key: &str| {
+        key.starts_with(|letter: char| letter.is_ascii_alphabetic() || letter == '_')
+            && key.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+    };
+    if entries.iter().all(|(key, _)| is_identifier(key)) { open } else { '{' }
+}
+
 fn key_text(open: char, key: &str) -> String {
-    let is_word = key.starts_with(|c: char| c.is_ascii_alphabetic())
-        && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if open == '(' && is_word && !matches!(key, "inf" | "NaN") { key.to_owned() } else { quoted(key) }
+    if open == '(' { key.to_owned() } else { quoted(key) }
 }
 
 fn close_of(open: char) -> char {
@@ -99,11 +106,12 @@ fn one_line(item: &Item) -> String {
     match item {
         Item::Line(text) => text.clone(),
         Item::Group(open, entries) => {
+            let open = bracket(*open, entries);
             let entries: Vec<_> = entries
                 .iter()
-                .map(|(key, item)| format!("{}: {}", key_text(*open, key), one_line(item)))
+                .map(|(key, item)| format!("{}: {}", key_text(open, key), one_line(item)))
                 .collect();
-            format!("{open}{}{}", entries.join(", "), close_of(*open))
+            format!("{open}{}{}", entries.join(", "), close_of(open))
         }
     }
 }
@@ -145,12 +153,13 @@ impl<'a> Writer<'a> {
         if !is_list && inner.is_empty() && closing.is_empty() && used + one_line(item).len() <= WIDTH {
             return self.out += &one_line(item);
         }
+        let open = bracket(*open, entries);
         self.out += &format!("{open}\n");
         for (key, item) in entries {
             self.path.push(key.clone());
             let comments = self.comments();
             self.lines(&comments.above);
-            self.out += &format!("{}{}: ", INDENT.repeat(self.path.len()), key_text(*open, key));
+            self.out += &format!("{}{}: ", INDENT.repeat(self.path.len()), key_text(open, key));
             self.item(item);
             self.out += &[",".to_owned()].into_iter().chain(comments.beside).collect::<Vec<_>>().join(" ");
             self.out.push('\n');
@@ -165,6 +174,6 @@ impl<'a> Writer<'a> {
         self.path.push(String::new());
         self.lines(&closing);
         self.path.pop();
-        self.out += &format!("{}{}", INDENT.repeat(self.path.len()), close_of(*open));
+        self.out += &format!("{}{}", INDENT.repeat(self.path.len()), close_of(open));
     }
 }

@@ -1,3 +1,5 @@
+mod grammar;
+
 use std::path::Path;
 
 use flotsam_graph::{Command, Document, Files, Value, compile};
@@ -73,6 +75,9 @@ fn syntax_errors_name_line_column_and_cause() {
     let cases = [
         (edited("24,", "24 25,"), "line 4, column 21: expected `,` or `}`"),
         (edited("\"speed\": 24", "\"speed: 24"), "line 4, column 9: this text has no closing quote"),
+        (edited("24,", "24, # note"), "line 4, column 22: found `#`; a comment starts with `//`"),
+        (edited("24,", "'ab',"), "line 4, column 18: found `'`; put text between straight double quotes"),
+        (PROJECT.chars().flat_map(|letter| [letter, '\0']).collect(), "UTF-16 with no byte-order mark"),
         (edited("24,", "2x4,"), "line 4, column 18: `2x4` is not a number"),
         (edited("\"pipe\": (", "\"tap\": ("), "line 8, column 9: `tap` appears twice"),
         (edited("\"tap.rate\"", "\"tap\""), "\"node.port\""),
@@ -109,6 +114,15 @@ fn damaged_text_never_panics_and_whatever_parses_survives_a_save() {
         parsed += 1;
     }
     assert!(parsed > 1000);
+}
+
+#[test]
+fn a_project_in_another_encoding_is_refused_at_its_first_bad_letter() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("latin.ron");
+    std::fs::write(&path, [&b"// A\n// caf\xe9\n"[..], PROJECT.as_bytes()].concat()).unwrap();
+    let message = Document::load(&path).unwrap_err().to_string();
+    assert!(message.contains("latin.ron:2:7") && message.contains("not UTF-8"), "{message}");
 }
 
 #[test]
