@@ -8,9 +8,11 @@ use flotsam_graph::Diagnostic;
 
 use crate::gate::{Draft, cannot_write};
 
-/// Video needs even sides, and players expect the colours of BT.709.
-const FILTERS: &str = "pad=ceil(iw/2)*2:ceil(ih/2)*2,scale=out_color_matrix=bt709,format=yuv420p";
-const TAGS: [&str; 6] = ["-colorspace", "bt709", "-color_primaries", "bt709", "-color_trc", "iec61966-2-1"];
+const ENCODER: &str = "libx264";
+/// Players expect the matrix and the primaries of BT.709; the pixels keep sRGB's curve. The tags go on the frames,
+/// since newer versions of ffmpeg take them from there and not from its options.
+const COLOUR: &str = "scale=out_color_matrix=bt709:out_range=tv,format=yuv420p,\
+                      setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1";
 
 pub(super) fn find_ffmpeg() -> Result<(), Diagnostic> {
     let missing = |error| {
@@ -18,7 +20,32 @@ pub(super) fn find_ffmpeg() -> Result<(), Diagnostic> {
             "MP4 needs ffmpeg on the PATH, and it could not be run: {error}. Install it, or render to PNG"
         ))
     };
-    Command::new("ffmpeg").arg("-version").stdin(Stdio::null()).output().map(drop).map_err(missing)
+    let listing = Command::new("ffmpeg").args(["-hide_banner", "-encoders"]).stdin(Stdio::null()).output();
+    if listing.map_err(missing)?.stdout.split(u8::is_ascii_whitespace).any(|word| word == ENCODER.as_bytes())
+    {
+        return Ok(());
+    }
+    Err(Diagnostic::error(format!(
+        "MP4 needs an ffmpeg with the H.264 encoder {ENCODER}, and the one on the PATH has none. \
+         Install a GPL build of ffmpeg, or render to PNG"
+    )))
+}
+
+/// Video needs even sides, so an odd picture has its last column or row repeated.
+fn filters([width, height]: [u32; 2]) -> String {
+    match [width % 2, height % 2] {
+        [0, 0] => COLOUR.to_owned(),
+        [right, bottom] => format!(
+            "format=gbrp,pad=iw+{right}:ih+{bottom},fillborders=right={right}:bottom={bottom}:mode=smear,{COLOUR}"
+        ),
+    }
+}
+
+/// 23.976, 29.97 and their like are short for the rates of NTSC, which are 1000/1001 of a multiple of 6.
+fn frame_rate(fps: f64) -> String {
+    let whole = (fps * 1.001).round();
+    let is_ntsc = whole > 0.0 && whole % 6.0 == 0.0 && (fps - whole / 1.001).abs() < 0.005;
+    if is_ntsc { format!("{}/1001", 1000.0 * whole) } else { fps.to_string() }
 }
 
 pub(super) struct Movie {
@@ -40,12 +67,12 @@ impl Movie {
                 "-video_size",
                 &format!("{width}x{height}"),
                 "-framerate",
-                &fps.to_string(),
+                &frame_rate(fps),
                 "-i",
                 "pipe:0",
             ])
-            .args(["-vf", FILTERS, "-crf", "16", "-movflags", "+faststart", "-f", "mp4"])
-            .args(TAGS)
+            .args(["-vf", &filters([width, height]), "-c:v", ENCODER, "-crf", "16"])
+            .args(["-movflags", "+faststart", "-f", "mp4"])
             .arg(output)
             .stdin(Stdio::piped())
             .stdout(Stdio::null())

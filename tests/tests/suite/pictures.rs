@@ -146,23 +146,54 @@ fn an_exr_holds_linear_light_beyond_white() {
 }
 
 #[test]
-fn a_movie_has_every_frame_even_with_odd_sides_and_an_odd_name() {
+fn a_movie_is_h264_in_bt709_with_every_frame_even_with_odd_sides_and_an_odd_name() {
+    const TEST: &str = "the test of a movie's codec, colours, rate and size";
     let desk = Desk::new();
-    let probe = |file: &str| {
-        let entries =
-            ["-v", "error", "-show_entries", "stream=width,height,r_frame_rate,nb_frames", "-of", "csv=p=0"];
-        std::process::Command::new("ffprobe").args(entries).arg(desk.path(file)).output()
+    let tool = |program: &str, line: &str| {
+        std::process::Command::new(program).args(line.split(' ')).current_dir(desk.path("")).output()
     };
-    if let Err(why) = probe("scene.ron") {
-        return skip("a_movie_has_every_frame_even_with_odd_sides_and_an_odd_name", "ffmpeg", why);
+    if let Err(why) = tool("ffprobe", "-version") {
+        return skip(TEST, "ffmpeg", why);
     }
-    if gpu_or_skip("a_movie_has_every_frame_even_with_odd_sides_and_an_odd_name").is_some() {
-        assert_eq!(
-            desk.ok("render scene.ron --frames 3..7 --set render.width=97 --out=-a%s.mp4")["files"][0],
-            "-a%s.mp4"
-        );
-        assert_eq!(String::from_utf8_lossy(&probe("-a%s.mp4").unwrap().stdout).trim(), "98,60,24/1,5");
+    if gpu_or_skip(TEST).is_none() {
+        return;
     }
+    let settings = "--set render.width=97 --set render.height=61 --set timeline.fps=23.976";
+    assert_eq!(
+        desk.ok(&format!("render scene.ron --frames 3..7 {settings} --out=-a%s.mp4"))["files"][0],
+        "-a%s.mp4"
+    );
+    let entries = "codec_name,width,height,color_space,color_transfer,color_primaries,r_frame_rate,nb_frames";
+    let probed = tool("ffprobe", &format!("-v error -show_entries stream={entries} -of csv=p=0 ./-a%s.mp4"));
+    assert_eq!(
+        String::from_utf8_lossy(&probed.unwrap().stdout).trim(),
+        "h264,98,62,bt709,iec61966-2-1,bt709,24000/1001,5"
+    );
+
+    let luma =
+        tool("ffmpeg", "-v error -i ./-a%s.mp4 -frames:v 1 -pix_fmt gray -f rawvideo -").unwrap().stdout;
+    let row = |y: usize| luma[98 * y..][..98].iter().map(|&value| f64::from(value)).sum::<f64>() / 98.0;
+    let column = |x: usize| luma[x..].iter().step_by(98).map(|&value| f64::from(value)).sum::<f64>() / 62.0;
+    for [last, added] in [[row(60), row(61)], [column(96), column(97)]] {
+        assert!(last > 20.0 && (added - last).abs() < 3.0, "{last} is followed by {added}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn an_ffmpeg_without_h264_is_refused_before_any_work() {
+    use std::os::unix::fs::PermissionsExt;
+    let desk = Desk::new();
+    std::fs::write(desk.path("ffmpeg"), "#!/bin/sh\necho ' V.S... mpeg4  MPEG-4 part 2'\n").unwrap();
+    std::fs::set_permissions(desk.path("ffmpeg"), PermissionsExt::from_mode(0o755)).unwrap();
+    let output = desk
+        .command("render scene.ron --out a.mp4 --cache kept")
+        .env("PATH", desk.path(""))
+        .output()
+        .unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains("libx264"), "{said}");
+    assert!(!desk.path("a.mp4").exists() && !desk.path("kept").exists());
 }
 
 #[test]
