@@ -77,6 +77,9 @@ def test_gltf_of_one_frame_has_the_liquid(export):
     bpy.ops.import_scene.gltf(filepath=str(export("shot.####.glb", more=["--frames", "1012"]) / "shot.1012.glb"))
     known.check_drop(*mesh(at(1, "skin")), z_up(known.drop(1012)))
     check_wedge(at(1, "wedge"), 1012)
+    shader = at(1, "skin").active_material.node_tree.nodes["Principled BSDF"].inputs
+    near([shader["Metallic"].default_value, shader["IOR"].default_value], [0, 1.33], 1e-6)
+    assert shader["Transmission Weight"].default_value > 0.5
 
 
 def test_obj(export):

@@ -1,8 +1,10 @@
 """Pixar's USD reads the shot."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from pxr import Gf, Usd, UsdGeom, UsdValidation, UsdVol
+from pxr import Gf, Sdf, Usd, UsdGeom, UsdUtils, UsdValidation, UsdVol
 
 import handoff as known
 from conftest import DATA
@@ -80,6 +82,81 @@ def test_a_numbered_name_gives_a_file_for_each_frame(export):
     skin = UsdGeom.Mesh.Get(stage, "/shot/skin")
     assert stage.GetStartTimeCode() == stage.GetEndTimeCode() == 1012
     known.check_drop(skin.GetPointsAttr().Get(1012), skin.GetFaceVertexIndicesAttr().Get(1012), known.drop(1012))
+    assert skin.GetPointsAttr().GetTimeSamples() == [1012]
+    assert skin.GetPointsAttr().Get() == skin.GetPointsAttr().Get(1012)
+
+
+def stitch_clips(files, path):
+    layer = Sdf.Layer.CreateNew(str(path))
+    assert UsdUtils.StitchClips(layer, [str(file) for file in files], "/shot")
+    layer.Save()
+
+
+def stitch_layers(files, path):
+    layer = Sdf.Layer.CreateNew(str(path))
+    for file in files:
+        UsdUtils.StitchLayers(layer, Sdf.Layer.FindOrOpen(str(file)))
+    layer.Save()
+
+
+def check_same_value(stitched, whole, time):
+    got, want = stitched.Get(time), whole.Get(time)
+    where = f"{whole.GetPath()} at {time}"
+    if isinstance(want, Sdf.AssetPath):
+        assert Path(got.resolvedPath).read_bytes() == Path(want.resolvedPath).read_bytes(), where
+    elif isinstance(want, Gf.Quatf):
+        # A quaternion and its negative are one rotation.
+        assert abs(Gf.Dot(got.GetNormalized(), want.GetNormalized())) > 1 - 1e-6, where
+    else:
+        assert got == want, where
+
+
+@pytest.mark.parametrize(
+    ("project", "extension", "frames", "moving"),
+    [
+        (
+            "handoff.ron",
+            "usd",
+            range(1001, 1005),
+            ["skin.points", "bodies/wedge.xformOp:orient", "camera.xformOp:translate", "drift_smoke/density.filePath"],
+        ),
+        (
+            "handoff.ron",
+            "usda",
+            range(1002, 1004),
+            ["splash_particles.points", "splash_liquid_volume/surface.filePath"],
+        ),
+        ("every_splash.ron", "usd", range(1, 9), ["whitewater.ids", "whitewater.primvars:age"]),
+        ("every_machine.ron", "usd", range(1, 9), ["bodies/rigid_body.xformOp:translate"]),
+    ],
+)
+def test_a_file_a_frame_stitches_into_the_same_shot_as_one_file(export, project, extension, frames, moving):
+    more = ["--frames", f"{frames[0]}..{frames[-1]}"]
+    folder = export(f"whole.{extension}", project=project, more=more)
+    # In two runs, as the tasks of a farm write them.
+    for part in (f"{frames[0]}", f"{frames[1]}..{frames[-1]}"):
+        export(f"part.####.{extension}", project=project, more=["--frames", part])
+    whole = opened(folder / f"whole.{extension}")
+    for path in moving:
+        attribute = whole.GetAttributeAtPath(f"/shot/{path}")
+        assert attribute.Get(frames[0]) != attribute.Get(frames[-1])
+
+    for stitch in (stitch_clips, stitch_layers):
+        path = folder / f"{stitch.__name__}.{extension}"
+        stitch([folder / f"part.{frame:04}.{extension}" for frame in frames], path)
+        stitched = Usd.Stage.Open(str(path))
+        assert (stitched.GetStartTimeCode(), stitched.GetEndTimeCode()) == (frames[0], frames[-1])
+        assert [prim.GetPath() for prim in stitched.Traverse()] == [prim.GetPath() for prim in whole.Traverse()]
+        for prim in whole.Traverse():
+            twin = stitched.GetPrimAtPath(prim.GetPath())
+            assert twin.GetTypeName() == prim.GetTypeName()
+            assert twin.GetAuthoredPropertyNames() == prim.GetAuthoredPropertyNames()
+            for attribute in prim.GetAuthoredAttributes():
+                other = twin.GetAttribute(attribute.GetName())
+                assert other.GetMetadata("interpolation") == attribute.GetMetadata("interpolation")
+                is_transform = attribute.GetName().startswith("xformOp:")
+                for time in np.arange(frames[0], frames[-1] + 0.1, 0.5 if is_transform else 1):
+                    check_same_value(other, attribute, time)
 
 
 @pytest.mark.parametrize("name", ["splash.usd", "splash.usda"])

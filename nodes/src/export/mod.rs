@@ -6,7 +6,7 @@ mod volumes;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_formats::export::{Cargo, Geometry, Rigid, Space};
+use flotsam_formats::export::{Cargo, Geometry, Look, Rigid, Space};
 use flotsam_formats::{Camera, Shot};
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Program, Role};
 use glam::DVec3;
@@ -226,10 +226,12 @@ impl Loading<'_> {
                 _ => cargo.geometry.extend(source.geometry(manifest.particles, manifest.sea)?),
             }
             let has_volumes = matches!(holds, Holds::Everything | Holds::GeometryAndSmoke | Holds::Volumes);
-            match simulated.frame.smoke.as_deref().filter(|_| manifest.volumes != Some(false)) {
-                Some(smoke) if has_volumes => cargo.volumes.push(volumes::of_smoke(
+            let smoke = simulated.frame.smoke.as_deref().zip(simulated.cast.scene.smoke.as_ref());
+            match smoke.filter(|_| manifest.volumes != Some(false)) {
+                Some((smoke, solver)) if has_volumes => cargo.volumes.push(volumes::of_smoke(
                     title("smoke"),
                     smoke,
+                    solver,
                     holds == Holds::GeometryAndSmoke,
                 )),
                 smoke => left_out.extend(smoke.map(|_| title("smoke"))),
@@ -283,6 +285,7 @@ fn add_bodies(
             let positions = mesh.positions.iter().map(|&own| at.pose.apply(own)).collect();
             let mut geometry = Geometry::new(name, positions, Some(mesh.triangles.clone()));
             geometry.velocities = Some(velocities.clone());
+            geometry.look = Look::Solid(material);
             deforming.push(geometry);
         } else {
             let mut body = Rigid::new(name, mesh.clone(), [own.placed.pivot, at.pose], material);

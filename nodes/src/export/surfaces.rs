@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_formats::export::Geometry;
-use flotsam_formats::{Ocean, Points, Style, WaterMesh};
+use flotsam_formats::export::{Geometry, Look};
+use flotsam_formats::{Ocean, Points, Style, Water, WaterMesh};
 use flotsam_graph::{Diagnostic, Program};
 use flotsam_sim::liquid::LiquidFrame;
 use flotsam_sim::surface::Surface;
@@ -46,10 +46,12 @@ impl Source<'_> {
             .find_map(|(_, own)| if let Drawn::Mesh(water) = &**own { Some(water) } else { None })
         {
             Some(water) => self.fetched(&water.surface),
-            None => {
-                self.fetched(&plain_water(self.simulated, self.program.resources(), self.cancel)?.surface)
-            }
+            None => self.fetched(&self.plain_water()?.surface),
         }
+    }
+
+    fn plain_water(&self) -> Result<Water, Diagnostic> {
+        plain_water(self.simulated, self.program.resources(), self.cancel)
     }
 
     /// Meshes come before points.
@@ -62,7 +64,7 @@ impl Source<'_> {
         let (mut has_particles, mut has_sea) = (false, false);
         for (name, drawn) in self.drawn.iter().map(|own| (own.0.clone(), &*own.1)) {
             match drawn {
-                Drawn::Mesh(water) => all.push(self.mesh(name, self.fetched(&water.surface)?)?),
+                Drawn::Mesh(water) => all.push(self.mesh(name, water)?),
                 Drawn::Particles(points) => {
                     all.push(self.particles(name, Some(points))?);
                     has_particles = true;
@@ -76,7 +78,7 @@ impl Source<'_> {
         }
         if frame.liquid.is_some() {
             if self.drawn.is_empty() {
-                all.push(self.mesh(title("liquid"), self.surface()?)?);
+                all.push(self.mesh(title("liquid"), &self.plain_water()?)?);
             }
             if with_particles && !has_particles {
                 all.push(self.particles(title("particles"), None)?);
@@ -103,7 +105,8 @@ impl Source<'_> {
         Ok(all)
     }
 
-    fn mesh(&self, name: String, mut surface: Surface) -> Result<Geometry, Diagnostic> {
+    fn mesh(&self, name: String, water: &Water) -> Result<Geometry, Diagnostic> {
+        let mut surface = self.fetched(&water.surface)?;
         if surface.velocities.len() != surface.positions.len() {
             surface.take_velocities(self.simulated.liquid()?);
         }
@@ -111,6 +114,7 @@ impl Source<'_> {
         let mut mesh = Geometry::new(name, surface.positions, Some(surface.triangles));
         (mesh.normals, mesh.velocities) = (Some(surface.normals), Some(surface.velocities));
         mesh.colours = has_colours.then_some(surface.colours);
+        mesh.look = Look::Liquid(water.material);
         Ok(mesh)
     }
 
@@ -183,5 +187,6 @@ fn open_water(
     let triangles = firsts.flat_map(|at| [[at, at + row, at + row + 1], [at, at + row + 1, at + 1]]);
     let mut mesh = Geometry::new(name, positions, Some(triangles.collect()));
     (mesh.normals, mesh.velocities) = (Some(normals), Some(velocities));
+    mesh.look = Look::Liquid(ocean.material);
     Ok(mesh)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use flotsam_formats::export::{Grid, GridClass, Grids};
 use flotsam_formats::linear;
 use flotsam_graph::Diagnostic;
-use flotsam_sim::smoke::{Quantity, SmokeFrame};
+use flotsam_sim::smoke::{Quantity, Smoke, SmokeFrame};
 use glam::{IVec3, Vec3, Vec4};
 use rayon::prelude::*;
 
@@ -14,6 +14,8 @@ use crate::graphics::diagnose;
 
 /// Less than this much smoke or fuel, or this many kelvin, counts as none.
 const TRACE: [f32; 2] = [1e-4, 1e-2];
+/// Sides that differ by less than this share are only rounded differently.
+const SAME_SIDE: f32 = 1e-3;
 const AMOUNTS: [(&str, Quantity, f32); 3] = [
     ("density", Quantity::Smoke, TRACE[0]),
     ("temperature", Quantity::Heat, TRACE[1]),
@@ -25,8 +27,12 @@ fn around(first: IVec3) -> impl Iterator<Item = IVec3> {
 }
 
 /// Velocity is kept in and next to the blocks that have anything else. If none has, or it must be `whole`, in all.
-pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, whole: bool) -> Grids {
-    let (cells, bounds) = (smoke.cells(), smoke.bounds());
+pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, solver: &Smoke, whole: bool) -> Grids {
+    let cells = smoke.cells();
+    let domain = solver.domain();
+    // Only a flat grid's one layer may have another depth. OpenVDB's tools need cubes that are exact.
+    let is_cube = (domain.spacing.z / solver.cell - 1.0).abs() < SAME_SIDE;
+    let voxel = if is_cube { Vec3::splat(solver.cell) } else { domain.spacing };
     let blocks = (cells + 7) / 8;
     let firsts: Vec<IVec3> = (0..blocks.element_product())
         .map(|at| 8 * IVec3::new(at % blocks.x, at / blocks.x % blocks.y, at / (blocks.x * blocks.y)))
@@ -40,7 +46,7 @@ pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, whole: bool) -> Grids {
                 Grid::voxels(first).flat_map(|cell| at(cell).to_array().into_iter().take(width)).collect();
             values.iter().any(|&own| own != 0.0).then_some((first, values))
         };
-        let mut grid = Grid::new(name, class, bounds.min, bounds.size() / cells.as_vec3());
+        let mut grid = Grid::new(name, class, smoke.bounds().min, voxel);
         for (first, values) in firsts.par_iter().filter_map(block).collect::<Vec<_>>() {
             filled.extend(around(first).map(|own| own.to_array()));
             grid.insert(first, values);

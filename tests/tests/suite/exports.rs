@@ -82,6 +82,43 @@ fn an_exported_sequence_comes_back_as_a_deforming_collider() {
 }
 
 #[test]
+fn a_liquid_in_gltf_is_clear_and_no_mesh_is_left_to_the_default_metal() {
+    let desk = Desk::new();
+    let handoff = in_repository("tests/data/handoff.ron");
+    desk.ok(&format!("export {} --out shot.####.gltf --frames 1001 --device cpu", handoff.display()));
+    let file: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(desk.path("shot.1001.gltf")).unwrap()).unwrap();
+    let meshes = file["meshes"].as_array().unwrap();
+    assert_eq!(meshes.len(), 3);
+    for mesh in meshes {
+        let material = &file["materials"][mesh["primitives"][0]["material"].as_u64().unwrap() as usize];
+        assert_eq!(material["pbrMetallicRoughness"]["metallicFactor"], 0.0);
+        let index = material["extensions"]["KHR_materials_ior"]["ior"].as_f64();
+        assert_eq!(index.map(|index| index as f32), (mesh["name"] == "skin").then_some(1.33));
+    }
+    assert_eq!(
+        file["extensionsUsed"],
+        serde_json::json!(["KHR_materials_transmission", "KHR_materials_ior"])
+    );
+}
+
+#[test]
+fn smoke_voxels_are_exact_cubes_in_any_units_and_far_from_the_origin() {
+    let desk = Desk::new();
+    let handoff = in_repository("tests/data/handoff.ron");
+    for setting in ["export.units=mm", "far=2000"] {
+        desk.ok(&format!(
+            "export {} --out a.####.vdb --frames 1001 --device cpu --set {setting}",
+            handoff.display()
+        ));
+        let file = std::fs::read(desk.path("a.1001.vdb")).unwrap();
+        let count = |word: &str| file.windows(word.len()).filter(|found| *found == word.as_bytes()).count();
+        assert!(count("ScaleTranslateMap") > 2);
+        assert_eq!(count("UniformScaleTranslateMap"), count("ScaleTranslateMap"), "{setting}");
+    }
+}
+
+#[test]
 fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_device() {
     let has_gpu = crate::gpu_or_skip("the GPU half of the test of particles' ids").is_some();
     for device in [Device::Cpu, Device::Gpu].into_iter().take(1 + usize::from(has_gpu)) {

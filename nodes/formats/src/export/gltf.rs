@@ -8,11 +8,43 @@ use base64::Engine;
 use glam::{DQuat, DVec3, Vec3, Vec4};
 use serde_json::{Value, json};
 
-use super::{Cargo, Geometry, Rigid, Space, Span};
-use crate::linear;
+use super::{Cargo, GLTF_TIME_ORIGIN, Geometry, Look, Rigid, Space, Span};
+use crate::{Material, linear};
 
 const FLOAT: u32 = 5126;
 const UNSIGNED: u32 = 5125;
+/// A liquid is smooth, but a perfect mirror would show each facet.
+const LIQUID_ROUGHNESS: f32 = 0.05;
+const TRANSMISSION: &str = "KHR_materials_transmission";
+const REFRACTION: &str = "KHR_materials_ior";
+
+/// `is_painted` says whether the vertices have colours, which glTF multiplies by the material's.
+fn material(look: Look, is_painted: bool) -> Value {
+    let surface = match look {
+        Look::Matte => Material { colour: Vec3::ONE, roughness: 1.0, ..Material::default() },
+        Look::Solid(material) => material,
+        Look::Liquid(liquid) => Material {
+            colour: liquid.colour,
+            roughness: LIQUID_ROUGHNESS,
+            glass: Some(liquid.refractive_index),
+            ..Material::default()
+        },
+    };
+    let colour = if is_painted { Vec3::ONE } else { linear(surface.colour) };
+    let factors = json!({
+        "baseColorFactor": colour.extend(1.0).to_array(),
+        "metallicFactor": surface.metallic,
+        "roughnessFactor": surface.roughness,
+    });
+    let mut material = json!({"pbrMetallicRoughness": factors, "doubleSided": true});
+    if let Some(refractive_index) = surface.glass {
+        // The share of the light that a liquid does not scatter.
+        let clear = if let Look::Liquid(liquid) = look { (-2.0 * liquid.murk).exp() } else { 1.0 };
+        material["extensions"] =
+            json!({TRANSMISSION: {"transmissionFactor": clear}, REFRACTION: {"ior": refractive_index}});
+    }
+    material
+}
 
 /// One node's translation, rotation and scale in each frame.
 #[derive(Default)]
@@ -40,6 +72,8 @@ pub struct GltfWriter {
     buffer: Vec<u8>,
     /// The file's lists, by their names.
     lists: HashMap<&'static str, Vec<Value>>,
+    /// The places of the materials in their list, by their JSON.
+    materials: HashMap<String, usize>,
     tracks: Vec<Track>,
 }
 
@@ -47,13 +81,30 @@ impl GltfWriter {
     /// glTF is always in metres with Y up, so only the offset and the time of `space` count.
     pub fn new(span: Span, space: Space) -> Self {
         let space = Space { is_z_up: false, units_in_a_metre: 1.0, ..space };
-        Self { span, space, buffer: Vec::new(), lists: HashMap::new(), tracks: Vec::new() }
+        Self {
+            span,
+            space,
+            buffer: Vec::new(),
+            lists: HashMap::new(),
+            materials: HashMap::new(),
+            tracks: Vec::new(),
+        }
     }
 
     fn push(&mut self, list: &'static str, entry: Value) -> usize {
         let list = self.lists.entry(list).or_default();
         list.push(entry);
         list.len() - 1
+    }
+
+    /// Things that look alike share one.
+    fn material(&mut self, look: Look, is_painted: bool) -> usize {
+        let material = material(look, is_painted);
+        let all = self.lists.entry("materials").or_default();
+        *self.materials.entry(material.to_string()).or_insert_with(|| {
+            all.push(material);
+            all.len() - 1
+        })
     }
 
     fn accessor(&mut self, bytes: &[u8], component: u32, width: usize) -> usize {
@@ -107,15 +158,7 @@ impl GltfWriter {
                 (Arc::as_ptr(&body.mesh), body.pivot, is_painted.then_some(body.material.colour))
             );
             let mut primitive = made.entry(key).or_insert_with(|| self.primitive(body)).clone();
-            let colour = if is_painted { Vec3::ONE } else { linear(body.material.colour) };
-            let look = json!({
-                "baseColorFactor": colour.extend(1.0).to_array(),
-                "metallicFactor": body.material.metallic,
-                "roughnessFactor": body.material.roughness,
-            });
-            let look = json!({"pbrMetallicRoughness": look, "doubleSided": true});
-            let known = self.lists.get("materials").and_then(|all| all.iter().position(|own| *own == look));
-            primitive["material"] = known.unwrap_or_else(|| self.push("materials", look)).into();
+            primitive["material"] = self.material(Look::Solid(body.material), is_painted).into();
             let mesh = self.push("meshes", json!({"name": body.name, "primitives": [primitive]}));
             self.tracks.push(Track {
                 name: body.name.clone(),
@@ -125,28 +168,29 @@ impl GltfWriter {
         }
     }
 
-    fn add_geometry(&mut self, own: &Geometry) {
-        let mut primitive = json!({"attributes": {"POSITION": self.floats(&own.positions)}, "mode": 0});
+    fn add_geometry(&mut self, geometry: &Geometry) {
+        let mut primitive = json!({"attributes": {"POSITION": self.floats(&geometry.positions)}, "mode": 0});
         let space = self.space;
         let each = |all: &Option<Vec<Vec3>>, convert: &dyn Fn(Vec3) -> Vec3| {
             all.as_ref().map(|all| all.iter().copied().map(convert).collect::<Vec<_>>())
         };
         let lists = [
-            ("NORMAL", each(&own.normals, &|own| own.normalize_or(Vec3::Y))),
-            ("COLOR_0", each(&own.colours, &linear)),
-            ("_VELOCITY", each(&own.velocities, &|own| space.velocity(own))),
+            ("NORMAL", each(&geometry.normals, &|normal| normal.normalize_or(Vec3::Y))),
+            ("COLOR_0", each(&geometry.colours, &linear)),
+            ("_VELOCITY", each(&geometry.velocities, &|velocity| space.velocity(velocity))),
         ];
         for (name, values) in lists.into_iter().filter_map(|(name, values)| Some((name, values?))) {
             primitive["attributes"][name] = self.floats(&values).into();
         }
-        if let Some(triangles) = &own.triangles {
+        if let Some(triangles) = &geometry.triangles {
             (primitive["mode"], primitive["indices"]) =
                 (4.into(), self.accessor(bytemuck::cast_slice(triangles), UNSIGNED, 1).into());
         }
-        let mesh = self.push("meshes", json!({"name": own.name, "primitives": [primitive]}));
+        primitive["material"] = self.material(geometry.look, geometry.colours.is_some()).into();
+        let mesh = self.push("meshes", json!({"name": geometry.name, "primitives": [primitive]}));
         self.push(
             "nodes",
-            json!({"name": own.name, "mesh": mesh, "translation": self.space.offset.to_array()}),
+            json!({"name": geometry.name, "mesh": mesh, "translation": self.space.offset.to_array()}),
         );
     }
 
@@ -224,6 +268,16 @@ impl GltfWriter {
             json!({"asset": {"version": "2.0", "generator": "Flotsam"}, "scene": 0, "scenes": [{}]});
         if let Some(nodes) = self.lists.get("nodes") {
             root["scenes"][0]["nodes"] = (0..nodes.len()).collect();
+        }
+        if self.span.first < 0 && self.lists.contains_key("animations") {
+            root["asset"]["extras"] = json!({GLTF_TIME_ORIGIN: f64::from(self.span.first) / self.span.fps});
+        }
+        if self
+            .lists
+            .get("materials")
+            .is_some_and(|all| all.iter().any(|one| one.get("extensions").is_some()))
+        {
+            root["extensionsUsed"] = json!([TRANSMISSION, REFRACTION]);
         }
         for name in ["nodes", "cameras", "meshes", "materials", "animations", "accessors", "bufferViews"] {
             self.lists.remove(name).into_iter().for_each(|list| root[name] = list.into());

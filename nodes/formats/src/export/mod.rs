@@ -18,7 +18,10 @@ pub use lists::{write_obj, write_ply, write_vtk, write_vtk_grids};
 pub use usd::UsdWriter;
 pub use vdb::write_vdb;
 
-use crate::{Camera, Material};
+use crate::{Camera, Material, WaterMaterial};
+
+/// The entry of a glTF file's `asset.extras` that gives the real time, in seconds, of its time 0.
+pub(crate) const GLTF_TIME_ORIGIN: &str = "flotsamTimeOrigin";
 
 /// It has the same things, in the same order, in every frame of a run. Some may be empty.
 #[derive(Default)]
@@ -63,6 +66,18 @@ pub struct Geometry {
     pub ids: Option<Vec<u64>>,
     /// Further numbers, by name.
     pub values: Vec<(&'static str, Vec<f32>)>,
+    pub look: Look,
+}
+
+/// What geometry is made of, for the formats that have materials.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub enum Look {
+    /// White, or its own colours, and not shiny.
+    #[default]
+    Matte,
+    Solid(Material),
+    Liquid(WaterMaterial),
 }
 
 impl Rigid {

@@ -182,35 +182,30 @@ impl Binary {
         }
     }
 
-    fn attribute(&mut self, own: &Attribute) -> io::Result<usize> {
-        let mut fields = vec![("typeName", self.word(own.kind))];
-        fields.extend(own.is_uniform().then_some(("variability", inlined(Type::Variability, 1))));
-        fields.extend(own.interpolation.map(|kind| ("interpolation", self.word(kind))));
-        fields.push(match own.constant() {
-            Some([value, _]) => ("default", value),
+    fn attribute(&mut self, attribute: &Attribute) -> io::Result<usize> {
+        let mut fields = vec![("typeName", self.word(attribute.kind))];
+        fields.extend(attribute.is_uniform().then_some(("variability", inlined(Type::Variability, 1))));
+        fields.extend(attribute.interpolation.map(|kind| ("interpolation", self.word(kind))));
+        fields.extend(attribute.default_value().map(|[value, _]| ("default", value)));
+        if attribute.has_time_samples() {
+            fields.push(("timeSamples", self.time_samples(attribute)?));
+        }
+        Ok(self.spec(&attribute.name, Spec::Attribute, &fields))
+    }
+
+    fn time_samples(&mut self, attribute: &Attribute) -> io::Result<u64> {
+        let frames: Vec<i32> = attribute.samples.iter().map(|&(frame, _)| frame).collect();
+        let values: Vec<u64> = attribute.samples.iter().map(|&(_, [value, _])| value).collect();
+        let times = match self.times.get(&frames) {
+            Some(&known) => known,
             None => {
-                let (frames, values): (Vec<i32>, Vec<u64>) =
-                    own.samples.iter().map(|&(frame, [value, _])| (frame, value)).unzip();
-                let times = match self.times.get(&frames) {
-                    Some(&known) => known,
-                    None => self.list(
-                        Type::DoubleVector,
-                        &frames.iter().map(|&own| f64::from(own)).collect::<Vec<_>>(),
-                    )?,
-                };
-                self.times.insert(frames, times);
-                // Each half starts with how far it is to what it holds.
-                let head = [8, times, 8, values.len() as u64];
-                (
-                    "timeSamples",
-                    self.value(
-                        Type::TimeSamples,
-                        &[bytemuck::cast_slice(&head), bytemuck::cast_slice(&values)],
-                    )?,
-                )
+                self.list(Type::DoubleVector, &frames.iter().copied().map(f64::from).collect::<Vec<_>>())?
             }
-        });
-        Ok(self.spec(&own.name, Spec::Attribute, &fields))
+        };
+        self.times.insert(frames, times);
+        // Each half starts with how far it is to what it holds.
+        let head = [8, times, 8, values.len() as u64];
+        self.value(Type::TimeSamples, &[bytemuck::cast_slice(&head), bytemuck::cast_slice(&values)])
     }
 
     fn prim(&mut self, layer: &Layer, index: usize) -> io::Result<usize> {

@@ -47,13 +47,23 @@ pub(super) trait Encoding: Send {
     fn finish(self: Box<Self>, layer: &Layer) -> io::Result<()>;
 }
 
+/// How an attribute is written whose samples are all the same.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Timing {
+    /// As a default value.
+    Default,
+    /// As time samples.
+    Samples,
+    /// As both. Stitching joins only time samples, and a reader that asks for no time sees only a default.
+    Both,
+}
+
 pub(super) struct Attribute {
     pub name: String,
     pub kind: &'static str,
     pub interpolation: Option<&'static str>,
     pub samples: Vec<(i32, Stored)>,
-    /// Whether it has samples even if all are the same.
-    pub is_timed: bool,
+    pub timing: Timing,
     last: [u8; 16],
 }
 
@@ -62,10 +72,13 @@ impl Attribute {
         ["xformOpOrder", "subdivisionScheme"].contains(&&*self.name)
     }
 
-    /// Its one value, if it never changes.
-    pub fn constant(&self) -> Option<Stored> {
-        let (_, first) = *self.samples.first().filter(|_| !self.is_timed)?;
-        self.samples.iter().all(|(_, own)| *own == first).then_some(first)
+    pub fn default_value(&self) -> Option<Stored> {
+        let (_, first) = *self.samples.first().filter(|_| self.timing != Timing::Samples)?;
+        self.samples.iter().all(|(_, value)| *value == first).then_some(first)
+    }
+
+    pub fn has_time_samples(&self) -> bool {
+        self.timing == Timing::Both || self.default_value().is_none()
     }
 }
 
@@ -99,7 +112,14 @@ impl Prim {
         let ((kind, name, interpolation), last) = (declared, value.hash());
         let place = self.attributes.iter().position(|own| own.name == name).unwrap_or_else(|| {
             let (name, samples) = (name.to_owned(), Vec::new());
-            self.attributes.push(Attribute { name, kind, interpolation, samples, is_timed: false, last });
+            self.attributes.push(Attribute {
+                name,
+                kind,
+                interpolation,
+                samples,
+                timing: Timing::Default,
+                last,
+            });
             self.attributes.len() - 1
         });
         let own = &mut self.attributes[place];

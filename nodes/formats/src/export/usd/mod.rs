@@ -9,7 +9,7 @@ use std::io;
 
 use flotsam_sim::geometry::Bounds;
 use glam::{DQuat, DVec3, Quat, Vec2, Vec3};
-use layer::{Encoding, Layer, Prim, Value};
+use layer::{Encoding, Layer, Prim, Timing, Value};
 
 use super::{Cargo, Geometry, GridClass, Grids, Identifiers, Rigid, Space, Span};
 use crate::{Camera, linear};
@@ -23,6 +23,8 @@ pub struct UsdWriter {
     span: Span,
     space: Space,
     frame: i32,
+    /// For the attributes that are being set.
+    timing: Timing,
     /// The prims of the cargo's things, in their order.
     things: Vec<usize>,
     /// By prim, so that each turn goes the short way round.
@@ -49,7 +51,16 @@ impl UsdWriter {
         ];
         let prims = vec![Prim { name: "shot".into(), kind: "Xform", ..Prim::default() }];
         let layer = Layer { prims, up_axis: if space.is_z_up { "Z" } else { "Y" }, numbers };
-        Self { layer, encoding, span, space, frame: span.first, things: Vec::new(), orientations: Vec::new() }
+        Self {
+            layer,
+            encoding,
+            span,
+            space,
+            frame: span.first,
+            timing: Timing::Default,
+            things: Vec::new(),
+            orientations: Vec::new(),
+        }
     }
 
     fn child(&mut self, parent: usize, kind: &'static str, name: &str, taken: &mut Identifiers) -> usize {
@@ -61,7 +72,12 @@ impl UsdWriter {
     }
 
     fn set(&mut self, prim: usize, kind: &'static str, name: &str, value: Value) -> io::Result<()> {
-        self.layer.prims[prim].set((kind, name, None), (self.frame, value), &mut *self.encoding).map(drop)
+        let attribute =
+            self.layer.prims[prim].set((kind, name, None), (self.frame, value), &mut *self.encoding)?;
+        if !attribute.is_uniform() {
+            attribute.timing = self.timing;
+        }
+        Ok(())
     }
 
     fn spread(
@@ -73,7 +89,7 @@ impl UsdWriter {
     ) -> io::Result<()> {
         self.layer.prims[prim]
             .set((kind, name, Some(over)), (self.frame, value), &mut *self.encoding)
-            .map(drop)
+            .map(|attribute| attribute.timing = self.timing)
     }
 
     fn define(&mut self, cargo: &Cargo) -> io::Result<()> {
@@ -216,8 +232,9 @@ impl UsdWriter {
         let moving = self.layer.prims[prim]
             .attributes
             .iter_mut()
-            .filter(|own| ["points", "velocities"].contains(&&*own.name));
-        moving.for_each(|own| own.is_timed = self.span.first != self.span.last);
+            .filter(|attribute| attribute.timing == Timing::Default)
+            .filter(|attribute| ["points", "velocities"].contains(&&*attribute.name));
+        moving.for_each(|attribute| attribute.timing = Timing::Samples);
         Ok(())
     }
 
@@ -256,6 +273,10 @@ impl UsdWriter {
         self.frame = cargo.frame;
         if cargo.frame == self.span.first {
             self.define(cargo)?;
+        }
+        // What is set from here on may change, which a file of one frame cannot tell.
+        if self.span.first == self.span.last {
+            self.timing = Timing::Both;
         }
         let prims = &mut self.things.clone().into_iter();
         cargo.bodies.iter().zip(&mut *prims).try_for_each(|(own, prim)| self.body(prim, own))?;

@@ -61,13 +61,13 @@ impl Text {
                 own.name
             );
             write!(self.out, "{declared}")?;
-            if let Some(constant) = own.constant() {
+            if let Some(default) = own.default_value() {
                 write!(self.out, " = ")?;
-                self.value(constant)?;
+                self.value(default)?;
             }
             own.interpolation
                 .map_or(Ok(()), |kind| write!(self.out, " (interpolation = {})", quoted(kind)))?;
-            if own.constant().is_none() {
+            if own.has_time_samples() {
                 write!(self.out, "\n{declared}.timeSamples = {{")?;
                 for &(frame, stored) in &own.samples {
                     write!(self.out, "\n{indent}        {frame}: ")?;
