@@ -43,6 +43,14 @@ impl Timeline {
         .map(Arc::new)
     }
 
+    /// Whether a clip lies wholly before or after the timeline. `clip` has the times of its first and last keys, on
+    /// the clock of animation files, where frame N is at N / fps seconds.
+    pub fn misses(&self, clip: [f64; 2]) -> bool {
+        // Files round their times, so less than half a frame off is no miss.
+        let [first, last] = clip.map(|time| (time * self.fps).round());
+        last < f64::from(self.start) || first > f64::from(self.end)
+    }
+
     /// The simulated seconds between two frames.
     pub fn frame_seconds(&self) -> f64 {
         self.time_scale / self.fps

@@ -7,8 +7,8 @@ mod shot;
 mod volume;
 
 pub use mesh::{
-    Companion, ImportError, Lens, MESH_EXTENSIONS, Model, Rig, Section, Source, companions, read_mesh,
-    read_rig,
+    Companion, ImportError, Lens, MESH_EXTENSIONS, MODELLED_AT, Model, Rig, Section, Source, clip_of,
+    companions, read_mesh, read_rig,
 };
 pub use pictures::{Image, encode_exr, encode_png, linear};
 pub use shot::{

@@ -11,7 +11,7 @@ pub fn descriptor() -> Descriptor {
     let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and bodies at the speed of its surface.";
     let path = "Such as `swimmer.####.obj`, with `$F4` or `%04d` as well; or any one of the files. It moves evenly across missing frames.";
     let treat_as = "A solid has its holes closed. A shell stays open. `auto` goes by the first frame's mesh.";
-    let descriptor =
+    let mut descriptor =
         Descriptor::new("deforming_collider", "Deforming Collider", CATEGORY, Behaviour::Once(run), help)
             .output("body", BODY)
             .param(ParamSpec::path("path", &["obj", "ply", "stl", "glb"], path).sequence("shift"))
@@ -19,6 +19,7 @@ pub fn descriptor() -> Descriptor {
                 ParamSpec::integer("shift", 0, "Added to a file's number to give its frame.")
                     .range(-1e7, 1e7),
             );
+    descriptor.version = 2;
     units::with_units(descriptor)
         .param(ParamSpec::vector("translate", [0.0; 3], "m", "Moves all its frames."))
         .param(ParamSpec::choice("treat_as", &["auto", "solid", "shell"], treat_as))

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use flotsam_formats::{MESH_EXTENSIONS, Model};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_formats::{MESH_EXTENSIONS, MODELLED_AT, Model, Rig};
+use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec, Timeline};
 use glam::{DAffine3, DVec3, Quat};
 use rayon::prelude::*;
 
+use super::clip::{self, Clip, Clock};
 use super::import::{Treatment, extent, read, repair_some, shape_of, without_area};
-use super::placed::{Clip, Move};
 use super::split::{Part, section_of, split};
 use super::{CATEGORY, Placed, Shapes, check_size, units};
 use crate::pattern::Pattern;
@@ -17,6 +17,7 @@ use crate::{Single, warn_unused};
 /// In metres. A mesh of unknown units that is longer or shorter is probably not in metres.
 const PLAUSIBLE: std::ops::RangeInclusive<f64> = 0.005..=30.0;
 const MOST_WARNINGS: usize = 12;
+const HIDDEN: &str = "it is hidden from the first frame on, and was left out";
 
 pub fn descriptor() -> Descriptor {
     let help = "Reads an OBJ, STL, PLY or glTF file, repairs it, and says what was repaired.";
@@ -24,7 +25,7 @@ pub fn descriptor() -> Descriptor {
         "Scales the file's contents so that their longest side is this. 0 leaves it to `units` and `scale`.";
     let origin = "What goes to the origin: the file's own, or the middle or the bottom of the box around what is selected.";
     let treat_as = "A solid has its holes closed. A shell stays open, and can hold water. `auto` takes an open mesh for a shell unless its holes are small.";
-    units::with_file(
+    let descriptor = units::with_file(
         Descriptor::new("obj_import", "Mesh Import", CATEGORY, Behaviour::Once(run), help),
         MESH_EXTENSIONS,
     )
@@ -42,7 +43,10 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
             .range(0.0, 1e4),
     )
-    .param(ParamSpec::flag("animation", true, "Follows a glTF file's animation."))
+    .param(ParamSpec::flag("animation", true, "Follows a glTF file's animation."));
+    let mut descriptor = clip::with_clock(descriptor);
+    descriptor.version = 2;
+    descriptor
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -66,26 +70,33 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         is_shell: context.is_set("treat_as").then(|| context.text("treat_as") == "shell"),
         thickness: context.is_set("thickness").then(|| context.f32("thickness")),
     };
-    let (cancel, timeline) = (context.cancel, context.timeline);
+    let clock = Clock::new(context, model.rig.as_deref(), parts.iter().any(|part| part.mover.is_some()));
+    let timeline = context.timeline;
+    let cancel = context.cancel;
     let build = |part: &Part| {
         let repaired = repair_some(&model, &part.triangles);
         if repaired.mesh.triangles.is_empty() {
             return Ok((None, vec!["it has no area, and was left out".to_owned()]));
         }
-        let (exact_centre, centre, mut moves) = (repaired.centre, repaired.centre.as_vec3(), Vec::new());
+        let exact_centre = repaired.centre;
         let (shape, mut warnings) = shape_of(repaired, treatment, cancel)?;
+        let mut placed = Placed::new(shape, exact_centre.as_vec3(), Vec::new());
+        placed.name = part.name.as_str().into();
         if let Some((rig, node)) = model.rig.clone().zip(part.mover) {
+            let Some(birth) = birth(&rig, node, clock, timeline, &mut warnings) else {
+                return Ok((None, vec![HIDDEN.to_owned()]));
+            };
+            placed.birth = birth;
             warnings.extend(
                 rig.changes_size(node)
                     .then(|| "its size is animated, which a rigid shape cannot follow".into()),
             );
-            moves.push(Move::Clip(Box::new(Clip { rig, node, outward, timeline })));
+            placed.clip = Some(Arc::new(Clip { rig, node, outward, clock }));
         }
-        let mut placed = Placed { name: part.name.as_str().into(), ..Placed::new(shape, centre, moves) };
         let modelled = outward * modelled(&model, part);
         let rotation = Some(modelled.to_scale_rotation_translation().1)
-            .filter(|own| model.rig.is_some() && own.is_finite());
-        placed.pivot.rotation = rotation.map_or(Quat::IDENTITY, |own| own.normalize().as_quat());
+            .filter(|rotation| model.rig.is_some() && rotation.is_finite());
+        placed.pivot.rotation = rotation.map_or(Quat::IDENTITY, |rotation| rotation.normalize().as_quat());
         // An origin that the user moved is the pivot, unless the part has one of its own.
         if modelled != outward {
             placed.pivot.position = (modelled.translation - exact_centre).as_vec3();
@@ -96,7 +107,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         parts.par_iter().map(build).collect::<Result<Vec<_>, Diagnostic>>()?.into_iter().unzip();
     let shapes: Vec<Placed> = shapes.into_iter().flatten().collect();
     if shapes.is_empty() {
-        return Err(without_area(source.path));
+        let is_hidden = repairs.iter().flatten().any(|warning| warning == HIDDEN);
+        let hidden =
+            || Diagnostic::error("all that is selected is hidden from the first frame on").on_field("path");
+        return Err(if is_hidden { hidden() } else { without_area(source.path) });
     }
     if shapes.iter().all(|placed| placed.shape.thickness().is_none()) {
         warn_unused(context, &["thickness"], "on a solid");
@@ -105,12 +119,32 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     Ok(Arc::new(Shapes(shapes)))
 }
 
+/// The simulated seconds before the animated `node` appears, if it ever does.
+fn birth(
+    rig: &Rig,
+    node: usize,
+    clock: Clock,
+    timeline: Timeline,
+    warnings: &mut Vec<String>,
+) -> Option<f64> {
+    let start = f64::from(timeline.start);
+    let appearance = rig.appearance(node, clock.time(start))?;
+    if let Some(time) = rig.disappearance(node, appearance) {
+        warnings.push(format!(
+            "it is hidden again at frame {}, which a body cannot follow",
+            clock.frame(time).ceil()
+        ));
+    }
+    let frames = if appearance > clock.time(start) { clock.frame(appearance) - start } else { 0.0 };
+    Some(frames.max(0.0) * timeline.frame_seconds())
+}
+
 /// The transform of the glTF node that all of a part hangs on, if there is one.
 fn modelled(model: &Model, part: &Part) -> DAffine3 {
     let node_of = |&triangle: &u32| section_of(model, triangle).node;
     let node = part.triangles.first().and_then(node_of);
-    let node = node.filter(|_| part.triangles.iter().all(|own| node_of(own) == node));
-    model.rig.as_ref().zip(node).map_or(DAffine3::IDENTITY, |(rig, node)| rig.transform(node, 0.0))
+    let node = node.filter(|_| part.triangles.iter().all(|triangle| node_of(triangle) == node));
+    model.rig.as_ref().zip(node).map_or(DAffine3::IDENTITY, |(rig, node)| rig.transform(node, MODELLED_AT))
 }
 
 /// From the file's space to the world. Its scale does not depend on what is selected, so that parts fit together.
@@ -148,7 +182,7 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
 }
 
 fn report(context: &Context, model: &Model, parts: &[Part], repairs: Vec<Vec<String>>) {
-    let own = parts.iter().zip(repairs).flat_map(|(part, repairs)| {
+    let of_parts = parts.iter().zip(repairs).flat_map(|(part, repairs)| {
         repairs
             .into_iter()
             .map(|repair| if parts.len() > 1 { format!("`{}`: {repair}", part.name) } else { repair })
@@ -159,7 +193,7 @@ fn report(context: &Context, model: &Model, parts: &[Part], repairs: Vec<Vec<Str
         .iter()
         .chain(&model.notices)
         .cloned()
-        .chain(own)
+        .chain(of_parts)
         .filter(|text| seen.insert(text.clone()))
         .collect();
     let more =

@@ -1,9 +1,11 @@
 //! Nodes that make, place and copy shapes.
 
 pub mod array;
+pub mod clip;
 mod import;
 mod inspect;
 pub mod mesh_import;
+mod moves;
 mod placed;
 pub mod primitives;
 pub mod scatter;

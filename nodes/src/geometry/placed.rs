@@ -1,14 +1,14 @@
 //! What a shape wire carries.
 
-use std::f64::consts::PI;
 use std::sync::Arc;
 
-use flotsam_formats::Rig;
-use flotsam_graph::{Context, Data, Diagnostic, Signal, Timeline};
+use flotsam_graph::{Context, Data, Diagnostic};
 use flotsam_sim::geometry::{Pose, Shape};
-use glam::{DAffine3, EulerRot, Quat, Vec3};
+use glam::Vec3;
 
-use crate::vec3;
+use super::clip::Clip;
+pub use super::moves::Move;
+use super::moves::Moves;
 
 /// Never empty.
 pub struct Shapes(pub Vec<Placed>);
@@ -52,110 +52,51 @@ pub struct Placed {
     pub(super) offset: Vec3,
     /// Where the origin and the axes that it was modelled with are, on the shape.
     pub pivot: Pose,
-    /// Innermost first.
-    pub(super) moves: Vec<Move>,
-    /// For an emitted copy, the seconds before it appears and the velocity that it is given.
+    /// The animation from its file, which acts before its moves.
+    pub(super) clip: Option<Arc<Clip>>,
+    pub(super) moves: Moves,
+    /// The simulated seconds before it appears.
     pub birth: f64,
+    /// The velocity that an emitted copy is given.
     pub launch: Vec3,
-}
-
-#[derive(Clone)]
-pub enum Move {
-    Fixed(Pose),
-    /// A translation, and a rotation in degrees or none.
-    Typed(Signal, Option<Signal>),
-    Clip(Box<Clip>),
-    /// Out as far as `reach` and back once in so many `frames`, easing in from the frame `start`.
-    Stroke {
-        reach: Vec3,
-        start: f64,
-        frames: f64,
-    },
-}
-
-/// How a node of a glTF file has moved since time 0.
-#[derive(Clone)]
-pub struct Clip {
-    pub rig: Arc<Rig>,
-    pub node: usize,
-    /// From the file's space to the world.
-    pub outward: DAffine3,
-    pub timeline: Timeline,
-}
-
-impl Move {
-    fn at(&self, frame: f64) -> Result<Pose, Diagnostic> {
-        match self {
-            Self::Fixed(pose) => Ok(*pose),
-            Self::Typed(translate, rotate) => {
-                let degrees = rotate.as_ref().map_or(Ok([0.0; 3]), |rotate| rotate.vector(frame))?;
-                let [x, y, z] = degrees.map(|degrees| (degrees % 360.0).to_radians() as f32);
-                Ok(Pose {
-                    position: vec3(translate.vector(frame)?),
-                    rotation: Quat::from_euler(EulerRot::ZYX, z, y, x),
-                })
-            }
-            Self::Stroke { reach, start, frames } => {
-                let cycles = ((frame - start) / frames).max(0.0);
-                let ease = 0.5 - 0.5 * (PI * cycles.min(1.0)).cos();
-                Ok(Pose::at(*reach * (ease * (0.5 - 0.5 * (2.0 * PI * cycles).cos())) as f32))
-            }
-            Self::Clip(clip) => {
-                let time = (frame - f64::from(clip.timeline.start)) * clip.timeline.frame_seconds();
-                let [start, now] = [0.0, time].map(|time| clip.outward * clip.rig.transform(clip.node, time));
-                let moved = now * start.inverse();
-                let is_sound = moved.is_finite() && moved.matrix3.determinant().is_normal();
-                let (_, rotation, position) =
-                    is_sound.then(|| moved.to_scale_rotation_translation()).ok_or_else(|| {
-                        Diagnostic::error("the file's animation scales the shape to nothing")
-                            .at_frame(frame.ceil() as i32)
-                    })?;
-                Ok(Pose { position: position.as_vec3(), rotation: rotation.normalize().as_quat() })
-            }
-        }
-    }
-
-    fn is_animated(&self) -> bool {
-        match self {
-            Self::Fixed(_) => false,
-            Self::Typed(translate, rotate) => {
-                translate.is_animated() || rotate.as_ref().is_some_and(Signal::is_animated)
-            }
-            Self::Clip(_) | Self::Stroke { .. } => true,
-        }
-    }
 }
 
 impl Placed {
     /// Whether it moves as a wave maker does.
     pub fn strokes(&self) -> bool {
-        self.moves.iter().any(|own| matches!(own, Move::Stroke { .. }))
+        self.moves.iter().any(|step| matches!(step, Move::Stroke { .. }))
     }
+
+    /// `moves` has the innermost first.
     pub fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
         Self {
             shape: Arc::new(shape),
             name: Arc::default(),
             offset,
             pivot: Pose::at(-offset),
-            moves,
+            clip: None,
+            moves: moves.into_iter().fold(Moves::default(), |inner, outer| inner.then(outer)),
             birth: 0.0,
             launch: Vec3::ZERO,
         }
     }
 
     pub(super) fn moved(&self, by: Move) -> Self {
-        let mut moved = self.clone();
-        moved.moves.push(by);
-        moved
+        Self { moves: self.moves.then(by), ..self.clone() }
     }
 
     pub fn pose(&self, frame: f64) -> Result<Pose, Diagnostic> {
-        self.moves.iter().try_fold(Pose::at(self.offset), |inner, outer| Ok(outer.at(frame)?.after(inner)))
+        let modelled = Pose::at(self.offset);
+        let in_file = self
+            .clip
+            .as_ref()
+            .map_or(Ok(modelled), |clip| clip.at(frame).map(|moved| moved.after(modelled)))?;
+        self.moves.apply(in_file, frame)
     }
 
     /// Warns with `remedy` if it is animated, for a node that cannot follow that.
     pub fn expect_still(&self, context: &Context, remedy: &str) {
-        if self.moves.iter().any(Move::is_animated) {
+        if self.clip.is_some() || self.moves.iter().any(Move::is_animated) {
             let message = format!("the shape is animated, but only its first frame counts. {remedy}");
             context.warn(Diagnostic::warning(message).on_field("shape"));
         }

@@ -5,8 +5,7 @@ use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, Par
 
 use glam::{DAffine3, Vec3};
 
-use super::placed::Move;
-use super::{CATEGORY, Placed, Shapes, check_size};
+use super::{CATEGORY, Move, Placed, Shapes, check_size};
 use crate::Single;
 use crate::ports::SHAPE;
 
@@ -35,8 +34,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if context.is_set("scale") {
         stretch(&mut shapes, context.vec3("scale")).map_err(|error| error.on_field("scale"))?;
     }
-    let own = Move::Typed(context.signal("translate"), Some(context.signal("rotate")));
-    shapes.iter_mut().for_each(|placed| placed.moves.push(own.clone()));
+    let step = Move::Typed(context.signal("translate"), Some(context.signal("rotate")));
+    shapes.iter_mut().for_each(|placed| placed.moves = placed.moves.then(step.clone()));
     Ok(Arc::new(Shapes(shapes)))
 }
 
@@ -51,9 +50,10 @@ fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
         let (_, scaled) = made
             .entry(Arc::as_ptr(&placed.shape))
             .or_insert_with(|| (placed.shape.clone(), Arc::new(placed.shape.scaled(scale))));
-        (placed.shape, placed.offset) = (scaled.clone(), placed.offset * scale);
+        placed.shape = scaled.clone();
+        placed.offset *= scale;
         placed.pivot.position *= scale;
-        if let Some(Move::Clip(clip)) = placed.moves.first_mut() {
+        if let Some(clip) = placed.clip.as_mut().map(Arc::make_mut) {
             clip.outward = DAffine3::from_scale(scale.as_dvec3()) * clip.outward;
         }
     }

@@ -27,7 +27,7 @@ pub fn with_units(descriptor: Descriptor) -> Descriptor {
         .param(ParamSpec::choice(
             "up_axis",
             &["auto", "y", "z"],
-            "The file's axis that points up. `auto` is Z for STL, and else Y.",
+            "The file's axis that points up. `auto` is Z for STL and for a PLY file from Blender, and else Y.",
         ))
 }
 

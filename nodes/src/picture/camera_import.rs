@@ -5,6 +5,7 @@ use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic};
 use glam::{DAffine3, DVec3};
 
 use super::{CATEGORY, camera};
+use crate::geometry::clip::{self, Clock};
 use crate::geometry::units;
 use crate::pattern::Pattern;
 use crate::ports::CAMERA;
@@ -17,11 +18,12 @@ pub fn descriptor() -> Descriptor {
     )
     .output("camera", CAMERA)
     .param(Pattern::param("select"));
-    camera::with_lens(camera)
+    camera::with_lens(clip::with_clock(camera))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (source, pattern) = (units::source(context), Pattern::new(context.text("select")));
+    let source = units::source(context);
+    let pattern = Pattern::new(context.text("select"));
     let rig = read_rig(&source).map_err(|error| units::in_file(&source, error))?;
     let lens = rig.cameras().find(|lens| pattern.matches(&[lens.name])).ok_or_else(|| {
         match rig.cameras().count() {
@@ -30,14 +32,14 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         }
     })?;
     let refuse = |why: &str| Diagnostic::error(format!("`{}` {why}", lens.name)).on_field("select");
-    let angle =
-        lens.field_of_view.ok_or_else(|| refuse("is orthographic. Only a perspective camera can be used"))?;
-    let pose = |frames: f64| {
+    let clock = Clock::new(context, Some(&rig), rig.mover(lens.node).is_some() || lens.zooms());
+    let time = |frames_later: f64| clock.time(f64::from(context.frame) + frames_later);
+    let angle = lens
+        .field_of_view_at(time(0.0))
+        .ok_or_else(|| refuse("is orthographic. Only a perspective camera can be used"))?;
+    let pose = |frames_later: f64| {
         DAffine3::from_mat3(units::turn(context, false) * units::metres(context))
-            * rig.transform(
-                lens.node,
-                context.timeline.time(context.frame) + frames * context.timeline.frame_seconds(),
-            )
+            * rig.transform(lens.node, time(frames_later))
     };
     let outward = pose(0.0);
     let [forward, up] = [DVec3::NEG_Z, DVec3::Y].map(|axis| outward.transform_vector3(axis).try_normalize());
@@ -54,7 +56,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     camera.travel = [0.0, distance].map(|ahead| {
         let [before, now, after] = [-0.5, 0.0, 0.5]
             .map(pose)
-            .map(|own| own.translation + ahead * own.transform_vector3(DVec3::NEG_Z).normalize_or_zero());
+            .map(|pose| pose.translation + ahead * pose.transform_vector3(DVec3::NEG_Z).normalize_or_zero());
         camera::travel(2.0 * (now - before).as_vec3(), 2.0 * (after - now).as_vec3())
     });
     camera::set_lens(context, &mut camera);

@@ -195,7 +195,7 @@ fn imported(overrides: &[(&str, &str)], frame: i32) -> Result<Run, Diagnostic> {
 
 #[test]
 fn bodies_and_the_camera_follow_a_gltf_files_nodes_and_animation() {
-    let shot = imported(&[], 25).unwrap().shot().unwrap();
+    let shot = imported(&[], 24).unwrap().shot().unwrap();
     let mut boxes: Vec<_> = shot.props.iter().map(|prop| prop.bounds.moved(prop.pose)).collect();
     boxes.sort_by(|a, b| a.min.x.total_cmp(&b.min.x));
     let expected =

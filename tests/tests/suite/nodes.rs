@@ -121,6 +121,7 @@ pub fn others(target: &str, spec: &ParamSpec) -> Vec<String> {
             ["cm", "mm", "km", "in", "ft"].map(String::from).into()
         }
         ("obj_import.treat_as" | "deforming_collider.treat_as", ..) => one("shell"),
+        ("obj_import.frame_offset" | "camera_import.frame_offset", ..) => one("3"),
         ("camera_import.select", ..) => one("far"),
         // `auto` is its triangles.
         ("rigid_body.collider", Kind::Choice(choices), _) => {

@@ -1,5 +1,5 @@
 //! Mesh files. The readers are our own: the crates stop at a byte-order mark or a stray encoding, parse
-//! in 32 bits, cannot name a line, or panic on a damaged file.
+//! in 32 bits, cannot name a line, or panic on a damaged file. `docs/meshes.md` says why for glTF.
 
 mod gltf;
 mod mtl;
@@ -9,19 +9,24 @@ mod polygon;
 mod stl;
 mod text;
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use glam::{DVec3, Vec3};
 
-pub use gltf::{Lens, Rig, read_rig};
+pub use gltf::{Lens, MODELLED_AT, Rig, read_rig};
 
 pub const MESH_EXTENSIONS: &[&str] = &["obj", "stl", "ply", "gltf", "glb"];
 const MOST_TRIANGLES: usize = 50_000_000;
 const MOST_CORNERS: usize = 20_000;
 /// Squares and cubes of coordinates must fit in the solvers' 32-bit floats.
 const FARTHEST: f64 = 1e12;
+/// Of the files that one mesh file names.
+const MOST_COMPANIONS: usize = 10_000;
+/// The colour of a vertex that has none, in a file where others have.
+const PLAIN: Vec3 = Vec3::splat(0.8);
 
 /// Triangles as a file gives them. Every index is in range, and every position in use is finite.
 #[derive(Debug, Default)]
@@ -123,15 +128,23 @@ enum Format {
     Gltf,
 }
 
+/// The bytes at the start of a file that tell its format.
+const START: usize = 512;
+
+fn start_of(bytes: &[u8]) -> Cow<'_, str> {
+    text::decode(&bytes[..bytes.len().min(START)])
+}
+
 /// By what the file holds, since names lie. Only a binary STL file has no mark of its own.
 fn format_of(path: &Path, bytes: &[u8]) -> Format {
-    let start = text::narrow(&bytes[..bytes.len().min(512)]).trim_ascii_start().to_ascii_lowercase();
-    let is_named = |extension: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension));
-    match start.as_slice() {
+    let start = start_of(bytes).trim_start_matches(text::is_blank).to_ascii_lowercase();
+    let is_named =
+        |extension: &str| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(extension));
+    match start.as_bytes() {
         _ if stl::has_binary_length(bytes) => Format::Stl,
         [b'g', b'l', b't', b'f', 1 | 2, ..] | [b'{', ..] => Format::Gltf,
         [b'p', b'l', b'y', b'\r' | b'\n' | b' ', ..] => Format::Ply,
-        _ if start.starts_with(b"solid") || is_named("stl") => Format::Stl,
+        _ if start.starts_with("solid") || is_named("stl") => Format::Stl,
         _ if is_named("ply") => Format::Ply,
         _ if is_named("gltf") || is_named("glb") => Format::Gltf,
         _ => Format::Obj,
@@ -139,14 +152,18 @@ fn format_of(path: &Path, bytes: &[u8]) -> Format {
 }
 
 pub fn companions(path: &Path, bytes: &[u8]) -> Vec<Companion> {
-    const MOST: usize = 64;
     let (mut names, has_geometry) = match format_of(path, bytes) {
-        Format::Obj => (mtl::libraries(&text::narrow(bytes)), false),
+        Format::Obj => (mtl::libraries(&text::decode(bytes)), false),
         Format::Gltf => (gltf::buffer_files(bytes), true),
         Format::Stl | Format::Ply => return Vec::new(),
     };
     names.dedup();
-    names.into_iter().take(MOST).map(|name| Companion { name, has_geometry }).collect()
+    names.into_iter().take(MOST_COMPANIONS).map(|name| Companion { name, has_geometry }).collect()
+}
+
+/// The times of a file's first and last keys, in its own seconds, if it is animated.
+pub fn clip_of(source: &Source) -> Option<[f64; 2]> {
+    matches!(format_of(source.path, source.bytes), Format::Gltf).then(|| read_rig(source).ok()?.clip())?
 }
 
 pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
@@ -162,11 +179,11 @@ pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
             ),
         ));
     }
-    let start = text::narrow(&bytes[..bytes.len().min(512)]);
-    if bytes.len() <= 512 && start.trim_ascii().is_empty() {
+    let start = start_of(bytes);
+    if bytes.len() <= START && start.trim().is_empty() {
         return Err(error(None, "the file is empty"));
     }
-    if start.starts_with(b"version https://git-lfs") {
+    if start.starts_with("version https://git-lfs") {
         return Err(error(1, "this is a Git LFS pointer, not a mesh. Run `git lfs pull` to fetch the mesh"));
     }
     let mut model = match format_of(path, bytes) {
@@ -174,14 +191,42 @@ pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
         Format::Stl => stl::read(source),
         Format::Ply => ply::read(source),
         Format::Gltf => gltf::read(source),
-    }?;
+    }
+    .map_err(|mut failure| {
+        if start.chars().take(4).filter(|&letter| letter == '\0').count() == 2 {
+            failure.message += ". If the file is UTF-16 with no byte-order mark, save it as UTF-8";
+        }
+        failure
+    })?;
     if model.triangles.is_empty() {
-        return Err(error(None, format!("the file has {} vertices and no faces", model.positions.len())));
+        let lack = format!("the file has {} vertices and no faces", model.positions.len());
+        return Err(error(None, [vec![lack], model.warnings].concat().join("; ")));
     }
     if model.sections.first().is_none_or(|section| section.first > 0) {
         model.sections.insert(0, Section::default());
     }
+    let names = model.sections.iter().flat_map(|section| [&section.object, &section.group]);
+    if let Some(name) = names.filter(|name| name.contains(char::REPLACEMENT_CHARACTER)).min() {
+        model.notices.push(format!(
+            "the name `{name}` is not UTF-8, so names that differ only in such letters count as one. Save the file as UTF-8"
+        ));
+    }
     Ok(model)
+}
+
+fn lines_left_out(count: usize) -> Option<String> {
+    (count > 0).then(|| format!("{count} lines and points were left out"))
+}
+
+/// NaN becomes 0.
+fn clamp_colour(colour: Vec3) -> Vec3 {
+    colour.map(|part| if part > 0.0 { part.min(1.0) } else { 0.0 })
+}
+
+/// To the range 0 to 1. Exporters write either that, or 0 to 255.
+fn scale_float_colours(colours: &mut [Vec3]) {
+    let white = if colours.iter().any(|colour| colour.max_element() > 1.5) { 255.0 } else { 1.0 };
+    colours.iter_mut().for_each(|colour| *colour = clamp_colour(*colour / white));
 }
 
 fn is_usable(position: DVec3) -> bool {

@@ -1,21 +1,25 @@
 //! The diffuse colours of an OBJ file's material libraries.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use glam::{DVec3, Vec3};
 
 use super::encoded;
-use super::text::{Numbers, lines, name_in, narrow, take_line, words};
+use super::text::{Numbers, Statement, decode, lines, split_list};
 
-/// The files that `mtllib` lines could mean: a line may be one name with spaces in it, or several.
-pub(super) fn libraries(obj: &[u8]) -> Vec<String> {
-    let starts_line = |&at: &usize| {
-        obj[..at].iter().rfind(|byte| !b" \t".contains(byte)).is_none_or(|byte| b"\r\n".contains(byte))
-    };
-    let statements = memchr::memmem::find_iter(obj, b"mtllib").filter(starts_line).take(64);
-    statements.flat_map(|at| candidates(&name_in(take_line(&mut &obj[at..]).unwrap_or_default()))).collect()
+/// The files that an OBJ file's `mtllib` lines could mean, each once.
+pub(super) fn libraries(obj: &str) -> Vec<String> {
+    let mut seen = HashSet::new();
+    lines(obj)
+        .filter(|(_, line)| !line.starts_with(['v', 'f']))
+        .map(|(_, line)| Statement::of(line))
+        .filter(|statement| statement.keyword == "mtllib")
+        .flat_map(|statement| candidates(&statement.name()))
+        .filter(|name| seen.insert(name.clone()))
+        .collect()
 }
 
+/// A line may be one name with spaces in it, or several.
 pub(super) fn candidates(names: &str) -> Vec<String> {
     let names = names.trim_matches('"').replace('\\', "/");
     let several =
@@ -27,19 +31,37 @@ pub(super) fn candidates(names: &str) -> Vec<String> {
     all
 }
 
-/// Adds each material's sRGB colour under its name.
-pub(super) fn read(library: &[u8], colours: &mut HashMap<String, Vec3>) {
-    let (mut name, mut numbers) = (String::new(), Numbers::default());
-    for (_, line) in lines(&narrow(library)) {
-        match words(line).take(4).collect::<Vec<_>>()[..] {
-            [b"newmtl", ..] => name = name_in(line),
-            [b"Kd", ref parts @ ..] if !parts.is_empty() => {
-                let part = |axis: usize| numbers.coordinate(parts.get(axis).unwrap_or(&parts[0]));
+/// Each material by name, with its sRGB colour if it has one.
+#[derive(Default)]
+pub(super) struct Materials(HashMap<String, Option<Vec3>>);
+
+impl Materials {
+    pub fn add_library(&mut self, library: &[u8]) {
+        let text = decode(library);
+        let mut name = String::new();
+        let mut numbers = Numbers::default();
+        let mut parts = Vec::new();
+        for (line, written) in lines(&text) {
+            let statement = Statement::of(written);
+            if statement.keyword == "newmtl" {
+                name = statement.name();
+                self.0.entry(name.clone()).or_default();
+            } else if statement.keyword == "kd" {
+                split_list(statement.arguments, &mut parts);
+                // One number is a grey, so `0,5` is one with a decimal comma.
+                if parts.len() == 2 {
+                    parts = vec![statement.arguments.trim()];
+                }
+                let part = |axis: usize| numbers.coordinate(parts.get(axis).or(parts.first())?, line);
                 if let [Some(red), Some(green), Some(blue)] = [0, 1, 2].map(part) {
-                    colours.insert(name.clone(), encoded(DVec3::new(red, green, blue).as_vec3()));
+                    self.0.insert(name.clone(), Some(encoded(DVec3::new(red, green, blue).as_vec3())));
                 }
             }
-            _ => {}
         }
+    }
+
+    /// `None` if there is no such material. What follows a `#` is part of the name, or else a comment.
+    pub fn find(&self, name: &str) -> Option<Option<Vec3>> {
+        self.0.get(name).or_else(|| self.0.get(name.split_once(" #")?.0.trim_end())).copied()
     }
 }

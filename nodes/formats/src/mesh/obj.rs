@@ -1,32 +1,71 @@
 //! Wavefront OBJ.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use glam::{DVec3, Vec3};
+use glam::DVec3;
 
+use super::mtl::{self, Materials};
 use super::polygon::triangulate;
-use super::text::{Numbers, lines, name_in, narrow, shown, vertex_problem, words};
-use super::{ImportError, MOST_CORNERS, Model, Section, Source, check_triangles, error, mtl};
+use super::text::{Numbers, Statement, decode, lines, shown, split_list, vertex_problem, without_comment};
+use super::{ImportError, MOST_CORNERS, Model, PLAIN, Section, Source, check_triangles, error};
 
-const PLAIN: Vec3 = Vec3::splat(0.8);
+/// The most missing materials that a message names.
+const MOST_NAMED: usize = 5;
 
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
-    let (text, mut reader) = (narrow(source.bytes), Reader::default());
-    let (mut lines, mut statement) = (lines(&text), Vec::new());
-    while let Some((number, line)) = lines.next() {
+    let text = decode(source.bytes);
+    let mut reader = Reader::default();
+    let mut lines = lines(&text);
+    let mut items = Vec::new();
+    let mut last_line = 0;
+    while let Some((line, written)) = lines.next() {
         source.check_cancel()?;
-        statement.clear();
-        statement.extend(words(line));
-        // Only geometry is continued: a name may end in a backslash, or in a Shift-JIS byte like one.
-        while matches!(statement[..], [b"v" | b"vt" | b"vn" | b"f" | b"l" | b"p", .., last] if last.ends_with(b"\\"))
-        {
-            let last = statement.pop().unwrap_or_default();
-            statement.extend(words(&last[..last.len() - 1]));
-            statement.extend(lines.next().into_iter().flat_map(|(_, line)| words(line)));
+        last_line = line;
+        let statement = Statement::of(written);
+        if !matches!(&*statement.keyword, "v" | "vt" | "vn" | "f" | "fo" | "l" | "p") {
+            reader.heading(line, &statement);
+        } else if let Some(start) = continued(statement.arguments) {
+            // Only geometry is continued: a name may end in a backslash.
+            let mut joined = start.to_owned();
+            for (_, next) in &mut lines {
+                joined.extend([" ", continued(next).unwrap_or(next)]);
+                if continued(next).is_none() {
+                    break;
+                }
+            }
+            reader.geometry(line, &Statement { arguments: &joined, ..statement }, &mut Vec::new())?;
+        } else {
+            reader.geometry(line, &statement, &mut items)?;
         }
-        reader.statement(number, line, &statement)?;
+    }
+    if reader.last_short_face == Some(last_line) && !text.ends_with(['\n', '\r']) {
+        return Err(error(last_line, "the file ends inside a face, before its third corner"));
     }
     reader.finish(source)
+}
+
+/// A line without its backslash, if it ends in one.
+fn continued(line: &str) -> Option<&str> {
+    without_comment(line).trim_end().strip_suffix('\\')
+}
+
+struct Face {
+    line: u32,
+    corners: u32,
+}
+
+/// Texture coordinates or normals, which are only counted.
+#[derive(Default)]
+struct Extra {
+    count: i64,
+    highest_named: i64,
+}
+
+/// A section whose `first` still counts faces.
+#[derive(Clone, Default)]
+struct Heading {
+    section: Section,
+    material: Option<String>,
 }
 
 #[derive(Default)]
@@ -36,52 +75,80 @@ struct Reader {
     /// Why a vertex is unusable. That only matters if a face uses it.
     bad_vertices: HashMap<u32, ImportError>,
     corners: Vec<u32>,
-    /// Each face's line and number of corners.
-    faces: Vec<(u32, u32)>,
-    /// Each with its material's name. Until the end, `first` counts faces.
-    sections: Vec<(Section, String)>,
+    faces: Vec<Face>,
+    headings: Vec<Heading>,
     libraries: Vec<String>,
-    /// How many texture coordinates and normals there are, and the highest of each that faces name.
-    extras: [(i64, i64); 2],
+    /// In the order of a corner's indices.
+    extras: [Extra; 2],
     lines_and_points: usize,
+    /// The line of the last face with fewer than three corners.
+    last_short_face: Option<usize>,
     first_free_form: Option<usize>,
 }
 
 impl Reader {
-    fn statement(&mut self, line: usize, text: &[u8], words: &[&[u8]]) -> Result<(), ImportError> {
-        match words {
-            [b"v", numbers @ ..] => self.vertex(line, numbers),
-            [b"f" | b"fo", corners @ ..] => self.face(line, corners)?,
-            [b"vt", ..] => self.extras[0].0 += 1,
-            [b"vn", ..] => self.extras[1].0 += 1,
-            [b"o", ..] => {
-                let (section, _) = self.next_section();
-                (section.object, section.group) = (name_in(text), String::new());
+    /// `items` is room to work in.
+    fn geometry<'a>(
+        &mut self,
+        line: usize,
+        statement: &Statement<'a>,
+        items: &mut Vec<&'a str>,
+    ) -> Result<(), ImportError> {
+        match &*statement.keyword {
+            "v" => {
+                let is_packed = split_list(statement.arguments, items);
+                self.vertex(line, items, is_packed);
             }
-            [b"g", ..] => self.next_section().0.group = name_in(text),
-            [b"usemtl", ..] => self.next_section().1 = name_in(text),
-            [b"mtllib", ..] if self.libraries.len() < 64 => self.libraries.push(name_in(text)),
-            [b"l" | b"p", ..] => self.lines_and_points += 1,
-            [b"cstype" | b"curv" | b"curv2" | b"surf", ..] => {
-                self.first_free_form = self.first_free_form.or(Some(line))
+            "f" | "fo" => {
+                split_list(statement.arguments, items);
+                self.face(line, items)?;
             }
-            _ => {}
+            "vt" => self.extras[0].count += 1,
+            "vn" => self.extras[1].count += 1,
+            _ => self.lines_and_points += 1,
         }
         Ok(())
     }
 
-    fn next_section(&mut self) -> &mut (Section, String) {
-        let mut next = self.sections.last().cloned().unwrap_or_default();
-        self.sections.pop_if(|(last, _)| last.first == self.faces.len());
-        next.0.first = self.faces.len();
-        self.sections.push_mut(next)
+    fn heading(&mut self, line: usize, statement: &Statement) {
+        match &*statement.keyword {
+            "o" => {
+                let section = &mut self.next_heading().section;
+                section.object = statement.name();
+                section.group.clear();
+            }
+            "g" => self.next_heading().section.group = statement.name(),
+            "usemtl" => self.next_heading().material = Some(statement.name()),
+            "mtllib" => self.libraries.push(statement.name()),
+            "cstype" | "curv" | "curv2" | "surf" => {
+                self.first_free_form = self.first_free_form.or(Some(line))
+            }
+            _ => {}
+        }
     }
 
-    fn vertex(&mut self, line: usize, words: &[&[u8]]) {
-        let numbers: [Option<f64>; 6] = std::array::from_fn(|i| self.numbers.coordinate(words.get(i)?));
+    fn next_heading(&mut self) -> &mut Heading {
+        let mut next = self.headings.last().cloned().unwrap_or_default();
+        self.headings.pop_if(|last| last.section.first == self.faces.len());
+        next.section.first = self.faces.len();
+        self.headings.push_mut(next)
+    }
+
+    fn vertex(&mut self, line: usize, items: &[&str], is_packed: bool) {
+        let numbers: [Option<f64>; 6] = std::array::from_fn(|i| self.numbers.coordinate(items.get(i)?, line));
         let Model { positions, colours, .. } = &mut self.model;
-        if let Some(bad) = numbers[..3].iter().position(Option::is_none) {
-            self.bad_vertices.insert(positions.len() as u32, error(line, vertex_problem(words, bad)));
+        // `1,5,2,5,3,5` is three numbers with decimal commas, or a place and a colour.
+        let is_ambiguous = is_packed && items.len() > 3 && !items.iter().any(|item| item.contains('.'));
+        let problem = if is_ambiguous {
+            Some(format!(
+                "the commas in `{}` could part numbers or mark decimals. Put spaces between the numbers",
+                shown(&items.join(","))
+            ))
+        } else {
+            numbers[..3].iter().position(Option::is_none).map(|bad| vertex_problem(items, bad))
+        };
+        if let Some(problem) = problem {
+            self.bad_vertices.insert(positions.len() as u32, error(line, problem));
         }
         if let [.., Some(red), Some(green), Some(blue)] = numbers {
             colours.resize(positions.len(), PLAIN);
@@ -90,72 +157,86 @@ impl Reader {
         positions.push(DVec3::from_array([0, 1, 2].map(|axis| numbers[axis].unwrap_or(0.0))));
     }
 
-    fn face(&mut self, line: usize, words: &[&[u8]]) -> Result<(), ImportError> {
-        if !(3..=MOST_CORNERS).contains(&words.len()) {
-            return Err(error(
-                line,
-                format!("a face needs from 3 to {MOST_CORNERS} corners, and this has {}", words.len()),
-            ));
+    fn face(&mut self, line: usize, items: &[&str]) -> Result<(), ImportError> {
+        // Some exporters write a loose edge as a face.
+        if items.len() < 3 {
+            self.lines_and_points += 1;
+            self.last_short_face = Some(line);
+            return Ok(());
+        }
+        if items.len() > MOST_CORNERS {
+            let message = format!("a face may have {MOST_CORNERS} corners, and this has {}", items.len());
+            return Err(error(line, message));
         }
         let count = self.model.positions.len() as i64;
-        for word in words {
-            let mut parts = word.split(|&byte| byte == b'/').map(whole_number);
-            self.corners.push(match parts.next().flatten() {
-                None => return Err(error(line, format!("`{}` is not the number of a vertex", shown(word)))),
+        for item in items {
+            let corner = item.strip_prefix(',').unwrap_or(item);
+            let mut indices = corner.as_bytes().split(|&byte| byte == b'/').map(whole_number);
+            self.corners.push(match indices.next().flatten() {
+                None => return Err(error(line, format!("`{}` is not the number of a vertex", shown(item)))),
                 Some(0) => return Err(error(line, "a face names vertex 0, but OBJ counts from 1")),
                 Some(back) if back < -count => {
-                    return Err(error(
-                        line,
-                        format!("a face names vertex {back}, and only {count} come before it"),
-                    ));
+                    let message = format!("a face names vertex {back}, and only {count} come before it");
+                    return Err(error(line, message));
                 }
                 Some(back @ ..0) => (count + back) as u32,
                 Some(index) => u32::try_from(index - 1).map_err(|_| {
                     error(line, format!("a face names vertex {index}, and there are {count}"))
                 })?,
             });
-            self.extras
-                .iter_mut()
-                .zip(parts)
-                .for_each(|((_, highest), named)| *highest = named.unwrap_or(0).max(*highest));
+            for (extra, named) in self.extras.iter_mut().zip(indices) {
+                if named.is_none() && corner.contains(',') {
+                    return Err(error(line, format!("`{}` needs a space after its comma", shown(item))));
+                }
+                extra.highest_named = extra.highest_named.max(named.unwrap_or(0));
+            }
         }
-        self.faces.push((line as u32, words.len() as u32));
+        self.faces.push(Face { line: line as u32, corners: items.len() as u32 });
         check_triangles(self.corners.len() - 2 * self.faces.len(), line)
     }
 
     fn finish(mut self, source: &Source) -> Result<Model, ImportError> {
-        let count = self.model.positions.len();
-        match self.first_free_form {
-            _ if !self.faces.is_empty() => {}
-            Some(line) => {
-                return Err(error(
-                    line,
-                    "the file has only free-form curves or surfaces. Export it as polygons",
-                ));
+        if self.faces.is_empty() {
+            if let Some(line) = self.first_free_form {
+                let message = "the file has only free-form curves or surfaces. Export it as polygons";
+                return Err(error(line, message));
             }
-            None if count == 0 => {
+            if self.model.positions.is_empty() {
                 return Err(error(None, "this is not a mesh: it has no vertices and no faces"));
             }
-            None => return Ok(self.model),
         }
-        let paints = self.read_libraries(source);
-        let (mut rest, mut sections) = (self.corners.as_slice(), self.sections.into_iter().peekable());
+        self.paint_sections(source);
+        self.add_triangles(source)?;
+        let colours = &mut self.model.colours;
+        if !colours.is_empty() {
+            super::scale_float_colours(colours);
+            colours.resize(self.model.positions.len(), PLAIN);
+        }
+        let lacks_extras = self.extras.iter().any(|extra| extra.highest_named > extra.count);
+        let warnings = [
+            self.numbers.finish()?,
+            lacks_extras.then(|| "faces name texture coordinates or normals that the file lacks".into()),
+            super::lines_left_out(self.lines_and_points),
+            self.first_free_form.map(|_| "free-form curves and surfaces were left out".into()),
+        ];
+        self.model.warnings.extend(warnings.into_iter().flatten());
+        Ok(self.model)
+    }
+
+    fn add_triangles(&mut self, source: &Source) -> Result<(), ImportError> {
+        let count = self.model.positions.len();
+        let mut rest = self.corners.as_slice();
+        let mut sections = self.headings.drain(..).map(|heading| heading.section).peekable();
         self.model.triangles.reserve(self.corners.len() - 2 * self.faces.len());
-        for (face, &(line, corners)) in self.faces.iter().enumerate() {
+        for (place, face) in self.faces.iter().enumerate() {
             source.check_cancel()?;
-            if let Some((section, material)) = sections.next_if(|(section, _)| section.first == face) {
-                self.model.sections.push(Section {
-                    first: self.model.triangles.len(),
-                    colour: paints.get(&material).copied(),
-                    ..section
-                });
+            if let Some(section) = sections.next_if(|section| section.first == place) {
+                self.model.sections.push(Section { first: self.model.triangles.len(), ..section });
             }
-            let corners = rest.split_off(..corners as usize).unwrap_or_default();
+            let corners = rest.split_off(..face.corners as usize).unwrap_or_default();
             if let Some(&beyond) = corners.iter().find(|&&corner| corner as usize >= count) {
-                return Err(error(
-                    line as usize,
-                    format!("a face names vertex {}, and there are {count}", u64::from(beyond) + 1),
-                ));
+                let message = format!("a face names vertex {}, and there are {count}", u64::from(beyond) + 1);
+                return Err(error(face.line as usize, message));
             }
             if !self.bad_vertices.is_empty()
                 && let Some(bad) = corners.iter().find_map(|corner| self.bad_vertices.remove(corner))
@@ -164,48 +245,58 @@ impl Reader {
             }
             triangulate(&self.model.positions, corners, &mut self.model.triangles);
         }
-        let colours = &mut self.model.colours;
-        if !colours.is_empty() {
-            let scale = if colours.iter().any(|colour| colour.max_element() > 1.5) { 255.0 } else { 1.0 };
-            colours.iter_mut().for_each(|colour| *colour = (*colour / scale).clamp(Vec3::ZERO, Vec3::ONE));
-            colours.resize(count, PLAIN);
-        }
-        let warnings = [
-            self.numbers.warning(),
-            self.extras
-                .iter()
-                .any(|(count, highest)| highest > count)
-                .then(|| "faces name texture coordinates or normals that the file lacks".into()),
-            (self.lines_and_points > 0)
-                .then(|| format!("{} lines and points were left out", self.lines_and_points)),
-            self.first_free_form.map(|_| "free-form curves and surfaces were left out".into()),
-        ];
-        self.model.warnings.extend(warnings.into_iter().flatten());
-        Ok(self.model)
+        Ok(())
     }
 
-    fn read_libraries(&mut self, source: &Source) -> HashMap<String, Vec3> {
-        let mut paints = HashMap::new();
-        for names in &self.libraries {
+    /// Gives each section its material's colour, and reports the libraries and materials that are missing.
+    fn paint_sections(&mut self, source: &Source) {
+        let mut materials = Materials::default();
+        let mut seen = BTreeSet::new();
+        let mut lacks_library = false;
+        for names in self.libraries.iter().filter(|names| seen.insert(*names)) {
             let found: Vec<_> =
                 mtl::candidates(names).iter().filter_map(|name| source.companion(name)).collect();
-            found.iter().for_each(|library| mtl::read(library, &mut paints));
+            found.iter().for_each(|library| materials.add_library(library));
             if found.is_empty() {
-                self.model.notices.push(format!(
-                    "the material library `{names}` was not found, so its colours are missing"
-                ));
+                lacks_library = true;
+                let notice =
+                    format!("the material library `{names}` was not found, so its colours are missing");
+                self.model.notices.push(notice);
             }
         }
-        paints
+        let mut missing = BTreeSet::new();
+        for heading in self.headings.iter_mut().filter(|heading| heading.section.first < self.faces.len()) {
+            // Blender writes `(null)` for faces that have no material.
+            let Some(name) = heading.material.as_deref().filter(|&name| name != "(null)") else { continue };
+            match materials.find(name) {
+                Some(colour) => heading.section.colour = colour,
+                None => drop(missing.insert(name)),
+            }
+        }
+        if missing.is_empty() || lacks_library {
+            return;
+        }
+        let quoted = |name: &&str| if name.is_empty() { "no name".to_owned() } else { format!("`{name}`") };
+        let mut names: Vec<String> = missing.iter().take(MOST_NAMED).map(quoted).collect();
+        names.extend((missing.len() > MOST_NAMED).then(|| format!("{} more", missing.len() - MOST_NAMED)));
+        let names = names.join(", ");
+        if self.libraries.is_empty() {
+            let notice =
+                format!("`usemtl` gives {names}, but there is no `mtllib`, so the colours are missing");
+            self.model.notices.push(notice);
+        } else {
+            let warning = format!(
+                "`usemtl` gives {names}, which no material library has, so those faces have no colour"
+            );
+            self.model.warnings.push(warning);
+        }
     }
 }
 
 /// Much faster than `str::parse`, which a large file would spend most of its time in.
 fn whole_number(word: &[u8]) -> Option<i64> {
-    let (sign, digits) = match word {
-        [b'-', digits @ ..] => (-1, digits),
-        [b'+', digits @ ..] | digits => (1, digits),
-    };
+    let sign = if word.starts_with(b"-") { -1 } else { 1 };
+    let ([b'-' | b'+', digits @ ..] | digits) = word;
     let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0'));
     (1..=18).contains(&digits.len()).then(|| digits.iter().try_fold(0, add))?.map(|number| sign * number)
 }

@@ -26,6 +26,13 @@ pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut 
     triangles[before..].iter_mut().filter(|_| is_reversed).for_each(|triangle| triangle.swap(1, 2));
 }
 
+/// The triangles of a strip, which all face one way. Those that repeat a corner only join two strips, and are left out.
+pub(super) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> {
+    let windows = corners.array_windows().enumerate();
+    let triangles = windows.map(|(place, &[a, b, c])| if place % 2 == 0 { [a, b, c] } else { [a, c, b] });
+    triangles.filter(|[a, b, c]| a != b && b != c && c != a)
+}
+
 fn cut(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
     let count = corners.len();
 

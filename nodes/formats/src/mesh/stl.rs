@@ -3,7 +3,7 @@
 use glam::{DVec3, Vec3};
 
 use super::polygon::triangulate;
-use super::text::{Numbers, lines, name_in, narrow, vertex_problem, words};
+use super::text::{Numbers, Statement, decode, lines, vertex_problem, words};
 use super::{ImportError, MOST_CORNERS, Model, Section, Source, check_triangles, error, is_usable};
 
 const HEADER: usize = 84;
@@ -19,8 +19,8 @@ pub(super) fn has_binary_length(bytes: &[u8]) -> bool {
 }
 
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
-    let start = narrow(&source.bytes[..source.bytes.len().min(1024)]);
-    let is_text = !has_binary_length(source.bytes) && !start.iter().any(|&byte| byte < 9);
+    let start = decode(&source.bytes[..source.bytes.len().min(1024)]);
+    let is_text = !has_binary_length(source.bytes) && !start.bytes().any(|byte| byte < 9);
     let model = if is_text { read_text(source) } else { read_binary(source.bytes) }?;
     Ok(Model { is_z_up: true, ..model })
 }
@@ -59,35 +59,39 @@ fn read_binary(bytes: &[u8]) -> Result<Model, ImportError> {
 }
 
 fn read_text(source: &Source) -> Result<Model, ImportError> {
-    let (mut model, mut numbers, mut corners, mut last_line) =
-        (Model::default(), Numbers::default(), Vec::new(), 1);
-    let (text, mut statement) = (narrow(source.bytes), Vec::new());
+    let text = decode(source.bytes);
+    let mut model = Model::default();
+    let mut numbers = Numbers::default();
+    let mut corners = Vec::new();
+    let mut statement = Vec::new();
+    let mut last_line = 1;
+    let mut is_ended = false;
     for (line, written) in lines(&text) {
         source.check_cancel()?;
         statement.clear();
         statement.extend(words(written));
         let Some(first) = statement.first() else { continue };
         last_line = line;
-        if first.eq_ignore_ascii_case(b"solid")
-            && !statement.iter().any(|word| word.eq_ignore_ascii_case(b"vertex"))
+        if first.eq_ignore_ascii_case("solid")
+            && !statement.iter().any(|word| word.eq_ignore_ascii_case("vertex"))
         {
             model.sections.push(Section {
                 first: model.triangles.len(),
-                object: name_in(written),
+                object: Statement::of(written).name(),
                 ..Section::default()
             });
             continue;
         }
         for (at, word) in statement.iter().enumerate() {
-            if word.eq_ignore_ascii_case(b"vertex") {
+            if word.eq_ignore_ascii_case("vertex") {
                 let rest = &statement[at + 1..];
-                let parts = [0, 1, 2].map(|axis| numbers.coordinate(rest.get(axis)?));
+                let parts = [0, 1, 2].map(|axis| numbers.coordinate(rest.get(axis)?, line));
                 if let Some(bad) = parts.iter().position(Option::is_none) {
                     return Err(error(line, vertex_problem(rest, bad)));
                 }
                 corners.push(model.positions.len() as u32);
                 model.positions.push(DVec3::from_array(parts.map(Option::unwrap_or_default)));
-            } else if word.eq_ignore_ascii_case(b"endloop") {
+            } else if word.eq_ignore_ascii_case("endloop") {
                 if !(3..=MOST_CORNERS).contains(&corners.len()) {
                     return Err(error(
                         line,
@@ -99,20 +103,20 @@ fn read_text(source: &Source) -> Result<Model, ImportError> {
                 }
                 triangulate(&model.positions, &corners, &mut model.triangles);
                 corners.clear();
+                is_ended = false;
                 check_triangles(model.triangles.len(), line)?;
+            } else if word.get(.."endsolid".len()).is_some_and(|start| start.eq_ignore_ascii_case("endsolid"))
+            {
+                is_ended = true;
             }
         }
     }
     if !corners.is_empty() {
         return Err(error(last_line, "the file ends inside a facet"));
     }
-    if !text[text.len().saturating_sub(2048)..]
-        .to_ascii_lowercase()
-        .windows(8)
-        .any(|word| word == b"endsolid")
-    {
+    if !is_ended {
         model.warnings.push("the file has no `endsolid`, so it may have been cut short".into());
     }
-    model.warnings.extend(numbers.warning());
+    model.warnings.extend(numbers.finish()?);
     Ok(model)
 }

@@ -3,10 +3,16 @@
 use std::borrow::Cow;
 
 use base64::Engine;
+use glam::DVec3;
 use serde_json::Value;
 
-use crate::mesh::text::narrow;
-use crate::mesh::{ImportError, MOST_TRIANGLES, Source, error};
+use crate::mesh::text::decode;
+use crate::mesh::{ImportError, MOST_COMPANIONS, MOST_TRIANGLES, Source, error};
+
+/// The types of an accessor's items that are read, each with its count of numbers.
+const TYPES: [(&str, usize); 5] = [("SCALAR", 1), ("VEC2", 2), ("VEC3", 3), ("VEC4", 4), ("MAT4", 16)];
+/// An accessor with no buffer view is all zeros. It may have this many items, or one for each byte of the buffers.
+const FREE_ITEMS: usize = 1 << 20;
 
 pub(super) struct Container<'a> {
     pub json: Value,
@@ -31,9 +37,13 @@ fn split(bytes: &[u8]) -> Result<(Value, &[u8]), ImportError> {
         let describe = |why: serde_json::Error| {
             error(has_lines.then(|| why.line().max(1)), format!("the JSON is damaged: {why}"))
         };
-        serde_json::from_slice(text.strip_suffix(b"\0").unwrap_or(text)).map_err(describe)
+        // Some exporters pad a chunk with zeros.
+        let length = text.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+        serde_json::from_slice(&text[..length]).map_err(describe)
     };
-    let Some(mut rest) = bytes.strip_prefix(b"glTF") else { return Ok((parse(&narrow(bytes), true)?, &[])) };
+    let Some(mut rest) = bytes.strip_prefix(b"glTF") else {
+        return Ok((parse(decode(bytes).as_bytes(), true)?, &[]));
+    };
     let cut_short = || error(None, "the file has been cut short");
     if rest.split_off(..8).ok_or_else(cut_short)?[0] != 2 {
         return Err(error(None, "this is not glTF 2.0. Export it again"));
@@ -56,7 +66,7 @@ fn file_named(uri: &str) -> String {
         rest = &rest[escaped.map_or(0, |_| 2)..];
         bytes.push(escaped.unwrap_or(byte));
     }
-    String::from_utf8_lossy(&bytes).replace('\\', "/")
+    decode(&bytes).replace('\\', "/")
 }
 
 pub(in crate::mesh) fn buffer_files(bytes: &[u8]) -> Vec<String> {
@@ -75,11 +85,11 @@ impl<'a> Container<'a> {
         if !json["asset"]["version"].as_str().is_some_and(|version| version.starts_with('2')) {
             return Err(error(None, "this is not glTF 2.0. Export it again"));
         }
-        let mut required = items(&json["extensionsRequired"]).iter().filter_map(Value::as_str);
-        if let Some(name) = required.find(|name| name.ends_with("_compression")) {
+        super::extensions::check_required(&json)?;
+        if items(&json["buffers"]).len() > MOST_COMPANIONS {
             return Err(error(
                 None,
-                format!("the meshes are compressed with {name}. Export them without compression"),
+                format!("the file has more than the limit of {MOST_COMPANIONS} buffers"),
             ));
         }
         let buffer = |buffer: &Value| match buffer["uri"].as_str() {
@@ -99,16 +109,23 @@ impl<'a> Container<'a> {
         Ok(Self { buffers: items(&json["buffers"]).iter().map(buffer).collect(), json })
     }
 
+    /// The items that an accessor says that it has.
+    pub fn stated_count(&self, accessor: &Value) -> usize {
+        index(accessor).and_then(|place| index(&self.json["accessors"][place]["count"])).unwrap_or(0)
+    }
+
+    pub fn vectors(&self, accessor: &Value) -> Result<Vec<DVec3>, ImportError> {
+        Ok(self.read(accessor, 3)?.chunks(3).map(DVec3::from_slice).collect())
+    }
+
     /// The first `width` numbers of each of an accessor's items.
     pub fn read(&self, accessor: &Value, width: usize) -> Result<Vec<f64>, ImportError> {
         let place = index(accessor).ok_or_else(|| error(None, "an accessor is missing"))?;
-        let (described, failed) =
-            (&self.json["accessors"][place], |why: String| error(None, format!("accessor {place}: {why}")));
-        let stored = ["SCALAR", "VEC2", "VEC3", "VEC4"]
+        let described = &self.json["accessors"][place];
+        let failed = |why: String| error(None, format!("accessor {place}: {why}"));
+        let stored = TYPES
             .iter()
-            .position(|name| described["type"] == *name)
-            .map(|at| at + 1);
-        let stored = stored
+            .find_map(|&(name, numbers)| (described["type"] == name).then_some(numbers))
             .filter(|&stored| stored >= width)
             .ok_or_else(|| failed("it is missing, or of the wrong type".into()))?;
         let count = index(&described["count"])
@@ -116,14 +133,21 @@ impl<'a> Container<'a> {
             .ok_or_else(|| failed("its count is missing or too large".into()))?;
         let sparse = &described["sparse"];
         let mut values = match described["bufferView"] {
-            Value::Null if count <= 1 << 20 => vec![0.0; count * width],
-            _ => self.view(described, described, count, (width, stored)).map_err(failed)?,
+            Value::Null
+                if count <= FREE_ITEMS.max(self.buffers.iter().flatten().map(|bytes| bytes.len()).sum()) =>
+            {
+                vec![0.0; count * width]
+            }
+            _ => self.view(described, described, count, [width, stored]).map_err(failed)?,
         };
-        if let Some(changed) = index(&sparse["count"]).filter(|&changed| changed <= count) {
+        if let Some(changed) = index(&sparse["count"]) {
+            if changed > count {
+                return Err(failed("it has more sparse values than items".into()));
+            }
             let places =
-                self.view(&sparse["indices"], &sparse["indices"], changed, (1, 1)).map_err(failed)?;
+                self.view(&sparse["indices"], &sparse["indices"], changed, [1, 1]).map_err(failed)?;
             let changes =
-                self.view(&sparse["values"], described, changed, (width, stored)).map_err(failed)?;
+                self.view(&sparse["values"], described, changed, [width, stored]).map_err(failed)?;
             for (place, change) in places.into_iter().zip(changes.chunks(width)) {
                 let item = values.chunks_mut(width).nth(place as usize);
                 item.ok_or_else(|| failed("a sparse index is out of range".into()))?.copy_from_slice(change);
@@ -132,13 +156,13 @@ impl<'a> Container<'a> {
         Ok(values)
     }
 
-    /// `located` names a buffer view and an offset, and `typed` the type of number.
+    /// `located` names a buffer view and an offset, and `typed` the type of number. Of the `stored` numbers of each item, it takes `width`.
     fn view(
         &self,
         located: &Value,
         typed: &Value,
         count: usize,
-        (width, stored): (usize, usize),
+        [width, stored]: [usize; 2],
     ) -> Result<Vec<f64>, String> {
         let view = index(&located["bufferView"]).map_or(&Value::Null, |view| &self.json["bufferViews"][view]);
         let buffer = index(&view["buffer"])
@@ -155,7 +179,7 @@ impl<'a> Container<'a> {
             Some(5126) => (4, 1.0, |bytes| f32::from_le_bytes(bytes.as_chunks().0[0]).into()),
             _ => return Err("its type of number is unknown".into()),
         };
-        let top = if typed["normalized"] == true { top } else { 1.0 };
+        let is_normalized = typed["normalized"] == true && size < 4;
         let stride = index(&view["byteStride"]).unwrap_or(0).clamp(size * stored, 256);
         let start = index(&view["byteOffset"])
             .unwrap_or(0)
@@ -166,7 +190,7 @@ impl<'a> Container<'a> {
         Ok(bytes
             .chunks(stride)
             .flat_map(|item| item.chunks(size).take(width))
-            .map(|number| decode(number) / top)
+            .map(|number| if is_normalized { (decode(number) / top).max(-1.0) } else { decode(number) })
             .collect())
     }
 }

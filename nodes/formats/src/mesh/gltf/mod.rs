@@ -1,20 +1,32 @@
-//! glTF 2.0 and GLB. Meshes come out in the file's world, as they stand at time 0.
+//! glTF 2.0 and GLB. Meshes come out in the file's world, as they stand at [`MODELLED_AT`].
 
 mod container;
+mod curve;
+mod extensions;
+mod node;
+mod primitive;
 mod rig;
+mod skin;
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Arc;
 
 pub(super) use container::buffer_files;
-use container::{Container, index, items, numbers};
-use glam::{DVec3, Vec3};
+use container::{Container, index, items};
+use glam::{DAffine3, DVec3, DVec4};
+use primitive::{Primitive, has_faces};
 pub use rig::{Lens, Rig};
 use serde_json::Value;
+use skin::Skin;
 
-use super::text::decoded;
-use super::{
-    ImportError, MOST_TRIANGLES, Model, Section, Source, check_triangles, encoded, error, is_usable,
-};
+use super::{ImportError, MOST_TRIANGLES, Model, PLAIN, Section, Source, check_triangles, error, is_usable};
+
+/// The time, in a file's seconds, whose pose its meshes are read in. The poses in a bake are relative to that one.
+pub const MODELLED_AT: f64 = 0.0;
+const MOST_INSTANCES: usize = 1_000_000;
+/// The attributes of an instance, each with its numbers and its default.
+const INSTANCE_PARTS: [(&str, usize, DVec4); 3] =
+    [("TRANSLATION", 3, DVec4::ZERO), ("ROTATION", 4, DVec4::W), ("SCALE", 3, DVec4::ONE)];
 
 /// The nodes and cameras of a glTF file, without its meshes.
 pub fn read_rig(source: &Source) -> Result<Rig, ImportError> {
@@ -23,112 +35,203 @@ pub fn read_rig(source: &Source) -> Result<Rig, ImportError> {
 
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
     let file = Container::open(source)?;
-    let (rig, mut model, mut skipped, mut deforms) = (Rig::read(&file)?, Model::default(), 0, false);
-    let primitives = |node: usize| {
-        index(&file.json["nodes"][node]["mesh"])
-            .map_or(&[][..], |mesh| items(&file.json["meshes"][mesh]["primitives"]))
+    let rig = Rig::read(&file)?;
+    let is_shown = |&node: &usize| !primitives(&file, node).is_empty() && rig.is_ever_visible(node);
+    let shown: Vec<usize> = rig.in_scene.iter().copied().filter(is_shown).collect();
+    check_size(&file, &shown)?;
+    let mut reader = Reader {
+        source,
+        file: &file,
+        rig,
+        model: Model::default(),
+        skins: HashMap::new(),
+        has_vertex_colours: false,
+        lines_and_points: 0,
+        without_positions: 0,
+        deforms: false,
     };
-    // A small file can show one mesh many times over, so the limit is checked before anything is read.
-    let stated = |accessor: &Value| {
-        index(accessor)
-            .and_then(|accessor| index(&file.json["accessors"][accessor]["count"]))
-            .unwrap_or(0)
-            .min(4 * MOST_TRIANGLES)
-    };
-    let size = |primitive: &Value| {
-        stated(&primitive["indices"]).max(stated(&primitive["attributes"]["POSITION"])) / 3 + 1
-    };
-    rig.shown.iter().flat_map(|&node| primitives(node)).try_fold(0, |sum, primitive| {
-        check_triangles(sum + size(primitive), None).map(|()| sum + size(primitive))
-    })?;
-
-    for &node in &rig.shown {
-        for primitive in primitives(node) {
-            source.check_cancel()?;
-            deforms |= !(file.json["nodes"][node]["skin"].is_null() && primitive["targets"].is_null());
-            match index(&primitive["mode"]).unwrap_or(4) {
-                mode @ 4..=6 => add_primitive(&mut model, &file, (&rig, node), primitive, mode)?,
-                _ => skipped += 1,
-            }
-        }
-    }
-    if !model.colours.is_empty() {
-        model.colours.resize(model.positions.len(), Vec3::splat(0.8));
-    }
-    model.warnings.extend((skipped > 0).then(|| format!("{skipped} sets of lines or points were left out")));
-    model.warnings.extend(
-        deforms.then(|| "skins and morph targets were left out; the meshes keep their rest shapes".into()),
-    );
-    Ok(Model { rig: Some(Arc::new(rig)), ..model })
+    shown.into_iter().try_for_each(|node| reader.add_node(node))?;
+    Ok(reader.finish())
 }
 
-fn add_primitive(
-    model: &mut Model,
-    file: &Container,
-    (rig, node): (&Rig, usize),
-    primitive: &Value,
-    mode: usize,
-) -> Result<(), ImportError> {
-    let (transform, first, name) = (rig.transform(node, 0.0), model.positions.len(), rig.name(node));
-    let points = file.read(&primitive["attributes"]["POSITION"], 3)?;
-    model
-        .positions
-        .extend(points.chunks(3).map(|point| transform.transform_point3(DVec3::from_slice(point))));
-    let count = points.len() / 3;
-    let corners = match &primitive["indices"] {
-        Value::Null => (0..count).map(|corner| corner as f64).collect(),
-        indices => file.read(indices, 1)?,
+fn mesh<'a>(file: &'a Container, node: usize) -> &'a Value {
+    index(&file.json["nodes"][node]["mesh"]).map_or(&Value::Null, |mesh| &file.json["meshes"][mesh])
+}
+
+fn primitives<'a>(file: &'a Container, node: usize) -> &'a [Value] {
+    items(&mesh(file, node)["primitives"])
+}
+
+/// The accessors that place the copies of a node's mesh, by name.
+fn instancing<'a>(file: &'a Container, node: usize) -> &'a Value {
+    &file.json["nodes"][node]["extensions"][extensions::INSTANCING]["attributes"]
+}
+
+/// `None` if the node is not instanced.
+fn instance_count(file: &Container, node: usize) -> Option<usize> {
+    instancing(file, node).as_object()?.values().map(|accessor| file.stated_count(accessor)).max()
+}
+
+/// A small file can show one mesh many times over, so the limits are checked before anything is read.
+fn check_size(file: &Container, shown: &[usize]) -> Result<(), ImportError> {
+    let size = |primitive: &Value| {
+        let lists = [&primitive["indices"], &primitive["attributes"]["POSITION"]];
+        let corners = lists.map(|accessor| file.stated_count(accessor)).into_iter().max().unwrap_or(0);
+        (corners / 3).min(MOST_TRIANGLES) + 1
     };
-    for &corner in &corners {
-        if !(0.0..count as f64).contains(&corner) {
+    let mut instances = 0_usize;
+    let mut triangles = 0_usize;
+    for &node in shown {
+        let copies = instance_count(file, node);
+        instances = instances.saturating_add(copies.unwrap_or(0));
+        if instances > MOST_INSTANCES {
             return Err(error(
                 None,
-                format!("a face of `{name}` names vertex {corner}, and there are {count}, from 0"),
+                format!("the file has more than the limit of {MOST_INSTANCES} instances"),
             ));
         }
-        if !is_usable(model.positions[first + corner as usize]) {
-            return Err(error(
-                None,
-                format!("vertex {corner} of `{name}` has a coordinate that is not a number, or is too large"),
-            ));
+        let each: usize = primitives(file, node).iter().map(size).sum();
+        triangles = triangles.saturating_add(each.saturating_mul(copies.unwrap_or(1).max(1)));
+        check_triangles(triangles, None)?;
+    }
+    Ok(())
+}
+
+/// From each of a node's `count` instances to the node.
+fn instances(file: &Container, node: usize, count: usize) -> Result<Vec<DAffine3>, ImportError> {
+    let mut parts = vec![INSTANCE_PARTS.map(|(.., default)| default); count];
+    for (part, (name, width, _)) in INSTANCE_PARTS.into_iter().enumerate() {
+        let accessor = &instancing(file, node)[name];
+        if accessor.is_null() {
+            continue;
+        }
+        let numbers = file.read(accessor, width)?;
+        if numbers.len() != count * width {
+            return Err(error(None, format!("not every instance of node {node} has a {name}")));
+        }
+        for (instance, values) in parts.iter_mut().zip(numbers.chunks(width)) {
+            instance[part].as_mut()[..width].copy_from_slice(values);
         }
     }
+    Ok(parts.into_iter().map(node::composed).collect())
+}
 
-    let material =
-        index(&primitive["material"]).map_or(&Value::Null, |material| &file.json["materials"][material]);
-    let tint = numbers::<4>(&material["pbrMetallicRoughness"]["baseColorFactor"])
-        .map(|parts| DVec3::from_slice(&parts).as_vec3());
-    let painted = file
-        .read(&primitive["attributes"]["COLOR_0"], 3)
-        .ok()
-        .filter(|colours| colours.len() == points.len());
-    if let Some(colours) = &painted {
-        model.colours.resize(first, Vec3::splat(0.8));
-        model.colours.extend(
-            colours
-                .chunks(3)
-                .map(|colour| encoded(DVec3::from_slice(colour).as_vec3() * tint.unwrap_or(Vec3::ONE))),
-        );
-    }
-    model.sections.push(Section {
-        first: model.triangles.len(),
-        object: name.into(),
-        group: decoded(material["name"].as_str().unwrap_or_default().as_bytes()),
-        colour: tint.filter(|_| painted.is_none()).map(encoded),
-        node: Some(node),
-    });
+/// One showing of a primitive.
+struct Placement<'a> {
+    /// In the file's world.
+    positions: Vec<DVec3>,
+    is_mirrored: bool,
+    /// The node that it moves with.
+    node: Option<usize>,
+    name: &'a str,
+}
 
-    let is_mirrored = transform.matrix3.determinant() < 0.0;
-    let triangle = |i: usize| {
-        let [a, b, c] = match mode {
-            4 => [3 * i, 3 * i + 1, 3 * i + 2],
-            5 => [i, i + 1 + i % 2, i + 2 - i % 2],
-            _ => [0, i + 1, i + 2],
+struct Reader<'a> {
+    source: &'a Source<'a>,
+    file: &'a Container<'a>,
+    rig: Rig,
+    model: Model,
+    skins: HashMap<usize, Skin>,
+    has_vertex_colours: bool,
+    /// These two count the primitives that were left out.
+    lines_and_points: usize,
+    without_positions: usize,
+    /// Whether any mesh has animation that would change its shape.
+    deforms: bool,
+}
+
+impl Reader<'_> {
+    fn add_node(&mut self, node: usize) -> Result<(), ImportError> {
+        let file = self.file;
+        let described = &file.json["nodes"][node];
+        let name = &self.rig.name(node).to_owned();
+        let weights = items(described.get("weights").unwrap_or(&mesh(file, node)["weights"]));
+        let copies: Vec<usize> = match instance_count(file, node) {
+            None => vec![node],
+            Some(count) => {
+                let transforms = instances(file, node, count)?;
+                transforms.into_iter().map(|transform| self.rig.add_instance(node, transform)).collect()
+            }
         };
-        if is_mirrored { [a, c, b] } else { [a, b, c] }.map(|at| (first + corners[at] as usize) as u32)
-    };
-    model.triangles.extend(
-        (0..if mode == 4 { corners.len() / 3 } else { corners.len().saturating_sub(2) }).map(triangle),
-    );
-    check_triangles(model.triangles.len(), None)
+        self.deforms |= self.rig.morphing.contains(&node);
+        for listed in primitives(file, node) {
+            self.source.check_cancel()?;
+            let attributes = &listed["attributes"];
+            if !has_faces(listed) {
+                self.lines_and_points += 1;
+                continue;
+            }
+            if attributes["POSITION"].is_null() {
+                self.without_positions += 1;
+                continue;
+            }
+            let primitive = Primitive::read(file, listed, weights, name)?;
+            if let Some(number) = index(&described["skin"]).filter(|_| !attributes["JOINTS_0"].is_null()) {
+                let skin = match self.skins.entry(number) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(place) => place.insert(Skin::read(file, &self.rig, number)?),
+                };
+                self.deforms |= skin.bends;
+                let positions = skin.pose(file, attributes, &primitive.positions, name)?;
+                let placement =
+                    Placement { positions, is_mirrored: skin.is_mirrored(), node: skin.root, name };
+                self.add_primitive(&primitive, placement)?;
+                continue;
+            }
+            for &copy in &copies {
+                self.source.check_cancel()?;
+                let transform = self.rig.transform(copy, MODELLED_AT);
+                let positions =
+                    primitive.positions.iter().map(|&point| transform.transform_point3(point)).collect();
+                let is_mirrored = transform.matrix3.determinant() < 0.0;
+                self.add_primitive(&primitive, Placement { positions, is_mirrored, node: Some(copy), name })?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_primitive(&mut self, primitive: &Primitive, placement: Placement) -> Result<(), ImportError> {
+        let Placement { positions, is_mirrored, node, name } = placement;
+        let mut used = primitive.triangles.as_flattened().iter();
+        if let Some(bad) = used.find(|&&vertex| !is_usable(positions[vertex as usize])) {
+            let message =
+                format!("vertex {bad} of `{name}` has a coordinate that is not a number, or is too large");
+            return Err(error(None, message));
+        }
+        let model = &mut self.model;
+        let first = model.positions.len() as u32;
+        model.positions.extend(positions);
+        match &primitive.colours {
+            Some(colours) => model.colours.extend(colours),
+            None => model.colours.resize(model.positions.len(), primitive.base_colour.unwrap_or(PLAIN)),
+        }
+        self.has_vertex_colours |= primitive.colours.is_some();
+        model.sections.push(Section {
+            first: model.triangles.len(),
+            object: name.into(),
+            group: primitive.material.clone(),
+            colour: primitive.base_colour.filter(|_| primitive.colours.is_none()),
+            node,
+        });
+        let outward = |&[a, b, c]: &[u32; 3]| if is_mirrored { [a, c, b] } else { [a, b, c] };
+        let triangles = primitive.triangles.iter().map(outward);
+        model.triangles.extend(triangles.map(|corners| corners.map(|corner| first + corner)));
+        check_triangles(model.triangles.len(), None)
+    }
+
+    fn finish(self) -> Model {
+        let Self { mut model, lines_and_points, without_positions, .. } = self;
+        if !self.has_vertex_colours {
+            model.colours = Vec::new();
+        }
+        let warnings = [
+            (lines_and_points > 0).then(|| format!("{lines_and_points} sets of lines or points were left out")),
+            (without_positions > 0).then(|| format!("{without_positions} primitives with no positions were left out")),
+            self.deforms.then(|| {
+                "the animation of joints and morph targets was left out, so the meshes keep their rest shapes".into()
+            }),
+        ];
+        model.warnings.extend(warnings.into_iter().flatten());
+        Model { rig: Some(Arc::new(self.rig)), ..model }
+    }
 }

@@ -1,10 +1,14 @@
 //! Image files, read and written.
 
+mod openexr;
+
 use std::f32::consts::{PI, TAU};
 use std::io::{self, Cursor};
 
 use glam::Vec3;
-use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader};
+use image::codecs::hdr::HdrDecoder;
+use image::{ColorType, DynamicImage, ImageDecoder, ImageReader};
+pub use openexr::encode_exr;
 
 /// The side beyond which an image is averaged down.
 const LARGEST_KEPT: u32 = 4096;
@@ -34,27 +38,8 @@ impl Image {
 
     /// The format is known by the bytes. The error says what is wrong with them.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
-        let mut reader =
-            ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(|error| error.to_string())?;
-        if !reader.format().is_some_and(|format| format.reading_enabled()) {
-            return Err("it is not an EXR, HDR, PNG or JPEG image".into());
-        }
-        reader.no_limits();
-        let damaged = |error: image::ImageError| format!("the image cannot be read: {error}");
-        let mut decoder = reader.into_decoder().map_err(damaged)?;
-        let (width, height) = decoder.dimensions();
-        if !(1..=Self::MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))) {
-            return Err(format!(
-                "it has {width} × {height} pixels, and the limit is {} in all",
-                Self::MOST_PIXELS
-            ));
-        }
-        let (is_light, orientation) = (
-            matches!(decoder.color_type(), ColorType::Rgb32F | ColorType::Rgba32F),
-            decoder.orientation().map_err(damaged)?,
-        );
-        let mut decoded = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-        decoded.apply_orientation(orientation);
+        let decoded = decode(bytes)?;
+        let is_light = matches!(decoded.color(), ColorType::Rgb32F | ColorType::Rgba32F);
         let decoded = decoded.into_rgb32f();
         let (width, height) = decoded.dimensions();
         let every = width.max(height).div_ceil(LARGEST_KEPT);
@@ -110,6 +95,42 @@ impl Image {
     }
 }
 
+fn decode(bytes: &[u8]) -> Result<DynamicImage, String> {
+    if bytes.starts_with(&openexr::MAGIC) {
+        return openexr::decode(bytes).map(DynamicImage::from);
+    }
+    // In a Radiance file, any program's name may follow these two characters.
+    if bytes.starts_with(b"#?") {
+        return decode_with(HdrDecoder::new_nonstrict(bytes).map_err(unreadable)?);
+    }
+    let mut reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format().map_err(unreadable)?;
+    if !reader.format().is_some_and(|format| format.reading_enabled()) {
+        return Err("it is not an EXR, HDR, PNG or JPEG image".into());
+    }
+    reader.no_limits();
+    decode_with(reader.into_decoder().map_err(unreadable)?)
+}
+
+fn decode_with(mut decoder: impl ImageDecoder) -> Result<DynamicImage, String> {
+    let (width, height) = decoder.dimensions();
+    check_size(width, height)?;
+    let orientation = decoder.orientation().map_err(unreadable)?;
+    let mut decoded = DynamicImage::from_decoder(decoder).map_err(unreadable)?;
+    decoded.apply_orientation(orientation);
+    Ok(decoded)
+}
+
+fn check_size(width: u32, height: u32) -> Result<(), String> {
+    match u64::from(width) * u64::from(height) {
+        1..=Image::MOST_PIXELS => Ok(()),
+        _ => Err(format!("it has {width} × {height} pixels, and the limit is {} in all", Image::MOST_PIXELS)),
+    }
+}
+
+fn unreadable(why: impl std::fmt::Display) -> String {
+    format!("the image cannot be read: {why}")
+}
+
 fn direction([width, height]: [u32; 2], at: u32) -> Vec3 {
     let (sin, cos) = (TAU * (((at % width) as f32 + 0.5) / width as f32 - 0.5)).sin_cos();
     let (level, up) = (PI * ((at / width) as f32 + 0.5) / height as f32).sin_cos();
@@ -127,15 +148,4 @@ pub fn encode_png(width: u32, height: u32, rgba: &[u8]) -> io::Result<Vec<u8>> {
     writer.write_image_data(rgba)?;
     writer.finish()?;
     Ok(file)
-}
-
-/// An OpenEXR file of linear light, in rows from the top.
-pub fn encode_exr(width: u32, height: u32, light: &[Vec3]) -> io::Result<Vec<u8>> {
-    let image = image::Rgb32FImage::from_raw(width, height, light.iter().flat_map(Vec3::to_array).collect());
-    let mut file = Cursor::new(Vec::new());
-    image
-        .ok_or(io::ErrorKind::InvalidInput)?
-        .write_to(&mut file, ImageFormat::OpenExr)
-        .map_err(io::Error::other)?;
-    Ok(file.into_inner())
 }

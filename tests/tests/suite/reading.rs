@@ -1,1 +1,0 @@
-//! Files as other programs write them.
