@@ -29,15 +29,14 @@ fn failed(error: impl std::fmt::Display) -> GpuError {
 
 pub struct Offscreen {
     device: wgpu::Device,
-    queue: wgpu::Queue,
+    gpu: Gpu,
     renderer: Renderer,
 }
 
 impl Offscreen {
     /// On the solvers' device, it draws their meshes without a copy.
     pub fn new(gpu: &Gpu) -> Self {
-        let (device, queue) = (gpu.device().clone(), gpu.queue().clone());
-        Self { renderer: Renderer::new(gpu, Quality::Fine), device, queue }
+        Self { renderer: Renderer::new(gpu, Quality::Fine), device: gpu.device().clone(), gpu: gpu.clone() }
     }
 
     /// On a device of its own.
@@ -108,7 +107,7 @@ impl Offscreen {
             wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
             picture.size(),
         );
-        self.queue.submit([encoder.finish()]);
+        self.gpu.submit(encoder);
         let errors: Vec<_> =
             scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
         if let Some(error) = errors.first() {

@@ -245,7 +245,7 @@ impl Renderer {
         if sample.is_shown {
             passes.copy(Brush::FINISH, [&mean, &picture], 1.0);
         }
-        gpu.queue().submit([passes.recorder.encoder.finish()]);
+        gpu.submit(passes.recorder.encoder);
         &self.last.insert(([mean, picture], sample.number + 1)).0
     }
 }

@@ -8,6 +8,7 @@ mod runtime;
 mod blocks;
 mod liquid;
 mod particles;
+pub mod selftest;
 mod smoke;
 mod surface;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod tests;
 mod waves;
 
 pub use liquid::Demand;
-pub use runtime::{Gpu, Traffic, device_descriptor, find_adapter, instance_descriptor};
+pub use runtime::shaders::kernel_text;
+pub use runtime::{Gpu, Pause, Traffic, all_adapters, device_descriptor, find_adapter, instance_descriptor};
 pub use surface::{DeviceMesh, Mesher};
 pub use waves::GpuFourier;

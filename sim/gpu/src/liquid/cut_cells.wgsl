@@ -47,8 +47,7 @@ fn node_distances(body: u32, corner: vec3f, node: u32) -> vec2f {
     var to_body: f32 = clearance;
     // A thin wall's padding reaches through the tank's walls. The film takes that away, so it is given back on the inner side.
     for (var side: u32 = 0u; side < select(6u, 4u, is_flat()) && obstacles.list[body].has_film != 0u; side++) {
-        var on_wall: vec3f = point;
-        on_wall[side / 2u] = cells[side / 2u] * f32(side % 2u);
+        let on_wall: vec3f = with_part(point, side / 2u, cells[side / 2u] * f32(side % 2u));
         if side != 3u && abs(point[side / 2u] - on_wall[side / 2u]) == 1.0 {
             let there: f32 = obstacle_distance(body, on_wall);
             to_body = select(to_body, min(to_body, there), there < 0.0);

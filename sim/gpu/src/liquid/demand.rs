@@ -1,5 +1,6 @@
 //! What a liquid will ask of a device, known before there is one.
 
+use flotsam_sim::device::Sums;
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::surface::SurfaceSettings;
 
@@ -30,7 +31,9 @@ impl Demand {
                 .neighbours()
                 .map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
             let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
-            return Self { total: total as u64, largest_buffer: list as u64 };
+            // The pairs are cut into batches that fit, so the largest buffer is that of the particles' sums.
+            let largest_buffer = particles * size_of::<Sums>() as f64;
+            return Self { total: total as u64, largest_buffer: largest_buffer as u64 };
         }
         // As a square or a cube of liquid, with partly empty tiles around it.
         let dimensions = if liquid.is_flat() { 2.0 } else { 3.0 };

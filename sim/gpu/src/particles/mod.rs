@@ -1,6 +1,8 @@
 //! SPH's work on pairs of particles, on a device. The lists never leave it, nor does a pressure solve until it ends: in
 //! each iteration only the impulses on bodies and their answer cross.
 
+mod batches;
+
 use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
@@ -8,6 +10,7 @@ use flotsam_sim::device::{self, Cloud, Kernels, ROW_STEPS, Rows, Sums, Sweep, Sy
 use flotsam_sim::{Error, Report, Stage};
 use glam::{IVec3, Vec4};
 
+use self::batches::Batches;
 use crate::Gpu;
 use crate::blocks::scan::Scan;
 use crate::runtime::{Bindings, Buffer, LANES, Launch, Work};
@@ -31,13 +34,15 @@ shared_struct! {
 struct Lists {
     kernel: Kernel,
     starts: Buffer,
-    pairs: Buffer,
+    batches: Batches,
 }
 
 pub(crate) struct GpuKernels {
     work: Work,
     scan: Scan,
     count: usize,
+    /// The most pairs in one buffer.
+    pub batch_pairs: usize,
     /// Of gradients, and of links.
     lists: [Lists; 2],
     keys: Buffer,
@@ -73,12 +78,13 @@ impl GpuKernels {
             Ok::<_, Error>(Lists {
                 kernel: Kernel::default(),
                 starts: array(4)?,
-                pairs: work.array("neighbours", PAIR_BYTES)?,
+                batches: Batches::default(),
             })
         };
         Ok(Self {
             scan: Scan::default(),
             count: 0,
+            batch_pairs: batches::most_pairs(&gpu.device().limits()),
             lists: [lists()?, lists()?],
             keys: array(8)?,
             positions: array(16)?,
@@ -104,14 +110,26 @@ impl GpuKernels {
         more: Bindings,
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        self.run(kernel, self.count, lists, more);
+        self.run_on_pairs(kernel, lists, more);
         out.copy_from_slice(&fetch(&mut self.work, &self.results, 0..self.count)?);
         Ok(())
     }
 
-    /// Runs a kernel for `items`, with every array bound under its name.
+    /// Runs a kernel that reads no pairs, for `items`.
     fn run(&mut self, kernel: &'static str, items: usize, lists: Vectors, more: Bindings) {
-        let Lists { starts, pairs, kernel: shape } = &self.lists[lists as usize];
+        let all = self.bindings(lists);
+        self.work.run(kernel, Launch::items(items), &[&more, &bind![batch_start: 0u32], &all]);
+    }
+
+    /// Runs a kernel for every particle, with its pairs.
+    fn run_on_pairs(&mut self, kernel: &'static str, lists: Vectors, more: Bindings) {
+        let all = [more, self.bindings(lists)].concat();
+        self.lists[lists as usize].batches.run(&mut self.work, kernel, &all);
+    }
+
+    /// Every array under its name.
+    fn bindings(&self, lists: Vectors) -> Bindings {
+        let Lists { starts, kernel: shape, .. } = &self.lists[lists as usize];
         let Self {
             keys,
             positions,
@@ -127,13 +145,12 @@ impl GpuKernels {
             wet_values,
             totals,
             ..
-        } = &*self;
-        let all = bind![
-            count: self.count as u32, kernel: shape, starts: starts, pairs: pairs, keys: keys, positions: positions, sums: sums,
+        } = self;
+        bind![
+            count: self.count as u32, kernel: shape, starts: starts, keys: keys, positions: positions, sums: sums,
             velocities: velocities, kinds: kinds, pulls: pulls, results: results, gradients: gradients, impulses: impulses, rows: rows,
             wet: wet, wet_values: wet_values, totals: totals,
-        ];
-        self.work.run(kernel, Launch::items(items), &[&more, &all]);
+        ]
     }
 }
 
@@ -165,9 +182,9 @@ impl Kernels for GpuKernels {
         };
         self.run("search.tally", count, vectors, Vec::new());
         self.scan.run(&mut self.work, &self.lists[lists].starts, count)?;
-        let pairs = fetch::<u32>(&mut self.work, &self.lists[lists].starts, count..count + 1)?[0];
-        self.lists[lists].pairs.fit(pairs as usize)?;
-        self.run("search.list", count, vectors, Vec::new());
+        let starts = fetch(&mut self.work, &self.lists[lists].starts, 0..count + 1)?;
+        self.lists[lists].batches.divide(&self.work, &starts, self.batch_pairs)?;
+        self.run_on_pairs("search.list", vectors, Vec::new());
         *sums = fetch(&mut self.work, &self.sums, 0..count)?;
         Ok(())
     }
@@ -217,7 +234,7 @@ impl Kernels for GpuKernels {
     }
 
     fn push(&mut self, System { wet, .. }: &System, _: &[Vec4]) -> Result<Vec<f32>, Error> {
-        self.run("sweeps.push", self.count, Vectors::Gradients, Vec::new());
+        self.run_on_pairs("sweeps.push", Vectors::Gradients, Vec::new());
         self.run("sweeps.read_wet", wet.len(), Vectors::Gradients, bind![wet_count: wet.len() as u32]);
         fetch(&mut self.work, &self.wet_values, 0..wet.len())
     }
@@ -230,7 +247,7 @@ impl Kernels for GpuKernels {
             Vectors::Gradients,
             bind![wet_count: wall_rates.len() as u32],
         );
-        self.run("sweeps.sweep", self.count, Vectors::Gradients, Vec::new());
+        self.run_on_pairs("sweeps.sweep", Vectors::Gradients, Vec::new());
         Ok(fetch::<Sweep>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?.into_iter().sum())
     }
 

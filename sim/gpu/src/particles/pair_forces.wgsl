@@ -9,13 +9,14 @@
 
 @compute @workgroup_size(LANES)
 fn rub(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
     let velocity: vec4f = velocities[own];
     var sum: vec3f = vec3f(0.0);
-    for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+    let listed: vec2u = pairs_of(own);
+    for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         let vector: vec3f = vector_of(pairs[pair]);
         let theirs: vec4f = velocities[pairs[pair].other];
         var pull: f32 = dot(vector, theirs.xyz - velocity.xyz);
@@ -29,12 +30,13 @@ fn rub(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn contrast(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
     var sum: vec3f = vec3f(0.0);
-    for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+    let listed: vec2u = pairs_of(own);
+    for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         sum += f32(kinds[pairs[pair].other] != kinds[own]) * vector_of(pairs[pair]);
     }
     results[own] = vec4f(sum, 0.0);
@@ -42,12 +44,13 @@ fn contrast(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn shrink(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
     var sum: vec3f = vec3f(0.0);
-    for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+    let listed: vec2u = pairs_of(own);
+    for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         let other: u32 = pairs[pair].other;
         let vector: vec3f = (pulls[other].xyz - pulls[own].xyz) * select(1.0 - UNLIKENESS, 1.0, kinds[other] == kinds[own]);
         sum += (pulls[own].w + pulls[other].w) * vector_of(pairs[pair]);

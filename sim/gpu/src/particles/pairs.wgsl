@@ -15,6 +15,17 @@ struct Pair {
 @group(0) @binding(0) var<uniform> count: u32;
 @group(0) @binding(1) var<storage, read_write> starts: array<u32>;
 @group(0) @binding(2) var<storage, read_write> pairs: array<Pair>;
+// A dispatch works on one batch of particles, from this one on. `pairs` holds only the batch's.
+@group(0) @binding(19) var<uniform> batch_start: u32;
+
+fn particle_index(at: Invocation) -> u32 {
+    return batch_start + item_index(at);
+}
+
+// Where a particle's pairs begin and end. Past 2³² pairs `starts` wraps round, and the differences still hold.
+fn pairs_of(particle: u32) -> vec2u {
+    return vec2u(starts[particle], starts[particle + 1u]) - starts[batch_start];
+}
 
 fn pair_of(other: u32, codes: vec3i) -> Pair {
     return Pair(other, (codes.x << 11u) | (codes.y & 0x7ff), (codes.z << 11u) | ((codes.y >> 11u) & 0x7ff));

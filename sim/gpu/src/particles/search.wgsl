@@ -49,7 +49,7 @@ fn is_near(offset: vec3f) -> bool {
 
 @compute @workgroup_size(LANES)
 fn tally(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
@@ -65,11 +65,12 @@ fn tally(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn list(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
-    var next: u32 = starts[own];
+    let listed: vec2u = pairs_of(own);
+    var next: u32 = listed.x;
     var total: vec3i = vec3i(0);
     var weight: f32 = 0.0;
     var squares: f32 = 0.0;
@@ -77,7 +78,7 @@ fn list(at: Invocation) {
         let others: vec2u = window(own, row);
         for (var other: u32 = others.x; other < others.y; other++) {
             let offset: vec3f = positions[own].xyz - positions[other].xyz;
-            if !is_near(offset) || next == starts[own + 1u] {
+            if !is_near(offset) || next == listed.y {
                 continue;
             }
             let apart: f32 = length(offset);
@@ -93,9 +94,9 @@ fn list(at: Invocation) {
         }
     }
     let vector: vec3f = vec3f(total) * FINE;
-    sums[own] = Sums(array(vector.x, vector.y, vector.z), weight, squares, next - starts[own]);
+    sums[own] = Sums(array(vector.x, vector.y, vector.z), weight, squares, next - listed.x);
     // Should the two passes round a distance differently, what is left of the list is the particle itself.
-    for (; next < starts[own + 1u]; next++) {
+    for (; next < listed.y; next++) {
         pairs[next] = Pair(own, 0, 0);
     }
 }

@@ -23,12 +23,13 @@ struct Row {
 
 @compute @workgroup_size(LANES)
 fn push(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own >= count {
         return;
     }
     var sum: vec3f = impulses[own] * gradients[own].xyz;
-    for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+    let listed: vec2u = pairs_of(own);
+    for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         sum += impulses[pairs[pair].other] * vector_of(pairs[pair]);
     }
     results[own] = vec4f(velocities[own].xyz - sum * gradients[own].w, 0.0);
@@ -50,12 +51,13 @@ fn move_walls(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn sweep(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     var terms: vec4f = vec4f(0.0);
     if own < count {
         let row: Row = rows[own];
         var rate: f32 = dot(gradients[own].xyz, results[own].xyz);
-        for (var pair: u32 = starts[own]; pair < starts[own + 1u]; pair++) {
+        let listed: vec2u = pairs_of(own);
+        for (var pair: u32 = listed.x; pair < listed.y; pair++) {
             rate -= dot(vector_of(pairs[pair]), results[pairs[pair].other].xyz);
         }
         rate = select(0.0, rate + row.source + row.wall_rate, row.gain > 0.0);
@@ -65,13 +67,13 @@ fn sweep(at: Invocation) {
     }
     let sum: mat2x4f = group_sum_wide(at.lane, mat2x4f(terms, vec4f(0.0)));
     if at.lane == 0u && own < count {
-        totals[group_index(at)] = sum[0].xy;
+        totals[own / LANES] = sum[0].xy;
     }
 }
 
 @compute @workgroup_size(LANES)
 fn advance(at: Invocation) {
-    let own: u32 = item_index(at);
+    let own: u32 = particle_index(at);
     if own < count {
         let heading: f32 = max(rows[own].change + momentum * rows[own].heading, -impulses[own]);
         rows[own].heading = heading;

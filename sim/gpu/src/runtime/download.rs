@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
@@ -16,14 +16,17 @@ use super::{Buffer, Gpu};
 const EAGERNESS: Duration = Duration::from_micros(300);
 const PAUSE: Duration = Duration::from_micros(150);
 const MOST_SPARE_BUFFERS: usize = 6;
+/// A larger download goes through several staging buffers, since drivers limit the size of one.
+const MOST_STAGING_BYTES: u64 = 256 << 20;
 
 /// Some of a buffer's items.
 pub(crate) type Part<'a> = (&'a Buffer, Range<usize>);
 
 pub(crate) struct Download {
     gpu: Gpu,
-    staging: wgpu::Buffer,
-    /// Where each part is in it.
+    /// The parts lie end to end across these. Each but the last holds `chunk_bytes` of them.
+    staging: Vec<wgpu::Buffer>,
+    chunk_bytes: usize,
     places: Vec<Range<usize>>,
     mapped: Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
@@ -51,23 +54,33 @@ impl Download {
         };
         let places: Vec<_> = parts.iter().map(place).collect();
         gpu.count(|traffic| traffic.bytes_read += end as u64);
+        let chunk_bytes = (MOST_STAGING_BYTES.min(gpu.device().limits().max_buffer_size) & !255) as usize;
         gpu.guarded(|device| {
-            let staging = staging_buffer(gpu, end as u64);
+            let staging: Vec<_> = pieces(0..end, chunk_bytes)
+                .map(|piece| staging_buffer(gpu, piece.bytes.len() as u64))
+                .collect();
             let mut encoder = device.create_command_encoder(&Default::default());
             for ((buffer, items), place) in parts.iter().zip(&places) {
-                let from = (items.start * buffer.stride()) as u64;
-                encoder.copy_buffer_to_buffer(
-                    buffer.raw(),
-                    from,
-                    &staging,
-                    place.start as u64,
-                    place.len() as u64,
-                );
+                let mut from = (items.start * buffer.stride()) as u64;
+                for Piece { chunk, bytes } in pieces(place.clone(), chunk_bytes) {
+                    let length = bytes.len() as u64;
+                    encoder.copy_buffer_to_buffer(
+                        buffer.raw(),
+                        from,
+                        &staging[chunk],
+                        bytes.start as u64,
+                        length,
+                    );
+                    from += length;
+                }
             }
-            gpu.queue().submit([encoder.finish()]);
+            gpu.submit(encoder);
             let (sender, mapped) = channel();
-            staging.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
-            Self { gpu: gpu.clone(), staging, places, mapped }
+            for buffer in &staging {
+                let sender = sender.clone();
+                buffer.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
+            }
+            Self { gpu: gpu.clone(), staging, chunk_bytes, places, mapped }
         })
     }
 
@@ -75,30 +88,58 @@ impl Download {
         let gpu = &self.gpu;
         gpu.count(|traffic| traffic.waits += 1);
         let began = Instant::now();
-        loop {
-            let polled = gpu.guarded(|device| device.poll(wgpu::PollType::Poll))?;
-            let pause = if began.elapsed() < EAGERNESS { Duration::ZERO } else { PAUSE };
-            match (polled, self.mapped.recv_timeout(pause)) {
-                (_, Ok(Ok(()))) => break,
-                (Ok(_), Err(RecvTimeoutError::Timeout)) if cancel.load(Ordering::Relaxed) => {
-                    return Err(Error::Cancelled);
-                }
-                (Ok(_), Err(RecvTimeoutError::Timeout)) => std::thread::yield_now(),
-                _ => return Err(gpu.lost("")),
-            }
-        }
+        self.staging.iter().try_for_each(|_| self.wait_for_mapping(began, cancel))?;
         let parts = gpu.guarded(|_| {
-            let bytes = self.staging.get_mapped_range(..).ok()?;
-            let parts = self.places.iter().map(|place| bytes[place.clone()].to_vec()).collect();
-            drop(bytes);
-            self.staging.unmap();
-            Some(parts)
+            let parts: Option<Vec<_>> =
+                self.places.iter().map(|place| self.bytes_at(place.clone())).collect();
+            self.staging.iter().for_each(wgpu::Buffer::unmap);
+            parts
         })?;
         let mut spare = lock(&gpu.0.staging);
-        spare.insert(0, self.staging);
+        spare.splice(..0, self.staging);
         spare.truncate(MOST_SPARE_BUFFERS);
         parts.map(Received).ok_or_else(|| gpu.lost(""))
     }
+
+    fn wait_for_mapping(&self, began: Instant, cancel: &AtomicBool) -> Result<(), Error> {
+        loop {
+            let polled = self.gpu.guarded(|device| device.poll(wgpu::PollType::Poll))?;
+            match self.mapped.try_recv() {
+                Ok(Ok(())) => return Ok(()),
+                Err(TryRecvError::Empty) if polled.is_ok() => {}
+                _ => return Err(self.gpu.lost("")),
+            }
+            if cancel.load(Ordering::Relaxed) {
+                return Err(Error::Cancelled);
+            }
+            // On Windows only `sleep` has a fine timer. A wait on the channel would last a tick of 15.6 ms.
+            if began.elapsed() < EAGERNESS { std::thread::yield_now() } else { std::thread::sleep(PAUSE) }
+        }
+    }
+
+    fn bytes_at(&self, place: Range<usize>) -> Option<Vec<u8>> {
+        let mut part = Vec::with_capacity(place.len());
+        for Piece { chunk, bytes } in pieces(place, self.chunk_bytes) {
+            part.extend_from_slice(&self.staging[chunk].get_mapped_range(..).ok()?[bytes]);
+        }
+        Some(part)
+    }
+}
+
+/// Some bytes of one staging buffer.
+struct Piece {
+    chunk: usize,
+    bytes: Range<usize>,
+}
+
+/// Cuts `place` where one staging buffer ends and the next begins.
+fn pieces(place: Range<usize>, chunk_bytes: usize) -> impl Iterator<Item = Piece> {
+    let chunks = place.start / chunk_bytes..place.end.div_ceil(chunk_bytes);
+    let piece = move |chunk: usize| {
+        let start = chunk * chunk_bytes;
+        Piece { chunk, bytes: place.start.saturating_sub(start)..(place.end - start).min(chunk_bytes) }
+    };
+    chunks.map(piece).filter(|piece| !piece.bytes.is_empty())
 }
 
 fn staging_buffer(gpu: &Gpu, bytes: u64) -> wgpu::Buffer {

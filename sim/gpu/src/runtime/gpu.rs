@@ -2,11 +2,15 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use flotsam_sim::Error;
 
 use super::kernel::{Kernel, Kernels};
+
+/// How long a device that may be lost gets to finish its work and say so.
+const LAST_WORK: Duration = Duration::from_secs(10);
 
 /// Follows wgpu's environment variables, such as `WGPU_BACKEND`.
 pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
@@ -18,10 +22,8 @@ pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
 
 /// The machine's fastest adapter, or the first whose name has `WGPU_ADAPTER_NAME` in it.
 pub fn find_adapter() -> Option<wgpu::Adapter> {
-    let instance = wgpu::Instance::new(instance_descriptor());
     if let Ok(wanted) = std::env::var("WGPU_ADAPTER_NAME") {
-        let adapters = pollster::block_on(instance.enumerate_adapters(wgpu::Backends::all()));
-        return adapters
+        return all_adapters()
             .into_iter()
             .find(|adapter| adapter.get_info().name.to_lowercase().contains(&wanted.to_lowercase()));
     }
@@ -29,7 +31,11 @@ pub fn find_adapter() -> Option<wgpu::Adapter> {
         power_preference: wgpu::PowerPreference::HighPerformance,
         ..Default::default()
     };
-    pollster::block_on(instance.request_adapter(&wishes)).ok()
+    pollster::block_on(wgpu::Instance::new(instance_descriptor()).request_adapter(&wishes)).ok()
+}
+
+pub fn all_adapters() -> Vec<wgpu::Adapter> {
+    pollster::block_on(wgpu::Instance::new(instance_descriptor()).enumerate_adapters(wgpu::Backends::all()))
 }
 
 /// Asks for the adapter's own limits, since scenes can be large, and for timestamps if it has them.
@@ -68,6 +74,21 @@ pub(super) struct Shared {
     pub memory_limit: AtomicU64,
     /// Buffers to read back through, which are not in use.
     pub staging: Mutex<Vec<wgpu::Buffer>>,
+    /// How many [`Pause`]s there are. Its lock is held during each submission.
+    pauses: Mutex<usize>,
+    resumed: Condvar,
+    #[cfg(test)]
+    pub spy: crate::tests::Spy,
+}
+
+/// While it lives, [`Gpu::submit`] waits.
+pub struct Pause(Gpu);
+
+impl Drop for Pause {
+    fn drop(&mut self) {
+        *lock(&self.0.0.pauses) -= 1;
+        self.0.0.resumed.notify_all();
+    }
 }
 
 pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -101,6 +122,10 @@ impl Gpu {
             memory_used: AtomicU64::new(0),
             memory_limit: AtomicU64::new(u64::MAX),
             staging: Mutex::default(),
+            pauses: Mutex::default(),
+            resumed: Condvar::new(),
+            #[cfg(test)]
+            spy: Default::default(),
         }))
     }
 
@@ -120,6 +145,19 @@ impl Gpu {
         &self.0.queue
     }
 
+    /// All who share the device submit through this, so that they can be paused.
+    pub fn submit(&self, encoder: wgpu::CommandEncoder) {
+        let commands = encoder.finish();
+        let _turn = self.0.resumed.wait_while(lock(&self.0.pauses), |pauses| *pauses > 0);
+        self.queue().submit([commands]);
+    }
+
+    /// Holds back every thread's submissions. wgpu can configure a window's surface only while nobody submits.
+    pub fn pause(&self) -> Pause {
+        *lock(&self.0.pauses) += 1;
+        Pause(self.clone())
+    }
+
     /// Makes solvers fail as if the device were full when their buffers pass `bytes`.
     pub fn limit_memory(&self, bytes: u64) {
         self.0.memory_limit.store(bytes, Ordering::Relaxed);
@@ -133,6 +171,19 @@ impl Gpu {
         self.0.loss.get().is_some()
     }
 
+    /// Like [`Self::is_lost`], but it lets the queued work end first: a destroyed device reports its loss only then.
+    pub fn turns_out_lost(&self) -> bool {
+        let _pause = self.pause();
+        let wait = wgpu::PollType::Wait { submission_index: None, timeout: Some(LAST_WORK) };
+        self.guarded(|device| device.poll(wait)).ok();
+        self.is_lost()
+    }
+
+    /// Makes the device count as lost from now on.
+    pub fn abandon(&self, why: &str) {
+        self.lost(why);
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -143,6 +194,13 @@ impl Gpu {
 
     pub(super) fn kernel(&self, name: &'static str) -> Result<Arc<Kernel>, Error> {
         lock(&self.0.kernels).get(self, name)
+    }
+
+    /// Compiles the kernels of `file` now, and not on first use. Several threads may do so side by side.
+    pub(crate) fn precompile(&self, file: &'static str) -> Result<(), Error> {
+        let compiled = Kernels::of_file(self, file)?;
+        lock(&self.0.kernels).add_missing(compiled);
+        Ok(())
     }
 
     pub(super) fn lost(&self, why: &str) -> Error {
@@ -175,12 +233,25 @@ impl Gpu {
         }
     }
 
+    #[cfg(test)]
+    pub(crate) fn spy(&self) -> &crate::tests::Spy {
+        &self.0.spy
+    }
+
+    /// The same device and kernels, with a spy of its own.
+    #[cfg(test)]
+    pub(crate) fn twin(&self) -> Self {
+        let kernels = lock(&self.0.kernels).clone();
+        Self::assemble(self.device().clone(), self.queue().clone(), kernels, self.0.loss.clone())
+    }
+
     /// The same device with `right` replaced by `wrong` in one shader.
     #[cfg(test)]
     pub(crate) fn sabotaged(&self, file: &'static str, right: &str, wrong: &str) -> Self {
-        let (source, mut kernels) = (super::shaders::source(file), lock(&self.0.kernels).clone());
+        let source = super::shaders::source(file);
         assert!(source.contains(right), "`{right}` is not in {file}");
-        kernels.compile(self, file, &source.replace(right, wrong)).unwrap();
-        Self::assemble(self.device().clone(), self.queue().clone(), kernels, self.0.loss.clone())
+        let twin = self.twin();
+        lock(&twin.0.kernels).compile(self, file, &source.replace(right, wrong)).unwrap();
+        twin
     }
 }

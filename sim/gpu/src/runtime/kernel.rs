@@ -19,7 +19,7 @@ pub(super) struct Variable {
 }
 
 pub(super) struct Kernel {
-    pub name: &'static str,
+    pub name: String,
     pub pipeline: wgpu::ComputePipeline,
     pub layout: wgpu::BindGroupLayout,
     /// In the order of their bindings.
@@ -38,7 +38,7 @@ impl Kernel {
         });
         let entries = &entries.collect::<Vec<_>>();
         device.create_bind_group(&wgpu::BindGroupDescriptor {
-            label: Some(self.name),
+            label: Some(&self.name),
             layout: &self.layout,
             entries,
         })
@@ -54,13 +54,13 @@ struct Shader {
 /// Those compiled so far.
 #[derive(Clone, Default)]
 pub(super) struct Kernels {
-    shaders: FxHashMap<&'static str, Arc<Shader>>,
-    kernels: FxHashMap<&'static str, Arc<Kernel>>,
+    shaders: FxHashMap<String, Arc<Shader>>,
+    kernels: FxHashMap<String, Arc<Kernel>>,
 }
 
 impl Kernels {
     /// `name` is a file and an entry point, as in `scan.clear`.
-    pub fn get(&mut self, gpu: &Gpu, name: &'static str) -> Result<Arc<Kernel>, Error> {
+    pub fn get(&mut self, gpu: &Gpu, name: &str) -> Result<Arc<Kernel>, Error> {
         if let Some(kernel) = self.kernels.get(name) {
             return Ok(kernel.clone());
         }
@@ -70,12 +70,28 @@ impl Kernels {
         }
         let shader = &self.shaders[file];
         let kernel = Arc::new(gpu.guarded(|device| shader.kernel(device, name, entry))?);
-        self.kernels.insert(name, kernel.clone());
+        self.kernels.insert(name.to_owned(), kernel.clone());
         Ok(kernel)
     }
 
+    /// All whose entry points are in `file` itself.
+    pub fn of_file(gpu: &Gpu, file: &str) -> Result<Self, Error> {
+        let mut kernels = Self::default();
+        shaders::kernels_in(file).try_for_each(|name| kernels.get(gpu, &name).map(drop))?;
+        Ok(kernels)
+    }
+
+    pub fn add_missing(&mut self, other: Self) {
+        for (file, shader) in other.shaders {
+            self.shaders.entry(file).or_insert(shader);
+        }
+        for (name, kernel) in other.kernels {
+            self.kernels.entry(name).or_insert(kernel);
+        }
+    }
+
     /// Makes `source` the text of `file`.
-    pub fn compile(&mut self, gpu: &Gpu, file: &'static str, source: &str) -> Result<(), Error> {
+    pub fn compile(&mut self, gpu: &Gpu, file: &str, source: &str) -> Result<(), Error> {
         let (module, info) = shaders::check(source).map_err(Error::Device)?;
         let descriptor = wgpu::ShaderModuleDescriptor {
             label: Some(file),
@@ -83,7 +99,7 @@ impl Kernels {
         };
         let compiled = gpu.guarded(|device| device.create_shader_module(descriptor))?;
         self.kernels.retain(|name, _| name.split('.').next() != Some(file));
-        self.shaders.insert(file, Arc::new(Shader { module, info, compiled }));
+        self.shaders.insert(file.to_owned(), Arc::new(Shader { module, info, compiled }));
         Ok(())
     }
 }
@@ -114,7 +130,7 @@ impl Shader {
         variables
     }
 
-    fn kernel(&self, device: &wgpu::Device, name: &'static str, entry: &str) -> Kernel {
+    fn kernel(&self, device: &wgpu::Device, name: &str, entry: &str) -> Kernel {
         let (label, variables) = (Some(name), self.variables(entry));
         let slot = |variable: &Variable| wgpu::BindGroupLayoutEntry {
             binding: variable.binding,
@@ -143,6 +159,6 @@ impl Shader {
             },
             cache: None,
         });
-        Kernel { name, pipeline, layout, variables }
+        Kernel { name: name.to_owned(), pipeline, layout, variables }
     }
 }

@@ -16,7 +16,7 @@ mod work;
 pub(crate) use bindings::{Bindable, Bindings};
 pub(crate) use buffer::Buffer;
 pub(crate) use download::{Download, Part};
-pub use gpu::{Gpu, Traffic, device_descriptor, find_adapter, instance_descriptor};
+pub use gpu::{Gpu, Pause, Traffic, all_adapters, device_descriptor, find_adapter, instance_descriptor};
 #[cfg(test)]
 pub(crate) use layout::Layout;
 pub(crate) use work::{Gate, LANES, Launch, Work};

@@ -8,7 +8,7 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 macro_rules! files {
     ($($folder:ident: $($name:ident)*;)*) => {
         /// Each file's name and text.
-        pub(crate) const FILES: &[(&str, &str)] = &[$($(
+        pub(crate) static FILES: &[(&str, &str)] = &[$($(
             (stringify!($name), include_str!(concat!("../", stringify!($folder), "/", stringify!($name), ".wgsl"))),
         )*)*];
     };
@@ -46,6 +46,18 @@ fn append(name: &str, included: &mut Vec<&str>, source: &mut String) {
         used.for_each(|used| append(used, included, source));
         source.push_str(text);
     }
+}
+
+/// The names of the kernels in `file`, such as `scan.clear`.
+pub(crate) fn kernels_in(file: &str) -> impl Iterator<Item = String> {
+    let texts = FILES.iter().filter(move |(name, _)| *name == file).map(|(_, text)| text);
+    let entries = texts.flat_map(|text| text.split("@compute").skip(1));
+    entries.filter_map(move |entry| Some(format!("{file}.{}", entry.split_once("fn ")?.1.split_once('(')?.0)))
+}
+
+/// The text of every shader, with the constants. It changes whenever a kernel does.
+pub fn kernel_text() -> String {
+    FILES.iter().map(|(name, _)| source(name)).collect()
 }
 
 /// Parses and validates a shader with no optional capability.

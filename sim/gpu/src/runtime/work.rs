@@ -240,7 +240,7 @@ impl Work {
             let outcome = gpu.guarded(|device| {
                 let mut encoder = device.create_command_encoder(&Default::default());
                 commands(self, &mut encoder);
-                gpu.queue().submit([encoder.finish()]);
+                gpu.submit(encoder);
             });
             self.note(outcome);
         }
@@ -251,6 +251,10 @@ impl Work {
     }
 
     fn record(&mut self, name: &'static str, entry: Option<u32>, bindings: &[&Bindings]) {
+        #[cfg(test)]
+        if !self.gpu.0.spy.lets_run(name) {
+            return;
+        }
         let Some(kernel) = self.note(self.gpu.kernel(name)) else { return };
         let (mut buffers, mut uniforms, ring) = (Vec::new(), Vec::new(), self.uniforms.buffer.clone());
         for variable in &kernel.variables {

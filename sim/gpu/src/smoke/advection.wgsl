@@ -64,7 +64,7 @@ fn trace(at: Invocation) {
     var bent: vec3f = bend_at(index);
     if axis != CENTRE {
         velocity = 0.5 * (velocity + centred(index - lattice.strides[axis]));
-        velocity[axis] = part(axis, index);
+        velocity = with_part(velocity, axis, part(axis, index));
         bent = 0.5 * (bent + bend_at(index - lattice.strides[axis]));
     }
     let place: vec3f = vec3f(cell_of(index)) + offset_of(axis) + bent;

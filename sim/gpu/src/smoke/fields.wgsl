@@ -91,7 +91,7 @@ fn close(at: Invocation) {
     for (var along: u32 = 0u; along < lattice.dimensions; along++) {
         for (var i: u32 = 0u; i < 4u; i++) {
             if mirrors.layers[along][i] == own[along] {
-                cell[along] = mirrors.sources[along][i];
+                cell = select(cell, vec3i(mirrors.sources[along][i]), unit(along) != vec3f(0.0));
                 factor *= mirrors.factors[along][i];
                 offset = offset * mirrors.factors[along][i] + mirrors.offsets[along][i];
             }

@@ -24,16 +24,19 @@ fn splined(place: vec3f, way: vec3f) -> mat2x3f {
             weights[2] = vec3f(1.0, 0.0, 0.0);
             slopes[2] = vec3f(0.0);
         }
+        var value: f32 = 0.0;
+        var derivative: f32 = 0.0;
         for (var k: u32 = 0u; k < 2u * lattice.dimensions - 3u; k++) {
             for (var j: u32 = 0u; j < 3u; j++) {
                 let at: u32 = first + j * lattice.strides.y + k * lattice.strides.z;
                 let row: vec3f = vec3f(part(along, at), part(along, at + 1u), part(along, at + 2u));
                 let across: f32 = weights[1][j] * weights[2][k];
                 let rise: f32 = way.y * slopes[1][j] * weights[2][k] + way.z * weights[1][j] * slopes[2][k];
-                sums[0][along] += across * dot(row, weights[0]);
-                sums[1][along] += rise * dot(row, weights[0]) + across * way.x * dot(row, slopes[0]);
+                value += across * dot(row, weights[0]);
+                derivative += rise * dot(row, weights[0]) + across * way.x * dot(row, slopes[0]);
             }
         }
+        sums = mat2x3f(with_part(sums[0], along, value), with_part(sums[1], along, derivative));
     }
     return sums;
 }

@@ -4,7 +4,7 @@
 @group(0) @binding(2) var<uniform> share: f32;
 
 fn curl(index: u32) -> vec3f {
-    var slopes: mat3x3f = mat3x3f();
+    var slopes: array<vec3f, 3> = array<vec3f, 3>();
     for (var along: u32 = 0u; along < lattice.dimensions; along++) {
         slopes[along] = 0.5 * (centred(index + lattice.strides[along]) - centred(index - lattice.strides[along]));
     }

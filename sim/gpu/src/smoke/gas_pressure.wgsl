@@ -62,7 +62,7 @@ fn link(at: Invocation) {
     for (var along: u32 = 0u; along < lattice.dimensions && is_in_box(cell); along++) {
         let low: f32 = part(along, index_of(cell));
         let high: f32 = part(along, index_of(cell) + lattice.strides[along]);
-        own[along] = low * f32(cell[along] > 0);
+        own = with_part(own, along, low * f32(cell[along] > 0));
         vent += 2.0 * low * f32(f32(cell[along]) == lattice.low[along]) + 2.0 * high * f32(f32(cell[along] + 1) == lattice.high[along]);
     }
     links[index] = vec4f(own, 0.0);

@@ -44,6 +44,11 @@ fn unit(along: u32) -> vec3f {
     return vec3f(vec3u(0u, 1u, 2u) == vec3u(along));
 }
 
+// DirectX's older compiler cannot assign to a part of a vector that is chosen at run time.
+fn with_part(vector: vec3f, along: u32, value: f32) -> vec3f {
+    return select(vector, vec3f(value), unit(along) != vec3f(0.0));
+}
+
 // Where in its cell a value is.
 fn offset_of(along: u32) -> vec3f {
     return 0.5 - 0.5 * unit(along);

@@ -1,54 +1,14 @@
-//! The building blocks, on their own.
+//! The pressure solver on its own, against known answers.
 
 use glam::IVec3;
 
-use super::{gpu_or_skip, read};
+use super::gpu_or_skip;
 use crate::Gpu;
 use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::{Poisson, Progress, Solution};
-use crate::blocks::scan::Scan;
-use crate::blocks::sort::Sort;
 use crate::blocks::tiles::{Keys, Tiles};
-use crate::runtime::{Buffer, Work};
-
-#[test]
-fn scans_of_any_length_are_exact() {
-    let Some(gpu) = gpu_or_skip() else { return };
-    let is_exact = |gpu: &Gpu, count: usize| {
-        let (mut work, mut random) = (Work::new(gpu).unwrap(), fastrand::Rng::with_seed(1));
-        let values: Vec<u32> = (0..count).map(|_| random.u32(..100)).collect();
-        let buffer = Buffer::new(gpu, "numbers", 4, count + 1).unwrap();
-        work.upload(&buffer, 0, &values);
-        Scan::default().run(&mut work, &buffer, count).unwrap();
-        let sums = values.iter().chain([&0]).scan(0, |sum, value| Some(std::mem::replace(sum, *sum + value)));
-        read::<u32>(&mut work, &buffer, 0..count + 1) == sums.collect::<Vec<_>>()
-    };
-    for count in [0, 1, 1023, 1024, 1025, 1_100_000] {
-        assert!(is_exact(&gpu, count), "{count} values");
-    }
-    assert!(!is_exact(&gpu.sabotaged("scan", "lane < at.lane", "lane <= at.lane"), 1025));
-}
-
-#[test]
-fn the_sort_is_stable() {
-    let Some(gpu) = gpu_or_skip() else { return };
-    let is_stable = |gpu: &Gpu, count: usize, bins: u32| {
-        let (mut work, mut random) = (Work::new(gpu).unwrap(), fastrand::Rng::with_seed(2));
-        let keys: Vec<u32> = (0..count).map(|_| random.u32(..bins)).collect();
-        let (mut sort, item_count) = (Sort::new(&work).unwrap(), work.array("a count", 4).unwrap());
-        sort.reserve(&mut work, count, bins as usize).unwrap();
-        work.upload(&sort.keys, 0, &keys);
-        work.upload(&item_count, 0, &[count as u32]);
-        sort.run(&mut work, &item_count, count, bins as usize).unwrap();
-        let mut expected: Vec<u32> = (0..count as u32).collect();
-        expected.sort_by_key(|&item| keys[item as usize]);
-        read::<u32>(&mut work, &sort.order, 0..count) == expected
-    };
-    for (count, bins) in [(1, 1), (3000, 2), (50_000, 9000)] {
-        assert!(is_stable(&gpu, count, bins), "{count} items in {bins} bins");
-    }
-    assert!(!is_stable(&gpu.sabotaged("sort", "members[i] < item", "members[i] > item"), 3000, 50));
-}
+use crate::runtime::Work;
+use crate::selftest::read;
 
 /// Feeds a cube of `side` tiles from the bottom. Returns the solution up one column, and the iterations.
 fn column(gpu: &Gpu, side: i32, is_open: bool) -> (Vec<f32>, u32) {
@@ -73,9 +33,9 @@ fn column(gpu: &Gpu, side: i32, is_open: bool) -> (Vec<f32>, u32) {
     poisson.prepare(&mut work, &tiles, None);
     poisson.solve(&mut work, &tiles, None, (1e-5, 40), &solution);
 
-    let progress: Progress = read(&mut work, &solution.progress, 0..1)[0];
+    let progress: Progress = read(&mut work, &solution.progress, 0..1).unwrap()[0];
     assert!(progress.has_converged(), "{progress:?}");
-    let values: Vec<f32> = read(&mut work, &solution.values, 512..512 + cells.len());
+    let values: Vec<f32> = read(&mut work, &solution.values, 512..512 + cells.len()).unwrap();
     (
         cells
             .iter()

@@ -1,28 +1,27 @@
 //! The kernels against known answers and against their CPU twins. They run on any adapter.
 
 mod blocks;
-mod particles;
-mod recording;
+mod coverage;
+mod directx;
 mod runs;
-mod scenes;
 mod shaders;
-mod smoke;
+mod sharing;
 mod twins;
-mod waves;
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
 
-use bytemuck::Pod;
+pub(crate) use coverage::Spy;
 
-use crate::runtime::{Buffer, Work};
 use crate::{Gpu, find_adapter};
-
-static GO: AtomicBool = AtomicBool::new(false);
 
 /// A device with no more than WebGPU's default limits, and no optional feature.
 fn plain_gpu() -> Option<Gpu> {
-    let (device, queue) = pollster::block_on(find_adapter()?.request_device(&Default::default())).ok()?;
+    gpu_with(wgpu::Limits::default())
+}
+
+fn gpu_with(required_limits: wgpu::Limits) -> Option<Gpu> {
+    let descriptor = wgpu::DeviceDescriptor { required_limits, ..Default::default() };
+    let (device, queue) = pollster::block_on(find_adapter()?.request_device(&descriptor)).ok()?;
     Some(Gpu::new(device, queue))
 }
 
@@ -38,8 +37,4 @@ fn gpu_or_skip() -> Option<Gpu> {
         std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).ok();
     }
     gpu
-}
-
-fn read<T: Pod>(work: &mut Work, buffer: &Buffer, items: std::ops::Range<usize>) -> Vec<T> {
-    work.wait(&[(buffer, items)], &GO).unwrap().0.items(0)
 }

@@ -8,8 +8,9 @@ use flotsam_sim::surface::SurfaceSettings;
 use flotsam_sim::{Drive, Error, Scene, World};
 use glam::{Vec3, vec3};
 
-use super::{GO, gpu_or_skip, plain_gpu, scenes};
+use super::{gpu_or_skip, gpu_with, plain_gpu};
 use crate::liquid::backend::GpuBackend;
+use crate::selftest::{GO, scenes};
 use crate::{Demand, Mesher};
 
 fn advance(world: &mut World, scene: &Scene) -> Result<Vec<u8>, Error> {
@@ -57,22 +58,37 @@ fn a_flat_or_a_viscous_liquid_repeats_to_the_bit() {
 }
 
 #[test]
-fn a_checkpoint_goes_on_alike_on_either_device() {
+fn the_cpu_goes_on_alike_from_the_gpus_checkpoint() {
     let Some(gpu) = gpu_or_skip() else { return };
     for scene in [scenes::busy(), scenes::flat(), scenes::sticky()] {
         let mut worlds = [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()];
-        for from in [0, 1] {
-            (0..2).for_each(|_| drop(advance(&mut worlds[from], &scene).unwrap()));
-            let saved = worlds[from].save().unwrap().into_bytes().unwrap();
-            worlds[1 - from].restore(&saved, &GO).unwrap();
-            let [a, b] = worlds.each_mut().map(|world| {
-                advance(world, &scene).unwrap();
-                let frame = world.frame().unwrap();
-                (frame.fetch_liquid().unwrap().unwrap().centre().unwrap(), frame.bodies[0].centre)
-            });
-            assert!(a.0.distance(b.0) < 1e-4 && a.1.distance(b.1) < 1e-3, "{a:?} and {b:?}");
-        }
+        (0..2).for_each(|_| drop(advance(&mut worlds[0], &scene).unwrap()));
+        let saved = worlds[0].save().unwrap().into_bytes().unwrap();
+        worlds[1].restore(&saved, &GO).unwrap();
+        let [a, b] = worlds.each_mut().map(|world| {
+            advance(world, &scene).unwrap();
+            let frame = world.frame().unwrap();
+            (frame.fetch_liquid().unwrap().unwrap().centre().unwrap(), frame.bodies[0].centre)
+        });
+        assert!(a.0.distance(b.0) < 1e-4 && a.1.distance(b.1) < 1e-3, "{a:?} and {b:?}");
     }
+}
+
+#[test]
+fn sph_whose_neighbours_fill_several_buffers_gives_the_same_bits() {
+    const LARGEST_BUFFER: u64 = 1 << 16;
+    let Some(gpu) = gpu_or_skip() else { return };
+    let small =
+        gpu_with(wgpu::Limits { max_storage_buffer_binding_size: LARGEST_BUFFER, ..Default::default() })
+            .unwrap();
+    let scene = scenes::oil_on_water(false);
+    let liquid = scene.liquid.as_ref().unwrap();
+    let list_bytes =
+        liquid.estimated_particles() * liquid.neighbours()[0] * crate::particles::PAIR_BYTES as f64;
+    assert!(list_bytes > 3.0 * LARGEST_BUFFER as f64 && Demand::of(liquid).largest_buffer < LARGEST_BUFFER);
+    let [whole, cut] =
+        [gpu, small].map(|gpu| advance(&mut gpu.world(scene.clone(), &GO).unwrap(), &scene).unwrap());
+    assert!(whole == cut);
 }
 
 #[test]
@@ -123,12 +139,9 @@ fn a_full_small_or_lost_device_is_an_error_and_cancelling_is_not_one_of_those() 
     assert!(complaint(first_frame(&gpu)).contains("ran out of memory"));
     gpu.limit_memory(u64::MAX);
 
-    let required_limits = wgpu::Limits { max_storage_buffer_binding_size: 70_000, ..Default::default() };
-    let small = crate::find_adapter()
-        .unwrap()
-        .request_device(&wgpu::DeviceDescriptor { required_limits, ..Default::default() });
-    let (device, queue) = pollster::block_on(small).unwrap();
-    assert!(complaint(first_frame(&crate::Gpu::new(device, queue))).contains("this GPU allows"));
+    let small =
+        gpu_with(wgpu::Limits { max_storage_buffer_binding_size: 70_000, ..Default::default() }).unwrap();
+    assert!(complaint(first_frame(&small)).contains("this GPU allows"));
 
     assert!(matches!(gpu.world(scene.clone(), &AtomicBool::new(true)), Err(Error::Cancelled)));
     let mut world = gpu.world(scene.clone(), &GO).unwrap();

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
+use flotsam_sim::particles;
 use flotsam_sim::rigid::{Body, Joint, Motion};
+use flotsam_sim::smoke::{Method, Side, Smoke};
+use flotsam_sim::waves::{OpenWater, Spectrum, Waves};
 use flotsam_sim::{Effect, Force, ForceState, Scene};
 use glam::{Quat, Vec3, vec3};
 
 use super::GO;
+
+pub const FRAME_SECONDS: f64 = 0.04;
 
 pub fn shape(primitive: Primitive) -> Arc<Shape> {
     Arc::new(Shape::primitive(primitive))
@@ -93,4 +98,94 @@ pub fn sticky() -> Scene {
     (wind.strength, wind.vector) = (1.0, 5.0 * Vec3::X);
     scene.forces.push(Force::new(Effect::Wind, wind));
     scene
+}
+
+/// A puddle at one end of a long plank, which needs tiles all the way under it.
+pub fn plank() -> Scene {
+    let mut scene = pool(vec3(2.4, 0.4, 0.4), vec3(0.3, 0.2, 0.4), 0.05);
+    scene.bodies.push(Body::new(
+        shape(Primitive::Box { size: vec3(2.0, 0.21, 0.21) }),
+        Pose::at(vec3(1.27, 0.105, 0.19)),
+    ));
+    scene
+}
+
+/// Two liquids of particles, thick and with tension, round a light box.
+pub fn oil_on_water(is_flat: bool) -> Scene {
+    let block = |size| shape(Primitive::Box { size });
+    let mut liquid =
+        Liquid::of_particles(Bounds::new(Vec3::ZERO, vec3(0.6, 0.6, 0.3)), 0.04, particles::Method::Sph);
+    let mut oil = Material::default();
+    oil.density = Some(700.0);
+    oil.viscosity = 20.0;
+    let mut poured = Emitter::new(block(Vec3::splat(0.3)), Pose::at(vec3(0.1, 0.3, 0.15)), Vec3::X);
+    poured.source = 1;
+    liquid.flat = is_flat;
+    liquid.surface_tension = 0.5;
+    liquid.materials.push(oil);
+    liquid.particles.as_mut().expect("it is of particles").contact_angle = 0.5;
+    liquid.fills =
+        vec![Emitter::new(block(vec3(0.6, 0.2, 0.3)), Pose::at(vec3(0.3, 0.1, 0.15)), Vec3::ZERO), poured];
+    let mut body = Body::new(block(Vec3::splat(0.15)), Pose::at(vec3(0.42, 0.16, 0.15)));
+    body.density = 200.0;
+    let mut scene = Scene::default();
+    scene.liquid = Some(liquid);
+    scene.bodies = vec![body];
+    scene
+}
+
+/// Gas with each kind of side, or sealed, and a size that fills no whole tiles.
+pub fn gas_tank(is_flat: bool, is_open: bool) -> Smoke {
+    let mut smoke = Smoke::new(Bounds::new(Vec3::ZERO, vec3(1.05, 0.9, 0.55)), 0.05);
+    let far = if is_open { Side::Open } else { Side::Slip };
+    smoke.sides = [[far, Side::Slip], [Side::Stick(0.2 * Vec3::X), far], [Side::Stick(Vec3::ZERO), far]];
+    smoke.flat = is_flat;
+    smoke
+}
+
+/// Fire of two colours under a light flap on a hinge, with viscosity and tracers.
+pub fn stove(method: Method, is_flat: bool) -> Scene {
+    let mut smoke = gas_tank(is_flat, true);
+    for (source, x) in [0.4, 0.7].into_iter().enumerate() {
+        let mut burner =
+            Emitter::new(shape(Primitive::Sphere { radius: 0.1 }), Pose::at(vec3(x, 0.2, 0.27)), Vec3::Y);
+        burner.source = source;
+        smoke.inflows.push(burner);
+    }
+    let mut flame = smoke.vapours[0];
+    flame.heat = 300.0;
+    flame.fuel = 0.1;
+    flame.colour = Vec3::X;
+    smoke.vapours.push(flame);
+    smoke.method = method;
+    smoke.viscosity = 2e-3;
+    smoke.tracers = 30;
+    smoke.confinement = 0.3;
+    let mut flap =
+        Body::new(shape(Primitive::Box { size: vec3(0.4, 0.11, 0.3) }), Pose::at(vec3(0.52, 0.51, 0.27)));
+    flap.density = 1.5;
+    let mut scene = Scene::default();
+    scene.bodies.push(flap);
+    scene.joints.push(Joint::hinge(None, 0, vec3(0.32, 0.51, 0.27), Vec3::Z));
+    scene.smoke = Some(smoke);
+    scene
+}
+
+/// One scene for each method that has kernels.
+pub fn stoves() -> [Scene; 3] {
+    [
+        stove(Method::Stable, true),
+        stove(Method::MacCormack, false),
+        stove(Method::Leapfrog { steps: 3 }, true),
+    ]
+}
+
+/// A light breeze, in tiles of `resolution` samples a side.
+pub fn sea(resolution: u32) -> OpenWater {
+    let mut spectrum = Spectrum::default();
+    spectrum.wind = 3.0;
+    spectrum.resolution = resolution;
+    let mut water = OpenWater::default();
+    water.waves.push(Waves::Spectrum(spectrum));
+    water
 }

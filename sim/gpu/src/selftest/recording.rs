@@ -2,16 +2,21 @@
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use flotsam_sim::device::{
     Answer, Backend, Census, CpuBackend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir,
     Stream, Taps, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
-use flotsam_sim::{Drive, Error, Frame, Report, Scene, World};
+use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage, World};
 use glam::Vec3;
 
 use super::GO;
+use super::scenes::FRAME_SECONDS;
+
+/// Of the pressure solves, so that the two devices differ by rounding, and not by where each solve stopped.
+pub const TOLERANCE: f32 = 1e-5;
 
 pub struct Projection {
     pub particles: Arc<Particles>,
@@ -39,28 +44,40 @@ pub struct Recording {
     pub projection: Projection,
     pub advection: Advection,
     pub frame: Frame,
+    /// Of the last frame.
+    report: Report,
 }
 
 impl Recording {
     /// The last step of `frames`.
-    pub fn of(mut scene: Scene, frames: u32) -> Self {
-        // So that the two devices' pressures differ by rounding, and not by where each solve stopped.
-        scene.liquid.as_mut().unwrap().tolerance = 1e-5;
+    pub fn of(mut scene: Scene, frames: u32) -> Result<Self, Error> {
+        scene.liquid.as_mut().expect("it has a liquid").tolerance = TOLERANCE;
         let log = Arc::new(Mutex::new((None, None)));
         let backend = |liquid: &Liquid| {
             let mut cpu = CpuBackend::new(liquid, u64::MAX);
             cpu.taps = Some(Taps::default());
             Ok(Box::new(Recorder { cpu, log: log.clone() }) as _)
         };
-        let mut world = World::with_backend(scene.clone(), backend, &GO).unwrap();
-        (0..frames).for_each(|_| drop(world.advance(0.04, &[Drive::still(&scene)], &GO).unwrap()));
-        let (projection, advection) = std::mem::take(&mut *log.lock().unwrap());
-        Self {
-            projection: projection.unwrap(),
-            advection: advection.unwrap(),
-            frame: world.frame().unwrap(),
-            scene,
+        let mut world = World::with_backend(scene.clone(), backend, &GO)?;
+        let mut report = Report::default();
+        for _ in 0..frames {
+            report = world.advance(FRAME_SECONDS, &[Drive::still(&scene)], &GO)?;
         }
+        let (Some(projection), Some(advection)) = std::mem::take(&mut *log.lock().unwrap()) else {
+            unreachable!("a frame has a step");
+        };
+        Ok(Self { projection, advection, frame: world.frame()?, scene, report })
+    }
+
+    pub fn liquid(&self) -> &Liquid {
+        self.scene.liquid.as_ref().expect("it has a liquid")
+    }
+
+    /// What the CPU spent on `stages` in a step.
+    pub fn time_of(&self, stages: &[Stage]) -> Duration {
+        let spans =
+            self.report.spans.iter().filter(|span| stages.iter().any(|stage| stage.name() == span.name));
+        spans.map(|span| span.duration).sum::<Duration>() / self.report.steps
     }
 }
 
@@ -112,11 +129,12 @@ impl Backend for Recorder {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Answer, Error> {
-        let (answer, mut log) =
-            (self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?, self.log.lock().unwrap());
-        let own = log.0.as_mut().unwrap();
-        (own.obstacles, own.blocks, own.impulses) =
-            (obstacles.to_vec(), blocks.to_vec(), answer.impulses.clone());
+        let answer = self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?;
+        let mut log = self.log.lock().unwrap();
+        let projection = log.0.as_mut().expect("assembling comes first");
+        projection.obstacles = obstacles.to_vec();
+        projection.blocks = blocks.to_vec();
+        projection.impulses = answer.impulses.clone();
         Ok(answer)
     }
 
@@ -128,8 +146,9 @@ impl Backend for Recorder {
     ) -> Result<(), Error> {
         self.cpu.finish(obstacles, report, cancel)?;
         let mut log = self.log.lock().unwrap();
-        let own = log.0.as_mut().unwrap();
-        (own.pushed, own.taps) = (obstacles.to_vec(), self.cpu.taps.clone().unwrap());
+        let projection = log.0.as_mut().expect("assembling comes first");
+        projection.pushed = obstacles.to_vec();
+        projection.taps = self.cpu.taps.clone().expect("it was tapped");
         Ok(())
     }
 
@@ -140,8 +159,8 @@ impl Backend for Recorder {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error> {
-        let (gone, particles) =
-            (self.cpu.advect(obstacles, traffic, report, cancel)?, self.cpu.particles()?()?);
+        let gone = self.cpu.advect(obstacles, traffic, report, cancel)?;
+        let particles = self.cpu.particles()?()?;
         self.log.lock().unwrap().1 =
             Some(Advection { obstacles: obstacles.to_vec(), traffic: traffic.clone(), particles, gone });
         Ok(gone)

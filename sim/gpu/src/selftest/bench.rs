@@ -1,0 +1,157 @@
+//! A device at the start of a recorded step, so that each stage gets the very inputs that its CPU twin had.
+
+use std::time::{Duration, Instant};
+
+use flotsam_sim::device::{Backend, CpuBackend, Obstacle, Particles, Stream};
+use flotsam_sim::rigid::Motion;
+use flotsam_sim::{Error, Stage};
+use glam::Vec3;
+
+use super::comparison::{mismatch, relative_error, timed};
+use super::recording::{Recording, TOLERANCE};
+use super::{GO, read};
+use crate::Gpu;
+use crate::blocks::multigrid::Multigrid;
+use crate::blocks::poisson::Progress;
+use crate::liquid::backend::GpuBackend;
+use crate::liquid::stages::Stages;
+use crate::runtime::Buffer;
+
+/// The iterations to record for a solve at first. Each costs the host time, even after the solve has converged.
+const FIRST_ROUNDS: u32 = 32;
+
+pub(super) struct Bench<'a> {
+    pub backend: GpuBackend,
+    pub recording: &'a Recording,
+    /// Of the stage under test. Until one is timed, they are those of binning the particles.
+    pub cpu_time: Duration,
+    pub gpu_time: Duration,
+}
+
+impl<'a> Bench<'a> {
+    pub fn new(gpu: &Gpu, recording: &'a Recording) -> Result<Self, Error> {
+        let before = &recording.projection;
+        let mut backend = GpuBackend::new(gpu, recording.liquid(), u64::MAX)?;
+        let mut gpu_time = Duration::ZERO;
+        timed(&mut gpu_time, || backend.load(Particles::clone(&before.particles), &before.obstacles, &GO))?;
+        let keys = backend.tile_set.keys();
+        let stages = &mut backend.stages;
+        stages.step = before.step;
+        let shape = |stream: &Stream| Obstacle::at_rest(0, Motion::Static, stream.shape().clone());
+        let shapes: Vec<_> = before.streams.iter().map(shape).collect();
+        stages.solids.place(&mut stages.work, &before.obstacles, &shapes)?;
+        stages.arrange(keys, Multigrid::depth_for(keys))?;
+        Ok(Self { backend, recording, cpu_time: recording.time_of(&[Stage::Binning]), gpu_time })
+    }
+
+    pub fn stages(&mut self) -> &mut Stages {
+        &mut self.backend.stages
+    }
+
+    /// Times `work` from an idle device to an idle device. The CPU's time is that of the recorded `twins`.
+    pub fn time<T>(&mut self, twins: &[Stage], work: impl FnOnce(&mut Self) -> T) -> Result<T, Error> {
+        self.stages().work.wait(&[], &GO)?;
+        let began = Instant::now();
+        let result = work(self);
+        self.stages().work.wait(&[], &GO)?;
+        self.gpu_time = began.elapsed();
+        self.cpu_time = self.recording.time_of(twins);
+        Ok(result)
+    }
+
+    /// Does and times `work` on each device, from the recorded particles. Returns the CPU, and the GPU's and CPU's results.
+    pub fn on_both<T>(
+        &mut self,
+        work: impl Fn(&mut dyn Backend) -> Result<T, Error>,
+    ) -> Result<(CpuBackend, [T; 2]), Error> {
+        let mut cpu = CpuBackend::new(self.recording.liquid(), u64::MAX);
+        cpu.load(Particles::clone(&self.recording.projection.particles), &[], &GO)?;
+        let found = self.time(&[], |bench| work(&mut bench.backend))??;
+        let expected = timed(&mut self.cpu_time, || work(&mut cpu))?;
+        Ok((cpu, [found, expected]))
+    }
+
+    /// In the particles, after `work` on each device.
+    pub fn error_after(
+        &mut self,
+        work: impl Fn(&mut dyn Backend) -> Result<(), Error>,
+    ) -> Result<f32, Error> {
+        let (mut cpu, _) = self.on_both(work)?;
+        self.particle_error(&*cpu.particles()?()?)
+    }
+
+    fn buffer(&mut self, name: &str) -> Buffer {
+        let Stages { fields, pressure, spreading, .. } = self.stages();
+        match name {
+            "velocities" => fields.velocities.clone(),
+            "openings" => fields.openings.clone(),
+            "surpluses" => fields.surpluses.clone(),
+            "fullness" => fields.fullness.clone(),
+            "unpressed" => fields.unpressed.clone(),
+            "pressure" => pressure.values.clone(),
+            "spreading" => spreading.values.clone(),
+            _ => fields.flow.clone(),
+        }
+    }
+
+    /// The CPU's field, laid out as the device keeps it.
+    fn expected(&mut self, name: &str) -> Vec<f32> {
+        let width = self.buffer(name).stride() / 4;
+        let parts = &self.recording.projection.taps.fields[name];
+        (0..parts[0].len() * width)
+            .map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width]))
+            .collect()
+    }
+
+    /// Puts the CPU's fields on the device.
+    pub fn give(&mut self, names: &[&str]) {
+        for name in names {
+            let buffer = self.buffer(name);
+            let values = self.expected(name);
+            let first_cell = self.stages().tiles.cells_for(0);
+            self.stages().work.upload(&buffer, first_cell, &values);
+        }
+    }
+
+    pub fn error_in(&mut self, name: &str) -> Result<f32, Error> {
+        let buffer = self.buffer(name);
+        let tiles = self.backend.tile_set.count as usize;
+        let cells = self.stages().tiles.cells_for(0)..self.stages().tiles.cells_for(tiles);
+        Ok(relative_error(&read(&mut self.stages().work, &buffer, cells)?, &self.expected(name)))
+    }
+
+    /// From the CPU's fields, and times it.
+    pub fn solve_pressure(&mut self) -> Result<(), Error> {
+        let before = &self.recording.projection;
+        self.stages().cut_cells(true);
+        self.give(&["velocities", "openings", "surpluses", "fullness"]);
+        self.time(&[Stage::Pressure], |bench| {
+            let stages = bench.stages();
+            stages.prepare_faces(&before.streams, before.obstacles.len());
+            let mut rounds = FIRST_ROUNDS;
+            loop {
+                stages.solve_pressure(&before.obstacles, &before.blocks, (TOLERANCE, rounds))?;
+                let progress: Progress = read(&mut stages.work, &stages.pressure.progress, 0..1)?[0];
+                if !progress.is_unfinished() || rounds >= stages.most_rounds() {
+                    return Ok(());
+                }
+                stages.work.resume();
+                rounds = (4 * rounds).min(stages.most_rounds());
+            }
+        })?
+    }
+
+    /// Positions are in cells.
+    pub fn particle_error(&mut self, expected: &Particles) -> Result<f32, Error> {
+        let domain = self.stages().domain;
+        let rows = |particles: &Particles| {
+            let mut rows = Vec::new();
+            particles.for_each(|key, values| {
+                let position = domain.corner(key) + Vec3::from_slice(values);
+                rows.push([&position.to_array(), &values[3..]].concat());
+            });
+            rows
+        };
+        Ok(mismatch(&rows(&*self.backend.particles()?()?), &rows(expected)))
+    }
+}

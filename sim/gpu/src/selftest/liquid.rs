@@ -1,0 +1,228 @@
+//! Each stage of the liquid on a grid, and its mesher, from a step that the CPU recorded.
+
+use std::sync::Arc;
+
+use flotsam_sim::device::{Backend, Stir, Wrench};
+use flotsam_sim::geometry::Pose;
+use flotsam_sim::liquid::LiquidFrame;
+use flotsam_sim::surface::{Surface, SurfaceSettings};
+use flotsam_sim::{Effect, Error, ForceState, Report, Stage};
+use glam::{IVec3, Vec3};
+
+use super::bench::Bench;
+use super::comparison::{Comparison, mismatch, relative_error, timed, worst};
+use super::recording::Recording;
+use super::{GO, Subject, read, scenes};
+use crate::Mesher;
+use crate::liquid::body_terms::Response;
+use crate::liquid::stages::Stages;
+
+type ErrorOf = fn(&mut Bench) -> Result<f32, Error>;
+
+pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
+    let all = [
+        Arc::new(Recording::of(scenes::busy(), 6)?),
+        Arc::new(Recording::of(scenes::flat(), 8)?),
+        Arc::new(Recording::of(scenes::sticky(), 4)?),
+    ];
+    // Only this one has viscosity, tension and thin walls.
+    let sticky = &all[2..];
+    let with_plank = [&all[..], &[Arc::new(Recording::of(scenes::plank(), 1)?)]].concat();
+    let subject = |name, recordings: &[Arc<Recording>], tolerance: f32, error_of: ErrorOf| {
+        Subject::new(name, recordings.to_vec(), move |gpu, recording| {
+            let mut bench = Bench::new(gpu, recording)?;
+            let error = error_of(&mut bench)?;
+            Ok(vec![Comparison {
+                part: "",
+                error,
+                tolerance,
+                cpu_time: bench.cpu_time,
+                gpu_time: bench.gpu_time,
+            }])
+        })
+    };
+    Ok(vec![
+        subject("liquid: binning", &with_plank, 0.0, binning),
+        subject("liquid: particles to grid", &all, 1e-3, particles_to_grid),
+        subject("liquid: cut cells", &all, 1e-3, cut_cells),
+        subject("liquid: level set", &all, 1e-4, level_set),
+        subject("liquid: wetness of thin walls", sticky, 1e-3, wetness),
+        subject("liquid: pressure with bodies", &all, 1e-3, pressure),
+        subject("liquid: impulses on bodies", &all, 1e-3, impulses),
+        subject("liquid: viscosity and tension", sticky, 2e-3, stress),
+        subject("liquid: volume correction", &all, 1e-3, volume_correction),
+        subject("liquid: extrapolation", &all, 1e-4, extrapolation),
+        subject("liquid: advection, inflows and sinks", &all, 1e-3, advection),
+        subject("liquid: forces", &all, 1e-3, forces),
+        subject("liquid: speed limit", &all, 1e-6, speed_limit),
+        subject("liquid: evening out", &all, 1e-2, evening_out),
+        // One step of a velocity's code.
+        subject("liquid: packing a frame", &all, 3e-3, packing),
+        subject("mesher", &all, 1e-2, surface),
+    ])
+}
+
+fn binning(bench: &mut Bench) -> Result<f32, Error> {
+    let before = &bench.recording.projection;
+    let count = bench.backend.tile_set.count as usize;
+    let Stages { work, tiles, .. } = bench.stages();
+    // The set's header is three items long, and each tile takes two.
+    let listed: Vec<[i32; 32]> = read(work, tiles.header().0, 3..3 + 2 * count)?;
+    let has_same_tiles =
+        listed.iter().map(|tile| IVec3::from_slice(tile)).eq(before.taps.keys.iter().copied());
+    Ok(bench.particle_error(&before.particles)? + f32::from(!has_same_tiles))
+}
+
+fn particles_to_grid(bench: &mut Bench) -> Result<f32, Error> {
+    bench.time(&[Stage::ToGrid], |bench| bench.stages().transfer_to_grid())?;
+    bench.error_in("velocities")
+}
+
+fn cut_cells(bench: &mut Bench) -> Result<f32, Error> {
+    bench.time(&[Stage::CutCells], |bench| bench.stages().cut_cells(true))?;
+    Ok(worst([bench.error_in("openings")?, bench.error_in("surpluses")?]))
+}
+
+fn level_set(bench: &mut Bench) -> Result<f32, Error> {
+    bench.give(&["velocities", "openings"]);
+    bench.time(&[Stage::LevelSet], |bench| bench.stages().find_level_set())?;
+    bench.error_in("fullness")
+}
+
+fn wetness(bench: &mut Bench) -> Result<f32, Error> {
+    let before = &bench.recording.projection;
+    let (points, expected): (Vec<_>, Vec<_>) = before.gauges.iter().copied().unzip();
+    let found = bench.time(&[Stage::ToGrid, Stage::CutCells, Stage::LevelSet], |bench| {
+        bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO)
+    })??;
+    Ok(relative_error(&found.wetness, &expected))
+}
+
+fn pressure(bench: &mut Bench) -> Result<f32, Error> {
+    bench.solve_pressure()?;
+    bench.error_in("pressure")
+}
+
+fn impulses(bench: &mut Bench) -> Result<f32, Error> {
+    let before = &bench.recording.projection;
+    bench.solve_pressure()?;
+    bench.stages().find_impulses(&before.obstacles);
+    let Stages { work, responses, .. } = bench.stages();
+    let found: Vec<_> =
+        read(work, responses, 0..before.obstacles.len())?.iter().map(Response::wrench).collect();
+    let numbers = |all: &[Wrench]| all.iter().flat_map(|wrench| wrench.to_array()).collect::<Vec<_>>();
+    Ok(relative_error(&numbers(&found), &numbers(&before.impulses)))
+}
+
+/// In the faces' velocities after all but the pressure.
+fn stress(bench: &mut Bench) -> Result<f32, Error> {
+    bench.solve_pressure()?;
+    bench.stages().apply_stress();
+    bench.error_in("unpressed")
+}
+
+fn volume_correction(bench: &mut Bench) -> Result<f32, Error> {
+    bench.solve_pressure()?;
+    bench.time(&[Stage::VolumeCorrection], |bench| bench.stages().solve_spreading())?;
+    bench.error_in("spreading")
+}
+
+fn extrapolation(bench: &mut Bench) -> Result<f32, Error> {
+    let pushed = &bench.recording.projection.pushed;
+    bench.solve_pressure()?;
+    bench.stages().apply_stress();
+    bench.give(&["pressure", "spreading"]);
+    // The stresses have a check of their own, at the looser tolerance of a solve.
+    if bench.recording.liquid().is_viscous() {
+        bench.give(&["unpressed"]);
+    }
+    let stages = bench.stages();
+    stages.solids.place(&mut stages.work, pushed, &[])?;
+    bench.time(&[Stage::ToParticles], |bench| bench.stages().extend_flow(true))?;
+    bench.error_in("flow")
+}
+
+fn advection(bench: &mut Bench) -> Result<f32, Error> {
+    let Recording { projection, advection: after, .. } = bench.recording;
+    let has_emitted = after.particles.count() + after.gone[0] + after.gone[1] > projection.particles.count();
+    let has_sunk = after.traffic.sinks.is_empty() || !after.gone.contains(&0);
+    if !(has_emitted && has_sunk) {
+        return Err(Error::Device(
+            "the recorded step misses an inflow or a sink, so it proves nothing".into(),
+        ));
+    }
+    bench.give(&["flow"]);
+    let gone = bench.time(&[Stage::ToParticles, Stage::Emission, Stage::Binning], |bench| {
+        bench.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO)
+    })??;
+    Ok(bench.particle_error(&after.particles)? + f32::from(gone != after.gone))
+}
+
+fn forces(bench: &mut Bench) -> Result<f32, Error> {
+    let obstacles = &bench.recording.projection.obstacles;
+    let mut state = ForceState::default();
+    state.strength = 3.0;
+    state.radius = 0.3;
+    state.centre = Vec3::splat(0.4);
+    state.vector = Vec3::new(9.0, 2.0, 1.0);
+    let mask = obstacles[0].solid.at(Pose::at(Vec3::splat(0.2)));
+    let effects = [
+        Effect::Wind,
+        Effect::Vortex,
+        Effect::Turbulence { period: 1.0, seed: 0 },
+        Effect::Drag,
+        Effect::Attractor,
+    ];
+    let stirs = effects.map(|effect| Stir {
+        effect,
+        state,
+        mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)),
+    });
+    bench.error_after(|device| device.stir(&stirs, 0.1, obstacles, &mut Report::default()))
+}
+
+fn speed_limit(bench: &mut Bench) -> Result<f32, Error> {
+    let limit = 0.5 * bench.backend.census().top_speed;
+    bench.error_after(|device| device.limit_speed(limit))
+}
+
+fn evening_out(bench: &mut Bench) -> Result<f32, Error> {
+    let obstacles = &bench.recording.projection.obstacles;
+    // The first volume is reached at once, and the second never.
+    bench.error_after(|device| {
+        [1.0, 1e9]
+            .into_iter()
+            .try_for_each(|enough| device.settle(enough, obstacles, &mut Report::default(), &GO).map(drop))
+    })
+}
+
+fn packing(bench: &mut Bench) -> Result<f32, Error> {
+    let rows = |frame: &LiquidFrame| -> Vec<_> {
+        let row =
+            |(at, velocity): (Vec3, Vec3)| [(at / frame.cell()).to_array(), velocity.to_array()].concat();
+        frame.positions().zip(frame.velocities()).map(row).collect()
+    };
+    let (_, [found, expected]) = bench.on_both(|device| device.frame())?;
+    Ok(mismatch(&rows(found.fetch()?), &rows(expected.fetch()?)))
+}
+
+fn surface(bench: &mut Bench) -> Result<f32, Error> {
+    let Recording { scene, frame, .. } = bench.recording;
+    let solids: Vec<_> =
+        scene.bodies.iter().zip(&frame.bodies).map(|(body, at)| (&*body.shape, at.pose)).collect();
+    let liquid = frame.fetch_liquid()?.expect("it has a liquid");
+    let settings = SurfaceSettings::default();
+    let mut mesher = Mesher::new(&bench.stages().work.gpu)?;
+    let found =
+        bench.time(&[], |_| mesher.mesh(liquid, &solids, settings, &mut Vec::new(), &GO)?.fetch(&GO))??;
+    let expected = timed(&mut bench.cpu_time, || Surface::new(liquid, &solids, settings, &GO))?;
+    let rows = |surface: &Surface| -> Vec<_> {
+        let row =
+            |(at, normal): (&Vec3, &Vec3)| [(at / liquid.cell()).to_array(), normal.to_array()].concat();
+        surface.positions.iter().zip(&surface.normals).map(row).collect()
+    };
+    if found.triangles.len() != expected.triangles.len() {
+        return Ok(f32::INFINITY);
+    }
+    Ok(mismatch(&rows(&found), &rows(&expected)) + (found.volume() / expected.volume() - 1.0).abs() as f32)
+}

@@ -1,0 +1,174 @@
+//! SPH's kernels, from the same input as their twins at every call of a real run.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use bytemuck::Pod;
+use flotsam_sim::device::{Cloud, CpuKernels, Kernel, Kernels, Rows, Sums, Sweep, System, Vectors};
+use flotsam_sim::{Drive, Error, Scene, World};
+use glam::Vec4;
+
+use super::comparison::{Comparison, largest, largest_difference, timed};
+use super::{GO, Subject, scenes};
+use crate::Gpu;
+use crate::particles::GpuKernels;
+
+const TOLERANCE: f32 = 5e-3;
+/// Results smaller than this are rounding, so errors are a share of at least this.
+const LEAST_SCALE: f32 = 1e-3;
+const RESULTS: [&str; 9] = [
+    "neighbours",
+    "viscosity",
+    "damping",
+    "contrast",
+    "tension",
+    "impulses on walls",
+    "sweep",
+    "velocities",
+    "pressure",
+];
+/// So few that the list is cut into batches, as a large scene's is.
+const BATCH_PAIRS: usize = 12_000;
+
+pub(super) fn subject() -> Subject {
+    Subject::new("SPH", [false, true].map(scenes::oil_on_water), compare)
+}
+
+fn compare(gpu: &Gpu, scene: &Scene) -> Result<Vec<Comparison>, Error> {
+    let mut on_gpu = GpuKernels::new(gpu)?;
+    on_gpu.batch_pairs = BATCH_PAIRS;
+    let log = Arc::default();
+    let twins = Twins {
+        cpu: CpuKernels::default(),
+        gpu: on_gpu,
+        cpu_time: Duration::ZERO,
+        gpu_time: Duration::ZERO,
+        log: Arc::clone(&log),
+    };
+    World::with_kernels(scene.clone(), Box::new(twins), &GO)?.advance(0.05, &[Drive::still(scene)], &GO)?;
+    let log = log.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    match RESULTS.iter().find(|&&result| log.iter().all(|comparison| comparison.part != result)) {
+        Some(missing) => Err(Error::Device(format!("the run never worked out the {missing}"))),
+        None => Ok(log),
+    }
+}
+
+/// Calls both, and goes on from the CPU's results.
+struct Twins {
+    cpu: CpuKernels,
+    gpu: GpuKernels,
+    /// Since the last comparison.
+    cpu_time: Duration,
+    gpu_time: Duration,
+    log: Arc<Mutex<Vec<Comparison>>>,
+}
+
+impl Twins {
+    fn compare<T: Pod>(&mut self, part: &'static str, found: &[T], expected: &[T]) {
+        let [found, expected]: [&[f32]; 2] = [found, expected].map(bytemuck::cast_slice);
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).push(Comparison {
+            part,
+            error: largest_difference(found, expected) / largest(expected).max(LEAST_SCALE),
+            tolerance: TOLERANCE,
+            cpu_time: std::mem::take(&mut self.cpu_time),
+            gpu_time: std::mem::take(&mut self.gpu_time),
+        });
+    }
+
+    /// Returns the GPU's result and the CPU's.
+    fn call<T>(&mut self, call: impl Fn(&mut dyn Kernels) -> Result<T, Error>) -> Result<[T; 2], Error> {
+        let expected = timed(&mut self.cpu_time, || call(&mut self.cpu))?;
+        let found = timed(&mut self.gpu_time, || call(&mut self.gpu))?;
+        Ok([found, expected])
+    }
+
+    /// For a kernel that writes a vector for each particle.
+    fn sum_pairs(
+        &mut self,
+        part: &'static str,
+        out: &mut [Vec4],
+        call: impl Fn(&mut dyn Kernels, &mut [Vec4]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut found = out.to_vec();
+        timed(&mut self.cpu_time, || call(&mut self.cpu, out))?;
+        timed(&mut self.gpu_time, || call(&mut self.gpu, &mut found))?;
+        self.compare(part, &found, out);
+        Ok(())
+    }
+}
+
+impl Kernels for Twins {
+    fn search(
+        &mut self,
+        sorted: (&Rows, &Cloud),
+        pairs: (Kernel, Vectors),
+        sums: &mut Vec<Sums>,
+    ) -> Result<(), Error> {
+        let mut found = Vec::new();
+        timed(&mut self.cpu_time, || self.cpu.search(sorted, pairs, sums))?;
+        timed(&mut self.gpu_time, || self.gpu.search(sorted, pairs, &mut found))?;
+        self.compare("neighbours", &found, sums);
+        Ok(())
+    }
+
+    fn rub(
+        &mut self,
+        lists: Vectors,
+        blends: bool,
+        velocities: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        let part = if blends { "viscosity" } else { "damping" };
+        self.sum_pairs(part, out, |kernels, out| kernels.rub(lists, blends, velocities, out))
+    }
+
+    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        self.sum_pairs("contrast", out, |kernels, out| kernels.contrast(kinds, out))
+    }
+
+    fn shrink(
+        &mut self,
+        kernel: Kernel,
+        known: (&[Vec4], &[f32]),
+        pulls: &[Vec4],
+        out: &mut [Vec4],
+    ) -> Result<(), Error> {
+        self.sum_pairs("tension", out, |kernels, out| kernels.shrink(kernel, known, pulls, out))
+    }
+
+    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+        self.call(|kernels| kernels.begin(system, velocities, impulses)).map(drop)
+    }
+
+    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+        let [found, expected] = self.call(|kernels| kernels.push(system, velocities))?;
+        self.compare("impulses on walls", &found, &expected);
+        Ok(expected)
+    }
+
+    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+        let [found, expected] = self.call(|kernels| kernels.sweep(system, wall_rates))?;
+        self.compare("sweep", &[found], &[expected]);
+        Ok(expected)
+    }
+
+    fn advance(&mut self, momentum: f32) {
+        timed(&mut self.cpu_time, || self.cpu.advance(momentum));
+        timed(&mut self.gpu_time, || self.gpu.advance(momentum));
+    }
+
+    fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
+        let mut found_velocities = Vec::new();
+        let mut found_impulses = Vec::new();
+        timed(&mut self.cpu_time, || self.cpu.end(velocities, impulses))?;
+        timed(&mut self.gpu_time, || self.gpu.end(&mut found_velocities, &mut found_impulses))?;
+        self.compare("velocities", &found_velocities, velocities);
+        // The two come back together, so their time is in both.
+        if let Some(last) = self.log.lock().unwrap_or_else(PoisonError::into_inner).last() {
+            self.cpu_time = last.cpu_time;
+            self.gpu_time = last.gpu_time;
+        }
+        self.compare("pressure", &found_impulses, impulses);
+        Ok(())
+    }
+}

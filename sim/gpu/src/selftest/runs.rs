@@ -1,0 +1,116 @@
+//! Whole frames on both devices, with the host's code between the kernels. A run must also resume to the bit, which a race
+//! between a device's threads would spoil.
+
+use std::time::Duration;
+
+use flotsam_sim::smoke::Quantity;
+use flotsam_sim::{Drive, Error, Frame, Scene, World};
+
+use super::comparison::{Comparison, timed, worst};
+use super::scenes::{self, FRAME_SECONDS};
+use super::{GO, Subject};
+use crate::Gpu;
+
+/// One scene on each device.
+pub(super) struct Rivals<'a> {
+    gpu: &'a Gpu,
+    scene: &'a Scene,
+    on_gpu: World,
+    on_cpu: World,
+    gpu_time: Duration,
+    cpu_time: Duration,
+}
+
+fn advance(world: &mut World, scene: &Scene, seconds: f64) -> Result<Frame, Error> {
+    world.advance(seconds, &[Drive::still(scene)], &GO)?;
+    world.frame()
+}
+
+/// All that a world and its frame hold.
+fn bits(world: &World, frame: &Frame) -> Result<Vec<u8>, Error> {
+    let mut bits = frame.to_bytes()?;
+    world.digest(&mut |bytes| bits.extend_from_slice(bytes));
+    Ok(bits)
+}
+
+impl<'a> Rivals<'a> {
+    pub fn new(gpu: &'a Gpu, scene: &'a Scene) -> Result<Self, Error> {
+        let on_gpu = gpu.world(scene.clone(), &GO)?;
+        let on_cpu = World::new(scene.clone(), &GO)?;
+        Ok(Self { gpu, scene, on_gpu, on_cpu, gpu_time: Duration::ZERO, cpu_time: Duration::ZERO })
+    }
+
+    /// Returns the GPU's frame and the CPU's.
+    pub fn advance(&mut self, seconds: f64) -> Result<[Frame; 2], Error> {
+        let found = timed(&mut self.gpu_time, || advance(&mut self.on_gpu, self.scene, seconds))?;
+        let expected = timed(&mut self.cpu_time, || advance(&mut self.on_cpu, self.scene, seconds))?;
+        Ok([found, expected])
+    }
+
+    /// The same, and fails unless the GPU makes the same frame again from a checkpoint.
+    fn advance_twice(&mut self, seconds: f64) -> Result<[Frame; 2], Error> {
+        let mut resumed = self.gpu.world(self.scene.clone(), &GO)?;
+        resumed.restore(&self.on_gpu.save()?.into_bytes()?, &GO)?;
+        let again = advance(&mut resumed, self.scene, seconds)?;
+        let frames = self.advance(seconds)?;
+        if bits(&resumed, &again)? != bits(&self.on_gpu, &frames[0])? {
+            return Err(Error::Device("the GPU made the same frame twice, with different results".into()));
+        }
+        Ok(frames)
+    }
+
+    pub fn comparison(&self, error: f32, tolerance: f32) -> Comparison {
+        Comparison { part: "", error, tolerance, cpu_time: self.cpu_time, gpu_time: self.gpu_time }
+    }
+}
+
+/// One frame from the CPU's checkpoint, since splashes drift apart. The error is in the liquid's centre, in metres.
+pub(super) fn liquid() -> Subject {
+    Subject::new("liquid: whole frames", [scenes::busy(), scenes::flat(), scenes::sticky()], |gpu, scene| {
+        let mut rivals = Rivals::new(gpu, scene)?;
+        advance(&mut rivals.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
+        rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
+        let [found, expected] = rivals.advance_twice(FRAME_SECONDS)?;
+        let centre = |frame: &Frame| Ok::<_, Error>(frame.fetch_liquid()?.and_then(|liquid| liquid.centre()));
+        let errors = [
+            centre(&found)?.zip(centre(&expected)?).map_or(f32::INFINITY, |(a, b)| a.distance(b)),
+            // A body may be ten times as far off.
+            0.1 * found.bodies[0].centre.distance(expected.bodies[0].centre),
+        ];
+        Ok(vec![rivals.comparison(worst(errors), 1e-4)])
+    })
+}
+
+/// The error is in the place of a box that the liquid lifts, in metres.
+pub(super) fn particles() -> Subject {
+    const LEAST_RISE: f32 = 0.03;
+    Subject::new("SPH: whole frames", [scenes::oil_on_water(false)], |gpu, scene| {
+        let mut rivals = Rivals::new(gpu, scene)?;
+        let start = rivals.on_cpu.frame()?.bodies[0].centre;
+        rivals.advance(0.1)?;
+        let [found, expected] = rivals.advance_twice(0.1)?.map(|frame| frame.bodies[0].centre);
+        let has_risen = found.y - start.y > LEAST_RISE;
+        Ok(vec![rivals.comparison(found.distance(expected) + f32::from(!has_risen), 0.004)])
+    })
+}
+
+/// The error is in the energy, the smoke, the heat and the flap's spin.
+pub(super) fn smoke() -> Subject {
+    const FRAMES: usize = 7;
+    Subject::new("smoke: whole frames", scenes::stoves(), |gpu, scene| {
+        let mut rivals = Rivals::new(gpu, scene)?;
+        (1..FRAMES).try_for_each(|_| rivals.advance(FRAME_SECONDS).map(drop))?;
+        let [found, expected] = rivals.advance_twice(FRAME_SECONDS)?.map(|frame| {
+            let smoke = frame.smoke.expect("it has smoke");
+            [
+                smoke.energy(),
+                smoke.total(Quantity::Smoke),
+                smoke.total(Quantity::Heat),
+                frame.bodies[0].spin.z.into(),
+            ]
+        });
+        let errors =
+            found.iter().zip(expected).map(|(found, expected)| (found / expected - 1.0).abs() as f32);
+        Ok(vec![rivals.comparison(worst(errors), 0.02)])
+    })
+}
