@@ -11,6 +11,7 @@ mod names;
 mod packing;
 mod probes;
 mod product;
+mod selftest;
 mod shot;
 mod study;
 mod system_fonts;
@@ -18,3 +19,4 @@ mod units;
 
 pub use cli::run;
 pub use editor::{Editor, Settings};
+pub use machine::GpuTrust;

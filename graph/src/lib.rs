@@ -46,7 +46,7 @@ pub use group::Port;
 pub use numbering::Numbering;
 pub use overrides::apply_override;
 pub use param::{Kind, ParamSpec};
-pub use placement::{Accelerator, Adapter, Demand, Device, Lane, Placement, Resources};
+pub use placement::{Accelerator, Adapter, Assessment, Demand, Device, Fitness, Lane, Placement, Resources};
 pub use registry::Registry;
 pub use run::{
     Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, Runner, Stage, Tally, Transfer,

@@ -53,6 +53,42 @@ pub struct Adapter {
 pub trait Accelerator: Any + Send + Sync {
     /// Asked only when the answer matters, since loading a driver takes time and memory.
     fn adapter(&self) -> Option<Adapter>;
+
+    /// What `demand` takes on this machine. An adapter that has not been tested yet is tested now, which takes seconds.
+    /// An error means that this was cancelled.
+    fn assess(&self, demand: &Demand) -> Result<Assessment, Diagnostic> {
+        Ok(Assessment::assumed(demand))
+    }
+
+    /// How the adapter failed an earlier test, if it did. It starts no test.
+    fn known_failure(&self) -> Option<String> {
+        None
+    }
+}
+
+/// What testing an adapter found, for one piece of work.
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub fitness: Fitness,
+    /// Anything else that the user should know.
+    pub warning: Option<Diagnostic>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fitness {
+    Passed {
+        cpu_seconds: f64,
+        gpu_seconds: f64,
+    },
+    /// A clause that follows the adapter's name, such as "failed its self-test".
+    Failed(String),
+}
+
+impl Assessment {
+    /// Takes the adapter on trust, and the demand's own times as true.
+    pub fn assumed(&Demand { cpu_seconds, gpu_seconds, .. }: &Demand) -> Self {
+        Self { fitness: Fitness::Passed { cpu_seconds, gpu_seconds }, warning: None }
+    }
 }
 
 /// What a program may use.
@@ -84,7 +120,11 @@ impl Resources {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Demand {
-    /// Rough times on a typical desktop, each with the transfers that its device would need.
+    /// Which of the accelerator's measured costs applies, and to how many items.
+    pub workload: &'static str,
+    pub items: f64,
+    /// Rough times on a desktop with a fast GPU, each with the transfers that its device would need. Work that would not
+    /// gain even there stays on the CPU, and no driver is loaded for it.
     pub cpu_seconds: f64,
     pub gpu_seconds: f64,
     /// Bytes on the GPU, in all and in one piece.
@@ -145,7 +185,13 @@ pub(crate) fn place(
                 "it cannot run on the GPU, though {asked}: {why}. Use `auto` or `cpu`"
             )));
         }
-        (Device::Gpu, ..) => (gpu(asked, false), overridden),
+        (Device::Gpu, _, adapter) => {
+            let failure = resources.accelerator.as_ref().and_then(|accelerator| accelerator.known_failure());
+            let doubt = adapter.zip(failure).map(|(adapter, why)| {
+                Diagnostic::warning(format!("its results may be wrong: {} {why}", adapter.name))
+            });
+            (gpu(asked, false), doubt.or(overridden))
+        }
         (.., Some(adapter)) if adapter.is_software && !demand.is_resident => (
             Placement::cpu(format!("{} is a software adapter, which is slower than the CPU", adapter.name)),
             None,
@@ -155,8 +201,33 @@ pub(crate) fn place(
             (Placement::cpu(why), warning)
         }
         _ if demand.is_resident => (gpu("what it reads is on the GPU already", true), None),
-        _ => (gpu("it is large enough to be faster there", true), None),
+        (.., adapter) => {
+            let accelerator = resources.accelerator.as_ref().expect("it has an adapter");
+            let Assessment { fitness, warning } = accelerator.assess(&demand)?;
+            match objection(fitness) {
+                None => (gpu("it is large enough to be faster there", true), warning),
+                Some(why) => {
+                    let why = format!("{} {why}", adapter.unwrap_or_default().name);
+                    let also =
+                        warning.map_or_else(String::new, |other| format!(". Also, {}", other.message()));
+                    let warning = Diagnostic::warning(format!("it runs on the CPU: {why}{also}"));
+                    (Placement::cpu(why), Some(warning))
+                }
+            }
+        }
     })
+}
+
+fn objection(fitness: Fitness) -> Option<String> {
+    match fitness {
+        Fitness::Failed(why) => Some(why),
+        Fitness::Passed { cpu_seconds, gpu_seconds } if gpu_seconds < cpu_seconds => None,
+        Fitness::Passed { cpu_seconds, gpu_seconds } => Some(format!(
+            "is slower than the CPU at this size (about {:.1} ms against {:.1} ms, as `flotsam selftest` last measured)",
+            1e3 * gpu_seconds,
+            1e3 * cpu_seconds
+        )),
+    }
 }
 
 fn shortfall(adapter: &Adapter, share: f64, demand: Demand) -> Option<String> {

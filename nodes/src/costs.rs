@@ -1,7 +1,7 @@
-//! Rough costs of the stages that have GPU kernels, for `auto` to choose by. They stand for a desktop
-//! with eight cores and a discrete GPU, and not for this machine, so a project is placed alike from run to
-//! run. The CPU's are scaled from two cores. The GPU's are assumed: `docs/pipeline.md` says more.
+//! How much work each stage that has GPU kernels is. The costs here stand for a desktop with eight cores and a fast GPU. They
+//! only rule out scenes too small to load a driver for; for the others, `auto` goes by what the self-test measured.
 
+use flotsam_gpu::selftest::Workload;
 use flotsam_graph::{Context, Demand, Diagnostic, Placement};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Method, Smoke};
@@ -54,6 +54,8 @@ fn typical_particles(liquid: &Liquid) -> f64 {
 pub fn stepping(liquid: &Liquid) -> Demand {
     let (particles, buffers, mut demand) =
         (typical_particles(liquid), flotsam_gpu::Demand::of(liquid), Demand::default());
+    demand.workload = Workload::Liquid.name();
+    demand.items = particles;
     demand.cpu_seconds = CPU_STEP.of(particles);
     demand.gpu_seconds = GPU_STEP.of(particles) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
     (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
@@ -65,6 +67,8 @@ pub fn meshing(liquid: &Liquid, settings: SurfaceSettings, is_resident: bool) ->
     let (particles, buffers, mut demand) =
         (typical_particles(liquid), flotsam_gpu::Demand::of_surface(liquid, settings), Demand::default());
     let work = particles * (f64::from(settings.detail) / 2.0).powi(3);
+    demand.workload = Workload::Mesh.name();
+    demand.items = work;
     demand.cpu_seconds = CPU_MESH.of(work);
     demand.gpu_seconds = GPU_MESH.of(work) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
     (demand.memory, demand.largest_buffer, demand.is_resident) =
@@ -75,8 +79,10 @@ pub fn meshing(liquid: &Liquid, settings: SurfaceSettings, is_resident: bool) ->
 /// One step of SPH, whose particles go to the GPU and back.
 pub fn particle_stepping(liquid: &Liquid) -> Demand {
     let (particles, mut demand) = (typical_particles(liquid), Demand::default());
-    (demand.cpu_seconds, demand.gpu_seconds) =
-        (CPU_PARTICLE_STEP.of(particles), GPU_PARTICLE_STEP.of(particles));
+    demand.workload = Workload::Particles.name();
+    demand.items = particles;
+    demand.cpu_seconds = CPU_PARTICLE_STEP.of(particles);
+    demand.gpu_seconds = GPU_PARTICLE_STEP.of(particles);
     let buffers = flotsam_gpu::Demand::of(liquid);
     (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
     demand
@@ -86,6 +92,8 @@ pub fn particle_stepping(liquid: &Liquid) -> Demand {
 pub fn smoke_stepping(smoke: &Smoke) -> Demand {
     let (cells, mut demand) = (smoke.cell_count(), Demand::default());
     let work = cells * if matches!(smoke.method, Method::Leapfrog { .. }) { 4.0 } else { 1.0 };
+    demand.workload = Workload::Smoke.name();
+    demand.items = work;
     demand.cpu_seconds = CPU_SMOKE_STEP.of(work);
     demand.gpu_seconds = GPU_SMOKE_STEP.of(work) + cells * 24.0 / BUS_BYTES_PER_SECOND;
     // A flow map has six numbers for each face, and a field is up to twice its cells with its ghosts.
@@ -103,8 +111,10 @@ pub fn waves(water: &OpenWater) -> Demand {
     let (cells, mut demand) =
         (water.ripples.map_or(0.0, |own| own.patch().cells.as_dvec2().element_product()), Demand::default());
     let (work, bytes) = (samples + 0.25 * cells, 16.0 * samples + 4.0 * cells);
-    (demand.cpu_seconds, demand.gpu_seconds) =
-        (CPU_WAVES.of(work), GPU_WAVES.of(work) + bytes / BUS_BYTES_PER_SECOND);
+    demand.workload = Workload::Waves.name();
+    demand.items = work;
+    demand.cpu_seconds = CPU_WAVES.of(work);
+    demand.gpu_seconds = GPU_WAVES.of(work) + bytes / BUS_BYTES_PER_SECOND;
     (demand.memory, demand.largest_buffer) = (4 * bytes as u64, (16.0 * samples).max(4.0 * cells) as u64);
     demand
 }

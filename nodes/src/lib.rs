@@ -25,7 +25,7 @@ use glam::{DVec3, Vec3};
 
 pub use export::{Holds, Loading};
 pub use geometry::{Inspection, inspect};
-pub use graphics::Graphics;
+pub use graphics::{Examiner, Graphics};
 pub use picture::{Sight, default_shot};
 pub use probes::litres::litres;
 pub use simulation::Hand;

@@ -110,4 +110,5 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
 }
 
 pub(crate) use arguments::Options;
+pub(crate) use site::INTERRUPTED;
 pub(crate) use wedge::Wedge;

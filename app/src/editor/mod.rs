@@ -11,6 +11,7 @@ mod import;
 mod inspector;
 mod keymap;
 mod keys;
+mod moving;
 mod panels;
 mod perform;
 mod playback;
@@ -22,6 +23,7 @@ mod scope;
 mod search;
 mod start;
 mod stirring;
+mod supervisor;
 mod takes;
 mod theme;
 mod timeline;
@@ -40,7 +42,7 @@ use std::sync::Arc;
 use eframe::egui;
 use flotsam_graph::{Cache, Command, Device, Diagnostic, Document, Registry, Resources, Unpacked};
 
-use crate::machine;
+use crate::machine::{self, GpuTrust};
 use canvas::Canvas;
 use dialogs::{Dialog, Request};
 use engine::{Engine, Interest};
@@ -70,6 +72,7 @@ pub struct Settings {
     pub device: Device,
     /// The most bytes that simulations may keep on the GPU.
     pub gpu_memory: Option<u64>,
+    pub gpu_trust: GpuTrust,
     /// Whether to use the desktop's file dialogs. A path can always be typed.
     pub system_dialogs: bool,
     /// Whether to begin with the start screen, unless the user has turned it off.
@@ -84,6 +87,7 @@ impl Default for Settings {
             memory_budget: machine::memory_budget(),
             device: Device::Auto,
             gpu_memory: None,
+            gpu_trust: GpuTrust::default(),
             system_dialogs: true,
             start_screen: false,
         }
@@ -175,13 +179,11 @@ impl Editor {
         let saved_preferences = Preferences::load(settings.state_folder.as_deref());
         let mut preferences = saved_preferences.clone();
         project.file().into_iter().for_each(|path| preferences.remember(path));
-        theme::install(&window, preferences.is_light);
-        window.set_zoom_factor(preferences.zoom);
-        window.options_mut(|options| options.zoom_with_keyboard = false);
+        moving::furnish(&window, &preferences);
         let cache =
             Arc::new(Cache::new(MEMORY_CACHE.min(settings.memory_budget / 4), settings.cache_folder.clone()));
         let (mut resources, graphics) =
-            machine::resources(settings.memory_budget, settings.device, settings.gpu_memory);
+            settings.gpu_trust.resources(settings.memory_budget, settings.device, settings.gpu_memory);
         resources.cache = Some(cache.clone());
         cache.borrow(project.unpacked());
         let leftover = settings.recovery_folder().and_then(|folder| Leftover::find(&folder));

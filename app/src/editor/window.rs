@@ -1,19 +1,27 @@
 //! Opens the editor's window, or says what the machine lacks.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use eframe::egui;
-use eframe::egui_wgpu::WgpuSetup;
-use flotsam_gpu::{device_descriptor, instance_descriptor};
+use flotsam_gpu::find_adapter;
 use flotsam_graph::{Diagnostic, Document};
 use flotsam_render::NO_DRIVER_ADVICE;
+use winit::event_loop::EventLoop;
 
+use super::supervisor::{Ending, Session};
 use super::{Editor, Settings};
 use crate::cli::Options;
+use crate::machine::GpuTrust;
 
 const NO_DISPLAY_ADVICE: &str = "The editor needs a desktop. On Debian or Ubuntu, `apt install libx11-xcb1 libxcursor1 libxi6 \
     libxkbcommon-x11-0`; with no screen, also install `xvfb` and use `xvfb-run`. `flotsam bake` and `flotsam render` need no display";
+
+const WORK_IS_KEPT: &str = "The editor will offer any unsaved work when it next starts";
+/// The editor gives up after so many windows in a row that did not open, or did not last for `SHORT_LIFE`.
+const MOST_FAILURES: u32 = 6;
+const SHORT_LIFE: Duration = Duration::from_secs(5);
+/// The wait for a driver to reset grows by this with each failure.
+const RESET_WAIT: Duration = Duration::from_secs(1);
 
 pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic> {
     options.prepare()?;
@@ -21,6 +29,7 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
     (settings.cache_folder, settings.memory_budget) = (options.cache_folder(), options.memory_budget());
     (settings.device, settings.gpu_memory) = (options.device(), options.gpu_memory());
     settings.state_folder = crate::machine::state_folder();
+    settings.gpu_trust = GpuTrust::of_this_program();
     settings.start_screen = project.is_none();
     let registry = flotsam_nodes::registry();
     let mut opened = super::first_project(project, &settings, &registry)?;
@@ -30,31 +39,45 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
         opened.history.replace(overridden);
     }
 
-    let viewport = egui::ViewportBuilder::default().with_title("Flotsam").with_app_id("flotsam");
-    let viewport = viewport
-        .with_inner_size([1440.0, 900.0])
-        .with_clamp_size_to_monitor_size(true)
-        .with_min_inner_size([800.0, 520.0])
-        .with_drag_and_drop(true);
-    let mut native = eframe::NativeOptions { viewport, ..Default::default() };
-    if let WgpuSetup::CreateNew(setup) = &mut native.wgpu_options.wgpu_setup {
-        setup.instance_descriptor.flags = instance_descriptor().flags;
-        setup.device_descriptor = Arc::new(device_descriptor);
-    }
-    let create = |creation: &eframe::CreationContext| {
+    let session = Session::new(Box::new(|creation| {
         let mut editor = Editor::with(creation, opened, settings);
         editor.scene.playback.part = options.frames;
-        Ok(Box::new(editor) as Box<dyn eframe::App>)
-    };
-    // winit panics when a library that it loads at run time is missing.
-    let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-        eframe::run_native("Flotsam", native, Box::new(create))
+        editor
     }));
-    match ran {
-        Ok(Ok(())) => Ok(()),
-        Ok(Err(eframe::Error::Wgpu(_))) => {
-            Err(Diagnostic::error(format!("there is no graphics driver to draw with. {NO_DRIVER_ADVICE}")))
+    let ended = keep_open(&session);
+    drop(session);
+    crate::selftest::end_trials();
+    ended.map_err(Diagnostic::error)
+}
+
+/// Opens a new window, on a new device, whenever the device is lost.
+fn keep_open(session: &Session) -> Result<(), String> {
+    let no_display = || format!("cannot open a window. {NO_DISPLAY_ADVICE}");
+    // winit panics when a library that it loads at run time is missing.
+    let built = std::panic::catch_unwind(|| EventLoop::with_user_event().build());
+    let Ok(Ok(mut event_loop)) = built else { return Err(no_display()) };
+    let mut failures = 0;
+    while failures < MOST_FAILURES {
+        std::thread::sleep(failures * RESET_WAIT);
+        let began = Instant::now();
+        match session.show(&mut event_loop) {
+            Ending::Closed => return Ok(()),
+            Ending::Unopened if session.has_editor() => failures += 1,
+            Ending::Unopened if find_adapter().is_some() => return Err(no_display()),
+            Ending::Unopened => {
+                return Err(format!("there is no graphics driver to draw with. {NO_DRIVER_ADVICE}"));
+            }
+            Ending::DeviceLost if began.elapsed() < SHORT_LIFE => failures += 1,
+            Ending::DeviceLost => failures = 0,
+            Ending::Disconnected => {
+                return Err(format!("the connection to the desktop broke. {WORK_IS_KEPT}"));
+            }
+            Ending::Panicked => {
+                return Err(format!(
+                    "Flotsam hit a bug of its own; the lines above have the details. {WORK_IS_KEPT}"
+                ));
+            }
         }
-        Ok(Err(_)) | Err(_) => Err(Diagnostic::error(format!("cannot open a window. {NO_DISPLAY_ADVICE}"))),
     }
+    Err(format!("the GPU was lost, and no window stays open on it. {WORK_IS_KEPT}"))
 }

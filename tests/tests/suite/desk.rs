@@ -1,10 +1,12 @@
 //! A folder to run the program in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use flotsam_tests::in_repository;
 use serde_json::Value;
+
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_flotsam-under-test");
 
 /// A folder with a copy of the every-node project as `scene.ron`.
 pub struct Desk(tempfile::TempDir);
@@ -29,11 +31,17 @@ impl Desk {
 
     /// With no display.
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flotsam-under-test"));
+        self.command_of(Path::new(PROGRAM), line)
+    }
+
+    /// The same for another build of the program.
+    pub fn command_of(&self, program: &Path, line: &str) -> Command {
+        let mut command = Command::new(program);
         command
             .args(line.split_whitespace())
             .current_dir(self.0.path())
-            .env("XDG_CACHE_HOME", self.path("home"));
+            .env("XDG_CACHE_HOME", self.path("home"))
+            .env("XDG_CONFIG_HOME", self.path("settings"));
         // Mesa would compile every shader again for each new cache folder.
         command.env("MESA_SHADER_CACHE_DIR", dirs::cache_dir().unwrap_or_else(|| self.path("home")));
         command.env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");

@@ -4,6 +4,7 @@
 //! They and the window meet at one board. Nobody holds its lock while working.
 
 mod builder;
+mod faults;
 mod live;
 mod reader;
 mod simulator;
@@ -15,6 +16,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use eframe::egui;
+use faults::Faults;
 use flotsam_formats::{SectionPlane, Shot};
 use flotsam_graph::{
     Cache, Compiled, Diagnostic, Document, Held, Label, Pipeline, Program, Registry, Resources, Timeline,
@@ -133,6 +135,7 @@ struct Board {
     /// The last frame that is worth simulating, while a stroke is recorded.
     horizon: Option<i32>,
     interest: Interest,
+    faults: Faults,
     closing: bool,
 }
 
@@ -140,7 +143,7 @@ struct Shared {
     board: Mutex<Board>,
     changed: Condvar,
     cache: Arc<Cache>,
-    window: egui::Context,
+    window: Mutex<egui::Context>,
     /// Each is set under the board's lock, and cleared there by its worker when it takes new work.
     cancel_build: AtomicBool,
     cancel_run: AtomicBool,
@@ -152,10 +155,14 @@ impl Shared {
         self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn window(&self) -> MutexGuard<'_, egui::Context> {
+        self.window.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn post(&self, change: impl FnOnce(&mut Board)) {
         change(&mut self.board());
         self.changed.notify_all();
-        self.window.request_repaint();
+        self.window().request_repaint();
     }
 
     /// Posts the latest times of `program`, if it is still running.
@@ -209,7 +216,7 @@ impl Engine {
             board: Mutex::default(),
             changed: Condvar::new(),
             cache,
-            window,
+            window: Mutex::new(window),
             cancel_build,
             cancel_run,
             cancel_view,
@@ -221,6 +228,12 @@ impl Engine {
         std::thread::spawn(move || reader::run(&reading));
         std::thread::spawn(move || viewer::run(&viewing));
         Self(shared)
+    }
+
+    /// Goes on for a new window, after the old one's device was lost.
+    pub fn move_to(&self, window: egui::Context) {
+        *self.0.window() = window;
+        self.0.post(Board::take_new_device);
     }
 
     pub fn status(&self) -> Status {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use flotsam_graph::{Baking, Diagnostic, Event, Held, Program, Purpose, Registry, Request, Role, Runner};
 
+use super::faults::gpu_stages;
 use super::live::{Previewer, Step};
 use super::{Bake, Board, Shared, Status, guarded};
 
@@ -54,14 +55,26 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             }
             continue;
         };
+        let stages_on_gpu = gpu_stages(&program, &shared.cache);
         let result = guarded(|| {
             if purpose == Purpose::Bake && frame == timeline.start {
                 baking = begin_take(&program, shared, registry)?;
             }
             simulate(&mut runner, &program, frame, purpose, shared)
         });
-        baking.take_if(|_| result.is_err() || frame == timeline.end);
-        post(&mut |status| record(status, frame, purpose, &result));
+        let has_fallen_back = stages_on_gpu > 0 && gpu_stages(&program, &shared.cache) < stages_on_gpu;
+        let mut is_forgiven = false;
+        // All under one lock, so that a new device finds a fault either recorded or still to come.
+        shared.post(|board| {
+            if has_fallen_back {
+                board.forget_frames();
+            }
+            is_forgiven = result.as_ref().is_err_and(Diagnostic::is_device_fault) && board.forgives_fault();
+            if !is_forgiven && !shared.cancel_run.load(Ordering::Relaxed) {
+                record(&mut board.status, frame, purpose, &result);
+            }
+        });
+        baking.take_if(|_| !is_forgiven && (result.is_err() || frame == timeline.end));
         shared.post_times(&program);
     }
 }

@@ -19,6 +19,7 @@ enum Purpose {
 #[derive(Clone)]
 struct Wanted {
     program: Arc<Program>,
+    epoch: u32,
     frame: i32,
     interest: Interest,
     purpose: Purpose,
@@ -29,9 +30,13 @@ struct Wanted {
 pub(super) fn run(shared: &Shared) {
     // What one remembers of earlier frames must not reach another's.
     let (mut evaluators, mut last): ([Evaluator; 3], _) = Default::default();
+    let mut epoch = 0;
     while let Some(wanted) = shared.next(&shared.cancel_view, |board| choose(board, Option::as_ref(&last))) {
         let Some(records) = records(&wanted, shared) else { continue };
         let Wanted { program, frame, .. } = &wanted;
+        if std::mem::replace(&mut epoch, wanted.epoch) != wanted.epoch {
+            evaluators = Default::default();
+        }
         if wanted.records.is_none() {
             evaluators[2] = Evaluator::default();
         }
@@ -49,7 +54,7 @@ pub(super) fn run(shared: &Shared) {
         };
         let probes = guarded(|| Ok(measure(&mut moment))).unwrap_or_default();
         shared.post(|board| {
-            if board.status.is_running(program) && wanted.records.is_none() {
+            if board.status.is_running(program) && board.faults.epoch == epoch && wanted.records.is_none() {
                 Arc::make_mut(&mut board.status.readings)
                     .insert(*frame, probes.iter().map(|(_, value)| *value).collect());
             }
@@ -130,9 +135,11 @@ fn in_main_memory(shot: &Shot) -> Arc<Shot> {
 fn choose(board: &Board, last: Option<&Wanted>) -> Option<Wanted> {
     let (status, start) = (&board.status, board.status.timeline().start);
     let (program, playhead) = (status.program.clone()?, board.playhead.max(start));
-    let has_tried = last.is_some_and(|last| Arc::ptr_eq(&last.program, &program));
+    let has_tried =
+        last.is_some_and(|last| Arc::ptr_eq(&last.program, &program) && last.epoch == board.faults.epoch);
     let wanted = |frame, purpose, records| Wanted {
         program: program.clone(),
+        epoch: board.faults.epoch,
         frame,
         interest: board.interest.clone(),
         purpose,

@@ -12,6 +12,7 @@ mod toolbar;
 use eframe::egui::{self, Align2, Color32, FontId, Key, PointerButton, Pos2, Rect, Sense, pos2, vec2};
 use eframe::egui_wgpu::RenderState;
 use flotsam_formats::{Camera, SectionPlane, Shot};
+use flotsam_gpu::Gpu;
 use flotsam_graph::{Command, Node, Value, Wire};
 use flotsam_nodes::{Graphics, Hand, Sight};
 use flotsam_sim::geometry::Bounds;
@@ -63,6 +64,17 @@ pub struct Viewport {
 impl Viewport {
     pub fn new(state: Option<&RenderState>, graphics: &Graphics) -> Self {
         Self { screen: state.map(|state| Screen::new(state, graphics)), ..Self::default() }
+    }
+
+    /// Draws in another window from now on.
+    pub fn move_to(&mut self, state: Option<&RenderState>, graphics: &Graphics) {
+        self.screen = state.map(|state| Screen::new(state, graphics));
+        self.twin = None;
+        self.drag = None;
+    }
+
+    pub fn gpu(&self) -> Option<&Gpu> {
+        self.screen.as_ref().map(|screen| &screen.gpu)
     }
 
     /// The user's hold on a body.

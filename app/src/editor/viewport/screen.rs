@@ -15,7 +15,7 @@ const MOST_MOVING_PIXELS: f32 = 350_000.0;
 
 pub struct Screen {
     state: RenderState,
-    gpu: Gpu,
+    pub gpu: Gpu,
     renderer: Renderer,
     is_software: bool,
     drawn_at: Instant,

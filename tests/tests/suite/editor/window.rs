@@ -1,8 +1,14 @@
-//! Panels, the start screen, keymaps and what is remembered.
+//! Panels, the start screen, keymaps, what is remembered, and a GPU that fails.
+
+use std::path::{Path, PathBuf};
 
 use eframe::egui::{Key, Modifiers, vec2};
+use egui_kittest::Harness;
+use flotsam_app::{Editor, Settings};
+use flotsam_graph::Device;
 
 use super::{Hands, dry_scene, rewrite, small_project};
+use crate::gpu_or_skip;
 
 #[test]
 fn panels_dock_and_are_remembered_with_the_theme_the_keymap_and_recent_files() {
@@ -75,4 +81,88 @@ fn a_problem_leads_to_its_frame_its_node_and_its_place() {
     assert!(
         hands.sees("attractor.force output") && hands.at("Move freely").distance(hands.at("Scene")) < 2.0
     );
+}
+
+/// Large enough for `auto` to choose the GPU, since its inflow could fill a wide tank.
+fn wide_tank(folder: &Path) -> PathBuf {
+    let nodes = r#"
+        "tank": (type: "tank", params: {"size": (9, 3, 9)}),
+        "cylinder": (type: "cylinder", params: {"position": (0, 0.5, 0), "radius": 0.1, "height": 0.1}),
+        "inflow": (type: "inflow", inputs: {"shape": "cylinder.shape"}),
+        "water": (type: "flip_solver", params: {"cell": 0.06}, inputs: {"tank": "tank.tank", "emitters": "inflow.emitter"}),
+        "gravity": (type: "gravity"),
+        "simulate": (type: "simulate", inputs: {"fluids": "water.fluid", "forces": "gravity.force"}),
+        "space": (type: "liquid_probe", inputs: {"frames": "simulate.frames"}),
+    "#;
+    std::fs::write(folder.join("wide.ron"), format!("(version: 1, timeline: (end: 20), nodes: {{{nodes}}})"))
+        .unwrap();
+    folder.join("wide.ron")
+}
+
+fn trusting(folder: &Path, device: Device) -> Settings {
+    let mut settings = Settings::default();
+    settings.cache_folder = Some(folder.join("cache"));
+    settings.device = device;
+    settings.gpu_trust.trusts_software = true;
+    settings
+}
+
+/// A window with a device of its own.
+fn window_for(editor: impl FnOnce(&eframe::CreationContext) -> Editor) -> (Hands, wgpu::Device) {
+    let mut device = None;
+    let builder = Harness::builder().with_size([1000.0, 700.0]).with_step_dt(1.0 / 60.0).wgpu();
+    let harness = builder.build_eframe(|creation| {
+        device = creation.wgpu_render_state.as_ref().map(|state| state.device.clone());
+        editor(creation)
+    });
+    (Hands(harness), device.unwrap())
+}
+
+#[test]
+fn after_a_lost_device_the_work_is_kept_and_the_simulation_goes_on() {
+    let Some(_) = gpu_or_skip("after_a_lost_device_the_work_is_kept") else { return };
+    for device in [Device::Auto, Device::Gpu] {
+        let folder = tempfile::tempdir().unwrap();
+        let project = wide_tank(folder.path());
+        let settings = trusting(folder.path(), device);
+        let (mut hands, lost) =
+            window_for(|creation| Editor::new(creation, Some(&project), settings).unwrap());
+        hands.wait_to_see("particles");
+        hands.click("First frame");
+        hands.add_node(hands.at("gravity") + vec2(0.0, 60.0), "attractor");
+        hands.click("Plots");
+        // The engine keeps 12 frames ahead of the playhead.
+        hands.wait_to_see("Plot of space, 13 frames");
+        lost.destroy();
+
+        let mut editor = hands.0.into_state();
+        let (mut hands, _) = window_for(|creation| {
+            editor.move_to(creation);
+            editor
+        });
+        hands.wait_to_see("The GPU was lost, so the window was opened again");
+        hands.click("Last frame");
+        hands.wait_to_see("Plot of space, 20 frames");
+        hands.wait_to_see("Frame 20 ");
+        assert!(hands.has("attractor") && hands.reading("space = ").unwrap() > 0.0);
+        hands.undo();
+        assert!(!hands.has("attractor"));
+        hands.ask("show the problems");
+        assert_eq!(hands.sees("Going on with the CPU"), device == Device::Auto);
+        assert!(!hands.sees("Finished frames are kept"));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_editor_says_that_the_gpu_failed_its_trial() {
+    let Some(_) = gpu_or_skip("the_editor_says_that_the_gpu_failed_its_trial") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let project = wide_tank(folder.path());
+    let mut settings = trusting(folder.path(), Device::Auto);
+    // It ends without a word, as a driver that crashes does.
+    settings.gpu_trust.program = Some("false".into());
+    let (mut hands, _) = window_for(|creation| Editor::new(creation, Some(&project), settings).unwrap());
+    hands.wait_to_see("failed its self-test");
+    hands.wait_to_see("particles");
 }

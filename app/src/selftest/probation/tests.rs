@@ -1,0 +1,141 @@
+//! Trials whose worker is a shell script.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use super::*;
+
+const SOUND: &str = r#"echo 'a driver prints a line'
+echo '{"Measured":{"workload":"liquid","speeds":{"cpu_fixed":0,"cpu_per_item":4,"gpu_fixed":30,"gpu_per_item":1}}}'
+echo '"Done"'"#;
+
+/// A folder with the verdicts, and with a script that adds a line to `runs` each time.
+struct Lab(tempfile::TempDir);
+
+impl Lab {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn verdicts(&self) -> Verdicts {
+        Verdicts(Some(self.0.path().join("gpu")))
+    }
+
+    fn runs(&self) -> usize {
+        std::fs::read_to_string(self.0.path().join("runs")).unwrap_or_default().lines().count()
+    }
+
+    fn script(&self, body: &str) -> PathBuf {
+        let path = self.0.path().join("worker");
+        let text = format!(
+            "#!/bin/sh\necho >> '{}/runs'\necho '{{\"Began\":\"smoke\"}}'\n{body}\n",
+            self.0.path().display()
+        );
+        std::fs::write(path.with_extension("txt"), text).unwrap();
+        // Another test's fork could inherit a file that we write, and the script would be too busy to run.
+        let mut install = std::process::Command::new("install");
+        assert!(install.arg(path.with_extension("txt")).arg(&path).status().unwrap().success());
+        path
+    }
+
+    fn settle(&self, body: &str) -> (Verdict, Option<Diagnostic>) {
+        settle(&self.verdicts(), &Trial::new(&self.script(body), &candidate(), Depth::Short, &false.into()))
+            .unwrap()
+    }
+}
+
+fn candidate() -> Candidate {
+    Candidate { key: "toy".into(), ..Candidate::default() }
+}
+
+#[test]
+fn a_verdict_is_kept_for_its_own_candidate_and_its_speeds_are_what_placement_gets() {
+    let lab = Lab::new();
+    let (verdict, warning) = lab.settle(SOUND);
+    assert_eq!((lab.settle("exit 1"), lab.runs(), warning), ((verdict.clone(), None), 1, None));
+    let mut demand = Demand::default();
+    demand.workload = "liquid";
+    demand.items = 100.0;
+    assert!(matches!(fitness(&verdict, &demand), Fitness::Passed { cpu_seconds: 400.0, gpu_seconds: 130.0 }));
+    assert_eq!(verdict.speeds["liquid"].break_even(), Some(10.0));
+    demand.workload = "smoke";
+    assert!(matches!(fitness(&verdict, &demand), Fitness::Failed(_)));
+    let other = Candidate { key: "other".into(), ..candidate() };
+    assert_eq!(lab.verdicts().standing(&other), Standing::Unfinished(0));
+
+    std::fs::write(lab.0.path().join("gpu/toy.json"), "{\"adap").unwrap();
+    assert_eq!((lab.settle(SOUND).0, lab.runs()), (verdict, 2), "a damaged file is no verdict");
+}
+
+#[test]
+fn a_crash_is_a_verdict() {
+    let lab = Lab::new();
+    let failure = lab.settle("kill -KILL $$").0.failure.unwrap();
+    assert!(failure.contains("at `smoke` (the test crashed"), "{failure}");
+    assert_eq!((lab.settle(SOUND).0.failure, lab.runs()), (Some(failure), 1));
+}
+
+#[test]
+fn a_hang_is_a_verdict() {
+    let lab = Lab::new();
+    let script = lab.script("exec cat");
+    let hasty =
+        |trial: Trial| settle(&lab.verdicts(), &Trial { patience: Duration::from_millis(200), ..trial });
+    let failure =
+        hasty(Trial::new(&script, &candidate(), Depth::Short, &false.into())).unwrap().0.failure.unwrap();
+    assert!(failure.contains("it hung"), "{failure}");
+    assert_eq!(lab.settle(SOUND).0.failure, Some(failure));
+}
+
+#[test]
+fn cancelling_is_no_verdict_but_trials_that_never_end_are_not_tried_for_ever() {
+    let lab = Lab::new();
+    let script = lab.script("exec cat");
+    for run in 1..=MOST_UNFINISHED as usize + 1 {
+        let cancel = AtomicBool::new(false);
+        std::thread::scope(|scope| {
+            let waiting = scope
+                .spawn(|| settle(&lab.verdicts(), &Trial::new(&script, &candidate(), Depth::Short, &cancel)));
+            while lab.runs() < run && !waiting.is_finished() {
+                std::thread::yield_now();
+            }
+            // This is what a frozen machine would leave.
+            let during = lab.verdicts().standing(&candidate());
+            cancel.store(true, Ordering::Relaxed);
+            assert!(waiting.join().unwrap().is_err() && during == Standing::Unfinished(1));
+        });
+    }
+    lab.verdicts().keep(&candidate(), Standing::Unfinished(MOST_UNFINISHED)).unwrap();
+    assert!(lab.settle(SOUND).0.failure.unwrap().contains("never ended"));
+    lab.verdicts().keep(&candidate(), Standing::Unfinished(MOST_UNFINISHED - 1)).unwrap();
+    assert_eq!(lab.settle(SOUND).0.failure, None);
+}
+
+#[test]
+fn a_device_or_program_that_is_not_there_now_is_tried_again_later() {
+    let lab = Lab::new();
+    assert!(lab.settle(r#"echo '{"Unavailable":"it is busy"}'"#).0.failure.unwrap().contains("it is busy"));
+    let missing =
+        settle(&lab.verdicts(), &Trial::new(Path::new("/"), &candidate(), Depth::Short, &false.into()));
+    assert!(missing.unwrap().0.failure.unwrap().contains("does not start"));
+    assert_eq!(lab.settle(SOUND).0.failure, None);
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_stops_nothing() {
+    let lab = Lab::new();
+    std::fs::write(lab.0.path().join("gpu"), "a file is in the way").unwrap();
+    let (verdict, warning) = lab.settle(SOUND);
+    assert!(verdict.failure.is_none() && warning.unwrap().message().contains("cannot be kept"));
+}
+
+#[test]
+fn runs_side_by_side_share_one_trial() {
+    let lab = Lab::new();
+    let script = lab.script(&format!("sleep 0.2\n{SOUND}"));
+    let run =
+        || settle(&lab.verdicts(), &Trial::new(&script, &candidate(), Depth::Short, &false.into())).unwrap();
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(run))));
+    assert_eq!(lab.runs(), 1);
+}
