@@ -180,8 +180,8 @@ impl Editor {
         let mut preferences = saved_preferences.clone();
         project.file().into_iter().for_each(|path| preferences.remember(path));
         moving::furnish(&window, &preferences);
-        let cache =
-            Arc::new(Cache::new(MEMORY_CACHE.min(settings.memory_budget / 4), settings.cache_folder.clone()));
+        let folders = settings.cache_folder.as_deref().map(machine::open_cache);
+        let cache = Arc::new(Cache::in_folders(MEMORY_CACHE.min(settings.memory_budget / 4), folders));
         let (mut resources, graphics) =
             settings.gpu_trust.resources(settings.memory_budget, settings.device, settings.gpu_memory);
         resources.cache = Some(cache.clone());

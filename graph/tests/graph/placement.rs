@@ -111,7 +111,7 @@ fn under_auto_the_cpu_goes_on_from_the_last_checkpoint_wherever_the_fault_shows(
             bake(&failing(what, 15).program(Device::Auto, "").unwrap(), 1, 30, Some(folder.path())).unwrap()
         };
         let baked = run();
-        assert_eq!((baked.readings.len(), baked.readings[13], baked.readings[29]), (30, 13, 10), "{what}");
+        assert_eq!((baked.readings.len(), baked.readings[13], baked.readings[29]), (30, 10, 10), "{what}");
         assert!(
             baked.warnings[0]
                 .contains("frame 15: the GPU broke. Going on with the CPU from the checkpoint at frame 11"),

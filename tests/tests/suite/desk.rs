@@ -41,6 +41,7 @@ impl Desk {
             .args(line.split_whitespace())
             .current_dir(self.0.path())
             .env("XDG_CACHE_HOME", self.path("home"))
+            .env("XDG_DATA_HOME", self.path("home"))
             .env("XDG_CONFIG_HOME", self.path("settings"));
         // Mesa would compile every shader again for each new cache folder.
         command.env("MESA_SHADER_CACHE_DIR", dirs::cache_dir().unwrap_or_else(|| self.path("home")));

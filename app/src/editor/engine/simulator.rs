@@ -60,7 +60,11 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             if purpose == Purpose::Bake && frame == timeline.start {
                 baking = begin_take(&program, shared, registry)?;
             }
-            simulate(&mut runner, &program, frame, purpose, shared)
+            let mut warnings = simulate(&mut runner, &program, frame, purpose, shared)?;
+            if let Some(ended) = baking.take_if(|_| purpose == Purpose::Bake && frame == timeline.end) {
+                warnings.extend(ended.finish(registry)?.1);
+            }
+            Ok(warnings)
         });
         let has_fallen_back = stages_on_gpu > 0 && gpu_stages(&program, &shared.cache) < stages_on_gpu;
         let mut is_forgiven = false;
