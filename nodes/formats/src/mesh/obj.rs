@@ -46,6 +46,7 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
 
 /// A line without its backslash, if it ends in one.
 fn continued(line: &str) -> Option<&str> {
+    memchr::memchr(b'\\', line.as_bytes())?;
     without_comment(line).trim_end().strip_suffix('\\')
 }
 

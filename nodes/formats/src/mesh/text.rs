@@ -95,6 +95,11 @@ pub(super) fn shown(word: &str) -> String {
 /// Where blanks part three words or more, a comma inside a word is left there, since it may be a decimal comma.
 pub(super) fn split_list<'a>(text: &'a str, items: &mut Vec<&'a str>) -> bool {
     items.clear();
+    // The usual line, which is worth a faster way.
+    if text.bytes().all(|byte| byte.is_ascii() && !b"#,;".contains(&byte)) {
+        items.extend(text.split_ascii_whitespace());
+        return false;
+    }
     items.extend(words(text).map(|word| word.trim_end_matches(',')).filter(|word| !word.is_empty()));
     let is_packed = items.len() < 3 && items.iter().any(|word| word.contains(','));
     if is_packed {

@@ -231,6 +231,26 @@ fn a_node_s_place_is_read_in_64_bits() {
 }
 
 #[test]
+fn whole_numbers_may_have_a_point_and_a_field_of_the_wrong_type_is_named() {
+    let mut file = Gltf::new();
+    file.json["nodes"][0]["mesh"] = json!(0.0);
+    file.json["bufferViews"][1]["byteOffset"] = json!(48.0);
+    assert_box(&file.model(), [0.0; 3], [1.0; 3]);
+    let wrong = [
+        ("nodes", "translation", json!([1, null, 0])),
+        ("nodes", "scale", json!(2)),
+        ("nodes", "mesh", json!(1)),
+        ("bufferViews", "byteOffset", json!("4")),
+    ];
+    for (list, field, value) in wrong {
+        let mut file = Gltf::new();
+        file.json[list][0][field] = value.clone();
+        let message = model("a.glb", &file.glb(), &[]).unwrap_err().message;
+        assert!(message.starts_with(&format!("{list}[0].{field} is `{value}`")), "{message}");
+    }
+}
+
+#[test]
 fn damage_to_skins_morphs_instances_or_keys_gives_finite_points_or_an_error() {
     let mut random = fastrand::Rng::with_seed(19);
     let mut files = [skinned(), morphed(), instanced()];

@@ -19,8 +19,9 @@ pub(super) struct Container<'a> {
     buffers: Vec<Result<Cow<'a, [u8]>, String>>,
 }
 
+/// glTF lets a whole number be written as `3.0` or `3e0`.
 pub(super) fn index(value: &Value) -> Option<usize> {
-    value.as_u64().map(|index| index as usize)
+    value.as_f64().filter(|number| *number >= 0.0 && number.fract() == 0.0).map(|number| number as usize)
 }
 
 pub(super) fn items(value: &Value) -> &[Value] {
@@ -86,6 +87,7 @@ impl<'a> Container<'a> {
             return Err(error(None, "this is not glTF 2.0. Export it again"));
         }
         super::extensions::check_required(&json)?;
+        super::fields::check_types(&json)?;
         if items(&json["buffers"]).len() > MOST_COMPANIONS {
             return Err(error(
                 None,

@@ -3,6 +3,7 @@
 mod container;
 mod curve;
 mod extensions;
+mod fields;
 mod node;
 mod primitive;
 mod rig;

@@ -99,8 +99,15 @@ impl Header {
                 (&["property", item, name], Some(element)) => {
                     element.properties.push(Property { name: name.into(), scalar: scalar(item)?, list: None })
                 }
-                (["property" | "element" | "format", ..], _) => {
-                    return Err(error(line, format!("cannot read `{}`", shown(written))));
+                ([keyword @ ("property" | "element" | "format"), ..], _) => {
+                    let form = match *keyword {
+                        "property" => {
+                            "`property TYPE NAME` or `property list TYPE TYPE NAME`, after an `element`"
+                        }
+                        "element" => "`element NAME COUNT`",
+                        _ => "`format` and then `ascii`, `binary_little_endian` or `binary_big_endian`",
+                    };
+                    return Err(error(line, format!("cannot read `{}`: it must be {form}", shown(written))));
                 }
                 (["end_header", ..], _) => {
                     let encoding = encoding.ok_or_else(|| error(line, "the header names no format"))?;

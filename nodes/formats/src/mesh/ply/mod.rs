@@ -69,7 +69,8 @@ impl Reader {
             check_triangles(element.count, None)?;
         }
         if element.count > 0 && (element.name == "edge" || is_face && indices.is_none()) {
-            let warning = format!("{} `{}` elements were left out", element.count, element.name);
+            let why = if is_face { ", since they have no `vertex_indices`" } else { "" };
+            let warning = format!("{} `{}` elements were left out{why}", element.count, element.name);
             self.model.warnings.push(warning);
         }
 
