@@ -106,3 +106,29 @@ def test_vdb(export):
     meshing = bpy.context.object.modifiers.new("meshing", "VOLUME_TO_MESH")
     meshing.object, meshing.grid_name, meshing.threshold = volume, "drift_smoke_density", 0.5
     near(np.mean(mesh(at(1, "Cube"))[0], axis=0), z_up(known.puff(1012)), 0.01)
+
+
+def test_a_character_from_blender_comes_in_as_blender_shows_it(flotsam, tmp_path):
+    bpy.ops.object.armature_add(location=(1, 2, 0), rotation=(0.4, 0, 1))
+    armature = bpy.context.object
+    armature.scale = (0.01, 0.01, 0.01)
+    bpy.ops.object.mode_set(mode="EDIT")
+    arm = armature.data.edit_bones.new("arm")
+    arm.head, arm.tail, arm.parent = (0, 0, 50), (40, 0, 90), armature.data.edit_bones["Bone"]
+    bpy.ops.object.mode_set(mode="OBJECT")
+    bpy.ops.mesh.primitive_cube_add(size=100, location=(0, 0, 50))
+    cube = bpy.context.object
+    cube.parent = cube.modifiers.new("skin", "ARMATURE").object = armature
+    for bone, vertices in [("Bone", [0, 1, 2, 3]), ("arm", [2, 3, 4, 5, 6, 7])]:
+        cube.vertex_groups.new(name=bone).add(vertices, 1, "REPLACE")
+    cube.shape_key_add(name="basis")
+    bulge = cube.shape_key_add(name="bulge")
+    bulge.data[7].co.z += 60
+    bulge.value = 0.5
+    armature.pose.bones["arm"].location = (10, 20, 0)
+    bpy.ops.export_scene.gltf(filepath=str(tmp_path / "rig.glb"), export_rest_position_armature=False)
+
+    corners = mesh(at(1, "Cube"))[0]
+    found = flotsam("inspect", tmp_path / "rig.glb")
+    box = z_up([found["bbox_min"], found["bbox_max"]])
+    near(np.sort(box, axis=0), [corners.min(axis=0), corners.max(axis=0)], 1e-4)
