@@ -79,6 +79,8 @@ pub struct Document {
     pub(crate) layout: Arc<Layout>,
     /// The file that it came from, which its paths are relative to.
     pub(crate) path: Option<PathBuf>,
+    /// What they are relative to while it has no file.
+    pub(crate) unsaved_folder: PathBuf,
 }
 
 impl Document {
@@ -106,7 +108,7 @@ impl Document {
 
     /// What the document's paths are relative to. It is empty for the working folder.
     pub fn folder(&self) -> &Path {
-        self.path().and_then(Path::parent).unwrap_or(Path::new(""))
+        self.path().and_then(Path::parent).unwrap_or(&self.unsaved_folder)
     }
 
     /// `wanted`, or that with a number, so that no node has the name yet.

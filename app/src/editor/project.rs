@@ -74,7 +74,7 @@ impl Project {
         cancel: &AtomicBool,
     ) -> Result<Self, Diagnostic> {
         let pack = Unpacked::open(path, cache, cancel)?;
-        let document = Document::load(pack.project())?.moved_to(None, registry);
+        let document = Document::load(pack.project())?.detached(registry);
         Ok(Self { pack: Some((path.to_owned(), pack)), ..Self::from(document) })
     }
 
@@ -160,12 +160,24 @@ impl Project {
     pub fn save(&mut self, path: &Path, cache: Option<&Path>, registry: &Registry) -> Result<(), Diagnostic> {
         let (gate, kind) = self.way_to(path, registry);
         gate.check(path, kind)?;
+        let mut copies = Vec::new();
         for folder in unpacking::folders_of(&self.document().named_files(registry), self.unpacked(), cache) {
-            let own = unpacking::copy_beside(&folder, path)?;
-            self.history.rewrite(|state| state.following([&folder, &own], registry));
+            let copy = unpacking::copy_beside(&folder, path)?;
+            self.history.rewrite(|state| state.following([&folder, &copy], registry));
+            copies.push((folder, copy));
         }
-        gate.write(path, kind, &self.document().moved_to(Some(path), registry).to_bytes())?;
-        self.history.rewrite(|state| state.moved_to(Some(path), registry));
+        let follow = |file: PathBuf| {
+            let copied =
+                copies.iter().find_map(|(folder, copy)| Some(copy.join(file.strip_prefix(folder).ok()?)));
+            copied.unwrap_or(file)
+        };
+        let moves = self.document().computed_moves(path, registry, follow);
+        let moved = |state: &Document| {
+            let plain = state.moved_to(Some(path), registry);
+            plain.clone().with_computed_paths_moved(&plain, registry, &moves)
+        };
+        gate.write(path, kind, &moved(self.document()).to_bytes())?;
+        self.history.rewrite(moved);
         // Read back, the document knows its new lines, and is exactly what a reload will find.
         if let Ok(reread) = Document::load(path) {
             self.history.refresh(reread);

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use crate::compile::computed_paths;
 use crate::document::{Document, Node};
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
@@ -57,7 +58,7 @@ impl Document {
     /// The same project as a file at `path`, or as an unsaved one, with its paths still naming the same files.
     pub fn moved_to(&self, path: Option<&Path>, registry: &Registry) -> Self {
         let target = Self { path: path.map(Path::to_owned), ..Self::default() };
-        let mut moved = Self { path: target.path.clone(), ..self.clone() };
+        let mut moved = Self { path: target.path.clone(), unsaved_folder: PathBuf::new(), ..self.clone() };
         if path.is_none() {
             Arc::make_mut(&mut moved.layout).positions.clear();
         }
@@ -66,6 +67,31 @@ impl Document {
         }
         self.rewrite_paths(&mut moved, registry, &mut |file, _| target.relative(file));
         moved
+    }
+
+    /// The same project, unsaved. The paths that its expressions give still start from its folder.
+    pub fn detached(&self, registry: &Registry) -> Self {
+        Self { unsaved_folder: real(self.folder()), ..self.moved_to(None, registry) }
+    }
+
+    /// For [`Self::with_computed_paths_moved`], when the project is saved as `path`: each path that an expression
+    /// gives, and what it must then give. `follow` says where a file will be.
+    pub fn computed_moves(
+        &self,
+        path: &Path,
+        registry: &Registry,
+        follow: impl Fn(PathBuf) -> PathBuf,
+    ) -> Vec<(String, String)> {
+        let saved = Self::empty_at(path);
+        let moved = |(written, _): (String, _)| {
+            let file = self.resolve(&written);
+            if file.starts_with(Registry::BUILT_IN) {
+                return None;
+            }
+            let now = follow(real(&file));
+            (real(&saved.resolve(&written)) != now).then(|| (written, saved.relative(&now)))
+        };
+        computed_paths(self, registry).into_iter().filter_map(moved).collect()
     }
 
     /// The same project, with each path as `rename` writes the file that it names.
@@ -82,6 +108,9 @@ impl Document {
             files.push(real(file));
             String::new()
         });
+        files.extend(
+            computed_paths(self, registry).into_iter().map(|(written, _)| real(&self.resolve(&written))),
+        );
         files
     }
 
@@ -142,12 +171,15 @@ impl Document {
 
     /// What an expression gives cannot be rewritten, so the expression is wrapped: where it gave the first of a pair in
     /// `moves`, it now gives the second. `original` is what this is a copy of.
-    pub(crate) fn with_computed_paths_moved(
+    pub fn with_computed_paths_moved(
         mut self,
         original: &Self,
         registry: &Registry,
         moves: &[(String, String)],
     ) -> Self {
+        if moves.is_empty() {
+            return self;
+        }
         let wrap_in = |graph: &Self, copy: &mut Self| {
             graph.each_path_param(copy, registry, |param, _| {
                 let Param::Expr(source) = param else { return };

@@ -121,3 +121,20 @@ fn a_pack_is_written_opened_and_saved_as_a_project_that_stands_alone() {
     assert_eq!(other.ok("bake mine.ron --no-cache")["state_hash"], expected);
     assert!(std::fs::read_to_string(other.path("mine.ron")).unwrap().starts_with("// A comment."));
 }
+
+#[test]
+fn a_path_that_an_expression_gives_still_leads_to_its_file_in_a_pack_and_after_a_save_elsewhere() {
+    let desk = Desk::with_falling_cube("");
+    desk.replace("shot/p.ron", r#""cube.obj""#, r#"Expr("stem + '.obj'")"#);
+    let expected = desk.ok("bake shot/p.ron --cache cache")["state_hash"].clone();
+    desk.ok("pack shot/p.ron");
+    for (source, saved) in [("shot/p.ron", "moved.ron"), ("shot/p.zip", "unpacked.ron")] {
+        let mut hands = Hands::open(Some(&desk.path(source)), &desk.path(""), false);
+        hands.wait_to_see("6 baked");
+        hands.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::S);
+        hands.enter(desk.path(saved).to_str().unwrap());
+        drop(hands);
+        desk.ok("cache prune --scratch --cache cache");
+        assert_eq!(desk.ok(&format!("bake {saved} --no-cache"))["state_hash"], expected, "{source}");
+    }
+}
