@@ -105,6 +105,8 @@ pub struct Descriptor {
     /// For a per-frame node that is more than a small CPU stage reading its inputs.
     pub planner: Option<Planner>,
     pub companions: Option<Companions>,
+    /// For a node that plays the animation in its file.
+    pub clip: Option<ClipReader>,
     /// For a per-frame node that builds on its [`previous`](Context::previous) result: the parameter that gives the seconds
     /// after which a frame has left no trace in it.
     pub memory: Option<&'static str>,
@@ -116,6 +118,9 @@ pub type Preset = (&'static str, Vec<(&'static str, Value)>);
 
 /// Lists the files that a path parameter's file names in its turn.
 pub type Companions = fn(&Path, &[u8]) -> Vec<Companion>;
+
+/// Finds the times, in seconds, of the first and last keys of a file, which comes with its companions by name.
+pub type ClipReader = for<'a> fn(&'a Path, &'a [u8], Vec<(&'a str, &'a [u8])>) -> Option<[f64; 2]>;
 
 #[derive(Clone, Debug)]
 pub struct Companion {
@@ -151,6 +156,7 @@ impl Descriptor {
             role,
             planner: None,
             companions: None,
+            clip: None,
             memory: None,
             presets: Vec::new(),
         }
@@ -181,6 +187,10 @@ impl Descriptor {
 
     pub fn companions(self, companions: Companions) -> Self {
         Self { companions: Some(companions), ..self }
+    }
+
+    pub fn clip(self, reader: ClipReader) -> Self {
+        Self { clip: Some(reader), ..self }
     }
 
     pub fn memory(self, param: &'static str) -> Self {

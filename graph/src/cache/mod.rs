@@ -11,7 +11,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::compile::Key;
+use crate::compile::{Key, clocks_agree};
 use crate::diagnostic::Diagnostic;
 use disk::Disk;
 pub use folders::Folders;
@@ -54,6 +54,16 @@ impl Run {
 }
 
 impl Run {
+    /// In a maker's name, this comes before the clock of the simulation's animated files.
+    pub const CLOCK: &str = "-clock";
+
+    /// Whether `maker` has made the same shot, and not one whose imported animation is on other frames.
+    fn is_same_shot_as(&self, maker: &str) -> bool {
+        let [ours, theirs] =
+            [&self.maker, maker].map(|name| name.split_once(Self::CLOCK)?.1.split('-').next());
+        clocks_agree(ours, theirs)
+    }
+
     /// Tells this maker's frame from another's of the same key.
     fn own(&self, key: Key) -> Key {
         Key::of(|hasher| [&key.0, self.maker.as_bytes()].into_iter().for_each(|part| hasher.bytes(part)))
@@ -128,7 +138,7 @@ impl Cache {
 
     /// The maker and the path of a baked file: this maker's, or else any other's.
     pub(crate) fn baked_file(&self, run: &Run, key: Key, content: Content) -> Option<(String, PathBuf)> {
-        let makers = [run.maker.clone()].into_iter().chain(self.bakers(run.key));
+        let makers = [run.maker.clone()].into_iter().chain(self.bakers(run));
         makers.map(|maker| Run { key: run.key, maker }).find_map(|run| {
             let mut paths = self.disks().map(|disk| disk.file(Held::Baked, &run, key, content));
             paths.find(|path| path.is_file()).map(|path| (run.maker.clone(), path))
@@ -216,13 +226,14 @@ impl Cache {
     }
 
     /// The makers that have baked any of a run.
-    pub(crate) fn bakers(&self, run: Key) -> Vec<String> {
-        self.disks().flat_map(|disk| disk.makers(Held::Baked, run)).collect()
+    pub(crate) fn bakers(&self, run: &Run) -> Vec<String> {
+        let makers = self.disks().flat_map(|disk| disk.makers(Held::Baked, run.key));
+        makers.filter(|maker| run.is_same_shot_as(maker)).collect()
     }
 
     /// A frame that another maker baked.
     pub(crate) fn get_foreign(&self, run: &Run, key: Key) -> Option<Record> {
-        let mut others = self.bakers(run.key).into_iter().filter(|maker| *maker != run.maker);
+        let mut others = self.bakers(run).into_iter().filter(|maker| *maker != run.maker);
         others.find_map(|maker| self.get_from(&Run { key: run.key, maker }, key))
     }
 
@@ -272,12 +283,9 @@ impl Cache {
     fn list(&self, run: &Run) -> HashMap<Key, Held> {
         let scratch = self.disk.iter().flat_map(|disk| disk.frames(Held::Cached, run));
         let mut listed: HashMap<_, _> = scratch.map(|key| (key, Held::Cached)).collect();
-        for disk in self.disks() {
-            for maker in disk.makers(Held::Baked, run.key) {
-                listed.extend(
-                    disk.frames(Held::Baked, &Run { key: run.key, maker }).map(|key| (key, Held::Baked)),
-                );
-            }
+        for maker in self.bakers(run) {
+            let baked = self.frames_by(&Run { key: run.key, maker }, Held::Baked);
+            listed.extend(baked.into_iter().map(|key| (key, Held::Baked)));
         }
         listed
     }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::SystemTime;
 
 use super::Key;
+use super::clock::KnownClip;
 use super::plan::Task;
 use super::sequence::{Hashes, Sequence};
 use crate::descriptor::Companion;
@@ -24,6 +25,7 @@ pub(crate) struct File {
     pub hash: Key,
     modified: Option<SystemTime>,
     companions: OnceLock<Vec<Companion>>,
+    pub(super) clip: Mutex<Option<KnownClip>>,
 }
 
 /// The files of the last compilation, kept so that an edit does not read them all again.
@@ -125,6 +127,7 @@ impl Files {
             bytes,
             modified,
             companions: OnceLock::new(),
+            clip: Mutex::default(),
         });
         self.read.insert(path.to_owned(), file.clone());
         Ok(file)

@@ -110,6 +110,7 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             if !task.files.is_empty() || has_frame {
                 hasher.number(timeline.frame_seconds());
             }
+            task.clock(timeline).iter().for_each(|clock| hasher.bytes(&clock.0));
             for wires in &task.inputs {
                 hasher.bytes(&wires.iter().flat_map(|&input| tasks[input].identity.0).collect::<Vec<_>>());
             }

@@ -1,5 +1,6 @@
 //! From a document to a plan, in small passes: groups, values, wires, switches and bypasses, order, keys.
 
+mod clock;
 mod computed;
 mod expand;
 mod files;
@@ -12,6 +13,7 @@ mod sequence;
 mod values;
 mod wires;
 
+pub(crate) use clock::clocks_agree;
 pub(crate) use computed::computed_paths;
 pub use files::Files;
 pub(crate) use keys::{Chain, Key};

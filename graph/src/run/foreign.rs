@@ -28,7 +28,7 @@ impl ForeignBake {
         let key = lineage.chain.run();
         let own_makers = [*shot.start(), *shot.end()].into_iter().flat_map(|frame| lineage.makers(frame));
         let own_names: HashSet<&str> = own_makers.map(|maker| maker.run.maker.as_str()).collect();
-        let mut others = cache.bakers(key);
+        let mut others = cache.bakers(&lineage.own.run);
         others.retain(|maker| !own_names.contains(maker.as_str()));
         if others.is_empty() {
             return None;

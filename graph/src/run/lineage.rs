@@ -25,7 +25,8 @@ pub(super) struct Branch {
 pub(super) struct Lineage {
     pub chain: Chain,
     pub own: Maker,
-    revision: u32,
+    /// The end of its makers' names: the nodes' versions, and the clock of any animated files.
+    revision: String,
     /// Shared with later programs for as long as the simulation is the same.
     branch: Arc<OnceLock<Branch>>,
     /// The frame where a branch that an earlier run left in the cache starts, once that has been looked for.
@@ -40,9 +41,12 @@ impl Lineage {
         branch: Arc<OnceLock<Branch>>,
     ) -> Self {
         let chain = Chain::new(plan, task);
-        let revision = chain.members.iter().map(|&member| plan.tasks[member].descriptor.version - 1).sum();
+        let versions: u32 =
+            chain.members.iter().map(|&member| plan.tasks[member].descriptor.version - 1).sum();
+        let clock = plan.clock(&[task]).map(|clock| format!("{}{:.12}", Run::CLOCK, clock.to_string()));
+        let revision = format!("r{versions}{}", clock.unwrap_or_default());
         Self {
-            own: maker(simulation, chain.run(), revision),
+            own: maker(simulation, chain.run(), &revision),
             chain,
             revision,
             branch,
@@ -66,7 +70,7 @@ impl Lineage {
 
     /// `origin` is the last checkpoint that the simulation's own device made.
     pub fn fall_back(&self, simulation: Arc<dyn Simulation>, origin: Option<(i32, Arc<Vec<u8>>)>) {
-        let from_the_start = maker(simulation, self.chain.run(), self.revision);
+        let from_the_start = maker(simulation, self.chain.run(), &self.revision);
         let mut taken_over = from_the_start.clone();
         if let Some((frame, _)) = origin {
             taken_over.run.maker = format!("{}{frame}", self.branch_prefix(&from_the_start));
@@ -83,7 +87,7 @@ impl Lineage {
     /// Returns the frame that it starts from.
     pub fn adopt_branch(&self, cache: &Cache) -> Option<i32> {
         *self.adopted.get_or_init(|| {
-            let on_cpu = maker(self.fallback()?, self.chain.run(), self.revision);
+            let on_cpu = maker(self.fallback()?, self.chain.run(), &self.revision);
             let (prefix, run) = (self.branch_prefix(&on_cpu), self.chain.run());
             let origin = |maker: String| {
                 let frame: i32 =
@@ -100,7 +104,7 @@ impl Lineage {
                 ))
             };
             let (frame, state) =
-                cache.bakers(run).into_iter().filter_map(origin).max_by_key(|(frame, _)| *frame)?;
+                cache.bakers(&self.own.run).into_iter().filter_map(origin).max_by_key(|(frame, _)| *frame)?;
             self.fall_back(on_cpu.simulation, Some((frame, state)));
             Some(frame)
         })
@@ -133,6 +137,6 @@ pub(super) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
     Some((parent, frame.parse().ok()?))
 }
 
-fn maker(simulation: Arc<dyn Simulation>, key: Key, revision: u32) -> Maker {
-    Maker { run: Run { key, maker: format!("{}-r{revision}", simulation.maker()) }, simulation, origin: None }
+fn maker(simulation: Arc<dyn Simulation>, key: Key, revision: &str) -> Maker {
+    Maker { run: Run { key, maker: format!("{}-{revision}", simulation.maker()) }, simulation, origin: None }
 }

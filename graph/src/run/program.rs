@@ -237,7 +237,7 @@ impl Program {
     pub fn in_memory(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<bool> {
         let mut found = vec![true; frames.clone().count()];
         for lineage in self.lineages.values() {
-            let bakers = cache.bakers(lineage.chain.run()).into_iter();
+            let bakers = cache.bakers(&lineage.own.run).into_iter();
             let bakers: Vec<Run> = bakers.map(|maker| Run { key: lineage.chain.run(), maker }).collect();
             for (frame, is_found) in frames.clone().zip(&mut found) {
                 let mut runs = lineage.makers(frame).into_iter().map(|maker| &maker.run).chain(&bakers);

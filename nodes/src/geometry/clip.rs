@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::{MODELLED_AT, Rig};
+use flotsam_formats::{MODELLED_AT, Rig, Source, clip_of};
 use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::geometry::Pose;
 use glam::DAffine3;
@@ -15,7 +15,9 @@ const ON_A_FRAME: f64 = 0.02;
 pub fn with_clock(descriptor: Descriptor) -> Descriptor {
     let help = "Plays the file's animation this much later. At 0, frame N is N / fps seconds into the file, \
                 and a clip that lies wholly outside the timeline starts at the timeline's first frame.";
-    descriptor.param(ParamSpec::number(OFFSET, 0.0, "frames", help).range(-1e7, 1e7))
+    descriptor
+        .clip(|path, bytes, companions| clip_of(&Source { path, bytes, companions, cancel: &false.into() }))
+        .param(ParamSpec::number(OFFSET, 0.0, "frames", help).range(-1e7, 1e7))
 }
 
 /// Turns the shot's frames into a file's seconds: `time = (frame − offset) / fps`, whatever the time scale.

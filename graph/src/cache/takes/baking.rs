@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, namesakes};
+use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, clock_of, namesakes};
 use crate::cache::Lease;
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
@@ -54,6 +54,7 @@ impl Takes {
             first_frame,
             seconds: None,
             chains: simulations.iter().map(chain).collect(),
+            clock: clock_of(program),
         };
         let _lock = self.lock()?;
         let known = self.list().0;

@@ -22,7 +22,7 @@ pub use upkeep::{Pruned, Pruning, Selection, Usage, Verified};
 use super::Folders;
 use super::disk::children;
 use super::lease::Lease;
-use crate::compile::Key;
+use crate::compile::{Key, clocks_agree};
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::file::{read_limited, temporary_beside};
 use crate::registry::Registry;
@@ -54,6 +54,9 @@ pub struct Take {
     pub seconds: Option<f64>,
     /// For each simulation, the key of each frame. The first names the run.
     chains: Vec<Vec<Key>>,
+    /// Of the animated files that the simulations need, which those keys leave out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    clock: Option<Key>,
 }
 
 impl Take {
@@ -78,6 +81,9 @@ impl Take {
     /// How many of its frames, from the first on, are those that `program` would make.
     pub fn shared_with(&self, program: &Program) -> usize {
         let start = program.plan().timeline.start;
+        if !clocks_agree(self.clock, clock_of(program)) {
+            return 0;
+        }
         let of = |simulation: usize| {
             let is_shared =
                 |chain: &[Key], at: usize| chain[at] == program.frame_key(simulation, start + at as i32);
@@ -88,8 +94,13 @@ impl Take {
     }
 
     fn begins_with(&self, other: &Self) -> bool {
-        other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
+        clocks_agree(self.clock, other.clock)
+            && other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
     }
+}
+
+fn clock_of(program: &Program) -> Option<Key> {
+    program.plan().clock(&program.plan().with_role(crate::Role::Simulation))
 }
 
 /// The takes of one cache.

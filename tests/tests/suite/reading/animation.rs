@@ -1,6 +1,7 @@
 //! Imported animation and cameras are on the shot's clock.
 
-use flotsam_tests::Run;
+use flotsam_graph::{Device, Document, Memo};
+use flotsam_tests::{Run, resources};
 use glam::{Vec3, vec3};
 use serde_json::json;
 
@@ -187,4 +188,56 @@ fn a_stepped_key_takes_effect_on_its_own_frame() {
     std::fs::write(desk.path("steps.glb"), file.glb()).unwrap();
     let mut run = slide(&format!("file={}", desk.path("steps.glb").display()));
     frames.for_each(|frame| assert_x(&mut run, frame, 0.25 + f64::from(frame - 1001)));
+}
+
+#[test]
+fn the_cache_never_plays_a_bake_whose_clip_was_on_other_frames() {
+    let desk = Desk::new();
+    for name in ["animated_file.ron", "slide.glb"] {
+        std::fs::copy(sample(name), desk.path(name)).unwrap();
+    }
+    let run = |command: &str, line: &str| {
+        let sets: String =
+            line.split_whitespace().map(|setting| format!(" --set timeline.{setting}")).collect();
+        desk.ok(&format!("{command} animated_file.ron {sets}"));
+    };
+    let probes = |name: &str| std::fs::read_to_string(desk.path(name)).unwrap();
+    // All of these have the same keys. The last two differ only in whether the clip reaches the timeline.
+    let timelines = ["", "start=1005", "fps=48 time_scale=2", "start=990 end=1010", "start=990 end=1000"];
+    for line in timelines {
+        run("export --cache cache --out played.csv", line);
+        run("bake --cache cache --probes baked.csv", line);
+        run("bake --no-cache --probes fresh.csv", line);
+        assert_eq!(
+            [probes("played.csv"), probes("baked.csv")],
+            [probes("fresh.csv"), probes("fresh.csv")],
+            "{line}"
+        );
+    }
+    assert_eq!(
+        std::fs::read_dir(desk.path("cache/takes"))
+            .unwrap()
+            .flatten()
+            .filter(|take| take.path().is_dir())
+            .count(),
+        timelines.len()
+    );
+    assert_eq!(
+        desk.ok("bake animated_file.ron --cache cache --set timeline.end=1020")["frames_simulated"],
+        0
+    );
+}
+
+#[test]
+fn an_edit_of_the_timeline_s_end_moves_a_clip_that_it_no_longer_reaches() {
+    let mut memo = Memo::default();
+    for (end, x) in [(1010, 0.0), (1000, 2.5), (1010, 0.0)] {
+        let document = Document::load(&sample("animated_file.ron")).unwrap();
+        let line = format!("timeline.start=990 timeline.end={end}");
+        assert_x(
+            &mut Run::after(&mut memo, &resources(Device::Cpu), document, &settings(&line)).unwrap(),
+            995,
+            x,
+        );
+    }
 }

@@ -1,0 +1,52 @@
+//! How the timeline lines up with the animation in files.
+//!
+//! A file's frame N is at N / fps seconds, so its part in a simulation depends on the timeline's start and rate. The keys
+//! of frames have neither, and must not change. So the clock goes into the name of a run's maker, and into its takes.
+
+use std::sync::PoisonError;
+
+use super::{Key, Plan, Task};
+use crate::timeline::Timeline;
+
+/// What was found of a file's animation, and the hashes of the companions that it was read with.
+pub(super) struct KnownClip {
+    companions: Vec<Key>,
+    clip: Option<[f64; 2]>,
+}
+
+impl Task {
+    /// The times of the first and last keys of its file.
+    fn clip(&self) -> Option<[f64; 2]> {
+        let read = self.descriptor.clip?;
+        let (_, file) = self.files.first()?;
+        let companions: Vec<Key> = self.companions.iter().map(|(_, file)| file.hash).collect();
+        let mut known = file.clip.lock().unwrap_or_else(PoisonError::into_inner);
+        known.take_if(|known| known.companions != companions);
+        let find = || {
+            let named =
+                self.companions.iter().map(|(companion, file)| (companion.name.as_str(), &file.bytes[..]));
+            KnownClip { companions, clip: read(&file.path, &file.bytes, named.collect()) }
+        };
+        known.get_or_insert_with(find).clip
+    }
+
+    /// `None` if it has no animated file.
+    pub(super) fn clock(&self, timeline: Timeline) -> Option<Key> {
+        let numbers = [timeline.start.into(), timeline.fps, timeline.misses(self.clip()?).into()];
+        Some(Key::of(|hasher| numbers.map(f64::to_le_bytes).iter().for_each(|bytes| hasher.bytes(bytes))))
+    }
+}
+
+impl Plan {
+    /// That of all the animated files that any of `simulations` needs, if there are any.
+    pub(crate) fn clock(&self, simulations: &[usize]) -> Option<Key> {
+        let members = simulations.iter().flat_map(|&simulation| self.upstream(simulation));
+        let clocks: Vec<Key> = members.filter_map(|task| self.tasks[task].clock(self.timeline)).collect();
+        (!clocks.is_empty()).then(|| Key::of(|hasher| clocks.iter().for_each(|clock| hasher.bytes(&clock.0))))
+    }
+}
+
+/// Release 0.1.0 recorded no clock, so its bakes agree with any.
+pub(crate) fn clocks_agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
+    ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
+}
