@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use super::foreign::ForeignBake;
 use super::lineage::{Branch, Lineage};
 use super::pipeline::{Pipeline, Stage};
 use super::writer::WRITE_FRAME;
@@ -267,9 +268,11 @@ impl Program {
             (Vec::new(), vec![!self.lineages.is_empty(); frames.clone().count()]);
         for lineage in self.lineages.values() {
             lineage.adopt_branch(cache);
+            let shot = self.plan.timeline.start..=self.plan.timeline.end.max(*frames.end());
+            let foreign = ForeignBake::longest(lineage, cache, frames.clone(), shot, Held::Baked);
             let find = |frame: i32, content: Content| {
-                let (maker, path) =
-                    cache.baked_file(&lineage.maker(frame).run, lineage.chain.key(frame), content)?;
+                let run = foreign.as_ref().map_or(&lineage.makers(frame)[0].run, |bake| bake.run_at(frame));
+                let (maker, path) = cache.baked_file(run, lineage.chain.key(frame), content)?;
                 Some((format!("{}/{maker}/{}", lineage.chain.run(), path.file_name()?.to_str()?), path))
             };
             for (frame, is_whole) in frames.clone().zip(&mut are_whole) {
