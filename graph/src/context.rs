@@ -28,6 +28,8 @@ pub struct Context<'a> {
     planned: Option<&'a Stage>,
     previous: Option<&'a Data>,
     notes: RefCell<Notes>,
+    /// The bytes that the program holds before this node.
+    taken: u64,
     pub resources: &'a Resources,
     /// The frame that is wanted; for a node that runs once, the first.
     pub frame: i32,
@@ -56,11 +58,60 @@ pub(crate) struct Setting<'a> {
 pub(crate) struct Notes {
     pub warnings: Vec<Diagnostic>,
     pub spans: Vec<Span>,
+    pub reserved: Reserved,
+}
+
+/// The bytes that a node has said it takes.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Reserved {
+    /// For as long as its result lasts.
+    pub held: u64,
+    /// The most besides, while it runs.
+    pub scratch: u64,
+}
+
+/// The bytes of a process that has no project.
+pub(crate) const PROGRAM_BYTES: u64 = 20_000_000;
+/// The allocator holds on to freed memory for a while: about this share of what is in use, up to so many bytes.
+const SLACK_SHARE: f64 = 0.8;
+const MOST_SLACK: u64 = 20_000_000;
+
+/// What the allocator adds to so many bytes that a project uses.
+pub(crate) fn slack(used: u64) -> u64 {
+    MOST_SLACK.min((SLACK_SHARE * used as f64) as u64)
+}
+
+/// The part of a `budget` that the program and the project may use, if their slack is to fit as well.
+fn without_slack(budget: u64) -> u64 {
+    budget - slack((budget.saturating_sub(PROGRAM_BYTES) as f64 / (1.0 + SLACK_SHARE)) as u64)
+}
+
+/// Refuses `needed` bytes if they are over the budget. `what` says what the last or the most of them are for.
+pub(crate) fn afford(needed: u64, resources: &Resources, what: &str) -> Result<(), Diagnostic> {
+    if needed <= resources.memory_budget {
+        return Ok(());
+    }
+    let [needed, budget] = [needed, resources.memory_budget].map(|bytes| bytes as f64 / 1e6);
+    Err(Diagnostic::error(format!(
+        "with {what}, the project needs about {needed:.0} MB of memory, and the budget is {budget:.0} MB. Make it \
+         smaller, or raise `--memory`"
+    )))
 }
 
 impl<'a> Context<'a> {
     /// Runs `node` on the task's parameters at the setting's frame.
     pub(crate) fn run<T>(
+        task: &'a Task,
+        node: fn(&Context) -> Result<T, Diagnostic>,
+        inputs: Vec<Vec<Data>>,
+        setting: Setting<'a>,
+    ) -> Result<(T, Notes), Diagnostic> {
+        Self::run_after(0, task, node, inputs, setting)
+    }
+
+    /// The same, when the program holds `taken` bytes already.
+    pub(crate) fn run_after<T>(
+        taken: u64,
         task: &'a Task,
         node: fn(&Context) -> Result<T, Diagnostic>,
         inputs: Vec<Vec<Data>>,
@@ -74,6 +125,7 @@ impl<'a> Context<'a> {
             planned,
             previous,
             notes: RefCell::default(),
+            taken,
             resources,
             frame,
             timeline,
@@ -81,9 +133,9 @@ impl<'a> Context<'a> {
             cancel,
         };
         let result = node(&context).map_err(|error| error.on_node(&task.name))?;
-        let Notes { warnings, spans } = context.notes.take();
+        let Notes { warnings, spans, reserved } = context.notes.take();
         let warnings = warnings.into_iter().map(|warning| warning.on_node(&task.name)).collect();
-        Ok((result, Notes { warnings, spans }))
+        Ok((result, Notes { warnings, spans, reserved }))
     }
 
     /// For messages only: results must not depend on it.
@@ -101,6 +153,39 @@ impl<'a> Context<'a> {
     /// Reports time that the executor cannot see: the GPU's.
     pub fn spent(&self, span: Span) {
         self.notes.borrow_mut().spans.push(span);
+    }
+
+    /// Counts `bytes` that the node's result will hold, or refuses them if they do not fit the budget. Call it before they
+    /// are taken. `what` completes "with …", as in "its 500 copies".
+    pub fn reserve(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
+        self.afford(bytes, what).map(|()| self.notes.borrow_mut().reserved.held += bytes)
+    }
+
+    /// The same for bytes that the node needs only while it runs.
+    pub fn reserve_scratch(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
+        self.afford(bytes, what)?;
+        let scratch = &mut self.notes.borrow_mut().reserved.scratch;
+        *scratch = bytes.max(*scratch);
+        Ok(())
+    }
+
+    fn afford(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
+        afford(self.held().saturating_add(bytes), self.resources, what)
+    }
+
+    /// This simulation's share of the bytes that stages may take besides what the program holds so far.
+    pub fn memory_left(&self) -> u64 {
+        let share = self.memory_budget as f64 / self.resources.memory_budget as f64;
+        (share * without_slack(self.resources.memory_budget).saturating_sub(self.held()) as f64) as u64
+    }
+
+    /// Whether frames and checkpoints will be written to a cache.
+    pub fn is_cached(&self) -> bool {
+        self.resources.cache.as_ref().is_some_and(|cache| cache.keeps_anything())
+    }
+
+    fn held(&self) -> u64 {
+        self.taken.saturating_add(self.notes.borrow().reserved.held)
     }
 
     /// Picks a device for a node that has [`ParamSpec::device`].

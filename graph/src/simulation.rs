@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use crate::context::Data;
 use crate::diagnostic::Diagnostic;
 use crate::run::Stage;
+use crate::timeline::Timeline;
 use crate::trace::Span;
 
 /// One stepping loop: a simulate node with all that is coupled in it.
@@ -16,6 +17,16 @@ pub trait Simulation: Send + Sync {
 
     /// Its stages in order. The last ones write what frames are made of, which later steps never touch.
     fn stages(&self) -> Vec<Stage>;
+
+    /// About how many bytes of main memory it gains by the end of `timeline`, over those of its stages.
+    fn growth_bytes(&self, _timeline: Timeline) -> u64 {
+        0
+    }
+
+    /// About how many its frames and checkpoints take on their way to the cache, by then.
+    fn writing_bytes(&self, _timeline: Timeline) -> u64 {
+        0
+    }
 
     /// What the planners of downstream nodes get in place of a frame.
     fn outline(&self) -> Data;

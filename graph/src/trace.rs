@@ -1,7 +1,7 @@
-//! Where the time goes.
+//! Where the time goes, and what is being prepared now.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use crate::placement::Lane;
@@ -50,13 +50,48 @@ struct Log {
     /// By node, stage and lane: seconds a frame, and how many frames that is from.
     means: HashMap<(String, String, Lane), (f64, u32)>,
     spans: Option<Vec<Span>>,
+    /// In the order that they began. One that has ended is gone.
+    activities: Vec<Weak<Activity>>,
+}
+
+/// Some preparation that is going on, such as reading a mesh.
+struct Activity {
+    text: String,
+    began: Instant,
 }
 
 /// Keeps each stage's mean time, and if asked, every span.
 #[derive(Default)]
-pub struct Trace(Mutex<Log>);
+pub struct Trace {
+    log: Mutex<Log>,
+    listener: OnceLock<Box<dyn Fn() + Send + Sync>>,
+}
 
 impl Trace {
+    /// Notes that `node` is doing `what`, until the result is dropped.
+    pub fn begin(&self, node: &str, what: &str) -> impl Sized + use<> {
+        let activity = Arc::new(Activity { text: format!("{node}: {what}"), began: Instant::now() });
+        {
+            let activities = &mut self.log().activities;
+            activities.retain(|earlier| earlier.strong_count() > 0);
+            activities.push(Arc::downgrade(&activity));
+        }
+        self.listener.get().inspect(|listener| listener());
+        activity
+    }
+
+    /// The latest of what has [begun](Self::begin) and not ended, in words for the user, and for how long the earliest
+    /// has gone on.
+    pub fn activity(&self) -> Option<(String, Duration)> {
+        let going: Vec<_> = self.log().activities.iter().filter_map(Weak::upgrade).collect();
+        Some((going.last()?.text.clone(), going.first()?.began.elapsed()))
+    }
+
+    /// Has `listener` called whenever an activity begins, unless there is a listener already.
+    pub fn listen(&self, listener: impl Fn() + Send + Sync + 'static) {
+        self.listener.get_or_init(|| Box::new(listener));
+    }
+
     pub fn keep_spans(&self) {
         self.log().spans.get_or_insert_default();
     }
@@ -69,7 +104,7 @@ impl Trace {
     }
 
     fn log(&self) -> MutexGuard<'_, Log> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.log.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Adds all that `worker` did for `frame`.

@@ -28,7 +28,7 @@ pub use geometry::{Inspection, inspect};
 pub use graphics::{Examiner, Graphics};
 pub use picture::{Sight, default_shot};
 pub use probes::litres::litres;
-pub use simulation::Hand;
+pub use simulation::{Hand, solver_frame};
 
 pub fn registry() -> Registry {
     let descriptors = [

@@ -26,7 +26,7 @@ pub enum Error {
     )]
     TooFast { part: Part, needed: f32, cap: u32 },
     #[error(
-        "the liquid needs about {:.0} MB of memory, and the budget is {:.0} MB. Use a larger cell or \
+        "the liquid needs about {:.0} MB of memory, and the budget leaves it {:.0} MB. Use a larger cell or \
          spacing, or less liquid", *.needed as f64 / 1e6, *.budget as f64 / 1e6
     )]
     OutOfMemory { needed: u64, budget: u64 },

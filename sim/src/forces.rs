@@ -186,7 +186,7 @@ impl Forces {
         };
         let has_wind = forces.iter().any(|force| force.effect == Effect::Wind && force.moves_bodies);
         let windage =
-            |body: &Body| if has_wind { 0.25 * body.shape.mesh().area() as f32 / body.mass() } else { 0.0 };
+            |body: &Body| if has_wind { 0.25 * body.shape.area() as f32 / body.mass() } else { 0.0 };
         Ok(Self {
             all: forces.iter().map(ready).collect::<Result<_, Error>>()?,
             windages: bodies.iter().map(windage).collect(),

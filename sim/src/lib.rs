@@ -15,6 +15,7 @@ mod crew;
 #[doc(hidden)]
 pub mod device;
 mod error;
+mod footprint;
 mod forces;
 mod frame;
 pub mod geometry;
@@ -29,15 +30,18 @@ mod sets;
 mod simd;
 pub mod smoke;
 pub mod surface;
+mod versions;
 pub mod waves;
 pub mod whitewater;
 mod world;
 
 pub use coupling::{Coupling, CouplingMethod};
 pub use error::{Error, Part, Warning};
+pub use footprint::Footprint;
 pub use forces::{Effect, Force, ForceState, Mask};
 pub use frame::{BodyFrame, Contact, Frame, JointFrame};
 pub use report::{Report, Span, Stage};
 pub use scene::{Drive, Scene};
 pub use simd::simd_name;
+pub use versions::Solver;
 pub use world::{Checkpoint, World};

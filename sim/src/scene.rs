@@ -1,9 +1,11 @@
 //! What a run is made of, and what steers it from outside.
 
+use std::sync::Arc;
+
 use glam::Vec3;
 
 use crate::forces::{Force, ForceState};
-use crate::geometry::{Morphing, Pose};
+use crate::geometry::{Morphing, Pose, Shape};
 use crate::liquid::{Emitter, Liquid, Spout};
 use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
@@ -75,6 +77,22 @@ impl Scene {
     /// Whether it is 2D: bodies then keep to a plane of constant Z.
     pub fn is_flat(&self) -> bool {
         self.liquid.as_ref().is_some_and(Liquid::is_flat) || self.smoke.as_ref().is_some_and(Smoke::is_flat)
+    }
+
+    /// Of its bodies, emitters, forces and changes, with repeats.
+    pub fn shapes(&self) -> impl Iterator<Item = &Arc<Shape>> {
+        let bodies = self.bodies.iter().map(|body| &body.shape);
+        let proxies = self.bodies.iter().filter_map(|body| Some(&body.proxy.as_ref()?.0));
+        let liquid_fills = self.liquid.iter().flat_map(|liquid| &liquid.fills);
+        let smoke_fills = self.smoke.iter().flat_map(|smoke| &smoke.fills);
+        let emitters = liquid_fills.chain(smoke_fills).chain(self.inflows()).map(|emitter| &emitter.shape);
+        let masks = self.forces.iter().filter_map(|force| Some(&force.mask.as_ref()?.shape));
+        let changes = self.particles().into_iter().flat_map(|settings| &settings.changes);
+        bodies
+            .chain(proxies)
+            .chain(emitters)
+            .chain(masks)
+            .chain(changes.filter_map(|change| change.region.as_ref()))
     }
 
     /// Of its fluid.

@@ -4,7 +4,11 @@
 use std::collections::HashMap;
 
 use crate::compile::Phase;
+use crate::context::{PROGRAM_BYTES, slack};
 use crate::placement::{Lane, Placement};
+
+/// A graphics driver with its compiled kernels.
+const DRIVER_BYTES: u64 = 150_000_000;
 
 /// A piece of work, where it runs, and what it touches.
 #[derive(Clone, Debug)]
@@ -69,6 +73,11 @@ pub struct Pipeline {
     /// In running order: once, each step, each frame.
     pub stages: Vec<Stage>,
     pub transfers: Vec<Transfer>,
+    /// The bytes of main memory that are no stage's: the program itself, any graphics driver, and what reading a mesh
+    /// takes for a moment beyond all else.
+    pub overhead: u64,
+    /// And those that simulations gain by the end of the timeline.
+    pub growth: u64,
 }
 
 impl Pipeline {
@@ -106,7 +115,22 @@ impl Pipeline {
                 }
             }
         }
-        Self { stages, transfers }
+        Self { stages, transfers, overhead: 0, growth: 0 }
+    }
+
+    /// `scratch` is the most that a once-only task needs while it runs. A software adapter's memory is main memory.
+    pub(super) fn count_overhead(&mut self, scratch: u64, is_software: impl FnOnce() -> bool) {
+        let repeated = self.stages.iter().filter(|stage| stage.phase != Phase::Once);
+        let running = total(repeated.filter(|stage| stage.placement.lane == Lane::Cpu));
+        let slack = slack(self.of_stages(Lane::Cpu));
+        let driver = match self.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu) {
+            true if is_software() => DRIVER_BYTES.saturating_add(self.of_stages(Lane::Gpu)),
+            true => DRIVER_BYTES,
+            false => 0,
+        };
+        // The scratch is free again before the first step.
+        self.overhead =
+            (PROGRAM_BYTES + slack).saturating_add(driver).saturating_add(scratch.saturating_sub(running));
     }
 
     /// Each placement of the stages that repeat, with the nodes that have it. A node that has several is
@@ -127,8 +151,14 @@ impl Pipeline {
         reasons
     }
 
+    /// On the CPU, the peak of the whole process over the timeline. On the GPU, what it starts with.
     pub fn bytes_on(&self, lane: Lane) -> u64 {
-        self.stages.iter().filter(|stage| stage.placement.lane == lane).map(|stage| stage.bytes).sum()
+        let besides = if lane == Lane::Cpu { self.overhead.saturating_add(self.growth) } else { 0 };
+        self.of_stages(lane).saturating_add(besides)
+    }
+
+    fn of_stages(&self, lane: Lane) -> u64 {
+        total(self.stages.iter().filter(|stage| stage.placement.lane == lane))
     }
 
     /// The measured seconds of work in a frame, on both devices, of one node or of all.
@@ -144,4 +174,8 @@ impl Pipeline {
             .filter(|&seconds| seconds > 0.0)
             .map(|own| own / self.frame_seconds(None))
     }
+}
+
+fn total<'a>(stages: impl Iterator<Item = &'a Stage>) -> u64 {
+    stages.map(|stage| stage.bytes).fold(0, u64::saturating_add)
 }

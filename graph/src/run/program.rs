@@ -1,6 +1,6 @@
 //! A plan whose once-only tasks have run, and whose stages have been placed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
@@ -13,12 +13,16 @@ use super::pipeline::{Pipeline, Stage};
 use super::writer::WRITE_FRAME;
 use crate::cache::{Cache, Content, Held, Record, Run};
 use crate::compile::{Key, Phase, Plan, Task};
-use crate::context::{Context, Data, Notes, Setting};
+use crate::context::{Context, Data, Notes, PROGRAM_BYTES, Reserved, Setting, afford};
 use crate::descriptor::Behaviour;
 use crate::diagnostic::Diagnostic;
 use crate::placement::{Lane, Placement, Resources};
 use crate::simulation::Simulation;
+use crate::timeline::Timeline;
 use crate::trace::Span;
+
+/// What a node takes in the document and the plan, with a small result.
+const NODE_BYTES: u64 = 5000;
 
 #[derive(Clone)]
 enum Built {
@@ -29,11 +33,13 @@ enum Built {
 
 /// The results of the last program, so that an edit reruns only what it changed.
 #[derive(Default)]
-pub struct Memo(HashMap<Key, (Built, Vec<Diagnostic>)>);
+pub struct Memo(HashMap<Key, (Built, Vec<Diagnostic>, Reserved)>);
 
 pub struct Program {
     plan: Plan,
     built: Vec<Built>,
+    /// By task, with its files.
+    reserved: Vec<Reserved>,
     lineages: HashMap<usize, Lineage>,
     warnings: Vec<Diagnostic>,
     resources: Resources,
@@ -51,6 +57,7 @@ impl Program {
         let mut program = Self {
             plan,
             built: Vec::new(),
+            reserved: Vec::new(),
             lineages: HashMap::new(),
             warnings: Vec::new(),
             resources: resources.clone(),
@@ -67,12 +74,21 @@ impl Program {
             memory_budget,
             cancel,
         };
+        let mut taken = PROGRAM_BYTES + NODE_BYTES * program.plan.tasks.len() as u64;
+        let mut counted_files = HashSet::new();
         for (place, task) in program.plan.tasks.iter().enumerate() {
-            let (built, warnings) = match memo.0.get(&task.identity) {
+            let companions = task.companions.iter().map(|(_, file)| file);
+            let files = task.files.iter().map(|(_, file)| file).chain(companions);
+            let new_files = files.filter(|file| counted_files.insert(Arc::as_ptr(file)));
+            let file_bytes: u64 = new_files.map(|file| file.bytes.len() as u64).sum();
+            taken += file_bytes;
+            let (built, warnings, reserved) = match memo.0.get(&task.identity) {
                 Some(known) => known.clone(),
-                None => program.build(task, setting)?,
+                None => program.build(task, setting, taken, file_bytes)?,
             };
-            memo.0.insert(task.identity, (built.clone(), warnings.clone()));
+            memo.0.insert(task.identity, (built.clone(), warnings.clone(), reserved));
+            taken = taken.saturating_add(reserved.held);
+            program.reserved.push(Reserved { held: NODE_BYTES + file_bytes + reserved.held, ..reserved });
             if let Built::Simulation(simulation, branch) = &built {
                 program
                     .lineages
@@ -81,11 +97,39 @@ impl Program {
             program.built.push(built);
             program.warnings.extend(warnings);
         }
-        memo.0.retain(|identity, _| program.plan.tasks.iter().any(|task| task.identity == *identity));
+        let identities: HashSet<Key> = program.plan.tasks.iter().map(|task| task.identity).collect();
+        memo.0.retain(|identity, _| identities.contains(identity));
+        program.afford_the_start()?;
         Ok(program)
     }
 
-    fn build(&self, task: &Task, setting: Setting) -> Result<(Built, Vec<Diagnostic>), Diagnostic> {
+    /// Refuses what is over the budget before the first step. A fluid is held to its share as it grows, and a node that
+    /// runs for each frame looks at the budget when it does.
+    fn afford_the_start(&self) -> Result<(), Diagnostic> {
+        let needed = (0..self.built.len()).filter(|&task| !matches!(self.built[task], Built::PerFrame(_)));
+        let is_cached = self.resources.cache.as_ref().is_some_and(|cache| cache.keeps_anything());
+        let first_frame = Timeline { end: self.plan.timeline.start, ..self.plan.timeline };
+        let pipeline = self.pipeline_of(needed.collect(), is_cached, first_frame);
+        let on_cpu = pipeline.stages.iter().filter(|stage| stage.placement.lane == Lane::Cpu);
+        let Some(largest) = on_cpu.max_by_key(|stage| stage.bytes) else { return Ok(()) };
+        let what = format!("{:.0} MB for its stage \"{}\"", largest.bytes as f64 / 1e6, largest.name);
+        afford(pipeline.bytes_on(Lane::Cpu), &self.resources, &what)
+            .map_err(|error| error.on_node(&largest.node))
+    }
+
+    /// The program holds `taken` bytes so far, of which `file_bytes` are the task's files.
+    fn build(
+        &self,
+        task: &Task,
+        setting: Setting,
+        taken: u64,
+        file_bytes: u64,
+    ) -> Result<(Built, Vec<Diagnostic>, Reserved), Diagnostic> {
+        if file_bytes > 0 {
+            // What a file holds is at least as large again, once it is parsed.
+            afford(taken.saturating_add(file_bytes), &self.resources, "its file")
+                .map_err(|error| error.on_node(&task.name))?;
+        }
         let known = |&input: &usize| match &self.built[input] {
             Built::Description(data) => Some(data.clone()),
             Built::Simulation(simulation, _) => Some(simulation.outline()),
@@ -94,9 +138,11 @@ impl Program {
         let inputs = task.inputs.iter().map(|wires| wires.iter().filter_map(known).collect()).collect();
         let (trace, began) = (&self.resources.trace, Instant::now());
         trace.forget(&task.name);
+        let _activity =
+            trace.begin(&task.name, if task.files.is_empty() { "setting up" } else { "reading its file" });
         let (built, notes) = match (task.descriptor.behaviour, task.descriptor.planner) {
             (Behaviour::Once(node), _) => {
-                let (data, notes) = Context::run(task, node, inputs, setting)?;
+                let (data, notes) = Context::run_after(taken, task, node, inputs, setting)?;
                 trace.record(
                     "setup",
                     setting.frame,
@@ -104,13 +150,13 @@ impl Program {
                 );
                 (Built::Description(data), notes)
             }
-            (Behaviour::Simulate(node), _) => Context::run(task, node, inputs, setting)
+            (Behaviour::Simulate(node), _) => Context::run_after(taken, task, node, inputs, setting)
                 .map(|(made, notes)| (Built::Simulation(made, Arc::default()), notes))?,
-            (_, Some(planner)) => Context::run(task, planner, inputs, setting)
+            (_, Some(planner)) => Context::run_after(taken, task, planner, inputs, setting)
                 .map(|(stage, notes)| (Built::PerFrame(stage), notes))?,
             (_, None) => (Built::PerFrame(self.plain_stage(task)), Notes::default()),
         };
-        Ok((built, notes.warnings))
+        Ok((built, notes.warnings, notes.reserved))
     }
 
     fn plain_stage(&self, task: &Task) -> Stage {
@@ -132,6 +178,11 @@ impl Program {
         &self.warnings
     }
 
+    /// What a simulate node made.
+    pub fn simulation(&self, task: usize) -> Option<&Arc<dyn Simulation>> {
+        if let Built::Simulation(simulation, _) = &self.built[task] { Some(simulation) } else { None }
+    }
+
     /// The result of a task that runs once.
     pub fn description(&self, task: usize) -> Option<Data> {
         if let Built::Description(data) = &self.built[task] { Some(data.clone()) } else { None }
@@ -142,34 +193,53 @@ impl Program {
         let mut needed =
             task.map_or_else(|| (0..self.plan.tasks.len()).collect(), |task| self.plan.upstream(task));
         needed.sort_unstable();
+        self.pipeline_of(needed, cache.keeps_anything(), self.plan.timeline)
+    }
+
+    fn pipeline_of(&self, tasks: Vec<usize>, is_cached: bool, timeline: Timeline) -> Pipeline {
+        let scratch = tasks.iter().map(|&task| self.reserved[task].scratch).max().unwrap_or(0);
         let mut stages = Vec::new();
-        for place in needed {
+        let mut growth = 0u64;
+        for place in tasks {
             let task = &self.plan.tasks[place];
+            let first_stage = stages.len();
             match &self.built[place] {
                 Built::Description(_) => stages.push(self.plain_stage(task)),
                 Built::PerFrame(stage) => stages.push(stage.clone()),
                 Built::Simulation(..) => {
-                    let own = self.stepped(place).latest().simulation.stages();
-                    let published = own
+                    let simulation = &self.stepped(place).latest().simulation;
+                    let steps = simulation.stages();
+                    let published = steps
                         .iter()
                         .filter(|stage| stage.phase == Phase::Frame)
                         .flat_map(|stage| &stage.writes);
-                    let write = Stage::new(
+                    let mut write = Stage::new(
                         WRITE_FRAME,
                         &task.name,
                         Phase::Frame,
                         Placement::cpu("the cache is in main memory and on disk"),
                     );
+                    write.bytes = simulation.writing_bytes(timeline);
                     let write = published.fold(write, |write, (buffer, _)| write.reading(buffer));
-                    stages.extend(own.into_iter().chain(cache.keeps_anything().then_some(write)));
+                    stages.extend(steps.into_iter().chain(is_cached.then_some(write)));
+                    growth = growth.saturating_add(simulation.growth_bytes(timeline));
                 }
+            }
+            if let Some(stage) =
+                stages[first_stage..].iter_mut().find(|stage| stage.placement.lane == Lane::Cpu)
+            {
+                stage.bytes = stage.bytes.saturating_add(self.reserved[place].held);
             }
         }
         for stage in &mut stages {
             let measured = |lane| self.resources.trace.mean(&stage.node, &stage.name, lane);
             stage.seconds = measured(stage.placement.lane).or_else(|| measured(Lane::Cpu));
         }
-        Pipeline::new(stages)
+        let mut pipeline = Pipeline::new(stages);
+        pipeline.growth = growth;
+        pipeline
+            .count_overhead(scratch, || self.resources.adapter().is_some_and(|adapter| adapter.is_software));
+        pipeline
     }
 
     /// Splits `simulations` into groups that can step side by side, since no two touch one buffer.

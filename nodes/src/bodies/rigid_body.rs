@@ -8,6 +8,8 @@ use crate::geometry::{Placed, Shapes};
 use crate::ports::{BODY, SHAPE};
 use crate::{Single, warn_unused};
 
+/// Of a body's description, with its shape's moves.
+const BYTES_PER_BODY: u64 = 600;
 const MATERIALS: &[&str] = &[
     "custom",
     "foam",
@@ -88,6 +90,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         ))
         .on_field("proxy"));
     }
+    context.reserve(BYTES_PER_BODY * shapes.len() as u64, &format!("its {} bodies", shapes.len()))?;
     let (model, frame) = (model(context, &shapes[0])?, context.frame.into());
     let is_dynamic = model.motion == Motion::Dynamic;
     let hold = Hold {

@@ -5,7 +5,7 @@ use flotsam_sim::geometry::Pose;
 use glam::{DVec3, Quat, dvec3};
 
 use super::placed::Move;
-use super::{CATEGORY, Shapes};
+use super::{CATEGORY, Shapes, reserve_copies};
 use crate::ports::SHAPE;
 
 pub fn descriptor() -> Descriptor {
@@ -35,6 +35,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }
     let total = Shapes::check_count(count.element_product() * shapes.len() as f64)
         .map_err(|error| error.on_field("count"))?;
+    reserve_copies(context, total)?;
     if !context.is_set("angle") {
         crate::warn_unused(context, &["axis"], "without an `angle`");
     }

@@ -4,6 +4,7 @@ pub mod array;
 pub mod clip;
 mod import;
 mod inspect;
+mod memory;
 pub mod mesh_import;
 mod moves;
 mod placed;
@@ -17,6 +18,7 @@ pub mod units;
 use flotsam_graph::Diagnostic;
 
 pub use inspect::{Inspection, inspect};
+use memory::reserve_copies;
 pub use placed::{Move, Placed, Shapes};
 pub use sequence::Meshes;
 

@@ -9,10 +9,11 @@ use flotsam_sim::geometry::{Bounds, Pose};
 use glam::{IVec3, Quat, Vec3};
 
 use super::placed::Move;
-use super::{CATEGORY, Placed, Shapes};
+use super::{CATEGORY, Placed, Shapes, reserve_copies};
 use crate::Single;
 use crate::graphics::diagnose;
 use crate::ports::SHAPE;
+use crate::simulation::preparation::use_cache;
 
 const TRIES: usize = 200;
 /// A place is taken for as long as a body needs to fall clear of it under this much gravity.
@@ -96,6 +97,8 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<D
         (Shapes::wired(context, "shape"), Shapes::single(context, "region")?, context.frame.into());
     region.require_volume().map_err(|error| error.on_field("region"))?;
     region.expect_still(context, "A region cannot move");
+    reserve_copies(context, context.number("count") as usize)?;
+    use_cache(context, [(context.name(), &region.shape)]);
     let (is_inside, outward) =
         (region.shape.inside(context.cancel).map_err(|error| diagnose(&error))?, region.pose(frame)?);
     let ball = |placed: &Placed| {

@@ -47,6 +47,7 @@ impl Tie {
         second: Arc<RigidBody>,
         mut joint: Joint,
     ) -> Result<Self, Diagnostic> {
+        context.reserve(size_of::<Self>() as u64, "its joints")?;
         if first.as_ref().is_some_and(|first| first.id == second.id) {
             return Err(Diagnostic::error("a body cannot be joined to itself"));
         }

@@ -95,10 +95,10 @@ pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
 
 /// If a body is too fine for a grid.
 pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
-    let (mesh, bounds) = (body.shape.mesh(), body.shape.bounds().moved(body.pose));
+    let bounds = body.shape.bounds().moved(body.pose);
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
     // Twice the volume over the area is a plate's thickness. A shell is meant to be thin, until its walls crowd it out.
-    let thickness = (2.0 * body.shape.mass().volume / mesh.area()) as f32;
+    let thickness = (2.0 * body.shape.mass().volume / body.shape.area()) as f32;
     let (is_fine, cell) = match body.shape.thickness() {
         None => (thickness < 0.5 * liquid.cell, thickness / 1.5),
         Some(own) => (

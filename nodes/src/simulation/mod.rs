@@ -1,23 +1,25 @@
 //! Nodes that join descriptions into a run.
 
-mod colliders;
 pub mod coupling;
+mod memory;
+pub mod preparation;
 pub mod readers;
 pub mod simulate;
 mod stages;
 mod stepper;
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Cache, Diagnostic, Lane, Placement};
+use flotsam_graph::{Data, Diagnostic, Lane, Placement};
 use flotsam_sim::geometry::{Mesh, Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::rigid::{Body, Colliders};
 use flotsam_sim::smoke::SmokeFrame;
 use flotsam_sim::waves::{Sea, WaveFrame};
-use flotsam_sim::{Coupling, Frame, Scene};
+use flotsam_sim::{Coupling, Footprint, Frame, Scene};
 use glam::Vec3;
 
 use crate::bodies::{Id, RigidBody};
@@ -108,7 +110,7 @@ pub struct Cast {
     places: HashMap<Id, usize>,
     colliders: OnceLock<Colliders>,
     lids: OnceLock<Vec<Option<Arc<Mesh>>>>,
-    cache: Option<Arc<Cache>>,
+    footprint: Footprint,
 }
 
 impl Cast {
@@ -146,6 +148,14 @@ impl Cast {
 
     pub fn gravity(&self, frame: f64) -> Result<Vec3, Diagnostic> {
         gravity(&self.forces, frame)
+    }
+
+    pub fn colliders(&self, cancel: &AtomicBool) -> Result<&Colliders, Diagnostic> {
+        if let Some(known) = self.colliders.get() {
+            return Ok(known);
+        }
+        let made = Colliders::new(&self.scene, cancel).map_err(|error| self.blame(&error, 0.0))?;
+        Ok(self.colliders.get_or_init(|| made))
     }
 
     /// For each body that is a shell which keeps open water out, what would close it.
@@ -187,6 +197,11 @@ pub struct Simulated {
     pub frame: Frame,
     /// By body, of those that deform: the shape now, and its vertices' velocities.
     pub skins: HashMap<usize, (Arc<Shape>, Vec<Vec3>)>,
+}
+
+/// The solvers' own frame, if `result` is a simulate node's.
+pub fn solver_frame(result: &Data) -> Option<&Frame> {
+    Some(&result.downcast_ref::<Simulated>()?.frame)
 }
 
 impl Simulated {

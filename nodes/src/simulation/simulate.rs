@@ -9,6 +9,8 @@ use flotsam_sim::rigid::Settings;
 use flotsam_sim::{Coupling, Scene};
 
 use super::coupling::Link;
+use super::memory::fluid_budget;
+use super::preparation::use_cache;
 use super::stepper::Described;
 use super::{CATEGORY, Cast, Medium, gravity};
 use crate::bodies::{Bodies, Id, RigidBody};
@@ -19,6 +21,9 @@ use crate::liquid::fluid::Fluid;
 use crate::liquid::{particle_trouble, trouble};
 use crate::ports::{BODY, COUPLING, FLUID, FORCE, FRAMES, JOINT, WORLD};
 use crate::waves::Open;
+
+/// What the simulation keeps of each body or joint to describe it, and to find it by name.
+const BYTES_PER_PART: u64 = 500;
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
@@ -87,7 +92,6 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
     scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
     scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
-    scene.memory_budget = context.memory_budget;
     scene.liquid = fluid.as_ref().map(|fluid| fluid.liquid.clone());
     scene.rigid =
         context.optional::<Settings>("world").map(|settings| Settings::clone(&settings)).unwrap_or_default();
@@ -118,6 +122,13 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));
     }
     let has_gravity = forces.iter().any(|force| force.gravity().is_some());
+    let parts = bodies.len() + joints.len();
+    context.reserve(BYTES_PER_PART * parts as u64, &format!("its {parts} bodies and joints"))?;
+    scene.open_water = open.as_ref().map(|open| open.water.clone());
+    let footprint = scene.footprint(has_gravity);
+    scene.memory_budget = fluid_budget(context, &scene, footprint);
+    let body_shapes = bodies.iter().map(|described| (&*described.id.0, &described.body.shape));
+    use_cache(context, body_shapes.chain(scene.shapes().map(|shape| (context.name(), shape))));
     let placement = match (&fluid, &gas) {
         (Some(fluid), _) => foresee(context, fluid, &scene, &bodies)?,
         (_, Some(gas)) => gas.foresee(context, (&scene, has_gravity), &bodies)?,
@@ -128,7 +139,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
             .map(|sea| (open, sea))
     };
     let open = open.map(flood).transpose()?;
-    let (node, cache) = (context.name().to_owned(), context.resources.cache.clone());
+    let node = context.name().to_owned();
     let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
     let cast = Cast {
         node,
@@ -144,7 +155,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         pre_roll,
         places,
         colliders,
-        cache,
+        footprint,
     };
     Ok(Arc::new(Described::new(cast, context.resources)))
 }

@@ -26,11 +26,15 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
     let on_cpu = |name, phase, why| Stage::new(name, &cast.node, phase, Placement::cpu(why));
     let coupled = || cast.scene.bodies.iter().filter(|body| body.is_obstacle());
     let is_pushed = coupled().any(|body| body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay);
-    let bodies = on_cpu(Solver::Bodies.name(), Phase::Step, "it has no GPU kernel")
+    let mut bodies = on_cpu(Solver::Bodies.name(), Phase::Step, "it has no GPU kernel")
         .writing(buffer("bodies"), coupled().count() as u64 * BODY_BYTES);
-    let publish = on_cpu("publish", Phase::Frame, "it has no GPU kernel")
+    bodies.bytes = cast.footprint.bodies;
+    let mut publish = on_cpu("publish", Phase::Frame, "it has no GPU kernel")
         .reading(buffer("bodies"))
         .writing(&cast.node, 0);
+    // Emitters have meshes too, and a scene may have no bodies.
+    let holder = if cast.bodies.is_empty() { &mut publish } else { &mut bodies };
+    holder.bytes = holder.bytes.saturating_add(cast.footprint.meshes);
     if let Some(gas) = &cast.gas {
         return of_smoke(cast, gas, placement, [bodies, publish]);
     }
@@ -115,12 +119,12 @@ fn of_particles(
             .fold(stage.writing(buffer(writes), count * each), |stage, read| stage.reading(buffer(read)))
     };
     let (on_cpu, is_sph) = (&Placement::without_kernel(), liquid.bulk_modulus().is_none());
-    let mut start =
-        Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
-    start.bytes = liquid.estimated_bytes();
+    let start = Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
+    let mut binning = stage(Solver::Binning, on_cpu, &["particles"], ("sorted", 24));
+    binning.bytes = liquid.estimated_bytes();
     let stages = [
         Some(start),
-        Some(stage(Solver::Binning, on_cpu, &["particles"], ("sorted", 24))),
+        Some(binning),
         Some(stage(Solver::Neighbours, placement, &["sorted"], ("sums", 24))),
         Some(stage(Solver::Walls, on_cpu, &["sums", "bodies"], ("system", 44))),
         is_sph.then(|| stage(Solver::Divergence, placement, &["system"], ("velocities", 20))),
@@ -181,9 +185,12 @@ fn of_open_water(
         |name: Solver, placement: &Placement| Stage::new(name.name(), node, Phase::Step, placement.clone());
     let floats =
         cast.scene.bodies.iter().any(|body| body.motion != Motion::Static && body.coupling != Coupling::Off);
-    let buoyancy = stage(Solver::Buoyancy, &Placement::without_kernel())
+    let mut buoyancy = stage(Solver::Buoyancy, &Placement::without_kernel())
         .reading(buffer("tiles"))
         .writing(buffer("pushes"), 0);
+    let mut publish = publish.reading(buffer("heights")).writing(cast.liquid_buffer(), 0);
+    let holder = if floats { &mut buoyancy } else { &mut publish };
+    holder.bytes += water.spectrum_bytes(floats);
     let ripples = water.ripples.map(|own| {
         let cells = own.patch().cells.as_u64vec2().element_product();
         let mut stage =
@@ -197,7 +204,7 @@ fn of_open_water(
         floats.then_some(buoyancy),
         (!cast.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
         ripples,
-        Some(publish.reading(buffer("heights")).writing(cast.liquid_buffer(), 0)),
+        Some(publish),
     ];
     stages.into_iter().flatten().collect()
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{
     Adapter, Data, Diagnostic, Interval, Lane, Placement, Published, Resources, Saving, Simulation, Span,
-    Stage, Stepped, Stepper,
+    Stage, Stepped, Stepper, Timeline, Trace,
 };
 use flotsam_sim::geometry::Morphing;
 use flotsam_sim::rigid::Motion;
@@ -16,9 +16,6 @@ use crate::bodies::RigidBody;
 use crate::geometry::Meshes;
 use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
-
-/// Rises whenever the solvers' results or checkpoints change.
-pub(super) const SOLVER_VERSION: u32 = 11;
 
 impl Cast {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
@@ -105,13 +102,14 @@ pub(super) struct Described {
     placement: Placement,
     /// If the liquid is on the GPU.
     graphics: Option<(Arc<Graphics>, Adapter)>,
+    trace: Arc<Trace>,
 }
 
 impl Described {
     pub fn new(cast: Cast, resources: &Resources) -> Self {
         let placement = cast.placement.clone();
         let graphics = cast.is_on_gpu().then(|| Graphics::of(resources).zip(resources.adapter()));
-        Self { cast: Arc::new(cast), placement, graphics: graphics.flatten() }
+        Self { cast: Arc::new(cast), placement, graphics: graphics.flatten(), trace: resources.trace.clone() }
     }
 }
 
@@ -125,7 +123,10 @@ fn tag(adapter: &Adapter) -> String {
 impl Simulation for Described {
     fn maker(&self) -> String {
         let device = self.graphics.as_ref().map_or("cpu".into(), |(_, adapter)| tag(adapter));
-        format!("solver{SOLVER_VERSION}-{device}-{}", simd_name())
+        let solvers = self.cast.scene.solvers(self.graphics.is_some());
+        let versions: Vec<_> =
+            solvers.iter().map(|solver| format!("{}{}", solver.name(), solver.version())).collect();
+        format!("{}-{device}-{}", versions.join("_"), simd_name())
     }
 
     fn stages(&self) -> Vec<Stage> {
@@ -133,21 +134,35 @@ impl Simulation for Described {
         stages::list(&self.cast, &self.placement, is_timed)
     }
 
+    fn growth_bytes(&self, timeline: Timeline) -> u64 {
+        self.cast.growth_bytes(timeline)
+    }
+
+    fn writing_bytes(&self, timeline: Timeline) -> u64 {
+        self.cast.writing_bytes(timeline)
+    }
+
     fn outline(&self) -> Data {
         self.cast.clone()
     }
 
     fn fallback(&self) -> Option<Arc<dyn Simulation>> {
-        let on_cpu =
-            Self { cast: self.cast.clone(), placement: Placement::cpu("the GPU failed"), graphics: None };
+        let on_cpu = Self {
+            cast: self.cast.clone(),
+            placement: Placement::cpu("the GPU failed"),
+            graphics: None,
+            trace: self.trace.clone(),
+        };
         self.placement.may_fall_back.then(|| Arc::new(on_cpu) as _)
     }
 
     fn start(&self, cancel: &AtomicBool) -> Result<Box<dyn Stepper>, Diagnostic> {
-        let world = self.cast.with_convex_parts(|| match &self.graphics {
+        let _activity = self.trace.begin(&self.cast.node, "setting up");
+        let world = match &self.graphics {
             Some((graphics, _)) => graphics.gpu().and_then(|gpu| gpu.world(self.cast.scene.clone(), cancel)),
             None => World::new(self.cast.scene.clone(), cancel),
-        })?;
+        };
+        let world = world.map_err(|error| self.cast.blame(&error, 0.0))?;
         Ok(Box::new(Running { cast: self.cast.clone(), world }))
     }
 

@@ -17,7 +17,7 @@ const STEEPEST: f32 = 0.11;
 
 pub struct Open {
     pub node: String,
-    water: OpenWater,
+    pub water: OpenWater,
     pub placement: Placement,
     /// Of its waves, in their order.
     nodes: Vec<String>,

@@ -23,7 +23,7 @@ pub(super) fn swell(obstacle: &mut Obstacle, body: &Body, domain: &Domain, wante
         }
         return;
     }
-    let area = body.shape.mesh().area() as f32 / domain.cell().powi(2);
+    let area = body.shape.area() as f32 / domain.cell().powi(2);
     for _ in 0..4 {
         let Some(measured) = displaced(obstacle, body, domain) else { return };
         obstacle.swell = (obstacle.swell + (wanted - measured) / area).clamp(-0.1, 0.5);

@@ -1,10 +1,13 @@
 //! A shape as a liquid meets it. A wall thinner than the grid can hold is padded on both sides.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{DVec3, Vec3};
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use super::bvh::Bvh;
 use super::solid::{Distance, Solid};
@@ -21,7 +24,7 @@ const MOST_PATCHES: usize = 256;
 const MOST_PIECES: f64 = 1e6;
 
 /// A piece of the middle of a thin wall, in its shape's own coordinates.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Patch {
     pub centre: Vec3,
     pub normal: Vec3,
@@ -58,18 +61,18 @@ impl Shape {
         match self.form() {
             Form::Primitive(primitive) => {
                 let Some(thick) = thickened(*primitive, 2.0 * half) else { return plain() };
-                let bvh = Bvh::of(self.mesh());
+                let bvh = Bvh::of(self.mesh(), cancel)?;
                 Ok(Barrier {
                     solid: Solid::new(Distance::Primitive(thick), thick.mesh().bounds()),
-                    patches: patches(&thin_walls(self.mesh(), Some(&bvh), 0.0, half, cancel)?),
+                    patches: patches(&thin_walls(self.mesh(), &bvh, None, half, cancel)?),
                 })
             }
-            Form::Mesh { fields, scale } => {
+            Form::Mesh { derived, scale } => {
                 let resolution = self.resolution(cell, half);
                 // The voxels of a very large mesh are coarser than the grid.
                 let half = half.max(1.2 * self.bounds().size().max_element() / resolution as f32);
                 let thickness = self.thickness().map(|thickness| thickness / scale);
-                let (field, own) = fields.padded(resolution, thickness, half / scale, cancel)?;
+                let (field, own) = derived.padded(resolution, thickness, half / scale, cancel)?;
                 let scaled = |patch: &Patch| Patch {
                     centre: patch.centre * *scale,
                     volume: patch.volume * scale.powi(3),
@@ -102,12 +105,11 @@ fn thickened(primitive: Primitive, least: f32) -> Option<Primitive> {
     }
 }
 
-/// The parts of a mesh that reach less than `half` to both sides. A solid has a `tree` to measure its walls by;
-/// without one the mesh is a shell of this `thickness`.
+/// The parts of a mesh that reach less than `half` to both sides. `thickness` is a shell's; a solid's walls are measured.
 pub(super) fn thin_walls(
     mesh: &Mesh,
-    tree: Option<&Bvh>,
-    thickness: f32,
+    tree: &Bvh,
+    thickness: Option<f32>,
     half: f32,
     cancel: &AtomicBool,
 ) -> Result<Walls, Error> {
@@ -115,15 +117,15 @@ pub(super) fn thin_walls(
     let measure = |corners @ [a, b, c]: [Vec3; 3]| {
         let doubled = (b - a).cross(c - a);
         let (normal, area) = (doubled.try_normalize()?, 0.5 * doubled.length());
-        let Some(tree) = tree else {
+        if let Some(thickness) = thickness {
             return (thickness < 2.0 * half).then_some((corners, area * (2.0 * half - thickness)));
-        };
+        }
         let (depth, far_side) = tree.exit((a + b + c) / 3.0, -normal, 2.0 * half)?;
         (far_side.dot(normal) < OPPOSITE)
             .then(|| (corners.map(|corner| corner - 0.5 * depth * normal), area * (half - 0.5 * depth)))
     };
-    let of_chunk = |triangles: &[[u32; 3]]| {
-        let mut open: Vec<[Vec3; 3]> = triangles.iter().map(|&triangle| mesh.corners(triangle)).collect();
+    let of_chunk = |triangles: &[[Vec3; 3]]| {
+        let mut open = triangles.to_vec();
         let mut walls = Walls::new();
         while let Some(mut corners) = open.pop() {
             check_cancel(cancel)?;
@@ -138,7 +140,7 @@ pub(super) fn thin_walls(
         }
         Ok(walls)
     };
-    Ok(mesh.triangles.par_chunks(64).map(of_chunk).collect::<Result<Vec<_>, Error>>()?.concat())
+    Ok(tree.triangles().par_chunks(64).map(of_chunk).collect::<Result<Vec<_>, Error>>()?.concat())
 }
 
 /// Merges walls into a few patches: those in one box of a lattice, and facing about the same way.
@@ -151,30 +153,32 @@ pub(super) fn patches(walls: &Walls) -> Arc<[Patch]> {
             volume,
         }
     };
-    let mut all: Vec<Patch> = walls.iter().filter(|(_, volume)| *volume > 0.0).map(each).collect();
+    let all: Vec<Patch> = walls.iter().filter(|(_, volume)| *volume > 0.0).map(each).collect();
+    if all.len() <= MOST_PATCHES {
+        return all.into();
+    }
+    let key = |patch: &Patch, spacing: f32| {
+        ((patch.centre / spacing).floor().as_ivec3().to_array(), patch.normal.abs().max_position())
+    };
+    let is_too_fine = |spacing: f32| {
+        let mut groups = FxHashSet::default();
+        all.iter().any(|patch| groups.insert(key(patch, spacing)) && groups.len() > MOST_PATCHES)
+    };
     let mut spacing = super::Bounds::around(all.iter().map(|patch| patch.centre)).size().max_element() / 40.0;
-    while all.len() > MOST_PATCHES {
-        let key = |patch: &Patch| {
-            ((patch.centre / spacing).floor().as_ivec3().to_array(), patch.normal.abs().max_position())
-        };
-        all.sort_by_key(key);
-        // A mean of a curved wall's points is off the wall, so the piece nearest to the mean stands for them all.
-        let merged = |group: &[Patch]| {
-            let volume: f32 = group.iter().map(|patch| patch.volume).sum();
-            let mean = group.iter().map(|patch| patch.centre * (patch.volume / volume)).sum::<Vec3>();
-            let nearest =
-                group.iter().min_by(|a, b| a.centre.distance(mean).total_cmp(&b.centre.distance(mean)));
-            nearest.map(|own| Patch {
-                centre: own.centre + (mean - own.centre).reject_from(own.normal),
-                volume,
-                ..*own
-            })
-        };
-        let fewer: Vec<Patch> = all.chunk_by(|a, b| key(a) == key(b)).filter_map(merged).collect();
-        if fewer.len() <= MOST_PATCHES {
-            return fewer.into();
-        }
+    while is_too_fine(spacing) {
         spacing *= 1.25;
     }
-    all.into()
+    let mut groups: BTreeMap<_, Vec<Patch>> = BTreeMap::new();
+    all.into_iter().for_each(|patch| groups.entry(key(&patch, spacing)).or_default().push(patch));
+    groups.values().filter_map(|group| merged(group)).collect()
+}
+
+/// A mean of a curved wall's points is off the wall, so the piece nearest to the mean stands for them all.
+fn merged(group: &[Patch]) -> Option<Patch> {
+    let volume: f64 = group.iter().map(|patch| f64::from(patch.volume)).sum();
+    let moment: DVec3 = group.iter().map(|patch| patch.centre.as_dvec3() * f64::from(patch.volume)).sum();
+    let mean = (moment / volume).as_vec3();
+    let nearest = group.iter().min_by(|a, b| a.centre.distance(mean).total_cmp(&b.centre.distance(mean)))?;
+    let centre = nearest.centre + (mean - nearest.centre).reject_from(nearest.normal);
+    Some(Patch { centre, volume: volume as f32, ..*nearest })
 }

@@ -2,17 +2,22 @@
 //! dipoles only).
 
 use std::f32::consts::PI;
+use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{Vec3, Vec3A};
 use rapier3d::parry::query::PointQuery;
 use rapier3d::parry::shape::Triangle;
 
 use super::{Bounds, Mesh};
+use crate::error::{Error, check_cancel};
 
 const LEAF: usize = 4;
 /// A branch this many of its radii away counts as one dipole.
 const FAR: f32 = 2.0;
+/// A branch with more triangles than this is built on two threads.
+const PARALLEL_BRANCH: usize = 8192;
 
+#[derive(Clone)]
 struct Node {
     bounds: Bounds,
     centre: Vec3,
@@ -30,41 +35,46 @@ pub(crate) struct Bvh {
 }
 
 impl Bvh {
-    pub fn new(mut triangles: Vec<[Vec3; 3]>) -> Self {
-        let mut nodes = Vec::with_capacity(triangles.len());
-        build(&mut nodes, &mut triangles, 0);
-        Self { nodes, triangles }
+    pub fn new(triangles: Vec<[Vec3; 3]>) -> Self {
+        Self::cancellable(triangles, &AtomicBool::new(false)).expect("nothing cancels it")
     }
 
-    pub fn of(mesh: &Mesh) -> Self {
-        Self::new(mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect())
+    pub fn cancellable(mut triangles: Vec<[Vec3; 3]>, cancel: &AtomicBool) -> Result<Self, Error> {
+        let mut nodes = vec![Node::around(&[], 0); node_count(triangles.len())];
+        build(&mut nodes, 0, &mut triangles, 0, cancel)?;
+        Ok(Self { nodes, triangles })
+    }
+
+    pub fn of(mesh: &Mesh, cancel: &AtomicBool) -> Result<Self, Error> {
+        Self::cancellable(mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect(), cancel)
+    }
+
+    /// In an order that keeps neighbours together, so that queries made from each in turn find the tree in the cache.
+    pub fn triangles(&self) -> &[[Vec3; 3]] {
+        &self.triangles
     }
 
     /// Where a ray from a point on the surface first leaves the solid, within `limit`: the distance, and the normal there.
     pub fn exit(&self, from: Vec3, direction: Vec3, limit: f32) -> Option<(f32, Vec3)> {
-        let (mut best, mut open) = (None, vec![0]);
-        let middle = from + 0.5 * limit * direction;
-        while let Some(at) = open.pop() {
-            let node = &self.nodes[at];
-            if node.bounds.distance_squared(middle) > (0.51 * limit).powi(2) {
-                continue;
-            } else if node.second != 0 {
-                open.extend([at + 1, node.second as usize]);
-                continue;
-            }
-            for corners in self.leaf(node) {
-                let [a, b, c] = corners.map(|corner| corner - from);
-                let normal = (b - a).cross(c - a).normalize_or_zero();
-                let depth = a.dot(normal) / direction.dot(normal);
-                let is_within =
-                    [[a, b], [b, c], [c, a]].iter().all(|[p, q]| p.cross(*q).dot(direction) >= 0.0);
-                // A wall may have no thickness at all.
-                if is_within && depth > -1e-3 * limit && depth < best.map_or(limit, |(depth, _)| depth) {
-                    best = Some((depth.max(0.0), normal));
-                }
+        // A wall may have no thickness at all, so the ray starts a little early.
+        let ray = Ray { from, direction, inverse: Vec3A::from(direction).recip(), slack: 1e-3 * limit };
+        let mut hit = Hit { depth: limit, normal: None };
+        self.trace(0, &ray, &mut hit);
+        hit.normal.map(|normal| (hit.depth, normal))
+    }
+
+    fn trace(&self, at: usize, ray: &Ray, hit: &mut Hit) {
+        let node = &self.nodes[at];
+        if node.second == 0 {
+            self.leaf(node).iter().for_each(|corners| ray.leave_through(corners, hit));
+            return;
+        }
+        let [a, b] = [at + 1, node.second as usize].map(|child| (ray.entry(self.nodes[child].bounds), child));
+        for (entry, child) in if a.0 <= b.0 { [a, b] } else { [b, a] } {
+            if entry <= hit.depth {
+                self.trace(child, ray, hit);
             }
         }
-        best
     }
 
     /// About 1 inside a closed mesh and 0 outside; it fades smoothly across holes.
@@ -116,35 +126,103 @@ impl Bvh {
     }
 }
 
-fn build(nodes: &mut Vec<Node>, triangles: &mut [[Vec3; 3]], start: usize) {
-    let bounds = Bounds::around(triangles.iter().flatten().copied());
-    let (mut dipole, mut weighted, mut area) = (Vec3::ZERO, Vec3::ZERO, 0.0);
-    for &[a, b, c] in triangles.iter() {
-        let normal = 0.5 * (b - a).cross(c - a);
-        dipole += normal;
-        area += normal.length();
-        weighted += normal.length() * (a + b + c) / 3.0;
+impl Node {
+    /// A leaf of `triangles`, which are at `start` among all.
+    fn around(triangles: &[[Vec3; 3]], start: usize) -> Self {
+        let bounds = Bounds::around(triangles.iter().flatten().copied());
+        let mut dipole = Vec3::ZERO;
+        let mut weighted = Vec3::ZERO;
+        let mut area = 0.0;
+        for &[a, b, c] in triangles {
+            let normal = 0.5 * (b - a).cross(c - a);
+            dipole += normal;
+            area += normal.length();
+            weighted += normal.length() * (a + b + c) / 3.0;
+        }
+        let centre = if area > 0.0 { weighted / area } else { bounds.centre() };
+        let radius = (bounds.max - centre).max(centre - bounds.min).length();
+        let triangles = start as u32..(start + triangles.len()) as u32;
+        Self { bounds, centre, dipole, far_squared: (FAR * radius).powi(2), triangles, second: 0 }
     }
-    let centre = if area > 0.0 { weighted / area } else { bounds.centre() };
-    let radius = (bounds.max - centre).max(centre - bounds.min).length();
-    let at = nodes.len();
-    let range = start as u32..(start + triangles.len()) as u32;
-    nodes.push(Node {
-        bounds,
-        centre,
-        dipole,
-        far_squared: (FAR * radius).powi(2),
-        triangles: range,
-        second: 0,
-    });
-    if triangles.len() > LEAF {
-        let (axis, middle) = (bounds.size().max_position(), triangles.len() / 2);
-        let along = |[a, b, c]: &[Vec3; 3]| a[axis] + b[axis] + c[axis];
-        triangles.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
-        let (first, second) = triangles.split_at_mut(middle);
-        build(nodes, first, start);
-        nodes[at].second = nodes.len() as u32;
-        build(nodes, second, start + middle);
+}
+
+/// Of a tree whose branches are halved until none has more than [`LEAF`] triangles.
+fn node_count(triangles: usize) -> usize {
+    let mut branches = 1;
+    while triangles / branches > LEAF {
+        branches *= 2;
+    }
+    // The remainder goes one to a branch, and a branch that it overfills is halved once more.
+    let overfull = if triangles / branches == LEAF { triangles % branches } else { 0 };
+    2 * (branches + overfull) - 1
+}
+
+/// Fills the `nodes` of one branch. They are at `first_node` among all, and its triangles are at `start`.
+fn build(
+    nodes: &mut [Node],
+    first_node: usize,
+    triangles: &mut [[Vec3; 3]],
+    start: usize,
+    cancel: &AtomicBool,
+) -> Result<(), Error> {
+    nodes[0] = Node::around(triangles, start);
+    let count = triangles.len();
+    if count <= LEAF {
+        return Ok(());
+    }
+    check_cancel(cancel)?;
+    let axis = nodes[0].bounds.size().max_position();
+    let middle = count / 2;
+    let along = |[a, b, c]: &[Vec3; 3]| a[axis] + b[axis] + c[axis];
+    triangles.select_nth_unstable_by(middle, |a, b| along(a).total_cmp(&along(b)));
+    let second_node = first_node + 1 + node_count(middle);
+    nodes[0].second = second_node as u32;
+    let (low_nodes, high_nodes) = nodes[1..].split_at_mut(node_count(middle));
+    let (low, high) = triangles.split_at_mut(middle);
+    let mut build_low = || build(low_nodes, first_node + 1, low, start, cancel);
+    let mut build_high = || build(high_nodes, second_node, high, start + middle, cancel);
+    if count <= PARALLEL_BRANCH {
+        return build_low().and_then(|()| build_high());
+    }
+    let (low_outcome, high_outcome) = rayon::join(build_low, build_high);
+    low_outcome.and(high_outcome)
+}
+
+struct Ray {
+    from: Vec3,
+    direction: Vec3,
+    /// One over the direction.
+    inverse: Vec3A,
+    /// How far behind `from` it starts.
+    slack: f32,
+}
+
+/// The nearest face so far, if there is one within `depth`.
+struct Hit {
+    depth: f32,
+    normal: Option<Vec3>,
+}
+
+impl Ray {
+    /// How far along it enters a box, by the slab test; infinity if it does not.
+    fn entry(&self, bounds: Bounds) -> f32 {
+        let from = Vec3A::from(self.from);
+        let low = (Vec3A::from(bounds.min) - from - self.slack) * self.inverse;
+        let high = (Vec3A::from(bounds.max) - from + self.slack) * self.inverse;
+        let entry = low.min(high).max_element().max(0.0);
+        if entry <= low.max(high).min_element() { entry } else { f32::INFINITY }
+    }
+
+    /// Takes a triangle for the hit if the ray passes through it from behind, and sooner.
+    fn leave_through(&self, corners: &[Vec3; 3], hit: &mut Hit) {
+        let [a, b, c] = corners.map(|corner| corner - self.from);
+        if [[a, b], [b, c], [c, a]].iter().all(|[p, q]| p.cross(*q).dot(self.direction) >= 0.0) {
+            let normal = (b - a).cross(c - a).normalize_or_zero();
+            let depth = a.dot(normal) / self.direction.dot(normal);
+            if depth > -self.slack && depth < hit.depth {
+                *hit = Hit { depth: depth.max(0.0), normal: Some(normal) };
+            }
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::Bounds;
 use super::bvh::Bvh;
@@ -14,6 +15,7 @@ const PADDING: f32 = 3.0;
 /// Voxels along the side of a brick, which is tested as a whole when no triangle is near it.
 const BRICK: i32 = 4;
 
+#[derive(Serialize, Deserialize)]
 pub struct DistanceField {
     pub origin: Vec3,
     pub voxel: f32,

@@ -3,8 +3,10 @@
 mod barrier;
 mod bounds;
 pub(crate) mod bvh;
+mod derived;
 pub(crate) mod distance;
 mod edges;
+pub(crate) mod extremes;
 mod fields;
 pub(crate) mod holes;
 mod mass;
@@ -23,7 +25,8 @@ mod union;
 
 pub(crate) use barrier::Patch;
 pub use bounds::Bounds;
-pub(crate) use fields::Fields;
+pub use derived::MeshStore;
+pub(crate) use derived::{Derived, Product};
 pub use mass::MassProperties;
 pub(crate) use mass::outer;
 pub use mesh::Mesh;

@@ -1,12 +1,12 @@
 //! A solid or a thin shell, with all that solvers ask of one.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
 
 use glam::Vec3;
 
 use super::solid::{Distance, Solid};
-use super::{Bounds, Fields, MassProperties, Mesh, Primitive, holes, union};
+use super::{Bounds, Derived, MassProperties, Mesh, MeshStore, Primitive, holes, union};
 use crate::error::Error;
 
 /// Voxels along a distance field's longest side. Few values, so that fields are shared between cell sizes.
@@ -20,17 +20,20 @@ pub struct Shape {
     mesh: Arc<Mesh>,
     bounds: Bounds,
     mass: MassProperties,
+    area: OnceLock<f64>,
     overlaps: bool,
     thickness: Option<f32>,
     form: Form,
+    /// From `mesh` itself, at this very size.
+    derived: Arc<Derived>,
 }
 
 #[derive(Clone)]
 pub(crate) enum Form {
     Primitive(Primitive),
-    /// The fields of a mesh that is `scale` times smaller than the shape.
+    /// What is derived from a mesh that is `scale` times smaller than the shape.
     Mesh {
-        fields: Arc<Fields>,
+        derived: Arc<Derived>,
         scale: f32,
     },
 }
@@ -64,11 +67,14 @@ impl Shape {
 
     fn assemble(mesh: Mesh, mass: MassProperties) -> Self {
         let (bounds, mesh) = (mesh.bounds(), Arc::new(mesh));
+        let derived = Derived::of(mesh.clone());
         Self {
-            form: Form::Mesh { fields: Fields::of(mesh.clone()), scale: 1.0 },
+            form: Form::Mesh { derived: derived.clone(), scale: 1.0 },
+            derived,
             mesh,
             bounds,
             mass,
+            area: OnceLock::new(),
             overlaps: false,
             thickness: None,
         }
@@ -94,10 +100,10 @@ impl Shape {
                 ..Self::assemble(self.mesh.scaled(scale), self.mass.scaled(scale.as_dvec3()))
             },
         };
-        if let Form::Mesh { fields, scale: before } = &self.form
+        if let Form::Mesh { derived, scale: before } = &self.form
             && scale == Vec3::splat(scale.x.abs())
         {
-            scaled.form = Form::Mesh { fields: fields.clone(), scale: before * scale.x };
+            scaled.form = Form::Mesh { derived: derived.clone(), scale: before * scale.x };
         }
         scaled
     }
@@ -112,6 +118,19 @@ impl Shape {
 
     pub fn mass(&self) -> &MassProperties {
         &self.mass
+    }
+
+    /// Of its mesh.
+    pub fn area(&self) -> f64 {
+        *self.area.get_or_init(|| self.mesh.area())
+    }
+
+    /// Lets `store` keep what solvers derive from the mesh, in place of any store before. A primitive needs none.
+    pub fn use_store(&self, store: &Arc<dyn MeshStore>) {
+        if let Form::Mesh { derived, .. } = &self.form {
+            derived.use_store(store.clone());
+            self.derived.use_store(store.clone());
+        }
     }
 
     /// `None` for a solid.
@@ -135,6 +154,10 @@ impl Shape {
         Ok(move |point| solid.distance(point) < 0.0)
     }
 
+    pub(crate) fn derived(&self) -> &Arc<Derived> {
+        &self.derived
+    }
+
     pub(crate) fn form(&self) -> &Form {
         &self.form
     }
@@ -153,24 +176,29 @@ impl Shape {
 
     /// The shape's signed distance at the origin, fine enough for a grid of `cell` metres.
     pub(crate) fn solid(&self, cell: f32, cancel: &AtomicBool) -> Result<Solid, Error> {
-        let (fields, scale) = match &self.form {
+        let (derived, scale) = match &self.form {
             Form::Primitive(primitive) => {
                 return Ok(Solid::new(Distance::Primitive(*primitive), self.bounds));
             }
-            Form::Mesh { fields, scale } => (fields, *scale),
+            Form::Mesh { derived, scale } => (derived, *scale),
         };
         let half = self.thickness.map_or(0.0, |_| THINNEST_SHELL * cell);
         let thickness = self.thickness.map(|thickness| thickness / scale);
-        let (field, _) = fields.padded(self.resolution(cell, half), thickness, half / scale, cancel)?;
+        let (field, _) = derived.padded(self.resolution(cell, half), thickness, half / scale, cancel)?;
         Ok(Solid::new(Distance::Field(field, scale), self.bounds.grown(half)))
     }
 
-    /// Of a distance field that reaches `margin` past the shape.
-    pub(super) fn resolution(&self, cell: f32, margin: f32) -> u32 {
+    /// About how many a distance field has that reaches `margin` past the shape.
+    pub(crate) fn voxels(&self, resolution: u32, margin: f32) -> f32 {
         let size = self.bounds.grown(margin).size();
-        let voxels =
-            |resolution: u32| (size / size.max_element() * resolution as f32 + 7.0).element_product();
-        let affordable = || RESOLUTIONS.into_iter().filter(|&resolution| voxels(resolution) <= MOST_VOXELS);
+        (size / size.max_element() * resolution as f32 + 7.0).element_product()
+    }
+
+    /// Of a distance field that reaches `margin` past the shape.
+    pub(crate) fn resolution(&self, cell: f32, margin: f32) -> u32 {
+        let size = self.bounds.grown(margin).size();
+        let affordable =
+            || RESOLUTIONS.into_iter().filter(|&resolution| self.voxels(resolution, margin) <= MOST_VOXELS);
         let enough = affordable().find(|&resolution| resolution as f32 >= 2.0 * size.max_element() / cell);
         enough.or_else(|| affordable().next_back()).unwrap_or(RESOLUTIONS[0])
     }

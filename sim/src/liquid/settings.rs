@@ -1,6 +1,6 @@
 //! The description of a liquid, and what it will cost.
 
-use glam::Vec3;
+use glam::{DVec3, Vec3};
 
 use super::sources::Emitter;
 use crate::constants::LEAST_VISCOSITY;
@@ -14,6 +14,11 @@ const FEWEST_CELLS: f32 = 3.0;
 /// Fields, multigrid levels, transfer blocks and cuts.
 const BYTES_PER_CELL: f64 = 260.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
+/// About how many cells longer than a body of liquid its tiles are, along each axis.
+const TILE_MARGIN: f64 = 16.0;
+/// In a checkpoint: of a level set, and of SPH or MPH.
+const SAVED_BYTES_PER_CELL: f64 = 32.0;
+const SAVED_BYTES_PER_PARTICLE: f64 = 64.0;
 /// Viscosity is solved for if it spreads momentum over more than this share of a cell's area in `√(cell / 9.81)`.
 const NOTICEABLE: f32 = 1e-3;
 
@@ -198,9 +203,40 @@ impl Liquid {
 
     /// About how many bytes the solver needs at the start.
     pub fn estimated_bytes(&self) -> u64 {
-        let particles = self.estimated_particles();
-        // Tiles at the surface are partly empty, and have empty neighbours.
-        self.bytes(particles, 1.5 * particles / f64::from(self.particles_per_cell()))
+        self.estimated_bytes_with(0.0)
+    }
+
+    /// The same once inflows have added so many m³.
+    pub fn estimated_bytes_with(&self, added: f64) -> u64 {
+        let particles = self.estimated_particles_with(added);
+        // Tiles at the surface are partly empty, and have empty neighbours. That counts most for a shallow liquid.
+        let extent = self.domain().extent.as_dvec3();
+        let cells_around = |fill: &Emitter| {
+            let bounds = fill.shape.bounds().moved(fill.pose);
+            let size = (bounds.intersection(self.tank).size() / self.cell).as_dvec3().max(DVec3::ZERO);
+            let solidity = (fill.shape.mass().volume / f64::from(bounds.volume())).min(1.0);
+            solidity * (size + TILE_MARGIN).min(extent).element_product()
+        };
+        let around_fills = self.fills.iter().map(cells_around).sum::<f64>().min(extent.element_product());
+        self.bytes(particles, around_fills.max(1.5 * particles / f64::from(self.particles_per_cell())))
+    }
+
+    /// About how large a checkpoint is once inflows have added so many m³.
+    pub fn saved_bytes_with(&self, added: f64) -> u64 {
+        let each = match self.particles {
+            Some(_) => SAVED_BYTES_PER_PARTICLE,
+            None if self.is_level_set() => SAVED_BYTES_PER_CELL / f64::from(self.particles_per_cell()),
+            // Its channels and its id.
+            None => 4.0 * (self.channels() + 1) as f64,
+        };
+        (each * self.estimated_particles_with(added)) as u64
+    }
+
+    fn estimated_particles_with(&self, added: f64) -> f64 {
+        let at_start = self.estimated_particles();
+        let full =
+            if self.has_tank() { f64::from(self.tank.volume()) / self.particle_volume() } else { f64::MAX };
+        (at_start + added / self.particle_volume()).min(full).max(at_start)
     }
 
     /// Refuses a grid that is too coarse, too fine, or that needs more than `budget` bytes.

@@ -44,6 +44,20 @@ pub struct Emitter {
 }
 
 impl Emitter {
+    /// About how many m³ an inflow adds in a second, if nothing is in its way.
+    pub fn estimated_flow(&self, spout: &Spout) -> f64 {
+        match self.tap {
+            _ if !spout.open => 0.0,
+            // The volume over the length along an axis is the mean cross-section across it.
+            Tap::Stream => {
+                let passes = (spout.velocity.abs() / self.shape.bounds().size()).element_sum();
+                self.shape.mass().volume * f64::from(passes)
+            }
+            Tap::Nozzle | Tap::Surface(_) => spout.flow.into(),
+            Tap::Drain => 0.0,
+        }
+    }
+
     pub fn new(shape: Arc<Shape>, pose: Pose, velocity: Vec3) -> Self {
         Self {
             shape,
@@ -58,7 +72,7 @@ impl Emitter {
         }
     }
 
-    pub(crate) fn spout(&self) -> Spout {
+    pub fn spout(&self) -> Spout {
         Spout { pose: self.pose, velocity: self.velocity, open: true, flow: self.flow }
     }
 

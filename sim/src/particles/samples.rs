@@ -3,10 +3,11 @@
 use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Shape, Solid};
+use crate::geometry::{Product, Shape, Solid};
 use crate::grid::keys_between;
 
 /// How near samples may be, in spacings. Packed at random, they are then about one to a square spacing.
@@ -50,8 +51,14 @@ impl Spaced {
 
 /// Points on a shape's surface, about `spacing` apart. Corners come first and then edges, so a box keeps its outline.
 pub(super) fn on_surface(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
+    let samples =
+        shape.derived().get(Product::SurfaceSamples { spacing }, || sample(shape, spacing, cancel))?;
+    Ok(samples.to_vec())
+}
+
+fn sample(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let (mesh, centre) = (shape.mesh(), shape.bounds().centre());
-    let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (mesh.area() / count).sqrt() as f32);
+    let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (shape.area() / count).sqrt() as f32);
     let spacing = spacing.min(most).max(least).max(1e-4 * shape.bounds().size().max_element());
     let (mut spaced, mut samples) = (Spaced::new(LEAST_APART * spacing), Vec::new());
     let mut offer = |point: Vec3| samples.extend(spaced.admit(point).then_some(point));
@@ -61,8 +68,11 @@ pub(super) fn on_surface(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Re
     };
 
     let mut corners = mesh.positions.clone();
-    corners.sort_by(|a, b| b.distance_squared(centre).total_cmp(&a.distance_squared(centre)));
-    corners.into_iter().for_each(|corner| line(corner, corner));
+    corners.par_sort_by(|a, b| b.distance_squared(centre).total_cmp(&a.distance_squared(centre)));
+    for corner in corners {
+        check_cancel(cancel)?;
+        line(corner, corner);
+    }
     // A triangle's longest side is most often a diagonal of a flat face, which is no edge.
     let from_longest = |triangle: &[u32; 3]| {
         let mut corners = mesh.corners(*triangle);

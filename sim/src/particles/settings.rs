@@ -5,10 +5,10 @@ use std::sync::Arc;
 use crate::geometry::{Bounds, Pose, Shape};
 use crate::liquid::Liquid;
 
-/// The particles twice over while they are sorted, the solves' arrays, a checkpoint and a frame.
-const BYTES_PER_PARTICLE: f64 = 370.0;
+/// The particles twice over while they are sorted, the solves' arrays and a frame.
+const BYTES_PER_PARTICLE: f64 = 480.0;
 /// Of a neighbour in a list.
-const BYTES_PER_PAIR: f64 = 13.5;
+const BYTES_PER_PAIR: f64 = 4.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]

@@ -17,6 +17,7 @@ use std::sync::Arc;
 use glam::Vec3;
 
 pub(crate) use bodies::Bodies;
+pub(crate) use collision::collider_of;
 pub use collision::{Colliders, Overlap};
 pub(crate) use island::{Bather, Island, Six};
 pub use joint::{Coordinate, Freedom, Joint, Motor};

@@ -112,7 +112,7 @@ impl<K: Kernels> Flow<K> {
         for (&(body, _), wind) in drifters.iter().zip(winds) {
             let (own, slip) = (&described[body], wind - scale.in_plane(bodies.body(body).velocity));
             // A quarter of the area is the mean cross-section, by Cauchy's formula. Stokes's drag is that of a ball with it.
-            let section = 0.25 * own.shape.mesh().area() as f32;
+            let section = 0.25 * own.shape.area() as f32;
             let grip = dt
                 * (0.5 * self.smoke.density * DRAG_COEFFICIENT * section * slip.length()
                     + 6.0 * self.smoke.viscosity * (std::f32::consts::PI * section).sqrt());

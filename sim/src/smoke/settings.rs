@@ -15,6 +15,13 @@ const MOST_ALONG: i32 = 16_384;
 const MOST_CELLS: f64 = 1e9;
 /// Velocity, pressure, the multigrid, and the fields that a step makes and drops.
 const BYTES_PER_CELL: f64 = 150.0;
+/// More for the fields that the impulse method works in.
+const IMPULSE_BYTES_PER_CELL: f64 = 100.0;
+/// The neural buffer's features, their frozen copy, their gradient and the optimiser's two moments.
+const FEATURE_BYTES_PER_CELL: f64 = 5.0 * 64.0 * 1.34;
+/// The buffer is sparse, and usually lacks this share of them.
+const UNUSED_FEATURES: f64 = 0.65;
+const SAVED_BYTES_PER_CELL: f64 = 24.0;
 
 /// How velocity moves itself. Each keeps more of the swirl than the one before, roughly.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -261,8 +268,7 @@ impl Smoke {
             Method::Leapfrog { steps } | Method::Neural { steps, batches: 0 } => {
                 maps + f64::from(steps) * velocity
             }
-            // The features, their frozen copy, their gradient and the optimiser's two moments.
-            Method::Neural { .. } => maps + 5.0 * 64.0 * 1.34,
+            Method::Neural { .. } => maps + FEATURE_BYTES_PER_CELL,
             Method::Particles { .. } => 104.0 * if self.is_flat() { 16.0 } else { 8.0 },
         };
         (per_cell * self.cell_count()) as u64
@@ -271,8 +277,28 @@ impl Smoke {
     /// About how many bytes the solver needs.
     pub fn estimated_bytes(&self) -> u64 {
         let carried = usize::from(self.has_fuel()) + 3 * usize::from(self.one_colour().is_none());
-        let fields = (BYTES_PER_CELL + 10.0 * carried as f64) * self.cell_count();
-        (fields as u64).saturating_add(self.history_bytes()).saturating_add(48 * u64::from(self.tracers))
+        let correction = match self.method {
+            Method::Impulse { .. } => IMPULSE_BYTES_PER_CELL,
+            Method::Neural { batches: 1.., .. } => -UNUSED_FEATURES * FEATURE_BYTES_PER_CELL,
+            _ => 0.0,
+        };
+        let fields = (BYTES_PER_CELL + 10.0 * carried as f64 + correction) * self.cell_count();
+        ((fields + self.history_bytes() as f64) as u64).saturating_add(48 * u64::from(self.tracers))
+    }
+
+    /// About how large a checkpoint is.
+    pub fn saved_bytes(&self) -> u64 {
+        let velocity = 4.0 * self.dimensions() as f64;
+        let history = match self.method {
+            Method::Stable | Method::MacCormack | Method::Impulse { .. } => 0.0,
+            // The past velocities, and what the maps start from.
+            Method::Leapfrog { steps } | Method::Neural { steps, batches: 0 } => {
+                f64::from(steps + 4) * velocity
+            }
+            Method::Neural { .. } => 4.0 * velocity,
+            Method::Particles { .. } => self.history_bytes() as f64 / self.cell_count(),
+        };
+        ((SAVED_BYTES_PER_CELL + history) * self.cell_count()) as u64
     }
 
     /// Refuses a grid that is too coarse, too fine, or that needs more than `budget` bytes.

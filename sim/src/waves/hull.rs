@@ -1,9 +1,14 @@
 //! A body's surface as a few hundred triangles, and what water does to those that it wets.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use glam::{IVec3, Vec3};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use crate::geometry::{Shape, holes};
+use crate::error::Error;
+use crate::geometry::{Product, Shape, holes};
 use crate::rigid::Wrench;
 
 /// A finer mesh is simplified on a grid with this many cells along its longest side.
@@ -17,6 +22,7 @@ const SKIN_DRAG: f32 = 0.01;
 /// What bobbing loses to the waves that it makes, as a share of the speed of waves as long as the body is wide.
 const RADIATION: f32 = 0.25;
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Hull {
     /// In the shape's axes. They close a solid, and face outward.
     pub triangles: Vec<[Vec3; 3]>,
@@ -30,7 +36,14 @@ pub(super) struct Hull {
 }
 
 impl Hull {
-    pub fn new(shape: &Shape) -> Self {
+    pub fn of(shape: &Arc<Shape>, cancel: &AtomicBool) -> Result<Arc<Self>, Error> {
+        let product = Product::WaveHull { volume: shape.mass().volume, thickness: shape.thickness() };
+        let shared = shape.clone();
+        let hull = shape.derived().get_detached(product, cancel, move || Self::new(&shared))?;
+        Ok(hull.expect("any mesh has a hull"))
+    }
+
+    fn new(shape: &Shape) -> Self {
         let (mesh, size) = (shape.mesh(), shape.bounds().size());
         let own: Vec<[Vec3; 3]> = mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect();
         let caps: Vec<[Vec3; 3]> = holes::caps(mesh).into_iter().map(|(corners, _)| corners).collect();

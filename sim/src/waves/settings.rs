@@ -10,7 +10,12 @@ use crate::error::{Error, Part};
 /// Along a side of the ripples' patch.
 const MOST_CELLS: u32 = 8192;
 /// Heights at two instants, the bed, the damping, and a frame.
-const BYTES_PER_CELL: u64 = 28;
+const BYTES_PER_CELL: u64 = 22;
+/// The heights now and a step before.
+const SAVED_BYTES_PER_CELL: u64 = 8;
+/// For each sample of a spectrum: its amplitudes, and its tiles at the instants that floating bodies are between.
+const BYTES_PER_SAMPLE: u64 = 4;
+const FELT_BYTES_PER_SAMPLE: u64 = 58;
 
 /// A wind sea by the JONSWAP spectrum (Hasselmann et al. 1973).
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -155,6 +160,11 @@ impl Ripples {
         self.patch().cells.as_u64vec2().element_product().saturating_mul(BYTES_PER_CELL)
     }
 
+    /// How large a checkpoint is.
+    pub fn saved_bytes(&self) -> u64 {
+        self.patch().cells.as_u64vec2().element_product().saturating_mul(SAVED_BYTES_PER_CELL)
+    }
+
     /// Refuses a patch that is too coarse, too fine, or that needs more than `budget` bytes.
     pub fn check(&self, budget: u64) -> Result<(), Error> {
         let (cells, needed) = (self.patch().cells, self.estimated_bytes());
@@ -225,6 +235,16 @@ impl OpenWater {
                 *wavelength
             }
         }
+    }
+
+    /// About how many bytes its spectra need. They are stepped only if bodies feel them.
+    pub fn spectrum_bytes(&self, is_felt: bool) -> u64 {
+        let samples = |waves: &Waves| match waves {
+            Waves::Spectrum(spectrum) => u64::from(spectrum.resolution).pow(2) * u64::from(spectrum.cascades),
+            _ => 0,
+        };
+        self.waves.iter().map(samples).sum::<u64>()
+            * if is_felt { FELT_BYTES_PER_SAMPLE } else { BYTES_PER_SAMPLE }
     }
 
     /// Refuses more waves than can be drawn, and what needs more than `budget` bytes.

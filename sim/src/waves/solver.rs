@@ -1,5 +1,6 @@
 //! One step of open water: it pushes the bodies, and they, the rain and the strokes raise ripples.
 
+use std::collections::hash_map::Entry;
 use std::f32::consts::TAU;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -93,15 +94,19 @@ impl Solver {
         water: &OpenWater,
         bodies: &[Body],
         (transform, mut kernels): (Box<dyn Transform>, Box<dyn Kernels>),
+        cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let (sea, mut made) = (Sea::new(water.clone())?, FxHashMap::default());
         let hull = |body: &Body| {
             let takes_part = body.motion != Motion::Static && body.coupling != Coupling::Off;
-            takes_part.then(|| {
-                Arc::clone(
-                    made.entry(Arc::as_ptr(&body.shape)).or_insert_with(|| Arc::new(Hull::new(&body.shape))),
-                )
-            })
+            if !takes_part {
+                return Ok(None);
+            }
+            let hull = match made.entry(Arc::as_ptr(&body.shape)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => place.insert(Hull::of(&body.shape, cancel)?),
+            };
+            Ok(Some(Arc::clone(hull)))
         };
         let pond = water.ripples.map(|ripples| {
             let (basin, roofs) = bed::survey(water, &ripples, bodies);
@@ -118,7 +123,7 @@ impl Solver {
             sea,
             transform,
             knots: Vec::new(),
-            hulls: bodies.iter().map(hull).collect(),
+            hulls: bodies.iter().map(hull).collect::<Result<_, Error>>()?,
             pond: pond.transpose()?,
             state,
             digest: [0; 32],

@@ -83,7 +83,7 @@ impl World {
     ) -> Result<Self, Error> {
         Self::assemble(scene, cancel, |scene, _| {
             let Some(own) = &scene.open_water else { return Ok(Fluid::Dry) };
-            Ok(Fluid::Waves(Box::new(waves::Solver::new(own, &scene.bodies, kernels)?)))
+            Ok(Fluid::Waves(Box::new(waves::Solver::new(own, &scene.bodies, kernels, cancel)?)))
         })
     }
 

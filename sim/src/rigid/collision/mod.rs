@@ -1,6 +1,7 @@
 //! What a scene's bodies collide as, and which may meet.
 
 mod decompose;
+mod hull;
 mod reach;
 mod shapes;
 mod touch;
@@ -50,7 +51,7 @@ pub struct Overlap {
 
 /// The shape that a body collides as, where that is on it, and in what form. A body that is `alone` meets only
 /// flat walls, for which its convex hull is exact.
-fn choice(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Collider) {
+pub(crate) fn collider_of(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Collider) {
     let (shape, place) =
         body.proxy.as_ref().map_or((&body.shape, Pose::IDENTITY), |(shape, place)| (shape, *place));
     let collider = match body.collider {
@@ -64,21 +65,11 @@ fn choice(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Collider) {
 }
 
 impl Colliders {
-    /// The shapes that [`Self::new`] will decompose, which takes seconds unless they remember their parts.
-    pub fn to_decompose(scene: &Scene) -> Vec<&Arc<Shape>> {
-        let choices = scene.bodies.iter().map(|body| choice(body, scene.bodies.len() == 1));
-        let mut seen = rustc_hash::FxHashSet::default();
-        let needed = choices.filter(|(shape, _, collider)| {
-            *collider == Collider::ConvexParts && shapes::needs_decomposing(shape)
-        });
-        needed.map(|(shape, ..)| shape).filter(|shape| seen.insert(Arc::as_ptr(shape))).collect()
-    }
-
     pub fn new(scene: &Scene, cancel: &AtomicBool) -> Result<Self, Error> {
         let (mut shapes, mut built) = (Vec::new(), FxHashMap::default());
         for (index, body) in scene.bodies.iter().enumerate() {
             check_cancel(cancel)?;
-            let (shape, place, collider) = choice(body, scene.bodies.len() == 1);
+            let (shape, place, collider) = collider_of(body, scene.bodies.len() == 1);
             let key = (
                 Arc::as_ptr(shape),
                 collider,
@@ -165,7 +156,7 @@ impl Colliders {
     fn drop_unreachable(&mut self, scene: &Scene, cancel: &AtomicBool) -> Result<(), Error> {
         for (index, body) in scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Static)
         {
-            let (shape, place, Collider::Triangles) = choice(body, false) else { continue };
+            let (shape, place, Collider::Triangles) = collider_of(body, false) else { continue };
             let inward = body.pose.after(place).inverse();
             let visitors =
                 (0..scene.bodies.len()).filter(|&other| self.can_meet([index, other])).map(|other| {

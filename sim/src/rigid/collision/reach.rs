@@ -32,10 +32,10 @@ pub(super) fn reachable(
     let (mesh, voxel) = (shape.mesh(), shape.mesh().bounds().size().max_element() / RESOLUTION as f32);
     let radius = visitors.iter().map(|visitor| visitor.radius).fold(f32::INFINITY, f32::min) / voxel;
     // Voxels cannot tell whether a smaller ball fits through a gap.
-    let (Form::Mesh { fields, scale }, 2.0..) = (shape.form(), radius) else {
+    let (Form::Mesh { derived, scale }, 2.0..) = (shape.form(), radius) else {
         return Ok(mesh.triangles.clone());
     };
-    let field = fields.padded(RESOLUTION, Some(0.0), 0.0, cancel)?.0;
+    let field = derived.padded(RESOLUTION, Some(0.0), 0.0, cancel)?.0;
     let voxel_of = |point: Vec3| {
         ((point / *scale - field.origin) / field.voxel)
             .round()

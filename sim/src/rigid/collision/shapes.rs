@@ -6,8 +6,9 @@ use glam::Vec3;
 use rapier3d::parry::shape::{SharedShape, TriMeshFlags, TypedShape};
 
 use super::decompose::convex_parts;
+use super::hull;
 use crate::error::Error;
-use crate::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
+use crate::geometry::{Bounds, Mesh, Pose, Primitive, Product, Shape};
 use crate::rigid::Collider;
 
 /// A shell with more triangles than this is decomposed, and not made of a slab for each.
@@ -54,14 +55,15 @@ pub(super) fn build(
             SharedShape::compound(vec![(to_parry(place), convex)])
         }));
     }
-    let parts: Vec<Vec<Vec3>> = match collider {
-        Collider::Triangles => return Ok(triangles(mesh, place, &mesh.triangles)),
-        Collider::Hull => vec![mesh.positions.clone()],
-        _ if needs_decomposing(shape) => convex_parts(shape, cancel)?,
-        _ => mesh.triangles.iter().map(|&triangle| mesh.corners(triangle).to_vec()).collect(),
+    let around = |points| hull::around(points, thickness, place);
+    let mut hulls: Vec<SharedShape> = match collider {
+        Collider::Triangles => return all_triangles(shape, place, cancel),
+        Collider::Hull => hull::of_shape(shape, place, cancel)?,
+        _ if needs_decomposing(shape) => {
+            convex_parts(shape, cancel)?.into_iter().filter_map(around).collect()
+        }
+        _ => mesh.triangles.iter().filter_map(|&triangle| around(mesh.corners(triangle).to_vec())).collect(),
     };
-    let mut hulls: Vec<SharedShape> =
-        parts.into_iter().filter_map(|points| hull(points, thickness, place)).collect();
     Ok(match hulls.len() {
         0 | 1 => hulls.pop(),
         _ => Some(SharedShape::compound(
@@ -78,28 +80,16 @@ fn of_primitive(primitive: Primitive) -> SharedShape {
     }
 }
 
+fn all_triangles(shape: &Shape, place: Pose, cancel: &AtomicBool) -> Result<Option<SharedShape>, Error> {
+    let mesh = shape.mesh().clone();
+    let make = move || triangles(&mesh, place, &mesh.triangles);
+    let made = shape.derived().get_detached(Product::TriangleCollider { place }, cancel, make)?;
+    Ok(made.and_then(|made| Option::clone(&made)))
+}
+
 pub(in crate::rigid) fn triangles(mesh: &Mesh, place: Pose, kept: &[[u32; 3]]) -> Option<SharedShape> {
     let positions = mesh.positions.iter().map(|&position| place.apply(position)).collect();
     SharedShape::trimesh_with_flags(positions, kept.to_vec(), TriMeshFlags::FIX_INTERNAL_EDGES_TWO_SIDED).ok()
-}
-
-/// Around `points`. Part of a shell is first given its `thickness`, across the plane that it is nearest to.
-fn hull(mut points: Vec<Vec3>, thickness: f32, place: Pose) -> Option<SharedShape> {
-    if thickness > 0.0 {
-        let first = *points.first()?;
-        let farthest = |measure: &dyn Fn(Vec3) -> Vec3| {
-            points.iter().map(|point| measure(point - first)).max_by(|a, b| a.length().total_cmp(&b.length()))
-        };
-        let along = farthest(&|offset| offset)?;
-        let normal = farthest(&|offset| offset.cross(along))?.try_normalize()?;
-        points = points
-            .iter()
-            .flat_map(|point| [-0.5, 0.5].map(|side| point + side * thickness * normal))
-            .collect();
-    }
-    points.iter_mut().for_each(|point| *point = place.apply(*point));
-    let (corners, faces) = rapier3d::parry::transformation::try_convex_hull(&points).ok()?;
-    SharedShape::convex_mesh(corners, &faces)
 }
 
 /// A mesh for each convex part, or one of the triangles.

@@ -1,0 +1,130 @@
+//! Each solver's version. It rises whenever that solver's results or checkpoints change, so that a cache never takes one
+//! build's frames for another's. `tests/tests/suite/versions.rs` fails if the results change and the version does not.
+
+use crate::rigid::Method;
+use crate::scene::Scene;
+
+/// Some code whose results change apart from the rest's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Solver {
+    Impulse,
+    Xpbd,
+    Penalty,
+    /// Hulls, convex parts, distance fields and mass properties.
+    Colliders,
+    /// With its coupling to bodies, like each fluid below.
+    GridLiquid,
+    Sph,
+    Mph,
+    Smoke,
+    OpenWater,
+    Whitewater,
+    Mesher,
+    GridLiquidKernels,
+    SphKernels,
+    SmokeKernels,
+    OpenWaterKernels,
+    MesherKernels,
+}
+
+impl Solver {
+    pub const ALL: [Self; 16] = [
+        Self::Impulse,
+        Self::Xpbd,
+        Self::Penalty,
+        Self::Colliders,
+        Self::GridLiquid,
+        Self::Sph,
+        Self::Mph,
+        Self::Smoke,
+        Self::OpenWater,
+        Self::Whitewater,
+        Self::Mesher,
+        Self::GridLiquidKernels,
+        Self::SphKernels,
+        Self::SmokeKernels,
+        Self::OpenWaterKernels,
+        Self::MesherKernels,
+    ];
+
+    pub fn version(self) -> u32 {
+        match self {
+            Self::Impulse => 12,
+            Self::Xpbd => 12,
+            Self::Penalty => 12,
+            Self::Colliders => 12,
+            Self::GridLiquid => 12,
+            Self::Sph => 12,
+            Self::Mph => 12,
+            Self::Smoke => 12,
+            Self::OpenWater => 12,
+            Self::Whitewater => 12,
+            Self::Mesher => 12,
+            Self::GridLiquidKernels => 12,
+            Self::SphKernels => 12,
+            Self::SmokeKernels => 12,
+            Self::OpenWaterKernels => 12,
+            Self::MesherKernels => 12,
+        }
+    }
+
+    /// A word that is safe in a folder's name.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Impulse => "impulse",
+            Self::Xpbd => "xpbd",
+            Self::Penalty => "penalty",
+            Self::Colliders => "colliders",
+            Self::GridLiquid => "flip",
+            Self::Sph => "sph",
+            Self::Mph => "mph",
+            Self::Smoke => "smoke",
+            Self::OpenWater => "waves",
+            Self::Whitewater => "whitewater",
+            Self::Mesher => "mesher",
+            Self::GridLiquidKernels => "flipgpu",
+            Self::SphKernels => "sphgpu",
+            Self::SmokeKernels => "smokegpu",
+            Self::OpenWaterKernels => "wavesgpu",
+            Self::MesherKernels => "meshergpu",
+        }
+    }
+
+    /// Its GPU kernels, if it has any. The code around them is shared, so both take part in a run on the GPU.
+    pub fn kernels(self) -> Option<Self> {
+        match self {
+            Self::GridLiquid => Some(Self::GridLiquidKernels),
+            Self::Sph => Some(Self::SphKernels),
+            Self::Smoke => Some(Self::SmokeKernels),
+            Self::OpenWater => Some(Self::OpenWaterKernels),
+            Self::Mesher => Some(Self::MesherKernels),
+            _ => None,
+        }
+    }
+}
+
+impl Scene {
+    /// Those that make its frames. The mesher and whitewater only read frames, so they are never among them.
+    pub fn solvers(&self, is_on_gpu: bool) -> Vec<Solver> {
+        let liquid = self.liquid.as_ref().map(|liquid| match liquid.particles {
+            None => Solver::GridLiquid,
+            Some(_) if liquid.bulk_modulus().is_none() => Solver::Sph,
+            Some(_) => Solver::Mph,
+        });
+        let fluid = liquid
+            .or(self.smoke.as_ref().map(|_| Solver::Smoke))
+            .or(self.open_water.as_ref().map(|_| Solver::OpenWater));
+        let kernels = fluid.and_then(Solver::kernels).filter(|_| is_on_gpu);
+        let contacts = match self.rigid.method {
+            Method::Impulse => Solver::Impulse,
+            Method::Xpbd => Solver::Xpbd,
+            Method::Penalty => Solver::Penalty,
+        };
+        let has_bodies = !self.bodies.is_empty();
+        let contacts = (has_bodies || fluid.is_none()).then_some(contacts);
+        let has_meshes = self.shapes().any(|shape| shape.as_primitive().is_none());
+        let colliders = (has_bodies || has_meshes).then_some(Solver::Colliders);
+        [fluid, kernels, contacts, colliders].into_iter().flatten().collect()
+    }
+}
