@@ -31,10 +31,14 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
 
     let mut text = table(&pipeline, measure) + "\n" + &reasons(&pipeline);
     text += &format!(
-        "\nMain memory: about {} of a budget of {}.\n",
+        "\nMain memory: about {} of a budget of {}. The program itself and its scratch space take {} of that.\n",
         units::bytes(pipeline.bytes_on(Lane::Cpu)),
-        units::bytes(budget)
+        units::bytes(budget),
+        units::bytes(pipeline.overhead)
     );
+    if pipeline.growth > 0 {
+        text += &format!("Inflows add {} of it by the last frame.\n", units::bytes(pipeline.growth));
+    }
     if let Some(adapter) = &adapter {
         text += &format!(
             "GPU memory at the start: about {} on {adapter}.\n",
