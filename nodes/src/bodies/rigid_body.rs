@@ -102,7 +102,11 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         shapes[0]
             .expect_still(context, "Set `motion` to \"keyframed\", or `release` or `guide`, to follow it");
     }
-    if !is_dynamic && shapes.iter().any(|placed| placed.birth > 0.0) {
+    // The solvers let only dynamic bodies be born, so a keyframed one that enters later is one that is held for ever.
+    let is_held_from_birth = |placed: &Placed| {
+        model.motion == Motion::Keyframed && placed.enters_later() && placed.shape.has_volume()
+    };
+    if !is_dynamic && shapes.iter().any(|placed| placed.birth > 0.0 && !is_held_from_birth(placed)) {
         context.warn(
             Diagnostic::warning("only dynamic bodies appear over time; these are all there from the start")
                 .on_field("motion"),
@@ -122,7 +126,17 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             body.density =
                 if context.is_set("mass") { density_for_mass(context, &placed)? } else { body.density };
         }
-        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold: hold.clone(), meshes: None }))
+        if placed.enters_later() && (is_dynamic || is_held_from_birth(&placed)) {
+            body.pose = placed.pose(frame + placed.birth / context.timeline.frame_seconds())?;
+        }
+        let mut hold = hold.clone();
+        if is_held_from_birth(&placed) {
+            hold = Some(Hold { strength: context.signal("guide"), release: Some(f64::INFINITY) });
+            body.motion = Motion::Dynamic;
+            body.birth = placed.birth;
+            body.hold = 1.0;
+        }
+        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold, meshes: None }))
     };
     Ok(Arc::new(Bodies(shapes.into_iter().enumerate().map(make).collect::<Result<_, Diagnostic>>()?)))
 }

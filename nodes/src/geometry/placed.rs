@@ -67,6 +67,11 @@ impl Placed {
         self.moves.iter().any(|step| matches!(step, Move::Stroke { .. }))
     }
 
+    /// Whether it has a file's animation, and is not there on the first frame.
+    pub fn enters_later(&self) -> bool {
+        self.clip.is_some() && self.birth > 0.0
+    }
+
     /// `moves` has the innermost first.
     pub fn new(shape: Shape, offset: Vec3, moves: Vec<Move>) -> Self {
         Self {

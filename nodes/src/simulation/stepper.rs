@@ -175,7 +175,7 @@ impl Simulation for Described {
             (frame.bodies.len(), frame.joints.len()) == (self.cast.bodies.len(), self.cast.joints.len())
         };
         let frame = Frame::from_bytes(bytes).filter(fits);
-        Ok(Arc::new(frame.ok_or_else(|| Diagnostic::error("the cached frame comes from a newer Flotsam"))?))
+        Ok(Arc::new(frame.ok_or_else(|| Diagnostic::error("the cached frame has other bodies than this Flotsam makes of the project, or comes from a newer one. Bake it again"))?))
     }
 
     fn present_at(&self, frame: Data, number: i32) -> Result<Data, Diagnostic> {

@@ -165,15 +165,25 @@ fn a_part_that_is_scaled_up_from_nothing_or_made_visible_is_born_on_that_frame()
     for (birth, (pointer, values)) in (1003..1009).zip([by_scale, by_visibility].into_iter().cycle()) {
         let mut file = Gltf::new();
         file.animate(pointer, "STEP", &[1001.0 / 24.0, birth as f32 / 24.0], values);
+        file.animate(
+            "/nodes/0/translation",
+            "LINEAR",
+            &[1001.0 / 24.0, 1011.0 / 24.0],
+            &[0., 0., 0., 1., 0., 0.],
+        );
         std::fs::write(desk.path("late.glb"), file.glb()).unwrap();
         let line = format!(
-            "timeline.start=1001 timeline.time_scale=0.5 body.motion=dynamic body.guide=1 mesh.path={}",
+            "timeline.start=1001 timeline.time_scale=0.5 mesh.path={}",
             desk.path("late.glb").display()
         );
         let mut run = played(&settings(&line));
         assert_eq!(places(&mut run, birth - 1), []);
-        assert!(places(&mut run, birth)[0].abs_diff_eq(Vec3::splat(0.5), 1e-5));
-        assert!(!format!("{:?}", run.program.warnings()).contains("size"));
+        for frame in birth..=birth + 2 {
+            let expected = vec3(0.5 + 0.1 * (frame - 1001) as f32, 0.5, 0.5);
+            assert!(places(&mut run, frame)[0].abs_diff_eq(expected, 1e-4), "{frame}");
+        }
+        let warnings = format!("{:?}", run.program.warnings());
+        assert!(!warnings.contains("size") && !warnings.contains("appear"), "{warnings}");
     }
 }
 
