@@ -24,6 +24,12 @@ pub struct Mesh {
     pub face_colours: Vec<Option<[u8; 3]>>,
 }
 
+/// Written out, since `map` is not inlined, and the cache misses of a large mesh would then come one after another.
+#[inline(always)]
+pub(super) fn gather<T: Copy>(values: &[T], [a, b, c]: [u32; 3]) -> [T; 3] {
+    [values[a as usize], values[b as usize], values[c as usize]]
+}
+
 impl Mesh {
     pub fn new(positions: Vec<Vec3>, triangles: Vec<[u32; 3]>) -> Self {
         Self { positions, triangles, ..Self::default() }
@@ -33,9 +39,9 @@ impl Mesh {
         Bounds::around(self.positions.iter().copied())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn corners(&self, triangle: [u32; 3]) -> [Vec3; 3] {
-        triangle.map(|corner| self.positions[corner as usize])
+        gather(&self.positions, triangle)
     }
 
     pub fn area(&self) -> f64 {

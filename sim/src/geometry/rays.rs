@@ -3,6 +3,7 @@
 use glam::{DVec2, DVec3, Quat, Vec3};
 use rayon::prelude::*;
 
+use super::mesh::gather;
 use super::{Bounds, Mesh};
 
 /// Tests of a ray against a triangle. A mesh of many large triangles gets fewer rays.
@@ -33,7 +34,7 @@ impl Rays {
         let bounds = Bounds::around(seen.iter().copied());
         let size = bounds.size().truncate().as_dvec2().max(DVec2::splat(1e-30));
         let all = || {
-            let own = mesh.triangles.par_iter().map(|triangle| triangle.map(|corner| seen[corner as usize]));
+            let own = mesh.triangles.par_iter().map(|&triangle| gather(&seen, triangle));
             own.chain(extra.par_iter().map(|corners| corners.map(|corner| view * corner)))
         };
         // In whole numbers, so that the sum is the same on any threads.

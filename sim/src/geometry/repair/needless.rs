@@ -4,6 +4,7 @@ use glam::DVec3;
 use rayon::prelude::*;
 
 use crate::geometry::edges::{Edges, by_vertex};
+use crate::geometry::mesh::gather;
 use crate::sets::Sets;
 
 /// Returns the places that the remaining triangles had.
@@ -23,7 +24,7 @@ pub(super) fn drop_needless(
         }
     };
     let is_flat = |triangle: &[u32; 3]| {
-        let [a, b, c] = triangle.map(|corner| positions[corner as usize]);
+        let [a, b, c] = gather(positions, *triangle);
         (b - a).cross(c - a).length_squared()
             <= (1e-3 * tolerance).powi(2) * a.distance_squared(b).max(a.distance_squared(c))
     };
