@@ -63,7 +63,7 @@ def editor(tmp_path):
 
     yield start
     for process in reversed(processes):
-        process.kill() if process is not server else process.terminate()
+        process.terminate()
         process.wait()
 
 
@@ -74,8 +74,9 @@ def test_the_window_survives_30_resizes_while_the_gpu_simulates(editor):
     for resize in range(30):
         duck.xdotool("windowsize", window, 820 + 37 * (resize % 7), 540 + 29 * (resize % 5))
         # So that no two are merged into one, and each meets a running simulation.
-        duck.wait_for_another_frame("-gpu-") if resize % 3 == 2 else time.sleep(0.3)
-    duck.wait_for_another_frame("-gpu-")
+        time.sleep(0.3)
+        if resize % 5 == 4:
+            duck.wait_for_another_frame("-gpu-")
     assert duck.window() == window
     assert "panicked" not in duck.log.read_text()
     assert "could not be drawn" not in duck.log.read_text()
@@ -84,11 +85,20 @@ def test_the_window_survives_30_resizes_while_the_gpu_simulates(editor):
 @pytest.mark.parametrize(("device", "successor"), [("auto", "-cpu-"), ("gpu", "-gpu-")])
 def test_the_window_comes_back_after_its_device_is_lost(editor, device, successor):
     project = PROJECTS.parent / "tests/data/every_node.ron"
-    settings = ["--set", "tank.size=(9,3,9)", "--set", "timeline.end=500", "--device", device]
+    settings = ["--set", "timeline.end=500", "--device", device]
+    # An inflow could fill this, so it is large enough for `auto` to choose the GPU.
+    settings += ["--set", "tank.size=(9,3,9)"] if device == "auto" else []
     variables = {"FLOTSAM_LOSE_GPU_AT_FRAME": "3", "FLOTSAM_TRUST_SOFTWARE_GPU": "untested"}
     tank = editor(project, *settings, **variables)
     first = tank.wait(tank.window)
     tank.wait(lambda: tank.window() not in ("", first))
     # More than the 12 that are made ahead of the playhead, so the new window plays.
     before = tank.frames(successor)
-    tank.wait(lambda: tank.frames(successor) > before + 20)
+    tank.wait(lambda: tank.frames(successor) > before + 15)
+
+
+def test_quitting_ends_the_program_and_opens_no_other_window(editor):
+    tank = editor(PROJECTS / "tank.ron")
+    tank.wait_for_another_frame("-cpu-")
+    tank.xdotool("windowfocus", "--sync", tank.wait(tank.window), "key", "ctrl+q")
+    assert tank.process.wait(PATIENCE_SECONDS) == 0

@@ -27,7 +27,10 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
     ];
     // Only this one has viscosity, tension and thin walls.
     let sticky = &all[2..];
-    let with_plank = [&all[..], &[Arc::new(Recording::of(scenes::plank(), 1)?)]].concat();
+    let first_step = |scene| Recording::of_first_step(scene).map(Arc::new);
+    let for_binning = [&all[..], &[first_step(scenes::plank())?]].concat();
+    let with_sealed_and_parting =
+        [&all[..], &[first_step(scenes::piston())?, first_step(scenes::toss())?]].concat();
     let subject = |name, recordings: &[Arc<Recording>], tolerance: f32, error_of: ErrorOf| {
         Subject::new(name, recordings.to_vec(), move |gpu, recording| {
             let mut bench = Bench::new(gpu, recording)?;
@@ -42,12 +45,12 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         })
     };
     Ok(vec![
-        subject("liquid: binning", &with_plank, 0.0, binning),
+        subject("liquid: binning", &for_binning, 0.0, binning),
         subject("liquid: particles to grid", &all, 1e-3, particles_to_grid),
-        subject("liquid: cut cells", &all, 1e-3, cut_cells),
+        subject("liquid: cut cells", &with_sealed_and_parting, 1e-3, cut_cells),
         subject("liquid: level set", &all, 1e-4, level_set),
         subject("liquid: wetness of thin walls", sticky, 1e-3, wetness),
-        subject("liquid: pressure with bodies", &all, 1e-3, pressure),
+        subject("liquid: pressure with bodies", &with_sealed_and_parting, 1e-3, pressure),
         subject("liquid: impulses on bodies", &all, 1e-3, impulses),
         subject("liquid: viscosity and tension", sticky, 2e-3, stress),
         subject("liquid: volume correction", &all, 1e-3, volume_correction),
@@ -58,7 +61,8 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         subject("liquid: evening out", &all, 1e-2, evening_out),
         // One step of a velocity's code.
         subject("liquid: packing a frame", &all, 3e-3, packing),
-        subject("mesher", &all, 1e-2, surface),
+        subject("mesher", &all, 1e-2, |bench| surface(bench, SurfaceSettings::default())),
+        subject("mesher: finer detail", &all[..1], 1e-2, finer_surface),
     ])
 }
 
@@ -206,12 +210,17 @@ fn packing(bench: &mut Bench) -> Result<f32, Error> {
     Ok(mismatch(&rows(found.fetch()?), &rows(expected.fetch()?)))
 }
 
-fn surface(bench: &mut Bench) -> Result<f32, Error> {
+fn finer_surface(bench: &mut Bench) -> Result<f32, Error> {
+    let mut settings = SurfaceSettings::default();
+    settings.detail += 1;
+    surface(bench, settings)
+}
+
+fn surface(bench: &mut Bench, settings: SurfaceSettings) -> Result<f32, Error> {
     let Recording { scene, frame, .. } = bench.recording;
     let solids: Vec<_> =
         scene.bodies.iter().zip(&frame.bodies).map(|(body, at)| (&*body.shape, at.pose)).collect();
     let liquid = frame.fetch_liquid()?.expect("it has a liquid");
-    let settings = SurfaceSettings::default();
     let mut mesher = Mesher::new(&bench.stages().work.gpu)?;
     let found =
         bench.time(&[], |_| mesher.mesh(liquid, &solids, settings, &mut Vec::new(), &GO)?.fetch(&GO))??;

@@ -7,7 +7,7 @@ mod costs;
 mod liquid;
 mod particles;
 mod recording;
-mod runs;
+pub(crate) mod runs;
 pub(crate) mod scenes;
 pub(crate) mod smoke;
 mod waves;
@@ -101,7 +101,7 @@ impl Subject {
     pub fn all(depth: Depth) -> Result<Vec<Self>, Error> {
         let mut all = blocks::subjects(depth);
         all.extend(liquid::subjects()?);
-        all.push(runs::liquid().shortened(depth, 1));
+        all.push(runs::liquid().shortened(depth, 2));
         all.push(particles::subject().shortened(depth, 1));
         all.push(runs::particles().shortened(depth, 0));
         all.push(smoke::subject());

@@ -18,6 +18,9 @@ use super::scenes::FRAME_SECONDS;
 /// Of the pressure solves, so that the two devices differ by rounding, and not by where each solve stopped.
 pub const TOLERANCE: f32 = 1e-5;
 
+/// So short that a frame is one step.
+const STEP_SECONDS: f64 = 0.005;
+
 pub struct Projection {
     pub particles: Arc<Particles>,
     pub step: Step,
@@ -50,7 +53,15 @@ pub struct Recording {
 
 impl Recording {
     /// The last step of `frames`.
-    pub fn of(mut scene: Scene, frames: u32) -> Result<Self, Error> {
+    pub fn of(scene: Scene, frames: u32) -> Result<Self, Error> {
+        Self::after(scene, frames, FRAME_SECONDS)
+    }
+
+    pub fn of_first_step(scene: Scene) -> Result<Self, Error> {
+        Self::after(scene, 1, STEP_SECONDS)
+    }
+
+    fn after(mut scene: Scene, frames: u32, frame_seconds: f64) -> Result<Self, Error> {
         scene.liquid.as_mut().expect("it has a liquid").tolerance = TOLERANCE;
         let log = Arc::new(Mutex::new((None, None)));
         let backend = |liquid: &Liquid| {
@@ -61,7 +72,7 @@ impl Recording {
         let mut world = World::with_backend(scene.clone(), backend, &GO)?;
         let mut report = Report::default();
         for _ in 0..frames {
-            report = world.advance(FRAME_SECONDS, &[Drive::still(&scene)], &GO)?;
+            report = world.advance(frame_seconds, &[Drive::still(&scene)], &GO)?;
         }
         let (Some(projection), Some(advection)) = std::mem::take(&mut *log.lock().unwrap()) else {
             unreachable!("a frame has a step");

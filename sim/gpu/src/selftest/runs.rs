@@ -3,17 +3,19 @@
 
 use std::time::Duration;
 
+use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::Quantity;
 use flotsam_sim::{Drive, Error, Frame, Scene, World};
+use glam::vec3;
 
-use super::comparison::{Comparison, timed, worst};
+use super::comparison::{Comparison, relative_error, timed, worst};
 use super::scenes::{self, FRAME_SECONDS};
 use super::{GO, Subject};
 use crate::Gpu;
+use crate::liquid::backend::GpuBackend;
 
 /// One scene on each device.
 pub(super) struct Rivals<'a> {
-    gpu: &'a Gpu,
     scene: &'a Scene,
     on_gpu: World,
     on_cpu: World,
@@ -34,10 +36,10 @@ fn bits(world: &World, frame: &Frame) -> Result<Vec<u8>, Error> {
 }
 
 impl<'a> Rivals<'a> {
-    pub fn new(gpu: &'a Gpu, scene: &'a Scene) -> Result<Self, Error> {
+    pub fn new(gpu: &Gpu, scene: &'a Scene) -> Result<Self, Error> {
         let on_gpu = gpu.world(scene.clone(), &GO)?;
         let on_cpu = World::new(scene.clone(), &GO)?;
-        Ok(Self { gpu, scene, on_gpu, on_cpu, gpu_time: Duration::ZERO, cpu_time: Duration::ZERO })
+        Ok(Self { scene, on_gpu, on_cpu, gpu_time: Duration::ZERO, cpu_time: Duration::ZERO })
     }
 
     /// Returns the GPU's frame and the CPU's.
@@ -47,9 +49,8 @@ impl<'a> Rivals<'a> {
         Ok([found, expected])
     }
 
-    /// The same, and fails unless the GPU makes the same frame again from a checkpoint.
-    fn advance_twice(&mut self, seconds: f64) -> Result<[Frame; 2], Error> {
-        let mut resumed = self.gpu.world(self.scene.clone(), &GO)?;
+    /// The same, and fails unless `resumed` makes the GPU's frame again from a checkpoint.
+    fn advance_twice(&mut self, seconds: f64, mut resumed: World) -> Result<[Frame; 2], Error> {
         resumed.restore(&self.on_gpu.save()?.into_bytes()?, &GO)?;
         let again = advance(&mut resumed, self.scene, seconds)?;
         let frames = self.advance(seconds)?;
@@ -64,21 +65,51 @@ impl<'a> Rivals<'a> {
     }
 }
 
+/// A liquid that expects its solves to take one iteration, so that the device must halt and the host redo them.
+pub(crate) fn hasty_world(gpu: &Gpu, scene: &Scene) -> Result<World, Error> {
+    let hasty = |liquid: &Liquid| {
+        let mut backend = GpuBackend::new(gpu, liquid, u64::MAX)?;
+        backend.rounds = 1;
+        Ok(Box::new(backend) as _)
+    };
+    World::with_backend(scene.clone(), hasty, &GO)
+}
+
+/// What a probe reads along a line that is under water in each of the scenes.
+fn pressures(frame: &Frame) -> Result<Vec<f32>, Error> {
+    let liquid = frame.fetch_liquid()?;
+    let read = |x: f32| liquid.and_then(|liquid| liquid.pressure(vec3(x, 0.1, 0.25))).unwrap_or_default();
+    Ok([0.1, 0.2, 0.3, 0.4].map(read).into())
+}
+
 /// One frame from the CPU's checkpoint, since splashes drift apart. The error is in the liquid's centre, in metres.
 pub(super) fn liquid() -> Subject {
-    Subject::new("liquid: whole frames", [scenes::busy(), scenes::flat(), scenes::sticky()], |gpu, scene| {
-        let mut rivals = Rivals::new(gpu, scene)?;
-        advance(&mut rivals.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
-        rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
-        let [found, expected] = rivals.advance_twice(FRAME_SECONDS)?;
-        let centre = |frame: &Frame| Ok::<_, Error>(frame.fetch_liquid()?.and_then(|liquid| liquid.centre()));
-        let errors = [
-            centre(&found)?.zip(centre(&expected)?).map_or(f32::INFINITY, |(a, b)| a.distance(b)),
-            // A body may be ten times as far off.
-            0.1 * found.bodies[0].centre.distance(expected.bodies[0].centre),
-        ];
-        Ok(vec![rivals.comparison(worst(errors), 1e-4)])
-    })
+    // With no body to push, the host does not wait for a solve.
+    let mut without_bodies = scenes::busy();
+    without_bodies.bodies.clear();
+    Subject::new(
+        "liquid: whole frames",
+        [without_bodies, scenes::busy(), scenes::flat(), scenes::sticky()],
+        |gpu, scene| {
+            let mut rivals = Rivals::new(gpu, scene)?;
+            advance(&mut rivals.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
+            rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
+            let [found, expected] = rivals.advance_twice(FRAME_SECONDS, hasty_world(gpu, scene)?)?;
+            let centre =
+                |frame: &Frame| Ok::<_, Error>(frame.fetch_liquid()?.and_then(|liquid| liquid.centre()));
+            let errors = [
+                centre(&found)?.zip(centre(&expected)?).map_or(f32::INFINITY, |(a, b)| a.distance(b)),
+                // A body may be ten times as far off.
+                0.1 * found
+                    .bodies
+                    .first()
+                    .map_or(0.0, |body| body.centre.distance(expected.bodies[0].centre)),
+                // The pressure may be off by a hundredth.
+                0.01 * relative_error(&pressures(&found)?, &pressures(&expected)?),
+            ];
+            Ok(vec![rivals.comparison(worst(errors), 1e-4)])
+        },
+    )
 }
 
 /// The error is in the place of a box that the liquid lifts, in metres.
@@ -88,7 +119,8 @@ pub(super) fn particles() -> Subject {
         let mut rivals = Rivals::new(gpu, scene)?;
         let start = rivals.on_cpu.frame()?.bodies[0].centre;
         rivals.advance(0.1)?;
-        let [found, expected] = rivals.advance_twice(0.1)?.map(|frame| frame.bodies[0].centre);
+        let [found, expected] =
+            rivals.advance_twice(0.1, gpu.world(scene.clone(), &GO)?)?.map(|frame| frame.bodies[0].centre);
         let has_risen = found.y - start.y > LEAST_RISE;
         Ok(vec![rivals.comparison(found.distance(expected) + f32::from(!has_risen), 0.004)])
     })
@@ -100,15 +132,16 @@ pub(super) fn smoke() -> Subject {
     Subject::new("smoke: whole frames", scenes::stoves(), |gpu, scene| {
         let mut rivals = Rivals::new(gpu, scene)?;
         (1..FRAMES).try_for_each(|_| rivals.advance(FRAME_SECONDS).map(drop))?;
-        let [found, expected] = rivals.advance_twice(FRAME_SECONDS)?.map(|frame| {
-            let smoke = frame.smoke.expect("it has smoke");
-            [
-                smoke.energy(),
-                smoke.total(Quantity::Smoke),
-                smoke.total(Quantity::Heat),
-                frame.bodies[0].spin.z.into(),
-            ]
-        });
+        let [found, expected] =
+            rivals.advance_twice(FRAME_SECONDS, gpu.world(scene.clone(), &GO)?)?.map(|frame| {
+                let smoke = frame.smoke.expect("it has smoke");
+                [
+                    smoke.energy(),
+                    smoke.total(Quantity::Smoke),
+                    smoke.total(Quantity::Heat),
+                    frame.bodies[0].spin.z.into(),
+                ]
+            });
         let errors =
             found.iter().zip(expected).map(|(found, expected)| (found / expected - 1.0).abs() as f32);
         Ok(vec![rivals.comparison(worst(errors), 0.02)])

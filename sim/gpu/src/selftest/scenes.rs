@@ -110,6 +110,30 @@ pub fn plank() -> Scene {
     scene
 }
 
+/// A lid that seals the tank, so that only its weight fixes the pressure.
+pub fn piston() -> Scene {
+    let mut scene = pool(vec3(0.4, 0.6, 0.4), vec3(0.4, 0.3, 0.4), 0.05);
+    scene.bodies.push(Body::new(
+        shape(Primitive::Box { size: vec3(0.4, 0.21, 0.4) }),
+        Pose::at(vec3(0.2, 0.405, 0.2)),
+    ));
+    scene
+}
+
+/// A slice of liquid that is thrown away from a wall and a post, which must let go of it.
+pub fn toss() -> Scene {
+    let mut scene = pool(vec3(1.0, 0.6, 0.3), vec3(0.4, 0.3, 0.3), 0.03);
+    let liquid = scene.liquid.as_mut().expect("it has a liquid");
+    liquid.flat = true;
+    liquid.separates = true;
+    liquid.fills[0].velocity = 0.5 * Vec3::X;
+    let mut post =
+        Body::new(shape(Primitive::Box { size: vec3(0.13, 0.13, 0.4) }), Pose::at(vec3(0.2, 0.1, 0.15)));
+    post.motion = Motion::Static;
+    scene.bodies.push(post);
+    scene
+}
+
 /// Two liquids of particles, thick and with tension, round a light box.
 pub fn oil_on_water(is_flat: bool) -> Scene {
     let block = |size| shape(Primitive::Box { size });

@@ -229,7 +229,7 @@ impl<K: Kernels> Rig<K> {
         let measure = self.kernels.measure(velocity)?;
         let values = vec![measure.top_speed, (measure.squares / self.places.len() as f64) as f32];
         self.outputs.push(Output { name: "top speed", values, time: began.elapsed() });
-        let excess = self.record("divergence", |kernels| Ok(vec![kernels.convergence(velocity)]))?;
+        let mut excess = self.record("divergence", |kernels| Ok(vec![kernels.convergence(velocity)]))?;
         let lattice = self.lattice;
         let cut = |x| Cut {
             cell: ivec3(x, 7, lattice.cells.z / 2),
@@ -239,20 +239,34 @@ impl<K: Kernels> Rig<K> {
             lever: Vec3::ZERO,
         };
         self.kernels.open(&(0..12).map(cut).collect::<Vec<_>>());
-        let methods = [
-            ("multigrid pressure", Pressure::Multigrid { tolerance: 1e-5 }),
-            ("Jacobi pressure", Pressure::Jacobi { sweeps: 9 }),
-        ];
-        for (name, method) in methods {
-            self.record(name, |kernels| {
-                let unyielding = Yielding { touches: &[], blocks: &[] };
-                let (pressure, ..) = kernels.solve(&excess[0], unyielding, (method, measure.squares), &GO)?;
-                // In a sealed tank only the pressure's gradient is determined.
-                let mut gradient: Fields<K> = lattice.axes().map(|_| kernels.zeros()).collect();
-                kernels.slope(&mut gradient, &pressure, 1.0);
-                Ok(gradient)
-            })?;
+        let multigrid = Pressure::Multigrid { tolerance: 1e-5 };
+        self.record_solve("multigrid pressure", &excess[0], multigrid, measure.squares)?;
+        self.record_solve("Jacobi pressure", &excess[0], Pressure::Jacobi { sweeps: 9 }, measure.squares)?;
+        // A sealed tank must spread a net source evenly. The second solve would show what the first left behind.
+        let source = Stamp { at: self.places[70], keep: 1.0, add: 200.0 * self.span };
+        for _ in 0..2 {
+            self.kernels.stamp(&mut excess[0], &[source]);
+            self.record_solve("pressure with a net source", &excess[0], multigrid, measure.squares)?;
         }
         Ok(())
+    }
+
+    /// Notes the pressure's gradient, since in a sealed tank only that is determined.
+    fn record_solve(
+        &mut self,
+        name: &'static str,
+        excess: &K::Field,
+        method: Pressure,
+        squares: f64,
+    ) -> Result<(), Error> {
+        let lattice = self.lattice;
+        let solve = |kernels: &mut K| {
+            let unyielding = Yielding { touches: &[], blocks: &[] };
+            let (pressure, ..) = kernels.solve(excess, unyielding, (method, squares), &GO)?;
+            let mut gradient: Fields<K> = lattice.axes().map(|_| kernels.zeros()).collect();
+            kernels.slope(&mut gradient, &pressure, 1.0);
+            Ok(gradient)
+        };
+        self.record(name, solve).map(drop)
     }
 }

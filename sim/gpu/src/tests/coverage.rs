@@ -9,6 +9,10 @@ use crate::Gpu;
 use crate::runtime::shaders::{FILES, check, kernels_in, source};
 use crate::selftest::{Check, Depth, Subject};
 
+/// These only save time. Without the first, `extend_through_films` finds the same layers; without the second, the
+/// preconditioner is worse and the solve's answer the same.
+const SHORTCUTS: [&str; 2] = ["level_set.extend", "multigrid.clear_level"];
+
 /// Sees every dispatch that is recorded for a device.
 #[derive(Default)]
 pub(crate) struct Spy {
@@ -91,5 +95,5 @@ fn the_short_form_fails_without_any_one_kernel() {
         println!("{kernel}: {:?}", noticer.map(|reach| reach.subject.name));
         noticer.is_none()
     });
-    assert_eq!(unmissed, BTreeSet::new());
+    assert_eq!(Vec::from_iter(unmissed), SHORTCUTS);
 }

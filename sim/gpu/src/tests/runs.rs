@@ -3,13 +3,12 @@
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::liquid::Liquid;
 use flotsam_sim::surface::SurfaceSettings;
 use flotsam_sim::{Drive, Error, Scene, World};
 use glam::{Vec3, vec3};
 
 use super::{gpu_or_skip, gpu_with, plain_gpu};
-use crate::liquid::backend::GpuBackend;
+use crate::selftest::runs::hasty_world;
 use crate::selftest::{GO, scenes};
 use crate::{Demand, Mesher};
 
@@ -26,15 +25,10 @@ fn repeats(gpu: &crate::Gpu, scene: Scene) {
     let plain: Vec<_> = (0..3).map(|_| advance(&mut world, &scene).unwrap()).collect();
     assert_ne!(plain[0], plain[1]);
 
-    // A new backend has room for few tiles, and this one also expects a single iteration.
-    let hasty = |liquid: &Liquid| {
-        let mut backend = GpuBackend::new(gpu, liquid, u64::MAX)?;
-        backend.rounds = 1;
-        Ok(Box::new(backend) as _)
-    };
     let mut saved = gpu.world(scene.clone(), &GO).unwrap().save().unwrap();
     for (frame, expected) in plain.iter().enumerate() {
-        let mut world = World::with_backend(scene.clone(), hasty, &GO).unwrap();
+        // A new backend also has room for few tiles.
+        let mut world = hasty_world(gpu, &scene).unwrap();
         world.restore(&saved.into_bytes().unwrap(), &GO).unwrap();
         assert!(advance(&mut world, &scene).unwrap() == *expected, "frame {frame} differs");
         saved = world.save().unwrap();
