@@ -48,6 +48,7 @@ impl Job {
     ) -> Result<Self, Failure> {
         let (plan, inputs) = Self::plan(&document, site, terminal)?;
         let (frames, picked) = (Self::frames_of(&plan, frames)?, Self::pick(&plan, node)?);
+        terminal.watch(&site.resources.trace);
         let program = Program::new(plan, &mut Memo::default(), &site.resources, &INTERRUPTED)
             .map_err(|error| document.locate(error))?;
         program.warnings().iter().for_each(|warning| terminal.say(document.locate(warning.clone())));

@@ -3,9 +3,12 @@
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use flotsam_graph::Diagnostic;
+use flotsam_graph::{Diagnostic, Trace};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
@@ -13,6 +16,9 @@ use super::{Failure, Outcome};
 
 /// In a log, where a bar cannot redraw, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
+/// How often preparation is looked at, and how long it must have taken to be mentioned.
+const ACTIVITY_INTERVAL: Duration = Duration::from_millis(250);
+const SHORTEST_ACTIVITY: Duration = Duration::from_millis(500);
 
 static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 
@@ -40,10 +46,72 @@ pub struct Terminal {
     said: Vec<Diagnostic>,
     /// Since they were last taken, repeats of earlier ones included.
     recent: Vec<Diagnostic>,
-    progress: Option<(ProgressBar, Instant)>,
+    /// Shared with the thread that shows what is being prepared.
+    bar: Arc<Mutex<Option<ProgressBar>>>,
+    logged: Option<Instant>,
+    /// That thread, which ends when the sender is dropped.
+    ticker: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+/// Shows what `trace` says is being prepared: beside the bar or a spinner on a terminal, and as lines in a log.
+fn show_activities(trace: &Trace, bar: &Mutex<Option<ProgressBar>>, goes_on: impl Fn() -> bool) {
+    let mut logged: Option<(String, Instant)> = None;
+    while goes_on() {
+        let activity = trace.activity().filter(|(_, elapsed)| *elapsed >= SHORTEST_ACTIVITY);
+        let line = activity
+            .as_ref()
+            .map(|(text, elapsed)| harmless(&format!("{text}, {:.0} s", elapsed.as_secs_f32())));
+        if std::io::stderr().is_terminal() {
+            let mut bar = bar.lock().unwrap_or_else(PoisonError::into_inner);
+            match line {
+                Some(line) => {
+                    let bar = bar.get_or_insert_with(ProgressBar::new_spinner);
+                    bar.set_message(line);
+                    bar.tick();
+                }
+                // A spinner has no length, and goes with its activity.
+                None => match bar.take_if(|bar| bar.length().is_none()) {
+                    Some(spinner) => spinner.finish_and_clear(),
+                    None => bar.iter().for_each(|bar| bar.set_message("")),
+                },
+            }
+        } else if let Some(((text, _), line)) = activity.zip(line)
+            && logged.as_ref().is_none_or(|(last, at)| *last != text || at.elapsed() > LOG_INTERVAL)
+        {
+            writeln!(std::io::stderr(), "{line}").ok();
+            logged = Some((text, Instant::now()));
+        }
+    }
 }
 
 impl Terminal {
+    /// From now on, shows the preparations of `trace` that take long, such as that of a large mesh.
+    pub fn watch(&mut self, trace: &Arc<Trace>) {
+        self.stop_watching();
+        let (sender, receiver) = channel();
+        let trace = trace.clone();
+        let bar = self.bar.clone();
+        let goes_on = move || receiver.recv_timeout(ACTIVITY_INTERVAL) == Err(RecvTimeoutError::Timeout);
+        self.ticker = Some((sender, std::thread::spawn(move || show_activities(&trace, &bar, goes_on))));
+    }
+
+    fn stop_watching(&mut self) {
+        if let Some((sender, thread)) = self.ticker.take() {
+            drop(sender);
+            thread.join().ok();
+        }
+    }
+
+    fn bar(&self) -> Option<ProgressBar> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Clears the one before.
+    fn replace_bar(&self, bar: Option<ProgressBar>) {
+        let before = std::mem::replace(&mut *self.bar.lock().unwrap_or_else(PoisonError::into_inner), bar);
+        before.inspect(|before| before.finish_and_clear());
+    }
+
     /// Prints a diagnostic, unless it repeats an earlier one.
     pub fn say(&mut self, diagnostic: Diagnostic) {
         if !self.recent.iter().any(|earlier| earlier.repeats(&diagnostic)) {
@@ -61,20 +129,22 @@ impl Terminal {
 
     pub fn note(&self, line: &str) {
         let write = || writeln!(std::io::stderr(), "{}", harmless(line)).ok();
-        self.progress.as_ref().map_or_else(write, |(bar, _)| bar.suspend(write));
+        self.bar().map_or_else(write, |bar| bar.suspend(write));
     }
 
     pub fn start(&mut self, verb: &'static str, frames: u64) {
-        let style =
-            ProgressStyle::with_template("{prefix} {wide_bar:.cyan/blue} {pos}/{len} frames, {eta} left");
+        let style = ProgressStyle::with_template(
+            "{prefix} {wide_bar:.cyan/blue} {pos}/{len} frames, {eta} left {msg}",
+        );
         let bar = ProgressBar::new(frames)
             .with_prefix(verb)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-        self.progress = Some((bar, Instant::now()));
+        self.replace_bar(Some(bar));
+        self.logged = Some(Instant::now());
     }
 
     pub fn advance_to(&mut self, done: u64) {
-        let Some((bar, logged)) = &mut self.progress else { return };
+        let Some((bar, logged)) = self.bar().zip(self.logged.as_mut()) else { return };
         bar.set_position(done.max(bar.position()));
         if !std::io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
             *logged = Instant::now();
@@ -85,7 +155,8 @@ impl Terminal {
 
     pub(super) fn finish(mut self, outcome: Result<Option<Outcome>, Failure>, as_json: bool) -> ExitCode {
         HAS_ENDED.store(true, Ordering::Relaxed);
-        self.progress.take().inspect(|(bar, _)| bar.finish_and_clear());
+        self.stop_watching();
+        self.replace_bar(None);
         let (mut json, status) = match outcome {
             Ok(Some(outcome)) if !as_json => {
                 print(harmless(&outcome.text).trim_end());

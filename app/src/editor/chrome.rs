@@ -10,6 +10,8 @@ use super::scope::Actions;
 use super::{Editor, theme, widgets};
 
 const NOTICE_SECONDS: f64 = 8.0;
+/// Shorter preparations are not shown, so that the status bar does not flicker.
+const ACTIVITY_SECONDS: f32 = 0.3;
 
 impl Editor {
     /// Whether it can be chosen now, and whether it is the present choice among its like.
@@ -83,7 +85,16 @@ impl Editor {
         });
     }
 
-    /// The latest notice, or a hint. It is always one line high, so that nothing above it jumps.
+    /// What is being prepared, once that has taken long enough to mention.
+    fn activity(&self, window: &egui::Context) -> Option<String> {
+        let woken = window.clone();
+        self.scene.trace.listen(move || woken.request_repaint_after_secs(ACTIVITY_SECONDS));
+        let (text, elapsed) = self.scene.trace.activity()?;
+        window.request_repaint_after_secs(ACTIVITY_SECONDS);
+        (elapsed.as_secs_f32() >= ACTIVITY_SECONDS).then(|| format!("{text}… {:.0} s", elapsed.as_secs_f32()))
+    }
+
+    /// What is being prepared, and the latest notice or a hint. It is always one line high, so that nothing above it jumps.
     pub(super) fn status_bar(&mut self, ui: &mut egui::Ui) {
         self.notice.take_if(|notice| ui.input(|input| input.time) - notice.since > NOTICE_SECONDS);
         let status = &self.scene.status;
@@ -101,7 +112,14 @@ impl Editor {
             }
             None => (hint(self.hovered, self.preferences.has_trackpad), theme::faint()),
         };
-        ui.add(egui::Label::new(RichText::new(text).color(colour)).truncate());
+        let label = egui::Label::new(RichText::new(text).color(colour)).truncate();
+        let Some(activity) = self.activity(ui.ctx()) else { return drop(ui.add(label)) };
+        let line = egui::vec2(ui.available_width(), ui.text_style_height(&egui::TextStyle::Body));
+        ui.allocate_ui_with_layout(line, egui::Layout::left_to_right(egui::Align::Center), |ui| {
+            ui.add(egui::Spinner::new().size(line.y));
+            ui.add(egui::Label::new(RichText::new(activity).color(theme::accent())).truncate());
+            ui.add(label);
+        });
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use eframe::egui;
 use flotsam_formats::Shot;
-use flotsam_graph::{Cache, Diagnostic, Document, Registry, Resources};
+use flotsam_graph::{Cache, Diagnostic, Document, Registry, Resources, Trace};
 
 use super::canvas::Canvas;
 use super::engine::{Engine, Interest, Status};
@@ -17,6 +17,8 @@ use super::viewing::{Viewed, is_eye};
 pub struct Scene {
     pub engine: Engine,
     pub status: Status,
+    /// The engine's, which says what it is preparing.
+    pub trace: Arc<Trace>,
     pub playback: Playback,
     pub stirring: Stirring,
     pub canvas: Canvas,
@@ -47,6 +49,7 @@ impl Scene {
         let mut resources = resources.clone();
         resources.trace = Arc::default();
         Self {
+            trace: resources.trace.clone(),
             engine: Engine::new(registry.clone(), cache.clone(), resources, window.clone()),
             status: Status::default(),
             playback: Playback::playing(),

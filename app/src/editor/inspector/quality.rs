@@ -3,7 +3,7 @@
 //! It is an ordinary control, which the sizes of cells are divided by, so `--set quality=2` works too.
 
 use eframe::egui;
-use flotsam_graph::{Command, Document, Lane, Node, Param, Phase, Registry, Value};
+use flotsam_graph::{Command, Document, Lane, Node, Param, Phase, Registry, Stage, Value};
 
 use super::Inspector;
 use crate::editor::scope::Owner;
@@ -128,8 +128,14 @@ impl Inspector<'_> {
             .filter(|stage| stage.phase == Phase::Step)
             .filter_map(|stage| stage.seconds)
             .sum::<f64>();
-        let memory = (pipeline.bytes_on(Lane::Cpu) + pipeline.bytes_on(Lane::Gpu)) as f64 * cells;
-        let Some(bytes) = self.seen.status.frame_bytes.filter(|_| memory + stepping > 0.0) else {
+        // The program, its meshes and its bodies stay as they are.
+        let is_fixed =
+            |stage: &&Stage| stage.phase == Phase::Once || stage.name == flotsam_sim::Stage::Bodies.name();
+        let fixed =
+            pipeline.overhead + pipeline.stages.iter().filter(is_fixed).map(|stage| stage.bytes).sum::<u64>();
+        let fluid = (pipeline.bytes_on(Lane::Cpu) + pipeline.bytes_on(Lane::Gpu)).saturating_sub(fixed);
+        let memory = fixed as f64 + fluid as f64 * cells;
+        let Some(bytes) = self.seen.status.frame_bytes else {
             return "What a bake costs shows once the scene plays.".into();
         };
         // Frames that come from the cache say nothing of time.
