@@ -8,6 +8,7 @@ use rayon::prelude::*;
 
 use super::clip::{self, Clip, Clock};
 use super::import::{Treatment, extent, read, repair_some, shape_of, without_area};
+use super::memory::reserve_import;
 use super::split::{Part, section_of, split};
 use super::{CATEGORY, Placed, Shapes, check_size, units};
 use crate::pattern::Pattern;
@@ -52,6 +53,7 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let source = units::source(context);
     let mut model = read(&source)?;
+    reserve_import(context, &model)?;
     let parts = split(
         &model,
         context.text("split"),

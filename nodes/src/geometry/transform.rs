@@ -5,6 +5,7 @@ use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, Par
 
 use glam::{DAffine3, Vec3};
 
+use super::memory::reserve_stretched;
 use super::{CATEGORY, Move, Placed, Shapes, check_size};
 use crate::Single;
 use crate::ports::SHAPE;
@@ -32,6 +33,7 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let mut shapes = Shapes::wired(context, "shape");
     if context.is_set("scale") {
+        reserve_stretched(context, &shapes)?;
         stretch(&mut shapes, context.vec3("scale")).map_err(|error| error.on_field("scale"))?;
     }
     let step = Move::Typed(context.signal("translate"), Some(context.signal("rotate")));
