@@ -36,12 +36,12 @@ const NEAR: f32 = 0.03;
 const BODIES_SAMPLED: usize = 200;
 
 /// Bytes for each triangle: of the tree that distances are measured in, of a collider of triangles, and while thin walls,
-/// convex parts or a hull for open water are found.
+/// a convex collider or a hull for open water are found.
 const TREE: f64 = 70.0;
 const TRIANGLE_COLLIDER: f64 = 200.0;
 const TRIANGLE_COLLIDER_SAVED: f64 = 110.0;
 const THIN_WALL_SCRATCH: f64 = 110.0;
-const CONVEX_PARTS_SCRATCH: f64 = 40.0;
+const CONVEX_SCRATCH: f64 = 40.0;
 const WAVE_HULL_SCRATCH: f64 = 80.0;
 /// Bytes for each voxel of a distance field: for good, and while it is made and stored.
 const VOXEL: f64 = 4.0;
@@ -119,7 +119,10 @@ impl Scene {
 
     fn collider_bytes(&self, body: &Body) -> Bytes {
         let (shape, _, collider) = collider_of(body, self.bodies.len() == 1);
-        let convex = |most_corners: f64| CORNER * most_corners.min(shape.mesh().positions.len() as f64);
+        let convex = |most_corners: f64| {
+            let held = CORNER * most_corners.min(shape.mesh().positions.len() as f64);
+            Bytes { held, scratch: CONVEX_SCRATCH * triangles(shape), saved: held }
+        };
         match collider {
             Collider::Triangles => Bytes {
                 held: TRIANGLE_COLLIDER * triangles(shape),
@@ -127,14 +130,8 @@ impl Scene {
                 saved: TRIANGLE_COLLIDER_SAVED * triangles(shape),
             },
             _ if shape.as_primitive().is_some() => Bytes::default(),
-            Collider::Hull => {
-                Bytes { held: convex(MOST_HULL_CORNERS), scratch: 0.0, saved: convex(MOST_HULL_CORNERS) }
-            }
-            Collider::ConvexParts => Bytes {
-                held: convex(MOST_PART_CORNERS),
-                scratch: CONVEX_PARTS_SCRATCH * triangles(shape),
-                saved: convex(MOST_PART_CORNERS),
-            },
+            Collider::Hull => convex(MOST_HULL_CORNERS),
+            Collider::ConvexParts => convex(MOST_PART_CORNERS),
             Collider::Auto | Collider::Box | Collider::Sphere | Collider::Cylinder => Bytes::default(),
         }
     }
