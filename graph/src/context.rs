@@ -70,21 +70,8 @@ pub(crate) struct Reserved {
     pub scratch: u64,
 }
 
-/// The bytes of a process that has no project.
-pub(crate) const PROGRAM_BYTES: u64 = 20_000_000;
-/// The allocator holds on to freed memory for a while: about this share of what is in use, up to so many bytes.
-const SLACK_SHARE: f64 = 0.8;
-const MOST_SLACK: u64 = 20_000_000;
-
-/// What the allocator adds to so many bytes that a project uses.
-pub(crate) fn slack(used: u64) -> u64 {
-    MOST_SLACK.min((SLACK_SHARE * used as f64) as u64)
-}
-
-/// The part of a `budget` that the program and the project may use, if their slack is to fit as well.
-fn without_slack(budget: u64) -> u64 {
-    budget - slack((budget.saturating_sub(PROGRAM_BYTES) as f64 / (1.0 + SLACK_SHARE)) as u64)
-}
+/// So many bytes on their way to the cache count as the program's own buffers, which the budget does not pay for.
+pub(crate) const CACHE_BUFFERS: u64 = 20_000_000;
 
 /// Refuses `needed` bytes if they are over the budget. `what` says what the last or the most of them are for.
 pub(crate) fn afford(needed: u64, resources: &Resources, what: &str) -> Result<(), Diagnostic> {
@@ -176,12 +163,12 @@ impl<'a> Context<'a> {
     /// This simulation's share of the bytes that stages may take besides what the program holds so far.
     pub fn memory_left(&self) -> u64 {
         let share = self.memory_budget as f64 / self.resources.memory_budget as f64;
-        (share * without_slack(self.resources.memory_budget).saturating_sub(self.held()) as f64) as u64
+        (share * self.resources.memory_budget.saturating_sub(self.held()) as f64) as u64
     }
 
-    /// Whether frames and checkpoints will be written to a cache.
-    pub fn is_cached(&self) -> bool {
-        self.resources.cache.as_ref().is_some_and(|cache| cache.keeps_anything())
+    /// The bytes that frames and checkpoints may take besides the budget; `None` if no cache will be written.
+    pub fn cache_buffers(&self) -> Option<u64> {
+        self.resources.cache.as_ref().filter(|cache| cache.keeps_anything()).map(|_| CACHE_BUFFERS)
     }
 
     fn held(&self) -> u64 {

@@ -31,13 +31,16 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
 
     let mut text = table(&pipeline, measure) + "\n" + &reasons(&pipeline);
     text += &format!(
-        "\nMain memory: about {} of a budget of {}. The program itself and its scratch space take {} of that.\n",
+        "\nMain memory: about {}, of which the program itself takes {}. The budget for the rest is {}.\n",
         units::bytes(pipeline.bytes_on(Lane::Cpu)),
-        units::bytes(budget),
-        units::bytes(pipeline.overhead)
+        units::bytes(pipeline.overhead),
+        units::bytes(budget)
     );
     if pipeline.growth > 0 {
-        text += &format!("Inflows add {} of it by the last frame.\n", units::bytes(pipeline.growth));
+        text += &format!(
+            "The liquid gains {} of it as it spreads and as inflows add to it.\n",
+            units::bytes(pipeline.growth)
+        );
     }
     if let Some(adapter) = &adapter {
         text += &format!(

@@ -7,7 +7,7 @@ const SHARE: f64 = 0.7;
 /// Slurm counts in these.
 const MEBIBYTE: u64 = 1 << 20;
 
-/// The most bytes that the process may take, unless the user says otherwise.
+/// The most bytes that a project may take, unless the user says otherwise.
 pub fn memory_budget() -> u64 {
     let mut system = sysinfo::System::new();
     system.refresh_memory();

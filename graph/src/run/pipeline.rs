@@ -3,10 +3,16 @@
 
 use std::collections::HashMap;
 
+use super::writer::WRITE_FRAME;
 use crate::compile::Phase;
-use crate::context::{PROGRAM_BYTES, slack};
+use crate::context::CACHE_BUFFERS;
 use crate::placement::{Lane, Placement};
 
+/// The bytes of a process that has no project.
+const PROGRAM_BYTES: u64 = 20_000_000;
+/// The allocator holds on to freed memory for a while: about this share of what is in use, up to so many bytes.
+const SLACK_SHARE: f64 = 0.8;
+const MOST_SLACK: u64 = 20_000_000;
 /// A graphics driver with its compiled kernels.
 const DRIVER_BYTES: u64 = 150_000_000;
 
@@ -73,10 +79,11 @@ pub struct Pipeline {
     /// In running order: once, each step, each frame.
     pub stages: Vec<Stage>,
     pub transfers: Vec<Transfer>,
-    /// The bytes of main memory that are no stage's: the program itself, any graphics driver, and what reading a mesh
-    /// takes for a moment beyond all else.
+    /// The bytes of main memory that the program itself takes, with any graphics driver. The budget does not pay for them.
     pub overhead: u64,
-    /// And those that simulations gain by the end of the timeline.
+    /// Those that reading a mesh takes for a moment, beyond all else.
+    pub scratch: u64,
+    /// Those that simulations gain by the end of the timeline.
     pub growth: u64,
 }
 
@@ -115,22 +122,29 @@ impl Pipeline {
                 }
             }
         }
-        Self { stages, transfers, overhead: 0, growth: 0 }
+        Self { stages, transfers, overhead: 0, scratch: 0, growth: 0 }
     }
 
     /// `scratch` is the most that a once-only task needs while it runs. A software adapter's memory is main memory.
     pub(super) fn count_overhead(&mut self, scratch: u64, is_software: impl FnOnce() -> bool) {
         let repeated = self.stages.iter().filter(|stage| stage.phase != Phase::Once);
         let running = total(repeated.filter(|stage| stage.placement.lane == Lane::Cpu));
-        let slack = slack(self.of_stages(Lane::Cpu));
+        let slack = MOST_SLACK
+            .min((SLACK_SHARE * self.of_stages(Lane::Cpu).saturating_add(self.growth) as f64) as u64);
         let driver = match self.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu) {
             true if is_software() => DRIVER_BYTES.saturating_add(self.of_stages(Lane::Gpu)),
             true => DRIVER_BYTES,
             false => 0,
         };
+        self.overhead = (PROGRAM_BYTES + slack).saturating_add(driver);
         // The scratch is free again before the first step.
-        self.overhead =
-            (PROGRAM_BYTES + slack).saturating_add(driver).saturating_add(scratch.saturating_sub(running));
+        self.scratch = scratch.saturating_sub(running);
+    }
+
+    /// What the budget pays for at the start.
+    pub(super) fn charged_bytes(&self) -> u64 {
+        let writing = total(self.stages.iter().filter(|stage| stage.name == WRITE_FRAME));
+        self.of_stages(Lane::Cpu).saturating_add(self.scratch) - writing.min(CACHE_BUFFERS)
     }
 
     /// Each placement of the stages that repeat, with the nodes that have it. A node that has several is
@@ -153,7 +167,11 @@ impl Pipeline {
 
     /// On the CPU, the peak of the whole process over the timeline. On the GPU, what it starts with.
     pub fn bytes_on(&self, lane: Lane) -> u64 {
-        let besides = if lane == Lane::Cpu { self.overhead.saturating_add(self.growth) } else { 0 };
+        let besides = if lane == Lane::Cpu {
+            [self.overhead, self.scratch, self.growth].into_iter().fold(0, u64::saturating_add)
+        } else {
+            0
+        };
         self.of_stages(lane).saturating_add(besides)
     }
 

@@ -13,7 +13,7 @@ use super::pipeline::{Pipeline, Stage};
 use super::writer::WRITE_FRAME;
 use crate::cache::{Cache, Content, Held, Record, Run};
 use crate::compile::{Key, Phase, Plan, Task};
-use crate::context::{Context, Data, Notes, PROGRAM_BYTES, Reserved, Setting, afford};
+use crate::context::{Context, Data, Notes, Reserved, Setting, afford};
 use crate::descriptor::Behaviour;
 use crate::diagnostic::Diagnostic;
 use crate::placement::{Lane, Placement, Resources};
@@ -74,7 +74,7 @@ impl Program {
             memory_budget,
             cancel,
         };
-        let mut taken = PROGRAM_BYTES + NODE_BYTES * program.plan.tasks.len() as u64;
+        let mut taken = NODE_BYTES * program.plan.tasks.len() as u64;
         let mut counted_files = HashSet::new();
         for (place, task) in program.plan.tasks.iter().enumerate() {
             let companions = task.companions.iter().map(|(_, file)| file);
@@ -113,8 +113,7 @@ impl Program {
         let on_cpu = pipeline.stages.iter().filter(|stage| stage.placement.lane == Lane::Cpu);
         let Some(largest) = on_cpu.max_by_key(|stage| stage.bytes) else { return Ok(()) };
         let what = format!("{:.0} MB for its stage \"{}\"", largest.bytes as f64 / 1e6, largest.name);
-        afford(pipeline.bytes_on(Lane::Cpu), &self.resources, &what)
-            .map_err(|error| error.on_node(&largest.node))
+        afford(pipeline.charged_bytes(), &self.resources, &what).map_err(|error| error.on_node(&largest.node))
     }
 
     /// The program holds `taken` bytes so far, of which `file_bytes` are the task's files.

@@ -19,21 +19,28 @@ const DRAINED_SHARE: f64 = 0.25;
 
 /// What the budget leaves for the fluid's solver. A liquid that grows needs more for its checkpoints too.
 pub(super) fn fluid_budget(context: &Context, scene: &Scene, footprint: Footprint) -> u64 {
-    let copies = if context.is_cached() { COPIES_OF_A_CHECKPOINT } else { 0.0 };
-    let besides = footprint.bodies as f64 + footprint.meshes as f64 + copies * footprint.saved as f64;
-    let room = context.memory_left() as f64 - besides;
-    let Some(liquid) = &scene.liquid else { return room as u64 };
+    let room = context.memory_left() as f64 - footprint.bodies as f64 - footprint.meshes as f64;
+    let Some((liquid, buffers)) = scene.liquid.as_ref().zip(context.cache_buffers()) else {
+        return room as u64;
+    };
     let full = f64::from(liquid.tank.volume());
     let saved_share = liquid.saved_bytes_with(full) as f64 / liquid.estimated_bytes_with(full) as f64;
+    let with_buffers = room + buffers as f64 - COPIES_OF_A_CHECKPOINT * footprint.saved as f64;
+    let share = room.min(with_buffers / (1.0 + COPIES_OF_A_CHECKPOINT * saved_share));
     // The start is held to the budget with all else in the program.
-    liquid.estimated_bytes().max((room / (1.0 + copies * saved_share)) as u64)
+    liquid.estimated_bytes().max(share as u64)
 }
 
 impl Cast {
     /// By the end of `timeline`.
     pub(super) fn growth_bytes(&self, timeline: Timeline) -> u64 {
         let grown = |liquid: &Liquid| liquid.estimated_bytes_with(self.added_volume(liquid, timeline));
-        self.scene.liquid.as_ref().map_or(0, |liquid| grown(liquid).saturating_sub(liquid.estimated_bytes()))
+        let in_main_memory = |liquid: &&Liquid| liquid.particles.is_some() || !self.is_on_gpu();
+        self.scene
+            .liquid
+            .as_ref()
+            .filter(in_main_memory)
+            .map_or(0, |liquid| grown(liquid).saturating_sub(liquid.estimated_bytes()))
     }
 
     /// Likewise.

@@ -14,6 +14,8 @@ const FEWEST_CELLS: f32 = 3.0;
 /// Fields, multigrid levels, transfer blocks and cuts.
 const BYTES_PER_CELL: f64 = 260.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
+/// For each cell of liquid, since tiles at the surface are partly empty and have empty neighbours.
+const TILE_CELLS: f64 = 1.5;
 /// About how many cells longer than a body of liquid its tiles are, along each axis.
 const TILE_MARGIN: f64 = 16.0;
 /// In a checkpoint: of a level set, and of SPH or MPH.
@@ -203,13 +205,14 @@ impl Liquid {
 
     /// About how many bytes the solver needs at the start.
     pub fn estimated_bytes(&self) -> u64 {
-        self.estimated_bytes_with(0.0)
+        let particles = self.estimated_particles();
+        self.bytes(particles, TILE_CELLS * particles / f64::from(self.particles_per_cell()))
     }
 
-    /// The same once inflows have added so many m³.
+    /// The same once it moves, and inflows have added so many m³.
     pub fn estimated_bytes_with(&self, added: f64) -> u64 {
         let particles = self.estimated_particles_with(added);
-        // Tiles at the surface are partly empty, and have empty neighbours. That counts most for a shallow liquid.
+        // A shallow liquid has far more empty cells around it than a deep one.
         let extent = self.domain().extent.as_dvec3();
         let cells_around = |fill: &Emitter| {
             let bounds = fill.shape.bounds().moved(fill.pose);
@@ -218,7 +221,7 @@ impl Liquid {
             solidity * (size + TILE_MARGIN).min(extent).element_product()
         };
         let around_fills = self.fills.iter().map(cells_around).sum::<f64>().min(extent.element_product());
-        self.bytes(particles, around_fills.max(1.5 * particles / f64::from(self.particles_per_cell())))
+        self.bytes(particles, around_fills.max(TILE_CELLS * particles / f64::from(self.particles_per_cell())))
     }
 
     /// About how large a checkpoint is once inflows have added so many m³.

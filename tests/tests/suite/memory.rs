@@ -94,17 +94,19 @@ fn a_plan_counts_nodes_and_what_inflows_will_add() {
 fn a_scene_over_the_budget_is_refused_by_the_node_that_would_take_the_memory() {
     let desk = desk_with(BOXES);
     assert!(refusal(&desk, "--memory 200").contains("rigid bodies"));
-    assert!(refusal(&desk, "--memory 25").contains("40960 shapes"));
+    assert!(refusal(&desk, "--memory 8").contains("40960 shapes"));
     // Every pair of these would be a contact.
     assert!(refusal(&desk, "--memory 20000 --set array.spacing=0").contains("rigid bodies"));
 
     let desk = desk_with(&floating("mesh.obj", FLUIDS[3].1, false));
     std::fs::write(desk.path("mesh.obj"), obj(Form::Torus, 200_000)).unwrap();
-    assert!(refusal(&desk, "--memory 28").contains("its file"));
+    assert!(refusal(&desk, "--memory 12").contains("its file"));
     let planned = megabytes(&desk, "--cache cache").ceil();
     assert!(planned > 40.0, "{planned}");
-    refusal(&desk, &format!("--memory {}", planned - 2.0));
+    assert!(refusal(&desk, "--memory 20").contains("triangles"));
     desk.ok(&format!("bake scene.ron --device cpu --cache cache --memory {planned}"));
+    // The program itself is not charged.
+    desk_with(BOXES).ok("bake scene.ron --set array.count=2 --memory 1");
 }
 
 #[test]

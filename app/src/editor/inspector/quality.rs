@@ -131,8 +131,9 @@ impl Inspector<'_> {
         // The program, its meshes and its bodies stay as they are.
         let is_fixed =
             |stage: &&Stage| stage.phase == Phase::Once || stage.name == flotsam_sim::Stage::Bodies.name();
-        let fixed =
-            pipeline.overhead + pipeline.stages.iter().filter(is_fixed).map(|stage| stage.bytes).sum::<u64>();
+        let fixed = pipeline.overhead
+            + pipeline.scratch
+            + pipeline.stages.iter().filter(is_fixed).map(|stage| stage.bytes).sum::<u64>();
         let fluid = (pipeline.bytes_on(Lane::Cpu) + pipeline.bytes_on(Lane::Gpu)).saturating_sub(fixed);
         let memory = fixed as f64 + fluid as f64 * cells;
         let Some(bytes) = self.seen.status.frame_bytes else {
