@@ -7,7 +7,7 @@ use crate::memory::meshes::{Form, obj};
 
 /// The share of its scale that a reading may be off by on another kind of machine.
 const CPU_TOLERANCE: f64 = 1e-4;
-/// SPH and MPH add up their neighbours in an order that depends on the width of the vectors.
+/// SPH and MPH make more of rounding: without fused multiply-adds, their readings move by up to 1e-4.
 const PARTICLE_TOLERANCE: f64 = 1e-3;
 /// Graphics drivers may round division and the functions of WGSL far more coarsely.
 const GPU_TOLERANCE: f64 = 3e-3;
