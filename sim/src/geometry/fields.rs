@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::barrier::{Patch, patches, thin_walls};
 use super::bvh::Bvh;
 use super::distance::DistanceField;
+use super::slivers::merge_slivers;
 use super::{Derived, Product};
 use crate::error::Error;
 
@@ -32,8 +33,10 @@ impl Derived {
         half: f32,
         cancel: &AtomicBool,
     ) -> Result<Padded, Error> {
-        let bvh = self.bvh(cancel)?;
         let bounds = self.mesh.bounds();
+        let merged = merge_slivers(&self.mesh, bounds.size().max_element() / resolution as f32);
+        let merged_bvh = merged.map(|mesh| Bvh::of(&mesh, cancel)).transpose()?;
+        let bvh = merged_bvh.as_ref().map_or_else(|| self.bvh(cancel), Ok)?;
         let walls = match half > 0.0 {
             true => thin_walls(&self.mesh, bvh, thickness, half, cancel)?,
             false => Vec::new(),

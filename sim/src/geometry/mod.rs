@@ -19,6 +19,7 @@ mod repair;
 mod ruler;
 mod sampled;
 mod shape;
+mod slivers;
 
 pub(crate) mod solid;
 mod union;
@@ -38,4 +39,5 @@ pub use repair::{Repaired, repair};
 pub(crate) use ruler::Ruler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
+pub(crate) use slivers::merge_slivers;
 pub(crate) use solid::Solid;

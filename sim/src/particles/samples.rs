@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Product, Shape, Solid};
+use crate::geometry::{Product, Shape, Solid, merge_slivers};
 use crate::grid::keys_between;
 
 /// How near samples may be, in spacings. Packed at random, they are then about one to a square spacing.
@@ -60,6 +60,9 @@ fn sample(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>,
     let (mesh, centre) = (shape.mesh(), shape.bounds().centre());
     let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (shape.area() / count).sqrt() as f32);
     let spacing = spacing.min(most).max(least).max(1e-4 * shape.bounds().size().max_element());
+    // Lines are drawn a third of a spacing apart, so finer triangles would only repeat them.
+    let merged = merge_slivers(mesh, spacing / 3.0);
+    let mesh = merged.as_ref().unwrap_or(mesh);
     let (mut spaced, mut samples) = (Spaced::new(LEAST_APART * spacing), Vec::new());
     let mut offer = |point: Vec3| samples.extend(spaced.admit(point).then_some(point));
     let mut line = |from: Vec3, to: Vec3| {

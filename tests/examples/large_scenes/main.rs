@@ -113,7 +113,9 @@ fn time_meshes(folder: &Path) -> Outcome<bool> {
         (Form::Torus, flip, true),
         (Form::Bowl, flip, true),
         (Form::Dirty, flip, true),
+        (Form::Cylinder, flip, true),
         (Form::Lumpy, sph, true),
+        (Form::Cylinder, sph, false),
         (Form::Bowl, smoke, false),
         (Form::Dirty, open_water, false),
     ] {

@@ -14,10 +14,15 @@ pub enum Form {
     Bowl,
     /// A rough ball whose faces are out of order. Some are missing, some repeated and some turned over.
     Dirty,
+    /// As a CAD program makes it, of nothing but long, thin triangles.
+    Cylinder,
 }
 
 /// About 2 m across, and of about so many triangles.
 pub fn obj(form: Form, triangles: usize) -> String {
+    if form == Form::Cylinder {
+        return cylinder(triangles / 4);
+    }
     let side = (triangles / 2).isqrt();
     let mut random = fastrand::Rng::with_seed(1);
     let mut text = String::new();
@@ -51,6 +56,23 @@ pub fn obj(form: Form, triangles: usize) -> String {
         faces.extend_from_within(10 * share..11 * share);
     }
     faces.iter().for_each(|[a, b, c]| writeln!(text, "f {} {} {}", a + 1, b + 1, c + 1).unwrap());
+    text
+}
+
+fn cylinder(segments: usize) -> String {
+    let mut text = String::from("v 0 0 0\nv 0 1 0\n");
+    for segment in 0..segments {
+        let (x, z) = (TAU * segment as f64 / segments as f64).sin_cos();
+        writeln!(text, "v {x:.8} 0 {z:.8}\nv {x:.8} 1 {z:.8}").unwrap();
+    }
+    for segment in 0..segments {
+        let [low, next] = [segment, (segment + 1) % segments].map(|at| 3 + 2 * at);
+        for [a, b, c] in
+            [[1, next, low], [2, low + 1, next + 1], [low, next, next + 1], [low, next + 1, low + 1]]
+        {
+            writeln!(text, "f {a} {b} {c}").unwrap();
+        }
+    }
     text
 }
 
