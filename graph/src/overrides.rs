@@ -81,6 +81,13 @@ fn read(text: &str, spec: Option<&ParamSpec>, was_text: bool) -> Result<Param, S
         None if wants_text || kind == Some(&Kind::Label) => bare,
         // A word such as `-x` is no sum.
         None if kind == Some(&Kind::Text) && text.starts_with(['-', '+']) => bare,
+        // Nor is text divided, so this is a file's name.
+        None if kind == Some(&Kind::Text)
+            && text.contains(['/', '\\', '#', '$', '%'])
+            && !text.contains(['\'', '"']) =>
+        {
+            bare
+        }
         None => Param::Expr(text.to_owned()),
     };
     match (spec, param) {

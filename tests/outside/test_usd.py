@@ -86,9 +86,15 @@ def test_a_numbered_name_gives_a_file_for_each_frame(export):
     assert skin.GetPointsAttr().Get() == skin.GetPointsAttr().Get(1012)
 
 
+STAGE_METADATA = ("upAxis", "metersPerUnit", "timeCodesPerSecond", "framesPerSecond", "defaultPrim")
+
+
 def stitch_clips(files, path):
     layer = Sdf.Layer.CreateNew(str(path))
     assert UsdUtils.StitchClips(layer, [str(file) for file in files], "/shot")
+    first = Sdf.Layer.FindOrOpen(str(files[0]))
+    for key in STAGE_METADATA:
+        layer.pseudoRoot.SetInfo(key, first.pseudoRoot.GetInfo(key))
     layer.Save()
 
 
@@ -146,6 +152,7 @@ def test_a_file_a_frame_stitches_into_the_same_shot_as_one_file(export, project,
         stitch([folder / f"part.{frame:04}.{extension}" for frame in frames], path)
         stitched = Usd.Stage.Open(str(path))
         assert (stitched.GetStartTimeCode(), stitched.GetEndTimeCode()) == (frames[0], frames[-1])
+        assert list(map(stitched.GetMetadata, STAGE_METADATA)) == list(map(whole.GetMetadata, STAGE_METADATA))
         assert [prim.GetPath() for prim in stitched.Traverse()] == [prim.GetPath() for prim in whole.Traverse()]
         for prim in whole.Traverse():
             twin = stitched.GetPrimAtPath(prim.GetPath())

@@ -144,3 +144,17 @@ fn a_ply_file_has_y_up_unless_it_is_from_blender_as_the_help_says() {
     let help = flotsam_nodes::registry().find("obj_import").unwrap().find_param("up_axis").unwrap().help;
     assert!(help.contains("PLY file from Blender"));
 }
+
+#[test]
+fn a_ply_with_columns_that_its_header_lacks_is_refused_at_the_first_such_line() {
+    let header = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n\
+                  element face 1\nproperty list uchar int vertex_indices\nend_header\n";
+    let read = |body: &str| super::model("a.ply", format!("{header}{body}").as_bytes(), &[]);
+    assert_eq!(read("0 0 0 1 0 0 0 1 0\n3 0 1 2\n").unwrap().triangles.len(), 1);
+    for extra in ["255 0 0", "1", "3 0 1 2"] {
+        let Err(error) = read(&format!("0 0 0 {extra}\n1 0 0 {extra}\n0 1 0 {extra}\n3 0 1 2\n")) else {
+            panic!("{extra}")
+        };
+        assert!(format!("{error:?}").contains("10") && error.to_string().contains("more numbers"), "{error}");
+    }
+}

@@ -15,6 +15,12 @@ impl Body<'_> {
         if let Self::Text { line, .. } = self { Some(*line) } else { None }
     }
 
+    /// Whether a text file has numbers left.
+    pub fn has_more(&self) -> bool {
+        let Self::Text { rest, .. } = self else { return false };
+        take_word(&mut { *rest }, &mut 0).is_some_and(|word| word.parse::<f64>().is_ok())
+    }
+
     /// `None` at the end of the file.
     pub fn next(&mut self, scalar: Scalar) -> Result<Option<f64>, ImportError> {
         match self {
@@ -29,6 +35,14 @@ impl Body<'_> {
                 Ok(rest.split_off(..scalar.size()).map(|bytes| binary_number(bytes, scalar, *is_big_endian)))
             }
         }
+    }
+
+    /// The present line of a text file, if another number follows on it.
+    pub fn unfinished_line(&self) -> Option<usize> {
+        let Self::Text { rest, line, .. } = self else { return None };
+        let mut next_line = *line;
+        let word = take_word(&mut { *rest }, &mut next_line)?;
+        (next_line == *line && word.parse::<f64>().is_ok()).then_some(*line)
     }
 
     /// What the user should know, once all that the header counts has been read.

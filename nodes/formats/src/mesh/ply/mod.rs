@@ -27,9 +27,14 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
     };
     let mut reader = Reader::default();
     reader.model.is_z_up = header.is_from_blender;
-    for element in header.elements.iter().filter(|element| !element.properties.is_empty()) {
-        reader.element(element, &mut body, source)?;
+    let mut elements = header.elements.iter().filter(|element| !element.properties.is_empty());
+    let outcome = elements.try_for_each(|element| reader.element(element, &mut body, source));
+    // Several items may share a line. But if the count then does not come out, all that follows was read out of step.
+    if let Some(line) = reader.first_shared_line.filter(|_| outcome.is_err() || body.has_more()) {
+        source.check_cancel()?;
+        return Err(error(line, "this line has more numbers than the header's properties account for"));
     }
+    outcome?;
     reader.model.warnings.extend(body.finish()?);
     reader.finish(source)
 }
@@ -50,6 +55,8 @@ struct Reader {
     corners: Vec<f64>,
     /// In order, each with its line. They only matter if a face uses them.
     bad_vertices: Vec<(usize, Option<usize>)>,
+    /// The first that goes on after an item's last property.
+    first_shared_line: Option<usize>,
 }
 
 impl Reader {
@@ -93,6 +100,7 @@ impl Reader {
                     self.corners.extend((Some(place) == indices).then_some(values[place]));
                 }
             }
+            self.first_shared_line = self.first_shared_line.or_else(|| body.unfinished_line());
             let picked = |places: [Option<usize>; 3]| {
                 DVec3::from_array(places.map(|place| place.map_or(0.0, |place| values[place])))
             };
@@ -123,7 +131,7 @@ impl Reader {
     }
 
     fn finish(self, source: &Source) -> Result<Model, ImportError> {
-        let Self { mut model, faces, corners, bad_vertices } = self;
+        let Self { mut model, faces, corners, bad_vertices, .. } = self;
         let count = model.positions.len();
         let mut rest = corners.as_slice();
         let mut vertices = Vec::new();
