@@ -145,7 +145,7 @@ pub(super) fn bake(
         let why = "some frames vanished from the cache during the bake. Bake again to make those";
         return Err(Diagnostic::error(why).in_file(Some(takes.path()), None));
     }
-    let (take, warnings) = baking.finish(&site.registry)?;
+    let (take, warnings) = baking.finish(&job.program, &site.registry)?;
     warnings.into_iter().for_each(|warning| terminal.say(warning));
     match finding.seconds {
         _ if take.frames().end() != job.frames.end() => {}

@@ -67,9 +67,11 @@ pub(super) fn run(folder: &Path, chore: Option<&Chore>, terminal: &mut Terminal)
     let mut label = |title: &str, name: Option<&str>, is_pinned: Option<bool>| {
         let (take, warnings) = takes.label(title, name, is_pinned, &flotsam_nodes::registry())?;
         warnings.into_iter().for_each(|warning| terminal.say(warning));
+        let called =
+            if take.name.is_empty() { "has no name".to_owned() } else { format!("is called {}", take.name) };
         let state = if take.is_pinned { "pinned" } else { "not pinned" };
         Ok(Outcome {
-            text: format!("Take {} is {state}", take.title()),
+            text: format!("Take {} {called}, and is {state}", take.id),
             json: json!({ "take": describe(&takes, &mut takes.inventory(), &take) }),
         })
     };
@@ -222,7 +224,7 @@ fn verify(takes: &Takes, chosen: &[Take], terminal: &mut Terminal) -> Result<Out
         verified.findings.into_iter().partition(Diagnostic::is_error);
     warnings.into_iter().for_each(|warning| terminal.say(warning));
     if !errors.is_empty() {
-        errors.push(Diagnostic::error("the cache is not whole. The next bake makes those frames again"));
+        errors.push(Diagnostic::error("the cache is not whole. A bake makes lost frames again"));
         return Err(Failure(errors));
     }
     Ok(Outcome { text: format!("All {files} files are whole"), json: json!({ "files": files }) })

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use clap::Args;
-use flotsam_graph::{Diagnostic, Document, Label, Purpose, Role, Take};
+use flotsam_graph::{Diagnostic, Document, Label, Purpose, Role, Runner, Take};
 use serde_json::{Value, json};
 
 use super::arguments::Project;
@@ -88,11 +88,15 @@ fn fill(
 ) -> Result<(), Failure> {
     let frames = project.options.frames.or(take.as_ref().map(|own| own.frames().into_inner()));
     let mut job = Job::new(site, document, (frames, project.node.as_deref()), terminal)?;
-    if take.as_ref().is_some_and(|own| own.shared_with(&job.program) < own.frames().count()) {
-        return Err(Diagnostic::error(
-            "a file that it was baked from has changed. A take that is named or pinned keeps its own",
-        )
-        .into());
+    if let Some(take) = &take {
+        if take.shared_with(&job.program) < take.frames().count() {
+            let why = format!(
+                "a file that it was baked from has changed, and it has no copy. `flotsam cache pin {}` names the file",
+                take.id
+            );
+            return Err(Diagnostic::error(why).into());
+        }
+        job.runner = Runner::new(Arc::new(site.cache.of_take(take, 0)));
     }
     let (simulations, (first, last)) = (job.simulations()?, job.frames.clone().into_inner());
     let mut shown: Vec<i32> = (1..=PICTURES).map(|part| first + (last - first) * part / PICTURES).collect();

@@ -1,4 +1,4 @@
-//! Ctrl-C, and the SIGTERM of a scheduler or of `kill`. Both stop the work, keep what is finished and clean up.
+//! Ctrl-C, the SIGTERM of a scheduler or of `kill`, and a terminal that closes. Each stops the work, keeps what is finished and cleans up.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -18,11 +18,24 @@ static SALVAGE: Mutex<Vec<Salvage>> = Mutex::new(Vec::new());
 
 pub fn listen(as_json: bool) {
     ctrlc::set_handler(move || stop(as_json)).ok();
-    // ctrlc could take SIGTERM too, but only together with SIGHUP, which would undo `nohup`.
+    // ctrlc could take the others too, but it would undo `nohup`.
     #[cfg(unix)]
-    if let Ok(mut signals) = signal_hook::iterator::Signals::new([signal_hook::consts::SIGTERM]) {
-        std::thread::spawn(move || signals.forever().next().map(|_| stop(as_json)));
+    {
+        use signal_hook::consts::{SIGHUP, SIGTERM};
+        let wanted = [SIGTERM].into_iter().chain(is_heeded(SIGHUP).then_some(SIGHUP));
+        if let Ok(mut signals) = signal_hook::iterator::Signals::new(wanted) {
+            std::thread::spawn(move || signals.forever().next().map(|_| stop(as_json)));
+        }
     }
+}
+
+/// Whether the process is known not to ignore `signal`. Only Linux tells that without `unsafe`.
+#[cfg(unix)]
+fn is_heeded(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|ignored| ignored >> (signal - 1) & 1 == 0)
 }
 
 fn stop(as_json: bool) -> ! {

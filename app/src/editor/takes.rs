@@ -146,7 +146,7 @@ impl Editor {
                 let document = Arc::new(takes.document(&take, &self.registry)?);
                 let engine = Engine::new(
                     self.registry.clone(),
-                    self.cache.clone(),
+                    Arc::new(self.cache.of_take(&take, self.cache.memory_limit() / 2)),
                     self.resources.clone(),
                     self.window.clone(),
                 );

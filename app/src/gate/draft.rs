@@ -5,14 +5,16 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use flotsam_graph::Diagnostic;
 use tempfile::TempPath;
 
 use super::{Gate, Kind, cannot_write, is_stream};
 
-const PREFIX: &str = ".flotsam-";
+const PREFIX: &str = ".flotsam-draft-";
+/// A draft that has not been touched for this long was left by a process that was killed.
+const ABANDONED: Duration = Duration::from_secs(3 * 86_400);
 
 /// The hidden files of this process. It is held while drafts take their places, so a signal cannot cut that short.
 static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
@@ -27,6 +29,21 @@ pub fn abandon_drafts() -> impl Sized {
     let files = unfinished();
     files.iter().for_each(|file| drop(fs::remove_file(file)));
     files
+}
+
+/// Looks in each folder once.
+fn remove_abandoned_drafts(folder: &Path) {
+    static SWEPT: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    if !SWEPT.lock().unwrap_or_else(PoisonError::into_inner).insert(folder.to_owned()) {
+        return;
+    }
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let age = || entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        if entry.file_name().to_string_lossy().starts_with(PREFIX) && age().is_some_and(|age| age > ABANDONED)
+        {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
 }
 
 /// When a file was last changed, and its length.
@@ -56,6 +73,7 @@ impl Draft {
             return File::create(path).map(|stream| (draft, stream));
         }
         fs::create_dir_all(draft.folder())?;
+        remove_abandoned_drafts(draft.folder());
         let file = {
             let mut unfinished = unfinished();
             let made = tempfile::Builder::new()

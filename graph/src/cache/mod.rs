@@ -79,6 +79,8 @@ pub struct Cache {
     beside_scratch: Option<Arc<Disk>>,
     /// A pack's bake, which is only read.
     borrowed: Mutex<Option<Arc<Disk>>>,
+    /// If it shows one take: each run and maker that it finds frames of.
+    only: Option<HashSet<(Key, String)>>,
 }
 
 impl Cache {
@@ -99,7 +101,19 @@ impl Cache {
             beside_scratch: second.map(|folder| Arc::new(Disk::new(Folders::at(folder), 0))),
             disk: folders.map(|folders| Arc::new(Disk::new(folders, Self::SCRATCH_LIMIT))),
             borrowed: Mutex::default(),
+            only: None,
         }
+    }
+
+    /// A cache in the same folders that plays `take` as it was baked, whoever else has made frames of the same keys.
+    pub fn of_take(&self, take: &Take, memory_limit: u64) -> Self {
+        let takes = self.takes();
+        let only = takes.as_ref().map(|takes| takes.inventory().makers_of(take));
+        Self { only, ..Self::in_folders(memory_limit, takes.map(|takes| takes.folders().clone())) }
+    }
+
+    fn shows(&self, run: Key, maker: &str) -> bool {
+        self.only.as_ref().is_none_or(|shown| shown.contains(&(run, maker.to_owned())))
     }
 
     /// Also finds the frames that are baked in an [unpacked](crate::Unpacked) folder, in place of any before.
@@ -203,6 +217,9 @@ impl Cache {
         content: Content,
         wanted: Held,
     ) -> Result<Option<Arc<Vec<u8>>>, Diagnostic> {
+        if !self.shows(run.key, &run.maker) {
+            return Ok(None);
+        }
         let read = |disk: Option<&Arc<Disk>>, held| disk?.read(held, run, key, content).map(Arc::new);
         let from_bake = || {
             read(self.disk.as_ref(), Held::Baked).or_else(|| read(self.beside_scratch.as_ref(), Held::Baked))
@@ -228,7 +245,7 @@ impl Cache {
     /// The makers that have baked any of a run.
     pub(crate) fn bakers(&self, run: &Run) -> Vec<String> {
         let makers = self.disks().flat_map(|disk| disk.makers(Held::Baked, run.key));
-        makers.filter(|maker| run.is_same_shot_as(maker)).collect()
+        makers.filter(|maker| run.is_same_shot_as(maker) && self.shows(run.key, maker)).collect()
     }
 
     /// A frame that another maker baked.
@@ -245,6 +262,9 @@ impl Cache {
 
     /// The frames that one maker has on disk, at least as lastingly as `held`.
     pub(crate) fn frames_by(&self, run: &Run, held: Held) -> HashSet<Key> {
+        if !self.shows(run.key, &run.maker) {
+            return HashSet::new();
+        }
         let scratch =
             self.disk.iter().filter(|_| held == Held::Cached).flat_map(|disk| disk.frames(held, run));
         self.disks().flat_map(|disk| disk.frames(Held::Baked, run)).chain(scratch).collect()

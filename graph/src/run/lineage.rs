@@ -132,7 +132,7 @@ impl Lineage {
 }
 
 /// If a maker's name is a branch's: the maker that it took over from, and the last frame that they share.
-pub(super) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
+pub(crate) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
     let (parent, frame) = maker.split_once("-from-")?.1.rsplit_once("-at-")?;
     Some((parent, frame.parse().ok()?))
 }

@@ -12,6 +12,7 @@ mod trail;
 mod writer;
 
 pub use evaluator::Evaluator;
+pub(crate) use lineage::branch_origin;
 pub use pipeline::{Pipeline, Stage, Transfer};
 pub use preview::Preview;
 pub use program::{Memo, Program};

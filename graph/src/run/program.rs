@@ -317,6 +317,12 @@ impl Program {
         found
     }
 
+    /// A simulation's run with the name of its own maker, and with that of the one that makes its frames now.
+    pub(crate) fn makers(&self, simulation: usize) -> [(Key, String); 2] {
+        let lineage = self.stepped(simulation);
+        [&lineage.own, lineage.latest()].map(|maker| (maker.run.key, maker.run.maker.clone()))
+    }
+
     pub(crate) fn frame_key(&self, simulation: usize, frame: i32) -> Key {
         self.stepped(simulation).chain.key(frame)
     }

@@ -128,3 +128,49 @@ fn verify_fails_on_missing_frames_until_they_are_baked_again() {
     desk.ok("bake shot/p.ron --cache c");
     desk.ok("cache verify hero --cache c");
 }
+
+#[test]
+fn another_maker_s_bake_is_another_take_and_each_plays_and_is_pruned_as_its_own() {
+    let desk = Desk::new();
+    crate::release::copy_fixtures(&desk);
+    let plays_the_release_s_frames = || {
+        let compared = desk.ok("compare project/project.ron --take first --out page.html --cache cache");
+        compared["runs"][0]["failure"].is_null() && warnings(&compared).contains("solver11-")
+    };
+    let frames = || files(&desk.path("cache/baked"), "frame").len();
+    let count = frames();
+    let new = desk.ok("bake project/project.ron --cache cache");
+    assert!(frames() == count + 4 && plays_the_release_s_frames());
+    assert!(desk.refusal("bake project/project.ron --take first --cache cache").contains("pinned"));
+    desk.ok(&format!("cache prune {} --cache cache", new["take"].as_str().unwrap()));
+    assert!(frames() == count && plays_the_release_s_frames());
+}
+
+#[test]
+fn naming_a_bake_again_updates_its_look_unless_it_is_pinned_and_a_name_never_moves_in_silence() {
+    let desk = Desk::with_falling_cube("");
+    let bake = |options: &str| desk.ok(&format!("bake shot/p.ron --cache c {options}"));
+    let has_probe = |name: &str| {
+        let takes = Takes::at(&desk.path("c"));
+        takes.settings(&takes.find("hero").unwrap()).unwrap().nodes().contains_key(name)
+    };
+    let id = bake("--take hero")["take"].as_str().unwrap().to_owned();
+    desk.replace("shot/p.ron", "height", "second");
+    assert!(warnings(&bake("--take hero --pin")).is_empty() && has_probe("second"));
+    assert_eq!(warnings(&bake("--take hero --pin")), "");
+    desk.replace("shot/p.ron", "second", "third");
+    assert!(warnings(&bake("--take hero")).contains("unpin") && has_probe("second"));
+    desk.ok("cache unpin hero --cache c");
+    assert!(warnings(&bake("--take hero --set body.density=300")).contains(&id));
+    assert!(desk.refusal(&format!("cache name hero {id} --cache c")).contains("id of another"));
+}
+
+#[test]
+fn verify_fails_on_a_damaged_copy_of_a_mesh_and_pinning_mends_that() {
+    let desk = Desk::with_falling_cube("");
+    desk.ok("bake shot/p.ron --take hero --pin --cache c");
+    std::fs::write(&files(&desk.path("c"), "obj")[0], "junk").unwrap();
+    assert!(desk.refusal("cache verify hero --cache c").contains("cube.obj"));
+    desk.ok("cache pin hero --cache c");
+    desk.ok("cache verify --cache c");
+}

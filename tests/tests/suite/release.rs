@@ -27,9 +27,13 @@ fn copy(from: &Path, to: &Path) {
     }
 }
 
+pub fn copy_fixtures(desk: &Desk) {
+    copy(&in_repository(FIXTURES), &desk.path(""));
+}
+
 fn with_fixtures() -> Desk {
     let desk = Desk::new();
-    copy(&in_repository(FIXTURES), &desk.path(""));
+    copy_fixtures(&desk);
     desk
 }
 

@@ -282,6 +282,45 @@ fn ctrl_c_and_sigterm_write_the_probes_so_far_and_leave_no_draft() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_closing_terminal_stops_a_bake_cleanly_unless_it_runs_under_nohup() {
+    for (launcher, is_stopped) in [("env --default-signal=HUP", true), ("nohup", false)] {
+        let desk = Desk::new();
+        let words: Vec<&str> = launcher.split(' ').collect();
+        let mut command = std::process::Command::new(words[0]);
+        command.args(&words[1..]).arg(crate::desk::PROGRAM).current_dir(desk.path(""));
+        command.args("bake scene.ron --frames 1..100000 --cache c --probes p.csv".split(' '));
+        let mut child =
+            command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::null()).spawn().unwrap();
+        let reaches = |child: &mut std::process::Child, frames: usize| {
+            while files(&desk.path("c"), "frame").len() < frames && child.try_wait().unwrap().is_none() {
+                std::thread::sleep(std::time::Duration::from_millis(1));
+            }
+            child.try_wait().unwrap().is_none()
+        };
+        assert!(reaches(&mut child, 8));
+        crate::takes::signal("-HUP", &child);
+        let frames = files(&desk.path("c"), "frame").len();
+        assert_eq!(!reaches(&mut child, frames + 30), is_stopped, "{launcher}");
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert_eq!(desk.path("p.csv").exists(), is_stopped, "{launcher}");
+    }
+}
+
+#[test]
+fn an_export_removes_the_drafts_that_a_killed_one_left_days_ago() {
+    let desk = Desk::with_falling_cube(&export_node("unused.csv"));
+    let last_week = std::time::SystemTime::now() - std::time::Duration::from_secs(7 * 86_400);
+    let names = ["shot/out/.flotsam-draft-old", "shot/out/.flotsam-notes", "shot/out/.flotsam-draft-new"];
+    names.iter().for_each(|name| desk.write(name, ""));
+    for name in &names[..2] {
+        std::fs::File::options().write(true).open(desk.path(name)).unwrap().set_modified(last_week).unwrap();
+    }
+    desk.ok("export shot/p.ron --set out.path=out/s.####.ply");
+    assert_eq!(names.map(|name| desk.path(name).exists()), [false, true, true]);
+}
+
 #[test]
 fn a_job_takes_from_outside_only_the_files_that_it_needs() {
     let desk = Desk::with_falling_cube(r#""a": (type: "image", params: {"path": "../photo.png"}),"#);

@@ -62,7 +62,7 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             }
             let mut warnings = simulate(&mut runner, &program, frame, purpose, shared)?;
             if let Some(ended) = baking.take_if(|_| purpose == Purpose::Bake && frame == timeline.end) {
-                warnings.extend(ended.finish(registry)?.1);
+                warnings.extend(ended.finish(&program, registry)?.1);
             }
             Ok(warnings)
         });

@@ -25,8 +25,10 @@ pub struct Label {
 pub struct Baking {
     takes: Takes,
     take: Take,
-    name: String,
-    is_pinned: bool,
+    /// With the name and the pin that were asked for.
+    wanted: Take,
+    simulations: Vec<usize>,
+    outdated: Option<Diagnostic>,
     _busy: Lease,
 }
 
@@ -54,6 +56,7 @@ impl Takes {
             first_frame,
             seconds: None,
             chains: simulations.iter().map(chain).collect(),
+            makers: simulations.iter().map(|&simulation| program.makers(simulation)[0].clone()).collect(),
             clock: clock_of(program),
         };
         let _lock = self.lock()?;
@@ -74,8 +77,10 @@ impl Takes {
         let folder = self.folder(&take.id);
         let busy = std::fs::create_dir_all(&folder).and_then(|()| Lease::shared(&folder.join(BUSY)));
         let busy = busy.map_err(|error| cannot_write(&folder, error))?;
-        // The files are at hand now, wherever they were when these frames were first baked.
-        let is_remade = wanted.is_marked() && !(take.is_marked() && self.has_its_files(&take));
+        // Naming it again brings its look up to date, but a pinned take that is whole stays as it is.
+        let is_remade = wanted.is_marked() && !(take.is_pinned && self.has_its_files(&take));
+        let is_outdated =
+            wanted.is_marked() && !is_remade && !self.records(&take, document, program.plan(), registry);
         if is_remade || !folder.join(RECORD).exists() {
             take.project = wanted.project.clone();
             self.record_project(&take, document, program.plan(), registry)?;
@@ -85,7 +90,21 @@ impl Takes {
             self.copy_sources(&take)?;
         }
         self.write(&take)?;
-        Ok(Baking { takes: self.clone(), take, name: wanted.name, is_pinned: wanted.is_pinned, _busy: busy })
+        let outdated = is_outdated.then(|| {
+            Diagnostic::warning(format!(
+                "the take `{}` has these frames, and keeps the project and the files that it was pinned with. \
+                 To give it the present ones, unpin it first",
+                take.title()
+            ))
+        });
+        Ok(Baking {
+            takes: self.clone(),
+            take,
+            wanted,
+            simulations: simulations.to_vec(),
+            outdated,
+            _busy: busy,
+        })
     }
 
     /// A longer range takes the place of a take that it goes on from.
@@ -106,22 +125,32 @@ fn will_do(take: &Take, wanted: &Take) -> bool {
 }
 
 impl Baking {
-    /// Call it once every frame is baked. The warnings name the files that the take cannot keep.
-    pub fn finish(self, registry: &Registry) -> Result<(Take, Vec<Diagnostic>), Diagnostic> {
+    /// Call it once every frame is baked. The warnings say what the take could not keep, or took from another.
+    pub fn finish(
+        self,
+        program: &Program,
+        registry: &Registry,
+    ) -> Result<(Take, Vec<Diagnostic>), Diagnostic> {
         let takes = &self.takes;
         let _lock = takes.lock()?;
         let mut take = takes.read(self.take.id.clone()).unwrap_or_else(|_| self.take.clone());
-        if !self.name.is_empty() {
-            take.name = self.name.clone();
+        if !self.wanted.name.is_empty() {
+            take.name = self.wanted.name.clone();
+        }
+        for (run, maker) in self.simulations.iter().flat_map(|&simulation| program.makers(simulation)) {
+            if !take.is_made_by(run, &maker) {
+                take.makers.push((run, maker));
+            }
         }
         let (outgrown, others) = takes.outgrown_and_others(&take, takes.list().0);
         let was_pinned = outgrown.iter().any(|other| other.is_pinned);
-        take.is_pinned |= self.is_pinned || was_pinned;
+        take.is_pinned |= self.wanted.is_pinned || was_pinned;
         take.is_unfinished = false;
         let namesakes = namesakes(&take, &others)?;
-        let is_marked_now = self.is_pinned || was_pinned || !self.name.is_empty();
-        let warnings = if is_marked_now { takes.keep_files(&take, registry)? } else { Vec::new() };
-        takes.write_with_name(&take, &namesakes)?;
+        let is_marked_now = self.wanted.is_pinned || was_pinned || !self.wanted.name.is_empty();
+        let mut warnings = if is_marked_now { takes.keep_files(&take, registry)? } else { Vec::new() };
+        warnings.extend(takes.write_with_name(&take, &namesakes)?);
+        warnings.extend(self.outdated);
         for other in outgrown {
             std::fs::remove_dir_all(takes.folder(&other.id)).ok();
         }

@@ -1,6 +1,6 @@
 //! Which of the takes' frames are on disk. Takes share runs, so each run's folder is read once for all of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::{Take, Takes};
@@ -12,6 +12,7 @@ use crate::compile::Key;
 pub(super) struct Stored {
     pub path: PathBuf,
     pub bytes: u64,
+    maker: String,
 }
 
 /// What the cache has of one take.
@@ -27,8 +28,25 @@ pub struct Stock {
 
 pub struct Inventory<'a> {
     takes: &'a Takes,
-    /// By run, and then by frame: the files of every maker.
-    runs: HashMap<Key, HashMap<Key, Vec<Stored>>>,
+    runs: HashMap<Key, Listing>,
+}
+
+/// The folder of one run.
+#[derive(Default)]
+struct Listing {
+    run: Key,
+    makers: HashSet<String>,
+    /// By frame, from every maker.
+    files: HashMap<Key, Vec<Stored>>,
+}
+
+impl Listing {
+    /// Those that made `take`. If none of them is there under its name, as in a cache that was put together by hand, all.
+    fn makers_of(&self, take: &Take) -> HashSet<String> {
+        let named: HashSet<String> =
+            self.makers.iter().filter(|maker| take.is_made_by(self.run, maker)).cloned().collect();
+        if named.is_empty() && !take.is_unfinished { self.makers.clone() } else { named }
+    }
 }
 
 impl Takes {
@@ -38,40 +56,72 @@ impl Takes {
 }
 
 impl Inventory<'_> {
-    fn run(&mut self, run: Key) -> &HashMap<Key, Vec<Stored>> {
+    fn run(&mut self, run: Key) -> &Listing {
         self.runs.entry(run).or_insert_with(|| {
-            let mut files = HashMap::<Key, Vec<Stored>>::new();
+            let mut listing = Listing { run, ..Listing::default() };
             let folders = self.takes.folders.all().map(|root| root.join(BAKED).join(run.to_string()));
-            for path in folders.flat_map(|folder| children(&folder)).flat_map(|maker| children(&maker)) {
-                if let Some((key, about)) = key_of(&path).zip(path.metadata().ok()) {
-                    files.entry(key).or_default().push(Stored { path, bytes: about.len() });
+            for folder in folders.flat_map(|folder| children(&folder)) {
+                let maker = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+                for path in children(&folder) {
+                    if let Some((key, about)) = key_of(&path).zip(path.metadata().ok()) {
+                        let stored = Stored { path, bytes: about.len(), maker: maker.clone() };
+                        listing.files.entry(key).or_default().push(stored);
+                    }
                 }
+                listing.makers.insert(maker);
             }
-            files
+            listing
         })
     }
 
-    pub(super) fn files_of(&mut self, take: &Take) -> Vec<Stored> {
+    /// Each of its runs, with each maker that has frames of it there.
+    pub(in crate::cache) fn makers_of(&mut self, take: &Take) -> HashSet<(Key, String)> {
+        let runs = take.chains.iter().filter_map(|chain| chain.first().copied());
+        runs.flat_map(|run| self.run(run).makers_of(take).into_iter().map(move |maker| (run, maker)))
+            .collect()
+    }
+
+    /// Those of any maker that have its keys.
+    pub(super) fn files_like(&mut self, take: &Take) -> Vec<Stored> {
         let mut found = Vec::new();
         for chain in take.chains.iter().filter(|chain| !chain.is_empty()) {
-            let files = self.run(chain[0]);
+            let files = &self.run(chain[0]).files;
             found.extend(chain.iter().filter_map(|key| files.get(key)).flatten().cloned());
         }
         found
     }
 
-    pub fn stock(&mut self, take: &Take) -> Stock {
-        let mut are_there = vec![true; take.frames().count()];
-        let mut bytes = 0;
-        for chain in take.chains.iter().filter(|chain| !chain.is_empty()) {
-            let files = self.run(chain[0]);
-            for (is_there, key) in are_there.iter_mut().zip(chain) {
-                let stored = files.get(key).map_or(&[][..], Vec::as_slice);
-                *is_there &=
-                    stored.iter().any(|file| file.path.extension().is_some_and(|kind| kind == "frame"));
-                bytes += stored.iter().map(|file| file.bytes).sum::<u64>();
+    /// Visits each of its frames and checkpoints, with the frame's place in the take and the place of its simulation.
+    fn visit(&mut self, take: &Take, mut visit: impl FnMut(&Stored, usize, usize)) {
+        for (simulation, chain) in take.chains.iter().enumerate().filter(|(_, chain)| !chain.is_empty()) {
+            let listing = self.run(chain[0]);
+            let makers = listing.makers_of(take);
+            for (place, key) in chain.iter().enumerate() {
+                let files = listing.files.get(key).into_iter().flatten();
+                files
+                    .filter(|file| makers.contains(&file.maker))
+                    .for_each(|file| visit(file, place, simulation));
             }
         }
+    }
+
+    pub(super) fn files_of(&mut self, take: &Take) -> Vec<Stored> {
+        let mut found = Vec::new();
+        self.visit(take, |file, _, _| found.push(file.clone()));
+        found
+    }
+
+    pub fn stock(&mut self, take: &Take) -> Stock {
+        let mut found = HashSet::new();
+        let mut bytes = 0;
+        self.visit(take, |file, place, simulation| {
+            bytes += file.bytes;
+            found.extend(
+                file.path.extension().is_some_and(|kind| kind == "frame").then_some((place, simulation)),
+            );
+        });
+        let is_whole = |place| (0..take.chains.len()).all(|simulation| found.contains(&(place, simulation)));
+        let are_there: Vec<bool> = (0..take.frames().count()).map(is_whole).collect();
         let missing: Vec<i32> = take
             .frames()
             .zip(&are_there)

@@ -26,7 +26,7 @@ use crate::compile::{Key, clocks_agree};
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::file::{read_limited, temporary_beside};
 use crate::registry::Registry;
-use crate::run::Program;
+use crate::run::{Program, branch_origin};
 
 const SHELF: &str = "takes";
 const RECORD: &str = "take.json";
@@ -54,10 +54,16 @@ pub struct Take {
     pub seconds: Option<f64>,
     /// For each simulation, the key of each frame. The first names the run.
     chains: Vec<Vec<Key>>,
+    /// Each run, with who made its frames. Another maker's bake has the same keys and other frames, so it is another take.
+    #[serde(default)]
+    makers: Vec<(Key, String)>,
     /// Of the animated files that the simulations need, which those keys leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     clock: Option<Key>,
 }
+
+/// Release 0.1.0 recorded no makers. The names of its own all start with this.
+const FIRST_RELEASE: &str = "solver11-";
 
 impl Take {
     pub fn frames(&self) -> RangeInclusive<i32> {
@@ -71,6 +77,24 @@ impl Take {
 
     pub fn title(&self) -> &str {
         if self.name.is_empty() { &self.id } else { &self.name }
+    }
+
+    /// The CPU's branch of a run counts as that run.
+    fn is_made_by(&self, run: Key, maker: &str) -> bool {
+        if self.makers.is_empty() {
+            return maker.starts_with(FIRST_RELEASE);
+        }
+        let parent = branch_origin(maker).map(|(parent, _)| parent);
+        self.makers.iter().any(|(key, ours)| *key == run && (ours == maker || Some(ours.as_str()) == parent))
+    }
+
+    /// Whether the two have a maker in common for each run of the `other`.
+    fn is_made_as(&self, other: &Self) -> bool {
+        let shares_maker = |run: Key| {
+            let mut theirs = other.makers.iter().filter(|(key, _)| *key == run);
+            theirs.any(|(_, maker)| !self.makers.is_empty() && self.is_made_by(run, maker))
+        };
+        other.chains.iter().filter_map(|chain| chain.first().copied()).all(shares_maker)
     }
 
     /// Whether the user has said that it matters, by naming or pinning it.
@@ -95,6 +119,7 @@ impl Take {
 
     fn begins_with(&self, other: &Self) -> bool {
         clocks_agree(self.clock, other.clock)
+            && self.is_made_as(other)
             && other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
     }
 }
@@ -253,15 +278,22 @@ impl Takes {
         take.name = name.map_or(Ok(take.name.clone()), checked_name)?;
         take.is_pinned = is_pinned.unwrap_or(take.is_pinned);
         let namesakes = namesakes(&take, &known)?;
-        let warnings = if take.is_marked() { self.keep_files(&take, registry)? } else { Vec::new() };
-        self.write_with_name(&take, &namesakes)?;
+        let mut warnings = if take.is_marked() { self.keep_files(&take, registry)? } else { Vec::new() };
+        warnings.extend(self.write_with_name(&take, &namesakes)?);
         Ok((take, warnings))
     }
 
-    /// The others lose the name only once `take` has it.
-    fn write_with_name(&self, take: &Take, namesakes: &[&Take]) -> Result<(), Diagnostic> {
+    /// The others lose the name only once `take` has it. Returns a warning for each.
+    fn write_with_name(&self, take: &Take, namesakes: &[&Take]) -> Result<Vec<Diagnostic>, Diagnostic> {
         self.write(take)?;
-        namesakes.iter().try_for_each(|&other| self.write(&Take { name: String::new(), ..other.clone() }))
+        let unname = |&other: &&Take| {
+            self.write(&Take { name: String::new(), ..other.clone() })?;
+            Ok(Diagnostic::warning(format!(
+                "the take that was called `{}` is now {}, with no name. Name or pin it to keep it from a prune",
+                other.name, other.id
+            )))
+        };
+        namesakes.iter().map(unname).collect()
     }
 
     /// Notes how long all its frames took.
@@ -274,6 +306,9 @@ impl Takes {
 /// The `others` that must give up their name to `take`. A pinned one never does.
 fn namesakes<'a>(take: &Take, others: &'a [Take]) -> Result<Vec<&'a Take>, Diagnostic> {
     let name = &take.name;
+    if others.iter().any(|other| other.id == *name && other.id != take.id) {
+        return Err(Diagnostic::error(format!("`{name}` is the id of another take. Choose another name")));
+    }
     let found: Vec<&Take> = others
         .iter()
         .filter(|other| !name.is_empty() && other.name == *name && other.id != take.id)

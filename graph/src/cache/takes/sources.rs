@@ -29,6 +29,16 @@ struct Source {
     hash: Option<Key>,
 }
 
+impl Source {
+    fn accepts(&self, bytes: &[u8]) -> bool {
+        self.hash.is_none_or(|hash| hash == Key::of_file(bytes))
+    }
+
+    fn is_kept_in(&self, folder: &Path) -> bool {
+        Files::read(&folder.join(&self.place)).is_ok_and(|bytes| self.accepts(&bytes))
+    }
+}
+
 /// Of every file that a plan has read, by its real path.
 fn hashes(plan: &Plan) -> HashMap<PathBuf, Key> {
     let read = plan.tasks.iter().flat_map(|task| task.hashed_files());
@@ -69,6 +79,30 @@ impl Takes {
 
     pub(super) fn has_its_files(&self, take: &Take) -> bool {
         self.kept(take).join(Bundle::PROJECT).is_file() && self.lacking(take).is_empty()
+    }
+
+    /// Whether the take has just this project on record, with these very files.
+    pub(super) fn records(&self, take: &Take, document: &Document, plan: &Plan, registry: &Registry) -> bool {
+        let text = |document: &Document| document.moved_to(None, registry).to_ron();
+        let hashes: HashSet<Key> = hashes(plan).into_values().collect();
+        let mut recorded = self.sources(take).into_iter().flatten().filter_map(|source| source.hash);
+        self.settings(take).is_ok_and(|settings| text(&settings) == text(document))
+            && recorded.all(|hash| hashes.contains(&hash))
+    }
+
+    /// An error for each file of its bake that a named or pinned take has no true copy of.
+    pub(super) fn verify_sources(&self, take: &Take) -> Vec<Diagnostic> {
+        let kept = self.kept(take);
+        let sources = self.sources(take).filter(|_| take.is_marked()).into_iter().flatten();
+        let fault = |source: Source| {
+            let message = format!(
+                "the take `{}` has no true copy of {}. With that file as it was baked, pin the take again",
+                take.title(),
+                source.path
+            );
+            Diagnostic::error(message).in_file(Some(&kept.join(source.place)), None)
+        };
+        sources.filter(|source| source.hash.is_some() && !source.is_kept_in(&kept)).map(fault).collect()
     }
 
     /// In place of any that was recorded before.
@@ -119,13 +153,13 @@ impl Takes {
         let kept = self.kept(take);
         let mut warnings = Vec::new();
         for source in self.sources(take).into_iter().flatten() {
-            let (path, copy) = (Path::new(&source.path), kept.join(&source.place));
-            if copy.is_file() {
+            let path = Path::new(&source.path);
+            if source.is_kept_in(&kept) {
                 continue;
             }
             let why = match (Files::read(path), source.hash) {
-                (Ok(bytes), hash) if hash.is_none_or(|hash| hash == Key::of_file(&bytes)) => {
-                    write_file(&copy, &bytes)?;
+                (Ok(bytes), _) if source.accepts(&bytes) => {
+                    write_file(&kept.join(&source.place), &bytes)?;
                     continue;
                 }
                 (Err(_), None) => continue,

@@ -114,7 +114,7 @@ impl Takes {
         Usage { baked, scratch, packs: self.packs().map(|folder| size(&folder)).sum() }
     }
 
-    /// Reads the files of some takes, or else all, and looks for each take's frames.
+    /// Reads the files of some takes, or else all, and looks for each take's frames and its copies of the project's files.
     pub fn verify(&self, only: &[Take], cancel: &AtomicBool) -> Result<Verified, Diagnostic> {
         let mut inventory = self.inventory();
         let mut findings = Vec::new();
@@ -140,6 +140,7 @@ impl Takes {
         }
         for take in takes.iter().filter(|take| !self.is_busy(take)) {
             findings.extend(missing_frames(take, &mut inventory, !only.is_empty()));
+            findings.extend(self.verify_sources(take));
         }
         Ok(Verified { files: files.len(), findings })
     }
@@ -200,10 +201,17 @@ impl Takes {
                 used <= room
             }));
         }
-        // A busy take has files that were not there a moment ago, so what stays goes by key.
-        let needed: HashSet<_> = staying.iter().flat_map(|take| take.chains.concat()).collect();
-        let files = going.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path);
-        let doomed = files.filter(|file| key_of(file).is_none_or(|key| !needed.contains(&key))).collect();
+        // A take that is unfinished may have new files by now, or by a maker that it has not recorded, so it goes by key.
+        let (open, finished): (Vec<&Take>, Vec<&Take>) =
+            staying.iter().partition(|take| take.is_unfinished || self.is_busy(take));
+        let needed_keys: HashSet<_> = open.iter().flat_map(|take| take.chains.concat()).collect();
+        let needed_files: HashSet<PathBuf> =
+            finished.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path).collect();
+        let is_free = |file: &PathBuf| {
+            !needed_files.contains(file) && key_of(file).is_none_or(|key| !needed_keys.contains(&key))
+        };
+        let files = going.iter().flat_map(|take| inventory.files_like(take)).map(|file| file.path);
+        let doomed = files.filter(is_free).collect();
         Ok((going, doomed))
     }
 
