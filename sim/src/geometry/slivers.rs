@@ -4,9 +4,9 @@
 //! visits most of them. Their short edges are collapsed by vertex clustering (Rossignac and Borrel 1993). Here a cluster
 //! must also be connected and face one way, which keeps creases, tight curves and the two sides of a thin wall.
 
-use glam::{IVec3, Vec3};
+use glam::Vec3;
 
-use super::Mesh;
+use super::{Bounds, Mesh};
 use crate::sets::Sets;
 
 /// A sliver has an edge longer than the first of these, in voxels, and one shorter than the second.
@@ -14,23 +14,12 @@ const LONG_EDGE: f32 = 2.0;
 const SHORT_EDGE: f32 = 0.25;
 /// Up to so many slivers cost less than a second.
 const FEW: usize = 2000;
-/// The parts of a cluster's unit normals differ by less than this. A surface that turns by an angle `a` over a length `l`
+/// In radians, between a cluster's normals. A surface that turns by an angle `a` over a length `l`
 /// leaves its chord by `a l / 8`, which across one voxel is then under 0.03 voxels.
-const NORMAL_STEP: f32 = 0.08;
+const MOST_TURN: f32 = 0.1;
 
 /// The same surface to within a small share of a `voxel`, or `None` if the mesh has few slivers.
 pub(crate) fn merge_slivers(mesh: &Mesh, voxel: f32) -> Option<Mesh> {
-    let mut merged = merge_once(mesh, voxel)?;
-    // Rounding scatters the normals of very narrow slivers over several clusters. Those of wider ones are truer.
-    while let Some(again) =
-        merge_once(&merged, voxel).filter(|again| 4 * again.triangles.len() < 3 * merged.triangles.len())
-    {
-        merged = again;
-    }
-    Some(merged)
-}
-
-fn merge_once(mesh: &Mesh, voxel: f32) -> Option<Mesh> {
     let is_sliver = |triangle: &&[u32; 3]| {
         let [a, b, c] = mesh.corners(**triangle);
         let sides = Vec3::new(a.distance(b), b.distance(c), c.distance(a));
@@ -40,21 +29,22 @@ fn merge_once(mesh: &Mesh, voxel: f32) -> Option<Mesh> {
     if slivers.len() <= FEW {
         return None;
     }
-    let normals = vertex_normals(mesh);
-    let cluster = |vertex: u32| -> [IVec3; 2] {
-        let cell = (mesh.positions[vertex as usize] / voxel).floor();
-        [cell.as_ivec3(), (normals[vertex as usize] / NORMAL_STEP).round().as_ivec3()]
-    };
-    let mut sets = Sets::new(mesh.positions.len());
-    for &[a, b, c] in slivers {
-        for [from, to] in [[a, b], [b, c], [c, a]] {
-            if cluster(from) == cluster(to) {
-                sets.join(from as usize, to as usize);
-            }
+    let cell = |vertex: u32| (mesh.positions[vertex as usize] / voxel).floor();
+    // For the lowest vertex of each cluster, the box around all its normals.
+    let mut spreads: Vec<Bounds> =
+        vertex_normals(mesh).into_iter().map(|normal| Bounds::around([normal])).collect();
+    let mut clusters = Sets::new(mesh.positions.len());
+    let edges = slivers.into_iter().flat_map(|&[a, b, c]| [[a, b], [b, c], [c, a]]);
+    for ends in edges.filter(|&[from, to]| cell(from) == cell(to)) {
+        let [a, b] = ends.map(|vertex| clusters.find(vertex as usize));
+        let spread = Bounds::around([spreads[a].min, spreads[a].max, spreads[b].min, spreads[b].max]);
+        if spread.size().length() < MOST_TURN {
+            clusters.join(a, b);
+            spreads[a.min(b)] = spread;
         }
     }
     let merged =
-        mesh.triangles.iter().map(|triangle| triangle.map(|vertex| sets.find(vertex as usize) as u32));
+        mesh.triangles.iter().map(|triangle| triangle.map(|vertex| clusters.find(vertex as usize) as u32));
     let triangles = merged.filter(|[a, b, c]| a != b && b != c && c != a).collect();
     Some(Mesh::new(mesh.positions.clone(), triangles))
 }
