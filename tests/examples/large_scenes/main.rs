@@ -114,6 +114,7 @@ fn time_meshes(folder: &Path) -> Outcome<bool> {
         (Form::Bowl, flip, true),
         (Form::Dirty, flip, true),
         (Form::Cylinder, flip, true),
+        (Form::Tube, flip, true),
         (Form::Lumpy, sph, true),
         (Form::Cylinder, sph, false),
         (Form::Bowl, smoke, false),

@@ -16,12 +16,16 @@ pub enum Form {
     Dirty,
     /// As a CAD program makes it, of nothing but long, thin triangles.
     Cylinder,
+    /// Likewise, and concave.
+    Tube,
 }
 
 /// About 2 m across, and of about so many triangles.
 pub fn obj(form: Form, triangles: usize) -> String {
-    if form == Form::Cylinder {
-        return cylinder(triangles / 4);
+    match form {
+        Form::Cylinder => return turned([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]], triangles / 6),
+        Form::Tube => return turned([[0.6, 0.0], [1.0, 0.0], [1.0, 1.0], [0.6, 1.0]], triangles / 8),
+        _ => {}
     }
     let side = (triangles / 2).isqrt();
     let mut random = fastrand::Rng::with_seed(1);
@@ -59,18 +63,22 @@ pub fn obj(form: Form, triangles: usize) -> String {
     text
 }
 
-fn cylinder(segments: usize) -> String {
-    let mut text = String::from("v 0 0 0\nv 0 1 0\n");
+/// A `profile` of radii and heights, turned about Y. Faces along the axis have no area, and are left out.
+fn turned(profile: [[f64; 2]; 4], segments: usize) -> String {
+    let mut text = String::new();
     for segment in 0..segments {
         let (x, z) = (TAU * segment as f64 / segments as f64).sin_cos();
-        writeln!(text, "v {x:.8} 0 {z:.8}\nv {x:.8} 1 {z:.8}").unwrap();
+        profile.iter().for_each(|[out, up]| writeln!(text, "v {:.8} {up} {:.8}", out * x, out * z).unwrap());
     }
-    for segment in 0..segments {
-        let [low, next] = [segment, (segment + 1) % segments].map(|at| 3 + 2 * at);
-        for [a, b, c] in
-            [[1, next, low], [2, low + 1, next + 1], [low, next, next + 1], [low, next + 1, low + 1]]
+    for at in 0..4 * segments {
+        let on = at - at % 4 + (at + 1) % 4;
+        let [across, diagonal] = [at, on].map(|vertex| (vertex + 4) % (4 * segments));
+        for ([a, b, c], radius) in
+            [([at, across, diagonal], profile[at % 4][0]), ([at, diagonal, on], profile[on % 4][0])]
         {
-            writeln!(text, "f {a} {b} {c}").unwrap();
+            if radius > 0.0 {
+                writeln!(text, "f {} {} {}", a + 1, b + 1, c + 1).unwrap();
+            }
         }
     }
     text

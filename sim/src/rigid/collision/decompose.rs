@@ -10,11 +10,13 @@ use rustc_hash::FxHashSet;
 
 use crate::error::Error;
 use crate::geometry::extremes::{FEW_POINTS, hull_points};
-use crate::geometry::{Form, Mesh, Product, Shape};
+use crate::geometry::{Form, Mesh, Product, Shape, merge_slivers};
 use crate::grid::keys_between;
 
 /// A solid that fills this share of its hull is convex.
 const CONVEX: f64 = 0.99;
+/// Along the longest side of a mesh that is decomposed.
+const VOXELS: u32 = 48;
 /// A part keeps the corners that reach farthest in this many directions, since contact costs by the corner.
 const DIRECTIONS: usize = 96;
 /// And a mesh that is convex itself, in this many.
@@ -40,7 +42,10 @@ fn decompose(mesh: &Mesh, outline: &[Vec3], volume: Option<f64>) -> Vec<Vec<Vec3
     let size = mesh.bounds().size().max_element();
     let shrunk = |points: &[Vec3]| points.iter().map(|&point| point / size).collect::<Vec<_>>();
     let outline = shrunk(outline);
-    let is_convex = volume.zip(try_convex_hull(&outline).ok()).is_some_and(|(volume, (corners, faces))| {
+    // Rounding can defeat parry where many corners are nearly in one plane, and fewer are then the next best.
+    let hull = try_convex_hull(&outline)
+        .or_else(|_| try_convex_hull(&outermost(outline.clone(), CONVEX_DIRECTIONS)));
+    let is_convex = volume.zip(hull.ok()).is_some_and(|(volume, (corners, faces))| {
         let cone = |face: &[u32; 3]| {
             glam::Mat3::from_cols_array_2d(&face.map(|corner| corners[corner as usize].to_array()))
                 .determinant()
@@ -50,7 +55,11 @@ fn decompose(mesh: &Mesh, outline: &[Vec3], volume: Option<f64>) -> Vec<Vec<Vec3
     });
     let mut parts = match is_convex {
         true => vec![outermost(outline, CONVEX_DIRECTIONS)],
-        false => split(&shrunk(&mesh.positions), &mesh.triangles, volume.is_some()),
+        false => {
+            let merged = merge_slivers(mesh, size / VOXELS as f32);
+            let mesh = merged.as_ref().unwrap_or(mesh);
+            split(&shrunk(&mesh.positions), &mesh.triangles, volume.is_some())
+        }
     };
     parts.iter_mut().flatten().for_each(|corner| *corner *= size);
     parts
@@ -60,7 +69,7 @@ fn split(points: &[Vec3], triangles: &[[u32; 3]], is_solid: bool) -> Vec<Vec<Vec
     let fill_mode =
         if is_solid { FillMode::FloodFill { detect_cavities: true } } else { FillMode::SurfaceOnly };
     let parameters =
-        VHACDParameters { resolution: 48, concavity: 0.002, fill_mode, ..VHACDParameters::default() };
+        VHACDParameters { resolution: VOXELS, concavity: 0.002, fill_mode, ..VHACDParameters::default() };
     let mut parts: Vec<Vec<Vec3>> = if points.len() <= FEW_POINTS {
         let decomposition = VHACD::decompose(&parameters, points, triangles, true);
         let hulls = decomposition.compute_exact_convex_hulls(points, triangles);
