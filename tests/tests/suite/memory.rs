@@ -195,6 +195,29 @@ fn each_part_of_a_meshs_preparation_can_be_cancelled() {
     }
 }
 
+/// Slivers are merged, which a mesh of 1,200 triangles is too small for.
+#[test]
+fn a_mesh_of_slivers_floats_as_a_coarse_one_does() {
+    for (form, fluid) in [(Form::Tube, 0), (Form::Cylinder, 1)] {
+        let probe = r#""height": (type: "body_probe", inputs: {"frames": "simulate.frames", "body": "body.body"}), "gravity":"#;
+        let desk =
+            desk_with(&floating("mesh.obj", FLUIDS[fluid].1, true).replacen(r#""gravity":"#, probe, 1));
+        let [coarse, fine] = [1200, 40_000].map(|triangles| {
+            std::fs::write(desk.path("mesh.obj"), obj(form, triangles)).unwrap();
+            let overrides = [("timeline.end", "20".to_owned()), ("body.density", "150".to_owned())];
+            Run::new(desk.path("scene.ron").to_str().unwrap(), &overrides).unwrap().table().unwrap()
+        });
+        let rise = |table: &flotsam_tests::Table| table.last("height") - table.at("height", 0.0);
+        assert!(rise(&coarse) > 0.02, "{form:?} {}", rise(&coarse));
+        assert!(
+            (rise(&fine) / rise(&coarse) - 1.0).abs() < 0.03,
+            "{form:?} {} {}",
+            rise(&fine),
+            rise(&coarse)
+        );
+    }
+}
+
 /// A fine mesh must collide as exactly as a coarse one, whose hull has all its corners.
 #[test]
 fn a_fine_mesh_comes_to_rest_on_its_own_surface() {
