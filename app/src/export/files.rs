@@ -167,6 +167,18 @@ impl Files {
         Ok(())
     }
 
+    /// `shot.usda` must not replace the volumes that a `shot.usd` beside it refers to.
+    fn volume_folder(&self, frame: i32) -> String {
+        let stem = harmless(self.pattern.stem());
+        let extension = self.pattern.extension();
+        let path = self.pattern.path(frame);
+        let mut others = ["usd", "usdc", "usda"].into_iter().filter(|other| *other != extension);
+        match others.any(|other| path.with_extension(other).exists()) {
+            true => format!("{stem}_{extension}_volumes"),
+            false => format!("{stem}_volumes"),
+        }
+    }
+
     /// Its path from the USD file's folder.
     fn volume(
         &mut self,
@@ -174,7 +186,7 @@ impl Files {
         (name, frame): (String, i32),
         space: Space,
     ) -> Result<String, Diagnostic> {
-        let inside = format!("{}_volumes/{name}.{frame:04}.vdb", harmless(self.pattern.stem()));
+        let inside = format!("{}/{name}.{frame:04}.vdb", self.volume_folder(frame));
         let grids: Vec<_> = volume.grids.iter().map(|grid| ("", grid)).collect();
         // The layer's root has the offset.
         self.write(self.pattern.beside(&inside), |out| write_vdb(out, &grids, space.without_offset()))?;

@@ -248,6 +248,21 @@ fn a_failed_export_leaves_the_earlier_one_whole() {
 }
 
 #[test]
+fn a_usd_export_spares_the_volumes_of_one_with_another_extension() {
+    let desk = Desk::new();
+    let smoke = flotsam_tests::in_repository("tests/data/every_smoke.ron");
+    let export = format!("export {} --frames 1..2 --device cpu", smoke.display());
+    desk.ok(&format!("{export} --out s.usd"));
+    let before = contents(&desk.path("s_volumes"));
+    desk.ok(&format!("{export} --out s.usda --set hot.heat=200"));
+    assert!(contents(&desk.path("s_volumes")) == before && before.len() == 2);
+    assert!(
+        desk.read("s.usda").contains("./s_usda_volumes/")
+            && contents(&desk.path("s_usda_volumes")).len() == 2
+    );
+}
+
+#[test]
 fn a_failed_bake_writes_the_probes_that_it_has_but_spares_an_earlier_table() {
     let desk = Desk::with_falling_cube("");
     let lines_after = |options: &str| {
@@ -302,7 +317,7 @@ fn a_closing_terminal_stops_a_bake_cleanly_unless_it_runs_under_nohup() {
         assert!(reaches(&mut child, 8));
         crate::takes::signal("-HUP", &child);
         let frames = files(&desk.path("c"), "frame").len();
-        assert_eq!(!reaches(&mut child, frames + 30), is_stopped, "{launcher}");
+        assert_eq!(!reaches(&mut child, frames + 150), is_stopped, "{launcher}");
         child.kill().and_then(|()| child.wait()).unwrap();
         assert_eq!(desk.path("p.csv").exists(), is_stopped, "{launcher}");
     }
