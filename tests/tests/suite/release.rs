@@ -50,7 +50,7 @@ fn assert_same_probes(desk: &Desk, read: &str, stored: &str) {
         text.lines().skip(1).flat_map(|line| line.split(',')).map(|cell| cell.parse().unwrap()).collect()
     };
     assert_eq!((read.lines().next(), read.lines().count()), (stored.lines().next(), stored.lines().count()));
-    assert!(numbers(&read).iter().zip(numbers(&stored)).all(|(a, b)| (a - b).abs() < 1e-5), "{read}");
+    assert!(numbers(&read).iter().zip(numbers(&stored)).all(|(a, b)| (a - b).abs() < 1e-6), "{read}");
 }
 
 #[test]

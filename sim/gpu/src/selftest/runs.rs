@@ -49,13 +49,18 @@ impl<'a> Rivals<'a> {
         Ok([found, expected])
     }
 
-    /// The same, and fails unless `resumed` makes the GPU's frame again from a checkpoint.
-    fn advance_twice(&mut self, seconds: f64, mut resumed: World) -> Result<[Frame; 2], Error> {
+    /// The same `count` times, and fails unless `resumed` makes each of the GPU's frames again from one checkpoint.
+    fn advance_twice(&mut self, seconds: f64, count: usize, mut resumed: World) -> Result<[Frame; 2], Error> {
         resumed.restore(&self.on_gpu.save()?.into_bytes()?, &GO)?;
-        let again = advance(&mut resumed, self.scene, seconds)?;
-        let frames = self.advance(seconds)?;
-        if bits(&resumed, &again)? != bits(&self.on_gpu, &frames[0])? {
-            return Err(Error::Device("the GPU made the same frame twice, with different results".into()));
+        let mut frames = <[Frame; 2]>::default();
+        for _ in 0..count {
+            let again = advance(&mut resumed, self.scene, seconds)?;
+            frames = self.advance(seconds)?;
+            if bits(&resumed, &again)? != bits(&self.on_gpu, &frames[0])? {
+                return Err(Error::Device(
+                    "the GPU made the same frame twice, with different results".into(),
+                ));
+            }
         }
         Ok(frames)
     }
@@ -94,7 +99,7 @@ pub(super) fn liquid() -> Subject {
             let mut rivals = Rivals::new(gpu, scene)?;
             advance(&mut rivals.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
             rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
-            let [found, expected] = rivals.advance_twice(FRAME_SECONDS, hasty_world(gpu, scene)?)?;
+            let [found, expected] = rivals.advance_twice(FRAME_SECONDS, 1, hasty_world(gpu, scene)?)?;
             let centre =
                 |frame: &Frame| Ok::<_, Error>(frame.fetch_liquid()?.and_then(|liquid| liquid.centre()));
             let errors = [
@@ -120,7 +125,7 @@ pub(super) fn particles() -> Subject {
         let start = rivals.on_cpu.frame()?.bodies[0].centre;
         rivals.advance(0.1)?;
         let [found, expected] =
-            rivals.advance_twice(0.1, gpu.world(scene.clone(), &GO)?)?.map(|frame| frame.bodies[0].centre);
+            rivals.advance_twice(0.1, 1, gpu.world(scene.clone(), &GO)?)?.map(|frame| frame.bodies[0].centre);
         let has_risen = found.y - start.y > LEAST_RISE;
         Ok(vec![rivals.comparison(found.distance(expected) + f32::from(!has_risen), 0.004)])
     })
@@ -128,12 +133,15 @@ pub(super) fn particles() -> Subject {
 
 /// The error is in the energy, the smoke, the heat and the flap's spin.
 pub(super) fn smoke() -> Subject {
-    const FRAMES: usize = 7;
+    const FIRST_FRAMES: usize = 4;
+    // Enough to pass a flow map's reset, which uses all that a checkpoint holds.
+    const RESUMED_FRAMES: usize = 3;
     Subject::new("smoke: whole frames", scenes::stoves(), |gpu, scene| {
         let mut rivals = Rivals::new(gpu, scene)?;
-        (1..FRAMES).try_for_each(|_| rivals.advance(FRAME_SECONDS).map(drop))?;
-        let [found, expected] =
-            rivals.advance_twice(FRAME_SECONDS, gpu.world(scene.clone(), &GO)?)?.map(|frame| {
+        (0..FIRST_FRAMES).try_for_each(|_| rivals.advance(FRAME_SECONDS).map(drop))?;
+        let [found, expected] = rivals
+            .advance_twice(FRAME_SECONDS, RESUMED_FRAMES, gpu.world(scene.clone(), &GO)?)?
+            .map(|frame| {
                 let smoke = frame.smoke.expect("it has smoke");
                 [
                     smoke.energy(),
