@@ -64,6 +64,22 @@ impl Pattern {
         format!("{}{name}", self.folder).into()
     }
 
+    /// Whether its folder has a file that is not one of its own, but has its stem, any frame number, and one of `extensions`.
+    pub fn has_namesake(&self, extensions: &[&str]) -> bool {
+        let is_namesake = |name: &str| {
+            let (middle, extension) = name.strip_prefix(self.stem())?.rsplit_once('.')?;
+            let frame = match middle {
+                "" => None,
+                _ => Some(middle.strip_prefix(['.', '_', '-'])?.parse::<i32>().ok()?),
+            };
+            let is_ours =
+                frame.is_some() == self.is_numbered() && self.path(frame.unwrap_or(0)) == self.beside(name);
+            Some(!is_ours && extensions.contains(&&*extension.to_lowercase()))
+        };
+        let mut entries = std::fs::read_dir(self.beside(".")).into_iter().flatten().flatten();
+        entries.any(|entry| is_namesake(&entry.file_name().to_string_lossy()) == Some(true))
+    }
+
     /// Each once.
     pub fn paths(&self, frames: RangeInclusive<i32>) -> impl Iterator<Item = PathBuf> {
         frames.take(if self.is_numbered() { usize::MAX } else { 1 }).map(|frame| self.path(frame))

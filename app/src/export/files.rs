@@ -1,5 +1,6 @@
 //! Which files one node's frames go to.
 
+use std::cell::OnceCell;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -26,6 +27,7 @@ pub(super) struct Files {
     span: Span,
     gate: Gate,
     open: Option<Open>,
+    volume_folder: OnceCell<String>,
     /// The files that are whole, and have not taken their places.
     pub drafts: Vec<Draft>,
 }
@@ -34,7 +36,7 @@ type Write1<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
 
 impl Files {
     pub fn new(format: Format, pattern: Pattern, span: Span, gate: Gate) -> Self {
-        Self { format, pattern, span, gate, open: None, drafts: Vec::new() }
+        Self { format, pattern, span, gate, open: None, volume_folder: OnceCell::new(), drafts: Vec::new() }
     }
 
     pub fn restart(&mut self) {
@@ -167,16 +169,16 @@ impl Files {
         Ok(())
     }
 
-    /// `shot.usda` must not replace the volumes that a `shot.usd` beside it refers to.
-    fn volume_folder(&self, frame: i32) -> String {
-        let stem = harmless(self.pattern.stem());
-        let extension = self.pattern.extension();
-        let path = self.pattern.path(frame);
-        let mut others = ["usd", "usdc", "usda"].into_iter().filter(|other| *other != extension);
-        match others.any(|other| path.with_extension(other).exists()) {
-            true => format!("{stem}_{extension}_volumes"),
-            false => format!("{stem}_volumes"),
-        }
+    /// An export must not replace the volumes that another USD export of the same stem refers to.
+    fn volume_folder(&self) -> &str {
+        self.volume_folder.get_or_init(|| {
+            let stem = harmless(self.pattern.stem());
+            if !self.pattern.has_namesake(&["usd", "usdc", "usda"]) {
+                return format!("{stem}_volumes");
+            }
+            let numbered = if self.pattern.is_numbered() { "_frames" } else { "" };
+            format!("{stem}_{}{numbered}_volumes", self.pattern.extension())
+        })
     }
 
     /// Its path from the USD file's folder.
@@ -186,7 +188,7 @@ impl Files {
         (name, frame): (String, i32),
         space: Space,
     ) -> Result<String, Diagnostic> {
-        let inside = format!("{}/{name}.{frame:04}.vdb", self.volume_folder(frame));
+        let inside = format!("{}/{name}.{frame:04}.vdb", self.volume_folder());
         let grids: Vec<_> = volume.grids.iter().map(|grid| ("", grid)).collect();
         // The layer's root has the offset.
         self.write(self.pattern.beside(&inside), |out| write_vdb(out, &grids, space.without_offset()))?;

@@ -248,18 +248,25 @@ fn a_failed_export_leaves_the_earlier_one_whole() {
 }
 
 #[test]
-fn a_usd_export_spares_the_volumes_of_one_with_another_extension() {
-    let desk = Desk::new();
+fn a_usd_export_spares_the_volumes_of_another_with_the_same_stem() {
     let smoke = flotsam_tests::in_repository("tests/data/every_smoke.ron");
     let export = format!("export {} --frames 1..2 --device cpu", smoke.display());
-    desk.ok(&format!("{export} --out s.usd"));
-    let before = contents(&desk.path("s_volumes"));
-    desk.ok(&format!("{export} --out s.usda --set hot.heat=200"));
-    assert!(contents(&desk.path("s_volumes")) == before && before.len() == 2);
-    assert!(
-        desk.read("s.usda").contains("./s_usda_volumes/")
-            && contents(&desk.path("s_usda_volumes")).len() == 2
-    );
+    for [first, second, folder] in [
+        ["s.usd", "s.usda", "s_usda_volumes"],
+        ["s.usd", "s.##.usd", "s_usd_frames_volumes"],
+        ["s_##.usd", "s.usd", "s_usd_volumes"],
+    ] {
+        let desk = Desk::new();
+        // Its own earlier files are no reason for another folder.
+        desk.ok(&format!("{export} --out {first} --set hot.heat=200"));
+        let earlier = contents(&desk.path("s_volumes"));
+        desk.ok(&format!("{export} --out {first}"));
+        let before = contents(&desk.path("s_volumes"));
+        assert!(before != earlier && before.len() == 2, "{first}");
+        desk.ok(&format!("{export} --out {second} --set hot.heat=200"));
+        assert!(contents(&desk.path("s_volumes")) == before, "{second}");
+        assert_eq!(contents(&desk.path(folder)).len(), 2, "{second}");
+    }
 }
 
 #[test]
