@@ -255,6 +255,10 @@ impl Options {
             .map_err(|error| Diagnostic::error(format!("cannot start the solvers' threads: {error}")))
     }
 
+    pub fn has_overrides(&self) -> bool {
+        !self.overrides.is_empty()
+    }
+
     pub fn apply(&self, document: &mut Document, registry: &Registry) -> Result<(), Diagnostic> {
         self.overrides
             .iter()

@@ -127,8 +127,8 @@ fn fill(
             }),
         None => bake::follow(&mut job, (Purpose::Play, "simulating"), products, terminal),
     };
-    (entry.pictures, entry.finding.readings) =
-        (stills.map_or_else(Vec::new, |own| own.pictures), table.readings());
+    entry.pictures = stills.map_or_else(Vec::new, |stills| stills.pictures);
+    entry.finding.readings = table.readings();
     entry.finding = Finding { readings: std::mem::take(&mut entry.finding.readings), ..found? };
     Ok(())
 }

@@ -32,9 +32,11 @@ impl Site {
             .then(|| Unpacked::open(path, folder.as_deref(), &INTERRUPTED))
             .transpose()?;
         let mut document = Document::load(pack.as_ref().map_or(path, Unpacked::project))?;
-        let gate = Gate::default().sparing([path]).sparing_project(&document, &registry);
-        options.apply(&mut document, &registry)?;
-        let gate = gate.sparing_project(&document, &registry);
+        let mut gate = Gate::default().sparing([path]).sparing_project(&document, &registry);
+        if options.has_overrides() {
+            options.apply(&mut document, &registry)?;
+            gate = gate.sparing_project(&document, &registry);
+        }
         let (mut resources, graphics) =
             machine::resources(options.memory_budget(), options.device(), options.gpu_memory());
         // Frames are used once and in order, so keeping them in memory would gain nothing.

@@ -1,11 +1,12 @@
 //! What the editor remembers from one start to the next.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use flotsam_graph::Diagnostic;
 use serde_json::{Value, json};
 
 use super::keymap::Keymap;
+use crate::gate::{Gate, Kind};
 
 const FILE: &str = "preferences.json";
 const MOST_RECENT: usize = 8;
@@ -40,8 +41,8 @@ impl Preferences {
         }
     }
 
-    pub fn save(&self, folder: &Path) -> std::io::Result<()> {
-        let own = json!({
+    pub fn save(&self, folder: &Path) -> Result<(), Diagnostic> {
+        let saved = json!({
             "theme": if self.is_light { "light" } else { "dark" },
             "keymap": if self.keymap == Keymap::Houdini { "houdini" } else { "blender" },
             "trackpad": self.has_trackpad,
@@ -50,10 +51,7 @@ impl Preferences {
             "recent": self.recent.iter().filter_map(|path| path.to_str()).collect::<Value>(),
             "layout": self.layout,
         });
-        std::fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        writeln!(file, "{own:#}")?;
-        file.persist(folder.join(FILE)).map(drop).map_err(|failed| failed.error)
+        Gate::default().write(&folder.join(FILE), Kind::Json, format!("{saved:#}\n").as_bytes())
     }
 
     pub fn remember(&mut self, project: &Path) {

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Candidate;
 use super::trial::{PATIENCE, TICK, cancelled};
 use super::worker::Speeds;
+use crate::gate::{Gate, Kind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
@@ -60,13 +61,12 @@ impl Verdicts {
         let Candidate { adapter, driver, cpu, .. } = candidate.clone();
         let record = Record { adapter, driver, cpu, standing };
         let write = |path: PathBuf| {
-            let folder = path.parent().expect("it is in the folder");
-            std::fs::create_dir_all(folder)?;
-            let file = tempfile::NamedTempFile::new_in(folder)?;
+            let refused = |error: Diagnostic| io::Error::other(error.message());
+            let (draft, file) = Gate::default().start(&path, Kind::Json).map_err(refused)?;
             serde_json::to_writer_pretty(&file, &record)?;
             // It must outlast a trial that freezes the machine.
-            file.as_file().sync_all()?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
+            file.sync_all()?;
+            draft.finish().map_err(refused)
         };
         self.path(candidate, "json").and_then(write).map_err(|error| {
             let place =

@@ -183,10 +183,8 @@ mod tests {
     #[test]
     fn scratch_stays_within_its_limit_and_bakes_are_left_alone() {
         let folder = tempfile::tempdir().unwrap();
-        let (disk, run) = (
-            Disk::new(Folders::at(folder.path()), 20_000),
-            Run { key: Key::default(), maker: "test".into() },
-        );
+        let disk = Disk::new(Folders::at(folder.path()), 20_000);
+        let run = Run { key: Key::default(), maker: "test".into() };
         let mut random = fastrand::Rng::with_seed(1);
         for id in 0..100 {
             let bytes: Vec<u8> = (0..1000).map(|_| random.u8(..)).collect();

@@ -123,7 +123,7 @@ impl Files {
             .map_err(|why| format!("{}: {why}", path.display()))?;
         let file = Arc::new(File {
             path: path.to_owned(),
-            hash: Key::of(|hasher| hasher.bytes(&bytes)),
+            hash: Key::of_file(&bytes),
             bytes,
             modified,
             companions: OnceLock::new(),

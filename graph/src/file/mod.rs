@@ -51,7 +51,8 @@ impl Document {
     pub fn to_bytes(&self) -> Vec<u8> {
         let text = self.to_ron();
         let says_it = |source: &&[u8]| {
-            text::decode(source).and_then(|own| read::document(&own)).is_ok_and(|own| own.to_ron() == text)
+            let reread = text::decode(source).and_then(|decoded| read::document(&decoded));
+            reread.is_ok_and(|document| document.to_ron() == text)
         };
         self.layout.source.as_deref().filter(says_it).unwrap_or(text.as_bytes()).to_vec()
     }

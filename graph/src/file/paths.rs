@@ -125,7 +125,9 @@ impl Document {
     fn rewrite_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
         self.rewrite_own_paths(copy, registry, rename);
         for (name, group) in &mut copy.groups {
-            self.group(name).inspect(|own| own.rewrite_own_paths(Arc::make_mut(group), registry, rename));
+            if let Some(original) = self.group(name) {
+                original.rewrite_own_paths(Arc::make_mut(group), registry, rename);
+            }
         }
     }
 

@@ -56,7 +56,9 @@ fn a_comparison_is_one_page_in_which_names_stay_text() {
     let desk = Desk::new();
     desk.replace("scene.ron", "\"body_probe\": (", "\"<script>&\": (");
     let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --set render.quality=draft --out page.html";
-    let (first, again, page) = (desk.ok(line), desk.ok(line), desk.read("page.html"));
+    let first = desk.ok(line);
+    let again = desk.ok(line);
+    let page = desk.read("page.html");
     let [fine, coarse, failed] = [0, 1, 2].map(|run| &again["runs"][run]);
     assert!(fine["particles"].as_u64() > coarse["particles"].as_u64() && failed["failure"].is_string());
     assert!(fine["solver_seconds"].is_f64() && fine["solver_seconds"] == first["runs"][0]["solver_seconds"]);

@@ -21,7 +21,8 @@ impl Takes {
     /// Moves the bakes and takes in the scratch's folder to that of the bakes. It only renames, so it is quick and can
     /// stop anywhere. What is on another disk stays where it is, and is found there.
     pub fn move_bakes_out_of_scratch(&self) {
-        let (from, to) = (&self.folders.scratch, &self.folders.bakes);
+        let from = &self.folders.scratch;
+        let to = &self.folders.bakes;
         let ids: Vec<String> = ids_in(from).collect();
         let runs: Vec<_> = children(&from.join(BAKED)).filter(|run| key_of(run).is_some()).collect();
         let is_busy = |id: &String| Lease::is_taken(&from.join(SHELF).join(id).join(BUSY));

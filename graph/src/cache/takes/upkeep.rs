@@ -71,7 +71,8 @@ fn size(path: &Path) -> u64 {
 }
 
 fn is_older(path: &Path, age: Duration) -> bool {
-    path.metadata().and_then(|own| own.modified()).is_ok_and(|at| at.elapsed().unwrap_or_default() >= age)
+    let modified = path.metadata().and_then(|about| about.modified());
+    modified.is_ok_and(|at| at.elapsed().unwrap_or_default() >= age)
 }
 
 fn is_abandoned(path: &Path) -> bool {
