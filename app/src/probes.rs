@@ -116,7 +116,8 @@ impl Product for Table {
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
         let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|own| own.is_finite()));
         let values = self.probes.iter().map(read).collect::<Result<_, Diagnostic>>()?;
-        let (frame, time) = (moment.frame, moment.program.plan().timeline.time(moment.frame));
+        let frame = moment.frame;
+        let time = moment.program.plan().timeline.time(moment.frame);
         locked(&self.readings).rows.push(Row { frame, time, values });
         Ok(())
     }

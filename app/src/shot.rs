@@ -35,7 +35,8 @@ impl Moment<'_> {
             return Ok(self.evaluate(render)?.downcast().expect("a picture node gives a shot"));
         }
         let frames = self.frames()?;
-        let (resources, began) = (self.program.resources(), Instant::now());
+        let resources = self.program.resources();
+        let began = Instant::now();
         let shot = flotsam_nodes::default_shot(&frames, resources, self.cancel)?;
         resources.trace.record(
             Evaluator::WORKER,
@@ -53,7 +54,9 @@ impl Moment<'_> {
         holds: Holds,
     ) -> Result<(Cargo, Space, Vec<String>), Diagnostic> {
         let simulations: Vec<usize> = self.records.iter().map(|(simulation, _)| *simulation).collect();
-        let (program, frame, cancel) = (self.program, self.frame, self.cancel);
+        let program = self.program;
+        let frame = self.frame;
+        let cancel = self.cancel;
         let evaluate = &mut |task| self.evaluate(task);
         let loading = Loading { program, node, simulations: &simulations, frame, evaluate, cancel };
         loading.load(holds).map_err(|error| error.at_frame(frame))

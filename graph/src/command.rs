@@ -16,7 +16,6 @@ const MOST_UNDO_STEPS: usize = 500;
 
 /// A `param` of `None` goes back to the default, or removes a control.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Command {
     AddNode {
         name: String,

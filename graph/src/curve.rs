@@ -6,7 +6,6 @@ use crate::value::{Value, number_text};
 
 /// How a curve goes from one key to the next.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Ease {
     #[default]
     Linear,
@@ -16,7 +15,6 @@ pub enum Ease {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Keyframe {
     pub frame: f64,
     pub value: Value,
@@ -81,7 +79,8 @@ pub(crate) fn value_at(keys: &[Keyframe], frame: f64) -> Value {
             true => 2.0 * rate(at - 1) * rate(at) / (rate(at - 1) + rate(at)),
             false => 0.0,
         };
-        let (span, slope) = (keys[next].frame - key.frame, rate(next - 1));
+        let span = keys[next].frame - key.frame;
+        let slope = rate(next - 1);
         let t = (frame - key.frame) / span;
         let bend = (tangent(next - 1) - slope) * (1.0 - t) - (tangent(next) - slope) * t;
         number(next - 1) + span * t * (slope + if key.ease == Ease::Smooth { (1.0 - t) * bend } else { 0.0 })

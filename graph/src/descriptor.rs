@@ -24,7 +24,6 @@ impl PortType {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Input {
     pub name: &'static str,
     pub port_type: PortType,
@@ -55,7 +54,6 @@ impl Input {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Output {
     pub name: &'static str,
     pub port_type: PortType,
@@ -63,7 +61,6 @@ pub struct Output {
 
 /// When a node runs, and what it does then.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub enum Behaviour {
     /// Makes a description, once for each change to it.
     Once(fn(&Context) -> Result<Data, Diagnostic>),
@@ -77,7 +74,6 @@ pub enum Behaviour {
 
 /// Why a node is wanted even though nothing reads it. The compiler drops what no such node needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Role {
     Simulation,
     /// Gives an `f64` for each frame.
@@ -88,7 +84,6 @@ pub enum Role {
 }
 
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Descriptor {
     /// As files name it. It never changes.
     pub id: &'static str,

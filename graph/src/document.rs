@@ -33,7 +33,6 @@ impl fmt::Display for Wire {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Node {
     pub type_id: String,
     /// Only those that were set.

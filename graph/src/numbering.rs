@@ -36,7 +36,8 @@ fn token(text: &str) -> Option<(usize, usize)> {
 impl Numbering {
     /// By the last token in a file's name, without its folder. `None` if there is none.
     pub fn parse(name: &str) -> Option<Self> {
-        let (mut found, mut end) = (None, 0);
+        let mut found = None;
+        let mut end = 0;
         for (at, _) in name.char_indices() {
             if let Some((length, width)) = token(&name[at..]).filter(|_| at >= end) {
                 end = at + length;

@@ -7,7 +7,6 @@ use crate::value::{Value, number_text};
 const LARGEST: f64 = 1e12;
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Kind {
     Bool,
     Number,
@@ -25,7 +24,6 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ParamSpec {
     pub name: &'static str,
     pub kind: Kind,

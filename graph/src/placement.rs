@@ -34,7 +34,6 @@ impl Lane {
 
 /// What placement knows of a GPU.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Adapter {
     pub name: String,
     /// All that could change the last bits of a result, such as the driver's version.
@@ -93,7 +92,6 @@ impl Assessment {
 
 /// What a program may use.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Resources {
     /// The most bytes of main memory that simulations may take.
     pub memory_budget: u64,
@@ -118,7 +116,6 @@ impl Resources {
 
 /// What some work that has GPU kernels would take.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Demand {
     /// Which of the accelerator's measured costs applies, and to how many items.
     pub workload: &'static str,
@@ -135,7 +132,6 @@ pub struct Demand {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Placement {
     pub lane: Lane,
     pub reason: String,
@@ -231,11 +227,13 @@ fn objection(fitness: Fitness) -> Option<String> {
 }
 
 fn shortfall(adapter: &Adapter, share: f64, demand: Demand) -> Option<String> {
-    let (name, megabytes) = (&adapter.name, |bytes: u64| format!("{:.0} MB", bytes as f64 / 1e6));
+    let name = &adapter.name;
+    let megabytes = |bytes: u64| format!("{:.0} MB", bytes as f64 / 1e6);
     if adapter.largest_buffer == 0 {
         Some(format!("{name} lacks WebGPU's compute shaders"))
     } else if demand.largest_buffer > adapter.largest_buffer {
-        let (needed, allowed) = (megabytes(demand.largest_buffer), megabytes(adapter.largest_buffer));
+        let needed = megabytes(demand.largest_buffer);
+        let allowed = megabytes(adapter.largest_buffer);
         Some(format!("it needs a buffer of {needed}, and {name} allows {allowed}"))
     } else {
         let allowed = megabytes(

@@ -85,7 +85,6 @@ pub trait Stepper: Send {
 
 /// The time that leads up to a frame.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Interval {
     pub frame: i32,
     pub seconds: f64,
@@ -103,7 +102,6 @@ impl Interval {
 }
 
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Stepped {
     pub steps: u32,
     /// Of its main solves, in all.

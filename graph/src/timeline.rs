@@ -5,7 +5,6 @@ use std::sync::Arc;
 use crate::param::ParamSpec;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Timeline {
     pub start: i32,
     /// Inclusive.

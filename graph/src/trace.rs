@@ -13,7 +13,6 @@ const MOST_SPANS: usize = 500_000;
 
 /// One stretch of a stage's work.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Span {
     pub node: String,
     pub stage: String,

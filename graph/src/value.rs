@@ -5,7 +5,6 @@ use std::fmt;
 use crate::curve::Keyframe;
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Value {
     Bool(bool),
     Number(f64),
@@ -61,7 +60,6 @@ pub(crate) fn quoted(text: &str) -> String {
 
 /// A parameter as the user wrote it.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Param {
     Value(Value),
     Keys(Vec<Keyframe>),

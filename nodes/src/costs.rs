@@ -52,52 +52,60 @@ fn typical_particles(liquid: &Liquid) -> f64 {
 
 /// One step, and a frame's way back to the cache.
 pub fn stepping(liquid: &Liquid) -> Demand {
-    let (particles, buffers, mut demand) =
-        (typical_particles(liquid), flotsam_gpu::Demand::of(liquid), Demand::default());
+    let particles = typical_particles(liquid);
+    let buffers = flotsam_gpu::Demand::of(liquid);
+    let mut demand = Demand::default();
     demand.workload = Workload::Liquid.name();
     demand.items = particles;
     demand.cpu_seconds = CPU_STEP.of(particles);
     demand.gpu_seconds = GPU_STEP.of(particles) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
-    (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
+    demand.memory = buffers.total;
+    demand.largest_buffer = buffers.largest_buffer;
     demand
 }
 
 /// `is_resident` says that the liquid is stepped on the GPU.
 pub fn meshing(liquid: &Liquid, settings: SurfaceSettings, is_resident: bool) -> Demand {
-    let (particles, buffers, mut demand) =
-        (typical_particles(liquid), flotsam_gpu::Demand::of_surface(liquid, settings), Demand::default());
+    let particles = typical_particles(liquid);
+    let buffers = flotsam_gpu::Demand::of_surface(liquid, settings);
+    let mut demand = Demand::default();
     let work = particles * (f64::from(settings.detail) / 2.0).powi(3);
     demand.workload = Workload::Mesh.name();
     demand.items = work;
     demand.cpu_seconds = CPU_MESH.of(work);
     demand.gpu_seconds = GPU_MESH.of(work) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
-    (demand.memory, demand.largest_buffer, demand.is_resident) =
-        (buffers.total, buffers.largest_buffer, is_resident);
+    demand.memory = buffers.total;
+    demand.largest_buffer = buffers.largest_buffer;
+    demand.is_resident = is_resident;
     demand
 }
 
 /// One step of SPH, whose particles go to the GPU and back.
 pub fn particle_stepping(liquid: &Liquid) -> Demand {
-    let (particles, mut demand) = (typical_particles(liquid), Demand::default());
+    let particles = typical_particles(liquid);
+    let mut demand = Demand::default();
     demand.workload = Workload::Particles.name();
     demand.items = particles;
     demand.cpu_seconds = CPU_PARTICLE_STEP.of(particles);
     demand.gpu_seconds = GPU_PARTICLE_STEP.of(particles);
     let buffers = flotsam_gpu::Demand::of(liquid);
-    (demand.memory, demand.largest_buffer) = (buffers.total, buffers.largest_buffer);
+    demand.memory = buffers.total;
+    demand.largest_buffer = buffers.largest_buffer;
     demand
 }
 
 /// One step of smoke. Its frames come back whole.
 pub fn smoke_stepping(smoke: &Smoke) -> Demand {
-    let (cells, mut demand) = (smoke.cell_count(), Demand::default());
+    let cells = smoke.cell_count();
+    let mut demand = Demand::default();
     let work = cells * if matches!(smoke.method, Method::Leapfrog { .. }) { 4.0 } else { 1.0 };
     demand.workload = Workload::Smoke.name();
     demand.items = work;
     demand.cpu_seconds = CPU_SMOKE_STEP.of(work);
     demand.gpu_seconds = GPU_SMOKE_STEP.of(work) + cells * 24.0 / BUS_BYTES_PER_SECOND;
     // A flow map has six numbers for each face, and a field is up to twice its cells with its ghosts.
-    (demand.memory, demand.largest_buffer) = (smoke.estimated_bytes(), (32.0 * cells) as u64);
+    demand.memory = smoke.estimated_bytes();
+    demand.largest_buffer = (32.0 * cells) as u64;
     demand
 }
 
@@ -108,13 +116,15 @@ pub fn waves(water: &OpenWater) -> Demand {
         .iter()
         .filter_map(|waves| if let Waves::Spectrum(own) = waves { Some(own) } else { None });
     let samples: f64 = tiles.map(|own| f64::from(own.resolution.pow(2) * own.cascades)).sum();
-    let (cells, mut demand) =
-        (water.ripples.map_or(0.0, |own| own.patch().cells.as_dvec2().element_product()), Demand::default());
-    let (work, bytes) = (samples + 0.25 * cells, 16.0 * samples + 4.0 * cells);
+    let cells = water.ripples.map_or(0.0, |own| own.patch().cells.as_dvec2().element_product());
+    let mut demand = Demand::default();
+    let work = samples + 0.25 * cells;
+    let bytes = 16.0 * samples + 4.0 * cells;
     demand.workload = Workload::Waves.name();
     demand.items = work;
     demand.cpu_seconds = CPU_WAVES.of(work);
     demand.gpu_seconds = GPU_WAVES.of(work) + bytes / BUS_BYTES_PER_SECOND;
-    (demand.memory, demand.largest_buffer) = (4 * bytes as u64, (16.0 * samples).max(4.0 * cells) as u64);
+    demand.memory = 4 * bytes as u64;
+    demand.largest_buffer = (16.0 * samples).max(4.0 * cells) as u64;
     demand
 }

@@ -119,11 +119,13 @@ impl Accelerator for Graphics {
             || (found.limits(), found.features()),
             |device| (device.limits(), device.features()),
         );
-        let (info, mut adapter) = (found.get_info(), Adapter::default());
+        let info = found.get_info();
+        let mut adapter = Adapter::default();
         adapter.driver = format!("{} {} {}", info.backend, info.driver, info.driver_info);
         adapter.is_software = info.device_type == wgpu::DeviceType::Cpu && !self.trusts_software;
-        (adapter.name, adapter.largest_buffer, adapter.memory) =
-            (info.name, Demand::largest_allowed(&limits), self.memory);
+        adapter.name = info.name;
+        adapter.largest_buffer = Demand::largest_allowed(&limits);
+        adapter.memory = self.memory;
         adapter.has_timestamps = features.contains(wgpu::Features::TIMESTAMP_QUERY);
         Some(adapter)
     }

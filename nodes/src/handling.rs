@@ -132,7 +132,8 @@ fn presets(id: &str) -> Vec<Preset> {
 }
 
 pub fn describe(mut descriptor: Descriptor) -> Descriptor {
-    let (id, gives) = (descriptor.id, descriptor.outputs.first().map(|output| output.port_type));
+    let id = descriptor.id;
+    let gives = descriptor.outputs.first().map(|output| output.port_type);
     for spec in descriptor.params.iter_mut().map(Arc::make_mut) {
         spec.advanced = ADVANCED.contains(&spec.name);
         spec.is_resolution = id.ends_with("_solver") && ["cell", "spacing"].contains(&spec.name);

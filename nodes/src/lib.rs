@@ -135,7 +135,8 @@ fn warn_unused(context: &Context, names: &[&str], when: &str) {
 
 /// The place in a list that a parameter gives, counting from the end if it is negative.
 fn place_among(context: &Context, name: &str, count: usize) -> Result<usize, Diagnostic> {
-    let (typed, count) = (context.number(name), count as f64);
+    let typed = context.number(name);
+    let count = count as f64;
     let error = || Diagnostic::error(format!("there are only {count}, numbered from 0")).on_field(name);
     (-count..count).contains(&typed).then(|| typed.rem_euclid(count) as usize).ok_or_else(error)
 }

@@ -17,10 +17,12 @@ fn main() -> Result<(), Error> {
     let mut pine = Body::new(block(vec3(0.4, 0.2, 0.4)), Pose::at(vec3(0.5, 0.52, 0.5)));
     pine.density = 500.0;
     let mut scene = Scene::default();
-    (scene.liquid, scene.bodies) = (Some(water), vec![pine]);
+    scene.liquid = Some(water);
+    scene.bodies = vec![pine];
 
     // A drive holds all that may be animated. Another thread may set `cancel` to stop a step.
-    let (drives, cancel) = ([Drive::still(&scene)], AtomicBool::new(false));
+    let drives = [Drive::still(&scene)];
+    let cancel = AtomicBool::new(false);
     let mut world = World::new(scene, &cancel)?;
     for second in 1..=6 {
         for _ in 0..24 {

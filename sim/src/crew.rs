@@ -121,7 +121,8 @@ fn share_out<'s, T: Send>(slots: &'s mut [T], grain: usize, work: &(dyn Fn(Next<
     let shares: Vec<_> =
         (0..).step_by(each).zip(slots.chunks_mut(each)).map(|share| Apart(Mutex::new(share))).collect();
     let pass = || {
-        let (seat, mut emptied) = (rayon::current_thread_index().unwrap_or(seats - 1), 0);
+        let seat = rayon::current_thread_index().unwrap_or(seats - 1);
+        let mut emptied = 0;
         let start = Instant::now();
         work(&mut || {
             while emptied < shares.len() {
@@ -202,8 +203,10 @@ impl Crew {
     fn help(self: Arc<Self>) {
         // A thread that picks this up while it leads or helps would only wait for itself.
         if !(CREW.with(|own| Arc::ptr_eq(own, &self)) || IS_IN_PASS.get() || IS_HELPING.replace(true)) {
-            let (start, mut seen) = (Instant::now(), 0);
-            let (mut now, mut last_work) = (start, start);
+            let start = Instant::now();
+            let mut seen = 0;
+            let mut now = start;
+            let mut last_work = start;
             while now - last_work < PATIENCE && now - start < SHIFT {
                 let passes = self.passes.0.load(Relaxed);
                 let is_new = std::mem::replace(&mut seen, passes) != passes;
@@ -267,7 +270,8 @@ mod tests {
     #[test]
     fn a_helpers_panic_reaches_the_leader_and_the_crew_goes_on() {
         pool(2).install(|| {
-            let (leader, both) = (rayon::current_thread_index(), Barrier::new(2));
+            let leader = rayon::current_thread_index();
+            let both = Barrier::new(2);
             let failed = catch_unwind(|| {
                 map(0..2, 1, |_, _| {
                     both.wait();

@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A part of a [`Scene`](crate::Scene), by its place in the scene's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Part {
     Body(usize),
     Joint(usize),
@@ -16,7 +15,6 @@ pub enum Part {
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     #[error("cancelled")]
     Cancelled,
@@ -54,7 +52,6 @@ impl Error {
 
 /// Something that the user should know, though the run goes on.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Warning {
     pub part: Part,
     pub message: String,

@@ -53,7 +53,6 @@ const MOST_PART_CORNERS: f64 = 1200.0;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Footprint {
     /// With their joints and contacts.
     pub bodies: u64,

@@ -16,7 +16,6 @@ const SKEW: Mat3 = Mat3::from_cols_array(&[0.0, 0.8, 0.6, -0.8, 0.36, -0.48, -0.
 
 /// What a force does with its [`ForceState`].
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Effect {
     /// Air that moves at `vector` drags what it can reach, `strength` times as hard as real air.
     Wind,
@@ -34,7 +33,6 @@ pub enum Effect {
 
 /// Where a force acts.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Mask {
     pub shape: Arc<Shape>,
     /// The metres across its surface over which the force fades.
@@ -50,7 +48,6 @@ impl Mask {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Force {
     pub effect: Effect,
     pub start: ForceState,
@@ -67,7 +64,6 @@ impl Force {
 
 /// A force at one instant.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct ForceState {
     pub strength: f32,
     pub centre: Vec3,
@@ -133,17 +129,22 @@ impl Pull {
             let share = mask
                 .as_ref()
                 .map_or(1.0, |(solid, gain)| (0.5 - gain * solid.distance(point)).clamp(0.0, 1.0));
-            let (strength, offset) = (strength * share, (point - centre) / radius.max(1e-9));
+            let strength = strength * share;
+            let offset = (point - centre) / radius.max(1e-9);
             let peaked = |way: Vec3| strength * 2.0 * way / (1.0 + way.length_squared());
             match effect {
-                Effect::Wind => (pull.air, pull.wind) = (pull.air + strength, pull.wind + strength * vector),
+                Effect::Wind => {
+                    pull.air = pull.air + strength;
+                    pull.wind = pull.wind + strength * vector;
+                }
                 Effect::Vortex => pull.acceleration += peaked(vector.normalize_or_zero().cross(offset)),
                 Effect::Turbulence { .. } => pull.acceleration += strength * eddies(offset, *vector),
                 Effect::Drag => pull.drag += strength,
                 Effect::Attractor => pull.acceleration -= peaked(offset),
                 Effect::Paddle => {
                     let grip = strength * (1.0 - 0.5 * offset.length_squared()).max(0.0).powi(3);
-                    (pull.grip, pull.paddled) = (pull.grip + grip, pull.paddled + grip * vector);
+                    pull.grip = pull.grip + grip;
+                    pull.paddled = pull.paddled + grip * vector;
                 }
             }
         }
@@ -152,7 +153,8 @@ impl Pull {
 
     /// A velocity after `span` seconds. `windage` is the area that the air acts on, for each kilogram.
     pub fn apply(&self, velocity: Vec3, windage: f32, span: f32) -> Vec3 {
-        let (kicked, wind) = (velocity + span * self.acceleration, self.wind / self.air.max(1e-9));
+        let kicked = velocity + span * self.acceleration;
+        let wind = self.wind / self.air.max(1e-9);
         let blown = span * 0.5 * AIR_DENSITY * self.air * windage * wind.distance(kicked);
         (kicked + blown * wind + span * self.paddled) / (1.0 + blown + span * self.grip)
             * (-span * self.drag).exp()
@@ -161,11 +163,14 @@ impl Pull {
 
 /// Three octaves of Arnold-Beltrami-Childress flow, which has no divergence and so is not undone by the pressure.
 fn eddies(point: Vec3, phases: Vec3) -> Vec3 {
-    let (mut sum, mut turn, mut scale) = (Vec3::ZERO, SKEW, 0.5 * TAU);
+    let mut sum = Vec3::ZERO;
+    let mut turn = SKEW;
+    let mut scale = 0.5 * TAU;
     for amplitude in [0.45, 0.3, 0.2] {
         let at = turn * point * scale + phases;
         sum += amplitude * (turn.transpose() * (at.zxy().map(f32::sin) + at.yzx().map(f32::cos)));
-        (turn, scale) = (SKEW * turn, 1.9 * scale);
+        turn = SKEW * turn;
+        scale = 1.9 * scale;
     }
     sum
 }
@@ -198,8 +203,8 @@ impl Forces {
     pub fn swing_paddles(&self, states: &mut [ForceState], [first, next]: [&[ForceState]; 2], dt: f32) {
         for ((((force, _), state), next), first) in self.all.iter().zip(states).zip(next).zip(first) {
             if force.effect == Effect::Paddle {
-                (state.vector, state.centre) =
-                    ((next.centre - state.centre) / dt, next.centre.midpoint(state.centre));
+                state.vector = (next.centre - state.centre) / dt;
+                state.centre = next.centre.midpoint(state.centre);
                 state.strength *= f32::from(state.vector != Vec3::ZERO && first.strength > 0.0);
             }
         }

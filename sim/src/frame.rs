@@ -18,7 +18,6 @@ use crate::waves::WaveFrame;
 const LAYOUT: u8 = 7;
 
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Frame {
     /// In the order of the scene's bodies.
     pub bodies: Vec<BodyFrame>,
@@ -111,7 +110,6 @@ struct Stored<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct BodyFrame {
     pub pose: Pose,
     /// The centre of mass, in the world.
@@ -133,7 +131,6 @@ pub struct BodyFrame {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct JointFrame {
     /// On each body, in the world.
     pub anchors: [Vec3; 2],
@@ -153,7 +150,6 @@ pub struct JointFrame {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Contact {
     pub point: Vec3,
     pub normal: Vec3,

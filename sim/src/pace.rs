@@ -33,7 +33,8 @@ impl Pace<'_> {
         travel: f32,
     ) {
         for index in these {
-            let (reach, per_second) = (scene.bodies[index].shape.reach(), self.samples_a_second());
+            let reach = scene.bodies[index].shape.reach();
+            let per_second = self.samples_a_second();
             let keyed =
                 || self.fastest(|_, a, b| a.poses[index].travel_to(b.poses[index], reach) * per_second);
             let speed = match bodies.motion(index) {
@@ -62,7 +63,8 @@ impl Pace<'_> {
         for (index, inflow) in liquid.inflows.iter().enumerate() {
             let speed = self.fastest(|at, a, b| {
                 let moves = f32::from(!Drive::jumps(self.drives, index, inflow.shape.reach(), at));
-                let (a, b) = (a.spouts[index], b.spouts[index]);
+                let a = a.spouts[index];
+                let b = b.spouts[index];
                 let outward = inflow.outward_speed(a.flow, &liquid.domain());
                 f32::from(a.open && inflow.tap != Tap::Drain)
                     * (outward

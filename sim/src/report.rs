@@ -6,7 +6,6 @@ use crate::error::{Part, Warning};
 
 /// A part of a step. They are the same on every device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Stage {
     Forces,
     ToGrid,
@@ -68,7 +67,6 @@ pub struct Span {
 
 /// What one call of [`World::advance`](crate::World::advance) did.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Report {
     pub steps: u32,
     pub pressure_iterations: u32,

@@ -18,7 +18,6 @@ const JUMP: f32 = 8.0;
 
 /// All that stays the same through a run.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Scene {
     pub bodies: Vec<Body>,
     pub joints: Vec<Joint>,
@@ -106,7 +105,6 @@ impl Scene {
 
 /// The animated inputs at one instant.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Drive {
     pub gravity: Vec3,
     /// A pose for each of the scene's bodies. Keyframed and held bodies follow it.

@@ -38,7 +38,8 @@ pub(crate) fn length<S: Simd>([x, y, z]: Points<S>) -> f32x16<S> {
 pub(crate) fn transformed<S: Simd>(simd: S, by: &glam::Affine3A, points: Points<S>) -> Points<S> {
     let mut out = points;
     for (axis, out) in out.iter_mut().enumerate() {
-        let (row, shift) = (by.matrix3.row(axis), splat(simd, by.translation[axis]));
+        let row = by.matrix3.row(axis);
+        let shift = splat(simd, by.translation[axis]);
         *out = points[0].mul_add(row.x, points[1].mul_add(row.y, points[2].mul_add(row.z, shift)));
     }
     out

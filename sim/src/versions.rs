@@ -6,7 +6,6 @@ use crate::scene::Scene;
 
 /// Some code whose results change apart from the rest's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Solver {
     Impulse,
     Xpbd,

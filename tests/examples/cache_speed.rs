@@ -37,10 +37,13 @@ fn main() -> Result<(), Diagnostic> {
     })?;
 
     // After the wave has broken, when velocities and ids are well mixed.
-    let (large, frame) = (Run::new("projects/bench/dam_flip.ron", &[("res", "128".into())])?, 48);
+    let large = Run::new("projects/bench/dam_flip.ron", &[("res", "128".into())])?;
+    let frame = 48;
     bake(&large, &cache, frame, |_| {})?;
-    let (program, simulation) = (&large.program, large.program.plan().with_role(Role::Simulation)[0]);
-    let (mut times, mut particles) = (Vec::new(), 0);
+    let program = &large.program;
+    let simulation = large.program.plan().with_role(Role::Simulation)[0];
+    let mut times = Vec::new();
+    let mut particles = 0;
     for _ in 0..21 {
         let began = Instant::now();
         let record = program.cached(&cache, simulation, frame).expect("it was baked");
@@ -55,7 +58,8 @@ fn main() -> Result<(), Diagnostic> {
         times.push(1e3 * began.elapsed().as_secs_f64());
     }
     times.sort_by(f64::total_cmp);
-    let (run, key) = (program.key(simulation, 1), program.key(simulation, frame));
+    let run = program.key(simulation, 1);
+    let key = program.key(simulation, frame);
     let makers = std::fs::read_dir(folder.path().join("baked").join(run)).into_iter().flatten().flatten();
     let bytes: u64 = makers
         .filter_map(|own| own.path().join(format!("{key}.frame")).metadata().ok())

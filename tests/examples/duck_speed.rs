@@ -10,14 +10,17 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> Result<(), Diagnostic> {
     let mut run = Run::new("projects/duck.ron", &[])?;
-    let (timeline, began, mut meshing) = (run.program.plan().timeline, Instant::now(), 0.0);
+    let timeline = run.program.plan().timeline;
+    let began = Instant::now();
+    let mut meshing = 0.0;
     for frame in timeline.start..=timeline.end {
         run.go_to(frame)?;
         let simulated = Instant::now();
         run.shot()?;
         meshing += simulated.elapsed().as_secs_f64();
     }
-    let (spent, played) = (began.elapsed().as_secs_f64(), timeline.time(timeline.end));
+    let spent = began.elapsed().as_secs_f64();
+    let played = timeline.time(timeline.end);
     println!(
         "{} particles: {:.2} s simulating and {meshing:.2} s meshing for {played:.2} s, {:.2} times real time",
         run.records[0].1.particles(),

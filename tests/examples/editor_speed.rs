@@ -14,9 +14,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A tank, and 164 small bodies of three nodes each, all of which run.
 fn project() -> Result<String, Box<dyn Error>> {
-    let (mut nodes, mut bodies) = (String::new(), Vec::new());
+    let mut nodes = String::new();
+    let mut bodies = Vec::new();
     for at in 0..164 {
-        let (x, y) = (620 * (at / 14) - 7600, 80 * (at % 14));
+        let x = 620 * (at / 14) - 7600;
+        let y = 80 * (at % 14);
         let place =
             format!("({}, 0.4, {})", 0.08 * f64::from(at / 12) - 0.52, 0.07 * f64::from(at % 12) - 0.39);
         write!(
@@ -94,12 +96,17 @@ fn report(what: &str, mut times: Vec<f64>) {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (folder, text, registry) = (tempfile::tempdir()?, project()?, flotsam_nodes::registry());
+    let folder = tempfile::tempdir()?;
+    let text = project()?;
+    let registry = flotsam_nodes::registry();
     let path = folder.path().join("large.ron");
     std::fs::write(&path, &text)?;
-    let (mut document, mut files, mut memo) = (Document::load(&path)?, Files::default(), Memo::default());
+    let mut document = Document::load(&path)?;
+    let mut files = Files::default();
+    let mut memo = Memo::default();
     println!("| With {} nodes | Median | 95th percentile |\n|---|---|---|", document.nodes().len());
-    let (resources, mut times) = (flotsam_tests::resources(Device::Cpu), [Vec::new(), Vec::new()]);
+    let resources = flotsam_tests::resources(Device::Cpu);
+    let mut times = [Vec::new(), Vec::new()];
     for round in 0..100 {
         let param = Some(Value::Number(600.0 + f64::from(round)).into());
         Command::SetParam { node: "body7".into(), name: "density".into(), param }
@@ -113,14 +120,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     report("Compiling after an edit", times[0].clone());
     report("That, and running the nodes that it changed", times[1].clone());
 
-    let (context, mut settings) = (egui::Context::default(), Settings::default());
-    (settings.cache_folder, settings.device) = (Some(folder.path().join("cache")), Device::Cpu);
+    let context = egui::Context::default();
+    let mut settings = Settings::default();
+    settings.cache_folder = Some(folder.path().join("cache"));
+    settings.device = Device::Cpu;
     let editor = Editor::new(&eframe::CreationContext::_new_kittest(context.clone()), Some(&path), settings)?;
     let mut window = Window { context, editor, began: Instant::now(), texts: Vec::new() };
     window.wait_for("particles");
     window.press(Key::Space);
     let reload = |round: usize| -> Result<f64, Box<dyn Error>> {
-        let (began, name) = (Instant::now(), format!("probe{round}"));
+        let began = Instant::now();
+        let name = format!("probe{round}");
         let probe = format!(
             r#""{name}": (type: "liquid_probe", inputs: {{"frames": "simulate.frames"}}), "gravity":"#
         );

@@ -35,13 +35,16 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn measure(resources: &Resources, graphics: &Graphics, res: u32) -> Result<(), Box<dyn Error>> {
-    let (mut run, gpu) = (Run::on(resources, PROJECT, &[("res", res.to_string())])?, graphics.gpu()?);
+    let mut run = Run::on(resources, PROJECT, &[("res", res.to_string())])?;
+    let gpu = graphics.gpu()?;
     let timeline = run.program.plan().timeline;
     run.go_to(timeline.start)?;
-    let (before, began) = (gpu.traffic(), Instant::now());
+    let before = gpu.traffic();
+    let began = Instant::now();
     run.go_to(timeline.end)?;
-    let (seconds, after, steps) =
-        (began.elapsed().as_secs_f64(), gpu.traffic(), run.runner.tally.steps as f64);
+    let seconds = began.elapsed().as_secs_f64();
+    let after = gpu.traffic();
+    let steps = run.runner.tally.steps as f64;
     let frames = f64::from(timeline.end - timeline.start);
     println!(
         "\nres={res}: {} particles, {:.2} frames/s, {:.1} substeps a frame, {:.0} MB on the GPU at most",

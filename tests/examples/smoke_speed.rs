@@ -35,10 +35,11 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("seconds", "5".into()),
         ("fps", "1".into()),
     ];
-    let (mut run, began) = (Run::new("projects/validation/leapfrog.ron", &overrides)?, Instant::now());
+    let mut run = Run::new("projects/validation/leapfrog.ron", &overrides)?;
+    let began = Instant::now();
     let kept = 100.0 * energy_kept(&run.table()?);
-    let (seconds, memory) =
-        (began.elapsed().as_secs_f64(), peak_memory().map_or("unknown".into(), |own| format!("{own:.0} MB")));
+    let seconds = began.elapsed().as_secs_f64();
+    let memory = peak_memory().map_or("unknown".into(), |own| format!("{own:.0} MB"));
     println!(
         "| `{method}`{} | {seconds:.1} s | {memory} | {kept:.1}% |",
         if buffer == "plain" { ", plain buffer" } else { "" }

@@ -23,12 +23,14 @@ fn median_milliseconds(
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let (mut scene, mut pond, mut ripples) =
-        (Scene::default(), OpenWater::default(), Ripples::new(Vec2::splat(10.24), 0.02));
+    let mut scene = Scene::default();
+    let mut pond = OpenWater::default();
+    let mut ripples = Ripples::new(Vec2::splat(10.24), 0.02);
     ripples.rain = 5.0;
     pond.ripples = Some(ripples);
     scene.open_water = Some(pond);
-    let (drive, go) = ([Drive::still(&scene)], false.into());
+    let drive = [Drive::still(&scene)];
+    let go = false.into();
     let mut world = World::new(scene, &go)?;
     // At 0.6 m/s, a sixtieth of a second is one step.
     let step = median_milliseconds(|_| world.advance(1.0 / 60.0, &drive, &go).map(drop))?;

@@ -113,7 +113,10 @@ impl Run {
                     let evaluator = self.evaluator.get_mut();
                     evaluator.lead_in(&self.program, (pictures[0], frame), records, &false.into())?
                 }
-                Event::Frame(frame, records) => (self.frame, self.records) = (frame, records.to_vec()),
+                Event::Frame(frame, records) => {
+                    self.frame = frame;
+                    self.records = records.to_vec();
+                }
                 Event::Warning(warning) => self.warnings.push(warning),
                 _ => {}
             }
@@ -133,7 +136,8 @@ impl Run {
 
     /// What the nodes behind the first picture warn of.
     pub fn picture_warnings(&self) -> Result<Vec<Diagnostic>, Diagnostic> {
-        let (picture, mut warnings) = (self.program.plan().with_role(Role::Picture)[0], Vec::new());
+        let picture = self.program.plan().with_role(Role::Picture)[0];
+        let mut warnings = Vec::new();
         Evaluator::default().evaluate(
             &self.program,
             (picture, self.frame),
@@ -215,6 +219,7 @@ impl Table {
 /// On the line between the nearest two points of a sorted series.
 pub fn interpolated(series: &[(f64, f64)], time: f64) -> f64 {
     let next = series.partition_point(|(at, _)| *at < time).clamp(1, series.len() - 1);
-    let ((before, from), (after, to)) = (series[next - 1], series[next]);
+    let (before, from) = series[next - 1];
+    let (after, to) = series[next];
     from + (to - from) * (time - before) / (after - before)
 }

@@ -58,7 +58,8 @@ impl Trial {
 
     pub fn slosh(self, [length, depth]: [f64; 2], fps: f64, time_scale: f64) -> Result<f64, Diagnostic> {
         let controls = [("length", length), ("depth", depth), ("fps", fps), ("time_scale", time_scale)];
-        let (table, wavenumber) = (self.table("slosh", &controls)?, PI / length);
+        let table = self.table("slosh", &controls)?;
+        let wavenumber = PI / length;
         Ok(period(&table, "level") * (G * wavenumber * (wavenumber * depth).tanh()).sqrt() / TAU - 1.0)
     }
 
@@ -99,8 +100,11 @@ fn drop_error(table: &Table, radius: f64) -> f64 {
 
 /// From the times at which a probe falls through its mean, each after a swing of some size. NaN if there are too few.
 pub fn period(table: &Table, probe: &str) -> f64 {
-    let (series, mean) = (table.series(probe), table.mean_from(probe, 0.0));
-    let (crest, mut is_high, mut times) = (0.2 * (table.most(probe) - mean), false, Vec::new());
+    let series = table.series(probe);
+    let mean = table.mean_from(probe, 0.0);
+    let crest = 0.2 * (table.most(probe) - mean);
+    let mut is_high = false;
+    let mut times = Vec::new();
     for pair in series.windows(2) {
         let [(before, from), (after, to)] = [pair[0], pair[1]];
         is_high |= from > mean + crest;

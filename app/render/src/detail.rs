@@ -4,7 +4,6 @@ use flotsam_formats::{Camera, Effects, Preset};
 
 /// What a shot that leaves its preset open is drawn with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Quality {
     /// For a software driver in the viewport.
     Quick,
@@ -35,7 +34,9 @@ impl Detail {
         let is_full =
             effects.preset == Preset::Full || (effects.preset == Preset::Auto && quality == Quality::Fine);
         if !is_full {
-            (effects.occlusion, effects.caustics, effects.shafts) = (0.0, 0.0, 0.0);
+            effects.occlusion = 0.0;
+            effects.caustics = 0.0;
+            effects.shafts = 0.0;
         }
         let is_blurred = effects.shutter > 0.0 || camera.aperture > 0.0;
         let usual =

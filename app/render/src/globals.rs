@@ -37,7 +37,8 @@ impl Setting {
         detail: &Detail,
         sample: u32,
     ) -> Self {
-        let (stage, effects) = (shot.stage(), detail.effects);
+        let stage = shot.stage();
+        let effects = detail.effects;
         let size = stage.size().length().max(1e-6);
         let eye = View::of_camera(camera, [width, height], size, sample);
         let lamps = shot.lights.iter().filter(|light| light.lamp.is_some()).count();
@@ -99,8 +100,8 @@ impl Setting {
         globals.optics = vec4(effects.reflections, effects.refraction, effects.shafts, effects.glints);
         globals.output = vec4(f32::from(effects.is_filmic), f32::from(sample == 0), 0.0, 0.0);
         if let Some(haze) = haze(shot) {
-            (globals.haze_low, globals.haze_high) =
-                (haze.bounds.min.extend(1.0), haze.bounds.max.extend(1.0));
+            globals.haze_low = haze.bounds.min.extend(1.0);
+            globals.haze_high = haze.bounds.max.extend(1.0);
         }
         own
     }
@@ -108,39 +109,41 @@ impl Setting {
     fn light(&mut self, shot: &Shot, region: (Vec3, f32), size: f32, has_shadows: bool) {
         self.globals.lights.fill(Light { colour: Vec4::NEG_W, ..Light::default() });
         for (index, (light, slot)) in shot.lights.iter().zip(&mut self.globals.lights).enumerate() {
-            let (casts, sun) =
-                (has_shadows && light.shadows.unwrap_or(index == 0), View::of_sun(light.direction(), region));
+            let casts = has_shadows && light.shadows.unwrap_or(index == 0);
+            let sun = View::of_sun(light.direction(), region);
             slot.colour = (DAYLIGHT * light.intensity * linear(light.colour)).extend(if casts {
                 (self.views.len() - SHADOWS) as f32
             } else {
                 -1.0
             });
             if let Some(lamp) = light.lamp {
-                (slot.place, slot.facing) =
-                    (lamp.position.extend(2.0), lamp.facing.unwrap_or_default().extend(lamp.radius));
+                slot.place = lamp.position.extend(2.0);
+                slot.facing = lamp.facing.unwrap_or_default().extend(lamp.radius);
                 self.views.extend(View::of_lamp(lamp.position, size).filter(|_| casts));
             } else {
-                (slot.to_shadow, slot.place, slot.facing.w) =
-                    (sun.to_clip, light.direction().extend(1.0), (0.5 * light.softness).to_radians().tan());
+                slot.to_shadow = sun.to_clip;
+                slot.place = light.direction().extend(1.0);
+                slot.facing.w = (0.5 * light.softness).to_radians().tan();
                 self.views.extend(casts.then_some(sun));
             }
         }
     }
 
     fn water(&mut self, shot: &Shot, camera: Camera, detail: &Detail) {
-        let (water, tanks) =
-            (first_water(shot), shot.waters.iter().map(|own| own.surface.tank()).reduce(|a, b| a.union(b)));
+        let water = first_water(shot);
+        let tanks = shot.waters.iter().map(|own| own.surface.tank()).reduce(|a, b| a.union(b));
         let mut covered = tanks.map(|own| {
             (own.centre(), 0.62 * own.size().xz().max_element().max(0.2 * own.size().y), 0.6 * own.size().y)
         });
         if let Some(ocean) = &shot.ocean {
-            let (level, eye) = (ocean.sea.water().level, self.views[EYE].eye.truncate());
+            let level = ocean.sea.water().level;
+            let eye = self.views[EYE].eye.truncate();
             self.globals.sea = vec4(level, 1.0, f32::from(eye.y < ocean.height(eye.xz())), ocean.foam);
             self.globals.sea_extinction = water.extinction().extend(0.0);
             self.views[MIRROR] = self.views[EYE].mirrored(level);
             // The water between the eye and the target, and a little beyond.
-            let (middle, depth) =
-                (camera.position.lerp(camera.target, 0.75).with_y(level), ocean.sea.water().depth);
+            let middle = camera.position.lerp(camera.target, 0.75).with_y(level);
+            let depth = ocean.sea.water().depth;
             covered = Some((
                 middle,
                 0.6 * camera.position.distance(camera.target),
@@ -168,9 +171,11 @@ fn ground(shot: &Shot) -> Option<Ground> {
     let bed = shot.ocean.as_ref().map(|ocean| ocean.sea.water()).filter(|water| is_seen(water.depth)).map(
         |water| {
             let mut bed = Ground::default();
-            (bed.height, bed.material.colour, bed.material.roughness) =
-                (water.level - water.depth, SAND, 1.0);
-            (bed.material.mottling, bed.material.grain) = (0.25, Vec3::splat(0.3 * water.depth));
+            bed.height = water.level - water.depth;
+            bed.material.colour = SAND;
+            bed.material.roughness = 1.0;
+            bed.material.mottling = 0.25;
+            bed.material.grain = Vec3::splat(0.3 * water.depth);
             bed
         },
     );

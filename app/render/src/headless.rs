@@ -13,7 +13,6 @@ pub const NO_DRIVER_ADVICE: &str = "Install your GPU's Vulkan, Metal or DirectX 
     `apt install libvulkan1 mesa-vulkan-drivers` also works with no GPU. `flotsam bake` needs no driver";
 
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum GpuError {
     #[error("there is no graphics driver to draw with. {NO_DRIVER_ADVICE}")]
     NoAdapter,
@@ -61,8 +60,8 @@ impl Offscreen {
 
     /// Draws every sample. The shutter is open either side of the frame's own instant.
     fn expose(&mut self, shot: &Shot, is_linear: bool) -> wgpu::Texture {
-        let (count, shutter) =
-            (self.renderer.detail(shot, (shot.view(), shot.size)).samples, shot.effects.shutter);
+        let count = self.renderer.detail(shot, (shot.view(), shot.size)).samples;
+        let shutter = shot.effects.shutter;
         let mut sample = |number: u32| {
             let moved = (shutter > 0.0 && count > 1)
                 .then(|| shot.later(shutter * ((number as f32 + 0.5) / count as f32 - 0.5)));
@@ -84,7 +83,8 @@ impl Offscreen {
     fn read(&mut self, shot: &Shot, is_linear: bool) -> Result<Vec<u8>, GpuError> {
         let [width, height] = shot.size;
         let used = width.saturating_mul(if is_linear { 8 } else { 4 }).min(1 << 30);
-        let (row, limits) = (used.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT), self.device.limits());
+        let row = used.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+        let limits = self.device.limits();
         let size = u64::from(row) * u64::from(height);
         if width.max(height) > limits.max_texture_dimension_2d || size > limits.max_buffer_size {
             return Err(GpuError::TooLarge(width, height));

@@ -113,7 +113,8 @@ pub(crate) struct Items {
 
 impl Items {
     pub fn new(gpu: &Gpu, shot: &Shot, eye: Vec3, (meshes, cube): (&mut Meshes, &Arc<Mesh>)) -> Self {
-        let (mut items, device) = (Self::default(), gpu.device());
+        let mut items = Self::default();
+        let device = gpu.device();
         meshes.start_picture();
         items.water = items.add(first_water(shot));
         for water in &shot.waters {
@@ -167,8 +168,9 @@ impl Items {
         let kind = [index, prop.material.roughness];
         let place = self.glass.iter().position(|own| own.kind == kind).unwrap_or_else(|| {
             let mut material = WaterMaterial::default();
-            (material.depth, material.murk, material.refractive_index) =
-                (Some(prop.bounds.size().min_element().max(1e-6)), 0.0, index);
+            material.depth = Some(prop.bounds.size().min_element().max(1e-6));
+            material.murk = 0.0;
+            material.refractive_index = index;
             let objects = [Kind::Glass, Kind::GlassOverWater]
                 .map(|own| self.add(Object::water(material, prop.bounds, own).rough(kind[1])));
             self.glass.push(Glazing { kind, items: Vec::new(), objects });

@@ -96,7 +96,8 @@ impl Meshes {
         };
         match mesh {
             WaterMesh::Device(made) if made.is_on(gpu) => {
-                let ((vertices, indices), triangles) = (made.buffers(), made.triangle_count() as u32);
+                let (vertices, indices) = made.buffers();
+                let triangles = made.triangle_count() as u32;
                 (triangles > 0).then(|| DeviceMesh {
                     vertices: vertices.clone(),
                     indices: indices.clone(),
@@ -129,10 +130,11 @@ fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
     let mut corners: Vec<(u32, u32)> = mesh.triangles.as_flattened().iter().copied().zip(0..).collect();
     corners.sort_unstable();
 
-    let (mut vertices, mut triangles) =
-        (Vec::<Vertex>::with_capacity(mesh.positions.len()), mesh.triangles.clone());
+    let mut vertices = Vec::<Vertex>::with_capacity(mesh.positions.len());
+    let mut triangles = mesh.triangles.clone();
     for around in corners.chunk_by(|a, b| a.0 == b.0) {
-        let (source, first) = (around[0].0 as usize, vertices.len());
+        let source = around[0].0 as usize;
+        let first = vertices.len();
         let own_colour = packed(mesh.colours.get(source));
         for &(_, corner) in around {
             let painted = mesh.face_colours.get(corner as usize / 3).copied().flatten();

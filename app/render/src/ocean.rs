@@ -52,7 +52,8 @@ impl Oceans {
 }
 
 fn upload(gpu: &Gpu, ocean: Option<&Arc<Ocean>>) -> Uploaded {
-    let (mut waves, blank) = (Waves::zeroed(), with_levels(gpu, [1, 1], vec![vec![Vec4::ZERO]]));
+    let mut waves = Waves::zeroed();
+    let blank = with_levels(gpu, [1, 1], vec![vec![Vec4::ZERO]]);
     let mut textures = [as_array(&blank), as_array(&blank), blank];
     waves.patch_place = vec4(0.0, 0.0, 1e-9, 1e-9);
     let Some(Ocean { swell, frame, sea, .. }) = ocean.map(|own| &**own) else {
@@ -99,9 +100,11 @@ fn enlarged(tile: &Tile, side: u32) -> Tile {
 
 /// And their square, and how much the surface is squeezed.
 fn slopes(Tile { size, side, samples }: &Tile) -> Vec<Vec4> {
-    let (scale, side) = (0.5 * *side as f32 / size, *side as usize);
+    let scale = 0.5 * *side as f32 / size;
+    let side = *side as usize;
     let slope = |at: usize| {
-        let (x, row) = (at % side, at - at % side);
+        let x = at % side;
+        let row = at - at % side;
         let along_x = scale * (samples[row + (x + 1) % side] - samples[row + (x + side - 1) % side]);
         let along_z = scale
             * (samples[(at + side) % samples.len()] - samples[(at + samples.len() - side) % samples.len()]);

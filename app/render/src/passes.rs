@@ -44,7 +44,8 @@ impl Passes<'_> {
     }
 
     pub fn cover(&mut self, cover: &TextureView, has_sea: bool) {
-        let (side, items) = (cover.texture().width(), self.items);
+        let side = cover.texture().width();
+        let items = self.items;
         let depth = self.targets.get(self.gpu, "cover depth", [side, side, 1], DEPTH);
         let pass =
             Pass { colours: &[cover], depth: Some((&depth, Some(0.0))), view: ABOVE, ..Pass::default() };
@@ -61,8 +62,9 @@ impl Passes<'_> {
 
     /// `ground` is the place of its uniforms, and whether it hides what is under it.
     pub fn solids(&mut self, (ground, is_solid): (usize, bool), plate: Option<&TextureView>) -> Canvas {
-        let (light, depth, Items { props, set, beads, .. }) =
-            (self.target("light", LIGHT), self.target("solid depth", DEPTH), self.items);
+        let light = self.target("light", LIGHT);
+        let depth = self.target("solid depth", DEPTH);
+        let Items { props, set, beads, .. } = self.items;
         let ground = Item::screen(ground);
         let strokes = [
             (Brush::DEPTH, &props[..]),
@@ -110,7 +112,8 @@ impl Passes<'_> {
         other: Option<&TextureView>,
     ) {
         let (light, nearest) = [("other light", "nearest"), ("light", "other nearest")][canvas.layers % 2];
-        let (light, nearest) = (self.target(light, LIGHT), self.target(nearest, NUMBER));
+        let light = self.target(light, LIGHT);
+        let nearest = self.target(nearest, NUMBER);
         let reads = Results {
             light: Some(&canvas.light),
             layer_depth: Some(depth),
@@ -123,19 +126,21 @@ impl Passes<'_> {
             Pass { colours: &[&light, &nearest], reads, ..Pass::default() },
             &[(brush, &Item::screen(object))],
         );
-        (canvas.light, canvas.nearest_depth, canvas.layers) = (light, nearest, canvas.layers + 1);
+        canvas.light = light;
+        canvas.nearest_depth = nearest;
+        canvas.layers = canvas.layers + 1;
     }
 
     /// A liquid's surface, or glass.
     pub fn see_through(&mut self, canvas: &mut Canvas, items: &[Item], object: usize) {
-        let (near, far) =
-            (self.near_side(&[(Brush::LAYER, items)]), self.far_side(Brush::FAR_SIDE, items, 0.0));
+        let near = self.near_side(&[(Brush::LAYER, items)]);
+        let far = self.far_side(Brush::FAR_SIDE, items, 0.0);
         self.lay(canvas, (Brush::LAY_LIQUID, object), &near, Some(&far));
     }
 
     pub fn splats(&mut self, canvas: &mut Canvas, balls: &[Item; 1]) {
-        let ([mut depth, form, tint], far) =
-            (self.near_side(&[(Brush::SPLAT, balls)]), self.far_side(Brush::SPLAT_FAR, balls, 1.0));
+        let [mut depth, form, tint] = self.near_side(&[(Brush::SPLAT, balls)]);
+        let far = self.far_side(Brush::SPLAT_FAR, balls, 1.0);
         let smoothing = [
             (Brush::SMOOTH[0], self.target("smoothed across", NUMBER)),
             (Brush::SMOOTH[1], self.target("smoothed", NUMBER)),
@@ -153,9 +158,11 @@ impl Passes<'_> {
     }
 
     pub fn sea(&mut self, canvas: &mut Canvas, grid: Item, reflects: bool) {
-        let (object, items) = (grid.object, self.items);
+        let object = grid.object;
+        let items = self.items;
         let mirror = reflects.then(|| {
-            let (mirror, depth) = (self.target("mirror", LIGHT), self.target("far depth", DEPTH));
+            let mirror = self.target("mirror", LIGHT);
+            let depth = self.target("far depth", DEPTH);
             let pass = Pass {
                 colours: &[&mirror],
                 depth: Some((&depth, Some(0.0))),

@@ -137,10 +137,8 @@ impl Pipelines {
         };
         let [flat, layered, deep] = [Dimension::D2, Dimension::D2Array, Dimension::D3]
             .map(|dimension| texture(wgpu::TextureSampleType::Float { filterable: true }, dimension));
-        let (exact, depths) = (
-            texture(wgpu::TextureSampleType::Float { filterable: false }, Dimension::D2),
-            texture(wgpu::TextureSampleType::Depth, Dimension::D2Array),
-        );
+        let exact = texture(wgpu::TextureSampleType::Float { filterable: false }, Dimension::D2);
+        let depths = texture(wgpu::TextureSampleType::Depth, Dimension::D2Array);
         let [compare, smooth] = [wgpu::SamplerBindingType::Comparison, wgpu::SamplerBindingType::Filtering]
             .map(wgpu::BindingType::Sampler);
         Self {

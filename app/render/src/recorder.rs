@@ -94,10 +94,9 @@ impl Recorder<'_> {
             0,
             read.map(|own| BindingResource::TextureView(own.unwrap_or(&self.blank))),
         );
-        let (load, store) = (
-            if pass.keeps { wgpu::LoadOp::Load } else { wgpu::LoadOp::Clear(wgpu::Color::TRANSPARENT) },
-            wgpu::StoreOp::Store,
-        );
+        let load =
+            if pass.keeps { wgpu::LoadOp::Load } else { wgpu::LoadOp::Clear(wgpu::Color::TRANSPARENT) };
+        let store = wgpu::StoreOp::Store;
         let attached = |&view| {
             Some(wgpu::RenderPassColorAttachment {
                 view,

@@ -54,7 +54,8 @@ pub struct Renderer {
 
 impl Renderer {
     pub fn new(gpu: &Gpu, quality: Quality) -> Self {
-        let (device, linear) = (gpu.device(), wgpu::FilterMode::Linear);
+        let device = gpu.device();
+        let linear = wgpu::FilterMode::Linear;
         let sampler = |compare, edge| {
             device.create_sampler(&wgpu::SamplerDescriptor {
                 address_mode_u: edge,
@@ -151,14 +152,16 @@ impl Renderer {
         (camera, size): (Camera, [u32; 2]),
         sample: Sample,
     ) -> &[TextureView; 2] {
-        let (gpu, limit) = (&self.gpu.clone(), self.gpu.device().limits().max_texture_dimension_2d);
-        let (device, size) = (gpu.device(), size.map(|side| side.clamp(1, limit)));
+        let gpu = &self.gpu.clone();
+        let limit = self.gpu.device().limits().max_texture_dimension_2d;
+        let device = gpu.device();
+        let size = size.map(|side| side.clamp(1, limit));
         let detail = self.detail(shot, (camera, size));
         let Setting { mut globals, views, shadow_side, ground } =
             Setting::new(shot, (camera, size), &detail, sample.number);
         let (panorama, plate);
-        ((panorama, globals.sky, globals.ambient), plate) =
-            (self.skies.panorama(gpu, shot), self.skies.plate(gpu, shot));
+        plate = self.skies.plate(gpu, shot);
+        (panorama, globals.sky, globals.ambient) = self.skies.panorama(gpu, shot);
 
         let mut items = Items::new(gpu, shot, camera.position, (&mut self.meshes, &self.cube));
         let (volumes, haze) =
@@ -170,13 +173,14 @@ impl Renderer {
         let photons = (globals.caustics.x > 0.0 && sample.number == 0)
             .then(|| self.grid([globals.caustics.w as u32; 2], SLICES, 0));
 
-        let (maps, side) = (views.len() - SHADOWS, detail.cover_side);
+        let maps = views.len() - SHADOWS;
+        let side = detail.cover_side;
         let mut target = |name, size, format| self.targets.get(gpu, name, size, format);
         let shadows = as_array(&target("shadows", [shadow_side, shadow_side, maps.max(1) as u32], DEPTH));
-        let (cover, caustics) =
-            (target("cover", [side, side, 1], LIGHT), target("caustics", [side, side, 1], LIGHT));
-        let (blank, no_shadows) =
-            (target("blank", [1; 3], LIGHT), as_array(&target("no shadows", [1; 3], DEPTH)));
+        let cover = target("cover", [side, side, 1], LIGHT);
+        let caustics = target("caustics", [side, side, 1], LIGHT);
+        let blank = target("blank", [1; 3], LIGHT);
+        let no_shadows = as_array(&target("no shadows", [1; 3], DEPTH));
         // A pass cannot have what it draws into bound as well.
         let [unlit, covered, lit] =
             [[&no_shadows, &blank, &blank], [&no_shadows, &cover, &blank], [&shadows, &cover, &caustics]]
@@ -192,7 +196,8 @@ impl Renderer {
                 });
         let whole =
             crate::recorder::buffer(device, bytemuck::bytes_of(&globals), wgpu::BufferUsages::UNIFORM);
-        let (spaced_views, objects) = (Spaced::new(device, &views), Spaced::new(device, &items.objects));
+        let spaced_views = Spaced::new(device, &views);
+        let objects = Spaced::new(device, &items.objects);
         let recorder = Recorder {
             device,
             encoder: device.create_command_encoder(&Default::default()),
@@ -240,7 +245,8 @@ impl Renderer {
             .for_each(|glass| passes.see_through(&mut canvas, &glass.items, glass.objects[1]));
         passes.haze(&canvas, &volumes);
 
-        let (mean, picture) = (passes.target("mean", LIGHT), passes.target("picture", PICTURE));
+        let mean = passes.target("mean", LIGHT);
+        let picture = passes.target("picture", PICTURE);
         passes.copy(Brush::ACCUMULATE, [&canvas.light, &mean], 1.0 / f64::from(sample.number + 1));
         if sample.is_shown {
             passes.copy(Brush::FINISH, [&mean, &picture], 1.0);

@@ -18,11 +18,14 @@ pub(crate) fn round_length(length: f32) -> f32 {
 
 /// Unit cubes, placed. The bars that would cross the view from `eye` are left out.
 pub(crate) fn tank_parts(tank: Bounds, eye: Vec3) -> Vec<Object> {
-    let (size, diagonal) = (tank.size(), tank.size().length());
-    let (bar, thickness) = (BAR * diagonal, FLOOR_THICKNESS * diagonal);
+    let size = tank.size();
+    let diagonal = tank.size().length();
+    let bar = BAR * diagonal;
+    let thickness = FLOOR_THICKNESS * diagonal;
     let part = |centre: Vec3, size: Vec3, colour: Vec3, tile: f32| {
         let mut material = Material::default();
-        (material.colour, material.roughness) = (colour, 0.6);
+        material.colour = colour;
+        material.roughness = 0.6;
         Object::solid(Mat4::from_scale_rotation_translation(size, Quat::IDENTITY, centre), material, tile)
     };
     let floor_centre = tank.centre().with_y(tank.min.y - 0.5 * thickness);
@@ -32,7 +35,8 @@ pub(crate) fn tank_parts(tank: Bounds, eye: Vec3) -> Vec<Object> {
         Vec3::new(0.84, 0.85, 0.85),
         round_length(diagonal / 12.0),
     )];
-    let (frame, out) = (Vec3::new(0.72, 0.76, 0.8), 0.5 * (size + bar));
+    let frame = Vec3::new(0.72, 0.76, 0.8);
+    let out = 0.5 * (size + bar);
     let faces_eye = |side: Vec3| (eye - tank.centre() - out * side).dot(side) > 0.0;
     for (a, b) in [(-1.0, -1.0), (-1.0, 1.0), (1.0, -1.0), (1.0, 1.0)] {
         if !(faces_eye(a * Vec3::X) && faces_eye(b * Vec3::Z)) {

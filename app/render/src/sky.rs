@@ -92,7 +92,8 @@ fn make(gpu: &Gpu, recipe: Recipe, sky: &Sky) -> Panorama {
         }
         (Recipe::Studio(backdrop), _) => {
             // Its bands are there to be reflected, and would drown the sun's shadows if they lit as brightly.
-            let (under, over) = (0.16 + 0.5 * backdrop, vec3(0.44, 0.47, 0.51));
+            let under = 0.16 + 0.5 * backdrop;
+            let over = vec3(0.44, 0.47, 0.51);
             let texture = upload(gpu, &Image::panorama([4, 128], |way| studio(way, backdrop)));
             Panorama { texture, ambient: [0.5, 0.5, 1.0, 0.0, 0.5, 0.5].map(|share| under.lerp(over, share)) }
         }
@@ -116,8 +117,11 @@ fn studio(way: Vec3, backdrop: Vec3) -> Vec3 {
 
 /// Sunlight scattered once by air and haze, under one layer of cloud.
 fn daylight(way: Vec3, sun: Vec3, haze: f32, clouds: f32) -> Vec3 {
-    let (path, cosine, up) = (|height: f32| 1.0 / (height.max(0.0) + 0.08), way.dot(sun), way.y.max(0.0));
-    let (dust, dusk) = (0.004 + HAZE * haze * haze, smooth_step(-0.2, 0.1, sun.y));
+    let path = |height: f32| 1.0 / (height.max(0.0) + 0.08);
+    let cosine = way.dot(sun);
+    let up = way.y.max(0.0);
+    let dust = 0.004 + HAZE * haze * haze;
+    let dusk = smooth_step(-0.2, 0.1, sun.y);
     let sunlight = dusk * (-0.35 * (AIR + dust) * path(sun.y) * (1.0 - 0.7 * up)).exp();
     let halo =
         (1.0 - FORWARDNESS.powi(2)) / (1.0 + FORWARDNESS.powi(2) - 2.0 * FORWARDNESS * cosine).powf(1.5);
@@ -126,7 +130,8 @@ fn daylight(way: Vec3, sun: Vec3, haze: f32, clouds: f32) -> Vec3 {
     if clouds > 0.0 {
         let place = 1.6 * way.xz() / (up + 0.1);
         let thickness = |place: Vec2| if way.y > 0.0 { billows(place) } else { 0.0 } + 0.75 * clouds - 0.42;
-        let (own, sunward) = (thickness(place), thickness(place + 0.15 * sun.xz()));
+        let own = thickness(place);
+        let sunward = thickness(place + 0.15 * sun.xz());
         let lit = (-3.2 * (0.4 * own + 0.6 * sunward).max(0.0) - 0.5 * clouds * clouds).exp()
             * (1.0 + 0.1 * halo.min(6.0));
         let cloud = dusk * vec3(0.06, 0.07, 0.09) + 1.35 * sunlight.powf(0.8) * lit;
@@ -144,16 +149,17 @@ fn billows(start: Vec2) -> f32 {
             ^ (place.y as i32 as u32).wrapping_mul(0x85eb_ca77);
         ((mixed ^ (mixed >> 15)).wrapping_mul(0x2c1b_3c6d) >> 8) as f32 / 16_777_216.0 - 0.5
     };
-    let (mut place, mut weight, mut sum) = (start + 40.0, 0.6, 0.0);
+    let mut place = start + 40.0;
+    let mut weight = 0.6;
+    let mut sum = 0.0;
     for _ in 0..6 {
-        let (low, along) = (place.floor(), (place - place.floor()).map(|own| smooth_step(0.0, 1.0, own)));
+        let low = place.floor();
+        let along = (place - place.floor()).map(|own| smooth_step(0.0, 1.0, own));
         let [near, far] =
             [low, low + Vec2::Y].map(|own| lattice(own) * (1.0 - along.x) + lattice(own + Vec2::X) * along.x);
-        (place, weight, sum) = (
-            glam::vec2(1.7, 1.2).rotate(place),
-            0.52 * weight,
-            sum + weight * (near + along.y * (far - near)),
-        );
+        place = glam::vec2(1.7, 1.2).rotate(place);
+        sum = sum + weight * (near + along.y * (far - near));
+        weight = 0.52 * weight;
     }
     sum
 }

@@ -101,7 +101,8 @@ fn halved([width, height]: [usize; 2], texels: &[Vec4]) -> ([usize; 2], Vec<Vec4
         [0, 1].map(|next| (2 * at + next + usize::from(side % 2 == 1 && 4 * at >= side)).min(side - 1))
     };
     let mean = |at: usize| {
-        let ([left, right], rows) = (pair(at % size[0], width), pair(at / size[0], height));
+        let [left, right] = pair(at % size[0], width);
+        let rows = pair(at / size[0], height);
         rows.iter().map(|row| texels[left + width * row] + texels[right + width * row]).sum::<Vec4>() / 4.0
     };
     (size, (0..size[0] * size[1]).map(mean).collect())

@@ -34,19 +34,15 @@ impl View {
 
     /// Each sample looks through another point of the pixel and of the lens. The first is in the middle of both.
     pub fn of_camera(camera: Camera, [width, height]: [u32; 2], scene_size: f32, sample: u32) -> Self {
-        let (forward, reach) = (
-            (camera.target - camera.position).normalize_or(Vec3::NEG_Z),
-            camera.position.distance(camera.target).max(1e-6),
-        );
+        let forward = (camera.target - camera.position).normalize_or(Vec3::NEG_Z);
+        let reach = camera.position.distance(camera.target).max(1e-6);
         let right = forward
             .cross(if forward.cross(camera.up).length() > 0.01 { camera.up } else { upright(forward) })
             .normalize();
-        let (up, pixel) =
-            (right.cross(forward), 2.0 * (0.5 * camera.field_of_view).to_radians().tan() / height as f32);
-        let (jitter, lens) = (
-            1.2 * pixel * ((0.5 + sample as f32 * IN_PIXEL).fract() - 0.5),
-            (sample as f32 * IN_LENS).fract(),
-        );
+        let up = right.cross(forward);
+        let pixel = 2.0 * (0.5 * camera.field_of_view).to_radians().tan() / height as f32;
+        let jitter = 1.2 * pixel * ((0.5 + sample as f32 * IN_PIXEL).fract() - 0.5);
+        let lens = (sample as f32 * IN_LENS).fract();
         let lens = 0.5 * camera.aperture * lens.x.sqrt() * Vec2::from_angle(TAU * lens.y);
         let aside = jitter - lens / camera.focus.unwrap_or(reach);
         let axes = [
@@ -59,7 +55,8 @@ impl View {
             axes,
             0.01 * scene_size.min(reach),
         );
-        (view.forward.w, view.up.w) = ((sample as f32 * IN_LENS.y).fract(), pixel);
+        view.forward.w = (sample as f32 * IN_LENS.y).fract();
+        view.up.w = pixel;
         view
     }
 
@@ -71,14 +68,17 @@ impl View {
             [self.right, self.up, self.forward].map(flip),
             self.eye.w,
         );
-        (view.forward.w, view.right.w, view.up.w) = (self.forward.w, 1.0, self.up.w);
+        view.forward.w = self.forward.w;
+        view.right.w = 1.0;
+        view.up.w = self.up.w;
         view
     }
 
     /// It is five times as deep as it is wide, and most of that is behind the region.
     pub fn of_sun(way: Vec3, (centre, radius): (Vec3, f32)) -> Self {
         let right = upright(way).cross(way).normalize();
-        let (up, row) = (way.cross(right), |axis: Vec3, offset: f32| axis.extend(offset - axis.dot(centre)));
+        let up = way.cross(right);
+        let row = |axis: Vec3, offset: f32| axis.extend(offset - axis.dot(centre));
         let rows = Mat4::from_cols(
             row(right / radius, 0.0),
             row(up / radius, 0.0),
@@ -102,7 +102,8 @@ impl View {
 
     /// Straight down on a cube, with X to the right.
     pub fn from_above(Bounds { min, max }: Bounds) -> Self {
-        let (middle, scale) = (0.5 * (min + max), 2.0 / (max.x - min.x));
+        let middle = 0.5 * (min + max);
+        let scale = 2.0 / (max.x - min.x);
         let rows = [
             vec4(scale, 0.0, 0.0, -scale * middle.x),
             vec4(0.0, 0.0, -scale, scale * middle.z),

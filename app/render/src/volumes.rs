@@ -105,8 +105,8 @@ fn texture(gpu: &Gpu, cells: UVec3, format: wgpu::TextureFormat, bytes: &[u8]) -
 
 /// The shares of the sun's light and of the sky's that reach each cell.
 fn lighting(volume: &Volume, sun: Vec3) -> Vec<[u8; 2]> {
-    let (cells, hiding) =
-        (volume.cells.as_ivec3(), volume.haze().iter().map(|own| own[3].to_f32()).collect::<Vec<_>>());
+    let cells = volume.cells.as_ivec3();
+    let hiding = volume.haze().iter().map(|own| own[3].to_f32()).collect::<Vec<_>>();
     let mut sky = vec![0.0; hiding.len()];
     for (way, share) in SKY {
         sky.iter_mut()
@@ -119,14 +119,17 @@ fn lighting(volume: &Volume, sun: Vec3) -> Vec<[u8; 2]> {
 
 /// The share of light from the direction `way` that reaches each cell, found a layer at a time from the lit side.
 fn reaching(hiding: &[f32], cells: IVec3, way: Vec3, shadow: f32) -> Vec<f32> {
-    let (axis, strides) = (way.abs().max_position(), IVec3::new(1, cells.x, cells.x * cells.y));
-    let (step, [u, v]) = (way / way[axis].abs(), [[1, 2], [0, 2], [0, 1]][axis]);
+    let axis = way.abs().max_position();
+    let strides = IVec3::new(1, cells.x, cells.x * cells.y);
+    let step = way / way[axis].abs();
+    let [u, v] = [[1, 2], [0, 2], [0, 1]][axis];
     let corners = [[0, 0], [1, 0], [0, 1], [1, 1]].map(|[i, j]| {
         let [x, y] = [step[u].floor() as i32 + i, step[v].floor() as i32 + j];
         (x, y, (1.0 - (step[u] - x as f32).abs()) * (1.0 - (step[v] - y as f32).abs()))
     });
     let corners: Vec<_> = corners.into_iter().filter(|corner| corner.2 > 0.0).collect();
-    let (mut shares, mut leaving) = (vec![1.0; hiding.len()], vec![1.0; (cells[u] * cells[v]) as usize]);
+    let mut shares = vec![1.0; hiding.len()];
+    let mut leaving = vec![1.0; (cells[u] * cells[v]) as usize];
     for layer in (0..cells[axis]).map(|layer| if way[axis] > 0.0 { cells[axis] - 1 - layer } else { layer }) {
         let before = leaving.clone();
         for (y, row) in (0..).zip(leaving.chunks_mut(cells[u] as usize)) {

@@ -47,7 +47,8 @@ pub(super) fn run(project: &Project, wishes: Wishes, terminal: &mut Terminal) ->
     let (Finding { particles, state_hash, .. }, take) =
         bake(&mut job, wishes.label, vec![&mut meshing, &mut table], terminal)?;
 
-    let (tally, (first, last)) = (job.runner.tally, job.frames.into_inner());
+    let tally = job.runner.tally;
+    let (first, last) = job.frames.into_inner();
     let kept = take.as_ref().map_or_else(String::new, |take| {
         format!("\nTake {}{}", take.title(), if take.is_pinned { ", pinned" } else { "" })
     });
@@ -105,7 +106,8 @@ pub(super) fn follow(
     let mut products: Vec<&mut dyn Product> = products.into_iter().map(|own| own as _).collect();
     products.push(&mut last);
     job.produce(purpose, &mut products, terminal)?;
-    let (tally, frames) = (job.runner.tally, job.frames.end() - job.program.plan().timeline.start + 1);
+    let tally = job.runner.tally;
+    let frames = job.frames.end() - job.program.plan().timeline.start + 1;
     finding.seconds =
         (tally.frames_simulated == frames as u64 * job.simulations()?.len() as u64).then_some(tally.seconds);
     Ok(finding)
@@ -118,7 +120,8 @@ pub(super) fn bake(
     products: Vec<&mut dyn Product>,
     terminal: &mut Terminal,
 ) -> Result<(Finding, Option<Take>), Diagnostic> {
-    let (simulations, site) = (job.simulations()?, job.site.clone());
+    let simulations = job.simulations()?;
+    let site = job.site.clone();
     label.project = Some(site.path.clone());
     let begin = |takes: flotsam_graph::Takes| {
         let baking = takes.begin(

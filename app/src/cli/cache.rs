@@ -164,18 +164,21 @@ fn describe(takes: &Takes, inventory: &mut Inventory, take: &Take) -> Value {
 }
 
 fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
-    let ((all, damaged), usage) = (takes.list(), takes.usage());
+    let (all, damaged) = takes.list();
+    let usage = takes.usage();
     damaged.into_iter().for_each(|warning| terminal.say(warning));
     let mut inventory = takes.inventory();
     let described: Vec<Value> = all.iter().map(|take| describe(takes, &mut inventory, take)).collect();
     let row = |(take, own): (&Take, &Value)| {
         let number = |name: &str| own[name].as_u64().unwrap_or(0);
-        let (frames, present) = (take.frames(), number("frames_on_disk") as usize);
+        let frames = take.frames();
+        let present = number("frames_on_disk") as usize;
         let part =
             if present < frames.clone().count() { format!(" ({present} there)") } else { String::new() };
         let state = [(take.is_pinned, "pinned"), (own["baking"] == true, "baking")]
             .map(|(is, word)| if is { word } else { "" });
-        let (size, age) = (units::bytes(number("bytes")), units::duration(number("age_seconds") as f64));
+        let size = units::bytes(number("bytes"));
+        let age = units::duration(number("age_seconds") as f64);
         let frames = format!("{}..{}{part}", frames.start(), frames.end());
         [
             take.id.clone(),

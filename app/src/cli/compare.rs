@@ -98,7 +98,8 @@ fn fill(
         }
         job.runner = Runner::new(Arc::new(site.cache.of_take(take, 0)));
     }
-    let (simulations, (first, last)) = (job.simulations()?, job.frames.clone().into_inner());
+    let simulations = job.simulations()?;
+    let (first, last) = job.frames.clone().into_inner();
     let mut shown: Vec<i32> = (1..=PICTURES).map(|part| first + (last - first) * part / PICTURES).collect();
     shown.dedup();
     let mut stills = job.stills(shown, terminal);
@@ -135,7 +136,8 @@ fn fill(
 
 pub(super) fn run(project: &Project, rivals: &Rivals, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let (site, base) = Site::open(&project.path, &project.options)?;
-    let (runs, mut entries) = (runs(&site, &base, rivals)?, Vec::new());
+    let runs = runs(&site, &base, rivals)?;
+    let mut entries = Vec::new();
     let mut gate = site.gate.clone();
     for (_, document, _) in runs.iter().filter(|(.., take)| take.is_none()) {
         gate = gate.sparing(Job::plan(document, &site, terminal)?.1);

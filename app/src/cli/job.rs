@@ -47,7 +47,8 @@ impl Job {
         terminal: &mut Terminal,
     ) -> Result<Self, Failure> {
         let (plan, inputs) = Self::plan(&document, site, terminal)?;
-        let (frames, picked) = (Self::frames_of(&plan, frames)?, Self::pick(&plan, node)?);
+        let frames = Self::frames_of(&plan, frames)?;
+        let picked = Self::pick(&plan, node)?;
         terminal.watch(&site.resources.trace);
         let program = Program::new(plan, &mut Memo::default(), &site.resources, &INTERRUPTED)
             .map_err(|error| document.locate(error))?;
@@ -71,7 +72,8 @@ impl Job {
     }
 
     pub fn frames_of(plan: &Plan, asked: Option<(i32, i32)>) -> Result<RangeInclusive<i32>, Diagnostic> {
-        let (Timeline { start, end, .. }, limit) = (plan.timeline, Timeline::LONGEST);
+        let Timeline { start, end, .. } = plan.timeline;
+        let limit = Timeline::LONGEST;
         let (first, last) = asked.unwrap_or((start, end));
         if first < start || first > last || i64::from(last) - i64::from(start) >= i64::from(limit) {
             return Err(Diagnostic::error(format!(
@@ -121,8 +123,9 @@ impl Job {
 
     pub fn export(&self, pattern: Option<&str>) -> Result<Export, Diagnostic> {
         self.simulations()?;
-        let (plan, frames, folder) =
-            (self.program.plan(), self.frames.clone(), self.site.path.parent().unwrap_or(Path::new("")));
+        let plan = self.program.plan();
+        let frames = self.frames.clone();
+        let folder = self.site.path.parent().unwrap_or(Path::new(""));
         Export::new(export::Order { plan, picked: self.picked, pattern, folder, frames, gate: &self.gate })
             .map_err(|error| self.document.locate(error))
     }
@@ -157,8 +160,8 @@ impl Job {
 
     /// Of a command that has written `files`, which are `kind`.
     pub(super) fn outcome(&self, files: &[PathBuf], kind: &str) -> Outcome {
-        let (names, tally): (Vec<_>, _) =
-            (files.iter().map(|own| own.to_string_lossy()).collect(), self.runner.tally);
+        let names: Vec<_> = files.iter().map(|own| own.to_string_lossy()).collect();
+        let tally = self.runner.tally;
         let json = json!({ "files": names, "frames_simulated": tally.frames_simulated, "frames_reused": tally.frames_reused });
         Outcome { text: wrote(files, kind), json }
     }
@@ -215,8 +218,9 @@ impl Job {
         terminal: &mut Terminal,
         mut visit: impl FnMut(Option<&mut Moment>) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
-        let (program, start, mut evaluator) =
-            (&self.program, self.program.plan().timeline.start, Evaluator::default());
+        let program = &self.program;
+        let start = self.program.plan().timeline.start;
+        let mut evaluator = Evaluator::default();
         terminal.start(verb, (self.frames.end() - start + 1) as u64);
         let mut listen = |event: Event| {
             let mut warnings = Vec::new();
@@ -233,7 +237,8 @@ impl Job {
                             warning.map(|warning| warning.on_node(&program.plan().tasks[*simulation].name)),
                         );
                     }
-                    let (evaluator, warnings) = (&mut evaluator, &mut warnings);
+                    let evaluator = &mut evaluator;
+                    let warnings = &mut warnings;
                     let visited = visit(Some(&mut Moment {
                         program,
                         evaluator,

@@ -78,7 +78,8 @@ fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> 
         Command::Plan { project, measure } => plan::run(project, *measure, terminal),
         Command::Bake { project, probes, mesh, trace, take, pin } => {
             let mut label = Label::default();
-            (label.name, label.is_pinned) = (take.clone().unwrap_or_default(), *pin);
+            label.name = take.clone().unwrap_or_default();
+            label.is_pinned = *pin;
             let wishes =
                 bake::Wishes { probes: probes.as_deref(), mesh: *mesh, trace: trace.as_deref(), label };
             bake::run(project, wishes, terminal)

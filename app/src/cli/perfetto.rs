@@ -19,7 +19,8 @@ pub fn write(file: &mut dyn Write, mut spans: Vec<Span>) -> std::io::Result<()> 
     spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.duration)));
     let mut threads: Vec<(Lane, &str)> = Vec::new();
     for span in &spans {
-        let (worker, pid) = ((span.lane, span.worker.as_str()), process(span.lane));
+        let worker = (span.lane, span.worker.as_str());
+        let pid = process(span.lane);
         let known = threads.iter().position(|known| *known == worker);
         // Numbered past the processes, whose numbers would mark a thread as the main one.
         let tid = 3 + known.unwrap_or(threads.len());

@@ -21,7 +21,8 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
     if measure {
         run_once(&mut job, project, terminal)?;
     }
-    let (program, pipeline) = (&job.program, job.program.pipeline(job.picked, job.runner.cache()));
+    let program = &job.program;
+    let pipeline = job.program.pipeline(job.picked, job.runner.cache());
     let name = |&task: &usize| program.plan().tasks[task].name.as_str();
     let groups = program.independent(&job.simulations().unwrap_or_default());
     let groups: Vec<Vec<&str>> = groups.iter().map(|group| group.iter().map(name).collect()).collect();

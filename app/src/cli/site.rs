@@ -27,7 +27,8 @@ impl Site {
     /// Also returns the project at `path`, with the options' overrides.
     pub fn open(path: &Path, options: &Options) -> Result<(Arc<Self>, Document), Diagnostic> {
         options.prepare()?;
-        let (registry, folder) = (flotsam_nodes::registry(), options.cache_folder());
+        let registry = flotsam_nodes::registry();
+        let folder = options.cache_folder();
         let pack = Unpacked::is_pack(path)
             .then(|| Unpacked::open(path, folder.as_deref(), &INTERRUPTED))
             .transpose()?;

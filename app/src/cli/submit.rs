@@ -155,7 +155,8 @@ pub(super) fn task(
         .canonicalize()
         .map_err(|error| Diagnostic::error(error.to_string()).in_file(Some(path), None))?
         .with_file_name("");
-    let (out, count) = (folder.parent().unwrap_or(&folder), ticket.tasks(step));
+    let out = folder.parent().unwrap_or(&folder);
+    let count = ticket.tasks(step);
     if number >= count {
         return Err(Diagnostic::error(format!("this step has {count} tasks, numbered from 0"))
             .in_file(Some(path), None)

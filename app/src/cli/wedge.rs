@@ -62,7 +62,9 @@ fn save(path: &Path, picture: &RgbaImage, gate: &Gate) -> Result<(), Diagnostic>
 
 impl Wedge {
     pub(super) fn new(project: &Project, wish: &Yield, title: String) -> Result<Self, Diagnostic> {
-        let (renders, exports, node) = (wish.render.clone(), wish.export.clone(), project.node.clone());
+        let renders = wish.render.clone();
+        let exports = wish.export.clone();
+        let node = project.node.clone();
         let wedge = Self {
             sweep: Sweep::new(wish.vary.clone())?,
             title,
@@ -210,7 +212,8 @@ impl Wedge {
         share: Share,
         terminal: &mut Terminal,
     ) -> Result<Finding, Diagnostic> {
-        let (simulations, mut files) = (job.simulations()?, Vec::<Box<dyn Product>>::new());
+        let simulations = job.simulations()?;
+        let mut files = Vec::<Box<dyn Product>>::new();
         let is_wanted =
             |name: &&String| if Pattern::new(name).is_numbered() { share.numbered } else { share.whole };
         for name in self.renders.iter().filter(is_wanted) {
@@ -303,7 +306,8 @@ impl Wedge {
 
 pub(super) fn run(project: &Project, wish: &Yield, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let (site, base) = Site::open(&project.path, &project.options)?;
-    let (wedge, out) = (Wedge::new(project, wish, site.title())?, &*wish.out);
+    let wedge = Wedge::new(project, wish, site.title())?;
+    let out = &*wish.out;
     let (variants, gate) = wedge.prepare((&site, &base, out), project.options.frames, terminal)?;
     for (variant, (document, frames)) in variants.into_iter().enumerate() {
         terminal.note(&format!(

@@ -61,8 +61,8 @@ impl Request {
             problem.node().filter(|_| problem.is_error())?.split('/').map(str::to_owned).collect();
         let name = within.pop()?;
         let scope = Scope::new(seen.project, &within, seen.registry);
-        let (node, field) =
-            (scope.document.nodes().get(&name).filter(|_| !scope.is_locked)?, problem.field()?);
+        let node = scope.document.nodes().get(&name).filter(|_| !scope.is_locked)?;
+        let field = problem.field()?;
         if field == "type" && node.type_id.starts_with(Node::ASSET) {
             return Some(Self::FindAsset { within, name });
         }

@@ -96,7 +96,8 @@ impl Editor {
             }
             return;
         };
-        let (verb, frame) = (errand.verb, errand.progress.frame.load(Ordering::Relaxed));
+        let verb = errand.verb;
+        let frame = errand.progress.frame.load(Ordering::Relaxed);
         let is_stopped = ui.button(format!("Stop {}", verb.to_lowercase())).clicked();
         ui.label(errand.last.map_or(format!("{verb}…"), |last| format!("{verb} frame {frame} of {last}")));
         ui.ctx().request_repaint_after_secs(0.1);

@@ -162,7 +162,8 @@ impl Editor {
                 );
             }
             _ if Unpacked::is_pack(&path) => {
-                let (cache, registry) = (self.settings.cache_folder.clone(), self.registry.clone());
+                let cache = self.settings.cache_folder.clone();
+                let registry = self.registry.clone();
                 self.send(("Unpacking", None), move |progress| {
                     Ok(Done::Opened(Box::new(Project::unpack(
                         &path,
@@ -183,7 +184,8 @@ impl Editor {
 
     /// The node then stands for the asset, and follows its file.
     fn save_asset(&mut self, name: &str, path: &Path) -> Result<(), Diagnostic> {
-        let (project, scope) = (self.project.document().clone(), self.scene.scope.clone());
+        let project = self.project.document().clone();
+        let scope = self.scene.scope.clone();
         let group = scope
             .document
             .nodes()
@@ -219,7 +221,8 @@ impl Editor {
     }
 
     fn import(&mut self, path: &Path) {
-        let (document, start) = (self.project.document().clone(), self.scene.first_shot.as_deref());
+        let document = self.project.document().clone();
+        let start = self.scene.first_shot.as_deref();
         let simulates = self
             .scene
             .status
@@ -245,9 +248,11 @@ impl Editor {
         self.cache.borrow(project.unpacked());
         self.shelf = Default::default();
         project.file().into_iter().for_each(|path| self.preferences.remember(path));
-        (self.start_screen, self.viewport.section) = (None, None);
-        (self.project, self.scene, self.viewport.camera) =
-            (project, Scene::new(&self.registry, &self.cache, &self.resources, &self.window), None);
+        self.start_screen = None;
+        self.viewport.section = None;
+        self.project = project;
+        self.scene = Scene::new(&self.registry, &self.cache, &self.resources, &self.window);
+        self.viewport.camera = None;
     }
 
     fn report(&mut self, done: Result<(), Diagnostic>) {

@@ -60,7 +60,6 @@ pub(crate) use window::open;
 /// The most bytes of frames in memory, unless a quarter of the budget is less.
 const MEMORY_CACHE: u64 = 1 << 30;
 
-#[non_exhaustive]
 pub struct Settings {
     /// `None` keeps frames in memory only.
     pub cache_folder: Option<PathBuf>,
@@ -175,7 +174,8 @@ impl Editor {
     }
 
     fn with(creation: &eframe::CreationContext, project: Project, settings: Settings) -> Self {
-        let (window, registry) = (creation.egui_ctx.clone(), Arc::new(flotsam_nodes::registry()));
+        let window = creation.egui_ctx.clone();
+        let registry = Arc::new(flotsam_nodes::registry());
         let saved_preferences = Preferences::load(settings.state_folder.as_deref());
         let mut preferences = saved_preferences.clone();
         project.file().into_iter().for_each(|path| preferences.remember(path));
@@ -321,7 +321,8 @@ impl Editor {
         if let Some(request) =
             self.start_screen.as_mut().and_then(|screen| screen.show(&self.window, &mut self.preferences))
         {
-            (self.start_screen, actions.request) = (None, request);
+            self.start_screen = None;
+            actions.request = request;
         }
         self.show_dialog();
     }

@@ -15,7 +15,8 @@ use super::{Editor, keys, stirring, theme};
 impl Editor {
     /// The keys that no panel has taken.
     pub(super) fn take_keys(&mut self, is_typing: bool, actions: &mut Actions) {
-        let (keymap, hovered) = (self.preferences.keymap, self.hovered);
+        let keymap = self.preferences.keymap;
+        let hovered = self.hovered;
         // Delete works on what was picked in the viewport too.
         let is_deleted = !is_typing
             && hovered == Some(Pane::Viewport)
@@ -55,7 +56,8 @@ impl Editor {
         }
         let scope = self.scene.scope.clone();
         if scope.is_locked && !actions.commands.is_empty() {
-            (actions.commands, actions.select) = (Vec::new(), None);
+            actions.commands = Vec::new();
+            actions.select = None;
             actions.complaint = Some(
                 "This is an asset. Open its file to change it, or leave it and make it an editable copy"
                     .into(),
@@ -103,7 +105,9 @@ impl Editor {
     }
 
     fn stir(&mut self, actions: &mut Actions) {
-        let (scene, document, spoon) = (&mut self.scene, self.project.document(), self.viewport.spoon.take());
+        let scene = &mut self.scene;
+        let document = self.project.document();
+        let spoon = self.viewport.spoon.take();
         let start = scene.status.timeline().start;
         if let Some(view) = scene.status.view.as_ref().filter(|_| spoon.is_some()) {
             actions.project_commands.extend(stirring::prepare(document, &self.registry, &view.shot, start));

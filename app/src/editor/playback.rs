@@ -57,7 +57,8 @@ impl Playback {
                 self.owed = 1.0;
                 return;
             }
-            (self.frame, self.owed) = (next, self.owed - 1.0);
+            self.frame = next;
+            self.owed = self.owed - 1.0;
         }
         window.request_repaint_after_secs(((1.0 - self.owed) / fps) as f32);
     }

@@ -182,7 +182,8 @@ impl Project {
         if let Ok(reread) = Document::load(path) {
             self.history.refresh(reread);
         }
-        (self.saved, self.on_disk) = (self.document().clone(), OnDisk::Same);
+        self.saved = self.document().clone();
+        self.on_disk = OnDisk::Same;
         Ok(())
     }
 }

@@ -37,10 +37,8 @@ impl Leftover {
                 .open(folder.join(LOCK))
                 .ok()
                 .filter(|lock| lock.try_lock().is_ok())?;
-            let (work, origin) = (
-                folder.join(WORK),
-                std::fs::read_to_string(folder.join(ORIGIN)).ok().filter(|own| !own.is_empty()),
-            );
+            let work = folder.join(WORK);
+            let origin = std::fs::read_to_string(folder.join(ORIGIN)).ok().filter(|own| !own.is_empty());
             let written = work.metadata().ok()?.modified().ok()?;
             let document =
                 Document::parse(&std::fs::read_to_string(work).ok()?, origin.as_deref().map(Path::new))
@@ -70,9 +68,11 @@ pub struct Autosave {
 impl Autosave {
     /// `adopted` is work that was recovered. It stays where it is until this editor has written its own.
     pub fn new(recovery: PathBuf, mut adopted: Option<Leftover>) -> Self {
-        let ((sender, documents), (failed, failures)) = (channel::<Option<Arc<Document>>>(), channel());
+        let (sender, documents) = channel::<Option<Arc<Document>>>();
+        let (failed, failures) = channel();
         let thread = std::thread::spawn(move || {
-            let (mut own, mut written) = (None, None::<Instant>);
+            let mut own = None;
+            let mut written = None::<Instant>;
             while let Ok(mut latest) = documents.recv() {
                 // A drag sends one in every pass.
                 while let Some(wait) =

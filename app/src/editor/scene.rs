@@ -76,7 +76,8 @@ impl Scene {
 
     /// For when a mesh or an asset may have changed though the document did not.
     pub fn forget_files(&mut self) {
-        (self.followed, self.is_tweaked) = (None, false);
+        self.followed = None;
+        self.is_tweaked = false;
     }
 
     pub fn enter(&mut self, document: &Arc<Document>, path: &[String], registry: &Registry) {
@@ -104,7 +105,8 @@ impl Scene {
                 self.viewed.as_ref().and_then(|viewed| viewed.apply(document, registry).ok()).unzip();
             self.viewed.take_if(|_| eye.is_none());
             self.engine.submit(running.unwrap_or_else(|| document.clone()), self.is_tweaked);
-            (self.followed, self.eye) = (Some((document.clone(), self.viewed.clone())), eye);
+            self.followed = Some((document.clone(), self.viewed.clone()));
+            self.eye = eye;
         }
         is_new
     }
@@ -123,7 +125,8 @@ impl Scene {
 
     pub fn go_to(&mut self, frame: i32) {
         let timeline = self.status.timeline();
-        (self.playback.frame, self.playback.playing) = (frame.clamp(timeline.start, timeline.end), false);
+        self.playback.frame = frame.clamp(timeline.start, timeline.end);
+        self.playback.playing = false;
         self.engine.end_preview();
     }
 

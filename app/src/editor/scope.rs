@@ -33,7 +33,8 @@ impl Scope {
             let Some(Ok(inside)) = scope.document.definition(registry, &type_id) else { break };
             scope.group = type_id.strip_prefix(Node::GROUP).map(str::to_owned);
             scope.is_locked |= scope.group.is_none();
-            (scope.document, scope.prefix) = (Arc::new(inside), format!("{}{name}/", scope.prefix));
+            scope.document = Arc::new(inside);
+            scope.prefix = format!("{}{name}/", scope.prefix);
             scope.path.push(name.clone());
         }
         scope
@@ -125,7 +126,8 @@ impl<'a> Seen<'a> {
             (Param::Value(value), _) => Some(value.clone()),
             (Param::Keys(keys), _) => Keyframe::curve_at(keys, frame),
             (_, Owner::Node(node)) => {
-                let (compiled, node) = (self.status.compiled.as_ref()?, self.scope.compiled_name(node));
+                let compiled = self.status.compiled.as_ref()?;
+                let node = self.scope.compiled_name(node);
                 compiled.signal(&node, name).map_or_else(
                     || compiled.control(&format!("{node}/{name}"), frame),
                     |own| own.at(frame).ok(),

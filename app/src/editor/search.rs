@@ -86,8 +86,8 @@ fn list<T>(ui: &mut egui::Ui, found: &[&Choice<T>], highlighted: usize, reveal: 
 fn matches<'a, T>(choices: &'a [Choice<T>], search: &str) -> Vec<&'a Choice<T>> {
     let search = search.trim().to_lowercase().replace('_', " ");
     let rank = |choice: &Choice<T>| {
-        let (title, has_all) =
-            (choice.title.to_lowercase(), |text: &str| search.split(' ').all(|word| text.contains(word)));
+        let title = choice.title.to_lowercase();
+        let has_all = |text: &str| search.split(' ').all(|word| text.contains(word));
         let everything = format!("{title} {} {}", choice.aside, choice.help).to_lowercase();
         [title == search, title.starts_with(&search), has_all(&title), has_all(&everything)]
             .iter()

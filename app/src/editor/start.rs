@@ -56,7 +56,8 @@ impl StartScreen {
     }
 
     fn examples(&self, ui: &mut egui::Ui) -> Option<Request> {
-        let (mut chosen, size) = (None, vec2(THUMBNAIL[0] as f32, THUMBNAIL[1] as f32));
+        let mut chosen = None;
+        let size = vec2(THUMBNAIL[0] as f32, THUMBNAIL[1] as f32);
         ui.strong("Examples");
         egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
             ui.horizontal_wrapped(|ui| {

@@ -32,7 +32,8 @@ pub fn prepare(document: &Document, registry: &Registry, shot: &Shot, start: i32
     if recorder(document).is_some() {
         return Vec::new();
     }
-    let (name, bounds) = (document.free_name("stir"), shot.stage());
+    let name = document.free_name("stir");
+    let bounds = shot.stage();
     let held = |value| Param::Keys(vec![Keyframe::new(start.into(), value, Ease::Step)]);
     let radius = format!("{:.1e}", RADIUS * bounds.size().max_element()).parse().unwrap_or(0.05);
     let mut node = Node::new("stroke")
@@ -72,9 +73,10 @@ impl Stirring {
             Some(Param::Keys(keys)) => keys.clone(),
             _ => vec![Keyframe::new(start.into(), usual, Ease::Step)],
         };
-        let (mut path, mut strengths) =
-            (keys("position", Value::Vector([0.0; 3])), keys("strength", Value::Number(0.0)));
-        let (now, next) = (f64::from(frame), f64::from(frame + 1));
+        let mut path = keys("position", Value::Vector([0.0; 3]));
+        let mut strengths = keys("strength", Value::Number(0.0));
+        let now = f64::from(frame);
+        let next = f64::from(frame + 1);
         if self.keyed.is_none() {
             let number = |key: &Keyframe| if let Value::Number(own) = key.value { own } else { 0.0 };
             let strength = strengths.iter().map(number).rfind(|own| *own > 0.0).unwrap_or(STRENGTH);

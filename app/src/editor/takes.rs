@@ -84,8 +84,10 @@ impl Editor {
     ) {
         let Some(takes) = self.cache.takes() else { return };
         let project = self.project.file().and_then(|own| std::path::absolute(own).ok()).unwrap_or_default();
-        let (project, news) = ((!self.shelf.shows_all).then_some(project), self.shelf.news.0.clone());
-        let (registry, window) = (self.registry.clone(), self.window.clone());
+        let project = (!self.shelf.shows_all).then_some(project);
+        let news = self.shelf.news.0.clone();
+        let registry = self.registry.clone();
+        let window = self.window.clone();
         self.shelf.arrived = None;
         std::thread::spawn(move || {
             let troubles = work(&takes, &registry).unwrap_or_else(|error| vec![error]);
@@ -101,7 +103,8 @@ impl Editor {
         while let Ok(news) = self.shelf.news.1.try_recv() {
             match news {
                 News::List(listed) => {
-                    (self.shelf.listed, self.shelf.arrived) = (Some(listed), Some(Instant::now()))
+                    self.shelf.listed = Some(listed);
+                    self.shelf.arrived = Some(Instant::now());
                 }
                 News::Trouble(troubles) => self
                     .notify(troubles.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join(". "), true),

@@ -63,10 +63,15 @@ pub fn install(window: &egui::Context, is_light: bool) {
         style.spacing.scroll = egui::style::ScrollStyle::solid();
         style.interaction.selectable_labels = false;
         let visuals = &mut style.visuals;
-        (visuals.panel_fill, visuals.window_fill, visuals.extreme_bg_color) = (panel(), panel(), well());
-        (visuals.window_stroke, visuals.weak_text_color) = (Stroke::new(1.0, line()), Some(faint()));
-        (visuals.selection.bg_fill, visuals.selection.stroke) = (chosen(), Stroke::new(1.0, strong()));
-        (visuals.error_fg_color, visuals.warn_fg_color) = (error(), warning());
+        visuals.panel_fill = panel();
+        visuals.window_fill = panel();
+        visuals.extreme_bg_color = well();
+        visuals.window_stroke = Stroke::new(1.0, line());
+        visuals.weak_text_color = Some(faint());
+        visuals.selection.bg_fill = chosen();
+        visuals.selection.stroke = Stroke::new(1.0, strong());
+        visuals.error_fg_color = error();
+        visuals.warn_fg_color = warning();
         let widgets = &mut visuals.widgets;
         widgets.noninteractive.bg_stroke = Stroke::new(1.0, well());
         let fills = [panel(), raised(), line(), line().lerp_to_gamma(text(), 0.1), raised()];
@@ -78,7 +83,9 @@ pub fn install(window: &egui::Context, is_light: bool) {
             &mut widgets.open,
         ];
         for (state, fill) in states.into_iter().zip(fills) {
-            (state.bg_fill, state.weak_bg_fill, state.corner_radius) = (fill, fill, CornerRadius::same(4));
+            state.bg_fill = fill;
+            state.weak_bg_fill = fill;
+            state.corner_radius = CornerRadius::same(4);
             state.fg_stroke.color = text();
         }
         widgets.active.fg_stroke.color = strong();

@@ -14,7 +14,8 @@ const BAKE_WIDTH: f32 = 156.0;
 const KEYS: f32 = 19.0;
 
 pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), actions: &mut Actions) {
-    let (timeline, mut frame) = (seen.status.timeline(), seen.frame);
+    let timeline = seen.status.timeline();
+    let mut frame = seen.frame;
     ui.horizontal_centered(|ui| {
         let play =
             if seen.is_playing { ("⏸", "Pause", Action::Play) } else { ("▶", "Play", Action::Play) };
@@ -53,11 +54,13 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), 
 }
 
 fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-    let (status, timeline) = (seen.status, seen.status.timeline());
+    let status = seen.status;
+    let timeline = seen.status.timeline();
     let (outer, response) =
         ui.allocate_exact_size(vec2(ui.available_width().max(40.0), 32.0), Sense::click_and_drag());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Slider, true, "Timeline"));
-    let (rect, count) = (outer.shrink2(vec2(8.0, 0.0)), (timeline.end - timeline.start + 1) as f32);
+    let rect = outer.shrink2(vec2(8.0, 0.0));
+    let count = (timeline.end - timeline.start + 1) as f32;
     let x = |frame: f32| rect.left() + rect.width() * (frame - timeline.start as f32 + 0.5) / count;
     let frame_at = |x: f32| timeline.start + ((x - rect.left()) / rect.width() * count).floor() as i32;
     actions.go_to = response.interact_pointer_pos().map(|at| frame_at(at.x)).or(actions.go_to);
@@ -74,8 +77,8 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
     for (colours, rows) in [(&kept, [7.0, 3.0]), (&near, [2.0, 0.5])] {
         let mut first = timeline.start as f32;
         for run in colours.chunk_by(|a, b| a == b) {
-            let (across, [top, bottom]) =
-                (x(first - 0.5)..=x(first + run.len() as f32 - 0.5), rows.map(|own| rect.bottom() - own));
+            let across = x(first - 0.5)..=x(first + run.len() as f32 - 0.5);
+            let [top, bottom] = rows.map(|own| rect.bottom() - own);
             run[0]
                 .map(|colour| painter.rect_filled(Rect::from_x_y_ranges(across, top..=bottom), 1.0, colour));
             first += run.len() as f32;

@@ -83,7 +83,9 @@ impl Viewed {
             }
             return Some(eye);
         }
-        let (mut eye, mut waiting, mut met) = (Node::new("shape_view"), outputs, Vec::new());
+        let mut eye = Node::new("shape_view");
+        let mut waiting = outputs;
+        let mut met = Vec::new();
         while let Some(wire) = waiting.pop() {
             match input_for("shape_view", &wire) {
                 _ if met.contains(&wire) => {}

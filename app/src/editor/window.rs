@@ -26,8 +26,10 @@ const RESET_WAIT: Duration = Duration::from_secs(1);
 pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic> {
     options.prepare()?;
     let mut settings = Settings::default();
-    (settings.cache_folder, settings.memory_budget) = (options.cache_folder(), options.memory_budget());
-    (settings.device, settings.gpu_memory) = (options.device(), options.gpu_memory());
+    settings.cache_folder = options.cache_folder();
+    settings.memory_budget = options.memory_budget();
+    settings.device = options.device();
+    settings.gpu_memory = options.gpu_memory();
     settings.state_folder = crate::machine::state_folder();
     settings.gpu_trust = GpuTrust::of_this_program();
     settings.start_screen = project.is_none();

@@ -50,7 +50,8 @@ impl Editor {
 
     /// The render node that the viewport shows.
     fn picture(&self, program: &Program) -> Option<usize> {
-        let (plan, mut pictures) = (program.plan(), program.plan().with_role(Role::Picture));
+        let plan = program.plan();
+        let mut pictures = program.plan().with_role(Role::Picture);
         pictures.retain(|&task| !super::viewing::is_eye(&plan.tasks[task].name));
         let shown =
             pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == self.scene.picture.as_ref());
@@ -72,7 +73,8 @@ impl Editor {
         gate: Gate,
         may_replace: bool,
     ) -> Result<Option<PathBuf>, Diagnostic> {
-        let ([all, one], node) = (self.ranges(&program), self.picture(&program));
+        let [all, one] = self.ranges(&program);
+        let node = self.picture(&program);
         let order =
             |frames| film::Order::new(program.plan(), node.as_slice(), &path.to_string_lossy(), frames);
         let order = order(all)
@@ -82,7 +84,8 @@ impl Editor {
         if let Some(existing) = order.paths().find(|path| !may_replace && path.exists()) {
             return Ok(Some(existing));
         }
-        let (graphics, runner) = (self.graphics.clone(), Runner::new(self.cache.clone()));
+        let graphics = self.graphics.clone();
+        let runner = Runner::new(self.cache.clone());
         self.send(("Rendering", Some(order.needed.clone().into_inner())), move |progress| {
             let mut film = Film::new(order, gate, &graphics)?;
             let kind = film.kind();
@@ -100,11 +103,11 @@ impl Editor {
         gate: Gate,
         may_replace: bool,
     ) -> Result<Option<PathBuf>, Diagnostic> {
-        let (plan, pattern, [all, one]) = (program.plan(), path.to_string_lossy(), self.ranges(&program));
-        let (exports, selected) = (
-            plan.with_role(Role::Export),
-            self.scene.selection.last().map(|own| self.scene.scope.compiled_name(own)),
-        );
+        let plan = program.plan();
+        let pattern = path.to_string_lossy();
+        let [all, one] = self.ranges(&program);
+        let exports = plan.with_role(Role::Export);
+        let selected = self.scene.selection.last().map(|own| self.scene.scope.compiled_name(own));
         let picked = exports.iter().copied().find(|&own| Some(&plan.tasks[own].name) == selected.as_ref());
         let picked = picked.or_else(|| self.picture(&program).filter(|_| exports.is_empty()));
         let folder = self.project.file().and_then(Path::parent).unwrap_or(Path::new(""));
@@ -193,8 +196,9 @@ fn produce(
         product.needed(),
         Purpose::Play,
     );
-    let (mut evaluator, cancel, mut said) =
-        (Evaluator::default(), &progress.cancel, Vec::<Diagnostic>::new());
+    let mut evaluator = Evaluator::default();
+    let cancel = &progress.cancel;
+    let mut said = Vec::<Diagnostic>::new();
     let products = &mut [product];
     let mut lineup = Lineup::new(products);
     runner.run(program, &request, cancel, &mut |event| {

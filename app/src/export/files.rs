@@ -76,7 +76,8 @@ impl Files {
         space: Space,
         mut left_out: Vec<String>,
     ) -> Result<Vec<String>, Diagnostic> {
-        let (path, mut warnings) = (self.pattern.path(cargo.frame), Vec::new());
+        let path = self.pattern.path(cargo.frame);
+        let mut warnings = Vec::new();
         let is_empty = cargo.bodies.is_empty() && cargo.geometry.is_empty() && cargo.volumes.is_empty();
         let advice = match self.holds() {
             Holds::Bodies => {
@@ -196,8 +197,9 @@ impl Files {
     }
 
     fn usd(&mut self, cargo: &Cargo, space: Space, is_text: bool) -> Result<(), Diagnostic> {
-        let (span, path, mut names) =
-            (self.span_at(cargo.frame), self.pattern.path(cargo.frame), Identifiers::default());
+        let span = self.span_at(cargo.frame);
+        let path = self.pattern.path(cargo.frame);
+        let mut names = Identifiers::default();
         let volumes =
             cargo.volumes.iter().map(|own| self.volume(own, (names.give(&own.name), cargo.frame), space));
         let volumes = volumes.collect::<Result<Vec<_>, _>>()?;

@@ -104,7 +104,9 @@ impl Order<'_> {
 impl Export {
     /// Refuses, before any work, each file that it can name and that the gate would not let through.
     pub fn new(order: Order) -> Result<Self, Diagnostic> {
-        let (nodes, plan, frames) = (order.nodes(), order.plan, order.frames.clone());
+        let nodes = order.nodes();
+        let plan = order.plan;
+        let frames = order.frames.clone();
         let needed = with_lead_in(plan, &nodes.iter().flatten().copied().collect::<Vec<_>>(), &frames);
         let gate = order.gate()?;
         let mut export = Self {

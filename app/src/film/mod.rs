@@ -109,7 +109,8 @@ impl Product for Film {
     }
 
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let (Self { order, gate, painter, movies, files }, frame) = (self, moment.frame);
+        let Self { order, gate, painter, movies, files } = self;
+        let frame = moment.frame;
         if frame < *order.frames.start() {
             return order
                 .views
@@ -119,7 +120,8 @@ impl Product for Film {
         }
         let mut drawn = Vec::new();
         for (node, pattern) in &order.views {
-            let (shot, path) = (moment.shot(*node)?, pattern.path(frame));
+            let shot = moment.shot(*node)?;
+            let path = pattern.path(frame);
             let [width, height] = shot.size;
             let bytes = match order.format {
                 Format::Png => {

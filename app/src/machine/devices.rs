@@ -10,7 +10,6 @@ use crate::selftest::Probation;
 
 /// How `auto` comes to trust an adapter. By default it tests none.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct GpuTrust {
     /// The `flotsam` program that tests an adapter, in a process of its own.
     pub program: Option<PathBuf>,

@@ -37,7 +37,8 @@ impl Axis {
 
 /// Commas in brackets or quotes belong to a value.
 fn items(list: &str) -> Vec<&str> {
-    let (mut depth, mut is_quoted) = (0, false);
+    let mut depth = 0;
+    let mut is_quoted = false;
     let ends = |letter: char| {
         is_quoted ^= letter == '"';
         depth +=

@@ -78,14 +78,15 @@ fn table(entries: &[Entry]) -> String {
         format!("<tr><th>{}</th>{cells}</tr>\n", keyed(number, entry))
     };
     let heads = ["", "Solver time", "Of the fastest", "Particles", "Volume lost at the end", "At worst"];
-    let (heads, rows) =
-        (heads.map(|own| format!("<th>{own}</th>")).concat(), entries.iter().enumerate().map(row));
+    let heads = heads.map(|own| format!("<th>{own}</th>")).concat();
+    let rows = entries.iter().enumerate().map(row);
     format!("<table>\n<tr>{heads}</tr>\n{}</table>\n", rows.collect::<String>())
 }
 
 fn strip(number: usize, entry: &Entry) -> String {
     let figure = |(time, picture): &(f64, RgbaImage)| {
-        let (mut jpeg, opaque): (_, image::RgbImage) = (Vec::new(), picture.convert());
+        let mut jpeg = Vec::new();
+        let opaque: image::RgbImage = picture.convert();
         image::codecs::jpeg::JpegEncoder::new_with_quality(&mut jpeg, 88).encode_image(&opaque).ok();
         let data = base64::engine::general_purpose::STANDARD.encode(jpeg);
         format!(
@@ -93,8 +94,8 @@ fn strip(number: usize, entry: &Entry) -> String {
         )
     };
     let warnings = entry.warnings.iter().map(|own| format!(r#"<p class="warning">{}</p>"#, escaped(own)));
-    let (figures, warnings): (String, String) =
-        (entry.pictures.iter().map(figure).collect(), warnings.collect());
+    let figures: String = entry.pictures.iter().map(figure).collect();
+    let warnings: String = warnings.collect();
     format!("<h3>{}</h3>\n<div class=\"strip\">{figures}</div>\n{warnings}", keyed(number, entry))
 }
 
@@ -118,7 +119,9 @@ fn plots(entries: &[Entry]) -> String {
 }
 
 pub fn write(title: &str, entries: &[Entry]) -> String {
-    let (title, table, plots) = (escaped(title), table(entries), plots(entries));
+    let title = escaped(title);
+    let table = table(entries);
+    let plots = plots(entries);
     let strips: String = entries.iter().enumerate().map(|(number, own)| strip(number, own)).collect();
     format!(
         r#"<!DOCTYPE html>

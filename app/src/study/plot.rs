@@ -29,7 +29,8 @@ fn axis(values: impl Iterator<Item = f64>) -> ([f64; 2], Vec<(f64, String)>) {
         .map(|own| own * 10f64.powf(decade))
         .into_iter()
         .find(|step| (high - low) / step <= 6.0);
-    let (step, digits) = (step.unwrap_or(high - low), (-decade).max(0.0) as usize);
+    let step = step.unwrap_or(high - low);
+    let digits = (-decade).max(0.0) as usize;
     let marks = ((low / step).ceil() as i64..=(high / step).floor() as i64).map(|at| at as f64 * step);
     let label = |own: f64| {
         if digits > 5 && own.abs() < 1e-3 || own.abs() >= 1e7 {
@@ -45,18 +46,21 @@ fn axis(values: impl Iterator<Item = f64>) -> ([f64; 2], Vec<(f64, String)>) {
 pub fn draw(curves: &[Vec<(f64, f32)>]) -> Option<String> {
     let points = || curves.iter().flatten();
     points().next()?;
-    let (([start, end], times), ([low, high], levels)) =
-        (axis(points().map(|own| own.0)), axis(points().map(|own| own.1.into())));
-    let ([width, height], [left, right, top, bottom]) = (SIZE, MARGINS);
+    let ([start, end], times) = axis(points().map(|own| own.0));
+    let ([low, high], levels) = axis(points().map(|own| own.1.into()));
+    let [width, height] = SIZE;
+    let [left, right, top, bottom] = MARGINS;
     let x = |time: f64| left + (width - left - right) * (time - start) / (end - start);
     let y = |value: f64| top + (height - top - bottom) * (high - value) / (high - low);
     let mut svg = format!(r#"<svg viewBox="0 0 {width} {height}" role="img">"#);
     for (y, label) in levels.into_iter().map(|(own, label)| (y(own), label)) {
-        let (end, beside) = (width - right, left - 6.0);
+        let end = width - right;
+        let beside = left - 6.0;
         write!(svg, r#"<path class="rule" d="M{left} {y:.1}H{end}"/><text x="{beside}" y="{y:.1}" dy="4" text-anchor="end">{label}</text>"#).ok();
     }
     for (x, label) in times.into_iter().map(|(own, label)| (x(own), label)) {
-        let (end, below) = (height - bottom, height - bottom + 18.0);
+        let end = height - bottom;
+        let below = height - bottom + 18.0;
         write!(svg, r#"<path class="rule" d="M{x:.1} {top}V{end}"/><text x="{x:.1}" y="{below}" text-anchor="middle">{label} s</text>"#).ok();
     }
     for (number, curve) in curves.iter().enumerate() {

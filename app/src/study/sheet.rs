@@ -52,7 +52,8 @@ fn letter(
     let galley = fonts.with_pixels_per_point(1.0).layout_job(job);
     let atlas = fonts.texture_atlas().image();
     for (row, glyph) in galley.rows.iter().flat_map(|row| row.glyphs.iter().map(move |glyph| (row, glyph))) {
-        let (from, corner) = (glyph.uv_rect, (row.pos + glyph.pos.to_vec2() + glyph.uv_rect.offset).round());
+        let from = glyph.uv_rect;
+        let corner = (row.pos + glyph.pos.to_vec2() + glyph.uv_rect.offset).round();
         for (u, v) in (from.min[1]..from.max[1]).flat_map(|v| (from.min[0]..from.max[0]).map(move |u| (u, v)))
         {
             let [across, down] = [(x, corner.x, u - from.min[0]), (y, corner.y, v - from.min[1])]
@@ -69,15 +70,16 @@ fn letter(
 
 /// With two axes or more, the last goes across.
 pub fn draw(title: &str, sweep: &Sweep, cells: &[Cell]) -> RgbaImage {
-    let (count, square) = (cells.len() as u32, (cells.len() as f64).sqrt().ceil() as u32);
+    let count = cells.len() as u32;
+    let square = (cells.len() as f64).sqrt().ceil() as u32;
     let across = sweep
         .axes
         .last()
         .map(|axis| axis.values.len() as u32)
         .filter(|own| sweep.axes.len() > 1 && (2..=40).contains(own));
     let columns = across.filter(|own| count / own <= 40).unwrap_or(if count <= 4 { count } else { square });
-    let (rows, pictures) =
-        (count.div_ceil(columns), || cells.iter().filter_map(|cell| cell.picture.as_ref()));
+    let rows = count.div_ceil(columns);
+    let pictures = || cells.iter().filter_map(|cell| cell.picture.as_ref());
     let [width, height] = pictures().map(|own| [own.width(), own.height()]).next().unwrap_or([480, 270]);
     let shrink = ((WIDEST / columns.max(rows)) as f32 / width.max(height) as f32).min(1.0);
     let [width, height] = [width.max(240), height].map(|side| ((side as f32 * shrink) as u32).max(1));
@@ -89,8 +91,8 @@ pub fn draw(title: &str, sweep: &Sweep, cells: &[Cell]) -> RgbaImage {
     let fonts = &mut fonts(&words.chain([title.to_owned()]).collect::<String>());
     letter(&mut sheet, fonts, (title, INK), [GAP, GAP, columns * step[0] - GAP, 1]);
     for (variant, cell) in cells.iter().enumerate() {
-        let (x, y) =
-            (GAP + variant as u32 % columns * step[0], 2 * GAP + LINE + variant as u32 / columns * step[1]);
+        let x = GAP + variant as u32 % columns * step[0];
+        let y = 2 * GAP + LINE + variant as u32 / columns * step[1];
         imageops::replace(&mut sheet, &RgbaImage::from_pixel(width, height, BLANK), x.into(), y.into());
         if let Some(picture) = &cell.picture {
             let scale = (width as f32 / picture.width() as f32).min(height as f32 / picture.height() as f32);

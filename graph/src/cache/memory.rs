@@ -59,7 +59,8 @@ mod tests {
 
     #[test]
     fn the_entry_used_longest_ago_goes_first() {
-        let (mut memory, slot) = (Memory::new(30), |id: u8| (Key([id; 16]), Content::Frame));
+        let mut memory = Memory::new(30);
+        let slot = |id: u8| (Key([id; 16]), Content::Frame);
         [0, 1, 2, 0, 3].into_iter().for_each(|id| memory.put(slot(id), Arc::new(vec![id; 10])));
         assert_eq!([0, 1, 2, 3].map(|id| memory.has(slot(id))), [true, false, true, true]);
     }

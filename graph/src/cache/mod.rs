@@ -182,7 +182,8 @@ impl Cache {
 
     pub(crate) fn keep_recent(&self, run: &Run, key: Key, record: &Record) {
         if self.memory().limit() > 0 {
-            let (mut recent, mut particles) = (self.recent(), 0);
+            let mut recent = self.recent();
+            let mut particles = 0;
             recent.truncate(RECENT_FRAMES - 1);
             recent.retain(|(_, older)| {
                 particles += older.particles();

@@ -61,7 +61,8 @@ impl Expansion<'_> {
     /// `given` are the wires into the node that `level` is the inside of.
     fn level(&mut self, level: &Document, prefix: &str, given: &IndexMap<String, Vec<Wire>>) {
         for (own, node) in &level.nodes {
-            let (name, mut node) = (format!("{prefix}{own}"), node.clone());
+            let name = format!("{prefix}{own}");
+            let mut node = node.clone();
             self.met += 1;
             if self.met > MOST_NODES {
                 let message = format!("with its groups, the project has more than {MOST_NODES} nodes");

@@ -44,7 +44,8 @@ impl Files {
     /// Where the file that `file` calls `name` is. Exporters write paths of their own machines, so it may
     /// just be in the same folder.
     pub fn beside(file: &Path, name: &str) -> PathBuf {
-        let (folder, name) = (file.parent().unwrap_or(Path::new("")), name.replace('\\', "/"));
+        let folder = file.parent().unwrap_or(Path::new(""));
+        let name = name.replace('\\', "/");
         let bare = folder.join(name.rsplit('/').next().unwrap_or_default());
         Some(folder.join(name)).filter(|written| written.is_file() || !bare.is_file()).unwrap_or(bare)
     }
@@ -108,7 +109,8 @@ impl Files {
     }
 
     fn current(&mut self, path: &Path, registry: &Registry) -> Result<Arc<File>, String> {
-        let (metadata, built_in) = (std::fs::metadata(path).ok(), registry.built_in(path));
+        let metadata = std::fs::metadata(path).ok();
+        let built_in = registry.built_in(path);
         let modified = metadata.as_ref().and_then(|metadata| metadata.modified().ok());
         let unchanged = |file: &&Arc<File>| {
             file.modified == modified

@@ -33,7 +33,6 @@ use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::value::Value;
 
-#[non_exhaustive]
 pub struct Compiled {
     /// `None` if there is any error.
     pub plan: Option<Plan>,
@@ -58,7 +57,8 @@ impl Compiled {
 }
 
 pub fn compile(document: &Document, registry: &Registry, files: &mut Files) -> Compiled {
-    let (mut diagnostics, mut paths) = (Vec::new(), Vec::new());
+    let mut diagnostics = Vec::new();
+    let mut paths = Vec::new();
     let (flat, scopes) = expand::groups(document, registry, &mut paths, &mut diagnostics);
     let document = &*flat;
     let values::Values { timeline, signals, controls } =

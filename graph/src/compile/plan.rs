@@ -19,7 +19,6 @@ pub enum Phase {
 
 /// A node that some output needs, with switches and bypasses resolved.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Task {
     pub name: String,
     pub descriptor: Arc<Descriptor>,
@@ -51,7 +50,6 @@ impl Task {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Plan {
     pub timeline: Timeline,
     pub tasks: Vec<Task>,
@@ -65,7 +63,9 @@ impl Plan {
 
     /// `task` and all that it depends on, in an order that follows only from the wires.
     pub fn upstream(&self, task: usize) -> Vec<usize> {
-        let (mut found, mut seen, mut next) = (vec![task], vec![false; self.tasks.len()], 0);
+        let mut found = vec![task];
+        let mut seen = vec![false; self.tasks.len()];
+        let mut next = 0;
         while let Some(&task) = found.get(next) {
             next += 1;
             found.extend(
@@ -113,9 +113,11 @@ impl Plan {
         let members = |plan: &Self| -> Vec<usize> {
             plan.with_role(Role::Simulation).into_iter().flat_map(|task| plan.upstream(task)).collect()
         };
-        let (own, others) = (members(self), members(other));
+        let own = members(self);
+        let others = members(other);
         let is_alike = |(&a, &b): (&usize, &usize)| {
-            let (a, b) = (&self.tasks[a], &other.tasks[b]);
+            let a = &self.tasks[a];
+            let b = &other.tasks[b];
             let feeds = |plan: &Self, task: &Task| -> Vec<Vec<String>> {
                 task.inputs
                     .iter()

@@ -21,7 +21,8 @@ pub(super) fn inputs(
     // What stands in for each node downstream: itself, something upstream of it, or nothing.
     let mut stand_in: Vec<Option<usize>> = vec![None; document.nodes.len()];
     for place in sorted(document, 0..document.nodes.len()).unwrap_or_default() {
-        let (name, node) = (name_of(document, place), &document.nodes[place]);
+        let name = name_of(document, place);
+        let node = &document.nodes[place];
         let Some(descriptor) = registry.find(&node.type_id) else { continue };
         let sources = |port: &str| -> Vec<Option<usize>> {
             node.wires(port).iter().map(|wire| stand_in[document.nodes.get_index_of(&wire.node)?]).collect()

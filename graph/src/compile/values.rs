@@ -80,7 +80,8 @@ pub(super) fn check(
 }
 
 fn timeline(document: &Document, scopes: &Scopes, diagnostics: &mut Vec<Diagnostic>) -> Timeline {
-    let (specs, mut scope) = (Timeline::specs(), Scope::new(document, scopes, None));
+    let specs = Timeline::specs();
+    let mut scope = Scope::new(document, scopes, None);
     let mut report = |field: &str, why: String| {
         diagnostics.push(
             Diagnostic::error(why)
@@ -125,7 +126,8 @@ fn node_signals(
                 .on_field(param),
         );
     }
-    let (owner, start) = (Arc::<str>::from(name), scope.timeline.map_or(0, |timeline| timeline.start));
+    let owner = Arc::<str>::from(name);
+    let start = scope.timeline.map_or(0, |timeline| timeline.start);
     let mut signals = Vec::new();
     for spec in &descriptor.params {
         match scope.checked(node.params.get(spec.name), spec, start) {

@@ -108,7 +108,9 @@ pub(super) fn depth_first(
     roots: impl IntoIterator<Item = usize>,
     sources: impl Fn(usize) -> Vec<usize>,
 ) -> Result<Vec<usize>, Vec<usize>> {
-    let (mut order, mut entered, mut done) = (Vec::new(), HashSet::new(), HashSet::new());
+    let mut order = Vec::new();
+    let mut entered = HashSet::new();
+    let mut done = HashSet::new();
     for root in roots {
         let mut path = Vec::from_iter(entered.insert(root).then(|| (root, sources(root).into_iter())));
         while let Some((node, rest)) = path.last_mut() {

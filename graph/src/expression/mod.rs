@@ -89,7 +89,8 @@ impl Term {
 
 /// `source` with each name that `replace` gives a text for replaced by that.
 pub(crate) fn substitute(source: &str, mut replace: impl FnMut(&str) -> Option<String>) -> String {
-    let (mut written, mut rest) = (String::new(), source);
+    let mut written = String::new();
+    let mut rest = source;
     while let Some(first) = rest.chars().next() {
         let is_part = |c: char| c.is_alphanumeric() || c == '_';
         let length = match first {
@@ -154,7 +155,8 @@ mod tests {
 
     #[test]
     fn a_wrong_expression_says_why() {
-        let (deep, long) = ("(".repeat(10_000), "frame + ".repeat(10_000) + "1");
+        let deep = "(".repeat(10_000);
+        let long = "frame + ".repeat(10_000) + "1";
         let cases = [
             ("1 +", "ends"),
             ("sine(1)", "`sin`"),

@@ -192,7 +192,9 @@ type Listed = Vec<(usize, String, u64)>;
 /// Each file's place, name and size, and a key of them all. Nothing is unpacked from a pack that fails here.
 fn survey(zip: &mut ZipArchive<BufReader<File>>, packed: u64) -> io::Result<(Listed, Key)> {
     check_size(zip.len(), 0).map_err(io::Error::other)?;
-    let (mut files, mut sums, mut total) = (Vec::new(), Vec::new(), 0u64);
+    let mut files = Vec::new();
+    let mut sums = Vec::new();
+    let mut total = 0u64;
     for index in 0..zip.len() {
         let entry = zip.by_index_raw(index)?;
         let name = entry.name()?.replace('\\', "/");

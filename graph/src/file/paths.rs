@@ -43,7 +43,8 @@ impl Document {
         if file.starts_with(Registry::BUILT_IN) {
             return file.to_string_lossy().replace('\\', "/");
         }
-        let (file, folder) = (real(file), real(self.folder()));
+        let file = real(file);
+        let folder = real(self.folder());
         let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
         // Across drives, or with only the root in common, a relative path would help nobody.
         if self.path.is_none()

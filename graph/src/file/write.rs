@@ -144,7 +144,8 @@ impl<'a> Writer<'a> {
     }
 
     fn item(&mut self, item: &Item) {
-        let (inner, mut closing) = (self.inner_comments(), self.comments().closing);
+        let inner = self.inner_comments();
+        let mut closing = self.comments().closing;
         let Item::Group(open, entries) = item else { return self.out += &one_line(item) };
         // The project, its nodes and its controls have an entry to a line, which diffs well.
         let depth = self.path.len() - if self.path.len() > 1 && self.path[0] == "groups" { 2 } else { 0 };

@@ -14,7 +14,8 @@ const MARGIN: f32 = 210.0;
 
 /// Makes `names` the contents of a new group, and puts a node called `name` in their place.
 pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) -> Result<(), String> {
-    let (mut outer, mut inside) = (document.clone(), Document::default());
+    let mut outer = document.clone();
+    let mut inside = Document::default();
     let is_taken = |own: &String, node: &mut Node| names.contains(own) && !node.is_doorway();
     let place = outer.nodes.iter().position(|(own, _)| names.contains(own)).unwrap_or(0);
     inside.nodes = outer.nodes.extract_if(.., is_taken).collect();
@@ -24,7 +25,8 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
     let members: Vec<String> = inside.nodes.keys().cloned().collect();
     let [inlets, outlets] = ["inputs", "outputs"].map(|wanted| inside.free_name(wanted));
     let group = outer.free_group_name(name);
-    let (mut instance, mut exits) = (Node::new(&format!("{}{group}", Node::GROUP)), Node::new(Node::OUTLETS));
+    let mut instance = Node::new(&format!("{}{group}", Node::GROUP));
+    let mut exits = Node::new(Node::OUTLETS);
     // Each wire that crosses goes through a port of `doorway`, and is then one from `via`.
     let reroute = |wire: &mut Wire, doorway: &mut Node, via: &str| {
         let known = doorway.inputs.iter().find(|(_, wires)| wires[0] == *wire).map(|(port, _)| port.clone());
@@ -49,7 +51,8 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
     let edge = |pick: fn(f32, f32) -> f32, margin: f32| {
         Some([places.iter().map(|at| at[0]).reduce(pick)? + margin, mean(1)])
     };
-    (entries.at, exits.at) = (edge(f32::min, -MARGIN), edge(f32::max, MARGIN));
+    entries.at = edge(f32::min, -MARGIN);
+    exits.at = edge(f32::max, MARGIN);
     instance.at = entries.at.map(|_| [mean(0), mean(1)]);
     inside.nodes.shift_insert(0, inlets, entries);
     inside.nodes.insert(outlets, exits);
@@ -74,7 +77,8 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
     let instance = document.nodes.get(name).ok_or_else(|| format!("there is no node `{name}`"))?.clone();
     let inside =
         document.definition(registry, &instance.type_id).ok_or_else(|| format!("`{name}` is not a group"))?;
-    let (mut inside, mut outer) = (inside.map_err(|error| error.to_string())?, document.clone());
+    let mut inside = inside.map_err(|error| error.to_string())?;
+    let mut outer = document.clone();
     for (own, node) in inside.nodes.iter().filter(|(_, node)| node.type_id.starts_with(Node::GROUP)) {
         let mut needs = Document::default();
         needs.nodes.insert(own.clone(), Node::new(&node.type_id));

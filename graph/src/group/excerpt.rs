@@ -36,7 +36,8 @@ impl Document {
     /// Gives `part` those of its controls and groups that `part` names and lacks.
     pub fn supply(&self, part: &mut Self) {
         loop {
-            let (mut controls, mut groups) = (Vec::new(), Vec::new());
+            let mut controls = Vec::new();
+            let mut groups = Vec::new();
             for level in [&*part].into_iter().chain(part.groups.values().map(|group| &**group)) {
                 for param in
                     level.nodes.values().flat_map(|node| node.params.values()).chain(level.controls.values())
@@ -70,8 +71,8 @@ impl Document {
 
     /// The command that adds the nodes of `part`, moved by `offset`, and the names that they get.
     pub fn paste(&self, part: &Self, offset: [f32; 2], registry: &Registry) -> (Command, Vec<String>) {
-        let (mut part, mut renamed) =
-            (part.moved_to(self.path(), registry), HashMap::<String, String>::new());
+        let mut part = part.moved_to(self.path(), registry);
+        let mut renamed = HashMap::<String, String>::new();
         let mut layout = Arc::unwrap_or_clone(std::mem::take(&mut part.layout));
         for (name, mut node) in
             std::mem::take(&mut part.nodes).into_iter().filter(|(_, node)| !node.is_doorway())

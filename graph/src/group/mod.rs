@@ -38,7 +38,6 @@ impl Node {
 
 /// An input or an output of a node of any kind.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Port {
     pub name: String,
     pub port_type: PortType,

@@ -41,13 +41,15 @@ impl Evaluator {
         cancel: &AtomicBool,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Data, Diagnostic> {
-        let (tasks, timeline) = (&program.plan().tasks, program.plan().timeline);
+        let tasks = &program.plan().tasks;
+        let timeline = program.plan().timeline;
         let of = (frame, records.iter().map(|(_, record)| record.state_hash()).collect());
         let is_current =
             |identity: &Key| self.timeline == timeline && tasks.iter().any(|task| task.identity == *identity);
         self.results.retain(|identity, _| self.of == of && is_current(identity));
         self.trails.retain(|identity, _| is_current(identity));
-        (self.of, self.timeline) = (of, timeline);
+        self.of = of;
+        self.timeline = timeline;
 
         let mut needed = program.plan().upstream(task);
         needed.sort_unstable();
@@ -86,7 +88,8 @@ impl Evaluator {
         records: &[(usize, Record)],
         cancel: &AtomicBool,
     ) -> Result<(), Diagnostic> {
-        let (plan, was) = (program.plan(), std::mem::replace(&mut self.is_leading_in, true));
+        let plan = program.plan();
+        let was = std::mem::replace(&mut self.is_leading_in, true);
         let mut remembering =
             plan.upstream(task).into_iter().filter(|&own| plan.tasks[own].descriptor.memory.is_some());
         let outcome = remembering.try_for_each(|own| {
@@ -106,7 +109,8 @@ impl Evaluator {
         node: fn(&Context) -> Result<Data, Diagnostic>,
         cancel: &AtomicBool,
     ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
-        let (plan, task) = (program.plan(), &program.plan().tasks[place]);
+        let plan = program.plan();
+        let task = &program.plan().tasks[place];
         let needed = (frame - plan.lead_in(&[place])).max(plan.timeline.start);
         if !self.is_leading_in {
             let first = self
@@ -168,8 +172,9 @@ impl Evaluator {
         previous: Option<&Data>,
         cancel: &AtomicBool,
     ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
-        let (tasks, resources, stage) =
-            (&program.plan().tasks, program.resources(), program.frame_stage(place));
+        let tasks = &program.plan().tasks;
+        let resources = program.resources();
+        let stage = program.frame_stage(place);
         let results = |wires: &Vec<usize>| {
             wires.iter().map(|&input| self.results[&tasks[input].identity].0.clone()).collect()
         };

@@ -88,7 +88,8 @@ impl Lineage {
     pub fn adopt_branch(&self, cache: &Cache) -> Option<i32> {
         *self.adopted.get_or_init(|| {
             let on_cpu = maker(self.fallback()?, self.chain.run(), &self.revision);
-            let (prefix, run) = (self.branch_prefix(&on_cpu), self.chain.run());
+            let prefix = self.branch_prefix(&on_cpu);
+            let run = self.chain.run();
             let origin = |maker: String| {
                 let frame: i32 =
                     maker.strip_prefix(&prefix)?.parse().ok().filter(|&frame| self.chain.covers(frame))?;

@@ -18,7 +18,6 @@ const DRIVER_BYTES: u64 = 150_000_000;
 
 /// A piece of work, where it runs, and what it touches.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Stage {
     pub name: String,
     pub node: String,
@@ -35,7 +34,8 @@ pub struct Stage {
 
 impl Stage {
     pub fn new(name: &str, node: &str, phase: Phase, placement: Placement) -> Self {
-        let (name, node) = (name.into(), node.into());
+        let name = name.into();
+        let node = node.into();
         Self { name, node, phase, placement, reads: Vec::new(), writes: Vec::new(), bytes: 0, seconds: None }
     }
 
@@ -62,7 +62,6 @@ impl Stage {
 
 /// A buffer that crosses between the devices.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Transfer {
     pub buffer: String,
     pub to: Lane,
@@ -74,7 +73,6 @@ pub struct Transfer {
 }
 
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Pipeline {
     /// In running order: once, each step, each frame.
     pub stages: Vec<Stage>,

@@ -43,7 +43,8 @@ impl Preview {
     ) -> Result<Vec<(usize, Record)>, Diagnostic> {
         self.frame += 1;
         let advance = |simulation: usize| {
-            let (task, lineage) = (&program.plan().tasks[simulation], program.stepped(simulation));
+            let task = &program.plan().tasks[simulation];
+            let lineage = program.stepped(simulation);
             let restored = |saved: Vec<u8>| {
                 let mut stepper = lineage.latest().simulation.start(cancel)?;
                 stepper.take_over(&saved, cancel).map(|()| stepper)

@@ -63,8 +63,8 @@ impl Program {
             resources: resources.clone(),
         };
         let simulations = program.plan.tasks.iter().filter(|task| task.phase() == Phase::Step).count();
-        let (frame, memory_budget) =
-            (program.plan.timeline.start, resources.memory_budget / simulations.max(1) as u64);
+        let frame = program.plan.timeline.start;
+        let memory_budget = resources.memory_budget / simulations.max(1) as u64;
         let setting = Setting {
             resources,
             planned: None,
@@ -135,7 +135,8 @@ impl Program {
             Built::PerFrame(_) => None,
         };
         let inputs = task.inputs.iter().map(|wires| wires.iter().filter_map(known).collect()).collect();
-        let (trace, began) = (&self.resources.trace, Instant::now());
+        let trace = &self.resources.trace;
+        let began = Instant::now();
         trace.forget(&task.name);
         let _activity =
             trace.begin(&task.name, if task.files.is_empty() { "setting up" } else { "reading its file" });
@@ -339,8 +340,8 @@ impl Program {
         cache: &Cache,
         frames: RangeInclusive<i32>,
     ) -> (Vec<(String, PathBuf)>, usize) {
-        let (mut files, mut are_whole) =
-            (Vec::new(), vec![!self.lineages.is_empty(); frames.clone().count()]);
+        let mut files = Vec::new();
+        let mut are_whole = vec![!self.lineages.is_empty(); frames.clone().count()];
         for lineage in self.lineages.values() {
             lineage.adopt_branch(cache);
             let shot = self.plan.timeline.start..=self.plan.timeline.end.max(*frames.end());

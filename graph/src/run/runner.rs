@@ -37,7 +37,6 @@ impl Purpose {
 
 /// What a runner has done so far.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Tally {
     pub frames_simulated: u64,
     pub frames_reused: u64,
@@ -48,7 +47,6 @@ pub struct Tally {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Request {
     pub simulations: Vec<usize>,
     pub frames: RangeInclusive<i32>,
@@ -63,7 +61,6 @@ impl Request {
     }
 }
 
-#[non_exhaustive]
 pub enum Event<'a> {
     /// A simulation has got this far, perhaps only on its way to the frames that are asked for.
     Reached(i32),
@@ -125,14 +122,17 @@ impl Runner {
         cancel: &AtomicBool,
         listen: Listener,
     ) -> Result<(), Diagnostic> {
-        let (plan, (first, last)) = (program.plan(), request.frames.clone().into_inner());
-        let (start, limit) = (plan.timeline.start, Timeline::LONGEST);
+        let plan = program.plan();
+        let (first, last) = request.frames.clone().into_inner();
+        let start = plan.timeline.start;
+        let limit = Timeline::LONGEST;
         if let Some(frame) = [first, last].into_iter().find(|frame| !(start..start + limit).contains(frame)) {
             return Err(Diagnostic::error(format!(
                 "frame {frame} is not within {limit} frames from the first, {start}"
             )));
         }
-        let (stop, (news, heard)) = (AtomicBool::new(false), channel());
+        let stop = AtomicBool::new(false);
+        let (news, heard) = channel();
         self.tracks.retain(|name, _| plan.tasks.iter().any(|task| task.name == *name));
         request
             .simulations
@@ -196,11 +196,13 @@ impl Stream<'_> {
     fn run(&mut self, groups: &mut [Vec<Driver>]) -> Result<(), Diagnostic> {
         loop {
             self.stop.store(false, Ordering::Relaxed);
-            let (frames, is_final) = (self.next..=*self.request.frames.end(), self.request.is_final);
+            let frames = self.next..=*self.request.frames.end();
+            let is_final = self.request.is_final;
             let mut fault = None;
             std::thread::scope(|scope| {
                 let start = |group| {
-                    let ((queue, received), frames) = (sync_channel(QUEUE), frames.clone());
+                    let (queue, received) = sync_channel(QUEUE);
+                    let frames = frames.clone();
                     scope.spawn(move || {
                         for made in step(group, frames, is_final) {
                             let has_failed = made.is_err();

@@ -211,7 +211,8 @@ impl<'a> Driver<'a> {
             let foreign = self.foreign.as_ref().and_then(|bake| self.cache.get_from(bake.run_at(frame), key));
             return Ok(foreign.or_else(|| self.program.cached(self.cache, self.simulation, frame)));
         }
-        let (makers, key) = (self.lineage().makers(frame), self.lineage().chain.key(frame));
+        let makers = self.lineage().makers(frame);
+        let key = self.lineage().chain.key(frame);
         makers
             .into_iter()
             .find_map(|maker| self.cache.frame(&maker.run, key, Held::Baked).transpose())
@@ -263,8 +264,11 @@ impl<'a> Driver<'a> {
     }
 
     fn advance(&mut self, maker: &Maker, live: &mut Live) -> Result<Record, Diagnostic> {
-        let (chain, began) = (&self.lineage().chain, Instant::now());
-        (live.frame, live.key, live.saved) = (live.frame + 1, chain.key(live.frame + 1), None);
+        let chain = &self.lineage().chain;
+        let began = Instant::now();
+        live.key = chain.key(live.frame + 1);
+        live.frame = live.frame + 1;
+        live.saved = None;
         let stepped = live.stepper.advance(chain.interval(live.frame), self.cancel)?;
         self.spent("step", live.frame, began, stepped.spans);
         self.tally.steps += u64::from(stepped.steps);
@@ -303,7 +307,8 @@ impl<'a> Driver<'a> {
 
     /// A stepper at the latest known state before `frame`, or else a fresh one at the first frame.
     fn resume(&mut self, maker: &Maker, frame: i32) -> Result<(Live, bool), Diagnostic> {
-        let (start, identity) = (self.program.plan().timeline.start, self.task().identity);
+        let start = self.program.plan().timeline.start;
+        let identity = self.task().identity;
         let before =
             self.track.live.take().filter(|live| {
                 live.frame < frame && live.maker == maker.run.maker && self.is_on_the_chain(live)
@@ -324,7 +329,8 @@ impl<'a> Driver<'a> {
             .as_ref()
             .map_or(Ok(start), |(at, state)| stepper.restore(state, self.cancel).map(|()| *at))?;
         self.spent("start", at, began, Vec::new());
-        let (key, maker) = (self.lineage().chain.key(at), maker.run.maker.clone());
+        let key = self.lineage().chain.key(at);
+        let maker = maker.run.maker.clone();
         Ok((Live { stepper, frame: at, key, maker, identity, saved: None }, saved.is_none()))
     }
 
@@ -352,7 +358,8 @@ impl<'a> Driver<'a> {
         };
         let record = Record::live(header, published.frame);
         self.cache.keep_recent(&maker.run, live.key, &record);
-        let (stored, simulation) = (record.clone(), maker.simulation.clone());
+        let stored = record.clone();
+        let simulation = maker.simulation.clone();
         self.store(maker, live, Content::Frame, Box::new(move || stored.to_bytes(&*simulation)))?;
         self.tally.frames_simulated += 1;
         self.tell_of(live.frame, &record);
@@ -387,7 +394,8 @@ impl<'a> Driver<'a> {
         if !self.cache.keeps_anything() {
             return Ok(());
         }
-        let (node, trace) = (self.task().name.clone(), self.program.resources().trace.clone());
+        let node = self.task().name.clone();
+        let trace = self.program.resources().trace.clone();
         let job = Job {
             run: maker.run.clone(),
             key: live.key,

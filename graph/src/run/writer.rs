@@ -52,7 +52,8 @@ impl Writer {
     /// Fails if an earlier job has.
     pub fn send(&mut self, cache: &Arc<Cache>, job: Job) -> Result<(), Diagnostic> {
         let (queue, _) = self.0.get_or_insert_with(|| {
-            let ((queue, jobs), cache) = (sync_channel::<Job>(QUEUE), cache.clone());
+            let (queue, jobs) = sync_channel::<Job>(QUEUE);
+            let cache = cache.clone();
             (queue, std::thread::spawn(move || jobs.into_iter().try_for_each(|job| job.write(&cache))))
         });
         queue.send(job).or_else(|_| self.flush())

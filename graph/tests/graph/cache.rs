@@ -12,8 +12,8 @@ fn program(text: &str) -> Program {
 
 /// As a new process would: the meter at `last`, and how many frames were simulated to get frames 1 to `last`.
 fn run(text: &str, folder: &Path, last: i32, purpose: Purpose) -> Result<(f64, u64), Diagnostic> {
-    let (program, mut runner) =
-        (program(text), Runner::new(Arc::new(Cache::new(0, Some(folder.to_owned())))));
+    let program = program(text);
+    let mut runner = Runner::new(Arc::new(Cache::new(0, Some(folder.to_owned()))));
     let [simulation, meter] = [Role::Simulation, Role::Probe].map(|role| program.plan().with_role(role)[0]);
     let mut records = Vec::new();
     runner.run(

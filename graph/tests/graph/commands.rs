@@ -42,11 +42,13 @@ fn a_wire_replaces_another_only_where_one_fits() {
 
 #[test]
 fn random_edits_leave_no_dangling_wire_and_undo_and_redo_exactly() {
-    let (mut random, mut history) = (fastrand::Rng::with_seed(5), History::new(parse(PROJECT)));
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut history = History::new(parse(PROJECT));
     let mut states = vec![parse(PROJECT)];
     while states.len() < 150 {
         let mut name = || random.choice(["tap", "pipe", "sum", "a", "b"]).unwrap().to_owned();
-        let (name, other) = (name(), name());
+        let other = name();
+        let name = name();
         let command = match random.u8(..6) {
             0 | 1 => Command::AddNode { name, node: Node::new("pipe") },
             2 => Command::RemoveNode { name },

@@ -96,7 +96,8 @@ fn syntax_errors_name_line_column_and_cause() {
 #[test]
 fn damaged_text_never_panics_and_whatever_parses_survives_a_save() {
     let mut random = fastrand::Rng::with_seed(3);
-    let (sources, mut parsed) = ([PROJECT.to_owned(), MESSY.replace("'x'", "0")], 0);
+    let sources = [PROJECT.to_owned(), MESSY.replace("'x'", "0")];
+    let mut parsed = 0;
     for round in 0..6000 {
         let mut text: Vec<char> = sources[round % 2].chars().collect();
         for _ in 0..random.usize(1..3) {
@@ -130,7 +131,8 @@ fn saving_elsewhere_keeps_paths_pointing_at_the_same_files() {
     let folder = tempfile::tempdir().unwrap();
     ["a", "b"].iter().for_each(|name| std::fs::create_dir(folder.path().join(name)).unwrap());
     let text = edited("type: \"pipe\",", "type: \"file\", params: {\"path\": \"data.bin\"},");
-    let (from, to) = (folder.path().join("a/x.ron"), folder.path().join("b/y.ron"));
+    let from = folder.path().join("a/x.ron");
+    let to = folder.path().join("b/y.ron");
     Document::parse(&text, Some(&from)).unwrap().moved_to(Some(&to), &registry()).save(&to).unwrap();
     let moved = Document::load(&to).unwrap();
     assert_eq!(moved.nodes()["pipe"].params["path"], Value::Text("../a/data.bin".into()).into());

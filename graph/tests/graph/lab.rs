@@ -28,7 +28,8 @@ impl Lab {
         hook: impl Fn(&str, &str, i32, Lane) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
         let mut adapter = Adapter::default();
-        (adapter.name, adapter.largest_buffer) = ("Toy".into(), 100_000_000);
+        adapter.name = "Toy".into();
+        adapter.largest_buffer = 100_000_000;
         Self { adapter: Some(adapter), hook: Box::new(hook) }
     }
 
@@ -66,10 +67,13 @@ fn lab_of(context: &Context) -> Arc<Lab> {
 
 fn counter(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let mut demand = Demand::default();
-    (demand.cpu_seconds, demand.gpu_seconds) = (context.number("megabytes"), 5.0);
-    (demand.memory, demand.largest_buffer) =
-        ((3e6 * demand.cpu_seconds) as u64, (1e6 * demand.cpu_seconds) as u64);
-    let (lab, node, placement) = (lab_of(context), context.name().into(), context.place(demand)?);
+    demand.cpu_seconds = context.number("megabytes");
+    demand.gpu_seconds = 5.0;
+    demand.memory = (3e6 * demand.cpu_seconds) as u64;
+    demand.largest_buffer = (1e6 * demand.cpu_seconds) as u64;
+    let lab = lab_of(context);
+    let node = context.name().into();
+    let placement = context.place(demand)?;
     let state = if context.flag("shares") { "shared".into() } else { format!("{node}.state") };
     Ok(Arc::new(Counter {
         lab,
@@ -189,10 +193,10 @@ pub struct Baked {
 
 /// Bakes the first `count` counters to frame `last`, reading each frame.
 pub fn bake(program: &Program, count: usize, last: i32, folder: Option<&Path>) -> Result<Baked, Diagnostic> {
-    let (mut runner, mut baked) =
-        (Runner::new(Arc::new(Cache::new(0, folder.map(Path::to_owned)))), Baked::default());
-    let (mut simulations, reader) =
-        (program.plan().with_role(Role::Simulation), program.plan().with_role(Role::Probe)[0]);
+    let mut runner = Runner::new(Arc::new(Cache::new(0, folder.map(Path::to_owned))));
+    let mut baked = Baked::default();
+    let mut simulations = program.plan().with_role(Role::Simulation);
+    let reader = program.plan().with_role(Role::Probe)[0];
     simulations.truncate(count);
     runner.run(
         program,

@@ -10,11 +10,9 @@ fn quiet() -> Lab {
 
 #[test]
 fn a_stage_is_placed_by_wish_size_adapter_and_limits() {
-    let (none, software, tight): (Change, Change, Change) = (
-        |lab| lab.adapter = None,
-        |lab| lab.adapter.as_mut().unwrap().is_software = true,
-        |lab| lab.adapter.as_mut().unwrap().memory = Some(40_000_000),
-    );
+    let none: Change = |lab| lab.adapter = None;
+    let software: Change = |lab| lab.adapter.as_mut().unwrap().is_software = true;
+    let tight: Change = |lab| lab.adapter.as_mut().unwrap().memory = Some(40_000_000);
     let usual: Change = |_| {};
     let cases = [
         (usual, Device::Auto, "", "gpu: it is large enough"),
@@ -118,8 +116,8 @@ fn under_auto_the_cpu_goes_on_from_the_last_checkpoint_wherever_the_fault_shows(
             "{baked:?}"
         );
 
-        let (program, cache) =
-            (quiet().program(Device::Gpu, "").unwrap(), Cache::new(0, Some(folder.path().to_owned())));
+        let program = quiet().program(Device::Gpu, "").unwrap();
+        let cache = Cache::new(0, Some(folder.path().to_owned()));
         let maker = |frame| program.cached(&cache, 0, frame).unwrap().foreign_maker().map(str::to_owned);
         assert_eq!((maker(14), maker(30)), (None, Some("cpu-r0-from-gpu-r0-at-11".into())), "{what}");
         let again = run();

@@ -39,7 +39,8 @@ impl Log {
 }
 
 fn run(count: usize, hook: impl Fn(&Log, &str, &str, i32) -> Result<(), Diagnostic> + Send + Sync + 'static) {
-    let (log, folder) = (Arc::new(Log::default()), tempfile::tempdir().unwrap());
+    let log = Arc::new(Log::default());
+    let folder = tempfile::tempdir().unwrap();
     let lab = Lab::new(move |node, doing, frame, _| {
         log.start(node, doing, frame);
         hook(&log, node, doing, frame)

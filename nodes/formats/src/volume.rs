@@ -7,7 +7,6 @@ use rayon::prelude::*;
 
 /// What one cell does to light that crosses it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Voxel {
     /// It lets `e^−hiding` through.
     pub hiding: f32,
@@ -63,7 +62,8 @@ impl Volume {
 
     /// Without the cells whose centres are not `kept`.
     pub(crate) fn only(&self, kept: impl Fn(Vec3) -> bool) -> Self {
-        let (mut own, cells) = (self.clone(), self.cells);
+        let mut own = self.clone();
+        let cells = self.cells;
         for texels in [&mut own.haze, &mut own.glow] {
             for (at, texel) in (0..).zip(texels) {
                 let cell = UVec3::new(at % cells.x, at / cells.x % cells.y, at / (cells.x * cells.y));

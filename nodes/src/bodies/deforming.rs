@@ -48,7 +48,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         warn_unused(context, &["thickness"], "on a solid");
     }
     let sequence = context.sequence("path");
-    let (first, last) = (sequence.sheets()[0].frame, sequence.sheets()[sequence.sheets().len() - 1].frame);
+    let first = sequence.sheets()[0].frame;
+    let last = sequence.sheets()[sequence.sheets().len() - 1].frame;
     if last <= context.frame || first - context.frame > 500 {
         let message = format!(
             "its files are frames {first} to {last}, and the timeline starts at {}, so it stands still there",
@@ -57,8 +58,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         context.warn(Diagnostic::warning(message).on_field("shift"));
     }
     let mut own = RigidBody::keyframed(context, placed)?;
-    (own.body.deforms, own.body.friction, own.body.bounce) =
-        (true, context.f32("friction"), context.f32("bounce"));
+    own.body.deforms = true;
+    own.body.friction = context.f32("friction");
+    own.body.bounce = context.f32("bounce");
     own.meshes = Some(Arc::new(meshes));
     Ok(Arc::new(Bodies(vec![Arc::new(own)])))
 }

@@ -81,7 +81,8 @@ fn groups(context: &Context, name: &str) -> Result<u32, Diagnostic> {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (shapes, proxies) = (Shapes::wired(context, "shape"), Shapes::wired(context, "proxy"));
+    let shapes = Shapes::wired(context, "shape");
+    let proxies = Shapes::wired(context, "proxy");
     if !proxies.is_empty() && proxies.len() != shapes.len() {
         return Err(Diagnostic::error(format!(
             "there are {} proxies for {} shapes",
@@ -91,7 +92,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         .on_field("proxy"));
     }
     context.reserve(BYTES_PER_BODY * shapes.len() as u64, &format!("its {} bodies", shapes.len()))?;
-    let (model, frame) = (model(context, &shapes[0])?, context.frame.into());
+    let model = model(context, &shapes[0])?;
+    let frame = context.frame.into();
     let is_dynamic = model.motion == Motion::Dynamic;
     let hold = Hold {
         strength: context.signal("guide"),
@@ -115,13 +117,15 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let node: Arc<str> = context.name().into();
     let make = |(index, placed): (usize, Placed)| {
         let mut body = model.clone();
-        (body.shape, body.pose) = (placed.shape.clone(), placed.pose(frame)?);
+        body.shape = placed.shape.clone();
+        body.pose = placed.pose(frame)?;
         if let Some(proxy) = proxies.get(index) {
             body.proxy = Some((proxy.shape.clone(), body.pose.inverse().after(proxy.pose(frame)?)));
         }
         if is_dynamic {
             placed.require_volume()?;
-            (body.birth, body.velocity) = (placed.birth, body.velocity + placed.launch);
+            body.birth = placed.birth;
+            body.velocity = body.velocity + placed.launch;
             body.hold = hold.as_ref().map_or(Ok(0.0), |hold| hold.at(frame))?;
             body.density =
                 if context.is_set("mass") { density_for_mass(context, &placed)? } else { body.density };
@@ -163,9 +167,11 @@ fn model(context: &Context, any: &Placed) -> Result<Body, Diagnostic> {
         [(0, "density"), (1, "friction"), (2, "bounce")].map(|(column, name)| {
             preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| PROPERTIES[row][column])
         });
-    (body.groups, body.meets) = (groups(context, "groups")?, !groups(context, "ignores")?);
+    body.groups = groups(context, "groups")?;
+    body.meets = !groups(context, "ignores")?;
     if body.motion == Motion::Dynamic {
-        (body.velocity, body.spin) = (context.vec3("velocity"), context.vec3("spin").map(f32::to_radians));
+        body.velocity = context.vec3("velocity");
+        body.spin = context.vec3("spin").map(f32::to_radians);
         [body.gyroscopic, body.can_sleep, body.continuous] =
             ["gyroscopic", "sleep", "continuous"].map(|name| context.flag(name));
         body.centre_offset = context.vec3("centre_offset");

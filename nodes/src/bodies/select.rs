@@ -17,7 +17,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (all, pattern) = (Bodies::wired(context, "bodies"), Pattern::new(context.text("names")));
+    let all = Bodies::wired(context, "bodies");
+    let pattern = Pattern::new(context.text("names"));
     let named: Vec<_> = all.iter().filter(|body| pattern.matches(&[&body.placed.name])).collect();
     if named.is_empty() {
         return Err(Pattern::nothing_among(all.iter().map(|body| &*body.placed.name)).on_field("names"));

@@ -88,7 +88,8 @@ struct Manifest {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let mut space = Space::default();
-    (space.is_z_up, space.offset) = (context.text("up_axis") == "z", DVec3::from(context.vector("offset")));
+    space.is_z_up = context.text("up_axis") == "z";
+    space.offset = DVec3::from(context.vector("offset"));
     space.units_in_a_metre = match context.text("units") {
         "cm" => 100.0,
         "mm" => 1000.0,
@@ -126,7 +127,6 @@ impl Manifest {
 
 /// What a format can hold, so that nothing else is worked out.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Holds {
     Everything,
     /// All but the level set of a liquid.
@@ -195,13 +195,15 @@ impl Loading<'_> {
             ),
             None => Manifest::usual(self.program),
         };
-        let (simulations, mut cargo, mut left_out) =
-            (self.wired::<Simulated>("frames")?, Cargo::default(), Vec::new());
+        let simulations = self.wired::<Simulated>("frames")?;
+        let mut cargo = Cargo::default();
+        let mut left_out = Vec::new();
         cargo.frame = self.frame;
         let drawn = if holds == Holds::Bodies { Vec::new() } else { self.wired::<Drawn>("surfaces")? };
         let paints: Vec<Arc<Paint>> = self.wired("materials")?.into_iter().map(|(_, own)| own).collect();
         let plan = self.program.plan();
-        let (mut colliders, surfaces) = (Vec::new(), self.wires("surfaces"));
+        let mut colliders = Vec::new();
+        let surfaces = self.wires("surfaces");
         for (&task, (name, simulated)) in self.wires("frames").iter().zip(&simulations) {
             // What is wired to this simulation's frames.
             let own: Vec<_> = surfaces
@@ -268,13 +270,16 @@ fn add_bodies(
     rigid: &mut Vec<Rigid>,
     deforming: &mut Vec<Geometry>,
 ) -> Result<(), Diagnostic> {
-    let (described, mut counts) = (&simulated.cast.bodies, std::collections::HashMap::<_, usize>::new());
+    let described = &simulated.cast.bodies;
+    let mut counts = std::collections::HashMap::<_, usize>::new();
     for own in described {
         *counts.entry((&own.id.0, None)).or_default() += 1;
         *counts.entry((&own.id.0, Some(&own.placed.name))).or_default() += 1;
     }
     for (index, (own, material)) in described.iter().zip(materials(simulated, paints)?).enumerate() {
-        let ((node, number), in_file, at) = (&own.id, &own.placed.name, &simulated.frame.bodies[index]);
+        let (node, number) = &own.id;
+        let in_file = &own.placed.name;
+        let at = &simulated.frame.bodies[index];
         let name = match (counts[&(node, None)], counts[&(node, Some(in_file))]) {
             (1, _) => node.to_string(),
             (_, 1) if !in_file.is_empty() => in_file.to_string(),
@@ -289,7 +294,8 @@ fn add_bodies(
             deforming.push(geometry);
         } else {
             let mut body = Rigid::new(name, mesh.clone(), [own.placed.pivot, at.pose], material);
-            (body.is_present, body.spin) = (at.is_present, at.spin);
+            body.is_present = at.is_present;
+            body.spin = at.spin;
             body.velocity = at.velocity + at.spin.cross(at.pose.position - at.centre);
             rigid.push(body);
         }

@@ -60,8 +60,11 @@ impl Source<'_> {
         with_particles: bool,
         sea: (Option<f32>, u32),
     ) -> Result<Vec<Geometry>, Diagnostic> {
-        let (frame, title, mut all) = (&self.simulated.frame, self.title, Vec::new());
-        let (mut has_particles, mut has_sea) = (false, false);
+        let frame = &self.simulated.frame;
+        let title = self.title;
+        let mut all = Vec::new();
+        let mut has_particles = false;
+        let mut has_sea = false;
         for (name, drawn) in self.drawn.iter().map(|own| (own.0.clone(), &*own.1)) {
             match drawn {
                 Drawn::Mesh(water) => all.push(self.mesh(name, water)?),
@@ -112,7 +115,8 @@ impl Source<'_> {
         }
         let has_colours = surface.colours.len() == surface.positions.len() && !surface.positions.is_empty();
         let mut mesh = Geometry::new(name, surface.positions, Some(surface.triangles));
-        (mesh.normals, mesh.velocities) = (Some(surface.normals), Some(surface.velocities));
+        mesh.normals = Some(surface.normals);
+        mesh.velocities = Some(surface.velocities);
         mesh.colours = has_colours.then_some(surface.colours);
         mesh.look = Look::Liquid(water.material);
         Ok(mesh)
@@ -161,7 +165,9 @@ fn open_water(
     ocean: &Ocean,
     (size, cells): (Option<f32>, u32),
 ) -> Result<Geometry, Diagnostic> {
-    let (bounds, level, row) = (ocean.bounds(), ocean.sea.water().level, cells + 1);
+    let bounds = ocean.bounds();
+    let level = ocean.sea.water().level;
+    let row = cells + 1;
     let size = size.map_or(bounds.size().xz(), Vec2::splat);
     let later = ocean.sea.at(ocean.frame.time() + INSTANT, &mut Fourier).map_err(|error| diagnose(&error))?;
     let vertex = |at: u32| {
@@ -177,7 +183,8 @@ fn open_water(
     let (positions, velocities): (Vec<Vec3>, Vec<Vec3>) = (0..row * row).into_par_iter().map(vertex).unzip();
     let normal = |at: u32| {
         let get = |x: u32, z: u32| positions[(x.min(cells) + row * z.min(cells)) as usize];
-        let (x, z) = (at % row, at / row);
+        let x = at % row;
+        let z = at / row;
         (get(x, z + 1) - get(x, z.saturating_sub(1)))
             .cross(get(x + 1, z) - get(x.saturating_sub(1), z))
             .normalize_or(Vec3::Y)
@@ -186,7 +193,8 @@ fn open_water(
     let firsts = (0..cells * cells).map(|at| at % cells + row * (at / cells));
     let triangles = firsts.flat_map(|at| [[at, at + row, at + row + 1], [at, at + row + 1, at + 1]]);
     let mut mesh = Geometry::new(name, positions, Some(triangles.collect()));
-    (mesh.normals, mesh.velocities) = (Some(normals), Some(velocities));
+    mesh.normals = Some(normals);
+    mesh.velocities = Some(velocities);
     mesh.look = Look::Liquid(ocean.material);
     Ok(mesh)
 }

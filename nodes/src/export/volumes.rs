@@ -56,7 +56,8 @@ pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, solver: &Smoke, whole: 
     let amount = |quantity, least: f32, cell| {
         Some(smoke.in_cell(quantity, cell)).filter(|own| own.abs() >= least).unwrap_or(0.0)
     };
-    let (mut grids, mut near) = (Vec::new(), BTreeSet::new());
+    let mut grids = Vec::new();
+    let mut near = BTreeSet::new();
     for (name, quantity, least) in AMOUNTS {
         let grid;
         (grid, near) = sample(name, GridClass::Fog, &firsts, &|cell| Vec3::X * amount(quantity, least, cell));
@@ -73,9 +74,11 @@ pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, solver: &Smoke, whole: 
 
 /// The distance to its surface, on voxels of half a cell; and in whole cells, the mean velocity of its particles.
 pub(super) fn of_liquid(name: String, source: &Source) -> Result<Grids, Diagnostic> {
-    let (liquid, surface) = (source.simulated.liquid()?, source.surface()?);
+    let liquid = source.simulated.liquid()?;
+    let surface = source.surface()?;
     let set = surface.level_set(0.5 * liquid.cell(), source.cancel).map_err(|error| diagnose(&error))?;
-    let (corner, cell) = (set.corner, liquid.cell());
+    let corner = set.corner;
+    let cell = liquid.cell();
     let mut sums: HashMap<IVec3, Vec<Vec4>> = HashMap::new();
     let slot = |voxel: IVec3| (voxel & 7).dot(IVec3::new(64, 8, 1)) as usize;
     for (position, velocity) in liquid.positions().zip(liquid.velocities()) {

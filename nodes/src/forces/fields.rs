@@ -20,10 +20,12 @@ pub struct Field {
 
 impl Field {
     pub fn state(&self, frame: f64) -> Result<ForceState, Diagnostic> {
-        let ([centre, vector, radius], mut state) = (&self.parts, ForceState::default());
+        let [centre, vector, radius] = &self.parts;
+        let mut state = ForceState::default();
         let vector_of =
             |signal: &Option<Signal>| signal.as_ref().map_or(Ok([0.0; 3]), |own| own.vector(frame)).map(vec3);
-        (state.centre, state.vector) = (vector_of(centre)?, vector_of(vector)?);
+        state.centre = vector_of(centre)?;
+        state.vector = vector_of(vector)?;
         state.radius = radius.as_ref().map_or(Ok(1.0), |radius| radius.number(frame))? as f32;
         state.strength = self.strength.number(frame)? as f32;
         state.mask_pose = self.mask.as_ref().map_or(Ok(state.mask_pose), |mask| mask.pose(frame))?;
@@ -148,8 +150,8 @@ fn field<const N: usize>(
 fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Data, Diagnostic> {
     let mask = context.optional::<Shapes>("mask").map(|_| Shapes::single(context, "mask")).transpose()?;
     let mut force = flotsam_sim::Force::new(effect, ForceState::default());
-    (force.moves_liquid, force.moves_bodies) =
-        (context.text("acts_on") != "bodies", context.text("acts_on") != "liquid");
+    force.moves_liquid = context.text("acts_on") != "bodies";
+    force.moves_bodies = context.text("acts_on") != "liquid";
     force.mask = mask
         .as_ref()
         .map(|mask| Mask::new(mask.shape.clone(), context.f32("softness"), context.flag("invert")));

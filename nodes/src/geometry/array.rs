@@ -29,7 +29,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (shapes, count) = (Shapes::wired(context, "shape"), DVec3::from(context.vector("count")));
+    let shapes = Shapes::wired(context, "shape");
+    let count = DVec3::from(context.vector("count"));
     if count.round() != count {
         return Err(Diagnostic::error("these must be whole numbers").on_field("count"));
     }
@@ -39,7 +40,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if !context.is_set("angle") {
         crate::warn_unused(context, &["axis"], "without an `angle`");
     }
-    let (signals, mut copies) = (["shift", "axis", "angle"].map(|name| context.signal(name)), Vec::new());
+    let signals = ["shift", "axis", "angle"].map(|name| context.signal(name));
+    let mut copies = Vec::new();
     for index in 0..total / shapes.len() {
         let (Value::Vector(shift), Value::Vector(axis), Value::Number(angle)) =
             (signals[0].for_copy(index)?, signals[1].for_copy(index)?, signals[2].for_copy(index)?)

@@ -12,7 +12,6 @@ use super::import::{Treatment, extent, read, shape_of, without_area};
 
 /// In the file's own units and axes. Mass is that of the solid, with any holes capped.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Inspection {
     /// As the file has them.
     pub triangles: usize,
@@ -51,7 +50,8 @@ pub fn inspect(path: &Path, cancel: &AtomicBool) -> Result<Inspection, Diagnosti
     if repaired.mesh.triangles.is_empty() {
         return Err(without_area(path));
     }
-    let (centre, closed) = (repaired.centre, repaired.open_edges == 0);
+    let centre = repaired.centre;
+    let closed = repaired.open_edges == 0;
     let is_shell = !closed && repaired.mesh.looks_like_a_shell();
     let (shape, repairs) = shape_of(repaired, Treatment { is_shell: Some(false), thickness: None }, cancel)?;
     let names = model

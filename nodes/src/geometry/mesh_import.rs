@@ -170,7 +170,8 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
         model,
         parts.iter().flat_map(|part| &part.triangles).map(|&place| &model.triangles[place as usize]),
     );
-    let (middle, height) = (linear * (0.5 * (low + high)), (linear * (high - low)).y.abs());
+    let middle = linear * (0.5 * (low + high));
+    let height = (linear * (high - low)).y.abs();
     let origin = match context.text("origin") {
         "centre" => middle,
         "base" => middle - 0.5 * height * DVec3::Y,

@@ -26,7 +26,8 @@ pub fn scatter_descriptor() -> Descriptor {
 
 pub fn emit_descriptor() -> Descriptor {
     let run = |context: &Context| {
-        let (start, rate) = (context.number("start"), context.number("rate"));
+        let start = context.number("start");
+        let rate = context.number("rate");
         sow(context, |index| start + index as f64 / rate, context.f32("spread"))
     };
     shared(
@@ -64,8 +65,10 @@ fn in_ball(random: &mut Rng) -> Vec3 {
 }
 
 fn rotation(turn: &str, random: &mut Rng) -> Quat {
-    let ([a, b], share) = ([(); 2].map(|()| std::f32::consts::TAU * random.f32()), random.f32());
-    let (low, high) = (share.sqrt(), (1.0 - share).sqrt());
+    let [a, b] = [(); 2].map(|()| std::f32::consts::TAU * random.f32());
+    let share = random.f32();
+    let low = share.sqrt();
+    let high = (1.0 - share).sqrt();
     match turn {
         // Shoemake's uniform rotation.
         "any" => Quat::from_xyzw(high * a.sin(), high * a.cos(), low * b.sin(), low * b.cos()),
@@ -93,14 +96,15 @@ impl Taken {
 }
 
 fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Data, Diagnostic> {
-    let (shapes, region, frame) =
-        (Shapes::wired(context, "shape"), Shapes::single(context, "region")?, context.frame.into());
+    let shapes = Shapes::wired(context, "shape");
+    let region = Shapes::single(context, "region")?;
+    let frame = context.frame.into();
     region.require_volume().map_err(|error| error.on_field("region"))?;
     region.expect_still(context, "A region cannot move");
     reserve_copies(context, context.number("count") as usize)?;
     use_cache(context, [(context.name(), &region.shape)]);
-    let (is_inside, outward) =
-        (region.shape.inside(context.cancel).map_err(|error| diagnose(&error))?, region.pose(frame)?);
+    let is_inside = region.shape.inside(context.cancel).map_err(|error| diagnose(&error))?;
+    let outward = region.pose(frame)?;
     let ball = |placed: &Placed| {
         let middle = placed.shape.bounds().centre();
         let radius = placed
@@ -117,12 +121,11 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<D
         side: 2.0 * balls.iter().map(|(_, radius)| *radius).fold(0.0, f32::max),
         cubes: HashMap::new(),
     };
-    let (mut random, Bounds { min, max }, count) = (
-        Rng::with_seed(context.number("seed") as u64),
-        region.shape.bounds(),
-        context.number("count") as usize,
-    );
-    let (mut copies, mut misses) = (Vec::new(), 0);
+    let mut random = Rng::with_seed(context.number("seed") as u64);
+    let Bounds { min, max } = region.shape.bounds();
+    let count = context.number("count") as usize;
+    let mut copies = Vec::new();
+    let mut misses = 0;
     for (index, (placed, &(middle, radius))) in shapes.iter().zip(&balls).cycle().take(count).enumerate() {
         let points =
             std::iter::repeat_with(|| min + (max - min) * Vec3::from_array([(); 3].map(|()| random.f32())));

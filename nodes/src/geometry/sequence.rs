@@ -58,7 +58,8 @@ fn remembered<K: PartialEq, T>(
     if let Some((_, known)) = lock().iter().find(|(own, _)| *own == key) {
         return Ok(known.clone());
     }
-    let (made, mut kept) = (Arc::new(make()?), lock());
+    let made = Arc::new(make()?);
+    let mut kept = lock();
     kept.truncate(KEPT - 1);
     kept.push_front((key, made.clone()));
     Ok(made)
@@ -85,8 +86,9 @@ impl Meshes {
             .iter()
             .chain(&warnings)
             .for_each(|text| context.warn(Diagnostic::warning(format!("{file}: {text}"))));
-        let (frame_seconds, cels, morphs) =
-            (context.timeline.frame_seconds(), Mutex::default(), Mutex::default());
+        let frame_seconds = context.timeline.frame_seconds();
+        let cels = Mutex::default();
+        let morphs = Mutex::default();
         let meshes =
             Self { first: Arc::new(first), sequence: sequence.clone(), inward, frame_seconds, cels, morphs };
         let shape = meshes.skin(context.frame, context.cancel)?.0;

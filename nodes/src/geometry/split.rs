@@ -22,7 +22,8 @@ pub(super) fn section_of(model: &Model, triangle: u32) -> &Section {
 
 /// In the file's order. What moves differently is never one part, unless it is not to be `animated`.
 pub(super) fn split(model: &Model, by: &str, pattern: &Pattern, animated: bool) -> Vec<Part> {
-    let (mut parts, mut known) = (Vec::<Part>::new(), HashMap::new());
+    let mut parts = Vec::<Part>::new();
+    let mut known = HashMap::new();
     for (section, span) in model
         .spans()
         .filter(|(section, _)| by == "piece" || pattern.matches(&[&section.object, &section.group]))
@@ -66,20 +67,21 @@ pub(super) fn split(model: &Model, by: &str, pattern: &Pattern, animated: bool) 
 /// Those that are connected once welded. A cavity stays with the piece around it.
 fn pieces(model: &Model, triangles: &[u32]) -> Vec<Vec<u32>> {
     let repaired = repair_some(model, triangles);
-    let (mesh, mut known, mut pieces) =
-        (&repaired.mesh, HashMap::new(), Vec::<(Vec<u32>, Bounds, f64)>::new());
+    let mesh = &repaired.mesh;
+    let mut known = HashMap::new();
+    let mut pieces = Vec::<(Vec<u32>, Bounds, f64)>::new();
     for ((piece, &triangle), &source) in mesh.pieces().into_iter().zip(&mesh.triangles).zip(&repaired.sources)
     {
         let [a, b, c] = mesh.corners(triangle);
-        let (place, own) =
-            (*known.entry(piece).or_insert(pieces.len()), Bounds::new(a.min(b).min(c), a.max(b).max(c)));
+        let place = *known.entry(piece).or_insert(pieces.len());
+        let own = Bounds::new(a.min(b).min(c), a.max(b).max(c));
         if place == pieces.len() {
             pieces.push((Vec::new(), own, 0.0));
         }
         let (sources, bounds, volume) = &mut pieces[place];
         sources.push(source);
-        (*bounds, *volume) =
-            (bounds.union(own), *volume + a.as_dvec3().dot(b.as_dvec3().cross(c.as_dvec3())));
+        *bounds = bounds.union(own);
+        *volume = *volume + a.as_dvec3().dot(b.as_dvec3().cross(c.as_dvec3()));
     }
     for inner in (0..pieces.len()).filter(|_| repaired.open_edges == 0) {
         let (_, Bounds { min, max }, ..0.0) = pieces[inner] else { continue };

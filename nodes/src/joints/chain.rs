@@ -35,7 +35,9 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (links, kind, axis) = (Bodies::wired(context, "links"), context.text("kind"), axis(context)?);
+    let links = Bodies::wired(context, "links");
+    let kind = context.text("kind");
+    let axis = axis(context)?;
     let middles: Vec<Vec3> =
         links.iter().map(|link| link.body.pose.apply(link.body.shape.bounds().centre())).collect();
     let (&[first, second, ..], &[.., last_but_one, last]) = (&middles[..], &middles[..]) else {
@@ -56,7 +58,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         }
     }
     let tie = |(index, (holder, link, from)): (usize, (_, usize, Vec3))| {
-        let (to, anchor) = (middles[link], from.midpoint(middles[link]));
+        let to = middles[link];
+        let anchor = from.midpoint(middles[link]);
         let along = (to - from).try_normalize().ok_or_else(|| {
             Diagnostic::error(format!("link {link} is at the same place as its neighbour")).on_field("links")
         })?;

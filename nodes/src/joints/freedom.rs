@@ -112,11 +112,12 @@ impl Dials {
             coordinates.iter().enumerate().filter(|(_, (_, range))| *range != "locked")
         {
             let typed = |name| if self.is_vector { context.vector(name)[part] } else { context.number(name) };
-            let (zero, mut freedom) =
-                (if coordinate == Coordinate::TurnX { tie.start_angle } else { 0.0 }, Freedom::FREE);
+            let zero = if coordinate == Coordinate::TurnX { tie.start_angle } else { 0.0 };
+            let mut freedom = Freedom::FREE;
             let place = |name| from_typed(coordinate, typed(name) - zero);
             if range == "limited" {
-                (freedom.least, freedom.most) = (place(least), place(most));
+                freedom.least = place(least);
+                freedom.most = place(most);
                 if freedom.least >= freedom.most {
                     return Err(Diagnostic::error(format!("this must be more than `{least}`")).on_field(most));
                 }
@@ -130,10 +131,8 @@ impl Dials {
             [freedom.friction, freedom.stiffness, freedom.damping] =
                 [friction, stiffness, damping].map(|name| typed(name) as f32);
             freedom.rest = if freedom.stiffness > 0.0 { place(rest) } else { 0.0 };
-            let (power, fastest) = (
-                endless_if_zero(typed(strength) as f32),
-                endless_if_zero(from_typed(coordinate, typed(top_speed))),
-            );
+            let power = endless_if_zero(typed(strength) as f32);
+            let fastest = endless_if_zero(from_typed(coordinate, typed(top_speed)));
             let driven = match context.text(motor) {
                 "speed" => Some((Motor::speed(power), speed, 0.0)),
                 "position" => Some((Motor::position(power, fastest), target, zero)),

@@ -30,7 +30,8 @@ pub fn ball_descriptor() -> Descriptor {
         }
         if context.is_set("twist") {
             let twist = context.f32("twist").to_radians();
-            (joint[Coordinate::TurnX].least, joint[Coordinate::TurnX].most) = (-twist, twist);
+            joint[Coordinate::TurnX].least = -twist;
+            joint[Coordinate::TurnX].most = twist;
         }
         resist_turning(context, &mut joint);
         Tie::of_pair(context, joint)?.done()
@@ -71,7 +72,8 @@ pub(super) fn resist_turning(context: &Context, joint: &mut Joint) {
         .iter_mut()
         .filter(|freedom| !freedom.is_locked())
     {
-        (freedom.friction, freedom.damping) = (context.f32("friction"), context.f32("damping"));
+        freedom.friction = context.f32("friction");
+        freedom.damping = context.f32("damping");
     }
 }
 

@@ -65,8 +65,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (mut joint, turn) =
-        (Joint::fixed(None, 0, context.vec3("anchor")), context.vec3("rotate").map(f32::to_radians));
+    let mut joint = Joint::fixed(None, 0, context.vec3("anchor"));
+    let turn = context.vec3("rotate").map(f32::to_radians);
     joint.rotation = Quat::from_euler(EulerRot::ZYX, turn.z, turn.y, turn.x);
     let mut tie = Tie::of_pair(context, joint)?;
     for ((axes, dials), coordinates) in AXES.into_iter().zip(DIALS).zip(Coordinate::ALL.chunks(3)) {

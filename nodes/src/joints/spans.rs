@@ -24,8 +24,9 @@ pub fn spring_descriptor() -> Descriptor {
     let run = |context: &Context| {
         join(context, |length| {
             let mut spring = Freedom::FREE;
-            (spring.rest, spring.stiffness, spring.damping) =
-                (length, context.f32("stiffness"), context.f32("damping"));
+            spring.rest = length;
+            spring.stiffness = context.f32("stiffness");
+            spring.damping = context.f32("damping");
             spring
         })
     };

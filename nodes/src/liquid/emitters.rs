@@ -93,8 +93,8 @@ fn fill_level(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 fn inflow(context: &Context) -> Result<Data, Diagnostic> {
-    let ((placed, mut emitter), velocity) =
-        (shaped(context, context.vec3("velocity"))?, context.signal("velocity"));
+    let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
+    let velocity = context.signal("velocity");
     emitter.inherit = context.f32("inherit");
     let stream = Stream {
         mount: Mount::Shape(placed),

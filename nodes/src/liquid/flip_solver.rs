@@ -88,10 +88,12 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         }
         _ => Transfer::Flip(context.f32("flip_ratio")),
     };
-    (liquid.cfl, liquid.max_substeps) = (context.f32("cfl"), context.number("max_substeps") as u32);
-    (liquid.tolerance, liquid.volume_correction) =
-        (context.f32("tolerance"), context.f32("volume_correction"));
-    (liquid.seed, liquid.separates) = (context.number("seed") as u32, context.flag("separation"));
+    liquid.cfl = context.f32("cfl");
+    liquid.max_substeps = context.number("max_substeps") as u32;
+    liquid.tolerance = context.f32("tolerance");
+    liquid.volume_correction = context.f32("volume_correction");
+    liquid.seed = context.number("seed") as u32;
+    liquid.separates = context.flag("separation");
 
     let fluid = fluid::describe(context, liquid, method_named(context.text("coupling")), "cell")?;
     let placement = costs::place(context, fluid.liquid.needs_cpu(), costs::stepping(&fluid.liquid))?;

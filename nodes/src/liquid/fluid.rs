@@ -114,7 +114,8 @@ pub fn describe(
     liquid
         .check(context.memory_budget)
         .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
-    let (node, looks) = (context.name().to_owned(), stuffs.iter().map(|stuff| stuff.look).collect());
+    let node = context.name().to_owned();
+    let looks = stuffs.iter().map(|stuff| stuff.look).collect();
     Ok(Fluid {
         node,
         liquid,
@@ -172,9 +173,10 @@ fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<A
 /// A fill of all the tank below `level`.
 pub fn up_to(level: f32, (tank, cell): (Bounds, f32), fill: &Emitter) -> Emitter {
     let Bounds { min, max } = tank.grown(cell);
-    let (min, max) = (min.with_y(min.y.min(level - cell)), max.with_y(level.min(max.y)));
+    let min = min.with_y(min.y.min(level - cell));
+    let max = max.with_y(level.min(max.y));
     let mut fill = fill.clone();
-    (fill.shape, fill.pose) =
-        (Arc::new(Shape::primitive(Primitive::Box { size: max - min })), Pose::at(min.midpoint(max)));
+    fill.shape = Arc::new(Shape::primitive(Primitive::Box { size: max - min }));
+    fill.pose = Pose::at(min.midpoint(max));
     fill
 }

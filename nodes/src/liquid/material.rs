@@ -91,16 +91,21 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         [(0, "density"), (1, "viscosity"), (2, "surface_tension")].map(|(column, name)| {
             preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| row.0[column])
         });
-    let (mut material, mut look) = (Material::default(), WaterMaterial::default());
-    (material.viscosity, material.temperature) = (viscosity, context.f32("temperature"));
-    (material.density, material.surface_tension) = (Some(density), Some(tension));
+    let mut material = Material::default();
+    let mut look = WaterMaterial::default();
+    material.viscosity = viscosity;
+    material.temperature = context.f32("temperature");
+    material.density = Some(density);
+    material.surface_tension = Some(tension);
     material.setting =
         context.is_set("set_time").then(|| (context.f32("set_viscosity"), context.f32("set_time")));
     if material.setting.is_none() {
         warn_unused(context, &["set_viscosity"], "while `set_time` is 0");
     }
     if let Some((_, colour, [depth, murk])) = preset {
-        (look.colour, look.depth, look.murk) = (colour.into(), Some(depth), murk);
+        look.colour = colour.into();
+        look.depth = Some(depth);
+        look.murk = murk;
     }
     if context.is_set("colour") {
         look.colour = context.vec3("colour");

@@ -45,7 +45,9 @@ pub fn surface_descriptor() -> Descriptor {
 
 fn metered(context: &Context, shape: Arc<Shape>, mount: Mount, tap: Tap) -> Result<Data, Diagnostic> {
     let mut emitter = Emitter::new(shape, mount.pose(context.frame.into())?, Vec3::ZERO);
-    (emitter.tap, emitter.flow, emitter.inherit) = (tap, 1e-3 * context.f32("flow"), context.f32("inherit"));
+    emitter.tap = tap;
+    emitter.flow = 1e-3 * context.f32("flow");
+    emitter.inherit = context.f32("inherit");
     let stream =
         Stream { mount, velocity: None, flow: Some(context.signal("flow")), open: context.signal("open") };
     Ok(Arc::new(Source::new(context, emitter, Some(stream))))

@@ -119,16 +119,20 @@ fn settings_of(liquid: &mut Liquid) -> &mut Settings {
 }
 
 fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Result<Fluid, Diagnostic> {
-    let (tank, spacing) = (context.optional::<Tank>("tank"), context.f32("spacing"));
+    let tank = context.optional::<Tank>("tank");
+    let spacing = context.f32("spacing");
     let bounds = tank.as_ref().map_or_else(|| around_emitters(context, spacing), |tank| Ok(tank.bounds))?;
     let mut liquid = Liquid::of_particles(bounds, spacing, method);
     tank.as_ref().inspect(|tank| tank.hold(&mut liquid));
-    (liquid.cfl, liquid.max_substeps) = (0.5 * context.f32("cfl"), context.number("max_substeps") as u32);
+    liquid.cfl = 0.5 * context.f32("cfl");
+    liquid.max_substeps = context.number("max_substeps") as u32;
     liquid.tolerance = context.f32("tolerance");
-    let (changes, settings) = (context.inputs::<Changer>("changes"), settings_of(&mut liquid));
-    (settings.has_tank, settings.damping) = (tank.is_some(), context.f32("damping"));
-    (settings.contact_angle, settings.diffusivity) =
-        (context.f32("contact_angle").to_radians(), context.f32("diffusivity"));
+    let changes = context.inputs::<Changer>("changes");
+    let settings = settings_of(&mut liquid);
+    settings.has_tank = tank.is_some();
+    settings.damping = context.f32("damping");
+    settings.contact_angle = context.f32("contact_angle").to_radians();
+    settings.diffusivity = context.f32("diffusivity");
     settings.is_wide = context.flag("wide_kernel");
     settings.longest_step = context.is_set("max_step").then(|| context.f32("max_step"));
     settings.changes = changes.iter().map(|changer| changer.change.clone()).collect();

@@ -96,7 +96,8 @@ pub struct Stream {
 
 impl Stream {
     pub fn steer(&self, frame: f64, spout: &mut Spout) -> Result<(), Diagnostic> {
-        (spout.pose, spout.open) = (self.mount.pose(frame)?, self.open.flag(frame)?);
+        spout.pose = self.mount.pose(frame)?;
+        spout.open = self.open.flag(frame)?;
         spout.velocity =
             vec3(self.velocity.as_ref().map_or(Ok([0.0; 3]), |velocity| velocity.vector(frame))?);
         spout.flow = 1e-3 * self.flow.as_ref().map_or(Ok(0.0), |flow| flow.number(frame))? as f32;

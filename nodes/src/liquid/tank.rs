@@ -20,7 +20,9 @@ pub struct Tank {
 
 impl Tank {
     pub fn hold(&self, liquid: &mut Liquid) {
-        (liquid.flat, liquid.open_sides, liquid.sea_level) = (self.flat, self.open_sides, self.sea_level);
+        liquid.flat = self.flat;
+        liquid.open_sides = self.open_sides;
+        liquid.sea_level = self.sea_level;
     }
 }
 
@@ -40,9 +42,11 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (size, position) = (context.vec3("size"), context.vec3("position"));
+    let size = context.vec3("size");
+    let position = context.vec3("position");
     let low = position - size * Vec3::new(0.5, 0.0, 0.5);
-    let (flat, mut open_sides) = (context.flag("flat"), [[false; 2]; 3]);
+    let flat = context.flag("flat");
+    let mut open_sides = [[false; 2]; 3];
     for word in context.text("open").split([',', ' ']).filter(|word| !word.is_empty()) {
         match SIDES.iter().position(|side| *side == word) {
             Some(4..) if flat => {

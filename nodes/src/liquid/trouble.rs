@@ -45,7 +45,8 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
 
 /// The body that an emitter starts wholly inside.
 pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result<Option<usize>, Error> {
-    let (own, mesh) = (emitter.shape.bounds(), emitter.shape.mesh());
+    let own = emitter.shape.bounds();
+    let mesh = emitter.shape.mesh();
     // Its corners, drawn in a little so that a mesh that is a body too does not count; and points all through it.
     let shrink = if matches!(emitter.tap, Tap::Surface(_)) { 1.1 } else { 0.95 };
     let corners = mesh.positions.iter().step_by(mesh.positions.len().div_ceil(64).max(1));
@@ -67,7 +68,8 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
 
 /// If a body starts where it should not.
 pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
-    let (mesh, Bounds { mut min, mut max }) = (body.shape.mesh(), liquid.tank.grown(0.25 * liquid.cell));
+    let mesh = body.shape.mesh();
+    let Bounds { mut min, mut max } = liquid.tank.grown(0.25 * liquid.cell);
     for (axis, [low, high]) in liquid.open_sides.into_iter().enumerate() {
         let is_free = axis == 2 && liquid.is_flat();
         min[axis] = if low || is_free { f32::NEG_INFINITY } else { min[axis] };
@@ -79,7 +81,8 @@ pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
             "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
         );
     }
-    let (bounds, middle) = (body.shape.bounds().moved(body.pose), liquid.tank.centre().z);
+    let bounds = body.shape.bounds().moved(body.pose);
+    let middle = liquid.tank.centre().z;
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
     if liquid.is_flat()
         && is_resolved
@@ -121,7 +124,8 @@ pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
     if is_solved && body.coupling_method == CouplingMethod::Interlinked {
         return Some("only SPH has the coupling method `interlinked`, so `monolithic` is used".into());
     }
-    let (size, volume) = (body.shape.bounds().size(), body.shape.mass().volume as f32);
+    let size = body.shape.bounds().size();
+    let volume = body.shape.mass().volume as f32;
     let middle = size.element_sum() - size.min_element() - size.max_element();
     // A plate drags along far more liquid than it displaces.
     let moved =

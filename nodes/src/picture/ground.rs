@@ -30,11 +30,14 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let mut ground = Ground::default();
-    (ground.height, ground.tile, ground.shadows_only) =
-        (context.f32("height"), context.f32("tile"), context.flag("shadows_only"));
+    ground.height = context.f32("height");
+    ground.tile = context.f32("tile");
+    ground.shadows_only = context.flag("shadows_only");
     let material = &mut ground.material;
-    (material.colour, material.roughness) = (context.vec3("colour"), context.f32("roughness"));
-    (material.mottling, material.grain) = (context.f32("mottling"), Vec3::splat(context.f32("grain")));
+    material.colour = context.vec3("colour");
+    material.roughness = context.f32("roughness");
+    material.mottling = context.f32("mottling");
+    material.grain = Vec3::splat(context.f32("grain"));
     if ground.shadows_only {
         warn_unused(
             context,

@@ -101,7 +101,8 @@ fn shadows_param() -> ParamSpec {
 
 fn common(context: &Context) -> Light {
     let mut light = Light::default();
-    (light.colour, light.intensity) = (context.vec3("colour"), context.f32("intensity"));
+    light.colour = context.vec3("colour");
+    light.intensity = context.f32("intensity");
     light.shadows = Some(context.text("shadows") == "on").filter(|_| context.is_set("shadows"));
     light
 }
@@ -114,8 +115,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Data, Diagnostic> {
-    let (mut light, mut lamp) = (common(context), Lamp::default());
-    (lamp.position, lamp.radius) = (context.vec3("position"), context.f32("radius"));
+    let mut light = common(context);
+    let mut lamp = Lamp::default();
+    lamp.position = context.vec3("position");
+    lamp.radius = context.f32("radius");
     if IS_DISC {
         let nowhere =
             || Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target");

@@ -41,7 +41,9 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    let (liquid, material, looks) = (simulated.liquid()?, look(context, &simulated), simulated.cast.looks());
+    let liquid = simulated.liquid()?;
+    let material = look(context, &simulated);
+    let looks = simulated.cast.looks();
     let places = || liquid.positions().zip(liquid.velocities());
     let own = |source: &u8| looks.get(usize::from(*source)).map_or(material.colour, |look| look.colour);
     let colours: Vec<Vec3> = match context.optional::<Ramp>("colours") {

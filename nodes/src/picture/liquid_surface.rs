@@ -76,10 +76,12 @@ pub fn descriptor() -> Descriptor {
 
 fn settings(context: &Context) -> SurfaceSettings {
     let mut settings = SurfaceSettings::default();
-    (settings.detail, settings.smoothing) = (context.number("detail") as u32, context.f32("smoothing"));
-    (settings.droplets, settings.memory_budget) = (context.flag("droplets"), context.memory_budget);
-    (settings.smallest_droplet, settings.velocities) =
-        (context.f32("smallest_droplet"), context.flag("velocities"));
+    settings.detail = context.number("detail") as u32;
+    settings.smoothing = context.f32("smoothing");
+    settings.droplets = context.flag("droplets");
+    settings.memory_budget = context.memory_budget;
+    settings.smallest_droplet = context.f32("smallest_droplet");
+    settings.velocities = context.flag("velocities");
     settings.velocities |=
         context.optional::<Ramp>("colours").is_some_and(|ramp| ramp.attribute == Attribute::Speed);
     settings
@@ -87,7 +89,8 @@ fn settings(context: &Context) -> SurfaceSettings {
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     needs(context, &[Matter::Liquid]);
-    let (cast, settings) = (context.input::<Cast>("frames"), settings(context));
+    let cast = context.input::<Cast>("frames");
+    let settings = settings(context);
     let demand = cast.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, cast.is_on_gpu()));
     let placement = match demand {
         Some(_) if cast.looks().len() > 1 => {
@@ -113,8 +116,9 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, settings, placement) =
-        (context.input::<Simulated>("frames"), settings(context), &context.planned().placement);
+    let simulated = context.input::<Simulated>("frames");
+    let settings = settings(context);
+    let placement = &context.planned().placement;
     let on_gpu = || {
         let mut spans = Vec::new();
         let mesh = mesh_on_gpu(&simulated, settings, context.resources, &mut spans, context.cancel);
@@ -132,7 +136,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         None => mesh_on_cpu(&simulated, settings, context.cancel)?,
     };
     if let (Some(ramp), WaterMesh::Host(surface)) = (context.optional::<Ramp>("colours"), &mut mesh) {
-        let (surface, velocities) = (Arc::make_mut(surface), std::iter::repeat(Vec3::ZERO));
+        let surface = Arc::make_mut(surface);
+        let velocities = std::iter::repeat(Vec3::ZERO);
         let places =
             surface.positions.iter().copied().zip(surface.velocities.iter().copied().chain(velocities));
         surface.colours = ramp.of_liquid(simulated.liquid()?, places)?;
@@ -150,7 +155,8 @@ fn mesh_on_cpu(
     settings: SurfaceSettings,
     cancel: &AtomicBool,
 ) -> Result<WaterMesh, Diagnostic> {
-    let (liquid, looks) = (simulated.liquid()?, simulated.cast.looks());
+    let liquid = simulated.liquid()?;
+    let looks = simulated.cast.looks();
     let mut surface =
         Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     if looks.len() > 1 {
@@ -210,7 +216,8 @@ pub fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>,
         return Ok(None);
     };
     let mut settings = SurfaceSettings::default();
-    (settings.droplets, settings.smoothing) = (false, 0.5);
+    settings.droplets = false;
+    settings.smoothing = 0.5;
     let surface = Surface::new(&liquid.phase(true), &simulated.solids(), settings, cancel)
         .map_err(|error| diagnose(&error))?;
     let proud = surface

@@ -69,10 +69,13 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let mut material = Material::default();
-    (material.colour, material.mesh_colours) = (context.vec3("colour"), context.flag("mesh_colours"));
-    (material.roughness, material.metallic) = (context.f32("roughness"), context.f32("metallic"));
-    (material.glow, material.mottling, material.grain) =
-        (context.f32("glow"), context.f32("mottling"), context.vec3("grain"));
+    material.colour = context.vec3("colour");
+    material.mesh_colours = context.flag("mesh_colours");
+    material.roughness = context.f32("roughness");
+    material.metallic = context.f32("metallic");
+    material.glow = context.f32("glow");
+    material.mottling = context.f32("mottling");
+    material.grain = context.vec3("grain");
     material.glass = context.flag("glass").then(|| context.f32("refractive_index"));
     let ramp = context.optional("colours");
     let unused: [(bool, &[&str], &str); 4] = [

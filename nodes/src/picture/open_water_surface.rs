@@ -52,7 +52,8 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, placement) = (context.input::<Simulated>("frames"), &context.planned().placement);
+    let simulated = context.input::<Simulated>("frames");
+    let placement = &context.planned().placement;
     let (sea, frame) = simulated.waves()?;
     let on_gpu = || {
         let graphics = Graphics::of(context.resources)
@@ -69,8 +70,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         swell => swell.transpose()?,
     };
     let mut ocean = ocean(&simulated, swell)?;
-    (ocean.foam, ocean.material) =
-        (context.f32("foam"), context.optional("material").map_or(ocean.material, |own| *own));
+    ocean.foam = context.f32("foam");
+    ocean.material = context.optional("material").map_or(ocean.material, |own| *own);
     if sea.water().ripples.is_none_or(|own| own.rain == 0.0) {
         warn_unused(context, &["streaks"], "with no rain");
     }

@@ -80,15 +80,17 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulations, paints): (Vec<Arc<Simulated>>, Vec<Arc<Paint>>) =
-        (context.inputs("frames"), context.inputs("materials"));
+    let simulations: Vec<Arc<Simulated>> = context.inputs("frames");
+    let paints: Vec<Arc<Paint>> = context.inputs("materials");
     let mut shot = stage(&simulations, &paints, context.cancel)?;
     shot.size = ["width", "height"].map(|side| context.number(side) as u32);
-    (shot.background, shot.exposure, shot.show_set) =
-        (context.vec3("background"), context.f32("exposure"), context.flag("show_set"));
-    (shot.camera, shot.ground) =
-        (context.optional("camera").map(|own| *own), context.optional("ground").map(|own| *own));
-    (shot.effects, shot.frame_seconds) = (effects(context), context.timeline.frame_seconds() as f32);
+    shot.background = context.vec3("background");
+    shot.exposure = context.f32("exposure");
+    shot.show_set = context.flag("show_set");
+    shot.camera = context.optional("camera").map(|own| *own);
+    shot.ground = context.optional("ground").map(|own| *own);
+    shot.effects = effects(context);
+    shot.frame_seconds = context.timeline.frame_seconds() as f32;
     shot.backplate = context.optional::<Picture>("backplate").map(|own| own.image.clone());
     add_surfaces(context, &mut shot, &simulations)?;
     shot.volumes = Some(context.inputs("volumes"))
@@ -105,8 +107,8 @@ fn effects(context: &Context) -> Effects {
         "full" => Preset::Full,
         _ => Preset::Auto,
     };
-    (own.samples, own.is_filmic) =
-        (Some(context.number("samples") as u32).filter(|count| *count > 0), context.text("view") == "filmic");
+    own.samples = Some(context.number("samples") as u32).filter(|count| *count > 0);
+    own.is_filmic = context.text("view") == "filmic";
     [
         own.shutter,
         own.shadows,
@@ -169,7 +171,8 @@ fn add_surfaces(
 fn add_lights(context: &Context, shot: &mut Shot) {
     match context.optional::<Heavens>("sky") {
         Some(heavens) => {
-            (shot.sky, shot.lights) = (heavens.sky.clone(), vec![heavens.sun.unwrap_or_default()])
+            shot.sky = heavens.sky.clone();
+            shot.lights = vec![heavens.sun.unwrap_or_default()];
         }
         None if shot.ocean.is_some() && !context.is_set("background") => shot.sky = FAIR_WEATHER,
         None => {}

@@ -28,7 +28,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         .zip(PALETTE.iter().cycle())
     {
         let mut prop = Prop::new(&placed.shape, placed.pose(context.frame.into())?, Material::default());
-        (prop.material.colour, prop.owner) = ((*colour).into(), owner);
+        prop.material.colour = (*colour).into();
+        prop.owner = owner;
         shot.props.push(prop);
     }
     Ok(Arc::new(shot))

@@ -15,7 +15,6 @@ use crate::graphics::diagnose;
 use crate::simulation::Simulated;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Sight {
     #[default]
     Picture,
@@ -50,8 +49,8 @@ impl Sight {
                 parts.into_iter().filter(|(mesh, _)| !mesh.triangles.is_empty()).zip(PALETTE.iter().cycle())
             {
                 let mut material = Material::default();
-                (material.colour, material.roughness) =
-                    (Vec3::from(*colour).lerp(Vec3::splat(0.7), 0.4), 0.9);
+                material.colour = Vec3::from(*colour).lerp(Vec3::splat(0.7), 0.4);
+                material.roughness = 0.9;
                 seen.props.push(Prop::of_mesh(mesh, pose, material));
             }
             seen.markers.extend(markers(simulated));
@@ -64,7 +63,9 @@ fn colliders(
     Simulated { cast, frame, skins }: &Simulated,
     cancel: &AtomicBool,
 ) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
-    let (colliders, mut made, mut parts) = (cast.colliders(cancel)?, HashMap::new(), Vec::new());
+    let colliders = cast.colliders(cancel)?;
+    let mut made = HashMap::new();
+    let mut parts = Vec::new();
     for (index, (body, at)) in
         cast.scene.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
     {

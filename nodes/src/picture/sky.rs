@@ -61,9 +61,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         ["haze", "clouds", "brightness", "turn"].map(|name| context.f32(name));
     if let Some(picture) = context.optional::<Picture>("image") {
         warn_unused(context, &["kind", "haze", "clouds"], "while an image is wired");
-        let ((way, light), mut sun) = (picture.sun(), Light::default());
-        (sun.azimuth, sun.elevation) =
-            (way.x.atan2(way.z).to_degrees() + turn, way.y.clamp(-1.0, 1.0).asin().to_degrees());
+        let (way, light) = picture.sun();
+        let mut sun = Light::default();
+        sun.azimuth = way.x.atan2(way.z).to_degrees() + turn;
+        sun.elevation = way.y.clamp(-1.0, 1.0).asin().to_degrees();
         sun.colour = (light / light.max_element().max(1e-20)).powf(1.0 / 2.2);
         sun.intensity = brightness * light.max_element() / DAYLIGHT;
         return Ok(Arc::new(Heavens {

@@ -45,8 +45,11 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    let (smoke, axis) = (simulated.smoke()?, "xyz".find(context.text("axis")).unwrap_or(2));
-    let (bounds, mut cells, mut first) = (smoke.bounds(), smoke.cells(), IVec3::ZERO);
+    let smoke = simulated.smoke()?;
+    let axis = "xyz".find(context.text("axis")).unwrap_or(2);
+    let bounds = smoke.bounds();
+    let mut cells = smoke.cells();
+    let mut first = IVec3::ZERO;
     if cells.z == 1 && axis != 2 {
         return Err(Diagnostic::error("a flat tank can only be sliced across Z").on_field("axis"));
     }
@@ -69,7 +72,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             (values[at.as_ivec3().dot(IVec3::new(1, cells.x, cells.x * cells.y)) as usize] - middle) / range;
         let (stops, along) =
             if quantity == Quantity::Speed { (UNSIGNED, 4.0 * share) } else { (SIGNED, 2.0 + 2.0 * share) };
-        let (stop, along) = (along.clamp(0.0, 3.0) as usize, along.clamp(0.0, 4.0));
+        let stop = along.clamp(0.0, 3.0) as usize;
+        let along = along.clamp(0.0, 4.0);
         Voxel::new(
             20.0,
             Vec3::from(stops[stop]).lerp(stops[stop + 1].into(), along - stop as f32),

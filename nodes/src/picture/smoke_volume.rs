@@ -60,12 +60,14 @@ impl Default for Look {
 
 impl Look {
     pub fn volume(&self, smoke: &SmokeFrame) -> Volume {
-        let (whole, is_flat) = (smoke.bounds(), smoke.cells().z == 1);
-        let (cell, usual) = (whole.size() / smoke.cells().as_vec3(), whole.size().max_element() / 30.0);
+        let whole = smoke.bounds();
+        let is_flat = smoke.cells().z == 1;
+        let cell = whole.size() / smoke.cells().as_vec3();
+        let usual = whole.size().max_element() / 30.0;
         // A sheet is drawn as if it were a slab of this thickness.
         let path = if is_flat { 3.0 * usual } else { cell.x };
-        let (hiding, glow) =
-            (path / self.depth.unwrap_or(usual), self.glow * if is_flat { 1.0 } else { 0.7 * path / usual });
+        let hiding = path / self.depth.unwrap_or(usual);
+        let glow = self.glow * if is_flat { 1.0 } else { 0.7 * path / usual };
         let Some([first, last]) = smoke.cells_over([1e-3 / hiding.max(0.1), DULL - AMBIENT]) else {
             return Volume::new(whole, UVec3::ZERO, |_| Voxel::default());
         };
@@ -86,7 +88,8 @@ impl Look {
 /// The box, made very thin along an axis and put at `place` on it.
 pub(super) fn sheet(mut bounds: Bounds, axis: usize, place: f32) -> Bounds {
     let half = 1e-4 * bounds.size().max_element().max(0.01 * place.abs());
-    (bounds.min[axis], bounds.max[axis]) = (place - half, place + half);
+    bounds.min[axis] = place - half;
+    bounds.max[axis] = place + half;
     bounds
 }
 
@@ -101,9 +104,10 @@ fn incandescence(kelvin: f32) -> Vec3 {
 
 /// A small octahedron for each.
 pub fn tracers(smoke: &SmokeFrame) -> Option<Prop> {
-    let (bounds, is_flat) = (smoke.bounds(), smoke.cells().z == 1);
-    let (radius, inside) =
-        (TRACER_RADIUS * bounds.size().length(), bounds.grown(-1e-5 * bounds.size().min_element()));
+    let bounds = smoke.bounds();
+    let is_flat = smoke.cells().z == 1;
+    let radius = TRACER_RADIUS * bounds.size().length();
+    let inside = bounds.grown(-1e-5 * bounds.size().min_element());
     let places = smoke.tracers().iter().map(|&own| if is_flat { own.with_z(bounds.centre().z) } else { own });
     let corners = [Vec3::X, Vec3::Y, Vec3::Z, Vec3::NEG_X, Vec3::NEG_Y, Vec3::NEG_Z];
     let positions: Vec<Vec3> = places
@@ -114,8 +118,10 @@ pub fn tracers(smoke: &SmokeFrame) -> Option<Prop> {
     let triangles = (0..positions.len() as u32)
         .step_by(6)
         .flat_map(|first| faces.map(|face| face.map(|corner| first + corner)));
-    let (triangles, mut material) = (triangles.collect(), Material::default());
-    (material.colour, material.roughness) = (Vec3::new(1.0, 0.93, 0.7), 0.9);
+    let triangles = triangles.collect();
+    let mut material = Material::default();
+    material.colour = Vec3::new(1.0, 0.93, 0.7);
+    material.roughness = 0.9;
     (!positions.is_empty())
         .then(|| Prop::of_mesh(Arc::new(Mesh::new(positions, triangles)), Pose::IDENTITY, material))
 }

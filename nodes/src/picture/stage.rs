@@ -59,7 +59,9 @@ pub(super) fn add_plain_ocean(shot: &mut Shot, simulations: &[Arc<Simulated>]) -
 
 pub(super) fn prop(shape: &Shape, at: &BodyFrame, material: Material) -> Prop {
     let mut prop = Prop::new(shape, at.pose, material);
-    (prop.velocity, prop.pivot, prop.spin) = (at.velocity, at.centre, at.spin);
+    prop.velocity = at.velocity;
+    prop.pivot = at.centre;
+    prop.spin = at.spin;
     prop
 }
 
@@ -80,7 +82,8 @@ pub(super) fn stage(
         shot.props.extend(frame.smoke.as_deref().and_then(tracers));
         shot.props.extend(bodies(simulated, paints)?);
         let mut ice = Material::default();
-        (ice.colour, ice.roughness) = (ICE, 0.25);
+        ice.colour = ICE;
+        ice.roughness = 0.25;
         shot.props
             .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
     }
@@ -88,11 +91,13 @@ pub(super) fn stage(
 }
 
 fn bodies(simulated: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Diagnostic> {
-    let (cast, frame) = (&simulated.cast, &simulated.frame);
+    let cast = &simulated.cast;
+    let frame = &simulated.frame;
     let painted = |(index, material): (usize, Material)| {
-        let (described, mut own) =
-            (&cast.bodies[index], prop(simulated.shape(index), &frame.bodies[index], material));
-        (own.owner, own.is_dynamic) = (Some(described.id.clone()), described.body.motion == Motion::Dynamic);
+        let described = &cast.bodies[index];
+        let mut own = prop(simulated.shape(index), &frame.bodies[index], material);
+        own.owner = Some(described.id.clone());
+        own.is_dynamic = described.body.motion == Motion::Dynamic;
         own
     };
     let all = materials(simulated, paints)?.into_iter().enumerate();
@@ -118,7 +123,8 @@ pub fn materials(
         ramped.push(paint.ramp.as_ref().map_or(Ok(Vec::new()), |ramp| ramp.of_bodies(own))?.into_iter());
     }
     let painted = |&(index, paint): &(usize, Option<usize>)| {
-        let (body, mut material) = (&cast.bodies[index].body, Material::default());
+        let body = &cast.bodies[index].body;
+        let mut material = Material::default();
         material.colour = if body.motion == Motion::Static {
             Vec3::splat(SCENERY)
         } else {
@@ -128,7 +134,8 @@ pub fn materials(
         if let Some(colour) =
             paint.filter(|_| frame.bodies[index].is_present).and_then(|paint| ramped[paint].next())
         {
-            (material.colour, material.mesh_colours) = (colour, false);
+            material.colour = colour;
+            material.mesh_colours = false;
         }
         material
     };

@@ -53,15 +53,18 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, mut settings) = (context.input::<Simulated>("frames"), Settings::default());
+    let simulated = context.input::<Simulated>("frames");
+    let mut settings = Settings::default();
     [settings.amount, settings.trapped_air, settings.crests, settings.threshold, settings.life] =
         ["amount", "trapped_air", "crests", "threshold", "life"].map(|name| context.f32(name));
-    (settings.most, settings.seed) = (context.number("most") as u32, context.number("seed") as u32);
+    settings.most = context.number("most") as u32;
+    settings.seed = context.number("seed") as u32;
     let room = (context.memory_budget as f64 / SPECK_BYTES) as u32;
     if context.is_set("most") && settings.most > room {
         return Err(Diagnostic::error(format!("only {room} specks fit in memory")).on_field("most"));
     }
-    let (liquid, timeline) = (simulated.liquid()?, context.timeline);
+    let liquid = simulated.liquid()?;
+    let timeline = context.timeline;
     let moment = Moment {
         number: (context.frame - timeline.start) as u32,
         seconds: timeline.frame_seconds() as f32,
@@ -72,7 +75,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let before = if let Some(Drawn::Whitewater(specks, ..)) = context.previous() { &specks[..] } else { &[] };
     let specks = advance(before, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;
 
-    let (colour, unit) = (context.vec3("colour"), context.f32("size") * liquid.cell());
+    let colour = context.vec3("colour");
+    let unit = context.f32("size") * liquid.cell();
     let [spray, foam, bubbles] = ["spray", "foam", "bubbles"].map(|name| context.f32(name));
     let dot = |speck: &Speck| {
         let opacity = match speck.kind {

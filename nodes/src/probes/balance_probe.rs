@@ -23,7 +23,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (sums, axis) = (balance(&context.input::<Simulated>("frames"))?, axis(context).as_dvec3());
+    let sums = balance(&context.input::<Simulated>("frames"))?;
+    let axis = axis(context).as_dvec3();
     Ok(Arc::new(match context.text("quantity") {
         "momentum" => sums.momentum.dot(axis),
         "angular_momentum" => sums.angular_momentum.dot(axis),
@@ -53,7 +54,8 @@ fn balance(Simulated { cast, frame, .. }: &Simulated) -> Result<Balance, Diagnos
     }
     let bodies = cast.scene.bodies.iter().zip(&frame.bodies);
     for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {
-        let (turned, spin) = (DMat3::from_quat(at.pose.rotation.as_dquat()), at.spin.as_dvec3());
+        let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
+        let spin = at.spin.as_dvec3();
         let own = turned * body.shape.mass().inertia * turned.transpose() * spin * f64::from(body.density);
         sums.add(body.mass().into(), at.centre.as_dvec3(), at.velocity.as_dvec3());
         sums.angular_momentum += own;

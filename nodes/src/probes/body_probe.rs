@@ -30,13 +30,13 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, wanted): (Arc<Simulated>, _) =
-        (context.input("frames"), Bodies::single(context, "body")?.expect("the input is required"));
+    let simulated: Arc<Simulated> = context.input("frames");
+    let wanted = Bodies::single(context, "body")?.expect("the input is required");
     let body = simulated.frame.bodies
         [simulated.cast.place_of(&wanted.id).map_err(|error| error.on_field("body"))?];
     let up = body.pose.rotation * wanted.body.pose.rotation.inverse() * Vec3::Y;
-    let (along, (z, y, x)) =
-        (|vector: Vec3| f64::from(vector.dot(axis(context))), body.pose.rotation.to_euler(EulerRot::ZYX));
+    let along = |vector: Vec3| f64::from(vector.dot(axis(context)));
+    let (z, y, x) = body.pose.rotation.to_euler(EulerRot::ZYX);
     let value = match context.text("quantity") {
         "velocity" => along(body.velocity),
         "speed" => without_axis(context, body.velocity.length().into()),

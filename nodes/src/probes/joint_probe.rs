@@ -26,7 +26,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, ties): (Arc<Simulated>, _) = (context.input("frames"), Joints::wired(context, "joint"));
+    let simulated: Arc<Simulated> = context.input("frames");
+    let ties = Joints::wired(context, "joint");
     let tie = &ties[crate::place_among(context, "which", ties.len())?];
     let joint =
         simulated.frame.joints[simulated.cast.place_of(&tie.id).map_err(|error| error.on_field("joint"))?];

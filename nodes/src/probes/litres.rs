@@ -61,9 +61,11 @@ pub fn litres(frame: &Data, cancel: &AtomicBool) -> Option<[f64; 5]> {
 }
 
 fn region(context: &Context) -> Result<Data, Diagnostic> {
-    let (simulated, placed) = (context.input::<Simulated>("frames"), Shapes::single(context, "shape")?);
+    let simulated = context.input::<Simulated>("frames");
+    let placed = Shapes::single(context, "shape")?;
     placed.require_volume()?;
-    let (liquid, shape) = (simulated.liquid()?, (&*placed.shape, placed.pose(context.frame.into())?));
+    let liquid = simulated.liquid()?;
+    let shape = (&*placed.shape, placed.pose(context.frame.into())?);
     let inside = liquid.amount_in(shape, context.cancel).map_err(|error| diagnose(&error))?;
     let all = liquid.count() as f64 * liquid.particle_volume();
     Ok(Arc::new(if context.text("side") == "inside" { inside } else { all - inside }))

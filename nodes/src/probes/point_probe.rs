@@ -53,7 +53,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if simulated.frame.waves.is_some() {
         return Ok(Arc::new(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?)));
     }
-    let (liquid, point) = (simulated.liquid()?, context.vec3("position"));
+    let liquid = simulated.liquid()?;
+    let point = context.vec3("position");
     let is_level = context.text("quantity") == "level";
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })

@@ -52,7 +52,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) -> f64 {
-    let (point, bounds) = (context.vec3("position"), smoke.bounds());
+    let point = context.vec3("position");
+    let bounds = smoke.bounds();
     if bounds.grown(1e-3 * bounds.size().x).contains(point) {
         return smoke.at(quantity, point).into();
     }
@@ -62,17 +63,20 @@ pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) ->
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    let (smoke, name, along, point) =
-        (simulated.smoke()?, context.text("quantity"), axis(context), context.vec3("position"));
+    let smoke = simulated.smoke()?;
+    let name = context.text("quantity");
+    let along = axis(context);
+    let point = context.vec3("position");
     if !PLACED.contains(&name) {
         warn_unused(context, &["position"], &format!("on `{name}`"));
     }
     if !name.ends_with("_velocity") {
         warn_unused(context, &["line"], &format!("on `{name}`"));
     }
-    let (number, line) = (along.max_position(), "xyz".find(context.text("line")).unwrap_or(1));
-    let (at, plain) =
-        (|quantity| at_position(context, smoke, quantity), |value| without_axis(context, value));
+    let number = along.max_position();
+    let line = "xyz".find(context.text("line")).unwrap_or(1);
+    let at = |quantity| at_position(context, smoke, quantity);
+    let plain = |value| without_axis(context, value);
     Ok(Arc::new(match name {
         "energy" => plain(smoke.energy()),
         "smoke" => plain(at(Quantity::Smoke)),

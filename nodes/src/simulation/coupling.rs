@@ -33,8 +33,10 @@ pub struct Terms {
 
 impl Terms {
     pub fn apply(self, body: &mut Body) {
-        (body.coupling, body.coupling_method) = (self.direction, self.method);
-        (body.coupling_strength, body.seals) = (self.strength, self.seals);
+        body.coupling = self.direction;
+        body.coupling_method = self.method;
+        body.coupling_strength = self.strength;
+        body.seals = self.seals;
     }
 }
 

@@ -36,7 +36,6 @@ const CATEGORY: &str = "Simulation";
 
 /// The user's hold on a body, for a [preview](flotsam_graph::Preview).
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Hand {
     pub body: Id,
     /// In the body's own space.

@@ -16,7 +16,8 @@ pub fn needs(context: &Context, any_of: &[Matter]) {
 /// Plans a node that reads the fluid in main memory.
 pub fn reads(context: &Context, stage: &str, any_of: &[Matter]) -> Result<Stage, Diagnostic> {
     needs(context, any_of);
-    let (cast, name) = (context.input::<Cast>("frames"), context.name());
+    let cast = context.input::<Cast>("frames");
+    let name = context.name();
     let stage = Stage::new(stage, name, Phase::Frame, Placement::without_kernel());
     Ok(stage.reading(&cast.node).reading(cast.liquid_buffer()).writing(name, 0))
 }

@@ -57,7 +57,8 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let links: Vec<Arc<Link>> = context.inputs("couplings");
-    let (mut bodies, mut joints) = (Bodies::wired(context, "bodies"), Joints::wired(context, "joints"));
+    let mut bodies = Bodies::wired(context, "bodies");
+    let mut joints = Joints::wired(context, "joints");
     let mut fluids: Vec<Arc<Medium>> = context.inputs("fluids");
     bodies.extend(links.iter().flat_map(|link| link.bodies.iter().cloned()));
     bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
@@ -87,7 +88,9 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         return Err(Diagnostic::error(message).on_field("fluids"));
     }
 
-    let (mut scene, medium, forces) = (Scene::default(), fluids.pop(), context.inputs::<Force>("forces"));
+    let mut scene = Scene::default();
+    let medium = fluids.pop();
+    let forces = context.inputs::<Force>("forces");
     let open = medium.as_ref().and_then(|own| own.open().cloned());
     let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
     scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
@@ -114,8 +117,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
             return Err(Diagnostic::error(message).on_node(&tie.id.0));
         }
         let mut joint = tie.joint.clone();
-        (joint.first, joint.second) =
-            (tie.first.as_ref().map(|first| places[&first.id]), places[&tie.second.id]);
+        joint.first = tie.first.as_ref().map(|first| places[&first.id]);
+        joint.second = places[&tie.second.id];
         scene.joints.push(joint);
     }
     if forces.is_empty() && !(bodies.is_empty() && fluid.is_none()) {
@@ -140,7 +143,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     };
     let open = open.map(flood).transpose()?;
     let node = context.name().to_owned();
-    let (pre_roll, colliders) = ((context.number("pre_roll"), context.frame.into()), Default::default());
+    let pre_roll = (context.number("pre_roll"), context.frame.into());
+    let colliders = Default::default();
     let cast = Cast {
         node,
         scene,
@@ -167,9 +171,8 @@ fn foresee(
     scene: &Scene,
     bodies: &[Arc<RigidBody>],
 ) -> Result<Placement, Diagnostic> {
-    let (liquid, warn) = (&fluid.liquid, |node: &str, message: String| {
-        context.warn(Diagnostic::warning(message).on_node(node))
-    });
+    let liquid = &fluid.liquid;
+    let warn = |node: &str, message: String| context.warn(Diagnostic::warning(message).on_node(node));
     for (body, described) in scene.bodies.iter().zip(bodies) {
         let troubles = match liquid.particles {
             Some(_) => [

@@ -46,7 +46,8 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
     if fluid.liquid.particles.is_some() {
         return of_particles(cast, fluid, placement, [bodies, publish]);
     }
-    let (liquid, is_on_gpu) = (&fluid.liquid, placement.lane == Lane::Gpu);
+    let liquid = &fluid.liquid;
+    let is_on_gpu = placement.lane == Lane::Gpu;
     let packed = (liquid.estimated_particles() * PACKED_BYTES) as u64;
     let stage = |name: Solver, reads: &[&str], writes: &str| {
         let stage =
@@ -110,7 +111,8 @@ fn of_particles(
     placement: &Placement,
     [bodies, publish]: [Stage; 2],
 ) -> Vec<Stage> {
-    let (liquid, buffer) = (&fluid.liquid, |name: &str| format!("{}.{name}", cast.node));
+    let liquid = &fluid.liquid;
+    let buffer = |name: &str| format!("{}.{name}", cast.node);
     let count = liquid.estimated_particles() as u64;
     let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, each): (&str, u64)| {
         let stage = Stage::new(name.name(), &fluid.node, Phase::Step, placement.clone());
@@ -118,7 +120,8 @@ fn of_particles(
             .iter()
             .fold(stage.writing(buffer(writes), count * each), |stage, read| stage.reading(buffer(read)))
     };
-    let (on_cpu, is_sph) = (&Placement::without_kernel(), liquid.bulk_modulus().is_none());
+    let on_cpu = &Placement::without_kernel();
+    let is_sph = liquid.bulk_modulus().is_none();
     let start = Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
     let mut binning = stage(Solver::Binning, on_cpu, &["particles"], ("sorted", 24));
     binning.bytes = liquid.estimated_bytes();
@@ -141,8 +144,10 @@ fn of_particles(
 
 /// The fields stay on their device. Emitters and bodies reach them as short lists of cells.
 fn of_smoke(cast: &Cast, gas: &Gas, placement: &Placement, [bodies, publish]: [Stage; 2]) -> Vec<Stage> {
-    let (smoke, buffer) = (&gas.smoke, |name: &str| format!("{}.{name}", cast.node));
-    let (cells, has_bodies) = (smoke.cell_count() as u64, !cast.bodies.is_empty());
+    let smoke = &gas.smoke;
+    let buffer = |name: &str| format!("{}.{name}", cast.node);
+    let cells = smoke.cell_count() as u64;
+    let has_bodies = !cast.bodies.is_empty();
     let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, bytes): (&str, u64)| {
         let stage = Stage::new(name.name(), &gas.node, Phase::Step, placement.clone());
         reads.iter().fold(stage.writing(buffer(writes), bytes), |stage, read| stage.reading(buffer(read)))
@@ -180,7 +185,8 @@ fn of_open_water(
     placement: &Placement,
     [bodies, publish]: [Stage; 2],
 ) -> Vec<Stage> {
-    let (water, buffer) = (sea.water(), |name: &str| format!("{}.{name}", cast.node));
+    let water = sea.water();
+    let buffer = |name: &str| format!("{}.{name}", cast.node);
     let stage =
         |name: Solver, placement: &Placement| Stage::new(name.name(), node, Phase::Step, placement.clone());
     let floats =

@@ -28,8 +28,8 @@ impl Cast {
             .collect::<Result<_, _>>()?;
         for (index, described) in self.bodies.iter().enumerate() {
             if described.body.motion == Motion::Keyframed || described.is_guided() {
-                (drive.poses[index], drive.holds[index]) =
-                    (described.placed.pose(frame)?, described.hold(frame)?);
+                drive.poses[index] = described.placed.pose(frame)?;
+                drive.holds[index] = described.hold(frame)?;
             }
         }
         for (tie, goals) in self.joints.iter().zip(&mut drive.goals) {
@@ -198,7 +198,8 @@ struct Running {
 
 impl Stepper for Running {
     fn pre_roll(&mut self, cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
-        let (cast, (seconds, frame)) = (&self.cast, self.cast.pre_roll);
+        let cast = &self.cast;
+        let (seconds, frame) = self.cast.pre_roll;
         // The first frame is the same at any frame rate, so this goes by the cell instead.
         let cell = cast.scene.liquid.as_ref().map(|liquid| liquid.cell).or(cast
             .scene
@@ -210,7 +211,8 @@ impl Stepper for Running {
         Ok(cast.named(warnings.map_err(|error| cast.blame(&error, frame))?, frame))
     }
     fn advance(&mut self, interval: Interval, cancel: &AtomicBool) -> Result<Stepped, Diagnostic> {
-        let (cast, frame) = (&self.cast, f64::from(interval.frame));
+        let cast = &self.cast;
+        let frame = f64::from(interval.frame);
         let drive = |instant: f64| {
             let mut drive = cast.drive(instant)?;
             drive.morphs = cast.morphs(interval.frame, instant, cancel)?;
@@ -227,7 +229,8 @@ impl Stepper for Running {
             Span::new(cast.node_of(part, frame), span.name, lane, span.start, span.duration)
         };
         let mut stepped = Stepped::default();
-        (stepped.steps, stepped.spans) = (report.steps, report.spans.iter().map(timed).collect());
+        stepped.steps = report.steps;
+        stepped.spans = report.spans.iter().map(timed).collect();
         stepped.iterations = report.pressure_iterations;
         stepped.warnings = cast.named(report.warnings, frame);
         Ok(stepped)

@@ -63,6 +63,7 @@ fn ring(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 fn eddies(context: &Context) -> Result<Data, Diagnostic> {
-    let (corner, drift) = (context.vec3("corner"), context.vec3("drift"));
+    let corner = context.vec3("corner");
+    let drift = context.vec3("drift");
     Ok(Arc::new(Current::Eddies { corner, size: context.f32("size"), speed: context.f32("speed"), drift }))
 }

@@ -32,9 +32,11 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (mut vapour, mut look) = (Vapour::default(), WaterMaterial::default());
+    let mut vapour = Vapour::default();
+    let mut look = WaterMaterial::default();
     [vapour.smoke, vapour.heat, vapour.fuel] = ["smoke", "heat", "fuel"].map(|name| context.f32(name));
     [vapour.colour, look.colour] = [context.vec3("colour"); 2];
-    let (node, material) = (context.name().to_owned(), Material::default());
+    let node = context.name().to_owned();
+    let material = Material::default();
     Ok(Arc::new(Stuff { node, material, shared: [1000.0, 0.0, 0.0], look, vapour: Some(vapour) }))
 }

@@ -19,7 +19,8 @@ const METHODS: &[&str] = &["lfm", "stable", "maccormack", "impulse", "nfm", "pfm
 const FIRE: [&str; 5] = ["ignition", "burn_rate", "burn_heat", "soot", "burn_expansion"];
 
 pub fn descriptor() -> Descriptor {
-    let (help, fire) = ("Smoke, dye, heat and fire, on a grid that fills its tank.", Fire::default());
+    let help = "Smoke, dye, heat and fire, on a grid that fills its tank.";
+    let fire = Fire::default();
     let method = "Leapfrog flow maps keep the most swirl for their time. `maccormack` is several times as fast, and `stable` faster still and smooth. `impulse`, and the neural and particle flow maps, are there to compare.";
     let rate = |name, help| ParamSpec::number(name, 0.0, "1/s", help).range(0.0, 1e6);
     Descriptor::new("smoke_solver", "Smoke Solver", CATEGORY, Behaviour::Once(run), help)
@@ -76,9 +77,10 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         .map(|name| context.f32(name));
     [smoke.fire.ignition, smoke.fire.rate, smoke.fire.heat, smoke.fire.soot, smoke.fire.expansion] =
         FIRE.map(|name| context.f32(name));
-    (smoke.tracers, smoke.tracer_life) = (context.number("tracers") as u32, context.f32("tracer_life"));
-    (smoke.method, smoke.max_substeps) =
-        (method(context, smoke.is_flat()), context.number("max_substeps") as u32);
+    smoke.tracers = context.number("tracers") as u32;
+    smoke.tracer_life = context.f32("tracer_life");
+    smoke.method = method(context, smoke.is_flat());
+    smoke.max_substeps = context.number("max_substeps") as u32;
     smoke.cfl = Some(context.f32("cfl")).filter(|cfl| *cfl > 0.0).unwrap_or(smoke.method.usual_cfl());
     smoke.pressure = match context.text("pressure") {
         "jacobi" => Pressure::Jacobi { sweeps: context.number("sweeps") as u32 },

@@ -15,8 +15,8 @@ use crate::graphics::diagnose;
 use crate::liquid::trouble::burier;
 
 pub(super) fn of_emitters(context: &Context, gas: &Gas) {
-    let (smoke, warn) =
-        (&gas.smoke, |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node)));
+    let smoke = &gas.smoke;
+    let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
     if smoke.fills.is_empty()
         && smoke.inflows.is_empty()
         && smoke.currents.is_empty()
@@ -70,9 +70,8 @@ impl Gas {
         (scene, has_gravity): (&Scene, bool),
         bodies: &[Arc<RigidBody>],
     ) -> Result<Placement, Diagnostic> {
-        let (smoke, warn) = (&self.smoke, |node: &str, message: &str| {
-            context.warn(Diagnostic::warning(message).on_node(node))
-        });
+        let smoke = &self.smoke;
+        let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
         if !has_gravity && (smoke.has_heat() || smoke.weight != 0.0) {
             warn(context.name(), "no gravity is wired to `forces`, so smoke neither rises nor sinks");
         }

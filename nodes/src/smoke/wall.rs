@@ -25,8 +25,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (side, velocity) =
-        (SIDES.iter().position(|side| *side == context.text("side")).unwrap_or(0), context.vec3("velocity"));
+    let side = SIDES.iter().position(|side| *side == context.text("side")).unwrap_or(0);
+    let velocity = context.vec3("velocity");
     if velocity[side / 2] != 0.0 {
         return Err(Diagnostic::error("a wall moves only along itself. For a piston, use a body")
             .on_field("velocity"));

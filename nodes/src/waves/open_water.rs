@@ -43,7 +43,8 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (mut water, mut nodes) = (OpenWater::default(), Vec::new());
+    let mut water = OpenWater::default();
+    let mut nodes = Vec::new();
     [water.level, water.depth, water.density, water.drag] =
         ["level", "depth", "density", "drag"].map(|name| context.f32(name));
     for layer in context.inputs::<Layer>("waves") {
@@ -76,9 +77,8 @@ impl Open {
         gravity: Vec3,
         forces: &[Arc<Force>],
     ) -> Result<Arc<Sea>, Diagnostic> {
-        let (mut water, warn) = (self.water.clone(), |node: &str, message: &str| {
-            context.warn(Diagnostic::warning(message).on_node(node))
-        });
+        let mut water = self.water.clone();
+        let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
         if gravity.y < -1e-6 {
             water.gravity = -gravity.y;
         }
@@ -101,14 +101,12 @@ impl Open {
         }
         let sea = Sea::new(water.clone()).map_err(|error| diagnose(&error).on_node(&self.node))?;
         for (waves, node) in water.waves.iter().zip(&self.nodes) {
-            let (length, (height, size)) = (
-                water.wavelength(waves),
-                match waves {
-                    Waves::Spectrum(own) => (own.height, own.size),
-                    Waves::Gerstner(own) => (Some(0.77 * own.height), None),
-                    _ => (None, None),
-                },
-            );
+            let length = water.wavelength(waves);
+            let (height, size) = match waves {
+                Waves::Spectrum(own) => (own.height, own.size),
+                Waves::Gerstner(own) => (Some(0.77 * own.height), None),
+                _ => (None, None),
+            };
             if height.is_some_and(|height| height > STEEPEST * length) {
                 warn(
                     node,

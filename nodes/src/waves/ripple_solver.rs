@@ -35,9 +35,11 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let pair = |names: [&str; 2]| Vec2::from(names.map(|name| context.f32(name)));
     let mut own = Ripples::new(pair(["width", "length"]), context.f32("cell"));
-    (own.centre, own.speed) = (pair(["x", "z"]), Some(context.f32("speed")).filter(|speed| *speed > 0.0));
+    own.centre = pair(["x", "z"]);
+    own.speed = Some(context.f32("speed")).filter(|speed| *speed > 0.0);
     [own.damping, own.rain, own.dent] = ["damping", "rain", "dent"].map(|name| context.f32(name));
-    (own.reflects, own.seed) = (context.text("edges") == "reflect", context.number("seed") as u32);
+    own.reflects = context.text("edges") == "reflect";
+    own.seed = context.number("seed") as u32;
     if own.rain == 0.0 {
         warn_unused(context, &["dent", "seed"], "with no rain");
     }

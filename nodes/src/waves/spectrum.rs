@@ -45,11 +45,15 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let (mut own, given) = (Spectrum::default(), |name| Some(context.f32(name)).filter(|value| *value > 0.0));
-    (own.wind, own.fetch, own.direction) =
-        (context.f32("wind"), context.f32("fetch"), context.f32("direction").to_radians());
-    (own.height, own.size) = (given("height"), given("size").map(|size| size.max(0.01)));
-    (own.alignment, own.choppiness) = (context.f32("alignment"), context.f32("choppiness"));
+    let mut own = Spectrum::default();
+    let given = |name| Some(context.f32(name)).filter(|value| *value > 0.0);
+    own.wind = context.f32("wind");
+    own.fetch = context.f32("fetch");
+    own.direction = context.f32("direction").to_radians();
+    own.height = given("height");
+    own.size = given("size").map(|size| size.max(0.01));
+    own.alignment = context.f32("alignment");
+    own.choppiness = context.f32("choppiness");
     [own.resolution, own.cascades, own.seed] =
         ["resolution", "cascades", "seed"].map(|name| context.number(name) as u32);
     if !own.resolution.is_power_of_two() {

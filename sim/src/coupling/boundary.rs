@@ -59,7 +59,8 @@ impl Boundary {
             .filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index]))
             .collect();
         let cut = |&key: &IVec3| {
-            let (corner, size) = (domain.corner(key), domain.tile_size().as_vec3());
+            let corner = domain.corner(key);
+            let size = domain.tile_size().as_vec3();
             let region =
                 Bounds::new(domain.world(corner), domain.world(corner + size)).grown(REACH * domain.cell());
             let near: Vec<usize> =
@@ -80,10 +81,11 @@ impl Boundary {
             .collect();
 
         let inside = [0, 1, 2].map(|axis| domain.open_faces(tiles, axis));
-        let (mut open, mut capacity) =
-            (inside.each_ref().map(|own| own.copied(tiles)), domain.capacity(tiles));
+        let mut open = inside.each_ref().map(|own| own.copied(tiles));
+        let mut capacity = domain.capacity(tiles);
         let mut surplus: [Field; 3] = tiles.compute(|_, _| {});
-        let ([open_x, open_y, open_z], [x, y, z]) = (&mut open, &mut surplus);
+        let [open_x, open_y, open_z] = &mut open;
+        let [x, y, z] = &mut surplus;
         tiles.update([open_x, open_y, open_z, &mut capacity, x, y, z], |tile, mut out| {
             if let Some(cut) = &cuts[tile] {
                 let (scaled, copied) = out.split_at_mut(4);

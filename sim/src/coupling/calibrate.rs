@@ -15,7 +15,8 @@ const MOST_CALIBRATED_TILES: usize = 512;
 /// Swells a body, or shrinks a small one, until the grid displaces `wanted` cells.
 pub(super) fn swell(obstacle: &mut Obstacle, body: &Body, domain: &Domain, wanted: f32) {
     if obstacle.speck.is_some_and(|speck| speck.share > 0.0) {
-        let (mut low, mut high) = (-1.5, 0.5);
+        let mut low = -1.5;
+        let mut high = 0.5;
         for _ in 0..8 {
             obstacle.swell = 0.5 * (low + high);
             let is_short = displaced(obstacle, body, domain).is_some_and(|cells| cells < wanted);

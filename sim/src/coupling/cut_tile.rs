@@ -45,7 +45,8 @@ impl CutTile {
             distance: at_nodes(REACH),
             nearest: at_nodes(*near.first()? as f32),
         });
-        let (depth, places) = (domain.tile_size().z as usize, node_places(domain, key));
+        let depth = domain.tile_size().z as usize;
+        let places = node_places(domain, key);
         // The distances without any film, since no particle gets into one.
         let mut clearance = at_nodes(REACH);
         vectorised!(|simd| {
@@ -76,7 +77,8 @@ impl CutTile {
 
     /// The obstacle that the low face across `axis` of the cell at `offset` belongs to.
     pub fn owner(&self, offset: IVec3, axis: usize) -> usize {
-        let (corners, distance) = (face_corners(node_of(offset), axis).into_iter(), floats(&self.distance));
+        let corners = face_corners(node_of(offset), axis).into_iter();
+        let distance = floats(&self.distance);
         let deepest = corners.min_by(|&a, &b| distance[a].total_cmp(&distance[b]));
         floats(&self.nearest)[deepest.unwrap_or_default()] as usize
     }
@@ -99,9 +101,12 @@ impl CutTile {
         obstacle: &Obstacle,
         index: f32,
     ) {
-        let (corner, bounds) = (domain.corner(key), obstacle.solid.bounds.grown(REACH * domain.cell()));
-        let (low, high) = (domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
-        let (ruler, far) = (obstacle.ruler(domain, corner), domain.cells().as_vec3() - corner);
+        let corner = domain.corner(key);
+        let bounds = obstacle.solid.bounds.grown(REACH * domain.cell());
+        let low = domain.local(bounds.min) - corner;
+        let high = domain.local(bounds.max) - corner;
+        let ruler = obstacle.ruler(domain, corner);
+        let far = domain.cells().as_vec3() - corner;
         let nodes = NODES * NODES * (domain.tile_size().z as usize + 3);
         for i in 0..nodes.div_ceil(WIDTH) {
             let mut at @ [x, y, z] =
@@ -129,7 +134,8 @@ impl CutTile {
                     Self::clear_of_walls(simd, &ruler, (at, distance), [-corner, far], domain.is_flat())
                         .max(FILM - to_wall);
             }
-            let (known, nearest) = (self.distance[i].load(simd), self.nearest[i].load(simd));
+            let known = self.distance[i].load(simd);
+            let nearest = self.nearest[i].load(simd);
             self.nearest[i].store(distance.simd_lt(known).select(splat(simd, index), nearest));
             self.distance[i].store(distance.min(known));
         }
@@ -163,17 +169,19 @@ impl CutTile {
     /// areas. Closed faces stay closed, and the weights still sum to the true volume: buoyancy is exact.
     #[inline(always)]
     fn measure_faces<S: Simd>(&mut self, simd: S, axis: usize, depth: usize, meeting: &[Obstacle]) {
-        let (mut openings, mut films) = (at_nodes(0.0), at_nodes(0.0));
+        let mut openings = at_nodes(0.0);
+        let mut films = at_nodes(0.0);
         for i in NODES * NODES / WIDTH..(NODES * NODES * (depth + 2)).div_ceil(WIDTH) {
             let corners = face_corners(i * WIDTH, axis);
             let distances = four(simd, &self.distance, corners);
             openings[i].store(opening(simd, distances));
             if !meeting.is_empty() {
-                let (mut first, mut last) = (splat(simd, f32::MAX), splat(simd, f32::MIN));
+                let mut first = splat(simd, f32::MAX);
+                let mut last = splat(simd, f32::MIN);
                 for (distance, owner) in distances.into_iter().zip(four(simd, &self.nearest, corners)) {
                     let is_solid = distance.simd_lt(0.5);
-                    (first, last) =
-                        (is_solid.select(first.min(owner), first), is_solid.select(last.max(owner), last));
+                    first = is_solid.select(first.min(owner), first);
+                    last = is_solid.select(last.max(owner), last);
                 }
                 let mut shared = first.simd_lt(last).to_bitmask();
                 while shared != 0 {
@@ -184,14 +192,17 @@ impl CutTile {
             }
         }
         for cell in (0..EDGE * EDGE * depth).step_by(EDGE) {
-            let (low, high) = (node_of(offset_of(cell)), node_of(offset_of(cell)) + NODE_STRIDES[axis]);
+            let low = node_of(offset_of(cell));
+            let high = node_of(offset_of(cell)) + NODE_STRIDES[axis];
             let [low, high, low_film, high_film] =
                 [(&openings, low), (&openings, high), (&films, low), (&films, high)]
                     .map(|(all, node)| &floats(all)[node..][..EDGE]);
             for x in 0..EDGE {
-                let (low, high) = (low[x].max(low_film[x]), high[x].max(high_film[x]));
+                let low = low[x].max(low_film[x]);
+                let high = high[x].max(high_film[x]);
                 let volume = self.volume[cell + x].max(0.5 * (low_film[x] + high_film[x]));
-                (self.volume[cell + x], self.area[axis][cell + x]) = (volume, low);
+                self.volume[cell + x] = volume;
+                self.area[axis][cell + x] = low;
                 self.surplus[axis][cell + x] =
                     if low + high > 0.0 { volume / (low + high) - 0.5 } else { 0.0 };
             }
@@ -209,7 +220,8 @@ impl CutTile {
 
 /// From the tile's corner. Nodes outside the tank mirror those inside, as the particles' weights do.
 fn node_places(domain: &Domain, key: IVec3) -> [AtNodes; 3] {
-    let (corner, cells) = (domain.corner(key), domain.cells().as_vec3());
+    let corner = domain.corner(key);
+    let cells = domain.cells().as_vec3();
     let along: [[f32; NODES]; 3] = std::array::from_fn(|axis| {
         std::array::from_fn(|node| {
             let at = (corner[axis] + node as f32 - 1.0).abs();
@@ -240,12 +252,15 @@ fn four<S: Simd>(simd: S, values: &AtNodes, nodes: [usize; 4]) -> [f32x16<S>; 4]
 /// The open share of faces, each as four triangles around its centre.
 #[inline(always)]
 fn opening<S: Simd>(simd: S, [a, b, c, d]: [f32x16<S>; 4]) -> f32x16<S> {
-    let (zero, one) = (splat(simd, 0.0), splat(simd, 1.0));
-    let (is_open, is_reached) = (a.min(b).min(c.min(d)).simd_gt(0.0), a.max(b).max(c.max(d)).simd_gt(0.0));
+    let zero = splat(simd, 0.0);
+    let one = splat(simd, 1.0);
+    let is_open = a.min(b).min(c.min(d)).simd_gt(0.0);
+    let is_reached = a.max(b).max(c.max(d)).simd_gt(0.0);
     if is_open.to_bitmask() == is_reached.to_bitmask() {
         return is_open.select(one, zero);
     }
-    let (centre, mut open) = ((a + b + c + d) * 0.25, zero);
+    let centre = (a + b + c + d) * 0.25;
+    let mut open = zero;
     for [p, q] in [[a, b], [b, c], [c, d], [d, a]] {
         open += positive_share(simd, [p, q, centre]) * 0.25;
     }
@@ -264,18 +279,21 @@ fn node_of(offset: IVec3) -> usize {
 /// In order around the face.
 #[inline(always)]
 fn face_corners(node: usize, axis: usize) -> [usize; 4] {
-    let (u, v) = (NODE_STRIDES[(axis + 1) % 3], NODE_STRIDES[(axis + 2) % 3]);
+    let u = NODE_STRIDES[(axis + 1) % 3];
+    let v = NODE_STRIDES[(axis + 2) % 3];
     [node, node + u, node + u + v, node + v]
 }
 
 /// The share of a triangle over which a linear function with these corner values is positive.
 #[inline(always)]
 fn positive_share<S: Simd>(simd: S, [a, b, c]: [f32x16<S>; 3]) -> f32x16<S> {
-    let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+    let low = a.min(b).min(c);
+    let high = a.max(b).max(c);
     let middle = a.min(b).max(a.max(b).min(c));
     let has_two = middle.simd_gt(0.0);
     // The corner that is alone on its side cuts off a triangle.
-    let (alone, other) = (has_two.select(low, high), has_two.select(high, low));
+    let alone = has_two.select(low, high);
+    let other = has_two.select(high, low);
     let cut_off = alone * alone / ((alone - middle) * (alone - other)).max(1e-30);
     let share = has_two.select(1.0 - cut_off, cut_off);
     low.simd_gt(0.0).select(splat(simd, 1.0), high.simd_gt(0.0).select(share, splat(simd, 0.0)))

@@ -32,10 +32,12 @@ impl HalfCells {
         }
         for z in 0..2 * self.depth + 2 {
             for y in 0..HALVES {
-                let ((j, along_y), (k, along_z)) = (between(y), between(z));
+                let (j, along_y) = between(y);
+                let (k, along_z) = between(z);
                 let [a, b, c, d] = [0, 1, NODES, NODES + 1].map(|step| &rows[j + NODES * k + step]);
                 for (x, open) in self.open[y + HALVES * z].iter_mut().enumerate() {
-                    let (front, back) = (a[x] + along_y * (b[x] - a[x]), c[x] + along_y * (d[x] - c[x]));
+                    let front = a[x] + along_y * (b[x] - a[x]);
+                    let back = c[x] + along_y * (d[x] - c[x]);
                     *open = (0.5 + 2.0 * (front + along_z * (back - front))).clamp(0.0, 1.0);
                 }
             }

@@ -96,7 +96,8 @@ impl Immersion {
         for morphing in morphs {
             if let Some(Template { obstacle, .. }) = &mut self.templates[morphing.body] {
                 let (solid, flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
-                (obstacle.solid, obstacle.flex) = (solid, flex.map(|flex| (flex, self.domain)));
+                obstacle.solid = solid;
+                obstacle.flex = flex.map(|flex| (flex, self.domain));
             }
         }
         Ok(())
@@ -123,7 +124,8 @@ impl Immersion {
     pub fn current(&self, bodies: &Bodies) -> Vec<Obstacle> {
         let touching = bodies.touching();
         let now = |template: &Obstacle| {
-            let (motion, frame) = (bodies.motion(template.body)?, bodies.body(template.body));
+            let motion = bodies.motion(template.body)?;
+            let frame = bodies.body(template.body);
             let mut obstacle = Obstacle {
                 motion,
                 solid: template.solid.at(frame.pose),
@@ -145,7 +147,8 @@ impl Immersion {
     pub fn heading_for(&self, bodies: &Bodies, targets: &[Pose], dt: f32) -> Vec<Obstacle> {
         let mut obstacles = self.current(bodies);
         for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.motion == Motion::Keyframed) {
-            let (frame, to) = (bodies.body(obstacle.body), targets[obstacle.body]);
+            let frame = bodies.body(obstacle.body);
+            let to = targets[obstacle.body];
             let shift = to.after(frame.pose.inverse()).apply(frame.centre) - frame.centre;
             self.set_motion(
                 obstacle,
@@ -158,7 +161,8 @@ impl Immersion {
 
     /// The same, after a step that they started as `before`.
     pub fn moved_from(&self, bodies: &Bodies, before: &[Obstacle]) -> Vec<Obstacle> {
-        let (mut obstacles, mut before) = (self.current(bodies), before.iter().peekable());
+        let mut obstacles = self.current(bodies);
+        let mut before = before.iter().peekable();
         for obstacle in &mut obstacles {
             if let Some(old) = before.next_if(|old| old.body == obstacle.body) {
                 obstacle.carried = obstacle.solid.inward.inverse().after(old.solid.inward);
@@ -171,7 +175,9 @@ impl Immersion {
         obstacle.centre = self.domain.local(centre);
         obstacle.set_twist(Wrench { linear: twist.linear / self.domain.cell(), ..twist });
         if self.domain.is_flat() {
-            (obstacle.centre.z, obstacle.velocity.z, obstacle.spin) = (0.5, 0.0, Vec3::Z * twist.angular.z);
+            obstacle.centre.z = 0.5;
+            obstacle.velocity.z = 0.0;
+            obstacle.spin = Vec3::Z * twist.angular.z;
         }
     }
 }
@@ -192,7 +198,8 @@ fn template(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Templat
     });
 
     // What the grid displaces, over what it should.
-    let (wanted, mut excess) = (resolved * volume + padding, 1.0);
+    let wanted = resolved * volume + padding;
+    let mut excess = 1.0;
     if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0) {
         let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
         if is_solid || resolved < 1.0 {
@@ -211,7 +218,8 @@ fn template(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Templat
 
 /// Whether it reaches from wall to wall all round, as a piston does.
 fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
-    let (bounds, room) = (body.shape.bounds().moved(body.pose), liquid.tank.grown(-0.25 * liquid.cell));
+    let bounds = body.shape.bounds().moved(body.pose);
+    let room = liquid.tank.grown(-0.25 * liquid.cell);
     let spans = bounds.min.cmple(room.min) & bounds.max.cmpge(room.max);
     (0..3).filter(|&axis| spans.test(axis) || (axis == 2 && liquid.is_flat())).count() >= 2
 }
@@ -219,8 +227,8 @@ fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
 pub(crate) fn drift_points(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let bounds = body.shape.bounds();
     let spacing = (0.5 * cell).max(bounds.size().max_element() / MOST_DRIFT_POINTS);
-    let (counts, solid) =
-        ((bounds.size() / spacing).ceil().max(Vec3::ONE), body.shape.solid(spacing, cancel)?);
+    let counts = (bounds.size() / spacing).ceil().max(Vec3::ONE);
+    let solid = body.shape.solid(spacing, cancel)?;
     let lattice = keys_between((IVec3::ZERO, counts.as_ivec3() - 1))
         .map(|place| bounds.min + (place.as_vec3() + 0.5) / counts * bounds.size());
     let points: Vec<Vec3> = lattice.filter(|&point| solid.distance(point) < 0.0).collect();

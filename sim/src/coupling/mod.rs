@@ -25,7 +25,6 @@ pub(crate) use specks::{Specks, needs_drag};
 
 /// Who moves whom.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Coupling {
     TwoWay,
     /// The body pushes the liquid aside and feels nothing.
@@ -38,7 +37,6 @@ pub enum Coupling {
 
 /// How a body that is coupled both ways and the liquid agree on a step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum CouplingMethod {
     /// Pressure, viscous stress, contacts and joints in one solve (Takahashi and Batty 2020).
     #[default]

@@ -101,7 +101,8 @@ impl Movers {
 
     /// Takes on the islands, which expect `guess` of the liquid, by body. Gravity waits for [`Self::release`].
     pub fn join(&mut self, mut islands: Vec<Island>, guess: impl Fn(usize) -> Wrench) {
-        let (lengths, unit) = (self.lengths(), f64::from(self.scale.mass * self.scale.spacing.powi(2)));
+        let lengths = self.lengths();
+        let unit = f64::from(self.scale.mass * self.scale.spacing.powi(2));
         for (number, island) in islands.iter_mut().enumerate() {
             let guesses: Vec<Wrench> =
                 island.members.iter().map(|&body| guess(body).times(self.all[body].gain)).collect();

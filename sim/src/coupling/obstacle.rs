@@ -70,7 +70,8 @@ impl Obstacle {
         barrier: f32,
         cancel: &AtomicBool,
     ) -> Result<Vec<Self>, Error> {
-        let (cell, is_flat) = (domain.cell(), domain.is_flat());
+        let cell = domain.cell();
+        let is_flat = domain.is_flat();
         let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
             Ok(Self::at_rest(index, Motion::Static, shape.barrier(barrier, is_flat, cancel)?.solid.at(*pose)))
         };
@@ -132,6 +133,7 @@ impl Obstacle {
     }
 
     pub(crate) fn set_twist(&mut self, twist: Wrench) {
-        (self.velocity, self.spin) = (twist.linear, twist.angular);
+        self.velocity = twist.linear;
+        self.spin = twist.angular;
     }
 }

@@ -24,7 +24,8 @@ pub(crate) struct Dissolved(Vec<Share>);
 impl Dissolved {
     /// The liquid with these bodies as part of it. `without` is the boundary that leaves them out.
     pub fn fill(liquid: &Occupancy, without: Boundary) -> Occupancy {
-        let (tiles, mut density) = (&liquid.tiles, liquid.density.clone());
+        let tiles = &liquid.tiles;
+        let mut density = liquid.density.clone();
         let filled = liquid.boundary.search(tiles, |cell, found| {
             found.push((cell, without.capacity[cell] - liquid.boundary.capacity[cell]));
         });
@@ -34,7 +35,8 @@ impl Dissolved {
 
     /// `faces` are those of `filled`, which [`Self::fill`] made of `liquid`.
     pub fn new(liquid: &Occupancy, filled: &Occupancy, faces: &Faces, obstacles: &[Obstacle]) -> Self {
-        let (tiles, boundary) = (&liquid.tiles, &liquid.boundary);
+        let tiles = &liquid.tiles;
+        let boundary = &liquid.boundary;
         let around = Faces::new(tiles, boundary, &filled.level, 1.0);
         Self(boundary.search(tiles, |face, found| {
             for axis in 0..3 {

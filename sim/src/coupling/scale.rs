@@ -17,7 +17,8 @@ pub(crate) struct Scale {
 
 impl Scale {
     pub fn of(liquid: &Liquid) -> Self {
-        let (tank, is_flat) = (liquid.tank, liquid.is_flat());
+        let tank = liquid.tank;
+        let is_flat = liquid.is_flat();
         let origin = if is_flat { tank.min.with_z(tank.centre().z) } else { tank.min };
         Self {
             origin,

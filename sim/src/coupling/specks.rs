@@ -52,7 +52,8 @@ pub(crate) fn needs_drag(body: &Body, liquid: &Liquid) -> bool {
 /// The faces across `axis` around a point, with the weights of a quadratic B-spline.
 fn stencil(domain: &Domain, point: Vec3, axis: usize) -> impl Iterator<Item = (IVec3, f32)> + use<> {
     let at = point - 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
-    let (nearest, reach) = (at.round().as_ivec3(), IVec3::new(1, 1, i32::from(!domain.is_flat())));
+    let nearest = at.round().as_ivec3();
+    let reach = IVec3::new(1, 1, i32::from(!domain.is_flat()));
     let spline = |off: f32| if off < 0.5 { 0.75 - off * off } else { 0.5 * (1.5 - off).powi(2) };
     keys_between((nearest - reach, nearest + reach))
         .map(move |face| (face, (face.as_vec3() - at).abs().map(spline).element_product()))
@@ -75,14 +76,17 @@ impl Specks {
         (velocity, step): (&[Field; 3], Step),
         (viscosity, is_viscous): (f32, bool),
     ) -> Self {
-        let (Occupancy { tiles, boundary, level, .. }, mut ties) = (occupancy, Vec::new());
+        let Occupancy { tiles, boundary, level, .. } = occupancy;
+        let mut ties = Vec::new();
         for (index, obstacle) in obstacles.iter().enumerate() {
             let Some(Speck { volume, share, density }) = obstacle.speck else { continue };
-            let (mut own, mut slip) = (Vec::new(), Vec3::ZERO);
+            let mut own = Vec::new();
+            let mut slip = Vec3::ZERO;
             for axis in 0..3 {
                 let around = stencil(domain, obstacle.centre, axis)
                     .map(|(at, weight)| (at, tiles.cell_at(at), weight));
-                let (mut weights, mut room) = (Vec::new(), 0.0);
+                let mut weights = Vec::new();
+                let mut room = 0.0;
                 for (at, face, weight) in around {
                     let is_missing = tiles.split(face).0 == tiles.count() && domain.has_face(at, axis);
                     let weight = weight * if is_missing { 1.0 } else { boundary.open[axis][face] };
@@ -113,7 +117,8 @@ impl Specks {
             }
 
             // The drag is linear about the slip that the step would end with in still liquid.
-            let (radius, mass) = ((0.75 * volume / PI).cbrt(), (density + 0.5) * volume);
+            let radius = (0.75 * volume / PI).cbrt();
+            let mass = (density + 0.5) * volume;
             let momentum = (mass * slip + (1.0 - density) * volume * step.dt * step.gravity).length();
             let settle =
                 |speed: f32| (speed * momentum / (mass + drag(radius, speed, viscosity, step.span))).sqrt();

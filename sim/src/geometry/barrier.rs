@@ -116,7 +116,8 @@ pub(super) fn thin_walls(
     let longest = (2.0 * half).max((8.0 * mesh.area() / MOST_PIECES).sqrt() as f32);
     let measure = |corners @ [a, b, c]: [Vec3; 3]| {
         let doubled = (b - a).cross(c - a);
-        let (normal, area) = (doubled.try_normalize()?, 0.5 * doubled.length());
+        let normal = doubled.try_normalize()?;
+        let area = 0.5 * doubled.length();
         if let Some(thickness) = thickness {
             return (thickness < 2.0 * half).then_some((corners, area * (2.0 * half - thickness)));
         }

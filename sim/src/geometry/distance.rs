@@ -89,7 +89,8 @@ impl DistanceField {
         let held = free.max(Vec3::ZERO).min(self.counts.as_vec3() - 1.001);
         let base = held.as_ivec3();
         let along = held - base.as_vec3();
-        let (row, layer) = (self.counts.x as usize, (self.counts.x * self.counts.y) as usize);
+        let row = self.counts.x as usize;
+        let layer = (self.counts.x * self.counts.y) as usize;
         let values = &self.values[self.index(base)..][..layer + row + 2];
         let lerp = |a: f32, b: f32, fraction: f32| a + (b - a) * fraction;
         let in_row = |at: usize| lerp(values[at], values[at + 1], along.x);
@@ -195,7 +196,8 @@ impl DistanceField {
 
 /// The distance of a voxel whose nearest neighbours along the axes are at `around`.
 fn eikonal(around: Vec3) -> f32 {
-    let (low, high) = (around.min_element(), around.max_element());
+    let low = around.min_element();
+    let high = around.max_element();
     let middle = around.element_sum() - low - high;
     if low + 1.0 <= middle {
         return low + 1.0;

@@ -25,7 +25,8 @@ pub(super) fn by_vertex<T: Copy + Default + Ord, I: Iterator<Item = (u32, T)>>(
 }
 
 pub(super) fn ends(triangles: &[[u32; 3]], side: u32) -> (u32, u32) {
-    let (triangle, corner) = (triangles[side as usize / 3], side as usize % 3);
+    let triangle = triangles[side as usize / 3];
+    let corner = side as usize % 3;
     (triangle[corner], triangle[(corner + 1) % 3])
 }
 
@@ -54,10 +55,14 @@ impl Edges {
 
     /// The side across from each, and how many edges do not have exactly two.
     pub fn across(self) -> (Vec<u32>, usize) {
-        let (mut across, mut open) = (vec![OPEN; self.sides.len()], 0);
+        let mut across = vec![OPEN; self.sides.len()];
+        let mut open = 0;
         for sharing in self.each() {
             match *sharing {
-                [(_, a), (_, b)] => (across[a as usize], across[b as usize]) = (b, a),
+                [(_, a), (_, b)] => {
+                    across[a as usize] = b;
+                    across[b as usize] = a;
+                }
                 [_] => open += 1,
                 _ => {
                     open += 1;

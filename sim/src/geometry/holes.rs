@@ -47,7 +47,8 @@ fn rims(mesh: &Mesh) -> Vec<Vec<u32>> {
         }
     }
     for start in starts {
-        let (mut path, mut places) = (vec![start], FxHashMap::from_iter([(start, 0)]));
+        let mut path = vec![start];
+        let mut places = FxHashMap::from_iter([(start, 0)]);
         while let Some((next, _)) = leaving.get_mut(&path[path.len() - 1]).and_then(Vec::pop) {
             if let Some(&place) = places.get(&next) {
                 rims.push(path.split_off(place));
@@ -103,7 +104,8 @@ impl Mesh {
             })
         };
         let views = around(-0.05).chain(around(-0.9)).chain([Quat::from_rotation_x(-1.55)]);
-        let (mut inside, mut seen) = (0.0, 0.0);
+        let mut inside = 0.0;
+        let mut seen = 0.0;
         for view in views.filter(|_| plugs.len() < caps.len()) {
             let rays = Rays::cast(self, &plugs, view, 64);
             for crossings in rays.each() {

@@ -7,7 +7,6 @@ use super::Mesh;
 
 /// The mass properties of a solid of density 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct MassProperties {
     pub volume: f64,
     pub centre: DVec3,
@@ -21,7 +20,8 @@ impl MassProperties {
         let mut moments = Moments::about(mesh.bounds().centre().as_dvec3());
         for &triangle in &mesh.triangles {
             let [a, b, c] = mesh.corners(triangle).map(|corner| corner.as_dvec3() - moments.origin);
-            let (normal, sum) = ((b - a).cross(c - a), a + b + c);
+            let normal = (b - a).cross(c - a);
+            let sum = a + b + c;
             let volume = 0.5 * normal.length() * thickness;
             moments.volume += volume;
             moments.first += volume / 3.0 * sum;
@@ -34,7 +34,8 @@ impl MassProperties {
 
     /// Those of the solid stretched along the axes.
     pub(crate) fn scaled(&self, scale: DVec3) -> Self {
-        let (stretch, growth) = (DMat3::from_diagonal(scale), scale.element_product().abs());
+        let stretch = DMat3::from_diagonal(scale);
+        let growth = scale.element_product().abs();
         let spread = DMat3::IDENTITY * (0.5 * trace(self.inertia)) - self.inertia;
         Self {
             volume: self.volume * growth,
@@ -82,7 +83,8 @@ impl Moments {
     /// Adds `share` of the tetrahedron that a face makes with the origin. A closed skin's add up to its solid.
     pub fn add_cone(&mut self, face: [DVec3; 3], share: f64) {
         let [a, b, c] = face.map(|corner| corner - self.origin);
-        let (volume, sum) = (share * a.dot(b.cross(c)) / 6.0, a + b + c);
+        let volume = share * a.dot(b.cross(c)) / 6.0;
+        let sum = a + b + c;
         self.volume += volume;
         self.first += volume / 4.0 * sum;
         self.second += (outer(a) + outer(b) + outer(c) + outer(sum)) * (volume / 20.0);

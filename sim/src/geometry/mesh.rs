@@ -14,7 +14,6 @@ const MOST_SMOOTHED_FACES: usize = 128;
 
 /// Triangles wound anticlockwise as seen from outside.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Mesh {
     pub positions: Vec<Vec3>,
     pub triangles: Vec<[u32; 3]>,

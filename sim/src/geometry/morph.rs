@@ -130,10 +130,8 @@ impl Morph {
         let corners = self.ends[0].mesh().triangles[triangle as usize];
         let weights = location.barycentric_coordinates().unwrap_or([1.0 / 3.0; 3]);
         let shift: Vec3 = (0..3).map(|at| weights[at] * self.shifts[corners[at] as usize]).sum();
-        let ([a, b, c], [da, db, dc]) = (
-            corners.map(|corner| triangles.vertices()[corner as usize]),
-            corners.map(|corner| self.shifts[corner as usize]),
-        );
+        let [a, b, c] = corners.map(|corner| triangles.vertices()[corner as usize]);
+        let [da, db, dc] = corners.map(|corner| self.shifts[corner as usize]);
         let normal = (b - a).cross(c - a);
         let stretch = normal.dot((db - da).cross(c - a) + (b - a).cross(dc - da))
             / normal.length_squared().max(f32::MIN_POSITIVE);
@@ -171,7 +169,9 @@ impl Morphing {
         let blended = match (place - place.round()).abs() < 1e-3 {
             true => solid(place.round())?,
             false => {
-                let (from, to, share) = (solid(place.floor())?, solid(place.ceil())?, place.fract());
+                let from = solid(place.floor())?;
+                let to = solid(place.ceil())?;
+                let share = place.fract();
                 let bounds = from.bounds.union(to.bounds);
                 let field = DistanceField::sampled(bounds, 0.4 * cell, cancel, |point| {
                     (1.0 - share) * from.distance(point) + share * to.distance(point)

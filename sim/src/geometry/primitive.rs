@@ -9,7 +9,6 @@ use super::{MassProperties, Mesh};
 const SEGMENTS: u32 = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Primitive {
     Box {
         size: Vec3,
@@ -104,7 +103,8 @@ fn revolve(profile: &[Vec2], pole: f32) -> Mesh {
             Vec3::new(ring.x * sin, ring.y, ring.x * cos)
         }));
     }
-    let (bottom, last_ring) = (positions.len() as u32, positions.len() as u32 - SEGMENTS);
+    let bottom = positions.len() as u32;
+    let last_ring = positions.len() as u32 - SEGMENTS;
     positions.extend([Vec3::NEG_Y * pole, Vec3::Y * pole]);
     let mut triangles = Vec::new();
     for (i, next) in (0..SEGMENTS).map(|i| (i, (i + 1) % SEGMENTS)) {

@@ -50,10 +50,8 @@ impl Rays {
 
         let cross = |corners: [Vec3; 3]| {
             let [a, b, c] = corners.map(|corner| (corner.truncate().as_dvec2() - origin) / spacing);
-            let (first, end) = (
-                a.min(b).min(c).ceil().as_uvec2(),
-                (a.max(b).max(c) + 1.0).as_uvec2().min(glam::UVec2::splat(side)),
-            );
+            let first = a.min(b).min(c).ceil().as_uvec2();
+            let end = (a.max(b).max(c) + 1.0).as_uvec2().min(glam::UVec2::splat(side));
             (first.y..end.y).flat_map(move |y| (first.x..end.x).map(move |x| (x, y))).filter_map(
                 move |(x, y)| {
                     let [a, b, c] = [a, b, c].map(|corner| corner - DVec2::new(x.into(), y.into()));

@@ -63,20 +63,24 @@ fn outside<S: Simd>([x, y, z]: Points<S>) -> f32x16<S> {
 
 #[inline(always)]
 fn in_voxels<S: Simd>(simd: S, field: &DistanceField, free: Points<S>) -> f32x16<S> {
-    let (mut base, mut along, mut beyond) = ([Lanes::default(); 3], free, splat(simd, 0.0));
+    let mut base = [Lanes::default(); 3];
+    let mut along = free;
+    let mut beyond = splat(simd, 0.0);
     for axis in 0..3 {
         let held = free[axis].max(0.0).min(field.counts[axis] as f32 - 1.001);
         base[axis].store(held.floor());
         along[axis] = held - held.floor();
         beyond += (free[axis] - held) * (free[axis] - held);
     }
-    let (row, layer) = (field.counts.x as usize, (field.counts.x * field.counts.y) as usize);
+    let row = field.counts.x as usize;
+    let layer = (field.counts.x * field.counts.y) as usize;
     let mut corners = [[Lanes::default(); 2]; 4];
     for lane in 0..WIDTH {
         let first = field.index(Vec3::new(base[0].0[lane], base[1].0[lane], base[2].0[lane]).as_ivec3());
         let values = &field.values[first..][..layer + row + 2];
         for ([low, high], at) in corners.iter_mut().zip([0, row, layer, layer + row]) {
-            (low.0[lane], high.0[lane]) = (values[at], values[at + 1]);
+            low.0[lane] = values[at];
+            high.0[lane] = values[at + 1];
         }
     }
     let mut rows = [beyond; 4];

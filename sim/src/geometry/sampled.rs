@@ -12,12 +12,11 @@ impl Shape {
     /// In the world, for a grid of `cell` metres that starts at the low corner of `tank` and fills it.
     pub fn sampled(&self, pose: Pose, tank: Bounds, cell: f32, cancel: &AtomicBool) -> Result<Mesh, Error> {
         let solid = self.barrier(cell, false, cancel)?.solid.at(pose);
-        let (region, mut mesh, mut known) =
-            (solid.bounds.intersection(tank), Mesh::default(), FxHashMap::default());
-        let (low, high) = (
-            ((region.min - tank.min) / cell).floor().as_ivec3(),
-            ((region.max - tank.min) / cell).ceil().as_ivec3(),
-        );
+        let region = solid.bounds.intersection(tank);
+        let mut mesh = Mesh::default();
+        let mut known = FxHashMap::default();
+        let low = ((region.min - tank.min) / cell).floor().as_ivec3();
+        let high = ((region.max - tank.min) / cell).ceil().as_ivec3();
         let place = |node: IVec3| tank.min + cell * node.as_vec3();
         let depth =
             |node: IVec3| if node.clamp(low, high) == node { solid.distance(place(node)) } else { cell };

@@ -66,7 +66,8 @@ impl Shape {
     }
 
     fn assemble(mesh: Mesh, mass: MassProperties) -> Self {
-        let (bounds, mesh) = (mesh.bounds(), Arc::new(mesh));
+        let bounds = mesh.bounds();
+        let mesh = Arc::new(mesh);
         let derived = Derived::of(mesh.clone());
         Self {
             form: Form::Mesh { derived: derived.clone(), scale: 1.0 },

@@ -30,7 +30,8 @@ pub(super) fn solid_mass(
     caps: &[[Vec3; 3]],
     cancel: &AtomicBool,
 ) -> Result<(MassProperties, f64), Error> {
-    let (origin, count) = (mesh.bounds().centre().as_dvec3(), mesh.triangles.len() + caps.len());
+    let origin = mesh.bounds().centre().as_dvec3();
+    let count = mesh.triangles.len() + caps.len();
     let faces = || {
         mesh.triangles
             .iter()
@@ -112,7 +113,8 @@ impl<'a> Cutter<'a> {
 
     /// The part of one face that is the solid's skin; `None` once the work is too much.
     fn skin(&self, index: usize, origin: DVec3) -> Option<Moments> {
-        let (face, mut moments) = (self.faces[index], Moments::about(origin));
+        let face = self.faces[index];
+        let mut moments = Moments::about(origin);
         let Some(normal) = (face[1] - face[0]).cross(face[2] - face[0]).try_normalize() else {
             return Some(moments);
         };
@@ -132,10 +134,8 @@ impl<'a> Cutter<'a> {
         }
         for piece in pieces {
             let middle = piece.iter().sum::<DVec3>() / piece.len() as f64;
-            let (behind, before) = (
-                self.winding(middle - 4.0 * self.tolerance * normal)?,
-                self.winding(middle + 4.0 * self.tolerance * normal)?,
-            );
+            let behind = self.winding(middle - 4.0 * self.tolerance * normal)?;
+            let before = self.winding(middle + 4.0 * self.tolerance * normal)?;
             // Faces that lie on each other share the step from outside to inside.
             if (behind > 0) != (before > 0) {
                 let share = 1.0 / f64::from((behind - before).abs());
@@ -163,7 +163,8 @@ impl<'a> Cutter<'a> {
 
     /// Whether part of a line lies well inside a convex piece.
     fn crosses(&self, [from, to]: [DVec3; 2], piece: &[DVec3], normal: DVec3) -> bool {
-        let (mut first, mut last) = (0.0, 1.0);
+        let mut first = 0.0;
+        let mut last = 1.0;
         for (corner, next) in piece.iter().zip(piece.iter().cycle().skip(1)) {
             let Some(inward) = normal.cross(next - corner).try_normalize() else { continue };
             match [from, to].map(|end| (end - corner).dot(inward) - self.tolerance) {
@@ -180,7 +181,8 @@ impl<'a> Cutter<'a> {
         if !self.crosses(line, &piece, normal) {
             return vec![piece];
         }
-        let (across, mut halves) = (normal.cross(line[1] - line[0]), vec![Vec::new(); 2]);
+        let across = normal.cross(line[1] - line[0]);
+        let mut halves = vec![Vec::new(); 2];
         for (&corner, &next) in piece.iter().zip(piece.iter().cycle().skip(1)) {
             let [here, there] = [corner, next].map(|point| (point - line[0]).dot(across));
             halves[usize::from(here > 0.0)].push(corner);
@@ -194,7 +196,9 @@ impl<'a> Cutter<'a> {
     }
 
     fn winding(&self, point: DVec3) -> Option<i32> {
-        let (point, mut winding, mut steps) = (self.turn * point, 0, 0);
+        let point = self.turn * point;
+        let mut winding = 0;
+        let mut steps = 0;
         for face in self.tree.intersect_aabb(&bounds(&[point, point.with_z(1e30)], 0.0)) {
             let [a, b, c] = self.turned[face as usize].map(|corner| corner - point);
             let shares = DVec3::new(b.cross(c).z, c.cross(a).z, a.cross(b).z);

@@ -57,7 +57,8 @@ impl Descent {
             matrix.multiply(x, &mut product);
             space.blend(&mut residual, 1.0, &product, -1.0);
         }
-        let (x, mut last_energy) = (self.x.get_or_insert_with(|| zeros(&residual)), f64::INFINITY);
+        let x = self.x.get_or_insert_with(|| zeros(&residual));
+        let mut last_energy = f64::INFINITY;
         for iterations in 0..most_iterations {
             check_cancel(cancel)?;
             matrix.precondition(&residual, &mut guess);
@@ -124,7 +125,8 @@ impl Space<'_> {
     fn descend(self, length: f32, [x, residual]: [&mut Unknowns; 2], [direction, product]: [&Unknowns; 2]) {
         for (at, moving) in x.fields.iter_mut().zip(&mut residual.fields).enumerate() {
             self.update(moving.into(), |tile, [x, residual]| {
-                let (direction, product) = (direction.fields[at].tile(tile), product.fields[at].tile(tile));
+                let direction = direction.fields[at].tile(tile);
+                let product = product.fields[at].tile(tile);
                 vectorised!(|simd| {
                     for (i, (x, residual)) in x.iter_mut().zip(residual).enumerate() {
                         x.store(direction[i].load(simd).mul_add(length, x.load(simd)));

@@ -75,7 +75,8 @@ impl Field {
     #[inline(always)]
     pub fn around(&self, tiles: &Tiles, tile: usize) -> Around<'_> {
         let own = self.tile(tile);
-        let (mut low, mut high) = ([own; 3], [own; 3]);
+        let mut low = [own; 3];
+        let mut high = [own; 3];
         for axis in 0..3 {
             low[axis] = self.tile(tiles.beside(tile, axis, false));
             high[axis] = self.tile(tiles.beside(tile, axis, true));

@@ -56,7 +56,8 @@ impl Rows<'_> {
         x: Around,
         mut take: impl FnMut(usize, f32x16<S>, f32x16<S>),
     ) {
-        let (count, [a, b, c]) = (LAYER * DEPTH, self.links);
+        let count = LAYER * DEPTH;
+        let [a, b, c] = self.links;
         let rows = Self {
             links: [a.sized(count), b.sized(count), c.sized(count)],
             diagonal: &self.diagonal[..count],
@@ -82,7 +83,8 @@ impl Rows<'_> {
 
 impl Level {
     pub fn new(tiles: Tiles, links: [Field; 3], anchor: Field) -> Self {
-        let (mut diagonal, mut inverse_diagonal) = (Field::zeros(&tiles), Field::zeros(&tiles));
+        let mut diagonal = Field::zeros(&tiles);
+        let mut inverse_diagonal = Field::zeros(&tiles);
         let are_live = tiles.update([&mut diagonal, &mut inverse_diagonal], |tile, [diagonal, inverse]| {
             let [x, y, z] = links.each_ref().map(|links| links.around(&tiles, tile));
             vectorised!(|simd| {
@@ -113,7 +115,8 @@ impl Level {
 
     #[inline(always)]
     pub fn rows(&self, tile: usize) -> Rows<'_> {
-        let ([x, y, z], tiles) = (&self.links, &self.tiles);
+        let [x, y, z] = &self.links;
+        let tiles = &self.tiles;
         Rows {
             links: [x.around(tiles, tile), y.around(tiles, tile), z.around(tiles, tile)],
             diagonal: self.diagonal.tile(tile),
@@ -123,8 +126,10 @@ impl Level {
     /// `out` becomes `x` after one weighted Jacobi sweep.
     pub fn relax(&self, weight: f32, rhs: &Field, x: &Field, out: &mut Field) {
         self.space().update([out], |tile, [out]| {
-            let (rows, x) = (self.rows(tile), x.around(&self.tiles, tile));
-            let (rhs, inverse) = (rhs.tile(tile), self.inverse_diagonal.tile(tile));
+            let rows = self.rows(tile);
+            let x = x.around(&self.tiles, tile);
+            let rhs = rhs.tile(tile);
+            let inverse = self.inverse_diagonal.tile(tile);
             vectorised!(|simd| {
                 rows.times(
                     simd,
@@ -262,14 +267,16 @@ fn widest_span(level: &Level) -> usize {
         if !std::mem::take(&mut unseen[first]) {
             continue;
         }
-        let (mut low, mut high) = (level.tiles.key(first), level.tiles.key(first));
+        let mut low = level.tiles.key(first);
+        let mut high = level.tiles.key(first);
         let mut open = vec![first];
         while let Some(tile) = open.pop() {
             for slot in 0..super::SLOTS {
                 let next = level.tiles.neighbour(tile, slot);
                 if std::mem::take(&mut unseen[next]) {
                     let key = level.tiles.key(tile) + slot_offset(slot);
-                    (low, high) = (low.min(key), high.max(key));
+                    low = low.min(key);
+                    high = high.max(key);
                     open.push(next);
                 }
             }
@@ -297,7 +304,9 @@ fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut 
         let mut residual = [Lanes::default(); EDGE * HALF];
         let residual = &mut residual[..level.tiles.lanes_per_tile()];
         for &(tile, start) in &coarse.children[parent] {
-            let (rows, x, rhs) = (level.rows(tile), solution.around(&level.tiles, tile), rhs.tile(tile));
+            let rows = level.rows(tile);
+            let x = solution.around(&level.tiles, tile);
+            let rhs = rhs.tile(tile);
             vectorised!(|simd| {
                 rows.times(
                     simd,

@@ -84,7 +84,8 @@ impl Poisson {
     ) -> Result<(Field, u32), Error> {
         self.balance(&mut rhs);
         remove_means(&self.held, &mut rhs);
-        let (mut descent, live) = (Descent::default(), self.live());
+        let mut descent = Descent::default();
+        let live = self.live();
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
         let (iterations, _) = descent.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;
         Ok((descent.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution"), iterations))
@@ -112,7 +113,8 @@ fn remove_means(regions: &[Vec<usize>], field: &mut Field) {
 /// Ranges that cover some sorted cells.
 fn stretches(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
-        let (first, mut count) = (*cells.first()?, 1);
+        let first = *cells.first()?;
+        let mut count = 1;
         while cells.get(2 * count - 1) == Some(&(first + 2 * count - 1)) {
             count *= 2;
         }
@@ -129,7 +131,8 @@ impl Matrix for Poisson {
 
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64 {
         let sums = self.level.space().update([&mut out.fields[0]], |tile, [out]| {
-            let (rows, x) = (self.level.rows(tile), x.fields[0].around(&self.level.tiles, tile));
+            let rows = self.level.rows(tile);
+            let x = x.fields[0].around(&self.level.tiles, tile);
             vectorised!(|simd| {
                 let mut sum = splat(simd, 0.0);
                 rows.times(

@@ -16,7 +16,9 @@ pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) 
             continue;
         }
         mark(&mut seen, first);
-        let (mut region, mut next, mut sealed) = (vec![first], 0, true);
+        let mut region = vec![first];
+        let mut next = 0;
+        let mut sealed = true;
         while let Some(&cell) = region.get(next) {
             next += 1;
             for (axis, links) in links.iter().enumerate() {
@@ -44,7 +46,8 @@ pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) 
 /// The regions that are still sealed once `seams` join them to each other, or to the rest.
 pub(super) fn joined(regions: Vec<Vec<usize>>, seams: &[Seam]) -> Vec<Vec<usize>> {
     // Set 0 is all that is not sealed.
-    let (mut sets, mut joined) = (Sets::new(regions.len() + 1), vec![Vec::new(); regions.len() + 1]);
+    let mut sets = Sets::new(regions.len() + 1);
+    let mut joined = vec![Vec::new(); regions.len() + 1];
     let set_of = |cell: usize| {
         regions.iter().position(|region| region.binary_search(&cell).is_ok()).map_or(0, |at| at + 1)
     };
@@ -82,12 +85,14 @@ fn vent_columns(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> (Vec<u8>, 
     });
     rows.push([[0; 3]; EDGE * EDGE]);
     let per_tile = tiles.cells_per_tile() / EDGE;
-    let (mut vented, mut covered) = (vec![0u8; rows.len() * per_tile], Vec::new());
+    let mut vented = vec![0u8; rows.len() * per_tile];
+    let mut covered = Vec::new();
     for tile in (0..tiles.count()).rev() {
         let over = tiles.beside(tile, 1, true);
         for row in (0..per_tile).rev() {
             let (top, above) = if row % EDGE == EDGE - 1 { (over, row + 1 - EDGE) } else { (tile, row + 1) };
-            let ([anchored, _, linked], first) = (rows[tile][row], EDGE * (tile * per_tile + row));
+            let [anchored, _, linked] = rows[tile][row];
+            let first = EDGE * (tile * per_tile + row);
             let open = anchored | (vented[top * per_tile + above] & rows[top][above][1]);
             vented[first / EDGE] = open;
             // A region of two or more cells has a link, and so a cell that stores it.

@@ -123,8 +123,10 @@ impl Tiles {
     /// For the row `(y, z)` of a tile's block: its first cell, the first of the eight in the middle, and its last.
     #[inline(always)]
     pub fn block_row(&self, tile: usize, y: usize, z: usize) -> [usize; 3] {
-        let ((side_y, y), (side_z, z)) = (unpad(y, EDGE), unpad(z, self.depth));
-        let (around, start) = (&self.neighbours[tile][3 * side_y + 9 * side_z..][..3], EDGE * (y + EDGE * z));
+        let (side_y, y) = unpad(y, EDGE);
+        let (side_z, z) = unpad(z, self.depth);
+        let around = &self.neighbours[tile][3 * side_y + 9 * side_z..][..3];
+        let start = EDGE * (y + EDGE * z);
         let first = |side: usize| around[side] as usize * self.cells_per_tile() + start;
         [first(0) + EDGE - 1, first(1), first(2)]
     }

@@ -32,11 +32,10 @@ pub(super) fn push_out(
     let region =
         run_bounds(domain, run, data).union(run_bounds(domain, run, starts)).grown(2.0 * domain.cell());
     let size = domain.tile_size().as_vec3();
-    let (low, high) = (
-        (WALL_MARGIN - corner).max(0.01 - size),
-        (domain.extent - WALL_MARGIN - corner).min(2.0 * size - 0.01),
-    );
-    let (lanes, mut near) = (run.lanes(), Vec::new());
+    let low = (WALL_MARGIN - corner).max(0.01 - size);
+    let high = (domain.extent - WALL_MARGIN - corner).min(2.0 * size - 0.01);
+    let lanes = run.lanes();
+    let mut near = Vec::new();
     for obstacle in obstacles.iter().filter(|obstacle| obstacle.nears(region)) {
         let bounds = obstacle.solid.bounds.grown(obstacle.swell * domain.cell());
         let bounds = Bounds::new(domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
@@ -90,7 +89,8 @@ pub(super) fn push_out(
 fn may_hit<S: Simd>(simd: S, (ruler, bounds): (&Ruler, Bounds), start: Points<S>, end: Points<S>) -> u64 {
     let mut apart = splat(simd, f32::MIN);
     for axis in 0..3 {
-        let (least, most) = (start[axis].min(end[axis]), start[axis].max(end[axis]));
+        let least = start[axis].min(end[axis]);
+        let most = start[axis].max(end[axis]);
         apart = apart.max(least - bounds.max[axis]).max(bounds.min[axis] - most);
     }
     if apart.simd_lt(0.0).to_bitmask() == 0 {
@@ -111,7 +111,8 @@ fn sweep<S: Simd>(
 ) {
     let way = [end[0] - position[0], end[1] - position[1], end[2] - position[2]];
     let strides = (length(way) / SWEEP_STRIDE).ceil().max(1.0).min(64.0);
-    let (stride, zero) = ([way[0] / strides, way[1] / strides, way[2] / strides], splat(simd, 0.0));
+    let stride = [way[0] / strides, way[1] / strides, way[2] / strides];
+    let zero = splat(simd, 0.0);
     // All paths end together, so that they share the normals that most need there.
     for left in (0..strides.reduce_max() as u32).rev().map(|left| left as f32) {
         let has_begun = strides.simd_gt(left);
@@ -126,12 +127,14 @@ fn sweep<S: Simd>(
         }
         let mut normal = [zero; 3];
         for (axis, slope) in normal.iter_mut().enumerate().take(if is_flat { 2 } else { 3 }) {
-            let (mut ahead, mut behind) = (position, position);
-            (ahead[axis], behind[axis]) = (position[axis] + 0.25, position[axis] - 0.25);
+            let mut ahead = position;
+            let mut behind = position;
+            ahead[axis] = position[axis] + 0.25;
+            behind[axis] = position[axis] - 0.25;
             *slope = ruler.distance(simd, ahead) - ruler.distance(simd, behind);
         }
-        let (size, push) =
-            (length(normal).max(1e-20), is_deep.select((depth + WALL_MARGIN).min(LARGEST_PUSH), zero));
+        let size = length(normal).max(1e-20);
+        let push = is_deep.select((depth + WALL_MARGIN).min(LARGEST_PUSH), zero);
         let mut found = [[Lanes::default(); 3]; 3];
         for axis in 0..3 {
             found[0][axis].store(position[axis]);
@@ -151,7 +154,9 @@ fn sweep<S: Simd>(
 
 /// Marks the particles in `sinks` as gone. Returns how many were drained, and how many left by an exit.
 pub(super) fn remove(domain: &Domain, sinks: &[Sink], run: &Run, data: &mut [Lanes]) -> [usize; 2] {
-    let (region, corner, mut counts) = (run_bounds(domain, run, data), domain.corner(run.key), [0; 2]);
+    let region = run_bounds(domain, run, data);
+    let corner = domain.corner(run.key);
+    let mut counts = [0; 2];
     let near: Vec<&Sink> =
         sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell()))).collect();
     for i in (0..run.count).filter(|_| !near.is_empty()) {

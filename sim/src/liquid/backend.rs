@@ -109,7 +109,8 @@ impl Traffic {
         (mut count, budget): (usize, u64),
         obstacles: &[Obstacle],
     ) -> Result<Vec<Newcomers>, Error> {
-        let (domain, mut newcomers) = (liquid.domain(), Vec::new());
+        let domain = liquid.domain();
+        let mut newcomers = Vec::new();
         for stream in self.streams.iter().filter(|stream| stream.emits) {
             // A huge inflow is refused before any of its particles exist.
             let cells_per_tile = domain.tile_size().element_product() as usize;
@@ -247,7 +248,8 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
         for &(axis, wall) in &walls[..if domain.is_flat() { 3 } else { 5 }] {
             if (first[axis]..=last[axis]).contains(&wall) {
                 let mut wanted = watched;
-                (wanted.0[axis], wanted.1[axis]) = (wall, wall);
+                wanted.0[axis] = wall;
+                wanted.1[axis] = wall;
                 margins.push(Margin { watched, wanted });
             }
         }

@@ -83,7 +83,8 @@ impl CpuBackend {
 
     /// The tiles that the particles reach, and the margins of the bodies near them.
     fn allocate(&self, obstacles: &[Obstacle], report: &mut Report) -> Result<Tiles, Error> {
-        let (domain, particles) = (&self.domain, &self.particles);
+        let domain = &self.domain;
+        let particles = &self.particles;
         let [below, above] = self.settings.reach();
         let mut keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
         for Margin { watched: (first, last), wanted } in margins(domain, obstacles) {
@@ -154,7 +155,8 @@ impl CpuBackend {
         obstacles: &[Obstacle],
         cancel: &AtomicBool,
     ) -> Result<Flow, Error> {
-        let (Occupancy { tiles, boundary, level, .. }, step) = (liquid, solved.step);
+        let Occupancy { tiles, boundary, level, .. } = liquid;
+        let step = solved.step;
         let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
         let fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
         let mut equation = faces.equation(tiles, level, &fresh, Vec3::ZERO);
@@ -192,7 +194,8 @@ impl Backend for CpuBackend {
     }
 
     fn load(&mut self, particles: Particles, _: &[Obstacle], _: &AtomicBool) -> Result<(), Error> {
-        (self.particles, self.pressure) = (Arc::new(particles), PressureMap::default());
+        self.particles = Arc::new(particles);
+        self.pressure = PressureMap::default();
         Ok(())
     }
 
@@ -308,8 +311,10 @@ impl Backend for CpuBackend {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error> {
-        let (domain, flow) = (self.domain, self.flow.take().expect("a projection comes first"));
-        let (materials, turns) = (self.settings.viscosities(), self.particles.turns());
+        let domain = self.domain;
+        let flow = self.flow.take().expect("a projection comes first");
+        let materials = self.settings.viscosities();
+        let turns = self.particles.turns();
         let moved = crew::map_with(
             Arc::make_mut(&mut self.particles).runs_mut(),
             Rota::listed(&turns, 1),
@@ -362,10 +367,8 @@ impl Backend for CpuBackend {
             }
             let Occupancy { tiles, boundary, level, .. } = &occupancy;
             let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
-            let (crowding, still) = (
-                occupancy.crowding(self.settings.volume_correction),
-                std::array::from_fn(|_| Field::zeros(tiles)),
-            );
+            let crowding = occupancy.crowding(self.settings.volume_correction);
+            let still = std::array::from_fn(|_| Field::zeros(tiles));
             let (spreading, _) =
                 faces.liquid_alone(tiles, level).solve(tiles, crowding, SPREADING, cancel)?;
             report.lap(Stage::VolumeCorrection);

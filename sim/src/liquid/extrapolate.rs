@@ -47,8 +47,8 @@ impl Update<'_> {
     /// Gain, travel and 1 on the faces that the pressure reaches; zeros elsewhere.
     fn solved(&self, tiles: &Tiles, axis: usize) -> [Field; 3] {
         tiles.compute(|tile, [gain, travel, known]| {
-            let (pressure, spreading) =
-                (self.pressure.around(tiles, tile), self.spreading.around(tiles, tile));
+            let pressure = self.pressure.around(tiles, tile);
+            let spreading = self.spreading.around(tiles, tile);
             vectorised!(|simd| {
                 for (i, steepness) in self.steepness[axis].tile(tile).iter().enumerate() {
                     let (steepness, old) =
@@ -103,12 +103,13 @@ pub(super) fn slide_along_solids(
 ) -> Vec<(usize, usize, f32)> {
     let slide = |axis: usize, face: usize| {
         let (owner, centre) = boundary.owner(tiles, face, axis)?;
-        let (normal, moved) =
-            (obstacles[owner].normal(domain, centre), dt * obstacles[owner].velocity_at(centre));
+        let normal = obstacles[owner].normal(domain, centre);
+        let moved = dt * obstacles[owner].velocity_at(centre);
         let mut travel = moved;
         travel[axis] = faces[axis][1][face];
         for other in [(axis + 1) % 3, (axis + 2) % 3] {
-            let ([_, values, known], behind) = (&faces[other], tiles.step(face, axis, false));
+            let [_, values, known] = &faces[other];
+            let behind = tiles.step(face, axis, false);
             let around = [face, behind, tiles.step(face, other, true), tiles.step(behind, other, true)];
             let count: f32 = around.iter().map(|&at| known[at]).sum();
             if count > 0.0 {

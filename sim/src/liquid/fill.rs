@@ -63,8 +63,8 @@ pub(crate) fn fill(
         let fineness = if liquid.particles.is_some() { 2.0 } else { 1.0 };
         let flood =
             has_walls.then(|| Flood::new(domain.refined(fineness), &solid, obstacles, cancel)).transpose()?;
-        let (axis, centre) =
-            (fill.pose.rotation * fill.spin, fill.pose.apply(fill.shape.mass().centre.as_vec3()));
+        let axis = fill.pose.rotation * fill.spin;
+        let centre = fill.pose.apply(fill.shape.mass().centre.as_vec3());
         let spin = (if domain.is_flat() { Vec3::Z * axis.z } else { axis }, domain.local(centre));
         fills.push(Fill { solid, velocity, spin, source: fill.source as u8, flood });
     }
@@ -99,7 +99,8 @@ fn fill_tile(
     obstacles: &[&Obstacle],
     (is_gridless, seed): (bool, u32),
 ) -> Vec<Newcomer> {
-    let (corner, site) = (domain.corner(key), site_size(domain));
+    let corner = domain.corner(key);
+    let site = site_size(domain);
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
     let covered = |distance: f32| (0.5 - distance / site.x).clamp(0.0, 1.0);
     let mut particles = Vec::new();
@@ -111,7 +112,8 @@ fn fill_tile(
             continue;
         }
         let middle = corner + low + 0.5 * site;
-        let (mut liquid, mut first) = (0.0, (Vec3::ZERO, 0));
+        let mut liquid = 0.0;
+        let mut first = (Vec3::ZERO, 0);
         for fill in fills
             .iter()
             .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(middle))))

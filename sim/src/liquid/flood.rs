@@ -43,8 +43,10 @@ impl Flood {
         };
         let rows: Vec<Vec<bool>> =
             (0..size.y * size.z).into_par_iter().map(of_row).collect::<Result<_, Error>>()?;
-        let (is_free, strides) = (rows.concat(), [1, size.x * size.z, size.x]);
-        let (mut sets, mut sizes) = (Sets::new(is_free.len()), vec![0u32; is_free.len()]);
+        let is_free = rows.concat();
+        let strides = [1, size.x * size.z, size.x];
+        let mut sets = Sets::new(is_free.len());
+        let mut sizes = vec![0u32; is_free.len()];
         for (at, place) in keys_between((IVec3::ZERO, size - 1)).enumerate().filter(|(at, _)| is_free[*at]) {
             let before = (0..3).filter(|&axis| place[axis] > 0).map(|axis| at - strides[axis] as usize);
             before.filter(|&other| is_free[other]).for_each(|other| sets.join(at, other));

@@ -59,8 +59,8 @@ impl LiquidFrame {
         solids: &[(&Shape, Pose)],
         cancel: &AtomicBool,
     ) -> Result<Option<f32>, Error> {
-        let (Occupancy { tiles, level, boundary, .. }, cells) =
-            (self.occupancy(solids, cancel)?, self.domain.cells());
+        let Occupancy { tiles, level, boundary, .. } = self.occupancy(solids, cancel)?;
+        let cells = self.domain.cells();
         let top = tiles.keys().last().map_or(0, |key| (8 * key.y + 8).min(cells.y));
         let of_column = |column: IVec3| {
             let cell = |y: i32| tiles.cell_at(column.with_y(y));
@@ -95,9 +95,11 @@ impl LiquidFrame {
 
     /// The m³/s that cross the plane through `point` along `normal`, within `radius` of that point.
     pub fn flow(&self, point: Vec3, normal: Vec3, radius: f32) -> f64 {
-        let (normal, reach) = (normal.normalize_or_zero(), 1.5 * self.cell());
+        let normal = normal.normalize_or_zero();
+        let reach = 1.5 * self.cell();
         let crossing = |(position, velocity): (Vec3, Vec3)| {
-            let (offset, along) = (position - point, (position - point).dot(normal));
+            let offset = position - point;
+            let along = (position - point).dot(normal);
             let is_within = (offset - along * normal).length() <= radius;
             f64::from(
                 f32::from(is_within) * (reach - along.abs()).max(0.0) / (reach * reach)
@@ -108,7 +110,8 @@ impl LiquidFrame {
     }
 
     fn occupancy(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<Occupancy, Error> {
-        let (domain, particles) = (self.domain, self.refined(1));
+        let domain = self.domain;
+        let particles = self.refined(1);
         let obstacles = Obstacle::all_at_rest(solids, &domain, self.barrier_cell(), cancel)?;
         let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5);
         let tiles = Tiles::new(keys, domain.tile_size().z as usize);

@@ -73,7 +73,8 @@ impl Gauge {
 
     /// The share of their own `m − u` that the particles keep, and what they add to that.
     pub fn gains(self, solved: &Projection) -> (f32, [Field; 3]) {
-        let (tiles, faces) = (&solved.constraints.occupancy.tiles, &solved.constraints.faces);
+        let tiles = &solved.constraints.occupancy.tiles;
+        let faces = &solved.constraints.faces;
         let potential = |cell: usize| self.potential[cell] + solved.pressure()[cell];
         let new = tiles.map(|face| [0, 1, 2].map(|axis| slope(tiles, faces, potential, axis, face)));
         let largest = new.iter().flat_map(Field::values).fold(0.0, |most, own| own.abs().max(most));

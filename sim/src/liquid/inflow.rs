@@ -45,8 +45,8 @@ impl Stream {
     ) -> Self {
         let own = 0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity);
         let carried = (after.pose.position - before.pose.position) / dt;
-        let (mut velocity, own) =
-            ((own + inherit * carried) / domain.cell(), own + (inherit - 1.0) * carried);
+        let mut velocity = (own + inherit * carried) / domain.cell();
+        let own = own + (inherit - 1.0) * carried;
         velocity.z *= f32::from(!domain.is_flat());
         let passing = (own.length() * dt + reach * before.pose.turn_to(after.pose).length()) / domain.cell();
         let strides = (passing / STRIDE).ceil().max(1.0);
@@ -84,7 +84,8 @@ impl Stream {
 
     /// The particles that entered during the step. Each is up to the share `jitter` of its space off a lattice.
     pub(crate) fn emit(&self, domain: &Domain, obstacles: &[Obstacle], jitter: f32) -> Vec<Newcomers> {
-        let (site, size) = (site_size(domain), domain.tile_size().as_vec3());
+        let site = site_size(domain);
+        let size = domain.tile_size().as_vec3();
         let emit_in = |key: IVec3| {
             let corner = domain.corner(key);
             let region =
@@ -94,7 +95,8 @@ impl Stream {
                 return (key, particles);
             }
             let behind = (corner.as_dvec3() - self.drifted) / site.as_dvec3();
-            let (first, start) = (behind.floor(), -behind.fract_gl().as_vec3() * site);
+            let first = behind.floor();
+            let start = -behind.fract_gl().as_vec3() * site;
             let sites = (size / site).as_ivec3() + 1;
             for index in 0..sites.element_product() {
                 let place =

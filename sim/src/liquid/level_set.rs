@@ -20,7 +20,8 @@ pub(crate) struct LevelSet {
 
 impl LevelSet {
     pub fn new(tiles: &Tiles, boundary: &Boundary, density: &Field) -> Self {
-        let (mut fullness, mut doubtful) = (Field::zeros(tiles), Field::zeros(tiles));
+        let mut fullness = Field::zeros(tiles);
+        let mut doubtful = Field::zeros(tiles);
         let found = tiles.update([&mut fullness, &mut doubtful], |tile, [fullness, doubtful]| {
             let [x, y, z] = boundary.open.each_ref().map(|open| open.around(tiles, tile));
             let mut cells = Vec::new();
@@ -63,8 +64,8 @@ impl LevelSet {
     /// 1 in wet cells that have no opening to air.
     pub fn covered(&self, tiles: &Tiles, boundary: &Boundary) -> Field {
         let [covered] = tiles.compute(|tile, [out]| {
-            let (wet, open) =
-                (self.wet.around(tiles, tile), boundary.open.each_ref().map(|open| open.around(tiles, tile)));
+            let wet = self.wet.around(tiles, tile);
+            let open = boundary.open.each_ref().map(|open| open.around(tiles, tile));
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
                     let mut to_air = splat(simd, 0.0);
@@ -98,12 +99,14 @@ fn extend_into_gaps(
     let mut layer = Vec::new();
     loop {
         waiting.retain(|&cell| {
-            let (mut sum, mut weight) = (0.0, 0.0);
+            let mut sum = 0.0;
+            let mut weight = 0.0;
             for (axis, open) in boundary.open.iter().enumerate() {
                 let above = tiles.step(cell, axis, true);
                 for (other, opening) in [(tiles.step(cell, axis, false), open[cell]), (above, open[above])] {
                     let opening = opening * (1.0 - doubtful[other]);
-                    (sum, weight) = (sum + opening * fullness[other], weight + opening);
+                    sum = sum + opening * fullness[other];
+                    weight = weight + opening;
                 }
             }
             if weight > 0.0 {

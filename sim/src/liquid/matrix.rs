@@ -118,7 +118,8 @@ impl Preconditioner {
         released.iter().for_each(|&cell| anchor[cell] += RELEASE);
         let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, specks, .. } =
             constraints;
-        let (diagonal, mut mobility) = (bodies.diagonal(blocks), vec![glam::Vec3::ZERO; bodies.rows.len()]);
+        let diagonal = bodies.diagonal(blocks);
+        let mut mobility = vec![glam::Vec3::ZERO; bodies.rows.len()];
         for block in blocks.iter().filter(|_| specks.count() > 0) {
             let size = 6 * block.obstacles.len();
             for (place, &obstacle) in block.obstacles.iter().enumerate() {

@@ -22,7 +22,8 @@ pub(super) struct Meter {
 
 impl Meter {
     pub fn new(emitter: &Emitter) -> Self {
-        let (mesh, mut sum) = (emitter.shape.mesh(), 0.0);
+        let mesh = emitter.shape.mesh();
+        let mut sum = 0.0;
         let mut add = |[a, b, c]: [Vec3; 3]| {
             sum += f64::from((b - a).cross(c - a).length());
             sum as f32
@@ -43,13 +44,14 @@ impl Meter {
         if let Some(total) = self.areas.last() {
             let [pick, u, v] =
                 [0.819_172_513_396_164, 0.671_043_606_703_789, 0.549_700_477_901_970].map(even);
-            let (mesh, at) = (emitter.shape.mesh(), self.areas.partition_point(|&area| area < pick * total));
+            let mesh = emitter.shape.mesh();
+            let at = self.areas.partition_point(|&area| area < pick * total);
             let [a, b, c] = mesh.corners(mesh.triangles[at]);
             let normal = pose.rotation * (b - a).cross(c - a).normalize_or_zero();
             return [pose.apply(a.lerp(b.lerp(c, v), u.sqrt())) + CLEARANCE * domain.cell() * normal, normal];
         }
-        let ([u, v], axis) =
-            ([0.754_877_666_246_693, 0.569_840_290_998_053].map(even), pose.rotation * Vec3::Y);
+        let [u, v] = [0.754_877_666_246_693, 0.569_840_290_998_053].map(even);
+        let axis = pose.rotation * Vec3::Y;
         let across = match domain.is_flat() {
             true => axis.cross(Vec3::Z).normalize_or_zero() * (2.0 * even(0.618_033_988_749_895) - 1.0),
             false => pose.rotation * Vec3::new((TAU * v).cos(), 0.0, (TAU * v).sin()) * u.sqrt(),
@@ -65,8 +67,8 @@ impl Meter {
         due: [f64; 2],
         obstacles: &[Obstacle],
     ) -> Vec<Newcomers> {
-        let (speed, size) =
-            (emitter.outward_speed(0.5 * (before.flow + after.flow), domain), domain.tile_size());
+        let speed = emitter.outward_speed(0.5 * (before.flow + after.flow), domain);
+        let size = domain.tile_size();
         let region = emitter.shape.bounds().moved(after.pose).grown(10.0 * domain.cell());
         let near: Vec<Obstacle> =
             obstacles.iter().filter(|obstacle| obstacle.nears(region)).cloned().collect();
@@ -77,10 +79,11 @@ impl Meter {
                 [before.pose, after.pose, before.pose.lerp(after.pose, share)]
                     .map(|pose| self.origin(emitter, domain, number, pose));
             let own = speed * normal + after.pose.rotation * before.velocity.lerp(after.velocity, share);
-            let (mut start, mut velocity) =
-                (domain.local(start), (own + emitter.inherit * (to - from) / dt) / domain.cell());
+            let mut start = domain.local(start);
+            let mut velocity = (own + emitter.inherit * (to - from) / dt) / domain.cell();
             if domain.is_flat() {
-                (start.z, velocity.z) = (0.5, 0.0);
+                start.z = 0.5;
+                velocity.z = 0.0;
                 // Moved to the middle plane, it may be inside its own shape. It leaves from the edge of that section.
                 let outward = (start - domain.local(after.pose.position)).with_z(0.0).normalize_or(Vec3::Y);
                 let strides = if self.areas.is_empty() {

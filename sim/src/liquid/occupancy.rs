@@ -42,10 +42,12 @@ impl Occupancy {
 
     /// How much of the room around a point in cells is liquid, from 0 to 1.
     pub fn wetness(&self, domain: &Domain, point: Vec3) -> f32 {
-        let (mut full, mut room) = (0.0, 0.0);
+        let mut full = 0.0;
+        let mut room = 0.0;
         for (cell, weight) in self.tiles.around(point, Vec3::splat(0.5)) {
             let weight = weight * self.boundary.capacity[cell];
-            (full, room) = (full + weight * self.level.fullness[cell], room + weight);
+            full = full + weight * self.level.fullness[cell];
+            room = room + weight;
         }
         let is_inside =
             point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;

@@ -56,7 +56,8 @@ impl Run {
     /// The three channels from `first` on, of particle `i`.
     #[inline(always)]
     pub fn get(&self, data: &[Lanes], first: usize, i: usize) -> Vec3 {
-        let (stride, values) = (self.lanes() * WIDTH, floats(data));
+        let stride = self.lanes() * WIDTH;
+        let values = floats(data);
         Vec3::new(
             values[first * stride + i],
             values[(first + 1) * stride + i],
@@ -90,7 +91,9 @@ impl Run {
 
     /// The low and high corner of the particles' positions.
     pub fn extent(&self, data: &[Lanes]) -> (Vec3, Vec3) {
-        let (mut low, mut high, whole) = (Vec3::ZERO, Vec3::ZERO, self.count / WIDTH);
+        let mut low = Vec3::ZERO;
+        let mut high = Vec3::ZERO;
+        let whole = self.count / WIDTH;
         vectorised!(|simd| {
             for axis in 0..3 {
                 let channel = &data[axis * self.lanes()..];
@@ -196,7 +199,8 @@ impl Particles {
     pub fn for_each(&self, mut visit: impl FnMut(IVec3, &[f32])) {
         let mut values = vec![0.0; self.channels];
         for run in &self.runs {
-            let (data, stride) = (floats(self.data(run)), run.lanes() * WIDTH);
+            let data = floats(self.data(run));
+            let stride = run.lanes() * WIDTH;
             for i in 0..run.count {
                 values
                     .iter_mut()
@@ -247,7 +251,8 @@ impl Particles {
     }
 
     pub(crate) fn runs_mut(&mut self) -> impl Iterator<Item = (&mut Run, &mut [Lanes])> {
-        let (mut rest, channels) = (self.data.as_mut_slice(), self.channels);
+        let mut rest = self.data.as_mut_slice();
+        let channels = self.channels;
         self.runs.iter_mut().map(move |run| {
             let data = rest.split_off_mut(..channels * run.lanes()).unwrap_or_default();
             (run, data)
@@ -320,7 +325,8 @@ impl Particles {
         let sorted = Self::from_fn(self.channels, &counts, |tile, run, data| {
             let mut next = 0;
             for &(source, slot, movers) in &arrivals[tile].0 {
-                let (source, shift) = (&self.runs[source], (slot_offset(slot) * size).as_vec3());
+                let source = &self.runs[source];
+                let shift = (slot_offset(slot) * size).as_vec3();
                 let from = floats(self.data(source)).chunks_exact(source.lanes() * WIDTH);
                 for (channel, (from, to)) in
                     from.zip(floats_mut(data).chunks_exact_mut(run.lanes() * WIDTH)).enumerate()
@@ -347,13 +353,15 @@ impl Particles {
     fn resorted_ids(&self, counts: &[(IVec3, usize)], arrivals: &[Arrivals]) -> (Vec<u32>, u32) {
         let firsts: Vec<usize> =
             self.runs.iter().scan(0, |end, run| Some(std::mem::replace(end, *end + run.count))).collect();
-        let (mut ids, mut next_id) = (vec![0; counts.iter().map(|(_, count)| count).sum()], self.next_id);
+        let mut ids = vec![0; counts.iter().map(|(_, count)| count).sum()];
+        let mut next_id = self.next_id;
         let mut rest = ids.as_mut_slice();
         let share = |(&(_, count), (streams, added)): (_, &'_ Arrivals)| {
             let out = rest.split_off_mut(..count).unwrap_or_default();
             let movers: usize = streams.iter().map(|(.., movers)| movers.len()).sum();
             for id in out[movers..].iter_mut().filter(|_| !added.is_empty()) {
-                (*id, next_id) = (next_id, next_id.wrapping_add(1));
+                *id = next_id;
+                next_id = next_id.wrapping_add(1);
             }
             out
         };
@@ -361,7 +369,8 @@ impl Particles {
         let turns = in_slabs(counts.iter().map(|(key, _)| *key));
         crew::map(shares.into_iter().zip(arrivals), Rota::listed(&turns, 4), |_, (mut out, (streams, _))| {
             for &(source, _, movers) in streams {
-                let (from, to) = (&self.ids[firsts[source]..], out.split_off_mut(..movers.len()));
+                let from = &self.ids[firsts[source]..];
+                let to = out.split_off_mut(..movers.len());
                 to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);
             }
         });

@@ -34,8 +34,10 @@ impl Faces {
     pub fn new(tiles: &Tiles, boundary: &Boundary, level: &LevelSet, least_immersion: f32) -> Self {
         let [x, y, z] = [0, 1, 2].map(|axis| {
             tiles.compute(|tile, [weight, solid, steepness]| {
-                let (wet, distance) = (level.wet.around(tiles, tile), level.distance.around(tiles, tile));
-                let (open, inside) = (boundary.open[axis].tile(tile), boundary.inside[axis].tile(tile));
+                let wet = level.wet.around(tiles, tile);
+                let distance = level.distance.around(tiles, tile);
+                let open = boundary.open[axis].tile(tile);
+                let inside = boundary.inside[axis].tile(tile);
                 let surplus = boundary.surplus[axis].around(tiles, tile);
                 vectorised!(|simd| {
                     for (i, open) in open.iter().enumerate() {
@@ -55,8 +57,9 @@ impl Faces {
                 });
             })
         });
-        let ([weight_x, solid_x, steep_x], [weight_y, solid_y, steep_y], [weight_z, solid_z, steep_z]) =
-            (x, y, z);
+        let [weight_x, solid_x, steep_x] = x;
+        let [weight_y, solid_y, steep_y] = y;
+        let [weight_z, solid_z, steep_z] = z;
         Self {
             weight: [weight_x, weight_y, weight_z],
             solid: [solid_x, solid_y, solid_z],
@@ -127,10 +130,10 @@ impl Faces {
         let [anchor, rhs, touched] = tiles.compute(|tile, [anchor, rhs, touched]| {
             let wet = level.wet.around(tiles, tile);
             for axis in 0..3 {
-                let (weight, solid) =
-                    (self.weight[axis].around(tiles, tile), self.solid[axis].around(tiles, tile));
-                let (steepness, speed) =
-                    (self.steepness[axis].around(tiles, tile), velocity[axis].around(tiles, tile));
+                let weight = self.weight[axis].around(tiles, tile);
+                let solid = self.solid[axis].around(tiles, tile);
+                let steepness = self.steepness[axis].around(tiles, tile);
+                let speed = velocity[axis].around(tiles, tile);
                 vectorised!(|simd| {
                     for (i, rhs) in rhs.iter_mut().enumerate() {
                         let (here, low, high) =

@@ -61,7 +61,9 @@ impl Projection {
             let filled = Dissolved::fill(&occupancy, boundary);
             std::mem::replace(&mut occupancy, filled)
         });
-        let (domain, is_viscous, kick) = (liquid.domain(), liquid.is_viscous(), step.dt * step.gravity);
+        let domain = liquid.domain();
+        let is_viscous = liquid.is_viscous();
+        let kick = step.dt * step.gravity;
         let Occupancy { tiles, boundary, level, .. } = &occupancy;
         let least_immersion = if is_viscous { LEAST_VISCOUS_IMMERSION } else { LEAST_IMMERSION };
         let mut faces = Faces::new(tiles, boundary, level, least_immersion);
@@ -71,8 +73,11 @@ impl Projection {
         let flexing = BodyTerms::flexing(tiles, boundary, obstacles, (&faces.solid, &equation.touched));
 
         let has_specks = obstacles.iter().any(|obstacle| obstacle.speck.is_some());
-        let (mut start, mut stress, mut inverse_mass) = (None, None, None);
-        let (mut specks, mut dissolved) = (Specks::default(), Dissolved::default());
+        let mut start = None;
+        let mut stress = None;
+        let mut inverse_mass = None;
+        let mut specks = Specks::default();
+        let mut dissolved = Dissolved::default();
         if is_viscous
             || has_specks
             || leftover.is_some()
@@ -180,8 +185,8 @@ impl Projection {
                 break;
             }
         }
-        let (constraints, x) =
-            (&self.constraints, self.descent.x.as_ref().expect("a solve leaves a solution"));
+        let constraints = &self.constraints;
+        let x = self.descent.x.as_ref().expect("a solve leaves a solution");
         self.stressed = constraints.inverse_mass.as_ref().and_then(|_| self.start.clone());
         self.stressed.iter_mut().for_each(|velocity| constraints.push_liquid(x, velocity));
         let mut impulses = constraints.impulses(x, 0..obstacles.len());
@@ -203,15 +208,14 @@ impl Projection {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (constraints, tiles) = (&self.constraints, &self.constraints.occupancy.tiles);
+        let constraints = &self.constraints;
+        let tiles = &self.constraints.occupancy.tiles;
         let preconditioner = self.preconditioner.insert(preconditioner);
         let twists: Vec<Wrench> = obstacles.iter().map(Obstacle::twist).collect();
         let mut rhs =
             Unknowns { fields: vec![lend(&mut self.equation.rhs, self.is_solved_once)], extra: Vec::new() };
-        let (mut live, mut velocity) = (
-            preconditioner.poisson.live(),
-            constraints.inverse_mass.as_ref().and_then(|_| self.start.clone()),
-        );
+        let mut live = preconditioner.poisson.live();
+        let mut velocity = constraints.inverse_mass.as_ref().and_then(|_| self.start.clone());
         if let Some(velocity) = &mut velocity {
             rhs.fields.resize(if constraints.stress.is_some() { 7 } else { 1 }, Field::zeros(tiles));
             constraints.measure(velocity, &twists, None, &mut rhs);
@@ -258,9 +262,11 @@ impl Projection {
         let Constraints { occupancy: Occupancy { tiles, .. }, faces, .. } = &self.constraints;
         let along = |axis: usize| {
             let around = tiles.around(point, 0.5 * (Vec3::ONE - Vec3::AXES[axis]));
-            let (mut sum, mut total) = (Vec2::ZERO, 0f32);
+            let mut sum = Vec2::ZERO;
+            let mut total = 0f32;
             for (face, weight) in around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0) {
-                (sum, total) = (sum + weight * Vec2::from(self.solved(axis, face)), total + weight);
+                sum = sum + weight * Vec2::from(self.solved(axis, face));
+                total = total + weight;
             }
             sum / total.max(1e-9)
         };

@@ -26,7 +26,6 @@ const NOTICEABLE: f32 = 1e-3;
 
 /// How velocity passes between particles and the grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Transfer {
     /// Particles take the grid's velocity: calm and viscous.
     Pic,
@@ -44,7 +43,6 @@ pub enum Transfer {
 
 /// What may differ between the parts of one liquid.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Material {
     /// In Pa·s, when it is emitted.
     pub viscosity: f32,
@@ -64,7 +62,6 @@ impl Default for Material {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Liquid {
     /// Bodies meet its floor and its walls, which go on upward.
     pub tank: Bounds,

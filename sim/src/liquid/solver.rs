@@ -84,9 +84,11 @@ impl Solver {
 
     /// The state as it is now, to be collected later.
     pub fn save(&mut self) -> Result<impl FnOnce() -> Result<LiquidState, Error> + Send + use<>, Error> {
-        let (particles, drifts, last_step) =
-            (self.backend.particles()?, self.supply.drifts.clone(), self.last_step);
-        let (ledger, fields) = (self.ledger, self.backend.fields());
+        let particles = self.backend.particles()?;
+        let drifts = self.supply.drifts.clone();
+        let last_step = self.last_step;
+        let ledger = self.ledger;
+        let fields = self.backend.fields();
         Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger, fields }))
     }
 
@@ -102,7 +104,9 @@ impl Solver {
         if !(fits && state.particles.is_consistent()) {
             return Err(Error::ForeignCheckpoint);
         }
-        (self.supply.drifts, self.last_step, self.ledger) = (state.drifts, state.last_step, state.ledger);
+        self.supply.drifts = state.drifts;
+        self.last_step = state.last_step;
+        self.ledger = state.ledger;
         match state.fields {
             Some(fields) => self.backend.load_fields(&fields, obstacles),
             None => self.backend.load(Arc::unwrap_or_clone(state.particles), obstacles, cancel),
@@ -116,7 +120,8 @@ impl Solver {
 
     /// Likewise under its surface tension. Viscosity damps the shortest ripples (Galusinski and Vigneaux 2008).
     pub fn ripple_rate(&self) -> f32 {
-        let (&Liquid { surface_tension, density, .. }, cell) = (&self.settings, self.domain.cell());
+        let &Liquid { surface_tension, density, .. } = &self.settings;
+        let cell = self.domain.cell();
         if surface_tension <= 0.0 {
             return 0.0;
         }
@@ -143,7 +148,8 @@ impl Solver {
 
     /// Starts a step of `dt`. `is_last` says that a frame follows it.
     pub fn start_step(&mut self, dt: f32, gravity: Vec3, is_last: bool) -> Step {
-        let (cell, span) = (self.domain.cell(), 0.5 * (std::mem::replace(&mut self.last_step, dt) + dt));
+        let cell = self.domain.cell();
+        let span = 0.5 * (std::mem::replace(&mut self.last_step, dt) + dt);
         let gravity = if self.domain.is_flat() { gravity.with_z(0.0) } else { gravity } * (span / dt / cell);
         let kept = match self.settings.transfer {
             Transfer::Flip(share) | Transfer::Impulse { flip: share, .. } => {
@@ -167,7 +173,8 @@ impl Solver {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (count, volume) = (self.backend.census().count, self.settings.particle_volume());
+        let count = self.backend.census().count;
+        let volume = self.settings.particle_volume();
         let mut traffic = self.supply.traffic(
             (&self.domain, obstacles, streams),
             (spouts, self.last_step),
@@ -209,7 +216,8 @@ impl Solver {
 
 /// The last cell before each open side of the tank, above the sea.
 fn exits(liquid: &Liquid, cancel: &AtomicBool) -> Result<Vec<Sink>, Error> {
-    let (tank, mut exits) = (liquid.domain().bounds(), Vec::new());
+    let tank = liquid.domain().bounds();
+    let mut exits = Vec::new();
     for (axis, side) in (0..if liquid.is_flat() { 4 } else { 6 }).map(|side| (side / 2, side % 2)) {
         let Bounds { mut min, mut max } = tank.grown(liquid.cell);
         match side {

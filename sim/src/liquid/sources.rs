@@ -11,7 +11,6 @@ use crate::grid::Domain;
 
 /// What an inflow does with its shape.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Tap {
     /// Liquid streams through it at the spout's velocity.
     Stream,
@@ -25,7 +24,6 @@ pub enum Tap {
 
 /// A shape that liquid comes from.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Emitter {
     pub shape: Arc<Shape>,
     pub pose: Pose,
@@ -93,7 +91,6 @@ impl Emitter {
 
 /// An inflow at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Spout {
     pub pose: Pose,
     pub velocity: Vec3,
@@ -104,7 +101,6 @@ pub struct Spout {
 
 /// The liquid that has come and gone since the start, in m³.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Ledger {
     /// By fills and inflows.
     pub emitted: f64,

@@ -22,7 +22,8 @@ pub(super) fn stir(
     (stirs, span): (&[Stir], f32),
     occupancy: Option<&Occupancy>,
 ) {
-    let (domain, channels) = (liquid.domain(), particles.channels());
+    let domain = liquid.domain();
+    let channels = particles.channels();
     let plane = Vec3::ONE.with_z(f32::from(!domain.is_flat()));
     crew::map(particles.runs_mut(), 1, |_, (run, data)| {
         let mut pulls: Vec<Option<(Pull, f32)>> = vec![None; domain.tile_size().element_product() as usize];

@@ -37,8 +37,8 @@ impl Supply {
     ) -> Result<Self, Error> {
         let domain = settings.domain();
         let within = |solid: &Solid| f64::from(solid.volume_in(settings.tank) / domain.cell_volume());
-        let (cells, solid_cells) =
-            (domain.extent.as_dvec3().element_product(), solids.map(within).sum::<f64>());
+        let cells = domain.extent.as_dvec3().element_product();
+        let solid_cells = solids.map(within).sum::<f64>();
         let room = FULL * (cells - solid_cells.min(0.9 * cells)) * f64::from(settings.particles_per_cell());
         let inflow = |inflow: &Emitter| Ok((reach_of(inflow, &domain, cancel)?, Meter::new(inflow)));
         Ok(Self {
@@ -76,9 +76,11 @@ impl Supply {
                 ..spout
             };
             if inflow.tap == Tap::Stream {
-                let (stream, seed) = (stream(spouts), self.settings.seed.wrapping_add(index as u32 + 1));
+                let stream = stream(spouts);
+                let seed = self.settings.seed.wrapping_add(index as u32 + 1);
                 self.drifts[index] += stream.drift.as_dvec3();
-                let (drifted, source) = (self.drifts[index], inflow.source as u8);
+                let drifted = self.drifts[index];
+                let source = inflow.source as u8;
                 streams.push(Stream { drifted, seed, source, emits: (count as f64) < self.room, ..stream });
             } else if inflow.tap == Tap::Nozzle && before[index].flow > 0.0 {
                 streams.push(Stream { emits: false, ..stream(spouts.map(barrel)) });
@@ -99,7 +101,8 @@ impl Supply {
         for (index, inflow) in
             self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
         {
-            let ((solid, meter), spouts) = (&self.inflows[index], [before[index], after[index]]);
+            let (solid, meter) = &self.inflows[index];
+            let spouts = [before[index], after[index]];
             if inflow.tap == Tap::Drain {
                 traffic.sinks.push(Sink { solid: solid.at(spouts[1].pose), is_exit: false });
             } else if count as f64 >= self.room {
@@ -127,7 +130,8 @@ impl Supply {
 
 /// The shape in which an inflow steers or drains the liquid.
 fn reach_of(inflow: &Emitter, domain: &Domain, cancel: &AtomicBool) -> Result<Solid, Error> {
-    let (radius, height) = (inflow.radius(), BARREL * domain.cell());
+    let radius = inflow.radius();
+    let height = BARREL * domain.cell();
     match inflow.tap {
         Tap::Nozzle => Shape::primitive(Primitive::Cylinder { radius, height }).solid(domain.cell(), cancel),
         // Particles would jump over a thinner drain.

@@ -18,9 +18,11 @@ pub(super) fn pull(
     velocity: &mut [Field; 3],
 ) {
     let tension = liquid.surface_tension * span / (liquid.density * liquid.domain().cell().powi(3));
-    let (Occupancy { tiles, level, .. }, curvature) = (occupancy, curvature(occupancy));
+    let Occupancy { tiles, level, .. } = occupancy;
+    let curvature = curvature(occupancy);
     tiles.update(velocity.each_mut(), |tile, velocity| {
-        let (wet, curvature) = (level.wet.around(tiles, tile), curvature.around(tiles, tile));
+        let wet = level.wet.around(tiles, tile);
+        let curvature = curvature.around(tiles, tile);
         vectorised!(|simd| {
             for (axis, velocity) in velocity.into_iter().enumerate() {
                 for (i, out) in velocity.iter_mut().enumerate() {
@@ -42,8 +44,8 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
     let mut fullness = level.fullness.clone();
     for _ in 0..CURVATURE_PASSES {
         [fullness] = tiles.compute(|tile, [out]| {
-            let (full, open) =
-                (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+            let full = fullness.around(tiles, tile);
+            let open = boundary.open.each_ref().map(|own| own.around(tiles, tile));
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
                     let (own, mut gain) = (full.at(simd, i), splat(simd, 0.0));
@@ -57,8 +59,8 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
         });
     }
     let normal: [Field; 3] = tiles.compute(|tile, mut out| {
-        let (full, open) =
-            (fullness.around(tiles, tile), boundary.open.each_ref().map(|own| own.around(tiles, tile)));
+        let full = fullness.around(tiles, tile);
+        let open = boundary.open.each_ref().map(|own| own.around(tiles, tile));
         vectorised!(|simd| {
             for i in 0..tiles.lanes_per_tile() {
                 let (own, mut slope, mut squared) =

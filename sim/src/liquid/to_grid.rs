@@ -51,7 +51,8 @@ fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
     [0, 1, 2].map(|axis| {
         let [weight, momentum] = collect(blocks, axis, domain, tiles);
         let [velocity] = tiles.compute(|tile, [out]| {
-            let (weight, momentum) = (weight.around(tiles, tile), momentum.around(tiles, tile));
+            let weight = weight.around(tiles, tile);
+            let momentum = momentum.around(tiles, tile);
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
                     let total = weight.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, weight.at(simd, i));
@@ -83,7 +84,8 @@ fn blocks<const N: usize>(
     let splat_run = |squares: &mut Box<Squares>, _, run: &Run| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
-            let (stencil, data) = (Stencil::new(domain, run.key, set), particles.data(run));
+            let stencil = Stencil::new(domain, run.key, set);
+            let data = particles.data(run);
             vectorised!(|simd| {
                 let rows = match set {
                     CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), squares),
@@ -122,7 +124,8 @@ fn accumulate<S: Simd, const TERMS: usize>(
     let is_high_y = f32x8::load_array(simd, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]);
     let is_high_z = f32x8::load_array(simd, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 1.0]);
     let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
-    let (lanes, squares) = (run.lanes(), &mut squares[BLOCK_EDGE..]);
+    let lanes = run.lanes();
+    let squares = &mut squares[BLOCK_EDGE..];
     for i in 0..lanes {
         if TERMS > 0 {
             // Each channel is too short a stretch for the processor to see it coming.
@@ -135,9 +138,12 @@ fn accumulate<S: Simd, const TERMS: usize>(
         let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
         let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
         for (lane, &base) in base[..(run.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
-            let (x, y, z) = (x.0[lane], y.0[lane], z.0[lane]);
+            let x = x.0[lane];
+            let y = y.0[lane];
+            let z = z.0[lane];
             let weight = ((1.0 - is_high_y - y) * (1.0 - is_high_z - z)).abs();
-            let (mut speed, mut rise) = (f32x8::splat(simd, speeds.0[lane]), 0.0);
+            let mut speed = f32x8::splat(simd, speeds.0[lane]);
+            let mut rise = 0.0;
             if TERMS > 1 {
                 let slope = |along: usize| data[(GRADIENT + 3 * axis + along) * lanes + i].0[lane];
                 speed = (is_high_y - y)
@@ -162,7 +168,8 @@ fn fold<S: Simd>(simd: S, squares: &mut Squares, used: Range<usize>, block: &mut
     const LAYER: usize = BLOCK_EDGE * BLOCK_EDGE;
     // The last row of each layer is empty, so these sums can run straight across it.
     for at in used.start..(used.end + BLOCK_EDGE).min(BLOCK - LAYER) {
-        let (low, high) = (&squares[BLOCK_EDGE + at].0[..4], &squares[at].0[4..]);
+        let low = &squares[BLOCK_EDGE + at].0[..4];
+        let high = &squares[at].0[4..];
         let sums = (f32x4::from_slice(simd, low) + f32x4::from_slice(simd, high)).to_array();
         block[at] = [block[at][0] + sums[0], block[at][1] + sums[1]];
         block[at + LAYER] = [sums[2], sums[3]];
@@ -172,7 +179,8 @@ fn fold<S: Simd>(simd: S, squares: &mut Squares, used: Range<usize>, block: &mut
 
 /// The weights and momenta of block `set`, summed over each tile and its neighbours.
 fn collect<const N: usize>(blocks: &[Vec<Block>], set: usize, domain: &Domain, tiles: &Tiles) -> [Field; N] {
-    let (size, share) = (tiles.size(), per_cell(domain).recip());
+    let size = tiles.size();
+    let share = per_cell(domain).recip();
     tiles.compute(|tile, out| {
         let mut sums = [[0.0f32; 2]; EDGE.pow(3)];
         vectorised!(|_| {

@@ -73,8 +73,8 @@ impl Flow {
                 let (near, far) = f32x8::load_array_ref(simd, first.row(middle))
                     .interleave(f32x8::load_array_ref(simd, second.row(middle)));
                 near.combine(far).store_slice(row[1..BLOCK_EDGE - 1].as_flattened_mut());
-                (row[0], row[BLOCK_EDGE - 1]) =
-                    ([first[before], second[before]], [first[after], second[after]]);
+                row[0] = [first[before], second[before]];
+                row[BLOCK_EDGE - 1] = [first[after], second[after]];
             }
         }
     }
@@ -90,8 +90,10 @@ impl Flow {
     ) {
         let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
         let corner = domain.corner(run.key);
-        let (low, high) = (WALL_MARGIN - corner, domain.extent - WALL_MARGIN - corner);
-        let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
+        let low = WALL_MARGIN - corner;
+        let high = domain.extent - WALL_MARGIN - corner;
+        let lanes = run.lanes();
+        let zero = splat(simd, 0.0);
         for i in 0..lanes {
             let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
             let mut positions = [zero; 3];
@@ -132,10 +134,12 @@ fn stretch<S: Simd>(
     blocks: &[Block; 4],
 ) {
     let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
-    let (lanes, zero) = (run.lanes(), splat(simd, 0.0));
+    let lanes = run.lanes();
+    let zero = splat(simd, 0.0);
     for i in 0..lanes {
         let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
-        let (mut gauge, mut strain) = ([zero; 3], [[zero; 3]; 3]);
+        let mut gauge = [zero; 3];
+        let mut strain = [[zero; 3]; 3];
         for axis in 0..3 {
             let faces = sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
             gauge[axis] = held * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(kept, faces.second);
@@ -180,8 +184,10 @@ struct Sampled<S: Simd> {
 fn sample<S: Simd, const GRADIENT: bool>(simd: S, block: &Block, placed: &Placement) -> Sampled<S> {
     let [mut values, mut by_y, mut by_z] = [[splat(simd, 0.0); 4]; 3];
     for quad in 0..4 {
-        let (a, b) = (across(simd, block, placed, 4 * quad), across(simd, block, placed, 4 * quad + 1));
-        let (c, d) = (across(simd, block, placed, 4 * quad + 2), across(simd, block, placed, 4 * quad + 3));
+        let a = across(simd, block, placed, 4 * quad);
+        let b = across(simd, block, placed, 4 * quad + 1);
+        let c = across(simd, block, placed, 4 * quad + 2);
+        let d = across(simd, block, placed, 4 * quad + 3);
         values[quad] = a[0].combine(b[0]).combine(c[0].combine(d[0]));
         if GRADIENT {
             by_y[quad] = a[1].combine(b[1]).combine(c[1].combine(d[1]));
@@ -192,8 +198,10 @@ fn sample<S: Simd, const GRADIENT: bool>(simd: S, block: &Block, placed: &Placem
     let [first, first_rise, second, second_rise] = transpose(values);
     let mut gradient = [first_rise; 3];
     if GRADIENT {
-        let ([y, y_rise, ..], [z, z_rise, ..]) = (transpose(by_y), transpose(by_z));
-        (gradient[1], gradient[2]) = (y_rise.mul_add(x, y), z_rise.mul_add(x, z));
+        let [y, y_rise, ..] = transpose(by_y);
+        let [z, z_rise, ..] = transpose(by_z);
+        gradient[1] = y_rise.mul_add(x, y);
+        gradient[2] = z_rise.mul_add(x, z);
     }
     Sampled { first: first_rise.mul_add(x, first), second: second_rise.mul_add(x, second), gradient }
 }
@@ -207,8 +215,10 @@ fn pair<S: Simd>(simd: S, block: &Block, at: usize) -> f32x4<S> {
 #[inline(always)]
 fn across<S: Simd>(simd: S, block: &Block, placed: &Placement, lane: usize) -> [f32x4<S>; 3] {
     let base = placed.base[lane] as usize % BASES;
-    let (y, z) = (placed.along[1].0[lane], placed.along[2].0[lane]);
-    let (front, back) = (pair(simd, block, base), pair(simd, block, base + block_index(0, 0, 1)));
+    let y = placed.along[1].0[lane];
+    let z = placed.along[2].0[lane];
+    let front = pair(simd, block, base);
+    let back = pair(simd, block, base + block_index(0, 0, 1));
     let front_rise = pair(simd, block, base + block_index(0, 1, 0)) - front;
     let back_rise = pair(simd, block, base + block_index(0, 1, 1)) - back;
     let front = front_rise.mul_add(y, front);
@@ -219,8 +229,9 @@ fn across<S: Simd>(simd: S, block: &Block, placed: &Placement, lane: usize) -> [
 /// From 16 pairs of samples to the first number, its rise along x, the second, and its rise.
 #[inline(always)]
 fn transpose<S: Simd>([a, b, c, d]: [f32x16<S>; 4]) -> [f32x16<S>; 4] {
-    let ((first_a, second_a), (first_b, second_b)) = (a.deinterleave(b), c.deinterleave(d));
-    let ((first, first_next), (second, second_next)) =
-        (first_a.deinterleave(first_b), second_a.deinterleave(second_b));
+    let (first_a, second_a) = a.deinterleave(b);
+    let (first_b, second_b) = c.deinterleave(d);
+    let (first, first_next) = first_a.deinterleave(first_b);
+    let (second, second_next) = second_a.deinterleave(second_b);
     [first, first_next - first, second, second_next - second]
 }

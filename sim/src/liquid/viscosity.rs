@@ -37,18 +37,20 @@ pub(super) struct Stress {
 
 /// Each cell's viscosity, in cells² over `span`.
 pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles, span: f32) -> Field {
-    let (table, [mut sums, mut counts]) =
-        (liquid.viscosities(), std::array::from_fn(|_| Field::zeros(tiles)));
+    let table = liquid.viscosities();
+    let [mut sums, mut counts] = std::array::from_fn(|_| Field::zeros(tiles));
     // Means are of logarithms, so that a trace of honey does not set water.
     let of_tag = |tag: f32| {
         let [fresh, set, _] = table[tag as usize];
         fresh.ln() + tag.fract() / FULL_AGE * (set / fresh).ln()
     };
     let of_run = |run: &super::particles::Run| {
-        let (data, mut cells) = (particles.data(run), vec![[0.0; 2]; tiles.cells_per_tile()]);
+        let data = particles.data(run);
+        let mut cells = vec![[0.0; 2]; tiles.cells_per_tile()];
         for (i, &tag) in floats(data)[run.tags(data)].iter().enumerate() {
             let [sum, count] = &mut cells[run.cell(data, i)];
-            (*sum, *count) = (*sum + of_tag(tag), *count + 1.0);
+            *sum = *sum + of_tag(tag);
+            *count = *count + 1.0;
         }
         (tiles.find(run.key).expect("every particle's tile exists"), cells)
     };
@@ -80,7 +82,8 @@ pub(super) fn grip(
         faces.steepness[axis][face] /= 1.0 + drag;
         velocity[axis][face] = (velocity[axis][face] + drag * goal) / (1.0 + drag);
     };
-    let (last, across) = (domain.cells() - 1, if domain.is_flat() { 2 } else { 3 });
+    let last = domain.cells() - 1;
+    let across = if domain.is_flat() { 2 } else { 3 };
     let is_at_wall = |&tile: &usize| {
         (0..across).any(|axis| [0, domain.last_tile()[axis]].contains(&tiles.key(tile)[axis]))
     };
@@ -146,7 +149,8 @@ impl Stress {
                     samples[axis] =
                         sample(&[cell], &[(axis, cell), (axis, tiles.step(cell, axis, true))], 2.0);
                 }
-                let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+                let a = (axis + 1) % 3;
+                let b = (axis + 2) % 3;
                 let cells = [cell, below[a], below[b], tiles.step(below[a], b, false)];
                 samples[3 + axis] =
                     sample(&cells, &[(a, cell), (a, below[b]), (b, cell), (b, below[a])], 1.0);
@@ -267,7 +271,8 @@ impl Stress {
 
 /// The kind and cell of each sample that a face is part of, and its sign there.
 fn samples_of(tiles: &Tiles, axis: usize, face: usize) -> [(usize, usize, f32); 6] {
-    let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+    let a = (axis + 1) % 3;
+    let b = (axis + 2) % 3;
     [
         (axis, tiles.step(face, axis, false), 1.0),
         (axis, face, -1.0),

@@ -69,7 +69,8 @@ impl Solver {
         melts.retain(|change| change.process == Process::Melt);
         for (index, body) in described.iter().enumerate().filter(|_| !melts.is_empty()) {
             let Some(temperature) = body.melts_from.filter(|_| bodies.is_free(index)) else { continue };
-            let (frame, scale) = (bodies.body(index), self.scale);
+            let frame = bodies.body(index);
+            let scale = self.scale;
             let corners = body.shape.mesh().positions.iter().map(|&corner| frame.pose.apply(corner));
             let is_near = |change: &Acting| {
                 let bounds = body.shape.bounds().moved(frame.pose);
@@ -100,7 +101,8 @@ impl Solver {
             }
 
             // A lattice's centre and inertia are a little off the body's, so its momenta are matched instead of its spin.
-            let (count, mean) = (points.len() as f32, points.iter().sum::<Vec3>() / points.len() as f32);
+            let count = points.len() as f32;
+            let mean = points.iter().sum::<Vec3>() / points.len() as f32;
             let inertia = points.iter().fold(
                 DMat3::IDENTITY * f64::from(1e-6 * spacing * spacing),
                 |inertia, point| {
@@ -119,8 +121,8 @@ impl Solver {
                 .filter(|tag| tag.is_frozen())
                 .fold(0, |most, tag| tag.solid.max(most));
             for point in &points {
-                let (position, velocity) =
-                    (frame.centre + (point - mean), frame.velocity + spin.cross(point - mean));
+                let position = frame.centre + (point - mean);
+                let velocity = frame.velocity + spin.cross(point - mean);
                 let tag =
                     Tag { solid: number, temperature, swollen: lightness.ln().max(0.0), ..Tag::default() };
                 self.state.bear(scale.local(position), scale.vector(velocity), tag);
@@ -138,10 +140,12 @@ impl Solver {
         if states.iter().any(|state| state.temperature.is_some()) {
             self.conduct(dt);
         }
-        let (Cloud { positions, tags, .. }, scale) = (&mut self.state.cloud, self.scale);
+        let Cloud { positions, tags, .. } = &mut self.state.cloud;
+        let scale = self.scale;
         let particles = tags.par_iter_mut().zip(&*positions).enumerate().with_min_len(BLOCK);
         let changed = particles.filter(|(_, (tag, _))| tag.body().is_none()).map(|(at, (tag, position))| {
-            let (before, point) = (*tag, scale.world(position.truncate()));
+            let before = *tag;
+            let point = scale.world(position.truncate());
             for change in acting.iter().filter(|change| change.reaches(point)) {
                 match (change.process, change.temperature) {
                     (Process::Heat { rate }, Some(goal)) => {
@@ -158,7 +162,8 @@ impl Solver {
                         };
                     }
                     (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
-                        (tag.solid, tag.swelling) = (0, 0.0);
+                        tag.solid = 0;
+                        tag.swelling = 0.0;
                     }
                     _ => {}
                 }
@@ -179,7 +184,8 @@ impl Solver {
         else {
             return;
         };
-        let (mut sets, frozen) = (Sets::new(tags.len()), |at: &usize| tags[*at].is_frozen());
+        let mut sets = Sets::new(tags.len());
+        let frozen = |at: &usize| tags[*at].is_frozen();
         for at in (0..tags.len()).filter(frozen) {
             for other in cpu.gradients.of(at).filter(|other| *other < at).filter(frozen) {
                 let is_joined = match tags[at].solid == UNBOUND || tags[other].solid == UNBOUND {
@@ -202,8 +208,8 @@ impl Solver {
         else {
             return;
         };
-        let (kernel, share) =
-            (self.kernel, (dt * self.settings.diffusivity / self.scale.spacing.powi(2)).min(0.12));
+        let kernel = self.kernel;
+        let share = (dt * self.settings.diffusivity / self.scale.spacing.powi(2)).min(0.12);
         let gain = |at: usize| {
             let others = cpu.gradients.of(at).filter(|&other| tags[other].body().is_none());
             let flows = others.map(|other| {

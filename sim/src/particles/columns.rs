@@ -63,7 +63,8 @@ pub(super) fn store_columns<S: Simd>(columns: Columns<S>, out: &mut [Vec4]) {
     let mut vectors = [Vec4::ZERO; GROUP];
     for (lane, row) in transposed(columns).into_iter().enumerate() {
         let (low, high) = row.split();
-        (vectors[lane], vectors[lane + 4]) = (low.to_array().into(), high.to_array().into());
+        vectors[lane] = low.to_array().into();
+        vectors[lane + 4] = high.to_array().into();
     }
     match out.first_chunk_mut() {
         Some(whole) => *whole = vectors,
@@ -74,15 +75,19 @@ pub(super) fn store_columns<S: Simd>(columns: Columns<S>, out: &mut [Vec4]) {
 /// Transposes the low halves as a 4 × 4 matrix, and the high halves likewise.
 #[inline(always)]
 fn transposed<S: Simd>([a, b, c, d]: Columns<S>) -> Columns<S> {
-    let ((ac, ac_next), (bd, bd_next)) = (zipped(a, c), zipped(b, d));
-    let ((x, y), (z, w)) = (zipped(ac, bd), zipped(ac_next, bd_next));
+    let (ac, ac_next) = zipped(a, c);
+    let (bd, bd_next) = zipped(b, d);
+    let (x, y) = zipped(ac, bd);
+    let (z, w) = zipped(ac_next, bd_next);
     [x, y, z, w]
 }
 
 /// Interleaves within each half.
 #[inline(always)]
 fn zipped<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> (f32x8<S>, f32x8<S>) {
-    let ((a_low, a_high), (b_low, b_high)) = (a.split(), b.split());
-    let (low, high) = (a_low.interleave(b_low), a_high.interleave(b_high));
+    let (a_low, a_high) = a.split();
+    let (b_low, b_high) = b.split();
+    let low = a_low.interleave(b_low);
+    let high = a_high.interleave(b_high);
     (low.0.combine(high.0), low.1.combine(high.1))
 }

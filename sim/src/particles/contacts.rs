@@ -66,7 +66,8 @@ impl Row {
 
     /// The particle's velocity along the normal, and across it.
     fn velocity(&self, movers: &Movers) -> (f32, Vec3) {
-        let ([own, other], Touch { point, normal, .. }) = (self.movers(movers), self.touch);
+        let [own, other] = self.movers(movers);
+        let Touch { point, normal, .. } = self.touch;
         let velocity = own.velocity_at(point) - other.velocity_at(point);
         (velocity.dot(normal), velocity.reject_from_normalized(normal))
     }
@@ -148,7 +149,8 @@ impl Contacts {
             });
             // A joint may leave the particle no way to move.
             let least = 1e-6 * (normal + across) + 1e-30;
-            let (normal, across) = (normal.max(least), across.max(least));
+            let normal = normal.max(least);
+            let across = across.max(least);
             if presses && normal > least {
                 row.change.0 = ((row.goal - leaving) / normal).max(-pressure);
             }
@@ -170,8 +172,8 @@ impl Contacts {
             let pressure = (value.0 + change.0 + momentum * heading.0).max(0.0);
             let friction =
                 (value.1 + change.1 + momentum * heading.1).clamp_length_max(touch.friction * pressure);
-            (*heading, *value) =
-                (Unknowns(pressure - value.0, friction - value.1), Unknowns(pressure, friction));
+            *heading = Unknowns(pressure - value.0, friction - value.1);
+            *value = Unknowns(pressure, friction);
         }
     }
 

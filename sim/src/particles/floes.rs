@@ -40,7 +40,8 @@ impl Floe {
 
     /// The velocity of its centre, and its angular momentum about that.
     fn momenta(&self, positions: &[Vec4], velocities: &[Vec4]) -> (Vec3, DVec3) {
-        let (mut linear, mut angular) = (DVec3::ZERO, DVec3::ZERO);
+        let mut linear = DVec3::ZERO;
+        let mut angular = DVec3::ZERO;
         for &(at, mass) in &self.members {
             let momentum = velocities[at].truncate() * mass;
             linear += momentum.as_dvec3();
@@ -74,7 +75,9 @@ impl Floes {
         let rest = kernel.rest();
         for &(at, _) in self.0.iter().flat_map(|floe| &floe.members) {
             let Tag { solid, swollen, .. } = cloud.tags[at];
-            let (closer, larger, mut own) = ((-swollen / kernel.dimensions()).exp(), swollen.exp_m1(), 0.0);
+            let closer = (-swollen / kernel.dimensions()).exp();
+            let larger = swollen.exp_m1();
+            let mut own = 0.0;
             for other in lists.of(at) {
                 let distance = cloud.positions[at].distance(cloud.positions[other]);
                 if cloud.tags[other].solid == solid {
@@ -110,7 +113,8 @@ impl Floes {
             let is_free =
                 owed != 0.0 && pressed < JAMMED * (floe.members.len() as f32).powf(1.0 - 1.0 / dimensions);
             let share = if is_free { (SWELLING_STEP / owed.abs()).min(1.0) } else { 0.0 };
-            let (growth, centre) = ((share * owed / dimensions).exp(), floe.centre + dt * velocity);
+            let growth = (share * owed / dimensions).exp();
+            let centre = floe.centre + dt * velocity;
             for &(at, _) in &floe.members {
                 let lever = cloud.positions[at].truncate() - floe.centre;
                 cloud.positions[at] = (centre + turn * lever * growth).extend(0.0);

@@ -93,7 +93,8 @@ pub(super) fn is_sampled(body: &Body) -> bool {
 
 /// The sum of the spline over a layer of particles `distance` away, as a share of its sum within the layer.
 fn layer(distance: f32) -> f32 {
-    let (outer, inner) = ((2.0 - distance).max(0.0), (1.0 - distance).max(0.0));
+    let outer = (2.0 - distance).max(0.0);
+    let inner = (1.0 - distance).max(0.0);
     (outer.powi(4) * (1.0 + 2.0 * distance) - 2.0 * inner.powi(4) * (1.0 + 4.0 * distance)) / 14.0
 }
 
@@ -111,14 +112,14 @@ impl Hulls {
 
     /// Makes what is needed to touch a body, and if it `moves`, for it to touch.
     fn prepare(&self, body: usize, moves: bool, cancel: &AtomicBool) -> Result<(), Error> {
-        let (Forms { shape, patches, solid }, spacing) = (&*self.forms[body].0, self.scale.spacing);
+        let Forms { shape, patches, solid } = &*self.forms[body].0;
+        let spacing = self.scale.spacing;
         if solid.get().is_none() {
             _ = solid.set(shape.solid(FIELD_CELL * spacing, cancel)?);
         }
         if moves && patches.get().is_none() {
-            let (mut samples, patch) = (on_surface(shape, spacing, cancel)?, |point: &Vec3| {
-                (point / (PATCH * spacing)).floor().as_ivec3().to_array()
-            });
+            let mut samples = on_surface(shape, spacing, cancel)?;
+            let patch = |point: &Vec3| (point / (PATCH * spacing)).floor().as_ivec3().to_array();
             samples.sort_by_key(patch);
             let bounded = |points: &[Vec3]| {
                 let bounds = Bounds::around(points.iter().copied());
@@ -137,18 +138,21 @@ impl Hulls {
         (dt, fall): (f32, f32),
         cancel: &AtomicBool,
     ) -> Result<Vec<Touch>, Error> {
-        let (spacing, tank) = (self.scale.spacing, described.len());
+        let spacing = self.scale.spacing;
+        let tank = described.len();
         let place = |body: usize| bodies.body(body).pose.after(self.forms[body].1);
         let travel = |body: usize| {
-            let (twist, reach) =
-                (movers.all[body].twist, described.get(body).map_or(0.0, |own| own.shape.reach()));
+            let twist = movers.all[body].twist;
+            let reach = described.get(body).map_or(0.0, |own| own.shape.reach());
             dt * (spacing * twist.linear.length() + 2.0 * reach * twist.angular.length())
                 + fall
                 + 0.5 * MARGIN * spacing
         };
         let reached = |body: usize| self.forms[body].0.shape.bounds().moved(place(body)).grown(travel(body));
         let bounds: Vec<Bounds> = (0..tank).filter(|_| !members.is_empty()).map(reached).collect();
-        let (mut is_member, mut touches, mut searched) = (vec![false; tank], Vec::new(), 0);
+        let mut is_member = vec![false; tank];
+        let mut touches = Vec::new();
+        let mut searched = 0;
         members.iter().for_each(|&body| is_member[body] = true);
         while searched < members.len() {
             let mut pairs = Vec::new();
@@ -205,8 +209,10 @@ impl Hulls {
 
     /// The particles of a body at `pose` within `reach` metres: number, point, normal, and distance in spacings.
     fn near(&self, body: usize, pose: Pose, obstacle: &Obstacle, reach: f32) -> Vec<(u32, Vec3, Vec3, f32)> {
-        let (Forms { shape, patches, .. }, spacing) = (&*self.forms[body].0, self.scale.spacing);
-        let (mut found, mut first) = (Vec::new(), 0);
+        let Forms { shape, patches, .. } = &*self.forms[body].0;
+        let spacing = self.scale.spacing;
+        let mut found = Vec::new();
+        let mut first = 0;
         if obstacle.distance(pose.position) > shape.reach() + reach {
             return found;
         }
@@ -220,7 +226,8 @@ impl Hulls {
                 if obstacle.distance(pose.apply(own)) < reach + 0.2 * spacing {
                     let normal = obstacle.normal(pose.apply(own), 0.1 * spacing);
                     let point = pose.apply(rolled(shape, own, pose.rotation.inverse() * -normal, spacing));
-                    let (distance, normal) = (obstacle.distance(point), self.scale.in_plane(normal));
+                    let distance = obstacle.distance(point);
+                    let normal = self.scale.in_plane(normal);
                     if (-DEEPEST * spacing..reach).contains(&distance) && normal.length_squared() > 0.5 {
                         found.push((number, point, normal.normalize(), distance / spacing));
                     }

@@ -41,7 +41,9 @@ pub(super) fn solve(
     combine(&mut residual, &image, |own, resisted| -own - resisted);
     respond(&residual, &mut answer);
     // The direction is kept both as impulses and as the velocities that they give.
-    let (mut push, mut heading, mut norm) = (residual.clone(), answer.clone(), dot(&residual, &answer));
+    let mut push = residual.clone();
+    let mut heading = answer.clone();
+    let mut norm = dot(&residual, &answer);
     for iteration in 0..MOST_ITERATIONS {
         check_cancel(cancel)?;
         if norm <= f64::from(slack * slack) * velocities.len() as f64 || !norm.is_finite() {
@@ -110,12 +112,15 @@ impl Solver {
     /// `None` if the liquid is too thin to need it.
     pub(super) fn viscosity(&mut self, dt: f32, movers: &Movers) -> Result<Option<Viscosity>, Error> {
         let Some(kernel) = self.viscous_kernel else { return Ok(None) };
-        let (cloud, stuffs) = (&self.state.cloud, &self.stuffs);
+        let cloud = &self.state.cloud;
+        let stuffs = &self.stuffs;
         self.kernels.search((&self.survey.rows, cloud), (kernel, Vectors::Links), &mut Vec::new())?;
         let of = |tag: &Tag| dt * stuffs[tag.source as usize].viscosity(tag.age);
-        let (slip, whole) = (self.liquid.wall_slip / self.scale.spacing, self.walls.weight.at(0.5)[0]);
+        let slip = self.liquid.wall_slip / self.scale.spacing;
+        let whole = self.walls.weight.at(0.5)[0];
         let drag = |wet: &super::walls::Wet| {
-            let (particle, body) = (wet.particle as usize, wet.body as usize);
+            let particle = wet.particle as usize;
+            let body = wet.body as usize;
             let grip =
                 of(&cloud.tags[particle]) * (wet.weight / whole).min(1.2) * f32::from(wet.distance < 1.0)
                     / (wet.distance.max(0.3) + slip);

@@ -62,12 +62,14 @@ impl Kernel {
     }
 
     pub fn weight(&self, distance: f32) -> f32 {
-        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
+        let outer = (self.radius - distance).max(0.0);
+        let inner = (1.0 - distance).max(0.0);
         outer * outer * cubic(self.outer, outer) - self.inner * inner.powi(3)
     }
 
     pub fn slope(&self, distance: f32) -> f32 {
-        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
+        let outer = (self.radius - distance).max(0.0);
+        let inner = (1.0 - distance).max(0.0);
         3.0 * self.inner * inner * inner - outer * cubic(self.outer_slope(), outer)
     }
 
@@ -80,7 +82,8 @@ impl Kernel {
     /// The weight at eight distances, and how fast it falls there. Only the first `TERMS` of `outer` count.
     #[inline(always)]
     pub(super) fn weights_and_falls<S: Simd, const TERMS: usize>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
-        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
+        let outer = (self.radius - distance).max(0.0);
+        let inner = (1.0 - distance).max(0.0);
         let core = inner * inner * self.inner;
         let weight = (outer * outer).mul_sub(polynomials::<S, TERMS>(self.outer, outer), core * inner);
         [weight, outer.mul_sub(polynomials::<S, TERMS>(self.outer_slope(), outer), core * 3.0)]
@@ -90,11 +93,10 @@ impl Kernel {
     #[inline(always)]
     pub(super) fn hessians<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
         let distance = distance.max(0.3);
-        let (outer, inner) = ((self.radius - distance).max(0.0), (1.0 - distance).max(0.0));
-        let (curvature, inverse) = (
-            polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner),
-            distance.recip(),
-        );
+        let outer = (self.radius - distance).max(0.0);
+        let inner = (1.0 - distance).max(0.0);
+        let curvature = polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner);
+        let inverse = distance.recip();
         let across = -self.weights_and_falls::<S, 4>(distance)[1] * inverse;
         [across, (curvature - across) * inverse * inverse]
     }
@@ -164,7 +166,8 @@ impl WallWeight {
     /// The weight at a distance, and its slope.
     pub fn at(&self, distance: f32) -> [f32; 2] {
         let place = distance.clamp(WALL_CORE, self.reach) * WALL_SAMPLES;
-        let ([near, far], along) = ([0, 1].map(|next| self.table[place as usize + next]), place.fract());
+        let [near, far] = [0, 1].map(|next| self.table[place as usize + next]);
+        let along = place.fract();
         let [weight, slope] = [0, 1].map(|part| near[part] + along * (far[part] - near[part]));
         let depth = (WALL_CORE - distance).clamp(0.0, WALL_CORE);
         [weight + depth * (CORE_STEEPNESS * depth - slope), slope - 2.0 * CORE_STEEPNESS * depth]

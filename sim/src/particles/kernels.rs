@@ -193,7 +193,8 @@ impl Kernels for CpuKernels {
     }
 
     fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
-        let (impulses, pressing) = (&self.impulses[..], &self.pressing[..]);
+        let impulses = &self.impulses[..];
+        let pressing = &self.pressing[..];
         let is_pressed = impulses.iter().any(|&impulse| impulse != 0.0);
         crew::map(self.pushed.chunks_mut(BLOCK), 1, |block, pushed| {
             vectorised!(|simd| {
@@ -220,7 +221,9 @@ impl Kernels for CpuKernels {
         for (&at, rate) in system.wet.iter().zip(wall_rates) {
             self.sources[at as usize] = system.sources[at as usize] + rate;
         }
-        let (pushed, impulses, sources) = (&self.pushed[..], &self.impulses[..], &self.sources[..]);
+        let pushed = &self.pushed[..];
+        let impulses = &self.impulses[..];
+        let sources = &self.sources[..];
         let sweeps = crew::map(self.changes.chunks_mut(BLOCK), 1, |block, changes| {
             vectorised!(|simd| {
                 let [zero, mut error, mut norm] = [f32x8::splat(simd, 0.0); 3];

@@ -79,7 +79,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(11);
         let mut vector = move || Vec3::new(random.f32(), random.f32(), random.f32()) - 0.5;
         for centre in [Vec3::splat(50.0), Vec3::new(64.0, 0.0, 0.0), Vec3::splat(-64.0), Vec3::splat(2e5)] {
-            let (mut cloud, mut rows, mut lists) = (Cloud::default(), Rows::new(2.0), Neighbours::default());
+            let mut cloud = Cloud::default();
+            let mut rows = Rows::new(2.0);
+            let mut lists = Neighbours::default();
             (0..4 * BLOCK).for_each(|_| cloud.push(centre + 10.0 * vector(), vector(), Tag::default()));
             rows.sort(&mut cloud);
             lists.find(&rows, &cloud.positions, (Kernel::SPLINE, Vectors::Gradients), &mut Vec::new());

@@ -78,7 +78,8 @@ impl Interiors {
         bodies: &[Body],
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let (scale, wall) = (Scale::of(liquid), WallWeight::new(kernel));
+        let scale = Scale::of(liquid);
+        let wall = WallWeight::new(kernel);
         let interior = |body: &Body| {
             let is_filled = liquid.bulk_modulus().is_some() && !floats_on_fields(liquid, bodies);
             if !(is_filled && is_moved(body) && body.shape.thickness().is_none()) {
@@ -87,7 +88,9 @@ impl Interiors {
             let solid = body.shape.solid(FIELD_CELL * scale.spacing, cancel)?;
             let middle =
                 scale.is_flat.then(|| body.pose.inverse().apply(body.pose.position.with_z(scale.origin.z)).z);
-            let (mut cloud, mut rows, mut sums) = (Cloud::default(), Rows::new(kernel.radius), Vec::new());
+            let mut cloud = Cloud::default();
+            let mut rows = Rows::new(kernel.radius);
+            let mut sums = Vec::new();
             for point in within(&body.shape, &solid, scale.spacing, middle) {
                 cloud.push(point / scale.spacing, Vec3::ZERO, Tag::default());
             }
@@ -158,7 +161,8 @@ impl Solver {
         movers: &mut Movers,
         cancel: &AtomicBool,
     ) -> Result<(u32, bool), Error> {
-        let (mut viscosity, stiffness) = (self.viscosity(dt, movers)?, self.stiffness());
+        let mut viscosity = self.viscosity(dt, movers)?;
+        let stiffness = self.stiffness();
         let given = match self.settings.method {
             Method::Mph { bulk_viscosity: Some(own), .. } => {
                 own / (self.liquid.density * self.scale.spacing.powi(2))
@@ -174,8 +178,8 @@ impl Solver {
         let links = survey.links(positions, movers);
         let known: Vec<f32> = survey.excesses.iter().map(|excess| dt * stiffness * excess.max(0.0)).collect();
         // After the particles' velocities come two entries for each body's twist.
-        let (count, mut twists) =
-            (velocities.len(), movers.all.iter().map(|mover| mover.twist).collect::<Vec<_>>());
+        let count = velocities.len();
+        let mut twists = movers.all.iter().map(|mover| mover.twist).collect::<Vec<_>>();
         movers.released().for_each(|(body, twist)| twists[body] = twist);
         velocities.extend(twists.into_iter().flat_map(entries));
         let wetting = || links.iter().map(|link| (survey.system.wet[link.wet] as usize, link));

@@ -74,7 +74,8 @@ impl Block {
     /// Lengthens the last group's list.
     #[inline(always)]
     pub fn extend(&mut self, count: usize) -> &mut [Couple] {
-        let (from, to) = (self.used, self.used + count);
+        let from = self.used;
+        let to = self.used + count;
         if to > self.couples.len() {
             // Doubling would waste up to half of the lists' memory.
             let roomy = (to + to / 8).max(USUAL_COUPLES * BLOCK / GROUP);
@@ -124,7 +125,8 @@ impl Neighbours {
         self.axes.set(positions);
         self.blocks.resize_with(positions.len().div_ceil(BLOCK), Block::default);
         sums.resize(positions.len(), Sums::default());
-        let (sorted, blocks) = ((rows, &self.axes, self.unit), self.blocks.iter_mut());
+        let sorted = (rows, &self.axes, self.unit);
+        let blocks = self.blocks.iter_mut();
         crew::map_with(
             blocks.zip(sums.chunks_mut(BLOCK)),
             1,
@@ -146,7 +148,8 @@ impl Neighbours {
 
     #[inline(always)]
     pub fn group<S: Simd>(&self, simd: S, block: usize, within: usize) -> Group<'_, S> {
-        let (first, couples) = (block * BLOCK + within * GROUP, self.blocks[block].list(within));
+        let first = block * BLOCK + within * GROUP;
+        let couples = self.blocks[block].list(within);
         Group {
             simd,
             first,
@@ -204,7 +207,8 @@ impl<S: Simd> Group<'_, S> {
         let [mut even, mut odd] = [[f32x8::splat(self.simd, 0.0); N]; 2];
         for couple in self.couples {
             prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(AHEAD));
-            let (words, [first, second]) = (u32x8::load_array_ref(self.simd, &couple.weights), couple.others);
+            let words = u32x8::load_array_ref(self.simd, &couple.weights);
+            let [first, second] = couple.others;
             add(
                 &mut even,
                 first as usize,
@@ -226,7 +230,8 @@ impl<S: Simd> Group<'_, S> {
 
     #[inline(always)]
     fn offsets(&self, other: u32) -> Triple<S> {
-        let ([x, y, z], other) = (self.all, other as usize);
+        let [x, y, z] = self.all;
+        let other = other as usize;
         [self.own[0] - x[other], self.own[1] - y[other], self.own[2] - z[other]]
     }
 
@@ -251,7 +256,8 @@ impl<S: Simd> Group<'_, S> {
     /// The same to the bit, where a register holds two parts of a value for all eight particles.
     #[inline(always)]
     fn weighted_in_pairs(&self, values: &[Vec4]) -> [f32x8<S>; 4] {
-        let (simd, values): (_, &[[f64; 2]]) = (self.simd, bytemuck::cast_slice(values));
+        let simd = self.simd;
+        let values: &[[f64; 2]] = bytemuck::cast_slice(values);
         let mut sums = [[f32x16::splat(simd, 0.0); 2]; 2];
         for couple in self.couples {
             prefetch::<1, _>(std::ptr::from_ref(couple).wrapping_add(AHEAD));
@@ -266,7 +272,8 @@ impl<S: Simd> Group<'_, S> {
         }
         let [even, odd] = sums;
         let (xz, yw) = ((even[0] + odd[0]) * self.unit).deinterleave((even[1] + odd[1]) * self.unit);
-        let ((x, z), (y, w)) = (xz.split(), yw.split());
+        let (x, z) = xz.split();
+        let (y, w) = yw.split();
         [x, y, z, w]
     }
 
@@ -298,7 +305,8 @@ impl<S: Simd> Group<'_, S> {
     /// fourth part of a velocity is a viscosity, and each term is multiplied by the harmonic mean of the two.
     #[inline(always)]
     pub fn rubbed<const BLENDS: bool>(&self, velocities: &[Vec4]) -> [Vec4; GROUP] {
-        let (velocities, own) = (self.fitted(velocities), self.own_vectors(velocities));
+        let own = self.own_vectors(velocities);
+        let velocities = self.fitted(velocities);
         let sums = self.fold(
             #[inline(always)]
             |sums, other, offsets, weights| {
@@ -322,7 +330,9 @@ impl<S: Simd> Group<'_, S> {
     /// See [`Kernels::contrast`](super::kernels::Kernels::contrast).
     #[inline(always)]
     pub fn contrast(&self, kinds: &[f32]) -> [Vec4; GROUP] {
-        let (kinds, own, zero) = (self.fitted(kinds), self.own_values(kinds), f32x8::splat(self.simd, 0.0));
+        let own = self.own_values(kinds);
+        let kinds = self.fitted(kinds);
+        let zero = f32x8::splat(self.simd, 0.0);
         separate(self.fold(
             #[inline(always)]
             |sums, other, offsets, weights| {
@@ -334,8 +344,9 @@ impl<S: Simd> Group<'_, S> {
     /// See [`Kernels::shrink`](super::kernels::Kernels::shrink).
     #[inline(always)]
     pub fn shrink(&self, kernel: &Kernel, kinds: &[f32], pulls: &[Vec4]) -> [Vec4; GROUP] {
-        let (kind, own, zero) =
-            (self.own_values(kinds), self.own_vectors(pulls), f32x8::splat(self.simd, 0.0));
+        let kind = self.own_values(kinds);
+        let own = self.own_vectors(pulls);
+        let zero = f32x8::splat(self.simd, 0.0);
         let is_calm = (own[0].abs() + own[1].abs() + own[2].abs() + own[3].abs()).simd_eq(0.0).all_true();
         separate(self.fold(
             #[inline(always)]
@@ -389,14 +400,17 @@ mod tests {
     fn the_lists_have_what_trying_every_pair_finds() {
         let mut random = fastrand::Rng::with_seed(6);
         for (kernel, width) in [(Kernel::SPLINE, 2.0), (Kernel::quadratic(3.5, false), 1.75)] {
-            let (mut cloud, mut rows, mut sums) = (Cloud::default(), Rows::new(width), Vec::new());
+            let mut cloud = Cloud::default();
+            let mut rows = Rows::new(width);
+            let mut sums = Vec::new();
             for at in 0..1200 {
                 let point =
                     Vec3::new(random.f32(), random.f32(), random.f32()) * Vec3::new(20.0, 7.0, 8.0) - 4.0;
                 cloud.push(if at == 7 { Vec3::splat(-2e5) } else { point }, Vec3::ZERO, Tag::default());
             }
             rows.sort(&mut cloud);
-            let (mut lists, positions) = (Neighbours::default(), &cloud.positions);
+            let mut lists = Neighbours::default();
+            let positions = &cloud.positions;
             lists.find(&rows, positions, (kernel, Vectors::Gradients), &mut sums);
             for (at, sums) in sums.iter().enumerate() {
                 let apart = |other: usize| positions[at].distance(positions[other]);

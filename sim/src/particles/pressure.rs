@@ -98,7 +98,8 @@ impl Survey {
         movers.all.iter_mut().for_each(|mover| mover.liquid = Wrench::default());
         let tank = movers.all.len() as u32 - 1;
         for wet in self.wets.iter().filter(|wet| wet.body < tank) {
-            let (mover, at) = (&mut movers.all[wet.body as usize], wet.particle as usize);
+            let mover = &mut movers.all[wet.body as usize];
+            let at = wet.particle as usize;
             let push = Wrench::at(positions[at].truncate() - mover.centre, wet.gradient);
             mover.liquid = mover.liquid.plus(impulses[at], push);
         }
@@ -108,7 +109,8 @@ impl Survey {
     /// Sets the gains and the sources, given the inverse mass of the `lightest` particle.
     /// All the particles on a light body move it together, so each counts them all.
     fn pose(&mut self, (goal, dt): (Goal, f32), lightest: f32, (links, movers): (&[Link], &Movers)) {
-        let (relaxation, Self { sums, excesses, system, .. }) = (OVERSHOOT / self.stiffest, self);
+        let relaxation = OVERSHOOT / self.stiffest;
+        let Self { sums, excesses, system, .. } = self;
 
         let source = |&excess: &f32| match goal {
             Goal::Divergence => 0.0,
@@ -116,7 +118,9 @@ impl Survey {
         };
         system.sources = for_each_particle(sums.len(), |at| source(&excesses[at]));
         system.gains = for_each_particle(sums.len(), |at| {
-            let (sums, own, excess) = (&sums[at], system.gradients[at], excesses[at]);
+            let sums = &sums[at];
+            let own = system.gradients[at];
+            let excess = excesses[at];
             let diagonal = own.truncate().length_squared() * own.w + sums.squares * lightest;
             let is_held =
                 diagonal > 1e-6 * lightest && excess > if goal == Goal::Divergence { THIN } else { -9.0 };
@@ -146,7 +150,8 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<(u32, bool), Error> {
         let Self { survey, kernels, state, impulses, .. } = self;
-        let (cloud, tolerance) = (&mut state.cloud, self.liquid.tolerance);
+        let cloud = &mut state.cloud;
+        let tolerance = self.liquid.tolerance;
         let links = survey.links(&cloud.positions, movers);
         survey.pose(
             (goal, dt),
@@ -168,7 +173,10 @@ impl Solver {
         let (least, allowed) =
             if goal == Goal::Density { (2, foreseen * RECOVERY * tolerance) } else { (1, tolerance) };
         let is_monolithic = contacts.is_monolithic();
-        let (mut iterations, mut last_norm, mut is_done, mut has_converged) = (0, 0.0, false, false);
+        let mut iterations = 0;
+        let mut last_norm = 0.0;
+        let mut is_done = false;
+        let mut has_converged = false;
         let mut history = [f32::INFINITY; PATIENCE];
         loop {
             check_cancel(cancel)?;

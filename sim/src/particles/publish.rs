@@ -14,7 +14,6 @@ use crate::rigid::{Bodies, Wrench};
 
 /// Exact sums over a liquid's particles, frozen or not, in SI units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Balance {
     pub mass: f64,
     pub frozen_mass: f64,
@@ -42,7 +41,8 @@ impl Solver {
     /// Adds the liquid to a frame of the bodies, and returns its force on each.
     pub fn publish(&mut self, bodies: &Bodies, frame: &mut Frame) -> Result<&[Wrench], Error> {
         self.survey(bodies, &mut Report::default())?;
-        (frame.liquid, frame.ledger) = (Some(std::sync::Arc::new(self.pack()) as _), Some(self.state.ledger));
+        frame.liquid = Some(std::sync::Arc::new(self.pack()) as _);
+        frame.ledger = Some(self.state.ledger);
         frame.balance = Some(self.balance());
         let grips = self.state.grips.iter().step_by(self.state.grips.len().div_ceil(4096).max(1));
         frame.contacts.extend(grips.map(|grip| grip.contact(|point| self.scale.world(point))));
@@ -50,8 +50,10 @@ impl Solver {
     }
 
     fn balance(&self) -> Balance {
-        let (cloud, mut balance) = (&self.state.cloud, Balance::default());
-        let (unit, spacing) = (f64::from(self.scale.mass), f64::from(self.scale.spacing));
+        let cloud = &self.state.cloud;
+        let mut balance = Balance::default();
+        let unit = f64::from(self.scale.mass);
+        let spacing = f64::from(self.scale.spacing);
         for (at, tag) in cloud.tags.iter().enumerate() {
             balance.compression_energy += f64::from(self.survey.excesses[at].max(0.0)).powi(2);
             let mass =
@@ -68,9 +70,11 @@ impl Solver {
     }
 
     fn pack(&self) -> LiquidFrame {
-        let (cloud, scale) = (&self.state.cloud, self.scale);
+        let cloud = &self.state.cloud;
+        let scale = self.scale;
         let domain = self.domain_around(|| scale.bounds(&cloud.positions));
-        let (shift, size) = (scale.local(domain.origin).round(), domain.tile_size());
+        let shift = scale.local(domain.origin).round();
+        let size = domain.tile_size();
         let in_cells = |at: usize| {
             let cells = 0.5 * (cloud.positions[at].truncate() - shift);
             if scale.is_flat { cells.with_z(0.5) } else { cells }.clamp(Vec3::ZERO, domain.extent * 0.999_999)
@@ -95,9 +99,11 @@ impl Solver {
         for tile in tiles() {
             let mut cells = vec![(0.0, 0.0f32); size.element_product() as usize];
             for &(key, at) in tile {
-                let (cell, tag) = (within((key, at)).as_ivec3().min(size - 1), cloud.tags[at as usize]);
+                let cell = within((key, at)).as_ivec3().min(size - 1);
+                let tag = cloud.tags[at as usize];
                 let (sum, count) = &mut cells[cell.dot(IVec3::new(1, 8, 64)) as usize];
-                (*sum, *count) = (*sum + 0.25 * (tag.pressure + tag.braking), *count + 1.0);
+                *sum = *sum + 0.25 * (tag.pressure + tag.braking);
+                *count = *count + 1.0;
             }
             pressures.extend(cells.into_iter().map(|(sum, count)| sum / count.max(1.0)));
         }

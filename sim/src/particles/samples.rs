@@ -57,13 +57,15 @@ pub(super) fn on_surface(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Re
 }
 
 fn sample(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
-    let (mesh, centre) = (shape.mesh(), shape.bounds().centre());
+    let mesh = shape.mesh();
+    let centre = shape.bounds().centre();
     let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (shape.area() / count).sqrt() as f32);
     let spacing = spacing.min(most).max(least).max(1e-4 * shape.bounds().size().max_element());
     // Lines are drawn a third of a spacing apart, so finer triangles would only repeat them.
     let merged = merge_slivers(mesh, spacing / 3.0);
     let mesh = merged.as_ref().unwrap_or(mesh);
-    let (mut spaced, mut samples) = (Spaced::new(LEAST_APART * spacing), Vec::new());
+    let mut spaced = Spaced::new(LEAST_APART * spacing);
+    let mut samples = Vec::new();
     let mut offer = |point: Vec3| samples.extend(spaced.admit(point).then_some(point));
     let mut line = |from: Vec3, to: Vec3| {
         let pieces = (3.0 * from.distance(to) / spacing).ceil().max(1.0);

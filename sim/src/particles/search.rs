@@ -17,9 +17,11 @@ const FAR: f32 = 1e8;
 
 /// For each set of eight lanes, those in it, moved to the front.
 static PACKED: [[u32; 8]; 256] = {
-    let (mut table, mut set) = ([[0; 8]; 256], 0);
+    let mut table = [[0; 8]; 256];
+    let mut set = 0;
     while set < 256 {
-        let (mut lane, mut count) = (0, 0);
+        let mut lane = 0;
+        let mut count = 0;
         while lane < 8 {
             table[set][count] = lane;
             count += (set >> lane) & 1;
@@ -52,14 +54,17 @@ impl Axes {
     /// Without the padding.
     #[inline(always)]
     pub fn real(&self) -> [&[f32]; 3] {
-        let ([x, y, z], count) = (&self.0, self.0[0].len() - GROUP);
+        let [x, y, z] = &self.0;
+        let count = self.0[0].len() - GROUP;
         [&x[..count], &y[..count], &z[..count]]
     }
 
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, first: usize) -> Triple<S> {
-        let ([x, y, z], range) = (&self.0, first..first + GROUP);
-        let (x, y) = (f32x8::from_slice(simd, &x[range.clone()]), f32x8::from_slice(simd, &y[range.clone()]));
+        let [x, y, z] = &self.0;
+        let range = first..first + GROUP;
+        let x = f32x8::from_slice(simd, &x[range.clone()]);
+        let y = f32x8::from_slice(simd, &y[range.clone()]);
         [x, y, f32x8::from_slice(simd, &z[range])]
     }
 }
@@ -91,8 +96,10 @@ impl Reaches {
     /// Of the particles that `count`, from the `first` on. It errs on the side of more.
     #[inline(always)]
     fn new<S: Simd>(own: Triple<S>, (count, first): (mask32x8<S>, usize), reach: f32) -> Self {
-        let (origin, zero) = ([own[0][first], own[1][first], own[2][first]], f32x8::splat(own[0].simd, 0.0));
-        let (mut places, mut slopes) = (own, [[0.0; GROUP]; 3]);
+        let origin = [own[0][first], own[1][first], own[2][first]];
+        let zero = f32x8::splat(own[0].simd, 0.0);
+        let mut places = own;
+        let mut slopes = [[0.0; GROUP]; 3];
         for axis in 0..3 {
             places[axis] = count.select(own[axis] - origin[axis], zero);
             slopes[axis] = (places[axis] * 2.0).to_array();
@@ -115,11 +122,13 @@ impl Search {
         pairs @ (kernel, _): (Kernel, Vectors),
         (first, block, sums): (usize, &mut Block, &mut [Sums]),
     ) {
-        let (keys, along) = (&rows.keys[..], (kernel.reach * ROW_STEPS).ceil() as i64);
+        let keys = &rows.keys[..];
+        let along = (kernel.reach * ROW_STEPS).ceil() as i64;
         let start = |row: i64| (row, [keys.partition_point(|&key| key < keys[first] + row - along); 2]);
         let mut windows: Vec<(i64, [usize; 2])> =
             rows.around(kernel.reach, kernel.is_flat).map(start).collect();
-        let (lanes, zero) = (u32x8::load_array(simd, PACKED[255]), f32x8::splat(simd, 0.0));
+        let lanes = u32x8::load_array(simd, PACKED[255]);
+        let zero = f32x8::splat(simd, 0.0);
         block.clear();
         for (number, sums) in sums.chunks_mut(GROUP).enumerate() {
             let group = first + number * GROUP;
@@ -161,7 +170,8 @@ impl Search {
         (axes, candidates): (&Axes, std::ops::Range<usize>),
         Reaches { origin, slopes, margins }: &Reaches,
     ) {
-        let (mut from, mut count) = (candidates.start, self.count);
+        let mut from = candidates.start;
+        let mut count = self.count;
         while from < candidates.end && count < MOST_NEIGHBOURS - GROUP {
             let [x, y, z] = axes.load(simd, from);
             let offsets @ [x, y, z] = [x - origin[0], y - origin[1], z - origin[2]];
@@ -192,11 +202,14 @@ impl Search {
         block: &mut Block,
         totals: &mut Totals<S>,
     ) {
-        let (simd, [x, y, z]) = (own[0].simd, axes.real());
-        let (zero, couples) = (f32x8::splat(simd, 0.0), block.extend(self.count.div_ceil(2)));
+        let simd = own[0].simd;
+        let [x, y, z] = axes.real();
+        let zero = f32x8::splat(simd, 0.0);
+        let couples = block.extend(self.count.div_ceil(2));
         self.picked[self.count] = self.picked[0];
         self.spans.resize(self.spans.len().max(self.count + 1), [0.0; GROUP]);
-        let (picked, spans) = (&self.picked[..2 * couples.len()], &mut self.spans[..2 * couples.len()]);
+        let picked = &self.picked[..2 * couples.len()];
+        let spans = &mut self.spans[..2 * couples.len()];
         // In one loop, each neighbour's chain of results would be too long to overlap with the next's.
         let mut count = totals.count;
         for (span, &other) in spans.iter_mut().zip(&picked[..self.count]) {
@@ -220,7 +233,8 @@ impl Search {
         for (couple, (&others, units)) in couples.iter_mut().zip(pairs) {
             let mut codes = [i32x8::splat(simd, 0); 2];
             for half in 0..2 {
-                let (other, units) = (others[half] as usize, f32x8::load_array_ref(simd, &units[half]));
+                let other = others[half] as usize;
+                let units = f32x8::load_array_ref(simd, &units[half]);
                 add_scaled(&mut sums[half], [own[0] - x[other], own[1] - y[other], own[2] - z[other]], units);
                 codes[half] = units.to_int();
             }
@@ -240,17 +254,20 @@ fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
     spans: &mut [[f32; GROUP]],
     totals: &mut Totals<S>,
 ) {
-    let (mut weights, mut squares) = (totals.weight, totals.squares);
+    let mut weights = totals.weight;
+    let mut squares = totals.squares;
     for span in spans {
         let distance = f32x8::load_array_ref(simd, span);
         let [weight, fall] = kernel.weights_and_falls::<S, TERMS>(distance);
         let length = if LINKS { (fall.abs() / distance.max(0.3)).sqrt() } else { fall };
         let code: i32x8<S> = length.mul_add(UNIT.recip() / distance, 0.5).min(f32::from(u16::MAX)).to_int();
         let units: f32x8<S> = code.to_float();
-        (weights, squares) = (weights + weight, (units * distance).mul_add(units * distance, squares));
+        weights = weights + weight;
+        squares = (units * distance).mul_add(units * distance, squares);
         units.store_array(span);
     }
-    (totals.weight, totals.squares) = (weights, squares);
+    totals.weight = weights;
+    totals.squares = squares;
 }
 
 /// The first place from `at` on whose key is at least `bound`. Counting a few at a time needs no guess at a branch.

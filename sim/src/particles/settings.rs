@@ -11,7 +11,6 @@ const BYTES_PER_PARTICLE: f64 = 480.0;
 const BYTES_PER_PAIR: f64 = 4.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Method {
     /// Divergence-free smoothed particle hydrodynamics (Bender and Koschier 2017).
     Sph,
@@ -21,7 +20,6 @@ pub enum Method {
 
 /// What a [`Change`] does. Temperatures are in °C.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Process {
     /// Liquid at or below the state's temperature becomes solid, and swells by this share of its volume.
     Freeze { swelling: f32 },
@@ -33,7 +31,6 @@ pub enum Process {
 
 /// Something that freezes, melts or heats the particles.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Change {
     pub process: Process,
     /// `None` is everywhere.
@@ -52,7 +49,6 @@ impl Change {
 
 /// A change at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct ChangeState {
     /// Of its region.
     pub pose: Pose,
@@ -61,7 +57,6 @@ pub struct ChangeState {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Settings {
     pub method: Method,
     /// Without a tank the liquid goes anywhere, and [`Liquid::tank`] only bounds its fills.

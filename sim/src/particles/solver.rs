@@ -109,7 +109,8 @@ impl Solver {
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let scale = Scale::of(liquid);
-        let (is_flat, wide) = (scale.is_flat, liquid.is_wide().then(|| Kernel::wide(scale.is_flat)));
+        let is_flat = scale.is_flat;
+        let wide = liquid.is_wide().then(|| Kernel::wide(scale.is_flat));
         let [kernel, viscous_kernel] = match settings.method {
             Method::Sph => [wide.unwrap_or(Kernel::SPLINE); 2],
             Method::Mph { .. } if floats_on_fields(liquid, described) => [wide.unwrap_or(Kernel::SPLINE); 2],
@@ -174,14 +175,16 @@ impl Solver {
     }
 
     pub fn restore(&mut self, state: State) -> Result<(), Error> {
-        let (Cloud { positions, velocities, tags }, bodies) = (&state.cloud, self.waders.len());
+        let Cloud { positions, velocities, tags } = &state.cloud;
+        let bodies = self.waders.len();
         let is_known = |tag: &super::cloud::Tag| (tag.source as usize) < self.stuffs.len();
         let fits = [velocities.len(), tags.len()] == [positions.len(); 2] && tags.iter().all(is_known);
         if !(fits && state.forces.len() == bodies && state.drifts.len() == self.supply.drifts.len()) {
             return Err(Error::ForeignCheckpoint);
         }
         self.supply.drifts.clone_from(&state.drifts);
-        (self.state, self.survey.is_fresh) = (state, false);
+        self.state = state;
+        self.survey.is_fresh = false;
         Ok(())
     }
 

@@ -46,9 +46,10 @@ impl Solver {
         let Some(bounds) = (!self.liquid.has_tank()).then(bounds).filter(|bounds| !bounds.is_empty()) else {
             return domain;
         };
-        let (tile, bounds) = (domain.tile_size().as_vec3(), bounds.grown(4.0 * domain.cell()));
-        let (low, high) =
-            ((domain.local(bounds.min) / tile).floor(), (domain.local(bounds.max) / tile).ceil());
+        let tile = domain.tile_size().as_vec3();
+        let bounds = bounds.grown(4.0 * domain.cell());
+        let low = (domain.local(bounds.min) / tile).floor();
+        let high = (domain.local(bounds.max) / tile).ceil();
         Domain { origin: domain.world(low * tile), extent: (high - low) * tile, ..domain }
     }
 
@@ -64,7 +65,8 @@ impl Solver {
         domain: Domain,
         newcomers: Vec<Newcomers>,
     ) -> impl Iterator<Item = (Vec3, Newcomer)> + use<> {
-        let (scale, shift) = (self.scale, self.scale.local(domain.origin).round());
+        let scale = self.scale;
+        let shift = self.scale.local(domain.origin).round();
         newcomers.into_iter().flat_map(move |(key, own)| {
             own.into_iter()
                 .map(move |own| (scale.in_plane(shift + 2.0 * (domain.corner(key) + own.position)), own))
@@ -135,7 +137,8 @@ impl Solver {
     /// Takes back the particles of a fill that walls alone put over their density, as in a slit under a body. No pressure
     /// could relieve them, and trying would shorten every step.
     fn drop_crushed(&mut self) {
-        let (cloud, rest) = (&mut self.state.cloud, self.kernel.rest());
+        let cloud = &mut self.state.cloud;
+        let rest = self.kernel.rest();
         let walls = self.survey.wets.chunk_by(|a, b| a.particle == b.particle);
         let crushed = walls.filter(|wets| wets.iter().map(|wet| wet.weight).sum::<f32>() > rest);
         let ids: FxHashSet<u32> = crushed.map(|wets| cloud.tags[wets[0].particle as usize].id).collect();
@@ -149,7 +152,8 @@ impl Solver {
     /// Gives each stream's velocity to the particles inside it. In one that emits they count as heavier for the step, or
     /// the liquid ahead would hold them back and it would give too little.
     pub(super) fn steer(&mut self, streams: &[Stream]) {
-        let (cloud, scale) = (&mut self.state.cloud, self.scale);
+        let cloud = &mut self.state.cloud;
+        let scale = self.scale;
         for stream in streams {
             let particles =
                 cloud.velocities.par_iter_mut().zip(&cloud.positions).zip(&cloud.tags).with_min_len(BLOCK);
@@ -175,8 +179,11 @@ impl Solver {
         (dt, budget): (f32, u64),
         report: &mut Report,
     ) -> Result<(), Error> {
-        let (domain, obstacles, scale) = (self.inflow_domain(spouts[1]), self.obstacles(), self.scale);
-        let (count, volume) = (self.state.cloud.count(), self.liquid.particle_volume());
+        let domain = self.inflow_domain(spouts[1]);
+        let obstacles = self.obstacles();
+        let scale = self.scale;
+        let count = self.state.cloud.count();
+        let volume = self.liquid.particle_volume();
         let traffic =
             self.supply.traffic((&domain, &obstacles, streams), (spouts, dt), (count, budget), report)?;
         let streamed = traffic
@@ -208,12 +215,12 @@ impl Solver {
             let gone = self.state.cloud.retain(|position, _| is_outside(scale.world(position)));
             self.state.ledger.drained += gone as f64 * volume;
         }
-        let (mut room, size) =
-            (Bounds::new(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST)), scale.local(self.liquid.tank.max));
+        let mut room = Bounds::new(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST));
+        let size = scale.local(self.liquid.tank.max);
         for axis in (0..self.kernel.dimensions() as usize).filter(|_| self.liquid.has_tank()) {
             let [low, high] = self.liquid.open_sides[axis];
-            (room.min[axis], room.max[axis]) =
-                (if low { 0.0 } else { -FARTHEST }, if high { size[axis] } else { FARTHEST });
+            room.min[axis] = if low { 0.0 } else { -FARTHEST };
+            room.max[axis] = if high { size[axis] } else { FARTHEST };
         }
         self.state.ledger.escaped +=
             self.state.cloud.retain(|position, _| room.contains(position)) as f64 * volume;

@@ -46,7 +46,8 @@ impl Solver {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (described, spouts) = (&scene.bodies[..], [&before.spouts[..], &after.spouts]);
+        let described = &scene.bodies[..];
+        let spouts = [&before.spouts[..], &after.spouts];
         let barriers = (described, self.liquid.barrier_cell());
         self.survey.is_fresh &= !self.walls.reshape(&before.morphs, barriers, cancel)?;
         self.dissolve(&before.changes, (described, bodies), cancel)?;
@@ -122,12 +123,15 @@ impl Solver {
         (dt, gravity, after): (f32, Vec3, &Drive),
         cancel: &AtomicBool,
     ) -> Result<Contacts, Error> {
-        let (is_sph, mut is_wet) = (self.settings.method == Method::Sph, vec![false; described.len() + 1]);
+        let is_sph = self.settings.method == Method::Sph;
+        let mut is_wet = vec![false; described.len() + 1];
         self.survey.wets.iter().for_each(|wet| is_wet[wet.body as usize] = true);
-        let (mut sampled, mut others) = (Vec::new(), Vec::new());
+        let mut sampled = Vec::new();
+        let mut others = Vec::new();
         for (index, body) in described.iter().enumerate().filter(|(index, _)| bodies.is_free(*index)) {
             let mover = &mut movers.all[index];
-            (mover.gain, mover.is_linked) = (self.waders[index].gain, is_sph && is_sampled(body));
+            mover.gain = self.waders[index].gain;
+            mover.is_linked = is_sph && is_sampled(body);
             let is_pushed = (is_wet[index] && mover.gain > 0.0) || self.interiors.has(index);
             if mover.is_linked && (is_pushed || body.coupling_method == CouplingMethod::Monolithic) {
                 sampled.push(index);
@@ -158,7 +162,9 @@ impl Solver {
 
     /// Damping, gravity and the scene's forces.
     fn accelerate(&mut self, dt: f32, gravity: Vec3, stirs: &[Stir]) -> Result<(), Error> {
-        let (cloud, scale, kernel) = (&mut self.state.cloud, self.scale, self.kernel);
+        let cloud = &mut self.state.cloud;
+        let scale = self.scale;
+        let kernel = self.kernel;
         let thin = if self.viscous_kernel.is_some() { 0.0 } else { self.stuffs[0].viscosity(0.0) };
         let tension = self.stuffs.iter().map(|stuff| stuff.tension).fold(0.0, f32::max);
         let viscosity = self.settings.damping * (9.81 / scale.spacing + tension).sqrt() + thin;
@@ -180,7 +186,8 @@ impl Solver {
             self.kernels.rub(Vectors::Gradients, true, &marked.collect::<Vec<_>>(), &mut self.spare)?;
         }
 
-        let (fall, survey) = (scale.vector(dt * gravity).extend(0.0), &self.survey);
+        let fall = scale.vector(dt * gravity).extend(0.0);
+        let survey = &self.survey;
         let particles = cloud.velocities.par_iter_mut().zip(&self.spare).enumerate().with_min_len(BLOCK);
         particles.for_each(|(at, (velocity, rubbed))| {
             *velocity += fall + rubbed * (damping * survey.inverse_mass(at));
@@ -216,7 +223,8 @@ impl Solver {
             return Ok(());
         }
         if let Some(mut viscosity) = self.viscosity(dt, movers)? {
-            let (Cloud { positions, velocities, .. }, kernels) = (&mut self.state.cloud, &mut *self.kernels);
+            let Cloud { positions, velocities, .. } = &mut self.state.cloud;
+            let kernels = &mut *self.kernels;
             let respond = |impulses: &[Vec4], out: &mut [Vec4]| self.survey.respond(positions, impulses, out);
             self.spare.fill(Vec4::ZERO);
             let resist = |own: &[Vec4], is_whole: bool, out: &mut [Vec4]| {
@@ -237,7 +245,8 @@ impl Solver {
 
     /// Moves the particles, after the bodies.
     fn advect(&mut self, dt: f32, bodies: &Bodies, movers: &Movers) {
-        let (cloud, fastest) = (&mut self.state.cloud, FARTHEST_TRAVEL / dt);
+        let cloud = &mut self.state.cloud;
+        let fastest = FARTHEST_TRAVEL / dt;
         self.survey.floes.advance(cloud, &self.survey.excesses, (dt, self.kernel.dimensions()));
         self.state.top_speed = Some(cloud.top_speed())
             .filter(|own| own.is_finite())
@@ -249,7 +258,8 @@ impl Solver {
             |_, ((positions, velocities), tags)| {
                 let mut squares = 0.0;
                 for ((position, velocity), tag) in positions.iter_mut().zip(velocities).zip(tags) {
-                    (tag.age, squares) = (tag.age + dt, squares + tag.pressure.max(0.0).powi(2));
+                    tag.age = tag.age + dt;
+                    squares = squares + tag.pressure.max(0.0).powi(2);
                     if tag.solid == 0 {
                         *velocity = velocity.clamp_length_max(fastest);
                         *position += dt * *velocity;

@@ -23,7 +23,9 @@ const COHESION: f32 = 24.0;
 
 impl Solver {
     pub(super) fn cohere(&mut self, dt: f32, movers: &mut Movers) -> Result<(), Error> {
-        let (cloud, stuffs, survey) = (&mut self.state.cloud, &self.stuffs, &self.survey);
+        let cloud = &mut self.state.cloud;
+        let stuffs = &self.stuffs;
+        let survey = &self.survey;
         if stuffs.iter().all(|stuff| stuff.tension == 0.0) {
             return Ok(());
         }
@@ -33,7 +35,8 @@ impl Solver {
         if stuffs.iter().any(|stuff| stuff.mass != stuffs[0].mass) {
             self.kernels.contrast(&kinds, &mut sums)?;
         }
-        let ([least, full], whole) = (DISORDER, survey.surface_gradient);
+        let [least, full] = DISORDER;
+        let whole = survey.surface_gradient;
         let tension = |at: usize| dt * stuff(at).tension * f32::from(cloud.tags[at].solid == 0);
         let pull = |at: usize| {
             let (normal, size) =
@@ -48,7 +51,8 @@ impl Solver {
         // By Young's law, wetting a wall gains `cos(angle)` of the tension.
         let gain = self.settings.contact_angle.cos() / self.walls.weight.at(0.5)[0];
         for wet in survey.wets.iter().filter(|wet| gain.abs() > 1e-5 && wet.distance > 0.4) {
-            let (at, mover) = (wet.particle as usize, &mut movers.all[wet.body as usize]);
+            let at = wet.particle as usize;
+            let mover = &mut movers.all[wet.body as usize];
             let pull = gain * tension(at) * wet.gradient;
             sums[at] += pull.extend(0.0);
             mover.taken =

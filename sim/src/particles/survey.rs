@@ -88,7 +88,8 @@ impl Solver {
     /// Finds the densities and their gradients. Do it again when particles freeze or melt.
     pub(super) fn weigh(&mut self) {
         let Self { survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, .. } = self;
-        let (cloud, rest) = (&state.cloud, self.kernel.rest());
+        let cloud = &state.cloud;
+        let rest = self.kernel.rest();
         excesses.resize(cloud.count(), 0.0);
         system.gradients.resize(cloud.count(), Vec4::ZERO);
         let stretches = excesses.chunks_mut(STRETCH).zip(system.gradients.chunks_mut(STRETCH));

@@ -63,7 +63,8 @@ pub(super) struct Gauge {
 impl Solver {
     /// How full of liquid it is around a point in metres, and the mean of `values` there.
     fn sample(&self, point: Vec3, values: &[Vec4]) -> (f32, Vec3) {
-        let (point, cloud) = (self.scale.local(point), &self.state.cloud);
+        let point = self.scale.local(point);
+        let cloud = &self.state.cloud;
         let near =
             self.survey.rows.near(point, self.scale.is_flat).filter(|&at| cloud.tags[at].body().is_none());
         let weighed = near.map(|at| {
@@ -76,14 +77,17 @@ impl Solver {
     /// The liquid that the padding of thin walls stands for. That inside a vessel counts only as far as the outside is
     /// wet too, so that the liquid in a cup weighs no more than it does.
     pub(super) fn padding(&self, described: &[Body], bodies: &Bodies) -> Vec<Gauge> {
-        let (mut gauges, spacing) = (Vec::new(), self.scale.spacing);
+        let mut gauges = Vec::new();
+        let spacing = self.scale.spacing;
         for (body, barrier) in
             self.walls.placed.iter().filter(|(body, _)| bodies.is_free(*body) && !self.interiors.has(*body))
         {
-            let (frame, own) = (bodies.body(*body), &described[*body]);
+            let frame = bodies.body(*body);
+            let own = &described[*body];
             let hub = frame.pose.apply(own.shape.bounds().centre());
             for patch in barrier.patches.iter().filter(|_| own.coupling == Coupling::TwoWay) {
-                let (middle, normal) = (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal);
+                let middle = frame.pose.apply(patch.centre);
+                let normal = frame.pose.rotation * patch.normal;
                 let outward = if (middle - hub).dot(normal) < 0.0 { -normal } else { normal };
                 let [outer, inner] = [outward, -outward].map(|side| {
                     self.sample(
@@ -111,7 +115,8 @@ impl Solver {
         for (body, Wader { points, .. }) in
             self.waders.iter().enumerate().filter(|(body, _)| bodies.is_free(*body))
         {
-            let (frame, own) = (bodies.body(body), &described[body]);
+            let frame = bodies.body(body);
+            let own = &described[body];
             let whole = own.coupling_strength * self.liquid.density * own.shape.mass().volume as f32;
             for point in points.iter().map(|&point| frame.pose.apply(point)) {
                 let mass = self.sample(point, &self.state.cloud.velocities).0 * whole / points.len() as f32;
@@ -130,8 +135,8 @@ impl Solver {
         (dt, gravity): (f32, Vec3),
     ) -> Vec<(Gauge, Vec3)> {
         let carried = |&Gauge { body, lever, mass }: &Gauge| {
-            let (frame, drift) =
-                (bodies.body(body), Drift::new(&described[body], &self.liquid, dt, dt * gravity));
+            let frame = bodies.body(body);
+            let drift = Drift::new(&described[body], &self.liquid, dt, dt * gravity);
             let [old, flow] = [before, &self.state.cloud.velocities]
                 .map(|values| self.sample(frame.centre + lever, values).1 * self.scale.spacing);
             let own = frame.velocity + frame.spin.cross(lever);

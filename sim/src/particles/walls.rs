@@ -92,9 +92,11 @@ impl Walls {
             Ok(Barrier { solid: made.solid, patches: made.patches, share, morphing: None, flex: None })
         };
         let barriers = bodies.iter().map(|body| body.is_obstacle().then(|| barrier(body)).transpose());
-        let (size, sea) = (scale.local(liquid.tank.max), (liquid.sea_level - scale.origin.y) / scale.spacing);
+        let size = scale.local(liquid.tank.max);
+        let sea = (liquid.sea_level - scale.origin.y) / scale.spacing;
         let side = |side: usize| {
-            let (axis, is_high) = (side / 2, side % 2 == 1);
+            let axis = side / 2;
+            let is_high = side % 2 == 1;
             let normal = Vec3::AXES[axis] * if is_high { -1.0 } else { 1.0 };
             let top = if liquid.open_sides[axis][side % 2] { sea } else { f32::INFINITY };
             Side { normal, distance: f32::from(is_high) * size[axis], top }
@@ -123,7 +125,8 @@ impl Walls {
             {
                 (own.solid, own.flex) =
                     morphing.barrier((cell, self.scale.is_flat), bodies[morphing.body].pose, cancel)?;
-                (own.morphing, has_changed) = (Some(morphing.clone()), true);
+                own.morphing = Some(morphing.clone());
+                has_changed = true;
             }
         }
         Ok(has_changed)
@@ -151,7 +154,8 @@ impl Walls {
         counts: impl Fn(usize) -> bool,
         mut visit: impl FnMut(usize, (usize, f32), f32, Vec3),
     ) {
-        let (Scale { spacing, .. }, tank) = (self.scale, self.barriers.len());
+        let Scale { spacing, .. } = self.scale;
+        let tank = self.barriers.len();
         let (low, high) =
             positions.iter().fold((Vec4::MAX, Vec4::MIN), |(low, high), own| (low.min(*own), high.max(*own)));
         for side in &self.sides {
@@ -203,7 +207,8 @@ impl Walls {
             let mut wets = Vec::new();
             self.visit(positions, self.weight.reach, &is_solid, |at, (body, share), distance, normal| {
                 let flex = self.flex_at(body, positions[at]);
-                let (particle, body) = ((number * BLOCK + at) as u32, body as u32);
+                let particle = (number * BLOCK + at) as u32;
+                let body = body as u32;
                 wets.push(Wet {
                     particle,
                     body,
@@ -231,12 +236,14 @@ impl Walls {
                 wet.share *= 1.0 - other.share * other.normal.dot(wet.normal).max(0.0).powi(2);
             }
             let [weight, slope] = self.weight.at(wet.distance).map(|own| own * wet.share);
-            (wet.weight, wet.gradient) = (weight, slope * wet.normal);
+            wet.weight = weight;
+            wet.gradient = slope * wet.normal;
             for other in nearer {
                 let square = 1.0 - other.normal.dot(wet.normal).powi(2);
                 let [own, theirs] =
                     [weight, other.weight].map(|weight| 1.0 - square * weight.min(MOST_HIDDEN));
-                (wet.weight, wet.gradient) = (wet.weight * theirs, wet.gradient * theirs);
+                wet.weight = wet.weight * theirs;
+                wet.gradient = wet.gradient * theirs;
                 other.gradient *= own;
             }
         }

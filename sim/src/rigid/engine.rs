@@ -60,8 +60,10 @@ impl Inertia {
     /// The rotation and the spin after `dt` with no torque, by splitting into turns about the momentum and the
     /// two outer axes (Touma & Wisdom 1994). It keeps the momentum, and even a needle gains no energy.
     pub fn tumble(&self, rotation: DQuat, spin: DVec3, dt: f64) -> (DQuat, DVec3) {
-        let (moments, own) = (self.moments.as_dvec3(), self.axes.as_dquat().normalize());
-        let (least, most) = (moments.min_position(), moments.max_position());
+        let moments = self.moments.as_dvec3();
+        let own = self.axes.as_dquat().normalize();
+        let least = moments.min_position();
+        let most = moments.max_position();
         let middle = moments.element_sum() - moments[least] - moments[most];
         let mut axes = rotation * own;
         let momentum = axes * (moments * (axes.inverse() * spin));
@@ -74,8 +76,9 @@ impl Inertia {
     }
 
     pub fn of(body: &Body) -> Self {
-        let ((moments, axes), centre, bounds) =
-            (body.shape.mass().principal(), body.centre(), body.shape.bounds());
+        let (moments, axes) = body.shape.mass().principal();
+        let centre = body.centre();
+        let bounds = body.shape.bounds();
         Self {
             mass: body.mass(),
             centre,
@@ -93,10 +96,8 @@ impl Inertia {
 
     /// The inverse mass and inertia in the world.
     pub fn inverses(&self, rotation: DQuat, is_flat: bool) -> (DVec3, DMat3) {
-        let (axes, linear) = (
-            DMat3::from_quat(rotation * self.axes.as_dquat().normalize()),
-            DVec3::splat(f64::from(self.mass).recip()),
-        );
+        let axes = DMat3::from_quat(rotation * self.axes.as_dquat().normalize());
+        let linear = DVec3::splat(f64::from(self.mass).recip());
         match is_flat {
             true => (
                 linear.with_z(0.0),

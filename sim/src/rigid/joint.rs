@@ -31,7 +31,6 @@ impl Coordinate {
 
 /// It follows the [`Drive`](crate::Drive)'s goal for its coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Motor {
     /// Whether the goal is a position, and not a speed.
     pub seeks_position: bool,
@@ -53,7 +52,6 @@ impl Motor {
 
 /// What acts along one coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Freedom {
     /// Equal limits lock it. Only a distance can be locked anywhere but at 0, and it has no other lower limit.
     pub least: f32,
@@ -81,7 +79,6 @@ impl Freedom {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Joint {
     /// By their places in the scene. `None` is the world.
     pub first: Option<usize>,

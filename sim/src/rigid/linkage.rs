@@ -87,8 +87,9 @@ impl Linkage {
 impl Stance<'_> {
     /// A coordinate and its gradient. An angle is taken within half a turn of `near`.
     pub fn measure(&self, coordinate: Coordinate, near: f64) -> (f64, Jacobian) {
-        let (axis, DQuat { w, .. }, parts) =
-            (DVec3::AXES[coordinate as usize % 3], self.turn, self.turn.xyz());
+        let axis = DVec3::AXES[coordinate as usize % 3];
+        let DQuat { w, .. } = self.turn;
+        let parts = self.turn.xyz();
         match coordinate {
             Coordinate::X | Coordinate::Y | Coordinate::Z => {
                 let direction = self.frame * axis;
@@ -121,7 +122,8 @@ impl Stance<'_> {
 
     /// The error and gradient of a lock. For an angle they stay smooth however far the others have turned.
     pub fn lock(&self, coordinate: Coordinate) -> (f64, Jacobian) {
-        let (axis, parts) = (DVec3::AXES[coordinate as usize % 3], self.turn.xyz());
+        let axis = DVec3::AXES[coordinate as usize % 3];
+        let parts = self.turn.xyz();
         if coordinate.is_angle() {
             return (
                 2.0 * parts.dot(axis),
@@ -142,7 +144,8 @@ impl Stance<'_> {
 
     /// Replaces `rows` by the joint's: locks first, and limits last so that they have the last word.
     pub fn rows(&self, state: &JointState, rows: &mut Vec<Row>) {
-        let (joint, between) = (&self.linkage.joint, (self.linkage.bodies, self.movers));
+        let joint = &self.linkage.joint;
+        let between = (self.linkage.bodies, self.movers);
         rows.clear();
         for coordinate in self.locked() {
             let (error, jacobian) = self.lock(coordinate);
@@ -152,8 +155,8 @@ impl Stance<'_> {
             !joint[coordinate].is_locked() && joint[coordinate] != super::Freedom::FREE
         };
         for coordinate in Coordinate::ALL.into_iter().filter(acts) {
-            let (freedom, (value, jacobian)) =
-                (joint[coordinate], self.measure(coordinate, state.values[coordinate as usize]));
+            let freedom = joint[coordinate];
+            let (value, jacobian) = self.measure(coordinate, state.values[coordinate as usize]);
             let mut add = |law, jacobian, error| add_row(rows, (coordinate, law), jacobian, error, between);
             let pushes = state.solved.is_none();
             if pushes && (freedom.stiffness > 0.0 || freedom.damping > 0.0) {
@@ -211,8 +214,9 @@ impl Stance<'_> {
             else {
                 continue;
             };
-            let (from, to, top) =
-                (f64::from(before[place]), f64::from(after[place]), f64::from(motor.top_speed));
+            let to = f64::from(after[place]);
+            let top = f64::from(motor.top_speed);
+            let from = f64::from(before[place]);
             let error = from - state.values[place];
             // No faster than a third of its strength can brake from, or it would overshoot.
             let braking = (0.67 * f64::from(motor.strength) * row.handle.mobility() * error.abs()).sqrt();

@@ -15,7 +15,6 @@ use crate::sets::Sets;
 const INDEPENDENT: f64 = 1e-3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Mobility {
     /// The dynamic bodies in the mechanism.
     pub bodies: usize,
@@ -64,13 +63,15 @@ impl Mobility {
         };
         // In a flat tank, bodies move along X and Y and turn about Z.
         let is_flat = scene.is_flat();
-        let (columns, mut pivots, mut locks) =
-            (if is_flat { &[0, 1, 5][..] } else { &[0, 1, 2, 3, 4, 5] }, Vec::new(), 0);
+        let columns = if is_flat { &[0, 1, 5][..] } else { &[0, 1, 2, 3, 4, 5] };
+        let mut pivots = Vec::new();
+        let mut locks = 0;
         for linkage in linkages.iter().filter(|linkage| linkage.bodies.iter().any(|&body| is_member[body])) {
             let movers = linkage.bodies.map(mover);
             let stance = linkage.stance(movers.each_ref());
             for coordinate in stance.locked() {
-                let (jacobian, mut row) = (stance.lock(coordinate).1, SparseRow::new());
+                let jacobian = stance.lock(coordinate).1;
+                let mut row = SparseRow::new();
                 for (&body, [shift, turn]) in
                     linkage.bodies.iter().zip(jacobian.0).filter(|(body, _)| is_member[**body])
                 {

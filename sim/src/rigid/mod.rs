@@ -28,7 +28,6 @@ use crate::geometry::{Bounds, Pose, Shape};
 use crate::{Coupling, CouplingMethod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Motion {
     /// Moved by gravity, contacts, joints and liquid, as far as the [`Drive`](crate::Drive) does not hold it.
     Dynamic,
@@ -39,7 +38,6 @@ pub enum Motion {
 
 /// What stands for a shape when bodies meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub enum Collider {
     /// A primitive itself. For a mesh, its triangles if the body is not dynamic, and else convex parts.
     Auto,
@@ -53,7 +51,6 @@ pub enum Collider {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Body {
     pub shape: Arc<Shape>,
     pub pose: Pose,
@@ -151,7 +148,6 @@ impl Body {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Method {
     /// Rapier's sequential impulses.
     #[default]
@@ -164,7 +160,6 @@ pub enum Method {
 
 /// How bodies are stepped.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Settings {
     pub method: Method,
     /// In each step. `None` is the method's usual number.

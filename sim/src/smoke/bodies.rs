@@ -19,7 +19,8 @@ const TOUCHING: f32 = 0.1;
 const DRAG_COEFFICIENT: f32 = 0.8;
 
 pub(super) fn scale(smoke: &Smoke) -> Scale {
-    let (domain, is_flat) = (smoke.domain(), smoke.is_flat());
+    let domain = smoke.domain();
+    let is_flat = smoke.is_flat();
     let origin = if is_flat { domain.origin.with_z(smoke.tank.centre().z) } else { domain.origin };
     Scale { origin, spacing: smoke.cell, mass: smoke.density * domain.cell_volume(), is_flat }
 }
@@ -51,7 +52,8 @@ impl<K: Kernels> Flow<K> {
         (dt, gravity): (f32, Vec3),
         targets: &[Pose],
     ) -> Movers {
-        let (scale, mut touches) = (scale(&self.smoke), vec![0.0; described.len()]);
+        let scale = scale(&self.smoke);
+        let mut touches = vec![0.0; described.len()];
         self.solids.touches.iter().for_each(|touch| touches[touch.body] += 1.0);
         let is_pushed = |&body: &usize| {
             touches[body] > 0.0 && bodies.is_free(body) && described[body].coupling == Coupling::TwoWay
@@ -66,9 +68,12 @@ impl<K: Kernels> Flow<K> {
         let spread = dt * self.viscosity();
         for island in &mut islands {
             for member in 0..island.members.len() {
-                let (body, twist) = (island.members[member], island.twists[member]);
-                let (own, mover) = (&described[body], &mut movers.all[body]);
-                (mover.is_linked, mover.gain) = (true, f32::from(is_pushed(&body)) * own.coupling_strength);
+                let body = island.members[member];
+                let twist = island.twists[member];
+                let own = &described[body];
+                let mover = &mut movers.all[body];
+                mover.is_linked = true;
+                mover.gain = f32::from(is_pushed(&body)) * own.coupling_strength;
                 let displaced = self.smoke.density * own.shape.mass().volume as f32 / scale.mass;
                 mover.taken.linear = -dt * displaced * scale.vector(gravity);
                 // Viscous drag lags a step. Mass that comes and goes with the body's velocity keeps that stable.
@@ -87,7 +92,8 @@ impl<K: Kernels> Flow<K> {
         (described, bodies): (&[Body], &mut Bodies),
         (dt, gravity): (f32, Vec3),
     ) -> Result<Vec<Wrench>, Error> {
-        let (scale, lattice) = (scale(&self.smoke), self.lattice);
+        let scale = scale(&self.smoke);
+        let lattice = self.lattice;
         let drifter = |(body, own): (usize, &Body)| {
             let is_moved = matches!(own.coupling, Coupling::TwoWay | Coupling::LiquidMovesBody);
             let place = scale.local(bodies.body(body).centre);
@@ -95,8 +101,8 @@ impl<K: Kernels> Flow<K> {
             (is_moved && is_inside && bodies.is_free(body) && !self.solids.has(body)).then_some((body, place))
         };
         let drifters: Vec<(usize, Vec3)> = described.iter().enumerate().filter_map(drifter).collect();
-        let (mut forces, mut winds) =
-            (vec![Wrench::default(); described.len()], vec![Vec3::ZERO; drifters.len()]);
+        let mut forces = vec![Wrench::default(); described.len()];
+        let mut winds = vec![Vec3::ZERO; drifters.len()];
         if drifters.is_empty() {
             return Ok(forces);
         }
@@ -110,7 +116,8 @@ impl<K: Kernels> Flow<K> {
         }
         let mut reactions = Vec::new();
         for (&(body, _), wind) in drifters.iter().zip(winds) {
-            let (own, slip) = (&described[body], wind - scale.in_plane(bodies.body(body).velocity));
+            let own = &described[body];
+            let slip = wind - scale.in_plane(bodies.body(body).velocity);
             // A quarter of the area is the mean cross-section, by Cauchy's formula. Stokes's drag is that of a ball with it.
             let section = 0.25 * own.shape.area() as f32;
             let grip = dt

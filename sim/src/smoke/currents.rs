@@ -8,7 +8,6 @@ use glam::{Vec3, Vec3Swizzles};
 const PIECES: usize = 96;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Current {
     /// A vortex ring that travels along the unit vector `direction`, with a `circulation` in m²/s. In a flat tank it is
     /// the two vortices where it meets the plane. Their vorticity is Gaussian, and `1/e` of its peak at `core`.
@@ -38,7 +37,8 @@ impl Current {
                 })
             }
             Self::Ring { centre, direction, radius, core, circulation } => {
-                let (across, mut pieces) = (direction.any_orthonormal_vector(), Vec::new());
+                let across = direction.any_orthonormal_vector();
+                let mut pieces = Vec::new();
                 for (sin, cos) in (0..PIECES).map(|piece| (TAU * piece as f32 / PIECES as f32).sin_cos()) {
                     let outward = cos * across + sin * direction.cross(across);
                     pieces.push((

@@ -174,7 +174,8 @@ impl<K: Kernels> Flow<K> {
         let mut excess = if solids.cuts.is_empty() {
             kernels.convergence(velocity)
         } else {
-            let (mut flux, twists) = (kernels.copies(velocity), step.twists());
+            let mut flux = kernels.copies(velocity);
+            let twists = step.twists();
             flux.iter_mut()
                 .enumerate()
                 .for_each(|(axis, own)| kernels.stamp(own, &solids.stamps(axis, &twists, Some)));
@@ -185,10 +186,8 @@ impl<K: Kernels> Flow<K> {
         self.swelling.iter().for_each(|swelling| kernels.mix(&mut excess, 1.0, swelling, 1.0));
         kernels.stamp(&mut excess, &solids.buried);
         let blocks = if share > 0.0 { step.movers.blocks(share) } else { Vec::new() };
-        let (yielding, limits) = (
-            Yielding { touches: &solids.touches, blocks: &blocks },
-            (self.smoke.pressure, self.measure.squares),
-        );
+        let yielding = Yielding { touches: &solids.touches, blocks: &blocks };
+        let limits = (self.smoke.pressure, self.measure.squares);
         let (potential, iterations, is_enough) = kernels.solve(&excess, yielding, limits, step.cancel)?;
         step.report.pressure_iterations += iterations;
         if !is_enough {
@@ -222,7 +221,8 @@ impl<K: Kernels> Flow<K> {
     ) -> Result<(), Error> {
         // By then it has spread across the whole box.
         let spread = (span * self.viscosity()).min(self.lattice.cells.as_vec3().length_squared());
-        let (Self { kernels, solids, lattice, .. }, twists) = (self, step.twists());
+        let Self { kernels, solids, lattice, .. } = self;
+        let twists = step.twists();
         let diagonal = 1.0 + 2.0 * lattice.dimensions as f32 * spread;
         let radius = 1.0 - f64::from(diagonal).recip();
         let sweeps = (f64::from(VISCOUS_PRECISION).acosh() / radius.recip().acosh()).ceil().max(1.0) as u32;
@@ -235,10 +235,13 @@ impl<K: Kernels> Flow<K> {
                 kernels.close(&mut field, Kind::Velocity(axis));
                 field
             };
-            let (before, copy) = (kernels.pick(field, &places)?, kernels.copy(field));
+            let before = kernels.pick(field, &places)?;
+            let copy = kernels.copy(field);
             let start = hold(kernels, copy);
             let first = kernels.diffuse([&start; 3], spread, 1.0);
-            let (mut latest, mut earlier, mut weight) = (hold(kernels, first), None, 2.0);
+            let mut latest = hold(kernels, first);
+            let mut earlier = None;
+            let mut weight = 2.0;
             for _ in 1..sweeps {
                 crate::error::check_cancel(step.cancel)?;
                 weight = 1.0 / (1.0 - 0.25 * radius * radius * weight);
@@ -268,7 +271,8 @@ impl<K: Kernels> Flow<K> {
 
     /// Moves smoke, heat, fuel and tracers through the step, and lets them fade, burn and be emitted.
     pub fn carry(&mut self, path: [&[K::Field]; 2], is_corrected: bool, step: &mut Step) {
-        let (dt, fire) = (step.dt, self.smoke.fire);
+        let dt = step.dt;
+        let fire = self.smoke.fire;
         for (_, field) in &mut self.loads {
             *field = self.kernels.advect((field, Kind::Carried), path, dt, is_corrected);
         }

@@ -15,7 +15,6 @@ use crate::simd::largest;
 
 /// What Neural Flow Maps' buffer of past velocities holds. It is all zero under the other methods.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct History {
     pub bytes: u64,
     /// Of the same frames, kept as they are.
@@ -26,7 +25,6 @@ pub struct History {
 
 /// A number that the gas has at each place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Quantity {
     Smoke,
     /// In kelvin over the gas around it.
@@ -51,9 +49,11 @@ struct Channel {
 
 impl Channel {
     fn of(lattice: &Lattice, field: &[f32], scale: f32) -> Self {
-        let (ghost, width) = (ghost(lattice.cells), lattice.cells.x as usize + 2);
+        let ghost = ghost(lattice.cells);
+        let width = lattice.cells.x as usize + 2;
         let row = |y: i32, z: i32| &field[lattice.index(IVec3::new(-1, y, z))..][..width];
-        let (rows, layers) = (-1..=lattice.cells.y, -ghost.z..lattice.cells.z + ghost.z);
+        let rows = -1..=lattice.cells.y;
+        let layers = -ghost.z..lattice.cells.z + ghost.z;
         let of_layer = |_, z: i32| rows.clone().map(|y| largest(row(y, z))).fold(0.0, f32::max);
         let most = crew::map(layers.clone(), 2, of_layer).into_iter().fold(0.0, f32::max);
         if most < 1e-30 {
@@ -97,7 +97,8 @@ pub struct SmokeFrame {
 impl SmokeFrame {
     pub(super) fn of<K: Kernels>(flow: &mut Flow<K>, history: History) -> Result<Self, Error> {
         let Flow { kernels, smoke, lattice, .. } = flow;
-        let (domain, cell) = (smoke.domain(), smoke.cell);
+        let domain = smoke.domain();
+        let cell = smoke.cell;
         let mut channel = |field: Option<&K::Field>, scale: f32| {
             field.map_or(Ok(Channel::default()), |field| {
                 kernels.read(field, |values| Channel::of(lattice, values, scale))
@@ -158,11 +159,10 @@ impl SmokeFrame {
     /// A cell outside the box and its ghosts counts as the nearest of those.
     #[inline]
     fn read(&self, channel: &Channel, cell: IVec3) -> f32 {
-        let (cells, ghost) = (self.cells(), ghost(self.cells()));
-        let (size, at) = (
-            (cells + 2 * ghost).as_usizevec3(),
-            (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3(),
-        );
+        let cells = self.cells();
+        let ghost = ghost(self.cells());
+        let size = (cells + 2 * ghost).as_usizevec3();
+        let at = (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3();
         channel
             .values
             .get(at.x + size.x * (at.y + size.y * at.z))
@@ -194,8 +194,10 @@ impl SmokeFrame {
 
     /// The first and the last of the cells with more smoke or more heat than these.
     pub fn cells_over(&self, [smoke, heat]: [f32; 2]) -> Option<[IVec3; 2]> {
-        let (cells, ghost) = (self.cells(), ghost(self.cells()));
-        let (size, mut found) = (cells + 2 * ghost, None);
+        let cells = self.cells();
+        let ghost = ghost(self.cells());
+        let size = cells + 2 * ghost;
+        let mut found = None;
         for (channel, least) in [(&self.smoke, smoke), (&self.heat, heat)] {
             let least = (least / channel.unit) as i16;
             for (number, row) in (0..).zip(channel.values.chunks(size.x as usize)) {

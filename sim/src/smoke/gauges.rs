@@ -50,10 +50,15 @@ impl SmokeFrame {
 
     /// The smoke's mean place, and its standard deviation along each axis.
     pub fn centre_and_spread(&self) -> Option<[Vec3; 2]> {
-        let (mut total, mut first, mut second) = (0.0, DVec3::ZERO, DVec3::ZERO);
+        let mut total = 0.0;
+        let mut first = DVec3::ZERO;
+        let mut second = DVec3::ZERO;
         for (point, own) in self.values(Quantity::Smoke) {
-            let (point, own) = ((point - self.domain.origin).as_dvec3(), f64::from(own));
-            (total, first, second) = (total + own, first + own * point, second + own * point * point);
+            let point = (point - self.domain.origin).as_dvec3();
+            let own = f64::from(own);
+            total = total + own;
+            first = first + own * point;
+            second = second + own * point * point;
         }
         let spread = (second / total - (first / total).powf(2.0)).max(DVec3::ZERO).powf(0.5);
         (total > 0.0).then(|| [self.domain.origin + (first / total).as_vec3(), spread.as_vec3()])
@@ -94,7 +99,8 @@ impl SmokeFrame {
 
     /// The centre and the peak vorticity of each vortex in the middle XY plane, from the strongest down.
     pub fn vortices(&self) -> Vec<(Vec3, f32)> {
-        let (cells, middle) = (self.cells(), self.bounds().centre().z);
+        let cells = self.cells();
+        let middle = self.bounds().centre().z;
         let cell_of = |at: usize| IVec3::new(at as i32 % cells.x, at as i32 / cells.x, cells.z / 2);
         let spins: Vec<f32> = (0..(cells.x * cells.y) as usize)
             .map(|at| self.in_cell(Quantity::Vorticity(2), cell_of(at)))
@@ -113,7 +119,8 @@ impl SmokeFrame {
             (0..spins.len()).filter(|&at| spins[at].abs() > DISTINCT * STRONG * strongest).collect();
         order.sort_by(|&a, &b| spins[b].abs().total_cmp(&spins[a].abs()));
         // The cells join from the strongest down, so each set's lowest rank is its peak.
-        let (mut ranks, mut sets) = (vec![usize::MAX; spins.len()], Sets::new(order.len()));
+        let mut ranks = vec![usize::MAX; spins.len()];
+        let mut sets = Sets::new(order.len());
         let mut is_vortex: Vec<bool> =
             order.iter().map(|&at| spins[at].abs() >= STRONG * strongest).collect();
         for (rank, &at) in order.iter().enumerate() {
@@ -131,7 +138,8 @@ impl SmokeFrame {
         }
         let mut is_seen = vec![false; spins.len()];
         let mut centre = |peak: usize| {
-            let (mut open, mut sum) = (vec![(cell_of(peak), peak)], glam::Vec4::ZERO);
+            let mut open = vec![(cell_of(peak), peak)];
+            let mut sum = glam::Vec4::ZERO;
             while let Some((cell, at)) = open.pop() {
                 let weight = spins[at] / spins[peak] - DISTINCT;
                 if weight > 0.0 && (!std::mem::replace(&mut is_seen[at], true) || sum.w == 0.0) {

@@ -71,7 +71,8 @@ pub struct Lattice {
 
 impl Lattice {
     pub fn of(smoke: &Smoke) -> Self {
-        let (cells, dimensions) = (smoke.cells(), smoke.dimensions());
+        let cells = smoke.cells();
+        let dimensions = smoke.dimensions();
         let [x, y, z] = cells.to_array().map(|count| count as usize);
         let row = x.next_multiple_of(RUN).max(x + 2) + 1;
         let (layer, layers) = if dimensions == 3 { (row * (y + 3), z + 3) } else { (0, 1) };
@@ -132,7 +133,8 @@ impl Lattice {
                 (Side::Open, _) => [face, face - inward].map(|layer| mirror(layer, face + inward, 1.0, 0.0)),
                 _ => [mirror(face, face + inward, 0.0, 0.0), mirror(face - inward, face + inward, -1.0, 0.0)],
             };
-            let ([low, below], [high, above]) = (side(0, 0, 1), side(1, count, -1));
+            let [low, below] = side(0, 0, 1);
+            let [high, above] = side(1, count, -1);
             return [below, low, high, above];
         }
         let ghost = |end: usize, layer: i32, source: i32| match (self.sides[axis][end], kind) {
@@ -150,8 +152,10 @@ impl Lattice {
 
     /// Fills the ghosts.
     pub fn close(&self, field: &mut [f32], kind: Kind) {
-        let ([_, row, layer], width) = (self.strides, self.cells.x as usize + 3);
-        let (along_x, along_y) = (self.mirrors(kind, 0), self.mirrors(kind, 1));
+        let [_, row, layer] = self.strides;
+        let width = self.cells.x as usize + 3;
+        let along_x = self.mirrors(kind, 0);
+        let along_y = self.mirrors(kind, 1);
         let across = |values: &mut [f32], stride: usize, mirrors: [Mirror; 4]| {
             for Mirror { layer, source, factor, offset } in
                 mirrors.into_iter().filter(|own| own.layer != own.source)
@@ -183,8 +187,10 @@ impl Lattice {
     /// The first cell of each row of the box within a range of a field, by index and by place.
     #[inline(always)]
     pub(super) fn rows(&self, range: Range<usize>) -> impl Iterator<Item = (usize, IVec3)> + use<> {
-        let (row, cells) = (self.strides[1], self.cells);
-        let (numbers, height) = (range.start / row..range.end / row, cells.y + 3);
+        let row = self.strides[1];
+        let cells = self.cells;
+        let numbers = range.start / row..range.end / row;
+        let height = cells.y + 3;
         let first = IVec3::new(
             0,
             numbers.start as i32 % height - 1,
@@ -254,7 +260,8 @@ impl Iterator for Rows {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            let (number, cell) = (self.numbers.next()?, self.next);
+            let number = self.numbers.next()?;
+            let cell = self.next;
             self.next = if cell.y > self.cells.y { IVec3::new(0, -1, cell.z + 1) } else { cell + IVec3::Y };
             if (0..self.cells.y).contains(&cell.y) && (0..self.cells.z).contains(&cell.z) {
                 return Some((number * self.row + 1, cell));

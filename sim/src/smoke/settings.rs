@@ -25,7 +25,6 @@ const SAVED_BYTES_PER_CELL: f64 = 24.0;
 
 /// How velocity moves itself. Each keeps more of the swirl than the one before, roughly.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Method {
     /// Semi-Lagrangian (Stam 1999).
     Stable,
@@ -55,7 +54,6 @@ impl Method {
 
 /// A side of the tank.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Side {
     /// A wall that gas slides along.
     Slip,
@@ -67,7 +65,6 @@ pub enum Side {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Pressure {
     /// Multigrid conjugate gradients, until the velocity's error is this share of the velocity.
     Multigrid { tolerance: f32 },
@@ -77,7 +74,6 @@ pub enum Pressure {
 
 /// What an emitter gives off.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Vapour {
     pub smoke: f32,
     /// In kelvin over the gas around it.
@@ -95,7 +91,6 @@ impl Default for Vapour {
 
 /// How fuel burns. The amounts are for each unit of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Fire {
     /// The heat at which it starts, and the share that then burns in a second.
     pub ignition: f32,
@@ -113,7 +108,6 @@ impl Default for Fire {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Smoke {
     /// The grid is the nearest whole number of cells, on the same floor. Bodies meet its walls, which go on upward.
     pub tank: Bounds,
@@ -197,7 +191,8 @@ impl Smoke {
     #[doc(hidden)]
     pub fn domain(&self) -> Domain {
         let depth = if self.is_flat() { self.tank.size().z } else { self.cell };
-        let (spacing, extent) = (Vec3::splat(self.cell).with_z(depth), self.cells().as_vec3());
+        let spacing = Vec3::splat(self.cell).with_z(depth);
+        let extent = self.cells().as_vec3();
         let origin = (self.tank.centre() - 0.5 * spacing * extent).with_y(self.tank.min.y);
         Domain { origin, spacing, extent }
     }

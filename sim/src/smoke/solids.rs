@@ -65,8 +65,8 @@ impl Solids {
             Ok(Obstacle { solid, placing: None, cuts: Vec::new(), morphing: None, flex: None })
         };
         let all = bodies.iter().map(|body| smoke.resolves(body).then(|| obstacle(body)).transpose());
-        let (all, (cuts, flexes, touches, touched, buried)) =
-            (all.collect::<Result<_, Error>>()?, Default::default());
+        let all = all.collect::<Result<_, Error>>()?;
+        let (cuts, flexes, touches, touched, buried) = Default::default();
         Ok(Self {
             lattice: Lattice::of(smoke),
             domain: smoke.domain(),
@@ -104,7 +104,8 @@ impl Solids {
             {
                 let grid = (barrier_cell(&bodies[morphing.body], &self.domain), self.domain.is_flat());
                 (own.solid, own.flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
-                (own.morphing, own.placing) = (Some(morphing.clone()), None);
+                own.morphing = Some(morphing.clone());
+                own.placing = None;
             }
         }
         Ok(())
@@ -112,14 +113,15 @@ impl Solids {
 
     /// Says whether any has moved.
     pub fn place(&mut self, placings: &[Placing]) -> bool {
-        let (lattice, domain) = (&self.lattice, &self.domain);
+        let lattice = &self.lattice;
+        let domain = &self.domain;
         let moved =
             self.all.par_iter_mut().zip(placings).enumerate().filter_map(|(body, (own, &placing))| {
                 let own = own.as_mut().filter(|own| own.placing != placing)?;
                 let cuts =
                     placing.map(|(pose, centre)| cut(lattice, domain, &own.solid.at(pose), (body, centre)));
-                let (before, after) =
-                    (std::mem::replace(&mut own.cuts, cuts.unwrap_or_default()), own.cuts.len());
+                let before = std::mem::replace(&mut own.cuts, cuts.unwrap_or_default());
+                let after = own.cuts.len();
                 own.placing = placing;
                 (before.len() + after > 0).then_some(())
             });
@@ -151,7 +153,8 @@ impl Solids {
     }
 
     fn touch(&mut self) {
-        let (lattice, mut sides) = (&self.lattice, Vec::with_capacity(2 * self.cuts.len()));
+        let lattice = &self.lattice;
+        let mut sides = Vec::with_capacity(2 * self.cuts.len());
         for cut in &self.cuts {
             let along = IVec3::AXES[cut.axis];
             for (cell, sign) in [(cut.cell - along, 1.0), (cut.cell, -1.0)] {
@@ -196,7 +199,8 @@ impl Solids {
     /// A stamp for each cut across `axis` that `keeps` gives a share for. The rest is its body's velocity.
     pub fn stamps(&self, axis: usize, twists: &[Wrench], keeps: impl Fn(f32) -> Option<f32>) -> Vec<Stamp> {
         let stamp = |(cut, flex): (&Cut, &f32)| {
-            let (keep, Wrench { linear, angular }) = (keeps(cut.open)?, twists[cut.body]);
+            let keep = keeps(cut.open)?;
+            let Wrench { linear, angular } = twists[cut.body];
             let speed = (linear + angular.cross(cut.lever))[axis] + flex;
             Some(Stamp { at: self.lattice.index(cut.cell) as u32, keep, add: (1.0 - keep) * speed })
         };
@@ -225,11 +229,13 @@ fn cut(lattice: &Lattice, domain: &Domain, solid: &Solid, (body, centre): (usize
     };
     let distances: Vec<f32> =
         (0..size.element_product()).into_par_iter().with_min_len(1024).map(distance).collect();
-    let (strides, mut cuts) = ([1, size.x, if is_flat { 0 } else { size.x * size.y }], Vec::new());
+    let strides = [1, size.x, if is_flat { 0 } else { size.x * size.y }];
+    let mut cuts = Vec::new();
     for cell in keys_between((first, last)) {
         let at = (cell - first).dot(strides.into());
         for axis in lattice.axes().filter(|_| distances[at as usize] < 1.5) {
-            let (u, v) = (strides[(axis + 1) % 3], strides[(axis + 2) % 3]);
+            let u = strides[(axis + 1) % 3];
+            let v = strides[(axis + 2) % 3];
             let corners = [0, u, v, u + v].map(|step| distances[(at + step) as usize]);
             let inside: f32 = corners.iter().map(|own| (-own).max(0.0)).sum();
             let beyond = lattice.cells + IVec3::AXES[axis] * i32::from(!lattice.is_periodic(axis));

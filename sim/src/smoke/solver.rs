@@ -95,7 +95,8 @@ impl<K: Kernels> Solver<K> {
         (mut kernels, scheme): (K, Box<dyn Scheme<K>>),
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let (lattice, count) = (Lattice::of(smoke), smoke.tracers as usize);
+        let lattice = Lattice::of(smoke);
+        let count = smoke.tracers as usize;
         let flow = Flow {
             solids: Solids::new(smoke, &scene.bodies, cancel)?,
             velocity: lattice.axes().map(|_| kernels.zeros()).collect(),
@@ -109,7 +110,8 @@ impl<K: Kernels> Solver<K> {
             lattice,
             kernels,
         };
-        let (sources, forces) = (Sources::new(smoke, cancel)?, vec![Wrench::default(); scene.bodies.len()]);
+        let sources = Sources::new(smoke, cancel)?;
+        let forces = vec![Wrench::default(); scene.bodies.len()];
         let mut solver = Self {
             flow,
             scheme,
@@ -126,8 +128,11 @@ impl<K: Kernels> Solver<K> {
 
     /// Fills the fields, and makes the velocity one that the walls and the bodies allow.
     fn start(&mut self, (scene, bodies): (&Scene, &Bodies), cancel: &AtomicBool) -> Result<(), Error> {
-        let (Self { flow, sources, .. }, drive) = (&mut *self, Drive::still(scene));
-        let (smoke, lattice, domain) = (&flow.smoke.clone(), flow.lattice, flow.smoke.domain());
+        let Self { flow, sources, .. } = &mut *self;
+        let drive = Drive::still(scene);
+        let smoke = &flow.smoke.clone();
+        let lattice = flow.lattice;
+        let domain = flow.smoke.domain();
         let fills = smoke.fills.iter().map(|fill| sources.fill(smoke, fill, cancel));
         let fills: Vec<Emission> = fills.collect::<Result<_, _>>()?;
         let currents: Vec<_> = smoke.currents.iter().map(|own| own.field(smoke.is_flat())).collect();
@@ -159,7 +164,8 @@ impl<K: Kernels> Solver<K> {
         };
         let mut velocity = std::mem::take(&mut flow.velocity);
         flow.project(&mut velocity, &mut step)?;
-        (flow.measure, flow.velocity) = (flow.kernels.measure(&velocity)?, velocity);
+        flow.measure = flow.kernels.measure(&velocity)?;
+        flow.velocity = velocity;
         self.filled = fills.iter().flat_map(cells_of).collect();
         self.sources.follow(smoke, [&drive.spouts; 2], 1.0);
         self.renew_tracers([-1.0, 0.0]);
@@ -195,7 +201,8 @@ impl<K: Kernels> Solver<K> {
         let lift = |own: super::Vapour| {
             smoke.expansion * (own.heat.abs() + own.fuel * smoke.fire.heat) + (smoke.weight * own.smoke).abs()
         };
-        let (mut speed, mut pull) = (walls.chain(jets).fold(0.0, f32::max), 0.0);
+        let mut speed = walls.chain(jets).fold(0.0, f32::max);
+        let mut pull = 0.0;
         for (force, state) in scene.forces.iter().zip(&drive.forces).filter(|(force, _)| force.moves_liquid) {
             match force.effect {
                 Effect::Wind => speed = speed.max(state.vector.length() * f32::from(state.strength > 0.0)),
@@ -219,7 +226,8 @@ impl<K: Kernels> Stepper for Solver<K> {
         (scene, bodies): (&Scene, &Bodies),
         cap: u32,
     ) -> Result<(f32, bool), Error> {
-        let (smoke, most) = (&self.flow.smoke, cap as f32 / pace.duration);
+        let smoke = &self.flow.smoke;
+        let most = cap as f32 / pace.duration;
         let obstacles = (0..scene.bodies.len()).filter(|&body| self.flow.solids.has(body));
         pace.follow_bodies((scene, bodies), obstacles, smoke.cfl.min(1.5) * smoke.cell);
         pace.follow_emitters(&smoke.inflows, smoke.cfl * smoke.cell);
@@ -240,7 +248,8 @@ impl<K: Kernels> Stepper for Solver<K> {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (fastest, Self { flow, sources, scheme, .. }) = (self.fastest, &mut *self);
+        let fastest = self.fastest;
+        let Self { flow, sources, scheme, .. } = &mut *self;
         let scale = scale(&flow.smoke);
         sources.follow(&flow.smoke, [&before.spouts, &after.spouts], dt);
         flow.kernels.lap(Stage::Emission, report);
@@ -271,7 +280,8 @@ impl<K: Kernels> Stepper for Solver<K> {
         if flow.measure.top_speed > 2.0 * fastest {
             // The pressure has made more of the forces than the steps can follow.
             flow.velocity.iter_mut().for_each(|field| flow.kernels.limit(field, fastest));
-            (flow.pressure, flow.measure) = (flow.kernels.zeros(), flow.kernels.measure(&flow.velocity)?);
+            flow.pressure = flow.kernels.zeros();
+            flow.measure = flow.kernels.measure(&flow.velocity)?;
             scheme.forget();
         }
 
@@ -283,9 +293,11 @@ impl<K: Kernels> Stepper for Solver<K> {
         if !scene.bodies.is_empty() {
             report.lap(Stage::Bodies);
         }
-        let (ages, life) = ([self.age, self.age + f64::from(dt)], f64::from(self.flow.smoke.tracer_life));
+        let ages = [self.age, self.age + f64::from(dt)];
+        let life = f64::from(self.flow.smoke.tracer_life);
         self.renew_tracers(ages.map(|age| age / life));
-        (self.age, self.forces) = (ages[1], forces);
+        self.age = ages[1];
+        self.forces = forces;
         if self.flow.measure.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
     }
 
@@ -294,8 +306,8 @@ impl<K: Kernels> Stepper for Solver<K> {
     }
 
     fn save(&mut self) -> Result<State, Error> {
-        let (Flow { kernels, velocity, pressure, loads, swelling, tracers, .. }, mut arrays) =
-            (&mut self.flow, Archive::default());
+        let Flow { kernels, velocity, pressure, loads, swelling, tracers, .. } = &mut self.flow;
+        let mut arrays = Archive::default();
         let loads = loads.iter().map(|(_, field)| field);
         arrays.fields(
             kernels,
@@ -324,7 +336,9 @@ impl<K: Kernels> Stepper for Solver<K> {
         if forces.len() != self.forces.len() || !shelf.is_empty() {
             return Err(Error::ForeignCheckpoint);
         }
-        (self.age, self.forces, *measure) = (age, forces, kernels.measure(velocity)?);
+        self.age = age;
+        self.forces = forces;
+        *measure = kernels.measure(velocity)?;
         self.end_frame()
     }
 
@@ -333,7 +347,8 @@ impl<K: Kernels> Stepper for Solver<K> {
     }
 
     fn end_frame(&mut self) -> Result<(), Error> {
-        let (Flow { kernels, velocity, loads, .. }, mut hasher) = (&mut self.flow, blake3::Hasher::new());
+        let Flow { kernels, velocity, loads, .. } = &mut self.flow;
+        let mut hasher = blake3::Hasher::new();
         for field in velocity.iter().chain(loads.iter().map(|(_, field)| field)) {
             // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
             let part = |_, part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));

@@ -62,7 +62,8 @@ impl Placed<'_> {
     fn emission(&self, vapour: Option<Vapour>, velocity: Option<&dyn Fn(Vec3) -> Vec3>) -> Emission {
         let mut emission = Emission { vapour, ..Emission::default() };
         for cell in self.cells() {
-            let (at, share) = (self.lattice.index(cell) as u32, self.cover(cell.as_vec3() + 0.5));
+            let at = self.lattice.index(cell) as u32;
+            let share = self.cover(cell.as_vec3() + 0.5);
             emission.cells.extend((share > 0.0).then_some((at, share)));
             for (axis, velocity) in self.lattice.axes().filter_map(|axis| Some((axis, velocity?))) {
                 let face = cell.as_vec3() + Kind::Velocity(axis).offset();

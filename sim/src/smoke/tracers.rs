@@ -26,7 +26,8 @@ pub(super) fn reborn(lattice: &Lattice, count: u32, ages: [f64; 2], cells: &[u32
 }
 
 fn place_of(lattice: &Lattice, index: usize) -> IVec3 {
-    let ([_, row, layer], index) = (lattice.strides, index - lattice.first);
+    let [_, row, layer] = lattice.strides;
+    let index = index - lattice.first;
     let z = index.checked_div(layer).unwrap_or(0);
     IVec3::new((index % row) as i32, ((index - z * layer) / row) as i32, z as i32)
 }

@@ -6,7 +6,8 @@ use crate::sets::Sets;
 /// Removes each closed piece that holds less than a ball of this diameter, whether of liquid or of air.
 pub(super) fn remove(surface: &mut Surface, diameter: f32) {
     let count = surface.positions.len();
-    let (mut sets, mut volumes) = (Sets::new(count), vec![0.0; count]);
+    let mut sets = Sets::new(count);
+    let mut volumes = vec![0.0; count];
     for &[a, b, c] in &surface.triangles {
         [b, c].into_iter().for_each(|other| sets.join(a as usize, other as usize));
     }
@@ -17,9 +18,11 @@ pub(super) fn remove(surface: &mut Surface, diameter: f32) {
         volumes[piece] += a.dot(b.cross(c)) / 6.0;
     }
     let least = std::f64::consts::PI / 6.0 * f64::from(diameter).powi(3);
-    let (mut places, mut kept) = (vec![None; count], 0);
+    let mut places = vec![None; count];
+    let mut kept = 0;
     for at in (0..count).filter(|&at| volumes[sets.find(at)].abs() >= least) {
-        (surface.positions[kept], surface.normals[kept]) = (surface.positions[at], surface.normals[at]);
+        surface.positions[kept] = surface.positions[at];
+        surface.normals[kept] = surface.normals[at];
         places[at] = Some(kept as u32);
         kept += 1;
     }

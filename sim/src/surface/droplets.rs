@@ -17,7 +17,8 @@ pub(super) fn add(field: &Fullness, particles: &Particles, cell: f32, surface: &
     let lonely = particles.runs().par_iter().flat_map_iter(|run| {
         let first =
             field.tiles.find(run.key).expect("every particle's tile exists") * field.tiles.cells_per_tile();
-        let (data, corner) = (particles.data(run), field.domain.corner(run.key));
+        let data = particles.data(run);
+        let corner = field.domain.corner(run.key);
         (0..run.count).filter_map(move |i| {
             let position = run.get(data, 0, i);
             let at = position.as_uvec3();

@@ -56,7 +56,8 @@ impl Fullness {
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let domain = liquid.domain.refined(settings.detail as f32);
-        let (size, Blur { passes, share, margin }) = (domain.tile_size(), Blur::of(settings));
+        let size = domain.tile_size();
+        let Blur { passes, share, margin } = Blur::of(settings);
         let tiles = Tiles::new(
             particles.tiles_near(size, domain.cells() / size, margin, margin + 1.0),
             size.z as usize,

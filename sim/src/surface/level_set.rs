@@ -11,7 +11,6 @@ use crate::geometry::bvh::Bvh;
 use crate::grid::keys_between;
 
 /// Voxel `i` has its middle at `corner + (i + ½) voxel`.
-#[non_exhaustive]
 pub struct LevelSet {
     pub corner: Vec3,
     pub voxel: f32,
@@ -26,7 +25,8 @@ pub struct LevelSet {
 impl Surface {
     /// It is negative in the liquid, and reaches three voxels to both sides.
     pub fn level_set(&self, voxel: f32, cancel: &AtomicBool) -> Result<LevelSet, Error> {
-        let (corner, band) = (self.tank.min, 3.0 * voxel);
+        let corner = self.tank.min;
+        let band = 3.0 * voxel;
         let mut set = LevelSet { corner, voxel, band, blocks: Vec::new(), sunken: Vec::new() };
         let corners = |triangle: &[u32; 3]| triangle.map(|at| self.positions[at as usize] - corner);
         let block_of = |point: Vec3| (point / (8.0 * voxel)).floor().as_ivec3();
@@ -52,7 +52,8 @@ impl Surface {
         set.blocks = near.par_iter().map(measure).collect::<Result<_, Error>>()?;
         // A gap in a row of blocks is all on the side that the block before it ends on.
         for (pair, (_, values)) in near.windows(2).zip(&set.blocks) {
-            let (from, to) = (IVec3::from(pair[0]), IVec3::from(pair[1]));
+            let to = IVec3::from(pair[1]);
+            let from = IVec3::from(pair[0]);
             if from.truncate() == to.truncate() && values[7] < 0.0 {
                 set.sunken.extend((from.z + 1..to.z).map(|z| 8 * from.with_z(z)));
             }

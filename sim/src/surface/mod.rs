@@ -20,7 +20,6 @@ use crate::liquid::LiquidFrame;
 pub use level_set::LevelSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct SurfaceSettings {
     /// Mesh cells along a solver cell's side.
     pub detail: u32,
@@ -50,7 +49,6 @@ impl Default for SurfaceSettings {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Surface {
     pub positions: Vec<Vec3>,
     /// Where the free surface meets a wall, the normal is the free surface's.

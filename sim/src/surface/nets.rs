@@ -39,11 +39,9 @@ pub(super) fn extract(field: &Fullness, surface: &mut Surface) {
     let positions = &surface.positions;
     let quads = |(tile, patch): (usize, &Patch)| {
         let quad = |&(at, axis, rising): &(u16, u8, bool)| {
-            let (cell, u, v) = (
-                tile * tiles.cells_per_tile() + at as usize,
-                (axis as usize + 1) % 3,
-                (axis as usize + 2) % 3,
-            );
+            let cell = tile * tiles.cells_per_tile() + at as usize;
+            let u = (axis as usize + 1) % 3;
+            let v = (axis as usize + 2) % 3;
             let beside = tiles.step(cell, u, true);
             let [a, b, c, d] = [
                 vertex(cell)?,
@@ -62,7 +60,8 @@ pub(super) fn extract(field: &Fullness, surface: &mut Surface) {
 }
 
 fn patch(field: &Fullness, tile: usize) -> Patch {
-    let (tiles, cells) = (&field.tiles, field.domain.cells());
+    let tiles = &field.tiles;
+    let cells = field.domain.cells();
     let corner = tiles.key(tile) * tiles.size();
     let within = |axis: usize, i: usize| (0..cells[axis]).contains(&(corner[axis] + i as i32 - 1));
     let in_tank = (0..BLOCK_EDGE).fold(0u16, |bits, x| bits | u16::from(within(0, x)) << x);
@@ -80,7 +79,8 @@ fn patch(field: &Fullness, tile: usize) -> Patch {
     let mut patch = Patch::default();
     for (y, z) in (0..tiles.depth()).flat_map(|z| (0..EDGE).map(move |y| (y, z))) {
         let rows = [liquid[z][y], liquid[z][y + 1], liquid[z + 1][y], liquid[z + 1][y + 1]];
-        let (any, all) = (rows[0] | rows[1] | rows[2] | rows[3], rows[0] & rows[1] & rows[2] & rows[3]);
+        let any = rows[0] | rows[1] | rows[2] | rows[3];
+        let all = rows[0] & rows[1] & rows[2] & rows[3];
         let mixed = (any | any >> 1) & !(all & all >> 1);
         for x in (0..EDGE).filter(|x| mixed >> x & 1 == 1) {
             let cell = (x + EDGE * (y + EDGE * z)) as u16;
@@ -109,21 +109,28 @@ fn patch(field: &Fullness, tile: usize) -> Patch {
 /// The position and normal in the cube whose low corner is `base` in the block and whose high corner is `cell`.
 fn vertex(field: &Fullness, values: &[f32; BLOCK], mut base: usize, cell: IVec3) -> (Vec3, Vec3) {
     // A cube across a wall is flattened onto it, and sees only the values inside.
-    let (mut strides, mut wall) = (STRIDES, Vec3::ZERO);
+    let mut strides = STRIDES;
+    let mut wall = Vec3::ZERO;
     for axis in 0..3 {
         if cell[axis] == 0 {
-            (base, strides[axis], wall[axis]) = (base + STRIDES[axis], 0, -1.0);
+            base = base + STRIDES[axis];
+            strides[axis] = 0;
+            wall[axis] = -1.0;
         } else if cell[axis] == field.domain.cells()[axis] {
-            (strides[axis], wall[axis]) = (0, 1.0);
+            strides[axis] = 0;
+            wall[axis] = 1.0;
         }
     }
     let corners: [f32; 8] = std::array::from_fn(|i| {
         values[base + (i & 1) * strides[0] + (i >> 1 & 1) * strides[1] + (i >> 2) * strides[2]] - LEVEL
     });
-    let (mut sum, mut count, mut slope) = (Vec3::ZERO, 0.0, Vec3::ZERO);
+    let mut sum = Vec3::ZERO;
+    let mut count = 0.0;
+    let mut slope = Vec3::ZERO;
     for axis in 0..3 {
         for low in (0..8).filter(|i| i >> axis & 1 == 0) {
-            let (a, b) = (corners[low], corners[low | 1 << axis]);
+            let a = corners[low];
+            let b = corners[low | 1 << axis];
             slope[axis] += a - b;
             if (a > 0.0) != (b > 0.0) {
                 sum += Vec3::new((low & 1) as f32, (low >> 1 & 1) as f32, (low >> 2) as f32)

@@ -33,7 +33,8 @@ impl Means {
 
     /// The cells at and under a vertex, each with a weight.
     fn near(&self, (position, normal): (&Vec3, &Vec3)) -> impl Iterator<Item = (usize, f32)> {
-        let (point, normal) = (self.domain.local(*position), *normal);
+        let point = self.domain.local(*position);
+        let normal = *normal;
         let cells = [0.0, 0.5]
             .into_iter()
             .flat_map(move |depth| self.tiles.around(point - depth * normal, Vec3::splat(0.5)));

@@ -11,20 +11,21 @@ const SPONGE: f32 = 0.1;
 
 /// With the height of the top of whatever is over each cell.
 pub(super) fn survey(water: &OpenWater, ripples: &Ripples, bodies: &[Body]) -> (Basin, Vec<f32>) {
-    let (patch, long_waves) = (ripples.patch(), (water.gravity * water.depth).sqrt());
-    let (mut depths, mut roofs) = (vec![water.depth; patch.count()], vec![water.level; patch.count()]);
+    let patch = ripples.patch();
+    let long_waves = (water.gravity * water.depth).sqrt();
+    let mut depths = vec![water.depth; patch.count()];
+    let mut roofs = vec![water.level; patch.count()];
     // A cell is inside something if a ray up from it leaves solids more often than it enters them.
     let mut exits = vec![0i32; patch.count()];
     for body in bodies.iter().filter(|body| body.motion == Motion::Static && body.is_obstacle()) {
-        let (mesh, is_shell) = (body.shape.mesh(), body.shape.thickness().is_some());
+        let mesh = body.shape.mesh();
+        let is_shell = body.shape.thickness().is_some();
         for corners in
             mesh.triangles.iter().map(|&own| mesh.corners(own).map(|corner| body.pose.apply(corner)))
         {
             // The odd offset keeps cells' centres off the edges of modelled shapes.
-            let ([a, b, c], heights) = (
-                corners.map(|own| patch.local(own.xz()) + glam::vec2(1.3e-3, 2.9e-3)),
-                Vec3::from(corners.map(|own| own.y - water.level)),
-            );
+            let [a, b, c] = corners.map(|own| patch.local(own.xz()) + glam::vec2(1.3e-3, 2.9e-3));
+            let heights = Vec3::from(corners.map(|own| own.y - water.level));
             for (at, centre) in patch.within(a.min(b).min(c), a.max(b).max(c)) {
                 let shares = Vec3::from(
                     [(b, c), (c, a), (a, b)].map(|(from, to)| (from - centre).perp_dot(to - centre)),
@@ -57,9 +58,10 @@ pub(super) fn survey(water: &OpenWater, ripples: &Ripples, bodies: &[Body]) -> (
             }
         }
     }
-    let (speed, last) = (ripples.speed.unwrap_or(long_waves), (patch.cells - 1).as_vec2());
-    let (width, mut basin) =
-        ((SPONGE * last.min_element()).max(3.0), Basin { patch, stiffness: Vec::new(), damping: Vec::new() });
+    let speed = ripples.speed.unwrap_or(long_waves);
+    let last = (patch.cells - 1).as_vec2();
+    let width = (SPONGE * last.min_element()).max(3.0);
+    let mut basin = Basin { patch, stiffness: Vec::new(), damping: Vec::new() };
     for (at, centre) in patch.within(glam::Vec2::ZERO, last) {
         let from_edge = centre.min(last - centre).min_element();
         // Nothing outruns long waves, which slow as the bed rises.

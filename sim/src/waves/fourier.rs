@@ -28,8 +28,10 @@ impl Tile {
     /// Between its samples, at a place of rest.
     #[inline]
     pub fn at(&self, rest: Vec2) -> Vec4 {
-        let (place, last) = (rest * (self.side as f32 / self.size), self.side as i32 - 1);
-        let (low, along) = (place.floor().as_ivec2(), place - place.floor());
+        let place = rest * (self.side as f32 / self.size);
+        let last = self.side as i32 - 1;
+        let low = place.floor().as_ivec2();
+        let along = place - place.floor();
         let sample = |x: i32, z: i32| {
             self.samples
                 [((low.x.wrapping_add(x) & last) + (last + 1) * (low.y.wrapping_add(z) & last)) as usize]
@@ -64,7 +66,9 @@ fn phasor(known: &[Complex32], angle: u32) -> Complex32 {
 fn tile(cascade: &Cascade, ticks: u32) -> Tile {
     static KNOWN: LazyLock<Vec<Complex32>> =
         LazyLock::new(|| (0..1024).map(|at| Complex32::cis(TAU * at as f32 / 1024.0)).collect());
-    let (side, reach, known) = (cascade.side as usize, cascade.reach as usize, &KNOWN[..]);
+    let side = cascade.side as usize;
+    let reach = cascade.reach as usize;
+    let known = &KNOWN[..];
     // Only the rows within reach have any wave. Each grid holds two real fields, as its real and its imaginary part.
     let rows: Vec<usize> = (0..=reach).chain(side - reach..side).collect();
     let packed = |place: u32| {

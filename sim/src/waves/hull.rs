@@ -44,7 +44,8 @@ impl Hull {
     }
 
     fn new(shape: &Shape) -> Self {
-        let (mesh, size) = (shape.mesh(), shape.bounds().size());
+        let mesh = shape.mesh();
+        let size = shape.bounds().size();
         let own: Vec<[Vec3; 3]> = mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect();
         let caps: Vec<[Vec3; 3]> = holes::caps(mesh).into_iter().map(|(corners, _)| corners).collect();
         let enclosed = volume(&own) + volume(&caps);
@@ -69,8 +70,8 @@ impl Hull {
     /// place in the world and its depth.
     pub fn wet(&self, corner: impl Fn(Vec3) -> (Vec3, f32), mut visit: impl FnMut([(Vec3, f32); 3], f32)) {
         for (number, triangle) in self.triangles.iter().enumerate() {
-            let (mut corners, thickness) =
-                (triangle.map(&corner), self.thickness * f32::from(number < self.sheets));
+            let mut corners = triangle.map(&corner);
+            let thickness = self.thickness * f32::from(number < self.sheets);
             let wet = corners.iter().filter(|(_, depth)| *depth > 0.0).count();
             // The corner that is alone on its side of the surface comes first.
             let alone = corners.iter().position(|(_, depth)| (*depth > 0.0) == (wet == 1));
@@ -98,8 +99,8 @@ fn volume(triangles: &[[Vec3; 3]]) -> f64 {
 /// Merges the corners in each cell of a grid (Rossignac and Borrel 1993), which keeps a solid closed.
 fn simplified(parts: [Vec<[Vec3; 3]>; 2], cell: Vec3) -> [Vec<[Vec3; 3]>; 2] {
     let cell = cell.max(Vec3::splat(1e-3 * cell.max_element()));
-    let (key, mut sums) =
-        (|corner: Vec3| (corner / cell).round().as_ivec3(), FxHashMap::<IVec3, glam::DVec4>::default());
+    let key = |corner: Vec3| (corner / cell).round().as_ivec3();
+    let mut sums = FxHashMap::<IVec3, glam::DVec4>::default();
     parts
         .iter()
         .flatten()
@@ -114,7 +115,8 @@ fn simplified(parts: [Vec<[Vec3; 3]>; 2], cell: Vec3) -> [Vec<[Vec3; 3]>; 2] {
 
 /// Halves each triangle's longest edge until it is short enough, or until there are too many.
 fn split(triangles: Vec<[Vec3; 3]>, longest: f32) -> Vec<[Vec3; 3]> {
-    let (mut open, mut done) = (std::collections::VecDeque::from(triangles), Vec::new());
+    let mut open = std::collections::VecDeque::from(triangles);
+    let mut done = Vec::new();
     while let Some(mut corners) = open.pop_front() {
         let lengths = Vec3::from([0, 1, 2].map(|from| corners[from].distance(corners[(from + 1) % 3])));
         corners.rotate_left(lengths.max_position());
@@ -149,15 +151,18 @@ impl Load {
         [gravity, drag]: [f32; 2],
     ) {
         let [a, b, c] = corners;
-        let (outward, middle, depth) =
-            (0.5 * (b.0 - a.0).cross(c.0 - a.0), (a.0 + b.0 + c.0) / 3.0, (a.1 + b.1 + c.1) / 3.0);
-        let (normal, area) = (outward.normalize_or_zero(), outward.length());
+        let outward = 0.5 * (b.0 - a.0).cross(c.0 - a.0);
+        let middle = (a.0 + b.0 + c.0) / 3.0;
+        let depth = (a.1 + b.1 + c.1) / 3.0;
+        let normal = outward.normalize_or_zero();
+        let area = outward.length();
         // The mean of place times depth over a triangle, both being linear.
         let moment = (a.1 * a.0 + b.1 * b.0 + c.1 * c.0 + 9.0 * depth * middle) / 12.0;
         let pressure =
             Wrench { linear: -depth * outward, angular: outward.cross(moment) }.times(hull.gain * gravity);
 
-        let (across, footing) = (slip.dot(normal), (-outward.y).max(0.0));
+        let across = slip.dot(normal);
+        let footing = (-outward.y).max(0.0);
         let along = slip - across * normal;
         let form = 0.5 * drag * area * FORM_DRAG[usize::from(across < 0.0)] * across.abs();
         let skin = 0.5 * drag * area * SKIN_DRAG * along.length();

@@ -23,7 +23,8 @@ pub(super) struct Raindrop {
 impl Ripples {
     /// Those that land after `from`, up to `to`.
     pub(super) fn drops(&self, from: f64, to: f64) -> impl Iterator<Item = Raindrop> {
-        let (patch, rate) = (self.patch(), f64::from(self.rain * self.size.element_product()));
+        let patch = self.patch();
+        let rate = f64::from(self.rain * self.size.element_product());
         let drop = move |number: i64| {
             let mut random = fastrand::Rng::with_seed(
                 (number as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ u64::from(self.seed),
@@ -36,7 +37,8 @@ impl Ripples {
 
     /// What a drop adds to the heights: a dent with a rim of the same volume.
     pub(super) fn splash(&self, drop: &Raindrop) -> impl Iterator<Item = (u32, f32)> + use<> {
-        let (patch, depth) = (self.patch(), self.dent * drop.size);
+        let patch = self.patch();
+        let depth = self.dent * drop.size;
         let centre = patch.local(drop.place);
         patch.within(centre - REACH * RADIUS, centre + REACH * RADIUS).map(move |(at, own)| {
             let square = own.distance_squared(centre) / (RADIUS * RADIUS);

@@ -13,7 +13,6 @@ const BLOCK: usize = 16_384;
 
 /// A rectangle of square cells along X and Z. Its values are stored X first, and its outermost cells are walls.
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub struct Patch {
     pub corner: Vec2,
     pub cell: f32,
@@ -37,8 +36,9 @@ impl Patch {
 
     /// The cells whose centres are in a rectangle of local places, each with its own.
     pub(super) fn within(&self, low: Vec2, high: Vec2) -> impl Iterator<Item = (usize, Vec2)> + use<> {
-        let (first, end, width) =
-            (low.ceil().as_uvec2(), (high + 1.0).as_uvec2().min(self.cells), self.cells.x);
+        let first = low.ceil().as_uvec2();
+        let end = (high + 1.0).as_uvec2().min(self.cells);
+        let width = self.cells.x;
         (first.y..end.y).flat_map(move |z| {
             (first.x..end.x).map(move |x| ((x + width * z) as usize, UVec2::new(x, z).as_vec2()))
         })
@@ -51,7 +51,8 @@ impl Patch {
         if !(local.cmpge(Vec2::ZERO).all() && local.cmplt((self.cells - 1).as_vec2()).all()) {
             return 0.0;
         }
-        let (along, width) = (local.fract(), self.cells.x as usize);
+        let along = local.fract();
+        let width = self.cells.x as usize;
         let at = local.x as usize + width * local.y as usize;
         let [near, far] = [at, at + width].map(|at| value(at) + along.x * (value(at + 1) - value(at)));
         near + along.y * (far - near)
@@ -100,8 +101,10 @@ impl Kernels for Cpu {
     }
 
     fn step(&mut self, basin: &Basin, stride: Stride) {
-        let ([now, before], width) = (&mut self.0, basin.patch.cells.x as usize);
-        let (rows, inside) = (BLOCK.div_ceil(width), width..now.len() - width);
+        let [now, before] = &mut self.0;
+        let width = basin.patch.cells.x as usize;
+        let rows = BLOCK.div_ceil(width);
+        let inside = width..now.len() - width;
         before[inside].par_chunks_mut(rows * width).enumerate().for_each(|(block, before)| {
             vectorised!(|_| {
                 for (row, before) in before.chunks_exact_mut(width).enumerate() {
@@ -127,7 +130,9 @@ impl Kernels for Cpu {
 /// shallower lets it, so volume is kept and land is a wall. Diagonal neighbours keep rings round.
 #[inline(always)]
 fn step_row(basin: &Basin, now: &[f32], first: usize, before: &mut [f32], Stride { dt, ratio }: Stride) {
-    let (width, count, kick) = (basin.patch.cells.x as usize, before.len(), 0.5 * dt * (dt + dt / ratio));
+    let width = basin.patch.cells.x as usize;
+    let count = before.len();
+    let kick = 0.5 * dt * (dt + dt / ratio);
     let rows = |offset: usize| {
         (&now[first + offset - width - 1..][..count], &basin.stiffness[first + offset - width - 1..][..count])
     };
@@ -144,7 +149,8 @@ fn step_row(basin: &Basin, now: &[f32], first: usize, before: &mut [f32], Stride
     ];
     let damping = &basin.damping[first..][..count];
     for at in 0..count {
-        let (height, stiffness) = (own.0[at], own.1[at]);
+        let height = own.0[at];
+        let stiffness = own.1[at];
         // Plain comparisons vectorise to one instruction, which `min` does not.
         let flow = |other: (&[f32], &[f32])| {
             (other.0[at] - height) * if other.1[at] < stiffness { other.1[at] } else { stiffness }

@@ -75,7 +75,6 @@ impl Sea {
 
 /// A sea at one instant. Places are along X and Z.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct Swell {
     pub tiles: Vec<Tile>,
     pub terms: Vec<Term>,

@@ -19,7 +19,6 @@ const FELT_BYTES_PER_SAMPLE: u64 = 58;
 
 /// A wind sea by the JONSWAP spectrum (Hasselmann et al. 1973).
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Spectrum {
     /// In m/s, and the metres of water that it has blown over.
     pub wind: f32,
@@ -58,7 +57,6 @@ impl Default for Spectrum {
 
 /// Octaves of gradient noise, each drifting at the speed of waves of its size.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Noise {
     /// Four times the root of its mean square, and the length of its largest bumps.
     pub height: f32,
@@ -79,7 +77,6 @@ impl Default for Noise {
 
 /// A sum of trochoidal waves, each shorter and lower than the one before.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Gerstner {
     /// From trough to crest, of one wave with the energy of them all.
     pub height: f32,
@@ -109,7 +106,6 @@ impl Default for Gerstner {
 
 /// Waves that nothing disturbs.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Waves {
     Spectrum(Spectrum),
     Noise(Noise),
@@ -118,7 +114,6 @@ pub enum Waves {
 
 /// A height field that bodies, rain and strokes disturb. Static bodies are its shores and obstacles.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Ripples {
     /// Along X and Z.
     pub centre: Vec2,
@@ -167,7 +162,8 @@ impl Ripples {
 
     /// Refuses a patch that is too coarse, too fine, or that needs more than `budget` bytes.
     pub fn check(&self, budget: u64) -> Result<(), Error> {
-        let (cells, needed) = (self.patch().cells, self.estimated_bytes());
+        let cells = self.patch().cells;
+        let needed = self.estimated_bytes();
         if cells.min_element() < 8 || cells.max_element() > MOST_CELLS {
             let why = format!(
                 "the patch would be {} × {} cells, and a side must have from 8 to {MOST_CELLS}",
@@ -180,7 +176,6 @@ impl Ripples {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct OpenWater {
     /// The height of calm water, and how far under that the bed is.
     pub level: f32,
@@ -223,7 +218,8 @@ impl OpenWater {
     pub fn wavelength(&self, waves: &Waves) -> f32 {
         match waves {
             Waves::Spectrum(spectrum) => {
-                let (squared, mut wavenumber) = (spectrum.peak(self.gravity).powi(2), 0.0f32);
+                let squared = spectrum.peak(self.gravity).powi(2);
+                let mut wavenumber = 0.0f32;
                 for round in 0..24 {
                     let shoaling = if round == 0 { 1.0 } else { (wavenumber * self.depth).tanh() };
                     let next = squared / (self.gravity * shoaling);
@@ -249,8 +245,9 @@ impl OpenWater {
 
     /// Refuses more waves than can be drawn, and what needs more than `budget` bytes.
     pub fn check(&self, budget: u64) -> Result<(), Error> {
-        let (mut tiles, mut terms, invalid) =
-            (0u32, 0u32, |why: String| Err(Error::Invalid(Part::Liquid, why)));
+        let mut tiles = 0u32;
+        let mut terms = 0u32;
+        let invalid = |why: String| Err(Error::Invalid(Part::Liquid, why));
         for waves in &self.waves {
             match waves {
                 Waves::Spectrum(own)

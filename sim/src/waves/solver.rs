@@ -82,7 +82,8 @@ impl Surroundings {
         }
         let local =
             ((place.xz() - self.corner) / self.cell).max(Vec2::ZERO).min(Vec2::splat(LATTICE as f32 - 1e-3));
-        let (at, along) = (local.x as usize + (LATTICE + 1) * local.y as usize, local.fract());
+        let at = local.x as usize + (LATTICE + 1) * local.y as usize;
+        let along = local.fract();
         let [near, far] =
             [at, at + LATTICE + 1].map(|at| self.samples[at].lerp(self.samples[at + 1], along.x));
         near.lerp(far, along.y)
@@ -96,7 +97,8 @@ impl Solver {
         (transform, mut kernels): (Box<dyn Transform>, Box<dyn Kernels>),
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let (sea, mut made) = (Sea::new(water.clone())?, FxHashMap::default());
+        let sea = Sea::new(water.clone())?;
+        let mut made = FxHashMap::default();
         let hull = |body: &Body| {
             let takes_part = body.motion != Motion::Static && body.coupling != Coupling::Off;
             if !takes_part {
@@ -148,7 +150,8 @@ impl Solver {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (time, density) = (bodies.time(), self.sea.water().density);
+        let time = bodies.time();
+        let density = self.sea.water().density;
         let (loads, dents) = self.immerse((scene, bodies), (dt, -gravity.y), after, report)?;
         let is_pushed = |body: usize| {
             bodies.is_free(body)
@@ -173,11 +176,10 @@ impl Solver {
         for island in &mut islands {
             let mut impulses = Vec::new();
             for member in 0..island.members.len() {
-                let (body, twist) = (island.members[member], island.twists[member]);
-                let (load, gain) = (
-                    loads[body],
-                    f32::from(is_pushed(body)) * scene.bodies[body].coupling_strength * density,
-                );
+                let body = island.members[member];
+                let twist = island.twists[member];
+                let load = loads[body];
+                let gain = f32::from(is_pushed(body)) * scene.bodies[body].coupling_strength * density;
                 // Taking drag and buoyancy implicitly comes to more mass, which keeps the lightest body stable.
                 let implicit = dt * load.grip + dt * dt * gravity.length() * load.footing;
                 island.burden(member, gain * (ADDED_MASS * load.displaced.max(0.0) + implicit), &twist);
@@ -212,12 +214,11 @@ impl Solver {
         if self.hulls.iter().all(Option::is_none) {
             return Ok((vec![Load::default(); self.hulls.len()], Vec::new()));
         }
-        let ((wavelength, period), water) = (self.sea.scales(), self.sea.water());
+        let (wavelength, period) = self.sea.scales();
+        let water = self.sea.water();
         let gap = (period / KNOTS).min(LONGEST_GAP);
-        let (knot, along) = (
-            (bodies.time() / f64::from(gap)).floor() as i64,
-            (bodies.time() / f64::from(gap)).rem_euclid(1.0) as f32,
-        );
+        let knot = (bodies.time() / f64::from(gap)).floor() as i64;
+        let along = (bodies.time() / f64::from(gap)).rem_euclid(1.0) as f32;
         self.knots.retain(|(own, _)| (knot..=knot + 1).contains(own));
         for wanted in [knot, knot + 1].into_iter().filter(|_| !water.waves.is_empty()) {
             if self.knots.iter().all(|(own, _)| *own != wanted) {
@@ -228,8 +229,8 @@ impl Solver {
         }
         let knots = &self.knots[..];
         let surroundings = |bounds: Bounds| {
-            let (corner, cell) =
-                (bounds.min.xz(), (bounds.size().xz() / LATTICE as f32).max(Vec2::splat(1e-9)));
+            let corner = bounds.min.xz();
+            let cell = (bounds.size().xz() / LATTICE as f32).max(Vec2::splat(1e-9));
             let sample = |at: usize| {
                 let [(_, early), (_, late)] = knots else { return None };
                 let place =
@@ -246,7 +247,9 @@ impl Solver {
         let movers = Movers::new(scale, bodies, &after.poses, dt).all;
         let frames: Vec<_> = (0..self.hulls.len()).map(|body| bodies.body(body)).collect();
         let immersed = |body: usize| {
-            let (described, frame, mut load) = (&scene.bodies[body], frames[body], Load::default());
+            let described = &scene.bodies[body];
+            let frame = frames[body];
+            let mut load = Load::default();
             let Some(hull) = self.hulls[body].as_deref().filter(|_| frame.is_present) else {
                 return (load, None);
             };
@@ -267,10 +270,8 @@ impl Solver {
                 )
             };
             hull.wet(under_all, |corners, thickness| {
-                let (middle, depth) = (
-                    frame.centre + corners.iter().map(|own| own.0).sum::<Vec3>() / 3.0,
-                    corners.iter().map(|own| own.1).sum::<f32>() / 3.0,
-                );
+                let middle = frame.centre + corners.iter().map(|own| own.0).sum::<Vec3>() / 3.0;
+                let depth = corners.iter().map(|own| own.1).sum::<f32>() / 3.0;
                 let current = waves.at(middle).truncate() * (-TAU * depth / wavelength.max(1e-9)).exp();
                 load.add(
                     hull,
@@ -365,8 +366,8 @@ impl Solver {
     }
 
     pub fn restore(&mut self, mut state: State, time: f64) -> Result<(), Error> {
-        let (count, mut now) =
-            (self.pond.as_ref().map_or(0, |pond| pond.roofs.len()), std::mem::take(&mut state.heights));
+        let count = self.pond.as_ref().map_or(0, |pond| pond.roofs.len());
+        let mut now = std::mem::take(&mut state.heights);
         let is_outside = |(at, _): &(u32, f32)| *at as usize >= count;
         if now.len() != 2 * count
             || state.loads.len() != self.hulls.len()

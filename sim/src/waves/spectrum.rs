@@ -60,7 +60,8 @@ impl Spectrum {
 
     /// Variance for each unit of frequency, with Kitaigorodskii's factor for depth as Thompson and Vincent fit it.
     fn density(&self, water: &OpenWater, frequency: f32) -> f32 {
-        let (gravity, peak) = (water.gravity, self.peak(water.gravity));
+        let gravity = water.gravity;
+        let peak = self.peak(water.gravity);
         let width = if frequency <= peak { 0.07 } else { 0.09 };
         let enhancement = PEAK_ENHANCEMENT.powf((-0.5 * ((frequency / peak - 1.0) / width).powi(2)).exp());
         let deep = (frequency * (water.depth / gravity).sqrt()).min(2.0);
@@ -77,17 +78,17 @@ impl Spectrum {
     }
 
     pub(super) fn cascades(&self, water: &OpenWater) -> Vec<Cascade> {
-        let (side, peak, wind) = (
-            self.resolution as f32,
-            self.peak(water.gravity),
-            Vec2::new(self.direction.sin(), self.direction.cos()),
-        );
+        let side = self.resolution as f32;
+        let peak = self.peak(water.gravity);
+        let wind = Vec2::new(self.direction.sin(), self.direction.cos());
         let mut size = self.size.unwrap_or(water.wavelength(&Waves::Spectrum(*self)) * side / SAMPLES[0]);
-        let (mut random, mut lowest, mut cascades) =
-            (fastrand::Rng::with_seed(self.seed.into()), 0.0, Vec::new());
+        let mut random = fastrand::Rng::with_seed(self.seed.into());
+        let mut lowest = 0.0;
+        let mut cascades = Vec::new();
         for left in (0..self.cascades).rev() {
-            let (reach, unit, mut pairs) =
-                (side / SAMPLES[if left == 0 { 2 } else { 1 }], TAU / size, Vec::new());
+            let reach = side / SAMPLES[if left == 0 { 2 } else { 1 }];
+            let unit = TAU / size;
+            let mut pairs = Vec::new();
             let place = |turns: IVec2| {
                 turns.rem_euclid(IVec2::splat(side as i32)).dot(IVec2::new(1, side as i32)) as u32
             };
@@ -95,7 +96,8 @@ impl Spectrum {
                 (if z == 0 { 1 } else { -reach as i32 }..=reach as i32).map(move |x| IVec2::new(x, z))
             });
             for turns in half_plane {
-                let (along, wavenumber) = (turns.as_vec2().normalize(), unit * turns.as_vec2().length());
+                let along = turns.as_vec2().normalize();
+                let wavenumber = unit * turns.as_vec2().length();
                 if wavenumber <= lowest || wavenumber > unit * reach {
                     continue;
                 }
@@ -115,7 +117,8 @@ impl Spectrum {
             }
             let foam_lag = ticks((FOAM_LAG * TAU / peak).into());
             cascades.push(Cascade { size, side: self.resolution, reach: reach as u32, foam_lag, pairs });
-            (lowest, size) = (unit * reach, size / (0.3347 * side.sqrt()));
+            lowest = unit * reach;
+            size = size / (0.3347 * side.sqrt());
         }
         let gain = self.height.map_or(1.0, |height| height / significant_height(&cascades).max(1e-20));
         cascades

@@ -14,7 +14,6 @@ const SHORTER: [f32; 2] = [0.73, 0.47];
 
 /// One of them at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Term {
     /// Its angle is `vector · place + phase`. `push` is the amplitude of its sideways motion.
     Wave { vector: Vec2, phase: f32, amplitude: f32, push: f32 },
@@ -69,8 +68,8 @@ impl Gerstner {
         let choppiness =
             self.choppiness.min(self.wavelength / (TAU * 0.5 * self.height * first * self.count as f32));
         let term = |(number, share): (i32, f32)| {
-            let (wavenumber, side) =
-                (TAU / (self.wavelength * SHORTER[0].powi(number)), [-1.0, 1.0][number as usize % 2]);
+            let wavenumber = TAU / (self.wavelength * SHORTER[0].powi(number));
+            let side = [-1.0, 1.0][number as usize % 2];
             let turn =
                 self.direction + f32::from(number > 0) * side * self.spread * (0.25 + 0.75 * random.f32());
             let start = f64::from(number > 0 || self.seed > 0) * random.f64();
@@ -93,7 +92,8 @@ impl Noise {
         let mut random = fastrand::Rng::with_seed(self.seed.into());
         let octave = |(number, share): (i32, f32)| {
             // A crest and a trough take about two cells.
-            let (cell, way) = (0.5 * self.wavelength * SHORTER[1].powi(number), TAU * random.f32());
+            let cell = 0.5 * self.wavelength * SHORTER[1].powi(number);
+            let way = TAU * random.f32();
             let cells_a_second = 2.0 * self.speed * water.frequency(0.5 * TAU / cell) / TAU;
             [0.0, 0.9].map(|turn| {
                 let drift = DVec2::from_angle((-2.5 * turn + 0.3).into()) * f64::from(cells_a_second) * time;

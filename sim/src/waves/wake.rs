@@ -25,7 +25,8 @@ pub(super) fn merged(mut cells: Vec<(u32, f32)>) -> Vec<(u32, f32)> {
 }
 
 pub(super) fn of_stroke(patch: Patch, stir: &Stir) -> impl Iterator<Item = (u32, f32)> + use<> {
-    let (centre, radius) = (patch.local(stir.state.centre.xz()), (stir.state.radius / patch.cell).max(1.5));
+    let centre = patch.local(stir.state.centre.xz());
+    let radius = (stir.state.radius / patch.cell).max(1.5);
     let depth = STROKE_DEPTH * stir.state.radius * (stir.state.strength / USUAL_STRENGTH).min(3.0);
     let dent = move |(at, own): (usize, Vec2)| {
         (at as u32, depth * (1.0 - 0.25 * own.distance_squared(centre) / (radius * radius)).max(0.0).powi(3))
@@ -53,7 +54,8 @@ impl Dent {
     pub fn add(&mut self, hull: &Hull, corners: [(Vec3, f32); 3]) {
         let [a, b, c] =
             corners.map(|(place, depth)| (self.patch.local(place.xz()) - self.first.as_vec2()).extend(depth));
-        let (area, width) = (0.5 * (b - a).xy().perp_dot((c - a).xy()), self.cells.x as usize);
+        let area = 0.5 * (b - a).xy().perp_dot((c - a).xy());
+        let width = self.cells.x as usize;
         if self.depths.is_empty() || area.abs() < 1e-4 {
             return;
         }
@@ -62,17 +64,20 @@ impl Dent {
         let turns = [[a, b, c], [b, c, a], [c, a, b]];
         let [a, b, c] = turns.into_iter().min_by(|own, other| base(own).total_cmp(&base(other))).unwrap();
         let parts = |side: Vec3| (side.xy().length() / SAMPLE_SPACING).clamp(1.0, 2048.0).ceil();
-        let (strips, last) = (parts(b - a).max(parts(c - a)), self.cells.as_vec2() - 1.0);
+        let strips = parts(b - a).max(parts(c - a));
+        let last = self.cells.as_vec2() - 1.0;
         for strip in (0..strips as u32).map(|strip| strip as f32) {
             // Of the strip's centre of area, from the tip.
             let out = (strip * (strip + 1.0) + 1.0 / 3.0) / ((strip + 0.5) * strips);
-            let (start, across) = (a.lerp(b, out), out * (c - b));
+            let start = a.lerp(b, out);
+            let across = out * (c - b);
             let samples = parts(across);
             let weight = hull.gain * area * (2.0 * strip + 1.0) / (strips * strips * samples);
             for sample in 0..samples as u32 {
                 let point = start + (sample as f32 + 0.5) / samples * across;
                 if point.xy().cmpge(Vec2::ZERO).all() && point.xy().cmplt(last).all() {
-                    let (at, along) = (point.x as usize + width * point.y as usize, point.xy().fract());
+                    let at = point.x as usize + width * point.y as usize;
+                    let along = point.xy().fract();
                     let column = weight * point.z / (1.0 + (point.z / hull.width).powi(2)).sqrt();
                     for (row, share) in [(at, 1.0 - along.y), (at + width, along.y)] {
                         self.depths[row] += column * share * (1.0 - along.x);

@@ -33,8 +33,11 @@ pub(super) struct Field {
 
 impl Field {
     pub fn new(liquid: &LiquidFrame) -> Self {
-        let (domain, mut cells, mut numbers) = (liquid.domain, Vec::new(), FxHashMap::default());
-        let (share, frozen) = (if domain.is_flat() { 0.25 } else { 0.125 }, liquid.frozen());
+        let domain = liquid.domain;
+        let mut cells = Vec::new();
+        let mut numbers = FxHashMap::default();
+        let share = if domain.is_flat() { 0.25 } else { 0.125 };
+        let frozen = liquid.frozen();
         for (at, (position, velocity)) in liquid.positions().zip(liquid.velocities()).enumerate() {
             if frozen.get(at) != Some(&true) {
                 let key = domain.local(position).as_ivec3().min(domain.cells() - 1);
@@ -43,8 +46,8 @@ impl Field {
                     cells.len() as u32 - 1
                 });
                 let cell: &mut Cell = &mut cells[number as usize];
-                (cell.sums, cell.places) =
-                    (cell.sums + share * velocity.extend(1.0), cell.places + share * position);
+                cell.sums = cell.sums + share * velocity.extend(1.0);
+                cell.places = cell.places + share * position;
             }
         }
         Self { domain, cells, numbers }
@@ -100,19 +103,27 @@ impl Field {
     /// How much whitewater a cell makes, from 0 to about 1. The sums over particles of the paper are over cells here.
     pub fn violence(&self, at: usize, settings: &Settings, unit: f32) -> f32 {
         let ramp = |value: f32, [from, to]: [f32; 2]| ((value - from) / (to - from)).clamp(0.0, 1.0);
-        let (Cell { key, sums, .. }, (_, velocity), unit) =
-            (self.cells[at], self.middle(at), unit * settings.threshold);
+        let Cell { key, sums, .. } = self.cells[at];
+        let (_, velocity) = self.middle(at);
+        let unit = unit * settings.threshold;
         let kinetic = ramp(velocity.length() / unit, KINETIC);
         if kinetic == 0.0 {
             return 0.0;
         }
         let reach = self.in_plane(Vec3::ONE).as_ivec3();
-        let (mut colliding, mut outward, mut empty, mut count) = (0.0, Vec3::ZERO, 0.0, 0.0);
+        let mut colliding = 0.0;
+        let mut outward = Vec3::ZERO;
+        let mut empty = 0.0;
+        let mut count = 0.0;
         for step in keys_between((-reach, reach)).filter(|step| *step != IVec3::ZERO) {
-            let (other, way) = (self.sums(key + step), step.as_vec3().normalize());
-            let (fullness, relative) = (other.w.min(1.0), velocity - other.truncate() / other.w.max(1e-6));
+            let other = self.sums(key + step);
+            let way = step.as_vec3().normalize();
+            let fullness = other.w.min(1.0);
+            let relative = velocity - other.truncate() / other.w.max(1e-6);
             colliding += fullness * (relative.length() + relative.dot(way));
-            (outward, empty, count) = (outward - fullness * way, empty + 1.0 - fullness, count + 1.0);
+            outward = outward - fullness * way;
+            empty = empty + 1.0 - fullness;
+            count = count + 1.0;
         }
         // Deep down there is no air to trap, and a stray drop is no crest.
         let trapped = ramp(colliding / count / unit, COLLIDING) * ramp(empty / count, [0.0, 0.2]).max(0.25);

@@ -26,7 +26,6 @@ const CFL: f32 = 1.0;
 const MOST_STEPS: f32 = 8.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Settings {
     /// What the number of specks is multiplied by, and the weights of its two causes.
     pub amount: f32,
@@ -63,7 +62,6 @@ pub enum Kind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Speck {
     /// The number of the frame of its birth in the high half, and its place among those born then in the low.
     pub id: u64,
@@ -93,7 +91,9 @@ pub fn advance(
     moment: &Moment,
     cancel: &AtomicBool,
 ) -> Result<Vec<Speck>, Error> {
-    let (field, cell, tank) = (Field::new(moment.liquid), moment.liquid.cell(), moment.liquid.tank());
+    let field = Field::new(moment.liquid);
+    let cell = moment.liquid.cell();
+    let tank = moment.liquid.tank();
     let unit = (cell * Some(moment.gravity.length()).filter(|own| *own > 0.0).unwrap_or(9.81)).sqrt();
     let solids = moment.solids.iter().map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
     let solids: Vec<_> = solids.collect::<Result<_, Error>>()?;
@@ -121,7 +121,8 @@ pub fn advance(
         .collect();
     // Each frame has an equal share of the limit, so that what it gives does not depend on what came before.
     let room = settings.most as f32 / (settings.life / moment.seconds).ceil().max(1.0);
-    let (share, first) = ((room / wanted.iter().sum::<f32>()).min(1.0), specks.len());
+    let share = (room / wanted.iter().sum::<f32>()).min(1.0);
+    let first = specks.len();
     let mut random = fastrand::Rng::with_seed(u64::from(settings.seed) << 32 | u64::from(moment.number));
     for (at, wanted) in wanted.into_iter().enumerate().filter(|(_, wanted)| *wanted > 0.0) {
         let (centre, velocity) = field.middle(at);

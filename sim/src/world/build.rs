@@ -112,8 +112,8 @@ impl World {
         scene.liquid.iter().try_for_each(|liquid| liquid.check(scene.memory_budget))?;
         scene.smoke.iter().try_for_each(|smoke| smoke.check(scene.memory_budget))?;
         scene.open_water.iter().try_for_each(|water| water.check(scene.memory_budget))?;
-        let (bodies, forces) =
-            (Bodies::new(&scene, cancel)?, Forces::new(&scene.forces, &scene.bodies, cancel)?);
+        let bodies = Bodies::new(&scene, cancel)?;
+        let forces = Forces::new(&scene.forces, &scene.bodies, cancel)?;
         Ok(Self { fluid: fluid(&scene, &bodies)?, bodies, forces, scene })
     }
 }

@@ -102,7 +102,8 @@ impl Fluid {
         let forces: Vec<Wrench> = match self {
             Self::Dry => Vec::new(),
             Self::Grid(grid) => {
-                (frame.liquid, frame.ledger) = (Some(grid.solver.backend.frame()?), Some(grid.solver.ledger));
+                frame.liquid = Some(grid.solver.backend.frame()?);
+                frame.ledger = Some(grid.solver.ledger);
                 (0..)
                     .zip(&mut frame.bodies)
                     .for_each(|(index, body)| body.velocity += grid.exchange.lead_of(index));
@@ -121,7 +122,8 @@ impl Fluid {
             }
         };
         for (body, force) in frame.bodies.iter_mut().zip(forces) {
-            (body.liquid_force, body.liquid_torque) = (force.linear, force.angular);
+            body.liquid_force = force.linear;
+            body.liquid_torque = force.angular;
         }
         Ok(())
     }
@@ -141,7 +143,8 @@ impl Fluid {
         let saved = match self {
             Self::Dry => Saved::Dry,
             Self::Grid(grid) => {
-                let (exchange, collect) = (grid.exchange.clone(), grid.solver.save()?);
+                let exchange = grid.exchange.clone();
+                let collect = grid.solver.save()?;
                 return Ok(Box::new(|| Ok(Saved::Grid(exchange, collect()?))));
             }
             Self::Particles(particles) => Saved::Particles(particles.save()),

@@ -45,7 +45,8 @@ impl World {
         drive: &Drive,
         cancel: &AtomicBool,
     ) -> Result<Vec<Warning>, Error> {
-        let (stretches, mut all) = ((seconds / stretch).ceil(), Report::default());
+        let stretches = (seconds / stretch).ceil();
+        let mut all = Report::default();
         self.bodies.set_time(-seconds);
         for _ in 0..stretches as u64 {
             let report = self.advance(seconds / stretches, std::slice::from_ref(drive), cancel)?;
@@ -93,7 +94,8 @@ impl World {
             let rate = self.fluid.rate(pace, (&self.scene, &self.bodies), &mut report)?;
             let left = (duration * (1.0 - done) * rate - 1e-3).ceil();
             let next = if left <= 1.0 { 1.0 } else { done + (1.0 - done) / left };
-            let (mut before, after) = (Drive::sample(drives, done), Drive::sample(drives, next));
+            let mut before = Drive::sample(drives, done);
+            let after = Drive::sample(drives, next);
             let [first, last] = [done, next].map(|share| share * (drives.len() - 1) as f64);
             for (index, inflow) in self.scene.inflows().enumerate() {
                 if (first as usize..last.ceil() as usize)
@@ -121,7 +123,8 @@ impl World {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let Self { scene, bodies, forces, fluid } = self;
-        let (gravity, time) = (0.5 * (before.gravity + after.gravity), bodies.time());
+        let gravity = 0.5 * (before.gravity + after.gravity);
+        let time = bodies.time();
         bodies.steer(dt, before, after);
         let on_bodies = forces.stirs(&before.forces, time, |force| force.moves_bodies);
         let on_fluid = forces.stirs(&before.forces, time, |force| force.moves_liquid);
@@ -231,23 +234,28 @@ mod tests {
     /// It needs the exact particles: a frame rounds most of these velocities to zero.
     #[test]
     fn weightless_liquid_gains_the_momentum_that_drag_takes_from_a_speck() {
-        let (shape, go) = (|own| Arc::new(Shape::primitive(own)), &false.into());
+        let shape = |own| Arc::new(Shape::primitive(own));
+        let go = &false.into();
         // A twentieth and a quarter of a cell across.
         for (radius, x) in [(0.000625, 0.46), (0.000625, 0.54), (0.003125, 0.483), (0.003125, 0.51)] {
-            let (mut scene, mut liquid) =
-                (Scene::default(), Liquid::new(Bounds::new(Vec3::ZERO, Vec3::ONE), 0.025));
+            let mut scene = Scene::default();
+            let mut liquid = Liquid::new(Bounds::new(Vec3::ZERO, Vec3::ONE), 0.025);
             let blob = shape(Primitive::Box { size: Vec3::splat(0.5) });
             liquid.fills.push(Emitter::new(blob, Pose::at(Vec3::splat(0.5)), Vec3::ZERO));
             liquid.materials[0].viscosity = 5.0;
             let mut speck = Body::new(shape(Primitive::Sphere { radius }), Pose::at(vec3(x, 0.51, 0.49)));
-            (speck.density, speck.velocity) = (8000.0, Vec3::X);
-            let (mass, particle) = (speck.mass(), liquid.density * liquid.particle_volume() as f32);
-            (scene.liquid, scene.bodies) = (Some(liquid), vec![speck]);
+            speck.density = 8000.0;
+            speck.velocity = Vec3::X;
+            let mass = speck.mass();
+            let particle = liquid.density * liquid.particle_volume() as f32;
+            scene.liquid = Some(liquid);
+            scene.bodies = vec![speck];
             let drive = Drive { gravity: Vec3::ZERO, ..Drive::still(&scene) };
             let mut world = World::new(scene, go).unwrap();
             (0..10).for_each(|_| drop(world.advance(0.01, std::slice::from_ref(&drive), go).unwrap()));
 
-            let (taken, mut gained) = (mass * (1.0 - world.bodies.body(0).velocity.x), 0.0);
+            let taken = mass * (1.0 - world.bodies.body(0).velocity.x);
+            let mut gained = 0.0;
             let Fluid::Grid(mut grid) = world.fluid else { unreachable!() };
             let particles = grid.solver.backend.particles().unwrap()().unwrap();
             particles.for_each(|_, values| gained += particle * values[3] * 0.025);

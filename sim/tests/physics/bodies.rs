@@ -11,7 +11,9 @@ use crate::rig::*;
 
 fn on_ground(dropped: Body) -> Scene {
     let mut ground = body(cuboid(vec3(40.0, 1.0, 40.0)), vec3(0.0, -0.5, 0.0), 1.0);
-    (ground.motion, ground.friction, ground.bounce) = (Motion::Static, dropped.friction, dropped.bounce);
+    ground.motion = Motion::Static;
+    ground.friction = dropped.friction;
+    ground.bounce = dropped.bounce;
     dry(vec![dropped, ground])
 }
 
@@ -32,10 +34,8 @@ fn a_block_holds_below_the_friction_angle_and_slides_by_coulomb_above_it() {
         each_method(&on_ground(block), |scene| {
             // Askew, since friction must not depend on the axes.
             let frames = steered(scene, 2.0, |_, drive| drive.gravity = G * vec3(0.8 * sin, -cos, 0.6 * sin));
-            let (travel, expected) = (
-                last(&frames).bodies[0].centre.with_y(0.0).length(),
-                2.0 * G * (sin - friction * cos).max(0.0),
-            );
+            let travel = last(&frames).bodies[0].centre.with_y(0.0).length();
+            let expected = 2.0 * G * (sin - friction * cos).max(0.0);
             assert_near("travel", travel, expected, (0.03 * expected).max(4e-4));
         });
     }
@@ -75,7 +75,8 @@ fn a_ball_bounces_back_to_the_square_of_its_bounce_and_its_contacts_are_told_apa
 #[test]
 fn a_collision_keeps_momentum() {
     let mut scene = dry(vec![cube(Vec3::ZERO), body(ball(0.15), vec3(0.6, 0.07, 0.02), 900.0)]);
-    (scene.bodies[0].velocity, scene.bodies[0].bounce) = (Vec3::X * 2.0, 1.0);
+    scene.bodies[0].velocity = Vec3::X * 2.0;
+    scene.bodies[0].bounce = 1.0;
     each_method(&scene, |scene| {
         let after = weightless(scene, 0.6).pop().unwrap();
         let momentum: Vec3 =
@@ -110,7 +111,8 @@ fn a_free_body_flips_about_its_middle_axis_and_keeps_its_angular_momentum() {
 
 #[test]
 fn a_stack_of_twenty_boxes_stands() {
-    let (mut scene, mut random) = (on_ground(cube(Vec3::Y * 0.1)), fastrand::Rng::with_seed(3));
+    let mut scene = on_ground(cube(Vec3::Y * 0.1));
+    let mut random = fastrand::Rng::with_seed(3);
     scene.bodies.extend(
         (1..20).map(|level| cube(vec3(0.004 * random.f32(), 0.1 + 0.2 * level as f32, 0.004 * random.f32()))),
     );
@@ -190,7 +192,8 @@ fn a_ball_drops_into_a_concave_body_unless_it_collides_as_something_convex() {
     for (shape, motion, collider, height) in cases {
         let mut scene = on_ground(body(ball(0.1), Vec3::Y, 500.0));
         scene.bodies.push(body(shape.clone(), Vec3::Y * -shape.bounds().min.y, 500.0));
-        (scene.bodies[2].motion, scene.bodies[2].collider) = (motion, collider);
+        scene.bodies[2].motion = motion;
+        scene.bodies[2].collider = collider;
         each_method(&scene, |scene| {
             assert_near(&format!("{collider:?}"), last(&run(scene, 1.0)).bodies[0].centre.y, height, 0.03)
         });
@@ -202,7 +205,8 @@ fn a_proxy_and_groups_decide_what_meets() {
     let mut scene = on_ground(cube(Vec3::Y * 0.5));
     scene.bodies[0].proxy = Some((cuboid(Vec3::splat(0.2)), Pose::at(Vec3::Y * -0.15)));
     scene.bodies.push(cube(vec3(1.0, 0.5, 0.0)));
-    (scene.bodies[2].groups, scene.bodies[1].meets) = (2, 1);
+    scene.bodies[2].groups = 2;
+    scene.bodies[1].meets = 1;
     each_method(&scene, |scene| {
         let end = run(scene, 1.0).pop().unwrap();
         assert!((end.bodies[0].centre.y - 0.25).abs() < 0.002 && end.bodies[2].centre.y < -3.0);
@@ -265,7 +269,8 @@ fn an_offset_centre_of_mass_rights_a_ball() {
 fn a_still_body_sleeps_until_it_is_struck() {
     let mut scene = on_ground(cube(Vec3::Y * 0.1));
     scene.bodies.extend([cube(Vec3::Y * 0.3), body(ball(0.05), vec3(-0.5, 0.3, 0.0), 8000.0)]);
-    (scene.bodies[3].birth, scene.bodies[3].velocity) = (2.0, Vec3::X * 5.0);
+    scene.bodies[3].birth = 2.0;
+    scene.bodies[3].velocity = Vec3::X * 5.0;
     scene.bodies.iter_mut().for_each(|body| body.can_sleep = true);
     each_method(&scene, |scene| {
         let frames = run(scene, 2.6);
@@ -278,7 +283,8 @@ fn a_still_body_sleeps_until_it_is_struck() {
     });
     // Only sleep stops a body that drifts this slowly.
     let mut drifting = dry(vec![cube(Vec3::ZERO)]);
-    (drifting.bodies[0].velocity.x, drifting.bodies[0].can_sleep) = (0.002, true);
+    drifting.bodies[0].velocity.x = 0.002;
+    drifting.bodies[0].can_sleep = true;
     each_method(&drifting, |scene| assert_eq!(last(&weightless(scene, 1.0)).bodies[0].velocity, Vec3::ZERO));
 }
 
@@ -289,11 +295,13 @@ fn a_keyframed_platform_carries_its_load_and_a_released_body_keeps_its_velocity(
         cube(Vec3::Y * 0.1),
         cube(Vec3::Z * 5.0),
     ]);
-    (scene.bodies[0].motion, scene.bodies[2].hold) = (Motion::Keyframed, 1.0);
+    scene.bodies[0].motion = Motion::Keyframed;
+    scene.bodies[2].hold = 1.0;
     each_method(&scene, |scene| {
         let frames = steered(scene, 1.0, |time, drive| {
             drive.poses[0].position.x = time * time;
-            (drive.poses[2].position.y, drive.holds[2]) = (3.0 * time, f32::from(time < 0.599));
+            drive.poses[2].position.y = 3.0 * time;
+            drive.holds[2] = f32::from(time < 0.599);
         });
         assert_near("carried", last(&frames).bodies[1].velocity.x, 2.0, 0.03);
         assert_near("held", frames[15].bodies[2].centre.y, 1.8, 1e-4);
@@ -306,7 +314,8 @@ fn a_guided_body_follows_more_closely_the_more_it_is_held() {
     each_method(&dry(vec![cube(Vec3::ZERO)]), |scene| {
         let miss = |hold: f32| {
             let frames = steered(scene, 1.0, |time, drive| {
-                (drive.poses[0].position.x, drive.holds[0]) = ((3.0 * time).sin(), hold)
+                drive.poses[0].position.x = (3.0 * time).sin();
+                drive.holds[0] = hold;
             });
             last(&frames).bodies[0].centre.distance(Vec3::X * 3f32.sin())
         };

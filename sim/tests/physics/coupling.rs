@@ -77,7 +77,8 @@ fn a_body_and_weightless_liquid_keep_their_total_momentum() {
     scene.bodies.push(body(ball(0.2), vec3(0.7, 1.0, 1.0), 2000.0));
     scene.bodies[0].velocity = Vec3::X;
     let last = steered(&scene, 0.6, |_, drive| drive.gravity = Vec3::ZERO).pop().unwrap();
-    let (mass, speed) = (scene.bodies[0].mass(), last.bodies[0].velocity.x);
+    let mass = scene.bodies[0].mass();
+    let speed = last.bodies[0].velocity.x;
     assert!(speed < 0.92, "the liquid must slow it: {speed}");
     let carried = 512.0 * mean(water(&last).velocities().map(|velocity| velocity.x));
     assert_near("momentum", (mass * speed + carried) / mass, 1.0, 0.06);
@@ -104,7 +105,8 @@ fn a_body_that_liquid_may_not_move_falls_through_it() {
         let last = run(&scene, 0.4).pop().unwrap();
         (last.bodies[0].velocity.y, water(&last).top_speed())
     };
-    let (pushing, off) = (fall(Coupling::BodyMovesLiquid), fall(Coupling::Off));
+    let pushing = fall(Coupling::BodyMovesLiquid);
+    let off = fall(Coupling::Off);
     assert_near("pushing", pushing.0, -0.4 * G, 0.01);
     assert_near("off", off.0, -0.4 * G, 0.01);
     assert!(pushing.1 > 1.0 && off.1 < 0.1, "{pushing:?} {off:?}");

@@ -51,7 +51,8 @@ fn freezing_and_then_melting_keeps_mass_and_both_momenta() {
 fn a_body_melts_into_its_own_mass_and_momenta() {
     let mut scene = weightless(Method::Sph, [Process::Melt; 2]);
     scene.bodies.push(body(cuboid(vec3(0.25, 0.16, 0.2)), Vec3::splat(0.4), 917.0));
-    (scene.bodies[0].velocity, scene.bodies[0].spin) = (vec3(0.2, 0.0, 0.1), vec3(0.5, 1.0, 0.0));
+    scene.bodies[0].velocity = vec3(0.2, 0.0, 0.1);
+    scene.bodies[0].spin = vec3(0.5, 1.0, 0.0);
     scene.bodies[0].melts_from = Some(-10.0);
     let frames = timed(&scene, [0.5; 2]);
     frames.iter().for_each(|frame| totals(&scene, frame).assert_keeps(&totals(&scene, &frames[0])));
@@ -76,7 +77,8 @@ fn a_cold_spot_makes_ice_that_floats_and_warm_air_melts_it() {
         change(Process::Melt, None, 1.0),
     ];
     let frames = steered(&scene, 6.0, |time, drive| {
-        (drive.changes[0].is_active, drive.changes[1].is_active) = (time < 0.1, time > 3.0);
+        drive.changes[0].is_active = time < 0.1;
+        drive.changes[1].is_active = time > 3.0;
     });
     let ice = water(&frames[74]).phase(true);
     assert_near("frozen", frozen_share(&frames[74]) as f32, 0.145, 0.02);

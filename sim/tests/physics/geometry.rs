@@ -8,7 +8,9 @@ fn a_turned_and_scrambled_box_has_its_exact_mass_properties() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20 {
         let mut vector = || dvec3(random.f64(), random.f64(), random.f64()) + 0.2;
-        let (size, centre, turn) = (vector(), 5.0 * vector(), DQuat::from_scaled_axis(vector()));
+        let size = vector();
+        let centre = 5.0 * vector();
+        let turn = DQuat::from_scaled_axis(vector());
         let (positions, mut triangles) = box_soup(&[((-0.5 * size).as_vec3(), (0.5 * size).as_vec3())]);
         triangles.iter_mut().filter(|_| random.bool()).for_each(|triangle| triangle.swap(0, 1));
         let shape = solid((positions.iter().map(|&position| centre + turn * position).collect(), triangles));
@@ -88,7 +90,8 @@ fn boxes_that_overlap_touch_or_share_planes_have_the_volume_of_their_union() {
 #[test]
 fn a_mesh_too_large_to_cut_is_measured_by_rays() {
     let ball = Shape::primitive(Primitive::Sphere { radius: 1.0 });
-    let (mut positions, mut triangles) = (Vec::new(), Vec::new());
+    let mut positions = Vec::new();
+    let mut triangles = Vec::new();
     for pair in 0..48 {
         triangles.extend(
             ball.mesh()

@@ -43,7 +43,8 @@ fn period(frames: &[Frame], value: impl Fn(&Frame) -> f32) -> f32 {
 
 #[test]
 fn a_small_heavy_bob_swings_with_a_pendulums_period_on_a_hinge_a_ball_joint_a_rod_or_a_rope() {
-    let (length, angle) = (0.8, 10f32.to_radians());
+    let length = 0.8;
+    let angle = 10f32.to_radians();
     let at = length * vec3(angle.sin(), -angle.cos(), 0.0);
     let joints = [
         Joint::hinge(None, 0, Vec3::ZERO, Vec3::Z),
@@ -53,8 +54,8 @@ fn a_small_heavy_bob_swings_with_a_pendulums_period_on_a_hinge_a_ball_joint_a_ro
     ];
     for joint in joints {
         each_method(&joined(body(ball(0.012), at, 11_000.0), joint), |scene| {
-            let (frames, expected) =
-                (run(scene, 8.0), TAU * (length / G).sqrt() * (1.0 + angle * angle / 16.0));
+            let frames = run(scene, 8.0);
+            let expected = TAU * (length / G).sqrt() * (1.0 + angle * angle / 16.0);
             assert_near(
                 "period",
                 period(&frames, |frame| frame.bodies[0].centre.x),
@@ -110,7 +111,8 @@ fn a_fixed_joint_carries_weight_and_moment_and_breaks_past_either() {
         );
         for (force, torque, breaks) in [(0.9, 9.0, true), (9.0, 0.9, true), (1.1, 1.1, false)] {
             let mut scene = scene.clone();
-            (scene.joints[0].break_force, scene.joints[0].break_torque) = (force * 5.0 * G, torque * WEIGHT);
+            scene.joints[0].break_force = force * 5.0 * G;
+            scene.joints[0].break_torque = torque * WEIGHT;
             let end = run(&scene, 0.4).pop().unwrap();
             assert_eq!(
                 (end.joints[0].is_broken, end.bodies[0].centre.y < -0.5),
@@ -128,14 +130,20 @@ fn limits_stop_a_hinge_even_past_a_whole_turn_and_a_slider_and_a_ball_joint() {
         assert_near("angle", joint.values[TURN], -0.5, 0.005);
         assert_near("torque", joint.torque.z, WEIGHT * 0.5f32.cos(), 0.5);
     });
-    each_method(&arm(|turn| (turn.most, turn.motor) = (9.0, Some(Motor::speed(100.0)))), |scene| {
-        assert_near(
-            "angle",
-            last(&steered(scene, 2.5, |_, drive| drive.goals[0][TURN] = 6.0)).joints[0].values[TURN],
-            9.0,
-            0.01,
-        );
-    });
+    each_method(
+        &arm(|turn| {
+            turn.most = 9.0;
+            turn.motor = Some(Motor::speed(100.0));
+        }),
+        |scene| {
+            assert_near(
+                "angle",
+                last(&steered(scene, 2.5, |_, drive| drive.goals[0][TURN] = 6.0)).joints[0].values[TURN],
+                9.0,
+                0.01,
+            );
+        },
+    );
     let mut scene = arm(|_| {});
     scene.joints[0] = Joint::slider(None, 0, Vec3::ZERO, vec3(1.0, -1.0, 0.0));
     scene.joints[0][Coordinate::X].most = 0.7;
@@ -204,7 +212,8 @@ fn a_motor_holds_a_speed_reaches_any_angle_and_stalls_under_too_much_load() {
 #[test]
 fn springs_swing_with_their_period_and_damping_settles_them() {
     let mut spring = Freedom::FREE;
-    (spring.stiffness, spring.rest) = (100.0, 1.0);
+    spring.stiffness = 100.0;
+    spring.rest = 1.0;
     let mut scene = joined(
         body(cuboid(Vec3::splat(0.2)), Vec3::NEG_Y, 500.0),
         Joint::span(None, 0, [Vec3::ZERO, Vec3::NEG_Y], spring),
@@ -227,14 +236,21 @@ fn springs_swing_with_their_period_and_damping_settles_them() {
             0.002,
         )
     });
-    each_method(&arm(|turn| (turn.stiffness, turn.damping, turn.rest) = (30.0, 14.0, 8.0)), |scene| {
-        assert_near(
-            "unwound",
-            last(&steered(scene, 4.0, |_, drive| drive.gravity = Vec3::ZERO)).joints[0].values[TURN],
-            8.0,
-            0.01,
-        );
-    });
+    each_method(
+        &arm(|turn| {
+            turn.stiffness = 30.0;
+            turn.damping = 14.0;
+            turn.rest = 8.0;
+        }),
+        |scene| {
+            assert_near(
+                "unwound",
+                last(&steered(scene, 4.0, |_, drive| drive.gravity = Vec3::ZERO)).joints[0].values[TURN],
+                8.0,
+                0.01,
+            );
+        },
+    );
 }
 
 fn chain(links: usize) -> Scene {
@@ -275,11 +291,10 @@ fn threads_and_resuming_change_no_bit_of_a_machine() {
             500.0,
         )
     }));
-    scene
-        .bodies
-        .iter_mut()
-        .enumerate()
-        .for_each(|(i, body)| (body.can_sleep, body.birth) = (true, if i > 40 { 0.3 } else { 0.0 }));
+    scene.bodies.iter_mut().enumerate().for_each(|(i, body)| {
+        body.can_sleep = true;
+        body.birth = if i > 40 { 0.3 } else { 0.0 };
+    });
     scene.joints[3].break_force = 25.0;
     scene.joints[1][Coordinate::TurnZ].friction = 0.1;
     scene.rigid.bin = Some(flotsam_sim::geometry::Bounds::new(vec3(-3.0, -0.5, -3.0), Vec3::splat(3.0)));
@@ -301,7 +316,8 @@ fn threads_and_resuming_change_no_bit_of_a_machine() {
                 .unwrap()
                 .install(|| (0..40).map(frame).collect::<Vec<_>>())
         };
-        let (plain, other) = (bytes(1, false), bytes(3, true));
+        let plain = bytes(1, false);
+        let other = bytes(3, true);
         assert_eq!(plain.iter().zip(&other).position(|(a, b)| a != b), None, "the first frame that differs");
     });
 }
@@ -401,7 +417,8 @@ fn a_spinning_wheel_on_a_ball_joint_precesses_at_the_known_rate() {
 
 #[test]
 fn vanes_that_are_welded_to_a_light_hub_keep_their_spin() {
-    let (mut scene, middle) = (Scene::default(), 0.4 * Vec3::Y);
+    let mut scene = Scene::default();
+    let middle = 0.4 * Vec3::Y;
     scene.bodies.push(body(cuboid(vec3(0.05, 0.012, 0.05)), middle, 60.0));
     scene.joints.push(Joint::hinge(None, 0, middle, Vec3::Y));
     for number in 1..=4 {
@@ -411,9 +428,9 @@ fn vanes_that_are_welded_to_a_light_hub_keep_their_spin() {
         scene.bodies.push(vane);
         scene.joints.push(Joint::fixed(Some(0), number, Vec3::ZERO));
     }
-    scene
-        .bodies
-        .iter_mut()
-        .for_each(|own| (own.spin, own.velocity) = (Vec3::Y, Vec3::Y.cross(own.pose.position)));
+    scene.bodies.iter_mut().for_each(|own| {
+        own.spin = Vec3::Y;
+        own.velocity = Vec3::Y.cross(own.pose.position);
+    });
     each_method(&scene, |scene| assert_near("spin", last(&run(scene, 2.0)).bodies[0].spin.y, 1.0, 0.1));
 }

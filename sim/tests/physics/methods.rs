@@ -59,7 +59,10 @@ fn piston(method: CouplingMethod) -> Scene {
     let mut scene = pool(vec3(0.4, 1.0, 0.4), vec3(0.4, 0.3, 0.4), 0.025);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.1, 0.4)), vec3(0.2, 0.35, 0.2), 500.0));
     scene.bodies.push(body(cuboid(Vec3::splat(0.25)), vec3(0.2, 0.6, 0.2), 20_000.0));
-    scene.bodies.iter_mut().for_each(|body| (body.coupling_method, body.friction) = (method, 0.0));
+    scene.bodies.iter_mut().for_each(|body| {
+        body.coupling_method = method;
+        body.friction = 0.0;
+    });
     scene
 }
 
@@ -81,7 +84,8 @@ fn trapped_liquid_holds_up_a_box_under_a_box() {
 #[test]
 fn a_piston_seals_under_tons_in_a_tank_that_is_no_whole_number_of_cells() {
     let mut scene = piston(CouplingMethod::Monolithic);
-    (liquid(&mut scene).cell, scene.bodies[1].density) = (0.033, 300_000.0);
+    liquid(&mut scene).cell = 0.033;
+    scene.bodies[1].density = 300_000.0;
     assert_near("piston", last(&run(&scene, 1.0)).bodies[0].centre.y, 0.35, 0.003);
 }
 

@@ -27,8 +27,10 @@ fn warped(
         let positions = shape.mesh().positions.iter().map(|&own| warp(own, FRAME * frame as f32));
         Arc::new(shape.remeshed(Mesh::new(positions.collect(), shape.mesh().triangles.clone())))
     };
-    let (mut own, body) = (Body::new(at(0), Pose::IDENTITY), scene.bodies.len());
-    (own.motion, own.deforms) = (Motion::Keyframed, true);
+    let mut own = Body::new(at(0), Pose::IDENTITY);
+    let body = scene.bodies.len();
+    own.motion = Motion::Keyframed;
+    own.deforms = true;
     scene.bodies.push(own);
     let mut world = World::new(scene.clone(), &GO).unwrap();
     let mut film = vec![world.frame().unwrap()];
@@ -50,7 +52,9 @@ fn warped(
 
 #[test]
 fn a_wall_that_moves_by_deforming_pushes_every_liquid_as_a_rigid_one_does() {
-    let (tank, filled, size) = (vec3(1.0, 0.4, 0.1), vec3(0.7, 0.2, 0.1), vec3(0.1, 0.6, 0.2));
+    let tank = vec3(1.0, 0.4, 0.1);
+    let filled = vec3(0.7, 0.2, 0.1);
+    let size = vec3(0.1, 0.6, 0.2);
     let place = |time: f32| vec3(0.75 - 0.6 * time, 0.2, 0.05);
     each(["flip", "honey", "level set", "sph", "mph"], |kind| {
         let mut scene = match kind {
@@ -81,7 +85,8 @@ fn a_wall_that_moves_by_deforming_pushes_every_liquid_as_a_rigid_one_does() {
 #[test]
 fn a_ball_that_swells_under_water_lifts_it_at_the_rate_of_its_volume() {
     for is_matched in [true, false] {
-        let (radius, middle) = (|time: f32| 0.08 + 0.15 * time, vec3(0.25, 0.2, 0.25));
+        let radius = |time: f32| 0.08 + 0.15 * time;
+        let middle = vec3(0.25, 0.2, 0.25);
         let scene = pool(vec3(0.5, 0.8, 0.5), vec3(0.5, 0.5, 0.5), 0.02);
         let film = warped(scene, (&ball(1.0), is_matched), 5, |own, time| middle + own * radius(time));
         let above = water(last(&film))
@@ -95,7 +100,8 @@ fn a_ball_that_swells_under_water_lifts_it_at_the_rate_of_its_volume() {
 
 #[test]
 fn gas_leaves_a_swelling_ball_as_from_a_source() {
-    let (mut scene, middle) = (air(Vec3::ONE, 0.025, smoke::Method::MacCormack), Vec3::splat(0.5));
+    let mut scene = air(Vec3::ONE, 0.025, smoke::Method::MacCormack);
+    let middle = Vec3::splat(0.5);
     gas(&mut scene).sides = [[Side::Open; 2]; 3];
     let film = warped(scene, (&ball(1.0), true), 3, |own, time| middle + own * (0.1 + 0.5 * time));
     let outward =

@@ -86,9 +86,10 @@ fn a_fixed_dam_feels_the_weight_of_the_water_behind_it() {
 fn a_thin_hull_stays_dry_and_floats_by_what_it_displaces() {
     let mut scene = particle_pool(vec3(0.6, 0.7, 0.6), vec3(0.6, 0.3, 0.6), 0.025, Method::Sph);
     scene.bodies.push(body(cup(0.3), vec3(0.3, 0.32, 0.3), 3500.0));
-    (scene.bodies[0].centre_offset, scene.bodies[0].coupling_method) =
-        (-0.11 * Vec3::Y, CouplingMethod::Interlinked);
-    let (frames, draft) = (run(&scene, 3.0), scene.bodies[0].mass() / 1000.0 / 0.305 / 0.305 - 0.0025);
+    scene.bodies[0].centre_offset = -0.11 * Vec3::Y;
+    scene.bodies[0].coupling_method = CouplingMethod::Interlinked;
+    let frames = run(&scene, 3.0);
+    let draft = scene.bodies[0].mass() / 1000.0 / 0.305 / 0.305 - 0.0025;
     let keel = mean(frames[40..].iter().map(|frame| frame.bodies[0].pose.position.y));
     let level = mean(
         frames[40..].iter().map(|frame| water(frame).level(Vec3::splat(0.05), &[], &GO).unwrap().unwrap()),
@@ -105,8 +106,8 @@ fn slope(mut rider: Body, angle: f32, heading: f32, friction: f32) -> (Vec<Frame
     particles(&mut scene).has_tank = false;
     let tilt = Quat::from_rotation_y(heading.to_radians()) * Quat::from_rotation_z(-angle.to_radians());
     let mut plank = body(cuboid(vec3(20.0, 1.0, 3.0)), Vec3::ZERO, 1000.0);
-    (plank.motion, plank.pose) =
-        (Motion::Static, Pose { position: tilt * vec3(0.0, -0.5, 0.0), rotation: tilt });
+    plank.motion = Motion::Static;
+    plank.pose = Pose { position: tilt * vec3(0.0, -0.5, 0.0), rotation: tilt };
     rider.pose = Pose { position: tilt * rider.pose.position, rotation: tilt * Quat::from_rotation_y(0.4) };
     scene.bodies = vec![rider, plank];
     scene.bodies.iter_mut().for_each(|body| body.friction = friction);
@@ -122,7 +123,8 @@ fn monolithic_friction_is_coulombs_whichever_way_the_slope_faces() {
         let (frames, downhill) = slope(tile(), angle, heading, friction);
         let expected = (G * (angle.to_radians().sin() - friction * angle.to_radians().cos())).max(0.0);
         for (frame, at) in frames.iter().zip(0..) {
-            let (body, speed) = (frame.bodies[0], expected * 0.04 * at as f32);
+            let body = frame.bodies[0];
+            let speed = expected * 0.04 * at as f32;
             assert!(
                 body.velocity.distance(speed * downhill) < 0.02 * speed + 1e-3,
                 "{} at {at}",

@@ -36,9 +36,10 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
 #[test]
 fn a_light_liquid_rises_through_a_heavy_one() {
     let mut scene = particle_pool(vec3(0.3, 0.5, 0.02), Vec3::ZERO, 0.01, Method::Sph);
-    let (mut oil, mut drop) =
-        (Material::default(), Emitter::new(ball(0.06), Pose::at(vec3(0.14, 0.08, 0.01)), Vec3::ZERO));
-    (oil.density, drop.source) = (Some(700.0), 1);
+    let mut oil = Material::default();
+    let mut drop = Emitter::new(ball(0.06), Pose::at(vec3(0.14, 0.08, 0.01)), Vec3::ZERO);
+    oil.density = Some(700.0);
+    drop.source = 1;
     liquid(&mut scene).materials.push(oil);
     liquid(&mut scene).fills = vec![drop, block(Vec3::ZERO, vec3(0.3, 0.3, 0.02))];
     let frames = run(&scene, 3.0);
@@ -68,7 +69,8 @@ fn tension_rounds_a_cube_and_adhesion_sets_how_far_a_drop_spreads() {
     let drop = |from: f32, angle: f32| {
         let mut scene = particle_pool(Vec3::splat(0.03), Vec3::ZERO, 0.001, Method::Sph);
         liquid(&mut scene).fills.push(block(vec3(0.008, from, 0.012), vec3(0.022, from + 0.006, 0.018)));
-        (liquid(&mut scene).surface_tension, liquid(&mut scene).materials[0].viscosity) = (0.072, 0.05);
+        liquid(&mut scene).surface_tension = 0.072;
+        liquid(&mut scene).materials[0].viscosity = 0.05;
         particles(&mut scene).contact_angle = angle.to_radians();
         let frames = film(&scene, Vec3::ZERO, 0.05, 4);
         Vec3::from_array(Vec3::AXES.map(|axis| water(last(&frames)).spread(axis).unwrap()))
@@ -100,7 +102,8 @@ fn overlapping_fills_and_inflows_make_no_burst_and_no_double_volume() {
 fn a_nozzle_gives_its_litres_even_under_water_and_a_drain_takes_them() {
     let mut scene = particle_pool(vec3(0.4, 0.6, 0.3), vec3(0.4, 0.15, 0.3), 0.025, Method::Sph);
     let mut nozzle = Emitter::new(ball(0.05), Pose::at(vec3(0.2, 0.03, 0.15)), Vec3::ZERO);
-    (nozzle.tap, nozzle.flow) = (Tap::Nozzle, 0.003);
+    nozzle.tap = Tap::Nozzle;
+    nozzle.flow = 0.003;
     let mut drain = block(vec3(0.0, 0.0, 0.0), vec3(0.08, 0.05, 0.08));
     drain.tap = Tap::Drain;
     liquid(&mut scene).inflows = vec![nozzle.clone(), nozzle, drain];
@@ -120,7 +123,8 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
         let mut scene = particle_pool(Vec3::ONE, Vec3::splat(0.2), 0.02, method);
         liquid(&mut scene).tank = Bounds::new(Vec3::ZERO, Vec3::splat(1001.0));
         liquid(&mut scene).fills.push(block(Vec3::splat(1000.0), Vec3::splat(1000.02)));
-        (particles(&mut scene).has_tank, scene.memory_budget) = (false, 4 << 20);
+        particles(&mut scene).has_tank = false;
+        scene.memory_budget = 4 << 20;
         let mut settings = SurfaceSettings::default();
         settings.memory_budget = scene.memory_budget;
         let frame = Frame::from_bytes(&last(&run(&scene, 0.2)).to_bytes().unwrap()).unwrap();
@@ -145,7 +149,8 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
 fn spinning(method: Method, viscosity: f32) -> Scene {
     let mut scene = particle_pool(Vec3::ONE, Vec3::ZERO, 0.015, method);
     let mut blob = Emitter::new(ball(0.09), Pose::at(Vec3::splat(0.5)), 0.1 * Vec3::X);
-    (blob.spin, particles(&mut scene).has_tank) = (vec3(0.5, 2.0, 0.0), false);
+    blob.spin = vec3(0.5, 2.0, 0.0);
+    particles(&mut scene).has_tank = false;
     liquid(&mut scene).fills.push(blob);
     liquid(&mut scene).materials[0].viscosity = viscosity;
     scene.bodies.push(body(cuboid(vec3(0.075, 0.045, 0.06)), vec3(0.52, 0.51, 0.5), 2000.0));

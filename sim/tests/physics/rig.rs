@@ -28,7 +28,8 @@ pub fn ball(radius: f32) -> Arc<Shape> {
 /// Triangles for boxes given by their low and high corners; a box turned inside out is a cavity.
 pub fn box_soup(boxes: &[(Vec3, Vec3)]) -> (Vec<DVec3>, Vec<[u32; 3]>) {
     let unit = cuboid(Vec3::ONE).mesh().clone();
-    let (mut positions, mut triangles) = (Vec::new(), Vec::new());
+    let mut positions = Vec::new();
+    let mut triangles = Vec::new();
     for &(low, high) in boxes {
         triangles.extend(unit.triangles.iter().map(|t| t.map(|corner| corner + positions.len() as u32)));
         positions.extend(unit.positions.iter().map(|&p| (low + (p + 0.5) * (high - low)).as_dvec3()));
@@ -140,8 +141,10 @@ pub fn liquid(scene: &mut Scene) -> &mut Liquid {
 /// `count` frames of `seconds` each, the start included, under `gravity`.
 pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Frame> {
     keep_to_this_thread();
-    let (mut world, mut drive) = (World::new(scene.clone(), &GO).unwrap(), Drive::still(scene));
-    let (mut frames, mut work) = (vec![world.frame().unwrap()], (0, 0));
+    let mut world = World::new(scene.clone(), &GO).unwrap();
+    let mut drive = Drive::still(scene);
+    let mut frames = vec![world.frame().unwrap()];
+    let mut work = (0, 0);
     drive.gravity = gravity;
     for _ in 0..count {
         let report = world.advance(seconds, std::slice::from_ref(&drive), &GO).unwrap();
@@ -247,7 +250,8 @@ pub const SMOKE_METHODS: [smoke::Method; 6] = [
 pub fn air(tank: Vec3, cell: f32, method: smoke::Method) -> Scene {
     let mut scene = Scene::default();
     scene.smoke = Some(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell));
-    (gas(&mut scene).method, gas(&mut scene).cfl) = (method, method.usual_cfl());
+    gas(&mut scene).method = method;
+    gas(&mut scene).cfl = method.usual_cfl();
     scene
 }
 

@@ -35,9 +35,10 @@ fn threads_and_resuming_change_no_bit_of_particles_floes_or_their_contacts() {
         repeats(&|| {
             let mut scene = particle_pool(vec3(1.6, 1.0, 1.0), vec3(0.6, 0.7, 1.0), 0.06, method);
             let on_grid = busy();
-            (liquid(&mut scene).inflows, scene.bodies) = (on_grid.liquid.unwrap().inflows, on_grid.bodies);
-            (liquid(&mut scene).surface_tension, liquid(&mut scene).materials[0].viscosity) =
-                (1.0, 5.0 * f32::from(method != MPH));
+            liquid(&mut scene).inflows = on_grid.liquid.unwrap().inflows;
+            scene.bodies = on_grid.bodies;
+            liquid(&mut scene).surface_tension = 1.0;
+            liquid(&mut scene).materials[0].viscosity = 5.0 * f32::from(method != MPH);
             let region = (ball(0.15), Pose::at(vec3(0.3, 0.6, 0.5)));
             particles(&mut scene).changes.push(Change::new(Process::Freeze { swelling: 0.09 }, Some(region)));
             scene
@@ -50,7 +51,8 @@ fn threads_and_resuming_change_no_bit_of_an_impulse_liquid_or_a_level_set() {
     each(crate::transfers::UNUSUAL, |transfer| {
         repeats(&|| {
             let mut scene = busy();
-            (liquid(&mut scene).transfer, liquid(&mut scene).cell) = (transfer, 0.06);
+            liquid(&mut scene).transfer = transfer;
+            liquid(&mut scene).cell = 0.06;
             scene
         });
     });
@@ -61,11 +63,18 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
     let neural = flotsam_sim::smoke::Method::Neural { steps: 7, batches: 2 };
     each(SMOKE_METHODS.into_iter().chain([neural]), |method| {
         repeats(&|| {
-            let (mut scene, wet) = (air(vec3(1.6, 1.0, 1.0), 0.1, method), busy());
+            let mut scene = air(vec3(1.6, 1.0, 1.0), 0.1, method);
+            let wet = busy();
             let own = gas(&mut scene);
-            (own.inflows, own.sides[1][1]) = (wet.liquid.unwrap().inflows, flotsam_sim::smoke::Side::Open);
-            (own.vapours[0].heat, own.vapours[0].fuel, own.fire.heat) = (300.0, 0.5, 100.0);
-            (own.tracers, own.tracer_life, own.viscosity, own.confinement) = (20, 0.3, 1e-3, 0.5);
+            own.inflows = wet.liquid.unwrap().inflows;
+            own.sides[1][1] = flotsam_sim::smoke::Side::Open;
+            own.vapours[0].heat = 300.0;
+            own.vapours[0].fuel = 0.5;
+            own.fire.heat = 100.0;
+            own.tracers = 20;
+            own.tracer_life = 0.3;
+            own.viscosity = 1e-3;
+            own.confinement = 0.5;
             scene.bodies.push(body(cuboid(Vec3::splat(0.3)), vec3(0.5, 0.7, 0.5), 2.0));
             scene
         });
@@ -75,9 +84,11 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
 #[test]
 fn threads_and_resuming_change_no_bit_of_open_water() {
     repeats(&|| {
-        let (mut scene, mut spectrum) =
-            (crate::waves::pond(6.0, 0.025, 1.0), flotsam_sim::waves::Spectrum::default());
-        (spectrum.wind, spectrum.resolution, crate::waves::ripples(&mut scene).rain) = (3.0, 64, 5.0);
+        let mut scene = crate::waves::pond(6.0, 0.025, 1.0);
+        let mut spectrum = flotsam_sim::waves::Spectrum::default();
+        spectrum.wind = 3.0;
+        spectrum.resolution = 64;
+        crate::waves::ripples(&mut scene).rain = 5.0;
         scene.open_water.as_mut().unwrap().waves.push(flotsam_sim::waves::Waves::Spectrum(spectrum));
         scene.bodies = busy().bodies;
         scene
@@ -87,7 +98,8 @@ fn threads_and_resuming_change_no_bit_of_open_water() {
 fn repeats(busy: &(dyn Fn() -> Scene + Sync)) {
     let states = |threads: usize, resume: bool| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let (mut world, drives) = (World::new(busy(), &GO).unwrap(), [Drive::still(&busy())]);
+        let mut world = World::new(busy(), &GO).unwrap();
+        let drives = [Drive::still(&busy())];
         let step = |_| {
             if resume {
                 let saved = world.save().unwrap().into_bytes().unwrap();

@@ -29,8 +29,9 @@ fn viscosity_takes_the_eddies_energy_at_the_exact_rate() {
     each(SMOKE_METHODS, |method| {
         let kept = [0.0, 0.1].map(|viscosity| {
             let mut scene = eddies(method, 32.0, Vec3::ZERO);
-            (gas(&mut scene).viscosity, gas(&mut scene).density, gas(&mut scene).cfl) =
-                (2.0 * viscosity, 2.0, 0.5);
+            gas(&mut scene).viscosity = 2.0 * viscosity;
+            gas(&mut scene).density = 2.0;
+            gas(&mut scene).cfl = 0.5;
             energy_kept(&scene, 2)
         });
         assert_near("kinematic viscosity", (kept[0] / kept[1]).ln() / 8.0, 0.1, 0.01);
@@ -59,9 +60,11 @@ fn a_sliding_lid_drags_the_gas_into_couettes_straight_profile() {
 #[test]
 fn a_warm_ball_starts_up_at_two_thirds_of_its_buoyancy_and_heavy_smoke_down() {
     for (heat, weight) in [(30.0, 0.0), (0.0, 0.2)] {
-        let (mut scene, middle) = (air(Vec3::ONE, 1.0 / 32.0, Method::MacCormack), Vec3::splat(0.5));
+        let mut scene = air(Vec3::ONE, 1.0 / 32.0, Method::MacCormack);
+        let middle = Vec3::splat(0.5);
         gas(&mut scene).fills.push(Emitter::new(ball(0.12), Pose::at(middle), Vec3::ZERO));
-        (gas(&mut scene).vapours[0].heat, gas(&mut scene).weight) = (heat, weight);
+        gas(&mut scene).vapours[0].heat = heat;
+        gas(&mut scene).weight = weight;
         let expected = 2.0 / 3.0 * G * (0.0034 * heat - weight) * 0.08;
         assert_near(
             "speed",
@@ -78,15 +81,22 @@ fn smoke_fades_and_fuel_burns_at_their_rates_and_cold_fuel_does_not() {
         let mut scene = air(vec3(1.0, 1.0, 0.1), 0.1, Method::MacCormack);
         let own = gas(&mut scene);
         own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
-        (own.vapours[0].smoke, own.vapours[0].heat, own.vapours[0].fuel) = (2.0, heat, 1.0);
-        (own.fire.rate, own.fire.heat, own.fire.soot, own.fire.expansion) = (2.0, 500.0, 0.25, 0.0);
+        own.vapours[0].smoke = 2.0;
+        own.vapours[0].heat = heat;
+        own.vapours[0].fuel = 1.0;
+        own.fire.rate = 2.0;
+        own.fire.heat = 500.0;
+        own.fire.soot = 0.25;
+        own.fire.expansion = 0.0;
         let at_end = |scene: &Scene, quantity| {
             fumes(last(&film(scene, Vec3::ZERO, 0.1, 10))).at(quantity, Vec3::splat(0.5))
         };
         assert_near("fuel", at_end(&scene, Quantity::Fuel), 1.0 - burnt, 1e-3);
         assert_near("heat", at_end(&scene, Quantity::Heat), heat + 500.0 * burnt, 0.5);
         assert_near("smoke", at_end(&scene, Quantity::Smoke), 2.0 + 0.25 * burnt, 1e-3);
-        (gas(&mut scene).fading, gas(&mut scene).cooling, gas(&mut scene).fire.rate) = (0.5, 1.0, 0.0);
+        gas(&mut scene).fading = 0.5;
+        gas(&mut scene).cooling = 1.0;
+        gas(&mut scene).fire.rate = 0.0;
         assert_near("faded", at_end(&scene, Quantity::Smoke), 2.0 * (-0.5f32).exp(), 1e-3);
         assert_near("cooled", at_end(&scene, Quantity::Heat), heat * (-1f32).exp(), 0.5);
     }
@@ -104,15 +114,18 @@ fn duct(edit: impl Fn(&mut Scene)) -> f32 {
 fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
     let blown = duct(|scene| {
         let mut source = Emitter::new(ball(0.12), Pose::at(Vec3::splat(0.25)), Vec3::ZERO);
-        (source.tap, source.flow) = (Tap::Surface(0.2), 0.04);
+        source.tap = Tap::Surface(0.2);
+        source.flow = 0.04;
         gas(scene).inflows.push(source);
     });
     assert_near("flow", blown, 0.04, 4e-4);
     let swollen = duct(|scene| {
         let own = gas(scene);
         own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
-        (own.vapours[0].heat, own.vapours[0].fuel, own.fire.rate, own.fire.expansion) =
-            (1000.0, 1.0, 0.02, 2.0);
+        own.vapours[0].heat = 1000.0;
+        own.vapours[0].fuel = 1.0;
+        own.fire.rate = 0.02;
+        own.fire.expansion = 2.0;
     });
     assert_near("flow", swollen, 0.125 * 0.02 * 2.0, 2e-4);
 }
@@ -147,7 +160,8 @@ fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
     let rise = |pressure| {
         let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, Method::MacCormack);
         gas(&mut scene).fills.push(Emitter::new(ball(0.15), Pose::at(vec3(0.5, 0.4, 0.025)), Vec3::ZERO));
-        (gas(&mut scene).vapours[0].heat, gas(&mut scene).pressure) = (50.0, pressure);
+        gas(&mut scene).vapours[0].heat = 50.0;
+        gas(&mut scene).pressure = pressure;
         fumes(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), vec3(0.5, 0.4, 0.0))
     };
     let exact = rise(Pressure::Multigrid { tolerance: 1e-5 });
@@ -159,13 +173,17 @@ fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
 fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
     let mut scene = eddies(Method::Leapfrog { steps: 5 }, 32.0, Vec3::ZERO);
     let own = gas(&mut scene);
-    (own.tracers, own.tracer_life, own.vapours) = (50, 1e6, vec![own.vapours[0]; 2]);
+    own.tracers = 50;
+    own.tracer_life = 1e6;
+    own.vapours = vec![own.vapours[0]; 2];
     for (source, colour, x) in [(0, Vec3::X, 0.5 * PI), (1, Vec3::Z, 1.5 * PI)] {
         own.fills.push(Emitter::new(ball(1.0), Pose::at(vec3(x, 0.5 * PI, 0.1)), Vec3::ZERO));
-        (own.fills[source].source, own.vapours[source].colour) = (source, colour);
+        own.fills[source].source = source;
+        own.vapours[source].colour = colour;
     }
     let frames = film(&scene, Vec3::ZERO, 1.0, 3);
-    let (start, end) = (fumes(&frames[0]), fumes(last(&frames)));
+    let start = fumes(&frames[0]);
+    let end = fumes(last(&frames));
     let pairs = || start.tracers().iter().zip(end.tracers());
     pairs().for_each(|(from, to)| {
         assert_near("stream function", to.x.sin() * to.y.sin(), from.x.sin() * from.y.sin(), 0.02)
@@ -181,13 +199,19 @@ fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
 fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
     each(SMOKE_METHODS, |method| {
         for (strength, seconds, cfl) in [(1e12, 0.04, 1.0), (5.0, 1e4, 50.0)] {
-            let (mut scene, mut state) = (air(vec3(1.0, 1.0, 0.05), 0.05, method), ForceState::default());
-            (state.strength, state.radius) = (strength, 0.3);
+            let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, method);
+            let mut state = ForceState::default();
+            state.strength = strength;
+            state.radius = 0.3;
             scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
             let own = gas(&mut scene);
             own.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
-            (own.vapours[0].heat, own.vapours[0].fuel, own.sides[1][1]) = (1e5, 10.0, Side::Open);
-            (own.cfl, own.max_substeps, own.confinement) = (cfl, 8, 5.0);
+            own.vapours[0].heat = 1e5;
+            own.vapours[0].fuel = 10.0;
+            own.sides[1][1] = Side::Open;
+            own.cfl = cfl;
+            own.max_substeps = 8;
+            own.confinement = 5.0;
             let mut world = World::new(scene.clone(), &GO).unwrap();
             for _ in 0..6 {
                 let report = world.advance(seconds, &[Drive::still(&scene)], &GO).unwrap();

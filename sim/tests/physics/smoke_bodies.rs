@@ -22,7 +22,8 @@ fn rod(radius: f32, depth: f32, at: Vec3, density: f32) -> Body {
 
 fn flat(width: f32, height: f32, cell: f32, method: Method) -> Scene {
     let mut scene = air(vec3(width, height, 0.2), cell, method);
-    (gas(&mut scene).flat, gas(&mut scene).density) = (true, 1000.0);
+    gas(&mut scene).flat = true;
+    gas(&mut scene).density = 1000.0;
     scene
 }
 
@@ -43,7 +44,9 @@ fn a_rod_starts_off_with_its_added_mass_however_light_it_is() {
 #[test]
 fn a_rod_on_a_hinge_swings_as_slowly_as_its_buoyancy_and_added_mass_make_it() {
     each(SMOKE_METHODS, |method| {
-        let (mut scene, pivot, length) = (flat(1.2, 1.2, 0.025, method), vec3(0.6, 0.9, 0.1), 0.3);
+        let mut scene = flat(1.2, 1.2, 0.025, method);
+        let pivot = vec3(0.6, 0.9, 0.1);
+        let length = 0.3;
         scene.bodies.push(rod(0.1, 0.2, pivot + length * vec3(0.1f32.sin(), -0.1f32.cos(), 0.0), 3000.0));
         scene.joints.push(Joint::hinge(None, 0, pivot, Vec3::Z));
         let swing: Vec<f32> = run(&scene, 3.2).iter().map(|frame| frame.bodies[0].centre.x).collect();
@@ -57,9 +60,12 @@ fn a_rod_on_a_hinge_swings_as_slowly_as_its_buoyancy_and_added_mass_make_it() {
 fn a_rod_settles_at_faxens_speed_whatever_the_method_and_its_reset_interval() {
     let short = Method::Particles { steps: 4, short_steps: 4 };
     each(SMOKE_METHODS.into_iter().chain([short]), |method| {
-        let (mut scene, viscosity, k) = (flat(0.5, 1.0, 0.0125, method), 100.0, 0.2f32);
+        let mut scene = flat(0.5, 1.0, 0.0125, method);
+        let viscosity = 100.0;
+        let k = 0.2f32;
         scene.bodies.push(rod(0.05, 0.2, vec3(0.25, 0.55, 0.0), 1500.0));
-        (gas(&mut scene).viscosity, gas(&mut scene).sides) = (viscosity, [[Side::Stick(Vec3::ZERO); 2]; 3]);
+        gas(&mut scene).viscosity = viscosity;
+        gas(&mut scene).sides = [[Side::Stick(Vec3::ZERO); 2]; 3];
         // Faxén's drag between two walls, where `k` is the diameter over the gap.
         let walls = -k.ln() - 0.9157 + 1.7244 * k * k - 1.7302 * k.powi(4);
         let expected = 500.0 * G * 0.0025 * walls / (4.0 * viscosity);

@@ -44,7 +44,8 @@ fn blending_only_shrinks_the_impulses_gradient_part() {
 #[test]
 fn a_wind_carries_the_eddies_to_their_exact_places() {
     each(SMOKE_METHODS, |method| {
-        let (drift, cell) = (vec3(1.0, 0.5, 0.0), TAU / 32.0);
+        let drift = vec3(1.0, 0.5, 0.0);
+        let cell = TAU / 32.0;
         let frames = film(&eddies(method, 32.0, drift), Vec3::ZERO, 1.0, 4);
         let vortices = fumes(last(&frames)).vortices();
         assert_eq!(vortices.len(), 4);
@@ -58,7 +59,8 @@ fn a_wind_carries_the_eddies_to_their_exact_places() {
 /// What is left of the peak vorticity of a small pair of vortices after a flight.
 fn sharpness(method: Method) -> f32 {
     let mut scene = air(vec3(1.5, 1.0, 0.025), 0.025, method);
-    let (centre, direction) = (vec3(0.3, 0.5, 0.0), Vec3::X);
+    let centre = vec3(0.3, 0.5, 0.0);
+    let direction = Vec3::X;
     gas(&mut scene).currents.push(Current::Ring {
         centre,
         direction,
@@ -91,7 +93,9 @@ fn a_longer_map_keeps_vortices_sharper() {
 
 #[test]
 fn a_ring_flies_at_kelvins_speed() {
-    let (radius, core, circulation) = (0.16, 0.05, 0.2);
+    let radius = 0.16;
+    let core = 0.05;
+    let circulation = 0.2;
     let mut scene = air(vec3(1.0, 1.0, 1.0), 0.025, Method::Leapfrog { steps: 5 });
     let centre = vec3(0.35, 0.5, 0.5);
     gas(&mut scene).currents.push(Current::Ring { centre, direction: Vec3::X, radius, core, circulation });
@@ -105,7 +109,8 @@ fn a_ring_flies_at_kelvins_speed() {
 #[test]
 fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
     let smoke = eddies(Method::Stable, 48.0, Vec3::ZERO).smoke.unwrap();
-    let (lattice, mut cpu) = (Lattice::of(&smoke), Cpu::new(&smoke));
+    let lattice = Lattice::of(&smoke);
+    let mut cpu = Cpu::new(&smoke);
     let cells = || (0..48 * 48).map(|at| ivec3(at % 48, at / 48, 0));
     let velocity = [0, 1].map(|axis| {
         let mut values = vec![0.0; lattice.length];
@@ -120,7 +125,8 @@ fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
     let (mut mapped, mut advected): (Vec<_>, Vec<_>) =
         velocity.iter().map(|own| (cpu.copy(own), cpu.copy(own))).unzip();
     for span in [-0.06, 0.06] {
-        let (mut map, bend) = (cpu.identity(), cpu.bend(&velocity, span));
+        let mut map = cpu.identity();
+        let bend = cpu.bend(&velocity, span);
         for _ in 0..15 {
             cpu.march(&mut map, &velocity, span, Order::Fourth);
             advected[0] = cpu.advect((&advected[0], Kind::Velocity(0)), [&velocity, &bend], span, false);

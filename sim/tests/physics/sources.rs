@@ -15,7 +15,8 @@ fn tap(tap: Tap, shape: Arc<Shape>, position: Vec3, flow: f32) -> Emitter {
         Pose { position, rotation: Quat::from_rotation_x(std::f32::consts::PI) },
         Vec3::ZERO,
     );
-    (emitter.tap, emitter.flow) = (tap, flow);
+    emitter.tap = tap;
+    emitter.flow = flow;
     emitter
 }
 
@@ -65,11 +66,12 @@ fn a_moving_nozzle_leaves_no_gaps_and_hands_on_its_velocity() {
 #[test]
 fn the_ledger_accounts_for_drains_and_open_sides() {
     let mut scene = pool(vec3(1.0, 0.6, 0.4), vec3(1.0, 0.4, 0.4), 0.025);
-    (liquid(&mut scene).open_sides[0][1], liquid(&mut scene).sea_level) = (true, 0.2);
+    liquid(&mut scene).open_sides[0][1] = true;
+    liquid(&mut scene).sea_level = 0.2;
     let level = |scene: &Scene| {
         let frame = run(scene, 6.0).pop().unwrap();
-        let (ledger, held) =
-            (frame.ledger.unwrap(), water(&frame).count() as f64 * water(&frame).particle_volume());
+        let ledger = frame.ledger.unwrap();
+        let held = water(&frame).count() as f64 * water(&frame).particle_volume();
         assert_near("balance", (ledger.emitted - ledger.drained - ledger.escaped) as f32, held as f32, 1e-7);
         (held as f32 / 0.4, ledger)
     };
@@ -83,7 +85,10 @@ fn the_ledger_accounts_for_drains_and_open_sides() {
 
 fn force(effect: Effect, strength: f32, vector: Vec3) -> Force {
     let mut state = ForceState::default();
-    (state.strength, state.vector, state.centre, state.radius) = (strength, vector, vec3(1.0, 1.0, 0.5), 0.5);
+    state.strength = strength;
+    state.vector = vector;
+    state.centre = vec3(1.0, 1.0, 0.5);
+    state.radius = 0.5;
     Force::new(effect, state)
 }
 
@@ -92,7 +97,8 @@ fn pushed(force: Force, velocity: Vec3) -> [Vec3; 2] {
     let mut scene = pool(vec3(2.0, 2.0, 1.0), Vec3::ZERO, 0.025);
     liquid(&mut scene).fills.push(Emitter::new(ball(0.08), Pose::at(vec3(1.5, 1.0, 0.5)), velocity));
     scene.bodies.push(body(ball(0.08), vec3(0.5, 1.0, 0.5), 100.0));
-    (scene.bodies[0].velocity, scene.forces) = (velocity, vec![force]);
+    scene.bodies[0].velocity = velocity;
+    scene.forces = vec![force];
     let frame: Frame = film(&scene, Vec3::ZERO, 0.002, 50).pop().unwrap();
     [water(&frame).velocities().sum::<Vec3>() / water(&frame).count() as f32, frame.bodies[0].velocity]
 }
@@ -108,10 +114,11 @@ fn forces_act_on_liquid_and_bodies_within_their_masks() {
         [-0.2 * Vec3::X, 0.2 * Vec3::X],
     );
     check("vortex", pushed(force(Effect::Vortex, 2.0, Vec3::Z), Vec3::ZERO), [0.2 * Vec3::Y, -0.2 * Vec3::Y]);
-    let (mut drag, slowed) = (force(Effect::Drag, 5.0, Vec3::ZERO), Vec3::Y * (-0.5f32).exp());
+    let mut drag = force(Effect::Drag, 5.0, Vec3::ZERO);
+    let slowed = Vec3::Y * (-0.5f32).exp();
     check("drag", pushed(drag.clone(), Vec3::Y), [slowed; 2]);
-    (drag.mask, drag.start.mask_pose) =
-        (Some(Mask::new(ball(0.4), 0.01, false)), Pose::at(vec3(1.5, 1.0, 0.5)));
+    drag.mask = Some(Mask::new(ball(0.4), 0.01, false));
+    drag.start.mask_pose = Pose::at(vec3(1.5, 1.0, 0.5));
     check("masked", pushed(drag.clone(), Vec3::Y), [slowed, Vec3::Y]);
     drag.mask = Some(Mask::new(ball(0.4), 0.01, true));
     check("inverted", pushed(drag, Vec3::Y), [Vec3::Y, slowed]);

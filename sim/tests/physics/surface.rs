@@ -46,7 +46,8 @@ fn a_film_thinner_than_a_cell_can_be_seen() {
 
 #[test]
 fn still_water_does_not_flicker() {
-    let (tank, filled) = (vec3(0.6, 0.6, 0.25), vec3(0.6, 0.33, 0.25));
+    let tank = vec3(0.6, 0.6, 0.25);
+    let filled = vec3(0.6, 0.33, 0.25);
     let sph = particle_pool(tank, filled, 0.025, flotsam_sim::particles::Method::Sph);
     for scene in [pool(tank, filled, 0.05), sph] {
         // The height under each of many places, from the triangle that is over it.

@@ -83,7 +83,8 @@ fn a_box_floats_by_archimedes() {
 #[test]
 fn a_flat_drop_swings_at_rayleighs_frequency_whether_it_flies_or_not() {
     each(UNUSUAL, |transfer| {
-        let (radius, tension) = (0.004f32, 0.072);
+        let radius = 0.004f32;
+        let tension = 0.072;
         let period = TAU * (1000.0 * radius.powi(3) / (6.0 * tension)).sqrt();
         for speed in [0.0, 0.2] {
             let mut scene = pool_by(transfer, vec3(0.06, 0.016, radius / 10.0), Vec3::ZERO, radius / 10.0);

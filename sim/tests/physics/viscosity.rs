@@ -67,22 +67,27 @@ fn disc(radius: f32) -> Arc<Shape> {
 
 #[test]
 fn a_turning_cylinder_feels_couettes_torque() {
-    let (inner, outer, viscosity) = (0.1f32, 0.2f32, 50.0);
+    let inner = 0.1f32;
+    let outer = 0.2f32;
+    let viscosity = 50.0;
     let mut scene = pool(vec3(0.5, 0.5, 0.1), vec3(0.5, 0.5, 0.1), 0.008);
-    (liquid(&mut scene).flat, liquid(&mut scene).materials[0].viscosity) = (true, viscosity);
+    liquid(&mut scene).flat = true;
+    liquid(&mut scene).materials[0].viscosity = viscosity;
     let middle = Pose { position: vec3(0.25, 0.25, 0.05), rotation: Quat::from_rotation_x(0.5 * PI) };
     scene.bodies.push(body(disc(inner), middle.position, 1.0));
-    (scene.bodies[0].pose, scene.bodies[0].motion) = (middle, Motion::Keyframed);
+    scene.bodies[0].pose = middle;
+    scene.bodies[0].motion = Motion::Keyframed;
     for side in 0..32 {
         let rotation = Quat::from_rotation_z(TAU * side as f32 / 32.0);
         let mut wall =
             body(cuboid(Vec3::splat(0.2)), middle.position + rotation * Vec3::X * (outer + 0.1), 1.0);
-        (wall.pose.rotation, wall.motion) = (rotation, Motion::Static);
+        wall.pose.rotation = rotation;
+        wall.motion = Motion::Static;
         scene.bodies.push(wall);
     }
     let frames = steered(&scene, 0.4, |time, drive| {
-        (drive.gravity, drive.poses[0].rotation) =
-            (Vec3::ZERO, Quat::from_rotation_z(time) * middle.rotation);
+        drive.gravity = Vec3::ZERO;
+        drive.poses[0].rotation = Quat::from_rotation_z(time) * middle.rotation;
     });
     let expected = 0.1 * 4.0 * PI * viscosity * (inner * outer).powi(2) / (outer * outer - inner * inner);
     assert_near("torque", -last(&frames).bodies[0].liquid_torque.z, expected, 0.05 * expected);
@@ -98,9 +103,11 @@ fn a_viscous_blob_spins_undamped() {
             half
         })
         .into();
-    (liquid(&mut scene).transfer, liquid(&mut scene).materials[0].viscosity) = (Transfer::Apic, 500.0);
+    liquid(&mut scene).transfer = Transfer::Apic;
+    liquid(&mut scene).materials[0].viscosity = 500.0;
     let momentum = |frame: &Frame| {
-        let (water, centre) = (water(frame), water(frame).centre().unwrap());
+        let centre = water(frame).centre().unwrap();
+        let water = water(frame);
         mean(water.positions().zip(water.velocities()).map(|(at, velocity)| (at - centre).cross(velocity).z))
     };
     let frames = film(&scene, Vec3::ZERO, 0.04, 50);
@@ -111,7 +118,8 @@ fn a_viscous_blob_spins_undamped() {
 
 #[test]
 fn a_drop_oscillates_at_rayleighs_frequency() {
-    let (radius, tension) = (0.004, 0.072);
+    let radius = 0.004;
+    let tension = 0.072;
     let mut scene = pool(Vec3::splat(0.016), Vec3::ZERO, 0.0005);
     let drop = Shape::from_mesh(flotsam_sim::geometry::Mesh::clone(ball(radius).mesh()), true, &GO).unwrap();
     let drop = Arc::new(drop.scaled(vec3(1.15, 1.15f32.sqrt().recip(), 1.15f32.sqrt().recip())));

@@ -11,7 +11,8 @@ use crate::rig::*;
 
 /// A closed box with walls of `thickness`, as a solid mesh.
 fn hollow(side: f32, thickness: f32) -> Arc<Shape> {
-    let (outer, inner) = (Vec3::splat(0.5 * side + thickness), Vec3::splat(0.5 * side));
+    let outer = Vec3::splat(0.5 * side + thickness);
+    let inner = Vec3::splat(0.5 * side);
     Arc::new(solid(box_soup(&[(-outer, outer), (inner, -inner)])))
 }
 
@@ -47,7 +48,8 @@ fn a_thin_hull_stays_dry_and_floats_at_its_true_draft() {
     let frames = film(&scene, DOWN, 0.04, 125);
     let height = mean(frames[50..].iter().map(|frame| frame.bodies[0].pose.position.y));
     assert_near("keel", height, 0.3, 0.012);
-    let (water, inward) = (water(last(&frames)), last(&frames).bodies[0].pose.inverse());
+    let water = water(last(&frames));
+    let inward = last(&frames).bodies[0].pose.inverse();
     let is_inside = |at: Vec3| at.y > 0.0 && at.x.abs().max(at.z.abs()) < 0.25;
     assert_eq!(water.positions().filter(|&at| is_inside(inward.apply(at))).count(), 0);
 }

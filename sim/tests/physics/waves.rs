@@ -12,21 +12,26 @@ use crate::rig::*;
 
 fn water(depth: f32, waves: &[Waves]) -> OpenWater {
     let mut water = OpenWater::default();
-    (water.depth, water.waves) = (depth, waves.to_vec());
+    water.depth = depth;
+    water.waves = waves.to_vec();
     water
 }
 
 fn one_wave(height: f32, wavelength: f32) -> Waves {
     let mut wave = Gerstner::default();
-    (wave.height, wave.wavelength, wave.count) = (height, wavelength, 1);
+    wave.height = height;
+    wave.wavelength = wavelength;
+    wave.count = 1;
     Waves::Gerstner(wave)
 }
 
 /// Calm, with a square patch of undamped ripples.
 pub fn pond(side: f32, cell: f32, speed: f32) -> Scene {
-    let (mut scene, mut ripples, mut water) =
-        (Scene::default(), Ripples::new(Vec2::splat(side), cell), OpenWater::default());
-    (ripples.speed, ripples.damping) = (Some(speed), 0.0);
+    let mut scene = Scene::default();
+    let mut ripples = Ripples::new(Vec2::splat(side), cell);
+    let mut water = OpenWater::default();
+    ripples.speed = Some(speed);
+    ripples.damping = 0.0;
     water.ripples = Some(ripples);
     scene.open_water = Some(water);
     scene
@@ -41,7 +46,8 @@ fn surface(frame: &Frame) -> &WaveFrame {
 }
 
 fn four_rms(sea: &Sea, time: f64) -> f32 {
-    let (swell, mut random) = (sea.at(time, &mut Fourier).unwrap(), fastrand::Rng::with_seed(1));
+    let swell = sea.at(time, &mut Fourier).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
     4.0 * mean(
         (0..20_000).map(|_| swell.elevation(5.3 * sea.extent() * vec2(random.f32(), random.f32())).powi(2)),
     )
@@ -50,8 +56,11 @@ fn four_rms(sea: &Sea, time: f64) -> f32 {
 
 #[test]
 fn every_kind_of_wave_has_its_stated_height_and_they_add_by_energy() {
-    let (mut spectrum, mut noise) = (Spectrum::default(), Noise::default());
-    (spectrum.height, noise.height, noise.wavelength) = (Some(1.2), 0.5, 20.0);
+    let mut spectrum = Spectrum::default();
+    let mut noise = Noise::default();
+    spectrum.height = Some(1.2);
+    noise.height = 0.5;
+    noise.wavelength = 20.0;
     let kinds = [Waves::Spectrum(spectrum), Waves::Noise(noise), one_wave(0.9 / 2f32.sqrt(), 30.0)];
     for (waves, height) in
         [(&kinds[..1], 1.2), (&kinds[1..2], 0.5), (&kinds[2..], 0.9), (&kinds[..], 2.5f32.sqrt())]
@@ -66,7 +75,8 @@ fn every_kind_of_wave_has_its_stated_height_and_they_add_by_energy() {
 #[test]
 fn a_full_grown_sea_is_about_as_high_as_pierson_and_moskowitz_found() {
     let mut spectrum = Spectrum::default();
-    (spectrum.wind, spectrum.fetch) = (15.0, 1e7);
+    spectrum.wind = 15.0;
+    spectrum.fetch = 1e7;
     // Theirs is 0.24 wind² / gravity. JONSWAP's sharper peak adds a quarter to it.
     let height = Sea::new(water(1e4, &[Waves::Spectrum(spectrum)])).unwrap().significant_height();
     assert_near("height", height * G / 225.0, 0.3, 0.04);
@@ -75,7 +85,9 @@ fn a_full_grown_sea_is_about_as_high_as_pierson_and_moskowitz_found() {
 #[test]
 fn single_modes_obey_the_dispersion_relation() {
     let mut spectrum = Spectrum::default();
-    (spectrum.size, spectrum.resolution, spectrum.cascades) = (Some(100.0), 64, 1);
+    spectrum.size = Some(100.0);
+    spectrum.resolution = 64;
+    spectrum.cascades = 1;
     for depth in [0.5, 4.0, 500.0] {
         let exact = |wavenumber: f32| (G * wavenumber * (wavenumber * depth).tanh()).sqrt();
         let sea = Sea::new(water(depth, &[Waves::Spectrum(spectrum)])).unwrap();
@@ -117,7 +129,8 @@ fn struck(mut scene: Scene, way: Vec2, dip: f32, seconds: f32) -> Vec<Frame> {
         rotation: turn,
     };
     let mut bar = body(cuboid(vec3(0.2, 0.1, 20.0)), Vec3::ZERO, 1000.0);
-    (bar.motion, bar.pose) = (Motion::Keyframed, pose(0.0));
+    bar.motion = Motion::Keyframed;
+    bar.pose = pose(0.0);
     scene.bodies.insert(0, bar);
     steered(&scene, seconds, |time, drive| drive.poses[0] = pose(time))
 }
@@ -145,7 +158,8 @@ fn ripples_travel_at_their_stated_speed_in_any_direction() {
 fn long_ripples_go_by_the_depth_and_die_away_at_the_stated_rate() {
     let [free, damped] = [0.0, 0.4].map(|damping| {
         let mut scene = pond(9.0, 0.025, 1.0);
-        (ripples(&mut scene).speed, ripples(&mut scene).damping) = (None, damping);
+        ripples(&mut scene).speed = None;
+        ripples(&mut scene).damping = damping;
         scene.open_water.as_mut().unwrap().depth = 0.1;
         struck(scene, Vec2::X, 0.3, 2.4)
     });
@@ -160,7 +174,8 @@ fn long_ripples_go_by_the_depth_and_die_away_at_the_stated_rate() {
 
 #[test]
 fn a_wall_thinner_than_a_cell_sends_ripples_back_and_an_edge_soaks_them_up() {
-    let (open, mut wall) = (pond(6.0, 0.03, 1.0), body(cuboid(vec3(0.01, 1.0, 20.0)), 2.0 * Vec3::X, 1000.0));
+    let open = pond(6.0, 0.03, 1.0);
+    let mut wall = body(cuboid(vec3(0.01, 1.0, 20.0)), 2.0 * Vec3::X, 1000.0);
     let mut walled = open.clone();
     wall.motion = Motion::Static;
     walled.bodies.push(wall);
@@ -175,7 +190,8 @@ fn a_wall_thinner_than_a_cell_sends_ripples_back_and_an_edge_soaks_them_up() {
 #[test]
 fn a_step_that_would_be_unstable_is_subdivided_and_rain_adds_no_volume() {
     let mut scene = pond(1.0, 0.01, 30.0);
-    (ripples(&mut scene).rain, ripples(&mut scene).reflects) = (20.0, true);
+    ripples(&mut scene).rain = 20.0;
+    ripples(&mut scene).reflects = true;
     let frames = film(&scene, DOWN, 0.5, 4);
     let heights = || surface(last(&frames)).heights();
     assert_near("largest", heights().map(f32::abs).fold(0.0, f32::max), 0.005, 0.0049);
@@ -203,10 +219,11 @@ fn a_box_floats_at_its_archimedes_draft_at_any_size() {
 
 #[test]
 fn an_open_steel_cup_floats_and_a_log_rolls_onto_its_side() {
-    let (mut scene, mut log) = (Scene::default(), body(cuboid(vec3(0.2, 1.0, 0.2)), 3.0 * Vec3::X, 500.0));
+    let mut scene = Scene::default();
+    let mut log = body(cuboid(vec3(0.2, 1.0, 0.2)), 3.0 * Vec3::X, 500.0);
     log.pose.rotation = Quat::from_rotation_z(0.05);
-    (scene.open_water, scene.bodies) =
-        (Some(OpenWater::default()), vec![body(cup(0.6), Vec3::ZERO, 7800.0), log]);
+    scene.open_water = Some(OpenWater::default());
+    scene.bodies = vec![body(cup(0.6), Vec3::ZERO, 7800.0), log];
     let [cup, log] = last(&run(&scene, 12.0)).bodies[..] else { panic!() };
     // Five walls of 10 mm. Those that are wet displace their own thickness too.
     assert_near("draft", -cup.pose.position.y, (7.8 * 5.0 * 0.36e-2 - 0.36e-2) / (0.36 + 2.4e-2), 0.015);
@@ -215,11 +232,13 @@ fn an_open_steel_cup_floats_and_a_log_rolls_onto_its_side() {
 
 #[test]
 fn a_small_float_rides_a_long_wave() {
-    let (mut scene, sea) = (Scene::default(), Sea::new(water(100.0, &[one_wave(0.6, 25.0)])).unwrap());
-    (scene.open_water, scene.bodies) =
-        (Some(sea.water().clone()), vec![body(cuboid(vec3(0.4, 0.1, 0.4)), 0.3 * Vec3::Y, 500.0)]);
+    let mut scene = Scene::default();
+    let sea = Sea::new(water(100.0, &[one_wave(0.6, 25.0)])).unwrap();
+    scene.open_water = Some(sea.water().clone());
+    scene.bodies = vec![body(cuboid(vec3(0.4, 0.1, 0.4)), 0.3 * Vec3::Y, 500.0)];
     for frame in &run(&scene, 8.0)[50..] {
-        let (centre, swell) = (frame.bodies[0].centre, sea.at(surface(frame).time(), &mut Fourier).unwrap());
+        let centre = frame.bodies[0].centre;
+        let swell = sea.at(surface(frame).time(), &mut Fourier).unwrap();
         assert_near("freeboard", centre.y - swell.elevation(vec2(centre.x, centre.z)), 0.0, 0.015);
     }
 }
@@ -227,9 +246,11 @@ fn a_small_float_rides_a_long_wave() {
 #[test]
 fn a_body_that_outruns_ripples_leaves_a_wake_behind_and_none_ahead() {
     for coupling in [Coupling::TwoWay, Coupling::LiquidMovesBody] {
-        let (mut scene, mut boat) = (pond(6.0, 0.03, 0.5), body(ball(0.15), -2.0 * Vec3::X, 500.0));
-        (boat.velocity, boat.coupling, scene.open_water.as_mut().unwrap().drag) =
-            (2.0 * Vec3::X, coupling, 0.1);
+        let mut scene = pond(6.0, 0.03, 0.5);
+        let mut boat = body(ball(0.15), -2.0 * Vec3::X, 500.0);
+        boat.velocity = 2.0 * Vec3::X;
+        boat.coupling = coupling;
+        scene.open_water.as_mut().unwrap().drag = 0.1;
         scene.bodies.push(boat);
         let frames = run(&scene, 1.2);
         let across = |ahead: f32| {

@@ -49,7 +49,8 @@ fn a_dam_break_makes_all_three_kinds_alike_at_any_size_and_calm_water_none() {
 
 #[test]
 fn a_speck_keeps_its_id_and_spray_falls_freely() {
-    let (all, mut flights) = (specks(&dam(1.0), 0.04, 0, &Settings::default()), 0);
+    let all = specks(&dam(1.0), 0.04, 0, &Settings::default());
+    let mut flights = 0;
     for pair in all.windows(2) {
         assert!(pair[1].is_sorted_by(|a, b| a.id < b.id));
         for now in pair[1].iter().filter(|own| own.age > 0.0) {
@@ -65,8 +66,10 @@ fn a_speck_keeps_its_id_and_spray_falls_freely() {
 
 #[test]
 fn a_frame_needs_only_a_life_of_frames_before_it_and_keeps_to_its_limit() {
-    let (frames, mut settings) = (dam(1.0), Settings::default());
-    (settings.life, settings.most) = (0.4, 300);
+    let frames = dam(1.0);
+    let mut settings = Settings::default();
+    settings.life = 0.4;
+    settings.most = 300;
     let whole = specks(&frames, 0.04, 0, &settings);
     assert_eq!(whole.last(), specks(&frames, 0.04, 30, &settings).last());
     assert!((50..=300).contains(&whole.iter().map(Vec::len).max().unwrap()));

@@ -47,10 +47,9 @@ pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
         .iter()
         .flat_map(|scene| scene.methods.iter().map(|&method| ((scene.name, method), scene.cell(method))));
     let tables = runs.all(cases.collect());
-    let (mut summary, mut sections) = (
-        String::from("\n| Scene | Meets its limits | Misses | Not measured |\n|---|---|---|---|\n"),
-        String::new(),
-    );
+    let mut summary =
+        String::from("\n| Scene | Meets its limits | Misses | Not measured |\n|---|---|---|---|\n");
+    let mut sections = String::new();
     for scene in scenes {
         let missing = section(&mut sections, scene, &tables)?;
         let others = scene.methods.iter().copied().filter(|own| !missing.contains(own));
@@ -94,7 +93,9 @@ fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'s
     *page += &format!("|{}\n", "---|".repeat(scene.checks.len() + 1));
     *page += &row("Reference", &|check| check.written(reference(check)));
     *page += &row("Limit", &|check| check.limit.to_string());
-    let (mut missing, mut notes, mut lines) = (Vec::new(), String::new(), Vec::<Line>::new());
+    let mut missing = Vec::new();
+    let mut notes = String::new();
+    let mut lines = Vec::<Line>::new();
     for &method in scene.methods {
         let table = &tables[&(scene.name, method)];
         if is_given_up(table) {

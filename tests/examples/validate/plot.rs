@@ -57,10 +57,12 @@ fn label(value: f64) -> String {
 pub fn fitted(title: &str, mut lines: Vec<Line>, (name, reference): &Line) -> String {
     let first = lines.first().map_or(&[][..], |(_, points)| points);
     let values = || first.iter().chain(reference).map(|point| point.1);
-    let (low, high) = (values().fold(f64::MAX, f64::min), values().fold(f64::MIN, f64::max));
+    let low = values().fold(f64::MAX, f64::min);
+    let high = values().fold(f64::MIN, f64::max);
     let room = (0.15 * (high - low)).max(0.03 * high.abs());
     let step = round_above((high - low + 2.0 * room) / 5.0);
-    let (bottom, end) = (((low - room) / step).floor() * step, first.last().map_or(1.0, |point| point.0));
+    let bottom = ((low - room) / step).floor() * step;
+    let end = first.last().map_or(1.0, |point| point.0);
     match reference[..] {
         [] => {}
         [(_, level)] => lines.push((name.clone(), vec![(0.0, level), (end, level)])),

@@ -24,7 +24,8 @@ pub struct Runs {
 impl Runs {
     /// A case may have a `cell` of its own.
     pub fn all(&self, cases: Vec<(Case, Option<f64>)>) -> BTreeMap<Case, Result<Table, String>> {
-        let (waiting, done) = (Mutex::new(cases.into_iter()), Mutex::new(BTreeMap::new()));
+        let waiting = Mutex::new(cases.into_iter());
+        let done = Mutex::new(BTreeMap::new());
         let next = || waiting.lock().unwrap().next();
         std::thread::scope(|scope| {
             for _ in 0..rayon::current_num_threads() {

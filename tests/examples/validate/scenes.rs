@@ -19,7 +19,8 @@ const G: f64 = 9.81;
 pub const YARDSTICK: &str = "maccormack";
 const SOLVERS: &[&str] = &["flip", "sph", "mph"];
 const LIQUID_METHODS: &[&str] = &{
-    let ([a, b, c, d], [e, f, g, h]) = (COUPLING_METHODS, PARTICLE_METHODS);
+    let [a, b, c, d] = COUPLING_METHODS;
+    let [e, f, g, h] = PARTICLE_METHODS;
     [a, b, c, d, e, f, g, h]
 };
 
@@ -160,7 +161,8 @@ pub fn all(published: &Published) -> Outcome<Vec<Scene>> {
 }
 
 fn machines() -> Vec<Scene> {
-    let (swing, slope) = (TAU / G.sqrt() * (1.0 + 10f64.to_radians().powi(2) / 16.0), 30f64.to_radians());
+    let swing = TAU / G.sqrt() * (1.0 + 10f64.to_radians().powi(2) / 16.0);
+    let slope = 30f64.to_radians();
     let sliding = G * (slope.sin() - 0.5 * slope.cos());
     vec![
         Scene::new(
@@ -199,8 +201,8 @@ fn machines() -> Vec<Scene> {
 fn liquids(published: &Published) -> Vec<Scene> {
     let in_metres = |&(time, front): &(f64, f64)| ((time - TIME_SHIFT) / (4.0 * G).sqrt(), 0.5 * front);
     let fronts: Points = published.front.iter().map(in_metres).collect();
-    let (slosh, film) =
-        (TAU / (G * PI * (0.3 * PI).tanh()).sqrt(), 1e5 * G * 20f64.to_radians().sin() * 8e-6 / 30.0);
+    let slosh = TAU / (G * PI * (0.3 * PI).tanh()).sqrt();
+    let film = 1e5 * G * 20f64.to_radians().sin() * 8e-6 / 30.0;
     let rayleigh = (8.0 * 0.072 / (1000.0 * 0.004f64.powi(3))).sqrt() / TAU;
     vec![
         Scene::new("dam_break", SOLVERS, "A column 0.5 m wide collapses. The reference is Martin and Moyce's front (Phil. Trans. R. Soc. A 244, 1952) from\nT = 1 to 5, brought forward by 0.25, since their wall takes time to lift.")
@@ -283,7 +285,8 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
         .filter(|(time, _)| *time <= 1.1)
         .map(|&(time, speed)| (time, -0.01 * speed));
     let peak = published.settling.iter().map(|point| point.1).fold(0.0, f64::max);
-    let (rising, stokes) = (G * 0.9 / 0.6, 2.0 * 2000.0 * G * 0.0005f64.powi(2) / (9.0 * 5.0));
+    let rising = G * 0.9 / 0.6;
+    let stokes = 2.0 * 2000.0 * G * 0.0005f64.powi(2) / (9.0 * 5.0);
     Ok(vec![
         Scene::new("float", LIQUID_METHODS, "A box of 500 kg/m³ is let go just above the water. Its mean height from 6 to 8 s is Archimedes'.")
             .check("Height, mm", 416.0, Within(8.0), |table| 1e3 * table.mean_from("height", 6.0))

@@ -7,7 +7,8 @@ use crate::desk::Desk;
 
 /// With an export node that has these parameters.
 fn desk_with(params: &str) -> Desk {
-    let (desk, inputs) = (Desk::new(), r#"{"frames": "simulate.frames", "camera": "camera.camera"}"#);
+    let desk = Desk::new();
+    let inputs = r#"{"frames": "simulate.frames", "camera": "camera.camera"}"#;
     desk.replace(
         "scene.ron",
         "nodes: {",
@@ -127,7 +128,8 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
                 .unwrap();
         let mut at = |frame: i32| {
             run.go_to(frame).unwrap();
-            let (program, simulations) = (&run.program, run.program.plan().with_role(Role::Simulation));
+            let program = &run.program;
+            let simulations = run.program.plan().with_role(Role::Simulation);
             let mut evaluator = flotsam_graph::Evaluator::default();
             let evaluate = &mut |task| {
                 evaluator.evaluate(program, (task, frame), &run.records, &false.into(), &mut Vec::new())
@@ -148,7 +150,9 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
             assert_eq!(by_id.len(), count);
             by_id
         };
-        let (first, before, after) = (at(1), at(12), at(13));
+        let first = at(1);
+        let before = at(12);
+        let after = at(13);
         assert!(
             after.keys().any(|id| !first.contains_key(id)) && first.keys().any(|id| !after.contains_key(id))
         );

@@ -19,7 +19,8 @@ fn the_box_floats_by_archimedes() {
     let trial = Trial { device: Device::Gpu, ..Trial::FULL.coarse(0.1) };
     let table = trial.table("float", &[("density", 200.0), ("timeline.end", 76.0)]).unwrap();
     // The draft is 40 mm, and the water rises by 0.16 of that.
-    let (height, drift) = (table.mean_from("height", 1.0), table.drift("volume", 0.4));
+    let height = table.mean_from("height", 1.0);
+    let drift = table.drift("volume", 0.4);
     assert!((height - 0.4664).abs() < 0.008 && drift < 0.02, "at {height}, with the volume off by {drift}");
 }
 
@@ -49,16 +50,20 @@ fn a_bake_repeats_and_resumes_bit_for_bit() {
 fn a_substep_reads_back_under_64_kb_and_waits_at_most_twice_at_any_resolution() {
     let Some(_) = gpu_or_skip("gpu::a_substep_reads_back_under_64_kb") else { return };
     let graphics = Arc::new(Graphics::default());
-    let (resources, gpu) = (resources_with(Device::Gpu, graphics.clone()), graphics.gpu().unwrap());
+    let resources = resources_with(Device::Gpu, graphics.clone());
+    let gpu = graphics.gpu().unwrap();
     for (res, last) in [(16, 20), (32, 6), (64, 2)] {
         let mut run =
             Run::on(&resources, "projects/bench/dam_flip.ron", &[("res", res.to_string())]).unwrap();
         run.go_to(1).unwrap();
-        let (mut most_bytes, mut most_waits) = (0.0, 0.0);
+        let mut most_bytes = 0.0;
+        let mut most_waits = 0.0;
         for frame in 2..=last {
-            let (before, steps_before) = (gpu.traffic(), run.runner.tally.steps);
+            let before = gpu.traffic();
+            let steps_before = run.runner.tally.steps;
             run.go_to(frame).unwrap();
-            let (after, steps) = (gpu.traffic(), (run.runner.tally.steps - steps_before) as f64);
+            let after = gpu.traffic();
+            let steps = (run.runner.tally.steps - steps_before) as f64;
             most_bytes = f64::max(most_bytes, (after.bytes_read - before.bytes_read) as f64 / steps);
             most_waits = f64::max(most_waits, (after.waits - before.waits) as f64 / steps);
         }
@@ -87,8 +92,10 @@ fn water_is_drawn_from_the_solvers_buffers_and_looks_as_the_cpus_does() {
         run.go_to(3).unwrap();
         run.shot().unwrap()
     };
-    let (on_gpu, gpu) = (shot(Device::Gpu), graphics.gpu().unwrap());
-    let (mut offscreen, before) = (Offscreen::new(&gpu), gpu.traffic());
+    let on_gpu = shot(Device::Gpu);
+    let gpu = graphics.gpu().unwrap();
+    let mut offscreen = Offscreen::new(&gpu);
+    let before = gpu.traffic();
     let picture = offscreen.picture(&on_gpu).unwrap();
     assert!(matches!(on_gpu.waters[0].surface, WaterMesh::Device(_)) && gpu.traffic() == before);
     assert!(elsewhere.picture(&on_gpu).unwrap() == picture, "another device draws a copy");
@@ -117,7 +124,8 @@ fn a_lost_or_full_device_moves_an_auto_run_to_the_cpu_and_stops_a_forced_one() {
     for (complaint, device) in
         [("was lost", Device::Auto), ("ran out of memory", Device::Auto), ("was lost", Device::Gpu)]
     {
-        let (mut graphics, folder) = (Graphics::default(), tempfile::tempdir().unwrap());
+        let mut graphics = Graphics::default();
+        let folder = tempfile::tempdir().unwrap();
         graphics.trusts_software = true;
         let graphics = Arc::new(graphics);
         let mut run = wide_tank(&graphics, device, folder.path());
@@ -131,7 +139,8 @@ fn a_lost_or_full_device_moves_an_auto_run_to_the_cpu_and_stops_a_forced_one() {
         };
         assert!(lanes(&run));
         run.go_to(3).unwrap();
-        let (before, gpu) = (run.probes().unwrap(), graphics.gpu().unwrap());
+        let before = run.probes().unwrap();
+        let gpu = graphics.gpu().unwrap();
         if complaint == "was lost" {
             gpu.device().destroy()
         } else {

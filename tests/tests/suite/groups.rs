@@ -13,9 +13,11 @@ fn hash_at_frame_3(document: &Document) -> String {
 
 #[test]
 fn grouping_nesting_and_ungrouping_any_nodes_changes_no_result() {
-    let (registry, mut random) = (flotsam_nodes::registry(), fastrand::Rng::with_seed(9));
+    let registry = flotsam_nodes::registry();
+    let mut random = fastrand::Rng::with_seed(9);
     let original = Document::load(&in_repository("tests/data/every_machine.ron")).unwrap();
-    let (mut document, mut made) = (original.clone(), Vec::new());
+    let mut document = original.clone();
+    let mut made = Vec::new();
     while made.len() < 6 {
         let nodes = (0..5).filter_map(|_| random.choice(document.nodes().keys()).cloned()).collect();
         let name = document.free_name("group");
@@ -139,7 +141,9 @@ fn a_preview_goes_on_exactly_and_a_float_that_is_made_denser_sinks() {
             Run::of(&resources(Device::Cpu), document, &[("density", density.into()), ("cell", cell.into())])
                 .unwrap()
         };
-        let (mut light, heavy, go) = (open("300", "0.0625"), open("3000", "0.0625"), false.into());
+        let mut light = open("300", "0.0625");
+        let heavy = open("3000", "0.0625");
+        let go = false.into();
         assert!(
             heavy.program.plan().continues(light.program.plan())
                 && !open("300", "0.1").program.plan().continues(light.program.plan())
@@ -178,7 +182,8 @@ fn ungrouping_keeps_comments_and_refuses_to_strand_an_inner_groups_parameter() {
         "outer": (controls: {"side": 1}, nodes: {"b": (type: "group:inner")}),
         "inner": (nodes: {"box": (type: "box", params: {"size": Expr("-side ^ 2 * -1")})}),
     })"#;
-    let (mut document, registry) = (Document::parse(text, None).unwrap(), flotsam_nodes::registry());
+    let mut document = Document::parse(text, None).unwrap();
+    let registry = flotsam_nodes::registry();
     let ungroup = |name: &str| Command::Ungroup { name: name.into() };
     assert!(ungroup("a").apply(&mut document, &registry).unwrap_err().contains("`side`"));
     Command::Within { group: "outer".into(), command: Box::new(ungroup("b")) }

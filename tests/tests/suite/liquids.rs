@@ -24,7 +24,8 @@ fn assert_within(error: f64, limit: f64) {
 
 #[test]
 fn each_method_of_the_switch_floats_the_box_in_its_own_way() {
-    let (cell, controls) = (0.0625, [("density", 600.0), ("timeline.end", 76.0)]);
+    let cell = 0.0625;
+    let controls = [("density", 600.0), ("timeline.end", 76.0)];
     let heights = COUPLING_METHODS.map(|method| {
         CPU.by(method).coarse(cell).table("float", &controls).unwrap().mean_from("height", 1.0)
     });
@@ -61,7 +62,8 @@ fn a_flood_carries_a_stack_of_crates_without_a_warning() {
 #[test]
 fn a_moored_boat_stays_afloat_in_the_waves_that_were_asked_for() {
     let table = with("boat", &[("timeline.end", "120")]).table().unwrap();
-    let (waves, heave) = (table.series("level"), table.series("heave"));
+    let waves = table.series("level");
+    let heave = table.series("heave");
     let swing = |series: &[(f64, f64)]| {
         let late = || series[72..].iter().map(|point| point.1);
         late().fold(f64::MIN, f64::max) - late().fold(f64::MAX, f64::min)
@@ -181,7 +183,8 @@ fn each_emitters_colour_reaches_the_surface() {
 
 #[test]
 fn a_scene_with_every_source_resumes_bit_for_bit_on_any_threads() {
-    let (desk, project) = (Desk::new(), flotsam_tests::in_repository("tests/data/every_source.ron"));
+    let desk = Desk::new();
+    let project = flotsam_tests::in_repository("tests/data/every_source.ron");
     let bake = |options: &str| desk.ok(&format!("bake {} {options}", project.display()));
     let whole = bake("--frames 1..12 --no-cache");
     bake("--frames 1..5 --cache kept");

@@ -27,8 +27,8 @@ const SIMULATE: &str = r#""simulate": (type: "simulate", inputs: {"bodies": "bod
 #[test]
 fn the_pendulum_the_incline_and_the_motor_meet_their_limits_by_every_method() {
     for method in CONTACT_METHODS {
-        let ([period, opening], [creep, sliding]) =
-            (pendulum(method, 0.4).unwrap(), incline(method, 0.7).unwrap());
+        let [period, opening] = pendulum(method, 0.4).unwrap();
+        let [creep, sliding] = incline(method, 0.7).unwrap();
         assert!(
             period < 0.01 && opening < 0.001 && creep < 0.001 && sliding < 0.03,
             "{method}: {period} {opening} {creep} {sliding}"
@@ -61,10 +61,8 @@ fn adding_and_reordering_unrelated_nodes_changes_no_motion() {
 fn the_bucket_carries_its_water_and_its_hinge_feels_the_weight() {
     let mut run =
         Run::new("projects/bucket.ron", &[("cell", "0.028".into()), ("swing.target", "0".into())]).unwrap();
-    let (particles, load) = (
-        run.go_to(1).map(|()| run.records[0].1.particles()).unwrap(),
-        (30..40).map(|frame| reading(&mut run, frame, "load")).sum::<f64>() / 10.0,
-    );
+    let particles = run.go_to(1).map(|()| run.records[0].1.particles()).unwrap();
+    let load = (30..40).map(|frame| reading(&mut run, frame, "load")).sum::<f64>() / 10.0;
     let weight = 9.81 * (1.2 + 1000.0 * particles as f64 / 8.0 * 0.028f64.powi(3));
     assert!(weight > 50.0 && (load / weight - 1.0).abs() < 0.25, "{load} N for {weight} N");
 }
@@ -79,7 +77,8 @@ fn a_released_body_flies_on_with_the_speed_of_its_animation_and_a_guided_one_sta
     );
     let mut run = scene(&nodes, &[]).unwrap();
     assert!(reading(&mut run, 13, "y").abs() < 1e-4);
-    let (x, y) = (reading(&mut run, 25, "x"), reading(&mut run, 25, "y"));
+    let x = reading(&mut run, 25, "x");
+    let y = reading(&mut run, 25, "y");
     assert!((x - 3.0).abs() < 0.01 && (y + 0.5 * 9.81 * 0.25).abs() < 0.025, "{x} {y}");
     let sags = ["0.2", "0.6", "1"].map(|guide| {
         reading(
@@ -125,8 +124,8 @@ fn a_mechanism_counts_its_freedoms_and_warns_when_it_is_over_constrained() {
 
 #[test]
 fn the_cache_follows_expressions_of_the_index_release_frames_and_the_buffers_of_a_gltf_file() {
-    let (desk, gltf) =
-        (Desk::new(), std::fs::read_to_string(in_repository("tests/data/moving.gltf")).unwrap());
+    let desk = Desk::new();
+    let gltf = std::fs::read_to_string(in_repository("tests/data/moving.gltf")).unwrap();
     let (head, tail) = gltf.split_once("data:").unwrap();
     std::fs::write(desk.path("in.gltf"), format!("{head}my%20data.bin{}", &tail[tail.find('"').unwrap()..]))
         .unwrap();

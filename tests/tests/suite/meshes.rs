@@ -33,11 +33,13 @@ pub fn encoded(text: &str, random: &mut Rng) -> Vec<u8> {
 }
 
 fn obj(random: &mut Rng) -> Vec<u8> {
-    let ((corners, mut faces), far) = (prism(), if random.bool() { 4e6 } else { 0.0 });
-    let (is_soup, is_relative, suffix) =
-        (random.bool(), random.bool(), ["", "/1", "//1", "/1/1"][random.usize(..4)]);
-    let (gap, extra) =
-        ([" ", "\t", "  "][random.usize(..3)], ["", " 1", " 0.5 0.5 0.5", " # é"][random.usize(..4)]);
+    let (corners, mut faces) = prism();
+    let far = if random.bool() { 4e6 } else { 0.0 };
+    let is_soup = random.bool();
+    let is_relative = random.bool();
+    let suffix = ["", "/1", "//1", "/1/1"][random.usize(..4)];
+    let gap = [" ", "\t", "  "][random.usize(..3)];
+    let extra = ["", " 1", " 0.5 0.5 0.5", " # é"][random.usize(..4)];
     let vertex =
         |corner: DVec3| format!("v{gap}{:e} {:+} {}{extra}\n", corner.x + far, corner.y, corner.z - far);
     let mut text = String::from("# 立体\nmtllib missing file.mtl\nvt 0 0\nvn 0 1 0\nv 90 90 90\n")
@@ -66,7 +68,8 @@ fn obj(random: &mut Rng) -> Vec<u8> {
 /// From the inner corner of the L, so that a fan is right.
 fn triangles() -> Vec<[Vec3; 3]> {
     let (corners, mut faces) = prism();
-    (faces[6], faces[7]) = (vec![3, 2, 1, 0, 5, 4], vec![9, 10, 11, 6, 7, 8]);
+    faces[6] = vec![3, 2, 1, 0, 5, 4];
+    faces[7] = vec![9, 10, 11, 6, 7, 8];
     faces
         .iter()
         .flat_map(|face| {
@@ -103,8 +106,8 @@ fn stl(random: &mut Rng) -> Vec<u8> {
 }
 
 fn ply(random: &mut Rng) -> Vec<u8> {
-    let ((corners, faces), format) =
-        (prism(), ["ascii", "binary_little_endian", "binary_big_endian"][random.usize(..3)]);
+    let (corners, faces) = prism();
+    let format = ["ascii", "binary_little_endian", "binary_big_endian"][random.usize(..3)];
     let mut text = format!(
         "ply\nformat {format} 1.0\nelement vertex 12\nproperty double x\nproperty double y\nproperty double z\nelement face 8\nproperty list uchar uchar vertex_indices\nend_header\n"
     );
@@ -162,7 +165,8 @@ pub fn damaged(mut bytes: Vec<u8>, random: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn a_damaged_or_cut_mesh_gives_finite_figures_or_an_error_that_names_the_file() {
-    let (folder, mut random) = (tempfile::tempdir().unwrap(), Rng::with_seed(4));
+    let folder = tempfile::tempdir().unwrap();
+    let mut random = Rng::with_seed(4);
     let gltf: Writer = |_| std::fs::read(in_repository("tests/data/moving.gltf")).unwrap();
     for (extension, write) in WRITERS.into_iter().chain([("gltf", gltf)]).cycle().take(300) {
         let bytes = damaged(write(&mut random), &mut random);
@@ -238,7 +242,8 @@ fn a_file_is_split_selected_coloured_scaled_and_stood_up() {
     assert!(shown(&[("mesh.select", "lid")]).err().unwrap().to_string().contains("`handle`, `pail`"));
     let (pail, warnings) =
         shown(&[("mesh.select", "pail"), ("mesh.units", "ft"), ("mesh.up_axis", "z")]).unwrap();
-    let (size, colour) = (pail.props[0].mesh.bounds().size(), pail.props[0].mesh.face_colours[0].unwrap());
+    let size = pail.props[0].mesh.bounds().size();
+    let colour = pail.props[0].mesh.face_colours[0].unwrap();
     assert!(
         size.abs_diff_eq(0.3048 * vec3(0.3, 0.3, 0.26), 1e-5) && colour[0] > 2 * colour[1],
         "{size} {colour:?}"

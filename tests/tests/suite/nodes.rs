@@ -195,7 +195,9 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
 /// The settings that change nothing. A project tries the nodes that are named after their type, and the first any other.
 fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
-    let (document, mut kept, mut ignored) = (load(project), Kept::new(), Vec::new());
+    let document = load(project);
+    let mut kept = Kept::new();
+    let mut ignored = Vec::new();
     let plain = Vec::from_iter(views(gpu, (&document, &mut Kept::new()), &[]));
     assert!(plain.iter().all(Result::is_ok), "{project} must run");
     assert!(
@@ -281,7 +283,9 @@ fn water_is_see_through_and_tints_what_is_behind_it() {
         let pixels = gpu.picture(&run.shot().unwrap()).unwrap();
         [0, 1, 2].map(|channel| i32::from(pixels[4 * (30 * 96 + 48) + channel]))
     };
-    let (dry, wet, dark) = (middle("(1, 1, 1)", false), middle("(1, 1, 1)", true), middle("(0, 0, 0)", true));
+    let dry = middle("(1, 1, 1)", false);
+    let wet = middle("(1, 1, 1)", true);
+    let dark = middle("(0, 0, 0)", true);
     assert!((dry[2] - dry[0]).abs() < 25 && wet[2] - wet[0] > 30, "{dry:?} {wet:?}");
     assert!(wet[1] - dark[1] > 40, "{wet:?} {dark:?}");
 }

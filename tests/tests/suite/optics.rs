@@ -41,7 +41,8 @@ impl Seen {
     /// The pixel that a pinhole camera shows a point in.
     fn at(&self, point: Vec3) -> Vec3 {
         let Camera { position, target, field_of_view, .. } = self.camera;
-        let (forward, ray) = ((target - position).normalize(), point - position);
+        let forward = (target - position).normalize();
+        let ray = point - position;
         let right = forward.cross(Vec3::Y).normalize();
         let across = Vec2::new(ray.dot(right), -ray.dot(right.cross(forward)))
             / ray.dot(forward)
@@ -139,7 +140,8 @@ fn a_posts_shadow_falls_on_the_murk_at_the_surface_and_on_the_bed() {
     let murky = ([("look.murk", "1"), ("look.depth", "0.002")], 0.0);
     let clear = ([("look.colour", "1"), ("sand.colour", "1")], -0.5);
     for (kind, (look, height)) in KINDS.into_iter().flat_map(|kind| [(kind, murky), (kind, clear)]) {
-        let (seen, tip) = (Seen::new(&mut gpu, kind, &[&WIDE[..], &sun, &look].concat()), 1.05 - height);
+        let seen = Seen::new(&mut gpu, kind, &[&WIDE[..], &sun, &look].concat());
+        let tip = 1.05 - height;
         let lit = seen.at(vec3(0.8, height, 0.6)).y;
         let shares =
             [(tip - 0.05, 0.0), (tip - 0.4, 0.02), (tip + 0.05, 0.0), (tip - 0.4, 0.09), (tip - 0.4, -0.09)]

@@ -53,14 +53,15 @@ pub fn scattered() -> Desk {
 
 #[test]
 fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
-    let (desk, elsewhere) = (scattered(), Desk::new());
+    let desk = scattered();
+    let elsewhere = Desk::new();
     let hashes = |desk: &Desk, file: &str| {
         [0, 1].map(|which| {
             desk.ok(&format!("bake {file} --no-cache --set which={which}"))["state_hash"].clone()
         })
     };
-    let (expected, packed) =
-        (hashes(&desk, "shot/scene.ron"), desk.ok("pack shot/scene.ron --bake --include-outside"));
+    let expected = hashes(&desk, "shot/scene.ron");
+    let packed = desk.ok("pack shot/scene.ron --bake --include-outside");
     let names = packed["files"].to_string();
     assert!(
         ["bucket.mtl", "dusk.hdr", "frames/tilt.9.obj", "part.ron"].iter().all(|own| names.contains(own)),
@@ -81,7 +82,8 @@ fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
 
 #[test]
 fn an_archive_that_would_unpack_outside_its_folder_or_too_large_is_refused() {
-    let (desk, options) = (Desk::new(), SimpleFileOptions::default());
+    let desk = Desk::new();
+    let options = SimpleFileOptions::default();
     let refusal = |fill: &dyn Fn(&mut zip::ZipWriter<std::fs::File>), mend: fn(&mut Vec<u8>)| {
         let mut zip = zip::ZipWriter::new(std::fs::File::create(desk.path("bad.zip")).unwrap());
         zip.start_file("project.ron", options).unwrap();

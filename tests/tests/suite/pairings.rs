@@ -143,7 +143,9 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
         Sea => wires.extend([("waves", vec!["swell.waves", "ripples.waves"])]),
         _ => wires.extend([("tank", vec!["tank.tank"]), ("emitters", vec!["fill.emitter"])]),
     }
-    let (mut nodes, mut output, registry) = (String::new(), String::new(), flotsam_nodes::registry());
+    let mut nodes = String::new();
+    let mut output = String::new();
+    let registry = flotsam_nodes::registry();
     if let Some((type_id, rest, port, _)) = part {
         nodes += &format!(r#""part": (type: "{type_id}", {rest}),"#);
         if let Some(own) = registry.find(type_id).unwrap().outputs.first() {
@@ -249,12 +251,14 @@ fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
 
 /// What is wrong with each pairing that is.
 fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Offscreen>) -> Vec<String> {
-    let (resources, mut faults) = (resources(device), Vec::new());
+    let resources = resources(device);
+    let mut faults = Vec::new();
     for &solver in solvers {
         let plain = run(&resources, (&project(solver, None), false), gpu.as_mut()).unwrap().unwrap();
         assert_eq!(plain.warnings, [""; 0], "{solver:?}");
         for &part @ (type_id, rest, _, acts) in parts {
-            let (text, is_foreign) = (project(solver, Some(part)), is_foreign(solver.0, part));
+            let text = project(solver, Some(part));
+            let is_foreign = is_foreign(solver.0, part);
             let outcome = run(&resources, (&text, is_foreign), gpu.as_mut().filter(|_| acts == OnPicture));
             let fault = match (outcome, is_foreign) {
                 (Err(_), true) => continue,
@@ -266,7 +270,8 @@ fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Of
                         let mut gauges = plain.probes.iter().filter(|(name, _)| name.starts_with(prefix));
                         gauges.any(|(name, value)| own.probes[name] != *value)
                     };
-                    let (body, fluid) = (changes("body"), solver.0 == Dry || changes("fluid"));
+                    let body = changes("body");
+                    let fluid = solver.0 == Dry || changes("fluid");
                     let has_acted = match acts {
                         OnFluid => fluid,
                         OnBody => body,

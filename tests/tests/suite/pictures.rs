@@ -63,10 +63,8 @@ fn pictures_look_as_their_snapshots_do() {
         )
         .unwrap();
         run.go_to(frame).unwrap();
-        let (picture, path) = (
-            gpu.picture(&run.shot().unwrap()).unwrap(),
-            in_repository(&format!("tests/data/snapshots/{name}.png")),
-        );
+        let picture = gpu.picture(&run.shot().unwrap()).unwrap();
+        let path = in_repository(&format!("tests/data/snapshots/{name}.png"));
         if std::env::var("FLOTSAM_SNAPSHOTS").as_deref() == Ok("update") {
             std::fs::write(&path, encode_png(160, 100, &picture).unwrap()).unwrap();
         }
@@ -216,8 +214,8 @@ fn what_is_missing_or_cannot_be_written_is_named_before_any_work() {
 
 #[test]
 fn a_damaged_image_is_read_or_refused() {
-    let (mut random, light) =
-        (fastrand::Rng::with_seed(3), Image::read(include_bytes!("../../data/dusk.hdr")).unwrap());
+    let mut random = fastrand::Rng::with_seed(3);
+    let light = Image::read(include_bytes!("../../data/dusk.hdr")).unwrap();
     let files = [
         include_bytes!("../../data/dusk.hdr").to_vec(),
         flotsam_formats::encode_exr(32, 16, &light.pixels).unwrap(),

@@ -70,7 +70,8 @@ fn the_duck_floats_upright_and_a_heavy_one_sinks() {
 
 #[test]
 fn a_project_runs_the_same_in_any_encoding_and_with_any_names() {
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(2));
+    let desk = Desk::new();
+    let mut random = fastrand::Rng::with_seed(2);
     std::fs::create_dir(desk.path("мои 形")).unwrap();
     std::fs::copy(desk.path("wedge.obj"), desk.path("мои 形/a wedge.obj")).unwrap();
     let text = std::fs::read_to_string(desk.path("scene.ron")).unwrap();
@@ -89,7 +90,8 @@ fn a_project_runs_the_same_in_any_encoding_and_with_any_names() {
 
 #[test]
 fn a_damaged_or_cut_project_runs_or_is_refused() {
-    let (desk, mut random) = (Desk::new(), fastrand::Rng::with_seed(7));
+    let desk = Desk::new();
+    let mut random = fastrand::Rng::with_seed(7);
     for name in ["moving.gltf", "tilt.1.obj", "tilt.9.obj"] {
         std::fs::copy(in_repository("tests/data").join(name), desk.path(name)).unwrap();
     }

@@ -118,7 +118,8 @@ fn smoke_hides_what_is_behind_it_shades_itself_and_glows() {
         [0, 1, 2].map(|channel| i32::from(pixels[4 * (65 * row + 32) + channel]))
     };
     let greenness = |[red, green, _]: [i32; 3]| green - red;
-    let (before, behind) = (("ball.position", "(0, 0.5, 0.42)"), ("ball.position", "(0, 0.5, -0.42)"));
+    let before = ("ball.position", "(0, 0.5, 0.42)");
+    let behind = ("ball.position", "(0, 0.5, -0.42)");
     let clear = greenness(pixel(&[behind, ("stuff.smoke", "0")], 32));
     let [thin, thick] = ["0.03", "1"].map(|smoke| greenness(pixel(&[behind, ("stuff.smoke", smoke)], 32)));
     assert!(clear > thin + 10 && thin > thick + 10 && thick.abs() < 10, "{clear} {thin} {thick}");

@@ -17,10 +17,8 @@ fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fail
         (&wedge["variants"][3]["state_hash"], desk.read("w/004/probes.csv")),
         (&alone["state_hash"], desk.read("p.csv"))
     );
-    let (table, last) = (
-        desk.read("w/table.csv"),
-        desk.read("p.csv").lines().last().unwrap().split(',').nth(2).unwrap().to_owned(),
-    );
+    let table = desk.read("w/table.csv");
+    let last = desk.read("p.csv").lines().last().unwrap().split(',').nth(2).unwrap().to_owned();
     assert!(
         table.starts_with("variant,rigid_body.density,inflow.velocity,'+height,")
             && table.contains(&format!("\n4,600,\"(1,0,0)\",{last},")),

@@ -66,14 +66,15 @@ fn solvers() -> Vec<String> {
 fn every_solver_killed_at_random_moments_ends_as_if_unbroken() {
     let mut random = fastrand::Rng::with_seed(7);
     for scene in solvers() {
-        let (desk, line) = (Desk::new(), format!("{scene} --frames 1..14 --device cpu"));
+        let desk = Desk::new();
+        let line = format!("{scene} --frames 1..14 --device cpu");
         for frames in [random.usize(1..10), random.usize(11..13)] {
             let mut child = bake_until(&desk, &line, frames);
             std::thread::sleep(Duration::from_micros(random.u64(..3000)));
             child.kill().and_then(|()| child.wait()).unwrap();
         }
-        let (resumed, whole) =
-            (desk.ok(&format!("bake {line} --cache c")), desk.ok(&format!("bake {line} --no-cache")));
+        let resumed = desk.ok(&format!("bake {line} --cache c"));
+        let whole = desk.ok(&format!("bake {line} --no-cache"));
         assert_eq!(resumed["state_hash"], whole["state_hash"], "{scene}");
         assert!(resumed["frames_reused"].as_u64() >= Some(11), "{scene}: {resumed}");
         desk.ok("cache verify --cache c");
@@ -89,7 +90,8 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
             .any(|end| scene.ends_with(end))
     };
     for scene in solvers().into_iter().filter(is_default) {
-        let (desk, path) = (Desk::new(), scene.split(' ').next().unwrap());
+        let desk = Desk::new();
+        let path = scene.split(' ').next().unwrap();
         let document = Document::load(Path::new(path)).unwrap();
         let Some((gravity, _)) = document.nodes().iter().find(|(_, node)| node.type_id == "gravity") else {
             panic!("{scene} has no gravity")
@@ -101,7 +103,8 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
             ))
         };
         line(-9.81, "--cache c");
-        let (edited, fresh) = (line(-3.0, "--cache c"), line(-3.0, "--no-cache"));
+        let edited = line(-3.0, "--cache c");
+        let fresh = line(-3.0, "--no-cache");
         assert_eq!(
             (&edited["frames_simulated"], &edited["state_hash"]),
             (&3.into(), &fresh["state_hash"]),
@@ -114,9 +117,11 @@ fn under_every_solver_a_key_in_the_last_quarter_costs_about_a_quarter_and_equals
 /// A parameter of any node that leads to a simulation is in its keys, unless it only picks the device.
 #[test]
 fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
-    let (registry, mut walked) = (flotsam_nodes::registry(), Vec::new());
+    let registry = flotsam_nodes::registry();
+    let mut walked = Vec::new();
     for project in PROJECTS {
-        let (document, mut memo) = (Document::load(&in_repository(project)).unwrap(), Memo::default());
+        let document = Document::load(&in_repository(project)).unwrap();
+        let mut memo = Memo::default();
         let mut key = |overrides: &[(&str, String)]| {
             let program =
                 Run::after(&mut memo, &resources(Device::Cpu), document.clone(), overrides).ok()?.program;
@@ -126,8 +131,8 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
         let branches =
             [vec![], vec![("choice.select", "mph".to_owned())], vec![("choice.select", "hull".to_owned())]];
         for (branch, run) in branches.iter().filter_map(|own| Some((own, Run::new(project, own).ok()?))) {
-            let (plan, plain) =
-                (run.program.plan(), if branch.is_empty() { plain.clone() } else { key(branch) });
+            let plan = run.program.plan();
+            let plain = if branch.is_empty() { plain.clone() } else { key(branch) };
             for task in
                 plan.upstream(plan.with_role(Role::Simulation)[0]).into_iter().map(|own| &plan.tasks[own])
             {
@@ -137,8 +142,8 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
                 }
                 walked.push(id);
                 for spec in task.descriptor.params.iter().filter(|spec| spec.name != "device") {
-                    let (target, now) =
-                        (format!("{}.{}", task.name, spec.name), task.value(spec.name, 1).unwrap());
+                    let target = format!("{}.{}", task.name, spec.name);
+                    let now = task.value(spec.name, 1).unwrap();
                     let mut values = others(&format!("{id}.{}", spec.name), spec);
                     if spec.animated && now != spec.default {
                         values = vec![format!("Keys([(1, {now}, Step), (5, {})])", spec.default)];
@@ -171,19 +176,25 @@ pub fn warnings(json: &Value) -> String {
 
 #[test]
 fn damaged_frames_are_named_and_only_they_are_written_again() {
-    let (desk, line) = (Desk::new(), "bake scene.ron --frames 1..30 --cache c");
-    let (whole, run) = (desk.ok(line), Run::new(desk.path("scene.ron").to_str().unwrap(), &[]).unwrap());
+    let desk = Desk::new();
+    let line = "bake scene.ron --frames 1..30 --cache c";
+    let whole = desk.ok(line);
+    let run = Run::new(desk.path("scene.ron").to_str().unwrap(), &[]).unwrap();
     let all = files(&desk.path("c"), "frame");
     let of = |frame| {
         let key = run.program.key(run.program.plan().with_role(Role::Simulation)[0], frame);
         all.iter().find(|own| own.file_stem().unwrap() == &*key).unwrap().clone()
     };
-    let (cut, flipped, mut bytes) = (of(13), of(22), std::fs::read(of(22)).unwrap());
+    let cut = of(13);
+    let flipped = of(22);
+    let mut bytes = std::fs::read(of(22)).unwrap();
     std::fs::write(&cut, &std::fs::read(&cut).unwrap()[..100]).unwrap();
     bytes[500] ^= 1;
     std::fs::write(&flipped, bytes).unwrap();
     let times = || all.iter().map(|own| own.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>();
-    let (before, (status, verified), again) = (times(), desk.run("cache verify --cache c"), desk.ok(line));
+    let before = times();
+    let (status, verified) = desk.run("cache verify --cache c");
+    let again = desk.ok(line);
     for name in [cut, flipped].map(|own| own.file_name().unwrap().to_str().unwrap().to_owned()) {
         assert!(
             status == 1
@@ -260,7 +271,8 @@ fn ctrl_c_leaves_a_bake_ready_to_resume_and_prune_spares_one_that_is_under_way()
 
 #[test]
 fn two_processes_bake_into_one_cache_at_once() {
-    let (desk, line) = (Desk::new(), "scene.ron --frames 1..40");
+    let desk = Desk::new();
+    let line = "scene.ron --frames 1..40";
     let whole = desk.ok(&format!("bake {line} --no-cache"));
     for child in [bake_until(&desk, line, 0), bake_until(&desk, line, 0)] {
         let json: Value = serde_json::from_slice(&child.wait_with_output().unwrap().stdout).unwrap();
@@ -327,10 +339,8 @@ fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
 #[test]
 fn a_sequence_s_file_outdates_only_the_frames_that_it_acts_on() {
     let desk = Desk::new();
-    let (text, line) = (
-        std::fs::read_to_string(in_repository("tests/data/tilt.1.obj")).unwrap(),
-        "bake flexing.ron --frames 1..14 --cache c",
-    );
+    let text = std::fs::read_to_string(in_repository("tests/data/tilt.1.obj")).unwrap();
+    let line = "bake flexing.ron --frames 1..14 --cache c";
     let write = |frame: i32, height: f32| {
         let text = text.replace(" 0 ", &format!(" {height} "));
         std::fs::write(desk.path(&format!("tilt.{frame:03}.obj")), text).unwrap()
@@ -340,7 +350,8 @@ fn a_sequence_s_file_outdates_only_the_frames_that_it_acts_on() {
     let before = desk.ok(line);
     write(12, 0.3);
     write(15, 0.0);
-    let (after, fresh) = (desk.ok(line), desk.ok("bake flexing.ron --frames 1..14 --no-cache"));
+    let after = desk.ok(line);
+    let fresh = desk.ok("bake flexing.ron --frames 1..14 --no-cache");
     assert!(
         after["frames_reused"] == 11
             && after["state_hash"] == fresh["state_hash"]

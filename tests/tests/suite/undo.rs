@@ -21,7 +21,9 @@ fn projects() -> Vec<std::path::PathBuf> {
 
 fn random_edit(document: &Document, registry: &Registry, random: &mut Rng) -> Option<Command> {
     let pick = |random: &mut Rng| random.choice(document.nodes().keys()).cloned();
-    let (name, other, number) = (pick(random)?, pick(random)?, Value::Number(random.f64()));
+    let name = pick(random)?;
+    let other = pick(random)?;
+    let number = Value::Number(random.f64());
     let node = &document.nodes()[&name];
     let params = [
         None,
@@ -51,7 +53,8 @@ fn random_edit(document: &Document, registry: &Registry, random: &mut Rng) -> Op
         7 => Command::SetTimeline { name: "fps".into(), param },
         8 => {
             let (input, wires) = random.choice(&node.inputs)?;
-            let (from, input) = (wires.first()?.clone(), input.clone());
+            let from = wires.first()?.clone();
+            let input = input.clone();
             if random.bool() {
                 Command::Disconnect { from, node: name, input }
             } else {
@@ -75,8 +78,9 @@ fn random_edit(document: &Document, registry: &Registry, random: &mut Rng) -> Op
 
 #[test]
 fn opening_and_saving_changes_no_byte_nor_do_random_edits_that_are_undone() {
-    let (registry, mut random, folder) =
-        (flotsam_nodes::registry(), Rng::with_seed(2), tempfile::tempdir().unwrap());
+    let registry = flotsam_nodes::registry();
+    let mut random = Rng::with_seed(2);
+    let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("copy.ron");
     for project in projects() {
         let first = std::fs::read(&project).unwrap();

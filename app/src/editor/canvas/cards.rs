@@ -80,7 +80,8 @@ pub fn group_title(type_id: &str) -> String {
 }
 
 fn card(name: &str, node: &Node, document: &Document, registry: &Registry) -> Card {
-    let (descriptor, mut ports) = (registry.find(&node.type_id), document.ports(registry, name));
+    let descriptor = registry.find(&node.type_id);
+    let mut ports = document.ports(registry, name);
     if let [[input], [output]] = ports.each_mut().map(Vec::as_mut_slice)
         && input.port_type == PortType::ANY
     {
@@ -100,7 +101,8 @@ fn card(name: &str, node: &Node, document: &Document, registry: &Registry) -> Ca
     if node.is_doorway() {
         ports[usize::from(node.type_id == Node::INLETS)].push(Port::loose(SPARE, help));
     }
-    let (mut form, mut size) = (if node.is_group() { Form::Group } else { Form::Node }, Vec2::ZERO);
+    let mut form = if node.is_group() { Form::Group } else { Form::Node };
+    let mut size = Vec2::ZERO;
     if descriptor.is_some_and(|found| found.category == Registry::LAYOUT) {
         let text = value("text")
             .map_or_else(String::new, |own| if let Value::Text(text) = own { text } else { own.to_string() });

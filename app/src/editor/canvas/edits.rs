@@ -50,7 +50,8 @@ impl Cards {
 
     /// The name of a port. A spare one gets a new name, after the port that it is wired to.
     pub fn port_name(&self, pin: Pin, partner: &str) -> String {
-        let (own, ports) = (&self.port(pin).name, &self.all[pin.card].ports[pin.side]);
+        let own = &self.port(pin).name;
+        let ports = &self.all[pin.card].ports[pin.side];
         let names = [partner.to_owned()].into_iter().chain((2..).map(|number| format!("{partner}_{number}")));
         let free = || {
             names
@@ -104,8 +105,8 @@ impl Cards {
 
     /// The new wire takes the old one's place among those of its input.
     pub fn insert(&self, document: &Document, (link, pins): (Link, [Pin; 2])) -> [Command; 2] {
-        let ((old, node, input), (new, ..)) =
-            (self.ends(link), self.ends(Link { from: pins[OUTPUT], to: link.to }));
+        let (old, node, input) = self.ends(link);
+        let (new, ..) = self.ends(Link { from: pins[OUTPUT], to: link.to });
         let wires = document.nodes()[&node]
             .wires(&input)
             .iter()

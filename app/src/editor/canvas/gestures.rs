@@ -39,7 +39,8 @@ impl Canvas {
         };
         let (pan, wheel) =
             if seen.preferences.has_trackpad { (scroll, 0.0) } else { (scroll * Vec2::X, scroll.y) };
-        let (under, view) = (self.to_screen.inverse() * pointer, &mut self.to_screen);
+        let under = self.to_screen.inverse() * pointer;
+        let view = &mut self.to_screen;
         view.scaling = (view.scaling * pinch * (0.003 * wheel).exp()).clamp(super::ZOOM.0, super::ZOOM.1);
         view.translation = pointer.to_vec2() - view.scaling * under.to_vec2() + pan;
         self.fitted_to = None;
@@ -78,7 +79,8 @@ impl Canvas {
         }
         self.press.take_if(|_| !is_down);
         if self.gesture.is_some() && ui.input(|input| input.key_pressed(Key::Escape)) {
-            (self.gesture, self.shown) = (None, None);
+            self.gesture = None;
+            self.shown = None;
         }
         if let Some((mut gesture, origin)) = self.gesture.take() {
             self.drag(&mut gesture, [origin, at], response);
@@ -147,8 +149,8 @@ impl Canvas {
     fn drag(&mut self, gesture: &mut Gesture, [origin, at]: [Pos2; 2], response: &Response) {
         match gesture {
             Gesture::Pan => {
-                (self.to_screen.translation, self.fitted_to) =
-                    (self.to_screen.translation + response.drag_delta(), None)
+                self.to_screen.translation = self.to_screen.translation + response.drag_delta();
+                self.fitted_to = None;
             }
             Gesture::Move(moving, so_far) => {
                 let step = (at - origin).round() - std::mem::replace(so_far, (at - origin).round());
@@ -184,7 +186,8 @@ impl Canvas {
     }
 
     fn end(&mut self, gesture: Gesture, at: Pos2, (ui, seen): (&egui::Ui, Seen), actions: &mut Actions) {
-        let (cards, mut commands) = (&self.cards, Vec::new());
+        let cards = &self.cards;
+        let mut commands = Vec::new();
         match gesture {
             Gesture::Pan => {}
             Gesture::Box(origin) => {
@@ -216,13 +219,14 @@ impl Canvas {
             }
             Gesture::Cut(_, crossed) => commands.extend(crossed.into_iter().map(|link| cards.cut(link))),
             Gesture::Wire(from, held) => {
-                let (landing, card) =
-                    (self.landing(from, at), cards.card_at(at).filter(|&card| !cards.all[card].is_layout()));
+                let landing = self.landing(from, at);
+                let card = cards.card_at(at).filter(|&card| !cards.all[card].is_layout());
                 commands.extend(held.filter(|link| Some(link.to) != landing).map(|link| cards.cut(link)));
                 match (landing, card) {
                     (Some(to), _) => commands.push(cards.connect(from, to)),
                     (None, Some(card)) if card != from.card => {
-                        let (name, carried) = (&cards.all[card].name, cards.port(from).port_type.name);
+                        let name = &cards.all[card].name;
+                        let carried = cards.port(from).port_type.name;
                         actions.complaint = Some(format!("`{name}` has no port for {carried}"));
                     }
                     (None, None) if held.is_none() => self.offer_nodes(self.to_screen * at, Some(from), seen),

@@ -15,7 +15,8 @@ pub fn tidy(cards: &Cards, included: &[bool], corner: Pos2) -> Vec<Pos2> {
     let count = cards.all.len();
     let links: Vec<_> =
         cards.links.iter().filter(|link| included[link.from.card] && included[link.to.card]).collect();
-    let (mut columns, mut fed) = (vec![0; count], vec![Vec::new(); count]);
+    let mut columns = vec![0; count];
+    let mut fed = vec![Vec::new(); count];
     for _ in 0..MOST_COLUMNS {
         let before = columns.clone();
         for link in links.iter().rev() {
@@ -27,7 +28,8 @@ pub fn tidy(cards: &Cards, included: &[bool], corner: Pos2) -> Vec<Pos2> {
         }
     }
     links.iter().for_each(|link| fed[link.from.card].push(link.to));
-    let (last, mut tops) = (columns.iter().copied().max().unwrap_or(0), vec![0.0; count]);
+    let last = columns.iter().copied().max().unwrap_or(0);
+    let mut tops = vec![0.0; count];
     for column in 0..=last {
         let wish = |card: usize| {
             let heights = fed[card].iter().map(|pin| tops[pin.card] + ROW * pin.port as f32);
@@ -36,11 +38,12 @@ pub fn tidy(cards: &Cards, included: &[bool], corner: Pos2) -> Vec<Pos2> {
         let mut wishes: Vec<_> =
             (0..count).filter(|&card| included[card] && columns[card] == column).map(wish).collect();
         wishes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut free, mut pushed) = (f32::MIN, 0.0);
+        let mut free = f32::MIN;
+        let mut pushed = 0.0;
         for &(wish, card) in &wishes {
             tops[card] = wish.max(free);
-            (free, pushed) =
-                (tops[card] + cards.all[card].rect.height().max(HEADER) + GAP, pushed + tops[card] - wish);
+            free = tops[card] + cards.all[card].rect.height().max(HEADER) + GAP;
+            pushed = pushed + tops[card] - wish;
         }
         // Stacking only pushes down, so the column comes back up by the mean of that.
         wishes.iter().for_each(|&(_, card)| tops[card] -= pushed / wishes.len() as f32);

@@ -100,7 +100,8 @@ impl Canvas {
         self.to_screen.translation += area.min - self.area.replace(area).unwrap_or(area).min;
         if !self.has_been_fitted || self.fitted_to.is_some_and(|size| size != area.size()) {
             self.fit(self.cards.bounds(|_| true));
-            (self.has_been_fitted, self.fitted_to) = (true, Some(area.size()));
+            self.has_been_fitted = true;
+            self.fitted_to = Some(area.size());
         }
         let response = ui.interact(area, ui.id().with("canvas"), Sense::click_and_drag());
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Canvas"));
@@ -129,8 +130,8 @@ impl Canvas {
     }
 
     fn paint(&self, ui: &egui::Ui, area: Rect, seen: Seen) {
-        let (easel, painter) =
-            (Easel::new(ui, (area, self.to_screen), &self.cards, seen), ui.painter_at(area));
+        let easel = Easel::new(ui, (area, self.to_screen), &self.cards, seen);
+        let painter = ui.painter_at(area);
         let gesture = self.gesture.as_ref().map(|(gesture, _)| gesture);
         let marked: Vec<Link> = match gesture {
             Some(Gesture::Move(moving, _)) => {
@@ -163,7 +164,8 @@ impl Canvas {
                 );
             }
             Some(&Gesture::Box(origin)) => {
-                let (rect, colour) = (Rect::from_two_pos(self.to_screen * origin, pointer), theme::accent());
+                let rect = Rect::from_two_pos(self.to_screen * origin, pointer);
+                let colour = theme::accent();
                 painter.rect(
                     rect,
                     0.0,
@@ -208,7 +210,8 @@ impl Canvas {
 
     fn context_menu(&mut self, response: &egui::Response, seen: Seen, actions: &mut Actions) {
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.secondary_clicked()) {
-            let (at, reach) = (self.to_screen.inverse() * pointer, 6.0 / self.to_screen.scaling);
+            let at = self.to_screen.inverse() * pointer;
+            let reach = 6.0 / self.to_screen.scaling;
             let wire = [Vec2::X, Vec2::Y]
                 .into_iter()
                 .find_map(|way| self.cards.crossed([at - reach * way, at + reach * way]).next());
@@ -245,7 +248,8 @@ impl Canvas {
     fn name_field(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
         let Some((name, mut typed)) = self.renaming.take() else { return };
         let Some(card) = self.cards.all.iter().find(|card| card.name == name) else { return };
-        let (id, corner) = (ui.id().with(("rename", &name)), self.to_screen * card.rect.min);
+        let id = ui.id().with(("rename", &name));
+        let corner = self.to_screen * card.rect.min;
         if ui.ctx().read_response(id).is_none() {
             // The click that asked for the field would take its focus away.
             if ui.input(|input| input.pointer.any_click()) {
@@ -285,13 +289,15 @@ impl Canvas {
         let (Some(menu), Some((type_id, port))) = (self.menu.take(), choice) else { return };
         let (add, name) = edits::add(seen.document(), &type_id, self.cards.room_near(menu.place));
         let wire = menu.from.zip(port).map(|(pin, port)| {
-            let (other, own) = (self.cards.all[pin.card].name.clone(), self.cards.port_name(pin, &port));
+            let other = self.cards.all[pin.card].name.clone();
+            let own = self.cards.port_name(pin, &port);
             match pin.side {
                 OUTPUT => Command::Connect { from: Wire::new(&other, &own), node: name.clone(), input: port },
                 _ => Command::Connect { from: Wire::new(&name, &port), node: other, input: own },
             }
         });
         self.edit([add].into_iter().chain(wire), seen, actions);
-        (actions.select, self.fitted_to) = (Some(vec![name]), None);
+        actions.select = Some(vec![name]);
+        self.fitted_to = None;
     }
 }

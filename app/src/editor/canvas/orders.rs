@@ -82,7 +82,8 @@ impl Canvas {
 
     /// Copies keep their wires from nodes that were not copied.
     fn duplicate(&self, seen: Seen, actions: &mut Actions) -> Vec<Command> {
-        let (part, all) = (self.excerpt(seen), self.cards.bounds(|card| seen.selection.contains(&card.name)));
+        let part = self.excerpt(seen);
+        let all = self.cards.bounds(|card| seen.selection.contains(&card.name));
         let (merge, names) = seen.document().paste(&part, [30.0, all.height() + 26.0], seen.registry);
         let mut commands = vec![merge];
         for (old, new) in part.nodes().keys().zip(&names) {
@@ -112,11 +113,10 @@ impl Canvas {
 
     pub fn obey(&mut self, action: Action, window: &egui::Context, seen: Seen, actions: &mut Actions) {
         self.follow(seen);
-        let (document, selected) = (seen.document(), || seen.selection.iter().cloned());
-        let (bounds, active) = (
-            self.cards.bounds(|card| seen.selection.contains(&card.name)),
-            selected().next_back().unwrap_or_default(),
-        );
+        let document = seen.document();
+        let selected = || seen.selection.iter().cloned();
+        let bounds = self.cards.bounds(|card| seen.selection.contains(&card.name));
+        let active = selected().next_back().unwrap_or_default();
         let commands: Vec<Command> = match action {
             Action::AddNode => return self.offer_nodes(self.spot(window), None, seen),
             Action::FitNodes => return self.refit(),
@@ -167,8 +167,8 @@ impl Canvas {
             }
             Action::Frame => {
                 let (add, name) = edits::add(document, "frame", bounds.min);
-                (self.renaming, actions.select) =
-                    (Some((name.clone(), String::new())), Some(vec![name.clone()]));
+                self.renaming = Some((name.clone(), String::new()));
+                actions.select = Some(vec![name.clone()]);
                 [add].into_iter().chain(edits::resize(&name, edits::surround(bounds))).collect()
             }
             Action::Group => {

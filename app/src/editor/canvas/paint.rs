@@ -45,7 +45,8 @@ impl<'a> Easel<'a> {
         cards: &'a Cards,
         seen: Seen<'a>,
     ) -> Self {
-        let (mut news, status) = (HashMap::<&str, News>::new(), seen.status);
+        let mut news = HashMap::<&str, News>::new();
+        let status = seen.status;
         for (holder, problem) in
             status.diagnostics().filter_map(|own| Some((seen.scope.holder(own.node()?)?, own)))
         {
@@ -68,7 +69,8 @@ impl<'a> Easel<'a> {
 
     /// `marked` are wires that are about to change.
     pub fn paint(&self, marked: &[Link]) {
-        let (area, spacing) = (self.painter.clip_rect(), 80.0 * self.to_screen.scaling.max(0.3));
+        let area = self.painter.clip_rect();
+        let spacing = 80.0 * self.to_screen.scaling.max(0.3);
         self.painter.rect_filled(area, 0.0, theme::well());
         let grid = Stroke::new(1.0, theme::well().lerp_to_gamma(theme::line(), 0.25));
         let offset = self.to_screen.translation - area.min.to_vec2();
@@ -154,10 +156,8 @@ impl<'a> Easel<'a> {
     /// A note or a frame.
     fn sheet(&self, card: &Card) {
         let (Form::Note(text, tint) | Form::Frame(text, tint)) = &card.form else { return };
-        let (rect, fill) = (
-            self.to_screen * card.rect,
-            theme::well().lerp_to_gamma(*tint, if card.is_frame() { 0.14 } else { 0.3 }),
-        );
+        let rect = self.to_screen * card.rect;
+        let fill = theme::well().lerp_to_gamma(*tint, if card.is_frame() { 0.14 } else { 0.3 });
         self.painter.rect(rect, 5.0, fill, self.outline(card, tint.gamma_multiply(0.6)), StrokeKind::Outside);
         self.painter
             .line_segment([rect.max - vec2(11.0, 3.0), rect.max - vec2(3.0, 11.0)], Stroke::new(1.5, *tint));
@@ -177,9 +177,11 @@ impl<'a> Easel<'a> {
     }
 
     fn node(&self, index: usize, card: &Card) {
-        let (rect, zoom, news) =
-            (self.to_screen * card.rect, self.to_screen.scaling, self.news.get(card.name.as_str()));
-        let (radius, header) = ((5.0 * zoom) as u8, rect.with_max_y(rect.top() + HEADER * zoom));
+        let rect = self.to_screen * card.rect;
+        let zoom = self.to_screen.scaling;
+        let news = self.news.get(card.name.as_str());
+        let radius = (5.0 * zoom) as u8;
+        let header = rect.with_max_y(rect.top() + HEADER * zoom);
         if card.form == Form::Group {
             self.painter.rect_filled(rect.translate(Vec2::splat(5.0 * zoom)), radius, theme::line());
         }
@@ -239,10 +241,8 @@ impl<'a> Easel<'a> {
 
     fn figures(&self, card: &Card, news: &News) {
         if news.seconds >= 1e-4 {
-            let (lane, share) = (
-                if news.is_on_gpu { Lane::Gpu } else { Lane::Cpu },
-                units::share(news.seconds / self.frame_seconds),
-            );
+            let lane = if news.is_on_gpu { Lane::Gpu } else { Lane::Cpu };
+            let share = units::share(news.seconds / self.frame_seconds);
             let text =
                 format!("{}  {}  {share}", lane.name().to_uppercase(), units::milliseconds(news.seconds));
             let rect = self.text(
@@ -266,11 +266,11 @@ impl<'a> Easel<'a> {
     }
 
     fn pin(&self, card: &Card, pin: Pin) {
-        let (port, place, zoom) = (self.cards.port(pin), self.cards.place(pin), self.to_screen.scaling);
-        let (rect, colour) = (
-            Rect::from_center_size(self.to_screen * place, Vec2::splat(10.0 * zoom)),
-            theme::of_port(port.port_type),
-        );
+        let port = self.cards.port(pin);
+        let place = self.cards.place(pin);
+        let zoom = self.to_screen.scaling;
+        let rect = Rect::from_center_size(self.to_screen * place, Vec2::splat(10.0 * zoom));
+        let colour = theme::of_port(port.port_type);
         match port.many && pin.side == INPUT {
             true => self.painter.rect_filled(rect.expand2(vec2(-zoom, 2.0 * zoom)), 1.0, colour),
             false => self.painter.circle_filled(rect.center(), 5.0 * zoom, colour),
@@ -296,7 +296,8 @@ impl<'a> Easel<'a> {
             .get(card.name.as_str())
             .and_then(|own| own.problems.iter().rev().max_by_key(|own| own.severity()));
         if let Some(worst) = worst.filter(|_| self.to_screen.scaling >= DETAILS) {
-            let (backing, at) = (self.painter.add(Shape::Noop), card.rect.left_bottom() + vec2(2.0, 6.0));
+            let backing = self.painter.add(Shape::Noop);
+            let at = card.rect.left_bottom() + vec2(2.0, 6.0);
             let rect = self.text(
                 (at, Align2::LEFT_TOP),
                 &format!("⚠ {}", worst.message()),

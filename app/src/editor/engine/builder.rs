@@ -45,8 +45,9 @@ pub(super) fn run(shared: &Shared, registry: &Registry, resources: &Resources) {
         }
         shared.post(|board| {
             let status = &mut board.status;
-            (status.compiled, status.build_diagnostics, status.building) =
-                (Some(Arc::new(compiled)), diagnostics, board.document.is_some());
+            status.compiled = Some(Arc::new(compiled));
+            status.build_diagnostics = diagnostics;
+            status.building = board.document.is_some();
             if let Some(program) = &program {
                 status.is_salvaged = is_salvaged;
                 install(shared, board, program.clone());

@@ -36,7 +36,8 @@ pub(super) struct Step {
 impl Board {
     /// From the frame at the playhead, if that is cached. Says whether it began.
     pub(super) fn begin_preview(&mut self) -> bool {
-        let (status, frame) = (&mut self.status, self.playhead);
+        let status = &mut self.status;
+        let frame = self.playhead;
         let can = status.held_at(frame).is_some()
             && frame < status.timeline().end
             && !matches!(status.bake, Bake::Running(_));
@@ -50,12 +51,14 @@ impl Board {
     }
 
     pub(super) fn end_preview(&mut self) {
-        (self.live, self.status.preview) = (None, None);
+        self.live = None;
+        self.status.preview = None;
     }
 
     /// It keeps just one frame ahead, so that an edit shows at once.
     pub(super) fn next_step(&self) -> Option<Step> {
-        let (live, (_, latest)) = (self.live.as_ref()?, self.status.preview?);
+        let live = self.live.as_ref()?;
+        let (_, latest) = self.status.preview?;
         let hand = self.hand.clone().map(|hand| Arc::new(hand) as Data);
         (latest <= self.playhead && latest < self.status.timeline().end)
             .then(|| Step { origin: live.origin.clone(), hand })

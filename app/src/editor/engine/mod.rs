@@ -221,8 +221,8 @@ impl Engine {
             cancel_run,
             cancel_view,
         });
-        let ([building, simulating, reading, viewing], own) =
-            ([(); 4].map(|()| shared.clone()), registry.clone());
+        let [building, simulating, reading, viewing] = [(); 4].map(|()| shared.clone());
+        let own = registry.clone();
         std::thread::spawn(move || builder::run(&building, &registry, &resources));
         std::thread::spawn(move || simulator::run(&simulating, &own));
         std::thread::spawn(move || reader::run(&reading));
@@ -243,7 +243,9 @@ impl Engine {
     /// Builds `document`, in place of any that is waiting or being built.
     pub fn submit(&self, document: Arc<Document>, is_tweaked: bool) {
         self.0.post(|board| {
-            (board.document, board.is_tweaked, board.status.building) = (Some(document), is_tweaked, true);
+            board.document = Some(document);
+            board.is_tweaked = is_tweaked;
+            board.status.building = true;
             // A slider sends a document in every pass, and would leave no build to finish.
             self.0.cancel_build.store(!is_tweaked, Ordering::Relaxed);
         });
@@ -252,7 +254,8 @@ impl Engine {
     pub fn look_at(&self, playhead: i32, interest: Interest) {
         let mut board = self.0.board();
         if (board.playhead, &board.interest) != (playhead, &interest) {
-            (board.playhead, board.interest) = (playhead, interest);
+            board.playhead = playhead;
+            board.interest = interest;
             self.0.changed.notify_all();
         }
     }
@@ -280,7 +283,8 @@ impl Engine {
         self.0.post(|board| {
             board.take = Some((document, label));
             board.end_preview();
-            (board.status.bake, board.status.failed_at) = (Bake::Running(board.status.timeline().start), None)
+            board.status.bake = Bake::Running(board.status.timeline().start);
+            board.status.failed_at = None;
         });
     }
 

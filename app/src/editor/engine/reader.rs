@@ -14,8 +14,9 @@ const BIAS: i32 = 4;
 const SURVEY_INTERVAL: Duration = Duration::from_millis(200);
 
 pub(super) fn run(shared: &Shared) {
-    let (mut done, mut direction, mut surveyed) =
-        ((Weak::new(), i32::MIN, Arc::default()), 1, Instant::now());
+    let mut done = (Weak::new(), i32::MIN, Arc::default());
+    let mut direction = 1;
+    let mut surveyed = Instant::now();
     let is_new = |done: &(Weak<Program>, i32, Arc<Vec<Option<Held>>>), board: &super::Board| {
         let program = board.status.program.clone().filter(|_| board.live.is_none())?;
         let is_same = done.0.as_ptr() == Arc::as_ptr(&program)
@@ -27,7 +28,8 @@ pub(super) fn run(shared: &Shared) {
     {
         direction = if playhead == done.1 { direction } else { playhead.cmp(&done.1) as i32 };
         done = (Arc::downgrade(&program), playhead, held.clone());
-        let (timeline, simulations) = (program.plan().timeline, program.plan().with_role(Role::Simulation));
+        let timeline = program.plan().timeline;
+        let simulations = program.plan().with_role(Role::Simulation);
         let offsets = (1..=MOST_AHEAD)
             .flat_map(|own| [own].into_iter().chain((own % BIAS == 0).then_some(-own / BIAS)));
         let frames = offsets.map(|own| playhead.saturating_add(direction * own));

@@ -23,8 +23,10 @@ enum Work {
 }
 
 pub(super) fn run(shared: &Shared, registry: &Registry) {
-    let (mut runner, mut surveyed) = (Runner::new(shared.cache.clone()), Instant::now());
-    let (mut previewer, mut baking) = (Previewer::default(), None);
+    let mut runner = Runner::new(shared.cache.clone());
+    let mut surveyed = Instant::now();
+    let mut previewer = Previewer::default();
+    let mut baking = None;
     while let Some((program, work)) = shared
         .next(&shared.cancel_run, |board| Some((board.status.program.clone()?, choose(board, surveyed)?)))
     {
@@ -51,7 +53,10 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             surveyed = Instant::now();
             let is_known = |status: &Status| (&status.held, status.coming) == (&held, coming);
             if !is_known(&shared.board().status) {
-                post(&mut |status| (status.held, status.coming) = (held.clone(), coming));
+                post(&mut |status| {
+                    status.held = held.clone();
+                    status.coming = coming;
+                });
             }
             continue;
         };
@@ -84,7 +89,8 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
 }
 
 fn begin_take(program: &Program, shared: &Shared, registry: &Registry) -> Result<Option<Baking>, Diagnostic> {
-    let (plan, take) = (program.plan(), shared.board().take.clone());
+    let plan = program.plan();
+    let take = shared.board().take.clone();
     let Some((takes, (document, label))) = shared.cache.takes().zip(take) else { return Ok(None) };
     takes
         .begin((program, &plan.with_role(Role::Simulation), plan.timeline.end), (&document, registry), &label)
@@ -92,7 +98,8 @@ fn begin_take(program: &Program, shared: &Shared, registry: &Registry) -> Result
 }
 
 fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
-    let (status, timeline) = (&board.status, board.status.timeline());
+    let status = &board.status;
+    let timeline = board.status.timeline();
     let is_awaited = status.coming.is_some() && !matches!(status.bake, Bake::Running(_));
     let interval = if is_awaited { SURVEY_WHILE_BAKED } else { SURVEY_INTERVAL };
     if board.live.is_none() && (status.held.is_empty() || surveyed.elapsed() > interval) {
@@ -125,7 +132,8 @@ fn simulate(
     purpose: Purpose,
     shared: &Shared,
 ) -> Result<Vec<Diagnostic>, Diagnostic> {
-    let (mut warnings, plan) = (Vec::new(), program.plan());
+    let mut warnings = Vec::new();
+    let plan = program.plan();
     let mut request = Request::new(plan.with_role(Role::Simulation), frame..=frame, purpose);
     request.is_final = frame == plan.timeline.end;
     runner.run(program, &request, &shared.cancel_run, &mut |event| {

@@ -79,8 +79,8 @@ fn records(Wanted { program, frame, records, .. }: &Wanted, shared: &Shared) -> 
     if found.is_none() {
         // It has left the cache, or its file is damaged: the simulator makes it again.
         shared.post(|board| {
-            let (place, is_current) =
-                ((frame - program.plan().timeline.start) as usize, board.status.is_running(program));
+            let place = (frame - program.plan().timeline.start) as usize;
+            let is_current = board.status.is_running(program);
             Arc::make_mut(&mut board.status.held).get_mut(place).filter(|_| is_current).map(Option::take);
         });
     }
@@ -133,8 +133,10 @@ fn in_main_memory(shot: &Shot) -> Arc<Shot> {
 }
 
 fn choose(board: &Board, last: Option<&Wanted>) -> Option<Wanted> {
-    let (status, start) = (&board.status, board.status.timeline().start);
-    let (program, playhead) = (status.program.clone()?, board.playhead.max(start));
+    let status = &board.status;
+    let start = board.status.timeline().start;
+    let program = status.program.clone()?;
+    let playhead = board.playhead.max(start);
     let has_tried =
         last.is_some_and(|last| Arc::ptr_eq(&last.program, &program) && last.epoch == board.faults.epoch);
     let wanted = |frame, purpose, records| Wanted {
@@ -184,10 +186,13 @@ fn look(
     moment: &mut Moment,
     probes: Vec<(String, f64)>,
 ) -> Result<View, Diagnostic> {
-    let (plan, records, cancel) = (moment.program.plan(), moment.records, moment.cancel);
+    let plan = moment.program.plan();
+    let records = moment.records;
+    let cancel = moment.cancel;
     let pictures = plan.with_role(Role::Picture);
     let picked = pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == interest.picture.as_ref());
-    let (shot, frames) = (moment.shot(picked.or(pictures.first()).copied())?, moment.frames()?);
+    let shot = moment.shot(picked.or(pictures.first()).copied())?;
+    let frames = moment.frames()?;
     let shot = interest.sight.apply(shot, &frames, cancel)?;
     let ledger = |((task, _), frame): (&(usize, Record), _)| {
         Some((plan.tasks[*task].name.clone(), flotsam_nodes::litres(frame, cancel)?))

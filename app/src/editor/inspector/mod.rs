@@ -38,7 +38,8 @@ impl Inspector<'_> {
                 ui.push_id(name, |ui| self.node(ui, name, node));
                 ui.separator();
             }
-            let (document, is_project) = (self.seen.document(), self.seen.scope.path.is_empty());
+            let document = self.seen.document();
+            let is_project = self.seen.scope.path.is_empty();
             section(ui, if is_project { "Controls" } else { "The group's parameters" }, true, |ui| {
                 self.controls(ui, document)
             });
@@ -88,7 +89,8 @@ impl Inspector<'_> {
     }
 
     fn node(&mut self, ui: &mut egui::Ui, name: &str, node: &Node) {
-        let (registry, owner) = (self.seen.registry, Owner::Node(name.to_owned()));
+        let registry = self.seen.registry;
+        let owner = Owner::Node(name.to_owned());
         let descriptor = registry.find(&node.type_id);
         ui.horizontal(|ui| {
             ui.label(
@@ -241,7 +243,8 @@ impl Inspector<'_> {
 
     /// Those that no row has `shown`.
     fn other_problems(&mut self, ui: &mut egui::Ui, name: &str, shown: &[&str]) {
-        let (seen, own) = (self.seen, self.seen.scope.compiled_name(name));
+        let seen = self.seen;
+        let own = self.seen.scope.compiled_name(name);
         for problem in seen.problems_of(name).take(20) {
             if problem.node() != Some(&own) || problem.field().is_none_or(|field| !shown.contains(&field)) {
                 let inner = problem.node().and_then(|node| node.strip_prefix(&own)?.strip_prefix('/'));

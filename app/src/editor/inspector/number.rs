@@ -129,7 +129,8 @@ impl Field<'_> {
     }
 
     pub fn show(&self, ui: &mut egui::Ui) -> Option<Entry> {
-        let (id, size) = (ui.id().with(&self.label), vec2(self.width, ui.spacing().interact_size.y));
+        let id = ui.id().with(&self.label);
+        let size = vec2(self.width, ui.spacing().interact_size.y);
         let (_, rect) = ui.allocate_space(size);
         if let Some(draft) = ui.data_mut(|data| data.remove_temp::<Option<Draft>>(id)).flatten() {
             return self.typing(ui, (id, rect), draft);
@@ -141,7 +142,8 @@ impl Field<'_> {
             value: Some(self.number),
             ..egui::WidgetInfo::labeled(egui::WidgetType::DragValue, true, &self.label)
         });
-        let (painter, look) = (ui.painter_at(rect), ui.style().interact(&response));
+        let painter = ui.painter_at(rect);
+        let look = ui.style().interact(&response);
         painter.rect_filled(rect, 4.0, look.weak_bg_fill);
         if let Some(share) = self.share() {
             painter.rect_filled(
@@ -170,7 +172,8 @@ impl Field<'_> {
             ui.data_mut(|data| data.insert_temp(id, Some(Draft { text, problem: None })));
         }
         // The exact value is kept apart, or rounding would swallow a slow drag.
-        let (exact, modifiers) = (id.with("exact"), ui.input(|input| input.modifiers));
+        let exact = id.with("exact");
+        let modifiers = ui.input(|input| input.modifiers);
         let from =
             ui.data(|data| data.get_temp(exact)).filter(|_| !response.drag_started()).unwrap_or(self.number);
         let points = f64::from(response.drag_delta().x) * if modifiers.shift { FINE } else { 1.0 };

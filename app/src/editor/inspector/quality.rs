@@ -120,8 +120,10 @@ impl Inspector<'_> {
 
     /// Of a whole bake, with cells so many times `finer` than now: memory and disk go by its cube, and time by its fourth power.
     fn estimate(&self, finer: f64) -> String {
-        let (pipeline, timeline) = (&self.seen.status.pipeline, self.seen.status.timeline());
-        let (frames, cells) = (f64::from(timeline.end - timeline.start + 1), finer.powi(3));
+        let pipeline = &self.seen.status.pipeline;
+        let timeline = self.seen.status.timeline();
+        let frames = f64::from(timeline.end - timeline.start + 1);
+        let cells = finer.powi(3);
         let stepping = pipeline
             .stages
             .iter()

@@ -80,7 +80,8 @@ impl Inspector<'_> {
             ui.weak("Right-click to reset. Start a value with = for an expression.");
         });
         label.context_menu(|ui| self.menu(ui, row, now));
-        let (width, right) = (value_width(ui), ui.cursor().left() + value_width(ui) + 4.0);
+        let width = value_width(ui);
+        let right = ui.cursor().left() + value_width(ui) + 4.0;
         let edited = ui.scope(|ui| match (&row.param, now) {
             (Param::Expr(source), _) => {
                 ui.visuals_mut().override_text_color = Some(theme::accent());

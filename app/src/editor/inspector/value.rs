@@ -89,7 +89,8 @@ fn parts(
         let label = format!("{name} {}", ["x", "y", "z"][axis]);
         let entry = Field { number: vector[axis], spec, label, width: (width - 6.0) / 3.0, axis: Some(axis) }
             .show(ui)?;
-        let (mut numbers, mut texts) = (vector, vector.map(|own| own.to_string()));
+        let mut numbers = vector;
+        let mut texts = vector.map(|own| own.to_string());
         Some(match entry {
             Entry::Number(number) => {
                 numbers[axis] = number;

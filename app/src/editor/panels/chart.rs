@@ -24,16 +24,15 @@ pub fn range_of(values: impl Iterator<Item = f64>) -> Rangef {
 
 impl Chart {
     pub fn new(ui: &egui::Ui, outer: Rect, frames: Rangef, values: Rangef) -> Self {
-        let (rect, painter) = (
-            Rect::from_min_max(outer.min + vec2(54.0, 2.0), outer.max - vec2(8.0, 15.0)),
-            ui.painter_at(outer),
-        );
+        let rect = Rect::from_min_max(outer.min + vec2(54.0, 2.0), outer.max - vec2(8.0, 15.0));
+        let painter = ui.painter_at(outer);
         let to_screen = RectTransform::from_to(
             Rect::from_min_max(pos2(frames.min, values.max), pos2(frames.max, values.min)),
             rect,
         );
         painter.rect_filled(rect, 3.0, theme::well());
-        let (grid, font) = (Stroke::new(1.0, theme::line().gamma_multiply(0.5)), FontId::proportional(10.5));
+        let grid = Stroke::new(1.0, theme::line().gamma_multiply(0.5));
+        let font = FontId::proportional(10.5);
         let ticks = |range: Rangef, count: f32, least: f64| {
             let step = widgets::round_step(f64::from(range.span() / count.max(1.0))).max(least);
             let first = (f64::from(range.min) / step).ceil();

@@ -51,7 +51,8 @@ impl Curves {
         self.bar(ui, &all, track, actions);
         let (rect, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Curve editor"));
-        let (timeline, keys) = (seen.status.timeline(), track.keys);
+        let timeline = seen.status.timeline();
+        let keys = track.keys;
         let span =
             range_of(keys.iter().map(|key| key.frame).chain([timeline.start, timeline.end].map(f64::from)));
         let fitted =
@@ -111,7 +112,8 @@ impl Curves {
         });
         for (place, key) in keys.iter().enumerate() {
             for (part, value) in parts(&key.value).into_iter().enumerate().take(count) {
-                let (at, is_picked) = (chart.place(key.frame, value), self.picked == Some((place, part)));
+                let at = chart.place(key.frame, value);
+                let is_picked = self.picked == Some((place, part));
                 widgets::diamond(
                     &chart.painter,
                     at,
@@ -144,7 +146,8 @@ impl Curves {
         actions: &mut Actions,
     ) {
         let Some(pointer) = response.interact_pointer_pos() else { return };
-        let ([frame, value], keys) = (chart.read(pointer), track.keys);
+        let [frame, value] = chart.read(pointer);
+        let keys = track.keys;
         if response.drag_started() || response.clicked() {
             let at = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
             let gaps = keys.iter().enumerate().flat_map(|(place, key)| {

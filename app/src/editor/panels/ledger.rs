@@ -21,7 +21,8 @@ pub fn show(ui: &mut egui::Ui, seen: Seen) {
     egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         for (node, litres) in ledgers {
             ui.strong(node);
-            let (most, width) = (litres[0].max(1e-12), (ui.available_width() - 260.0).max(20.0));
+            let most = litres[0].max(1e-12);
+            let width = (ui.available_width() - 260.0).max(20.0);
             egui::Grid::new(node).min_col_width(70.0).show(ui, |ui| {
                 for ((title, help), own) in ENTRIES.iter().zip(litres) {
                     ui.label(*title).on_hover_text(*help);

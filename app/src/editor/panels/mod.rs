@@ -69,7 +69,8 @@ pub struct Panels<'a> {
 
 impl egui_tiles::Behavior<Pane> for Panels<'_> {
     fn pane_ui(&mut self, ui: &mut egui::Ui, _: TileId, pane: &mut Pane) -> UiResponse {
-        let (seen, whole) = (self.seen, ui.max_rect());
+        let seen = self.seen;
+        let whole = ui.max_rect();
         self.shown.push(*pane);
         self.hovered = ui.rect_contains_pointer(whole).then_some(*pane).or(self.hovered);
         ui.set_clip_rect(whole);

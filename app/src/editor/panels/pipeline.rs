@@ -84,7 +84,8 @@ fn lanes(ui: &mut egui::Ui, pipeline: &Pipeline, phase: Phase, actions: &mut Act
 /// A stage in its lane, filled by its time as a share of `longest`.
 fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::Response {
     let (row, _) = ui.allocate_exact_size(vec2(ui.available_width(), ROW), Sense::hover());
-    let (lane, width) = (stage.placement.lane, 0.5 * (row.width() - GAP));
+    let lane = stage.placement.lane;
+    let width = 0.5 * (row.width() - GAP);
     let rect = Rect::from_min_size(
         pos2(if lane == Lane::Gpu { row.right() - width } else { row.left() }, row.top()),
         vec2(width, ROW),
@@ -94,7 +95,8 @@ fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::
     let label = format!("{} of {} on the {} {time}", stage.name, stage.node, lane.name().to_uppercase());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, label.trim_end()));
 
-    let (painter, font) = (ui.painter_at(rect), FontId::proportional(12.0));
+    let painter = ui.painter_at(rect);
+    let font = FontId::proportional(12.0);
     painter.rect_filled(rect, 3.0, if response.hovered() { theme::line() } else { theme::raised() });
     let filled =
         rect.with_max_x(rect.left() + (width * (stage.seconds.unwrap_or(0.0) / longest) as f32).max(2.0));
@@ -145,8 +147,8 @@ fn arrow(ui: &mut egui::Ui, transfer: &Transfer) {
     let words = painter
         .text(row.center(), Align2::CENTER_CENTER, text, FontId::proportional(11.0), theme::warning())
         .expand(5.0);
-    let (stroke, way) =
-        (Stroke::new(1.0, theme::warning()), if transfer.to == Lane::Gpu { 1.0 } else { -1.0 });
+    let stroke = Stroke::new(1.0, theme::warning());
+    let way = if transfer.to == Lane::Gpu { 1.0 } else { -1.0 };
     let [tail, head] = [-way, way].map(|side| words.center() + vec2(side * 0.5 * words.width(), 0.0));
     painter.line_segment([tail - vec2(24.0 * way, 0.0), tail], stroke);
     painter.arrow(head, vec2(24.0 * way, 0.0), stroke);

@@ -7,7 +7,8 @@ use crate::editor::scope::{Actions, Seen};
 use crate::editor::{theme, widgets};
 
 pub fn show(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-    let (status, timeline) = (seen.status, seen.status.timeline());
+    let status = seen.status;
+    let timeline = seen.status.timeline();
     let Some(probes) = status.view.as_ref().map(|view| &view.probes).filter(|probes| !probes.is_empty())
     else {
         ui.weak("Wire a probe to Simulate's frames, and it is plotted here.");

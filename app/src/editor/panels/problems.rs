@@ -21,7 +21,8 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
                 .on_hover_cursor(egui::CursorIcon::PointingHand)
                 .clicked()
             {
-                (actions.reveal, actions.go_to) = (problem.node().map(str::to_owned), problem.frame());
+                actions.reveal = problem.node().map(str::to_owned);
+                actions.go_to = problem.frame();
             }
             if let Some(request) = Request::to_relink(problem, seen) {
                 ui.button("Find the file…").clicked().then(|| actions.request = Some(request));

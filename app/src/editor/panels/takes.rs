@@ -26,7 +26,8 @@ pub fn show(ui: &mut egui::Ui, shelf: &mut Shelf, actions: &mut Actions) {
 }
 
 fn row(ui: &mut egui::Ui, own: &Listed, is_compared: bool, shows_project: bool) -> Option<Wish> {
-    let (take, frames) = (&own.take, own.take.frames());
+    let take = &own.take;
+    let frames = own.take.frames();
     let label = ui.monospace(&take.id).id;
     let mut wish = ui
         .push_id(&take.id, |ui| widgets::text_field(ui, &take.name, 150.0, Some(label)))

@@ -52,8 +52,10 @@ pub struct Handle {
 
 /// Those of the tool, and then those that the node always has.
 pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
-    let (origin, mut all) = (subject.origin(), Vec::new());
-    let (length, footing) = (LENGTH * lens.grain(origin), subject.footing());
+    let origin = subject.origin();
+    let mut all = Vec::new();
+    let length = LENGTH * lens.grain(origin);
+    let footing = subject.footing();
     let mut add = |label: String, motion, slots: Vec<Slot>, origin: Vec3, points: &[Vec3]| {
         let outline: Option<Vec<Pos2>> = points.iter().map(|&point| lens.project(point)).collect();
         let is_end_on =
@@ -70,14 +72,16 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
         .filter(|own| own.value.x != 0.0)
         .or_else(|| subject.slot("scale"));
     for (axis, way) in Vec3::AXES.into_iter().enumerate() {
-        let (name, arrow) = (AXIS_NAMES[axis], [origin + 0.2 * length * way, origin + length * way]);
+        let name = AXIS_NAMES[axis];
+        let arrow = [origin + 0.2 * length * way, origin + length * way];
         match tool {
             Tool::Move => {
                 let slot = subject.place().or_else(|| subject.slot("level").filter(|_| axis == 1));
                 add(format!("Move {name}"), Motion::Slide(Some(axis)), Vec::from_iter(slot), origin, &arrow);
             }
             Tool::Rotate => {
-                let (first, second) = (Vec3::AXES[(axis + 1) % 3], Vec3::AXES[(axis + 2) % 3]);
+                let first = Vec3::AXES[(axis + 1) % 3];
+                let second = Vec3::AXES[(axis + 2) % 3];
                 let ring = (6..=54u8)
                     .map(|step| (TAU * f32::from(step) / 48.0).sin_cos())
                     .map(|(sin, cos)| origin + length * (cos * first + sin * second));
@@ -189,7 +193,8 @@ impl Handle {
             | Motion::Push(axis, _) => theme::AXES[axis],
             _ => Color32::from_rgb(255, 214, 80),
         };
-        let (tip, edge) = (self.tip(), Stroke::new(1.0, Color32::from_black_alpha(170)));
+        let tip = self.tip();
+        let edge = Stroke::new(1.0, Color32::from_black_alpha(170));
         painter.add(Shape::line(self.outline.clone(), Stroke::new(4.0, edge.color)));
         painter.add(Shape::line(self.outline.clone(), Stroke::new(2.2, colour)));
         match self.motion {
@@ -231,8 +236,9 @@ impl Handle {
         snaps: bool,
         frame: i32,
     ) -> Option<(Vec<Command>, String)> {
-        let (slot, forward, grain) =
-            (self.slots.first()?, lens.axes()[2], f64::from(lens.grain(self.origin)));
+        let slot = self.slots.first()?;
+        let forward = lens.axes()[2];
+        let grain = f64::from(lens.grain(self.origin));
         let step = widgets::round_step(grain * if snaps { 40.0 } else { 1.0 });
         let stepped = |value: f64, step: f64| (value / step).round() * step;
         let shift = |normal: Vec3| {
@@ -280,7 +286,8 @@ impl Handle {
             Motion::Push(axis, sign) => {
                 let size = stepped(slot.value[axis] + f64::from(sign) * along(axis)?, step).max(step);
                 // The opposite side stays where it is.
-                let (footing, place) = (if axis == 1 { self.footing } else { 0.5 }, self.slots.get(1)?);
+                let footing = if axis == 1 { self.footing } else { 0.5 };
+                let place = self.slots.get(1)?;
                 let moved = (size - slot.value[axis]) * if sign > 0.0 { footing } else { footing - 1.0 };
                 vec![only(axis, slot, size), only(axis, place, place.value[axis] + moved)]
             }
@@ -293,7 +300,8 @@ impl Handle {
 
 /// A direction or three angles, after a turn about one of the world's axes.
 fn turned_by(slot: &Slot, axis: usize, degrees: f64) -> DVec3 {
-    let (turn, old) = (DQuat::from_axis_angle(DVec3::AXES[axis], degrees.to_radians()), slot.value);
+    let turn = DQuat::from_axis_angle(DVec3::AXES[axis], degrees.to_radians());
+    let old = slot.value;
     if slot.name != "rotate" {
         return (turn * old).map(|own| (own * 1e3).round() / 1e3);
     }

@@ -26,7 +26,8 @@ impl Viewport {
         let halves = [left.with_max_x(left.right() - 1.0), right.with_min_x(right.left() + 1.0)];
         // Half as wide a view needs a wider lens to take in as much.
         let own = sides.iter().find_map(|(_, status)| status.view.as_ref()).map(|view| {
-            let (mut camera, [width, height]) = (view.shot.view(), view.shot.size);
+            let mut camera = view.shot.view();
+            let [width, height] = view.shot.size;
             let narrowing = (width as f32 / height as f32 / halves[0].aspect_ratio()).clamp(1.0, 2.0);
             camera.field_of_view =
                 2.0 * (narrowing * (0.5 * camera.field_of_view).to_radians().tan()).atan().to_degrees();
@@ -40,18 +41,20 @@ impl Viewport {
                 response.dragged(),
                 seen.preferences.has_trackpad,
             );
-            (self.camera, camera) = ((moved != before).then_some(moved).or(self.camera), Some(moved));
+            self.camera = (moved != before).then_some(moved).or(self.camera);
+            camera = Some(moved);
         }
         self.twin = self.twin.take().or_else(|| self.screen.as_ref().map(super::Screen::twin));
         for (((rival, status), half), screen) in
             sides.into_iter().zip(halves).zip([&mut self.screen, &mut self.twin])
         {
-            let (painter, pixels) = (ui.painter_at(half), (half.size() * ui.pixels_per_point()).round());
+            let painter = ui.painter_at(half);
+            let pixels = (half.size() * ui.pixels_per_point()).round();
             painter.rect_filled(half, 0.0, theme::well());
             match status.view.as_ref().zip(camera).filter(|_| half.is_positive()) {
                 Some((view, camera)) => {
-                    let (size, pace) =
-                        ([pixels.x as u32, pixels.y as u32], [seen.is_playing || response.dragged(), false]);
+                    let size = [pixels.x as u32, pixels.y as u32];
+                    let pace = [seen.is_playing || response.dragged(), false];
                     let texture =
                         screen.as_mut().and_then(|own| own.draw(ui.ctx(), (&view.shot, camera), size, pace));
                     texture.map(|own| {

@@ -49,7 +49,8 @@ impl Lens {
     }
 
     pub fn ray(&self, at: Pos2) -> Vec3 {
-        let ([right, down, forward], offset) = (self.axes(), (at - self.rect.center()) / self.focal());
+        let [right, down, forward] = self.axes();
+        let offset = (at - self.rect.center()) / self.focal();
         (forward + offset.x * right + offset.y * down).normalize()
     }
 
@@ -61,10 +62,12 @@ impl Lens {
 
     /// The nearest prop under the pointer, and the point on it.
     pub fn pick<'a>(&self, at: Pos2, shot: &'a Shot) -> Option<(&'a Prop, Vec3)> {
-        let (eye, ray) = (self.camera.position, self.ray(at));
+        let eye = self.camera.position;
+        let ray = self.ray(at);
         let hit = |prop: &'a Prop| {
             let inward = prop.pose.inverse();
-            let (from, way) = (inward.apply(eye), inward.rotation * ray);
+            let from = inward.apply(eye);
+            let way = inward.rotation * ray;
             // From near the prop, which keeps the precision of a far eye.
             let skipped = (entry(prop.bounds, from, way)? - prop.bounds.size().length()).max(0.0);
             let corners =
@@ -100,20 +103,24 @@ impl Lens {
             if response.contains_pointer() { (scroll, pinch) } else { (egui::Vec2::ZERO, 1.0) };
         let (swipe, wheel) = if has_trackpad { (scroll, 0.0) } else { (egui::Vec2::ZERO, scroll.y) };
         let drag = swipe + if is_dragged { response.drag_delta() } else { egui::Vec2::ZERO };
-        let (mut camera, [right, down, _]) = (self.camera, self.axes());
-        let (offset, mut zoom) = (camera.position - camera.target, (-0.002 * wheel).exp() / pinch);
+        let mut camera = self.camera;
+        let [right, down, _] = self.axes();
+        let offset = camera.position - camera.target;
+        let mut zoom = (-0.002 * wheel).exp() / pinch;
         if drag == egui::Vec2::ZERO {
         } else if modifiers.command {
             zoom *= (0.006 * drag.y).exp();
         } else if modifiers.shift || response.dragged_by(PointerButton::Secondary) {
             let pan = -self.grain(camera.target) * (right * drag.x + down * drag.y);
-            (camera.position, camera.target) = (camera.position + pan, camera.target + pan);
+            camera.position = camera.position + pan;
+            camera.target = camera.target + pan;
         } else {
             let pitch = offset.normalize_or_zero().y.clamp(-1.0, 1.0).asin();
             let raise = (pitch + drag.y * RADIANS_PER_POINT).clamp(-STEEPEST, STEEPEST) - pitch;
             let turn =
                 Quat::from_rotation_y(-drag.x * RADIANS_PER_POINT) * Quat::from_axis_angle(right, -raise);
-            (camera.position, camera.up) = (camera.target + turn * offset, Vec3::Y);
+            camera.position = camera.target + turn * offset;
+            camera.up = Vec3::Y;
         }
         if zoom != 1.0 {
             camera.position =
@@ -130,7 +137,8 @@ fn entry(bounds: Bounds, from: Vec3, way: Vec3) -> Option<f32> {
 
 /// How far along a ray it meets a triangle (Möller and Trumbore 1997).
 fn strike([a, b, c]: [Vec3; 3], from: Vec3, way: Vec3) -> Option<f32> {
-    let (across, turned) = (way.cross(c - a), (from - a).cross(b - a));
+    let across = way.cross(c - a);
+    let turned = (from - a).cross(b - a);
     let [u, v, along] =
         [(from - a).dot(across), way.dot(turned), (c - a).dot(turned)].map(|own| own / (b - a).dot(across));
     (u >= 0.0 && v >= 0.0 && u + v <= 1.0 && along > 0.0).then_some(along)
@@ -142,8 +150,8 @@ pub fn is_orthographic(camera: Camera) -> bool {
 
 /// What is at its target stays as large.
 pub fn with_projection(camera: Camera, is_orthographic: bool) -> Camera {
-    let (angle, half) =
-        (if is_orthographic { NARROW } else { USUAL }, |degrees: f32| (0.5 * degrees).to_radians().tan());
+    let angle = if is_orthographic { NARROW } else { USUAL };
+    let half = |degrees: f32| (0.5 * degrees).to_radians().tan();
     let offset = (camera.position - camera.target) * half(camera.field_of_view) / half(angle);
     let mut changed = Camera::new(camera.target + offset, camera.target, angle);
     changed.up = camera.up;
@@ -151,11 +159,10 @@ pub fn with_projection(camera: Camera, is_orthographic: bool) -> Camera {
 }
 
 pub fn from_side(camera: Camera, side: Side) -> Camera {
-    let (mut turned, (way, up)) = (
-        with_projection(camera, true),
-        [(Vec3::Z, Vec3::Y), (Vec3::X, Vec3::Y), (Vec3::Y, Vec3::NEG_Z)][side as usize],
-    );
-    (turned.position, turned.up) = (turned.target + way * turned.position.distance(turned.target), up);
+    let mut turned = with_projection(camera, true);
+    let (way, up) = [(Vec3::Z, Vec3::Y), (Vec3::X, Vec3::Y), (Vec3::Y, Vec3::NEG_Z)][side as usize];
+    turned.position = turned.target + way * turned.position.distance(turned.target);
+    turned.up = up;
     turned
 }
 
@@ -163,7 +170,8 @@ pub fn from_side(camera: Camera, side: Side) -> Camera {
 pub fn framing(mut camera: Camera, bounds: Bounds) -> Camera {
     let distance = 0.52 * bounds.size().length().max(1e-3) / (0.5 * camera.field_of_view).to_radians().sin();
     let way = (camera.position - camera.target).normalize_or(Vec3::Z);
-    (camera.position, camera.target, camera.aperture) =
-        (bounds.centre() + distance * way, bounds.centre(), 0.0);
+    camera.position = bounds.centre() + distance * way;
+    camera.target = bounds.centre();
+    camera.aperture = 0.0;
     camera
 }

@@ -12,7 +12,9 @@ const COLLIDING: Color32 = Color32::from_rgb(255, 70, 60);
 const JOINT: Color32 = Color32::from_rgb(255, 225, 60);
 
 pub fn paint(painter: &Painter, lens: &Lens, markers: &[Marker]) {
-    let (rect, [right, down, _], project) = (lens.rect, lens.axes(), |point| lens.project(point));
+    let rect = lens.rect;
+    let [right, down, _] = lens.axes();
+    let project = |point| lens.project(point);
     let flat = |offset: Vec3| vec2(offset.dot(right), offset.dot(down));
     for &marker in markers {
         match marker {

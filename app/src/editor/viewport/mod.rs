@@ -84,7 +84,8 @@ impl Viewport {
 
     pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, rivals: &[Rival], actions: &mut Actions) {
         let whole = ui.available_rect_before_wrap();
-        let (rect, status) = (whole.with_min_y(whole.top() + BAR), seen.status);
+        let rect = whole.with_min_y(whole.top() + BAR);
+        let status = seen.status;
         let bar = egui::UiBuilder::new().max_rect(whole.with_max_y(rect.top()).shrink2(vec2(6.0, 0.0)));
         self.toolbar(
             &mut ui.new_child(bar.layout(egui::Layout::left_to_right(egui::Align::Center))),
@@ -95,8 +96,8 @@ impl Viewport {
             return self.compare(ui, rect, rivals, seen, actions);
         }
         self.twin = None;
-        let (response, painter) =
-            (ui.interact(rect, ui.id().with("scene"), Sense::click_and_drag()), ui.painter_at(rect));
+        let response = ui.interact(rect, ui.id().with("scene"), Sense::click_and_drag());
+        let painter = ui.painter_at(rect);
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Image, true, "Scene"));
         painter.rect_filled(rect, 0.0, theme::well());
         let Some(view) = status.view.as_ref().filter(|_| rect.is_positive()) else {
@@ -124,7 +125,8 @@ impl Viewport {
             seen.preferences.has_trackpad,
         );
         if moved != lens.camera {
-            (self.camera, lens.camera) = (Some(moved), moved);
+            self.camera = Some(moved);
+            lens.camera = moved;
         }
         let is_busy = ui.ctx().text_edit_focused()
             || ui.input(|input| input.pointer.any_down() || input.pointer.time_since_last_click() < 0.5);
@@ -229,7 +231,8 @@ impl Viewport {
         }
         match &mut self.drag {
             Some(Drag::Handle(..)) if ui.input(|input| input.key_pressed(Key::Escape)) => {
-                (self.drag, actions.abandons_step) = (Some(Drag::Cancelled), true)
+                self.drag = Some(Drag::Cancelled);
+                actions.abandons_step = true;
             }
             Some(Drag::Handle(handle, then, from, turned)) => {
                 let middle = then.project(handle.origin()).unwrap_or(*from);
@@ -329,8 +332,8 @@ impl Viewport {
 
 /// The commands that put the project's camera where `view` is, and add one if there is none.
 fn place_camera(view: Camera, seen: Seen) -> Vec<Command> {
-    let (project, view) =
-        (seen.project, if lens::is_orthographic(view) { lens::with_projection(view, false) } else { view });
+    let project = seen.project;
+    let view = if lens::is_orthographic(view) { lens::with_projection(view, false) } else { view };
     let of_type = |type_id: &str| {
         project
             .nodes()
@@ -338,7 +341,8 @@ fn place_camera(view: Camera, seen: Seen) -> Vec<Command> {
             .find(|(_, node)| node.type_id == type_id && !node.bypass)
             .map(|(name, _)| name.clone())
     };
-    let (name, mut commands) = (of_type("camera").unwrap_or_else(|| project.free_name("camera")), Vec::new());
+    let name = of_type("camera").unwrap_or_else(|| project.free_name("camera"));
+    let mut commands = Vec::new();
     if of_type("camera").is_none() {
         let mut node = Node::new("camera");
         node.at = Some(canvas::free_corner(project, seen.registry).into());

@@ -90,7 +90,8 @@ impl Overlays {
         if let Some((subject, size)) =
             subject.and_then(|own| Some((own, own.slot("size").filter(|size| size.is_vector)?)))
         {
-            let (size, footing) = (size.value.as_vec3(), subject.footing() as f32);
+            let size = size.value.as_vec3();
+            let footing = subject.footing() as f32;
             let low = -size * Vec3::new(0.5, footing, 0.5);
             cage(painter, lens, Bounds::new(low, low + size), Pose::at(subject.origin()));
         }
@@ -164,9 +165,10 @@ pub fn mask(painter: &Painter, rect: Rect, [width, height]: [u32; 2]) {
 }
 
 pub fn captions(ui: &mut egui::Ui, view: &View, seen: Seen, shows_figures: bool) {
-    let (status, say) = (seen.status, |ui: &mut egui::Ui, colour, text: String| {
+    let status = seen.status;
+    let say = |ui: &mut egui::Ui, colour, text: String| {
         _ = ui.label(RichText::new(fonts::in_drawing_order(&text)).color(colour))
-    });
+    };
     if view.is_preview {
         ui.painter().rect_stroke(ui.clip_rect(), 0.0, Stroke::new(2.0, theme::preview()), StrokeKind::Inside);
     }

@@ -75,8 +75,8 @@ impl Screen {
             .as_ref()
             .is_some_and(|drawn| Arc::ptr_eq(&drawn.0, shot) && (drawn.1, drawn.2) == (camera, size))
         {
-            let (picture, mut textures) =
-                (self.renderer.draw(shot, camera, size), self.state.renderer.write());
+            let picture = self.renderer.draw(shot, camera, size);
+            let mut textures = self.state.renderer.write();
             match self.texture {
                 Some(id) => textures.update_egui_texture_from_wgpu_texture(
                     &self.state.device,

@@ -128,11 +128,10 @@ impl<'a> Subject<'a> {
 
     /// The commands that put a Transform after a shape, with the place that the shape had, and the new node's name.
     pub fn with_transform(&self) -> (Vec<Command>, String) {
-        let (document, old) = (self.seen.document(), Wire::new(self.name, "shape"));
-        let (name, mut node) = (
-            document.free_name(&format!("{}_place", self.name)),
-            Node::new("transform").with_wire("shape", old.clone()),
-        );
+        let document = self.seen.document();
+        let old = Wire::new(self.name, "shape");
+        let name = document.free_name(&format!("{}_place", self.name));
+        let mut node = Node::new("transform").with_wire("shape", old.clone());
         node.at = self.node.at.map(|[x, y]| [x + 40.0, y + 64.0]);
         node.params.extend(self.node.params.get("position").map(|own| ("translate".to_owned(), own.clone())));
         let mut commands = vec![

@@ -62,7 +62,8 @@ impl Viewport {
         };
         let through_middle = |axis: usize| {
             let mut section = SectionPlane::default();
-            (section.axis, section.position) = (axis, stage.centre()[axis]);
+            section.axis = axis;
+            section.position = stage.centre()[axis];
             section
         };
         if ui

@@ -13,7 +13,6 @@ use crate::run::Program;
 
 /// What to call a bake.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Label {
     pub name: String,
     pub is_pinned: bool,

@@ -17,7 +17,6 @@ pub(super) struct Stored {
 
 /// What the cache has of one take.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Stock {
     pub frames_on_disk: usize,
     /// The numbers of the other frames.

@@ -35,7 +35,6 @@ const LONGEST_NAME: usize = 200;
 const LARGEST_RECORD: u64 = 1 << 30;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Take {
     #[serde(skip)]
     pub id: String,

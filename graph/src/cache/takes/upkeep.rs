@@ -16,7 +16,6 @@ const ABANDONED: Duration = Duration::from_secs(3600);
 
 /// The bytes in a cache folder.
 #[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 pub struct Usage {
     pub baked: u64,
     pub scratch: u64,
@@ -35,7 +34,6 @@ pub enum Selection {
 
 /// What to remove.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Pruning {
     pub takes: Selection,
     /// Whether scratch and unpacked packs go.
@@ -47,7 +45,6 @@ pub struct Pruning {
 }
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Verified {
     /// How many were read.
     pub files: usize,
@@ -56,7 +53,6 @@ pub struct Verified {
 }
 
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Pruned {
     pub takes: Vec<Take>,
     pub files: usize,

@@ -128,9 +128,11 @@ impl GltfWriter {
 
     /// Corners share a vertex where they have the same normal and colour.
     fn primitive(&mut self, body: &Rigid) -> Value {
-        let ((positions, normals), colours) = (body.modelled(self.space), body.corner_colours());
-        let (mut known, mut vertices, mut indices) =
-            (HashMap::new(), Vec::<[Vec3; 3]>::new(), Vec::<u32>::new());
+        let (positions, normals) = body.modelled(self.space);
+        let colours = body.corner_colours();
+        let mut known = HashMap::new();
+        let mut vertices = Vec::<[Vec3; 3]>::new();
+        let mut indices = Vec::<u32>::new();
         for (corner, &vertex) in body.mesh.triangles.as_flattened().iter().enumerate() {
             let colour = colours.as_ref().map_or(Vec3::ONE, |own| own[corner]);
             let own = [positions[vertex as usize], normals[corner].normalize_or(Vec3::Y), colour];
@@ -183,8 +185,8 @@ impl GltfWriter {
             primitive["attributes"][name] = self.floats(&values).into();
         }
         if let Some(triangles) = &geometry.triangles {
-            (primitive["mode"], primitive["indices"]) =
-                (4.into(), self.accessor(bytemuck::cast_slice(triangles), UNSIGNED, 1).into());
+            primitive["mode"] = 4.into();
+            primitive["indices"] = self.accessor(bytemuck::cast_slice(triangles), UNSIGNED, 1).into();
         }
         primitive["material"] = self.material(geometry.look, geometry.colours.is_some()).into();
         let mesh = self.push("meshes", json!({"name": geometry.name, "primitives": [primitive]}));
@@ -208,9 +210,9 @@ impl GltfWriter {
                     ..Track::default()
                 });
             }
-            let (is_single, is_empty) = (self.span.first == self.span.last, |own: &Geometry| {
-                own.triangles.as_ref().map_or(own.positions.is_empty(), Vec::is_empty)
-            });
+            let is_single = self.span.first == self.span.last;
+            let is_empty =
+                |own: &Geometry| own.triangles.as_ref().map_or(own.positions.is_empty(), Vec::is_empty);
             cargo
                 .geometry
                 .iter()
@@ -230,15 +232,17 @@ impl GltfWriter {
         let Span { first, last, fps } = self.span;
         let times: Vec<f32> =
             (first..=last).map(|frame| (f64::from(frame - first.min(0)) / fps) as f32).collect();
-        let (mut input, mut samplers, mut channels) = (None, Vec::new(), Vec::new());
+        let mut input = None;
+        let mut samplers = Vec::new();
+        let mut channels = Vec::new();
         for track in std::mem::take(&mut self.tracks) {
             let parts: [(&str, &[f32], usize); 3] = [
                 ("translation", bytemuck::cast_slice(&track.translations), 3),
                 ("rotation", bytemuck::cast_slice(&track.rotations), 4),
                 ("scale", bytemuck::cast_slice(&track.scales), 3),
             ];
-            let (mut node, number) =
-                (json!({"name": track.name}), self.lists.get("nodes").map_or(0, Vec::len));
+            let mut node = json!({"name": track.name});
+            let number = self.lists.get("nodes").map_or(0, Vec::len);
             track.content.into_iter().for_each(|(kind, index)| node[kind] = index.into());
             for (path, values, width) in parts {
                 node[path] = values[..width].into();

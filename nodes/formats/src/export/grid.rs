@@ -6,7 +6,6 @@ use flotsam_sim::surface::LevelSet;
 use glam::{IVec3, Vec3};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum GridClass {
     /// An amount of something. It is 0 where there is none.
     Fog,

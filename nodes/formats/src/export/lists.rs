@@ -12,7 +12,8 @@ pub fn write_obj<'a>(
     objects: impl IntoIterator<Item = &'a Geometry>,
     space: Space,
 ) -> io::Result<()> {
-    let (mut first, mut first_normal) = (1, 1);
+    let mut first = 1;
+    let mut first_normal = 1;
     writeln!(out, "# Flotsam")?;
     for object in objects.into_iter().filter(|own| !own.positions.is_empty()) {
         // A backslash would carry the line on, and `#` would end it.
@@ -29,14 +30,15 @@ pub fn write_obj<'a>(
             .iter()
             .try_for_each(|&own| writeln!(out, "vn {}", spaced(space.direction(own).to_array())))?;
         for triangle in object.triangles.iter().flatten() {
-            let ([a, b, c], [d, e, f]) =
-                (triangle.map(|own| first + own as usize), triangle.map(|own| first_normal + own as usize));
+            let [a, b, c] = triangle.map(|own| first + own as usize);
+            let [d, e, f] = triangle.map(|own| first_normal + own as usize);
             match normals {
                 [] => writeln!(out, "f {a} {b} {c}")?,
                 _ => writeln!(out, "f {a}//{d} {b}//{e} {c}//{f}")?,
             }
         }
-        (first, first_normal) = (first + object.positions.len(), first_normal + normals.len());
+        first = first + object.positions.len();
+        first_normal = first_normal + normals.len();
     }
     Ok(())
 }
@@ -164,7 +166,9 @@ pub fn write_vtk_grids(out: &mut dyn Write, volume: &Grids, cells: IVec3, space:
     let Some(any) = volume.grids.first() else { return Ok(()) };
     let size = space.direction(cells.as_vec3()).abs().as_ivec3();
     let voxel_at = |at: i32| {
-        let (x, y, z) = (at % size.x, at / size.x % size.y, at / (size.x * size.y));
+        let x = at % size.x;
+        let y = at / size.x % size.y;
+        let z = at / (size.x * size.y);
         if space.is_z_up { IVec3::new(x, z, cells.z - 1 - y) } else { IVec3::new(x, y, z) }
     };
     let origin = space

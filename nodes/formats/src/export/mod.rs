@@ -25,7 +25,6 @@ pub(crate) const GLTF_TIME_ORIGIN: &str = "flotsamTimeOrigin";
 
 /// It has the same things, in the same order, in every frame of a run. Some may be empty.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Cargo {
     pub frame: i32,
     pub bodies: Vec<Rigid>,
@@ -36,7 +35,6 @@ pub struct Cargo {
 }
 
 /// A body, whose mesh never changes.
-#[non_exhaustive]
 pub struct Rigid {
     pub name: String,
     pub mesh: Arc<Mesh>,
@@ -52,7 +50,6 @@ pub struct Rigid {
 
 /// Triangles or points, in the world. Each list has an entry for every position, or is `None`.
 #[derive(Default)]
-#[non_exhaustive]
 pub struct Geometry {
     pub name: String,
     pub positions: Vec<Vec3>,
@@ -71,7 +68,6 @@ pub struct Geometry {
 
 /// What geometry is made of, for the formats that have materials.
 #[derive(Clone, Copy, Default)]
-#[non_exhaustive]
 pub enum Look {
     /// White, or its own colours, and not shiny.
     #[default]
@@ -125,8 +121,10 @@ impl Geometry {
 
     /// Those that are present, as one mesh. The value `body` is each one's place in the list.
     pub fn of_bodies(name: &str, bodies: &[Rigid]) -> Self {
-        let (mut positions, mut triangles, mut velocities, mut numbers) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut positions = Vec::new();
+        let mut triangles = Vec::new();
+        let mut velocities = Vec::new();
+        let mut numbers = Vec::new();
         for (number, body) in bodies.iter().enumerate().filter(|(_, body)| body.is_present) {
             let first = positions.len() as u32;
             triangles.extend(body.mesh.triangles.iter().map(|own| own.map(|corner| first + corner)));
@@ -147,7 +145,6 @@ impl Geometry {
 
 /// The axes, the units and the origin of a file.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Space {
     pub is_z_up: bool,
     pub units_in_a_metre: f64,

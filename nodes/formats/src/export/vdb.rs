@@ -79,11 +79,15 @@ impl Tree<'_> {
     }
 
     fn metadata(&self, name: &str, out: &mut Bytes) {
-        let (mut low, mut high, mut count) = (IVec3::MAX, IVec3::MIN, 0i64);
+        let mut low = IVec3::MAX;
+        let mut high = IVec3::MIN;
+        let mut count = 0i64;
         for (&first, values) in &self.grid.blocks {
             for at in self.active(values).map(|at| at as i32) {
                 let voxel = IVec3::from(first) + IVec3::new(at / 64, at / 8 % 8, at % 8);
-                (low, high, count) = (low.min(voxel), high.max(voxel), count + 1);
+                low = low.min(voxel);
+                high = high.max(voxel);
+                count = count + 1;
             }
         }
         let (class, kind) = match self.grid.class {
@@ -108,13 +112,15 @@ impl Tree<'_> {
     }
 
     fn transform(&self, out: &mut Bytes) {
-        let (voxel, space) = (self.grid.voxel.as_dvec3(), self.space);
+        let voxel = self.grid.voxel.as_dvec3();
+        let space = self.space;
         let first = space.wide(self.grid.corner.as_dvec3() + 0.5 * voxel + space.offset);
         if space.is_z_up {
             let rows = DVec3::AXES.map(|axis| space.wide(axis * voxel).extend(0.0));
             out.counted("AffineMap").put(&rows).put(&[first.extend(1.0)]);
         } else {
-            let (size, is_uniform) = (space.wide(voxel), voxel.min_element() == voxel.max_element());
+            let size = space.wide(voxel);
+            let is_uniform = voxel.min_element() == voxel.max_element();
             out.counted(if is_uniform { "UniformScaleTranslateMap" } else { "ScaleTranslateMap" });
             out.put(&[first, size, size, size.recip(), (size * size).recip(), 0.5 / size]);
         }
@@ -127,7 +133,8 @@ impl Tree<'_> {
             let upper = uppers.entry(first.map(|own| own & !4095)).or_default();
             upper.entry(slot(first, 7, 5)).or_default().insert(slot(first, 3, 4), (first, values));
         }
-        let (width, mut leaves) = (self.grid.width(), Vec::new());
+        let width = self.grid.width();
+        let mut leaves = Vec::new();
         let sign = |inside: bool| if inside { -self.background } else { self.background };
         out.put(&[1u32]).put(&vec![self.background; width]).put(&[0, uppers.len() as u32]);
         for (origin, upper) in &uppers {
@@ -156,15 +163,16 @@ pub fn write_vdb(out: &mut dyn Write, grids: &[(&str, &Grid)], space: Space) -> 
     let stamp = file.0.len();
     file.put(&[b'0'; 36]).put(&[0, grids.len() as u32]);
     for &(prefix, grid) in grids {
-        let (name, kind) =
-            (format!("{prefix}{}", grid.name), if grid.width() == 3 { "vec3s" } else { "float" });
+        let name = format!("{prefix}{}", grid.name);
+        let kind = if grid.width() == 3 { "vec3s" } else { "float" };
         file.counted(&name).counted(format!("Tree_{kind}_5_4_3")).counted("");
         let offsets = file.0.len();
         let tree = Tree { grid, space, background: grid.background * space.units_in_a_metre as f32 };
         file.put(&[0u64; 3]).put(&[COMPRESSION]);
         tree.metadata(&name, &mut file);
         tree.transform(&mut file);
-        let (leaves, blocks) = (tree.topology(&mut file), file.0.len());
+        let leaves = tree.topology(&mut file);
+        let blocks = file.0.len();
         let leaf = |values: &[f32]| {
             let mut own = Bytes::default();
             own.mask(512, tree.active(values)).values(&tree.converted(values));

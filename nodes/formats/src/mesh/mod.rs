@@ -30,7 +30,6 @@ const PLAIN: Vec3 = Vec3::splat(0.8);
 
 /// Triangles as a file gives them. Every index is in range, and every position in use is finite.
 #[derive(Debug, Default)]
-#[non_exhaustive]
 pub struct Model {
     pub positions: Vec<DVec3>,
     /// An sRGB colour for each position, or none at all.
@@ -49,7 +48,6 @@ pub struct Model {
 
 /// Triangles that follow each other and have names and a material in common.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Section {
     pub first: usize,
     pub object: String,
@@ -74,7 +72,6 @@ impl Model {
 
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
-#[non_exhaustive]
 pub struct ImportError {
     /// From 1.
     pub line: Option<usize>,

@@ -9,7 +9,8 @@ pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut 
     if let &[a, b, c] = corners {
         return triangles.push([a, b, c]);
     }
-    let (count, point) = (corners.len(), |i: usize| positions[corners[i % corners.len()] as usize]);
+    let count = corners.len();
+    let point = |i: usize| positions[corners[i % corners.len()] as usize];
     let normal = (1..count).map(|i| (point(i) - point(0)).cross(point(i + 1) - point(0))).sum::<DVec3>();
     if !(1..count).all(|i| (point(i) - point(0)).dot(normal).abs() <= FLAT * normal.length().powf(1.5)) {
         return cut(positions, corners, triangles);
@@ -19,7 +20,8 @@ pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut 
         point(a).to_array().partial_cmp(&point(b).to_array()).unwrap_or(Ordering::Equal)
     };
     let first = (0..count).min_by(order).unwrap_or(0);
-    let (is_reversed, before) = (order(&(first + 1), &(first + count - 1)).is_gt(), triangles.len());
+    let is_reversed = order(&(first + 1), &(first + count - 1)).is_gt();
+    let before = triangles.len();
     let from_first: Vec<u32> =
         (0..count).map(|i| corners[(first + if is_reversed { count - i } else { i }) % count]).collect();
     cut(positions, &from_first, triangles);
@@ -40,7 +42,8 @@ fn cut(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
     let point = |i: usize| positions[corners[i % count] as usize] - positions[corners[0] as usize];
     let normal = (1..count).map(|i| point(i).cross(point(i + 1))).sum::<DVec3>().normalize_or_zero();
     let is_bent = |[a, b, c]: [usize; 3]| {
-        let (first, second) = (point(b) - point(a), point(c) - point(b));
+        let first = point(b) - point(a);
+        let second = point(c) - point(b);
         first.cross(second).dot(normal) / (first.length_squared() + second.length_squared())
     };
     let bends: Vec<f64> = (0..count).map(|i| is_bent([i + count - 1, i, i + 1])).collect();

@@ -27,7 +27,8 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
 
 fn read_binary(bytes: &[u8]) -> Result<Model, ImportError> {
     let stated = stated_count(bytes).ok_or_else(|| error(None, "the file ends inside its header"))?;
-    let (facets, mut model) = (bytes[HEADER..].as_chunks::<FACET>().0, Model::default());
+    let facets = bytes[HEADER..].as_chunks::<FACET>().0;
+    let mut model = Model::default();
     if stated > facets.len() {
         return Err(error(
             None,

@@ -23,7 +23,6 @@ pub fn linear(srgb: Vec3) -> Vec3 {
 }
 
 /// Linear light, in rows from the top.
-#[non_exhaustive]
 pub struct Image {
     pub size: [u32; 2],
     pub pixels: Vec<Vec3>,
@@ -82,7 +81,8 @@ impl Image {
     /// out of that, and follows as a sun: the direction to it, and what white that faces it looks like.
     pub fn lighting(&self) -> ([Vec3; 6], (Vec3, Vec3)) {
         let mean: f64 = self.rays().map(|(_, light, share)| f64::from(light.max_element() * share)).sum();
-        let (mut faces, mut sun) = ([glam::DVec3::ZERO; 6], (Vec3::ZERO, Vec3::ZERO));
+        let mut faces = [glam::DVec3::ZERO; 6];
+        let mut sun = (Vec3::ZERO, Vec3::ZERO);
         for (way, light, share) in self.rays() {
             let soft = light * (SUN * mean as f32 / light.max_element().max(1e-20)).min(1.0);
             (0..3).for_each(|axis| {

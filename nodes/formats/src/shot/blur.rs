@@ -11,9 +11,11 @@ use super::{Prop, Shot, WaterMesh};
 impl Shot {
     /// Everything moved on at its own velocity for a share of a frame. Smoke and ripples stay as they are.
     pub fn later(&self, frames: f32) -> Self {
-        let (mut shot, mut camera, seconds) = (self.clone(), self.view(), frames * self.frame_seconds);
-        (camera.position, camera.target) =
-            (camera.position + frames * camera.travel[0], camera.target + frames * camera.travel[1]);
+        let mut shot = self.clone();
+        let mut camera = self.view();
+        let seconds = frames * self.frame_seconds;
+        camera.position = camera.position + frames * camera.travel[0];
+        camera.target = camera.target + frames * camera.travel[1];
         shot.camera = Some(camera);
         let shift = |prop: &mut Prop| {
             let turn = Quat::from_scaled_axis(seconds * prop.spin);

@@ -2,7 +2,6 @@ use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Camera {
     pub position: Vec3,
     pub target: Vec3,

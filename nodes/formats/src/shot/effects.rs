@@ -1,6 +1,5 @@
 /// How much of the renderer a picture gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Preset {
     /// As much as suits the driver.
     #[default]
@@ -12,7 +11,6 @@ pub enum Preset {
 
 /// Each number is a strength, and 0 skips the work.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Effects {
     pub preset: Preset,
     /// In each pixel. `None` suits them to the preset.

@@ -8,7 +8,6 @@ use crate::Image;
 
 /// Parallel light, like the sun's, unless it has a `lamp`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Light {
     /// Degrees around Y from +Z towards +X.
     pub azimuth: f32,
@@ -26,7 +25,6 @@ pub struct Light {
 
 /// A light with a place.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Lamp {
     pub position: Vec3,
     pub radius: f32,
@@ -51,15 +49,14 @@ impl Default for Light {
 impl Light {
     /// The unit vector from the scene to the sun.
     pub fn direction(&self) -> Vec3 {
-        let ((sin, cos), (up, level)) =
-            (self.azimuth.to_radians().sin_cos(), self.elevation.to_radians().sin_cos());
+        let (sin, cos) = self.azimuth.to_radians().sin_cos();
+        let (up, level) = self.elevation.to_radians().sin_cos();
         Vec3::new(sin * level, up, cos * level)
     }
 }
 
 /// The light from all round.
 #[derive(Clone)]
-#[non_exhaustive]
 pub enum Sky {
     /// The backdrop's colour, with bright bands above.
     Studio,

@@ -22,7 +22,6 @@ pub use water::{Ocean, Water, WaterMaterial, WaterMesh};
 use crate::{Image, Volume};
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Shot {
     /// Width and height in pixels, for files.
     pub size: [u32; 2],
@@ -105,7 +104,6 @@ impl Shot {
 
 /// A level plane that reaches the horizon.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Ground {
     pub height: f32,
     pub material: Material,
@@ -117,7 +115,6 @@ pub struct Ground {
 
 /// A place that explains the simulation.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Marker {
     /// Of mass.
     Centre(Vec3),
@@ -131,7 +128,6 @@ pub enum Marker {
 
 /// A solid thing in the picture.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Prop {
     pub mesh: Arc<Mesh>,
     /// Of the mesh, before the pose.
@@ -172,7 +168,6 @@ impl Prop {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Material {
     pub colour: Vec3,
     pub roughness: f32,

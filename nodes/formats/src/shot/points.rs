@@ -6,7 +6,6 @@ use glam::{Vec3, Vec4};
 use super::WaterMaterial;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Dot {
     pub position: Vec3,
     pub velocity: Vec3,
@@ -22,7 +21,6 @@ impl Dot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Style {
     /// Opaque balls.
     Beads,
@@ -35,7 +33,6 @@ pub enum Style {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Points {
     pub dots: Vec<Dot>,
     pub style: Style,

@@ -13,7 +13,6 @@ const STRIPS: usize = 400;
 
 /// All that is further than `position` along an axis is left out; or all that is less far, if it `is_flipped`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct SectionPlane {
     pub axis: usize,
     pub position: f32,
@@ -52,7 +51,8 @@ impl SectionPlane {
             ..Default::default()
         };
         for (origin, triangle) in triangles.iter().enumerate() {
-            let (mut corners, mut crossings) = (Vec::new(), Vec::new());
+            let mut corners = Vec::new();
+            let mut crossings = Vec::new();
             for edge in [0, 1, 2].map(|at| [triangle[at], triangle[(at + 1) % 3]]) {
                 let ends = edge.map(|at| positions[at as usize]);
                 let [from, to] = ends.map(|end| self.beyond(end));
@@ -73,8 +73,10 @@ impl SectionPlane {
 
     /// The face that a `rim` encloses, which looks along the normal.
     fn cap(self, rim: &[[Vec3; 2]]) -> Mesh {
-        let (bounds, mut cap) = (Bounds::around(rim.iter().flatten().copied()), Mesh::default());
-        let (along, across) = ((self.axis + 1) % 3, (self.axis + 2) % 3);
+        let bounds = Bounds::around(rim.iter().flatten().copied());
+        let mut cap = Mesh::default();
+        let along = (self.axis + 1) % 3;
+        let across = (self.axis + 2) % 3;
         let half = 0.5 * bounds.size()[across] / STRIPS as f32 * Vec3::AXES[across];
         for strip in (0..STRIPS).filter(|_| !rim.is_empty()) {
             let level = bounds.min[across] + (2 * strip + 1) as f32 * half[across];
@@ -83,7 +85,8 @@ impl SectionPlane {
                 crossed.map(|[a, b]| a.lerp(*b, (level - a[across]) / (b[across] - a[across]))).collect();
             points.sort_by(|a, b| a[along].total_cmp(&b[along]));
             for &[from, to] in points.as_chunks().0 {
-                let (first, half) = (cap.positions.len() as u32, if self.is_flipped { -half } else { half });
+                let first = cap.positions.len() as u32;
+                let half = if self.is_flipped { -half } else { half };
                 cap.positions.extend([from - half, to - half, to + half, from + half]);
                 cap.triangles
                     .extend([[0, 1, 2], [0, 2, 3]].map(|corners| corners.map(|corner| first + corner)));
@@ -106,8 +109,9 @@ impl SectionPlane {
         mesh.face_colours =
             left.origins.iter().filter_map(|&origin| prop.mesh.face_colours.get(origin).copied()).collect();
         let mut cap = Prop::of_mesh(Arc::new(self.cap(&left.rim)), Pose::IDENTITY, Default::default());
-        (cap.material.colour, cap.material.glow, cap.owner) =
-            (0.55 * prop.material.colour, 0.3, prop.owner.clone());
+        cap.material.colour = 0.55 * prop.material.colour;
+        cap.material.glow = 0.3;
+        cap.owner = prop.owner.clone();
         [Prop { mesh: Arc::new(mesh), ..prop.clone() }, cap]
             .into_iter()
             .filter(|own| !own.mesh.triangles.is_empty())
@@ -115,12 +119,14 @@ impl SectionPlane {
     }
 
     fn cut_water(self, whole: &Surface) -> Surface {
-        let (left, mut surface) = (self.clip(&whole.positions, &whole.triangles), Surface::empty(whole.tank));
+        let left = self.clip(&whole.positions, &whole.triangles);
+        let mut surface = Surface::empty(whole.tank);
         let cap = self.cap(&left.rim);
         let wall = if self.is_flipped { &mut surface.tank.min } else { &mut surface.tank.max };
         wall[self.axis] = self.position.clamp(whole.tank.min[self.axis], whole.tank.max[self.axis]);
         surface.positions = [left.blend(&whole.positions), cap.positions].concat();
-        (surface.normals, surface.colours) = (left.blend(&whole.normals), left.blend(&whole.colours));
+        surface.normals = left.blend(&whole.normals);
+        surface.colours = left.blend(&whole.colours);
         surface.normals.resize(surface.positions.len(), self.normal());
         if let Some(&colour) = surface.colours.last() {
             surface.colours.resize(surface.positions.len(), colour);
@@ -133,7 +139,8 @@ impl SectionPlane {
 
     /// Open water stays whole.
     pub fn apply(self, shot: &Shot) -> Shot {
-        let (mut cut, is_kept) = (shot.clone(), |point: Vec3| self.beyond(point) <= 0.0);
+        let mut cut = shot.clone();
+        let is_kept = |point: Vec3| self.beyond(point) <= 0.0;
         cut.camera = Some(shot.view());
         cut.props = shot.props.iter().flat_map(|prop| self.cut_prop(prop)).collect();
         cut.waters.retain_mut(|water| {
@@ -157,7 +164,8 @@ mod tests {
 
     #[test]
     fn a_cut_ball_keeps_a_cap_of_the_right_volume() {
-        let (ball, mut shot) = (Shape::primitive(Primitive::Sphere { radius: 1.0 }), Shot::default());
+        let ball = Shape::primitive(Primitive::Sphere { radius: 1.0 });
+        let mut shot = Shot::default();
         shot.props.push(Prop::new(&ball, Pose::at(Vec3::Y), Default::default()));
         let volume = |shot: &Shot| -> f32 {
             let of = |prop: &Prop| {

@@ -36,7 +36,6 @@ impl WaterMesh {
 }
 
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Water {
     pub surface: WaterMesh,
     pub material: WaterMaterial,
@@ -49,7 +48,6 @@ impl Water {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct WaterMaterial {
     /// What white looks like through `depth` metres of it.
     pub colour: Vec3,
@@ -68,7 +66,6 @@ impl Default for WaterMaterial {
 
 /// Open water at one instant.
 #[derive(Clone)]
-#[non_exhaustive]
 pub struct Ocean {
     pub sea: Arc<Sea>,
     pub frame: Arc<WaveFrame>,
@@ -92,10 +89,12 @@ impl Ocean {
 
     /// The patch of ripples, or else a few waves.
     pub fn bounds(&self) -> Bounds {
-        let (water, half) = (self.sea.water(), Vec2::splat((0.1 * self.sea.extent()).max(2.0)));
+        let water = self.sea.water();
+        let half = Vec2::splat((0.1 * self.sea.extent()).max(2.0));
         let (corner, size) =
             self.frame.patch().map_or((-half, 2.0 * half), |patch| (patch.corner, patch.size()));
-        let (low, rise) = (Vec3::new(corner.x, water.level, corner.y), 0.05 * size.max_element() * Vec3::Y);
+        let low = Vec3::new(corner.x, water.level, corner.y);
+        let rise = 0.05 * size.max_element() * Vec3::Y;
         Bounds::new(low - rise, low + rise + Vec3::new(size.x, 0.0, size.y))
     }
 }

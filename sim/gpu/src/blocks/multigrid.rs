@@ -87,7 +87,8 @@ impl Multigrid {
 
     /// Derives every level's matrix from the finest one's links and anchors.
     pub fn coarsen(&self, work: &mut Work, tiles: &Tiles) {
-        let (mut finer, mut fine) = (tiles, self.finest.bindings(tiles));
+        let mut finer = tiles;
+        let mut fine = self.finest.bindings(tiles);
         work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&fine]);
         for Coarse { tiles, level, .. } in &self.coarser[..self.depth] {
             let own = level.bindings(tiles);
@@ -98,7 +99,8 @@ impl Multigrid {
                 &[&bind![coarse_matrix: level.matrix, coarse: level.anchors], &fine],
             );
             work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&own]);
-            (finer, fine) = (tiles, own);
+            finer = tiles;
+            fine = own;
         }
     }
 

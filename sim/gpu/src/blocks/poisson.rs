@@ -107,8 +107,8 @@ impl Poisson {
 
     /// Makes room for a solve on `tiles`, which lie within `keys`, with `depth` coarser levels.
     pub fn arrange(&mut self, work: &mut Work, tiles: &Tiles, keys: Keys, depth: usize) -> Result<(), Error> {
-        let (cells, Self { vents, rhs, labels, regions, direction, product, .. }) =
-            (tiles.cells_for(tiles.capacity()), &mut *self);
+        let cells = tiles.cells_for(tiles.capacity());
+        let Self { vents, rhs, labels, regions, direction, product, .. } = &mut *self;
         [vents, rhs, labels, regions, direction, product]
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))?;

@@ -22,7 +22,8 @@ pub(crate) fn describe(
     solids: &mut Solids,
     stirs: &[device::Stir],
 ) -> Result<Vec<Stir>, Error> {
-    let (mut list, mut masks) = (Vec::new(), Vec::new());
+    let mut list = Vec::new();
+    let mut masks = Vec::new();
     for device::Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
         stirs.iter().cloned()
     {

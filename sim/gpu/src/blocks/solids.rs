@@ -137,7 +137,9 @@ impl Solids {
                 return Err(Error::Device(format!("no GPU kernel knows the shape {other:?}")));
             }
             Distance::Field(field, scale) => {
-                (described.scale, described.counts, described.voxel) = (*scale, field.counts, field.voxel);
+                described.scale = *scale;
+                described.counts = field.counts;
+                described.voxel = field.voxel;
                 described.first_voxel = self.start_of(field).expect("every field has been uploaded") as u32;
                 (VOXELS, field.origin)
             }

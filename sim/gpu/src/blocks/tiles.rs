@@ -111,7 +111,8 @@ impl Tiles {
         let keys = if keys.is_empty() { Keys(IVec3::ZERO, IVec3::ZERO) } else { keys };
         self.marks.fit(keys.count())?;
         work.grow(&mut self.table, keys.count() + 1)?;
-        (self.window.low, self.window.size) = (keys.0, keys.size());
+        self.window.low = keys.0;
+        self.window.size = keys.size();
         clear(work, &self.marks, keys.count());
         Ok(())
     }
@@ -129,7 +130,8 @@ impl Tiles {
 
     /// Lists the tiles that the marks ask for.
     pub fn build(&mut self, work: &mut Work) -> Result<(), Error> {
-        let (bindings, entries) = (self.bindings(), self.window.size.element_product() as usize);
+        let bindings = self.bindings();
+        let entries = self.window.size.element_product() as usize;
         work.run("tile_set.spread_marks", Launch::items(entries), &[&bindings]);
         self.scan.run(work, &self.table, entries)?;
         work.run("tile_set.count", Launch::ONCE, &[&bindings]);
@@ -144,7 +146,8 @@ impl Tiles {
         let keys = Keys(keys.0 / 2, keys.1 / 2);
         self.reserve(work, finer.capacity().min(keys.count()))?;
         self.open(work, keys)?;
-        let (launch, from) = (Launch::items(finer.capacity()), bind![finer: finer.list]);
+        let launch = Launch::items(finer.capacity());
+        let from = bind![finer: finer.list];
         work.run("tile_set.mark_parents", launch, &[&from, &self.bindings()]);
         self.build(work)?;
         work.run("tile_set.find_parents", launch, &[&from, &self.bindings()]);

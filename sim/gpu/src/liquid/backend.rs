@@ -105,8 +105,9 @@ impl GpuBackend {
             if halted {
                 work.resume();
             }
-            (self.census, self.tile_set, self.gone) =
-                (received.first(0), received.first(1), received.first(3));
+            self.census = received.first(0);
+            self.tile_set = received.first(1);
+            self.gone = received.first(3);
             self.top_speed =
                 if self.census.fastest.is_finite() { self.census.fastest.sqrt() } else { f32::INFINITY };
             self.reserve_tiles(self.tile_set.count as usize)?;
@@ -119,7 +120,8 @@ impl GpuBackend {
 
     /// Records the stages as far as the level set. `lent` follow the obstacles in their list.
     fn occupy(&mut self, obstacles: &[Obstacle], lent: &[Obstacle]) -> Result<(), Error> {
-        let (stages, keys) = (&mut self.stages, self.tile_set.keys());
+        let stages = &mut self.stages;
+        let keys = self.tile_set.keys();
         stages.solids.place(&mut stages.work, obstacles, lent)?;
         stages.arrange(keys, Multigrid::depth_for(keys))?;
         stages.transfer_to_grid();
@@ -142,7 +144,8 @@ impl GpuBackend {
     }
 
     fn read_gauges(&mut self, gauges: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
-        let (stages, points) = (&mut self.stages, gauges.iter().map(|point| point.extend(0.0).to_array()));
+        let stages = &mut self.stages;
+        let points = gauges.iter().map(|point| point.extend(0.0).to_array());
         stages.gauges.fit(gauges.len())?;
         stages.work.upload(&stages.gauges, 0, &points.collect::<Vec<_>>());
         let own =
@@ -171,7 +174,8 @@ impl Backend for GpuBackend {
         self.stages.bin(window, particles.count())?;
         self.collect(window, particles.count(), cancel)?;
         self.stages.work.spans.clear();
-        (self.unchecked, self.pressure) = (None, None);
+        self.unchecked = None;
+        self.pressure = None;
         Ok(())
     }
 
@@ -274,7 +278,8 @@ impl Backend for GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<[usize; 2], Error> {
         let lattices = Streams::new(&self.stages.domain, traffic, obstacles.len());
-        let (count, most) = (self.count(), self.count().saturating_add(lattices.sites()));
+        let count = self.count();
+        let most = self.count().saturating_add(lattices.sites());
         self.stages.settings.afford(count, lattices.keys.count().min(lattices.sites()), self.budget)?;
         let window = self.window(self.tile_set.keys().union(lattices.keys), 1, obstacles)?;
         loop {
@@ -304,8 +309,9 @@ impl Backend for GpuBackend {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
-        let (count, keys, last_sort) =
-            (self.count(), self.tile_set.keys(), self.census.sorts.wrapping_add(SETTLING_PASSES));
+        let count = self.count();
+        let keys = self.tile_set.keys();
+        let last_sort = self.census.sorts.wrapping_add(SETTLING_PASSES);
         let window = self.window(keys, SETTLING_PASSES as i32, obstacles)?;
         self.stages.step = Step::SETTLING;
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;

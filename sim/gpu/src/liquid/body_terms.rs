@@ -19,10 +19,12 @@ shared_struct! {
 impl Response {
     /// One for each of `count` obstacles, and the blocks' numbers as the kernels read them.
     pub fn all(count: usize, blocks: &[MobilityBlock]) -> (Vec<Self>, Vec<f32>) {
-        let (mut responses, mut numbers) = (vec![Self::default(); count], Vec::new());
+        let mut responses = vec![Self::default(); count];
+        let mut numbers = Vec::new();
         for MobilityBlock { obstacles, matrix } in blocks {
             for (&obstacle, place) in obstacles.iter().zip(0..) {
-                let (members, start) = (obstacles.len() as u32, numbers.len() as u32);
+                let members = obstacles.len() as u32;
+                let start = numbers.len() as u32;
                 responses[obstacle] = Self { members, place, start, ..Self::default() };
             }
             numbers.extend(obstacles.iter().map(|&obstacle| obstacle as f32).chain(matrix.iter().copied()));
@@ -69,10 +71,8 @@ impl BodyTerms {
         stress: Option<&Buffer>,
         weighs_all: bool,
     ) {
-        let (own, strands) = (
-            bind![operand: pressure, weighs_all: u32::from(weighs_all)],
-            Launch::Groups(self.bodies * self.strands),
-        );
+        let own = bind![operand: pressure, weighs_all: u32::from(weighs_all)];
+        let strands = Launch::Groups(self.bodies * self.strands);
         self.run(work, "body_terms.gather", strands, &own);
         if let Some(stress) = stress {
             self.run(work, "stress.find_forces", self.each_cell, &bind![stress: stress]);

@@ -17,7 +17,6 @@ const FIXED_BYTES: f64 = 1e6;
 
 /// In bytes, at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Demand {
     pub total: u64,
     pub largest_buffer: u64,

@@ -76,7 +76,8 @@ pub(crate) struct KeptPressure {
 impl KeptPressure {
     pub fn of(stages: &mut Stages, tiles: usize) -> Result<Self, Error> {
         let buffer = |stride, count| Buffer::new(&stages.work.gpu, "a frame's pressure", stride, count);
-        let (keys, values) = (buffer(16, tiles)?, buffer(4, tiles * stages.tiles.cells_for(0))?);
+        let keys = buffer(16, tiles)?;
+        let values = buffer(4, tiles * stages.tiles.cells_for(0))?;
         stages.on_cells(&["pack.keep_pressure"], &bind![kept_keys: keys, kept_pressure: values]);
         Ok(Self { settings: stages.settings.clone(), span: stages.step.span, tiles, keys, values })
     }
@@ -108,7 +109,8 @@ impl DeviceFrame {
         tiles: &TileSet,
         pressure: Option<KeptPressure>,
     ) -> Result<Self, Error> {
-        let (gpu, shared) = (stages.work.gpu.clone(), stages.bindings());
+        let gpu = stages.work.gpu.clone();
+        let shared = stages.bindings();
         let positions = Positions::new(&gpu, stages.domain, tiles.keys(), tiles.count as usize, count)?;
         let velocities = Buffer::new(&gpu, "a frame's particles", 4, count)?;
         let words = count * (1 + usize::from(stages.settings.is_tagged()));

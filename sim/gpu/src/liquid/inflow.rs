@@ -76,11 +76,12 @@ impl Streams {
             };
             let bounds = stream.bounds(domain);
             if let Some((first, last)) = domain.tile_range(bounds).filter(|_| stream.emits) {
-                let (mut low, high) =
-                    (domain.local(bounds.min).max(Vec3::ZERO), domain.local(bounds.max).min(domain.extent));
+                let mut low = domain.local(bounds.min).max(Vec3::ZERO);
+                let high = domain.local(bounds.max).min(domain.extent);
                 low.z *= f32::from(!domain.is_flat());
                 let behind = (low.as_dvec3() - stream.drifted) / f64::from(SITE);
-                (described.key, described.first_site) = (first, behind.floor().as_i64vec3().as_ivec3());
+                described.key = first;
+                described.first_site = behind.floor().as_i64vec3().as_ivec3();
                 described.start = low - domain.corner(first) - behind.fract_gl().as_vec3() * SITE;
                 described.sites = (((high - low) / SITE).ceil().as_ivec3() + 1).max(IVec3::ZERO);
                 if domain.is_flat() {

@@ -110,8 +110,10 @@ impl Swarm {
     /// Makes `particles` the moved ones. Returns the box of their tiles, and how many tiles they are in.
     pub fn upload(&mut self, work: &mut Work, particles: &Particles) -> Result<(Keys, usize), Error> {
         self.reserve(work, particles.count())?;
-        let (mut list, mut gradients, mut tags, mut keys) =
-            (Vec::with_capacity(particles.count()), Vec::new(), Vec::new(), Vec::new());
+        let mut list = Vec::with_capacity(particles.count());
+        let mut gradients = Vec::new();
+        let mut tags = Vec::new();
+        let mut keys = Vec::new();
         let (ids, next_id) = particles.ids();
         particles.for_each(|key, values| {
             list.push(Particle::in_tile(key, Vec3::from_slice(values), Vec3::from_slice(&values[3..])));
@@ -139,8 +141,9 @@ impl Swarm {
         let download = Download::start(&work.gpu, &[&parts[..], &[(&self.next_id, 0..1)]].concat())?;
         Ok(Box::new(move || {
             let received = download.wait(&AtomicBool::new(false))?;
-            let (list, gradients, tags): (Vec<Particle>, Vec<Gradient>, Vec<Tag>) =
-                (received.items(0), received.items(1), received.items(2));
+            let list: Vec<Particle> = received.items(0);
+            let gradients: Vec<Gradient> = received.items(1);
+            let tags: Vec<Tag> = received.items(2);
             let runs: Vec<_> =
                 list.chunk_by(|a, b| a.key() == b.key()).map(|run| (run[0].key(), run.len())).collect();
             let particles = Particles::from_values(channels, &runs, |i, channel| match channel {
@@ -161,7 +164,8 @@ impl Swarm {
         margins: &[device::Margin],
         reached: Keys,
     ) -> Result<Keys, Error> {
-        let (mut window, mut list) = (reached, Vec::new());
+        let mut window = reached;
+        let mut list = Vec::new();
         for &device::Margin { watched, wanted: (first, last) } in margins {
             let watched @ Keys(low, high) = Keys(watched.0, watched.1).within(reached);
             if !watched.is_empty() {

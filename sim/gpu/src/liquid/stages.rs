@@ -87,7 +87,8 @@ pub(crate) struct Stages {
 
 impl Stages {
     pub fn new(gpu: &Gpu, settings: &Liquid) -> Result<Self, Error> {
-        let (mut work, domain) = (Work::new(gpu)?, settings.domain());
+        let mut work = Work::new(gpu)?;
+        let domain = settings.domain();
         let materials = Buffer::new(gpu, "the materials", 16, settings.materials.len())?;
         work.upload(
             &materials,
@@ -118,7 +119,8 @@ impl Stages {
     }
 
     fn uniforms(&self) -> Bindings {
-        let (device::Step { dt, span, gravity, kept, .. }, liquid) = (self.step, &self.settings);
+        let device::Step { dt, span, gravity, kept, .. } = self.step;
+        let liquid = &self.settings;
         let step = Step {
             gravity,
             dt,
@@ -327,7 +329,8 @@ impl Stages {
     /// Applies the pressure and extends the result, into `flow`.
     pub fn extend_flow(&mut self, has_bodies: bool) {
         self.work.begin(Stage::ToParticles.name());
-        let (last, other) = (self.fields.flow.clone(), self.fields.spare_flow.clone());
+        let last = self.fields.flow.clone();
+        let other = self.fields.spare_flow.clone();
         let (solved, extended) = if has_bodies { (&last, &other) } else { (&other, &last) };
         self.on_cells(&["extrapolate.apply_pressure"], &bind![result: solved]);
         self.on_cells(&["extrapolate.extend"], &bind![source: solved, result: extended]);

@@ -46,7 +46,8 @@ impl StressFields {
 impl Stages {
     /// The equation has yet to be written, so its buffers lend their room.
     pub fn pull_surface(&mut self) {
-        let (mut source, [mut result, mut spare]) = (self.fields.fullness.clone(), self.lent());
+        let mut source = self.fields.fullness.clone();
+        let [mut result, mut spare] = self.lent();
         for _ in 0..CURVATURE_PASSES {
             self.on_cells(&["tension.blur"], &bind![source: source, result: result]);
             source = result.clone();

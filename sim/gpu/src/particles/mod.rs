@@ -161,14 +161,15 @@ impl Kernels for GpuKernels {
         (kernel, vectors): (device::Kernel, Vectors),
         sums: &mut Vec<Sums>,
     ) -> Result<(), Error> {
-        let (count, lists) = (cloud.count(), vectors as usize);
+        let count = cloud.count();
+        let lists = vectors as usize;
         self.count = count;
         send(&mut self.work, &mut self.keys, &rows.keys)?;
         send(&mut self.work, &mut self.positions, &cloud.positions)?;
         [&mut self.sums, &mut self.results].into_iter().try_for_each(|buffer| buffer.fit(count))?;
         self.lists[lists].starts.fit(count + 1)?;
-        let (device::Kernel { outer, radius, inner, reach, .. }, far) =
-            (kernel, rows.span(kernel.reach) as i32);
+        let device::Kernel { outer, radius, inner, reach, .. } = kernel;
+        let far = rows.span(kernel.reach) as i32;
         self.lists[lists].kernel = Kernel {
             outer,
             outer_slope: kernel.outer_slope(),
@@ -260,7 +261,8 @@ impl Kernels for GpuKernels {
             let (received, _) = self
                 .work
                 .wait(&[(&self.results, 0..self.count), (&self.impulses, 0..self.count)], &PATIENT)?;
-            (*velocities, *impulses) = (received.items(0), received.items(1));
+            *velocities = received.items(0);
+            *impulses = received.items(1);
         }
         Ok(())
     }

@@ -46,8 +46,8 @@ impl Buffer {
     ) -> Result<Self, Error> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let megabytes = |bytes: u64| bytes as f64 / 1e6;
-        let (size, largest) =
-            ((stride as u64).saturating_mul(count as u64).max(LEAST_BYTES), gpu.largest_buffer());
+        let size = (stride as u64).saturating_mul(count as u64).max(LEAST_BYTES);
+        let largest = gpu.largest_buffer();
         if size > largest {
             return Err(Error::Device(format!(
                 "{purpose} need a buffer of {:.0} MB, and this GPU allows {:.0} MB",
@@ -55,7 +55,8 @@ impl Buffer {
                 megabytes(largest)
             )));
         }
-        let (used, limit) = (&gpu.0.memory_used, gpu.0.memory_limit.load(Ordering::Relaxed));
+        let used = &gpu.0.memory_used;
+        let limit = gpu.0.memory_limit.load(Ordering::Relaxed);
         if used.load(Ordering::Relaxed) + size > limit {
             return Err(Error::Device(format!(
                 "the GPU ran out of memory: {purpose} would pass its {:.0} MB",

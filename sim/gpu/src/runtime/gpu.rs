@@ -50,7 +50,6 @@ pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
 
 /// What the solvers have asked of a [`Gpu`] so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Traffic {
     pub bytes_read: u64,
     pub bytes_written: u64,

@@ -122,7 +122,8 @@ impl Shader {
                 TypeInner::Array { size: ArraySize::Dynamic, stride, .. } => Some(*stride),
                 _ => None,
             };
-            let (name, binding) = (global.name.clone()?, global.binding?.binding);
+            let name = global.name.clone()?;
+            let binding = global.binding?.binding;
             Some(Variable { name, binding, kind, size: form.size(self.module.to_ctx()), stride })
         };
         let mut variables: Vec<_> = self.module.global_variables.iter().filter_map(variable).collect();
@@ -131,7 +132,8 @@ impl Shader {
     }
 
     fn kernel(&self, device: &wgpu::Device, name: &str, entry: &str) -> Kernel {
-        let (label, variables) = (Some(name), self.variables(entry));
+        let label = Some(name);
+        let variables = self.variables(entry);
         let slot = |variable: &Variable| wgpu::BindGroupLayoutEntry {
             binding: variable.binding,
             visibility: wgpu::ShaderStages::COMPUTE,

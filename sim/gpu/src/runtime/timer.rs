@@ -60,7 +60,8 @@ impl Timer {
 
     /// Call it just after the wait for `ticks`: the device's clock is lined up with ours there.
     pub fn finish(&mut self, ticks: &[[u64; 2]], spans: &mut Vec<Span>) {
-        let (now, first) = (Instant::now(), spans.len());
+        let now = Instant::now();
+        let first = spans.len();
         let Some(submitted) = self.first_submitted.take() else { return };
         if self.queries.is_none() {
             spans.push(Span {

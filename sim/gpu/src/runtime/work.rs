@@ -84,7 +84,8 @@ pub(crate) struct Work {
 impl Work {
     pub fn new(gpu: &Gpu) -> Result<Self, Error> {
         use wgpu::BufferUsages as Usage;
-        let (size, slots) = (SIZE_BYTES as usize, SLOTS as usize);
+        let size = SIZE_BYTES as usize;
+        let slots = SLOTS as usize;
         Ok(Self {
             gpu: gpu.clone(),
             gate: Gate::Halt,
@@ -256,7 +257,9 @@ impl Work {
             return;
         }
         let Some(kernel) = self.note(self.gpu.kernel(name)) else { return };
-        let (mut buffers, mut uniforms, ring) = (Vec::new(), Vec::new(), self.uniforms.buffer.clone());
+        let mut buffers = Vec::new();
+        let mut uniforms = Vec::new();
+        let ring = self.uniforms.buffer.clone();
         for variable in &kernel.variables {
             match bindings.iter().copied().flatten().find(|(name, _)| *name == variable.name) {
                 Some((_, Resource::Storage(buffer))) => {

@@ -37,7 +37,6 @@ pub enum Depth {
 
 /// One stage on both devices, over all the scenes that it was tried on.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Check {
     pub name: String,
     /// The worst difference. Unless the check says otherwise, it is a share of the largest value.

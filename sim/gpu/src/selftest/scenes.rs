@@ -53,8 +53,9 @@ pub fn busy() -> Scene {
         Body::new(shape(Primitive::Sphere { radius: 0.1 }), Pose::at(vec3(0.2, 0.14, 0.5))),
         Body::new(shape(Primitive::Cylinder { radius: 0.08, height: 0.6 }), Pose::at(vec3(0.7, 0.3, 0.16))),
     ];
-    (scene.bodies[0].density, scene.bodies[1].density, scene.bodies[4].motion) =
-        (3000.0, 2000.0, Motion::Static);
+    scene.bodies[0].density = 3000.0;
+    scene.bodies[1].density = 2000.0;
+    scene.bodies[4].motion = Motion::Static;
     scene
 }
 
@@ -67,8 +68,10 @@ pub fn flat() -> Scene {
         vec3(-1.0, 0.0, 0.0),
     );
     let liquid = scene.liquid.as_mut().unwrap();
-    (liquid.flat, liquid.separates, liquid.transfer, liquid.inflows) =
-        (true, true, Transfer::Apic, vec![jet]);
+    liquid.flat = true;
+    liquid.separates = true;
+    liquid.transfer = Transfer::Apic;
+    liquid.inflows = vec![jet];
     scene
         .bodies
         .push(Body::new(shape(Primitive::Box { size: Vec3::splat(0.2) }), Pose::at(vec3(0.5, 0.48, 0.15))));
@@ -81,21 +84,28 @@ pub fn sticky() -> Scene {
     let mouth = Pose { position: vec3(0.15, 0.55, 0.25), rotation: Quat::from_rotation_z(-2.8) };
     let mut nozzle =
         Emitter::new(shape(Primitive::Cylinder { radius: 0.07, height: 0.07 }), mouth, Vec3::ZERO);
-    (nozzle.tap, nozzle.flow, nozzle.source) = (Tap::Nozzle, 0.02, 1);
+    nozzle.tap = Tap::Nozzle;
+    nozzle.flow = 0.02;
+    nozzle.source = 1;
     let mut drain =
         Emitter::new(shape(Primitive::Sphere { radius: 0.08 }), Pose::at(vec3(0.1, 0.0, 0.1)), Vec3::ZERO);
     drain.tap = Tap::Drain;
     let mut materials = [Material::default(); 2];
-    (materials[0].viscosity, materials[0].setting, materials[1].viscosity) = (2.0, Some((40.0, 0.2)), 100.0);
+    materials[0].viscosity = 2.0;
+    materials[0].setting = Some((40.0, 0.2));
+    materials[1].viscosity = 100.0;
     let liquid = scene.liquid.as_mut().unwrap();
-    (liquid.inflows, liquid.materials, liquid.open_sides[0][1]) =
-        (vec![nozzle, drain], materials.into(), true);
-    (liquid.surface_tension, liquid.wall_slip) = (10.0, 0.01);
+    liquid.inflows = vec![nozzle, drain];
+    liquid.materials = materials.into();
+    liquid.open_sides[0][1] = true;
+    liquid.surface_tension = 10.0;
+    liquid.wall_slip = 0.01;
     let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
     scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));
     scene.joints.push(Joint::hinge(None, 0, place.apply(0.17 * Vec3::Y), Vec3::Z));
     let mut wind = ForceState::default();
-    (wind.strength, wind.vector) = (1.0, 5.0 * Vec3::X);
+    wind.strength = 1.0;
+    wind.vector = 5.0 * Vec3::X;
     scene.forces.push(Force::new(Effect::Wind, wind));
     scene
 }

@@ -40,7 +40,8 @@ impl GpuSmoke {
             return Err(Error::Device(why.into()));
         }
         let mut runner = Runner::new(gpu, Lattice::of(smoke))?;
-        let (equations, masks) = (Equations::new(&mut runner)?, Solids::new(&runner.work)?);
+        let equations = Equations::new(&mut runner)?;
+        let masks = Solids::new(&runner.work)?;
         Ok(Self { runner, equations, domain: Domain::of(&smoke.domain()), masks })
     }
 
@@ -156,7 +157,8 @@ impl Kernels for GpuSmoke {
         span: f32,
         is_corrected: bool,
     ) -> Field {
-        let (runner, axis) = (&mut self.runner, kind.axis().map_or(CENTRE, |axis| axis as u32));
+        let runner = &mut self.runner;
+        let axis = kind.axis().map_or(CENTRE, |axis| axis as u32);
         let ends = runner.unset(ENTRY * field.length);
         let own = bind![ends: ends.buffer, axis: axis, span: span, source: field.buffer];
         let bends =

@@ -35,12 +35,13 @@ pub(super) struct Equations {
 
 impl Equations {
     pub fn new(runner: &mut Runner) -> Result<Self, Error> {
-        let (work, size) =
-            (&mut runner.work, IVec3::new(8, 8, if runner.lattice.dimensions == 3 { 8 } else { 1 }));
+        let work = &mut runner.work;
+        let size = IVec3::new(8, 8, if runner.lattice.dimensions == 3 { 8 } else { 1 });
         let keys = Keys(IVec3::ZERO, (runner.lattice.cells - 1) / size);
         let mut tiles = Tiles::new(work, size.z as u32)?;
         tiles.fill(work, keys)?;
-        let (mut poisson, mut solution) = (Poisson::new(work)?, Solution::new(work)?);
+        let mut poisson = Poisson::new(work)?;
+        let mut solution = Solution::new(work)?;
         poisson.arrange(work, &tiles, keys, Multigrid::depth_for(keys))?;
         solution.values.fit(tiles.cells_for(keys.count()))?;
         Ok(Self { tiles, poisson, solution, size, counts: keys.size(), rounds: 6 })
@@ -109,11 +110,15 @@ impl Equations {
             let tile = (cell / self.size).dot(IVec3::new(1, self.counts.x * self.counts.z, self.counts.x));
             ((1 + tile) * self.size.element_product() + (cell % self.size).dot(IVec3::new(1, 8, 64))) as u32
         };
-        let (mut listed, mut slots, mut mobilities) = (Vec::new(), Vec::new(), Vec::new());
+        let mut listed = Vec::new();
+        let mut slots = Vec::new();
+        let mut mobilities = Vec::new();
         for block in blocks {
-            let (first_slot, first_entry) = (slots.len() as u32, mobilities.len() as u32);
+            let first_slot = slots.len() as u32;
+            let first_entry = mobilities.len() as u32;
             for &body in &block.obstacles {
-                let (first_touch, slot) = (listed.len() as u32, slots.len() as u32);
+                let first_touch = listed.len() as u32;
+                let slot = slots.len() as u32;
                 let own = touches.iter().filter(|touch| touch.body == body);
                 listed.extend(own.map(|own| Touch {
                     linear: own.push.linear,
@@ -164,8 +169,9 @@ impl Terms for Bodies {
     fn push_on_regions(&self, _: &mut Work, _: &Bindings) {}
 
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer) {
-        let ([cells, bodies, touched], [touches, slots, mobilities, order, impulses, twists]) =
-            (self.counts, self.lists.each_ref().map(|list| &list.buffer));
+        let [cells, bodies, touched] = self.counts;
+        let [touches, slots, mobilities, order, impulses, twists] =
+            self.lists.each_ref().map(|list| &list.buffer);
         let own = bind![
             touches: touches, slots: slots, mobilities: mobilities, order: order, impulses: impulses, twists: twists,
             source: operand, result: result, share: 0.0f32,

@@ -55,7 +55,8 @@ pub(super) struct Runner {
 
 impl Runner {
     pub fn new(gpu: &Gpu, lattice: smoke::Lattice) -> Result<Self, Error> {
-        let (work, [low, high]) = (Work::new(gpu)?, lattice.open_bounds());
+        let work = Work::new(gpu)?;
+        let [low, high] = lattice.open_bounds();
         let described = Lattice {
             cells: lattice.cells,
             dimensions: lattice.dimensions as u32,

@@ -48,8 +48,8 @@ impl DeviceMesh {
     /// Waits for a copy in main memory.
     pub fn fetch(&self, cancel: &AtomicBool) -> Result<Surface, Error> {
         let parts = [(&self.vertices, 0..self.vertex_count), (&self.triangles, 0..self.triangle_count)];
-        let (received, mut surface) =
-            (Download::start(&self.gpu, &parts)?.wait(cancel)?, Surface::empty(self.tank));
+        let received = Download::start(&self.gpu, &parts)?.wait(cancel)?;
+        let mut surface = Surface::empty(self.tank);
         (surface.positions, surface.normals) =
             received.items::<Vertex>(0).iter().map(|vertex| (vertex.position, vertex.normal)).unzip();
         surface.triangles = received.items(1);

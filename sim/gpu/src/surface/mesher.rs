@@ -107,11 +107,10 @@ impl Mesher {
         settings: SurfaceSettings,
         cancel: &AtomicBool,
     ) -> Result<(Bindings, usize), Error> {
-        let (coarse, detail) = (positions.domain, settings.detail as i32);
-        let (fine, stretch) = (
-            coarse.refined(detail as f32),
-            IVec3::new(detail, detail, if coarse.is_flat() { 1 } else { detail }),
-        );
+        let coarse = positions.domain;
+        let detail = settings.detail as i32;
+        let fine = coarse.refined(detail as f32);
+        let stretch = IVec3::new(detail, detail, if coarse.is_flat() { 1 } else { detail });
         let meshing = Meshing {
             stretch: stretch.as_vec3(),
             cells_per_cell: coarse.cell_volume() / fine.cell_volume(),
@@ -127,7 +126,8 @@ impl Mesher {
             Keys(first, last) => Keys(first * stretch - 1, (last + 1) * stretch)
                 .within(Keys(IVec3::ZERO, fine.cells() / fine.tile_size())),
         };
-        let (work, tiles) = (&mut self.work, &mut self.tile_sets[usize::from(!coarse.is_flat())]);
+        let work = &mut self.work;
+        let tiles = &mut self.tile_sets[usize::from(!coarse.is_flat())];
         work.resume();
         tiles.reserve(
             work,
@@ -158,7 +158,8 @@ impl Mesher {
     ) -> Result<(), Error> {
         self.fields.iter_mut().try_for_each(|field| field.fit(cells))?;
         self.vertex_starts.fit(cells + 1)?;
-        let (each_cell, densities) = (self.each_cell(positions), bind![densities: self.vertex_starts]);
+        let each_cell = self.each_cell(positions);
+        let densities = bind![densities: self.vertex_starts];
         clear(&mut self.work, &self.vertex_starts, cells);
         self.work.run("fullness.scatter", Launch::Groups(positions.run_count), &[&densities, shared]);
         let mut pass = |kernel, axis| {
@@ -184,8 +185,8 @@ impl Mesher {
         cells: usize,
         cancel: &AtomicBool,
     ) -> Result<DeviceMesh, Error> {
-        let (each_cell, each_run) =
-            (self.each_cell(positions), Launch::Groups(if has_droplets { positions.run_count } else { 0 }));
+        let each_cell = self.each_cell(positions);
+        let each_run = Launch::Groups(if has_droplets { positions.run_count } else { 0 });
         let strays = if has_droplets { positions.count } else { 0 };
         let Self { work, scan, fields, vertex_starts, quad_starts, droplet_starts, .. } = self;
         quad_starts.fit(cells + 1)?;
@@ -196,13 +197,11 @@ impl Mesher {
         let counted = [(&*vertex_starts, cells), (&*quad_starts, cells), (&*droplet_starts, strays)];
         counted.iter().try_for_each(|(starts, count)| scan.run(work, starts, *count))?;
         let (received, _) = work.wait(&counted.map(|(starts, count)| (starts, count..count + 1)), cancel)?;
-        let (totals, droplets) = (
-            Totals { vertices: received.first(0), quads: received.first(1) },
-            received.first::<u32>(2) as usize,
-        );
+        let totals = Totals { vertices: received.first(0), quads: received.first(1) };
+        let droplets = received.first::<u32>(2) as usize;
 
-        let (vertex_count, triangle_count) =
-            (totals.vertices as usize + 6 * droplets, 2 * totals.quads as usize + 8 * droplets);
+        let vertex_count = totals.vertices as usize + 6 * droplets;
+        let triangle_count = 2 * totals.quads as usize + 8 * droplets;
         let vertices =
             Buffer::new(&work.gpu, "the surface's vertices", DeviceMesh::VERTEX_BYTES, vertex_count)?;
         let triangles = Buffer::new(&work.gpu, "the surface's triangles", 12, triangle_count)?;

@@ -12,10 +12,12 @@ use crate::selftest::read;
 
 /// Feeds a cube of `side` tiles from the bottom. Returns the solution up one column, and the iterations.
 fn column(gpu: &Gpu, side: i32, is_open: bool) -> (Vec<f32>, u32) {
-    let (mut work, keys) = (Work::new(gpu).unwrap(), Keys(IVec3::ZERO, IVec3::splat(side - 1)));
+    let mut work = Work::new(gpu).unwrap();
+    let keys = Keys(IVec3::ZERO, IVec3::splat(side - 1));
     let mut tiles = Tiles::new(&mut work, 8).unwrap();
     tiles.fill(&mut work, keys).unwrap();
-    let (mut poisson, mut solution) = (Poisson::new(&work).unwrap(), Solution::new(&work).unwrap());
+    let mut poisson = Poisson::new(&work).unwrap();
+    let mut solution = Solution::new(&work).unwrap();
     poisson.arrange(&mut work, &tiles, keys, Multigrid::depth_for(keys)).unwrap();
     solution.values.fit(tiles.cells_for(keys.count())).unwrap();
 

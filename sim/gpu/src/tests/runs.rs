@@ -91,10 +91,8 @@ fn a_dry_tank_fills_from_its_inflow_at_the_cpus_rate() {
     let mut scene = scenes::busy();
     scene.bodies.clear();
     scene.liquid.as_mut().unwrap().fills.clear();
-    let (mut worlds, mut mesher) = (
-        [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()],
-        Mesher::new(&gpu).unwrap(),
-    );
+    let mut worlds = [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()];
+    let mut mesher = Mesher::new(&gpu).unwrap();
     let mut triangles = |world: &mut World| {
         let liquid = world.frame().unwrap().liquid.unwrap();
         mesher.mesh(&*liquid, &[], SurfaceSettings::default(), &mut Vec::new(), &GO).unwrap().triangle_count()
@@ -111,19 +109,20 @@ fn a_dry_tank_fills_from_its_inflow_at_the_cpus_rate() {
 #[test]
 fn a_puddle_in_a_huge_tank_costs_what_the_puddle_costs_and_as_estimated() {
     let Some(_) = gpu_or_skip() else { return };
-    let (gpu, mut scene) =
-        (plain_gpu().unwrap(), scenes::pool(Vec3::splat(500.0), vec3(1.6, 0.8, 1.6), 0.05));
+    let gpu = plain_gpu().unwrap();
+    let mut scene = scenes::pool(Vec3::splat(500.0), vec3(1.6, 0.8, 1.6), 0.05);
     scene.liquid.as_mut().unwrap().fills[0].pose = Pose::at(vec3(200.0, 0.4, 300.0));
     advance(&mut gpu.world(scene.clone(), &GO).unwrap(), &scene).unwrap();
-    let (used, estimate) =
-        (gpu.traffic().peak_memory as f64, Demand::of(scene.liquid.as_ref().unwrap()).total as f64);
+    let used = gpu.traffic().peak_memory as f64;
+    let estimate = Demand::of(scene.liquid.as_ref().unwrap()).total as f64;
     assert!((0.5..2.0).contains(&(used / estimate)), "{used} bytes, and {estimate} estimated");
 }
 
 #[test]
 fn a_full_small_or_lost_device_is_an_error_and_cancelling_is_not_one_of_those() {
     let Some(_) = gpu_or_skip() else { return };
-    let (gpu, scene) = (plain_gpu().unwrap(), scenes::flat());
+    let gpu = plain_gpu().unwrap();
+    let scene = scenes::flat();
     let complaint = |outcome: Result<Vec<u8>, Error>| match outcome {
         Err(Error::Device(why)) => why,
         other => panic!("{:?}", other.map(drop)),

@@ -60,7 +60,8 @@ fn layout_in(source: &str, name: &str) -> (usize, Vec<(String, usize, usize)>) {
     let (module, _) = check(source).unwrap();
     let found = module.types.iter().find(|(_, form)| form.name.as_deref() == Some(name));
     let TypeInner::Struct { members, span } = &found.unwrap().1.inner else { panic!("{name} is no struct") };
-    let (mut size, mut listed) = (*span, Vec::new());
+    let mut size = *span;
+    let mut listed = Vec::new();
     for member in members {
         match &module.types[member.ty].inner {
             TypeInner::Array { size: ArraySize::Dynamic, .. } => size = member.offset,

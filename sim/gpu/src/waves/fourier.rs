@@ -27,7 +27,9 @@ impl GpuFourier {
     }
 
     fn tile(&mut self, cascade: &Cascade, ticks: u32) -> Result<Tile, Error> {
-        let (Self { work, pairs, grids }, side, count) = (self, cascade.side, cascade.side.pow(2) as usize);
+        let Self { work, pairs, grids } = self;
+        let side = cascade.side;
+        let count = cascade.side.pow(2) as usize;
         pairs.fit(cascade.pairs.len())?;
         grids.iter_mut().try_for_each(|grid| grid.fit(count))?;
         work.upload(pairs, 0, &cascade.pairs);

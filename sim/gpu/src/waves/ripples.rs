@@ -37,7 +37,8 @@ impl GpuRipples {
 
 impl Kernels for GpuRipples {
     fn load(&mut self, basin: &Basin, [now, before]: [Vec<f32>; 2]) -> Result<(), Error> {
-        (self.count, self.fetched) = (now.len(), None);
+        self.count = now.len();
+        self.fetched = None;
         let buffers = self.heights.iter_mut().chain([&mut self.stiffness, &mut self.damping]);
         for (buffer, values) in buffers.zip([&now, &before, &basin.stiffness, &basin.damping]) {
             buffer.fit(values.len())?;

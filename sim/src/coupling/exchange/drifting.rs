@@ -27,8 +27,8 @@ pub(crate) struct Drift {
 impl Drift {
     /// Gravity adds `fall` to a velocity in those `span` seconds.
     pub fn new(body: &Body, liquid: &Liquid, span: f32, fall: Vec3) -> Self {
-        let (size, viscosity) =
-            ((1.91 * body.shape.mass().volume as f32).cbrt(), liquid.materials[0].viscosity / liquid.density);
+        let size = (1.91 * body.shape.mass().volume as f32).cbrt();
+        let viscosity = liquid.materials[0].viscosity / liquid.density;
         let steady = 18.0 * viscosity / (size * size) + WAVE_DAMPING * (fall.length() / span / size).sqrt();
         Self { span, fall, size, steady }
     }
@@ -46,7 +46,8 @@ pub(super) fn gauges(immersion: &Immersion, described: &[Body], bodies: &Bodies,
     for drifter in
         immersion.drifters.iter().filter(|drifter| bodies.motion(drifter.body) == Some(Motion::Dynamic))
     {
-        let (own, frame) = (&described[drifter.body], bodies.body(drifter.body));
+        let own = &described[drifter.body];
+        let frame = bodies.body(drifter.body);
         let mass =
             own.coupling_strength * density * own.shape.mass().volume as f32 / drifter.points.len() as f32;
         gauges.extend(drifter.points.iter().map(|&point| frame.pose.apply(point)).map(|point| Gauge {
@@ -68,14 +69,16 @@ pub(super) fn push(
     parties: &mut [Party],
     memories: &mut [Memory],
 ) -> Result<(), Error> {
-    let (liquid, step, mut gauges_of) =
-        (meeting.liquid.settings(), meeting.step, vec![&[][..]; described.len()]);
+    let liquid = meeting.liquid.settings();
+    let step = meeting.step;
+    let mut gauges_of = vec![&[][..]; described.len()];
     let fall = step.dt * liquid.cell * step.gravity;
     drifters.iter().for_each(|gauges| gauges_of[gauges[0].body] = gauges);
     for party in parties.iter_mut().filter(|_| !drifters.is_empty()) {
         let mut added = Vec::new();
         for (member, body) in party.island.members.clone().into_iter().enumerate() {
-            let (frame, drift) = (bodies.body(body), Drift::new(&described[body], liquid, step.span, fall));
+            let frame = bodies.body(body);
+            let drift = Drift::new(&described[body], liquid, step.span, fall);
             for gauge @ Gauge { lever, mass, .. } in gauges_of[body].iter().filter(|gauge| gauge.mass > 0.0) {
                 let [flow, pushed] =
                     meeting.liquid.backend.flow_at(gauge.point)?.map(|part| part * liquid.cell);

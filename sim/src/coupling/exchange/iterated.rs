@@ -54,8 +54,10 @@ impl Model {
 /// The change from the liquid's last twists, and its impulses after that, at which the two models agree. Where the
 /// liquid has not been tried yet, the change is scaled by `relaxation`.
 fn agreement(liquid: &Model, solid: &Model, relaxation: &Interface) -> [Interface; 2] {
-    let ([twists, impulses], [tried, response]) = (liquid.last(), solid.last());
-    let ([liquid_in, liquid_out], [solid_in, solid_out]) = (liquid.factors(), solid.factors());
+    let [twists, impulses] = liquid.last();
+    let [tried, response] = solid.last();
+    let [liquid_in, liquid_out] = liquid.factors();
+    let [solid_in, solid_out] = solid.factors();
     let miss = response + &solid_out * solid_in.tr_mul(&(impulses - tried)) - twists;
     let echo = &solid_out * solid_in.tr_mul(&liquid_out);
     let system = DMatrix::identity(echo.ncols(), echo.ncols()) - liquid_in.tr_mul(&echo);
@@ -85,7 +87,8 @@ impl Sides<'_> {
     }
 
     fn respond(&mut self, impulses: &Interface) -> Interface {
-        let (impulses, mut twists) = (impulses.component_mul(&self.scales), Vec::new());
+        let impulses = impulses.component_mul(&self.scales);
+        let mut twists = Vec::new();
         let mut each = impulses.as_slice().chunks(6).map(Six::from_column_slice);
         for party in self.parties.iter_mut().filter(|party| party.has(Iterated)) {
             party.by_mut(Iterated).zip(&mut each).for_each(|(place, impulse)| place.impulse = impulse);
@@ -103,7 +106,8 @@ impl Sides<'_> {
         sealed: &[(Interface, f64)],
         slack: f64,
     ) -> (Interface, Vec<f64>) {
-        let (mut impulses, mut pressures) = (impulses.clone(), vec![0.0; sealed.len()]);
+        let mut impulses = impulses.clone();
+        let mut pressures = vec![0.0; sealed.len()];
         let mut twists = self.respond(&impulses);
         for (region, (pushes, others)) in sealed.iter().enumerate().cycle().take(8 * sealed.len()) {
             let flux = pushes.dot(&twists) + others;
@@ -133,7 +137,9 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party]) -> Result<Answ
     let mut sides = Sides { parties, obstacles, scales };
     let mut twists =
         sides.gather(|obstacle| meeting.obstacles[obstacle].twist()).component_mul(&sides.scales);
-    let (mut liquid, mut solid, slack) = (Model::default(), Model::default(), meeting.slack());
+    let mut liquid = Model::default();
+    let mut solid = Model::default();
+    let slack = meeting.slack();
     loop {
         let plain = twists.component_div(&sides.scales);
         let each = || plain.as_slice().chunks(6).map(Six::from_column_slice);

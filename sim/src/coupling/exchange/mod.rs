@@ -106,9 +106,10 @@ impl Exchange {
         targets: &[Pose],
         streams: &[Stream],
     ) -> Result<Vec<Island>, Error> {
-        let (step, cell) = (meeting.step, immersion.domain.cell());
-        let (mut gauges, gravity) =
-            (padding((immersion, described, bodies), meeting.obstacles), step.gravity * cell);
+        let step = meeting.step;
+        let cell = immersion.domain.cell();
+        let mut gauges = padding((immersion, described, bodies), meeting.obstacles);
+        let gravity = step.gravity * cell;
         let padded = gauges.len();
         gauges.extend(drifting::gauges(immersion, described, bodies, meeting.liquid.settings().density));
         let points: Vec<Vec3> = gauges.iter().map(|gauge| gauge.point).collect();
@@ -120,7 +121,8 @@ impl Exchange {
         }
         let (padding, drifting) = gauges.split_at(padded);
 
-        let (mut bathers, mut obstacle_of) = (Vec::new(), vec![None; described.len()]);
+        let mut bathers = Vec::new();
+        let mut obstacle_of = vec![None; described.len()];
         for (index, obstacle) in
             obstacles.iter_mut().enumerate().filter(|(_, own)| own.motion == Motion::Dynamic)
         {
@@ -153,7 +155,8 @@ impl Exchange {
         drifting::push(&meeting, (described, bodies), &drifters, &mut parties, &mut self.0)?;
         for party in &parties {
             for place in party.places.iter().filter(|_| !party.island.is_pressed()) {
-                let (body, start) = (party.island.members[place.member], place.start);
+                let body = party.island.members[place.member];
+                let start = place.start;
                 let change = Wrench::narrow(&(party.island.twists[place.member] - start));
                 self.0[body].acceleration = change.times(step.span.recip());
                 // Only what two steps agree on is carried forward, so that a blow does not overshoot.
@@ -172,13 +175,17 @@ impl Exchange {
         padding: &[Gauge],
         meeting: &Meeting,
     ) -> Party {
-        let (Step { dt, span, gravity, .. }, cell) = (meeting.step, immersion.domain.cell());
-        let (liquid, mut places) = (meeting.liquid.settings(), Vec::new());
+        let Step { dt, span, gravity, .. } = meeting.step;
+        let cell = immersion.domain.cell();
+        let liquid = meeting.liquid.settings();
+        let mut places = Vec::new();
         for (member, body) in island.members.clone().into_iter().enumerate() {
             let Some((obstacle, template)) = obstacle_of[body].zip(immersion.templates[body].as_ref()) else {
                 continue;
             };
-            let (own, start, memory) = (&described[body], island.twists[member], self.0[body]);
+            let own = &described[body];
+            let start = island.twists[member];
+            let memory = self.0[body];
             let Wrench { linear, angular } = Wrench::narrow(&start);
             // The padding of a thin wall is liquid that moves with it, so its weight cancels its buoyancy.
             for Gauge { lever, mass, .. } in
@@ -256,7 +263,8 @@ fn padding(
     (immersion, described, bodies): (&Immersion, &[Body], &Bodies),
     obstacles: &[Obstacle],
 ) -> Vec<Gauge> {
-    let (domain, mut gauges) = (&immersion.domain, Vec::new());
+    let domain = &immersion.domain;
+    let mut gauges = Vec::new();
     for body in obstacles.iter().map(|obstacle| obstacle.body) {
         let Some(template) = immersion.templates[body].as_ref().filter(|own| !own.patches.is_empty()) else {
             continue;
@@ -264,10 +272,11 @@ fn padding(
         let frame = bodies.body(body);
         let hub = frame.pose.apply(described[body].shape.bounds().centre());
         for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
-            let (middle, outward) =
-                (frame.pose.apply(patch.centre), frame.pose.rotation * patch.normal * side);
+            let middle = frame.pose.apply(patch.centre);
+            let outward = frame.pose.rotation * patch.normal * side;
             // Under a wall that lies on the tank's floor, it reads the film, and most of the padding is not there.
-            let (height, lies) = (domain.local(middle).y, outward.y < -0.5 && domain.local(middle).y > -0.5);
+            let height = domain.local(middle).y;
+            let lies = outward.y < -0.5 && domain.local(middle).y > -0.5;
             let (floor, share) = if lies { (0.1, height.clamp(0.1, 1.0)) } else { (f32::MIN, 1.0) };
             gauges.push(Gauge {
                 body,

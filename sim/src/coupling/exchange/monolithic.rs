@@ -24,7 +24,8 @@ type Offer = Vec<[Six; 2]>;
 pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32) -> Result<Answer, Error> {
     let mut parties: Vec<&mut Party> = parties.iter_mut().filter(|party| party.has(Monolithic)).collect();
     parties.iter_mut().for_each(|party| party.respond());
-    let (mut last, mut round): (Option<Offer>, _) = (None, 0);
+    let mut last: Option<Offer> = None;
+    let mut round = 0;
     loop {
         let (answer, offer) = ask(meeting, &parties, precision)?;
         let responses = try_out(&mut parties, &offer);
@@ -58,9 +59,11 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32
 /// One linear solve, with each island as it last responded.
 fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<(Answer, Offer), Error> {
     let stacked = |parts: Vec<Six>| DVector::from_iterator(6 * parts.len(), parts.iter().flatten().copied());
-    let (mut blocks, mut lines) = (Vec::new(), Vec::new());
+    let mut blocks = Vec::new();
+    let mut lines = Vec::new();
     for party in parties {
-        let (places, mobility) = (|| party.by(Monolithic), party.mobility());
+        let places = || party.by(Monolithic);
+        let mobility = party.mobility();
         let unpushed = stacked(places().map(|place| party.twist(place)).collect())
             - &mobility * stacked(places().map(|place| place.impulse).collect());
         for (place, twist) in places().zip(unpushed.as_slice().chunks(6)) {
@@ -70,7 +73,8 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
         blocks.push(MobilityBlock { obstacles: places().map(|place| place.obstacle).collect(), matrix });
         lines.push((unpushed, mobility));
     }
-    let (answer, mut offer) = (meeting.ask(&blocks, precision)?, Offer::new());
+    let answer = meeting.ask(&blocks, precision)?;
+    let mut offer = Offer::new();
     for (block, (unpushed, mobility)) in blocks.iter().zip(lines) {
         let impulses: Vec<Six> =
             block.obstacles.iter().map(|&obstacle| answer.impulses[obstacle].wide()).collect();
@@ -83,7 +87,8 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
 
 /// The islands' twists under the offer's impulses.
 fn try_out(parties: &mut [&mut Party], offer: &Offer) -> Vec<Six> {
-    let (mut impulses, mut twists) = (offer.iter(), Vec::new());
+    let mut impulses = offer.iter();
+    let mut twists = Vec::new();
     for party in parties {
         party
             .by_mut(Monolithic)
@@ -102,7 +107,9 @@ fn overshoots(from: &Offer, to: &Offer, tried: &Offer, responses: &[Six]) -> boo
 
 /// The blend of two offers with about the least energy. The islands are left responding to it.
 fn search(parties: &mut [&mut Party], from: &Offer, to: &Offer) -> Offer {
-    let (mut low, mut high, mut tried) = (0.0, 1.0, to.clone());
+    let mut low = 0.0;
+    let mut high = 1.0;
+    let mut tried = to.clone();
     for halving in 0..=HALVINGS {
         // Just past the least, the contact that bars the way is among those that hold.
         let share = if halving == HALVINGS { high } else { 0.5 * (low + high) };

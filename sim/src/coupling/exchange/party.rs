@@ -80,8 +80,8 @@ impl Party {
     pub fn mobility(&self) -> DMatrix<f64> {
         let places = || self.by(CouplingMethod::Monolithic);
         let scale = places().map(|place| place.gain).fold(0.0, f64::max) * self.cell * self.cell;
-        let (matrix, lengths) =
-            (self.island.mobility(&places().map(|place| place.member).collect::<Vec<_>>()), self.lengths());
+        let matrix = self.island.mobility(&places().map(|place| place.member).collect::<Vec<_>>());
+        let lengths = self.lengths();
         matrix
             .map_with_location(|row, column, value| value * scale / (lengths[row % 6] * lengths[column % 6]))
     }
@@ -91,7 +91,8 @@ impl Party {
         let mut has_any = false;
         for method in [CouplingMethod::Partitioned, CouplingMethod::RigidFluid] {
             for place in self.by_mut(method) {
-                (place.impulse, has_any) = (answer.impulses[place.obstacle].wide(), true);
+                place.impulse = answer.impulses[place.obstacle].wide();
+                has_any = true;
             }
         }
         if has_any {

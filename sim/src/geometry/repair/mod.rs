@@ -14,7 +14,6 @@ use super::edges::Edges;
 const WELD: f64 = 1e-6;
 
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Repaired {
     /// Centred on its bounding box, so that far-away coordinates keep their precision.
     pub mesh: Mesh,
@@ -36,9 +35,10 @@ pub fn repair(positions: &[DVec3], colours: &[Vec3], triangles: &[[u32; 3]]) -> 
     triangles.iter().flatten().for_each(|&corner| is_used[corner as usize] = true);
     let used =
         || positions.iter().zip(&is_used).filter(|(_, is_used)| **is_used).map(|(position, _)| *position);
-    let (low, high) =
-        (used().fold(DVec3::INFINITY, DVec3::min), used().fold(DVec3::NEG_INFINITY, DVec3::max));
-    let (centre, tolerance) = (0.5 * (low + high), (WELD * low.distance(high)).max(f64::MIN_POSITIVE));
+    let low = used().fold(DVec3::INFINITY, DVec3::min);
+    let high = used().fold(DVec3::NEG_INFINITY, DVec3::max);
+    let centre = 0.5 * (low + high);
+    let tolerance = (WELD * low.distance(high)).max(f64::MIN_POSITIVE);
 
     let welded = weld::weld(positions, &is_used, centre, tolerance);
     let mut triangles: Vec<[u32; 3]> =
@@ -46,7 +46,8 @@ pub fn repair(positions: &[DVec3], colours: &[Vec3], triangles: &[[u32; 3]]) -> 
     let mut repairs = Vec::new();
     let sources = needless::drop_needless(positions, &mut triangles, tolerance, &mut repairs);
 
-    let (mut mesh, mut renumbered) = (Mesh::default(), welded);
+    let mut mesh = Mesh::default();
+    let mut renumbered = welded;
     renumbered.fill(u32::MAX);
     for corner in triangles.iter_mut().flatten() {
         let old = *corner as usize;

@@ -49,14 +49,17 @@ fn keep_unless<T>(items: &mut Vec<T>, is_needless: &[bool]) {
 /// Whether each face has the corners of an earlier one, and whether a later one has its own.
 fn repeats(triangles: &[[u32; 3]], vertices: usize) -> (Vec<bool>, Vec<bool>) {
     let sorted = |(&[a, b, c], face): (&[u32; 3], u32)| {
-        let (low, high) = (a.min(b).min(c), a.max(b).max(c));
+        let low = a.min(b).min(c);
+        let high = a.max(b).max(c);
         (low, (a ^ b ^ c ^ low ^ high, high, face))
     };
     let (starts, faces) = by_vertex(vertices, || triangles.iter().zip(0..).map(sorted));
-    let (mut is_repeat, mut is_repeated) = (vec![false; triangles.len()], vec![false; triangles.len()]);
+    let mut is_repeat = vec![false; triangles.len()];
+    let mut is_repeated = vec![false; triangles.len()];
     for around in starts.windows(2).map(|pair| &faces[pair[0] as usize..pair[1] as usize]) {
         for pair in around.windows(2).filter(|pair| (pair[0].0, pair[0].1) == (pair[1].0, pair[1].1)) {
-            (is_repeated[pair[0].2 as usize], is_repeat[pair[1].2 as usize]) = (true, true);
+            is_repeated[pair[0].2 as usize] = true;
+            is_repeat[pair[1].2 as usize] = true;
         }
     }
     (is_repeat, is_repeated)
@@ -64,7 +67,8 @@ fn repeats(triangles: &[[u32; 3]], vertices: usize) -> (Vec<bool>, Vec<bool>) {
 
 /// A patch of faces that were written twice is a wall if the other faces close up without it all round its rim.
 fn walls(triangles: &[[u32; 3]], vertices: usize, is_repeated: &[bool]) -> Vec<bool> {
-    let (edges, mut patches) = (Edges::of(triangles, vertices), Sets::new(triangles.len()));
+    let edges = Edges::of(triangles, vertices);
+    let mut patches = Sets::new(triangles.len());
     let repeated = |sharing: &[(u32, u32)]| {
         sharing
             .iter()
@@ -75,10 +79,12 @@ fn walls(triangles: &[[u32; 3]], vertices: usize, is_repeated: &[bool]) -> Vec<b
     edges
         .each()
         .for_each(|sharing| repeated(sharing).windows(2).for_each(|pair| patches.join(pair[0], pair[1])));
-    let (mut has_rim, mut is_needed) = (vec![false; triangles.len()], vec![false; triangles.len()]);
+    let mut has_rim = vec![false; triangles.len()];
+    let mut is_needed = vec![false; triangles.len()];
     for sharing in edges.each() {
         if let faces @ [first, ..] = &repeated(sharing)[..] {
-            let (patch, others) = (patches.find(*first), sharing.len() - faces.len());
+            let patch = patches.find(*first);
+            let others = sharing.len() - faces.len();
             has_rim[patch] |= others > 0;
             is_needed[patch] |= others % 2 == 1;
         }

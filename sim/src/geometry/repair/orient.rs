@@ -57,8 +57,12 @@ pub(super) fn orient(mesh: &mut Mesh, across: &[u32]) -> usize {
 /// Collects the shell of face `first`, and marks the faces that disagree with most of it.
 fn grow_shell(mesh: &Mesh, across: &[u32], first: usize, turn: &mut [Option<bool>]) -> Shell {
     turn[first] = Some(false);
-    let (starts, mut faces, mut waiting) = (mesh.triangles.as_flattened(), Vec::new(), vec![first as u32]);
-    let (mut is_open, mut branches, mut turned) = (false, false, 0);
+    let starts = mesh.triangles.as_flattened();
+    let mut faces = Vec::new();
+    let mut waiting = vec![first as u32];
+    let mut is_open = false;
+    let mut branches = false;
+    let mut turned = 0;
     // Depth first, which stays near in memory where a front would jump about.
     while let Some(face) = waiting.pop() {
         faces.push(face);

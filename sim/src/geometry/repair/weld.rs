@@ -28,7 +28,8 @@ pub(super) fn weld(positions: &[DVec3], is_used: &[bool], centre: DVec3, toleran
         let points: Vec<DVec3> = chunk.iter().map(|&entry| positions[entry as u32 as usize]).collect();
         kept.drain(..kept.len().saturating_sub(MOST_COMPARED));
         for (&entry, point) in chunk.iter().zip(points) {
-            let (level, vertex) = ((entry >> 32) as u32, entry as u32);
+            let level = (entry >> 32) as u32;
+            let vertex = entry as u32;
             let mut near = kept
                 .iter()
                 .rev()

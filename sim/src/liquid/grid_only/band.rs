@@ -104,7 +104,8 @@ impl Band {
 
     /// After `dt` along its own velocity, which must reach as far into the air as the liquid goes.
     pub fn advected(self, domain: &Domain, dt: f32, cancel: &AtomicBool) -> Result<Self, Error> {
-        let (tiles, axes) = (&self.tiles, if domain.is_flat() { 2 } else { 3 });
+        let tiles = &self.tiles;
+        let axes = if domain.is_flat() { 2 } else { 3 };
         let [x, y, z, level] = tiles.compute(|tile, out| {
             let sampler = Sampler::new(domain, tiles, tiles.key(tile));
             let travel = |point| (dt * sampler.vector(&self.velocity, point)).clamp_length_max(FARTHEST);

@@ -21,12 +21,14 @@ const BALL: f32 = 0.6;
 impl Band {
     /// Sets the level to that of some points, or to a fill's exact one where the two agree.
     pub fn fill(&mut self, liquid: &Liquid, points: &Occupancy, cancel: &AtomicBool) -> Result<(), Error> {
-        let (domain, mut solids) = (liquid.domain(), Vec::new());
+        let domain = liquid.domain();
+        let mut solids = Vec::new();
         for fill in &liquid.fills {
             solids.push(fill.shape.solid(domain.cell(), cancel)?.at(fill.pose));
         }
         [self.level] = self.tiles.map(|cell| {
-            let (rough, centre) = (points.level.distance[cell], self.tiles.coordinates(cell).as_vec3() + 0.5);
+            let rough = points.level.distance[cell];
+            let centre = self.tiles.coordinates(cell).as_vec3() + 0.5;
             // A fill that ends at a wall has no surface there, so it is measured a little way in.
             let margin = (0.5 * domain.extent).min(Vec3::splat(1.5));
             let centre = centre.clamp(margin, domain.extent - margin);
@@ -66,7 +68,8 @@ impl Band {
         let site = site_size(&domain);
         let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
         let in_tile = |&key: &IVec3| {
-            let (sampler, corner) = (Sampler::new(&domain, &self.tiles, key), domain.corner(key));
+            let sampler = Sampler::new(&domain, &self.tiles, key);
+            let corner = domain.corner(key);
             let marker = |place: IVec3| {
                 let size = (domain.extent - corner - place.as_vec3() * site).clamp(Vec3::ZERO, site);
                 let position = place.as_vec3() * site + 0.5 * size;

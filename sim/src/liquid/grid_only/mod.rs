@@ -80,7 +80,8 @@ impl GridBackend {
 
     /// The cells near a solid, each with its centre.
     fn cells_near(&self, solid: &Solid) -> Vec<(usize, Vec3)> {
-        let (tiles, bounds) = (&self.band.tiles, solid.bounds.grown(BAND * self.domain.cell()));
+        let tiles = &self.band.tiles;
+        let bounds = solid.bounds.grown(BAND * self.domain.cell());
         let found = self.domain.tiles_in(bounds).filter_map(|key| tiles.find(key));
         found
             .flat_map(|tile| tiles.cells_of(tile))
@@ -100,7 +101,8 @@ impl GridBackend {
 
     /// Cuts a sink out of the liquid, and returns by how many particles' worth that lowers the count.
     fn drain(&mut self, sink: &Sink, boundary: &Boundary) -> usize {
-        let (before, mut taken) = (self.census().count, 0.0);
+        let before = self.census().count;
+        let mut taken = 0.0;
         for (cell, centre) in self.cells_near(&sink.solid) {
             let depth = self.band.depth(cell);
             let left =
@@ -132,7 +134,8 @@ impl Backend for GridBackend {
         self.band.fill(&self.settings, &occupancy, cancel)?;
         self.band.extend_into_solids(&occupancy.boundary);
         self.band.redistance(&occupancy.boundary);
-        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        self.top_speed = self.band.top_speed();
+        self.obstacles = obstacles.to_vec();
         Ok(())
     }
 
@@ -141,8 +144,10 @@ impl Backend for GridBackend {
     }
 
     fn load_fields(&mut self, fields: &Fields, obstacles: &[Obstacle]) -> Result<(), Error> {
-        (self.band, self.volume) = (Band::restore(&self.domain, fields)?, fields.volume);
-        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        self.band = Band::restore(&self.domain, fields)?;
+        self.volume = fields.volume;
+        self.top_speed = self.band.top_speed();
+        self.obstacles = obstacles.to_vec();
         self.pressure = PressureMap::default();
         Ok(())
     }
@@ -162,12 +167,11 @@ impl Backend for GridBackend {
     }
 
     fn stir(&mut self, stirs: &[Stir], span: f32, _: &[Obstacle], report: &mut Report) -> Result<(), Error> {
-        let (band, domain) = (&self.band, &self.domain);
+        let band = &self.band;
+        let domain = &self.domain;
         self.band.velocity = band.tiles.map(|cell| {
-            let (at, own) = (
-                band.tiles.coordinates(cell),
-                Vec3::from_array(band.velocity.each_ref().map(|own| own[cell])),
-            );
+            let at = band.tiles.coordinates(cell);
+            let own = Vec3::from_array(band.velocity.each_ref().map(|own| own[cell]));
             if band.depth(cell) < -2.0 {
                 return own.to_array();
             }
@@ -199,7 +203,8 @@ impl Backend for GridBackend {
             margins.into_iter().flat_map(|own| keys_between(own.wanted)),
         )?;
         report.lap(Stage::Binning);
-        let (boundary, tiles) = (self.boundary(obstacles), &self.band.tiles);
+        let boundary = self.boundary(obstacles);
+        let tiles = &self.band.tiles;
         report.lap(Stage::CutCells);
         let [density] = tiles.map(|cell| [boundary.capacity[cell] * fullness(self.band.depth(cell))]);
         let occupancy = Occupancy::new(tiles.clone(), density, boundary);
@@ -207,8 +212,8 @@ impl Backend for GridBackend {
         let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         let without_dissolved =
             Boundary::without_dissolved(&self.domain, tiles, obstacles, &mut self.static_cuts);
-        let (liquid, start) =
-            ((&self.settings, &Particles::new(0)), (self.band.velocity.clone(), None, step));
+        let liquid = (&self.settings, &Particles::new(0));
+        let start = (self.band.velocity.clone(), None, step);
         self.projection =
             Some(Projection::new(liquid, (occupancy, without_dissolved), start, obstacles, streams));
         report.lap(Stage::Pressure);
@@ -235,7 +240,8 @@ impl Backend for GridBackend {
 
     fn finish(&mut self, obstacles: &[Obstacle], report: &mut Report, _: &AtomicBool) -> Result<(), Error> {
         let solved = self.projection.take().expect("assembling comes first");
-        let (Occupancy { tiles, boundary, .. }, step) = (&solved.constraints.occupancy, solved.step);
+        let Occupancy { tiles, boundary, .. } = &solved.constraints.occupancy;
+        let step = solved.step;
         if step.weighs_static {
             self.pressure =
                 PressureMap::new(&self.settings, step.span, tiles.keys(), solved.pressure().values());
@@ -254,7 +260,8 @@ impl Backend for GridBackend {
         {
             faces[axis][1][face] = speed;
         }
-        (self.band.velocity, self.dt) = (faces.map(|[_, speed, _]| speed), step.dt);
+        self.band.velocity = faces.map(|[_, speed, _]| speed);
+        self.dt = step.dt;
         report.lap(Stage::Advection);
         Ok(())
     }
@@ -284,7 +291,8 @@ impl Backend for GridBackend {
             report.lap(Stage::Emission);
         }
         traffic.streams.iter().for_each(|stream| self.steer(stream));
-        let (boundary, mut gone) = (self.boundary(obstacles), [0; 2]);
+        let boundary = self.boundary(obstacles);
+        let mut gone = [0; 2];
         report.lap(Stage::CutCells);
         self.band.extend_into_solids(&boundary);
         self.band.redistance(&boundary);
@@ -292,7 +300,8 @@ impl Backend for GridBackend {
         self.band.mend_volume(&boundary, (self.volume, self.settings.volume_correction), self.dt);
         traffic.sinks.iter().for_each(|sink| gone[usize::from(sink.is_exit)] += self.drain(sink, &boundary));
         report.lap(Stage::VolumeCorrection);
-        (self.top_speed, self.obstacles) = (self.band.top_speed(), obstacles.to_vec());
+        self.top_speed = self.band.top_speed();
+        self.obstacles = obstacles.to_vec();
         Ok(gone)
     }
 

@@ -17,7 +17,8 @@ pub(super) struct Sampler {
 impl Sampler {
     /// About the tile `key`, which `tiles` need not have.
     pub fn new(domain: &Domain, tiles: &Tiles, key: IVec3) -> Self {
-        let (size, corner) = (tiles.size(), key * tiles.size());
+        let size = tiles.size();
+        let corner = key * tiles.size();
         let start = |slot| tiles.find(key + crate::grid::slot_offset(slot)).unwrap_or(tiles.count());
         Self {
             starts: std::array::from_fn(|slot| start(slot) * tiles.cells_per_tile()),
@@ -47,11 +48,14 @@ impl Sampler {
         weights: impl Fn(f32) -> [f32; N],
     ) -> [f32; 3] {
         let at = point - 0.5 + face.map_or(Vec3::ZERO, |axis| 0.5 * Vec3::AXES[axis]);
-        let (whole, nearest) = (at.floor(), N / 2 - 1..=N / 2);
+        let whole = at.floor();
+        let nearest = N / 2 - 1..=N / 2;
         let [x, y, z] = [0, 1, 2]
             .map(|axis| self.taps::<N>(axis, whole[axis] as i32 + 1 - N as i32 / 2, face == Some(axis)));
         let [by_x, by_y, by_z] = (at - whole).to_array().map(weights);
-        let (mut sum, mut least, mut most) = (0.0, f32::MAX, f32::MIN);
+        let mut sum = 0.0;
+        let mut least = f32::MAX;
+        let mut most = f32::MIN;
         for k in if self.is_flat { N / 2..N / 2 + 1 } else { 0..N } {
             let (z, weight) = if self.is_flat { ((9, 0), 1.0) } else { (z[k], by_z[k]) };
             for j in 0..N {
@@ -60,8 +64,10 @@ impl Sampler {
                     * by_y[j]
                     * row.iter().zip(by_x).map(|(value, weight)| value * weight).sum::<f32>();
                 if nearest.contains(&j) && nearest.contains(&k) {
-                    let (a, b) = (row[N / 2 - 1], row[N / 2]);
-                    (least, most) = (least.min(a.min(b)), most.max(a.max(b)));
+                    let a = row[N / 2 - 1];
+                    let b = row[N / 2];
+                    least = least.min(a.min(b));
+                    most = most.max(a.max(b));
                 }
             }
         }
@@ -78,7 +84,8 @@ impl Sampler {
     #[inline(always)]
     pub fn cubic(&self, field: (&Field, Option<usize>), point: Vec3, slack: f32) -> f32 {
         let [sum, least, most] = self.sum(field, point, |t| {
-            let (inner, outer) = (t * (t - 1.0) / 6.0, (t + 1.0) * (t - 2.0) / 2.0);
+            let inner = t * (t - 1.0) / 6.0;
+            let outer = (t + 1.0) * (t - 2.0) / 2.0;
             [-inner * (t - 2.0), outer * (t - 1.0), -outer * t, inner * (t + 1.0)]
         });
         sum.max(least - slack).min(most + slack)

@@ -19,11 +19,13 @@ pub(super) fn extend(tiles: &Tiles, [values, known]: [&mut Field; 2], open: &Fie
     let [mut passed, mut passes] = tiles.map(|face| [values[face] * known[face], known[face]]);
     values.clone_from(&passed);
     for _ in 0..layers {
-        let (sums, counts) = (passed.clone(), passes.clone());
+        let sums = passed.clone();
+        let counts = passes.clone();
         tiles.update(
             [&mut *values, &mut *known, &mut passed, &mut passes],
             |tile, [values, known, passed, passes]| {
-                let (sums, counts) = (sums.around(tiles, tile), counts.around(tiles, tile));
+                let sums = sums.around(tiles, tile);
+                let counts = counts.around(tiles, tile);
                 vectorised!(|simd| {
                     for (i, open) in open.tile(tile).iter().enumerate() {
                         let (count, one) = (counts.neighbour_sum(simd, i), splat(simd, 1.0));
@@ -53,14 +55,17 @@ impl Band {
 
     /// Solves the eikonal equation outward from the cells at the surface, which only lose an excess of slope.
     pub fn redistance(&mut self, boundary: &Boundary) {
-        let (tiles, depth) = (&self.tiles, |cell: usize| self.depth(cell));
+        let tiles = &self.tiles;
+        let depth = |cell: usize| self.depth(cell);
         let beside = |cell: usize, axis: usize| {
             let above = tiles.step(cell, axis, true);
             let sides = [(tiles.step(cell, axis, false), cell), (above, above)];
             sides.map(|(other, face)| if boundary.open[axis][face] > 0.0 { other } else { cell })
         };
         let [mut distance, at_surface] = tiles.map(|cell| {
-            let (own, mut crosses, mut slope) = (depth(cell), false, 0.0);
+            let own = depth(cell);
+            let mut crosses = false;
+            let mut slope = 0.0;
             for [low, high] in [0, 1, 2].map(|axis| beside(cell, axis).map(depth)) {
                 crosses |= (low > 0.0) != (own > 0.0) || (high > 0.0) != (own > 0.0);
                 slope += (0.5 * (high - low)).powi(2);
@@ -75,10 +80,8 @@ impl Band {
         });
         for _ in 0..BAND as usize + 1 {
             [distance] = tiles.compute(|tile, [out]| {
-                let (near, open) = (
-                    distance.around(tiles, tile),
-                    boundary.open.each_ref().map(|own| own.around(tiles, tile)),
-                );
+                let near = distance.around(tiles, tile);
+                let open = boundary.open.each_ref().map(|own| own.around(tiles, tile));
                 vectorised!(|simd| {
                     for (i, out) in out.iter_mut().enumerate() {
                         let (far, mut least) = (splat(simd, BAND), [splat(simd, 0.0); 3]);

@@ -200,7 +200,8 @@ impl Bodies {
 
     /// Takes a dynamic body out for good.
     pub fn remove(&mut self, body: usize) {
-        (self.ledger.are_gone[body], self.ledger.modes[body]) = (true, Mode::Absent);
+        self.ledger.are_gone[body] = true;
+        self.ledger.modes[body] = Mode::Absent;
         self.engine.set_mode(body, Mode::Absent);
         self.follow_joints();
     }
@@ -286,7 +287,8 @@ impl Bodies {
             self.engine.step(&self.cast, dt / substeps, gravity, &targets, &mut self.ledger.joints);
             for joint in &mut self.ledger.joints {
                 let [force, torque] = joint.solved.unwrap_or_default();
-                (joint.force, joint.torque) = (joint.force + force, joint.torque + torque);
+                joint.force = joint.force + force;
+                joint.torque = joint.torque + torque;
             }
             self.follow_joints();
         }
@@ -317,7 +319,8 @@ impl Bodies {
             for (joint, impulse) in island.joint_impulses() {
                 let [force, torque] = self.ledger.joints[joint].solved.get_or_insert_default();
                 let Wrench { linear, angular } = Wrench::narrow(&impulse);
-                (*force, *torque) = (*force + linear / dt, *torque + angular / dt);
+                *force = *force + linear / dt;
+                *torque = *torque + angular / dt;
             }
         }
         for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body])

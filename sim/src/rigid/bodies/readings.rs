@@ -14,8 +14,8 @@ const BODIES_PER_TASK: usize = 64;
 
 impl Bodies {
     pub fn body(&self, index: usize) -> BodyFrame {
-        let (State { pose, velocity, spin }, Wrench { linear: force, angular: torque }) =
-            (self.engine.state(index), self.ledger.forces[index]);
+        let State { pose, velocity, spin } = self.engine.state(index);
+        let Wrench { linear: force, angular: torque } = self.ledger.forces[index];
         BodyFrame {
             pose,
             centre: pose.apply(self.cast.inertias[index].centre),
@@ -92,14 +92,18 @@ impl Bodies {
 
     /// Notes what acted on each body since it was at `starts`, and where it was struck.
     pub(super) fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
-        let (cast, engine, ledger, room) =
-            (&self.cast, &self.engine, &mut self.ledger, MOST_CONTACTS - self.impacts.len());
+        let cast = &self.cast;
+        let engine = &self.engine;
+        let ledger = &mut self.ledger;
+        let room = MOST_CONTACTS - self.impacts.len();
         let speed_at = |body: usize, point: Vec3| {
             starts[body].velocity
                 + starts[body].spin.cross(point - starts[body].pose.apply(cast.inertias[body].centre))
         };
         let measure = |(body, force): (usize, &mut Wrench)| {
-            let (inertia, start, end) = (&cast.inertias[body], &starts[body], engine.state(body));
+            let inertia = &cast.inertias[body];
+            let start = &starts[body];
+            let end = engine.state(body);
             let jolt = end.velocity - start.velocity - dt * gravity;
             let momentum = |state: &State| inertia.tensor(state.pose.rotation) * state.spin;
             *force =

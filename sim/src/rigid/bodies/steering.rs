@@ -51,9 +51,11 @@ impl Bodies {
 
     /// A critically damped spring to the keyed pose, taken implicitly, which also carries `hold` of the weight.
     fn guide(&mut self, body: usize, dt: f32, hold: f32, [from, to]: [Pose; 2], gravity: Vec3) {
-        let (state, centre) = (self.engine.state(body), self.cast.inertias[body].centre);
+        let state = self.engine.state(body);
+        let centre = self.cast.inertias[body].centre;
         let frequency = GUIDE_FREQUENCY / self.cast.slowness() * hold / (1.0 - hold);
-        let (spring, damper) = (dt * frequency * frequency, 2.0 * dt * frequency + (dt * frequency).powi(2));
+        let spring = dt * frequency * frequency;
+        let damper = 2.0 * dt * frequency + (dt * frequency).powi(2);
         let pulled =
             |own: Vec3, keyed: Vec3, error: Vec3| (own + damper * keyed + spring * error) / (1.0 + damper);
         let keyed = (to.apply(centre) - from.apply(centre)) / dt;

@@ -103,8 +103,8 @@ pub(super) fn outermost(corners: Vec<Vec3>, directions: usize) -> Vec<Vec3> {
         return corners;
     }
     let spiral = (0..directions).map(|i| {
-        let (height, (sin, cos)) =
-            (1.0 - (2 * i + 1) as f32 / directions as f32, (2.399_963 * i as f32).sin_cos());
+        let height = 1.0 - (2 * i + 1) as f32 / directions as f32;
+        let (sin, cos) = (2.399_963 * i as f32).sin_cos();
         (Vec3::new(cos, 0.0, sin) * (1.0 - height * height).sqrt()).with_y(height)
     });
     let farthest = |direction: Vec3| {

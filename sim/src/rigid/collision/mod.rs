@@ -40,7 +40,6 @@ pub struct Colliders {
 
 /// The deepest point between two bodies.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Overlap {
     pub body: usize,
     /// `None` for a wall.
@@ -66,7 +65,8 @@ pub(crate) fn collider_of(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Co
 
 impl Colliders {
     pub fn new(scene: &Scene, cancel: &AtomicBool) -> Result<Self, Error> {
-        let (mut shapes, mut built) = (Vec::new(), FxHashMap::default());
+        let mut shapes = Vec::new();
+        let mut built = FxHashMap::default();
         for (index, body) in scene.bodies.iter().enumerate() {
             check_cancel(cancel)?;
             let (shape, place, collider) = collider_of(body, scene.bodies.len() == 1);

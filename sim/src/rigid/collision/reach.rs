@@ -29,7 +29,8 @@ pub(super) fn reachable(
     visitors: &[Visitor],
     cancel: &AtomicBool,
 ) -> Result<Vec<[u32; 3]>, Error> {
-    let (mesh, voxel) = (shape.mesh(), shape.mesh().bounds().size().max_element() / RESOLUTION as f32);
+    let mesh = shape.mesh();
+    let voxel = shape.mesh().bounds().size().max_element() / RESOLUTION as f32;
     let radius = visitors.iter().map(|visitor| visitor.radius).fold(f32::INFINITY, f32::min) / voxel;
     // Voxels cannot tell whether a smaller ball fits through a gap.
     let (Form::Mesh { derived, scale }, 2.0..) = (shape.form(), radius) else {

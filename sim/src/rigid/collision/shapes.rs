@@ -31,8 +31,10 @@ pub(super) fn build(
     collider: Collider,
     cancel: &AtomicBool,
 ) -> Result<Option<SharedShape>, Error> {
-    let (mesh, Bounds { min, max }) = (shape.mesh(), shape.bounds());
-    let (size, middle) = (max - min, shape.bounds().centre());
+    let mesh = shape.mesh();
+    let Bounds { min, max } = shape.bounds();
+    let size = max - min;
+    let middle = shape.bounds().centre();
     let farthest = |across: Vec3| {
         mesh.positions.iter().map(|position| ((position - middle) * across).length()).fold(0.0, f32::max)
     };
@@ -47,7 +49,8 @@ pub(super) fn build(
         (_, own) => own,
     };
     if let Some(primitive) = primitive {
-        let (convex, place) = (of_primitive(primitive), place.after(Pose::at(middle)));
+        let convex = of_primitive(primitive);
+        let place = place.after(Pose::at(middle));
         let is_centred = place.rotation.is_near_identity() && place.position.length() <= 1e-6 * size.length();
         return Ok(Some(if is_centred {
             convex

@@ -69,8 +69,9 @@ impl Colliders {
                 )
             };
             let pair = |other: usize| {
-                let (bodies, places, margin) =
-                    ([body, other], [place(body)?, place(other)?], margin([body, other])?);
+                let bodies = [body, other];
+                let places = [place(body)?, place(other)?];
+                let margin = margin([body, other])?;
                 let mut touches = self.pair(bodies, places, margin);
                 if is_step_long {
                     self.widen(&mut touches, places, margin);
@@ -91,8 +92,10 @@ impl Colliders {
 
     fn drift(&self, touch: &Touch, places: [Place; 2]) -> DVec3 {
         let of_side = |side: usize| {
-            let (body, (origin, rotation)) = (touch.bodies[side], places[side]);
-            let (morph, triangles) = (self.morph(body)?, self.shapes[body].as_trimesh()?);
+            let body = touch.bodies[side];
+            let (origin, rotation) = places[side];
+            let morph = self.morph(body)?;
+            let triangles = self.shapes[body].as_trimesh()?;
             let point = rotation.inverse() * (touch.points[side] - origin);
             Some(rotation * morph.velocity_near(triangles, point.as_vec3()).as_dvec3())
         };
@@ -111,8 +114,8 @@ impl Colliders {
             (inward * (other_origin - origin) * scale).as_vec3(),
             (inward * other_rotation).as_quat(),
         );
-        let (mut manifolds, [first, second]) =
-            (Vec::<ContactManifold<(), ()>>::new(), bodies.map(|body| &*shapes[body].0));
+        let mut manifolds = Vec::<ContactManifold<(), ()>>::new();
+        let [first, second] = bodies.map(|body| &*shapes[body].0);
         DefaultQueryDispatcher
             .contact_manifolds(&relative, first, second, (margin * scale) as f32, &mut manifolds, &mut None)
             .ok();
@@ -200,7 +203,8 @@ fn thin_out(mut touches: Vec<Touch>) -> Vec<Touch> {
     }
     touches.sort_by(|a, b| a.gap.total_cmp(&b.gap));
     let span = touches.iter().map(|touch| touch.points[0].distance(touches[0].points[0])).fold(0.0, f64::max);
-    let (mut kept, mut apart) = (vec![touches[0]], vec![f64::INFINITY; touches.len()]);
+    let mut kept = vec![touches[0]];
+    let mut apart = vec![f64::INFINITY; touches.len()];
     while let (last, ..MOST_POINTS) = (kept[kept.len() - 1], kept.len()) {
         let differs = |touch: &Touch| {
             touch.points[0].distance(last.points[0]) + span * touch.normal.distance(last.normal)

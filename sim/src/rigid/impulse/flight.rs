@@ -62,7 +62,9 @@ impl Impulse {
     }
 
     pub(super) fn mend_flight(&mut self, cast: &Cast, body: usize, start: State) {
-        let (own, load, end) = (&self.physics.bodies[self.handles[body]], self.loads[body], self.state(body));
+        let own = &self.physics.bodies[self.handles[body]];
+        let load = self.loads[body];
+        let end = self.state(body);
         let [from, to] = [start, end].map(|state| state.pose.apply(load.inertia.centre));
         let is_touching =
             self.physics.contact_pairs_with(own.colliders()[0]).any(|pair| pair.has_any_active_contact());

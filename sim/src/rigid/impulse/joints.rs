@@ -63,8 +63,11 @@ pub(super) fn substep_factor(cast: &Cast) -> u32 {
     pairs.for_each(|[first, second]| sets.join(first, second));
     let mut mechanisms = vec![(0.0, 0.0, f32::INFINITY); cast.bodies.len()];
     for body in (0..cast.bodies.len()).filter(is_dynamic) {
-        let ((count, total, lightest), mass) = (&mut mechanisms[sets.find(body)], cast.inertias[body].mass);
-        (*count, *total, *lightest) = (*count + 1.0, *total + mass, lightest.min(mass));
+        let (count, total, lightest) = &mut mechanisms[sets.find(body)];
+        let mass = cast.inertias[body].mass;
+        *count = *count + 1.0;
+        *total = *total + mass;
+        *lightest = lightest.min(mass);
     }
     let hardest =
         mechanisms.iter().map(|(count, total, lightest)| count * total / lightest).fold(0.0, f32::max);
@@ -81,16 +84,15 @@ impl Impulse {
     pub(super) fn prepare_joints(&mut self, cast: &Cast, states: &[JointState]) -> Vec<Helped> {
         let mut all = Vec::new();
         for (index, (linkage, state)) in cast.linkages.iter().zip(states).enumerate() {
-            let (movers, mut rows) = (linkage.bodies.map(|body| self.mover(cast, body)), Vec::new());
+            let movers = linkage.bodies.map(|body| self.mover(cast, body));
+            let mut rows = Vec::new();
             if state.is_active {
                 linkage.stance(movers.each_ref()).rows(state, &mut rows);
             }
             for row in &mut rows {
                 if let Law::Drive { speed, is_friction: true, .. } = &mut row.law {
-                    let (value, anchor) = (
-                        state.values[row.coordinate as usize],
-                        &mut self.joints[index].1[row.coordinate as usize],
-                    );
+                    let value = state.values[row.coordinate as usize];
+                    let anchor = &mut self.joints[index].1[row.coordinate as usize];
                     *anchor = anchor.clamp(value - MOST_SLIP, value + MOST_SLIP);
                     *speed =
                         SLIP_GAIN * (*anchor - value) / f64::from(self.physics.integration_parameters.dt);
@@ -150,7 +152,8 @@ impl Impulse {
         }
         let dt = f64::from(self.physics.integration_parameters.dt);
         let coasting = [0, 1].map(|side| {
-            let (mover, [velocity, spin]) = (&movers[side], movers[side].twist);
+            let mover = &movers[side];
+            let [velocity, spin] = movers[side].twist;
             let Some(load) = self.loads.get(row.handle.bodies[side]) else { return mover.twist };
             let force = self.physics.gravity * load.inertia.mass * f32::from(load.feels_gravity);
             [velocity + dt * mover.inverse_mass * force.as_dvec3(), spin]
@@ -208,7 +211,8 @@ fn locks(cast: &Cast, joint: &Joint) -> u8 {
         let direction = joint.rotation * Vec3::AXES[axis % 3];
         (axis, direction * if axis < 3 { Vec3::new(1.0, 1.0, 0.0) } else { Vec3::Z })
     };
-    let (mut left, mut bits): (Vec<_>, u8) = ((0..6).filter(is_locked).map(holds).collect(), 0);
+    let mut left: Vec<_> = (0..6).filter(is_locked).map(holds).collect();
+    let mut bits: u8 = 0;
     while let Some(&(axis, held)) =
         left.iter().filter(|own| own.1.length() > 1e-3).max_by(|a, b| a.1.length().total_cmp(&b.1.length()))
     {
@@ -222,7 +226,8 @@ fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
     let locked = if part == 0 { locks(cast, &linkage.joint) } else { 0 };
     let mut joint = GenericJoint::new(JointAxesMask::from_bits_retain(locked));
     [joint.local_frame1, joint.local_frame2] = [0, 1].map(|side| {
-        let ((anchor, rotation), inertia) = (linkage.frames[side], cast.inertias.get(linkage.bodies[side]));
+        let (anchor, rotation) = linkage.frames[side];
+        let inertia = cast.inertias.get(linkage.bodies[side]);
         rapier::Pose::from_parts(
             anchor.as_vec3() + inertia.map_or(Vec3::ZERO, |inertia| inertia.centre),
             rotation.as_quat(),
@@ -231,11 +236,11 @@ fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
     let is_limited =
         |freedom: &Freedom| !freedom.is_locked() && (freedom.least.is_finite() || freedom.most.is_finite());
     if linkage.joint.freedoms.iter().any(is_limited) && !linkage.joint.is_span() {
-        (joint.softness.natural_frequency, joint.softness.damping_ratio) =
-            (LIMIT_FREQUENCY / cast.slowness(), 2.0);
+        joint.softness.natural_frequency = LIMIT_FREQUENCY / cast.slowness();
+        joint.softness.damping_ratio = 2.0;
     } else if cast.has_branches {
-        (joint.softness.natural_frequency, joint.softness.damping_ratio) =
-            (BRANCH_SOFTNESS[0] / cast.slowness(), BRANCH_SOFTNESS[1]);
+        joint.softness.natural_frequency = BRANCH_SOFTNESS[0] / cast.slowness();
+        joint.softness.damping_ratio = BRANCH_SOFTNESS[1];
     }
     joint.contacts_enabled = linkage.joint.collides;
     joint
@@ -248,13 +253,15 @@ fn restate(
     state: &JointState,
     (row, help): (&Row, f64),
 ) {
-    let (axis, freedom, value) =
-        (axis_of(row.coordinate), linkage.joint[row.coordinate], state.values[row.coordinate as usize]);
-    let (bit, wraps) =
-        (JointAxesMask::from_bits_retain(1 << axis), (3..6).contains(&(row.coordinate as usize)));
+    let axis = axis_of(row.coordinate);
+    let freedom = linkage.joint[row.coordinate];
+    let value = state.values[row.coordinate as usize];
+    let bit = JointAxesMask::from_bits_retain(1 << axis);
+    let wraps = (3..6).contains(&(row.coordinate as usize));
     // From the present angle, which is first brought within one turn so that it keeps its precision.
     let turns = if wraps { (value / std::f64::consts::TAU).round() * std::f64::consts::TAU } else { 0.0 };
-    let (here, window) = ((value - turns) as f32, if wraps { WINDOW } else { f32::MAX });
+    let here = (value - turns) as f32;
+    let window = if wraps { WINDOW } else { f32::MAX };
     let near = |angle: f32| ((f64::from(angle) - turns) as f32).clamp(here - window, here + window);
     joint.coupled_axes |= match row.coordinate {
         Coordinate::Distance => JointAxesMask::LIN_AXES,
@@ -263,8 +270,9 @@ fn restate(
     };
     if let Law::Limit { .. } = row.law {
         let least = if row.coordinate == Coordinate::Swing { 0.0 } else { near(freedom.least) };
-        (joint.limit_axes, joint.limits[axis].min, joint.limits[axis].max) =
-            (joint.limit_axes | bit, least, near(freedom.most));
+        joint.limit_axes = joint.limit_axes | bit;
+        joint.limits[axis].min = least;
+        joint.limits[axis].max = near(freedom.most);
         return;
     }
     joint.motor_axes |= bit;
@@ -272,19 +280,23 @@ fn restate(
     motor.model = MotorModel::ForceBased;
     match row.law {
         Law::Drive { speed, strength, .. } => {
-            (motor.target_vel, motor.damping, motor.max_force) =
-                (speed as f32, RIGID, ((strength - help.abs()) as f32).min(f32::MAX));
+            motor.target_vel = speed as f32;
+            motor.damping = RIGID;
+            motor.max_force = ((strength - help.abs()) as f32).min(f32::MAX);
         }
         Law::Spring { .. } => {
             // A spring wound past the window is made stiffer to pull as hard.
             let stretch = ((value as f32 - freedom.rest).abs() / window).max(1.0);
-            (motor.target_pos, motor.stiffness, motor.damping) =
-                (near(freedom.rest), stretch * freedom.stiffness, freedom.damping);
+            motor.target_pos = near(freedom.rest);
+            motor.stiffness = stretch * freedom.stiffness;
+            motor.damping = freedom.damping;
         }
         _ => {
             let rate = std::f32::consts::TAU * LIMIT_FREQUENCY / cast.slowness();
-            (motor.model, motor.target_pos, motor.stiffness, motor.damping) =
-                (MotorModel::AccelerationBased, freedom.most, rate * rate, 4.0 * rate);
+            motor.model = MotorModel::AccelerationBased;
+            motor.target_pos = freedom.most;
+            motor.stiffness = rate * rate;
+            motor.damping = 4.0 * rate;
         }
     }
 }

@@ -61,7 +61,8 @@ fn own_threads(cast: &Cast) -> Result<Arc<rayon::ThreadPool>, Error> {
 
 impl Impulse {
     pub fn new(cast: &Cast, substeps: Option<u32>) -> Result<Self, Error> {
-        let (mut physics, substeps) = (rapier::PhysicsWorld::new(), substeps.unwrap_or(SUBSTEPS));
+        let mut physics = rapier::PhysicsWorld::new();
+        let substeps = substeps.unwrap_or(SUBSTEPS);
         physics.set_thread_pool((!cast.bodies.is_empty()).then(|| own_threads(cast)).transpose()?);
         let parameters = &mut physics.integration_parameters;
         parameters.length_unit = cast.size;
@@ -143,7 +144,8 @@ fn insert(
     index: usize,
     has_triangles: bool,
 ) -> rapier::RigidBodyHandle {
-    let (body, free) = (&cast.bodies[index], !cast.is_flat);
+    let body = &cast.bodies[index];
+    let free = !cast.is_flat;
     let builder = match body.motion {
         Motion::Static => rapier::RigidBodyBuilder::fixed(),
         Motion::Keyframed => rapier::RigidBodyBuilder::kinematic_position_based(),
@@ -159,8 +161,8 @@ fn insert(
     let (handle, _) = physics.insert(builder.pose(to_parry(body.pose)).can_sleep(body.can_sleep), collider);
     if body.can_sleep {
         let activation = physics.bodies[handle].activation_mut();
-        (activation.normalized_linear_threshold, activation.time_until_sleep) =
-            (SLEEP_SPEED / cast.slowness(), SLEEP_SECONDS * cast.slowness());
+        activation.normalized_linear_threshold = SLEEP_SPEED / cast.slowness();
+        activation.time_until_sleep = SLEEP_SECONDS * cast.slowness();
     }
     handle
 }
@@ -223,7 +225,8 @@ impl Engine for Impulse {
         targets: &[(usize, Pose)],
         joints: &mut [JointState],
     ) {
-        (self.physics.gravity, self.physics.integration_parameters.dt) = (gravity, dt);
+        self.physics.gravity = gravity;
+        self.physics.integration_parameters.dt = dt;
         targets.iter().for_each(|&(body, pose)| self.body(body).set_next_kinematic_position(to_parry(pose)));
         self.precess(cast);
         let helped = self.prepare_joints(cast, joints);
@@ -235,7 +238,8 @@ impl Engine for Impulse {
     }
 
     fn pressures(&self, body: usize) -> Vec<Pressure> {
-        let (own, mut pressures) = (self.physics.bodies[self.handles[body]].colliders()[0], Vec::new());
+        let own = self.physics.bodies[self.handles[body]].colliders()[0];
+        let mut pressures = Vec::new();
         for pair in self.physics.contact_pairs_with(own) {
             self.add_pressures(pair, pair.collider1 == own, &mut pressures);
         }

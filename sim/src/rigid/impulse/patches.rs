@@ -38,7 +38,8 @@ fn fit(mesh: &Mesh, velocities: &[Vec3], seconds: f32, triangles: &[[u32; 3]]) -
         corners()
             .map(|(position, own)| (position - centre + 0.5 * seconds * (own - velocity), own - velocity))
     };
-    let (mut inertia, mut momentum) = (Mat3::ZERO, Vec3::ZERO);
+    let mut inertia = Mat3::ZERO;
+    let mut momentum = Vec3::ZERO;
     for (lever, own) in halfway() {
         inertia += Mat3::IDENTITY * lever.length_squared() - outer(lever.as_dvec3()).as_mat3();
         momentum += lever.cross(own);
@@ -51,7 +52,8 @@ fn fit(mesh: &Mesh, velocities: &[Vec3], seconds: f32, triangles: &[[u32; 3]]) -
 }
 
 fn divide(mesh: &Mesh, velocities: &[Vec3], seconds: f32, stray: f32) -> Vec<Patch> {
-    let (mut open, mut patches) = (vec![(mesh.triangles.clone(), 0)], Vec::new());
+    let mut open = vec![(mesh.triangles.clone(), 0)];
+    let mut patches = Vec::new();
     while let Some((mut triangles, splits)) = open.pop() {
         let (patch, own) = fit(mesh, velocities, seconds, &triangles);
         if own * seconds <= stray || splits == MOST_SPLITS || triangles.len() == 1 {
@@ -69,7 +71,8 @@ fn divide(mesh: &Mesh, velocities: &[Vec3], seconds: f32, stray: f32) -> Vec<Pat
 
 impl Impulse {
     pub(super) fn patch(&mut self, cast: &Cast, Morphing { body, morph, along }: &Morphing, seconds: f32) {
-        let (own, described) = (&mut self.patches[*body], &cast.bodies[*body]);
+        let own = &mut self.patches[*body];
+        let described = &cast.bodies[*body];
         if std::mem::replace(&mut own.are_still, morph.is_still()) && morph.is_still() {
             return;
         }

@@ -24,8 +24,8 @@ impl Impulse {
         let (other, sign) = if is_first { (pair.collider2, -1.0) } else { (pair.collider1, 1.0) };
         let touching = TOUCHING * self.physics.integration_parameters.length_unit;
         for manifold in pair.solver_manifolds().iter().filter(|own| !own.data.solver_contacts.is_empty()) {
-            let (data, presses) =
-                (&manifold.data, manifold.points.iter().any(|point| point.data.impulse > 0.0));
+            let data = &manifold.data;
+            let presses = manifold.points.iter().any(|point| point.data.impulse > 0.0);
             let deepest =
                 data.solver_contacts.iter().map(|contact| contact.dist).fold(f32::INFINITY, f32::min);
             let reach = touching + if presses { deepest.max(0.0) } else { 0.0 };

@@ -9,12 +9,14 @@ impl Island {
     /// Sets a friction row's bounds from its contact's impulse. Returns the bound, and by how much it changed if that matters.
     pub(super) fn limit_rubbing(&mut self, at: usize) -> (f64, f64) {
         let Role::Rub(.., press, friction) = self.rows[at].role else { return (0.0, 0.0) };
-        let (most, row) = (friction * self.rows[press].impulse, &mut self.rows[at]);
+        let most = friction * self.rows[press].impulse;
+        let row = &mut self.rows[at];
         let change = if row.holds() && row.impulse.abs() < most { 0.0 } else { (most - row.bounds[1]).abs() };
         if !row.holds() {
             row.impulse = most.copysign(row.impulse) * f64::from(row.bounds[1] > 0.0);
         }
-        (row.bounds, row.impulse) = ([-most, most], row.impulse.clamp(-most, most));
+        row.bounds = [-most, most];
+        row.impulse = row.impulse.clamp(-most, most);
         (most, change)
     }
 
@@ -32,11 +34,13 @@ impl Island {
 
 /// Turns the first row toward the impulse, or against the slip. Returns how far the impulse was from the disc's.
 fn face([along, across]: [&mut Constraint; 2], twists: &[Six]) -> f64 {
-    let (most, impulse) = (along.bounds[1], glam::dvec2(along.impulse, across.impulse));
+    let most = along.bounds[1];
+    let impulse = glam::dvec2(along.impulse, across.impulse);
     let slip = glam::dvec2(along.goal - along.rate(twists), across.goal - across.rate(twists));
     let wanted = impulse + slip * along.stiffness / FIRMNESS;
     let Some(way) = wanted.try_normalize() else { return 0.0 };
-    let (cos, sin) = (way.x, way.y);
+    let cos = way.x;
+    let sin = way.y;
     for ((_, a), (_, b)) in along.ends.iter_mut().zip(&mut across.ends) {
         (*a, *b) = (*a * cos + *b * sin, *b * cos - *a * sin);
     }
@@ -45,10 +49,12 @@ fn face([along, across]: [&mut Constraint; 2], twists: &[Six]) -> f64 {
     }
     (along.goal, across.goal) = (along.goal * cos + across.goal * sin, across.goal * cos - along.goal * sin);
     // A contact that slides resists a change of direction only as much as that turns its friction.
-    let (slides, speed) = (wanted.length() > most && slip.dot(way) > 0.0, slip.dot(way));
+    let slides = wanted.length() > most && slip.dot(way) > 0.0;
+    let speed = slip.dot(way);
     across.stiffness =
         along.stiffness * if slides { (most / speed / along.stiffness).clamp(1e-12, 1.0) } else { 1.0 };
     across.multiplier = (across.stiffness == along.stiffness).then_some(0.0);
-    (along.impulse, across.impulse) = (if slides { most } else { impulse.dot(way).clamp(-most, most) }, 0.0);
+    along.impulse = if slides { most } else { impulse.dot(way).clamp(-most, most) };
+    across.impulse = 0.0;
     if slides { impulse.distance(most * way) } else { 0.0 }
 }

@@ -72,7 +72,8 @@ impl Bodies {
         let mover = |body: usize| {
             let mut mover = self.mover(body);
             if self.ledger.modes.get(body) == Some(&Mode::Held) {
-                let (from, to) = (self.engine.state(body).pose, targets[body]);
+                let from = self.engine.state(body).pose;
+                let to = targets[body];
                 let shift =
                     to.apply(self.cast.inertias[body].centre) - from.apply(self.cast.inertias[body].centre);
                 mover.twist = [shift, from.turn_to(to)].map(|change| (change / dt).as_dvec3());
@@ -82,11 +83,13 @@ impl Bodies {
         let movers: Vec<Mover> = (0..=count).map(mover).collect();
         let (members, touches) = self.reach_from(bathers, &movers, dt.into(), slack.map(f64::from));
 
-        let (mut sets, mut sizes) = (Sets::new(count), vec![1; count]);
+        let mut sets = Sets::new(count);
+        let mut sizes = vec![1; count];
         let joints = self.active_joints().map(|joint| (self.cast.linkages[joint].bodies, usize::MAX));
         for ([a, b], most) in joints.chain(touches.iter().map(|touch| (touch.bodies, MOST_MEMBERS))) {
             if self.is_free(a) && self.is_free(b) {
-                let (a, b) = (sets.find(a), sets.find(b));
+                let a = sets.find(a);
+                let b = sets.find(b);
                 if a != b && sizes[a] + sizes[b] <= most {
                     sizes[a.min(b)] = sizes[a] + sizes[b];
                     sets.join(a, b);
@@ -135,24 +138,31 @@ impl Bodies {
         dt: f64,
         slack: Option<f64>,
     ) -> (Vec<usize>, Vec<Touch>) {
-        let (count, has_contacts, slack) = (self.cast.bodies.len(), slack.is_some(), slack.unwrap_or(0.0));
+        let count = self.cast.bodies.len();
+        let has_contacts = slack.is_some();
+        let slack = slack.unwrap_or(0.0);
         let place = |body: usize| {
             let Pose { position, rotation } = self.engine.state(body).pose;
             self.motion(body).map(|_| (position.as_dvec3(), rotation.as_dquat().normalize()))
         };
         let places: Vec<_> = (0..count).map(place).collect();
         let reach = |body: usize| {
-            let (own, [velocity, spin]) = (f64::from(self.cast.inertias[body].reach), movers[body].twist);
+            let own = f64::from(self.cast.inertias[body].reach);
+            let [velocity, spin] = movers[body].twist;
             let speed = velocity.length() + spin.length() * own + self.cast.colliders.flexing(body);
             (0.5 * slack).min(own) + dt * speed
         };
         let reaches: Vec<f64> = (0..count).map(reach).collect();
-        let (mut rounds, mut is_speck) = (vec![None; count], vec![false; count]);
+        let mut rounds = vec![None; count];
+        let mut is_speck = vec![false; count];
         for bather in bathers {
-            (rounds[bather.body], is_speck[bather.body]) = (Some(0), bather.is_speck);
+            rounds[bather.body] = Some(0);
+            is_speck[bather.body] = bather.is_speck;
         }
         let mut members: Vec<usize> = bathers.iter().map(|bather| bather.body).collect();
-        let (mut touches, mut searched, Self { cast, ledger, .. }) = (Vec::new(), 0, self);
+        let mut touches = Vec::new();
+        let mut searched = 0;
+        let Self { cast, ledger, .. } = self;
         for round in 0.. {
             if searched == members.len() {
                 break;
@@ -194,7 +204,8 @@ impl Bodies {
 
 impl Builder<'_> {
     fn add_member(&mut self, number: usize, body: usize, gravity: Vec3) {
-        let (island, inertia) = (&mut self.islands[number], &self.bodies.cast.inertias[body]);
+        let island = &mut self.islands[number];
+        let inertia = &self.bodies.cast.inertias[body];
         self.places[body] = Some((number, island.members.len()));
         let tensor = inertia.tensor(self.movers[body].rotation.as_quat());
         let mass = Matrix6::from_fn(|row, column| match (row, column) {
@@ -226,7 +237,9 @@ impl Builder<'_> {
         (mut goal, bounds): (f64, [f64; 2]),
         role: Role,
     ) -> Option<&mut Constraint> {
-        let (island, mut ends, mut whole) = (&mut self.islands[island], Vec::new(), 0.0);
+        let island = &mut self.islands[island];
+        let mut ends = Vec::new();
+        let mut whole = 0.0;
         for (body, slope) in bodies.into_iter().zip(jacobian.0.map(six)) {
             whole += slope.norm();
             match self.places[body] {
@@ -252,7 +265,9 @@ impl Builder<'_> {
     /// Errors of position are left to the contact method, which moves the bodies.
     fn add_joint(&mut self, joint: usize) {
         const ANY: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
-        let (linkage, dt, mut rows) = (&self.bodies.cast.linkages[joint], self.dt, Vec::new());
+        let linkage = &self.bodies.cast.linkages[joint];
+        let dt = self.dt;
+        let mut rows = Vec::new();
         let Some(island) = self.island_of(linkage.bodies) else { return };
         let stance = linkage.stance(linkage.bodies.map(|body| &self.movers[body]));
         stance.rows(&self.bodies.ledger.joints[joint], &mut rows);
@@ -289,7 +304,8 @@ impl Builder<'_> {
     }
 
     fn add_contact(&mut self, touch: &Touch) {
-        let (cast, dt) = (&self.bodies.cast, self.dt);
+        let cast = &self.bodies.cast;
+        let dt = self.dt;
         let bodies = touch.bodies.map(|body| body.min(cast.bodies.len()));
         let Some(island) = self.island_of(bodies) else { return };
         let grips = &self.bodies.ledger.grips;
@@ -318,8 +334,10 @@ impl Builder<'_> {
         let bounce = 0.5 * f64::from(first.bounce + second.bounce);
         let goal = if has_struck && bounce > 0.0 { bounce * struck } else { -touch.gap.max(0.0) / dt };
 
-        let (grip, press) = (self.islands[island].grips.len(), self.islands[island].rows.len());
-        let (normal, along) = (touch.normal, |direction| Jacobian::along(direction, levers));
+        let grip = self.islands[island].grips.len();
+        let press = self.islands[island].rows.len();
+        let normal = touch.normal;
+        let along = |direction| Jacobian::along(direction, levers);
         let Some(row) = self.add_row(
             (island, bodies),
             along(normal),
@@ -329,7 +347,8 @@ impl Builder<'_> {
             return;
         };
         row.impulse = force.dot(normal).max(0.0) * dt;
-        let (pressed, friction) = (row.impulse, 0.5 * f64::from(first.friction + second.friction));
+        let pressed = row.impulse;
+        let friction = 0.5 * f64::from(first.friction + second.friction);
         let approach = if has_struck { 0.0 } else { approach };
         self.islands[island].grips.push(Grip {
             pair: touch.bodies,
@@ -341,7 +360,8 @@ impl Builder<'_> {
         let in_plane = normal.cross(DVec3::Z).try_normalize().filter(|_| cast.is_flat);
         let tangent = in_plane.unwrap_or_else(|| normal.any_orthonormal_vector());
         for direction in [tangent, normal.cross(tangent)].into_iter().filter(|_| friction > 0.0) {
-            let (most, role) = (friction * pressed, Role::Rub(grip, direction, press, friction));
+            let most = friction * pressed;
+            let role = Role::Rub(grip, direction, press, friction);
             let wish = (-touch.drift.dot(direction), [-most, most]);
             if let Some(row) = self.add_row((island, bodies), along(direction), wish, role) {
                 row.impulse = (force.dot(direction) * dt).clamp(-most, most);

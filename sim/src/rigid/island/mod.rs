@@ -139,7 +139,8 @@ impl Island {
 
     fn masses_in_plane(&self) -> Vec<Matrix6<f64>> {
         let free = self.in_plane(Six::repeat(1.0));
-        let (kept, unit) = (free * free.transpose(), Matrix6::from_diagonal(&free.map(|free| 1.0 - free)));
+        let kept = free * free.transpose();
+        let unit = Matrix6::from_diagonal(&free.map(|free| 1.0 - free));
         self.masses.iter().map(|mass| mass.component_mul(&kept) + unit).collect()
     }
 
@@ -261,7 +262,8 @@ impl Island {
     /// How far toward the twists `full` the energy is least, by bisection on its slope.
     fn best_share(&self, masses: &[Matrix6<f64>], momenta: &[Six], full: &[Six]) -> f64 {
         let way: Vec<Six> = full.iter().zip(&self.twists).map(|(to, from)| to - from).collect();
-        let (mut start, mut curvature) = (0.0, 0.0);
+        let mut start = 0.0;
+        let mut curvature = 0.0;
         for member in 0..way.len() {
             start += way[member].dot(&(masses[member] * self.twists[member] - momenta[member]));
             curvature += way[member].dot(&(masses[member] * way[member]));
@@ -273,7 +275,8 @@ impl Island {
                 rows.map(|(row, (rate, change))| change * row.impulse_at(rate + share * change)).sum();
             start + share * curvature - pushed
         };
-        let (mut low, mut high) = (0.0, 1.0);
+        let mut low = 0.0;
+        let mut high = 1.0;
         for _ in 0..20 {
             let middle = 0.5 * (low + high);
             (low, high) = if slope(middle) < 0.0 { (middle, high) } else { (low, middle) };
@@ -283,9 +286,10 @@ impl Island {
 
     /// How the twists of `members` change with impulses on them, as of the last response.
     pub fn mobility(&self, members: &[usize]) -> DMatrix<f64> {
-        let (free, size) = (self.in_plane(Six::repeat(1.0)), 6 * members.len());
-        let (mut matrix, factor) =
-            (DMatrix::zeros(size, size), self.factor(&self.masses_in_plane(), STIFFNESS / FIRMNESS));
+        let free = self.in_plane(Six::repeat(1.0));
+        let size = 6 * members.len();
+        let mut matrix = DMatrix::zeros(size, size);
+        let factor = self.factor(&self.masses_in_plane(), STIFFNESS / FIRMNESS);
         for column in 0..size {
             let mut values = vec![Six::zeros(); self.members.len()];
             values[members[column / 6]][column % 6] = free[column % 6];

@@ -33,7 +33,8 @@ impl Skyline {
                 let known = product(&row[shared - *first..j - *first], &other[shared - other_first..]);
                 row[j - *first] = (row[j - *first] - known) * other[j - other_first].transpose();
             }
-            let (own, before) = (row[i - *first], &row[..i - *first]);
+            let own = row[i - *first];
+            let before = &row[..i - *first];
             row[i - *first] = inverse_factor(own - product(before, before), &own.diagonal());
         }
     }

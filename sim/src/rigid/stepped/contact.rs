@@ -52,7 +52,8 @@ pub(super) struct Contact {
 impl Contact {
     /// `before` has the pair's contacts of the last step.
     pub fn new(cast: &Cast, mut touch: Touch, movers: &[Mover], before: &[Memory]) -> Self {
-        let (size, bodies) = (f64::from(cast.size), touch.bodies.map(|body| body.min(cast.bodies.len())));
+        let size = f64::from(cast.size);
+        let bodies = touch.bodies.map(|body| body.min(cast.bodies.len()));
         let same = before
             .iter()
             .filter(|old| old.normal.dot(touch.normal) > 0.9)
@@ -133,7 +134,9 @@ impl Contact {
     }
 
     pub fn start_substep(&mut self, twists: &[Twist]) {
-        (self.pressed, self.rubbed, self.approach) = (0.0, DVec2::ZERO, self.parting(twists));
+        self.approach = self.parting(twists);
+        self.pressed = 0.0;
+        self.rubbed = DVec2::ZERO;
     }
 
     /// Adds to the substep's impulse, which cannot pull.
@@ -164,8 +167,8 @@ impl Contact {
 
     pub fn memory(&self, moved: &[Twist], elapsed: f64, first: &Mover) -> Memory {
         let Touch { bodies: pair, normal, points, gap, .. } = self.touch;
-        let ([shift, turn], slip) =
-            (moved[pair[0]], if self.pressed > 0.0 { self.slip(moved, elapsed) } else { DVec2::ZERO });
+        let [shift, turn] = moved[pair[0]];
+        let slip = if self.pressed > 0.0 { self.slip(moved, elapsed) } else { DVec2::ZERO };
         Memory {
             pair,
             point: points[0] + shift + turn.cross(points[0] - (first.centre - shift)),

@@ -78,7 +78,8 @@ impl Stepped {
     }
 
     fn update_inverses(&mut self, body: usize) {
-        let (is_awake, mover) = (self.is_awake(body), &mut self.lasting.movers[body]);
+        let is_awake = self.is_awake(body);
+        let mover = &mut self.lasting.movers[body];
         let inverses =
             is_awake.then(|| self.lasting.loads[body].inertia.inverses(mover.rotation, self.is_flat));
         (mover.inverse_mass, mover.inverse_inertia) = inverses.unwrap_or((DVec3::ZERO, DMat3::ZERO));
@@ -86,14 +87,15 @@ impl Stepped {
 
     /// A bound on the speed of any point of a body.
     fn speed(&self, cast: &Cast, body: usize) -> f64 {
-        let ([velocity, spin], reach) =
-            (self.lasting.movers[body].twist, self.lasting.loads[body].inertia.reach);
+        let [velocity, spin] = self.lasting.movers[body].twist;
+        let reach = self.lasting.loads[body].inertia.reach;
         velocity.length() + spin.length() * f64::from(reach) + cast.colliders.flexing(body)
     }
 
     /// Also wakes what moving bodies touch or are joined to, and what that touches in turn.
     fn find_touches(&mut self, cast: &Cast, dt: f64, joints: &[JointState]) -> Vec<Touch> {
-        let (count, margin) = (cast.bodies.len(), MARGIN * f64::from(cast.size));
+        let count = cast.bodies.len();
+        let margin = MARGIN * f64::from(cast.size);
         let places: Vec<_> = (0..count)
             .map(|body| (self.lasting.modes[body] != Mode::Absent).then(|| self.place(body)))
             .collect();
@@ -133,8 +135,10 @@ impl Stepped {
 
     /// Bodies that touch or are joined fall asleep together.
     fn let_sleep(&mut self, cast: &Cast, dt: f32, pairs: impl Iterator<Item = [usize; 2]>) {
-        let (count, slow) = (cast.bodies.len(), f64::from(SLEEP_SPEED * cast.size / cast.slowness()));
-        let (mut islands, mut is_restless) = (Sets::new(count), vec![false; count]);
+        let count = cast.bodies.len();
+        let slow = f64::from(SLEEP_SPEED * cast.size / cast.slowness());
+        let mut islands = Sets::new(count);
+        let mut is_restless = vec![false; count];
         pairs
             .filter(|pair| pair.iter().all(|&body| body < count && self.lasting.modes[body] != Mode::Fixed))
             .for_each(|[a, b]| islands.join(a, b));
@@ -147,7 +151,8 @@ impl Stepped {
         }
         for body in 0..count {
             if self.is_awake(body) && !is_restless[islands.find(body)] {
-                (self.lasting.rests[body].1, self.lasting.movers[body].twist) = (true, Default::default());
+                self.lasting.rests[body].1 = true;
+                self.lasting.movers[body].twist = Default::default();
                 self.update_inverses(body);
             }
         }
@@ -166,7 +171,8 @@ impl Stepped {
 
 impl Engine for Stepped {
     fn state(&self, body: usize) -> State {
-        let ((position, rotation), [velocity, spin]) = (self.place(body), self.lasting.movers[body].twist);
+        let (position, rotation) = self.place(body);
+        let [velocity, spin] = self.lasting.movers[body].twist;
         State {
             pose: Pose { position: position.as_vec3(), rotation: rotation.as_quat() },
             velocity: velocity.as_vec3(),
@@ -204,17 +210,15 @@ impl Engine for Stepped {
     ) {
         let seconds = f64::from(dt);
         for &(body, pose) in targets {
-            let (goal, mover) = (
-                State { pose, velocity: Vec3::ZERO, spin: Vec3::ZERO }.mover(
-                    &cast.inertias[body],
-                    Mode::Held,
-                    false,
-                ),
-                &mut self.lasting.movers[body],
+            let goal = State { pose, velocity: Vec3::ZERO, spin: Vec3::ZERO }.mover(
+                &cast.inertias[body],
+                Mode::Held,
+                false,
             );
+            let mover = &mut self.lasting.movers[body];
             let turn = goal.rotation * mover.rotation.inverse();
-            let (shift, turn) =
-                (goal.centre - mover.centre, if turn.w < 0.0 { -turn } else { turn }.to_scaled_axis());
+            let shift = goal.centre - mover.centre;
+            let turn = if turn.w < 0.0 { -turn } else { turn }.to_scaled_axis();
             // What is left of rounding must not keep a sleeping load awake.
             mover.twist = [shift, turn]
                 .map(|change| if change.length() > 1e-12 { change / seconds } else { DVec3::ZERO });

@@ -26,7 +26,8 @@ pub(super) fn sharers(work: &Substeps) -> Vec<f64> {
 }
 
 pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
-    let (h, impact_speed) = (work.h, f64::from(work.cast.impact_speed()));
+    let h = work.h;
+    let impact_speed = f64::from(work.cast.impact_speed());
     let mass = |handle: &Handle| {
         1.0 / (sharers[handle.bodies[0]] * handle.mobilities[0]
             + sharers[handle.bodies[1]] * handle.mobilities[1])
@@ -44,8 +45,8 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     // Every force is from the same state, as in any explicit step.
     let before: Vec<Twist> = work.twists.clone();
     for contact in &mut work.contacts {
-        let (depth, slip) =
-            (-contact.gap(&work.moved, work.elapsed), contact.slip(&work.moved, work.elapsed));
+        let depth = -contact.gap(&work.moved, work.elapsed);
+        let slip = contact.slip(&work.moved, work.elapsed);
         if depth <= 0.0 || contact.pressed > 0.0 {
             contact.integral = 0.0;
             contact.give_way(slip);
@@ -64,7 +65,8 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     work.update_joint_rows();
     for joint in &mut work.joints {
         for row in joint.rows.clone() {
-            let (rate, mass) = (row.handle.rate(&before), mass(&row.handle));
+            let rate = row.handle.rate(&before);
+            let mass = mass(&row.handle);
             let restoring = |error: f64, rate: f64| -mass * (PROPORTIONAL * error / h + DERIVATIVE * rate);
             let impulse = match row.law {
                 Law::Lock => restoring(row.error, rate),
@@ -77,7 +79,8 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
                     spring_impulse(&row, (stiffness, damping), row.error + h * rate, rate, h)
                 }
                 Law::Drive { speed, strength, .. } => {
-                    let (most, lag) = (strength * h, joint.lag(&row));
+                    let most = strength * h;
+                    let lag = joint.lag(&row);
                     let farthest = most * h / (mass * PROPORTIONAL);
                     *lag = (*lag + h * (rate - speed)).clamp(-farthest, farthest);
                     restoring(*lag, rate - speed).clamp(-most, most)

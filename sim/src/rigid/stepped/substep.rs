@@ -66,7 +66,8 @@ pub(super) fn spring_impulse(
 impl Substeps<'_> {
     pub fn apply_forces(&mut self) {
         for &body in &self.free {
-            let (mover, Load { inertia, feels_gravity }) = (&self.movers[body], &self.loads[body]);
+            let mover = &self.movers[body];
+            let Load { inertia, feels_gravity } = &self.loads[body];
             let force = self.gravity * f64::from(inertia.mass * f32::from(*feels_gravity));
             self.twists[body][0] += self.h * mover.inverse_mass * force;
         }
@@ -77,8 +78,10 @@ impl Substeps<'_> {
         for (&body, is_free) in
             self.free.iter().map(|body| (body, true)).chain(self.held.iter().map(|body| (body, false)))
         {
-            let (mover, [velocity, spin]) = (&mut self.movers[body], &mut self.twists[body]);
-            let (inertia, start) = (&self.loads[body].inertia, *spin);
+            let mover = &mut self.movers[body];
+            let [velocity, spin] = &mut self.twists[body];
+            let inertia = &self.loads[body].inertia;
+            let start = *spin;
             let tumbles =
                 is_free && self.cast.bodies[body].gyroscopic && !self.cast.is_flat && start != DVec3::ZERO;
             let rotation;
@@ -87,7 +90,8 @@ impl Substeps<'_> {
                 false => ((DQuat::from_scaled_axis(self.h * start) * mover.rotation).normalize(), start),
             };
             let turn = 0.5 * self.h * (start + *spin);
-            (mover.centre, mover.rotation) = (mover.centre + self.h * *velocity, rotation);
+            mover.centre = mover.centre + self.h * *velocity;
+            mover.rotation = rotation;
             if is_free {
                 mover.inverse_inertia = inertia.inverses(mover.rotation, self.cast.is_flat).1;
             }

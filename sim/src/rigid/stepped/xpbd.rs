@@ -17,9 +17,10 @@ pub(super) fn substep(work: &mut Substeps) {
     solve_joints(work, &mut kicks);
     solve_contacts(work, &mut kicks);
     for &body in &work.free {
-        let (mover, [shift, turn]) = (&mut work.movers[body], kicks[body].map(|kick| work.h * kick));
-        (mover.centre, mover.rotation) =
-            (mover.centre + shift, (DQuat::from_scaled_axis(turn) * mover.rotation).normalize());
+        let mover = &mut work.movers[body];
+        let [shift, turn] = kicks[body].map(|kick| work.h * kick);
+        mover.centre = mover.centre + shift;
+        mover.rotation = (DQuat::from_scaled_axis(turn) * mover.rotation).normalize();
         work.moved[body] = [work.moved[body][0] + shift, work.moved[body][1] + turn];
         work.twists[body] = [0, 1].map(|part| work.twists[body][part] + kicks[body][part]);
     }
@@ -47,8 +48,10 @@ fn solve_joints(work: &mut Substeps, kicks: &mut [Twist]) {
     let h = work.h;
     for joint in &mut work.joints {
         for row in joint.rows.clone() {
-            let (kicked, mobility) = (row.handle.rate(kicks), row.handle.mobility());
-            let (error, rate) = (row.error + h * kicked, row.handle.rate(&work.twists) + kicked);
+            let kicked = row.handle.rate(kicks);
+            let mobility = row.handle.mobility();
+            let error = row.error + h * kicked;
+            let rate = row.handle.rate(&work.twists) + kicked;
             let impulse = match row.law {
                 Law::Lock => -error / (h * mobility),
                 Law::Limit { .. } => -error.min(0.0) / (h * mobility),

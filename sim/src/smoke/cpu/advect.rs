@@ -43,7 +43,8 @@ struct Path<'a, const D: usize> {
 
 impl<'a, const D: usize> Path<'a, D> {
     fn new(lattice: &Lattice, kind: Kind, [velocity, bend]: [&'a [Vec<f32>]; 2]) -> Self {
-        let (first, back) = (lattice.first, kind.axis().map_or(0, |own| lattice.strides[own]));
+        let first = lattice.first;
+        let back = kind.axis().map_or(0, |own| lattice.strides[own]);
         let velocity = std::array::from_fn(|axis| {
             let (ahead, back) =
                 if kind.axis() == Some(axis) { (0, 0) } else { (lattice.strides[axis], back) };
@@ -58,7 +59,8 @@ impl<'a, const D: usize> Path<'a, D> {
     fn evened(mut self) -> Self {
         let length = self.velocity[D - 1][1].len().min(self.velocity[D - 2][1].len());
         for axis in 0..D {
-            let ([a, b, c, d], [behind, here]) = (self.velocity[axis], self.bend[axis]);
+            let [a, b, c, d] = self.velocity[axis];
+            let [behind, here] = self.bend[axis];
             self.velocity[axis] = [&a[..length], &b[..length], &c[..length], &d[..length]];
             self.bend[axis] = [&behind[..length], &here[..length]];
         }
@@ -67,9 +69,11 @@ impl<'a, const D: usize> Path<'a, D> {
 
     #[inline(always)]
     fn end<S: Simd>(&self, simd: S, at: usize, corner: Places<S>, span: f32) -> Places<S> {
-        let (at, mut end) = (at - self.first, corner);
+        let at = at - self.first;
+        let mut end = corner;
         for axis in 0..D {
-            let ([a, b, c, d], [behind, here]) = (self.velocity[axis], self.bend[axis]);
+            let [a, b, c, d] = self.velocity[axis];
+            let [behind, here] = self.bend[axis];
             let bends = load(simd, behind, at) + load(simd, here, at);
             let speeds = (load(simd, a, at) + load(simd, b, at)) + (load(simd, c, at) + load(simd, d, at));
             end[axis] = speeds.mul_add(0.25 * span, bends.mul_add(0.5, corner[axis] + self.offset[axis]));
@@ -85,7 +89,8 @@ pub(super) fn advect<const D: usize>(
     span: f32,
     is_corrected: bool,
 ) -> Vec<f32> {
-    let (path, source) = (Path::<D>::new(lattice, kind, flow), Linear::new(lattice, field, kind.offset()));
+    let path = Path::<D>::new(lattice, kind, flow);
+    let source = Linear::new(lattice, field, kind.offset());
     if !is_corrected {
         let [mut plain] = upstream(lattice, &source, &path, span);
         lattice.close(&mut plain, kind);
@@ -96,7 +101,8 @@ pub(super) fn advect<const D: usize>(
     let ahead = Linear::new(lattice, &plain, kind.offset());
     // The result replaces its lower bound, which it equals wherever the field is level.
     lattice.bands([&mut least], |range, [out]| {
-        let (out, first) = (Cell::from_mut(out).as_slice_of_cells(), range.start);
+        let out = Cell::from_mut(out).as_slice_of_cells();
+        let first = range.start;
         vectorised!(|simd| {
             let (path, ahead) = (path.evened(), ahead);
             ahead.over::<_, D>(

@@ -21,7 +21,8 @@ pub(super) fn add_centred(
     centres: &[f32],
     share: f32,
 ) {
-    let (stride, old) = (lattice.strides[axis], &field[..]);
+    let stride = lattice.strides[axis];
+    let old = &field[..];
     [*field] = fields!(lattice, |simd, at, _| {
         [between(simd, centres, at - stride, stride).mul_add(share, load(simd, old, at))]
     }; 1);
@@ -71,7 +72,8 @@ pub(super) fn stir(
     stirs: &[Stir],
     span: f32,
 ) {
-    let (cell, flow) = (domain.cell(), &*velocity);
+    let cell = domain.cell();
+    let flow = &*velocity;
     let together = if stirs.iter().all(|stir| stir.finest() > SMOOTH * cell) { 2 } else { 1 };
     let mut changes = [(); 3].map(|()| vec![0.0; lattice.length]);
     lattice.bands(changes.each_mut().map(Vec::as_mut_slice), |range, mut out| {
@@ -97,9 +99,11 @@ pub(super) fn throttle(lattice: &Lattice, velocity: &mut [Vec<f32>], kinetic: &[
     for (axis, field) in velocity.iter_mut().enumerate() {
         let along = IVec3::AXES[axis];
         for end in (0..2).filter(|&end| lattice.sides[axis][end] == Side::Open) {
-            let (layer, inward) = (end as i32 * (lattice.cells - 1) * along, 1.0 - 2.0 * end as f32);
+            let layer = end as i32 * (lattice.cells - 1) * along;
+            let inward = 1.0 - 2.0 * end as f32;
             for cell in keys_between((layer, layer + (lattice.cells - 1) * (1 - along))) {
-                let (centre, face) = (lattice.index(cell), lattice.index(cell + end as i32 * along));
+                let centre = lattice.index(cell);
+                let face = lattice.index(cell + end as i32 * along);
                 field[face] -= inward * (inward * field[face]).max(0.0).min(share * kinetic[centre]);
             }
         }

@@ -24,7 +24,8 @@ pub(super) fn stretch(map: &[f32]) -> f32 {
 
 pub(super) fn identity(lattice: &Lattice, axis: usize) -> Vec<f32> {
     let mut map = vec![0.0; 6 * lattice.length];
-    let (offset, along) = (Kind::Velocity(axis).offset(), Vec3A::AXES[axis].to_array());
+    let offset = Kind::Velocity(axis).offset();
+    let along = Vec3A::AXES[axis].to_array();
     lattice.each(bytemuck::cast_slice_mut(&mut map), |_, cell, own: &mut Entry| {
         *own = [(cell.as_vec3() + offset).into(), along];
     });
@@ -38,7 +39,8 @@ pub(super) fn march<const D: usize>(
     span: f32,
     order: Order,
 ) {
-    let (splines, width) = (Splines::<D>::new(lattice), lattice.cells.x as usize);
+    let splines = Splines::<D>::new(lattice);
+    let width = lattice.cells.x as usize;
     // For each stage: its weight, and how far along its rate the next is taken.
     let stages: &[[f32; 2]] = match order {
         Order::Second => &[[0.0, 0.5], [1.0, 0.0]],
@@ -72,7 +74,9 @@ pub(super) fn march<const D: usize>(
 }
 
 pub(super) fn pull<const D: usize>(lattice: &Lattice, map: &[f32], source: &[Vec<f32>]) -> Vec<f32> {
-    let (splines, map, mut pulled) = (Splines::<D>::new(lattice), entries(map), vec![0.0; lattice.length]);
+    let splines = Splines::<D>::new(lattice);
+    let map = entries(map);
+    let mut pulled = vec![0.0; lattice.length];
     lattice.bands([&mut pulled], |range, [out]| {
         vectorised!(|_| {
             for (start, _) in lattice.rows(range.clone()) {
@@ -100,7 +104,8 @@ pub(super) fn correct(lattice: &Lattice, field: &[f32], error: &[f32]) -> Vec<f3
 }
 
 pub(super) fn mend(lattice: &Lattice, field: &mut [f32], map: &[f32], plain: &[f32]) {
-    let ([low, high], map) = (lattice.open_bounds().map(Vec3A::from), entries(map));
+    let [low, high] = lattice.open_bounds().map(Vec3A::from);
+    let map = entries(map);
     lattice.each(field, |at, _, own| {
         let [place, way] = map[at].map(Vec3A::from);
         let inside = (place - low).min(high - place).min_element();

@@ -218,7 +218,8 @@ impl Kernels for Cpu {
         velocity.iter_mut().enumerate().for_each(|(axis, own)| {
             let stride = lattice.strides[axis];
             crew::map(own[stride..].chunks_mut(STRETCH), 1, |part, own| {
-                let (low, high) = (&field[part * STRETCH..], &field[part * STRETCH + stride..]);
+                let low = &field[part * STRETCH..];
+                let high = &field[part * STRETCH + stride..];
                 own.iter_mut()
                     .zip(low.iter().zip(high))
                     .for_each(|(own, (low, high))| *own += share * (high - low));

@@ -27,14 +27,16 @@ pub(super) struct Equations {
 }
 
 fn place(tiles: &Tiles, counts: IVec3, cell: IVec3) -> usize {
-    let (key, within) = (cell / tiles.size(), cell % tiles.size());
+    let key = cell / tiles.size();
+    let within = cell % tiles.size();
     (key.x + counts.x * (key.z + counts.z * key.y)) as usize * tiles.cells_per_tile()
         + within.dot(IVec3::new(1, 8, 64)) as usize
 }
 
 impl Equations {
     pub fn new(lattice: &Lattice, domain: &Domain, cuts: &[Cut]) -> Self {
-        let (cells, counts) = (lattice.cells, domain.last_tile() + 1);
+        let cells = lattice.cells;
+        let counts = domain.last_tile() + 1;
         let tiles =
             Tiles::new(keys_between((IVec3::ZERO, counts - 1)).collect(), domain.tile_size().z as usize);
         let at = |cell: IVec3| place(&tiles, counts, cell);
@@ -47,10 +49,11 @@ impl Equations {
                 links[axis][at(cell)] = open;
             }
         }
-        let (mut anchor, mut seams) = (Field::zeros(&tiles), Vec::new());
+        let mut anchor = Field::zeros(&tiles);
+        let mut seams = Vec::new();
         for axis in lattice.axes() {
-            let (along, open) =
-                (IVec3::AXES[axis], |face| on_sides.get(&(axis, face)).copied().unwrap_or(1.0));
+            let along = IVec3::AXES[axis];
+            let open = |face| on_sides.get(&(axis, face)).copied().unwrap_or(1.0);
             for low in keys_between((IVec3::ZERO, (cells - 1) * (1 - along))) {
                 let high = low + (cells - 1) * along;
                 if lattice.is_periodic(axis) && open(low) > 0.0 {
@@ -97,7 +100,8 @@ impl Equations {
                 .for_each(|(_, body, push)| sums[*body] += push.linear);
             sums.iter().any(|sum| sum.length() > BALANCED)
         });
-        let (mut descent, live) = (Descent::beside(squares), self.poisson.live());
+        let mut descent = Descent::beside(squares);
+        let live = self.poisson.live();
         let mut matrix = WithBodies {
             poisson: &mut self.poisson,
             tiles: &self.tiles,
@@ -121,7 +125,8 @@ impl Equations {
     }
 
     fn tiled(&self, field: &[f32]) -> Field {
-        let (tiles, lattice) = (&self.tiles, &self.lattice);
+        let tiles = &self.tiles;
+        let lattice = &self.lattice;
         let [tiled] = tiles.compute(|tile, [out]| {
             let corner = tiles.key(tile) * tiles.size();
             let width = EDGE.min((lattice.cells.x - corner.x) as usize);
@@ -195,7 +200,8 @@ impl Matrix for WithBodies<'_> {
         if !self.is_lopsided {
             return product + self.add_terms(&x.fields[0], &mut out.fields[0]);
         }
-        let (mut level, mut terms) = (x.fields[0].clone(), Field::zeros(self.tiles));
+        let mut level = x.fields[0].clone();
+        let mut terms = Field::zeros(self.tiles);
         self.poisson.balance(&mut level);
         let more = self.add_terms(&level, &mut terms);
         self.poisson.balance(&mut terms);

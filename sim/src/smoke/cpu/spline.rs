@@ -19,7 +19,8 @@ impl Knots {
     #[inline(always)]
     fn new(place: f32) -> Self {
         let first = place as i32;
-        let (along, curve) = (place - first as f32, Vec4::new(0.5, -1.0, 0.5, 0.0));
+        let along = place - first as f32;
+        let curve = Vec4::new(0.5, -1.0, 0.5, 0.0);
         let half = Vec4::new(-1.0, 1.0, 0.0, 0.0) + along * curve;
         let weights = Vec4::new(0.5, 0.5, 0.0, 0.0) + along * half;
         Self { first: first as usize, offset: along - 0.5, weights, slopes: half + along * curve }
@@ -67,7 +68,8 @@ impl<const D: usize> Splines<D> {
 
     #[inline(always)]
     pub fn stencil(&self, place: Vec3A) -> Stencil {
-        let (place, mut knots) = (self.confine(place).to_array(), [[Knots::default(); 2]; 3]);
+        let place = self.confine(place).to_array();
+        let mut knots = [[Knots::default(); 2]; 3];
         for axis in 0..D {
             knots[axis] = [Knots::new(place[axis]), Knots::new(place[axis] + 0.5)];
         }
@@ -87,7 +89,8 @@ impl<const D: usize> Splines<D> {
             let sum = a * y.weights.x + b * y.weights.y + c * y.weights.z;
             let slope = a * y.slopes.x + b * y.slopes.y + c * y.slopes.z;
             if D == 2 {
-                (value, by_y) = (sum, slope);
+                value = sum;
+                by_y = slope;
             } else {
                 value += sum * z.weights[k];
                 by_y += slope * z.weights[k];
@@ -99,7 +102,8 @@ impl<const D: usize> Splines<D> {
 
     #[inline(always)]
     pub fn value(&self, vector: &[Vec<f32>], place: Vec3A) -> Vec3A {
-        let (stencil, mut sums) = (self.stencil(place), [Vec4::ZERO; 3]);
+        let stencil = self.stencil(place);
+        let mut sums = [Vec4::ZERO; 3];
         for axis in 0..D {
             sums[axis] = self.sums(&vector[axis], stencil.of(axis))[0];
         }
@@ -109,7 +113,9 @@ impl<const D: usize> Splines<D> {
     /// The value, and its derivative along `way`.
     #[inline(always)]
     pub fn along(&self, vector: &[Vec<f32>], place: Vec3A, way: Vec3A) -> [Vec3A; 2] {
-        let (stencil, mut values, mut slopes) = (self.stencil(place), [Vec4::ZERO; 3], [Vec4::ZERO; 3]);
+        let stencil = self.stencil(place);
+        let mut values = [Vec4::ZERO; 3];
+        let mut slopes = [Vec4::ZERO; 3];
         for axis in 0..D {
             let [value, x, y, z] = self.sums(&vector[axis], stencil.of(axis));
             values[axis] = value;
@@ -121,7 +127,8 @@ impl<const D: usize> Splines<D> {
     /// The value, and a matrix whose columns are its derivatives along the axes.
     #[inline(always)]
     pub fn with_gradient(&self, vector: &[Vec<f32>], place: Vec3A) -> (Vec3A, Mat3A) {
-        let (stencil, mut parts) = (self.stencil(place), [[Vec4::ZERO; 3]; 4]);
+        let stencil = self.stencil(place);
+        let mut parts = [[Vec4::ZERO; 3]; 4];
         for axis in 0..D {
             let sums = self.sums(&vector[axis], stencil.of(axis));
             for part in 0..=D {

@@ -108,13 +108,15 @@ impl<'a> Linear<'a> {
         mut take: impl FnMut(usize, [f32x8<S>; 3]),
     ) {
         let lanes = f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-        let (width, mut rows) = (lattice.cells.x as usize, lattice.rows(range));
+        let width = lattice.cells.x as usize;
+        let mut rows = lattice.rows(range);
         let mut sites = Vec::with_capacity(BATCH + width.div_ceil(RUN));
         loop {
             while sites.len() < BATCH
                 && let Some((start, cell)) = rows.next()
             {
-                let (y, z) = (f32x8::splat(simd, cell.y as f32), f32x8::splat(simd, cell.z as f32));
+                let y = f32x8::splat(simd, cell.y as f32);
+                let z = f32x8::splat(simd, cell.z as f32);
                 for x in (0..width).step_by(RUN) {
                     if let Some(places) = place(start + x, [lanes + x as i32 as f32, y, z]) {
                         sites.push((start + x, self.locate::<S, D>(simd, places)));
@@ -133,7 +135,8 @@ impl<'a> Linear<'a> {
 
     #[inline(always)]
     fn locate<S: Simd, const D: usize>(&self, simd: S, places: Places<S>) -> Site<S> {
-        let (mut shares, mut index) = (places, i32x8::splat(simd, 0));
+        let mut shares = places;
+        let mut index = i32x8::splat(simd, 0);
         for axis in 0..D {
             let mut place = places[axis];
             if self.periods[axis] > 0.0 {
@@ -150,11 +153,13 @@ impl<'a> Linear<'a> {
 
     #[inline(always)]
     fn read<S: Simd, const D: usize>(&self, simd: S, site: &Site<S>) -> [f32x8<S>; 3] {
-        let (shares, index) = (&site.shares, site.index);
+        let shares = &site.shares;
+        let index = site.index;
         // With one length for all four, the compiler checks each index once.
-        let ([a, b, c, last], mut pairs) = (self.lines, [[shares[0]; 2]; 4]);
-        let (lines, starts) =
-            ([&a[..last.len()], &b[..last.len()], &c[..last.len()], last], index.to_array());
+        let [a, b, c, last] = self.lines;
+        let mut pairs = [[shares[0]; 2]; 4];
+        let lines = [&a[..last.len()], &b[..last.len()], &c[..last.len()], last];
+        let starts = index.to_array();
         // Where the flow is smooth, all eight often come from one row of cells.
         if (index - i32x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7])).simd_eq(starts[0]).all_true() {
             for line in 0..2 * D - 2 {
@@ -169,11 +174,14 @@ impl<'a> Linear<'a> {
                     .into();
             }
         }
-        let (mut lines, mut least, mut most) = ([shares[0]; 4], pairs[0][0], pairs[0][0]);
+        let mut lines = [shares[0]; 4];
+        let mut least = pairs[0][0];
+        let mut most = pairs[0][0];
         for line in 0..2 * D - 2 {
             let [low, high] = pairs[line];
             lines[line] = (high - low).mul_add(shares[0], low);
-            (least, most) = (least.min(low.min(high)), most.max(low.max(high)));
+            least = least.min(low.min(high));
+            most = most.max(low.max(high));
         }
         let near = (lines[1] - lines[0]).mul_add(shares[1], lines[0]);
         let far = (lines[3] - lines[2]).mul_add(shares[1], lines[2]);

@@ -95,7 +95,8 @@ mod tests {
     #[test]
     fn the_gradients_are_those_of_finite_differences() {
         let mut seeded = fastrand::Rng::with_seed(7);
-        let (decoder, features) = (random(&mut seeded), std::array::from_fn(|_| 2.0 * seeded.f32() - 1.0));
+        let decoder = random(&mut seeded);
+        let features = std::array::from_fn(|_| 2.0 * seeded.f32() - 1.0);
         let output = |decoder: &Decoder, features: &[f32; FEATURES]| {
             vectorised!(|simd| forward(simd, decoder, features).0)
         };
@@ -105,12 +106,14 @@ mod tests {
         });
         for at in 0..FEATURES {
             let [mut less, mut more] = [features; 2];
-            (less[at], more[at]) = (less[at] - 0.02, more[at] + 0.02);
+            less[at] = less[at] - 0.02;
+            more[at] = more[at] + 0.02;
             assert!(((output(&decoder, &more) - output(&decoder, &less)) / 0.04 - inward[at]).abs() < 1e-3);
         }
         for at in 0..VECTORS {
             let [mut less, mut more] = [decoder; 2];
-            (less[at].0[0], more[at].0[0]) = (less[at].0[0] - 0.02, more[at].0[0] + 0.02);
+            less[at].0[0] = less[at].0[0] - 0.02;
+            more[at].0[0] = more[at].0[0] + 0.02;
             assert!(
                 ((output(&more, &features) - output(&less, &features)) / 0.04 - slopes[at].0[0]).abs() < 2e-3,
                 "{at}"

@@ -75,7 +75,9 @@ impl Level {
     pub fn corners<const D: usize>(&self, place: Vec3) -> [(u32, f32); 8] {
         let place = place / self.spacing as f32;
         let low = if D == 2 { place.as_ivec3().with_z(0) } else { place.as_ivec3() };
-        let (first, share, mut corners) = (self.number(low), place - low.as_vec3(), [(0, 0.0); 8]);
+        let first = self.number(low);
+        let share = place - low.as_vec3();
+        let mut corners = [(0, 0.0); 8];
         for (at, corner) in corners.iter_mut().enumerate().take(1 << D) {
             let step = IVec3::new(at as i32 & 1, at as i32 >> 1 & 1, at as i32 >> 2);
             let weight = |axis: usize| if step[axis] == 1 { share[axis] } else { 1.0 - share[axis] };

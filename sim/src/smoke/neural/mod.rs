@@ -75,8 +75,8 @@ fn face(cell: IVec3, axis: usize) -> (Vec3, usize) {
 
 impl NeuralField {
     pub fn new(lattice: &Lattice, batches: u32) -> Self {
-        let (mut levels, mut random) =
-            (std::array::from_fn(|level| Level::new(lattice, level)), fastrand::Rng::with_seed(0));
+        let mut levels = std::array::from_fn(|level| Level::new(lattice, level));
+        let mut random = fastrand::Rng::with_seed(0);
         levels[0].activate(lattice, None, false);
         let decoders = lattice.axes().map(|_| decoder::random(&mut random)).collect();
         let network = Network { levels, decoders, speed: 0.0, frames: 0 };
@@ -92,7 +92,8 @@ impl NeuralField {
             };
             *node = Lanes(std::array::from_fn(|lane| now(lane % 4)));
         }
-        (self.network.frames, self.truths) = (0, Vec::new());
+        self.network.frames = 0;
+        self.truths = Vec::new();
     }
 
     fn random_face(&self, random: &mut fastrand::Rng) -> (IVec3, usize) {
@@ -106,7 +107,8 @@ impl NeuralField {
 
     /// `|∇u|` over `speed`, and then the most of that within two cells.
     fn steepness(&self, velocity: &[Vec<f32>], speed: f32) -> Vec<f32> {
-        let (lattice, mut steepness) = (&self.lattice, vec![0.0; self.lattice.length]);
+        let lattice = &self.lattice;
+        let mut steepness = vec![0.0; self.lattice.length];
         lattice.each(&mut steepness, |at, _, own| {
             let slopes = velocity
                 .iter()
@@ -123,15 +125,17 @@ impl NeuralField {
 
     /// Adds a frame. The older ones are relearned from a frozen copy of the network, since nothing else has them.
     pub fn learn(&mut self, velocity: &[Vec<f32>], top_speed: f32, cancel: &AtomicBool) -> Result<(), Error> {
-        let (frozen, lattice) = (self.network.clone(), self.lattice);
-        let (newest, network) = (frozen.frames, &mut self.network);
+        let frozen = self.network.clone();
+        let lattice = self.lattice;
+        let newest = frozen.frames;
+        let network = &mut self.network;
         network.speed = top_speed.max(if newest > 0 { frozen.speed } else { 1e-9 });
         network.frames += 1;
         if newest > 0 {
             network.decoders.iter_mut().for_each(|own| decoder::rescale(own, frozen.speed / network.speed));
         }
-        let (speed, count) =
-            (network.speed, lattice.dimensions * lattice.cells.element_product() as usize / FACES_A_SAMPLE);
+        let speed = network.speed;
+        let count = lattice.dimensions * lattice.cells.element_product() as usize / FACES_A_SAMPLE;
         let steepness = self.steepness(velocity, speed);
         self.network.levels[1..]
             .iter_mut()
@@ -143,7 +147,8 @@ impl NeuralField {
 
         let [old, new] = [&frozen, &self.network]
             .map(|own| (0..=newest).map(|frame| own.anchors(frame)).collect::<Vec<_>>());
-        let (mut trainer, mut batch) = (Trainer::new(&self.network), Vec::new());
+        let mut trainer = Trainer::new(&self.network);
+        let mut batch = Vec::new();
         for round in 0..self.batches {
             check_cancel(cancel)?;
             let draw = |share: usize| {
@@ -189,7 +194,8 @@ impl NeuralField {
     }
 
     pub fn recall(&self, frame: usize) -> Vec<Vec<f32>> {
-        let (lattice, anchors) = (&self.lattice, self.network.anchors(frame));
+        let lattice = &self.lattice;
+        let anchors = self.network.anchors(frame);
         let recall = |axis: usize| {
             let mut field = vec![0.0; lattice.length];
             lattice.bands([&mut field], |range, [out]| {
@@ -210,7 +216,8 @@ impl NeuralField {
     /// The root of its mean square over all the frames that it holds, as a share of their top speed.
     pub fn error(&self) -> f32 {
         let of_frame = |(frame, truths): (usize, &[f32])| {
-            let (anchors, mut sum) = (self.network.anchors(frame), 0.0);
+            let anchors = self.network.anchors(frame);
+            let mut sum = 0.0;
             vectorised!(|simd| {
                 for ((cell, axis), truth) in self.witnesses(frame).zip(truths) {
                     sum += ((self.network.value(simd, face(cell, axis), &anchors) - truth)
@@ -245,8 +252,11 @@ impl NeuralField {
     }
 
     pub fn restore(&mut self, shelf: &mut Shelf) -> Result<(), Error> {
-        let (numbers, network) = (shelf.array(2)?, &mut self.network);
-        (network.speed, self.lessons, self.truths) = (numbers[0], numbers[1].to_bits(), shelf.any()?);
+        let numbers = shelf.array(2)?;
+        let network = &mut self.network;
+        network.speed = numbers[0];
+        self.lessons = numbers[1].to_bits();
+        self.truths = shelf.any()?;
         network.frames = self.truths.len() / WITNESSES;
         network.decoders = bytemuck::pod_collect_to_vec(&shelf.array(16 * VECTORS * network.decoders.len())?);
         for level in &mut network.levels {

@@ -41,7 +41,8 @@ impl Trainer {
     /// Finds the gradient for a batch, whose frames have these `anchors`. Returns its mean squared error.
     pub fn measure<const D: usize>(&mut self, network: &Network, batch: &[Sample], anchors: &[Lanes]) -> f32 {
         let of_share = |samples: &[Sample]| {
-            let (mut slopes, mut squares): (Vec<Decoder>, _) = (vec![[Lanes::default(); VECTORS]; D], 0.0);
+            let mut slopes: Vec<Decoder> = vec![[Lanes::default(); VECTORS]; D];
+            let mut squares = 0.0;
             let mut inward = Vec::with_capacity(samples.len());
             vectorised!(|simd| {
                 for sample in samples {

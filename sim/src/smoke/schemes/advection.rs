@@ -13,7 +13,8 @@ pub(super) struct Wind<K: Kernels>(pub Vector<K>);
 impl<K: Kernels> Wind<K> {
     /// There is none with a body or an open side, which would not move with it.
     pub fn of(flow: &mut Flow<K>, velocity: &[K::Field]) -> Result<Option<Self>, Error> {
-        let (lattice, kernels) = (flow.lattice, &mut flow.kernels);
+        let lattice = flow.lattice;
+        let kernels = &mut flow.kernels;
         if lattice.periods() == glam::Vec3::ZERO || !flow.solids.is_empty() || flow.smoke.has_open_side() {
             return Ok(None);
         }
@@ -44,7 +45,8 @@ pub(super) struct Advection {
 
 impl<K: Kernels> Scheme<K> for Advection {
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error> {
-        let (old, dt) = (std::mem::take(&mut flow.velocity), step.dt);
+        let old = std::mem::take(&mut flow.velocity);
+        let dt = step.dt;
         let mut bend = flow.kernels.bend(&old, dt);
         flow.carry([&old, &bend], self.is_corrected, step);
         let wind = Wind::of(flow, &old)?;

@@ -44,7 +44,8 @@ impl<K: Kernels> Flow<K> {
         mend: impl FnOnce(&mut K, &mut [K::Field], &[K::Field]),
         step: &mut Step,
     ) -> Result<Option<Vector<K>>, Error> {
-        let (mut velocity, dt) = (self.kernels.copies(&impulse), step.dt);
+        let mut velocity = self.kernels.copies(&impulse);
+        let dt = step.dt;
         if !self.converts(step) {
             let gained = self.buoyancy(dt, step);
             self.kernels.mix_all(&mut velocity, 1.0, &gained, 1.0);

@@ -37,9 +37,11 @@ fn stretch<const D: usize>(
     velocity: &[Vec<f32>],
     dt: f32,
 ) -> Vec<Vec<f32>> {
-    let (splines, strides) = (Splines::<D>::new(lattice), lattice.strides);
+    let splines = Splines::<D>::new(lattice);
+    let strides = lattice.strides;
     let stretched = |axis: usize| {
-        let (mut field, back) = (impulse[axis].clone(), strides[axis]);
+        let mut field = impulse[axis].clone();
+        let back = strides[axis];
         let on_face = |vector: &[Vec<f32>], at: usize| {
             let mut value = Vec3A::ZERO;
             for (other, own) in vector.iter().enumerate() {
@@ -65,8 +67,10 @@ fn stretch<const D: usize>(
 
 impl Scheme<Cpu> for Impulse {
     fn advance(&mut self, flow: &mut Flow<Cpu>, step: &mut Step) -> Result<(), Error> {
-        let (dt, lattice, domain, old) =
-            (step.dt, flow.lattice, flow.smoke.domain(), std::mem::take(&mut flow.velocity));
+        let dt = step.dt;
+        let lattice = flow.lattice;
+        let domain = flow.smoke.domain();
+        let old = std::mem::take(&mut flow.velocity);
         self.gauge.resize(lattice.length, 0.0);
         flow.kernels.scale(&mut self.gauge, self.blend);
         for solid in flow.solids.placed() {
@@ -78,7 +82,8 @@ impl Scheme<Cpu> for Impulse {
         }
         let bend = flow.kernels.bend(&old, dt);
         flow.carry([&old, &bend], true, step);
-        let (wind, kernels) = (Wind::of(flow, &old)?, &mut flow.kernels);
+        let wind = Wind::of(flow, &old)?;
+        let kernels = &mut flow.kernels;
         kernels.close(&mut self.gauge, Kind::Even);
         let mut impulse = old.clone();
         kernels.slope(&mut impulse, &self.gauge, 1.0);

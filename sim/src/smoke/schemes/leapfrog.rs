@@ -35,7 +35,8 @@ impl<K: Kernels> Leapfrog<K> {
 
 impl<K: Kernels> Scheme<K> for Leapfrog<K> {
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error> {
-        let (dt, kernels) = (step.dt, &mut flow.kernels);
+        let dt = step.dt;
+        let kernels = &mut flow.kernels;
         let Cycle { origin, strides, gained } = self.cycle.get_or_insert_with(|| Cycle {
             origin: Origin::new(kernels, &flow.velocity),
             strides: Vec::new(),
@@ -82,7 +83,8 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
         else {
             return Ok(());
         };
-        let (kernels, plain) = (&mut flow.kernels, std::mem::take(&mut flow.velocity));
+        let kernels = &mut flow.kernels;
+        let plain = std::mem::take(&mut flow.velocity);
         let mut backward = kernels.identity();
         for stride in strides.into_iter().rev() {
             kernels.march(&mut backward, &stride.velocity, -stride.dt, Order::Second);
@@ -115,7 +117,8 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
         let times = shelf.any()?;
         self.cycle = None;
         if !times.is_empty() {
-            let (origin, gained) = (Origin::restore(kernels, shelf)?, shelf.vector(kernels, 1)?);
+            let origin = Origin::restore(kernels, shelf)?;
+            let gained = shelf.vector(kernels, 1)?;
             let stride = |&[dt, lag]: &[f32; 2]| Ok(Stride { dt, lag, velocity: shelf.vector(kernels, 1)? });
             let strides = times.as_chunks().0.iter().map(stride).collect::<Result<_, Error>>()?;
             self.cycle = Some(Cycle { origin, strides, gained });

@@ -49,7 +49,8 @@ impl Scheme<Cpu> for NeuralMaps {
             }
         }
         let mut origin = self.origin.take().unwrap_or_else(|| Origin::new(&mut flow.kernels, &flow.velocity));
-        let (middle, kernels) = (flow.midpoint(step)?, &mut flow.kernels);
+        let middle = flow.midpoint(step)?;
+        let kernels = &mut flow.kernels;
         let mut backward = kernels.identity();
         kernels.march(&mut backward, &middle, -step.dt, Order::Fourth);
         for (frame, dt) in self.dts.iter().enumerate().rev() {

@@ -60,7 +60,8 @@ fn each(particles: &mut [Particle], change: impl Fn(&mut Particle) + Sync) {
 }
 
 fn seed<const D: usize>(lattice: &Lattice, particles: &mut Vec<Particle>, velocity: &[Vec<f32>]) {
-    let (splines, within) = (Splines::<D>::new(lattice), along_a_cell(lattice));
+    let splines = Splines::<D>::new(lattice);
+    let within = along_a_cell(lattice);
     let counts = (lattice.cells * within).as_usizevec3();
     let particle = |at: usize| {
         let site = glam::usizevec3(at % counts.x, at / counts.x % counts.y, at / (counts.x * counts.y));
@@ -86,14 +87,15 @@ fn restart<const D: usize>(lattice: &Lattice, particles: &mut [Particle], veloci
     let splines = Splines::<D>::new(lattice);
     each(particles, |own| {
         own.impulse = own.stretch.transpose() * own.impulse;
-        (own.gradient, own.stretch) =
-            (splines.with_gradient(velocity, own.place.into()).1.into(), Mat3::IDENTITY);
+        own.gradient = splines.with_gradient(velocity, own.place.into()).1.into();
+        own.stretch = Mat3::IDENTITY;
     });
 }
 
 /// Places and Jacobians together, by the classical Runge-Kutta rule.
 fn march<const D: usize>(lattice: &Lattice, particles: &mut [Particle], velocity: &[Vec<f32>], dt: f32) {
-    let (splines, [low, high]) = (Splines::<D>::new(lattice), lattice.open_bounds().map(Vec3A::from));
+    let splines = Splines::<D>::new(lattice);
+    let [low, high] = lattice.open_bounds().map(Vec3A::from);
     let most = (TRUSTED_STRETCH * TRUSTED_STRETCH).powi(2);
     particles.par_chunks_mut(BLOCK).for_each(|block| {
         let start = |own: &Particle| (Vec3A::from(own.place), Mat3A::from(own.stretch));
@@ -114,7 +116,8 @@ fn march<const D: usize>(lattice: &Lattice, particles: &mut [Particle], velocity
                 + stretch.z_axis.length_squared();
             let is_inside = place.cmpge(low).all() && place.cmple(high).all();
             if own.weight > 0.0 && is_inside && size < most && stretch.determinant() > 0.1 {
-                (own.place, own.stretch) = (splines.confine(place).into(), stretch.into());
+                own.place = splines.confine(place).into();
+                own.stretch = stretch.into();
             } else {
                 own.weight = 0.0;
             }
@@ -135,8 +138,9 @@ fn gain<const D: usize>(lattice: &Lattice, particles: &mut [Particle], change: &
 
 /// For each axis, the weighted sum of the particles' impulses at each face, and the sum of the weights.
 fn gather<const D: usize>(lattice: &Lattice, particles: &[Particle]) -> Vec<[Vec<f32>; 2]> {
-    let (splines, [_, row, layer], stride) =
-        (Splines::<D>::new(lattice), lattice.strides, lattice.strides[D - 1]);
+    let splines = Splines::<D>::new(lattice);
+    let [_, row, layer] = lattice.strides;
+    let stride = lattice.strides[D - 1];
     let mut slabs = vec![Vec::new(); lattice.cells[D - 1] as usize / SLAB + 1];
     for (at, own) in particles.iter().enumerate().filter(|(_, own)| own.weight > 0.0) {
         slabs[own.place[D - 1] as usize / SLAB].push(at as u32);
@@ -193,7 +197,8 @@ fn fold(lattice: &Lattice, field: &mut [f32]) {
         (IVec3::new(-1, -1, 0), (lattice.cells + 1).with_z(0))
     };
     for axis in lattice.axes().filter(|&axis| lattice.is_periodic(axis)) {
-        let (along, count) = (IVec3::AXES[axis], lattice.cells[axis]);
+        let along = IVec3::AXES[axis];
+        let count = lattice.cells[axis];
         for cell in crate::grid::keys_between((first * (1 - along), last * (1 - along))) {
             for ghost in [-1, count, count + 1] {
                 let [from, to] =
@@ -206,7 +211,8 @@ fn fold(lattice: &Lattice, field: &mut [f32]) {
 
 impl Scheme<Cpu> for ParticleMaps {
     fn advance(&mut self, flow: &mut Flow<Cpu>, step: &mut Step) -> Result<(), Error> {
-        let (lattice, particles) = (&flow.lattice.clone(), &mut self.particles);
+        let lattice = &flow.lattice.clone();
+        let particles = &mut self.particles;
         if self.taken == 0 {
             by_dimensions!(lattice, seed(particles, &flow.velocity));
         } else if self.taken.is_multiple_of(self.short_steps) {
@@ -215,8 +221,8 @@ impl Scheme<Cpu> for ParticleMaps {
         step.report.lap(Stage::FlowMaps);
         let middle = flow.midpoint(step)?;
         by_dimensions!(lattice, march(particles, &middle, step.dt));
-        let (sums, full) =
-            (by_dimensions!(lattice, gather(particles)), along_a_cell(lattice).element_product() as f32);
+        let sums = by_dimensions!(lattice, gather(particles));
+        let full = along_a_cell(lattice).element_product() as f32;
         let impulse = |(axis, [values, weights]): (usize, &[Vec<f32>; 2])| {
             let mut field = middle[axis].clone();
             // Where no particle is near, the velocity stands in.

@@ -24,7 +24,8 @@ pub fn report(text: &mut String, published: &Published) -> Outcome<bool> {
     liquids(&mut page)?;
     walls(&mut page)?;
     page.section("The mill", "`projects/mill.ron`: the wheel's mean speed from 3 to 8 s, at its own cell of 21 mm and at half that.")?;
-    let ((coarse, blows), (fine, _)) = (mill(0.021)?, mill(0.0105)?);
+    let (coarse, blows) = mill(0.021)?;
+    let (fine, _) = mill(0.0105)?;
     page.share(&format!("{coarse:.0}°/s with {blows} blows, and {fine:.0}°/s"), fine / coarse - 1.0, 15.0)?;
     Ok(page.is_met)
 }
@@ -79,7 +80,8 @@ fn water_entry(page: &mut Page, published: &Published) -> Outcome {
     )?;
     let mut lines = Vec::new();
     for density in [500.0, 1000.0] {
-        let (ours, computed) = (FULL.entry(density)?, published.entry(density, "bem")?);
+        let ours = FULL.entry(density)?;
+        let computed = published.entry(density, "bem")?;
         let misses = computed.iter().map(|&(time, depth)| (interpolated(&ours, time) - depth).abs());
         page.row(&format!("{density} kg/m³"), misses.fold(0.0, f64::max), 0.15, "")?;
         let names = ["Flotsam", "BEM", "measured"].map(|name| format!("{density}, {name}"));
@@ -135,7 +137,9 @@ fn liquids(page: &mut Page) -> Outcome {
     for depth in [0.1, 2.0] {
         page.share(&format!("`dam.ron`, the load of {depth} m"), FULL.dam(depth)?, 3.0)?;
     }
-    let (usual, shallow, deep) = ([1.0, 0.3], [4.0, 0.4], [0.3, 0.3]);
+    let usual = [1.0, 0.3];
+    let shallow = [4.0, 0.4];
+    let deep = [0.3, 0.3];
     for (size @ [length, depth], fps, scale) in
         [(usual, 24.0, 1.0), (usual, 240.0, 1.0), (usual, 24.0, 0.1), (shallow, 24.0, 1.0), (deep, 24.0, 1.0)]
     {

@@ -23,7 +23,8 @@ densities, sizes and rates, and on the GPU. Add `--sweeps` to that page's comman
 
 /// Writes `docs/sweeps.md`, and says whether every limit is met.
 pub fn write(published: &Published) -> Outcome<bool> {
-    let (mut page, measured) = (HEADING.to_owned(), &published.front);
+    let mut page = HEADING.to_owned();
+    let measured = &published.front;
     let mut all_met = floating_box(&mut page)? & dam_break(&mut page, measured)? & machines(&mut page)?;
     all_met &= coupling::report(&mut page, published)?;
     all_met &= particles::report(&mut page, |run| mean_error(run, measured, TIME_SHIFT) / 100.0)?;
@@ -41,7 +42,9 @@ fn floating_box(page: &mut String) -> Outcome<bool> {
               Height is the mean of the box's centre from 6 to 8 s, and must be within 8 mm of Archimedes; at 1200 kg/m³ the box\n\
               must lie on the floor. Volume must stay within 2% in every frame.\n\n\
               | Density, kg/m³ | Height, mm | Archimedes, mm | Error, mm | Worst volume error |\n|---|---|---|---|---|\n";
-    let (mut met, mut lines, mut heights) = (true, Vec::new(), Vec::new());
+    let mut met = true;
+    let mut lines = Vec::new();
+    let mut heights = Vec::new();
     for density in [20.0, 50.0, 100.0, 200.0, 350.0, 500.0, 700.0, 900.0, 1200.0] {
         let run = float(Device::Cpu, density, 0.025)?;
         let [height, expected] = [run.height, run.expected].map(|metres| 1e3 * metres);
@@ -79,7 +82,8 @@ fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Outcome<bool> {
          | Width, m | Mean error | Without the delay | Worst volume error |\n|---|---|---|---|",
         measured.len()
     )?;
-    let (mut met, mut lines) = (true, Vec::new());
+    let mut met = true;
+    let mut lines = Vec::new();
     for width in [0.05, 0.5, 5.0, 100.0] {
         let run = DamBreak::run(Device::Cpu, width, 24.0)?;
         let mean = |shift| mean_error(&run, measured, shift);
@@ -106,8 +110,8 @@ fn machines(page: &mut String) -> Outcome<bool> {
               above the friction angle with friction from 0.1 to 1.5, and `motor.ron` at targets from −3000° to 725°.\n\n\
               | Method | Period's error | Hinge's opening, of the length | Creep in 5 s | Acceleration's error | Motor's error |\n\
               |---|---|---|---|---|---|\n| Limit | 1% | 0.1% | 1 mm | 3% | 1° |\n";
-    let (mut met, worse) =
-        (true, |worst: [f64; 2], new: [f64; 2]| [worst[0].max(new[0]), worst[1].max(new[1])]);
+    let mut met = true;
+    let worse = |worst: [f64; 2], new: [f64; 2]| [worst[0].max(new[0]), worst[1].max(new[1])];
     for method in CONTACT_METHODS {
         let swings = [0.02, 0.3, 1.0, 5.0, 30.0]
             .into_iter()
@@ -139,13 +143,15 @@ fn mean_error(run: &DamBreak, measured: &[(f64, f64)], shift: f64) -> f64 {
 }
 
 fn on_the_gpu(page: &mut String, adapter: &Adapter, measured: &[(f64, f64)]) -> Outcome<bool> {
-    let (name, cell) = (&adapter.name, if adapter.is_software { 0.05 } else { 0.025 });
+    let name = &adapter.name;
+    let cell = if adapter.is_software { 0.05 } else { 0.025 };
     writeln!(
         page,
         "\n## On the GPU\n\nThe same scenes and limits with `--device gpu`, on {name}. The box floats on cells of {cell} m.\n\n\
          | Scene | Error | Worst volume error |\n|---|---|---|"
     )?;
-    let (mut met, mut heights) = (true, Vec::new());
+    let mut met = true;
+    let mut heights = Vec::new();
     for density in [20.0, 200.0, 500.0, 900.0, 1200.0] {
         let run = float(Device::Gpu, density, cell)?;
         let error = 1e3 * (run.height - run.expected);

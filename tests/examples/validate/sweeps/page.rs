@@ -20,7 +20,8 @@ impl Page<'_> {
 
     /// The size of `value` must not exceed `limit`.
     pub fn row(&mut self, case: &str, value: f64, limit: f64, unit: &str) -> Outcome {
-        let (is_met, digits) = (value.abs() <= limit, if limit < 1.0 { 3 } else { 1 });
+        let is_met = value.abs() <= limit;
+        let digits = if limit < 1.0 { 3 } else { 1 };
         self.is_met &= is_met;
         let value = if value.abs() < 0.5 / 10f64.powi(digits as i32) { 0.0 } else { value };
         let line = format!(

@@ -36,7 +36,8 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
     }
     // With no body, the three couplings of SPH are the same to the bit.
     for method in ["sph", "mph"] {
-        let (trial, dam) = (FULL.by(method), DamBreak::by(FULL.by(method), 0.5, 24.0)?);
+        let trial = FULL.by(method);
+        let dam = DamBreak::by(FULL.by(method), 0.5, 24.0)?;
         let case =
             format!("`{method}`, the dam break's front; volume within {:.1}%", 100.0 * dam.volume_drift());
         page.share(&case, front_error(&dam), 10.0)?;

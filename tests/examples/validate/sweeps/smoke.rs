@@ -27,9 +27,11 @@ fn cavity(page: &mut Page, ghia: &[Vec<String>]) -> Outcome {
         "Smoke: the lid-driven cavity",
         "`cavity.ron` beside Ghia, Ghia and Shin (J. Comput. Phys. 48, 1982): the worst error of any point on either centre line.",
     )?;
-    let (mut lines, mut unheld) = (Vec::new(), Vec::new());
+    let mut lines = Vec::new();
+    let mut unheld = Vec::new();
     for reynolds in [100.0, 1000.0] {
-        let (mut places, mut expected) = (Vec::new(), Vec::new());
+        let mut places = Vec::new();
+        let mut expected = Vec::new();
         for row in ghia.iter().filter(|row| row[0].parse() == Ok(reynolds)) {
             places.push((usize::from(row[1] == "v"), row[2].parse()?));
             expected.push(row[3].parse::<f64>()?);
@@ -119,7 +121,8 @@ fn solids(page: &mut Page) -> Outcome {
         "Smoke: a settling cylinder, and the impulse liquid",
         "The terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. Then the frequency of `drop.ron` with `carries=impulse`.",
     )?;
-    let (mut speeds, fine) = (Vec::new(), FULL.by("maccormack").coarse(0.00625).settling(0.0)?);
+    let mut speeds = Vec::new();
+    let fine = FULL.by("maccormack").coarse(0.00625).settling(0.0)?;
     for steps in [5.0, 10.0, 20.0, 40.0] {
         let speed = FULL.by("pfm").coarse(0.0125).settling(steps)?;
         page.share(&format!("Reset every {steps} steps: {speed:.3} m/s beside `maccormack`'s {fine:.3} on cells half the size"), speed / fine - 1.0, 10.0)?;

@@ -146,7 +146,8 @@ fn frames_carry_their_nodes_notes_take_text_and_tidying_leaves_no_overlap() {
 #[test]
 fn the_view_pans_zooms_and_frames_all() {
     let (_folder, mut hands) = dry_scene();
-    let (before, middle) = (hands.rect("flap"), hands.at("Canvas"));
+    let before = hands.rect("flap");
+    let middle = hands.at("Canvas");
     hands.drag_by(PointerButton::Middle, NONE, middle, middle + vec2(80.0, 0.0));
     hands.drag_with(Modifiers::ALT, middle, middle + vec2(80.0, 0.0));
     assert!(hands.rect("flap").left() > before.left() + 120.0);

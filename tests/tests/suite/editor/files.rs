@@ -186,9 +186,8 @@ fn work_that_an_editor_died_with_is_offered_back_once() {
     let mut first = Hands::open(Some(&project), folder.path(), false);
     first.click("Add node");
     first.enter("camera");
-    let (edited, kept) = (first.document().clone(), || {
-        std::fs::read_dir(folder.path().join("state/recovery")).into_iter().flatten().flatten()
-    });
+    let edited = first.document().clone();
+    let kept = || std::fs::read_dir(folder.path().join("state/recovery")).into_iter().flatten().flatten();
     first.wait("the autosave", |_| kept().any(|entry| entry.path().join("work.ron").is_file()));
     assert!(!open().sees("Take your unsaved work back?"), "its editor is still alive");
     // Without being asked to quit, it is as good as killed.

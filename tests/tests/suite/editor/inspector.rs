@@ -130,8 +130,8 @@ fn a_slider_moved_during_play_acts_at_once_and_leaves_no_trace_in_a_bake() {
     });
     hands.click("Pause");
     // From the start, it would have fallen much further by now.
-    let (seconds, pull) =
-        ((hands.reading("Frame ").unwrap() - 1.0) / 24.0, hands.vector("gravity", "acceleration")[1]);
+    let seconds = (hands.reading("Frame ").unwrap() - 1.0) / 24.0;
+    let pull = hands.vector("gravity", "acceleration")[1];
     assert!(
         seconds > 1.6 && 1.0 - hands.reading("height  ").unwrap() < -0.5 * pull * (seconds - 1.5).powi(2)
     );
@@ -139,8 +139,8 @@ fn a_slider_moved_during_play_acts_at_once_and_leaves_no_trace_in_a_bake() {
     hands.click("Bake");
     hands.wait_to_see("Baked");
     hands.press(Modifiers::COMMAND, Key::S);
-    let (project, mut resources) =
-        (folder.path().join("bench.ron"), flotsam_tests::resources(flotsam_graph::Device::Cpu));
+    let project = folder.path().join("bench.ron");
+    let mut resources = flotsam_tests::resources(flotsam_graph::Device::Cpu);
     let mut fresh = Run::of(&resources, Document::load(&project).unwrap(), &[]).unwrap();
     let cache =
         resources.cache.insert(flotsam_graph::Cache::new(0, Some(folder.path().join("cache"))).into());

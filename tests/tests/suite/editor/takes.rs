@@ -87,7 +87,8 @@ fn frames_play_as_another_process_bakes_them_and_are_read_ahead() {
 
 #[test]
 fn a_pack_is_written_opened_and_saved_as_a_project_that_stands_alone() {
-    let (desk, other) = (crate::packs::scattered(), Desk::new());
+    let desk = crate::packs::scattered();
+    let other = Desk::new();
     let expected = desk.ok("bake shot/scene.ron --cache cache")["state_hash"].clone();
     let mut hands = Hands::open(Some(&desk.path("shot/scene.ron")), &desk.path(""), false);
     hands.wait_to_see("4 baked");

@@ -35,7 +35,8 @@ fn a_click_selects_and_the_gizmos_move_scale_and_turn_with_snapping() {
     assert_eq!(hands.param("ball", "radius"), "0.4");
     // A sphere has no rotation of its own, so a Transform comes between it and its body.
     hands.press_over("Scene", NONE, Key::R);
-    let (middle, from) = (hands.at("Scene"), hands.at("Rotate Z"));
+    let middle = hands.at("Scene");
+    let from = hands.at("Rotate Z");
     hands.drag_with(Modifiers::COMMAND, from, middle + (from - middle).rot90());
     assert_eq!(
         [hands.vector("ball_place", "rotate"), hands.vector("ball_place", "translate")],
@@ -62,7 +63,8 @@ fn joints_emitters_and_the_tank_have_handles() {
     hands.wait_to_see("particles");
     hands.click("Scene");
     hands.drag(hands.at("Side +X"), hands.at("Side +X") + vec2(50.0, 0.0));
-    let (size, position) = (hands.vector("tank", "size"), hands.vector("tank", "position"));
+    let size = hands.vector("tank", "size");
+    let position = hands.vector("tank", "position");
     assert!(
         size[0] > 1.3 && (position[0] - 0.5 * size[0] + 0.6).abs() < 1e-6,
         "the other side stays: {size:?} {position:?}"
@@ -74,7 +76,8 @@ fn a_body_is_grabbed_and_thrown_while_it_plays() {
     let (_folder, mut hands) = dry_scene();
     let before = hands.document().clone();
     hands.click("Play");
-    let (from, height) = (hands.at("Scene"), |hands: &Hands| hands.reading("height  ").unwrap());
+    let from = hands.at("Scene");
+    let height = |hands: &Hands| hands.reading("height  ").unwrap();
     let to = from - vec2(0.0, 0.8 * points_per_metre(&hands));
     hands.button(from, true);
     (1..=10).for_each(|step| hands.0.hover_at(from.lerp(to, step as f32 / 10.0)));
@@ -96,7 +99,8 @@ fn views_are_orthographic_and_one_can_become_the_camera() {
     let (_folder, mut hands) = dry_scene();
     hands.click("ball");
     hands.press_over("Scene", NONE, Key::Num7);
-    let (middle, scale) = (hands.at("Scene"), points_per_metre(&hands));
+    let middle = hands.at("Scene");
+    let scale = points_per_metre(&hands);
     for (part, metres, offset) in [
         ("position y", "3", vec2(0.0, 0.0)),
         ("position z", "1", vec2(0.0, scale)),

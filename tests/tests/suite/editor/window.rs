@@ -19,7 +19,8 @@ fn panels_dock_and_are_remembered_with_the_theme_the_keymap_and_recent_files() {
     for command in ["light theme", "houdini keymap"] {
         hands.ask(command);
     }
-    let (ledger, scene) = (hands.rect("Ledger"), hands.rect("Scene"));
+    let ledger = hands.rect("Ledger");
+    let scene = hands.rect("Scene");
     assert!(ledger.right() < scene.left() && hands.sees("litres of a liquid"));
     drop(hands);
 

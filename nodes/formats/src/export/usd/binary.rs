@@ -55,7 +55,9 @@ fn squeezed(bytes: &[u8]) -> Vec<u8> {
 
 /// As differences: the commonest, two bits for the width of each, and those that are not the commonest.
 fn squeezed_integers(numbers: &[u32]) -> Vec<u8> {
-    let (mut widths, mut steps, mut last) = (vec![0; numbers.len().div_ceil(4)], Vec::new(), 0);
+    let mut widths = vec![0; numbers.len().div_ceil(4)];
+    let mut steps = Vec::new();
+    let mut last = 0;
     for (at, &number) in numbers.iter().enumerate() {
         let step = number.wrapping_sub(std::mem::replace(&mut last, number)) as i32;
         let (code, bytes) = match step {
@@ -251,10 +253,8 @@ impl Binary {
         let mut tokens: Vec<_> = self.tokens.iter().collect();
         tokens.sort_by_key(|(_, place)| **place);
         let text: Vec<u8> = tokens.iter().flat_map(|(own, _)| own.bytes().chain([0])).collect();
-        let (paths, places) = (
-            count(self.paths.0.len()),
-            squeezed_integers(&(0..self.paths.0.len() as u32).collect::<Vec<_>>()),
-        );
+        let paths = count(self.paths.0.len());
+        let places = squeezed_integers(&(0..self.paths.0.len() as u32).collect::<Vec<_>>());
         let both = |(first, second): &(Vec<u32>, Vec<u32>)| {
             [squeezed_integers(first), squeezed_integers(second)].concat()
         };
@@ -306,7 +306,8 @@ impl Encoding for Binary {
         for (name, number) in &layer.numbers {
             fields.push((name, self.value(Type::Double, &[&number.to_le_bytes()])?));
         }
-        let (top, child) = (self.spec("", Spec::Root, &fields), self.prim(layer, 0)?);
+        let top = self.spec("", Spec::Root, &fields);
+        let child = self.prim(layer, 0)?;
         self.adopt(top, &[child]);
         let mut contents = count(6).to_vec();
         for (name, table) in self.tables() {

@@ -109,9 +109,11 @@ impl Prim {
         (frame, value): (i32, Value),
         encoding: &mut dyn Encoding,
     ) -> io::Result<&mut Attribute> {
-        let ((kind, name, interpolation), last) = (declared, value.hash());
+        let (kind, name, interpolation) = declared;
+        let last = value.hash();
         let place = self.attributes.iter().position(|own| own.name == name).unwrap_or_else(|| {
-            let (name, samples) = (name.to_owned(), Vec::new());
+            let name = name.to_owned();
+            let samples = Vec::new();
             self.attributes.push(Attribute {
                 name,
                 kind,

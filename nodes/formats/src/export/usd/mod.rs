@@ -64,7 +64,8 @@ impl UsdWriter {
     }
 
     fn child(&mut self, parent: usize, kind: &'static str, name: &str, taken: &mut Identifiers) -> usize {
-        let (own, place) = (taken.give(name), self.layer.prims.len());
+        let own = taken.give(name);
+        let place = self.layer.prims.len();
         let display_name = (own != name).then(|| name.to_owned());
         self.layer.prims.push(Prim { name: own, display_name, kind, ..Prim::default() });
         self.layer.prims[parent].children.push(place);
@@ -93,7 +94,8 @@ impl UsdWriter {
     }
 
     fn define(&mut self, cargo: &Cargo) -> io::Result<()> {
-        let (names, body_names) = (&mut Identifiers::default(), &mut Identifiers::default());
+        let names = &mut Identifiers::default();
+        let body_names = &mut Identifiers::default();
         self.set(0, "double3", "xformOp:translate", Value::Double3(self.space.wide(self.space.offset)))?;
         self.set(0, "token[]", "xformOpOrder", Value::Tokens(&["xformOp:translate"]))?;
         let camera = cargo.camera.map(|_| self.child(0, "Camera", "camera", names));
@@ -116,8 +118,8 @@ impl UsdWriter {
             self.things.push(prim);
         }
         for volume in &cargo.volumes {
-            let (prim, field_names) =
-                (self.child(0, "Volume", &volume.name, names), &mut Identifiers::default());
+            let prim = self.child(0, "Volume", &volume.name, names);
+            let field_names = &mut Identifiers::default();
             for grid in &volume.grids {
                 let field = self.child(prim, "OpenVDBAsset", grid.name, field_names);
                 self.layer.prims[prim].relationships.push((format!("field:{}", grid.name), field));
@@ -162,7 +164,8 @@ impl UsdWriter {
     }
 
     fn place(&mut self, prim: usize, (position, rotation): (DVec3, DQuat)) -> io::Result<()> {
-        let (rotation, last) = (rotation.as_quat().normalize(), &mut self.orientations[prim]);
+        let rotation = rotation.as_quat().normalize();
+        let last = &mut self.orientations[prim];
         *last = if last.dot(rotation) < 0.0 { -rotation } else { rotation };
         self.set(prim, "quatf", "xformOp:orient", Value::Quat(self.orientations[prim]))?;
         self.set(prim, "double3", "xformOp:translate", Value::Double3(position))?;

@@ -39,14 +39,16 @@ impl Text {
     }
 
     fn value(&mut self, [start, length]: Stored) -> io::Result<()> {
-        let (waiting, mut bytes) = (self.waiting.get_mut(), vec![0; length as usize]);
+        let waiting = self.waiting.get_mut();
+        let mut bytes = vec![0; length as usize];
         waiting.seek(SeekFrom::Start(start))?;
         waiting.read_exact(&mut bytes)?;
         self.out.write_all(&bytes)
     }
 
     fn prim(&mut self, layer: &Layer, index: usize, parent: &str) -> io::Result<()> {
-        let (prim, indent) = (&layer.prims[index], "    ".repeat(parent.matches('/').count()));
+        let prim = &layer.prims[index];
+        let indent = "    ".repeat(parent.matches('/').count());
         let path = format!("{parent}/{}", prim.name);
         write!(self.out, "\n{indent}def {} {}", prim.kind, quoted(&prim.name))?;
         if let Some(name) = &prim.display_name {

@@ -58,7 +58,8 @@ fn split(bytes: &[u8]) -> Result<(Value, &[u8]), ImportError> {
 
 /// A URI as a relative path.
 fn file_named(uri: &str) -> String {
-    let (mut rest, mut bytes) = (uri.as_bytes(), Vec::new());
+    let mut rest = uri.as_bytes();
+    let mut bytes = Vec::new();
     while let Some(&byte) = rest.split_off_first() {
         let escaped = rest
             .get(..2)

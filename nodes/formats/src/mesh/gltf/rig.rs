@@ -35,7 +35,6 @@ struct Camera {
 
 /// A camera in the file.
 #[derive(Debug)]
-#[non_exhaustive]
 pub struct Lens<'a> {
     pub node: usize,
     pub name: &'a str,
