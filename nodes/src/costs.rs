@@ -54,14 +54,15 @@ fn typical_particles(liquid: &Liquid) -> f64 {
 pub fn stepping(liquid: &Liquid) -> Demand {
     let particles = typical_particles(liquid);
     let buffers = flotsam_gpu::Demand::of(liquid);
-    let mut demand = Demand::default();
-    demand.workload = Workload::Liquid.name();
-    demand.items = particles;
-    demand.cpu_seconds = CPU_STEP.of(particles);
-    demand.gpu_seconds = GPU_STEP.of(particles) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND;
-    demand.memory = buffers.total;
-    demand.largest_buffer = buffers.largest_buffer;
-    demand
+    Demand {
+        workload: Workload::Liquid.name(),
+        items: particles,
+        cpu_seconds: CPU_STEP.of(particles),
+        gpu_seconds: GPU_STEP.of(particles) + particles * PACKED_BYTES / BUS_BYTES_PER_SECOND,
+        memory: buffers.total,
+        largest_buffer: buffers.largest_buffer,
+        ..Demand::default()
+    }
 }
 
 /// `is_resident` says that the liquid is stepped on the GPU.
@@ -83,11 +84,13 @@ pub fn meshing(liquid: &Liquid, settings: SurfaceSettings, is_resident: bool) ->
 /// One step of SPH, whose particles go to the GPU and back.
 pub fn particle_stepping(liquid: &Liquid) -> Demand {
     let particles = typical_particles(liquid);
-    let mut demand = Demand::default();
-    demand.workload = Workload::Particles.name();
-    demand.items = particles;
-    demand.cpu_seconds = CPU_PARTICLE_STEP.of(particles);
-    demand.gpu_seconds = GPU_PARTICLE_STEP.of(particles);
+    let mut demand = Demand {
+        workload: Workload::Particles.name(),
+        items: particles,
+        cpu_seconds: CPU_PARTICLE_STEP.of(particles),
+        gpu_seconds: GPU_PARTICLE_STEP.of(particles),
+        ..Demand::default()
+    };
     let buffers = flotsam_gpu::Demand::of(liquid);
     demand.memory = buffers.total;
     demand.largest_buffer = buffers.largest_buffer;

@@ -120,13 +120,14 @@ impl Accelerator for Graphics {
             |device| (device.limits(), device.features()),
         );
         let info = found.get_info();
-        let mut adapter = Adapter::default();
-        adapter.driver = format!("{} {} {}", info.backend, info.driver, info.driver_info);
-        adapter.is_software = info.device_type == wgpu::DeviceType::Cpu && !self.trusts_software;
-        adapter.name = info.name;
-        adapter.largest_buffer = Demand::largest_allowed(&limits);
-        adapter.memory = self.memory;
-        adapter.has_timestamps = features.contains(wgpu::Features::TIMESTAMP_QUERY);
+        let adapter = Adapter {
+            driver: format!("{} {} {}", info.backend, info.driver, info.driver_info),
+            is_software: info.device_type == wgpu::DeviceType::Cpu && !self.trusts_software,
+            name: info.name,
+            largest_buffer: Demand::largest_allowed(&limits),
+            memory: self.memory,
+            has_timestamps: features.contains(wgpu::Features::TIMESTAMP_QUERY),
+        };
         Some(adapter)
     }
 

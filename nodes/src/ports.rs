@@ -18,7 +18,7 @@ pub const WORLD: PortType = port("a rigid world", [200, 140, 100]);
 pub const TANK: PortType = port("a tank", [150, 170, 200]);
 /// [`Source`](crate::liquid::source::Source)
 pub const EMITTER: PortType = port("an emitter", [90, 214, 224]);
-/// [`Stuff`](crate::liquid::material::Stuff)
+/// [`FluidMaterial`](crate::liquid::material::FluidMaterial)
 pub const LIQUID_MATERIAL: PortType = port("a fluid material", [226, 178, 84]);
 /// [`Wall`](crate::smoke::wall::Wall)
 pub const WALL: PortType = port("a moving wall", [176, 160, 140]);

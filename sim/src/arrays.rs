@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use bytemuck::Zeroable;
 
-use crate::crew::{self, Rota};
+use crate::crew::{self, Schedule};
 
 /// Arrays in pieces of these `lengths`, and what `fill` returns for each piece. A piece starts at zero.
 ///
@@ -13,7 +13,7 @@ use crate::crew::{self, Rota};
 #[expect(unsafe_code)]
 pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
     lengths: &[usize],
-    rota: Rota,
+    schedule: Schedule,
     fill: impl Fn(usize, [&mut [T]; N]) -> R + Sync,
 ) -> ([Vec<T>; N], Vec<R>) {
     let total = lengths.iter().sum();
@@ -30,7 +30,7 @@ pub(crate) fn in_pieces<const N: usize, T: Zeroable + Copy + Send, R: Send>(
         });
         fill(number, pieces)
     };
-    let results = crew::map(lengths.iter().map(cut), rota, run);
+    let results = crew::map(lengths.iter().map(cut), schedule, run);
     assert_eq!(results.len(), lengths.len(), "every piece has a turn");
     // SAFETY: the pieces tile the first `total` places, and `run` has cleared every one: a panic would not get here.
     arrays.iter_mut().for_each(|array| unsafe { array.set_len(total) });

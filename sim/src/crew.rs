@@ -46,19 +46,19 @@ thread_local! {
 
 /// In what turns the threads take some items. What they make of them does not depend on it.
 #[derive(Clone, Copy)]
-pub(crate) struct Rota<'a> {
+pub(crate) struct Schedule<'a> {
     /// The fewest that a thread takes at a time.
     grain: usize,
     turns: Option<&'a [u32]>,
 }
 
-impl From<usize> for Rota<'_> {
+impl From<usize> for Schedule<'_> {
     fn from(grain: usize) -> Self {
         Self { grain: grain.max(1), turns: None }
     }
 }
 
-impl<'a> Rota<'a> {
+impl<'a> Schedule<'a> {
     /// Only the items with these numbers, of which each thread gets a stretch.
     pub fn listed(turns: &'a [u32], grain: usize) -> Self {
         Self { turns: Some(turns), ..grain.into() }
@@ -68,32 +68,32 @@ impl<'a> Rota<'a> {
 /// What `work` makes of each item and its number, in order.
 pub(crate) fn map<'a, T: Send, R: Send>(
     items: impl Iterator<Item = T>,
-    rota: impl Into<Rota<'a>>,
+    schedule: impl Into<Schedule<'a>>,
     work: impl Fn(usize, T) -> R + Sync,
 ) -> Vec<R> {
-    map_with(items, rota, || (), |(), number, item| work(number, item))
+    map_with(items, schedule, || (), |(), number, item| work(number, item))
 }
 
 /// The same, where each thread has a `scratch` of its own.
 pub(crate) fn map_with<'a, T: Send, S, R: Send>(
     items: impl Iterator<Item = T>,
-    rota: impl Into<Rota<'a>>,
+    schedule: impl Into<Schedule<'a>>,
     scratch: impl Fn() -> S + Sync,
     work: impl Fn(&mut S, usize, T) -> R + Sync,
 ) -> Vec<R> {
-    map_all(items.map(Some).collect(), rota.into(), &scratch, &work)
+    map_all(items.map(Some).collect(), schedule.into(), &scratch, &work)
 }
 
 fn map_all<T: Send, S, R: Send>(
     mut items: Vec<Option<T>>,
-    rota: Rota,
+    schedule: Schedule,
     scratch: &(dyn Fn() -> S + Sync),
     work: &(dyn Fn(&mut S, usize, T) -> R + Sync),
 ) -> Vec<R> {
-    let number = |turn: usize| rota.turns.map_or(turn, |turns| turns[turn] as usize);
-    let count = rota.turns.map_or(items.len(), <[u32]>::len);
+    let number = |turn: usize| schedule.turns.map_or(turn, |turns| turns[turn] as usize);
+    let count = schedule.turns.map_or(items.len(), <[u32]>::len);
     let mut slots: Vec<_> = (0..count).map(|turn| (items[number(turn)].take(), None)).collect();
-    share_out(&mut slots, rota.grain, &|next| {
+    share_out(&mut slots, schedule.grain, &|next| {
         let mut own = None;
         while let Some((first, slots)) = next() {
             for (turn, (item, result)) in (first..).zip(slots) {
@@ -254,15 +254,15 @@ mod tests {
 
     #[test]
     fn a_rota_changes_the_turns_and_not_the_results() {
-        let turns = |rota: Rota| {
+        let turns = |schedule: Schedule| {
             let taken = Mutex::new(Vec::new());
-            let results = map(10..15, rota, |number, item| {
+            let results = map(10..15, schedule, |number, item| {
                 lock(&taken).push(number);
                 item
             });
             (taken.into_inner().unwrap(), results)
         };
-        let listed = Rota::listed(&[4, 0, 3], 1);
+        let listed = Schedule::listed(&[4, 0, 3], 1);
         assert_eq!(pool(1).install(|| turns(listed)), (vec![4, 0, 3], vec![10, 13, 14]));
         assert_eq!(pool(3).install(|| turns(listed)).1, [10, 13, 14]);
     }

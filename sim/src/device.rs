@@ -1,16 +1,17 @@
 //! What a solver on another device needs from this crate. It serves `flotsam-gpu`, and changes with it.
 
 pub use crate::coupling::obstacle::Obstacle;
-pub use crate::forces::Stir;
+pub use crate::forces::ForceField;
 pub use crate::geometry::distance::DistanceField;
 pub use crate::geometry::solid::{Distance, Solid};
 pub use crate::grid::domain::Domain;
 pub use crate::liquid::backend::{
-    Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Sink, Step, Traffic, Wetting, margins,
+    Backend, Margin, MobilityBlock, PendingParticles, Sink, SolveResult, Statistics, Step, Traffic, Wetting,
+    margins,
 };
 pub use crate::liquid::cpu::{CpuBackend, Taps};
 pub use crate::liquid::inflow::Stream;
-pub use crate::liquid::particles::{Newcomer, Newcomers, Particles};
+pub use crate::liquid::particles::{Particles, SpawnedParticle, SpawnedParticles};
 pub use crate::liquid::pressure_map::PressureMap;
 pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};
 pub use crate::particles::kernel::Kernel;

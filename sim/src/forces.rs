@@ -86,14 +86,14 @@ impl ForceState {
 
 /// A force during one step. Turbulence has its phases in `state.vector`.
 #[derive(Clone)]
-pub struct Stir {
+pub struct ForceField {
     pub effect: Effect,
     pub state: ForceState,
     /// With the share of the force that is gained for each metre into it.
     pub mask: Option<(Solid, f32)>,
 }
 
-impl Stir {
+impl ForceField {
     pub fn is_wind(&self) -> bool {
         self.effect == Effect::Wind
     }
@@ -123,9 +123,11 @@ pub(crate) struct Pull {
 }
 
 impl Pull {
-    pub fn at(stirs: &[Stir], point: Vec3) -> Self {
+    pub fn at(force_fields: &[ForceField], point: Vec3) -> Self {
         let mut pull = Self::default();
-        for Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in stirs {
+        for ForceField { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
+            force_fields
+        {
             let share = mask
                 .as_ref()
                 .map_or(1.0, |(solid, gain)| (0.5 - gain * solid.distance(point)).clamp(0.0, 1.0));
@@ -134,8 +136,8 @@ impl Pull {
             let peaked = |way: Vec3| strength * 2.0 * way / (1.0 + way.length_squared());
             match effect {
                 Effect::Wind => {
-                    pull.air = pull.air + strength;
-                    pull.wind = pull.wind + strength * vector;
+                    pull.air += strength;
+                    pull.wind += strength * vector;
                 }
                 Effect::Vortex => pull.acceleration += peaked(vector.normalize_or_zero().cross(offset)),
                 Effect::Turbulence { .. } => pull.acceleration += strength * eddies(offset, *vector),
@@ -143,8 +145,8 @@ impl Pull {
                 Effect::Attractor => pull.acceleration -= peaked(offset),
                 Effect::Paddle => {
                     let grip = strength * (1.0 - 0.5 * offset.length_squared()).max(0.0).powi(3);
-                    pull.grip = pull.grip + grip;
-                    pull.paddled = pull.paddled + grip * vector;
+                    pull.grip += grip;
+                    pull.paddled += grip * vector;
                 }
             }
         }
@@ -170,7 +172,7 @@ fn eddies(point: Vec3, phases: Vec3) -> Vec3 {
         let at = turn * point * scale + phases;
         sum += amplitude * (turn.transpose() * (at.zxy().map(f32::sin) + at.yzx().map(f32::cos)));
         turn = SKEW * turn;
-        scale = 1.9 * scale;
+        scale *= 1.9;
     }
     sum
 }
@@ -211,12 +213,17 @@ impl Forces {
     }
 
     /// Those that `count`, in their `states` at `time`.
-    pub fn stirs(&self, states: &[ForceState], time: f64, counts: fn(&Force) -> bool) -> Vec<Stir> {
+    pub fn force_fields(
+        &self,
+        states: &[ForceState],
+        time: f64,
+        counts: fn(&Force) -> bool,
+    ) -> Vec<ForceField> {
         let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
             let gain = |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(1e-6);
             let mask =
                 solid.as_ref().map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
-            let mut stir = Stir { effect: force.effect, state, mask };
+            let mut stir = ForceField { effect: force.effect, state, mask };
             if let Effect::Turbulence { period, seed } = force.effect {
                 let turns = time / f64::from(period) + 17.37 * f64::from(seed);
                 stir.state.vector =
@@ -235,9 +242,15 @@ impl Forces {
     }
 
     /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches.
-    pub fn push(&self, bodies: &mut Bodies, stirs: &[Stir], span: f32, dry_share: impl Fn(usize) -> f32) {
+    pub fn push(
+        &self,
+        bodies: &mut Bodies,
+        force_fields: &[ForceField],
+        span: f32,
+        dry_share: impl Fn(usize) -> f32,
+    ) {
         bodies.kick(|index, body| {
-            let pull = Pull::at(stirs, body.centre);
+            let pull = Pull::at(force_fields, body.centre);
             let linear = pull.apply(body.velocity, self.windages[index] * dry_share(index), span);
             Wrench { linear, angular: body.spin * (-span * pull.drag).exp() }
         });

@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Part};
 use crate::forces::Effect;
-use crate::liquid::{Emitter, Liquid, Tap};
+use crate::liquid::{Emitter, EmitterKind, Liquid};
 use crate::rigid::{Bodies, Motion};
 use crate::scene::{Drive, Scene};
 
@@ -63,10 +63,10 @@ impl Pace<'_> {
         for (index, inflow) in liquid.inflows.iter().enumerate() {
             let speed = self.fastest(|at, a, b| {
                 let moves = f32::from(!Drive::jumps(self.drives, index, inflow.shape.reach(), at));
-                let a = a.spouts[index];
-                let b = b.spouts[index];
+                let a = a.emitter_states[index];
+                let b = b.emitter_states[index];
                 let outward = inflow.outward_speed(a.flow, &liquid.domain());
-                f32::from(a.open && inflow.tap != Tap::Drain)
+                f32::from(a.open && inflow.kind != EmitterKind::Drain)
                     * (outward
                         + a.velocity.length()
                         + moves * a.pose.travel_to(b.pose, inflow.shape.reach()) * self.samples_a_second())
@@ -79,9 +79,9 @@ impl Pace<'_> {
     pub fn follow_emitters(&mut self, inflows: &[Emitter], travel: f32) {
         for (index, reach) in inflows.iter().map(|inflow| inflow.shape.reach()).enumerate() {
             let speed = self.fastest(|at, a, b| {
-                let moves = a.spouts[index].open && !Drive::jumps(self.drives, index, reach, at);
+                let moves = a.emitter_states[index].open && !Drive::jumps(self.drives, index, reach, at);
                 f32::from(moves)
-                    * a.spouts[index].pose.travel_to(b.spouts[index].pose, reach)
+                    * a.emitter_states[index].pose.travel_to(b.emitter_states[index].pose, reach)
                     * self.samples_a_second()
             });
             self.rates.push((Part::Inflow(index), speed / travel));

@@ -6,7 +6,7 @@ use glam::Vec3;
 
 use crate::forces::{Force, ForceState};
 use crate::geometry::{Morphing, Pose, Shape};
-use crate::liquid::{Emitter, Liquid, Spout};
+use crate::liquid::{Emitter, EmitterState, Liquid};
 use crate::particles::{self, ChangeState};
 use crate::rigid::{Body, Coordinate, Joint, Motion, Settings};
 use crate::smoke::Smoke;
@@ -114,7 +114,7 @@ pub struct Drive {
     /// For each joint and coordinate, the speed or the position that its motor is after.
     pub goals: Vec<[f32; Coordinate::COUNT]>,
     /// The state of each of the fluid's inflows.
-    pub spouts: Vec<Spout>,
+    pub emitter_states: Vec<EmitterState>,
     /// And of each of the scene's forces.
     pub forces: Vec<ForceState>,
     /// And of each change to a liquid of particles.
@@ -138,7 +138,7 @@ impl Drive {
                 .flat_map(|own| &own.changes)
                 .map(|change| change.start)
                 .collect(),
-            spouts: scene.inflows().map(Emitter::spout).collect(),
+            emitter_states: scene.inflows().map(Emitter::initial_state).collect(),
             morphs: Vec::new(),
         }
     }
@@ -146,8 +146,8 @@ impl Drive {
     /// Whether an inflow is somewhere else all at once after sample `at`, as a stepped key puts it. That is no motion.
     pub(crate) fn jumps(samples: &[Self], inflow: usize, reach: f32, at: usize) -> bool {
         let travel = |at: usize| {
-            let [from, to] =
-                [samples.get(at)?, samples.get(at.checked_add(1)?)?].map(|own| own.spouts[inflow].pose);
+            let [from, to] = [samples.get(at)?, samples.get(at.checked_add(1)?)?]
+                .map(|own| own.emitter_states[inflow].pose);
             Some(from.travel_to(to, reach))
         };
         let beside = [at.wrapping_sub(1), at + 1].into_iter().filter_map(travel).reduce(f32::max);
@@ -169,7 +169,7 @@ impl Drive {
         let before = &samples[place as usize];
         let Some(after) = samples.get(place as usize + 1) else { return before.clone() };
         let along = place.fract() as f32;
-        let spout = |(a, b): (&Spout, &Spout)| Spout {
+        let spout = |(a, b): (&EmitterState, &EmitterState)| EmitterState {
             pose: a.pose.lerp(b.pose, along),
             velocity: a.velocity.lerp(b.velocity, along),
             open: a.open,
@@ -188,7 +188,7 @@ impl Drive {
                 .map(|(a, b)| std::array::from_fn(|at| a[at] + (b[at] - a[at]) * along))
                 .collect(),
             forces: before.forces.iter().zip(&after.forces).map(|(a, b)| a.lerp(b, along)).collect(),
-            spouts: before.spouts.iter().zip(&after.spouts).map(spout).collect(),
+            emitter_states: before.emitter_states.iter().zip(&after.emitter_states).map(spout).collect(),
         }
     }
 }

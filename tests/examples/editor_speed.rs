@@ -121,9 +121,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     report("That, and running the nodes that it changed", times[1].clone());
 
     let context = egui::Context::default();
-    let mut settings = Settings::default();
-    settings.cache_folder = Some(folder.path().join("cache"));
-    settings.device = Device::Cpu;
+    let settings = Settings {
+        cache_folder: Some(folder.path().join("cache")),
+        device: Device::Cpu,
+        ..Settings::default()
+    };
     let editor = Editor::new(&eframe::CreationContext::_new_kittest(context.clone()), Some(&path), settings)?;
     let mut window = Window { context, editor, began: Instant::now(), texts: Vec::new() };
     window.wait_for("particles");

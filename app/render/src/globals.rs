@@ -170,8 +170,7 @@ fn ground(shot: &Shot) -> Option<Ground> {
     let is_seen = |depth: f32| depth * first_water(shot).extinction().min_element() < OPAQUE;
     let bed = shot.ocean.as_ref().map(|ocean| ocean.sea.water()).filter(|water| is_seen(water.depth)).map(
         |water| {
-            let mut bed = Ground::default();
-            bed.height = water.level - water.depth;
+            let mut bed = Ground { height: water.level - water.depth, ..Ground::default() };
             bed.material.colour = SAND;
             bed.material.roughness = 1.0;
             bed.material.mottling = 0.25;

@@ -167,10 +167,12 @@ impl Items {
     fn glazing(&mut self, prop: &Prop, index: f32) -> &mut Glazing {
         let kind = [index, prop.material.roughness];
         let place = self.glass.iter().position(|own| own.kind == kind).unwrap_or_else(|| {
-            let mut material = WaterMaterial::default();
-            material.depth = Some(prop.bounds.size().min_element().max(1e-6));
-            material.murk = 0.0;
-            material.refractive_index = index;
+            let material = WaterMaterial {
+                depth: Some(prop.bounds.size().min_element().max(1e-6)),
+                murk: 0.0,
+                refractive_index: index,
+                ..WaterMaterial::default()
+            };
             let objects = [Kind::Glass, Kind::GlassOverWater]
                 .map(|own| self.add(Object::water(material, prop.bounds, own).rough(kind[1])));
             self.glass.push(Glazing { kind, items: Vec::new(), objects });

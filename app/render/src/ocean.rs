@@ -84,7 +84,6 @@ fn upload(gpu: &Gpu, ocean: Option<&Arc<Ocean>>) -> Uploaded {
             Term::Noise { vector, offset, amplitude } => {
                 [vec4(vector.x, vector.y, offset.x, offset.y), vec4(amplitude, 0.0, 1.0, 0.0)]
             }
-            _ => [Vec4::X, Vec4::ZERO],
         };
     }
     Uploaded { ocean: ocean.cloned(), textures, waves }

@@ -128,7 +128,7 @@ impl Passes<'_> {
         );
         canvas.light = light;
         canvas.nearest_depth = nearest;
-        canvas.layers = canvas.layers + 1;
+        canvas.layers += 1;
     }
 
     /// A liquid's surface, or glass.

@@ -23,9 +23,7 @@ pub(crate) fn tank_parts(tank: Bounds, eye: Vec3) -> Vec<Object> {
     let bar = BAR * diagonal;
     let thickness = FLOOR_THICKNESS * diagonal;
     let part = |centre: Vec3, size: Vec3, colour: Vec3, tile: f32| {
-        let mut material = Material::default();
-        material.colour = colour;
-        material.roughness = 0.6;
+        let material = Material { colour, roughness: 0.6, ..Material::default() };
         Object::solid(Mat4::from_scale_rotation_translation(size, Quat::IDENTITY, centre), material, tile)
     };
     let floor_centre = tank.centre().with_y(tank.min.y - 0.5 * thickness);

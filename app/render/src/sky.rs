@@ -158,8 +158,8 @@ fn billows(start: Vec2) -> f32 {
         let [near, far] =
             [low, low + Vec2::Y].map(|own| lattice(own) * (1.0 - along.x) + lattice(own + Vec2::X) * along.x);
         place = glam::vec2(1.7, 1.2).rotate(place);
-        sum = sum + weight * (near + along.y * (far - near));
-        weight = 0.52 * weight;
+        sum += weight * (near + along.y * (far - near));
+        weight *= 0.52;
     }
     sum
 }

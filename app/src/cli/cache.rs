@@ -91,11 +91,13 @@ fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome
         let why = if take.is_pinned { "is pinned. Unpin it first" } else { "is being baked" };
         return Err(Diagnostic::error(format!("the take `{}` {why}", take.title())));
     }
-    let mut pruning = Pruning::default();
-    pruning.scratch = chosen.is_empty();
-    pruning.older_than = wish.older_than;
-    pruning.room = wish.keep.map(|megabytes| u64::from(megabytes) * 1_000_000);
-    pruning.is_dry_run = wish.dry_run;
+    let mut pruning = Pruning {
+        scratch: chosen.is_empty(),
+        older_than: wish.older_than,
+        room: wish.keep.map(|megabytes| u64::from(megabytes) * 1_000_000),
+        is_dry_run: wish.dry_run,
+        ..Pruning::default()
+    };
     let is_bare = wish.older_than.is_none() && wish.keep.is_none();
     pruning.takes = match &chosen[..] {
         [_, ..] => Selection::These(chosen.into_iter().map(|take| take.id).collect()),
@@ -115,9 +117,7 @@ fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome
 
 /// The takes with no name or pin, if the user has seen them and agrees that they go.
 fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Diagnostic> {
-    let mut trial = Pruning::default();
-    trial.takes = Selection::Unnamed;
-    trial.is_dry_run = true;
+    let trial = Pruning { takes: Selection::Unnamed, is_dry_run: true, ..Pruning::default() };
     let found = takes.prune(&trial)?;
     if found.takes.is_empty() {
         return Ok(Selection::None);

@@ -254,7 +254,6 @@ impl Job {
                     evaluator = Evaluator::default();
                     visit(None)?;
                 }
-                _ => {}
             }
             warnings.into_iter().for_each(|warning| terminal.say(self.document.locate(warning)));
             Ok(())

@@ -77,9 +77,7 @@ fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> 
         Command::Check(project) => describe::check(project, terminal),
         Command::Plan { project, measure } => plan::run(project, *measure, terminal),
         Command::Bake { project, probes, mesh, trace, take, pin } => {
-            let mut label = Label::default();
-            label.name = take.clone().unwrap_or_default();
-            label.is_pinned = *pin;
+            let label = Label { name: take.clone().unwrap_or_default(), is_pinned: *pin, ..Label::default() };
             let wishes =
                 bake::Wishes { probes: probes.as_deref(), mesh: *mesh, trace: trace.as_deref(), label };
             bake::run(project, wishes, terminal)

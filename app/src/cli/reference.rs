@@ -85,7 +85,6 @@ fn describe(descriptor: &Descriptor) -> serde_json::Value {
             Value::Vector(vector) => json!(vector),
             Value::Text(text) => json!(text),
             Value::Words(words) => json!(words),
-            other => json!(other.to_string()),
         };
         let choices = if let Kind::Choice(choices) = spec.kind { Some(choices) } else { None };
         json!({

@@ -194,8 +194,10 @@ impl Editor {
                     Some("A bake needs a project without errors, and a cache on disk".into());
             }
             Action::Bake => {
-                let mut label = flotsam_graph::Label::default();
-                label.project = self.project.file().map(std::path::Path::to_owned);
+                let label = flotsam_graph::Label {
+                    project: self.project.file().map(std::path::Path::to_owned),
+                    ..flotsam_graph::Label::default()
+                };
                 return self.scene.engine.start_bake(self.project.document().clone(), label);
             }
             Action::Previous => Some(frame.saturating_sub(1)),

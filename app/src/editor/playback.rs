@@ -58,7 +58,7 @@ impl Playback {
                 return;
             }
             self.frame = next;
-            self.owed = self.owed - 1.0;
+            self.owed -= 1.0;
         }
         window.request_repaint_after_secs(((1.0 - self.owed) / fps) as f32);
     }

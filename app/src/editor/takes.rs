@@ -140,8 +140,7 @@ impl Editor {
             }),
             Wish::Delete => {
                 compared.map(|at| self.shelf.rivals.remove(at));
-                let mut wish = Pruning::default();
-                wish.takes = Selection::These(vec![take.id]);
+                let wish = Pruning { takes: Selection::These(vec![take.id]), ..Pruning::default() };
                 self.on_shelf(move |takes, _| takes.prune(&wish).map(|_| Vec::new()));
             }
             Wish::Compare if let Some(at) = compared => drop(self.shelf.rivals.remove(at)),

@@ -25,14 +25,16 @@ const RESET_WAIT: Duration = Duration::from_secs(1);
 
 pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic> {
     options.prepare()?;
-    let mut settings = Settings::default();
-    settings.cache_folder = options.cache_folder();
-    settings.memory_budget = options.memory_budget();
-    settings.device = options.device();
-    settings.gpu_memory = options.gpu_memory();
-    settings.state_folder = crate::machine::state_folder();
-    settings.gpu_trust = GpuTrust::of_this_program();
-    settings.start_screen = project.is_none();
+    let settings = Settings {
+        cache_folder: options.cache_folder(),
+        memory_budget: options.memory_budget(),
+        device: options.device(),
+        gpu_memory: options.gpu_memory(),
+        state_folder: crate::machine::state_folder(),
+        gpu_trust: GpuTrust::of_this_program(),
+        start_screen: project.is_none(),
+        ..Settings::default()
+    };
     let registry = flotsam_nodes::registry();
     let mut opened = super::first_project(project, &settings, &registry)?;
     let mut overridden = Document::clone(opened.document());

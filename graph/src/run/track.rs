@@ -267,7 +267,7 @@ impl<'a> Driver<'a> {
         let chain = &self.lineage().chain;
         let began = Instant::now();
         live.key = chain.key(live.frame + 1);
-        live.frame = live.frame + 1;
+        live.frame += 1;
         live.saved = None;
         let stepped = live.stepper.advance(chain.interval(live.frame), self.cancel)?;
         self.spent("step", live.frame, began, stepped.spans);

@@ -27,9 +27,7 @@ impl Lab {
     pub fn new(
         hook: impl Fn(&str, &str, i32, Lane) -> Result<(), Diagnostic> + Send + Sync + 'static,
     ) -> Self {
-        let mut adapter = Adapter::default();
-        adapter.name = "Toy".into();
-        adapter.largest_buffer = 100_000_000;
+        let adapter = Adapter { name: "Toy".into(), largest_buffer: 100_000_000, ..Adapter::default() };
         Self { adapter: Some(adapter), hook: Box::new(hook) }
     }
 
@@ -66,9 +64,8 @@ fn lab_of(context: &Context) -> Arc<Lab> {
 }
 
 fn counter(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
-    let mut demand = Demand::default();
-    demand.cpu_seconds = context.number("megabytes");
-    demand.gpu_seconds = 5.0;
+    let mut demand =
+        Demand { cpu_seconds: context.number("megabytes"), gpu_seconds: 5.0, ..Demand::default() };
     demand.memory = (3e6 * demand.cpu_seconds) as u64;
     demand.largest_buffer = (1e6 * demand.cpu_seconds) as u64;
     let lab = lab_of(context);

@@ -125,7 +125,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         if is_dynamic {
             placed.require_volume()?;
             body.birth = placed.birth;
-            body.velocity = body.velocity + placed.launch;
+            body.velocity += placed.launch;
             body.hold = hold.as_ref().map_or(Ok(0.0), |hold| hold.at(frame))?;
             body.density =
                 if context.is_set("mass") { density_for_mass(context, &placed)? } else { body.density };

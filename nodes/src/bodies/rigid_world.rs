@@ -37,14 +37,16 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut settings = Settings::default();
-    settings.method = match context.text("method") {
-        "xpbd" => Method::Xpbd,
-        "penalty" => Method::Penalty,
-        _ => Method::Impulse,
+    let mut settings = Settings {
+        method: match context.text("method") {
+            "xpbd" => Method::Xpbd,
+            "penalty" => Method::Penalty,
+            _ => Method::Impulse,
+        },
+        substeps: context.is_set("substeps").then(|| context.number("substeps") as u32),
+        size: context.is_set("size").then(|| context.f32("size")),
+        ..Settings::default()
     };
-    settings.substeps = context.is_set("substeps").then(|| context.number("substeps") as u32);
-    settings.size = context.is_set("size").then(|| context.f32("size"));
     if settings.size.is_some_and(|size| size < 1e-4) {
         return Err(Diagnostic::error("this must be 0, or at least 0.1 mm").on_field("size"));
     }

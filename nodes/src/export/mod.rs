@@ -87,15 +87,16 @@ struct Manifest {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut space = Space::default();
-    space.is_z_up = context.text("up_axis") == "z";
-    space.offset = DVec3::from(context.vector("offset"));
-    space.units_in_a_metre = match context.text("units") {
-        "cm" => 100.0,
-        "mm" => 1000.0,
-        _ => 1.0,
+    let space = Space {
+        is_z_up: context.text("up_axis") == "z",
+        offset: DVec3::from(context.vector("offset")),
+        units_in_a_metre: match context.text("units") {
+            "cm" => 100.0,
+            "mm" => 1000.0,
+            _ => 1.0,
+        },
+        time_scale: context.timeline.time_scale as f32,
     };
-    space.time_scale = context.timeline.time_scale as f32;
     let simulations = context.inputs::<Simulated>("frames");
     if context.optional::<Camera>("camera").is_none() {
         crate::warn_unused(context, &["aspect"], "with no camera");
@@ -118,8 +119,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 
 impl Manifest {
     fn usual(program: &Program) -> Self {
-        let mut space = Space::default();
-        space.time_scale = program.plan().timeline.time_scale as f32;
+        let space = Space { time_scale: program.plan().timeline.time_scale as f32, ..Space::default() };
         let sea = (None, SEA_CELLS as u32);
         Self { space, bodies: true, particles: false, volumes: None, aspect: None, sea }
     }
@@ -228,7 +228,7 @@ impl Loading<'_> {
                 _ => cargo.geometry.extend(source.geometry(manifest.particles, manifest.sea)?),
             }
             let has_volumes = matches!(holds, Holds::Everything | Holds::GeometryAndSmoke | Holds::Volumes);
-            let smoke = simulated.frame.smoke.as_deref().zip(simulated.cast.scene.smoke.as_ref());
+            let smoke = simulated.frame.smoke.as_deref().zip(simulated.setup.scene.smoke.as_ref());
             match smoke.filter(|_| manifest.volumes != Some(false)) {
                 Some((smoke, solver)) if has_volumes => cargo.volumes.push(volumes::of_smoke(
                     title("smoke"),
@@ -270,7 +270,7 @@ fn add_bodies(
     rigid: &mut Vec<Rigid>,
     deforming: &mut Vec<Geometry>,
 ) -> Result<(), Diagnostic> {
-    let described = &simulated.cast.bodies;
+    let described = &simulated.setup.bodies;
     let mut counts = std::collections::HashMap::<_, usize>::new();
     for own in described {
         *counts.entry((&own.id.0, None)).or_default() += 1;

@@ -87,7 +87,7 @@ impl Source<'_> {
                 all.push(self.particles(title("particles"), None)?);
             }
         }
-        if self.simulated.cast.scene.particles().is_some_and(|own| !own.changes.is_empty()) {
+        if self.simulated.setup.scene.particles().is_some_and(|own| !own.changes.is_empty()) {
             let ice = floes(self.simulated, self.cancel)?.unwrap_or_default();
             all.push(Geometry::new(title("ice"), ice.positions, Some(ice.triangles)));
         }
@@ -135,9 +135,9 @@ impl Source<'_> {
             ]);
         let colour = |dot: &flotsam_formats::Dot| glam::U8Vec4::from(dot.colour).truncate().as_vec3() / 255.0;
         points.colours = beads.map(|own| own.dots.iter().map(colour).collect());
-        let has_ids = self.simulated.cast.scene.liquid.as_ref().is_some_and(|own| !own.is_level_set());
+        let has_ids = self.simulated.setup.scene.liquid.as_ref().is_some_and(|own| !own.is_level_set());
         points.ids = liquid.ids().filter(|_| has_ids).map(|ids| ids.into_iter().map(u64::from).collect());
-        if self.simulated.cast.looks().len() > 1 {
+        if self.simulated.setup.looks().len() > 1 {
             let sources = liquid.sources().iter().map(|&own| f32::from(own)).chain(std::iter::repeat(0.0));
             points.values.push(("material", sources.take(liquid.count()).collect()));
         }

@@ -81,7 +81,7 @@ fn pieces(model: &Model, triangles: &[u32]) -> Vec<Vec<u32>> {
         let (sources, bounds, volume) = &mut pieces[place];
         sources.push(source);
         *bounds = bounds.union(own);
-        *volume = *volume + a.as_dvec3().dot(b.as_dvec3().cross(c.as_dvec3()));
+        *volume += a.as_dvec3().dot(b.as_dvec3().cross(c.as_dvec3()));
     }
     for inner in (0..pieces.len()).filter(|_| repaired.open_edges == 0) {
         let (_, Bounds { min, max }, ..0.0) = pieces[inner] else { continue };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 use flotsam_sim::geometry::{Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
 use super::CATEGORY;
@@ -107,7 +107,7 @@ fn inflow(context: &Context) -> Result<Data, Diagnostic> {
 
 fn drain(context: &Context) -> Result<Data, Diagnostic> {
     let (placed, mut emitter) = shaped(context, Vec3::ZERO)?;
-    emitter.tap = Tap::Drain;
+    emitter.kind = EmitterKind::Drain;
     let stream =
         Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
     Ok(Arc::new(Source {

@@ -6,12 +6,12 @@ use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Context, Data, Diagnostic, Input, ParamSpec, Placement};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material, Transfer};
 use flotsam_sim::particles::Method;
 use glam::Vec3;
 
 use super::changes::Changer;
-use super::material::Stuff;
+use super::material::FluidMaterial;
 use super::source::Source;
 use super::trouble;
 use crate::ports::LIQUID_MATERIAL;
@@ -66,7 +66,7 @@ pub fn describe(
     }
     for source in sources
         .iter()
-        .filter(|source| source.emitter.tap == Tap::Stream && source.emitter.velocity == Vec3::ZERO)
+        .filter(|source| source.emitter.kind == EmitterKind::Stream && source.emitter.velocity == Vec3::ZERO)
     {
         if source
             .stream
@@ -129,8 +129,8 @@ pub fn describe(
 }
 
 /// Gives the liquid its materials, and returns those in their order.
-fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<Stuff>> {
-    let mut stuffs: Vec<Arc<Stuff>> = Vec::new();
+fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<FluidMaterial>> {
+    let mut stuffs: Vec<Arc<FluidMaterial>> = Vec::new();
     for stuff in context
         .optional("material")
         .into_iter()

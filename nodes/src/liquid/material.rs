@@ -3,7 +3,7 @@ use std::sync::Arc;
 use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::liquid::Material;
-use flotsam_sim::smoke::Vapour;
+use flotsam_sim::smoke::GasMaterial;
 
 use super::CATEGORY;
 use crate::picture::tidy;
@@ -22,14 +22,14 @@ const PROPERTIES: [([f32; 3], [f32; 3], [f32; 2]); 6] = [
     ([2700.0, 500.0, 0.35], [1.0, 0.33, 0.05], [0.001, 1.0]),
 ];
 
-pub struct Stuff {
+pub struct FluidMaterial {
     pub node: String,
     pub material: Material,
     /// Density, surface tension and wall slip, of which a liquid on a grid has one each.
     pub shared: [f32; 3],
     pub look: WaterMaterial,
     /// If it is a smoke material. A liquid then takes only its colour.
-    pub vapour: Option<Vapour>,
+    pub vapour: Option<GasMaterial>,
 }
 
 pub fn descriptor() -> Descriptor {
@@ -111,5 +111,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         look.colour = context.vec3("colour");
     }
     let shared = [density, tension, context.f32("wall_slip")];
-    Ok(Arc::new(Stuff { node: context.name().to_owned(), material, shared, look, vapour: None }))
+    Ok(Arc::new(FluidMaterial { node: context.name().to_owned(), material, shared, look, vapour: None }))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
 use flotsam_sim::geometry::{Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
 use super::source::{Mount, Source, Stream, inherit_param, open_param};
@@ -43,9 +43,14 @@ pub fn surface_descriptor() -> Descriptor {
     )
 }
 
-fn metered(context: &Context, shape: Arc<Shape>, mount: Mount, tap: Tap) -> Result<Data, Diagnostic> {
+fn metered(
+    context: &Context,
+    shape: Arc<Shape>,
+    mount: Mount,
+    kind: EmitterKind,
+) -> Result<Data, Diagnostic> {
     let mut emitter = Emitter::new(shape, mount.pose(context.frame.into())?, Vec3::ZERO);
-    emitter.tap = tap;
+    emitter.kind = kind;
     emitter.flow = 1e-3 * context.f32("flow");
     emitter.inherit = context.f32("inherit");
     let stream =
@@ -60,10 +65,10 @@ fn nozzle(context: &Context) -> Result<Data, Diagnostic> {
         Mount::Aimed { position: context.signal("position"), direction: context.signal("direction"), first };
     let mouth =
         Primitive::Cylinder { radius: 0.5 * context.f32("diameter"), height: 0.01 * context.f32("diameter") };
-    metered(context, Arc::new(Shape::primitive(mouth)), mount, Tap::Nozzle)
+    metered(context, Arc::new(Shape::primitive(mouth)), mount, EmitterKind::Nozzle)
 }
 
 fn surface(context: &Context) -> Result<Data, Diagnostic> {
     let placed = Shapes::single(context, "shape")?;
-    metered(context, placed.shape.clone(), Mount::Shape(placed), Tap::Surface(context.f32("speed")))
+    metered(context, placed.shape.clone(), Mount::Shape(placed), EmitterKind::Surface(context.f32("speed")))
 }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::liquid::{Emitter, Spout};
+use flotsam_sim::liquid::{Emitter, EmitterState};
 use glam::{Quat, Vec3};
 
 use super::CATEGORY;
-use super::material::Stuff;
+use super::material::FluidMaterial;
 use crate::geometry::Placed;
 use crate::ports::{EMITTER, LIQUID_MATERIAL};
 use crate::vec3;
@@ -17,7 +17,7 @@ pub struct Source {
     pub node: String,
     /// As it is at the first frame.
     pub emitter: Emitter,
-    pub stuff: Option<Arc<Stuff>>,
+    pub stuff: Option<Arc<FluidMaterial>>,
     /// For a fill whose shape is all of the tank below this height.
     pub level: Option<f32>,
     /// `None` for a fill.
@@ -95,7 +95,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn steer(&self, frame: f64, spout: &mut Spout) -> Result<(), Diagnostic> {
+    pub fn steer(&self, frame: f64, spout: &mut EmitterState) -> Result<(), Diagnostic> {
         spout.pose = self.mount.pose(frame)?;
         spout.open = self.open.flag(frame)?;
         spout.velocity =

@@ -4,7 +4,7 @@ use std::f32::consts::PI;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::Bounds;
-use flotsam_sim::liquid::{Emitter, Liquid, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
 use flotsam_sim::rigid::{Body, Motion};
 use flotsam_sim::{Coupling, CouplingMethod, Error};
 use glam::{Vec3, uvec3};
@@ -17,10 +17,12 @@ pub(super) fn rounded(metres: f32) -> f32 {
 pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<String> {
     let inside = emitter.shape.bounds().moved(emitter.pose).intersection(liquid.tank);
     let sides = if liquid.is_flat() { inside.size().with_z(f32::INFINITY) } else { inside.size() };
-    let across = match emitter.tap {
-        Tap::Nozzle => emitter.shape.bounds().size().x,
-        Tap::Stream | Tap::Drain if !is_fill && liquid.is_flat() => sides.truncate().max_element(),
-        Tap::Stream | Tap::Drain if !is_fill => {
+    let across = match emitter.kind {
+        EmitterKind::Nozzle => emitter.shape.bounds().size().x,
+        EmitterKind::Stream | EmitterKind::Drain if !is_fill && liquid.is_flat() => {
+            sides.truncate().max_element()
+        }
+        EmitterKind::Stream | EmitterKind::Drain if !is_fill => {
             sides.element_sum() - sides.min_element() - sides.max_element()
         }
         _ => f32::INFINITY,
@@ -33,8 +35,11 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
         Some(format!("it is too thin for the solver's {unit} to hold its depth. Use a smaller `{name}`"))
     } else if across < 1.5 * liquid.cell {
         let cell = rounded(0.5 * share * across);
-        let effect =
-            if emitter.tap == Tap::Drain { "it may take nothing" } else { "its jet will be loose spray" };
+        let effect = if emitter.kind == EmitterKind::Drain {
+            "it may take nothing"
+        } else {
+            "its jet will be loose spray"
+        };
         Some(format!(
             "it is too fine for the solver's {unit}, so {effect}. Widen it, or use a `{name}` of {cell} m"
         ))
@@ -48,7 +53,7 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
     let own = emitter.shape.bounds();
     let mesh = emitter.shape.mesh();
     // Its corners, drawn in a little so that a mesh that is a body too does not count; and points all through it.
-    let shrink = if matches!(emitter.tap, Tap::Surface(_)) { 1.1 } else { 0.95 };
+    let shrink = if matches!(emitter.kind, EmitterKind::Surface(_)) { 1.1 } else { 0.95 };
     let corners = mesh.positions.iter().step_by(mesh.positions.len().div_ceil(64).max(1));
     let lattice =
         (0..27).map(|i| own.centre() + 0.2 * own.size() * (uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0));

@@ -29,10 +29,12 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut ground = Ground::default();
-    ground.height = context.f32("height");
-    ground.tile = context.f32("tile");
-    ground.shadows_only = context.flag("shadows_only");
+    let mut ground = Ground {
+        height: context.f32("height"),
+        tile: context.f32("tile"),
+        shadows_only: context.flag("shadows_only"),
+        ..Ground::default()
+    };
     let material = &mut ground.material;
     material.colour = context.vec3("colour");
     material.roughness = context.f32("roughness");

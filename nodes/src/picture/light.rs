@@ -100,11 +100,12 @@ fn shadows_param() -> ParamSpec {
 }
 
 fn common(context: &Context) -> Light {
-    let mut light = Light::default();
-    light.colour = context.vec3("colour");
-    light.intensity = context.f32("intensity");
-    light.shadows = Some(context.text("shadows") == "on").filter(|_| context.is_set("shadows"));
-    light
+    Light {
+        colour: context.vec3("colour"),
+        intensity: context.f32("intensity"),
+        shadows: Some(context.text("shadows") == "on").filter(|_| context.is_set("shadows")),
+        ..Light::default()
+    }
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -116,9 +117,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 
 fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Data, Diagnostic> {
     let mut light = common(context);
-    let mut lamp = Lamp::default();
-    lamp.position = context.vec3("position");
-    lamp.radius = context.f32("radius");
+    let mut lamp =
+        Lamp { position: context.vec3("position"), radius: context.f32("radius"), ..Lamp::default() };
     if IS_DISC {
         let nowhere =
             || Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target");

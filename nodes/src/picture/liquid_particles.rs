@@ -43,7 +43,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
     let liquid = simulated.liquid()?;
     let material = look(context, &simulated);
-    let looks = simulated.cast.looks();
+    let looks = simulated.setup.looks();
     let places = || liquid.positions().zip(liquid.velocities());
     let own = |source: &u8| looks.get(usize::from(*source)).map_or(material.colour, |look| look.colour);
     let colours: Vec<Vec3> = match context.optional::<Ramp>("colours") {

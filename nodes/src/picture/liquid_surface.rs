@@ -16,7 +16,7 @@ use super::{CATEGORY, Drawn, tidy};
 use crate::graphics::{Graphics, diagnose};
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
 use crate::simulation::readers::needs;
-use crate::simulation::{Cast, Matter, Simulated};
+use crate::simulation::{Matter, Setup, Simulated};
 use crate::{Single, costs};
 
 const STAGE: &str = "mesh";
@@ -75,13 +75,14 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn settings(context: &Context) -> SurfaceSettings {
-    let mut settings = SurfaceSettings::default();
-    settings.detail = context.number("detail") as u32;
-    settings.smoothing = context.f32("smoothing");
-    settings.droplets = context.flag("droplets");
-    settings.memory_budget = context.memory_budget;
-    settings.smallest_droplet = context.f32("smallest_droplet");
-    settings.velocities = context.flag("velocities");
+    let mut settings = SurfaceSettings {
+        detail: context.number("detail") as u32,
+        smoothing: context.f32("smoothing"),
+        droplets: context.flag("droplets"),
+        memory_budget: context.memory_budget,
+        smallest_droplet: context.f32("smallest_droplet"),
+        velocities: context.flag("velocities"),
+    };
     settings.velocities |=
         context.optional::<Ramp>("colours").is_some_and(|ramp| ramp.attribute == Attribute::Speed);
     settings
@@ -89,17 +90,17 @@ fn settings(context: &Context) -> SurfaceSettings {
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     needs(context, &[Matter::Liquid]);
-    let cast = context.input::<Cast>("frames");
+    let setup = context.input::<Setup>("frames");
     let settings = settings(context);
-    let demand = cast.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, cast.is_on_gpu()));
+    let demand = setup.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, setup.is_on_gpu()));
     let placement = match demand {
-        Some(_) if cast.looks().len() > 1 => {
+        Some(_) if setup.looks().len() > 1 => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
         }
         Some(_) if context.optional::<Ramp>("colours").is_some() => {
             Placement::cpu("no GPU kernel colours by attribute")
         }
-        Some(_) if cast.scene.particles().is_some() => {
+        Some(_) if setup.scene.particles().is_some() => {
             Placement::cpu("a liquid of particles keeps its frames in main memory")
         }
         Some(_) if settings.velocities || settings.smallest_droplet > 0.0 => {
@@ -112,7 +113,7 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     let mut stage = Stage::new(STAGE, context.name(), Phase::Frame, placement);
     stage.bytes = demand.map_or(0, |demand| demand.memory);
     // The renderer draws a mesh from wherever it is.
-    Ok(stage.reading(&cast.node).reading(cast.liquid_buffer()).writing(context.name(), 0))
+    Ok(stage.reading(&setup.node).reading(setup.liquid_buffer()).writing(context.name(), 0))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
@@ -156,7 +157,7 @@ fn mesh_on_cpu(
     cancel: &AtomicBool,
 ) -> Result<WaterMesh, Diagnostic> {
     let liquid = simulated.liquid()?;
-    let looks = simulated.cast.looks();
+    let looks = simulated.setup.looks();
     let mut surface =
         Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     if looks.len() > 1 {
@@ -166,7 +167,7 @@ fn mesh_on_cpu(
 }
 
 fn own_look(simulated: &Simulated) -> WaterMaterial {
-    simulated.cast.looks().first().copied().unwrap_or_default()
+    simulated.setup.looks().first().copied().unwrap_or_default()
 }
 
 fn mesh_on_gpu(
@@ -190,12 +191,11 @@ pub fn plain_water(
     resources: &Resources,
     cancel: &AtomicBool,
 ) -> Result<Water, Diagnostic> {
-    let mut settings = SurfaceSettings::default();
-    settings.memory_budget = resources.memory_budget;
-    let may_fall_back = simulated.cast.placement.may_fall_back;
-    let mesh = match (simulated.cast.is_on_gpu()
-        && simulated.cast.looks().len() <= 1
-        && simulated.cast.scene.particles().is_none())
+    let settings = SurfaceSettings { memory_budget: resources.memory_budget, ..SurfaceSettings::default() };
+    let may_fall_back = simulated.setup.placement.may_fall_back;
+    let mesh = match (simulated.setup.is_on_gpu()
+        && simulated.setup.looks().len() <= 1
+        && simulated.setup.scene.particles().is_none())
     .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
     {
         Some(Err(fault)) if fault.is_device_fault() && may_fall_back => {
@@ -209,15 +209,13 @@ pub fn plain_water(
 
 /// What is frozen of a liquid, as one mesh. It stands a little proud of the liquid's own surface, which runs on through it.
 pub fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
-    let has_particles = simulated.cast.scene.particles().is_some();
+    let has_particles = simulated.setup.scene.particles().is_some();
     let Some(liquid) =
         has_particles.then(|| simulated.liquid()).transpose()?.filter(|own| !own.frozen().is_empty())
     else {
         return Ok(None);
     };
-    let mut settings = SurfaceSettings::default();
-    settings.droplets = false;
-    settings.smoothing = 0.5;
+    let settings = SurfaceSettings { droplets: false, smoothing: 0.5, ..SurfaceSettings::default() };
     let surface = Surface::new(&liquid.phase(true), &simulated.solids(), settings, cancel)
         .map_err(|error| diagnose(&error))?;
     let proud = surface

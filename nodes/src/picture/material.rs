@@ -68,15 +68,16 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut material = Material::default();
-    material.colour = context.vec3("colour");
-    material.mesh_colours = context.flag("mesh_colours");
-    material.roughness = context.f32("roughness");
-    material.metallic = context.f32("metallic");
-    material.glow = context.f32("glow");
-    material.mottling = context.f32("mottling");
-    material.grain = context.vec3("grain");
-    material.glass = context.flag("glass").then(|| context.f32("refractive_index"));
+    let material = Material {
+        colour: context.vec3("colour"),
+        mesh_colours: context.flag("mesh_colours"),
+        roughness: context.f32("roughness"),
+        metallic: context.f32("metallic"),
+        glow: context.f32("glow"),
+        mottling: context.f32("mottling"),
+        grain: context.vec3("grain"),
+        glass: context.flag("glass").then(|| context.f32("refractive_index")),
+    };
     let ramp = context.optional("colours");
     let unused: [(bool, &[&str], &str); 4] = [
         (material.glass.is_some(), &["metallic", "glow", "mottling"], "on glass"),

@@ -13,7 +13,7 @@ use super::{CATEGORY, Drawn};
 use crate::graphics::{Graphics, diagnose};
 use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
 use crate::simulation::readers::needs;
-use crate::simulation::{Cast, Matter, Simulated};
+use crate::simulation::{Matter, Setup, Simulated};
 use crate::{Single, costs, warn_unused};
 
 /// Of a drop, in metres.
@@ -41,13 +41,13 @@ pub fn descriptor() -> Descriptor {
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     needs(context, &[Matter::OpenWater]);
-    let cast = context.input::<Cast>("frames");
-    let placement = match cast.open.as_ref().filter(|(_, sea)| sea.samples() > 0) {
+    let setup = context.input::<Setup>("frames");
+    let placement = match setup.open.as_ref().filter(|(_, sea)| sea.samples() > 0) {
         Some((_, sea)) => context.place(costs::waves(sea.water()))?,
         None => Placement::cpu("there is no spectrum to transform"),
     };
     Ok(Stage::new("waves", context.name(), Phase::Frame, placement)
-        .reading(&cast.node)
+        .reading(&setup.node)
         .writing(context.name(), 0))
 }
 
@@ -86,7 +86,7 @@ pub fn ocean(simulated: &Simulated, swell: Option<Swell>) -> Result<Ocean, Diagn
         swell.map_or_else(|| sea.at(frame.time(), &mut Fourier), Ok).map_err(|error| diagnose(&error))?;
     let mut ocean = Ocean::new(sea.clone(), frame.clone(), swell);
     for ((body, at), lid) in
-        simulated.cast.scene.bodies.iter().zip(&simulated.frame.bodies).zip(simulated.cast.lids())
+        simulated.setup.scene.bodies.iter().zip(&simulated.frame.bodies).zip(simulated.setup.lids())
     {
         let Some(lid) = lid.as_ref().filter(|lid| at.is_present && !lid.positions.is_empty()) else {
             continue;

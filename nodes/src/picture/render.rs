@@ -101,14 +101,16 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
 }
 
 fn effects(context: &Context) -> Effects {
-    let mut own = Effects::default();
-    own.preset = match context.text("quality") {
-        "draft" => Preset::Draft,
-        "full" => Preset::Full,
-        _ => Preset::Auto,
+    let mut own = Effects {
+        preset: match context.text("quality") {
+            "draft" => Preset::Draft,
+            "full" => Preset::Full,
+            _ => Preset::Auto,
+        },
+        samples: Some(context.number("samples") as u32).filter(|count| *count > 0),
+        is_filmic: context.text("view") == "filmic",
+        ..Effects::default()
     };
-    own.samples = Some(context.number("samples") as u32).filter(|count| *count > 0);
-    own.is_filmic = context.text("view") == "filmic";
     [
         own.shutter,
         own.shadows,

@@ -48,9 +48,11 @@ impl Sight {
             for ((mesh, pose), colour) in
                 parts.into_iter().filter(|(mesh, _)| !mesh.triangles.is_empty()).zip(PALETTE.iter().cycle())
             {
-                let mut material = Material::default();
-                material.colour = Vec3::from(*colour).lerp(Vec3::splat(0.7), 0.4);
-                material.roughness = 0.9;
+                let material = Material {
+                    colour: Vec3::from(*colour).lerp(Vec3::splat(0.7), 0.4),
+                    roughness: 0.9,
+                    ..Material::default()
+                };
                 seen.props.push(Prop::of_mesh(mesh, pose, material));
             }
             seen.markers.extend(markers(simulated));
@@ -60,14 +62,14 @@ impl Sight {
 }
 
 fn colliders(
-    Simulated { cast, frame, skins }: &Simulated,
+    Simulated { setup, frame, skins }: &Simulated,
     cancel: &AtomicBool,
 ) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
-    let colliders = cast.colliders(cancel)?;
+    let colliders = setup.colliders(cancel)?;
     let mut made = HashMap::new();
     let mut parts = Vec::new();
     for (index, (body, at)) in
-        cast.scene.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
+        setup.scene.bodies.iter().zip(&frame.bodies).enumerate().filter(|(_, (_, at))| at.is_present)
     {
         if let Some((shape, _)) = skins.get(&index) {
             parts.push((shape.mesh().clone(), at.pose));
@@ -83,7 +85,7 @@ fn colliders(
 }
 
 fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
-    let scene = &simulated.cast.scene;
+    let scene = &simulated.setup.scene;
     let of_liquid = scene.liquid.as_ref().map(|own| (own.has_tank().then_some(own.tank), own.barrier_cell()));
     let Some((tank, cell)) = of_liquid.or(scene.smoke.as_ref().map(|own| (Some(own.tank), own.cell))) else {
         return Ok(Vec::new());
@@ -94,8 +96,8 @@ fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh
     sampled.map(|mesh| Ok((Arc::new(mesh.map_err(|error| diagnose(&error))?), Pose::IDENTITY))).collect()
 }
 
-fn markers(Simulated { cast, frame, .. }: &Simulated) -> impl Iterator<Item = Marker> {
-    let dynamic = cast
+fn markers(Simulated { setup, frame, .. }: &Simulated) -> impl Iterator<Item = Marker> {
+    let dynamic = setup
         .scene
         .bodies
         .iter()

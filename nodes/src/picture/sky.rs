@@ -62,11 +62,13 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if let Some(picture) = context.optional::<Picture>("image") {
         warn_unused(context, &["kind", "haze", "clouds"], "while an image is wired");
         let (way, light) = picture.sun();
-        let mut sun = Light::default();
-        sun.azimuth = way.x.atan2(way.z).to_degrees() + turn;
-        sun.elevation = way.y.clamp(-1.0, 1.0).asin().to_degrees();
-        sun.colour = (light / light.max_element().max(1e-20)).powf(1.0 / 2.2);
-        sun.intensity = brightness * light.max_element() / DAYLIGHT;
+        let sun = Light {
+            azimuth: way.x.atan2(way.z).to_degrees() + turn,
+            elevation: way.y.clamp(-1.0, 1.0).asin().to_degrees(),
+            colour: (light / light.max_element().max(1e-20)).powf(1.0 / 2.2),
+            intensity: brightness * light.max_element() / DAYLIGHT,
+            ..Light::default()
+        };
         return Ok(Arc::new(Heavens {
             sky: Sky::Image { image: picture.image.clone(), turn, brightness },
             sun: Some(sun),

@@ -119,9 +119,7 @@ pub fn tracers(smoke: &SmokeFrame) -> Option<Prop> {
         .step_by(6)
         .flat_map(|first| faces.map(|face| face.map(|corner| first + corner)));
     let triangles = triangles.collect();
-    let mut material = Material::default();
-    material.colour = Vec3::new(1.0, 0.93, 0.7);
-    material.roughness = 0.9;
+    let material = Material { colour: Vec3::new(1.0, 0.93, 0.7), roughness: 0.9, ..Material::default() };
     (!positions.is_empty())
         .then(|| Prop::of_mesh(Arc::new(Mesh::new(positions, triangles)), Pose::IDENTITY, material))
 }

@@ -72,18 +72,16 @@ pub(super) fn stage(
     cancel: &AtomicBool,
 ) -> Result<Shot, Diagnostic> {
     let mut shot = Shot::default();
-    for simulated @ Simulated { cast, frame, .. } in simulations.iter().map(|simulated| &**simulated) {
-        let tank = cast.scene.liquid.as_ref().filter(|liquid| liquid.has_tank()).map(|liquid| liquid.tank);
+    for simulated @ Simulated { setup, frame, .. } in simulations.iter().map(|simulated| &**simulated) {
+        let tank = setup.scene.liquid.as_ref().filter(|liquid| liquid.has_tank()).map(|liquid| liquid.tank);
         shot.tanks.extend(
-            [tank, frame.smoke.as_ref().map(|smoke| smoke.bounds()), cast.scene.rigid.bin]
+            [tank, frame.smoke.as_ref().map(|smoke| smoke.bounds()), setup.scene.rigid.bin]
                 .into_iter()
                 .flatten(),
         );
         shot.props.extend(frame.smoke.as_deref().and_then(tracers));
         shot.props.extend(bodies(simulated, paints)?);
-        let mut ice = Material::default();
-        ice.colour = ICE;
-        ice.roughness = 0.25;
+        let ice = Material { colour: ICE, roughness: 0.25, ..Material::default() };
         shot.props
             .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
     }
@@ -91,10 +89,10 @@ pub(super) fn stage(
 }
 
 fn bodies(simulated: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Diagnostic> {
-    let cast = &simulated.cast;
+    let setup = &simulated.setup;
     let frame = &simulated.frame;
     let painted = |(index, material): (usize, Material)| {
-        let described = &cast.bodies[index];
+        let described = &setup.bodies[index];
         let mut own = prop(simulated.shape(index), &frame.bodies[index], material);
         own.owner = Some(described.id.clone());
         own.is_dynamic = described.body.motion == Motion::Dynamic;
@@ -106,11 +104,11 @@ fn bodies(simulated: &Simulated, paints: &[Arc<Paint>]) -> Result<Vec<Prop>, Dia
 
 /// Of every body, born or not.
 pub fn materials(
-    Simulated { cast, frame, .. }: &Simulated,
+    Simulated { setup, frame, .. }: &Simulated,
     paints: &[Arc<Paint>],
 ) -> Result<Vec<Material>, Diagnostic> {
     let paint_of = |index: usize| {
-        let own = paints.iter().rposition(|paint| paint.bodies.contains(&cast.bodies[index].id));
+        let own = paints.iter().rposition(|paint| paint.bodies.contains(&setup.bodies[index].id));
         (index, own.or_else(|| paints.iter().rposition(|paint| paint.bodies.is_empty())))
     };
     let all: Vec<_> = (0..frame.bodies.len()).map(paint_of).collect();
@@ -123,12 +121,14 @@ pub fn materials(
         ramped.push(paint.ramp.as_ref().map_or(Ok(Vec::new()), |ramp| ramp.of_bodies(own))?.into_iter());
     }
     let painted = |&(index, paint): &(usize, Option<usize>)| {
-        let body = &cast.bodies[index].body;
-        let mut material = Material::default();
-        material.colour = if body.motion == Motion::Static {
-            Vec3::splat(SCENERY)
-        } else {
-            PALETTE[index % PALETTE.len()].into()
+        let body = &setup.bodies[index].body;
+        let mut material = Material {
+            colour: if body.motion == Motion::Static {
+                Vec3::splat(SCENERY)
+            } else {
+                PALETTE[index % PALETTE.len()].into()
+            },
+            ..Material::default()
         };
         material = paint.map_or(material, |paint| paints[paint].material);
         if let Some(colour) =

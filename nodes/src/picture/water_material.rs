@@ -48,10 +48,11 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut material = WaterMaterial::default();
-    material.colour = context.vec3("colour");
-    material.depth = Some(context.f32("depth")).filter(|&depth| depth > 0.0);
-    material.murk = context.f32("murk");
-    material.refractive_index = context.f32("refractive_index");
+    let material = WaterMaterial {
+        colour: context.vec3("colour"),
+        depth: Some(context.f32("depth")).filter(|&depth| depth > 0.0),
+        murk: context.f32("murk"),
+        refractive_index: context.f32("refractive_index"),
+    };
     Ok(Arc::new(material))
 }

@@ -68,7 +68,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let moment = Moment {
         number: (context.frame - timeline.start) as u32,
         seconds: timeline.frame_seconds() as f32,
-        gravity: simulated.cast.gravity(context.frame.into())?,
+        gravity: simulated.setup.gravity(context.frame.into())?,
         liquid,
         solids: &simulated.solids(),
     };

@@ -34,25 +34,25 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }))
 }
 
-fn balance(Simulated { cast, frame, .. }: &Simulated) -> Result<Balance, Diagnostic> {
+fn balance(Simulated { setup, frame, .. }: &Simulated) -> Result<Balance, Diagnostic> {
     let mut sums = frame.balance.unwrap_or_default();
     let on_grid = frame
         .fetch_liquid()
         .map_err(|error| crate::graphics::diagnose(&error))?
         .filter(|_| frame.balance.is_none());
-    if let Some((liquid, described)) = on_grid.zip(cast.scene.liquid.as_ref()) {
+    if let Some((liquid, described)) = on_grid.zip(setup.scene.liquid.as_ref()) {
         let mass = f64::from(described.density) * liquid.particle_volume();
         liquid
             .positions()
             .zip(liquid.velocities())
             .for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
     }
-    if let Some((smoke, described)) = frame.smoke.as_ref().zip(cast.scene.smoke.as_ref()) {
+    if let Some((smoke, described)) = frame.smoke.as_ref().zip(setup.scene.smoke.as_ref()) {
         let mass = f64::from(described.density * smoke.bounds().volume()) / described.cell_count();
         smoke.velocities().for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
         sums.kinetic_energy = smoke.energy();
     }
-    let bodies = cast.scene.bodies.iter().zip(&frame.bodies);
+    let bodies = setup.scene.bodies.iter().zip(&frame.bodies);
     for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {
         let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
         let spin = at.spin.as_dvec3();

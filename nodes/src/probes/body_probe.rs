@@ -33,7 +33,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
     let wanted = Bodies::single(context, "body")?.expect("the input is required");
     let body = simulated.frame.bodies
-        [simulated.cast.place_of(&wanted.id).map_err(|error| error.on_field("body"))?];
+        [simulated.setup.place_of(&wanted.id).map_err(|error| error.on_field("body"))?];
     let up = body.pose.rotation * wanted.body.pose.rotation.inverse() * Vec3::Y;
     let along = |vector: Vec3| f64::from(vector.dot(axis(context)));
     let (z, y, x) = body.pose.rotation.to_euler(EulerRot::ZYX);

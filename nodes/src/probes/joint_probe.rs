@@ -30,7 +30,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let ties = Joints::wired(context, "joint");
     let tie = &ties[crate::place_among(context, "which", ties.len())?];
     let joint =
-        simulated.frame.joints[simulated.cast.place_of(&tie.id).map_err(|error| error.on_field("joint"))?];
+        simulated.frame.joints[simulated.setup.place_of(&tie.id).map_err(|error| error.on_field("joint"))?];
     let axis = ["x", "y", "z"].iter().position(|name| *name == context.text("axis")).unwrap_or(0);
     let turn = Coordinate::TurnX as usize + axis;
     let along = |values: [f32; Coordinate::COUNT]| match tie.joint.is_span() {
@@ -39,7 +39,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     };
     let turned = |first: &Arc<crate::bodies::RigidBody>| {
         simulated
-            .cast
+            .setup
             .place_of(&first.id)
             .map(|place| simulated.frame.bodies[place].pose.rotation * first.body.pose.rotation.inverse())
     };

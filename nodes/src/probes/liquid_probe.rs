@@ -6,7 +6,7 @@ use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
 use super::{axis, axis_param, probe, probes, without_axis};
 use crate::graphics::diagnose;
-use crate::simulation::{Cast, Matter, Simulated};
+use crate::simulation::{Matter, Setup, Simulated};
 
 pub fn descriptor() -> Descriptor {
     let help = "The space that it takes up (m³), its centre of mass or its front along the axis (m), its fastest particle (m/s), its standard deviation along the axis (m), or how far SPH or MPH particles are over their density on average (a fraction).";
@@ -31,7 +31,7 @@ const WITHOUT_DENSITY: &str = "only SPH and MPH have one";
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     if context.text("quantity") == "density_error"
-        && context.input::<Cast>("frames").scene.particles().is_none()
+        && context.input::<Setup>("frames").scene.particles().is_none()
     {
         context.warn(Diagnostic::warning(WITHOUT_DENSITY).on_field("quantity"));
     }

@@ -7,7 +7,7 @@ use flotsam_sim::rigid::Mobility;
 use super::probe;
 use crate::bodies::Bodies;
 use crate::ports::BODY;
-use crate::simulation::{Cast, Simulated};
+use crate::simulation::{Setup, Simulated};
 
 pub fn descriptor() -> Descriptor {
     let help = "The ways that it can still move, or the constraints that only repeat others. Limits, springs and motors do not count.";
@@ -22,34 +22,34 @@ pub fn descriptor() -> Descriptor {
     .planner(plan)
 }
 
-fn mobility(context: &Context, cast: &Cast, frame: Option<&Frame>) -> Result<Mobility, Diagnostic> {
+fn mobility(context: &Context, setup: &Setup, frame: Option<&Frame>) -> Result<Mobility, Diagnostic> {
     let wired = Bodies::wired(context, "bodies");
     let bodies = match wired.is_empty() {
-        true => Ok(cast
+        true => Ok(setup
             .scene
             .joints
             .iter()
             .flat_map(|joint| joint.first.into_iter().chain([joint.second]))
             .collect()),
-        false => wired.iter().map(|body| cast.place_of(&body.id)).collect::<Result<Vec<_>, _>>(),
+        false => wired.iter().map(|body| setup.place_of(&body.id)).collect::<Result<Vec<_>, _>>(),
     };
-    Ok(Mobility::of(&cast.scene, &bodies.map_err(|error| error.on_field("bodies"))?, frame))
+    Ok(Mobility::of(&setup.scene, &bodies.map_err(|error| error.on_field("bodies"))?, frame))
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    let cast: Arc<Cast> = context.input("frames");
-    if let Mobility { redundant: redundant @ 1.., freedoms, .. } = mobility(context, &cast, None)? {
+    let setup: Arc<Setup> = context.input("frames");
+    if let Mobility { redundant: redundant @ 1.., freedoms, .. } = mobility(context, &setup, None)? {
         context.warn(Diagnostic::warning(format!(
             "the mechanism is over-constrained: {redundant} of its constraints repeat others, and {freedoms} degrees of freedom are left. It jams unless its joints line up exactly. Make a hinge in the loop a ball joint"
         )));
     }
     Ok(Stage::new("mechanism", context.name(), Phase::Frame, Placement::without_kernel())
-        .reading(&cast.node)
+        .reading(&setup.node)
         .writing(context.name(), 0))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    let mobility = mobility(context, &simulated.cast, Some(&simulated.frame))?;
+    let mobility = mobility(context, &simulated.setup, Some(&simulated.frame))?;
     Ok(Arc::new(if context.is_set("quantity") { mobility.redundant } else { mobility.freedoms } as f64))
 }

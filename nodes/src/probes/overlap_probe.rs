@@ -16,6 +16,6 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    let overlaps = simulated.cast.colliders(context.cancel)?.overlaps(&simulated.frame);
+    let overlaps = simulated.setup.colliders(context.cancel)?.overlaps(&simulated.frame);
     Ok(Arc::new(overlaps.iter().map(|overlap| f64::from(overlap.depth)).fold(0.0, f64::max)))
 }

@@ -8,7 +8,7 @@ use glam::Vec3;
 use super::{probe, probes};
 use crate::Single;
 use crate::graphics::diagnose;
-use crate::simulation::{Cast, Matter, Simulated};
+use crate::simulation::{Matter, Setup, Simulated};
 
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
@@ -28,15 +28,15 @@ pub fn descriptor() -> Descriptor {
 }
 
 /// Why this fluid does not have the quantity.
-fn objection(context: &Context, cast: &Cast) -> Option<&'static str> {
+fn objection(context: &Context, setup: &Setup) -> Option<&'static str> {
     match context.text("quantity") {
-        "level" => cast.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`"),
-        _ => cast.has(Matter::OpenWater).then_some("open water has only a level"),
+        "level" => setup.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`"),
+        _ => setup.has(Matter::OpenWater).then_some("open water has only a level"),
     }
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    if let Some(why) = objection(context, &context.input::<Cast>("frames")) {
+    if let Some(why) = objection(context, &context.input::<Setup>("frames")) {
         context.warn(Diagnostic::warning(why).on_field("quantity"));
     }
     probes(context, &[Matter::Liquid, Matter::Smoke, Matter::OpenWater])
@@ -44,7 +44,7 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
     let simulated: Arc<Simulated> = context.input("frames");
-    if let Some(why) = objection(context, &simulated.cast) {
+    if let Some(why) = objection(context, &simulated.setup) {
         return Err(Diagnostic::error(why).on_field("quantity"));
     }
     if let Some(smoke) = &simulated.frame.smoke {
@@ -60,7 +60,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
         && context.text("quantity") != "flow"
     {
-        if simulated.cast.scene.liquid.as_ref().is_some_and(|own| own.has_tank()) {
+        if simulated.setup.scene.liquid.as_ref().is_some_and(|own| own.has_tank()) {
             context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
         }
         return Ok(Arc::new(f64::NAN));

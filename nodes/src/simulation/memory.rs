@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Context, Timeline};
-use flotsam_sim::liquid::{Emitter, Liquid, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
 use flotsam_sim::{Footprint, Scene};
 
-use super::Cast;
+use super::Setup;
 use crate::liquid::source::Source;
 
 /// A checkpoint is in memory as a copy of the state, as bytes and compressed, while frames wait behind it.
@@ -31,7 +31,7 @@ pub(super) fn fluid_budget(context: &Context, scene: &Scene, footprint: Footprin
     liquid.estimated_bytes().max(share as u64)
 }
 
-impl Cast {
+impl Setup {
     /// By the end of `timeline`.
     pub(super) fn growth_bytes(&self, timeline: Timeline) -> u64 {
         let grown = |liquid: &Liquid| liquid.estimated_bytes_with(self.added_volume(liquid, timeline));
@@ -59,7 +59,7 @@ impl Cast {
     fn added_volume(&self, liquid: &Liquid, timeline: Timeline) -> f64 {
         let flow = |frame: i32| {
             let of_inflow = |(source, emitter): (&Arc<Source>, &Emitter)| {
-                let mut spout = emitter.spout();
+                let mut spout = emitter.initial_state();
                 source.stream.as_ref()?.steer(frame.into(), &mut spout).ok()?;
                 Some(emitter.estimated_flow(&spout))
             };
@@ -73,7 +73,7 @@ impl Cast {
         let sample = frames.clone().step_by(frames.len().div_ceil(FRAMES_SAMPLED));
         let mean_flow = sample.clone().map(flow).sum::<f64>() / sample.len() as f64;
         let added = mean_flow * seconds + flow(timeline.start) * self.pre_roll.0;
-        let has_outlet = liquid.inflows.iter().any(|inflow| inflow.tap == Tap::Drain)
+        let has_outlet = liquid.inflows.iter().any(|inflow| inflow.kind == EmitterKind::Drain)
             || liquid.open_sides.as_flattened().contains(&true);
         if !has_outlet {
             return added;

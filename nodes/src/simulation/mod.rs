@@ -90,7 +90,7 @@ pub enum Matter {
 }
 
 /// A scene, with the nodes that its parts came from.
-pub struct Cast {
+pub struct Setup {
     pub node: String,
     pub scene: Scene,
     /// In the order of the scene's bodies.
@@ -112,7 +112,7 @@ pub struct Cast {
     footprint: Footprint,
 }
 
-impl Cast {
+impl Setup {
     /// Of a body or a joint, among the scene's.
     pub fn place_of(&self, id: &Id) -> Result<usize, Diagnostic> {
         self.places
@@ -190,9 +190,9 @@ fn gravity(forces: &[Arc<Force>], frame: f64) -> Result<Vec3, Diagnostic> {
     forces.iter().filter_map(|force| Some(force.gravity()?.vector(frame).map(vec3))).sum()
 }
 
-/// One frame of a simulate node. A planner gets the [`Cast`] alone.
+/// One frame of a simulate node. A planner gets the [`Setup`] alone.
 pub struct Simulated {
-    pub cast: Arc<Cast>,
+    pub setup: Arc<Setup>,
     pub frame: Frame,
     /// By body, of those that deform: the shape now, and its vertices' velocities.
     pub skins: HashMap<usize, (Arc<Shape>, Vec<Vec3>)>,
@@ -205,12 +205,12 @@ pub fn solver_frame(result: &Data) -> Option<&Frame> {
 
 impl Simulated {
     pub fn shape(&self, body: usize) -> &Arc<Shape> {
-        self.skins.get(&body).map_or(&self.cast.scene.bodies[body].shape, |(shape, _)| shape)
+        self.skins.get(&body).map_or(&self.setup.scene.bodies[body].shape, |(shape, _)| shape)
     }
 
     /// On whichever device it is.
     pub fn held_liquid(&self) -> Result<&dyn HeldLiquid, Diagnostic> {
-        let none = || Diagnostic::error(self.cast.lack_of(Matter::Liquid)).on_field("frames");
+        let none = || Diagnostic::error(self.setup.lack_of(Matter::Liquid)).on_field("frames");
         self.frame.liquid.as_deref().ok_or_else(none)
     }
 
@@ -219,18 +219,18 @@ impl Simulated {
     }
 
     pub fn smoke(&self) -> Result<&SmokeFrame, Diagnostic> {
-        let none = || Diagnostic::error(self.cast.lack_of(Matter::Smoke)).on_field("frames");
+        let none = || Diagnostic::error(self.setup.lack_of(Matter::Smoke)).on_field("frames");
         self.frame.smoke.as_deref().ok_or_else(none)
     }
 
     pub fn waves(&self) -> Result<(&Arc<Sea>, &Arc<WaveFrame>), Diagnostic> {
-        let none = || Diagnostic::error(self.cast.lack_of(Matter::OpenWater)).on_field("frames");
-        self.cast.open.as_ref().map(|(_, sea)| sea).zip(self.frame.waves.as_ref()).ok_or_else(none)
+        let none = || Diagnostic::error(self.setup.lack_of(Matter::OpenWater)).on_field("frames");
+        self.setup.open.as_ref().map(|(_, sea)| sea).zip(self.frame.waves.as_ref()).ok_or_else(none)
     }
 
     /// The bodies that the fluid cannot enter.
     pub fn solids(&self) -> Vec<(&Shape, Pose)> {
-        let bodies = self.cast.scene.bodies.iter().zip(&self.frame.bodies).enumerate();
+        let bodies = self.setup.scene.bodies.iter().zip(&self.frame.bodies).enumerate();
         bodies
             .filter(|(_, (body, at))| body.is_obstacle() && at.is_present)
             .map(|(index, (_, at))| (&**self.shape(index), at.pose))

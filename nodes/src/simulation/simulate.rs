@@ -4,7 +4,7 @@ use std::sync::Arc;
 use flotsam_graph::{
     Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation,
 };
-use flotsam_sim::liquid::Tap;
+use flotsam_sim::liquid::EmitterKind;
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::{Coupling, Scene};
 
@@ -12,7 +12,7 @@ use super::coupling::Link;
 use super::memory::fluid_budget;
 use super::preparation::use_cache;
 use super::stepper::Described;
-use super::{CATEGORY, Cast, Medium, gravity};
+use super::{CATEGORY, Medium, Setup, gravity};
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
@@ -145,7 +145,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let node = context.name().to_owned();
     let pre_roll = (context.number("pre_roll"), context.frame.into());
     let colliders = Default::default();
-    let cast = Cast {
+    let setup = Setup {
         node,
         scene,
         bodies,
@@ -161,7 +161,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         colliders,
         footprint,
     };
-    Ok(Arc::new(Described::new(cast, context.resources)))
+    Ok(Arc::new(Described::new(setup, context.resources)))
 }
 
 /// Warns of what will go wrong between the liquid and the bodies, and says where the liquid can run with them.
@@ -192,7 +192,7 @@ fn foresee(
         troubles.for_each(|trouble| warn(&described.id.0, trouble));
     }
     let emitters = liquid.fills.iter().zip(&fluid.fills).chain(liquid.inflows.iter().zip(&fluid.inflows));
-    for (emitter, source) in emitters.filter(|(emitter, _)| emitter.tap != Tap::Drain) {
+    for (emitter, source) in emitters.filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
         if let Some(body) =
             trouble::burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
         {

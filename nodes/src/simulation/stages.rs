@@ -8,7 +8,7 @@ use flotsam_sim::smoke::Method;
 use flotsam_sim::waves::Sea;
 use flotsam_sim::{Coupling, Stage as Solver};
 
-use super::Cast;
+use super::Setup;
 use crate::costs::PACKED_BYTES;
 use crate::liquid::fluid::Fluid;
 use crate::smoke::Gas;
@@ -21,30 +21,30 @@ const PUSH_BYTES: u64 = 80;
 const CENSUS_BYTES: u64 = 140;
 
 /// `placement` is the liquid's, and `is_timed` says whether its device can time each stage.
-pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<Stage> {
-    let buffer = |name: &str| format!("{}.{name}", cast.node);
-    let on_cpu = |name, phase, why| Stage::new(name, &cast.node, phase, Placement::cpu(why));
-    let coupled = || cast.scene.bodies.iter().filter(|body| body.is_obstacle());
+pub(super) fn list(setup: &Setup, placement: &Placement, is_timed: bool) -> Vec<Stage> {
+    let buffer = |name: &str| format!("{}.{name}", setup.node);
+    let on_cpu = |name, phase, why| Stage::new(name, &setup.node, phase, Placement::cpu(why));
+    let coupled = || setup.scene.bodies.iter().filter(|body| body.is_obstacle());
     let is_pushed = coupled().any(|body| body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay);
     let mut bodies = on_cpu(Solver::Bodies.name(), Phase::Step, "it has no GPU kernel")
         .writing(buffer("bodies"), coupled().count() as u64 * BODY_BYTES);
-    bodies.bytes = cast.footprint.bodies;
+    bodies.bytes = setup.footprint.bodies;
     let mut publish = on_cpu("publish", Phase::Frame, "it has no GPU kernel")
         .reading(buffer("bodies"))
-        .writing(&cast.node, 0);
+        .writing(&setup.node, 0);
     // Emitters have meshes too, and a scene may have no bodies.
-    let holder = if cast.bodies.is_empty() { &mut publish } else { &mut bodies };
-    holder.bytes = holder.bytes.saturating_add(cast.footprint.meshes);
-    if let Some(gas) = &cast.gas {
-        return of_smoke(cast, gas, placement, [bodies, publish]);
+    let holder = if setup.bodies.is_empty() { &mut publish } else { &mut bodies };
+    holder.bytes = holder.bytes.saturating_add(setup.footprint.meshes);
+    if let Some(gas) = &setup.gas {
+        return of_smoke(setup, gas, placement, [bodies, publish]);
     }
-    if let Some((open, sea)) = &cast.open {
-        return of_open_water(cast, (&open.node, sea), placement, [bodies, publish]);
+    if let Some((open, sea)) = &setup.open {
+        return of_open_water(setup, (&open.node, sea), placement, [bodies, publish]);
     }
-    let Some(fluid) = &cast.fluid else { return vec![bodies, publish] };
+    let Some(fluid) = &setup.fluid else { return vec![bodies, publish] };
 
     if fluid.liquid.particles.is_some() {
-        return of_particles(cast, fluid, placement, [bodies, publish]);
+        return of_particles(setup, fluid, placement, [bodies, publish]);
     }
     let liquid = &fluid.liquid;
     let is_on_gpu = placement.lane == Lane::Gpu;
@@ -76,7 +76,8 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
             on_cpu("choose substep", Phase::Step, "bodies and liquid share the substep")
                 .reading(buffer("census"))
         }),
-        cast.scene
+        setup
+            .scene
             .forces
             .iter()
             .any(|force| force.moves_liquid)
@@ -89,16 +90,16 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
                 .writing(buffer("pushes"), pushes),
         ),
         Some(stage(Solver::VolumeCorrection, &["grid", "level"], "spreading")),
-        (!cast.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
+        (!setup.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
         Some(moving),
         (!liquid.inflows.is_empty()).then(|| stage(Solver::Emission, &["moved", "bodies"], "moved")),
         Some(stage(Solver::Binning, &["moved"], "particles").writing(buffer("census"), CENSUS_BYTES)),
         (!is_timed).then(|| Stage::new(Gpu::UNTIMED_STAGES, &fluid.node, Phase::Step, placement.clone())),
-        is_on_gpu.then(|| pack.reading(buffer("particles")).writing(cast.liquid_buffer(), packed)),
+        is_on_gpu.then(|| pack.reading(buffer("particles")).writing(setup.liquid_buffer(), packed)),
         Some(if is_on_gpu {
             publish
         } else {
-            publish.reading(buffer("particles")).writing(cast.liquid_buffer(), packed)
+            publish.reading(buffer("particles")).writing(setup.liquid_buffer(), packed)
         }),
     ];
     stages.into_iter().flatten().collect()
@@ -106,13 +107,13 @@ pub(super) fn list(cast: &Cast, placement: &Placement, is_timed: bool) -> Vec<St
 
 /// The particles stay in main memory. Only the stages that go over their pairs may be on the GPU.
 fn of_particles(
-    cast: &Cast,
+    setup: &Setup,
     fluid: &Fluid,
     placement: &Placement,
     [bodies, publish]: [Stage; 2],
 ) -> Vec<Stage> {
     let liquid = &fluid.liquid;
-    let buffer = |name: &str| format!("{}.{name}", cast.node);
+    let buffer = |name: &str| format!("{}.{name}", setup.node);
     let count = liquid.estimated_particles() as u64;
     let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, each): (&str, u64)| {
         let stage = Stage::new(name.name(), &fluid.node, Phase::Step, placement.clone());
@@ -122,7 +123,7 @@ fn of_particles(
     };
     let on_cpu = &Placement::without_kernel();
     let is_sph = liquid.bulk_modulus().is_none();
-    let start = Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
+    let start = Stage::new("start", &setup.node, Phase::Once, on_cpu.clone()).writing(buffer("particles"), 0);
     let mut binning = stage(Solver::Binning, on_cpu, &["particles"], ("sorted", 24));
     binning.bytes = liquid.estimated_bytes();
     let stages = [
@@ -137,24 +138,26 @@ fn of_particles(
         Some(stage(Solver::Pressure, placement, &["system", "velocities"], ("pressed", 20))),
         Some(bodies.reading(buffer("pressed"))),
         Some(stage(Solver::Advection, on_cpu, &["pressed", "bodies"], ("particles", 0))),
-        Some(publish.reading(buffer("particles")).writing(cast.liquid_buffer(), count * PACKED_BYTES as u64)),
+        Some(
+            publish.reading(buffer("particles")).writing(setup.liquid_buffer(), count * PACKED_BYTES as u64),
+        ),
     ];
     stages.into_iter().flatten().collect()
 }
 
 /// The fields stay on their device. Emitters and bodies reach them as short lists of cells.
-fn of_smoke(cast: &Cast, gas: &Gas, placement: &Placement, [bodies, publish]: [Stage; 2]) -> Vec<Stage> {
+fn of_smoke(setup: &Setup, gas: &Gas, placement: &Placement, [bodies, publish]: [Stage; 2]) -> Vec<Stage> {
     let smoke = &gas.smoke;
-    let buffer = |name: &str| format!("{}.{name}", cast.node);
+    let buffer = |name: &str| format!("{}.{name}", setup.node);
     let cells = smoke.cell_count() as u64;
-    let has_bodies = !cast.bodies.is_empty();
+    let has_bodies = !setup.bodies.is_empty();
     let stage = |name: Solver, placement: &Placement, reads: &[&str], (writes, bytes): (&str, u64)| {
         let stage = Stage::new(name.name(), &gas.node, Phase::Step, placement.clone());
         reads.iter().fold(stage.writing(buffer(writes), bytes), |stage, read| stage.reading(buffer(read)))
     };
     let on_cpu = &Placement::without_kernel();
     let start =
-        Stage::new("start", &cast.node, Phase::Once, on_cpu.clone()).writing(buffer("fields"), 12 * cells);
+        Stage::new("start", &setup.node, Phase::Once, on_cpu.clone()).writing(buffer("fields"), 12 * cells);
     let mut advection = stage(Solver::Advection, placement, &["fields"], ("advected", 0));
     advection.bytes = smoke.estimated_bytes();
     let has_maps = !matches!(smoke.method, Method::Stable | Method::MacCormack | Method::Impulse { .. });
@@ -173,28 +176,28 @@ fn of_smoke(cast: &Cast, gas: &Gas, placement: &Placement, [bodies, publish]: [S
                 .writing(buffer("pushes"), 0),
         ),
         has_bodies.then(|| bodies.reading(buffer("pushes"))),
-        Some(publish.reading(buffer("fields")).writing(cast.liquid_buffer(), 12 * cells)),
+        Some(publish.reading(buffer("fields")).writing(setup.liquid_buffer(), 12 * cells)),
     ];
     stages.into_iter().flatten().collect()
 }
 
 /// The waves are worked out in a step only for bodies to feel them.
 fn of_open_water(
-    cast: &Cast,
+    setup: &Setup,
     (node, sea): (&str, &Sea),
     placement: &Placement,
     [bodies, publish]: [Stage; 2],
 ) -> Vec<Stage> {
     let water = sea.water();
-    let buffer = |name: &str| format!("{}.{name}", cast.node);
+    let buffer = |name: &str| format!("{}.{name}", setup.node);
     let stage =
         |name: Solver, placement: &Placement| Stage::new(name.name(), node, Phase::Step, placement.clone());
     let floats =
-        cast.scene.bodies.iter().any(|body| body.motion != Motion::Static && body.coupling != Coupling::Off);
+        setup.scene.bodies.iter().any(|body| body.motion != Motion::Static && body.coupling != Coupling::Off);
     let mut buoyancy = stage(Solver::Buoyancy, &Placement::without_kernel())
         .reading(buffer("tiles"))
         .writing(buffer("pushes"), 0);
-    let mut publish = publish.reading(buffer("heights")).writing(cast.liquid_buffer(), 0);
+    let mut publish = publish.reading(buffer("heights")).writing(setup.liquid_buffer(), 0);
     let holder = if floats { &mut buoyancy } else { &mut publish };
     holder.bytes += water.spectrum_bytes(floats);
     let ripples = water.ripples.map(|own| {
@@ -208,7 +211,7 @@ fn of_open_water(
         (floats && !water.waves.is_empty())
             .then(|| stage(Solver::Waves, placement).writing(buffer("tiles"), 16 * sea.samples())),
         floats.then_some(buoyancy),
-        (!cast.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
+        (!setup.bodies.is_empty()).then(|| bodies.reading(buffer("pushes"))),
         ripples,
         Some(publish),
     ];

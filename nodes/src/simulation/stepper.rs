@@ -11,13 +11,13 @@ use flotsam_sim::geometry::Morphing;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
 
-use super::{Cast, Hand, Simulated, stages};
+use super::{Hand, Setup, Simulated, stages};
 use crate::bodies::RigidBody;
 use crate::geometry::Meshes;
 use crate::graphics::{Graphics, diagnose};
 use crate::vec3;
 
-impl Cast {
+impl Setup {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
         let mut drive = Drive::still(&self.scene);
         drive.gravity = self.gravity(frame)?;
@@ -38,7 +38,7 @@ impl Cast {
             }
         }
         let streams = self.inflows().iter().filter_map(|inflow| inflow.stream.as_ref());
-        streams.zip(&mut drive.spouts).try_for_each(|(stream, spout)| stream.steer(frame, spout))?;
+        streams.zip(&mut drive.emitter_states).try_for_each(|(stream, spout)| stream.steer(frame, spout))?;
         let changers = self.fluid.iter().flat_map(|fluid| &fluid.changes);
         changers.zip(&mut drive.changes).try_for_each(|(changer, state)| changer.steer(frame, state))?;
         Ok(drive)
@@ -97,7 +97,7 @@ impl Cast {
 }
 
 pub(super) struct Described {
-    cast: Arc<Cast>,
+    setup: Arc<Setup>,
     /// Of the liquid.
     placement: Placement,
     /// If the liquid is on the GPU.
@@ -106,10 +106,15 @@ pub(super) struct Described {
 }
 
 impl Described {
-    pub fn new(cast: Cast, resources: &Resources) -> Self {
-        let placement = cast.placement.clone();
-        let graphics = cast.is_on_gpu().then(|| Graphics::of(resources).zip(resources.adapter()));
-        Self { cast: Arc::new(cast), placement, graphics: graphics.flatten(), trace: resources.trace.clone() }
+    pub fn new(setup: Setup, resources: &Resources) -> Self {
+        let placement = setup.placement.clone();
+        let graphics = setup.is_on_gpu().then(|| Graphics::of(resources).zip(resources.adapter()));
+        Self {
+            setup: Arc::new(setup),
+            placement,
+            graphics: graphics.flatten(),
+            trace: resources.trace.clone(),
+        }
     }
 }
 
@@ -123,7 +128,7 @@ fn tag(adapter: &Adapter) -> String {
 impl Simulation for Described {
     fn maker(&self) -> String {
         let device = self.graphics.as_ref().map_or("cpu".into(), |(_, adapter)| tag(adapter));
-        let solvers = self.cast.scene.solvers(self.graphics.is_some());
+        let solvers = self.setup.scene.solvers(self.graphics.is_some());
         let versions: Vec<_> =
             solvers.iter().map(|solver| format!("{}{}", solver.name(), solver.version())).collect();
         format!("{}-{device}-{}", versions.join("_"), simd_name())
@@ -131,24 +136,24 @@ impl Simulation for Described {
 
     fn stages(&self) -> Vec<Stage> {
         let is_timed = self.graphics.as_ref().is_none_or(|(_, adapter)| adapter.has_timestamps);
-        stages::list(&self.cast, &self.placement, is_timed)
+        stages::list(&self.setup, &self.placement, is_timed)
     }
 
     fn growth_bytes(&self, timeline: Timeline) -> u64 {
-        self.cast.growth_bytes(timeline)
+        self.setup.growth_bytes(timeline)
     }
 
     fn writing_bytes(&self, timeline: Timeline) -> u64 {
-        self.cast.writing_bytes(timeline)
+        self.setup.writing_bytes(timeline)
     }
 
     fn outline(&self) -> Data {
-        self.cast.clone()
+        self.setup.clone()
     }
 
     fn fallback(&self) -> Option<Arc<dyn Simulation>> {
         let on_cpu = Self {
-            cast: self.cast.clone(),
+            setup: self.setup.clone(),
             placement: Placement::cpu("the GPU failed"),
             graphics: None,
             trace: self.trace.clone(),
@@ -157,22 +162,22 @@ impl Simulation for Described {
     }
 
     fn start(&self, cancel: &AtomicBool) -> Result<Box<dyn Stepper>, Diagnostic> {
-        let _activity = self.trace.begin(&self.cast.node, "setting up");
+        let _activity = self.trace.begin(&self.setup.node, "setting up");
         let world = match &self.graphics {
-            Some((graphics, _)) => graphics.gpu().and_then(|gpu| gpu.world(self.cast.scene.clone(), cancel)),
-            None => World::new(self.cast.scene.clone(), cancel),
+            Some((graphics, _)) => graphics.gpu().and_then(|gpu| gpu.world(self.setup.scene.clone(), cancel)),
+            None => World::new(self.setup.scene.clone(), cancel),
         };
-        let world = world.map_err(|error| self.cast.blame(&error, 0.0))?;
-        Ok(Box::new(Running { cast: self.cast.clone(), world }))
+        let world = world.map_err(|error| self.setup.blame(&error, 0.0))?;
+        Ok(Box::new(Running { setup: self.setup.clone(), world }))
     }
 
     fn encode(&self, frame: &Data) -> Result<Vec<u8>, Diagnostic> {
-        as_frame(frame).to_bytes().map_err(|error| self.cast.blame(&error, 0.0))
+        as_frame(frame).to_bytes().map_err(|error| self.setup.blame(&error, 0.0))
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<Data, Diagnostic> {
         let fits = |frame: &Frame| {
-            (frame.bodies.len(), frame.joints.len()) == (self.cast.bodies.len(), self.cast.joints.len())
+            (frame.bodies.len(), frame.joints.len()) == (self.setup.bodies.len(), self.setup.joints.len())
         };
         let frame = Frame::from_bytes(bytes).filter(fits);
         Ok(Arc::new(frame.ok_or_else(|| Diagnostic::error("the cached frame has other bodies than this Flotsam makes of the project, or comes from a newer one. Bake it again"))?))
@@ -182,8 +187,8 @@ impl Simulation for Described {
         let skin = |(index, own, meshes): (usize, &RigidBody, &Meshes)| {
             Ok((index, meshes.skin(number, &false.into()).map_err(|error| error.on_node(&own.id.0))?))
         };
-        let skins = self.cast.deforming().map(skin).collect::<Result<_, Diagnostic>>()?;
-        Ok(Arc::new(Simulated { cast: self.cast.clone(), frame: as_frame(&frame).clone(), skins }))
+        let skins = self.setup.deforming().map(skin).collect::<Result<_, Diagnostic>>()?;
+        Ok(Arc::new(Simulated { setup: self.setup.clone(), frame: as_frame(&frame).clone(), skins }))
     }
 }
 
@@ -192,47 +197,48 @@ fn as_frame(data: &Data) -> &Frame {
 }
 
 struct Running {
-    cast: Arc<Cast>,
+    setup: Arc<Setup>,
     world: World,
 }
 
 impl Stepper for Running {
     fn pre_roll(&mut self, cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
-        let cast = &self.cast;
-        let (seconds, frame) = self.cast.pre_roll;
+        let setup = &self.setup;
+        let (seconds, frame) = self.setup.pre_roll;
         // The first frame is the same at any frame rate, so this goes by the cell instead.
-        let cell = cast.scene.liquid.as_ref().map(|liquid| liquid.cell).or(cast
+        let cell = setup.scene.liquid.as_ref().map(|liquid| liquid.cell).or(setup
             .scene
             .smoke
             .as_ref()
             .map(|smoke| smoke.cell));
         let stretch = cell.map_or(1.0, |cell| f64::from(cell / 9.81).sqrt());
-        let warnings = self.world.pre_roll(seconds, 2.0 * stretch, &cast.drive(frame)?, cancel);
-        Ok(cast.named(warnings.map_err(|error| cast.blame(&error, frame))?, frame))
+        let warnings = self.world.pre_roll(seconds, 2.0 * stretch, &setup.drive(frame)?, cancel);
+        Ok(setup.named(warnings.map_err(|error| setup.blame(&error, frame))?, frame))
     }
     fn advance(&mut self, interval: Interval, cancel: &AtomicBool) -> Result<Stepped, Diagnostic> {
-        let cast = &self.cast;
+        let setup = &self.setup;
         let frame = f64::from(interval.frame);
         let drive = |instant: f64| {
-            let mut drive = cast.drive(instant)?;
-            drive.morphs = cast.morphs(interval.frame, instant, cancel)?;
+            let mut drive = setup.drive(instant)?;
+            drive.morphs = setup.morphs(interval.frame, instant, cancel)?;
             Ok(drive)
         };
         let drives = interval.instants().map(drive).collect::<Result<Vec<_>, Diagnostic>>()?;
         let report = self
             .world
             .advance(interval.seconds, &drives, cancel)
-            .map_err(|error| cast.blame(&error, frame))?;
+            .map_err(|error| setup.blame(&error, frame))?;
         let timed = |span: &flotsam_sim::Span| {
             let part = (span.name != flotsam_sim::Stage::Bodies.name()).then_some(Part::Liquid);
             let lane = if span.on_gpu { Lane::Gpu } else { Lane::Cpu };
-            Span::new(cast.node_of(part, frame), span.name, lane, span.start, span.duration)
+            Span::new(setup.node_of(part, frame), span.name, lane, span.start, span.duration)
         };
-        let mut stepped = Stepped::default();
-        stepped.steps = report.steps;
-        stepped.spans = report.spans.iter().map(timed).collect();
-        stepped.iterations = report.pressure_iterations;
-        stepped.warnings = cast.named(report.warnings, frame);
+        let stepped = Stepped {
+            steps: report.steps,
+            spans: report.spans.iter().map(timed).collect(),
+            iterations: report.pressure_iterations,
+            warnings: setup.named(report.warnings, frame),
+        };
         Ok(stepped)
     }
 
@@ -240,29 +246,29 @@ impl Stepper for Running {
         let mut hasher = blake3::Hasher::new();
         self.world.digest(&mut |bytes| _ = hasher.update(bytes));
         Ok(Published {
-            frame: Arc::new(self.world.frame().map_err(|error| self.cast.blame(&error, 0.0))?),
+            frame: Arc::new(self.world.frame().map_err(|error| self.setup.blame(&error, 0.0))?),
             state_hash: hasher.finalize().into(),
             particles: self.world.particle_count() as u64,
         })
     }
 
     fn save(&mut self) -> Result<Saving, Diagnostic> {
-        let cast = self.cast.clone();
-        let checkpoint = self.world.save().map_err(|error| cast.blame(&error, 0.0))?;
-        Ok(Box::new(move || checkpoint.into_bytes().map_err(|error| cast.blame(&error, 0.0))))
+        let setup = self.setup.clone();
+        let checkpoint = self.world.save().map_err(|error| setup.blame(&error, 0.0))?;
+        Ok(Box::new(move || checkpoint.into_bytes().map_err(|error| setup.blame(&error, 0.0))))
     }
 
     fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic> {
-        self.world.restore(saved, cancel).map_err(|error| self.cast.blame(&error, 0.0))
+        self.world.restore(saved, cancel).map_err(|error| self.setup.blame(&error, 0.0))
     }
 
     fn take_over(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Diagnostic> {
-        self.world.take_over(saved, cancel).map_err(|error| self.cast.blame(&error, 0.0))
+        self.world.take_over(saved, cancel).map_err(|error| self.setup.blame(&error, 0.0))
     }
 
     fn feel(&mut self, hand: &Data, interval: Interval) {
         if let Some(Hand { body, point, target }) = hand.downcast_ref()
-            && let Ok(index) = self.cast.place_of(body)
+            && let Ok(index) = self.setup.place_of(body)
         {
             self.world.lead(index, *point, *target, interval.seconds as f32);
         }

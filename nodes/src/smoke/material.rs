@@ -3,11 +3,11 @@ use std::sync::Arc;
 use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::liquid::Material;
-use flotsam_sim::smoke::Vapour;
+use flotsam_sim::smoke::GasMaterial;
 
 use super::CATEGORY;
 use crate::Single;
-use crate::liquid::material::Stuff;
+use crate::liquid::material::FluidMaterial;
 use crate::picture::tidy;
 use crate::ports::LIQUID_MATERIAL;
 
@@ -26,17 +26,17 @@ pub fn descriptor() -> Descriptor {
         )
         .param(ParamSpec::colour(
             "colour",
-            Vapour::default().colour.to_array().map(tidy),
+            GasMaterial::default().colour.to_array().map(tidy),
             "Several colours mix as they meet.",
         ))
 }
 
 fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut vapour = Vapour::default();
+    let mut vapour = GasMaterial::default();
     let mut look = WaterMaterial::default();
     [vapour.smoke, vapour.heat, vapour.fuel] = ["smoke", "heat", "fuel"].map(|name| context.f32(name));
     [vapour.colour, look.colour] = [context.vec3("colour"); 2];
     let node = context.name().to_owned();
     let material = Material::default();
-    Ok(Arc::new(Stuff { node, material, shared: [1000.0, 0.0, 0.0], look, vapour: Some(vapour) }))
+    Ok(Arc::new(FluidMaterial { node, material, shared: [1000.0, 0.0, 0.0], look, vapour: Some(vapour) }))
 }

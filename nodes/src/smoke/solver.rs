@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
-use flotsam_sim::smoke::{Current, Fire, Method, Pressure, Side, Smoke, Vapour};
+use flotsam_sim::smoke::{Current, Fire, GasMaterial, Method, Pressure, Side, Smoke};
 use glam::Vec3;
 
 use super::wall::Wall;
 use super::{CATEGORY, Gas, trouble};
 use crate::liquid::fluid::up_to;
-use crate::liquid::material::Stuff;
+use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::{SIDES, Tank};
 use crate::picture::tidy;
@@ -177,15 +177,13 @@ fn sides(context: &Context, tank: &Tank, smoke: &Smoke) -> Result<[[Side; 2]; 3]
 
 /// Gives the smoke its fills and inflows, each with a vapour of its own.
 fn emitters(context: &Context, smoke: &mut Smoke, sources: [&[Arc<Source>]; 2]) {
-    let usual: Option<Arc<Stuff>> = context.optional("material");
-    let vapour = |stuff: &Arc<Stuff>| {
+    let usual: Option<Arc<FluidMaterial>> = context.optional("material");
+    let vapour = |stuff: &Arc<FluidMaterial>| {
         stuff.vapour.unwrap_or_else(|| {
             context.warn(
                 Diagnostic::warning("smoke takes only its colour. Use a Smoke Material").on_node(&stuff.node),
             );
-            let mut vapour = Vapour::default();
-            vapour.colour = stuff.look.colour;
-            vapour
+            GasMaterial { colour: stuff.look.colour, ..GasMaterial::default() }
         })
     };
     let mut emitter = |source: &Arc<Source>| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Context, Diagnostic, Placement};
-use flotsam_sim::liquid::Tap;
+use flotsam_sim::liquid::EmitterKind;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::Pressure;
 use flotsam_sim::{Coupling, Scene};
@@ -92,7 +92,7 @@ impl Gas {
             }
         }
         let emitters = smoke.fills.iter().zip(&self.fills).chain(smoke.inflows.iter().zip(&self.inflows));
-        for (emitter, source) in emitters.filter(|(emitter, _)| emitter.tap != Tap::Drain) {
+        for (emitter, source) in emitters.filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
             if let Some(body) =
                 burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
             {

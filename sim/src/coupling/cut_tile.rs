@@ -6,7 +6,7 @@ use glam::{IVec3, Vec3};
 use super::Obstacle;
 use super::half_cells::{BOX, HalfCells, TENT};
 use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
-use crate::geometry::Ruler;
+use crate::geometry::SdfSampler;
 use crate::grid::{Domain, EDGE};
 use crate::simd::{Lanes, Points, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -146,7 +146,7 @@ impl CutTile {
     #[inline(always)]
     fn clear_of_walls<S: Simd>(
         simd: S,
-        ruler: &Ruler,
+        ruler: &SdfSampler,
         (at, mut distance): (Points<S>, f32x16<S>),
         walls: [Vec3; 2],
         is_flat: bool,

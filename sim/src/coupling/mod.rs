@@ -15,7 +15,7 @@ mod specks;
 
 pub(crate) use body_terms::BodyTerms;
 pub(crate) use boundary::{Boundary, StaticCuts};
-pub(crate) use exchange::{Drift, Exchange, Meeting};
+pub(crate) use exchange::{CouplingContext, Drift, Exchange};
 pub(crate) use immersion::{Immersion, drift_points};
 pub(crate) use movers::{Mover, Movers};
 pub(crate) use obstacle::Obstacle;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{Affine3A, Vec3};
 
 use crate::error::Error;
-use crate::geometry::{Bounds, Flex, Pose, Ruler, Shape, Solid};
+use crate::geometry::{Bounds, Flex, Pose, SdfSampler, Shape, Solid};
 use crate::grid::Domain;
 use crate::rigid::{Motion, Wrench};
 
@@ -105,7 +105,7 @@ impl Obstacle {
     }
 
     /// The same for many points, counted from `corner`.
-    pub(crate) fn ruler(&self, domain: &Domain, corner: Vec3) -> Ruler<'_> {
+    pub(crate) fn ruler(&self, domain: &Domain, corner: Vec3) -> SdfSampler<'_> {
         let to_world =
             Affine3A::from_translation(domain.world(corner)) * Affine3A::from_scale(domain.spacing);
         self.solid.ruler(to_world, domain.cell(), self.swell)

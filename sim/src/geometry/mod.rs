@@ -36,7 +36,7 @@ pub use morph::{Morph, Morphing};
 pub use pose::Pose;
 pub use primitive::Primitive;
 pub use repair::{Repaired, repair};
-pub(crate) use ruler::Ruler;
+pub(crate) use ruler::SdfSampler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
 pub(crate) use slivers::merge_slivers;

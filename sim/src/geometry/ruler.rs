@@ -9,7 +9,7 @@ use super::{Primitive, Solid};
 use crate::simd::{Lanes, Points, WIDTH, length, splat, transformed};
 
 /// Measures in the coordinates and the unit that its user works in.
-pub(crate) struct Ruler<'a> {
+pub(crate) struct SdfSampler<'a> {
     distance: &'a Distance,
     /// To the shape's own coordinates, or to its voxels.
     inward: Affine3A,
@@ -19,7 +19,7 @@ pub(crate) struct Ruler<'a> {
 
 impl Solid {
     /// For points that `to_world` places. Distances are in `unit`s of a metre, less `swell`.
-    pub(crate) fn ruler(&self, to_world: Affine3A, unit: f32, swell: f32) -> Ruler<'_> {
+    pub(crate) fn ruler(&self, to_world: Affine3A, unit: f32, swell: f32) -> SdfSampler<'_> {
         let inward =
             Affine3A::from_rotation_translation(self.inward.rotation, self.inward.position) * to_world;
         let (inward, metres) = match &self.distance {
@@ -32,11 +32,11 @@ impl Solid {
                 )
             }
         };
-        Ruler { distance: &self.distance, inward, per_unit: metres / unit, offset: -swell }
+        SdfSampler { distance: &self.distance, inward, per_unit: metres / unit, offset: -swell }
     }
 }
 
-impl Ruler<'_> {
+impl SdfSampler<'_> {
     #[inline(always)]
     pub fn distance<S: Simd>(&self, simd: S, points: Points<S>) -> f32x16<S> {
         let [x, y, z] = transformed(simd, &self.inward, points);

@@ -29,13 +29,13 @@ pub(crate) struct Space<'a>(pub &'a Tiles, pub &'a [u32]);
 
 /// A solution that can be improved, also after the matrix or the right side has changed.
 #[derive(Default)]
-pub(crate) struct Descent {
+pub(crate) struct ConjugateGradient {
     pub x: Option<Unknowns>,
     /// The largest error that it has started from.
     first_energy: f64,
 }
 
-impl Descent {
+impl ConjugateGradient {
     /// Its error also counts as small once it is so beside `energy`.
     pub fn beside(energy: f64) -> Self {
         Self { x: None, first_energy: energy }
@@ -90,7 +90,7 @@ impl Space<'_> {
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
-        self.0.update_some(self.0.rota(self.1), fields, kernel)
+        self.0.update_some(self.0.schedule(self.1), fields, kernel)
     }
 
     pub fn dot(self, a: &Unknowns, b: &Unknowns) -> f64 {

@@ -10,7 +10,7 @@ mod poisson;
 mod sealed;
 mod tiles;
 
-pub(crate) use descent::{Descent, Matrix, Space, Unknowns};
+pub(crate) use descent::{ConjugateGradient, Matrix, Space, Unknowns};
 pub(crate) use domain::Domain;
 pub(crate) use field::{BLOCK, BLOCK_EDGE, Field, block_index};
 pub(crate) use multigrid::Seam;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use fearless_simd::prelude::*;
 
-use super::descent::{Descent, Matrix, Space, Unknowns};
+use super::descent::{ConjugateGradient, Matrix, Space, Unknowns};
 use super::multigrid::{Level, Multigrid, Seam};
 use super::sealed::{joined, sealed_regions};
 use super::{Field, Tiles};
@@ -84,7 +84,7 @@ impl Poisson {
     ) -> Result<(Field, u32), Error> {
         self.balance(&mut rhs);
         remove_means(&self.held, &mut rhs);
-        let mut descent = Descent::default();
+        let mut descent = ConjugateGradient::default();
         let live = self.live();
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
         let (iterations, _) = descent.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;

@@ -4,7 +4,7 @@ use glam::{IVec3, Vec3};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Field;
-use crate::crew::{self, Rota};
+use crate::crew::{self, Schedule};
 use crate::simd::{Lanes, WIDTH, floats_mut};
 
 /// Cells along a tile's edge.
@@ -201,20 +201,20 @@ impl Tiles {
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
-        self.update_some(self.rota(&self.turns[..self.count()]), fields, kernel)
+        self.update_some(self.schedule(&self.turns[..self.count()]), fields, kernel)
     }
 
     /// The same on the tiles of a rota.
     pub(super) fn update_some<const N: usize, R: Send>(
         &self,
-        rota: Rota,
+        schedule: Schedule,
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
         let mut chunks = fields.map(Field::tiles_mut);
         let work =
             (0..self.count()).map(|_| chunks.each_mut().map(|chunks| chunks.next().unwrap_or_default()));
-        crew::map(work, rota, kernel)
+        crew::map(work, schedule, kernel)
     }
 
     /// The tiles that are `wanted`, [`in_slabs`].
@@ -227,16 +227,16 @@ impl Tiles {
         Field::made(self, kernel)
     }
 
-    pub(super) fn rota<'a>(&self, turns: &'a [u32]) -> Rota<'a> {
-        Rota::listed(turns, CELLS_PER_TASK / self.cells_per_tile())
+    pub(super) fn schedule<'a>(&self, turns: &'a [u32]) -> Schedule<'a> {
+        Schedule::listed(turns, CELLS_PER_TASK / self.cells_per_tile())
     }
 
     /// For work on each tile that goes over the finer tiles in it.
-    pub(super) fn rota_of_parents(&self) -> Rota<'_> {
-        Rota::listed(&self.turns[..self.count()], CELLS_PER_TASK / 4 / self.cells_per_tile())
+    pub(super) fn rota_of_parents(&self) -> Schedule<'_> {
+        Schedule::listed(&self.turns[..self.count()], CELLS_PER_TASK / 4 / self.cells_per_tile())
     }
 
-    pub(super) fn rota_with_void(&self) -> Rota<'_> {
-        self.rota(&self.turns)
+    pub(super) fn rota_with_void(&self) -> Schedule<'_> {
+        self.schedule(&self.turns)
     }
 }

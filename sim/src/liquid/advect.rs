@@ -7,7 +7,7 @@ use super::backend::Sink;
 use super::particles::{GONE, Run, VELOCITY};
 use crate::constants::{LARGEST_PUSH, SWEEP_DEPTH, SWEEP_STRIDE, WALL_MARGIN};
 use crate::coupling::Obstacle;
-use crate::geometry::{Bounds, Ruler};
+use crate::geometry::{Bounds, SdfSampler};
 use crate::grid::Domain;
 use crate::rigid::Motion;
 use crate::simd::{Lanes, Points, WIDTH, length, splat, transformed, vectorised};
@@ -86,7 +86,12 @@ pub(super) fn push_out(
 
 /// A bit for each path that may enter a solid within `bounds`.
 #[inline(always)]
-fn may_hit<S: Simd>(simd: S, (ruler, bounds): (&Ruler, Bounds), start: Points<S>, end: Points<S>) -> u64 {
+fn may_hit<S: Simd>(
+    simd: S,
+    (ruler, bounds): (&SdfSampler, Bounds),
+    start: Points<S>,
+    end: Points<S>,
+) -> u64 {
     let mut apart = splat(simd, f32::MIN);
     for axis in 0..3 {
         let least = start[axis].min(end[axis]);
@@ -105,7 +110,7 @@ fn may_hit<S: Simd>(simd: S, (ruler, bounds): (&Ruler, Bounds), start: Points<S>
 #[inline(always)]
 fn sweep<S: Simd>(
     simd: S,
-    (ruler, is_flat): (&Ruler, bool),
+    (ruler, is_flat): (&SdfSampler, bool),
     [mut position, end]: [Points<S>; 2],
     mut bump: impl FnMut(usize, Vec3, Vec3, Vec3),
 ) {

@@ -9,17 +9,17 @@ use super::Liquid;
 use super::frame::HeldLiquid;
 use super::grid_only::Fields;
 use super::inflow::Stream;
-use super::particles::{Newcomers, Particles};
+use super::particles::{Particles, SpawnedParticles};
 use crate::coupling::Obstacle;
 use crate::error::Error;
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::geometry::Solid;
 use crate::grid::Domain;
 use crate::report::Report;
 use crate::rigid::{Motion, Wrench};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Census {
+pub struct Statistics {
     pub count: usize,
     /// In cells a second; infinite if any velocity is not finite.
     pub top_speed: f32,
@@ -78,7 +78,7 @@ impl MobilityBlock {
     }
 }
 
-pub struct Answer {
+pub struct SolveResult {
     /// On each obstacle. Without blocks, a device may leave them zero until a step [weighs](Step::weighs_static) them.
     pub impulses: Vec<Wrench>,
     /// For each sealed region whose pressure was left free, the impulse on each obstacle of a unit more of it.
@@ -97,7 +97,7 @@ pub struct Sink {
 #[derive(Clone, Default)]
 pub struct Traffic {
     pub streams: Vec<Stream>,
-    pub newcomers: Vec<Newcomers>,
+    pub spawned: Vec<SpawnedParticles>,
     pub sinks: Vec<Sink>,
 }
 
@@ -108,9 +108,9 @@ impl Traffic {
         liquid: &Liquid,
         (mut count, budget): (usize, u64),
         obstacles: &[Obstacle],
-    ) -> Result<Vec<Newcomers>, Error> {
+    ) -> Result<Vec<SpawnedParticles>, Error> {
         let domain = liquid.domain();
-        let mut newcomers = Vec::new();
+        let mut spawned = Vec::new();
         for stream in self.streams.iter().filter(|stream| stream.emits) {
             // A huge inflow is refused before any of its particles exist.
             let cells_per_tile = domain.tile_size().element_product() as usize;
@@ -120,10 +120,10 @@ impl Traffic {
             let emitted = stream.emit(&domain, obstacles, 1.0);
             count += emitted.iter().map(|(_, particles)| particles.len()).sum::<usize>();
             liquid.afford(count, 0, budget)?;
-            newcomers.extend(emitted);
+            spawned.extend(emitted);
         }
-        newcomers.extend_from_slice(&self.newcomers);
-        Ok(newcomers)
+        spawned.extend_from_slice(&self.spawned);
+        Ok(spawned)
     }
 }
 
@@ -153,7 +153,7 @@ pub trait Backend: Send {
         Err(Error::ForeignCheckpoint)
     }
 
-    fn census(&self) -> Census;
+    fn statistics(&self) -> Statistics;
 
     /// Slows every particle that is faster than `limit`.
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error>;
@@ -161,7 +161,7 @@ pub trait Backend: Send {
     /// Lets forces act on the particles for `span` seconds.
     fn stir(
         &mut self,
-        stirs: &[Stir],
+        force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         report: &mut Report,
@@ -186,7 +186,7 @@ pub trait Backend: Send {
         tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error>;
+    ) -> Result<SolveResult, Error>;
 
     /// As of the last solve: the velocity at a point, and the part of it that the pressure gave.
     fn flow_at(&self, _point: Vec3) -> Result<[Vec3; 2], Error> {

@@ -8,7 +8,8 @@ use glam::{IVec3, Vec3};
 
 use super::advect::{push_out, remove};
 use super::backend::{
-    Answer, Backend, Census, Margin, MobilityBlock, PendingParticles, Step, Traffic, Wetting, margins,
+    Backend, Margin, MobilityBlock, PendingParticles, SolveResult, Statistics, Step, Traffic, Wetting,
+    margins,
 };
 use super::extrapolate::Update;
 use super::frame::{HeldLiquid, LiquidFrame};
@@ -24,9 +25,9 @@ use crate::constants::{
     FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
 };
 use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
-use crate::crew::{self, Rota};
+use crate::crew::{self, Schedule};
 use crate::error::{Error, check_cancel};
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::grid::{Domain, Field, Tiles, keys_between};
 use crate::report::{Report, Stage};
 use crate::simd::floats_mut;
@@ -199,8 +200,8 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn census(&self) -> Census {
-        Census { count: self.particles.count(), top_speed: self.particles.top_speed() }
+    fn statistics(&self) -> Statistics {
+        Statistics { count: self.particles.count(), top_speed: self.particles.top_speed() }
     }
 
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
@@ -210,18 +211,23 @@ impl Backend for CpuBackend {
 
     fn stir(
         &mut self,
-        stirs: &[Stir],
+        force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         report: &mut Report,
     ) -> Result<(), Error> {
         let mut occupancy = None;
-        if stirs.iter().any(Stir::is_wind) {
+        if force_fields.iter().any(ForceField::is_wind) {
             let tiles = self.allocate(obstacles, report)?;
             let density = splat_density(&self.particles, &self.domain, &tiles);
             occupancy = Some(self.occupy(tiles, density, obstacles, report));
         }
-        stirring::stir(&self.settings, Arc::make_mut(&mut self.particles), (stirs, span), occupancy.as_ref());
+        stirring::stir(
+            &self.settings,
+            Arc::make_mut(&mut self.particles),
+            (force_fields, span),
+            occupancy.as_ref(),
+        );
         report.lap(Stage::Forces);
         Ok(())
     }
@@ -268,7 +274,7 @@ impl Backend for CpuBackend {
         tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error> {
+    ) -> Result<SolveResult, Error> {
         if !blocks.is_empty() {
             report.lap(Stage::Bodies);
         }
@@ -317,7 +323,7 @@ impl Backend for CpuBackend {
         let turns = self.particles.turns();
         let moved = crew::map_with(
             Arc::make_mut(&mut self.particles).runs_mut(),
-            Rota::listed(&turns, 1),
+            Schedule::listed(&turns, 1),
             || (bytemuck::zeroed_box(), Vec::new()),
             |(blocks, starts), _, (run, data)| {
                 starts.clear();
@@ -342,11 +348,11 @@ impl Backend for CpuBackend {
         })?;
         drop(flow);
         report.lap(Stage::ToParticles);
-        let newcomers = traffic.emit(&self.settings, (self.particles.count(), self.budget), obstacles)?;
-        if !(traffic.streams.is_empty() && traffic.newcomers.is_empty()) {
+        let spawned = traffic.emit(&self.settings, (self.particles.count(), self.budget), obstacles)?;
+        if !(traffic.streams.is_empty() && traffic.spawned.is_empty()) {
             report.lap(Stage::Emission);
         }
-        self.particles = Arc::new(self.particles.resorted(domain.tile_size(), &newcomers));
+        self.particles = Arc::new(self.particles.resorted(domain.tile_size(), &spawned));
         report.lap(Stage::Binning);
         Ok(gone)
     }

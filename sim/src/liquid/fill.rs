@@ -6,7 +6,7 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
 use super::flood::Flood;
-use super::particles::{Newcomer, Newcomers};
+use super::particles::{SpawnedParticle, SpawnedParticles};
 use super::settings::Liquid;
 use crate::constants::WALL_MARGIN;
 use crate::coupling::Obstacle;
@@ -51,7 +51,7 @@ pub(crate) fn fill(
     liquid: &Liquid,
     obstacles: &[Obstacle],
     cancel: &AtomicBool,
-) -> Result<Vec<Newcomers>, Error> {
+) -> Result<Vec<SpawnedParticles>, Error> {
     let domain = liquid.domain();
     let mut fills = Vec::new();
     for fill in &liquid.fills {
@@ -98,7 +98,7 @@ fn fill_tile(
     fills: &[&Fill],
     obstacles: &[&Obstacle],
     (is_gridless, seed): (bool, u32),
-) -> Vec<Newcomer> {
+) -> Vec<SpawnedParticle> {
     let corner = domain.corner(key);
     let site = site_size(domain);
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
@@ -141,7 +141,7 @@ fn fill_tile(
             if is_gridless && !fills.iter().any(is_filled) {
                 continue;
             }
-            particles.push(Newcomer { position, velocity: first.0, source: first.1 });
+            particles.push(SpawnedParticle { position, velocity: first.0, source: first.1 });
         }
     }
     particles

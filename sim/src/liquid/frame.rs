@@ -10,7 +10,7 @@ use super::particles::{Particles, VELOCITY};
 use super::pressure_map::PressureMap;
 use crate::arrays::in_pieces;
 use crate::constants::{SPEED_STEPS, STEPS_PER_CELL};
-use crate::crew::Rota;
+use crate::crew::Schedule;
 use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::Domain;
@@ -100,7 +100,7 @@ impl LiquidFrame {
             }
         };
         let counts: Vec<usize> = particles.runs().iter().map(|run| run.count).collect();
-        let ([positions, velocities], _) = in_pieces(&counts, Rota::listed(&particles.turns(), 4), pack);
+        let ([positions, velocities], _) = in_pieces(&counts, Schedule::listed(&particles.turns(), 4), pack);
         let runs = particles.runs().iter().map(|run| (run.key, run.count)).collect();
         let tags = particles
             .runs()

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::advect::run_bounds;
 use super::fill::{scatter, site_size};
-use super::particles::{Newcomer, Newcomers, Run, VELOCITY};
-use super::sources::Spout;
+use super::particles::{Run, SpawnedParticle, SpawnedParticles, VELOCITY};
+use super::sources::EmitterState;
 use crate::coupling::Obstacle;
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
@@ -40,7 +40,7 @@ impl Stream {
         domain: &Domain,
         solid: &Solid,
         (reach, inherit): (f32, f32),
-        [before, after]: [Spout; 2],
+        [before, after]: [EmitterState; 2],
         dt: f32,
     ) -> Self {
         let own = 0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity);
@@ -83,7 +83,7 @@ impl Stream {
     }
 
     /// The particles that entered during the step. Each is up to the share `jitter` of its space off a lattice.
-    pub(crate) fn emit(&self, domain: &Domain, obstacles: &[Obstacle], jitter: f32) -> Vec<Newcomers> {
+    pub(crate) fn emit(&self, domain: &Domain, obstacles: &[Obstacle], jitter: f32) -> Vec<SpawnedParticles> {
         let site = site_size(domain);
         let size = domain.tile_size().as_vec3();
         let emit_in = |key: IVec3| {
@@ -111,7 +111,11 @@ impl Stream {
                 let at = corner + position;
                 let in_tile = position.min_element() >= 0.0 && position.cmplt(size).all();
                 if in_tile && self.entered(domain, obstacles, at) {
-                    particles.push(Newcomer { position, velocity: self.velocity, source: self.source });
+                    particles.push(SpawnedParticle {
+                        position,
+                        velocity: self.velocity,
+                        source: self.source,
+                    });
                 }
             }
             (key, particles)

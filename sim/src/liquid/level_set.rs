@@ -105,8 +105,8 @@ fn extend_into_gaps(
                 let above = tiles.step(cell, axis, true);
                 for (other, opening) in [(tiles.step(cell, axis, false), open[cell]), (above, open[above])] {
                     let opening = opening * (1.0 - doubtful[other]);
-                    sum = sum + opening * fullness[other];
-                    weight = weight + opening;
+                    sum += opening * fullness[other];
+                    weight += opening;
                 }
             }
             if weight > 0.0 {

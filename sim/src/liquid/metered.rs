@@ -7,8 +7,8 @@ use std::f32::consts::TAU;
 use glam::{IVec3, Vec3};
 
 use super::inflow::is_free;
-use super::particles::{Newcomer, Newcomers};
-use super::sources::{Emitter, Spout, Tap};
+use super::particles::{SpawnedParticle, SpawnedParticles};
+use super::sources::{Emitter, EmitterKind, EmitterState};
 use crate::coupling::Obstacle;
 use crate::grid::Domain;
 
@@ -28,7 +28,7 @@ impl Meter {
             sum += f64::from((b - a).cross(c - a).length());
             sum as f32
         };
-        let triangles = mesh.triangles.iter().filter(|_| matches!(emitter.tap, Tap::Surface(_)));
+        let triangles = mesh.triangles.iter().filter(|_| matches!(emitter.kind, EmitterKind::Surface(_)));
         Self { areas: triangles.map(|&triangle| add(mesh.corners(triangle))).collect() }
     }
 
@@ -63,16 +63,16 @@ impl Meter {
     pub fn emit(
         &self,
         (emitter, domain): (&Emitter, &Domain),
-        ([before, after], dt): ([Spout; 2], f32),
+        ([before, after], dt): ([EmitterState; 2], f32),
         due: [f64; 2],
         obstacles: &[Obstacle],
-    ) -> Vec<Newcomers> {
+    ) -> Vec<SpawnedParticles> {
         let speed = emitter.outward_speed(0.5 * (before.flow + after.flow), domain);
         let size = domain.tile_size();
         let region = emitter.shape.bounds().moved(after.pose).grown(10.0 * domain.cell());
         let near: Vec<Obstacle> =
             obstacles.iter().filter(|obstacle| obstacle.nears(region)).cloned().collect();
-        let mut tiles: BTreeMap<[i32; 3], Vec<Newcomer>> = BTreeMap::new();
+        let mut tiles: BTreeMap<[i32; 3], Vec<SpawnedParticle>> = BTreeMap::new();
         for number in due[0].round() as u64..due[1].round() as u64 {
             let share = ((number as f64 + 0.5 - due[0]) / (due[1] - due[0])) as f32;
             let [[from, _], [to, _], [start, normal]] =
@@ -101,11 +101,14 @@ impl Meter {
             let free = |&point: &Vec3| is_free(domain, &near, point);
             if let Some(end) = path.skip_while(|point| !free(point)).take_while(free).last() {
                 let key = end.as_ivec3() / size;
-                let newcomer =
-                    Newcomer { position: end - domain.corner(key), velocity, source: emitter.source as u8 };
-                tiles.entry(key.to_array()).or_default().push(newcomer);
+                let new_particle = SpawnedParticle {
+                    position: end - domain.corner(key),
+                    velocity,
+                    source: emitter.source as u8,
+                };
+                tiles.entry(key.to_array()).or_default().push(new_particle);
             }
         }
-        tiles.into_iter().map(|(key, newcomers)| (IVec3::from(key), newcomers)).collect()
+        tiles.into_iter().map(|(key, spawned)| (IVec3::from(key), spawned)).collect()
     }
 }

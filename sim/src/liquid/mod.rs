@@ -40,6 +40,6 @@ pub(crate) use particles::Particles;
 pub(crate) use pressure::Faces;
 pub use settings::{Liquid, Material, Transfer};
 pub(crate) use solver::{LiquidState, Solver};
-pub use sources::{Emitter, Ledger, Spout, Tap};
+pub use sources::{Emitter, EmitterKind, EmitterState, Ledger};
 pub(crate) use supply::Supply;
 pub(crate) use to_grid::splat_density;

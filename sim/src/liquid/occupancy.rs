@@ -46,8 +46,8 @@ impl Occupancy {
         let mut room = 0.0;
         for (cell, weight) in self.tiles.around(point, Vec3::splat(0.5)) {
             let weight = weight * self.boundary.capacity[cell];
-            full = full + weight * self.level.fullness[cell];
-            room = room + weight;
+            full += weight * self.level.fullness[cell];
+            room += weight;
         }
         let is_inside =
             point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;

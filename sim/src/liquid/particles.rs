@@ -5,7 +5,7 @@ use glam::{IVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
 use crate::arrays::in_pieces;
-use crate::crew::{self, Rota};
+use crate::crew::{self, Schedule};
 use crate::grid::{Domain, SLOTS, Tiles, in_slabs, keys_between, slot_of, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -26,13 +26,13 @@ pub(super) const GONE: f32 = 1e9;
 
 /// A particle that has yet to join the others. Its position is relative to its tile.
 #[derive(Clone, Copy)]
-pub struct Newcomer {
+pub struct SpawnedParticle {
     pub position: Vec3,
     pub velocity: Vec3,
     pub source: u8,
 }
 
-pub type Newcomers = (IVec3, Vec<Newcomer>);
+pub type SpawnedParticles = (IVec3, Vec<SpawnedParticle>);
 
 /// The particles of one tile. Each channel is a stretch of whole vectors, padded with zeros.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -143,7 +143,7 @@ pub struct Particles {
 }
 
 /// What comes into one tile: from runs, each with its slot and the places of those that come; and newcomers.
-type Arrivals<'a> = (Vec<(usize, usize, &'a [u32])>, Vec<&'a Vec<Newcomer>>);
+type Arrivals<'a> = (Vec<(usize, usize, &'a [u32])>, Vec<&'a Vec<SpawnedParticle>>);
 
 /// The particles of one run in the order of the tiles that they now belong to.
 struct Departures {
@@ -171,7 +171,7 @@ impl Particles {
         let runs: Vec<Run> = counts.iter().map(run).collect();
         let lengths: Vec<usize> = runs.iter().map(|run| channels * run.lanes()).collect();
         let turns = in_slabs(runs.iter().map(|run| run.key));
-        let ([data], runs) = in_pieces(&lengths, Rota::listed(&turns, 1), |index, [data]| {
+        let ([data], runs) = in_pieces(&lengths, Schedule::listed(&turns, 1), |index, [data]| {
             let mut run = runs[index];
             fill(index, &run, data);
             run.survey(data, channels);
@@ -290,13 +290,13 @@ impl Particles {
     }
 
     /// Sorts particles, which may have moved up to one tile, back into their tiles, drops those that
-    /// are [`GONE`], and adds `newcomers`. The order depends on nothing but the order before.
-    pub(crate) fn resorted(&self, size: IVec3, newcomers: &[Newcomers]) -> Self {
-        let departures = crew::map(self.runs.iter(), Rota::listed(&self.turns(), 1), |_, run| {
+    /// are [`GONE`], and adds `spawned`. The order depends on nothing but the order before.
+    pub(crate) fn resorted(&self, size: IVec3, spawned: &[SpawnedParticles]) -> Self {
+        let departures = crew::map(self.runs.iter(), Schedule::listed(&self.turns(), 1), |_, run| {
             depart(run, self.data(run), size)
         });
         let mut keys: Vec<IVec3> =
-            newcomers.iter().filter(|(_, added)| !added.is_empty()).map(|(key, _)| *key).collect();
+            spawned.iter().filter(|(_, added)| !added.is_empty()).map(|(key, _)| *key).collect();
         let streams = || {
             departures.iter().enumerate().flat_map(|(source, leaving)| {
                 let stream = move |slot| {
@@ -316,7 +316,7 @@ impl Particles {
                 arrivals[tile].0.push(stream);
             }
         }
-        for (tile, added) in newcomers.iter().filter_map(|(key, added)| Some((tiles.find(*key)?, added))) {
+        for (tile, added) in spawned.iter().filter_map(|(key, added)| Some((tiles.find(*key)?, added))) {
             counts[tile].1 += added.len();
             arrivals[tile].1.push(added);
         }
@@ -340,11 +340,14 @@ impl Particles {
                 }
                 next += movers.len();
             }
-            for (i, newcomer) in (next..).zip(arrivals[tile].1.iter().copied().flatten()) {
-                run.set(data, 0, i, newcomer.position);
-                run.set(data, VELOCITY, i, newcomer.velocity);
+            for (i, new_particle) in (next..).zip(arrivals[tile].1.iter().copied().flatten()) {
+                run.set(data, 0, i, new_particle.position);
+                run.set(data, VELOCITY, i, new_particle.velocity);
                 let tags = run.tags(data);
-                floats_mut(data)[tags].get_mut(i).into_iter().for_each(|tag| *tag = newcomer.source.into());
+                floats_mut(data)[tags]
+                    .get_mut(i)
+                    .into_iter()
+                    .for_each(|tag| *tag = new_particle.source.into());
             }
         });
         sorted.with_ids(ids, next_id)
@@ -367,13 +370,17 @@ impl Particles {
         };
         let shares: Vec<&mut [u32]> = counts.iter().zip(arrivals).map(share).collect();
         let turns = in_slabs(counts.iter().map(|(key, _)| *key));
-        crew::map(shares.into_iter().zip(arrivals), Rota::listed(&turns, 4), |_, (mut out, (streams, _))| {
-            for &(source, _, movers) in streams {
-                let from = &self.ids[firsts[source]..];
-                let to = out.split_off_mut(..movers.len());
-                to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);
-            }
-        });
+        crew::map(
+            shares.into_iter().zip(arrivals),
+            Schedule::listed(&turns, 4),
+            |_, (mut out, (streams, _))| {
+                for &(source, _, movers) in streams {
+                    let from = &self.ids[firsts[source]..];
+                    let to = out.split_off_mut(..movers.len());
+                    to.unwrap_or_default().iter_mut().zip(movers).for_each(|(id, &i)| *id = from[i as usize]);
+                }
+            },
+        );
         (ids, next_id)
     }
 }

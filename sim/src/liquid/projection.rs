@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Vec2, Vec3};
 
-use super::backend::{Answer, MobilityBlock, Step};
+use super::backend::{MobilityBlock, SolveResult, Step};
 use super::inflow::Stream;
 use super::matrix::{Constraints, Coupled, Preconditioner};
 use super::pressure::Equation;
@@ -15,7 +15,7 @@ use crate::constants::{
 };
 use crate::coupling::{BodyTerms, Boundary, Dissolved, Obstacle, Specks};
 use crate::error::Error;
-use crate::grid::{Descent, Field, Space, Unknowns};
+use crate::grid::{ConjugateGradient, Field, Space, Unknowns};
 use crate::report::Report;
 use crate::rigid::Wrench;
 
@@ -39,7 +39,7 @@ pub(super) struct Projection {
     /// Whether nothing can ask for a second solve.
     is_solved_once: bool,
     pub preconditioner: Option<Preconditioner>,
-    descent: Descent,
+    descent: ConjugateGradient,
 }
 
 /// A copy, or the field itself if this is its last use.
@@ -148,7 +148,7 @@ impl Projection {
             flexing,
             is_solved_once: obstacles.is_empty() && !liquid.separates,
             preconditioner: None,
-            descent: Descent::default(),
+            descent: ConjugateGradient::default(),
         }
     }
 
@@ -167,7 +167,7 @@ impl Projection {
         (blocks, tolerance): (&[MobilityBlock], f32),
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error> {
+    ) -> Result<SolveResult, Error> {
         let mut released = Vec::new();
         for pass in 0.. {
             let known = self
@@ -196,7 +196,10 @@ impl Projection {
         };
         self.dissolved.push_bodies(change, &mut impulses);
         let sealed = self.preconditioner.iter().flat_map(|known| &known.poisson.floating);
-        Ok(Answer { impulses, sealed: sealed.map(|region| constraints.bodies.pushes_of(region)).collect() })
+        Ok(SolveResult {
+            impulses,
+            sealed: sealed.map(|region| constraints.bodies.pushes_of(region)).collect(),
+        })
     }
 
     /// Starts from the last solution, if there is one.
@@ -265,8 +268,8 @@ impl Projection {
             let mut sum = Vec2::ZERO;
             let mut total = 0f32;
             for (face, weight) in around.filter(|(face, _)| faces.steepness[axis][*face] > 0.0) {
-                sum = sum + weight * Vec2::from(self.solved(axis, face));
-                total = total + weight;
+                sum += weight * Vec2::from(self.solved(axis, face));
+                total += weight;
             }
             sum / total.max(1e-9)
         };

@@ -10,7 +10,7 @@ use super::backend::{Backend, Sink, Step};
 use super::fill::fill;
 use super::grid_only::Fields;
 use super::inflow::Stream;
-use super::{Ledger, Liquid, Particles, Spout, Supply, Transfer};
+use super::{EmitterState, Ledger, Liquid, Particles, Supply, Transfer};
 use crate::coupling::Obstacle;
 use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Pose, Primitive, Shape};
@@ -134,7 +134,7 @@ impl Solver {
 
     /// The steps a second that the fastest particle needs.
     pub fn flow_rate(&self) -> f32 {
-        self.backend.census().top_speed / self.settings.cfl
+        self.backend.statistics().top_speed / self.settings.cfl
     }
 
     /// Slows the particles that would need more than `rate` steps a second; says if there were any.
@@ -161,29 +161,29 @@ impl Solver {
     }
 
     /// The inflows that steer the liquid in this step.
-    pub fn streams(&mut self, spouts: [&[Spout]; 2]) -> Vec<Stream> {
-        self.supply.streams(&self.domain, (spouts, self.last_step), self.backend.census().count)
+    pub fn streams(&mut self, emitter_states: [&[EmitterState]; 2]) -> Vec<Stream> {
+        self.supply.streams(&self.domain, (emitter_states, self.last_step), self.backend.statistics().count)
     }
 
     /// The second half of a step, with the bodies in their new places. `budget` is in bytes.
     pub fn advect(
         &mut self,
         (obstacles, streams): (&[Obstacle], Vec<Stream>),
-        (spouts, budget): ([&[Spout]; 2], u64),
+        (emitter_states, budget): ([&[EmitterState]; 2], u64),
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let count = self.backend.census().count;
+        let count = self.backend.statistics().count;
         let volume = self.settings.particle_volume();
         let mut traffic = self.supply.traffic(
             (&self.domain, obstacles, streams),
-            (spouts, self.last_step),
+            (emitter_states, self.last_step),
             (count, budget),
             report,
         )?;
         traffic.sinks.splice(..0, self.exits.iter().cloned());
         let [drained, escaped] = self.backend.advect(obstacles, &traffic, report, cancel)?;
-        self.ledger.emitted += (self.backend.census().count + drained + escaped - count) as f64 * volume;
+        self.ledger.emitted += (self.backend.statistics().count + drained + escaped - count) as f64 * volume;
         self.ledger.drained += drained as f64 * volume;
         self.ledger.escaped += escaped as f64 * volume;
         self.check_finite()
@@ -197,11 +197,11 @@ impl Solver {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let census = self.backend.census();
-        if self.settings.volume_correction == 0.0 || census.top_speed * self.last_step < 0.5 {
+        let statistics = self.backend.statistics();
+        if self.settings.volume_correction == 0.0 || statistics.top_speed * self.last_step < 0.5 {
             return Ok(());
         }
-        let wanted = census.count as f64 / f64::from(self.settings.particles_per_cell());
+        let wanted = statistics.count as f64 / f64::from(self.settings.particles_per_cell());
         let mut settle = |enough: f64| self.backend.settle(enough, obstacles, report, cancel);
         if !settle(SETTLED * wanted)? && !settle((SQUEEZED * wanted).min(wanted - SQUEEZED_CELLS))? {
             report.warn(Part::Liquid, "over a quarter of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
@@ -210,7 +210,11 @@ impl Solver {
     }
 
     fn check_finite(&self) -> Result<(), Error> {
-        if self.backend.census().top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
+        if self.backend.statistics().top_speed.is_finite() {
+            Ok(())
+        } else {
+            Err(Error::NotFinite(Part::Liquid))
+        }
     }
 }
 

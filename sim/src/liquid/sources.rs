@@ -11,7 +11,7 @@ use crate::grid::Domain;
 
 /// What an inflow does with its shape.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Tap {
+pub enum EmitterKind {
     /// Liquid streams through it at the spout's velocity.
     Stream,
     /// The spout's flow leaves a disc at its origin, as wide as it is, along its Y axis.
@@ -32,7 +32,7 @@ pub struct Emitter {
     /// Its place among the [liquid's materials](super::Liquid::materials). The liquid carries this number.
     pub source: usize,
     /// For an inflow: its kind, its flow in m³/s if that is metered, and the share of its motion that the liquid takes.
-    pub tap: Tap,
+    pub kind: EmitterKind,
     pub flow: f32,
     pub inherit: f32,
     /// For a fill: whether only the largest connected space is filled, which leaves the insides of hulls dry.
@@ -43,16 +43,16 @@ pub struct Emitter {
 
 impl Emitter {
     /// About how many m³ an inflow adds in a second, if nothing is in its way.
-    pub fn estimated_flow(&self, spout: &Spout) -> f64 {
-        match self.tap {
+    pub fn estimated_flow(&self, spout: &EmitterState) -> f64 {
+        match self.kind {
             _ if !spout.open => 0.0,
             // The volume over the length along an axis is the mean cross-section across it.
-            Tap::Stream => {
+            EmitterKind::Stream => {
                 let passes = (spout.velocity.abs() / self.shape.bounds().size()).element_sum();
                 self.shape.mass().volume * f64::from(passes)
             }
-            Tap::Nozzle | Tap::Surface(_) => spout.flow.into(),
-            Tap::Drain => 0.0,
+            EmitterKind::Nozzle | EmitterKind::Surface(_) => spout.flow.into(),
+            EmitterKind::Drain => 0.0,
         }
     }
 
@@ -62,7 +62,7 @@ impl Emitter {
             pose,
             velocity,
             source: 0,
-            tap: Tap::Stream,
+            kind: EmitterKind::Stream,
             flow: 0.0,
             inherit: 1.0,
             is_connected: false,
@@ -70,8 +70,8 @@ impl Emitter {
         }
     }
 
-    pub fn spout(&self) -> Spout {
-        Spout { pose: self.pose, velocity: self.velocity, open: true, flow: self.flow }
+    pub fn initial_state(&self) -> EmitterState {
+        EmitterState { pose: self.pose, velocity: self.velocity, open: true, flow: self.flow }
     }
 
     pub(super) fn radius(&self) -> f32 {
@@ -80,18 +80,18 @@ impl Emitter {
 
     /// In m/s, along the normal of its mouth or its surface. In a flat tank a nozzle is a slot.
     pub(crate) fn outward_speed(&self, flow: f32, domain: &Domain) -> f32 {
-        match self.tap {
-            Tap::Nozzle if domain.is_flat() => flow / (2.0 * self.radius() * domain.spacing.z),
-            Tap::Nozzle => flow / (PI * self.radius().powi(2)),
-            Tap::Surface(speed) => speed,
-            Tap::Stream | Tap::Drain => 0.0,
+        match self.kind {
+            EmitterKind::Nozzle if domain.is_flat() => flow / (2.0 * self.radius() * domain.spacing.z),
+            EmitterKind::Nozzle => flow / (PI * self.radius().powi(2)),
+            EmitterKind::Surface(speed) => speed,
+            EmitterKind::Stream | EmitterKind::Drain => 0.0,
         }
     }
 }
 
 /// An inflow at one instant.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spout {
+pub struct EmitterState {
     pub pose: Pose,
     pub velocity: Vec3,
     pub open: bool,

@@ -6,7 +6,7 @@ use super::particles::{Particles, VELOCITY};
 use super::{Liquid, Occupancy};
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::crew;
-use crate::forces::{Pull, Stir};
+use crate::forces::{ForceField, Pull};
 
 /// The area that the air acts on for each kilogram, in a cell that is so full.
 pub(super) fn windage(liquid: &Liquid, fullness: f32) -> f32 {
@@ -19,7 +19,7 @@ pub(super) fn windage(liquid: &Liquid, fullness: f32) -> f32 {
 pub(super) fn stir(
     liquid: &Liquid,
     particles: &mut Particles,
-    (stirs, span): (&[Stir], f32),
+    (force_fields, span): (&[ForceField], f32),
     occupancy: Option<&Occupancy>,
 ) {
     let domain = liquid.domain();
@@ -33,7 +33,7 @@ pub(super) fn stir(
                 let at = run.key * domain.tile_size()
                     + IVec3::new(cell as i32 % 8, cell as i32 / 8 % 8, cell as i32 / 64);
                 let fullness = occupancy.map_or(1.0, |own| own.level.fullness[own.tiles.cell_at(at)]);
-                (Pull::at(stirs, domain.world(at.as_vec3() + 0.5)), windage(liquid, fullness))
+                (Pull::at(force_fields, domain.world(at.as_vec3() + 0.5)), windage(liquid, fullness))
             });
             let velocity = pull.apply(run.get(data, VELOCITY, i) * domain.cell(), windage, span);
             run.set(data, VELOCITY, i, plane * velocity / domain.cell());

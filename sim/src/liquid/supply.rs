@@ -7,7 +7,7 @@ use glam::{DVec3, Vec3};
 use super::backend::{Sink, Traffic};
 use super::inflow::Stream;
 use super::metered::Meter;
-use super::{Emitter, Liquid, Spout, Tap};
+use super::{Emitter, EmitterKind, EmitterState, Liquid};
 use crate::coupling::Obstacle;
 use crate::error::{Error, Part};
 use crate::geometry::{Pose, Primitive, Shape, Solid};
@@ -53,37 +53,37 @@ impl Supply {
     pub fn streams(
         &mut self,
         domain: &Domain,
-        ([before, after], dt): ([&[Spout]; 2], f32),
+        ([before, after], dt): ([&[EmitterState]; 2], f32),
         count: usize,
     ) -> Vec<Stream> {
         let mut streams = Vec::new();
         for (index, inflow) in
             self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
         {
-            let spouts = [before[index], after[index]];
-            let stream = |spouts| {
+            let emitter_states = [before[index], after[index]];
+            let stream = |emitter_states| {
                 Stream::new(
                     domain,
                     &self.inflows[index].0,
                     (inflow.shape.reach(), inflow.inherit),
-                    spouts,
+                    emitter_states,
                     dt,
                 )
             };
-            let barrel = |spout: Spout| Spout {
+            let barrel = |spout: EmitterState| EmitterState {
                 pose: spout.pose.after(Pose::at(0.5 * BARREL * domain.cell() * Vec3::Y)),
                 velocity: spout.velocity + Vec3::Y * inflow.outward_speed(spout.flow, domain),
                 ..spout
             };
-            if inflow.tap == Tap::Stream {
-                let stream = stream(spouts);
+            if inflow.kind == EmitterKind::Stream {
+                let stream = stream(emitter_states);
                 let seed = self.settings.seed.wrapping_add(index as u32 + 1);
                 self.drifts[index] += stream.drift.as_dvec3();
                 let drifted = self.drifts[index];
                 let source = inflow.source as u8;
                 streams.push(Stream { drifted, seed, source, emits: (count as f64) < self.room, ..stream });
-            } else if inflow.tap == Tap::Nozzle && before[index].flow > 0.0 {
-                streams.push(Stream { emits: false, ..stream(spouts.map(barrel)) });
+            } else if inflow.kind == EmitterKind::Nozzle && before[index].flow > 0.0 {
+                streams.push(Stream { emits: false, ..stream(emitter_states.map(barrel)) });
             }
         }
         streams
@@ -93,27 +93,27 @@ impl Supply {
     pub fn traffic(
         &mut self,
         (domain, obstacles, streams): (&Domain, &[Obstacle], Vec<Stream>),
-        ([before, after], dt): ([&[Spout]; 2], f32),
+        ([before, after], dt): ([&[EmitterState]; 2], f32),
         (count, budget): (usize, u64),
         report: &mut Report,
     ) -> Result<Traffic, Error> {
-        let mut traffic = Traffic { streams, newcomers: Vec::new(), sinks: Vec::new() };
+        let mut traffic = Traffic { streams, spawned: Vec::new(), sinks: Vec::new() };
         for (index, inflow) in
             self.settings.inflows.iter().enumerate().filter(|(index, _)| before[*index].open)
         {
             let (solid, meter) = &self.inflows[index];
-            let spouts = [before[index], after[index]];
-            if inflow.tap == Tap::Drain {
-                traffic.sinks.push(Sink { solid: solid.at(spouts[1].pose), is_exit: false });
+            let emitter_states = [before[index], after[index]];
+            if inflow.kind == EmitterKind::Drain {
+                traffic.sinks.push(Sink { solid: solid.at(emitter_states[1].pose), is_exit: false });
             } else if count as f64 >= self.room {
                 report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
-            } else if inflow.tap != Tap::Stream {
-                let more = f64::from(0.5 * (spouts[0].flow + spouts[1].flow).max(0.0) * dt)
+            } else if inflow.kind != EmitterKind::Stream {
+                let more = f64::from(0.5 * (emitter_states[0].flow + emitter_states[1].flow).max(0.0) * dt)
                     / self.settings.particle_volume();
                 let more = more.min(self.room - count as f64);
                 self.settings.afford(count.saturating_add(more as usize), 0, budget)?;
                 let due = [self.drifts[index].x, self.drifts[index].x + more];
-                let emitted = meter.emit((inflow, domain), (spouts, dt), due, obstacles);
+                let emitted = meter.emit((inflow, domain), (emitter_states, dt), due, obstacles);
                 if more >= 8.0 && emitted.iter().map(|(_, own)| own.len() as f64).sum::<f64>() < 0.9 * more {
                     report.warn(
                         Part::Inflow(index),
@@ -121,7 +121,7 @@ impl Supply {
                     );
                 }
                 self.drifts[index].x = due[1];
-                traffic.newcomers.extend(emitted);
+                traffic.spawned.extend(emitted);
             }
         }
         Ok(traffic)
@@ -132,10 +132,12 @@ impl Supply {
 fn reach_of(inflow: &Emitter, domain: &Domain, cancel: &AtomicBool) -> Result<Solid, Error> {
     let radius = inflow.radius();
     let height = BARREL * domain.cell();
-    match inflow.tap {
-        Tap::Nozzle => Shape::primitive(Primitive::Cylinder { radius, height }).solid(domain.cell(), cancel),
+    match inflow.kind {
+        EmitterKind::Nozzle => {
+            Shape::primitive(Primitive::Cylinder { radius, height }).solid(domain.cell(), cancel)
+        }
         // Particles would jump over a thinner drain.
-        Tap::Drain => Ok(inflow.shape.barrier(domain.cell(), domain.is_flat(), cancel)?.solid),
-        Tap::Stream | Tap::Surface(_) => inflow.shape.solid(domain.cell(), cancel),
+        EmitterKind::Drain => Ok(inflow.shape.barrier(domain.cell(), domain.is_flat(), cancel)?.solid),
+        EmitterKind::Stream | EmitterKind::Surface(_) => inflow.shape.solid(domain.cell(), cancel),
     }
 }

@@ -12,7 +12,7 @@ use glam::IVec3;
 use super::particles::{GRADIENT, Particles, Run, VELOCITY, per_cell};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
-use crate::crew::{self, Rota};
+use crate::crew::{self, Schedule};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
 use crate::simd::{Lanes, WIDTH, floats_mut, prefetch, vectorised};
 
@@ -99,7 +99,7 @@ fn blocks<const N: usize>(
     };
     let made = crew::map_with(
         particles.runs().iter(),
-        Rota::listed(&particles.turns(), 1),
+        Schedule::listed(&particles.turns(), 1),
         bytemuck::zeroed_box,
         splat_run,
     );

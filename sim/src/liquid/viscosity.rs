@@ -49,8 +49,8 @@ pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles,
         let mut cells = vec![[0.0; 2]; tiles.cells_per_tile()];
         for (i, &tag) in floats(data)[run.tags(data)].iter().enumerate() {
             let [sum, count] = &mut cells[run.cell(data, i)];
-            *sum = *sum + of_tag(tag);
-            *count = *count + 1.0;
+            *sum += of_tag(tag);
+            *count += 1.0;
         }
         (tiles.find(run.key).expect("every particle's tile exists"), cells)
     };

@@ -13,7 +13,7 @@ use super::cloud::{BLOCK, Tag};
 use super::kernel::Kernel;
 use super::kernels::Kernels;
 use super::neighbours::Vectors;
-use super::survey::Survey;
+use super::survey::Neighbourhood;
 use crate::coupling::Movers;
 use crate::error::{Error, check_cancel};
 use crate::rigid::Wrench;
@@ -77,7 +77,7 @@ fn dot(a: &[Vec4], b: &[Vec4]) -> f64 {
     parts.into_iter().map(f64::from).sum()
 }
 
-impl Survey {
+impl Neighbourhood {
     /// The changes of velocity that impulses give to liquid and to floes.
     pub fn respond(&self, positions: &[Vec4], impulses: &[Vec4], out: &mut [Vec4]) {
         out.copy_from_slice(impulses);

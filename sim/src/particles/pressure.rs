@@ -12,7 +12,7 @@ use super::Solver;
 use super::cloud::{STRETCH, Tag, for_each_particle};
 use super::contacts::Contacts;
 use super::kernels::Sweep;
-use super::survey::Survey;
+use super::survey::Neighbourhood;
 use super::walls::Wet;
 use crate::coupling::Movers;
 use crate::crew;
@@ -62,7 +62,7 @@ pub(super) struct Link {
     pub flex: f32,
 }
 
-impl Survey {
+impl Neighbourhood {
     /// Also lists the wet particles.
     pub fn links(&mut self, positions: &[Vec4], movers: &Movers) -> Vec<Link> {
         let wet = &mut self.system.wet;

@@ -102,8 +102,8 @@ impl Solver {
                 let cell = within((key, at)).as_ivec3().min(size - 1);
                 let tag = cloud.tags[at as usize];
                 let (sum, count) = &mut cells[cell.dot(IVec3::new(1, 8, 64)) as usize];
-                *sum = *sum + 0.25 * (tag.pressure + tag.braking);
-                *count = *count + 1.0;
+                *sum += 0.25 * (tag.pressure + tag.braking);
+                *count += 1.0;
             }
             pressures.extend(cells.into_iter().map(|(sum, count)| sum / count.max(1.0)));
         }

@@ -262,7 +262,7 @@ fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
         let length = if LINKS { (fall.abs() / distance.max(0.3)).sqrt() } else { fall };
         let code: i32x8<S> = length.mul_add(UNIT.recip() / distance, 0.5).min(f32::from(u16::MAX)).to_int();
         let units: f32x8<S> = code.to_float();
-        weights = weights + weight;
+        weights += weight;
         squares = (units * distance).mul_add(units * distance, squares);
         units.store_array(span);
     }

@@ -12,8 +12,8 @@ use super::hulls::Hulls;
 use super::kernel::Kernel;
 use super::kernels::Kernels;
 use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS, floats_on_fields};
-use super::survey::Survey;
-use super::wading::Wader;
+use super::survey::Neighbourhood;
+use super::wading::SubgridBody;
 use super::walls::Walls;
 use super::{Method, Settings};
 use crate::coupling::Scale;
@@ -29,14 +29,14 @@ const RIPPLE_STEP: f32 = 0.15;
 const PRESSED_STEP: f32 = 0.45;
 
 /// A material in the solver's units.
-pub(super) struct Stuff {
+pub(super) struct MaterialConstants {
     pub mass: f32,
     pub tension: f32,
     /// Its viscosity when it is fresh and when it has set, and the share of the way that it goes in a second.
     viscosities: [f32; 3],
 }
 
-impl Stuff {
+impl MaterialConstants {
     fn of(material: &Material, [fresh, set, rate]: [f32; 3], liquid: &Liquid) -> Self {
         let tension = material.surface_tension.unwrap_or(liquid.surface_tension);
         Self {
@@ -84,16 +84,16 @@ pub(crate) struct Solver {
     pub(super) scale: Scale,
     pub(super) kernel: Kernel,
     pub(super) viscous_kernel: Option<Kernel>,
-    pub(super) stuffs: Vec<Stuff>,
+    pub(super) stuffs: Vec<MaterialConstants>,
     pub(super) regions: Vec<Option<Solid>>,
     pub(super) supply: Supply,
     pub(super) walls: Walls,
     pub(super) hulls: Hulls,
     pub(super) interiors: Interiors,
-    pub(super) waders: Vec<Wader>,
+    pub(super) waders: Vec<SubgridBody>,
 
     pub(super) state: State,
-    pub(super) survey: Survey,
+    pub(super) survey: Neighbourhood,
     pub(super) kernels: Box<dyn Kernels>,
     /// Scratch.
     pub(super) impulses: Vec<f32>,
@@ -123,7 +123,7 @@ impl Solver {
             .materials
             .iter()
             .zip(liquid.viscosities())
-            .map(|(own, thick)| Stuff::of(own, thick, liquid));
+            .map(|(own, thick)| MaterialConstants::of(own, thick, liquid));
         let mut walls = Walls::new(liquid, &kernel, described, cancel)?;
         walls.place(bodies);
         Ok(Self {
@@ -140,10 +140,10 @@ impl Solver {
             interiors: Interiors::new(liquid, &kernel, described, cancel)?,
             waders: described
                 .iter()
-                .map(|body| Wader::new(body, liquid, cancel))
+                .map(|body| SubgridBody::new(body, liquid, cancel))
                 .collect::<Result<_, _>>()?,
             state: State { forces: vec![Wrench::default(); described.len()], ..State::default() },
-            survey: Survey::new(&kernel),
+            survey: Neighbourhood::new(&kernel),
             kernels,
             impulses: Vec::new(),
             spare: Vec::new(),
@@ -190,7 +190,7 @@ impl Solver {
 
     /// The steps a second that it needs under `gravity` even at rest, and why.
     pub fn rates(&self, gravity: f32) -> Vec<(Part, f32)> {
-        let ripple = |stuff: &Stuff| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
+        let ripple = |stuff: &MaterialConstants| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
         let ripples = (Part::Liquid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
         let waves = (gravity / self.scale.spacing).sqrt() / WAVE_STEP;
         // Pressure that only corrects an error grows as the step shrinks, so what it may ask for has a limit.

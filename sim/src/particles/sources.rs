@@ -17,8 +17,8 @@ use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::liquid::inflow::Stream;
-use crate::liquid::particles::{Newcomer, Newcomers};
-use crate::liquid::{Spout, fill, scatter};
+use crate::liquid::particles::{SpawnedParticle, SpawnedParticles};
+use crate::liquid::{EmitterState, fill, scatter};
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion};
 
@@ -53,9 +53,13 @@ impl Solver {
         Domain { origin: domain.world(low * tile), extent: (high - low) * tile, ..domain }
     }
 
-    pub(super) fn inflow_domain(&self, spouts: &[Spout]) -> Domain {
-        let reached =
-            self.liquid.inflows.iter().zip(spouts).map(|(own, spout)| own.shape.bounds().moved(spout.pose));
+    pub(super) fn inflow_domain(&self, emitter_states: &[EmitterState]) -> Domain {
+        let reached = self
+            .liquid
+            .inflows
+            .iter()
+            .zip(emitter_states)
+            .map(|(own, spout)| own.shape.bounds().moved(spout.pose));
         self.domain_around(|| reached.fold(Bounds::EMPTY, |all, own| all.union(own)))
     }
 
@@ -63,24 +67,24 @@ impl Solver {
     fn arrivals(
         &self,
         domain: Domain,
-        newcomers: Vec<Newcomers>,
-    ) -> impl Iterator<Item = (Vec3, Newcomer)> + use<> {
+        spawned: Vec<SpawnedParticles>,
+    ) -> impl Iterator<Item = (Vec3, SpawnedParticle)> + use<> {
         let scale = self.scale;
         let shift = self.scale.local(domain.origin).round();
-        newcomers.into_iter().flat_map(move |(key, own)| {
+        spawned.into_iter().flat_map(move |(key, own)| {
             own.into_iter()
                 .map(move |own| (scale.in_plane(shift + 2.0 * (domain.corner(key) + own.position)), own))
         })
     }
 
-    fn admit(&mut self, position: Vec3, newcomer: Newcomer) {
-        let source = usize::from(newcomer.source);
+    fn admit(&mut self, position: Vec3, new_particle: SpawnedParticle) {
+        let source = usize::from(new_particle.source);
         let tag = Tag {
             source: source as u32,
             temperature: self.liquid.materials[source].temperature,
             ..Tag::default()
         };
-        self.state.bear(position, 2.0 * newcomer.velocity, tag);
+        self.state.bear(position, 2.0 * new_particle.velocity, tag);
         self.state.ledger.emitted += self.liquid.particle_volume();
     }
 
@@ -88,10 +92,10 @@ impl Solver {
     /// without gaining speed.
     pub fn fill(&mut self, bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
         self.walls.place(bodies);
-        for (position, newcomer) in
+        for (position, new_particle) in
             self.arrivals(self.liquid.domain(), fill(&self.liquid, &self.obstacles(), cancel)?)
         {
-            self.admit(position, newcomer);
+            self.admit(position, new_particle);
         }
         let mut movers = Movers::still(self.scale, self.waders.len());
         for pass in 0..MOST_RELAXATIONS {
@@ -175,35 +179,39 @@ impl Solver {
     /// Adds and removes particles at the end of a step.
     pub(super) fn exchange(
         &mut self,
-        (streams, spouts): (Vec<Stream>, [&[Spout]; 2]),
+        (streams, emitter_states): (Vec<Stream>, [&[EmitterState]; 2]),
         (dt, budget): (f32, u64),
         report: &mut Report,
     ) -> Result<(), Error> {
-        let domain = self.inflow_domain(spouts[1]);
+        let domain = self.inflow_domain(emitter_states[1]);
         let obstacles = self.obstacles();
         let scale = self.scale;
         let count = self.state.cloud.count();
         let volume = self.liquid.particle_volume();
-        let traffic =
-            self.supply.traffic((&domain, &obstacles, streams), (spouts, dt), (count, budget), report)?;
+        let traffic = self.supply.traffic(
+            (&domain, &obstacles, streams),
+            (emitter_states, dt),
+            (count, budget),
+            report,
+        )?;
         let streamed = traffic
             .streams
             .iter()
             .filter(|stream| stream.emits)
             .map(|own| own.emit(&domain, &obstacles, 0.0));
-        for (newcomers, is_metered) in streamed.map(|own| (own, false)).chain([(traffic.newcomers, true)]) {
-            let arrivals: Vec<_> = self.arrivals(domain, newcomers).collect();
+        for (spawned, is_metered) in streamed.map(|own| (own, false)).chain([(traffic.spawned, true)]) {
+            let arrivals: Vec<_> = self.arrivals(domain, spawned).collect();
             let region = Bounds::around(arrivals.iter().map(|(position, _)| *position)).grown(OCCUPIED);
             let mut spaced = Spaced::new(if is_metered { COINCIDENT } else { OCCUPIED });
             let present =
                 self.state.cloud.positions.iter().map(|own| own.truncate()).filter(|_| !arrivals.is_empty());
             present.filter(|&own| region.contains(own)).for_each(|own| spaced.insert(own));
-            for (number, (position, newcomer)) in arrivals.into_iter().enumerate() {
+            for (number, (position, new_particle)) in arrivals.into_iter().enumerate() {
                 if spaced.admit(position) {
-                    self.admit(position, newcomer);
+                    self.admit(position, new_particle);
                 } else if is_metered {
                     let aside = scatter(IVec3::new(number as i32, count as i32, 0), self.liquid.seed) - 0.5;
-                    self.admit(position + 0.5 * scale.in_plane(aside).normalize_or_zero(), newcomer);
+                    self.admit(position + 0.5 * scale.in_plane(aside).normalize_or_zero(), new_particle);
                 }
             }
         }

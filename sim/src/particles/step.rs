@@ -17,7 +17,7 @@ use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::coupling::Movers;
 use crate::crew;
 use crate::error::{Error, Part};
-use crate::forces::{Pull, Stir};
+use crate::forces::{ForceField, Pull};
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Body, Wrench};
 use crate::scene::{Drive, Scene};
@@ -37,17 +37,17 @@ impl Solver {
         described.borne_share(self.state.forces[body].linear, self.liquid.density, gravity)
     }
 
-    /// `stirs` are the forces on the liquid.
+    /// `force_fields` are the forces on the liquid.
     pub fn step(
         &mut self,
         (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, stirs): (f32, Vec3, &[Stir]),
+        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
         [before, after]: [&Drive; 2],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let described = &scene.bodies[..];
-        let spouts = [&before.spouts[..], &after.spouts];
+        let emitter_states = [&before.emitter_states[..], &after.emitter_states];
         let barriers = (described, self.liquid.barrier_cell());
         self.survey.is_fresh &= !self.walls.reshape(&before.morphs, barriers, cancel)?;
         self.dissolve(&before.changes, (described, bodies), cancel)?;
@@ -79,10 +79,13 @@ impl Solver {
             self.kernels.lap(Stage::Divergence, report);
         }
         movers.release();
-        let streams =
-            self.supply.streams(&self.inflow_domain(spouts[1]), (spouts, dt), self.state.cloud.count());
+        let streams = self.supply.streams(
+            &self.inflow_domain(emitter_states[1]),
+            (emitter_states, dt),
+            self.state.cloud.count(),
+        );
 
-        self.accelerate(dt, gravity, stirs)?;
+        self.accelerate(dt, gravity, force_fields)?;
         self.steer(&streams);
         self.move_interiors(&movers);
         self.cohere(dt, &mut movers)?;
@@ -109,7 +112,7 @@ impl Solver {
 
         self.walls.reshape(&after.morphs, barriers, cancel)?;
         self.advect(dt, bodies, &movers);
-        self.exchange((streams, spouts), (dt, scene.memory_budget), report)?;
+        self.exchange((streams, emitter_states), (dt, scene.memory_budget), report)?;
         report.lap(Stage::Advection);
         if self.state.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
     }
@@ -161,7 +164,7 @@ impl Solver {
     }
 
     /// Damping, gravity and the scene's forces.
-    fn accelerate(&mut self, dt: f32, gravity: Vec3, stirs: &[Stir]) -> Result<(), Error> {
+    fn accelerate(&mut self, dt: f32, gravity: Vec3, force_fields: &[ForceField]) -> Result<(), Error> {
         let cloud = &mut self.state.cloud;
         let scale = self.scale;
         let kernel = self.kernel;
@@ -191,12 +194,12 @@ impl Solver {
         let particles = cloud.velocities.par_iter_mut().zip(&self.spare).enumerate().with_min_len(BLOCK);
         particles.for_each(|(at, (velocity, rubbed))| {
             *velocity += fall + rubbed * (damping * survey.inverse_mass(at));
-            if !stirs.is_empty() {
+            if !force_fields.is_empty() {
                 let lack = -survey.excesses[at];
                 let windage =
                     SURFACE_WINDAGE * survey.exposure(at) + SPRAY_WINDAGE * (3.0 * lack - 1.0).max(0.0);
                 let windage = windage * survey.inverse_mass(at) / (self.liquid.density * scale.spacing);
-                let pull = Pull::at(stirs, scale.world(cloud.positions[at].truncate()));
+                let pull = Pull::at(force_fields, scale.world(cloud.positions[at].truncate()));
                 *velocity =
                     scale.vector(pull.apply(velocity.truncate() * scale.spacing, windage, dt)).extend(0.0);
             }
@@ -258,8 +261,8 @@ impl Solver {
             |_, ((positions, velocities), tags)| {
                 let mut squares = 0.0;
                 for ((position, velocity), tag) in positions.iter_mut().zip(velocities).zip(tags) {
-                    tag.age = tag.age + dt;
-                    squares = squares + tag.pressure.max(0.0).powi(2);
+                    tag.age += dt;
+                    squares += tag.pressure.max(0.0).powi(2);
                     if tag.solid == 0 {
                         *velocity = velocity.clamp_length_max(fastest);
                         *position += dt * *velocity;

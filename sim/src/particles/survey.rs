@@ -14,7 +14,7 @@ use crate::error::Error;
 use crate::report::{Report, Stage};
 use crate::rigid::Bodies;
 
-pub(super) struct Survey {
+pub(super) struct Neighbourhood {
     /// Whether it is of the particles as they are now.
     pub is_fresh: bool,
     pub rows: Rows,
@@ -30,7 +30,7 @@ pub(super) struct Survey {
     pub stiffest: f32,
 }
 
-impl Survey {
+impl Neighbourhood {
     pub fn new(kernel: &Kernel) -> Self {
         let (sums, wets, excesses, floes, system) = Default::default();
         Self {
@@ -76,7 +76,7 @@ impl Solver {
         self.interiors.place(&mut self.state.cloud, bodies);
         self.survey.rows.sort(&mut self.state.cloud);
         report.lap(Stage::Binning);
-        let Self { survey: Survey { rows, sums, .. }, state, kernel, .. } = self;
+        let Self { survey: Neighbourhood { rows, sums, .. }, state, kernel, .. } = self;
         self.kernels.search((rows, &state.cloud), (*kernel, Vectors::Gradients), sums)?;
         self.kernels.lap(Stage::Neighbours, report);
         self.survey.wets = self.walls.wets(&self.state.cloud, |body| !self.interiors.has(body));
@@ -87,7 +87,8 @@ impl Solver {
 
     /// Finds the densities and their gradients. Do it again when particles freeze or melt.
     pub(super) fn weigh(&mut self) {
-        let Self { survey: Survey { sums, wets, excesses, system, floes, .. }, state, stuffs, .. } = self;
+        let Self { survey: Neighbourhood { sums, wets, excesses, system, floes, .. }, state, stuffs, .. } =
+            self;
         let cloud = &state.cloud;
         let rest = self.kernel.rest();
         excesses.resize(cloud.count(), 0.0);

@@ -19,14 +19,14 @@ use crate::rigid::{Bodies, Body, Island, Motion, Wrench};
 const GAUGE_DISTANCE: f32 = 0.6;
 
 /// How a body takes the liquid's impulses.
-pub(super) struct Wader {
+pub(super) struct SubgridBody {
     /// What they are multiplied by. In a flat tank, that makes the liquid as deep as the body.
     pub gain: f32,
     /// If only the liquid moves it, points that each stand for an equal part of it.
     pub points: Vec<Vec3>,
 }
 
-impl Wader {
+impl SubgridBody {
     pub fn new(body: &Body, liquid: &Liquid, cancel: &AtomicBool) -> Result<Self, Error> {
         let is_dynamic = body.motion == Motion::Dynamic;
         let is_drifter = is_dynamic && body.coupling == Coupling::LiquidMovesBody;
@@ -112,7 +112,7 @@ impl Solver {
     /// The wet parts of the bodies that only drift.
     pub(super) fn drifters(&self, described: &[Body], bodies: &Bodies) -> Vec<Gauge> {
         let mut gauges = Vec::new();
-        for (body, Wader { points, .. }) in
+        for (body, SubgridBody { points, .. }) in
             self.waders.iter().enumerate().filter(|(body, _)| bodies.is_free(*body))
         {
             let frame = bodies.body(body);

@@ -242,8 +242,8 @@ impl Walls {
                 let square = 1.0 - other.normal.dot(wet.normal).powi(2);
                 let [own, theirs] =
                     [weight, other.weight].map(|weight| 1.0 - square * weight.min(MOST_HIDDEN));
-                wet.weight = wet.weight * theirs;
-                wet.gradient = wet.gradient * theirs;
+                wet.weight *= theirs;
+                wet.gradient *= theirs;
                 other.gradient *= own;
             }
         }

@@ -17,7 +17,7 @@ pub(super) const SLEEP_SPEED: f32 = 0.02;
 pub(super) const SLEEP_SECONDS: f32 = 0.5;
 
 /// All that stays the same through a run.
-pub(super) struct Cast {
+pub(super) struct Model {
     pub bodies: Vec<Body>,
     pub inertias: Vec<Inertia>,
     pub linkages: Vec<Linkage>,
@@ -30,7 +30,7 @@ pub(super) struct Cast {
     pub has_branches: bool,
 }
 
-impl Cast {
+impl Model {
     pub fn has_dynamic(&self) -> bool {
         self.bodies.iter().any(|body| body.motion == Motion::Dynamic)
     }
@@ -170,7 +170,7 @@ impl Load {
 }
 
 /// A point where a body presses on another, or on a wall.
-pub(super) struct Pressure {
+pub(super) struct ContactPoint {
     pub point: Vec3,
     /// Into the body.
     pub normal: Vec3,
@@ -198,14 +198,14 @@ pub(super) trait Engine: Send + Sync {
 
     /// Follows a body's change of shape for the `seconds` of a frame. If it says that it does not, the cast's colliders
     /// are reshaped before each step.
-    fn follow(&mut self, _cast: &Cast, _morphing: &Morphing, _seconds: f32) -> bool {
+    fn follow(&mut self, _cast: &Model, _morphing: &Morphing, _seconds: f32) -> bool {
         false
     }
 
     /// Takes the held bodies to their `targets`, and sets the force and torque of each active joint.
     fn step(
         &mut self,
-        cast: &Cast,
+        model: &Model,
         dt: f32,
         gravity: Vec3,
         targets: &[(usize, Pose)],
@@ -213,14 +213,14 @@ pub(super) trait Engine: Send + Sync {
     );
 
     /// As of the last step.
-    fn pressures(&self, body: usize) -> Vec<Pressure>;
+    fn pressures(&self, body: usize) -> Vec<ContactPoint>;
 
     /// Up to the `most` of those on `count` bodies that are `wanted`, by their body and the other.
     fn some_pressures(
         &self,
         (count, most): (usize, usize),
         wanted: &dyn Fn(usize, Option<usize>) -> bool,
-    ) -> Vec<Pressure> {
+    ) -> Vec<ContactPoint> {
         let of_body = |body| self.pressures(body).into_iter().filter(move |own| wanted(body, own.other));
         (0..count).flat_map(of_body).take(most).collect()
     }
@@ -229,6 +229,6 @@ pub(super) trait Engine: Send + Sync {
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error>;
 
-    /// Takes masses, friction and bounce from `cast`, after restoring a state that had others.
-    fn retune(&mut self, cast: &Cast);
+    /// Takes masses, friction and bounce from `model`, after restoring a state that had others.
+    fn retune(&mut self, model: &Model);
 }

@@ -19,7 +19,7 @@ use glam::Vec3;
 pub(crate) use bodies::Bodies;
 pub(crate) use collision::collider_of;
 pub use collision::{Colliders, Overlap};
-pub(crate) use island::{Bather, Island, Six};
+pub(crate) use island::{CoupledBody, Island, Six};
 pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
 pub(crate) use wrench::Wrench;

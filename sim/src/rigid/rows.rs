@@ -150,7 +150,7 @@ pub(crate) fn add_row(
     for lock in rows.iter().filter(|row| row.law == Law::Lock) {
         let share = jacobian.dot(lock.handle.response.0.each_ref()) / lock.handle.mobility();
         jacobian = jacobian.plus(-share, &lock.handle.jacobian);
-        error = error - share * lock.error;
+        error -= share * lock.error;
     }
     let handle = Handle::new(bodies, jacobian, movers);
     if handle.mobility() > 1e-12 * Handle::new(bodies, plain, movers).mobility() {

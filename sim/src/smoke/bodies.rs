@@ -11,7 +11,7 @@ use crate::Coupling;
 use crate::coupling::{Movers, Scale};
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::rigid::{Bather, Bodies, Body, Motion, Wrench};
+use crate::rigid::{Bodies, Body, CoupledBody, Motion, Wrench};
 
 /// In cells: bodies this near to where they are heading count as touching.
 const TOUCHING: f32 = 0.1;
@@ -58,13 +58,15 @@ impl<K: Kernels> Flow<K> {
         let is_pushed = |&body: &usize| {
             touches[body] > 0.0 && bodies.is_free(body) && described[body].coupling == Coupling::TwoWay
         };
-        let bathers: Vec<Bather> =
-            (0..described.len()).filter(is_pushed).map(|body| Bather { body, is_speck: false }).collect();
+        let coupled_bodies: Vec<CoupledBody> = (0..described.len())
+            .filter(is_pushed)
+            .map(|body| CoupledBody { body, is_speck: false })
+            .collect();
         let mut movers = Movers::new(scale, bodies, targets, dt);
-        if bathers.is_empty() {
+        if coupled_bodies.is_empty() {
             return movers;
         }
-        let mut islands = bodies.islands(&bathers, dt, gravity, targets, TOUCHING * scale.spacing);
+        let mut islands = bodies.islands(&coupled_bodies, dt, gravity, targets, TOUCHING * scale.spacing);
         let spread = dt * self.viscosity();
         for island in &mut islands {
             for member in 0..island.members.len() {
@@ -78,7 +80,7 @@ impl<K: Kernels> Flow<K> {
                 mover.taken.linear = -dt * displaced * scale.vector(gravity);
                 // Viscous drag lags a step. Mass that comes and goes with the body's velocity keeps that stable.
                 let grip = 2.0 * spread.min(spread.sqrt()) * touches[body] * scale.mass * mover.gain;
-                island.burden(member, (grip - own.mass()).max(0.0), &twist);
+                island.add_added_mass(member, (grip - own.mass()).max(0.0), &twist);
             }
         }
         movers.join(islands, |_| Wrench::default());

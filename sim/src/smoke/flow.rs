@@ -8,10 +8,10 @@ use super::kernels::{Kernels, Measure, Stamp, Vector, Vectors, Yielding};
 use super::lattice::{Kind, Lattice};
 use super::solids::Solids;
 use super::sources::Emission;
-use super::{Smoke, Vapour};
+use super::{GasMaterial, Smoke};
 use crate::coupling::Movers;
 use crate::error::{Error, Part};
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 
@@ -39,7 +39,7 @@ impl Load {
         others.into_iter().flatten().chain(colours)
     }
 
-    pub fn of(self, vapour: Vapour) -> f32 {
+    pub fn of(self, vapour: GasMaterial) -> f32 {
         match self {
             Self::Smoke => vapour.smoke,
             Self::Heat => vapour.heat,
@@ -71,7 +71,7 @@ pub(super) struct Flow<K: Kernels> {
 pub(super) struct Step<'a> {
     pub dt: f32,
     pub gravity: Vec3,
-    pub stirs: &'a [Stir],
+    pub force_fields: &'a [ForceField],
     pub emissions: &'a [Emission],
     pub movers: &'a mut Movers,
     /// The speed that no velocity may pass.
@@ -129,8 +129,8 @@ impl<K: Kernels> Flow<K> {
         if self.smoke.confinement > 0.0 {
             self.kernels.confine(velocity, span * self.smoke.confinement);
         }
-        if !step.stirs.is_empty() {
-            self.kernels.stir(velocity, step.stirs, span);
+        if !step.force_fields.is_empty() {
+            self.kernels.stir(velocity, step.force_fields, span);
         }
         for (axis, field) in velocity.iter_mut().enumerate() {
             let scaled = |own: &Stamp| Stamp { add: own.add * span / step.dt, ..*own };

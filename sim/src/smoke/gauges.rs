@@ -56,9 +56,9 @@ impl SmokeFrame {
         for (point, own) in self.values(Quantity::Smoke) {
             let point = (point - self.domain.origin).as_dvec3();
             let own = f64::from(own);
-            total = total + own;
-            first = first + own * point;
-            second = second + own * point * point;
+            total += own;
+            first += own * point;
+            second += own * point * point;
         }
         let spread = (second / total - (first / total).powf(2.0)).max(DVec3::ZERO).powf(0.5);
         (total > 0.0).then(|| [self.domain.origin + (first / total).as_vec3(), spread.as_vec3()])

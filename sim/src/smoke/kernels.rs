@@ -8,7 +8,7 @@ use glam::{IVec3, Vec3};
 use super::lattice::Kind;
 use super::{Fire, Pressure};
 use crate::error::Error;
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::liquid::backend::MobilityBlock;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
@@ -109,7 +109,7 @@ pub trait Kernels: Send + 'static {
     fn confine(&mut self, velocity: &mut [Self::Field], share: f32);
     /// Slows gas that enters by an open side by `share` of the `kinetic` energy beside it, at most to a stop.
     fn throttle(&mut self, velocity: &mut [Self::Field], kinetic: &Self::Field, share: f32);
-    fn stir(&mut self, velocity: &mut [Self::Field], stirs: &[Stir], span: f32);
+    fn stir(&mut self, velocity: &mut [Self::Field], force_fields: &[ForceField], span: f32);
     /// Returns the fuel that burns in `span` seconds.
     fn burn(&mut self, fuel: &Self::Field, heat: &Self::Field, fire: Fire, span: f32) -> Self::Field;
     /// One sweep toward the `x` with `x − spread × ∇²x = start`: `earlier + weight × (Jacobi(latest) − earlier)`.

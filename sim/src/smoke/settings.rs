@@ -6,7 +6,7 @@ use super::Current;
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
-use crate::liquid::{Emitter, Tap};
+use crate::liquid::{Emitter, EmitterKind};
 use crate::rigid::Body;
 
 const FEWEST_CELLS: i32 = 4;
@@ -74,7 +74,7 @@ pub enum Pressure {
 
 /// What an emitter gives off.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Vapour {
+pub struct GasMaterial {
     pub smoke: f32,
     /// In kelvin over the gas around it.
     pub heat: f32,
@@ -83,7 +83,7 @@ pub struct Vapour {
     pub colour: Vec3,
 }
 
-impl Default for Vapour {
+impl Default for GasMaterial {
     fn default() -> Self {
         Self { smoke: 1.0, heat: 0.0, fuel: 0.0, colour: Vec3::splat(0.8) }
     }
@@ -135,7 +135,7 @@ pub struct Smoke {
     /// The most steps in one call of [`World::advance`](crate::World::advance). Faster gas is slowed.
     pub max_substeps: u32,
     /// By an emitter's `source`. There is at least one.
-    pub vapours: Vec<Vapour>,
+    pub vapours: Vec<GasMaterial>,
     pub fills: Vec<Emitter>,
     pub inflows: Vec<Emitter>,
     /// They add to the velocity at the start.
@@ -165,7 +165,7 @@ impl Smoke {
             fire: Fire::default(),
             cfl: 1.0,
             max_substeps: 64,
-            vapours: vec![Vapour::default()],
+            vapours: vec![GasMaterial::default()],
             fills: Vec::new(),
             inflows: Vec::new(),
             currents: Vec::new(),
@@ -231,8 +231,9 @@ impl Smoke {
     }
 
     /// Those that some emitter gives off.
-    pub(crate) fn used_vapours(&self) -> impl Iterator<Item = Vapour> {
-        let emitters = self.fills.iter().chain(&self.inflows).filter(|emitter| emitter.tap != Tap::Drain);
+    pub(crate) fn used_vapours(&self) -> impl Iterator<Item = GasMaterial> {
+        let emitters =
+            self.fills.iter().chain(&self.inflows).filter(|emitter| emitter.kind != EmitterKind::Drain);
         emitters.filter_map(|emitter| self.vapours.get(emitter.source).copied())
     }
 

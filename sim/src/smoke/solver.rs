@@ -19,7 +19,7 @@ use super::{Side, Smoke, SmokeFrame, tracers};
 use crate::coupling::Movers;
 use crate::crew;
 use crate::error::{Error, Part};
-use crate::forces::{Effect, Stir};
+use crate::forces::{Effect, ForceField};
 use crate::pace::Pace;
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, Wrench};
@@ -38,11 +38,11 @@ pub(crate) trait Stepper: Send {
     /// The steps a second that the gas needs, and whether `cap` of them in the frame are too few.
     fn rate(&mut self, pace: Pace, world: (&Scene, &Bodies), cap: u32) -> Result<(f32, bool), Error>;
 
-    /// `stirs` are the forces on the gas.
+    /// `force_fields` are the forces on the gas.
     fn step(
         &mut self,
         world: (&Scene, &mut Bodies),
-        forces: (f32, Vec3, &[Stir]),
+        forces: (f32, Vec3, &[ForceField]),
         drives: [&Drive; 2],
         report: &mut Report,
         cancel: &AtomicBool,
@@ -155,7 +155,7 @@ impl<K: Kernels> Solver<K> {
         let mut step = Step {
             dt: 1.0,
             gravity: Vec3::ZERO,
-            stirs: &[],
+            force_fields: &[],
             emissions: &[],
             movers: &mut Movers::new(scale(smoke), bodies, &drive.poses, 1.0),
             fastest: f32::MAX,
@@ -167,7 +167,7 @@ impl<K: Kernels> Solver<K> {
         flow.measure = flow.kernels.measure(&velocity)?;
         flow.velocity = velocity;
         self.filled = fills.iter().flat_map(cells_of).collect();
-        self.sources.follow(smoke, [&drive.spouts; 2], 1.0);
+        self.sources.follow(smoke, [&drive.emitter_states; 2], 1.0);
         self.renew_tracers([-1.0, 0.0]);
         self.end_frame()
     }
@@ -194,11 +194,11 @@ impl<K: Kernels> Solver<K> {
             .as_flattened()
             .iter()
             .map(|side| if let Side::Stick(own) = side { own.length() } else { 0.0 });
-        let open = smoke.inflows.iter().zip(&drive.spouts).filter(|(_, spout)| spout.open);
+        let open = smoke.inflows.iter().zip(&drive.emitter_states).filter(|(_, spout)| spout.open);
         let jets = open.map(|(inflow, spout)| {
             spout.velocity.length() + inflow.outward_speed(spout.flow, &smoke.domain())
         });
-        let lift = |own: super::Vapour| {
+        let lift = |own: super::GasMaterial| {
             smoke.expansion * (own.heat.abs() + own.fuel * smoke.fire.heat) + (smoke.weight * own.smoke).abs()
         };
         let mut speed = walls.chain(jets).fold(0.0, f32::max);
@@ -243,7 +243,7 @@ impl<K: Kernels> Stepper for Solver<K> {
     fn step(
         &mut self,
         (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, stirs): (f32, Vec3, &[Stir]),
+        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
         [before, after]: [&Drive; 2],
         report: &mut Report,
         cancel: &AtomicBool,
@@ -251,7 +251,7 @@ impl<K: Kernels> Stepper for Solver<K> {
         let fastest = self.fastest;
         let Self { flow, sources, scheme, .. } = &mut *self;
         let scale = scale(&flow.smoke);
-        sources.follow(&flow.smoke, [&before.spouts, &after.spouts], dt);
+        sources.follow(&flow.smoke, [&before.emitter_states, &after.emitter_states], dt);
         flow.kernels.lap(Stage::Emission, report);
         let mut forces = flow.carry_drifters((&scene.bodies, bodies), (dt, gravity))?;
         flow.solids.reshape(&after.morphs, &scene.bodies, cancel)?;
@@ -267,7 +267,7 @@ impl<K: Kernels> Stepper for Solver<K> {
         let mut step = Step {
             dt,
             gravity: scale.vector(gravity),
-            stirs,
+            force_fields,
             emissions,
             movers: &mut movers,
             fastest,

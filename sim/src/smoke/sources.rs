@@ -7,11 +7,11 @@ use glam::{IVec3, Vec3};
 use super::kernels::Stamp;
 use super::lattice::{Kind, Lattice};
 use super::solids::cells_near;
-use super::{Smoke, Vapour};
+use super::{GasMaterial, Smoke};
 use crate::error::Error;
 use crate::geometry::{Pose, Solid};
 use crate::grid::{Domain, keys_between};
-use crate::liquid::{Emitter, Spout, Tap};
+use crate::liquid::{Emitter, EmitterKind, EmitterState};
 
 /// In cells. A thinner shape is widened to this, so that it reaches some.
 const THINNEST: f32 = 1.4;
@@ -22,7 +22,7 @@ pub(super) struct Emission {
     /// The cells that it covers, and how much of each.
     pub cells: Vec<(u32, f32)>,
     /// `None` for a drain.
-    pub vapour: Option<Vapour>,
+    pub vapour: Option<GasMaterial>,
     /// They set the velocity along each axis.
     pub jets: [Vec<Stamp>; 3],
     /// They add the volume that it gives each cell in a second.
@@ -59,7 +59,7 @@ impl Placed<'_> {
     }
 
     /// With the gas's velocity in cells a second at each place, if it sets that.
-    fn emission(&self, vapour: Option<Vapour>, velocity: Option<&dyn Fn(Vec3) -> Vec3>) -> Emission {
+    fn emission(&self, vapour: Option<GasMaterial>, velocity: Option<&dyn Fn(Vec3) -> Vec3>) -> Emission {
         let mut emission = Emission { vapour, ..Emission::default() };
         for cell in self.cells() {
             let at = self.lattice.index(cell) as u32;
@@ -94,7 +94,7 @@ pub(super) struct Sources {
     lattice: Lattice,
     domain: Domain,
     /// Of the inflows, each with what its emission was made for.
-    solids: Vec<(Solid, Option<(Spout, Vec3)>)>,
+    solids: Vec<(Solid, Option<(EmitterState, Vec3)>)>,
     pub emissions: Vec<Emission>,
 }
 
@@ -113,7 +113,7 @@ impl Sources {
         let size = emitter.shape.bounds().size();
         let thinnest = if self.domain.is_flat() { size.truncate().min_element() } else { size.min_element() };
         let swell = 0.5 * (THINNEST - thinnest / self.domain.cell()).max(0.0);
-        let is_hollow = matches!(emitter.tap, Tap::Surface(_));
+        let is_hollow = matches!(emitter.kind, EmitterKind::Surface(_));
         Placed { lattice: &self.lattice, domain: &self.domain, solid: solid.at(pose), swell, edge, is_hollow }
     }
 
@@ -127,9 +127,9 @@ impl Sources {
     }
 
     /// Makes the emissions those of a step of `dt`.
-    pub fn follow(&mut self, smoke: &Smoke, [before, after]: [&[Spout]; 2], dt: f32) {
+    pub fn follow(&mut self, smoke: &Smoke, [before, after]: [&[EmitterState]; 2], dt: f32) {
         for (index, inflow) in smoke.inflows.iter().enumerate() {
-            let spout = Spout { open: before[index].open, ..after[index] };
+            let spout = EmitterState { open: before[index].open, ..after[index] };
             let carried = inflow.inherit * (spout.pose.position - before[index].pose.position) / dt;
             if self.solids[index].1.replace((spout, carried)) != Some((spout, carried)) {
                 self.emissions[index] = match spout.open {
@@ -144,26 +144,28 @@ impl Sources {
         &self,
         smoke: &Smoke,
         (inflow, solid): (&Emitter, &Solid),
-        spout: Spout,
+        spout: EmitterState,
         carried: Vec3,
     ) -> Emission {
         // A cell that is held at all fills up in the end, so the edge is sharp and a little inside.
         let placed = self.place(inflow, solid, spout.pose, (0.5, 0.15));
-        let vapour = (inflow.tap != Tap::Drain).then_some(smoke.vapours[inflow.source]);
+        let vapour = (inflow.kind != EmitterKind::Drain).then_some(smoke.vapours[inflow.source]);
         let own = spout.pose.rotation
-            * match inflow.tap {
-                Tap::Nozzle => Vec3::Y * inflow.outward_speed(spout.flow, &self.domain),
+            * match inflow.kind {
+                EmitterKind::Nozzle => Vec3::Y * inflow.outward_speed(spout.flow, &self.domain),
                 _ => spout.velocity,
             };
         let velocity = |_| (own + carried) / smoke.cell;
         let moves = vapour.is_some() && (own != Vec3::ZERO || carried != Vec3::ZERO);
         let mut emission = placed.emission(vapour, moves.then_some(&velocity));
-        emission.volumes = match inflow.tap {
-            Tap::Surface(_) => emission.cells.iter().map(|&(at, add)| Stamp { at, keep: 1.0, add }).collect(),
+        emission.volumes = match inflow.kind {
+            EmitterKind::Surface(_) => {
+                emission.cells.iter().map(|&(at, add)| Stamp { at, keep: 1.0, add }).collect()
+            }
             _ if own == Vec3::ZERO => Vec::new(),
             _ => placed.entering(own / smoke.cell),
         };
-        if matches!(inflow.tap, Tap::Nozzle | Tap::Surface(_)) {
+        if matches!(inflow.kind, EmitterKind::Nozzle | EmitterKind::Surface(_)) {
             let total: f32 = emission.volumes.iter().map(|stamp| stamp.add).sum();
             let scale = spout.flow / self.domain.cell_volume() / total;
             emission.volumes.iter_mut().for_each(|stamp| stamp.add *= scale);

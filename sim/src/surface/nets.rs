@@ -113,7 +113,7 @@ fn vertex(field: &Fullness, values: &[f32; BLOCK], mut base: usize, cell: IVec3)
     let mut wall = Vec3::ZERO;
     for axis in 0..3 {
         if cell[axis] == 0 {
-            base = base + STRIDES[axis];
+            base += STRIDES[axis];
             strides[axis] = 0;
             wall[axis] = -1.0;
         } else if cell[axis] == field.domain.cells()[axis] {

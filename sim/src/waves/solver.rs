@@ -17,10 +17,10 @@ use super::{OpenWater, Sea, Swell, Transform, WaveFrame, bed};
 use crate::Coupling;
 use crate::coupling::{Movers, Scale};
 use crate::error::{Error, Part, check_cancel};
-use crate::forces::{Effect, Stir};
+use crate::forces::{Effect, ForceField};
 use crate::geometry::Bounds;
 use crate::report::{Report, Stage};
-use crate::rigid::{Bather, Bodies, Body, Motion, Wrench};
+use crate::rigid::{Bodies, Body, CoupledBody, Motion, Wrench};
 use crate::scene::{Drive, Scene};
 
 /// Cells of the ripples, and how far bodies press each down.
@@ -141,11 +141,11 @@ impl Solver {
         self.state.loads[body].1
     }
 
-    /// `stirs` are the forces on the water.
+    /// `force_fields` are the forces on the water.
     pub fn step(
         &mut self,
         (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, stirs): (f32, Vec3, &[Stir]),
+        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
         [before, after]: [&Drive; 2],
         report: &mut Report,
         cancel: &AtomicBool,
@@ -158,20 +158,20 @@ impl Solver {
                 && matches!(scene.bodies[body].coupling, Coupling::TwoWay | Coupling::LiquidMovesBody)
                 && loads[body].footing > 0.0
         };
-        let bathers: Vec<Bather> = (0..loads.len())
+        let coupled_bodies: Vec<CoupledBody> = (0..loads.len())
             .filter(|&body| is_pushed(body))
-            .map(|body| Bather { body, is_speck: false })
+            .map(|body| CoupledBody { body, is_speck: false })
             .collect();
         let slack = 0.005
-            * bathers
+            * coupled_bodies
                 .iter()
                 .flat_map(|own| &self.hulls[own.body])
                 .map(|hull| hull.width)
                 .fold(f32::MAX, f32::min);
-        let mut islands = if bathers.is_empty() {
+        let mut islands = if coupled_bodies.is_empty() {
             Vec::new()
         } else {
-            bodies.islands(&bathers, dt, gravity, &after.poses, slack)
+            bodies.islands(&coupled_bodies, dt, gravity, &after.poses, slack)
         };
         for island in &mut islands {
             let mut impulses = Vec::new();
@@ -182,7 +182,11 @@ impl Solver {
                 let gain = f32::from(is_pushed(body)) * scene.bodies[body].coupling_strength * density;
                 // Taking drag and buoyancy implicitly comes to more mass, which keeps the lightest body stable.
                 let implicit = dt * load.grip + dt * dt * gravity.length() * load.footing;
-                island.burden(member, gain * (ADDED_MASS * load.displaced.max(0.0) + implicit), &twist);
+                island.add_added_mass(
+                    member,
+                    gain * (ADDED_MASS * load.displaced.max(0.0) + implicit),
+                    &twist,
+                );
                 impulses.push(load.force.times(gain * dt).wide());
             }
             island.respond(&impulses);
@@ -198,7 +202,7 @@ impl Solver {
         if !scene.bodies.is_empty() {
             report.lap(Stage::Bodies);
         }
-        self.ripple(dents, stirs, ([time, bodies.time()], dt), cancel)?;
+        self.ripple(dents, force_fields, ([time, bodies.time()], dt), cancel)?;
         self.pond.iter().for_each(|_| report.lap(Stage::Ripples));
         Ok(())
     }
@@ -294,7 +298,7 @@ impl Solver {
     fn ripple(
         &mut self,
         mut dents: Vec<(u32, f32)>,
-        stirs: &[Stir],
+        force_fields: &[ForceField],
         ([from, to], dt): ([f64; 2], f32),
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
@@ -306,7 +310,7 @@ impl Solver {
         let patch = basin.patch;
         let before = self.state.dents.take().unwrap_or_else(|| wake::merged(dents.clone()));
         dents.extend(
-            stirs
+            force_fields
                 .iter()
                 .filter(|stir| stir.effect == Effect::Paddle)
                 .flat_map(|stir| wake::of_stroke(patch, stir)),

@@ -118,7 +118,7 @@ impl Spectrum {
             let foam_lag = ticks((FOAM_LAG * TAU / peak).into());
             cascades.push(Cascade { size, side: self.resolution, reach: reach as u32, foam_lag, pairs });
             lowest = unit * reach;
-            size = size / (0.3347 * side.sqrt());
+            size /= 0.3347 * side.sqrt();
         }
         let gain = self.height.map_or(1.0, |height| height / significant_height(&cascades).max(1e-20));
         cascades

@@ -4,7 +4,7 @@ use glam::{UVec2, Vec2, Vec3, Vec3Swizzles};
 
 use super::Patch;
 use super::hull::Hull;
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::geometry::Bounds;
 
 /// Each pass of the blur reaches a cell further. A dent with sharp edges would ring at the grid's own scale.
@@ -24,7 +24,7 @@ pub(super) fn merged(mut cells: Vec<(u32, f32)>) -> Vec<(u32, f32)> {
     sums.filter(|(_, own)| *own != 0.0).collect()
 }
 
-pub(super) fn of_stroke(patch: Patch, stir: &Stir) -> impl Iterator<Item = (u32, f32)> + use<> {
+pub(super) fn of_stroke(patch: Patch, stir: &ForceField) -> impl Iterator<Item = (u32, f32)> + use<> {
     let centre = patch.local(stir.state.centre.xz());
     let radius = (stir.state.radius / patch.cell).max(1.5);
     let depth = STROKE_DEPTH * stir.state.radius * (stir.state.strength / USUAL_STRENGTH).min(3.0);

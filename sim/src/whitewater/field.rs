@@ -46,8 +46,8 @@ impl Field {
                     cells.len() as u32 - 1
                 });
                 let cell: &mut Cell = &mut cells[number as usize];
-                cell.sums = cell.sums + share * velocity.extend(1.0);
-                cell.places = cell.places + share * position;
+                cell.sums += share * velocity.extend(1.0);
+                cell.places += share * position;
             }
         }
         Self { domain, cells, numbers }
@@ -121,9 +121,9 @@ impl Field {
             let fullness = other.w.min(1.0);
             let relative = velocity - other.truncate() / other.w.max(1e-6);
             colliding += fullness * (relative.length() + relative.dot(way));
-            outward = outward - fullness * way;
+            outward -= fullness * way;
             empty = empty + 1.0 - fullness;
-            count = count + 1.0;
+            count += 1.0;
         }
         // Deep down there is no air to trap, and a stray drop is no crest.
         let trapped = ramp(colliding / count / unit, COLLIDING) * ramp(empty / count, [0.0, 0.2]).max(0.25);

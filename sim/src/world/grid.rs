@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicBool;
 
 use glam::Vec3;
 
-use crate::coupling::{Exchange, Immersion, Meeting};
+use crate::coupling::{CouplingContext, Exchange, Immersion};
 use crate::error::Error;
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::liquid::backend::{Backend, Step};
 use crate::liquid::{Liquid, Solver};
 use crate::report::{Report, Stage};
@@ -33,11 +33,11 @@ impl GridLiquid {
         Ok(Self { solver, immersion, exchange: Exchange::new(bodies.len()) })
     }
 
-    /// `stirs` are the forces on the liquid.
+    /// `force_fields` are the forces on the liquid.
     pub fn step(
         &mut self,
         (scene, bodies): (&Scene, &mut Bodies),
-        (step, (dt, gravity, stirs)): (Step, (f32, Vec3, &[Stir])),
+        (step, (dt, gravity, force_fields)): (Step, (f32, Vec3, &[ForceField])),
         [before, after]: [&Drive; 2],
         report: &mut Report,
         cancel: &AtomicBool,
@@ -46,12 +46,12 @@ impl GridLiquid {
         bodies.reshape(&before.morphs);
         immersion.reshape(&before.morphs, &scene.bodies, cancel)?;
         let mut obstacles = immersion.heading_for(bodies, &after.poses, dt);
-        if !stirs.is_empty() {
-            liquid.backend.stir(stirs, step.span, &obstacles, report)?;
+        if !force_fields.is_empty() {
+            liquid.backend.stir(force_fields, step.span, &obstacles, report)?;
         }
-        let spouts = [&before.spouts[..], &after.spouts];
-        let streams = liquid.streams(spouts);
-        let meeting = Meeting { liquid, obstacles: &mut obstacles, step, report, cancel };
+        let emitter_states = [&before.emitter_states[..], &after.emitter_states];
+        let streams = liquid.streams(emitter_states);
+        let meeting = CouplingContext { liquid, obstacles: &mut obstacles, step, report, cancel };
         let islands = exchange.run(meeting, (immersion, &scene.bodies, bodies), &after.poses, &streams)?;
         liquid.backend.finish(&obstacles, report, cancel)?;
         report.start_lap();
@@ -61,6 +61,6 @@ impl GridLiquid {
         }
         immersion.reshape(&after.morphs, &scene.bodies, cancel)?;
         let obstacles = immersion.moved_from(bodies, &obstacles);
-        liquid.advect((&obstacles, streams), (spouts, scene.memory_budget), report, cancel)
+        liquid.advect((&obstacles, streams), (emitter_states, scene.memory_budget), report, cancel)
     }
 }

@@ -101,7 +101,7 @@ impl World {
                 if (first as usize..last.ceil() as usize)
                     .any(|at| Drive::jumps(drives, index, inflow.shape.reach(), at))
                 {
-                    before.spouts[index].pose = after.spouts[index].pose;
+                    before.emitter_states[index].pose = after.emitter_states[index].pose;
                 }
             }
             let dt = ((next - done) * duration) as f32;
@@ -126,8 +126,8 @@ impl World {
         let gravity = 0.5 * (before.gravity + after.gravity);
         let time = bodies.time();
         bodies.steer(dt, before, after);
-        let on_bodies = forces.stirs(&before.forces, time, |force| force.moves_bodies);
-        let on_fluid = forces.stirs(&before.forces, time, |force| force.moves_liquid);
+        let on_bodies = forces.force_fields(&before.forces, time, |force| force.moves_bodies);
+        let on_fluid = forces.force_fields(&before.forces, time, |force| force.moves_liquid);
         let acting = (dt, gravity, &on_fluid[..]);
         let push = |bodies: &mut Bodies, span: f32, wetness: &dyn Fn(usize) -> f32| {
             if !on_bodies.is_empty() {
@@ -178,7 +178,7 @@ impl World {
 
     pub fn particle_count(&self) -> usize {
         match &self.fluid {
-            Fluid::Grid(grid) => grid.solver.backend.census().count,
+            Fluid::Grid(grid) => grid.solver.backend.statistics().count,
             Fluid::Particles(particles) => particles.count(),
             _ => 0,
         }

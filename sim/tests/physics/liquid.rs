@@ -77,7 +77,8 @@ fn an_inflow_gives_its_section_times_its_speed_until_it_is_shut() {
         let nozzle =
             Emitter::new(cuboid(vec3(0.1, 0.03, 0.12)), Pose::at(vec3(0.3, 0.6, 0.3)), vec3(0.0, -2.0, 0.0));
         scene.liquid.as_mut().unwrap().inflows.push(nozzle);
-        let last = steered(&scene, 2.0, |time, drive| drive.spouts[0].open = time < 1.199).pop().unwrap();
+        let last =
+            steered(&scene, 2.0, |time, drive| drive.emitter_states[0].open = time < 1.199).pop().unwrap();
         assert_near("litres", 1e3 * volume(&scene, &last), 1e3 * 0.012 * 2.0 * 1.2, 1.0);
     }
 }

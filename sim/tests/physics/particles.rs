@@ -1,7 +1,7 @@
 //! SPH and MPH on their own: rest, materials, sources, and what they conserve.
 
 use flotsam_sim::geometry::{Bounds, Pose};
-use flotsam_sim::liquid::{Emitter, Material, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Material};
 use flotsam_sim::particles::Method;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
 use flotsam_sim::{Frame, Scene, World};
@@ -102,13 +102,17 @@ fn overlapping_fills_and_inflows_make_no_burst_and_no_double_volume() {
 fn a_nozzle_gives_its_litres_even_under_water_and_a_drain_takes_them() {
     let mut scene = particle_pool(vec3(0.4, 0.6, 0.3), vec3(0.4, 0.15, 0.3), 0.025, Method::Sph);
     let mut nozzle = Emitter::new(ball(0.05), Pose::at(vec3(0.2, 0.03, 0.15)), Vec3::ZERO);
-    nozzle.tap = Tap::Nozzle;
+    nozzle.kind = EmitterKind::Nozzle;
     nozzle.flow = 0.003;
     let mut drain = block(vec3(0.0, 0.0, 0.0), vec3(0.08, 0.05, 0.08));
-    drain.tap = Tap::Drain;
+    drain.kind = EmitterKind::Drain;
     liquid(&mut scene).inflows = vec![nozzle.clone(), nozzle, drain];
     let frames = steered(&scene, 3.0, |time, drive| {
-        drive.spouts.iter_mut().enumerate().for_each(|(at, spout)| spout.open = (time < 2.0) == (at < 2));
+        drive
+            .emitter_states
+            .iter_mut()
+            .enumerate()
+            .for_each(|(at, spout)| spout.open = (time < 2.0) == (at < 2));
     });
     assert_near("litres", 1e3 * volume(&scene, &frames[50]), 30.0, 0.6);
     assert!(top_speed(&frames) < 3.5, "{}", top_speed(&frames));
@@ -125,8 +129,7 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
         liquid(&mut scene).fills.push(block(Vec3::splat(1000.0), Vec3::splat(1000.02)));
         particles(&mut scene).has_tank = false;
         scene.memory_budget = 4 << 20;
-        let mut settings = SurfaceSettings::default();
-        settings.memory_budget = scene.memory_budget;
+        let settings = SurfaceSettings { memory_budget: scene.memory_budget, ..SurfaceSettings::default() };
         let frame = Frame::from_bytes(&last(&run(&scene, 0.2)).to_bytes().unwrap()).unwrap();
         assert_near("the fall", water(&frame).front(Vec3::Y, 1.0).unwrap(), 1000.01 - 0.02 * G, 0.015);
         assert!(water(&frame).count() == 1001 && frame.to_bytes().unwrap().len() < 20_000);
@@ -189,8 +192,7 @@ fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
     scene.bodies.clear();
     liquid(&mut scene).fills[0].spin = Vec3::ZERO;
     liquid(&mut scene).fills.push(Emitter::new(ball(0.025), Pose::at(Vec3::splat(0.8)), 0.1 * Vec3::X));
-    let mut settings = SurfaceSettings::default();
-    settings.velocities = true;
+    let mut settings = SurfaceSettings { velocities: true, ..SurfaceSettings::default() };
     let frames = film(&scene, Vec3::ZERO, 0.04, 6);
     let surfaces: Vec<Surface> =
         frames.iter().map(|own| Surface::new(water(own), &[], settings, &GO).unwrap()).collect();

@@ -62,9 +62,7 @@ pub fn pool(tank: Vec3, filled: Vec3, cell: f32) -> Scene {
     if filled != Vec3::ZERO {
         liquid.fills.push(block(Vec3::ZERO, filled));
     }
-    let mut scene = Scene::default();
-    scene.liquid = Some(liquid);
-    scene
+    Scene { liquid: Some(liquid), ..Scene::default() }
 }
 
 pub fn body(shape: Arc<Shape>, position: Vec3, density: f32) -> Body {
@@ -91,9 +89,7 @@ pub fn steered(scene: &Scene, seconds: f32, steer: impl Fn(f32, &mut Drive)) -> 
 }
 
 pub fn dry(bodies: Vec<Body>) -> Scene {
-    let mut scene = Scene::default();
-    scene.bodies = bodies;
-    scene
+    Scene { bodies, ..Scene::default() }
 }
 
 /// Runs `check` on the scene under each contact method, and fails at the end if any did.
@@ -248,8 +244,8 @@ pub const SMOKE_METHODS: [smoke::Method; 6] = [
 
 /// A tank of still air at the origin. It is flat if it is one cell deep.
 pub fn air(tank: Vec3, cell: f32, method: smoke::Method) -> Scene {
-    let mut scene = Scene::default();
-    scene.smoke = Some(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell));
+    let mut scene =
+        Scene { smoke: Some(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell)), ..Scene::default() };
     gas(&mut scene).method = method;
     gas(&mut scene).cfl = method.usual_cfl();
     scene

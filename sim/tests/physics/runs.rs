@@ -85,9 +85,11 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
 fn threads_and_resuming_change_no_bit_of_open_water() {
     repeats(&|| {
         let mut scene = crate::waves::pond(6.0, 0.025, 1.0);
-        let mut spectrum = flotsam_sim::waves::Spectrum::default();
-        spectrum.wind = 3.0;
-        spectrum.resolution = 64;
+        let spectrum = flotsam_sim::waves::Spectrum {
+            wind: 3.0,
+            resolution: 64,
+            ..flotsam_sim::waves::Spectrum::default()
+        };
         crate::waves::ripples(&mut scene).rain = 5.0;
         scene.open_water.as_mut().unwrap().waves.push(flotsam_sim::waves::Waves::Spectrum(spectrum));
         scene.bodies = busy().bodies;
@@ -131,7 +133,7 @@ fn what_cannot_be_followed_is_named() {
     };
     assert_eq!(stop(&|drive| drive.poses[2].position.x = 1e4), Some(Part::Body(2)));
     assert_eq!(stop(&|drive| drive.gravity.y = -1e12), Some(Part::Gravity));
-    assert_eq!(stop(&|drive| drive.spouts[0].velocity.x = 1e6), Some(Part::Inflow(0)));
+    assert_eq!(stop(&|drive| drive.emitter_states[0].velocity.x = 1e6), Some(Part::Inflow(0)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::f32::consts::{PI, TAU};
 
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::liquid::{Emitter, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind};
 use flotsam_sim::smoke::{Current, Method, Pressure, Quantity, Side};
 use flotsam_sim::{Drive, Effect, Force, ForceState, Scene, World};
 use glam::{Vec3, vec3};
@@ -114,7 +114,7 @@ fn duct(edit: impl Fn(&mut Scene)) -> f32 {
 fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
     let blown = duct(|scene| {
         let mut source = Emitter::new(ball(0.12), Pose::at(Vec3::splat(0.25)), Vec3::ZERO);
-        source.tap = Tap::Surface(0.2);
+        source.kind = EmitterKind::Surface(0.2);
         source.flow = 0.04;
         gas(scene).inflows.push(source);
     });
@@ -200,9 +200,7 @@ fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
     each(SMOKE_METHODS, |method| {
         for (strength, seconds, cfl) in [(1e12, 0.04, 1.0), (5.0, 1e4, 50.0)] {
             let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, method);
-            let mut state = ForceState::default();
-            state.strength = strength;
-            state.radius = 0.3;
+            let state = ForceState { strength, radius: 0.3, ..ForceState::default() };
             scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
             let own = gas(&mut scene);
             own.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));

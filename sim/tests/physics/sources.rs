@@ -3,26 +3,26 @@
 use std::sync::Arc;
 
 use flotsam_sim::geometry::{Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Tap};
+use flotsam_sim::liquid::{Emitter, EmitterKind};
 use flotsam_sim::{Effect, Force, ForceState, Frame, Mask, Scene};
 use glam::{Quat, Vec3, vec3};
 
 use crate::rig::*;
 
-fn tap(tap: Tap, shape: Arc<Shape>, position: Vec3, flow: f32) -> Emitter {
+fn tap(kind: EmitterKind, shape: Arc<Shape>, position: Vec3, flow: f32) -> Emitter {
     let mut emitter = Emitter::new(
         shape,
         Pose { position, rotation: Quat::from_rotation_x(std::f32::consts::PI) },
         Vec3::ZERO,
     );
-    emitter.tap = tap;
+    emitter.kind = kind;
     emitter.flow = flow;
     emitter
 }
 
 fn nozzle(radius: f32, position: Vec3, flow: f32) -> Emitter {
     tap(
-        Tap::Nozzle,
+        EmitterKind::Nozzle,
         Arc::new(Shape::primitive(Primitive::Cylinder { radius, height: radius })),
         position,
         flow,
@@ -35,11 +35,11 @@ fn metered_inflows_deliver_their_litres() {
     for inflow in [
         nozzle(0.05, middle, 0.012),
         nozzle(0.03, middle, 0.012),
-        tap(Tap::Surface(0.5), ball(0.08), middle, 0.012),
+        tap(EmitterKind::Surface(0.5), ball(0.08), middle, 0.012),
     ] {
         let mut scene = pool(vec3(0.4, 0.8, 0.4), Vec3::ZERO, 0.02);
         liquid(&mut scene).inflows.push(inflow);
-        let frames = steered(&scene, 4.0, |time, drive| drive.spouts[0].open = time < 1.999);
+        let frames = steered(&scene, 4.0, |time, drive| drive.emitter_states[0].open = time < 1.999);
         assert_near("ledger", last(&frames).ledger.unwrap().emitted as f32, 0.024, 1e-4);
         assert_near("volume", volume(&scene, last(&frames)), 0.024, 0.02 * 0.024);
         let flow =
@@ -54,7 +54,8 @@ fn a_moving_nozzle_leaves_no_gaps_and_hands_on_its_velocity() {
         let mut scene = pool(vec3(3.0, 3.0, 1.0), Vec3::ZERO, 0.02);
         liquid(&mut scene).inflows.push(nozzle(0.04, vec3(0.5, 2.5, 0.5), 0.005));
         liquid(&mut scene).inflows[0].inherit = inherit;
-        let frames = steered(&scene, 0.4, |time, drive| drive.spouts[0].pose.position.x = 0.5 + 3.0 * time);
+        let frames =
+            steered(&scene, 0.4, |time, drive| drive.emitter_states[0].pose.position.x = 0.5 + 3.0 * time);
         let water = water(last(&frames));
         assert_near("speed", mean(water.velocities().map(|velocity| velocity.x)), 3.0 * inherit, 0.1);
         let mut heights: Vec<f32> = water.positions().map(|position| position.y).collect();
@@ -78,17 +79,19 @@ fn the_ledger_accounts_for_drains_and_open_sides() {
     let (height, ledger) = level(&scene);
     assert_near("level", height, 0.2, 0.025);
     assert_eq!(ledger.drained, 0.0);
-    liquid(&mut scene).inflows.push(tap(Tap::Drain, cuboid(vec3(0.2, 0.05, 0.2)), vec3(0.2, 0.0, 0.2), 0.0));
+    liquid(&mut scene).inflows.push(tap(
+        EmitterKind::Drain,
+        cuboid(vec3(0.2, 0.05, 0.2)),
+        vec3(0.2, 0.0, 0.2),
+        0.0,
+    ));
     let (height, ledger) = level(&scene);
     assert!(height < 0.06 && ledger.drained > 0.06 && ledger.escaped > 0.005, "{height} {ledger:?}");
 }
 
 fn force(effect: Effect, strength: f32, vector: Vec3) -> Force {
-    let mut state = ForceState::default();
-    state.strength = strength;
-    state.vector = vector;
-    state.centre = vec3(1.0, 1.0, 0.5);
-    state.radius = 0.5;
+    let state =
+        ForceState { strength, vector, centre: vec3(1.0, 1.0, 0.5), radius: 0.5, ..ForceState::default() };
     Force::new(effect, state)
 }
 

@@ -7,8 +7,7 @@ use crate::rig::*;
 fn the_surface_is_closed_and_encloses_the_liquid() {
     for (depth, detail) in [(0.4, 1), (0.4, 2), (0.43, 3), (0.05, 2)] {
         let scene = pool(vec3(1.6, 1.2, depth), vec3(0.5, 0.8, depth), 0.05);
-        let mut settings = SurfaceSettings::default();
-        settings.detail = detail;
+        let settings = SurfaceSettings { detail, ..SurfaceSettings::default() };
         for (number, frame) in run(&scene, 1.2).iter().enumerate() {
             let surface = Surface::new(water(frame), &[], settings, &GO).unwrap();
             assert!(is_closed(&surface), "open edges at detail {detail}");

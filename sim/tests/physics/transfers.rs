@@ -4,7 +4,7 @@ use std::f32::consts::{PI, TAU};
 use std::sync::Arc;
 
 use flotsam_sim::geometry::Pose;
-use flotsam_sim::liquid::{Emitter, Tap, Transfer};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Transfer};
 use flotsam_sim::{Frame, Scene};
 use glam::{Vec3, vec3};
 
@@ -111,7 +111,7 @@ fn what_flows_in_and_drains_away_is_accounted_for() {
     each(UNUSUAL, |transfer| {
         let mut scene = pool_by(transfer, Vec3::ONE, vec3(1.0, 0.3, 1.0), 0.05);
         let mut drain = Emitter::new(ball(0.1), Pose::at(vec3(0.8, 0.0, 0.8)), Vec3::ZERO);
-        drain.tap = Tap::Drain;
+        drain.kind = EmitterKind::Drain;
         liquid(&mut scene).inflows =
             vec![Emitter::new(ball(0.12), Pose::at(vec3(0.3, 0.7, 0.3)), -2.0 * Vec3::Y), drain];
         let end = run(&scene, 1.0).pop().unwrap();

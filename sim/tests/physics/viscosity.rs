@@ -51,8 +51,7 @@ fn a_slip_length_adds_naviers_share() {
 #[test]
 fn viscosity_follows_the_emitter_and_the_age() {
     let mut scene = layer(0.001, 0.0);
-    let mut material = Material::default();
-    material.viscosity = 10.0;
+    let material = Material { viscosity: 10.0, ..Material::default() };
     liquid(&mut scene).materials.push(material);
     liquid(&mut scene).fills[0].source = 1;
     assert_near("by emitter", film_speed(&scene, 10.0), 1.0, 0.1);

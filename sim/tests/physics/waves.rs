@@ -11,17 +11,11 @@ use glam::{Quat, Vec2, Vec3, vec2, vec3};
 use crate::rig::*;
 
 fn water(depth: f32, waves: &[Waves]) -> OpenWater {
-    let mut water = OpenWater::default();
-    water.depth = depth;
-    water.waves = waves.to_vec();
-    water
+    OpenWater { depth, waves: waves.to_vec(), ..OpenWater::default() }
 }
 
 fn one_wave(height: f32, wavelength: f32) -> Waves {
-    let mut wave = Gerstner::default();
-    wave.height = height;
-    wave.wavelength = wavelength;
-    wave.count = 1;
+    let wave = Gerstner { height, wavelength, count: 1, ..Gerstner::default() };
     Waves::Gerstner(wave)
 }
 
@@ -74,9 +68,7 @@ fn every_kind_of_wave_has_its_stated_height_and_they_add_by_energy() {
 
 #[test]
 fn a_full_grown_sea_is_about_as_high_as_pierson_and_moskowitz_found() {
-    let mut spectrum = Spectrum::default();
-    spectrum.wind = 15.0;
-    spectrum.fetch = 1e7;
+    let spectrum = Spectrum { wind: 15.0, fetch: 1e7, ..Spectrum::default() };
     // Theirs is 0.24 wind² / gravity. JONSWAP's sharper peak adds a quarter to it.
     let height = Sea::new(water(1e4, &[Waves::Spectrum(spectrum)])).unwrap().significant_height();
     assert_near("height", height * G / 225.0, 0.3, 0.04);
@@ -84,10 +76,7 @@ fn a_full_grown_sea_is_about_as_high_as_pierson_and_moskowitz_found() {
 
 #[test]
 fn single_modes_obey_the_dispersion_relation() {
-    let mut spectrum = Spectrum::default();
-    spectrum.size = Some(100.0);
-    spectrum.resolution = 64;
-    spectrum.cascades = 1;
+    let spectrum = Spectrum { size: Some(100.0), resolution: 64, cascades: 1, ..Spectrum::default() };
     for depth in [0.5, 4.0, 500.0] {
         let exact = |wavenumber: f32| (G * wavenumber * (wavenumber * depth).tanh()).sqrt();
         let sea = Sea::new(water(depth, &[Waves::Spectrum(spectrum)])).unwrap();

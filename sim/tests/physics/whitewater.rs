@@ -67,9 +67,7 @@ fn a_speck_keeps_its_id_and_spray_falls_freely() {
 #[test]
 fn a_frame_needs_only_a_life_of_frames_before_it_and_keeps_to_its_limit() {
     let frames = dam(1.0);
-    let mut settings = Settings::default();
-    settings.life = 0.4;
-    settings.most = 300;
+    let settings = Settings { life: 0.4, most: 300, ..Settings::default() };
     let whole = specks(&frames, 0.04, 0, &settings);
     assert_eq!(whole.last(), specks(&frames, 0.04, 30, &settings).last());
     assert!((50..=300).contains(&whole.iter().map(Vec::len).max().unwrap()));

@@ -149,7 +149,7 @@ impl Canvas {
     fn drag(&mut self, gesture: &mut Gesture, [origin, at]: [Pos2; 2], response: &Response) {
         match gesture {
             Gesture::Pan => {
-                self.to_screen.translation = self.to_screen.translation + response.drag_delta();
+                self.to_screen.translation += response.drag_delta();
                 self.fitted_to = None;
             }
             Gesture::Move(moving, so_far) => {

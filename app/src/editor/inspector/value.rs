@@ -72,7 +72,6 @@ pub fn show(
             };
             return text(ui, &words.join(", ")).map(|all| Value::Words(split(all)).into());
         }
-        _ => drop(ui.label(value.to_string())),
     }
     (edited != *value).then(|| edited.into())
 }

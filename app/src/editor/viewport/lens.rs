@@ -112,8 +112,8 @@ impl Lens {
             zoom *= (0.006 * drag.y).exp();
         } else if modifiers.shift || response.dragged_by(PointerButton::Secondary) {
             let pan = -self.grain(camera.target) * (right * drag.x + down * drag.y);
-            camera.position = camera.position + pan;
-            camera.target = camera.target + pan;
+            camera.position += pan;
+            camera.target += pan;
         } else {
             let pitch = offset.normalize_or_zero().y.clamp(-1.0, 1.0).asin();
             let raise = (pitch + drag.y * RADIANS_PER_POINT).clamp(-STEEPEST, STEEPEST) - pitch;

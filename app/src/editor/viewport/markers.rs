@@ -27,7 +27,6 @@ pub fn paint(painter: &Painter, lens: &Lens, markers: &[Marker]) {
                 painter.line_segment([first - half, second + half], Stroke::new(1.5, JOINT));
                 [first, second].into_iter().for_each(|at| dot(painter, at, JOINT));
             }
-            _ => {}
         }
     }
     let key = [(JOINT, "Joint"), (COLLIDING, "Colliding"), (RESTING, "Resting"), (CENTRE, "Centre of mass")];

@@ -60,12 +60,8 @@ impl Viewport {
         else {
             return;
         };
-        let through_middle = |axis: usize| {
-            let mut section = SectionPlane::default();
-            section.axis = axis;
-            section.position = stage.centre()[axis];
-            section
-        };
+        let through_middle =
+            |axis: usize| SectionPlane { axis, position: stage.centre()[axis], ..SectionPlane::default() };
         if ui
             .selectable_label(self.section.is_some(), "Section")
             .on_hover_text("Cut the scene open along a plane")

@@ -54,9 +54,7 @@ fn a_verdict_is_kept_for_its_own_candidate_and_its_speeds_are_what_placement_get
     let lab = Lab::new();
     let (verdict, warning) = lab.settle(SOUND);
     assert_eq!((lab.settle("exit 1"), lab.runs(), warning), ((verdict.clone(), None), 1, None));
-    let mut demand = Demand::default();
-    demand.workload = "liquid";
-    demand.items = 100.0;
+    let mut demand = Demand { workload: "liquid", items: 100.0, ..Demand::default() };
     assert!(matches!(fitness(&verdict, &demand), Fitness::Passed { cpu_seconds: 400.0, gpu_seconds: 130.0 }));
     assert_eq!(verdict.speeds["liquid"].break_even(), Some(10.0));
     demand.workload = "smoke";

@@ -37,8 +37,8 @@ pub fn write_obj<'a>(
                 _ => writeln!(out, "f {a}//{d} {b}//{e} {c}//{f}")?,
             }
         }
-        first = first + object.positions.len();
-        first_normal = first_normal + normals.len();
+        first += object.positions.len();
+        first_normal += normals.len();
     }
     Ok(())
 }

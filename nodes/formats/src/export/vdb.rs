@@ -87,7 +87,7 @@ impl Tree<'_> {
                 let voxel = IVec3::from(first) + IVec3::new(at / 64, at / 8 % 8, at % 8);
                 low = low.min(voxel);
                 high = high.max(voxel);
-                count = count + 1;
+                count += 1;
             }
         }
         let (class, kind) = match self.grid.class {

@@ -14,8 +14,8 @@ impl Shot {
         let mut shot = self.clone();
         let mut camera = self.view();
         let seconds = frames * self.frame_seconds;
-        camera.position = camera.position + frames * camera.travel[0];
-        camera.target = camera.target + frames * camera.travel[1];
+        camera.position += frames * camera.travel[0];
+        camera.target += frames * camera.travel[1];
         shot.camera = Some(camera);
         let shift = |prop: &mut Prop| {
             let turn = Quat::from_scaled_axis(seconds * prop.spin);

@@ -9,7 +9,7 @@ use super::solids::Solids;
 use crate::runtime::Work;
 
 shared_struct! {
-    Stir in "pulls" {
+    ForceField in "pulls" {
         centre: Vec3, strength: f32,
         vector: Vec3, radius: f32,
         effect: u32, mask: u32, gain: f32, _after_gain: u32,
@@ -20,12 +20,12 @@ shared_struct! {
 pub(crate) fn describe(
     work: &mut Work,
     solids: &mut Solids,
-    stirs: &[device::Stir],
-) -> Result<Vec<Stir>, Error> {
+    force_fields: &[device::ForceField],
+) -> Result<Vec<ForceField>, Error> {
     let mut list = Vec::new();
     let mut masks = Vec::new();
-    for device::Stir { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
-        stirs.iter().cloned()
+    for device::ForceField { effect, state: ForceState { strength, centre, vector, radius, .. }, mask } in
+        force_fields.iter().cloned()
     {
         let effect = match effect {
             Effect::Wind => 0,
@@ -34,11 +34,19 @@ pub(crate) fn describe(
             Effect::Drag => 3,
             Effect::Attractor => 4,
             Effect::Paddle => 5,
-            other => return Err(Error::Device(format!("no GPU kernel knows the force {other:?}"))),
         };
         let (number, gain) = mask.as_ref().map_or((u32::MAX, 0.0), |(_, gain)| (masks.len() as u32, *gain));
         masks.extend(mask.map(|(solid, _)| Obstacle::at_rest(0, Motion::Static, solid)));
-        list.push(Stir { centre, strength, vector, radius, effect, mask: number, gain, _after_gain: 0 });
+        list.push(ForceField {
+            centre,
+            strength,
+            vector,
+            radius,
+            effect,
+            mask: number,
+            gain,
+            _after_gain: 0,
+        });
     }
     solids.place(work, &[], &masks)?;
     Ok(list)

@@ -8,7 +8,7 @@ const DRAG: u32 = 3u;
 const ATTRACTOR: u32 = 4u;
 const SKEW: mat3x3f = mat3x3f(0.0, 0.8, 0.6, -0.8, 0.36, -0.48, -0.6, -0.48, 0.64);
 
-struct Stir {
+struct ForceField {
     centre: vec3f,
     strength: f32,
     vector: vec3f,
@@ -19,7 +19,7 @@ struct Stir {
     gain: f32,
 }
 
-@group(0) @binding(0) var<storage, read> stirs: array<Stir>;
+@group(0) @binding(0) var<storage, read> force_fields: array<ForceField>;
 @group(0) @binding(1) var<uniform> stir_count: u32;
 
 // The acceleration and the drag; the winds' velocities times their strengths, and those; and likewise the paddles'.
@@ -52,7 +52,7 @@ fn pull_at(point: vec3f) -> Pull {
     var air: vec4f = vec4f(0.0);
     var paddles: vec4f = vec4f(0.0);
     for (var i: u32 = 0u; i < stir_count; i++) {
-        let own: Stir = stirs[i];
+        let own: ForceField = force_fields[i];
         var strength: f32 = own.strength;
         if own.mask != NOBODY {
             strength *= saturate(0.5 - own.gain * solid_distance(own.mask, point));

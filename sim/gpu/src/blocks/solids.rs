@@ -133,9 +133,6 @@ impl Solids {
             Distance::Primitive(Primitive::Cylinder { radius, height }) => {
                 (CYLINDER, vec3(*radius, *height, 0.0))
             }
-            Distance::Primitive(other) => {
-                return Err(Error::Device(format!("no GPU kernel knows the shape {other:?}")));
-            }
             Distance::Field(field, scale) => {
                 described.scale = *scale;
                 described.counts = field.counts;

@@ -9,8 +9,8 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::device::constants::SETTLING_PASSES;
 use flotsam_sim::device::{
-    self, Answer, Backend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir, Stream, Traffic,
-    Wetting, Wrench, margins,
+    self, Backend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, SolveResult, Step,
+    Stream, Traffic, Wetting, Wrench, margins,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::rigid::Motion;
@@ -20,7 +20,7 @@ use glam::{IVec3, Vec3};
 use super::body_terms::Response;
 use super::frame::{DeviceFrame, KeptPressure};
 use super::inflow::Streams;
-use super::particles::Census;
+use super::particles::Statistics;
 use super::stages::Stages;
 use crate::Gpu;
 use crate::blocks::multigrid::Multigrid;
@@ -36,7 +36,7 @@ pub(crate) struct GpuBackend {
     pub stages: Stages,
     budget: u64,
     /// As of the last wait.
-    census: Census,
+    statistics: Statistics,
     pub tile_set: TileSet,
     top_speed: f32,
     pub rounds: u32,
@@ -52,7 +52,7 @@ impl GpuBackend {
         Ok(Self {
             stages: Stages::new(gpu, settings)?,
             budget,
-            census: Census::default(),
+            statistics: Statistics::default(),
             tile_set: TileSet::default(),
             top_speed: 0.0,
             rounds: FIRST_ROUNDS,
@@ -63,7 +63,7 @@ impl GpuBackend {
     }
 
     fn count(&self) -> usize {
-        self.census.count as usize
+        self.statistics.count as usize
     }
 
     /// Sets the margins, and returns the box for the next tiles, if particles stay in `keys` or `reach` tiles from it.
@@ -76,7 +76,7 @@ impl GpuBackend {
     /// Keeps a margin of free tiles, so that a step seldom halts for want of them.
     fn reserve_tiles(&mut self, tiles: usize) -> Result<(), Error> {
         let Stages { work, tiles: set, domain, settings, .. } = &mut self.stages;
-        settings.afford(self.census.count as usize, set.cells_for(tiles), self.budget)?;
+        settings.afford(self.statistics.count as usize, set.cells_for(tiles), self.budget)?;
         let whole_tank = Keys(IVec3::ZERO, domain.last_tile()).count();
         if (tiles + tiles / 8 + 4).min(whole_tank) > set.capacity() {
             set.reserve(work, (tiles + tiles / 3 + 16).min(whole_tank))?;
@@ -99,17 +99,24 @@ impl GpuBackend {
     ) -> Result<(Progress, bool), Error> {
         loop {
             let Stages { work, swarm, tiles, pressure, emission, .. } = &mut self.stages;
-            let parts =
-                [(&swarm.census, 0..1), tiles.header(), (&pressure.progress, 0..1), (&emission.gone, 0..1)];
+            let parts = [
+                (&swarm.statistics, 0..1),
+                tiles.header(),
+                (&pressure.progress, 0..1),
+                (&emission.gone, 0..1),
+            ];
             let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
                 work.resume();
             }
-            self.census = received.first(0);
+            self.statistics = received.first(0);
             self.tile_set = received.first(1);
             self.gone = received.first(3);
-            self.top_speed =
-                if self.census.fastest.is_finite() { self.census.fastest.sqrt() } else { f32::INFINITY };
+            self.top_speed = if self.statistics.fastest.is_finite() {
+                self.statistics.fastest.sqrt()
+            } else {
+                f32::INFINITY
+            };
             self.reserve_tiles(self.tile_set.count as usize)?;
             if self.tile_set.count <= self.tile_set.window.capacity {
                 return Ok((received.first(2), halted));
@@ -179,8 +186,8 @@ impl Backend for GpuBackend {
         Ok(())
     }
 
-    fn census(&self) -> device::Census {
-        device::Census { count: self.count(), top_speed: self.top_speed }
+    fn statistics(&self) -> device::Statistics {
+        device::Statistics { count: self.count(), top_speed: self.top_speed }
     }
 
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
@@ -191,16 +198,16 @@ impl Backend for GpuBackend {
 
     fn stir(
         &mut self,
-        stirs: &[Stir],
+        force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         _: &mut Report,
     ) -> Result<(), Error> {
         self.stages.step = Step { span, ..Step::SETTLING };
-        if stirs.iter().any(Stir::is_wind) {
+        if force_fields.iter().any(ForceField::is_wind) {
             self.occupy(obstacles, &[])?;
         }
-        self.stages.stir(stirs)
+        self.stages.stir(force_fields)
     }
 
     fn assemble(
@@ -236,7 +243,7 @@ impl Backend for GpuBackend {
         tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error> {
+    ) -> Result<SolveResult, Error> {
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let impulses = loop {
             self.stages.solve_pressure(obstacles, blocks, (tolerance, self.rounds))?;
@@ -254,7 +261,7 @@ impl Backend for GpuBackend {
             }
             self.stages.work.resume();
         };
-        Ok(Answer { impulses, sealed: Vec::new() })
+        Ok(SolveResult { impulses, sealed: Vec::new() })
     }
 
     fn finish(&mut self, obstacles: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<(), Error> {
@@ -311,13 +318,13 @@ impl Backend for GpuBackend {
     ) -> Result<bool, Error> {
         let count = self.count();
         let keys = self.tile_set.keys();
-        let last_sort = self.census.sorts.wrapping_add(SETTLING_PASSES);
+        let last_sort = self.statistics.sorts.wrapping_add(SETTLING_PASSES);
         let window = self.window(keys, SETTLING_PASSES as i32, obstacles)?;
         self.stages.step = Step::SETTLING;
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let mut is_settled = false;
-        while !is_settled && self.census.sorts != last_sort {
-            for _ in 0..last_sort.wrapping_sub(self.census.sorts) {
+        while !is_settled && self.statistics.sorts != last_sort {
+            for _ in 0..last_sort.wrapping_sub(self.statistics.sorts) {
                 let stages = &mut self.stages;
                 stages.arrange(window, Multigrid::depth_for(keys))?;
                 stages.transfer_to_grid();
@@ -337,16 +344,16 @@ impl Backend for GpuBackend {
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
-        digest(bytemuck::bytes_of(&self.census.count));
-        digest(bytemuck::bytes_of(&self.census.digest));
+        digest(bytemuck::bytes_of(&self.statistics.count));
+        digest(bytemuck::bytes_of(&self.statistics.digest));
     }
 
     fn particles(&mut self) -> Result<PendingParticles, Error> {
-        self.stages.swarm.download(&mut self.stages.work, self.census.count as usize)
+        self.stages.swarm.download(&mut self.stages.work, self.statistics.count as usize)
     }
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
-        let census = self.census();
-        Ok(Arc::new(DeviceFrame::pack(&mut self.stages, census, &self.tile_set, self.pressure.clone())?))
+        let statistics = self.statistics();
+        Ok(Arc::new(DeviceFrame::pack(&mut self.stages, statistics, &self.tile_set, self.pressure.clone())?))
     }
 }

@@ -9,7 +9,7 @@ struct Margin {
     last: vec3i,
 }
 
-struct Census {
+struct Statistics {
     count: u32,
     // The bits of the largest squared speed. Those of infinity and NaN are larger than all others.
     fastest: atomic<u32>,
@@ -20,7 +20,7 @@ struct Census {
 
 const GATHERED_PER_LANE: u32 = 16u;
 
-@group(0) @binding(0) var<storage, read_write> census: Census;
+@group(0) @binding(0) var<storage, read_write> statistics: Statistics;
 @group(0) @binding(1) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(2) var<storage, read_write> particles: array<Particle>;
 @group(0) @binding(3) var<storage, read> moved_gradients: array<Gradient>;
@@ -36,7 +36,7 @@ var<workgroup> tallies: array<atomic<u32>, 5>;
 @compute @workgroup_size(LANES)
 fn change_tiles(at: Invocation) {
     let item: u32 = item_index(at);
-    if item >= census.count {
+    if item >= statistics.count {
         return;
     }
     var particle: Particle = moved[item];
@@ -75,18 +75,18 @@ fn mark_margins(at: Invocation) {
 @compute @workgroup_size(LANES)
 fn find_cells(at: Invocation) {
     let item: u32 = item_index(at);
-    if item < census.count {
+    if item < statistics.count {
         let offset: vec3i = clamp(vec3i(moved[item].position), vec3i(0), size_of_tile(tiles.window) - 1);
         keys[item] = cell_in(find_tile(key_of(moved[item])), offset).index;
     }
 }
 
 @compute @workgroup_size(1)
-fn start_census() {
-    census.sorts++;
-    atomicStore(&census.fastest, 0u);
+fn start_statistics() {
+    statistics.sorts++;
+    atomicStore(&statistics.fastest, 0u);
     for (var i: u32 = 0u; i < 4u; i++) {
-        atomicStore(&census.digest[i], 0u);
+        atomicStore(&statistics.digest[i], 0u);
     }
 }
 
@@ -118,7 +118,7 @@ fn gather(at: Invocation) {
     var digest: vec4u = vec4u(0u);
     var fastest: u32 = 0u;
     let first: u32 = group_index(at) * LANES * GATHERED_PER_LANE;
-    for (var place: u32 = first + at.lane; place < min(first + LANES * GATHERED_PER_LANE, census.count); place += LANES) {
+    for (var place: u32 = first + at.lane; place < min(first + LANES * GATHERED_PER_LANE, statistics.count); place += LANES) {
         let particle: Particle = moved[order[place]];
         particles[place] = particle;
         fastest = max(fastest, bitcast<u32>(dot(particle.velocity, particle.velocity)));
@@ -142,8 +142,8 @@ fn gather(at: Invocation) {
     atomicMax(&tallies[4], fastest);
     workgroupBarrier();
     if at.lane < 4u {
-        atomicAdd(&census.digest[at.lane], atomicLoad(&tallies[at.lane]));
+        atomicAdd(&statistics.digest[at.lane], atomicLoad(&tallies[at.lane]));
     } else if at.lane == 4u {
-        atomicMax(&census.fastest, atomicLoad(&tallies[4]));
+        atomicMax(&statistics.fastest, atomicLoad(&tallies[4]));
     }
 }

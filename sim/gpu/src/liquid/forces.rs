@@ -7,12 +7,15 @@ use crate::blocks::pulls;
 
 impl Stages {
     /// Wind needs the level set.
-    pub fn stir(&mut self, stirs: &[device::Stir]) -> Result<(), Error> {
-        let list = pulls::describe(&mut self.work, &mut self.solids, stirs)?;
-        self.stirs.fit(list.len())?;
-        self.work.upload(&self.stirs, 0, &list);
+    pub fn stir(&mut self, force_fields: &[device::ForceField]) -> Result<(), Error> {
+        let list = pulls::describe(&mut self.work, &mut self.solids, force_fields)?;
+        self.force_fields.fit(list.len())?;
+        self.work.upload(&self.force_fields, 0, &list);
         self.work.begin(Stage::Forces.name());
-        self.on_cells(&["forces.stir"], &bind![stirs: self.stirs, stir_count: list.len() as u32]);
+        self.on_cells(
+            &["forces.stir"],
+            &bind![force_fields: self.force_fields, stir_count: list.len() as u32],
+        );
         Ok(())
     }
 }

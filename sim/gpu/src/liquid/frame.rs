@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
-use flotsam_sim::device::{Census, Domain, PressureMap};
+use flotsam_sim::device::{Domain, PressureMap, Statistics};
 use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame};
 use glam::{IVec3, IVec4};
 
@@ -105,7 +105,7 @@ pub(crate) struct DeviceFrame {
 impl DeviceFrame {
     pub fn pack(
         stages: &mut Stages,
-        Census { count, top_speed }: Census,
+        Statistics { count, top_speed }: Statistics,
         tiles: &TileSet,
         pressure: Option<KeptPressure>,
     ) -> Result<Self, Error> {

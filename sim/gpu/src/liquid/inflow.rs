@@ -56,9 +56,9 @@ impl Streams {
             all.places.extend(sinks.map(|sink| Obstacle::at_rest(0, Motion::Static, sink.solid.clone())));
             all.sinks[1 + usize::from(is_exit)] += all.places.len() as u32;
         }
-        for (key, newcomers) in &traffic.newcomers {
+        for (key, spawned) in &traffic.spawned {
             all.keys = all.keys.union(Keys(*key, *key));
-            all.arrivals.extend(newcomers.iter().map(|own| {
+            all.arrivals.extend(spawned.iter().map(|own| {
                 let particle = Particle::in_tile(*key, own.position, own.velocity);
                 Particle { row: particle.row | u32::from(own.source) << 16, ..particle }
             }));

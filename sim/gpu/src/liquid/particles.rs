@@ -25,7 +25,7 @@ shared_struct! {
 }
 
 shared_struct! {
-    Census in "binning" { count: u32, fastest: f32, sorts: u32, digest: [u32; 4] }
+    Statistics in "binning" { count: u32, fastest: f32, sorts: u32, digest: [u32; 4] }
 }
 
 shared_struct! {
@@ -46,9 +46,9 @@ impl Particle {
     }
 }
 
-pub(crate) struct Swarm {
-    /// Holds a [`Census`].
-    pub census: Buffer,
+pub(crate) struct ParticleBuffers {
+    /// Holds a [`Statistics`].
+    pub statistics: Buffer,
     sort: Sort,
     /// In the order of their cells.
     sorted: [Buffer; 3],
@@ -63,7 +63,7 @@ pub(crate) struct Swarm {
     next_id: Buffer,
 }
 
-impl Swarm {
+impl ParticleBuffers {
     pub fn new(work: &Work, channels: usize) -> Result<Self, Error> {
         let pair = || {
             Ok([
@@ -73,7 +73,7 @@ impl Swarm {
             ])
         };
         Ok(Self {
-            census: work.array("the particles", size_of::<Census>())?,
+            statistics: work.array("the particles", size_of::<Statistics>())?,
             sort: Sort::new(work)?,
             sorted: pair()?,
             moved: pair()?,
@@ -91,7 +91,7 @@ impl Swarm {
 
     pub fn bindings(&self) -> Bindings {
         bind![
-            census: self.census, item_count: self.census, particles: self.sorted[0], gradients: self.sorted[1],
+            statistics: self.statistics, item_count: self.statistics, particles: self.sorted[0], gradients: self.sorted[1],
             moved: self.moved[0], moved_gradients: self.moved[1], keys: self.sort.keys, order: self.sort.order,
             tags: self.sorted[2], moved_tags: self.moved[2], next_id: self.next_id,
             starts: self.sort.starts, margins: self.margins, margin_count: self.margin_count as u32,
@@ -129,7 +129,7 @@ impl Swarm {
         work.upload(&self.moved[1], 0, &gradients);
         work.upload(&self.moved[2], 0, &tags);
         work.upload(&self.next_id, 0, &[next_id]);
-        work.upload(&self.census, 0, &[Census { count: list.len() as u32, ..Census::default() }]);
+        work.upload(&self.statistics, 0, &[Statistics { count: list.len() as u32, ..Statistics::default() }]);
         Ok((Keys::around(keys.iter().copied()), keys.len()))
     }
 
@@ -196,8 +196,8 @@ impl Swarm {
         work.run("binning.mark_margins", Launch::Groups(self.margin_count), &[&own]);
         tiles.build(work)?;
         work.run("binning.find_cells", Launch::items(count), &[&own]);
-        self.sort.run(work, &self.census, count, bins)?;
-        work.run("binning.start_census", Launch::ONCE, &[&own]);
+        self.sort.run(work, &self.statistics, count, bins)?;
+        work.run("binning.start_statistics", Launch::ONCE, &[&own]);
         work.run("binning.gather", Launch::Groups(count.div_ceil(GATHERED_PER_GROUP)), &[&own]);
         Ok(())
     }

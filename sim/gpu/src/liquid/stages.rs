@@ -11,12 +11,12 @@ use glam::Vec3;
 
 use super::body_terms::{BodyTerms, Response, strands};
 use super::inflow::{Emission, Streams};
-use super::particles::Swarm;
+use super::particles::ParticleBuffers;
 use super::stress::StressFields;
 use crate::Gpu;
 use crate::blocks::domain::Domain;
 use crate::blocks::poisson::{Poisson, Solution, Terms};
-use crate::blocks::pulls::Stir;
+use crate::blocks::pulls::ForceField;
 use crate::blocks::solids::Solids;
 use crate::blocks::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
@@ -68,7 +68,7 @@ pub(crate) struct Stages {
     pub domain: device::Domain,
     pub step: device::Step,
     pub tiles: Tiles,
-    pub swarm: Swarm,
+    pub swarm: ParticleBuffers,
     pub solids: Solids,
     pub fields: Fields,
     pub pressure: Solution,
@@ -76,7 +76,7 @@ pub(crate) struct Stages {
     /// A [`Response`] for each body.
     pub responses: Buffer,
     pub gauges: Buffer,
-    pub stirs: Buffer,
+    pub force_fields: Buffer,
     pub emission: Emission,
     stress: StressFields,
     materials: Buffer,
@@ -98,14 +98,14 @@ impl Stages {
         Ok(Self {
             materials,
             gauges: work.array("the bodies", 16)?,
-            stirs: work.array("the forces", size_of::<Stir>())?,
+            force_fields: work.array("the forces", size_of::<ForceField>())?,
             stress: StressFields::new(&work)?,
             mobilities: work.array("the bodies", 4)?,
             settings: settings.clone(),
             domain,
             step: device::Step::SETTLING,
             tiles: Tiles::new(&mut work, domain.tile_size().z as u32)?,
-            swarm: Swarm::new(&work, settings.channels())?,
+            swarm: ParticleBuffers::new(&work, settings.channels())?,
             solids: Solids::new(&work)?,
             fields: Fields::new(&work)?,
             pressure: Solution::new(&work)?,

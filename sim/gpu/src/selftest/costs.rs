@@ -114,9 +114,7 @@ fn particle_dam(spacing: f32) -> Scene {
         Pose::at(Vec3::splat(0.5)),
         Vec3::ZERO,
     ));
-    let mut scene = Scene::default();
-    scene.liquid = Some(liquid);
-    scene
+    Scene { liquid: Some(liquid), ..Scene::default() }
 }
 
 fn plume(cell: f32) -> Scene {
@@ -127,9 +125,7 @@ fn plume(cell: f32) -> Scene {
         Pose::at(vec3(0.5, 0.2, 0.5)),
         Vec3::Y,
     ));
-    let mut scene = Scene::default();
-    scene.smoke = Some(smoke);
-    scene
+    Scene { smoke: Some(smoke), ..Scene::default() }
 }
 
 /// The seconds for each of the steps that `run` says it took.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_sim::device::{Backend, Stir, Wrench};
+use flotsam_sim::device::{Backend, ForceField, Wrench};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::LiquidFrame;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
@@ -164,11 +164,13 @@ fn advection(bench: &mut Bench) -> Result<f32, Error> {
 
 fn forces(bench: &mut Bench) -> Result<f32, Error> {
     let obstacles = &bench.recording.projection.obstacles;
-    let mut state = ForceState::default();
-    state.strength = 3.0;
-    state.radius = 0.3;
-    state.centre = Vec3::splat(0.4);
-    state.vector = Vec3::new(9.0, 2.0, 1.0);
+    let state = ForceState {
+        strength: 3.0,
+        radius: 0.3,
+        centre: Vec3::splat(0.4),
+        vector: Vec3::new(9.0, 2.0, 1.0),
+        ..ForceState::default()
+    };
     let mask = obstacles[0].solid.at(Pose::at(Vec3::splat(0.2)));
     let effects = [
         Effect::Wind,
@@ -177,16 +179,16 @@ fn forces(bench: &mut Bench) -> Result<f32, Error> {
         Effect::Drag,
         Effect::Attractor,
     ];
-    let stirs = effects.map(|effect| Stir {
+    let force_fields = effects.map(|effect| ForceField {
         effect,
         state,
         mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)),
     });
-    bench.error_after(|device| device.stir(&stirs, 0.1, obstacles, &mut Report::default()))
+    bench.error_after(|device| device.stir(&force_fields, 0.1, obstacles, &mut Report::default()))
 }
 
 fn speed_limit(bench: &mut Bench) -> Result<f32, Error> {
-    let limit = 0.5 * bench.backend.census().top_speed;
+    let limit = 0.5 * bench.backend.statistics().top_speed;
     bench.error_after(|device| device.limit_speed(limit))
 }
 

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flotsam_sim::device::{
-    Answer, Backend, Census, CpuBackend, MobilityBlock, Obstacle, Particles, PendingParticles, Step, Stir,
-    Stream, Taps, Traffic, Wetting, Wrench,
+    Backend, CpuBackend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, SolveResult,
+    Statistics, Step, Stream, Taps, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage, World};
@@ -100,12 +100,12 @@ struct Recorder {
 impl Backend for Recorder {
     fn stir(
         &mut self,
-        stirs: &[Stir],
+        force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         report: &mut Report,
     ) -> Result<(), Error> {
-        self.cpu.stir(stirs, span, obstacles, report)
+        self.cpu.stir(force_fields, span, obstacles, report)
     }
 
     fn assemble(
@@ -139,7 +139,7 @@ impl Backend for Recorder {
         tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error> {
+    ) -> Result<SolveResult, Error> {
         let answer = self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?;
         let mut log = self.log.lock().unwrap();
         let projection = log.0.as_mut().expect("assembling comes first");
@@ -195,8 +195,8 @@ impl Backend for Recorder {
         self.cpu.load(particles, obstacles, cancel)
     }
 
-    fn census(&self) -> Census {
-        self.cpu.census()
+    fn statistics(&self) -> Statistics {
+        self.cpu.statistics()
     }
 
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {

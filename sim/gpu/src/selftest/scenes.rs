@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, Liquid, Material, Tap, Transfer};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material, Transfer};
 use flotsam_sim::particles;
 use flotsam_sim::rigid::{Body, Joint, Motion};
 use flotsam_sim::smoke::{Method, Side, Smoke};
@@ -27,9 +27,7 @@ pub fn pool(tank: Vec3, filled: Vec3, cell: f32) -> Scene {
         Pose::at(0.5 * filled),
         Vec3::ZERO,
     ));
-    let mut scene = Scene::default();
-    scene.liquid = Some(liquid);
-    scene
+    Scene { liquid: Some(liquid), ..Scene::default() }
 }
 
 /// A dam break under a jet, with a stack of boxes, a floating mesh, a ball and a post.
@@ -84,12 +82,12 @@ pub fn sticky() -> Scene {
     let mouth = Pose { position: vec3(0.15, 0.55, 0.25), rotation: Quat::from_rotation_z(-2.8) };
     let mut nozzle =
         Emitter::new(shape(Primitive::Cylinder { radius: 0.07, height: 0.07 }), mouth, Vec3::ZERO);
-    nozzle.tap = Tap::Nozzle;
+    nozzle.kind = EmitterKind::Nozzle;
     nozzle.flow = 0.02;
     nozzle.source = 1;
     let mut drain =
         Emitter::new(shape(Primitive::Sphere { radius: 0.08 }), Pose::at(vec3(0.1, 0.0, 0.1)), Vec3::ZERO);
-    drain.tap = Tap::Drain;
+    drain.kind = EmitterKind::Drain;
     let mut materials = [Material::default(); 2];
     materials[0].viscosity = 2.0;
     materials[0].setting = Some((40.0, 0.2));
@@ -103,9 +101,7 @@ pub fn sticky() -> Scene {
     let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
     scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));
     scene.joints.push(Joint::hinge(None, 0, place.apply(0.17 * Vec3::Y), Vec3::Z));
-    let mut wind = ForceState::default();
-    wind.strength = 1.0;
-    wind.vector = 5.0 * Vec3::X;
+    let wind = ForceState { strength: 1.0, vector: 5.0 * Vec3::X, ..ForceState::default() };
     scene.forces.push(Force::new(Effect::Wind, wind));
     scene
 }
@@ -149,9 +145,7 @@ pub fn oil_on_water(is_flat: bool) -> Scene {
     let block = |size| shape(Primitive::Box { size });
     let mut liquid =
         Liquid::of_particles(Bounds::new(Vec3::ZERO, vec3(0.6, 0.6, 0.3)), 0.04, particles::Method::Sph);
-    let mut oil = Material::default();
-    oil.density = Some(700.0);
-    oil.viscosity = 20.0;
+    let oil = Material { density: Some(700.0), viscosity: 20.0, ..Material::default() };
     let mut poured = Emitter::new(block(Vec3::splat(0.3)), Pose::at(vec3(0.1, 0.3, 0.15)), Vec3::X);
     poured.source = 1;
     liquid.flat = is_flat;
@@ -162,10 +156,7 @@ pub fn oil_on_water(is_flat: bool) -> Scene {
         vec![Emitter::new(block(vec3(0.6, 0.2, 0.3)), Pose::at(vec3(0.3, 0.1, 0.15)), Vec3::ZERO), poured];
     let mut body = Body::new(block(Vec3::splat(0.15)), Pose::at(vec3(0.42, 0.16, 0.15)));
     body.density = 200.0;
-    let mut scene = Scene::default();
-    scene.liquid = Some(liquid);
-    scene.bodies = vec![body];
-    scene
+    Scene { liquid: Some(liquid), bodies: vec![body], ..Scene::default() }
 }
 
 /// Gas with each kind of side, or sealed, and a size that fills no whole tiles.
@@ -216,9 +207,7 @@ pub fn stoves() -> [Scene; 3] {
 
 /// A light breeze, in tiles of `resolution` samples a side.
 pub fn sea(resolution: u32) -> OpenWater {
-    let mut spectrum = Spectrum::default();
-    spectrum.wind = 3.0;
-    spectrum.resolution = resolution;
+    let spectrum = Spectrum { wind: 3.0, resolution, ..Spectrum::default() };
     let mut water = OpenWater::default();
     water.waves.push(Waves::Spectrum(spectrum));
     water

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use flotsam_sim::device::Stir;
+use flotsam_sim::device::ForceField;
 use flotsam_sim::device::smoke::{Cpu, Cut, Kernels, Kind, Lattice, Order, Stamp, Yielding};
 use flotsam_sim::smoke::{Fire, Pressure, Smoke};
 use flotsam_sim::{Effect, Error, ForceState};
@@ -130,8 +130,7 @@ impl<K: Kernels> Rig<K> {
     fn try_fields(&mut self, velocity: &[K::Field], load: &K::Field) -> Result<(), Error> {
         let span = self.span;
         let stamp = Stamp { at: self.places[70], keep: 0.5, add: 90.0 * span };
-        let mut fire = Fire::default();
-        fire.ignition = 1.0;
+        let fire = Fire { ignition: 1.0, ..Fire::default() };
         self.record_change("stamp", |kernels, fields| kernels.stamp(&mut fields[0], &[stamp]))?;
         self.record_change("scale", |kernels, fields| {
             fields[0] = kernels.copy(&fields[1]);
@@ -149,11 +148,13 @@ impl<K: Kernels> Rig<K> {
 
     fn try_forces(&mut self, load: &K::Field) -> Result<(), Error> {
         let span = self.span;
-        let mut state = ForceState::default();
-        state.strength = 3.0;
-        state.centre = Vec3::splat(0.4);
-        state.vector = vec3(0.3, 0.1, 0.9);
-        state.radius = 0.3;
+        let state = ForceState {
+            strength: 3.0,
+            centre: Vec3::splat(0.4),
+            vector: vec3(0.3, 0.1, 0.9),
+            radius: 0.3,
+            ..ForceState::default()
+        };
         let effects = [
             Effect::Wind,
             Effect::Vortex,
@@ -162,7 +163,7 @@ impl<K: Kernels> Rig<K> {
             Effect::Attractor,
             Effect::Paddle,
         ];
-        let stirs = effects.map(|effect| Stir { effect, state, mask: None });
+        let force_fields = effects.map(|effect| ForceField { effect, state, mask: None });
         self.record_change("buoyancy", |kernels, fields| {
             kernels.lift(fields, load, vec3(1.0, 9.0, -2.0) * span)
         })?;
@@ -173,7 +174,7 @@ impl<K: Kernels> Rig<K> {
             // What it leaves on the low sides shows here, and on the high sides in the convergence.
             fields[0] = kernels.convergence(fields);
         })?;
-        self.record_change("forces", |kernels, fields| kernels.stir(fields, &stirs, span))?;
+        self.record_change("forces", |kernels, fields| kernels.stir(fields, &force_fields, span))?;
         self.record_change("gradient", |kernels, fields| kernels.slope(fields, load, 9.0 * span))
     }
 

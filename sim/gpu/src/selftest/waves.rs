@@ -40,11 +40,13 @@ fn pond() -> Scene {
     ripples.rain = 10.0;
     let mut water = sea(RESOLUTION);
     water.ripples = Some(ripples);
-    let mut scene = Scene::default();
-    scene.open_water = Some(water);
-    scene.bodies = [-0.3, 0.3]
-        .map(|x| Body::new(shape(Primitive::Sphere { radius: 0.15 }), Pose::at(x * Vec3::X)))
-        .into();
+    let mut scene = Scene {
+        open_water: Some(water),
+        bodies: [-0.3, 0.3]
+            .map(|x| Body::new(shape(Primitive::Sphere { radius: 0.15 }), Pose::at(x * Vec3::X)))
+            .into(),
+        ..Scene::default()
+    };
     scene.bodies[0].motion = Motion::Static;
     scene
 }

@@ -5,7 +5,7 @@ pub(crate) mod runner;
 
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::Stir;
+use flotsam_sim::device::ForceField;
 use flotsam_sim::device::smoke::{Cut, Kernels, Kind, Lattice, Measure, Order, Stamp, Yielding};
 use flotsam_sim::smoke::{Fire, Pressure, Smoke};
 use flotsam_sim::{Error, Report, Stage};
@@ -201,11 +201,11 @@ impl Kernels for GpuSmoke {
         }
     }
 
-    fn stir(&mut self, velocity: &mut [Field], stirs: &[Stir], span: f32) {
-        match pulls::describe(&mut self.runner.work, &mut self.masks, stirs) {
+    fn stir(&mut self, velocity: &mut [Field], force_fields: &[ForceField], span: f32) {
+        match pulls::describe(&mut self.runner.work, &mut self.masks, force_fields) {
             Ok(listed) => {
                 let list = self.runner.list(&listed);
-                let own = bind![stirs: list.buffer, stir_count: listed.len() as u32, domain: self.domain, span: span];
+                let own = bind![force_fields: list.buffer, stir_count: listed.len() as u32, domain: self.domain, span: span];
                 self.push("gas_forces.stir", velocity, 1.0, [own, self.masks.bindings()].concat());
             }
             Err(error) => self.runner.note(Err(error)),

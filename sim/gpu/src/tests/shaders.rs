@@ -85,7 +85,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
         domain::Domain::layout(),
-        pulls::Stir::layout(),
+        pulls::ForceField::layout(),
         runner::Lattice::layout(),
         runner::Mirrors::layout(),
         pressure::Slot::layout(),
@@ -98,7 +98,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         mesher::Totals::layout(),
         crate::particles::Kernel::layout(),
         crate::particles::Row::layout(),
-        particles::Census::layout(),
+        particles::Statistics::layout(),
         particles::Tag::layout(),
         particles::Margin::layout(),
         particles::Particle::layout(),

@@ -3,8 +3,8 @@
 
 use glam::Vec3;
 
-use super::party::Party;
-use super::{Gauge, Meeting, Memory};
+use super::party::CoupledIsland;
+use super::{CouplingContext, Gauge, Memory};
 use crate::coupling::Immersion;
 use crate::error::Error;
 use crate::liquid::Liquid;
@@ -63,10 +63,10 @@ pub(super) fn gauges(immersion: &Immersion, described: &[Body], bodies: &Bodies,
 
 /// After the liquid's solve. Each of `drifters` has the gauges of one body, with the masses that are wet.
 pub(super) fn push(
-    meeting: &Meeting,
+    meeting: &CouplingContext,
     (described, bodies): (&[Body], &Bodies),
     drifters: &[&[Gauge]],
-    parties: &mut [Party],
+    parties: &mut [CoupledIsland],
     memories: &mut [Memory],
 ) -> Result<(), Error> {
     let liquid = meeting.liquid.settings();

@@ -4,11 +4,11 @@
 
 use rapier3d::na::{DMatrix, DVector};
 
-use super::party::Party;
-use super::{Meeting, monolithic};
+use super::party::CoupledIsland;
+use super::{CouplingContext, monolithic};
 use crate::coupling::CouplingMethod::Iterated;
 use crate::error::Error;
-use crate::liquid::backend::Answer;
+use crate::liquid::backend::SolveResult;
 use crate::rigid::{Six, Wrench};
 
 const MOST_ROUNDS: usize = 60;
@@ -70,7 +70,7 @@ fn agreement(liquid: &Model, solid: &Model, relaxation: &Interface) -> [Interfac
 }
 
 struct Sides<'a> {
-    parties: &'a mut [Party],
+    parties: &'a mut [CoupledIsland],
     obstacles: Vec<usize>,
     /// What each number of a twist is multiplied by, and of an impulse divided by.
     scales: Interface,
@@ -125,7 +125,10 @@ impl Sides<'_> {
 }
 
 /// Also solves for the monolithic bodies, as a part of the liquid's box.
-pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party]) -> Result<Answer, Error> {
+pub(super) fn solve(
+    meeting: &mut CouplingContext,
+    parties: &mut [CoupledIsland],
+) -> Result<SolveResult, Error> {
     let places = || parties.iter().flat_map(|party| party.by(Iterated));
     let obstacles: Vec<usize> = places().map(|place| place.obstacle).collect();
     if obstacles.is_empty() {

@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::{Coupling, CouplingMethod, Immersion, Obstacle};
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::liquid::backend::{Answer, MobilityBlock, Step, Wetting};
+use crate::liquid::backend::{MobilityBlock, SolveResult, Step, Wetting};
 use crate::liquid::{Solver, inflow::Stream};
 use crate::report::Report;
-use crate::rigid::{Bather, Bodies, Body, Island, Motion, Six, Wrench};
+use crate::rigid::{Bodies, Body, CoupledBody, Island, Motion, Six, Wrench};
 pub(crate) use drifting::Drift;
-use party::{Party, Place};
+use party::{CoupledIsland, Place};
 
 /// In cells: how far from the middle of a thin wall its wetness is read, and how near bodies count as touching.
 const GAUGE_DISTANCE: f32 = 1.25;
@@ -42,7 +42,7 @@ struct Memory {
 pub(crate) struct Exchange(Vec<Memory>);
 
 /// All that the two sides bring to a step.
-pub(crate) struct Meeting<'a> {
+pub(crate) struct CouplingContext<'a> {
     pub liquid: &'a mut Solver,
     pub obstacles: &'a mut [Obstacle],
     pub step: Step,
@@ -50,9 +50,9 @@ pub(crate) struct Meeting<'a> {
     pub cancel: &'a AtomicBool,
 }
 
-impl Meeting<'_> {
+impl CouplingContext<'_> {
     /// The liquid's answer to the obstacles as they move now, to this `share` of its usual tolerance.
-    fn ask(&mut self, blocks: &[MobilityBlock], share: f32) -> Result<Answer, Error> {
+    fn ask(&mut self, blocks: &[MobilityBlock], share: f32) -> Result<SolveResult, Error> {
         let tolerance = (share * self.liquid.settings().tolerance).max(1e-6);
         self.liquid.backend.solve(self.obstacles, blocks, tolerance, self.report, self.cancel)
     }
@@ -61,7 +61,7 @@ impl Meeting<'_> {
     fn slack(&self) -> f64 {
         let Step { dt, gravity, .. } = self.step;
         let typical =
-            (gravity.length() * dt).max(0.05 * self.liquid.backend.census().top_speed).max(1e-3 / dt);
+            (gravity.length() * dt).max(0.05 * self.liquid.backend.statistics().top_speed).max(1e-3 / dt);
         f64::from(10.0 * self.liquid.settings().tolerance * typical)
     }
 }
@@ -101,7 +101,7 @@ impl Exchange {
     /// Solves the liquid, and returns the bodies whose velocities that settles. Held bodies go to their `targets`.
     pub fn run(
         &mut self,
-        mut meeting: Meeting,
+        mut meeting: CouplingContext,
         (immersion, described, bodies): (&Immersion, &[Body], &Bodies),
         targets: &[Pose],
         streams: &[Stream],
@@ -113,7 +113,7 @@ impl Exchange {
         let padded = gauges.len();
         gauges.extend(drifting::gauges(immersion, described, bodies, meeting.liquid.settings().density));
         let points: Vec<Vec3> = gauges.iter().map(|gauge| gauge.point).collect();
-        let Meeting { liquid, obstacles, report, cancel, .. } = &mut meeting;
+        let CouplingContext { liquid, obstacles, report, cancel, .. } = &mut meeting;
         let Wetting { are_wet, wetness } =
             liquid.backend.assemble(step, obstacles, streams, &points, report, cancel)?;
         for (at, gauge) in gauges.iter_mut().enumerate() {
@@ -121,14 +121,14 @@ impl Exchange {
         }
         let (padding, drifting) = gauges.split_at(padded);
 
-        let mut bathers = Vec::new();
+        let mut coupled_bodies = Vec::new();
         let mut obstacle_of = vec![None; described.len()];
         for (index, obstacle) in
             obstacles.iter_mut().enumerate().filter(|(_, own)| own.motion == Motion::Dynamic)
         {
             let body = &described[obstacle.body];
             if are_wet[index] && body.coupling == Coupling::TwoWay && body.coupling_strength > 0.0 {
-                bathers.push(Bather { body: obstacle.body, is_speck: !obstacle.is_resolved() });
+                coupled_bodies.push(CoupledBody { body: obstacle.body, is_speck: !obstacle.is_resolved() });
                 obstacle_of[obstacle.body] = Some(index);
             } else if !obstacle.is_touching {
                 obstacle.velocity += step.dt * step.gravity;
@@ -136,14 +136,14 @@ impl Exchange {
         }
         let is_wet = |gauges: &&[Gauge]| gauges.iter().any(|gauge| gauge.mass > 0.0);
         let drifters: Vec<&[Gauge]> = drifting.chunk_by(|a, b| a.body == b.body).filter(is_wet).collect();
-        bathers.extend(
-            drifters.iter().map(|gauges| Bather { body: gauges[0].body, is_speck: gauges.len() <= 8 }),
+        coupled_bodies.extend(
+            drifters.iter().map(|gauges| CoupledBody { body: gauges[0].body, is_speck: gauges.len() <= 8 }),
         );
-        let islands = match bathers.is_empty() {
+        let islands = match coupled_bodies.is_empty() {
             true => Vec::new(),
-            false => bodies.islands(&bathers, step.dt, gravity, targets, TOUCHING * cell),
+            false => bodies.islands(&coupled_bodies, step.dt, gravity, targets, TOUCHING * cell),
         };
-        let mut parties: Vec<Party> = islands
+        let mut parties: Vec<CoupledIsland> = islands
             .into_iter()
             .map(|island| self.party(island, (immersion, described), &obstacle_of, padding, &meeting))
             .collect();
@@ -173,8 +173,8 @@ impl Exchange {
         (immersion, described): (&Immersion, &[Body]),
         obstacle_of: &[Option<usize>],
         padding: &[Gauge],
-        meeting: &Meeting,
-    ) -> Party {
+        meeting: &CouplingContext,
+    ) -> CoupledIsland {
         let Step { dt, span, gravity, .. } = meeting.step;
         let cell = immersion.domain.cell();
         let liquid = meeting.liquid.settings();
@@ -219,7 +219,7 @@ impl Exchange {
             };
             if method == CouplingMethod::Partitioned {
                 let expected = start + memory.acceleration.times(span).wide();
-                island.burden(member, VIRTUAL_MASS * lightness * own.mass(), &expected);
+                island.add_added_mass(member, VIRTUAL_MASS * lightness * own.mass(), &expected);
             }
             places.push(Place {
                 member,
@@ -232,14 +232,14 @@ impl Exchange {
                 impulse: memory.push.times(span).wide(),
             });
         }
-        Party::new(island, places, cell.into())
+        CoupledIsland::new(island, places, cell.into())
     }
 
     fn note_forces(
         &mut self,
         immersion: &Immersion,
         obstacles: &[Obstacle],
-        answer: &Answer,
+        answer: &SolveResult,
         padding: &[Gauge],
         step: Step,
     ) {

@@ -6,11 +6,11 @@
 
 use rapier3d::na::DVector;
 
-use super::party::Party;
-use super::{Meeting, surface_speed};
+use super::party::CoupledIsland;
+use super::{CouplingContext, surface_speed};
 use crate::coupling::CouplingMethod::Monolithic;
 use crate::error::Error;
-use crate::liquid::backend::{Answer, MobilityBlock};
+use crate::liquid::backend::{MobilityBlock, SolveResult};
 use crate::rigid::{Six, Wrench};
 
 const MOST_ROUNDS: u32 = 6;
@@ -19,12 +19,17 @@ const HALVINGS: u32 = 5;
 const LENIENCE: f64 = 3.0;
 
 /// For each monolithic place, an impulse and the twist at which the liquid gives it. Any blend of two is another.
-type Offer = Vec<[Six; 2]>;
+type Iterate = Vec<[Six; 2]>;
 
-pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32) -> Result<Answer, Error> {
-    let mut parties: Vec<&mut Party> = parties.iter_mut().filter(|party| party.has(Monolithic)).collect();
+pub(super) fn solve(
+    meeting: &mut CouplingContext,
+    parties: &mut [CoupledIsland],
+    precision: f32,
+) -> Result<SolveResult, Error> {
+    let mut parties: Vec<&mut CoupledIsland> =
+        parties.iter_mut().filter(|party| party.has(Monolithic)).collect();
     parties.iter_mut().for_each(|party| party.respond());
-    let mut last: Option<Offer> = None;
+    let mut last: Option<Iterate> = None;
     let mut round = 0;
     loop {
         let (answer, offer) = ask(meeting, &parties, precision)?;
@@ -57,7 +62,11 @@ pub(super) fn solve(meeting: &mut Meeting, parties: &mut [Party], precision: f32
 }
 
 /// One linear solve, with each island as it last responded.
-fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<(Answer, Offer), Error> {
+fn ask(
+    meeting: &mut CouplingContext,
+    parties: &[&mut CoupledIsland],
+    precision: f32,
+) -> Result<(SolveResult, Iterate), Error> {
     let stacked = |parts: Vec<Six>| DVector::from_iterator(6 * parts.len(), parts.iter().flatten().copied());
     let mut blocks = Vec::new();
     let mut lines = Vec::new();
@@ -74,7 +83,7 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
         lines.push((unpushed, mobility));
     }
     let answer = meeting.ask(&blocks, precision)?;
-    let mut offer = Offer::new();
+    let mut offer = Iterate::new();
     for (block, (unpushed, mobility)) in blocks.iter().zip(lines) {
         let impulses: Vec<Six> =
             block.obstacles.iter().map(|&obstacle| answer.impulses[obstacle].wide()).collect();
@@ -86,7 +95,7 @@ fn ask(meeting: &mut Meeting, parties: &[&mut Party], precision: f32) -> Result<
 }
 
 /// The islands' twists under the offer's impulses.
-fn try_out(parties: &mut [&mut Party], offer: &Offer) -> Vec<Six> {
+fn try_out(parties: &mut [&mut CoupledIsland], offer: &Iterate) -> Vec<Six> {
     let mut impulses = offer.iter();
     let mut twists = Vec::new();
     for party in parties {
@@ -101,12 +110,12 @@ fn try_out(parties: &mut [&mut Party], offer: &Offer) -> Vec<Six> {
 }
 
 /// Whether the energy rises at `tried`, on the way from one offer to another.
-fn overshoots(from: &Offer, to: &Offer, tried: &Offer, responses: &[Six]) -> bool {
+fn overshoots(from: &Iterate, to: &Iterate, tried: &Iterate, responses: &[Six]) -> bool {
     (0..to.len()).map(|at| (to[at][0] - from[at][0]).dot(&(responses[at] - tried[at][1]))).sum::<f64>() > 0.0
 }
 
 /// The blend of two offers with about the least energy. The islands are left responding to it.
-fn search(parties: &mut [&mut Party], from: &Offer, to: &Offer) -> Offer {
+fn search(parties: &mut [&mut CoupledIsland], from: &Iterate, to: &Iterate) -> Iterate {
     let mut low = 0.0;
     let mut high = 1.0;
     let mut tried = to.clone();

@@ -3,7 +3,7 @@
 use rapier3d::na::DMatrix;
 
 use crate::coupling::CouplingMethod;
-use crate::liquid::backend::Answer;
+use crate::liquid::backend::SolveResult;
 use crate::rigid::{Island, Six};
 
 /// A wet member that is coupled both ways.
@@ -22,13 +22,13 @@ pub(super) struct Place {
     pub impulse: Six,
 }
 
-pub(super) struct Party {
+pub(super) struct CoupledIsland {
     pub island: Island,
     pub places: Vec<Place>,
     cell: f64,
 }
 
-impl Party {
+impl CoupledIsland {
     pub fn new(island: Island, mut places: Vec<Place>, cell: f64) -> Self {
         if places.iter().any(|place| place.method == CouplingMethod::Monolithic) {
             let iterated = places.iter_mut().filter(|place| place.method == CouplingMethod::Iterated);
@@ -87,7 +87,7 @@ impl Party {
     }
 
     /// Gives the methods that exchange only once their impulses.
-    pub fn take_explicit(&mut self, answer: &Answer) {
+    pub fn take_explicit(&mut self, answer: &SolveResult) {
         let mut has_any = false;
         for method in [CouplingMethod::Partitioned, CouplingMethod::RigidFluid] {
             for place in self.by_mut(method) {

@@ -12,7 +12,7 @@ use crate::error::Error;
 use crate::grid::{Domain, keys_between};
 use crate::liquid::fill::{dither, site_size};
 use crate::liquid::inflow::is_free;
-use crate::liquid::particles::{Newcomer, Newcomers};
+use crate::liquid::particles::{SpawnedParticle, SpawnedParticles};
 use crate::liquid::{Liquid, Occupancy, Particles};
 
 /// In cells: of the ball of liquid that a point brings. Smaller ones would fall between the centres.
@@ -42,10 +42,10 @@ impl Band {
     }
 
     /// Adds a small ball for each point, which gives its velocity to the faces that were dry.
-    pub fn admit(&mut self, domain: &Domain, newcomers: &[Newcomers]) {
+    pub fn admit(&mut self, domain: &Domain, spawned: &[SpawnedParticles]) {
         let before = self.level.clone();
         for (key, point) in
-            newcomers.iter().flat_map(|(key, points)| points.iter().map(move |point| (*key, point)))
+            spawned.iter().flat_map(|(key, points)| points.iter().map(move |point| (*key, point)))
         {
             let at = domain.corner(key) + point.position;
             let range = ((at.as_ivec3() - 1).max(IVec3::ZERO), (at.as_ivec3() + 1).min(domain.cells() - 1));
@@ -77,11 +77,15 @@ impl Band {
                     (0.5 + (sampler.linear((&self.level, None), position) - BAND) / site.x).min(1.0);
                 (dither(key * sites + place) < covered * (size / site).element_product()
                     && is_free(&domain, obstacles, corner + position))
-                .then(|| Newcomer { position, velocity: sampler.vector(&self.velocity, position), source: 0 })
+                .then(|| SpawnedParticle {
+                    position,
+                    velocity: sampler.vector(&self.velocity, position),
+                    source: 0,
+                })
             };
             (key, keys_between((IVec3::ZERO, sites - 1)).filter_map(marker).collect())
         };
-        let newcomers: Vec<Newcomers> = self.tiles.keys().par_iter().map(in_tile).collect();
-        Particles::new(liquid.channels()).resorted(domain.tile_size(), &newcomers)
+        let spawned: Vec<SpawnedParticles> = self.tiles.keys().par_iter().map(in_tile).collect();
+        Particles::new(liquid.channels()).resorted(domain.tile_size(), &spawned)
     }
 }

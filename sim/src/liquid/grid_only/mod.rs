@@ -13,7 +13,7 @@ use band::{BAND, Band, fullness};
 use glam::{IVec3, Vec3};
 
 use super::backend::{
-    Answer, Backend, Census, MobilityBlock, PendingParticles, Sink, Step, Traffic, Wetting, margins,
+    Backend, MobilityBlock, PendingParticles, Sink, SolveResult, Statistics, Step, Traffic, Wetting, margins,
 };
 use super::extrapolate::slide_along_solids;
 use super::inflow::Stream;
@@ -24,7 +24,7 @@ use super::to_grid::splat_all;
 use super::{HeldLiquid, Liquid, LiquidFrame, Occupancy, Particles};
 use crate::coupling::{Boundary, Obstacle, StaticCuts};
 use crate::error::Error;
-use crate::forces::{Pull, Stir};
+use crate::forces::{ForceField, Pull};
 use crate::geometry::Solid;
 use crate::grid::{Domain, Field, Tiles, keys_between};
 use crate::report::{Report, Stage};
@@ -69,7 +69,7 @@ impl GridBackend {
     fn retile(&mut self, reach: f32, more: impl IntoIterator<Item = IVec3>) -> Result<(), Error> {
         let keys = self.band.keys_near(&self.domain, reach).into_iter().chain(more).collect();
         let tiles = Tiles::new(keys, self.band.tiles.depth());
-        self.settings.afford(self.census().count, tiles.count() * tiles.cells_per_tile(), self.budget)?;
+        self.settings.afford(self.statistics().count, tiles.count() * tiles.cells_per_tile(), self.budget)?;
         self.band = self.band.retiled(tiles);
         Ok(())
     }
@@ -101,7 +101,7 @@ impl GridBackend {
 
     /// Cuts a sink out of the liquid, and returns by how many particles' worth that lowers the count.
     fn drain(&mut self, sink: &Sink, boundary: &Boundary) -> usize {
-        let before = self.census().count;
+        let before = self.statistics().count;
         let mut taken = 0.0;
         for (cell, centre) in self.cells_near(&sink.solid) {
             let depth = self.band.depth(cell);
@@ -111,7 +111,7 @@ impl GridBackend {
             self.band.level[cell] = BAND + left;
         }
         self.volume = (self.volume - taken).max(0.0);
-        before - self.census().count
+        before - self.statistics().count
     }
 
     fn projection(&mut self) -> &mut Projection {
@@ -152,9 +152,9 @@ impl Backend for GridBackend {
         Ok(())
     }
 
-    fn census(&self) -> Census {
+    fn statistics(&self) -> Statistics {
         let count = (self.volume * f64::from(self.settings.particles_per_cell())).round() as usize;
-        Census { count, top_speed: self.top_speed }
+        Statistics { count, top_speed: self.top_speed }
     }
 
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
@@ -166,7 +166,13 @@ impl Backend for GridBackend {
         Ok(())
     }
 
-    fn stir(&mut self, stirs: &[Stir], span: f32, _: &[Obstacle], report: &mut Report) -> Result<(), Error> {
+    fn stir(
+        &mut self,
+        force_fields: &[ForceField],
+        span: f32,
+        _: &[Obstacle],
+        report: &mut Report,
+    ) -> Result<(), Error> {
         let band = &self.band;
         let domain = &self.domain;
         self.band.velocity = band.tiles.map(|cell| {
@@ -175,7 +181,7 @@ impl Backend for GridBackend {
             if band.depth(cell) < -2.0 {
                 return own.to_array();
             }
-            let pull = Pull::at(stirs, domain.world(at.as_vec3() + 0.5));
+            let pull = Pull::at(force_fields, domain.world(at.as_vec3() + 0.5));
             // Air that the surface may reach by the next step is blown no harder than the surface.
             let windage = windage(&self.settings, fullness(band.depth(cell)).max(0.5));
             let new = pull.apply(own * domain.cell(), windage, span) / domain.cell();
@@ -227,7 +233,7 @@ impl Backend for GridBackend {
         tolerance: f32,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<Answer, Error> {
+    ) -> Result<SolveResult, Error> {
         report.lap(Stage::Bodies);
         self.projection()
             .solve(obstacles, (blocks, tolerance), report, cancel)
@@ -277,16 +283,16 @@ impl Backend for GridBackend {
         self.band =
             std::mem::replace(&mut self.band, Band::empty(&domain)).advected(&domain, self.dt, cancel)?;
         report.lap(Stage::Advection);
-        let newcomers = traffic.emit(&self.settings, (self.census().count, self.budget), obstacles)?;
-        let count: usize = newcomers.iter().map(|(_, points)| points.len()).sum();
+        let spawned = traffic.emit(&self.settings, (self.statistics().count, self.budget), obstacles)?;
+        let count: usize = spawned.iter().map(|(_, points)| points.len()).sum();
         if count > 0 {
             let around =
                 |key: IVec3| keys_between(((key - 1).max(IVec3::ZERO), (key + 1).min(domain.last_tile())));
             self.retile(
                 REACH,
-                newcomers.iter().filter(|(_, own)| !own.is_empty()).flat_map(|(key, _)| around(*key)),
+                spawned.iter().filter(|(_, own)| !own.is_empty()).flat_map(|(key, _)| around(*key)),
             )?;
-            self.band.admit(&domain, &newcomers);
+            self.band.admit(&domain, &spawned);
             self.volume += count as f64 / f64::from(self.settings.particles_per_cell());
             report.lap(Stage::Emission);
         }

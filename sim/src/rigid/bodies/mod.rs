@@ -9,9 +9,9 @@ use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
 use super::collision::Colliders;
-use super::engine::{Cast, Engine, Inertia, Mode, REFERENCE_SIZE, State};
+use super::engine::{Engine, Inertia, Mode, Model, REFERENCE_SIZE, State};
 use super::impulse::Impulse;
-use super::island::{Grip, Island};
+use super::island::{CachedContact, Island};
 use super::linkage::{JointState, Linkage, Stance};
 use super::rows::Mover;
 use super::stepped::Stepped;
@@ -37,14 +37,14 @@ pub(super) struct Ledger {
     /// Whether the liquid's solve gave each body its velocity in the last step.
     are_settled: Vec<bool>,
     /// The contacts of that solve, in the order of their pairs.
-    pub grips: Vec<Grip>,
+    pub grips: Vec<CachedContact>,
     pub joints: Vec<JointState>,
     /// On each body in the last step, from all but gravity.
     forces: Vec<Wrench>,
 }
 
 pub(crate) struct Bodies {
-    pub(super) cast: Cast,
+    pub(super) model: Model,
     pub(super) engine: Box<dyn Engine>,
     pub(super) ledger: Ledger,
     /// Since the last frame.
@@ -85,7 +85,7 @@ impl Bodies {
                 "it needs two different bodies of the scene".into(),
             ));
         }
-        let cast = Cast {
+        let model = Model {
             bodies: scene.bodies.clone(),
             inertias: scene.bodies.iter().map(Inertia::of).collect(),
             linkages: scene.joints.iter().map(|joint| Linkage::new(joint, scene)).collect(),
@@ -95,8 +95,8 @@ impl Bodies {
             has_branches: has_branches(scene),
         };
         let engine: Box<dyn Engine> = match scene.rigid.method {
-            Method::Impulse => Box::new(Impulse::new(&cast, scene.rigid.substeps)?),
-            method => Box::new(Stepped::new(&cast, method, scene.rigid.substeps)),
+            Method::Impulse => Box::new(Impulse::new(&model, scene.rigid.substeps)?),
+            method => Box::new(Stepped::new(&model, method, scene.rigid.substeps)),
         };
         let ledger = Ledger {
             time: 0.0,
@@ -109,7 +109,7 @@ impl Bodies {
             joints: vec![JointState::default(); scene.joints.len()],
             forces: vec![Wrench::default(); count],
         };
-        let mut bodies = Self { cast, engine, ledger, impacts: Vec::new(), must_reshape: false };
+        let mut bodies = Self { model, engine, ledger, impacts: Vec::new(), must_reshape: false };
         for (index, body) in
             scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
@@ -143,7 +143,7 @@ impl Bodies {
 
     /// See [`Engine::retune`].
     pub fn retune(&mut self) {
-        self.engine.retune(&self.cast);
+        self.engine.retune(&self.model);
         self.free().collect::<Vec<_>>().into_iter().for_each(|body| self.engine.wake(body));
     }
 
@@ -153,7 +153,7 @@ impl Bodies {
     }
 
     pub fn longest_step(&self) -> f32 {
-        REFERENCE_STEP * self.cast.slowness()
+        REFERENCE_STEP * self.model.slowness()
     }
 
     /// How a body moves now, if it has been born.
@@ -170,32 +170,33 @@ impl Bodies {
     pub fn start_frame(&mut self) -> Vec<Overlap> {
         self.impacts.clear();
         let has_started = std::mem::replace(&mut self.ledger.has_started, true);
-        let mut overlaps = if has_started { Vec::new() } else { self.cast.colliders.overlaps(&self.frame()) };
-        overlaps.retain(|overlap| overlap.depth > 0.01 * self.cast.size);
+        let mut overlaps =
+            if has_started { Vec::new() } else { self.model.colliders.overlaps(&self.frame()) };
+        overlaps.retain(|overlap| overlap.depth > 0.01 * self.model.size);
         overlaps
     }
 
     /// Call it before the steps of a frame of `seconds`, with the shapes at its start.
     pub fn follow(&mut self, morphs: &[Morphing], seconds: f32) {
-        for morphing in morphs.iter().filter(|_| self.cast.has_dynamic()) {
-            self.must_reshape = !self.engine.follow(&self.cast, morphing, seconds);
+        for morphing in morphs.iter().filter(|_| self.model.has_dynamic()) {
+            self.must_reshape = !self.engine.follow(&self.model, morphing, seconds);
         }
     }
 
     /// For the contacts of a fluid's solve.
     pub fn reshape(&mut self, morphs: &[Morphing]) {
-        if !morphs.is_empty() && self.cast.has_dynamic() {
-            morphs.iter().for_each(|morphing| self.cast.colliders.reshape(morphing));
+        if !morphs.is_empty() && self.model.has_dynamic() {
+            morphs.iter().for_each(|morphing| self.model.colliders.reshape(morphing));
         }
     }
 
     /// The planes that bodies meet, each as its normal and a point.
     pub fn walls(&self) -> &[(Vec3, Vec3)] {
-        &self.cast.colliders.walls
+        &self.model.colliders.walls
     }
 
     pub fn impact_speed(&self) -> f32 {
-        self.cast.impact_speed()
+        self.model.impact_speed()
     }
 
     /// Takes a dynamic body out for good.
@@ -226,24 +227,24 @@ impl Bodies {
     }
 
     fn free(&self) -> impl Iterator<Item = usize> {
-        (0..self.cast.bodies.len()).filter(|&body| self.ledger.modes[body] == Mode::Free)
+        (0..self.model.bodies.len()).filter(|&body| self.ledger.modes[body] == Mode::Free)
     }
 
     fn with_stance<T>(&self, joint: usize, look: impl FnOnce(&Stance) -> T) -> T {
-        let linkage = &self.cast.linkages[joint];
+        let linkage = &self.model.linkages[joint];
         look(&linkage.stance(linkage.bodies.map(|body| self.mover(body)).each_ref()))
     }
 
     /// The world comes after the bodies.
     pub(super) fn mover(&self, body: usize) -> Mover {
-        self.cast.inertias.get(body).map_or(Mover::WORLD, |inertia| {
-            self.engine.state(body).mover(inertia, self.ledger.modes[body], self.cast.is_flat)
+        self.model.inertias.get(body).map_or(Mover::WORLD, |inertia| {
+            self.engine.state(body).mover(inertia, self.ledger.modes[body], self.model.is_flat)
         })
     }
 
     fn set_velocity(&mut self, body: usize, Wrench { linear, angular }: Wrench) {
         let (linear, angular) =
-            if self.cast.is_flat { (linear.with_z(0.0), Vec3::Z * angular.z) } else { (linear, angular) };
+            if self.model.is_flat { (linear.with_z(0.0), Vec3::Z * angular.z) } else { (linear, angular) };
         self.engine.set_velocity(body, linear, angular);
     }
 
@@ -260,7 +261,7 @@ impl Bodies {
         if let Some(threads) = self.threads().filter(|own| own.current_thread_index().is_none()) {
             return threads.install(|| self.step(dt, gravity, [before, after], islands, cancel));
         }
-        let starts: Vec<State> = (0..self.cast.bodies.len()).map(|body| self.engine.state(body)).collect();
+        let starts: Vec<State> = (0..self.model.bodies.len()).map(|body| self.engine.state(body)).collect();
         self.ledger.time += f64::from(dt);
         if starts.is_empty() {
             return Ok(());
@@ -284,11 +285,11 @@ impl Bodies {
             for joint in self.ledger.joints.iter_mut().filter(|joint| joint.solved.is_some()) {
                 (joint.force, joint.torque) = Default::default();
             }
-            self.engine.step(&self.cast, dt / substeps, gravity, &targets, &mut self.ledger.joints);
+            self.engine.step(&self.model, dt / substeps, gravity, &targets, &mut self.ledger.joints);
             for joint in &mut self.ledger.joints {
                 let [force, torque] = joint.solved.unwrap_or_default();
-                joint.force = joint.force + force;
-                joint.torque = joint.torque + torque;
+                joint.force += force;
+                joint.torque += torque;
             }
             self.follow_joints();
         }
@@ -304,7 +305,7 @@ impl Bodies {
     }
 
     fn settle(&mut self, dt: f32, islands: &[Island]) -> Result<(), Error> {
-        let mut are_settled = vec![false; self.cast.bodies.len()];
+        let mut are_settled = vec![false; self.model.bodies.len()];
         self.ledger.grips = islands.iter().flat_map(|island| island.grips(dt.into())).collect();
         self.ledger.grips.sort_by_key(|grip| grip.pair);
         for island in islands {
@@ -319,8 +320,8 @@ impl Bodies {
             for (joint, impulse) in island.joint_impulses() {
                 let [force, torque] = self.ledger.joints[joint].solved.get_or_insert_default();
                 let Wrench { linear, angular } = Wrench::narrow(&impulse);
-                *force = *force + linear / dt;
-                *torque = *torque + angular / dt;
+                *force += linear / dt;
+                *torque += angular / dt;
             }
         }
         for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body])
@@ -333,7 +334,7 @@ impl Bodies {
 
     /// Counts turns, and breaks what carries too much.
     fn follow_joints(&mut self) {
-        for (index, Linkage { joint, bodies, .. }) in self.cast.linkages.iter().enumerate() {
+        for (index, Linkage { joint, bodies, .. }) in self.model.linkages.iter().enumerate() {
             let mut state = self.ledger.joints[index].clone();
             self.with_stance(index, |stance| {
                 stance.follow(&mut state);

@@ -18,7 +18,7 @@ impl Bodies {
         let Wrench { linear: force, angular: torque } = self.ledger.forces[index];
         BodyFrame {
             pose,
-            centre: pose.apply(self.cast.inertias[index].centre),
+            centre: pose.apply(self.model.inertias[index].centre),
             velocity,
             spin,
             force,
@@ -37,7 +37,7 @@ impl Bodies {
                 && !self.ledger.are_settled[body]
                 && other.is_none_or(|other| other < body || !is_free(other))
         };
-        let resting = self.engine.some_pressures((self.cast.bodies.len(), MOST_CONTACTS), &is_shown);
+        let resting = self.engine.some_pressures((self.model.bodies.len(), MOST_CONTACTS), &is_shown);
         let resting = resting.into_iter().map(|own| Contact {
             point: own.point,
             normal: own.normal,
@@ -47,7 +47,7 @@ impl Bodies {
             Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
         });
         Frame {
-            bodies: (0..self.cast.bodies.len()).map(|index| self.body(index)).collect(),
+            bodies: (0..self.model.bodies.len()).map(|index| self.body(index)).collect(),
             joints: self
                 .ledger
                 .joints
@@ -67,12 +67,12 @@ impl Bodies {
     /// A bound on the speed of any point of a body.
     pub fn surface_speed(&self, index: usize) -> f32 {
         let state = self.engine.state(index);
-        state.velocity.length() + state.spin.length() * self.cast.inertias[index].reach
+        state.velocity.length() + state.spin.length() * self.model.inertias[index].reach
     }
 
     /// Whether each body is near another or a wall, as of the last step.
     pub fn touching(&self) -> Vec<bool> {
-        let mut touching = vec![false; self.cast.bodies.len()];
+        let mut touching = vec![false; self.model.bodies.len()];
         for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
             touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
         }
@@ -84,24 +84,24 @@ impl Bodies {
     /// Whether two bodies collide, by their groups and joints.
     pub fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
         let is_joined = self
-            .cast
+            .model
             .colliders
             .is_joined([body.min(other), body.max(other)], |joint| self.ledger.joints[joint].is_active);
-        self.motion(other).is_some() && self.cast.colliders.can_meet([body, other]) && !is_joined
+        self.motion(other).is_some() && self.model.colliders.can_meet([body, other]) && !is_joined
     }
 
     /// Notes what acted on each body since it was at `starts`, and where it was struck.
     pub(super) fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
-        let cast = &self.cast;
+        let model = &self.model;
         let engine = &self.engine;
         let ledger = &mut self.ledger;
         let room = MOST_CONTACTS - self.impacts.len();
         let speed_at = |body: usize, point: Vec3| {
             starts[body].velocity
-                + starts[body].spin.cross(point - starts[body].pose.apply(cast.inertias[body].centre))
+                + starts[body].spin.cross(point - starts[body].pose.apply(model.inertias[body].centre))
         };
         let measure = |(body, force): (usize, &mut Wrench)| {
-            let inertia = &cast.inertias[body];
+            let inertia = &model.inertias[body];
             let start = &starts[body];
             let end = engine.state(body);
             let jolt = end.velocity - start.velocity - dt * gravity;
@@ -109,11 +109,11 @@ impl Bodies {
             *force =
                 Wrench { linear: inertia.mass * jolt / dt, angular: (momentum(&end) - momentum(start)) / dt };
             let is_jolted =
-                jolt.length() + end.spin.distance(start.spin) * inertia.reach > cast.impact_speed();
+                jolt.length() + end.spin.distance(start.spin) * inertia.reach > model.impact_speed();
             let pressures = if is_jolted && room > 0 { engine.pressures(body) } else { Vec::new() };
             let struck = pressures.into_iter().filter(move |pressure| {
                 let theirs = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point));
-                (theirs - speed_at(body, pressure.point)).dot(pressure.normal) > cast.impact_speed()
+                (theirs - speed_at(body, pressure.point)).dot(pressure.normal) > model.impact_speed()
             });
             struck.map(|pressure| Contact {
                 point: pressure.point,

@@ -15,7 +15,7 @@ impl Bodies {
     /// Lets bodies be born, held and let go.
     pub(super) fn set_modes(&mut self, holds: &[f32]) {
         for (index, body) in
-            self.cast.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
+            self.model.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
             let mode = match holds[index] {
                 _ if self.ledger.are_gone[index] => Mode::Absent,
@@ -52,8 +52,8 @@ impl Bodies {
     /// A critically damped spring to the keyed pose, taken implicitly, which also carries `hold` of the weight.
     fn guide(&mut self, body: usize, dt: f32, hold: f32, [from, to]: [Pose; 2], gravity: Vec3) {
         let state = self.engine.state(body);
-        let centre = self.cast.inertias[body].centre;
-        let frequency = GUIDE_FREQUENCY / self.cast.slowness() * hold / (1.0 - hold);
+        let centre = self.model.inertias[body].centre;
+        let frequency = GUIDE_FREQUENCY / self.model.slowness() * hold / (1.0 - hold);
         let spring = dt * frequency * frequency;
         let damper = 2.0 * dt * frequency + (dt * frequency).powi(2);
         let pulled =
@@ -69,7 +69,7 @@ impl Bodies {
 
     /// For the part of a step between two `shares` of it.
     pub fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
-        for joint in 0..self.cast.linkages.len() {
+        for joint in 0..self.model.linkages.len() {
             let goals = shares.map(|share| {
                 std::array::from_fn(|at| {
                     before.goals[joint][at] + share * (after.goals[joint][at] - before.goals[joint][at])
@@ -78,7 +78,7 @@ impl Bodies {
             let mut state = self.ledger.joints[joint].clone();
             self.with_stance(joint, |stance| stance.steer(&mut state, goals, dt.into()));
             if state.is_active && state.speeds.iter().any(|speed| speed.abs() > 1e-4) {
-                self.cast.linkages[joint]
+                self.model.linkages[joint]
                     .bodies
                     .into_iter()
                     .filter(|&body| self.ledger.modes.get(body) == Some(&Mode::Free))

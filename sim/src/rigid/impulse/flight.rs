@@ -7,44 +7,44 @@ use rapier3d::prelude as rapier;
 use super::Impulse;
 use crate::geometry::Pose;
 use crate::rigid::collision::to_parry;
-use crate::rigid::engine::{Cast, Engine, Mode, State};
+use crate::rigid::engine::{Engine, Mode, Model, State};
 
 /// In radians. Where rapier's turn differs by more, it has stopped the body at an impact.
 const SAME_TURN: f32 = 0.1;
 
-pub(super) fn has_triangles(cast: &Cast) -> bool {
-    cast.colliders.shapes.iter().any(|shape| shape.as_trimesh().is_some())
+pub(super) fn has_triangles(model: &Model) -> bool {
+    model.colliders.shapes.iter().any(|shape| shape.as_trimesh().is_some())
 }
 
 impl Impulse {
     /// Of the bodies that may need mending.
-    pub(super) fn starts(&self, cast: &Cast) -> Vec<(usize, State)> {
-        let has_triangles = has_triangles(cast);
+    pub(super) fn starts(&self, model: &Model) -> Vec<(usize, State)> {
+        let has_triangles = has_triangles(model);
         let moves = |&body: &usize| {
             self.modes[body] == Mode::Free && !self.physics.bodies[self.handles[body]].is_sleeping()
         };
-        let bodies = (0..cast.bodies.len()).filter(|&body| has_triangles || self.is_lopsided(body));
+        let bodies = (0..model.bodies.len()).filter(|&body| has_triangles || self.is_lopsided(body));
         bodies.filter(moves).map(|body| (body, self.state(body))).collect()
     }
 
     /// Rapier's gyroscopic torque is for lopsided bodies alone, and those that are joined have [`Self::precess`].
-    pub(super) fn choose_gyroscopes(&mut self, cast: &Cast) {
-        for (body, described) in cast.bodies.iter().enumerate() {
-            let tumbles = described.gyroscopic && !cast.is_flat && self.is_lopsided(body);
+    pub(super) fn choose_gyroscopes(&mut self, model: &Model) {
+        for (body, described) in model.bodies.iter().enumerate() {
+            let tumbles = described.gyroscopic && !model.is_flat && self.is_lopsided(body);
             self.body(body).enable_gyroscopic_forces(tumbles);
         }
-        for body in cast.linkages.iter().flat_map(|linkage| linkage.bodies) {
+        for body in model.linkages.iter().flat_map(|linkage| linkage.bodies) {
             self.body(body).enable_gyroscopic_forces(false);
         }
     }
 
     /// Half a step of gyroscopic torque on joined bodies. Rapier's own feeds energy to the slender links of a chain.
-    pub(super) fn precess(&mut self, cast: &Cast) {
+    pub(super) fn precess(&mut self, model: &Model) {
         let dt = 0.5 * f64::from(self.physics.integration_parameters.dt);
-        for body in (0..cast.bodies.len()).filter(|_| !cast.linkages.is_empty() && !cast.is_flat) {
+        for body in (0..model.bodies.len()).filter(|_| !model.linkages.is_empty() && !model.is_flat) {
             let own = &self.physics.bodies[self.handles[body]];
             if own.additional_solver_iterations() > 0
-                && cast.bodies[body].gyroscopic
+                && model.bodies[body].gyroscopic
                 && self.modes[body] == Mode::Free
                 && self.is_lopsided(body)
                 && !own.is_sleeping()
@@ -61,14 +61,14 @@ impl Impulse {
         moments.max_element() > 1.001 * moments.min_element()
     }
 
-    pub(super) fn mend_flight(&mut self, cast: &Cast, body: usize, start: State) {
+    pub(super) fn mend_flight(&mut self, model: &Model, body: usize, start: State) {
         let own = &self.physics.bodies[self.handles[body]];
         let load = self.loads[body];
         let end = self.state(body);
         let [from, to] = [start, end].map(|state| state.pose.apply(load.inertia.centre));
         let is_touching =
             self.physics.contact_pairs_with(own.colliders()[0]).any(|pair| pair.has_any_active_contact());
-        if let Some(normal) = self.pierced(cast, body, [from, to]) {
+        if let Some(normal) = self.pierced(model, body, [from, to]) {
             self.body(body).set_position(to_parry(start.pose), true);
             self.set_velocity(body, end.velocity.reject_from_normalized(normal), Vec3::ZERO);
         } else if self.is_lopsided(body) && own.gyroscopic_forces_enabled() && !is_touching {
@@ -87,11 +87,11 @@ impl Impulse {
     }
 
     /// The normal of a static triangle that the middle of a fast convex body has gone through.
-    fn pierced(&self, cast: &Cast, body: usize, [from, to]: [Vec3; 2]) -> Option<Vec3> {
-        let shape = &cast.colliders.shapes[body];
+    fn pierced(&self, model: &Model, body: usize, [from, to]: [Vec3; 2]) -> Option<Vec3> {
+        let shape = &model.colliders.shapes[body];
         if !shape.is_convex()
             || from.distance(to) <= 0.5 * shape.ccd_thickness()
-            || cast.bodies[body].centre_offset != Vec3::ZERO
+            || model.bodies[body].centre_offset != Vec3::ZERO
         {
             return None;
         }
@@ -103,7 +103,7 @@ impl Impulse {
             let place = usize::try_from(other.user_data).unwrap_or(usize::MAX);
             other.shape().as_trimesh().is_some()
                 && self.modes.get(place) == Some(&Mode::Fixed)
-                && cast.colliders.can_meet([body, place])
+                && model.colliders.can_meet([body, place])
         };
         let path = rapier::Ray::new(from, to - from);
         near.filter(is_floor)

@@ -6,7 +6,7 @@ use rapier3d::prelude::{self as rapier, GenericJoint, JointAxesMask, MotorModel}
 use serde::{Deserialize, Serialize};
 
 use super::Impulse;
-use crate::rigid::engine::{Cast, Engine, Mode};
+use crate::rigid::engine::{Engine, Mode, Model};
 use crate::rigid::linkage::{JointState, Linkage};
 use crate::rigid::rows::{Handle, Jacobian, Law, Mover, Row};
 use crate::rigid::{Coordinate, Freedom, Joint, Motion};
@@ -55,18 +55,19 @@ fn axis_of(coordinate: Coordinate) -> usize {
 
 /// How many times the usual substeps joined bodies get. Rapier starts joints afresh in each, so a chain stretches
 /// with its length, with the ratio of its masses, and with the square of the substep.
-pub(super) fn substep_factor(cast: &Cast) -> u32 {
-    let is_dynamic = |body: &usize| cast.bodies.get(*body).is_some_and(|body| body.motion == Motion::Dynamic);
-    let mut sets = Sets::new(cast.bodies.len());
+pub(super) fn substep_factor(model: &Model) -> u32 {
+    let is_dynamic =
+        |body: &usize| model.bodies.get(*body).is_some_and(|body| body.motion == Motion::Dynamic);
+    let mut sets = Sets::new(model.bodies.len());
     let pairs =
-        cast.linkages.iter().map(|linkage| linkage.bodies).filter(|bodies| bodies.iter().all(is_dynamic));
+        model.linkages.iter().map(|linkage| linkage.bodies).filter(|bodies| bodies.iter().all(is_dynamic));
     pairs.for_each(|[first, second]| sets.join(first, second));
-    let mut mechanisms = vec![(0.0, 0.0, f32::INFINITY); cast.bodies.len()];
-    for body in (0..cast.bodies.len()).filter(is_dynamic) {
+    let mut mechanisms = vec![(0.0, 0.0, f32::INFINITY); model.bodies.len()];
+    for body in (0..model.bodies.len()).filter(is_dynamic) {
         let (count, total, lightest) = &mut mechanisms[sets.find(body)];
-        let mass = cast.inertias[body].mass;
-        *count = *count + 1.0;
-        *total = *total + mass;
+        let mass = model.inertias[body].mass;
+        *count += 1.0;
+        *total += mass;
         *lightest = lightest.min(mass);
     }
     let hardest =
@@ -75,16 +76,16 @@ pub(super) fn substep_factor(cast: &Cast) -> u32 {
 }
 
 impl Impulse {
-    fn mover(&self, cast: &Cast, body: usize) -> Mover {
+    fn mover(&self, model: &Model, body: usize) -> Mover {
         self.loads.get(body).map_or(Mover::WORLD, |load| {
-            self.state(body).mover(&load.inertia, self.modes[body], cast.is_flat)
+            self.state(body).mover(&load.inertia, self.modes[body], model.is_flat)
         })
     }
 
-    pub(super) fn prepare_joints(&mut self, cast: &Cast, states: &[JointState]) -> Vec<Helped> {
+    pub(super) fn prepare_joints(&mut self, model: &Model, states: &[JointState]) -> Vec<Helped> {
         let mut all = Vec::new();
-        for (index, (linkage, state)) in cast.linkages.iter().zip(states).enumerate() {
-            let movers = linkage.bodies.map(|body| self.mover(cast, body));
+        for (index, (linkage, state)) in model.linkages.iter().zip(states).enumerate() {
+            let movers = linkage.bodies.map(|body| self.mover(model, body));
             let mut rows = Vec::new();
             if state.is_active {
                 linkage.stance(movers.each_ref()).rows(state, &mut rows);
@@ -111,7 +112,7 @@ impl Impulse {
                         self.joints[index].0[part] = Some(self.physics.insert_impulse_joint(
                             first,
                             second,
-                            blank(cast, linkage, part),
+                            blank(model, linkage, part),
                         ));
                     }
                     Some(handle) if !is_needed => {
@@ -127,7 +128,7 @@ impl Impulse {
                 if let Some(joint) = self.joints[index].0[part_of(row)]
                     .and_then(|handle| self.physics.impulse_joints.get_mut(handle, false))
                 {
-                    restate(&mut joint.data, cast, linkage, state, (row, *help));
+                    restate(&mut joint.data, model, linkage, state, (row, *help));
                 }
             }
             all.push(helped);
@@ -162,7 +163,7 @@ impl Impulse {
             .clamp(-strength, strength)
     }
 
-    pub(super) fn read_joints(&mut self, cast: &Cast, states: &mut [JointState], all: &[Helped]) {
+    pub(super) fn read_joints(&mut self, model: &Model, states: &mut [JointState], all: &[Helped]) {
         let per_impulse =
             f64::from(self.substeps_with_joints as f32 / self.physics.integration_parameters.dt);
         for ((parts, state), helped) in self.joints.iter().zip(states).zip(all) {
@@ -191,7 +192,7 @@ impl Impulse {
         }
         let helped =
             all.iter().flatten().filter(|(_, help)| *help != 0.0).flat_map(|(row, _)| row.handle.bodies);
-        for body in helped.filter(|&body| body < cast.bodies.len() && self.modes[body] == Mode::Free) {
+        for body in helped.filter(|&body| body < model.bodies.len() && self.modes[body] == Mode::Free) {
             let body = &mut self.physics.bodies[self.handles[body]];
             body.reset_forces(false);
             body.reset_torques(false);
@@ -201,9 +202,9 @@ impl Impulse {
 
 /// A bit for each axis that rapier is to lock. In a flat tank those are only as many as the plane has room for: rapier would
 /// divide by the rounding error that is left of the others.
-fn locks(cast: &Cast, joint: &Joint) -> u8 {
+fn locks(model: &Model, joint: &Joint) -> u8 {
     let is_locked = |axis: &usize| joint.freedoms[*axis].is_locked();
-    if !cast.is_flat {
+    if !model.is_flat {
         return (0..6).filter(is_locked).map(|axis| 1 << axis).sum();
     }
     // What each holds of motion along X, along Y and about Z.
@@ -222,12 +223,12 @@ fn locks(cast: &Cast, joint: &Joint) -> u8 {
     bits
 }
 
-fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
-    let locked = if part == 0 { locks(cast, &linkage.joint) } else { 0 };
+fn blank(model: &Model, linkage: &Linkage, part: usize) -> GenericJoint {
+    let locked = if part == 0 { locks(model, &linkage.joint) } else { 0 };
     let mut joint = GenericJoint::new(JointAxesMask::from_bits_retain(locked));
     [joint.local_frame1, joint.local_frame2] = [0, 1].map(|side| {
         let (anchor, rotation) = linkage.frames[side];
-        let inertia = cast.inertias.get(linkage.bodies[side]);
+        let inertia = model.inertias.get(linkage.bodies[side]);
         rapier::Pose::from_parts(
             anchor.as_vec3() + inertia.map_or(Vec3::ZERO, |inertia| inertia.centre),
             rotation.as_quat(),
@@ -236,10 +237,10 @@ fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
     let is_limited =
         |freedom: &Freedom| !freedom.is_locked() && (freedom.least.is_finite() || freedom.most.is_finite());
     if linkage.joint.freedoms.iter().any(is_limited) && !linkage.joint.is_span() {
-        joint.softness.natural_frequency = LIMIT_FREQUENCY / cast.slowness();
+        joint.softness.natural_frequency = LIMIT_FREQUENCY / model.slowness();
         joint.softness.damping_ratio = 2.0;
-    } else if cast.has_branches {
-        joint.softness.natural_frequency = BRANCH_SOFTNESS[0] / cast.slowness();
+    } else if model.has_branches {
+        joint.softness.natural_frequency = BRANCH_SOFTNESS[0] / model.slowness();
         joint.softness.damping_ratio = BRANCH_SOFTNESS[1];
     }
     joint.contacts_enabled = linkage.joint.collides;
@@ -248,7 +249,7 @@ fn blank(cast: &Cast, linkage: &Linkage, part: usize) -> GenericJoint {
 
 fn restate(
     joint: &mut GenericJoint,
-    cast: &Cast,
+    model: &Model,
     linkage: &Linkage,
     state: &JointState,
     (row, help): (&Row, f64),
@@ -270,7 +271,7 @@ fn restate(
     };
     if let Law::Limit { .. } = row.law {
         let least = if row.coordinate == Coordinate::Swing { 0.0 } else { near(freedom.least) };
-        joint.limit_axes = joint.limit_axes | bit;
+        joint.limit_axes |= bit;
         joint.limits[axis].min = least;
         joint.limits[axis].max = near(freedom.most);
         return;
@@ -292,7 +293,7 @@ fn restate(
             motor.damping = freedom.damping;
         }
         _ => {
-            let rate = std::f32::consts::TAU * LIMIT_FREQUENCY / cast.slowness();
+            let rate = std::f32::consts::TAU * LIMIT_FREQUENCY / model.slowness();
             motor.model = MotorModel::AccelerationBased;
             motor.target_pos = freedom.most;
             motor.stiffness = rate * rate;

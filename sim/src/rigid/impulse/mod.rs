@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Motion;
 use super::collision::to_parry;
-use super::engine::{Cast, Engine, Inertia, Load, Mode, Pressure, SLEEP_SECONDS, SLEEP_SPEED, State};
+use super::engine::{ContactPoint, Engine, Inertia, Load, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State};
 use super::linkage::JointState;
 use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Morphing, Pose};
@@ -52,36 +52,36 @@ fn mass_properties(inertia: &Inertia) -> rapier::MassProperties {
 }
 
 /// Rapier blocks a thread on a task that it has queued, so worlds that shared a pool could block all of it for good.
-fn own_threads(cast: &Cast) -> Result<Arc<rayon::ThreadPool>, Error> {
-    let count = (cast.bodies.len() / BODIES_PER_THREAD).clamp(1, rayon::current_num_threads());
+fn own_threads(model: &Model) -> Result<Arc<rayon::ThreadPool>, Error> {
+    let count = (model.bodies.len() / BODIES_PER_THREAD).clamp(1, rayon::current_num_threads());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
     pool.map(Arc::new)
         .map_err(|error| Error::Invalid(Part::Body(0), format!("cannot start its thread: {error}")))
 }
 
 impl Impulse {
-    pub fn new(cast: &Cast, substeps: Option<u32>) -> Result<Self, Error> {
+    pub fn new(model: &Model, substeps: Option<u32>) -> Result<Self, Error> {
         let mut physics = rapier::PhysicsWorld::new();
         let substeps = substeps.unwrap_or(SUBSTEPS);
-        physics.set_thread_pool((!cast.bodies.is_empty()).then(|| own_threads(cast)).transpose()?);
+        physics.set_thread_pool((!model.bodies.is_empty()).then(|| own_threads(model)).transpose()?);
         let parameters = &mut physics.integration_parameters;
-        parameters.length_unit = cast.size;
+        parameters.length_unit = model.size;
         parameters.num_solver_iterations = substeps as usize;
         parameters.normalized_allowed_linear_error = 0.001;
         parameters.normalized_max_linear_velocity = f32::MAX;
-        parameters.normalized_max_corrective_velocity = 3.0 / cast.slowness();
+        parameters.normalized_max_corrective_velocity = 3.0 / model.slowness();
         parameters.normalized_prediction_distance = 0.03;
         parameters.normalized_contact_recycle_distance = 0.02;
-        parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / cast.slowness();
-        parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / cast.slowness();
+        parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / model.slowness();
+        parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / model.slowness();
         parameters.warmstart_joints = true;
 
         // A sweep stops a thin body halfway through a triangle, so contacts must see it coming.
-        let has_triangles = flight::has_triangles(cast);
+        let has_triangles = flight::has_triangles(model);
         let mut handles: Vec<_> =
-            (0..cast.bodies.len()).map(|body| insert(&mut physics, cast, body, has_triangles)).collect();
+            (0..model.bodies.len()).map(|body| insert(&mut physics, model, body, has_triangles)).collect();
         handles.push(physics.insert_body(rapier::RigidBodyBuilder::fixed()));
-        for (half, centre) in slabs(cast) {
+        for (half, centre) in slabs(model) {
             // Multiplying by one leaves each body its own friction and bounce.
             let wall = rapier::ColliderBuilder::cuboid(half.x, half.y, half.z)
                 .translation(centre)
@@ -92,21 +92,21 @@ impl Impulse {
                 .user_data(u128::MAX);
             physics.insert_collider(wall, None);
         }
-        let substeps_with_joints = joints::substep_factor(cast) * substeps;
-        for body in cast.linkages.iter().flat_map(|linkage| linkage.bodies) {
+        let substeps_with_joints = joints::substep_factor(model) * substeps;
+        for body in model.linkages.iter().flat_map(|linkage| linkage.bodies) {
             physics.bodies[handles[body]]
                 .set_additional_solver_iterations((substeps_with_joints - substeps) as usize);
         }
         let mut engine = Self {
             physics,
             handles,
-            loads: cast.inertias.iter().copied().map(Load::dry).collect(),
-            modes: cast.bodies.iter().map(Mode::of).collect(),
-            joints: cast.linkages.iter().map(|_| Parts::default()).collect(),
+            loads: model.inertias.iter().copied().map(Load::dry).collect(),
+            modes: model.bodies.iter().map(Mode::of).collect(),
+            joints: model.linkages.iter().map(|_| Parts::default()).collect(),
             substeps_with_joints,
-            patches: cast.bodies.iter().map(|_| Patches::default()).collect(),
+            patches: model.bodies.iter().map(|_| Patches::default()).collect(),
         };
-        engine.choose_gyroscopes(cast);
+        engine.choose_gyroscopes(model);
         Ok(engine)
     }
 
@@ -116,20 +116,20 @@ impl Impulse {
 }
 
 /// The walls as boxes, by their half sizes and centres. A half-space would be tested against every body at every step.
-fn slabs(cast: &Cast) -> impl Iterator<Item = (Vec3, Vec3)> {
-    let dynamic = cast.bodies.iter().filter(|body| body.motion == Motion::Dynamic);
-    let corners = cast.colliders.walls.iter().map(|(_, point)| Bounds::new(*point, *point));
+fn slabs(model: &Model) -> impl Iterator<Item = (Vec3, Vec3)> {
+    let dynamic = model.bodies.iter().filter(|body| body.motion == Motion::Dynamic);
+    let corners = model.colliders.walls.iter().map(|(_, point)| Bounds::new(*point, *point));
     let all =
         corners.chain(dynamic.map(|body| body.shape.bounds().moved(body.pose))).reduce(|a, b| a.union(b));
-    cast.colliders.walls.iter().zip(std::iter::repeat(all).flatten()).map(|(&(normal, point), all)| {
+    model.colliders.walls.iter().zip(std::iter::repeat(all).flatten()).map(|(&(normal, point), all)| {
         let reach = 2.0 * all.size().max_element();
         let half = Vec3::new(reach, if normal == Vec3::Y { reach } else { WALL_HEIGHT * reach }, reach);
         (half, all.centre() + normal * ((point - all.centre()).dot(normal) - reach))
     })
 }
 
-fn collider(cast: &Cast, index: usize, shape: rapier::SharedShape) -> rapier::ColliderBuilder {
-    let body = &cast.bodies[index];
+fn collider(model: &Model, index: usize, shape: rapier::SharedShape) -> rapier::ColliderBuilder {
+    let body = &model.bodies[index];
     let [groups, meets] = [body.groups, body.meets].map(rapier::Group::from_bits_retain);
     rapier::ColliderBuilder::new(shape)
         .friction(body.friction)
@@ -140,12 +140,12 @@ fn collider(cast: &Cast, index: usize, shape: rapier::SharedShape) -> rapier::Co
 
 fn insert(
     physics: &mut rapier::PhysicsWorld,
-    cast: &Cast,
+    model: &Model,
     index: usize,
     has_triangles: bool,
 ) -> rapier::RigidBodyHandle {
-    let body = &cast.bodies[index];
-    let free = !cast.is_flat;
+    let body = &model.bodies[index];
+    let free = !model.is_flat;
     let builder = match body.motion {
         Motion::Static => rapier::RigidBodyBuilder::fixed(),
         Motion::Keyframed => rapier::RigidBodyBuilder::kinematic_position_based(),
@@ -154,15 +154,15 @@ fn insert(
             .enabled_rotations(free, free, true)
             .allow_fast_rotation(true)
             .ccd_enabled(body.continuous)
-            .soft_ccd_prediction(if has_triangles { 1000.0 * cast.size } else { 0.0 }),
+            .soft_ccd_prediction(if has_triangles { 1000.0 * model.size } else { 0.0 }),
     };
-    let collider = collider(cast, index, cast.colliders.shapes[index].clone())
-        .mass_properties(mass_properties(&cast.inertias[index]));
+    let collider = collider(model, index, model.colliders.shapes[index].clone())
+        .mass_properties(mass_properties(&model.inertias[index]));
     let (handle, _) = physics.insert(builder.pose(to_parry(body.pose)).can_sleep(body.can_sleep), collider);
     if body.can_sleep {
         let activation = physics.bodies[handle].activation_mut();
-        activation.normalized_linear_threshold = SLEEP_SPEED / cast.slowness();
-        activation.time_until_sleep = SLEEP_SECONDS * cast.slowness();
+        activation.normalized_linear_threshold = SLEEP_SPEED / model.slowness();
+        activation.time_until_sleep = SLEEP_SECONDS * model.slowness();
     }
     handle
 }
@@ -212,14 +212,14 @@ impl Engine for Impulse {
         self.physics.wake_up(self.handles[body], true);
     }
 
-    fn follow(&mut self, cast: &Cast, morphing: &Morphing, seconds: f32) -> bool {
-        self.patch(cast, morphing, seconds);
+    fn follow(&mut self, model: &Model, morphing: &Morphing, seconds: f32) -> bool {
+        self.patch(model, morphing, seconds);
         true
     }
 
     fn step(
         &mut self,
-        cast: &Cast,
+        model: &Model,
         dt: f32,
         gravity: Vec3,
         targets: &[(usize, Pose)],
@@ -228,16 +228,16 @@ impl Engine for Impulse {
         self.physics.gravity = gravity;
         self.physics.integration_parameters.dt = dt;
         targets.iter().for_each(|&(body, pose)| self.body(body).set_next_kinematic_position(to_parry(pose)));
-        self.precess(cast);
-        let helped = self.prepare_joints(cast, joints);
-        let starts = self.starts(cast);
+        self.precess(model);
+        let helped = self.prepare_joints(model, joints);
+        let starts = self.starts(model);
         self.physics.step();
-        self.read_joints(cast, joints, &helped);
-        self.precess(cast);
-        starts.into_iter().for_each(|(body, start)| self.mend_flight(cast, body, start));
+        self.read_joints(model, joints, &helped);
+        self.precess(model);
+        starts.into_iter().for_each(|(body, start)| self.mend_flight(model, body, start));
     }
 
-    fn pressures(&self, body: usize) -> Vec<Pressure> {
+    fn pressures(&self, body: usize) -> Vec<ContactPoint> {
         let own = self.physics.bodies[self.handles[body]].colliders()[0];
         let mut pressures = Vec::new();
         for pair in self.physics.contact_pairs_with(own) {
@@ -251,7 +251,7 @@ impl Engine for Impulse {
         &self,
         (_, most): (usize, usize),
         wanted: &dyn Fn(usize, Option<usize>) -> bool,
-    ) -> Vec<Pressure> {
+    ) -> Vec<ContactPoint> {
         let mut pressures = Vec::new();
         for pair in self.physics.narrow_phase.contact_pairs() {
             let [first, second] = [pair.collider1, pair.collider2].map(|collider| self.owner(collider));
@@ -272,8 +272,8 @@ impl Engine for Impulse {
         postcard::to_stdvec(self).expect("solver state holds only plain data")
     }
 
-    fn retune(&mut self, cast: &Cast) {
-        for (index, (body, inertia)) in cast.bodies.iter().zip(&cast.inertias).enumerate() {
+    fn retune(&mut self, model: &Model) {
+        for (index, (body, inertia)) in model.bodies.iter().zip(&model.inertias).enumerate() {
             let handle = self.physics.bodies[self.handles[index]].colliders()[0];
             let collider = &mut self.physics.colliders[handle];
             collider.set_mass_properties(mass_properties(inertia));
@@ -281,7 +281,7 @@ impl Engine for Impulse {
             collider.set_restitution(body.bounce);
             self.loads[index].inertia = *inertia;
         }
-        self.choose_gyroscopes(cast);
+        self.choose_gyroscopes(model);
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Impulse;
 use crate::geometry::{Bounds, Mesh, Morphing, Pose, outer};
 use crate::rigid::collision::triangles;
-use crate::rigid::engine::Cast;
+use crate::rigid::engine::Model;
 
 /// In sizes: how far a patch may end up from the true surface.
 const STRAY: f32 = 0.01;
@@ -70,9 +70,9 @@ fn divide(mesh: &Mesh, velocities: &[Vec3], seconds: f32, stray: f32) -> Vec<Pat
 }
 
 impl Impulse {
-    pub(super) fn patch(&mut self, cast: &Cast, Morphing { body, morph, along }: &Morphing, seconds: f32) {
+    pub(super) fn patch(&mut self, model: &Model, Morphing { body, morph, along }: &Morphing, seconds: f32) {
         let own = &mut self.patches[*body];
-        let described = &cast.bodies[*body];
+        let described = &model.bodies[*body];
         if std::mem::replace(&mut own.are_still, morph.is_still()) && morph.is_still() {
             return;
         }
@@ -82,7 +82,7 @@ impl Impulse {
         let mut mesh = morph.mesh(*along);
         mesh.positions.iter_mut().for_each(|position| *position = described.pose.rotation * *position);
         let velocities: Vec<Vec3> = morph.velocities().map(|own| described.pose.rotation * own).collect();
-        for patch in divide(&mesh, &velocities, seconds, STRAY * cast.size) {
+        for patch in divide(&mesh, &velocities, seconds, STRAY * model.size) {
             let corners = patch.triangles.iter().flat_map(|&triangle| mesh.corners(triangle));
             let loose = (0..patch.triangles.len() as u32).map(|at| [3 * at, 3 * at + 1, 3 * at + 2]);
             let part = Mesh::new(corners.collect(), loose.collect());
@@ -91,7 +91,7 @@ impl Impulse {
                 .translation(described.pose.position + patch.centre)
                 .linvel(patch.velocity)
                 .angvel(patch.spin);
-            let collider = super::collider(cast, *body, shape).density(0.0);
+            let collider = super::collider(model, *body, shape).density(0.0);
             own.handles.push(self.physics.insert(mover, collider).0);
         }
     }

@@ -3,7 +3,7 @@
 use rapier3d::prelude as rapier;
 
 use super::Impulse;
-use crate::rigid::engine::Pressure;
+use crate::rigid::engine::ContactPoint;
 
 /// In sizes: points this near count as touching.
 const TOUCHING: f32 = 0.005;
@@ -19,7 +19,7 @@ impl Impulse {
         &self,
         pair: &rapier::ContactPair,
         is_first: bool,
-        pressures: &mut Vec<Pressure>,
+        pressures: &mut Vec<ContactPoint>,
     ) {
         let (other, sign) = if is_first { (pair.collider2, -1.0) } else { (pair.collider1, 1.0) };
         let touching = TOUCHING * self.physics.integration_parameters.length_unit;
@@ -29,7 +29,7 @@ impl Impulse {
             let deepest =
                 data.solver_contacts.iter().map(|contact| contact.dist).fold(f32::INFINITY, f32::min);
             let reach = touching + if presses { deepest.max(0.0) } else { 0.0 };
-            let pressure = |contact| Pressure {
+            let pressure = |contact| ContactPoint {
                 point: data.solver_contact_world_points(contact, &self.physics.bodies).0,
                 normal: sign * data.normal,
                 other: self.owner(other),

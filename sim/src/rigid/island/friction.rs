@@ -8,7 +8,7 @@ const SETTLED: f64 = 0.01;
 impl Island {
     /// Sets a friction row's bounds from its contact's impulse. Returns the bound, and by how much it changed if that matters.
     pub(super) fn limit_rubbing(&mut self, at: usize) -> (f64, f64) {
-        let Role::Rub(.., press, friction) = self.rows[at].role else { return (0.0, 0.0) };
+        let Role::FrictionRow(.., press, friction) = self.rows[at].role else { return (0.0, 0.0) };
         let most = friction * self.rows[press].impulse;
         let row = &mut self.rows[at];
         let change = if row.holds() && row.impulse.abs() < most { 0.0 } else { (most - row.bounds[1]).abs() };
@@ -23,7 +23,7 @@ impl Island {
     /// Updates all friction for bodies that move at `twists`. Returns whether it has settled.
     pub(super) fn stagger(&mut self, twists: &[Six]) -> bool {
         let limits: Vec<_> = (0..self.rows.len()).map(|at| self.limit_rubbing(at)).collect();
-        let is_pair = |a: &Constraint, b: &Constraint| matches!((a.role, b.role), (Role::Rub(first, ..), Role::Rub(second, ..)) if first == second);
+        let is_pair = |a: &Constraint, b: &Constraint| matches!((a.role, b.role), (Role::FrictionRow(first, ..), Role::FrictionRow(second, ..)) if first == second);
         let turned = self.rows.chunk_by_mut(is_pair).map(|rows| match rows {
             [along, across] => face([along, across], twists),
             _ => 0.0,
@@ -44,7 +44,7 @@ fn face([along, across]: [&mut Constraint; 2], twists: &[Six]) -> f64 {
     for ((_, a), (_, b)) in along.ends.iter_mut().zip(&mut across.ends) {
         (*a, *b) = (*a * cos + *b * sin, *b * cos - *a * sin);
     }
-    if let (Role::Rub(_, a, ..), Role::Rub(_, b, ..)) = (&mut along.role, &mut across.role) {
+    if let (Role::FrictionRow(_, a, ..), Role::FrictionRow(_, b, ..)) = (&mut along.role, &mut across.role) {
         (*a, *b) = (*a * cos + *b * sin, *b * cos - *a * sin);
     }
     (along.goal, across.goal) = (along.goal * cos + across.goal * sin, across.goal * cos - along.goal * sin);

@@ -3,7 +3,7 @@
 use glam::{DVec3, Vec3};
 use rapier3d::na::Matrix6;
 
-use super::{Constraint, Grip, Island, Role, Six};
+use super::{CachedContact, Constraint, Island, Role, Six};
 use crate::geometry::Pose;
 use crate::rigid::Bodies;
 use crate::rigid::collision::Touch;
@@ -20,7 +20,7 @@ const SAME_POINT: f64 = 0.1;
 
 /// A free body that the liquid pushes.
 #[derive(Clone, Copy)]
-pub(crate) struct Bather {
+pub(crate) struct CoupledBody {
     pub body: usize,
     /// The contacts of a speck with other free bodies are left to the contact method: there may be thousands.
     pub is_speck: bool,
@@ -42,50 +42,51 @@ struct Builder<'a> {
 }
 
 impl Bodies {
-    /// The islands of `bathers` for a step of `dt`, in which held bodies go to their `targets`. Bodies within `slack`
+    /// The islands of `coupled_bodies` for a step of `dt`, in which held bodies go to their `targets`. Bodies within `slack`
     /// metres of where they are heading count as touching.
     pub fn islands(
         &self,
-        bathers: &[Bather],
+        coupled_bodies: &[CoupledBody],
         dt: f32,
         gravity: Vec3,
         targets: &[Pose],
         slack: f32,
     ) -> Vec<Island> {
-        self.gather(bathers, (dt, gravity), targets, Some(slack))
+        self.gather(coupled_bodies, (dt, gravity), targets, Some(slack))
     }
 
     /// The same with joints alone, for a solve that has contacts of its own.
     pub fn joined(&self, bodies: &[usize], dt: f32, gravity: Vec3, targets: &[Pose]) -> Vec<Island> {
-        let bathers: Vec<Bather> = bodies.iter().map(|&body| Bather { body, is_speck: false }).collect();
-        self.gather(&bathers, (dt, gravity), targets, None)
+        let coupled_bodies: Vec<CoupledBody> =
+            bodies.iter().map(|&body| CoupledBody { body, is_speck: false }).collect();
+        self.gather(&coupled_bodies, (dt, gravity), targets, None)
     }
 
     fn gather(
         &self,
-        bathers: &[Bather],
+        coupled_bodies: &[CoupledBody],
         (dt, gravity): (f32, Vec3),
         targets: &[Pose],
         slack: Option<f32>,
     ) -> Vec<Island> {
-        let count = self.cast.bodies.len();
+        let count = self.model.bodies.len();
         let mover = |body: usize| {
             let mut mover = self.mover(body);
             if self.ledger.modes.get(body) == Some(&Mode::Held) {
                 let from = self.engine.state(body).pose;
                 let to = targets[body];
                 let shift =
-                    to.apply(self.cast.inertias[body].centre) - from.apply(self.cast.inertias[body].centre);
+                    to.apply(self.model.inertias[body].centre) - from.apply(self.model.inertias[body].centre);
                 mover.twist = [shift, from.turn_to(to)].map(|change| (change / dt).as_dvec3());
             }
             mover
         };
         let movers: Vec<Mover> = (0..=count).map(mover).collect();
-        let (members, touches) = self.reach_from(bathers, &movers, dt.into(), slack.map(f64::from));
+        let (members, touches) = self.reach_from(coupled_bodies, &movers, dt.into(), slack.map(f64::from));
 
         let mut sets = Sets::new(count);
         let mut sizes = vec![1; count];
-        let joints = self.active_joints().map(|joint| (self.cast.linkages[joint].bodies, usize::MAX));
+        let joints = self.active_joints().map(|joint| (self.model.linkages[joint].bodies, usize::MAX));
         for ([a, b], most) in joints.chain(touches.iter().map(|touch| (touch.bodies, MOST_MEMBERS))) {
             if self.is_free(a) && self.is_free(b) {
                 let a = sets.find(a);
@@ -107,9 +108,9 @@ impl Bodies {
         for (order, &body) in members.iter().enumerate() {
             let number = &mut numbers[sets.find(body)];
             // Bathers come first, so a set with no island by its first dry body has no bather.
-            if number.is_none() && order < bathers.len() {
+            if number.is_none() && order < coupled_bodies.len() {
                 *number = Some(builder.islands.len());
-                builder.islands.push(Island { is_flat: self.cast.is_flat, ..Island::default() });
+                builder.islands.push(Island { is_flat: self.model.is_flat, ..Island::default() });
             }
         }
         let mut sorted = members;
@@ -123,7 +124,7 @@ impl Bodies {
     }
 
     fn active_joints(&self) -> impl Iterator<Item = usize> {
-        (0..self.cast.linkages.len()).filter(|&joint| self.ledger.joints[joint].is_active)
+        (0..self.model.linkages.len()).filter(|&joint| self.ledger.joints[joint].is_active)
     }
 
     pub fn is_free(&self, body: usize) -> bool {
@@ -133,12 +134,12 @@ impl Bodies {
     /// The free bodies that joints and contacts lead to, bathers first, and those contacts.
     fn reach_from(
         &self,
-        bathers: &[Bather],
+        coupled_bodies: &[CoupledBody],
         movers: &[Mover],
         dt: f64,
         slack: Option<f64>,
     ) -> (Vec<usize>, Vec<Touch>) {
-        let count = self.cast.bodies.len();
+        let count = self.model.bodies.len();
         let has_contacts = slack.is_some();
         let slack = slack.unwrap_or(0.0);
         let place = |body: usize| {
@@ -147,22 +148,22 @@ impl Bodies {
         };
         let places: Vec<_> = (0..count).map(place).collect();
         let reach = |body: usize| {
-            let own = f64::from(self.cast.inertias[body].reach);
+            let own = f64::from(self.model.inertias[body].reach);
             let [velocity, spin] = movers[body].twist;
-            let speed = velocity.length() + spin.length() * own + self.cast.colliders.flexing(body);
+            let speed = velocity.length() + spin.length() * own + self.model.colliders.flexing(body);
             (0.5 * slack).min(own) + dt * speed
         };
         let reaches: Vec<f64> = (0..count).map(reach).collect();
         let mut rounds = vec![None; count];
         let mut is_speck = vec![false; count];
-        for bather in bathers {
+        for bather in coupled_bodies {
             rounds[bather.body] = Some(0);
             is_speck[bather.body] = bather.is_speck;
         }
-        let mut members: Vec<usize> = bathers.iter().map(|bather| bather.body).collect();
+        let mut members: Vec<usize> = coupled_bodies.iter().map(|bather| bather.body).collect();
         let mut touches = Vec::new();
         let mut searched = 0;
-        let Self { cast, ledger, .. } = self;
+        let Self { model, ledger, .. } = self;
         for round in 0.. {
             if searched == members.len() {
                 break;
@@ -172,19 +173,19 @@ impl Bodies {
                 let earliest = pair.iter().filter_map(|&body| *rounds.get(body)?).min();
                 let is_left = pair.iter().all(|&body| ledger.modes.get(body) == Some(&Mode::Free))
                     && (is_speck[first] || is_speck[second]);
-                let is_joined = cast.colliders.is_joined(pair, |joint| ledger.joints[joint].is_active);
+                let is_joined = model.colliders.is_joined(pair, |joint| ledger.joints[joint].is_active);
                 (earliest == Some(round) && !is_left && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))
             };
             let found = if has_contacts {
-                self.cast.colliders.touches(&places, &reaches, true, margin)
+                self.model.colliders.touches(&places, &reaches, true, margin)
             } else {
                 Vec::new()
             };
-            let has_room = members.len() < bathers.len() + MOST_DRY;
+            let has_room = members.len() < coupled_bodies.len() + MOST_DRY;
             let pairs = found.iter().filter(|_| has_room).map(|touch| touch.bodies);
             let mut pairs: Vec<_> = pairs.collect();
-            pairs.extend(self.active_joints().map(|joint| self.cast.linkages[joint].bodies));
+            pairs.extend(self.active_joints().map(|joint| self.model.linkages[joint].bodies));
             for [known, new] in pairs.into_iter().flat_map(|[a, b]| [[a, b], [b, a]]) {
                 if self.is_free(new)
                     && rounds[new].is_none()
@@ -205,7 +206,7 @@ impl Bodies {
 impl Builder<'_> {
     fn add_member(&mut self, number: usize, body: usize, gravity: Vec3) {
         let island = &mut self.islands[number];
-        let inertia = &self.bodies.cast.inertias[body];
+        let inertia = &self.bodies.model.inertias[body];
         self.places[body] = Some((number, island.members.len()));
         let tensor = inertia.tensor(self.movers[body].rotation.as_quat());
         let mass = Matrix6::from_fn(|row, column| match (row, column) {
@@ -265,7 +266,7 @@ impl Builder<'_> {
     /// Errors of position are left to the contact method, which moves the bodies.
     fn add_joint(&mut self, joint: usize) {
         const ANY: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
-        let linkage = &self.bodies.cast.linkages[joint];
+        let linkage = &self.bodies.model.linkages[joint];
         let dt = self.dt;
         let mut rows = Vec::new();
         let Some(island) = self.island_of(linkage.bodies) else { return };
@@ -304,9 +305,9 @@ impl Builder<'_> {
     }
 
     fn add_contact(&mut self, touch: &Touch) {
-        let cast = &self.bodies.cast;
+        let model = &self.bodies.model;
         let dt = self.dt;
-        let bodies = touch.bodies.map(|body| body.min(cast.bodies.len()));
+        let bodies = touch.bodies.map(|body| body.min(model.bodies.len()));
         let Some(island) = self.island_of(bodies) else { return };
         let grips = &self.bodies.ledger.grips;
         let same = grips[grips.partition_point(|old| old.pair < touch.bodies)..]
@@ -315,20 +316,20 @@ impl Builder<'_> {
             .filter(|old| old.normal.dot(touch.normal) > 0.9)
             .map(|old| (old, old.point.distance(touch.points[0])));
         let old = same.min_by(|a, b| a.1.total_cmp(&b.1));
-        let force = old.filter(|(_, distance)| *distance < SAME_POINT * f64::from(cast.size));
+        let force = old.filter(|(_, distance)| *distance < SAME_POINT * f64::from(model.size));
         let force = force.map_or(DVec3::ZERO, |(old, _)| old.force);
 
         let pair = bodies.map(|body| self.movers[body]);
         let levers = [0, 1].map(|side| touch.points[side] - pair[side].centre);
         let [from, to] = [0, 1].map(|side| pair[side].twist[0] + pair[side].twist[1].cross(levers[side]));
         let [first, second] =
-            [&cast.bodies[bodies[0]], cast.bodies.get(bodies[1]).unwrap_or(&cast.bodies[bodies[0]])];
+            [&model.bodies[bodies[0]], model.bodies.get(bodies[1]).unwrap_or(&model.bodies[bodies[0]])];
         // A step that closes a gap stops there. The bounce follows in the next, from the speed before that.
         let approach = (from - to - touch.drift).dot(touch.normal);
         let struck = old
             .filter(|(old, _)| old.force != DVec3::ZERO)
             .map_or(approach, |(old, _)| approach.max(old.approach));
-        let has_struck = struck > f64::from(cast.impact_speed())
+        let has_struck = struck > f64::from(model.impact_speed())
             && touch.gap < 0.1 * struck * dt
             && approach > -0.01 * struck;
         let bounce = 0.5 * f64::from(first.bounce + second.bounce);
@@ -342,7 +343,7 @@ impl Builder<'_> {
             (island, bodies),
             along(normal),
             (goal - touch.drift.dot(normal), [0.0, f64::INFINITY]),
-            Role::Press(grip, normal),
+            Role::NormalRow(grip, normal),
         ) else {
             return;
         };
@@ -350,18 +351,18 @@ impl Builder<'_> {
         let pressed = row.impulse;
         let friction = 0.5 * f64::from(first.friction + second.friction);
         let approach = if has_struck { 0.0 } else { approach };
-        self.islands[island].grips.push(Grip {
+        self.islands[island].grips.push(CachedContact {
             pair: touch.bodies,
             point: touch.points[0],
             normal,
             force: DVec3::ZERO,
             approach,
         });
-        let in_plane = normal.cross(DVec3::Z).try_normalize().filter(|_| cast.is_flat);
+        let in_plane = normal.cross(DVec3::Z).try_normalize().filter(|_| model.is_flat);
         let tangent = in_plane.unwrap_or_else(|| normal.any_orthonormal_vector());
         for direction in [tangent, normal.cross(tangent)].into_iter().filter(|_| friction > 0.0) {
             let most = friction * pressed;
-            let role = Role::Rub(grip, direction, press, friction);
+            let role = Role::FrictionRow(grip, direction, press, friction);
             let wish = (-touch.drift.dot(direction), [-most, most]);
             if let Some(row) = self.add_row((island, bodies), along(direction), wish, role) {
                 row.impulse = (force.dot(direction) * dt).clamp(-most, most);

@@ -13,7 +13,7 @@ use glam::{DVec3, Vec3};
 use rapier3d::na::{DMatrix, Matrix3, Matrix6, Vector3, Vector6};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use gather::Bather;
+pub(crate) use gather::CoupledBody;
 use skyline::Skyline;
 
 /// A twist or an impulse, about a body's centre of mass.
@@ -31,7 +31,7 @@ const HELD: f64 = 1e-5;
 
 /// What a contact hands on to the next step's.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Grip {
+pub(super) struct CachedContact {
     pub pair: [usize; 2],
     pub point: DVec3,
     pub normal: DVec3,
@@ -46,9 +46,9 @@ enum Role {
     /// With the force and torque on the joint's second body for a unit impulse.
     Joint(usize, Six),
     /// Of a grip, along a direction.
-    Press(usize, DVec3),
+    NormalRow(usize, DVec3),
     /// Likewise, with the row that presses and Coulomb's coefficient.
-    Rub(usize, DVec3, usize, f64),
+    FrictionRow(usize, DVec3, usize, f64),
 }
 
 struct Constraint {
@@ -91,7 +91,7 @@ pub(crate) struct Island {
     /// What they would end the step with, with no liquid, contact or joint.
     momenta: Vec<Six>,
     rows: Vec<Constraint>,
-    grips: Vec<Grip>,
+    grips: Vec<CachedContact>,
     is_flat: bool,
 }
 
@@ -107,7 +107,7 @@ impl Island {
     }
 
     /// Adds `mass` that is spread as a member's own is, moving at `twist`.
-    pub fn burden(&mut self, member: usize, mass: f32, twist: &Six) {
+    pub fn add_added_mass(&mut self, member: usize, mass: f32, twist: &Six) {
         let added = self.masses[member] * (f64::from(mass) / self.masses[member][(0, 0)]);
         self.masses[member] += added;
         self.momenta[member] += added * twist;
@@ -126,7 +126,7 @@ impl Island {
     }
 
     pub fn is_pressed(&self) -> bool {
-        self.rows.iter().any(|row| matches!(row.role, Role::Press(..)) && row.impulse > 0.0)
+        self.rows.iter().any(|row| matches!(row.role, Role::NormalRow(..)) && row.impulse > 0.0)
     }
 
     /// A vector without the parts that a flat tank rules out.
@@ -300,10 +300,10 @@ impl Island {
     }
 
     /// The contacts as of the last response, in a step of `dt`.
-    pub(super) fn grips(&self, dt: f64) -> Vec<Grip> {
+    pub(super) fn grips(&self, dt: f64) -> Vec<CachedContact> {
         let mut grips = self.grips.clone();
         for row in &self.rows {
-            if let Role::Press(grip, direction) | Role::Rub(grip, direction, ..) = row.role {
+            if let Role::NormalRow(grip, direction) | Role::FrictionRow(grip, direction, ..) = row.role {
                 grips[grip].force += direction * row.impulse / dt;
             }
         }

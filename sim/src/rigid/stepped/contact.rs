@@ -4,7 +4,7 @@ use glam::{DVec2, DVec3};
 use serde::{Deserialize, Serialize};
 
 use crate::rigid::collision::Touch;
-use crate::rigid::engine::Cast;
+use crate::rigid::engine::Model;
 use crate::rigid::rows::{Handle, Jacobian, Mover, Twist};
 
 /// In sizes: the overlap that a new contact must answer for at once, how far a point may move and still be
@@ -51,9 +51,9 @@ pub(super) struct Contact {
 
 impl Contact {
     /// `before` has the pair's contacts of the last step.
-    pub fn new(cast: &Cast, mut touch: Touch, movers: &[Mover], before: &[Memory]) -> Self {
-        let size = f64::from(cast.size);
-        let bodies = touch.bodies.map(|body| body.min(cast.bodies.len()));
+    pub fn new(model: &Model, mut touch: Touch, movers: &[Mover], before: &[Memory]) -> Self {
+        let size = f64::from(model.size);
+        let bodies = touch.bodies.map(|body| body.min(model.bodies.len()));
         let same = before
             .iter()
             .filter(|old| old.normal.dot(touch.normal) > 0.9)
@@ -72,7 +72,7 @@ impl Contact {
         let handle = |direction: DVec3| Handle::new(bodies, Jacobian::along(direction, levers), pair);
         let (u, v) = touch.normal.any_orthonormal_pair();
         let [first, second] =
-            [&cast.bodies[bodies[0]], cast.bodies.get(bodies[1]).unwrap_or(&cast.bodies[bodies[0]])];
+            [&model.bodies[bodies[0]], model.bodies.get(bodies[1]).unwrap_or(&model.bodies[bodies[0]])];
         Self {
             normal: handle(touch.normal),
             across: [handle(u), handle(v)],
@@ -86,7 +86,7 @@ impl Contact {
             shear: old.map_or(DVec2::ZERO, |old| DVec2::new(old.shear.dot(u), old.shear.dot(v))),
             forgiven: old
                 .map_or(if depth > SLOP * size { depth } else { 0.0 }, |old| depth.min(old.forgiven)),
-            ease: EASE * size / f64::from(cast.slowness()),
+            ease: EASE * size / f64::from(model.slowness()),
             has_pressed: false,
         }
     }

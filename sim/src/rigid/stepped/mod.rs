@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Method;
 use super::collision::{Place, Touch};
-use super::engine::{Cast, Engine, Load, Mode, Pressure, SLEEP_SECONDS, SLEEP_SPEED, State};
+use super::engine::{ContactPoint, Engine, Load, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State};
 use super::linkage::JointState;
 use super::rows::{Jacobian, Mover};
 use crate::error::Error;
@@ -48,24 +48,24 @@ struct Lasting {
 }
 
 impl Stepped {
-    pub fn new(cast: &Cast, method: Method, substeps: Option<u32>) -> Self {
+    pub fn new(model: &Model, method: Method, substeps: Option<u32>) -> Self {
         let still = |body: &super::Body| State { pose: body.pose, velocity: Vec3::ZERO, spin: Vec3::ZERO };
-        let movers = cast
+        let movers = model
             .bodies
             .iter()
-            .zip(&cast.inertias)
-            .map(|(body, inertia)| still(body).mover(inertia, Mode::of(body), cast.is_flat));
+            .zip(&model.inertias)
+            .map(|(body, inertia)| still(body).mover(inertia, Mode::of(body), model.is_flat));
         let lasting = Lasting {
             movers: movers.chain([Mover::WORLD]).collect(),
-            modes: cast.bodies.iter().map(Mode::of).collect(),
-            loads: cast.inertias.iter().copied().map(Load::dry).collect(),
-            rests: vec![(0.0, false); cast.bodies.len()],
+            modes: model.bodies.iter().map(Mode::of).collect(),
+            loads: model.inertias.iter().copied().map(Load::dry).collect(),
+            rests: vec![(0.0, false); model.bodies.len()],
             contacts: Vec::new(),
-            lags: vec![Lags::default(); cast.linkages.len()],
+            lags: vec![Lags::default(); model.linkages.len()],
         };
         let substeps =
             substeps.unwrap_or(if method == Method::Penalty { penalty::SUBSTEPS } else { xpbd::SUBSTEPS });
-        Self { method, substeps, is_flat: cast.is_flat, lasting, by_body: Vec::new() }
+        Self { method, substeps, is_flat: model.is_flat, lasting, by_body: Vec::new() }
     }
 
     fn place(&self, body: usize) -> Place {
@@ -86,35 +86,36 @@ impl Stepped {
     }
 
     /// A bound on the speed of any point of a body.
-    fn speed(&self, cast: &Cast, body: usize) -> f64 {
+    fn speed(&self, model: &Model, body: usize) -> f64 {
         let [velocity, spin] = self.lasting.movers[body].twist;
         let reach = self.lasting.loads[body].inertia.reach;
-        velocity.length() + spin.length() * f64::from(reach) + cast.colliders.flexing(body)
+        velocity.length() + spin.length() * f64::from(reach) + model.colliders.flexing(body)
     }
 
     /// Also wakes what moving bodies touch or are joined to, and what that touches in turn.
-    fn find_touches(&mut self, cast: &Cast, dt: f64, joints: &[JointState]) -> Vec<Touch> {
-        let count = cast.bodies.len();
-        let margin = MARGIN * f64::from(cast.size);
+    fn find_touches(&mut self, model: &Model, dt: f64, joints: &[JointState]) -> Vec<Touch> {
+        let count = model.bodies.len();
+        let margin = MARGIN * f64::from(model.size);
         let places: Vec<_> = (0..count)
             .map(|body| (self.lasting.modes[body] != Mode::Absent).then(|| self.place(body)))
             .collect();
-        let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(cast, body)).collect();
+        let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(model, body)).collect();
         loop {
-            let stirs = |body: usize| body < count && (self.is_awake(body) || self.speed(cast, body) > 0.0);
-            let touches = cast.colliders.touches(&places, &reaches, false, |pair @ [first, second]| {
-                let counts = (stirs(first) || stirs(second))
-                    && !cast.colliders.is_joined(pair, |joint| joints[joint].is_active);
+            let force_fields =
+                |body: usize| body < count && (self.is_awake(body) || self.speed(model, body) > 0.0);
+            let touches = model.colliders.touches(&places, &reaches, false, |pair @ [first, second]| {
+                let counts = (force_fields(first) || force_fields(second))
+                    && !model.colliders.is_joined(pair, |joint| joints[joint].is_active);
                 let is_swept = pair.iter().any(|&body| {
                     body >= count
                         || self.lasting.modes[body] == Mode::Fixed
-                        || cast.bodies[body].continuous
-                        || cast.bodies[body].deforms
+                        || model.bodies[body].continuous
+                        || model.bodies[body].deforms
                 });
                 let reach = reaches[first] + reaches.get(second).unwrap_or(&0.0);
                 counts.then_some(if is_swept { reach } else { reach.min(12.0 * margin) })
             });
-            let joined = cast
+            let joined = model
                 .linkages
                 .iter()
                 .zip(joints)
@@ -123,7 +124,7 @@ impl Stepped {
             let pairs =
                 touches.iter().map(|touch| touch.bodies).chain(joined).flat_map(|[a, b]| [[a, b], [b, a]]);
             let woken: Vec<usize> = pairs
-                .filter(|&[a, b]| stirs(a) && b < count && self.lasting.rests[b].1)
+                .filter(|&[a, b]| force_fields(a) && b < count && self.lasting.rests[b].1)
                 .map(|[_, b]| b)
                 .collect();
             if woken.is_empty() {
@@ -134,20 +135,20 @@ impl Stepped {
     }
 
     /// Bodies that touch or are joined fall asleep together.
-    fn let_sleep(&mut self, cast: &Cast, dt: f32, pairs: impl Iterator<Item = [usize; 2]>) {
-        let count = cast.bodies.len();
-        let slow = f64::from(SLEEP_SPEED * cast.size / cast.slowness());
+    fn let_sleep(&mut self, model: &Model, dt: f32, pairs: impl Iterator<Item = [usize; 2]>) {
+        let count = model.bodies.len();
+        let slow = f64::from(SLEEP_SPEED * model.size / model.slowness());
         let mut islands = Sets::new(count);
         let mut is_restless = vec![false; count];
         pairs
             .filter(|pair| pair.iter().all(|&body| body < count && self.lasting.modes[body] != Mode::Fixed))
             .for_each(|[a, b]| islands.join(a, b));
         for body in 0..count {
-            let is_still = self.speed(cast, body) < slow
-                && (cast.bodies[body].can_sleep || self.lasting.modes[body] != Mode::Free);
+            let is_still = self.speed(model, body) < slow
+                && (model.bodies[body].can_sleep || self.lasting.modes[body] != Mode::Free);
             let (still, _) = &mut self.lasting.rests[body];
             *still = if is_still { *still + dt } else { 0.0 };
-            is_restless[islands.find(body)] |= *still < SLEEP_SECONDS * cast.slowness();
+            is_restless[islands.find(body)] |= *still < SLEEP_SECONDS * model.slowness();
         }
         for body in 0..count {
             if self.is_awake(body) && !is_restless[islands.find(body)] {
@@ -202,7 +203,7 @@ impl Engine for Stepped {
 
     fn step(
         &mut self,
-        cast: &Cast,
+        model: &Model,
         dt: f32,
         gravity: Vec3,
         targets: &[(usize, Pose)],
@@ -211,7 +212,7 @@ impl Engine for Stepped {
         let seconds = f64::from(dt);
         for &(body, pose) in targets {
             let goal = State { pose, velocity: Vec3::ZERO, spin: Vec3::ZERO }.mover(
-                &cast.inertias[body],
+                &model.inertias[body],
                 Mode::Held,
                 false,
             );
@@ -223,13 +224,13 @@ impl Engine for Stepped {
             mover.twist = [shift, turn]
                 .map(|change| if change.length() > 1e-12 { change / seconds } else { DVec3::ZERO });
         }
-        let touches = self.find_touches(cast, seconds, states);
-        let free: Vec<usize> = (0..cast.bodies.len()).filter(|&body| self.is_awake(body)).collect();
+        let touches = self.find_touches(model, seconds, states);
+        let free: Vec<usize> = (0..model.bodies.len()).filter(|&body| self.is_awake(body)).collect();
         let Lasting { movers, loads, contacts: memories, lags, .. } = &mut self.lasting;
         let contact = |touch: &Touch| {
             let first = memories.partition_point(|old| old.pair < touch.bodies);
             Contact::new(
-                cast,
+                model,
                 *touch,
                 movers,
                 &memories[first..first + memories[first..].partition_point(|old| old.pair == touch.bodies)],
@@ -237,7 +238,7 @@ impl Engine for Stepped {
         };
         let joints = states.iter().zip(lags).enumerate().filter(|(_, (state, _))| state.is_active);
         let mut work = Substeps {
-            cast,
+            model,
             loads,
             free,
             held: targets.iter().map(|(body, _)| *body).collect(),
@@ -289,21 +290,21 @@ impl Engine for Stepped {
             [states[joint].force, states[joint].torque] =
                 impulses.map(|impulse| (impulse / seconds).as_vec3());
         }
-        let joined = cast
+        let joined = model
             .linkages
             .iter()
             .zip(&*states)
             .filter(|(_, state)| state.is_active)
             .map(|(linkage, _)| linkage.bodies);
-        self.let_sleep(cast, dt, touches.iter().map(|touch| touch.bodies).chain(joined));
+        self.let_sleep(model, dt, touches.iter().map(|touch| touch.bodies).chain(joined));
         self.index_contacts();
     }
 
-    fn pressures(&self, body: usize) -> Vec<Pressure> {
+    fn pressures(&self, body: usize) -> Vec<ContactPoint> {
         let pressure = |&index: &usize| {
             let Memory { pair: [first, second], point, normal, .. } = self.lasting.contacts[index];
             let (other, sign) = if first == body { (second, -1.0) } else { (first, 1.0) };
-            Pressure {
+            ContactPoint {
                 point: point.as_vec3(),
                 normal: sign * normal.as_vec3(),
                 other: Some(other).filter(|&other| other < self.by_body.len()),
@@ -316,8 +317,12 @@ impl Engine for Stepped {
         postcard::to_stdvec(&self.lasting).expect("solver state holds only plain data")
     }
 
-    fn retune(&mut self, cast: &Cast) {
-        self.lasting.loads.iter_mut().zip(&cast.inertias).for_each(|(load, inertia)| load.inertia = *inertia);
+    fn retune(&mut self, model: &Model) {
+        self.lasting
+            .loads
+            .iter_mut()
+            .zip(&model.inertias)
+            .for_each(|(load, inertia)| load.inertia = *inertia);
     }
 
     fn restore(&mut self, saved: &[u8]) -> Result<(), Error> {

@@ -16,7 +16,7 @@ const MEMORY: f64 = 0.5;
 /// How many points and joints share each body. Each gets that part of its mass, which keeps their sum stable.
 pub(super) fn sharers(work: &Substeps) -> Vec<f64> {
     let mut counts = vec![0.0; work.twists.len()];
-    let joined = work.joints.iter().flat_map(|joint| work.cast.linkages[joint.index].bodies);
+    let joined = work.joints.iter().flat_map(|joint| work.model.linkages[joint.index].bodies);
     work.contacts
         .iter()
         .flat_map(|contact| contact.normal.bodies)
@@ -27,7 +27,7 @@ pub(super) fn sharers(work: &Substeps) -> Vec<f64> {
 
 pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     let h = work.h;
-    let impact_speed = f64::from(work.cast.impact_speed());
+    let impact_speed = f64::from(work.model.impact_speed());
     let mass = |handle: &Handle| {
         1.0 / (sharers[handle.bodies[0]] * handle.mobilities[0]
             + sharers[handle.bodies[1]] * handle.mobilities[1])

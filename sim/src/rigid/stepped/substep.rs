@@ -4,7 +4,7 @@ use glam::{DQuat, DVec3};
 
 use super::contact::Contact;
 use crate::rigid::Coordinate;
-use crate::rigid::engine::{Cast, Load};
+use crate::rigid::engine::{Load, Model};
 use crate::rigid::linkage::JointState;
 use crate::rigid::rows::{Jacobian, Law, Mover, Row, Twist};
 
@@ -13,7 +13,7 @@ pub(super) type Lags = [[f64; 2]; Coordinate::COUNT];
 
 /// One step's work. Lists by body end with the world.
 pub(super) struct Substeps<'a> {
-    pub cast: &'a Cast,
+    pub model: &'a Model,
     pub movers: &'a mut [Mover],
     pub loads: &'a [Load],
     /// The bodies that forces move, and those that are held.
@@ -83,17 +83,17 @@ impl Substeps<'_> {
             let inertia = &self.loads[body].inertia;
             let start = *spin;
             let tumbles =
-                is_free && self.cast.bodies[body].gyroscopic && !self.cast.is_flat && start != DVec3::ZERO;
+                is_free && self.model.bodies[body].gyroscopic && !self.model.is_flat && start != DVec3::ZERO;
             let rotation;
             (rotation, *spin) = match tumbles {
                 true => inertia.tumble(mover.rotation, start, self.h),
                 false => ((DQuat::from_scaled_axis(self.h * start) * mover.rotation).normalize(), start),
             };
             let turn = 0.5 * self.h * (start + *spin);
-            mover.centre = mover.centre + self.h * *velocity;
+            mover.centre += self.h * *velocity;
             mover.rotation = rotation;
             if is_free {
-                mover.inverse_inertia = inertia.inverses(mover.rotation, self.cast.is_flat).1;
+                mover.inverse_inertia = inertia.inverses(mover.rotation, self.model.is_flat).1;
             }
 
             self.moved[body] = [self.moved[body][0] + self.h * *velocity, self.moved[body][1] + turn];
@@ -103,7 +103,7 @@ impl Substeps<'_> {
 
     pub fn update_joint_rows(&mut self) {
         for joint in &mut self.joints {
-            let linkage = &self.cast.linkages[joint.index];
+            let linkage = &self.model.linkages[joint.index];
             linkage.stance(linkage.bodies.map(|body| &self.movers[body])).rows(joint.state, &mut joint.rows);
         }
     }

@@ -19,7 +19,7 @@ pub(super) fn substep(work: &mut Substeps) {
     for &body in &work.free {
         let mover = &mut work.movers[body];
         let [shift, turn] = kicks[body].map(|kick| work.h * kick);
-        mover.centre = mover.centre + shift;
+        mover.centre += shift;
         mover.rotation = (DQuat::from_scaled_axis(turn) * mover.rotation).normalize();
         work.moved[body] = [work.moved[body][0] + shift, work.moved[body][1] + turn];
         work.twists[body] = [0, 1].map(|part| work.twists[body][part] + kicks[body][part]);
@@ -33,7 +33,7 @@ pub(super) fn substep(work: &mut Substeps) {
     }
 
     // The velocity pass gives bounce, and takes back the speed that pushing bodies apart has given them.
-    let impact_speed = f64::from(work.cast.impact_speed());
+    let impact_speed = f64::from(work.model.impact_speed());
     for pair in work.contacts.chunk_by_mut(|a, b| a.normal.bodies == b.normal.bodies) {
         let is_impact = pair.iter().any(|contact| contact.pressed > 0.0 && contact.approach < -impact_speed);
         let mut touching: Vec<_> = pair.iter_mut().filter(|contact| contact.pressed > 0.0).collect();
@@ -69,7 +69,7 @@ fn solve_joints(work: &mut Substeps, kicks: &mut [Twist]) {
         }
     }
     // The way back makes the sweep symmetric.
-    for joint in work.joints.iter_mut().rev().filter(|_| work.cast.has_branches) {
+    for joint in work.joints.iter_mut().rev().filter(|_| work.model.has_branches) {
         for row in joint.rows.clone().iter().filter(|row| row.law == Law::Lock) {
             let error = row.error + h * row.handle.rate(kicks);
             joint.push(row, -error / (h * row.handle.mobility()), kicks);

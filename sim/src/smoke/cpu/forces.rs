@@ -6,7 +6,7 @@ use glam::{IVec3, Vec3};
 
 use super::vectors::{Places, between, centred, fields, load};
 use crate::constants::GAS_WINDAGE;
-use crate::forces::{Pull, Stir};
+use crate::forces::{ForceField, Pull};
 use crate::grid::{Domain, keys_between};
 use crate::smoke::Side;
 use crate::smoke::lattice::{Kind, Lattice};
@@ -69,18 +69,18 @@ pub(super) fn confine(lattice: &Lattice, velocity: &mut [Vec<f32>], share: f32) 
 pub(super) fn stir(
     (lattice, domain): (&Lattice, &Domain),
     velocity: &mut [Vec<f32>],
-    stirs: &[Stir],
+    force_fields: &[ForceField],
     span: f32,
 ) {
     let cell = domain.cell();
     let flow = &*velocity;
-    let together = if stirs.iter().all(|stir| stir.finest() > SMOOTH * cell) { 2 } else { 1 };
+    let together = if force_fields.iter().all(|stir| stir.finest() > SMOOTH * cell) { 2 } else { 1 };
     let mut changes = [(); 3].map(|()| vec![0.0; lattice.length]);
     lattice.bands(changes.each_mut().map(Vec::as_mut_slice), |range, mut out| {
         for (start, row) in lattice.rows(range.clone()) {
             for first in (0..lattice.cells.x).step_by(together as usize) {
                 let middle = (row + IVec3::X * first).as_vec3() + Vec3::new(0.5 * together as f32, 0.5, 0.5);
-                let pull = Pull::at(stirs, domain.world(middle));
+                let pull = Pull::at(force_fields, domain.world(middle));
                 for at in (first..(first + together).min(lattice.cells.x)).map(|x| start + x as usize) {
                     let mut own = Vec3::ZERO;
                     for (axis, field) in flow.iter().enumerate() {

@@ -22,7 +22,7 @@ use super::lattice::{Kind, Lattice};
 use super::{Fire, Pressure, Smoke};
 use crate::crew;
 use crate::error::Error;
-use crate::forces::Stir;
+use crate::forces::ForceField;
 use crate::grid::Domain;
 use crate::simd::vectorised;
 
@@ -177,8 +177,8 @@ impl Kernels for Cpu {
         forces::confine(&self.lattice, velocity, share);
     }
 
-    fn stir(&mut self, velocity: &mut [Vec<f32>], stirs: &[Stir], span: f32) {
-        forces::stir((&self.lattice, &self.domain), velocity, stirs, span);
+    fn stir(&mut self, velocity: &mut [Vec<f32>], force_fields: &[ForceField], span: f32) {
+        forces::stir((&self.lattice, &self.domain), velocity, force_fields, span);
     }
 
     fn burn(&mut self, fuel: &Vec<f32>, heat: &Vec<f32>, fire: Fire, span: f32) -> Vec<f32> {

@@ -7,7 +7,7 @@ use glam::IVec3;
 use crate::constants::{MOST_ITERATIONS, ROUGH_TOLERANCE};
 use crate::error::Error;
 use crate::grid::{
-    Descent, Domain, EDGE, Field, Matrix, Poisson, Seam, Space, Tiles, Unknowns, keys_between,
+    ConjugateGradient, Domain, EDGE, Field, Matrix, Poisson, Seam, Space, Tiles, Unknowns, keys_between,
 };
 use crate::rigid::Wrench;
 use crate::simd::{floats, floats_mut};
@@ -100,7 +100,7 @@ impl Equations {
                 .for_each(|(_, body, push)| sums[*body] += push.linear);
             sums.iter().any(|sum| sum.length() > BALANCED)
         });
-        let mut descent = Descent::beside(squares);
+        let mut descent = ConjugateGradient::beside(squares);
         let live = self.poisson.live();
         let mut matrix = WithBodies {
             poisson: &mut self.poisson,

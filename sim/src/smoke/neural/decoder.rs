@@ -106,14 +106,14 @@ mod tests {
         });
         for at in 0..FEATURES {
             let [mut less, mut more] = [features; 2];
-            less[at] = less[at] - 0.02;
-            more[at] = more[at] + 0.02;
+            less[at] -= 0.02;
+            more[at] += 0.02;
             assert!(((output(&decoder, &more) - output(&decoder, &less)) / 0.04 - inward[at]).abs() < 1e-3);
         }
         for at in 0..VECTORS {
             let [mut less, mut more] = [decoder; 2];
-            less[at].0[0] = less[at].0[0] - 0.02;
-            more[at].0[0] = more[at].0[0] + 0.02;
+            less[at].0[0] -= 0.02;
+            more[at].0[0] += 0.02;
             assert!(
                 ((output(&more, &features) - output(&less, &features)) / 0.04 - slopes[at].0[0]).abs() < 2e-3,
                 "{at}"

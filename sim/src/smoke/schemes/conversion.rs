@@ -16,7 +16,7 @@ impl<K: Kernels> Flow<K> {
         let has_jets =
             step.emissions.iter().any(|own| !(own.jets.iter().all(Vec::is_empty) && own.volumes.is_empty()));
         let is_driven =
-            has_jets || !step.stirs.is_empty() || self.reactions.iter().any(|own| !own.is_empty());
+            has_jets || !step.force_fields.is_empty() || self.reactions.iter().any(|own| !own.is_empty());
         let is_bounded = self.smoke.has_open_side() || !self.solids.is_empty();
         is_driven
             || is_bounded

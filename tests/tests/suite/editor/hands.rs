@@ -30,10 +30,12 @@ pub struct Hands(pub Harness<'static, Editor>);
 impl Hands {
     /// The editor on `project` or the example, with its cache in `folder`. It draws the viewport only if `draws`.
     pub fn open(project: Option<&Path>, folder: &Path, draws: bool) -> Self {
-        let mut settings = Settings::default();
-        settings.cache_folder = Some(folder.join("cache"));
-        settings.system_dialogs = false;
-        settings.state_folder = Some(folder.join("state"));
+        let settings = Settings {
+            cache_folder: Some(folder.join("cache")),
+            system_dialogs: false,
+            state_folder: Some(folder.join("state")),
+            ..Settings::default()
+        };
         let builder = Harness::builder().with_size([1440.0, 900.0]).with_step_dt(1.0 / 60.0);
         let builder = if draws { builder.wgpu() } else { builder };
         let mut hands =

@@ -101,9 +101,7 @@ fn wide_tank(folder: &Path) -> PathBuf {
 }
 
 fn trusting(folder: &Path, device: Device) -> Settings {
-    let mut settings = Settings::default();
-    settings.cache_folder = Some(folder.join("cache"));
-    settings.device = device;
+    let mut settings = Settings { cache_folder: Some(folder.join("cache")), device, ..Settings::default() };
     settings.gpu_trust.trusts_software = true;
     settings
 }
