@@ -2,20 +2,11 @@
 
 mod cli;
 mod editor;
-mod export;
 mod farm;
-mod film;
-mod gate;
-mod machine;
-mod names;
-mod packing;
-mod probes;
-mod product;
-mod selftest;
-mod shot;
-mod study;
-mod system_fonts;
-mod units;
+
+use flotsam_jobs::{
+    export, film, gate, machine, names, packing, probes, product, selftest, shot, study, system_fonts, units,
+};
 
 pub use cli::run;
 pub use editor::{Editor, Settings};

@@ -109,5 +109,4 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
 }
 
 pub(crate) use arguments::Options;
-pub(crate) use site::INTERRUPTED;
 pub(crate) use wedge::Wedge;

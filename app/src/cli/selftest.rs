@@ -7,8 +7,9 @@ use flotsam_graph::Diagnostic;
 use flotsam_render::NO_DRIVER_ADVICE;
 use serde_json::{Value, json};
 
+use super::signals::INTERRUPTED;
 use super::terminal::Terminal;
-use super::{Failure, INTERRUPTED, Outcome};
+use super::{Failure, Outcome};
 use crate::machine::{self, GpuTrust};
 use crate::selftest::{Candidate, Findings, Standing, Trial, Verdicts, benchmarks, report, worker};
 

@@ -1,6 +1,6 @@
 //! Ctrl-C, the SIGTERM of a scheduler or of `kill`, and a terminal that closes. Each stops the work, keeps what is finished and cleans up.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use super::terminal;
 use crate::gate;
 use crate::product::Salvage;
 
-pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+pub use flotsam_jobs::INTERRUPTED;
 pub const CANCELLED: &str = "cancelled; finished frames are kept";
 /// Work that has not stopped by itself in this long is cut off.
 const GRACE: Duration = Duration::from_millis(750);

@@ -11,7 +11,7 @@ use flotsam_nodes::Examiner;
 
 use super::verdicts::{Standing, Verdict};
 use super::{Candidate, Trial, Verdicts};
-use crate::cli::INTERRUPTED;
+use crate::INTERRUPTED;
 
 /// A trial that never ended may have frozen the machine. One may as well have been killed, so there is a second.
 const MOST_UNFINISHED: u32 = 2;

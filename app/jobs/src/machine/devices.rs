@@ -21,7 +21,7 @@ pub struct GpuTrust {
 
 impl GpuTrust {
     /// For a process that is the `flotsam` program.
-    pub(crate) fn of_this_program() -> Self {
+    pub fn of_this_program() -> Self {
         let wish = std::env::var("FLOTSAM_TRUST_SOFTWARE_GPU").unwrap_or_default();
         Self {
             program: (wish != "untested").then(this_program),
@@ -31,7 +31,7 @@ impl GpuTrust {
     }
 
     /// `gpu_memory` is the most bytes that stages may keep on the GPU.
-    pub(crate) fn resources(
+    pub fn resources(
         &self,
         memory_budget: u64,
         device: Device,

@@ -26,19 +26,19 @@ struct Scene {
 const SCENES: [Scene; 3] = [
     Scene {
         name: "dam_flip",
-        text: include_str!("../../../projects/bench/dam_flip.ron"),
+        text: include_str!("../../../../projects/bench/dam_flip.ron"),
         control: "res",
         sizes: &[64, 128, 256],
     },
     Scene {
         name: "dam_sph",
-        text: include_str!("../../../projects/bench/dam_sph.ron"),
+        text: include_str!("../../../../projects/bench/dam_sph.ron"),
         control: "per_metre",
         sizes: &[46, 92],
     },
     Scene {
         name: "plume",
-        text: include_str!("../../../projects/bench/plume.ron"),
+        text: include_str!("../../../../projects/bench/plume.ron"),
         control: "res",
         sizes: &[64, 128, 256],
     },

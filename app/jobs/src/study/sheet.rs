@@ -1,7 +1,7 @@
 //! A contact sheet: a picture of each variant over its values.
 
-use eframe::egui::epaint::text::{FontDefinitions, Fonts, LayoutJob, TextOptions, TextWrapping};
-use eframe::egui::{Color32, FontFamily, FontId};
+use epaint::text::{FontDefinitions, Fonts, LayoutJob, TextOptions, TextWrapping};
+use epaint::{Color32, FontFamily, FontId};
 use image::imageops::{self, FilterType};
 use image::{Rgba, RgbaImage};
 

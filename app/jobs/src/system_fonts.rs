@@ -1,6 +1,6 @@
 //! The system's fonts, for letters that the built-in ones lack.
 
-use eframe::egui::FontData;
+use epaint::text::FontData;
 
 /// Hands `found` the name and the data of fonts, until they have all the `missing` letters between them.
 pub fn search(mut missing: Vec<char>, mut found: impl FnMut(&str, FontData)) {
