@@ -29,11 +29,13 @@ mod typed;
 mod value;
 
 pub use cache::{
-    Baking, Cache, Folders, Held, Inventory, Label, Pruned, Pruning, Record, Selection, Stock, Take, Takes,
-    Usage, Verified,
+    Bake, Baking, Cache, DiskContents, Folders, Inventory, Label, PruneOptions, Pruned, Record, Retention,
+    Selection, Take, Takes, Usage, Verified,
 };
 pub use command::{Command, History};
-pub use compile::{Compiled, Files, Phase, Plan, Sequence, Sheet, Task, compile, output_type, wire_problem};
+pub use compile::{
+    Compiled, Files, Phase, Plan, Sequence, SequenceFile, Task, compile, output_type, wire_problem,
+};
 pub use context::{Context, Data};
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{

@@ -44,14 +44,9 @@ pub trait Simulation: Send + Sync {
 
     fn decode(&self, bytes: &[u8]) -> Result<Data, Diagnostic>;
 
-    /// What downstream nodes get for a frame, whether it is new or decoded.
-    fn present(&self, frame: Data) -> Data {
-        frame
-    }
-
-    /// The same, for one that needs to know which frame it is.
+    /// What downstream nodes get for the frame of that number, whether it is new or decoded.
     fn present_at(&self, frame: Data, _number: i32) -> Result<Data, Diagnostic> {
-        Ok(self.present(frame))
+        Ok(frame)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use flotsam_graph::{Diagnostic, Held, Label, Purpose, Role, Take};
+use flotsam_graph::{Diagnostic, Label, Purpose, Retention, Role, Take};
 use serde_json::json;
 
 use super::arguments::Project;
@@ -124,18 +124,21 @@ pub(super) fn bake(
     let site = job.site.clone();
     label.project = Some(site.path.clone());
     let begin = |takes: flotsam_graph::Takes| {
-        let baking = takes.begin(
-            (&job.program, &simulations, *job.frames.end()),
-            (&job.document, &site.registry),
-            &label,
-        );
+        let bake = flotsam_graph::Bake {
+            program: &job.program,
+            simulations: &simulations,
+            last_frame: *job.frames.end(),
+            document: &job.document,
+            registry: &site.registry,
+        };
+        let baking = takes.begin(bake, &label);
         baking.map(|baking| (takes, baking))
     };
     let is_whole = |job: &Job| {
         job.program
-            .held_of(&simulations, &site.cache, job.frames.clone())
+            .retention_of(&simulations, &site.cache, job.frames.clone())
             .iter()
-            .all(|own| *own == Some(Held::Baked))
+            .all(|own| *own == Some(Retention::Baked))
     };
     let baking = match site.cache.takes().map(begin).transpose() {
         // A cache that is only read may have all that is asked for.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, Subcommand};
-use flotsam_graph::{Diagnostic, Inventory, Pruned, Pruning, Selection, Take, Takes};
+use flotsam_graph::{Diagnostic, Inventory, PruneOptions, Pruned, Selection, Take, Takes};
 use serde_json::{Value, json};
 
 use super::site::INTERRUPTED;
@@ -91,12 +91,12 @@ fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome
         let why = if take.is_pinned { "is pinned. Unpin it first" } else { "is being baked" };
         return Err(Diagnostic::error(format!("the take `{}` {why}", take.title())));
     }
-    let mut pruning = Pruning {
+    let mut pruning = PruneOptions {
         scratch: chosen.is_empty(),
         older_than: wish.older_than,
         room: wish.keep.map(|megabytes| u64::from(megabytes) * 1_000_000),
         is_dry_run: wish.dry_run,
-        ..Pruning::default()
+        ..PruneOptions::default()
     };
     let is_bare = wish.older_than.is_none() && wish.keep.is_none();
     pruning.takes = match &chosen[..] {
@@ -117,7 +117,7 @@ fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome
 
 /// The takes with no name or pin, if the user has seen them and agrees that they go.
 fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Diagnostic> {
-    let trial = Pruning { takes: Selection::Unnamed, is_dry_run: true, ..Pruning::default() };
+    let trial = PruneOptions { takes: Selection::Unnamed, is_dry_run: true, ..PruneOptions::default() };
     let found = takes.prune(&trial)?;
     if found.takes.is_empty() {
         return Ok(Selection::None);
@@ -148,7 +148,7 @@ fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Dia
 }
 
 fn describe(takes: &Takes, inventory: &mut Inventory, take: &Take) -> Value {
-    let stock = inventory.stock(take);
+    let contents = inventory.contents(take);
     json!({
         "id": take.id,
         "name": take.name,
@@ -157,8 +157,8 @@ fn describe(takes: &Takes, inventory: &mut Inventory, take: &Take) -> Value {
         "project": take.project,
         "first_frame": take.frames().start(),
         "last_frame": take.frames().end(),
-        "frames_on_disk": stock.frames_on_disk,
-        "bytes": stock.bytes,
+        "frames_on_disk": contents.frames_on_disk,
+        "bytes": contents.bytes,
         "age_seconds": take.made().elapsed().unwrap_or_default().as_secs(),
     })
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::Args;
-use flotsam_graph::{Bundle, Diagnostic, Document, Held, Label, Unpacked};
+use flotsam_graph::{Bundle, Diagnostic, Document, Label, Retention, Unpacked};
 use serde_json::json;
 
 use super::arguments::Project;
@@ -96,10 +96,10 @@ fn add_bake(
     let mut job = Job::new(site, document, (project.options.frames, project.node.as_deref()), terminal)?;
     let simulations = job.simulations()?;
     // Any maker's bake will do, as it does for playing.
-    let held = job.program.held_of(&simulations, &site.cache, job.frames.clone());
+    let held = job.program.retention_of(&simulations, &site.cache, job.frames.clone());
     let is_whole =
         |frame: i32| simulations.iter().all(|&task| job.program.cached(&site.cache, task, frame).is_some());
-    if held.iter().any(|frame| *frame != Some(Held::Baked)) || !job.frames.clone().all(is_whole) {
+    if held.iter().any(|frame| *frame != Some(Retention::Baked)) || !job.frames.clone().all(is_whole) {
         bake::bake(&mut job, Label::default(), Vec::new(), terminal)?;
     }
     bundle.add_bake(&job.program, &site.cache, job.frames.clone());

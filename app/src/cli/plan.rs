@@ -24,8 +24,7 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
     let program = &job.program;
     let pipeline = job.program.pipeline(job.picked, job.runner.cache());
     let name = |&task: &usize| program.plan().tasks[task].name.as_str();
-    let groups = program.independent(&job.simulations().unwrap_or_default());
-    let groups: Vec<Vec<&str>> = groups.iter().map(|group| group.iter().map(name).collect()).collect();
+    let simulations: Vec<&str> = job.simulations().unwrap_or_default().iter().map(name).collect();
     let uses_gpu = pipeline.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu);
     let adapter = uses_gpu.then(|| program.resources().adapter()).flatten().map(|adapter| adapter.name);
     let budget = program.resources().memory_budget;
@@ -49,17 +48,14 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
             units::bytes(pipeline.bytes_on(Lane::Gpu))
         );
     }
-    if groups.len() > 1 {
-        text += &format!(
-            "Side by side: {}.\n",
-            groups.iter().map(|group| group.join(" then ")).collect::<Vec<_>>().join(", ")
-        );
+    if simulations.len() > 1 {
+        text += &format!("Side by side: {}.\n", simulations.join(", "));
     }
     text += "A frame's stages run while the next frame is stepped.";
     let json = json!({
         "stages": pipeline.stages.iter().map(|stage| describe(stage, measure)).collect::<Value>(),
         "transfers": pipeline.transfers.iter().map(|transfer| describe_transfer(transfer, &pipeline)).collect::<Value>(),
-        "side_by_side": groups,
+        "side_by_side": simulations.iter().map(|name| [name]).collect::<Vec<_>>(),
         "adapter": adapter,
         "estimated_bytes": pipeline.bytes_on(Lane::Cpu),
         "estimated_gpu_bytes": pipeline.bytes_on(Lane::Gpu),

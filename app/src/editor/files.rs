@@ -287,7 +287,7 @@ impl Editor {
     }
 
     fn is_asset(&self, path: &Path) -> bool {
-        self.registry.asset(path).is_ok_and(|own| own.nodes().values().any(Node::is_doorway))
+        self.registry.asset(path).is_ok_and(|own| own.nodes().values().any(Node::is_group_boundary))
     }
 
     pub(super) fn follow_disk(&mut self) {

@@ -163,7 +163,7 @@ impl Project {
         let mut copies = Vec::new();
         for folder in unpacking::folders_of(&self.document().named_files(registry), self.unpacked(), cache) {
             let copy = unpacking::copy_beside(&folder, path)?;
-            self.history.rewrite(|state| state.following([&folder, &copy], registry));
+            self.history.rewrite(|state| state.with_folder_moved(&folder, &copy, registry));
             copies.push((folder, copy));
         }
         let follow = |file: PathBuf| {

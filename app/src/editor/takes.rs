@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::{Duration, Instant};
 
-use flotsam_graph::{Diagnostic, Document, Pruning, Registry, Selection, Take, Takes};
+use flotsam_graph::{Diagnostic, Document, PruneOptions, Registry, Selection, Take, Takes};
 
 use super::Editor;
 use super::engine::{Engine, Interest, Status};
@@ -65,10 +65,10 @@ fn list(takes: &Takes, project: Option<&Path>) -> Vec<Listed> {
     let is_own = |take: &Take| project.is_none_or(|own| own == Path::new(&take.project));
     let mut inventory = takes.inventory();
     let measured = |take: Take| {
-        let stock = inventory.stock(&take);
+        let contents = inventory.contents(&take);
         Listed {
-            frames_on_disk: stock.frames_on_disk,
-            bytes: stock.bytes,
+            frames_on_disk: contents.frames_on_disk,
+            bytes: contents.bytes,
             is_busy: takes.is_busy(&take),
             take,
         }
@@ -140,7 +140,7 @@ impl Editor {
             }),
             Wish::Delete => {
                 compared.map(|at| self.shelf.rivals.remove(at));
-                let wish = Pruning { takes: Selection::These(vec![take.id]), ..Pruning::default() };
+                let wish = PruneOptions { takes: Selection::These(vec![take.id]), ..PruneOptions::default() };
                 self.on_shelf(move |takes, _| takes.prune(&wish).map(|_| Vec::new()));
             }
             Wish::Compare if let Some(at) = compared => drop(self.shelf.rivals.remove(at)),

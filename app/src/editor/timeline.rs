@@ -1,7 +1,7 @@
 //! The bar with the transport, the ruler, the keys and the Bake button.
 
 use eframe::egui::{self, Align2, FontId, Rect, Sense, Stroke, pos2, vec2};
-use flotsam_graph::{Held, Timeline};
+use flotsam_graph::{Retention, Timeline};
 
 use super::engine::{Bake, Engine, Status};
 use super::keymap::Action;
@@ -67,8 +67,8 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
 
     let painter = ui.painter_at(outer);
     painter.rect_filled(outer, 4.0, theme::well());
-    let kept = |(frame, held): (i32, &Option<Held>)| match held {
-        Some(Held::Baked) => Some(theme::baked()),
+    let kept = |(frame, held): (i32, &Option<Retention>)| match held {
+        Some(Retention::Baked) => Some(theme::baked()),
         Some(_) => Some(theme::accent().gamma_multiply(0.7)),
         None => status.outdated.contains(&frame).then(|| theme::error().gamma_multiply(0.45)),
     };
@@ -86,7 +86,7 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
     }
     let counts = [
         (near.iter().flatten().count(), "in memory"),
-        (status.held.iter().filter(|own| **own == Some(Held::Baked)).count(), "baked"),
+        (status.held.iter().filter(|own| **own == Some(Retention::Baked)).count(), "baked"),
         (
             kept.iter()
                 .zip(status.held.iter())
@@ -231,7 +231,7 @@ fn bake_button(
         Bake::Stopped => drop(ui.colored_label(theme::warning(), "Bake stopped")),
         _ => drop(ui.weak(format!(
             "{} baked",
-            status.held.iter().filter(|&&held| held == Some(Held::Baked)).count()
+            status.held.iter().filter(|&&held| held == Some(Retention::Baked)).count()
         ))),
     }
 }

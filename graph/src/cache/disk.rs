@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Content, Folders, Held, Run};
+use super::{Content, Folders, Retention, Run};
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
 use crate::file::temporary_beside;
@@ -31,23 +31,23 @@ impl Disk {
         Self { folders, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
     }
 
-    fn shelf(&self, held: Held) -> PathBuf {
+    fn shelf(&self, held: Retention) -> PathBuf {
         match held {
-            Held::Baked => self.folders.bakes.join(BAKED),
-            Held::Cached => self.folders.scratch.join(SCRATCH),
+            Retention::Baked => self.folders.bakes.join(BAKED),
+            Retention::Cached => self.folders.scratch.join(SCRATCH),
         }
     }
 
-    fn folder(&self, held: Held, run: &Run) -> PathBuf {
+    fn folder(&self, held: Retention, run: &Run) -> PathBuf {
         self.shelf(held).join(run.key.to_string()).join(&run.maker)
     }
 
-    pub fn file(&self, held: Held, run: &Run, key: Key, content: Content) -> PathBuf {
+    pub fn file(&self, held: Retention, run: &Run, key: Key, content: Content) -> PathBuf {
         self.folder(held, run)
             .join(format!("{key}.{}", if content == Content::Frame { "frame" } else { "state" }))
     }
 
-    pub fn read(&self, held: Held, run: &Run, key: Key, content: Content) -> Option<Vec<u8>> {
+    pub fn read(&self, held: Retention, run: &Run, key: Key, content: Content) -> Option<Vec<u8>> {
         let path = self.file(held, run, key, content);
         read_file(&path, key).unwrap_or_else(|why| {
             let warning = Diagnostic::warning(format!("{}: {why}, so it is made again", path.display()));
@@ -64,7 +64,7 @@ impl Disk {
 
     pub fn write(
         &self,
-        held: Held,
+        held: Retention,
         run: &Run,
         key: Key,
         content: Content,
@@ -80,7 +80,7 @@ impl Disk {
             if std::fs::read(&path).is_ok_and(|old| old.strip_prefix(&head[..]) == Some(&body)) {
                 return Ok(());
             }
-            if held == Held::Cached {
+            if held == Retention::Cached {
                 self.make_room(body.len() as u64);
             }
             std::fs::create_dir_all(self.folder(held, run))?;
@@ -92,13 +92,13 @@ impl Disk {
             Diagnostic::error(format!("cannot write to the cache: {error}. Finished frames are kept"))
                 .in_file(Some(&path), None)
         })?;
-        if held == Held::Baked {
-            std::fs::remove_file(self.file(Held::Cached, run, key, content)).ok();
+        if held == Retention::Baked {
+            std::fs::remove_file(self.file(Retention::Cached, run, key, content)).ok();
         }
         Ok(())
     }
 
-    pub fn makers(&self, held: Held, run: Key) -> Vec<String> {
+    pub fn makers(&self, held: Retention, run: Key) -> Vec<String> {
         let folders = children(&self.shelf(held).join(run.to_string()));
         let mut makers: Vec<String> =
             folders.filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).collect();
@@ -106,7 +106,7 @@ impl Disk {
         makers
     }
 
-    pub fn frames(&self, held: Held, run: &Run) -> impl Iterator<Item = Key> + use<> {
+    pub fn frames(&self, held: Retention, run: &Run) -> impl Iterator<Item = Key> + use<> {
         children(&self.folder(held, run))
             .filter(|path| path.extension().is_some_and(|kind| kind == "frame"))
             .filter_map(|path| key_of(&path))
@@ -122,7 +122,7 @@ impl Disk {
             return;
         }
         // Only what is laid out and named as ours: the folder is the user's choice, and may hold other things.
-        let runs = children(&self.shelf(Held::Cached)).filter(|run| key_of(run).is_some());
+        let runs = children(&self.shelf(Retention::Cached)).filter(|run| key_of(run).is_some());
         let files = runs
             .flat_map(|run| children(&run))
             .flat_map(|maker| children(&maker))
@@ -189,7 +189,7 @@ mod tests {
         for id in 0..100 {
             let bytes: Vec<u8> = (0..1000).map(|_| random.u8(..)).collect();
             disk.write(
-                if id < 30 { Held::Baked } else { Held::Cached },
+                if id < 30 { Retention::Baked } else { Retention::Cached },
                 &run,
                 Key([id; 16]),
                 Content::Frame,
@@ -197,7 +197,7 @@ mod tests {
             )
             .unwrap();
         }
-        assert_eq!(disk.frames(Held::Baked, &run).count(), 30);
-        assert!((15..20).contains(&disk.frames(Held::Cached, &run).count()));
+        assert_eq!(disk.frames(Retention::Baked, &run).count(), 30);
+        assert!((15..20).contains(&disk.frames(Retention::Cached, &run).count()));
     }
 }

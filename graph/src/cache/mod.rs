@@ -19,7 +19,10 @@ pub(crate) use lease::Lease;
 use memory::Memory;
 pub(crate) use record::Header;
 pub use record::Record;
-pub use takes::{Baking, Inventory, Label, Pruned, Pruning, Selection, Stock, Take, Takes, Usage, Verified};
+pub use takes::{
+    Bake, Baking, DiskContents, Inventory, Label, PruneOptions, Pruned, Selection, Take, Takes, Usage,
+    Verified,
+};
 
 /// The newest frames are also kept as their steppers made them, so that the viewport can draw them
 /// from the GPU's memory: this many, unless they have more particles than that in all.
@@ -28,7 +31,7 @@ const RECENT_PARTICLES: u64 = 32_000_000;
 
 /// Where a frame is, from least to most lasting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Held {
+pub enum Retention {
     /// In memory, or on disk until newer scratch needs the room.
     Cached,
     Baked,
@@ -154,7 +157,7 @@ impl Cache {
     pub(crate) fn baked_file(&self, run: &Run, key: Key, content: Content) -> Option<(String, PathBuf)> {
         let makers = [run.maker.clone()].into_iter().chain(self.bakers(run));
         makers.map(|maker| Run { key: run.key, maker }).find_map(|run| {
-            let mut paths = self.disks().map(|disk| disk.file(Held::Baked, &run, key, content));
+            let mut paths = self.disks().map(|disk| disk.file(Retention::Baked, &run, key, content));
             paths.find(|path| path.is_file()).map(|path| (run.maker.clone(), path))
         })
     }
@@ -164,12 +167,12 @@ impl Cache {
         let run = Run::derived(recipe);
         self.disk
             .iter()
-            .for_each(|disk| drop(disk.write(Held::Cached, &run, run.key, Content::Checkpoint, bytes)));
+            .for_each(|disk| drop(disk.write(Retention::Cached, &run, run.key, Content::Checkpoint, bytes)));
     }
 
     pub fn recall(&self, recipe: &[u8]) -> Option<Vec<u8>> {
         let run = Run::derived(recipe);
-        self.disk.as_ref()?.read(Held::Cached, &run, run.key, Content::Checkpoint)
+        self.disk.as_ref()?.read(Retention::Cached, &run, run.key, Content::Checkpoint)
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {
@@ -199,10 +202,10 @@ impl Cache {
     }
 
     /// Like [`Self::get`], but for playback it also finds a frame that is still being written.
-    pub(crate) fn frame(&self, run: &Run, key: Key, wanted: Held) -> Result<Option<Record>, Diagnostic> {
+    pub(crate) fn frame(&self, run: &Run, key: Key, wanted: Retention) -> Result<Option<Record>, Diagnostic> {
         let own = run.own(key);
         let recent = self.recent().iter().find(|(known, _)| *known == own).map(|(_, record)| record.clone());
-        match recent.filter(|_| wanted == Held::Cached) {
+        match recent.filter(|_| wanted == Retention::Cached) {
             None => {
                 Ok(self.get(run, key, Content::Frame, wanted)?.and_then(|bytes| Record::read(bytes, None)))
             }
@@ -216,28 +219,31 @@ impl Cache {
         run: &Run,
         key: Key,
         content: Content,
-        wanted: Held,
+        wanted: Retention,
     ) -> Result<Option<Arc<Vec<u8>>>, Diagnostic> {
         if !self.shows(run.key, &run.maker) {
             return Ok(None);
         }
         let read = |disk: Option<&Arc<Disk>>, held| disk?.read(held, run, key, content).map(Arc::new);
         let from_bake = || {
-            read(self.disk.as_ref(), Held::Baked).or_else(|| read(self.beside_scratch.as_ref(), Held::Baked))
+            read(self.disk.as_ref(), Retention::Baked)
+                .or_else(|| read(self.beside_scratch.as_ref(), Retention::Baked))
         };
         let in_memory = || self.memory().get((run.own(key), content));
-        let elsewhere =
-            || read(self.disk.as_ref(), Held::Cached).or_else(|| read(self.borrowed().as_ref(), Held::Baked));
+        let elsewhere = || {
+            read(self.disk.as_ref(), Retention::Cached)
+                .or_else(|| read(self.borrowed().as_ref(), Retention::Baked))
+        };
         let (found, baked) = match wanted {
-            Held::Cached => (in_memory().or_else(from_bake).or_else(elsewhere), true),
-            Held::Baked => match from_bake() {
+            Retention::Cached => (in_memory().or_else(from_bake).or_else(elsewhere), true),
+            Retention::Baked => match from_bake() {
                 Some(bytes) => (Some(bytes), true),
                 None => (in_memory().or_else(elsewhere), false),
             },
         };
         match &found {
             Some(bytes) if baked => self.memory().put((run.own(key), content), bytes.clone()),
-            Some(bytes) => self.put(run, key, content, bytes.clone(), Held::Baked)?,
+            Some(bytes) => self.put(run, key, content, bytes.clone(), Retention::Baked)?,
             None => {}
         }
         Ok(found)
@@ -245,7 +251,7 @@ impl Cache {
 
     /// The makers that have baked any of a run.
     pub(crate) fn bakers(&self, run: &Run) -> Vec<String> {
-        let makers = self.disks().flat_map(|disk| disk.makers(Held::Baked, run.key));
+        let makers = self.disks().flat_map(|disk| disk.makers(Retention::Baked, run.key));
         makers.filter(|maker| run.is_same_shot_as(maker) && self.shows(run.key, maker)).collect()
     }
 
@@ -257,18 +263,18 @@ impl Cache {
 
     /// The same from a given maker.
     pub(crate) fn get_from(&self, foreign: &Run, key: Key) -> Option<Record> {
-        let bytes = self.get(foreign, key, Content::Frame, Held::Cached).ok()??;
+        let bytes = self.get(foreign, key, Content::Frame, Retention::Cached).ok()??;
         Record::read(bytes, Some(foreign.maker.clone()))
     }
 
     /// The frames that one maker has on disk, at least as lastingly as `held`.
-    pub(crate) fn frames_by(&self, run: &Run, held: Held) -> HashSet<Key> {
+    pub(crate) fn frames_by(&self, run: &Run, held: Retention) -> HashSet<Key> {
         if !self.shows(run.key, &run.maker) {
             return HashSet::new();
         }
         let scratch =
-            self.disk.iter().filter(|_| held == Held::Cached).flat_map(|disk| disk.frames(held, run));
-        self.disks().flat_map(|disk| disk.frames(Held::Baked, run)).chain(scratch).collect()
+            self.disk.iter().filter(|_| held == Retention::Cached).flat_map(|disk| disk.frames(held, run));
+        self.disks().flat_map(|disk| disk.frames(Retention::Baked, run)).chain(scratch).collect()
     }
 
     /// Only a bake fails when the disk does: scratch can be simulated again.
@@ -278,11 +284,11 @@ impl Cache {
         key: Key,
         content: Content,
         bytes: Arc<Vec<u8>>,
-        held: Held,
+        held: Retention,
     ) -> Result<(), Diagnostic> {
         let written = self.disk.as_ref().map_or(Ok(()), |disk| disk.write(held, run, key, content, &bytes));
         self.memory().put((run.own(key), content), bytes);
-        if held == Held::Baked { written } else { Ok(()) }
+        if held == Retention::Baked { written } else { Ok(()) }
     }
 
     /// Whether anything that is put here can be got again.
@@ -292,21 +298,24 @@ impl Cache {
 
     /// Where each frame is: from one of the runs that come with its key, or in any maker's bake of the same
     /// simulation. Files are listed, not read.
-    pub(crate) fn survey<'a>(&self, frames: impl Iterator<Item = (Key, Vec<&'a Run>)>) -> Vec<Option<Held>> {
-        let mut listings: HashMap<&str, HashMap<Key, Held>> = HashMap::new();
+    pub(crate) fn survey<'a>(
+        &self,
+        frames: impl Iterator<Item = (Key, Vec<&'a Run>)>,
+    ) -> Vec<Option<Retention>> {
+        let mut listings: HashMap<&str, HashMap<Key, Retention>> = HashMap::new();
         let mut held = |key: Key, run: &'a Run| {
             let on_disk = listings.entry(&run.maker).or_insert_with(|| self.list(run)).get(&key).copied();
-            on_disk.or_else(|| self.is_in_memory(run, key).then_some(Held::Cached))
+            on_disk.or_else(|| self.is_in_memory(run, key).then_some(Retention::Cached))
         };
         frames.map(|(key, runs)| runs.into_iter().filter_map(|run| held(key, run)).max()).collect()
     }
 
-    fn list(&self, run: &Run) -> HashMap<Key, Held> {
-        let scratch = self.disk.iter().flat_map(|disk| disk.frames(Held::Cached, run));
-        let mut listed: HashMap<_, _> = scratch.map(|key| (key, Held::Cached)).collect();
+    fn list(&self, run: &Run) -> HashMap<Key, Retention> {
+        let scratch = self.disk.iter().flat_map(|disk| disk.frames(Retention::Cached, run));
+        let mut listed: HashMap<_, _> = scratch.map(|key| (key, Retention::Cached)).collect();
         for maker in self.bakers(run) {
-            let baked = self.frames_by(&Run { key: run.key, maker }, Held::Baked);
-            listed.extend(baked.into_iter().map(|key| (key, Held::Baked)));
+            let baked = self.frames_by(&Run { key: run.key, maker }, Retention::Baked);
+            listed.extend(baked.into_iter().map(|key| (key, Retention::Baked)));
         }
         listed
     }

@@ -42,7 +42,7 @@ pub(super) fn groups<'a>(
     assets: &mut Vec<PathBuf>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> (Cow<'a, Document>, Scopes) {
-    if !document.nodes.values().any(|node| node.is_group() || node.is_doorway()) {
+    if !document.nodes.values().any(|node| node.is_group() || node.is_group_boundary()) {
         return (Cow::Borrowed(document), Scopes::default());
     }
     let flat = Document { nodes: IndexMap::new(), ..document.clone() };
@@ -76,7 +76,7 @@ impl Expansion<'_> {
             }
             self.check_outputs(level, &node, &name);
             node.inputs.values_mut().for_each(|wires| *wires = prefixed(prefix, wires));
-            if node.is_doorway() {
+            if node.is_group_boundary() {
                 self.passages.insert(name, given.clone());
             } else if let Some(inside) = level.definition(self.registry, &node.type_id) {
                 self.assets.extend(node.type_id.strip_prefix(Node::ASSET).map(|path| level.resolve(path)));

@@ -68,7 +68,7 @@ impl Files {
                         paths.push(document.resolve(&written));
                         match Sequence::read(&paths[paths.len() - 1], shift, &mut self.hashes) {
                             Ok(sequence) => {
-                                paths.extend(sequence.sheets().iter().map(|sheet| sheet.path.clone()));
+                                paths.extend(sequence.files().iter().map(|file| file.path.clone()));
                                 task.sequences.push((signal.spec.name, Arc::new(sequence)));
                                 continue;
                             }

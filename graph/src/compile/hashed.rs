@@ -15,8 +15,8 @@ impl Task {
     pub(crate) fn hashed_files(&self) -> impl Iterator<Item = (&Path, Key)> {
         let named = self.files.iter().map(|(_, file)| file);
         let whole = named.chain(self.companions.iter().map(|(_, file)| file));
-        let sheets = self.sequences.iter().flat_map(|(_, sequence)| sequence.sheets());
+        let numbered = self.sequences.iter().flat_map(|(_, sequence)| sequence.files());
         let whole = whole.map(|file| (file.path.as_path(), file.hash));
-        whole.chain(sheets.map(|sheet| (sheet.path.as_path(), sheet.hash)))
+        whole.chain(numbered.map(|file| (file.path.as_path(), file.hash)))
     }
 }

@@ -100,9 +100,9 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             task.signals.iter().for_each(|signal| hasher.text(&format!("{:?}", signal.term)));
             task.files.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
             task.companions.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
-            for sheet in task.sequences.iter().flat_map(|(_, own)| own.sheets()) {
-                hasher.bytes(&sheet.hash.0);
-                hasher.text(&sheet.path.to_string_lossy());
+            for file in task.sequences.iter().flat_map(|(_, own)| own.files()) {
+                hasher.bytes(&file.hash.0);
+                hasher.text(&file.path.to_string_lossy());
             }
             // A file may hold animation, and a node may count seconds from a frame.
             let has_frame = !task.sequences.is_empty()

@@ -18,7 +18,7 @@ pub(crate) use computed::computed_paths;
 pub use files::Files;
 pub(crate) use keys::{Chain, Key};
 pub use plan::{Phase, Plan, Task};
-pub use sequence::{Sequence, Sheet};
+pub use sequence::{Sequence, SequenceFile};
 pub(crate) use wires::has_cycle;
 pub use wires::{output_type, wire_problem};
 

@@ -16,14 +16,14 @@ const LARGEST_FILE: u64 = 2 << 30;
 pub(super) type Hashes = HashMap<PathBuf, (Option<(SystemTime, u64)>, Key)>;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sheet {
+pub struct SequenceFile {
     /// On the timeline.
     pub frame: i32,
     pub path: PathBuf,
     pub(super) hash: Key,
 }
 
-impl Sheet {
+impl SequenceFile {
     /// The very bytes that the cache's keys were made from.
     pub fn read(&self) -> Result<Vec<u8>, Diagnostic> {
         let refuse = |why: String| Diagnostic::error(why).in_file(Some(&self.path), None);
@@ -41,7 +41,7 @@ impl Sheet {
 
 /// In the order of their frames, and never empty.
 #[derive(Debug, PartialEq)]
-pub struct Sequence(Vec<Sheet>);
+pub struct Sequence(Vec<SequenceFile>);
 
 impl Sequence {
     /// The number and the path of each file that `pattern` stands for, in order.
@@ -68,7 +68,7 @@ impl Sequence {
 
     /// A file's frame is its number plus `shift`.
     pub(super) fn read(pattern: &Path, shift: i32, known: &mut Hashes) -> Result<Self, String> {
-        let sheet = |(number, path): (i32, PathBuf)| {
+        let file = |(number, path): (i32, PathBuf)| {
             let stamp = path.metadata().ok().and_then(|own| Some((own.modified().ok()?, own.len())));
             if known.get(&path).is_none_or(|(before, _)| stamp.is_none() || *before != stamp) {
                 let bytes =
@@ -77,24 +77,24 @@ impl Sequence {
             }
             let frame =
                 number.checked_add(shift).ok_or_else(|| format!("{number} is too large for a frame"))?;
-            Ok(Sheet { frame, hash: known[&path].1, path })
+            Ok(SequenceFile { frame, hash: known[&path].1, path })
         };
         let files = Self::list(pattern).map_err(|why| format!("{}: {why}", pattern.display()))?;
-        files.into_iter().map(sheet).collect::<Result<_, _>>().map(Self)
+        files.into_iter().map(file).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn sheets(&self) -> &[Sheet] {
+    pub fn files(&self) -> &[SequenceFile] {
         &self.0
     }
 
     /// The two that an instant is between. Before the first and from the last on, both are that one.
-    pub fn around(&self, frame: f64) -> [&Sheet; 2] {
-        let next = self.0.partition_point(|sheet| f64::from(sheet.frame) <= frame);
+    pub fn around(&self, frame: f64) -> [&SequenceFile; 2] {
+        let next = self.0.partition_point(|file| f64::from(file.frame) <= frame);
         [&self.0[next.saturating_sub(1)], &self.0[next.min(self.0.len() - 1)]]
     }
 
     /// How far an instant is from one of those to the other.
-    pub fn along([from, to]: [&Sheet; 2], frame: f64) -> f64 {
+    pub fn along([from, to]: [&SequenceFile; 2], frame: f64) -> f64 {
         let frames = f64::from(to.frame) - f64::from(from.frame);
         if frames > 0.0 { (frame - f64::from(from.frame)) / frames } else { 0.0 }
     }

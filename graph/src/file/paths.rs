@@ -116,7 +116,7 @@ impl Document {
     }
 
     /// The same project, with the files in the folder `from` looked for in `to`.
-    pub fn following(&self, [from, to]: [&Path; 2], registry: &Registry) -> Self {
+    pub fn with_folder_moved(&self, from: &Path, to: &Path, registry: &Registry) -> Self {
         let from = real(from);
         self.with_paths(registry, &mut |file, _| {
             self.relative(&real(file).strip_prefix(&from).map_or(file.to_owned(), |inside| to.join(inside)))

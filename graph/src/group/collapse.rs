@@ -16,7 +16,7 @@ const MARGIN: f32 = 210.0;
 pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) -> Result<(), String> {
     let mut outer = document.clone();
     let mut inside = Document::default();
-    let is_taken = |own: &String, node: &mut Node| names.contains(own) && !node.is_doorway();
+    let is_taken = |own: &String, node: &mut Node| names.contains(own) && !node.is_group_boundary();
     let place = outer.nodes.iter().position(|(own, _)| names.contains(own)).unwrap_or(0);
     inside.nodes = outer.nodes.extract_if(.., is_taken).collect();
     if inside.nodes.is_empty() {
@@ -82,7 +82,7 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
     for (own, node) in inside.nodes.iter().filter(|(_, node)| node.type_id.starts_with(Node::GROUP)) {
         let mut needs = Document::default();
         needs.nodes.insert(own.clone(), Node::new(&node.type_id));
-        inside.supply(&mut needs);
+        inside.copy_dependencies_to(&mut needs);
         if let Some(control) = needs.controls.keys().next() {
             return Err(format!(
                 "the group `{own}` in it uses its parameter `{control}`. Ungroup that one first"
@@ -92,7 +92,7 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
     let place = outer.nodes.shift_remove_full(name).map_or(0, |(place, ..)| place);
     outer.adopt_groups(&mut inside);
     let mut renamed: HashMap<&str, String> = HashMap::new();
-    for (own, _) in inside.nodes.iter().filter(|(_, node)| !node.is_doorway()) {
+    for (own, _) in inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()) {
         let is_used = |wanted: &str| {
             wanted == name
                 || outer.nodes.contains_key(wanted)
@@ -114,7 +114,7 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
         };
         *wires = wires.iter().flat_map(follow).collect();
     }
-    let members: Vec<_> = inside.nodes.iter().filter(|(_, node)| !node.is_doorway()).collect();
+    let members: Vec<_> = inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()).collect();
     let places: Vec<[f32; 2]> = members.iter().filter_map(|(_, node)| node.at).collect();
     let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
     for (count, (own, node)) in members.into_iter().enumerate() {

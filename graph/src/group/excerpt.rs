@@ -15,26 +15,26 @@ impl Document {
         let mut part = Self { path: self.path.clone(), ..Self::default() };
         let mut layout = crate::file::Layout::clone(&self.layout);
         for (name, node) in
-            self.nodes.iter().filter(|(name, node)| names.contains(name) && !node.is_doorway())
+            self.nodes.iter().filter(|(name, node)| names.contains(name) && !node.is_group_boundary())
         {
             part.nodes.insert(name.clone(), node.clone());
             Arc::make_mut(&mut part.layout).graft(&["nodes", name], &layout.take(&["nodes", name]));
         }
         let kept: Vec<String> = part.nodes.keys().cloned().collect();
         part.retain_wires(|wire| kept.contains(&wire.node));
-        self.supply(&mut part);
+        self.copy_dependencies_to(&mut part);
         part
     }
 
     /// One of its groups as a document that stands alone.
     pub fn as_asset(&self, group: &str) -> Option<Self> {
         let mut asset = Self { path: self.path.clone(), ..Self::clone(self.groups.get(group)?) };
-        self.supply(&mut asset);
+        self.copy_dependencies_to(&mut asset);
         Some(asset)
     }
 
     /// Gives `part` those of its controls and groups that `part` names and lacks.
-    pub fn supply(&self, part: &mut Self) {
+    pub fn copy_dependencies_to(&self, part: &mut Self) {
         loop {
             let mut controls = Vec::new();
             let mut groups = Vec::new();
@@ -75,7 +75,7 @@ impl Document {
         let mut renamed = HashMap::<String, String>::new();
         let mut layout = Arc::unwrap_or_clone(std::mem::take(&mut part.layout));
         for (name, mut node) in
-            std::mem::take(&mut part.nodes).into_iter().filter(|(_, node)| !node.is_doorway())
+            std::mem::take(&mut part.nodes).into_iter().filter(|(_, node)| !node.is_group_boundary())
         {
             let is_used = |wanted: &str| self.nodes.contains_key(wanted) || part.nodes.contains_key(wanted);
             let stem = name

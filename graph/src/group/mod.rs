@@ -31,7 +31,7 @@ impl Node {
     }
 
     /// Whether it is one of the two that a group's wires pass through.
-    pub fn is_doorway(&self) -> bool {
+    pub fn is_group_boundary(&self) -> bool {
         [Self::INLETS, Self::OUTLETS].contains(&self.type_id.as_str())
     }
 }

@@ -144,7 +144,7 @@ impl Evaluator {
             return Ok(());
         };
         let held = program
-            .held(cache, frames.start..=frames.end - 1)
+            .retention(cache, frames.start..=frames.end - 1)
             .iter()
             .rev()
             .take_while(|held| held.is_some())

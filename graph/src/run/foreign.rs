@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use super::lineage::{Lineage, branch_origin};
-use crate::cache::{Cache, Held, Run};
+use crate::cache::{Cache, Retention, Run};
 use crate::compile::Key;
 
 /// One unbroken run by another maker.
@@ -23,7 +23,7 @@ impl ForeignBake {
         cache: &Cache,
         wanted: RangeInclusive<i32>,
         shot: RangeInclusive<i32>,
-        held: Held,
+        held: Retention,
     ) -> Option<Self> {
         let key = lineage.chain.run();
         let own_makers = [*shot.start(), *shot.end()].into_iter().flat_map(|frame| lineage.makers(frame));
@@ -60,9 +60,9 @@ impl ForeignBake {
 
     /// How many of `frames` it has, from the first on.
     fn length(&self, lineage: &Lineage, cache: &Cache, frames: RangeInclusive<i32>) -> usize {
-        let later = cache.frames_by(&self.run, Held::Baked);
+        let later = cache.frames_by(&self.run, Retention::Baked);
         let earlier =
-            self.origin.as_ref().map(|(parent, last)| (cache.frames_by(parent, Held::Baked), *last));
+            self.origin.as_ref().map(|(parent, last)| (cache.frames_by(parent, Retention::Baked), *last));
         let has = |frame: &i32| match &earlier {
             Some((keys, last_shared)) if frame <= last_shared => keys.contains(&lineage.chain.key(*frame)),
             _ => later.contains(&lineage.chain.key(*frame)),

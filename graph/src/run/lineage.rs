@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use crate::cache::{Cache, Content, Held, Run};
+use crate::cache::{Cache, Content, Retention, Run};
 use crate::compile::{Chain, Key, Plan};
 use crate::simulation::Simulation;
 
@@ -95,12 +95,17 @@ impl Lineage {
                     maker.strip_prefix(&prefix)?.parse().ok().filter(|&frame| self.chain.covers(frame))?;
                 // It may have been made before an edit that changes these frames.
                 cache
-                    .get(&Run { key: run, maker }, self.chain.key(frame + 1), Content::Frame, Held::Cached)
+                    .get(
+                        &Run { key: run, maker },
+                        self.chain.key(frame + 1),
+                        Content::Frame,
+                        Retention::Cached,
+                    )
                     .ok()??;
                 Some((
                     frame,
                     cache
-                        .get(&self.own.run, self.chain.key(frame), Content::Checkpoint, Held::Cached)
+                        .get(&self.own.run, self.chain.key(frame), Content::Checkpoint, Retention::Cached)
                         .ok()??,
                 ))
             };

@@ -1,4 +1,5 @@
-//! The executor. It runs a plan and nothing else, for the editor and the command line alike.
+//! The executor. It runs a plan's tasks, for the editor and the command line alike. A simulation is one
+//! opaque task: the order of the stages within a step is its own affair.
 
 mod evaluator;
 mod foreign;

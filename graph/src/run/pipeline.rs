@@ -1,5 +1,5 @@
-//! A program as stages on two devices. What crosses between them, and what may run at once, follows
-//! from the buffers that they read and write.
+//! A report on a program, for `flotsam plan` and the memory budget: its stages, their devices, and the
+//! transfers that follow from the buffers which they read and write. Nothing is run from it.
 
 use std::collections::HashMap;
 
@@ -47,16 +47,6 @@ impl Stage {
     pub fn writing(mut self, buffer: impl Into<String>, bytes: u64) -> Self {
         self.writes.push((buffer.into(), bytes));
         self
-    }
-
-    /// Whether the two cannot run at once.
-    pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
-        let disturbs = |a: &Self, b: &Self| {
-            a.writes
-                .iter()
-                .any(|(buffer, _)| b.reads.contains(buffer) || b.writes.iter().any(|(own, _)| own == buffer))
-        };
-        disturbs(self, other) || disturbs(other, self)
     }
 }
 

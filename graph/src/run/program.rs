@@ -11,7 +11,7 @@ use super::foreign::ForeignBake;
 use super::lineage::{Branch, Lineage};
 use super::pipeline::{Pipeline, Stage};
 use super::writer::WRITE_FRAME;
-use crate::cache::{Cache, Content, Held, Record, Run};
+use crate::cache::{Cache, Content, Record, Retention, Run};
 use crate::compile::{Key, Phase, Plan, Task};
 use crate::context::{Context, Data, Notes, Reserved, Setting, afford};
 use crate::descriptor::Behaviour;
@@ -242,20 +242,6 @@ impl Program {
         pipeline
     }
 
-    /// Splits `simulations` into groups that can step side by side, since no two touch one buffer.
-    pub fn independent(&self, simulations: &[usize]) -> Vec<Vec<usize>> {
-        let mut groups: Vec<(Vec<usize>, Vec<Stage>)> = Vec::new();
-        for &simulation in simulations {
-            let own = self.stepped(simulation).latest().simulation.stages();
-            let conflicts = |(_, others): &mut (_, Vec<Stage>)| {
-                own.iter().any(|stage| others.iter().any(|other| stage.conflicts_with(other)))
-            };
-            let (members, stages): (Vec<_>, Vec<_>) = groups.extract_if(.., conflicts).unzip();
-            groups.push(([members.concat(), vec![simulation]].concat(), [stages.concat(), own].concat()));
-        }
-        groups.into_iter().map(|(members, _)| members).collect()
-    }
-
     pub(super) fn stepped(&self, simulation: usize) -> &Lineage {
         self.lineages.get(&simulation).expect("the task is a simulation")
     }
@@ -273,35 +259,35 @@ impl Program {
         let own = lineage
             .makers(frame)
             .into_iter()
-            .find_map(|maker| cache.frame(&maker.run, key, Held::Cached).ok()?);
+            .find_map(|maker| cache.frame(&maker.run, key, Retention::Cached).ok()?);
         own.or_else(|| cache.get_foreign(&lineage.maker(frame).run, key))
     }
 
     /// How lastingly each of `frames` is held, for all simulations at once.
-    pub fn held(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<Option<Held>> {
-        self.held_of(&self.plan.with_role(crate::Role::Simulation), cache, frames)
+    pub fn retention(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<Option<Retention>> {
+        self.retention_of(&self.plan.with_role(crate::Role::Simulation), cache, frames)
     }
 
     /// The same for some.
-    pub fn held_of(
+    pub fn retention_of(
         &self,
         simulations: &[usize],
         cache: &Cache,
         frames: RangeInclusive<i32>,
-    ) -> Vec<Option<Held>> {
+    ) -> Vec<Option<Retention>> {
         let survey = |lineage: &Lineage| {
             lineage.adopt_branch(cache);
             let runs = |frame| lineage.makers(frame).into_iter().map(|maker| &maker.run).collect();
             cache.survey(frames.clone().map(|frame| (lineage.chain.key(frame), runs(frame))))
         };
-        let weakest = |a: Vec<Option<Held>>, b: Vec<Option<Held>>| {
+        let weakest = |a: Vec<Option<Retention>>, b: Vec<Option<Retention>>| {
             a.into_iter().zip(b).map(|(a, b)| a.min(b)).collect()
         };
         simulations
             .iter()
             .map(|&own| survey(self.stepped(own)))
             .reduce(weakest)
-            .unwrap_or_else(|| frames.map(|_| Some(Held::Cached)).collect())
+            .unwrap_or_else(|| frames.map(|_| Some(Retention::Cached)).collect())
     }
 
     /// Whether each of `frames` can be had without reading a file.
@@ -345,7 +331,7 @@ impl Program {
         for lineage in self.lineages.values() {
             lineage.adopt_branch(cache);
             let shot = self.plan.timeline.start..=self.plan.timeline.end.max(*frames.end());
-            let foreign = ForeignBake::longest(lineage, cache, frames.clone(), shot, Held::Baked);
+            let foreign = ForeignBake::longest(lineage, cache, frames.clone(), shot, Retention::Baked);
             let find = |frame: i32, content: Content| {
                 let run = foreign.as_ref().map_or(&lineage.makers(frame)[0].run, |bake| bake.run_at(frame));
                 let (maker, path) = cache.baked_file(run, lineage.chain.key(frame), content)?;

@@ -1,4 +1,4 @@
-//! Runs simulations ahead of whoever uses their frames: each independent one on a thread of its own,
+//! Runs simulations ahead of whoever uses their frames: each one on a thread of its own,
 //! behind a short queue.
 
 use std::collections::HashMap;
@@ -11,7 +11,7 @@ use std::time::Duration;
 use super::preview::Preview;
 use super::program::Program;
 use super::track::{Commission, Driver, News, Track};
-use crate::cache::{Cache, Held, Record};
+use crate::cache::{Cache, Record, Retention};
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::timeline::Timeline;
@@ -30,8 +30,8 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub(super) fn held(self) -> Held {
-        if self == Self::Bake { Held::Baked } else { Held::Cached }
+    pub(super) fn held(self) -> Retention {
+        if self == Self::Bake { Retention::Baked } else { Retention::Cached }
     }
 }
 
@@ -74,7 +74,8 @@ pub enum Event<'a> {
 }
 
 type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<(), Diagnostic>;
-type Queue = Receiver<Result<Vec<(usize, Record)>, Diagnostic>>;
+/// Carries one simulation's frames, each with the simulation's task.
+type Queue = Receiver<Result<(usize, Record), Diagnostic>>;
 
 pub struct Runner {
     cache: Arc<Cache>,
@@ -141,33 +142,28 @@ impl Runner {
         let mut tracks: HashMap<&str, &mut Track> =
             self.tracks.iter_mut().map(|(name, track)| (name.as_str(), track)).collect();
         let commission = Commission { program, request, cache: &self.cache, cancel: &stop, news };
-        let mut driver = |simulation: usize| {
+        let driver = |&simulation: &usize| {
             let track = tracks.remove(plan.tasks[simulation].name.as_str());
             Driver::new(track.expect("each simulation is asked for once"), simulation, commission.clone())
         };
-        let groups = program.independent(&request.simulations);
-        let mut groups: Vec<Vec<Driver>> =
-            groups.into_iter().map(|group| group.into_iter().map(&mut driver).collect()).collect();
+        let mut drivers: Vec<Driver> = request.simulations.iter().map(driver).collect();
 
         let mut stream = Stream { request, next: first, retried: None, cancel, stop: &stop, heard, listen };
-        let outcome = stream.run(&mut groups);
+        let outcome = stream.run(&mut drivers);
         if outcome.is_err() {
-            for unwritten in groups.iter_mut().flatten().filter_map(|driver| driver.flush().err()) {
+            for unwritten in drivers.iter_mut().filter_map(|driver| driver.flush().err()) {
                 let warning =
                     Diagnostic::warning(format!("the last frames were not kept: {}", unwritten.message()));
                 (stream.listen)(Event::Warning(warning)).ok();
             }
         }
-        for Driver { tally, .. } in groups.iter().flatten() {
+        for Driver { tally, .. } in &drivers {
             self.tally.frames_simulated += tally.frames_simulated;
             self.tally.frames_reused += tally.frames_reused;
             self.tally.steps += tally.steps;
             self.tally.iterations += tally.iterations;
         }
-        self.tally.seconds += groups
-            .iter()
-            .map(|group| group.iter().map(|driver| driver.tally.seconds).sum())
-            .fold(0.0, f64::max);
+        self.tally.seconds += drivers.iter().map(|driver| driver.tally.seconds).fold(0.0, f64::max);
         outcome
     }
 }
@@ -193,18 +189,18 @@ struct Stream<'a> {
 }
 
 impl Stream<'_> {
-    fn run(&mut self, groups: &mut [Vec<Driver>]) -> Result<(), Diagnostic> {
+    fn run(&mut self, drivers: &mut [Driver]) -> Result<(), Diagnostic> {
         loop {
             self.stop.store(false, Ordering::Relaxed);
             let frames = self.next..=*self.request.frames.end();
             let is_final = self.request.is_final;
             let mut fault = None;
             std::thread::scope(|scope| {
-                let start = |group| {
+                let start = |driver| {
                     let (queue, received) = sync_channel(QUEUE);
                     let frames = frames.clone();
                     scope.spawn(move || {
-                        for made in step(group, frames, is_final) {
+                        for made in step(driver, frames, is_final) {
                             let has_failed = made.is_err();
                             if queue.send(made).is_err() || has_failed {
                                 break;
@@ -213,18 +209,18 @@ impl Stream<'_> {
                     });
                     received
                 };
-                let queues: Vec<Queue> = groups.iter_mut().map(Vec::as_mut_slice).map(start).collect();
+                let queues: Vec<Queue> = drivers.iter_mut().map(start).collect();
                 let outcome = self.deliver(&queues).map(|found| fault = found);
                 self.stop.store(true, Ordering::Relaxed);
                 outcome
             })?;
             let Some(fault) = fault else { return Ok(()) };
-            self.recover(fault, groups.iter_mut().flatten().collect())?;
+            self.recover(fault, drivers)?;
         }
     }
 
     /// Readies the next pass after a fault of the GPU's, or fails with it if the CPU cannot take over.
-    fn recover(&mut self, fault: Fault, mut drivers: Vec<&mut Driver>) -> Result<(), Diagnostic> {
+    fn recover(&mut self, fault: Fault, drivers: &mut [Driver]) -> Result<(), Diagnostic> {
         if let Fault::Listener(error) = &fault {
             drivers.iter_mut().try_for_each(|driver| driver.fall_back(self.next, error).map(drop))?;
         }
@@ -255,7 +251,7 @@ impl Stream<'_> {
             let mut records =
                 match queues.iter().map(|queue| self.receive(queue)).collect::<Result<Vec<_>, _>>() {
                     Err(fault) if fault.is_device_fault() => return Ok(Some(Fault::Simulation(fault))),
-                    received => received?.concat(),
+                    received => received?,
                 };
             records.sort_by_key(|(simulation, _)| *simulation);
             match (self.listen)(Event::Frame(self.next, &records)) {
@@ -267,7 +263,7 @@ impl Stream<'_> {
         Ok(None)
     }
 
-    fn receive(&mut self, queue: &Queue) -> Result<Vec<(usize, Record)>, Diagnostic> {
+    fn receive(&mut self, queue: &Queue) -> Result<(usize, Record), Diagnostic> {
         loop {
             let received = queue.recv_timeout(ATTENTION);
             for news in self.heard.try_iter() {
@@ -287,17 +283,12 @@ impl Stream<'_> {
     }
 }
 
-/// Each frame of a group's simulations, made when it is asked for.
+/// Each frame of a simulation, made when it is asked for.
 fn step(
-    group: &mut [Driver],
+    driver: &mut Driver,
     frames: RangeInclusive<i32>,
     is_final: bool,
-) -> impl Iterator<Item = Result<Vec<(usize, Record)>, Diagnostic>> {
+) -> impl Iterator<Item = Result<(usize, Record), Diagnostic>> {
     let last = *frames.end();
-    frames.map(move |frame| {
-        group
-            .iter_mut()
-            .map(|driver| Ok((driver.simulation, driver.frame(frame, is_final && frame == last)?)))
-            .collect()
-    })
+    frames.map(move |frame| Ok((driver.simulation, driver.frame(frame, is_final && frame == last)?)))
 }

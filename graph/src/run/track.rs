@@ -10,7 +10,7 @@ use super::lineage::{Lineage, Maker};
 use super::program::Program;
 use super::runner::{Purpose, Request, Tally};
 use super::writer::{Job, Writer};
-use crate::cache::{Cache, Content, Header, Held, Record};
+use crate::cache::{Cache, Content, Header, Record, Retention};
 use crate::compile::{Key, Task};
 use crate::diagnostic::Diagnostic;
 use crate::simulation::{Saving, Stepper};
@@ -30,7 +30,7 @@ struct Live {
     /// Of the task that made it: it holds that task's signals.
     identity: Key,
     /// How lastingly this very state has been saved.
-    saved: Option<Held>,
+    saved: Option<Retention>,
 }
 
 /// What one simulation keeps from one run to the next.
@@ -93,7 +93,9 @@ impl<'a> Driver<'a> {
             counted: i32::MIN,
             follows_branch: lineage.has_fallen_back(),
             foreign: is_output
-                .then(|| ForeignBake::longest(lineage, cache, request.frames.clone(), shot, Held::Cached))
+                .then(|| {
+                    ForeignBake::longest(lineage, cache, request.frames.clone(), shot, Retention::Cached)
+                })
                 .flatten(),
             cancel,
             news,
@@ -155,7 +157,7 @@ impl<'a> Driver<'a> {
         self.flush().or_else(|error| if error.is_device_fault() { Ok(()) } else { Err(error) })?;
         let origin = self.checkpoint(&lineage.own, self.program.plan().timeline.start + 1..frame)?;
         // The caller gets its frames again, and the CPU cannot make those that lead up to the GPU's checkpoint.
-        let on_disk = self.cache.frames_by(&lineage.own.run, Held::Cached);
+        let on_disk = self.cache.frames_by(&lineage.own.run, Retention::Cached);
         let is_held = |frame: i32| {
             let key = lineage.chain.key(frame);
             on_disk.contains(&key) || self.cache.is_in_memory(&lineage.own.run, key)
@@ -215,7 +217,7 @@ impl<'a> Driver<'a> {
         let key = self.lineage().chain.key(frame);
         makers
             .into_iter()
-            .find_map(|maker| self.cache.frame(&maker.run, key, Held::Baked).transpose())
+            .find_map(|maker| self.cache.frame(&maker.run, key, Retention::Baked).transpose())
             .transpose()
     }
 

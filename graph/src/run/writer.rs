@@ -5,7 +5,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use crate::cache::{Cache, Content, Held, Run};
+use crate::cache::{Cache, Content, Retention, Run};
 use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
 use crate::simulation::Saving;
@@ -19,7 +19,7 @@ pub(super) struct Job {
     pub run: Run,
     pub key: Key,
     pub content: Content,
-    pub held: Held,
+    pub held: Retention,
     pub bytes: Saving,
     /// For the trace and for errors.
     pub node: String,

@@ -106,10 +106,10 @@ fn another_makers_bake_plays_but_is_not_continued() {
 #[test]
 fn a_bake_takes_over_played_frames() {
     let folder = tempfile::tempdir().unwrap();
-    let held = || program(PROJECT).held(&Cache::new(0, Some(folder.path().to_owned())), 1..=4);
+    let held = || program(PROJECT).retention(&Cache::new(0, Some(folder.path().to_owned())), 1..=4);
     run(PROJECT, folder.path(), 3, Purpose::Play).unwrap();
     assert_eq!(run(PROJECT, folder.path(), 2, Purpose::Bake).unwrap(), (1.0, 0));
-    assert_eq!(held(), [Some(Held::Baked), Some(Held::Baked), Some(Held::Cached), None]);
+    assert_eq!(held(), [Some(Retention::Baked), Some(Retention::Baked), Some(Retention::Cached), None]);
 }
 
 #[test]

@@ -39,7 +39,6 @@ impl Lab {
             plain("counter", Behaviour::Simulate(counter))
                 .output("count", COUNT)
                 .param(ParamSpec::number("megabytes", 10.0, "", ""))
-                .param(ParamSpec::flag("shares", false, ""))
                 .param(ParamSpec::integer("seed", 0, ""))
                 .param(ParamSpec::device()),
             plain("reader", Behaviour::Frame(reader)).role(Role::Probe).input(Input::one("count", COUNT, "")),
@@ -71,7 +70,7 @@ fn counter(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let lab = lab_of(context);
     let node = context.name().into();
     let placement = context.place(demand)?;
-    let state = if context.flag("shares") { "shared".into() } else { format!("{node}.state") };
+    let state = format!("{node}.state");
     Ok(Arc::new(Counter {
         lab,
         node,

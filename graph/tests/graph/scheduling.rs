@@ -58,14 +58,6 @@ fn independent_simulations_step_side_by_side() {
 }
 
 #[test]
-fn simulations_that_write_one_buffer_take_turns() {
-    let groups =
-        |params| Lab::new(|_, _, _, _| Ok(())).program(Device::Cpu, params).unwrap().independent(&[0, 1]);
-    assert_eq!(groups(""), [vec![0], vec![1]]);
-    assert_eq!(groups(r#""shares": true"#), [vec![0, 1]]);
-}
-
-#[test]
 fn reading_and_writing_a_frame_overlap_the_next_step() {
     run(1, |log, _, doing, frame| match doing {
         "step" => log.wait_for("reader", "read", frame - 1).and(log.wait_for("a", "encode", frame - 1)),

@@ -48,8 +48,8 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         warn_unused(context, &["thickness"], "on a solid");
     }
     let sequence = context.sequence("path");
-    let first = sequence.sheets()[0].frame;
-    let last = sequence.sheets()[sequence.sheets().len() - 1].frame;
+    let first = sequence.files()[0].frame;
+    let last = sequence.files()[sequence.files().len() - 1].frame;
     if last <= context.frame || first - context.frame > 500 {
         let message = format!(
             "its files are frames {first} to {last}, and the timeline starts at {}, so it stands still there",

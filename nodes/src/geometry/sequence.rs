@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use flotsam_formats::{Model, Source};
-use flotsam_graph::{Context, Diagnostic, Sequence, Sheet};
+use flotsam_graph::{Context, Diagnostic, Sequence, SequenceFile};
 use flotsam_sim::geometry::{Morph, Repaired, Shape, repair};
 use glam::{DAffine3, DVec3, Vec3};
 
@@ -35,11 +35,11 @@ pub struct Meshes {
     morphs: Mutex<VecDeque<([i32; 2], Arc<Morph>)>>,
 }
 
-fn model_of(sheet: &Sheet, cancel: &AtomicBool) -> Result<Model, Diagnostic> {
+fn model_of(sheet: &SequenceFile, cancel: &AtomicBool) -> Result<Model, Diagnostic> {
     read(&Source { path: &sheet.path, bytes: &sheet.read()?, companions: Vec::new(), cancel })
 }
 
-fn repaired(sheet: &Sheet, model: &mut Model, inward: DAffine3) -> Result<Repaired, Diagnostic> {
+fn repaired(sheet: &SequenceFile, model: &mut Model, inward: DAffine3) -> Result<Repaired, Diagnostic> {
     model.positions.iter_mut().for_each(|position| *position = inward.transform_point3(*position));
     let (low, high) = extent(model, model.triangles.iter());
     check_size((high - low).max_element()).map_err(|error| error.in_file(Some(&sheet.path), None))?;
@@ -101,7 +101,7 @@ impl Meshes {
         Ok((meshes, placed))
     }
 
-    fn cel(&self, sheet: &Sheet, cancel: &AtomicBool) -> Result<Arc<Cel>, Diagnostic> {
+    fn cel(&self, sheet: &SequenceFile, cancel: &AtomicBool) -> Result<Arc<Cel>, Diagnostic> {
         remembered(&self.cels, sheet.frame, || {
             let mut model = model_of(sheet, cancel)?;
             let Repaired { mesh, sources: faces, .. } = repaired(sheet, &mut model, self.inward)?;
@@ -120,8 +120,8 @@ impl Meshes {
     }
 
     /// What it does just after an instant, and the two files that that is between.
-    fn morph(&self, frame: f64, cancel: &AtomicBool) -> Result<(Arc<Morph>, [&Sheet; 2]), Diagnostic> {
-        let sheets @ [from, to] = self.sequence.around(frame);
+    fn morph(&self, frame: f64, cancel: &AtomicBool) -> Result<(Arc<Morph>, [&SequenceFile; 2]), Diagnostic> {
+        let files @ [from, to] = self.sequence.around(frame);
         let morph = remembered(&self.morphs, [from.frame, to.frame], || {
             let start = self.cel(from, cancel)?;
             if from.has_same_bytes(to) {
@@ -136,7 +136,7 @@ impl Meshes {
             let seconds = (f64::from(to.frame) - f64::from(from.frame)) * self.frame_seconds;
             Ok(Morph::new([start.shape.clone(), end.shape.clone()], shifts, seconds as f32))
         });
-        Ok((morph.map_err(|error| error.on_field("path"))?, sheets))
+        Ok((morph.map_err(|error| error.on_field("path"))?, files))
     }
 
     /// The morph of the interval that ends at `frame`, and how far along it is at an `instant` of that.
@@ -146,21 +146,21 @@ impl Meshes {
         instant: f64,
         cancel: &AtomicBool,
     ) -> Result<(Arc<Morph>, f32), Diagnostic> {
-        let (morph, sheets) = self.morph(f64::from(frame) - 0.5, cancel)?;
-        Ok((morph, Sequence::along(sheets, instant) as f32))
+        let (morph, files) = self.morph(f64::from(frame) - 0.5, cancel)?;
+        Ok((morph, Sequence::along(files, instant) as f32))
     }
 
     /// Its shape at a frame, and the velocities that its vertices leave with.
     pub fn skin(&self, frame: i32, cancel: &AtomicBool) -> Result<(Arc<Shape>, Vec<Vec3>), Diagnostic> {
         let frame = f64::from(frame);
         match self.morph(frame, cancel) {
-            Ok((morph, sheets)) => {
-                Ok((morph.shape(Sequence::along(sheets, frame) as f32), morph.velocities().collect()))
+            Ok((morph, files)) => {
+                Ok((morph.shape(Sequence::along(files, frame) as f32), morph.velocities().collect()))
             }
             // A later file that is bad is no fault of this frame's.
             Err(error) => {
                 let sheet =
-                    self.sequence.sheets().iter().find(|own| f64::from(own.frame) == frame).ok_or(error)?;
+                    self.sequence.files().iter().find(|own| f64::from(own.frame) == frame).ok_or(error)?;
                 let shape = self.cel(sheet, cancel)?.shape.clone();
                 Ok((shape.clone(), vec![Vec3::ZERO; shape.mesh().positions.len()]))
             }

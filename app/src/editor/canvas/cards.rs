@@ -98,7 +98,7 @@ fn card(name: &str, node: &Node, document: &Document, registry: &Registry) -> Ca
         _ if node.is_group() => (group_title(&node.type_id), "A group. Double-click it to go inside."),
         (_, other) => (other.to_owned(), "There is no such type of node."),
     };
-    if node.is_doorway() {
+    if node.is_group_boundary() {
         ports[usize::from(node.type_id == Node::INLETS)].push(Port::loose(SPARE, help));
     }
     let mut form = if node.is_group() { Form::Group } else { Form::Node };

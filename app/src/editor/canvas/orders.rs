@@ -152,13 +152,13 @@ impl Canvas {
                             .ok();
                     }
                 }
-                seen.project.supply(&mut part);
+                seen.project.copy_dependencies_to(&mut part);
                 window.copy_text(part.moved_to(None, seen.registry).to_ron());
                 return actions.chosen.extend((action == Action::Cut).then_some(Action::Delete));
             }
             Action::Duplicate => self.duplicate(seen, actions),
             Action::Delete => selected()
-                .filter(|name| seen.scope.path.is_empty() || !document.nodes()[name].is_doorway())
+                .filter(|name| seen.scope.path.is_empty() || !document.nodes()[name].is_group_boundary())
                 .map(|name| Command::RemoveNode { name })
                 .collect(),
             Action::Bypass => {

@@ -19,7 +19,7 @@ use eframe::egui;
 use faults::Faults;
 use flotsam_formats::{SectionPlane, Shot};
 use flotsam_graph::{
-    Cache, Compiled, Diagnostic, Document, Held, Label, Pipeline, Program, Registry, Resources, Timeline,
+    Cache, Compiled, Diagnostic, Document, Label, Pipeline, Program, Registry, Resources, Retention, Timeline,
 };
 use flotsam_nodes::{Hand, Sight};
 use live::Live;
@@ -72,7 +72,7 @@ pub struct Status {
     pub run_diagnostics: Vec<Diagnostic>,
     pub view_diagnostics: Vec<Diagnostic>,
     /// For each frame of the timeline; empty until the cache has been surveyed.
-    pub held: Arc<Vec<Option<Held>>>,
+    pub held: Arc<Vec<Option<Retention>>>,
     /// Likewise.
     pub in_memory: Arc<Vec<bool>>,
     /// The frames that were held before some edit.
@@ -100,7 +100,7 @@ impl Status {
         self.program.as_ref().map_or_else(Timeline::default, |program| program.plan().timeline)
     }
 
-    pub fn held_at(&self, frame: i32) -> Option<Held> {
+    pub fn held_at(&self, frame: i32) -> Option<Retention> {
         *self.held.get(usize::try_from(frame - self.timeline().start).ok()?)?
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use flotsam_graph::{Held, Program, Role};
+use flotsam_graph::{Program, Retention, Role};
 
 use super::Shared;
 
@@ -17,7 +17,7 @@ pub(super) fn run(shared: &Shared) {
     let mut done = (Weak::new(), i32::MIN, Arc::default());
     let mut direction = 1;
     let mut surveyed = Instant::now();
-    let is_new = |done: &(Weak<Program>, i32, Arc<Vec<Option<Held>>>), board: &super::Board| {
+    let is_new = |done: &(Weak<Program>, i32, Arc<Vec<Option<Retention>>>), board: &super::Board| {
         let program = board.status.program.clone().filter(|_| board.live.is_none())?;
         let is_same = done.0.as_ptr() == Arc::as_ptr(&program)
             && (done.1, &done.2) == (board.playhead, &board.status.held);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
-use flotsam_graph::{Baking, Diagnostic, Event, Held, Program, Purpose, Registry, Request, Role, Runner};
+use flotsam_graph::{
+    Baking, Diagnostic, Event, Program, Purpose, Registry, Request, Retention, Role, Runner,
+};
 
 use super::faults::gpu_stages;
 use super::live::{Previewer, Step};
@@ -48,8 +50,8 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             continue;
         }
         let Work::Frame(frame, purpose) = work else {
-            let held = Arc::new(program.held(&shared.cache, timeline.start..=timeline.end));
-            let coming = shared.cache.takes().and_then(|takes| takes.coming(&program));
+            let held = Arc::new(program.retention(&shared.cache, timeline.start..=timeline.end));
+            let coming = shared.cache.takes().and_then(|takes| takes.last_pending_frame(&program));
             surveyed = Instant::now();
             let is_known = |status: &Status| (&status.held, status.coming) == (&held, coming);
             if !is_known(&shared.board().status) {
@@ -92,9 +94,10 @@ fn begin_take(program: &Program, shared: &Shared, registry: &Registry) -> Result
     let plan = program.plan();
     let take = shared.board().take.clone();
     let Some((takes, (document, label))) = shared.cache.takes().zip(take) else { return Ok(None) };
-    takes
-        .begin((program, &plan.with_role(Role::Simulation), plan.timeline.end), (&document, registry), &label)
-        .map(Some)
+    let simulations = &plan.with_role(Role::Simulation);
+    let last_frame = plan.timeline.end;
+    let bake = flotsam_graph::Bake { program, simulations, last_frame, document: &document, registry };
+    takes.begin(bake, &label).map(Some)
 }
 
 fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
@@ -155,7 +158,8 @@ fn record(status: &mut Status, frame: i32, purpose: Purpose, result: &Result<Vec
     if result.is_err() {
         status.failed_at = Some(frame);
     } else if let Some(held) = Arc::make_mut(&mut status.held).get_mut((frame - timeline.start) as usize) {
-        *held = (*held).max(Some(if purpose == Purpose::Bake { Held::Baked } else { Held::Cached }));
+        *held =
+            (*held).max(Some(if purpose == Purpose::Bake { Retention::Baked } else { Retention::Cached }));
     }
     if purpose == Purpose::Bake {
         status.bake = match result {

@@ -11,6 +11,18 @@ use crate::document::Document;
 use crate::registry::Registry;
 use crate::run::Program;
 
+/// A bake that is about to start.
+#[derive(Clone, Copy)]
+pub struct Bake<'a> {
+    pub program: &'a Program,
+    /// The tasks to bake, from the timeline's first frame.
+    pub simulations: &'a [usize],
+    pub last_frame: i32,
+    /// The project that `program` was compiled from.
+    pub document: &'a Document,
+    pub registry: &'a Registry,
+}
+
 /// What to call a bake.
 #[derive(Clone, Debug, Default)]
 pub struct Label {
@@ -32,17 +44,12 @@ pub struct Baking {
 }
 
 impl Takes {
-    /// Records the bake of `simulations` up to frame `last`, before it starts. Without a name, it is any take that
-    /// has those frames already.
-    pub fn begin(
-        &self,
-        (program, simulations, last): (&Program, &[usize], i32),
-        (document, registry): (&Document, &Registry),
-        label: &Label,
-    ) -> Result<Baking, Diagnostic> {
+    /// Records a bake before it starts. A bake with no name reuses any take that has its frames already.
+    pub fn begin(&self, bake: Bake, label: &Label) -> Result<Baking, Diagnostic> {
+        let Bake { program, simulations, last_frame, document, registry } = bake;
         let first_frame = program.plan().timeline.start;
         let chain = |&simulation: &usize| {
-            (first_frame..=last).map(|frame| program.frame_key(simulation, frame)).collect()
+            (first_frame..=last_frame).map(|frame| program.frame_key(simulation, frame)).collect()
         };
         let project = label.project.as_deref().and_then(|path| std::path::absolute(path).ok());
         let mut wanted = Take {

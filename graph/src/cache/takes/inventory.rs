@@ -17,7 +17,7 @@ pub(super) struct Stored {
 
 /// What the cache has of one take.
 #[derive(Clone, Debug)]
-pub struct Stock {
+pub struct DiskContents {
     pub frames_on_disk: usize,
     /// The numbers of the other frames.
     pub missing: Vec<i32>,
@@ -110,7 +110,7 @@ impl Inventory<'_> {
         found
     }
 
-    pub fn stock(&mut self, take: &Take) -> Stock {
+    pub fn contents(&mut self, take: &Take) -> DiskContents {
         let mut found = HashSet::new();
         let mut bytes = 0;
         self.visit(take, |file, place, simulation| {
@@ -127,6 +127,6 @@ impl Inventory<'_> {
             .filter(|(_, is_there)| !**is_there)
             .map(|(frame, _)| frame)
             .collect();
-        Stock { frames_on_disk: are_there.len() - missing.len(), missing, bytes }
+        DiskContents { frames_on_disk: are_there.len() - missing.len(), missing, bytes }
     }
 }

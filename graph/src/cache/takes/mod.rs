@@ -14,10 +14,10 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-pub use baking::{Baking, Label};
-pub use inventory::{Inventory, Stock};
+pub use baking::{Bake, Baking, Label};
+pub use inventory::{DiskContents, Inventory};
 use serde::{Deserialize, Serialize};
-pub use upkeep::{Pruned, Pruning, Selection, Usage, Verified};
+pub use upkeep::{PruneOptions, Pruned, Selection, Usage, Verified};
 
 use super::Folders;
 use super::disk::children;
@@ -257,7 +257,7 @@ impl Takes {
     }
 
     /// The last of a program's frames that some process is on its way to baking.
-    pub fn coming(&self, program: &Program) -> Option<i32> {
+    pub fn last_pending_frame(&self, program: &Program) -> Option<i32> {
         let busy = self.ids().into_iter().filter(|id| Lease::is_taken(&self.folder(id).join(BUSY)));
         let most = busy.filter_map(|id| self.read(id).ok()).map(|take| take.shared_with(program)).max()?;
         (most > 0).then(|| program.plan().timeline.start + most as i32 - 1)

@@ -34,7 +34,7 @@ pub enum Selection {
 
 /// What to remove.
 #[derive(Clone, Debug, Default)]
-pub struct Pruning {
+pub struct PruneOptions {
     pub takes: Selection,
     /// Whether scratch and unpacked packs go.
     pub scratch: bool,
@@ -142,7 +142,7 @@ impl Takes {
         Ok(Verified { files: files.len(), findings })
     }
 
-    pub fn prune(&self, wish: &Pruning) -> Result<Pruned, Diagnostic> {
+    pub fn prune(&self, wish: &PruneOptions) -> Result<Pruned, Diagnostic> {
         if !self.folders.all().any(Path::exists) {
             return Ok(Pruned::default());
         }
@@ -167,7 +167,7 @@ impl Takes {
     }
 
     /// The takes that go, and the files that no other take uses.
-    fn choose_takes(&self, wish: &Pruning) -> Result<(Vec<Take>, HashSet<PathBuf>), Diagnostic> {
+    fn choose_takes(&self, wish: &PruneOptions) -> Result<(Vec<Take>, HashSet<PathBuf>), Diagnostic> {
         if matches!(wish.takes, Selection::None) {
             return Ok(Default::default());
         }
@@ -230,10 +230,10 @@ impl Takes {
 
 /// A bake that never ended has lost nothing, so that is an error only if the take matters or is asked about.
 fn missing_frames(take: &Take, inventory: &mut Inventory, is_asked_about: bool) -> Option<Diagnostic> {
-    let stock = inventory.stock(take);
-    let first_missing = *stock.missing.first()?;
-    let lacks = format!("the take `{}` lacks frames {}", take.title(), frame_list(&stock.missing));
-    let has_gaps = first_missing != take.frames().start() + stock.frames_on_disk as i32;
+    let contents = inventory.contents(take);
+    let first_missing = *contents.missing.first()?;
+    let lacks = format!("the take `{}` lacks frames {}", take.title(), frame_list(&contents.missing));
+    let has_gaps = first_missing != take.frames().start() + contents.frames_on_disk as i32;
     if !take.is_unfinished || has_gaps {
         return Some(Diagnostic::error(lacks));
     }
