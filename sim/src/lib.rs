@@ -26,7 +26,6 @@ pub mod particles;
 mod report;
 pub mod rigid;
 mod scene;
-mod sets;
 mod simd;
 pub mod smoke;
 pub mod surface;
@@ -34,6 +33,8 @@ mod versions;
 pub mod waves;
 pub mod whitewater;
 mod world;
+
+use flotsam_core::sets;
 
 pub use coupling::{Coupling, CouplingMethod};
 pub use error::{Error, Part, Warning};

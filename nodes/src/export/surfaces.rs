@@ -111,7 +111,7 @@ impl Source<'_> {
     fn mesh(&self, name: String, water: &Water) -> Result<Geometry, Diagnostic> {
         let mut surface = self.fetched(&water.surface)?;
         if surface.velocities.len() != surface.positions.len() {
-            surface.take_velocities(self.simulated.liquid()?);
+            self.simulated.liquid()?.transfer_velocities(&mut surface);
         }
         let has_colours = surface.colours.len() == surface.positions.len() && !surface.positions.is_empty();
         let mut mesh = Geometry::new(name, surface.positions, Some(surface.triangles));

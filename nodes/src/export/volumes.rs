@@ -76,7 +76,8 @@ pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, solver: &Smoke, whole: 
 pub(super) fn of_liquid(name: String, source: &Source) -> Result<Grids, Diagnostic> {
     let liquid = source.simulated.liquid()?;
     let surface = source.surface()?;
-    let set = surface.level_set(0.5 * liquid.cell(), source.cancel).map_err(|error| diagnose(&error))?;
+    let set = flotsam_sim::surface::LevelSet::new(&surface, 0.5 * liquid.cell(), source.cancel)
+        .map_err(|error| diagnose(&error))?;
     let corner = set.corner;
     let cell = liquid.cell();
     let mut sums: HashMap<IVec3, Vec<Vec4>> = HashMap::new();

@@ -70,7 +70,7 @@ pub(super) fn shape_of(
 ) -> Result<(Shape, Vec<String>), Diagnostic> {
     let Repaired { mesh, open_edges, repairs: mut warnings, .. } = repaired;
     let is_open = open_edges > 0;
-    if treatment.is_shell.unwrap_or_else(|| is_open && mesh.looks_like_a_shell()) {
+    if treatment.is_shell.unwrap_or_else(|| is_open && flotsam_sim::geometry::looks_like_a_shell(&mesh)) {
         let thickness = treatment.thickness.unwrap_or(THIN * mesh.bounds().size().max_element());
         if treatment.is_shell.is_none() {
             warnings.push(format!("the mesh is open at {open_edges} edges; it is treated as a thin shell. `treat_as` overrides that"));

@@ -52,7 +52,7 @@ pub fn inspect(path: &Path, cancel: &AtomicBool) -> Result<Inspection, Diagnosti
     }
     let centre = repaired.centre;
     let closed = repaired.open_edges == 0;
-    let is_shell = !closed && repaired.mesh.looks_like_a_shell();
+    let is_shell = !closed && flotsam_sim::geometry::looks_like_a_shell(&repaired.mesh);
     let (shape, repairs) = shape_of(repaired, Treatment { is_shell: Some(false), thickness: None }, cancel)?;
     let names = model
         .spans()

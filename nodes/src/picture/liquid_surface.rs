@@ -8,7 +8,7 @@ use flotsam_graph::{
     Span, Stage,
 };
 use flotsam_sim::geometry::Mesh;
-use flotsam_sim::surface::{Surface, SurfaceSettings};
+use flotsam_sim::surface::SurfaceSettings;
 use glam::Vec3;
 
 use super::colour_ramp::{self, Attribute, Ramp};
@@ -159,9 +159,9 @@ fn mesh_on_cpu(
     let liquid = simulated.liquid()?;
     let looks = simulated.setup.looks();
     let mut surface =
-        Surface::new(liquid, &simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
+        liquid.surface(&simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     if looks.len() > 1 {
-        surface.paint(liquid, &looks.iter().map(|look| look.colour).collect::<Vec<_>>());
+        liquid.transfer_colours(&mut surface, &looks.iter().map(|look| look.colour).collect::<Vec<_>>());
     }
     Ok(WaterMesh::Host(Arc::new(surface)))
 }
@@ -216,7 +216,9 @@ pub fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>,
         return Ok(None);
     };
     let settings = SurfaceSettings { droplets: false, smoothing: 0.5, ..SurfaceSettings::default() };
-    let surface = Surface::new(&liquid.phase(true), &simulated.solids(), settings, cancel)
+    let surface = liquid
+        .phase(true)
+        .surface(&simulated.solids(), settings, cancel)
         .map_err(|error| diagnose(&error))?;
     let proud = surface
         .positions

@@ -164,7 +164,8 @@ impl Setup {
             let is_hull = body.shape.thickness().is_some() && body.coupling != Coupling::Off;
             is_hull.then(|| {
                 Arc::clone(
-                    made.entry(Arc::as_ptr(&body.shape)).or_insert_with(|| Arc::new(body.shape.mesh().lid())),
+                    made.entry(Arc::as_ptr(&body.shape))
+                        .or_insert_with(|| Arc::new(flotsam_sim::geometry::lid(body.shape.mesh()))),
                 )
             })
         };

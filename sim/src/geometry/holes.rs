@@ -78,41 +78,39 @@ pub(crate) fn caps(mesh: &Mesh) -> Vec<([Vec3; 3], bool)> {
     caps
 }
 
-impl Mesh {
-    /// What would close its holes.
-    pub fn lid(&self) -> Self {
-        let positions: Vec<Vec3> = caps(self).into_iter().flat_map(|(corners, _)| corners).collect();
-        let triangles =
-            (0..positions.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect();
-        Self::new(positions, triangles)
-    }
+/// The triangles that would close a mesh's holes.
+pub fn lid(mesh: &Mesh) -> Mesh {
+    let positions: Vec<Vec3> = caps(mesh).into_iter().flat_map(|(corners, _)| corners).collect();
+    let triangles =
+        (0..positions.len() as u32).step_by(3).map(|first| [first, first + 1, first + 2]).collect();
+    Mesh::new(positions, triangles)
+}
 
-    /// Whether an open mesh is a sheet or a vessel, and not a solid with faces missing. Y is up: a cup is
-    /// open at the top, and a statue at the bottom.
-    pub fn looks_like_a_shell(&self) -> bool {
-        let caps = caps(self);
-        let area = |([a, b, c], _): &([Vec3; 3], bool)| 0.5 * f64::from((b - a).cross(c - a).length());
-        if caps.iter().map(area).sum::<f64>() > SHEET * self.area() {
-            return true;
-        }
-        let plugs: Vec<[Vec3; 3]> =
-            caps.iter().filter(|(_, is_whole)| *is_whole).map(|(corners, _)| *corners).collect();
-        let around = |pitch: f32| {
-            (0..4).map(move |side| {
-                Quat::from_rotation_x(pitch)
-                    * Quat::from_rotation_y(0.1 + side as f32 * std::f32::consts::FRAC_PI_2)
-            })
-        };
-        let views = around(-0.05).chain(around(-0.9)).chain([Quat::from_rotation_x(-1.55)]);
-        let mut inside = 0.0;
-        let mut seen = 0.0;
-        for view in views.filter(|_| plugs.len() < caps.len()) {
-            let rays = Rays::cast(self, &plugs, view, 64);
-            for crossings in rays.each() {
-                seen += rays.area;
-                inside += if crossings[0].enters { 0.0 } else { rays.area };
-            }
-        }
-        inside > INSIDE_SEEN * seen
+/// Whether an open mesh is a sheet or a vessel, and not a solid with faces missing. Y is up: a cup is
+/// open at the top, and a statue at the bottom.
+pub fn looks_like_a_shell(mesh: &Mesh) -> bool {
+    let caps = caps(mesh);
+    let area = |([a, b, c], _): &([Vec3; 3], bool)| 0.5 * f64::from((b - a).cross(c - a).length());
+    if caps.iter().map(area).sum::<f64>() > SHEET * mesh.area() {
+        return true;
     }
+    let plugs: Vec<[Vec3; 3]> =
+        caps.iter().filter(|(_, is_whole)| *is_whole).map(|(corners, _)| *corners).collect();
+    let around = |pitch: f32| {
+        (0..4).map(move |side| {
+            Quat::from_rotation_x(pitch)
+                * Quat::from_rotation_y(0.1 + side as f32 * std::f32::consts::FRAC_PI_2)
+        })
+    };
+    let views = around(-0.05).chain(around(-0.9)).chain([Quat::from_rotation_x(-1.55)]);
+    let mut inside = 0.0;
+    let mut seen = 0.0;
+    for view in views.filter(|_| plugs.len() < caps.len()) {
+        let rays = Rays::cast(mesh, &plugs, view, 64);
+        for crossings in rays.each() {
+            seen += rays.area;
+            inside += if crossings[0].enters { 0.0 } else { rays.area };
+        }
+    }
+    inside > INSIDE_SEEN * seen
 }

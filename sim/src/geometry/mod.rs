@@ -1,7 +1,6 @@
 //! Meshes and the solids that they mean: repair, mass properties and signed distance.
 
 mod barrier;
-mod bounds;
 pub(crate) mod bvh;
 mod derived;
 pub(crate) mod distance;
@@ -10,9 +9,7 @@ pub(crate) mod extremes;
 mod fields;
 pub(crate) mod holes;
 mod mass;
-mod mesh;
 mod morph;
-mod pose;
 mod primitive;
 mod rays;
 mod repair;
@@ -24,16 +21,17 @@ mod slivers;
 pub(crate) mod solid;
 mod union;
 
+use flotsam_core::mesh;
+pub use flotsam_core::{Bounds, Mesh, Pose};
+
 pub(crate) use barrier::Patch;
-pub use bounds::Bounds;
 pub use derived::MeshStore;
 pub(crate) use derived::{Derived, Product};
+pub use holes::{lid, looks_like_a_shell};
 pub use mass::MassProperties;
 pub(crate) use mass::outer;
-pub use mesh::Mesh;
 pub(crate) use morph::Flex;
 pub use morph::{Morph, Morphing};
-pub use pose::Pose;
 pub use primitive::Primitive;
 pub use repair::{Repaired, repair};
 pub(crate) use ruler::SdfSampler;

@@ -22,16 +22,16 @@ pub struct LevelSet {
     pub sunken: Vec<IVec3>,
 }
 
-impl Surface {
+impl LevelSet {
     /// It is negative in the liquid, and reaches three voxels to both sides.
-    pub fn level_set(&self, voxel: f32, cancel: &AtomicBool) -> Result<LevelSet, Error> {
-        let corner = self.tank.min;
+    pub fn new(surface: &Surface, voxel: f32, cancel: &AtomicBool) -> Result<Self, Error> {
+        let corner = surface.tank.min;
         let band = 3.0 * voxel;
-        let mut set = LevelSet { corner, voxel, band, blocks: Vec::new(), sunken: Vec::new() };
-        let corners = |triangle: &[u32; 3]| triangle.map(|at| self.positions[at as usize] - corner);
+        let mut set = Self { corner, voxel, band, blocks: Vec::new(), sunken: Vec::new() };
+        let corners = |triangle: &[u32; 3]| triangle.map(|at| surface.positions[at as usize] - corner);
         let block_of = |point: Vec3| (point / (8.0 * voxel)).floor().as_ivec3();
         let mut near: Vec<[i32; 3]> = Vec::new();
-        for [a, b, c] in self.triangles.iter().map(corners) {
+        for [a, b, c] in surface.triangles.iter().map(corners) {
             let keys = keys_between((block_of(a.min(b).min(c) - band), block_of(a.max(b).max(c) + band)));
             for key in keys.map(|key| key.to_array()) {
                 if !near.iter().rev().take(8).any(|known| *known == key) {
@@ -44,7 +44,7 @@ impl Surface {
         if near.is_empty() {
             return Ok(set);
         }
-        let tree = Bvh::new(self.triangles.iter().map(corners).collect());
+        let tree = Bvh::new(surface.triangles.iter().map(corners).collect());
         let measure = |&key: &[i32; 3]| {
             check_cancel(cancel)?;
             Ok((8 * IVec3::from(key), distances(&tree, 8 * IVec3::from(key), voxel, band)))

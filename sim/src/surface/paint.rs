@@ -47,18 +47,18 @@ impl Means {
     }
 }
 
-impl Surface {
+impl LiquidFrame {
     /// Blends the colours that `palette` has for the sources of the particles near each vertex. It does nothing if all
     /// come from one.
-    pub fn paint(&mut self, liquid: &LiquidFrame, palette: &[Vec3]) {
+    pub fn transfer_colours(&self, surface: &mut Surface, palette: &[Vec3]) {
         let colour_of = |source: u8| palette.get(usize::from(source)).copied().unwrap_or(Vec3::ONE);
-        if liquid.sources().is_empty() {
+        if self.sources().is_empty() {
             return;
         }
-        let colours = Means::new(liquid, liquid.sources().iter().map(|&source| colour_of(source)));
+        let colours = Means::new(self, self.sources().iter().map(|&source| colour_of(source)));
         // For each cell, its commonest source with its lead.
         let mut votes = vec![(0u8, 0u32); colours.cells.len()];
-        for (position, &source) in liquid.positions().zip(liquid.sources()) {
+        for (position, &source) in self.positions().zip(self.sources()) {
             let (commonest, lead) = &mut votes[colours.cell_at(position)];
             *commonest = if *lead == 0 { source } else { *commonest };
             *lead = if *commonest == source { *lead + 1 } else { *lead - 1 };
@@ -69,13 +69,14 @@ impl Surface {
             let best = voters.fold((0.0, 0), |best, own| if own.0 > best.0 { own } else { best });
             (colours.at(vertex).unwrap_or(colour_of(0)), best.1)
         };
-        (self.colours, self.sources) = self.positions.par_iter().zip(&self.normals).map(at_vertex).unzip();
+        (surface.colours, surface.sources) =
+            surface.positions.par_iter().zip(&surface.normals).map(at_vertex).unzip();
     }
 
     /// Gives each vertex the velocity of the liquid that it was meshed from.
-    pub fn take_velocities(&mut self, liquid: &LiquidFrame) {
-        let means = Means::new(liquid, liquid.velocities());
-        let vertices = self.positions.par_iter().zip(&self.normals);
-        self.velocities = vertices.map(|vertex| means.at(vertex).unwrap_or_default()).collect();
+    pub fn transfer_velocities(&self, surface: &mut Surface) {
+        let means = Means::new(self, self.velocities());
+        let vertices = surface.positions.par_iter().zip(&surface.normals);
+        surface.velocities = vertices.map(|vertex| means.at(vertex).unwrap_or_default()).collect();
     }
 }

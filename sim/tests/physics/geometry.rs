@@ -124,7 +124,7 @@ fn a_cup_or_a_sheet_is_a_shell_and_a_statue_with_no_base_is_a_solid() {
     let sheet = Mesh::new(cup.positions.clone(), cup.triangles[..2].to_vec());
     let meshes =
         [&cup, &turned(Quat::from_rotation_z(1.57)), &sheet, &turned(Quat::from_rotation_z(3.0)), &holed];
-    assert_eq!(meshes.map(Mesh::looks_like_a_shell), [true, true, true, false, false]);
+    assert_eq!(meshes.map(flotsam_sim::geometry::looks_like_a_shell), [true, true, true, false, false]);
 
     let mass = *Shape::shell(sheet, 0.01).mass();
     assert!(

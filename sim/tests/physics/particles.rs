@@ -133,18 +133,12 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
         let frame = Frame::from_bytes(&last(&run(&scene, 0.2)).to_bytes().unwrap()).unwrap();
         assert_near("the fall", water(&frame).front(Vec3::Y, 1.0).unwrap(), 1000.01 - 0.02 * G, 0.015);
         assert!(water(&frame).count() == 1001 && frame.to_bytes().unwrap().len() < 20_000);
-        assert!(
-            Surface::new(water(&frame), &[], settings, &GO)
-                .unwrap()
-                .positions
-                .iter()
-                .any(|own| own.x > 999.0)
-        );
+        assert!(water(&frame).surface(&[], settings, &GO).unwrap().positions.iter().any(|own| own.x > 999.0));
 
         liquid(&mut scene).fills.clear();
         let frames = run(&scene, 0.1);
         assert_eq!((water(last(&frames)).count(), volume(&scene, last(&frames))), (0, 0.0));
-        assert!(Surface::new(water(last(&frames)), &[], settings, &GO).unwrap().triangles.is_empty());
+        assert!(water(last(&frames)).surface(&[], settings, &GO).unwrap().triangles.is_empty());
     }
 }
 
@@ -195,7 +189,7 @@ fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
     let mut settings = SurfaceSettings { velocities: true, ..SurfaceSettings::default() };
     let frames = film(&scene, Vec3::ZERO, 0.04, 6);
     let surfaces: Vec<Surface> =
-        frames.iter().map(|own| Surface::new(water(own), &[], settings, &GO).unwrap()).collect();
+        frames.iter().map(|own| water(own).surface(&[], settings, &GO).unwrap()).collect();
     for surface in &surfaces {
         assert!(surface.velocities.len() == surface.positions.len() && is_closed(surface));
         assert!(surface.velocities.iter().all(|own| own.distance(0.1 * Vec3::X) < 0.005));
@@ -207,7 +201,7 @@ fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
         );
     }
     settings.smallest_droplet = 0.08;
-    let fewer = Surface::new(water(&frames[0]), &[], settings, &GO).unwrap();
+    let fewer = water(&frames[0]).surface(&[], settings, &GO).unwrap();
     let has_drop = |surface: &Surface| surface.positions.iter().any(|own| own.y > 0.7);
     assert!(has_drop(&surfaces[0]) && !has_drop(&fewer) && is_closed(&fewer) && fewer.volume() > 0.002);
 }

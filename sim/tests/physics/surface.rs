@@ -1,4 +1,4 @@
-use flotsam_sim::surface::{Surface, SurfaceSettings};
+use flotsam_sim::surface::SurfaceSettings;
 use glam::{Vec3, vec3};
 
 use crate::rig::*;
@@ -9,7 +9,7 @@ fn the_surface_is_closed_and_encloses_the_liquid() {
         let scene = pool(vec3(1.6, 1.2, depth), vec3(0.5, 0.8, depth), 0.05);
         let settings = SurfaceSettings { detail, ..SurfaceSettings::default() };
         for (number, frame) in run(&scene, 1.2).iter().enumerate() {
-            let surface = Surface::new(water(frame), &[], settings, &GO).unwrap();
+            let surface = water(frame).surface(&[], settings, &GO).unwrap();
             assert!(is_closed(&surface), "open edges at detail {detail}");
             if number % 10 == 0 {
                 assert_near("volume", surface.volume() as f32 / (0.4 * depth), 1.0, 0.08);
@@ -21,7 +21,7 @@ fn the_surface_is_closed_and_encloses_the_liquid() {
 #[test]
 fn still_water_is_flat_right_up_to_the_walls() {
     let frames = run(&pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.05), 1.0);
-    let surface = Surface::new(water(&frames[25]), &[], SurfaceSettings::default(), &GO).unwrap();
+    let surface = water(&frames[25]).surface(&[], SurfaceSettings::default(), &GO).unwrap();
     let top: Vec<_> =
         surface.positions.iter().zip(&surface.normals).filter(|(_, normal)| normal.y > 0.5).collect();
     assert!(
@@ -39,7 +39,7 @@ fn still_water_is_flat_right_up_to_the_walls() {
 #[test]
 fn a_film_thinner_than_a_cell_can_be_seen() {
     let frames = run(&pool(Vec3::ONE, vec3(1.0, 0.02, 1.0), 0.05), 1.0);
-    let surface = Surface::new(water(&frames[25]), &[], SurfaceSettings::default(), &GO).unwrap();
+    let surface = water(&frames[25]).surface(&[], SurfaceSettings::default(), &GO).unwrap();
     assert_near("litres", 1e3 * surface.volume() as f32, 25.0, 15.0);
 }
 
@@ -51,7 +51,7 @@ fn still_water_does_not_flicker() {
     for scene in [pool(tank, filled, 0.05), sph] {
         // The height under each of many places, from the triangle that is over it.
         let heights = |frame| {
-            let surface = Surface::new(water(frame), &[], SurfaceSettings::default(), &GO).unwrap();
+            let surface = water(frame).surface(&[], SurfaceSettings::default(), &GO).unwrap();
             let top: Vec<[Vec3; 3]> = surface
                 .triangles
                 .iter()

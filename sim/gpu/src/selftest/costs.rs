@@ -5,7 +5,7 @@ use std::time::Instant;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive};
 use flotsam_sim::liquid::{Emitter, Liquid};
 use flotsam_sim::smoke::{self, Smoke};
-use flotsam_sim::surface::{Surface, SurfaceSettings};
+use flotsam_sim::surface::SurfaceSettings;
 use flotsam_sim::waves::{Fourier, Sea};
 use flotsam_sim::{Drive, Error, Scene, World, particles};
 use glam::{Vec3, vec3};
@@ -171,7 +171,7 @@ fn meshing(gpu: &Gpu, scene: Scene) -> Result<Sample, Error> {
     let mut mesher = Mesher::new(gpu)?;
     Ok(Sample {
         items: world.particle_count() as f64,
-        cpu_seconds: quickest(|| Surface::new(liquid, &[], settings, &GO).map(|_| 1))?,
+        cpu_seconds: quickest(|| liquid.surface(&[], settings, &GO).map(|_| 1))?,
         gpu_seconds: quickest(|| {
             mesher.mesh(liquid, &[], settings, &mut Vec::new(), &GO)?.fetch(&GO).map(|_| 1)
         })?,

@@ -226,7 +226,7 @@ fn surface(bench: &mut Bench, settings: SurfaceSettings) -> Result<f32, Error> {
     let mut mesher = Mesher::new(&bench.stages().work.gpu)?;
     let found =
         bench.time(&[], |_| mesher.mesh(liquid, &solids, settings, &mut Vec::new(), &GO)?.fetch(&GO))??;
-    let expected = timed(&mut bench.cpu_time, || Surface::new(liquid, &solids, settings, &GO))?;
+    let expected = timed(&mut bench.cpu_time, || liquid.surface(&solids, settings, &GO))?;
     let rows = |surface: &Surface| -> Vec<_> {
         let row =
             |(at, normal): (&Vec3, &Vec3)| [(at / liquid.cell()).to_array(), normal.to_array()].concat();

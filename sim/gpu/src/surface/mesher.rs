@@ -1,4 +1,4 @@
-//! The twin of `Surface::new`. It waits twice: for the number of tiles, and for the size of the mesh.
+//! The twin of `LiquidFrame::surface`. It waits twice: for the number of tiles, and for the size of the mesh.
 
 use std::any::Any;
 use std::sync::atomic::AtomicBool;

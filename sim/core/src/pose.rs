@@ -13,6 +13,7 @@ pub struct Pose {
 impl Pose {
     pub const IDENTITY: Self = Self { position: Vec3::ZERO, rotation: Quat::IDENTITY };
 
+    #[inline]
     pub fn at(position: Vec3) -> Self {
         Self { position, rotation: Quat::IDENTITY }
     }
@@ -22,16 +23,19 @@ impl Pose {
         self.rotation * point + self.position
     }
 
+    #[inline]
     pub fn inverse(&self) -> Self {
         let rotation = self.rotation.inverse();
         Self { position: rotation * -self.position, rotation }
     }
 
     /// This pose applied after `inner`.
+    #[inline]
     pub fn after(&self, inner: Self) -> Self {
         Self { position: self.apply(inner.position), rotation: (self.rotation * inner.rotation).normalize() }
     }
 
+    #[inline]
     pub fn lerp(&self, other: Self, fraction: f32) -> Self {
         if *self == other {
             return other;
@@ -43,16 +47,19 @@ impl Pose {
     }
 
     /// The axis and angle of the shortest turn from this pose to `other`.
-    pub(crate) fn turn_to(&self, other: Self) -> Vec3 {
+    #[inline]
+    pub fn turn_to(&self, other: Self) -> Vec3 {
         let turn = other.rotation * self.rotation.inverse();
         if turn.w < 0.0 { -turn } else { turn }.to_scaled_axis()
     }
 
     /// A bound on how far a point within `reach` of the origin moves between this pose and `other`.
-    pub(crate) fn travel_to(&self, other: Self, reach: f32) -> f32 {
+    #[inline]
+    pub fn travel_to(&self, other: Self, reach: f32) -> f32 {
         self.position.distance(other.position) + reach * self.turn_to(other).length()
     }
 
+    #[inline]
     pub fn is_finite(&self) -> bool {
         self.position.is_finite() && self.rotation.is_finite()
     }

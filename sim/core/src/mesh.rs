@@ -4,13 +4,13 @@ use glam::Vec3;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Bounds;
+use crate::Bounds;
 use crate::sets::Sets;
 
 /// Faces that meet at a sharper angle than the one with this cosine keep a visible edge.
-const CREASE: f32 = 0.75;
+const CREASE_COSINE: f32 = 0.75;
 /// At a vertex with more faces than this, smoothing would take too long to be worth it.
-const MOST_SMOOTHED_FACES: usize = 128;
+const MAX_SMOOTHED_FACES: usize = 128;
 
 /// Triangles wound anticlockwise as seen from outside.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,9 +23,10 @@ pub struct Mesh {
     pub face_colours: Vec<Option<[u8; 3]>>,
 }
 
-/// Written out, since `map` is not inlined, and the cache misses of a large mesh would then come one after another.
+/// The values at a triangle's corners. It is written out, since `map` is not inlined, and the cache misses of a large mesh would then
+/// come one after another.
 #[inline(always)]
-pub(super) fn gather<T: Copy>(values: &[T], [a, b, c]: [u32; 3]) -> [T; 3] {
+pub fn gather<T: Copy>(values: &[T], [a, b, c]: [u32; 3]) -> [T; 3] {
     [values[a as usize], values[b as usize], values[c as usize]]
 }
 
@@ -60,15 +61,15 @@ impl Mesh {
         corners.sort_unstable();
         let mut normals = vec![Vec3::ZERO; corners.len()];
         for around in corners.chunk_by(|a, b| a.0 == b.0) {
-            let smoothed = if around.len() <= MOST_SMOOTHED_FACES { around } else { &[] };
+            let smoothed = if around.len() <= MAX_SMOOTHED_FACES { around } else { &[] };
             for &(_, corner) in around {
-                let own = faces[corner / 3].0;
+                let face_normal = faces[corner / 3].0;
                 let alike = smoothed
                     .iter()
                     .map(|&(_, other)| faces[other / 3])
-                    .filter(|(normal, _)| normal.dot(own) > CREASE);
+                    .filter(|(normal, _)| normal.dot(face_normal) > CREASE_COSINE);
                 let sum: glam::DVec3 = alike.map(|(normal, area)| normal.as_dvec3() * area).sum();
-                normals[corner] = sum.try_normalize().map_or(own, |normal| normal.as_vec3());
+                normals[corner] = sum.try_normalize().map_or(face_normal, |normal| normal.as_vec3());
             }
         }
         normals
@@ -77,9 +78,10 @@ impl Mesh {
     /// For each triangle, the number of the connected piece that it is in, from 0. A cavity is a piece of its own.
     pub fn pieces(&self) -> Vec<usize> {
         let mut sets = Sets::new(self.positions.len());
-        self.triangles.iter().for_each(|&[a, b, c]| {
-            [b, c].into_iter().for_each(|other| sets.join(a as usize, other as usize))
-        });
+        for &[a, b, c] in &self.triangles {
+            sets.join(a as usize, b as usize);
+            sets.join(a as usize, c as usize);
+        }
         let mut numbers = FxHashMap::default();
         let number = |triangle: &[u32; 3]| {
             let next = numbers.len();
@@ -89,7 +91,7 @@ impl Mesh {
     }
 
     /// The mesh stretched along the axes, still facing outward if that mirrors it.
-    pub(crate) fn scaled(&self, scale: Vec3) -> Self {
+    pub fn scaled(&self, scale: Vec3) -> Self {
         let mirrored = scale.element_product() < 0.0;
         Self {
             positions: self.positions.iter().map(|&position| position * scale).collect(),
