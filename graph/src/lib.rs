@@ -48,10 +48,12 @@ pub use group::Port;
 pub use numbering::Numbering;
 pub use overrides::apply_override;
 pub use param::{Kind, ParamSpec};
-pub use placement::{Accelerator, Adapter, Assessment, Demand, Device, Fitness, Lane, Placement, Resources};
+pub use placement::{
+    Accelerator, Adapter, AdapterTest, Assessment, Demand, Device, Lane, Placement, Resources,
+};
 pub use registry::Registry;
 pub use run::{
-    Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, Runner, Stage, Tally, Transfer,
+    Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, RunStats, Runner, Stage, Transfer,
 };
 pub use signal::Signal;
 pub use simulation::{Interval, Published, Saving, Simulation, Stepped, Stepper};

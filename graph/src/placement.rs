@@ -68,13 +68,13 @@ pub trait Accelerator: Any + Send + Sync {
 /// What testing an adapter found, for one piece of work.
 #[derive(Clone, Debug)]
 pub struct Assessment {
-    pub fitness: Fitness,
+    pub test: AdapterTest,
     /// Anything else that the user should know.
     pub warning: Option<Diagnostic>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Fitness {
+pub enum AdapterTest {
     Passed {
         cpu_seconds: f64,
         gpu_seconds: f64,
@@ -86,7 +86,7 @@ pub enum Fitness {
 impl Assessment {
     /// Takes the adapter on trust, and the demand's own times as true.
     pub fn assumed(&Demand { cpu_seconds, gpu_seconds, .. }: &Demand) -> Self {
-        Self { fitness: Fitness::Passed { cpu_seconds, gpu_seconds }, warning: None }
+        Self { test: AdapterTest::Passed { cpu_seconds, gpu_seconds }, warning: None }
     }
 }
 
@@ -199,8 +199,8 @@ pub(crate) fn place(
         _ if demand.is_resident => (gpu("what it reads is on the GPU already", true), None),
         (.., adapter) => {
             let accelerator = resources.accelerator.as_ref().expect("it has an adapter");
-            let Assessment { fitness, warning } = accelerator.assess(&demand)?;
-            match objection(fitness) {
+            let Assessment { test, warning } = accelerator.assess(&demand)?;
+            match objection(test) {
                 None => (gpu("it is large enough to be faster there", true), warning),
                 Some(why) => {
                     let why = format!("{} {why}", adapter.unwrap_or_default().name);
@@ -214,11 +214,11 @@ pub(crate) fn place(
     })
 }
 
-fn objection(fitness: Fitness) -> Option<String> {
-    match fitness {
-        Fitness::Failed(why) => Some(why),
-        Fitness::Passed { cpu_seconds, gpu_seconds } if gpu_seconds < cpu_seconds => None,
-        Fitness::Passed { cpu_seconds, gpu_seconds } => Some(format!(
+fn objection(test: AdapterTest) -> Option<String> {
+    match test {
+        AdapterTest::Failed(why) => Some(why),
+        AdapterTest::Passed { cpu_seconds, gpu_seconds } if gpu_seconds < cpu_seconds => None,
+        AdapterTest::Passed { cpu_seconds, gpu_seconds } => Some(format!(
             "is slower than the CPU at this size (about {:.1} ms against {:.1} ms, as `flotsam selftest` last measured)",
             1e3 * gpu_seconds,
             1e3 * cpu_seconds

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use flotsam_gpu::{Demand, Gpu, GpuFourier, Mesher, find_adapter};
-use flotsam_graph::{Accelerator, Adapter, Assessment, Diagnostic, Fitness, Resources};
+use flotsam_graph::{Accelerator, Adapter, AdapterTest, Assessment, Diagnostic, Resources};
 use flotsam_sim::Error;
 
 /// Tests adapters, and keeps the verdicts. Its methods are [`Accelerator`]'s, for one adapter.
@@ -135,7 +135,7 @@ impl Accelerator for Graphics {
         // What lost the device once would probably do so again.
         if self.was_lost.load(Ordering::Relaxed) {
             return Ok(Assessment {
-                fitness: Fitness::Failed("was lost since Flotsam started".into()),
+                test: AdapterTest::Failed("was lost since Flotsam started".into()),
                 warning: None,
             });
         }

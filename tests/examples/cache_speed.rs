@@ -50,7 +50,8 @@ fn main() -> Result<(), Diagnostic> {
         particles = record.particles();
         Evaluator::default().evaluate(
             program,
-            (simulation, frame),
+            simulation,
+            frame,
             &[(simulation, record)],
             &false.into(),
             &mut Vec::new(),

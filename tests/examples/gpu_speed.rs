@@ -44,7 +44,7 @@ fn measure(resources: &Resources, graphics: &Graphics, res: u32) -> Result<(), B
     run.go_to(timeline.end)?;
     let seconds = began.elapsed().as_secs_f64();
     let after = gpu.traffic();
-    let steps = run.runner.tally.steps as f64;
+    let steps = run.runner.stats.steps as f64;
     let frames = f64::from(timeline.end - timeline.start);
     println!(
         "\nres={res}: {} particles, {:.2} frames/s, {:.1} substeps a frame, {:.0} MB on the GPU at most",

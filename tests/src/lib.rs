@@ -111,7 +111,7 @@ impl Run {
             match event {
                 Event::Frame(frame, records) if frame < last => {
                     let evaluator = self.evaluator.get_mut();
-                    evaluator.lead_in(&self.program, (pictures[0], frame), records, &false.into())?
+                    evaluator.lead_in(&self.program, pictures[0], frame, records, &false.into())?
                 }
                 Event::Frame(frame, records) => {
                     self.frame = frame;
@@ -127,7 +127,8 @@ impl Run {
     fn evaluate(&self, task: usize) -> Result<Data, Diagnostic> {
         self.evaluator.borrow_mut().evaluate(
             &self.program,
-            (task, self.frame),
+            task,
+            self.frame,
             &self.records,
             &false.into(),
             &mut Vec::new(),
@@ -140,7 +141,8 @@ impl Run {
         let mut warnings = Vec::new();
         Evaluator::default().evaluate(
             &self.program,
-            (picture, self.frame),
+            picture,
+            self.frame,
             &self.records,
             &false.into(),
             &mut warnings,

@@ -21,7 +21,7 @@ pub struct Moment<'a> {
 
 impl Moment<'_> {
     fn evaluate(&mut self, task: usize) -> Result<Data, Diagnostic> {
-        self.evaluator.evaluate(self.program, (task, self.frame), self.records, self.cancel, self.warnings)
+        self.evaluator.evaluate(self.program, task, self.frame, self.records, self.cancel, self.warnings)
     }
 
     /// What each simulate node gives.
@@ -64,7 +64,7 @@ impl Moment<'_> {
 
     /// Shows a frame before the first picture to the nodes that remember it.
     pub fn lead_in(&mut self, render: usize) -> Result<(), Diagnostic> {
-        self.evaluator.lead_in(self.program, (render, self.frame), self.records, self.cancel)
+        self.evaluator.lead_in(self.program, render, self.frame, self.records, self.cancel)
     }
 
     /// Not a number where there is nothing to measure.

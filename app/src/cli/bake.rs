@@ -47,7 +47,7 @@ pub(super) fn run(project: &Project, wishes: Wishes, terminal: &mut Terminal) ->
     let (Finding { particles, state_hash, .. }, take) =
         bake(&mut job, wishes.label, vec![&mut meshing, &mut table], terminal)?;
 
-    let tally = job.runner.tally;
+    let stats = job.runner.stats;
     let (first, last) = job.frames.into_inner();
     let kept = take.as_ref().map_or_else(String::new, |take| {
         format!("\nTake {}{}", take.title(), if take.is_pinned { ", pinned" } else { "" })
@@ -55,15 +55,15 @@ pub(super) fn run(project: &Project, wishes: Wishes, terminal: &mut Terminal) ->
     Ok(Outcome {
         text: format!(
             "Frames {first} to {last}: {} simulated in {} steps and {:.2} s, {} from the cache; {particles} particles\nState {state_hash}{kept}",
-            tally.frames_simulated, tally.steps, tally.seconds, tally.frames_reused
+            stats.frames_simulated, stats.steps, stats.seconds, stats.frames_reused
         ),
         json: json!({
-            "frames_simulated": tally.frames_simulated,
-            "frames_reused": tally.frames_reused,
-            "steps": tally.steps,
-            "iterations": tally.iterations,
+            "frames_simulated": stats.frames_simulated,
+            "frames_reused": stats.frames_reused,
+            "steps": stats.steps,
+            "iterations": stats.iterations,
             "particles": particles,
-            "solver_seconds": tally.seconds,
+            "solver_seconds": stats.seconds,
             "state_hash": state_hash,
             "take": take.map(|take| take.id),
         }),
@@ -106,10 +106,10 @@ pub(super) fn follow(
     let mut products: Vec<&mut dyn Product> = products.into_iter().map(|own| own as _).collect();
     products.push(&mut last);
     job.produce(purpose, &mut products, terminal)?;
-    let tally = job.runner.tally;
+    let stats = job.runner.stats;
     let frames = job.frames.end() - job.program.plan().timeline.start + 1;
     finding.seconds =
-        (tally.frames_simulated == frames as u64 * job.simulations()?.len() as u64).then_some(tally.seconds);
+        (stats.frames_simulated == frames as u64 * job.simulations()?.len() as u64).then_some(stats.seconds);
     Ok(finding)
 }
 

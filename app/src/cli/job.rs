@@ -161,8 +161,8 @@ impl Job {
     /// Of a command that has written `files`, which are `kind`.
     pub(super) fn outcome(&self, files: &[PathBuf], kind: &str) -> Outcome {
         let names: Vec<_> = files.iter().map(|own| own.to_string_lossy()).collect();
-        let tally = self.runner.tally;
-        let json = json!({ "files": names, "frames_simulated": tally.frames_simulated, "frames_reused": tally.frames_reused });
+        let stats = self.runner.stats;
+        let json = json!({ "files": names, "frames_simulated": stats.frames_simulated, "frames_reused": stats.frames_reused });
         Outcome { text: wrote(files, kind), json }
     }
 

@@ -36,7 +36,8 @@ impl Evaluator {
     pub fn evaluate(
         &mut self,
         program: &Program,
-        (task, frame): (usize, i32),
+        task: usize,
+        frame: i32,
         records: &[(usize, Record)],
         cancel: &AtomicBool,
         warnings: &mut Vec<Diagnostic>,
@@ -59,9 +60,9 @@ impl Evaluator {
                 let result = match (task.descriptor.behaviour, program.description(place)) {
                     (_, Some(data)) => Ok((data, Vec::new())),
                     (Behaviour::Frame(node), _) if task.descriptor.memory.is_some() => {
-                        self.go_on(program, (place, frame), node, cancel)
+                        self.go_on(program, place, frame, node, cancel)
                     }
-                    (Behaviour::Frame(node), _) => self.run(program, (place, frame), node, None, cancel),
+                    (Behaviour::Frame(node), _) => self.run(program, place, frame, node, None, cancel),
                     _ => {
                         let record = records.iter().find(|(simulation, _)| *simulation == place);
                         let (_, record) = record.expect("the caller gives every record");
@@ -84,7 +85,8 @@ impl Evaluator {
     pub fn lead_in(
         &mut self,
         program: &Program,
-        (task, frame): (usize, i32),
+        task: usize,
+        frame: i32,
         records: &[(usize, Record)],
         cancel: &AtomicBool,
     ) -> Result<(), Diagnostic> {
@@ -93,7 +95,7 @@ impl Evaluator {
         let mut remembering =
             plan.upstream(task).into_iter().filter(|&own| plan.tasks[own].descriptor.memory.is_some());
         let outcome = remembering.try_for_each(|own| {
-            self.evaluate(program, (own, frame), records, cancel, &mut Vec::new()).map(drop)
+            self.evaluate(program, own, frame, records, cancel, &mut Vec::new()).map(drop)
         });
         // What has seen too few frames must not be taken for the frame's own result.
         self.results.clear();
@@ -105,7 +107,8 @@ impl Evaluator {
     fn go_on(
         &mut self,
         program: &Program,
-        (place, frame): (usize, i32),
+        place: usize,
+        frame: i32,
         node: fn(&Context) -> Result<Data, Diagnostic>,
         cancel: &AtomicBool,
     ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
@@ -122,7 +125,7 @@ impl Evaluator {
         }
         let before = self.trails.get(&task.identity).and_then(|trail| trail.at(frame - 1)).cloned();
         let (data, mut warnings) =
-            self.run(program, (place, frame), node, before.as_ref().map(|step| &step.data), cancel)?;
+            self.run(program, place, frame, node, before.as_ref().map(|step| &step.data), cancel)?;
         let since = before.map_or(frame, |step| step.since);
         if since > needed {
             let message = "some of it is missing, since the frames before are not in the cache. Play from the start, or bake";
@@ -158,7 +161,7 @@ impl Evaluator {
             }
             let records: Option<Vec<_>> =
                 simulations.iter().map(|&own| Some((own, program.cached(cache, own, frame)?))).collect();
-            records.map_or(Ok(()), |records| earlier.lead_in(program, (place, frame), &records, cancel))
+            records.map_or(Ok(()), |records| earlier.lead_in(program, place, frame, &records, cancel))
         });
         self.trails = earlier.trails;
         outcome
@@ -167,7 +170,8 @@ impl Evaluator {
     fn run(
         &self,
         program: &Program,
-        (place, frame): (usize, i32),
+        place: usize,
+        frame: i32,
         node: fn(&Context) -> Result<Data, Diagnostic>,
         previous: Option<&Data>,
         cancel: &AtomicBool,

@@ -17,4 +17,4 @@ pub(crate) use lineage::branch_origin;
 pub use pipeline::{Pipeline, Stage, Transfer};
 pub use preview::Preview;
 pub use program::{Memo, Program};
-pub use runner::{Event, Purpose, Request, Runner, Tally};
+pub use runner::{Event, Purpose, Request, RunStats, Runner};

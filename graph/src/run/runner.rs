@@ -37,7 +37,7 @@ impl Purpose {
 
 /// What a runner has done so far.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct RunStats {
     pub frames_simulated: u64,
     pub frames_reused: u64,
     pub steps: u64,
@@ -81,12 +81,12 @@ pub struct Runner {
     cache: Arc<Cache>,
     /// By simulate node.
     tracks: HashMap<String, Track>,
-    pub tally: Tally,
+    pub stats: RunStats,
 }
 
 impl Runner {
     pub fn new(cache: Arc<Cache>) -> Self {
-        Self { cache, tracks: HashMap::new(), tally: Tally::default() }
+        Self { cache, tracks: HashMap::new(), stats: RunStats::default() }
     }
 
     pub fn cache(&self) -> &Cache {
@@ -157,13 +157,13 @@ impl Runner {
                 (stream.listen)(Event::Warning(warning)).ok();
             }
         }
-        for Driver { tally, .. } in &drivers {
-            self.tally.frames_simulated += tally.frames_simulated;
-            self.tally.frames_reused += tally.frames_reused;
-            self.tally.steps += tally.steps;
-            self.tally.iterations += tally.iterations;
+        for Driver { stats, .. } in &drivers {
+            self.stats.frames_simulated += stats.frames_simulated;
+            self.stats.frames_reused += stats.frames_reused;
+            self.stats.steps += stats.steps;
+            self.stats.iterations += stats.iterations;
         }
-        self.tally.seconds += drivers.iter().map(|driver| driver.tally.seconds).fold(0.0, f64::max);
+        self.stats.seconds += drivers.iter().map(|driver| driver.stats.seconds).fold(0.0, f64::max);
         outcome
     }
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::foreign::ForeignBake;
 use super::lineage::{Lineage, Maker};
 use super::program::Program;
-use super::runner::{Purpose, Request, Tally};
+use super::runner::{Purpose, Request, RunStats};
 use super::writer::{Job, Writer};
 use crate::cache::{Cache, Content, Header, Record, Retention};
 use crate::compile::{Key, Task};
@@ -62,7 +62,7 @@ pub(super) struct Driver<'a> {
     foreign: Option<ForeignBake>,
     cancel: &'a AtomicBool,
     news: Sender<News>,
-    pub tally: Tally,
+    pub stats: RunStats,
 }
 
 /// What the drivers of one run share.
@@ -99,7 +99,7 @@ impl<'a> Driver<'a> {
                 .flatten(),
             cancel,
             news,
-            tally: Tally::default(),
+            stats: RunStats::default(),
         }
     }
 
@@ -225,7 +225,7 @@ impl<'a> Driver<'a> {
         let is_first_time = frame > self.counted;
         self.counted = self.counted.max(frame);
         if let Some(record) = self.find(frame)? {
-            self.tally.frames_reused += u64::from(is_first_time);
+            self.stats.frames_reused += u64::from(is_first_time);
             self.tell_of(frame, &record);
             return Ok(record);
         }
@@ -273,8 +273,8 @@ impl<'a> Driver<'a> {
         live.saved = None;
         let stepped = live.stepper.advance(chain.interval(live.frame), self.cancel)?;
         self.spent("step", live.frame, began, stepped.spans);
-        self.tally.steps += u64::from(stepped.steps);
-        self.tally.iterations += u64::from(stepped.iterations);
+        self.stats.steps += u64::from(stepped.steps);
+        self.stats.iterations += u64::from(stepped.iterations);
         let record = self.publish(maker, live, &stepped.warnings)?;
         if (live.frame - self.program.plan().timeline.start) % FRAMES_PER_CHECKPOINT == 0 {
             self.save(maker, live)?;
@@ -285,7 +285,7 @@ impl<'a> Driver<'a> {
     fn spent(&mut self, stage: &str, frame: i32, began: Instant, mut spans: Vec<Span>) {
         let name = &self.task().name;
         spans.insert(0, Span::since(name, stage, began));
-        self.tally.seconds += spans[0].duration.as_secs_f64();
+        self.stats.seconds += spans[0].duration.as_secs_f64();
         self.program.resources().trace.record(name, frame, spans);
     }
 
@@ -363,7 +363,7 @@ impl<'a> Driver<'a> {
         let stored = record.clone();
         let simulation = maker.simulation.clone();
         self.store(maker, live, Content::Frame, Box::new(move || stored.to_bytes(&*simulation)))?;
-        self.tally.frames_simulated += 1;
+        self.stats.frames_simulated += 1;
         self.tell_of(live.frame, &record);
         Ok(record)
     }

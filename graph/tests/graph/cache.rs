@@ -28,8 +28,8 @@ fn run(text: &str, folder: &Path, last: i32, purpose: Purpose) -> Result<(f64, u
         },
     )?;
     let reading =
-        Evaluator::default().evaluate(&program, (meter, last), &records, &false.into(), &mut Vec::new())?;
-    Ok((*reading.downcast_ref().unwrap(), runner.tally.frames_simulated))
+        Evaluator::default().evaluate(&program, meter, last, &records, &false.into(), &mut Vec::new())?;
+    Ok((*reading.downcast_ref().unwrap(), runner.stats.frames_simulated))
 }
 
 fn files(folder: &Path) -> Vec<PathBuf> {

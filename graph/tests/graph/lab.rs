@@ -203,7 +203,8 @@ pub fn bake(program: &Program, count: usize, last: i32, folder: Option<&Path>) -
                 Event::Frame(frame, records) => {
                     let reading = Evaluator::default().evaluate(
                         program,
-                        (reader, frame),
+                        reader,
+                        frame,
                         records,
                         &false.into(),
                         &mut Vec::new(),
@@ -217,5 +218,5 @@ pub fn bake(program: &Program, count: usize, last: i32, folder: Option<&Path>) -
             Ok(())
         },
     )?;
-    Ok(Baked { simulated: runner.tally.frames_simulated, ..baked })
+    Ok(Baked { simulated: runner.stats.frames_simulated, ..baked })
 }

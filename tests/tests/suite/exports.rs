@@ -132,7 +132,7 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
             let simulations = run.program.plan().with_role(Role::Simulation);
             let mut evaluator = flotsam_graph::Evaluator::default();
             let evaluate = &mut |task| {
-                evaluator.evaluate(program, (task, frame), &run.records, &false.into(), &mut Vec::new())
+                evaluator.evaluate(program, task, frame, &run.records, &false.into(), &mut Vec::new())
             };
             let node = program.plan().with_role(Role::Export).first().copied();
             let loading = flotsam_nodes::Loading {

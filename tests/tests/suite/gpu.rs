@@ -60,10 +60,10 @@ fn a_substep_reads_back_under_64_kb_and_waits_at_most_twice_at_any_resolution() 
         let mut most_waits = 0.0;
         for frame in 2..=last {
             let before = gpu.traffic();
-            let steps_before = run.runner.tally.steps;
+            let steps_before = run.runner.stats.steps;
             run.go_to(frame).unwrap();
             let after = gpu.traffic();
-            let steps = (run.runner.tally.steps - steps_before) as f64;
+            let steps = (run.runner.stats.steps - steps_before) as f64;
             most_bytes = f64::max(most_bytes, (after.bytes_read - before.bytes_read) as f64 / steps);
             most_waits = f64::max(most_waits, (after.waits - before.waits) as f64 / steps);
         }

@@ -161,7 +161,8 @@ fn a_preview_goes_on_exactly_and_a_float_that_is_made_denser_sinks() {
             let records = preview.advance(&heavy.program, None, &go).unwrap();
             let value = Evaluator::default().evaluate(
                 &heavy.program,
-                (probe, preview.frame()),
+                probe,
+                preview.frame(),
                 &records,
                 &go,
                 &mut Vec::new(),

@@ -148,7 +148,7 @@ fn a_nozzle_that_jumps_throws_nothing() {
     let jump = "Keys([(1, (-0.1, 0.5, 0), Step), (4, (0.1, 0.5, 0))])";
     let steps = |position| {
         let mut run = with("validation/nozzle", &[("nozzle.position", position)]);
-        run.go_to(8).map(|()| run.runner.tally.steps).unwrap()
+        run.go_to(8).map(|()| run.runner.stats.steps).unwrap()
     };
     assert!(steps(jump) <= steps("(0.1, 0.5, 0)") + 2);
 }

@@ -8,6 +8,7 @@ mod fall_back;
 mod gpu;
 mod groups;
 mod keeping;
+mod layering;
 mod liquids;
 mod machines;
 mod memory;

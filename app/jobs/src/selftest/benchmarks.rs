@@ -139,7 +139,7 @@ fn time(
             }
             Ok(())
         })?;
-        Ok::<_, Diagnostic>(runner.tally.seconds)
+        Ok::<_, Diagnostic>(runner.stats.seconds)
     };
     let setting_up = make(timeline.start)?;
     for frame in (timeline.start + 1..=timeline.end).take(most_frames) {

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use flotsam_gpu::selftest::Depth;
-use flotsam_graph::{Assessment, Demand, Diagnostic, Fitness};
+use flotsam_graph::{AdapterTest, Assessment, Demand, Diagnostic};
 use flotsam_nodes::Examiner;
 
 use super::verdicts::{Standing, Verdict};
@@ -74,14 +74,14 @@ fn with_advice(failure: &str) -> String {
     format!("{failure}. `flotsam selftest` tests it again")
 }
 
-fn fitness(verdict: &Verdict, demand: &Demand) -> Fitness {
+fn adapter_test(verdict: &Verdict, demand: &Demand) -> AdapterTest {
     match (&verdict.failure, verdict.speeds.get(demand.workload)) {
-        (None, Some(speeds)) => Fitness::Passed {
+        (None, Some(speeds)) => AdapterTest::Passed {
             cpu_seconds: speeds.cpu_seconds(demand.items),
             gpu_seconds: speeds.gpu_seconds(demand.items),
         },
         (failure, _) => {
-            Fitness::Failed(with_advice(failure.as_deref().unwrap_or("has not been timed at this work")))
+            AdapterTest::Failed(with_advice(failure.as_deref().unwrap_or("has not been timed at this work")))
         }
     }
 }
@@ -97,7 +97,7 @@ impl Examiner for Probation {
                 self.verdict.get_or_init(|| settled)
             }
         };
-        Ok(Assessment { fitness: fitness(verdict, demand), warning: warning.clone() })
+        Ok(Assessment { test: adapter_test(verdict, demand), warning: warning.clone() })
     }
 
     fn known_failure(&self, adapter: &wgpu::AdapterInfo) -> Option<String> {

@@ -150,7 +150,8 @@ pub fn of_case(case: &Case, folder: &Path, device: Device) -> Value {
     let mut readings = Readings { quantities: Map::new(), bits: Hash::new() };
     let result = Evaluator::default().evaluate(
         &run.program,
-        (task, run.frame),
+        task,
+        run.frame,
         &run.records,
         &false.into(),
         &mut Vec::new(),

@@ -55,10 +55,13 @@ fn a_verdict_is_kept_for_its_own_candidate_and_its_speeds_are_what_placement_get
     let (verdict, warning) = lab.settle(SOUND);
     assert_eq!((lab.settle("exit 1"), lab.runs(), warning), ((verdict.clone(), None), 1, None));
     let mut demand = Demand { workload: "liquid", items: 100.0, ..Demand::default() };
-    assert!(matches!(fitness(&verdict, &demand), Fitness::Passed { cpu_seconds: 400.0, gpu_seconds: 130.0 }));
+    assert!(matches!(
+        adapter_test(&verdict, &demand),
+        AdapterTest::Passed { cpu_seconds: 400.0, gpu_seconds: 130.0 }
+    ));
     assert_eq!(verdict.speeds["liquid"].break_even(), Some(10.0));
     demand.workload = "smoke";
-    assert!(matches!(fitness(&verdict, &demand), Fitness::Failed(_)));
+    assert!(matches!(adapter_test(&verdict, &demand), AdapterTest::Failed(_)));
     let other = Candidate { key: "other".into(), ..candidate() };
     assert_eq!(lab.verdicts().standing(&other), Standing::Unfinished(0));
 
