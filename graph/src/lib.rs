@@ -4,60 +4,76 @@
 //! types and lowers it to a [`Plan`]. A [`Program`] is a plan whose once-only tasks have run; a
 //! [`Runner`] steps its simulations into a [`Cache`], and an [`Evaluator`] works out what depends on them.
 
+mod bundle;
 mod cache;
-mod command;
 mod compile;
 mod context;
 mod curve;
 mod descriptor;
 mod diagnostic;
 mod document;
+mod edit;
 mod expression;
 mod file;
+mod filesystem;
 mod group;
+mod input_file;
+mod inputs;
+mod key;
+mod lane;
 mod numbering;
 mod overrides;
+mod pack;
 mod param;
+mod param_lookup;
 mod placement;
+mod quantity;
 mod registry;
+mod relocate;
 mod run;
+mod sequence;
 mod signal;
 mod simulation;
+mod stage;
+mod takes;
 mod timeline;
 mod trace;
-mod typed;
 mod value;
 
-pub use cache::{
-    Bake, Baking, Cache, DiskContents, Folders, Inventory, Label, PruneOptions, Pruned, Record, Retention,
-    Selection, Take, Takes, Usage, Verified,
-};
-pub use command::{Command, History};
-pub use compile::{
-    Compiled, Files, Phase, Plan, Sequence, SequenceFile, Task, compile, output_type, wire_problem,
-};
+pub use bundle::{Bundle, Entry};
+pub use cache::{Cache, Folders, Record, Retention};
+pub use compile::{Compiled, Files, Plan, Task, compile, output_type, wire_problem};
 pub use context::{Context, Data};
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{
     Behaviour, Companion, Companions, Descriptor, Input, Output, Planner, PortType, Preset, Role,
 };
 pub use diagnostic::{Diagnostic, Severity};
-pub use document::{Document, Node, Wire};
-pub use file::{Bundle, Entry, FORMAT_VERSION, Inputs, Unpacked, real_path};
+pub use document::{Document, Node, Param, Wire};
+pub use edit::{Command, History};
+pub use file::FORMAT_VERSION;
+pub use filesystem::real_path;
 pub use group::Port;
+pub use inputs::Inputs;
+pub use lane::{Lane, Placement};
 pub use numbering::Numbering;
 pub use overrides::apply_override;
+pub use pack::Unpacked;
 pub use param::{Kind, ParamSpec};
-pub use placement::{
-    Accelerator, Adapter, AdapterTest, Assessment, Demand, Device, Lane, Placement, Resources,
-};
+pub use placement::{Accelerator, Adapter, AdapterTest, Assessment, Demand, Device, Resources};
+pub use quantity::read_quantity;
 pub use registry::Registry;
 pub use run::{
-    Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, RunStats, Runner, Stage, Transfer,
+    Evaluator, Event, Memo, Pipeline, Preview, Program, Purpose, Request, RunStats, Runner, Transfer,
 };
+pub use sequence::{Sequence, SequenceFile};
 pub use signal::Signal;
 pub use simulation::{Interval, Published, Saving, Simulation, Stepped, Stepper};
+pub use stage::{Phase, Stage};
+pub use takes::{
+    Bake, Baking, DiskContents, Inventory, Label, PruneOptions, Pruned, Selection, Take, Takes, Usage,
+    Verified,
+};
 pub use timeline::Timeline;
 pub use trace::{Span, Trace};
-pub use typed::read_quantity;
-pub use value::{Param, Value};
+pub use value::Value;

@@ -14,7 +14,7 @@ pub struct Numbering {
 fn token(text: &str) -> Option<(usize, usize)> {
     let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let width = |digits: &str| {
-        if digits.is_empty() { Some(1) } else { digits.parse().ok().filter(|own| *own <= WIDEST) }
+        if digits.is_empty() { Some(1) } else { digits.parse().ok().filter(|width| *width <= WIDEST) }
     };
     if text.starts_with('#') {
         let length = text.bytes().take_while(|&byte| byte == b'#').count();
@@ -51,8 +51,8 @@ impl Numbering {
     pub(crate) fn guess(name: &str) -> Option<Self> {
         Self::parse(name).or_else(|| {
             let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            let end = stem.rfind(|own: char| own.is_ascii_digit())? + 1;
-            let before = name[..end].trim_end_matches(|own: char| own.is_ascii_digit());
+            let end = stem.rfind(|letter: char| letter.is_ascii_digit())? + 1;
+            let before = name[..end].trim_end_matches(|letter: char| letter.is_ascii_digit());
             Some(Self { before: before.to_owned(), width: end - before.len(), after: name[end..].to_owned() })
         })
     }
@@ -79,7 +79,7 @@ mod tests {
 
     #[test]
     fn each_program_s_way_of_writing_a_frame_number_is_understood() {
-        let name = |pattern: &str| Numbering::parse(pattern).map(|own| own.name(42));
+        let name = |pattern: &str| Numbering::parse(pattern).map(|numbering| numbering.name(42));
         for pattern in ["a.####.ply", "a.$F4.ply", "a.${F4}.ply", "a.%04d.ply"] {
             assert_eq!(name(pattern).unwrap(), "a.0042.ply");
         }

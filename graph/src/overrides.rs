@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::Document;
+use crate::document::{Document, Param};
 use crate::file::parse_param;
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
 use crate::timeline::Timeline;
-use crate::value::{Param, Value};
+use crate::value::Value;
 
 /// Sets `target` to `text`, in place of any animation. A path is relative to the working folder.
 pub fn apply_override(

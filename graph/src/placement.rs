@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use crate::cache::Cache;
 use crate::diagnostic::Diagnostic;
+use crate::lane::Lane;
 use crate::trace::Trace;
+
+pub(crate) use crate::lane::Placement;
 
 /// What the user asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -14,22 +17,6 @@ pub enum Device {
     Auto,
     Cpu,
     Gpu,
-}
-
-/// Where work runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Lane {
-    Cpu,
-    Gpu,
-}
-
-impl Lane {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Cpu => "cpu",
-            Self::Gpu => "gpu",
-        }
-    }
 }
 
 /// What placement knows of a GPU.
@@ -129,24 +116,6 @@ pub struct Demand {
     pub largest_buffer: u64,
     /// Whether what it reads is on the GPU already.
     pub is_resident: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Placement {
-    pub lane: Lane,
-    pub reason: String,
-    /// Whether the CPU takes over if the GPU fails.
-    pub may_fall_back: bool,
-}
-
-impl Placement {
-    pub fn cpu(reason: impl Into<String>) -> Self {
-        Self { lane: Lane::Cpu, reason: reason.into(), may_fall_back: false }
-    }
-
-    pub fn without_kernel() -> Self {
-        Self::cpu("it has no GPU kernel")
-    }
 }
 
 /// Places work whose node asks for `wish`, and that may have `share` of the GPU's memory. Also returns any warning.

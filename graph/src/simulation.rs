@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use crate::context::Data;
 use crate::diagnostic::Diagnostic;
-use crate::run::Stage;
+use crate::stage::Stage;
 use crate::timeline::Timeline;
 use crate::trace::Span;
 

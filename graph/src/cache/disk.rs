@@ -9,13 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use super::{Content, Folders, Retention, Run};
-use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
-use crate::file::temporary_beside;
+use crate::filesystem::{children, temporary_beside};
+use crate::key::Key;
 
 const MAGIC: &[u8; 8] = b"FLOTSAM1";
-pub(super) const BAKED: &str = "baked";
-pub(super) const SCRATCH: &str = "scratch";
+pub(crate) const BAKED: &str = "baked";
+pub(crate) const SCRATCH: &str = "scratch";
 
 pub(super) struct Disk {
     pub folders: Folders,
@@ -147,7 +147,7 @@ impl Disk {
 }
 
 /// `None` if it is not there. The error says how it is damaged.
-pub(super) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String> {
+pub(crate) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String> {
     let bytes = match std::fs::read(path) {
         Ok(bytes) => bytes,
         Err(_) if !path.exists() => return Ok(None),
@@ -157,7 +157,7 @@ pub(super) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String
     let body = body.filter(|(sum, body)| Key(**sum) == checksum(key, body)).map(|(_, body)| body);
     // No block grows more, so a stranger's length cannot take all memory.
     let is_sound = |body: &&[u8]| {
-        body.first_chunk().is_some_and(|own| u32::from_le_bytes(*own) as usize <= 255 * body.len())
+        body.first_chunk().is_some_and(|length| u32::from_le_bytes(*length) as usize <= 255 * body.len())
     };
     let read = body.filter(is_sound).and_then(|body| lz4_flex::decompress_size_prepended(body).ok());
     read.map(Some).ok_or_else(|| "the file is cut short or corrupt".into())
@@ -167,13 +167,9 @@ fn checksum(key: Key, body: &[u8]) -> Key {
     Key::of(|hasher| [&key.0, body].into_iter().for_each(|part| hasher.bytes(part)))
 }
 
-pub(super) fn key_of(path: &Path) -> Option<Key> {
+pub(crate) fn key_of(path: &Path) -> Option<Key> {
     let stem = path.file_stem()?.to_str().filter(|stem| stem.len() == 32)?;
     Some(Key(u128::from_str_radix(stem, 16).ok()?.to_be_bytes()))
-}
-
-pub(super) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ impl Folders {
     }
 
     /// Each that may have bakes, once. New ones go to the first.
-    pub(super) fn all(&self) -> impl Iterator<Item = &Path> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Path> {
         [self.bakes.as_path()]
             .into_iter()
             .chain((self.scratch != self.bakes).then_some(self.scratch.as_path()))

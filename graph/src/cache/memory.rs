@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Content;
-use crate::compile::Key;
+use crate::key::Key;
 
 type Slot = (Key, Content);
 

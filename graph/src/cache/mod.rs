@@ -1,77 +1,30 @@
 //! Frames and checkpoints by key: in memory, and on disk as scratch or as bakes.
 
-mod disk;
+mod address;
+pub(crate) mod disk;
 mod folders;
-mod lease;
 mod memory;
 mod record;
-mod takes;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::compile::{Key, clocks_agree};
 use crate::diagnostic::Diagnostic;
+use crate::key::Key;
 use disk::Disk;
-pub use folders::Folders;
-pub(crate) use lease::Lease;
 use memory::Memory;
+
+pub use address::Retention;
+pub(crate) use address::{Content, Run, branch_origin, clocks_agree};
+pub use folders::Folders;
 pub(crate) use record::Header;
 pub use record::Record;
-pub use takes::{
-    Bake, Baking, DiskContents, Inventory, Label, PruneOptions, Pruned, Selection, Take, Takes, Usage,
-    Verified,
-};
 
 /// The newest frames are also kept as their steppers made them, so that the viewport can draw them
 /// from the GPU's memory: this many, unless they have more particles than that in all.
 const RECENT_FRAMES: usize = 16;
 const RECENT_PARTICLES: u64 = 32_000_000;
-
-/// Where a frame is, from least to most lasting.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Retention {
-    /// In memory, or on disk until newer scratch needs the room.
-    Cached,
-    Baked,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Content {
-    Frame,
-    Checkpoint,
-}
-
-/// One simulation's run by one maker.
-#[derive(Clone)]
-pub(crate) struct Run {
-    pub key: Key,
-    pub maker: String,
-}
-
-impl Run {
-    fn derived(recipe: &[u8]) -> Self {
-        Self { key: Key::of(|hasher| hasher.bytes(recipe)), maker: "derived".into() }
-    }
-}
-
-impl Run {
-    /// In a maker's name, this comes before the clock of the simulation's animated files.
-    pub const CLOCK: &str = "-clock";
-
-    /// Whether `maker` has made the same shot, and not one whose imported animation is on other frames.
-    fn is_same_shot_as(&self, maker: &str) -> bool {
-        let [ours, theirs] =
-            [&self.maker, maker].map(|name| name.split_once(Self::CLOCK)?.1.split('-').next());
-        clocks_agree(ours, theirs)
-    }
-
-    /// Tells this maker's frame from another's of the same key.
-    fn own(&self, key: Key) -> Key {
-        Key::of(|hasher| [&key.0, self.maker.as_bytes()].into_iter().for_each(|part| hasher.bytes(part)))
-    }
-}
 
 pub struct Cache {
     memory: Mutex<Memory>,
@@ -108,11 +61,14 @@ impl Cache {
         }
     }
 
-    /// A cache in the same folders that plays `take` as it was baked, whoever else has made frames of the same keys.
-    pub fn of_take(&self, take: &Take, memory_limit: u64) -> Self {
-        let takes = self.takes();
-        let only = takes.as_ref().map(|takes| takes.inventory().makers_of(take));
-        Self { only, ..Self::in_folders(memory_limit, takes.map(|takes| takes.folders().clone())) }
+    /// An empty cache in the same folders, which finds only the frames of these runs and makers.
+    pub(crate) fn restricted_to(&self, only: Option<HashSet<(Key, String)>>, memory_limit: u64) -> Self {
+        Self { only, ..Self::in_folders(memory_limit, self.folders().cloned()) }
+    }
+
+    /// `None` if it keeps nothing on disk.
+    pub(crate) fn folders(&self) -> Option<&Folders> {
+        self.disk.as_ref().map(|disk| &disk.folders)
     }
 
     fn shows(&self, run: Key, maker: &str) -> bool {
@@ -133,11 +89,6 @@ impl Cache {
         self.disk.clone().into_iter().chain(self.beside_scratch.clone()).chain(self.borrowed())
     }
 
-    /// `None` without a folder.
-    pub fn takes(&self) -> Option<Takes> {
-        self.disk.as_ref().map(|disk| Takes::new(disk.folders.clone()))
-    }
-
     pub fn memory_limit(&self) -> u64 {
         self.memory().limit()
     }
@@ -148,9 +99,9 @@ impl Cache {
     }
 
     pub(crate) fn is_in_memory(&self, run: &Run, key: Key) -> bool {
-        let own = run.own(key);
-        let is_stored = self.memory().has((own, Content::Frame));
-        is_stored || self.recent().iter().any(|(known, _)| *known == own)
+        let memory_key = run.own(key);
+        let is_stored = self.memory().has((memory_key, Content::Frame));
+        is_stored || self.recent().iter().any(|(known, _)| *known == memory_key)
     }
 
     /// The maker and the path of a baked file: this maker's, or else any other's.
@@ -203,8 +154,9 @@ impl Cache {
 
     /// Like [`Self::get`], but for playback it also finds a frame that is still being written.
     pub(crate) fn frame(&self, run: &Run, key: Key, wanted: Retention) -> Result<Option<Record>, Diagnostic> {
-        let own = run.own(key);
-        let recent = self.recent().iter().find(|(known, _)| *known == own).map(|(_, record)| record.clone());
+        let memory_key = run.own(key);
+        let recent =
+            self.recent().iter().find(|(known, _)| *known == memory_key).map(|(_, record)| record.clone());
         match recent.filter(|_| wanted == Retention::Cached) {
             None => {
                 Ok(self.get(run, key, Content::Frame, wanted)?.and_then(|bytes| Record::read(bytes, None)))

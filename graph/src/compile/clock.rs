@@ -5,14 +5,10 @@
 
 use std::sync::PoisonError;
 
-use super::{Key, Plan, Task};
+use super::{Plan, Task};
+use crate::input_file::KnownClip;
+use crate::key::Key;
 use crate::timeline::Timeline;
-
-/// What was found of a file's animation, and the hashes of the companions that it was read with.
-pub(super) struct KnownClip {
-    companions: Vec<Key>,
-    clip: Option<[f64; 2]>,
-}
 
 impl Task {
     /// The times of the first and last keys of its file.
@@ -44,9 +40,4 @@ impl Plan {
         let clocks: Vec<Key> = members.filter_map(|task| self.tasks[task].clock(self.timeline)).collect();
         (!clocks.is_empty()).then(|| Key::of(|hasher| clocks.iter().for_each(|clock| hasher.bytes(&clock.0))))
     }
-}
-
-/// Release 0.1.0 recorded no clock, so its bakes agree with any.
-pub(crate) fn clocks_agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
-    ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
 }

@@ -1,12 +1,14 @@
 //! The paths that expressions give, found without reading any file but the assets.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{expand, values};
-use crate::document::Document;
+use crate::document::{Document, Param};
+use crate::filesystem::real;
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
-use crate::value::{Param, Value};
+use crate::value::Value;
 
 /// Each as the project would write it, with its parameter. Nodes that no output needs count too, and so does a file
 /// that a branch which is not taken names in full.
@@ -34,4 +36,39 @@ pub(crate) fn computed_paths(document: &Document, registry: &Registry) -> Vec<(S
     paths.sort_by(|a, b| (&a.0, a.1.name, a.1.shift).cmp(&(&b.0, b.1.name, b.1.shift)));
     paths.dedup();
     paths
+}
+
+impl Document {
+    /// For [`Self::with_computed_paths_moved`], when the project is saved as `path`: each path that an expression
+    /// gives, and what it must then give. `follow` says where a file will be.
+    pub fn computed_moves(
+        &self,
+        path: &Path,
+        registry: &Registry,
+        follow: impl Fn(PathBuf) -> PathBuf,
+    ) -> Vec<(String, String)> {
+        let saved = Self::empty_at(path);
+        let moved = |(written, _): (String, _)| {
+            let file = self.resolve(&written);
+            if file.starts_with(Registry::BUILT_IN) {
+                return None;
+            }
+            let now = follow(real(&file));
+            (real(&saved.resolve(&written)) != now).then(|| (written, saved.relative(&now)))
+        };
+        computed_paths(self, registry).into_iter().filter_map(moved).collect()
+    }
+
+    /// All that its paths name, whether it needs them now or not.
+    pub fn named_files(&self, registry: &Registry) -> Vec<PathBuf> {
+        let mut files = Vec::new();
+        self.with_paths(registry, &mut |file, _| {
+            files.push(real(file));
+            String::new()
+        });
+        files.extend(
+            computed_paths(self, registry).into_iter().map(|(written, _)| real(&self.resolve(&written))),
+        );
+        files
+    }
 }

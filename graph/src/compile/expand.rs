@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{Document, Node, Wire};
-use crate::group::DEEPEST;
+use crate::document::{DEEPEST, Document, Node, Wire};
+use crate::group::Port;
 use crate::registry::Registry;
 
 /// Groups within groups could otherwise double them at every level.
@@ -60,8 +60,8 @@ fn prefixed(prefix: &str, wires: &[Wire]) -> Vec<Wire> {
 impl Expansion<'_> {
     /// `given` are the wires into the node that `level` is the inside of.
     fn level(&mut self, level: &Document, prefix: &str, given: &IndexMap<String, Vec<Wire>>) {
-        for (own, node) in &level.nodes {
-            let name = format!("{prefix}{own}");
+        for (local_name, node) in &level.nodes {
+            let name = format!("{prefix}{local_name}");
             let mut node = node.clone();
             self.met += 1;
             if self.met > MOST_NODES {
@@ -148,7 +148,7 @@ impl Expansion<'_> {
             return Err(Diagnostic::error(unknown("field", field, Node::FIELDS)).on_field(field));
         }
         if node.bypass {
-            let pass = |outlet: crate::Port| {
+            let pass = |outlet: Port| {
                 let inlet = inlets.iter().find(|inlet| inlet.port_type == outlet.port_type);
                 (
                     outlet.name,

@@ -3,30 +3,19 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::SystemTime;
 
-use super::Key;
-use super::clock::KnownClip;
 use super::plan::Task;
-use super::sequence::{Hashes, Sequence};
-use crate::descriptor::Companion;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
-use crate::file::read_limited;
+use crate::filesystem::read_limited;
+use crate::input_file::File;
+use crate::key::Key;
 use crate::param::Kind;
 use crate::registry::Registry;
+use crate::sequence::{Hashes, Sequence};
 use crate::value::Value;
 
 const LARGEST_FILE: u64 = 2 << 30;
-
-pub(crate) struct File {
-    pub path: PathBuf,
-    pub bytes: Vec<u8>,
-    pub hash: Key,
-    modified: Option<SystemTime>,
-    companions: OnceLock<Vec<Companion>>,
-    pub(super) clip: Mutex<Option<KnownClip>>,
-}
 
 /// The files of the last compilation, kept so that an edit does not read them all again.
 #[derive(Default)]
@@ -63,8 +52,9 @@ impl Files {
             for signal in task.signals.iter().filter(|signal| matches!(signal.spec.kind, Kind::Path(_))) {
                 let file = match signal.at(0.0) {
                     Ok(Value::Text(written)) if !written.is_empty() && signal.spec.shift.is_some() => {
-                        let shift = task.signals.iter().find(|own| Some(own.spec.name) == signal.spec.shift);
-                        let shift = shift.and_then(|own| own.number(0.0).ok()).unwrap_or(0.0) as i32;
+                        let shift =
+                            task.signals.iter().find(|other| Some(other.spec.name) == signal.spec.shift);
+                        let shift = shift.and_then(|shift| shift.number(0.0).ok()).unwrap_or(0.0) as i32;
                         paths.push(document.resolve(&written));
                         match Sequence::read(&paths[paths.len() - 1], shift, &mut self.hashes) {
                             Ok(sequence) => {

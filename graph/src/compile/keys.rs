@@ -1,62 +1,19 @@
 //! Keys by content. Stored bakes are found by these, so what goes into them must never change.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
-
 use super::plan::{Plan, Task};
-use super::sequence::Sequence;
 use crate::expression::Term;
+use crate::key::{Hasher, Key};
 use crate::param::{Kind, ParamSpec};
+use crate::sequence::Sequence;
 use crate::signal::Signal;
 use crate::simulation::Interval;
 use crate::timeline::Timeline;
 use crate::value::Value;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct Key(pub [u8; 16]);
-
-impl Key {
-    pub fn of(write: impl FnOnce(&mut Hasher)) -> Self {
-        let mut hasher = Hasher(blake3::Hasher::new());
-        write(&mut hasher);
-        let mut key = Self::default();
-        hasher.0.finalize_xof().fill(&mut key.0);
-        key
-    }
-}
-
-impl fmt::Display for Key {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{:032x}", u128::from_be_bytes(self.0))
-    }
-}
-
-impl From<Key> for String {
-    fn from(key: Key) -> Self {
-        key.to_string()
-    }
-}
-
-impl TryFrom<String> for Key {
-    type Error = std::num::ParseIntError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        u128::from_str_radix(&text, 16).map(|number| Self(number.to_be_bytes()))
-    }
-}
-
-pub(crate) struct Hasher(blake3::Hasher);
-
 impl Hasher {
-    /// With their length, so that neighbours cannot run together.
-    pub fn bytes(&mut self, bytes: &[u8]) {
-        self.0.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
-    }
-
     fn text(&mut self, text: &str) {
         self.bytes(text.as_bytes());
     }
@@ -100,7 +57,7 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             task.signals.iter().for_each(|signal| hasher.text(&format!("{:?}", signal.term)));
             task.files.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
             task.companions.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
-            for file in task.sequences.iter().flat_map(|(_, own)| own.files()) {
+            for file in task.sequences.iter().flat_map(|(_, sequence)| sequence.files()) {
                 hasher.bytes(&file.hash.0);
                 hasher.text(&file.path.to_string_lossy());
             }
@@ -146,7 +103,8 @@ impl Chain {
                 hasher.text(task.descriptor.id);
                 let mut fields: Vec<(&str, Key)> =
                     task.files.iter().map(|(name, file)| (*name, file.hash)).collect();
-                fields.extend(task.sequences.iter().map(|(name, own)| (*name, own.key([start; 2]))));
+                fields
+                    .extend(task.sequences.iter().map(|(name, sequence)| (*name, sequence.key([start; 2]))));
                 let shaping = task.companions.iter().filter(|(companion, _)| companion.is_keyed);
                 fields.extend(shaping.map(|(_, file)| ("companion", file.hash)));
                 let is_keyed =
@@ -184,7 +142,7 @@ impl Chain {
             members.iter().enumerate().flat_map(signals).filter(|(_, signal)| signal.is_animated()).collect();
         live.sort_by_key(|(place, signal)| (*place, signal.spec.name));
         let sequences = members.iter().flat_map(|&task| &plan.tasks[task].sequences);
-        let sequences = sequences.map(|(_, own)| own.clone()).collect();
+        let sequences = sequences.map(|(_, sequence)| sequence.clone()).collect();
         Self { members, live, sequences, timeline: plan.timeline, keys: Mutex::new(vec![first]) }
     }
 
@@ -219,7 +177,7 @@ impl Chain {
             hasher.bytes(&before.0);
             hasher.number(interval.seconds);
             let end = f64::from(interval.frame);
-            self.sequences.iter().for_each(|own| hasher.bytes(&own.key([end - 1.0, end]).0));
+            self.sequences.iter().for_each(|sequence| hasher.bytes(&sequence.key([end - 1.0, end]).0));
             for (place, signal) in &self.live {
                 let first = signal.at(self.timeline.start.into()).ok();
                 let values: Vec<_> = interval.instants().map(|instant| signal.at(instant).ok()).collect();

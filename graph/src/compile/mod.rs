@@ -4,23 +4,12 @@ mod clock;
 mod computed;
 mod expand;
 mod files;
-mod hashed;
 mod keys;
 mod order;
 mod plan;
 mod resolve;
-mod sequence;
 mod values;
 mod wires;
-
-pub(crate) use clock::clocks_agree;
-pub(crate) use computed::computed_paths;
-pub use files::Files;
-pub(crate) use keys::{Chain, Key};
-pub use plan::{Phase, Plan, Task};
-pub use sequence::{Sequence, SequenceFile};
-pub(crate) use wires::has_cycle;
-pub use wires::{output_type, wire_problem};
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -32,6 +21,14 @@ use crate::expression::Term;
 use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::value::Value;
+
+pub(crate) use crate::sequence::Sequence;
+pub(crate) use computed::computed_paths;
+pub use files::Files;
+pub(crate) use keys::Chain;
+pub use plan::{Plan, Task};
+pub(crate) use wires::has_cycle;
+pub use wires::{output_type, wire_problem};
 
 pub struct Compiled {
     /// `None` if there is any error.

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::Key;
 use super::plan::Task;
 use super::wires::{depth_first, name_of};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::key::Key;
 use crate::registry::Registry;
 use crate::signal::Signal;
 

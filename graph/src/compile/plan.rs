@@ -1,21 +1,16 @@
 //! The compiler's result: tasks in an order that they can run in.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::Key;
-use super::files::File;
-use super::sequence::Sequence;
 use crate::descriptor::{Behaviour, Companion, Descriptor, Role};
+use crate::input_file::File;
+use crate::key::Key;
+use crate::sequence::Sequence;
 use crate::signal::Signal;
+use crate::stage::Phase;
 use crate::timeline::Timeline;
-
-/// How often something runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Phase {
-    Once,
-    Step,
-    Frame,
-}
+use crate::value::Value;
 
 /// A node that some output needs, with switches and bypasses resolved.
 #[derive(Clone)]
@@ -36,8 +31,17 @@ pub struct Task {
 
 impl Task {
     /// Of one of its parameters, if it has that.
-    pub fn value(&self, param: &str, frame: i32) -> Option<crate::Value> {
+    pub fn value(&self, param: &str, frame: i32) -> Option<Value> {
         self.signals.iter().find(|signal| signal.spec.name == param)?.at(frame.into()).ok()
+    }
+
+    /// Each file that it has read, with [`Key::of_file`].
+    pub(crate) fn hashed_files(&self) -> impl Iterator<Item = (&Path, Key)> {
+        let named = self.files.iter().map(|(_, file)| file);
+        let whole = named.chain(self.companions.iter().map(|(_, file)| file));
+        let numbered = self.sequences.iter().flat_map(|(_, sequence)| sequence.files());
+        let whole = whole.map(|file| (file.path.as_path(), file.hash));
+        whole.chain(numbered.map(|file| (file.path.as_path(), file.hash)))
     }
 
     pub fn phase(&self) -> Phase {
@@ -113,7 +117,7 @@ impl Plan {
         let members = |plan: &Self| -> Vec<usize> {
             plan.with_role(Role::Simulation).into_iter().flat_map(|task| plan.upstream(task)).collect()
         };
-        let own = members(self);
+        let ours = members(self);
         let others = members(other);
         let is_alike = |(&a, &b): (&usize, &usize)| {
             let a = &self.tasks[a];
@@ -129,7 +133,9 @@ impl Plan {
                 && a.sequences == b.sequences
                 && a.signals.iter().zip(&b.signals).all(|(a, b)| a.spec.live || a.term == b.term)
         };
-        self.timeline == other.timeline && own.len() == others.len() && own.iter().zip(&others).all(is_alike)
+        self.timeline == other.timeline
+            && ours.len() == others.len()
+            && ours.iter().zip(&others).all(is_alike)
     }
 
     /// Whether the two plans would do and say exactly the same.

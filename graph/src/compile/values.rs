@@ -7,13 +7,13 @@ use super::expand::Scopes;
 use crate::curve;
 use crate::descriptor::Descriptor;
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{Document, Node};
+use crate::document::{Document, Node, Param};
 use crate::expression::{Term, check_control_name, parse};
 use crate::param::ParamSpec;
 use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::timeline::Timeline;
-use crate::value::{Param, Value};
+use crate::value::Value;
 
 const DEEPEST_CONTROLS: usize = 24;
 /// Starts the error of a parameter whose control is at fault.
@@ -46,9 +46,9 @@ pub(super) fn check(
     let mut scope = Scope::new(document, scopes, Some(timeline));
     for name in document.controls.keys() {
         let owner = name.rsplit_once('/').filter(|_| scopes.controls.contains_key(name));
-        let own = owner.map_or(name.as_str(), |(_, own)| own);
-        if let Err(why) = check_control_name(own).and_then(|()| scope.control(name)) {
-            let error = Diagnostic::error(why).on_field(own);
+        let local_name = owner.map_or(name.as_str(), |(_, local)| local);
+        if let Err(why) = check_control_name(local_name).and_then(|()| scope.control(name)) {
+            let error = Diagnostic::error(why).on_field(local_name);
             diagnostics.push(owner.iter().fold(error, |error, (node, _)| error.on_node(node)));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::descriptor::PortType;
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{Document, Wire};
+use crate::document::{DEEPEST, Document, Wire};
 use crate::registry::Registry;
 
 pub(super) fn check(document: &Document, registry: &Registry, diagnostics: &mut Vec<Diagnostic>) {
@@ -45,7 +45,7 @@ pub fn wire_problem(
 
 /// What an output carries, looking through switches and into groups. It is [`PortType::ANY`] while they are unwired.
 pub fn output_type(document: &Document, registry: &Registry, from: &Wire) -> Option<PortType> {
-    document.carried(registry, from, crate::group::DEEPEST)
+    document.carried(registry, from, DEEPEST)
 }
 
 pub(crate) fn has_cycle(document: &Document) -> bool {
@@ -57,7 +57,7 @@ fn misfit(document: &Document, registry: &Registry, from: &Wire, node: &str, inp
         return Some(unknown("node", &from.node, document.nodes.keys().map(String::as_str)));
     };
     if let Some(descriptor) =
-        registry.find(&source.type_id).filter(|own| own.find_output(&from.port).is_none())
+        registry.find(&source.type_id).filter(|descriptor| descriptor.find_output(&from.port).is_none())
     {
         return Some(format!(
             "on `{}`, {}",

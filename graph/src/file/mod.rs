@@ -1,28 +1,18 @@
 //! Project files. The parser is our own because no RON crate keeps comments and positions.
 
-mod bundle;
-mod inputs;
-mod layout;
-mod links;
-mod pack;
-mod paths;
 mod read;
 mod syntax;
 mod text;
 mod write;
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::path::Path;
-
-pub use bundle::{Bundle, Entry};
-pub use inputs::Inputs;
-pub(crate) use layout::Layout;
-pub use links::real_path;
-pub use pack::Unpacked;
-pub(crate) use read::{MOST_NODES, parse_param};
 
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::filesystem::{read_limited, temporary_beside};
+
+pub(crate) use read::parse_param;
 
 /// The version of the files that this release writes.
 pub const FORMAT_VERSION: u32 = 1;
@@ -58,8 +48,8 @@ impl Document {
     }
 
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
-        if path.extension().is_some_and(|own| {
-            ["obj", "stl", "ply", "gltf", "glb"].iter().any(|mesh| own.eq_ignore_ascii_case(mesh))
+        if path.extension().is_some_and(|extension| {
+            ["obj", "stl", "ply", "gltf", "glb"].iter().any(|mesh| extension.eq_ignore_ascii_case(mesh))
         }) {
             let advice =
                 "this is a mesh, not a project. Drop it on the editor's window, or try `flotsam inspect`";
@@ -92,37 +82,4 @@ impl Document {
         };
         write().map_err(|error| Diagnostic::error(format!("cannot save: {error}")).in_file(Some(path), None))
     }
-}
-
-/// A hidden file with ordinary permissions, in the folder of `target`, to be renamed over it.
-pub(crate) fn temporary_beside(target: &Path) -> std::io::Result<tempfile::NamedTempFile> {
-    let create = |path: &Path| std::fs::File::create_new(path);
-    tempfile::Builder::new().prefix(".flotsam-").make_in(target.parent().unwrap_or(Path::new(".")), create)
-}
-
-/// The bytes of an ordinary file of at most `limit` bytes. A pipe or a device could block for ever.
-pub(crate) fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
-    let cannot = |error: std::io::Error| match error.kind() {
-        std::io::ErrorKind::NotFound => "the file does not exist".to_owned(),
-        _ => format!("cannot read the file: {error}"),
-    };
-    let metadata = std::fs::metadata(path).map_err(cannot)?;
-    if !metadata.is_file() {
-        return Err(if metadata.is_dir() {
-            "this is a folder, not a file"
-        } else {
-            "this is not an ordinary file"
-        }
-        .into());
-    }
-    if metadata.len() > limit {
-        return Err(format!(
-            "the file has {} MiB, and the limit is {} MiB",
-            metadata.len() >> 20,
-            limit >> 20
-        ));
-    }
-    let mut bytes = Vec::with_capacity(metadata.len() as usize);
-    std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).map_err(cannot)?;
-    Ok(bytes)
 }

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::FORMAT_VERSION;
-use super::layout::{Comments, EntryPath, Layout};
 use super::syntax::{Entry, Form, Lines, Tree, parse};
 use crate::curve::{Ease, Keyframe};
 use crate::diagnostic::Diagnostic;
-use crate::document::{Document, Node, Wire, check_node_name};
-use crate::value::{Param, Value};
-
-pub(crate) const MOST_NODES: usize = 5000;
+use crate::document::{
+    Comments, Document, EntryPath, Layout, MOST_NODES, Node, Param, Wire, check_node_name,
+};
+use crate::value::Value;
 
 pub(super) fn document(text: &str) -> Result<Document, Diagnostic> {
     let text = text.replace("\r\n", "\n");
@@ -65,9 +64,10 @@ fn read_lines(text: &str) -> Result<Document, Diagnostic> {
     for (name, group) in &mut document.groups {
         let beside = reader.layout.take(&["groups", name]).comments.remove(&Vec::new()).unwrap_or_default();
         if beside != Comments::default() {
-            let own = Arc::make_mut(&mut Arc::make_mut(group).layout).comments.entry(Vec::new()).or_default();
-            own.above.extend(beside.above);
-            own.beside.extend(beside.beside);
+            let comments =
+                Arc::make_mut(&mut Arc::make_mut(group).layout).comments.entry(Vec::new()).or_default();
+            comments.above.extend(beside.above);
+            comments.beside.extend(beside.beside);
         }
     }
     Ok(Document { layout: Arc::new(reader.layout), ..document })

@@ -3,9 +3,8 @@
 use indexmap::IndexMap;
 
 use super::FORMAT_VERSION;
-use super::layout::{Comments, EntryPath, Layout};
-use crate::document::{Document, Node, Wire};
-use crate::value::{Param, number_text, quoted};
+use crate::document::{Comments, Document, EntryPath, Layout, Node, Param, Wire};
+use crate::value::{number_text, quoted};
 
 const INDENT: &str = "    ";
 const WIDTH: usize = 110;

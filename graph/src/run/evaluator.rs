@@ -7,10 +7,10 @@ use std::time::Instant;
 use super::program::Program;
 use super::trail::{Step, Trail};
 use crate::cache::Record;
-use crate::compile::Key;
 use crate::context::{Context, Data, Setting};
 use crate::descriptor::Behaviour;
 use crate::diagnostic::Diagnostic;
+use crate::key::Key;
 use crate::timeline::Timeline;
 use crate::trace::Span;
 
@@ -92,10 +92,12 @@ impl Evaluator {
     ) -> Result<(), Diagnostic> {
         let plan = program.plan();
         let was = std::mem::replace(&mut self.is_leading_in, true);
-        let mut remembering =
-            plan.upstream(task).into_iter().filter(|&own| plan.tasks[own].descriptor.memory.is_some());
-        let outcome = remembering.try_for_each(|own| {
-            self.evaluate(program, own, frame, records, cancel, &mut Vec::new()).map(drop)
+        let mut remembering = plan
+            .upstream(task)
+            .into_iter()
+            .filter(|&upstream| plan.tasks[upstream].descriptor.memory.is_some());
+        let outcome = remembering.try_for_each(|upstream| {
+            self.evaluate(program, upstream, frame, records, cancel, &mut Vec::new()).map(drop)
         });
         // What has seen too few frames must not be taken for the frame's own result.
         self.results.clear();
@@ -159,8 +161,10 @@ impl Evaluator {
             if cancel.load(Ordering::Relaxed) {
                 return Err(Diagnostic::error("cancelled"));
             }
-            let records: Option<Vec<_>> =
-                simulations.iter().map(|&own| Some((own, program.cached(cache, own, frame)?))).collect();
+            let records: Option<Vec<_>> = simulations
+                .iter()
+                .map(|&simulation| Some((simulation, program.cached(cache, simulation, frame)?)))
+                .collect();
             records.map_or(Ok(()), |records| earlier.lead_in(program, place, frame, &records, cancel))
         });
         self.trails = earlier.trails;

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
-use super::lineage::{Lineage, branch_origin};
-use crate::cache::{Cache, Retention, Run};
-use crate::compile::Key;
+use super::lineage::Lineage;
+use crate::cache::{Cache, Retention, Run, branch_origin};
+use crate::key::Key;
 
 /// One unbroken run by another maker.
 pub(super) struct ForeignBake {

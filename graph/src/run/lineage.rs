@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::cache::{Cache, Content, Retention, Run};
-use crate::compile::{Chain, Key, Plan};
+use crate::compile::{Chain, Plan};
+use crate::key::Key;
 use crate::simulation::Simulation;
 
 /// A simulation on one device, and the run that its frames are filed under.
@@ -135,12 +136,6 @@ impl Lineage {
     pub fn latest(&self) -> &Maker {
         self.maker(i32::MAX)
     }
-}
-
-/// If a maker's name is a branch's: the maker that it took over from, and the last frame that they share.
-pub(crate) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
-    let (parent, frame) = maker.split_once("-from-")?.1.rsplit_once("-at-")?;
-    Some((parent, frame.parse().ok()?))
 }
 
 fn maker(simulation: Arc<dyn Simulation>, key: Key, revision: &str) -> Maker {

@@ -4,9 +4,9 @@
 use std::collections::HashMap;
 
 use super::writer::WRITE_FRAME;
-use crate::compile::Phase;
 use crate::context::CACHE_BUFFERS;
-use crate::placement::{Lane, Placement};
+use crate::lane::{Lane, Placement};
+use crate::stage::{Phase, Stage};
 
 /// The bytes of a process that has no project.
 const PROGRAM_BYTES: u64 = 20_000_000;
@@ -15,40 +15,6 @@ const SLACK_SHARE: f64 = 0.8;
 const MOST_SLACK: u64 = 20_000_000;
 /// A graphics driver with its compiled kernels.
 const DRIVER_BYTES: u64 = 150_000_000;
-
-/// A piece of work, where it runs, and what it touches.
-#[derive(Clone, Debug)]
-pub struct Stage {
-    pub name: String,
-    pub node: String,
-    pub phase: Phase,
-    pub placement: Placement,
-    pub reads: Vec<String>,
-    /// Each with the bytes that a stage on the other device would need of it.
-    pub writes: Vec<(String, u64)>,
-    /// About how much memory it adds on its device.
-    pub bytes: u64,
-    /// Seconds a frame, or in all for a stage that runs once; `None` until it has run.
-    pub seconds: Option<f64>,
-}
-
-impl Stage {
-    pub fn new(name: &str, node: &str, phase: Phase, placement: Placement) -> Self {
-        let name = name.into();
-        let node = node.into();
-        Self { name, node, phase, placement, reads: Vec::new(), writes: Vec::new(), bytes: 0, seconds: None }
-    }
-
-    pub fn reading(mut self, buffer: impl Into<String>) -> Self {
-        self.reads.push(buffer.into());
-        self
-    }
-
-    pub fn writing(mut self, buffer: impl Into<String>, bytes: u64) -> Self {
-        self.writes.push((buffer.into(), bytes));
-        self
-    }
-}
 
 /// A buffer that crosses between the devices.
 #[derive(Clone, Debug)]
@@ -178,7 +144,7 @@ impl Pipeline {
     pub fn share(&self, node: &str) -> Option<f64> {
         Some(self.frame_seconds(Some(node)))
             .filter(|&seconds| seconds > 0.0)
-            .map(|own| own / self.frame_seconds(None))
+            .map(|seconds| seconds / self.frame_seconds(None))
     }
 }
 

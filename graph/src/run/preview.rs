@@ -5,10 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use super::program::Program;
 use crate::cache::{Header, Record};
-use crate::compile::Key;
 use crate::context::Data;
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
+use crate::key::Key;
 use crate::simulation::Stepper;
 
 enum State {

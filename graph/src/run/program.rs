@@ -9,15 +9,18 @@ use std::time::Instant;
 
 use super::foreign::ForeignBake;
 use super::lineage::{Branch, Lineage};
-use super::pipeline::{Pipeline, Stage};
+use super::pipeline::Pipeline;
 use super::writer::WRITE_FRAME;
 use crate::cache::{Cache, Content, Record, Retention, Run};
-use crate::compile::{Key, Phase, Plan, Task};
+use crate::compile::{Plan, Task};
 use crate::context::{Context, Data, Notes, Reserved, Setting, afford};
-use crate::descriptor::Behaviour;
+use crate::descriptor::{Behaviour, Role};
 use crate::diagnostic::Diagnostic;
-use crate::placement::{Lane, Placement, Resources};
+use crate::key::Key;
+use crate::lane::{Lane, Placement};
+use crate::placement::Resources;
 use crate::simulation::Simulation;
+use crate::stage::{Phase, Stage};
 use crate::timeline::Timeline;
 use crate::trace::Span;
 
@@ -256,16 +259,16 @@ impl Program {
         let lineage = self.stepped(simulation);
         lineage.adopt_branch(cache);
         let key = lineage.chain.key(frame);
-        let own = lineage
+        let ours = lineage
             .makers(frame)
             .into_iter()
             .find_map(|maker| cache.frame(&maker.run, key, Retention::Cached).ok()?);
-        own.or_else(|| cache.get_foreign(&lineage.maker(frame).run, key))
+        ours.or_else(|| cache.get_foreign(&lineage.maker(frame).run, key))
     }
 
     /// How lastingly each of `frames` is held, for all simulations at once.
     pub fn retention(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<Option<Retention>> {
-        self.retention_of(&self.plan.with_role(crate::Role::Simulation), cache, frames)
+        self.retention_of(&self.plan.with_role(Role::Simulation), cache, frames)
     }
 
     /// The same for some.
@@ -285,7 +288,7 @@ impl Program {
         };
         simulations
             .iter()
-            .map(|&own| survey(self.stepped(own)))
+            .map(|&simulation| survey(self.stepped(simulation)))
             .reduce(weakest)
             .unwrap_or_else(|| frames.map(|_| Some(Retention::Cached)).collect())
     }
@@ -342,7 +345,7 @@ impl Program {
             }
             files.extend(frames.clone().rev().find_map(|frame| find(frame, Content::Checkpoint)));
         }
-        (files, are_whole.into_iter().filter(|own| *own).count())
+        (files, are_whole.into_iter().filter(|is_whole| *is_whole).count())
     }
 
     /// How many bytes a frame takes in the cache, before compression.

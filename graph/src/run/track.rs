@@ -8,11 +8,12 @@ use std::time::Instant;
 use super::foreign::ForeignBake;
 use super::lineage::{Lineage, Maker};
 use super::program::Program;
-use super::runner::{Purpose, Request, RunStats};
+use super::request::{Purpose, Request, RunStats};
 use super::writer::{Job, Writer};
 use crate::cache::{Cache, Content, Header, Record, Retention};
-use crate::compile::{Key, Task};
+use crate::compile::Task;
 use crate::diagnostic::Diagnostic;
+use crate::key::Key;
 use crate::simulation::{Saving, Stepper};
 use crate::trace::Span;
 

@@ -31,10 +31,10 @@ impl Trail {
     }
 
     pub fn keep(&mut self, step: Step) {
-        self.0.retain(|own| {
-            own.frame != step.frame && (own.frame % SPACING == 0 || own.frame == step.frame - 1)
+        self.0.retain(|kept| {
+            kept.frame != step.frame && (kept.frame % SPACING == 0 || kept.frame == step.frame - 1)
         });
-        self.0.sort_by_key(|own| (own.frame - step.frame).abs());
+        self.0.sort_by_key(|kept| (kept.frame - step.frame).abs());
         self.0.truncate(MOST_KEPT);
         self.0.push(step);
     }

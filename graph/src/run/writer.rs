@@ -6,8 +6,8 @@ use std::thread::JoinHandle;
 use std::time::Instant;
 
 use crate::cache::{Cache, Content, Retention, Run};
-use crate::compile::Key;
 use crate::diagnostic::Diagnostic;
+use crate::key::Key;
 use crate::simulation::Saving;
 use crate::trace::{Span, Trace};
 

@@ -1,38 +1,16 @@
 //! RON text to a tree that keeps positions and comments.
 
 mod literal;
+mod tree;
 
 use std::ops::Range;
 
 use crate::diagnostic::Diagnostic;
 
+pub(super) use tree::{Entry, Form, Tree};
+
 /// As deep as the `ron` crate reads.
 const DEEPEST: usize = 128;
-
-pub(super) struct Tree {
-    pub form: Form,
-    pub span: Range<usize>,
-}
-
-pub(super) enum Form {
-    Number(f64),
-    Text(String),
-    /// A bare word, such as `true` or `Smooth`.
-    Word(String),
-    /// RON that no parameter takes: a byte string or a range.
-    Other,
-    /// Whatever is between `open` and its partner, after a `name` or none.
-    Group {
-        name: String,
-        open: char,
-        entries: Vec<Entry>,
-    },
-}
-
-pub(super) struct Entry {
-    pub key: Option<Tree>,
-    pub value: Tree,
-}
 
 /// Parsed text: its one value, and the span of every comment, in order.
 pub(super) struct Syntax {

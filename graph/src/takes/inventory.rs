@@ -4,8 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::{Take, Takes};
-use crate::cache::disk::{BAKED, children, key_of};
-use crate::compile::Key;
+use crate::cache::disk::{BAKED, key_of};
+use crate::filesystem::children;
+use crate::key::Key;
 
 /// A frame or a checkpoint.
 #[derive(Clone)]
@@ -74,7 +75,7 @@ impl Inventory<'_> {
     }
 
     /// Each of its runs, with each maker that has frames of it there.
-    pub(in crate::cache) fn makers_of(&mut self, take: &Take) -> HashSet<(Key, String)> {
+    pub(super) fn makers_of(&mut self, take: &Take) -> HashSet<(Key, String)> {
         let runs = take.chains.iter().filter_map(|chain| chain.first().copied());
         runs.flat_map(|run| self.run(run).makers_of(take).into_iter().map(move |maker| (run, maker)))
             .collect()

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, clock_of, namesakes};
-use crate::cache::Lease;
-use crate::compile::Key;
+use super::take::clock_of;
+use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, namesakes};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::filesystem::Lease;
+use crate::key::Key;
 use crate::registry::Registry;
 use crate::run::Program;
 

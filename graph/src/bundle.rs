@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Component, Path, PathBuf};
 
-use super::links::real_path;
-use super::paths::{Named, real};
-use crate::compile::{Files, Sequence, computed_paths};
+use crate::compile::{Files, computed_paths};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
+use crate::filesystem::{real, real_path};
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
+use crate::relocate::Named;
+use crate::sequence::Sequence;
 
 /// What a mesh file may bring along. A stranger's mesh could name any file, and that must not be passed on.
 const COMPANIONS: &[&str] = &["mtl", "bin", "glbin", "glbuf"];

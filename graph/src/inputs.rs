@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::links::real_path;
-use super::paths::Named;
-use crate::compile::{Sequence, computed_paths};
-use crate::document::Document;
+use crate::compile::computed_paths;
+use crate::document::{Document, Param};
+use crate::filesystem::real_path;
 use crate::numbering::Numbering;
 use crate::param::ParamSpec;
 use crate::registry::Registry;
-use crate::value::{Param, Value};
+use crate::relocate::Named;
+use crate::sequence::Sequence;
+use crate::value::Value;
 
 /// All are kept by their real paths.
 #[derive(Clone, Debug, Default)]

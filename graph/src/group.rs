@@ -1,40 +1,11 @@
 //! Groups: graphs that stand as one node. A definition is a document whose controls are the node's parameters.
 
-mod collapse;
-mod excerpt;
-
 use std::sync::Arc;
 
-pub(crate) use collapse::{collapse, ungroup};
-
-use crate::descriptor::PortType;
+use crate::descriptor::{Descriptor, Input, Output, PortType};
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{Document, Node, Wire};
-use crate::param::ParamSpec;
+use crate::document::{DEEPEST, Document, Node, Wire};
 use crate::registry::Registry;
-use crate::value::Param;
-
-/// How deep groups may nest.
-pub(crate) const DEEPEST: usize = 16;
-
-impl Node {
-    /// Starts the type of a node that stands for one of the project's groups, whose name follows.
-    pub const GROUP: &str = "group:";
-    /// The same for a group in a file of its own, whose path follows.
-    pub const ASSET: &str = "asset:";
-    /// The types of the nodes through which wires enter and leave a group.
-    pub const INLETS: &str = "group_inputs";
-    pub const OUTLETS: &str = "group_outputs";
-
-    pub fn is_group(&self) -> bool {
-        self.type_id.starts_with(Self::GROUP) || self.type_id.starts_with(Self::ASSET)
-    }
-
-    /// Whether it is one of the two that a group's wires pass through.
-    pub fn is_group_boundary(&self) -> bool {
-        [Self::INLETS, Self::OUTLETS].contains(&self.type_id.as_str())
-    }
-}
 
 /// An input or an output of a node of any kind.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,11 +24,6 @@ impl Port {
 }
 
 impl Document {
-    /// The names of the groups that it defines.
-    pub fn groups(&self) -> impl Iterator<Item = &str> {
-        self.groups.keys().map(String::as_str)
-    }
-
     /// What is inside a node of `type_id`, with paths as this document would write them. `None` if that is no group's type.
     pub fn definition(&self, registry: &Registry, type_id: &str) -> Option<Result<Self, Diagnostic>> {
         if let Some(path) = type_id.strip_prefix(Node::ASSET) {
@@ -69,84 +35,21 @@ impl Document {
         Some(self.group(name).ok_or_else(|| Diagnostic::error(unknown("group", name, self.groups()))))
     }
 
-    /// One of its own groups, which can see the others.
-    pub(crate) fn group(&self, name: &str) -> Option<Self> {
-        Some(Self {
-            groups: self.groups.clone(),
-            path: self.path.clone(),
-            ..Self::clone(self.groups.get(name)?)
-        })
-    }
-
-    pub(crate) fn set_group(&mut self, name: &str, definition: Self) {
-        self.groups
-            .insert(name.to_owned(), Arc::new(Self { groups: Default::default(), path: None, ..definition }));
-    }
-
-    pub(crate) fn free_group_name(&self, wanted: &str) -> String {
-        crate::document::free(wanted, |name| self.groups.contains_key(name))
-    }
-
-    /// The description of a node's parameter. A group's is that of the first parameter inside that is simply it.
-    pub fn param_spec(&self, registry: &Registry, node: &Node, name: &str) -> Option<Arc<ParamSpec>> {
-        self.spec_within(registry, node, name, DEEPEST)
-    }
-
-    fn spec_within(
-        &self,
-        registry: &Registry,
-        node: &Node,
-        name: &str,
-        depth: usize,
-    ) -> Option<Arc<ParamSpec>> {
-        match registry.find(&node.type_id) {
-            Some(descriptor) => descriptor.find_param(name).cloned(),
-            // Not through `definition`, which moves an asset's paths, and so asks for descriptions in its turn.
-            None => match node.type_id.strip_prefix(Node::ASSET) {
-                Some(path) => registry.asset(&self.resolve(path)).ok()?.spec_of_use(
-                    registry,
-                    name,
-                    depth.checked_sub(1)?,
-                ),
-                None => self.group(node.type_id.strip_prefix(Node::GROUP)?)?.spec_of_use(
-                    registry,
-                    name,
-                    depth.checked_sub(1)?,
-                ),
-            },
-        }
-    }
-
-    pub(crate) fn spec_of_use(
-        &self,
-        registry: &Registry,
-        control: &str,
-        depth: usize,
-    ) -> Option<Arc<ParamSpec>> {
-        let is_control = |param: &Param| matches!(param, Param::Expr(source) if source.trim() == control);
-        let (node, name) = self
-            .nodes
-            .values()
-            .find_map(|node| Some((node, node.params.iter().find(|(_, param)| is_control(param))?.0)))?;
-        self.spec_within(registry, node, name, depth)
-    }
-
     /// The inputs and the outputs of a node.
     pub fn ports(&self, registry: &Registry, name: &str) -> [Vec<Port>; 2] {
         let Some(node) = self.nodes.get(name) else { return Default::default() };
-        let own = |descriptor: &Arc<crate::Descriptor>| {
-            let input = |input: &crate::Input| Port {
+        let declared = |descriptor: &Arc<Descriptor>| {
+            let input = |input: &Input| Port {
                 name: input.name.into(),
                 port_type: input.port_type,
                 many: input.many,
                 help: input.help,
             };
-            let output =
-                |output: &crate::Output| self.outlet(registry, output.name, &Wire::new(name, output.name));
+            let output = |output: &Output| self.outlet(registry, output.name, &Wire::new(name, output.name));
             [descriptor.inputs.iter().map(input).collect(), descriptor.outputs.iter().map(output).collect()]
         };
         match (registry.find(&node.type_id), node.type_id.as_str()) {
-            (Some(descriptor), _) => own(descriptor),
+            (Some(descriptor), _) => declared(descriptor),
             (_, Node::INLETS) => [Vec::new(), self.inlets(registry)],
             (_, Node::OUTLETS) => [self.outlets(registry), Vec::new()],
             _ => match self.definition(registry, &node.type_id) {
@@ -183,10 +86,12 @@ impl Document {
     fn inlet(&self, registry: &Registry, name: &str, depth: usize) -> Port {
         let fed = self.arrivals().find(|(wire, ..)| wire.port == name).filter(|_| depth > 0);
         let like = fed.and_then(|(_, node, input)| match registry.find(&node.type_id) {
-            Some(descriptor) => descriptor.find_input(input).map(|own| (own.port_type, own.many, own.help)),
+            Some(descriptor) => {
+                descriptor.find_input(input).map(|input| (input.port_type, input.many, input.help))
+            }
             None => {
-                let own = self.definition(registry, &node.type_id)?.ok()?.inlet(registry, input, depth - 1);
-                Some((own.port_type, own.many, own.help))
+                let port = self.definition(registry, &node.type_id)?.ok()?.inlet(registry, input, depth - 1);
+                Some((port.port_type, port.many, port.help))
             }
         });
         like.map_or(Port::loose(name, ""), |(port_type, many, help)| Port {

@@ -10,11 +10,14 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::{Take, Takes, cannot_write, read_json, write_file, write_json};
-use crate::compile::{Chain, Files, Key, Plan, compile};
+use crate::bundle::{Bundle, Entry};
+use crate::compile::{Chain, Files, Plan, compile};
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
-use crate::file::{Bundle, Entry, Unpacked, real_path};
+use crate::filesystem::real_path;
+use crate::key::Key;
+use crate::pack::Unpacked;
 use crate::registry::Registry;
 
 const FILES: &str = "files";

@@ -8,10 +8,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::bundle::{Bundle, Entry};
-use crate::cache::{Cache, Lease};
-use crate::compile::Key;
+use crate::bundle::{Bundle, Entry};
+use crate::cache::Cache;
 use crate::diagnostic::Diagnostic;
+use crate::filesystem::Lease;
+use crate::key::Key;
 use crate::run::Program;
 
 const MOST_BYTES: u64 = 32 << 30;
@@ -62,7 +63,7 @@ impl Bundle {
     pub fn write_pack(&self, mut file: &File, cancel: &AtomicBool) -> io::Result<()> {
         let length = |entry: &Entry| match entry {
             Entry::Written(bytes) => bytes.len() as u64,
-            Entry::Copied(source) => source.metadata().map_or(0, |own| own.len()),
+            Entry::Copied(source) => source.metadata().map_or(0, |metadata| metadata.len()),
         };
         let total = self.entries.values().map(length).sum();
         check_size(self.entries.len(), total).map_err(io::Error::other)?;
@@ -113,7 +114,7 @@ pub struct Unpacked {
 
 impl Unpacked {
     pub fn is_pack(path: &Path) -> bool {
-        path.extension().is_some_and(|own| own.eq_ignore_ascii_case("zip"))
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("zip"))
     }
 
     /// Whether it is a zip that is laid out as Flotsam writes them.
@@ -146,9 +147,9 @@ impl Unpacked {
         let lease = shelf.as_ref().and_then(|shelf| Lease::shared(&shelf.join(format!("{key}.lock"))).ok());
         let kept = shelf.as_ref().filter(|_| lease.is_some()).map(|shelf| shelf.join(key.to_string()));
         let is_whole = |folder: &PathBuf| {
-            files
-                .iter()
-                .all(|(_, name, size)| folder.join(name).metadata().is_ok_and(|own| own.len() == *size))
+            files.iter().all(|(_, name, size)| {
+                folder.join(name).metadata().is_ok_and(|metadata| metadata.len() == *size)
+            })
         };
         if let Some(folder) = kept.clone().filter(is_whole) {
             return Ok(Self { project: folder.join(project), folder, _holder: (lease, None) });

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{BUSY, RECORD, SHELF, Takes, ids_in};
-use crate::cache::Lease;
-use crate::cache::disk::{BAKED, children, key_of};
-use crate::compile::Key;
+use crate::cache::disk::{BAKED, key_of};
+use crate::filesystem::{Lease, children};
+use crate::key::Key;
 
 /// Merges `from` into `to`, by renaming. Files of one name have the same contents.
 fn merge(from: &Path, to: &Path) {

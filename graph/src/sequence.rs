@@ -4,23 +4,23 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::Key;
 use crate::diagnostic::Diagnostic;
-use crate::file::read_limited;
+use crate::filesystem::read_limited;
+use crate::key::Key;
 use crate::numbering::Numbering;
 
 const MOST_FILES: usize = 100_000;
 const LARGEST_FILE: u64 = 2 << 30;
 
 /// Each file's hash, for as long as its time and length stay the same.
-pub(super) type Hashes = HashMap<PathBuf, (Option<(SystemTime, u64)>, Key)>;
+pub(crate) type Hashes = HashMap<PathBuf, (Option<(SystemTime, u64)>, Key)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SequenceFile {
     /// On the timeline.
     pub frame: i32,
     pub path: PathBuf,
-    pub(super) hash: Key,
+    pub(crate) hash: Key,
 }
 
 impl SequenceFile {
@@ -67,9 +67,10 @@ impl Sequence {
     }
 
     /// A file's frame is its number plus `shift`.
-    pub(super) fn read(pattern: &Path, shift: i32, known: &mut Hashes) -> Result<Self, String> {
+    pub(crate) fn read(pattern: &Path, shift: i32, known: &mut Hashes) -> Result<Self, String> {
         let file = |(number, path): (i32, PathBuf)| {
-            let stamp = path.metadata().ok().and_then(|own| Some((own.modified().ok()?, own.len())));
+            let stamp =
+                path.metadata().ok().and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
             if known.get(&path).is_none_or(|(before, _)| stamp.is_none() || *before != stamp) {
                 let bytes =
                     read_limited(&path, LARGEST_FILE).map_err(|why| format!("{}: {why}", path.display()))?;
@@ -100,7 +101,7 @@ impl Sequence {
     }
 
     /// Of all that the files say from one instant to another, with no file between the two.
-    pub(super) fn key(&self, [start, end]: [f64; 2]) -> Key {
+    pub(crate) fn key(&self, [start, end]: [f64; 2]) -> Key {
         let around @ [from, to] = self.around(start);
         Key::of(|hasher| {
             hasher.bytes(&from.hash.0);

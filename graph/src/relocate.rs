@@ -1,13 +1,13 @@
-//! Paths in a project are relative to its file, with `/`.
+//! Rewrites the paths in a project, when it or its files move.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::compile::computed_paths;
-use crate::document::{Document, Node};
+use crate::document::{Document, Node, Param};
+use crate::filesystem::real;
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
-use crate::value::{Param, Value};
+use crate::value::Value;
 
 /// What a path in a project is of.
 #[derive(Clone, Copy)]
@@ -19,43 +19,6 @@ pub(crate) enum Named<'a> {
 type Rename<'a> = &'a mut dyn FnMut(&Path, Named) -> String;
 
 impl Document {
-    /// The file that a path in the project names.
-    pub fn resolve(&self, written: &str) -> PathBuf {
-        let written = PathBuf::from(written.replace('\\', "/"));
-        let path =
-            if written.starts_with(Registry::BUILT_IN) { written } else { self.folder().join(written) };
-        if !path.starts_with(Registry::BUILT_IN) {
-            return path;
-        }
-        // No file system is there to follow `..`.
-        path.components().fold(PathBuf::new(), |mut path, part| {
-            if part == Component::ParentDir {
-                _ = path.pop()
-            } else {
-                path.push(part)
-            }
-            path
-        })
-    }
-
-    /// How the project should write the path of `file`. An unsaved project has no folder, so it is absolute.
-    pub fn relative(&self, file: &Path) -> String {
-        if file.starts_with(Registry::BUILT_IN) {
-            return file.to_string_lossy().replace('\\', "/");
-        }
-        let file = real(file);
-        let folder = real(self.folder());
-        let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
-        // Across drives, or with only the root in common, a relative path would help nobody.
-        if self.path.is_none()
-            || !file.components().take(shared).any(|part| matches!(part, Component::Normal(_)))
-        {
-            return file.to_string_lossy().replace('\\', "/");
-        }
-        let up = folder.components().skip(shared).map(|_| "..".into());
-        up.chain(file.iter().skip(shared).map(|part| part.to_string_lossy())).collect::<Vec<_>>().join("/")
-    }
-
     /// The same project as a file at `path`, or as an unsaved one, with its paths still naming the same files.
     pub fn moved_to(&self, path: Option<&Path>, registry: &Registry) -> Self {
         let target = Self { path: path.map(Path::to_owned), ..Self::default() };
@@ -75,44 +38,11 @@ impl Document {
         Self { unsaved_folder: real(self.folder()), ..self.moved_to(None, registry) }
     }
 
-    /// For [`Self::with_computed_paths_moved`], when the project is saved as `path`: each path that an expression
-    /// gives, and what it must then give. `follow` says where a file will be.
-    pub fn computed_moves(
-        &self,
-        path: &Path,
-        registry: &Registry,
-        follow: impl Fn(PathBuf) -> PathBuf,
-    ) -> Vec<(String, String)> {
-        let saved = Self::empty_at(path);
-        let moved = |(written, _): (String, _)| {
-            let file = self.resolve(&written);
-            if file.starts_with(Registry::BUILT_IN) {
-                return None;
-            }
-            let now = follow(real(&file));
-            (real(&saved.resolve(&written)) != now).then(|| (written, saved.relative(&now)))
-        };
-        computed_paths(self, registry).into_iter().filter_map(moved).collect()
-    }
-
     /// The same project, with each path as `rename` writes the file that it names.
     pub(crate) fn with_paths(&self, registry: &Registry, rename: Rename) -> Self {
         let mut copy = self.clone();
         self.rewrite_paths(&mut copy, registry, rename);
         copy
-    }
-
-    /// All that its paths name, whether it needs them now or not.
-    pub fn named_files(&self, registry: &Registry) -> Vec<PathBuf> {
-        let mut files = Vec::new();
-        self.with_paths(registry, &mut |file, _| {
-            files.push(real(file));
-            String::new()
-        });
-        files.extend(
-            computed_paths(self, registry).into_iter().map(|(written, _)| real(&self.resolve(&written))),
-        );
-        files
     }
 
     /// The same project, with the files in the folder `from` looked for in `to`.
@@ -207,12 +137,4 @@ impl Document {
 /// Text as an expression, which has no escapes.
 fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', r#"' + "'" + '"#))
-}
-
-/// Absolute, and without links or `..` as far as it exists.
-pub(super) fn real(path: &Path) -> PathBuf {
-    let path = Path::new(".").join(path);
-    let through_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
-    let whole = || if path.is_dir() { path.canonicalize().ok() } else { None };
-    whole().or_else(through_parent).or_else(|| std::path::absolute(&path).ok()).unwrap_or(path)
 }

@@ -3,17 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::command::Command;
-use crate::document::{Document, Node, free};
+use crate::document::{Document, Layout, Node, Param, free};
 use crate::expression::substitute;
-use crate::registry::Registry;
-use crate::value::Param;
 
 impl Document {
     /// Some nodes and their comments, with the wires among them and the controls and groups that they need.
     pub fn excerpt(&self, names: &[String]) -> Self {
         let mut part = Self { path: self.path.clone(), ..Self::default() };
-        let mut layout = crate::file::Layout::clone(&self.layout);
+        let mut layout = Layout::clone(&self.layout);
         for (name, node) in
             self.nodes.iter().filter(|(name, node)| names.contains(name) && !node.is_group_boundary())
         {
@@ -69,31 +66,6 @@ impl Document {
         }
     }
 
-    /// The command that adds the nodes of `part`, moved by `offset`, and the names that they get.
-    pub fn paste(&self, part: &Self, offset: [f32; 2], registry: &Registry) -> (Command, Vec<String>) {
-        let mut part = part.moved_to(self.path(), registry);
-        let mut renamed = HashMap::<String, String>::new();
-        let mut layout = Arc::unwrap_or_clone(std::mem::take(&mut part.layout));
-        for (name, mut node) in
-            std::mem::take(&mut part.nodes).into_iter().filter(|(_, node)| !node.is_group_boundary())
-        {
-            let is_used = |wanted: &str| self.nodes.contains_key(wanted) || part.nodes.contains_key(wanted);
-            let stem = name
-                .rsplit_once('_')
-                .filter(|(_, end)| end.parse::<u32>().is_ok())
-                .map_or(&*name, |(stem, _)| stem);
-            let new = if is_used(&name) { free(stem, is_used) } else { name.clone() };
-            node.at = node.at.map(|at| [0, 1].map(|axis| (at[axis] + offset[axis]).round()));
-            Arc::make_mut(&mut part.layout).graft(&["nodes", &new], &layout.take(&["nodes", &name]));
-            renamed.insert(name, new.clone());
-            part.nodes.insert(new, node);
-        }
-        part.retain_wires(|wire| renamed.contains_key(&wire.node));
-        part.wires_mut().for_each(|wire| wire.node = renamed[&wire.node].clone());
-        let names = part.nodes.keys().cloned().collect();
-        (Command::Merge { part: Box::new(part) }, names)
-    }
-
     /// Controls that it has already keep their values.
     pub(crate) fn merge(&mut self, mut part: Self) {
         self.adopt_groups(&mut part);
@@ -110,7 +82,7 @@ impl Document {
     /// Takes over the groups of `other`, whose nodes follow any that must be renamed.
     pub(crate) fn adopt_groups(&mut self, other: &mut Self) {
         let mut groups = std::mem::take(&mut other.groups);
-        if groups.iter().all(|(name, group)| self.groups.get(name).is_none_or(|own| own == group)) {
+        if groups.iter().all(|(name, group)| self.groups.get(name).is_none_or(|existing| existing == group)) {
             return self.groups.extend(groups);
         }
         // One that is the same may hold one that is not, so none is shared.
@@ -119,7 +91,7 @@ impl Document {
             let is_used = |wanted: &str| {
                 self.groups.contains_key(wanted)
                     || groups.contains_key(wanted)
-                    || renamed.values().any(|own| own == wanted)
+                    || renamed.values().any(|new_name| new_name == wanted)
             };
             renamed.insert(name.clone(), free(name, is_used));
         }

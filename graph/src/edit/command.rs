@@ -1,18 +1,14 @@
-//! Edits to a document, with undo and redo.
+//! Edits to a document.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::collapse::{collapse, ungroup};
 use crate::compile::wire_problem;
-use crate::document::{Document, Node, Wire, check_node_name};
+use crate::document::{Document, MOST_NODES, Node, Param, Wire, check_free};
 use crate::expression::check_control_name;
-use crate::file::MOST_NODES;
-use crate::group::{collapse, ungroup};
 use crate::registry::Registry;
-use crate::value::Param;
-
-const MOST_UNDO_STEPS: usize = 500;
 
 /// A `param` of `None` goes back to the default, or removes a control.
 #[derive(Clone, Debug, PartialEq)]
@@ -202,105 +198,9 @@ fn check_room(document: &Document, more: usize) -> Result<(), String> {
     fits.then_some(()).ok_or_else(|| format!("a project may have at most {MOST_NODES} nodes"))
 }
 
-pub(crate) fn check_free(document: &Document, name: &str) -> Result<(), String> {
-    check_node_name(name)?;
-    if document.nodes.contains_key(name) { Err(format!("there is a node `{name}` already")) } else { Ok(()) }
-}
-
 fn set(params: &mut IndexMap<String, Param>, name: String, param: Option<Param>) {
     match param {
         Some(param) => params.insert(name, param),
         None => params.shift_remove(&name),
     };
-}
-
-/// A document and its earlier and later states.
-pub struct History {
-    current: Arc<Document>,
-    earlier: Vec<Arc<Document>>,
-    later: Vec<Arc<Document>>,
-    /// Whether the next edit joins the last undo step, as the parts of one drag do.
-    joining: bool,
-}
-
-impl History {
-    pub fn new(document: Document) -> Self {
-        Self { current: Arc::new(document), earlier: Vec::new(), later: Vec::new(), joining: false }
-    }
-
-    pub fn document(&self) -> &Arc<Document> {
-        &self.current
-    }
-
-    /// Applies all of `commands` or none. Edits are one undo step until [`Self::end_step`].
-    pub fn apply(
-        &mut self,
-        commands: impl IntoIterator<Item = Command>,
-        registry: &Registry,
-    ) -> Result<(), String> {
-        let mut edited = Document::clone(&self.current);
-        commands.into_iter().try_for_each(|command| command.apply(&mut edited, registry))?;
-        if edited != *self.current {
-            self.push(edited);
-        }
-        Ok(())
-    }
-
-    pub fn end_step(&mut self) {
-        self.joining = false;
-    }
-
-    /// Takes a whole new state, such as a reloaded file, as an undo step of its own.
-    pub fn replace(&mut self, document: Document) {
-        self.end_step();
-        self.push(document);
-        self.end_step();
-    }
-
-    /// Swaps the present state for one that says the same, with no undo step.
-    pub fn refresh(&mut self, document: Document) {
-        self.current = Arc::new(document);
-    }
-
-    /// Changes every state in the same way, as moving the file does.
-    pub fn rewrite(&mut self, change: impl Fn(&Document) -> Document) {
-        for state in self.earlier.iter_mut().chain([&mut self.current]).chain(&mut self.later) {
-            *state = Arc::new(change(state));
-        }
-    }
-
-    fn push(&mut self, document: Document) {
-        let before = std::mem::replace(&mut self.current, Arc::new(document));
-        if !std::mem::replace(&mut self.joining, true) {
-            self.earlier.push(before);
-            self.earlier.drain(..self.earlier.len().saturating_sub(MOST_UNDO_STEPS));
-        }
-        self.later.clear();
-    }
-
-    /// Takes back the step that is under way, as if it had never begun.
-    pub fn abandon_step(&mut self) {
-        if self.joining {
-            self.undo();
-            self.later.clear();
-        }
-    }
-
-    pub fn can_undo(&self) -> bool {
-        !self.earlier.is_empty()
-    }
-
-    pub fn can_redo(&self) -> bool {
-        !self.later.is_empty()
-    }
-
-    pub fn undo(&mut self) {
-        self.end_step();
-        self.later.extend(self.earlier.pop().map(|state| std::mem::replace(&mut self.current, state)));
-    }
-
-    pub fn redo(&mut self) {
-        self.end_step();
-        self.earlier.extend(self.later.pop().map(|state| std::mem::replace(&mut self.current, state)));
-    }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 /// The keys that lead to an entry, such as `nodes`, `duck`, `params`, `density`.
-pub(super) type EntryPath = Vec<String>;
+pub(crate) type EntryPath = Vec<String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Comments {
+pub(crate) struct Comments {
     pub above: Vec<String>,
     /// At the end of the entry's last line.
     pub beside: Vec<String>,
@@ -16,10 +16,10 @@ pub(super) struct Comments {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
-    pub(super) comments: BTreeMap<EntryPath, Comments>,
-    pub(super) positions: BTreeMap<EntryPath, (usize, usize)>,
+    pub(crate) comments: BTreeMap<EntryPath, Comments>,
+    pub(crate) positions: BTreeMap<EntryPath, (usize, usize)>,
     /// The file as it was read, which is what is saved for as long as it says the same.
-    pub(super) source: Option<std::sync::Arc<[u8]>>,
+    pub(crate) source: Option<std::sync::Arc<[u8]>>,
 }
 
 /// Positions and blanks are no part of what a document says.
@@ -43,8 +43,10 @@ impl Layout {
     pub fn take(&mut self, entry: &[&str]) -> Self {
         let is_within =
             |path: &EntryPath, _: &mut Comments| path.len() >= entry.len() && path[..entry.len()] == *entry;
-        let taken =
-            self.comments.extract_if(.., is_within).map(|(path, own)| (path[entry.len()..].to_vec(), own));
+        let taken = self
+            .comments
+            .extract_if(.., is_within)
+            .map(|(path, comments)| (path[entry.len()..].to_vec(), comments));
         Self { comments: taken.collect(), ..Self::default() }
     }
 
@@ -52,7 +54,7 @@ impl Layout {
     pub fn graft(&mut self, entry: &[&str], other: &Self) {
         let under =
             |path: &EntryPath| entry.iter().map(|&key| key.to_owned()).chain(path.iter().cloned()).collect();
-        self.comments.extend(other.comments.iter().map(|(path, own)| (under(path), own.clone())));
+        self.comments.extend(other.comments.iter().map(|(path, comments)| (under(path), comments.clone())));
     }
 
     /// Puts all comments of a node that has gone above another, or else at the end of the nodes.
@@ -61,14 +63,14 @@ impl Layout {
             .take(&["nodes", name])
             .comments
             .into_values()
-            .flat_map(|own| [own.above, own.closing, own.beside]);
+            .flat_map(|comments| [comments.above, comments.closing, comments.beside]);
         let lines: Vec<String> = left.flatten().collect();
         if !lines.is_empty() {
-            let own = self
+            let comments = self
                 .comments
                 .entry(["nodes"].into_iter().chain(heir).map(str::to_owned).collect())
                 .or_default();
-            if heir.is_some() { &mut own.above } else { &mut own.closing }.splice(..0, lines);
+            if heir.is_some() { &mut comments.above } else { &mut comments.closing }.splice(..0, lines);
         }
     }
 

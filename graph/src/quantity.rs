@@ -58,10 +58,13 @@ fn constant(text: &str) -> Result<f64, String> {
 
 /// The number of `unit`s that a sum, with any unit of that quantity after it, comes to.
 pub fn read_quantity(text: &str, unit: &str) -> Result<f64, String> {
-    let own = plain(unit);
-    let alone = [(own.as_str(), 1.0)];
-    let units =
-        QUANTITIES.iter().copied().find(|units| units.iter().any(|(name, _)| *name == own)).unwrap_or(&alone);
+    let target = plain(unit);
+    let alone = [(target.as_str(), 1.0)];
+    let units = QUANTITIES
+        .iter()
+        .copied()
+        .find(|units| units.iter().any(|(name, _)| *name == target))
+        .unwrap_or(&alone);
     let size = |unit: &str| {
         let exact = units.iter().find(|(name, _)| *name == unit);
         // Capitals tell milli from mega, so they count wherever they could matter.
@@ -73,7 +76,7 @@ pub fn read_quantity(text: &str, unit: &str) -> Result<f64, String> {
     // A decimal comma, since a sum has no other use for one outside brackets.
     let text = if text.contains('(') { text.trim().to_owned() } else { text.trim().replace(',', ".") };
     let with_unit = |(at, _): (usize, char)| {
-        let factor = size(&plain(&text[at..]))? / size(&own)?;
+        let factor = size(&plain(&text[at..]))? / size(&target)?;
         // To twelve digits, so that 7 cm is not 0.07000000000000001 m.
         format!("{:.11e}", constant(&text[..at]).ok()? * factor).parse().ok()
     };

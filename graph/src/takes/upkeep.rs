@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::inventory::Inventory;
 use super::{Take, Takes};
-use crate::cache::Lease;
-use crate::cache::disk::{BAKED, SCRATCH, children, key_of, read_file};
+use crate::cache::disk::{BAKED, SCRATCH, key_of, read_file};
 use crate::diagnostic::Diagnostic;
+use crate::filesystem::{Lease, children};
 
 /// A temporary file that has not been touched for this long was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3600);

@@ -1,5 +1,9 @@
 //! A project as the user wrote it, right or wrong.
 
+mod layout;
+mod paths;
+mod written;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,11 +11,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::diagnostic::Diagnostic;
-use crate::file::Layout;
-use crate::group::DEEPEST;
-use crate::param::ParamSpec;
-use crate::registry::Registry;
-use crate::value::Param;
+
+pub(crate) use layout::{Comments, EntryPath, Layout};
+pub use written::Param;
+
+pub(crate) const MOST_NODES: usize = 5000;
+/// How deep groups may nest.
+pub(crate) const DEEPEST: usize = 16;
 
 /// An output of a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,6 +53,13 @@ pub struct Node {
 
 impl Node {
     pub(crate) const FIELDS: [&str; 5] = ["type", "params", "inputs", "bypass", "at"];
+    /// Starts the type of a node that stands for one of the project's groups, whose name follows.
+    pub const GROUP: &str = "group:";
+    /// The same for a group in a file of its own, whose path follows.
+    pub const ASSET: &str = "asset:";
+    /// The types of the nodes through which wires enter and leave a group.
+    pub const INLETS: &str = "group_inputs";
+    pub const OUTLETS: &str = "group_outputs";
 
     pub fn new(type_id: &str) -> Self {
         Self { type_id: type_id.into(), ..Self::default() }
@@ -64,6 +77,15 @@ impl Node {
 
     pub fn wires(&self, port: &str) -> &[Wire] {
         self.inputs.get(port).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn is_group(&self) -> bool {
+        self.type_id.starts_with(Self::GROUP) || self.type_id.starts_with(Self::ASSET)
+    }
+
+    /// Whether it is one of the two that a group's wires pass through.
+    pub fn is_group_boundary(&self) -> bool {
+        [Self::INLETS, Self::OUTLETS].contains(&self.type_id.as_str())
     }
 }
 
@@ -115,6 +137,29 @@ impl Document {
         free(wanted, |name| self.nodes.contains_key(name))
     }
 
+    /// The names of the groups that it defines.
+    pub fn groups(&self) -> impl Iterator<Item = &str> {
+        self.groups.keys().map(String::as_str)
+    }
+
+    /// One of its own groups, which can see the others.
+    pub(crate) fn group(&self, name: &str) -> Option<Self> {
+        Some(Self {
+            groups: self.groups.clone(),
+            path: self.path.clone(),
+            ..Self::clone(self.groups.get(name)?)
+        })
+    }
+
+    pub(crate) fn set_group(&mut self, name: &str, definition: Self) {
+        self.groups
+            .insert(name.to_owned(), Arc::new(Self { groups: Default::default(), path: None, ..definition }));
+    }
+
+    pub(crate) fn free_group_name(&self, wanted: &str) -> String {
+        free(wanted, |name| self.groups.contains_key(name))
+    }
+
     pub(crate) fn wires_mut(&mut self) -> impl Iterator<Item = &mut Wire> {
         self.nodes.values_mut().flat_map(|node| node.inputs.values_mut().flatten())
     }
@@ -124,23 +169,6 @@ impl Document {
             node.inputs.values_mut().for_each(|wires| wires.retain(&keep));
             node.inputs.retain(|_, wires| !wires.is_empty());
         }
-    }
-
-    /// The description of the first parameter that is simply `control`. It gives the control its widget.
-    pub fn control_spec(&self, registry: &Registry, control: &str) -> Option<Arc<ParamSpec>> {
-        let is_control = |param: &Param| matches!(param, Param::Expr(source) if source.trim() == control);
-        let on_timeline = || {
-            let (name, _) = self.timeline.iter().find(|(_, param)| is_control(param))?;
-            crate::Timeline::specs().into_iter().find(|spec| spec.name == name)
-        };
-        let in_group = |name: &String| {
-            self.group(name)
-                .filter(|own| !own.controls.contains_key(control))?
-                .spec_of_use(registry, control, DEEPEST)
-        };
-        self.spec_of_use(registry, control, DEEPEST)
-            .or_else(on_timeline)
-            .or_else(|| self.groups.keys().find_map(in_group))
     }
 
     /// Adds the file, and the line and column there of what the diagnostic names.
@@ -181,4 +209,10 @@ pub(crate) fn check_node_name(name: &str) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+/// Says why a new node cannot be called `name`, if it cannot.
+pub(crate) fn check_free(document: &Document, name: &str) -> Result<(), String> {
+    check_node_name(name)?;
+    if document.nodes.contains_key(name) { Err(format!("there is a node `{name}` already")) } else { Ok(()) }
 }

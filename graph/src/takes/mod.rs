@@ -6,27 +6,26 @@ mod baking;
 mod inventory;
 mod moving;
 mod sources;
+mod take;
 mod upkeep;
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use crate::cache::{Cache, Folders};
+use crate::diagnostic::{Diagnostic, unknown};
+use crate::filesystem::{Lease, children, read_limited, temporary_beside};
+use crate::key::Key;
+use crate::registry::Registry;
+use crate::run::Program;
 
 pub use baking::{Bake, Baking, Label};
 pub use inventory::{DiskContents, Inventory};
-use serde::{Deserialize, Serialize};
+pub use take::Take;
 pub use upkeep::{PruneOptions, Pruned, Selection, Usage, Verified};
-
-use super::Folders;
-use super::disk::children;
-use super::lease::Lease;
-use crate::compile::{Key, clocks_agree};
-use crate::diagnostic::{Diagnostic, unknown};
-use crate::file::{read_limited, temporary_beside};
-use crate::registry::Registry;
-use crate::run::{Program, branch_origin};
 
 const SHELF: &str = "takes";
 const RECORD: &str = "take.json";
@@ -34,103 +33,22 @@ const BUSY: &str = "busy";
 const LONGEST_NAME: usize = 200;
 const LARGEST_RECORD: u64 = 1 << 30;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Take {
-    #[serde(skip)]
-    pub id: String,
-    /// Empty if it has none.
-    pub name: String,
-    pub is_pinned: bool,
-    /// Its bake is under way, or it failed or was stopped.
-    #[serde(default)]
-    pub is_unfinished: bool,
-    /// The file that it was baked from; empty if that was not saved.
-    pub project: String,
-    /// In seconds since 1970.
-    made: u64,
-    first_frame: i32,
-    /// In the solvers, if one run made all its frames.
-    pub seconds: Option<f64>,
-    /// For each simulation, the key of each frame. The first names the run.
-    chains: Vec<Vec<Key>>,
-    /// Each run, with who made its frames. Another maker's bake has the same keys and other frames, so it is another take.
-    #[serde(default)]
-    makers: Vec<(Key, String)>,
-    /// Of the animated files that the simulations need, which those keys leave out.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    clock: Option<Key>,
-}
-
-/// Release 0.1.0 recorded no makers. The names of its own all start with this.
-const FIRST_RELEASE: &str = "solver11-";
-
-impl Take {
-    pub fn frames(&self) -> RangeInclusive<i32> {
-        let count = self.chains.iter().map(Vec::len).min().unwrap_or(0);
-        self.first_frame..=self.first_frame.saturating_add(count as i32 - 1)
-    }
-
-    pub fn made(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_secs(self.made.min(1 << 40))
-    }
-
-    pub fn title(&self) -> &str {
-        if self.name.is_empty() { &self.id } else { &self.name }
-    }
-
-    /// The CPU's branch of a run counts as that run.
-    fn is_made_by(&self, run: Key, maker: &str) -> bool {
-        if self.makers.is_empty() {
-            return maker.starts_with(FIRST_RELEASE);
-        }
-        let parent = branch_origin(maker).map(|(parent, _)| parent);
-        self.makers.iter().any(|(key, ours)| *key == run && (ours == maker || Some(ours.as_str()) == parent))
-    }
-
-    /// Whether the two have a maker in common for each run of the `other`.
-    fn is_made_as(&self, other: &Self) -> bool {
-        let shares_maker = |run: Key| {
-            let mut theirs = other.makers.iter().filter(|(key, _)| *key == run);
-            theirs.any(|(_, maker)| !self.makers.is_empty() && self.is_made_by(run, maker))
-        };
-        other.chains.iter().filter_map(|chain| chain.first().copied()).all(shares_maker)
-    }
-
-    /// Whether the user has said that it matters, by naming or pinning it.
-    fn is_marked(&self) -> bool {
-        self.is_pinned || !self.name.is_empty()
-    }
-
-    /// How many of its frames, from the first on, are those that `program` would make.
-    pub fn shared_with(&self, program: &Program) -> usize {
-        let start = program.plan().timeline.start;
-        if !clocks_agree(self.clock, clock_of(program)) {
-            return 0;
-        }
-        let of = |simulation: usize| {
-            let is_shared =
-                |chain: &[Key], at: usize| chain[at] == program.frame_key(simulation, start + at as i32);
-            let shared = |chain: &Vec<Key>| (0..chain.len()).take_while(|&at| is_shared(chain, at)).count();
-            self.chains.iter().map(shared).max().unwrap_or(0)
-        };
-        program.plan().with_role(crate::Role::Simulation).into_iter().map(of).min().unwrap_or(0)
-    }
-
-    fn begins_with(&self, other: &Self) -> bool {
-        clocks_agree(self.clock, other.clock)
-            && self.is_made_as(other)
-            && other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))
-    }
-}
-
-fn clock_of(program: &Program) -> Option<Key> {
-    program.plan().clock(&program.plan().with_role(crate::Role::Simulation))
-}
-
 /// The takes of one cache.
 #[derive(Clone)]
 pub struct Takes {
     folders: Folders,
+}
+
+impl Cache {
+    /// `None` if it keeps nothing on disk.
+    pub fn takes(&self) -> Option<Takes> {
+        self.folders().cloned().map(Takes::new)
+    }
+
+    /// A cache in the same folders that plays `take` as it was baked, whoever else has made frames of the same keys.
+    pub fn of_take(&self, take: &Take, memory_limit: u64) -> Self {
+        self.restricted_to(self.takes().map(|takes| takes.inventory().makers_of(take)), memory_limit)
+    }
 }
 
 fn cannot_write(path: &Path, error: std::io::Error) -> Diagnostic {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::compile::has_cycle;
-use crate::document::{Document, Node, Wire, free};
+use crate::document::{Document, Layout, Node, Param, Wire, check_free, free};
 use crate::expression::substitute;
 use crate::registry::Registry;
-use crate::value::{Param, Value};
+use crate::value::Value;
 
 /// On the canvas, from a group's outermost nodes to its inputs and outputs.
 const MARGIN: f32 = 210.0;
@@ -16,8 +16,8 @@ const MARGIN: f32 = 210.0;
 pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) -> Result<(), String> {
     let mut outer = document.clone();
     let mut inside = Document::default();
-    let is_taken = |own: &String, node: &mut Node| names.contains(own) && !node.is_group_boundary();
-    let place = outer.nodes.iter().position(|(own, _)| names.contains(own)).unwrap_or(0);
+    let is_taken = |member: &String, node: &mut Node| names.contains(member) && !node.is_group_boundary();
+    let place = outer.nodes.iter().position(|(member, _)| names.contains(member)).unwrap_or(0);
     inside.nodes = outer.nodes.extract_if(.., is_taken).collect();
     if inside.nodes.is_empty() {
         return Err("select the nodes to group first".into());
@@ -60,7 +60,7 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
         let taken = Arc::make_mut(&mut outer.layout).take(&["nodes", member]);
         Arc::make_mut(&mut inside.layout).graft(&["nodes", member], &taken);
     }
-    crate::command::check_free(&outer, name)?;
+    check_free(&outer, name)?;
     outer.nodes.shift_insert(place.min(outer.nodes.len()), name.to_owned(), instance);
     outer.set_group(&group, inside);
     if has_cycle(&outer) && !has_cycle(document) {
@@ -79,26 +79,26 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
         document.definition(registry, &instance.type_id).ok_or_else(|| format!("`{name}` is not a group"))?;
     let mut inside = inside.map_err(|error| error.to_string())?;
     let mut outer = document.clone();
-    for (own, node) in inside.nodes.iter().filter(|(_, node)| node.type_id.starts_with(Node::GROUP)) {
+    for (member, node) in inside.nodes.iter().filter(|(_, node)| node.type_id.starts_with(Node::GROUP)) {
         let mut needs = Document::default();
-        needs.nodes.insert(own.clone(), Node::new(&node.type_id));
+        needs.nodes.insert(member.clone(), Node::new(&node.type_id));
         inside.copy_dependencies_to(&mut needs);
         if let Some(control) = needs.controls.keys().next() {
             return Err(format!(
-                "the group `{own}` in it uses its parameter `{control}`. Ungroup that one first"
+                "the group `{member}` in it uses its parameter `{control}`. Ungroup that one first"
             ));
         }
     }
     let place = outer.nodes.shift_remove_full(name).map_or(0, |(place, ..)| place);
     outer.adopt_groups(&mut inside);
     let mut renamed: HashMap<&str, String> = HashMap::new();
-    for (own, _) in inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()) {
+    for (member, _) in inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()) {
         let is_used = |wanted: &str| {
             wanted == name
                 || outer.nodes.contains_key(wanted)
                 || renamed.values().any(|known| known == wanted)
         };
-        renamed.insert(own, if is_used(own) { free(own, is_used) } else { own.clone() });
+        renamed.insert(member, if is_used(member) { free(member, is_used) } else { member.clone() });
     }
     let outward = |wires: &[Wire]| -> Vec<Wire> {
         let follow = |wire: &Wire| match renamed.get(wire.node.as_str()) {
@@ -117,18 +117,20 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
     let members: Vec<_> = inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()).collect();
     let places: Vec<[f32; 2]> = members.iter().filter_map(|(_, node)| node.at).collect();
     let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
-    for (count, (own, node)) in members.into_iter().enumerate() {
+    for (count, (member, node)) in members.into_iter().enumerate() {
         let mut node = node.clone();
         node.inputs.values_mut().for_each(|wires| *wires = outward(wires));
         for param in node.params.values_mut() {
             *param = spelled_out(param, &inside, &instance, 0)?;
         }
-        node.at =
-            node.at.zip(instance.at).map(|(own, at)| [0, 1].map(|axis| own[axis] - mean(axis) + at[axis]));
+        node.at = node
+            .at
+            .zip(instance.at)
+            .map(|(position, at)| [0, 1].map(|axis| position[axis] - mean(axis) + at[axis]));
         node.bypass |= instance.bypass;
-        let comments = crate::file::Layout::clone(&inside.layout).take(&["nodes", own]);
-        Arc::make_mut(&mut outer.layout).graft(&["nodes", &renamed[own.as_str()]], &comments);
-        outer.nodes.shift_insert(place + count, renamed[own.as_str()].clone(), node);
+        let comments = Layout::clone(&inside.layout).take(&["nodes", member]);
+        Arc::make_mut(&mut outer.layout).graft(&["nodes", &renamed[member.as_str()]], &comments);
+        outer.nodes.shift_insert(place + count, renamed[member.as_str()].clone(), node);
     }
     outer.nodes.values_mut().for_each(|node| node.inputs.retain(|_, wires| !wires.is_empty()));
     let heir = outer.nodes.get_index(place).map(|(heir, _)| heir.clone());

@@ -1,0 +1,56 @@
+//! What the cache files a frame or a checkpoint under, besides its key.
+
+use crate::key::Key;
+
+/// Where a frame is, from least to most lasting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Retention {
+    /// In memory, or on disk until newer scratch needs the room.
+    Cached,
+    Baked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Content {
+    Frame,
+    Checkpoint,
+}
+
+/// One simulation's run by one maker.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub key: Key,
+    pub maker: String,
+}
+
+impl Run {
+    pub(super) fn derived(recipe: &[u8]) -> Self {
+        Self { key: Key::of(|hasher| hasher.bytes(recipe)), maker: "derived".into() }
+    }
+
+    /// In a maker's name, this comes before the clock of the simulation's animated files.
+    pub const CLOCK: &str = "-clock";
+
+    /// Whether `maker` has made the same shot, and not one whose imported animation is on other frames.
+    pub(super) fn is_same_shot_as(&self, maker: &str) -> bool {
+        let [ours, theirs] =
+            [&self.maker, maker].map(|name| name.split_once(Self::CLOCK)?.1.split('-').next());
+        clocks_agree(ours, theirs)
+    }
+
+    /// Tells this maker's frame from another's of the same key.
+    pub(super) fn own(&self, key: Key) -> Key {
+        Key::of(|hasher| [&key.0, self.maker.as_bytes()].into_iter().for_each(|part| hasher.bytes(part)))
+    }
+}
+
+/// Release 0.1.0 recorded no clock, so its bakes agree with any.
+pub(crate) fn clocks_agree<T: PartialEq>(ours: Option<T>, theirs: Option<T>) -> bool {
+    ours.zip(theirs).is_none_or(|(ours, theirs)| ours == theirs)
+}
+
+/// If a maker's name is a branch's: the maker that it took over from, and the last frame that they share.
+pub(crate) fn branch_origin(maker: &str) -> Option<(&str, i32)> {
+    let (parent, frame) = maker.split_once("-from-")?.1.rsplit_once("-at-")?;
+    Some((parent, frame.parse().ok()?))
+}
