@@ -6,6 +6,7 @@ pub mod mesh;
 mod pose;
 pub mod sets;
 mod surface;
+pub mod waves;
 
 pub use attributes::{Array, Attributes, Element};
 pub use bounds::Bounds;

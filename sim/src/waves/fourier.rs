@@ -3,7 +3,8 @@
 use std::f32::consts::TAU;
 use std::sync::LazyLock;
 
-use glam::{Vec2, Vec4};
+use flotsam_core::waves::Tile;
+use glam::Vec4;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex32;
@@ -13,32 +14,6 @@ use crate::error::Error;
 
 /// Rows that one task transforms. Its columns then lie side by side in the cache.
 const BATCH: usize = 16;
-
-/// A square of water that repeats.
-#[derive(Clone)]
-pub struct Tile {
-    /// In metres, and in samples.
-    pub size: f32,
-    pub side: u32,
-    /// X first: how far the water is from its place of rest, and how much it was squeezed a moment ago.
-    pub samples: Vec<Vec4>,
-}
-
-impl Tile {
-    /// Between its samples, at a place of rest.
-    #[inline]
-    pub fn at(&self, rest: Vec2) -> Vec4 {
-        let place = rest * (self.side as f32 / self.size);
-        let last = self.side as i32 - 1;
-        let low = place.floor().as_ivec2();
-        let along = place - place.floor();
-        let sample = |x: i32, z: i32| {
-            self.samples
-                [((low.x.wrapping_add(x) & last) + (last + 1) * (low.y.wrapping_add(z) & last)) as usize]
-        };
-        sample(0, 0).lerp(sample(1, 0), along.x).lerp(sample(0, 1).lerp(sample(1, 1), along.x), along.y)
-    }
-}
 
 /// A device that makes tiles.
 pub trait Transform: Send {

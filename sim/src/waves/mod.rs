@@ -13,10 +13,9 @@ pub(crate) mod spectrum;
 mod terms;
 mod wake;
 
-pub use fourier::{Fourier, Tile, Transform};
+pub use flotsam_core::waves::{Patch, Swell, Term, Tile};
+pub use fourier::{Fourier, Transform};
 pub use frame::WaveFrame;
-pub use ripples::Patch;
-pub use sea::{Sea, Swell};
+pub use sea::Sea;
 pub use settings::{Gerstner, Noise, OpenWater, Ripples, Spectrum, Waves};
 pub(crate) use solver::{Solver, State};
-pub use terms::Term;

@@ -1,6 +1,6 @@
 //! The wave equation on a height field, by Verlet's rule.
 
-use glam::{UVec2, Vec2};
+use flotsam_core::waves::Patch;
 use rayon::prelude::*;
 
 use crate::error::Error;
@@ -10,54 +10,6 @@ use crate::simd::vectorised;
 pub(super) const CFL: f32 = 0.7;
 /// The cells that one task steps, about.
 const BLOCK: usize = 16_384;
-
-/// A rectangle of square cells along X and Z. Its values are stored X first, and its outermost cells are walls.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Patch {
-    pub corner: Vec2,
-    pub cell: f32,
-    pub cells: UVec2,
-}
-
-impl Patch {
-    pub fn size(&self) -> Vec2 {
-        self.cell * self.cells.as_vec2()
-    }
-
-    pub(super) fn count(&self) -> usize {
-        self.cells.element_product() as usize
-    }
-
-    /// In cells from the first one's centre.
-    #[inline]
-    pub(super) fn local(&self, place: Vec2) -> Vec2 {
-        (place - self.corner) / self.cell - 0.5
-    }
-
-    /// The cells whose centres are in a rectangle of local places, each with its own.
-    pub(super) fn within(&self, low: Vec2, high: Vec2) -> impl Iterator<Item = (usize, Vec2)> + use<> {
-        let first = low.ceil().as_uvec2();
-        let end = (high + 1.0).as_uvec2().min(self.cells);
-        let width = self.cells.x;
-        (first.y..end.y).flat_map(move |z| {
-            (first.x..end.x).map(move |x| ((x + width * z) as usize, UVec2::new(x, z).as_vec2()))
-        })
-    }
-
-    /// Between the four nearest cells, and 0 outside.
-    #[inline]
-    pub(super) fn sample(&self, place: Vec2, value: impl Fn(usize) -> f32) -> f32 {
-        let local = self.local(place);
-        if !(local.cmpge(Vec2::ZERO).all() && local.cmplt((self.cells - 1).as_vec2()).all()) {
-            return 0.0;
-        }
-        let along = local.fract();
-        let width = self.cells.x as usize;
-        let at = local.x as usize + width * local.y as usize;
-        let [near, far] = [at, at + width].map(|at| value(at) + along.x * (value(at + 1) - value(at)));
-        near + along.y * (far - near)
-    }
-}
 
 /// What does not change in a run. There is a value for each cell.
 pub struct Basin {

@@ -2,10 +2,8 @@
 
 use std::f32::consts::TAU;
 
-use glam::{Vec2, Vec3, Vec3Swizzles};
-
 use super::spectrum::{Cascade, significant_height, ticks};
-use super::{OpenWater, Term, Tile, Transform, Waves};
+use super::{OpenWater, Swell, Transform, Waves};
 use crate::error::Error;
 
 /// Open water with its spectra worked out.
@@ -70,33 +68,5 @@ impl Sea {
             tiles: transform.tiles(&self.cascades, ticks(time))?,
             terms: self.water.waves.iter().flat_map(terms).collect(),
         })
-    }
-}
-
-/// A sea at one instant. Places are along X and Z.
-#[derive(Clone, Default)]
-pub struct Swell {
-    pub tiles: Vec<Tile>,
-    pub terms: Vec<Term>,
-}
-
-impl Swell {
-    /// How far the water is from its place of rest.
-    pub fn displacement(&self, rest: Vec2) -> Vec3 {
-        self.tiles
-            .iter()
-            .map(|tile| tile.at(rest).truncate())
-            .chain(self.terms.iter().map(|term| term.at(rest)))
-            .sum()
-    }
-
-    /// The place of rest of the water that is now at a place.
-    pub(super) fn origin(&self, place: Vec2) -> Vec2 {
-        (0..4).fold(place, |rest, _| place - self.displacement(rest).xz())
-    }
-
-    /// Over the calm level.
-    pub fn elevation(&self, place: Vec2) -> f32 {
-        self.displacement(self.origin(place)).y
     }
 }

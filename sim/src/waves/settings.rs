@@ -4,7 +4,7 @@ use std::f32::consts::{FRAC_PI_2, TAU};
 
 use glam::Vec2;
 
-use super::Patch;
+use super::{Patch, Swell};
 use crate::error::{Error, Part};
 
 /// Along a side of the ripples' patch.
@@ -206,8 +206,8 @@ impl Default for OpenWater {
 
 impl OpenWater {
     /// Of all spectra together; and Gerstner waves and layers of noise together, of which an octave has two.
-    pub const MOST_TILES: u32 = 8;
-    pub const MOST_TERMS: u32 = 64;
+    pub const MOST_TILES: u32 = Swell::MOST_TILES;
+    pub const MOST_TERMS: u32 = Swell::MOST_TERMS;
 
     /// The dispersion relation: radians a second for radians a metre.
     pub(super) fn frequency(&self, wavenumber: f32) -> f32 {

@@ -1,58 +1,17 @@
-//! Waves that are worked out at each point: Gerstner's, and layers of noise. The renderer has a twin of [`Term::at`].
+//! Waves that are worked out at each point: Gerstner's, and layers of noise.
 
 use std::f32::consts::TAU;
 
-use glam::{DVec2, UVec2, Vec2, Vec3};
+use flotsam_core::waves::Term;
+use glam::{DVec2, Vec2};
 
 use super::{Gerstner, Noise, OpenWater};
 
-/// The root of the mean square of `noise`, and the cells after which it repeats.
+/// The root of the mean square of a term's noise, and the cells after which it repeats.
 const NOISE_RMS: f32 = 0.1761;
 const NOISE_PERIOD: f64 = 256.0;
 /// Of each Gerstner wave, and of each octave, as a share of the one before.
 const SHORTER: [f32; 2] = [0.73, 0.47];
-
-/// One of them at one instant.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Term {
-    /// Its angle is `vector · place + phase`. `push` is the amplitude of its sideways motion.
-    Wave { vector: Vec2, phase: f32, amplitude: f32, push: f32 },
-    /// A place is in the noise's cell `vector × place + offset`, as complex numbers.
-    Noise { vector: Vec2, offset: Vec2, amplitude: f32 },
-}
-
-impl Term {
-    /// How far it moves the water from its place of rest.
-    #[inline]
-    pub(super) fn at(self, rest: Vec2) -> Vec3 {
-        match self {
-            Self::Wave { vector, phase, amplitude, push } => {
-                let (sin, cos) = (vector.dot(rest) + phase).sin_cos();
-                let aside = -push * sin * vector.normalize_or_zero();
-                Vec3::new(aside.x, amplitude * cos, aside.y)
-            }
-            Self::Noise { vector, offset, amplitude } => {
-                amplitude * noise(vector.rotate(rest) + offset) * Vec3::Y
-            }
-        }
-    }
-}
-
-/// Perlin's gradient noise, with his quintic fade.
-fn noise(place: Vec2) -> f32 {
-    let low = place.floor();
-    let along = place - low;
-    let corner = |step: Vec2| {
-        let cell = (low + step).as_ivec2().as_uvec2() & 255;
-        let mixed = cell.x.wrapping_mul(0x9e37_79b1) ^ cell.y.wrapping_mul(0x85eb_ca77);
-        let hash = (mixed ^ (mixed >> 15)).wrapping_mul(0x2c1b_3c6d);
-        ((UVec2::new(hash >> 16, hash >> 24) & 255).as_vec2() / 127.5 - 1.0).dot(along - step)
-    };
-    let fade = along * along * along * (along * (6.0 * along - 15.0) + 10.0);
-    let [near, far] =
-        [Vec2::ZERO, Vec2::Y].map(|step| corner(step) + fade.x * (corner(step + Vec2::X) - corner(step)));
-    near + fade.y * (far - near)
-}
 
 /// Shares that fall by `ratio`, and whose squares sum to 1.
 fn shares(count: u32, ratio: f32) -> impl Iterator<Item = (i32, f32)> {
