@@ -6,10 +6,10 @@ use std::path::{Component, Path, PathBuf};
 use crate::compile::{Files, computed_paths};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
-use crate::filesystem::{real, real_path};
+use crate::filesystem::{normal_path, real_path};
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
-use crate::relocate::Named;
+use crate::relocate::PathKind;
 use crate::sequence::Sequence;
 
 /// What a mesh file may bring along. A stranger's mesh could name any file, and that must not be passed on.
@@ -18,14 +18,14 @@ const COMPANIONS: &[&str] = &["mtl", "bin", "glbin", "glbuf"];
 pub enum Entry {
     /// A project or an asset, with its paths rewritten.
     Written(Vec<u8>),
-    /// By its real path.
+    /// A file that is copied as it is, by its real path.
     Copied(PathBuf),
 }
 
 /// Files in the project's folder keep their places. Each other folder becomes `files/N`.
 #[derive(Default)]
 pub struct Bundle {
-    /// By their paths in it, with `/`.
+    /// The files by their paths in the bundle, with `/`.
     pub(crate) entries: BTreeMap<String, Entry>,
     pub warnings: Vec<Diagnostic>,
     /// The project's folder. An unsaved project has none.
@@ -75,12 +75,12 @@ impl Bundle {
     }
 
     fn add_project(&mut self, document: &Document, name: String, registry: &Registry) {
-        self.home = document.path().map(|_| real(document.folder()));
+        self.home = document.path().map(|_| normal_path(document.folder()));
         self.moves.clear();
         for (written, spec) in computed_paths(document, registry) {
             let file = document.resolve(&written);
             if !file.starts_with(Registry::BUILT_IN) {
-                let place = self.add_value(&real(&file), &spec, registry);
+                let place = self.add_value(&normal_path(&file), &spec, registry);
                 self.moves.extend((place != written).then_some((written, place)));
             }
         }
@@ -136,8 +136,8 @@ impl Bundle {
                 return document.relative(file);
             }
             let place = match named {
-                Named::Asset => self.add_asset(&real(file), registry),
-                Named::File(spec) => self.add_value(&real(file), spec, registry),
+                PathKind::Asset => self.add_asset(&normal_path(file), registry),
+                PathKind::File(spec) => self.add_value(&normal_path(file), spec, registry),
             };
             format!("{to_top}{place}")
         });
@@ -145,7 +145,7 @@ impl Bundle {
         self.entries.insert(place, Entry::Written(rewritten.to_bytes()));
     }
 
-    /// Like the next, it returns the place that the project should name.
+    /// Returns the path in the bundle that the project should name, as [`Self::add_value`] does.
     fn add_asset(&mut self, file: &Path, registry: &Registry) -> String {
         let place = self.place(file);
         if !self.entries.contains_key(&place) {
@@ -178,7 +178,7 @@ impl Bundle {
         place
     }
 
-    /// If not, it says why.
+    /// Whether a file of this type may go in. If it may not, a warning says why.
     fn takes_type(&mut self, file: &Path, extensions: &[&str]) -> bool {
         let is_taken = has_extension(file, extensions)
             || real_path(file).is_ok_and(|source| self.trusted.contains(&source));
@@ -220,14 +220,14 @@ impl Bundle {
         self.outside.iter().cloned().collect()
     }
 
-    /// Takes out those of them that are not `needed`.
+    /// Takes out the [outside](Self::outside) files that are not `needed`.
     pub fn drop_outside_files_but(&mut self, needed: &[PathBuf]) {
         let needed: HashSet<PathBuf> = needed.iter().filter_map(|file| real_path(file).ok()).collect();
         let is_dropped = |source: &PathBuf| self.outside.contains(source) && !needed.contains(source);
         self.entries.retain(|_, entry| !matches!(entry, Entry::Copied(source) if is_dropped(source)));
     }
 
-    /// Each with its path in the bundle.
+    /// Each entry with its path in the bundle.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.entries.iter().map(|(name, entry)| (name.as_str(), entry))
     }

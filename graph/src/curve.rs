@@ -67,6 +67,8 @@ pub(crate) fn value_at(keys: &[Keyframe], frame: f64) -> Value {
     if next == 0 || next == keys.len() || key.ease == Ease::Step {
         return key.value.clone();
     }
+    // The cubic Hermite spline, as the chord plus a bend: y = y₀ + h t (s + (1 − t) ((m₀ − s)(1 − t) − (m₁ − s) t)),
+    // where h is the span in frames, t the fraction of it, s the chord's slope, and m₀ and m₁ the keys' tangents.
     let between = |part: usize| {
         let number = |at: usize| match keys[at].value {
             Value::Vector(vector) => vector[part],

@@ -3,6 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
+/// An unknown name is cut to this length, for the message and for the search for a near one.
+const MAX_NAME_CHARS: usize = 60;
+/// With more choices than this, a message lists none.
+const MAX_CHOICES_LISTED: usize = 24;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     Warning,
@@ -60,12 +65,12 @@ impl Diagnostic {
     }
 
     /// Adds a sentence.
-    pub(crate) fn advising(mut self, advice: &str) -> Self {
+    pub(crate) fn with_advice(mut self, advice: &str) -> Self {
         self.0.message += &format!(". {advice}");
         self
     }
 
-    /// Names the node, unless one is named already. So do the methods like it.
+    /// Names the node, unless one is named already. `on_field` and `at_frame` also keep what is there.
     pub fn on_node(mut self, node: &str) -> Self {
         self.0.node.get_or_insert_with(|| node.to_owned());
         self
@@ -123,7 +128,7 @@ impl Diagnostic {
         self.0.position
     }
 
-    /// The same, with only the file's name and not its folders.
+    /// The diagnostic with only the file's name, and not its folders.
     pub fn brief(mut self) -> Self {
         self.0.file = self.0.file.as_ref().and_then(|file| file.file_name()).map(PathBuf::from);
         self
@@ -160,17 +165,20 @@ impl std::error::Error for Diagnostic {}
 /// "There is no `what` called `name`", with the nearest of `known` or else a list of them.
 pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let short: String = name.chars().take(60).collect();
+    let short: String = name.chars().take(MAX_NAME_CHARS).collect();
     let lower = short.to_lowercase();
     let distance = |other: &str| {
-        strsim::damerau_levenshtein(&lower, &other.chars().take(60).collect::<String>().to_lowercase())
+        strsim::damerau_levenshtein(
+            &lower,
+            &other.chars().take(MAX_NAME_CHARS).collect::<String>().to_lowercase(),
+        )
     };
     let close = |other: &&&str| {
         distance(other) <= lower.len().div_ceil(3) || (lower.len() > 3 && other.contains(&lower))
     };
     let hint = match known.iter().filter(close).min_by_key(|other| distance(other)) {
         Some(nearest) => format!(". Did you mean `{nearest}`?"),
-        None if known.is_empty() || known.len() > 24 => String::new(),
+        None if known.is_empty() || known.len() > MAX_CHOICES_LISTED => String::new(),
         None => format!(". Choose from `{}`", known.join("`, `")),
     };
     format!("there is no {what} `{short}`{hint}")

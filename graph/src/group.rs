@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::descriptor::{Descriptor, Input, Output, PortType};
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{DEEPEST, Document, Node, Wire};
+use crate::document::{Document, MAX_GROUP_DEPTH, Node, Wire};
 use crate::registry::Registry;
 
 /// An input or an output of a node of any kind.
@@ -17,9 +17,13 @@ pub struct Port {
 }
 
 impl Port {
-    /// One that takes anything.
+    /// A port that takes any number of wires of any type.
     pub fn loose(name: &str, help: &'static str) -> Self {
         Self { name: name.to_owned(), port_type: PortType::ANY, many: true, help }
+    }
+
+    fn of_input(input: &Input) -> Self {
+        Self { name: input.name.into(), port_type: input.port_type, many: input.many, help: input.help }
     }
 }
 
@@ -39,14 +43,11 @@ impl Document {
     pub fn ports(&self, registry: &Registry, name: &str) -> [Vec<Port>; 2] {
         let Some(node) = self.nodes.get(name) else { return Default::default() };
         let declared = |descriptor: &Arc<Descriptor>| {
-            let input = |input: &Input| Port {
-                name: input.name.into(),
-                port_type: input.port_type,
-                many: input.many,
-                help: input.help,
-            };
             let output = |output: &Output| self.outlet(registry, output.name, &Wire::new(name, output.name));
-            [descriptor.inputs.iter().map(input).collect(), descriptor.outputs.iter().map(output).collect()]
+            [
+                descriptor.inputs.iter().map(Port::of_input).collect(),
+                descriptor.outputs.iter().map(output).collect(),
+            ]
         };
         match (registry.find(&node.type_id), node.type_id.as_str()) {
             (Some(descriptor), _) => declared(descriptor),
@@ -60,7 +61,7 @@ impl Document {
     }
 
     /// Each wire that comes in from outside, with the node and the input that it feeds.
-    fn arrivals(&self) -> impl Iterator<Item = (&Wire, &Node, &str)> {
+    fn incoming_wires(&self) -> impl Iterator<Item = (&Wire, &Node, &str)> {
         let is_inlet =
             |wire: &Wire| self.nodes.get(&wire.node).is_some_and(|from| from.type_id == Node::INLETS);
         let wires = self.nodes.values().flat_map(|node| {
@@ -71,56 +72,46 @@ impl Document {
         wires.filter(move |(wire, ..)| is_inlet(wire))
     }
 
-    /// Of a definition, as its node's inputs.
+    /// The inputs of a node that stands for this definition.
     pub fn inlets(&self, registry: &Registry) -> Vec<Port> {
         let mut ports: Vec<Port> = Vec::new();
-        for (wire, ..) in self.arrivals() {
+        for (wire, ..) in self.incoming_wires() {
             if ports.iter().all(|known| known.name != wire.port) {
-                ports.push(self.inlet(registry, &wire.port, DEEPEST));
+                ports.push(self.inlet(registry, &wire.port, MAX_GROUP_DEPTH));
             }
         }
         ports
     }
 
-    /// It is like the first input that it feeds.
+    /// An inlet takes its type and its help from the first input that it feeds.
     fn inlet(&self, registry: &Registry, name: &str, depth: usize) -> Port {
-        let fed = self.arrivals().find(|(wire, ..)| wire.port == name).filter(|_| depth > 0);
+        let fed = self.incoming_wires().find(|(wire, ..)| wire.port == name).filter(|_| depth > 0);
         let like = fed.and_then(|(_, node, input)| match registry.find(&node.type_id) {
-            Some(descriptor) => {
-                descriptor.find_input(input).map(|input| (input.port_type, input.many, input.help))
-            }
-            None => {
-                let port = self.definition(registry, &node.type_id)?.ok()?.inlet(registry, input, depth - 1);
-                Some((port.port_type, port.many, port.help))
-            }
+            Some(descriptor) => descriptor.find_input(input).map(Port::of_input),
+            None => Some(self.definition(registry, &node.type_id)?.ok()?.inlet(registry, input, depth - 1)),
         });
-        like.map_or(Port::loose(name, ""), |(port_type, many, help)| Port {
-            name: name.into(),
-            port_type,
-            many,
-            help,
-        })
+        like.map_or(Port::loose(name, ""), |port| Port { name: name.into(), ..port })
     }
 
     /// The wires that leave a definition, by the outputs of its node.
-    pub(crate) fn departures(&self) -> impl Iterator<Item = (&String, &Vec<Wire>)> {
+    pub(crate) fn outgoing_wires(&self) -> impl Iterator<Item = (&String, &Vec<Wire>)> {
         self.nodes.values().filter(|node| node.type_id == Node::OUTLETS).flat_map(|node| &node.inputs)
     }
 
-    /// Of a definition, as its node's outputs.
+    /// The outputs of a node that stands for this definition.
     pub fn outlets(&self, registry: &Registry) -> Vec<Port> {
-        self.departures()
+        self.outgoing_wires()
             .filter_map(|(name, wires)| Some(self.outlet(registry, name, wires.first()?)))
             .collect()
     }
 
     fn outlet(&self, registry: &Registry, name: &str, from: &Wire) -> Port {
-        let port_type = self.carried(registry, from, DEEPEST).unwrap_or(PortType::ANY);
+        let port_type = self.carried_type(registry, from, MAX_GROUP_DEPTH).unwrap_or(PortType::ANY);
         Port { name: name.into(), port_type, many: false, help: "" }
     }
 
     /// What an output carries, looking through switches and into groups.
-    pub(crate) fn carried(&self, registry: &Registry, from: &Wire, depth: usize) -> Option<PortType> {
+    pub(crate) fn carried_type(&self, registry: &Registry, from: &Wire, depth: usize) -> Option<PortType> {
         let mut from = from;
         for _ in 0..=self.nodes.len() {
             let node = self.nodes.get(&from.node)?;
@@ -131,8 +122,8 @@ impl Document {
                 }
                 None => {
                     let inside = self.definition(registry, &node.type_id)?.ok()?;
-                    let (_, wires) = inside.departures().find(|(name, _)| **name == from.port)?;
-                    return inside.carried(registry, wires.first()?, depth.checked_sub(1)?);
+                    let (_, wires) = inside.outgoing_wires().find(|(name, _)| **name == from.port)?;
+                    return inside.carried_type(registry, wires.first()?, depth.checked_sub(1)?);
                 }
             };
             match node.inputs.values().flatten().next() {

@@ -9,11 +9,11 @@ use crate::filesystem::real_path;
 use crate::numbering::Numbering;
 use crate::param::ParamSpec;
 use crate::registry::Registry;
-use crate::relocate::Named;
+use crate::relocate::PathKind;
 use crate::sequence::Sequence;
 use crate::value::Value;
 
-/// All are kept by their real paths.
+/// A set of files, kept by their real paths.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     files: HashSet<PathBuf>,
@@ -51,8 +51,8 @@ impl Inputs {
     fn add_named(&mut self, document: &Document, registry: &Registry, assets: &mut HashSet<PathBuf>) {
         document.with_paths(registry, &mut |file, named| {
             match named {
-                Named::File(spec) => self.add_value(file, spec),
-                Named::Asset => {
+                PathKind::File(spec) => self.add_value(file, spec),
+                PathKind::Asset => {
                     self.add_files([file]);
                     let is_new = assets.insert(real_path(file).unwrap_or_else(|_| file.to_owned()));
                     if is_new && let Ok(asset) = registry.asset(file) {

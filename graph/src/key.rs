@@ -45,7 +45,7 @@ impl TryFrom<String> for Key {
 pub(crate) struct Hasher(blake3::Hasher);
 
 impl Hasher {
-    /// With their length, so that neighbours cannot run together.
+    /// Hashes bytes with their length, so that neighbours cannot run together.
     pub fn bytes(&mut self, bytes: &[u8]) {
         self.0.update(&(bytes.len() as u64).to_le_bytes()).update(bytes);
     }

@@ -1,6 +1,6 @@
 //! The device that a piece of work runs on.
 
-/// Where work runs.
+/// The processor that work runs on. Each has a lane of its own in traces and in `flotsam plan`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
     Cpu,

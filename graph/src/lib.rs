@@ -49,9 +49,9 @@ pub use descriptor::{
     Behaviour, Companion, Companions, Descriptor, Input, Output, Planner, PortType, Preset, Role,
 };
 pub use diagnostic::{Diagnostic, Severity};
-pub use document::{Document, Node, Param, Wire};
+pub use document::{Document, FORMAT_VERSION, Node, Param, Wire};
 pub use edit::{Command, History};
-pub use file::FORMAT_VERSION;
+
 pub use filesystem::real_path;
 pub use group::Port;
 pub use inputs::Inputs;

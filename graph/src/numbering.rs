@@ -1,7 +1,7 @@
 //! File names with a frame number in them: `####`, `$F4` or `%04d`.
 
 /// The widest that a number is padded.
-const WIDEST: usize = 16;
+const MAX_WIDTH: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Numbering {
@@ -14,7 +14,7 @@ pub struct Numbering {
 fn token(text: &str) -> Option<(usize, usize)> {
     let digits = |text: &str| text.bytes().take_while(u8::is_ascii_digit).count();
     let width = |digits: &str| {
-        if digits.is_empty() { Some(1) } else { digits.parse().ok().filter(|width| *width <= WIDEST) }
+        if digits.is_empty() { Some(1) } else { digits.parse().ok().filter(|width| *width <= MAX_WIDTH) }
     };
     if text.starts_with('#') {
         let length = text.bytes().take_while(|&byte| byte == b'#').count();
@@ -34,7 +34,7 @@ fn token(text: &str) -> Option<(usize, usize)> {
 }
 
 impl Numbering {
-    /// By the last token in a file's name, without its folder. `None` if there is none.
+    /// Reads the last frame token in a file's name, which must have no folder. `None` if there is none.
     pub fn parse(name: &str) -> Option<Self> {
         let mut found = None;
         let mut end = 0;
@@ -66,7 +66,7 @@ impl Numbering {
         &self.before
     }
 
-    /// However the number is padded.
+    /// The frame that a file's name stands for, however its number is padded.
     pub(crate) fn frame_of(&self, name: &str) -> Option<i32> {
         let number = name.strip_prefix(&self.before)?.strip_suffix(&self.after)?;
         number.parse().ok().filter(|_| !number.starts_with('+'))

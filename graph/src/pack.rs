@@ -11,14 +11,15 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::bundle::{Bundle, Entry};
 use crate::cache::Cache;
 use crate::diagnostic::Diagnostic;
-use crate::filesystem::Lease;
+use crate::filesystem::FileLock;
 use crate::key::Key;
 use crate::run::Program;
 
-const MOST_BYTES: u64 = 32 << 30;
-const MOST_ENTRIES: usize = 200_000;
-/// A pack unpacks to at most this many times its size, or the second if that is more.
-const MOST_GROWTH: (u64, u64) = (100, 256 << 20);
+const MAX_BYTES: u64 = 32 << 30;
+const MAX_ENTRIES: usize = 200_000;
+/// Against zip bombs: a pack unpacks to at most this many times its size, or to `ALWAYS_ALLOWED_BYTES` if that is more.
+const MAX_RATIO: u64 = 100;
+const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
 
 /// Copies until it is cancelled.
 fn copy(mut from: impl Read, to: &mut impl Write, cancel: &AtomicBool) -> io::Result<u64> {
@@ -34,13 +35,13 @@ fn copy(mut from: impl Read, to: &mut impl Write, cancel: &AtomicBool) -> io::Re
 
 fn check_size(entries: usize, bytes: u64) -> Result<(), String> {
     match (entries, bytes) {
-        (..=MOST_ENTRIES, ..=MOST_BYTES) => Ok(()),
-        (..=MOST_ENTRIES, _) => Err(format!(
+        (..=MAX_ENTRIES, ..=MAX_BYTES) => Ok(()),
+        (..=MAX_ENTRIES, _) => Err(format!(
             "it unpacks to {} GiB, and the limit is {} GiB",
             bytes.div_ceil(1 << 30),
-            MOST_BYTES >> 30
+            MAX_BYTES >> 30
         )),
-        _ => Err(format!("it has {entries} files, and the limit is {MOST_ENTRIES}")),
+        _ => Err(format!("it has {entries} files, and the limit is {MAX_ENTRIES}")),
     }
 }
 
@@ -59,7 +60,7 @@ impl Bundle {
         count
     }
 
-    /// Into an empty file.
+    /// Writes the bundle as a zip into an empty file.
     pub fn write_pack(&self, mut file: &File, cancel: &AtomicBool) -> io::Result<()> {
         let length = |entry: &Entry| match entry {
             Entry::Written(bytes) => bytes.len() as u64,
@@ -92,7 +93,7 @@ impl Bundle {
         };
         write(CompressionMethod::Deflated)?;
         // What shrinks too much would be refused when it is opened.
-        if total > most_for(file.metadata()?.len()) {
+        if total > max_unpacked_bytes(file.metadata()?.len()) {
             file.set_len(0)?;
             file.rewind()?;
             write(CompressionMethod::Stored)?;
@@ -101,15 +102,18 @@ impl Bundle {
     }
 }
 
-fn most_for(packed: u64) -> u64 {
-    packed.saturating_mul(MOST_GROWTH.0).max(MOST_GROWTH.1)
+fn max_unpacked_bytes(packed: u64) -> u64 {
+    packed.saturating_mul(MAX_RATIO).max(ALWAYS_ALLOWED_BYTES)
 }
 
 /// A pack's files, for as long as this lasts.
 pub struct Unpacked {
     folder: PathBuf,
     project: PathBuf,
-    _holder: (Option<Lease>, Option<tempfile::TempDir>),
+    /// Keeps a folder in the cache from being pruned.
+    _lock: Option<FileLock>,
+    /// Deletes a folder that is not in the cache, when this is dropped.
+    _temporary: Option<tempfile::TempDir>,
 }
 
 impl Unpacked {
@@ -132,31 +136,31 @@ impl Unpacked {
     }
 
     fn unpack(pack: &Path, cache: Option<&Path>, cancel: &AtomicBool) -> io::Result<Self> {
-        let about = pack.metadata()?;
-        if !about.is_file() {
+        let metadata = pack.metadata()?;
+        if !metadata.is_file() {
             return Err(io::Error::other("this is not an ordinary file"));
         }
         let mut zip = ZipArchive::new(BufReader::new(File::open(pack)?))?;
-        let (files, key) = survey(&mut zip, about.len())?;
-        let project = project_among(files.iter().map(|(_, name, _)| name.as_str()))?;
+        let (files, key) = list_files(&mut zip, metadata.len())?;
+        let project = project_among(files.iter().map(|file| file.name.as_str()))?;
         let key = Key::of(|hasher| {
-            hasher.bytes(format!("{key} {:?} {:?}", pack.canonicalize(), about.modified()).as_bytes())
+            hasher.bytes(format!("{key} {:?} {:?}", pack.canonicalize(), metadata.modified()).as_bytes())
         });
-        let shelf =
-            cache.map(|cache| cache.join("packs")).filter(|shelf| std::fs::create_dir_all(shelf).is_ok());
-        let lease = shelf.as_ref().and_then(|shelf| Lease::shared(&shelf.join(format!("{key}.lock"))).ok());
-        let kept = shelf.as_ref().filter(|_| lease.is_some()).map(|shelf| shelf.join(key.to_string()));
+        let packs =
+            cache.map(|cache| cache.join("packs")).filter(|packs| std::fs::create_dir_all(packs).is_ok());
+        let lock = packs.as_ref().and_then(|packs| FileLock::shared(&packs.join(format!("{key}.lock"))).ok());
+        let kept = packs.as_ref().filter(|_| lock.is_some()).map(|packs| packs.join(key.to_string()));
         let is_whole = |folder: &PathBuf| {
-            files.iter().all(|(_, name, size)| {
+            files.iter().all(|PackedFile { name, size, .. }| {
                 folder.join(name).metadata().is_ok_and(|metadata| metadata.len() == *size)
             })
         };
         if let Some(folder) = kept.clone().filter(is_whole) {
-            return Ok(Self { project: folder.join(project), folder, _holder: (lease, None) });
+            return Ok(Self { project: folder.join(project), folder, _lock: lock, _temporary: None });
         }
-        let within = shelf.filter(|_| kept.is_some()).unwrap_or_else(std::env::temp_dir);
+        let within = packs.filter(|_| kept.is_some()).unwrap_or_else(std::env::temp_dir);
         let fresh = tempfile::Builder::new().prefix(".flotsam-").tempdir_in(within)?;
-        for (index, name, size) in &files {
+        for PackedFile { index, name, size } in &files {
             let path = fresh.path().join(name);
             let extract = |zip: &mut ZipArchive<_>| {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -169,11 +173,12 @@ impl Unpacked {
         }
         // Another process may have got there first, and this copy then lasts only as long as we do.
         Ok(match kept.filter(|folder| std::fs::rename(fresh.path(), folder).is_ok()) {
-            Some(folder) => Self { project: folder.join(project), folder, _holder: (lease, None) },
+            Some(folder) => Self { project: folder.join(project), folder, _lock: lock, _temporary: None },
             None => Self {
                 project: fresh.path().join(project),
                 folder: fresh.path().to_owned(),
-                _holder: (None, Some(fresh)),
+                _lock: None,
+                _temporary: Some(fresh),
             },
         })
     }
@@ -182,16 +187,21 @@ impl Unpacked {
         &self.project
     }
 
-    /// For [`Cache::borrow`].
+    /// The folder to give to [`Cache::borrow`].
     pub fn folder(&self) -> &Path {
         self.project.parent().unwrap_or(&self.folder)
     }
 }
 
-type Listed = Vec<(usize, String, u64)>;
+struct PackedFile {
+    /// Its index in the zip.
+    index: usize,
+    name: String,
+    size: u64,
+}
 
-/// Each file's place, name and size, and a key of them all. Nothing is unpacked from a pack that fails here.
-fn survey(zip: &mut ZipArchive<BufReader<File>>, packed: u64) -> io::Result<(Listed, Key)> {
+/// Checks a pack, and returns its files and a hash of their checksums. Nothing is unpacked from a pack that fails here.
+fn list_files(zip: &mut ZipArchive<BufReader<File>>, packed: u64) -> io::Result<(Vec<PackedFile>, Key)> {
     check_size(zip.len(), 0).map_err(io::Error::other)?;
     let mut files = Vec::new();
     let mut sums = Vec::new();
@@ -210,16 +220,15 @@ fn survey(zip: &mut ZipArchive<BufReader<File>>, packed: u64) -> io::Result<(Lis
         total = total.saturating_add(entry.size());
         if !name.ends_with('/') && !name.starts_with("__MACOSX/") {
             sums.extend(entry.crc32().to_le_bytes());
-            files.push((index, name, entry.size()));
+            files.push(PackedFile { index, name, size: entry.size() });
         }
     }
     check_size(files.len(), total).map_err(io::Error::other)?;
-    if total > most_for(packed) {
-        let (times, least) = MOST_GROWTH;
+    if total > max_unpacked_bytes(packed) {
         return Err(io::Error::other(format!(
-            "it unpacks to {} MiB. The limit is {times} times its own size, or {} MiB if that is more",
+            "it unpacks to {} MiB. The limit is {MAX_RATIO} times its own size, or {} MiB if that is more",
             total >> 20,
-            least >> 20
+            ALWAYS_ALLOWED_BYTES >> 20
         )));
     }
     Ok((files, Key::of(|hasher| hasher.bytes(&sums))))

@@ -10,7 +10,7 @@ use crate::trace::Trace;
 
 pub(crate) use crate::lane::Placement;
 
-/// What the user asks for.
+/// The device that the user asks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Device {
     #[default]
@@ -27,7 +27,7 @@ pub struct Adapter {
     pub driver: String,
     /// Whether the CPU only pretends to be a GPU.
     pub is_software: bool,
-    /// Without them, the GPU's stages can only be timed all together.
+    /// Without timestamp queries, the GPU's stages can only be timed all together.
     pub has_timestamps: bool,
     /// In bytes; 0 if it cannot run kernels at all.
     pub largest_buffer: u64,
@@ -91,7 +91,7 @@ pub struct Resources {
 }
 
 impl Resources {
-    /// With no GPU.
+    /// Resources with no GPU and no cache.
     pub fn new(memory_budget: u64) -> Self {
         Self { memory_budget, device: Device::Auto, accelerator: None, trace: Arc::default(), cache: None }
     }
@@ -118,20 +118,20 @@ pub struct Demand {
     pub is_resident: bool,
 }
 
-/// Places work whose node asks for `wish`, and that may have `share` of the GPU's memory. Also returns any warning.
+/// Places work whose node asks for `requested`, and that may have `share` of the GPU's memory. Also returns any warning.
 pub(crate) fn place(
     resources: &Resources,
-    wish: Device,
+    requested: Device,
     share: f64,
     demand: Demand,
 ) -> Result<(Placement, Option<Diagnostic>), Diagnostic> {
     let gpu =
         |reason: &str, may_fall_back| Placement { lane: Lane::Gpu, reason: reason.into(), may_fall_back };
     let (device, asked) = match resources.device {
-        Device::Auto => (wish, "the node's `device` asks for it"),
+        Device::Auto => (requested, "the node's `device` asks for it"),
         forced => (forced, "`--device` asks for it"),
     };
-    let overridden = (wish != Device::Auto && wish != device)
+    let overridden = (requested != Device::Auto && requested != device)
         .then(|| Diagnostic::warning("`--device` overrides it").on_field("device"));
     match device {
         Device::Cpu => return Ok((Placement::cpu(asked), overridden)),
@@ -141,10 +141,10 @@ pub(crate) fn place(
         _ => {}
     }
     let adapter = resources.adapter();
-    let trouble = adapter
-        .as_ref()
-        .map_or(Some("no graphics adapter was found".into()), |adapter| shortfall(adapter, share, demand));
-    Ok(match (device, trouble, adapter) {
+    let obstacle = adapter.as_ref().map_or(Some("no graphics adapter was found".into()), |adapter| {
+        exceeded_limit(adapter, share, demand)
+    });
+    Ok(match (device, obstacle, adapter) {
         (Device::Gpu, Some(why), _) => {
             return Err(Diagnostic::error(format!(
                 "it cannot run on the GPU, though {asked}: {why}. Use `auto` or `cpu`"
@@ -152,10 +152,10 @@ pub(crate) fn place(
         }
         (Device::Gpu, _, adapter) => {
             let failure = resources.accelerator.as_ref().and_then(|accelerator| accelerator.known_failure());
-            let doubt = adapter.zip(failure).map(|(adapter, why)| {
+            let warning = adapter.zip(failure).map(|(adapter, why)| {
                 Diagnostic::warning(format!("its results may be wrong: {} {why}", adapter.name))
             });
-            (gpu(asked, false), doubt.or(overridden))
+            (gpu(asked, false), warning.or(overridden))
         }
         (.., Some(adapter)) if adapter.is_software && !demand.is_resident => (
             Placement::cpu(format!("{} is a software adapter, which is slower than the CPU", adapter.name)),
@@ -169,7 +169,7 @@ pub(crate) fn place(
         (.., adapter) => {
             let accelerator = resources.accelerator.as_ref().expect("it has an adapter");
             let Assessment { test, warning } = accelerator.assess(&demand)?;
-            match objection(test) {
+            match reason_against(test) {
                 None => (gpu("it is large enough to be faster there", true), warning),
                 Some(why) => {
                     let why = format!("{} {why}", adapter.unwrap_or_default().name);
@@ -183,19 +183,20 @@ pub(crate) fn place(
     })
 }
 
-fn objection(test: AdapterTest) -> Option<String> {
+fn reason_against(test: AdapterTest) -> Option<String> {
     match test {
         AdapterTest::Failed(why) => Some(why),
         AdapterTest::Passed { cpu_seconds, gpu_seconds } if gpu_seconds < cpu_seconds => None,
         AdapterTest::Passed { cpu_seconds, gpu_seconds } => Some(format!(
-            "is slower than the CPU at this size (about {:.1} ms against {:.1} ms, as `flotsam selftest` last measured)",
+            "is slower than the CPU at this size (about {:.1} ms against {:.1} ms, \
+             as `flotsam selftest` last measured)",
             1e3 * gpu_seconds,
             1e3 * cpu_seconds
         )),
     }
 }
 
-fn shortfall(adapter: &Adapter, share: f64, demand: Demand) -> Option<String> {
+fn exceeded_limit(adapter: &Adapter, share: f64, demand: Demand) -> Option<String> {
     let name = &adapter.name;
     let megabytes = |bytes: u64| format!("{:.0} MB", bytes as f64 / 1e6);
     if adapter.largest_buffer == 0 {

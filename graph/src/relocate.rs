@@ -4,19 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::document::{Document, Node, Param};
-use crate::filesystem::real;
+use crate::filesystem::normal_path;
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
 use crate::value::Value;
 
-/// What a path in a project is of.
+/// What a path in a project names.
 #[derive(Clone, Copy)]
-pub(crate) enum Named<'a> {
+pub(crate) enum PathKind<'a> {
     File(&'a ParamSpec),
     Asset,
 }
 
-type Rename<'a> = &'a mut dyn FnMut(&Path, Named) -> String;
+type Rename<'a> = &'a mut dyn FnMut(&Path, PathKind) -> String;
 
 impl Document {
     /// The same project as a file at `path`, or as an unsaved one, with its paths still naming the same files.
@@ -26,7 +26,8 @@ impl Document {
         if path.is_none() {
             Arc::make_mut(&mut moved.layout).positions.clear();
         }
-        if path.is_some() && self.path.is_some() && real(self.folder()) == real(target.folder()) {
+        if path.is_some() && self.path.is_some() && normal_path(self.folder()) == normal_path(target.folder())
+        {
             return moved;
         }
         self.rewrite_paths(&mut moved, registry, &mut |file, _| target.relative(file));
@@ -35,7 +36,7 @@ impl Document {
 
     /// The same project, unsaved. The paths that its expressions give still start from its folder.
     pub fn detached(&self, registry: &Registry) -> Self {
-        Self { unsaved_folder: real(self.folder()), ..self.moved_to(None, registry) }
+        Self { unsaved_folder: normal_path(self.folder()), ..self.moved_to(None, registry) }
     }
 
     /// The same project, with each path as `rename` writes the file that it names.
@@ -47,9 +48,11 @@ impl Document {
 
     /// The same project, with the files in the folder `from` looked for in `to`.
     pub fn with_folder_moved(&self, from: &Path, to: &Path, registry: &Registry) -> Self {
-        let from = real(from);
+        let from = normal_path(from);
         self.with_paths(registry, &mut |file, _| {
-            self.relative(&real(file).strip_prefix(&from).map_or(file.to_owned(), |inside| to.join(inside)))
+            self.relative(
+                &normal_path(file).strip_prefix(&from).map_or(file.to_owned(), |inside| to.join(inside)),
+            )
         })
     }
 
@@ -62,18 +65,18 @@ impl Document {
         }
     }
 
-    /// In the controls and nodes of `copy`.
+    /// Rewrites the paths in the controls and nodes of `copy`, but not in its groups.
     fn rewrite_own_paths(&self, copy: &mut Self, registry: &Registry, rename: Rename) {
         self.each_path_param(copy, registry, |param, spec| {
             if let Param::Value(Value::Text(written)) = param
                 && !written.is_empty()
             {
-                *written = rename(&self.resolve(written), Named::File(spec));
+                *written = rename(&self.resolve(written), PathKind::File(spec));
             }
         });
         for node in copy.nodes.values_mut() {
             if let Some(asset) = node.type_id.strip_prefix(Node::ASSET) {
-                node.type_id = format!("{}{}", Node::ASSET, rename(&self.resolve(asset), Named::Asset));
+                node.type_id = format!("{}{}", Node::ASSET, rename(&self.resolve(asset), PathKind::Asset));
             }
         }
     }
@@ -128,7 +131,9 @@ impl Document {
         };
         wrap_in(original, &mut self);
         for (name, group) in &mut self.groups {
-            original.group(name).inspect(|graph| wrap_in(graph, Arc::make_mut(group)));
+            if let Some(graph) = original.group(name) {
+                wrap_in(&graph, Arc::make_mut(group));
+            }
         }
         self
     }

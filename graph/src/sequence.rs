@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use crate::diagnostic::Diagnostic;
-use crate::filesystem::read_limited;
+use crate::filesystem::{MAX_INPUT_BYTES, read_limited};
 use crate::key::Key;
 use crate::numbering::Numbering;
 
-const MOST_FILES: usize = 100_000;
-const LARGEST_FILE: u64 = 2 << 30;
+const MAX_FILES: usize = 100_000;
 
 /// Each file's hash, for as long as its time and length stay the same.
 pub(crate) type Hashes = HashMap<PathBuf, (Option<(SystemTime, u64)>, Key)>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SequenceFile {
-    /// On the timeline.
+    /// Its frame on the timeline.
     pub frame: i32,
     pub path: PathBuf,
     pub(crate) hash: Key,
@@ -27,7 +26,7 @@ impl SequenceFile {
     /// The very bytes that the cache's keys were made from.
     pub fn read(&self) -> Result<Vec<u8>, Diagnostic> {
         let refuse = |why: String| Diagnostic::error(why).in_file(Some(&self.path), None);
-        let bytes = read_limited(&self.path, LARGEST_FILE).map_err(refuse)?;
+        let bytes = read_limited(&self.path, MAX_INPUT_BYTES).map_err(refuse)?;
         match Key::of_file(&bytes) == self.hash {
             true => Ok(bytes),
             false => Err(refuse("the file changed during the run. Start it again".into())),
@@ -39,7 +38,7 @@ impl SequenceFile {
     }
 }
 
-/// In the order of their frames, and never empty.
+/// The files of a sequence, in the order of their frames. It is never empty.
 #[derive(Debug, PartialEq)]
 pub struct Sequence(Vec<SequenceFile>);
 
@@ -54,15 +53,15 @@ impl Sequence {
         let numbered = |entry: std::fs::DirEntry| {
             Some((numbering.frame_of(entry.file_name().to_str()?)?, folder.join(entry.file_name())))
         };
-        let mut files: Vec<_> = entries.flatten().filter_map(numbered).take(MOST_FILES + 1).collect();
+        let mut files: Vec<_> = entries.flatten().filter_map(numbered).take(MAX_FILES + 1).collect();
         files.sort();
         if let Some([(number, a), (_, b)]) = files.array_windows().find(|[a, b]| a.0 == b.0) {
             return Err(format!("{} and {} are both frame {number}", a.display(), b.display()));
         }
         match files.len() {
             0 => Err("no file has such a name".into()),
-            1..=MOST_FILES => Ok(files),
-            _ => Err(format!("there are more than the limit of {MOST_FILES} files")),
+            1..=MAX_FILES => Ok(files),
+            _ => Err(format!("there are more than the limit of {MAX_FILES} files")),
         }
     }
 
@@ -72,8 +71,8 @@ impl Sequence {
             let stamp =
                 path.metadata().ok().and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
             if known.get(&path).is_none_or(|(before, _)| stamp.is_none() || *before != stamp) {
-                let bytes =
-                    read_limited(&path, LARGEST_FILE).map_err(|why| format!("{}: {why}", path.display()))?;
+                let bytes = read_limited(&path, MAX_INPUT_BYTES)
+                    .map_err(|why| format!("{}: {why}", path.display()))?;
                 known.insert(path.clone(), (stamp, Key::of_file(&bytes)));
             }
             let frame =
@@ -88,19 +87,19 @@ impl Sequence {
         &self.0
     }
 
-    /// The two that an instant is between. Before the first and from the last on, both are that one.
+    /// The two files that an instant is between. Before the first file and from the last on, both are that file.
     pub fn around(&self, frame: f64) -> [&SequenceFile; 2] {
         let next = self.0.partition_point(|file| f64::from(file.frame) <= frame);
         [&self.0[next.saturating_sub(1)], &self.0[next.min(self.0.len() - 1)]]
     }
 
-    /// How far an instant is from one of those to the other.
+    /// The weight of `to` at an instant between two files, for interpolation.
     pub fn along([from, to]: [&SequenceFile; 2], frame: f64) -> f64 {
         let frames = f64::from(to.frame) - f64::from(from.frame);
         if frames > 0.0 { (frame - f64::from(from.frame)) / frames } else { 0.0 }
     }
 
-    /// Of all that the files say from one instant to another, with no file between the two.
+    /// A hash of all that the files say from one instant to another, with no file between the two.
     pub(crate) fn key(&self, [start, end]: [f64; 2]) -> Key {
         let around @ [from, to] = self.around(start);
         Key::of(|hasher| {

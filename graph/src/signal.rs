@@ -27,7 +27,7 @@ impl Signal {
         })
     }
 
-    /// For a [per-copy](ParamSpec::per_copy) parameter.
+    /// The value of a [per-copy](ParamSpec::per_copy) parameter for one copy.
     pub fn for_copy(&self, index: usize) -> Result<Value, Diagnostic> {
         let value = self.term.for_copy(0.0, index as f64).and_then(|value| self.spec.accept(value));
         value.map_err(|why| {

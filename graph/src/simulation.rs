@@ -11,11 +11,15 @@ use crate::trace::Span;
 
 /// One stepping loop: a simulate node with all that is coupled in it.
 pub trait Simulation: Send + Sync {
-    /// All that decides the last bits of a result besides the project, such as the instruction set.
-    /// It names a folder.
+    /// The *maker* of its frames: a fingerprint of all besides the project that decides their last bits, such
+    /// as the solver's version, the device and the instruction set.
+    ///
+    /// Two makers' frames have the same keys and differ a little. So the cache keeps them in a folder each, named
+    /// by this text. Any maker's bake plays, but only its own maker continues it.
     fn maker(&self) -> String;
 
-    /// Its stages in order. The last ones write what frames are made of, which later steps never touch.
+    /// Describes its stages in order, for the plan and the memory budget; the executor runs only
+    /// [`Stepper::advance`]. The last ones write what frames are made of, which later steps never touch.
     fn stages(&self) -> Vec<Stage>;
 
     /// About how many bytes of main memory it gains by the end of `timeline`, over those of its stages.
@@ -23,7 +27,7 @@ pub trait Simulation: Send + Sync {
         0
     }
 
-    /// About how many its frames and checkpoints take on their way to the cache, by then.
+    /// About how many bytes its frames and checkpoints take on their way to the cache, by the end of `timeline`.
     fn writing_bytes(&self, _timeline: Timeline) -> u64 {
         0
     }
@@ -31,7 +35,7 @@ pub trait Simulation: Send + Sync {
     /// What the planners of downstream nodes get in place of a frame.
     fn outline(&self) -> Data;
 
-    /// The same on the CPU, if it should go on there when the GPU fails. It takes this one's checkpoints.
+    /// The same simulation on the CPU, if it should go on there when the GPU fails. It takes this one's checkpoints.
     fn fallback(&self) -> Option<Arc<dyn Simulation>> {
         None
     }
@@ -63,7 +67,7 @@ pub trait Stepper: Send {
 
     fn publish(&mut self) -> Result<Published, Diagnostic>;
 
-    /// All lasting state.
+    /// Takes a checkpoint of all lasting state.
     fn save(&mut self) -> Result<Saving, Diagnostic>;
 
     /// Goes on from a saved state, exactly as the stepper that saved it would have.
@@ -99,7 +103,7 @@ impl Interval {
 #[derive(Default)]
 pub struct Stepped {
     pub steps: u32,
-    /// Of its main solves, in all.
+    /// The total iterations of its main solves.
     pub iterations: u32,
     pub warnings: Vec<Diagnostic>,
     pub spans: Vec<Span>,
@@ -109,7 +113,7 @@ pub struct Stepped {
 pub struct Published {
     /// It never changes, and may be on either device.
     pub frame: Data,
-    /// Of the exact state, though the frame may be quantised.
+    /// The hash of the exact state, though the frame may be quantised.
     pub state_hash: [u8; 32],
     pub particles: u64,
 }

@@ -18,7 +18,7 @@ pub struct Stage {
     pub phase: Phase,
     pub placement: Placement,
     pub reads: Vec<String>,
-    /// Each with the bytes that a stage on the other device would need of it.
+    /// Each buffer that it writes, with the bytes that a stage on the other device would need of it.
     pub writes: Vec<(String, u64)>,
     /// About how much memory it adds on its device.
     pub bytes: u64,

@@ -9,7 +9,7 @@ use crate::lane::Lane;
 /// A stage's time is its mean over about this many of the latest frames.
 const FRAMES_AVERAGED: u32 = 30;
 /// About 100 MB. A longer run's trace ends early.
-const MOST_SPANS: usize = 500_000;
+const MAX_SPANS: usize = 500_000;
 
 /// One stretch of a stage's work.
 #[derive(Clone, Debug)]
@@ -44,12 +44,19 @@ impl Span {
     }
 }
 
+/// A stage's running mean of seconds a frame.
+#[derive(Default)]
+struct Mean {
+    seconds: f64,
+    frames: u32,
+}
+
 #[derive(Default)]
 struct Log {
-    /// By node, stage and lane: seconds a frame, and how many frames that is from.
-    means: HashMap<(String, String, Lane), (f64, u32)>,
+    /// By node, stage and lane.
+    means: HashMap<(String, String, Lane), Mean>,
     spans: Option<Vec<Span>>,
-    /// In the order that they began. One that has ended is gone.
+    /// The activities in the order that they began. The pointer to one that has ended is dead.
     activities: Vec<Weak<Activity>>,
 }
 
@@ -75,7 +82,9 @@ impl Trace {
             activities.retain(|earlier| earlier.strong_count() > 0);
             activities.push(Arc::downgrade(&activity));
         }
-        self.listener.get().inspect(|listener| listener());
+        if let Some(listener) = self.listener.get() {
+            listener();
+        }
         activity
     }
 
@@ -95,10 +104,10 @@ impl Trace {
         self.log().spans.get_or_insert_default();
     }
 
-    /// Those kept, and whether that is all.
+    /// The spans that were kept, and whether that is all of them.
     pub fn spans(&self) -> (Vec<Span>, bool) {
         let spans = self.log().spans.clone().unwrap_or_default();
-        let is_whole = spans.len() < MOST_SPANS;
+        let is_whole = spans.len() < MAX_SPANS;
         (spans, is_whole)
     }
 
@@ -115,21 +124,21 @@ impl Trace {
         }
         let mut log = self.log();
         for ((node, stage, lane), seconds) in sums {
-            let (mean, count) = log.means.entry((node.into(), stage.into(), lane)).or_default();
-            *count = (*count + 1).min(FRAMES_AVERAGED);
-            *mean += (seconds - *mean) / f64::from(*count);
+            let mean = log.means.entry((node.into(), stage.into(), lane)).or_default();
+            mean.frames = (mean.frames + 1).min(FRAMES_AVERAGED);
+            mean.seconds += (seconds - mean.seconds) / f64::from(mean.frames);
         }
-        if let Some(kept) = log.spans.as_mut().filter(|kept| kept.len() < MOST_SPANS) {
+        if let Some(kept) = log.spans.as_mut().filter(|kept| kept.len() < MAX_SPANS) {
             kept.extend(spans.into_iter().map(|span| Span { frame, worker: worker.into(), ..span }));
         }
     }
 
     pub(crate) fn mean(&self, node: &str, stage: &str, lane: Lane) -> Option<f64> {
-        self.log().means.get(&(node.into(), stage.into(), lane)).map(|(mean, _)| *mean)
+        self.log().means.get(&(node.into(), stage.into(), lane)).map(|mean| mean.seconds)
     }
 
-    /// For a node that has changed, whose old times would mislead.
+    /// Drops the mean times of a node that has changed, since they would mislead.
     pub(crate) fn forget(&self, node: &str) {
-        self.log().means.retain(|key, _| key.0 != node);
+        self.log().means.retain(|(timed, ..), _| timed != node);
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::key::Key;
 
-/// Where a frame is, from least to most lasting.
+/// How long a frame is kept, from least to most lasting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Retention {
     /// In memory, or on disk until newer scratch needs the room.
@@ -16,7 +16,7 @@ pub(crate) enum Content {
     Checkpoint,
 }
 
-/// One simulation's run by one maker.
+/// Names one simulation's run by one maker. The frames of a run share a folder.
 #[derive(Clone)]
 pub(crate) struct Run {
     pub key: Key,
@@ -38,7 +38,7 @@ impl Run {
         clocks_agree(ours, theirs)
     }
 
-    /// Tells this maker's frame from another's of the same key.
+    /// The key in memory, which tells this maker's frame from another's of the same `key`.
     pub(super) fn own(&self, key: Key) -> Key {
         Key::of(|hasher| [&key.0, self.maker.as_bytes()].into_iter().for_each(|part| hasher.bytes(part)))
     }

@@ -14,6 +14,10 @@ use crate::filesystem::{children, temporary_beside};
 use crate::key::Key;
 
 const MAGIC: &[u8; 8] = b"FLOTSAM1";
+/// No LZ4 block decompresses to more than this many times its size.
+const MAX_LZ4_RATIO: usize = 255;
+/// The scratch is measured this many times while its limit's worth is written, and trimmed to leave room until the next.
+const SCRATCH_CHECKS: u64 = 8;
 pub(crate) const BAKED: &str = "baked";
 pub(crate) const SCRATCH: &str = "scratch";
 
@@ -31,7 +35,7 @@ impl Disk {
         Self { folders, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
     }
 
-    fn shelf(&self, held: Retention) -> PathBuf {
+    fn tier(&self, held: Retention) -> PathBuf {
         match held {
             Retention::Baked => self.folders.bakes.join(BAKED),
             Retention::Cached => self.folders.scratch.join(SCRATCH),
@@ -39,7 +43,7 @@ impl Disk {
     }
 
     fn folder(&self, held: Retention, run: &Run) -> PathBuf {
-        self.shelf(held).join(run.key.to_string()).join(&run.maker)
+        self.tier(held).join(run.key.to_string()).join(&run.maker)
     }
 
     pub fn file(&self, held: Retention, run: &Run, key: Key, content: Content) -> PathBuf {
@@ -58,7 +62,7 @@ impl Disk {
         })
     }
 
-    pub fn take_damage(&self) -> Vec<Diagnostic> {
+    pub fn take_damage_warnings(&self) -> Vec<Diagnostic> {
         std::mem::take(&mut self.damage.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
@@ -76,7 +80,7 @@ impl Disk {
                 .map_err(|_| std::io::Error::other("one frame is over the limit of 4 GiB"))?;
             let body = lz4_flex::compress_prepend_size(bytes);
             let head = [MAGIC, &checksum(key, &body).0[..]].concat();
-            // The way to a damaged frame passes good ones.
+            // Simulating up to a damaged frame makes the good ones before it again. They need no rewriting.
             if std::fs::read(&path).is_ok_and(|old| old.strip_prefix(&head[..]) == Some(&body)) {
                 return Ok(());
             }
@@ -99,7 +103,7 @@ impl Disk {
     }
 
     pub fn makers(&self, held: Retention, run: Key) -> Vec<String> {
-        let folders = children(&self.shelf(held).join(run.to_string()));
+        let folders = children(&self.tier(held).join(run.to_string()));
         let mut makers: Vec<String> =
             folders.filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).collect();
         makers.sort();
@@ -122,7 +126,7 @@ impl Disk {
             return;
         }
         // Only what is laid out and named as ours: the folder is the user's choice, and may hold other things.
-        let runs = children(&self.shelf(Retention::Cached)).filter(|run| key_of(run).is_some());
+        let runs = children(&self.tier(Retention::Cached)).filter(|run| key_of(run).is_some());
         let files = runs
             .flat_map(|run| children(&run))
             .flat_map(|maker| children(&maker))
@@ -132,21 +136,22 @@ impl Disk {
         };
         let mut files: Vec<_> = files.filter_map(dated).collect();
         files.sort();
+        let allowance = self.scratch_limit / SCRATCH_CHECKS;
         let mut total = size + files.iter().map(|(_, length, _)| length).sum::<u64>();
         for (_, length, file) in files {
-            if total <= self.scratch_limit / 8 * 7 {
+            if total <= allowance * (SCRATCH_CHECKS - 1) {
                 break;
             }
             if std::fs::remove_file(&file).is_ok() {
                 total -= length;
-                file.ancestors().skip(1).take(2).for_each(|emptied| drop(std::fs::remove_dir(emptied)));
+                remove_emptied_folders(&file);
             }
         }
-        self.allowance.store(self.scratch_limit / 8, Ordering::Relaxed);
+        self.allowance.store(allowance, Ordering::Relaxed);
     }
 }
 
-/// `None` if it is not there. The error says how it is damaged.
+/// A file's contents, or `None` if it is not there. The error says how it is damaged.
 pub(crate) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String> {
     let bytes = match std::fs::read(path) {
         Ok(bytes) => bytes,
@@ -155,12 +160,20 @@ pub(crate) fn read_file(path: &Path, key: Key) -> Result<Option<Vec<u8>>, String
     };
     let body = bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk);
     let body = body.filter(|(sum, body)| Key(**sum) == checksum(key, body)).map(|(_, body)| body);
-    // No block grows more, so a stranger's length cannot take all memory.
-    let is_sound = |body: &&[u8]| {
-        body.first_chunk().is_some_and(|length| u32::from_le_bytes(*length) as usize <= 255 * body.len())
+    // The stated length is checked first, so that a stranger's file cannot take all memory.
+    let is_valid = |body: &&[u8]| {
+        body.first_chunk()
+            .is_some_and(|length| u32::from_le_bytes(*length) as usize <= MAX_LZ4_RATIO * body.len())
     };
-    let read = body.filter(is_sound).and_then(|body| lz4_flex::decompress_size_prepended(body).ok());
+    let read = body.filter(is_valid).and_then(|body| lz4_flex::decompress_size_prepended(body).ok());
     read.map(Some).ok_or_else(|| "the file is cut short or corrupt".into())
+}
+
+/// Removes the folders of a deleted file's maker and run, if that has left them empty.
+pub(crate) fn remove_emptied_folders(file: &Path) {
+    for folder in file.ancestors().skip(1).take(2) {
+        std::fs::remove_dir(folder).ok();
+    }
 }
 
 fn checksum(key: Key, body: &[u8]) -> Key {

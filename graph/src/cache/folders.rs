@@ -16,7 +16,7 @@ impl Folders {
         Self { bakes: folder.to_owned(), scratch: folder.to_owned() }
     }
 
-    /// Each that may have bakes, once. New ones go to the first.
+    /// The distinct folders that may have bakes. New bakes go to the first.
     pub(crate) fn all(&self) -> impl Iterator<Item = &Path> {
         [self.bakes.as_path()]
             .into_iter()

@@ -1,4 +1,4 @@
-//! Bytes by key, up to a limit; what was used longest ago goes first.
+//! An LRU cache of bytes by key, with a limit on their total.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -8,11 +8,16 @@ use crate::key::Key;
 
 type Slot = (Key, Content);
 
+struct Entry {
+    last_used: u64,
+    bytes: Arc<Vec<u8>>,
+}
+
 pub(super) struct Memory {
     limit: u64,
     size: u64,
     clock: u64,
-    entries: HashMap<Slot, (u64, Arc<Vec<u8>>)>,
+    entries: HashMap<Slot, Entry>,
     by_use: BTreeMap<u64, Slot>,
 }
 
@@ -30,7 +35,7 @@ impl Memory {
     }
 
     pub fn get(&self, slot: Slot) -> Option<Arc<Vec<u8>>> {
-        self.entries.get(&slot).map(|(_, bytes)| bytes.clone())
+        self.entries.get(&slot).map(|entry| entry.bytes.clone())
     }
 
     /// Also marks an entry that is there already as just used.
@@ -38,7 +43,7 @@ impl Memory {
         self.remove(slot);
         self.clock += 1;
         self.size += bytes.capacity() as u64;
-        self.entries.insert(slot, (self.clock, bytes));
+        self.entries.insert(slot, Entry { last_used: self.clock, bytes });
         self.by_use.insert(self.clock, slot);
         while let Some((_, &oldest)) = self.by_use.first_key_value().filter(|_| self.size > self.limit) {
             self.remove(oldest);
@@ -46,9 +51,9 @@ impl Memory {
     }
 
     fn remove(&mut self, slot: Slot) {
-        if let Some((used, bytes)) = self.entries.remove(&slot) {
+        if let Some(Entry { last_used, bytes }) = self.entries.remove(&slot) {
             self.size -= bytes.capacity() as u64;
-            self.by_use.remove(&used);
+            self.by_use.remove(&last_used);
         }
     }
 }

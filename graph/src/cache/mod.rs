@@ -48,7 +48,7 @@ impl Cache {
         Self::in_folders(memory_limit, folder.as_deref().map(Folders::at))
     }
 
-    /// The same, with bakes and scratch in a folder each.
+    /// Like [`Self::new`], with bakes and scratch in a folder each.
     pub fn in_folders(memory_limit: u64, folders: Option<Folders>) -> Self {
         let second = folders.as_ref().and_then(|folders| folders.all().nth(1));
         Self {
@@ -94,8 +94,8 @@ impl Cache {
     }
 
     /// A warning for each damaged file that has been met since the last call.
-    pub(crate) fn take_damage(&self) -> Vec<Diagnostic> {
-        self.disks().flat_map(|disk| disk.take_damage()).collect()
+    pub(crate) fn take_damage_warnings(&self) -> Vec<Diagnostic> {
+        self.disks().flat_map(|disk| disk.take_damage_warnings()).collect()
     }
 
     pub(crate) fn is_in_memory(&self, run: &Run, key: Key) -> bool {
@@ -113,12 +113,12 @@ impl Cache {
         })
     }
 
-    /// Keeps something that follows from `recipe` alone, among the scratch on disk if there is room and leave.
+    /// Keeps bytes that follow from `recipe` alone among the scratch on disk, if that can be written.
     pub fn keep(&self, recipe: &[u8], bytes: &[u8]) {
         let run = Run::derived(recipe);
-        self.disk
-            .iter()
-            .for_each(|disk| drop(disk.write(Retention::Cached, &run, run.key, Content::Checkpoint, bytes)));
+        if let Some(disk) = &self.disk {
+            disk.write(Retention::Cached, &run, run.key, Content::Checkpoint, bytes).ok();
+        }
     }
 
     pub fn recall(&self, recipe: &[u8]) -> Option<Vec<u8>> {
@@ -147,7 +147,7 @@ impl Cache {
         }
     }
 
-    /// For when they may be on a device that has failed.
+    /// Drops the recent frames, which may be on a device that has failed.
     pub(crate) fn forget_recent(&self) {
         self.recent().clear();
     }
@@ -213,7 +213,7 @@ impl Cache {
         others.find_map(|maker| self.get_from(&Run { key: run.key, maker }, key))
     }
 
-    /// The same from a given maker.
+    /// A frame of the run `foreign`, marked as that maker's.
     pub(crate) fn get_from(&self, foreign: &Run, key: Key) -> Option<Record> {
         let bytes = self.get(foreign, key, Content::Frame, Retention::Cached).ok()??;
         Record::read(bytes, Some(foreign.maker.clone()))

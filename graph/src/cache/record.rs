@@ -12,15 +12,18 @@ use crate::simulation::Simulation;
 pub(crate) struct Header {
     pub state_hash: [u8; 32],
     pub particles: u64,
-    /// Each with its node's place among the simulation's members, since names may change.
+    /// Each warning with its node's index among the simulation's members, since names may change.
     pub warnings: Vec<(usize, String)>,
 }
 
 #[derive(Clone)]
 enum Body {
     Live(Data),
-    /// The header's bytes and then, from this place on, the simulation's.
-    Stored(Arc<Vec<u8>>, usize),
+    /// The header's bytes and then, from `start` on, the simulation's.
+    Stored {
+        bytes: Arc<Vec<u8>>,
+        start: usize,
+    },
 }
 
 #[derive(Clone)]
@@ -38,7 +41,7 @@ impl Record {
     pub(super) fn read(bytes: Arc<Vec<u8>>, foreign_maker: Option<String>) -> Option<Self> {
         let (header, rest) = postcard::take_from_bytes(&bytes).ok()?;
         let start = bytes.len() - rest.len();
-        Some(Self { header: Arc::new(header), body: Body::Stored(bytes, start), foreign_maker })
+        Some(Self { header: Arc::new(header), body: Body::Stored { bytes, start }, foreign_maker })
     }
 
     pub(crate) fn to_bytes(&self, simulation: &dyn Simulation) -> Result<Vec<u8>, Diagnostic> {
@@ -48,25 +51,25 @@ impl Record {
                 simulation.encode(frame)?,
             ]
             .concat(),
-            Body::Stored(bytes, _) => bytes.to_vec(),
+            Body::Stored { bytes, .. } => bytes.to_vec(),
         })
     }
 
-    /// What downstream nodes get.
+    /// The frame as downstream nodes get it.
     pub(crate) fn open(&self, simulation: &dyn Simulation, number: i32) -> Result<Data, Diagnostic> {
         let frame = match &self.body {
             Body::Live(frame) => frame.clone(),
-            Body::Stored(bytes, start) => simulation.decode(&bytes[*start..])?,
+            Body::Stored { bytes, start } => simulation.decode(&bytes[*start..])?,
         };
         simulation.present_at(frame, number)
     }
 
     /// What it takes of the cache's memory.
     pub fn bytes_in_memory(&self) -> u64 {
-        if let Body::Stored(bytes, _) = &self.body { bytes.len() as u64 } else { 0 }
+        if let Body::Stored { bytes, .. } = &self.body { bytes.len() as u64 } else { 0 }
     }
 
-    /// Of the exact state, in hexadecimal.
+    /// The hash of the exact state, in hexadecimal.
     pub fn state_hash(&self) -> String {
         blake3::Hash::from_bytes(self.header.state_hash).to_hex().to_string()
     }

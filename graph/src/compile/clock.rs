@@ -26,7 +26,7 @@ impl Task {
         known.get_or_insert_with(find).clip
     }
 
-    /// `None` if it has no animated file.
+    /// A hash of how its file's animation lines up with `timeline`; `None` if it has no animated file.
     pub(super) fn clock(&self, timeline: Timeline) -> Option<Key> {
         let numbers = [timeline.start.into(), timeline.fps, timeline.misses(self.clip()?).into()];
         Some(Key::of(|hasher| numbers.map(f64::to_le_bytes).iter().for_each(|bytes| hasher.bytes(bytes))))
@@ -34,7 +34,7 @@ impl Task {
 }
 
 impl Plan {
-    /// That of all the animated files that any of `simulations` needs, if there are any.
+    /// The joint clock of all the animated files that any of `simulations` needs, if there are any.
     pub(crate) fn clock(&self, simulations: &[usize]) -> Option<Key> {
         let members = simulations.iter().flat_map(|&simulation| self.upstream(simulation));
         let clocks: Vec<Key> = members.filter_map(|task| self.tasks[task].clock(self.timeline)).collect();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::{expand, values};
 use crate::document::{Document, Param};
-use crate::filesystem::real;
+use crate::filesystem::normal_path;
 use crate::param::{Kind, ParamSpec};
 use crate::registry::Registry;
 use crate::value::Value;
 
-/// Each as the project would write it, with its parameter. Nodes that no output needs count too, and so does a file
+/// Each path as the project would write it, with its parameter. Nodes that no output needs count too, and so does a file
 /// that a branch which is not taken names in full.
 pub(crate) fn computed_paths(document: &Document, registry: &Registry) -> Vec<(String, Arc<ParamSpec>)> {
     let mut ignored = Vec::new();
@@ -19,11 +19,8 @@ pub(crate) fn computed_paths(document: &Document, registry: &Registry) -> Vec<(S
     let mut paths = Vec::new();
     for (name, node) in &flat.nodes {
         for signal in signals.get(name).into_iter().flatten() {
-            let (Kind::Path(_), Some(Param::Expr(source))) =
-                (&signal.spec.kind, node.params.get(signal.spec.name))
-            else {
-                continue;
-            };
+            let Kind::Path(_) = signal.spec.kind else { continue };
+            let Some(Param::Expr(source)) = node.params.get(signal.spec.name) else { continue };
             let quoted = source.split(['\'', '"']).skip(1).step_by(2);
             let branches = quoted.filter(|text| flat.resolve(text).is_file()).map(str::to_owned);
             let value = match signal.at(0.0) {
@@ -53,8 +50,8 @@ impl Document {
             if file.starts_with(Registry::BUILT_IN) {
                 return None;
             }
-            let now = follow(real(&file));
-            (real(&saved.resolve(&written)) != now).then(|| (written, saved.relative(&now)))
+            let now = follow(normal_path(&file));
+            (normal_path(&saved.resolve(&written)) != now).then(|| (written, saved.relative(&now)))
         };
         computed_paths(self, registry).into_iter().filter_map(moved).collect()
     }
@@ -63,11 +60,13 @@ impl Document {
     pub fn named_files(&self, registry: &Registry) -> Vec<PathBuf> {
         let mut files = Vec::new();
         self.with_paths(registry, &mut |file, _| {
-            files.push(real(file));
+            files.push(normal_path(file));
             String::new()
         });
         files.extend(
-            computed_paths(self, registry).into_iter().map(|(written, _)| real(&self.resolve(&written))),
+            computed_paths(self, registry)
+                .into_iter()
+                .map(|(written, _)| normal_path(&self.resolve(&written))),
         );
         files
     }

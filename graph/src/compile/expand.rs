@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{DEEPEST, Document, Node, Wire};
+use crate::document::{Document, MAX_GROUP_DEPTH, Node, Wire};
 use crate::group::Port;
 use crate::registry::Registry;
 
-/// Groups within groups could otherwise double them at every level.
-const MOST_NODES: usize = 20_000;
-const MOST_WIRES: usize = 200_000;
+/// Limits on the expanded graph, which groups within groups could otherwise double at every level.
+const MAX_EXPANDED_NODES: usize = 20_000;
+const MAX_EXPANDED_WIRES: usize = 200_000;
 
 /// For each node and control that came from a group, the start of the names of the controls that it sees first.
 #[derive(Default)]
@@ -22,15 +22,22 @@ pub(super) struct Scopes {
     pub controls: HashMap<String, String>,
 }
 
+#[derive(PartialEq)]
+struct Definition {
+    /// The type of the asset that it is in, or empty for one in the project.
+    asset: String,
+    type_id: String,
+}
+
 struct Expansion<'a> {
     registry: &'a Registry,
     flat: Document,
     scopes: Scopes,
     /// The nodes that wires only pass through, and what each of their outputs stands for.
-    passages: HashMap<String, IndexMap<String, Vec<Wire>>>,
-    /// The definitions being expanded, outermost first, each with the asset that it is in.
-    open: Vec<(String, String)>,
-    met: usize,
+    pass_throughs: HashMap<String, IndexMap<String, Vec<Wire>>>,
+    /// The definitions being expanded, outermost first.
+    open: Vec<Definition>,
+    nodes_seen: usize,
     assets: &'a mut Vec<PathBuf>,
     diagnostics: &'a mut Vec<Diagnostic>,
 }
@@ -46,8 +53,17 @@ pub(super) fn groups<'a>(
         return (Cow::Borrowed(document), Scopes::default());
     }
     let flat = Document { nodes: IndexMap::new(), ..document.clone() };
-    let (scopes, passages, open) = Default::default();
-    let mut expansion = Expansion { registry, flat, scopes, passages, open, met: 0, assets, diagnostics };
+
+    let mut expansion = Expansion {
+        registry,
+        flat,
+        scopes: Scopes::default(),
+        pass_throughs: HashMap::new(),
+        open: Vec::new(),
+        nodes_seen: 0,
+        assets,
+        diagnostics,
+    };
     expansion.level(document, "", &IndexMap::new());
     expansion.join_wires();
     (Cow::Owned(expansion.flat), expansion.scopes)
@@ -63,26 +79,28 @@ impl Expansion<'_> {
         for (local_name, node) in &level.nodes {
             let name = format!("{prefix}{local_name}");
             let mut node = node.clone();
-            self.met += 1;
-            if self.met > MOST_NODES {
-                let message = format!("with its groups, the project has more than {MOST_NODES} nodes");
-                return self
-                    .diagnostics
-                    .extend((self.met == MOST_NODES + 1).then(|| Diagnostic::error(message).on_node(&name)));
+            self.nodes_seen += 1;
+            if self.nodes_seen > MAX_EXPANDED_NODES {
+                if self.nodes_seen == MAX_EXPANDED_NODES + 1 {
+                    let message =
+                        format!("with its groups, the project has more than {MAX_EXPANDED_NODES} nodes");
+                    self.diagnostics.push(Diagnostic::error(message).on_node(&name));
+                }
+                return;
             }
-            if self.flat.nodes.contains_key(&name) || self.passages.contains_key(&name) {
+            if self.flat.nodes.contains_key(&name) || self.pass_throughs.contains_key(&name) {
                 self.diagnostics
                     .push(Diagnostic::error("a node inside a group has this name too").on_node(&name));
             }
             self.check_outputs(level, &node, &name);
             node.inputs.values_mut().for_each(|wires| *wires = prefixed(prefix, wires));
             if node.is_group_boundary() {
-                self.passages.insert(name, given.clone());
+                self.pass_throughs.insert(name, given.clone());
             } else if let Some(inside) = level.definition(self.registry, &node.type_id) {
                 self.assets.extend(node.type_id.strip_prefix(Node::ASSET).map(|path| level.resolve(path)));
-                self.passages.insert(name.clone(), IndexMap::new());
+                self.pass_throughs.insert(name.clone(), IndexMap::new());
                 let inside = inside.map_err(|why| Diagnostic::error(why.to_string()));
-                if let Err(error) = inside.and_then(|inside| self.instance(&inside, (&name, &node), prefix)) {
+                if let Err(error) = inside.and_then(|inside| self.instance(&inside, &name, &node, prefix)) {
                     self.diagnostics.push(error.on_node(&name).on_field("type"));
                 }
             } else {
@@ -92,7 +110,7 @@ impl Expansion<'_> {
         }
     }
 
-    /// Of the groups that feed `node`. Other nodes' are checked with the rest of the wires.
+    /// Checks the outputs of the groups that feed `node`. Other outputs are checked with the rest of the wires.
     fn check_outputs(&mut self, level: &Document, node: &Node, name: &str) {
         for (input, wire) in
             node.inputs.iter().flat_map(|(input, wires)| wires.iter().map(move |wire| (input, wire)))
@@ -102,9 +120,10 @@ impl Expansion<'_> {
                 .get(&wire.node)
                 .and_then(|from| level.definition(self.registry, &from.type_id)?.ok());
             if let Some(inside) =
-                inside.filter(|inside| inside.departures().all(|(port, _)| *port != wire.port))
+                inside.filter(|inside| inside.outgoing_wires().all(|(port, _)| *port != wire.port))
             {
-                let why = unknown("output", &wire.port, inside.departures().map(|(port, _)| port.as_str()));
+                let why =
+                    unknown("output", &wire.port, inside.outgoing_wires().map(|(port, _)| port.as_str()));
                 self.diagnostics.push(
                     Diagnostic::error(format!("on `{}`, {why}", wire.node)).on_node(name).on_field(input),
                 );
@@ -115,25 +134,26 @@ impl Expansion<'_> {
     fn instance(
         &mut self,
         inside: &Document,
-        (name, node): (&str, &Node),
+        name: &str,
+        node: &Node,
         outer: &str,
     ) -> Result<(), Diagnostic> {
-        let home = match self.open.last() {
-            Some((home, _)) if node.type_id.starts_with(Node::GROUP) => home.clone(),
+        let asset = match self.open.last() {
+            Some(outer) if node.type_id.starts_with(Node::GROUP) => outer.asset.clone(),
             None if node.type_id.starts_with(Node::GROUP) => String::new(),
             _ => node.type_id.clone(),
         };
-        let identity = (home, node.type_id.clone());
-        if let Some(first) = self.open.iter().position(|open| *open == identity) {
-            let chain: Vec<&str> = self.open[first..].iter().map(|(_, type_id)| type_id.as_str()).collect();
+        let definition = Definition { asset, type_id: node.type_id.clone() };
+        if let Some(first) = self.open.iter().position(|open| *open == definition) {
+            let chain: Vec<&str> = self.open[first..].iter().map(|open| open.type_id.as_str()).collect();
             return Err(Diagnostic::error(format!(
                 "a group cannot contain itself: {} → {}",
                 chain.join(" → "),
                 chain[0]
             )));
         }
-        if self.open.len() == DEEPEST {
-            return Err(Diagnostic::error(format!("groups nest more than {DEEPEST} deep")));
+        if self.open.len() == MAX_GROUP_DEPTH {
+            return Err(Diagnostic::error(format!("groups nest more than {MAX_GROUP_DEPTH} deep")));
         }
         let inlets = inside.inlets(self.registry);
         if let Some(param) = node.params.keys().find(|param| !inside.controls.contains_key(*param)) {
@@ -155,19 +175,20 @@ impl Expansion<'_> {
                     Vec::from_iter(inlet.and_then(|inlet| node.wires(&inlet.name).first().cloned())),
                 )
             };
-            self.passages
+            self.pass_throughs
                 .insert(name.to_owned(), inside.outlets(self.registry).into_iter().map(pass).collect());
             return Ok(());
         }
         let prefix = format!("{name}/");
-        for (control, usual) in &inside.controls {
-            let (param, scope) = node.params.get(control).map_or((usual, &*prefix), |given| (given, outer));
+        for (control, default) in &inside.controls {
+            let (param, scope) = node.params.get(control).map_or((default, &*prefix), |given| (given, outer));
             self.flat.controls.insert(format!("{prefix}{control}"), param.clone());
             self.scopes.controls.insert(format!("{prefix}{control}"), scope.to_owned());
         }
-        let departures = inside.departures().map(|(port, wires)| (port.clone(), prefixed(&prefix, wires)));
-        self.passages.insert(name.to_owned(), departures.collect());
-        self.open.push(identity);
+        let outgoing_wires =
+            inside.outgoing_wires().map(|(port, wires)| (port.clone(), prefixed(&prefix, wires)));
+        self.pass_throughs.insert(name.to_owned(), outgoing_wires.collect());
+        self.open.push(definition);
         self.level(inside, &prefix, &node.inputs);
         self.open.pop();
         Ok(())
@@ -177,19 +198,20 @@ impl Expansion<'_> {
         let mut followed = 0;
         for (name, node) in &mut self.flat.nodes {
             for (input, wires) in &mut node.inputs {
-                let mut waiting: Vec<Wire> = wires.drain(..).rev().collect();
-                while let Some(wire) = waiting.pop() {
+                let mut pending: Vec<Wire> = wires.drain(..).rev().collect();
+                while let Some(wire) = pending.pop() {
                     followed += 1;
-                    match self.passages.get(&wire.node) {
-                        _ if followed > MOST_WIRES => {
-                            let message =
-                                format!("wires through groups make a cycle, or more than {MOST_WIRES} wires");
+                    match self.pass_throughs.get(&wire.node) {
+                        _ if followed > MAX_EXPANDED_WIRES => {
+                            let message = format!(
+                                "wires through groups make a cycle, or more than {MAX_EXPANDED_WIRES} wires"
+                            );
                             return self
                                 .diagnostics
                                 .push(Diagnostic::error(message).on_node(name).on_field(input));
                         }
                         Some(ports) => {
-                            waiting.extend(ports.get(&wire.port).into_iter().flatten().rev().cloned())
+                            pending.extend(ports.get(&wire.port).into_iter().flatten().rev().cloned())
                         }
                         None => wires.push(wire),
                     }

@@ -7,15 +7,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use super::plan::Task;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
-use crate::filesystem::read_limited;
+use crate::filesystem::{MAX_INPUT_BYTES, read_limited};
 use crate::input_file::File;
 use crate::key::Key;
 use crate::param::Kind;
 use crate::registry::Registry;
 use crate::sequence::{Hashes, Sequence};
 use crate::value::Value;
-
-const LARGEST_FILE: u64 = 2 << 30;
 
 /// The files of the last compilation, kept so that an edit does not read them all again.
 #[derive(Default)]
@@ -27,7 +25,7 @@ pub struct Files {
 impl Files {
     /// The bytes of a file that a project could name, or why it could not.
     pub fn read(path: &Path) -> Result<Vec<u8>, Diagnostic> {
-        read_limited(path, LARGEST_FILE).map_err(|why| Diagnostic::error(why).in_file(Some(path), None))
+        read_limited(path, MAX_INPUT_BYTES).map_err(|why| Diagnostic::error(why).in_file(Some(path), None))
     }
 
     /// Where the file that `file` calls `name` is. Exporters write paths of their own machines, so it may
@@ -111,7 +109,7 @@ impl Files {
             return Ok(file.clone());
         }
         let bytes = built_in
-            .map_or_else(|| read_limited(path, LARGEST_FILE), |bytes| Ok(bytes.to_vec()))
+            .map_or_else(|| read_limited(path, MAX_INPUT_BYTES), |bytes| Ok(bytes.to_vec()))
             .map_err(|why| format!("{}: {why}", path.display()))?;
         let file = Arc::new(File {
             path: path.to_owned(),

@@ -1,4 +1,4 @@
-//! Keys by content. Stored bakes are found by these, so what goes into them must never change.
+//! The keys of tasks and frames. Stored bakes are found by these, so what goes into them must never change.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -34,7 +34,7 @@ impl Hasher {
         }
     }
 
-    /// Of a per-copy parameter, which cannot change over time.
+    /// Hashes the expression of a per-copy parameter, which cannot change over time.
     fn term(&mut self, term: &Term) {
         match term {
             Term::Constant(value) => self.value(Some(value)),
@@ -50,9 +50,9 @@ impl Hasher {
 
 /// Gives each task the key under which its result is remembered within one process.
 pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
-    for place in 0..tasks.len() {
-        let task = &tasks[place];
-        tasks[place].identity = Key::of(|hasher| {
+    for index in 0..tasks.len() {
+        let task = &tasks[index];
+        tasks[index].identity = Key::of(|hasher| {
             [task.descriptor.id, &task.name].iter().for_each(|text| hasher.text(text));
             task.signals.iter().for_each(|signal| hasher.text(&format!("{:?}", signal.term)));
             task.files.iter().for_each(|(_, file)| hasher.bytes(&file.hash.0));
@@ -67,7 +67,9 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
             if !task.files.is_empty() || has_frame {
                 hasher.number(timeline.frame_seconds());
             }
-            task.clock(timeline).iter().for_each(|clock| hasher.bytes(&clock.0));
+            if let Some(clock) = task.clock(timeline) {
+                hasher.bytes(&clock.0);
+            }
             for wires in &task.inputs {
                 hasher.bytes(&wires.iter().flat_map(|&input| tasks[input].identity.0).collect::<Vec<_>>());
             }
@@ -85,8 +87,8 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
 pub(crate) struct Chain {
     /// The tasks upstream of the simulation.
     pub members: Vec<usize>,
-    /// The parameters that can change over time, with their node's place among the members.
-    live: Vec<(usize, Signal)>,
+    /// The parameters that can change over time, with their node's index among the members.
+    animated: Vec<(usize, Signal)>,
     sequences: Vec<Arc<Sequence>>,
     timeline: Timeline,
     keys: Mutex<Vec<Key>>,
@@ -95,7 +97,7 @@ pub(crate) struct Chain {
 impl Chain {
     pub fn new(plan: &Plan, simulation: usize) -> Self {
         let members = plan.upstream(simulation);
-        let places: HashMap<usize, usize> = members.iter().copied().zip(0..).collect();
+        let indices: HashMap<usize, usize> = members.iter().copied().zip(0..).collect();
         let start = f64::from(plan.timeline.start);
         let first = Key::of(|hasher| {
             for task in members.iter().map(|&task| &plan.tasks[task]) {
@@ -105,8 +107,8 @@ impl Chain {
                     task.files.iter().map(|(name, file)| (*name, file.hash)).collect();
                 fields
                     .extend(task.sequences.iter().map(|(name, sequence)| (*name, sequence.key([start; 2]))));
-                let shaping = task.companions.iter().filter(|(companion, _)| companion.is_keyed);
-                fields.extend(shaping.map(|(_, file)| ("companion", file.hash)));
+                let keyed = task.companions.iter().filter(|(companion, _)| companion.is_keyed);
+                fields.extend(keyed.map(|(_, file)| ("companion", file.hash)));
                 let is_keyed =
                     |spec: &ParamSpec| !matches!(spec.kind, Kind::Path(_)) && spec.name != ParamSpec::DEVICE;
                 for signal in task.signals.iter().filter(|signal| is_keyed(&signal.spec)) {
@@ -125,7 +127,7 @@ impl Chain {
                 {
                     fields.push((
                         input.name,
-                        Key::of(|hasher| wires.iter().for_each(|wire| hasher.number(places[wire] as f64))),
+                        Key::of(|hasher| wires.iter().for_each(|wire| hasher.number(indices[wire] as f64))),
                     ));
                 }
                 fields.sort_by_key(|(name, _)| *name);
@@ -135,15 +137,15 @@ impl Chain {
                 }
             }
         });
-        let signals = |(place, &task): (usize, &usize)| {
-            plan.tasks[task].signals.iter().map(move |signal| (place, signal.clone()))
+        let signals = |(index, &task): (usize, &usize)| {
+            plan.tasks[task].signals.iter().map(move |signal| (index, signal.clone()))
         };
-        let mut live: Vec<_> =
+        let mut animated: Vec<_> =
             members.iter().enumerate().flat_map(signals).filter(|(_, signal)| signal.is_animated()).collect();
-        live.sort_by_key(|(place, signal)| (*place, signal.spec.name));
+        animated.sort_by_key(|(index, signal)| (*index, signal.spec.name));
         let sequences = members.iter().flat_map(|&task| &plan.tasks[task].sequences);
         let sequences = sequences.map(|(_, sequence)| sequence.clone()).collect();
-        Self { members, live, sequences, timeline: plan.timeline, keys: Mutex::new(vec![first]) }
+        Self { members, animated, sequences, timeline: plan.timeline, keys: Mutex::new(vec![first]) }
     }
 
     pub fn interval(&self, frame: i32) -> Interval {
@@ -162,13 +164,13 @@ impl Chain {
     /// `frame` must not be before the timeline's start.
     pub fn key(&self, frame: i32) -> Key {
         let mut keys = self.keys.lock().unwrap_or_else(PoisonError::into_inner);
-        let place = (frame - self.timeline.start) as usize;
-        while keys.len() <= place {
+        let index = (frame - self.timeline.start) as usize;
+        while keys.len() <= index {
             let next =
                 self.after(keys[keys.len() - 1], self.interval(self.timeline.start + keys.len() as i32));
             keys.push(next);
         }
-        keys[place]
+        keys[index]
     }
 
     /// A signal counts only once it has left its first value, so keying a later change keeps the frames before it.
@@ -178,11 +180,11 @@ impl Chain {
             hasher.number(interval.seconds);
             let end = f64::from(interval.frame);
             self.sequences.iter().for_each(|sequence| hasher.bytes(&sequence.key([end - 1.0, end]).0));
-            for (place, signal) in &self.live {
+            for (index, signal) in &self.animated {
                 let first = signal.at(self.timeline.start.into()).ok();
                 let values: Vec<_> = interval.instants().map(|instant| signal.at(instant).ok()).collect();
                 if values.iter().any(|value| *value != first) {
-                    hasher.number(*place as f64);
+                    hasher.number(*index as f64);
                     hasher.text(signal.spec.name);
                     values.iter().for_each(|value| hasher.value(value.as_ref()));
                 }

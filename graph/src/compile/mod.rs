@@ -61,15 +61,15 @@ pub fn compile(document: &Document, registry: &Registry, files: &mut Files) -> C
     let values::Values { timeline, signals, controls } =
         values::check(document, &scopes, registry, &mut diagnostics);
     wires::check(document, registry, &mut diagnostics);
-    let is_sound = |diagnostics: &[Diagnostic]| !diagnostics.iter().any(Diagnostic::is_error);
+    let is_valid = |diagnostics: &[Diagnostic]| !diagnostics.iter().any(Diagnostic::is_error);
 
     let mut plan = None;
-    if is_sound(&diagnostics) {
+    if is_valid(&diagnostics) {
         let inputs = resolve::inputs(document, registry, &signals, &mut diagnostics);
         let mut tasks = order::needed_tasks(document, registry, &inputs, &signals, &mut diagnostics);
         paths.extend(files.attach(document, registry, &mut tasks, &mut diagnostics));
         keys::identify(&mut tasks, timeline);
-        plan = is_sound(&diagnostics).then_some(Plan { timeline, tasks });
+        plan = is_valid(&diagnostics).then_some(Plan { timeline, tasks });
     }
     let mut diagnostics: Vec<_> =
         diagnostics.into_iter().map(|diagnostic| document.locate(diagnostic)).collect();

@@ -42,7 +42,7 @@ pub(super) fn needed_tasks(
     }
 
     let order = depth_first(outputs, |node| inputs[node].concat()).unwrap_or_default();
-    let places: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
+    let indices: HashMap<usize, usize> = order.iter().copied().zip(0..).collect();
     let task = |&node: &usize| {
         let name = name_of(document, node);
         for input in unwired(node) {
@@ -55,7 +55,7 @@ pub(super) fn needed_tasks(
             descriptor: descriptor(node).clone(),
             inputs: inputs[node]
                 .iter()
-                .map(|wires| wires.iter().map(|source| places[source]).collect())
+                .map(|wires| wires.iter().map(|source| indices[source]).collect())
                 .collect(),
             signals: signals[name].clone(),
             files: Vec::new(),

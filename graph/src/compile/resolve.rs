@@ -19,15 +19,18 @@ pub(super) fn inputs(
 ) -> Vec<Vec<Vec<usize>>> {
     let mut inputs = vec![Vec::new(); document.nodes.len()];
     // What stands in for each node downstream: itself, something upstream of it, or nothing.
-    let mut stand_in: Vec<Option<usize>> = vec![None; document.nodes.len()];
-    for place in sorted(document, 0..document.nodes.len()).unwrap_or_default() {
-        let name = name_of(document, place);
-        let node = &document.nodes[place];
+    let mut replacement: Vec<Option<usize>> = vec![None; document.nodes.len()];
+    for index in sorted(document, 0..document.nodes.len()).unwrap_or_default() {
+        let name = name_of(document, index);
+        let node = &document.nodes[index];
         let Some(descriptor) = registry.find(&node.type_id) else { continue };
         let sources = |port: &str| -> Vec<Option<usize>> {
-            node.wires(port).iter().map(|wire| stand_in[document.nodes.get_index_of(&wire.node)?]).collect()
+            node.wires(port)
+                .iter()
+                .map(|wire| replacement[document.nodes.get_index_of(&wire.node)?])
+                .collect()
         };
-        inputs[place] = descriptor
+        inputs[index] = descriptor
             .inputs
             .iter()
             .map(|input| sources(input.name).into_iter().flatten().collect())
@@ -40,7 +43,7 @@ pub(super) fn inputs(
             .find(|input| passes(input.port_type))
             .map(|input| sources(input.name))
             .unwrap_or_default();
-        stand_in[place] = match descriptor.behaviour {
+        replacement[index] = match descriptor.behaviour {
             _ if node.bypass => through.first().copied().flatten(),
             Behaviour::Switch if through.is_empty() => None,
             Behaviour::Switch => match chosen(&signals[name], through.len()) {
@@ -50,7 +53,7 @@ pub(super) fn inputs(
                     through[0]
                 }
             },
-            _ => Some(place),
+            _ => Some(index),
         };
     }
     inputs
@@ -61,10 +64,10 @@ fn chosen(signals: &[Signal], wires: usize) -> Result<usize, Diagnostic> {
     let wrong = |why: String| Diagnostic::error(why).on_field("select");
     let wire = match signals[0].at(0.0)? {
         Value::Text(case) => {
-            let place = cases.iter().position(|known| *known == case);
-            place.ok_or_else(|| wrong(unknown("case", &case, cases.iter().map(String::as_str))))? as f64
+            let index = cases.iter().position(|known| *known == case);
+            index.ok_or_else(|| wrong(unknown("case", &case, cases.iter().map(String::as_str))))? as f64
         }
-        Value::Number(place) => place,
+        Value::Number(index) => index,
         _ => unreachable!("`select` is text or a number"),
     };
     match (0.0..wires as f64).contains(&wire) {

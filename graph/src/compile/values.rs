@@ -15,13 +15,13 @@ use crate::signal::Signal;
 use crate::timeline::Timeline;
 use crate::value::Value;
 
-const DEEPEST_CONTROLS: usize = 24;
+const MAX_CONTROL_DEPTH: usize = 24;
 /// Starts the error of a parameter whose control is at fault.
 const IN_CONTROL: &str = "in the control";
 
 pub(super) struct Values {
     pub timeline: Timeline,
-    /// Of every node whose values are all sound.
+    /// The signals of every node whose values are all valid.
     pub signals: HashMap<String, Vec<Signal>>,
     pub controls: HashMap<String, Arc<Term>>,
 }
@@ -49,7 +49,10 @@ pub(super) fn check(
         let local_name = owner.map_or(name.as_str(), |(_, local)| local);
         if let Err(why) = check_control_name(local_name).and_then(|()| scope.control(name)) {
             let error = Diagnostic::error(why).on_field(local_name);
-            diagnostics.push(owner.iter().fold(error, |error, (node, _)| error.on_node(node)));
+            diagnostics.push(match owner {
+                Some((node, _)) => error.on_node(node),
+                None => error,
+            });
         }
     }
     let mut signals = HashMap::new();
@@ -155,7 +158,7 @@ fn node_signals(
 struct Scope<'a> {
     document: &'a Document,
     scopes: &'a Scopes,
-    /// Of the group that the expression is in. Its controls hide those further out.
+    /// The name prefix of the group that the expression is in. Its controls hide those further out.
     prefix: &'a str,
     /// `None` while the timeline itself is worked out.
     timeline: Option<Timeline>,
@@ -208,7 +211,8 @@ impl<'a> Scope<'a> {
             Param::Keys(keys) => curve::check(keys).map(|()| Arc::new(Term::Curve(keys.clone()))),
             Param::Expr(source) => parse(source, &mut |name| self.lookup(name)),
             Param::Unknown(text) => Err(format!(
-                "cannot read `{}`. Write a number, (x, y, z), \"text\", Expr(\"…\") or Keys([(frame, value), …])",
+                "cannot read `{}`. Write a number, (x, y, z), \"text\", Expr(\"…\") or \
+                 Keys([(frame, value), …])",
                 text.chars().take(60).collect::<String>()
             )),
         }
@@ -244,8 +248,8 @@ impl<'a> Scope<'a> {
                 self.open[first..].join(" → ")
             ));
         }
-        if self.open.len() == DEEPEST_CONTROLS {
-            return Err(format!("controls build on each other more than {DEEPEST_CONTROLS} deep"));
+        if self.open.len() == MAX_CONTROL_DEPTH {
+            return Err(format!("controls build on each other more than {MAX_CONTROL_DEPTH} deep"));
         }
         self.open.push(name.to_owned());
         let outer =

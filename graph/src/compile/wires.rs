@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::descriptor::PortType;
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::document::{DEEPEST, Document, Wire};
+use crate::document::{Document, MAX_GROUP_DEPTH, Wire};
 use crate::registry::Registry;
 
 pub(super) fn check(document: &Document, registry: &Registry, diagnostics: &mut Vec<Diagnostic>) {
@@ -21,7 +21,7 @@ pub(super) fn check(document: &Document, registry: &Registry, diagnostics: &mut 
                 Some(input) if !input.many && wires.len() > 1 => {
                     Some(format!("this input takes one wire, and has {}", wires.len()))
                 }
-                Some(_) => wires.iter().find_map(|from| misfit(document, registry, from, name, port)),
+                Some(_) => wires.iter().find_map(|from| port_mismatch(document, registry, from, name, port)),
             };
             diagnostics.extend(problem.map(|why| Diagnostic::error(why).on_node(name).on_field(port)));
         }
@@ -40,19 +40,25 @@ pub fn wire_problem(
     if upstream.iter().any(|&other| name_of(document, other) == node) {
         return Some(format!("`{}` depends on `{node}`, so this wire would make a cycle", from.node));
     }
-    misfit(document, registry, from, node, input)
+    port_mismatch(document, registry, from, node, input)
 }
 
 /// What an output carries, looking through switches and into groups. It is [`PortType::ANY`] while they are unwired.
 pub fn output_type(document: &Document, registry: &Registry, from: &Wire) -> Option<PortType> {
-    document.carried(registry, from, DEEPEST)
+    document.carried_type(registry, from, MAX_GROUP_DEPTH)
 }
 
 pub(crate) fn has_cycle(document: &Document) -> bool {
     sorted(document, 0..document.nodes.len()).is_err()
 }
 
-fn misfit(document: &Document, registry: &Registry, from: &Wire, node: &str, input: &str) -> Option<String> {
+fn port_mismatch(
+    document: &Document,
+    registry: &Registry,
+    from: &Wire,
+    node: &str,
+    input: &str,
+) -> Option<String> {
     let Some(source) = document.nodes.get(&from.node) else {
         return Some(unknown("node", &from.node, document.nodes.keys().map(String::as_str)));
     };
@@ -87,7 +93,7 @@ pub(super) fn name_of(document: &Document, node: usize) -> &str {
     document.nodes.get_index(node).map_or("", |(name, _)| name)
 }
 
-/// The places of `roots` and all that is wired into them, sources first; or those of a cycle.
+/// The indices of `roots` and all that is wired into them, in topological order. The error lists a cycle.
 pub(super) fn sorted(
     document: &Document,
     roots: impl IntoIterator<Item = usize>,
@@ -103,7 +109,7 @@ pub(super) fn sorted(
     depth_first(roots, sources)
 }
 
-/// Iterative, since a chain of nodes can be longer than the stack is deep.
+/// A depth-first post-order, or a cycle. It is iterative, since a chain can be longer than the stack is deep.
 pub(super) fn depth_first(
     roots: impl IntoIterator<Item = usize>,
     sources: impl Fn(usize) -> Vec<usize>,

@@ -51,14 +51,14 @@ impl Layout {
     }
 
     /// Puts the comments of `other` under an entry.
-    pub fn graft(&mut self, entry: &[&str], other: &Self) {
+    pub fn insert_under(&mut self, entry: &[&str], other: &Self) {
         let under =
             |path: &EntryPath| entry.iter().map(|&key| key.to_owned()).chain(path.iter().cloned()).collect();
         self.comments.extend(other.comments.iter().map(|(path, comments)| (under(path), comments.clone())));
     }
 
-    /// Puts all comments of a node that has gone above another, or else at the end of the nodes.
-    pub fn bequeath(&mut self, name: &str, heir: Option<&str>) {
+    /// Moves all comments of a removed node to above its `successor`, or else to the end of the nodes.
+    pub fn hand_over_comments(&mut self, name: &str, successor: Option<&str>) {
         let left = self
             .take(&["nodes", name])
             .comments
@@ -68,9 +68,9 @@ impl Layout {
         if !lines.is_empty() {
             let comments = self
                 .comments
-                .entry(["nodes"].into_iter().chain(heir).map(str::to_owned).collect())
+                .entry(["nodes"].into_iter().chain(successor).map(str::to_owned).collect())
                 .or_default();
-            if heir.is_some() { &mut comments.above } else { &mut comments.closing }.splice(..0, lines);
+            if successor.is_some() { &mut comments.above } else { &mut comments.closing }.splice(..0, lines);
         }
     }
 

@@ -15,9 +15,11 @@ use crate::diagnostic::Diagnostic;
 pub(crate) use layout::{Comments, EntryPath, Layout};
 pub use written::Param;
 
-pub(crate) const MOST_NODES: usize = 5000;
+/// The version of the files that this release writes.
+pub const FORMAT_VERSION: u32 = 1;
+pub(crate) const MAX_NODES: usize = 5000;
 /// How deep groups may nest.
-pub(crate) const DEEPEST: usize = 16;
+pub(crate) const MAX_GROUP_DEPTH: usize = 16;
 
 /// An output of a node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,11 +43,11 @@ impl fmt::Display for Wire {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub type_id: String,
-    /// Only those that were set.
+    /// Only the parameters that were set.
     pub params: IndexMap<String, Param>,
     pub inputs: IndexMap<String, Vec<Wire>>,
     pub bypass: bool,
-    /// Its place on the canvas.
+    /// Its position on the canvas.
     pub at: Option<[f32; 2]>,
     /// Fields that this version does not know, as RON.
     pub(crate) unknown: IndexMap<String, String>,
@@ -55,7 +57,7 @@ impl Node {
     pub(crate) const FIELDS: [&str; 5] = ["type", "params", "inputs", "bypass", "at"];
     /// Starts the type of a node that stands for one of the project's groups, whose name follows.
     pub const GROUP: &str = "group:";
-    /// The same for a group in a file of its own, whose path follows.
+    /// Starts the type of a node that stands for an asset: a group in a file of its own, whose path follows.
     pub const ASSET: &str = "asset:";
     /// The types of the nodes through which wires enter and leave a group.
     pub const INLETS: &str = "group_inputs";
@@ -83,7 +85,7 @@ impl Node {
         self.type_id.starts_with(Self::GROUP) || self.type_id.starts_with(Self::ASSET)
     }
 
-    /// Whether it is one of the two that a group's wires pass through.
+    /// Whether it is the node for a group's inputs or for its outputs.
     pub fn is_group_boundary(&self) -> bool {
         [Self::INLETS, Self::OUTLETS].contains(&self.type_id.as_str())
     }
@@ -94,13 +96,13 @@ pub struct Document {
     pub(crate) timeline: IndexMap<String, Param>,
     pub(crate) controls: IndexMap<String, Param>,
     pub(crate) nodes: IndexMap<String, Node>,
-    /// Those of a project are all here, however they nest.
+    /// All of a project's group definitions are here, however they nest.
     pub(crate) groups: IndexMap<String, Arc<Document>>,
     pub(crate) unknown: IndexMap<String, String>,
     pub(crate) layout: Arc<Layout>,
     /// The file that it came from, which its paths are relative to.
     pub(crate) path: Option<PathBuf>,
-    /// What they are relative to while it has no file.
+    /// The folder that its paths are relative to while it has no file.
     pub(crate) unsaved_folder: PathBuf,
 }
 
@@ -134,7 +136,7 @@ impl Document {
 
     /// `wanted`, or that with a number, so that no node has the name yet.
     pub fn free_name(&self, wanted: &str) -> String {
-        free(wanted, |name| self.nodes.contains_key(name))
+        unique_name(wanted, |name| self.nodes.contains_key(name))
     }
 
     /// The names of the groups that it defines.
@@ -157,7 +159,7 @@ impl Document {
     }
 
     pub(crate) fn free_group_name(&self, wanted: &str) -> String {
-        free(wanted, |name| self.groups.contains_key(name))
+        unique_name(wanted, |name| self.groups.contains_key(name))
     }
 
     pub(crate) fn wires_mut(&mut self) -> impl Iterator<Item = &mut Wire> {
@@ -190,7 +192,7 @@ impl Document {
 }
 
 /// `wanted` in letters, digits and `_`, with a number if it `is_used`.
-pub(crate) fn free(wanted: &str, is_used: impl Fn(&str) -> bool) -> String {
+pub(crate) fn unique_name(wanted: &str, is_used: impl Fn(&str) -> bool) -> String {
     let cleaned: String = wanted
         .chars()
         .map(|c| if c.is_alphanumeric() || !(c.is_ascii() || c.is_control()) { c } else { '_' })
@@ -212,7 +214,7 @@ pub(crate) fn check_node_name(name: &str) -> Result<(), String> {
 }
 
 /// Says why a new node cannot be called `name`, if it cannot.
-pub(crate) fn check_free(document: &Document, name: &str) -> Result<(), String> {
+pub(crate) fn check_new_name(document: &Document, name: &str) -> Result<(), String> {
     check_node_name(name)?;
     if document.nodes.contains_key(name) { Err(format!("there is a node `{name}` already")) } else { Ok(()) }
 }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Document;
-use crate::filesystem::real;
+use crate::filesystem::normal_path;
 
 /// The folder that built-in files seem to be in.
 pub(crate) const BUILT_IN: &str = "builtin:";
@@ -32,8 +32,8 @@ impl Document {
         if file.starts_with(BUILT_IN) {
             return file.to_string_lossy().replace('\\', "/");
         }
-        let file = real(file);
-        let folder = real(self.folder());
+        let file = normal_path(file);
+        let folder = normal_path(self.folder());
         let shared = file.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
         // Across drives, or with only the root in common, a relative path would help nobody.
         if self.path.is_none()

@@ -4,20 +4,23 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::compile::has_cycle;
-use crate::document::{Document, Layout, Node, Param, Wire, check_free, free};
+use crate::document::{Document, Layout, Node, Param, Wire, check_new_name, unique_name};
 use crate::expression::substitute;
 use crate::registry::Registry;
 use crate::value::Value;
 
 /// On the canvas, from a group's outermost nodes to its inputs and outputs.
 const MARGIN: f32 = 210.0;
+/// Limits on writing a group's controls into its expressions, which could double them at every level.
+const MAX_INLINE_DEPTH: usize = 8;
+const MAX_INLINE_BYTES: usize = 4096;
 
 /// Makes `names` the contents of a new group, and puts a node called `name` in their place.
 pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) -> Result<(), String> {
     let mut outer = document.clone();
     let mut inside = Document::default();
     let is_taken = |member: &String, node: &mut Node| names.contains(member) && !node.is_group_boundary();
-    let place = outer.nodes.iter().position(|(member, _)| names.contains(member)).unwrap_or(0);
+    let index = outer.nodes.iter().position(|(member, _)| names.contains(member)).unwrap_or(0);
     inside.nodes = outer.nodes.extract_if(.., is_taken).collect();
     if inside.nodes.is_empty() {
         return Err("select the nodes to group first".into());
@@ -27,14 +30,14 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
     let group = outer.free_group_name(name);
     let mut instance = Node::new(&format!("{}{group}", Node::GROUP));
     let mut exits = Node::new(Node::OUTLETS);
-    // Each wire that crosses goes through a port of `doorway`, and is then one from `via`.
-    let reroute = |wire: &mut Wire, doorway: &mut Node, via: &str| {
-        let known = doorway.inputs.iter().find(|(_, wires)| wires[0] == *wire).map(|(port, _)| port.clone());
+    // Each wire that crosses the group's edge goes into a port of `boundary`, and then comes from `via`.
+    let reroute = |wire: &mut Wire, boundary: &mut Node, via: &str| {
+        let known = boundary.inputs.iter().find(|(_, wires)| wires[0] == *wire).map(|(port, _)| port.clone());
         let port = known.unwrap_or_else(|| {
-            let wanted = if doorway.inputs.contains_key(&wire.port) { &wire.node } else { &wire.port };
-            free(wanted, |port| doorway.inputs.contains_key(port))
+            let wanted = if boundary.inputs.contains_key(&wire.port) { &wire.node } else { &wire.port };
+            unique_name(wanted, |port| boundary.inputs.contains_key(port))
         });
-        doorway.inputs.insert(port.clone(), vec![std::mem::replace(wire, Wire::new(via, &port))]);
+        boundary.inputs.insert(port.clone(), vec![std::mem::replace(wire, Wire::new(via, &port))]);
     };
     inside
         .wires_mut()
@@ -45,11 +48,12 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
         .filter(|wire| members.contains(&wire.node))
         .for_each(|wire| reroute(wire, &mut exits, name));
 
-    let places: Vec<[f32; 2]> = inside.nodes.values().filter_map(|node| node.at).collect();
-    let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
+    let positions: Vec<[f32; 2]> = inside.nodes.values().filter_map(|node| node.at).collect();
+    let mean =
+        |axis: usize| (positions.iter().map(|at| at[axis]).sum::<f32>() / positions.len() as f32).round();
     let mut entries = Node::new(Node::INLETS);
     let edge = |pick: fn(f32, f32) -> f32, margin: f32| {
-        Some([places.iter().map(|at| at[0]).reduce(pick)? + margin, mean(1)])
+        Some([positions.iter().map(|at| at[0]).reduce(pick)? + margin, mean(1)])
     };
     entries.at = edge(f32::min, -MARGIN);
     exits.at = edge(f32::max, MARGIN);
@@ -58,10 +62,10 @@ pub(crate) fn collapse(document: &mut Document, names: &[String], name: &str) ->
     inside.nodes.insert(outlets, exits);
     for member in &members {
         let taken = Arc::make_mut(&mut outer.layout).take(&["nodes", member]);
-        Arc::make_mut(&mut inside.layout).graft(&["nodes", member], &taken);
+        Arc::make_mut(&mut inside.layout).insert_under(&["nodes", member], &taken);
     }
-    check_free(&outer, name)?;
-    outer.nodes.shift_insert(place.min(outer.nodes.len()), name.to_owned(), instance);
+    check_new_name(&outer, name)?;
+    outer.nodes.shift_insert(index.min(outer.nodes.len()), name.to_owned(), instance);
     outer.set_group(&group, inside);
     if has_cycle(&outer) && !has_cycle(document) {
         return Err(
@@ -89,7 +93,7 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
             ));
         }
     }
-    let place = outer.nodes.shift_remove_full(name).map_or(0, |(place, ..)| place);
+    let index = outer.nodes.shift_remove_full(name).map_or(0, |(index, ..)| index);
     outer.adopt_groups(&mut inside);
     let mut renamed: HashMap<&str, String> = HashMap::new();
     for (member, _) in inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()) {
@@ -98,7 +102,7 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
                 || outer.nodes.contains_key(wanted)
                 || renamed.values().any(|known| known == wanted)
         };
-        renamed.insert(member, if is_used(member) { free(member, is_used) } else { member.clone() });
+        renamed.insert(member, if is_used(member) { unique_name(member, is_used) } else { member.clone() });
     }
     let outward = |wires: &[Wire]| -> Vec<Wire> {
         let follow = |wire: &Wire| match renamed.get(wire.node.as_str()) {
@@ -108,20 +112,21 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
         wires.iter().flat_map(follow).collect()
     };
     for wires in outer.nodes.values_mut().flat_map(|node| node.inputs.values_mut()) {
-        let follow = |wire: &Wire| match inside.departures().find(|(port, _)| **port == wire.port) {
+        let follow = |wire: &Wire| match inside.outgoing_wires().find(|(port, _)| **port == wire.port) {
             _ if wire.node != name => vec![wire.clone()],
             found => found.map_or_else(Vec::new, |(_, wires)| outward(wires)),
         };
         *wires = wires.iter().flat_map(follow).collect();
     }
     let members: Vec<_> = inside.nodes.iter().filter(|(_, node)| !node.is_group_boundary()).collect();
-    let places: Vec<[f32; 2]> = members.iter().filter_map(|(_, node)| node.at).collect();
-    let mean = |axis: usize| (places.iter().map(|at| at[axis]).sum::<f32>() / places.len() as f32).round();
+    let positions: Vec<[f32; 2]> = members.iter().filter_map(|(_, node)| node.at).collect();
+    let mean =
+        |axis: usize| (positions.iter().map(|at| at[axis]).sum::<f32>() / positions.len() as f32).round();
     for (count, (member, node)) in members.into_iter().enumerate() {
         let mut node = node.clone();
         node.inputs.values_mut().for_each(|wires| *wires = outward(wires));
         for param in node.params.values_mut() {
-            *param = spelled_out(param, &inside, &instance, 0)?;
+            *param = inline_controls(param, &inside, &instance, 0)?;
         }
         node.at = node
             .at
@@ -129,30 +134,30 @@ pub(crate) fn ungroup(document: &mut Document, registry: &Registry, name: &str) 
             .map(|(position, at)| [0, 1].map(|axis| position[axis] - mean(axis) + at[axis]));
         node.bypass |= instance.bypass;
         let comments = Layout::clone(&inside.layout).take(&["nodes", member]);
-        Arc::make_mut(&mut outer.layout).graft(&["nodes", &renamed[member.as_str()]], &comments);
-        outer.nodes.shift_insert(place + count, renamed[member.as_str()].clone(), node);
+        Arc::make_mut(&mut outer.layout).insert_under(&["nodes", &renamed[member.as_str()]], &comments);
+        outer.nodes.shift_insert(index + count, renamed[member.as_str()].clone(), node);
     }
     outer.nodes.values_mut().for_each(|node| node.inputs.retain(|_, wires| !wires.is_empty()));
-    let heir = outer.nodes.get_index(place).map(|(heir, _)| heir.clone());
-    Arc::make_mut(&mut outer.layout).bequeath(name, heir.as_deref());
+    let successor = outer.nodes.get_index(index).map(|(successor, _)| successor.clone());
+    Arc::make_mut(&mut outer.layout).hand_over_comments(name, successor.as_deref());
     *document = outer;
     Ok(())
 }
 
 /// A parameter from inside a group, with the group's own controls replaced by what they are for `instance`.
-fn spelled_out(param: &Param, inside: &Document, instance: &Node, depth: usize) -> Result<Param, String> {
+fn inline_controls(param: &Param, inside: &Document, instance: &Node, depth: usize) -> Result<Param, String> {
     let Param::Expr(source) = param else { return Ok(param.clone()) };
-    if depth > 8 || source.len() > 4096 {
+    if depth > MAX_INLINE_DEPTH || source.len() > MAX_INLINE_BYTES {
         return Err("the group's parameters build on each other too deeply to be written out".into());
     }
     let given = |control: &str| {
-        let usual = inside.controls.get(control)?;
+        let default = inside.controls.get(control)?;
         Some(
             instance
                 .params
                 .get(control)
                 .cloned()
-                .map_or_else(|| spelled_out(usual, inside, instance, depth + 1), Ok),
+                .map_or_else(|| inline_controls(default, inside, instance, depth + 1), Ok),
         )
     };
     if let Some(whole) = given(source.trim()) {

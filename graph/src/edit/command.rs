@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::collapse::{collapse, ungroup};
 use crate::compile::wire_problem;
-use crate::document::{Document, MOST_NODES, Node, Param, Wire, check_free};
+use crate::document::{Document, MAX_NODES, Node, Param, Wire, check_new_name};
 use crate::expression::check_control_name;
 use crate::registry::Registry;
 
@@ -94,8 +94,8 @@ impl Command {
     pub fn apply(self, document: &mut Document, registry: &Registry) -> Result<(), String> {
         match self {
             Self::AddNode { name, node } => {
-                check_free(document, &name)?;
-                check_room(document, 1)?;
+                check_new_name(document, &name)?;
+                check_node_count(document, 1)?;
                 document.nodes.insert(name, node);
             }
             Self::RemoveNode { name } => {
@@ -104,10 +104,10 @@ impl Command {
                 Arc::make_mut(&mut document.layout).move_node(&name, None);
             }
             Self::RenameNode { name, to } => {
-                check_free(document, &to)?;
-                let (place, _, node) =
+                check_new_name(document, &to)?;
+                let (index, _, node) =
                     document.nodes.shift_remove_full(&name).ok_or_else(|| missing(&name))?;
-                document.nodes.shift_insert(place, to.clone(), node);
+                document.nodes.shift_insert(index, to.clone(), node);
                 let wires = document.wires_mut();
                 wires.filter(|wire| wire.node == name).for_each(|wire| wire.node.clone_from(&to));
                 Arc::make_mut(&mut document.layout).move_node(&name, Some(&to));
@@ -122,7 +122,9 @@ impl Command {
                 set(&mut node.params, name.clone(), param.filter(|param| !is_default(param)));
             }
             Self::SetControl { name, param } => {
-                param.as_ref().map_or(Ok(()), |_| check_control_name(&name))?;
+                if param.is_some() {
+                    check_control_name(&name)?;
+                }
                 set(&mut document.controls, name, param);
             }
             Self::SetTimeline { name, param } => set(&mut document.timeline, name, param),
@@ -134,7 +136,9 @@ impl Command {
                 let many = inputs.iter().any(|port| port.name == input && port.many);
                 let wires = node_mut(document, &node)?.inputs.entry(input).or_default();
                 if !wires.contains(&from) {
-                    wires.retain(|_| many);
+                    if !many {
+                        wires.clear();
+                    }
                     wires.push(from);
                 }
             }
@@ -155,8 +159,8 @@ impl Command {
             }
             Self::SetType { name, type_id } => node_mut(document, &name)?.type_id = type_id,
             Self::Merge { part } => {
-                part.nodes.keys().try_for_each(|name| check_free(document, name))?;
-                check_room(document, part.nodes.len())?;
+                part.nodes.keys().try_for_each(|name| check_new_name(document, name))?;
+                check_node_count(document, part.nodes.len())?;
                 document.merge(*part);
             }
             Self::Collapse { nodes, name } => collapse(document, &nodes, &name)?,
@@ -192,10 +196,10 @@ fn node_mut<'a>(document: &'a mut Document, name: &str) -> Result<&'a mut Node, 
     document.nodes.get_mut(name).ok_or_else(|| missing(name))
 }
 
-/// Or the saved project would not open.
-fn check_room(document: &Document, more: usize) -> Result<(), String> {
-    let fits = document.nodes.len() + more <= MOST_NODES;
-    fits.then_some(()).ok_or_else(|| format!("a project may have at most {MOST_NODES} nodes"))
+/// Refuses more nodes than a saved project could be opened with.
+fn check_node_count(document: &Document, more: usize) -> Result<(), String> {
+    let fits = document.nodes.len() + more <= MAX_NODES;
+    fits.then_some(()).ok_or_else(|| format!("a project may have at most {MAX_NODES} nodes"))
 }
 
 fn set(params: &mut IndexMap<String, Param>, name: String, param: Option<Param>) {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::document::{Document, Layout, Node, Param, free};
+use crate::document::{Document, Layout, Node, Param, unique_name};
 use crate::expression::substitute;
 
 impl Document {
@@ -15,7 +15,7 @@ impl Document {
             self.nodes.iter().filter(|(name, node)| names.contains(name) && !node.is_group_boundary())
         {
             part.nodes.insert(name.clone(), node.clone());
-            Arc::make_mut(&mut part.layout).graft(&["nodes", name], &layout.take(&["nodes", name]));
+            Arc::make_mut(&mut part.layout).insert_under(&["nodes", name], &layout.take(&["nodes", name]));
         }
         let kept: Vec<String> = part.nodes.keys().cloned().collect();
         part.retain_wires(|wire| kept.contains(&wire.node));
@@ -66,7 +66,7 @@ impl Document {
         }
     }
 
-    /// Controls that it has already keep their values.
+    /// Adds the nodes, controls and groups of `part`. Controls that it has already keep their values.
     pub(crate) fn merge(&mut self, mut part: Self) {
         self.adopt_groups(&mut part);
         for (name, param) in part.controls {
@@ -74,7 +74,7 @@ impl Document {
         }
         for (name, node) in part.nodes {
             let comments = Arc::make_mut(&mut part.layout).take(&["nodes", &name]);
-            Arc::make_mut(&mut self.layout).graft(&["nodes", &name], &comments);
+            Arc::make_mut(&mut self.layout).insert_under(&["nodes", &name], &comments);
             self.nodes.insert(name, node);
         }
     }
@@ -85,7 +85,7 @@ impl Document {
         if groups.iter().all(|(name, group)| self.groups.get(name).is_none_or(|existing| existing == group)) {
             return self.groups.extend(groups);
         }
-        // One that is the same may hold one that is not, so none is shared.
+        // An equal group may contain an unequal one, so every group whose name clashes is renamed.
         let mut renamed = HashMap::<String, String>::new();
         for name in groups.keys().filter(|name| self.groups.contains_key(*name)) {
             let is_used = |wanted: &str| {
@@ -93,7 +93,7 @@ impl Document {
                     || groups.contains_key(wanted)
                     || renamed.values().any(|new_name| new_name == wanted)
             };
-            renamed.insert(name.clone(), free(name, is_used));
+            renamed.insert(name.clone(), unique_name(name, is_used));
         }
         let levels = groups.values_mut().map(Arc::make_mut).chain([other]);
         for node in levels.flat_map(|level| level.nodes.values_mut()) {

@@ -6,7 +6,7 @@ use super::command::Command;
 use crate::document::Document;
 use crate::registry::Registry;
 
-const MOST_UNDO_STEPS: usize = 500;
+const MAX_UNDO_STEPS: usize = 500;
 
 /// A document and its earlier and later states.
 pub struct History {
@@ -67,7 +67,7 @@ impl History {
         let before = std::mem::replace(&mut self.current, Arc::new(document));
         if !std::mem::replace(&mut self.joining, true) {
             self.earlier.push(before);
-            self.earlier.drain(..self.earlier.len().saturating_sub(MOST_UNDO_STEPS));
+            self.earlier.drain(..self.earlier.len().saturating_sub(MAX_UNDO_STEPS));
         }
         self.later.clear();
     }
@@ -90,11 +90,15 @@ impl History {
 
     pub fn undo(&mut self) {
         self.end_step();
-        self.later.extend(self.earlier.pop().map(|state| std::mem::replace(&mut self.current, state)));
+        if let Some(state) = self.earlier.pop() {
+            self.later.push(std::mem::replace(&mut self.current, state));
+        }
     }
 
     pub fn redo(&mut self) {
         self.end_step();
-        self.earlier.extend(self.later.pop().map(|state| std::mem::replace(&mut self.current, state)));
+        if let Some(state) = self.later.pop() {
+            self.earlier.push(std::mem::replace(&mut self.current, state));
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::command::Command;
-use crate::document::{Document, free};
+use crate::document::{Document, unique_name};
 use crate::registry::Registry;
 
 impl Document {
@@ -21,9 +21,9 @@ impl Document {
                 .rsplit_once('_')
                 .filter(|(_, end)| end.parse::<u32>().is_ok())
                 .map_or(&*name, |(stem, _)| stem);
-            let new = if is_used(&name) { free(stem, is_used) } else { name.clone() };
+            let new = if is_used(&name) { unique_name(stem, is_used) } else { name.clone() };
             node.at = node.at.map(|at| [0, 1].map(|axis| (at[axis] + offset[axis]).round()));
-            Arc::make_mut(&mut part.layout).graft(&["nodes", &new], &layout.take(&["nodes", &name]));
+            Arc::make_mut(&mut part.layout).insert_under(&["nodes", &new], &layout.take(&["nodes", &name]));
             renamed.insert(name, new.clone());
             part.nodes.insert(new, node);
         }

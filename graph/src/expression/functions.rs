@@ -23,7 +23,7 @@ pub(super) const NAMES: [&str; 19] = [
     "smoothstep",
     "sqrt",
 ];
-const LONGEST_TEXT: usize = 4096;
+const MAX_TEXT_BYTES: usize = 4096;
 
 pub(super) fn apply(function: &str, arguments: &[Value]) -> Result<Value, String> {
     use Value::{Bool, Number, Text, Vector};
@@ -37,13 +37,13 @@ pub(super) fn apply(function: &str, arguments: &[Value]) -> Result<Value, String
         ("&&", [Bool(a), Bool(b)]) => Some(Bool(*a && *b)),
         ("||", [Bool(a), Bool(b)]) => Some(Bool(*a || *b)),
         ("!", [Bool(a)]) => Some(Bool(!a)),
-        ("+", [Text(a), Text(b)]) if a.len() + b.len() <= LONGEST_TEXT => Some(Text(format!("{a}{b}"))),
+        ("+", [Text(a), Text(b)]) if a.len() + b.len() <= MAX_TEXT_BYTES => Some(Text(format!("{a}{b}"))),
         ("(x, y, z)", [Number(x), Number(y), Number(z)]) => Some(Vector([*x, *y, *z])),
         (".x", [Vector([part, _, _])]) | (".y", [Vector([_, part, _])]) | (".z", [Vector([_, _, part])]) => {
             Some(Number(*part))
         }
         ("length", [Vector([x, y, z])]) => Some(Number(x.hypot(*y).hypot(*z))),
-        _ => part_by_part(function, arguments),
+        _ => componentwise(function, arguments),
     };
     let kinds = || arguments.iter().map(Value::kind_name).collect::<Vec<_>>().join(" and ");
     result.ok_or_else(|| {
@@ -52,7 +52,7 @@ pub(super) fn apply(function: &str, arguments: &[Value]) -> Result<Value, String
 }
 
 /// Arithmetic on numbers, or on each part of vectors; there a number stands for three of itself.
-fn part_by_part(function: &str, arguments: &[Value]) -> Option<Value> {
+fn componentwise(function: &str, arguments: &[Value]) -> Option<Value> {
     let part = |index: usize| {
         let number = |argument: &Value| match argument {
             Value::Number(number) => Some(*number),

@@ -7,7 +7,7 @@ use super::functions::NAMES;
 use crate::diagnostic::unknown;
 use crate::value::Value;
 
-const DEEPEST: usize = 48;
+const MAX_DEPTH: usize = 48;
 /// Operators and how tightly they bind. Longer ones come before those that they start with.
 const OPERATORS: [(&str, u8); 14] = [
     ("||", 1),
@@ -46,9 +46,11 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn expected(&self, what: &str) -> String {
         let rest = self.rest.trim_start();
-        let place = self.source[..self.source.len() - rest.len()].chars().count() + 1;
+        let column = self.source[..self.source.len() - rest.len()].chars().count() + 1;
         match rest.chars().next() {
-            Some(found) => format!("expected {what} at character {place} of the expression, found `{found}`"),
+            Some(found) => {
+                format!("expected {what} at character {column} of the expression, found `{found}`")
+            }
             None => format!("the expression ends where {what} should be"),
         }
     }
@@ -67,8 +69,8 @@ impl<'a> Parser<'a> {
     /// Operands joined by operators that bind tighter than `floor`.
     fn binary(&mut self, floor: u8) -> Parsed {
         self.depth += 1;
-        if self.depth > DEEPEST {
-            return Err(format!("the expression nests more than {DEEPEST} deep"));
+        if self.depth > MAX_DEPTH {
+            return Err(format!("the expression nests more than {MAX_DEPTH} deep"));
         }
         let mut left = match ["-", "!"].into_iter().find(|prefix| self.take(prefix)) {
             Some(prefix) => Term::call(prefix, vec![self.binary(PREFIX)?])?,

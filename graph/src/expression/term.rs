@@ -7,14 +7,14 @@ use crate::curve::{self, Keyframe};
 use crate::value::Value;
 
 /// Controls that build on each other could otherwise double the work at every level.
-const MOST_OPERATIONS: usize = 1000;
+const MAX_OPERATIONS: usize = 1000;
 
 /// A value that may depend on the frame. Controls are inlined and constants folded as it is built.
 #[derive(Debug, PartialEq)]
 pub(crate) enum Term {
     Constant(Value),
     Frame,
-    /// Of a copy, in a parameter that is worked out for each.
+    /// The number of a copy, in a parameter that is worked out for each copy.
     Index,
     Curve(Vec<Keyframe>),
     Call {
@@ -43,8 +43,8 @@ impl Term {
         let call = Self::Call { function, arguments, cost };
         match constant {
             true => Ok(Arc::new(Self::Constant(call.at(0.0)?))),
-            false if cost > MOST_OPERATIONS => {
-                Err(format!("with its controls, the expression has more than {MOST_OPERATIONS} parts"))
+            false if cost > MAX_OPERATIONS => {
+                Err(format!("with its controls, the expression has more than {MAX_OPERATIONS} parts"))
             }
             false => Ok(Arc::new(call)),
         }

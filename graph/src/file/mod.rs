@@ -14,17 +14,15 @@ use crate::filesystem::{read_limited, temporary_beside};
 
 pub(crate) use read::parse_param;
 
-/// The version of the files that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
-const LARGEST_PROJECT: u64 = 16 << 20;
+const MAX_PROJECT_BYTES: u64 = 16 << 20;
 
 impl Document {
     /// Reads a project from text. `path` is what messages name and what the project's paths are relative to.
     pub fn parse(text: &str, path: Option<&Path>) -> Result<Self, Diagnostic> {
-        if text.len() as u64 > LARGEST_PROJECT {
+        if text.len() as u64 > MAX_PROJECT_BYTES {
             return Err(Diagnostic::error(format!(
                 "the text is over the limit of {} MiB",
-                LARGEST_PROJECT >> 20
+                MAX_PROJECT_BYTES >> 20
             ))
             .in_file(path, None));
         }
@@ -55,7 +53,7 @@ impl Document {
                 "this is a mesh, not a project. Drop it on the editor's window, or try `flotsam inspect`";
             return Err(Diagnostic::error(advice).in_file(Some(path), None));
         }
-        let bytes = read_limited(path, LARGEST_PROJECT)
+        let bytes = read_limited(path, MAX_PROJECT_BYTES)
             .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
         Self::parse(&text::decode(&bytes).map_err(|error| error.in_file(Some(path), None))?, Some(path))
             .map(|document| document.read_from(&bytes))

@@ -6,12 +6,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::FORMAT_VERSION;
 use super::syntax::{Entry, Form, Lines, Tree, parse};
 use crate::curve::{Ease, Keyframe};
 use crate::diagnostic::Diagnostic;
 use crate::document::{
-    Comments, Document, EntryPath, Layout, MOST_NODES, Node, Param, Wire, check_node_name,
+    Comments, Document, EntryPath, FORMAT_VERSION, Layout, MAX_NODES, Node, Param, Wire, check_node_name,
 };
 use crate::value::Value;
 
@@ -81,7 +80,7 @@ pub(crate) fn parse_param(text: &str) -> Option<Param> {
 struct Reader<'a> {
     text: &'a str,
     lines: &'a Lines<'a>,
-    /// Those not yet given to an entry.
+    /// The comments that no entry has been given yet.
     comments: &'a [Range<usize>],
     layout: Layout,
     path: EntryPath,
@@ -92,14 +91,14 @@ impl Reader<'_> {
         self.lines.error(tree.span.start, message)
     }
 
-    /// One that both projects and groups have, or one that is unknown.
+    /// Reads a section that both projects and groups have, or keeps an unknown one.
     fn section(&mut self, document: &mut Document, key: &str, value: &Tree) -> Result<(), Diagnostic> {
         match key {
             "controls" => document.controls = self.params(value, "the controls")?,
             "nodes" => self.entries(value, "the nodes", |reader, name, value| {
                 check_node_name(name).map_err(|why| reader.error(value, why))?;
-                if document.nodes.len() == MOST_NODES {
-                    return Err(reader.error(value, format!("a project may have at most {MOST_NODES} nodes")));
+                if document.nodes.len() == MAX_NODES {
+                    return Err(reader.error(value, format!("a project may have at most {MAX_NODES} nodes")));
                 }
                 document
                     .nodes
@@ -125,7 +124,10 @@ impl Reader<'_> {
             Form::Number(number) if number == f64::from(FORMAT_VERSION) => Ok(()),
             Form::Number(number) if number > f64::from(FORMAT_VERSION) => Err(self.error(
                 version,
-                format!("the project has format version {number}, and this Flotsam reads up to {FORMAT_VERSION}. Use a newer Flotsam"),
+                format!(
+                    "the project has format version {number}, and this Flotsam reads \
+                     up to {FORMAT_VERSION}. Use a newer Flotsam"
+                ),
             )),
             _ => Err(self.error(version, format!("`version` must be {FORMAT_VERSION}"))),
         }

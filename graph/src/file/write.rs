@@ -2,8 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::FORMAT_VERSION;
-use crate::document::{Comments, Document, EntryPath, Layout, Node, Param, Wire};
+use crate::document::{Comments, Document, EntryPath, FORMAT_VERSION, Layout, Node, Param, Wire};
 use crate::value::{number_text, quoted};
 
 const INDENT: &str = "    ";
@@ -24,7 +23,7 @@ pub(super) fn document(document: &Document) -> String {
     let mut layout = Layout { comments: document.layout.comments.clone(), ..Layout::default() };
     if !document.groups.is_empty() {
         let groups = document.groups.iter().map(|(name, group)| {
-            layout.graft(&["groups", name], &group.layout);
+            layout.insert_under(&["groups", name], &group.layout);
             (name.clone(), Item::Group('(', graph(group).into()))
         });
         fields.push(("groups".to_owned(), Item::Group('{', groups.collect())));

@@ -3,12 +3,12 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-/// Linux gives up after as many.
-const MOST_LINKS: usize = 40;
+/// Linux also gives up after this many symbolic links.
+const MAX_LINKS: usize = 40;
 
-/// Absolute, and with no link or `..` left in it. It need not exist, and a link may lead to a file that does not.
+/// The absolute path, with no link or `..` left in it. It need not exist, and a link may lead to a file that does not.
 pub fn real_path(path: &Path) -> io::Result<PathBuf> {
-    let mut links_left = MOST_LINKS;
+    let mut links_left = MAX_LINKS;
     follow(PathBuf::new(), &std::path::absolute(Path::new(".").join(path))?, &mut links_left)
 }
 

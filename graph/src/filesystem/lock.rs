@@ -5,19 +5,23 @@ use std::io;
 use std::path::Path;
 
 /// On a file system without locks it holds nothing. Files are still written atomically there.
-pub(crate) struct Lease(File);
+pub(crate) struct FileLock(File);
 
 fn open(path: &Path) -> io::Result<File> {
     OpenOptions::new().read(true).write(true).create(true).truncate(false).open(path)
 }
 
-impl Lease {
+impl FileLock {
     pub fn shared(path: &Path) -> io::Result<Self> {
-        open(path).inspect(|file| drop(file.lock_shared())).map(Self)
+        let file = open(path)?;
+        file.lock_shared().ok();
+        Ok(Self(file))
     }
 
     pub fn exclusive(path: &Path) -> io::Result<Self> {
-        open(path).inspect(|file| drop(file.lock())).map(Self)
+        let file = open(path)?;
+        file.lock().ok();
+        Ok(Self(file))
     }
 
     pub fn is_taken(path: &Path) -> bool {
@@ -32,7 +36,7 @@ impl Lease {
     }
 }
 
-impl Drop for Lease {
+impl Drop for FileLock {
     /// Closing is not enough while a child process that is just starting has a copy of the file.
     fn drop(&mut self) {
         self.0.unlock().ok();

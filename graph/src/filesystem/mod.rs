@@ -7,7 +7,10 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 pub use links::real_path;
-pub(crate) use lock::Lease;
+pub(crate) use lock::FileLock;
+
+/// The largest file that a node may read.
+pub(crate) const MAX_INPUT_BYTES: u64 = 2 << 30;
 
 /// A hidden file with ordinary permissions, in the folder of `target`, to be renamed over it.
 pub(crate) fn temporary_beside(target: &Path) -> std::io::Result<tempfile::NamedTempFile> {
@@ -47,8 +50,8 @@ pub(crate) fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-/// Absolute, and without links or `..` as far as it exists.
-pub(crate) fn real(path: &Path) -> PathBuf {
+/// The absolute path, with its folders resolved if they exist. Unlike [`real_path`], it leaves a link to a file as it is.
+pub(crate) fn normal_path(path: &Path) -> PathBuf {
     let path = Path::new(".").join(path);
     let through_parent = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     let whole = || if path.is_dir() { path.canonicalize().ok() } else { None };

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use super::history::{PastResult, ResultHistory};
 use super::program::Program;
-use super::trail::{Step, Trail};
 use crate::cache::Record;
 use crate::context::{Context, Data, Setting};
 use crate::descriptor::Behaviour;
@@ -14,16 +14,22 @@ use crate::key::Key;
 use crate::timeline::Timeline;
 use crate::trace::Span;
 
+struct Evaluated {
+    data: Data,
+    warnings: Vec<Diagnostic>,
+}
+
 /// Remembers one frame's results, so that moving a light does not mesh the water again.
 #[derive(Default)]
 pub struct Evaluator {
-    results: HashMap<Key, (Data, Vec<Diagnostic>)>,
+    results: HashMap<Key, Evaluated>,
     /// The frame, and the state hashes, that `results` belong to.
-    of: (i32, Vec<String>),
-    /// Of the tasks that have a memory, and the timeline that they hold for.
-    trails: HashMap<Key, Trail>,
+    frame: i32,
+    state_hashes: Vec<String>,
+    /// The earlier results of the tasks that have a memory, and the timeline that they hold for.
+    histories: HashMap<Key, ResultHistory>,
     timeline: Timeline,
-    /// Whether those go on from what they have, without looking for earlier frames.
+    /// Whether those tasks go on from the results that they have, without looking for earlier frames.
     is_leading_in: bool,
 }
 
@@ -44,31 +50,33 @@ impl Evaluator {
     ) -> Result<Data, Diagnostic> {
         let tasks = &program.plan().tasks;
         let timeline = program.plan().timeline;
-        let of = (frame, records.iter().map(|(_, record)| record.state_hash()).collect());
+        let state_hashes: Vec<String> = records.iter().map(|(_, record)| record.state_hash()).collect();
+        let is_same_frame = self.frame == frame && self.state_hashes == state_hashes;
         let is_current =
             |identity: &Key| self.timeline == timeline && tasks.iter().any(|task| task.identity == *identity);
-        self.results.retain(|identity, _| self.of == of && is_current(identity));
-        self.trails.retain(|identity, _| is_current(identity));
-        self.of = of;
+        self.results.retain(|identity, _| is_same_frame && is_current(identity));
+        self.histories.retain(|identity, _| is_current(identity));
+        self.frame = frame;
+        self.state_hashes = state_hashes;
         self.timeline = timeline;
 
         let mut needed = program.plan().upstream(task);
         needed.sort_unstable();
-        for place in needed {
-            let task = &tasks[place];
+        for index in needed {
+            let task = &tasks[index];
             if !self.results.contains_key(&task.identity) {
-                let result = match (task.descriptor.behaviour, program.description(place)) {
-                    (_, Some(data)) => Ok((data, Vec::new())),
+                let result = match (task.descriptor.behaviour, program.description(index)) {
+                    (_, Some(data)) => Ok(Evaluated { data, warnings: Vec::new() }),
                     (Behaviour::Frame(node), _) if task.descriptor.memory.is_some() => {
-                        self.go_on(program, place, frame, node, cancel)
+                        self.run_with_memory(program, index, frame, node, cancel)
                     }
-                    (Behaviour::Frame(node), _) => self.run(program, place, frame, node, None, cancel),
+                    (Behaviour::Frame(node), _) => self.run(program, index, frame, node, None, cancel),
                     _ => {
-                        let record = records.iter().find(|(simulation, _)| *simulation == place);
+                        let record = records.iter().find(|(simulation, _)| *simulation == index);
                         let (_, record) = record.expect("the caller gives every record");
                         record
-                            .open(&*program.stepped(place).own.simulation, frame)
-                            .map(|data| (data, Vec::new()))
+                            .open(&*program.stepped(index).own.simulation, frame)
+                            .map(|data| Evaluated { data, warnings: Vec::new() })
                     }
                 };
                 self.results.insert(
@@ -76,9 +84,9 @@ impl Evaluator {
                     result.map_err(|error| error.on_node(&task.name).at_frame(frame))?,
                 );
             }
-            warnings.extend(self.results[&task.identity].1.iter().cloned());
+            warnings.extend(self.results[&task.identity].warnings.iter().cloned());
         }
-        Ok(self.results[&tasks[task].identity].0.clone())
+        Ok(self.results[&tasks[task].identity].data.clone())
     }
 
     /// Shows one of the frames of [`Plan::lead_in`](crate::Plan::lead_in) to the nodes upstream of `task` that have a memory.
@@ -106,58 +114,66 @@ impl Evaluator {
     }
 
     /// Runs a node that has a memory, after those of the frames before that it needs.
-    fn go_on(
+    fn run_with_memory(
         &mut self,
         program: &Program,
-        place: usize,
+        index: usize,
         frame: i32,
         node: fn(&Context) -> Result<Data, Diagnostic>,
         cancel: &AtomicBool,
-    ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
+    ) -> Result<Evaluated, Diagnostic> {
         let plan = program.plan();
-        let task = &program.plan().tasks[place];
-        let needed = (frame - plan.lead_in(&[place])).max(plan.timeline.start);
+        let task = &program.plan().tasks[index];
+        let needed = (frame - plan.lead_in(&[index])).max(plan.timeline.start);
         if !self.is_leading_in {
             let first = self
-                .trails
+                .histories
                 .get(&task.identity)
-                .and_then(|trail| trail.best(needed, frame))
-                .map_or(needed, |step| step.frame + 1);
-            self.replay(program, place, first..frame, cancel)?;
+                .and_then(|history| history.latest_usable(needed, frame))
+                .map_or(needed, |past| past.frame + 1);
+            self.replay(program, index, first..frame, cancel)?;
         }
-        let before = self.trails.get(&task.identity).and_then(|trail| trail.at(frame - 1)).cloned();
-        let (data, mut warnings) =
-            self.run(program, place, frame, node, before.as_ref().map(|step| &step.data), cancel)?;
-        let since = before.map_or(frame, |step| step.since);
+        let before = self.histories.get(&task.identity).and_then(|history| history.at(frame - 1)).cloned();
+        let Evaluated { data, mut warnings } =
+            self.run(program, index, frame, node, before.as_ref().map(|past| &past.data), cancel)?;
+        let since = before.map_or(frame, |past| past.since);
         if since > needed {
-            let message = "some of it is missing, since the frames before are not in the cache. Play from the start, or bake";
+            let message = "some of it is missing, since the frames before are not in the cache. \
+                 Play from the start, or bake";
             warnings.push(Diagnostic::warning(message).on_node(&task.name));
         }
-        self.trails.entry(task.identity).or_default().keep(Step { frame, since, data: data.clone() });
-        Ok((data, warnings))
+        self.histories.entry(task.identity).or_default().keep(PastResult {
+            frame,
+            since,
+            data: data.clone(),
+        });
+        Ok(Evaluated { data, warnings })
     }
 
     /// Leads in through those of `frames` that come after the last one that the cache lacks.
     fn replay(
         &mut self,
         program: &Program,
-        place: usize,
+        index: usize,
         frames: std::ops::Range<i32>,
         cancel: &AtomicBool,
     ) -> Result<(), Diagnostic> {
         let Some(cache) = program.resources().cache.as_ref().filter(|_| !frames.is_empty()) else {
             return Ok(());
         };
-        let held = program
+        let cached = program
             .retention(cache, frames.start..=frames.end - 1)
             .iter()
             .rev()
-            .take_while(|held| held.is_some())
+            .take_while(|cached| cached.is_some())
             .count();
-        let simulations = program.plan().simulations_for(&[place]);
-        let mut earlier =
-            Self { trails: std::mem::take(&mut self.trails), timeline: self.timeline, ..Self::default() };
-        let outcome = (frames.end - held as i32..frames.end).try_for_each(|frame| {
+        let simulations = program.plan().simulations_for(&[index]);
+        let mut earlier = Self {
+            histories: std::mem::take(&mut self.histories),
+            timeline: self.timeline,
+            ..Self::default()
+        };
+        let outcome = (frames.end - cached as i32..frames.end).try_for_each(|frame| {
             if cancel.load(Ordering::Relaxed) {
                 return Err(Diagnostic::error("cancelled"));
             }
@@ -165,26 +181,26 @@ impl Evaluator {
                 .iter()
                 .map(|&simulation| Some((simulation, program.cached(cache, simulation, frame)?)))
                 .collect();
-            records.map_or(Ok(()), |records| earlier.lead_in(program, place, frame, &records, cancel))
+            records.map_or(Ok(()), |records| earlier.lead_in(program, index, frame, &records, cancel))
         });
-        self.trails = earlier.trails;
+        self.histories = earlier.histories;
         outcome
     }
 
     fn run(
         &self,
         program: &Program,
-        place: usize,
+        index: usize,
         frame: i32,
         node: fn(&Context) -> Result<Data, Diagnostic>,
         previous: Option<&Data>,
         cancel: &AtomicBool,
-    ) -> Result<(Data, Vec<Diagnostic>), Diagnostic> {
+    ) -> Result<Evaluated, Diagnostic> {
         let tasks = &program.plan().tasks;
         let resources = program.resources();
-        let stage = program.frame_stage(place);
+        let stage = program.frame_stage(index);
         let results = |wires: &Vec<usize>| {
-            wires.iter().map(|&input| self.results[&tasks[input].identity].0.clone()).collect()
+            wires.iter().map(|&input| self.results[&tasks[input].identity].data.clone()).collect()
         };
         let setting = Setting {
             timeline: program.plan().timeline,
@@ -197,9 +213,9 @@ impl Evaluator {
         };
         let began = Instant::now();
         let (data, mut notes) =
-            Context::run(&tasks[place], node, tasks[place].inputs.iter().map(results).collect(), setting)?;
+            Context::run(&tasks[index], node, tasks[index].inputs.iter().map(results).collect(), setting)?;
         notes.spans.push(Span::since(&stage.node, &stage.name, began));
         resources.trace.record(Self::WORKER, frame, notes.spans);
-        Ok((data, notes.warnings))
+        Ok(Evaluated { data, warnings: notes.warnings })
     }
 }

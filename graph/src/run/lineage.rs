@@ -7,19 +7,26 @@ use crate::compile::{Chain, Plan};
 use crate::key::Key;
 use crate::simulation::Simulation;
 
-/// A simulation on one device, and the run that its frames are filed under.
+/// A simulation's exact state at a frame.
+#[derive(Clone)]
+pub(super) struct Checkpoint {
+    pub frame: i32,
+    pub state: Arc<Vec<u8>>,
+}
+
+/// A [maker](Simulation::maker) at work: a simulation on one device, and the run that its frames are filed under.
 #[derive(Clone)]
 pub(super) struct Maker {
     pub simulation: Arc<dyn Simulation>,
     pub run: Run,
-    /// A frame and its checkpoint, if this maker took over there and did not start at the first.
-    pub origin: Option<(i32, Arc<Vec<u8>>)>,
+    /// The checkpoint that this maker took over from, if it did not start at the first frame.
+    pub origin: Option<Checkpoint>,
 }
 
 /// The CPU's frames after a fault. They are marked as a branch, since neither device alone would make them.
 pub(super) struct Branch {
     taken_over: Maker,
-    /// For earlier frames that have left the cache.
+    /// Remakes, on the CPU, the earlier frames that have left the cache.
     from_the_start: Maker,
 }
 
@@ -66,14 +73,14 @@ impl Lineage {
 
     /// The first frame that differs since the CPU took over.
     pub fn branch_start(&self) -> Option<i32> {
-        Some(self.branch.get()?.taken_over.origin.as_ref().map_or(i32::MIN, |(frame, _)| frame + 1))
+        Some(self.branch.get()?.taken_over.origin.as_ref().map_or(i32::MIN, |origin| origin.frame + 1))
     }
 
     /// `origin` is the last checkpoint that the simulation's own device made.
-    pub fn fall_back(&self, simulation: Arc<dyn Simulation>, origin: Option<(i32, Arc<Vec<u8>>)>) {
+    pub fn fall_back(&self, simulation: Arc<dyn Simulation>, origin: Option<Checkpoint>) {
         let from_the_start = maker(simulation, self.chain.run(), &self.revision);
         let mut taken_over = from_the_start.clone();
-        if let Some((frame, _)) = origin {
+        if let Some(Checkpoint { frame, .. }) = origin {
             taken_over.run.maker = format!("{}{frame}", self.branch_prefix(&from_the_start));
             taken_over.origin = origin;
         }
@@ -103,25 +110,23 @@ impl Lineage {
                         Retention::Cached,
                     )
                     .ok()??;
-                Some((
-                    frame,
-                    cache
-                        .get(&self.own.run, self.chain.key(frame), Content::Checkpoint, Retention::Cached)
-                        .ok()??,
-                ))
+                let key = self.chain.key(frame);
+                let state = cache.get(&self.own.run, key, Content::Checkpoint, Retention::Cached).ok()??;
+                Some(Checkpoint { frame, state })
             };
-            let (frame, state) =
-                cache.bakers(&self.own.run).into_iter().filter_map(origin).max_by_key(|(frame, _)| *frame)?;
-            self.fall_back(on_cpu.simulation, Some((frame, state)));
+            let origins = cache.bakers(&self.own.run).into_iter().filter_map(origin);
+            let latest = origins.max_by_key(|origin| origin.frame)?;
+            let frame = latest.frame;
+            self.fall_back(on_cpu.simulation, Some(latest));
             Some(frame)
         })
     }
 
-    /// Those whose `frame` counts as ours, the best first. The last makes it if none has it.
+    /// The makers whose `frame` counts as ours, the best first. The last makes the frame if none has it.
     pub fn makers(&self, frame: i32) -> Vec<&Maker> {
         match self.branch.get() {
             None => vec![&self.own],
-            Some(branch) if branch.taken_over.origin.as_ref().is_none_or(|(at, _)| frame > *at) => {
+            Some(branch) if branch.taken_over.origin.as_ref().is_none_or(|origin| frame > origin.frame) => {
                 vec![&branch.taken_over]
             }
             Some(branch) => vec![&self.own, &branch.from_the_start],
@@ -132,7 +137,7 @@ impl Lineage {
         self.makers(frame).pop().unwrap_or(&self.own)
     }
 
-    /// The one that makes new frames now.
+    /// The maker of new frames now.
     pub fn latest(&self) -> &Maker {
         self.maker(i32::MAX)
     }

@@ -1,16 +1,16 @@
 //! The executor. It runs a plan's tasks, for the editor and the command line alike. A simulation is one
 //! opaque task: the order of the stages within a step is its own affair.
 
+mod driver;
 mod evaluator;
 mod foreign;
+mod history;
 mod lineage;
 mod pipeline;
 mod preview;
 mod program;
 mod request;
 mod runner;
-mod track;
-mod trail;
 mod writer;
 
 pub(crate) use crate::stage::Stage;

@@ -12,7 +12,7 @@ use crate::stage::{Phase, Stage};
 const PROGRAM_BYTES: u64 = 20_000_000;
 /// The allocator holds on to freed memory for a while: about this share of what is in use, up to so many bytes.
 const SLACK_SHARE: f64 = 0.8;
-const MOST_SLACK: u64 = 20_000_000;
+const MAX_SLACK: u64 = 20_000_000;
 /// A graphics driver with its compiled kernels.
 const DRIVER_BYTES: u64 = 150_000_000;
 
@@ -22,9 +22,9 @@ pub struct Transfer {
     pub buffer: String,
     pub to: Lane,
     pub bytes: u64,
-    /// How often.
+    /// How often it crosses.
     pub phase: Phase,
-    /// The first stage that needs it there, by its place in the pipeline.
+    /// The index of the first stage that needs it there.
     pub before: usize,
 }
 
@@ -35,9 +35,9 @@ pub struct Pipeline {
     pub transfers: Vec<Transfer>,
     /// The bytes of main memory that the program itself takes, with any graphics driver. The budget does not pay for them.
     pub overhead: u64,
-    /// Those that reading a mesh takes for a moment, beyond all else.
+    /// The bytes that reading a mesh takes for a moment, beyond all else.
     pub scratch: u64,
-    /// Those that simulations gain by the end of the timeline.
+    /// The bytes that simulations gain by the end of the timeline.
     pub growth: u64,
 }
 
@@ -46,10 +46,9 @@ impl Pipeline {
         stages.sort_by_key(|stage| stage.phase);
         let mut writers: HashMap<&str, Vec<(&Stage, u64)>> = HashMap::new();
         for stage in &stages {
-            stage
-                .writes
-                .iter()
-                .for_each(|(buffer, bytes)| writers.entry(buffer).or_default().push((stage, *bytes)));
+            for (buffer, bytes) in &stage.writes {
+                writers.entry(buffer).or_default().push((stage, *bytes));
+            }
         }
         let mut transfers: Vec<Transfer> = Vec::new();
         for (before, reader) in stages.iter().enumerate() {
@@ -83,7 +82,7 @@ impl Pipeline {
     pub(super) fn count_overhead(&mut self, scratch: u64, is_software: impl FnOnce() -> bool) {
         let repeated = self.stages.iter().filter(|stage| stage.phase != Phase::Once);
         let running = total(repeated.filter(|stage| stage.placement.lane == Lane::Cpu));
-        let slack = MOST_SLACK
+        let slack = MAX_SLACK
             .min((SLACK_SHARE * self.of_stages(Lane::Cpu).saturating_add(self.growth) as f64) as u64);
         let driver = match self.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu) {
             true if is_software() => DRIVER_BYTES.saturating_add(self.of_stages(Lane::Gpu)),
@@ -140,7 +139,7 @@ impl Pipeline {
         self.stages.iter().filter(counts).filter_map(|stage| stage.seconds).sum()
     }
 
-    /// A node's share of those; `None` if it has none.
+    /// A node's share of the measured work in a frame; `None` if it has none.
     pub fn share(&self, node: &str) -> Option<f64> {
         Some(self.frame_seconds(Some(node)))
             .filter(|&seconds| seconds > 0.0)

@@ -13,8 +13,11 @@ use crate::simulation::Stepper;
 
 enum State {
     Saved(Vec<u8>),
-    /// With the identity of the task that made it.
-    Running(Key, Box<dyn Stepper>),
+    Running {
+        /// The identity of the task that made the stepper.
+        identity: Key,
+        stepper: Box<dyn Stepper>,
+    },
 }
 
 /// [`Runner::preview`](super::Runner::preview) starts one.
@@ -50,8 +53,8 @@ impl Preview {
                 stepper.take_over(&saved, cancel).map(|()| stepper)
             };
             let mut stepper = match self.states.remove(&task.name) {
-                Some(State::Running(identity, stepper)) if identity == task.identity => stepper,
-                Some(State::Running(_, mut stepper)) => restored(stepper.save()?()?)?,
+                Some(State::Running { identity, stepper }) if identity == task.identity => stepper,
+                Some(State::Running { mut stepper, .. }) => restored(stepper.save()?()?)?,
                 Some(State::Saved(saved)) => restored(saved)?,
                 None => {
                     return Err(
@@ -60,10 +63,12 @@ impl Preview {
                 }
             };
             let interval = lineage.chain.interval(self.frame);
-            hand.into_iter().for_each(|hand| stepper.feel(hand, interval));
+            if let Some(hand) = hand {
+                stepper.feel(hand, interval);
+            }
             stepper.advance(interval, cancel)?;
             let published = stepper.publish()?;
-            self.states.insert(task.name.clone(), State::Running(task.identity, stepper));
+            self.states.insert(task.name.clone(), State::Running { identity: task.identity, stepper });
             let header = Header {
                 state_hash: published.state_hash,
                 particles: published.particles,

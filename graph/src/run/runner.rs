@@ -8,19 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel, sync_channel};
 use std::time::Duration;
 
+use super::driver::{Driver, DriverState, Progress, RunContext};
 use super::preview::Preview;
 use super::program::Program;
 use super::request::{Event, Purpose, Request, RunStats};
-use super::track::{Commission, Driver, News, Track};
 use crate::cache::{Cache, Record};
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::timeline::Timeline;
 
 /// The finished frames of one simulation that may wait for the caller.
-const QUEUE: usize = 2;
+const QUEUE_LENGTH: usize = 2;
 /// How often a caller that waits for a frame hears of progress and looks at `cancel`.
-const ATTENTION: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 type Listener<'a> = &'a mut dyn FnMut(Event) -> Result<(), Diagnostic>;
 /// Carries one simulation's frames, each with the simulation's task.
@@ -29,13 +29,13 @@ type Queue = Receiver<Result<(usize, Record), Diagnostic>>;
 pub struct Runner {
     cache: Arc<Cache>,
     /// By simulate node.
-    tracks: HashMap<String, Track>,
+    states: HashMap<String, DriverState>,
     pub stats: RunStats,
 }
 
 impl Runner {
     pub fn new(cache: Arc<Cache>) -> Self {
-        Self { cache, tracks: HashMap::new(), stats: RunStats::default() }
+        Self { cache, states: HashMap::new(), stats: RunStats::default() }
     }
 
     pub fn cache(&self) -> &Cache {
@@ -50,17 +50,17 @@ impl Runner {
         cancel: &AtomicBool,
     ) -> Result<Preview, Diagnostic> {
         let request = Request { is_final: false, ..Request::new(Vec::new(), frame..=frame, Purpose::Play) };
-        let commission =
-            Commission { program, request: &request, cache: &self.cache, cancel, news: channel().0 };
+        let context =
+            RunContext { program, request: &request, cache: &self.cache, cancel, progress: channel().0 };
         let state = |simulation: usize| {
             let name = &program.plan().tasks[simulation].name;
             let mut driver =
-                Driver::new(self.tracks.entry(name.clone()).or_default(), simulation, commission.clone());
+                Driver::new(self.states.entry(name.clone()).or_default(), simulation, context.clone());
             Ok((name.clone(), driver.state(frame).map_err(|error| error.on_node(name))?))
         };
-        let states: Result<Vec<_>, Diagnostic> =
+        let saved: Result<Vec<_>, Diagnostic> =
             program.plan().with_role(Role::Simulation).into_iter().map(state).collect();
-        Ok(Preview::new(frame, states?))
+        Ok(Preview::new(frame, saved?))
     }
 
     /// Gives `listen` the frames in order, on this thread, while later ones are stepped. Finished frames are
@@ -82,22 +82,22 @@ impl Runner {
             )));
         }
         let stop = AtomicBool::new(false);
-        let (news, heard) = channel();
-        self.tracks.retain(|name, _| plan.tasks.iter().any(|task| task.name == *name));
-        request
-            .simulations
-            .iter()
-            .for_each(|&task| _ = self.tracks.entry(plan.tasks[task].name.clone()).or_default());
-        let mut tracks: HashMap<&str, &mut Track> =
-            self.tracks.iter_mut().map(|(name, track)| (name.as_str(), track)).collect();
-        let commission = Commission { program, request, cache: &self.cache, cancel: &stop, news };
+        let (sender, progress) = channel();
+        self.states.retain(|name, _| plan.tasks.iter().any(|task| task.name == *name));
+        for &task in &request.simulations {
+            self.states.entry(plan.tasks[task].name.clone()).or_default();
+        }
+        let mut states: HashMap<&str, &mut DriverState> =
+            self.states.iter_mut().map(|(name, state)| (name.as_str(), state)).collect();
+        let context = RunContext { program, request, cache: &self.cache, cancel: &stop, progress: sender };
         let driver = |&simulation: &usize| {
-            let track = tracks.remove(plan.tasks[simulation].name.as_str());
-            Driver::new(track.expect("each simulation is asked for once"), simulation, commission.clone())
+            let state = states.remove(plan.tasks[simulation].name.as_str());
+            Driver::new(state.expect("each simulation is asked for once"), simulation, context.clone())
         };
         let mut drivers: Vec<Driver> = request.simulations.iter().map(driver).collect();
 
-        let mut stream = Stream { request, next: first, retried: None, cancel, stop: &stop, heard, listen };
+        let mut stream =
+            FrameStream { request, next: first, retried: None, cancel, stop: &stop, progress, listen };
         let outcome = stream.run(&mut drivers);
         if outcome.is_err() {
             for unwritten in drivers.iter_mut().filter_map(|driver| driver.flush().err()) {
@@ -124,7 +124,7 @@ enum Fault {
 }
 
 /// The caller's end of one run.
-struct Stream<'a> {
+struct FrameStream<'a> {
     request: &'a Request,
     /// The first frame that the caller has yet to get.
     next: i32,
@@ -133,11 +133,11 @@ struct Stream<'a> {
     cancel: &'a AtomicBool,
     /// Cancels the workers.
     stop: &'a AtomicBool,
-    heard: Receiver<News>,
+    progress: Receiver<Progress>,
     listen: Listener<'a>,
 }
 
-impl Stream<'_> {
+impl FrameStream<'_> {
     fn run(&mut self, drivers: &mut [Driver]) -> Result<(), Diagnostic> {
         loop {
             self.stop.store(false, Ordering::Relaxed);
@@ -146,7 +146,7 @@ impl Stream<'_> {
             let mut fault = None;
             std::thread::scope(|scope| {
                 let start = |driver| {
-                    let (queue, received) = sync_channel(QUEUE);
+                    let (queue, received) = sync_channel(QUEUE_LENGTH);
                     let frames = frames.clone();
                     scope.spawn(move || {
                         for made in step(driver, frames, is_final) {
@@ -194,7 +194,7 @@ impl Stream<'_> {
         self.retried.replace(self.next) != Some(self.next)
     }
 
-    /// Until all are given, or there is a device fault.
+    /// Gives the listener frames until it has them all, or there is a device fault.
     fn deliver(&mut self, queues: &[Queue]) -> Result<Option<Fault>, Diagnostic> {
         while self.request.frames.contains(&self.next) {
             let mut records =
@@ -214,11 +214,11 @@ impl Stream<'_> {
 
     fn receive(&mut self, queue: &Queue) -> Result<(usize, Record), Diagnostic> {
         loop {
-            let received = queue.recv_timeout(ATTENTION);
-            for news in self.heard.try_iter() {
-                (self.listen)(match news {
-                    News::Simulated(frame) => Event::Reached(frame),
-                    News::Warning(warning) => Event::Warning(warning),
+            let received = queue.recv_timeout(POLL_INTERVAL);
+            for progress in self.progress.try_iter() {
+                (self.listen)(match progress {
+                    Progress::Simulated(frame) => Event::Reached(frame),
+                    Progress::Warning(warning) => Event::Warning(warning),
                 })?;
             }
             match received {

@@ -13,7 +13,7 @@ use crate::trace::{Span, Trace};
 
 pub(super) const WRITE_FRAME: &str = "write cache";
 /// With more jobs than this waiting, the simulation waits too.
-const QUEUE: usize = 2;
+const QUEUE_LENGTH: usize = 2;
 
 pub(super) struct Job {
     pub run: Run,
@@ -42,26 +42,30 @@ impl Job {
     }
 }
 
-type Thread = (SyncSender<Job>, JoinHandle<Result<(), Diagnostic>>);
+struct Worker {
+    queue: SyncSender<Job>,
+    thread: JoinHandle<Result<(), Diagnostic>>,
+}
 
 /// Jobs are done in order, and none after one that fails. So a checkpoint's frames are all there before it is.
 #[derive(Default)]
-pub(super) struct Writer(Option<Thread>);
+pub(super) struct Writer(Option<Worker>);
 
 impl Writer {
     /// Fails if an earlier job has.
     pub fn send(&mut self, cache: &Arc<Cache>, job: Job) -> Result<(), Diagnostic> {
-        let (queue, _) = self.0.get_or_insert_with(|| {
-            let (queue, jobs) = sync_channel::<Job>(QUEUE);
+        let Worker { queue, .. } = self.0.get_or_insert_with(|| {
+            let (queue, jobs) = sync_channel::<Job>(QUEUE_LENGTH);
             let cache = cache.clone();
-            (queue, std::thread::spawn(move || jobs.into_iter().try_for_each(|job| job.write(&cache))))
+            let thread = std::thread::spawn(move || jobs.into_iter().try_for_each(|job| job.write(&cache)));
+            Worker { queue, thread }
         });
         queue.send(job).or_else(|_| self.flush())
     }
 
     /// Waits until all is written.
     pub fn flush(&mut self) -> Result<(), Diagnostic> {
-        let Some((queue, thread)) = self.0.take() else { return Ok(()) };
+        let Some(Worker { queue, thread }) = self.0.take() else { return Ok(()) };
         drop(queue);
         thread.join().unwrap_or_else(|_| {
             Err(Diagnostic::error("Flotsam hit a bug of its own while writing the cache"))

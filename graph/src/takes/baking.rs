@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use super::take::clock_of;
-use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, namesakes};
+use super::{BUSY, RECORD, Take, Takes, cannot_write, checked_name, name_clashes};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
-use crate::filesystem::Lease;
+use crate::filesystem::FileLock;
 use crate::key::Key;
 use crate::registry::Registry;
 use crate::run::Program;
@@ -37,11 +37,11 @@ pub struct Label {
 pub struct Baking {
     takes: Takes,
     take: Take,
-    /// With the name and the pin that were asked for.
+    /// The take with the name and the pin that were asked for.
     wanted: Take,
     simulations: Vec<usize>,
     outdated: Option<Diagnostic>,
-    _busy: Lease,
+    _busy: FileLock,
 }
 
 impl Takes {
@@ -68,7 +68,7 @@ impl Takes {
         };
         let _lock = self.lock()?;
         let known = self.list().0;
-        let existing = known.iter().filter(|take| will_do(take, &wanted));
+        let existing = known.iter().filter(|take| can_record_as(take, &wanted));
         let mut take = match existing.max_by_key(|take| (!take.is_unfinished, take.name == wanted.name)) {
             Some(existing) => Take { made: wanted.made, ..existing.clone() },
             None => {
@@ -78,29 +78,30 @@ impl Takes {
         };
         wanted.id = take.id.clone();
         // A name that cannot be had is refused before the work.
-        let (_, others) = self.outgrown_and_others(&wanted, known);
-        namesakes(&wanted, &others)?;
+        let (_, others) = self.superseded_and_others(&wanted, known);
+        name_clashes(&wanted, &others)?;
 
         let folder = self.folder(&take.id);
-        let busy = std::fs::create_dir_all(&folder).and_then(|()| Lease::shared(&folder.join(BUSY)));
+        let busy = std::fs::create_dir_all(&folder).and_then(|()| FileLock::shared(&folder.join(BUSY)));
         let busy = busy.map_err(|error| cannot_write(&folder, error))?;
         // Naming it again brings its look up to date, but a pinned take that is whole stays as it is.
-        let is_remade = wanted.is_marked() && !(take.is_pinned && self.has_its_files(&take));
-        let is_outdated =
-            wanted.is_marked() && !is_remade && !self.records(&take, document, program.plan(), registry);
+        let is_remade = wanted.is_named_or_pinned() && !(take.is_pinned && self.has_its_files(&take));
+        let is_outdated = wanted.is_named_or_pinned()
+            && !is_remade
+            && !self.records(&take, document, program.plan(), registry);
         if is_remade || !folder.join(RECORD).exists() {
             take.project = wanted.project.clone();
             self.record_project(&take, document, program.plan(), registry)?;
         }
-        if wanted.is_marked() {
-            // They may change during a long bake. What cannot be kept is reported when it ends.
+        if wanted.is_named_or_pinned() {
+            // The files may change during a long bake. What cannot be kept is reported when it ends.
             self.copy_sources(&take)?;
         }
         self.write(&take)?;
         let outdated = is_outdated.then(|| {
             Diagnostic::warning(format!(
-                "the take `{}` has these frames, and keeps the project and the files that it was pinned with. \
-                 To give it the present ones, unpin it first",
+                "the take `{}` has these frames, and keeps the project and the files that it was pinned \
+                 with. To give it the present ones, unpin it first",
                 take.title()
             ))
         });
@@ -114,10 +115,10 @@ impl Takes {
         })
     }
 
-    /// A longer range takes the place of a take that it goes on from.
-    fn outgrown_and_others(&self, take: &Take, known: Vec<Take>) -> (Vec<Take>, Vec<Take>) {
+    /// Splits `known` into the takes that `take` replaces, since it goes on from them, and the others.
+    fn superseded_and_others(&self, take: &Take, known: Vec<Take>) -> (Vec<Take>, Vec<Take>) {
         known.into_iter().filter(|other| other.id != take.id).partition(|other| {
-            take.begins_with(other)
+            take.starts_with(other)
                 && (other.name == take.name || other.name.is_empty())
                 && !self.is_busy(other)
         })
@@ -125,10 +126,10 @@ impl Takes {
 }
 
 /// Whether a bake of `wanted` can be recorded as `take`.
-fn will_do(take: &Take, wanted: &Take) -> bool {
-    let is_same = wanted.begins_with(take);
+fn can_record_as(take: &Take, wanted: &Take) -> bool {
+    let is_same = wanted.starts_with(take);
     let name_fits = take.name == wanted.name || wanted.name.is_empty() || (is_same && take.name.is_empty());
-    take.begins_with(wanted) && name_fits && (is_same || !take.is_unfinished)
+    take.starts_with(wanted) && name_fits && (is_same || !take.is_unfinished)
 }
 
 impl Baking {
@@ -149,16 +150,16 @@ impl Baking {
                 take.makers.push((run, maker));
             }
         }
-        let (outgrown, others) = takes.outgrown_and_others(&take, takes.list().0);
-        let was_pinned = outgrown.iter().any(|other| other.is_pinned);
+        let (superseded, others) = takes.superseded_and_others(&take, takes.list().0);
+        let was_pinned = superseded.iter().any(|other| other.is_pinned);
         take.is_pinned |= self.wanted.is_pinned || was_pinned;
         take.is_unfinished = false;
-        let namesakes = namesakes(&take, &others)?;
-        let is_marked_now = self.wanted.is_pinned || was_pinned || !self.wanted.name.is_empty();
-        let mut warnings = if is_marked_now { takes.keep_files(&take, registry)? } else { Vec::new() };
-        warnings.extend(takes.write_with_name(&take, &namesakes)?);
+        let name_clashes = name_clashes(&take, &others)?;
+        let must_keep_files = self.wanted.is_pinned || was_pinned || !self.wanted.name.is_empty();
+        let mut warnings = if must_keep_files { takes.keep_files(&take, registry)? } else { Vec::new() };
+        warnings.extend(takes.write_with_name(&take, &name_clashes)?);
         warnings.extend(self.outdated);
-        for other in outgrown {
+        for other in superseded {
             std::fs::remove_dir_all(takes.folder(&other.id)).ok();
         }
         Ok((take, warnings))

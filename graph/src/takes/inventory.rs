@@ -22,7 +22,7 @@ pub struct DiskContents {
     pub frames_on_disk: usize,
     /// The numbers of the other frames.
     pub missing: Vec<i32>,
-    /// Of its frames and their checkpoints.
+    /// The size of its frames and their checkpoints.
     pub bytes: u64,
 }
 
@@ -41,7 +41,7 @@ struct Listing {
 }
 
 impl Listing {
-    /// Those that made `take`. If none of them is there under its name, as in a cache that was put together by hand, all.
+    /// The makers of `take`. If none is there under its name, as in a cache that was put together by hand, all count.
     fn makers_of(&self, take: &Take) -> HashSet<String> {
         let named: HashSet<String> =
             self.makers.iter().filter(|maker| take.is_made_by(self.run, maker)).cloned().collect();
@@ -63,8 +63,8 @@ impl Inventory<'_> {
             for folder in folders.flat_map(|folder| children(&folder)) {
                 let maker = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
                 for path in children(&folder) {
-                    if let Some((key, about)) = key_of(&path).zip(path.metadata().ok()) {
-                        let stored = Stored { path, bytes: about.len(), maker: maker.clone() };
+                    if let Some((key, metadata)) = key_of(&path).zip(path.metadata().ok()) {
+                        let stored = Stored { path, bytes: metadata.len(), maker: maker.clone() };
                         listing.files.entry(key).or_default().push(stored);
                     }
                 }
@@ -81,8 +81,8 @@ impl Inventory<'_> {
             .collect()
     }
 
-    /// Those of any maker that have its keys.
-    pub(super) fn files_like(&mut self, take: &Take) -> Vec<Stored> {
+    /// The files of any maker that have the take's keys.
+    pub(super) fn files_with_keys_of(&mut self, take: &Take) -> Vec<Stored> {
         let mut found = Vec::new();
         for chain in take.chains.iter().filter(|chain| !chain.is_empty()) {
             let files = &self.run(chain[0]).files;
@@ -91,16 +91,16 @@ impl Inventory<'_> {
         found
     }
 
-    /// Visits each of its frames and checkpoints, with the frame's place in the take and the place of its simulation.
+    /// Visits each of the take's frames and checkpoints, with the indices of its frame and of its simulation.
     fn visit(&mut self, take: &Take, mut visit: impl FnMut(&Stored, usize, usize)) {
         for (simulation, chain) in take.chains.iter().enumerate().filter(|(_, chain)| !chain.is_empty()) {
             let listing = self.run(chain[0]);
             let makers = listing.makers_of(take);
-            for (place, key) in chain.iter().enumerate() {
+            for (index, key) in chain.iter().enumerate() {
                 let files = listing.files.get(key).into_iter().flatten();
                 files
                     .filter(|file| makers.contains(&file.maker))
-                    .for_each(|file| visit(file, place, simulation));
+                    .for_each(|file| visit(file, index, simulation));
             }
         }
     }
@@ -114,13 +114,13 @@ impl Inventory<'_> {
     pub fn contents(&mut self, take: &Take) -> DiskContents {
         let mut found = HashSet::new();
         let mut bytes = 0;
-        self.visit(take, |file, place, simulation| {
+        self.visit(take, |file, index, simulation| {
             bytes += file.bytes;
-            found.extend(
-                file.path.extension().is_some_and(|kind| kind == "frame").then_some((place, simulation)),
-            );
+            if file.path.extension().is_some_and(|kind| kind == "frame") {
+                found.insert((index, simulation));
+            }
         });
-        let is_whole = |place| (0..take.chains.len()).all(|simulation| found.contains(&(place, simulation)));
+        let is_whole = |index| (0..take.chains.len()).all(|simulation| found.contains(&(index, simulation)));
         let are_there: Vec<bool> = (0..take.frames().count()).map(is_whole).collect();
         let missing: Vec<i32> = take
             .frames()

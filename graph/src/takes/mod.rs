@@ -4,10 +4,10 @@
 
 mod baking;
 mod inventory;
-mod moving;
+mod maintenance;
+mod migration;
 mod sources;
 mod take;
-mod upkeep;
 
 use std::collections::BTreeSet;
 use std::io::Write;
@@ -17,21 +17,21 @@ use serde::Serialize;
 
 use crate::cache::{Cache, Folders};
 use crate::diagnostic::{Diagnostic, unknown};
-use crate::filesystem::{Lease, children, read_limited, temporary_beside};
+use crate::filesystem::{FileLock, children, read_limited, temporary_beside};
 use crate::key::Key;
 use crate::registry::Registry;
 use crate::run::Program;
 
 pub use baking::{Bake, Baking, Label};
 pub use inventory::{DiskContents, Inventory};
+pub use maintenance::{PruneOptions, Pruned, Selection, Usage, Verified};
 pub use take::Take;
-pub use upkeep::{PruneOptions, Pruned, Selection, Usage, Verified};
 
-const SHELF: &str = "takes";
+const TAKES: &str = "takes";
 const RECORD: &str = "take.json";
 const BUSY: &str = "busy";
-const LONGEST_NAME: usize = 200;
-const LARGEST_RECORD: u64 = 1 << 30;
+const MAX_NAME_CHARS: usize = 200;
+const MAX_RECORD_BYTES: u64 = 1 << 30;
 
 /// The takes of one cache.
 #[derive(Clone)]
@@ -55,7 +55,7 @@ fn cannot_write(path: &Path, error: std::io::Error) -> Diagnostic {
     Diagnostic::error(format!("cannot write to the cache: {error}")).in_file(Some(path), None)
 }
 
-/// In one step: a reader sees the old file or the new.
+/// Writes atomically: a reader sees the old file or the new.
 fn write_file(path: &Path, bytes: &[u8]) -> Result<(), Diagnostic> {
     let write = || {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -72,18 +72,18 @@ fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Diagnostic> {
 }
 
 fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> Result<T, String> {
-    serde_json::from_slice(&read_limited(path, LARGEST_RECORD)?).map_err(|error| error.to_string())
+    serde_json::from_slice(&read_limited(path, MAX_RECORD_BYTES)?).map_err(|error| error.to_string())
 }
 
-/// Of the takes in one folder.
+/// The ids of the takes in one folder.
 fn ids_in(root: &Path) -> impl Iterator<Item = String> + use<> {
     let is_ours = |name: &String| name.len() == 8 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let recorded = children(&root.join(SHELF)).filter(|folder| folder.join(RECORD).exists());
+    let recorded = children(&root.join(TAKES)).filter(|folder| folder.join(RECORD).exists());
     recorded.filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).filter(is_ours)
 }
 
 impl Takes {
-    /// Of a cache that is all in one folder.
+    /// The takes of a cache that is all in one folder.
     pub fn at(cache: &Path) -> Self {
         Self::new(Folders::at(cache))
     }
@@ -102,14 +102,15 @@ impl Takes {
     }
 
     fn folder(&self, id: &str) -> PathBuf {
-        let mut places = self.folders.all().map(|root| root.join(SHELF).join(id));
-        places.find(|folder| folder.join(RECORD).exists()).unwrap_or_else(|| self.path().join(SHELF).join(id))
+        let mut places = self.folders.all().map(|root| root.join(TAKES).join(id));
+        places.find(|folder| folder.join(RECORD).exists()).unwrap_or_else(|| self.path().join(TAKES).join(id))
     }
 
-    /// Records change only under it.
-    fn lock(&self) -> Result<Lease, Diagnostic> {
-        let shelf = self.path().join(SHELF);
-        let locked = std::fs::create_dir_all(&shelf).and_then(|()| Lease::exclusive(&shelf.join("lock")));
+    /// Takes the lock that must be held while any record changes.
+    fn lock(&self) -> Result<FileLock, Diagnostic> {
+        let folder = self.path().join(TAKES);
+        let locked =
+            std::fs::create_dir_all(&folder).and_then(|()| FileLock::exclusive(&folder.join("lock")));
         locked.map_err(|error| cannot_write(self.path(), error))
     }
 
@@ -117,7 +118,7 @@ impl Takes {
         self.folders.all().flat_map(ids_in).collect()
     }
 
-    /// The first that no take has, among those that follow from `seed`.
+    /// The first id that no take has, among those that follow from `seed`.
     fn free_id(&self, seed: &[Key]) -> String {
         let id = |salt: u32| {
             let key = Key::of(|hasher| {
@@ -140,23 +141,26 @@ impl Takes {
         write_json(&self.folder(&take.id).join(RECORD), take)
     }
 
-    /// The newest first, and a warning for each that cannot be read.
+    /// All takes, the newest first, and a warning for each that cannot be read.
     pub fn list(&self) -> (Vec<Take>, Vec<Diagnostic>) {
         let mut takes = Vec::new();
         let mut damaged = Vec::new();
         for id in self.ids() {
-            self.read(id).map_or_else(|warning| damaged.push(warning), |take| takes.push(take));
+            match self.read(id) {
+                Ok(take) => takes.push(take),
+                Err(warning) => damaged.push(warning),
+            }
         }
         takes.sort_by(|a, b| (b.made, &b.id).cmp(&(a.made, &a.id)));
         (takes, damaged)
     }
 
-    /// By its name or its id.
+    /// Finds a take by its name or its id.
     pub fn find(&self, title: &str) -> Result<Take, Diagnostic> {
         self.find_among(&self.list().0, title)
     }
 
-    /// The same for several.
+    /// Finds several takes by their names or their ids.
     pub fn find_each(&self, titles: &[String]) -> Result<Vec<Take>, Diagnostic> {
         let takes = self.list().0;
         titles.iter().map(|title| self.find_among(&takes, title)).collect()
@@ -171,12 +175,12 @@ impl Takes {
     }
 
     pub fn is_busy(&self, take: &Take) -> bool {
-        Lease::is_taken(&self.folder(&take.id).join(BUSY))
+        FileLock::is_taken(&self.folder(&take.id).join(BUSY))
     }
 
     /// The last of a program's frames that some process is on its way to baking.
     pub fn last_pending_frame(&self, program: &Program) -> Option<i32> {
-        let busy = self.ids().into_iter().filter(|id| Lease::is_taken(&self.folder(id).join(BUSY)));
+        let busy = self.ids().into_iter().filter(|id| FileLock::is_taken(&self.folder(id).join(BUSY)));
         let most = busy.filter_map(|id| self.read(id).ok()).map(|take| take.shared_with(program)).max()?;
         (most > 0).then(|| program.plan().timeline.start + most as i32 - 1)
     }
@@ -194,23 +198,25 @@ impl Takes {
         let mut take = self.find_among(&known, id)?;
         take.name = name.map_or(Ok(take.name.clone()), checked_name)?;
         take.is_pinned = is_pinned.unwrap_or(take.is_pinned);
-        let namesakes = namesakes(&take, &known)?;
-        let mut warnings = if take.is_marked() { self.keep_files(&take, registry)? } else { Vec::new() };
-        warnings.extend(self.write_with_name(&take, &namesakes)?);
+        let name_clashes = name_clashes(&take, &known)?;
+        let mut warnings =
+            if take.is_named_or_pinned() { self.keep_files(&take, registry)? } else { Vec::new() };
+        warnings.extend(self.write_with_name(&take, &name_clashes)?);
         Ok((take, warnings))
     }
 
     /// The others lose the name only once `take` has it. Returns a warning for each.
-    fn write_with_name(&self, take: &Take, namesakes: &[&Take]) -> Result<Vec<Diagnostic>, Diagnostic> {
+    fn write_with_name(&self, take: &Take, name_clashes: &[&Take]) -> Result<Vec<Diagnostic>, Diagnostic> {
         self.write(take)?;
         let unname = |&other: &&Take| {
             self.write(&Take { name: String::new(), ..other.clone() })?;
             Ok(Diagnostic::warning(format!(
-                "the take that was called `{}` is now {}, with no name. Name or pin it to keep it from a prune",
+                "the take that was called `{}` is now {}, with no name. \
+                 Name or pin it to keep it from a prune",
                 other.name, other.id
             )))
         };
-        namesakes.iter().map(unname).collect()
+        name_clashes.iter().map(unname).collect()
     }
 
     /// Notes how long all its frames took.
@@ -221,7 +227,7 @@ impl Takes {
 }
 
 /// The `others` that must give up their name to `take`. A pinned one never does.
-fn namesakes<'a>(take: &Take, others: &'a [Take]) -> Result<Vec<&'a Take>, Diagnostic> {
+fn name_clashes<'a>(take: &Take, others: &'a [Take]) -> Result<Vec<&'a Take>, Diagnostic> {
     let name = &take.name;
     if others.iter().any(|other| other.id == *name && other.id != take.id) {
         return Err(Diagnostic::error(format!("`{name}` is the id of another take. Choose another name")));
@@ -239,9 +245,9 @@ fn namesakes<'a>(take: &Take, others: &'a [Take]) -> Result<Vec<&'a Take>, Diagn
 }
 
 fn checked_name(name: &str) -> Result<String, Diagnostic> {
-    if name.chars().count() > LONGEST_NAME || name.contains(char::is_control) {
+    if name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control) {
         return Err(Diagnostic::error(format!(
-            "a take's name is one line of at most {LONGEST_NAME} letters"
+            "a take's name is one line of at most {MAX_NAME_CHARS} letters"
         )));
     }
     Ok(name.trim().to_owned())

@@ -25,10 +25,10 @@ const SOURCES: &str = "sources.json";
 
 #[derive(Serialize, Deserialize)]
 struct Source {
-    /// In `files/`.
+    /// Its path in `files/`.
     place: String,
     path: String,
-    /// Of the bytes that were baked. `None` if the bake did not need the file.
+    /// The hash of the bytes that were baked. `None` if the bake did not need the file.
     hash: Option<Key>,
 }
 
@@ -42,7 +42,7 @@ impl Source {
     }
 }
 
-/// Of every file that a plan has read, by its real path.
+/// The hash of every file that a plan has read, by its real path.
 fn hashes(plan: &Plan) -> HashMap<PathBuf, Key> {
     let read = plan.tasks.iter().flat_map(|task| task.hashed_files());
     read.filter_map(|(path, hash)| Some((real_path(path).ok()?, hash))).collect()
@@ -73,15 +73,15 @@ impl Takes {
         read_json(&self.folder(&take.id).join(SOURCES)).ok()
     }
 
-    /// Those that the bake needed, and that the take has no copy of.
-    fn lacking(&self, take: &Take) -> Vec<Source> {
+    /// The files that the bake needed, and that the take has no copy of.
+    fn missing_sources(&self, take: &Take) -> Vec<Source> {
         let kept = self.kept(take);
         let sources = self.sources(take).into_iter().flatten();
         sources.filter(|source| source.hash.is_some() && !kept.join(&source.place).is_file()).collect()
     }
 
     pub(super) fn has_its_files(&self, take: &Take) -> bool {
-        self.kept(take).join(Bundle::PROJECT).is_file() && self.lacking(take).is_empty()
+        self.kept(take).join(Bundle::PROJECT).is_file() && self.missing_sources(take).is_empty()
     }
 
     /// Whether the take has just this project on record, with these very files.
@@ -96,7 +96,7 @@ impl Takes {
     /// An error for each file of its bake that a named or pinned take has no true copy of.
     pub(super) fn verify_sources(&self, take: &Take) -> Vec<Diagnostic> {
         let kept = self.kept(take);
-        let sources = self.sources(take).filter(|_| take.is_marked()).into_iter().flatten();
+        let sources = self.sources(take).filter(|_| take.is_named_or_pinned()).into_iter().flatten();
         let fault = |source: Source| {
             let message = format!(
                 "the take `{}` has no true copy of {}. With that file as it was baked, pin the take again",
@@ -108,7 +108,7 @@ impl Takes {
         sources.filter(|source| source.hash.is_some() && !source.is_kept_in(&kept)).map(fault).collect()
     }
 
-    /// In place of any that was recorded before.
+    /// Records the project and its sources, in place of any that were recorded before.
     pub(super) fn record_project(
         &self,
         take: &Take,
@@ -170,7 +170,8 @@ impl Takes {
                 (Ok(_), _) => "it has changed since the bake".to_owned(),
             };
             let message = format!(
-                "the take `{}` cannot keep this file: {why}. Put the file back as it was, and pin the take again",
+                "the take `{}` cannot keep this file: {why}. Put the file back as it was, \
+                 and pin the take again",
                 take.title()
             );
             warnings.push(Diagnostic::warning(message).in_file(Some(path), None));
@@ -216,16 +217,17 @@ impl Takes {
         Ok(settings)
     }
 
-    /// The same with the take's own copies of those files, as far as it has them.
+    /// The project as it was baked, with the take's own copies of its files, as far as it has them.
     pub fn document(&self, take: &Take, registry: &Registry) -> Result<Document, Diagnostic> {
         let kept = self.kept(take);
-        let lacking = self.lacking(take);
-        if !kept.join(Bundle::PROJECT).exists() || !(take.is_marked() || lacking.is_empty()) {
+        let missing_sources = self.missing_sources(take);
+        if !kept.join(Bundle::PROJECT).exists() || !(take.is_named_or_pinned() || missing_sources.is_empty())
+        {
             return self.settings(take);
         }
         let document = Document::load(&kept.join(Bundle::PROJECT))?;
         Ok(document.with_paths(registry, &mut |file, _| {
-            let original = lacking.iter().find(|source| kept.join(&source.place) == file);
+            let original = missing_sources.iter().find(|source| kept.join(&source.place) == file);
             original.map_or_else(|| document.relative(file), |source| source.path.clone())
         }))
     }

@@ -22,17 +22,17 @@ pub struct Take {
     pub is_unfinished: bool,
     /// The file that it was baked from; empty if that was not saved.
     pub project: String,
-    /// In seconds since 1970.
+    /// When it was baked, in seconds since 1970.
     pub(super) made: u64,
     pub(super) first_frame: i32,
-    /// In the solvers, if one run made all its frames.
+    /// The time spent in the solvers, if one run made all its frames.
     pub seconds: Option<f64>,
     /// For each simulation, the key of each frame. The first names the run.
     pub(super) chains: Vec<Vec<Key>>,
     /// Each run, with who made its frames. Another maker's bake has the same keys and other frames, so it is another take.
     #[serde(default)]
     pub(super) makers: Vec<(Key, String)>,
-    /// Of the animated files that the simulations need, which those keys leave out.
+    /// The clock of the animated files that the simulations need, which the frames' keys leave out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) clock: Option<Key>,
 }
@@ -73,7 +73,7 @@ impl Take {
     }
 
     /// Whether the user has said that it matters, by naming or pinning it.
-    pub(super) fn is_marked(&self) -> bool {
+    pub(super) fn is_named_or_pinned(&self) -> bool {
         self.is_pinned || !self.name.is_empty()
     }
 
@@ -92,7 +92,7 @@ impl Take {
         program.plan().with_role(Role::Simulation).into_iter().map(of).min().unwrap_or(0)
     }
 
-    pub(super) fn begins_with(&self, other: &Self) -> bool {
+    pub(super) fn starts_with(&self, other: &Self) -> bool {
         clocks_agree(self.clock, other.clock)
             && self.is_made_as(other)
             && other.chains.iter().all(|theirs| self.chains.iter().any(|ours| ours.starts_with(theirs)))

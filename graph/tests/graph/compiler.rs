@@ -64,8 +64,10 @@ fn switches_bypasses_and_unused_nodes_leave_the_plan() {
     assert_eq!(task_names(&edited("\"sum.total\"", "[]")), ["tap", "pipe", "sum"]);
     let switched = |select: &str| {
         let switch = format!(
-            r#""other": (type: "rate"), "pick": (type: "switch", params: {{"select": {select}, "cases": ["a", "b"]}},
-            inputs: {{"options": ["pipe.rate", "other.rate"]}}), "sum": (type: "sum", inputs: {{"rates": "pick.chosen"}}"#
+            r#""other": (type: "rate"),
+            "pick": (type: "switch", params: {{"select": {select}, "cases": ["a", "b"]}},
+            inputs: {{"options": ["pipe.rate", "other.rate"]}}),
+            "sum": (type: "sum", inputs: {{"rates": "pick.chosen"}}"#
         );
         edited(r#""sum": (type: "sum", inputs: {"rates": "pipe.rate"}"#, &switch)
     };

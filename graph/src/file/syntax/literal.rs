@@ -15,7 +15,7 @@ pub(super) fn word(rest: &str) -> &str {
     &rest[..rest.find(|letter| !is_within(letter)).unwrap_or(rest.len())]
 }
 
-/// Also a byte such as `b'a'`, and a range.
+/// A byte such as `b'a'` and a range count as numbers too.
 pub(super) fn starts_number(rest: &str) -> bool {
     let head = word(rest).split("..").next().unwrap_or_default();
     rest.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first))
@@ -53,13 +53,13 @@ pub(super) fn number(token: &str) -> Option<Form> {
     })
 }
 
-/// Plain or raw, and of characters or of bytes.
+/// Whether a string starts here: plain or raw, and of characters or of bytes.
 pub(super) fn starts_text(rest: &str) -> bool {
     let rest = rest.strip_prefix('b').unwrap_or(rest);
     rest.strip_prefix('r').map_or(rest, |raw| raw.trim_start_matches('#')).starts_with('"')
 }
 
-/// With its prefix and its quotes; `None` if it is never closed.
+/// A string's length, with its prefix and its quotes; `None` if it is never closed.
 pub(super) fn text_length(rest: &str) -> Option<usize> {
     let start = rest.find('"')? + 1;
     let prefix = &rest[..start - 1];
@@ -77,7 +77,7 @@ pub(super) fn text_length(rest: &str) -> Option<usize> {
     }
 }
 
-/// Of one character or one escape between single quotes, with the quotes.
+/// The length of one character or one escape between single quotes, with the quotes.
 pub(super) fn character_length(rest: &str) -> Option<usize> {
     const LONGEST: usize = r"\u{10ffff}'".len();
     let inside = rest.strip_prefix('\'')?;

@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 pub(super) use tree::{Entry, Form, Tree};
 
 /// As deep as the `ron` crate reads.
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 /// Parsed text: its one value, and the span of every comment, in order.
 pub(super) struct Syntax {
@@ -117,9 +117,15 @@ impl<'a> Parser<'a> {
         while depth > 0 {
             let pair =
                 bytes.get(length..length + 2).ok_or_else(|| self.error("this comment is never closed"))?;
-            let change = i32::from(pair == b"/*") - i32::from(pair == b"*/");
-            depth += change;
-            length += if change == 0 { 1 } else { 2 };
+            match pair {
+                b"/*" => depth += 1,
+                b"*/" => depth -= 1,
+                _ => {
+                    length += 1;
+                    continue;
+                }
+            }
+            length += 2;
         }
         self.at += length;
         Ok(())
@@ -150,7 +156,9 @@ impl<'a> Parser<'a> {
         let first = self.peek()?.ok_or_else(|| self.error("the file ends where a value should be"))?;
         let start = self.at;
         let form = match first {
-            _ if depth > DEEPEST => return Err(self.error(format!("values nest more than {DEEPEST} deep"))),
+            _ if depth > MAX_DEPTH => {
+                return Err(self.error(format!("values nest more than {MAX_DEPTH} deep")));
+            }
             '(' | '[' | '{' => self.group(String::new(), first, depth)?,
             _ if literal::starts_text(self.rest()) => self.text()?,
             _ if literal::starts_number(self.rest()) => self.number()?,
@@ -268,7 +276,9 @@ impl<'a> Parser<'a> {
 
     fn take(&mut self, wanted: char) -> Result<bool, Diagnostic> {
         let found = self.peek()? == Some(wanted);
-        self.at += usize::from(found);
+        if found {
+            self.at += 1;
+        }
         Ok(found)
     }
 }

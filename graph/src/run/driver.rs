@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use super::foreign::ForeignBake;
-use super::lineage::{Lineage, Maker};
+use super::lineage::{Checkpoint, Lineage, Maker};
 use super::program::Program;
 use super::request::{Purpose, Request, RunStats};
 use super::writer::{Job, Writer};
@@ -19,16 +19,13 @@ use crate::trace::Span;
 
 const FRAMES_PER_CHECKPOINT: i32 = 10;
 
-/// A frame and its checkpoint.
-type Saved = (i32, Arc<Vec<u8>>);
-
 /// A stepper, and the frame that it is at.
-struct Live {
+struct LiveStepper {
     stepper: Box<dyn Stepper>,
     frame: i32,
     key: Key,
     maker: String,
-    /// Of the task that made it: it holds that task's signals.
+    /// The identity of the task that made the stepper, which holds that task's signals.
     identity: Key,
     /// How lastingly this very state has been saved.
     saved: Option<Retention>,
@@ -36,56 +33,56 @@ struct Live {
 
 /// What one simulation keeps from one run to the next.
 #[derive(Default)]
-pub(super) struct Track {
-    live: Option<Live>,
+pub(super) struct DriverState {
+    live: Option<LiveStepper>,
     writer: Writer,
 }
 
 /// What a simulation tells the caller while it works.
-pub(super) enum News {
+pub(super) enum Progress {
     Simulated(i32),
     Warning(Diagnostic),
 }
 
-/// A track during one run.
+/// Steps one simulation during one run.
 pub(super) struct Driver<'a> {
-    track: &'a mut Track,
+    state: &'a mut DriverState,
     pub program: &'a Program,
     pub simulation: usize,
     cache: &'a Arc<Cache>,
     purpose: Purpose,
     /// The first frame that is asked for.
     first: i32,
-    /// The last that has been counted as found or made.
+    /// The last frame that has been counted as found or made.
     counted: i32,
     /// Whether the caller's frames are those of the CPU's branch.
     follows_branch: bool,
     foreign: Option<ForeignBake>,
     cancel: &'a AtomicBool,
-    news: Sender<News>,
+    progress: Sender<Progress>,
     pub stats: RunStats,
 }
 
 /// What the drivers of one run share.
 #[derive(Clone)]
-pub(super) struct Commission<'a> {
+pub(super) struct RunContext<'a> {
     pub program: &'a Program,
     pub request: &'a Request,
     pub cache: &'a Arc<Cache>,
     pub cancel: &'a AtomicBool,
-    pub news: Sender<News>,
+    pub progress: Sender<Progress>,
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(track: &'a mut Track, simulation: usize, commission: Commission<'a>) -> Self {
-        let Commission { program, request, cache, cancel, news } = commission;
+    pub fn new(state: &'a mut DriverState, simulation: usize, context: RunContext<'a>) -> Self {
+        let RunContext { program, request, cache, cancel, progress } = context;
         let lineage = program.stepped(simulation);
         lineage.adopt_branch(cache);
         let timeline = program.plan().timeline;
         let shot = timeline.start..=timeline.end.max(*request.frames.end());
         let is_output = request.purpose == Purpose::Play && request.is_final;
         Self {
-            track,
+            state,
             program,
             simulation,
             cache,
@@ -99,7 +96,7 @@ impl<'a> Driver<'a> {
                 })
                 .flatten(),
             cancel,
-            news,
+            progress,
             stats: RunStats::default(),
         }
     }
@@ -119,8 +116,8 @@ impl<'a> Driver<'a> {
         self.program.stepped(self.simulation)
     }
 
-    fn tell(&self, news: News) {
-        self.news.send(news).ok();
+    fn report(&self, progress: Progress) {
+        self.progress.send(progress).ok();
     }
 
     /// The frame, from the cache or by stepping. After the last, all is stored so that a later run goes on from here.
@@ -129,17 +126,17 @@ impl<'a> Driver<'a> {
         if let Some(at) = self.lineage().adopt_branch(self.cache).filter(|&at| frame > at) {
             let message =
                 format!("the CPU goes on after frame {at}, as it did when the GPU failed in an earlier bake");
-            self.tell(News::Warning(Diagnostic::warning(message).on_node(&self.task().name)));
+            self.report(Progress::Warning(Diagnostic::warning(message).on_node(&self.task().name)));
         }
         let made = self
             .find_or_make(frame)
             .and_then(|record| if is_last { self.finish().map(|()| record) } else { Ok(record) });
-        for damage in self.cache.take_damage() {
-            self.tell(News::Warning(damage.on_node(&self.task().name)));
+        for damage in self.cache.take_damage_warnings() {
+            self.report(Progress::Warning(damage.on_node(&self.task().name)));
         }
         match made.map_err(|error| error.on_node(&self.task().name)) {
             Err(error) if error.is_device_fault() && !self.fall_back(frame, &error)? => Err(error
-                .advising("Finished frames are kept. With the device on `auto`, the CPU would take over")),
+                .with_advice("Finished frames are kept. With the device on `auto`, the CPU would take over")),
             // Another run of the same program has met the fault.
             Ok(_) if self.lineage().has_fallen_back() && !self.follows_branch => {
                 Err(Diagnostic::device_fault("the CPU has taken over from the GPU"))
@@ -152,7 +149,7 @@ impl<'a> Driver<'a> {
     pub fn fall_back(&mut self, frame: i32, fault: &Diagnostic) -> Result<bool, Diagnostic> {
         let lineage = self.lineage();
         let Some(simulation) = lineage.fallback() else { return Ok(false) };
-        self.track.live = None;
+        self.state.live = None;
         self.cache.forget_recent();
         // What the GPU could not hand over is made again.
         self.flush().or_else(|error| if error.is_device_fault() { Ok(()) } else { Err(error) })?;
@@ -163,17 +160,17 @@ impl<'a> Driver<'a> {
             let key = lineage.chain.key(frame);
             on_disk.contains(&key) || self.cache.is_in_memory(&lineage.own.run, key)
         };
-        let origin = origin.filter(|(at, _)| (self.first..=*at).all(is_held));
-        let from = origin
-            .as_ref()
-            .map_or("the first frame, as the cache has nothing to go on from".into(), |(at, _)| {
-                format!("the checkpoint at frame {at}")
-            });
+        let origin = origin.filter(|origin| (self.first..=origin.frame).all(is_held));
+        let from = match &origin {
+            Some(origin) => format!("the checkpoint at frame {}", origin.frame),
+            None => "the first frame, as the cache has nothing to go on from".into(),
+        };
         let warning = Diagnostic::warning(format!(
-            "{}. Going on with the CPU from {from}; the frames since then are made again, and will differ a little",
+            "{}. Going on with the CPU from {from}; the frames since then are made again, \
+             and will differ a little",
             fault.message()
         ));
-        self.tell(News::Warning(
+        self.report(Progress::Warning(
             warning
                 .on_node(fault.node().unwrap_or(&self.task().name))
                 .at_frame(fault.frame().unwrap_or(frame)),
@@ -183,11 +180,11 @@ impl<'a> Driver<'a> {
     }
 
     pub fn flush(&mut self) -> Result<(), Diagnostic> {
-        self.track.writer.flush().inspect_err(|_| self.cache.forget_recent())
+        self.state.writer.flush().inspect_err(|_| self.cache.forget_recent())
     }
 
     fn finish(&mut self) -> Result<(), Diagnostic> {
-        if let Some(mut live) = self.track.live.take() {
+        if let Some(mut live) = self.state.live.take() {
             let maker = self.lineage().maker(live.frame);
             if live.identity == self.task().identity
                 && live.maker == maker.run.maker
@@ -195,18 +192,18 @@ impl<'a> Driver<'a> {
             {
                 self.save(maker, &mut live)?;
             }
-            self.track.live = Some(live);
+            self.state.live = Some(live);
         }
         self.flush()
     }
 
-    fn is_on_the_chain(&self, live: &Live) -> bool {
+    fn is_on_the_chain(&self, live: &LiveStepper) -> bool {
         live.frame >= self.program.plan().timeline.start && self.lineage().chain.key(live.frame) == live.key
     }
 
     fn find(&mut self, frame: i32) -> Result<Option<Record>, Diagnostic> {
         // A frame that is not ahead of the stepper may still be on its way to the cache.
-        if self.track.live.as_ref().is_none_or(|live| frame <= live.frame) {
+        if self.state.live.as_ref().is_none_or(|live| frame <= live.frame) {
             self.flush()?;
         }
         if self.purpose == Purpose::Play {
@@ -226,8 +223,10 @@ impl<'a> Driver<'a> {
         let is_first_time = frame > self.counted;
         self.counted = self.counted.max(frame);
         if let Some(record) = self.find(frame)? {
-            self.stats.frames_reused += u64::from(is_first_time);
-            self.tell_of(frame, &record);
+            if is_first_time {
+                self.stats.frames_reused += 1;
+            }
+            self.report_frame(frame, &record);
             return Ok(record);
         }
         // An error drops the stepper, whose state is then half a frame on.
@@ -240,7 +239,7 @@ impl<'a> Driver<'a> {
         }
         loop {
             if let Some(record) = made.filter(|_| live.frame == frame) {
-                self.track.live = Some(live);
+                self.state.live = Some(live);
                 return Ok(record);
             }
             if self.cancel.load(Ordering::Relaxed) {
@@ -262,18 +261,18 @@ impl<'a> Driver<'a> {
             self.advance(maker, &mut live)?;
         }
         let saving = live.stepper.save()?;
-        self.track.live = Some(live);
+        self.state.live = Some(live);
         saving()
     }
 
-    fn advance(&mut self, maker: &Maker, live: &mut Live) -> Result<Record, Diagnostic> {
+    fn advance(&mut self, maker: &Maker, live: &mut LiveStepper) -> Result<Record, Diagnostic> {
         let chain = &self.lineage().chain;
         let began = Instant::now();
         live.key = chain.key(live.frame + 1);
         live.frame += 1;
         live.saved = None;
         let stepped = live.stepper.advance(chain.interval(live.frame), self.cancel)?;
-        self.spent("step", live.frame, began, stepped.spans);
+        self.record_time("step", live.frame, began, stepped.spans);
         self.stats.steps += u64::from(stepped.steps);
         self.stats.iterations += u64::from(stepped.iterations);
         let record = self.publish(maker, live, &stepped.warnings)?;
@@ -283,18 +282,22 @@ impl<'a> Driver<'a> {
         Ok(record)
     }
 
-    fn spent(&mut self, stage: &str, frame: i32, began: Instant, mut spans: Vec<Span>) {
+    fn record_time(&mut self, stage: &str, frame: i32, began: Instant, mut spans: Vec<Span>) {
         let name = &self.task().name;
         spans.insert(0, Span::since(name, stage, began));
         self.stats.seconds += spans[0].duration.as_secs_f64();
         self.program.resources().trace.record(name, frame, spans);
     }
 
-    /// The maker's latest among `frames`.
-    fn checkpoint(&self, maker: &Maker, frames: std::ops::Range<i32>) -> Result<Option<Saved>, Diagnostic> {
+    /// The maker's latest checkpoint among `frames`.
+    fn checkpoint(
+        &self,
+        maker: &Maker,
+        frames: std::ops::Range<i32>,
+    ) -> Result<Option<Checkpoint>, Diagnostic> {
         for frame in frames.rev() {
-            if let Some((_, state)) = maker.origin.as_ref().filter(|(at, _)| *at == frame) {
-                return Ok(Some((frame, state.clone())));
+            if let Some(origin) = maker.origin.as_ref().filter(|origin| origin.frame == frame) {
+                return Ok(Some(origin.clone()));
             }
             if let Some(state) = self.cache.get(
                 &maker.run,
@@ -302,18 +305,18 @@ impl<'a> Driver<'a> {
                 Content::Checkpoint,
                 self.purpose.held(),
             )? {
-                return Ok(Some((frame, state)));
+                return Ok(Some(Checkpoint { frame, state }));
             }
         }
         Ok(None)
     }
 
     /// A stepper at the latest known state before `frame`, or else a fresh one at the first frame.
-    fn resume(&mut self, maker: &Maker, frame: i32) -> Result<(Live, bool), Diagnostic> {
+    fn resume(&mut self, maker: &Maker, frame: i32) -> Result<(LiveStepper, bool), Diagnostic> {
         let start = self.program.plan().timeline.start;
         let identity = self.task().identity;
         let before =
-            self.track.live.take().filter(|live| {
+            self.state.live.take().filter(|live| {
                 live.frame < frame && live.maker == maker.run.maker && self.is_on_the_chain(live)
             });
         let mut saved =
@@ -322,30 +325,31 @@ impl<'a> Driver<'a> {
             Some(live) if saved.is_none() && live.identity == identity => return Ok((live, false)),
             // The plan changed, but not yet the frames: the state moves over to the new plan's stepper.
             Some(mut live) if saved.is_none() => {
-                saved = Some((live.frame, Arc::new(live.stepper.save()?()?)))
+                saved = Some(Checkpoint { frame: live.frame, state: Arc::new(live.stepper.save()?()?) })
             }
             _ => drop(before),
         }
         let began = Instant::now();
         let mut stepper = maker.simulation.start(self.cancel)?;
-        let at = saved
-            .as_ref()
-            .map_or(Ok(start), |(at, state)| stepper.restore(state, self.cancel).map(|()| *at))?;
-        self.spent("start", at, began, Vec::new());
+        if let Some(checkpoint) = &saved {
+            stepper.restore(&checkpoint.state, self.cancel)?;
+        }
+        let at = saved.as_ref().map_or(start, |checkpoint| checkpoint.frame);
+        self.record_time("start", at, began, Vec::new());
         let key = self.lineage().chain.key(at);
         let maker = maker.run.maker.clone();
-        Ok((Live { stepper, frame: at, key, maker, identity, saved: None }, saved.is_none()))
+        Ok((LiveStepper { stepper, frame: at, key, maker, identity, saved: None }, saved.is_none()))
     }
 
     fn publish(
         &mut self,
         maker: &Maker,
-        live: &mut Live,
+        live: &mut LiveStepper,
         warnings: &[Diagnostic],
     ) -> Result<Record, Diagnostic> {
         let began = Instant::now();
         let published = live.stepper.publish()?;
-        self.spent("publish", live.frame, began, Vec::new());
+        self.record_time("publish", live.frame, began, Vec::new());
         let by_member = |warning: &Diagnostic| {
             let is_named =
                 |&task: &usize| Some(self.program.plan().tasks[task].name.as_str()) == warning.node();
@@ -365,19 +369,18 @@ impl<'a> Driver<'a> {
         let simulation = maker.simulation.clone();
         self.store(maker, live, Content::Frame, Box::new(move || stored.to_bytes(&*simulation)))?;
         self.stats.frames_simulated += 1;
-        self.tell_of(live.frame, &record);
+        self.report_frame(live.frame, &record);
         Ok(record)
     }
 
-    fn tell_of(&self, frame: i32, record: &Record) {
-        self.program
-            .frame_warnings(self.simulation, frame, record)
-            .into_iter()
-            .for_each(|warning| self.tell(News::Warning(warning)));
-        self.tell(News::Simulated(frame));
+    fn report_frame(&self, frame: i32, record: &Record) {
+        for warning in self.program.frame_warnings(self.simulation, frame, record) {
+            self.report(Progress::Warning(warning));
+        }
+        self.report(Progress::Simulated(frame));
     }
 
-    fn save(&mut self, maker: &Maker, live: &mut Live) -> Result<(), Diagnostic> {
+    fn save(&mut self, maker: &Maker, live: &mut LiveStepper) -> Result<(), Diagnostic> {
         let held = Some(self.purpose.held());
         if self.cache.keeps_anything() && live.saved < held {
             let saving = live.stepper.save()?;
@@ -390,7 +393,7 @@ impl<'a> Driver<'a> {
     fn store(
         &mut self,
         maker: &Maker,
-        live: &Live,
+        live: &LiveStepper,
         content: Content,
         bytes: Saving,
     ) -> Result<(), Diagnostic> {
@@ -409,6 +412,6 @@ impl<'a> Driver<'a> {
             frame: live.frame,
             trace,
         };
-        self.track.writer.send(self.cache, job).inspect_err(|_| self.cache.forget_recent())
+        self.state.writer.send(self.cache, job).inspect_err(|_| self.cache.forget_recent())
     }
 }

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::{BUSY, RECORD, SHELF, Takes, ids_in};
+use super::{BUSY, RECORD, TAKES, Takes, ids_in};
 use crate::cache::disk::{BAKED, key_of};
-use crate::filesystem::{Lease, children};
+use crate::filesystem::{FileLock, children};
 use crate::key::Key;
 
 /// Merges `from` into `to`, by renaming. Files of one name have the same contents.
@@ -25,7 +25,7 @@ impl Takes {
         let to = &self.folders.bakes;
         let ids: Vec<String> = ids_in(from).collect();
         let runs: Vec<_> = children(&from.join(BAKED)).filter(|run| key_of(run).is_some()).collect();
-        let is_busy = |id: &String| Lease::is_taken(&from.join(SHELF).join(id).join(BUSY));
+        let is_busy = |id: &String| FileLock::is_taken(&from.join(TAKES).join(id).join(BUSY));
         let is_same_folder = from.canonicalize().ok() == to.canonicalize().ok();
         if (ids.is_empty() && runs.is_empty()) || is_same_folder || ids.iter().any(is_busy) {
             return;
@@ -36,14 +36,14 @@ impl Takes {
             merge(&run, &to.join(BAKED).join(run.file_name().unwrap_or_default()));
         }
         for id in ids {
-            let is_taken = to.join(SHELF).join(&id).join(RECORD).exists();
+            let is_taken = to.join(TAKES).join(&id).join(RECORD).exists();
             let new_id = match is_taken {
                 true => self.free_id(&[Key::of_file(id.as_bytes())]),
                 false => id.clone(),
             };
-            let folder = from.join(SHELF).join(&id);
-            std::fs::rename(&folder, to.join(SHELF).join(&new_id))
-                .or_else(|_| std::fs::rename(&folder, from.join(SHELF).join(&new_id)))
+            let folder = from.join(TAKES).join(&id);
+            std::fs::rename(&folder, to.join(TAKES).join(&new_id))
+                .or_else(|_| std::fs::rename(&folder, from.join(TAKES).join(&new_id)))
                 .ok();
         }
     }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use super::inventory::Inventory;
 use super::{Take, Takes};
-use crate::cache::disk::{BAKED, SCRATCH, key_of, read_file};
+use crate::cache::disk::{BAKED, SCRATCH, key_of, read_file, remove_emptied_folders};
 use crate::diagnostic::Diagnostic;
-use crate::filesystem::{Lease, children};
+use crate::filesystem::{FileLock, children};
 
 /// A temporary file that has not been touched for this long was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3600);
@@ -28,7 +28,7 @@ pub enum Selection {
     #[default]
     None,
     Unnamed,
-    /// By their ids.
+    /// The takes with these ids.
     These(Vec<String>),
 }
 
@@ -46,7 +46,7 @@ pub struct PruneOptions {
 
 #[derive(Debug, Default)]
 pub struct Verified {
-    /// How many were read.
+    /// How many files were read.
     pub files: usize,
     /// An error for each damaged file, and for each take that has lost frames. A warning for each bake that never ended.
     pub findings: Vec<Diagnostic>,
@@ -61,13 +61,13 @@ pub struct Pruned {
 
 fn size(path: &Path) -> u64 {
     match path.symlink_metadata() {
-        Ok(about) if about.is_dir() => children(path).map(|child| size(&child)).sum(),
-        about => about.map_or(0, |about| about.len()),
+        Ok(metadata) if metadata.is_dir() => children(path).map(|child| size(&child)).sum(),
+        metadata => metadata.map_or(0, |metadata| metadata.len()),
     }
 }
 
 fn is_older(path: &Path, age: Duration) -> bool {
-    let modified = path.metadata().and_then(|about| about.modified());
+    let modified = path.metadata().and_then(|metadata| metadata.modified());
     modified.is_ok_and(|at| at.elapsed().unwrap_or_default() >= age)
 }
 
@@ -78,27 +78,27 @@ fn is_abandoned(path: &Path) -> bool {
 
 /// Such as "3, 7 to 9", for the first few runs of numbers.
 fn frame_list(frames: &[i32]) -> String {
-    const MOST_RUNS: usize = 8;
+    const MAX_RANGES: usize = 8;
     let describe = |run: &[i32]| match run {
         [first, .., last] => format!("{first} to {last}"),
         _ => run[0].to_string(),
     };
     let mut runs = frames.chunk_by(|a, b| a + 1 == *b).map(describe);
-    let listed = runs.by_ref().take(MOST_RUNS).collect::<Vec<_>>().join(", ");
+    let listed = runs.by_ref().take(MAX_RANGES).collect::<Vec<_>>().join(", ");
     if runs.next().is_some() { listed + " and more" } else { listed }
 }
 
 impl Takes {
-    /// Only what is laid out as ours: the folder is the user's choice, and may hold other things.
-    fn shelved(&self, shelf: &str) -> impl Iterator<Item = PathBuf> + use<> {
-        let shelves: Vec<PathBuf> = self.folders.all().map(|root| root.join(shelf)).collect();
-        let runs = shelves.into_iter().flat_map(|shelf| children(&shelf)).filter(|run| key_of(run).is_some());
+    /// The files in one tier that are laid out as ours. The folder is the user's choice, and may hold other things.
+    fn files_in_tier(&self, tier: &str) -> impl Iterator<Item = PathBuf> + use<> {
+        let tiers: Vec<PathBuf> = self.folders.all().map(|root| root.join(tier)).collect();
+        let runs = tiers.into_iter().flat_map(|tier| children(&tier)).filter(|run| key_of(run).is_some());
         runs.flat_map(|run| children(&run)).flat_map(|maker| children(&maker))
     }
 
-    fn stored(&self, shelf: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    fn stored(&self, tier: &str) -> impl Iterator<Item = PathBuf> + use<> {
         let is_ours = |file: &Path| file.extension().is_some_and(|kind| kind == "frame" || kind == "state");
-        self.shelved(shelf).filter(move |file| key_of(file).is_some() && is_ours(file))
+        self.files_in_tier(tier).filter(move |file| key_of(file).is_some() && is_ours(file))
     }
 
     fn packs(&self) -> impl Iterator<Item = PathBuf> + use<> {
@@ -107,7 +107,7 @@ impl Takes {
     }
 
     pub fn usage(&self) -> Usage {
-        let [baked, scratch] = [BAKED, SCRATCH].map(|shelf| self.stored(shelf).map(|file| size(&file)).sum());
+        let [baked, scratch] = [BAKED, SCRATCH].map(|tier| self.stored(tier).map(|file| size(&file)).sum());
         Usage { baked, scratch, packs: self.packs().map(|folder| size(&folder)).sum() }
     }
 
@@ -115,16 +115,15 @@ impl Takes {
     pub fn verify(&self, only: &[Take], cancel: &AtomicBool) -> Result<Verified, Diagnostic> {
         let mut inventory = self.inventory();
         let mut findings = Vec::new();
-        let (takes, mut files): (Vec<Take>, Vec<PathBuf>) = if only.is_empty() {
+        let mut takes = only.to_vec();
+        let mut files: Vec<PathBuf> = if only.is_empty() {
             let (all, unread) = self.list();
+            takes = all;
             findings
                 .extend(unread.iter().map(|why| Diagnostic::error(why.message()).in_file(why.file(), None)));
-            (all, self.stored(BAKED).chain(self.stored(SCRATCH)).collect())
+            self.stored(BAKED).chain(self.stored(SCRATCH)).collect()
         } else {
-            (
-                only.to_vec(),
-                only.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path).collect(),
-            )
+            only.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path).collect()
         };
         files.sort();
         files.dedup();
@@ -142,74 +141,80 @@ impl Takes {
         Ok(Verified { files: files.len(), findings })
     }
 
-    pub fn prune(&self, wish: &PruneOptions) -> Result<Pruned, Diagnostic> {
+    pub fn prune(&self, options: &PruneOptions) -> Result<Pruned, Diagnostic> {
         if !self.folders.all().any(Path::exists) {
             return Ok(Pruned::default());
         }
-        let _lock = (!wish.is_dry_run).then(|| self.lock()).transpose()?;
-        let (going, mut doomed) = self.choose_takes(wish)?;
-        if wish.scratch {
-            let is_old = |path: &PathBuf| wish.older_than.is_none_or(|age| is_older(path, age));
-            let is_closed = |pack: &PathBuf| !Lease::is_taken(&pack.with_extension("lock"));
-            doomed.extend(self.stored(SCRATCH).filter(is_old));
-            doomed.extend(self.packs().filter(is_old).filter(is_closed));
-            doomed.extend(self.shelved(BAKED).chain(self.shelved(SCRATCH)).filter(|file| is_abandoned(file)));
+        let _lock = (!options.is_dry_run).then(|| self.lock()).transpose()?;
+        let (removed, mut to_delete) = self.choose_takes(options)?;
+        if options.scratch {
+            let is_old = |path: &PathBuf| options.older_than.is_none_or(|age| is_older(path, age));
+            let is_closed = |pack: &PathBuf| !FileLock::is_taken(&pack.with_extension("lock"));
+            to_delete.extend(self.stored(SCRATCH).filter(is_old));
+            to_delete.extend(self.packs().filter(is_old).filter(is_closed));
+            to_delete.extend(
+                self.files_in_tier(BAKED)
+                    .chain(self.files_in_tier(SCRATCH))
+                    .filter(|file| is_abandoned(file)),
+            );
         }
-        let mut pruned = Pruned { files: doomed.len(), ..Pruned::default() };
+        let mut pruned = Pruned { files: to_delete.len(), ..Pruned::default() };
         // Records go last, so that a prune that is cut short leaves no frame without a take.
-        for path in doomed.into_iter().chain(going.iter().map(|take| self.folder(&take.id))) {
+        for path in to_delete.into_iter().chain(removed.iter().map(|take| self.folder(&take.id))) {
             pruned.bytes += size(&path);
-            if !wish.is_dry_run {
+            if !options.is_dry_run {
                 self.remove(&path)?;
             }
         }
-        Ok(Pruned { takes: going, ..pruned })
+        Ok(Pruned { takes: removed, ..pruned })
     }
 
     /// The takes that go, and the files that no other take uses.
-    fn choose_takes(&self, wish: &PruneOptions) -> Result<(Vec<Take>, HashSet<PathBuf>), Diagnostic> {
-        if matches!(wish.takes, Selection::None) {
+    fn choose_takes(&self, options: &PruneOptions) -> Result<(Vec<Take>, HashSet<PathBuf>), Diagnostic> {
+        if matches!(options.takes, Selection::None) {
             return Ok(Default::default());
         }
-        let (mut staying, unread) = self.list();
+        let (mut kept, unread) = self.list();
         if let Some(unread) = unread.first() {
-            let why = "this take's record is damaged, and it may be pinned. Delete its folder if you can do without it";
+            let why = "this take's record is damaged, and it may be pinned. \
+                 Delete its folder if you can do without it";
             return Err(Diagnostic::error(why).in_file(unread.file(), None));
         }
-        let is_old =
-            |take: &Take| wish.older_than.is_none_or(|age| take.made().elapsed().unwrap_or_default() >= age);
-        let is_selected = |take: &Take| match &wish.takes {
+        let is_old = |take: &Take| {
+            options.older_than.is_none_or(|age| take.made().elapsed().unwrap_or_default() >= age)
+        };
+        let is_selected = |take: &Take| match &options.takes {
             Selection::These(ids) => ids.contains(&take.id),
             _ => take.name.is_empty(),
         };
         let may_go =
             |take: &mut Take| is_selected(take) && is_old(take) && !take.is_pinned && !self.is_busy(take);
-        let mut going: Vec<Take> = staying.extract_if(.., may_go).collect();
+        let mut removed: Vec<Take> = kept.extract_if(.., may_go).collect();
         let mut inventory = self.inventory();
-        if let Some(room) = wish.room {
+        if let Some(max_bytes) = options.room {
             let mut counted = HashSet::new();
             let mut more_bytes = |take: &Take| -> u64 {
                 let files = inventory.files_of(take).into_iter();
                 files.filter(|file| counted.insert(file.path.clone())).map(|file| file.bytes).sum()
             };
-            let mut used: u64 = staying.iter().map(&mut more_bytes).sum();
-            staying.extend(going.extract_if(.., |take| {
+            let mut used: u64 = kept.iter().map(&mut more_bytes).sum();
+            kept.extend(removed.extract_if(.., |take| {
                 used += more_bytes(take);
-                used <= room
+                used <= max_bytes
             }));
         }
         // A take that is unfinished may have new files by now, or by a maker that it has not recorded, so it goes by key.
         let (open, finished): (Vec<&Take>, Vec<&Take>) =
-            staying.iter().partition(|take| take.is_unfinished || self.is_busy(take));
+            kept.iter().partition(|take| take.is_unfinished || self.is_busy(take));
         let needed_keys: HashSet<_> = open.iter().flat_map(|take| take.chains.concat()).collect();
         let needed_files: HashSet<PathBuf> =
             finished.iter().flat_map(|take| inventory.files_of(take)).map(|file| file.path).collect();
         let is_free = |file: &PathBuf| {
             !needed_files.contains(file) && key_of(file).is_none_or(|key| !needed_keys.contains(&key))
         };
-        let files = going.iter().flat_map(|take| inventory.files_like(take)).map(|file| file.path);
-        let doomed = files.filter(is_free).collect();
-        Ok((going, doomed))
+        let files = removed.iter().flat_map(|take| inventory.files_with_keys_of(take)).map(|file| file.path);
+        let to_delete = files.filter(is_free).collect();
+        Ok((removed, to_delete))
     }
 
     fn remove(&self, path: &Path) -> Result<(), Diagnostic> {
@@ -220,10 +225,9 @@ impl Takes {
             }
             _ => {}
         }
-        path.ancestors()
-            .skip(1)
-            .take(if is_folder { 0 } else { 2 })
-            .for_each(|emptied| drop(std::fs::remove_dir(emptied)));
+        if !is_folder {
+            remove_emptied_folders(path);
+        }
         Ok(())
     }
 }
@@ -238,7 +242,7 @@ fn missing_frames(take: &Take, inventory: &mut Inventory, is_asked_about: bool) 
         return Some(Diagnostic::error(lacks));
     }
     let message = format!("{lacks}, since its bake did not finish");
-    Some(if is_asked_about || take.is_marked() {
+    Some(if is_asked_about || take.is_named_or_pinned() {
         Diagnostic::error(message)
     } else {
         Diagnostic::warning(message)
