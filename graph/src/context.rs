@@ -8,8 +8,9 @@ use std::sync::atomic::AtomicBool;
 
 use crate::compile::{Sequence, Task};
 use crate::diagnostic::Diagnostic;
-use crate::param::ParamSpec;
-use crate::placement::{Demand, Device, Placement, Resources, place};
+use crate::param::Choice;
+use crate::placement::{Demand, Placement, Resources, place};
+use crate::port::{InputPort, OneInput, OptionalInput, Outlined};
 use crate::run::Stage;
 use crate::signal::Signal;
 use crate::timeline::Timeline;
@@ -89,7 +90,7 @@ impl<'a> Context<'a> {
     /// Runs `node` on the task's parameters at the setting's frame.
     pub(crate) fn run<T>(
         task: &'a Task,
-        node: fn(&Context) -> Result<T, Diagnostic>,
+        node: impl FnOnce(&Context) -> Result<T, Diagnostic>,
         inputs: Vec<Vec<Data>>,
         setting: Setting<'a>,
     ) -> Result<(T, Notes), Diagnostic> {
@@ -100,7 +101,7 @@ impl<'a> Context<'a> {
     pub(crate) fn run_after<T>(
         taken: u64,
         task: &'a Task,
-        node: fn(&Context) -> Result<T, Diagnostic>,
+        node: impl FnOnce(&Context) -> Result<T, Diagnostic>,
         inputs: Vec<Vec<Data>>,
         Setting { resources, planned, previous, frame, timeline, memory_budget, cancel }: Setting<'a>,
     ) -> Result<(T, Notes), Diagnostic> {
@@ -177,11 +178,7 @@ impl<'a> Context<'a> {
 
     /// Picks a device for a node that has [`ParamSpec::device`].
     pub fn place(&self, demand: Demand) -> Result<Placement, Diagnostic> {
-        let wish = match self.text(ParamSpec::DEVICE) {
-            "cpu" => Device::Cpu,
-            "gpu" => Device::Gpu,
-            _ => Device::Auto,
-        };
+        let wish = self.choice(Choice::DEVICE);
         let share = self.memory_budget as f64 / self.resources.memory_budget as f64;
         let (placement, warning) = place(self.resources, wish, share, demand)?;
         warning.into_iter().for_each(|warning| self.warn(warning));
@@ -237,6 +234,13 @@ impl<'a> Context<'a> {
         text
     }
 
+    /// The value that goes with the chosen name.
+    pub fn choice<T: Copy>(&self, choice: Choice<T>) -> T {
+        let chosen = self.text(choice.name);
+        let option = choice.options.iter().find(|(name, _)| *name == chosen);
+        option.unwrap_or_else(|| panic!("`{}` was declared with other choices", choice.name)).1
+    }
+
     /// A path parameter's file, with the very bytes that the cache key was made from.
     pub fn file(&self, name: &str) -> (&Path, &[u8]) {
         let (_, file) = self
@@ -263,23 +267,32 @@ impl<'a> Context<'a> {
             .collect()
     }
 
+    fn wires(&self, name: &str) -> &[Data] {
+        let descriptor = &self.task.descriptor;
+        let index = descriptor.inputs.iter().position(|input| input.name == name);
+        &self.inputs[index.unwrap_or_else(|| panic!("`{}` has no input `{name}`", descriptor.id))]
+    }
+
     /// What is wired to an input, in wire order.
-    pub fn inputs<T: Any + Send + Sync>(&self, name: &str) -> Vec<Arc<T>> {
-        let place = self.task.descriptor.inputs.iter().position(|input| input.name == name);
-        let wired = &self.inputs
-            [place.unwrap_or_else(|| panic!("`{}` has no input `{name}`", self.task.descriptor.id))];
-        wired
-            .iter()
-            .map(|data| data.clone().downcast().unwrap_or_else(|_| panic!("`{name}` carries another type")))
-            .collect()
+    pub fn inputs<T: Any + Send + Sync, Count>(&self, input: InputPort<T, Count>) -> Vec<Arc<T>> {
+        let read = |data: &Data| {
+            let typed = data.clone().downcast();
+            typed.unwrap_or_else(|_| panic!("`{}` carries another type. Is this a planner?", input.name))
+        };
+        self.wires(input.name).iter().map(read).collect()
     }
 
-    pub fn optional<T: Any + Send + Sync>(&self, name: &str) -> Option<Arc<T>> {
-        self.inputs(name).pop()
+    pub fn optional<T: Any + Send + Sync>(&self, input: OptionalInput<T>) -> Option<Arc<T>> {
+        self.inputs(input).pop()
     }
 
-    /// What is wired to an input that needs a wire.
-    pub fn input<T: Any + Send + Sync>(&self, name: &str) -> Arc<T> {
-        self.optional(name).unwrap_or_else(|| panic!("`{name}` is not a required input"))
+    pub fn input<T: Any + Send + Sync>(&self, input: OneInput<T>) -> Arc<T> {
+        self.inputs(input).pop().unwrap_or_else(|| panic!("`{}` has no result yet", input.name))
+    }
+
+    /// The outline of the simulation that is wired to an input. A planner can read this, and so can a run.
+    pub fn outline<T: Outlined>(&self, input: OneInput<T>) -> Arc<T::Outline> {
+        let planned = self.wires(input.name).first().and_then(|data| data.clone().downcast().ok());
+        planned.unwrap_or_else(|| self.input(input).outline())
     }
 }

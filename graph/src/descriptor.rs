@@ -1,27 +1,17 @@
 //! Node types. One descriptor yields a node's widgets, checks, file form and reference entry.
 
+use std::any::Any;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::context::{Context, Data};
 use crate::diagnostic::Diagnostic;
 use crate::param::ParamSpec;
+use crate::port::{InputPort, PortType, WireType};
 use crate::run::Stage;
 use crate::simulation::Simulation;
 use crate::value::Value;
-
-/// What flows along a wire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PortType {
-    pub name: &'static str,
-    /// sRGB.
-    pub colour: [u8; 3],
-}
-
-impl PortType {
-    /// A switch's ports, which take the type of whatever is wired to them.
-    pub const ANY: Self = Self { name: "anything", colour: [170, 175, 185] };
-}
 
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -33,43 +23,97 @@ pub struct Input {
     pub many: bool,
 }
 
-impl Input {
-    /// Needs exactly one wire.
-    pub fn one(name: &'static str, port_type: PortType, help: &'static str) -> Self {
-        Self { name, port_type, help, required: true, many: false }
-    }
-
-    pub fn optional(name: &'static str, port_type: PortType, help: &'static str) -> Self {
-        Self { required: false, ..Self::one(name, port_type, help) }
-    }
-
-    /// Takes any number of wires, or none.
-    pub fn many(name: &'static str, port_type: PortType, help: &'static str) -> Self {
-        Self { many: true, ..Self::optional(name, port_type, help) }
-    }
-
-    pub fn one_or_more(name: &'static str, port_type: PortType, help: &'static str) -> Self {
-        Self { many: true, ..Self::one(name, port_type, help) }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Output {
     pub name: &'static str,
     pub port_type: PortType,
 }
 
+/// A node's function, as it is written.
+pub type NodeFn<T> = fn(&Context) -> Result<T, Diagnostic>;
+
+/// A node's function with the type of its result erased, as the executor calls it.
+pub type ErasedFn = dyn Fn(&Context) -> Result<Data, Diagnostic> + Send + Sync;
+
 /// When a node runs, and what it does then.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone)]
 pub enum Behaviour {
     /// Makes a description, once for each change to it.
-    Once(fn(&Context) -> Result<Data, Diagnostic>),
+    Once(Arc<ErasedFn>),
     /// Joins descriptions into one stepping loop, whose frames are cached.
-    Simulate(fn(&Context) -> Result<Arc<dyn Simulation>, Diagnostic>),
+    Simulate(NodeFn<Arc<dyn Simulation>>),
     /// Runs for each frame that is asked for.
-    Frame(fn(&Context) -> Result<Data, Diagnostic>),
+    Frame(Arc<ErasedFn>),
     /// Resolved by the compiler; it never runs.
     Switch,
+}
+
+impl fmt::Debug for Behaviour {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Once(_) => "Once",
+            Self::Simulate(_) => "Simulate",
+            Self::Frame(_) => "Frame",
+            Self::Switch => "Switch",
+        })
+    }
+}
+
+/// A node's function together with the output that gets its result. The two must be of one type:
+///
+/// ```compile_fail
+/// # use flotsam_graph::{Operation, WireType};
+/// const RATE: WireType<f64> = WireType::new("a rate", [0; 3]);
+/// Operation::once(|_| Ok("fast"), "rate", RATE);
+/// ```
+pub struct Operation {
+    behaviour: Behaviour,
+    output: Option<Output>,
+    role: Option<Role>,
+}
+
+fn erase<T: Any + Send + Sync>(run: NodeFn<T>) -> Arc<ErasedFn> {
+    Arc::new(move |context| Ok(Arc::new(run(context)?)))
+}
+
+impl Operation {
+    /// Makes a description, once for each change to it.
+    pub fn once<T: Any + Send + Sync>(run: NodeFn<T>, output: &'static str, wire: WireType<T>) -> Self {
+        Self::with_output(Behaviour::Once(erase(run)), output, wire)
+    }
+
+    /// Runs for each frame that is asked for.
+    pub fn per_frame<T: Any + Send + Sync>(run: NodeFn<T>, output: &'static str, wire: WireType<T>) -> Self {
+        Self::with_output(Behaviour::Frame(erase(run)), output, wire)
+    }
+
+    /// Builds a simulation, which must [present](Simulation) its frames as `T`.
+    pub fn simulate<T>(run: NodeFn<Arc<dyn Simulation>>, output: &'static str, wire: WireType<T>) -> Self {
+        Self { role: Some(Role::Simulation), ..Self::with_output(Behaviour::Simulate(run), output, wire) }
+    }
+
+    /// Measures one number in each frame.
+    pub fn probe(run: NodeFn<f64>) -> Self {
+        Self::sink(run, Role::Probe)
+    }
+
+    /// Runs for each frame and has no output: whoever asks for the `role` takes the result.
+    pub fn sink<T: Any + Send + Sync>(run: NodeFn<T>, role: Role) -> Self {
+        Self { behaviour: Behaviour::Frame(erase(run)), output: None, role: Some(role) }
+    }
+
+    pub(crate) fn switch(output: &'static str) -> Self {
+        Self::with_output(Behaviour::Switch, output, WireType::ANY)
+    }
+
+    /// For a node that only shows on the canvas.
+    pub(crate) fn nothing() -> Self {
+        Self { behaviour: Behaviour::Once(erase(|_| Ok(()))), output: None, role: None }
+    }
+
+    fn with_output<T>(behaviour: Behaviour, name: &'static str, wire: WireType<T>) -> Self {
+        Self { behaviour, output: Some(Output { name, port_type: wire.port_type }), role: None }
+    }
 }
 
 /// Why a node is wanted even though nothing reads it. The compiler drops what no such node needs.
@@ -108,8 +152,13 @@ pub struct Descriptor {
     pub presets: Vec<Preset>,
 }
 
-/// A name, and the values of some parameters.
-pub type Preset = (&'static str, Vec<(&'static str, Value)>);
+/// Values for some of a node's parameters, which the editor sets with one click.
+#[derive(Clone, Debug)]
+pub struct Preset {
+    pub title: &'static str,
+    /// By parameter name.
+    pub values: Vec<(&'static str, Value)>,
+}
 
 /// Lists the files that a path parameter's file names in its turn.
 pub type Companions = fn(&Path, &[u8]) -> Vec<Companion>;
@@ -125,19 +174,19 @@ pub struct Companion {
     pub is_keyed: bool,
 }
 
-/// Describes a per-frame node's stage before any frame exists. A simulation wired to it gives its
-/// [`outline`](Simulation::outline), and another per-frame node gives nothing.
-pub type Planner = fn(&Context) -> Result<Stage, Diagnostic>;
+/// Describes a per-frame node's stage before any frame exists. It can read only the [outline](Context::outline) of a
+/// simulation that is wired to it, and nothing of another per-frame node.
+pub type Planner = NodeFn<Stage>;
 
 impl Descriptor {
     pub fn new(
         id: &'static str,
         title: &'static str,
         category: &'static str,
-        behaviour: Behaviour,
+        operation: Operation,
         help: &'static str,
     ) -> Self {
-        let role = matches!(behaviour, Behaviour::Simulate(_)).then_some(Role::Simulation);
+        let Operation { behaviour, output, role } = operation;
         Self {
             id,
             version: 1,
@@ -145,7 +194,7 @@ impl Descriptor {
             category,
             help,
             inputs: Vec::new(),
-            outputs: Vec::new(),
+            outputs: Vec::from_iter(output),
             params: Vec::new(),
             behaviour,
             role,
@@ -157,13 +206,9 @@ impl Descriptor {
         }
     }
 
-    pub fn input(mut self, input: Input) -> Self {
-        self.inputs.push(input);
-        self
-    }
-
-    pub fn output(mut self, name: &'static str, port_type: PortType) -> Self {
-        self.outputs.push(Output { name, port_type });
+    pub fn input<T, Count>(mut self, input: InputPort<T, Count>, help: &'static str) -> Self {
+        let InputPort { name, port_type, required, many, .. } = input;
+        self.inputs.push(Input { name, port_type, help, required, many });
         self
     }
 
@@ -172,8 +217,18 @@ impl Descriptor {
         self
     }
 
-    pub fn role(self, role: Role) -> Self {
-        Self { role: Some(role), ..self }
+    pub fn preset<V: Into<Value>, const N: usize>(
+        mut self,
+        title: &'static str,
+        values: [(&'static str, V); N],
+    ) -> Self {
+        let values = values.into_iter().map(|(param, value)| (param, value.into())).collect();
+        self.presets.push(Preset { title, values });
+        self
+    }
+
+    pub fn version(self, version: u32) -> Self {
+        Self { version, ..self }
     }
 
     pub fn planner(self, planner: Planner) -> Self {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use crate::descriptor::{Descriptor, Input, Output, PortType};
+use crate::descriptor::{Descriptor, Input, Output};
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::{Document, MAX_GROUP_DEPTH, Node, Wire};
+use crate::port::PortType;
 use crate::registry::Registry;
 
 /// An input or an output of a node of any kind.

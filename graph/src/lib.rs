@@ -27,6 +27,7 @@ mod pack;
 mod param;
 mod param_lookup;
 mod placement;
+mod port;
 mod quantity;
 mod registry;
 mod relocate;
@@ -46,7 +47,7 @@ pub use compile::{Compiled, Files, Plan, Task, compile, output_type, wire_proble
 pub use context::{Context, Data};
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{
-    Behaviour, Companion, Companions, Descriptor, Input, Output, Planner, PortType, Preset, Role,
+    Behaviour, Companion, Companions, Descriptor, Input, NodeFn, Operation, Output, Planner, Preset, Role,
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, FORMAT_VERSION, Node, Param, Wire};
@@ -59,8 +60,9 @@ pub use lane::{Lane, Placement};
 pub use numbering::Numbering;
 pub use overrides::apply_override;
 pub use pack::Unpacked;
-pub use param::{Kind, ParamSpec};
+pub use param::{Choice, Gizmo, Kind, ParamSpec};
 pub use placement::{Accelerator, Adapter, AdapterTest, Assessment, Demand, Device, Resources};
+pub use port::{InputPort, ManyInput, OneInput, OptionalInput, Outlined, PortType, WireType};
 pub use quantity::read_quantity;
 pub use registry::Registry;
 pub use run::{

@@ -1,6 +1,7 @@
 //! The description of one parameter, which yields its widget, its checks and its line in the reference.
 
 use crate::diagnostic::unknown;
+use crate::placement::Device;
 use crate::value::{Value, number_text};
 
 /// Solvers work in 32-bit floats, and multiply parameters together.
@@ -14,13 +15,57 @@ pub enum Kind {
     Vector,
     /// Red, green and blue in sRGB, from 0 to 1.
     Colour,
-    Choice(&'static [&'static str]),
+    Choice(Vec<&'static str>),
     Text,
     /// Text, or a whole number.
     Label,
     Words,
     /// A file with one of these extensions, relative to the project.
     Path(&'static [&'static str]),
+}
+
+/// A parameter that picks one of some named values. A node both [declares](ParamSpec::choice) it and
+/// [reads](crate::Context::choice) it by this handle.
+#[derive(Clone, Copy)]
+pub struct Choice<T: 'static> {
+    pub name: &'static str,
+    pub options: &'static [(&'static str, T)],
+}
+
+impl<T> Choice<T> {
+    /// The first option is the default.
+    pub const fn new(name: &'static str, options: &'static [(&'static str, T)]) -> Self {
+        Self { name, options }
+    }
+}
+
+impl Choice<Device> {
+    /// See [`ParamSpec::device`].
+    pub const DEVICE: Self =
+        Self::new(ParamSpec::DEVICE, &[("auto", Device::Auto), ("cpu", Device::Cpu), ("gpu", Device::Gpu)]);
+}
+
+/// What the viewport's handles take a parameter for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gizmo {
+    /// The point where the node is, which the move tool drags.
+    Position,
+    /// The height of a horizontal plane, which the move tool drags up and down.
+    Level,
+    /// Euler angles in degrees: about X, then Y, then Z.
+    Rotation,
+    /// A vector that can be aimed and turned.
+    Direction,
+    /// A length, or the sides of a box that stands on the position. The scale tool multiplies it unless it is 0.
+    Size,
+    /// The sides of a box whose centre is at the position.
+    CentredSize,
+    /// A factor, which the scale tool multiplies if there is no size.
+    Scale,
+    /// A length that the scale tool multiplies along Y, in place of the size.
+    Height,
+    /// A further point with a handle of its own, such as a camera's target.
+    Point,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +85,7 @@ pub struct ParamSpec {
     pub advanced: bool,
     /// Whether it is the size of a solver's cells or particles, which the project's quality divides.
     pub is_resolution: bool,
+    pub gizmo: Option<Gizmo>,
     /// Whether an expression for it may use `index`, the number of a copy.
     pub per_copy: bool,
     /// It acts only while that parameter has that value.
@@ -65,6 +111,7 @@ impl ParamSpec {
             live: false,
             advanced: false,
             is_resolution: false,
+            gizmo: None,
             per_copy: false,
             only_if: None,
             shift: None,
@@ -91,9 +138,10 @@ impl ParamSpec {
         Self::new(name, Kind::Colour, Value::Vector(default), help).range(0.0, 1.0)
     }
 
-    /// The first choice is the default.
-    pub fn choice(name: &'static str, choices: &'static [&'static str], help: &'static str) -> Self {
-        Self::new(name, Kind::Choice(choices), Value::Text(choices[0].into()), help)
+    pub fn choice<T>(choice: Choice<T>, help: &'static str) -> Self {
+        let names: Vec<_> = choice.options.iter().map(|(name, _)| *name).collect();
+        let default = Value::Text(names[0].into());
+        Self::new(choice.name, Kind::Choice(names), default, help)
     }
 
     pub fn text(name: &'static str, default: &str, help: &'static str) -> Self {
@@ -108,7 +156,7 @@ impl ParamSpec {
     /// the cache's keys, since the maker of a run says where it ran.
     pub fn device() -> Self {
         let help = "Where it runs. `auto` takes the GPU when that is faster, and the CPU if the GPU fails.";
-        Self::choice(Self::DEVICE, &["auto", "cpu", "gpu"], help)
+        Self::choice(Choice::DEVICE, help).advanced()
     }
 
     pub(crate) fn label(name: &'static str, help: &'static str) -> Self {
@@ -127,8 +175,33 @@ impl ParamSpec {
         self.range(least, LARGEST)
     }
 
+    /// Lets it be keyed. A simulation then reads it afresh in each frame, so it is live too.
     pub fn animated(self) -> Self {
         Self { animated: true, live: true, ..self }
+    }
+
+    /// For a parameter that cannot be keyed, but that no saved state holds, so that a preview can take it up.
+    pub fn live(self) -> Self {
+        Self { live: true, ..self }
+    }
+
+    /// For an animated parameter that may also say where something starts, so that a change must restart a preview.
+    pub fn not_live(self) -> Self {
+        Self { live: false, ..self }
+    }
+
+    /// Folds it away in the editor.
+    pub fn advanced(self) -> Self {
+        Self { advanced: true, ..self }
+    }
+
+    /// For the size of a solver's cells or particles.
+    pub fn resolution(self) -> Self {
+        Self { is_resolution: true, ..self }
+    }
+
+    pub fn gizmo(self, gizmo: Gizmo) -> Self {
+        Self { gizmo: Some(gizmo), ..self }
     }
 
     pub fn sequence(self, shift: &'static str) -> Self {

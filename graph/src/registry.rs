@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use crate::descriptor::{Behaviour, Descriptor, Input, PortType};
+use crate::descriptor::{Descriptor, Operation};
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
 use crate::param::ParamSpec;
+use crate::port::WireType;
 
 /// When a file was last changed, and its length.
 type Stamp = Option<(SystemTime, u64)>;
@@ -29,13 +30,12 @@ impl Registry {
     /// The given types, the switch, the note and the frame.
     pub fn new(descriptors: impl IntoIterator<Item = Descriptor>) -> Self {
         let help = "Passes on one of its inputs. The others do not run.";
-        let switch = Descriptor::new("switch", "Switch", "Flow", Behaviour::Switch, help)
-            .input(Input::one_or_more("options", PortType::ANY, "What to choose from, all of one type."))
-            .output("chosen", PortType::ANY)
+        let switch = Descriptor::new("switch", "Switch", "Flow", Operation::switch("chosen"), help)
+            .input(WireType::ANY.one_or_more("options"), "What to choose from, all of one type.")
             .param(ParamSpec::label("select", "One of `cases`, or the place of a wire, from 0."))
             .param(ParamSpec::words("cases", "A name for each wire, in order."));
         let card = |id, title, help, colour, [width, height]: [i32; 2]| {
-            Descriptor::new(id, title, Self::LAYOUT, Behaviour::Once(|_| Ok(Arc::new(()))), help)
+            Descriptor::new(id, title, Self::LAYOUT, Operation::nothing(), help)
                 .param(ParamSpec::text("text", "", "What it says."))
                 .param(ParamSpec::colour("colour", colour, "Its tint."))
                 .param(ParamSpec::integer("width", width, "On the canvas.").range(60.0, 1e6))

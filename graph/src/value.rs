@@ -31,6 +31,18 @@ impl Value {
     }
 }
 
+impl From<f64> for Value {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<[f64; 3]> for Value {
+    fn from(vector: [f64; 3]) -> Self {
+        Self::Vector(vector)
+    }
+}
+
 /// The value as RON.
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {

@@ -2,7 +2,7 @@
 //! only rule out scenes too small to load a driver for; for the others, `auto` goes by what the self-test measured.
 
 use flotsam_gpu::selftest::Workload;
-use flotsam_graph::{Context, Demand, Diagnostic, Placement};
+use flotsam_graph::{Choice, Context, Demand, Device, Diagnostic, Placement};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Method, Smoke};
 use flotsam_sim::surface::SurfaceSettings;
@@ -38,7 +38,7 @@ impl Cost {
 /// By cost, unless there is a reason why it `needs_cpu`.
 pub fn place(context: &Context, needs_cpu: Option<&str>, demand: Demand) -> Result<Placement, Diagnostic> {
     let Some(reason) = needs_cpu else { return context.place(demand) };
-    if context.text("device") == "gpu" {
+    if context.choice(Choice::DEVICE) == Device::Gpu {
         context.warn(Diagnostic::warning(format!("it runs on the CPU, since {reason}")).on_field("device"));
     }
     Ok(Placement::cpu(reason))

@@ -9,7 +9,7 @@ mod export;
 mod forces;
 mod geometry;
 mod graphics;
-mod handling;
+mod inputs;
 mod joints;
 mod liquid;
 mod pattern;
@@ -119,7 +119,7 @@ pub fn registry() -> Registry {
         picture::shape_view::descriptor(),
         export::descriptor(),
     ];
-    Registry::new(descriptors.map(handling::describe)).with_files(built_in::FILES)
+    Registry::new(descriptors).with_files(built_in::FILES)
 }
 
 fn vec3(vector: [f64; 3]) -> Vec3 {
@@ -144,12 +144,18 @@ fn place_among(context: &Context, name: &str, count: usize) -> Result<usize, Dia
 /// Parameters in the solvers' precision.
 trait Single {
     fn f32(&self, name: &str) -> f32;
+    /// The parameter if it is set, or else the value of a preset if there is one.
+    fn f32_or(&self, name: &str, preset: Option<f32>) -> f32;
     fn vec3(&self, name: &str) -> Vec3;
 }
 
 impl Single for Context<'_> {
     fn f32(&self, name: &str) -> f32 {
         self.number(name) as f32
+    }
+
+    fn f32_or(&self, name: &str, preset: Option<f32>) -> f32 {
+        preset.filter(|_| !self.is_set(name)).unwrap_or_else(|| self.f32(name))
     }
 
     fn vec3(&self, name: &str) -> Vec3 {

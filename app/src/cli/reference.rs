@@ -1,6 +1,6 @@
 //! `flotsam nodes`: the node reference, from the descriptors. Its text is `docs/nodes.md`.
 
-use flotsam_graph::{Descriptor, Diagnostic, Input, Kind, ParamSpec, Value};
+use flotsam_graph::{Descriptor, Diagnostic, Input, Kind, Output, ParamSpec, Preset, Value};
 use serde_json::json;
 
 use super::{Failure, Outcome};
@@ -48,7 +48,7 @@ fn markdown(descriptor: &Descriptor) -> String {
         text += "\n| Parameter | Default | Values | |\n|---|---|---|---|\n";
     }
     for spec in &descriptor.params {
-        let values = match spec.kind {
+        let values = match &spec.kind {
             Kind::Choice(choices) => format!("`{}`", choices.join("`, `")),
             _ => [spec.range_text().as_str(), spec.unit].join(" ").trim().to_owned(),
         };
@@ -77,25 +77,41 @@ fn wire_count(input: &Input) -> &'static str {
 }
 
 fn describe(descriptor: &Descriptor) -> serde_json::Value {
-    let input = |input: &Input| json!({ "name": input.name, "type": input.port_type.name, "required": input.required, "many": input.many, "help": input.help });
-    let param = |spec: &ParamSpec| {
-        let default = match &spec.default {
-            Value::Bool(flag) => json!(flag),
-            Value::Number(number) => json!(number),
-            Value::Vector(vector) => json!(vector),
-            Value::Text(text) => json!(text),
-            Value::Words(words) => json!(words),
-        };
-        let choices = if let Kind::Choice(choices) = spec.kind { Some(choices) } else { None };
+    let input = |input: &Input| {
         json!({
-            "name": spec.name, "default": default, "unit": spec.unit, "min": spec.range.0, "max": spec.range.1, "choices": choices,
-            "animated": spec.animated, "help": spec.help,
+            "name": input.name, "type": input.port_type.name, "required": input.required, "many": input.many,
+            "help": input.help,
+        })
+    };
+    let output = |output: &Output| json!({ "name": output.name, "type": output.port_type.name });
+    let preset = |preset: &Preset| {
+        let values = preset.values.iter().map(|(param, value)| (param.to_string(), value_json(value)));
+        json!({ "title": preset.title, "values": serde_json::Map::from_iter(values) })
+    };
+    let param = |spec: &ParamSpec| {
+        let choices = if let Kind::Choice(choices) = &spec.kind { Some(choices) } else { None };
+        json!({
+            "name": spec.name, "default": value_json(&spec.default), "unit": spec.unit, "min": spec.range.0,
+            "max": spec.range.1, "choices": choices, "animated": spec.animated, "live": spec.live,
+            "advanced": spec.advanced, "help": spec.help,
         })
     };
     json!({
-        "type": descriptor.id, "version": descriptor.version, "title": descriptor.title, "category": descriptor.category, "help": descriptor.help,
+        "type": descriptor.id, "version": descriptor.version, "title": descriptor.title,
+        "category": descriptor.category, "help": descriptor.help,
         "inputs": descriptor.inputs.iter().map(input).collect::<Vec<_>>(),
-        "outputs": descriptor.outputs.iter().map(|output| json!({ "name": output.name, "type": output.port_type.name })).collect::<Vec<_>>(),
+        "outputs": descriptor.outputs.iter().map(output).collect::<Vec<_>>(),
         "params": descriptor.params.iter().map(|spec| param(spec)).collect::<Vec<_>>(),
+        "presets": descriptor.presets.iter().map(preset).collect::<Vec<_>>(),
     })
+}
+
+fn value_json(value: &Value) -> serde_json::Value {
+    match value {
+        Value::Bool(flag) => json!(flag),
+        Value::Number(number) => json!(number),
+        Value::Vector(vector) => json!(vector),
+        Value::Text(text) => json!(text),
+        Value::Words(words) => json!(words),
+    }
 }

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::wires::{name_of, sorted};
-use crate::descriptor::{Behaviour, PortType};
+use crate::descriptor::Behaviour;
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::Document;
+use crate::port::PortType;
 use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::value::Value;

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::descriptor::PortType;
 use crate::diagnostic::{Diagnostic, unknown};
 use crate::document::{Document, MAX_GROUP_DEPTH, Wire};
+use crate::port::PortType;
 use crate::registry::Registry;
 
 pub(super) fn check(document: &Document, registry: &Registry, diagnostics: &mut Vec<Diagnostic>) {

@@ -8,7 +8,7 @@ use super::history::{PastResult, ResultHistory};
 use super::program::Program;
 use crate::cache::Record;
 use crate::context::{Context, Data, Setting};
-use crate::descriptor::Behaviour;
+use crate::descriptor::{Behaviour, ErasedFn};
 use crate::diagnostic::Diagnostic;
 use crate::key::Key;
 use crate::timeline::Timeline;
@@ -65,12 +65,14 @@ impl Evaluator {
         for index in needed {
             let task = &tasks[index];
             if !self.results.contains_key(&task.identity) {
-                let result = match (task.descriptor.behaviour, program.description(index)) {
+                let result = match (&task.descriptor.behaviour, program.description(index)) {
                     (_, Some(data)) => Ok(Evaluated { data, warnings: Vec::new() }),
                     (Behaviour::Frame(node), _) if task.descriptor.memory.is_some() => {
-                        self.run_with_memory(program, index, frame, node, cancel)
+                        self.run_with_memory(program, index, frame, node.as_ref(), cancel)
                     }
-                    (Behaviour::Frame(node), _) => self.run(program, index, frame, node, None, cancel),
+                    (Behaviour::Frame(node), _) => {
+                        self.run(program, index, frame, node.as_ref(), None, cancel)
+                    }
                     _ => {
                         let record = records.iter().find(|(simulation, _)| *simulation == index);
                         let (_, record) = record.expect("the caller gives every record");
@@ -119,7 +121,7 @@ impl Evaluator {
         program: &Program,
         index: usize,
         frame: i32,
-        node: fn(&Context) -> Result<Data, Diagnostic>,
+        node: &ErasedFn,
         cancel: &AtomicBool,
     ) -> Result<Evaluated, Diagnostic> {
         let plan = program.plan();
@@ -192,7 +194,7 @@ impl Evaluator {
         program: &Program,
         index: usize,
         frame: i32,
-        node: fn(&Context) -> Result<Data, Diagnostic>,
+        node: &ErasedFn,
         previous: Option<&Data>,
         cancel: &AtomicBool,
     ) -> Result<Evaluated, Diagnostic> {

@@ -143,9 +143,9 @@ impl Program {
         trace.forget(&task.name);
         let _activity =
             trace.begin(&task.name, if task.files.is_empty() { "setting up" } else { "reading its file" });
-        let (built, notes) = match (task.descriptor.behaviour, task.descriptor.planner) {
+        let (built, notes) = match (&task.descriptor.behaviour, task.descriptor.planner) {
             (Behaviour::Once(node), _) => {
-                let (data, notes) = Context::run_after(taken, task, node, inputs, setting)?;
+                let (data, notes) = Context::run_after(taken, task, node.as_ref(), inputs, setting)?;
                 trace.record(
                     "setup",
                     setting.frame,

@@ -9,6 +9,9 @@ use flotsam_graph::*;
 
 use crate::toys::parse;
 
+const COUNT: WireType<Count> = WireType::new("a count", [0; 3]);
+const COUNT_INPUT: OneInput<Count> = COUNT.one("count");
+
 /// Gets the node, `step`, `encode` or `read`, the frame and the device. It may wait, or fail.
 pub type Hook = Box<dyn Fn(&str, &str, i32, Lane) -> Result<(), Diagnostic> + Send + Sync>;
 
@@ -33,15 +36,13 @@ impl Lab {
 
     /// Counters `a` and `b` with these parameters, and a reader of `a`.
     pub fn program(self, device: Device, params: &str) -> Result<Program, Diagnostic> {
-        const COUNT: PortType = PortType { name: "a count", colour: [0; 3] };
-        let plain = |id, behaviour| Descriptor::new(id, id, "Toys", behaviour, "");
+        let plain = |id, operation| Descriptor::new(id, id, "Toys", operation, "");
         let registry = Registry::new([
-            plain("counter", Behaviour::Simulate(counter))
-                .output("count", COUNT)
+            plain("counter", Operation::simulate(counter, "count", COUNT))
                 .param(ParamSpec::number("megabytes", 10.0, "", ""))
                 .param(ParamSpec::integer("seed", 0, ""))
                 .param(ParamSpec::device()),
-            plain("reader", Behaviour::Frame(reader)).role(Role::Probe).input(Input::one("count", COUNT, "")),
+            plain("reader", Operation::sink(reader, Role::Probe)).input(COUNT_INPUT, ""),
         ]);
         let text = format!(
             r#"(version: 1, nodes: {{
@@ -80,11 +81,11 @@ fn counter(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     }))
 }
 
-fn reader(context: &Context) -> Result<Data, Diagnostic> {
-    let count: Arc<Count> = context.input("count");
+fn reader(context: &Context) -> Result<i32, Diagnostic> {
+    let count = context.input(COUNT_INPUT);
     let lane = if count.on_gpu == count.frame - 1 && !count.is_stored { Lane::Gpu } else { Lane::Cpu };
     (lab_of(context).hook)("reader", "read", count.frame, lane)?;
-    Ok(Arc::new(count.on_gpu))
+    Ok(count.on_gpu)
 }
 
 #[derive(Clone, Copy)]

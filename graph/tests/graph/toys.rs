@@ -5,8 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::*;
 
-const RATE: PortType = PortType { name: "a rate", colour: [0; 3] };
-const TOTAL: PortType = PortType { name: "a total", colour: [0; 3] };
+const RATE: WireType<Signal> = WireType::new("a rate", [0; 3]);
+const TOTAL: WireType<f64> = WireType::new("a total", [0; 3]);
+const RATE_INPUT: OneInput<Signal> = RATE.one("rate");
+const RATES_INPUT: ManyInput<Signal> = RATE.many("rates");
+const TOTAL_INPUT: OneInput<f64> = TOTAL.one("total");
 
 pub const PROJECT: &str = r#"(
     version: 1,
@@ -22,30 +25,21 @@ pub const PROJECT: &str = r#"(
 )"#;
 
 pub fn registry() -> Registry {
-    let rate = Behaviour::Once(|context| Ok(Arc::new(context.signal("rate"))));
-    let pipe = Behaviour::Once(|context| Ok(context.input::<Signal>("rate")));
-    let sum = Behaviour::Simulate(|context| Ok(Arc::new(Sum { rates: context.inputs("rates"), total: 0.0 })));
-    let meter =
-        Behaviour::Frame(|context| Ok(Arc::new(*context.input::<f64>("total") * context.number("gain"))));
-    let plain = |id, behaviour| Descriptor::new(id, id, "Toys", behaviour, "");
+    let rate = Operation::once(|context| Ok(context.signal("rate")), "rate", RATE);
+    let pipe = || Operation::once(|context| Ok(Signal::clone(&context.input(RATE_INPUT))), "rate", RATE);
+    let sum = Operation::simulate(
+        |context| Ok(Arc::new(Sum { rates: context.inputs(RATES_INPUT), total: 0.0 })),
+        "total",
+        TOTAL,
+    );
+    let meter = Operation::probe(|context| Ok(*context.input(TOTAL_INPUT) * context.number("gain")));
+    let plain = |id, operation| Descriptor::new(id, id, "Toys", operation, "");
     Registry::new([
-        plain("rate", rate)
-            .output("rate", RATE)
-            .param(ParamSpec::number("rate", 1.0, "", "").at_least(0.0).animated()),
-        plain("file", pipe).input(Input::one("rate", RATE, "")).output("rate", RATE).param(ParamSpec::path(
-            "path",
-            &[],
-            "",
-        )),
-        plain("pipe", pipe)
-            .input(Input::one("rate", RATE, ""))
-            .output("rate", RATE)
-            .param(ParamSpec::number("bore", 1.0, "m", "")),
-        plain("sum", sum).input(Input::many("rates", RATE, "")).output("total", TOTAL),
-        plain("meter", meter)
-            .role(Role::Probe)
-            .input(Input::one("total", TOTAL, ""))
-            .param(ParamSpec::number("gain", 1.0, "", "")),
+        plain("rate", rate).param(ParamSpec::number("rate", 1.0, "", "").at_least(0.0).animated()),
+        plain("file", pipe()).input(RATE_INPUT, "").param(ParamSpec::path("path", &[], "")),
+        plain("pipe", pipe()).input(RATE_INPUT, "").param(ParamSpec::number("bore", 1.0, "m", "")),
+        plain("sum", sum).input(RATES_INPUT, ""),
+        plain("meter", meter).input(TOTAL_INPUT, "").param(ParamSpec::number("gain", 1.0, "", "")),
     ])
 }
 

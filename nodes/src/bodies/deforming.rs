@@ -1,28 +1,30 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 
 use super::{Bodies, CATEGORY, RigidBody};
-use crate::geometry::{Meshes, units};
-use crate::ports::BODY;
-use crate::{Single, warn_unused};
+use crate::geometry::{Meshes, TREAT_AS, units};
+use crate::{Single, ports, warn_unused};
 
 pub fn descriptor() -> Descriptor {
-    let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and bodies at the speed of its surface.";
-    let path = "Such as `swimmer.####.obj`, with `$F4` or `%04d` as well; or any one of the files. It moves evenly across missing frames.";
+    let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and \
+        bodies at the speed of its surface.";
+    let path = "Such as `swimmer.####.obj`, with `$F4` or `%04d` as well; or any one of the files. It \
+        moves evenly across missing frames.";
     let treat_as = "A solid has its holes closed. A shell stays open. `auto` goes by the first frame's mesh.";
-    let mut descriptor =
-        Descriptor::new("deforming_collider", "Deforming Collider", CATEGORY, Behaviour::Once(run), help)
-            .output("body", BODY)
-            .param(ParamSpec::path("path", &["obj", "ply", "stl", "glb"], path).sequence("shift"))
-            .param(
-                ParamSpec::integer("shift", 0, "Added to a file's number to give its frame.")
-                    .range(-1e7, 1e7),
-            );
-    descriptor.version = 2;
+    let descriptor = Descriptor::new(
+        "deforming_collider",
+        "Deforming Collider",
+        CATEGORY,
+        Operation::once(run, "body", ports::BODY),
+        help,
+    )
+    .param(ParamSpec::path("path", &["obj", "ply", "stl", "glb"], path).sequence("shift"))
+    .param(ParamSpec::integer("shift", 0, "Added to a file's number to give its frame.").range(-1e7, 1e7));
     units::with_units(descriptor)
-        .param(ParamSpec::vector("translate", [0.0; 3], "m", "Moves all its frames."))
-        .param(ParamSpec::choice("treat_as", &["auto", "solid", "shell"], treat_as))
+        .version(2)
+        .param(ParamSpec::vector("translate", [0.0; 3], "m", "Moves all its frames.").gizmo(Gizmo::Position))
+        .param(ParamSpec::choice(TREAT_AS, treat_as))
         .param(
             ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
                 .range(0.0, 1e4),
@@ -42,7 +44,7 @@ pub fn descriptor() -> Descriptor {
         )
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Bodies, Diagnostic> {
     let (meshes, placed) = Meshes::open(context)?;
     if placed.shape.thickness().is_none() {
         warn_unused(context, &["thickness"], "on a solid");
@@ -62,5 +64,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     own.body.friction = context.f32("friction");
     own.body.bounce = context.f32("bounce");
     own.meshes = Some(Arc::new(meshes));
-    Ok(Arc::new(Bodies(vec![Arc::new(own)])))
+    Ok(Bodies(vec![Arc::new(own)]))
 }

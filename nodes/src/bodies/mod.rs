@@ -7,7 +7,7 @@ pub mod select;
 
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Diagnostic, Signal};
+use flotsam_graph::{Context, Diagnostic, InputPort, OneInput, OptionalInput, Signal};
 use flotsam_sim::rigid::{Body, Motion};
 
 use crate::geometry::{Meshes, Placed};
@@ -19,20 +19,30 @@ pub struct Bodies(pub Vec<Arc<RigidBody>>);
 
 impl Bodies {
     /// All that is wired to an input, in order.
-    pub fn wired(context: &Context, input: &str) -> Vec<Arc<RigidBody>> {
-        context.inputs::<Self>(input).iter().flat_map(|bodies| bodies.0.iter().cloned()).collect()
+    pub fn wired<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Arc<RigidBody>> {
+        context.inputs(input).iter().flat_map(|bodies| bodies.0.iter().cloned()).collect()
+    }
+
+    /// For an input that takes just one body.
+    pub fn single(context: &Context, input: OneInput<Self>) -> Result<Arc<RigidBody>, Diagnostic> {
+        context.input(input).only(input.name)
     }
 
     /// For an input that takes at most one body.
-    pub fn single(context: &Context, input: &str) -> Result<Option<Arc<RigidBody>>, Diagnostic> {
-        let mut all = Self::wired(context, input);
-        match all.len() {
-            0 | 1 => Ok(all.pop()),
-            count => Err(Diagnostic::error(format!(
-                "this takes one body, and is given {count}. Pick one with Select Bodies"
-            ))
-            .on_field(input)),
+    pub fn optional(
+        context: &Context,
+        input: OptionalInput<Self>,
+    ) -> Result<Option<Arc<RigidBody>>, Diagnostic> {
+        context.optional(input).map(|bodies| bodies.only(input.name)).transpose()
+    }
+
+    fn only(&self, input: &str) -> Result<Arc<RigidBody>, Diagnostic> {
+        if let [body] = &self.0[..] {
+            return Ok(body.clone());
         }
+        let message =
+            format!("this takes one body, and is given {}. Pick one with Select Bodies", self.0.len());
+        Err(Diagnostic::error(message).on_field(input))
     }
 }
 

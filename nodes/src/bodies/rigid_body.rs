@@ -1,70 +1,166 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
 use flotsam_sim::rigid::{Body, Collider, Motion};
 
 use super::{Bodies, CATEGORY, Hold, RigidBody};
 use crate::geometry::{Placed, Shapes};
-use crate::ports::{BODY, SHAPE};
-use crate::{Single, warn_unused};
+use crate::{Single, inputs, ports, warn_unused};
+
+const PROXY: ManyInput<Shapes> = ports::SHAPE.many("proxy");
 
 /// Of a body's description, with its shape's moves.
 const BYTES_PER_BODY: u64 = 600;
-const MATERIALS: &[&str] = &[
-    "custom",
-    "foam",
-    "cork",
-    "pine",
-    "oak",
-    "ice",
-    "plastic",
-    "rubber",
-    "concrete",
-    "glass",
-    "aluminium",
-    "steel",
-    "lead",
-];
-/// Density, friction and bounce of all but the first: round handbook values.
-const PROPERTIES: [[f32; 3]; 12] = [
-    [25.0, 0.6, 0.2],
-    [240.0, 0.6, 0.3],
-    [500.0, 0.45, 0.25],
-    [750.0, 0.5, 0.25],
-    [917.0, 0.03, 0.1],
-    [950.0, 0.25, 0.4],
-    [1100.0, 1.0, 0.8],
-    [2400.0, 0.7, 0.1],
-    [2500.0, 0.4, 0.5],
-    [2700.0, 0.45, 0.3],
-    [7850.0, 0.4, 0.4],
-    [11_340.0, 0.9, 0.05],
-];
+
+/// Round handbook values.
+const MATERIAL: Choice<Option<Material>> = Choice::new(
+    "material",
+    &[
+        ("custom", None),
+        ("foam", material(25.0, 0.6, 0.2)),
+        ("cork", material(240.0, 0.6, 0.3)),
+        ("pine", material(500.0, 0.45, 0.25)),
+        ("oak", material(750.0, 0.5, 0.25)),
+        ("ice", material(917.0, 0.03, 0.1)),
+        ("plastic", material(950.0, 0.25, 0.4)),
+        ("rubber", material(1100.0, 1.0, 0.8)),
+        ("concrete", material(2400.0, 0.7, 0.1)),
+        ("glass", material(2500.0, 0.4, 0.5)),
+        ("aluminium", material(2700.0, 0.45, 0.3)),
+        ("steel", material(7850.0, 0.4, 0.4)),
+        ("lead", material(11_340.0, 0.9, 0.05)),
+    ],
+);
+
+const MOTION: Choice<Motion> = Choice::new(
+    "motion",
+    &[("dynamic", Motion::Dynamic), ("static", Motion::Static), ("keyframed", Motion::Keyframed)],
+);
+
+const COLLIDER: Choice<Collider> = Choice::new(
+    "collider",
+    &[
+        ("auto", Collider::Auto),
+        ("box", Collider::Box),
+        ("sphere", Collider::Sphere),
+        ("cylinder", Collider::Cylinder),
+        ("hull", Collider::Hull),
+        ("convex_parts", Collider::ConvexParts),
+        ("triangles", Collider::Triangles),
+    ],
+);
+
+#[derive(Clone, Copy)]
+struct Material {
+    density: f32,
+    friction: f32,
+    bounce: f32,
+}
+
+const fn material(density: f32, friction: f32, bounce: f32) -> Option<Material> {
+    Some(Material { density, friction, bounce })
+}
 
 pub fn descriptor() -> Descriptor {
     let dynamic = |spec: ParamSpec| spec.only_if("motion", "dynamic");
-    let colliders = &["auto", "box", "sphere", "cylinder", "hull", "convex_parts", "triangles"];
-    Descriptor::new("rigid_body", "Rigid Body", CATEGORY, Behaviour::Once(run), "Makes each shape a solid that collides, floats and pushes liquid. Its centre of mass and inertia come from its shape.")
-        .input(Input::one_or_more("shape", SHAPE, "Each becomes a body, which starts where it is."))
-        .input(Input::many("proxy", SHAPE, "What other bodies meet in its place: one for each shape, placed over it."))
-        .output("body", BODY)
-        .param(ParamSpec::choice("motion", &["dynamic", "static", "keyframed"], "Moved by physics, fixed in place, or following its shape's animation."))
-        .param(ParamSpec::choice("material", MATERIALS, "Sets `density`, `friction` and `bounce`, except those that you change."))
-        .param(dynamic(ParamSpec::number("density", 500.0, "kg/m³", "Water is 1000, pine about 500, steel 7800.").range(0.01, 1e6)))
-        .param(dynamic(ParamSpec::number("mass", 0.0, "kg", "Of each body. 0 leaves it to `density`.").at_least(0.0)))
-        .param(ParamSpec::number("friction", 0.5, "", "Coulomb's coefficient. A contact takes the mean of its two bodies.").range(0.0, 10.0))
-        .param(ParamSpec::number("bounce", 0.1, "", "The share of its speed that a collision gives back.").range(0.0, 1.0))
-        .param(dynamic(ParamSpec::vector("velocity", [0.0; 3], "m/s", "When it appears.")))
-        .param(dynamic(ParamSpec::vector("spin", [0.0; 3], "°/s", "When it appears, about the world's axes.")))
-        .param(dynamic(ParamSpec::vector("centre_offset", [0.0; 3], "m", "Moves its centre of mass along its own axes, as ballast would.")))
-        .param(dynamic(ParamSpec::number("release", 0.0, ParamSpec::FRAME, "It follows its shape's animation until then, and flies on. 0 is never held.")))
-        .param(dynamic(ParamSpec::number("guide", 0.0, "", "How firmly it is drawn to its shape's animation: 0 is free, 1 is keyframed.").range(0.0, 1.0).animated()))
-        .param(ParamSpec::choice("collider", colliders, "`auto` is a primitive itself; for a mesh, convex parts if it is dynamic, and else its triangles."))
-        .param(dynamic(ParamSpec::flag("gyroscopic", true, "Lets it tumble and precess. Without, it keeps its spin.")))
-        .param(dynamic(ParamSpec::flag("sleep", false, "Stops stepping it while it and all that it touches lie still.")))
-        .param(dynamic(ParamSpec::flag("continuous", false, "Keeps it from passing through moving bodies. None passes through static ones.")))
-        .param(ParamSpec::text("groups", "1", "The collision groups that it is in: numbers from 1 to 32, or `all`."))
-        .param(ParamSpec::text("ignores", "", "The groups that it passes through."))
+    Descriptor::new(
+        "rigid_body",
+        "Rigid Body",
+        CATEGORY,
+        Operation::once(run, "body", ports::BODY),
+        "Makes each shape a solid that collides, floats and pushes liquid. Its centre of mass and inertia \
+         come from its shape.",
+    )
+    .input(inputs::SHAPES, "Each becomes a body, which starts where it is.")
+    .input(PROXY, "What other bodies meet in its place: one for each shape, placed over it.")
+    .param(ParamSpec::choice(MOTION, "Moved by physics, fixed in place, or following its shape's animation."))
+    .param(ParamSpec::choice(
+        MATERIAL,
+        "Sets `density`, `friction` and `bounce`, except those that you change.",
+    ))
+    .param(dynamic(
+        ParamSpec::number("density", 500.0, "kg/m³", "Water is 1000, pine about 500, steel 7800.")
+            .range(0.01, 1e6)
+            .live(),
+    ))
+    .param(dynamic(
+        ParamSpec::number("mass", 0.0, "kg", "Of each body. 0 leaves it to `density`.").at_least(0.0).live(),
+    ))
+    .param(
+        ParamSpec::number(
+            "friction",
+            0.5,
+            "",
+            "Coulomb's coefficient. A contact takes the mean of its two bodies.",
+        )
+        .range(0.0, 10.0)
+        .live(),
+    )
+    .param(
+        ParamSpec::number("bounce", 0.1, "", "The share of its speed that a collision gives back.")
+            .range(0.0, 1.0)
+            .live(),
+    )
+    .param(dynamic(ParamSpec::vector("velocity", [0.0; 3], "m/s", "When it appears.")))
+    .param(dynamic(ParamSpec::vector("spin", [0.0; 3], "°/s", "When it appears, about the world's axes.")))
+    .param(dynamic(
+        ParamSpec::vector(
+            "centre_offset",
+            [0.0; 3],
+            "m",
+            "Moves its centre of mass along its own axes, as ballast would.",
+        )
+        .advanced(),
+    ))
+    .param(dynamic(
+        ParamSpec::number(
+            "release",
+            0.0,
+            ParamSpec::FRAME,
+            "It follows its shape's animation until then, and flies on. 0 is never held.",
+        )
+        .advanced(),
+    ))
+    .param(dynamic(
+        ParamSpec::number(
+            "guide",
+            0.0,
+            "",
+            "How firmly it is drawn to its shape's animation: 0 is free, 1 is keyframed.",
+        )
+        .range(0.0, 1.0)
+        .animated()
+        .advanced(),
+    ))
+    .param(
+        ParamSpec::choice(
+            COLLIDER,
+            "`auto` is a primitive itself; for a mesh, convex parts if it is dynamic, and else its \
+             triangles.",
+        )
+        .advanced(),
+    )
+    .param(dynamic(
+        ParamSpec::flag("gyroscopic", true, "Lets it tumble and precess. Without, it keeps its spin.")
+            .advanced(),
+    ))
+    .param(dynamic(
+        ParamSpec::flag("sleep", false, "Stops stepping it while it and all that it touches lie still.")
+            .advanced(),
+    ))
+    .param(dynamic(
+        ParamSpec::flag(
+            "continuous",
+            false,
+            "Keeps it from passing through moving bodies. None passes through static ones.",
+        )
+        .advanced(),
+    ))
+    .param(
+        ParamSpec::text("groups", "1", "The collision groups that it is in: numbers from 1 to 32, or `all`.")
+            .advanced(),
+    )
+    .param(ParamSpec::text("ignores", "", "The groups that it passes through.").advanced())
 }
 
 fn groups(context: &Context, name: &str) -> Result<u32, Diagnostic> {
@@ -80,9 +176,9 @@ fn groups(context: &Context, name: &str) -> Result<u32, Diagnostic> {
         .try_fold(0, |all, word| Ok(all | bits(word)?))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let shapes = Shapes::wired(context, "shape");
-    let proxies = Shapes::wired(context, "proxy");
+fn run(context: &Context) -> Result<Bodies, Diagnostic> {
+    let shapes = Shapes::wired(context, inputs::SHAPES);
+    let proxies = Shapes::wired(context, PROXY);
     if !proxies.is_empty() && proxies.len() != shapes.len() {
         return Err(Diagnostic::error(format!(
             "there are {} proxies for {} shapes",
@@ -142,31 +238,18 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         }
         Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold, meshes: None }))
     };
-    Ok(Arc::new(Bodies(shapes.into_iter().enumerate().map(make).collect::<Result<_, Diagnostic>>()?)))
+    Ok(Bodies(shapes.into_iter().enumerate().map(make).collect::<Result<_, Diagnostic>>()?))
 }
 
 /// What all the node's bodies have in common.
 fn model(context: &Context, any: &Placed) -> Result<Body, Diagnostic> {
     let mut body = Body::new(any.shape.clone(), flotsam_sim::geometry::Pose::IDENTITY);
-    body.motion = match context.text("motion") {
-        "keyframed" => Motion::Keyframed,
-        "static" => Motion::Static,
-        _ => Motion::Dynamic,
-    };
-    body.collider = match context.text("collider") {
-        "box" => Collider::Box,
-        "sphere" => Collider::Sphere,
-        "cylinder" => Collider::Cylinder,
-        "hull" => Collider::Hull,
-        "convex_parts" => Collider::ConvexParts,
-        "triangles" => Collider::Triangles,
-        _ => Collider::Auto,
-    };
-    let preset = MATERIALS[1..].iter().position(|name| *name == context.text("material"));
-    [body.density, body.friction, body.bounce] =
-        [(0, "density"), (1, "friction"), (2, "bounce")].map(|(column, name)| {
-            preset.filter(|_| !context.is_set(name)).map_or(context.f32(name), |row| PROPERTIES[row][column])
-        });
+    body.motion = context.choice(MOTION);
+    body.collider = context.choice(COLLIDER);
+    let material = context.choice(MATERIAL);
+    body.density = context.f32_or("density", material.map(|material| material.density));
+    body.friction = context.f32_or("friction", material.map(|material| material.friction));
+    body.bounce = context.f32_or("bounce", material.map(|material| material.bounce));
     body.groups = groups(context, "groups")?;
     body.meets = !groups(context, "ignores")?;
     if body.motion == Motion::Dynamic {

@@ -6,45 +6,47 @@ mod volumes;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use flotsam_formats::Shot;
 use flotsam_formats::export::{Cargo, Geometry, Look, Rigid, Space};
-use flotsam_formats::{Camera, Shot};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Program, Role};
+use flotsam_graph::{
+    Choice, Context, Data, Descriptor, Diagnostic, InputPort, Operation, ParamSpec, Program, Role,
+};
 use glam::DVec3;
 
-use crate::Single;
 use crate::picture::material::Paint;
-use crate::picture::{Drawn, materials};
-use crate::ports::{CAMERA, FRAMES, MATERIAL, SURFACE};
+use crate::picture::materials;
 use crate::simulation::Simulated;
+use crate::{Single, inputs};
+
+const VOLUMES: Choice<Option<bool>> =
+    Choice::new("volumes", &[("auto", None), ("all", Some(true)), ("none", Some(false))]);
+
+const IS_Z_UP: Choice<bool> = Choice::new("up_axis", &[("y", false), ("z", true)]);
+
+const UNITS_IN_A_METRE: Choice<f64> = Choice::new("units", &[("m", 1.0), ("cm", 100.0), ("mm", 1000.0)]);
 
 pub fn descriptor() -> Descriptor {
     let help =
         "What `flotsam export` writes, and in which axes and units. Without one, it writes what is rendered.";
-    let path = "In the project's folder, for when none is asked for: `shot.usd`, or `water.####.ply`. The format follows the extension.";
-    Descriptor::new("export", "Export", "Output", Behaviour::Frame(run), help)
-        .role(Role::Export)
-        .input(Input::one_or_more("frames", FRAMES, "Simulations whose bodies and fluids are written."))
-        .input(Input::many(
-            "surfaces",
-            SURFACE,
-            "Meshes, particles and whitewater. Without any, a liquid is meshed plainly.",
-        ))
-        .input(Input::many("materials", MATERIAL, "They give the bodies their colours."))
-        .input(Input::optional("camera", CAMERA, "Without one, the file has none."))
+    let path = "In the project's folder, for when none is asked for: `shot.usd`, or `water.####.ply`. The \
+        format follows the extension.";
+    Descriptor::new("export", "Export", "Output", Operation::sink(run, Role::Export), help)
+        .input(inputs::SIMULATIONS, "Simulations whose bodies and fluids are written.")
+        .input(inputs::SURFACES, "Meshes, particles and whitewater. Without any, a liquid is meshed plainly.")
+        .input(inputs::MATERIALS, "They give the bodies their colours.")
+        .input(inputs::CAMERA, "Without one, the file has none.")
         .param(ParamSpec::text("path", "", path))
         .param(ParamSpec::flag("bodies", true, "Writes the bodies and the deforming colliders."))
         .param(ParamSpec::flag("particles", false, "Writes a liquid's particles too, with their ids."))
         .param(ParamSpec::choice(
-            "volumes",
-            &["auto", "all", "none"],
+            VOLUMES,
             "`auto` is smoke, and a liquid's level set only in a `.vdb`. `all` puts that in USD too.",
         ))
         .param(ParamSpec::choice(
-            "up_axis",
-            &["y", "z"],
+            IS_Z_UP,
             "Z suits Blender for all but USD and glTF, which it turns by itself.",
         ))
-        .param(ParamSpec::choice("units", &["m", "cm", "mm"], "Of lengths and velocities."))
+        .param(ParamSpec::choice(UNITS_IN_A_METRE, "Of lengths and velocities."))
         .param(ParamSpec::vector(
             "offset",
             [0.0; 3],
@@ -86,19 +88,15 @@ struct Manifest {
     sea: (Option<f32>, u32),
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Manifest, Diagnostic> {
     let space = Space {
-        is_z_up: context.text("up_axis") == "z",
+        is_z_up: context.choice(IS_Z_UP),
         offset: DVec3::from(context.vector("offset")),
-        units_in_a_metre: match context.text("units") {
-            "cm" => 100.0,
-            "mm" => 1000.0,
-            _ => 1.0,
-        },
+        units_in_a_metre: context.choice(UNITS_IN_A_METRE),
         time_scale: context.timeline.time_scale as f32,
     };
-    let simulations = context.inputs::<Simulated>("frames");
-    if context.optional::<Camera>("camera").is_none() {
+    let simulations = context.inputs(inputs::SIMULATIONS);
+    if context.optional(inputs::CAMERA).is_none() {
         crate::warn_unused(context, &["aspect"], "with no camera");
     }
     if simulations.iter().all(|own| own.frame.waves.is_none()) {
@@ -107,14 +105,14 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if simulations.iter().all(|own| own.frame.liquid.is_none()) {
         crate::warn_unused(context, &["particles"], "with no liquid");
     }
-    Ok(Arc::new(Manifest {
+    Ok(Manifest {
         space,
         bodies: context.flag("bodies"),
         particles: context.flag("particles"),
-        volumes: context.is_set("volumes").then(|| context.text("volumes") == "all"),
+        volumes: context.choice(VOLUMES),
         aspect: Some(context.f32("aspect")).filter(|own| *own > 0.0),
         sea: (Some(context.f32("sea_size")).filter(|own| *own > 0.0), context.number("sea_cells") as u32),
-    }))
+    })
 }
 
 impl Manifest {
@@ -157,8 +155,11 @@ impl Loading<'_> {
         wired.map_or_else(Vec::new, |(_, wires)| wires.clone())
     }
 
-    fn wired<T: Send + Sync + 'static>(&mut self, input: &str) -> Result<Named<T>, Diagnostic> {
-        let wires = self.wires(input);
+    fn wired<T: Send + Sync + 'static, Count>(
+        &mut self,
+        input: InputPort<T, Count>,
+    ) -> Result<Named<T>, Diagnostic> {
+        let wires = self.wires(input.name);
         let result = |task: usize| {
             let data = (self.evaluate)(task)?.downcast().expect("a wire carries its port's type");
             Ok((self.program.plan().tasks[task].name.clone(), data))
@@ -195,12 +196,13 @@ impl Loading<'_> {
             ),
             None => Manifest::usual(self.program),
         };
-        let simulations = self.wired::<Simulated>("frames")?;
+        let simulations = self.wired(inputs::SIMULATIONS)?;
         let mut cargo = Cargo::default();
         let mut left_out = Vec::new();
         cargo.frame = self.frame;
-        let drawn = if holds == Holds::Bodies { Vec::new() } else { self.wired::<Drawn>("surfaces")? };
-        let paints: Vec<Arc<Paint>> = self.wired("materials")?.into_iter().map(|(_, own)| own).collect();
+        let drawn = if holds == Holds::Bodies { Vec::new() } else { self.wired(inputs::SURFACES)? };
+        let paints: Vec<Arc<Paint>> =
+            self.wired(inputs::MATERIALS)?.into_iter().map(|(_, own)| own).collect();
         let plan = self.program.plan();
         let mut colliders = Vec::new();
         let surfaces = self.wires("surfaces");
@@ -258,7 +260,7 @@ impl Loading<'_> {
             .wires("camera")
             .first()
             .map(|&camera| manifest.aspect.unwrap_or_else(|| self.aspect(camera)));
-        cargo.camera = self.wired::<Camera>("camera")?.pop().map(|(_, own)| *own).zip(camera);
+        cargo.camera = self.wired(inputs::CAMERA)?.pop().map(|(_, own)| *own).zip(camera);
         Ok((cargo, manifest.space, left_out))
     }
 }

@@ -1,14 +1,25 @@
 //! Wind, vortex, turbulence, drag, attractor and stroke.
 
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
+use flotsam_graph::{
+    Choice, Context, Descriptor, Diagnostic, Gizmo, NodeFn, Operation, OptionalInput, ParamSpec, Signal,
+};
 use flotsam_sim::{Effect, ForceState, Mask};
 
 use super::{CATEGORY, Force, Kind};
 use crate::geometry::{Placed, Shapes};
-use crate::ports::{FORCE, SHAPE};
-use crate::{Single, vec3, warn_unused};
+use crate::{Single, ports, vec3, warn_unused};
+
+const MASK: OptionalInput<Shapes> = ports::SHAPE.optional("mask");
+
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    All,
+    Liquid,
+    Bodies,
+}
+
+const ACTS_ON: Choice<Target> =
+    Choice::new("acts_on", &[("all", Target::All), ("liquid", Target::Liquid), ("bodies", Target::Bodies)]);
 
 pub struct Field {
     pub force: flotsam_sim::Force,
@@ -35,7 +46,8 @@ impl Field {
 
 pub fn wind_descriptor() -> Descriptor {
     let run = |context: &Context| make(context, Effect::Wind, [None, Some("velocity"), None]);
-    let help = "Moving air. It drags spray hard, a liquid's surface gently, bodies by their area as far as they are dry, and smoke wherever that is.";
+    let help = "Moving air. It drags spray hard, a liquid's surface gently, bodies by their area as far as \
+        they are dry, and smoke wherever that is.";
     let own = [
         ParamSpec::vector("velocity", [5.0, 0.0, 0.0], "m/s", "Of the air."),
         ParamSpec::number("strength", 1.0, "", "1 is real air.").at_least(0.0),
@@ -47,8 +59,9 @@ pub fn vortex_descriptor() -> Descriptor {
     let run =
         |context: &Context| make(context, Effect::Vortex, [Some("centre"), Some("axis"), Some("radius")]);
     let own = [
-        ParamSpec::vector("centre", [0.0; 3], "m", "A point on its axis."),
-        ParamSpec::vector("axis", [0.0, 1.0, 0.0], "", "It turns anticlockwise, seen from the tip."),
+        ParamSpec::vector("centre", [0.0; 3], "m", "A point on its axis.").gizmo(Gizmo::Position),
+        ParamSpec::vector("axis", [0.0, 1.0, 0.0], "", "It turns anticlockwise, seen from the tip.")
+            .gizmo(Gizmo::Direction),
         radius("How far from the axis it is strongest."),
         ParamSpec::number("strength", 2.0, "m/s²", "At its strongest."),
     ];
@@ -67,7 +80,7 @@ pub fn turbulence_descriptor() -> Descriptor {
     ];
     field("turbulence", "Turbulence", run, "Pushes in eddies of several sizes.", own)
         .param(ParamSpec::number("period", 2.0, "s", "How long the eddies take to change.").at_least(1e-6))
-        .param(ParamSpec::integer("seed", 0, "Another number gives other eddies.").range(0.0, 1e9))
+        .param(ParamSpec::integer("seed", 0, "Another number gives other eddies.").range(0.0, 1e9).advanced())
 }
 
 pub fn drag_descriptor() -> Descriptor {
@@ -85,7 +98,7 @@ pub fn drag_descriptor() -> Descriptor {
 pub fn attractor_descriptor() -> Descriptor {
     let run = |context: &Context| make(context, Effect::Attractor, [Some("centre"), None, Some("radius")]);
     let own = [
-        ParamSpec::vector("centre", [0.0; 3], "m", "What it pulls toward."),
+        ParamSpec::vector("centre", [0.0; 3], "m", "What it pulls toward.").gizmo(Gizmo::Position),
         radius("How far from the centre it is strongest."),
         ParamSpec::number("strength", 2.0, "m/s²", "At its strongest. Below 0 it repels."),
     ];
@@ -100,8 +113,11 @@ pub fn stroke_descriptor() -> Descriptor {
         make(context, Effect::Paddle, [Some("position"), None, Some("radius")])
     };
     let own = [
-        ParamSpec::vector("position", [0.0; 3], "m", "Its path. It acts only while this changes."),
-        ParamSpec::number("radius", 0.05, "m", "About how far it reaches.").range(1e-6, 1e6),
+        ParamSpec::vector("position", [0.0; 3], "m", "Its path. It acts only while this changes.")
+            .gizmo(Gizmo::Position),
+        ParamSpec::number("radius", 0.05, "m", "About how far it reaches.")
+            .range(1e-6, 1e6)
+            .gizmo(Gizmo::Size),
         ParamSpec::number("strength", 60.0, "1/s", "How fast things take on its velocity.").at_least(0.0),
     ];
     field(
@@ -114,32 +130,23 @@ pub fn stroke_descriptor() -> Descriptor {
 }
 
 fn radius(help: &'static str) -> ParamSpec {
-    ParamSpec::number("radius", 0.25, "m", help).range(1e-6, 1e6)
+    ParamSpec::number("radius", 0.25, "m", help).range(1e-6, 1e6).gizmo(Gizmo::Size)
 }
 
 /// `animated` are its own parameters.
 fn field<const N: usize>(
     id: &'static str,
     title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
+    run: NodeFn<Force>,
     help: &'static str,
     animated: [ParamSpec; N],
 ) -> Descriptor {
-    let descriptor = Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
-        .input(Input::optional(
-            "mask",
-            SHAPE,
-            "Where it acts. It may be animated. Without one, that is everywhere.",
-        ))
-        .output("force", FORCE);
+    let descriptor = Descriptor::new(id, title, CATEGORY, Operation::once(run, "force", ports::FORCE), help)
+        .input(MASK, "Where it acts. It may be animated. Without one, that is everywhere.");
     animated
         .into_iter()
         .fold(descriptor, |descriptor, spec| descriptor.param(spec.animated()))
-        .param(ParamSpec::choice(
-            "acts_on",
-            &["all", "liquid", "bodies"],
-            "`liquid` is any fluid. A body feels what acts at its centre.",
-        ))
+        .param(ParamSpec::choice(ACTS_ON, "`liquid` is any fluid. A body feels what acts at its centre."))
         .param(
             ParamSpec::number("softness", 0.0, "m", "How far it fades across the mask's surface.")
                 .at_least(0.0),
@@ -147,11 +154,11 @@ fn field<const N: usize>(
         .param(ParamSpec::flag("invert", false, "Acts outside the mask instead."))
 }
 
-fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Data, Diagnostic> {
-    let mask = context.optional::<Shapes>("mask").map(|_| Shapes::single(context, "mask")).transpose()?;
+fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Force, Diagnostic> {
+    let mask = Shapes::optional(context, MASK)?;
     let mut force = flotsam_sim::Force::new(effect, ForceState::default());
-    force.moves_liquid = context.text("acts_on") != "bodies";
-    force.moves_bodies = context.text("acts_on") != "liquid";
+    force.moves_liquid = context.choice(ACTS_ON) != Target::Bodies;
+    force.moves_bodies = context.choice(ACTS_ON) != Target::Liquid;
     force.mask = mask
         .as_ref()
         .map(|mask| Mask::new(mask.shape.clone(), context.f32("softness"), context.flag("invert")));
@@ -170,5 +177,5 @@ fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<D
     let parts = parts.map(|name| name.map(|name| context.signal(name)));
     let mut field = Field { force, strength: context.signal("strength"), parts, mask };
     field.force.start = field.state(context.frame.into())?;
-    Ok(Arc::new(Force { node: context.name().to_owned(), kind: Kind::Field(Box::new(field)) }))
+    Ok(Force { node: context.name().to_owned(), kind: Kind::Field(Box::new(field)) })
 }

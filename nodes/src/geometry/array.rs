@@ -1,18 +1,16 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Value};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec, Value};
 use flotsam_sim::geometry::Pose;
 use glam::{DVec3, Quat, dvec3};
 
 use super::placed::Move;
 use super::{CATEGORY, Shapes, reserve_copies};
-use crate::ports::SHAPE;
+use crate::{inputs, ports};
 
 pub fn descriptor() -> Descriptor {
-    let help = "Copies shapes in a row or a lattice. Expressions for `shift`, `axis` and `angle` may use `index`, which counts copies from 0: along X, then Z, then Y.";
-    Descriptor::new("array", "Array", CATEGORY, Behaviour::Once(run), help)
-        .input(Input::one_or_more("shape", SHAPE, "What each copy holds."))
-        .output("shape", SHAPE)
+    let help = "Copies shapes in a row or a lattice. Expressions for `shift`, `axis` and `angle` may use \
+        `index`, which counts copies from 0: along X, then Z, then Y.";
+    Descriptor::new("array", "Array", CATEGORY, Operation::once(run, "shape", ports::SHAPE), help)
+        .input(inputs::SHAPES, "What each copy holds.")
         .param(ParamSpec::vector("count", [5.0, 1.0, 1.0], "", "Along each axis.").range(1.0, 1e5))
         .param(ParamSpec::vector("spacing", [0.3; 3], "m", "From a copy to the next along each axis."))
         .param(ParamSpec::vector("shift", [0.0; 3], "m", "Moves each copy further.").per_copy())
@@ -28,8 +26,8 @@ pub fn descriptor() -> Descriptor {
         .param(ParamSpec::number("angle", 0.0, "°", "How far it turns.").per_copy())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let shapes = Shapes::wired(context, "shape");
+fn run(context: &Context) -> Result<Shapes, Diagnostic> {
+    let shapes = Shapes::wired(context, inputs::SHAPES);
     let count = DVec3::from(context.vector("count"));
     if count.round() != count {
         return Err(Diagnostic::error("these must be whole numbers").on_field("count"));
@@ -59,5 +57,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         };
         copies.extend(shapes.iter().map(|placed| placed.moved(Move::Fixed(pose))));
     }
-    Ok(Arc::new(Shapes(copies)))
+    Ok(Shapes(copies))
 }

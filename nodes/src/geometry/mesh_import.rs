@@ -2,61 +2,81 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use flotsam_formats::{MESH_EXTENSIONS, MODELLED_AT, Model, Rig};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec, Timeline};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec, Timeline};
 use glam::{DAffine3, DVec3, Quat};
 use rayon::prelude::*;
 
 use super::clip::{self, Clip, Clock};
 use super::import::{Treatment, extent, read, repair_some, shape_of, without_area};
 use super::memory::reserve_import;
-use super::split::{Part, section_of, split};
-use super::{CATEGORY, Placed, Shapes, check_size, units};
+use super::split::{Part, SplitBy, section_of, split};
+use super::{CATEGORY, Placed, Shapes, TREAT_AS, check_size, units};
 use crate::pattern::Pattern;
-use crate::ports::SHAPE;
-use crate::{Single, warn_unused};
+use crate::{Single, ports, warn_unused};
 
 /// In metres. A mesh of unknown units that is longer or shorter is probably not in metres.
 const PLAUSIBLE: std::ops::RangeInclusive<f64> = 0.005..=30.0;
 const MOST_WARNINGS: usize = 12;
 const HIDDEN: &str = "it is hidden from the first frame on, and was left out";
 
+const SPLIT: Choice<SplitBy> = Choice::new(
+    "split",
+    &[
+        ("none", SplitBy::None),
+        ("object", SplitBy::Object),
+        ("group", SplitBy::Group),
+        ("piece", SplitBy::Piece),
+    ],
+);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    File,
+    Centre,
+    Base,
+}
+
+const ORIGIN: Choice<Origin> =
+    Choice::new("origin", &[("file", Origin::File), ("centre", Origin::Centre), ("base", Origin::Base)]);
+
 pub fn descriptor() -> Descriptor {
     let help = "Reads an OBJ, STL, PLY or glTF file, repairs it, and says what was repaired.";
     let size =
         "Scales the file's contents so that their longest side is this. 0 leaves it to `units` and `scale`.";
-    let origin = "What goes to the origin: the file's own, or the middle or the bottom of the box around what is selected.";
-    let treat_as = "A solid has its holes closed. A shell stays open, and can hold water. `auto` takes an open mesh for a shell unless its holes are small.";
+    let origin = "What goes to the origin: the file's own, or the middle or the bottom of the box around \
+        what is selected.";
+    let treat_as = "A solid has its holes closed. A shell stays open, and can hold water. `auto` takes an \
+        open mesh for a shell unless its holes are small.";
     let descriptor = units::with_file(
-        Descriptor::new("obj_import", "Mesh Import", CATEGORY, Behaviour::Once(run), help),
+        Descriptor::new(
+            "obj_import",
+            "Mesh Import",
+            CATEGORY,
+            Operation::once(run, "shape", ports::SHAPE),
+            help,
+        ),
         MESH_EXTENSIONS,
     )
-    .output("shape", SHAPE)
-    .param(ParamSpec::number("size", 0.0, "m", size).at_least(0.0))
-    .param(ParamSpec::choice("origin", &["file", "centre", "base"], origin))
-    .param(ParamSpec::choice(
-        "split",
-        &["none", "object", "group", "piece"],
-        "Makes a shape of each object, group or connected piece.",
-    ))
+    .param(ParamSpec::number("size", 0.0, "m", size).at_least(0.0).gizmo(Gizmo::Size))
+    .param(ParamSpec::choice(ORIGIN, origin))
+    .param(ParamSpec::choice(SPLIT, "Makes a shape of each object, group or connected piece."))
     .param(Pattern::param("select"))
-    .param(ParamSpec::choice("treat_as", &["auto", "solid", "shell"], treat_as))
+    .param(ParamSpec::choice(TREAT_AS, treat_as))
     .param(
         ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
             .range(0.0, 1e4),
     )
     .param(ParamSpec::flag("animation", true, "Follows a glTF file's animation."));
-    let mut descriptor = clip::with_clock(descriptor);
-    descriptor.version = 2;
-    descriptor
+    clip::with_clock(descriptor).version(2)
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Shapes, Diagnostic> {
     let source = units::source(context);
     let mut model = read(&source)?;
     reserve_import(context, &model)?;
     let parts = split(
         &model,
-        context.text("split"),
+        context.choice(SPLIT),
         &Pattern::new(context.text("select")),
         context.flag("animation"),
     );
@@ -69,7 +89,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     model.positions.par_iter_mut().for_each(|position| *position = outward.transform_point3(*position));
 
     let treatment = Treatment {
-        is_shell: context.is_set("treat_as").then(|| context.text("treat_as") == "shell"),
+        is_shell: context.choice(TREAT_AS),
         thickness: context.is_set("thickness").then(|| context.f32("thickness")),
     };
     let clock = Clock::new(context, model.rig.as_deref(), parts.iter().any(|part| part.mover.is_some()));
@@ -118,7 +138,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         warn_unused(context, &["thickness"], "on a solid");
     }
     report(context, &model, &parts, repairs);
-    Ok(Arc::new(Shapes(shapes)))
+    Ok(Shapes(shapes))
 }
 
 /// The simulated seconds before the animated `node` appears, if it ever does.
@@ -172,13 +192,14 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
     );
     let middle = linear * (0.5 * (low + high));
     let height = (linear * (high - low)).y.abs();
-    let origin = match context.text("origin") {
-        "centre" => middle,
-        "base" => middle - 0.5 * height * DVec3::Y,
-        _ => DVec3::ZERO,
+    let origin = match context.choice(ORIGIN) {
+        Origin::Centre => middle,
+        Origin::Base => middle - 0.5 * height * DVec3::Y,
+        Origin::File => DVec3::ZERO,
     };
     if (middle - origin).length() > 1e4 * metres * length {
-        let message = "the mesh is so far from the file's origin that it will move in jerks. Set this to \"centre\" or \"base\"";
+        let message = "the mesh is so far from the file's origin that it will move in jerks. Set this to \
+            \"centre\" or \"base\"";
         context.warn(Diagnostic::warning(message).on_field("origin"));
     }
     Ok(DAffine3::from_mat3_translation(linear, -origin))

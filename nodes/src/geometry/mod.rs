@@ -15,12 +15,16 @@ mod split;
 pub mod transform;
 pub mod units;
 
-use flotsam_graph::Diagnostic;
+use flotsam_graph::{Choice, Diagnostic};
 
 pub use inspect::{Inspection, inspect};
 use memory::reserve_copies;
 pub use placed::{Move, Placed, Shapes};
 pub use sequence::Meshes;
+
+/// Whether an imported mesh is a shell. `None` leaves it to the mesh.
+pub const TREAT_AS: Choice<Option<bool>> =
+    Choice::new("treat_as", &[("auto", None), ("solid", Some(false)), ("shell", Some(true))]);
 
 const CATEGORY: &str = "Shapes";
 

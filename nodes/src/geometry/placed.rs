@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Data, Diagnostic};
+use flotsam_graph::{Context, Diagnostic, InputPort, OneInput, OptionalInput};
 use flotsam_sim::geometry::{Pose, Shape};
 use glam::Vec3;
 
@@ -16,20 +16,31 @@ pub struct Shapes(pub Vec<Placed>);
 impl Shapes {
     const MOST: usize = 100_000;
 
-    pub fn one(placed: Placed) -> Data {
-        Arc::new(Self(vec![placed]))
+    pub fn one(placed: Placed) -> Self {
+        Self(vec![placed])
     }
 
     /// All that is wired to an input, in order.
-    pub fn wired(context: &Context, input: &str) -> Vec<Placed> {
-        context.inputs::<Self>(input).iter().flat_map(|shapes| shapes.0.iter().cloned()).collect()
+    pub fn wired<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Placed> {
+        context.inputs(input).iter().flat_map(|shapes| shapes.0.iter().cloned()).collect()
     }
 
     /// For an input that takes just one shape.
-    pub fn single(context: &Context, input: &str) -> Result<Placed, Diagnostic> {
-        <[Placed; 1]>::try_from(Self::wired(context, input)).map(|[one]| one).map_err(|all| {
-            Diagnostic::error(format!("this takes one shape, and is given {}", all.len())).on_field(input)
-        })
+    pub fn single(context: &Context, input: OneInput<Self>) -> Result<Placed, Diagnostic> {
+        context.input(input).only(input.name)
+    }
+
+    /// For an input that takes at most one shape.
+    pub fn optional(context: &Context, input: OptionalInput<Self>) -> Result<Option<Placed>, Diagnostic> {
+        context.optional(input).map(|shapes| shapes.only(input.name)).transpose()
+    }
+
+    fn only(&self, input: &str) -> Result<Placed, Diagnostic> {
+        match &self.0[..] {
+            [shape] => Ok(shape.clone()),
+            all => Err(Diagnostic::error(format!("this takes one shape, and is given {}", all.len()))
+                .on_field(input)),
+        }
     }
 
     pub fn check_count(count: f64) -> Result<usize, Diagnostic> {

@@ -1,23 +1,33 @@
 //! Copies at random places: all at once, or over time.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use fastrand::Rng;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, NodeFn, OneInput, Operation, ParamSpec};
 use flotsam_sim::geometry::{Bounds, Pose};
 use glam::{IVec3, Quat, Vec3};
 
 use super::placed::Move;
 use super::{CATEGORY, Placed, Shapes, reserve_copies};
-use crate::Single;
 use crate::graphics::diagnose;
-use crate::ports::SHAPE;
 use crate::simulation::preparation::use_cache;
+use crate::{Single, inputs, ports};
+
+const REGION: OneInput<Shapes> = ports::SHAPE.one("region");
 
 const TRIES: usize = 200;
 /// A place is taken for as long as a body needs to fall clear of it under this much gravity.
 const GRAVITY: f32 = 9.81;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    Any,
+    AboutY,
+    None,
+}
+
+const TURN: Choice<Turn> =
+    Choice::new("turn", &[("any", Turn::Any), ("about_y", Turn::AboutY), ("none", Turn::None)]);
 
 pub fn scatter_descriptor() -> Descriptor {
     let run = |context: &Context| sow(context, |_| 0.0, 0.0);
@@ -44,19 +54,13 @@ pub fn emit_descriptor() -> Descriptor {
     )
 }
 
-fn shared(
-    id: &'static str,
-    title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
-    help: &'static str,
-) -> Descriptor {
-    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
-        .input(Input::one_or_more("shape", SHAPE, "The copies are of each in turn."))
-        .input(Input::one("region", SHAPE, "It holds their centres."))
-        .output("shape", SHAPE)
+fn shared(id: &'static str, title: &'static str, run: NodeFn<Shapes>, help: &'static str) -> Descriptor {
+    Descriptor::new(id, title, CATEGORY, Operation::once(run, "shape", ports::SHAPE), help)
+        .input(inputs::SHAPES, "The copies are of each in turn.")
+        .input(REGION, "It holds their centres.")
         .param(ParamSpec::integer("count", 20, "Of copies, in all.").range(1.0, 1e5))
-        .param(ParamSpec::integer("seed", 1, "Another gives other places.").range(0.0, 1e9))
-        .param(ParamSpec::choice("turn", &["any", "about_y", "none"], "How each is turned at random."))
+        .param(ParamSpec::integer("seed", 1, "Another gives other places.").range(0.0, 1e9).advanced())
+        .param(ParamSpec::choice(TURN, "How each is turned at random."))
 }
 
 fn in_ball(random: &mut Rng) -> Vec3 {
@@ -64,16 +68,16 @@ fn in_ball(random: &mut Rng) -> Vec3 {
     points.take(TRIES).find(|point| point.length_squared() <= 1.0).unwrap_or_default()
 }
 
-fn rotation(turn: &str, random: &mut Rng) -> Quat {
+fn rotation(turn: Turn, random: &mut Rng) -> Quat {
     let [a, b] = [(); 2].map(|()| std::f32::consts::TAU * random.f32());
     let share = random.f32();
     let low = share.sqrt();
     let high = (1.0 - share).sqrt();
     match turn {
         // Shoemake's uniform rotation.
-        "any" => Quat::from_xyzw(high * a.sin(), high * a.cos(), low * b.sin(), low * b.cos()),
-        "about_y" => Quat::from_rotation_y(a),
-        _ => Quat::IDENTITY,
+        Turn::Any => Quat::from_xyzw(high * a.sin(), high * a.cos(), low * b.sin(), low * b.cos()),
+        Turn::AboutY => Quat::from_rotation_y(a),
+        Turn::None => Quat::IDENTITY,
     }
 }
 
@@ -95,9 +99,9 @@ impl Taken {
     }
 }
 
-fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Data, Diagnostic> {
-    let shapes = Shapes::wired(context, "shape");
-    let region = Shapes::single(context, "region")?;
+fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Shapes, Diagnostic> {
+    let shapes = Shapes::wired(context, inputs::SHAPES);
+    let region = Shapes::single(context, REGION)?;
     let frame = context.frame.into();
     region.require_volume().map_err(|error| error.on_field("region"))?;
     region.expect_still(context, "A region cannot move");
@@ -139,7 +143,7 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<D
         let own = taken.cubes.entry(taken.cube(point)).or_default();
         own.retain(|(.., until)| *until >= birth(index));
         own.push((point, radius, clear));
-        let rotation = rotation(context.text("turn"), &mut random);
+        let rotation = rotation(context.choice(TURN), &mut random);
         let moved = placed.moved(Move::Fixed(Pose { position: point - rotation * middle, rotation }));
         copies.push(Placed { birth: birth(index), launch: spread * in_ball(&mut random), ..moved });
     }
@@ -150,5 +154,5 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<D
         made if made < count => context.warn(Diagnostic::warning(crowded).on_field("count")),
         _ => {}
     }
-    Ok(Arc::new(Shapes(copies)))
+    Ok(Shapes(copies))
 }

@@ -10,7 +10,7 @@ use flotsam_sim::geometry::{Morph, Repaired, Shape, repair};
 use glam::{DAffine3, DVec3, Vec3};
 
 use super::import::{Treatment, extent, read, shape_of, without_area};
-use super::{Placed, check_size, units};
+use super::{Placed, TREAT_AS, check_size, units};
 use crate::Single;
 
 /// The solver, the viewport and a render may each be at another frame.
@@ -76,7 +76,7 @@ impl Meshes {
         let middle = linear * (0.5 * (low + high));
         let inward = DAffine3::from_mat3_translation(linear, -middle);
         let treatment = Treatment {
-            is_shell: context.is_set("treat_as").then(|| context.text("treat_as") == "shell"),
+            is_shell: context.choice(TREAT_AS),
             thickness: context.is_set("thickness").then(|| context.f32("thickness")),
         };
         let (first, warnings) = shape_of(repaired(sheet, &mut model, inward)?, treatment, context.cancel)?;

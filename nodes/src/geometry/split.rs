@@ -8,6 +8,14 @@ use flotsam_sim::geometry::Bounds;
 use super::import::repair_some;
 use crate::pattern::Pattern;
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum SplitBy {
+    None,
+    Object,
+    Group,
+    Piece,
+}
+
 pub(super) struct Part {
     pub name: String,
     /// The animated node that it follows.
@@ -21,21 +29,21 @@ pub(super) fn section_of(model: &Model, triangle: u32) -> &Section {
 }
 
 /// In the file's order. What moves differently is never one part, unless it is not to be `animated`.
-pub(super) fn split(model: &Model, by: &str, pattern: &Pattern, animated: bool) -> Vec<Part> {
+pub(super) fn split(model: &Model, by: SplitBy, pattern: &Pattern, animated: bool) -> Vec<Part> {
     let mut parts = Vec::<Part>::new();
     let mut known = HashMap::new();
     for (section, span) in model
         .spans()
-        .filter(|(section, _)| by == "piece" || pattern.matches(&[&section.object, &section.group]))
+        .filter(|(section, _)| by == SplitBy::Piece || pattern.matches(&[&section.object, &section.group]))
     {
         let mover =
             model.rig.as_ref().zip(section.node).filter(|_| animated).and_then(|(rig, node)| rig.mover(node));
         let [object, group] = [[&section.object, &section.group], [&section.group, &section.object]]
             .map(|[own, other]| if own.is_empty() { other } else { own });
         let (name, node) = match by {
-            "object" => (object.as_str(), section.node),
-            "group" => (group.as_str(), None),
-            _ => ("", None),
+            SplitBy::Object => (object.as_str(), section.node),
+            SplitBy::Group => (group.as_str(), None),
+            SplitBy::None | SplitBy::Piece => ("", None),
         };
         let place = *known.entry((name, node, mover)).or_insert(parts.len());
         if place == parts.len() {
@@ -47,7 +55,7 @@ pub(super) fn split(model: &Model, by: &str, pattern: &Pattern, animated: bool) 
         }
         parts[place].triangles.extend(span.start as u32..span.end as u32);
     }
-    if by != "piece" {
+    if by != SplitBy::Piece {
         return parts;
     }
     let pieces = parts

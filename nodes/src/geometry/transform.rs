@@ -1,44 +1,55 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 
 use glam::{DAffine3, Vec3};
 
 use super::memory::reserve_stretched;
 use super::{CATEGORY, Move, Placed, Shapes, check_size};
-use crate::Single;
-use crate::ports::SHAPE;
+use crate::{Single, inputs, ports};
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
         "transform",
         "Transform",
         CATEGORY,
-        Behaviour::Once(run),
+        Operation::once(run, "shape", ports::SHAPE),
         "Scales a shape, turns it about the origin, then moves it.",
     )
-    .input(Input::one_or_more("shape", SHAPE, "The shapes to move."))
-    .output("shape", SHAPE)
-    .param(ParamSpec::vector("translate", [0.0; 3], "m", "How far it moves.").animated())
-    .param(ParamSpec::vector("rotate", [0.0; 3], "°", "Turns about X, then Y, then Z.").animated())
-    .param(ParamSpec::vector(
-        "scale",
-        [1.0; 3],
-        "",
-        "Stretches it along its own axes, where it is. A negative factor mirrors.",
-    ))
+    .input(inputs::SHAPES, "The shapes to move.")
+    .param(
+        ParamSpec::vector("translate", [0.0; 3], "m", "How far it moves.")
+            .animated()
+            .not_live()
+            .gizmo(Gizmo::Position),
+    )
+    .param(
+        ParamSpec::vector("rotate", [0.0; 3], "°", "Turns about X, then Y, then Z.")
+            .animated()
+            .not_live()
+            .gizmo(Gizmo::Rotation),
+    )
+    .param(
+        ParamSpec::vector(
+            "scale",
+            [1.0; 3],
+            "",
+            "Stretches it along its own axes, where it is. A negative factor mirrors.",
+        )
+        .gizmo(Gizmo::Scale),
+    )
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let mut shapes = Shapes::wired(context, "shape");
+fn run(context: &Context) -> Result<Shapes, Diagnostic> {
+    let mut shapes = Shapes::wired(context, inputs::SHAPES);
     if context.is_set("scale") {
         reserve_stretched(context, &shapes)?;
         stretch(&mut shapes, context.vec3("scale")).map_err(|error| error.on_field("scale"))?;
     }
     let step = Move::Typed(context.signal("translate"), Some(context.signal("rotate")));
     shapes.iter_mut().for_each(|placed| placed.moves = placed.moves.then(step.clone()));
-    Ok(Arc::new(Shapes(shapes)))
+    Ok(Shapes(shapes))
 }
 
 fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {

@@ -1,10 +1,27 @@
 //! The units and axes of a file, for the nodes that read one.
 
 use flotsam_formats::Source;
-use flotsam_graph::{Companion, Context, Descriptor, ParamSpec};
+use flotsam_graph::{Choice, Companion, Context, Descriptor, Gizmo, ParamSpec};
 use glam::{DMat3, DVec3};
 
 pub use super::import::in_file;
+
+const METRES_PER_UNIT: Choice<f64> = Choice::new(
+    "units",
+    &[
+        ("unknown", 1.0),
+        ("m", 1.0),
+        ("cm", 0.01),
+        ("mm", 0.001),
+        ("km", 1000.0),
+        ("in", 0.0254),
+        ("ft", 0.3048),
+    ],
+);
+
+/// `None` leaves it to the file's format.
+const IS_Z_UP: Choice<Option<bool>> =
+    Choice::new("up_axis", &[("auto", None), ("y", Some(false)), ("z", Some(true))]);
 
 pub fn with_file(descriptor: Descriptor, extensions: &'static [&'static str]) -> Descriptor {
     let descriptor = descriptor
@@ -18,16 +35,12 @@ pub fn with_file(descriptor: Descriptor, extensions: &'static [&'static str]) ->
 
 pub fn with_units(descriptor: Descriptor) -> Descriptor {
     descriptor
+        .param(ParamSpec::choice(METRES_PER_UNIT, "The file's. Unknown ones are taken for metres."))
+        .param(ParamSpec::number("scale", 1.0, "", "A further factor.").at_least(1e-12).gizmo(Gizmo::Scale))
         .param(ParamSpec::choice(
-            "units",
-            &["unknown", "m", "cm", "mm", "km", "in", "ft"],
-            "The file's. Unknown ones are taken for metres.",
-        ))
-        .param(ParamSpec::number("scale", 1.0, "", "A further factor.").at_least(1e-12))
-        .param(ParamSpec::choice(
-            "up_axis",
-            &["auto", "y", "z"],
-            "The file's axis that points up. `auto` is Z for STL and for a PLY file from Blender, and else Y.",
+            IS_Z_UP,
+            "The file's axis that points up. `auto` is Z for STL and for a PLY file from Blender, and else \
+             Y.",
         ))
 }
 
@@ -38,15 +51,14 @@ pub fn source<'a>(context: &'a Context) -> Source<'a> {
 
 /// In one of the file's units.
 pub fn metres(context: &Context) -> f64 {
-    let units = [("cm", 0.01), ("mm", 0.001), ("km", 1000.0), ("in", 0.0254), ("ft", 0.3048)];
-    context.number("scale")
-        * units.iter().find(|(name, _)| *name == context.text("units")).map_or(1.0, |(_, metres)| *metres)
+    context.number("scale") * context.choice(METRES_PER_UNIT)
 }
 
 /// From the file's axes to the world's.
 pub fn turn(context: &Context, is_usually_z_up: bool) -> DMat3 {
-    match (context.text("up_axis"), is_usually_z_up) {
-        ("z", _) | ("auto", true) => DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y),
-        _ => DMat3::IDENTITY,
+    if context.choice(IS_Z_UP).unwrap_or(is_usually_z_up) {
+        DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y)
+    } else {
+        DMat3::IDENTITY
     }
 }

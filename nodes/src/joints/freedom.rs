@@ -1,6 +1,6 @@
 //! The parameters for what acts along a way that a joint can move: limits, friction, a spring and a motor.
 
-use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec, Signal};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Signal};
 use flotsam_sim::rigid::{Coordinate, Freedom, Motor};
 
 use super::{Tie, endless_if_zero};
@@ -26,6 +26,28 @@ impl Goal {
 
 fn from_typed(coordinate: Coordinate, typed: f64) -> f32 {
     (if coordinate.is_angle() { typed.to_radians() } else { typed }) as f32
+}
+
+/// How far a joint may move along one coordinate.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Range {
+    Locked,
+    Free,
+    Limited,
+}
+
+/// What a motor keeps.
+#[derive(Clone, Copy)]
+enum MotorMode {
+    Speed,
+    Position,
+}
+
+fn motor_choice(name: &'static str) -> Choice<Option<MotorMode>> {
+    Choice::new(
+        name,
+        &[("none", None), ("speed", Some(MotorMode::Speed)), ("position", Some(MotorMode::Position))],
+    )
 }
 
 /// A set of those parameters: numbers for one coordinate, or vectors for three.
@@ -68,7 +90,7 @@ impl Dials {
             .param(dial(stiffness, 0.0, spring, "Of a spring.").at_least(0.0))
             .param(dial(damping, 0.0, damper, "Resists in proportion to speed.").at_least(0.0))
             .param(dial(rest, 0.0, place, "Where the spring is slack."))
-            .param(ParamSpec::choice(motor, &["none", "speed", "position"], "What a motor keeps."))
+            .param(ParamSpec::choice(motor_choice(motor), "What a motor keeps."))
             .param(dial(speed, 0.0, pace, "The motor's.").animated().only_if(motor, "speed"))
             .param(
                 dial(target, 0.0, place, "Where the motor goes. Whole turns count.")
@@ -88,17 +110,17 @@ impl Dials {
         &self,
         context: &Context,
         tie: &mut Tie,
-        coordinates: &[(Coordinate, &str)],
+        coordinates: &[(Coordinate, Range)],
     ) -> Result<(), Diagnostic> {
         let [least, most, friction, stiffness, damping, rest, motor, speed, target, strength, top_speed] =
             self.names;
-        if coordinates.iter().all(|(_, range)| *range == "locked") {
+        if coordinates.iter().all(|(_, range)| *range == Range::Locked) {
             warn_unused(context, &self.names, "while these axes are locked");
             return Ok(());
         }
         let idle = [
             (
-                coordinates.iter().all(|(_, range)| *range != "limited"),
+                coordinates.iter().all(|(_, range)| *range != Range::Limited),
                 &[least, most][..],
                 "unless the motion is \"limited\"",
             ),
@@ -109,13 +131,13 @@ impl Dials {
             .filter(|(is_idle, ..)| *is_idle)
             .for_each(|(_, names, why)| warn_unused(context, names, why));
         for (part, &(coordinate, range)) in
-            coordinates.iter().enumerate().filter(|(_, (_, range))| *range != "locked")
+            coordinates.iter().enumerate().filter(|(_, (_, range))| *range != Range::Locked)
         {
             let typed = |name| if self.is_vector { context.vector(name)[part] } else { context.number(name) };
             let zero = if coordinate == Coordinate::TurnX { tie.start_angle } else { 0.0 };
             let mut freedom = Freedom::FREE;
             let place = |name| from_typed(coordinate, typed(name) - zero);
-            if range == "limited" {
+            if range == Range::Limited {
                 freedom.least = place(least);
                 freedom.most = place(most);
                 if freedom.least >= freedom.most {
@@ -133,10 +155,10 @@ impl Dials {
             freedom.rest = if freedom.stiffness > 0.0 { place(rest) } else { 0.0 };
             let power = endless_if_zero(typed(strength) as f32);
             let fastest = endless_if_zero(from_typed(coordinate, typed(top_speed)));
-            let driven = match context.text(motor) {
-                "speed" => Some((Motor::speed(power), speed, 0.0)),
-                "position" => Some((Motor::position(power, fastest), target, zero)),
-                _ => None,
+            let driven = match context.choice(motor_choice(motor)) {
+                Some(MotorMode::Speed) => Some((Motor::speed(power), speed, 0.0)),
+                Some(MotorMode::Position) => Some((Motor::position(power, fastest), target, zero)),
+                None => None,
             };
             if let Some((motor, goal, zero)) = driven {
                 freedom.motor = Some(motor);

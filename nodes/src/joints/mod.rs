@@ -8,22 +8,26 @@ pub mod spans;
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{
+    Context, Descriptor, Diagnostic, Gizmo, InputPort, NodeFn, OneInput, Operation, OptionalInput, ParamSpec,
+};
 use flotsam_sim::rigid::{Joint, Motion};
 use glam::Vec3;
 
 pub use freedom::Goal;
 
-use crate::Single;
 use crate::bodies::{Bodies, Id, RigidBody};
-use crate::ports::{BODY, JOINT};
+use crate::{Single, ports};
+
+const FIRST: OptionalInput<Bodies> = ports::BODY.optional("first");
+const SECOND: OneInput<Bodies> = ports::BODY.one("second");
 
 /// Never empty.
 pub struct Joints(pub Vec<Arc<Tie>>);
 
 impl Joints {
-    pub fn wired(context: &Context, input: &str) -> Vec<Arc<Tie>> {
-        context.inputs::<Self>(input).iter().flat_map(|joints| joints.0.iter().cloned()).collect()
+    pub fn wired<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Arc<Tie>> {
+        context.inputs(input).iter().flat_map(|joints| joints.0.iter().cloned()).collect()
     }
 }
 
@@ -72,26 +76,24 @@ impl Tie {
 
     /// Of a node with the inputs `first` and `second`.
     fn of_pair(context: &Context, joint: Joint) -> Result<Self, Diagnostic> {
-        let second = Bodies::single(context, "second")?.expect("the input is required");
-        Self::new(context, 0, Bodies::single(context, "first")?, second, joint)
+        let second = Bodies::single(context, SECOND)?;
+        Self::new(context, 0, Bodies::optional(context, FIRST)?, second, joint)
     }
 
-    fn done(self) -> Result<Data, Diagnostic> {
-        Ok(Arc::new(Joints(vec![Arc::new(self)])))
+    fn done(self) -> Result<Joints, Diagnostic> {
+        Ok(Joints(vec![Arc::new(self)]))
     }
 }
 
-type Run = fn(&Context) -> Result<Data, Diagnostic>;
-
-fn bare(id: &'static str, title: &'static str, run: Run, help: &'static str) -> Descriptor {
-    Descriptor::new(id, title, "Joints", Behaviour::Once(run), help).output("joint", JOINT)
+fn bare(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
+    Descriptor::new(id, title, "Joints", Operation::once(run, "joint", ports::JOINT), help)
 }
 
-fn pair(id: &'static str, title: &'static str, run: Run, help: &'static str) -> Descriptor {
+fn pair(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
     bare(id, title, run, help)
-        .input(Input::optional("first", BODY, "What it hangs on. With none, that is the world."))
-        .input(Input::one("second", BODY, "What hangs on it."))
-        .param(ParamSpec::vector("anchor", [0.0; 3], "m", "Where it is at the start."))
+        .input(FIRST, "What it hangs on. With none, that is the world.")
+        .input(SECOND, "What hangs on it.")
+        .param(ParamSpec::vector("anchor", [0.0; 3], "m", "Where it is at the start.").gizmo(Gizmo::Position))
 }
 
 /// The parameters that every joint ends with.
@@ -99,17 +101,18 @@ fn breakable(descriptor: Descriptor, collides: bool) -> Descriptor {
     descriptor
         .param(
             ParamSpec::number("break_force", 0.0, "N", "It breaks once it carries more. 0 is never.")
-                .at_least(0.0),
+                .at_least(0.0)
+                .advanced(),
         )
         .param(
             ParamSpec::number("break_torque", 0.0, "N·m", "It breaks once it carries more. 0 is never.")
-                .at_least(0.0),
+                .at_least(0.0)
+                .advanced(),
         )
-        .param(ParamSpec::flag(
-            "collide",
-            collides,
-            "Whether the bodies that it joins collide with each other.",
-        ))
+        .param(
+            ParamSpec::flag("collide", collides, "Whether the bodies that it joins collide with each other.")
+                .advanced(),
+        )
 }
 
 fn endless_if_zero(number: f32) -> f32 {

@@ -1,17 +1,19 @@
 //! Fixed, ball, hinge and slider.
 
-use flotsam_graph::{Context, Descriptor, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Gizmo, ParamSpec};
 use flotsam_sim::rigid::{Coordinate, Joint};
 
-use super::freedom::{Dials, PLAIN};
+use super::freedom::{Dials, PLAIN, Range};
 use super::{Tie, axis, breakable, pair};
 use crate::{Single, warn_unused};
 
 const TURN: Dials = Dials { names: PLAIN, is_angle: true, is_vector: false };
 const SLIDE: Dials = Dials { is_angle: false, ..TURN };
 
+const RANGE: Choice<Range> = Choice::new("range", &[("free", Range::Free), ("limited", Range::Limited)]);
+
 fn range() -> ParamSpec {
-    ParamSpec::choice("range", &["free", "limited"], "Whether it stops at `least` and `most`.")
+    ParamSpec::choice(RANGE, "Whether it stops at `least` and `most`.")
 }
 
 pub fn fixed_descriptor() -> Descriptor {
@@ -38,7 +40,10 @@ pub fn ball_descriptor() -> Descriptor {
     };
     let own =
         pair("ball_joint", "Ball Joint", run, "Holds a point, and lets the body turn any way about it.")
-            .param(ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The middle of its cone."))
+            .param(
+                ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The middle of its cone.")
+                    .gizmo(Gizmo::Direction),
+            )
             .param(
                 ParamSpec::number("swing", 180.0, "°", "How far it may lean from the axis. 180 is no limit.")
                     .range(0.01, 180.0),
@@ -81,17 +86,23 @@ pub fn hinge_descriptor() -> Descriptor {
     let run = |context: &Context| {
         let mut tie = Tie::of_pair(context, Joint::hinge(None, 0, context.vec3("anchor"), axis(context)?))?;
         tie.start_angle = context.number("start_angle");
-        TURN.apply(context, &mut tie, &[(Coordinate::TurnX, context.text("range"))])?;
+        TURN.apply(context, &mut tie, &[(Coordinate::TurnX, context.choice(RANGE))])?;
         tie.done()
     };
     let own = pair("hinge", "Hinge", run, "Lets a body turn about one axis.")
-        .param(ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "Angles go anticlockwise, seen from its tip."))
-        .param(ParamSpec::number(
-            "start_angle",
-            0.0,
-            "°",
-            "What its angle is called as the bodies stand at the start.",
-        ))
+        .param(
+            ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "Angles go anticlockwise, seen from its tip.")
+                .gizmo(Gizmo::Direction),
+        )
+        .param(
+            ParamSpec::number(
+                "start_angle",
+                0.0,
+                "°",
+                "What its angle is called as the bodies stand at the start.",
+            )
+            .advanced(),
+        )
         .param(range());
     breakable(TURN.add_to(own), false)
 }
@@ -99,11 +110,13 @@ pub fn hinge_descriptor() -> Descriptor {
 pub fn slider_descriptor() -> Descriptor {
     let run = |context: &Context| {
         let mut tie = Tie::of_pair(context, Joint::slider(None, 0, context.vec3("anchor"), axis(context)?))?;
-        SLIDE.apply(context, &mut tie, &[(Coordinate::X, context.text("range"))])?;
+        SLIDE.apply(context, &mut tie, &[(Coordinate::X, context.choice(RANGE))])?;
         tie.done()
     };
     let own = pair("slider", "Slider", run, "Lets a body move along one axis, from 0 at the start.")
-        .param(ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The way that it slides."))
+        .param(
+            ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The way that it slides.").gizmo(Gizmo::Direction),
+        )
         .param(range());
     breakable(SLIDE.add_to(own), false)
 }

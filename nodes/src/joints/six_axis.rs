@@ -1,9 +1,9 @@
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec};
 use flotsam_sim::rigid::{Coordinate, Joint};
 use glam::{EulerRot, Quat};
 
-use super::freedom::Dials;
-use super::{Tie, breakable, pair};
+use super::freedom::{Dials, Range};
+use super::{Joints, Tie, breakable, pair};
 use crate::Single;
 
 const AXES: [[&str; 3]; 2] = [["shift_x", "shift_y", "shift_z"], ["turn_x", "turn_y", "turn_z"]];
@@ -44,6 +44,10 @@ const DIALS: [Dials; 2] = [
     },
 ];
 
+fn range_choice(name: &'static str) -> Choice<Range> {
+    Choice::new(name, &[("locked", Range::Locked), ("free", Range::Free), ("limited", Range::Limited)])
+}
+
 pub fn descriptor() -> Descriptor {
     let mut own = pair(
         "six_axis_joint",
@@ -51,20 +55,23 @@ pub fn descriptor() -> Descriptor {
         run,
         "Locks, frees or limits each of the six ways that a body can move.",
     )
-    .param(ParamSpec::vector(
-        "rotate",
-        [0.0; 3],
-        "°",
-        "Turns its axes from the world's: about X, then Y, then Z.",
-    ));
+    .param(
+        ParamSpec::vector(
+            "rotate",
+            [0.0; 3],
+            "°",
+            "Turns its axes from the world's: about X, then Y, then Z.",
+        )
+        .gizmo(Gizmo::Rotation),
+    );
     for (axes, dials) in AXES.into_iter().zip(DIALS) {
-        let range = |name| ParamSpec::choice(name, &["locked", "free", "limited"], "How it may move.");
+        let range = |name| ParamSpec::choice(range_choice(name), "How it may move.");
         own = dials.add_to(axes.into_iter().map(range).fold(own, Descriptor::param));
     }
     breakable(own, false)
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Joints, Diagnostic> {
     let mut joint = Joint::fixed(None, 0, context.vec3("anchor"));
     let turn = context.vec3("rotate").map(f32::to_radians);
     joint.rotation = Quat::from_euler(EulerRot::ZYX, turn.z, turn.y, turn.x);
@@ -73,7 +80,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         dials.apply(
             context,
             &mut tie,
-            &[0, 1, 2].map(|axis| (coordinates[axis], context.text(axes[axis]))),
+            &[0, 1, 2].map(|axis| (coordinates[axis], context.choice(range_choice(axes[axis])))),
         )?;
     }
     tie.done()

@@ -1,9 +1,9 @@
 //! Distance, rope and spring: joints between two points.
 
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, NodeFn, ParamSpec};
 use flotsam_sim::rigid::{Freedom, Joint};
 
-use super::{Run, Tie, breakable, pair};
+use super::{Joints, SECOND, Tie, breakable, pair};
 use crate::Single;
 use crate::bodies::Bodies;
 
@@ -39,22 +39,25 @@ pub fn spring_descriptor() -> Descriptor {
     breakable(own, true)
 }
 
-fn span(id: &'static str, title: &'static str, run: Run, help: &'static str) -> Descriptor {
+fn span(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
     pair(id, title, run, help)
-        .param(ParamSpec::vector(
-            "attach",
-            [0.0; 3],
-            "m",
-            "From the second body's centre of mass to the other end, at the start.",
-        ))
+        .param(
+            ParamSpec::vector(
+                "attach",
+                [0.0; 3],
+                "m",
+                "From the second body's centre of mass to the other end, at the start.",
+            )
+            .gizmo(Gizmo::Point),
+        )
         .param(
             ParamSpec::number("length", 0.0, "m", "0 is the distance between its ends at the start.")
                 .range(0.0, 1e6),
         )
 }
 
-fn join(context: &Context, along: impl Fn(f32) -> Freedom) -> Result<Data, Diagnostic> {
-    let second = &Bodies::wired(context, "second")[0].body;
+fn join(context: &Context, along: impl Fn(f32) -> Freedom) -> Result<Joints, Diagnostic> {
+    let second = &Bodies::wired(context, SECOND)[0].body;
     let ends = [context.vec3("anchor"), second.pose.apply(second.centre()) + context.vec3("attach")];
     let distance = ends[0].distance(ends[1]);
     let freedom = along(if context.is_set("length") { context.f32("length") } else { distance });

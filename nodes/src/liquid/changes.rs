@@ -2,17 +2,22 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
+use flotsam_graph::{
+    Choice, Context, Descriptor, Diagnostic, NodeFn, Operation, OptionalInput, ParamSpec, Signal,
+};
 use flotsam_sim::particles::{Change, ChangeState, Process};
 use flotsam_sim::rigid::Motion;
 
 use super::CATEGORY;
 use crate::bodies::{Bodies, RigidBody};
 use crate::geometry::{Placed, Shapes};
-use crate::ports::{BODY, CHANGE, SHAPE};
-use crate::{Single, warn_unused};
+use crate::{Single, inputs, ports, warn_unused};
+
+const REGION: OptionalInput<Shapes> = ports::SHAPE.optional("region");
 
 const ABSOLUTE_ZERO: f64 = -273.15;
+
+const BY_TEMPERATURE: Choice<bool> = Choice::new("by", &[("region", false), ("temperature", true)]);
 
 pub struct Changer {
     pub node: String,
@@ -38,12 +43,11 @@ impl Changer {
 fn change(
     id: &'static str,
     title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
+    run: NodeFn<Changer>,
     [help, region]: [&'static str; 2],
 ) -> Descriptor {
-    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
-        .input(Input::optional("region", SHAPE, region))
-        .output("change", CHANGE)
+    Descriptor::new(id, title, CATEGORY, Operation::once(run, "change", ports::CHANGE), help)
+        .input(REGION, region)
         .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
         .param(ParamSpec::flag("active", true, "Whether it acts.").animated())
 }
@@ -54,8 +58,7 @@ fn temperature_param(default: f64, help: &'static str) -> ParamSpec {
 
 fn by_param() -> ParamSpec {
     ParamSpec::choice(
-        "by",
-        &["region", "temperature"],
+        BY_TEMPERATURE,
         "Whether all in the region changes, or only what has passed `temperature`.",
     )
 }
@@ -73,10 +76,11 @@ pub fn freeze_descriptor() -> Descriptor {
 }
 
 pub fn melt_descriptor() -> Descriptor {
-    let help = "Turns floes and bodies into liquid, which keeps their mass and motion. Wire it to an SPH or MPH solver.";
+    let help = "Turns floes and bodies into liquid, which keeps their mass and motion. Wire it to an SPH \
+        or MPH solver.";
     let bodies = "Dynamic bodies that melt too. Each becomes a floe when a melting first reaches it.";
     change("melt", "Melt", melt, [help, ANYWHERE])
-        .input(Input::many("bodies", BODY, bodies))
+        .input(inputs::BODIES, bodies)
         .param(by_param())
         .param(temperature_param(1.0, "It melts at or above this.").only_if("by", "temperature"))
         .param(
@@ -106,8 +110,7 @@ pub fn heat_descriptor() -> Descriptor {
 }
 
 fn changer(context: &Context, process: Process, has_temperature: bool) -> Result<Changer, Diagnostic> {
-    let region =
-        context.optional::<Shapes>("region").map(|_| Shapes::single(context, "region")).transpose()?;
+    let region = Shapes::optional(context, REGION)?;
     region.iter().try_for_each(Placed::require_volume)?;
     let shape = region.as_ref().map(|region| (region.shape.clone(), flotsam_sim::geometry::Pose::IDENTITY));
     let mut changer = Changer {
@@ -125,13 +128,13 @@ fn changer(context: &Context, process: Process, has_temperature: bool) -> Result
     Ok(changer)
 }
 
-fn freeze(context: &Context) -> Result<Data, Diagnostic> {
+fn freeze(context: &Context) -> Result<Changer, Diagnostic> {
     let process = Process::Freeze { swelling: context.f32("swelling") };
-    Ok(Arc::new(changer(context, process, context.text("by") == "temperature")?))
+    changer(context, process, context.choice(BY_TEMPERATURE))
 }
 
-fn melt(context: &Context) -> Result<Data, Diagnostic> {
-    let bodies = Bodies::wired(context, "bodies");
+fn melt(context: &Context) -> Result<Changer, Diagnostic> {
+    let bodies = Bodies::wired(context, inputs::BODIES);
     if bodies.is_empty() {
         warn_unused(context, &["body_temperature"], "while no body is wired");
     }
@@ -141,10 +144,10 @@ fn melt(context: &Context) -> Result<Data, Diagnostic> {
         let message = format!("`{}` cannot melt: only dynamic, solid bodies do", fixed.id.0);
         return Err(Diagnostic::error(message).on_field("bodies"));
     }
-    let changer = changer(context, Process::Melt, context.text("by") == "temperature")?;
-    Ok(Arc::new(Changer { bodies: (bodies, context.f32("body_temperature")), ..changer }))
+    let changer = changer(context, Process::Melt, context.choice(BY_TEMPERATURE))?;
+    Ok(Changer { bodies: (bodies, context.f32("body_temperature")), ..changer })
 }
 
-fn heat(context: &Context) -> Result<Data, Diagnostic> {
-    Ok(Arc::new(changer(context, Process::Heat { rate: context.f32("rate") }, true)?))
+fn heat(context: &Context) -> Result<Changer, Diagnostic> {
+    changer(context, Process::Heat { rate: context.f32("rate") }, true)
 }

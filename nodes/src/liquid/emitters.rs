@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::geometry::{Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
 use super::CATEGORY;
 use super::source::{Mount, Source, Stream, inherit_param, open_param};
-use crate::Single;
 use crate::geometry::{Placed, Shapes};
-use crate::ports::{EMITTER, SHAPE};
+use crate::{Single, inputs, ports};
 
 const ALONG_OWN_AXES: &str = "Of the liquid, along the shape's own axes.";
 
@@ -26,7 +25,7 @@ fn dry_hulls_param(default: bool) -> ParamSpec {
 pub fn fill_descriptor() -> Descriptor {
     let help =
         "Fills a shape with liquid or smoke at the first frame, except where bodies or earlier fills are.";
-    let shape = Input::one("shape", SHAPE, "The space to fill. It may reach outside the tank.");
+    let shape = "The space to fill. It may reach outside the tank.";
     Source::descriptor("fill", "Fill", fill, help, Some(shape))
         .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", ALONG_OWN_AXES))
         .param(dry_hulls_param(false))
@@ -46,14 +45,17 @@ pub fn level_descriptor() -> Descriptor {
         "Fills the tank up to a height at the first frame.",
         None,
     )
-    .param(ParamSpec::number("level", 0.3, "m", "The height of the surface in the world."))
+    .param(
+        ParamSpec::number("level", 0.3, "m", "The height of the surface in the world.").gizmo(Gizmo::Level),
+    )
     .param(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Of the liquid."))
     .param(dry_hulls_param(true))
 }
 
 pub fn inflow_descriptor() -> Descriptor {
-    let help = "Streams liquid or smoke through a shape. The flow is the shape's cross-section times the speed; it stops when the tank is full. Smoke with no velocity is just kept up there.";
-    let shape = Input::one("shape", SHAPE, "It may be animated, and may stick out of a wall or a body.");
+    let help = "Streams liquid or smoke through a shape. The flow is the shape's cross-section times the \
+        speed; it stops when the tank is full. Smoke with no velocity is just kept up there.";
+    let shape = "It may be animated, and may stick out of a wall or a body.";
     Source::descriptor("inflow", "Inflow", inflow, help, Some(shape))
         .param(ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated())
         .param(open_param())
@@ -61,38 +63,38 @@ pub fn inflow_descriptor() -> Descriptor {
 }
 
 pub fn drain_descriptor() -> Descriptor {
-    let help = "Takes away the liquid or smoke that enters a shape. Under a surface, it draws as a hole of its size would.";
-    Descriptor::new("drain", "Drain", CATEGORY, Behaviour::Once(drain), help)
-        .input(Input::one("shape", SHAPE, "It may be animated."))
-        .output("emitter", EMITTER)
+    let help = "Takes away the liquid or smoke that enters a shape. Under a surface, it draws as a hole of \
+        its size would.";
+    Descriptor::new("drain", "Drain", CATEGORY, Operation::once(drain, "emitter", ports::EMITTER), help)
+        .input(inputs::SHAPE, "It may be animated.")
         .param(open_param())
 }
 
 /// The wired shape, as an emitter at the first frame.
 fn shaped(context: &Context, velocity: Vec3) -> Result<(Placed, Emitter), Diagnostic> {
-    let placed = Shapes::single(context, "shape")?;
+    let placed = Shapes::single(context, inputs::SHAPE)?;
     placed.require_volume()?;
     let emitter = Emitter::new(placed.shape.clone(), placed.pose(context.frame.into())?, velocity);
     Ok((placed, emitter))
 }
 
-fn fill(context: &Context) -> Result<Data, Diagnostic> {
+fn fill(context: &Context) -> Result<Source, Diagnostic> {
     let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
     placed.expect_still(context, "An inflow can move");
     emitter.spin = context.vec3("spin").map(f32::to_radians);
     emitter.is_connected = context.flag("dry_hulls");
-    Ok(Arc::new(Source::new(context, emitter, None)))
+    Ok(Source::new(context, emitter, None))
 }
 
-fn fill_level(context: &Context) -> Result<Data, Diagnostic> {
+fn fill_level(context: &Context) -> Result<Source, Diagnostic> {
     // The solver, which knows the tank, gives it its shape.
     let shape = Arc::new(Shape::primitive(Primitive::Box { size: Vec3::ONE }));
     let mut emitter = Emitter::new(shape, Pose::IDENTITY, context.vec3("velocity"));
     emitter.is_connected = context.flag("dry_hulls");
-    Ok(Arc::new(Source { level: Some(context.f32("level")), ..Source::new(context, emitter, None) }))
+    Ok(Source { level: Some(context.f32("level")), ..Source::new(context, emitter, None) })
 }
 
-fn inflow(context: &Context) -> Result<Data, Diagnostic> {
+fn inflow(context: &Context) -> Result<Source, Diagnostic> {
     let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
     let velocity = context.signal("velocity");
     emitter.inherit = context.f32("inherit");
@@ -102,19 +104,13 @@ fn inflow(context: &Context) -> Result<Data, Diagnostic> {
         flow: None,
         open: context.signal("open"),
     };
-    Ok(Arc::new(Source::new(context, emitter, Some(stream))))
+    Ok(Source::new(context, emitter, Some(stream)))
 }
 
-fn drain(context: &Context) -> Result<Data, Diagnostic> {
+fn drain(context: &Context) -> Result<Source, Diagnostic> {
     let (placed, mut emitter) = shaped(context, Vec3::ZERO)?;
     emitter.kind = EmitterKind::Drain;
     let stream =
         Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
-    Ok(Arc::new(Source {
-        node: context.name().to_owned(),
-        emitter,
-        stuff: None,
-        level: None,
-        stream: Some(stream),
-    }))
+    Ok(Source { node: context.name().to_owned(), emitter, stuff: None, level: None, stream: Some(stream) })
 }

@@ -1,27 +1,41 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_sim::CouplingMethod;
 use flotsam_sim::liquid::{Liquid, Transfer};
 
 use super::CATEGORY;
 use super::fluid::{self, Fluid};
-use super::tank::Tank;
-use crate::ports::{EMITTER, FLUID, TANK};
-use crate::simulation::coupling::{METHODS, method_named};
-use crate::{Single, costs};
+use crate::simulation::Medium;
+use crate::simulation::coupling::METHODS;
+use crate::{Single, costs, inputs, ports};
+
+const COUPLING: Choice<CouplingMethod> = Choice::new("coupling", METHODS.split_at(4).0);
+
+const CARRIES_IMPULSE: Choice<bool> = Choice::new("carries", &[("velocity", false), ("impulse", true)]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scheme {
+    Flip,
+    Apic,
+    Pic,
+    LevelSet,
+}
+
+const TRANSFER: Choice<Scheme> = Choice::new(
+    "transfer",
+    &[("flip", Scheme::Flip), ("apic", Scheme::Apic), ("pic", Scheme::Pic), ("level_set", Scheme::LevelSet)],
+);
 
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
         "flip_solver",
         "FLIP Solver",
         CATEGORY,
-        Behaviour::Once(run),
+        Operation::once(run, "fluid", ports::FLUID),
         "A liquid of particles, kept incompressible on a grid.",
     )
-    .input(Input::one("tank", TANK, "What holds it."))
-    .input(Input::many("emitters", EMITTER, "Where it comes from and drains to."))
-.input(fluid::material_input())
-.output("fluid", FLUID)
+    .input(inputs::TANK, "What holds it.")
+    .input(inputs::EMITTERS, "Where it comes from and drains to.")
+    .input(inputs::FLUID_MATERIAL, fluid::MATERIAL_HELP)
     .param(
         ParamSpec::number(
             "cell",
@@ -29,24 +43,43 @@ pub fn descriptor() -> Descriptor {
             "m",
             "The grid's spacing. Half the cell is eight times the particles.",
         )
-        .range(1e-6, 1e4),
+        .range(1e-6, 1e4)
+        .resolution(),
     )
-    .param(fluid::density_param())
-.param(ParamSpec::choice(
-        "transfer",
-        &["flip", "apic", "pic", "level_set"],
-        "FLIP splashes, APIC swirls without noise, PIC is calm and thick. A level set has no particles, and so no spray.",
-    ))
+    .param(fluid::density_param().live())
+    .param(
+        ParamSpec::choice(
+            TRANSFER,
+            "FLIP splashes, APIC swirls without noise, PIC is calm and thick. A level set has no \
+             particles, and so no spray.",
+        )
+        .advanced(),
+    )
     .param(
         ParamSpec::number("flip_ratio", 0.97, "", "1 is lively and noisy, 0 is PIC.")
             .range(0.0, 1.0)
-            .only_if("transfer", "flip"),
+            .only_if("transfer", "flip")
+            .advanced()
+            .live(),
     )
-    .param(ParamSpec::choice("carries", &["velocity", "impulse"], "What particles take along. The impulse needs two more solves a substep.").only_if("transfer", "flip"))
-    .param(ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.").range(0.0, 0.9).only_if("carries", "impulse"))
+    .param(
+        ParamSpec::choice(
+            CARRIES_IMPULSE,
+            "What particles take along. The impulse needs two more solves a substep.",
+        )
+        .only_if("transfer", "flip")
+        .advanced(),
+    )
+    .param(
+        ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.")
+            .range(0.0, 0.9)
+            .only_if("carries", "impulse")
+            .advanced(),
+    )
     .param(
         ParamSpec::number("cfl", 3.0, "cells", "The farthest that liquid moves in one substep.")
-            .range(0.05, 6.0),
+            .range(0.05, 6.0)
+            .advanced(),
     )
     .param(
         ParamSpec::integer(
@@ -54,11 +87,13 @@ pub fn descriptor() -> Descriptor {
             256,
             "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.",
         )
-        .range(1.0, 1e5),
+        .range(1.0, 1e5)
+        .advanced(),
     )
     .param(
         ParamSpec::number("tolerance", 1e-3, "", "The share of its error that the pressure solve may leave.")
-            .range(1e-6, 0.1),
+            .range(1e-6, 0.1)
+            .advanced(),
     )
     .param(
         ParamSpec::number(
@@ -67,26 +102,35 @@ pub fn descriptor() -> Descriptor {
             "",
             "How hard particles are kept evenly spaced. At 0, splashing liquid shrinks.",
         )
-        .range(0.0, 1.0),
+        .range(0.0, 1.0)
+        .advanced(),
     )
-    .param(ParamSpec::integer("seed", 0, "Another number gives another splash.").range(0.0, 1e9))
-    .param(ParamSpec::flag("separation", false, "Keeps pressure from pulling on walls and bodies, so that a fast body throws a wide splash. It takes a little longer."))
-.param(ParamSpec::choice("coupling", &METHODS[..4], "The method for bodies that have no Coupling node, which says more."))
-.param(ParamSpec::device())
+    .param(ParamSpec::integer("seed", 0, "Another number gives another splash.").range(0.0, 1e9).advanced())
+    .param(
+        ParamSpec::flag(
+            "separation",
+            false,
+            "Keeps pressure from pulling on walls and bodies, so that a fast body throws a wide splash. It \
+             takes a little longer.",
+        )
+        .advanced(),
+    )
+    .param(ParamSpec::choice(COUPLING, "The method for bodies that have no Coupling node, which says more."))
+    .param(ParamSpec::device())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let tank: Arc<Tank> = context.input("tank");
+fn run(context: &Context) -> Result<Medium, Diagnostic> {
+    let tank = context.input(inputs::TANK);
     let mut liquid = Liquid::new(tank.bounds, context.f32("cell"));
     tank.hold(&mut liquid);
-    liquid.transfer = match context.text("transfer") {
-        "apic" => Transfer::Apic,
-        "pic" => Transfer::Pic,
-        "level_set" => Transfer::LevelSet,
-        _ if context.text("carries") == "impulse" => {
+    liquid.transfer = match context.choice(TRANSFER) {
+        Scheme::Apic => Transfer::Apic,
+        Scheme::Pic => Transfer::Pic,
+        Scheme::LevelSet => Transfer::LevelSet,
+        Scheme::Flip if context.choice(CARRIES_IMPULSE) => {
             Transfer::Impulse { flip: context.f32("flip_ratio"), blend: context.f32("blend") }
         }
-        _ => Transfer::Flip(context.f32("flip_ratio")),
+        Scheme::Flip => Transfer::Flip(context.f32("flip_ratio")),
     };
     liquid.cfl = context.f32("cfl");
     liquid.max_substeps = context.number("max_substeps") as u32;
@@ -95,7 +139,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     liquid.seed = context.number("seed") as u32;
     liquid.separates = context.flag("separation");
 
-    let fluid = fluid::describe(context, liquid, method_named(context.text("coupling")), "cell")?;
+    let fluid = fluid::describe(context, liquid, context.choice(COUPLING), "cell")?;
     let placement = costs::place(context, fluid.liquid.needs_cpu(), costs::stepping(&fluid.liquid))?;
     Ok(Fluid { placement, ..fluid }.wired())
 }

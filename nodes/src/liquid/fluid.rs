@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Context, Data, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_graph::{Context, Diagnostic, ParamSpec, Placement};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material, Transfer};
@@ -14,9 +14,8 @@ use super::changes::Changer;
 use super::material::FluidMaterial;
 use super::source::Source;
 use super::trouble;
-use crate::ports::LIQUID_MATERIAL;
 use crate::simulation::Medium;
-use crate::{Single, warn_unused};
+use crate::{Single, inputs, warn_unused};
 
 pub struct Fluid {
     pub node: String,
@@ -32,16 +31,13 @@ pub struct Fluid {
 }
 
 impl Fluid {
-    pub fn wired(self) -> Data {
-        Arc::new(Medium::Liquid(Arc::new(self)))
+    pub fn wired(self) -> Medium {
+        Medium::Liquid(Arc::new(self))
     }
 }
 
-pub fn material_input() -> Input {
-    let help =
-        "Without one, that of the first emitter that has one; or else water with no viscosity or tension.";
-    Input::optional("material", LIQUID_MATERIAL, help)
-}
+pub const MATERIAL_HELP: &str = "Without one, that of the first emitter that has one; or else water with \
+    no viscosity or tension.";
 
 pub fn density_param() -> ParamSpec {
     ParamSpec::number("density", 1000.0, "kg/m³", "Of a liquid with no material. Water is 1000.")
@@ -56,7 +52,7 @@ pub fn describe(
     resolution: &str,
 ) -> Result<Fluid, Diagnostic> {
     liquid.density = context.f32("density");
-    let sources: Vec<Arc<Source>> = context.inputs("emitters");
+    let sources = context.inputs(inputs::EMITTERS);
     // With no liquid, SPH still serves for its monolithic contacts, and melting makes liquid of bodies.
     let has_other_use = liquid.particles.as_ref().is_some_and(|own| {
         !own.changes.is_empty() || (own.method == Method::Sph && method == CouplingMethod::Monolithic)
@@ -132,7 +128,7 @@ pub fn describe(
 fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<FluidMaterial>> {
     let mut stuffs: Vec<Arc<FluidMaterial>> = Vec::new();
     for stuff in context
-        .optional("material")
+        .optional(inputs::FLUID_MATERIAL)
         .into_iter()
         .chain(sources.iter().filter_map(|source| source.stuff.clone()))
     {

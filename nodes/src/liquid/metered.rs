@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, ParamSpec};
 use flotsam_sim::geometry::{Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
 use super::source::{Mount, Source, Stream, inherit_param, open_param};
-use crate::Single;
 use crate::geometry::Shapes;
-use crate::ports::SHAPE;
+use crate::{Single, inputs};
 
 fn with_meter(descriptor: Descriptor) -> Descriptor {
     descriptor
@@ -22,21 +21,31 @@ fn with_meter(descriptor: Descriptor) -> Descriptor {
 }
 
 pub fn nozzle_descriptor() -> Descriptor {
-    let help = "A round jet of so many litres a second. Its speed is that over its area; in a flat tank it is a slot.";
+    let help = "A round jet of so many litres a second. Its speed is that over its area; in a flat tank it \
+        is a slot.";
     with_meter(
         Source::descriptor("nozzle", "Nozzle", nozzle, help, None)
-            .param(ParamSpec::vector("position", [0.0, 0.6, 0.0], "m", "The middle of its mouth.").animated())
-            .param(ParamSpec::vector("direction", [0.0, -1.0, 0.0], "", "Where it points.").animated())
+            .param(
+                ParamSpec::vector("position", [0.0, 0.6, 0.0], "m", "The middle of its mouth.")
+                    .animated()
+                    .gizmo(Gizmo::Position),
+            )
+            .param(
+                ParamSpec::vector("direction", [0.0, -1.0, 0.0], "", "Where it points.")
+                    .animated()
+                    .gizmo(Gizmo::Direction),
+            )
             .param(
                 ParamSpec::number("diameter", 0.1, "m", "Of its mouth; at least two cells is best.")
-                    .range(1e-5, 1e5),
+                    .range(1e-5, 1e5)
+                    .gizmo(Gizmo::Size),
             ),
     )
 }
 
 pub fn surface_descriptor() -> Descriptor {
     let help = "So many litres a second leave a shape evenly, on the side that its faces look to.";
-    let shape = Input::one("shape", SHAPE, "It may be open, animated, and a body too.");
+    let shape = "It may be open, animated, and a body too.";
     with_meter(
         Source::descriptor("mesh_emitter", "Mesh Emitter", surface, help, Some(shape))
             .param(ParamSpec::number("speed", 0.5, "m/s", "Along the normals.").at_least(0.0)),
@@ -48,17 +57,17 @@ fn metered(
     shape: Arc<Shape>,
     mount: Mount,
     kind: EmitterKind,
-) -> Result<Data, Diagnostic> {
+) -> Result<Source, Diagnostic> {
     let mut emitter = Emitter::new(shape, mount.pose(context.frame.into())?, Vec3::ZERO);
     emitter.kind = kind;
     emitter.flow = 1e-3 * context.f32("flow");
     emitter.inherit = context.f32("inherit");
     let stream =
         Stream { mount, velocity: None, flow: Some(context.signal("flow")), open: context.signal("open") };
-    Ok(Arc::new(Source::new(context, emitter, Some(stream))))
+    Ok(Source::new(context, emitter, Some(stream)))
 }
 
-fn nozzle(context: &Context) -> Result<Data, Diagnostic> {
+fn nozzle(context: &Context) -> Result<Source, Diagnostic> {
     let first = context.vec3("direction").try_normalize();
     let first = first.ok_or_else(|| Diagnostic::error("a nozzle needs a direction").on_field("direction"))?;
     let mount =
@@ -68,7 +77,7 @@ fn nozzle(context: &Context) -> Result<Data, Diagnostic> {
     metered(context, Arc::new(Shape::primitive(mouth)), mount, EmitterKind::Nozzle)
 }
 
-fn surface(context: &Context) -> Result<Data, Diagnostic> {
-    let placed = Shapes::single(context, "shape")?;
+fn surface(context: &Context) -> Result<Source, Diagnostic> {
+    let placed = Shapes::single(context, inputs::SHAPE)?;
     metered(context, placed.shape.clone(), Mount::Shape(placed), EmitterKind::Surface(context.f32("speed")))
 }

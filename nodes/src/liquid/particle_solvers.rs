@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_graph::{
+    Choice, Context, Descriptor, Diagnostic, ManyInput, NodeFn, Operation, OptionalInput, ParamSpec,
+    Placement,
+};
 use flotsam_sim::CouplingMethod;
 use flotsam_sim::geometry::Bounds;
 use flotsam_sim::liquid::Liquid;
@@ -11,40 +14,48 @@ use flotsam_sim::particles::{Method, Process, Settings};
 use super::CATEGORY;
 use super::changes::Changer;
 use super::fluid::{self, Fluid};
-use super::source::Source;
 use super::tank::Tank;
-use crate::ports::{CHANGE, EMITTER, FLUID, TANK};
-use crate::simulation::coupling::method_named;
-use crate::{Single, costs, warn_unused};
+use crate::simulation::Medium;
+use crate::{Single, costs, inputs, ports, warn_unused};
 
-fn solver(
-    id: &'static str,
-    title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
-    help: &'static str,
-) -> Descriptor {
+const TANK: OptionalInput<Tank> = ports::TANK.optional("tank");
+const CHANGES: ManyInput<Changer> = ports::CHANGE.many("changes");
+
+const COUPLING: Choice<CouplingMethod> = Choice::new(
+    "coupling",
+    &[
+        ("interlinked", CouplingMethod::Interlinked),
+        ("monolithic", CouplingMethod::Monolithic),
+        ("partitioned", CouplingMethod::Partitioned),
+    ],
+);
+
+fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'static str) -> Descriptor {
     let spacing = "Between particles. Half the spacing is eight times as many.";
     let damping = "Calms the particles' noise, as a thin viscosity that does not cling to walls.";
     let angle = "Where the surface meets a wall: 0 spreads, 180 beads up. It needs surface tension.";
     let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
     let substeps =
         "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.";
-    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help)
-        .input(Input::optional("tank", TANK, "What holds it. Without one it goes anywhere."))
-        .input(Input::many("emitters", EMITTER, "Where it comes from and drains to."))
-        .input(fluid::material_input())
-        .input(Input::many(
-            "changes",
-            CHANGE,
-            "What freezes, melts and heats it. Where two disagree, the later wins.",
-        ))
-        .output("fluid", FLUID)
-        .param(ParamSpec::number("spacing", 0.02, "m", spacing).range(1e-6, 1e4))
+    Descriptor::new(id, title, CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
+        .input(TANK, "What holds it. Without one it goes anywhere.")
+        .input(inputs::EMITTERS, "Where it comes from and drains to.")
+        .input(inputs::FLUID_MATERIAL, fluid::MATERIAL_HELP)
+        .input(CHANGES, "What freezes, melts and heats it. Where two disagree, the later wins.")
+        .param(ParamSpec::number("spacing", 0.02, "m", spacing).range(1e-6, 1e4).resolution())
         .param(fluid::density_param())
-        .param(ParamSpec::flag("wide_kernel", false, "Gives particles four times the neighbours. It takes about three times as long, and lets weak forces move them: use it for ice or oil that must rise. A flat tank always has it."))
-.param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
+        .param(
+            ParamSpec::flag(
+                "wide_kernel",
+                false,
+                "Gives particles four times the neighbours. It takes about three times as long, and lets \
+                 weak forces move them: use it for ice or oil that must rise. A flat tank always has it.",
+            )
+            .advanced(),
+        )
+        .param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
         .param(ParamSpec::number("contact_angle", 90.0, "°", angle).range(0.0, 180.0))
-        .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0))
+        .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0).advanced())
         .param(
             ParamSpec::number(
                 "cfl",
@@ -52,7 +63,8 @@ fn solver(
                 "spacings",
                 "The farthest that liquid or a body moves in one substep.",
             )
-            .range(0.01, 0.8),
+            .range(0.01, 0.8)
+            .advanced(),
         )
         .param(
             ParamSpec::number(
@@ -61,14 +73,18 @@ fn solver(
                 "s",
                 "The longest substep. 0 leaves that to gravity, pressure and speed.",
             )
-            .at_least(0.0),
+            .at_least(0.0)
+            .advanced(),
         )
-        .param(ParamSpec::integer("max_substeps", 2000, substeps).range(1.0, 1e6))
+        .param(ParamSpec::integer("max_substeps", 2000, substeps).range(1.0, 1e6).advanced())
 }
 
 pub fn sph_descriptor() -> Descriptor {
-    let help = "A liquid of particles with no grid (DFSPH). It suits splashes, thin vessels, open scenes and liquids of several densities.";
-    let coupling = "For bodies that have no Coupling node. `interlinked` solves liquid and contacts together. `monolithic` adds friction, so that piles hold. `partitioned` exchanges forces once a step, and needs bodies at least half as dense as the liquid.";
+    let help = "A liquid of particles with no grid (DFSPH). It suits splashes, thin vessels, open scenes \
+        and liquids of several densities.";
+    let coupling = "For bodies that have no Coupling node. `interlinked` solves liquid and contacts \
+        together. `monolithic` adds friction, so that piles hold. `partitioned` exchanges forces once a \
+        step, and needs bodies at least half as dense as the liquid.";
     solver("sph_solver", "SPH Solver", sph, help)
         .param(
             ParamSpec::number(
@@ -77,28 +93,35 @@ pub fn sph_descriptor() -> Descriptor {
                 "",
                 "The mean compression that the pressure solve may leave.",
             )
-            .range(1e-6, 0.1),
+            .range(1e-6, 0.1)
+            .advanced(),
         )
         .param(
             ParamSpec::integer("max_iterations", 100, "Of the pressure solve, in each substep.")
-                .range(2.0, 1e4),
+                .range(2.0, 1e4)
+                .advanced(),
         )
-        .param(ParamSpec::choice("coupling", &["interlinked", "monolithic", "partitioned"], coupling))
+        .param(ParamSpec::choice(COUPLING, coupling))
         .param(ParamSpec::device())
 }
 
 pub fn mph_descriptor() -> Descriptor {
-    let help = "A liquid of particles that keeps its momenta and never gains energy (MPH). It suits thick liquids and spinning drops. Bodies in it are filled with particles.";
+    let help = "A liquid of particles that keeps its momenta and never gains energy (MPH). It suits thick \
+        liquids and spinning drops. Bodies in it are filled with particles.";
     let modulus = "How hard it is to compress. 0 picks one that keeps the liquid within 0.3% of its volume.";
     let viscosity = "It resists any change of volume. It is never less than the step needs to be stable.";
     solver("mph_solver", "MPH Solver", mph, help)
-        .param(ParamSpec::number("tolerance", 1e-3, "", "Less makes the solve more exact.").range(1e-6, 0.1))
-        .param(ParamSpec::number("bulk_modulus", 0.0, "Pa", modulus).at_least(0.0))
-        .param(ParamSpec::number("bulk_viscosity", 0.0, "Pa·s", viscosity).at_least(0.0))
+        .param(
+            ParamSpec::number("tolerance", 1e-3, "", "Less makes the solve more exact.")
+                .range(1e-6, 0.1)
+                .advanced(),
+        )
+        .param(ParamSpec::number("bulk_modulus", 0.0, "Pa", modulus).at_least(0.0).advanced())
+        .param(ParamSpec::number("bulk_viscosity", 0.0, "Pa·s", viscosity).at_least(0.0).advanced())
 }
 
-fn sph(context: &Context) -> Result<Data, Diagnostic> {
-    let mut fluid = describe(context, Method::Sph, method_named(context.text("coupling")))?;
+fn sph(context: &Context) -> Result<Medium, Diagnostic> {
+    let mut fluid = describe(context, Method::Sph, context.choice(COUPLING))?;
     let settings = settings_of(&mut fluid.liquid);
     settings.most_iterations = context.number("max_iterations") as u32;
     fluid.placement = match settings.changes.is_empty() {
@@ -108,7 +131,7 @@ fn sph(context: &Context) -> Result<Data, Diagnostic> {
     Ok(fluid.wired())
 }
 
-fn mph(context: &Context) -> Result<Data, Diagnostic> {
+fn mph(context: &Context) -> Result<Medium, Diagnostic> {
     let [bulk_modulus, bulk_viscosity] =
         ["bulk_modulus", "bulk_viscosity"].map(|name| context.is_set(name).then(|| context.f32(name)));
     Ok(describe(context, Method::Mph { bulk_modulus, bulk_viscosity }, CouplingMethod::Monolithic)?.wired())
@@ -119,7 +142,7 @@ fn settings_of(liquid: &mut Liquid) -> &mut Settings {
 }
 
 fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Result<Fluid, Diagnostic> {
-    let tank = context.optional::<Tank>("tank");
+    let tank = context.optional(TANK);
     let spacing = context.f32("spacing");
     let bounds = tank.as_ref().map_or_else(|| around_emitters(context, spacing), |tank| Ok(tank.bounds))?;
     let mut liquid = Liquid::of_particles(bounds, spacing, method);
@@ -127,7 +150,7 @@ fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Resu
     liquid.cfl = 0.5 * context.f32("cfl");
     liquid.max_substeps = context.number("max_substeps") as u32;
     liquid.tolerance = context.f32("tolerance");
-    let changes = context.inputs::<Changer>("changes");
+    let changes = context.inputs(CHANGES);
     let settings = settings_of(&mut liquid);
     settings.has_tank = tank.is_some();
     settings.damping = context.f32("damping");
@@ -158,7 +181,7 @@ fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Resu
 /// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the origin.
 fn around_emitters(context: &Context, spacing: f32) -> Result<Bounds, Diagnostic> {
     let mut all = Bounds::EMPTY;
-    for source in context.inputs::<Source>("emitters") {
+    for source in context.inputs(inputs::EMITTERS) {
         if source.level.is_some() {
             let message = "it fills a tank up to a level, and the solver has no tank. Wire one, or use Fill";
             return Err(Diagnostic::error(message).on_node(&source.node));

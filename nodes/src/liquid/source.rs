@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Signal};
+use flotsam_graph::{Context, Descriptor, Diagnostic, NodeFn, Operation, ParamSpec, Signal};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::{Emitter, EmitterState};
 use glam::{Quat, Vec3};
@@ -10,8 +10,7 @@ use glam::{Quat, Vec3};
 use super::CATEGORY;
 use super::material::FluidMaterial;
 use crate::geometry::Placed;
-use crate::ports::{EMITTER, LIQUID_MATERIAL};
-use crate::vec3;
+use crate::{inputs, ports, vec3};
 
 pub struct Source {
     pub node: String,
@@ -29,26 +28,27 @@ impl Source {
         Self {
             node: context.name().to_owned(),
             emitter,
-            stuff: context.optional("material"),
+            stuff: context.optional(inputs::FLUID_MATERIAL),
             level: None,
             stream,
         }
     }
 
+    /// The node has a `shape` input if there is help for one.
     pub fn descriptor(
         id: &'static str,
         title: &'static str,
-        run: fn(&Context) -> Result<Data, Diagnostic>,
+        run: NodeFn<Source>,
         help: &'static str,
-        shape: Option<Input>,
+        shape_help: Option<&'static str>,
     ) -> Descriptor {
         let material = "What it gives, if that is not the solver's.";
-        let descriptor =
-            Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("emitter", EMITTER);
-        shape
-            .into_iter()
-            .chain([Input::optional("material", LIQUID_MATERIAL, material)])
-            .fold(descriptor, Descriptor::input)
+        let mut descriptor =
+            Descriptor::new(id, title, CATEGORY, Operation::once(run, "emitter", ports::EMITTER), help);
+        if let Some(help) = shape_help {
+            descriptor = descriptor.input(inputs::SHAPE, help);
+        }
+        descriptor.input(inputs::FLUID_MATERIAL, material)
     }
 }
 
@@ -57,7 +57,9 @@ pub fn open_param() -> ParamSpec {
 }
 
 pub fn inherit_param() -> ParamSpec {
-    ParamSpec::number("inherit", 1.0, "", "The share of its own motion that the liquid gets.").range(0.0, 1.0)
+    ParamSpec::number("inherit", 1.0, "", "The share of its own motion that the liquid gets.")
+        .range(0.0, 1.0)
+        .advanced()
 }
 
 pub enum Mount {

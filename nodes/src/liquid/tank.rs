@@ -1,13 +1,10 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::geometry::Bounds;
 use flotsam_sim::liquid::Liquid;
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::ports::TANK;
-use crate::{Single, warn_unused};
+use crate::{Single, ports, warn_unused};
 
 pub const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
@@ -27,21 +24,36 @@ impl Tank {
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in from above. For a liquid, empty space in it costs nothing.";
-    Descriptor::new("tank", "Tank", CATEGORY, Behaviour::Once(run), help)
-        .output("tank", TANK)
-        .param(ParamSpec::vector("size", [1.0; 3], "m", "Its inside.").range(1e-5, 1e5))
-        .param(ParamSpec::vector("position", [0.0; 3], "m", "The middle of its floor."))
+    let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in \
+        from above. For a liquid, empty space in it costs nothing.";
+    Descriptor::new("tank", "Tank", CATEGORY, Operation::once(run, "tank", ports::TANK), help)
+        .param(ParamSpec::vector("size", [1.0; 3], "m", "Its inside.").range(1e-5, 1e5).gizmo(Gizmo::Size))
+        .param(
+            ParamSpec::vector("position", [0.0; 3], "m", "The middle of its floor.").gizmo(Gizmo::Position),
+        )
         .param(ParamSpec::flag(
             "flat",
             false,
             "Simulates in 2D: one cell thick in Z, with bodies kept to the XY plane.",
         ))
-        .param(ParamSpec::text("open", "", "The sides that let fluid and bodies out: any of `-x`, `+x`, `-y`, `+y`, `-z` and `+z`, or `sides`."))
-        .param(ParamSpec::number("sea_depth", 0.0, "m", "Open sides keep the liquid in up to this height above the floor.").at_least(0.0))
+        .param(ParamSpec::text(
+            "open",
+            "",
+            "The sides that let fluid and bodies out: any of `-x`, `+x`, `-y`, `+y`, `-z` and `+z`, or \
+             `sides`.",
+        ))
+        .param(
+            ParamSpec::number(
+                "sea_depth",
+                0.0,
+                "m",
+                "Open sides keep the liquid in up to this height above the floor.",
+            )
+            .at_least(0.0),
+        )
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Tank, Diagnostic> {
     let size = context.vec3("size");
     let position = context.vec3("position");
     let low = position - size * Vec3::new(0.5, 0.0, 0.5);
@@ -65,5 +77,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }
     let sea_level =
         if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
-    Ok(Arc::new(Tank { bounds: Bounds::new(low, low + size), flat, open_sides, sea_level }))
+    Ok(Tank { bounds: Bounds::new(low, low + size), flat, open_sides, sea_level })
 }

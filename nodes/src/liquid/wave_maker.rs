@@ -1,24 +1,26 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::geometry::{Pose, Primitive, Shape};
 use glam::{Quat, Vec3, vec3};
 
 use super::CATEGORY;
-use crate::Single;
 use crate::bodies::{Bodies, RigidBody};
 use crate::geometry::{Move, Placed};
-use crate::ports::BODY;
+use crate::{Single, ports};
 
 const GRAVITY: f64 = 9.81;
 
 pub fn descriptor() -> Descriptor {
-    let help = "A paddle that slides out of a wall to make regular waves under Earth's gravity. Wire it to `simulate` as a body.";
+    let help = "A paddle that slides out of a wall to make regular waves under Earth's gravity. Wire it to \
+        `simulate` as a body.";
     let length = |name, default, help| ParamSpec::number(name, default, "m", help).range(1e-5, 1e4);
-    Descriptor::new("wave_maker", "Wave Maker", CATEGORY, Behaviour::Once(run), help)
-        .output("body", BODY)
-        .param(ParamSpec::vector("position", [-0.5, 0.0, 0.0], "m", "The middle of the foot of that wall."))
+    Descriptor::new("wave_maker", "Wave Maker", CATEGORY, Operation::once(run, "body", ports::BODY), help)
+        .param(
+            ParamSpec::vector("position", [-0.5, 0.0, 0.0], "m", "The middle of the foot of that wall.")
+                .gizmo(Gizmo::Position),
+        )
         .param(ParamSpec::number("heading", 0.0, "°", "Of the waves: 0 is along X, and 90 against Z."))
         .param(length("width", 1.0, "Of the paddle."))
         .param(length("depth", 0.3, "Of the still water."))
@@ -30,7 +32,7 @@ pub fn descriptor() -> Descriptor {
         .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Bodies, Diagnostic> {
     let [depth, height, period] = ["depth", "height", "period"].map(|name| context.number(name));
     // Fenton and McKee's (1990) fit to the dispersion relation, and Biésel's (1951) ratio of height to a piston's stroke.
     let deep = (TAU / period).powi(2) * depth / GRAVITY;
@@ -54,5 +56,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     ];
     let offset = vec3(-0.5 * size.x, 0.5 * size.y - 0.05 * depth as f32, 0.0);
     let placed = Placed::new(Shape::primitive(Primitive::Box { size }), offset, moves);
-    Ok(Arc::new(Bodies(vec![Arc::new(RigidBody::keyframed(context, placed)?)])))
+    Ok(Bodies(vec![Arc::new(RigidBody::keyframed(context, placed)?)]))
 }

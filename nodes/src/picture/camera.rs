@@ -1,24 +1,24 @@
-use std::sync::Arc;
-
 use flotsam_formats::Camera;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use glam::{Quat, Vec3};
 
 use super::CATEGORY;
-use crate::ports::CAMERA;
-use crate::{Single, vec3, warn_unused};
+use crate::{Single, ports, vec3, warn_unused};
 
 pub fn descriptor() -> Descriptor {
     let camera = Descriptor::new(
         "camera",
         "Camera",
         CATEGORY,
-        Behaviour::Frame(run),
+        Operation::per_frame(run, "camera", ports::CAMERA),
         "Where the picture is taken from.",
     )
-    .output("camera", CAMERA)
-    .param(ParamSpec::vector("position", [1.0, 1.2, 2.4], "m", "Where it is.").animated())
-    .param(ParamSpec::vector("target", [0.0, 0.3, 0.0], "m", "What it looks at.").animated())
+    .param(
+        ParamSpec::vector("position", [1.0, 1.2, 2.4], "m", "Where it is.").animated().gizmo(Gizmo::Position),
+    )
+    .param(
+        ParamSpec::vector("target", [0.0, 0.3, 0.0], "m", "What it looks at.").animated().gizmo(Gizmo::Point),
+    )
     .param(
         ParamSpec::number("field_of_view", 35.0, "°", "From the top of the picture to the bottom.")
             .range(1.0, 150.0)
@@ -31,12 +31,17 @@ pub fn descriptor() -> Descriptor {
     )
     .param(ParamSpec::number("roll", 0.0, "°", "Tilts it clockwise.").animated());
     with_lens(camera)
+        .preset("Wide", [("focal_length", 24.0)])
+        .preset("Normal", [("focal_length", 50.0)])
+        .preset("Long", [("focal_length", 135.0)])
 }
 
 /// The parameters that blur what is out of focus.
 pub(super) fn with_lens(descriptor: Descriptor) -> Descriptor {
     descriptor
-        .param(ParamSpec::number("sensor_height", 24.0, "mm", "24 is full frame.").range(1.0, 300.0))
+        .param(
+            ParamSpec::number("sensor_height", 24.0, "mm", "24 is full frame.").range(1.0, 300.0).advanced(),
+        )
         .param(
             ParamSpec::number(
                 "f_stop",
@@ -69,7 +74,7 @@ pub(super) fn set_lens(context: &Context, camera: &mut Camera) {
     camera.focus = Some(context.f32("focus")).filter(|focus| *focus > 0.0);
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Camera, Diagnostic> {
     let mut camera =
         Camera::new(context.vec3("position"), context.vec3("target"), context.f32("field_of_view"));
     if camera.position.distance(camera.target) < 1e-6 {
@@ -98,7 +103,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         };
         travel(-2.0 * away(-0.5), 2.0 * away(0.5))
     });
-    Ok(Arc::new(camera))
+    Ok(camera)
 }
 
 /// The lesser of the moves before and after a frame, so that a cut is not blurred.

@@ -1,27 +1,30 @@
-use std::sync::Arc;
-
 use flotsam_formats::{Camera, read_rig};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation};
 use glam::{DAffine3, DVec3};
 
 use super::{CATEGORY, camera};
 use crate::geometry::clip::{self, Clock};
 use crate::geometry::units;
 use crate::pattern::Pattern;
-use crate::ports::CAMERA;
+use crate::ports;
 
 pub fn descriptor() -> Descriptor {
     let help = "The first camera of a glTF file that matches, with its animation.";
     let camera = units::with_file(
-        Descriptor::new("camera_import", "Camera Import", CATEGORY, Behaviour::Frame(run), help),
+        Descriptor::new(
+            "camera_import",
+            "Camera Import",
+            CATEGORY,
+            Operation::per_frame(run, "camera", ports::CAMERA),
+            help,
+        ),
         &["gltf", "glb"],
     )
-    .output("camera", CAMERA)
     .param(Pattern::param("select"));
     camera::with_lens(clip::with_clock(camera))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Camera, Diagnostic> {
     let source = units::source(context);
     let pattern = Pattern::new(context.text("select"));
     let rig = read_rig(&source).map_err(|error| units::in_file(&source, error))?;
@@ -63,5 +66,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     if !context.is_set("f_stop") {
         crate::warn_unused(context, &["sensor_height"], "while `f_stop` is 0");
     }
-    Ok(Arc::new(camera))
+    Ok(camera)
 }

@@ -1,13 +1,21 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_sim::BodyFrame;
 use flotsam_sim::liquid::LiquidFrame;
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::Single;
-use crate::ports::RAMP;
+use crate::{Single, ports};
+
+const ATTRIBUTE: Choice<Attribute> = Choice::new(
+    "attribute",
+    &[
+        ("speed", Attribute::Speed),
+        ("height", Attribute::Height),
+        ("pressure", Attribute::Pressure),
+        ("force", Attribute::Force),
+        ("number", Attribute::Number),
+    ],
+);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Attribute {
@@ -26,16 +34,16 @@ pub struct Ramp {
 }
 
 pub fn descriptor() -> Descriptor {
-    let attribute = "Speed (m/s) and height (m) suit anything. A liquid also has its pressure (Pa), and a body the force on it (N) and its number.";
+    let attribute = "Speed (m/s) and height (m) suit anything. A liquid also has its pressure (Pa), and a \
+        body the force on it (N) and its number.";
     Descriptor::new(
         "colour_ramp",
         "Colour Ramp",
         CATEGORY,
-        Behaviour::Once(run),
+        Operation::once(run, "colours", ports::RAMP),
         "Colours bodies or a liquid by an attribute.",
     )
-    .output("colours", RAMP)
-    .param(ParamSpec::choice("attribute", &["speed", "height", "pressure", "force", "number"], attribute))
+    .param(ParamSpec::choice(ATTRIBUTE, attribute))
     .param(ParamSpec::number("from", 0.0, "", "The value that has the `low` colour."))
     .param(ParamSpec::number(
         "to",
@@ -48,25 +56,17 @@ pub fn descriptor() -> Descriptor {
     .param(ParamSpec::colour("high", [1.0, 0.95, 0.7], "At `to`."))
 }
 
-pub fn input() -> Input {
-    Input::optional("colours", RAMP, "Takes the place of its own colour.")
-}
+pub const INPUT_HELP: &str = "Takes the place of its own colour.";
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let attribute = match context.text("attribute") {
-        "height" => Attribute::Height,
-        "pressure" => Attribute::Pressure,
-        "force" => Attribute::Force,
-        "number" => Attribute::Number,
-        _ => Attribute::Speed,
-    };
+fn run(context: &Context) -> Result<Ramp, Diagnostic> {
+    let attribute = context.choice(ATTRIBUTE);
     let range = Some(["from", "to"].map(|name| context.f32(name))).filter(|[from, to]| from != to);
-    Ok(Arc::new(Ramp {
+    Ok(Ramp {
         node: context.name().to_owned(),
         attribute,
         range,
         stops: ["low", "middle", "high"].map(|name| context.vec3(name)),
-    }))
+    })
 }
 
 impl Ramp {

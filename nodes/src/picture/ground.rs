@@ -1,18 +1,14 @@
-use std::sync::Arc;
-
 use flotsam_formats::Ground;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::ports::GROUND;
-use crate::{Single, warn_unused};
+use crate::{Single, ports, warn_unused};
 
 pub fn descriptor() -> Descriptor {
     let help =
         "A level plane to the horizon, or the bed under open water. It is only drawn: nothing rests on it.";
-    Descriptor::new("ground", "Ground", CATEGORY, Behaviour::Frame(run), help)
-        .output("ground", GROUND)
+    Descriptor::new("ground", "Ground", CATEGORY, Operation::per_frame(run, "ground", ports::GROUND), help)
         .param(ParamSpec::number("height", 0.0, "m", "Along Y.").range(-1e6, 1e6).animated())
         .param(ParamSpec::colour("colour", [0.6, 0.57, 0.52], "Its paint.").animated())
         .param(
@@ -28,7 +24,7 @@ pub fn descriptor() -> Descriptor {
         ))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Ground, Diagnostic> {
     let mut ground = Ground {
         height: context.f32("height"),
         tile: context.f32("tile"),
@@ -49,5 +45,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     } else if ground.material.mottling == 0.0 {
         warn_unused(context, &["grain"], "with no mottling");
     }
-    Ok(Arc::new(ground))
+    Ok(ground)
 }

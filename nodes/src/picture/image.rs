@@ -1,11 +1,11 @@
 use std::sync::{Arc, OnceLock};
 
 use flotsam_formats::Image;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::ports::IMAGE;
+use crate::ports;
 
 pub struct Picture {
     pub image: Arc<Image>,
@@ -24,16 +24,15 @@ pub fn descriptor() -> Descriptor {
         "image",
         "Image",
         CATEGORY,
-        Behaviour::Once(run),
+        Operation::once(run, "image", ports::IMAGE),
         "A picture from a file, for a sky or a backplate.",
     )
-    .output("image", IMAGE)
     .param(ParamSpec::path("path", Image::EXTENSIONS, "An EXR, HDR, PNG or JPEG file."))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Picture, Diagnostic> {
     let (path, bytes) = context.file("path");
     let image = Image::read(bytes)
         .map_err(|why| Diagnostic::error(format!("{}: {why}", path.display())).on_field("path"))?;
-    Ok(Arc::new(Picture { image: Arc::new(image), sun: OnceLock::new() }))
+    Ok(Picture { image: Arc::new(image), sun: OnceLock::new() })
 }

@@ -1,42 +1,50 @@
-use std::sync::Arc;
-
 use flotsam_formats::{Lamp, Light};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 
 use super::{CATEGORY, tidy};
-use crate::Single;
-use crate::ports::LIGHT;
+use crate::{Single, ports};
+
+const SHADOWS: Choice<Option<bool>> =
+    Choice::new("shadows", &[("auto", None), ("on", Some(true)), ("off", Some(false))]);
 
 pub fn descriptor() -> Descriptor {
     let sun = Light::default();
-    Descriptor::new("light", "Light", CATEGORY, Behaviour::Frame(run), "Parallel light, like the sun's.")
-        .output("light", LIGHT)
-        .param(
-            ParamSpec::number("azimuth", tidy(sun.azimuth), "°", "Where it shines from: 0 is +Z, 90 is +X.")
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("elevation", tidy(sun.elevation), "°", "Its height above the horizon.")
-                .range(-90.0, 90.0)
-                .animated(),
-        )
-        .param(ParamSpec::colour("colour", sun.colour.to_array().map(tidy), "Its tint.").animated())
-        .param(
-            ParamSpec::number("intensity", tidy(sun.intensity), "", "1 is daylight.")
-                .range(0.0, 100.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number(
-                "softness",
-                tidy(sun.softness),
-                "°",
-                "How wide it is, which blurs shadows. The sun is 0.5.",
-            )
-            .range(0.0, 45.0)
+    Descriptor::new(
+        "light",
+        "Light",
+        CATEGORY,
+        Operation::per_frame(run, "light", ports::LIGHT),
+        "Parallel light, like the sun's.",
+    )
+    .param(
+        ParamSpec::number("azimuth", tidy(sun.azimuth), "°", "Where it shines from: 0 is +Z, 90 is +X.")
             .animated(),
+    )
+    .param(
+        ParamSpec::number("elevation", tidy(sun.elevation), "°", "Its height above the horizon.")
+            .range(-90.0, 90.0)
+            .animated(),
+    )
+    .param(ParamSpec::colour("colour", sun.colour.to_array().map(tidy), "Its tint.").animated())
+    .param(
+        ParamSpec::number("intensity", tidy(sun.intensity), "", "1 is daylight.")
+            .range(0.0, 100.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number(
+            "softness",
+            tidy(sun.softness),
+            "°",
+            "How wide it is, which blurs shadows. The sun is 0.5.",
         )
-        .param(shadows_param())
+        .range(0.0, 45.0)
+        .animated(),
+    )
+    .param(shadows_param())
+    .preset("Noon", [("elevation", 70.0), ("intensity", 1.4), ("softness", 1.0)])
+    .preset("Evening", [("elevation", 10.0), ("intensity", 0.9), ("softness", 2.0)])
+    .preset("Overcast", [("elevation", 55.0), ("intensity", 0.5), ("softness", 30.0)])
 }
 
 pub fn point_descriptor() -> Descriptor {
@@ -45,7 +53,7 @@ pub fn point_descriptor() -> Descriptor {
             "point_light",
             "Point Light",
             CATEGORY,
-            Behaviour::Frame(run_lamp::<false>),
+            Operation::per_frame(run_lamp::<false>, "light", ports::LIGHT),
             "A glowing ball.",
         ),
         0.03,
@@ -58,19 +66,21 @@ pub fn area_descriptor() -> Descriptor {
             "area_light",
             "Area Light",
             CATEGORY,
-            Behaviour::Frame(run_lamp::<true>),
+            Operation::per_frame(run_lamp::<true>, "light", ports::LIGHT),
             "A glowing disc, like a soft box.",
         ),
         0.3,
     )
-    .param(ParamSpec::vector("target", [0.0; 3], "m", "What it faces.").animated())
+    .param(ParamSpec::vector("target", [0.0; 3], "m", "What it faces.").animated().gizmo(Gizmo::Point))
 }
 
 fn lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
     descriptor
-        .output("light", LIGHT)
         .param(
-            ParamSpec::vector("position", [-1.0, 2.0, 1.0], "m", "Where it is.").range(-1e6, 1e6).animated(),
+            ParamSpec::vector("position", [-1.0, 2.0, 1.0], "m", "Where it is.")
+                .range(-1e6, 1e6)
+                .animated()
+                .gizmo(Gizmo::Position),
         )
         .param(ParamSpec::colour("colour", [1.0; 3], "Its tint.").animated())
         .param(
@@ -86,36 +96,33 @@ fn lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
         .param(
             ParamSpec::number("radius", radius, "m", "More gives softer shadows and wider highlights.")
                 .range(0.0, 1e4)
-                .animated(),
+                .animated()
+                .gizmo(Gizmo::Size),
         )
         .param(shadows_param())
 }
 
 fn shadows_param() -> ParamSpec {
-    ParamSpec::choice(
-        "shadows",
-        &["auto", "on", "off"],
-        "With `auto`, it casts them if it is a render's first light.",
-    )
+    ParamSpec::choice(SHADOWS, "With `auto`, it casts them if it is a render's first light.")
 }
 
 fn common(context: &Context) -> Light {
     Light {
         colour: context.vec3("colour"),
         intensity: context.f32("intensity"),
-        shadows: Some(context.text("shadows") == "on").filter(|_| context.is_set("shadows")),
+        shadows: context.choice(SHADOWS),
         ..Light::default()
     }
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Light, Diagnostic> {
     let mut light = common(context);
     [light.azimuth, light.elevation, light.softness] =
         ["azimuth", "elevation", "softness"].map(|name| context.f32(name));
-    Ok(Arc::new(light))
+    Ok(light)
 }
 
-fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Data, Diagnostic> {
+fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Light, Diagnostic> {
     let mut light = common(context);
     let mut lamp =
         Lamp { position: context.vec3("position"), radius: context.f32("radius"), ..Lamp::default() };
@@ -125,5 +132,5 @@ fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Data, Diagnostic> 
         lamp.facing = Some((context.vec3("target") - lamp.position).try_normalize().ok_or_else(nowhere)?);
     }
     light.lamp = Some(lamp);
-    Ok(Arc::new(light))
+    Ok(light)
 }

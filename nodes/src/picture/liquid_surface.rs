@@ -4,20 +4,18 @@ use std::sync::atomic::AtomicBool;
 use flotsam_formats::{Water, WaterMaterial, WaterMesh};
 use flotsam_gpu::Mesher;
 use flotsam_graph::{
-    Behaviour, Context, Data, Descriptor, Diagnostic, Input, Lane, ParamSpec, Phase, Placement, Resources,
-    Span, Stage,
+    Context, Descriptor, Diagnostic, Lane, Operation, ParamSpec, Phase, Placement, Resources, Span, Stage,
 };
 use flotsam_sim::geometry::Mesh;
 use flotsam_sim::surface::SurfaceSettings;
 use glam::Vec3;
 
-use super::colour_ramp::{self, Attribute, Ramp};
+use super::colour_ramp::{self, Attribute};
 use super::{CATEGORY, Drawn, tidy};
 use crate::graphics::{Graphics, diagnose};
-use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
 use crate::simulation::readers::needs;
-use crate::simulation::{Matter, Setup, Simulated};
-use crate::{Single, costs};
+use crate::simulation::{Matter, Simulated};
+use crate::{Single, costs, inputs, ports};
 
 const STAGE: &str = "mesh";
 
@@ -27,17 +25,12 @@ pub fn descriptor() -> Descriptor {
         "liquid_surface",
         "Liquid Surface",
         CATEGORY,
-        Behaviour::Frame(run),
+        Operation::per_frame(run, "surface", ports::SURFACE),
         "A smooth, closed mesh around the liquid's particles.",
     )
-    .input(Input::one("frames", FRAMES, "A simulation with a liquid."))
-    .input(Input::optional(
-        "material",
-        WATER_MATERIAL,
-        "Without one, it looks as the liquid's own material does.",
-    ))
-    .input(colour_ramp::input())
-    .output("surface", SURFACE)
+    .input(inputs::FRAMES, "A simulation with a liquid.")
+    .input(inputs::WATER_MATERIAL, "Without one, it looks as the liquid's own material does.")
+    .input(inputs::COLOURS, colour_ramp::INPUT_HELP)
     .param(
         ParamSpec::integer(
             "detail",
@@ -84,20 +77,20 @@ fn settings(context: &Context) -> SurfaceSettings {
         velocities: context.flag("velocities"),
     };
     settings.velocities |=
-        context.optional::<Ramp>("colours").is_some_and(|ramp| ramp.attribute == Attribute::Speed);
+        context.optional(inputs::COLOURS).is_some_and(|ramp| ramp.attribute == Attribute::Speed);
     settings
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     needs(context, &[Matter::Liquid]);
-    let setup = context.input::<Setup>("frames");
+    let setup = context.outline(inputs::FRAMES);
     let settings = settings(context);
     let demand = setup.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, setup.is_on_gpu()));
     let placement = match demand {
         Some(_) if setup.looks().len() > 1 => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
         }
-        Some(_) if context.optional::<Ramp>("colours").is_some() => {
+        Some(_) if context.optional(inputs::COLOURS).is_some() => {
             Placement::cpu("no GPU kernel colours by attribute")
         }
         Some(_) if setup.scene.particles().is_some() => {
@@ -116,8 +109,8 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     Ok(stage.reading(&setup.node).reading(setup.liquid_buffer()).writing(context.name(), 0))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated = context.input::<Simulated>("frames");
+fn run(context: &Context) -> Result<Drawn, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let settings = settings(context);
     let placement = &context.planned().placement;
     let on_gpu = || {
@@ -136,19 +129,19 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         Some(mesh) => mesh?,
         None => mesh_on_cpu(&simulated, settings, context.cancel)?,
     };
-    if let (Some(ramp), WaterMesh::Host(surface)) = (context.optional::<Ramp>("colours"), &mut mesh) {
+    if let (Some(ramp), WaterMesh::Host(surface)) = (context.optional(inputs::COLOURS), &mut mesh) {
         let surface = Arc::make_mut(surface);
         let velocities = std::iter::repeat(Vec3::ZERO);
         let places =
             surface.positions.iter().copied().zip(surface.velocities.iter().copied().chain(velocities));
         surface.colours = ramp.of_liquid(simulated.liquid()?, places)?;
     }
-    Ok(Arc::new(Drawn::Mesh(Water::new(mesh, look(context, &simulated)))))
+    Ok(Drawn::Mesh(Water::new(mesh, look(context, &simulated))))
 }
 
 /// The wired material, or else the liquid's own.
 pub(super) fn look(context: &Context, simulated: &Simulated) -> WaterMaterial {
-    context.optional("material").map_or_else(|| own_look(simulated), |material| *material)
+    context.optional(inputs::WATER_MATERIAL).map_or_else(|| own_look(simulated), |material| *material)
 }
 
 fn mesh_on_cpu(

@@ -2,13 +2,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use flotsam_formats::Material;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 
 use super::colour_ramp::{self, Ramp};
 use super::{CATEGORY, tidy};
 use crate::bodies::{Bodies, Id};
-use crate::ports::{BODY, MATERIAL};
-use crate::{Single, warn_unused};
+use crate::{Single, inputs, ports, warn_unused};
 
 pub struct Paint {
     pub material: Material,
@@ -19,55 +18,59 @@ pub struct Paint {
 
 pub fn descriptor() -> Descriptor {
     let plain = Material::default();
-    Descriptor::new("material", "Material", CATEGORY, Behaviour::Frame(run), "How bodies look.")
-        .input(Input::many("bodies", BODY, "With none, it covers every body that no other material does."))
-        .input(colour_ramp::input())
-        .output("material", MATERIAL)
-        .param(ParamSpec::colour("colour", plain.colour.to_array().map(tidy), "Its paint.").animated())
-        .param(
-            ParamSpec::number("roughness", tidy(plain.roughness), "", "0 is polished, 1 is matt.")
-                .range(0.0, 1.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("metallic", tidy(plain.metallic), "", "1 tints reflections, as metal does.")
-                .range(0.0, 1.0)
-                .animated(),
-        )
-        .param(ParamSpec::flag(
-            "mesh_colours",
-            false,
-            "Uses a mesh's own colours, if it has any, in place of `colour`.",
-        ))
-        .param(ParamSpec::flag(
-            "glass",
-            false,
-            "Makes it clear. `colour` tints what is seen through it, and `roughness` frosts it.",
-        ))
-        .param(ParamSpec::number("refractive_index", 1.5, "", "Of glass.").range(1.0, 3.0))
-        .param(
-            ParamSpec::number(
-                "glow",
-                0.0,
-                "",
-                "Gives off this many times its colour. It lights nothing else.",
-            )
+    Descriptor::new(
+        "material",
+        "Material",
+        CATEGORY,
+        Operation::per_frame(run, "material", ports::MATERIAL),
+        "How bodies look.",
+    )
+    .input(inputs::BODIES, "With none, it covers every body that no other material does.")
+    .input(inputs::COLOURS, colour_ramp::INPUT_HELP)
+    .param(ParamSpec::colour("colour", plain.colour.to_array().map(tidy), "Its paint.").animated())
+    .param(
+        ParamSpec::number("roughness", tidy(plain.roughness), "", "0 is polished, 1 is matt.")
+            .range(0.0, 1.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("metallic", tidy(plain.metallic), "", "1 tints reflections, as metal does.")
+            .range(0.0, 1.0)
+            .animated(),
+    )
+    .param(ParamSpec::flag(
+        "mesh_colours",
+        false,
+        "Uses a mesh's own colours, if it has any, in place of `colour`.",
+    ))
+    .param(ParamSpec::flag(
+        "glass",
+        false,
+        "Makes it clear. `colour` tints what is seen through it, and `roughness` frosts it.",
+    ))
+    .param(ParamSpec::number("refractive_index", 1.5, "", "Of glass.").range(1.0, 3.0))
+    .param(
+        ParamSpec::number("glow", 0.0, "", "Gives off this many times its colour. It lights nothing else.")
             .range(0.0, 1e3)
             .animated(),
+    )
+    .param(ParamSpec::number("mottling", 0.0, "", "How much blotches vary its colour.").range(0.0, 1.0))
+    .param(
+        ParamSpec::vector(
+            "grain",
+            [0.2; 3],
+            "m",
+            "The size of those along each of the body's axes. Long ones look like wood.",
         )
-        .param(ParamSpec::number("mottling", 0.0, "", "How much blotches vary its colour.").range(0.0, 1.0))
-        .param(
-            ParamSpec::vector(
-                "grain",
-                [0.2; 3],
-                "m",
-                "The size of those along each of the body's axes. Long ones look like wood.",
-            )
-            .range(1e-5, 1e5),
-        )
+        .range(1e-5, 1e5),
+    )
+    .preset("Matt", [("roughness", 0.9), ("metallic", 0.0)])
+    .preset("Gloss", [("roughness", 0.2), ("metallic", 0.0)])
+    .preset("Brushed metal", [("roughness", 0.45), ("metallic", 1.0)])
+    .preset("Chrome", [("roughness", 0.05), ("metallic", 1.0)])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Paint, Diagnostic> {
     let material = Material {
         colour: context.vec3("colour"),
         mesh_colours: context.flag("mesh_colours"),
@@ -78,7 +81,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         grain: context.vec3("grain"),
         glass: context.flag("glass").then(|| context.f32("refractive_index")),
     };
-    let ramp = context.optional("colours");
+    let ramp = context.optional(inputs::COLOURS);
     let unused: [(bool, &[&str], &str); 4] = [
         (material.glass.is_some(), &["metallic", "glow", "mottling"], "on glass"),
         (material.glass.is_none(), &["refractive_index"], "unless it is glass"),
@@ -86,9 +89,9 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         (ramp.is_some(), &["colour", "mesh_colours"], "while a colour ramp is wired"),
     ];
     unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
-    Ok(Arc::new(Paint {
+    Ok(Paint {
         material,
         ramp,
-        bodies: Bodies::wired(context, "bodies").iter().map(|body| body.id.clone()).collect(),
-    }))
+        bodies: Bodies::wired(context, inputs::BODIES).iter().map(|body| body.id.clone()).collect(),
+    })
 }

@@ -2,46 +2,46 @@ use std::sync::Arc;
 
 use flotsam_formats::{Dot, Ocean, Points, Style};
 use flotsam_gpu::GpuFourier;
-use flotsam_graph::{
-    Behaviour, Context, Data, Descriptor, Diagnostic, Input, Lane, ParamSpec, Phase, Placement, Stage,
-};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Lane, Operation, ParamSpec, Phase, Placement, Stage};
 use flotsam_sim::waves::{Fourier, Swell};
 use glam::{Vec3, Vec3Swizzles, Vec4};
 
 use super::stage::prop;
 use super::{CATEGORY, Drawn};
 use crate::graphics::{Graphics, diagnose};
-use crate::ports::{FRAMES, SURFACE, WATER_MATERIAL};
 use crate::simulation::readers::needs;
-use crate::simulation::{Matter, Setup, Simulated};
-use crate::{Single, costs, warn_unused};
+use crate::simulation::{Matter, Simulated};
+use crate::{Single, costs, inputs, ports, warn_unused};
 
 /// Of a drop, in metres.
 const DROP_RADIUS: f32 = 0.002;
 
 pub fn descriptor() -> Descriptor {
     let help = "How open water is drawn. Without one, it is drawn plainly.";
-    Descriptor::new("open_water_surface", "Open Water Surface", CATEGORY, Behaviour::Frame(run), help)
-        .input(Input::one("frames", FRAMES, "A simulation with open water."))
-        .input(Input::optional("material", WATER_MATERIAL, "Without one, it is clear and blue."))
-        .output("surface", SURFACE)
-        .param(
-            ParamSpec::number("foam", 1.0, "", "How readily folding crests whiten. 0 is never.")
-                .range(0.0, 10.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("streaks", 1.0, "", "How opaque the falling rain is.")
-                .range(0.0, 4.0)
-                .animated(),
-        )
-        .param(ParamSpec::device())
-        .planner(plan)
+    Descriptor::new(
+        "open_water_surface",
+        "Open Water Surface",
+        CATEGORY,
+        Operation::per_frame(run, "surface", ports::SURFACE),
+        help,
+    )
+    .input(inputs::FRAMES, "A simulation with open water.")
+    .input(inputs::WATER_MATERIAL, "Without one, it is clear and blue.")
+    .param(
+        ParamSpec::number("foam", 1.0, "", "How readily folding crests whiten. 0 is never.")
+            .range(0.0, 10.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("streaks", 1.0, "", "How opaque the falling rain is.").range(0.0, 4.0).animated(),
+    )
+    .param(ParamSpec::device())
+    .planner(plan)
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
     needs(context, &[Matter::OpenWater]);
-    let setup = context.input::<Setup>("frames");
+    let setup = context.outline(inputs::FRAMES);
     let placement = match setup.open.as_ref().filter(|(_, sea)| sea.samples() > 0) {
         Some((_, sea)) => context.place(costs::waves(sea.water()))?,
         None => Placement::cpu("there is no spectrum to transform"),
@@ -51,8 +51,8 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
         .writing(context.name(), 0))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated = context.input::<Simulated>("frames");
+fn run(context: &Context) -> Result<Drawn, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let placement = &context.planned().placement;
     let (sea, frame) = simulated.waves()?;
     let on_gpu = || {
@@ -71,12 +71,12 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     };
     let mut ocean = ocean(&simulated, swell)?;
     ocean.foam = context.f32("foam");
-    ocean.material = context.optional("material").map_or(ocean.material, |own| *own);
+    ocean.material = context.optional(inputs::WATER_MATERIAL).map_or(ocean.material, |own| *own);
     if sea.water().ripples.is_none_or(|own| own.rain == 0.0) {
         warn_unused(context, &["streaks"], "with no rain");
     }
     let rain = rain(&ocean, context.f32("streaks"));
-    Ok(Arc::new(Drawn::Sea(Arc::new(ocean), Arc::new(rain))))
+    Ok(Drawn::Sea(Arc::new(ocean), Arc::new(rain)))
 }
 
 /// With the usual look. With no `swell`, that is worked out on the CPU.

@@ -1,42 +1,49 @@
 use std::sync::Arc;
 
-use flotsam_formats::{Effects, Light, Preset, Shot, Sky, WaterMesh};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Role};
+use flotsam_formats::{Effects, Ground, Light, Preset, Shot, Sky, Volume, WaterMesh};
+use flotsam_graph::{
+    Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, OptionalInput, ParamSpec, Role,
+};
 
 use super::image::Picture;
-use super::material::Paint;
 use super::sky::Heavens;
 use super::stage::{FAIR_WEATHER, add_plain_ocean, plain_smoke, stage};
 use super::{CATEGORY, Drawn, tidy};
-use crate::ports::{CAMERA, FRAMES, GROUND, IMAGE, LIGHT, MATERIAL, SKY, SURFACE, VOLUME};
 use crate::simulation::Simulated;
-use crate::{Single, warn_unused};
+use crate::{Single, inputs, ports, warn_unused};
+
+const LIGHTS: ManyInput<Light> = ports::LIGHT.many("lights");
+const VOLUMES: ManyInput<Volume> = ports::VOLUME.many("volumes");
+const SKY: OptionalInput<Heavens> = ports::SKY.optional("sky");
+const GROUND: OptionalInput<Ground> = ports::GROUND.optional("ground");
+const BACKPLATE: OptionalInput<Picture> = ports::IMAGE.optional("backplate");
+
+const IS_FILMIC: Choice<bool> = Choice::new("view", &[("filmic", true), ("clipped", false)]);
+
+const QUALITY: Choice<Preset> =
+    Choice::new("quality", &[("auto", Preset::Auto), ("draft", Preset::Draft), ("full", Preset::Full)]);
 
 pub fn descriptor() -> Descriptor {
     let usual = Shot::default();
     let strength = |name, most, help| ParamSpec::number(name, 1.0, "", help).range(0.0, most).animated();
-    let quality = "`draft` has one sample, hard shadows, and no occlusion, caustics or shafts. `auto` is that in the viewport of a software driver, and else `full`.";
+    let quality = "`draft` has one sample, hard shadows, and no occlusion, caustics or shafts. `auto` is \
+        that in the viewport of a software driver, and else `full`.";
     Descriptor::new(
         "render",
         "Render",
         CATEGORY,
-        Behaviour::Frame(run),
+        Operation::sink(run, Role::Picture),
         "The picture that the viewport shows and `flotsam render` writes.",
     )
-    .role(Role::Picture)
-    .input(Input::one_or_more("frames", FRAMES, "Simulations whose bodies and tanks are drawn."))
-    .input(Input::many("surfaces", SURFACE, "Liquids, whitewater and open water to draw."))
-    .input(Input::many("materials", MATERIAL, "Where two name one body, the later wins."))
-    .input(Input::optional("camera", CAMERA, "Without one, the picture frames the scene."))
-    .input(Input::many("lights", LIGHT, "Up to eight. Without any, there is a sun."))
-    .input(Input::many("volumes", VOLUME, "Smoke and slices to draw. Without any, smoke is drawn plainly."))
-    .input(Input::optional("sky", SKY, "Without one, there is a studio, or daylight over open water."))
-    .input(Input::optional("ground", GROUND, "Takes the place of the floor."))
-    .input(Input::optional(
-        "backplate",
-        IMAGE,
-        "Fills the picture behind the scene. The sky still lights it.",
-    ))
+    .input(inputs::SIMULATIONS, "Simulations whose bodies and tanks are drawn.")
+    .input(inputs::SURFACES, "Liquids, whitewater and open water to draw.")
+    .input(inputs::MATERIALS, "Where two name one body, the later wins.")
+    .input(inputs::CAMERA, "Without one, the picture frames the scene.")
+    .input(LIGHTS, "Up to eight. Without any, there is a sun.")
+    .input(VOLUMES, "Smoke and slices to draw. Without any, smoke is drawn plainly.")
+    .input(SKY, "Without one, there is a studio, or daylight over open water.")
+    .input(GROUND, "Takes the place of the floor.")
+    .input(BACKPLATE, "Fills the picture behind the scene. The sky still lights it.")
     .param(ParamSpec::integer("width", usual.size[0] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::integer("height", usual.size[1] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(ParamSpec::colour("background", usual.background.to_array().map(tidy), "The backdrop.").animated())
@@ -47,11 +54,10 @@ pub fn descriptor() -> Descriptor {
     )
     .param(ParamSpec::flag("show_set", usual.show_set, "Draws the tanks and a floor."))
     .param(ParamSpec::choice(
-        "view",
-        &["filmic", "clipped"],
+        IS_FILMIC,
         "Whether highlights roll off gently, or are cut at white. EXR files have neither.",
     ))
-    .param(ParamSpec::choice("quality", &["auto", "draft", "full"], quality))
+    .param(ParamSpec::choice(QUALITY, quality))
     .param(
         ParamSpec::integer(
             "samples",
@@ -77,38 +83,38 @@ pub fn descriptor() -> Descriptor {
     .param(strength("caustics", 4.0, "How much waves focus the sun."))
     .param(strength("shafts", 4.0, "How much shadows and caustics show in murk."))
     .param(strength("glints", 10.0, "How bright lights are on water."))
+    .preset("720p", [("width", 1280.0), ("height", 720.0)])
+    .preset("1080p", [("width", 1920.0), ("height", 1080.0)])
+    .preset("4K", [("width", 3840.0), ("height", 2160.0)])
+    .preset("Square", [("width", 1080.0), ("height", 1080.0)])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulations: Vec<Arc<Simulated>> = context.inputs("frames");
-    let paints: Vec<Arc<Paint>> = context.inputs("materials");
+fn run(context: &Context) -> Result<Shot, Diagnostic> {
+    let simulations = context.inputs(inputs::SIMULATIONS);
+    let paints = context.inputs(inputs::MATERIALS);
     let mut shot = stage(&simulations, &paints, context.cancel)?;
     shot.size = ["width", "height"].map(|side| context.number(side) as u32);
     shot.background = context.vec3("background");
     shot.exposure = context.f32("exposure");
     shot.show_set = context.flag("show_set");
-    shot.camera = context.optional("camera").map(|own| *own);
-    shot.ground = context.optional("ground").map(|own| *own);
+    shot.camera = context.optional(inputs::CAMERA).map(|own| *own);
+    shot.ground = context.optional(GROUND).map(|own| *own);
     shot.effects = effects(context);
     shot.frame_seconds = context.timeline.frame_seconds() as f32;
-    shot.backplate = context.optional::<Picture>("backplate").map(|own| own.image.clone());
+    shot.backplate = context.optional(BACKPLATE).map(|own| own.image.clone());
     add_surfaces(context, &mut shot, &simulations)?;
-    shot.volumes = Some(context.inputs("volumes"))
+    shot.volumes = Some(context.inputs(VOLUMES))
         .filter(|own| !own.is_empty())
         .unwrap_or_else(|| plain_smoke(&simulations));
     add_lights(context, &mut shot);
-    Ok(Arc::new(shot))
+    Ok(shot)
 }
 
 fn effects(context: &Context) -> Effects {
     let mut own = Effects {
-        preset: match context.text("quality") {
-            "draft" => Preset::Draft,
-            "full" => Preset::Full,
-            _ => Preset::Auto,
-        },
+        preset: context.choice(QUALITY),
         samples: Some(context.number("samples") as u32).filter(|count| *count > 0),
-        is_filmic: context.text("view") == "filmic",
+        is_filmic: context.choice(IS_FILMIC),
         ..Effects::default()
     };
     [
@@ -143,7 +149,7 @@ fn add_surfaces(
     if simulations.iter().filter(|own| own.frame.waves.is_some()).count() > 1 {
         return two_seas("frames");
     }
-    for drawn in context.inputs::<Drawn>("surfaces") {
+    for drawn in context.inputs(inputs::SURFACES) {
         match &*drawn {
             Drawn::Mesh(water) => shot.waters.push(water.clone()),
             Drawn::Particles(points) | Drawn::Whitewater(_, points, _) => shot.points.push(points.clone()),
@@ -171,7 +177,7 @@ fn add_surfaces(
 }
 
 fn add_lights(context: &Context, shot: &mut Shot) {
-    match context.optional::<Heavens>("sky") {
+    match context.optional(SKY) {
         Some(heavens) => {
             shot.sky = heavens.sky.clone();
             shot.lights = vec![heavens.sun.unwrap_or_default()];
@@ -182,7 +188,7 @@ fn add_lights(context: &Context, shot: &mut Shot) {
     if !matches!(shot.sky, Sky::Studio | Sky::Plain) {
         warn_unused(context, &["background"], "under this sky");
     }
-    let lights: Vec<Arc<Light>> = context.inputs("lights");
+    let lights = context.inputs(LIGHTS);
     if lights.len() > Shot::MOST_LIGHTS {
         context.warn(
             Diagnostic::warning(format!("only the first {} lights shine", Shot::MOST_LIGHTS))

@@ -1,15 +1,24 @@
-use std::sync::Arc;
-
 use flotsam_formats::{Light, Sky};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, OptionalInput, ParamSpec};
 
 use super::CATEGORY;
 use super::image::Picture;
-use crate::ports::{IMAGE, SKY};
-use crate::{Single, warn_unused};
+use crate::{Single, ports, warn_unused};
+
+const IMAGE: OptionalInput<Picture> = ports::IMAGE.optional("image");
 
 /// What white looks like when it faces a light of intensity 1.
 const DAYLIGHT: f32 = 0.8;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Daylight,
+    Studio,
+    Plain,
+}
+
+const KIND: Choice<Kind> =
+    Choice::new("kind", &[("daylight", Kind::Daylight), ("studio", Kind::Studio), ("plain", Kind::Plain)]);
 
 pub struct Heavens {
     pub sky: Sky,
@@ -18,21 +27,20 @@ pub struct Heavens {
 }
 
 pub fn descriptor() -> Descriptor {
-    let kind = "`daylight` follows the first sun, down to dusk. `studio` is the render's background with bright bands above, and `plain` that colour alone.";
+    let kind = "`daylight` follows the first sun, down to dusk. `studio` is the render's background with \
+        bright bands above, and `plain` that colour alone.";
     Descriptor::new(
         "sky",
         "Sky",
         CATEGORY,
-        Behaviour::Frame(run),
+        Operation::per_frame(run, "sky", ports::SKY),
         "What is seen behind the scene, is mirrored in it, and lights it from all round.",
     )
-    .input(Input::optional(
-        "image",
+    .input(
         IMAGE,
         "A panorama by latitude and longitude. Its brightest part is the sun, unless a light is wired.",
-    ))
-    .output("sky", SKY)
-    .param(ParamSpec::choice("kind", &["daylight", "studio", "plain"], kind))
+    )
+    .param(ParamSpec::choice(KIND, kind))
     .param(
         ParamSpec::number("haze", 0.25, "", "Pales the sky toward the horizon.")
             .range(0.0, 1.0)
@@ -54,12 +62,15 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::number("turn", 0.0, "°", "Of the image, about Y. With 0, its middle is toward -Z.")
             .animated(),
     )
+    .preset("Clear", [("haze", 0.15), ("clouds", 0.0)])
+    .preset("Fair", [("haze", 0.25), ("clouds", 0.3)])
+    .preset("Overcast", [("haze", 0.5), ("clouds", 0.95)])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Heavens, Diagnostic> {
     let [haze, clouds, brightness, turn] =
         ["haze", "clouds", "brightness", "turn"].map(|name| context.f32(name));
-    if let Some(picture) = context.optional::<Picture>("image") {
+    if let Some(picture) = context.optional(IMAGE) {
         warn_unused(context, &["kind", "haze", "clouds"], "while an image is wired");
         let (way, light) = picture.sun();
         let sun = Light {
@@ -69,17 +80,17 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             intensity: brightness * light.max_element() / DAYLIGHT,
             ..Light::default()
         };
-        return Ok(Arc::new(Heavens {
+        return Ok(Heavens {
             sky: Sky::Image { image: picture.image.clone(), turn, brightness },
             sun: Some(sun),
-        }));
+        });
     }
     warn_unused(context, &["turn"], "with no image");
-    let sky = match context.text("kind") {
-        "studio" => Sky::Studio,
-        "plain" => Sky::Plain,
-        _ => return Ok(Arc::new(Heavens { sky: Sky::Daylight { haze, clouds, brightness }, sun: None })),
+    let sky = match context.choice(KIND) {
+        Kind::Studio => Sky::Studio,
+        Kind::Plain => Sky::Plain,
+        Kind::Daylight => return Ok(Heavens { sky: Sky::Daylight { haze, clouds, brightness }, sun: None }),
     };
     warn_unused(context, &["brightness"], "on this kind, which takes the render's background");
-    Ok(Arc::new(Heavens { sky, sun: None }))
+    Ok(Heavens { sky, sun: None })
 }

@@ -1,16 +1,13 @@
-use std::sync::Arc;
-
 use flotsam_formats::{Volume, Voxel};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_sim::smoke::Quantity;
 use glam::{IVec3, Vec3};
 
 use super::CATEGORY;
 use super::smoke_volume::sheet;
-use crate::Single;
-use crate::ports::{FRAMES, VOLUME};
+use crate::simulation::Matter;
 use crate::simulation::readers::reads;
-use crate::simulation::{Matter, Simulated};
+use crate::{Single, inputs, ports};
 
 /// From the lowest value to the highest, in sRGB. Both can be told apart without seeing red or green.
 const SIGNED: [[f32; 3]; 5] =
@@ -18,46 +15,71 @@ const SIGNED: [[f32; 3]; 5] =
 const UNSIGNED: [[f32; 3]; 5] =
     [[0.07, 0.06, 0.2], [0.2, 0.3, 0.58], [0.13, 0.58, 0.58], [0.5, 0.8, 0.36], [0.99, 0.92, 0.35]];
 
-pub fn descriptor() -> Descriptor {
-    let help = "A plane through the gas, coloured by a quantity. Speed goes from dark to yellow, and the others from blue through white at 0 to red.";
-    let quantity = "`velocity` is the speed (m/s). Vorticity (1/s) is about the plane's axis. Pressure (Pa) is over the plane's mean, and heat in kelvin.";
-    Descriptor::new("smoke_slice", "Smoke Slice", CATEGORY, Behaviour::Frame(run), help)
-        .input(Input::one("frames", FRAMES, "A simulation with smoke."))
-        .output("volume", VOLUME)
-        .planner(|context| reads(context, "smoke_slice", &[Matter::Smoke]))
-        .param(ParamSpec::choice("quantity", &["vorticity", "velocity", "pressure", "heat"], quantity))
-        .param(ParamSpec::choice("axis", &["z", "x", "y"], "The plane is across it."))
-        .param(
-            ParamSpec::number("position", 0.5, "", "How far through the tank it is.")
-                .range(0.0, 1.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number(
-                "range",
-                0.0,
-                "",
-                "The value with the last colour. 0 is the largest in each frame.",
-            )
-            .at_least(0.0),
-        )
+const AXIS: Choice<usize> = Choice::new("axis", &[("z", 2), ("x", 0), ("y", 1)]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Field {
+    Vorticity,
+    Velocity,
+    Pressure,
+    Heat,
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
+const QUANTITY: Choice<Field> = Choice::new(
+    "quantity",
+    &[
+        ("vorticity", Field::Vorticity),
+        ("velocity", Field::Velocity),
+        ("pressure", Field::Pressure),
+        ("heat", Field::Heat),
+    ],
+);
+
+pub fn descriptor() -> Descriptor {
+    let help = "A plane through the gas, coloured by a quantity. Speed goes from dark to yellow, and the \
+        others from blue through white at 0 to red.";
+    let quantity = "`velocity` is the speed (m/s). Vorticity (1/s) is about the plane's axis. Pressure \
+        (Pa) is over the plane's mean, and heat in kelvin.";
+    Descriptor::new(
+        "smoke_slice",
+        "Smoke Slice",
+        CATEGORY,
+        Operation::per_frame(run, "volume", ports::VOLUME),
+        help,
+    )
+    .input(inputs::FRAMES, "A simulation with smoke.")
+    .planner(|context| reads(context, "smoke_slice", &[Matter::Smoke]))
+    .param(ParamSpec::choice(QUANTITY, quantity))
+    .param(ParamSpec::choice(AXIS, "The plane is across it."))
+    .param(
+        ParamSpec::number("position", 0.5, "", "How far through the tank it is.").range(0.0, 1.0).animated(),
+    )
+    .param(
+        ParamSpec::number(
+            "range",
+            0.0,
+            "",
+            "The value with the last colour. 0 is the largest in each frame.",
+        )
+        .at_least(0.0),
+    )
+}
+
+fn run(context: &Context) -> Result<Volume, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let smoke = simulated.smoke()?;
-    let axis = "xyz".find(context.text("axis")).unwrap_or(2);
+    let axis = context.choice(AXIS);
     let bounds = smoke.bounds();
     let mut cells = smoke.cells();
     let mut first = IVec3::ZERO;
     if cells.z == 1 && axis != 2 {
         return Err(Diagnostic::error("a flat tank can only be sliced across Z").on_field("axis"));
     }
-    let quantity = match context.text("quantity") {
-        "velocity" => Quantity::Speed,
-        "pressure" => Quantity::Pressure,
-        "heat" => Quantity::Heat,
-        _ => Quantity::Vorticity(axis),
+    let quantity = match context.choice(QUANTITY) {
+        Field::Velocity => Quantity::Speed,
+        Field::Pressure => Quantity::Pressure,
+        Field::Heat => Quantity::Heat,
+        Field::Vorticity => Quantity::Vorticity(axis),
     };
     first[axis] = ((context.f32("position") * cells[axis] as f32) as i32).min(cells[axis] - 1);
     cells[axis] = 1;
@@ -67,7 +89,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     let largest = || values.iter().fold(1e-12, |most, own| (own - middle).abs().max(most));
     let range = Some(context.f32("range")).filter(|range| *range > 0.0).unwrap_or_else(largest);
     let place = bounds.min[axis] + context.f32("position") * bounds.size()[axis];
-    Ok(Arc::new(Volume::new(sheet(bounds, axis, place), cells.as_uvec3(), |at| {
+    Ok(Volume::new(sheet(bounds, axis, place), cells.as_uvec3(), |at| {
         let share =
             (values[at.as_ivec3().dot(IVec3::new(1, cells.x, cells.x * cells.y)) as usize] - middle) / range;
         let (stops, along) =
@@ -79,5 +101,5 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             Vec3::from(stops[stop]).lerp(stops[stop + 1].into(), along - stop as f32),
             Vec3::ZERO,
         )
-    })))
+    }))
 }

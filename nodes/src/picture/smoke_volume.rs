@@ -3,16 +3,15 @@
 use std::sync::Arc;
 
 use flotsam_formats::{Material, Prop, Volume, Voxel};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_sim::geometry::{Bounds, Mesh, Pose};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::{UVec3, Vec3};
 
 use super::CATEGORY;
-use crate::Single;
-use crate::ports::{FRAMES, VOLUME};
+use crate::simulation::Matter;
 use crate::simulation::readers::reads;
-use crate::simulation::{Matter, Simulated};
+use crate::{Single, inputs, ports};
 
 /// In kelvin: the gas around, where a glow starts to show, and where it is as bright as white.
 const AMBIENT: f32 = 293.0;
@@ -29,22 +28,27 @@ const TRACER_RADIUS: f32 = 0.0016;
 pub fn descriptor() -> Descriptor {
     let help = "How smoke and fire are drawn. In a flat tank they are a sheet that lights do not change.";
     let depth = "So much of smoke 1 hides about two thirds of what is behind it. 0 suits it to the tank.";
-    Descriptor::new("smoke_volume", "Smoke Volume", CATEGORY, Behaviour::Frame(run), help)
-        .input(Input::one("frames", FRAMES, "A simulation with smoke."))
-        .output("volume", VOLUME)
-        .planner(|context| reads(context, "smoke_volume", &[Matter::Smoke]))
-        .param(ParamSpec::number("depth", 0.0, "m", depth).at_least(0.0).animated())
-        .param(
-            ParamSpec::number("glow", 1.0, "", "The brightness of gas that is red hot or more.")
-                .range(0.0, 1e3)
-                .animated(),
-        )
+    Descriptor::new(
+        "smoke_volume",
+        "Smoke Volume",
+        CATEGORY,
+        Operation::per_frame(run, "volume", ports::VOLUME),
+        help,
+    )
+    .input(inputs::FRAMES, "A simulation with smoke.")
+    .planner(|context| reads(context, "smoke_volume", &[Matter::Smoke]))
+    .param(ParamSpec::number("depth", 0.0, "m", depth).at_least(0.0).animated())
+    .param(
+        ParamSpec::number("glow", 1.0, "", "The brightness of gas that is red hot or more.")
+            .range(0.0, 1e3)
+            .animated(),
+    )
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Volume, Diagnostic> {
     let look =
         Look { depth: Some(context.f32("depth")).filter(|depth| *depth > 0.0), glow: context.f32("glow") };
-    Ok(Arc::new(look.volume(context.input::<Simulated>("frames").smoke()?)))
+    Ok(look.volume(context.input(inputs::FRAMES).smoke()?))
 }
 
 pub struct Look {

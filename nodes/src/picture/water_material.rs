@@ -1,11 +1,8 @@
-use std::sync::Arc;
-
 use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec, Value};
 
 use super::{CATEGORY, tidy};
-use crate::Single;
-use crate::ports::WATER_MATERIAL;
+use crate::{Single, ports};
 
 pub fn descriptor() -> Descriptor {
     let plain = WaterMaterial::default();
@@ -13,10 +10,9 @@ pub fn descriptor() -> Descriptor {
         "water_material",
         "Water Material",
         CATEGORY,
-        Behaviour::Frame(run),
+        Operation::per_frame(run, "material", ports::WATER_MATERIAL),
         "How a liquid or open water looks.",
     )
-    .output("material", WATER_MATERIAL)
     .param(
         ParamSpec::colour(
             "colour",
@@ -45,14 +41,18 @@ pub fn descriptor() -> Descriptor {
             .range(1.0, 3.0)
             .animated(),
     )
+    .preset("Pool", [("colour", Value::Vector([0.36, 0.76, 0.9])), ("murk", Value::Number(0.03))])
+    .preset("Sea", [("colour", Value::Vector([0.3, 0.66, 0.68])), ("murk", Value::Number(0.16))])
+    .preset("Pond", [("colour", Value::Vector([0.47, 0.68, 0.56])), ("murk", Value::Number(0.3))])
+    .preset("Flood", [("colour", Value::Vector([0.62, 0.5, 0.32])), ("murk", Value::Number(0.8))])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<WaterMaterial, Diagnostic> {
     let material = WaterMaterial {
         colour: context.vec3("colour"),
         depth: Some(context.f32("depth")).filter(|&depth| depth > 0.0),
         murk: context.f32("murk"),
         refractive_index: context.f32("refractive_index"),
     };
-    Ok(Arc::new(material))
+    Ok(material)
 }

@@ -1,59 +1,62 @@
 use std::sync::Arc;
 
 use flotsam_formats::{Dot, Points, Style};
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_sim::whitewater::{Kind, Moment, Settings, Speck, advance};
 
 use super::{CATEGORY, Drawn};
-use crate::Single;
 use crate::graphics::diagnose;
-use crate::ports::{FRAMES, SURFACE};
+use crate::simulation::Matter;
 use crate::simulation::readers::reads;
-use crate::simulation::{Matter, Simulated};
+use crate::{Single, inputs, ports};
 
 /// Of a speck, its next frame's, its checkpoints and its dot.
 const SPECK_BYTES: f64 = 500.0;
 
 pub fn descriptor() -> Descriptor {
-    let help = "Spray, foam and bubbles, worked out from a liquid's cached frames. Wire it to a render beside the liquid's surface.";
+    let help = "Spray, foam and bubbles, worked out from a liquid's cached frames. Wire it to a render \
+        beside the liquid's surface.";
     let shown = |name, help| ParamSpec::number(name, 1.0, "", help).range(0.0, 4.0).animated();
-    Descriptor::new("whitewater", "Whitewater", CATEGORY, Behaviour::Frame(run), help)
-        .input(Input::one("frames", FRAMES, "A simulation with a liquid."))
-        .output("surface", SURFACE)
-        .param(
-            ParamSpec::number("amount", 1.0, "", "Multiplies the number of specks.")
-                .range(0.0, 1e3)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("trapped_air", 1.0, "", "How much comes from liquid that runs into liquid.")
-                .range(0.0, 100.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("crests", 1.0, "", "How much comes from breaking crests.")
-                .range(0.0, 100.0)
-                .animated(),
-        )
-        .param(
-            ParamSpec::number("threshold", 1.0, "", "Less lets calmer liquid make some.")
-                .range(0.01, 100.0)
-                .animated(),
-        )
-        .param(ParamSpec::number("life", 1.5, "s", "The longest that a speck lasts.").range(0.001, 60.0))
-        .param(ParamSpec::integer("most", 1_000_000, "There are never more specks.").range(1.0, 1e8))
-        .param(ParamSpec::integer("seed", 0, "Another gives other specks.").range(0.0, 1e9))
-        .param(ParamSpec::colour("colour", [1.0; 3], "Of all three.").animated())
-        .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.01, 20.0).animated())
-        .param(shown("spray", "How opaque spray is."))
-        .param(shown("foam", "How opaque foam is."))
-        .param(shown("bubbles", "How opaque bubbles are."))
-        .planner(|context| reads(context, "whitewater", &[Matter::Liquid]))
-        .memory("life")
+    Descriptor::new(
+        "whitewater",
+        "Whitewater",
+        CATEGORY,
+        Operation::per_frame(run, "surface", ports::SURFACE),
+        help,
+    )
+    .input(inputs::FRAMES, "A simulation with a liquid.")
+    .param(
+        ParamSpec::number("amount", 1.0, "", "Multiplies the number of specks.").range(0.0, 1e3).animated(),
+    )
+    .param(
+        ParamSpec::number("trapped_air", 1.0, "", "How much comes from liquid that runs into liquid.")
+            .range(0.0, 100.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("crests", 1.0, "", "How much comes from breaking crests.")
+            .range(0.0, 100.0)
+            .animated(),
+    )
+    .param(
+        ParamSpec::number("threshold", 1.0, "", "Less lets calmer liquid make some.")
+            .range(0.01, 100.0)
+            .animated(),
+    )
+    .param(ParamSpec::number("life", 1.5, "s", "The longest that a speck lasts.").range(0.001, 60.0))
+    .param(ParamSpec::integer("most", 1_000_000, "There are never more specks.").range(1.0, 1e8))
+    .param(ParamSpec::integer("seed", 0, "Another gives other specks.").range(0.0, 1e9).advanced())
+    .param(ParamSpec::colour("colour", [1.0; 3], "Of all three.").animated())
+    .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.01, 20.0).animated())
+    .param(shown("spray", "How opaque spray is."))
+    .param(shown("foam", "How opaque foam is."))
+    .param(shown("bubbles", "How opaque bubbles are."))
+    .planner(|context| reads(context, "whitewater", &[Matter::Liquid]))
+    .memory("life")
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated = context.input::<Simulated>("frames");
+fn run(context: &Context) -> Result<Drawn, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let mut settings = Settings::default();
     [settings.amount, settings.trapped_air, settings.crests, settings.threshold, settings.life] =
         ["amount", "trapped_air", "crests", "threshold", "life"].map(|name| context.f32(name));
@@ -95,7 +98,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         })
     };
     let points = Points::new(specks.iter().filter_map(dot).collect(), Style::Mist);
-    Ok(Arc::new(Drawn::Whitewater(specks, Arc::new(points), unit)))
+    Ok(Drawn::Whitewater(specks, Arc::new(points), unit))
 }
 
 /// Most are small. The size follows from the id, so that it does not flicker.

@@ -1,37 +1,57 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::particles::Balance;
 use flotsam_sim::rigid::Motion;
 use glam::DMat3;
 
 use super::{axis, axis_param, probe, probes, without_axis};
+use crate::inputs;
 use crate::simulation::Simulated;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Mass,
+    Momentum,
+    AngularMomentum,
+    Energy,
+    FrozenMass,
+}
+
+const QUANTITY: Choice<Measure> = Choice::new(
+    "quantity",
+    &[
+        ("mass", Measure::Mass),
+        ("momentum", Measure::Momentum),
+        ("angular_momentum", Measure::AngularMomentum),
+        ("energy", Measure::Energy),
+        ("frozen_mass", Measure::FrozenMass),
+    ],
+);
+
 pub fn descriptor() -> Descriptor {
-    let help = "Mass (kg), momentum along the axis (kg·m/s), angular momentum about it through the origin (kg·m²/s), kinetic energy with any that MPH stores in compression (J), or the mass that is frozen (kg).";
-    let quantities = &["mass", "momentum", "angular_momentum", "energy", "frozen_mass"];
+    let help = "Mass (kg), momentum along the axis (kg·m/s), angular momentum about it through the origin \
+        (kg·m²/s), kinetic energy with any that MPH stores in compression (J), or the mass that is frozen \
+        (kg).";
     probe(
         "balance_probe",
         "Balance Probe",
         run,
         "Adds up the liquid and the dynamic bodies, to check what physics conserves.",
     )
-    .param(ParamSpec::choice("quantity", quantities, help))
+    .param(ParamSpec::choice(QUANTITY, help))
     .param(axis_param())
     .planner(|context| probes(context, &[]))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let sums = balance(&context.input::<Simulated>("frames"))?;
+fn run(context: &Context) -> Result<f64, Diagnostic> {
+    let sums = balance(&context.input(inputs::FRAMES))?;
     let axis = axis(context).as_dvec3();
-    Ok(Arc::new(match context.text("quantity") {
-        "momentum" => sums.momentum.dot(axis),
-        "angular_momentum" => sums.angular_momentum.dot(axis),
-        "energy" => without_axis(context, sums.kinetic_energy + sums.compression_energy),
-        "frozen_mass" => without_axis(context, sums.frozen_mass),
-        _ => without_axis(context, sums.mass),
-    }))
+    Ok(match context.choice(QUANTITY) {
+        Measure::Momentum => sums.momentum.dot(axis),
+        Measure::AngularMomentum => sums.angular_momentum.dot(axis),
+        Measure::Energy => without_axis(context, sums.kinetic_energy + sums.compression_energy),
+        Measure::FrozenMass => without_axis(context, sums.frozen_mass),
+        Measure::Mass => without_axis(context, sums.mass),
+    })
 }
 
 fn balance(Simulated { setup, frame, .. }: &Simulated) -> Result<Balance, Diagnostic> {

@@ -1,37 +1,60 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec};
 use flotsam_sim::rigid::Coordinate;
 
 use super::{probe, without_axis};
 use crate::joints::Joints;
-use crate::ports::JOINT;
-use crate::simulation::Simulated;
+use crate::{inputs, ports};
+
+const JOINT: OneInput<Joints> = ports::JOINT.one("joint");
+
+const AXIS: Choice<usize> = Choice::new("axis", &[("x", 0), ("y", 1), ("z", 2)]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Angle,
+    Spin,
+    Position,
+    Speed,
+    Force,
+    Torque,
+    Opening,
+    Broken,
+}
+
+const QUANTITY: Choice<Measure> = Choice::new(
+    "quantity",
+    &[
+        ("angle", Measure::Angle),
+        ("spin", Measure::Spin),
+        ("position", Measure::Position),
+        ("speed", Measure::Speed),
+        ("force", Measure::Force),
+        ("torque", Measure::Torque),
+        ("opening", Measure::Opening),
+        ("broken", Measure::Broken),
+    ],
+);
 
 pub fn descriptor() -> Descriptor {
-    let help = "Its angle with whole turns (°) and its spin (°/s); its position, or a rope's length (m), and its speed (m/s); the force that it carries (N), and the torque about the axis (N·m); how far it has come apart (m); or 1 once it has broken.";
+    let help = "Its angle with whole turns (°) and its spin (°/s); its position, or a rope's length (m), \
+        and its speed (m/s); the force that it carries (N), and the torque about the axis (N·m); how far \
+        it has come apart (m); or 1 once it has broken.";
     probe("joint_probe", "Joint Probe", run, "Measures one joint.")
-        .input(Input::one("joint", JOINT, "Which of the simulation's joints."))
-        .param(ParamSpec::choice(
-            "quantity",
-            &["angle", "spin", "position", "speed", "force", "torque", "opening", "broken"],
-            help,
-        ))
-        .param(ParamSpec::choice(
-            "axis",
-            &["x", "y", "z"],
-            "Of the joint's own. X is a hinge's or a slider's.",
-        ))
+        .input(JOINT, "Which of the simulation's joints.")
+        .param(ParamSpec::choice(QUANTITY, help))
+        .param(ParamSpec::choice(AXIS, "Of the joint's own. X is a hinge's or a slider's."))
         .param(ParamSpec::integer("which", 0, "Of a chain's joints, from 0. −1 is the last."))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
-    let ties = Joints::wired(context, "joint");
+fn run(context: &Context) -> Result<f64, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
+    let ties = Joints::wired(context, JOINT);
     let tie = &ties[crate::place_among(context, "which", ties.len())?];
     let joint =
         simulated.frame.joints[simulated.setup.place_of(&tie.id).map_err(|error| error.on_field("joint"))?];
-    let axis = ["x", "y", "z"].iter().position(|name| *name == context.text("axis")).unwrap_or(0);
+    let axis = context.choice(AXIS);
     let turn = Coordinate::TurnX as usize + axis;
     let along = |values: [f32; Coordinate::COUNT]| match tie.joint.is_span() {
         true => without_axis(context, values[Coordinate::Distance as usize].into()),
@@ -44,15 +67,17 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
             .map(|place| simulated.frame.bodies[place].pose.rotation * first.body.pose.rotation.inverse())
     };
     let frame = tie.first.as_ref().map(turned).transpose()?.unwrap_or_default() * tie.joint.rotation;
-    let value: f64 = match context.text("quantity") {
-        "spin" => f64::from(joint.speeds[turn]).to_degrees(),
-        "position" => along(joint.values),
-        "speed" => along(joint.speeds),
-        "force" => without_axis(context, joint.force.length().into()),
-        "torque" => (frame.inverse() * joint.torque)[axis].into(),
-        "opening" => without_axis(context, joint.opening.into()),
-        "broken" => without_axis(context, joint.is_broken.into()),
-        _ => f64::from(joint.values[turn]).to_degrees() + if axis == 0 { tie.start_angle } else { 0.0 },
+    let value: f64 = match context.choice(QUANTITY) {
+        Measure::Spin => f64::from(joint.speeds[turn]).to_degrees(),
+        Measure::Position => along(joint.values),
+        Measure::Speed => along(joint.speeds),
+        Measure::Force => without_axis(context, joint.force.length().into()),
+        Measure::Torque => (frame.inverse() * joint.torque)[axis].into(),
+        Measure::Opening => without_axis(context, joint.opening.into()),
+        Measure::Broken => without_axis(context, joint.is_broken.into()),
+        Measure::Angle => {
+            f64::from(joint.values[turn]).to_degrees() + if axis == 0 { tie.start_angle } else { 0.0 }
+        }
     };
-    Ok(Arc::new(value))
+    Ok(value)
 }

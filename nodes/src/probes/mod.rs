@@ -11,24 +11,18 @@ pub mod point_probe;
 pub mod smoke_probe;
 pub mod wave_probe;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Role, Stage};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, NodeFn, Operation, ParamSpec, Stage};
 use glam::Vec3;
 
-use crate::ports::FRAMES;
+use crate::inputs;
 use crate::simulation::Matter;
 use crate::simulation::readers::reads;
 
-fn probe(
-    id: &'static str,
-    title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
-    help: &'static str,
-) -> Descriptor {
-    Descriptor::new(id, title, "Probes", Behaviour::Frame(run), help).role(Role::Probe).input(Input::one(
-        "frames",
-        FRAMES,
-        "What to measure.",
-    ))
+const AXIS: Choice<Vec3> = Choice::new("axis", &[("y", Vec3::Y), ("x", Vec3::X), ("z", Vec3::Z)]);
+
+fn probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static str) -> Descriptor {
+    Descriptor::new(id, title, "Probes", Operation::probe(run), help)
+        .input(inputs::FRAMES, "What to measure.")
 }
 
 fn probes(context: &Context, any_of: &[Matter]) -> Result<Stage, Diagnostic> {
@@ -36,15 +30,11 @@ fn probes(context: &Context, any_of: &[Matter]) -> Result<Stage, Diagnostic> {
 }
 
 fn axis_param() -> ParamSpec {
-    ParamSpec::choice("axis", &["y", "x", "z"], "The axis that it is measured along or about.")
+    ParamSpec::choice(AXIS, "The axis that it is measured along or about.")
 }
 
 fn axis(context: &Context) -> Vec3 {
-    match context.text("axis") {
-        "x" => Vec3::X,
-        "z" => Vec3::Z,
-        _ => Vec3::Y,
-    }
+    context.choice(AXIS)
 }
 
 /// Warns of an axis on a quantity that has none.

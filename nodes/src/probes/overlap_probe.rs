@@ -1,9 +1,7 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic};
+use flotsam_graph::{Context, Descriptor, Diagnostic};
 
 use super::probe;
-use crate::simulation::Simulated;
+use crate::inputs;
 
 pub fn descriptor() -> Descriptor {
     probe(
@@ -14,8 +12,8 @@ pub fn descriptor() -> Descriptor {
     )
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
+fn run(context: &Context) -> Result<f64, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let overlaps = simulated.setup.colliders(context.cancel)?.overlaps(&simulated.frame);
-    Ok(Arc::new(overlaps.iter().map(|overlap| f64::from(overlap.depth)).fold(0.0, f64::max)))
+    Ok(overlaps.iter().map(|overlap| f64::from(overlap.depth)).fold(0.0, f64::max))
 }

@@ -1,20 +1,31 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec, Stage};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec, Stage};
 
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
 use super::{probe, probes};
-use crate::Single;
 use crate::graphics::diagnose;
-use crate::simulation::{Matter, Setup, Simulated};
+use crate::simulation::{Matter, Setup};
+use crate::{Single, inputs};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Level,
+    Pressure,
+    Flow,
+}
+
+const QUANTITY: Choice<Measure> = Choice::new(
+    "quantity",
+    &[("level", Measure::Level), ("pressure", Measure::Pressure), ("flow", Measure::Flow)],
+);
 
 pub fn descriptor() -> Descriptor {
-    let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
+    let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the \
+        flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
     probe("point_probe", "Point Probe", run, "Measures the liquid, the smoke or open water at one place.")
-        .param(ParamSpec::choice("quantity", &["level", "pressure", "flow"], help))
-        .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated())
+        .param(ParamSpec::choice(QUANTITY, help))
+        .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated().gizmo(Gizmo::Position))
         .param(
             ParamSpec::vector("normal", [1.0, 0.0, 0.0], "", "Of the plane: flow this way is positive.")
                 .only_if("quantity", "flow"),
@@ -22,61 +33,66 @@ pub fn descriptor() -> Descriptor {
         .param(
             ParamSpec::number("radius", 0.0, "m", "How much of the plane counts. 0 is all.")
                 .at_least(0.0)
-                .only_if("quantity", "flow"),
+                .only_if("quantity", "flow")
+                .gizmo(Gizmo::Size),
         )
         .planner(plan)
 }
 
 /// Why this fluid does not have the quantity.
 fn objection(context: &Context, setup: &Setup) -> Option<&'static str> {
-    match context.text("quantity") {
-        "level" => setup.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`"),
-        _ => setup.has(Matter::OpenWater).then_some("open water has only a level"),
+    match context.choice(QUANTITY) {
+        Measure::Level => {
+            setup.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`")
+        }
+        Measure::Pressure | Measure::Flow => {
+            setup.has(Matter::OpenWater).then_some("open water has only a level")
+        }
     }
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    if let Some(why) = objection(context, &context.input::<Setup>("frames")) {
+    if let Some(why) = objection(context, &context.outline(inputs::FRAMES)) {
         context.warn(Diagnostic::warning(why).on_field("quantity"));
     }
     probes(context, &[Matter::Liquid, Matter::Smoke, Matter::OpenWater])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
+fn run(context: &Context) -> Result<f64, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     if let Some(why) = objection(context, &simulated.setup) {
         return Err(Diagnostic::error(why).on_field("quantity"));
     }
     if let Some(smoke) = &simulated.frame.smoke {
-        return Ok(Arc::new(of_smoke(context, smoke)?));
+        return of_smoke(context, smoke);
     }
     if simulated.frame.waves.is_some() {
-        return Ok(Arc::new(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?)));
+        return Ok(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?));
     }
     let liquid = simulated.liquid()?;
     let point = context.vec3("position");
-    let is_level = context.text("quantity") == "level";
+    let is_level = context.choice(QUANTITY) == Measure::Level;
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
-        && context.text("quantity") != "flow"
+        && context.choice(QUANTITY) != Measure::Flow
     {
         if simulated.setup.scene.liquid.as_ref().is_some_and(|own| own.has_tank()) {
             context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
         }
-        return Ok(Arc::new(f64::NAN));
+        return Ok(f64::NAN);
     }
-    let value = match context.text("quantity") {
-        "pressure" => liquid.pressure(point).map(f64::from),
-        "flow" => {
+    let value = match context.choice(QUANTITY) {
+        Measure::Pressure => liquid.pressure(point).map(f64::from),
+        Measure::Flow => {
             let (normal, radius) = plane(context)?;
             Some(1e3 * liquid.flow(point, normal, radius))
         }
-        _ => liquid
+        Measure::Level => liquid
             .level(point, &simulated.solids(), context.cancel)
             .map_err(|error| diagnose(&error))?
             .map(f64::from),
     };
-    Ok(Arc::new(value.unwrap_or(f64::NAN)))
+    Ok(value.unwrap_or(f64::NAN))
 }
 
 /// Its normal and its radius.
@@ -87,9 +103,9 @@ fn plane(context: &Context) -> Result<(Vec3, f32), Diagnostic> {
 }
 
 fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
-    match context.text("quantity") {
-        "pressure" => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure)),
-        _ => {
+    match context.choice(QUANTITY) {
+        Measure::Pressure => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure)),
+        Measure::Level | Measure::Flow => {
             plane(context).map(|(normal, radius)| 1e3 * smoke.flow(context.vec3("position"), normal, radius))
         }
     }

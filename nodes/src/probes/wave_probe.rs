@@ -1,31 +1,41 @@
-use std::sync::Arc;
-
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::Fourier;
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
 use super::probe;
 use crate::graphics::diagnose;
+use crate::inputs;
 use crate::simulation::readers::reads;
 use crate::simulation::{Matter, Simulated};
 
 /// Places in the patch at which the elevation is taken.
 const SAMPLES: u32 = 40_000;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Measure {
+    Rms,
+    Crest,
+    Trough,
+}
+
+const QUANTITY: Choice<Measure> =
+    Choice::new("quantity", &[("rms", Measure::Rms), ("crest", Measure::Crest), ("trough", Measure::Trough)]);
+
 pub fn descriptor() -> Descriptor {
-    let help = "Of the elevation, in metres: the root of its mean square, which is a quarter of the significant height; or its highest or lowest.";
+    let help = "Of the elevation, in metres: the root of its mean square, which is a quarter of the \
+        significant height; or its highest or lowest.";
     probe(
         "wave_probe",
         "Wave Probe",
         run,
         "Measures open water over its largest tile, or else over its ripples.",
     )
-    .param(ParamSpec::choice("quantity", &["rms", "crest", "trough"], help))
+    .param(ParamSpec::choice(QUANTITY, help))
     .planner(|context| reads(context, "wave_probe", &[Matter::OpenWater]))
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let simulated: Arc<Simulated> = context.input("frames");
+fn run(context: &Context) -> Result<f64, Diagnostic> {
+    let simulated = context.input(inputs::FRAMES);
     let (sea, frame) = simulated.waves()?;
     let swell = sea.at(frame.time(), &mut Fourier).map_err(|error| diagnose(&error))?;
     // Steps by the plastic number's powers cover a square evenly, and fall in with no wave.
@@ -37,11 +47,13 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         true => places.map(|place| (swell.elevation(place) + frame.ripple(place)).into()).collect(),
         false => frame.heights().map(f64::from).collect(),
     };
-    Ok(Arc::new(match context.text("quantity") {
-        "crest" => heights.into_iter().fold(0.0, f64::max),
-        "trough" => heights.into_iter().fold(0.0, f64::min),
-        _ => (heights.iter().map(|own| own * own).sum::<f64>() / heights.len().max(1) as f64).sqrt(),
-    }))
+    Ok(match context.choice(QUANTITY) {
+        Measure::Crest => heights.into_iter().fold(0.0, f64::max),
+        Measure::Trough => heights.into_iter().fold(0.0, f64::min),
+        Measure::Rms => {
+            (heights.iter().map(|own| own * own).sum::<f64>() / heights.len().max(1) as f64).sqrt()
+        }
+    })
 }
 
 /// The height of open water over or under a point.

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
 use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Data, Diagnostic, Lane, Placement};
+use flotsam_graph::{Data, Diagnostic, Lane, Outlined, Placement};
 use flotsam_sim::geometry::{Mesh, Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::rigid::{Body, Colliders};
@@ -197,6 +197,14 @@ pub struct Simulated {
     pub frame: Frame,
     /// By body, of those that deform: the shape now, and its vertices' velocities.
     pub skins: HashMap<usize, (Arc<Shape>, Vec<Vec3>)>,
+}
+
+impl Outlined for Simulated {
+    type Outline = Setup;
+
+    fn outline(&self) -> Arc<Setup> {
+        self.setup.clone()
+    }
 }
 
 /// The solvers' own frame, if `result` is a simulate node's.

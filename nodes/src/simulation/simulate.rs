@@ -2,7 +2,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use flotsam_graph::{
-    Behaviour, Context, Descriptor, Diagnostic, Input, Lane, ParamSpec, Placement, Simulation,
+    Context, Descriptor, Diagnostic, Lane, ManyInput, Operation, OptionalInput, ParamSpec, Placement,
+    Simulation,
 };
 use flotsam_sim::liquid::EmitterKind;
 use flotsam_sim::rigid::Settings;
@@ -19,8 +20,14 @@ use crate::graphics::diagnose;
 use crate::joints::Joints;
 use crate::liquid::fluid::Fluid;
 use crate::liquid::{particle_trouble, trouble};
-use crate::ports::{BODY, COUPLING, FLUID, FORCE, FRAMES, JOINT, WORLD};
 use crate::waves::Open;
+use crate::{inputs, ports};
+
+const JOINTS: ManyInput<Joints> = ports::JOINT.many("joints");
+const FLUIDS: ManyInput<Medium> = ports::FLUID.many("fluids");
+const FORCES: ManyInput<Force> = ports::FORCE.many("forces");
+const COUPLINGS: ManyInput<Link> = ports::COUPLING.many("couplings");
+const WORLD: OptionalInput<Settings> = ports::WORLD.optional("world");
 
 /// What the simulation keeps of each body or joint to describe it, and to find it by name.
 const BYTES_PER_PART: u64 = 500;
@@ -30,20 +37,15 @@ pub fn descriptor() -> Descriptor {
         "simulate",
         "Simulate",
         CATEGORY,
-        Behaviour::Simulate(run),
+        Operation::simulate(run, "frames", ports::FRAMES),
         "Steps bodies and a fluid together. Its frames are cached.",
     )
-    .input(Input::many("bodies", BODY, "They collide with each other and with the fluid's tank."))
-    .input(Input::many("joints", JOINT, "Their bodies take part even if they are not wired to `bodies`."))
-    .input(Input::many("fluids", FLUID, "At most one."))
-    .input(Input::many("forces", FORCE, "Without gravity, nothing falls."))
-    .input(Input::many(
-        "couplings",
-        COUPLING,
-        "For bodies that should not be coupled both ways, or by another method.",
-    ))
-    .input(Input::optional("world", WORLD, "How bodies are solved. Without one, by impulses."))
-    .output("frames", FRAMES)
+    .input(inputs::BODIES, "They collide with each other and with the fluid's tank.")
+    .input(JOINTS, "Their bodies take part even if they are not wired to `bodies`.")
+    .input(FLUIDS, "At most one.")
+    .input(FORCES, "Without gravity, nothing falls.")
+    .input(COUPLINGS, "For bodies that should not be coupled both ways, or by another method.")
+    .input(WORLD, "How bodies are solved. Without one, by impulses.")
     .param(
         ParamSpec::number(
             "pre_roll",
@@ -56,10 +58,10 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
-    let links: Vec<Arc<Link>> = context.inputs("couplings");
-    let mut bodies = Bodies::wired(context, "bodies");
-    let mut joints = Joints::wired(context, "joints");
-    let mut fluids: Vec<Arc<Medium>> = context.inputs("fluids");
+    let links = context.inputs(COUPLINGS);
+    let mut bodies = Bodies::wired(context, inputs::BODIES);
+    let mut joints = Joints::wired(context, JOINTS);
+    let mut fluids = context.inputs(FLUIDS);
     bodies.extend(links.iter().flat_map(|link| link.bodies.iter().cloned()));
     bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
     fluids.extend(links.iter().map(|link| link.fluid.clone()));
@@ -81,7 +83,8 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let places: HashMap<Id, usize> = ids.collect();
     if let [first, second, ..] = fluids.as_slice() {
         let message = format!(
-            "`{}` and `{}` cannot share a simulation: fluids do not meet each other, and a body feels only one. Give each a simulate node",
+            "`{}` and `{}` cannot share a simulation: fluids do not meet each other, and a body feels only \
+             one. Give each a simulate node",
             first.node(),
             second.node()
         );
@@ -90,14 +93,13 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
 
     let mut scene = Scene::default();
     let medium = fluids.pop();
-    let forces = context.inputs::<Force>("forces");
+    let forces = context.inputs(FORCES);
     let open = medium.as_ref().and_then(|own| own.open().cloned());
     let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
     scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
     scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
     scene.liquid = fluid.as_ref().map(|fluid| fluid.liquid.clone());
-    scene.rigid =
-        context.optional::<Settings>("world").map(|settings| Settings::clone(&settings)).unwrap_or_default();
+    scene.rigid = context.optional(WORLD).map(|settings| Settings::clone(&settings)).unwrap_or_default();
     let couplings = couplings(&links)?;
     for described in &bodies {
         let mut body = described.body.clone();
@@ -200,7 +202,8 @@ fn foresee(
             warn(
                 &source.node,
                 format!(
-                    "it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's coupling off"
+                    "it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's \
+                     coupling off"
                 ),
             );
         }

@@ -1,45 +1,47 @@
 //! Motion for smoke to start with.
 
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::smoke::Current;
 
 use super::CATEGORY;
-use crate::Single;
-use crate::ports::CURRENT;
+use crate::{Single, ports};
 
 pub fn ring_descriptor() -> Descriptor {
     let help = "Starts the gas with a vortex ring. In a flat tank it is a pair of vortices.";
-    Descriptor::new("vortex_ring", "Vortex Ring", CATEGORY, Behaviour::Once(ring), help)
-        .output("current", CURRENT)
-        .param(ParamSpec::vector("position", [0.0, 0.2, 0.0], "m", "Of its centre."))
-        .param(ParamSpec::vector("direction", [0.0, 1.0, 0.0], "", "Which way it travels."))
-        .param(ParamSpec::number("radius", 0.15, "m", "From its centre to its core.").range(1e-6, 1e5))
-        .param(
-            ParamSpec::number(
-                "core",
-                0.04,
-                "m",
-                "The radius of its core, which should be two cells or more.",
-            )
+    Descriptor::new(
+        "vortex_ring",
+        "Vortex Ring",
+        CATEGORY,
+        Operation::once(ring, "current", ports::CURRENT),
+        help,
+    )
+    .param(ParamSpec::vector("position", [0.0, 0.2, 0.0], "m", "Of its centre.").gizmo(Gizmo::Position))
+    .param(
+        ParamSpec::vector("direction", [0.0, 1.0, 0.0], "", "Which way it travels.").gizmo(Gizmo::Direction),
+    )
+    .param(
+        ParamSpec::number("radius", 0.15, "m", "From its centre to its core.")
+            .range(1e-6, 1e5)
+            .gizmo(Gizmo::Size),
+    )
+    .param(
+        ParamSpec::number("core", 0.04, "m", "The radius of its core, which should be two cells or more.")
             .range(1e-6, 1e5),
+    )
+    .param(
+        ParamSpec::number(
+            "circulation",
+            0.3,
+            "m²/s",
+            "Its strength. It travels at about this over four radii.",
         )
-        .param(
-            ParamSpec::number(
-                "circulation",
-                0.3,
-                "m²/s",
-                "Its strength. It travels at about this over four radii.",
-            )
-            .range(-1e6, 1e6),
-        )
+        .range(-1e6, 1e6),
+    )
 }
 
 pub fn eddies_descriptor() -> Descriptor {
     let help = "Starts the gas with a chequerboard of eddies in the XY plane: the Taylor-Green vortex.";
-    Descriptor::new("eddies", "Eddies", CATEGORY, Behaviour::Once(eddies), help)
-        .output("current", CURRENT)
+    Descriptor::new("eddies", "Eddies", CATEGORY, Operation::once(eddies, "current", ports::CURRENT), help)
         .param(ParamSpec::vector("corner", [0.0; 3], "m", "A point where four of them meet."))
         .param(ParamSpec::number("size", 0.5, "m", "Of one.").range(1e-6, 1e5))
         .param(ParamSpec::number("speed", 1.0, "m/s", "At their fastest.").range(-1e6, 1e6))
@@ -54,16 +56,16 @@ pub fn eddies_descriptor() -> Descriptor {
         )
 }
 
-fn ring(context: &Context) -> Result<Data, Diagnostic> {
+fn ring(context: &Context) -> Result<Current, Diagnostic> {
     let direction = context.vec3("direction").try_normalize();
     let direction =
         direction.ok_or_else(|| Diagnostic::error("a ring needs a direction").on_field("direction"))?;
     let [radius, core, circulation] = ["radius", "core", "circulation"].map(|name| context.f32(name));
-    Ok(Arc::new(Current::Ring { centre: context.vec3("position"), direction, radius, core, circulation }))
+    Ok(Current::Ring { centre: context.vec3("position"), direction, radius, core, circulation })
 }
 
-fn eddies(context: &Context) -> Result<Data, Diagnostic> {
+fn eddies(context: &Context) -> Result<Current, Diagnostic> {
     let corner = context.vec3("corner");
     let drift = context.vec3("drift");
-    Ok(Arc::new(Current::Eddies { corner, size: context.f32("size"), speed: context.f32("speed"), drift }))
+    Ok(Current::Eddies { corner, size: context.f32("size"), speed: context.f32("speed"), drift })
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
 use flotsam_sim::smoke::{Current, Fire, GasMaterial, Method, Pressure, Side, Smoke};
 use glam::Vec3;
 
@@ -11,58 +11,248 @@ use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::{SIDES, Tank};
 use crate::picture::tidy;
-use crate::ports::{CURRENT, EMITTER, FLUID, LIQUID_MATERIAL, TANK, WALL};
 use crate::simulation::Medium;
-use crate::{Single, costs, warn_unused};
+use crate::{Single, costs, inputs, ports, warn_unused};
 
-const METHODS: &[&str] = &["lfm", "stable", "maccormack", "impulse", "nfm", "pfm"];
+const CURRENTS: ManyInput<Current> = ports::CURRENT.many("currents");
+const WALLS: ManyInput<Wall> = ports::WALL.many("walls");
+
 const FIRE: [&str; 5] = ["ignition", "burn_rate", "burn_heat", "soot", "burn_expansion"];
+
+const IS_PLAIN_BUFFER: Choice<bool> = Choice::new("buffer", &[("neural", false), ("plain", true)]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum PressureSolver {
+    Multigrid,
+    Jacobi,
+}
+
+const PRESSURE: Choice<PressureSolver> =
+    Choice::new("pressure", &[("multigrid", PressureSolver::Multigrid), ("jacobi", PressureSolver::Jacobi)]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Scheme {
+    Lfm,
+    Stable,
+    MacCormack,
+    Impulse,
+    Nfm,
+    Pfm,
+}
+
+const METHOD: Choice<Scheme> = Choice::new(
+    "method",
+    &[
+        ("lfm", Scheme::Lfm),
+        ("stable", Scheme::Stable),
+        ("maccormack", Scheme::MacCormack),
+        ("impulse", Scheme::Impulse),
+        ("nfm", Scheme::Nfm),
+        ("pfm", Scheme::Pfm),
+    ],
+);
 
 pub fn descriptor() -> Descriptor {
     let help = "Smoke, dye, heat and fire, on a grid that fills its tank.";
     let fire = Fire::default();
-    let method = "Leapfrog flow maps keep the most swirl for their time. `maccormack` is several times as fast, and `stable` faster still and smooth. `impulse`, and the neural and particle flow maps, are there to compare.";
+    let method = "Leapfrog flow maps keep the most swirl for their time. `maccormack` is several times as \
+        fast, and `stable` faster still and smooth. `impulse`, and the neural and particle flow maps, are \
+        there to compare.";
     let rate = |name, help| ParamSpec::number(name, 0.0, "1/s", help).range(0.0, 1e6);
-    Descriptor::new("smoke_solver", "Smoke Solver", CATEGORY, Behaviour::Once(run), help)
-        .input(Input::one("tank", TANK, "What holds it. Open its sides to let the gas out."))
-        .input(Input::many("emitters", EMITTER, "Where smoke comes from, and where it is taken away."))
-        .input(Input::optional("material", LIQUID_MATERIAL, "For emitters that have none. Without one, that is grey smoke with no heat."))
-        .input(Input::many("currents", CURRENT, "Motion to start with."))
-        .input(Input::many("walls", WALL, "Sides that slide."))
-        .output("fluid", FLUID)
-        .param(ParamSpec::number("cell", 0.025, "m", "The grid's spacing. Half the cell is sixteen times the work.").range(1e-6, 1e4))
-        .param(ParamSpec::choice("method", METHODS, method))
-        .param(rate("fading", "How fast smoke thins away."))
-        .param(rate("cooling", "How fast heat is lost."))
-        .param(ParamSpec::number("confinement", 0.0, "", "Feeds small whirls. About 1 makes up for what `stable` loses.").range(0.0, 100.0))
-        .param(ParamSpec::number("density", 1.2, "kg/m³", "Of the gas. Air is 1.2. For ink in water, use 1000.").range(1e-3, 1e5))
-        .param(ParamSpec::number("viscosity", 0.0, "Pa·s", "Air's 0.000018 shows only on cells of a millimetre or so.").range(0.0, 1e7))
-        .param(ParamSpec::number("expansion", 0.0034, "1/K", "The share of its density that gas loses with heat.").range(-1.0, 10.0))
-        .param(ParamSpec::number("weight", 0.0, "", "The share of its density that smoke 1 adds, so that it sinks.").range(-10.0, 100.0))
-        .param(ParamSpec::text("periodic", "", "The axes along which what leaves comes back in: any of `x`, `y` and `z`."))
-        .param(ParamSpec::flag("no_slip", true, "Whether viscous gas sticks to the tank's walls. It always sticks to bodies."))
-        .param(ParamSpec::number("ignition", tidy(fire.ignition), "K", "The heat from which fuel burns.").range(-1e3, 1e5))
-        .param(ParamSpec::number("burn_rate", tidy(fire.rate), "1/s", "How fast it does. More makes shorter flames.").range(0.0, 1e6))
-        .param(ParamSpec::number("burn_heat", tidy(fire.heat), "K", "What fuel 1 gives as it burns.").range(0.0, 1e5))
-        .param(ParamSpec::number("soot", tidy(fire.soot), "", "The smoke that it leaves.").range(0.0, 1e4))
-        .param(ParamSpec::number("burn_expansion", tidy(fire.expansion), "", "The volume that it adds, as a share of its own.").range(0.0, 100.0))
-        .param(ParamSpec::integer("tracers", 0, "How many specks the gas carries, from its emitters or from everywhere.").range(0.0, 1e6))
-        .param(ParamSpec::number("tracer_life", 3.0, "s", "How long until each starts again.").range(1e-6, 1e9))
-        .param(ParamSpec::choice("pressure", &["multigrid", "jacobi"], "`jacobi` is a rough preview: the gas is springy, and large flows spread slowly."))
-        .param(ParamSpec::number("tolerance", 1e-3, "", "The error that the solve may leave, as a share of the velocity.").range(1e-6, 0.1).only_if("pressure", "multigrid"))
-        .param(ParamSpec::integer("sweeps", 20, "In each solve.").range(1.0, 1e4).only_if("pressure", "jacobi"))
-        .param(ParamSpec::number("cfl", 0.0, "cells", "The farthest that gas moves in one substep. 0 suits it to the method: 2 for the first two, 0.5 for `nfm`, or else 1.").range(0.0, 50.0))
-        .param(ParamSpec::integer("max_substeps", 64, "The most substeps in a frame. Faster gas is slowed; a faster body stops the run.").range(1.0, 1e5))
-        .param(ParamSpec::integer("reset_steps", 0, "The substeps that a flow map lasts. 0 is 5 for `lfm` and 20 for the others.").range(0.0, 1000.0))
-        .param(ParamSpec::integer("short_steps", 0, "Those of the short map. 0 is 8 in a flat tank, or else 2.").range(0.0, 1000.0).only_if("method", "pfm"))
-        .param(ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.").range(0.0, 0.95).only_if("method", "impulse"))
-        .param(ParamSpec::choice("buffer", &["neural", "plain"], "How past velocities are kept. `plain` is exact and far faster.").only_if("method", "nfm"))
-        .param(ParamSpec::integer("batches", 60, "The most that the neural buffer trains on in a substep.").range(1.0, 1e4).only_if("method", "nfm"))
-        .param(ParamSpec::device())
+    Descriptor::new(
+        "smoke_solver",
+        "Smoke Solver",
+        CATEGORY,
+        Operation::once(run, "fluid", ports::FLUID),
+        help,
+    )
+    .input(inputs::TANK, "What holds it. Open its sides to let the gas out.")
+    .input(inputs::EMITTERS, "Where smoke comes from, and where it is taken away.")
+    .input(
+        inputs::FLUID_MATERIAL,
+        "For emitters that have none. Without one, that is grey smoke with no heat.",
+    )
+    .input(CURRENTS, "Motion to start with.")
+    .input(WALLS, "Sides that slide.")
+    .param(
+        ParamSpec::number("cell", 0.025, "m", "The grid's spacing. Half the cell is sixteen times the work.")
+            .range(1e-6, 1e4)
+            .resolution(),
+    )
+    .param(ParamSpec::choice(METHOD, method))
+    .param(rate("fading", "How fast smoke thins away.").live())
+    .param(rate("cooling", "How fast heat is lost.").live())
+    .param(
+        ParamSpec::number(
+            "confinement",
+            0.0,
+            "",
+            "Feeds small whirls. About 1 makes up for what `stable` loses.",
+        )
+        .range(0.0, 100.0)
+        .live(),
+    )
+    .param(
+        ParamSpec::number("density", 1.2, "kg/m³", "Of the gas. Air is 1.2. For ink in water, use 1000.")
+            .range(1e-3, 1e5),
+    )
+    .param(
+        ParamSpec::number(
+            "viscosity",
+            0.0,
+            "Pa·s",
+            "Air's 0.000018 shows only on cells of a millimetre or so.",
+        )
+        .range(0.0, 1e7)
+        .live(),
+    )
+    .param(
+        ParamSpec::number("expansion", 0.0034, "1/K", "The share of its density that gas loses with heat.")
+            .range(-1.0, 10.0)
+            .live(),
+    )
+    .param(
+        ParamSpec::number("weight", 0.0, "", "The share of its density that smoke 1 adds, so that it sinks.")
+            .range(-10.0, 100.0)
+            .live(),
+    )
+    .param(
+        ParamSpec::text(
+            "periodic",
+            "",
+            "The axes along which what leaves comes back in: any of `x`, `y` and `z`.",
+        )
+        .advanced(),
+    )
+    .param(
+        ParamSpec::flag(
+            "no_slip",
+            true,
+            "Whether viscous gas sticks to the tank's walls. It always sticks to bodies.",
+        )
+        .advanced(),
+    )
+    .param(
+        ParamSpec::number("ignition", tidy(fire.ignition), "K", "The heat from which fuel burns.")
+            .range(-1e3, 1e5)
+            .live(),
+    )
+    .param(
+        ParamSpec::number(
+            "burn_rate",
+            tidy(fire.rate),
+            "1/s",
+            "How fast it does. More makes shorter flames.",
+        )
+        .range(0.0, 1e6)
+        .live(),
+    )
+    .param(
+        ParamSpec::number("burn_heat", tidy(fire.heat), "K", "What fuel 1 gives as it burns.")
+            .range(0.0, 1e5)
+            .live(),
+    )
+    .param(ParamSpec::number("soot", tidy(fire.soot), "", "The smoke that it leaves.").range(0.0, 1e4).live())
+    .param(
+        ParamSpec::number(
+            "burn_expansion",
+            tidy(fire.expansion),
+            "",
+            "The volume that it adds, as a share of its own.",
+        )
+        .range(0.0, 100.0)
+        .live(),
+    )
+    .param(
+        ParamSpec::integer(
+            "tracers",
+            0,
+            "How many specks the gas carries, from its emitters or from everywhere.",
+        )
+        .range(0.0, 1e6),
+    )
+    .param(ParamSpec::number("tracer_life", 3.0, "s", "How long until each starts again.").range(1e-6, 1e9))
+    .param(
+        ParamSpec::choice(
+            PRESSURE,
+            "`jacobi` is a rough preview: the gas is springy, and large flows spread slowly.",
+        )
+        .advanced(),
+    )
+    .param(
+        ParamSpec::number(
+            "tolerance",
+            1e-3,
+            "",
+            "The error that the solve may leave, as a share of the velocity.",
+        )
+        .range(1e-6, 0.1)
+        .only_if("pressure", "multigrid")
+        .advanced(),
+    )
+    .param(
+        ParamSpec::integer("sweeps", 20, "In each solve.")
+            .range(1.0, 1e4)
+            .only_if("pressure", "jacobi")
+            .advanced(),
+    )
+    .param(
+        ParamSpec::number(
+            "cfl",
+            0.0,
+            "cells",
+            "The farthest that gas moves in one substep. 0 suits it to the method: 2 for the first two, \
+             0.5 for `nfm`, or else 1.",
+        )
+        .range(0.0, 50.0)
+        .advanced(),
+    )
+    .param(
+        ParamSpec::integer(
+            "max_substeps",
+            64,
+            "The most substeps in a frame. Faster gas is slowed; a faster body stops the run.",
+        )
+        .range(1.0, 1e5)
+        .advanced(),
+    )
+    .param(
+        ParamSpec::integer(
+            "reset_steps",
+            0,
+            "The substeps that a flow map lasts. 0 is 5 for `lfm` and 20 for the others.",
+        )
+        .range(0.0, 1000.0)
+        .advanced(),
+    )
+    .param(
+        ParamSpec::integer("short_steps", 0, "Those of the short map. 0 is 8 in a flat tank, or else 2.")
+            .range(0.0, 1000.0)
+            .only_if("method", "pfm")
+            .advanced(),
+    )
+    .param(
+        ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.")
+            .range(0.0, 0.95)
+            .only_if("method", "impulse")
+            .advanced(),
+    )
+    .param(
+        ParamSpec::choice(IS_PLAIN_BUFFER, "How past velocities are kept. `plain` is exact and far faster.")
+            .only_if("method", "nfm")
+            .advanced(),
+    )
+    .param(
+        ParamSpec::integer("batches", 60, "The most that the neural buffer trains on in a substep.")
+            .range(1.0, 1e4)
+            .only_if("method", "nfm")
+            .advanced(),
+    )
+    .param(ParamSpec::device())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
-    let tank: Arc<Tank> = context.input("tank");
+fn run(context: &Context) -> Result<Medium, Diagnostic> {
+    let tank = context.input(inputs::TANK);
     let mut smoke = Smoke::new(tank.bounds, context.f32("cell"));
     smoke.flat = tank.flat;
     [
@@ -82,14 +272,14 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     smoke.method = method(context, smoke.is_flat());
     smoke.max_substeps = context.number("max_substeps") as u32;
     smoke.cfl = Some(context.f32("cfl")).filter(|cfl| *cfl > 0.0).unwrap_or(smoke.method.usual_cfl());
-    smoke.pressure = match context.text("pressure") {
-        "jacobi" => Pressure::Jacobi { sweeps: context.number("sweeps") as u32 },
-        _ => Pressure::Multigrid { tolerance: context.f32("tolerance") },
+    smoke.pressure = match context.choice(PRESSURE) {
+        PressureSolver::Jacobi => Pressure::Jacobi { sweeps: context.number("sweeps") as u32 },
+        PressureSolver::Multigrid => Pressure::Multigrid { tolerance: context.f32("tolerance") },
     };
     smoke.sides = sides(context, &tank, &smoke)?;
-    smoke.currents = context.inputs::<Current>("currents").iter().map(|current| **current).collect();
+    smoke.currents = context.inputs(CURRENTS).iter().map(|current| **current).collect();
     let (inflows, fills): (Vec<_>, Vec<_>) =
-        context.inputs::<Source>("emitters").into_iter().partition(|own| own.stream.is_some());
+        context.inputs(inputs::EMITTERS).into_iter().partition(|own| own.stream.is_some());
     emitters(context, &mut smoke, [&fills, &inflows]);
     smoke
         .check(context.memory_budget)
@@ -110,31 +300,31 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
         inflows,
     };
     trouble::of_emitters(context, &gas);
-    Ok(Arc::new(Medium::Gas(Arc::new(gas))))
+    Ok(Medium::Gas(Arc::new(gas)))
 }
 
 fn method(context: &Context, is_flat: bool) -> Method {
     let given =
         |name: &str, usual: u32| Some(context.number(name) as u32).filter(|own| *own > 0).unwrap_or(usual);
-    let is_plain = context.text("buffer") == "plain";
-    if !context.text("method").ends_with("fm") {
+    let is_plain = context.choice(IS_PLAIN_BUFFER);
+    if !matches!(context.choice(METHOD), Scheme::Lfm | Scheme::Nfm | Scheme::Pfm) {
         warn_unused(context, &["reset_steps"], "without a flow map");
     } else if is_plain {
         warn_unused(context, &["batches"], "on a plain buffer");
     }
-    match context.text("method") {
-        "stable" => Method::Stable,
-        "maccormack" => Method::MacCormack,
-        "impulse" => Method::Impulse { blend: context.f32("blend") },
-        "nfm" => Method::Neural {
+    match context.choice(METHOD) {
+        Scheme::Stable => Method::Stable,
+        Scheme::MacCormack => Method::MacCormack,
+        Scheme::Impulse => Method::Impulse { blend: context.f32("blend") },
+        Scheme::Nfm => Method::Neural {
             steps: given("reset_steps", 20),
             batches: u32::from(!is_plain) * given("batches", 1),
         },
-        "pfm" => Method::Particles {
+        Scheme::Pfm => Method::Particles {
             steps: given("reset_steps", 20),
             short_steps: given("short_steps", if is_flat { 8 } else { 2 }),
         },
-        _ => Method::Leapfrog { steps: given("reset_steps", 5) },
+        Scheme::Lfm => Method::Leapfrog { steps: given("reset_steps", 5) },
     }
 }
 
@@ -154,7 +344,7 @@ fn sides(context: &Context, tank: &Tank, smoke: &Smoke) -> Result<[[Side; 2]; 3]
         }
         sides[axis] = [Side::Periodic; 2];
     }
-    for moving in context.inputs::<Wall>("walls") {
+    for moving in context.inputs(WALLS) {
         let side = &mut sides[moving.side / 2][moving.side % 2];
         if *side != wall || moving.side / 2 >= axes.len() {
             let message = format!("the tank has no still wall at {}", SIDES[moving.side]);
@@ -177,7 +367,7 @@ fn sides(context: &Context, tank: &Tank, smoke: &Smoke) -> Result<[[Side; 2]; 3]
 
 /// Gives the smoke its fills and inflows, each with a vapour of its own.
 fn emitters(context: &Context, smoke: &mut Smoke, sources: [&[Arc<Source>]; 2]) {
-    let usual: Option<Arc<FluidMaterial>> = context.optional("material");
+    let usual = context.optional(inputs::FLUID_MATERIAL);
     let vapour = |stuff: &Arc<FluidMaterial>| {
         stuff.vapour.unwrap_or_else(|| {
             context.warn(

@@ -1,7 +1,7 @@
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Gerstner, Waves};
 
-use super::{Kind, choppiness_param, direction_param, layer, seed_param, wired};
+use super::{Kind, Layer, choppiness_param, direction_param, layer, seed_param, wired};
 use crate::Single;
 
 pub fn descriptor() -> Descriptor {
@@ -18,20 +18,22 @@ pub fn descriptor() -> Descriptor {
             "m",
             "From trough to crest, of one wave with the energy of them all.",
         )
-        .range(0.0, 100.0),
+        .range(0.0, 100.0)
+        .live(),
     )
-    .param(ParamSpec::number("wavelength", 8.0, "m", "Of the first.").range(0.001, 1e4))
-    .param(ParamSpec::integer("count", 6, "1 gives straight, even crests.").range(1.0, 32.0))
+    .param(ParamSpec::number("wavelength", 8.0, "m", "Of the first.").range(0.001, 1e4).live())
+    .param(ParamSpec::integer("count", 6, "1 gives straight, even crests.").range(1.0, 32.0).live())
     .param(direction_param())
     .param(
         ParamSpec::number("spread", 40.0, "°", "The most that a later wave turns from that.")
-            .range(0.0, 180.0),
+            .range(0.0, 180.0)
+            .live(),
     )
     .param(choppiness_param())
-    .param(seed_param())
+    .param(seed_param().live())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Layer, Diagnostic> {
     let mut own = Gerstner::default();
     [own.height, own.wavelength, own.choppiness] =
         ["height", "wavelength", "choppiness"].map(|name| context.f32(name));

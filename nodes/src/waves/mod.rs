@@ -6,13 +6,10 @@ pub mod open_water;
 pub mod ripple_solver;
 pub mod spectrum;
 
-use std::sync::Arc;
-
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, ParamSpec};
+use crate::ports;
+use flotsam_graph::{Context, Descriptor, NodeFn, Operation, ParamSpec};
 use flotsam_sim::waves::{Ripples, Waves};
 pub use open_water::Open;
-
-use crate::ports::WAVES;
 
 const CATEGORY: &str = "Open water";
 
@@ -26,21 +23,17 @@ enum Kind {
     Ripples(Ripples),
 }
 
-fn layer(
-    id: &'static str,
-    title: &'static str,
-    run: fn(&Context) -> Result<Data, Diagnostic>,
-    help: &'static str,
-) -> Descriptor {
-    Descriptor::new(id, title, CATEGORY, Behaviour::Once(run), help).output("waves", WAVES)
+/// A swell has no state, so all its parameters are live. Ripples do have one.
+fn layer(id: &'static str, title: &'static str, run: NodeFn<Layer>, help: &'static str) -> Descriptor {
+    Descriptor::new(id, title, CATEGORY, Operation::once(run, "waves", ports::WAVES), help)
 }
 
-fn wired(context: &Context, kind: Kind) -> Data {
-    Arc::new(Layer { node: context.name().to_owned(), kind })
+fn wired(context: &Context, kind: Kind) -> Layer {
+    Layer { node: context.name().to_owned(), kind }
 }
 
 fn direction_param() -> ParamSpec {
-    ParamSpec::number("direction", 90.0, "°", "Where the waves go: 0 is +Z, 90 is +X.")
+    ParamSpec::number("direction", 90.0, "°", "Where the waves go: 0 is +Z, 90 is +X.").live()
 }
 
 fn choppiness_param() -> ParamSpec {
@@ -51,8 +44,9 @@ fn choppiness_param() -> ParamSpec {
         "How far water moves toward the crests, which sharpens them. 1 is true.",
     )
     .range(0.0, 3.0)
+    .live()
 }
 
 fn seed_param() -> ParamSpec {
-    ParamSpec::integer("seed", 0, "Another gives another pattern.").range(0.0, 1e9)
+    ParamSpec::integer("seed", 0, "Another gives another pattern.").range(0.0, 1e9).advanced()
 }

@@ -1,7 +1,7 @@
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Noise, Waves};
 
-use super::{Kind, layer, seed_param, wired};
+use super::{Kind, Layer, layer, seed_param, wired};
 use crate::Single;
 
 pub fn descriptor() -> Descriptor {
@@ -13,25 +13,29 @@ pub fn descriptor() -> Descriptor {
                 "m",
                 "The significant height: four times the root of the mean square.",
             )
-            .range(0.0, 100.0),
+            .range(0.0, 100.0)
+            .live(),
         )
-        .param(ParamSpec::number("wavelength", 1.5, "m", "Of the largest bumps.").range(0.001, 1e4))
+        .param(ParamSpec::number("wavelength", 1.5, "m", "Of the largest bumps.").range(0.001, 1e4).live())
         .param(
             ParamSpec::integer("octaves", 4, "Each has bumps about half as long as the one before.")
-                .range(1.0, 8.0),
+                .range(1.0, 8.0)
+                .live(),
         )
         .param(
             ParamSpec::number("gain", 0.4, "", "The height of each octave, as a share of the one before.")
-                .range(0.0, 1.0),
+                .range(0.0, 1.0)
+                .live(),
         )
         .param(
             ParamSpec::number("speed", 0.5, "", "With 1, bumps drift as fast as real waves of their size.")
-                .range(0.0, 10.0),
+                .range(0.0, 10.0)
+                .live(),
         )
-        .param(seed_param())
+        .param(seed_param().live())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Layer, Diagnostic> {
     let mut own = Noise::default();
     [own.height, own.wavelength, own.gain, own.speed] =
         ["height", "wavelength", "gain", "speed"].map(|name| context.f32(name));

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Behaviour, Context, Data, Descriptor, Diagnostic, Input, ParamSpec, Placement};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, ManyInput, Operation, ParamSpec, Placement};
 use flotsam_sim::waves::{OpenWater, Sea, Waves};
 use flotsam_sim::{Effect, Scene};
 use glam::Vec3;
@@ -8,9 +8,10 @@ use glam::Vec3;
 use super::{CATEGORY, Kind, Layer};
 use crate::forces::Force;
 use crate::graphics::diagnose;
-use crate::ports::{FLUID, WAVES};
 use crate::simulation::Medium;
-use crate::{Single, costs};
+use crate::{Single, costs, ports};
+
+const WAVES: ManyInput<Layer> = ports::WAVES.many("waves");
 
 /// Real waves break before their significant height is this share of their length.
 const STEEPEST: f32 = 0.11;
@@ -24,30 +25,30 @@ pub struct Open {
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot splash or pour.";
-    Descriptor::new("open_water", "Open Water", CATEGORY, Behaviour::Once(run), help)
-        .input(Input::many(
-            "waves",
-            WAVES,
-            "They add up. Bodies leave wakes and rings only in a ripple solver's patch.",
-        ))
-        .output("fluid", FLUID)
-        .param(ParamSpec::number("level", 0.0, "m", "The height of calm water.").range(-1e5, 1e5))
+    let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot \
+        splash or pour.";
+    Descriptor::new("open_water", "Open Water", CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
+        .input(WAVES, "They add up. Bodies leave wakes and rings only in a ripple solver's patch.")
+        .param(
+            ParamSpec::number("level", 0.0, "m", "The height of calm water.")
+                .range(-1e5, 1e5)
+                .gizmo(Gizmo::Level),
+        )
         .param(
             ParamSpec::number("depth", 100.0, "m", "Waves are slower and shorter in shallow water.")
                 .range(0.001, 1e5),
         )
-        .param(ParamSpec::number("density", 1000.0, "kg/m³", "Sea water is 1025.").range(0.1, 1e5))
-        .param(ParamSpec::number("drag", 1.0, "", "Multiplies the drag on bodies.").range(0.0, 100.0))
+        .param(ParamSpec::number("density", 1000.0, "kg/m³", "Sea water is 1025.").range(0.1, 1e5).live())
+        .param(ParamSpec::number("drag", 1.0, "", "Multiplies the drag on bodies.").range(0.0, 100.0).live())
         .param(ParamSpec::device())
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Medium, Diagnostic> {
     let mut water = OpenWater::default();
     let mut nodes = Vec::new();
     [water.level, water.depth, water.density, water.drag] =
         ["level", "depth", "density", "drag"].map(|name| context.f32(name));
-    for layer in context.inputs::<Layer>("waves") {
+    for layer in context.inputs(WAVES) {
         match layer.kind {
             Kind::Swell(waves) => {
                 water.waves.push(waves);
@@ -65,7 +66,7 @@ fn run(context: &Context) -> Result<Data, Diagnostic> {
     }
     water.check(context.memory_budget).map_err(|error| diagnose(&error).on_field("waves"))?;
     let placement = context.place(costs::waves(&water))?;
-    Ok(Arc::new(Medium::Open(Arc::new(Open { node: context.name().to_owned(), water, placement, nodes }))))
+    Ok(Medium::Open(Arc::new(Open { node: context.name().to_owned(), water, placement, nodes })))
 }
 
 impl Open {
@@ -111,7 +112,8 @@ impl Open {
                 warn(
                     node,
                     &format!(
-                        "real waves {length:.3} m long would break before they were this high. Lower them, or lengthen them"
+                        "real waves {length:.3} m long would break before they were this high. Lower them, \
+                         or lengthen them"
                     ),
                 );
             }
@@ -119,7 +121,8 @@ impl Open {
                 warn(
                     node,
                     &format!(
-                        "the main waves are {length:.3} m long, and do not fit its `size`. Make that larger, or 0"
+                        "the main waves are {length:.3} m long, and do not fit its `size`. Make that \
+                         larger, or 0"
                     ),
                 );
             }

@@ -1,18 +1,19 @@
-use flotsam_graph::{Context, Data, Descriptor, Diagnostic, ParamSpec};
+use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Spectrum, Waves};
 
-use super::{Kind, choppiness_param, direction_param, layer, seed_param, wired};
+use super::{Kind, Layer, choppiness_param, direction_param, layer, seed_param, wired};
 use crate::Single;
 
 pub fn descriptor() -> Descriptor {
-    let height = "The significant height, which is the mean of the highest third. 0 follows from the wind, the fetch and the depth.";
+    let height = "The significant height, which is the mean of the highest third. 0 follows from the wind, \
+        the fetch and the depth.";
     layer(
         "ocean_spectrum",
         "Ocean Spectrum",
         run,
         "A wind sea of thousands of waves: the JONSWAP spectrum, summed by FFT.",
     )
-    .param(ParamSpec::number("wind", 8.0, "m/s", "3 is a breeze, and 20 a gale.").range(0.2, 80.0))
+    .param(ParamSpec::number("wind", 8.0, "m/s", "3 is a breeze, and 20 a gale.").range(0.2, 80.0).live())
     .param(
         ParamSpec::number(
             "fetch",
@@ -20,31 +21,40 @@ pub fn descriptor() -> Descriptor {
             "m",
             "The stretch of water that the wind has blown over. More gives longer waves.",
         )
-        .range(1.0, 1e7),
+        .range(1.0, 1e7)
+        .live(),
     )
     .param(direction_param())
-    .param(ParamSpec::number("height", 0.0, "m", height).range(0.0, 100.0))
+    .param(ParamSpec::number("height", 0.0, "m", height).range(0.0, 100.0).live())
     .param(
         ParamSpec::number("alignment", 10.0, "", "10 is a wind sea, and 75 a swell with long crests.")
-            .range(0.0, 1000.0),
+            .range(0.0, 1000.0)
+            .live(),
     )
     .param(choppiness_param())
     .param(
         ParamSpec::number("size", 0.0, "m", "Of the largest tile, which repeats. 0 suits it to the waves.")
-            .range(0.0, 1e5),
+            .range(0.0, 1e5)
+            .live(),
     )
     .param(
         ParamSpec::integer("resolution", 256, "Samples along a tile: 64, 128, 256, 512 or 1024.")
-            .range(64.0, 1024.0),
+            .range(64.0, 1024.0)
+            .live(),
     )
     .param(
         ParamSpec::integer("cascades", 3, "Ever smaller tiles, which add detail and hide the repeats.")
-            .range(1.0, 4.0),
+            .range(1.0, 4.0)
+            .advanced()
+            .live(),
     )
-    .param(seed_param())
+    .param(seed_param().live())
+    .preset("Lake", [("wind", 4.0), ("fetch", 2e3), ("choppiness", 0.8)])
+    .preset("Breeze", [("wind", 8.0), ("fetch", 5e4), ("choppiness", 1.0)])
+    .preset("Gale", [("wind", 20.0), ("fetch", 1e5), ("choppiness", 1.25)])
 }
 
-fn run(context: &Context) -> Result<Data, Diagnostic> {
+fn run(context: &Context) -> Result<Layer, Diagnostic> {
     let mut own = Spectrum::default();
     let given = |name| Some(context.f32(name)).filter(|value| *value > 0.0);
     own.wind = context.f32("wind");

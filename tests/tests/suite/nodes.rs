@@ -1,5 +1,7 @@
 //! Every node, through seven projects that have them all.
 
+mod descriptors;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

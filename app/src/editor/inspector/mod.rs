@@ -179,7 +179,7 @@ impl Inspector<'_> {
 
     fn presets(&mut self, ui: &mut egui::Ui, owner: &Owner, descriptor: &Descriptor) {
         ui.menu_button("Presets", |ui| {
-            for (title, values) in &descriptor.presets {
+            for flotsam_graph::Preset { title, values } in &descriptor.presets {
                 if ui.button(*title).clicked() {
                     self.actions.commands.extend(
                         values.iter().map(|(name, value)| owner.set(name, Some(Param::from(value.clone())))),
@@ -188,7 +188,7 @@ impl Inspector<'_> {
             }
             // Some nodes have their presets as a parameter, so that the file says what was meant.
             for spec in descriptor.params.iter().filter(|spec| ["preset", "material"].contains(&spec.name)) {
-                let flotsam_graph::Kind::Choice(choices) = spec.kind else { continue };
+                let flotsam_graph::Kind::Choice(choices) = &spec.kind else { continue };
                 for choice in choices
                     .iter()
                     .filter(|choice| **choice != "custom")

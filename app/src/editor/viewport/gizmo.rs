@@ -3,7 +3,7 @@
 use std::f32::consts::TAU;
 
 use eframe::egui::{self, Color32, Pos2, Rect, Sense, Shape, Stroke, Vec2};
-use flotsam_graph::Command;
+use flotsam_graph::{Command, Gizmo};
 use glam::{DQuat, DVec3, EulerRot, Vec3};
 
 use super::lens::Lens;
@@ -66,17 +66,14 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
             all.push(Handle { label, motion, origin, slots, outline, footing });
         }
     };
-    let direction = subject.first(&["direction", "axis"]).filter(|own| own.is_vector && !subject.is_shape());
-    let size = subject
-        .first(&["size", "scale", "radius", "diameter"])
-        .filter(|own| own.value.x != 0.0)
-        .or_else(|| subject.slot("scale"));
+    let direction = subject.slot(Gizmo::Direction).filter(|slot| slot.is_vector);
+    let size = subject.size().filter(|slot| slot.value.x != 0.0).or_else(|| subject.slot(Gizmo::Scale));
     for (axis, way) in Vec3::AXES.into_iter().enumerate() {
         let name = AXIS_NAMES[axis];
         let arrow = [origin + 0.2 * length * way, origin + length * way];
         match tool {
             Tool::Move => {
-                let slot = subject.place().or_else(|| subject.slot("level").filter(|_| axis == 1));
+                let slot = subject.place().or_else(|| subject.slot(Gizmo::Level).filter(|_| axis == 1));
                 add(format!("Move {name}"), Motion::Slide(Some(axis)), Vec::from_iter(slot), origin, &arrow);
             }
             Tool::Rotate => {
@@ -85,7 +82,7 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
                 let ring = (6..=54u8)
                     .map(|step| (TAU * f32::from(step) / 48.0).sin_cos())
                     .map(|(sin, cos)| origin + length * (cos * first + sin * second));
-                let slot = subject.slot("rotate").or(direction.clone());
+                let slot = subject.slot(Gizmo::Rotation).or(direction.clone());
                 add(
                     format!("Rotate {name}"),
                     Motion::Turn(axis),
@@ -95,8 +92,7 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
                 );
             }
             Tool::Scale => {
-                let slot =
-                    subject.slot("height").filter(|_| axis == 1 && subject.is_shape()).or(size.clone());
+                let slot = subject.slot(Gizmo::Height).filter(|_| axis == 1).or(size.clone());
                 add(
                     format!("Scale {name}"),
                     Motion::Stretch(Some(axis)),
@@ -113,15 +109,12 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
             add("Move freely".into(), Motion::Slide(None), Vec::from_iter(subject.place()), origin, &[origin])
         }
         Tool::Scale => {
-            let slots =
-                size.iter().cloned().chain(subject.slot("height").filter(|_| subject.is_shape())).collect();
+            let slots = size.iter().cloned().chain(subject.slot(Gizmo::Height)).collect();
             add("Scale evenly".into(), Motion::Stretch(None), slots, origin, &[origin]);
         }
         _ => {}
     }
-    for slot in
-        ["attach", "target"].into_iter().filter_map(|name| subject.slot(name)).filter(|own| own.is_vector)
-    {
+    for slot in subject.slots(Gizmo::Point).into_iter().filter(|own| own.is_vector) {
         add(
             format!("Move {}", slot.name),
             Motion::Slide(None),
@@ -135,7 +128,7 @@ pub fn handles(subject: Subject, tool: Tool, lens: &Lens) -> Vec<Handle> {
         add(format!("Aim {}", slot.name), Motion::Aim, vec![slot], origin, &[origin, tip]);
     }
     if let (Some(size), Some(place), Tool::Move) =
-        (subject.slot("size").filter(|own| own.is_vector), subject.place(), tool)
+        (subject.size().filter(|own| own.is_vector), subject.place(), tool)
     {
         let middle = origin + Vec3::Y * ((0.5 - footing) * size.value.y) as f32;
         for (axis, sign) in (0..3).flat_map(|axis| [(axis, -1.0), (axis, 1.0)]) {
@@ -302,7 +295,7 @@ impl Handle {
 fn turned_by(slot: &Slot, axis: usize, degrees: f64) -> DVec3 {
     let turn = DQuat::from_axis_angle(DVec3::AXES[axis], degrees.to_radians());
     let old = slot.value;
-    if slot.name != "rotate" {
+    if slot.gizmo != Gizmo::Rotation {
         return (turn * old).map(|own| (own * 1e3).round() / 1e3);
     }
     // Where the turn simply adds, it may pass half a turn, which keys need.

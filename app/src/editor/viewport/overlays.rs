@@ -88,7 +88,7 @@ impl Overlays {
         // A tank that is not wired yet, or a box that only says where liquid starts, is not in the picture.
         let subject = seen.selection.last().and_then(|name| Subject::of(seen, name));
         if let Some((subject, size)) =
-            subject.and_then(|own| Some((own, own.slot("size").filter(|size| size.is_vector)?)))
+            subject.and_then(|own| Some((own, own.size().filter(|size| size.is_vector)?)))
         {
             let size = size.value.as_vec3();
             let footing = subject.footing() as f32;

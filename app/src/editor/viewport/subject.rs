@@ -1,13 +1,29 @@
-//! Which parameters of a node the viewport's handles stand for, found by their names.
+//! Which parameters of a node the viewport's handles stand for.
 
-use flotsam_graph::{Command, Node, Param, Value, Wire};
+use flotsam_graph::{Command, Gizmo, Node, Param, Value, Wire};
 use glam::{DVec3, Vec3};
 
 use crate::editor::keys::with_key;
 use crate::editor::scope::{Owner, Seen};
 use crate::editor::widgets;
 
-const PLACES: [&str; 4] = ["translate", "position", "anchor", "centre"];
+/// A group or an asset has no descriptor, so its controls get handles by these names. Earlier ones come first.
+const CONTROL_GIZMOS: [(&str, Gizmo); 14] = [
+    ("translate", Gizmo::Position),
+    ("position", Gizmo::Position),
+    ("anchor", Gizmo::Position),
+    ("centre", Gizmo::Position),
+    ("level", Gizmo::Level),
+    ("rotate", Gizmo::Rotation),
+    ("direction", Gizmo::Direction),
+    ("axis", Gizmo::Direction),
+    ("size", Gizmo::Size),
+    ("radius", Gizmo::Size),
+    ("diameter", Gizmo::Size),
+    ("scale", Gizmo::Scale),
+    ("attach", Gizmo::Point),
+    ("target", Gizmo::Point),
+];
 /// The inputs that lead from a body, an emitter or a force to what places it.
 const SHAPED_BY: [&str; 3] = ["shape", "mask", "region"];
 
@@ -16,6 +32,7 @@ const SHAPED_BY: [&str; 3] = ["shape", "mask", "region"];
 pub struct Slot {
     node: String,
     pub name: &'static str,
+    pub gizmo: Gizmo,
     param: Param,
     /// A number is in all three parts.
     pub value: DVec3,
@@ -82,10 +99,10 @@ impl<'a> Subject<'a> {
         chain
             .take(64)
             .last()
-            .filter(|own| own.place().is_some() || own.is_shape() || own.slot("level").is_some())
+            .filter(|own| own.place().is_some() || own.is_shape() || own.slot(Gizmo::Level).is_some())
     }
 
-    pub fn slot(&self, name: &'static str) -> Option<Slot> {
+    fn read(&self, name: &'static str, gizmo: Gizmo) -> Option<Slot> {
         let param = self.seen.param(self.node, name)?;
         let value =
             self.seen.value((&Owner::Node(self.name.to_owned()), name), &param, self.seen.frame.into())?;
@@ -98,19 +115,36 @@ impl<'a> Subject<'a> {
             Value::Number(number) => (DVec3::splat(number), false),
             _ => return None,
         };
-        Some(Slot { node: self.name.to_owned(), name, param, value, is_vector })
+        Some(Slot { node: self.name.to_owned(), name, gizmo, param, value, is_vector })
     }
 
-    pub fn first(&self, names: &[&'static str]) -> Option<Slot> {
-        names.iter().find_map(|name| self.slot(name))
+    /// The node's parameters that have this role.
+    pub fn slots(&self, gizmo: Gizmo) -> Vec<Slot> {
+        let names: Vec<&'static str> = match self.seen.registry.find(&self.node.type_id) {
+            Some(descriptor) => {
+                let specs = descriptor.params.iter();
+                specs.filter(|spec| spec.gizmo == Some(gizmo)).map(|spec| spec.name).collect()
+            }
+            None => CONTROL_GIZMOS.iter().filter(|(_, role)| *role == gizmo).map(|(name, _)| *name).collect(),
+        };
+        names.into_iter().filter_map(|name| self.read(name, gizmo)).collect()
+    }
+
+    pub fn slot(&self, gizmo: Gizmo) -> Option<Slot> {
+        self.slots(gizmo).into_iter().next()
     }
 
     pub fn place(&self) -> Option<Slot> {
-        self.first(&PLACES).filter(|slot| slot.is_vector)
+        self.slot(Gizmo::Position).filter(|slot| slot.is_vector)
+    }
+
+    /// Its radius, its length or the sides of its box.
+    pub fn size(&self) -> Option<Slot> {
+        self.slot(Gizmo::Size).or_else(|| self.slot(Gizmo::CentredSize))
     }
 
     pub fn origin(&self) -> Vec3 {
-        match (self.place(), self.slot("level"), &self.seen.status.view) {
+        match (self.place(), self.slot(Gizmo::Level), &self.seen.status.view) {
             (Some(place), ..) => place.value.as_vec3(),
             (_, Some(level), Some(view)) => view.shot.stage().centre().with_y(level.value.y as f32),
             _ => Vec3::ZERO,
@@ -119,7 +153,7 @@ impl<'a> Subject<'a> {
 
     /// How far up its box its position is, as a share of the height.
     pub fn footing(&self) -> f64 {
-        if self.node.type_id == "box" { 0.5 } else { 0.0 }
+        if self.slot(Gizmo::CentredSize).is_some() { 0.5 } else { 0.0 }
     }
 
     pub fn is_shape(&self) -> bool {
@@ -133,11 +167,12 @@ impl<'a> Subject<'a> {
         let name = document.free_name(&format!("{}_place", self.name));
         let mut node = Node::new("transform").with_wire("shape", old.clone());
         node.at = self.node.at.map(|[x, y]| [x + 40.0, y + 64.0]);
-        node.params.extend(self.node.params.get("position").map(|own| ("translate".to_owned(), own.clone())));
-        let mut commands = vec![
-            Command::AddNode { name: name.clone(), node },
-            Owner::Node(self.name.to_owned()).set("position", None),
-        ];
+        let position = self.place();
+        if let Some(param) = position.as_ref().and_then(|slot| self.node.params.get(slot.name)) {
+            node.params.insert("translate".to_owned(), param.clone());
+        }
+        let mut commands = vec![Command::AddNode { name: name.clone(), node }];
+        commands.extend(position.map(|slot| Owner::Node(self.name.to_owned()).set(slot.name, None)));
         for (node, (input, wires)) in
             document.nodes().iter().flat_map(|(name, node)| node.inputs.iter().map(move |own| (name, own)))
         {

@@ -1,0 +1,29 @@
+//! The inputs that nodes in several files have. An input of one node alone is declared in that node's file.
+
+use flotsam_formats::{Camera, WaterMaterial};
+use flotsam_graph::{ManyInput, OneInput, OptionalInput};
+
+use crate::bodies::Bodies;
+use crate::geometry::Shapes;
+use crate::liquid::material::FluidMaterial;
+use crate::liquid::source::Source;
+use crate::liquid::tank::Tank;
+use crate::picture::Drawn;
+use crate::picture::colour_ramp::Ramp;
+use crate::picture::material::Paint;
+use crate::ports;
+use crate::simulation::Simulated;
+
+pub const FRAMES: OneInput<Simulated> = ports::FRAMES.one("frames");
+pub const SIMULATIONS: ManyInput<Simulated> = ports::FRAMES.one_or_more("frames");
+pub const SHAPE: OneInput<Shapes> = ports::SHAPE.one("shape");
+pub const SHAPES: ManyInput<Shapes> = ports::SHAPE.one_or_more("shape");
+pub const BODIES: ManyInput<Bodies> = ports::BODY.many("bodies");
+pub const TANK: OneInput<Tank> = ports::TANK.one("tank");
+pub const EMITTERS: ManyInput<Source> = ports::EMITTER.many("emitters");
+pub const FLUID_MATERIAL: OptionalInput<FluidMaterial> = ports::LIQUID_MATERIAL.optional("material");
+pub const WATER_MATERIAL: OptionalInput<WaterMaterial> = ports::WATER_MATERIAL.optional("material");
+pub const COLOURS: OptionalInput<Ramp> = ports::RAMP.optional("colours");
+pub const SURFACES: ManyInput<Drawn> = ports::SURFACE.many("surfaces");
+pub const MATERIALS: ManyInput<Paint> = ports::MATERIAL.many("materials");
+pub const CAMERA: OptionalInput<Camera> = ports::CAMERA.optional("camera");
