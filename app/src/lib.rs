@@ -5,7 +5,7 @@ mod editor;
 mod farm;
 
 use flotsam_jobs::{
-    export, film, gate, machine, names, packing, probes, product, selftest, shot, study, system_fonts, units,
+    export, film, gate, machine, names, packing, product, selftest, shot, system_fonts, units,
 };
 
 pub use cli::run;

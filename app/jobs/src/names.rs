@@ -16,7 +16,7 @@ pub fn harmless(node: &str) -> String {
 /// A path whose last part may have `####`, `$F4` or `%04d` for the frame.
 #[derive(Clone)]
 pub struct Pattern {
-    /// With its separator.
+    /// It ends in its separator.
     folder: String,
     name: String,
 }
@@ -33,30 +33,31 @@ impl Pattern {
 
     /// In lower case.
     pub fn extension(&self) -> String {
-        self.name.rsplit_once('.').map(|(_, own)| own.to_lowercase()).unwrap_or_default()
+        self.name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).unwrap_or_default()
     }
 
     /// What comes before the number or the extension, and the rest. A separator goes with the rest.
-    fn halves(&self) -> (&str, &str) {
-        let end = Numbering::parse(&self.name).map(|own| own.start().len()).or(self.name.rfind('.'));
+    fn split_stem(&self) -> (&str, &str) {
+        let end =
+            Numbering::parse(&self.name).map(|numbering| numbering.start().len()).or(self.name.rfind('.'));
         self.name
             .split_at(self.name[..end.unwrap_or(self.name.len())].trim_end_matches(['.', '_', '-']).len())
     }
 
     pub fn stem(&self) -> &str {
-        self.halves().0
+        self.split_stem().0
     }
 
-    /// For one of several nodes.
+    /// The pattern for one of several nodes.
     pub fn of_node(&self, node: &str) -> Self {
         Self { name: format!("{}.{}", harmless(node), self.name), ..self.clone() }
     }
 
-    /// For a file beside this one, with another `part` of the scene.
+    /// The pattern for a file beside this one, with another `part` of the scene.
     pub fn of_part(&self, part: &str) -> Self {
-        let (stem, rest) = self.halves();
-        let [before, after] =
-            [!stem.is_empty(), !rest.starts_with(['.', '_', '-'])].map(|own| if own { "." } else { "" });
+        let (stem, rest) = self.split_stem();
+        let before = if stem.is_empty() { "" } else { "." };
+        let after = if rest.starts_with(['.', '_', '-']) { "" } else { "." };
         Self { name: format!("{stem}{before}{part}{after}{rest}"), ..self.clone() }
     }
 
@@ -80,12 +81,15 @@ impl Pattern {
         entries.any(|entry| is_namesake(&entry.file_name().to_string_lossy()) == Some(true))
     }
 
-    /// Each once.
+    /// The files that hold `frames`, each once.
     pub fn paths(&self, frames: RangeInclusive<i32>) -> impl Iterator<Item = PathBuf> {
         frames.take(if self.is_numbered() { usize::MAX } else { 1 }).map(|frame| self.path(frame))
     }
 
     pub fn path(&self, frame: i32) -> PathBuf {
-        self.beside(&Numbering::parse(&self.name).map_or_else(|| self.name.clone(), |own| own.name(frame)))
+        self.beside(
+            &Numbering::parse(&self.name)
+                .map_or_else(|| self.name.clone(), |numbering| numbering.name(frame)),
+        )
     }
 }

@@ -11,13 +11,13 @@ use crate::gate::{Draft, Gate, Kind};
 use crate::product::{Product, Salvage};
 use crate::shot::Moment;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Readings {
     pub names: Vec<String>,
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub frame: i32,
     pub time: f64,
@@ -26,22 +26,25 @@ pub struct Row {
 }
 
 impl Readings {
-    /// Time and value, of the frames that have one.
+    /// The place of a probe's value in each row.
+    pub fn column(&self, probe: &str) -> Option<usize> {
+        self.names.iter().position(|name| name == probe)
+    }
+
+    /// The time and the probe's value, in each frame that has one.
     pub fn series(&self, name: &str) -> Vec<(f64, f32)> {
-        let Some(column) = self.names.iter().position(|own| own == name) else { return Vec::new() };
+        let Some(column) = self.column(name) else { return Vec::new() };
         self.rows.iter().filter_map(|row| Some((row.time, (*row.values.get(column)?)?))).collect()
     }
 
     pub fn csv(&self) -> String {
-        let row = |Row { frame, time, values }: &Row| {
-            csv_line(
-                [frame.to_string(), time.to_string()]
-                    .into_iter()
-                    .chain(values.iter().map(|own| csv_number(*own))),
-            )
-        };
         let names = ["frame", "time"].into_iter().chain(self.names.iter().map(String::as_str));
-        [csv_line(names.map(csv_text))].into_iter().chain(self.rows.iter().map(row)).collect()
+        let mut text = csv_line(names.map(csv_text));
+        for Row { frame, time, values } in &self.rows {
+            let values = values.iter().map(|&value| csv_number(value));
+            text += &csv_line([frame.to_string(), time.to_string()].into_iter().chain(values));
+        }
+        text
     }
 }
 
@@ -50,7 +53,8 @@ pub fn csv_line(fields: impl IntoIterator<Item = String>) -> String {
 }
 
 pub fn csv_number(value: Option<f32>) -> String {
-    value.map_or_else(String::new, |own| (own + 0.0).to_string())
+    // Adding zero turns -0 into 0.
+    value.map_or_else(String::new, |value| (value + 0.0).to_string())
 }
 
 /// One field that a spreadsheet reads as text, and never as a formula.
@@ -64,6 +68,7 @@ pub fn csv_text(name: &str) -> String {
     }
 }
 
+/// The product that reads probes.
 pub struct Table {
     probes: Vec<usize>,
     frames: RangeInclusive<i32>,
@@ -101,7 +106,7 @@ impl Table {
         locked(&self.readings).clone()
     }
 
-    /// Of its file, if it has one.
+    /// The draft of its file, if it has one.
     pub fn draft(&self) -> Result<Option<Draft>, Diagnostic> {
         let Some((path, gate)) = &self.file else { return Ok(None) };
         gate.draft(path, Kind::Table, |out| out.write_all(locked(&self.readings).csv().as_bytes())).map(Some)
@@ -114,7 +119,7 @@ impl Product for Table {
     }
 
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|own| own.is_finite()));
+        let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|value| value.is_finite()));
         let values = self.probes.iter().map(read).collect::<Result<_, Diagnostic>>()?;
         let frame = moment.frame;
         let time = moment.program.plan().timeline.time(moment.frame);

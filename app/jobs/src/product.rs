@@ -14,13 +14,13 @@ pub trait Product {
     /// The frames that it is to be given, those that only lead up to its own included.
     fn needed(&self) -> RangeInclusive<i32>;
 
-    /// Takes each of those in turn. After a fault of the GPU's it must be able to take that frame again.
+    /// Takes each needed frame in turn. After a fault of the GPU's it must be able to take that frame again.
     fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic>;
 
     /// Drops all that it has made. The CPU has taken over, and the frames come again from the first.
     fn restart(&mut self);
 
-    /// If it is of use without its last frames.
+    /// What to write if the run ends early. Most products are of no use without their last frames.
     fn salvage(&self) -> Option<Salvage> {
         None
     }
@@ -29,16 +29,38 @@ pub trait Product {
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic>;
 }
 
-/// The products of one run. Each gets the frames that it needs once, and all from the same run of the simulation.
-pub struct Lineup<'a, 'b> {
-    products: &'a mut [&'b mut dyn Product],
-    /// What each has yet to get.
-    owed: Vec<RangeInclusive<i32>>,
+/// A product that looks at some frames, and writes nothing.
+pub(crate) struct EachFrame<F> {
+    pub frames: RangeInclusive<i32>,
+    pub visit: F,
 }
 
-impl<'a, 'b> Lineup<'a, 'b> {
-    pub fn new(products: &'a mut [&'b mut dyn Product]) -> Self {
-        Self { owed: products.iter().map(|product| product.needed()).collect(), products }
+impl<F: FnMut(&mut Moment) -> Result<(), Diagnostic>> Product for EachFrame<F> {
+    fn needed(&self) -> RangeInclusive<i32> {
+        self.frames.clone()
+    }
+
+    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
+        (self.visit)(moment)
+    }
+
+    fn restart(&mut self) {}
+
+    fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {
+        Ok(Vec::new())
+    }
+}
+
+/// The products of one pass. Each gets the frames that it needs once, all from the same run of the simulation.
+pub(crate) struct ProductSet<'a> {
+    products: Vec<&'a mut dyn Product>,
+    /// The frames that each has yet to get.
+    pending: Vec<RangeInclusive<i32>>,
+}
+
+impl<'a> ProductSet<'a> {
+    pub fn new(products: Vec<&'a mut dyn Product>) -> Self {
+        Self { pending: products.iter().map(|product| product.needed()).collect(), products }
     }
 
     /// `None` if there is no product.
@@ -52,19 +74,19 @@ impl<'a, 'b> Lineup<'a, 'b> {
     }
 
     pub fn restart(&mut self) {
-        for (product, owed) in self.products.iter_mut().zip(&mut self.owed) {
+        for (product, pending) in self.products.iter_mut().zip(&mut self.pending) {
             product.restart();
-            *owed = product.needed();
+            *pending = product.needed();
         }
     }
 
     /// After a fault of the GPU's, a frame may come again.
     pub fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
         let frame = moment.frame;
-        for (product, owed) in self.products.iter_mut().zip(&mut self.owed) {
-            if owed.contains(&frame) {
+        for (product, pending) in self.products.iter_mut().zip(&mut self.pending) {
+            if pending.contains(&frame) {
                 product.add(moment)?;
-                *owed = frame + 1..=*owed.end();
+                *pending = frame + 1..=*pending.end();
             }
         }
         Ok(())
@@ -72,7 +94,11 @@ impl<'a, 'b> Lineup<'a, 'b> {
 
     /// Returns the files that they have written.
     pub fn finish(self) -> Result<Vec<PathBuf>, Diagnostic> {
-        Ok(self.products.iter_mut().map(|product| product.finish()).collect::<Result<Vec<_>, _>>()?.concat())
+        let mut files = Vec::new();
+        for product in self.products {
+            files.extend(product.finish()?);
+        }
+        Ok(files)
     }
 }
 

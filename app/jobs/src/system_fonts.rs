@@ -20,9 +20,10 @@ pub fn search(mut missing: Vec<char>, mut found: impl FnMut(&str, FontData)) {
     });
     for face in faces {
         system.with_face_data(face.id, |bytes, index| {
-            let Ok(own) = ttf_parser::Face::parse(bytes, index) else { return };
-            let has_outlines = own.tables().glyf.is_some() || own.tables().cff.is_some();
-            if has_outlines && missing.extract_if(.., |letter| own.glyph_index(*letter).is_some()).count() > 0
+            let Ok(font) = ttf_parser::Face::parse(bytes, index) else { return };
+            let has_outlines = font.tables().glyf.is_some() || font.tables().cff.is_some();
+            if has_outlines
+                && missing.extract_if(.., |letter| font.glyph_index(*letter).is_some()).count() > 0
             {
                 found(&face.post_script_name, FontData { index, ..FontData::from_owned(bytes.to_vec()) });
             }

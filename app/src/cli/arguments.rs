@@ -1,19 +1,26 @@
 //! Commands and flags.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::error::ErrorKind;
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use flotsam_graph::{Diagnostic, Document, Registry, apply_override};
-
+use flotsam_jobs::machine::{self, GpuTrust};
+use flotsam_jobs::{Failure, INTERRUPT, Job, Listener, Project, Scope, Settings};
 use serde::{Deserialize, Serialize};
 
-use super::cache::Chore;
-use super::compare::Rivals;
-use super::submit::Farm;
+use super::cache::CacheCommand;
+use super::compare::CompareArgs;
+use super::pack::PackArgs;
+use super::selftest::SelftestArgs;
+use super::submit::FarmArgs;
+use super::wedge::WedgeArgs;
 use crate::farm::Step;
-use crate::machine;
-use crate::study::Axis;
+
+/// The bytes in the unit of the options that give a size.
+pub const MEGABYTE: u64 = 1_000_000;
 
 /// Rigid bodies and liquids that push each other, wired as a node graph.
 #[derive(Parser)]
@@ -37,11 +44,11 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Report what is wrong with a project, without simulating
-    Check(Project),
+    Check(ProjectArgs),
     /// Show the stages that a project runs, where, and in how much memory
     Plan {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         /// Run the first ten frames, or those of --frames, and show each stage's time
         #[arg(long)]
         measure: bool,
@@ -49,7 +56,7 @@ pub enum Command {
     /// Simulate into the cache; needs no display and no GPU
     Bake {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         /// Write frame, time and a column for each probe node
         #[arg(long, value_name = "FILE.csv")]
         probes: Option<PathBuf>,
@@ -69,8 +76,9 @@ pub enum Command {
     /// Write frames as PNG or EXR pictures, or as an MP4 movie
     Render {
         #[command(flatten)]
-        project: Project,
-        /// Where to write; ####, $F4 or %04d becomes the frame number, as in shot.####.png. MP4 needs ffmpeg
+        project: ProjectArgs,
+        /// Where to write; ####, $F4 or %04d becomes the frame number, as in shot.####.png.
+        /// MP4 needs ffmpeg
         #[arg(long, value_name = "PATH")]
         out: String,
         /// Write what ran when, for Perfetto
@@ -80,7 +88,7 @@ pub enum Command {
     /// Write frames as USD, OpenVDB, glTF, PLY, OBJ or VTK, or probes as CSV
     Export {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         /// Where to write, as in shot.usd or smoke.####.vdb [default: each export node's path]
         #[arg(long, value_name = "PATH")]
         out: Option<String>,
@@ -94,45 +102,46 @@ pub enum Command {
     },
     /// List, verify, pin and prune takes
     Cache {
-        /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for the rest]
+        /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache
+        /// folder for the rest]
         #[arg(long = "cache", value_name = "DIR", global = true)]
         folder: Option<PathBuf>,
         #[command(subcommand)]
-        chore: Option<Chore>,
+        command: Option<CacheCommand>,
     },
     /// Put a project and its files into one zip, which opens anywhere
     Pack {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         #[command(flatten)]
-        wish: super::pack::Wish,
+        args: PackArgs,
     },
     /// Bake a sweep of values, for a contact sheet and a table of probes
     #[command(mut_arg("vary", |vary| vary.required(true)))]
     Wedge {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         #[command(flatten)]
-        wish: Yield,
+        args: WedgeArgs,
     },
     /// Run several methods or resolutions, for one page of pictures, plots and times
     Compare {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         #[command(flatten)]
-        rivals: Rivals,
+        args: CompareArgs,
     },
     /// Spread a bake or a wedge, and its renders and exports, over a farm
     Submit {
         #[command(flatten)]
-        project: Project,
+        project: ProjectArgs,
         #[command(flatten)]
-        wish: Yield,
+        wedge: WedgeArgs,
         #[command(flatten)]
-        farm: Farm,
+        farm: FarmArgs,
     },
     /// Check and time this machine's GPU against its CPU
-    Selftest(super::selftest::Wish),
+    Selftest(SelftestArgs),
     /// Write the example projects and their meshes into a folder
     Examples {
         #[arg(value_name = "DIR", default_value = "flotsam-examples")]
@@ -150,28 +159,8 @@ pub enum Command {
     },
 }
 
-/// The variants of a wedge, and what to make of each.
 #[derive(Args)]
-pub struct Yield {
-    /// A control or NODE.PARAM, and its values: NAME=A,B,C or NAME=FROM..TO:COUNT. Several make every combination
-    #[arg(long, value_name = "NAME=VALUES", value_parser = Axis::parse)]
-    pub vary: Vec<Axis>,
-    /// The folder to write to. Each variant gets one in it
-    #[arg(long, value_name = "DIR")]
-    pub out: PathBuf,
-    /// Render each variant to this name, such as shot.####.png; repeatable
-    #[arg(long, value_name = "NAME")]
-    pub render: Vec<String>,
-    /// Export each variant to this name, such as water.####.ply or shot.usd; repeatable
-    #[arg(long, value_name = "NAME")]
-    pub export: Vec<String>,
-    /// The frame on the contact sheet [default: the last]
-    #[arg(long, value_name = "FRAME", allow_hyphen_values = true)]
-    pub picture: Option<i32>,
-}
-
-#[derive(Args)]
-pub struct Project {
+pub struct ProjectArgs {
     #[arg(value_name = "PROJECT")]
     pub path: PathBuf,
     /// Run only this simulate, render or export node
@@ -195,7 +184,8 @@ pub struct Options {
     /// How many threads the solvers use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for the rest]
+    /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for
+    /// the rest]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// Neither read nor write the cache on disk
@@ -237,13 +227,26 @@ impl Arguments {
             ));
         }
         let arguments = Self::try_parse()?;
-        match arguments.command.is_some()
-            && (arguments.project.is_some() || arguments.options != Options::default())
-        {
-            true => Err(program
-                .error(ErrorKind::ArgumentConflict, "the project and its options go after the command")),
-            false => Ok(arguments),
+        let has_editor_arguments = arguments.project.is_some() || arguments.options != Options::default();
+        if arguments.command.is_some() && has_editor_arguments {
+            let why = "the project and its options go after the command";
+            return Err(program.error(ErrorKind::ArgumentConflict, why));
         }
+        Ok(arguments)
+    }
+}
+
+impl ProjectArgs {
+    pub fn open(&self) -> Result<Project, Diagnostic> {
+        self.options.open(&self.path)
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope { frames: self.options.frame_range(), node: self.node.clone() }
+    }
+
+    pub fn job(&self, listener: &mut dyn Listener) -> Result<Job, Failure> {
+        Job::new(&self.open()?, &self.scope(), listener)
     }
 }
 
@@ -255,8 +258,27 @@ impl Options {
             .map_err(|error| Diagnostic::error(format!("cannot start the solvers' threads: {error}")))
     }
 
-    pub fn has_overrides(&self) -> bool {
-        !self.overrides.is_empty()
+    /// The project at `path`, with the overrides. A process opens only one, since this starts its threads.
+    pub fn open(&self, path: &Path) -> Result<Project, Diagnostic> {
+        self.prepare()?;
+        let settings = Settings {
+            registry: Arc::new(flotsam_nodes::registry()),
+            cache_folder: self.cache_folder(),
+            device: self.device(),
+            gpu_trust: GpuTrust::of_this_program(),
+            memory_budget: self.memory_budget(),
+            gpu_memory: self.gpu_memory(),
+            cancel: INTERRUPT.clone(),
+        };
+        let mut project = Project::open(path, settings)?;
+        for (target, value) in &self.overrides {
+            project.set(target, value)?;
+        }
+        Ok(project)
+    }
+
+    pub fn frame_range(&self) -> Option<RangeInclusive<i32>> {
+        self.frames.map(|(first, last)| first..=last)
     }
 
     pub fn apply(&self, document: &mut Document, registry: &Registry) -> Result<(), Diagnostic> {
@@ -269,13 +291,13 @@ impl Options {
         (!self.no_cache).then(|| self.cache.clone().unwrap_or_else(machine::cache_folder))
     }
 
-    /// As a farm's tasks get them, whose projects have the overrides already. `None` without a cache.
+    /// The options for a farm's tasks, whose projects have the overrides already. `None` without a cache.
     pub fn for_workers(&self) -> Option<Self> {
-        let cache = self.cache.as_ref().and_then(|own| std::path::absolute(own).ok());
+        let cache = self.cache.as_ref().and_then(|folder| std::path::absolute(folder).ok());
         (!self.no_cache).then(|| Self { overrides: Vec::new(), cache, ..self.clone() })
     }
 
-    /// Unless they name another.
+    /// Puts the cache in `folder`, unless the options name a place for it.
     pub fn with_cache_in(self, folder: &Path) -> Self {
         Self { cache: self.cache.or_else(|| Some(folder.join("cache"))), ..self }
     }
@@ -289,12 +311,12 @@ impl Options {
     }
 
     pub fn gpu_memory(&self) -> Option<u64> {
-        self.gpu_memory.map(|megabytes| u64::from(megabytes) * 1_000_000)
+        self.gpu_memory.map(|megabytes| u64::from(megabytes) * MEGABYTE)
     }
 
     /// In bytes, if it is given.
     pub fn memory(&self) -> Option<u64> {
-        self.memory.map(|megabytes| u64::from(megabytes) * 1_000_000)
+        self.memory.map(|megabytes| u64::from(megabytes) * MEGABYTE)
     }
 
     pub fn memory_budget(&self) -> u64 {
@@ -305,7 +327,7 @@ impl Options {
         self.threads.map(usize::from)
     }
 
-    /// Unless they name a number.
+    /// Sets the number of threads, unless the options give one.
     pub fn with_threads(self, threads: Option<u16>) -> Self {
         Self { threads: self.threads.or(threads), ..self }
     }

@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand};
 use flotsam_graph::{Diagnostic, Inventory, PruneOptions, Pruned, Selection, Take, Takes};
+use flotsam_jobs::{INTERRUPT, Listener, machine, units};
 use serde_json::{Value, json};
 
-use super::site::INTERRUPTED;
+use super::arguments::MEGABYTE;
 use super::terminal::Terminal;
 use super::{Failure, Outcome, consent};
-use crate::{machine, units};
 
 #[derive(Subcommand)]
-pub enum Chore {
+pub enum CacheCommand {
     /// Show the takes and the space that the cache uses; the default
     List,
     /// Read every file, or those of some takes, and name what is damaged or missing
@@ -22,7 +22,7 @@ pub enum Chore {
         takes: Vec<String>,
     },
     /// Remove the scratch and the takes with no name or pin, or only some takes
-    Prune(Prune),
+    Prune(PruneArgs),
     /// Keep a take from being pruned
     Pin { take: String },
     /// Let a take be pruned again
@@ -32,7 +32,7 @@ pub enum Chore {
 }
 
 #[derive(Args)]
-pub struct Prune {
+pub struct PruneArgs {
     #[arg(value_name = "TAKE", conflicts_with = "scratch")]
     takes: Vec<String>,
     /// Remove only what nobody baked
@@ -57,7 +57,11 @@ fn days(text: &str) -> Result<Duration, &'static str> {
     seconds.ok_or("expected a number of days, 0 or more")
 }
 
-pub(super) fn run(folder: &Path, chore: Option<&Chore>, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+pub(super) fn run(
+    folder: &Path,
+    command: Option<&CacheCommand>,
+    terminal: &mut Terminal,
+) -> Result<Outcome, Failure> {
     if folder.is_file() {
         return Err(Diagnostic::error("this is a file; a cache is a folder")
             .in_file(Some(folder), None)
@@ -66,7 +70,9 @@ pub(super) fn run(folder: &Path, chore: Option<&Chore>, terminal: &mut Terminal)
     let takes = Takes::new(machine::open_cache(folder));
     let mut label = |title: &str, name: Option<&str>, is_pinned: Option<bool>| {
         let (take, warnings) = takes.label(title, name, is_pinned, &flotsam_nodes::registry())?;
-        warnings.into_iter().for_each(|warning| terminal.say(warning));
+        for warning in warnings {
+            terminal.diagnostic(warning);
+        }
         let called =
             if take.name.is_empty() { "has no name".to_owned() } else { format!("is called {}", take.name) };
         let state = if take.is_pinned { "pinned" } else { "not pinned" };
@@ -75,38 +81,38 @@ pub(super) fn run(folder: &Path, chore: Option<&Chore>, terminal: &mut Terminal)
             json: json!({ "take": describe(&takes, &mut takes.inventory(), &take) }),
         })
     };
-    match chore.unwrap_or(&Chore::List) {
-        Chore::Pin { take } => label(&takes.find(take)?.id, None, Some(true)),
-        Chore::Unpin { take } => label(&takes.find(take)?.id, None, Some(false)),
-        Chore::Name { take, name } => label(&takes.find(take)?.id, Some(name), None),
-        Chore::List => Ok(list(&takes, terminal)),
-        Chore::Verify { takes: titles } => verify(&takes, &takes.find_each(titles)?, terminal),
-        Chore::Prune(wish) => Ok(prune(&takes, wish, terminal)?),
+    match command.unwrap_or(&CacheCommand::List) {
+        CacheCommand::Pin { take } => label(&takes.find(take)?.id, None, Some(true)),
+        CacheCommand::Unpin { take } => label(&takes.find(take)?.id, None, Some(false)),
+        CacheCommand::Name { take, name } => label(&takes.find(take)?.id, Some(name), None),
+        CacheCommand::List => Ok(list(&takes, terminal)),
+        CacheCommand::Verify { takes: titles } => verify(&takes, &takes.find_each(titles)?, terminal),
+        CacheCommand::Prune(args) => Ok(prune(&takes, args, terminal)?),
     }
 }
 
-fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome, Diagnostic> {
-    let chosen = takes.find_each(&wish.takes)?;
+fn prune(takes: &Takes, args: &PruneArgs, terminal: &mut Terminal) -> Result<Outcome, Diagnostic> {
+    let chosen = takes.find_each(&args.takes)?;
     if let Some(take) = chosen.iter().find(|take| take.is_pinned || takes.is_busy(take)) {
         let why = if take.is_pinned { "is pinned. Unpin it first" } else { "is being baked" };
         return Err(Diagnostic::error(format!("the take `{}` {why}", take.title())));
     }
     let mut pruning = PruneOptions {
         scratch: chosen.is_empty(),
-        older_than: wish.older_than,
-        room: wish.keep.map(|megabytes| u64::from(megabytes) * 1_000_000),
-        is_dry_run: wish.dry_run,
+        older_than: args.older_than,
+        room: args.keep.map(|megabytes| u64::from(megabytes) * MEGABYTE),
+        is_dry_run: args.dry_run,
         ..PruneOptions::default()
     };
-    let is_bare = wish.older_than.is_none() && wish.keep.is_none();
+    let is_bare = args.older_than.is_none() && args.keep.is_none();
     pruning.takes = match &chosen[..] {
         [_, ..] => Selection::These(chosen.into_iter().map(|take| take.id).collect()),
-        [] if wish.scratch => Selection::None,
-        [] if is_bare && !wish.yes && !wish.dry_run => agreed_takes(takes, terminal)?,
+        [] if args.scratch => Selection::None,
+        [] if is_bare && !args.yes && !args.dry_run => agreed_takes(takes, terminal)?,
         [] => Selection::Unnamed,
     };
     let Pruned { takes: gone, files, bytes, .. } = takes.prune(&pruning)?;
-    let verb = if wish.dry_run { "Would remove" } else { "Removed" };
+    let verb = if args.dry_run { "Would remove" } else { "Removed" };
     let lines: String = gone.iter().map(|take| format!("{verb} take {}\n", take.title())).collect();
     let ids: Value = gone.iter().map(|take| &*take.id).collect();
     Ok(Outcome {
@@ -117,8 +123,8 @@ fn prune(takes: &Takes, wish: &Prune, terminal: &mut Terminal) -> Result<Outcome
 
 /// The takes with no name or pin, if the user has seen them and agrees that they go.
 fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Diagnostic> {
-    let trial = PruneOptions { takes: Selection::Unnamed, is_dry_run: true, ..PruneOptions::default() };
-    let found = takes.prune(&trial)?;
+    let dry_run = PruneOptions { takes: Selection::Unnamed, is_dry_run: true, ..PruneOptions::default() };
+    let found = takes.prune(&dry_run)?;
     if found.takes.is_empty() {
         return Ok(Selection::None);
     }
@@ -137,7 +143,7 @@ fn agreed_takes(takes: &Takes, terminal: &mut Terminal) -> Result<Selection, Dia
         consent::ask(&format!("These takes have no name or pin:\n{lines}Delete their bakes, {size} in all?"));
     if answer.is_none() {
         let count = found.takes.len();
-        terminal.say(Diagnostic::warning(format!(
+        terminal.diagnostic(Diagnostic::warning(format!(
             "no bake is deleted unasked. To delete the takes with no name or pin ({count}, {size}), add --yes"
         )));
     }
@@ -159,47 +165,49 @@ fn describe(takes: &Takes, inventory: &mut Inventory, take: &Take) -> Value {
         "last_frame": take.frames().end(),
         "frames_on_disk": contents.frames_on_disk,
         "bytes": contents.bytes,
-        "age_seconds": take.made().elapsed().unwrap_or_default().as_secs(),
+        "age_seconds": age_seconds(take),
     })
+}
+
+fn age_seconds(take: &Take) -> u64 {
+    take.made().elapsed().unwrap_or_default().as_secs()
+}
+
+fn row(takes: &Takes, inventory: &mut Inventory, take: &Take) -> [String; 7] {
+    let contents = inventory.contents(take);
+    let mut frames = format!("{}..{}", take.frames().start(), take.frames().end());
+    if contents.frames_on_disk < take.frames().count() {
+        frames += &format!(" ({} there)", contents.frames_on_disk);
+    }
+    let states = [take.is_pinned.then_some("pinned"), takes.is_busy(take).then_some("baking")];
+    [
+        take.id.clone(),
+        take.name.clone(),
+        states.into_iter().flatten().collect::<Vec<_>>().join(" "),
+        frames,
+        units::bytes(contents.bytes),
+        units::duration(age_seconds(take) as f64),
+        take.project.clone(),
+    ]
 }
 
 fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
     let (all, damaged) = takes.list();
     let usage = takes.usage();
-    damaged.into_iter().for_each(|warning| terminal.say(warning));
+    for warning in damaged {
+        terminal.diagnostic(warning);
+    }
     let mut inventory = takes.inventory();
     let described: Vec<Value> = all.iter().map(|take| describe(takes, &mut inventory, take)).collect();
-    let row = |(take, own): (&Take, &Value)| {
-        let number = |name: &str| own[name].as_u64().unwrap_or(0);
-        let frames = take.frames();
-        let present = number("frames_on_disk") as usize;
-        let part =
-            if present < frames.clone().count() { format!(" ({present} there)") } else { String::new() };
-        let state = [(take.is_pinned, "pinned"), (own["baking"] == true, "baking")]
-            .map(|(is, word)| if is { word } else { "" });
-        let size = units::bytes(number("bytes"));
-        let age = units::duration(number("age_seconds") as f64);
-        let frames = format!("{}..{}{part}", frames.start(), frames.end());
-        [
-            take.id.clone(),
-            take.name.clone(),
-            state.join(" ").trim().to_owned(),
-            frames,
-            size,
-            age,
-            take.project.clone(),
-        ]
-    };
     let heading = ["Take", "Name", "", "Frames", "Size", "Age", "Project"].map(String::from);
-    let rows: Vec<_> = [heading]
-        .into_iter()
-        .filter(|_| !all.is_empty())
-        .chain(all.iter().zip(&described).map(row))
-        .collect();
+    let mut rows: Vec<_> = all.iter().map(|take| row(takes, &mut inventory, take)).collect();
+    if !rows.is_empty() {
+        rows.insert(0, heading);
+    }
     let widths: [usize; 7] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; 7]| {
-        row.iter().zip(widths).map(|(own, width)| format!("{own:width$}  ")).collect::<String>()
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
     };
     let table: String = rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect();
     let [baked, scratch, packs] = [usage.baked, usage.scratch, usage.packs].map(units::bytes);
@@ -221,11 +229,13 @@ fn list(takes: &Takes, terminal: &mut Terminal) -> Outcome {
 }
 
 fn verify(takes: &Takes, chosen: &[Take], terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    let verified = takes.verify(chosen, &INTERRUPTED)?;
+    let verified = takes.verify(chosen, INTERRUPT.flag())?;
     let files = verified.files;
     let (mut errors, warnings): (Vec<_>, Vec<_>) =
         verified.findings.into_iter().partition(Diagnostic::is_error);
-    warnings.into_iter().for_each(|warning| terminal.say(warning));
+    for warning in warnings {
+        terminal.diagnostic(warning);
+    }
     if !errors.is_empty() {
         errors.push(Diagnostic::error("the cache is not whole. A bake makes lost frames again"));
         return Err(Failure(errors));

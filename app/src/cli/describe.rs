@@ -3,16 +3,15 @@
 use std::path::Path;
 
 use flotsam_graph::Diagnostic;
+use flotsam_jobs::Listener;
 use serde_json::json;
 
-use super::arguments::Project;
-use super::job::Job;
+use super::arguments::ProjectArgs;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
 
-pub(super) fn check(project: &Project, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    let job = Job::open(project, terminal)?;
-    let nodes = job.program.plan().tasks.len();
+pub(super) fn check(project: &ProjectArgs, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    let nodes = project.job(terminal)?.program().plan().tasks.len();
     Ok(Outcome {
         text: format!("{}: no errors; {nodes} nodes run", project.path.display()),
         json: json!({ "nodes": nodes }),
@@ -21,9 +20,9 @@ pub(super) fn check(project: &Project, terminal: &mut Terminal) -> Result<Outcom
 
 pub(super) fn inspect(path: &Path, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     let mesh = flotsam_nodes::inspect(path, &false.into())?;
-    mesh.warnings
-        .iter()
-        .for_each(|warning| terminal.say(Diagnostic::warning(warning).in_file(Some(path), None)));
+    for warning in &mesh.warnings {
+        terminal.diagnostic(Diagnostic::warning(warning).in_file(Some(path), None));
+    }
     let numbers = |numbers: &[f64]| {
         numbers.iter().map(|&number| format!("{:?}", number as f32)).collect::<Vec<_>>().join("  ")
     };
@@ -49,9 +48,18 @@ pub(super) fn inspect(path: &Path, terminal: &mut Terminal) -> Result<Outcome, F
             .map(|(name, value)| format!("{name:18} {value}\n"))
             .collect(),
         json: json!({
-            "triangles": mesh.triangles, "closed": mesh.closed, "volume": mesh.volume, "centroid": mesh.centroid,
-            "principal_inertia": mesh.principal_inertia, "area": mesh.area, "bbox_min": mesh.bbox_min, "bbox_max": mesh.bbox_max,
-            "warnings": mesh.warnings, "notices": mesh.notices, "names": mesh.names, "treated_as": treated_as,
+            "triangles": mesh.triangles,
+            "closed": mesh.closed,
+            "volume": mesh.volume,
+            "centroid": mesh.centroid,
+            "principal_inertia": mesh.principal_inertia,
+            "area": mesh.area,
+            "bbox_min": mesh.bbox_min,
+            "bbox_max": mesh.bbox_max,
+            "warnings": mesh.warnings,
+            "notices": mesh.notices,
+            "names": mesh.names,
+            "treated_as": treated_as,
         }),
     })
 }

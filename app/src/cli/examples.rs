@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use flotsam_graph::{Diagnostic, Files, Registry};
+use flotsam_jobs::gate::{Gate, Kind};
 use serde_json::json;
 
 use super::{Failure, Outcome};
-use crate::gate::{Gate, Kind};
 
 pub(super) fn run(folder: &Path) -> Result<Outcome, Failure> {
     let registry = flotsam_nodes::registry();

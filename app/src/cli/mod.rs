@@ -1,22 +1,17 @@
 //! The command line. `docs/command-line.md` is its contract.
 
 mod arguments;
-mod bake;
 mod cache;
 mod compare;
 mod consent;
 mod describe;
 mod examples;
-mod export;
-mod job;
 mod pack;
-mod perfetto;
 mod plan;
 mod reference;
-mod render;
+mod run;
 mod selftest;
 mod signals;
-mod site;
 mod submit;
 mod terminal;
 mod wedge;
@@ -24,25 +19,18 @@ mod wedge;
 use std::process::ExitCode;
 
 use clap::CommandFactory;
-use flotsam_graph::{Diagnostic, Label};
+use flotsam_jobs::{BakeOptions, Failure, gate, machine};
 use serde_json::{Value, json};
 
+pub(crate) use arguments::Options;
 use arguments::{Arguments, Command};
 use terminal::Terminal;
 
-/// A command's result, in both of its forms. One whose JSON has an `error` is a failure that has findings to show.
+/// A command's result, as text and as JSON. If the JSON has an `error`, the command has failed, but has
+/// something to show.
 struct Outcome {
     text: String,
     json: Value,
-}
-
-/// Every error that stopped a command.
-struct Failure(Vec<Diagnostic>);
-
-impl From<Diagnostic> for Failure {
-    fn from(error: Diagnostic) -> Self {
-        Self(vec![error])
-    }
 }
 
 /// Runs the command in the process's arguments.
@@ -52,7 +40,9 @@ pub fn run() -> ExitCode {
         Err(error) => {
             error.print().ok();
             if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-                terminal::print(&json!({ "error": error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: ") }).to_string());
+                let message = error.to_string();
+                let first_line = message.lines().next().unwrap_or_default().trim_start_matches("error: ");
+                terminal::print(&json!({ "error": first_line }).to_string());
             }
             return ExitCode::from(error.exit_code() as u8);
         }
@@ -63,37 +53,41 @@ pub fn run() -> ExitCode {
         None => crate::editor::open(arguments.project.as_deref(), &arguments.options)
             .map(|()| None)
             .map_err(Failure::from),
-        Some(command) => obey(command, &mut terminal).map(Some),
+        Some(command) => dispatch(command, &mut terminal).map(Some),
     };
     // The editor does not wait for a render or an export that it was told to stop.
-    let _no_more_drafts = crate::gate::abandon_drafts();
+    let _no_more_drafts = gate::abandon_drafts();
     let has_failed = matches!(&outcome, Ok(Some(Outcome { json, .. })) if json.get("error").is_some());
     let status = terminal.finish(outcome, arguments.json);
     if has_failed { ExitCode::FAILURE } else { status }
 }
 
-fn obey(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+fn dispatch(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failure> {
     match command {
         Command::Check(project) => describe::check(project, terminal),
         Command::Plan { project, measure } => plan::run(project, *measure, terminal),
         Command::Bake { project, probes, mesh, trace, take, pin } => {
-            let label = Label { name: take.clone().unwrap_or_default(), is_pinned: *pin, ..Label::default() };
-            let wishes =
-                bake::Wishes { probes: probes.as_deref(), mesh: *mesh, trace: trace.as_deref(), label };
-            bake::run(project, wishes, terminal)
+            let options = BakeOptions {
+                probes_file: probes.clone(),
+                meshes_surfaces: *mesh,
+                take_name: take.clone().unwrap_or_default(),
+                pins_take: *pin,
+                ..BakeOptions::default()
+            };
+            run::bake(project, &options, trace.as_deref(), terminal)
         }
-        Command::Render { project, out, trace } => render::run(project, out, trace.as_deref(), terminal),
-        Command::Export { project, out } => export::run(project, out.as_deref(), terminal),
+        Command::Render { project, out, trace } => run::render(project, out, trace.as_deref(), terminal),
+        Command::Export { project, out } => run::export(project, out.as_deref(), terminal),
         Command::Inspect { mesh } => describe::inspect(mesh, terminal),
         Command::Nodes { type_id } => reference::run(type_id.as_deref()),
-        Command::Cache { folder, chore } => {
-            cache::run(&folder.clone().unwrap_or_else(crate::machine::cache_folder), chore.as_ref(), terminal)
+        Command::Cache { folder, command } => {
+            cache::run(&folder.clone().unwrap_or_else(machine::cache_folder), command.as_ref(), terminal)
         }
-        Command::Pack { project, wish } => pack::run(project, wish, terminal),
-        Command::Wedge { project, wish } => wedge::run(project, wish, terminal),
-        Command::Compare { project, rivals } => compare::run(project, rivals, terminal),
-        Command::Submit { project, wish, farm } => submit::run(project, wish, farm, terminal),
-        Command::Selftest(wish) => selftest::run(wish, terminal),
+        Command::Pack { project, args } => pack::run(project, args, terminal),
+        Command::Wedge { project, args } => wedge::run(project, args, terminal),
+        Command::Compare { project, args } => compare::run(project, args, terminal),
+        Command::Submit { project, wedge, farm } => submit::run(project, wedge, farm, terminal),
+        Command::Selftest(args) => selftest::run(args, terminal),
         Command::Examples { folder } => examples::run(folder),
         Command::Completions { shell } => Ok(completions(*shell)),
         Command::Task { job, step, number } => submit::task(job, *step, *number, terminal),
@@ -107,6 +101,3 @@ fn completions(shell: clap_complete::Shell) -> Outcome {
     let text = String::from_utf8_lossy(&script).replace('\t', "    ");
     Outcome { json: json!({ "script": text }), text }
 }
-
-pub(crate) use arguments::Options;
-pub(crate) use wedge::Wedge;

@@ -2,27 +2,25 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{
-    Cache, Diagnostic, Lane, Phase, Pipeline, Placement, Purpose, Role, Runner, Stage, Transfer,
-};
+use flotsam_graph::{Cache, Diagnostic, Lane, Phase, Pipeline, Placement, Purpose, Role, Stage, Transfer};
+use flotsam_jobs::{Job, units};
 use serde_json::{Value, json};
 
-use super::arguments::Project;
-use super::job::Job;
+use super::arguments::ProjectArgs;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
-use crate::units;
 
 const FRAMES_MEASURED: i32 = 10;
+/// The width of the column of each device, in characters.
 const LANE_WIDTH: usize = 20;
 
-pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    let mut job = Job::open(project, terminal)?;
+pub(super) fn run(project: &ProjectArgs, measure: bool, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    let mut job = project.job(terminal)?;
     if measure {
         run_once(&mut job, project, terminal)?;
     }
-    let program = &job.program;
-    let pipeline = job.program.pipeline(job.picked, job.runner.cache());
+    let program = job.program();
+    let pipeline = program.pipeline(job.picked(), job.cache());
     let name = |&task: &usize| program.plan().tasks[task].name.as_str();
     let simulations: Vec<&str> = job.simulations().unwrap_or_default().iter().map(name).collect();
     let uses_gpu = pipeline.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu);
@@ -52,9 +50,12 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
         text += &format!("Side by side: {}.\n", simulations.join(", "));
     }
     text += "A frame's stages run while the next frame is stepped.";
+    let stages: Value = pipeline.stages.iter().map(|stage| describe(stage, measure)).collect();
+    let transfers: Value =
+        pipeline.transfers.iter().map(|transfer| describe_transfer(transfer, &pipeline)).collect();
     let json = json!({
-        "stages": pipeline.stages.iter().map(|stage| describe(stage, measure)).collect::<Value>(),
-        "transfers": pipeline.transfers.iter().map(|transfer| describe_transfer(transfer, &pipeline)).collect::<Value>(),
+        "stages": stages,
+        "transfers": transfers,
         "side_by_side": simulations.iter().map(|name| [name]).collect::<Vec<_>>(),
         "adapter": adapter,
         "estimated_bytes": pipeline.bytes_on(Lane::Cpu),
@@ -65,17 +66,17 @@ pub(super) fn run(project: &Project, measure: bool, terminal: &mut Terminal) -> 
 }
 
 /// Runs every stage into a cache that is thrown away, so that no frame is skipped for being there already.
-fn run_once(job: &mut Job, project: &Project, terminal: &mut Terminal) -> Result<(), Diagnostic> {
+fn run_once(job: &mut Job, project: &ProjectArgs, terminal: &mut Terminal) -> Result<(), Diagnostic> {
     let folder = project.options.cache_folder().map(|_| tempfile::tempdir()).transpose();
     let folder =
         folder.map_err(|error| Diagnostic::error(format!("cannot make a temporary folder: {error}")))?;
-    job.runner = Runner::new(Arc::new(Cache::new(0, folder.as_ref().map(|folder| folder.path().to_owned()))));
+    job.use_cache(Arc::new(Cache::new(0, folder.as_ref().map(|folder| folder.path().to_owned()))));
     if project.options.frames.is_none() {
-        job.frames = *job.frames.start()..=(job.frames.start() + FRAMES_MEASURED).min(*job.frames.end());
+        job.end_by(job.frames().start() + FRAMES_MEASURED);
     }
-    let simulations = job.simulations()?;
-    let [probes, pictures] = [Role::Probe, Role::Picture].map(|role| job.outputs(role, &simulations));
-    job.each_frame(&simulations, (Purpose::Bake, "measuring"), terminal, |moment| {
+    let probes = job.outputs(Role::Probe)?;
+    let pictures = job.outputs(Role::Picture)?;
+    job.each_frame(Purpose::Bake, "measuring", terminal, |moment| {
         probes.iter().try_for_each(|&probe| moment.probe(probe).map(drop))?;
         pictures.iter().try_for_each(|&picture| moment.shot(Some(picture)).map(drop))
     })
@@ -148,16 +149,25 @@ fn reasons(pipeline: &Pipeline) -> String {
 
 fn describe(stage: &Stage, is_measured: bool) -> Value {
     json!({
-        "name": stage.name, "node": stage.node, "device": stage.placement.lane.name(), "reason": stage.placement.reason,
-        "phase": phase_name(stage.phase), "reads": stage.reads,
+        "name": stage.name,
+        "node": stage.node,
+        "device": stage.placement.lane.name(),
+        "reason": stage.placement.reason,
+        "phase": phase_name(stage.phase),
+        "reads": stage.reads,
         "writes": stage.writes.iter().map(|(buffer, _)| buffer).collect::<Vec<_>>(),
-        "bytes": stage.bytes, "seconds": stage.seconds.filter(|_| is_measured),
+        "bytes": stage.bytes,
+        "seconds": stage.seconds.filter(|_| is_measured),
     })
 }
 
 fn describe_transfer(transfer: &Transfer, pipeline: &Pipeline) -> Value {
     json!({
-        "buffer": transfer.buffer, "to": transfer.to.name(), "bytes": transfer.bytes, "phase": phase_name(transfer.phase),
-        "stage": pipeline.stages[transfer.before].name, "node": pipeline.stages[transfer.before].node,
+        "buffer": transfer.buffer,
+        "to": transfer.to.name(),
+        "bytes": transfer.bytes,
+        "phase": phase_name(transfer.phase),
+        "stage": pipeline.stages[transfer.before].name,
+        "node": pipeline.stages[transfer.before].node,
     })
 }

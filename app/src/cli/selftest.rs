@@ -4,17 +4,19 @@ use clap::Args;
 use flotsam_gpu::find_adapter;
 use flotsam_gpu::selftest::Depth;
 use flotsam_graph::Diagnostic;
+use flotsam_jobs::machine::{self, GpuTrust};
+use flotsam_jobs::selftest::{
+    AdapterIdentity, SelfTest, TestResults, TestStatus, VerdictStore, benchmarks, report, worker,
+};
+use flotsam_jobs::{INTERRUPT, Listener};
 use flotsam_render::NO_DRIVER_ADVICE;
 use serde_json::{Value, json};
 
-use super::signals::INTERRUPTED;
 use super::terminal::Terminal;
 use super::{Failure, Outcome};
-use crate::machine::{self, GpuTrust};
-use crate::selftest::{Candidate, Findings, Standing, Trial, Verdicts, benchmarks, report, worker};
 
 #[derive(Args)]
-pub struct Wish {
+pub struct SelftestArgs {
     /// Also time the benchmarks at real sizes, which takes a few minutes
     #[arg(long)]
     full: bool,
@@ -26,9 +28,9 @@ pub struct Wish {
     short: bool,
 }
 
-pub(super) fn run(wish: &Wish, terminal: &mut Terminal) -> Result<Outcome, Failure> {
-    if let Some(key) = &wish.worker {
-        worker::run(key, if wish.short { Depth::Short } else { Depth::Whole });
+pub(super) fn run(args: &SelftestArgs, terminal: &mut Terminal) -> Result<Outcome, Failure> {
+    if let Some(key) = &args.worker {
+        worker::run(key, if args.short { Depth::Short } else { Depth::Whole });
         return Ok(Outcome { text: String::new(), json: json!({}) });
     }
     let Some(adapter) = find_adapter() else {
@@ -36,57 +38,57 @@ pub(super) fn run(wish: &Wish, terminal: &mut Terminal) -> Result<Outcome, Failu
             Outcome { text: String::new(), json: json!({ "adapter": null, "passed": false, "checks": [] }) };
         return Ok(failed(outcome, format!("no graphics adapter was found. {NO_DRIVER_ADVICE}"), terminal));
     };
-    let candidate = Candidate::of(&adapter.get_info());
-    let findings = examine(&candidate, terminal)?;
-    let failure = findings.failure();
-    let facts = report::facts(&adapter, &candidate);
-    let mut sections = vec![report::machine(&facts), report::checks(&findings.checks)];
+    let identity = AdapterIdentity::of(&adapter.get_info());
+    let results = examine(&identity, terminal)?;
+    let failure = results.failure();
+    let facts = report::facts(&adapter, &identity);
+    let mut sections = vec![report::machine(&facts), report::checks(&results.checks)];
     let mut json = json!({
-        "adapter": candidate.adapter,
+        "adapter": identity.adapter,
         "passed": failure.is_none(),
-        "checks": findings.checks,
-        "costs": findings.speeds,
+        "checks": results.checks,
+        "costs": results.speeds,
         "machine": facts.into_iter().collect::<Value>(),
     });
     if let Some(why) = failure {
-        let why = format!("{} {why}. `auto` does not use it", candidate.adapter);
+        let why = format!("{} {why}. `auto` does not use it", identity.adapter);
         return Ok(failed(Outcome { text: sections.join("\n"), json }, why, terminal));
     }
-    sections.push(report::speeds(&findings.speeds));
-    if wish.full {
-        let timed = benchmarks::run(&INTERRUPTED, |name| terminal.note(&format!("timing: {name}")))?;
+    sections.push(report::speeds(&results.speeds));
+    if args.full {
+        let timed = benchmarks::run(INTERRUPT.flag(), |name| terminal.note(&format!("timing: {name}")))?;
         sections.push(report::benchmarks(&timed));
         json["benchmarks"] = json!(timed);
     }
-    let use_of_it = match adapter.get_info().device_type {
+    let consequence = match adapter.get_info().device_type {
         wgpu::DeviceType::Cpu => "It is a software adapter, so `auto` does not use it",
         _ => "`auto` uses it for large scenes, where it is the faster",
     };
-    sections.push(format!("{} passed all {} checks. {use_of_it}.", candidate.adapter, findings.checks.len()));
+    sections.push(format!("{} passed all {} checks. {consequence}.", identity.adapter, results.checks.len()));
     Ok(Outcome { text: sections.join("\n"), json })
 }
 
 /// Runs the whole self-test, and keeps its verdict in place of any earlier one.
-fn examine(candidate: &Candidate, terminal: &mut Terminal) -> Result<Findings, Diagnostic> {
-    let verdicts = Verdicts(GpuTrust::of_this_program().folder);
-    let _turn = verdicts.take_turn(candidate, &INTERRUPTED)?;
+fn examine(identity: &AdapterIdentity, terminal: &mut Terminal) -> Result<TestResults, Diagnostic> {
+    let verdicts = VerdictStore(GpuTrust::of_this_program().folder);
+    let _lock = verdicts.lock(identity, INTERRUPT.flag())?;
     let program = machine::this_program();
-    terminal.note(&format!("Testing {}", candidate.adapter));
-    let findings = Trial::new(&program, candidate, Depth::Whole, &INTERRUPTED).run(|step| {
+    terminal.note(&format!("Testing {}", identity.adapter));
+    let results = SelfTest::new(&program, identity, Depth::Whole, INTERRUPT.flag()).run(|step| {
         if !step.starts_with("compiling") {
             terminal.note(step);
         }
     })?;
-    if findings.unavailable.is_none()
-        && let Err(warning) = verdicts.keep(candidate, Standing::Verdict(findings.verdict()))
+    if results.unavailable.is_none()
+        && let Err(warning) = verdicts.keep(identity, TestStatus::Verdict(results.verdict()))
     {
-        terminal.say(warning);
+        terminal.diagnostic(warning);
     }
-    Ok(findings)
+    Ok(results)
 }
 
 fn failed(mut outcome: Outcome, why: String, terminal: &mut Terminal) -> Outcome {
     outcome.json["error"] = why.as_str().into();
-    terminal.say(Diagnostic::error(why));
+    terminal.diagnostic(Diagnostic::error(why));
     outcome
 }

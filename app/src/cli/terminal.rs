@@ -9,10 +9,11 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use flotsam_graph::{Diagnostic, Trace};
+use flotsam_jobs::{Failure, Listener, Progress};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
-use super::{Failure, Outcome};
+use super::Outcome;
 
 /// In a log, where a bar cannot redraw, progress is a line this often.
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
@@ -26,7 +27,9 @@ static HAS_ENDED: AtomicBool = AtomicBool::new(false);
 pub fn give_up(why: &str, as_json: bool) -> ! {
     if !HAS_ENDED.load(Ordering::Relaxed) {
         writeln!(std::io::stderr(), "\nerror: {why}").ok();
-        as_json.then(|| print(&json!({ "error": why, "diagnostics": [] }).to_string()));
+        if as_json {
+            print(&json!({ "error": why, "diagnostics": [] }).to_string());
+        }
     }
     std::process::exit(1)
 }
@@ -37,30 +40,35 @@ pub fn print(text: &str) {
 }
 
 /// Text from a stranger's file must not steer the terminal.
-pub fn harmless(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.chars().map(|c| if c.is_control() && c != '\n' { '\u{fffd}' } else { c }).collect()
 }
 
 #[derive(Default)]
 pub struct Terminal {
-    said: Vec<Diagnostic>,
-    /// Since they were last taken, repeats of earlier ones included.
-    recent: Vec<Diagnostic>,
+    printed: Vec<Diagnostic>,
     /// Shared with the thread that shows what is being prepared.
     bar: Arc<Mutex<Option<ProgressBar>>>,
+    /// When progress was last written to a log.
     logged: Option<Instant>,
-    /// That thread, which ends when the sender is dropped.
-    ticker: Option<(Sender<()>, JoinHandle<()>)>,
+    ticker: Option<Ticker>,
 }
 
-/// Shows what `trace` says is being prepared: beside the bar or a spinner on a terminal, and as lines in a log.
+/// The thread that shows what is being prepared.
+struct Ticker {
+    /// Dropping it ends the thread.
+    keep_alive: Sender<()>,
+    thread: JoinHandle<()>,
+}
+
+/// Shows what `trace` says is being prepared: beside the bar or a spinner on a terminal, or as lines in a log.
 fn show_activities(trace: &Trace, bar: &Mutex<Option<ProgressBar>>, goes_on: impl Fn() -> bool) {
     let mut logged: Option<(String, Instant)> = None;
     while goes_on() {
         let activity = trace.activity().filter(|(_, elapsed)| *elapsed >= SHORTEST_ACTIVITY);
         let line = activity
             .as_ref()
-            .map(|(text, elapsed)| harmless(&format!("{text}, {:.0} s", elapsed.as_secs_f32())));
+            .map(|(text, elapsed)| printable(&format!("{text}, {:.0} s", elapsed.as_secs_f32())));
         if std::io::stderr().is_terminal() {
             let mut bar = bar.lock().unwrap_or_else(PoisonError::into_inner);
             match line {
@@ -72,7 +80,11 @@ fn show_activities(trace: &Trace, bar: &Mutex<Option<ProgressBar>>, goes_on: imp
                 // A spinner has no length, and goes with its activity.
                 None => match bar.take_if(|bar| bar.length().is_none()) {
                     Some(spinner) => spinner.finish_and_clear(),
-                    None => bar.iter().for_each(|bar| bar.set_message("")),
+                    None => {
+                        if let Some(bar) = &*bar {
+                            bar.set_message("");
+                        }
+                    }
                 },
             }
         } else if let Some(((text, _), line)) = activity.zip(line)
@@ -86,18 +98,19 @@ fn show_activities(trace: &Trace, bar: &Mutex<Option<ProgressBar>>, goes_on: imp
 
 impl Terminal {
     /// From now on, shows the preparations of `trace` that take long, such as that of a large mesh.
-    pub fn watch(&mut self, trace: &Arc<Trace>) {
+    fn watch(&mut self, trace: &Arc<Trace>) {
         self.stop_watching();
-        let (sender, receiver) = channel();
+        let (keep_alive, receiver) = channel();
         let trace = trace.clone();
         let bar = self.bar.clone();
         let goes_on = move || receiver.recv_timeout(ACTIVITY_INTERVAL) == Err(RecvTimeoutError::Timeout);
-        self.ticker = Some((sender, std::thread::spawn(move || show_activities(&trace, &bar, goes_on))));
+        let thread = std::thread::spawn(move || show_activities(&trace, &bar, goes_on));
+        self.ticker = Some(Ticker { keep_alive, thread });
     }
 
     fn stop_watching(&mut self) {
-        if let Some((sender, thread)) = self.ticker.take() {
-            drop(sender);
+        if let Some(Ticker { keep_alive, thread }) = self.ticker.take() {
+            drop(keep_alive);
             thread.join().ok();
         }
     }
@@ -106,33 +119,20 @@ impl Terminal {
         self.bar.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Clears the one before.
+    /// Clears the earlier bar from the screen.
     fn replace_bar(&self, bar: Option<ProgressBar>) {
         let before = std::mem::replace(&mut *self.bar.lock().unwrap_or_else(PoisonError::into_inner), bar);
-        before.inspect(|before| before.finish_and_clear());
-    }
-
-    /// Prints a diagnostic, unless it repeats an earlier one.
-    pub fn say(&mut self, diagnostic: Diagnostic) {
-        if !self.recent.iter().any(|earlier| earlier.repeats(&diagnostic)) {
-            self.recent.push(diagnostic.clone());
+        if let Some(before) = before {
+            before.finish_and_clear();
         }
-        if diagnostic.is_error() || !self.said.iter().any(|earlier| earlier.repeats(&diagnostic)) {
-            self.note(&format!("{}: {diagnostic}", if diagnostic.is_error() { "error" } else { "warning" }));
-            self.said.push(diagnostic);
-        }
-    }
-
-    pub fn take_recent(&mut self) -> Vec<Diagnostic> {
-        std::mem::take(&mut self.recent)
     }
 
     pub fn note(&self, line: &str) {
-        let write = || writeln!(std::io::stderr(), "{}", harmless(line)).ok();
+        let write = || writeln!(std::io::stderr(), "{}", printable(line)).ok();
         self.bar().map_or_else(write, |bar| bar.suspend(write));
     }
 
-    pub fn start(&mut self, verb: &'static str, frames: u64) {
+    fn start(&mut self, verb: &'static str, frames: u64) {
         let style = ProgressStyle::with_template(
             "{prefix} {wide_bar:.cyan/blue} {pos}/{len} frames, {eta} left {msg}",
         );
@@ -143,7 +143,7 @@ impl Terminal {
         self.logged = Some(Instant::now());
     }
 
-    pub fn advance_to(&mut self, done: u64) {
+    fn advance_to(&mut self, done: u64) {
         let Some((bar, logged)) = self.bar().zip(self.logged.as_mut()) else { return };
         bar.set_position(done.max(bar.position()));
         if !std::io::stderr().is_terminal() && logged.elapsed() > LOG_INTERVAL {
@@ -159,27 +159,53 @@ impl Terminal {
         self.replace_bar(None);
         let (mut json, status) = match outcome {
             Ok(Some(outcome)) if !as_json => {
-                print(harmless(&outcome.text).trim_end());
+                print(printable(&outcome.text).trim_end());
                 return ExitCode::SUCCESS;
             }
             Ok(outcome) => (outcome.map_or(json!({}), |outcome| outcome.json), ExitCode::SUCCESS),
-            Err(Failure(errors)) => {
-                let message = errors.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n");
-                errors.into_iter().for_each(|error| self.say(error));
+            Err(failure) => {
+                let message = failure.to_string();
+                for error in failure.0 {
+                    self.diagnostic(error);
+                }
                 (json!({ "error": message }), ExitCode::FAILURE)
             }
         };
         if as_json {
-            json["diagnostics"] = self.said.iter().map(describe).collect();
+            json["diagnostics"] = self.printed.iter().map(describe).collect();
             print(&json.to_string());
         }
         status
     }
 }
 
+impl Listener for Terminal {
+    /// Prints it, unless it is a warning that repeats an earlier one.
+    fn diagnostic(&mut self, diagnostic: Diagnostic) {
+        if diagnostic.is_error() || !self.printed.iter().any(|earlier| earlier.repeats(&diagnostic)) {
+            self.note(&format!("{}: {diagnostic}", severity(&diagnostic)));
+            self.printed.push(diagnostic);
+        }
+    }
+
+    fn progress(&mut self, progress: Progress) {
+        match progress {
+            Progress::Variant { title } => self.note(title),
+            Progress::Preparing(trace) => self.watch(trace),
+            Progress::Started { verb, frames } => self.start(verb, frames),
+            Progress::Simulated { frames } => self.advance_to(frames),
+            Progress::Frame(_) => {}
+        }
+    }
+}
+
+fn severity(diagnostic: &Diagnostic) -> &'static str {
+    if diagnostic.is_error() { "error" } else { "warning" }
+}
+
 fn describe(diagnostic: &Diagnostic) -> Value {
     json!({
-        "severity": if diagnostic.is_error() { "error" } else { "warning" },
+        "severity": severity(diagnostic),
         "message": diagnostic.message(),
         "file": diagnostic.file().map(|file| file.to_string_lossy()),
         "line": diagnostic.position().map(|(line, _)| line),

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flotsam_graph::{Bundle, Diagnostic, Evaluator, Event, Program, Purpose, Role, Runner, Unpacked};
+use flotsam_graph::{Bundle, Diagnostic, Program, Purpose, Role, Runner, Unpacked};
+use flotsam_jobs::{Listener, Pass};
 
 use super::Editor;
 use super::dialogs::{Dialog, Request};
@@ -14,8 +15,7 @@ use crate::film::{self, Film};
 use crate::gate::{Gate, Kind};
 use crate::names::Pattern;
 use crate::packing;
-use crate::product::{Lineup, Product, wrote};
-use crate::shot::Moment;
+use crate::product::{Product, wrote};
 
 impl Editor {
     /// Carries out one of those three requests, or first asks whether files may be replaced.
@@ -89,7 +89,7 @@ impl Editor {
         self.send(("Rendering", Some(order.needed.clone().into_inner())), move |progress| {
             let mut film = Film::new(order, gate, &graphics)?;
             let kind = film.kind();
-            produce((&mut film, kind), runner, &program, progress)
+            produce(&mut film, kind, runner, &program, progress)
         })?;
         self.scene.playback.playing = false;
         Ok(None)
@@ -121,7 +121,7 @@ impl Editor {
         }
         let runner = Runner::new(self.cache.clone());
         self.send(("Exporting", Some(export.needed().into_inner())), move |progress| {
-            produce((&mut export, "files"), runner, &program, progress)
+            produce(&mut export, "files", runner, &program, progress)
         })?;
         self.scene.playback.playing = false;
         Ok(None)
@@ -185,42 +185,40 @@ fn remarks(warnings: &[Diagnostic]) -> String {
     warnings.iter().map(|own| format!(". {}", own.clone().brief())).collect()
 }
 
+/// Shows the frame in the menu bar, and keeps the warnings for the closing notice.
+struct Reporter<'a> {
+    progress: &'a Progress,
+    warnings: Vec<Diagnostic>,
+}
+
+impl Listener for Reporter<'_> {
+    fn diagnostic(&mut self, diagnostic: Diagnostic) {
+        self.warnings.diagnostic(diagnostic);
+    }
+
+    fn progress(&mut self, progress: flotsam_jobs::Progress) {
+        if let flotsam_jobs::Progress::Frame(frame) = progress {
+            self.progress.frame.store(frame, Ordering::Relaxed);
+        }
+    }
+}
+
 fn produce(
-    (product, kind): (&mut dyn Product, &str),
+    product: &mut dyn Product,
+    kind: &str,
     mut runner: Runner,
     program: &Program,
     progress: &Progress,
 ) -> Result<Done, Diagnostic> {
-    let request = flotsam_graph::Request::new(
-        program.plan().with_role(Role::Simulation),
-        product.needed(),
-        Purpose::Play,
-    );
-    let mut evaluator = Evaluator::default();
-    let cancel = &progress.cancel;
-    let mut said = Vec::<Diagnostic>::new();
-    let products = &mut [product];
-    let mut lineup = Lineup::new(products);
-    runner.run(program, &request, cancel, &mut |event| {
-        if matches!(event, Event::Restart) {
-            evaluator = Evaluator::default();
-            lineup.restart();
-        }
-        let Event::Frame(frame, records) = event else { return Ok(()) };
-        progress.frame.store(frame, Ordering::Relaxed);
-        let mut warnings = Vec::new();
-        let added = lineup.add(&mut Moment {
-            program,
-            evaluator: &mut evaluator,
-            frame,
-            records,
-            cancel,
-            warnings: &mut warnings,
-        });
-        warnings.retain(|new| !said.iter().any(|known| known.repeats(new)));
-        said.extend(warnings);
-        // What it remembers may be on a device that has failed.
-        added.inspect_err(|_| evaluator = Evaluator::default())
-    })?;
-    Ok(Done::Said(wrote(&lineup.finish()?, kind) + &remarks(&said)))
+    let pass = Pass {
+        program,
+        runner: &mut runner,
+        simulations: program.plan().with_role(Role::Simulation),
+        purpose: Purpose::Play,
+        verb: "writing",
+        cancel: &progress.cancel,
+    };
+    let mut reporter = Reporter { progress, warnings: Vec::new() };
+    let files = pass.write(product, &mut reporter)?;
+    Ok(Done::Said(wrote(&files, kind) + &remarks(&reporter.warnings)))
 }

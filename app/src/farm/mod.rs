@@ -3,23 +3,25 @@
 //! A task is `flotsam task job.json STEP NUMBER`, so no name of the user's is in any script. It writes each file in one
 //! step and goes on from the cache, so it can be killed and run again.
 
-mod needs;
 pub mod open_job;
+mod requirements;
 pub mod slurm;
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use clap::ValueEnum;
 use flotsam_graph::{Diagnostic, Files};
-pub use needs::Estimate;
-use needs::Needs;
+use flotsam_jobs::gate::Gate;
+use flotsam_jobs::study::{Outputs, Wedge};
+pub use requirements::Estimate;
+use requirements::Requirements;
 use serde::{Deserialize, Serialize};
 
-use crate::cli::{Options, Wedge};
-use crate::gate::Gate;
+use crate::cli::Options;
 
 pub const FOLDER: &str = "job";
-pub const TICKET: &str = "job.json";
+pub const MANIFEST: &str = "job.json";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -36,24 +38,59 @@ pub enum Step {
 
 impl Step {
     fn word(self) -> &'static str {
-        ["bake", "frames", "whole", "gather"][self as usize]
+        match self {
+            Self::Bake => "bake",
+            Self::Frames => "frames",
+            Self::Whole => "whole",
+            Self::Gather => "gather",
+        }
+    }
+
+    /// What one of its tasks makes of a variant.
+    pub fn outputs(self) -> Outputs {
+        Outputs { bake: self == Self::Bake, numbered: self == Self::Frames, whole: self == Self::Whole }
     }
 }
 
+/// The work of one task of [`Step::Frames`].
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "StoredChunk", into = "StoredChunk")]
+pub struct Chunk {
+    pub variant: usize,
+    pub frames: RangeInclusive<i32>,
+}
+
+/// In `job.json`, a chunk is `[variant, [first, last]]`.
+type StoredChunk = (usize, [i32; 2]);
+
+impl From<StoredChunk> for Chunk {
+    fn from(stored: StoredChunk) -> Self {
+        let (variant, [first, last]) = stored;
+        Self { variant, frames: first..=last }
+    }
+}
+
+impl From<Chunk> for StoredChunk {
+    fn from(chunk: Chunk) -> Self {
+        (chunk.variant, [*chunk.frames.start(), *chunk.frames.end()])
+    }
+}
+
+/// The contents of `job.json`.
 #[derive(Serialize, Deserialize)]
-pub struct Ticket {
+pub struct Manifest {
     version: u32,
     pub wedge: Wedge,
     pub options: Options,
-    /// Of the tasks of [`Step::Frames`], in the order of their variants: the variant, and the first and last frame.
-    pub chunks: Vec<(usize, [i32; 2])>,
+    /// They are in the order of their variants.
+    pub chunks: Vec<Chunk>,
     /// The files of the project that was submitted. The tasks know only their copies, and must spare these too.
     #[serde(default)]
     pub spared: Vec<String>,
 }
 
-impl Ticket {
-    pub fn new(wedge: Wedge, options: Options, chunks: Vec<(usize, [i32; 2])>, gate: &Gate) -> Self {
+impl Manifest {
+    pub fn new(wedge: Wedge, options: Options, chunks: Vec<Chunk>, gate: &Gate) -> Self {
         let mut spared: Vec<String> = gate.spared().map(|file| file.to_string_lossy().into_owned()).collect();
         spared.sort();
         Self { version: VERSION, wedge, options, chunks, spared }
@@ -61,20 +98,21 @@ impl Ticket {
 
     pub fn load(path: &Path) -> Result<Self, Diagnostic> {
         let refuse = |why: String| Diagnostic::error(why).in_file(Some(path), None);
-        let ticket: Self = serde_json::from_slice(&Files::read(path)?)
+        let manifest: Self = serde_json::from_slice(&Files::read(path)?)
             .map_err(|error| refuse(format!("this is not a job that `flotsam submit` wrote: {error}")))?;
-        if ticket.version > VERSION {
+        if manifest.version > VERSION {
             return Err(refuse("the job comes from a newer Flotsam".into()));
         }
-        ticket.wedge.check().map(|()| ticket).map_err(|error| error.in_file(Some(path), None))
+        manifest.wedge.check().map(|()| manifest).map_err(|error| error.in_file(Some(path), None))
     }
 
     pub fn tasks(&self, step: Step) -> usize {
         match step {
             Step::Bake => self.wedge.sweep.count(),
             Step::Frames => self.chunks.len(),
-            Step::Whole => self.wedge.sweep.count() * usize::from(self.wedge.has_whole_files()),
-            Step::Gather => usize::from(!self.wedge.sweep.axes.is_empty()),
+            Step::Whole if self.wedge.has_whole_files() => self.wedge.sweep.count(),
+            Step::Gather if !self.wedge.sweep.axes.is_empty() => 1,
+            Step::Whole | Step::Gather => 0,
         }
     }
 

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use flotsam_graph::Diagnostic;
 
-use super::{Estimate, Needs, Step, TICKET, Ticket};
+use super::{Estimate, MANIFEST, Manifest, Requirements, Step};
 
 pub const SUBMIT: &str = "submit.sh";
 pub const TASK: &str = "task.sh";
@@ -21,7 +21,7 @@ fn quoted(text: &str) -> String {
 /// The script that every task runs, in the job's folder. Its arguments are a step and the number of its first task.
 pub fn task(program: &str) -> String {
     let program = quoted(program);
-    format!("#!/bin/sh\nexec {program} task {TICKET} \"$1\" \"$(($2 + SLURM_ARRAY_TASK_ID))\"\n")
+    format!("#!/bin/sh\nexec {program} task {MANIFEST} \"$1\" \"$(($2 + SLURM_ARRAY_TASK_ID))\"\n")
 }
 
 /// What Slurm gave the task that this process is, if it is one.
@@ -31,7 +31,7 @@ pub fn cores_of_this_task() -> Option<u16> {
 
 /// sbatch's options for what a step needs. sbatch refuses two ways of asking for one thing, so whatever the user's
 /// `arguments` ask for is left to those.
-fn requests(needs: Needs, arguments: &[String]) -> String {
+fn requests(needs: Requirements, arguments: &[String]) -> String {
     let is_given = |options: &[&str]| {
         let names = |argument: &String, option: &&str| match option.starts_with("--") {
             true => argument.split('=').next() == Some(option),
@@ -56,8 +56,8 @@ fn requests(needs: Needs, arguments: &[String]) -> String {
 }
 
 /// The script that submits it all, and prints each job's id. If one is refused, it cancels those before.
-pub fn submit(ticket: &Ticket, estimate: Estimate, name: &str, arguments: &[String]) -> String {
-    let more: String = arguments.iter().map(|own| format!(" {}", quoted(own))).collect();
+pub fn submit(manifest: &Manifest, estimate: Estimate, name: &str, arguments: &[String]) -> String {
+    let more: String = arguments.iter().map(|argument| format!(" {}", quoted(argument))).collect();
     let mut script = format!(
         r#"#!/bin/sh
 set -eu
@@ -96,25 +96,25 @@ submit() {{
         } else {
             String::new()
         };
-        let requests = requests(Needs::of(step, ticket, estimate), arguments);
+        let requests = requests(Requirements::of(step, manifest, estimate), arguments);
         writeln!(script, "submit {} {first} {} \"{after}\" {requests}{kept}", step.word(), count - 1).ok();
     };
-    line(Step::Bake, 0, ticket.tasks(Step::Bake), "");
+    line(Step::Bake, 0, manifest.tasks(Step::Bake), "");
     let mut first = 0;
-    for chunks in ticket.chunks.chunk_by(|a, b| a.0 == b.0) {
-        line(Step::Frames, first, chunks.len(), &format!("afterok:${{bake}}_{}", chunks[0].0));
+    for chunks in manifest.chunks.chunk_by(|a, b| a.variant == b.variant) {
+        line(Step::Frames, first, chunks.len(), &format!("afterok:${{bake}}_{}", chunks[0].variant));
         first += chunks.len();
     }
-    if ticket.tasks(Step::Whole) > 0 {
-        line(Step::Whole, 0, ticket.tasks(Step::Whole), "aftercorr:$bake");
+    if manifest.tasks(Step::Whole) > 0 {
+        line(Step::Whole, 0, manifest.tasks(Step::Whole), "aftercorr:$bake");
     }
-    if ticket.tasks(Step::Gather) > 0 {
+    if manifest.tasks(Step::Gather) > 0 {
         line(Step::Gather, 0, 1, "afterany:$bake:$whole");
     }
     script
 }
 
-/// Runs that, and returns the jobs' ids.
+/// Runs the submit script in `folder`, and returns the jobs' ids.
 pub fn run(folder: &Path) -> Result<Vec<String>, Diagnostic> {
     let script = folder.join(SUBMIT);
     let refuse = |why: String| Diagnostic::error(why).in_file(Some(&script), None);

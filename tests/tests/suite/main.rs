@@ -1,6 +1,7 @@
 //! The shipped projects, the program and the editor, end to end. One binary, since each takes long to link.
 
 mod command_line;
+mod dependencies;
 mod desk;
 mod editor;
 mod exports;
@@ -9,6 +10,7 @@ mod gpu;
 mod groups;
 mod keeping;
 mod layering;
+mod library;
 mod liquids;
 mod machines;
 mod memory;

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use flotsam_graph::Diagnostic;
 use tempfile::TempPath;
 
-use super::{Gate, Kind, cannot_write, is_stream};
+use super::{Gate, Kind, Written, cannot_write, is_stream};
 
 const PREFIX: &str = ".flotsam-draft-";
 /// A draft that has not been touched for this long was left by a process that was killed.
@@ -27,7 +27,9 @@ fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
 /// finished for as long as the result is kept.
 pub fn abandon_drafts() -> impl Sized {
     let files = unfinished();
-    files.iter().for_each(|file| drop(fs::remove_file(file)));
+    for file in files.iter() {
+        fs::remove_file(file).ok();
+    }
     files
 }
 
@@ -46,21 +48,28 @@ fn remove_abandoned_drafts(folder: &Path) {
     }
 }
 
-/// When a file was last changed, and its length.
-fn stamp(path: &Path) -> Option<(Option<SystemTime>, u64)> {
-    path.symlink_metadata().ok().map(|about| (about.modified().ok(), about.len()))
+/// Enough to tell that a file has changed.
+#[derive(PartialEq)]
+struct Stamp {
+    modified: Option<SystemTime>,
+    length: u64,
+}
+
+fn stamp(path: &Path) -> Option<Stamp> {
+    let metadata = path.symlink_metadata().ok()?;
+    Some(Stamp { modified: metadata.modified().ok(), length: metadata.len() })
 }
 
 /// Dropping it leaves the file that it is for as it was.
 pub struct Draft {
     gate: Gate,
     kind: Kind,
-    /// As it was asked for.
+    /// The path that was asked for.
     path: PathBuf,
-    /// Where that leads.
+    /// Where `path` leads.
     target: PathBuf,
-    /// Of the file that the gate saw there.
-    replaces: Option<(Option<SystemTime>, u64)>,
+    /// The file that the gate saw at `target`.
+    replaces: Option<Stamp>,
     /// `None` for a pipe or a device, which is written to directly.
     hidden: Option<PathBuf>,
 }
@@ -111,8 +120,13 @@ impl Draft {
         finish_together(vec![self])
     }
 
-    /// All that can fail before a file is replaced.
-    fn settle(&self, hidden: &Path) -> Result<(), Diagnostic> {
+    /// The folder in whose record it is to be noted.
+    fn record_folder(&self) -> Option<&Path> {
+        self.gate.written.as_deref().map(Written::folder)
+    }
+
+    /// Does all that can fail before a file is replaced.
+    fn prepare_to_replace(&self, hidden: &Path) -> Result<(), Diagnostic> {
         if stamp(&self.target) != self.replaces {
             self.gate.check(&self.path, self.kind)?;
         }
@@ -122,7 +136,7 @@ impl Draft {
     }
 
     /// A second name for the file that it replaces, where the file system has those.
-    fn keep_old(&self) -> Option<TempPath> {
+    fn link_to_old(&self) -> Option<TempPath> {
         let link = |name: &Path| fs::hard_link(&self.target, name);
         Some(tempfile::Builder::new().prefix(PREFIX).make_in(self.folder(), link).ok()?.into_temp_path())
     }
@@ -142,20 +156,17 @@ impl Drop for Draft {
 pub fn finish_together(drafts: Vec<Draft>) -> Result<(), Diagnostic> {
     let files: Vec<(&Draft, &Path)> =
         drafts.iter().filter_map(|draft| Some((draft, draft.hidden.as_deref()?))).collect();
-    files.iter().try_for_each(|(draft, hidden)| draft.settle(hidden))?;
-    let same_record = |a: &(&Draft, _), b: &(&Draft, _)| {
-        a.0.gate.written.as_ref().map(|written| written.folder())
-            == b.0.gate.written.as_ref().map(|written| written.folder())
-    };
-    for group in files.chunk_by(same_record) {
-        if let Some(written) = &group[0].0.gate.written {
+    files.iter().try_for_each(|(draft, hidden)| draft.prepare_to_replace(hidden))?;
+    for group in files.chunk_by(|(a, _), (b, _)| a.record_folder() == b.record_folder()) {
+        let (first, _) = group[0];
+        if let Some(written) = &first.gate.written {
             written.note(group.iter().map(|(draft, hidden)| (draft.target.as_path(), *hidden)))?;
         }
     }
     let _uninterrupted = unfinished();
     let mut placed: Vec<(&Draft, Option<TempPath>)> = Vec::new();
     for &(draft, hidden) in &files {
-        let old = (files.len() > 1).then(|| draft.keep_old()).flatten();
+        let old = (files.len() > 1).then(|| draft.link_to_old()).flatten();
         if let Err(error) = fs::rename(hidden, &draft.target) {
             for (earlier, old) in placed {
                 match old {

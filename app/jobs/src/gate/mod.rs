@@ -71,7 +71,7 @@ fn extension(path: &Path) -> String {
 
 /// A pipe or a device, such as standard output. It holds nothing that could be lost.
 fn is_stream(path: &Path) -> bool {
-    path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+    path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())
 }
 
 /// Removes a file that has passed the gate, and that this run is going to write again.
@@ -115,43 +115,46 @@ impl Gate {
             return Ok(path.to_owned());
         }
         let real = real_path(path).map_err(|error| cannot_write(path, &error))?;
-        let fence = self.written.as_ref().filter(|_| self.is_confined);
-        let this = match path.is_symlink() {
+        let confinement = self.written.as_ref().filter(|_| self.is_confined);
+        let subject = match path.is_symlink() {
             true => format!("this is a link to {}, which", real.display()),
             false => "this".to_owned(),
         };
-        if fence.is_some_and(|written| !real.starts_with(written.folder())) {
+        if confinement.is_some_and(|written| !real.starts_with(written.folder())) {
             return refuse(format!(
-                "{this} leads out of the project's folder. To write there, give the place with --out"
+                "{subject} leads out of the project's folder. To write there, give the place with --out"
             ));
         }
         if self.inputs.contains(&real) {
-            return refuse(format!("{this} is a file that the project is made of, so it is not overwritten"));
+            return refuse(format!(
+                "{subject} is a file that the project is made of, so it is not overwritten"
+            ));
         }
         if real.is_dir() {
-            return refuse(format!("{this} is a folder; name a file"));
+            return refuse(format!("{subject} is a folder; name a file"));
         }
         if let Some(allowed) = kind.extensions().filter(|allowed| !allowed.contains(&&*extension(path))) {
             return refuse(format!("the name must end in .{}", allowed.join(" or .")));
         }
         if extension(&real) != extension(path) && !matches!(kind, Kind::Own) {
-            return refuse(format!("{this} is another type of file, so it is not overwritten"));
+            return refuse(format!("{subject} is another type of file, so it is not overwritten"));
         }
         let Ok(existing) = real.metadata() else { return Ok(real) };
-        if fence.is_some_and(|written| !existing.is_file() || !written.has(&real)) {
+        if confinement.is_some_and(|written| !existing.is_file() || !written.has(&real)) {
             return refuse(format!(
-                "{this} is not as an export of Flotsam's left it, so the project's own path does not replace it. \
-                 Move it away, or give the place with --out"
+                "{subject} is not as an export of Flotsam's left it, so the project's own path \
+                 does not replace it. Move it away, or give the place with --out"
             ));
         }
         if existing.permissions().readonly() {
-            return refuse(format!("{this} is read-only"));
+            return refuse(format!("{subject} is read-only"));
         }
         OpenOptions::new().append(true).open(&real).map_err(|error| cannot_write(path, &error))?;
         Ok(real)
     }
 
-    /// The same, and makes its folder and tries that out, so that no work goes into a file that cannot be written.
+    /// Checks `path`, makes its folder and tries that out, so that no work goes into a file that cannot be
+    /// written.
     pub fn prepare(&self, path: &Path, kind: Kind) -> Result<(), Diagnostic> {
         if is_stream(path) {
             return self.check(path, kind).map(drop);
@@ -204,7 +207,7 @@ impl Gate {
     }
 }
 
-/// By the owner.
+/// Lets the owner write.
 #[cfg(unix)]
 fn writable(permissions: fs::Permissions) -> fs::Permissions {
     use std::os::unix::fs::PermissionsExt;

@@ -17,7 +17,7 @@ use super::cannot_write;
 const RECORD: &str = ".flotsam-written";
 
 pub(super) struct Written {
-    /// By its real path.
+    /// The folder's real path.
     folder: PathBuf,
     lines: Mutex<HashSet<String>>,
 }
@@ -41,7 +41,7 @@ impl Written {
         self.lines.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// For a file at `real` with the bytes of `contents`. `None` if that is not in the folder.
+    /// The line for a file at `real` with the bytes of `contents`. `None` if that is not in the folder.
     fn line(&self, real: &Path, contents: &Path) -> io::Result<Option<String>> {
         let Ok(inside) = real.strip_prefix(&self.folder) else { return Ok(None) };
         let parts: Vec<_> = inside.iter().map(|part| part.to_string_lossy()).collect();
@@ -69,7 +69,7 @@ impl Written {
                 return Ok(());
             }
             // The folder may have come with a link of this name.
-            if record.symlink_metadata().is_ok_and(|about| !about.is_file()) {
+            if record.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
                 return Err(io::Error::other("this is not an ordinary file"));
             }
             File::options().create(true).append(true).open(&record)?.write_all(new.as_bytes())

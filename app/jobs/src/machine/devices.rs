@@ -6,7 +6,8 @@ use std::sync::Arc;
 use flotsam_graph::{Device, Resources};
 use flotsam_nodes::Graphics;
 
-use crate::selftest::Probation;
+use crate::selftest::FirstUseTest;
+use crate::{Cancel, INTERRUPT};
 
 /// How `auto` comes to trust an adapter. By default it tests none.
 #[derive(Clone, Debug, Default)]
@@ -17,16 +18,19 @@ pub struct GpuTrust {
     pub folder: Option<PathBuf>,
     /// Whether to treat a software adapter as hardware.
     pub trusts_software: bool,
+    /// Stops a test. A project puts the flag of its own settings here.
+    pub cancel: Arc<Cancel>,
 }
 
 impl GpuTrust {
-    /// For a process that is the `flotsam` program.
+    /// The trust of a process that is the `flotsam` program.
     pub fn of_this_program() -> Self {
-        let wish = std::env::var("FLOTSAM_TRUST_SOFTWARE_GPU").unwrap_or_default();
+        let setting = std::env::var("FLOTSAM_TRUST_SOFTWARE_GPU").unwrap_or_default();
         Self {
-            program: (wish != "untested").then(this_program),
+            program: (setting != "untested").then(this_program),
             folder: super::state_folder().map(|folder| folder.join("gpu")),
-            trusts_software: wish == "1" || wish == "untested",
+            trusts_software: setting == "1" || setting == "untested",
+            cancel: INTERRUPT.clone(),
         }
     }
 
@@ -40,8 +44,10 @@ impl GpuTrust {
         let mut graphics = Graphics::default();
         graphics.memory = gpu_memory;
         graphics.trusts_software = self.trusts_software;
-        graphics.examiner =
-            self.program.clone().map(|program| Box::new(Probation::new(program, self.folder.clone())) as _);
+        if let Some(program) = &self.program {
+            let test = FirstUseTest::new(program.clone(), self.folder.clone(), self.cancel.clone());
+            graphics.examiner = Some(Box::new(test));
+        }
         let graphics = Arc::new(graphics);
         let mut resources = Resources::new(memory_budget);
         resources.device = device;
@@ -52,9 +58,4 @@ impl GpuTrust {
 
 pub fn this_program() -> PathBuf {
     std::env::current_exe().unwrap_or_else(|_| "flotsam".into())
-}
-
-/// For a command of the `flotsam` program.
-pub fn resources(memory_budget: u64, device: Device, gpu_memory: Option<u64>) -> (Resources, Arc<Graphics>) {
-    GpuTrust::of_this_program().resources(memory_budget, device, gpu_memory)
 }

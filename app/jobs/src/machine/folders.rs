@@ -6,7 +6,7 @@ use flotsam_graph::{Folders, Takes};
 
 const NAME: &str = "flotsam";
 
-/// Unless the user names another.
+/// The cache's folder, unless the user names another.
 pub fn cache_folder() -> PathBuf {
     dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join(NAME)
 }
@@ -21,7 +21,7 @@ pub fn open_cache(folder: &Path) -> Folders {
     folders
 }
 
-/// For the editor's preferences and unsaved work.
+/// The folder for the editor's preferences and unsaved work.
 pub fn state_folder() -> Option<PathBuf> {
     Some(dirs::config_local_dir()?.join(NAME))
 }

@@ -4,7 +4,9 @@ use std::path::Path;
 
 /// The share of free memory that a project may be planned to take. An estimate may be short by about as much as is left.
 const SHARE: f64 = 0.7;
-/// Slurm counts in these.
+/// What is taken to be free where the system does not say.
+const ASSUMED_FREE_BYTES: u64 = 2 << 30;
+/// Slurm counts memory in this unit.
 const MEBIBYTE: u64 = 1 << 20;
 
 /// The most bytes that a project may take, unless the user says otherwise.
@@ -17,7 +19,7 @@ pub fn memory_budget() -> u64 {
         slurm_limit(|name| std::env::var(name).ok()),
         address_space_limit(),
     ];
-    let free = limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().unwrap_or(2 << 30);
+    let free = limits.into_iter().flatten().filter(|&bytes| bytes > 0).min().unwrap_or(ASSUMED_FREE_BYTES);
     (free as f64 * SHARE) as u64
 }
 

@@ -59,24 +59,27 @@ pub struct Benchmark {
 
 /// One device's run.
 #[derive(Default)]
-struct Laps {
+struct Timings {
     /// The solver's time up to the end of each frame.
     seconds: Vec<f64>,
     particles: u64,
     gpu_bytes: u64,
 }
 
-/// `began` hears of each. It fails only if it is cancelled.
+/// `began` hears the name of each benchmark. This fails only if it is cancelled.
 pub fn run(cancel: &AtomicBool, mut began: impl FnMut(&str)) -> Result<Vec<Benchmark>, Diagnostic> {
     let mut all = Vec::new();
     for scene in &SCENES {
-        let mut obstacle = None;
+        let mut skip_reason = None;
         for &size in scene.sizes {
             let name = format!("{}, {} = {size}", scene.name, scene.control);
-            let outcome = obstacle.clone().map_or(Ok(()), Err).and_then(|()| {
-                began(&name);
-                compare(scene, size, cancel).map_err(|error| error.message().to_owned())
-            });
+            let outcome = match skip_reason.clone() {
+                Some(why) => Err(why),
+                None => {
+                    began(&name);
+                    compare(scene, size, cancel).map_err(|error| error.message().to_owned())
+                }
+            };
             if cancel.load(Ordering::Relaxed) {
                 return Err(Diagnostic::error("cancelled"));
             }
@@ -85,7 +88,7 @@ pub fn run(cancel: &AtomicBool, mut began: impl FnMut(&str)) -> Result<Vec<Bench
             if benchmark.cpu_seconds.max(benchmark.gpu_seconds)
                 > SLOWEST_FRAME_SECONDS * benchmark.frames as f64
             {
-                obstacle = Some("a frame of a smaller size took too long".to_owned());
+                skip_reason = Some("a frame of a smaller size took too long".to_owned());
             }
             all.push(Benchmark { name, ..benchmark });
         }
@@ -113,7 +116,7 @@ fn time(
     device: Device,
     most_frames: usize,
     cancel: &AtomicBool,
-) -> Result<Laps, Diagnostic> {
+) -> Result<Timings, Diagnostic> {
     let (resources, graphics) = GpuTrust::default().resources(machine::memory_budget(), device, None);
     let registry = flotsam_nodes::registry();
     let mut document = Document::parse(scene.text, None)?;
@@ -130,12 +133,12 @@ fn time(
 
     let timeline = program.plan().timeline;
     let mut runner = Runner::new(Arc::new(Cache::new(0, None)));
-    let mut laps = Laps::default();
+    let mut timings = Timings::default();
     let mut make = |frame: i32| {
         let request = Request::new(program.plan().with_role(Role::Simulation), frame..=frame, Purpose::Play);
         runner.run(&program, &request, cancel, &mut |event| {
             if let Event::Frame(_, records) = event {
-                laps.particles = records.iter().map(|(_, record)| record.particles()).sum();
+                timings.particles = records.iter().map(|(_, record)| record.particles()).sum();
             }
             Ok(())
         })?;
@@ -144,11 +147,11 @@ fn time(
     let setting_up = make(timeline.start)?;
     for frame in (timeline.start + 1..=timeline.end).take(most_frames) {
         let spent = make(frame)? - setting_up;
-        laps.seconds.push(spent);
+        timings.seconds.push(spent);
         if spent > SECONDS_EACH {
             break;
         }
     }
-    laps.gpu_bytes = gpu.map_or(0, |gpu| gpu.traffic().peak_memory);
-    Ok(laps)
+    timings.gpu_bytes = gpu.map_or(0, |gpu| gpu.traffic().peak_memory);
+    Ok(timings)
 }

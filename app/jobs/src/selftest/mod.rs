@@ -3,14 +3,14 @@
 //! The checks run in a second process, so that a driver which crashes or hangs takes nothing with it.
 
 pub mod benchmarks;
-mod candidate;
-mod probation;
+mod first_use;
+mod identity;
 pub mod report;
-mod trial;
+mod self_test;
 mod verdicts;
 pub mod worker;
 
-pub use candidate::Candidate;
-pub use probation::{Probation, end_trials};
-pub use trial::{Findings, Trial};
-pub use verdicts::{Standing, Verdicts};
+pub use first_use::{FirstUseTest, end_trials};
+pub use identity::AdapterIdentity;
+pub use self_test::{SelfTest, TestResults};
+pub use verdicts::{TestStatus, VerdictStore};

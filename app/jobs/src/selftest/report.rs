@@ -1,14 +1,14 @@
-//! A self-test's findings as Markdown tables, which read well in a terminal and in a bug report.
+//! A self-test's results as Markdown tables, which read well in a terminal and in a bug report.
 
 use std::collections::BTreeMap;
 
 use flotsam_gpu::Demand;
 use sysinfo::System;
 
-use super::Candidate;
+use super::AdapterIdentity;
 use super::benchmarks::Benchmark;
-use super::candidate::VERSION;
-use super::worker::{Finding, Speeds};
+use super::identity::VERSION;
+use super::worker::{CheckResult, CostModel};
 
 fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let escaped = |cell: String| cell.replace('|', "\\|").replace('\n', " ");
@@ -33,7 +33,7 @@ fn megabytes(bytes: u64) -> String {
 }
 
 /// What a bug report needs to say about this machine, by name.
-pub fn facts(adapter: &wgpu::Adapter, candidate: &Candidate) -> Vec<(&'static str, String)> {
+pub fn facts(adapter: &wgpu::Adapter, identity: &AdapterIdentity) -> Vec<(&'static str, String)> {
     let info = adapter.get_info();
     let limits = adapter.limits();
     let mut system = System::new();
@@ -43,13 +43,13 @@ pub fn facts(adapter: &wgpu::Adapter, candidate: &Candidate) -> Vec<(&'static st
     vec![
         ("version", format!("Flotsam {VERSION}")),
         ("os", format!("{os}, {}, {}", System::kernel_long_version(), std::env::consts::ARCH)),
-        ("cpu", candidate.cpu.clone()),
+        ("cpu", identity.cpu.clone()),
         ("memory", megabytes(system.total_memory())),
         (
             "adapter",
             format!("{} ({:04x}:{:04x}, {:?})", info.name, info.vendor, info.device, info.device_type),
         ),
-        ("driver", candidate.driver.clone()),
+        ("driver", identity.driver.clone()),
         ("largest_buffer", megabytes(limits.max_buffer_size)),
         ("largest_binding", megabytes(Demand::largest_allowed(&limits))),
         ("storage_buffers", limits.max_storage_buffers_per_shader_stage.to_string()),
@@ -63,8 +63,8 @@ pub fn machine(facts: &[(&str, String)]) -> String {
     table(["Machine", ""], facts.iter().map(|(name, value)| [name.replace('_', " "), value.clone()]))
 }
 
-pub fn checks(checks: &[Finding]) -> String {
-    let row = |check: &Finding| {
+pub fn checks(checks: &[CheckResult]) -> String {
+    let row = |check: &CheckResult| {
         let result = match &check.fault {
             Some(fault) => format!("FAILED: {fault}"),
             None => if check.passed { "passed" } else { "FAILED" }.into(),
@@ -81,10 +81,10 @@ pub fn checks(checks: &[Finding]) -> String {
     table(["Check", "Result", "Difference", "Tolerance", "CPU ms", "GPU ms"], checks.iter().map(row))
 }
 
-pub fn speeds(speeds: &BTreeMap<String, Speeds>) -> String {
+pub fn speeds(speeds: &BTreeMap<String, CostModel>) -> String {
     let cost =
         |fixed: f64, per_item: f64| format!("{:.1} ms + {:.1} ns an item", 1e3 * fixed, 1e9 * per_item);
-    let row = |(workload, speeds): (&String, &Speeds)| {
+    let row = |(workload, speeds): (&String, &CostModel)| {
         [
             workload.clone(),
             cost(speeds.cpu_fixed, speeds.cpu_per_item),

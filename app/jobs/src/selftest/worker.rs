@@ -7,7 +7,7 @@ use flotsam_gpu::{Gpu, all_adapters};
 use flotsam_sim::Error;
 use serde::{Deserialize, Serialize};
 
-use super::Candidate;
+use super::AdapterIdentity;
 
 /// A wrong kernel can ask for absurd buffers. The checks need a fraction of this.
 const MOST_GPU_BYTES: u64 = 2 << 30;
@@ -16,10 +16,10 @@ const MOST_GPU_BYTES: u64 = 2 << 30;
 pub enum Message {
     /// What it does next. If it says no more, that is where it stopped.
     Began(String),
-    Checked(Finding),
+    Checked(CheckResult),
     Measured {
         workload: String,
-        speeds: Speeds,
+        speeds: CostModel,
     },
     /// The adapter could not be opened, which says nothing about its results.
     Unavailable(String),
@@ -29,7 +29,7 @@ pub enum Message {
 
 /// A check, as `--json` prints it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
+pub struct CheckResult {
     pub name: String,
     pub passed: bool,
     pub cpu_seconds: f64,
@@ -40,7 +40,7 @@ pub struct Finding {
     pub fault: Option<String>,
 }
 
-impl From<Check> for Finding {
+impl From<Check> for CheckResult {
     fn from(check: Check) -> Self {
         Self {
             passed: check.has_passed(),
@@ -54,16 +54,16 @@ impl From<Check> for Finding {
     }
 }
 
-/// Of one workload. On each device, seconds = fixed + per item × items.
+/// The time of a step of one workload. On each device, seconds = fixed + per item × items.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Speeds {
+pub struct CostModel {
     pub cpu_fixed: f64,
     pub cpu_per_item: f64,
     pub gpu_fixed: f64,
     pub gpu_per_item: f64,
 }
 
-impl Speeds {
+impl CostModel {
     pub fn cpu_seconds(&self, items: f64) -> f64 {
         self.cpu_fixed + self.cpu_per_item * items
     }
@@ -79,25 +79,26 @@ impl Speeds {
     }
 }
 
-fn tell(message: Message) {
+fn send(message: Message) {
     let line = serde_json::to_string(&message).expect("a message is plain data");
     writeln!(std::io::stdout(), "{line}").ok();
 }
 
-/// Tests the adapter whose [`Candidate`] has `key`.
+/// Tests the adapter whose [`AdapterIdentity`] has `key`.
 pub fn run(key: &str, depth: Depth) {
     // Its input closes when the process that waits for it ends, however that ends.
     std::thread::spawn(|| {
         std::io::copy(&mut std::io::stdin(), &mut std::io::sink()).ok();
         std::process::exit(1);
     });
-    tell(Message::Began("opening the device".into()));
-    let adapter = all_adapters().into_iter().find(|adapter| Candidate::of(&adapter.get_info()).key == key);
+    send(Message::Began("opening the device".into()));
+    let adapter =
+        all_adapters().into_iter().find(|adapter| AdapterIdentity::of(&adapter.get_info()).key == key);
     let Some(adapter) = adapter else {
-        return tell(Message::Unavailable("a second process does not find it".into()));
+        return send(Message::Unavailable("a second process does not find it".into()));
     };
     let is_software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-    tell(match Gpu::open(&adapter).map(|gpu| examine(&gpu, depth, is_software)) {
+    send(match Gpu::open(&adapter).map(|gpu| examine(&gpu, depth, is_software)) {
         Ok(Ok(())) => Message::Done,
         Ok(Err(error)) => Message::Failed(error.to_string()),
         Err(error) => Message::Unavailable(error.to_string()),
@@ -106,30 +107,30 @@ pub fn run(key: &str, depth: Depth) {
 
 fn examine(gpu: &Gpu, depth: Depth, is_software: bool) -> Result<(), Error> {
     gpu.limit_memory(MOST_GPU_BYTES);
-    selftest::compile(gpu, |file| tell(Message::Began(format!("compiling {file}.wgsl"))))?;
-    tell(Message::Began("recording the CPU's steps".into()));
-    let mut is_sound = true;
+    selftest::compile(gpu, |file| send(Message::Began(format!("compiling {file}.wgsl"))))?;
+    send(Message::Began("recording the CPU's steps".into()));
+    let mut has_passed = true;
     for subject in Subject::all(depth)? {
-        tell(Message::Began(subject.name.into()));
+        send(Message::Began(subject.name.into()));
         for check in subject.check(gpu) {
-            is_sound &= check.has_passed();
-            tell(Message::Checked(check.into()));
+            has_passed &= check.has_passed();
+            send(Message::Checked(check.into()));
         }
-        if !is_sound && depth == Depth::Short {
+        if !has_passed && depth == Depth::Short {
             break;
         }
     }
     // A wrong GPU's speed is of no interest.
-    for workload in Workload::ALL.into_iter().filter(|_| is_sound) {
-        tell(Message::Began(format!("timing: {}", workload.name())));
+    for workload in Workload::ALL.into_iter().filter(|_| has_passed) {
+        send(Message::Began(format!("timing: {}", workload.name())));
         let selftest::Costs { cpu, gpu } = workload.measure(gpu, is_software)?;
-        let speeds = Speeds {
+        let speeds = CostModel {
             cpu_fixed: cpu.fixed,
             cpu_per_item: cpu.per_item,
             gpu_fixed: gpu.fixed,
             gpu_per_item: gpu.per_item,
         };
-        tell(Message::Measured { workload: workload.name().into(), speeds });
+        send(Message::Measured { workload: workload.name().into(), speeds });
     }
     Ok(())
 }

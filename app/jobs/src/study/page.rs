@@ -4,9 +4,15 @@ use base64::Engine;
 use image::RgbaImage;
 use image::buffer::ConvertBuffer;
 
+use super::RunResult;
 use super::tables::probe_names;
-use super::{Finding, plot};
+use crate::plot::{Axis, Chart, Curve, Style, escape};
 use crate::units;
+
+/// On the encoder's scale of 1 to 100.
+const JPEG_QUALITY: u8 = 88;
+/// A shorter solver time is shown in hundredths of a second.
+const LONGEST_PRECISE_SECONDS: f64 = 100.0;
 
 const STYLE: &str = "
 :root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif }
@@ -24,115 +30,149 @@ th:first-child, .error { text-align: left }
 figure { margin: 0 }
 img { width: 100%; display: block; border-radius: 4px }
 figcaption, p, text { color: #888; fill: #888; font-size: 13px }
-.rule { stroke: #8883 }
 .keys span { margin-right: 1.5em }
 ";
 
-/// One run.
-pub struct Entry {
+/// One run of a comparison.
+#[derive(Default)]
+pub struct ComparedRun {
     pub title: String,
-    pub finding: Finding,
+    pub result: RunResult,
     pub warnings: Vec<String>,
-    /// With their times.
+    /// A few frames, each after its time.
     pub pictures: Vec<(f64, RgbaImage)>,
     /// The time, and the share of the liquid's volume that is lost then, in percent.
     pub losses: Vec<(f64, f32)>,
 }
 
-impl Entry {
-    /// In percent: at the end, and where it is farthest from 0.
-    pub fn loss(&self) -> Option<[f32; 2]> {
-        let worst = self.losses.iter().map(|own| own.1).max_by(|a, b| a.abs().total_cmp(&b.abs()))?;
-        Some([self.losses.last()?.1, worst])
+/// In percent of the liquid's volume.
+#[derive(Clone, Copy)]
+pub struct VolumeLoss {
+    pub at_end: f32,
+    /// The loss that is farthest from 0.
+    pub worst: f32,
+}
+
+impl ComparedRun {
+    /// `None` if there is no liquid.
+    pub fn volume_loss(&self) -> Option<VolumeLoss> {
+        let percentages = || self.losses.iter().map(|&(_, percent)| percent);
+        Some(VolumeLoss {
+            at_end: percentages().next_back()?,
+            worst: percentages().max_by(|a, b| a.abs().total_cmp(&b.abs()))?,
+        })
     }
 }
 
-fn escaped(text: &str) -> String {
-    let safe =
-        |own: char| if "<>&\"'".contains(own) { format!("&#{};", u32::from(own)) } else { own.to_string() };
-    text.chars().map(safe).collect()
+/// The run's title, after a sample of its line in the charts.
+fn legend_entry(index: usize, run: &ComparedRun) -> String {
+    format!(
+        r#"<svg class="key"><path d="M0 5H26" {}/></svg>{}"#,
+        Style::Line.stroke(index),
+        escape(&run.title)
+    )
 }
 
-fn keyed(number: usize, entry: &Entry) -> String {
-    format!(r#"<svg class="key"><path d="M0 5H26" {}/></svg>{}"#, plot::stroke(number), escaped(&entry.title))
-}
-
-fn table(entries: &[Entry]) -> String {
-    let fastest = entries.iter().filter_map(|own| own.finding.seconds).fold(f64::MAX, f64::min);
-    let row = |(number, entry): (usize, &Entry)| {
-        let Finding { error, particles, seconds, .. } = &entry.finding;
-        let [last, worst] =
-            entry.loss().map_or(["–", "–"].map(String::from), |own| own.map(|own| format!("{own:.2}%")));
-        let [time, ratio] = seconds.map_or(["not timed", "–"].map(String::from), |own| {
-            [
-                if own < 100.0 { format!("{own:.2} s") } else { units::duration(own) },
-                format!("{:.1}×", own / fastest.max(1e-9)),
-            ]
-        });
-        let cells = match error {
-            Some(error) => format!(r#"<td colspan="5" class="error">{}</td>"#, escaped(error)),
-            None => [time, ratio, particles.to_string(), last, worst]
-                .map(|own| format!("<td>{own}</td>"))
-                .concat(),
-        };
-        format!("<tr><th>{}</th>{cells}</tr>\n", keyed(number, entry))
-    };
-    let heads = ["", "Solver time", "Of the fastest", "Particles", "Volume lost at the end", "At worst"];
-    let heads = heads.map(|own| format!("<th>{own}</th>")).concat();
-    let rows = entries.iter().enumerate().map(row);
-    format!("<table>\n<tr>{heads}</tr>\n{}</table>\n", rows.collect::<String>())
-}
-
-fn strip(number: usize, entry: &Entry) -> String {
-    let figure = |(time, picture): &(f64, RgbaImage)| {
-        let mut jpeg = Vec::new();
-        let opaque: image::RgbImage = picture.convert();
-        image::codecs::jpeg::JpegEncoder::new_with_quality(&mut jpeg, 88).encode_image(&opaque).ok();
-        let data = base64::engine::general_purpose::STANDARD.encode(jpeg);
-        format!(
-            r#"<figure><img alt="At {time:.2} s" src="data:image/jpeg;base64,{data}"><figcaption>{time:.2} s</figcaption></figure>"#
-        )
-    };
-    let warnings = entry.warnings.iter().map(|own| format!(r#"<p class="warning">{}</p>"#, escaped(own)));
-    let figures: String = entry.pictures.iter().map(figure).collect();
-    let warnings: String = warnings.collect();
-    format!("<h3>{}</h3>\n<div class=\"strip\">{figures}</div>\n{warnings}", keyed(number, entry))
-}
-
-fn plots(entries: &[Entry]) -> String {
-    let curves = |name| entries.iter().map(|own| own.finding.readings.series(name)).collect();
-    let probes =
-        probe_names(entries.iter().map(|own| &own.finding)).into_iter().map(|name| (name, curves(name)));
-    let all =
-        probes.chain([("Volume lost, %", entries.iter().map(|own| own.losses.clone()).collect::<Vec<_>>())]);
-    let figures = all.filter_map(|(name, curves)| {
-        Some(format!("<div><h3>{}</h3>{}</div>\n", escaped(name), plot::draw(&curves)?))
-    });
-    let keys = entries.iter().enumerate().map(|(number, own)| format!("<span>{}</span>", keyed(number, own)));
-    match figures.collect::<String>() {
-        none if none.is_empty() => "<p>The project has no probes.</p>\n".into(),
-        figures => format!(
-            "<div class=\"keys\">{}</div>\n<div class=\"plots\">\n{figures}</div>\n",
-            keys.collect::<String>()
-        ),
+fn table_cells(run: &ComparedRun, fastest_seconds: f64) -> String {
+    if let Some(error) = &run.result.error {
+        return format!(r#"<td colspan="5" class="error">{}</td>"#, escape(error));
     }
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "–".into());
+    let time = match run.result.seconds {
+        Some(seconds) if seconds < LONGEST_PRECISE_SECONDS => format!("{seconds:.2} s"),
+        Some(seconds) => units::duration(seconds),
+        None => "not timed".into(),
+    };
+    let loss = run.volume_loss();
+    let cells = [
+        time,
+        or_dash(run.result.seconds.map(|seconds| format!("{:.1}×", seconds / fastest_seconds.max(1e-9)))),
+        run.result.particles.to_string(),
+        or_dash(loss.map(|loss| format!("{:.2}%", loss.at_end))),
+        or_dash(loss.map(|loss| format!("{:.2}%", loss.worst))),
+    ];
+    cells.map(|cell| format!("<td>{cell}</td>")).concat()
 }
 
-pub fn write(title: &str, entries: &[Entry]) -> String {
-    let title = escaped(title);
-    let table = table(entries);
-    let plots = plots(entries);
-    let strips: String = entries.iter().enumerate().map(|(number, own)| strip(number, own)).collect();
+fn table(runs: &[ComparedRun]) -> String {
+    let fastest = runs.iter().filter_map(|run| run.result.seconds).fold(f64::MAX, f64::min);
+    let headings = ["", "Solver time", "Of the fastest", "Particles", "Volume lost at the end", "At worst"];
+    let headings = headings.map(|heading| format!("<th>{heading}</th>")).concat();
+    let mut html = format!("<table>\n<tr>{headings}</tr>\n");
+    for (index, run) in runs.iter().enumerate() {
+        html += &format!("<tr><th>{}</th>{}</tr>\n", legend_entry(index, run), table_cells(run, fastest));
+    }
+    html + "</table>\n"
+}
+
+fn figure(time: f64, picture: &RgbaImage) -> String {
+    let mut jpeg = Vec::new();
+    let opaque: image::RgbImage = picture.convert();
+    image::codecs::jpeg::JpegEncoder::new_with_quality(&mut jpeg, JPEG_QUALITY).encode_image(&opaque).ok();
+    let data = base64::engine::general_purpose::STANDARD.encode(jpeg);
+    format!(
+        "<figure><img alt=\"At {time:.2} s\" src=\"data:image/jpeg;base64,{data}\">\
+         <figcaption>{time:.2} s</figcaption></figure>"
+    )
+}
+
+/// A run's pictures in a row, and its warnings.
+fn strip(index: usize, run: &ComparedRun) -> String {
+    let figures: String = run.pictures.iter().map(|(time, picture)| figure(*time, picture)).collect();
+    let warnings: String =
+        run.warnings.iter().map(|warning| format!(r#"<p class="warning">{}</p>"#, escape(warning))).collect();
+    format!("<h3>{}</h3>\n<div class=\"strip\">{figures}</div>\n{warnings}", legend_entry(index, run))
+}
+
+/// One quantity over time, with a curve for each run. It is empty if no run has a value.
+fn chart(title: &str, runs: &[ComparedRun], series: impl Fn(&ComparedRun) -> Vec<(f64, f32)>) -> String {
+    let curve = |run: &ComparedRun| Curve {
+        name: run.title.clone(),
+        points: series(run).into_iter().map(|(time, value)| (time, value.into())).collect(),
+        style: Style::Line,
+    };
+    let chart =
+        Chart { x: Axis::fitted("Time, s"), y: Axis::default(), curves: runs.iter().map(curve).collect() };
+    if chart.is_empty() {
+        return String::new();
+    }
+    format!("<div><h3>{}</h3>{}</div>\n", escape(title), chart.inline())
+}
+
+fn plots(runs: &[ComparedRun]) -> String {
+    let mut charts = String::new();
+    for name in probe_names(runs.iter().map(|run| &run.result)) {
+        charts += &chart(name, runs, |run| run.result.readings.series(name));
+    }
+    charts += &chart("Volume lost, %", runs, |run| run.losses.clone());
+    if charts.is_empty() {
+        return "<p>The project has no probes.</p>\n".into();
+    }
+    let legend: String = runs
+        .iter()
+        .enumerate()
+        .map(|(index, run)| format!("<span>{}</span>", legend_entry(index, run)))
+        .collect();
+    format!("<div class=\"keys\">{legend}</div>\n<div class=\"plots\">\n{charts}</div>\n")
+}
+
+pub fn write(title: &str, runs: &[ComparedRun]) -> String {
+    let title = escape(title);
+    let table = table(runs);
+    let plots = plots(runs);
+    let strips: String = runs.iter().enumerate().map(|(index, run)| strip(index, run)).collect();
     format!(
         r#"<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{title}</title>
 <style>{STYLE}</style>
 <h1>{title}</h1>
-{table}<p>A run is timed when it makes all its frames itself. Lost volume is what the liquid takes up less than was poured in; a gain is negative.</p>
+{table}<p>A run is timed when it makes all its frames itself.
+Lost volume is what the liquid takes up less than was poured in; a gain is negative.</p>
 <h2>Pictures</h2>
 {strips}<h2>Probes</h2>
 {plots}</html>

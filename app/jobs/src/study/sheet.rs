@@ -8,15 +8,32 @@ use image::{Rgba, RgbaImage};
 use super::Sweep;
 use crate::system_fonts;
 
-/// In pixels.
-const WIDEST: u32 = 8000;
+// Sizes are in pixels.
+/// Pictures are shrunk until a row or a column of them is no longer than this.
+const LONGEST_SIDE: u32 = 8000;
 const GAP: u32 = 12;
-const LINE: u32 = 20;
-const PAPER: Rgba<u8> = Rgba([24, 26, 30, 255]);
+const FONT_SIZE: f32 = 15.0;
+const LINE_HEIGHT: u32 = 20;
+/// From a picture down to its captions.
+const CAPTION_GAP: u32 = 4;
+/// The room for a variant's number, left of its captions.
+const NUMBER_WIDTH: u32 = 40;
+/// Around the text in a cell that has no picture.
+const PADDING: u32 = 8;
+/// A narrower cell would have no room for captions.
+const NARROWEST_CELL: u32 = 240;
+/// The size of the cells if no variant has a picture.
+const BLANK_SIZE: [u32; 2] = [480, 270];
+/// A sheet follows its axes only if that makes at most this many rows and columns.
+const MOST_CELLS_A_SIDE: u32 = 40;
+/// Otherwise it is about square, but up to this many cells go in one row.
+const MOST_IN_ONE_ROW: u32 = 4;
+
+const BACKGROUND: Rgba<u8> = Rgba([24, 26, 30, 255]);
 const BLANK: Rgba<u8> = Rgba([44, 47, 54, 255]);
-const INK: [u8; 3] = [230, 232, 236];
-const FAINT: [u8; 3] = [150, 156, 168];
-const RED: [u8; 3] = [255, 125, 115];
+const TEXT_COLOUR: [u8; 3] = [230, 232, 236];
+const FAINT_COLOUR: [u8; 3] = [150, 156, 168];
+const ERROR_COLOUR: [u8; 3] = [255, 125, 115];
 
 pub struct Cell {
     pub picture: Option<RgbaImage>,
@@ -35,89 +52,134 @@ fn fonts(text: &str) -> Fonts {
     Fonts::new(TextOptions::default(), definitions)
 }
 
-/// What does not fit in `width` and `rows` is cut short.
-fn letter(
-    sheet: &mut RgbaImage,
-    fonts: &mut Fonts,
-    (text, ink): (&str, [u8; 3]),
-    [x, y, width, rows]: [u32; 4],
-) {
-    let mut job = LayoutJob::simple(text.to_owned(), FontId::proportional(15.0), Color32::WHITE, 0.0);
-    job.wrap = TextWrapping {
-        max_width: width as f32,
-        max_rows: rows as usize,
-        break_anywhere: rows == 1,
-        ..Default::default()
-    };
-    let galley = fonts.with_pixels_per_point(1.0).layout_job(job);
-    let atlas = fonts.texture_atlas().image();
-    for (row, glyph) in galley.rows.iter().flat_map(|row| row.glyphs.iter().map(move |glyph| (row, glyph))) {
-        let from = glyph.uv_rect;
-        let corner = (row.pos + glyph.pos.to_vec2() + glyph.uv_rect.offset).round();
-        for (u, v) in (from.min[1]..from.max[1]).flat_map(|v| (from.min[0]..from.max[0]).map(move |u| (u, v)))
-        {
-            let [across, down] = [(x, corner.x, u - from.min[0]), (y, corner.y, v - from.min[1])]
-                .map(|(start, corner, within)| (start as f32 + corner + f32::from(within)) as u32);
-            let cover = f32::from(atlas[(usize::from(u), usize::from(v))].a()) / 255.0;
-            for (part, ink) in
-                sheet.get_pixel_mut_checked(across, down).into_iter().flat_map(|own| &mut own.0).zip(ink)
-            {
-                *part = (f32::from(*part) + cover * (f32::from(ink) - f32::from(*part))) as u8;
+/// Where text goes: its top left corner, its greatest width, and its greatest number of lines.
+#[derive(Clone, Copy)]
+struct TextBox {
+    x: u32,
+    y: u32,
+    width: u32,
+    lines: u32,
+}
+
+struct Canvas {
+    image: RgbaImage,
+    fonts: Fonts,
+}
+
+impl Canvas {
+    /// What does not fit is cut short.
+    fn text(&mut self, text: &str, colour: [u8; 3], place: TextBox) {
+        let mut job =
+            LayoutJob::simple(text.to_owned(), FontId::proportional(FONT_SIZE), Color32::WHITE, 0.0);
+        job.wrap = TextWrapping {
+            max_width: place.width as f32,
+            max_rows: place.lines as usize,
+            break_anywhere: place.lines == 1,
+            ..Default::default()
+        };
+        let galley = self.fonts.with_pixels_per_point(1.0).layout_job(job);
+        let atlas = self.fonts.texture_atlas().image();
+        for row in &galley.rows {
+            for glyph in &row.glyphs {
+                let source = glyph.uv_rect;
+                let corner = (row.pos + glyph.pos.to_vec2() + source.offset).round();
+                for v in source.min[1]..source.max[1] {
+                    for u in source.min[0]..source.max[0] {
+                        let x = (place.x as f32 + corner.x + f32::from(u - source.min[0])) as u32;
+                        let y = (place.y as f32 + corner.y + f32::from(v - source.min[1])) as u32;
+                        let coverage = f32::from(atlas[(usize::from(u), usize::from(v))].a()) / 255.0;
+                        if let Some(pixel) = self.image.get_pixel_mut_checked(x, y) {
+                            blend(pixel, colour, coverage);
+                        }
+                    }
+                }
             }
         }
     }
+
+    /// Draws the cell's picture as large as fits, or else says why there is none.
+    fn cell(&mut self, cell: &Cell, x: u32, y: u32, size: [u32; 2]) {
+        let [width, height] = size;
+        imageops::replace(&mut self.image, &RgbaImage::from_pixel(width, height, BLANK), x.into(), y.into());
+        let Some(picture) = &cell.picture else {
+            let place = TextBox {
+                x: x + PADDING,
+                y: y + PADDING,
+                width: width.saturating_sub(2 * PADDING),
+                lines: (height / LINE_HEIGHT).max(2) - 1,
+            };
+            return match &cell.error {
+                Some(error) => self.text(error, ERROR_COLOUR, place),
+                None => self.text("No picture", FAINT_COLOUR, place),
+            };
+        };
+        let scale = (width as f32 / picture.width() as f32).min(height as f32 / picture.height() as f32);
+        let [wide, high] = scaled([picture.width(), picture.height()], scale);
+        let fitted = imageops::resize(picture, wide, high, FilterType::Triangle);
+        imageops::replace(&mut self.image, &fitted, (x + width.saturating_sub(wide) / 2).into(), y.into());
+    }
+}
+
+fn blend(pixel: &mut Rgba<u8>, colour: [u8; 3], coverage: f32) {
+    for (channel, target) in pixel.0.iter_mut().zip(colour) {
+        *channel = (f32::from(*channel) + coverage * (f32::from(target) - f32::from(*channel))) as u8;
+    }
+}
+
+fn scaled(size: [u32; 2], scale: f32) -> [u32; 2] {
+    size.map(|side| ((side as f32 * scale) as u32).max(1))
 }
 
 /// With two axes or more, the last goes across.
-pub fn draw(title: &str, sweep: &Sweep, cells: &[Cell]) -> RgbaImage {
-    let count = cells.len() as u32;
-    let square = (cells.len() as f64).sqrt().ceil() as u32;
-    let across = sweep
-        .axes
-        .last()
-        .map(|axis| axis.values.len() as u32)
-        .filter(|own| sweep.axes.len() > 1 && (2..=40).contains(own));
-    let columns = across.filter(|own| count / own <= 40).unwrap_or(if count <= 4 { count } else { square });
-    let rows = count.div_ceil(columns);
-    let pictures = || cells.iter().filter_map(|cell| cell.picture.as_ref());
-    let [width, height] = pictures().map(|own| [own.width(), own.height()]).next().unwrap_or([480, 270]);
-    let shrink = ((WIDEST / columns.max(rows)) as f32 / width.max(height) as f32).min(1.0);
-    let [width, height] = [width.max(240), height].map(|side| ((side as f32 * shrink) as u32).max(1));
-    let step = [width + GAP, height + GAP + 4 + LINE * sweep.axes.len() as u32];
-    let mut sheet = RgbaImage::from_pixel(GAP + columns * step[0], 2 * GAP + LINE + rows * step[1], PAPER);
-    let words = (0..cells.len())
-        .flat_map(|own| sweep.captions(own))
-        .chain(cells.iter().filter_map(|own| own.error.clone()));
-    let fonts = &mut fonts(&words.chain([title.to_owned()]).collect::<String>());
-    letter(&mut sheet, fonts, (title, INK), [GAP, GAP, columns * step[0] - GAP, 1]);
-    for (variant, cell) in cells.iter().enumerate() {
-        let x = GAP + variant as u32 % columns * step[0];
-        let y = 2 * GAP + LINE + variant as u32 / columns * step[1];
-        imageops::replace(&mut sheet, &RgbaImage::from_pixel(width, height, BLANK), x.into(), y.into());
-        if let Some(picture) = &cell.picture {
-            let scale = (width as f32 / picture.width() as f32).min(height as f32 / picture.height() as f32);
-            let [wide, high] =
-                [picture.width(), picture.height()].map(|side| ((side as f32 * scale) as u32).max(1));
-            let fitted = imageops::resize(picture, wide, high, FilterType::Triangle);
-            imageops::replace(&mut sheet, &fitted, (x + width.saturating_sub(wide) / 2).into(), y.into());
-        } else {
-            let words = cell.error.as_deref().map_or(("No picture", FAINT), |error| (error, RED));
-            letter(
-                &mut sheet,
-                fonts,
-                words,
-                [x + 8, y + 8, width.saturating_sub(16), (height / LINE).max(2) - 1],
-            );
-        }
-        letter(&mut sheet, fonts, (&sweep.folder(variant), FAINT), [x, y + height + 4, 40, 1]);
-        for (line, caption) in (0..).zip(sweep.captions(variant)) {
-            letter(
-                &mut sheet,
-                fonts,
-                (&caption, INK),
-                [x + 40, y + height + 4 + line * LINE, width.saturating_sub(40), 1],
-            );
+fn columns(sweep: &Sweep, count: u32) -> u32 {
+    if let [_, .., last] = &sweep.axes[..] {
+        let across = last.values.len() as u32;
+        if (2..=MOST_CELLS_A_SIDE).contains(&across) && count / across <= MOST_CELLS_A_SIDE {
+            return across;
         }
     }
-    sheet
+    if count <= MOST_IN_ONE_ROW { count } else { f64::from(count).sqrt().ceil() as u32 }
+}
+
+pub fn draw(title: &str, sweep: &Sweep, cells: &[Cell]) -> RgbaImage {
+    let count = cells.len() as u32;
+    let columns = columns(sweep, count);
+    let rows = count.div_ceil(columns);
+    let first_picture = cells.iter().find_map(|cell| cell.picture.as_ref());
+    let [width, height] = first_picture.map_or(BLANK_SIZE, |picture| [picture.width(), picture.height()]);
+    let scale = ((LONGEST_SIDE / columns.max(rows)) as f32 / width.max(height) as f32).min(1.0);
+    let [width, height] = scaled([width.max(NARROWEST_CELL), height], scale);
+    let column_pitch = width + GAP;
+    let row_pitch = height + GAP + CAPTION_GAP + LINE_HEIGHT * sweep.axes.len() as u32;
+    let heading_height = 2 * GAP + LINE_HEIGHT;
+
+    let captions = (0..cells.len()).flat_map(|variant| sweep.captions(variant));
+    let errors = cells.iter().filter_map(|cell| cell.error.clone());
+    let all_text: String = captions.chain(errors).chain([title.to_owned()]).collect();
+    let mut canvas = Canvas {
+        image: RgbaImage::from_pixel(
+            GAP + columns * column_pitch,
+            heading_height + rows * row_pitch,
+            BACKGROUND,
+        ),
+        fonts: fonts(&all_text),
+    };
+    canvas.text(
+        title,
+        TEXT_COLOUR,
+        TextBox { x: GAP, y: GAP, width: columns * column_pitch - GAP, lines: 1 },
+    );
+    for (variant, cell) in cells.iter().enumerate() {
+        let x = GAP + variant as u32 % columns * column_pitch;
+        let y = heading_height + variant as u32 / columns * row_pitch;
+        canvas.cell(cell, x, y, [width, height]);
+        let number = TextBox { x, y: y + height + CAPTION_GAP, width: NUMBER_WIDTH, lines: 1 };
+        canvas.text(&sweep.folder(variant), FAINT_COLOUR, number);
+        let mut place = TextBox { x: x + NUMBER_WIDTH, width: width.saturating_sub(NUMBER_WIDTH), ..number };
+        for caption in sweep.captions(variant) {
+            canvas.text(&caption, TEXT_COLOUR, place);
+            place.y += LINE_HEIGHT;
+        }
+    }
+    canvas.image
 }

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use flotsam_graph::Device;
+use flotsam_jobs::plot::Axis;
 use flotsam_tests::interpolated;
 use flotsam_tests::liquids::{COUPLING_METHODS, Trial, mill};
 use flotsam_tests::validation::float_in;
@@ -87,7 +88,11 @@ fn water_entry(page: &mut Page, published: &Published) -> Outcome {
         let names = ["Flotsam", "BEM", "measured"].map(|name| format!("{density}, {name}"));
         lines.extend(names.into_iter().zip([ours, computed, published.entry(density, "experiment")?]));
     }
-    page.picture("entry", "Depth over time", plot(("T", 0.0, 1.32), ("Depth, diameters", 0.0, 2.4), &lines))
+    page.picture(
+        "entry",
+        "Depth over time",
+        plot(Axis::new("T", 0.0..=1.32), Axis::new("Depth, diameters", 0.0..=2.4), &lines),
+    )
 }
 
 fn spheres(page: &mut Page, published: &Published) -> Outcome {
@@ -105,7 +110,11 @@ fn spheres(page: &mut Page, published: &Published) -> Outcome {
     page.share("A quarter of a cell across", FULL.speck(0.0025)?, 10.0)?;
     measured.retain(|point| point.0 <= 1.1);
     let lines = [("Flotsam".into(), ours), ("E4, measured".into(), measured)];
-    page.picture("settle", "Speed over time", plot(("Time, s", 0.0, 1.2), ("Speed, cm/s", 0.0, 15.0), &lines))
+    page.picture(
+        "settle",
+        "Speed over time",
+        plot(Axis::new("Time, s", 0.0..=1.2), Axis::new("Speed, cm/s", 0.0..=15.0), &lines),
+    )
 }
 
 fn piston(page: &mut Page) -> Outcome {
@@ -126,7 +135,11 @@ fn piston(page: &mut Page) -> Outcome {
             table.series("volume").into_iter().map(|(at, own)| (at, 1e3 * own)).collect(),
         ));
     }
-    page.picture("piston", "Volume over time", plot(("Time, s", 0.0, 2.0), ("Volume, L", 0.0, 60.0), &lines))
+    page.picture(
+        "piston",
+        "Volume over time",
+        plot(Axis::new("Time, s", 0.0..=2.0), Axis::new("Volume, L", 0.0..=60.0), &lines),
+    )
 }
 
 fn liquids(page: &mut Page) -> Outcome {

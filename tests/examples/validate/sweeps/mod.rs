@@ -8,6 +8,7 @@ mod smoke;
 use std::fmt::Write;
 
 use flotsam_graph::{Adapter, Device};
+use flotsam_jobs::plot::Axis;
 use flotsam_tests::validation::{CONTACT_METHODS, DamBreak, float, incline, motor, pendulum};
 use flotsam_tests::{in_repository, resources};
 
@@ -67,7 +68,7 @@ fn floating_box(page: &mut String) -> Outcome<bool> {
     )?;
     std::fs::write(
         in_repository("docs/images/float.svg"),
-        plot(("Time, s", 0.0, 8.0), ("Height of the centre, m", 0.0, 0.6), &lines),
+        plot(Axis::new("Time, s", 0.0..=8.0), Axis::new("Height of the centre, m", 0.0..=0.6), &lines),
     )?;
     Ok(met && (rise - 30.0).abs() <= 6.0)
 }
@@ -100,7 +101,7 @@ fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Outcome<bool> {
     *page += "\n![Error of the front](images/dam_break.svg)\n";
     std::fs::write(
         in_repository("docs/images/dam_break.svg"),
-        plot(("T", 1.0, 5.0), ("Error of the front, %", -15.0, 15.0), &lines),
+        plot(Axis::new("T", 1.0..=5.0), Axis::new("Error of the front, %", -15.0..=15.0), &lines),
     )?;
     Ok(met)
 }

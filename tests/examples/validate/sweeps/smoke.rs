@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt::Write;
 
+use flotsam_jobs::plot::Axis;
 use flotsam_tests::liquids::Trial;
 use flotsam_tests::smoke::{SMOKE_METHODS, lifetime};
 
@@ -60,7 +61,7 @@ fn cavity(page: &mut Page, ghia: &[Vec<String>]) -> Outcome {
     page.picture(
         "cavity",
         "The upright centre line at Re 1000",
-        plot(("Height, m", 0.0, 1.0), ("u at Re 1000, m/s", -0.5, 1.0), &lines),
+        plot(Axis::new("Height, m", 0.0..=1.0), Axis::new("u at Re 1000, m/s", -0.5..=1.0), &lines),
     )
 }
 

@@ -11,14 +11,14 @@ use std::time::Duration;
 use flotsam_gpu::selftest::Depth;
 use flotsam_graph::Diagnostic;
 
-use super::Candidate;
+use super::AdapterIdentity;
 use super::verdicts::Verdict;
-use super::worker::{Finding, Message, Speeds};
+use super::worker::{CheckResult, CostModel, Message};
 
 /// How often a wait looks for a cancellation.
-pub(super) const TICK: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// A worker that says nothing for this long hangs. On hardware a step of the test takes well under a second.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 /// A signal for all our processes may end the worker this long before it reaches us.
 const SIGNAL_LAG: Duration = Duration::from_millis(100);
 
@@ -26,24 +26,24 @@ pub(super) fn cancelled() -> Diagnostic {
     Diagnostic::error("cancelled; the GPU has no new verdict")
 }
 
-pub struct Trial<'a> {
+pub struct SelfTest<'a> {
     pub program: &'a Path,
-    pub candidate: &'a Candidate,
+    pub identity: &'a AdapterIdentity,
     pub depth: Depth,
     pub cancel: &'a AtomicBool,
-    pub(super) patience: Duration,
+    pub(super) hang_timeout: Duration,
 }
 
 #[derive(Debug, Default)]
-pub struct Findings {
-    pub checks: Vec<Finding>,
+pub struct TestResults {
+    pub checks: Vec<CheckResult>,
     /// By workload.
-    pub speeds: BTreeMap<String, Speeds>,
+    pub speeds: BTreeMap<String, CostModel>,
     /// Why there was no test at all.
     pub unavailable: Option<String>,
 }
 
-impl Findings {
+impl TestResults {
     /// A clause that follows the adapter's name.
     pub fn failure(&self) -> Option<String> {
         if let Some(why) = &self.unavailable {
@@ -66,7 +66,7 @@ impl Findings {
     /// Notes a failure that the worker could not report as a check.
     fn stop(&mut self, name: String, fault: String) {
         let fault = Some(fault);
-        self.checks.push(Finding {
+        self.checks.push(CheckResult {
             name,
             passed: false,
             cpu_seconds: 0.0,
@@ -99,57 +99,66 @@ impl Drop for Worker {
     }
 }
 
-impl<'a> Trial<'a> {
-    pub fn new(program: &'a Path, candidate: &'a Candidate, depth: Depth, cancel: &'a AtomicBool) -> Self {
-        Self { program, candidate, depth, cancel, patience: PATIENCE }
+impl<'a> SelfTest<'a> {
+    pub fn new(
+        program: &'a Path,
+        identity: &'a AdapterIdentity,
+        depth: Depth,
+        cancel: &'a AtomicBool,
+    ) -> Self {
+        Self { program, identity, depth, cancel, hang_timeout: HANG_TIMEOUT }
     }
 
     /// `began` hears of each step. It fails only if it is cancelled.
-    pub fn run(&self, mut began: impl FnMut(&str)) -> Result<Findings, Diagnostic> {
-        let mut findings = Findings::default();
+    pub fn run(&self, mut began: impl FnMut(&str)) -> Result<TestResults, Diagnostic> {
+        let mut results = TestResults::default();
         let (mut worker, messages) = match self.start() {
             Ok(started) => started,
             Err(error) => {
-                findings.unavailable = Some(format!("{} does not start: {error}", self.program.display()));
-                return Ok(findings);
+                results.unavailable = Some(format!("{} does not start: {error}", self.program.display()));
+                return Ok(results);
             }
         };
         let mut step = String::from("starting");
         // Counted in ticks and not by the clock, which runs on while both processes are suspended.
         let mut silence = Duration::ZERO;
         let fault = loop {
-            let received = messages.recv_timeout(TICK);
+            let received = messages.recv_timeout(POLL_INTERVAL);
             if matches!(received, Err(RecvTimeoutError::Disconnected)) {
                 std::thread::sleep(SIGNAL_LAG);
             }
             if self.cancel.load(Ordering::Relaxed) {
                 return Err(cancelled());
             }
-            silence = if received.is_ok() { Duration::ZERO } else { silence + TICK };
+            silence = if received.is_ok() { Duration::ZERO } else { silence + POLL_INTERVAL };
             match received {
                 Ok(Message::Began(next)) => {
                     began(&next);
                     step = next;
                 }
-                Ok(Message::Checked(finding)) => findings.checks.push(finding),
-                Ok(Message::Measured { workload, speeds }) => _ = findings.speeds.insert(workload, speeds),
-                Ok(Message::Unavailable(why)) => return Ok(Findings { unavailable: Some(why), ..findings }),
-                Ok(Message::Done) => return Ok(findings),
+                Ok(Message::Checked(check)) => results.checks.push(check),
+                Ok(Message::Measured { workload, speeds }) => {
+                    results.speeds.insert(workload, speeds);
+                }
+                Ok(Message::Unavailable(why)) => {
+                    return Ok(TestResults { unavailable: Some(why), ..results });
+                }
+                Ok(Message::Done) => return Ok(results),
                 Ok(Message::Failed(why)) => break why,
                 Err(RecvTimeoutError::Disconnected) => break worker.ending(),
-                Err(RecvTimeoutError::Timeout) if silence < self.patience => {}
+                Err(RecvTimeoutError::Timeout) if silence < self.hang_timeout => {}
                 Err(RecvTimeoutError::Timeout) => {
-                    break format!("it hung for {} s", self.patience.as_secs_f32());
+                    break format!("it hung for {} s", self.hang_timeout.as_secs_f32());
                 }
             }
         };
-        findings.stop(step, fault);
-        Ok(findings)
+        results.stop(step, fault);
+        Ok(results)
     }
 
     fn start(&self) -> std::io::Result<(Worker, Receiver<Message>)> {
         let mut command = Command::new(self.program);
-        command.args(["selftest", "--worker", &self.candidate.key]);
+        command.args(["selftest", "--worker", &self.identity.key]);
         command.args((self.depth == Depth::Short).then_some("--short"));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = BufReader::new(child.stdout.take().expect("it was piped"));

@@ -6,15 +6,15 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// An adapter and its driver, with this build's kernels, against this CPU.
 #[derive(Clone, Debug, Default)]
-pub struct Candidate {
+pub struct AdapterIdentity {
     pub adapter: String,
     pub driver: String,
     pub cpu: String,
-    /// A hash of all that. It is safe in a file's name.
+    /// A hash of the adapter, the driver, the CPU and the build. It is safe in a file's name.
     pub key: String,
 }
 
-impl Candidate {
+impl AdapterIdentity {
     pub fn of(info: &wgpu::AdapterInfo) -> Self {
         let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
         let brand = system.cpus().first().map_or("unknown", |cpu| cpu.brand().trim());

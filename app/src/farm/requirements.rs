@@ -1,6 +1,6 @@
 //! What a step's tasks ask of the machine that runs them.
 
-use super::{Step, Ticket};
+use super::{Manifest, Step};
 
 const MEBIBYTE: u64 = 1 << 20;
 /// Unless `--threads` says otherwise. A task that asks for more waits longer for a machine than it gains.
@@ -25,17 +25,17 @@ pub struct Estimate {
 }
 
 #[derive(Clone, Copy)]
-pub struct Needs {
+pub struct Requirements {
     pub cores: usize,
     pub memory_mebibytes: u64,
     pub needs_gpu: bool,
     pub gpu_mebibytes: Option<u64>,
 }
 
-impl Needs {
-    pub fn of(step: Step, ticket: &Ticket, estimate: Estimate) -> Self {
+impl Requirements {
+    pub fn of(step: Step, manifest: &Manifest, estimate: Estimate) -> Self {
         if step == Step::Gather {
-            let bytes = PROGRAM_BYTES + VARIANT_BYTES * ticket.wedge.sweep.count() as u64;
+            let bytes = PROGRAM_BYTES + VARIANT_BYTES * manifest.wedge.sweep.count() as u64;
             return Self {
                 cores: 1,
                 memory_mebibytes: bytes / MEBIBYTE,
@@ -43,14 +43,14 @@ impl Needs {
                 gpu_mebibytes: None,
             };
         }
-        let options = &ticket.options;
+        let options = &manifest.options;
         let cores_here = std::thread::available_parallelism().map_or(1, usize::from);
         // The later steps simulate whatever the cache has lost, so they need what a bake does.
         let simulating = match options.memory() {
             Some(budget) => budget + PROGRAM_BYTES,
             None => ((estimate.bytes as f64 * MARGIN) as u64).max(LEAST_BYTES),
         };
-        let drawing = if ticket.wedge.draws_in(step) { DRAWING_BYTES } else { 0 };
+        let drawing = if manifest.wedge.draws(step.outputs()) { DRAWING_BYTES } else { 0 };
         Self {
             cores: options.threads().unwrap_or(cores_here.min(MOST_CORES)),
             memory_mebibytes: (simulating + drawing).div_ceil(MEBIBYTE),
