@@ -3,6 +3,8 @@
 use flotsam_graph::{Diagnostic, ParamSpec};
 use wildmatch::WildMatch;
 
+const MOST_NAMES_SHOWN: usize = 12;
+
 pub struct Pattern {
     wanted: Vec<WildMatch>,
     unwanted: Vec<WildMatch>,
@@ -37,17 +39,19 @@ impl Pattern {
         (self.wanted.is_empty() || any(&self.wanted)) && !any(&self.unwanted)
     }
 
+    /// The error for a pattern that matches none of `names`.
     pub fn nothing_among<'a>(names: impl Iterator<Item = &'a str>) -> Diagnostic {
         let names: std::collections::BTreeSet<_> = names.filter(|name| !name.is_empty()).collect();
         let shown: Vec<_> = names
             .iter()
-            .take(12)
+            .take(MOST_NAMES_SHOWN)
             .map(|name| format!("`{name}`"))
-            .chain((names.len() > 12).then(|| "…".into()))
+            .chain((names.len() > MOST_NAMES_SHOWN).then(|| "…".into()))
             .collect();
-        Diagnostic::error(match shown.is_empty() {
-            true => "nothing matches, since nothing here has a name".into(),
-            false => format!("nothing matches. The names are {}", shown.join(", ")),
+        Diagnostic::error(if shown.is_empty() {
+            "nothing matches, since nothing here has a name".into()
+        } else {
+            format!("nothing matches. The names are {}", shown.join(", "))
         })
     }
 }

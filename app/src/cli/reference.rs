@@ -15,7 +15,9 @@ pub(super) fn run(type_id: Option<&str>) -> Result<Outcome, Failure> {
         .map(|descriptor| &**descriptor)
         .filter(|found| type_id.is_none_or(|id| id == found.id))
         .collect();
-    if let (Some(id), true) = (type_id, chosen.is_empty()) {
+    if let Some(id) = type_id
+        && chosen.is_empty()
+    {
         let known: Vec<_> = registry.iter().map(|descriptor| descriptor.id).collect();
         return Err(Failure(vec![Diagnostic::error(format!(
             "there is no node type `{id}`. Choose from {}",

@@ -6,6 +6,9 @@ use super::{Bodies, CATEGORY, RigidBody};
 use crate::geometry::{Meshes, TREAT_AS, units};
 use crate::{Single, ports, warn_unused};
 
+/// In frames. Files that start later than this after the first frame probably need a `shift`.
+const LATEST_PLAUSIBLE_START: i32 = 500;
+
 pub fn descriptor() -> Descriptor {
     let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and \
         bodies at the speed of its surface.";
@@ -52,17 +55,17 @@ fn run(context: &Context) -> Result<Bodies, Diagnostic> {
     let sequence = context.sequence("path");
     let first = sequence.files()[0].frame;
     let last = sequence.files()[sequence.files().len() - 1].frame;
-    if last <= context.frame || first - context.frame > 500 {
+    if last <= context.frame || first - context.frame > LATEST_PLAUSIBLE_START {
         let message = format!(
             "its files are frames {first} to {last}, and the timeline starts at {}, so it stands still there",
             context.frame
         );
         context.warn(Diagnostic::warning(message).on_field("shift"));
     }
-    let mut own = RigidBody::keyframed(context, placed)?;
-    own.body.deforms = true;
-    own.body.friction = context.f32("friction");
-    own.body.bounce = context.f32("bounce");
-    own.meshes = Some(Arc::new(meshes));
-    Ok(Bodies(vec![Arc::new(own)]))
+    let mut collider = RigidBody::keyframed(context, placed)?;
+    collider.body.deforms = true;
+    collider.body.friction = context.f32("friction");
+    collider.body.bounce = context.f32("bounce");
+    collider.meshes = Some(Arc::new(meshes));
+    Ok(Bodies(vec![Arc::new(collider)]))
 }

@@ -14,7 +14,7 @@ use crate::geometry::{Meshes, Placed};
 
 const CATEGORY: &str = "Bodies";
 
-/// Never empty.
+/// What a body wire carries. It is never empty.
 pub struct Bodies(pub Vec<Arc<RigidBody>>);
 
 impl Bodies {
@@ -49,19 +49,22 @@ impl Bodies {
 /// The node that made something, and its place among what that node made.
 pub type Id = (Arc<str>, usize);
 
+/// A body, with the node and the shape that it came from.
 pub struct RigidBody {
     pub id: Id,
     pub body: Body,
     pub placed: Placed,
-    /// `None` for a body that is always free, or never.
-    hold: Option<Hold>,
-    /// If it deforms.
+    /// `None` unless it is a dynamic body that follows its shape's animation at times.
+    guide: Option<Guide>,
+    /// The meshes of a body that deforms.
     pub meshes: Option<Arc<Meshes>>,
 }
 
+/// Draws a dynamic body toward its shape's animation.
 #[derive(Clone)]
-struct Hold {
+struct Guide {
     strength: Signal,
+    /// Before this frame, the strength is 1.
     release: Option<f64>,
 }
 
@@ -70,21 +73,22 @@ impl RigidBody {
     pub fn keyframed(context: &Context, placed: Placed) -> Result<Self, Diagnostic> {
         let mut body = Body::new(placed.shape.clone(), placed.pose(context.frame.into())?);
         body.motion = Motion::Keyframed;
-        Ok(Self { id: (context.name().into(), 0), body, placed, hold: None, meshes: None })
+        Ok(Self { id: (context.name().into(), 0), body, placed, guide: None, meshes: None })
     }
 
     /// Whether it ever follows its shape's animation as a dynamic body.
     pub fn is_guided(&self) -> bool {
-        self.hold.is_some()
+        self.guide.is_some()
     }
 
+    /// How firmly it follows its shape's animation at a frame, from 0 to 1.
     pub fn hold(&self, frame: f64) -> Result<f32, Diagnostic> {
-        self.hold.as_ref().map_or(Ok(0.0), |hold| hold.at(frame))
+        self.guide.as_ref().map_or(Ok(0.0), |guide| guide.strength_at(frame))
     }
 }
 
-impl Hold {
-    fn at(&self, frame: f64) -> Result<f32, Diagnostic> {
+impl Guide {
+    fn strength_at(&self, frame: f64) -> Result<f32, Diagnostic> {
         if self.release.is_some_and(|release| frame < release) {
             Ok(1.0)
         } else {

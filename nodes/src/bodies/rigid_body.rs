@@ -3,14 +3,17 @@ use std::sync::Arc;
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
 use flotsam_sim::rigid::{Body, Collider, Motion};
 
-use super::{Bodies, CATEGORY, Hold, RigidBody};
+use super::{Bodies, CATEGORY, Guide, RigidBody};
 use crate::geometry::{Placed, Shapes};
 use crate::{Single, inputs, ports, warn_unused};
 
 const PROXY: ManyInput<Shapes> = ports::SHAPE.many("proxy");
 
-/// Of a body's description, with its shape's moves.
+/// The memory that a body's description takes, with its shape's moves.
 const BYTES_PER_BODY: u64 = 600;
+/// The range of densities in kg/m³, whether typed or worked out from a mass.
+const LEAST_DENSITY: f64 = 0.01;
+const MOST_DENSITY: f64 = 1e6;
 
 /// Round handbook values.
 const MATERIAL: Choice<Option<Material>> = Choice::new(
@@ -80,7 +83,7 @@ pub fn descriptor() -> Descriptor {
     ))
     .param(dynamic(
         ParamSpec::number("density", 500.0, "kg/m³", "Water is 1000, pine about 500, steel 7800.")
-            .range(0.01, 1e6)
+            .range(LEAST_DENSITY, MOST_DENSITY)
             .live(),
     ))
     .param(dynamic(
@@ -163,6 +166,7 @@ pub fn descriptor() -> Descriptor {
     .param(ParamSpec::text("ignores", "", "The groups that it passes through.").advanced())
 }
 
+/// A parameter's collision groups, as a bit mask.
 fn groups(context: &Context, name: &str) -> Result<u32, Diagnostic> {
     let bits = |word: &str| match word.parse::<u32>() {
         Ok(number @ 1..=32) => Ok(1 << (number - 1)),
@@ -188,21 +192,21 @@ fn run(context: &Context) -> Result<Bodies, Diagnostic> {
         .on_field("proxy"));
     }
     context.reserve(BYTES_PER_BODY * shapes.len() as u64, &format!("its {} bodies", shapes.len()))?;
-    let model = model(context, &shapes[0])?;
+    let template = template(context, &shapes[0])?;
     let frame = context.frame.into();
-    let is_dynamic = model.motion == Motion::Dynamic;
-    let hold = Hold {
+    let is_dynamic = template.motion == Motion::Dynamic;
+    let guide = Guide {
         strength: context.signal("guide"),
         release: context.is_set("release").then(|| context.number("release")),
     };
-    let hold = (is_dynamic && (context.is_set("guide") || context.is_set("release"))).then_some(hold);
-    if model.motion != Motion::Keyframed && hold.is_none() {
+    let guide = (is_dynamic && (context.is_set("guide") || context.is_set("release"))).then_some(guide);
+    if template.motion != Motion::Keyframed && guide.is_none() {
         shapes[0]
             .expect_still(context, "Set `motion` to \"keyframed\", or `release` or `guide`, to follow it");
     }
     // The solvers let only dynamic bodies be born, so a keyframed one that enters later is one that is held for ever.
     let is_held_from_birth = |placed: &Placed| {
-        model.motion == Motion::Keyframed && placed.enters_later() && placed.shape.has_volume()
+        template.motion == Motion::Keyframed && placed.enters_later() && placed.shape.has_volume()
     };
     if !is_dynamic && shapes.iter().any(|placed| placed.birth > 0.0 && !is_held_from_birth(placed)) {
         context.warn(
@@ -212,7 +216,7 @@ fn run(context: &Context) -> Result<Bodies, Diagnostic> {
     }
     let node: Arc<str> = context.name().into();
     let make = |(index, placed): (usize, Placed)| {
-        let mut body = model.clone();
+        let mut body = template.clone();
         body.shape = placed.shape.clone();
         body.pose = placed.pose(frame)?;
         if let Some(proxy) = proxies.get(index) {
@@ -222,28 +226,29 @@ fn run(context: &Context) -> Result<Bodies, Diagnostic> {
             placed.require_volume()?;
             body.birth = placed.birth;
             body.velocity += placed.launch;
-            body.hold = hold.as_ref().map_or(Ok(0.0), |hold| hold.at(frame))?;
-            body.density =
-                if context.is_set("mass") { density_for_mass(context, &placed)? } else { body.density };
+            body.hold = guide.as_ref().map_or(Ok(0.0), |guide| guide.strength_at(frame))?;
+            if context.is_set("mass") {
+                body.density = density_for_mass(context, &placed)?;
+            }
         }
         if placed.enters_later() && (is_dynamic || is_held_from_birth(&placed)) {
             body.pose = placed.pose(frame + placed.birth / context.timeline.frame_seconds())?;
         }
-        let mut hold = hold.clone();
+        let mut guide = guide.clone();
         if is_held_from_birth(&placed) {
-            hold = Some(Hold { strength: context.signal("guide"), release: Some(f64::INFINITY) });
+            guide = Some(Guide { strength: context.signal("guide"), release: Some(f64::INFINITY) });
             body.motion = Motion::Dynamic;
             body.birth = placed.birth;
             body.hold = 1.0;
         }
-        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, hold, meshes: None }))
+        Ok(Arc::new(RigidBody { id: (node.clone(), index), body, placed, guide, meshes: None }))
     };
     Ok(Bodies(shapes.into_iter().enumerate().map(make).collect::<Result<_, Diagnostic>>()?))
 }
 
 /// What all the node's bodies have in common.
-fn model(context: &Context, any: &Placed) -> Result<Body, Diagnostic> {
-    let mut body = Body::new(any.shape.clone(), flotsam_sim::geometry::Pose::IDENTITY);
+fn template(context: &Context, any_shape: &Placed) -> Result<Body, Diagnostic> {
+    let mut body = Body::new(any_shape.shape.clone(), flotsam_sim::geometry::Pose::IDENTITY);
     body.motion = context.choice(MOTION);
     body.collider = context.choice(COLLIDER);
     let material = context.choice(MATERIAL);
@@ -255,8 +260,9 @@ fn model(context: &Context, any: &Placed) -> Result<Body, Diagnostic> {
     if body.motion == Motion::Dynamic {
         body.velocity = context.vec3("velocity");
         body.spin = context.vec3("spin").map(f32::to_radians);
-        [body.gyroscopic, body.can_sleep, body.continuous] =
-            ["gyroscopic", "sleep", "continuous"].map(|name| context.flag(name));
+        body.gyroscopic = context.flag("gyroscopic");
+        body.can_sleep = context.flag("sleep");
+        body.continuous = context.flag("continuous");
         body.centre_offset = context.vec3("centre_offset");
         if context.is_set("mass") {
             warn_unused(context, &["density"], "while `mass` is set");
@@ -274,10 +280,9 @@ fn model(context: &Context, any: &Placed) -> Result<Body, Diagnostic> {
 
 fn density_for_mass(context: &Context, placed: &Placed) -> Result<f32, Diagnostic> {
     let density = (context.number("mass") / placed.shape.mass().volume) as f32;
-    let message =
-        || format!("that makes its density {density:.3e} kg/m³, which must be from 0.01 to a million");
-    (0.01..=1e6)
-        .contains(&density)
-        .then_some(density)
-        .ok_or_else(|| Diagnostic::error(message()).on_field("mass"))
+    if (LEAST_DENSITY as f32..=MOST_DENSITY as f32).contains(&density) {
+        return Ok(density);
+    }
+    let message = format!("that makes its density {density:.3e} kg/m³, which must be from 0.01 to a million");
+    Err(Diagnostic::error(message).on_field("mass"))
 }

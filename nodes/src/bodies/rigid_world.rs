@@ -12,6 +12,9 @@ const METHOD: Choice<Method> = Choice::new(
     &[("impulse", Method::Impulse), ("xpbd", Method::Xpbd), ("penalty", Method::Penalty)],
 );
 
+/// The smallest typical body that may be asked for, in metres.
+const LEAST_SIZE: f32 = 1e-4;
+
 pub fn descriptor() -> Descriptor {
     let method = "`impulse` is the fastest. `xpbd` keeps long chains and heavy loads stiff. `penalty` \
         gives smooth forces.";
@@ -44,7 +47,7 @@ fn run(context: &Context) -> Result<Settings, Diagnostic> {
         size: context.is_set("size").then(|| context.f32("size")),
         ..Settings::default()
     };
-    if settings.size.is_some_and(|size| size < 1e-4) {
+    if settings.size.is_some_and(|size| size < LEAST_SIZE) {
         return Err(Diagnostic::error("this must be 0, or at least 0.1 mm").on_field("size"));
     }
     let bin = context.optional(BIN);

@@ -38,21 +38,22 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
     if !context.is_set("angle") {
         crate::warn_unused(context, &["axis"], "without an `angle`");
     }
-    let signals = ["shift", "axis", "angle"].map(|name| context.signal(name));
+    let shifts = context.signal("shift");
+    let axes = context.signal("axis");
+    let angles = context.signal("angle");
     let mut copies = Vec::new();
     for index in 0..total / shapes.len() {
-        let (Value::Vector(shift), Value::Vector(axis), Value::Number(angle)) =
-            (signals[0].for_copy(index)?, signals[1].for_copy(index)?, signals[2].for_copy(index)?)
-        else {
-            unreachable!("parameters are of their own kinds")
-        };
-        let place = (index as f64 / dvec3(1.0, count.x * count.z, count.x)).floor() % count;
+        let Value::Vector(shift) = shifts.for_copy(index)? else { unreachable!("`shift` is a vector") };
+        let Value::Vector(axis) = axes.for_copy(index)? else { unreachable!("`axis` is a vector") };
+        let Value::Number(angle) = angles.for_copy(index)? else { unreachable!("`angle` is a number") };
+        // Copies count along X first, then Z, then Y.
+        let cell = (index as f64 / dvec3(1.0, count.x * count.z, count.x)).floor() % count;
         let axis = DVec3::from(axis).try_normalize().or((angle == 0.0).then_some(DVec3::Y));
         let axis = axis.ok_or_else(|| {
             Diagnostic::error(format!("for copy {index}, this has no direction")).on_field("axis")
         })?;
         let pose = Pose {
-            position: (place * DVec3::from(context.vector("spacing")) + DVec3::from(shift)).as_vec3(),
+            position: (cell * DVec3::from(context.vector("spacing")) + DVec3::from(shift)).as_vec3(),
             rotation: Quat::from_axis_angle(axis.as_vec3(), (angle % 360.0).to_radians() as f32),
         };
         copies.extend(shapes.iter().map(|placed| placed.moved(Move::Fixed(pose))));

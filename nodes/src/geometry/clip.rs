@@ -9,7 +9,7 @@ use glam::DAffine3;
 
 const OFFSET: &str = "frame_offset";
 /// A key that is nearer than this many frames to a whole frame was meant for it.
-const ON_A_FRAME: f64 = 0.02;
+const FRAME_SNAP: f64 = 0.02;
 
 /// For a node that plays the animation of its file.
 pub fn with_clock(descriptor: Descriptor) -> Descriptor {
@@ -24,7 +24,7 @@ pub fn with_clock(descriptor: Descriptor) -> Descriptor {
 #[derive(Clone, Copy)]
 pub struct Clock {
     fps: f64,
-    /// In frames.
+    /// The frame at which the file's time is 0.
     offset: f64,
 }
 
@@ -42,8 +42,8 @@ impl Clock {
         }
         let [first, last] = clip.map(|time| (as_set.frame(time) * 100.0).round() / 100.0);
         let message = format!(
-            "the file's animation is on frames {first} to {last}, wholly outside the timeline, so it starts at frame {}. \
-             Set this to put it elsewhere",
+            "the file's animation is on frames {first} to {last}, wholly outside the timeline, so it \
+             starts at frame {}. Set this to put it elsewhere",
             timeline.start
         );
         context.warn(Diagnostic::warning(message).on_field(OFFSET));
@@ -54,10 +54,10 @@ impl Clock {
         (frame - self.offset) / self.fps
     }
 
-    /// Of a key, whose time has only 32 bits.
+    /// The frame of a key. Its time has only 32 bits, so a frame that is nearly whole is rounded.
     pub fn frame(self, time: f64) -> f64 {
         let frame = time * self.fps;
-        self.offset + if (frame - frame.round()).abs() < ON_A_FRAME { frame.round() } else { frame }
+        self.offset + if (frame - frame.round()).abs() < FRAME_SNAP { frame.round() } else { frame }
     }
 }
 
@@ -67,14 +67,14 @@ pub(super) struct Clip {
     pub rig: Arc<Rig>,
     pub node: usize,
     /// From the file's space to the world.
-    pub outward: DAffine3,
+    pub to_world: DAffine3,
     pub clock: Clock,
 }
 
 impl Clip {
     pub fn at(&self, frame: f64) -> Result<Pose, Diagnostic> {
         let [modelled, now] = [MODELLED_AT, self.clock.time(frame)]
-            .map(|time| self.outward * self.rig.transform(self.node, time));
+            .map(|time| self.to_world * self.rig.transform(self.node, time));
         let moved = now * modelled.inverse();
         if !(moved.is_finite() && moved.matrix3.determinant().is_normal()) {
             let error = Diagnostic::error("the file's animation flattens the shape to nothing");

@@ -8,7 +8,7 @@ use flotsam_sim::geometry::{Repaired, Shape, repair};
 use glam::DVec3;
 
 /// A shell's usual thickness, as a share of its longest side.
-const THIN: f32 = 0.01;
+const USUAL_THICKNESS: f32 = 0.01;
 
 pub(super) fn read(source: &Source) -> Result<Model, Diagnostic> {
     read_mesh(source).map_err(|error| in_file(source, error))
@@ -26,12 +26,12 @@ pub(super) fn extent<'a>(model: &Model, triangles: impl Iterator<Item = &'a [u32
     })
 }
 
-/// Of the triangles at `places`, with their materials' colours. Its sources are places in the model.
-pub(super) fn repair_some(model: &Model, places: &[u32]) -> Repaired {
-    let mut repaired = if places.len() == model.triangles.len() {
+/// Repairs the triangles at `indices`, and gives them their materials' colours. The result's sources index the model.
+pub(super) fn repair_triangles(model: &Model, indices: &[u32]) -> Repaired {
+    let mut repaired = if indices.len() == model.triangles.len() {
         repair(&model.positions, &model.colours, &model.triangles)
     } else {
-        let triangles = || places.iter().map(|&place| model.triangles[place as usize]);
+        let triangles = || indices.iter().map(|&index| model.triangles[index as usize]);
         let mut used: Vec<u32> = triangles().flatten().collect();
         used.sort_unstable();
         used.dedup();
@@ -43,7 +43,9 @@ pub(super) fn repair_some(model: &Model, places: &[u32]) -> Repaired {
             used.iter().filter_map(|&vertex| model.colours.get(vertex as usize).copied()).collect();
         repair(&positions, &colours, &renumbered)
     };
-    repaired.sources.iter_mut().for_each(|source| *source = places[*source as usize]);
+    for source in &mut repaired.sources {
+        *source = indices[*source as usize];
+    }
     if model.colours.is_empty() && model.sections.iter().any(|section| section.colour.is_some()) {
         let colour = |&source: &u32| {
             super::split::section_of(model, source)
@@ -56,7 +58,7 @@ pub(super) fn repair_some(model: &Model, places: &[u32]) -> Repaired {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Treatment {
+pub(super) struct ShellOptions {
     /// `None` leaves it to the mesh.
     pub is_shell: Option<bool>,
     pub thickness: Option<f32>,
@@ -65,15 +67,19 @@ pub(super) struct Treatment {
 /// The shape of a mesh that has some area, and what the user should know of it.
 pub(super) fn shape_of(
     repaired: Repaired,
-    treatment: Treatment,
+    shell_options: ShellOptions,
     cancel: &AtomicBool,
 ) -> Result<(Shape, Vec<String>), Diagnostic> {
     let Repaired { mesh, open_edges, repairs: mut warnings, .. } = repaired;
     let is_open = open_edges > 0;
-    if treatment.is_shell.unwrap_or_else(|| is_open && flotsam_sim::geometry::looks_like_a_shell(&mesh)) {
-        let thickness = treatment.thickness.unwrap_or(THIN * mesh.bounds().size().max_element());
-        if treatment.is_shell.is_none() {
-            warnings.push(format!("the mesh is open at {open_edges} edges; it is treated as a thin shell. `treat_as` overrides that"));
+    if shell_options.is_shell.unwrap_or_else(|| is_open && flotsam_sim::geometry::looks_like_a_shell(&mesh)) {
+        let thickness =
+            shell_options.thickness.unwrap_or(USUAL_THICKNESS * mesh.bounds().size().max_element());
+        if shell_options.is_shell.is_none() {
+            warnings.push(format!(
+                "the mesh is open at {open_edges} edges; it is treated as a thin shell. `treat_as` \
+                 overrides that"
+            ));
         }
         return Ok((Shape::shell(mesh, thickness), warnings));
     }
@@ -90,6 +96,6 @@ pub(super) fn shape_of(
     Ok((shape, warnings))
 }
 
-pub(super) fn without_area(path: &std::path::Path) -> Diagnostic {
+pub(super) fn no_area_error(path: &std::path::Path) -> Diagnostic {
     Diagnostic::error("none of the mesh's faces has any area").in_file(Some(path), None)
 }

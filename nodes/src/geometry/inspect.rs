@@ -8,12 +8,12 @@ use flotsam_graph::{Diagnostic, Files};
 use flotsam_sim::geometry::repair;
 use glam::DVec3;
 
-use super::import::{Treatment, extent, read, shape_of, without_area};
+use super::import::{ShellOptions, extent, no_area_error, read, shape_of};
 
 /// In the file's own units and axes. Mass is that of the solid, with any holes capped.
 #[derive(Debug)]
 pub struct Inspection {
-    /// As the file has them.
+    /// How many the file has, before any repair.
     pub triangles: usize,
     pub closed: bool,
     /// Whether an import would treat it as a thin shell.
@@ -25,7 +25,7 @@ pub struct Inspection {
     pub area: f64,
     pub bbox_min: [f64; 3],
     pub bbox_max: [f64; 3],
-    /// Of its objects and groups.
+    /// The names of its objects and groups.
     pub names: Vec<String>,
     pub warnings: Vec<String>,
     /// What is worth knowing and does not touch the geometry.
@@ -48,12 +48,13 @@ pub fn inspect(path: &Path, cancel: &AtomicBool) -> Result<Inspection, Diagnosti
     model.positions.iter_mut().for_each(|position| *position /= length);
     let repaired = repair(&std::mem::take(&mut model.positions), &[], &model.triangles);
     if repaired.mesh.triangles.is_empty() {
-        return Err(without_area(path));
+        return Err(no_area_error(path));
     }
     let centre = repaired.centre;
     let closed = repaired.open_edges == 0;
     let is_shell = !closed && flotsam_sim::geometry::looks_like_a_shell(&repaired.mesh);
-    let (shape, repairs) = shape_of(repaired, Treatment { is_shell: Some(false), thickness: None }, cancel)?;
+    let (shape, repairs) =
+        shape_of(repaired, ShellOptions { is_shell: Some(false), thickness: None }, cancel)?;
     let names = model
         .spans()
         .flat_map(|(section, _)| [&section.object, &section.group])

@@ -8,9 +8,9 @@ use flotsam_graph::{Context, Diagnostic};
 
 use super::Placed;
 
-/// A shape's place on a wire, with its moves.
+/// What one placed shape takes, with its moves.
 const BYTES_PER_COPY: u64 = 250;
-/// Of a welded mesh, which has half as many vertices as triangles.
+/// What a welded mesh takes, which has half as many vertices as triangles.
 const BYTES_PER_TRIANGLE: u64 = 18;
 /// While a file's mesh is repaired: for each vertex as the file gives it, and for each triangle.
 const SCRATCH_PER_VERTEX: u64 = 29;

@@ -7,7 +7,7 @@ use glam::{DAffine3, DVec3, Quat};
 use rayon::prelude::*;
 
 use super::clip::{self, Clip, Clock};
-use super::import::{Treatment, extent, read, repair_some, shape_of, without_area};
+use super::import::{ShellOptions, extent, no_area_error, read, repair_triangles, shape_of};
 use super::memory::reserve_import;
 use super::split::{Part, SplitBy, section_of, split};
 use super::{CATEGORY, Placed, Shapes, TREAT_AS, check_size, units};
@@ -15,7 +15,9 @@ use crate::pattern::Pattern;
 use crate::{Single, ports, warn_unused};
 
 /// In metres. A mesh of unknown units that is longer or shorter is probably not in metres.
-const PLAUSIBLE: std::ops::RangeInclusive<f64> = 0.005..=30.0;
+const PLAUSIBLE_LENGTHS: std::ops::RangeInclusive<f64> = 0.005..=30.0;
+/// In the mesh's own lengths. Further out, 32-bit positions are coarse enough to make it move in jerks.
+const FARTHEST_FROM_ORIGIN: f64 = 1e4;
 const MOST_WARNINGS: usize = 12;
 const HIDDEN: &str = "it is hidden from the first frame on, and was left out";
 
@@ -85,26 +87,27 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
         return Err(Pattern::nothing_among(names).on_field("select"));
     }
     Shapes::check_count(parts.len() as f64)?;
-    let outward = placement(context, &model, &parts)?;
-    model.positions.par_iter_mut().for_each(|position| *position = outward.transform_point3(*position));
+    let to_world = placement(context, &model, &parts)?;
+    model.positions.par_iter_mut().for_each(|position| *position = to_world.transform_point3(*position));
 
-    let treatment = Treatment {
+    let shell_options = ShellOptions {
         is_shell: context.choice(TREAT_AS),
         thickness: context.is_set("thickness").then(|| context.f32("thickness")),
     };
-    let clock = Clock::new(context, model.rig.as_deref(), parts.iter().any(|part| part.mover.is_some()));
+    let clock =
+        Clock::new(context, model.rig.as_deref(), parts.iter().any(|part| part.animated_node.is_some()));
     let timeline = context.timeline;
     let cancel = context.cancel;
     let build = |part: &Part| {
-        let repaired = repair_some(&model, &part.triangles);
+        let repaired = repair_triangles(&model, &part.triangles);
         if repaired.mesh.triangles.is_empty() {
             return Ok((None, vec!["it has no area, and was left out".to_owned()]));
         }
         let exact_centre = repaired.centre;
-        let (shape, mut warnings) = shape_of(repaired, treatment, cancel)?;
+        let (shape, mut warnings) = shape_of(repaired, shell_options, cancel)?;
         let mut placed = Placed::new(shape, exact_centre.as_vec3(), Vec::new());
         placed.name = part.name.as_str().into();
-        if let Some((rig, node)) = model.rig.clone().zip(part.mover) {
+        if let Some((rig, node)) = model.rig.clone().zip(part.animated_node) {
             let Some(birth) = birth(&rig, node, clock, timeline, &mut warnings) else {
                 return Ok((None, vec![HIDDEN.to_owned()]));
             };
@@ -113,14 +116,14 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
                 rig.changes_size(node)
                     .then(|| "its size is animated, which a rigid shape cannot follow".into()),
             );
-            placed.clip = Some(Arc::new(Clip { rig, node, outward, clock }));
+            placed.clip = Some(Arc::new(Clip { rig, node, to_world, clock }));
         }
-        let modelled = outward * modelled(&model, part);
+        let modelled = to_world * node_transform(&model, part);
         let rotation = Some(modelled.to_scale_rotation_translation().1)
             .filter(|rotation| model.rig.is_some() && rotation.is_finite());
         placed.pivot.rotation = rotation.map_or(Quat::IDENTITY, |rotation| rotation.normalize().as_quat());
         // An origin that the user moved is the pivot, unless the part has one of its own.
-        if modelled != outward {
+        if modelled != to_world {
             placed.pivot.position = (modelled.translation - exact_centre).as_vec3();
         }
         Ok((Some(placed), warnings))
@@ -132,12 +135,12 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
         let is_hidden = repairs.iter().flatten().any(|warning| warning == HIDDEN);
         let hidden =
             || Diagnostic::error("all that is selected is hidden from the first frame on").on_field("path");
-        return Err(if is_hidden { hidden() } else { without_area(source.path) });
+        return Err(if is_hidden { hidden() } else { no_area_error(source.path) });
     }
     if shapes.iter().all(|placed| placed.shape.thickness().is_none()) {
         warn_unused(context, &["thickness"], "on a solid");
     }
-    report(context, &model, &parts, repairs);
+    warn_of_repairs(context, &model, &parts, repairs);
     Ok(Shapes(shapes))
 }
 
@@ -162,7 +165,7 @@ fn birth(
 }
 
 /// The transform of the glTF node that all of a part hangs on, if there is one.
-fn modelled(model: &Model, part: &Part) -> DAffine3 {
+fn node_transform(model: &Model, part: &Part) -> DAffine3 {
     let node_of = |&triangle: &u32| section_of(model, triangle).node;
     let node = part.triangles.first().and_then(node_of);
     let node = node.filter(|_| part.triangles.iter().all(|triangle| node_of(triangle) == node));
@@ -178,7 +181,7 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
     check_size(metres * length)?;
     if context.is_set("size") {
         warn_unused(context, &["scale", "units"], "while `size` is set");
-    } else if !context.is_set("units") && !PLAUSIBLE.contains(&(metres * length)) {
+    } else if !context.is_set("units") && !PLAUSIBLE_LENGTHS.contains(&(metres * length)) {
         let message = format!(
             "the mesh is {} m long, which is an unlikely size. Say what its `units` are, or give it a `size`",
             (metres * length) as f32
@@ -197,7 +200,7 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
         Origin::Base => middle - 0.5 * height * DVec3::Y,
         Origin::File => DVec3::ZERO,
     };
-    if (middle - origin).length() > 1e4 * metres * length {
+    if (middle - origin).length() > FARTHEST_FROM_ORIGIN * metres * length {
         let message = "the mesh is so far from the file's origin that it will move in jerks. Set this to \
             \"centre\" or \"base\"";
         context.warn(Diagnostic::warning(message).on_field("origin"));
@@ -205,7 +208,7 @@ fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine
     Ok(DAffine3::from_mat3_translation(linear, -origin))
 }
 
-fn report(context: &Context, model: &Model, parts: &[Part], repairs: Vec<Vec<String>>) {
+fn warn_of_repairs(context: &Context, model: &Model, parts: &[Part], repairs: Vec<Vec<String>>) {
     let of_parts = parts.iter().zip(repairs).flat_map(|(part, repairs)| {
         repairs
             .into_iter()
@@ -223,8 +226,7 @@ fn report(context: &Context, model: &Model, parts: &[Part], repairs: Vec<Vec<Str
     let more =
         (all.len() > MOST_WARNINGS).then(|| format!("and {} more like these", all.len() - MOST_WARNINGS));
     let file = context.file("path").0.file_name().unwrap_or_default().display();
-    all.iter()
-        .take(MOST_WARNINGS)
-        .chain(&more)
-        .for_each(|text| context.warn(Diagnostic::warning(format!("{file}: {text}"))));
+    for text in all.iter().take(MOST_WARNINGS).chain(&more) {
+        context.warn(Diagnostic::warning(format!("{file}: {text}")));
+    }
 }

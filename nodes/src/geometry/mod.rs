@@ -28,12 +28,16 @@ pub const TREAT_AS: Choice<Option<bool>> =
 
 const CATEGORY: &str = "Shapes";
 
+/// The longest side that a shape may have, in metres.
+const LENGTHS: std::ops::RangeInclusive<f64> = 1e-5..=1e5;
+
 /// Refuses a shape whose mass would not fit the solvers' numbers.
 fn check_size(longest_side: f64) -> Result<(), Diagnostic> {
-    match (1e-5..=1e5).contains(&longest_side) {
-        true => Ok(()),
-        false => Err(Diagnostic::error(format!(
+    if LENGTHS.contains(&longest_side) {
+        Ok(())
+    } else {
+        Err(Diagnostic::error(format!(
             "the shape would be {longest_side:.3e} m long; it must be from 0.01 mm to 100 km"
-        ))),
+        )))
     }
 }

@@ -12,8 +12,11 @@ use crate::vec3;
 #[derive(Clone)]
 pub enum Move {
     Fixed(Pose),
-    /// A translation, and a rotation in degrees or none.
-    Typed(Signal, Option<Signal>),
+    /// A node's own parameters, which may be animated. The rotation is Euler angles in degrees.
+    Parameters {
+        translate: Signal,
+        rotate: Option<Signal>,
+    },
     /// Out as far as `reach` and back once in so many `frames`, easing in from the frame `start`.
     Stroke {
         reach: Vec3,
@@ -26,7 +29,7 @@ impl Move {
     fn at(&self, frame: f64) -> Result<Pose, Diagnostic> {
         match self {
             Self::Fixed(pose) => Ok(*pose),
-            Self::Typed(translate, rotate) => {
+            Self::Parameters { translate, rotate } => {
                 let degrees = rotate.as_ref().map_or(Ok([0.0; 3]), |rotate| rotate.vector(frame))?;
                 let [x, y, z] = degrees.map(|degrees| (degrees % 360.0).to_radians() as f32);
                 Ok(Pose {
@@ -45,7 +48,7 @@ impl Move {
     pub(super) fn is_animated(&self) -> bool {
         match self {
             Self::Fixed(_) => false,
-            Self::Typed(translate, rotate) => {
+            Self::Parameters { translate, rotate } => {
                 translate.is_animated() || rotate.as_ref().is_some_and(Signal::is_animated)
             }
             Self::Stroke { .. } => true,
@@ -69,7 +72,7 @@ impl Moves {
         Self(Some(Arc::new(Link { outermost, inner: self.clone() })))
     }
 
-    /// From the outermost in.
+    /// The outermost move comes first.
     pub fn iter(&self) -> impl Iterator<Item = &Move> {
         std::iter::successors(self.0.as_deref(), |link| link.inner.0.as_deref()).map(|link| &link.outermost)
     }
@@ -81,7 +84,7 @@ impl Moves {
     }
 }
 
-/// Link by link, since the compiler's drop would recurse as deep as the list is long.
+/// Drops link by link, since the compiler's drop would recurse as deep as the list is long.
 impl Drop for Moves {
     fn drop(&mut self) {
         while let Some(mut link) = self.0.take().and_then(Arc::into_inner) {

@@ -10,7 +10,7 @@ use super::clip::Clip;
 pub use super::moves::Move;
 use super::moves::Moves;
 
-/// Never empty.
+/// The list is never empty.
 pub struct Shapes(pub Vec<Placed>);
 
 impl Shapes {
@@ -44,11 +44,10 @@ impl Shapes {
     }
 
     pub fn check_count(count: f64) -> Result<usize, Diagnostic> {
-        match count <= Self::MOST as f64 {
-            true => Ok(count as usize),
-            false => {
-                Err(Diagnostic::error(format!("that would make {count} shapes; the limit is {}", Self::MOST)))
-            }
+        if count <= Self::MOST as f64 {
+            Ok(count as usize)
+        } else {
+            Err(Diagnostic::error(format!("that would make {count} shapes; the limit is {}", Self::MOST)))
         }
     }
 }
@@ -57,7 +56,7 @@ impl Shapes {
 #[derive(Clone)]
 pub struct Placed {
     pub shape: Arc<Shape>,
-    /// From its file, or else empty.
+    /// The name that its file gives it, or else empty.
     pub name: Arc<str>,
     /// From the origin that the user knows to the shape's own, which is near its middle.
     pub(super) offset: Vec3,
@@ -118,14 +117,13 @@ impl Placed {
         }
     }
 
-    /// Refuses a sheet, for a node that needs an inside.
+    /// Refuses an open surface, for a node that needs an inside.
     pub fn require_volume(&self) -> Result<(), Diagnostic> {
-        match self.shape.has_volume() {
-            true => Ok(()),
-            false => {
-                Err(Diagnostic::error("the shape encloses no volume. Close it, or import it as a shell")
-                    .on_field("shape"))
-            }
+        if self.shape.has_volume() {
+            Ok(())
+        } else {
+            Err(Diagnostic::error("the shape encloses no volume. Close it, or import it as a shell")
+                .on_field("shape"))
         }
     }
 }

@@ -44,6 +44,6 @@ fn primitive(id: &'static str, title: &'static str, run: NodeFn<Shapes>, help: &
 }
 
 fn place(context: &Context, primitive: Primitive) -> Result<Shapes, Diagnostic> {
-    let moves = vec![Move::Typed(context.signal("position"), None)];
+    let moves = vec![Move::Parameters { translate: context.signal("position"), rotate: None }];
     Ok(Shapes::one(Placed::new(Shape::primitive(primitive), Vec3::ZERO, moves)))
 }

@@ -15,8 +15,9 @@ use crate::{Single, inputs, ports};
 
 const REGION: OneInput<Shapes> = ports::SHAPE.one("region");
 
-const TRIES: usize = 200;
-/// A place is taken for as long as a body needs to fall clear of it under this much gravity.
+/// How many random points are tried for one copy, and how many copies may find no room, before giving up.
+const MOST_TRIES: usize = 200;
+/// A place is taken for as long as a body needs to fall clear of it under this much gravity, in m/s².
 const GRAVITY: f32 = 9.81;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -30,17 +31,22 @@ const TURN: Choice<Turn> =
     Choice::new("turn", &[("any", Turn::Any), ("about_y", Turn::AboutY), ("none", Turn::None)]);
 
 pub fn scatter_descriptor() -> Descriptor {
-    let run = |context: &Context| sow(context, |_| 0.0, 0.0);
-    shared("scatter", "Scatter", run, "Copies shapes to random places in a region, clear of each other.")
+    let run = |context: &Context| scatter(context, |_| 0.0, 0.0);
+    scattering_node(
+        "scatter",
+        "Scatter",
+        run,
+        "Copies shapes to random places in a region, clear of each other.",
+    )
 }
 
 pub fn emit_descriptor() -> Descriptor {
     let run = |context: &Context| {
         let start = context.number("start");
         let rate = context.number("rate");
-        sow(context, |index| start + index as f64 / rate, context.f32("spread"))
+        scatter(context, |index| start + index as f64 / rate, context.f32("spread"))
     };
-    shared(
+    scattering_node(
         "emit",
         "Emit Shapes",
         run,
@@ -54,7 +60,12 @@ pub fn emit_descriptor() -> Descriptor {
     )
 }
 
-fn shared(id: &'static str, title: &'static str, run: NodeFn<Shapes>, help: &'static str) -> Descriptor {
+fn scattering_node(
+    id: &'static str,
+    title: &'static str,
+    run: NodeFn<Shapes>,
+    help: &'static str,
+) -> Descriptor {
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "shape", ports::SHAPE), help)
         .input(inputs::SHAPES, "The copies are of each in turn.")
         .input(REGION, "It holds their centres.")
@@ -65,7 +76,7 @@ fn shared(id: &'static str, title: &'static str, run: NodeFn<Shapes>, help: &'st
 
 fn in_ball(random: &mut Rng) -> Vec3 {
     let points = std::iter::repeat_with(|| 2.0 * Vec3::from_array([(); 3].map(|()| random.f32())) - 1.0);
-    points.take(TRIES).find(|point| point.length_squared() <= 1.0).unwrap_or_default()
+    points.take(MOST_TRIES).find(|point| point.length_squared() <= 1.0).unwrap_or_default()
 }
 
 fn rotation(turn: Turn, random: &mut Rng) -> Quat {
@@ -81,13 +92,21 @@ fn rotation(turn: Turn, random: &mut Rng) -> Quat {
     }
 }
 
-/// Balls that are in the way until some time, in cubes as wide as the largest.
-struct Taken {
-    side: f32,
-    cubes: HashMap<IVec3, Vec<(Vec3, f32, f64)>>,
+/// The bounding sphere of a copy that has been placed.
+struct Sphere {
+    centre: Vec3,
+    radius: f32,
+    /// The time in seconds after which it is no longer in the way.
+    until: f64,
 }
 
-impl Taken {
+/// A spatial hash of spheres, in cubes as wide as the largest.
+struct Occupancy {
+    side: f32,
+    cubes: HashMap<IVec3, Vec<Sphere>>,
+}
+
+impl Occupancy {
     fn cube(&self, point: Vec3) -> IVec3 {
         (point / self.side).floor().clamp(Vec3::splat(-1e9), Vec3::splat(1e9)).as_ivec3()
     }
@@ -95,11 +114,12 @@ impl Taken {
     fn is_free(&self, point: Vec3, radius: f32, time: f64) -> bool {
         let near = (0..27)
             .filter_map(|i| self.cubes.get(&(self.cube(point) + IVec3::new(i % 3, i / 3 % 3, i / 9) - 1)));
-        near.flatten().all(|&(other, reach, until)| until < time || other.distance(point) >= radius + reach)
+        near.flatten()
+            .all(|other| other.until < time || other.centre.distance(point) >= radius + other.radius)
     }
 }
 
-fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Shapes, Diagnostic> {
+fn scatter(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Shapes, Diagnostic> {
     let shapes = Shapes::wired(context, inputs::SHAPES);
     let region = Shapes::single(context, REGION)?;
     let frame = context.frame.into();
@@ -108,21 +128,22 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<S
     reserve_copies(context, context.number("count") as usize)?;
     use_cache(context, [(context.name(), &region.shape)]);
     let is_inside = region.shape.inside(context.cancel).map_err(|error| diagnose(&error))?;
-    let outward = region.pose(frame)?;
-    let ball = |placed: &Placed| {
-        let middle = placed.shape.bounds().centre();
+    let to_world = region.pose(frame)?;
+    let bounding_sphere = |placed: &Placed| {
+        let centre = placed.shape.bounds().centre();
         let radius = placed
             .shape
             .mesh()
             .positions
             .iter()
-            .map(|position| position.distance(middle))
+            .map(|position| position.distance(centre))
             .fold(0.0, f32::max);
-        Ok((placed.pose(frame)?.apply(middle), radius + placed.shape.thickness().unwrap_or(0.0)))
+        Ok((placed.pose(frame)?.apply(centre), radius + placed.shape.thickness().unwrap_or(0.0)))
     };
-    let balls: Vec<(Vec3, f32)> = shapes.iter().map(ball).collect::<Result<_, Diagnostic>>()?;
-    let mut taken = Taken {
-        side: 2.0 * balls.iter().map(|(_, radius)| *radius).fold(0.0, f32::max),
+    let bounding_spheres: Vec<(Vec3, f32)> =
+        shapes.iter().map(bounding_sphere).collect::<Result<_, Diagnostic>>()?;
+    let mut occupancy = Occupancy {
+        side: 2.0 * bounding_spheres.iter().map(|(_, radius)| *radius).fold(0.0, f32::max),
         cubes: HashMap::new(),
     };
     let mut random = Rng::with_seed(context.number("seed") as u64);
@@ -130,21 +151,24 @@ fn sow(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<S
     let count = context.number("count") as usize;
     let mut copies = Vec::new();
     let mut misses = 0;
-    for (index, (placed, &(middle, radius))) in shapes.iter().zip(&balls).cycle().take(count).enumerate() {
+    for (index, (placed, &(centre, radius))) in
+        shapes.iter().zip(&bounding_spheres).cycle().take(count).enumerate()
+    {
         let points =
             std::iter::repeat_with(|| min + (max - min) * Vec3::from_array([(); 3].map(|()| random.f32())));
         let mut inside =
-            points.take(TRIES).filter(|&point| is_inside(point)).map(|point| outward.apply(point));
-        let Some(point) = inside.find(|&point| taken.is_free(point, radius, birth(index))) else {
+            points.take(MOST_TRIES).filter(|&point| is_inside(point)).map(|point| to_world.apply(point));
+        let Some(point) = inside.find(|&point| occupancy.is_free(point, radius, birth(index))) else {
             misses += 1;
-            if misses > TRIES { break } else { continue }
+            if misses > MOST_TRIES { break } else { continue }
         };
-        let clear = birth(index) + f64::from((4.0 * radius / GRAVITY).sqrt());
-        let own = taken.cubes.entry(taken.cube(point)).or_default();
-        own.retain(|(.., until)| *until >= birth(index));
-        own.push((point, radius, clear));
+        // A fall of one diameter takes t = √(2 · 2r / g).
+        let until = birth(index) + f64::from((4.0 * radius / GRAVITY).sqrt());
+        let spheres = occupancy.cubes.entry(occupancy.cube(point)).or_default();
+        spheres.retain(|sphere| sphere.until >= birth(index));
+        spheres.push(Sphere { centre: point, radius, until });
         let rotation = rotation(context.choice(TURN), &mut random);
-        let moved = placed.moved(Move::Fixed(Pose { position: point - rotation * middle, rotation }));
+        let moved = placed.moved(Move::Fixed(Pose { position: point - rotation * centre, rotation }));
         copies.push(Placed { birth: birth(index), launch: spread * in_ball(&mut random), ..moved });
     }
     let crowded =

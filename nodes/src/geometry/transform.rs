@@ -9,6 +9,9 @@ use super::memory::reserve_stretched;
 use super::{CATEGORY, Move, Placed, Shapes, check_size};
 use crate::{Single, inputs, ports};
 
+/// The least ratio of the smallest scale factor to the largest.
+const FLATTEST: f32 = 1e-6;
+
 pub fn descriptor() -> Descriptor {
     Descriptor::new(
         "transform",
@@ -47,13 +50,16 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
         reserve_stretched(context, &shapes)?;
         stretch(&mut shapes, context.vec3("scale")).map_err(|error| error.on_field("scale"))?;
     }
-    let step = Move::Typed(context.signal("translate"), Some(context.signal("rotate")));
-    shapes.iter_mut().for_each(|placed| placed.moves = placed.moves.then(step.clone()));
+    let step =
+        Move::Parameters { translate: context.signal("translate"), rotate: Some(context.signal("rotate")) };
+    for placed in &mut shapes {
+        placed.moves = placed.moves.then(step.clone());
+    }
     Ok(Shapes(shapes))
 }
 
 fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
-    if scale.abs().min_element() <= 1e-6 * scale.abs().max_element() {
+    if scale.abs().min_element() <= FLATTEST * scale.abs().max_element() {
         return Err(Diagnostic::error("this would flatten the shape to nothing"));
     }
     // Copies go on sharing their shape. The old one is kept, so that its address stays its own.
@@ -67,7 +73,7 @@ fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
         placed.offset *= scale;
         placed.pivot.position *= scale;
         if let Some(clip) = placed.clip.as_mut().map(Arc::make_mut) {
-            clip.outward = DAffine3::from_scale(scale.as_dvec3()) * clip.outward;
+            clip.to_world = DAffine3::from_scale(scale.as_dvec3()) * clip.to_world;
         }
     }
     Ok(())

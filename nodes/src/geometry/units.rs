@@ -49,12 +49,12 @@ pub fn source<'a>(context: &'a Context) -> Source<'a> {
     Source { path, bytes, companions: context.companions(), cancel: context.cancel }
 }
 
-/// In one of the file's units.
+/// The metres in one of the file's units.
 pub fn metres(context: &Context) -> f64 {
     context.number("scale") * context.choice(METRES_PER_UNIT)
 }
 
-/// From the file's axes to the world's.
+/// The rotation from the file's axes to the world's.
 pub fn turn(context: &Context, is_usually_z_up: bool) -> DMat3 {
     if context.choice(IS_Z_UP).unwrap_or(is_usually_z_up) {
         DMat3::from_cols(DVec3::X, DVec3::NEG_Z, DVec3::Y)

@@ -4,9 +4,9 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Optional
 use flotsam_sim::rigid::{Freedom, Joint};
 use glam::Vec3;
 
-use super::pairs::{resist_turning, with_resistance};
-use super::{Joints, Tie, axis, bare, breakable};
-use crate::bodies::Bodies;
+use super::pairs::{set_turning_friction, with_turning_friction};
+use super::{Joints, RigidJoint, axis, breakable, joint_node};
+use crate::bodies::{Bodies, RigidBody};
 use crate::{ports, warn_unused};
 
 const LINKS: ManyInput<Bodies> = ports::BODY.one_or_more("links");
@@ -33,7 +33,7 @@ const KIND: Choice<Kind> = Choice::new(
 );
 
 pub fn descriptor() -> Descriptor {
-    let own = bare(
+    let descriptor = joint_node(
         "chain",
         "Chain",
         run,
@@ -48,36 +48,52 @@ pub fn descriptor() -> Descriptor {
         PINNED,
         "The ends that are fixed to the world, where no body is wired to them.",
     ));
-    breakable(with_resistance(own), false)
+    breakable(with_turning_friction(descriptor), false)
+}
+
+/// Where one joint of the chain goes.
+struct Connection {
+    /// `None` is the world.
+    holder: Option<Arc<RigidBody>>,
+    link: usize,
+    /// The centre of the neighbouring link. At an end of the chain, it is where a further link's would be.
+    from: Vec3,
 }
 
 fn run(context: &Context) -> Result<Joints, Diagnostic> {
     let links = Bodies::wired(context, LINKS);
     let kind = context.choice(KIND);
     let axis = axis(context)?;
-    let middles: Vec<Vec3> =
+    let centres: Vec<Vec3> =
         links.iter().map(|link| link.body.pose.apply(link.body.shape.bounds().centre())).collect();
-    let (&[first, second, ..], &[.., last_but_one, last]) = (&middles[..], &middles[..]) else {
+    if links.len() < 2 {
         return Err(Diagnostic::error("a chain needs at least two links").on_field("links"));
-    };
+    }
     if matches!(kind, Kind::Fixed | Kind::Rope) {
         warn_unused(context, &["friction", "damping"], "on this kind of joint");
     }
-    let mut pairs: Vec<_> =
-        (1..links.len()).map(|link| (Some(links[link - 1].clone()), link, middles[link - 1])).collect();
+    let last = links.len() - 1;
     let [pins_start, pins_end] = context.choice(PINNED);
-    for (end, is_pinned, link, beyond, place) in [
-        (START, pins_start, 0, 2.0 * first - second, 0),
-        (END, pins_end, links.len() - 1, 2.0 * last - last_but_one, usize::MAX),
-    ] {
-        let holder = Bodies::optional(context, end)?;
-        if holder.is_some() || is_pinned {
-            pairs.insert(place.min(pairs.len()), (holder, link, beyond));
-        }
+    let start = Bodies::optional(context, START)?;
+    let end = Bodies::optional(context, END)?;
+    let mut connections = Vec::new();
+    if start.is_some() || pins_start {
+        connections.push(Connection { holder: start, link: 0, from: 2.0 * centres[0] - centres[1] });
     }
-    let tie = |(index, (holder, link, from)): (usize, (_, usize, Vec3))| {
-        let to = middles[link];
-        let anchor = from.midpoint(middles[link]);
+    for link in 1..=last {
+        connections.push(Connection { holder: Some(links[link - 1].clone()), link, from: centres[link - 1] });
+    }
+    if end.is_some() || pins_end {
+        connections.push(Connection {
+            holder: end,
+            link: last,
+            from: 2.0 * centres[last] - centres[last - 1],
+        });
+    }
+    let mut joints = Vec::new();
+    for (index, Connection { holder, link, from }) in connections.into_iter().enumerate() {
+        let to = centres[link];
+        let anchor = from.midpoint(to);
         let along = (to - from).try_normalize().ok_or_else(|| {
             Diagnostic::error(format!("link {link} is at the same place as its neighbour")).on_field("links")
         })?;
@@ -90,9 +106,9 @@ fn run(context: &Context) -> Result<Joints, Diagnostic> {
             Kind::Ball => Joint::ball(None, 0, anchor, along),
         };
         if kind != Kind::Rope {
-            resist_turning(context, &mut joint);
+            set_turning_friction(context, &mut joint);
         }
-        Tie::new(context, index, holder, links[link].clone(), joint).map(Arc::new)
-    };
-    Ok(Joints(pairs.into_iter().enumerate().map(tie).collect::<Result<_, _>>()?))
+        joints.push(Arc::new(RigidJoint::new(context, index, holder, links[link].clone(), joint)?));
+    }
+    Ok(Joints(joints))
 }

@@ -1,36 +1,39 @@
-//! The parameters for what acts along a way that a joint can move: limits, friction, a spring and a motor.
+//! The parameters for a joint's degree of freedom: limits, friction, a spring and a motor.
 
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Signal};
 use flotsam_sim::rigid::{Coordinate, Freedom, Motor};
 
-use super::{Tie, endless_if_zero};
+use super::{RigidJoint, unlimited_if_zero};
 use crate::warn_unused;
 
-/// What a motor is after.
-pub struct Goal {
+/// The speed or the position that a motor drives a coordinate to.
+pub struct MotorGoal {
     pub coordinate: Coordinate,
     signal: Signal,
-    /// Of a vector.
-    part: Option<usize>,
+    /// Which of its components counts, if the signal is a vector.
+    component: Option<usize>,
+    /// The typed value at which the coordinate is 0.
     zero: f64,
 }
 
-impl Goal {
+impl MotorGoal {
     pub fn at(&self, frame: f64) -> Result<f32, Diagnostic> {
-        let typed = self
-            .part
-            .map_or_else(|| self.signal.number(frame), |part| Ok(self.signal.vector(frame)?[part]))?;
-        Ok(from_typed(self.coordinate, typed - self.zero))
+        let typed = self.component.map_or_else(
+            || self.signal.number(frame),
+            |component| Ok(self.signal.vector(frame)?[component]),
+        )?;
+        Ok(to_solver_units(self.coordinate, typed - self.zero))
     }
 }
 
-fn from_typed(coordinate: Coordinate, typed: f64) -> f32 {
+/// Angles are typed in degrees, and solved in radians.
+fn to_solver_units(coordinate: Coordinate, typed: f64) -> f32 {
     (if coordinate.is_angle() { typed.to_radians() } else { typed }) as f32
 }
 
 /// How far a joint may move along one coordinate.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Range {
+pub(super) enum Travel {
     Locked,
     Free,
     Limited,
@@ -50,96 +53,156 @@ fn motor_choice(name: &'static str) -> Choice<Option<MotorMode>> {
     )
 }
 
-/// A set of those parameters: numbers for one coordinate, or vectors for three.
-pub(super) struct Dials {
-    pub names: [&'static str; 11],
+/// One set of these parameters: numbers for one coordinate, or vectors for three.
+pub(super) struct FreedomParams {
+    pub names: ParamNames,
     pub is_angle: bool,
     pub is_vector: bool,
 }
 
-pub(super) const PLAIN: [&str; 11] = [
-    "least",
-    "most",
-    "friction",
-    "stiffness",
-    "damping",
-    "rest",
-    "motor",
-    "speed",
-    "target",
-    "strength",
-    "top_speed",
-];
+#[derive(Clone, Copy)]
+pub(super) struct ParamNames {
+    pub least: &'static str,
+    pub most: &'static str,
+    pub friction: &'static str,
+    pub stiffness: &'static str,
+    pub damping: &'static str,
+    pub rest: &'static str,
+    pub motor: &'static str,
+    pub speed: &'static str,
+    pub target: &'static str,
+    pub strength: &'static str,
+    pub top_speed: &'static str,
+}
 
-impl Dials {
+impl ParamNames {
+    /// The names on a joint that has one free coordinate.
+    pub const UNPREFIXED: Self = Self {
+        least: "least",
+        most: "most",
+        friction: "friction",
+        stiffness: "stiffness",
+        damping: "damping",
+        rest: "rest",
+        motor: "motor",
+        speed: "speed",
+        target: "target",
+        strength: "strength",
+        top_speed: "top_speed",
+    };
+}
+
+struct Units {
+    position: &'static str,
+    speed: &'static str,
+    force: &'static str,
+    stiffness: &'static str,
+    damping: &'static str,
+}
+
+const ANGULAR_UNITS: Units =
+    Units { position: "°", speed: "°/s", force: "N·m", stiffness: "N·m/rad", damping: "N·m·s/rad" };
+const LINEAR_UNITS: Units =
+    Units { position: "m", speed: "m/s", force: "N", stiffness: "N/m", damping: "N·s/m" };
+
+impl FreedomParams {
     pub fn add_to(&self, descriptor: Descriptor) -> Descriptor {
-        let [least, most, friction, stiffness, damping, rest, motor, speed, target, strength, top_speed] =
-            self.names;
-        let ([place, pace, effort, spring, damper], reach, usual_speed) = match self.is_angle {
-            true => (["°", "°/s", "N·m", "N·m/rad", "N·m·s/rad"], 45.0, 360.0),
-            false => (["m", "m/s", "N", "N/m", "N·s/m"], 0.5, 1.0),
-        };
-        let dial = |name, default: f64, unit, help| match self.is_vector {
-            true => ParamSpec::vector(name, [default; 3], unit, help),
-            false => ParamSpec::number(name, default, unit, help),
+        let ParamNames {
+            least,
+            most,
+            friction,
+            stiffness,
+            damping,
+            rest,
+            motor,
+            speed,
+            target,
+            strength,
+            top_speed,
+        } = self.names;
+        let units = if self.is_angle { ANGULAR_UNITS } else { LINEAR_UNITS };
+        let usual_limit = if self.is_angle { 45.0 } else { 0.5 };
+        let usual_speed = if self.is_angle { 360.0 } else { 1.0 };
+        let param = |name, default: f64, unit, help| {
+            if self.is_vector {
+                ParamSpec::vector(name, [default; 3], unit, help)
+            } else {
+                ParamSpec::number(name, default, unit, help)
+            }
         };
         descriptor
-            .param(dial(least, -reach, place, "The lower limit."))
-            .param(dial(most, reach, place, "The upper limit."))
-            .param(dial(friction, 0.0, effort, "What it takes to move it.").at_least(0.0))
-            .param(dial(stiffness, 0.0, spring, "Of a spring.").at_least(0.0))
-            .param(dial(damping, 0.0, damper, "Resists in proportion to speed.").at_least(0.0))
-            .param(dial(rest, 0.0, place, "Where the spring is slack."))
+            .param(param(least, -usual_limit, units.position, "The lower limit."))
+            .param(param(most, usual_limit, units.position, "The upper limit."))
+            .param(param(friction, 0.0, units.force, "What it takes to move it.").at_least(0.0))
+            .param(param(stiffness, 0.0, units.stiffness, "Of a spring.").at_least(0.0))
+            .param(param(damping, 0.0, units.damping, "Resists in proportion to speed.").at_least(0.0))
+            .param(param(rest, 0.0, units.position, "Where the spring is slack."))
             .param(ParamSpec::choice(motor_choice(motor), "What a motor keeps."))
-            .param(dial(speed, 0.0, pace, "The motor's.").animated().only_if(motor, "speed"))
+            .param(param(speed, 0.0, units.speed, "The motor's.").animated().only_if(motor, "speed"))
             .param(
-                dial(target, 0.0, place, "Where the motor goes. Whole turns count.")
+                param(target, 0.0, units.position, "Where the motor goes. Whole turns count.")
                     .animated()
                     .only_if(motor, "position"),
             )
-            .param(dial(strength, 0.0, effort, "The most that the motor gives. 0 is no limit.").at_least(0.0))
             .param(
-                dial(top_speed, usual_speed, pace, "On the way to the target. 0 is no limit.")
+                param(strength, 0.0, units.force, "The most that the motor gives. 0 is no limit.")
+                    .at_least(0.0),
+            )
+            .param(
+                param(top_speed, usual_speed, units.speed, "On the way to the target. 0 is no limit.")
                     .at_least(0.0)
                     .only_if(motor, "position"),
             )
     }
 
-    /// Sets `coordinates` of the tie, each by its choice of `locked`, `free` or `limited`.
+    /// Sets `coordinates` of the joint, each by its choice of `locked`, `free` or `limited`.
     pub fn apply(
         &self,
         context: &Context,
-        tie: &mut Tie,
-        coordinates: &[(Coordinate, Range)],
+        rigid_joint: &mut RigidJoint,
+        coordinates: &[(Coordinate, Travel)],
     ) -> Result<(), Diagnostic> {
-        let [least, most, friction, stiffness, damping, rest, motor, speed, target, strength, top_speed] =
-            self.names;
-        if coordinates.iter().all(|(_, range)| *range == Range::Locked) {
-            warn_unused(context, &self.names, "while these axes are locked");
+        let ParamNames {
+            least,
+            most,
+            friction,
+            stiffness,
+            damping,
+            rest,
+            motor,
+            speed,
+            target,
+            strength,
+            top_speed,
+        } = self.names;
+        if coordinates.iter().all(|(_, travel)| *travel == Travel::Locked) {
+            warn_unused(
+                context,
+                &[least, most, friction, stiffness, damping, rest, motor, speed, target, strength, top_speed],
+                "while these axes are locked",
+            );
             return Ok(());
         }
-        let idle = [
-            (
-                coordinates.iter().all(|(_, range)| *range != Range::Limited),
-                &[least, most][..],
-                "unless the motion is \"limited\"",
-            ),
-            (!context.is_set(motor), &[strength], "without a motor"),
-            (!context.is_set(stiffness), &[rest], "without a stiffness"),
-        ];
-        idle.into_iter()
-            .filter(|(is_idle, ..)| *is_idle)
-            .for_each(|(_, names, why)| warn_unused(context, names, why));
-        for (part, &(coordinate, range)) in
-            coordinates.iter().enumerate().filter(|(_, (_, range))| *range != Range::Locked)
+        if coordinates.iter().all(|(_, travel)| *travel != Travel::Limited) {
+            warn_unused(context, &[least, most], "unless the motion is \"limited\"");
+        }
+        if !context.is_set(motor) {
+            warn_unused(context, &[strength], "without a motor");
+        }
+        if !context.is_set(stiffness) {
+            warn_unused(context, &[rest], "without a stiffness");
+        }
+        for (component, &(coordinate, travel)) in
+            coordinates.iter().enumerate().filter(|(_, (_, travel))| *travel != Travel::Locked)
         {
-            let typed = |name| if self.is_vector { context.vector(name)[part] } else { context.number(name) };
-            let zero = if coordinate == Coordinate::TurnX { tie.start_angle } else { 0.0 };
+            let typed =
+                |name| if self.is_vector { context.vector(name)[component] } else { context.number(name) };
+            let zero = if coordinate == Coordinate::TurnX { rigid_joint.start_angle } else { 0.0 };
             let mut freedom = Freedom::FREE;
-            let place = |name| from_typed(coordinate, typed(name) - zero);
-            if range == Range::Limited {
-                freedom.least = place(least);
-                freedom.most = place(most);
+            let position = |name| to_solver_units(coordinate, typed(name) - zero);
+            if travel == Travel::Limited {
+                freedom.least = position(least);
+                freedom.most = position(most);
                 if freedom.least >= freedom.most {
                     return Err(Diagnostic::error(format!("this must be more than `{least}`")).on_field(most));
                 }
@@ -150,26 +213,32 @@ impl Dials {
                     );
                 }
             }
-            [freedom.friction, freedom.stiffness, freedom.damping] =
-                [friction, stiffness, damping].map(|name| typed(name) as f32);
-            freedom.rest = if freedom.stiffness > 0.0 { place(rest) } else { 0.0 };
-            let power = endless_if_zero(typed(strength) as f32);
-            let fastest = endless_if_zero(from_typed(coordinate, typed(top_speed)));
-            let driven = match context.choice(motor_choice(motor)) {
-                Some(MotorMode::Speed) => Some((Motor::speed(power), speed, 0.0)),
-                Some(MotorMode::Position) => Some((Motor::position(power, fastest), target, zero)),
-                None => None,
-            };
-            if let Some((motor, goal, zero)) = driven {
-                freedom.motor = Some(motor);
-                tie.goals.push(Goal {
+            freedom.friction = typed(friction) as f32;
+            freedom.stiffness = typed(stiffness) as f32;
+            freedom.damping = typed(damping) as f32;
+
+            freedom.rest = if freedom.stiffness > 0.0 { position(rest) } else { 0.0 };
+            let max_force = unlimited_if_zero(typed(strength) as f32);
+            let max_speed = unlimited_if_zero(to_solver_units(coordinate, typed(top_speed)));
+            if let Some(mode) = context.choice(motor_choice(motor)) {
+                let goal = |name, zero| MotorGoal {
                     coordinate,
-                    signal: context.signal(goal),
-                    part: self.is_vector.then_some(part),
+                    signal: context.signal(name),
+                    component: self.is_vector.then_some(component),
                     zero,
-                });
+                };
+                match mode {
+                    MotorMode::Speed => {
+                        freedom.motor = Some(Motor::speed(max_force));
+                        rigid_joint.goals.push(goal(speed, 0.0));
+                    }
+                    MotorMode::Position => {
+                        freedom.motor = Some(Motor::position(max_force, max_speed));
+                        rigid_joint.goals.push(goal(target, zero));
+                    }
+                }
             }
-            tie.joint[coordinate] = freedom;
+            rigid_joint.joint[coordinate] = freedom;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use flotsam_graph::{
 use flotsam_sim::rigid::{Joint, Motion};
 use glam::Vec3;
 
-pub use freedom::Goal;
+pub use freedom::MotorGoal;
 
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::{Single, ports};
@@ -22,28 +22,29 @@ use crate::{Single, ports};
 const FIRST: OptionalInput<Bodies> = ports::BODY.optional("first");
 const SECOND: OneInput<Bodies> = ports::BODY.one("second");
 
-/// Never empty.
-pub struct Joints(pub Vec<Arc<Tie>>);
+/// What a joint wire carries. It is never empty.
+pub struct Joints(pub Vec<Arc<RigidJoint>>);
 
 impl Joints {
-    pub fn wired<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Arc<Tie>> {
+    pub fn wired<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Arc<RigidJoint>> {
         context.inputs(input).iter().flat_map(|joints| joints.0.iter().cloned()).collect()
     }
 }
 
-pub struct Tie {
+/// A joint, with its node and the bodies that it joins.
+pub struct RigidJoint {
     pub id: Id,
     /// `None` is the world.
     pub first: Option<Arc<RigidBody>>,
     pub second: Arc<RigidBody>,
     /// The simulation fills in its bodies.
     pub joint: Joint,
-    pub goals: Vec<Goal>,
+    pub goals: Vec<MotorGoal>,
     /// What the user calls its angle about X at the start, in degrees.
     pub start_angle: f64,
 }
 
-impl Tie {
+impl RigidJoint {
     fn new(
         context: &Context,
         index: usize,
@@ -58,8 +59,9 @@ impl Tie {
         if first.iter().chain([&second]).all(|body| body.body.motion != Motion::Dynamic) {
             context.warn(Diagnostic::warning("neither side is a dynamic body, so this does nothing"));
         }
-        [joint.break_force, joint.break_torque] =
-            ["break_force", "break_torque"].map(|name| endless_if_zero(context.f32(name)));
+        joint.break_force = unlimited_if_zero(context.f32("break_force"));
+        joint.break_torque = unlimited_if_zero(context.f32("break_torque"));
+
         joint.collides = context.flag("collide");
         if joint.is_span() {
             crate::warn_unused(context, &["break_torque"], "on a joint that only pulls or pushes");
@@ -74,23 +76,28 @@ impl Tie {
         })
     }
 
-    /// Of a node with the inputs `first` and `second`.
-    fn of_pair(context: &Context, joint: Joint) -> Result<Self, Diagnostic> {
+    /// Joins the bodies that are wired to `first` and `second`.
+    fn between_inputs(context: &Context, joint: Joint) -> Result<Self, Diagnostic> {
         let second = Bodies::single(context, SECOND)?;
         Self::new(context, 0, Bodies::optional(context, FIRST)?, second, joint)
     }
 
-    fn done(self) -> Result<Joints, Diagnostic> {
+    fn into_joints(self) -> Result<Joints, Diagnostic> {
         Ok(Joints(vec![Arc::new(self)]))
     }
 }
 
-fn bare(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
+fn joint_node(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
     Descriptor::new(id, title, "Joints", Operation::once(run, "joint", ports::JOINT), help)
 }
 
-fn pair(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'static str) -> Descriptor {
-    bare(id, title, run, help)
+fn two_body_node(
+    id: &'static str,
+    title: &'static str,
+    run: NodeFn<Joints>,
+    help: &'static str,
+) -> Descriptor {
+    joint_node(id, title, run, help)
         .input(FIRST, "What it hangs on. With none, that is the world.")
         .input(SECOND, "What hangs on it.")
         .param(ParamSpec::vector("anchor", [0.0; 3], "m", "Where it is at the start.").gizmo(Gizmo::Position))
@@ -115,7 +122,7 @@ fn breakable(descriptor: Descriptor, collides: bool) -> Descriptor {
         )
 }
 
-fn endless_if_zero(number: f32) -> f32 {
+fn unlimited_if_zero(number: f32) -> f32 {
     if number == 0.0 { f32::INFINITY } else { number }
 }
 

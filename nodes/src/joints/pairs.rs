@@ -3,23 +3,25 @@
 use flotsam_graph::{Choice, Context, Descriptor, Gizmo, ParamSpec};
 use flotsam_sim::rigid::{Coordinate, Joint};
 
-use super::freedom::{Dials, PLAIN, Range};
-use super::{Tie, axis, breakable, pair};
+use super::freedom::{FreedomParams, ParamNames, Travel};
+use super::{RigidJoint, axis, breakable, two_body_node};
 use crate::{Single, warn_unused};
 
-const TURN: Dials = Dials { names: PLAIN, is_angle: true, is_vector: false };
-const SLIDE: Dials = Dials { is_angle: false, ..TURN };
+const ANGULAR: FreedomParams =
+    FreedomParams { names: ParamNames::UNPREFIXED, is_angle: true, is_vector: false };
+const LINEAR: FreedomParams = FreedomParams { is_angle: false, ..ANGULAR };
 
-const RANGE: Choice<Range> = Choice::new("range", &[("free", Range::Free), ("limited", Range::Limited)]);
+const RANGE: Choice<Travel> = Choice::new("range", &[("free", Travel::Free), ("limited", Travel::Limited)]);
 
 fn range() -> ParamSpec {
     ParamSpec::choice(RANGE, "Whether it stops at `least` and `most`.")
 }
 
 pub fn fixed_descriptor() -> Descriptor {
-    let run =
-        |context: &Context| Tie::of_pair(context, Joint::fixed(None, 0, context.vec3("anchor")))?.done();
-    breakable(pair("fixed_joint", "Fixed Joint", run, "Welds two bodies until it breaks."), false)
+    let run = |context: &Context| {
+        RigidJoint::between_inputs(context, Joint::fixed(None, 0, context.vec3("anchor")))?.into_joints()
+    };
+    breakable(two_body_node("fixed_joint", "Fixed Joint", run, "Welds two bodies until it breaks."), false)
 }
 
 pub fn ball_descriptor() -> Descriptor {
@@ -35,32 +37,28 @@ pub fn ball_descriptor() -> Descriptor {
             joint[Coordinate::TurnX].least = -twist;
             joint[Coordinate::TurnX].most = twist;
         }
-        resist_turning(context, &mut joint);
-        Tie::of_pair(context, joint)?.done()
+        set_turning_friction(context, &mut joint);
+        RigidJoint::between_inputs(context, joint)?.into_joints()
     };
-    let own =
-        pair("ball_joint", "Ball Joint", run, "Holds a point, and lets the body turn any way about it.")
-            .param(
-                ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The middle of its cone.")
-                    .gizmo(Gizmo::Direction),
-            )
-            .param(
-                ParamSpec::number("swing", 180.0, "°", "How far it may lean from the axis. 180 is no limit.")
-                    .range(0.01, 180.0),
-            )
-            .param(
-                ParamSpec::number(
-                    "twist",
-                    180.0,
-                    "°",
-                    "How far it may turn about the axis. 180 is no limit.",
-                )
-                .range(0.01, 180.0),
-            );
-    breakable(with_resistance(own), false)
+    let descriptor = two_body_node(
+        "ball_joint",
+        "Ball Joint",
+        run,
+        "Holds a point, and lets the body turn any way about it.",
+    )
+    .param(ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The middle of its cone.").gizmo(Gizmo::Direction))
+    .param(
+        ParamSpec::number("swing", 180.0, "°", "How far it may lean from the axis. 180 is no limit.")
+            .range(0.01, 180.0),
+    )
+    .param(
+        ParamSpec::number("twist", 180.0, "°", "How far it may turn about the axis. 180 is no limit.")
+            .range(0.01, 180.0),
+    );
+    breakable(with_turning_friction(descriptor), false)
 }
 
-pub(super) fn with_resistance(descriptor: Descriptor) -> Descriptor {
+pub(super) fn with_turning_friction(descriptor: Descriptor) -> Descriptor {
     descriptor
         .param(
             ParamSpec::number("friction", 0.0, "N·m", "What it takes to turn it about each axis.")
@@ -72,7 +70,7 @@ pub(super) fn with_resistance(descriptor: Descriptor) -> Descriptor {
         )
 }
 
-pub(super) fn resist_turning(context: &Context, joint: &mut Joint) {
+pub(super) fn set_turning_friction(context: &Context, joint: &mut Joint) {
     for freedom in joint.freedoms[Coordinate::TurnX as usize..=Coordinate::TurnZ as usize]
         .iter_mut()
         .filter(|freedom| !freedom.is_locked())
@@ -84,12 +82,15 @@ pub(super) fn resist_turning(context: &Context, joint: &mut Joint) {
 
 pub fn hinge_descriptor() -> Descriptor {
     let run = |context: &Context| {
-        let mut tie = Tie::of_pair(context, Joint::hinge(None, 0, context.vec3("anchor"), axis(context)?))?;
-        tie.start_angle = context.number("start_angle");
-        TURN.apply(context, &mut tie, &[(Coordinate::TurnX, context.choice(RANGE))])?;
-        tie.done()
+        let mut rigid_joint = RigidJoint::between_inputs(
+            context,
+            Joint::hinge(None, 0, context.vec3("anchor"), axis(context)?),
+        )?;
+        rigid_joint.start_angle = context.number("start_angle");
+        ANGULAR.apply(context, &mut rigid_joint, &[(Coordinate::TurnX, context.choice(RANGE))])?;
+        rigid_joint.into_joints()
     };
-    let own = pair("hinge", "Hinge", run, "Lets a body turn about one axis.")
+    let descriptor = two_body_node("hinge", "Hinge", run, "Lets a body turn about one axis.")
         .param(
             ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "Angles go anticlockwise, seen from its tip.")
                 .gizmo(Gizmo::Direction),
@@ -104,19 +105,24 @@ pub fn hinge_descriptor() -> Descriptor {
             .advanced(),
         )
         .param(range());
-    breakable(TURN.add_to(own), false)
+    breakable(ANGULAR.add_to(descriptor), false)
 }
 
 pub fn slider_descriptor() -> Descriptor {
     let run = |context: &Context| {
-        let mut tie = Tie::of_pair(context, Joint::slider(None, 0, context.vec3("anchor"), axis(context)?))?;
-        SLIDE.apply(context, &mut tie, &[(Coordinate::X, context.choice(RANGE))])?;
-        tie.done()
+        let mut rigid_joint = RigidJoint::between_inputs(
+            context,
+            Joint::slider(None, 0, context.vec3("anchor"), axis(context)?),
+        )?;
+        LINEAR.apply(context, &mut rigid_joint, &[(Coordinate::X, context.choice(RANGE))])?;
+        rigid_joint.into_joints()
     };
-    let own = pair("slider", "Slider", run, "Lets a body move along one axis, from 0 at the start.")
-        .param(
-            ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The way that it slides.").gizmo(Gizmo::Direction),
-        )
-        .param(range());
-    breakable(SLIDE.add_to(own), false)
+    let descriptor =
+        two_body_node("slider", "Slider", run, "Lets a body move along one axis, from 0 at the start.")
+            .param(
+                ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The way that it slides.")
+                    .gizmo(Gizmo::Direction),
+            )
+            .param(range());
+    breakable(LINEAR.add_to(descriptor), false)
 }

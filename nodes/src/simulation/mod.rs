@@ -25,7 +25,7 @@ use glam::Vec3;
 use crate::bodies::{Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
-use crate::joints::Tie;
+use crate::joints::RigidJoint;
 use crate::liquid::fluid::Fluid;
 use crate::liquid::source::Source;
 use crate::smoke::Gas;
@@ -95,7 +95,7 @@ pub struct Setup {
     pub scene: Scene,
     /// In the order of the scene's bodies.
     pub bodies: Vec<Arc<RigidBody>>,
-    pub joints: Vec<Arc<Tie>>,
+    pub joints: Vec<Arc<RigidJoint>>,
     /// At most one of these three.
     pub fluid: Option<Arc<Fluid>>,
     pub gas: Option<Arc<Gas>>,

@@ -27,6 +27,9 @@ const CONTROL_GIZMOS: [(&str, Gizmo); 14] = [
 /// The inputs that lead from a body, an emitter or a force to what places it.
 const SHAPED_BY: [&str; 3] = ["shape", "mask", "region"];
 
+/// Ends the search for a shape in a document whose wires form a cycle.
+const MOST_WIRES_FOLLOWED: usize = 64;
+
 /// A number or a vector parameter, as it was when it was looked at.
 #[derive(Clone)]
 pub struct Slot {
@@ -42,9 +45,11 @@ pub struct Slot {
 impl Slot {
     /// The command that gives it a new value, in the way that it is written: as a value, a key, or a change to its expression.
     pub fn set(&self, to: DVec3, frame: i32) -> Command {
-        let tidy = |own: DVec3| own.to_array().map(|part| widgets::rounded((part * 1e7).round() / 1e7, 7));
-        let value =
-            |own: DVec3| if self.is_vector { Value::Vector(tidy(own)) } else { Value::Number(tidy(own)[0]) };
+        let rounded =
+            |vector: DVec3| vector.to_array().map(|part| widgets::rounded((part * 1e7).round() / 1e7, 7));
+        let value = |vector: DVec3| {
+            if self.is_vector { Value::Vector(rounded(vector)) } else { Value::Number(rounded(vector)[0]) }
+        };
         let param = match &self.param {
             Param::Keys(keys) => Param::Keys(with_key(keys, frame.into(), value(to))),
             Param::Expr(source) => {
@@ -61,10 +66,10 @@ impl Slot {
     }
 }
 
-/// An expression without the constant that an earlier drag added to it, and that.
+/// Splits an expression into its base and the constant that an earlier drag added to it.
 fn split_offset(source: &str) -> (&str, DVec3) {
     let split = source.rsplit_once(" + ").and_then(|(base, end)| {
-        let bare = end.strip_prefix('(').and_then(|own| own.strip_suffix(')')).unwrap_or(end);
+        let bare = end.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(end);
         match bare.split(',').map(|part| part.trim().parse().ok()).collect::<Option<Vec<f64>>>()?[..] {
             [x, y, z] => Some((base, DVec3::new(x, y, z))),
             [number] => Some((base, DVec3::splat(number))),
@@ -89,17 +94,16 @@ impl<'a> Subject<'a> {
 
     /// The node itself if it has a place, or else the nearest that gives it its shape.
     pub fn of(seen: Seen<'a>, name: &str) -> Option<Self> {
-        let chain = std::iter::successors(Self::named(seen, name), |own| {
+        let chain = std::iter::successors(Self::named(seen, name), |subject| {
             let wire = SHAPED_BY
                 .iter()
-                .find_map(|input| own.node.wires(input).first())
-                .filter(|_| own.place().is_none())?;
+                .find_map(|input| subject.node.wires(input).first())
+                .filter(|_| subject.place().is_none())?;
             Self::named(seen, &wire.node)
         });
-        chain
-            .take(64)
-            .last()
-            .filter(|own| own.place().is_some() || own.is_shape() || own.slot(Gizmo::Level).is_some())
+        chain.take(MOST_WIRES_FOLLOWED).last().filter(|subject| {
+            subject.place().is_some() || subject.is_shape() || subject.slot(Gizmo::Level).is_some()
+        })
     }
 
     fn read(&self, name: &'static str, gizmo: Gizmo) -> Option<Slot> {
@@ -157,7 +161,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn is_shape(&self) -> bool {
-        self.seen.registry.find(&self.node.type_id).is_some_and(|own| own.find_output("shape").is_some())
+        self.seen
+            .registry
+            .find(&self.node.type_id)
+            .is_some_and(|descriptor| descriptor.find_output("shape").is_some())
     }
 
     /// The commands that put a Transform after a shape, with the place that the shape had, and the new node's name.
@@ -173,8 +180,10 @@ impl<'a> Subject<'a> {
         }
         let mut commands = vec![Command::AddNode { name: name.clone(), node }];
         commands.extend(position.map(|slot| Owner::Node(self.name.to_owned()).set(slot.name, None)));
-        for (node, (input, wires)) in
-            document.nodes().iter().flat_map(|(name, node)| node.inputs.iter().map(move |own| (name, own)))
+        for (node, (input, wires)) in document
+            .nodes()
+            .iter()
+            .flat_map(|(name, node)| node.inputs.iter().map(move |input| (name, input)))
         {
             if wires.contains(&old) {
                 let wires = wires

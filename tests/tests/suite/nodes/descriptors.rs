@@ -8,7 +8,7 @@ use flotsam_tests::Run;
 use super::{PROJECTS, others};
 
 /// A preview starts at the first of these frames, and is compared at the last.
-const PREVIEW: std::ops::Range<i32> = 2..5;
+const PREVIEW: std::ops::Range<i32> = 1..4;
 
 /// The state hash of a preview that takes up `edited` in the middle of `run`.
 fn previewed(run: &mut Run, edited: &Program) -> String {
