@@ -120,8 +120,8 @@ impl Job {
         Ok(Written { files, kind: "files", stats: self.runner.stats })
     }
 
-    /// Calls `visit` with each frame in order. After a fault of the GPU's, it may get the same frame again, or
-    /// all of them from the first.
+    /// Calls `visit` with each frame in order. After a fault of the GPU's, it may get the same frame again,
+    /// or all of them from the first.
     pub fn each_frame(
         &mut self,
         purpose: Purpose,
@@ -234,8 +234,8 @@ impl Job {
         Ok(Table::new(self.program.plan(), self.outputs(Role::Probe)?, self.frames()))
     }
 
-    /// Gives each product the frames that it needs, in one pass, and returns their files. The runner's tally is
-    /// then that of this pass.
+    /// Gives each product the frames that it needs, in one pass, and returns their files. The runner's tally
+    /// is then that of this pass.
     pub(crate) fn produce(
         &mut self,
         purpose: Purpose,

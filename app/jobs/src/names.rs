@@ -65,7 +65,8 @@ impl Pattern {
         format!("{}{name}", self.folder).into()
     }
 
-    /// Whether its folder has a file that is not one of its own, but has its stem, any frame number, and one of `extensions`.
+    /// Whether its folder has a file that is not one of its own, but has its stem, any frame number, and one
+    /// of `extensions`.
     pub fn has_namesake(&self, extensions: &[&str]) -> bool {
         let is_namesake = |name: &str| {
             let (middle, extension) = name.strip_prefix(self.stem())?.rsplit_once('.')?;

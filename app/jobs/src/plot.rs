@@ -233,7 +233,8 @@ impl Chart {
         let title = text(-TOP.midpoint(BOTTOM), 14.0, "middle", &self.y.title);
         writeln!(body, r#"<g transform="rotate(-90)">{title}</g>"#).ok();
 
-        // An inner viewport cuts the curves off. A clip path would need an id that no other chart on the page has.
+        // An inner viewport cuts the curves off. A clip path would need an id that no other chart on the page
+        // has.
         let x = LEFT - OVERHANG;
         let y = TOP - OVERHANG;
         let width = RIGHT + OVERHANG - x;

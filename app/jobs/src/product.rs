@@ -51,7 +51,8 @@ impl<F: FnMut(&mut Moment) -> Result<(), Diagnostic>> Product for EachFrame<F> {
     }
 }
 
-/// The products of one pass. Each gets the frames that it needs once, all from the same run of the simulation.
+/// The products of one pass. Each gets the frames that it needs once, all from the same run of the
+/// simulation.
 pub(crate) struct ProductSet<'a> {
     products: Vec<&'a mut dyn Product>,
     /// The frames that each has yet to get.

@@ -1,5 +1,5 @@
-//! Ctrl-C, the SIGTERM of a scheduler or of `kill`, and a terminal that closes. Each stops the work, keeps what
-//! is finished and cleans up.
+//! Ctrl-C, the SIGTERM of a scheduler or of `kill`, and a terminal that closes. Each stops the work, keeps
+//! what is finished and cleans up.
 
 use std::time::Duration;
 

@@ -61,7 +61,8 @@ struct Ticker {
     thread: JoinHandle<()>,
 }
 
-/// Shows what `trace` says is being prepared: beside the bar or a spinner on a terminal, or as lines in a log.
+/// Shows what `trace` says is being prepared: beside the bar or a spinner on a terminal, or as lines in a
+/// log.
 fn show_activities(trace: &Trace, bar: &Mutex<Option<ProgressBar>>, goes_on: impl Fn() -> bool) {
     let mut logged: Option<(String, Instant)> = None;
     while goes_on() {

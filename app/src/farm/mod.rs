@@ -1,7 +1,7 @@
 //! A job for a scheduler: `OUT/job/` holds the project as it was submitted, and what each task is to do.
 //!
-//! A task is `flotsam task job.json STEP NUMBER`, so no name of the user's is in any script. It writes each file in one
-//! step and goes on from the cache, so it can be killed and run again.
+//! A task is `flotsam task job.json STEP NUMBER`, so no name of the user's is in any script. It writes each
+//! file in one step and goes on from the cache, so it can be killed and run again.
 
 pub mod open_job;
 mod requirements;
@@ -84,7 +84,8 @@ pub struct Manifest {
     pub options: Options,
     /// They are in the order of their variants.
     pub chunks: Vec<Chunk>,
-    /// The files of the project that was submitted. The tasks know only their copies, and must spare these too.
+    /// The files of the project that was submitted. The tasks know only their copies, and must spare these
+    /// too.
     #[serde(default)]
     pub spared: Vec<String>,
 }

@@ -18,7 +18,8 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-/// The script that every task runs, in the job's folder. Its arguments are a step and the number of its first task.
+/// The script that every task runs, in the job's folder. Its arguments are a step and the number of its first
+/// task.
 pub fn task(program: &str) -> String {
     let program = quoted(program);
     format!("#!/bin/sh\nexec {program} task {MANIFEST} \"$1\" \"$(($2 + SLURM_ARRAY_TASK_ID))\"\n")
@@ -29,8 +30,8 @@ pub fn cores_of_this_task() -> Option<u16> {
     std::env::var("SLURM_CPUS_PER_TASK").ok()?.parse().ok().filter(|&cores| cores > 0)
 }
 
-/// sbatch's options for what a step needs. sbatch refuses two ways of asking for one thing, so whatever the user's
-/// `arguments` ask for is left to those.
+/// sbatch's options for what a step needs. sbatch refuses two ways of asking for one thing, so whatever the
+/// user's `arguments` ask for is left to those.
 fn requests(needs: Requirements, arguments: &[String]) -> String {
     let is_given = |options: &[&str]| {
         let names = |argument: &String, option: &&str| match option.starts_with("--") {

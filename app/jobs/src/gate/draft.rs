@@ -16,15 +16,16 @@ const PREFIX: &str = ".flotsam-draft-";
 /// A draft that has not been touched for this long was left by a process that was killed.
 const ABANDONED: Duration = Duration::from_secs(3 * 86_400);
 
-/// The hidden files of this process. It is held while drafts take their places, so a signal cannot cut that short.
+/// The hidden files of this process. It is held while drafts take their places, so a signal cannot cut that
+/// short.
 static UNFINISHED: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
 
 fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
     UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Removes every draft, for a process that is about to end while other threads still run. None can be started or
-/// finished for as long as the result is kept.
+/// Removes every draft, for a process that is about to end while other threads still run. None can be started
+/// or finished for as long as the result is kept.
 pub fn abandon_drafts() -> impl Sized {
     let files = unfinished();
     for file in files.iter() {

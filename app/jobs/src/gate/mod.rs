@@ -1,8 +1,9 @@
 //! The one way by which a command or the editor writes a file for the user.
 //!
-//! The gate follows links, checks the extension, and spares every file that the project is made of. A path that the
-//! project chose, and not the user, must also stay in the project's folder and replace only what Flotsam wrote there.
-//! What passes is written as a hidden [`Draft`], which takes the file's place once it is whole.
+//! The gate follows links, checks the extension, and spares every file that the project is made of. A path
+//! that the project chose, and not the user, must also stay in the project's folder and replace only what
+//! Flotsam wrote there. What passes is written as a hidden [`Draft`], which takes the file's place once it is
+//! whole.
 
 mod draft;
 mod written;
@@ -98,7 +99,8 @@ impl Gate {
         self.inputs.files()
     }
 
-    /// Also notes what it writes in the project's `folder`, so that a path of the project's own may replace that later.
+    /// Also notes what it writes in the project's `folder`, so that a path of the project's own may replace
+    /// that later.
     pub fn noting_in(self, folder: &Path) -> Result<Self, Diagnostic> {
         Ok(Self { written: Some(Arc::new(Written::open(folder)?)), ..self })
     }

@@ -1,8 +1,8 @@
-//! What Flotsam has exported into a project's folder: `.flotsam-written` there has a line for each file, with the
-//! hash of its bytes and its path.
+//! What Flotsam has exported into a project's folder: `.flotsam-written` there has a line for each file, with
+//! the hash of its bytes and its path.
 //!
-//! It goes by contents. So it travels with the folder, a file that the user has changed is no longer Flotsam's, and a
-//! stranger cannot claim a file without knowing all that is in it.
+//! It goes by contents. So it travels with the folder, a file that the user has changed is no longer
+//! Flotsam's, and a stranger cannot claim a file without knowing all that is in it.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -54,8 +54,9 @@ impl Written {
         self.line(real, real).ok().flatten().is_some_and(|line| self.lines().contains(&line))
     }
 
-    /// Takes each file's real path, and the draft that is about to become it. Lines are only ever added, so the
-    /// record is right whether the drafts then take their places or not, and several processes can add at once.
+    /// Takes each file's real path, and the draft that is about to become it. Lines are only ever added, so
+    /// the record is right whether the drafts then take their places or not, and several processes can add at
+    /// once.
     pub fn note<'a>(&self, files: impl Iterator<Item = (&'a Path, &'a Path)>) -> Result<(), Diagnostic> {
         let record = self.folder.join(RECORD);
         let add = || {

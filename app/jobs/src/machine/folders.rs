@@ -11,8 +11,8 @@ pub fn cache_folder() -> PathBuf {
     dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join(NAME)
 }
 
-/// Where the cache that goes by `folder` keeps things. Programs that free disk space empty the user's cache folder, so
-/// bakes go to the user's data folder instead. Any other folder holds everything.
+/// Where the cache that goes by `folder` keeps things. Programs that free disk space empty the user's cache
+/// folder, so bakes go to the user's data folder instead. Any other folder holds everything.
 pub fn open_cache(folder: &Path) -> Folders {
     let is_default = flotsam_graph::real_path(folder).ok() == flotsam_graph::real_path(&cache_folder()).ok();
     let Some(data) = dirs::data_local_dir().filter(|_| is_default) else { return Folders::at(folder) };

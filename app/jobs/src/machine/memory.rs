@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-/// The share of free memory that a project may be planned to take. An estimate may be short by about as much as is left.
+/// The share of free memory that a project may be planned to take. An estimate may be short by about as much
+/// as is left.
 const SHARE: f64 = 0.7;
 /// What is taken to be free where the system does not say.
 const ASSUMED_FREE_BYTES: u64 = 2 << 30;
@@ -23,16 +24,17 @@ pub fn memory_budget() -> u64 {
     (free as f64 * SHARE) as u64
 }
 
-/// The least limit of this process's control groups and all their ancestors, on Linux. `/proc` and the mounts are
-/// looked for under `root`.
+/// The least limit of this process's control groups and all their ancestors, on Linux. `/proc` and the mounts
+/// are looked for under `root`.
 fn cgroup_limit(root: &Path) -> Option<u64> {
     let memberships = std::fs::read_to_string(root.join("proc/self/cgroup")).ok()?;
     let mounts = std::fs::read_to_string(root.join("proc/self/mountinfo")).ok()?;
     mounts.lines().filter_map(|mount| limit_under_mount(root, mount, &memberships)).min()
 }
 
-/// `mount` is a line of `mountinfo`: `id parent device top folder options… - type source super-options`. It shows the
-/// groups from `top` down, which in a container is the container's own. A membership is `id:controllers:group`.
+/// `mount` is a line of `mountinfo`: `id parent device top folder options… - type source super-options`. It
+/// shows the groups from `top` down, which in a container is the container's own. A membership is
+/// `id:controllers:group`.
 fn limit_under_mount(root: &Path, mount: &str, memberships: &str) -> Option<u64> {
     let fields: Vec<&str> = mount.split(' ').collect();
     let [_, _, _, top, folder, .., "-", kind, _, options] = fields[..] else { return None };
@@ -63,7 +65,8 @@ fn limit_of_group(folder: &Path) -> Option<u64> {
     limits.iter().map(String::as_str).chain(inherited).filter_map(|text| text.trim().parse().ok()).min()
 }
 
-/// What Slurm gave the job on this node, by its environment. A cluster may enforce that without control groups.
+/// What Slurm gave the job on this node, by its environment. A cluster may enforce that without control
+/// groups.
 fn slurm_limit(variable: impl Fn(&str) -> Option<String>) -> Option<u64> {
     // A request of 0 is for all of the node's memory.
     let number = |name: &str| variable(name)?.parse::<u64>().ok().filter(|&number| number > 0);

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use crate::machine::{self, GpuTrust};
 
-/// A device stops after the frame in which it has spent this long. The two are compared on the frames that both made.
+/// A device stops after the frame in which it has spent this long. The two are compared on the frames that
+/// both made.
 const SECONDS_EACH: f64 = 10.0;
 /// The next size takes about 16 times as long, so it is left out once a frame takes longer than this.
 const SLOWEST_FRAME_SECONDS: f64 = 2.0;

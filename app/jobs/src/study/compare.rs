@@ -31,8 +31,8 @@ struct PlannedRun {
 }
 
 impl Comparison {
-    /// Makes each run, and writes the page to `out`. A run that fails does not stop the others: its result has
-    /// the error.
+    /// Makes each run, and writes the page to `out`. A run that fails does not stop the others: its result
+    /// has the error.
     pub fn run(
         &self,
         project: &Project,

@@ -83,8 +83,8 @@ fn save_png(path: &Path, picture: &RgbaImage, gate: &Gate) -> Result<(), Diagnos
 }
 
 impl Wedge {
-    /// Makes each variant in its folder in `out`, and then the contact sheet and the tables. A variant that fails
-    /// does not stop the others: its errors go to the listener, and the first is in its result.
+    /// Makes each variant in its folder in `out`, and then the contact sheet and the tables. A variant that
+    /// fails does not stop the others: its errors go to the listener, and the first is in its result.
     pub fn run(
         &self,
         project: &Project,
@@ -231,8 +231,8 @@ impl Wedge {
         failure
     }
 
-    /// Makes some files of the variant `index`, whose values `project` has already. A bake leaves its result in
-    /// the variant's folder, even if it fails.
+    /// Makes some files of the variant `index`, whose values `project` has already. A bake leaves its result
+    /// in the variant's folder, even if it fails.
     pub fn make(
         &self,
         index: usize,
