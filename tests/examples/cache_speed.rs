@@ -63,8 +63,8 @@ fn main() -> Result<(), Diagnostic> {
     let key = program.key(simulation, frame);
     let makers = std::fs::read_dir(folder.path().join("baked").join(run)).into_iter().flatten().flatten();
     let bytes: u64 = makers
-        .filter_map(|own| own.path().join(format!("{key}.frame")).metadata().ok())
-        .map(|own| own.len())
+        .filter_map(|entry| entry.path().join(format!("{key}.frame")).metadata().ok())
+        .map(|metadata| metadata.len())
         .sum();
     println!("{particles} particles load in {:.1} ms, and at worst {:.1} ms", times[10], times[20]);
     println!("Their whole file has {:.2} bytes a particle", bytes as f64 / particles as f64);

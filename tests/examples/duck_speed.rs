@@ -22,7 +22,8 @@ fn main() -> Result<(), Diagnostic> {
     let spent = began.elapsed().as_secs_f64();
     let played = timeline.time(timeline.end);
     println!(
-        "{} particles: {:.2} s simulating and {meshing:.2} s meshing for {played:.2} s, {:.2} times real time",
+        "{} particles: {:.2} s simulating and {meshing:.2} s meshing for {played:.2} s, {:.2} times real \
+         time",
         run.records[0].1.particles(),
         spent - meshing,
         played / spent

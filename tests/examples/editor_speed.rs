@@ -60,8 +60,12 @@ impl Window {
         let mut output =
             self.context.run_ui(input, |ui| self.editor.ui(ui, &mut eframe::Frame::_new_kittest()));
         output.textures_delta.clear();
-        let text = |own: &egui::epaint::ClippedShape| {
-            if let egui::Shape::Text(text) = &own.shape { Some(text.galley.text().to_owned()) } else { None }
+        let text = |shape: &egui::epaint::ClippedShape| {
+            if let egui::Shape::Text(text) = &shape.shape {
+                Some(text.galley.text().to_owned())
+            } else {
+                None
+            }
         };
         self.texts = output.shapes.iter().filter_map(text).collect();
         std::hint::black_box(self.context.tessellate(output.shapes, 1.0));

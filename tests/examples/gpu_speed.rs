@@ -63,9 +63,9 @@ fn measure(resources: &Resources, graphics: &Graphics, res: u32) -> Result<(), B
     let stages = run.program.pipeline(None, run.runner.cache()).stages;
     for stage in stages.iter().filter(|stage| stage.placement.lane == Lane::Gpu && stage.phase == Phase::Step)
     {
-        stage
-            .seconds
-            .inspect(|seconds| println!("  {:18} {:8.2} ms a frame, lately", stage.name, 1e3 * seconds));
+        if let Some(seconds) = stage.seconds {
+            println!("  {:18} {:8.2} ms a frame, lately", stage.name, 1e3 * seconds);
+        }
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use flotsam_tests::smoke::{SMOKE_METHODS, energy_kept};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// In megabytes, where the system tells it.
+/// The peak in megabytes, where the system tells it.
 fn peak_memory() -> Option<f64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let kilobytes = status.split("VmHWM:").nth(1)?.split_whitespace().next()?;
@@ -39,7 +39,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let began = Instant::now();
     let kept = 100.0 * energy_kept(&run.table()?);
     let seconds = began.elapsed().as_secs_f64();
-    let memory = peak_memory().map_or("unknown".into(), |own| format!("{own:.0} MB"));
+    let memory = peak_memory().map_or("unknown".into(), |peak| format!("{peak:.0} MB"));
     println!(
         "| `{method}`{} | {seconds:.1} s | {memory} | {kept:.1}% |",
         if buffer == "plain" { ", plain buffer" } else { "" }

@@ -17,7 +17,7 @@ use flotsam_graph::{
 };
 use flotsam_nodes::Graphics;
 
-/// With the machine's adapter, through one device for the whole process.
+/// Resources with the machine's adapter, through one device for the whole process.
 pub fn resources(device: Device) -> Resources {
     static GRAPHICS: LazyLock<Arc<Graphics>> = LazyLock::new(Arc::default);
     resources_with(device, GRAPHICS.clone())
@@ -40,7 +40,7 @@ pub struct Run {
     pub program: Program,
     pub runner: Runner,
     pub records: Vec<(usize, Record)>,
-    /// That `records` are of.
+    /// The frame that `records` belong to.
     pub frame: i32,
     pub warnings: Vec<Diagnostic>,
     /// Holds what nodes with a memory have seen on the way to `frame`.
@@ -48,7 +48,7 @@ pub struct Run {
 }
 
 impl Run {
-    /// On the CPU.
+    /// Loads a project to run on the CPU.
     pub fn new(project: &str, overrides: &[(&str, String)]) -> Result<Self, Diagnostic> {
         Self::on(&resources(Device::Cpu), project, overrides)
     }
@@ -197,7 +197,7 @@ impl Table {
         interpolated(&self.series(probe), time)
     }
 
-    /// In the last frame.
+    /// A probe's value in the last frame.
     pub fn last(&self, probe: &str) -> f64 {
         self.0[self.0.len() - 1][probe]
     }
@@ -218,7 +218,7 @@ impl Table {
     }
 }
 
-/// On the line between the nearest two points of a sorted series.
+/// Interpolates linearly between the nearest two points of a sorted series.
 pub fn interpolated(series: &[(f64, f64)], time: f64) -> f64 {
     let next = series.partition_point(|(at, _)| *at < time).clamp(1, series.len() - 1);
     let (before, from) = series[next - 1];

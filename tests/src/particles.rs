@@ -31,7 +31,7 @@ impl Trial {
     }
 
     /// How far still water's level ever is from where it should be, in metres.
-    pub fn still(self) -> Result<f64, Diagnostic> {
+    pub fn still_level_error(self) -> Result<f64, Diagnostic> {
         Ok(0.4 * self.table("still", &[])?.drift("level", 0.4))
     }
 }

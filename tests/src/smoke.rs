@@ -35,7 +35,7 @@ impl Trial {
         self.table("vortex", &[("cfl", cfl)]).map(|table| energy_kept(&table))
     }
 
-    /// In metres: how far a drifting eddy ends from its exact place.
+    /// How far a drifting eddy ends from its exact place, in metres.
     pub fn drift_error(self) -> Result<f64, Diagnostic> {
         let table = self.table("vortex", &[("drift", 1.0)])?;
         let error = |(probe, travel): (&str, f64)| table.last(probe) - (FRAC_PI_2 + travel).rem_euclid(TAU);

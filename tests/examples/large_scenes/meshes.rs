@@ -16,7 +16,7 @@ pub enum Form {
     Dirty,
     /// As a CAD program makes it, of nothing but long, thin triangles.
     Cylinder,
-    /// Likewise, and concave.
+    /// Long, thin triangles too, and concave.
     Tube,
 }
 
@@ -56,10 +56,14 @@ pub fn obj(form: Form, triangles: usize) -> String {
         random.shuffle(&mut faces);
         let share = faces.len() / 100;
         faces.truncate(faces.len() - share);
-        faces[..5 * share].iter_mut().for_each(|face| face.reverse());
+        for face in faces[..5 * share].iter_mut() {
+            face.reverse();
+        }
         faces.extend_from_within(10 * share..11 * share);
     }
-    faces.iter().for_each(|[a, b, c]| writeln!(text, "f {} {} {}", a + 1, b + 1, c + 1).unwrap());
+    for [a, b, c] in faces.iter() {
+        writeln!(text, "f {} {} {}", a + 1, b + 1, c + 1).unwrap();
+    }
     text
 }
 
@@ -68,7 +72,9 @@ fn turned(profile: [[f64; 2]; 4], segments: usize) -> String {
     let mut text = String::new();
     for segment in 0..segments {
         let (x, z) = (TAU * segment as f64 / segments as f64).sin_cos();
-        profile.iter().for_each(|[out, up]| writeln!(text, "v {:.8} {up} {:.8}", out * x, out * z).unwrap());
+        for [out, up] in profile.iter() {
+            writeln!(text, "v {:.8} {up} {:.8}", out * x, out * z).unwrap();
+        }
     }
     for at in 0..4 * segments {
         let on = at - at % 4 + (at + 1) % 4;

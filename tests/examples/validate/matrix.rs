@@ -52,9 +52,9 @@ pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
     let mut sections = String::new();
     for scene in scenes {
         let missing = section(&mut sections, scene, &tables)?;
-        let others = scene.methods.iter().copied().filter(|own| !missing.contains(own));
+        let others = scene.methods.iter().copied().filter(|method| !missing.contains(method));
         let (unknown, meeting): (Vec<_>, Vec<_>) =
-            others.partition(|&own| is_given_up(&tables[&(scene.name, own)]));
+            others.partition(|&method| is_given_up(&tables[&(scene.name, method)]));
         let meeting = if meeting == scene.methods { "All".into() } else { listed(&meeting) };
         writeln!(
             summary,

@@ -29,13 +29,13 @@ impl Published {
 
     /// A cylinder's depth in diameters until T = 1.25, by `bem` or by `experiment`.
     pub fn entry(&self, density: f64, kind: &str) -> Outcome<Points> {
-        let own =
+        let rows =
             self.entry.iter().filter(|row| row[0] == density.to_string() && row[1] == kind && row[4] == "0");
-        Ok(points(own, 2)?.into_iter().filter(|(time, _)| *time <= 1.25).collect())
+        Ok(points(rows, 2)?.into_iter().filter(|(time, _)| *time <= 1.25).collect())
     }
 }
 
-/// From the column `first` and the next.
+/// Reads points from the column `first` and the next.
 fn points<'a>(rows: impl Iterator<Item = &'a Vec<String>>, first: usize) -> Outcome<Points> {
     rows.map(|row| Ok((row[first].parse()?, row[first + 1].parse()?))).collect()
 }

@@ -31,7 +31,7 @@ impl Runs {
             for _ in 0..rayon::current_num_threads() {
                 scope.spawn(|| {
                     while let Some((case, cell)) = next() {
-                        let table = self.kept(case, cell).map(table);
+                        let table = self.load_or_run(case, cell).map(table);
                         done.lock().unwrap().insert(case, table);
                     }
                 });
@@ -40,7 +40,8 @@ impl Runs {
         done.into_inner().unwrap()
     }
 
-    fn kept(&self, case @ (scene, method): Case, cell: Option<f64>) -> Stored {
+    fn load_or_run(&self, case: Case, cell: Option<f64>) -> Stored {
+        let (scene, method) = case;
         let path = self.keep.as_ref().map(|folder| folder.join(format!("{scene}-{method}.json")));
         if let Some(stored) =
             path.as_ref().and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok())
@@ -48,7 +49,7 @@ impl Runs {
             return stored;
         }
         let start = Instant::now();
-        let stored = self.run(case, cell, start);
+        let stored = self.run(scene, method, cell, start);
         eprintln!(
             "{scene} {method}: {:.0} s {}",
             start.elapsed().as_secs_f64(),
@@ -62,7 +63,7 @@ impl Runs {
         stored
     }
 
-    fn run(&self, (scene, method): Case, cell: Option<f64>, start: Instant) -> Stored {
+    fn run(&self, scene: &str, method: &str, cell: Option<f64>, start: Instant) -> Stored {
         let mut overrides = Vec::from_iter((!method.is_empty()).then(|| ("method", method.to_owned())));
         overrides.extend(cell.map(|cell| ("cell", cell.to_string())));
         let mut run = Run::new(&format!("projects/validation/{scene}.ron"), &overrides)
@@ -87,7 +88,7 @@ impl Runs {
 
 fn table(rows: Vec<BTreeMap<String, Option<f64>>>) -> Table {
     let numbers = |row: BTreeMap<_, Option<f64>>| {
-        row.into_iter().map(|(name, own)| (name, own.unwrap_or(f64::NAN))).collect()
+        row.into_iter().map(|(name, value)| (name, value.unwrap_or(f64::NAN))).collect()
     };
     Table(rows.into_iter().map(numbers).collect())
 }

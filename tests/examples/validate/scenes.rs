@@ -205,19 +205,27 @@ fn liquids(published: &Published) -> Vec<Scene> {
     let film = 1e5 * G * 20f64.to_radians().sin() * 8e-6 / 30.0;
     let rayleigh = (8.0 * 0.072 / (1000.0 * 0.004f64.powi(3))).sqrt() / TAU;
     vec![
-        Scene::new("dam_break", SOLVERS, "A column 0.5 m wide collapses. The reference is Martin and Moyce's front (Phil. Trans. R. Soc. A 244, 1952) from\nT = 1 to 5, brought forward by 0.25, since their wall takes time to lift.")
-            .plot("front", "Front, m")
-            .beside("measured", fronts.clone())
-            .check("Mean error of the front, %", 0.0, Within(10.0), move |table| {
-                let errors = fronts.iter().map(|&(time, front)| (table.at("front", time) / front - 1.0).abs());
-                100.0 * errors.sum::<f64>() / fronts.len() as f64
-            })
-            .keeps_volume(0.125, 2.0),
+        Scene::new(
+            "dam_break",
+            SOLVERS,
+            "A column 0.5 m wide collapses. The reference is Martin and Moyce's front (Phil. Trans. R. \
+             Soc. A 244, 1952) from\nT = 1 to 5, brought forward by 0.25, since their wall takes time to \
+             lift.",
+        )
+        .plot("front", "Front, m")
+        .beside("measured", fronts.clone())
+        .check("Mean error of the front, %", 0.0, Within(10.0), move |table| {
+            let errors = fronts.iter().map(|&(time, front)| (table.at("front", time) / front - 1.0).abs());
+            100.0 * errors.sum::<f64>() / fronts.len() as f64
+        })
+        .keeps_volume(0.125, 2.0),
         Scene::new("slosh", SOLVERS, "A standing wave in 1 × 0.3 m of water, against linear theory.")
             .check("Period, s", slosh, Percent(3.0), |table| period(table, "level"))
             .plot("level", "Level at the wall, m"),
         Scene::new("still", SOLVERS, "Water 0.4 m deep rests for 10 s. The limit is half a cell.")
-            .check("Worst error of the level, mm", 0.0, Within(12.5), |table| 400.0 * table.drift("level", 0.4))
+            .check("Worst error of the level, mm", 0.0, Within(12.5), |table| {
+                400.0 * table.drift("level", 0.4)
+            })
             .plot("level", "Level, m")
             .level(0.4),
         Scene::new("nozzle", SOLVERS, "A nozzle pours 10 L/s for 2 s.")
@@ -231,7 +239,8 @@ fn liquids(published: &Published) -> Vec<Scene> {
         Scene::new("drop", SOLVERS, "A weightless drop of 4 mm radius swings, against Rayleigh's frequency.")
             .check("Frequency, Hz", rayleigh, Percent(10.0), |table| period(table, "spread").recip())
             .plot("spread", "Spread, m"),
-        Scene::new("thaw", &["sph", "mph"], "A spinning slab freezes and melts. Only particles freeze.").conserves(),
+        Scene::new("thaw", &["sph", "mph"], "A spinning slab freezes and melts. Only particles freeze.")
+            .conserves(),
     ]
 }
 
@@ -258,21 +267,39 @@ fn walls() -> Vec<Scene> {
 
 fn gases() -> Vec<Scene> {
     vec![
-        Scene::new("cavity", &SMOKE_METHODS, "The lid-driven cavity at Re 100, against the extremes on the centre lines of Ghia, Ghia and Shin\n(J. Comput. Phys. 48, 1982).")
-            .check("Lowest u, m/s", -0.211, Within(0.03), |table| table.last("u_min"))
-            .check("Lowest v, m/s", -0.245, Within(0.03), |table| table.last("v_min"))
-            .check("Highest v, m/s", 0.175, Within(0.03), |table| table.last("v_max"))
-            .plot("u_min", "Lowest u, m/s")
-            .level(-0.211),
-        Scene::new("vortex", &SMOKE_METHODS, "Taylor and Green's vortex has no viscosity, and should keep its energy for 10 s.")
-            .check("Energy kept, %", 100.0, Within(2.0), |table| 100.0 * energy_kept(table))
-            .plot("energy", "Energy, J"),
-        Scene::new("leapfrog", &SMOKE_METHODS, "Two pairs of vortices pass through each other, and should stay apart for all of 30 s.")
-            .check("Four vortices last, s", 30.0, Within(12.0), lifetime)
-            .plot("energy", "Energy, J"),
-        Scene::new("cylinder", &SMOKE_METHODS, "A cylinder settles in a viscous channel. There is no exact answer, so the reference is `maccormack`'s.")
-            .check("Terminal speed, m/s", None, Percent(10.0), |table| -table.mean_from("speed", 2.5))
-            .plot("speed", "Velocity, m/s"),
+        Scene::new(
+            "cavity",
+            &SMOKE_METHODS,
+            "The lid-driven cavity at Re 100, against the extremes on the centre lines of Ghia, Ghia and \
+             Shin\n(J. Comput. Phys. 48, 1982).",
+        )
+        .check("Lowest u, m/s", -0.211, Within(0.03), |table| table.last("u_min"))
+        .check("Lowest v, m/s", -0.245, Within(0.03), |table| table.last("v_min"))
+        .check("Highest v, m/s", 0.175, Within(0.03), |table| table.last("v_max"))
+        .plot("u_min", "Lowest u, m/s")
+        .level(-0.211),
+        Scene::new(
+            "vortex",
+            &SMOKE_METHODS,
+            "Taylor and Green's vortex has no viscosity, and should keep its energy for 10 s.",
+        )
+        .check("Energy kept, %", 100.0, Within(2.0), |table| 100.0 * energy_kept(table))
+        .plot("energy", "Energy, J"),
+        Scene::new(
+            "leapfrog",
+            &SMOKE_METHODS,
+            "Two pairs of vortices pass through each other, and should stay apart for all of 30 s.",
+        )
+        .check("Four vortices last, s", 30.0, Within(12.0), lifetime)
+        .plot("energy", "Energy, J"),
+        Scene::new(
+            "cylinder",
+            &SMOKE_METHODS,
+            "A cylinder settles in a viscous channel. There is no exact answer, so the reference is \
+             `maccormack`'s.",
+        )
+        .check("Terminal speed, m/s", None, Percent(10.0), |table| -table.mean_from("speed", 2.5))
+        .plot("speed", "Velocity, m/s"),
     ]
 }
 
@@ -288,43 +315,87 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
     let rising = G * 0.9 / 0.6;
     let stokes = 2.0 * 2000.0 * G * 0.0005f64.powi(2) / (9.0 * 5.0);
     Ok(vec![
-        Scene::new("float", LIQUID_METHODS, "A box of 500 kg/m³ is let go just above the water. Its mean height from 6 to 8 s is Archimedes'.")
-            .check("Height, mm", 416.0, Within(8.0), |table| 1e3 * table.mean_from("height", 6.0))
-            .keeps_volume(0.4, 2.0)
-            .plot("height", "Height of the centre, m")
-            .level(0.416),
-        Scene::new("piston", LIQUID_METHODS, "300 kg land on a box that seals a full tank. The limit of the overlap is a tenth of a cell.")
-            .keeps_volume(0.048, 1.0)
-            .check("Overlap, mm", 0.0, Within(2.0), |table| 1e3 * table.most("overlap"))
-            .plot("height", "Height of the piston, m")
-            .level(0.35),
-        Scene::new("plunger", LIQUID_METHODS, "A spring draws a box of 300 kg/m³ through a closed tank, in steps of 10 ms; `mph` takes its own. The reference\nis the handle's top speed.")
-            .check("Top speed, m/s", 0.3, Within(0.15), |table| table.most("speed"))
-            .plot("speed", "Speed, m/s"),
-        Scene::new("rise", LIQUID_METHODS, "A sphere of a tenth of the water's density is let go in it. With its added mass, it rises at g (1 − s) / (s + ½).")
-            .check("Acceleration over 0.05 s, m/s²", rising, Percent(10.0), |table| table.at("velocity", 0.05) / 0.05)
-            .plot("velocity", "Velocity, m/s")
-            .follows(0.06, |time| rising * time),
-        Scene::new("entry", LIQUID_METHODS, "A cylinder of 500 kg/m³ enters water, against the boundary elements of Sun and Faltinsen (Appl. Ocean Res. 28, 2006).")
-            .plot("depth", "Depth, m")
-            .beside("reference", depths.clone())
-            .check("Worst error of the depth, diameters", 0.0, Within(0.15), move |table| {
-                let ours = table.series("depth");
-                depths.iter().map(|&(time, depth)| (interpolated(&ours, time) - depth).abs() / 0.11).fold(0.0, f64::max)
-            }),
-        Scene::new("speck", LIQUID_METHODS, "A sphere a twentieth of a cell across settles in syrup, at Stokes' speed.")
-            .check("Speed, mm/s", 1e3 * stokes, Percent(10.0), |table| -1e3 * table.mean_from("velocity", 0.5))
-            .plot("velocity", "Velocity, m/s")
-            .level(-stokes),
-        Scene::new("spin", &PARTICLE_METHODS, "A weightless drop spins with a block inside. Only particles keep these sums, and have no tank.")
-            .conserves()
-            .check("Any rise of energy, %", 0.0, Within(0.0), |table| 100.0 * energy_gain(table)),
-        Scene::new("settle", LIQUID_METHODS, "A sphere settles in oil, against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). The particle methods run at\n`cell=0.003125`, with 4.8 spacings across the sphere; the grid has 8.4 cells.")
-            .spaced(0.003125)
-            .check("Peak speed, cm/s", peak, Percent(10.0), |table| {
-                table.series("velocity").into_iter().map(|(_, velocity)| -100.0 * velocity).fold(0.0, f64::max)
-            })
-            .plot("velocity", "Velocity, m/s")
-            .beside("measured", falls.collect()),
+        Scene::new(
+            "float",
+            LIQUID_METHODS,
+            "A box of 500 kg/m³ is let go just above the water. Its mean height from 6 to 8 s is \
+             Archimedes'.",
+        )
+        .check("Height, mm", 416.0, Within(8.0), |table| 1e3 * table.mean_from("height", 6.0))
+        .keeps_volume(0.4, 2.0)
+        .plot("height", "Height of the centre, m")
+        .level(0.416),
+        Scene::new(
+            "piston",
+            LIQUID_METHODS,
+            "300 kg land on a box that seals a full tank. The limit of the overlap is a tenth of a cell.",
+        )
+        .keeps_volume(0.048, 1.0)
+        .check("Overlap, mm", 0.0, Within(2.0), |table| 1e3 * table.most("overlap"))
+        .plot("height", "Height of the piston, m")
+        .level(0.35),
+        Scene::new(
+            "plunger",
+            LIQUID_METHODS,
+            "A spring draws a box of 300 kg/m³ through a closed tank, in steps of 10 ms; `mph` takes its \
+             own. The reference\nis the handle's top speed.",
+        )
+        .check("Top speed, m/s", 0.3, Within(0.15), |table| table.most("speed"))
+        .plot("speed", "Speed, m/s"),
+        Scene::new(
+            "rise",
+            LIQUID_METHODS,
+            "A sphere of a tenth of the water's density is let go in it. With its added mass, it rises at \
+             g (1 − s) / (s + ½).",
+        )
+        .check("Acceleration over 0.05 s, m/s²", rising, Percent(10.0), |table| {
+            table.at("velocity", 0.05) / 0.05
+        })
+        .plot("velocity", "Velocity, m/s")
+        .follows(0.06, |time| rising * time),
+        Scene::new(
+            "entry",
+            LIQUID_METHODS,
+            "A cylinder of 500 kg/m³ enters water, against the boundary elements of Sun and Faltinsen \
+             (Appl. Ocean Res. 28, 2006).",
+        )
+        .plot("depth", "Depth, m")
+        .beside("reference", depths.clone())
+        .check("Worst error of the depth, diameters", 0.0, Within(0.15), move |table| {
+            let ours = table.series("depth");
+            depths
+                .iter()
+                .map(|&(time, depth)| (interpolated(&ours, time) - depth).abs() / 0.11)
+                .fold(0.0, f64::max)
+        }),
+        Scene::new(
+            "speck",
+            LIQUID_METHODS,
+            "A sphere a twentieth of a cell across settles in syrup, at Stokes' speed.",
+        )
+        .check("Speed, mm/s", 1e3 * stokes, Percent(10.0), |table| -1e3 * table.mean_from("velocity", 0.5))
+        .plot("velocity", "Velocity, m/s")
+        .level(-stokes),
+        Scene::new(
+            "spin",
+            &PARTICLE_METHODS,
+            "A weightless drop spins with a block inside. Only particles keep these sums, and have no \
+             tank.",
+        )
+        .conserves()
+        .check("Any rise of energy, %", 0.0, Within(0.0), |table| 100.0 * energy_gain(table)),
+        Scene::new(
+            "settle",
+            LIQUID_METHODS,
+            "A sphere settles in oil, against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). The \
+             particle methods run at\n`cell=0.003125`, with 4.8 spacings across the sphere; the grid has \
+             8.4 cells.",
+        )
+        .spaced(0.003125)
+        .check("Peak speed, cm/s", peak, Percent(10.0), |table| {
+            table.series("velocity").into_iter().map(|(_, velocity)| -100.0 * velocity).fold(0.0, f64::max)
+        })
+        .plot("velocity", "Velocity, m/s")
+        .beside("measured", falls.collect()),
     ])
 }

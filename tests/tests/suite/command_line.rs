@@ -65,13 +65,15 @@ fn bad_input_is_named_and_wrong_usage_is_told_apart() {
         ("check scene.ron --set flip_solver.cel=1", 1, "Did you mean `cell`?"),
         ("bake scene.ron --set flip_solver.cell=0.0002", 1, "MB of memory"),
         (
-            "bake scene.ron --set flip_solver.cell=0.02 --set inflow.velocity=(0,-9,0) --memory 17 --frames 1..99",
+            "bake scene.ron --set flip_solver.cell=0.02 --set inflow.velocity=(0,-9,0) --memory 17 \
+             --frames 1..99",
             1,
             "frame",
         ),
         ("bake scene.ron --set gravity.acceleration=(0,-1e11,0)", 1, "node `gravity`, frame 2"),
         (
-            "bake scene.ron --set wedge.motion=keyframed --set transform.translate=Keys([(1,0,Step),(5,900)])",
+            "bake scene.ron --set wedge.motion=keyframed --set \
+             transform.translate=Keys([(1,0,Step),(5,900)])",
             1,
             "node `wedge`, frame 5",
         ),

@@ -29,12 +29,12 @@ impl Desk {
         std::fs::write(self.path(name), text.replace(from, to)).unwrap();
     }
 
-    /// With no display.
+    /// The program with these arguments, run in this folder with no display.
     pub fn command(&self, line: &str) -> Command {
         self.command_of(Path::new(PROGRAM), line)
     }
 
-    /// The same for another build of the program.
+    /// A [`command`](Self::command) for another build of the program.
     pub fn command_of(&self, program: &Path, line: &str) -> Command {
         let mut command = Command::new(program);
         command

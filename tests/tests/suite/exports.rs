@@ -5,7 +5,7 @@ use flotsam_tests::{Run, in_repository, resources};
 
 use crate::desk::Desk;
 
-/// With an export node that has these parameters.
+/// A folder whose scene has an export node that has these parameters.
 fn desk_with(params: &str) -> Desk {
     let desk = Desk::new();
     let inputs = r#"{"frames": "simulate.frames", "camera": "camera.camera"}"#;
@@ -26,16 +26,17 @@ fn no_parameter_of_the_export_node_is_ignored() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|own| std::fs::read(desk.path(own.as_str().unwrap())).unwrap());
+            .map(|name| std::fs::read(desk.path(name.as_str().unwrap())).unwrap());
         (files.collect::<Vec<_>>(), json["files"].clone(), json["diagnostics"].clone())
     };
-    let changes = "path=b.usda bodies=false particles=true volumes=all up_axis=z units=mm offset=0,0,1 aspect=1 sea_size=1 sea_cells=9";
+    let changes = "path=b.usda bodies=false particles=true volumes=all up_axis=z units=mm offset=0,0,1 \
+        aspect=1 sea_size=1 sea_cells=9";
     assert_eq!(changes.split(' ').count(), flotsam_nodes::registry().find("export").unwrap().params.len());
     let plain = outcome("");
     assert!(plain == outcome(""));
-    changes
-        .split(' ')
-        .for_each(|change| assert!(outcome(&format!("--set export.{change}")) != plain, "{change}"));
+    for change in changes.split(' ') {
+        assert!(outcome(&format!("--set export.{change}")) != plain, "{change}");
+    }
 }
 
 #[test]
@@ -60,7 +61,9 @@ fn a_project_s_own_path_cannot_leave_its_folder_or_replace_its_files() {
         ("--out a.ply", "needs ####"),
         ("--out a.#.csv", "one file"),
     ];
-    cases.into_iter().for_each(|(line, why)| assert!(error(line).contains(why), "{line}"));
+    for (line, why) in cases {
+        assert!(error(line).contains(why), "{line}");
+    }
     assert!(error("--frames 1 --out wedge.obj").contains("not overwritten"));
     assert!(error("--out a.#.vdb --set export.volumes=none").contains("nothing to write"));
     assert!(desk.ok("export scene.ron --out a.glb")["diagnostics"].to_string().contains("left out"));
@@ -79,7 +82,8 @@ fn an_exported_sequence_comes_back_as_a_deforming_collider() {
     let floor = desk.ok("inspect out/s.floor.005.ply");
     assert!((floor["bbox_max"][1].as_f64().unwrap() - (0.06 + 0.25 * 0.15)).abs() < 1e-6, "{floor}");
     // The liquid's mesh has other triangles in each frame.
-    desk.ok("bake flexing.ron --set method=smoke --set floor.path=out/s.001.ply --set floor.scale=1 --frames 1..3");
+    desk.ok("bake flexing.ron --set method=smoke --set floor.path=out/s.001.ply --set floor.scale=1 \
+             --frames 1..3");
 }
 
 #[test]
@@ -122,7 +126,7 @@ fn smoke_voxels_are_exact_cubes_in_any_units_and_far_from_the_origin() {
 #[test]
 fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_device() {
     let has_gpu = crate::gpu_or_skip("the GPU half of the test of particles' ids").is_some();
-    for device in [Device::Cpu, Device::Gpu].into_iter().take(1 + usize::from(has_gpu)) {
+    for device in [Device::Cpu].into_iter().chain(has_gpu.then_some(Device::Gpu)) {
         let mut run =
             Run::on(&resources(device), "tests/data/every_source.ron", &[("timeline.fps", "100".into())])
                 .unwrap();
@@ -157,7 +161,10 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
             after.keys().any(|id| !first.contains_key(id)) && first.keys().any(|id| !after.contains_key(id))
         );
         let moves: Vec<f32> =
-            before.iter().filter_map(|(id, own)| Some(own.distance(*after.get(id)?))).collect();
-        assert!(moves.len() > before.len() * 9 / 10 && moves.iter().all(|&own| own < 0.08), "{device:?}");
+            before.iter().filter_map(|(id, position)| Some(position.distance(*after.get(id)?))).collect();
+        assert!(
+            moves.len() > before.len() * 9 / 10 && moves.iter().all(|&position| position < 0.08),
+            "{device:?}"
+        );
     }
 }

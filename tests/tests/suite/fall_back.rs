@@ -37,7 +37,9 @@ fn a_shot_is_exported_from_the_one_maker_that_has_all_its_frames() {
     let ours = files(&desk.path("c"), "frame")
         .into_iter()
         .filter(|file| !file.with_file_name("").ends_with("another"));
-    ours.for_each(|file| std::fs::write(file, "").unwrap());
+    for file in ours {
+        std::fs::write(file, "").unwrap();
+    }
     let exported = desk.ok("export shot/p.ron --cache c --out p.csv");
     assert!(exported["frames_simulated"] == 0 && !warnings(&exported).contains("corrupt"), "{exported}");
 }

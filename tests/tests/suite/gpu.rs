@@ -68,7 +68,8 @@ fn a_substep_reads_back_under_64_kb_and_waits_at_most_twice_at_any_resolution() 
             most_waits = f64::max(most_waits, (after.waits - before.waits) as f64 / steps);
         }
         println!(
-            "res {res}: a substep of the worst frame reads {most_bytes:.0} bytes and waits {most_waits:.2} times"
+            "res {res}: a substep of the worst frame reads {most_bytes:.0} bytes and waits {most_waits:.2} \
+             times"
         );
         assert!(
             most_bytes < 64_000.0 && (1.0..=2.0).contains(&most_waits),

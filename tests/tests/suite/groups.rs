@@ -120,7 +120,10 @@ fn a_faulty_group_is_named_and_one_that_would_explode_is_refused() {
             &mut Files::default(),
         );
         let said: Vec<String> = compiled.diagnostics.iter().map(ToString::to_string).collect();
-        assert!(compiled.plan.is_none() && said.iter().any(|own| own.contains(words)), "{node}: {said:?}");
+        assert!(
+            compiled.plan.is_none() && said.iter().any(|message| message.contains(words)),
+            "{node}: {said:?}"
+        );
     }
 }
 

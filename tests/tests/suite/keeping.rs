@@ -46,7 +46,9 @@ fn a_take_keeps_its_mesh_however_the_path_was_written_and_whenever_it_is_pinned(
     ];
     for (mesh, pins_later) in ways.iter().flat_map(|mesh| [(mesh, false), (mesh, true)]) {
         let desk = Desk::with_falling_cube("");
-        ["far/cube.obj", "far/it's/cube.obj"].into_iter().for_each(|name| desk.write(name, &cube(0.2)));
+        for name in ["far/cube.obj", "far/it's/cube.obj"] {
+            desk.write(name, &cube(0.2));
+        }
         let outputs = r#""outputs": (type: "group_outputs", inputs: {"shape": "mesh.shape"})"#;
         desk.write("far/part.ron", &format!(r#"(version: 1, nodes: {{"mesh": {plain}, {outputs}}})"#));
         let home = desk.path("").to_string_lossy().replace('\\', "/");
@@ -61,7 +63,9 @@ fn a_take_keeps_its_mesh_however_the_path_was_written_and_whenever_it_is_pinned(
             assert!(plays(&desk, &id), "{mesh}");
             said = desk.ok(&format!("cache pin {id} --cache c"));
         }
-        ["shot", "far"].into_iter().for_each(|folder| std::fs::remove_dir_all(desk.path(folder)).unwrap());
+        for folder in ["shot", "far"] {
+            std::fs::remove_dir_all(desk.path(folder)).unwrap();
+        }
         assert!(plays(&desk, &id) && warnings(&said).is_empty(), "{mesh}: {said}");
     }
 }
@@ -121,7 +125,9 @@ fn a_prune_spares_named_takes_and_a_bare_one_deletes_no_bake_unasked() {
 fn verify_fails_on_missing_frames_until_they_are_baked_again() {
     let desk = Desk::with_falling_cube("");
     desk.ok("bake shot/p.ron --take hero --pin --cache c");
-    files(&desk.path("c"), "frame")[..3].iter().for_each(|frame| std::fs::remove_file(frame).unwrap());
+    for frame in files(&desk.path("c"), "frame")[..3].iter() {
+        std::fs::remove_file(frame).unwrap();
+    }
     for which in ["hero", ""] {
         assert!(desk.refusal(&format!("cache verify {which} --cache c")).contains("`hero` lacks frames"));
     }

@@ -30,17 +30,19 @@ fn each_method_of_the_switch_floats_the_box_in_its_own_way() {
         CPU.by(method).coarse(cell).table("float", &controls).unwrap().mean_from("height", 1.0)
     });
     // The draft is 120 mm, and the water rises by 0.16 of that.
-    heights.iter().for_each(|height| assert_within(height - 0.3992, 0.2 * cell));
+    for height in heights.iter() {
+        assert_within(height - 0.3992, 0.2 * cell);
+    }
     assert!((1..4).all(|at| !heights[..at].contains(&heights[at])));
 }
 
 #[test]
 fn the_validation_scenes_meet_their_limits_on_coarse_cells() {
-    assert_within(CPU.dam(0.8).unwrap(), 0.03);
-    assert_within(CPU.coarse(0.03).rise(0.05, 200.0).unwrap(), 0.1);
-    assert_within(CPU.coarse(0.02).slosh([1.0, 0.3], 24.0, 1.0).unwrap(), 0.03);
-    assert_within(CPU.coarse(0.0025).film(20.0).unwrap(), 0.15);
-    assert_within(CPU.nozzle(0.5).unwrap(), 0.02);
+    assert_within(CPU.dam_load_error(0.8).unwrap(), 0.03);
+    assert_within(CPU.coarse(0.03).rise_error(0.05, 200.0).unwrap(), 0.1);
+    assert_within(CPU.coarse(0.02).slosh_error([1.0, 0.3], 24.0, 1.0).unwrap(), 0.03);
+    assert_within(CPU.coarse(0.0025).film_error(20.0).unwrap(), 0.15);
+    assert_within(CPU.nozzle_error(0.5).unwrap(), 0.02);
     assert_within(CPU.coarse(0.025).table("piston", &[]).unwrap().drift("volume", 0.048), 0.01);
     assert_within(CPU.coarse(0.011).table("cup", &[("wall", 0.0)]).unwrap().most("leaked"), 0.0);
 }
@@ -107,7 +109,7 @@ fn trouble_is_named_before_the_bake_with_its_node_and_its_remedy() {
         let run = with(project, settings);
         let warnings = [run.program.warnings(), &run.warnings].concat();
         let names_it = |warning: &flotsam_graph::Diagnostic| {
-            warning.node().is_some_and(|own| own.contains(node)) && warning.message().contains(words)
+            warning.node().is_some_and(|name| name.contains(node)) && warning.message().contains(words)
         };
         assert!(warnings.iter().any(names_it), "{settings:?}: {warnings:?}");
     }
@@ -119,7 +121,7 @@ fn a_solve_that_does_not_converge_says_where_and_when() {
         with("validation/float", &[("method", "flip_iterated"), ("density", "0.02"), ("cell", "0.05")]);
     run.go_to(60).ok();
     let warning =
-        run.warnings.iter().find(|own| own.message().contains("did not converge")).expect("it warns");
+        run.warnings.iter().find(|warning| warning.message().contains("did not converge")).expect("it warns");
     assert!(warning.node() == Some("flip_iterated") && warning.frame().is_some(), "{warning}");
 }
 
@@ -201,9 +203,11 @@ fn sources_forces_and_joints_give_the_same_on_the_gpu() {
             run.go_to(frame).unwrap();
             run.probes().unwrap()
         });
-        probes.iter().for_each(|&probe| assert_within(gpu[probe] / cpu[probe] - 1.0, share));
+        for &probe in probes.iter() {
+            assert_within(gpu[probe] / cpu[probe] - 1.0, share);
+        }
     };
     compare("tests/data/every_source.ron", &[], 8, &["point_probe", "region_probe", "ledger_probe"], 0.05);
     compare("projects/mill.ron", &[("cell", "0.055".into())], 20, &["speed"], 0.15);
-    assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.005) }.film(10.0).unwrap(), 0.15);
+    assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.005) }.film_error(10.0).unwrap(), 0.15);
 }

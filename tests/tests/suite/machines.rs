@@ -54,7 +54,9 @@ fn adding_and_reordering_unrelated_nodes_changes_no_motion() {
     let extra =
         format!(r#"nodes: {{ {ball} "aa": (type: "rigid_body", inputs: {{"shape": "sphere.shape"}}),"#);
     let shuffled = text.replace(ball, "").replace("nodes: {", &extra).replace("\"arc", "\"zarc");
-    CONTACT_METHODS.iter().for_each(|method| assert_eq!(hash(&text, method), hash(&shuffled, method)));
+    for method in CONTACT_METHODS.iter() {
+        assert_eq!(hash(&text, method), hash(&shuffled, method));
+    }
 }
 
 #[test]

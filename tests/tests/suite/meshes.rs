@@ -20,7 +20,7 @@ fn prism() -> (Vec<DVec3>, Vec<Vec<usize>>) {
     (corners, sides.chain([vec![2, 1, 0, 5, 4, 3], vec![8, 9, 10, 11, 6, 7]]).collect())
 }
 
-/// With each quirk of text by chance.
+/// The text's bytes, with each quirk of encoding and line ends by chance.
 pub fn encoded(text: &str, random: &mut Rng) -> Vec<u8> {
     let text = text.replace('\n', ["\n", "\r\n", "\r", " \n"][random.usize(..4)]);
     let wide = |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect();
@@ -53,7 +53,8 @@ fn obj(random: &mut Rng) -> Vec<u8> {
         }
         if is_soup {
             text.extend(face.iter().map(|&corner| vertex(corners[corner])));
-            (face, count) = ((count - 1..count - 1 + face.len()).collect(), count + face.len());
+            face = (count - 1..count - 1 + face.len()).collect();
+            count += face.len();
         }
         text += ["f", "g part\nf", "usemtl a b\nf", "s off\n  f"][random.usize(..4)];
         for corner in face {
@@ -65,7 +66,7 @@ fn obj(random: &mut Rng) -> Vec<u8> {
     encoded(&text, random)
 }
 
-/// From the inner corner of the L, so that a fan is right.
+/// The prism's triangles. They start from the inner corner of the L, so that a fan is right.
 fn triangles() -> Vec<[Vec3; 3]> {
     let (corners, mut faces) = prism();
     faces[6] = vec![3, 2, 1, 0, 5, 4];
@@ -109,7 +110,8 @@ fn ply(random: &mut Rng) -> Vec<u8> {
     let (corners, faces) = prism();
     let format = ["ascii", "binary_little_endian", "binary_big_endian"][random.usize(..3)];
     let mut text = format!(
-        "ply\nformat {format} 1.0\nelement vertex 12\nproperty double x\nproperty double y\nproperty double z\nelement face 8\nproperty list uchar uchar vertex_indices\nend_header\n"
+        "ply\nformat {format} 1.0\nelement vertex 12\nproperty double x\nproperty double y\nproperty \
+         double z\nelement face 8\nproperty list uchar uchar vertex_indices\nend_header\n"
     );
     let lists = faces.iter().map(|face| [face.len()].into_iter().chain(face.iter().copied()));
     if format == "ascii" {
@@ -209,7 +211,8 @@ fn bodies_and_the_camera_follow_a_gltf_files_nodes_and_animation() {
             && boxes
                 .iter()
                 .zip(expected)
-                .all(|(own, [min, max])| own.min.abs_diff_eq(min, 1e-4) && own.max.abs_diff_eq(max, 1e-4)),
+                .all(|(bounds, [min, max])| bounds.min.abs_diff_eq(min, 1e-4)
+                    && bounds.max.abs_diff_eq(max, 1e-4)),
         "{boxes:?}"
     );
     let camera = shot.camera.unwrap();

@@ -32,7 +32,7 @@ enum View {
 const UNDRAWN: [View; 3] = [View::StateAt(2), View::StateAt(8), View::Figures];
 const DRAWN: [View; 4] = [UNDRAWN[0], UNDRAWN[1], UNDRAWN[2], View::Picture];
 
-fn look(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec<u8>, Diagnostic> {
+fn observe(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec<u8>, Diagnostic> {
     Ok(match view {
         View::StateAt(frame) => {
             run.play_to(frame)?;
@@ -53,26 +53,32 @@ fn look(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec<u8
 }
 
 /// What one run leaves for the next, so that a change of the picture alone simulates nothing.
-struct Kept(Memo, Arc<Cache>);
+struct Caches {
+    memo: Memo,
+    cache: Arc<Cache>,
+}
 
-impl Kept {
+impl Caches {
     fn new() -> Self {
-        Self(Memo::default(), Arc::new(Cache::new(1 << 28, None)))
+        Self { memo: Memo::default(), cache: Arc::new(Cache::new(1 << 28, None)) }
     }
 }
 
 /// Runs no further than the views that are asked for.
 fn views<'a>(
     gpu: &'a mut Option<Offscreen>,
-    (document, Kept(memo, cache)): (&Document, &mut Kept),
+    document: &Document,
+    caches: &mut Caches,
     overrides: &[(&str, String)],
 ) -> impl Iterator<Item = Result<Vec<u8>, Diagnostic>> + use<'a> {
-    let (device, views) =
-        if gpu.is_some() { (Device::Auto, &DRAWN[..]) } else { (Device::Cpu, &UNDRAWN[..]) };
-    let mut run = Run::after(memo, &resources(device), document.clone(), overrides);
+    let device = if gpu.is_some() { Device::Auto } else { Device::Cpu };
+    let views = if gpu.is_some() { &DRAWN[..] } else { &UNDRAWN[..] };
+    let mut run = Run::after(&mut caches.memo, &resources(device), document.clone(), overrides);
     assert!(run.is_ok() || gpu.is_none(), "{overrides:?}: {:?}", run.err());
-    run.iter_mut().for_each(|run| run.runner = Runner::new(cache.clone()));
-    views.iter().map(move |&view| look(run.as_mut().map_err(|error| error.clone())?, view, gpu))
+    if let Ok(run) = &mut run {
+        run.runner = Runner::new(caches.cache.clone());
+    }
+    views.iter().map(move |&view| observe(run.as_mut().map_err(|error| error.clone())?, view, gpu))
 }
 
 /// Values other than the default.
@@ -198,19 +204,19 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
 fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
     let load = |project: &str| Document::load(&in_repository(project)).unwrap();
     let document = load(project);
-    let mut kept = Kept::new();
+    let mut caches = Caches::new();
     let mut ignored = Vec::new();
-    let plain = Vec::from_iter(views(gpu, (&document, &mut Kept::new()), &[]));
+    let plain = Vec::from_iter(views(gpu, &document, &mut Caches::new(), &[]));
     assert!(plain.iter().all(Result::is_ok), "{project} must run");
     assert!(
-        views(gpu, (&document, &mut kept), &[]).eq(plain.clone()),
+        views(gpu, &document, &mut caches, &[]).eq(plain.clone()),
         "the same project must give the same outcome"
     );
     let mut usual = BTreeMap::from([(Vec::new(), plain)]);
     let owners = [MACHINE, SOURCES, PARTICLES, SMOKE, WAVES, SPLASH].map(|project| (project, load(project)));
     let owner = |id: &str| {
-        let has_it = |(_, own): &&(&str, Document)| {
-            own.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
+        let has_it = |(_, document): &&(&str, Document)| {
+            document.nodes().contains_key(id) && !["gravity", "render"].contains(&id)
         };
         owners.iter().find(has_it).map_or(LIQUID, |(project, _)| project)
     };
@@ -218,19 +224,21 @@ fn ignored(project: &str, gpu: &mut Option<Offscreen>) -> Vec<String> {
     let is_tried = |id, category| {
         owner(id) == project && ![flotsam_graph::Registry::LAYOUT, "Output"].contains(&category)
     };
-    for descriptor in flotsam_nodes::registry().iter().filter(|own| is_tried(own.id, own.category)) {
+    for descriptor in
+        flotsam_nodes::registry().iter().filter(|descriptor| is_tried(descriptor.id, descriptor.category))
+    {
         for spec in &descriptor.params {
             let target = format!("{}.{}", descriptor.id, spec.name);
-            let own = document.nodes().get(descriptor.id).and_then(|node| node.params.get(spec.name));
+            let written = document.nodes().get(descriptor.id).and_then(|node| node.params.get(spec.name));
             let values = others(&target, spec)
                 .into_iter()
-                .filter(|value| own != Some(&Value::Text(value.clone()).into()));
+                .filter(|value| written != Some(&Value::Text(value.clone()).into()));
             let conditions = conditions(&target);
             let usual = usual
                 .entry(conditions.clone())
-                .or_insert_with(|| views(gpu, (&document, &mut kept), &conditions).collect());
+                .or_insert_with(|| views(gpu, &document, &mut caches, &conditions).collect());
             let changes_nothing = |value: &String| {
-                views(gpu, (&document, &mut kept), &[&conditions[..], &[(&target, value.clone())]].concat())
+                views(gpu, &document, &mut caches, &[&conditions[..], &[(&target, value.clone())]].concat())
                     .eq(usual.clone())
             };
 

@@ -8,16 +8,16 @@ use glam::{Vec2, Vec3, vec3};
 use crate::gpu_or_skip;
 
 const KINDS: [&str; 2] = ["open", "liquid"];
-/// Of water's index, 1.33.
-const HEAD_ON: f32 = 0.33 * 0.33 / (2.33 * 2.33);
+/// The Fresnel reflectance at normal incidence, ((n − 1) / (n + 1))², for water's index n = 1.33.
+const NORMAL_REFLECTANCE: f32 = 0.33 * 0.33 / (2.33 * 2.33);
 
-struct Seen {
+struct Rendered {
     light: Vec<Vec3>,
     camera: Camera,
     size: Vec2,
 }
 
-impl Seen {
+impl Rendered {
     fn new(gpu: &mut Offscreen, kind: &str, settings: &[(&str, &str)]) -> Self {
         let overrides: Vec<_> = settings
             .iter()
@@ -66,7 +66,7 @@ fn water_reflects_by_schlicks_formula() {
     {
         let (sin, cos) = degrees.to_radians().sin_cos();
         let position = format!("(0, {}, {})", 1.5 * cos, 1.5 * sin);
-        let seen = Seen::new(
+        let seen = Rendered::new(
             &mut gpu,
             kind,
             &[("render.background", "1"), ("look.colour", "0"), ("camera.position", &position)],
@@ -74,7 +74,7 @@ fn water_reflects_by_schlicks_formula() {
         assert_within(
             &format!("{kind} at {degrees}°"),
             seen.middle(),
-            Vec3::splat(HEAD_ON + (1.0 - HEAD_ON) * (1.0 - cos).powi(5)),
+            Vec3::splat(NORMAL_REFLECTANCE + (1.0 - NORMAL_REFLECTANCE) * (1.0 - cos).powi(5)),
             0.05,
         );
     }
@@ -90,10 +90,10 @@ fn water_absorbs_by_beers_law() {
             ("sand.colour", "1"),
             ("sand.glow", "1"),
         ];
-        let expected = (1.0 - HEAD_ON) * linear(vec3(0.7, 0.8, 0.9)).powf(depth / 0.5);
+        let expected = (1.0 - NORMAL_REFLECTANCE) * linear(vec3(0.7, 0.8, 0.9)).powf(depth / 0.5);
         assert_within(
             &format!("{kind} at {depth} m"),
-            Seen::new(&mut gpu, kind, &settings).middle(),
+            Rendered::new(&mut gpu, kind, &settings).middle(),
             expected,
             0.03,
         );
@@ -111,13 +111,13 @@ const WIDE: [(&str, &str); 4] = [
 fn a_posts_reflection_is_its_mirror_image() {
     let Some(mut gpu) = gpu_or_skip("a_posts_reflection_is_its_mirror_image") else { return };
     let settings = [("camera.position", "(0.7, 1.2, 4)"), ("paint.colour", "1"), ("paint.glow", "1")];
-    let seen = Seen::new(&mut gpu, "open", &[&WIDE[..], &settings].concat());
+    let seen = Rendered::new(&mut gpu, "open", &[&WIDE[..], &settings].concat());
     let top = vec3(0.0, -0.97, 0.05);
     let cosine = (seen.camera.position - top).normalize().y;
     assert_within(
         "reflection",
         seen.at(top),
-        Vec3::splat(HEAD_ON + (1.0 - HEAD_ON) * (1.0 - cosine).powi(5)),
+        Vec3::splat(NORMAL_REFLECTANCE + (1.0 - NORMAL_REFLECTANCE) * (1.0 - cosine).powi(5)),
         0.05,
     );
     for outside in [vec3(0.0, -1.03, 0.05), vec3(0.08, -0.5, -0.05), vec3(-0.08, -0.5, 0.05)] {
@@ -140,7 +140,7 @@ fn a_posts_shadow_falls_on_the_murk_at_the_surface_and_on_the_bed() {
     let murky = ([("look.murk", "1"), ("look.depth", "0.002")], 0.0);
     let clear = ([("look.colour", "1"), ("sand.colour", "1")], -0.5);
     for (kind, (look, height)) in KINDS.into_iter().flat_map(|kind| [(kind, murky), (kind, clear)]) {
-        let seen = Seen::new(&mut gpu, kind, &[&WIDE[..], &sun, &look].concat());
+        let seen = Rendered::new(&mut gpu, kind, &[&WIDE[..], &sun, &look].concat());
         let tip = 1.05 - height;
         let lit = seen.at(vec3(0.8, height, 0.6)).y;
         let shares =
@@ -148,8 +148,8 @@ fn a_posts_shadow_falls_on_the_murk_at_the_surface_and_on_the_bed() {
                 .map(|(x, z)| seen.at(vec3(x, height, z)).y / lit);
         assert!(
             lit > 0.05
-                && shares[..2].iter().all(|own| *own < 0.1)
-                && shares[2..].iter().all(|own| *own > 0.9),
+                && shares[..2].iter().all(|share| *share < 0.1)
+                && shares[2..].iter().all(|share| *share > 0.9),
             "{kind} {height}: {lit} {shares:?}"
         );
     }

@@ -64,7 +64,7 @@ fn a_pack_runs_anywhere_with_all_its_branches_and_plays_its_bake() {
     let packed = desk.ok("pack shot/scene.ron --bake --include-outside");
     let names = packed["files"].to_string();
     assert!(
-        ["bucket.mtl", "dusk.hdr", "frames/tilt.9.obj", "part.ron"].iter().all(|own| names.contains(own)),
+        ["bucket.mtl", "dusk.hdr", "frames/tilt.9.obj", "part.ron"].iter().all(|name| names.contains(name)),
         "{names}"
     );
     assert!(!names.contains("key.txt") && packed["diagnostics"].to_string().contains("key.txt"));
@@ -112,7 +112,7 @@ fn an_archive_that_would_unpack_outside_its_folder_or_too_large_is_refused() {
     assert!(refusal(&|zip| zip.add_symlink("meshes", "..", options).unwrap(), |_| {}).contains("link"));
     /// Sets the size that the directory gives for the first file.
     fn claim(bytes: &mut [u8], size: u32) {
-        let entry = bytes.windows(4).position(|own| own == b"PK\x01\x02").unwrap();
+        let entry = bytes.windows(4).position(|window| window == b"PK\x01\x02").unwrap();
         bytes[entry + 24..][..4].copy_from_slice(&size.to_le_bytes());
     }
     assert!(refusal(&|_| {}, |bytes| claim(bytes, 4_000_000_000)).contains("limit"));

@@ -20,37 +20,45 @@ enum Family {
 }
 use Family::{Dry, Grid, LevelSet, Particles, Sea, Smoke};
 
-/// Its family, its node type and its parameters.
-type Solver = (Family, &'static str, &'static str);
+#[derive(Clone, Copy, Debug)]
+struct Solver {
+    family: Family,
+    type_id: &'static str,
+    params: &'static str,
+}
 
-/// Those that have GPU kernels.
+const fn solver(family: Family, type_id: &'static str, params: &'static str) -> Solver {
+    Solver { family, type_id, params }
+}
+
+/// The solvers that have GPU kernels.
 const PORTABLE: [Solver; 4] = [
-    (Grid, "flip_solver", r#""cell": 0.1"#),
-    (Particles, "sph_solver", r#""spacing": 0.1"#),
-    (Smoke, "smoke_solver", r#""cell": 0.1"#),
-    (Sea, "open_water", r#""level": 0.4"#),
+    solver(Grid, "flip_solver", r#""cell": 0.1"#),
+    solver(Particles, "sph_solver", r#""spacing": 0.1"#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1"#),
+    solver(Sea, "open_water", r#""level": 0.4"#),
 ];
 /// Others whose frames are of another kind.
 const DISTINCT: [Solver; 3] = [
-    (Dry, "rigid_world", ""),
-    (LevelSet, "flip_solver", r#""cell": 0.1, "transfer": "level_set""#),
-    (Particles, "mph_solver", r#""spacing": 0.1"#),
+    solver(Dry, "rigid_world", ""),
+    solver(LevelSet, "flip_solver", r#""cell": 0.1, "transfer": "level_set""#),
+    solver(Particles, "mph_solver", r#""spacing": 0.1"#),
 ];
 const METHODS: [Solver; 14] = [
-    (Dry, "rigid_world", r#""method": "xpbd""#),
-    (Dry, "rigid_world", r#""method": "penalty""#),
-    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "partitioned""#),
-    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "iterated""#),
-    (Grid, "flip_solver", r#""cell": 0.1, "coupling": "rigid_fluid""#),
-    (Grid, "flip_solver", r#""cell": 0.1, "transfer": "apic""#),
-    (Grid, "flip_solver", r#""cell": 0.1, "carries": "impulse""#),
-    (Particles, "sph_solver", r#""spacing": 0.1, "coupling": "partitioned""#),
-    (Particles, "sph_solver", r#""spacing": 0.1, "coupling": "monolithic""#),
-    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "stable""#),
-    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "maccormack""#),
-    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "impulse""#),
-    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "nfm", "batches": 1"#),
-    (Smoke, "smoke_solver", r#""cell": 0.1, "method": "pfm""#),
+    solver(Dry, "rigid_world", r#""method": "xpbd""#),
+    solver(Dry, "rigid_world", r#""method": "penalty""#),
+    solver(Grid, "flip_solver", r#""cell": 0.1, "coupling": "partitioned""#),
+    solver(Grid, "flip_solver", r#""cell": 0.1, "coupling": "iterated""#),
+    solver(Grid, "flip_solver", r#""cell": 0.1, "coupling": "rigid_fluid""#),
+    solver(Grid, "flip_solver", r#""cell": 0.1, "transfer": "apic""#),
+    solver(Grid, "flip_solver", r#""cell": 0.1, "carries": "impulse""#),
+    solver(Particles, "sph_solver", r#""spacing": 0.1, "coupling": "partitioned""#),
+    solver(Particles, "sph_solver", r#""spacing": 0.1, "coupling": "monolithic""#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1, "method": "stable""#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1, "method": "maccormack""#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1, "method": "impulse""#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1, "method": "nfm", "batches": 1"#),
+    solver(Smoke, "smoke_solver", r#""cell": 0.1, "method": "pfm""#),
 ];
 
 /// What must come out differently with a part.
@@ -64,8 +72,19 @@ enum Acts {
 }
 use Acts::{AsProbe, OnBody, OnBoth, OnFluid, OnPicture};
 
-/// The node's type, the rest of the node, and the input that it is wired to.
-type Part = (&'static str, &'static str, &'static str, Acts);
+#[derive(Clone, Copy)]
+struct Part {
+    type_id: &'static str,
+    /// The node's parameters and inputs, as RON.
+    rest: &'static str,
+    /// The input that it is wired to.
+    port: &'static str,
+    acts: Acts,
+}
+
+const fn part(type_id: &'static str, rest: &'static str, port: &'static str, acts: Acts) -> Part {
+    Part { type_id, rest, port, acts }
+}
 
 const HELD: &str = r#"params: {"anchor": (0.1, 0.6, 0.1)}, inputs: {"second": "float.body"}"#;
 const SPAN: &str = r#"params: {"anchor": (-0.2, 0.9, 0), "length": 0.4}, inputs: {"second": "float.body"}"#;
@@ -75,62 +94,63 @@ const IN_REGION: &str = r#"inputs: {"region": "beside.shape"}"#;
 
 #[rustfmt::skip]
 const ACTORS: [Part; 31] = [
-    ("rigid_body", r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
-    ("rigid_body", r#"params: {"motion": "static"}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
-    ("rigid_body", r#"params: {"motion": "keyframed"}, inputs: {"shape": "sinking.shape"}"#, "bodies", OnFluid),
-    ("deforming_collider", r#"params: {"path": "tilt.#.obj", "scale": 0.2, "translate": (0, 0.06, 0)}"#, "bodies", OnFluid),
-    ("wave_maker", r#"params: {"position": (-0.3, 0, 0), "width": 0.6, "depth": 0.4, "period": 0.5}"#, "bodies", OnFluid),
-    ("fixed_joint", HELD, "joints", OnBody),
-    ("ball_joint", HELD, "joints", OnBody),
-    ("hinge", HELD, "joints", OnBody),
-    ("slider", HELD, "joints", OnBody),
-    ("six_axis_joint", HELD, "joints", OnBody),
-    ("distance_joint", SPAN, "joints", OnBody),
-    ("rope", SPAN, "joints", OnBody),
-    ("spring", SPAN, "joints", OnBody),
-    ("chain", r#"inputs: {"links": ["float.body", "link.body"]}"#, "joints", OnBody),
-    ("fill", POURS, "emitters", OnFluid),
-    ("fill_level", r#"params: {"level": 0.6}"#, "emitters", OnFluid),
-    ("inflow", POURS, "emitters", OnFluid),
-    ("nozzle", r#"params: {"position": (-0.2, 0.7, 0), "diameter": 0.2, "flow": 50}"#, "emitters", OnFluid),
-    ("mesh_emitter", r#"params: {"speed": 4}, inputs: {"shape": "above.shape"}"#, "emitters", OnFluid),
-    ("drain", r#"inputs: {"shape": "beside.shape"}"#, "emitters", OnFluid),
-    ("gravity", r#"params: {"acceleration": (3, -5, 0)}"#, "forces", OnBody),
-    ("wind", r#"params: {"velocity": (20, 0, 0)}"#, "forces", OnBoth),
-    ("vortex", r#"params: {"strength": 20}"#, "forces", OnBoth),
-    ("turbulence", r#"params: {"strength": 20}"#, "forces", OnBoth),
-    ("drag", r#"params: {"strength": 20}"#, "forces", OnBoth),
-    ("attractor", r#"params: {"centre": (-0.2, 0.5, 0), "strength": 20}"#, "forces", OnBoth),
-    ("stroke", r#"params: {"position": Expr("(2 * time - 0.1, 0.4, 0)"), "radius": 0.3}"#, "forces", OnBoth),
-    ("coupling", r#"params: {"direction": "off"}, inputs: {"fluid": "solver.fluid", "bodies": "float.body"}"#, "couplings", OnBoth),
-    ("freeze", IN_REGION, "changes", OnFluid),
-    ("melt", r#"inputs: {"bodies": "float.body"}"#, "changes", OnFluid),
-    ("vortex_ring", r#"params: {"position": (0, 0.4, 0)}"#, "currents", OnFluid),
+    part("rigid_body", r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
+    part("rigid_body", r#"params: {"motion": "static"}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
+    part("rigid_body", r#"params: {"motion": "keyframed"}, inputs: {"shape": "sinking.shape"}"#, "bodies", OnFluid),
+    part("deforming_collider", r#"params: {"path": "tilt.#.obj", "scale": 0.2, "translate": (0, 0.06, 0)}"#, "bodies", OnFluid),
+    part("wave_maker", r#"params: {"position": (-0.3, 0, 0), "width": 0.6, "depth": 0.4, "period": 0.5}"#, "bodies", OnFluid),
+    part("fixed_joint", HELD, "joints", OnBody),
+    part("ball_joint", HELD, "joints", OnBody),
+    part("hinge", HELD, "joints", OnBody),
+    part("slider", HELD, "joints", OnBody),
+    part("six_axis_joint", HELD, "joints", OnBody),
+    part("distance_joint", SPAN, "joints", OnBody),
+    part("rope", SPAN, "joints", OnBody),
+    part("spring", SPAN, "joints", OnBody),
+    part("chain", r#"inputs: {"links": ["float.body", "link.body"]}"#, "joints", OnBody),
+    part("fill", POURS, "emitters", OnFluid),
+    part("fill_level", r#"params: {"level": 0.6}"#, "emitters", OnFluid),
+    part("inflow", POURS, "emitters", OnFluid),
+    part("nozzle", r#"params: {"position": (-0.2, 0.7, 0), "diameter": 0.2, "flow": 50}"#, "emitters", OnFluid),
+    part("mesh_emitter", r#"params: {"speed": 4}, inputs: {"shape": "above.shape"}"#, "emitters", OnFluid),
+    part("drain", r#"inputs: {"shape": "beside.shape"}"#, "emitters", OnFluid),
+    part("gravity", r#"params: {"acceleration": (3, -5, 0)}"#, "forces", OnBody),
+    part("wind", r#"params: {"velocity": (20, 0, 0)}"#, "forces", OnBoth),
+    part("vortex", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    part("turbulence", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    part("drag", r#"params: {"strength": 20}"#, "forces", OnBoth),
+    part("attractor", r#"params: {"centre": (-0.2, 0.5, 0), "strength": 20}"#, "forces", OnBoth),
+    part("stroke", r#"params: {"position": Expr("(2 * time - 0.1, 0.4, 0)"), "radius": 0.3}"#, "forces", OnBoth),
+    part("coupling", r#"params: {"direction": "off"}, inputs: {"fluid": "solver.fluid", "bodies": "float.body"}"#, "couplings", OnBoth),
+    part("freeze", IN_REGION, "changes", OnFluid),
+    part("melt", r#"inputs: {"bodies": "float.body"}"#, "changes", OnFluid),
+    part("vortex_ring", r#"params: {"position": (0, 0.4, 0)}"#, "currents", OnFluid),
 ];
 
 #[rustfmt::skip]
 const READERS: [Part; 17] = [
-    ("body_probe", r#"params: {"quantity": "speed"}, inputs: {"frames": "run.frames", "body": "float.body"}"#, "", AsProbe),
-    ("joint_probe", r#"params: {"quantity": "force"}, inputs: {"frames": "run.frames", "joint": "weld.joint"}"#, "", AsProbe),
-    ("mechanism", FRAMES, "", AsProbe),
-    ("overlap_probe", FRAMES, "", AsProbe),
-    ("liquid_probe", FRAMES, "", AsProbe),
-    ("point_probe", r#"params: {"position": (-0.2, 0.2, 0)}, inputs: {"frames": "run.frames"}"#, "", AsProbe),
-    ("region_probe", r#"inputs: {"frames": "run.frames", "shape": "beside.shape"}"#, "", AsProbe),
-    ("ledger_probe", FRAMES, "", AsProbe),
-    ("balance_probe", FRAMES, "", AsProbe),
-    ("smoke_probe", FRAMES, "", AsProbe),
-    ("wave_probe", FRAMES, "", AsProbe),
-    ("liquid_surface", FRAMES, "surfaces", OnPicture),
-    ("liquid_particles", FRAMES, "surfaces", OnPicture),
-    ("whitewater", r#"params: {"amount": 100, "threshold": 0.01, "size": 5}, inputs: {"frames": "run.frames"}"#, "surfaces", OnPicture),
-    ("open_water_surface", r#"inputs: {"frames": "run.frames", "material": "ink.material"}"#, "surfaces", OnPicture),
-    ("smoke_volume", r#"params: {"depth": 5}, inputs: {"frames": "run.frames"}"#, "volumes", OnPicture),
-    ("smoke_slice", FRAMES, "volumes", OnPicture),
+    part("body_probe", r#"params: {"quantity": "speed"}, inputs: {"frames": "run.frames", "body": "float.body"}"#, "", AsProbe),
+    part("joint_probe", r#"params: {"quantity": "force"}, inputs: {"frames": "run.frames", "joint": "weld.joint"}"#, "", AsProbe),
+    part("mechanism", FRAMES, "", AsProbe),
+    part("overlap_probe", FRAMES, "", AsProbe),
+    part("liquid_probe", FRAMES, "", AsProbe),
+    part("point_probe", r#"params: {"position": (-0.2, 0.2, 0)}, inputs: {"frames": "run.frames"}"#, "", AsProbe),
+    part("region_probe", r#"inputs: {"frames": "run.frames", "shape": "beside.shape"}"#, "", AsProbe),
+    part("ledger_probe", FRAMES, "", AsProbe),
+    part("balance_probe", FRAMES, "", AsProbe),
+    part("smoke_probe", FRAMES, "", AsProbe),
+    part("wave_probe", FRAMES, "", AsProbe),
+    part("liquid_surface", FRAMES, "surfaces", OnPicture),
+    part("liquid_particles", FRAMES, "surfaces", OnPicture),
+    part("whitewater", r#"params: {"amount": 100, "threshold": 0.01, "size": 5}, inputs: {"frames": "run.frames"}"#, "surfaces", OnPicture),
+    part("open_water_surface", r#"inputs: {"frames": "run.frames", "material": "ink.material"}"#, "surfaces", OnPicture),
+    part("smoke_volume", r#"params: {"depth": 5}, inputs: {"frames": "run.frames"}"#, "volumes", OnPicture),
+    part("smoke_slice", FRAMES, "volumes", OnPicture),
 ];
 
 /// A block thrown into half a tank of moving fluid, with the part as `part`.
-fn project((family, solver_type, params): Solver, part: Option<Part>) -> String {
+fn project(solver: Solver, part: Option<Part>) -> String {
+    let Solver { family, type_id: solver_type, params } = solver;
     let mut wires = BTreeMap::from([
         ("bodies", vec!["float.body"]),
         ("forces", vec!["gravity.force"]),
@@ -146,10 +166,10 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
     let mut nodes = String::new();
     let mut output = String::new();
     let registry = flotsam_nodes::registry();
-    if let Some((type_id, rest, port, _)) = part {
+    if let Some(Part { type_id, rest, port, .. }) = part {
         nodes += &format!(r#""part": (type: "{type_id}", {rest}),"#);
-        if let Some(own) = registry.find(type_id).unwrap().outputs.first() {
-            output += &format!("part.{}", own.name);
+        if let Some(first_output) = registry.find(type_id).unwrap().outputs.first() {
+            output += &format!("part.{}", first_output.name);
             wires.entry(port).or_default().push(&output);
         }
         if type_id == "joint_probe" {
@@ -160,13 +180,13 @@ fn project((family, solver_type, params): Solver, part: Option<Part>) -> String 
         let wired = ports.iter().filter_map(|port| Some(format!("{port:?}: {:?},", wires.get(port)?)));
         format!("inputs: {{{}}}", wired.collect::<String>())
     };
-    let gauges: &[(&str, &str)] = match family {
+    let probes: &[(&str, &str)] = match family {
         Dry => &[],
         Smoke => &[("smoke_probe", "energy"), ("liquid_probe", "volume")],
         Sea => &[("wave_probe", "rms")],
         _ => &[("liquid_probe", "centre"), ("liquid_probe", "top_speed"), ("liquid_probe", "volume")],
     };
-    for (probe, quantity) in gauges {
+    for (probe, quantity) in probes {
         nodes += &format!(
             r#""fluid_{quantity}": (type: "{probe}", params: {{"quantity": "{quantity}"}}, {FRAMES}),"#
         );
@@ -208,21 +228,26 @@ const SET: &str = r#"
 struct Outcome {
     probes: BTreeMap<String, f64>,
     pixels: Vec<u8>,
-    /// From before the first step.
+    /// The warnings from before the first step.
     warnings: Vec<String>,
 }
 
 /// The outer error is the compiler's, and the inner one comes while it runs. What is warned of beforehand is not run.
 fn run(
     resources: &Resources,
-    (text, is_foreign): (&str, bool),
+    text: &str,
+    is_unsupported: bool,
     gpu: Option<&mut Offscreen>,
 ) -> Result<Result<Outcome, Diagnostic>, Diagnostic> {
     let document = Document::parse(text, Some(&in_repository("tests/data/pairing.ron"))).unwrap();
     let mut run = Run::of(resources, document, &[])?;
-    let warnings: Vec<String> =
-        run.warnings.iter().chain(run.program.warnings()).map(|own| own.message().to_owned()).collect();
-    if is_foreign && !warnings.is_empty() {
+    let warnings: Vec<String> = run
+        .warnings
+        .iter()
+        .chain(run.program.warnings())
+        .map(|warning| warning.message().to_owned())
+        .collect();
+    if is_unsupported && !warnings.is_empty() {
         return Err(Diagnostic::error(warnings.concat()));
     }
     Ok(run.go_to(LAST).and_then(|()| {
@@ -232,7 +257,8 @@ fn run(
 }
 
 /// Whether a family cannot use a part. `docs/limits.md` has the same table.
-fn is_foreign(family: Family, (type_id, _, port, acts): Part) -> bool {
+fn is_unsupported(family: Family, part: Part) -> bool {
+    let Part { type_id, port, acts, .. } = part;
     let is_liquid = [Grid, LevelSet, Particles].contains(&family);
     match type_id {
         "deforming_collider" => family == Sea,
@@ -254,36 +280,39 @@ fn faults(device: Device, solvers: &[Solver], parts: &[Part], mut gpu: Option<Of
     let resources = resources(device);
     let mut faults = Vec::new();
     for &solver in solvers {
-        let plain = run(&resources, (&project(solver, None), false), gpu.as_mut()).unwrap().unwrap();
+        let plain = run(&resources, &project(solver, None), false, gpu.as_mut()).unwrap().unwrap();
         assert_eq!(plain.warnings, [""; 0], "{solver:?}");
-        for &part @ (type_id, rest, _, acts) in parts {
+        for &part in parts {
+            let Part { type_id, rest, acts, .. } = part;
             let text = project(solver, Some(part));
-            let is_foreign = is_foreign(solver.0, part);
-            let outcome = run(&resources, (&text, is_foreign), gpu.as_mut().filter(|_| acts == OnPicture));
-            let fault = match (outcome, is_foreign) {
+            let is_unsupported = is_unsupported(solver.family, part);
+            let outcome = run(&resources, &text, is_unsupported, gpu.as_mut().filter(|_| acts == OnPicture));
+            let fault = match (outcome, is_unsupported) {
                 (Err(_), true) => continue,
                 (Err(error), false) => format!("is refused: {error}"),
                 (Ok(Err(error)), _) => format!("fails only when it runs: {error}"),
                 (Ok(Ok(_)), true) => "should be refused".into(),
-                (Ok(Ok(own)), false) => {
+                (Ok(Ok(outcome)), false) => {
                     let changes = |prefix: &str| {
-                        let mut gauges = plain.probes.iter().filter(|(name, _)| name.starts_with(prefix));
-                        gauges.any(|(name, value)| own.probes[name] != *value)
+                        let mut probes = plain.probes.iter().filter(|(name, _)| name.starts_with(prefix));
+                        probes.any(|(name, value)| outcome.probes[name] != *value)
                     };
                     let body = changes("body");
-                    let fluid = solver.0 == Dry || changes("fluid");
+                    let fluid = solver.family == Dry || changes("fluid");
                     let has_acted = match acts {
                         OnFluid => fluid,
                         OnBody => body,
                         OnBoth => body && fluid,
-                        AsProbe => own.probes["part"].is_finite(),
-                        OnPicture => own.pixels != plain.pixels,
+                        AsProbe => outcome.probes["part"].is_finite(),
+                        OnPicture => outcome.pixels != plain.pixels,
                     };
                     // A body that has melted has no speed.
-                    if has_acted && (type_id == "melt" || own.probes.values().all(|own| own.is_finite())) {
+                    if has_acted
+                        && (type_id == "melt" || outcome.probes.values().all(|value| value.is_finite()))
+                    {
                         continue;
                     }
-                    format!("does nothing: {:?}", own.warnings)
+                    format!("does nothing: {:?}", outcome.warnings)
                 }
             };
             faults.push(format!("{type_id} ({rest:.40}) with {solver:?} {fault}"));
@@ -315,9 +344,10 @@ fn all_of_them_do_on_the_gpu() {
 
 #[test]
 fn every_format_is_written_or_refused_for_every_kind_of_frame() {
-    for solver @ (family, ..) in [&PORTABLE[..], &DISTINCT].concat() {
+    for solver in [&PORTABLE[..], &DISTINCT].concat() {
+        let family = solver.family;
         let desk = Desk::new();
-        let drawn = READERS.into_iter().find(|part| part.3 == OnPicture && !is_foreign(family, *part));
+        let drawn = READERS.into_iter().find(|part| part.acts == OnPicture && !is_unsupported(family, *part));
         std::fs::write(desk.path("pair.ron"), project(solver, drawn)).unwrap();
         for out in ["a.usd", "a.glb", "a.#.vdb", "a.#.ply", "a.#.obj", "a.#.vtk", "a.csv"] {
             let (status, json) = desk.run(&format!("export pair.ron --device cpu --cache c --out {out}"));

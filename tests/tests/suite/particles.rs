@@ -13,7 +13,7 @@ fn waves_dams_and_cups_behave_as_on_the_grid() {
     let on_grid = DamBreak::run(Device::Cpu, 0.5, 10.0).unwrap();
     for method in [PARTICLE_METHODS[0], PARTICLE_METHODS[3]] {
         let trial = Trial::FULL.by(method);
-        let period = trial.coarse(0.015).slosh([1.0, 0.3], 24.0, 1.0).unwrap();
+        let period = trial.coarse(0.015).slosh_error([1.0, 0.3], 24.0, 1.0).unwrap();
         assert!(period.abs() < 0.03, "{method}: {period}");
         let dam = DamBreak::by(trial, 0.5, 10.0).unwrap();
         assert!(
@@ -88,7 +88,7 @@ fn a_liquid_that_is_crushed_says_so() {
     let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
     let mut is_crushed_by = |frame| {
         run.go_to(frame).unwrap();
-        run.warnings.iter().any(|own| own.message().contains("squeezed"))
+        run.warnings.iter().any(|warning| warning.message().contains("squeezed"))
     };
     assert!(!is_crushed_by(1) && is_crushed_by(8));
 }
@@ -101,7 +101,7 @@ fn the_gpu_floats_the_box_on_particles() {
         let mut run = Run::on(&resources(device), "projects/validation/float.ron", &overrides).unwrap();
         run.go_to(12).unwrap();
         let pipeline = run.program.pipeline(None, run.runner.cache());
-        let is_on_gpu = pipeline.stages.iter().any(|own| own.placement.lane == Lane::Gpu);
+        let is_on_gpu = pipeline.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu);
         assert_eq!(is_on_gpu, device == Device::Gpu);
         run.probes().unwrap()["height"]
     });

@@ -70,7 +70,7 @@ fn pictures_look_as_their_snapshots_do() {
         }
         // Drivers differ a little in every pixel, and a lot in a few.
         let stored = pixels(std::fs::read(path).unwrap());
-        let changed = picture.iter().zip(stored).filter(|(own, stored)| own.abs_diff(*stored) > 12).count();
+        let changed = picture.iter().zip(stored).filter(|(byte, stored)| byte.abs_diff(*stored) > 12).count();
         assert!(changed < picture.len() / 100, "{name}: {changed} values have changed");
     }
 }
@@ -137,7 +137,7 @@ fn an_exr_holds_linear_light_beyond_white() {
         desk.ok(&format!("render scene.ron --frames 1..1 --set render.exposure={stops} --out a.exr"));
         Image::read(&std::fs::read(desk.path("a.exr")).unwrap()).unwrap()
     });
-    assert!(bright.is_light && bright.size == [96, 60] && bright.pixels.iter().any(|own| own.y > 2.0));
+    assert!(bright.is_light && bright.size == [96, 60] && bright.pixels.iter().any(|pixel| pixel.y > 2.0));
     assert!(
         plain.pixels.iter().zip(bright.pixels).all(|(plain, bright)| bright.abs_diff_eq(8.0 * plain, 1e-3))
     );
@@ -226,7 +226,9 @@ fn a_damaged_image_is_read_or_refused() {
         .cycle()
         .take(600)
         .filter_map(|file| Image::read(&crate::meshes::damaged(file.clone(), &mut random)).ok());
-    let sound =
-        |image: &Image| assert!(image.pixels.iter().all(|own| own.is_finite() && own.min_element() >= 0.0));
-    assert!((1..600).contains(&read.inspect(sound).count()));
+    let images: Vec<Image> = read.collect();
+    for image in &images {
+        assert!(image.pixels.iter().all(|pixel| pixel.is_finite() && pixel.min_element() >= 0.0));
+    }
+    assert!((1..600).contains(&images.len()));
 }

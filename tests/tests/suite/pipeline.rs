@@ -68,13 +68,14 @@ fn the_trace_shows_meshing_and_writing_during_the_next_frames_step() {
     };
     let overlap = |a: &Value, b: &Value| ends(a).0 < ends(b).1 && ends(b).0 < ends(a).1;
     for name in ["mesh", "write cache"] {
-        let own: Vec<_> = spans.iter().filter(|span| span["name"] == name).collect();
+        let named: Vec<_> = spans.iter().filter(|span| span["name"] == name).collect();
         let is_next_step = |span: &Value, other: &Value| {
             other["name"] == "step" && other["args"]["frame"] == span["args"]["frame"].as_i64().unwrap() + 1
         };
-        assert_eq!(own.len(), 20);
+        assert_eq!(named.len(), 20);
         assert!(
-            own.iter()
+            named
+                .iter()
                 .any(|span| spans.iter().any(|other| is_next_step(span, other) && overlap(span, other))),
             "{name}"
         );

@@ -85,7 +85,9 @@ fn a_project_runs_the_same_in_any_encoding_and_with_any_names() {
         .replace(r#""wedge":"#, r#""وتد 15":"#)
         .replace("wedge.body", "وتد 15.body");
     let plain = hash(text.as_bytes());
-    (0..24).for_each(|_| assert_eq!(hash(&encoded(&renamed, &mut random)), plain));
+    for _ in 0..24 {
+        assert_eq!(hash(&encoded(&renamed, &mut random)), plain);
+    }
 }
 
 #[test]
@@ -118,7 +120,7 @@ fn with_no_free_body_a_solvers_couplings_are_the_same_to_the_bit() {
         };
         for methods in [&COUPLING_METHODS[..], &PARTICLE_METHODS[..3]] {
             let hashes: Vec<_> = methods.iter().map(hash).collect();
-            assert!(hashes.iter().all(|own| *own == hashes[0]), "{scene} under {methods:?}");
+            assert!(hashes.iter().all(|hash| *hash == hashes[0]), "{scene} under {methods:?}");
         }
     }
 }

@@ -184,7 +184,9 @@ fn no_output_replaces_a_project_or_a_file_that_it_names() {
     );
     desk.replace("shot/p.ron", r#""stem": "cube""#, r#""stem": "cube", "later": "later.obj""#);
     let meshes = ["spare.obj", "cube2.obj", "untaken.obj", "parts/in.obj", "floor.1.obj", "later.obj"];
-    meshes.iter().chain(&["001/sky.1.png"]).for_each(|name| desk.write(&format!("shot/{name}"), &cube(0.3)));
+    for name in meshes.iter().chain(&["001/sky.1.png"]) {
+        desk.write(&format!("shot/{name}"), &cube(0.3));
+    }
     desk.write("shot/other.ron", &desk.read("shot/p.ron"));
     let before = contents(&desk.path("shot"));
     let mut lines: Vec<String> =
@@ -335,7 +337,9 @@ fn an_export_removes_the_drafts_that_a_killed_one_left_days_ago() {
     let desk = Desk::with_falling_cube(&export_node("unused.csv"));
     let last_week = std::time::SystemTime::now() - std::time::Duration::from_secs(7 * 86_400);
     let names = ["shot/out/.flotsam-draft-old", "shot/out/.flotsam-notes", "shot/out/.flotsam-draft-new"];
-    names.iter().for_each(|name| desk.write(name, ""));
+    for name in names.iter() {
+        desk.write(name, "");
+    }
     for name in &names[..2] {
         std::fs::File::options().write(true).open(desk.path(name)).unwrap().set_modified(last_week).unwrap();
     }

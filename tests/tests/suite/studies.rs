@@ -9,7 +9,9 @@ fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fail
     let desk = Desk::new();
     desk.replace("scene.ron", "\"height\": 60", "\"height\": 64, \"quality\": \"draft\"");
     desk.replace("scene.ron", "\"body_probe\": (", "\"+height\": (");
-    let wedge = desk.ok("wedge scene.ron --vary rigid_body.density=300..900:3 --vary inflow.velocity=(0,-1,0),(1,0,0) --out w");
+    let wedge = desk
+        .ok("wedge scene.ron --vary rigid_body.density=300..900:3 --vary inflow.velocity=(0,-1,0),(1,0,0) \
+             --out w");
     let alone = desk.ok(
         "bake scene.ron --no-cache --set rigid_body.density=600 --set inflow.velocity=1,0,0 --probes p.csv",
     );
@@ -42,9 +44,9 @@ fn a_wedge_has_each_combination_as_its_own_bake_would_and_outlives_one_that_fail
         ("rigid_body.density=1..2", 2),
         ("rigid_body.density=1..2:40 --vary sphere.radius=1..2:40", 1),
     ];
-    refusals.into_iter().for_each(|(vary, status)| {
-        assert_eq!(desk.run(&format!("wedge scene.ron --out x --vary {vary}")).0, status)
-    });
+    for (vary, status) in refusals {
+        assert_eq!(desk.run(&format!("wedge scene.ron --out x --vary {vary}")).0, status);
+    }
     assert!(!desk.path("x").exists());
 }
 
@@ -53,7 +55,8 @@ fn a_comparison_is_one_page_in_which_names_stay_text() {
     let Some(_) = gpu_or_skip("the test of comparisons") else { return };
     let desk = Desk::new();
     desk.replace("scene.ron", "\"body_probe\": (", "\"<script>&\": (");
-    let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --set render.quality=draft --out page.html";
+    let line = "compare scene.ron --vary flip_solver.cell=0.06,0.09,0.00002 --set render.quality=draft \
+        --out page.html";
     let first = desk.ok(line);
     let again = desk.ok(line);
     let page = desk.read("page.html");
@@ -68,13 +71,15 @@ fn a_comparison_is_one_page_in_which_names_stay_text() {
 #[test]
 fn a_job_s_tasks_give_the_files_of_a_local_run_from_the_project_as_it_was_submitted() {
     let desk = Desk::new();
-    let job = desk.ok("submit scene.ron --to slurm --dry-run --out farm --export s.#.ply --export all.usd --chunk 5 --set rigid_body.density=700");
+    let job = desk
+        .ok("submit scene.ron --to slurm --dry-run --out farm --export s.#.ply --export all.usd --chunk 5 \
+             --set rigid_body.density=700");
     assert_eq!(job["tasks"], 4);
     desk.ok("export scene.ron --out s.#.ply --set rigid_body.density=700");
     std::fs::remove_file(desk.path("wedge.obj")).unwrap();
-    ["bake 0", "frames 1", "frames 0", "frames 1", "whole 0"]
-        .into_iter()
-        .for_each(|task| _ = desk.ok(&format!("task farm/job/job.json {task}")));
+    for task in ["bake 0", "frames 1", "frames 0", "frames 1", "whole 0"] {
+        desk.ok(&format!("task farm/job/job.json {task}"));
+    }
     for name in ["s.1.ply", "s.8.ply", "s.bodies.6.ply"] {
         assert!(
             std::fs::read(desk.path(name)).unwrap()

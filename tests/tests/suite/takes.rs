@@ -11,14 +11,14 @@ use serde_json::Value;
 use crate::desk::Desk;
 use crate::nodes::{PROJECTS, others};
 
-/// In any order.
+/// The files with this extension anywhere under `folder`, in any order.
 pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let own = |path: PathBuf| match path.is_dir() {
+    let within = |path: PathBuf| match path.is_dir() {
         true => files(&path, extension),
-        false => Vec::from_iter(path.extension().is_some_and(|own| own == extension).then_some(path)),
+        false => Vec::from_iter(path.extension().is_some_and(|found| found == extension).then_some(path)),
     };
-    entries.flat_map(own).collect()
+    entries.flat_map(within).collect()
 }
 
 /// Starts a bake into the cache `c`, and waits until that has so many frames.
@@ -130,11 +130,13 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
         let plain = key(&[]);
         let branches =
             [vec![], vec![("choice.select", "mph".to_owned())], vec![("choice.select", "hull".to_owned())]];
-        for (branch, run) in branches.iter().filter_map(|own| Some((own, Run::new(project, own).ok()?))) {
+        for (branch, run) in
+            branches.iter().filter_map(|branch| Some((branch, Run::new(project, branch).ok()?)))
+        {
             let plan = run.program.plan();
             let plain = if branch.is_empty() { plain.clone() } else { key(branch) };
             for task in
-                plan.upstream(plan.with_role(Role::Simulation)[0]).into_iter().map(|own| &plan.tasks[own])
+                plan.upstream(plan.with_role(Role::Simulation)[0]).into_iter().map(|task| &plan.tasks[task])
             {
                 let id = task.descriptor.id;
                 if walked.contains(&id) || (task.name != id && document.nodes().contains_key(id)) {
@@ -165,13 +167,19 @@ fn every_parameter_that_can_reach_a_simulation_changes_the_key() {
         }
     }
     let downstream = ["Picture", "Probes", "Output", "Layout", "Flow"];
-    let missed =
-        registry.iter().filter(|own| !downstream.contains(&own.category) && !walked.contains(&own.id));
-    assert_eq!(missed.map(|own| own.id).collect::<Vec<_>>(), [""; 0]);
+    let missed = registry
+        .iter()
+        .filter(|descriptor| !downstream.contains(&descriptor.category) && !walked.contains(&descriptor.id));
+    assert_eq!(missed.map(|descriptor| descriptor.id).collect::<Vec<_>>(), [""; 0]);
 }
 
 pub fn warnings(json: &Value) -> String {
-    json["diagnostics"].as_array().unwrap().iter().map(|own| own["message"].as_str().unwrap()).collect()
+    json["diagnostics"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|diagnostic| diagnostic["message"].as_str().unwrap())
+        .collect()
 }
 
 #[test]
@@ -183,7 +191,7 @@ fn damaged_frames_are_named_and_only_they_are_written_again() {
     let all = files(&desk.path("c"), "frame");
     let of = |frame| {
         let key = run.program.key(run.program.plan().with_role(Role::Simulation)[0], frame);
-        all.iter().find(|own| own.file_stem().unwrap() == &*key).unwrap().clone()
+        all.iter().find(|file| file.file_stem().unwrap() == &*key).unwrap().clone()
     };
     let cut = of(13);
     let flipped = of(22);
@@ -191,11 +199,11 @@ fn damaged_frames_are_named_and_only_they_are_written_again() {
     std::fs::write(&cut, &std::fs::read(&cut).unwrap()[..100]).unwrap();
     bytes[500] ^= 1;
     std::fs::write(&flipped, bytes).unwrap();
-    let times = || all.iter().map(|own| own.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>();
+    let times = || all.iter().map(|file| file.metadata().unwrap().modified().unwrap()).collect::<Vec<_>>();
     let before = times();
     let (status, verified) = desk.run("cache verify --cache c");
     let again = desk.ok(line);
-    for name in [cut, flipped].map(|own| own.file_name().unwrap().to_str().unwrap().to_owned()) {
+    for name in [cut, flipped].map(|file| file.file_name().unwrap().to_str().unwrap().to_owned()) {
         assert!(
             status == 1
                 && verified["error"].as_str().unwrap().contains(&name)
@@ -296,7 +304,7 @@ fn no_prune_touches_a_pinned_take_or_the_frames_that_it_shares() {
             .as_array()
             .unwrap()
             .iter()
-            .map(|own| own["name"].to_string())
+            .map(|entry| entry["name"].to_string())
             .collect::<String>()
     };
     desk.ok(&format!("{} --frames 1..15 --take hero --pin", late(0)));
@@ -346,7 +354,9 @@ fn a_sequence_s_file_outdates_only_the_frames_that_it_acts_on() {
         std::fs::write(desk.path(&format!("tilt.{frame:03}.obj")), text).unwrap()
     };
     std::fs::copy(in_repository("tests/data/flexing.ron"), desk.path("flexing.ron")).unwrap();
-    (1..=14).for_each(|frame| write(frame, 0.01 * frame as f32));
+    for frame in 1..=14 {
+        write(frame, 0.01 * frame as f32);
+    }
     let before = desk.ok(line);
     write(12, 0.3);
     write(15, 0.0);

@@ -117,7 +117,9 @@ fn every_preset_is_a_value_that_its_parameter_takes() {
     let registry = flotsam_nodes::registry();
     let values: Vec<_> = registry
         .iter()
-        .flat_map(|own| own.presets.iter().flat_map(|preset| &preset.values).map(move |value| (own, value)))
+        .flat_map(|descriptor| {
+            descriptor.presets.iter().flat_map(|preset| &preset.values).map(move |value| (descriptor, value))
+        })
         .collect();
     assert!(values.len() > 20);
     for (descriptor, (name, value)) in values {

@@ -127,7 +127,11 @@ fn a_maker_names_just_the_solvers_that_take_part() {
 fn the_record_takes_other_results_only_with_a_higher_version() {
     let case = cases::on_cpu().swap_remove(0);
     let solver = case.solver.name();
-    let entry = |version: u32, mean: &str, machine: &str, bits: &str| json!({ "versions": { solver: version }, "readings": { "speed": mean }, "bits": { machine: bits } });
+    let entry = |version: u32, mean: &str, machine: &str, bits: &str| {
+        json!({
+            "versions": { solver: version }, "readings": { "speed": mean }, "bits": { machine: bits }
+        })
+    };
     let recorded = Map::from_iter([(case.name.to_owned(), entry(5, "2 1", "here", "aa"))]);
     let verdict = |found: Value| judge(&case, &found, &recorded);
     assert!(matches!(verdict(entry(5, "2 1", "here", "aa")), Verdict::Same));

@@ -24,7 +24,11 @@ pub fn report(text: &mut String, published: &Published) -> Outcome<bool> {
     piston(&mut page)?;
     liquids(&mut page)?;
     walls(&mut page)?;
-    page.section("The mill", "`projects/mill.ron`: the wheel's mean speed from 3 to 8 s, at its own cell of 21 mm and at half that.")?;
+    page.section(
+        "The mill",
+        "`projects/mill.ron`: the wheel's mean speed from 3 to 8 s, at its own cell of 21 mm and at half \
+         that.",
+    )?;
     let (coarse, blows) = mill(0.021)?;
     let (fine, _) = mill(0.0105)?;
     page.share(&format!("{coarse:.0}°/s with {blows} blows, and {fine:.0}°/s"), fine / coarse - 1.0, 15.0)?;
@@ -35,9 +39,9 @@ pub fn report(text: &mut String, published: &Published) -> Outcome<bool> {
 pub fn on_the_gpu(text: &mut String) -> Outcome<bool> {
     let gpu = Trial { device: Device::Gpu, ..FULL };
     let cases = [
-        ("A film of 10 Pa·s", gpu.coarse(0.0025).film(10.0)?, 0.15),
-        ("A drop, 8 cells in radius", gpu.coarse(0.0005).drop(0.004)?, 0.1),
-        ("A nozzle of 10 L/s", gpu.nozzle(10.0)?, 0.02),
+        ("A film of 10 Pa·s", gpu.coarse(0.0025).film_error(10.0)?, 0.15),
+        ("A drop, 8 cells in radius", gpu.coarse(0.0005).drop_error(0.004)?, 0.1),
+        ("A nozzle of 10 L/s", gpu.nozzle_error(10.0)?, 0.02),
     ];
     cases.iter().try_for_each(|(case, error, _)| writeln!(text, "| {case} | {:.1}% | |", 100.0 * error))?;
     Ok(cases.iter().all(|(_, error, limit)| error.abs() <= *limit))
@@ -46,8 +50,8 @@ pub fn on_the_gpu(text: &mut String) -> Outcome<bool> {
 fn methods(page: &mut Page) -> Outcome {
     page.section(
         "Coupling methods",
-        "The floating box by each method, at the ends of its range. Then `rise.ron`: the mean acceleration over 0.05 s of a\n\
-         sphere let go under water at a density ratio s, against g (1 − s) / (s + ½).",
+        "The floating box by each method, at the ends of its range. Then `rise.ron`: the mean acceleration \
+         over 0.05 s of a\nsphere let go under water at a density ratio s, against g (1 − s) / (s + ½).",
     )?;
     for (method, lightest) in COUPLING_METHODS.into_iter().zip([10.0, 450.0, 10.0, 450.0]) {
         for density in [lightest, 900.0] {
@@ -64,7 +68,7 @@ fn methods(page: &mut Page) -> Outcome {
         for (ratio, fps) in [(0.01, 200.0), (0.1, 400.0), (0.5, 400.0)] {
             page.share(
                 &format!("`{method}`, s = {ratio} at {fps} frames/s"),
-                FULL.by(method).rise(ratio, fps)?,
+                FULL.by(method).rise_error(ratio, fps)?,
                 10.0,
             )?;
         }
@@ -75,9 +79,10 @@ fn methods(page: &mut Page) -> Outcome {
 fn water_entry(page: &mut Page, published: &Published) -> Outcome {
     page.section(
         "A cylinder entering water",
-        "`entry.ron`, against the boundary elements of Sun and Faltinsen (Appl. Ocean Res. 28, 2006): the worst difference in\n\
-         depth until T = 1.25, in diameters. The dots are Greenhow and Lin's measurements (MIT, 1983), without those that are\n\
-         deeper than free fall. The scene turns `separation` on.",
+        "`entry.ron`, against the boundary elements of Sun and Faltinsen (Appl. Ocean Res. 28, 2006): the \
+         worst difference in\ndepth until T = 1.25, in diameters. The dots are Greenhow and Lin's \
+         measurements (MIT, 1983), without those that are\ndeeper than free fall. The scene turns \
+         `separation` on.",
     )?;
     let mut lines = Vec::new();
     for density in [500.0, 1000.0] {
@@ -98,16 +103,16 @@ fn water_entry(page: &mut Page, published: &Published) -> Outcome {
 fn spheres(page: &mut Page, published: &Published) -> Outcome {
     page.section(
         "Settling spheres",
-        "`settle.ron`: the peak speed against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). `speck.ron`: the speed of a\n\
-         sphere smaller than a cell against Stokes'.",
+        "`settle.ron`: the peak speed against case E4 of ten Cate et al. (Phys. Fluids 14, 2002). \
+         `speck.ron`: the speed of a\nsphere smaller than a cell against Stokes'.",
     )?;
     let mut measured = published.settling.clone();
     let ours = FULL.table("settle", &[])?.series("velocity").into_iter();
     let ours: Vec<_> = ours.map(|(time, velocity)| (time, -100.0 * velocity)).collect();
     let [peak, expected] = [&ours, &measured].map(|all| all.iter().map(|point| point.1).fold(0.0, f64::max));
     page.share(&format!("{peak:.1} against {expected:.1} cm/s"), peak / expected - 1.0, 10.0)?;
-    page.share("A twentieth of a cell across", FULL.speck(0.0005)?, 10.0)?;
-    page.share("A quarter of a cell across", FULL.speck(0.0025)?, 10.0)?;
+    page.share("A twentieth of a cell across", FULL.speck_error(0.0005)?, 10.0)?;
+    page.share("A quarter of a cell across", FULL.speck_error(0.0025)?, 10.0)?;
     measured.retain(|point| point.0 <= 1.1);
     let lines = [("Flotsam".into(), ours), ("E4, measured".into(), measured)];
     page.picture(
@@ -120,8 +125,9 @@ fn spheres(page: &mut Page, published: &Published) -> Outcome {
 fn piston(page: &mut Page) -> Outcome {
     page.section(
         "A piston",
-        "`piston.ron` drops 300 kg onto a box that seals a full tank; the figures are of the worst frame. Partitioned coupling\n\
-         hands the trapped liquid a motion that it cannot follow, and the piston falls through.",
+        "`piston.ron` drops 300 kg onto a box that seals a full tank; the figures are of the worst frame. \
+         Partitioned coupling\nhands the trapped liquid a motion that it cannot follow, and the piston \
+         falls through.",
     )?;
     let mut lines = Vec::new();
     for method in ["flip", "flip_iterated", "flip_partitioned"] {
@@ -132,7 +138,7 @@ fn piston(page: &mut Page) -> Outcome {
         }
         lines.push((
             method.into(),
-            table.series("volume").into_iter().map(|(at, own)| (at, 1e3 * own)).collect(),
+            table.series("volume").into_iter().map(|(at, volume)| (at, 1e3 * volume)).collect(),
         ));
     }
     page.picture(
@@ -148,7 +154,7 @@ fn liquids(page: &mut Page) -> Outcome {
         "Each scene's first lines give its formula.",
     )?;
     for depth in [0.1, 2.0] {
-        page.share(&format!("`dam.ron`, the load of {depth} m"), FULL.dam(depth)?, 3.0)?;
+        page.share(&format!("`dam.ron`, the load of {depth} m"), FULL.dam_load_error(depth)?, 3.0)?;
     }
     let usual = [1.0, 0.3];
     let shallow = [4.0, 0.4];
@@ -159,14 +165,14 @@ fn liquids(page: &mut Page) -> Outcome {
         let case = format!(
             "`slosh.ron`, the period of {length} × {depth} m at {fps} frames/s and time scale {scale}"
         );
-        page.share(&case, FULL.slosh(size, fps, scale)?, 3.0)?;
+        page.share(&case, FULL.slosh_error(size, fps, scale)?, 3.0)?;
     }
     for viscosity in [5.0, 100.0] {
-        page.share(&format!("`film.ron`, the speed at {viscosity} Pa·s"), FULL.film(viscosity)?, 15.0)?;
+        page.share(&format!("`film.ron`, the speed at {viscosity} Pa·s"), FULL.film_error(viscosity)?, 15.0)?;
     }
-    page.share("`drop.ron`, the frequency", FULL.drop(0.004)?, 10.0)?;
+    page.share("`drop.ron`, the frequency", FULL.drop_error(0.004)?, 10.0)?;
     for flow in [0.01, 10.0] {
-        page.share(&format!("`nozzle.ron`, the volume from {flow} L/s"), FULL.nozzle(flow)?, 2.0)?;
+        page.share(&format!("`nozzle.ron`, the volume from {flow} L/s"), FULL.nozzle_error(flow)?, 2.0)?;
     }
     Ok(())
 }

@@ -39,10 +39,11 @@ pub fn write(published: &Published) -> Outcome<bool> {
 }
 
 fn floating_box(page: &mut String) -> Outcome<bool> {
-    *page += "\n## A floating box\n\n`float.ron` lets a 0.4 × 0.2 × 0.4 m box go just above 0.4 m of water in a 1 m tank, with cells of 25 mm.\n\
-              Height is the mean of the box's centre from 6 to 8 s, and must be within 8 mm of Archimedes; at 1200 kg/m³ the box\n\
-              must lie on the floor. Volume must stay within 2% in every frame.\n\n\
-              | Density, kg/m³ | Height, mm | Archimedes, mm | Error, mm | Worst volume error |\n|---|---|---|---|---|\n";
+    *page += "\n## A floating box\n\n`float.ron` lets a 0.4 × 0.2 × 0.4 m box go just above 0.4 m of water \
+             in a 1 m tank, with cells of 25 mm.\nHeight is the mean of the box's centre from 6 to 8 s, \
+             and must be within 8 mm of Archimedes; at 1200 kg/m³ the box\nmust lie on the floor. Volume \
+             must stay within 2% in every frame.\n\n| Density, kg/m³ | Height, mm | Archimedes, mm | \
+             Error, mm | Worst volume error |\n|---|---|---|---|---|\n";
     let mut met = true;
     let mut lines = Vec::new();
     let mut heights = Vec::new();
@@ -64,7 +65,8 @@ fn floating_box(page: &mut String) -> Outcome<bool> {
     let rise = heights[0] - heights[3];
     writeln!(
         page,
-        "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200; the limit is 30 ± 6 mm.\n\n![Height over time](images/float.svg)"
+        "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200; the limit is 30 ± 6 mm.\n\n![Height \
+         over time](images/float.svg)"
     )?;
     std::fs::write(
         in_repository("docs/images/float.svg"),
@@ -76,11 +78,12 @@ fn floating_box(page: &mut String) -> Outcome<bool> {
 fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Outcome<bool> {
     writeln!(
         page,
-        "\n## A dam break\n\n`dam_break.ron` collapses a column twice as high as it is wide, 24 cells across. The front is compared with the\n\
-         {} points from T = 1 to 5 of Martin and Moyce (Phil. Trans. R. Soc. A 244, 1952), where T = t √(2g / width). The\n\
-         simulation is delayed by {TIME_SHIFT} in T at every width, since the experiment's wall takes time to lift. The mean error must\n\
-         be at most 10%. The simulated floor has no friction, so the front runs ahead.\n\n\
-         | Width, m | Mean error | Without the delay | Worst volume error |\n|---|---|---|---|",
+        "\n## A dam break\n\n`dam_break.ron` collapses a column twice as high as it is wide, 24 cells \
+         across. The front is compared with the\n{} points from T = 1 to 5 of Martin and Moyce (Phil. \
+         Trans. R. Soc. A 244, 1952), where T = t √(2g / width). The\nsimulation is delayed by \
+         {TIME_SHIFT} in T at every width, since the experiment's wall takes time to lift. The mean error \
+         must\nbe at most 10%. The simulated floor has no friction, so the front runs ahead.\n\n| Width, m \
+         | Mean error | Without the delay | Worst volume error |\n|---|---|---|---|",
         measured.len()
     )?;
     let mut met = true;
@@ -107,10 +110,11 @@ fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Outcome<bool> {
 }
 
 fn machines(page: &mut String) -> Outcome<bool> {
-    *page += "\n## Joints and friction\n\nEach figure is the worst of several runs: `pendulum.ron` at lengths from 0.02 to 30 m, `incline.ron` at 3° below and\n\
-              above the friction angle with friction from 0.1 to 1.5, and `motor.ron` at targets from −3000° to 725°.\n\n\
-              | Method | Period's error | Hinge's opening, of the length | Creep in 5 s | Acceleration's error | Motor's error |\n\
-              |---|---|---|---|---|---|\n| Limit | 1% | 0.1% | 1 mm | 3% | 1° |\n";
+    *page += "\n## Joints and friction\n\nEach figure is the worst of several runs: `pendulum.ron` at \
+             lengths from 0.02 to 30 m, `incline.ron` at 3° below and\nabove the friction angle with \
+             friction from 0.1 to 1.5, and `motor.ron` at targets from −3000° to 725°.\n\n| Method | \
+             Period's error | Hinge's opening, of the length | Creep in 5 s | Acceleration's error | \
+             Motor's error |\n|---|---|---|---|---|---|\n| Limit | 1% | 0.1% | 1 mm | 3% | 1° |\n";
     let mut met = true;
     let worse = |worst: [f64; 2], new: [f64; 2]| [worst[0].max(new[0]), worst[1].max(new[1])];
     for method in CONTACT_METHODS {
@@ -134,7 +138,7 @@ fn machines(page: &mut String) -> Outcome<bool> {
     Ok(met)
 }
 
-/// Of the front at each measured time, in per cent.
+/// The error of the front at each measured time, in per cent.
 fn errors(run: &DamBreak, measured: &[(f64, f64)], shift: f64) -> Vec<(f64, f64)> {
     measured.iter().map(|&(time, front)| (time, 100.0 * (run.front(time - shift) / front - 1.0))).collect()
 }
@@ -148,8 +152,8 @@ fn on_the_gpu(page: &mut String, adapter: &Adapter, measured: &[(f64, f64)]) -> 
     let cell = if adapter.is_software { 0.05 } else { 0.025 };
     writeln!(
         page,
-        "\n## On the GPU\n\nThe same scenes and limits with `--device gpu`, on {name}. The box floats on cells of {cell} m.\n\n\
-         | Scene | Error | Worst volume error |\n|---|---|---|"
+        "\n## On the GPU\n\nThe same scenes and limits with `--device gpu`, on {name}. The box floats on \
+         cells of {cell} m.\n\n| Scene | Error | Worst volume error |\n|---|---|---|"
     )?;
     let mut met = true;
     let mut heights = Vec::new();

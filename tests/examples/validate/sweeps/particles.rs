@@ -14,7 +14,8 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
     let mut page = Page { text, is_met: true };
     page.section(
         "Particles: the same scenes",
-        "Under SPH and MPH a scene's `cell` is the spacing. Heights must be within half of it. `still.ron` is water at rest for 10 s.",
+        "Under SPH and MPH a scene's `cell` is the spacing. Heights must be within half of it. `still.ron` \
+         is water at rest for 10 s.",
     )?;
     for (method, lightest) in PARTICLE_METHODS.into_iter().zip([20.0, 20.0, 500.0, 500.0]) {
         let trial = FULL.by(method);
@@ -46,11 +47,11 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
             let case = format!(
                 "`{method}`, the period of `slosh.ron` at {fps} frames/s and time scale {time_scale}"
             );
-            page.share(&case, trial.slosh([1.0, 0.3], fps, time_scale)?, 3.0)?;
+            page.share(&case, trial.slosh_error([1.0, 0.3], fps, time_scale)?, 3.0)?;
         }
         page.row(
             &format!("`{method}`, the level of `still.ron` at its worst"),
-            1e3 * trial.still()?,
+            1e3 * trial.still_level_error()?,
             12.5,
             " mm",
         )?;
@@ -63,8 +64,9 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
 fn contacts(page: &mut Page) -> Outcome {
     page.section(
         "Particles: friction and stability",
-        "`incline.ron` under `sph_monolithic`, the worst of frictions 0.1, 0.5 and 1.5. Then `plunger.ron`, a box of 300 kg/m³ drawn\n\
-         through a closed tank, with steps from 64 ms down by halves until it is stable.",
+        "`incline.ron` under `sph_monolithic`, the worst of frictions 0.1, 0.5 and 1.5. Then \
+         `plunger.ron`, a box of 300 kg/m³ drawn\nthrough a closed tank, with steps from 64 ms down by \
+         halves until it is stable.",
     )?;
     let runs =
         [incline("sph_monolithic", 0.1)?, incline("sph_monolithic", 0.5)?, incline("sph_monolithic", 1.5)?];
@@ -85,7 +87,8 @@ fn contacts(page: &mut Page) -> Outcome {
 fn conservation(page: &mut Page) -> Outcome {
     page.section(
         "Particles: what is conserved",
-        "`spin.ron` is a spinning MPH drop with a block inside. `thaw.ron` freezes and melts. Each figure is the worst of any frame.",
+        "`spin.ron` is a spinning MPH drop with a block inside. `thaw.ron` freezes and melts. Each figure \
+         is the worst of any frame.",
     )?;
     for viscosity in [0.001, 5.0] {
         let table = FULL.by("mph").table("spin", &[("viscosity", viscosity)])?;

@@ -26,7 +26,8 @@ pub fn report(text: &mut String, ghia: &[Vec<String>]) -> Outcome<bool> {
 fn cavity(page: &mut Page, ghia: &[Vec<String>]) -> Outcome {
     page.section(
         "Smoke: the lid-driven cavity",
-        "`cavity.ron` beside Ghia, Ghia and Shin (J. Comput. Phys. 48, 1982): the worst error of any point on either centre line.",
+        "`cavity.ron` beside Ghia, Ghia and Shin (J. Comput. Phys. 48, 1982): the worst error of any point \
+         on either centre line.",
     )?;
     let mut lines = Vec::new();
     let mut unheld = Vec::new();
@@ -39,7 +40,7 @@ fn cavity(page: &mut Page, ghia: &[Vec<String>]) -> Outcome {
         }
         let upright = |values: &[f64]| {
             let on_line = places.iter().zip(values).filter(|((axis, _), _)| *axis == 0);
-            on_line.map(|(&(_, height), &own)| (height, own)).collect()
+            on_line.map(|(&(_, height), &speed)| (height, speed)).collect()
         };
         for method in ["lfm", "maccormack", "stable", "impulse"] {
             let found = FULL.by(method).cavity(reynolds, &places)?;
@@ -98,18 +99,19 @@ fn eddies(page: &mut Page) -> Outcome {
 fn leapfrog(page: &mut Page) -> Outcome {
     page.section(
         "Smoke: leapfrogging vortices",
-        "How long `leapfrog.ron` keeps four vortices more than 3 cells apart, in a run of 30 s. The result is `maccormack`'s time as a\n\
-         share of the method's.",
+        "How long `leapfrog.ron` keeps four vortices more than 3 cells apart, in a run of 30 s. The result \
+         is `maccormack`'s time as a\nshare of the method's.",
     )?;
     let plain = lifetime(&FULL.by("maccormack").table("leapfrog", &[])?);
     for method in ["lfm", "pfm", "nfm"] {
         let table = FULL.by(method).table("leapfrog", &[])?;
-        let own = lifetime(&table);
-        page.share(&format!("`{method}`, {own} s beside {plain} s"), plain / own, 33.3)?;
+        let seconds = lifetime(&table);
+        page.share(&format!("`{method}`, {seconds} s beside {plain} s"), plain / seconds, 33.3)?;
         if method == "nfm" {
             let [neural, plain] = ["buffer_bytes", "plain_buffer_bytes"].map(|probe| table.most(probe) / 1e6);
             let case = format!(
-                "`nfm`'s neural buffer, of {neural:.2} MB beside a plain one's {plain:.2} MB: its worst RMS error over the top speed"
+                "`nfm`'s neural buffer, of {neural:.2} MB beside a plain one's {plain:.2} MB: its worst \
+                 RMS error over the top speed"
             );
             page.share(&case, table.most("buffer_error"), 1.0)?;
         }
@@ -120,19 +122,27 @@ fn leapfrog(page: &mut Page) -> Outcome {
 fn solids(page: &mut Page) -> Outcome {
     page.section(
         "Smoke: a settling cylinder, and the impulse liquid",
-        "The terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. Then the frequency of `drop.ron` with `carries=impulse`.",
+        "The terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. Then the frequency of \
+         `drop.ron` with `carries=impulse`.",
     )?;
     let mut speeds = Vec::new();
     let fine = FULL.by("maccormack").coarse(0.00625).settling(0.0)?;
     for steps in [5.0, 10.0, 20.0, 40.0] {
         let speed = FULL.by("pfm").coarse(0.0125).settling(steps)?;
-        page.share(&format!("Reset every {steps} steps: {speed:.3} m/s beside `maccormack`'s {fine:.3} on cells half the size"), speed / fine - 1.0, 10.0)?;
+        page.share(
+            &format!(
+                "Reset every {steps} steps: {speed:.3} m/s beside `maccormack`'s {fine:.3} on cells half \
+                 the size"
+            ),
+            speed / fine - 1.0,
+            10.0,
+        )?;
         speeds.push(speed);
     }
     speeds.sort_by(f64::total_cmp);
     page.share("The fastest of those over the slowest", speeds[speeds.len() - 1] / speeds[0] - 1.0, 5.0)?;
     for speed in [0.0, 0.2] {
-        page.share(&format!("An impulse drop at {speed} m/s"), FULL.impulse_drop(speed)?, 10.0)?;
+        page.share(&format!("An impulse drop at {speed} m/s"), FULL.impulse_drop_error(speed)?, 10.0)?;
     }
     Ok(())
 }

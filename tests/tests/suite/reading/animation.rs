@@ -197,7 +197,9 @@ fn a_stepped_key_takes_effect_on_its_own_frame() {
     file.animate("/nodes/0/translation", "STEP", &times, &values);
     std::fs::write(desk.path("steps.glb"), file.glb()).unwrap();
     let mut run = slide(&format!("file={}", desk.path("steps.glb").display()));
-    frames.for_each(|frame| assert_x(&mut run, frame, 0.25 + f64::from(frame - 1001)));
+    for frame in frames {
+        assert_x(&mut run, frame, 0.25 + f64::from(frame - 1001));
+    }
 }
 
 #[test]

@@ -104,7 +104,10 @@ fn morphed() -> Gltf {
     let wide = file.floats("VEC3", 4, &[0., 0., 0., 2., 0., 0., 0., 0., 0., 0., 0., 0.]);
     let vertex = file.accessor(json!({}), &[2]);
     let shift = file.floats("VEC3", 1, &[0., 4., 0.]);
-    let sparse = json!({"count": 1, "indices": {"bufferView": vertex, "componentType": 5121}, "values": {"bufferView": shift}});
+    let sparse = json!({
+        "count": 1, "indices": {"bufferView": vertex, "componentType": 5121},
+        "values": {"bufferView": shift}
+    });
     let tall =
         file.push("accessors", json!({"type": "VEC3", "count": 4, "componentType": 5126, "sparse": sparse}));
     file.json["meshes"][0]["primitives"][0]["targets"] = json!([{"POSITION": wide}, {"POSITION": tall}]);
@@ -217,8 +220,9 @@ fn a_file_may_have_hundreds_of_buffers() {
     let mut file = Gltf::new();
     file.json["buffers"] = (0..300).map(|number| json!({"uri": format!("part{number}.bin")})).collect();
     file.json["bufferViews"][1]["buffer"] = 299.into();
-    (0..300)
-        .for_each(|number| std::fs::write(desk.path(&format!("part{number}.bin")), &file.buffer).unwrap());
+    for number in 0..300 {
+        std::fs::write(desk.path(&format!("part{number}.bin")), &file.buffer).unwrap();
+    }
     std::fs::write(desk.path("many.gltf"), file.json.to_string()).unwrap();
     assert_eq!(inspect(&desk.path("many.gltf")).triangles, 4);
 }

@@ -13,7 +13,7 @@ use glam::{Vec3, vec3};
 
 use super::sample;
 
-/// Of 2 × 1 pixels in a display window of 3 × 1. Each channel has its place in `names` as its value, from 1.
+/// Reads an EXR of 2 × 1 pixels in a display window of 3 × 1. Each channel has its place in `names` as its value, from 1.
 fn exr_with(names: &[&str]) -> Result<Image, String> {
     let channel =
         |(place, name): (u8, &&str)| AnyChannel::new(*name, FlatSamples::F32(vec![place.into(); 2]));

@@ -17,7 +17,7 @@ fn of_sample(name: &str) -> Model {
     model(name, &std::fs::read(sample(name)).unwrap(), &[("hash_names.mtl", &library)]).unwrap()
 }
 
-/// Of its sections, in bytes of sRGB.
+/// The colours of the model's sections, in bytes of sRGB.
 fn colours(model: &Model) -> Vec<Option<[u8; 3]>> {
     let bytes = |colour: Vec3| (255.0 * colour).round().as_u8vec3().to_array();
     model.spans().map(|(section, _)| section.colour.map(bytes)).collect()
@@ -147,8 +147,8 @@ fn a_ply_file_has_y_up_unless_it_is_from_blender_as_the_help_says() {
 
 #[test]
 fn a_ply_with_columns_that_its_header_lacks_is_refused_at_the_first_such_line() {
-    let header = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n\
-                  element face 1\nproperty list uchar int vertex_indices\nend_header\n";
+    let header = "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty \
+        float z\nelement face 1\nproperty list uchar int vertex_indices\nend_header\n";
     let read = |body: &str| super::model("a.ply", format!("{header}{body}").as_bytes(), &[]);
     assert_eq!(read("0 0 0 1 0 0 0 1 0\n3 0 1 2\n").unwrap().triangles.len(), 1);
     for extra in ["255 0 0", "1", "3 0 1 2"] {

@@ -15,7 +15,7 @@ const GPU_TOLERANCE: f64 = 3e-3;
 #[derive(Clone)]
 pub struct Case {
     pub name: &'static str,
-    /// That it is mainly of.
+    /// The solver that the case mainly exercises.
     pub solver: Solver,
     pub project: String,
     pub tolerance: f64,
@@ -40,7 +40,7 @@ impl Case {
         Self { name, solver, project, tolerance, quantity: None }
     }
 
-    /// With gravity and the bodies' turn off by a few last bits, as if another machine had rounded them.
+    /// The case with gravity and the bodies' turn off by a few last bits, as if another machine had rounded them.
     pub fn nudged(&self) -> Self {
         let project = self
             .project

@@ -42,7 +42,9 @@ impl Readings {
         let samples: Vec<(Vec3, Vec3)> = samples.into_iter().collect();
         let numbers =
             samples.iter().flat_map(|(place, value)| [place.to_array(), value.to_array()]).flatten();
-        numbers.for_each(|number| self.bits.add(&number.to_le_bytes()));
+        for number in numbers {
+            self.bits.add(&number.to_le_bytes());
+        }
         let count = samples.len() as f64;
         let scale =
             (samples.iter().map(|(_, value)| value.as_dvec3().length_squared()).sum::<f64>() / count).sqrt();
@@ -95,11 +97,9 @@ impl Readings {
     fn add_shot(&mut self, shot: &Shot) {
         for water in &shot.waters {
             let surface = water.surface.fetch().unwrap();
-            surface
-                .positions
-                .iter()
-                .flat_map(Vec3::to_array)
-                .for_each(|number| self.bits.add(&number.to_le_bytes()));
+            for number in surface.positions.iter().flat_map(Vec3::to_array) {
+                self.bits.add(&number.to_le_bytes());
+            }
             // Integrals over the surface, which hardly change if rounding adds or drops a vertex.
             let integral = |wave: DVec3| {
                 let corners = surface
@@ -206,7 +206,9 @@ fn machine(device: Device) -> String {
         let x = f64::from(x);
         let double =
             [x.sin(), x.cos(), x.exp(), x.ln(), x.cbrt(), x.powf(0.37), x.atan2(1.3), (x / 15.0).acos()];
-        single.map(f64::from).iter().chain(&double).for_each(|number| hash.add(&number.to_le_bytes()));
+        for number in single.map(f64::from).iter().chain(&double) {
+            hash.add(&number.to_le_bytes());
+        }
     }
     if device != Device::Cpu {
         let adapter = resources(device).adapter().expect("the test has found one");
@@ -214,10 +216,9 @@ fn machine(device: Device) -> String {
         let features = processor
             .lines()
             .filter(|line| ["vendor_id", "flags", "Features"].iter().any(|key| line.starts_with(key)));
-        [adapter.name.as_str(), &adapter.driver]
-            .into_iter()
-            .chain(features.take(2))
-            .for_each(|text| hash.add(text.as_bytes()));
+        for text in [adapter.name.as_str(), &adapter.driver].into_iter().chain(features.take(2)) {
+            hash.add(text.as_bytes());
+        }
     }
     format!(
         "{}-{}-{}-{:016x}",

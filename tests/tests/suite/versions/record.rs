@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::cases::Case;
 
-/// That of a solver which has never been recorded.
+/// The version of a solver which has never been recorded.
 const FIRST_VERSION: u64 = 1;
 
 pub enum Verdict {
