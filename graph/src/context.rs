@@ -6,31 +6,31 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::compile::{Sequence, Task};
+use crate::device::Placement;
 use crate::diagnostic::Diagnostic;
+use crate::input_file::{Companion, File};
 use crate::param::Choice;
-use crate::placement::{Demand, Placement, Resources, place};
+use crate::placement::{Demand, Resources, place};
 use crate::port::{InputPort, OneInput, OptionalInput, Outlined};
-use crate::run::Stage;
+use crate::sequence::Sequence;
 use crate::signal::Signal;
+use crate::simulation::Data;
+use crate::stage::Stage;
 use crate::timeline::Timeline;
 use crate::trace::Span;
 use crate::value::Value;
 
-/// A node's result. The type of its port says what is inside.
-pub type Data = Arc<dyn Any + Send + Sync>;
-
 /// Parameters are checked before a node runs. Asking for one that its descriptor lacks, or by the
 /// wrong type, is a bug in the node and panics.
 pub struct Context<'a> {
-    task: &'a Task,
+    arguments: Arguments<'a>,
+    /// The value of each parameter at `frame`.
     values: Vec<Value>,
-    inputs: Vec<Vec<Data>>,
     planned: Option<&'a Stage>,
     previous: Option<&'a Data>,
-    notes: RefCell<Notes>,
+    report: RefCell<Report>,
     /// The bytes that the program holds before this node.
-    taken: u64,
+    bytes_held: u64,
     pub resources: &'a Resources,
     /// The frame that is wanted; for a node that runs once, the first.
     pub frame: i32,
@@ -42,21 +42,35 @@ pub struct Context<'a> {
     pub cancel: &'a AtomicBool,
 }
 
-/// What a node runs in.
+/// What a task gives its node. The node cannot see the task itself, or the rest of the plan.
+pub(crate) struct Arguments<'a> {
+    pub name: &'a str,
+    pub type_id: &'static str,
+    /// One for each parameter, in the descriptor's order.
+    pub signals: &'a [Signal],
+    /// Each input's name, with what is wired to it.
+    pub inputs: Vec<(&'static str, Vec<Data>)>,
+    pub files: &'a [(&'static str, Arc<File>)],
+    pub sequences: &'a [(&'static str, Arc<Sequence>)],
+    pub companions: &'a [(Companion, Arc<File>)],
+}
+
+/// What the executor gives a node besides its arguments. The fields become those of its [`Context`].
 #[derive(Clone, Copy)]
-pub(crate) struct Setting<'a> {
+pub(crate) struct Environment<'a> {
     pub resources: &'a Resources,
     pub planned: Option<&'a Stage>,
     pub previous: Option<&'a Data>,
+    pub bytes_held: u64,
     pub frame: i32,
     pub timeline: Timeline,
     pub memory_budget: u64,
     pub cancel: &'a AtomicBool,
 }
 
-/// What a node has to say besides its result.
+/// What a node reports besides its result.
 #[derive(Default)]
-pub(crate) struct Notes {
+pub(crate) struct Report {
     pub warnings: Vec<Diagnostic>,
     pub spans: Vec<Span>,
     pub reserved: Reserved,
@@ -65,9 +79,9 @@ pub(crate) struct Notes {
 /// The bytes that a node has said it takes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Reserved {
-    /// For as long as its result lasts.
+    /// The bytes that it holds for as long as its result lasts.
     pub held: u64,
-    /// The most besides, while it runs.
+    /// The most bytes that it takes besides, while it runs.
     pub scratch: u64,
 }
 
@@ -75,64 +89,55 @@ pub(crate) struct Reserved {
 pub(crate) const CACHE_BUFFERS: u64 = 20_000_000;
 
 /// Refuses `needed` bytes if they are over the budget. `what` says what the last or the most of them are for.
-pub(crate) fn afford(needed: u64, resources: &Resources, what: &str) -> Result<(), Diagnostic> {
+pub(crate) fn check_budget(needed: u64, resources: &Resources, what: &str) -> Result<(), Diagnostic> {
     if needed <= resources.memory_budget {
         return Ok(());
     }
     let [needed, budget] = [needed, resources.memory_budget].map(|bytes| bytes as f64 / 1e6);
     Err(Diagnostic::error(format!(
-        "with {what}, the project needs about {needed:.0} MB of memory, and the budget is {budget:.0} MB. Make it \
-         smaller, or raise `--memory`"
+        "with {what}, the project needs about {needed:.0} MB of memory, and the budget is {budget:.0} MB. \
+         Make it smaller, or raise `--memory`"
     )))
 }
 
 impl<'a> Context<'a> {
-    /// Runs `node` on the task's parameters at the setting's frame.
+    /// Runs `node` with its parameters at the environment's frame.
     pub(crate) fn run<T>(
-        task: &'a Task,
         node: impl FnOnce(&Context) -> Result<T, Diagnostic>,
-        inputs: Vec<Vec<Data>>,
-        setting: Setting<'a>,
-    ) -> Result<(T, Notes), Diagnostic> {
-        Self::run_after(0, task, node, inputs, setting)
-    }
-
-    /// The same, when the program holds `taken` bytes already.
-    pub(crate) fn run_after<T>(
-        taken: u64,
-        task: &'a Task,
-        node: impl FnOnce(&Context) -> Result<T, Diagnostic>,
-        inputs: Vec<Vec<Data>>,
-        Setting { resources, planned, previous, frame, timeline, memory_budget, cancel }: Setting<'a>,
-    ) -> Result<(T, Notes), Diagnostic> {
-        let values = task.signals.iter().map(|signal| signal.at(frame.into())).collect::<Result<_, _>>()?;
+        arguments: Arguments<'a>,
+        environment: Environment<'a>,
+    ) -> Result<(T, Report), Diagnostic> {
+        let Environment { resources, planned, previous, bytes_held, frame, timeline, memory_budget, cancel } =
+            environment;
+        let name = arguments.name;
+        let values =
+            arguments.signals.iter().map(|signal| signal.at(frame.into())).collect::<Result<_, _>>()?;
         let context = Context {
-            task,
+            arguments,
             values,
-            inputs,
             planned,
             previous,
-            notes: RefCell::default(),
-            taken,
+            report: RefCell::default(),
+            bytes_held,
             resources,
             frame,
             timeline,
             memory_budget,
             cancel,
         };
-        let result = node(&context).map_err(|error| error.on_node(&task.name))?;
-        let Notes { warnings, spans, reserved } = context.notes.take();
-        let warnings = warnings.into_iter().map(|warning| warning.on_node(&task.name)).collect();
-        Ok((result, Notes { warnings, spans, reserved }))
+        let result = node(&context).map_err(|error| error.on_node(name))?;
+        let Report { warnings, spans, reserved } = context.report.take();
+        let warnings = warnings.into_iter().map(|warning| warning.on_node(name)).collect();
+        Ok((result, Report { warnings, spans, reserved }))
     }
 
-    /// For messages only: results must not depend on it.
+    /// The node's name, for messages only: results must not depend on it.
     pub fn name(&self) -> &str {
-        &self.task.name
+        self.arguments.name
     }
 
     pub fn warn(&self, warning: Diagnostic) {
-        let warnings = &mut self.notes.borrow_mut().warnings;
+        let warnings = &mut self.report.borrow_mut().warnings;
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }
@@ -140,25 +145,27 @@ impl<'a> Context<'a> {
 
     /// Reports time that the executor cannot see: the GPU's.
     pub fn spent(&self, span: Span) {
-        self.notes.borrow_mut().spans.push(span);
+        self.report.borrow_mut().spans.push(span);
     }
 
     /// Counts `bytes` that the node's result will hold, or refuses them if they do not fit the budget. Call it before they
     /// are taken. `what` completes "with …", as in "its 500 copies".
     pub fn reserve(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
-        self.afford(bytes, what).map(|()| self.notes.borrow_mut().reserved.held += bytes)
+        self.check_budget(bytes, what)?;
+        self.report.borrow_mut().reserved.held += bytes;
+        Ok(())
     }
 
-    /// The same for bytes that the node needs only while it runs.
+    /// Like [`Self::reserve`], for bytes that the node needs only while it runs.
     pub fn reserve_scratch(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
-        self.afford(bytes, what)?;
-        let scratch = &mut self.notes.borrow_mut().reserved.scratch;
+        self.check_budget(bytes, what)?;
+        let scratch = &mut self.report.borrow_mut().reserved.scratch;
         *scratch = bytes.max(*scratch);
         Ok(())
     }
 
-    fn afford(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
-        afford(self.held().saturating_add(bytes), self.resources, what)
+    fn check_budget(&self, bytes: u64, what: &str) -> Result<(), Diagnostic> {
+        check_budget(self.held().saturating_add(bytes), self.resources, what)
     }
 
     /// This simulation's share of the bytes that stages may take besides what the program holds so far.
@@ -173,15 +180,17 @@ impl<'a> Context<'a> {
     }
 
     fn held(&self) -> u64 {
-        self.taken.saturating_add(self.notes.borrow().reserved.held)
+        self.bytes_held.saturating_add(self.report.borrow().reserved.held)
     }
 
-    /// Picks a device for a node that has [`ParamSpec::device`].
+    /// Picks a device for a node that has [`ParamSpec::device`](crate::ParamSpec::device).
     pub fn place(&self, demand: Demand) -> Result<Placement, Diagnostic> {
-        let wish = self.choice(Choice::DEVICE);
+        let requested = self.choice(Choice::DEVICE);
         let share = self.memory_budget as f64 / self.resources.memory_budget as f64;
-        let (placement, warning) = place(self.resources, wish, share, demand)?;
-        warning.into_iter().for_each(|warning| self.warn(warning));
+        let (placement, warning) = place(self.resources, requested, share, demand)?;
+        if let Some(warning) = warning {
+            self.warn(warning);
+        }
         Ok(placement)
     }
 
@@ -196,19 +205,19 @@ impl<'a> Context<'a> {
     }
 
     fn index_of(&self, name: &str) -> usize {
-        let place = self.task.descriptor.params.iter().position(|spec| spec.name == name);
-        place.unwrap_or_else(|| panic!("`{}` has no parameter `{name}`", self.task.descriptor.id))
+        let index = self.arguments.signals.iter().position(|signal| signal.spec.name == name);
+        index.unwrap_or_else(|| panic!("`{}` has no parameter `{name}`", self.arguments.type_id))
     }
 
     pub fn signal(&self, name: &str) -> Signal {
-        self.task.signals[self.index_of(name)].clone()
+        self.arguments.signals[self.index_of(name)].clone()
     }
 
     /// Whether the parameter differs from its default.
     pub fn is_set(&self, name: &str) -> bool {
-        let place = self.index_of(name);
-        !self.task.signals[place].term.is_constant()
-            || self.values[place] != self.task.descriptor.params[place].default
+        let index = self.index_of(name);
+        let signal = &self.arguments.signals[index];
+        !signal.term.is_constant() || self.values[index] != signal.spec.default
     }
 
     pub fn number(&self, name: &str) -> f64 {
@@ -244,7 +253,7 @@ impl<'a> Context<'a> {
     /// A path parameter's file, with the very bytes that the cache key was made from.
     pub fn file(&self, name: &str) -> (&Path, &[u8]) {
         let (_, file) = self
-            .task
+            .arguments
             .files
             .iter()
             .find(|(param, _)| *param == name)
@@ -252,15 +261,15 @@ impl<'a> Context<'a> {
         (&file.path, &file.bytes)
     }
 
-    /// The files of a path parameter that is a [sequence](ParamSpec::sequence).
+    /// The files of a path parameter that is a [sequence](crate::ParamSpec::sequence).
     pub fn sequence(&self, name: &str) -> Arc<Sequence> {
-        let found = self.task.sequences.iter().find(|(param, _)| *param == name);
+        let found = self.arguments.sequences.iter().find(|(param, _)| *param == name);
         found.unwrap_or_else(|| panic!("`{name}` is not a sequence")).1.clone()
     }
 
     /// The [companions](crate::Descriptor::companions) of its files that could be read, by name.
     pub fn companions(&self) -> Vec<(&str, &[u8])> {
-        self.task
+        self.arguments
             .companions
             .iter()
             .map(|(companion, file)| (companion.name.as_str(), &file.bytes[..]))
@@ -268,9 +277,10 @@ impl<'a> Context<'a> {
     }
 
     fn wires(&self, name: &str) -> &[Data] {
-        let descriptor = &self.task.descriptor;
-        let index = descriptor.inputs.iter().position(|input| input.name == name);
-        &self.inputs[index.unwrap_or_else(|| panic!("`{}` has no input `{name}`", descriptor.id))]
+        let input = self.arguments.inputs.iter().find(|(input, _)| *input == name);
+        let (_, wires) =
+            input.unwrap_or_else(|| panic!("`{}` has no input `{name}`", self.arguments.type_id));
+        wires
     }
 
     /// What is wired to an input, in wire order.

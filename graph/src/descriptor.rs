@@ -5,12 +5,13 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::context::{Context, Data};
+use crate::context::Context;
 use crate::diagnostic::Diagnostic;
+use crate::input_file::Companion;
 use crate::param::ParamSpec;
 use crate::port::{InputPort, PortType, WireType};
-use crate::run::Stage;
-use crate::simulation::Simulation;
+use crate::simulation::{Data, Simulation};
+use crate::stage::Stage;
 use crate::value::Value;
 
 #[derive(Clone, Debug)]
@@ -165,14 +166,6 @@ pub type Companions = fn(&Path, &[u8]) -> Vec<Companion>;
 
 /// Finds the times, in seconds, of the first and last keys of a file, which comes with its companions by name.
 pub type ClipReader = for<'a> fn(&'a Path, &'a [u8], Vec<(&'a str, &'a [u8])>) -> Option<[f64; 2]>;
-
-#[derive(Clone, Debug)]
-pub struct Companion {
-    /// Relative to the file that names it.
-    pub name: String,
-    /// Whether it can change a simulation. Colours cannot.
-    pub is_keyed: bool,
-}
 
 /// Describes a per-frame node's stage before any frame exists. It can read only the [outline](Context::outline) of a
 /// simulation that is wired to it, and nothing of another per-frame node.

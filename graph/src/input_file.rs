@@ -4,8 +4,16 @@ use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 use std::time::SystemTime;
 
-use crate::descriptor::Companion;
 use crate::key::Key;
+
+/// A file that another file names, such as a mesh's materials.
+#[derive(Clone, Debug)]
+pub struct Companion {
+    /// Relative to the file that names it.
+    pub name: String,
+    /// Whether it can change a simulation. Colours cannot.
+    pub is_keyed: bool,
+}
 
 pub(crate) struct File {
     pub path: PathBuf,

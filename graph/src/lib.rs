@@ -3,6 +3,9 @@
 //! A [`Document`] is edited through [`Command`]s. [`compile`] checks it against a [`Registry`] of node
 //! types and lowers it to a [`Plan`]. A [`Program`] is a plan whose once-only tasks have run; a
 //! [`Runner`] steps its simulations into a [`Cache`], and an [`Evaluator`] works out what depends on them.
+//!
+//! The modules are layered. From the bottom: values and parameters, `simulation`, `cache`, `context`, `descriptor`,
+//! `document` and its `file`, `registry`, `compile`, `edit` and `run`, and last `pack` and `takes`.
 
 mod bundle;
 mod cache;
@@ -10,6 +13,7 @@ mod compile;
 mod context;
 mod curve;
 mod descriptor;
+mod device;
 mod diagnostic;
 mod document;
 mod edit;
@@ -20,7 +24,6 @@ mod group;
 mod input_file;
 mod inputs;
 mod key;
-mod lane;
 mod numbering;
 mod overrides;
 mod pack;
@@ -44,24 +47,25 @@ mod value;
 pub use bundle::{Bundle, Entry};
 pub use cache::{Cache, Folders, Record, Retention};
 pub use compile::{Compiled, Files, Plan, Task, compile, output_type, wire_problem};
-pub use context::{Context, Data};
+pub use context::Context;
 pub use curve::{Ease, Keyframe};
 pub use descriptor::{
-    Behaviour, Companion, Companions, Descriptor, Input, NodeFn, Operation, Output, Planner, Preset, Role,
+    Behaviour, Companions, Descriptor, Input, NodeFn, Operation, Output, Planner, Preset, Role,
 };
 pub use diagnostic::{Diagnostic, Severity};
 pub use document::{Document, FORMAT_VERSION, Node, Param, Wire};
 pub use edit::{Command, History};
 
+pub use device::{Device, Lane, Placement};
 pub use filesystem::real_path;
 pub use group::Port;
+pub use input_file::Companion;
 pub use inputs::Inputs;
-pub use lane::{Lane, Placement};
 pub use numbering::Numbering;
 pub use overrides::apply_override;
 pub use pack::Unpacked;
 pub use param::{Choice, Gizmo, Kind, ParamSpec};
-pub use placement::{Accelerator, Adapter, AdapterTest, Assessment, Demand, Device, Resources};
+pub use placement::{Accelerator, Adapter, AdapterTest, Assessment, Demand, Resources};
 pub use port::{InputPort, ManyInput, OneInput, OptionalInput, Outlined, PortType, WireType};
 pub use quantity::read_quantity;
 pub use registry::Registry;
@@ -70,7 +74,7 @@ pub use run::{
 };
 pub use sequence::{Sequence, SequenceFile};
 pub use signal::Signal;
-pub use simulation::{Interval, Published, Saving, Simulation, Stepped, Stepper};
+pub use simulation::{Data, Interval, Published, Saving, Simulation, Stepped, Stepper};
 pub use stage::{Phase, Stage};
 pub use takes::{
     Bake, Baking, DiskContents, Inventory, Label, PruneOptions, Pruned, Selection, Take, Takes, Usage,

@@ -1,11 +1,11 @@
 //! The description of one parameter, which yields its widget, its checks and its line in the reference.
 
+use crate::device::Device;
 use crate::diagnostic::unknown;
-use crate::placement::Device;
 use crate::value::{Value, number_text};
 
 /// Solvers work in 32-bit floats, and multiply parameters together.
-const LARGEST: f64 = 1e12;
+const MAX_MAGNITUDE: f64 = 1e12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
@@ -106,7 +106,7 @@ impl ParamSpec {
             default,
             help,
             unit: "",
-            range: (-LARGEST, LARGEST),
+            range: (-MAX_MAGNITUDE, MAX_MAGNITUDE),
             animated: false,
             live: false,
             advanced: false,
@@ -172,7 +172,7 @@ impl ParamSpec {
     }
 
     pub fn at_least(self, least: f64) -> Self {
-        self.range(least, LARGEST)
+        self.range(least, MAX_MAGNITUDE)
     }
 
     /// Lets it be keyed. A simulation then reads it afresh in each frame, so it is live too.
@@ -228,7 +228,7 @@ impl ParamSpec {
 
     /// The range in words; empty if anything goes.
     pub fn range_text(&self) -> String {
-        match (self.range.0 > -LARGEST, self.range.1 < LARGEST) {
+        match (self.range.0 > -MAX_MAGNITUDE, self.range.1 < MAX_MAGNITUDE) {
             (false, false) => String::new(),
             (true, false) => format!("at least {}", number_text(self.range.0)),
             _ => format!("from {} to {}", number_text(self.range.0), number_text(self.range.1)),
@@ -242,8 +242,8 @@ impl ParamSpec {
         }
         let within = |number: f64| match (self.range.0..=self.range.1).contains(&number) {
             true => Ok(()),
-            false if number.abs() > LARGEST => {
-                Err(format!("{number:e} is too large: the limit is {LARGEST:e}"))
+            false if number.abs() > MAX_MAGNITUDE => {
+                Err(format!("{number:e} is too large: the limit is {MAX_MAGNITUDE:e}"))
             }
             false => Err(format!(
                 "{} is out of range: it must be {} {}",

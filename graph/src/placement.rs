@@ -4,20 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 
 use crate::cache::Cache;
+use crate::device::{Device, Lane, Placement};
 use crate::diagnostic::Diagnostic;
-use crate::lane::Lane;
 use crate::trace::Trace;
-
-pub(crate) use crate::lane::Placement;
-
-/// The device that the user asks for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Device {
-    #[default]
-    Auto,
-    Cpu,
-    Gpu,
-}
 
 /// What placement knows of a GPU.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,7 +75,7 @@ pub struct Resources {
     pub device: Device,
     pub accelerator: Option<Arc<dyn Accelerator>>,
     pub trace: Arc<Trace>,
-    /// Where a simulation may [keep](Cache::keep) what is slow to work out.
+    /// Where a simulation may [keep](Cache::put_derived) what is slow to work out.
     pub cache: Option<Arc<Cache>>,
 }
 

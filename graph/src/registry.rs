@@ -7,7 +7,7 @@ use std::time::SystemTime;
 
 use crate::descriptor::{Descriptor, Operation};
 use crate::diagnostic::Diagnostic;
-use crate::document::Document;
+use crate::document::{BUILT_IN, Document};
 use crate::param::ParamSpec;
 use crate::port::WireType;
 
@@ -16,14 +16,14 @@ type Stamp = Option<(SystemTime, u64)>;
 
 pub struct Registry {
     descriptors: Vec<Arc<Descriptor>>,
-    places: HashMap<&'static str, usize>,
+    indices: HashMap<&'static str, usize>,
     files: &'static [(&'static str, &'static [u8])],
     assets: Mutex<HashMap<PathBuf, (Stamp, Arc<Document>)>>,
 }
 
 impl Registry {
     /// The folder that built-in files seem to be in.
-    pub const BUILT_IN: &str = "builtin:";
+    pub const BUILT_IN: &str = BUILT_IN;
     /// The category of the nodes that only explain a graph.
     pub const LAYOUT: &str = "Layout";
 
@@ -41,14 +41,14 @@ impl Registry {
                 .param(ParamSpec::integer("width", width, "On the canvas.").range(60.0, 1e6))
                 .param(ParamSpec::integer("height", height, "On the canvas.").range(40.0, 1e6))
         };
-        let own = [
+        let standard = [
             switch,
             card("note", "Note", "Words on the canvas.", [0.93, 0.8, 0.35], [200, 100]),
             card("frame", "Frame", "A box round nodes, which move with it.", [0.45, 0.6, 0.8], [400, 260]),
         ];
-        let descriptors: Vec<_> = descriptors.into_iter().chain(own).map(Arc::new).collect();
-        let places = descriptors.iter().map(|descriptor| descriptor.id).zip(0..).collect();
-        Self { descriptors, places, files: &[], assets: Mutex::default() }
+        let descriptors: Vec<_> = descriptors.into_iter().chain(standard).map(Arc::new).collect();
+        let indices = descriptors.iter().map(|descriptor| descriptor.id).zip(0..).collect();
+        Self { descriptors, indices, files: &[], assets: Mutex::default() }
     }
 
     /// With files that every project can name, each by a path in [`Self::BUILT_IN`].
@@ -56,20 +56,22 @@ impl Registry {
         Self { files, ..self }
     }
 
-    /// The paths of those.
+    /// The paths of the built-in files.
     pub fn files(&self) -> impl Iterator<Item = PathBuf> {
         self.files.iter().map(|(name, _)| PathBuf::from(format!("{}/{name}", Self::BUILT_IN)))
     }
 
-    /// The bytes of one of those.
+    /// The bytes of a built-in file.
     pub fn built_in(&self, path: &Path) -> Option<&'static [u8]> {
         let wanted = path.strip_prefix(Self::BUILT_IN).ok()?;
         self.files.iter().find(|(name, _)| Path::new(name) == wanted).map(|(_, bytes)| *bytes)
     }
 
-    /// A file or a built-in one, as it is now.
+    /// An asset as it is now, from a file or built in.
     pub fn asset(&self, path: &Path) -> Result<Arc<Document>, Diagnostic> {
-        let stamp = std::fs::metadata(path).ok().and_then(|own| Some((own.modified().ok()?, own.len())));
+        let stamp = std::fs::metadata(path)
+            .ok()
+            .and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
         let assets = || self.assets.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, asset)) = assets().get(path).filter(|(known, _)| *known == stamp) {
             return Ok(asset.clone());
@@ -83,7 +85,7 @@ impl Registry {
     }
 
     pub fn find(&self, id: &str) -> Option<&Arc<Descriptor>> {
-        self.places.get(id).map(|&place| &self.descriptors[place])
+        self.indices.get(id).map(|&index| &self.descriptors[index])
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Arc<Descriptor>> {

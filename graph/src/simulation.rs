@@ -1,13 +1,16 @@
 //! What the executor needs from a simulation, without knowing what it simulates.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use crate::context::Data;
 use crate::diagnostic::Diagnostic;
 use crate::stage::Stage;
 use crate::timeline::Timeline;
 use crate::trace::Span;
+
+/// A node's result. The type of its port says what is inside.
+pub type Data = Arc<dyn Any + Send + Sync>;
 
 /// One stepping loop: a simulate node with all that is coupled in it.
 pub trait Simulation: Send + Sync {
@@ -78,8 +81,8 @@ pub trait Stepper: Send {
         self.restore(saved, cancel)
     }
 
-    /// Lets the user's hand act on the interval that comes next. Only a preview has one.
-    fn feel(&mut self, _hand: &Data, _interval: Interval) {}
+    /// Lets the user's dragging in the viewport act on the next interval. Only a preview calls it.
+    fn apply_interaction(&mut self, _interaction: &Data, _interval: Interval) {}
 }
 
 /// The time that leads up to a frame.

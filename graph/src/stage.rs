@@ -1,6 +1,6 @@
 //! What a task or a solver says of its work, for the plan, the trace and the memory budget.
 
-use crate::lane::Placement;
+use crate::device::Placement;
 
 /// How often something runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use crate::lane::Lane;
+use crate::device::Lane;
 
 /// A stage's time is its mean over about this many of the latest frames.
 const FRAMES_AVERAGED: u32 = 30;

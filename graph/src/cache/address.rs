@@ -16,14 +16,14 @@ pub(crate) enum Content {
     Checkpoint,
 }
 
-/// Names one simulation's run by one maker. The frames of a run share a folder.
+/// Names one simulation's run by one [maker](crate::Simulation::maker). The frames of a run share a folder.
 #[derive(Clone)]
-pub(crate) struct Run {
+pub(crate) struct RunId {
     pub key: Key,
     pub maker: String,
 }
 
-impl Run {
+impl RunId {
     pub(super) fn derived(recipe: &[u8]) -> Self {
         Self { key: Key::of(|hasher| hasher.bytes(recipe)), maker: "derived".into() }
     }
@@ -39,7 +39,7 @@ impl Run {
     }
 
     /// The key in memory, which tells this maker's frame from another's of the same `key`.
-    pub(super) fn own(&self, key: Key) -> Key {
+    pub(super) fn memory_key(&self, key: Key) -> Key {
         Key::of(|hasher| [&key.0, self.maker.as_bytes()].into_iter().for_each(|part| hasher.bytes(part)))
     }
 }

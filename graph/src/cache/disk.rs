@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 
-use super::{Content, Folders, Retention, Run};
+use super::{Content, Folders, Retention, RunId};
 use crate::diagnostic::Diagnostic;
 use crate::filesystem::{children, temporary_beside};
 use crate::key::Key;
@@ -35,24 +35,24 @@ impl Disk {
         Self { folders, damage: Mutex::default(), scratch_limit, allowance: AtomicU64::new(0) }
     }
 
-    fn tier(&self, held: Retention) -> PathBuf {
-        match held {
+    fn tier(&self, retention: Retention) -> PathBuf {
+        match retention {
             Retention::Baked => self.folders.bakes.join(BAKED),
             Retention::Cached => self.folders.scratch.join(SCRATCH),
         }
     }
 
-    fn folder(&self, held: Retention, run: &Run) -> PathBuf {
-        self.tier(held).join(run.key.to_string()).join(&run.maker)
+    fn folder(&self, retention: Retention, run: &RunId) -> PathBuf {
+        self.tier(retention).join(run.key.to_string()).join(&run.maker)
     }
 
-    pub fn file(&self, held: Retention, run: &Run, key: Key, content: Content) -> PathBuf {
-        self.folder(held, run)
+    pub fn file(&self, retention: Retention, run: &RunId, key: Key, content: Content) -> PathBuf {
+        self.folder(retention, run)
             .join(format!("{key}.{}", if content == Content::Frame { "frame" } else { "state" }))
     }
 
-    pub fn read(&self, held: Retention, run: &Run, key: Key, content: Content) -> Option<Vec<u8>> {
-        let path = self.file(held, run, key, content);
+    pub fn read(&self, retention: Retention, run: &RunId, key: Key, content: Content) -> Option<Vec<u8>> {
+        let path = self.file(retention, run, key, content);
         read_file(&path, key).unwrap_or_else(|why| {
             let warning = Diagnostic::warning(format!("{}: {why}, so it is made again", path.display()));
             let mut damage = self.damage.lock().unwrap_or_else(PoisonError::into_inner);
@@ -68,13 +68,13 @@ impl Disk {
 
     pub fn write(
         &self,
-        held: Retention,
-        run: &Run,
+        retention: Retention,
+        run: &RunId,
         key: Key,
         content: Content,
         bytes: &[u8],
     ) -> Result<(), Diagnostic> {
-        let path = self.file(held, run, key, content);
+        let path = self.file(retention, run, key, content);
         let write = || {
             u32::try_from(bytes.len())
                 .map_err(|_| std::io::Error::other("one frame is over the limit of 4 GiB"))?;
@@ -84,10 +84,10 @@ impl Disk {
             if std::fs::read(&path).is_ok_and(|old| old.strip_prefix(&head[..]) == Some(&body)) {
                 return Ok(());
             }
-            if held == Retention::Cached {
+            if retention == Retention::Cached {
                 self.make_room(body.len() as u64);
             }
-            std::fs::create_dir_all(self.folder(held, run))?;
+            std::fs::create_dir_all(self.folder(retention, run))?;
             let mut file = temporary_beside(&path)?;
             [&head, &body].into_iter().try_for_each(|part| file.as_file_mut().write_all(part))?;
             file.persist(&path).map(drop).map_err(|failed| failed.error)
@@ -96,22 +96,22 @@ impl Disk {
             Diagnostic::error(format!("cannot write to the cache: {error}. Finished frames are kept"))
                 .in_file(Some(&path), None)
         })?;
-        if held == Retention::Baked {
+        if retention == Retention::Baked {
             std::fs::remove_file(self.file(Retention::Cached, run, key, content)).ok();
         }
         Ok(())
     }
 
-    pub fn makers(&self, held: Retention, run: Key) -> Vec<String> {
-        let folders = children(&self.tier(held).join(run.to_string()));
+    pub fn makers(&self, retention: Retention, run: Key) -> Vec<String> {
+        let folders = children(&self.tier(retention).join(run.to_string()));
         let mut makers: Vec<String> =
             folders.filter_map(|folder| Some(folder.file_name()?.to_str()?.to_owned())).collect();
         makers.sort();
         makers
     }
 
-    pub fn frames(&self, held: Retention, run: &Run) -> impl Iterator<Item = Key> + use<> {
-        children(&self.folder(held, run))
+    pub fn frames(&self, retention: Retention, run: &RunId) -> impl Iterator<Item = Key> + use<> {
+        children(&self.folder(retention, run))
             .filter(|path| path.extension().is_some_and(|kind| kind == "frame"))
             .filter_map(|path| key_of(&path))
     }
@@ -193,7 +193,7 @@ mod tests {
     fn scratch_stays_within_its_limit_and_bakes_are_left_alone() {
         let folder = tempfile::tempdir().unwrap();
         let disk = Disk::new(Folders::at(folder.path()), 20_000);
-        let run = Run { key: Key::default(), maker: "test".into() };
+        let run = RunId { key: Key::default(), maker: "test".into() };
         let mut random = fastrand::Rng::with_seed(1);
         for id in 0..100 {
             let bytes: Vec<u8> = (0..1000).map(|_| random.u8(..)).collect();

@@ -16,7 +16,7 @@ use disk::Disk;
 use memory::Memory;
 
 pub use address::Retention;
-pub(crate) use address::{Content, Run, branch_origin, clocks_agree};
+pub(crate) use address::{Content, RunId, branch_origin, clocks_agree};
 pub use folders::Folders;
 pub(crate) use record::Header;
 pub use record::Record;
@@ -98,31 +98,32 @@ impl Cache {
         self.disks().flat_map(|disk| disk.take_damage_warnings()).collect()
     }
 
-    pub(crate) fn is_in_memory(&self, run: &Run, key: Key) -> bool {
-        let memory_key = run.own(key);
+    pub(crate) fn is_in_memory(&self, run: &RunId, key: Key) -> bool {
+        let memory_key = run.memory_key(key);
         let is_stored = self.memory().has((memory_key, Content::Frame));
         is_stored || self.recent().iter().any(|(known, _)| *known == memory_key)
     }
 
     /// The maker and the path of a baked file: this maker's, or else any other's.
-    pub(crate) fn baked_file(&self, run: &Run, key: Key, content: Content) -> Option<(String, PathBuf)> {
-        let makers = [run.maker.clone()].into_iter().chain(self.bakers(run));
-        makers.map(|maker| Run { key: run.key, maker }).find_map(|run| {
+    pub(crate) fn baked_file(&self, run: &RunId, key: Key, content: Content) -> Option<(String, PathBuf)> {
+        let makers = [run.maker.clone()].into_iter().chain(self.baked_makers(run));
+        makers.map(|maker| RunId { key: run.key, maker }).find_map(|run| {
             let mut paths = self.disks().map(|disk| disk.file(Retention::Baked, &run, key, content));
             paths.find(|path| path.is_file()).map(|path| (run.maker.clone(), path))
         })
     }
 
     /// Keeps bytes that follow from `recipe` alone among the scratch on disk, if that can be written.
-    pub fn keep(&self, recipe: &[u8], bytes: &[u8]) {
-        let run = Run::derived(recipe);
+    pub fn put_derived(&self, recipe: &[u8], bytes: &[u8]) {
+        let run = RunId::derived(recipe);
         if let Some(disk) = &self.disk {
             disk.write(Retention::Cached, &run, run.key, Content::Checkpoint, bytes).ok();
         }
     }
 
-    pub fn recall(&self, recipe: &[u8]) -> Option<Vec<u8>> {
-        let run = Run::derived(recipe);
+    /// The bytes that [`Self::put_derived`] kept for `recipe`, if they are still there.
+    pub fn get_derived(&self, recipe: &[u8]) -> Option<Vec<u8>> {
+        let run = RunId::derived(recipe);
         self.disk.as_ref()?.read(Retention::Cached, &run, run.key, Content::Checkpoint)
     }
 
@@ -134,7 +135,7 @@ impl Cache {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn keep_recent(&self, run: &Run, key: Key, record: &Record) {
+    pub(crate) fn keep_recent(&self, run: &RunId, key: Key, record: &Record) {
         if self.memory().limit() > 0 {
             let mut recent = self.recent();
             let mut particles = 0;
@@ -143,7 +144,7 @@ impl Cache {
                 particles += older.particles();
                 particles + record.particles() <= RECENT_PARTICLES
             });
-            recent.push_front((run.own(key), record.clone()));
+            recent.push_front((run.memory_key(key), record.clone()));
         }
     }
 
@@ -153,8 +154,13 @@ impl Cache {
     }
 
     /// Like [`Self::get`], but for playback it also finds a frame that is still being written.
-    pub(crate) fn frame(&self, run: &Run, key: Key, wanted: Retention) -> Result<Option<Record>, Diagnostic> {
-        let memory_key = run.own(key);
+    pub(crate) fn frame(
+        &self,
+        run: &RunId,
+        key: Key,
+        wanted: Retention,
+    ) -> Result<Option<Record>, Diagnostic> {
+        let memory_key = run.memory_key(key);
         let recent =
             self.recent().iter().find(|(known, _)| *known == memory_key).map(|(_, record)| record.clone());
         match recent.filter(|_| wanted == Retention::Cached) {
@@ -168,7 +174,7 @@ impl Cache {
     /// What this maker stored under `key`, whole. For a bake, it is first made as lasting as one.
     pub(crate) fn get(
         &self,
-        run: &Run,
+        run: &RunId,
         key: Key,
         content: Content,
         wanted: Retention,
@@ -176,12 +182,13 @@ impl Cache {
         if !self.shows(run.key, &run.maker) {
             return Ok(None);
         }
-        let read = |disk: Option<&Arc<Disk>>, held| disk?.read(held, run, key, content).map(Arc::new);
+        let read =
+            |disk: Option<&Arc<Disk>>, retention| disk?.read(retention, run, key, content).map(Arc::new);
         let from_bake = || {
             read(self.disk.as_ref(), Retention::Baked)
                 .or_else(|| read(self.beside_scratch.as_ref(), Retention::Baked))
         };
-        let in_memory = || self.memory().get((run.own(key), content));
+        let in_memory = || self.memory().get((run.memory_key(key), content));
         let elsewhere = || {
             read(self.disk.as_ref(), Retention::Cached)
                 .or_else(|| read(self.borrowed().as_ref(), Retention::Baked))
@@ -194,7 +201,7 @@ impl Cache {
             },
         };
         match &found {
-            Some(bytes) if baked => self.memory().put((run.own(key), content), bytes.clone()),
+            Some(bytes) if baked => self.memory().put((run.memory_key(key), content), bytes.clone()),
             Some(bytes) => self.put(run, key, content, bytes.clone(), Retention::Baked)?,
             None => {}
         }
@@ -202,45 +209,49 @@ impl Cache {
     }
 
     /// The makers that have baked any of a run.
-    pub(crate) fn bakers(&self, run: &Run) -> Vec<String> {
+    pub(crate) fn baked_makers(&self, run: &RunId) -> Vec<String> {
         let makers = self.disks().flat_map(|disk| disk.makers(Retention::Baked, run.key));
         makers.filter(|maker| run.is_same_shot_as(maker) && self.shows(run.key, maker)).collect()
     }
 
     /// A frame that another maker baked.
-    pub(crate) fn get_foreign(&self, run: &Run, key: Key) -> Option<Record> {
-        let mut others = self.bakers(run).into_iter().filter(|maker| *maker != run.maker);
-        others.find_map(|maker| self.get_from(&Run { key: run.key, maker }, key))
+    pub(crate) fn get_foreign(&self, run: &RunId, key: Key) -> Option<Record> {
+        let mut others = self.baked_makers(run).into_iter().filter(|maker| *maker != run.maker);
+        others.find_map(|maker| self.get_from(&RunId { key: run.key, maker }, key))
     }
 
     /// A frame of the run `foreign`, marked as that maker's.
-    pub(crate) fn get_from(&self, foreign: &Run, key: Key) -> Option<Record> {
+    pub(crate) fn get_from(&self, foreign: &RunId, key: Key) -> Option<Record> {
         let bytes = self.get(foreign, key, Content::Frame, Retention::Cached).ok()??;
         Record::read(bytes, Some(foreign.maker.clone()))
     }
 
-    /// The frames that one maker has on disk, at least as lastingly as `held`.
-    pub(crate) fn frames_by(&self, run: &Run, held: Retention) -> HashSet<Key> {
+    /// The frames that one maker has on disk, at least as lastingly as `retention`.
+    pub(crate) fn frames_by(&self, run: &RunId, retention: Retention) -> HashSet<Key> {
         if !self.shows(run.key, &run.maker) {
             return HashSet::new();
         }
-        let scratch =
-            self.disk.iter().filter(|_| held == Retention::Cached).flat_map(|disk| disk.frames(held, run));
+        let scratch = self
+            .disk
+            .iter()
+            .filter(|_| retention == Retention::Cached)
+            .flat_map(|disk| disk.frames(retention, run));
         self.disks().flat_map(|disk| disk.frames(Retention::Baked, run)).chain(scratch).collect()
     }
 
     /// Only a bake fails when the disk does: scratch can be simulated again.
     pub(crate) fn put(
         &self,
-        run: &Run,
+        run: &RunId,
         key: Key,
         content: Content,
         bytes: Arc<Vec<u8>>,
-        held: Retention,
+        retention: Retention,
     ) -> Result<(), Diagnostic> {
-        let written = self.disk.as_ref().map_or(Ok(()), |disk| disk.write(held, run, key, content, &bytes));
-        self.memory().put((run.own(key), content), bytes);
-        if held == Retention::Baked { written } else { Ok(()) }
+        let written =
+            self.disk.as_ref().map_or(Ok(()), |disk| disk.write(retention, run, key, content, &bytes));
+        self.memory().put((run.memory_key(key), content), bytes);
+        if retention == Retention::Baked { written } else { Ok(()) }
     }
 
     /// Whether anything that is put here can be got again.
@@ -250,23 +261,23 @@ impl Cache {
 
     /// Where each frame is: from one of the runs that come with its key, or in any maker's bake of the same
     /// simulation. Files are listed, not read.
-    pub(crate) fn survey<'a>(
+    pub(crate) fn retention_of<'a>(
         &self,
-        frames: impl Iterator<Item = (Key, Vec<&'a Run>)>,
+        frames: impl Iterator<Item = (Key, Vec<&'a RunId>)>,
     ) -> Vec<Option<Retention>> {
         let mut listings: HashMap<&str, HashMap<Key, Retention>> = HashMap::new();
-        let mut held = |key: Key, run: &'a Run| {
+        let mut retention = |key: Key, run: &'a RunId| {
             let on_disk = listings.entry(&run.maker).or_insert_with(|| self.list(run)).get(&key).copied();
             on_disk.or_else(|| self.is_in_memory(run, key).then_some(Retention::Cached))
         };
-        frames.map(|(key, runs)| runs.into_iter().filter_map(|run| held(key, run)).max()).collect()
+        frames.map(|(key, runs)| runs.into_iter().filter_map(|run| retention(key, run)).max()).collect()
     }
 
-    fn list(&self, run: &Run) -> HashMap<Key, Retention> {
+    fn list(&self, run: &RunId) -> HashMap<Key, Retention> {
         let scratch = self.disk.iter().flat_map(|disk| disk.frames(Retention::Cached, run));
         let mut listed: HashMap<_, _> = scratch.map(|key| (key, Retention::Cached)).collect();
-        for maker in self.bakers(run) {
-            let baked = self.frames_by(&Run { key: run.key, maker }, Retention::Baked);
+        for maker in self.baked_makers(run) {
+            let baked = self.frames_by(&RunId { key: run.key, maker }, Retention::Baked);
             listed.extend(baked.into_iter().map(|key| (key, Retention::Baked)));
         }
         listed

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::context::Data;
 use crate::diagnostic::Diagnostic;
-use crate::simulation::Simulation;
+use crate::simulation::{Data, Simulation};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {

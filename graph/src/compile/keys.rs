@@ -84,7 +84,7 @@ pub(super) fn identify(tasks: &mut [Task], timeline: Timeline) {
 ///
 /// Names, layout and downstream nodes are left out. So are default values and unwired inputs, so
 /// that a node can gain parameters and inputs without orphaning bakes.
-pub(crate) struct Chain {
+pub(crate) struct KeyChain {
     /// The tasks upstream of the simulation.
     pub members: Vec<usize>,
     /// The parameters that can change over time, with their node's index among the members.
@@ -94,7 +94,7 @@ pub(crate) struct Chain {
     keys: Mutex<Vec<Key>>,
 }
 
-impl Chain {
+impl KeyChain {
     pub fn new(plan: &Plan, simulation: usize) -> Self {
         let members = plan.upstream(simulation);
         let indices: HashMap<usize, usize> = members.iter().copied().zip(0..).collect();

@@ -22,10 +22,9 @@ use crate::registry::Registry;
 use crate::signal::Signal;
 use crate::value::Value;
 
-pub(crate) use crate::sequence::Sequence;
 pub(crate) use computed::computed_paths;
 pub use files::Files;
-pub(crate) use keys::Chain;
+pub(crate) use keys::KeyChain;
 pub use plan::{Plan, Task};
 pub(crate) use wires::has_cycle;
 pub use wires::{output_type, wire_problem};

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::descriptor::{Behaviour, Companion, Descriptor, Role};
-use crate::input_file::File;
+use crate::context::Arguments;
+use crate::descriptor::{Behaviour, Descriptor, Role};
+use crate::input_file::{Companion, File};
 use crate::key::Key;
 use crate::sequence::Sequence;
 use crate::signal::Signal;
+use crate::simulation::Data;
 use crate::stage::Phase;
 use crate::timeline::Timeline;
 use crate::value::Value;
@@ -23,14 +25,14 @@ pub struct Task {
     pub(crate) signals: Vec<Signal>,
     pub(crate) files: Vec<(&'static str, Arc<File>)>,
     pub(crate) sequences: Vec<(&'static str, Arc<Sequence>)>,
-    /// Those that could be read.
+    /// The companions of its files that could be read.
     pub(crate) companions: Vec<(Companion, Arc<File>)>,
     /// Equal for two tasks only if they give the same results and the same messages.
     pub(crate) identity: Key,
 }
 
 impl Task {
-    /// Of one of its parameters, if it has that.
+    /// The value of a parameter at `frame`, if the task has that parameter.
     pub fn value(&self, param: &str, frame: i32) -> Option<Value> {
         self.signals.iter().find(|signal| signal.spec.name == param)?.at(frame.into()).ok()
     }
@@ -42,6 +44,19 @@ impl Task {
         let numbered = self.sequences.iter().flat_map(|(_, sequence)| sequence.files());
         let whole = whole.map(|file| (file.path.as_path(), file.hash));
         whole.chain(numbered.map(|file| (file.path.as_path(), file.hash)))
+    }
+
+    /// `inputs` has the results that are wired to each of its descriptor's inputs.
+    pub(crate) fn arguments(&self, inputs: Vec<Vec<Data>>) -> Arguments<'_> {
+        Arguments {
+            name: &self.name,
+            type_id: self.descriptor.id,
+            signals: &self.signals,
+            inputs: self.descriptor.inputs.iter().map(|input| input.name).zip(inputs).collect(),
+            files: &self.files,
+            sequences: &self.sequences,
+            companions: &self.companions,
+        }
     }
 
     pub fn phase(&self) -> Phase {

@@ -13,6 +13,7 @@ use indexmap::IndexMap;
 use crate::diagnostic::Diagnostic;
 
 pub(crate) use layout::{Comments, EntryPath, Layout};
+pub(crate) use paths::BUILT_IN;
 pub use written::Param;
 
 /// The version of the files that this release writes.

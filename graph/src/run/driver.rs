@@ -6,8 +6,8 @@ use std::sync::mpsc::Sender;
 use std::time::Instant;
 
 use super::foreign::ForeignBake;
-use super::lineage::{Checkpoint, Lineage, Maker};
 use super::program::Program;
+use super::provenance::{Checkpoint, Maker, Provenance};
 use super::request::{Purpose, Request, RunStats};
 use super::writer::{Job, Writer};
 use crate::cache::{Cache, Content, Header, Record, Retention};
@@ -76,8 +76,8 @@ pub(super) struct RunContext<'a> {
 impl<'a> Driver<'a> {
     pub fn new(state: &'a mut DriverState, simulation: usize, context: RunContext<'a>) -> Self {
         let RunContext { program, request, cache, cancel, progress } = context;
-        let lineage = program.stepped(simulation);
-        lineage.adopt_branch(cache);
+        let provenance = program.provenance(simulation);
+        provenance.adopt_branch(cache);
         let timeline = program.plan().timeline;
         let shot = timeline.start..=timeline.end.max(*request.frames.end());
         let is_output = request.purpose == Purpose::Play && request.is_final;
@@ -89,10 +89,10 @@ impl<'a> Driver<'a> {
             purpose: request.purpose,
             first: *request.frames.start(),
             counted: i32::MIN,
-            follows_branch: lineage.has_fallen_back(),
+            follows_branch: provenance.has_fallen_back(),
             foreign: is_output
                 .then(|| {
-                    ForeignBake::longest(lineage, cache, request.frames.clone(), shot, Retention::Cached)
+                    ForeignBake::longest(provenance, cache, request.frames.clone(), shot, Retention::Cached)
                 })
                 .flatten(),
             cancel,
@@ -103,7 +103,7 @@ impl<'a> Driver<'a> {
 
     /// If the CPU has taken over since this was last asked: the first frame that is now another.
     pub fn join_branch(&mut self) -> Option<i32> {
-        let start = self.lineage().branch_start().filter(|_| !self.follows_branch)?;
+        let start = self.provenance().branch_start().filter(|_| !self.follows_branch)?;
         self.follows_branch = true;
         Some(start)
     }
@@ -112,8 +112,8 @@ impl<'a> Driver<'a> {
         &self.program.plan().tasks[self.simulation]
     }
 
-    fn lineage(&self) -> &'a Lineage {
-        self.program.stepped(self.simulation)
+    fn provenance(&self) -> &'a Provenance {
+        self.program.provenance(self.simulation)
     }
 
     fn report(&self, progress: Progress) {
@@ -123,7 +123,7 @@ impl<'a> Driver<'a> {
     /// The frame, from the cache or by stepping. After the last, all is stored so that a later run goes on from here.
     /// When the CPU takes over, it fails with a device fault until the caller has [joined](Self::join_branch) that.
     pub fn frame(&mut self, frame: i32, is_last: bool) -> Result<Record, Diagnostic> {
-        if let Some(at) = self.lineage().adopt_branch(self.cache).filter(|&at| frame > at) {
+        if let Some(at) = self.provenance().adopt_branch(self.cache).filter(|&at| frame > at) {
             let message =
                 format!("the CPU goes on after frame {at}, as it did when the GPU failed in an earlier bake");
             self.report(Progress::Warning(Diagnostic::warning(message).on_node(&self.task().name)));
@@ -138,7 +138,7 @@ impl<'a> Driver<'a> {
             Err(error) if error.is_device_fault() && !self.fall_back(frame, &error)? => Err(error
                 .with_advice("Finished frames are kept. With the device on `auto`, the CPU would take over")),
             // Another run of the same program has met the fault.
-            Ok(_) if self.lineage().has_fallen_back() && !self.follows_branch => {
+            Ok(_) if self.provenance().has_fallen_back() && !self.follows_branch => {
                 Err(Diagnostic::device_fault("the CPU has taken over from the GPU"))
             }
             made => made,
@@ -147,18 +147,18 @@ impl<'a> Driver<'a> {
 
     /// Hands the simulation to the CPU from the last checkpoint before `frame`, if it allows that.
     pub fn fall_back(&mut self, frame: i32, fault: &Diagnostic) -> Result<bool, Diagnostic> {
-        let lineage = self.lineage();
-        let Some(simulation) = lineage.fallback() else { return Ok(false) };
+        let provenance = self.provenance();
+        let Some(simulation) = provenance.fallback() else { return Ok(false) };
         self.state.live = None;
         self.cache.forget_recent();
         // What the GPU could not hand over is made again.
         self.flush().or_else(|error| if error.is_device_fault() { Ok(()) } else { Err(error) })?;
-        let origin = self.checkpoint(&lineage.own, self.program.plan().timeline.start + 1..frame)?;
+        let origin = self.checkpoint(&provenance.primary, self.program.plan().timeline.start + 1..frame)?;
         // The caller gets its frames again, and the CPU cannot make those that lead up to the GPU's checkpoint.
-        let on_disk = self.cache.frames_by(&lineage.own.run, Retention::Cached);
+        let on_disk = self.cache.frames_by(&provenance.primary.run, Retention::Cached);
         let is_held = |frame: i32| {
-            let key = lineage.chain.key(frame);
-            on_disk.contains(&key) || self.cache.is_in_memory(&lineage.own.run, key)
+            let key = provenance.chain.key(frame);
+            on_disk.contains(&key) || self.cache.is_in_memory(&provenance.primary.run, key)
         };
         let origin = origin.filter(|origin| (self.first..=origin.frame).all(is_held));
         let from = match &origin {
@@ -175,7 +175,7 @@ impl<'a> Driver<'a> {
                 .on_node(fault.node().unwrap_or(&self.task().name))
                 .at_frame(fault.frame().unwrap_or(frame)),
         ));
-        lineage.fall_back(simulation, origin);
+        provenance.fall_back(simulation, origin);
         Ok(true)
     }
 
@@ -185,7 +185,7 @@ impl<'a> Driver<'a> {
 
     fn finish(&mut self) -> Result<(), Diagnostic> {
         if let Some(mut live) = self.state.live.take() {
-            let maker = self.lineage().maker(live.frame);
+            let maker = self.provenance().maker(live.frame);
             if live.identity == self.task().identity
                 && live.maker == maker.run.maker
                 && self.is_on_the_chain(&live)
@@ -198,7 +198,8 @@ impl<'a> Driver<'a> {
     }
 
     fn is_on_the_chain(&self, live: &LiveStepper) -> bool {
-        live.frame >= self.program.plan().timeline.start && self.lineage().chain.key(live.frame) == live.key
+        live.frame >= self.program.plan().timeline.start
+            && self.provenance().chain.key(live.frame) == live.key
     }
 
     fn find(&mut self, frame: i32) -> Result<Option<Record>, Diagnostic> {
@@ -207,12 +208,12 @@ impl<'a> Driver<'a> {
             self.flush()?;
         }
         if self.purpose == Purpose::Play {
-            let key = self.lineage().chain.key(frame);
+            let key = self.provenance().chain.key(frame);
             let foreign = self.foreign.as_ref().and_then(|bake| self.cache.get_from(bake.run_at(frame), key));
             return Ok(foreign.or_else(|| self.program.cached(self.cache, self.simulation, frame)));
         }
-        let makers = self.lineage().makers(frame);
-        let key = self.lineage().chain.key(frame);
+        let makers = self.provenance().makers(frame);
+        let key = self.provenance().chain.key(frame);
         makers
             .into_iter()
             .find_map(|maker| self.cache.frame(&maker.run, key, Retention::Baked).transpose())
@@ -230,7 +231,7 @@ impl<'a> Driver<'a> {
             return Ok(record);
         }
         // An error drops the stepper, whose state is then half a frame on.
-        let maker = self.lineage().maker(frame);
+        let maker = self.provenance().maker(frame);
         let (mut live, is_fresh) = self.resume(maker, frame)?;
         let mut made = None;
         if is_fresh {
@@ -252,7 +253,7 @@ impl<'a> Driver<'a> {
     /// The exact state at `frame`.
     pub fn state(&mut self, frame: i32) -> Result<Vec<u8>, Diagnostic> {
         self.flush()?;
-        let maker = self.lineage().maker(frame);
+        let maker = self.provenance().maker(frame);
         let (mut live, is_fresh) = self.resume(maker, frame + 1)?;
         if is_fresh {
             live.stepper.pre_roll(self.cancel)?;
@@ -266,7 +267,7 @@ impl<'a> Driver<'a> {
     }
 
     fn advance(&mut self, maker: &Maker, live: &mut LiveStepper) -> Result<Record, Diagnostic> {
-        let chain = &self.lineage().chain;
+        let chain = &self.provenance().chain;
         let began = Instant::now();
         live.key = chain.key(live.frame + 1);
         live.frame += 1;
@@ -301,9 +302,9 @@ impl<'a> Driver<'a> {
             }
             if let Some(state) = self.cache.get(
                 &maker.run,
-                self.lineage().chain.key(frame),
+                self.provenance().chain.key(frame),
                 Content::Checkpoint,
-                self.purpose.held(),
+                self.purpose.retention(),
             )? {
                 return Ok(Some(Checkpoint { frame, state }));
             }
@@ -336,7 +337,7 @@ impl<'a> Driver<'a> {
         }
         let at = saved.as_ref().map_or(start, |checkpoint| checkpoint.frame);
         self.record_time("start", at, began, Vec::new());
-        let key = self.lineage().chain.key(at);
+        let key = self.provenance().chain.key(at);
         let maker = maker.run.maker.clone();
         Ok((LiveStepper { stepper, frame: at, key, maker, identity, saved: None }, saved.is_none()))
     }
@@ -354,7 +355,7 @@ impl<'a> Driver<'a> {
             let is_named =
                 |&task: &usize| Some(self.program.plan().tasks[task].name.as_str()) == warning.node();
             (
-                self.lineage().chain.members.iter().position(is_named).unwrap_or(0),
+                self.provenance().chain.members.iter().position(is_named).unwrap_or(0),
                 warning.message().to_owned(),
             )
         };
@@ -381,11 +382,11 @@ impl<'a> Driver<'a> {
     }
 
     fn save(&mut self, maker: &Maker, live: &mut LiveStepper) -> Result<(), Diagnostic> {
-        let held = Some(self.purpose.held());
-        if self.cache.keeps_anything() && live.saved < held {
+        let retention = Some(self.purpose.retention());
+        if self.cache.keeps_anything() && live.saved < retention {
             let saving = live.stepper.save()?;
             self.store(maker, live, Content::Checkpoint, saving)?;
-            live.saved = held;
+            live.saved = retention;
         }
         Ok(())
     }
@@ -406,7 +407,7 @@ impl<'a> Driver<'a> {
             run: maker.run.clone(),
             key: live.key,
             content,
-            held: self.purpose.held(),
+            retention: self.purpose.retention(),
             bytes,
             node,
             frame: live.frame,

@@ -7,10 +7,11 @@ use std::time::Instant;
 use super::history::{PastResult, ResultHistory};
 use super::program::Program;
 use crate::cache::Record;
-use crate::context::{Context, Data, Setting};
+use crate::context::{Context, Environment};
 use crate::descriptor::{Behaviour, ErasedFn};
 use crate::diagnostic::Diagnostic;
 use crate::key::Key;
+use crate::simulation::Data;
 use crate::timeline::Timeline;
 use crate::trace::Span;
 
@@ -77,7 +78,7 @@ impl Evaluator {
                         let record = records.iter().find(|(simulation, _)| *simulation == index);
                         let (_, record) = record.expect("the caller gives every record");
                         record
-                            .open(&*program.stepped(index).own.simulation, frame)
+                            .open(&*program.provenance(index).primary.simulation, frame)
                             .map(|data| Evaluated { data, warnings: Vec::new() })
                     }
                 };
@@ -204,20 +205,21 @@ impl Evaluator {
         let results = |wires: &Vec<usize>| {
             wires.iter().map(|&input| self.results[&tasks[input].identity].data.clone()).collect()
         };
-        let setting = Setting {
+        let environment = Environment {
             timeline: program.plan().timeline,
             resources,
             planned: Some(stage),
             previous,
+            bytes_held: 0,
             frame,
             memory_budget: resources.memory_budget,
             cancel,
         };
+        let arguments = tasks[index].arguments(tasks[index].inputs.iter().map(results).collect());
         let began = Instant::now();
-        let (data, mut notes) =
-            Context::run(&tasks[index], node, tasks[index].inputs.iter().map(results).collect(), setting)?;
-        notes.spans.push(Span::since(&stage.node, &stage.name, began));
-        resources.trace.record(Self::WORKER, frame, notes.spans);
-        Ok(Evaluated { data, warnings: notes.warnings })
+        let (data, mut report) = Context::run(node, arguments, environment)?;
+        report.spans.push(Span::since(&stage.node, &stage.name, began));
+        resources.trace.record(Self::WORKER, frame, report.spans);
+        Ok(Evaluated { data, warnings: report.warnings })
     }
 }

@@ -1,6 +1,6 @@
 //! The earlier results of a per-frame node that has a memory, from which it can go on.
 
-use crate::context::Data;
+use crate::simulation::Data;
 
 /// Besides the latest result, that of every so many frames is kept, for playing backwards.
 const SPACING: i32 = 8;

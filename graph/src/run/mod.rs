@@ -5,15 +5,14 @@ mod driver;
 mod evaluator;
 mod foreign;
 mod history;
-mod lineage;
 mod pipeline;
 mod preview;
 mod program;
+mod provenance;
 mod request;
 mod runner;
 mod writer;
 
-pub(crate) use crate::stage::Stage;
 pub use evaluator::Evaluator;
 pub use pipeline::{Pipeline, Transfer};
 pub use preview::Preview;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::writer::WRITE_FRAME;
 use crate::context::CACHE_BUFFERS;
-use crate::lane::{Lane, Placement};
+use crate::device::{Lane, Placement};
 use crate::stage::{Phase, Stage};
 
 /// The bytes of a process that has no project.

@@ -5,11 +5,10 @@ use std::sync::atomic::AtomicBool;
 
 use super::program::Program;
 use crate::cache::{Header, Record};
-use crate::context::Data;
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::key::Key;
-use crate::simulation::Stepper;
+use crate::simulation::{Data, Stepper};
 
 enum State {
     Saved(Vec<u8>),
@@ -37,19 +36,19 @@ impl Preview {
     }
 
     /// The next frame under `program`, whose plan must [continue](crate::Plan::continues) the last one. Each stepper is
-    /// first told of the user's `hand`, if there is one.
+    /// first told of the user's `interaction`, if there is one.
     pub fn advance(
         &mut self,
         program: &Program,
-        hand: Option<&Data>,
+        interaction: Option<&Data>,
         cancel: &AtomicBool,
     ) -> Result<Vec<(usize, Record)>, Diagnostic> {
         self.frame += 1;
         let advance = |simulation: usize| {
             let task = &program.plan().tasks[simulation];
-            let lineage = program.stepped(simulation);
+            let provenance = program.provenance(simulation);
             let restored = |saved: Vec<u8>| {
-                let mut stepper = lineage.latest().simulation.start(cancel)?;
+                let mut stepper = provenance.latest().simulation.start(cancel)?;
                 stepper.take_over(&saved, cancel).map(|()| stepper)
             };
             let mut stepper = match self.states.remove(&task.name) {
@@ -62,9 +61,9 @@ impl Preview {
                     );
                 }
             };
-            let interval = lineage.chain.interval(self.frame);
-            if let Some(hand) = hand {
-                stepper.feel(hand, interval);
+            let interval = provenance.chain.interval(self.frame);
+            if let Some(interaction) = interaction {
+                stepper.apply_interaction(interaction, interval);
             }
             stepper.advance(interval, cancel)?;
             let published = stepper.publish()?;

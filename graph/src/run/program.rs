@@ -8,18 +8,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::foreign::ForeignBake;
-use super::lineage::{Branch, Lineage};
 use super::pipeline::Pipeline;
+use super::provenance::{Branch, Provenance};
 use super::writer::WRITE_FRAME;
-use crate::cache::{Cache, Content, Record, Retention, Run};
+use crate::cache::{Cache, Content, Record, Retention, RunId};
 use crate::compile::{Plan, Task};
-use crate::context::{Context, Data, Notes, Reserved, Setting, afford};
+use crate::context::{Context, Environment, Report, Reserved, check_budget};
 use crate::descriptor::{Behaviour, Role};
+use crate::device::{Lane, Placement};
 use crate::diagnostic::Diagnostic;
 use crate::key::Key;
-use crate::lane::{Lane, Placement};
 use crate::placement::Resources;
-use crate::simulation::Simulation;
+use crate::simulation::{Data, Simulation};
 use crate::stage::{Phase, Stage};
 use crate::timeline::Timeline;
 use crate::trace::Span;
@@ -28,22 +28,30 @@ use crate::trace::Span;
 const NODE_BYTES: u64 = 5000;
 
 #[derive(Clone)]
-enum Built {
+enum TaskResult {
     Description(Data),
     Simulation(Arc<dyn Simulation>, Arc<OnceLock<Branch>>),
     PerFrame(Stage),
 }
 
+/// All that building one task gave.
+#[derive(Clone)]
+struct Memoised {
+    built: TaskResult,
+    warnings: Vec<Diagnostic>,
+    reserved: Reserved,
+}
+
 /// The results of the last program, so that an edit reruns only what it changed.
 #[derive(Default)]
-pub struct Memo(HashMap<Key, (Built, Vec<Diagnostic>, Reserved)>);
+pub struct Memo(HashMap<Key, Memoised>);
 
 pub struct Program {
     plan: Plan,
-    built: Vec<Built>,
-    /// By task, with its files.
+    built: Vec<TaskResult>,
+    /// The memory of each task, with its files.
     reserved: Vec<Reserved>,
-    lineages: HashMap<usize, Lineage>,
+    provenances: HashMap<usize, Provenance>,
     warnings: Vec<Diagnostic>,
     resources: Resources,
 }
@@ -61,105 +69,104 @@ impl Program {
             plan,
             built: Vec::new(),
             reserved: Vec::new(),
-            lineages: HashMap::new(),
+            provenances: HashMap::new(),
             warnings: Vec::new(),
             resources: resources.clone(),
         };
         let simulations = program.plan.tasks.iter().filter(|task| task.phase() == Phase::Step).count();
         let frame = program.plan.timeline.start;
         let memory_budget = resources.memory_budget / simulations.max(1) as u64;
-        let setting = Setting {
+        let environment = Environment {
             resources,
             planned: None,
             previous: None,
+            bytes_held: 0,
             frame,
             timeline: program.plan.timeline,
             memory_budget,
             cancel,
         };
-        let mut taken = NODE_BYTES * program.plan.tasks.len() as u64;
+        let mut bytes_held = NODE_BYTES * program.plan.tasks.len() as u64;
         let mut counted_files = HashSet::new();
-        for (place, task) in program.plan.tasks.iter().enumerate() {
+        for (index, task) in program.plan.tasks.iter().enumerate() {
             let companions = task.companions.iter().map(|(_, file)| file);
             let files = task.files.iter().map(|(_, file)| file).chain(companions);
             let new_files = files.filter(|file| counted_files.insert(Arc::as_ptr(file)));
             let file_bytes: u64 = new_files.map(|file| file.bytes.len() as u64).sum();
-            taken += file_bytes;
-            let (built, warnings, reserved) = match memo.0.get(&task.identity) {
+            bytes_held += file_bytes;
+            let result = match memo.0.get(&task.identity) {
                 Some(known) => known.clone(),
-                None => program.build(task, setting, taken, file_bytes)?,
+                None => program.build(task, Environment { bytes_held, ..environment }, file_bytes)?,
             };
-            memo.0.insert(task.identity, (built.clone(), warnings.clone(), reserved));
-            taken = taken.saturating_add(reserved.held);
+            memo.0.insert(task.identity, result.clone());
+            let Memoised { built, warnings, reserved } = result;
+            bytes_held = bytes_held.saturating_add(reserved.held);
             program.reserved.push(Reserved { held: NODE_BYTES + file_bytes + reserved.held, ..reserved });
-            if let Built::Simulation(simulation, branch) = &built {
+            if let TaskResult::Simulation(simulation, branch) = &built {
                 program
-                    .lineages
-                    .insert(place, Lineage::new(&program.plan, place, simulation.clone(), branch.clone()));
+                    .provenances
+                    .insert(index, Provenance::new(&program.plan, index, simulation.clone(), branch.clone()));
             }
             program.built.push(built);
             program.warnings.extend(warnings);
         }
         let identities: HashSet<Key> = program.plan.tasks.iter().map(|task| task.identity).collect();
         memo.0.retain(|identity, _| identities.contains(identity));
-        program.afford_the_start()?;
+        program.check_initial_budget()?;
         Ok(program)
     }
 
     /// Refuses what is over the budget before the first step. A fluid is held to its share as it grows, and a node that
     /// runs for each frame looks at the budget when it does.
-    fn afford_the_start(&self) -> Result<(), Diagnostic> {
-        let needed = (0..self.built.len()).filter(|&task| !matches!(self.built[task], Built::PerFrame(_)));
+    fn check_initial_budget(&self) -> Result<(), Diagnostic> {
+        let needed =
+            (0..self.built.len()).filter(|&task| !matches!(self.built[task], TaskResult::PerFrame(_)));
         let is_cached = self.resources.cache.as_ref().is_some_and(|cache| cache.keeps_anything());
         let first_frame = Timeline { end: self.plan.timeline.start, ..self.plan.timeline };
         let pipeline = self.pipeline_of(needed.collect(), is_cached, first_frame);
         let on_cpu = pipeline.stages.iter().filter(|stage| stage.placement.lane == Lane::Cpu);
         let Some(largest) = on_cpu.max_by_key(|stage| stage.bytes) else { return Ok(()) };
         let what = format!("{:.0} MB for its stage \"{}\"", largest.bytes as f64 / 1e6, largest.name);
-        afford(pipeline.charged_bytes(), &self.resources, &what).map_err(|error| error.on_node(&largest.node))
+        check_budget(pipeline.charged_bytes(), &self.resources, &what)
+            .map_err(|error| error.on_node(&largest.node))
     }
 
-    /// The program holds `taken` bytes so far, of which `file_bytes` are the task's files.
-    fn build(
-        &self,
-        task: &Task,
-        setting: Setting,
-        taken: u64,
-        file_bytes: u64,
-    ) -> Result<(Built, Vec<Diagnostic>, Reserved), Diagnostic> {
+    /// Of the bytes that the program holds so far, `file_bytes` are the task's files.
+    fn build(&self, task: &Task, environment: Environment, file_bytes: u64) -> Result<Memoised, Diagnostic> {
         if file_bytes > 0 {
             // What a file holds is at least as large again, once it is parsed.
-            afford(taken.saturating_add(file_bytes), &self.resources, "its file")
+            check_budget(environment.bytes_held.saturating_add(file_bytes), &self.resources, "its file")
                 .map_err(|error| error.on_node(&task.name))?;
         }
         let known = |&input: &usize| match &self.built[input] {
-            Built::Description(data) => Some(data.clone()),
-            Built::Simulation(simulation, _) => Some(simulation.outline()),
-            Built::PerFrame(_) => None,
+            TaskResult::Description(data) => Some(data.clone()),
+            TaskResult::Simulation(simulation, _) => Some(simulation.outline()),
+            TaskResult::PerFrame(_) => None,
         };
         let inputs = task.inputs.iter().map(|wires| wires.iter().filter_map(known).collect()).collect();
+        let arguments = task.arguments(inputs);
         let trace = &self.resources.trace;
         let began = Instant::now();
         trace.forget(&task.name);
         let _activity =
             trace.begin(&task.name, if task.files.is_empty() { "setting up" } else { "reading its file" });
-        let (built, notes) = match (&task.descriptor.behaviour, task.descriptor.planner) {
+        let (built, report) = match (&task.descriptor.behaviour, task.descriptor.planner) {
             (Behaviour::Once(node), _) => {
-                let (data, notes) = Context::run_after(taken, task, node.as_ref(), inputs, setting)?;
+                let (data, report) = Context::run(node.as_ref(), arguments, environment)?;
                 trace.record(
                     "setup",
-                    setting.frame,
+                    environment.frame,
                     vec![Span::since(&task.name, task.descriptor.id, began)],
                 );
-                (Built::Description(data), notes)
+                (TaskResult::Description(data), report)
             }
-            (Behaviour::Simulate(node), _) => Context::run_after(taken, task, node, inputs, setting)
-                .map(|(made, notes)| (Built::Simulation(made, Arc::default()), notes))?,
-            (_, Some(planner)) => Context::run_after(taken, task, planner, inputs, setting)
-                .map(|(stage, notes)| (Built::PerFrame(stage), notes))?,
-            (_, None) => (Built::PerFrame(self.plain_stage(task)), Notes::default()),
+            (Behaviour::Simulate(node), _) => Context::run(node, arguments, environment)
+                .map(|(made, report)| (TaskResult::Simulation(made, Arc::default()), report))?,
+            (_, Some(planner)) => Context::run(planner, arguments, environment)
+                .map(|(stage, report)| (TaskResult::PerFrame(stage), report))?,
+            (_, None) => (TaskResult::PerFrame(self.plain_stage(task)), Report::default()),
         };
-        Ok((built, notes.warnings, notes.reserved))
+        Ok(Memoised { built, warnings: report.warnings, reserved: report.reserved })
     }
 
     fn plain_stage(&self, task: &Task) -> Stage {
@@ -183,12 +190,12 @@ impl Program {
 
     /// What a simulate node made.
     pub fn simulation(&self, task: usize) -> Option<&Arc<dyn Simulation>> {
-        if let Built::Simulation(simulation, _) = &self.built[task] { Some(simulation) } else { None }
+        if let TaskResult::Simulation(simulation, _) = &self.built[task] { Some(simulation) } else { None }
     }
 
     /// The result of a task that runs once.
     pub fn description(&self, task: usize) -> Option<Data> {
-        if let Built::Description(data) = &self.built[task] { Some(data.clone()) } else { None }
+        if let TaskResult::Description(data) = &self.built[task] { Some(data.clone()) } else { None }
     }
 
     /// The stages of `task` and all that it needs, or else of every task, with their times so far.
@@ -203,14 +210,14 @@ impl Program {
         let scratch = tasks.iter().map(|&task| self.reserved[task].scratch).max().unwrap_or(0);
         let mut stages = Vec::new();
         let mut growth = 0u64;
-        for place in tasks {
-            let task = &self.plan.tasks[place];
+        for index in tasks {
+            let task = &self.plan.tasks[index];
             let first_stage = stages.len();
-            match &self.built[place] {
-                Built::Description(_) => stages.push(self.plain_stage(task)),
-                Built::PerFrame(stage) => stages.push(stage.clone()),
-                Built::Simulation(..) => {
-                    let simulation = &self.stepped(place).latest().simulation;
+            match &self.built[index] {
+                TaskResult::Description(_) => stages.push(self.plain_stage(task)),
+                TaskResult::PerFrame(stage) => stages.push(stage.clone()),
+                TaskResult::Simulation(..) => {
+                    let simulation = &self.provenance(index).latest().simulation;
                     let steps = simulation.stages();
                     let published = steps
                         .iter()
@@ -231,7 +238,7 @@ impl Program {
             if let Some(stage) =
                 stages[first_stage..].iter_mut().find(|stage| stage.placement.lane == Lane::Cpu)
             {
-                stage.bytes = stage.bytes.saturating_add(self.reserved[place].held);
+                stage.bytes = stage.bytes.saturating_add(self.reserved[index].held);
             }
         }
         for stage in &mut stages {
@@ -245,25 +252,25 @@ impl Program {
         pipeline
     }
 
-    pub(super) fn stepped(&self, simulation: usize) -> &Lineage {
-        self.lineages.get(&simulation).expect("the task is a simulation")
+    pub(super) fn provenance(&self, simulation: usize) -> &Provenance {
+        self.provenances.get(&simulation).expect("the task is a simulation")
     }
 
     pub(super) fn frame_stage(&self, task: usize) -> &Stage {
-        let Built::PerFrame(stage) = &self.built[task] else { panic!("the task runs for each frame") };
+        let TaskResult::PerFrame(stage) = &self.built[task] else { panic!("the task runs for each frame") };
         stage
     }
 
     /// A simulation's frame as playback would show it, if the cache has it from any maker.
     pub fn cached(&self, cache: &Cache, simulation: usize, frame: i32) -> Option<Record> {
-        let lineage = self.stepped(simulation);
-        lineage.adopt_branch(cache);
-        let key = lineage.chain.key(frame);
-        let ours = lineage
+        let provenance = self.provenance(simulation);
+        provenance.adopt_branch(cache);
+        let key = provenance.chain.key(frame);
+        let ours = provenance
             .makers(frame)
             .into_iter()
             .find_map(|maker| cache.frame(&maker.run, key, Retention::Cached).ok()?);
-        ours.or_else(|| cache.get_foreign(&lineage.maker(frame).run, key))
+        ours.or_else(|| cache.get_foreign(&provenance.maker(frame).run, key))
     }
 
     /// How lastingly each of `frames` is held, for all simulations at once.
@@ -271,24 +278,24 @@ impl Program {
         self.retention_of(&self.plan.with_role(Role::Simulation), cache, frames)
     }
 
-    /// The same for some.
+    /// How lastingly each of `frames` is held, for all of `simulations` at once.
     pub fn retention_of(
         &self,
         simulations: &[usize],
         cache: &Cache,
         frames: RangeInclusive<i32>,
     ) -> Vec<Option<Retention>> {
-        let survey = |lineage: &Lineage| {
-            lineage.adopt_branch(cache);
-            let runs = |frame| lineage.makers(frame).into_iter().map(|maker| &maker.run).collect();
-            cache.survey(frames.clone().map(|frame| (lineage.chain.key(frame), runs(frame))))
+        let retention_of = |provenance: &Provenance| {
+            provenance.adopt_branch(cache);
+            let runs = |frame| provenance.makers(frame).into_iter().map(|maker| &maker.run).collect();
+            cache.retention_of(frames.clone().map(|frame| (provenance.chain.key(frame), runs(frame))))
         };
         let weakest = |a: Vec<Option<Retention>>, b: Vec<Option<Retention>>| {
             a.into_iter().zip(b).map(|(a, b)| a.min(b)).collect()
         };
         simulations
             .iter()
-            .map(|&simulation| survey(self.stepped(simulation)))
+            .map(|&simulation| retention_of(self.provenance(simulation)))
             .reduce(weakest)
             .unwrap_or_else(|| frames.map(|_| Some(Retention::Cached)).collect())
     }
@@ -296,12 +303,14 @@ impl Program {
     /// Whether each of `frames` can be had without reading a file.
     pub fn in_memory(&self, cache: &Cache, frames: RangeInclusive<i32>) -> Vec<bool> {
         let mut found = vec![true; frames.clone().count()];
-        for lineage in self.lineages.values() {
-            let bakers = cache.bakers(&lineage.own.run).into_iter();
-            let bakers: Vec<Run> = bakers.map(|maker| Run { key: lineage.chain.run(), maker }).collect();
+        for provenance in self.provenances.values() {
+            let baked_makers = cache.baked_makers(&provenance.primary.run).into_iter();
+            let baked_makers: Vec<RunId> =
+                baked_makers.map(|maker| RunId { key: provenance.chain.run(), maker }).collect();
             for (frame, is_found) in frames.clone().zip(&mut found) {
-                let mut runs = lineage.makers(frame).into_iter().map(|maker| &maker.run).chain(&bakers);
-                *is_found &= runs.any(|run| cache.is_in_memory(run, lineage.chain.key(frame)));
+                let mut runs =
+                    provenance.makers(frame).into_iter().map(|maker| &maker.run).chain(&baked_makers);
+                *is_found &= runs.any(|run| cache.is_in_memory(run, provenance.chain.key(frame)));
             }
         }
         found
@@ -309,12 +318,12 @@ impl Program {
 
     /// A simulation's run with the name of its own maker, and with that of the one that makes its frames now.
     pub(crate) fn makers(&self, simulation: usize) -> [(Key, String); 2] {
-        let lineage = self.stepped(simulation);
-        [&lineage.own, lineage.latest()].map(|maker| (maker.run.key, maker.run.maker.clone()))
+        let provenance = self.provenance(simulation);
+        [&provenance.primary, provenance.latest()].map(|maker| (maker.run.key, maker.run.maker.clone()))
     }
 
     pub(crate) fn frame_key(&self, simulation: usize, frame: i32) -> Key {
-        self.stepped(simulation).chain.key(frame)
+        self.provenance(simulation).chain.key(frame)
     }
 
     /// What the cache files a simulation's frame under. It is the same wherever the frame must be.
@@ -322,26 +331,30 @@ impl Program {
         self.frame_key(simulation, frame).to_string()
     }
 
-    /// The baked files of `frames` and each simulation's last checkpoint among them, each with its place in a cache's
-    /// shelf; and the number of frames that are whole.
+    /// The baked files of `frames` and each simulation's last checkpoint among them, each with its path below a cache's
+    /// `baked/`; and the number of frames that are whole.
     pub(crate) fn baked_files(
         &self,
         cache: &Cache,
         frames: RangeInclusive<i32>,
     ) -> (Vec<(String, PathBuf)>, usize) {
         let mut files = Vec::new();
-        let mut are_whole = vec![!self.lineages.is_empty(); frames.clone().count()];
-        for lineage in self.lineages.values() {
-            lineage.adopt_branch(cache);
+        let mut are_whole = vec![!self.provenances.is_empty(); frames.clone().count()];
+        for provenance in self.provenances.values() {
+            provenance.adopt_branch(cache);
             let shot = self.plan.timeline.start..=self.plan.timeline.end.max(*frames.end());
-            let foreign = ForeignBake::longest(lineage, cache, frames.clone(), shot, Retention::Baked);
+            let foreign = ForeignBake::longest(provenance, cache, frames.clone(), shot, Retention::Baked);
             let find = |frame: i32, content: Content| {
-                let run = foreign.as_ref().map_or(&lineage.makers(frame)[0].run, |bake| bake.run_at(frame));
-                let (maker, path) = cache.baked_file(run, lineage.chain.key(frame), content)?;
-                Some((format!("{}/{maker}/{}", lineage.chain.run(), path.file_name()?.to_str()?), path))
+                let run =
+                    foreign.as_ref().map_or(&provenance.makers(frame)[0].run, |bake| bake.run_at(frame));
+                let (maker, path) = cache.baked_file(run, provenance.chain.key(frame), content)?;
+                Some((format!("{}/{maker}/{}", provenance.chain.run(), path.file_name()?.to_str()?), path))
             };
             for (frame, is_whole) in frames.clone().zip(&mut are_whole) {
-                *is_whole &= find(frame, Content::Frame).map(|file| files.push(file)).is_some();
+                match find(frame, Content::Frame) {
+                    Some(file) => files.push(file),
+                    None => *is_whole = false,
+                }
             }
             files.extend(frames.clone().rev().find_map(|frame| find(frame, Content::Checkpoint)));
         }
@@ -350,12 +363,12 @@ impl Program {
 
     /// How many bytes a frame takes in the cache, before compression.
     pub fn stored_bytes(&self, simulation: usize, record: &Record) -> Result<usize, Diagnostic> {
-        Ok(record.to_bytes(&*self.stepped(simulation).own.simulation)?.len())
+        Ok(record.to_bytes(&*self.provenance(simulation).primary.simulation)?.len())
     }
 
     /// What a simulation warned of while it made `record`.
     pub fn frame_warnings(&self, simulation: usize, frame: i32, record: &Record) -> Vec<Diagnostic> {
-        let members = &self.stepped(simulation).chain.members;
+        let members = &self.provenance(simulation).chain.members;
         let named = |(member, message): &(usize, String)| {
             Diagnostic::warning(message)
                 .on_node(&self.plan.tasks[*members.get(*member).unwrap_or(&simulation)].name)

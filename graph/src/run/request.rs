@@ -14,7 +14,7 @@ pub enum Purpose {
 }
 
 impl Purpose {
-    pub(super) fn held(self) -> Retention {
+    pub(super) fn retention(self) -> Retention {
         if self == Self::Bake { Retention::Baked } else { Retention::Cached }
     }
 }

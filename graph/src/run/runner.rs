@@ -176,7 +176,7 @@ impl FrameStream<'_> {
         let Some(branch_start) = drivers.iter_mut().filter_map(|driver| driver.join_branch()).min() else {
             // The listener may have held something of a device that the simulations had left already.
             let has_left =
-                drivers.iter().any(|driver| driver.program.stepped(driver.simulation).has_fallen_back());
+                drivers.iter().any(|driver| driver.program.provenance(driver.simulation).has_fallen_back());
             return match fault {
                 Fault::Listener(_) if has_left && self.may_retry() => Ok(()),
                 Fault::Listener(error) | Fault::Simulation(error) => Err(error),

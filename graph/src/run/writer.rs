@@ -5,7 +5,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread::JoinHandle;
 use std::time::Instant;
 
-use crate::cache::{Cache, Content, Retention, Run};
+use crate::cache::{Cache, Content, Retention, RunId};
 use crate::diagnostic::Diagnostic;
 use crate::key::Key;
 use crate::simulation::Saving;
@@ -16,10 +16,10 @@ pub(super) const WRITE_FRAME: &str = "write cache";
 const QUEUE_LENGTH: usize = 2;
 
 pub(super) struct Job {
-    pub run: Run,
+    pub run: RunId,
     pub key: Key,
     pub content: Content,
-    pub held: Retention,
+    pub retention: Retention,
     pub bytes: Saving,
     /// For the trace and for errors.
     pub node: String,
@@ -31,7 +31,7 @@ impl Job {
     fn write(self, cache: &Cache) -> Result<(), Diagnostic> {
         let began = Instant::now();
         let bytes = (self.bytes)().map_err(|error| error.on_node(&self.node).at_frame(self.frame))?;
-        cache.put(&self.run, self.key, self.content, Arc::new(bytes), self.held)?;
+        cache.put(&self.run, self.key, self.content, Arc::new(bytes), self.retention)?;
         let stage = if self.content == Content::Frame { WRITE_FRAME } else { "write checkpoint" };
         self.trace.record(
             &format!("{}: cache", self.node),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Take, Takes, cannot_write, read_json, write_file, write_json};
 use crate::bundle::{Bundle, Entry};
-use crate::compile::{Chain, Files, Plan, compile};
+use crate::compile::{Files, KeyChain, Plan, compile};
 use crate::descriptor::Role;
 use crate::diagnostic::Diagnostic;
 use crate::document::Document;
@@ -51,10 +51,10 @@ fn hashes(plan: &Plan) -> HashMap<PathBuf, Key> {
 /// Whether `document` makes just the take's frames.
 fn makes(document: &Document, take: &Take, registry: &Registry) -> bool {
     let Some(plan) = compile(document, registry, &mut Files::default()).plan else { return false };
-    let chains: Vec<Chain> = plan
+    let chains: Vec<KeyChain> = plan
         .with_role(Role::Simulation)
         .into_iter()
-        .map(|simulation| Chain::new(&plan, simulation))
+        .map(|simulation| KeyChain::new(&plan, simulation))
         .collect();
     let is_made = |keys: &Vec<Key>| {
         let last = plan.timeline.start.saturating_add(keys.len() as i32 - 1);

@@ -16,11 +16,13 @@ struct Store {
 
 impl MeshStore for Store {
     fn recall(&self, recipe: &[u8]) -> Option<Vec<u8>> {
-        self.cache.as_ref()?.recall(recipe)
+        self.cache.as_ref()?.get_derived(recipe)
     }
 
     fn keep(&self, recipe: &[u8], bytes: &[u8]) {
-        self.cache.iter().for_each(|cache| cache.keep(recipe, bytes));
+        if let Some(cache) = &self.cache {
+            cache.put_derived(recipe, bytes);
+        }
     }
 
     fn begin(&self, what: &str) -> Box<dyn Any> {

@@ -266,7 +266,7 @@ impl Stepper for Running {
         self.world.take_over(saved, cancel).map_err(|error| self.setup.blame(&error, 0.0))
     }
 
-    fn feel(&mut self, hand: &Data, interval: Interval) {
+    fn apply_interaction(&mut self, hand: &Data, interval: Interval) {
         if let Some(Hand { body, point, target }) = hand.downcast_ref()
             && let Ok(index) = self.setup.place_of(body)
         {

@@ -10,7 +10,9 @@ use syn::visit::{self, Visit};
 #[test]
 fn the_modules_of_graph_are_layered() {
     let graph = Imports::of("graph/src");
+    graph.assert_no_cycles();
     graph.assert_no_import("compile", &["run", "cache"]);
+    graph.assert_no_import("document", &["registry", "compile"]);
 }
 
 /// The name of the module that holds the items of a folder's own `lib.rs` or `mod.rs`.

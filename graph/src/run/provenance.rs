@@ -1,9 +1,9 @@
-//! Who makes each of a simulation's frames: its own device, or the CPU once that has failed.
+//! Which maker makes each of a simulation's frames: its own device, or the CPU once that has failed.
 
 use std::sync::{Arc, OnceLock};
 
-use crate::cache::{Cache, Content, Retention, Run};
-use crate::compile::{Chain, Plan};
+use crate::cache::{Cache, Content, Retention, RunId};
+use crate::compile::{KeyChain, Plan};
 use crate::key::Key;
 use crate::simulation::Simulation;
 
@@ -18,7 +18,7 @@ pub(super) struct Checkpoint {
 #[derive(Clone)]
 pub(super) struct Maker {
     pub simulation: Arc<dyn Simulation>,
-    pub run: Run,
+    pub run: RunId,
     /// The checkpoint that this maker took over from, if it did not start at the first frame.
     pub origin: Option<Checkpoint>,
 }
@@ -30,9 +30,11 @@ pub(super) struct Branch {
     from_the_start: Maker,
 }
 
-pub(super) struct Lineage {
-    pub chain: Chain,
-    pub own: Maker,
+/// The keys of one simulation's frames, and who makes which.
+pub(super) struct Provenance {
+    pub chain: KeyChain,
+    /// The maker on the device that the simulation was placed on.
+    pub primary: Maker,
     /// The end of its makers' names: the nodes' versions, and the clock of any animated files.
     revision: String,
     /// Shared with later programs for as long as the simulation is the same.
@@ -41,20 +43,20 @@ pub(super) struct Lineage {
     adopted: OnceLock<Option<i32>>,
 }
 
-impl Lineage {
+impl Provenance {
     pub fn new(
         plan: &Plan,
         task: usize,
         simulation: Arc<dyn Simulation>,
         branch: Arc<OnceLock<Branch>>,
     ) -> Self {
-        let chain = Chain::new(plan, task);
+        let chain = KeyChain::new(plan, task);
         let versions: u32 =
             chain.members.iter().map(|&member| plan.tasks[member].descriptor.version - 1).sum();
-        let clock = plan.clock(&[task]).map(|clock| format!("{}{:.12}", Run::CLOCK, clock.to_string()));
+        let clock = plan.clock(&[task]).map(|clock| format!("{}{:.12}", RunId::CLOCK, clock.to_string()));
         let revision = format!("r{versions}{}", clock.unwrap_or_default());
         Self {
-            own: maker(simulation, chain.run(), &revision),
+            primary: maker(simulation, chain.run(), &revision),
             chain,
             revision,
             branch,
@@ -64,7 +66,7 @@ impl Lineage {
 
     /// What the CPU would be asked to run after a fault.
     pub fn fallback(&self) -> Option<Arc<dyn Simulation>> {
-        self.own.simulation.fallback().filter(|_| !self.has_fallen_back())
+        self.primary.simulation.fallback().filter(|_| !self.has_fallen_back())
     }
 
     pub fn has_fallen_back(&self) -> bool {
@@ -88,7 +90,7 @@ impl Lineage {
     }
 
     fn branch_prefix(&self, on_cpu: &Maker) -> String {
-        format!("{}-from-{}-at-", on_cpu.run.maker, self.own.run.maker)
+        format!("{}-from-{}-at-", on_cpu.run.maker, self.primary.run.maker)
     }
 
     /// Follows the branch of an earlier bake, so that it counts as finished and plays without a jump.
@@ -104,17 +106,18 @@ impl Lineage {
                 // It may have been made before an edit that changes these frames.
                 cache
                     .get(
-                        &Run { key: run, maker },
+                        &RunId { key: run, maker },
                         self.chain.key(frame + 1),
                         Content::Frame,
                         Retention::Cached,
                     )
                     .ok()??;
                 let key = self.chain.key(frame);
-                let state = cache.get(&self.own.run, key, Content::Checkpoint, Retention::Cached).ok()??;
+                let state =
+                    cache.get(&self.primary.run, key, Content::Checkpoint, Retention::Cached).ok()??;
                 Some(Checkpoint { frame, state })
             };
-            let origins = cache.bakers(&self.own.run).into_iter().filter_map(origin);
+            let origins = cache.baked_makers(&self.primary.run).into_iter().filter_map(origin);
             let latest = origins.max_by_key(|origin| origin.frame)?;
             let frame = latest.frame;
             self.fall_back(on_cpu.simulation, Some(latest));
@@ -125,16 +128,16 @@ impl Lineage {
     /// The makers whose `frame` counts as ours, the best first. The last makes the frame if none has it.
     pub fn makers(&self, frame: i32) -> Vec<&Maker> {
         match self.branch.get() {
-            None => vec![&self.own],
+            None => vec![&self.primary],
             Some(branch) if branch.taken_over.origin.as_ref().is_none_or(|origin| frame > origin.frame) => {
                 vec![&branch.taken_over]
             }
-            Some(branch) => vec![&self.own, &branch.from_the_start],
+            Some(branch) => vec![&self.primary, &branch.from_the_start],
         }
     }
 
     pub fn maker(&self, frame: i32) -> &Maker {
-        self.makers(frame).pop().unwrap_or(&self.own)
+        self.makers(frame).pop().unwrap_or(&self.primary)
     }
 
     /// The maker of new frames now.
@@ -144,5 +147,9 @@ impl Lineage {
 }
 
 fn maker(simulation: Arc<dyn Simulation>, key: Key, revision: &str) -> Maker {
-    Maker { run: Run { key, maker: format!("{}-{revision}", simulation.maker()) }, simulation, origin: None }
+    Maker {
+        run: RunId { key, maker: format!("{}-{revision}", simulation.maker()) },
+        simulation,
+        origin: None,
+    }
 }

@@ -1,5 +1,14 @@
 //! The device that a piece of work runs on.
 
+/// The device that the user asks for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Device {
+    #[default]
+    Auto,
+    Cpu,
+    Gpu,
+}
+
 /// The processor that work runs on. Each has a lane of its own in traces and in `flotsam plan`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lane {
