@@ -4,10 +4,6 @@ mod cli;
 mod editor;
 mod farm;
 
-use flotsam_jobs::{
-    export, film, gate, machine, names, packing, product, selftest, shot, system_fonts, units,
-};
-
 pub use cli::run;
 pub use editor::{Editor, Settings};
-pub use machine::GpuTrust;
+pub use flotsam_jobs::machine::GpuTrust;

@@ -1,14 +1,19 @@
 //! Letters that the built-in fonts lack, from the system's.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use eframe::egui::epaint::text::{FontInsert, FontPriority, InsertFontFamily};
 use eframe::egui::{self, FontFamily, FontId};
 use flotsam_graph::{Document, Param, Value};
 
+/// The Unicode blocks from Hebrew to Arabic, and their presentation forms.
+const RIGHT_TO_LEFT: [RangeInclusive<char>; 3] =
+    ['\u{590}'..='\u{8ff}', '\u{fb1d}'..='\u{fdff}', '\u{fe70}'..='\u{fefc}'];
+
 #[derive(Default)]
 pub struct Fonts {
-    asked: BTreeSet<char>,
+    requested: BTreeSet<char>,
 }
 
 impl Fonts {
@@ -47,7 +52,7 @@ impl Fonts {
         let new = texts
             .filter(|text| !text.is_ascii())
             .flat_map(str::chars)
-            .filter(|letter| !letter.is_ascii() && self.asked.insert(*letter));
+            .filter(|letter| !letter.is_ascii() && self.requested.insert(*letter));
         let missing: Vec<char> = new
             .filter(|letter| !window.fonts_mut(|fonts| fonts.has_glyph(&FontId::proportional(13.0), *letter)))
             .collect();
@@ -59,7 +64,7 @@ impl Fonts {
 }
 
 fn add_fonts(missing: Vec<char>, window: &egui::Context) {
-    crate::system_fonts::search(missing, |name, data| {
+    flotsam_jobs::system_fonts::search(missing, |name, data| {
         let families = [FontFamily::Proportional, FontFamily::Monospace]
             .map(|family| InsertFontFamily { family, priority: FontPriority::Lowest });
         window.add_font(FontInsert::new(name, data, families.into()));
@@ -69,11 +74,10 @@ fn add_fonts(missing: Vec<char>, window: &egui::Context) {
 
 /// A line with its right-to-left words in the order that they are drawn in. egui shapes each word, but sets all from left to right.
 pub fn in_drawing_order(line: &str) -> String {
-    let reads_leftward = |word: &str| {
-        word.chars().any(|letter| matches!(letter, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}'))
-    };
+    let is_right_to_left =
+        |word: &str| word.chars().any(|letter| RIGHT_TO_LEFT.iter().any(|block| block.contains(&letter)));
     let mut words: Vec<&str> = line.split(' ').collect();
-    words.chunk_by_mut(|a, b| reads_leftward(a) && reads_leftward(b)).for_each(<[&str]>::reverse);
+    words.chunk_by_mut(|a, b| is_right_to_left(a) && is_right_to_left(b)).for_each(<[&str]>::reverse);
     words.join(" ")
 }
 

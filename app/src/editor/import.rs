@@ -19,15 +19,15 @@ pub fn add_body(
     file: &Path,
     start: Option<&Shot>,
 ) -> (Vec<Command>, String) {
-    let (size, place) = start.map_or((0.3, Vec3::Y * 0.6), find_room);
+    let (size, place) = start.map_or((0.3, Vec3::Y * 0.6), find_free_space);
     let stem: String = file.file_stem().unwrap_or_default().to_string_lossy().chars().take(30).collect();
     let body = document.free_name(&stem);
     let [mesh, placed] = ["mesh", "place"].map(|part| document.free_name(&format!("{body}_{part}")));
-    let tidy = |metres: f32| format!("{metres:.2e}").parse().unwrap_or(0.0);
+    let rounded = |metres: f32| format!("{metres:.2e}").parse().unwrap_or(0.0);
     let millimetres = |metres: f32| (f64::from(metres) * 1e3).round() / 1e3;
     let import = Node::new("obj_import")
         .with_param("path", Value::Text(document.relative(file)))
-        .with_param("size", Value::Number(tidy(size)))
+        .with_param("size", Value::Number(rounded(size)))
         .with_param("origin", Value::Text("base".into()));
     let transform =
         Node::new("transform").with_param("translate", Value::Vector(place.to_array().map(millimetres)));
@@ -53,7 +53,7 @@ pub fn add_body(
 }
 
 /// A size, and a place for the bottom of the body: over open water if there is any, else above what is in the way.
-fn find_room(shot: &Shot) -> (f32, Vec3) {
+fn find_free_space(shot: &Shot) -> (f32, Vec3) {
     let tank = shot.tanks.first().copied().unwrap_or_else(|| shot.bounds());
     let size = SHARE_OF_TANK * tank.size().x.min(tank.size().z).min(2.0 * tank.size().y);
     let slack = (0.5 * tank.size() - 0.55 * size).max(Vec3::ZERO);

@@ -1,86 +1,15 @@
-//! Everything that can be asked for by name, and its keys in each keymap.
+//! The menus, and each action's keys in each keymap.
 
 use eframe::egui::{self, Key, KeyboardShortcut, Modifiers};
 
-use super::panels::Pane;
-use super::viewport::{Side, Tool};
+use super::action::{Action, Keymap, Pane, Side, Tool};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Keymap {
-    #[default]
-    Blender,
-    Houdini,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    New,
-    NewEmpty,
-    Open,
-    StartScreen,
-    Import,
-    AddAsset,
-    Save,
-    SaveAs,
-    Render,
-    Export,
-    /// With the bake, or without.
-    Pack(bool),
-    Quit,
-    Undo,
-    Redo,
-    Palette,
-    Cut,
-    Copy,
-    Paste,
-    Duplicate,
-    Delete,
-    SelectAll,
-    Rename,
-    AddNode,
-    Bypass,
-    View,
-    Frame,
-    Note,
-    Tidy,
-    FitNodes,
-    FitSelection,
-    Group,
-    Ungroup,
-    Enter,
-    Leave,
-    SaveAsset,
-    Detach,
-    Play,
-    Previous,
-    Next,
-    First,
-    Last,
-    PreviousKey,
-    NextKey,
-    Bake,
-    Use(Tool),
-    Look(Side),
-    Orthographic,
-    ThroughCamera,
-    CameraFromView,
-    SeeAll,
-    SeeSelection,
-    Show(Pane),
-    ResetLayout,
-    Light(bool),
-    Keys(Keymap),
-    Trackpad(bool),
-    /// By this many tenths; 0 resets it.
-    Zoom(i8),
-}
-
-/// Its title, and its keys in Blender's and in Houdini's keymap.
+/// An action, its title, and its keys in Blender's and in Houdini's keymap.
 type Entry = (Action, &'static str, &'static str, &'static str);
 
 pub struct Menu {
     pub title: &'static str,
-    /// The keys work only while the pointer is over this, or else anywhere.
+    /// The panel that the pointer must be over for the keys to work. `None` is anywhere.
     pane: Option<Pane>,
     pub entries: &'static [Entry],
 }
@@ -229,14 +158,15 @@ impl Keymap {
         let mut asked = Vec::new();
         input.events.retain(|event| {
             let &egui::Event::Key { key, pressed: true, modifiers, .. } = event else { return true };
-            let own = MENUS.iter().filter(|menu| menu.pane.is_some() && menu.pane == hovered);
-            let menus = own
+            let of_pane = MENUS.iter().filter(|menu| menu.pane.is_some() && menu.pane == hovered);
+            let menus = of_pane
                 .chain(MENUS.iter().filter(|menu| menu.pane.is_none()))
                 .filter(|menu| !is_typing || menu.title == "File");
             let fits =
                 |keys: KeyboardShortcut| keys.logical_key == key && modifiers.matches_exact(keys.modifiers);
             let found = menus.flat_map(|menu| menu.entries).find(|entry| self.shortcuts(entry).any(fits));
-            found.map(|entry| asked.push(entry.0)).is_none()
+            asked.extend(found.map(|entry| entry.0));
+            found.is_none()
         });
         if !asked.is_empty() {
             // Or the letter of a shortcut would start the search that it opens.
@@ -252,13 +182,14 @@ mod tests {
 
     #[test]
     fn no_keys_mean_two_things_in_one_place() {
-        for (keymap, pane) in
-            [Keymap::Blender, Keymap::Houdini].into_iter().flat_map(|own| MENUS.map(|menu| (own, menu.pane)))
+        for (keymap, pane) in [Keymap::Blender, Keymap::Houdini]
+            .into_iter()
+            .flat_map(|keymap| MENUS.map(|menu| (keymap, menu.pane)))
         {
             let entries = MENUS.iter().filter(|menu| menu.pane == pane).flat_map(|menu| menu.entries);
             let keys: Vec<_> = entries.flat_map(|entry| keymap.shortcuts(entry)).collect();
             assert!(
-                keys.iter().enumerate().all(|(at, own)| !keys[..at].contains(own)),
+                keys.iter().enumerate().all(|(at, shortcut)| !keys[..at].contains(shortcut)),
                 "{keymap:?} {pane:?}"
             );
         }

@@ -5,39 +5,39 @@ use std::path::{Path, PathBuf};
 use flotsam_graph::Diagnostic;
 use serde_json::{Value, json};
 
-use super::keymap::Keymap;
-use crate::gate::{Gate, Kind};
+use super::action::Keymap;
+use flotsam_jobs::gate::{Gate, Kind};
 
 const FILE: &str = "preferences.json";
-const MOST_RECENT: usize = 8;
+const MAX_RECENT: usize = 8;
 
 #[derive(Clone, PartialEq)]
 pub struct Preferences {
     pub is_light: bool,
     pub keymap: Keymap,
     pub has_trackpad: bool,
-    /// Of the whole interface, on top of the desktop's own scale.
+    /// The scale of the whole interface, on top of the desktop's own scale.
     pub zoom: f32,
     pub shows_start_screen: bool,
-    /// The latest first.
+    /// The projects that were opened, the latest first.
     pub recent: Vec<PathBuf>,
     pub layout: Value,
 }
 
 impl Preferences {
-    /// Whatever is missing or makes no sense is as usual.
+    /// Whatever is missing or makes no sense gets its default.
     pub fn load(folder: Option<&Path>) -> Self {
         let bytes = folder.and_then(|folder| std::fs::read(folder.join(FILE)).ok()).unwrap_or_default();
-        let own: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let recent = own["recent"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let saved: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let recent = saved["recent"].as_array().into_iter().flatten().filter_map(Value::as_str);
         Self {
-            is_light: own["theme"] == "light",
-            keymap: if own["keymap"] == "houdini" { Keymap::Houdini } else { Keymap::Blender },
-            has_trackpad: own["trackpad"].as_bool().unwrap_or(cfg!(target_os = "macos")),
-            zoom: own["zoom"].as_f64().unwrap_or(1.0).clamp(0.5, 3.0) as f32,
-            shows_start_screen: own["start_screen"] != false,
-            recent: recent.map(PathBuf::from).take(MOST_RECENT).collect(),
-            layout: own["layout"].clone(),
+            is_light: saved["theme"] == "light",
+            keymap: if saved["keymap"] == "houdini" { Keymap::Houdini } else { Keymap::Blender },
+            has_trackpad: saved["trackpad"].as_bool().unwrap_or(cfg!(target_os = "macos")),
+            zoom: saved["zoom"].as_f64().unwrap_or(1.0).clamp(0.5, 3.0) as f32,
+            shows_start_screen: saved["start_screen"] != false,
+            recent: recent.map(PathBuf::from).take(MAX_RECENT).collect(),
+            layout: saved["layout"].clone(),
         }
     }
 
@@ -58,6 +58,6 @@ impl Preferences {
         let path = std::path::absolute(project).unwrap_or_else(|_| project.to_owned());
         self.recent.retain(|known| *known != path);
         self.recent.insert(0, path);
-        self.recent.truncate(MOST_RECENT);
+        self.recent.truncate(MAX_RECENT);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicBool;
 use flotsam_graph::{Diagnostic, Document, History, Registry, Unpacked};
 
 use super::unpacking;
-use crate::gate::{Gate, Kind};
+use flotsam_jobs::gate::{Gate, Kind};
 
 /// How the file differs from the last version that the editor took from it or gave it.
 #[derive(Default)]
@@ -19,19 +19,37 @@ pub enum OnDisk {
     Broken(Diagnostic),
 }
 
+/// The pack that a project came from.
+struct SourcePack {
+    path: PathBuf,
+    unpacked: Unpacked,
+}
+
 pub struct Project {
     pub history: History,
-    /// That last version.
+    /// The last version that the editor loaded or saved.
     saved: Arc<Document>,
     pub on_disk: OnDisk,
-    /// The pack that it came from.
-    pack: Option<(PathBuf, Unpacked)>,
+    pack: Option<SourcePack>,
 }
 
 impl Project {
     pub fn from(document: Document) -> Self {
         let history = History::new(document);
         Self { saved: history.document().clone(), history, on_disk: OnDisk::Same, pack: None }
+    }
+
+    /// The project or the pack at `path`, or else the example that the editor starts with.
+    pub fn at_startup(
+        path: Option<&Path>,
+        cache: Option<&Path>,
+        registry: &Registry,
+    ) -> Result<Self, Diagnostic> {
+        match path {
+            None => Ok(Self::example("duck", registry)),
+            Some(path) if Unpacked::is_pack(path) => Self::unpack(path, cache, registry, &false.into()),
+            Some(path) => Self::open(path),
+        }
     }
 
     /// One of the built-in projects, unsaved.
@@ -42,8 +60,9 @@ impl Project {
 
     /// Work that was never saved, as an edit to what its file has. If that has changed since it was `written`, the two conflict.
     pub fn recovered(document: Document, written: std::time::SystemTime) -> Self {
-        let is_older =
-            |path: &Path| path.metadata().and_then(|own| own.modified()).is_ok_and(|at| at <= written);
+        let is_older = |path: &Path| {
+            path.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|at| at <= written)
+        };
         let known = |path: &Path| {
             Document::load(path).ok().filter(|_| is_older(path)).unwrap_or_else(|| Document::empty_at(path))
         };
@@ -66,7 +85,7 @@ impl Project {
         }
     }
 
-    /// It counts as unsaved, since the pack is never written to.
+    /// Opens a pack. The project counts as untitled, since the pack is never written to.
     pub fn unpack(
         path: &Path,
         cache: Option<&Path>,
@@ -75,16 +94,16 @@ impl Project {
     ) -> Result<Self, Diagnostic> {
         let pack = Unpacked::open(path, cache, cancel)?;
         let document = Document::load(pack.project())?.detached(registry);
-        Ok(Self { pack: Some((path.to_owned(), pack)), ..Self::from(document) })
+        Ok(Self { pack: Some(SourcePack { path: path.to_owned(), unpacked: pack }), ..Self::from(document) })
     }
 
     pub fn unpacked(&self) -> Option<&Path> {
-        self.pack.as_ref().map(|(_, own)| own.folder())
+        self.pack.as_ref().map(|pack| pack.unpacked.folder())
     }
 
-    /// Its own, or else its pack.
+    /// The project's file, or else its pack.
     pub fn file(&self) -> Option<&Path> {
-        self.document().path().or(self.pack.as_ref().map(|(path, _)| &**path))
+        self.document().path().or(self.pack.as_ref().map(|pack| pack.path.as_path()))
     }
 
     pub fn document(&self) -> &Arc<Document> {
@@ -109,15 +128,16 @@ impl Project {
             Ok(document) if document == *self.saved => OnDisk::Same,
             Ok(document) => OnDisk::Conflict(Box::new(document)),
         };
-        let harmless = matches!(&self.on_disk, OnDisk::Conflict(theirs) if !self.has_unsaved_edits() || **theirs == **self.document());
+        let OnDisk::Conflict(theirs) = &self.on_disk else { return false };
+        let harmless = !self.has_unsaved_edits() || **theirs == **self.document();
         if harmless {
-            self.settle_conflict(true);
+            self.resolve_conflict(true);
         }
         harmless
     }
 
     /// Taking the file can be undone. Keeping the edits lets the next save overwrite it.
-    pub fn settle_conflict(&mut self, take_file: bool) {
+    pub fn resolve_conflict(&mut self, take_file: bool) {
         if let OnDisk::Conflict(theirs) = std::mem::take(&mut self.on_disk) {
             if take_file {
                 self.history.replace(Document::clone(&theirs));
@@ -133,32 +153,33 @@ impl Project {
                 && Document::load(path).is_ok_and(|document| document == *self.saved))
     }
 
-    /// The document as a file that it came from, even if that is in a pack.
-    pub fn at_home(&self, registry: &Registry) -> Document {
+    /// The document with its paths relative to the file that it came from, even if that is in a pack.
+    pub fn at_source_path(&self, registry: &Registry) -> Document {
         match &self.pack {
-            Some((_, pack)) if self.document().path().is_none() => {
-                self.document().moved_to(Some(pack.project()), registry)
+            Some(pack) if self.document().path().is_none() => {
+                self.document().moved_to(Some(pack.unpacked.project()), registry)
             }
             _ => Document::clone(self.document()),
         }
     }
 
-    /// It spares the project, its pack and all that it names.
+    /// A gate that protects the project, its pack and all that it names.
     pub fn gate(&self, registry: &Registry) -> Gate {
         Gate::default().sparing(self.file()).sparing_project(self.document(), registry)
     }
 
     /// The gate and the kind of file for saving as `path`. Its own file is saved again, whatever that is called.
-    pub fn way_to(&self, path: &Path, registry: &Registry) -> (Gate, Kind) {
+    pub fn save_gate(&self, path: &Path, registry: &Registry) -> (Gate, Kind) {
         let real = |path: &Path| flotsam_graph::real_path(path).ok();
-        match self.document().path().is_some_and(|file| real(file) == real(path)) {
-            true => (Gate::default(), Kind::Own),
-            false => (self.gate(registry), Kind::Project),
+        if self.document().path().is_some_and(|file| real(file) == real(path)) {
+            (Gate::default(), Kind::Own)
+        } else {
+            (self.gate(registry), Kind::Project)
         }
     }
 
     pub fn save(&mut self, path: &Path, cache: Option<&Path>, registry: &Registry) -> Result<(), Diagnostic> {
-        let (gate, kind) = self.way_to(path, registry);
+        let (gate, kind) = self.save_gate(path, registry);
         gate.check(path, kind)?;
         let mut copies = Vec::new();
         for folder in unpacking::folders_of(&self.document().named_files(registry), self.unpacked(), cache) {

@@ -14,22 +14,22 @@ use flotsam_graph::Document;
 
 const LOCK: &str = "lock";
 const WORK: &str = "work.ron";
-/// It has the path of the project's own file, which its paths are relative to.
+/// This file has the path of the project's own file, which its paths are relative to.
 const ORIGIN: &str = "origin";
 /// The most that a crash can lose.
-const PAUSE: Duration = Duration::from_millis(500);
+const WRITE_INTERVAL: Duration = Duration::from_millis(500);
 
 /// What an editor that died left behind. It is locked, so that no other editor offers it too.
 #[derive(Debug)]
-pub struct Leftover {
+pub struct RecoveredWork {
     pub document: Document,
     pub written: SystemTime,
     folder: PathBuf,
     lock: File,
 }
 
-impl Leftover {
-    /// The newest.
+impl RecoveredWork {
+    /// Finds the newest work in the `recovery` folder whose editor has died.
     pub fn find(recovery: &Path) -> Option<Self> {
         let open = |folder: PathBuf| {
             let lock = File::options()
@@ -38,7 +38,7 @@ impl Leftover {
                 .ok()
                 .filter(|lock| lock.try_lock().is_ok())?;
             let work = folder.join(WORK);
-            let origin = std::fs::read_to_string(folder.join(ORIGIN)).ok().filter(|own| !own.is_empty());
+            let origin = std::fs::read_to_string(folder.join(ORIGIN)).ok().filter(|text| !text.is_empty());
             let written = work.metadata().ok()?.modified().ok()?;
             let document =
                 Document::parse(&std::fs::read_to_string(work).ok()?, origin.as_deref().map(Path::new))
@@ -49,7 +49,7 @@ impl Leftover {
             .ok()?
             .flatten()
             .filter_map(|entry| open(entry.path()))
-            .max_by_key(|own| own.written)
+            .max_by_key(|found| found.written)
     }
 
     pub fn discard(self) {
@@ -67,24 +67,29 @@ pub struct Autosave {
 
 impl Autosave {
     /// `adopted` is work that was recovered. It stays where it is until this editor has written its own.
-    pub fn new(recovery: PathBuf, mut adopted: Option<Leftover>) -> Self {
+    pub fn new(recovery: PathBuf, mut adopted: Option<RecoveredWork>) -> Self {
         let (sender, documents) = channel::<Option<Arc<Document>>>();
         let (failed, failures) = channel();
         let thread = std::thread::spawn(move || {
-            let mut own = None;
+            let mut locked = None;
             let mut written = None::<Instant>;
             while let Ok(mut latest) = documents.recv() {
                 // A drag sends one in every pass.
-                while let Some(wait) =
-                    written.and_then(|at| PAUSE.checked_sub(at.elapsed())).filter(|_| latest.is_some())
+                while let Some(wait) = written
+                    .and_then(|at| WRITE_INTERVAL.checked_sub(at.elapsed()))
+                    .filter(|_| latest.is_some())
                 {
                     match documents.recv_timeout(wait) {
                         Ok(newer) => latest = newer,
                         Err(RecvTimeoutError::Timeout | RecvTimeoutError::Disconnected) => break,
                     }
                 }
-                match write(&recovery, &mut own, latest.as_deref()) {
-                    Ok(()) => adopted.take().into_iter().for_each(Leftover::discard),
+                match write(&recovery, &mut locked, latest.as_deref()) {
+                    Ok(()) => {
+                        if let Some(work) = adopted.take() {
+                            work.discard();
+                        }
+                    }
                     Err(error) => drop(failed.send(error)),
                 }
                 written = Some(Instant::now());
@@ -97,7 +102,9 @@ impl Autosave {
     pub fn keep(&mut self, unsaved: Option<&Arc<Document>>) {
         if self.kept.as_ref().map(Arc::as_ptr) != unsaved.map(Arc::as_ptr) {
             self.kept = unsaved.cloned();
-            self.sender.iter().for_each(|sender| drop(sender.send(self.kept.clone())));
+            if let Some(sender) = self.sender.as_ref() {
+                sender.send(self.kept.clone()).ok();
+            }
         }
     }
 }
@@ -105,22 +112,28 @@ impl Autosave {
 impl Drop for Autosave {
     fn drop(&mut self) {
         self.sender = None;
-        self.thread.take().map(JoinHandle::join);
+        if let Some(thread) = self.thread.take() {
+            thread.join().ok();
+        }
     }
 }
 
-fn write(recovery: &Path, own: &mut Option<(PathBuf, File)>, document: Option<&Document>) -> io::Result<()> {
+fn write(
+    recovery: &Path,
+    locked: &mut Option<(PathBuf, File)>,
+    document: Option<&Document>,
+) -> io::Result<()> {
     let Some(document) = document else {
-        return own.take().map(|(folder, _)| folder).map_or(Ok(()), std::fs::remove_dir_all);
+        return locked.take().map(|(folder, _)| folder).map_or(Ok(()), std::fs::remove_dir_all);
     };
-    let (folder, _) = match own {
-        Some(own) => own,
+    let (folder, _) = match locked {
+        Some(existing) => existing,
         None => {
             std::fs::create_dir_all(recovery)?;
             let folder = tempfile::Builder::new().prefix("editor-").tempdir_in(recovery)?.keep();
             let lock = File::create(folder.join(LOCK))?;
             lock.lock()?;
-            own.insert((folder, lock))
+            locked.insert((folder, lock))
         }
     };
     let origin = document.path().map(std::path::absolute).transpose()?.unwrap_or_default();

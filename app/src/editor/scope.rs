@@ -1,13 +1,8 @@
-//! What the panels draw from, and what they answer with.
+//! The graph that is being edited, and the places that a parameter can live in.
 
 use std::sync::Arc;
 
-use flotsam_graph::{Command, Diagnostic, Document, Keyframe, Node, Param, Registry, Value};
-
-use super::dialogs::Request;
-use super::engine::Status;
-use super::keymap::Action;
-use super::preferences::Preferences;
+use flotsam_graph::{Command, Document, Node, Param, Registry};
 
 /// The graph that is being edited: the project's own, or the inside of a group.
 #[derive(Clone, Default)]
@@ -23,7 +18,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    /// It goes as far along `path` as that still leads.
+    /// Enters the groups along `path`, and stops at the first that no longer exists.
     pub fn new(project: &Arc<Document>, path: &[String], registry: &Registry) -> Self {
         let mut scope = Self { document: project.clone(), ..Self::default() };
         for name in path {
@@ -40,7 +35,7 @@ impl Scope {
         scope
     }
 
-    /// A command for this graph, as one for the project.
+    /// Turns a command for this graph into one for the project.
     pub fn wrap(&self, command: Command) -> Command {
         match &self.group {
             Some(group) => Command::Within { group: group.clone(), command: Box::new(command) },
@@ -52,7 +47,7 @@ impl Scope {
         format!("{}{name}", self.prefix)
     }
 
-    /// The node here that the compiler's node is, or is inside.
+    /// The node of this graph that is the `compiled` node, or the group that contains it.
     pub fn holder<'a>(&self, compiled: &'a str) -> Option<&'a str> {
         let rest = compiled.strip_prefix(&self.prefix)?;
         let starts = rest.match_indices('/').map(|(at, _)| &rest[..at]);
@@ -77,90 +72,4 @@ impl Owner {
             Self::Timeline => Command::SetTimeline { name, param },
         }
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct Seen<'a> {
-    pub project: &'a Arc<Document>,
-    pub scope: &'a Scope,
-    pub registry: &'a Registry,
-    pub status: &'a Status,
-    pub preferences: &'a Preferences,
-    /// Of nodes in the scope. The last is the one that the inspector shows.
-    pub selection: &'a [String],
-    pub viewed: Option<&'a str>,
-    pub frame: i32,
-    pub is_playing: bool,
-}
-
-impl<'a> Seen<'a> {
-    pub fn document(&self) -> &'a Document {
-        &self.scope.document
-    }
-
-    pub fn active(&self) -> Option<(&'a String, &'a Node)> {
-        self.document().nodes().get_key_value(self.selection.last()?)
-    }
-
-    /// Those of a node, and of all inside it.
-    pub fn problems_of(self, name: &str) -> impl Iterator<Item = &'a Diagnostic> {
-        let scope = self.scope;
-        self.status
-            .diagnostics()
-            .filter(move |found| found.node().and_then(|node| scope.holder(node)) == Some(name))
-    }
-
-    /// A node's parameter as it is written, or else its default.
-    pub fn param(&self, node: &Node, name: &str) -> Option<Param> {
-        node.params.get(name).cloned().or_else(|| match self.registry.find(&node.type_id) {
-            Some(descriptor) => Some(descriptor.find_param(name)?.default.clone().into()),
-            None => {
-                self.document().definition(self.registry, &node.type_id)?.ok()?.controls().get(name).cloned()
-            }
-        })
-    }
-
-    /// What a parameter comes to at `frame`. An expression's value is as old as the last compilation.
-    pub fn value(&self, (owner, name): (&Owner, &str), param: &Param, frame: f64) -> Option<Value> {
-        match (param, owner) {
-            (Param::Value(value), _) => Some(value.clone()),
-            (Param::Keys(keys), _) => Keyframe::curve_at(keys, frame),
-            (_, Owner::Node(node)) => {
-                let compiled = self.status.compiled.as_ref()?;
-                let node = self.scope.compiled_name(node);
-                compiled.signal(&node, name).map_or_else(
-                    || compiled.control(&format!("{node}/{name}"), frame),
-                    |own| own.at(frame).ok(),
-                )
-            }
-            (_, Owner::Controls) => {
-                self.status.compiled.as_ref()?.control(&self.scope.compiled_name(name), frame)
-            }
-            (_, Owner::Timeline) => None,
-        }
-    }
-}
-
-/// What the panels asked for during one pass.
-#[derive(Default)]
-pub struct Actions {
-    /// For the scope's graph.
-    pub commands: Vec<Command>,
-    pub project_commands: Vec<Command>,
-    /// Whether those only change values, which a playing scene should take up without starting again.
-    pub is_tweak: bool,
-    pub select: Option<Vec<String>>,
-    /// Whether the canvas should bring that into view.
-    pub follows_selection: bool,
-    /// Whether to take back what the drag under way has done.
-    pub abandons_step: bool,
-    /// A new path for the scope.
-    pub enter: Option<Vec<String>>,
-    /// A node by the compiler's name, to be selected and brought into view.
-    pub reveal: Option<String>,
-    pub go_to: Option<i32>,
-    pub request: Option<Request>,
-    pub chosen: Vec<Action>,
-    pub takes: Vec<(flotsam_graph::Take, super::takes::Wish)>,
-    pub complaint: Option<String>,
 }

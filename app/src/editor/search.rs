@@ -4,7 +4,7 @@ use eframe::egui::{self, Key, Modifiers, Pos2};
 
 pub struct Choice<T> {
     pub title: String,
-    /// Shown to its right: a category, or keys.
+    /// The text to its right: a category, or a shortcut.
     pub aside: String,
     pub help: String,
     pub value: T,
@@ -42,7 +42,13 @@ impl<T: Clone> Search<T> {
                     .labelled_by(label);
                 field.request_focus();
                 let found = matches(&self.choices, &self.typed);
-                let moved = (self.highlighted + usize::from(down)).saturating_sub(usize::from(up));
+                let mut moved = self.highlighted;
+                if down {
+                    moved += 1;
+                }
+                if up {
+                    moved = moved.saturating_sub(1);
+                }
                 self.highlighted = if field.changed() { 0 } else { moved.min(found.len().saturating_sub(1)) };
                 let clicked = list(ui, &found, self.highlighted, down || up || field.changed());
                 clicked
@@ -66,17 +72,23 @@ fn list<T>(ui: &mut egui::Ui, found: &[&Choice<T>], highlighted: usize, reveal: 
         ui,
         |ui| {
             ui.spacing_mut().item_spacing.y = 1.0;
-            for (place, choice) in found.iter().enumerate() {
-                let button = egui::Button::selectable(place == highlighted, &choice.title)
+            for (index, choice) in found.iter().enumerate() {
+                let button = egui::Button::selectable(index == highlighted, &choice.title)
                     .shortcut_text(&choice.aside);
                 let mut response = ui.add_sized([ui.available_width(), 21.0], button);
                 if !choice.help.is_empty() {
                     response = response.on_hover_text(&choice.help);
                 }
-                (reveal && place == highlighted).then(|| response.scroll_to_me(None));
-                clicked = clicked.or(response.clicked().then_some(place));
+                if reveal && index == highlighted {
+                    response.scroll_to_me(None);
+                }
+                if response.clicked() {
+                    clicked = Some(index);
+                }
             }
-            found.is_empty().then(|| ui.weak("Nothing matches."));
+            if found.is_empty() {
+                ui.weak("Nothing matches.");
+            }
         },
     );
     clicked

@@ -2,12 +2,14 @@
 
 use eframe::egui::{self, RichText, TextureHandle, vec2};
 
-use super::dialogs::Request;
 use super::preferences::Preferences;
+use super::request::FileRequest;
 use super::theme;
 
 macro_rules! examples {
-    ($($name:literal,)*) => { &[$(($name, include_bytes!(concat!("../../../docs/images/gallery/", $name, ".jpg"))),)*] };
+    ($($name:literal,)*) => {
+        &[$(($name, include_bytes!(concat!("../../../docs/images/gallery/", $name, ".jpg"))),)*]
+    };
 }
 
 const EXAMPLES: &[(&str, &[u8])] = examples![
@@ -21,7 +23,7 @@ pub struct StartScreen {
     pictures: Vec<Option<TextureHandle>>,
 }
 
-fn thumbnail(window: &egui::Context, (name, jpeg): (&str, &[u8])) -> Option<TextureHandle> {
+fn thumbnail(window: &egui::Context, name: &str, jpeg: &[u8]) -> Option<TextureHandle> {
     let small =
         image::load_from_memory(jpeg).ok()?.thumbnail_exact(2 * THUMBNAIL[0], 2 * THUMBNAIL[1]).into_rgb8();
     let picture = egui::ColorImage::from_rgb([small.width() as usize, small.height() as usize], &small);
@@ -30,9 +32,13 @@ fn thumbnail(window: &egui::Context, (name, jpeg): (&str, &[u8])) -> Option<Text
 
 impl StartScreen {
     /// `Some` once it should close, with what was chosen or nothing.
-    pub fn show(&mut self, window: &egui::Context, preferences: &mut Preferences) -> Option<Option<Request>> {
+    pub fn show(
+        &mut self,
+        window: &egui::Context,
+        preferences: &mut Preferences,
+    ) -> Option<Option<FileRequest>> {
         if self.pictures.is_empty() {
-            self.pictures = EXAMPLES.iter().map(|&example| thumbnail(window, example)).collect();
+            self.pictures = EXAMPLES.iter().map(|(name, jpeg)| thumbnail(window, name, jpeg)).collect();
         }
         let size = (window.content_rect().size() - vec2(90.0, 110.0)).min(vec2(850.0, 470.0));
         let modal = egui::Modal::new(egui::Id::new("start"))
@@ -55,7 +61,7 @@ impl StartScreen {
         shown.inner.or(is_dismissed.then_some(None))
     }
 
-    fn examples(&self, ui: &mut egui::Ui) -> Option<Request> {
+    fn examples(&self, ui: &mut egui::Ui) -> Option<FileRequest> {
         let mut chosen = None;
         let size = vec2(THUMBNAIL[0] as f32, THUMBNAIL[1] as f32);
         ui.strong("Examples");
@@ -68,11 +74,11 @@ impl StartScreen {
                         egui::WidgetInfo::labeled(egui::WidgetType::Button, true, format!("Example {name}"))
                     });
                     ui.painter().rect_filled(rect, 4.0, ui.style().interact(&response).weak_bg_fill);
-                    picture.iter().for_each(|own| {
-                        egui::Image::new(own)
+                    if let Some(picture) = picture.as_ref() {
+                        egui::Image::new(picture)
                             .corner_radius(3)
-                            .paint_at(ui, egui::Rect::from_min_size(rect.min + vec2(2.0, 2.0), size))
-                    });
+                            .paint_at(ui, egui::Rect::from_min_size(rect.min + vec2(2.0, 2.0), size));
+                    }
                     let font = egui::FontId::proportional(12.5);
                     ui.painter().text(
                         rect.center_bottom() - vec2(0.0, 3.0),
@@ -81,7 +87,9 @@ impl StartScreen {
                         font,
                         theme::text(),
                     );
-                    response.clicked().then(|| chosen = Some(Request::Example(name)));
+                    if response.clicked() {
+                        chosen = Some(FileRequest::Example(name));
+                    }
                 }
             });
         });
@@ -89,31 +97,34 @@ impl StartScreen {
     }
 }
 
-fn files(ui: &mut egui::Ui, preferences: &mut Preferences) -> Option<Option<Request>> {
+fn files(ui: &mut egui::Ui, preferences: &mut Preferences) -> Option<Option<FileRequest>> {
     let mut chosen = None;
     ui.label(RichText::new("Flotsam").size(26.0).color(theme::accent()));
     ui.add_space(6.0);
     let requests = [
         ("Carry on", None),
-        ("A tank of water", Some(Request::Example("tank"))),
-        ("An empty project", Some(Request::NewEmpty)),
-        ("Open a file…", Some(Request::Open)),
+        ("A tank of water", Some(FileRequest::Example("tank"))),
+        ("An empty project", Some(FileRequest::NewEmpty)),
+        ("Open a file…", Some(FileRequest::Open)),
     ];
     for (title, request) in requests {
-        ui.button(title).clicked().then(|| chosen = Some(request));
+        if ui.button(title).clicked() {
+            chosen = Some(request);
+        }
     }
     ui.checkbox(&mut preferences.shows_start_screen, "Show this at the start");
     ui.add_space(10.0);
     ui.strong("Recent files");
-    preferences.recent.is_empty().then(|| ui.weak("None yet."));
+    if preferences.recent.is_empty() {
+        ui.weak("None yet.");
+    }
     for path in &preferences.recent {
         let button = egui::Button::new(path.file_name().unwrap_or_default().to_string_lossy())
             .frame_when_inactive(false)
             .truncate();
-        ui.add(button)
-            .on_hover_text(path.to_string_lossy())
-            .clicked()
-            .then(|| chosen = Some(Some(Request::OpenPath(path.clone()))));
+        if ui.add(button).on_hover_text(path.to_string_lossy()).clicked() {
+            chosen = Some(Some(FileRequest::OpenPath(path.clone())));
+        }
     }
     chosen
 }

@@ -9,18 +9,18 @@ use glam::Vec3;
 
 use super::canvas::free_corner;
 
-/// Of a new stroke, as a share of the tank's longest side.
-const RADIUS: f32 = 0.04;
-/// In 1/s, unless the node has had another.
-const STRENGTH: f64 = 60.0;
+/// A new stroke's radius, as a share of the tank's longest side.
+const RADIUS_SHARE: f32 = 0.04;
+/// A stroke's strength in 1/s, unless the node has had another.
+const DEFAULT_STRENGTH: f64 = 60.0;
 
 #[derive(Default)]
-pub struct Stirring {
+pub struct StrokeRecorder {
     /// The last frame with a key, while a drag goes on.
     pub keyed: Option<i32>,
 }
 
-fn recorder(document: &Document) -> Option<(&String, &Node)> {
+fn stroke_node(document: &Document) -> Option<(&String, &Node)> {
     document
         .nodes()
         .iter()
@@ -28,18 +28,18 @@ fn recorder(document: &Document) -> Option<(&String, &Node)> {
 }
 
 /// The commands that give a project a stroke to record into, if it has none. It acts on every simulation.
-pub fn prepare(document: &Document, registry: &Registry, shot: &Shot, start: i32) -> Vec<Command> {
-    if recorder(document).is_some() {
+pub fn add_stroke(document: &Document, registry: &Registry, shot: &Shot, start: i32) -> Vec<Command> {
+    if stroke_node(document).is_some() {
         return Vec::new();
     }
     let name = document.free_name("stir");
     let bounds = shot.stage();
-    let held = |value| Param::Keys(vec![Keyframe::new(start.into(), value, Ease::Step)]);
-    let radius = format!("{:.1e}", RADIUS * bounds.size().max_element()).parse().unwrap_or(0.05);
+    let one_key = |value| Param::Keys(vec![Keyframe::new(start.into(), value, Ease::Step)]);
+    let radius = format!("{:.1e}", RADIUS_SHARE * bounds.size().max_element()).parse().unwrap_or(0.05);
     let mut node = Node::new("stroke")
-        .with_param("position", held(Value::Vector([0.0; 3])))
+        .with_param("position", one_key(Value::Vector([0.0; 3])))
         .with_param("radius", Value::Number(radius))
-        .with_param("strength", held(Value::Number(0.0)))
+        .with_param("strength", one_key(Value::Number(0.0)))
         .with_param("acts_on", Value::Text("liquid".into()));
     node.at = Some(free_corner(document, registry).into());
     let simulations = document.nodes().iter().filter(|(_, node)| node.type_id == "simulate");
@@ -51,16 +51,17 @@ pub fn prepare(document: &Document, registry: &Registry, shot: &Shot, start: i32
     std::iter::once(Command::AddNode { name: name.clone(), node }).chain(simulations.map(wire)).collect()
 }
 
-impl Stirring {
+impl StrokeRecorder {
     /// The commands for a pass in which `frame` is shown, and the pointer is held at `point` or is not. Like a tape, a
     /// new drag replaces all that was recorded after its start.
-    pub fn follow(
+    pub fn record(
         &mut self,
         document: &Document,
-        [start, frame]: [i32; 2],
+        start: i32,
+        frame: i32,
         point: Option<Vec3>,
     ) -> Vec<Command> {
-        let (Some((name, node)), Some(point)) = (recorder(document), point) else {
+        let Some(((name, node), point)) = stroke_node(document).zip(point) else {
             self.keyed = None;
             return Vec::new();
         };
@@ -69,17 +70,18 @@ impl Stirring {
             self.keyed.take_if(|keyed| frame + 1 < *keyed);
             return Vec::new();
         }
-        let keys = |param: &str, usual: Value| match node.params.get(param) {
+        let keys = |param: &str, default: Value| match node.params.get(param) {
             Some(Param::Keys(keys)) => keys.clone(),
-            _ => vec![Keyframe::new(start.into(), usual, Ease::Step)],
+            _ => vec![Keyframe::new(start.into(), default, Ease::Step)],
         };
         let mut path = keys("position", Value::Vector([0.0; 3]));
         let mut strengths = keys("strength", Value::Number(0.0));
         let now = f64::from(frame);
         let next = f64::from(frame + 1);
         if self.keyed.is_none() {
-            let number = |key: &Keyframe| if let Value::Number(own) = key.value { own } else { 0.0 };
-            let strength = strengths.iter().map(number).rfind(|own| *own > 0.0).unwrap_or(STRENGTH);
+            let number = |key: &Keyframe| if let Value::Number(number) = key.value { number } else { 0.0 };
+            let strength =
+                strengths.iter().map(number).rfind(|strength| *strength > 0.0).unwrap_or(DEFAULT_STRENGTH);
             // What it did up to now stays. Then it jumps to the pointer, with no strength.
             for (keys, rest) in [(&mut path, None), (&mut strengths, Some(Value::Number(0.0)))] {
                 let value = rest.or_else(|| Keyframe::curve_at(keys, now));
@@ -88,8 +90,8 @@ impl Stirring {
             }
             strengths.push(Keyframe::new(next, Value::Number(strength), Ease::Step));
         }
-        let tidy = |metres: f32| format!("{metres:.3e}").parse().unwrap_or(0.0);
-        path.push(Keyframe::new(next, Value::Vector(point.to_array().map(tidy)), Ease::Linear));
+        let rounded = |metres: f32| format!("{metres:.3e}").parse().unwrap_or(0.0);
+        path.push(Keyframe::new(next, Value::Vector(point.to_array().map(rounded)), Ease::Linear));
         self.keyed = Some(frame + 1);
         let set = |(param, keys): (&str, _)| Command::SetParam {
             node: name.clone(),

@@ -6,7 +6,7 @@ use eframe::egui::{self, Color32, CornerRadius, Stroke};
 use flotsam_graph::{Diagnostic, Lane, PortType};
 
 thread_local! {
-    /// Of the window that this thread draws.
+    /// Whether the window that this thread draws has the light theme.
     static IS_LIGHT: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -35,7 +35,7 @@ colours! {
     chosen: [44, 100, 148], [158, 200, 240];
 }
 
-/// Of X, Y and Z.
+/// The colours of the X, Y and Z axes.
 pub const AXES: [Color32; 3] =
     [Color32::from_rgb(240, 84, 84), Color32::from_rgb(104, 200, 72), Color32::from_rgb(72, 140, 250)];
 

@@ -3,22 +3,28 @@
 use eframe::egui::{self, Align2, FontId, Rect, Sense, Stroke, pos2, vec2};
 use flotsam_graph::{Retention, Timeline};
 
+use super::action::Action;
+use super::context::{Actions, PanelContext};
 use super::engine::{Bake, Engine, Status};
-use super::keymap::Action;
-use super::keys::tracks;
-use super::scope::{Actions, Seen};
+use super::keyframes::tracks;
 use super::{theme, widgets};
 
 const BAKE_WIDTH: f32 = 156.0;
-/// From the ruler's top.
-const KEYS: f32 = 19.0;
+/// How far the keys are below the ruler's top, in points.
+const KEY_ROW_OFFSET: f32 = 19.0;
 
-pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), actions: &mut Actions) {
-    let timeline = seen.status.timeline();
-    let mut frame = seen.frame;
+pub fn show(
+    ui: &mut egui::Ui,
+    context: PanelContext,
+    engine: &Engine,
+    has_disk_cache: bool,
+    actions: &mut Actions,
+) {
+    let timeline = context.status.timeline();
+    let mut frame = context.frame;
     ui.horizontal_centered(|ui| {
         let play =
-            if seen.is_playing { ("⏸", "Pause", Action::Play) } else { ("▶", "Play", Action::Play) };
+            if context.is_playing { ("⏸", "Pause", Action::Play) } else { ("▶", "Play", Action::Play) };
         let buttons = [
             ("⏮", "First frame", Action::First),
             ("−1", "Previous frame", Action::Previous),
@@ -29,7 +35,9 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), 
         for (icon, name, action) in buttons {
             let response = ui.add_sized([30.0, 24.0], egui::Button::new(icon));
             response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, name));
-            response.on_hover_text(name).clicked().then(|| actions.chosen.push(action));
+            if response.on_hover_text(name).clicked() {
+                actions.chosen.push(action);
+            }
         }
         if ui
             .add_sized(
@@ -46,16 +54,16 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, (engine, can_bake): (&Engine, bool), 
             // Always as wide, so that the ruler does not jump when a bake starts.
             ui.allocate_ui(vec2(BAKE_WIDTH, 24.0), |ui| {
                 ui.set_min_width(BAKE_WIDTH);
-                bake_button(ui, seen.status, (engine, can_bake), actions);
+                bake_button(ui, context.status, engine, has_disk_cache, actions);
             });
-            ruler(ui, seen, actions);
+            ruler(ui, context, actions);
         });
     });
 }
 
-fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-    let status = seen.status;
-    let timeline = seen.status.timeline();
+fn ruler(ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+    let status = context.status;
+    let timeline = context.status.timeline();
     let (outer, response) =
         ui.allocate_exact_size(vec2(ui.available_width().max(40.0), 32.0), Sense::click_and_drag());
     response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Slider, true, "Timeline"));
@@ -63,33 +71,37 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
     let count = (timeline.end - timeline.start + 1) as f32;
     let x = |frame: f32| rect.left() + rect.width() * (frame - timeline.start as f32 + 0.5) / count;
     let frame_at = |x: f32| timeline.start + ((x - rect.left()) / rect.width() * count).floor() as i32;
-    actions.go_to = response.interact_pointer_pos().map(|at| frame_at(at.x)).or(actions.go_to);
+    if let Some(pointer) = response.interact_pointer_pos() {
+        actions.go_to = Some(frame_at(pointer.x));
+    }
 
     let painter = ui.painter_at(outer);
     painter.rect_filled(outer, 4.0, theme::well());
-    let kept = |(frame, held): (i32, &Option<Retention>)| match held {
+    let cache_colours = |(frame, held): (i32, &Option<Retention>)| match held {
         Some(Retention::Baked) => Some(theme::baked()),
         Some(_) => Some(theme::accent().gamma_multiply(0.7)),
-        None => status.outdated.contains(&frame).then(|| theme::error().gamma_multiply(0.45)),
+        None => status.stale.contains(&frame).then(|| theme::error().gamma_multiply(0.45)),
     };
-    let kept: Vec<_> = (timeline.start..).zip(status.held.iter()).map(kept).collect();
-    let near: Vec<_> = status.in_memory.iter().map(|own| own.then(theme::text)).collect();
-    for (colours, rows) in [(&kept, [7.0, 3.0]), (&near, [2.0, 0.5])] {
+    let cache_colours: Vec<_> = (timeline.start..).zip(status.retention.iter()).map(cache_colours).collect();
+    let memory_colours: Vec<_> = status.in_memory.iter().map(|is_there| is_there.then(theme::text)).collect();
+    for (colours, rows) in [(&cache_colours, [7.0, 3.0]), (&memory_colours, [2.0, 0.5])] {
         let mut first = timeline.start as f32;
         for run in colours.chunk_by(|a, b| a == b) {
             let across = x(first - 0.5)..=x(first + run.len() as f32 - 0.5);
-            let [top, bottom] = rows.map(|own| rect.bottom() - own);
-            run[0]
-                .map(|colour| painter.rect_filled(Rect::from_x_y_ranges(across, top..=bottom), 1.0, colour));
+            let [top, bottom] = rows.map(|height| rect.bottom() - height);
+            if let Some(colour) = run[0] {
+                painter.rect_filled(Rect::from_x_y_ranges(across, top..=bottom), 1.0, colour);
+            }
             first += run.len() as f32;
         }
     }
     let counts = [
-        (near.iter().flatten().count(), "in memory"),
-        (status.held.iter().filter(|own| **own == Some(Retention::Baked)).count(), "baked"),
+        (memory_colours.iter().flatten().count(), "in memory"),
+        (status.retention.iter().filter(|held| **held == Some(Retention::Baked)).count(), "baked"),
         (
-            kept.iter()
-                .zip(status.held.iter())
+            cache_colours
+                .iter()
+                .zip(status.retention.iter())
                 .filter(|(colour, held)| colour.is_some() && held.is_none())
                 .count(),
             "stale",
@@ -118,47 +130,49 @@ fn ruler(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
             theme::faint(),
         );
     }
-    if let Some((since, latest)) = status.preview {
+    if let Some(preview) = status.preview {
         painter.rect_filled(
             Rect::from_x_y_ranges(
-                x(since as f32)..=x(latest as f32 + 0.5),
+                x(preview.start as f32)..=x(preview.latest as f32 + 0.5),
                 rect.bottom() - 7.0..=rect.bottom() - 3.0,
             ),
             1.0,
             theme::preview(),
         );
     }
-    status
-        .failed_at
-        .map(|frame| painter.vline(x(frame as f32), rect.y_range(), Stroke::new(2.0, theme::error())));
-    painter.vline(x(seen.frame as f32), rect.y_range(), Stroke::new(2.0, theme::strong()));
-    keys(ui, seen, outer, |frame| pos2(x(frame as f32), rect.top() + KEYS), frame_at, actions);
-    response.on_hover_text(
-        format!("Drag to scrub. Green frames are baked to disk, blue ones are cached, red ones are stale since an edit, and orange ones are a live preview. The thin line is under those in memory.\n{counts}."),
-    );
+    if let Some(frame) = status.failed_at {
+        painter.vline(x(frame as f32), rect.y_range(), Stroke::new(2.0, theme::error()));
+    }
+    painter.vline(x(context.frame as f32), rect.y_range(), Stroke::new(2.0, theme::strong()));
+    keys(ui, context, outer, |frame| pos2(x(frame as f32), rect.top() + KEY_ROW_OFFSET), frame_at, actions);
+    response.on_hover_text(format!(
+        "Drag to scrub. Green frames are baked to disk, blue ones are cached, red ones are \
+            stale since an edit, and orange ones are a live preview. The thin line is under those in \
+            memory.\n{counts}."
+    ));
 }
 
 /// A diamond stands for all keys on its frame. It moves them when it is let go.
 fn keys(
     ui: &egui::Ui,
-    seen: Seen,
+    context: PanelContext,
     ruler: Rect,
-    place: impl Fn(f64) -> egui::Pos2,
+    position: impl Fn(f64) -> egui::Pos2,
     frame_at: impl Fn(f32) -> i32,
     actions: &mut Actions,
 ) {
-    let all = tracks(seen);
+    let all = tracks(context);
     let mut frames: Vec<f64> = all
         .iter()
         .flat_map(|track| track.keys)
         .map(|key| key.frame)
-        .filter(|&own| ruler.contains(place(own)))
+        .filter(|&frame| ruler.contains(position(frame)))
         .collect();
     frames.sort_by(f64::total_cmp);
-    frames.dedup_by(|a, b| place(*a).x - place(*b).x < 3.0);
+    frames.dedup_by(|a, b| position(*a).x - position(*b).x < 3.0);
     for frame in frames {
         let response = ui.interact(
-            Rect::from_center_size(place(frame), vec2(9.0, 11.0)),
+            Rect::from_center_size(position(frame), vec2(9.0, 11.0)),
             ui.id().with(frame.to_bits()),
             Sense::click_and_drag(),
         );
@@ -171,22 +185,21 @@ fn keys(
             .map(|at| f64::from(frame_at(at.x)));
         widgets::diamond(
             &ui.painter_at(ruler),
-            place(to.unwrap_or(frame)),
+            position(to.unwrap_or(frame)),
             4.5,
             if response.hovered() { theme::strong() } else { theme::warning() },
             true,
         );
-        response.clicked().then(|| actions.go_to = Some(frame.round() as i32));
+        if response.clicked() {
+            actions.go_to = Some(frame.round() as i32);
+        }
         let mut is_deleted = false;
         response.context_menu(|ui| is_deleted = ui.button("Delete these keys").clicked());
         for track in all.iter().filter(|_| is_deleted || response.drag_stopped()) {
-            let (mut keys, Some(at)) =
-                (track.keys.to_vec(), track.keys.iter().position(|key| key.frame == frame))
-            else {
-                continue;
-            };
+            let Some(at) = track.keys.iter().position(|key| key.frame == frame) else { continue };
+            let mut keys = track.keys.to_vec();
             match to {
-                Some(to) => keys[at].frame = track.room(at, to),
+                Some(to) => keys[at].frame = track.clamp_frame(at, to),
                 None => drop(keys.remove(at)),
             }
             actions.commands.push(track.set(keys));
@@ -197,19 +210,22 @@ fn keys(
 fn bake_button(
     ui: &mut egui::Ui,
     status: &Status,
-    (engine, can_bake): (&Engine, bool),
+    engine: &Engine,
+    has_disk_cache: bool,
     actions: &mut Actions,
 ) {
     let Timeline { start, end, .. } = status.timeline();
     if let Bake::Running(frame) = status.bake {
-        ui.button("Cancel").clicked().then(|| engine.cancel_bake());
+        if ui.button("Cancel").clicked() {
+            engine.cancel_bake();
+        }
         let bar = egui::ProgressBar::new((frame - start) as f32 / (end - start + 1) as f32)
             .desired_width(ui.available_width())
             .corner_radius(4);
         ui.add(bar.text(format!("{frame} / {end}")));
         return;
     }
-    let ready = can_bake
+    let ready = has_disk_cache
         && status.program.is_some()
         && !status.building
         && !status.build_diagnostics.iter().any(|found| found.is_error());
@@ -218,20 +234,19 @@ fn bake_button(
         egui::Button::new("Bake").min_size(vec2(64.0, 24.0)).fill(ui.visuals().selection.bg_fill),
     );
     let button = button.on_hover_text("Simulate every frame and keep them on disk");
-    button
-        .on_disabled_hover_text("A bake needs a project without errors, and a cache on disk")
-        .clicked()
-        .then(|| actions.chosen.push(Action::Bake));
+    if button.on_disabled_hover_text("A bake needs a project without errors, and a cache on disk").clicked() {
+        actions.chosen.push(Action::Bake);
+    }
     match status.bake {
         Bake::Finished => drop(ui.colored_label(theme::baked(), "Baked")),
-        _ if status.coming.is_some() && status.bake == Bake::Idle => drop(
+        _ if status.last_pending_frame.is_some() && status.bake == Bake::Idle => drop(
             ui.colored_label(theme::accent(), "Baking…")
                 .on_hover_text("Another process is baking these frames, and they play as they come"),
         ),
         Bake::Stopped => drop(ui.colored_label(theme::warning(), "Bake stopped")),
         _ => drop(ui.weak(format!(
             "{} baked",
-            status.held.iter().filter(|&&held| held == Some(Retention::Baked)).count()
+            status.retention.iter().filter(|&&held| held == Some(Retention::Baked)).count()
         ))),
     }
 }

@@ -4,15 +4,15 @@ use std::path::{Path, PathBuf};
 
 use flotsam_graph::{Bundle, Diagnostic};
 
-use crate::gate::{Gate, cannot_write};
+use flotsam_jobs::gate::{Gate, cannot_write};
 
 /// The unpacked folders that any of `files` are in: the `open` pack's, or others in the `cache`.
 pub fn folders_of(files: &[PathBuf], open: Option<&Path>, cache: Option<&Path>) -> Vec<PathBuf> {
-    let [open, shelf] =
-        [open.map(Path::to_owned), cache.map(|own| own.join("packs"))].map(|own| own?.canonicalize().ok());
+    let [open, packs] = [open.map(Path::to_owned), cache.map(|cache| cache.join("packs"))]
+        .map(|folder| folder?.canonicalize().ok());
     let folder = |file: &PathBuf| {
-        let in_cache = || Some(shelf.as_ref()?.join(file.strip_prefix(shelf.as_ref()?).ok()?.iter().next()?));
-        open.clone().filter(|own| file.starts_with(own)).or_else(in_cache)
+        let in_cache = || Some(packs.as_ref()?.join(file.strip_prefix(packs.as_ref()?).ok()?.iter().next()?));
+        open.clone().filter(|folder| file.starts_with(folder)).or_else(in_cache)
     };
     let mut folders: Vec<PathBuf> = files.iter().filter_map(folder).collect();
     folders.sort();
@@ -38,8 +38,8 @@ pub fn copy_beside(folder: &Path, project: &Path) -> Result<PathBuf, Diagnostic>
     let stem = project.file_stem().unwrap_or_default().to_string_lossy();
     let names =
         [format!("{stem}_files")].into_iter().chain((2..).map(|number| format!("{stem}_files_{number}")));
-    let mut places = names.map(|name| project.with_file_name(name));
-    let target = places.find(|place| place.symlink_metadata().is_err()).unwrap_or_default();
+    let mut paths = names.map(|name| project.with_file_name(name));
+    let target = paths.find(|path| path.symlink_metadata().is_err()).unwrap_or_default();
     std::fs::create_dir(&target).map_err(|error| cannot_write(&target, &error))?;
     for entry in entries(folder)? {
         if entry.file_name() != Bundle::BAKE && entry.file_name() != Bundle::PROJECT {

@@ -15,7 +15,7 @@ use notify_debouncer_full::notify::{RecommendedWatcher, RecursiveMode};
 use notify_debouncer_full::{DebounceEventResult, Debouncer, RecommendedCache, new_debouncer};
 
 /// Long enough for a text editor's several writes to count as one.
-const QUIET: Duration = Duration::from_millis(50);
+const DEBOUNCE: Duration = Duration::from_millis(50);
 const POLL_INTERVAL: Duration = Duration::from_secs(1);
 /// Polling rests this many times as long as it works, so that a long sequence does not load a file server.
 const REST_RATIO: u32 = 20;
@@ -25,9 +25,9 @@ type Stamp = Option<(Option<SystemTime>, u64)>;
 
 /// What the window shares with the threads that hear events and poll.
 struct Watched {
-    /// As events name them.
+    /// The watched files, as events name them.
     files: Mutex<Vec<PathBuf>>,
-    /// By the paths that were asked for.
+    /// The last stamp of each file, by the path that was asked for.
     stamps: Mutex<HashMap<PathBuf, Stamp>>,
     changed: AtomicBool,
     window: egui::Context,
@@ -52,7 +52,7 @@ impl Watcher {
             window,
         });
         let listener = watched.clone();
-        let debouncer = new_debouncer(QUIET, None, move |events| listener.hear(events)).ok();
+        let debouncer = new_debouncer(DEBOUNCE, None, move |events| listener.handle_events(events)).ok();
         let polled = Arc::downgrade(&watched);
         let polling = std::thread::Builder::new().spawn(move || poll(&polled));
         let polling = polling.map(drop).map_err(|error| error.to_string());
@@ -81,7 +81,9 @@ impl Watcher {
                 debouncer.unwatch(folder).ok();
             }
             // Polling makes up for a folder that the system will not watch.
-            self.folders.iter().for_each(|folder| drop(debouncer.watch(folder, RecursiveMode::NonRecursive)));
+            for folder in self.folders.iter() {
+                debouncer.watch(folder, RecursiveMode::NonRecursive).ok();
+            }
         }
         self.polling.clone()
     }
@@ -98,10 +100,10 @@ impl Watcher {
 }
 
 impl Watched {
-    fn hear(&self, events: DebounceEventResult) {
-        let concerns_us = |path: &PathBuf| lock(&self.files).iter().any(|file| file.starts_with(path));
+    fn handle_events(&self, events: DebounceEventResult) {
+        let is_watched = |path: &PathBuf| lock(&self.files).iter().any(|file| file.starts_with(path));
         let matters = |event: &notify_debouncer_full::DebouncedEvent| {
-            event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(concerns_us))
+            event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(is_watched))
         };
         if events.map_or(true, |events| events.iter().any(matters)) {
             // Or polling would report the same change again.
@@ -127,7 +129,7 @@ impl Watched {
     }
 }
 
-/// Until the watcher is dropped.
+/// Polls until the watcher is dropped.
 fn poll(watched: &Weak<Watched>) {
     let mut rest = POLL_INTERVAL;
     loop {
@@ -138,7 +140,7 @@ fn poll(watched: &Weak<Watched>) {
         rest = POLL_INTERVAL.max(REST_RATIO * began.elapsed());
         if has_changed {
             // The writer may not have finished.
-            std::thread::sleep(QUIET);
+            std::thread::sleep(DEBOUNCE);
             watched.restamp();
             watched.announce();
         }
@@ -171,7 +173,7 @@ mod tests {
         let began = Instant::now();
         while !watcher.take_change() {
             assert!(began.elapsed() < 30 * POLL_INTERVAL, "{what} was not noticed");
-            std::thread::sleep(QUIET);
+            std::thread::sleep(DEBOUNCE);
         }
     }
 

@@ -3,8 +3,8 @@
 use eframe::egui::text::{CCursor, CCursorRange};
 use eframe::egui::{self, Color32, Pos2, Stroke, vec2};
 
-use super::keymap::{Action, Keymap};
-use super::scope::{Actions, Seen};
+use super::action::{Action, Keymap};
+use super::context::{Actions, PanelContext};
 
 pub fn menu_item(ui: &mut egui::Ui, action: Action, keymap: Keymap, is_on: bool) -> bool {
     let (title, keys) = keymap.describe(action, ui.ctx());
@@ -16,17 +16,19 @@ pub fn action_button(
     text: &str,
     is_on: bool,
     action: Action,
-    seen: Seen,
+    context: PanelContext,
     actions: &mut Actions,
 ) {
     let response = ui.add(egui::Button::new(text).selected(is_on)).on_hover_ui(|ui| {
-        let (title, keys) = seen.preferences.keymap.describe(action, ui.ctx());
+        let (title, keys) = context.preferences.keymap.describe(action, ui.ctx());
         ui.label(format!("{title}   {keys}").trim_end());
     });
-    response.clicked().then(|| actions.chosen.push(action));
+    if response.clicked() {
+        actions.chosen.push(action);
+    }
 }
 
-/// Soon after another click, egui counts it as a triple one.
+/// egui counts a double click that comes soon after another click as a triple click.
 pub fn is_double_clicked(response: &egui::Response) -> bool {
     response.double_clicked() || response.triple_clicked()
 }
@@ -39,22 +41,23 @@ pub fn start_typing(ui: &egui::Ui, id: egui::Id, text: &str) {
     ui.memory_mut(|memory| memory.request_focus(id));
 }
 
-/// To so many significant digits.
+/// Rounds to so many significant digits.
 pub fn rounded(number: f64, digits: usize) -> f64 {
     format!("{number:.*e}", digits - 1).parse::<f64>().unwrap_or(number) + 0.0
 }
 
-/// The largest of 1, 2 and 5 times a power of ten that is at most `most`.
-pub fn round_step(most: f64) -> f64 {
-    let power = 10f64.powf(most.log10().floor());
-    [5.0, 2.0].into_iter().map(|factor| factor * power).find(|step| *step <= most).unwrap_or(power)
+/// The largest of 1, 2 and 5 times a power of ten that is at most `limit`.
+pub fn round_step(limit: f64) -> f64 {
+    let power = 10f64.powf(limit.log10().floor());
+    [5.0, 2.0].into_iter().map(|factor| factor * power).find(|step| *step <= limit).unwrap_or(power)
 }
 
 /// A probe's value to four digits.
 pub fn reading(value: f64) -> String {
-    match value.is_finite() {
-        true => format!("{value:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize),
-        false => "none".into(),
+    if value.is_finite() {
+        format!("{value:.*}", (3.0 - value.abs().log10().floor()).clamp(0.0, 6.0) as usize)
+    } else {
+        "none".into()
     }
 }
 
@@ -73,7 +76,7 @@ pub fn text_field(ui: &mut egui::Ui, text: &str, width: f32, label: Option<egui:
     abbreviated_field(ui, text, text, width, label)
 }
 
-/// The same, showing `short` until it has the focus.
+/// A [`text_field`] that shows `short` until it has the focus.
 pub fn abbreviated_field(
     ui: &mut egui::Ui,
     text: &str,

@@ -6,7 +6,7 @@ use flotsam_tests::in_repository;
 use serde_json::Value;
 
 use crate::desk::Desk;
-use crate::editor::Hands;
+use crate::editor::Driver;
 use crate::gpu_or_skip;
 use crate::takes::{files, warnings};
 
@@ -85,10 +85,10 @@ fn its_project_and_its_pack_render() {
 fn its_project_and_its_pack_play_in_the_editor() {
     let desk = with_fixtures();
     for (source, last, count) in [("project/project.ron", 1004, 4), ("every_solver.zip", 3, 3)] {
-        let mut hands = Hands::open(Some(&desk.path(source)), &desk.path(""), false);
-        hands.wait_to_see(&format!("{count} baked"));
-        hands.click("Last frame");
-        hands.wait_to_see(&format!("Frame {last} "));
+        let mut driver = Driver::open(Some(&desk.path(source)), &desk.path(""), false);
+        driver.wait_to_see(&format!("{count} baked"));
+        driver.click("Last frame");
+        driver.wait_to_see(&format!("Frame {last} "));
     }
     assert!(files(&desk.path("cache/scratch"), "frame").is_empty());
 }

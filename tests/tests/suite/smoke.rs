@@ -8,7 +8,7 @@ use flotsam_tests::liquids::Trial;
 use flotsam_tests::smoke::lifetime;
 use flotsam_tests::{Run, in_repository, resources};
 
-use crate::editor::Hands;
+use crate::editor::Driver;
 use crate::gpu_or_skip;
 
 fn open(project: &str, overrides: &[(&str, &str)]) -> Result<Run, flotsam_graph::Diagnostic> {
@@ -144,35 +144,35 @@ fn a_drag_in_the_viewport_stirs_and_is_saved_for_a_bake_to_repeat() {
     let project = folder.path().join("still.ron");
     std::fs::copy(in_repository("tests/data/smoke_block.ron"), &project).unwrap();
     assert_eq!(energy_at(&project, 20), 0.0);
-    let mut hands = Hands::open(Some(&project), folder.path(), false);
-    hands.wait_to_see("energy ");
-    hands.click("Stir");
-    hands.wait_to_see("stir.force output");
+    let mut driver = Driver::open(Some(&project), folder.path(), false);
+    driver.wait_to_see("energy ");
+    driver.click("Stir");
+    driver.wait_to_see("stir.force output");
 
     let keys = |document: &Document| match &document.nodes()["stir"].params["position"] {
         Param::Keys(keys) => keys.clone(),
         other => panic!("{other:?}"),
     };
-    let middle = hands.rect("Scene").center();
+    let middle = driver.rect("Scene").center();
     let button = |pos, pressed| Event::PointerButton {
         pos,
         button: PointerButton::Primary,
         pressed,
         modifiers: Modifiers::NONE,
     };
-    hands.0.event(Event::PointerMoved(middle));
-    hands.0.event(button(middle, true));
+    driver.0.event(Event::PointerMoved(middle));
+    driver.0.event(button(middle, true));
     for step in 1..=6 {
-        let count = keys(hands.document()).len();
-        hands.0.event(Event::PointerMoved(middle + vec2(10.0 * step as f32, 0.0)));
-        hands.wait("another key", |hands| keys(hands.document()).len() > count);
+        let count = keys(driver.document()).len();
+        driver.0.event(Event::PointerMoved(middle + vec2(10.0 * step as f32, 0.0)));
+        driver.wait("another key", |driver| keys(driver.document()).len() > count);
     }
-    hands.0.event(button(middle + vec2(60.0, 0.0), false));
-    hands.0.run_steps(4);
-    hands.press(Modifiers::COMMAND, eframe::egui::Key::S);
-    hands.wait("the save", |_| std::fs::read_to_string(&project).unwrap().contains("stroke"));
+    driver.0.event(button(middle + vec2(60.0, 0.0), false));
+    driver.0.run_steps(4);
+    driver.press(Modifiers::COMMAND, eframe::egui::Key::S);
+    driver.wait("the save", |_| std::fs::read_to_string(&project).unwrap().contains("stroke"));
 
     let recorded = keys(&Document::load(&project).unwrap());
-    assert!(recorded.len() >= 7 && recorded == keys(hands.document()));
+    assert!(recorded.len() >= 7 && recorded == keys(driver.document()));
     assert!(energy_at(&project, recorded[recorded.len() - 1].frame as i32) > 0.0);
 }

@@ -3,21 +3,19 @@
 use eframe::egui::{Color32, Pos2, Rect, Vec2, pos2, vec2};
 use flotsam_graph::{Document, Node, Port, PortType, Registry, Value};
 
-use super::layout;
-
 pub const WIDTH: f32 = 138.0;
 pub const HEADER: f32 = 25.0;
 pub const ROW: f32 = 18.0;
 /// The name of the spare pin through which a group gains an input or an output.
-pub const SPARE: &str = "+";
+pub const SPARE_PIN: &str = "+";
 pub const INPUT: usize = 0;
 pub const OUTPUT: usize = 1;
 
 #[derive(Clone, PartialEq)]
-pub enum Form {
+pub enum CardKind {
     Node,
     Group,
-    /// With its text and its tint.
+    /// An annotation, with its text and its tint. So is a frame.
     Note(String, Color32),
     Frame(String, Color32),
 }
@@ -26,7 +24,7 @@ pub struct Card {
     pub name: String,
     pub title: String,
     pub help: &'static str,
-    pub form: Form,
+    pub kind: CardKind,
     pub rect: Rect,
     /// Inputs and outputs. Those that its type lacks are there too, if wires name them.
     pub ports: [Vec<Port>; 2],
@@ -35,15 +33,15 @@ pub struct Card {
 
 impl Card {
     pub fn is_frame(&self) -> bool {
-        matches!(self.form, Form::Frame(..))
+        matches!(self.kind, CardKind::Frame(..))
     }
 
-    pub fn is_layout(&self) -> bool {
-        matches!(self.form, Form::Frame(..) | Form::Note(..))
+    pub fn is_annotation(&self) -> bool {
+        matches!(self.kind, CardKind::Frame(..) | CardKind::Note(..))
     }
 
     /// What a click must hit. A frame leaves its inside to the nodes there.
-    pub fn grip(&self) -> Rect {
+    pub fn hit_rect(&self) -> Rect {
         if self.is_frame() { self.rect.with_max_y(self.rect.top() + HEADER) } else { self.rect }
     }
 }
@@ -69,7 +67,7 @@ pub struct Cards {
     pub links: Vec<Link>,
 }
 
-pub fn fits(a: PortType, b: PortType) -> bool {
+pub fn are_compatible(a: PortType, b: PortType) -> bool {
     a == b || a == PortType::ANY || b == PortType::ANY
 }
 
@@ -99,35 +97,36 @@ fn card(name: &str, node: &Node, document: &Document, registry: &Registry) -> Ca
         (_, other) => (other.to_owned(), "There is no such type of node."),
     };
     if node.is_group_boundary() {
-        ports[usize::from(node.type_id == Node::INLETS)].push(Port::loose(SPARE, help));
+        let side = if node.type_id == Node::INLETS { OUTPUT } else { INPUT };
+        ports[side].push(Port::loose(SPARE_PIN, help));
     }
-    let mut form = if node.is_group() { Form::Group } else { Form::Node };
+    let mut kind = if node.is_group() { CardKind::Group } else { CardKind::Node };
     let mut size = Vec2::ZERO;
     if descriptor.is_some_and(|found| found.category == Registry::LAYOUT) {
-        let text = value("text")
-            .map_or_else(String::new, |own| if let Value::Text(text) = own { text } else { own.to_string() });
+        let text = value("text").map_or_else(String::new, |value| {
+            if let Value::Text(text) = value { text } else { value.to_string() }
+        });
         let parts = if let Some(Value::Vector(parts)) = value("colour") { parts } else { [0.6; 3] };
         let [red, green, blue] = parts.map(|part| (255.0 * part) as u8);
-        form = if node.type_id == "frame" { Form::Frame } else { Form::Note }(
+        kind = if node.type_id == "frame" { CardKind::Frame } else { CardKind::Note }(
             text,
             Color32::from_rgb(red, green, blue),
         );
-        size =
-            ["width", "height"]
-                .map(|side| {
-                    if let Some(Value::Number(own)) = value(side) {
-                        own.clamp(40.0, 1e6) as f32
-                    } else {
-                        100.0
-                    }
-                })
-                .into();
+        size = ["width", "height"]
+            .map(|side| {
+                if let Some(Value::Number(length)) = value(side) {
+                    length.clamp(40.0, 1e6) as f32
+                } else {
+                    100.0
+                }
+            })
+            .into();
     }
     Card {
         name: name.to_owned(),
         title,
         help,
-        form,
+        kind,
         rect: Rect::from_min_size(Pos2::ZERO, size),
         ports,
         is_bypassed: node.bypass,
@@ -135,7 +134,8 @@ fn card(name: &str, node: &Node, document: &Document, registry: &Registry) -> Ca
 }
 
 impl Cards {
-    pub fn new(document: &Document, registry: &Registry) -> Self {
+    /// Every card has its size, and its top left corner at the origin.
+    pub fn at_origin(document: &Document, registry: &Registry) -> Self {
         let nodes = document.nodes();
         let mut cards = Self {
             all: nodes.iter().map(|(name, node)| card(name, node, document, registry)).collect(),
@@ -152,18 +152,9 @@ impl Cards {
                 }
             }
         }
-        for card in cards.all.iter_mut().filter(|card| !card.is_layout()) {
+        for card in cards.all.iter_mut().filter(|card| !card.is_annotation()) {
             let rows = card.ports[INPUT].len().max(card.ports[OUTPUT].len()).max(1);
             card.rect.max = pos2(WIDTH, HEADER + ROW * rows as f32 + 6.0);
-        }
-        let unplaced: Vec<bool> = nodes.values().map(|node| node.at.is_none()).collect();
-        let below = nodes
-            .values()
-            .zip(&cards.all)
-            .filter_map(|(node, card)| Some(node.at?[1] + card.rect.height() + 60.0));
-        let tidy = layout::tidy(&cards, &unplaced, pos2(0.0, below.fold(0.0, f32::max)));
-        for ((card, node), tidy) in cards.all.iter_mut().zip(nodes.values()).zip(tidy) {
-            card.rect = card.rect.translate(node.at.map_or(tidy.to_vec2(), Vec2::from));
         }
         cards
     }
@@ -187,7 +178,7 @@ impl Cards {
         })
     }
 
-    pub fn place(&self, pin: Pin) -> Pos2 {
+    pub fn pin_position(&self, pin: Pin) -> Pos2 {
         let rect = self.all[pin.card].rect;
         pos2(
             if pin.side == INPUT { rect.left() } else { rect.right() },
@@ -196,22 +187,22 @@ impl Cards {
     }
 
     pub fn path(&self, link: Link) -> impl Iterator<Item = Pos2> {
-        curve(self.place(link.from), self.place(link.to), 16)
+        curve(self.pin_position(link.from), self.pin_position(link.to), 16)
     }
 
     pub fn card_at(&self, at: Pos2) -> Option<usize> {
         let hit = |is_frame: bool| {
-            self.all.iter().rposition(|card| card.is_frame() == is_frame && card.grip().contains(at))
+            self.all.iter().rposition(|card| card.is_frame() == is_frame && card.hit_rect().contains(at))
         };
         hit(false).or_else(|| hit(true))
     }
 
-    pub fn pin_near(&self, at: Pos2, reach: f32) -> Option<Pin> {
+    pub fn pin_near(&self, at: Pos2, pick_radius: f32) -> Option<Pin> {
         let near = (0..self.all.len())
-            .filter(|&card| self.all[card].rect.expand(reach).contains(at))
+            .filter(|&card| self.all[card].rect.expand(pick_radius).contains(at))
             .flat_map(|card| self.pins(card));
-        let gap = |pin: &Pin| self.place(*pin).distance(at);
-        near.filter(|pin| gap(pin) < reach).min_by(|a, b| gap(a).total_cmp(&gap(b)))
+        let gap = |pin: &Pin| self.pin_position(*pin).distance(at);
+        near.filter(|pin| gap(pin) < pick_radius).min_by(|a, b| gap(a).total_cmp(&gap(b)))
     }
 
     /// The wires that cross the line between two points.
@@ -232,7 +223,7 @@ impl Cards {
     }
 }
 
-/// The points of a wire, which leaves to the right and arrives from the left.
+/// The points of a wire: a cubic Bézier curve that leaves to the right and arrives from the left.
 pub fn curve(from: Pos2, to: Pos2, pieces: usize) -> impl Iterator<Item = Pos2> {
     let lead = vec2((0.5 * (to.x - from.x).abs()).max(0.25 * (to.y - from.y).abs()).min(120.0), 0.0);
     (0..=pieces).map(move |piece| {

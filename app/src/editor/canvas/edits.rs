@@ -3,11 +3,13 @@
 use eframe::egui::{Pos2, Rect, Vec2, vec2};
 use flotsam_graph::{Command, Document, Node, Value, Wire};
 
-use super::cards::{Cards, HEADER, INPUT, Link, OUTPUT, Pin, SPARE, WIDTH, fits};
+use super::cards::{
+    Card, Cards, HEADER, INPUT, Link, OUTPUT, Pin, SPARE_PIN, WIDTH, are_compatible, group_title,
+};
 use super::layout;
 use crate::editor::scope::Owner;
 
-/// Between a frame and its nodes.
+/// The space between a frame and its nodes.
 const PADDING: f32 = 22.0;
 
 /// Makes a note or a frame cover `rect`.
@@ -23,13 +25,20 @@ pub fn resize(name: &str, rect: Rect) -> [Command; 3] {
 }
 
 /// A frame for the nodes in `rect`.
-pub fn surround(rect: Rect) -> Rect {
+pub fn frame_around(rect: Rect) -> Rect {
     Rect::from_min_max(rect.min - vec2(PADDING, PADDING + HEADER), rect.max + Vec2::splat(PADDING))
+}
+
+/// A link that a loose card could be spliced into.
+pub struct Insertion {
+    pub link: Link,
+    /// The card's input and output that would take the two halves.
+    pub pins: [Pin; 2],
 }
 
 impl Cards {
     /// Gives every node the place that it is shown at, so that an edit does not lay them out afresh.
-    pub fn pin_down(&self, document: &Document) -> Vec<Command> {
+    pub fn store_positions(&self, document: &Document) -> Vec<Command> {
         let unplaced = self
             .all
             .iter()
@@ -37,29 +46,29 @@ impl Cards {
         unplaced.map(|card| Command::MoveNode { name: card.name.clone(), to: card.rect.min.into() }).collect()
     }
 
-    /// The nearest place to `wish` where a new node covers no other.
-    pub fn room_near(&self, wish: Pos2) -> Pos2 {
+    /// The nearest place to `wanted` where a new node covers no other.
+    pub fn free_spot_near(&self, wanted: Pos2) -> Pos2 {
         let is_free = |place: &Pos2| {
             let rect = Rect::from_min_size(*place, vec2(WIDTH, 60.0));
             self.all.iter().all(|card| card.is_frame() || !card.rect.expand(6.0).intersects(rect))
         };
         let shifts =
             (0..60u8).map(|step| 20.0 * f32::from(step.div_ceil(2)) * if step % 2 == 0 { -1.0 } else { 1.0 });
-        shifts.map(|shift| wish + vec2(0.0, shift)).find(is_free).unwrap_or(wish).round()
+        shifts.map(|shift| wanted + vec2(0.0, shift)).find(is_free).unwrap_or(wanted).round()
     }
 
     /// The name of a port. A spare one gets a new name, after the port that it is wired to.
     pub fn port_name(&self, pin: Pin, partner: &str) -> String {
-        let own = &self.port(pin).name;
+        let current = &self.port(pin).name;
         let ports = &self.all[pin.card].ports[pin.side];
         let names = [partner.to_owned()].into_iter().chain((2..).map(|number| format!("{partner}_{number}")));
         let free = || {
             names
                 .clone()
-                .find(|name| name != SPARE && ports.iter().all(|port| port.name != *name))
+                .find(|name| name != SPARE_PIN && ports.iter().all(|port| port.name != *name))
                 .unwrap_or_default()
         };
-        if own == SPARE { free() } else { own.clone() }
+        if current == SPARE_PIN { free() } else { current.clone() }
     }
 
     /// The source, and the node and the input that it feeds.
@@ -83,7 +92,8 @@ impl Cards {
     pub fn pin_for(&self, card: usize, other: Pin) -> Option<Pin> {
         let fitting = || {
             self.pins(card).filter(move |pin| {
-                pin.side != other.side && fits(self.port(*pin).port_type, self.port(other).port_type)
+                pin.side != other.side
+                    && are_compatible(self.port(*pin).port_type, self.port(other).port_type)
             })
         };
         fitting()
@@ -91,20 +101,21 @@ impl Cards {
             .or_else(|| fitting().next())
     }
 
-    /// The wire that a card with none of its own lies across and could be put into, with its own two pins.
-    pub fn insertion(&self, card: usize) -> Option<(Link, [Pin; 2])> {
+    /// The nearest link that an unwired card lies across and fits into.
+    pub fn insertion(&self, card: usize) -> Option<Insertion> {
         let rect = self.all[card].rect;
         let is_loose = self.links.iter().all(|link| link.from.card != card && link.to.card != card);
         let crossed = self.crossed([rect.center_top(), rect.center_bottom()]).filter(|_| is_loose);
         let gap =
             |link: Link| self.path(link).map(|point| point.distance(rect.center())).fold(f32::MAX, f32::min);
-        let fitting = crossed
-            .filter_map(|link| Some((link, [self.pin_for(card, link.from)?, self.pin_for(card, link.to)?])));
-        fitting.min_by(|a, b| gap(a.0).total_cmp(&gap(b.0)))
+        let fitting = crossed.filter_map(|link| {
+            Some(Insertion { link, pins: [self.pin_for(card, link.from)?, self.pin_for(card, link.to)?] })
+        });
+        fitting.min_by(|a, b| gap(a.link).total_cmp(&gap(b.link)))
     }
 
     /// The new wire takes the old one's place among those of its input.
-    pub fn insert(&self, document: &Document, (link, pins): (Link, [Pin; 2])) -> [Command; 2] {
+    pub fn insert(&self, document: &Document, Insertion { link, pins }: Insertion) -> [Command; 2] {
         let (old, node, input) = self.ends(link);
         let (new, ..) = self.ends(Link { from: pins[OUTPUT], to: link.to });
         let wires = document.nodes()[&node]
@@ -116,7 +127,7 @@ impl Cards {
     }
 
     /// Whether each card is selected, or lies in a frame that is.
-    pub fn carried(&self, selection: &[String]) -> Vec<bool> {
+    pub fn moved_with(&self, selection: &[String]) -> Vec<bool> {
         let frames: Vec<Rect> = self
             .all
             .iter()
@@ -133,19 +144,18 @@ impl Cards {
 
     /// Lays out several selected nodes, or else all. Frames follow the nodes that they held.
     pub fn tidy(&self, selection: &[String]) -> Vec<Command> {
-        let is_meant = |card: &super::cards::Card| {
-            !card.is_layout() && (selection.len() < 2 || selection.contains(&card.name))
-        };
-        let included: Vec<bool> = self.all.iter().map(is_meant).collect();
-        let places = layout::tidy(self, &included, self.bounds(is_meant).min);
-        let moved = || self.all.iter().zip(&places).filter(|(card, _)| is_meant(card));
+        let is_included =
+            |card: &Card| !card.is_annotation() && (selection.len() < 2 || selection.contains(&card.name));
+        let included: Vec<bool> = self.all.iter().map(is_included).collect();
+        let places = layout::tidy(self, &included, self.bounds(is_included).min);
+        let moved = || self.all.iter().zip(&places).filter(|(card, _)| is_included(card));
         let mut commands: Vec<_> = moved()
             .map(|(card, to)| Command::MoveNode { name: card.name.clone(), to: (*to).into() })
             .collect();
         for frame in self.all.iter().filter(|card| card.is_frame()) {
             let held = moved().filter(|(card, _)| frame.rect.contains_rect(card.rect));
             let all = held.map(|(card, to)| Rect::from_min_size(*to, card.rect.size())).reduce(Rect::union);
-            commands.extend(all.into_iter().flat_map(|all| resize(&frame.name, surround(all))));
+            commands.extend(all.into_iter().flat_map(|all| resize(&frame.name, frame_around(all))));
         }
         commands
     }
@@ -154,7 +164,7 @@ impl Cards {
 /// The command that adds a node of a type, and its name.
 pub fn add(document: &Document, type_id: &str, place: Pos2) -> (Command, String) {
     let mut node = Node::new(type_id);
-    let name = document.free_name(&super::cards::group_title(type_id).to_lowercase());
+    let name = document.free_name(&group_title(type_id).to_lowercase());
     node.at = Some(place.into());
     (Command::AddNode { name: name.clone(), node }, name)
 }

@@ -5,98 +5,35 @@
 
 mod add_menu;
 mod cards;
+mod commands;
 mod edits;
 mod gestures;
 mod layout;
-mod orders;
 mod paint;
+mod state;
 
-use std::sync::Arc;
+use eframe::egui::{self, Align2, FontId, Key, Rect, Sense, Shape, Stroke, StrokeKind, Vec2, vec2};
+use flotsam_graph::{Command, Value, Wire};
 
-use eframe::egui::emath::TSTransform;
-use eframe::egui::{self, Align2, FontId, Key, Pos2, Rect, Sense, Shape, Stroke, StrokeKind, Vec2, vec2};
-use flotsam_graph::{Command, Document, Registry, Value, Wire};
-
-use super::keymap::Action;
-use super::scope::{Actions, Owner, Seen};
-use super::search::Search;
+use super::action::Action;
+use super::context::{Actions, PanelContext};
+use super::scope::Owner;
 use super::{theme, widgets};
-use add_menu::Offer;
+use add_menu::NodeChoice;
 pub use cards::group_title;
-use cards::{Cards, Form, HEADER, INPUT, Link, OUTPUT, Pin, WIDTH};
-use gestures::Gesture;
-use paint::Easel;
+use cards::{HEADER, Link, OUTPUT, WIDTH};
+pub use layout::free_corner;
+use paint::GraphPainter;
+pub use state::Canvas;
+use state::{Gesture, Renaming};
 
-const ZOOM: (f32, f32) = (0.06, 2.0);
-/// The height of the bar over the canvas.
-const BAR: f32 = 28.0;
-
-struct AddMenu {
-    search: Search<Offer>,
-    place: Pos2,
-    /// The pin of the loose wire that it was opened by.
-    from: Option<Pin>,
-}
-
-#[derive(Default)]
-pub struct Canvas {
-    cards: Cards,
-    /// What the cards were made from.
-    shown: Option<Arc<Document>>,
-    area: Option<Rect>,
-    to_screen: TSTransform,
-    /// The size that the view was last fitted to, until the user moves it. It is fitted again when that changes.
-    fitted_to: Option<Vec2>,
-    has_been_fitted: bool,
-    /// A button that is down, until that becomes a gesture.
-    press: Option<(Pos2, egui::PointerButton)>,
-    /// With the place where it began.
-    gesture: Option<(Gesture, Pos2)>,
-    menu: Option<AddMenu>,
-    /// The node whose name or text is being typed, and that so far.
-    renaming: Option<(String, String)>,
-}
-
-/// Below all the nodes of a graph, at their left.
-pub fn free_corner(document: &Document, registry: &Registry) -> Pos2 {
-    let all = Cards::new(document, registry).bounds(|_| true);
-    if all.is_finite() { all.left_bottom() + vec2(0.0, 40.0) } else { Pos2::ZERO }
-}
+const BAR_HEIGHT: f32 = 28.0;
 
 impl Canvas {
-    /// Whether it has the keyboard.
-    pub fn is_busy(&self) -> bool {
-        self.menu.is_some() || self.gesture.is_some()
-    }
-
-    /// Fits the view to the nodes when they are next drawn.
-    pub fn refit(&mut self) {
-        self.has_been_fitted = false;
-    }
-
-    fn follow(&mut self, seen: Seen) {
-        if !self
-            .shown
-            .replace(seen.scope.document.clone())
-            .is_some_and(|shown| Arc::ptr_eq(&shown, &seen.scope.document))
-        {
-            // These hold the places of cards.
-            self.gesture = None;
-            self.menu.take_if(|menu| menu.from.is_some());
-            self.cards = Cards::new(seen.document(), seen.registry);
-        }
-    }
-
-    fn edit(&mut self, commands: impl IntoIterator<Item = Command>, seen: Seen, actions: &mut Actions) {
-        actions.commands.extend(self.cards.pin_down(seen.document()).into_iter().chain(commands));
-        // If the edit is refused, cards that a drag has moved go back.
-        self.shown = None;
-    }
-
-    pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-        self.follow(seen);
+    pub fn show(&mut self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+        self.follow(context);
         let whole = ui.available_rect_before_wrap();
-        let area = whole.with_min_y(whole.top() + BAR);
+        let area = whole.with_min_y(whole.top() + BAR_HEIGHT);
         self.to_screen.translation += area.min - self.area.replace(area).unwrap_or(area).min;
         if !self.has_been_fitted || self.fitted_to.is_some_and(|size| size != area.size()) {
             self.fit(self.cards.bounds(|_| true));
@@ -105,43 +42,34 @@ impl Canvas {
         }
         let response = ui.interact(area, ui.id().with("canvas"), Sense::click_and_drag());
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Canvas"));
-        self.navigate(ui, &response, seen);
-        self.follow_pointer(ui, &response, seen, actions);
-        self.paint(ui, area, seen);
-        self.context_menu(&response, seen, actions);
+        self.navigate(ui, &response, context);
+        self.follow_pointer(ui, &response, context, actions);
+        self.paint(ui, area, context);
+        self.context_menu(&response, context, actions);
         self.bar(
             &mut ui.new_child(
                 egui::UiBuilder::new().max_rect(whole.with_max_y(area.top()).shrink2(vec2(6.0, 0.0))),
             ),
-            seen,
+            context,
             actions,
         );
-        self.name_field(ui, seen, actions);
-        self.add_menu(ui.ctx(), seen, actions);
+        self.name_field(ui, context, actions);
+        self.add_menu(ui.ctx(), context, actions);
     }
 
-    fn fit(&mut self, rect: Rect) {
-        let Some(area) = self.area else { return };
-        let all =
-            if rect.is_finite() { rect.expand(26.0) } else { Rect::from_min_size(Pos2::ZERO, area.size()) };
-        let scale = (area.size() / all.size()).min_elem().clamp(ZOOM.0, 1.0);
-        self.to_screen = TSTransform::new(area.center().to_vec2() - scale * all.center().to_vec2(), scale);
-        self.fitted_to = None;
-    }
-
-    fn paint(&self, ui: &egui::Ui, area: Rect, seen: Seen) {
-        let easel = Easel::new(ui, (area, self.to_screen), &self.cards, seen);
+    fn paint(&self, ui: &egui::Ui, area: Rect, context: PanelContext) {
+        let graph = GraphPainter::new(ui, area, self.to_screen, &self.cards, context);
         let painter = ui.painter_at(area);
-        let gesture = self.gesture.as_ref().map(|(gesture, _)| gesture);
+        let gesture = self.drag.as_ref().map(|drag| &drag.gesture);
         let marked: Vec<Link> = match gesture {
             Some(Gesture::Move(moving, _)) => {
-                self.insertion(moving).map(|(link, _)| link).into_iter().collect()
+                self.insertion(moving).map(|insertion| insertion.link).into_iter().collect()
             }
             Some(Gesture::Cut(_, crossed)) => crossed.clone(),
             Some(Gesture::Wire(_, held)) => held.iter().copied().collect(),
             _ => Vec::new(),
         };
-        easel.paint(&marked);
+        graph.paint(&marked);
         if self.cards.all.is_empty() {
             painter.text(
                 area.center(),
@@ -155,9 +83,11 @@ impl Canvas {
         match gesture {
             Some(&Gesture::Wire(from, _)) => {
                 let at = self.to_screen.inverse() * pointer;
-                let ends =
-                    [self.landing(from, at).map_or(at, |pin| self.cards.place(pin)), self.cards.place(from)];
-                easel.wire(
+                let ends = [
+                    self.target_pin(from, at).map_or(at, |pin| self.cards.pin_position(pin)),
+                    self.cards.pin_position(from),
+                ];
+                graph.wire(
                     ends[from.side],
                     ends[1 - from.side],
                     theme::of_port(self.cards.port(from).port_type),
@@ -184,41 +114,45 @@ impl Canvas {
         }
     }
 
-    /// The way into the groups, and the commonest commands.
-    fn bar(&self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+    /// The breadcrumbs of the groups that have been entered, and the commonest commands.
+    fn bar(&self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
         ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
             for (text, action) in
                 [("Fit", Action::FitNodes), ("Tidy", Action::Tidy), ("Add node", Action::AddNode)]
             {
-                widgets::action_button(ui, text, false, action, seen, actions);
+                widgets::action_button(ui, text, false, action, context, actions);
             }
             ui.with_layout(egui::Layout::left_to_right(egui::Align::Center), |ui| {
                 ui.set_clip_rect(ui.max_rect());
-                let path = &seen.scope.path;
+                let path = &context.scope.path;
                 for (depth, name) in
                     ["Project"].into_iter().chain(path.iter().map(String::as_str)).enumerate()
                 {
-                    (depth > 0).then(|| ui.weak("›"));
-                    ui.add(egui::Button::new(name).frame(depth < path.len()))
-                        .clicked()
-                        .then(|| actions.enter = Some(path[..depth].to_vec()));
+                    if depth > 0 {
+                        ui.weak("›");
+                    }
+                    if ui.add(egui::Button::new(name).frame(depth < path.len())).clicked() {
+                        actions.enter = Some(path[..depth].to_vec());
+                    }
                 }
-                seen.scope.is_locked.then(|| ui.weak("An asset, which is read-only here"));
+                if context.scope.is_locked {
+                    ui.weak("An asset, which is read-only here");
+                }
             });
         });
     }
 
-    fn context_menu(&mut self, response: &egui::Response, seen: Seen, actions: &mut Actions) {
+    fn context_menu(&mut self, response: &egui::Response, context: PanelContext, actions: &mut Actions) {
         if let Some(pointer) = response.interact_pointer_pos().filter(|_| response.secondary_clicked()) {
             let at = self.to_screen.inverse() * pointer;
-            let reach = 6.0 / self.to_screen.scaling;
-            let wire = [Vec2::X, Vec2::Y]
-                .into_iter()
-                .find_map(|way| self.cards.crossed([at - reach * way, at + reach * way]).next());
+            let pick_radius = 6.0 / self.to_screen.scaling;
+            let wire = [Vec2::X, Vec2::Y].into_iter().find_map(|direction| {
+                self.cards.crossed([at - pick_radius * direction, at + pick_radius * direction]).next()
+            });
             match (self.cards.card_at(at), wire) {
                 (Some(_), _) => {}
-                (None, Some(link)) => return self.edit([self.cards.cut(link)], seen, actions),
-                (None, None) => return self.offer_nodes(pointer, None, seen),
+                (None, Some(link)) => return self.edit([self.cards.cut(link)], context, actions),
+                (None, None) => return self.open_add_menu(pointer, None, context),
             }
         }
         response.context_menu(|ui| {
@@ -228,32 +162,26 @@ impl Canvas {
             };
             let of_group = [Enter, Ungroup, SaveAsset, Detach]
                 .into_iter()
-                .filter(|_| seen.active().is_some_and(|(_, node)| node.is_group()));
+                .filter(|_| context.active().is_some_and(|(_, node)| node.is_group()));
             for action in
                 [View, Bypass, Rename, Duplicate, Copy, Delete, Frame, Group].into_iter().chain(of_group)
             {
-                widgets::menu_item(ui, action, seen.preferences.keymap, false)
-                    .then(|| actions.chosen.push(action));
+                if widgets::menu_item(ui, action, context.preferences.keymap, false) {
+                    actions.chosen.push(action);
+                }
             }
         });
     }
 
-    fn rename(&mut self, name: &str) {
-        self.renaming = self.cards.all.iter().find(|card| card.name == name).map(|card| match &card.form {
-            Form::Note(text, _) | Form::Frame(text, _) => (name.to_owned(), text.clone()),
-            _ => (name.to_owned(), name.to_owned()),
-        });
-    }
-
-    fn name_field(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-        let Some((name, mut typed)) = self.renaming.take() else { return };
+    fn name_field(&mut self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+        let Some(Renaming { name, mut typed }) = self.renaming.take() else { return };
         let Some(card) = self.cards.all.iter().find(|card| card.name == name) else { return };
         let id = ui.id().with(("rename", &name));
         let corner = self.to_screen * card.rect.min;
         if ui.ctx().read_response(id).is_none() {
             // The click that asked for the field would take its focus away.
             if ui.input(|input| input.pointer.any_click()) {
-                self.renaming = Some((name, typed));
+                self.renaming = Some(Renaming { name, typed });
                 return ui.ctx().request_repaint();
             }
             widgets::start_typing(ui, id, &typed);
@@ -263,40 +191,33 @@ impl Canvas {
             vec2((card.rect.width() * self.to_screen.scaling).clamp(WIDTH, 400.0), HEADER),
         );
         if !ui.place(rect, egui::TextEdit::singleline(&mut typed).id(id)).lost_focus() {
-            self.renaming = Some((name, typed));
+            self.renaming = Some(Renaming { name, typed });
         } else if ui.input(|input| input.key_pressed(Key::Escape)) {
-        } else if card.is_layout() {
+            // Escape drops what was typed.
+        } else if card.is_annotation() {
             actions.commands.push(Owner::Node(name).set("text", Some(Value::Text(typed).into())));
         } else if typed != name {
             actions.select = Some(vec![typed.clone()]);
-            self.edit([Command::RenameNode { name, to: typed }], seen, actions);
+            self.edit([Command::RenameNode { name, to: typed }], context, actions);
         }
     }
 
-    /// `place` is on the screen.
-    fn offer_nodes(&mut self, place: Pos2, from: Option<Pin>, seen: Seen) {
-        let loose = from.map(|pin| (self.cards.port(pin).port_type, 1 - pin.side));
-        let prompt = if from.is_some() { "Nodes that fit" } else { "Search nodes" };
-        let search = Search::new(prompt, place, add_menu::offers(seen.document(), seen.registry, loose));
-        // A node that is to feed the pin ends where the wire was dropped.
-        let shift =
-            from.map_or(Vec2::ZERO, |pin| vec2(if pin.side == INPUT { WIDTH } else { 0.0 }, HEADER + 12.0));
-        self.menu = Some(AddMenu { search, place: self.to_screen.inverse() * place - shift, from });
-    }
-
-    fn add_menu(&mut self, window: &egui::Context, seen: Seen, actions: &mut Actions) {
+    fn add_menu(&mut self, window: &egui::Context, context: PanelContext, actions: &mut Actions) {
         let Some(choice) = self.menu.as_mut().and_then(|menu| menu.search.show(window)) else { return };
-        let (Some(menu), Some((type_id, port))) = (self.menu.take(), choice) else { return };
-        let (add, name) = edits::add(seen.document(), &type_id, self.cards.room_near(menu.place));
+        let Some(menu) = self.menu.take() else { return };
+        let Some(NodeChoice { type_id, port }) = choice else { return };
+        let (add, name) = edits::add(context.document(), &type_id, self.cards.free_spot_near(menu.place));
         let wire = menu.from.zip(port).map(|(pin, port)| {
             let other = self.cards.all[pin.card].name.clone();
-            let own = self.cards.port_name(pin, &port);
+            let other_port = self.cards.port_name(pin, &port);
             match pin.side {
-                OUTPUT => Command::Connect { from: Wire::new(&other, &own), node: name.clone(), input: port },
-                _ => Command::Connect { from: Wire::new(&name, &port), node: other, input: own },
+                OUTPUT => {
+                    Command::Connect { from: Wire::new(&other, &other_port), node: name.clone(), input: port }
+                }
+                _ => Command::Connect { from: Wire::new(&name, &port), node: other, input: other_port },
             }
         });
-        self.edit([add].into_iter().chain(wire), seen, actions);
+        self.edit([add].into_iter().chain(wire), context, actions);
         actions.select = Some(vec![name]);
         self.fitted_to = None;
     }

@@ -7,10 +7,12 @@ use flotsam_graph::{
     Command, Diagnostic, Document, Files, Memo, Plan, Program, Registry, Resources, compile,
 };
 
-use super::{Bake, Board, Shared, guarded};
+use super::shared::{Shared, catch_panic};
+use super::state::State;
+use super::status::Bake;
 
 /// How often to leave out the nodes that have errors and try again, when no program is running.
-const MOST_TRIES: usize = 12;
+const MAX_ATTEMPTS: usize = 12;
 
 struct Builder<'a> {
     shared: &'a Shared,
@@ -22,10 +24,10 @@ struct Builder<'a> {
 
 pub(super) fn run(shared: &Shared, registry: &Registry, resources: &Resources) {
     let mut builder = Builder { shared, registry, resources, files: Files::default(), memo: Memo::default() };
-    let take = |board: &mut Board| {
-        Some((board.document.take()?, board.status.program.clone(), board.status.is_salvaged))
+    let take = |state: &mut State| {
+        Some((state.document.take()?, state.status.program.clone(), state.status.is_partial))
     };
-    while let Some((document, running, was_salvaged)) = shared.next(&shared.cancel_build, take) {
+    while let Some((document, running, was_partial)) = shared.wait_for_work(&shared.cancel_build, take) {
         let mut compiled = compile(&document, registry, &mut builder.files);
         let mut diagnostics = compiled.diagnostics.clone();
         let mut program = match compiled.plan.take().map(|plan| builder.build(plan, running.as_ref())) {
@@ -36,24 +38,29 @@ pub(super) fn run(shared: &Shared, registry: &Registry, resources: &Resources) {
             }
             built => built.and_then(Result::ok),
         };
-        let is_salvaged = program.is_none() && (running.is_none() || was_salvaged);
+        let is_partial = program.is_none() && (running.is_none() || was_partial);
         diagnostics.extend(
-            program.iter().flat_map(|own| own.warnings()).map(|warning| document.locate(warning.clone())),
+            program
+                .iter()
+                .flat_map(|program| program.warnings())
+                .map(|warning| document.locate(warning.clone())),
         );
-        if is_salvaged {
-            program = builder.salvage(&document, diagnostics.clone(), running.as_ref());
+        if is_partial {
+            program = builder.build_partial(&document, diagnostics.clone(), running.as_ref());
         }
-        shared.post(|board| {
-            let status = &mut board.status;
+        shared.update(|state| {
+            let status = &mut state.status;
             status.compiled = Some(Arc::new(compiled));
             status.build_diagnostics = diagnostics;
-            status.building = board.document.is_some();
+            status.building = state.document.is_some();
             if let Some(program) = &program {
-                status.is_salvaged = is_salvaged;
-                install(shared, board, program.clone());
+                status.is_partial = is_partial;
+                install(shared, state, program.clone());
             }
         });
-        program.iter().for_each(|program| shared.post_times(program));
+        if let Some(program) = program.as_ref() {
+            shared.update_timings(program);
+        }
     }
 }
 
@@ -61,21 +68,21 @@ impl Builder<'_> {
     fn build(&mut self, plan: Plan, running: Option<&Arc<Program>>) -> Result<Arc<Program>, Diagnostic> {
         match running.filter(|running| running.plan().is_same(&plan)) {
             Some(running) => Ok(running.clone()),
-            None => guarded(|| {
+            None => catch_panic(|| {
                 Program::new(plan, &mut self.memo, self.resources, &self.shared.cancel_build).map(Arc::new)
             }),
         }
     }
 
-    /// What can run without the nodes that have errors.
-    fn salvage(
+    /// Builds what can run without the nodes that have errors.
+    fn build_partial(
         &mut self,
         whole: &Document,
         mut problems: Vec<Diagnostic>,
         running: Option<&Arc<Program>>,
     ) -> Option<Arc<Program>> {
         let mut document = whole.clone();
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_ATTEMPTS {
             let before = document.nodes().len();
             for node in problems.iter().filter(|problem| problem.is_error()).filter_map(Diagnostic::node) {
                 for name in [node, node.split('/').next().unwrap_or(node)] {
@@ -97,25 +104,31 @@ impl Builder<'_> {
 }
 
 /// Work on the old program is cancelled only if the new one would simulate something else.
-fn install(shared: &Shared, board: &mut Board, program: Arc<Program>) {
-    let old = board.status.program.clone();
+fn install(shared: &Shared, state: &mut State, program: Arc<Program>) {
+    let old = state.status.program.clone();
     if !old.as_ref().is_some_and(|old| old.plan().simulates_as(program.plan())) {
         let continues = old.as_ref().is_some_and(|old| program.plan().continues(old.plan()));
-        if !(continues && board.is_tweaked && (board.live.is_some() || board.begin_preview())) {
-            board.end_preview();
+        if !(continues && state.is_tweaked && (state.live.is_some() || state.begin_preview())) {
+            state.end_preview();
         }
-        let status = &mut board.status;
-        let held = (status.timeline().start..).zip(status.held.iter()).filter(|(_, held)| held.is_some());
-        let held: Vec<i32> = held.map(|(frame, _)| frame).collect();
-        Arc::make_mut(&mut status.outdated).extend(held);
-        (status.in_memory, status.coming) = Default::default();
-        (status.held, status.failed_at, status.first_shot, status.run_diagnostics, status.frame_bytes) =
-            Default::default();
+        let status = &mut state.status;
+        let frames = (status.timeline().start..)
+            .zip(status.retention.iter())
+            .filter(|(_, retention)| retention.is_some());
+        let cached: Vec<i32> = frames.map(|(frame, _)| frame).collect();
+        Arc::make_mut(&mut status.stale).extend(cached);
+        status.retention = Arc::default();
+        status.in_memory = Arc::default();
+        status.last_pending_frame = None;
+        status.failed_at = None;
+        status.first_shot = None;
+        status.run_diagnostics.clear();
+        status.frame_bytes = None;
         status.bake = if matches!(status.bake, Bake::Running(_)) { Bake::Stopped } else { Bake::Idle };
         shared.cancel_run.store(true, Ordering::Relaxed);
     }
     if !old.is_some_and(|old| Arc::ptr_eq(&old, &program)) {
-        board.status.readings = Arc::default();
+        state.status.readings = Arc::default();
     }
-    board.status.program = Some(program);
+    state.status.program = Some(program);
 }

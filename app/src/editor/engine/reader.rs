@@ -6,52 +6,73 @@ use std::time::{Duration, Instant};
 
 use flotsam_graph::{Program, Retention, Role};
 
-use super::Shared;
+use super::shared::Shared;
+use super::state::State;
 
-const MOST_AHEAD: i32 = 96;
+const MAX_READ_AHEAD: i32 = 96;
 /// For each frame behind the playhead, it reads so many ahead.
-const BIAS: i32 = 4;
-const SURVEY_INTERVAL: Duration = Duration::from_millis(200);
+const AHEAD_PER_BEHIND: i32 = 4;
+const SCAN_INTERVAL: Duration = Duration::from_millis(200);
+
+/// What the last round of reading was for.
+struct Round {
+    program: Weak<Program>,
+    playhead: i32,
+    retention: Arc<Vec<Option<Retention>>>,
+}
+
+impl Round {
+    /// The next round, with its program, if anything has changed since this one.
+    fn next(&self, state: &State) -> Option<(Arc<Program>, Self)> {
+        let program = state.status.program.clone().filter(|_| state.live.is_none())?;
+        let next = Self {
+            program: Arc::downgrade(&program),
+            playhead: state.playhead,
+            retention: state.status.retention.clone(),
+        };
+        let is_same = self.program.ptr_eq(&next.program)
+            && self.playhead == next.playhead
+            && self.retention == next.retention;
+        (!is_same).then_some((program, next))
+    }
+}
 
 pub(super) fn run(shared: &Shared) {
-    let mut done = (Weak::new(), i32::MIN, Arc::default());
+    let mut last = Round { program: Weak::new(), playhead: i32::MIN, retention: Arc::default() };
     let mut direction = 1;
-    let mut surveyed = Instant::now();
-    let is_new = |done: &(Weak<Program>, i32, Arc<Vec<Option<Retention>>>), board: &super::Board| {
-        let program = board.status.program.clone().filter(|_| board.live.is_none())?;
-        let is_same = done.0.as_ptr() == Arc::as_ptr(&program)
-            && (done.1, &done.2) == (board.playhead, &board.status.held);
-        (!is_same).then(|| (program, board.playhead, board.status.held.clone()))
-    };
-    while let Some((program, playhead, held)) =
-        shared.next(&AtomicBool::default(), |board| is_new(&done, board))
+    let mut last_scan = Instant::now();
+    while let Some((program, round)) = shared.wait_for_work(&AtomicBool::default(), |state| last.next(state))
     {
-        direction = if playhead == done.1 { direction } else { playhead.cmp(&done.1) as i32 };
-        done = (Arc::downgrade(&program), playhead, held.clone());
+        let playhead = round.playhead;
+        if playhead != last.playhead {
+            direction = if playhead > last.playhead { 1 } else { -1 };
+        }
+        last = round;
         let timeline = program.plan().timeline;
         let simulations = program.plan().with_role(Role::Simulation);
-        let offsets = (1..=MOST_AHEAD)
-            .flat_map(|own| [own].into_iter().chain((own % BIAS == 0).then_some(-own / BIAS)));
-        let frames = offsets.map(|own| playhead.saturating_add(direction * own));
-        let is_held = |frame: &i32| {
+        let offsets = (1..=MAX_READ_AHEAD).flat_map(|offset| {
+            [offset].into_iter().chain((offset % AHEAD_PER_BEHIND == 0).then_some(-offset / AHEAD_PER_BEHIND))
+        });
+        let frames = offsets.map(|offset| playhead.saturating_add(direction * offset));
+        let is_cached = |frame: &i32| {
             usize::try_from(frame.saturating_sub(timeline.start))
-                .is_ok_and(|at| matches!(held.get(at), Some(Some(_))))
+                .is_ok_and(|at| matches!(last.retention.get(at), Some(Some(_))))
         };
-        // Half, so that what it reads does not push out what was just played, or each other.
-        let mut room = shared.cache.memory_limit() / 2;
-        for frame in frames.filter(is_held) {
-            let records = simulations.iter().filter_map(|&own| program.cached(&shared.cache, own, frame));
+        // It fills half of the cache's memory, so that what it reads does not push out what was just played, or each other.
+        let mut bytes_left = shared.cache.memory_limit() / 2;
+        for frame in frames.filter(is_cached) {
+            let records = simulations.iter().filter_map(|&task| program.cached(&shared.cache, task, frame));
             let bytes: u64 = records.map(|record| record.bytes_in_memory()).sum();
-            room = room.saturating_sub(bytes);
-            if room <= bytes || shared.board().playhead != playhead {
+            bytes_left = bytes_left.saturating_sub(bytes);
+            if bytes_left <= bytes || shared.state().playhead != playhead {
                 break;
             }
         }
-        if surveyed.elapsed() > SURVEY_INTERVAL || is_new(&done, &shared.board()).is_none() {
+        if last_scan.elapsed() > SCAN_INTERVAL || last.next(&shared.state()).is_none() {
             let in_memory = program.in_memory(&shared.cache, timeline.start..=timeline.end);
-            surveyed = Instant::now();
-            if *shared.board().status.in_memory != in_memory {
-                shared.post(|board| board.status.in_memory = Arc::new(in_memory));
+            last_scan = Instant::now();
+            if *shared.state().status.in_memory != in_memory {
+                shared.update(|state| state.status.in_memory = Arc::new(in_memory));
             }
         }
     }

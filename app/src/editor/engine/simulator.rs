@@ -6,64 +6,68 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use flotsam_graph::{
-    Baking, Diagnostic, Event, Program, Purpose, Registry, Request, Retention, Role, Runner,
+    Baking, Cache, Diagnostic, Event, Lane, Program, Purpose, Registry, Request, Retention, Role, Runner,
 };
 
-use super::faults::gpu_stages;
-use super::live::{Previewer, Step};
-use super::{Bake, Board, Shared, Status, guarded};
+use super::previewer::Previewer;
+use super::shared::{Shared, catch_panic};
+use super::state::{PendingTake, PreviewStep, State};
+use super::status::{Bake, Status};
 
 const FRAMES_AHEAD: i32 = 12;
 /// Frames leave the cache, and other processes add to it.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(1);
-const SURVEY_WHILE_BAKED: Duration = Duration::from_millis(200);
+const SCAN_INTERVAL: Duration = Duration::from_secs(1);
+const SCAN_INTERVAL_DURING_OTHER_BAKE: Duration = Duration::from_millis(200);
 
 enum Work {
-    Survey,
+    ScanCache,
     Frame(i32, Purpose),
-    Preview(Step),
+    Preview(PreviewStep),
 }
 
 pub(super) fn run(shared: &Shared, registry: &Registry) {
     let mut runner = Runner::new(shared.cache.clone());
-    let mut surveyed = Instant::now();
+    let mut last_scan = Instant::now();
     let mut previewer = Previewer::default();
     let mut baking = None;
-    while let Some((program, work)) = shared
-        .next(&shared.cancel_run, |board| Some((board.status.program.clone()?, choose(board, surveyed)?)))
-    {
-        // Whatever made this work pointless has set the flag by the time that the board is locked again.
-        let post = |change: &mut dyn FnMut(&mut Status)| {
-            shared.post(|board| {
+    while let Some((program, work)) = shared.wait_for_work(&shared.cancel_run, |state| {
+        Some((state.status.program.clone()?, choose_work(state, last_scan)?))
+    }) {
+        // Whatever made this work pointless has set the flag by the time that the state is locked again.
+        let update = |change: &mut dyn FnMut(&mut Status)| {
+            shared.update(|state| {
                 if !shared.cancel_run.load(Ordering::Relaxed) {
-                    change(&mut board.status);
+                    change(&mut state.status);
                 }
             });
         };
         let timeline = program.plan().timeline;
         baking.take_if(|_| {
             !matches!(work, Work::Frame(_, Purpose::Bake))
-                && !matches!(shared.board().status.bake, Bake::Running(_))
+                && !matches!(shared.state().status.bake, Bake::Running(_))
         });
         if let Work::Preview(step) = work {
             previewer.step(step, &program, &mut runner, shared);
             continue;
         }
         let Work::Frame(frame, purpose) = work else {
-            let held = Arc::new(program.retention(&shared.cache, timeline.start..=timeline.end));
-            let coming = shared.cache.takes().and_then(|takes| takes.last_pending_frame(&program));
-            surveyed = Instant::now();
-            let is_known = |status: &Status| (&status.held, status.coming) == (&held, coming);
-            if !is_known(&shared.board().status) {
-                post(&mut |status| {
-                    status.held = held.clone();
-                    status.coming = coming;
+            let retention = Arc::new(program.retention(&shared.cache, timeline.start..=timeline.end));
+            let last_pending_frame =
+                shared.cache.takes().and_then(|takes| takes.last_pending_frame(&program));
+            last_scan = Instant::now();
+            let is_known = |status: &Status| {
+                status.retention == retention && status.last_pending_frame == last_pending_frame
+            };
+            if !is_known(&shared.state().status) {
+                update(&mut |status| {
+                    status.retention = retention.clone();
+                    status.last_pending_frame = last_pending_frame;
                 });
             }
             continue;
         };
         let stages_on_gpu = gpu_stages(&program, &shared.cache);
-        let result = guarded(|| {
+        let result = catch_panic(|| {
             if purpose == Purpose::Bake && frame == timeline.start {
                 baking = begin_take(&program, shared, registry)?;
             }
@@ -74,60 +78,65 @@ pub(super) fn run(shared: &Shared, registry: &Registry) {
             Ok(warnings)
         });
         let has_fallen_back = stages_on_gpu > 0 && gpu_stages(&program, &shared.cache) < stages_on_gpu;
-        let mut is_forgiven = false;
+        let mut should_retry = false;
         // All under one lock, so that a new device finds a fault either recorded or still to come.
-        shared.post(|board| {
+        shared.update(|state| {
             if has_fallen_back {
-                board.forget_frames();
+                state.forget_frames();
             }
-            is_forgiven = result.as_ref().is_err_and(Diagnostic::is_device_fault) && board.forgives_fault();
-            if !is_forgiven && !shared.cancel_run.load(Ordering::Relaxed) {
-                record(&mut board.status, frame, purpose, &result);
+            should_retry =
+                result.as_ref().is_err_and(Diagnostic::is_device_fault) && state.should_retry_after_fault();
+            if !should_retry && !shared.cancel_run.load(Ordering::Relaxed) {
+                record(&mut state.status, frame, purpose, &result);
             }
         });
-        baking.take_if(|_| !is_forgiven && (result.is_err() || frame == timeline.end));
-        shared.post_times(&program);
+        baking.take_if(|_| !should_retry && (result.is_err() || frame == timeline.end));
+        shared.update_timings(&program);
     }
 }
 
 fn begin_take(program: &Program, shared: &Shared, registry: &Registry) -> Result<Option<Baking>, Diagnostic> {
     let plan = program.plan();
-    let take = shared.board().take.clone();
-    let Some((takes, (document, label))) = shared.cache.takes().zip(take) else { return Ok(None) };
+    let take = shared.state().take.clone();
+    let Some((takes, PendingTake { document, label })) = shared.cache.takes().zip(take) else {
+        return Ok(None);
+    };
     let simulations = &plan.with_role(Role::Simulation);
     let last_frame = plan.timeline.end;
     let bake = flotsam_graph::Bake { program, simulations, last_frame, document: &document, registry };
     takes.begin(bake, &label).map(Some)
 }
 
-fn choose(board: &Board, surveyed: Instant) -> Option<Work> {
-    let status = &board.status;
-    let timeline = board.status.timeline();
-    let is_awaited = status.coming.is_some() && !matches!(status.bake, Bake::Running(_));
-    let interval = if is_awaited { SURVEY_WHILE_BAKED } else { SURVEY_INTERVAL };
-    if board.live.is_none() && (status.held.is_empty() || surveyed.elapsed() > interval) {
-        return Some(Work::Survey);
+fn choose_work(state: &State, last_scan: Instant) -> Option<Work> {
+    let status = &state.status;
+    let timeline = state.status.timeline();
+    let is_awaited = status.last_pending_frame.is_some() && !matches!(status.bake, Bake::Running(_));
+    let interval = if is_awaited { SCAN_INTERVAL_DURING_OTHER_BAKE } else { SCAN_INTERVAL };
+    if state.live.is_none() && (status.retention.is_empty() || last_scan.elapsed() > interval) {
+        return Some(Work::ScanCache);
     }
-    if board.live.is_some() {
-        return board.next_step().map(Work::Preview);
+    if state.live.is_some() {
+        return state.next_step().map(Work::Preview);
     }
     if let Bake::Running(frame) = status.bake {
         return Some(Work::Frame(frame, Purpose::Bake));
     }
-    let playhead = board.playhead.clamp(timeline.start, timeline.end);
-    let next = status.last_held(playhead).map_or(timeline.start, |held| held + 1);
-    let last = board
+    let playhead = state.playhead.clamp(timeline.start, timeline.end);
+    let next = status.last_cached(playhead).map_or(timeline.start, |retention| retention + 1);
+    let last = state
         .horizon
         .unwrap_or(playhead + FRAMES_AHEAD)
         .min(status.failed_at.map_or(timeline.end, |failed| failed - 1));
     (next..=last)
-        .find(|&frame| status.held_at(frame).is_none())
+        .find(|&frame| status.retention_at(frame).is_none())
         // What another process is about to bake is not simulated twice.
-        .filter(|&frame| status.coming.is_none_or(|coming| frame > coming))
+        .filter(|&frame| {
+            status.last_pending_frame.is_none_or(|last_pending_frame| frame > last_pending_frame)
+        })
         .map(|frame| Work::Frame(frame, Purpose::Play))
 }
 
-/// Returns the warnings.
+/// Simulates one frame, and returns the warnings.
 fn simulate(
     runner: &mut Runner,
     program: &Program,
@@ -157,9 +166,14 @@ fn record(status: &mut Status, frame: i32, purpose: Purpose, result: &Result<Vec
     }
     if result.is_err() {
         status.failed_at = Some(frame);
-    } else if let Some(held) = Arc::make_mut(&mut status.held).get_mut((frame - timeline.start) as usize) {
-        *held =
-            (*held).max(Some(if purpose == Purpose::Bake { Retention::Baked } else { Retention::Cached }));
+    } else if let Some(retention) =
+        Arc::make_mut(&mut status.retention).get_mut((frame - timeline.start) as usize)
+    {
+        *retention = (*retention).max(Some(if purpose == Purpose::Bake {
+            Retention::Baked
+        } else {
+            Retention::Cached
+        }));
     }
     if purpose == Purpose::Bake {
         status.bake = match result {
@@ -168,4 +182,9 @@ fn record(status: &mut Status, frame: i32, purpose: Purpose, result: &Result<Vec
             Ok(_) => Bake::Running(frame + 1),
         };
     }
+}
+
+/// How many stages run on the GPU. The count drops when a simulation falls back to the CPU.
+fn gpu_stages(program: &Program, cache: &Cache) -> usize {
+    program.pipeline(None, cache).stages.iter().filter(|stage| stage.placement.lane == Lane::Gpu).count()
 }

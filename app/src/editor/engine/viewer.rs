@@ -4,9 +4,14 @@ use std::sync::Arc;
 
 use flotsam_formats::{Shot, WaterMesh};
 use flotsam_graph::{Diagnostic, Evaluator, Program, Record, Role};
+use flotsam_jobs::shot::Moment;
 
-use super::{Board, Interest, Shared, View, guarded};
-use crate::shot::Moment;
+use super::shared::{Shared, catch_panic};
+use super::state::State;
+use super::status::{View, ViewOptions};
+
+/// How many frames apart a frame's size on disk is measured.
+const SIZE_INTERVAL: i32 = 48;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Purpose {
@@ -17,31 +22,44 @@ enum Purpose {
 }
 
 #[derive(Clone)]
-struct Wanted {
+struct ViewRequest {
     program: Arc<Program>,
     epoch: u32,
     frame: i32,
-    interest: Interest,
+    options: ViewOptions,
     purpose: Purpose,
-    /// Of a live preview. Other frames are in the cache.
+    /// The records of a live preview's frame. Other frames are in the cache.
     records: Option<Vec<Record>>,
 }
 
+/// An evaluator remembers earlier frames, so each series of frames has its own.
+#[derive(Default)]
+struct Evaluators {
+    shown: Evaluator,
+    measured: Evaluator,
+    preview: Evaluator,
+}
+
 pub(super) fn run(shared: &Shared) {
-    // What one remembers of earlier frames must not reach another's.
-    let (mut evaluators, mut last): ([Evaluator; 3], _) = Default::default();
+    let mut evaluators = Evaluators::default();
+    let mut last = None;
     let mut epoch = 0;
-    while let Some(wanted) = shared.next(&shared.cancel_view, |board| choose(board, Option::as_ref(&last))) {
-        let Some(records) = records(&wanted, shared) else { continue };
-        let Wanted { program, frame, .. } = &wanted;
-        if std::mem::replace(&mut epoch, wanted.epoch) != wanted.epoch {
-            evaluators = Default::default();
+    while let Some(request) =
+        shared.wait_for_work(&shared.cancel_view, |state| choose_work(state, Option::as_ref(&last)))
+    {
+        let Some(records) = records(&request, shared) else { continue };
+        let ViewRequest { program, frame, .. } = &request;
+        if std::mem::replace(&mut epoch, request.epoch) != request.epoch {
+            evaluators = Evaluators::default();
         }
-        if wanted.records.is_none() {
-            evaluators[2] = Evaluator::default();
+        if request.records.is_none() {
+            evaluators.preview = Evaluator::default();
         }
-        let evaluator = &mut evaluators
-            [if wanted.records.is_some() { 2 } else { usize::from(wanted.purpose == Purpose::Measure) }];
+        let evaluator = match request.purpose {
+            _ if request.records.is_some() => &mut evaluators.preview,
+            Purpose::Measure => &mut evaluators.measured,
+            Purpose::Show | Purpose::FirstShot => &mut evaluators.shown,
+        };
         let mut diagnostics: Vec<_> =
             records.iter().flat_map(|(task, record)| program.frame_warnings(*task, *frame, record)).collect();
         let mut moment = Moment {
@@ -52,23 +70,26 @@ pub(super) fn run(shared: &Shared) {
             cancel: &shared.cancel_view,
             warnings: &mut diagnostics,
         };
-        let probes = guarded(|| Ok(measure(&mut moment))).unwrap_or_default();
-        shared.post(|board| {
-            if board.status.is_running(program) && board.faults.epoch == epoch && wanted.records.is_none() {
-                Arc::make_mut(&mut board.status.readings)
+        let probes = catch_panic(|| Ok(measure(&mut moment))).unwrap_or_default();
+        shared.update(|state| {
+            if state.status.is_running(program) && state.faults.epoch == epoch && request.records.is_none() {
+                Arc::make_mut(&mut state.status.readings)
                     .insert(*frame, probes.iter().map(|(_, value)| *value).collect());
             }
         });
-        if wanted.purpose != Purpose::Measure {
-            let view = guarded(|| look(&wanted, &mut moment, probes));
-            publish(&wanted, view, diagnostics, shared);
-            weigh(&wanted, &records, shared);
-            last = Some(wanted);
+        if request.purpose != Purpose::Measure {
+            let view = catch_panic(|| make_view(&request, &mut moment, probes));
+            publish(&request, view, diagnostics, shared);
+            measure_frame_bytes(&request, &records, shared);
+            last = Some(request);
         }
     }
 }
 
-fn records(Wanted { program, frame, records, .. }: &Wanted, shared: &Shared) -> Option<Vec<(usize, Record)>> {
+fn records(
+    ViewRequest { program, frame, records, .. }: &ViewRequest,
+    shared: &Shared,
+) -> Option<Vec<(usize, Record)>> {
     let simulations = program.plan().with_role(Role::Simulation).into_iter();
     if let Some(records) = records {
         return Some(simulations.zip(records.iter().cloned()).collect());
@@ -78,52 +99,58 @@ fn records(Wanted { program, frame, records, .. }: &Wanted, shared: &Shared) -> 
         .collect();
     if found.is_none() {
         // It has left the cache, or its file is damaged: the simulator makes it again.
-        shared.post(|board| {
-            let place = (frame - program.plan().timeline.start) as usize;
-            let is_current = board.status.is_running(program);
-            Arc::make_mut(&mut board.status.held).get_mut(place).filter(|_| is_current).map(Option::take);
+        shared.update(|state| {
+            let index = (frame - program.plan().timeline.start) as usize;
+            let is_current = state.status.is_running(program);
+            if is_current && let Some(retention) = Arc::make_mut(&mut state.status.retention).get_mut(index) {
+                *retention = None;
+            }
         });
     }
     found
 }
 
 fn publish(
-    wanted: &Wanted,
+    request: &ViewRequest,
     view: Result<View, Diagnostic>,
     mut diagnostics: Vec<Diagnostic>,
     shared: &Shared,
 ) {
-    let is_first = wanted.frame == wanted.program.plan().timeline.start;
+    let is_first = request.frame == request.program.plan().timeline.start;
     let first_shot = view.as_ref().ok().filter(|_| is_first).map(|view| in_main_memory(&view.shot));
-    shared.post_times(&wanted.program);
-    shared.post(|board| {
-        if first_shot.is_some() && board.status.is_running(&wanted.program) {
-            board.status.first_shot = first_shot;
+    shared.update_timings(&request.program);
+    shared.update(|state| {
+        if first_shot.is_some() && state.status.is_running(&request.program) {
+            state.status.first_shot = first_shot;
         }
         match view {
-            Ok(view) if wanted.purpose == Purpose::Show => board.status.view = Some(Arc::new(view)),
+            Ok(view) if request.purpose == Purpose::Show => state.status.view = Some(Arc::new(view)),
             Ok(_) => {}
             Err(error) => diagnostics.push(error),
         }
-        diagnostics.retain(|new| !board.status.run_diagnostics.iter().any(|known| known.repeats(new)));
-        board.status.view_diagnostics = diagnostics;
+        diagnostics.retain(|new| !state.status.run_diagnostics.iter().any(|known| known.repeats(new)));
+        state.status.view_diagnostics = diagnostics;
     });
 }
 
-/// Now and then, since frames grow as liquid is poured and smoke spreads.
-fn weigh(wanted: &Wanted, records: &[(usize, Record)], shared: &Shared) {
-    if wanted.records.is_none() && (shared.board().status.frame_bytes.is_none() || wanted.frame % 48 == 0) {
-        let bytes =
-            records.iter().filter_map(|(task, record)| wanted.program.stored_bytes(*task, record).ok()).sum();
-        shared.post(|board| {
-            if board.status.is_running(&wanted.program) {
-                board.status.frame_bytes = board.status.frame_bytes.max(Some(bytes));
+/// Measures the size on disk now and then, since frames grow as liquid is poured and smoke spreads.
+fn measure_frame_bytes(request: &ViewRequest, records: &[(usize, Record)], shared: &Shared) {
+    if request.records.is_none()
+        && (shared.state().status.frame_bytes.is_none() || request.frame % SIZE_INTERVAL == 0)
+    {
+        let bytes = records
+            .iter()
+            .filter_map(|(task, record)| request.program.stored_bytes(*task, record).ok())
+            .sum();
+        shared.update(|state| {
+            if state.status.is_running(&request.program) {
+                state.status.frame_bytes = state.status.frame_bytes.max(Some(bytes));
             }
         });
     }
 }
 
-/// So that the window can look at its water without waiting for the GPU.
+/// Fetches the water from the GPU, so that the window can look at its water without waiting.
 fn in_main_memory(shot: &Shot) -> Arc<Shot> {
     let mut shot = shot.clone();
     shot.waters.retain_mut(|water| {
@@ -132,41 +159,43 @@ fn in_main_memory(shot: &Shot) -> Arc<Shot> {
     Arc::new(shot)
 }
 
-fn choose(board: &Board, last: Option<&Wanted>) -> Option<Wanted> {
-    let status = &board.status;
-    let start = board.status.timeline().start;
+fn choose_work(state: &State, last: Option<&ViewRequest>) -> Option<ViewRequest> {
+    let status = &state.status;
+    let start = state.status.timeline().start;
     let program = status.program.clone()?;
-    let playhead = board.playhead.max(start);
+    let playhead = state.playhead.max(start);
     let has_tried =
-        last.is_some_and(|last| Arc::ptr_eq(&last.program, &program) && last.epoch == board.faults.epoch);
-    let wanted = |frame, purpose, records| Wanted {
+        last.is_some_and(|last| Arc::ptr_eq(&last.program, &program) && last.epoch == state.faults.epoch);
+    let request = |frame, purpose, records| ViewRequest {
         program: program.clone(),
-        epoch: board.faults.epoch,
+        epoch: state.faults.epoch,
         frame,
-        interest: board.interest.clone(),
+        options: state.options.clone(),
         purpose,
         records,
     };
-    let is_new = |new: &Wanted| {
-        let is_same = |last: &Wanted| {
-            (last.purpose, last.frame, &last.interest, last.records.is_some())
-                == (new.purpose, new.frame, &new.interest, new.records.is_some())
+    let is_new = |new: &ViewRequest| {
+        let is_same = |last: &ViewRequest| {
+            last.purpose == new.purpose
+                && last.frame == new.frame
+                && last.options == new.options
+                && last.records.is_some() == new.records.is_some()
         };
         !(has_tried && last.is_some_and(is_same))
     };
-    if let Some(live) = &board.live {
+    if let Some(live) = &state.live {
         let (frame, records) = live.frames.iter().rfind(|(frame, _)| *frame <= playhead)?;
-        return Some(wanted(*frame, Purpose::Show, Some(records.clone()))).filter(is_new);
+        return Some(request(*frame, Purpose::Show, Some(records.clone()))).filter(is_new);
     }
-    let shown = status.last_held(playhead)?;
-    if status.first_shot.is_none() && status.held_at(start).is_some() && !has_tried && shown != start {
-        return Some(wanted(start, Purpose::FirstShot, None));
+    let shown = status.last_cached(playhead)?;
+    if status.first_shot.is_none() && status.retention_at(start).is_some() && !has_tried && shown != start {
+        return Some(request(start, Purpose::FirstShot, None));
     }
-    Some(wanted(shown, Purpose::Show, None)).filter(is_new).or_else(|| {
-        let frames = (start..).zip(status.held.iter()).take_while(|_| board.interest.plots);
+    Some(request(shown, Purpose::Show, None)).filter(is_new).or_else(|| {
+        let frames = (start..).zip(status.retention.iter()).take_while(|_| state.options.plots);
         let mut unread =
-            frames.filter(|(frame, held)| held.is_some() && !status.readings.contains_key(frame));
-        unread.next().map(|(frame, _)| wanted(frame, Purpose::Measure, None))
+            frames.filter(|(frame, retention)| retention.is_some() && !status.readings.contains_key(frame));
+        unread.next().map(|(frame, _)| request(frame, Purpose::Measure, None))
     })
 }
 
@@ -181,8 +210,8 @@ fn measure(moment: &mut Moment) -> Vec<(String, f64)> {
     plan.with_role(Role::Probe).into_iter().map(read).collect()
 }
 
-fn look(
-    Wanted { interest, records: live, .. }: &Wanted,
+fn make_view(
+    ViewRequest { options, records: live, .. }: &ViewRequest,
     moment: &mut Moment,
     probes: Vec<(String, f64)>,
 ) -> Result<View, Diagnostic> {
@@ -190,20 +219,20 @@ fn look(
     let records = moment.records;
     let cancel = moment.cancel;
     let pictures = plan.with_role(Role::Picture);
-    let picked = pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == interest.picture.as_ref());
+    let picked = pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == options.picture.as_ref());
     let shot = moment.shot(picked.or(pictures.first()).copied())?;
     let frames = moment.frames()?;
-    let shot = interest.sight.apply(shot, &frames, cancel)?;
+    let shot = options.sight.apply(shot, &frames, cancel)?;
     let ledger = |((task, _), frame): (&(usize, Record), _)| {
         Some((plan.tasks[*task].name.clone(), flotsam_nodes::litres(frame, cancel)?))
     };
     Ok(View {
         frame: moment.frame,
-        shot: interest.section.map_or_else(|| shot.clone(), |section| Arc::new(section.apply(&shot))),
+        shot: options.section.map_or_else(|| shot.clone(), |section| Arc::new(section.apply(&shot))),
         probes,
         particles: records.iter().map(|(_, record)| record.particles()).sum(),
         foreign_maker: records.iter().find_map(|(_, record)| record.foreign_maker().map(str::to_owned)),
         is_preview: live.is_some(),
-        ledgers: records.iter().zip(&frames).filter(|_| interest.ledgers).filter_map(ledger).collect(),
+        ledgers: records.iter().zip(&frames).filter(|_| options.ledgers).filter_map(ledger).collect(),
     })
 }

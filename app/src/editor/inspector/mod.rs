@@ -8,15 +8,15 @@ mod value;
 use eframe::egui::{self, RichText};
 use flotsam_graph::{Command, Descriptor, Document, Node, Param, ParamSpec, Timeline, Value};
 
+use super::action::Action;
 use super::canvas::group_title;
-use super::dialogs::Request;
-use super::keymap::Action;
-use super::scope::{Actions, Owner, Seen};
+use super::context::{Actions, PanelContext};
+use super::scope::Owner;
 use super::{theme, widgets};
-use row::{Row, caption, value_width};
+use row::{Row, RowEditor, caption, value_width};
 
 pub struct Inspector<'a> {
-    pub seen: Seen<'a>,
+    pub context: PanelContext<'a>,
     pub actions: &'a mut Actions,
 }
 
@@ -28,31 +28,31 @@ fn section(ui: &mut egui::Ui, title: &str, open: bool, contents: impl FnOnce(&mu
 
 impl Inspector<'_> {
     pub fn show(&mut self, ui: &mut egui::Ui) {
-        self.quality(ui);
+        quality::show(ui, self.context, self.actions);
         ui.separator();
         egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-            if self.seen.scope.is_locked {
+            if self.context.scope.is_locked {
                 ui.disable();
             }
-            if let Some((name, node)) = self.seen.active() {
+            if let Some((name, node)) = self.context.active() {
                 ui.push_id(name, |ui| self.node(ui, name, node));
                 ui.separator();
             }
-            let document = self.seen.document();
-            let is_project = self.seen.scope.path.is_empty();
+            let document = self.context.document();
+            let is_project = self.context.scope.path.is_empty();
             section(ui, if is_project { "Controls" } else { "The group's parameters" }, true, |ui| {
                 self.controls(ui, document)
             });
             if is_project {
-                section(ui, "Timeline settings", self.seen.selection.is_empty(), |ui| {
+                section(ui, "Timeline settings", self.context.selection.is_empty(), |ui| {
                     for spec in Timeline::specs() {
                         let set = document.timeline().get(spec.name);
-                        let usual = if spec.name == "end" {
-                            Value::Number(self.seen.status.timeline().end.into())
+                        let default = if spec.name == "end" {
+                            Value::Number(self.context.status.timeline().end.into())
                         } else {
                             spec.default.clone()
                         };
-                        let param = set.cloned().unwrap_or(usual.into());
+                        let param = set.cloned().unwrap_or(default.into());
                         self.row(
                             ui,
                             &Row {
@@ -69,9 +69,13 @@ impl Inspector<'_> {
         });
     }
 
+    fn row(&mut self, ui: &mut egui::Ui, row: &Row) {
+        RowEditor { context: self.context, actions: self.actions }.show(ui, row);
+    }
+
     fn controls(&mut self, ui: &mut egui::Ui, document: &Document) {
         for (name, param) in document.controls().iter().filter(|(name, _)| *name != quality::CONTROL) {
-            let spec = document.control_spec(self.seen.registry, name);
+            let spec = document.control_spec(self.context.registry, name);
             self.row(
                 ui,
                 &Row {
@@ -89,14 +93,16 @@ impl Inspector<'_> {
     }
 
     fn node(&mut self, ui: &mut egui::Ui, name: &str, node: &Node) {
-        let registry = self.seen.registry;
+        let registry = self.context.registry;
         let owner = Owner::Node(name.to_owned());
         let descriptor = registry.find(&node.type_id);
         ui.horizontal(|ui| {
             ui.label(
-                RichText::new(descriptor.map_or_else(|| group_title(&node.type_id), |own| own.title.into()))
-                    .size(16.0)
-                    .strong(),
+                RichText::new(
+                    descriptor.map_or_else(|| group_title(&node.type_id), |found| found.title.into()),
+                )
+                .size(16.0)
+                .strong(),
             );
             ui.with_layout(egui::Layout::right_to_left(egui::Align::Center), |ui| {
                 if ui
@@ -108,13 +114,17 @@ impl Inspector<'_> {
                         .commands
                         .push(Command::SetBypass { name: name.to_owned(), bypass: !node.bypass });
                 }
-                descriptor.into_iter().for_each(|own| self.presets(ui, &owner, own));
-                node.is_group().then(|| {
-                    widgets::action_button(ui, "Enter", false, Action::Enter, self.seen, self.actions)
-                });
+                if let Some(descriptor) = descriptor {
+                    self.presets(ui, &owner, descriptor);
+                }
+                if node.is_group() {
+                    widgets::action_button(ui, "Enter", false, Action::Enter, self.context, self.actions);
+                }
             });
         });
-        descriptor.map(|own| ui.weak(own.help));
+        if let Some(descriptor) = descriptor {
+            ui.weak(descriptor.help);
+        }
         ui.horizontal(|ui| {
             let label = caption(ui, "Name", theme::faint()).id;
             if let Some(to) = widgets::text_field(ui, name, value_width(ui), Some(label)) {
@@ -122,26 +132,33 @@ impl Inspector<'_> {
                 self.actions.select = Some(vec![to]);
             }
         });
-        let inside =
-            self.seen.document().definition(registry, &node.type_id).and_then(Result::ok).unwrap_or_default();
-        let own = descriptor.iter().flat_map(|own| &own.params).map(|spec| (spec.name, Some(spec.clone())));
+        let inside = self
+            .context
+            .document()
+            .definition(registry, &node.type_id)
+            .and_then(Result::ok)
+            .unwrap_or_default();
+        let declared = descriptor
+            .iter()
+            .flat_map(|descriptor| &descriptor.params)
+            .map(|spec| (spec.name, Some(spec.clone())));
         let exposed =
             inside.controls().keys().map(|name| (name.as_str(), inside.control_spec(registry, name)));
-        let mut params: Vec<_> = own.chain(exposed).collect();
+        let mut params: Vec<_> = declared.chain(exposed).collect();
         let unknown: Vec<_> =
             node.params.keys().filter(|set| params.iter().all(|(name, _)| name != set)).collect();
         params.extend(unknown.into_iter().map(|name| (name.as_str(), None)));
         params.retain(|(name, spec)| {
             node.params.contains_key(*name)
                 || node.is_group()
-                || spec.as_ref().is_none_or(|spec| self.acts(&owner, node, spec))
+                || spec.as_ref().is_none_or(|spec| self.is_relevant(&owner, node, spec))
         });
         let is_advanced = |spec: &Option<std::sync::Arc<ParamSpec>>| {
             descriptor.is_some() && spec.as_ref().is_some_and(|spec| spec.advanced)
         };
         let mut rows = |ui: &mut egui::Ui, advanced: bool| {
             for (name, spec) in params.iter().filter(|(_, spec)| is_advanced(spec) == advanced) {
-                let Some(param) = self.seen.param(node, name) else { continue };
+                let Some(param) = self.context.param(node, name) else { continue };
                 self.row(
                     ui,
                     &Row {
@@ -170,9 +187,10 @@ impl Inspector<'_> {
         self.other_problems(ui, name, &shown);
     }
 
-    fn acts(&self, owner: &Owner, node: &Node, spec: &ParamSpec) -> bool {
+    /// Whether a parameter has any effect, given the node's other parameters.
+    fn is_relevant(&self, owner: &Owner, node: &Node, spec: &ParamSpec) -> bool {
         let value = |other: &str| {
-            self.seen.value((owner, other), &self.seen.param(node, other)?, self.seen.frame.into())
+            self.context.value(owner, other, &self.context.param(node, other)?, self.context.frame.into())
         };
         spec.only_if.as_ref().is_none_or(|(other, needed)| value(other).is_none_or(|value| value == *needed))
     }
@@ -194,9 +212,9 @@ impl Inspector<'_> {
                     .filter(|choice| **choice != "custom")
                     .filter(|choice| ui.button(theme::title(choice)).clicked())
                 {
-                    let set_by_it =
+                    let preset_params =
                         ["density", "viscosity", "surface_tension", "colour", "friction", "bounce"];
-                    self.actions.commands.extend(set_by_it.map(|name| owner.set(name, None)));
+                    self.actions.commands.extend(preset_params.map(|name| owner.set(name, None)));
                     self.actions
                         .commands
                         .push(owner.set(spec.name, Some(Value::Text((*choice).into()).into())));
@@ -208,15 +226,15 @@ impl Inspector<'_> {
         });
     }
 
-    /// Of the inputs that have several wires.
+    /// Lets the user reorder the wires of each input that has several.
     fn wire_order(&mut self, ui: &mut egui::Ui, name: &str, node: &Node) {
         for (input, wires) in node.inputs.iter().filter(|(_, wires)| wires.len() > 1) {
             egui::CollapsingHeader::new(format!("Order of {input} ({})", wires.len())).id_salt(input).show(
                 ui,
                 |ui| {
-                    for (place, wire) in wires.iter().enumerate().take(100) {
+                    for (index, wire) in wires.iter().enumerate().take(100) {
                         ui.horizontal(|ui| {
-                            let raise = ui.add_enabled(place > 0, egui::Button::new("⏶").small());
+                            let raise = ui.add_enabled(index > 0, egui::Button::new("⏶").small());
                             raise.widget_info(|| {
                                 egui::WidgetInfo::labeled(
                                     egui::WidgetType::Button,
@@ -227,7 +245,7 @@ impl Inspector<'_> {
                             ui.label(wire.to_string());
                             if raise.clicked() {
                                 let mut wires = wires.clone();
-                                wires.swap(place - 1, place);
+                                wires.swap(index - 1, index);
                                 self.actions.commands.push(Command::SetWires {
                                     node: name.to_owned(),
                                     input: input.clone(),
@@ -241,20 +259,25 @@ impl Inspector<'_> {
         }
     }
 
-    /// Those that no row has `shown`.
+    /// Lists the node's problems that are not under one of the `shown` rows.
     fn other_problems(&mut self, ui: &mut egui::Ui, name: &str, shown: &[&str]) {
-        let seen = self.seen;
-        let own = self.seen.scope.compiled_name(name);
-        for problem in seen.problems_of(name).take(20) {
-            if problem.node() != Some(&own) || problem.field().is_none_or(|field| !shown.contains(&field)) {
-                let inner = problem.node().and_then(|node| node.strip_prefix(&own)?.strip_prefix('/'));
-                let place = [inner, problem.field()]
+        let context = self.context;
+        let compiled_name = self.context.scope.compiled_name(name);
+        for problem in context.problems_of(name).take(20) {
+            if problem.node() != Some(&compiled_name)
+                || problem.field().is_none_or(|field| !shown.contains(&field))
+            {
+                let inner =
+                    problem.node().and_then(|node| node.strip_prefix(&compiled_name)?.strip_prefix('/'));
+                let prefix = [inner, problem.field()]
                     .into_iter()
                     .flatten()
                     .fold(String::new(), |all, part| format!("{all}{part}: "));
-                ui.colored_label(theme::of_diagnostic(problem), format!("{place}{}", problem.message()));
-                if let Some(request) = Request::to_relink(problem, seen) {
-                    ui.button("Relink…").clicked().then(|| self.actions.request = Some(request));
+                ui.colored_label(theme::of_diagnostic(problem), format!("{prefix}{}", problem.message()));
+                if let Some(request) = context.relink_request(problem)
+                    && ui.button("Relink…").clicked()
+                {
+                    self.actions.request = Some(request);
                 }
             }
         }

@@ -6,14 +6,20 @@ use flotsam_graph::{Kind, ParamSpec, read_quantity};
 use crate::editor::{theme, widgets};
 
 /// What Shift multiplies a drag by.
-const FINE: f64 = 0.1;
+const FINE_DRAG: f64 = 0.1;
 /// A logarithmic slider whose range starts at zero spans at least this many powers of ten.
 const DECADES: f64 = 6.0;
+/// How much a drag of one point changes an integer, an angle, the logarithm of a logarithmic number, and any
+/// other number as a share of its size.
+const INTEGERS_PER_POINT: f64 = 0.15;
+const DEGREES_PER_POINT: f64 = 0.5;
+const LOG_RATE_PER_POINT: f64 = 0.008;
+const SHARE_PER_POINT: f64 = 0.004;
 const USUAL_UNITS: [&str; 10] = ["m", "s", "kg", "°", "°/s", "m/s", "kg/m³", "L/s", "Pa·s", "N"];
 
 pub enum Entry {
     Number(f64),
-    /// It was typed after `=`.
+    /// What was typed after `=`.
     Expression(String),
 }
 
@@ -23,17 +29,17 @@ struct Draft {
     problem: Option<String>,
 }
 
-pub struct Field<'a> {
+pub struct NumberField<'a> {
     pub number: f64,
     pub spec: Option<&'a ParamSpec>,
-    /// For screen readers.
+    /// The name that screen readers give it.
     pub label: String,
     pub width: f32,
     /// The axis of a vector's part.
     pub axis: Option<usize>,
 }
 
-impl Field<'_> {
+impl NumberField<'_> {
     fn range(&self) -> (f64, f64) {
         self.spec.map_or((-1e12, 1e12), |spec| spec.range)
     }
@@ -42,7 +48,7 @@ impl Field<'_> {
         self.spec.map_or("", |spec| spec.unit)
     }
 
-    fn is_whole(&self) -> bool {
+    fn is_integer(&self) -> bool {
         self.spec.is_some_and(|spec| spec.kind == Kind::Integer)
     }
 
@@ -53,41 +59,49 @@ impl Field<'_> {
     }
 
     /// How full its bar is, if its range has two ends.
-    fn share(&self) -> Option<f64> {
-        let (least, most) = self.range();
-        let lowest = if least > 0.0 { least } else { most * 10f64.powf(-DECADES) };
+    fn fill_fraction(&self) -> Option<f64> {
+        let (min, max) = self.range();
+        let lowest = if min > 0.0 { min } else { max * 10f64.powf(-DECADES) };
         match self.is_logarithmic() {
-            _ if most >= 1e12 || self.axis.is_some() || self.is_whole() => None,
-            true => Some((self.number.max(lowest) / lowest).ln() / (most / lowest).ln()),
-            false => (most - least <= 1e3).then(|| (self.number - least) / (most - least)),
+            _ if max >= 1e12 || self.axis.is_some() || self.is_integer() => None,
+            true => Some((self.number.max(lowest) / lowest).ln() / (max / lowest).ln()),
+            false => (max - min <= 1e3).then(|| (self.number - min) / (max - min)),
         }
     }
 
     /// Where a drag of so many points takes `from`.
     fn dragged(&self, from: f64, points: f64) -> f64 {
-        let (least, most) = self.range();
+        let (min, max) = self.range();
         let moved = match self.unit() {
-            _ if self.is_whole() => from + 0.15 * points,
-            "°" | "°/s" => from + 0.5 * points,
+            _ if self.is_integer() => from + INTEGERS_PER_POINT * points,
+            "°" | "°/s" => from + DEGREES_PER_POINT * points,
             _ if self.is_logarithmic() => {
-                from.max(if points > 0.0 && from == 0.0 { 1e-3 } else { 0.0 }) * (0.008 * points).exp()
+                from.max(if points > 0.0 && from == 0.0 { 1e-3 } else { 0.0 })
+                    * (LOG_RATE_PER_POINT * points).exp()
             }
-            _ if self.share().is_some() => from + points * (most - least) / f64::from(self.width),
-            _ => from + 0.004 * points * from.abs().max(1.0),
+            _ if self.fill_fraction().is_some() => from + points * (max - min) / f64::from(self.width),
+            _ => from + SHARE_PER_POINT * points * from.abs().max(1.0),
         };
-        moved.clamp(least, most)
+        moved.clamp(min, max)
     }
 
-    fn tidy(&self, number: f64, modifiers: egui::Modifiers) -> f64 {
-        let digits = if modifiers.command { 1 } else { 3 + usize::from(modifiers.shift) };
+    /// Rounds a dragged value to three digits: one with Ctrl, and four with Shift.
+    fn rounded(&self, number: f64, modifiers: egui::Modifiers) -> f64 {
+        let digits = if modifiers.command {
+            1
+        } else if modifiers.shift {
+            4
+        } else {
+            3
+        };
         let places = if self.is_logarithmic() { number } else { (number * 1e4).round() / 1e4 };
-        let tidy = if self.is_whole() { number.round() } else { widgets::rounded(places, digits) };
-        tidy.clamp(self.range().0, self.range().1)
+        let rounded = if self.is_integer() { number.round() } else { widgets::rounded(places, digits) };
+        rounded.clamp(self.range().0, self.range().1)
     }
 
     fn text(&self) -> String {
         let short = widgets::rounded(self.number, if self.axis.is_some() { 4 } else { 6 });
-        let digits = if short != 0.0 && !(1e-4..1e7).contains(&short.abs()) && !self.is_whole() {
+        let digits = if short != 0.0 && !(1e-4..1e7).contains(&short.abs()) && !self.is_integer() {
             format!("{short:e}")
         } else {
             short.to_string()
@@ -98,7 +112,7 @@ impl Field<'_> {
                 .spec
                 .is_some_and(|spec| spec.range.0 == 0.0 && spec.default == flotsam_graph::Value::Number(0.0));
         match self.unit() {
-            _ if self.is_whole() => self.number.to_string(),
+            _ if self.is_integer() => self.number.to_string(),
             "" => digits,
             _ if is_off => "off".into(),
             _ if self.axis.is_some()
@@ -133,7 +147,7 @@ impl Field<'_> {
         let size = vec2(self.width, ui.spacing().interact_size.y);
         let (_, rect) = ui.allocate_space(size);
         if let Some(draft) = ui.data_mut(|data| data.remove_temp::<Option<Draft>>(id)).flatten() {
-            return self.typing(ui, (id, rect), draft);
+            return self.typing(ui, id, rect, draft);
         }
         let response = ui
             .interact(rect, id, Sense::click_and_drag())
@@ -143,28 +157,28 @@ impl Field<'_> {
             ..egui::WidgetInfo::labeled(egui::WidgetType::DragValue, true, &self.label)
         });
         let painter = ui.painter_at(rect);
-        let look = ui.style().interact(&response);
-        painter.rect_filled(rect, 4.0, look.weak_bg_fill);
-        if let Some(share) = self.share() {
+        let visuals = ui.style().interact(&response);
+        painter.rect_filled(rect, 4.0, visuals.weak_bg_fill);
+        if let Some(fill_fraction) = self.fill_fraction() {
             painter.rect_filled(
-                rect.with_max_x(rect.left() + rect.width() * share.clamp(0.0, 1.0) as f32),
+                rect.with_max_x(rect.left() + rect.width() * fill_fraction.clamp(0.0, 1.0) as f32),
                 4.0,
                 theme::chosen().gamma_multiply(0.6),
             );
         }
-        self.axis.map(|axis| {
+        if let Some(axis) = self.axis {
             painter.rect_filled(
                 rect.with_max_x(rect.left() + 2.0).shrink2(vec2(0.0, 3.0)),
                 1.0,
                 theme::AXES[axis],
-            )
-        });
+            );
+        }
         painter.text(
             rect.center(),
             Align2::CENTER_CENTER,
             self.text(),
             FontId::proportional(12.5),
-            look.text_color(),
+            visuals.text_color(),
         );
         if response.clicked() || response.gained_focus() && !response.is_pointer_button_down_on() {
             let text = self.number.to_string();
@@ -176,20 +190,15 @@ impl Field<'_> {
         let modifiers = ui.input(|input| input.modifiers);
         let from =
             ui.data(|data| data.get_temp(exact)).filter(|_| !response.drag_started()).unwrap_or(self.number);
-        let points = f64::from(response.drag_delta().x) * if modifiers.shift { FINE } else { 1.0 };
+        let points = f64::from(response.drag_delta().x) * if modifiers.shift { FINE_DRAG } else { 1.0 };
         let moved = response.dragged().then(|| self.dragged(from, points))?;
         ui.data_mut(|data| data.insert_temp(exact, moved));
-        Some(self.tidy(moved, modifiers))
-            .filter(|own| points != 0.0 && *own != self.number)
+        Some(self.rounded(moved, modifiers))
+            .filter(|number| points != 0.0 && *number != self.number)
             .map(Entry::Number)
     }
 
-    fn typing(
-        &self,
-        ui: &mut egui::Ui,
-        (id, rect): (egui::Id, egui::Rect),
-        mut draft: Draft,
-    ) -> Option<Entry> {
+    fn typing(&self, ui: &mut egui::Ui, id: egui::Id, rect: egui::Rect, mut draft: Draft) -> Option<Entry> {
         let response = ui.place(
             rect,
             egui::TextEdit::singleline(&mut draft.text).id(id).vertical_align(egui::Align::Center),
@@ -203,7 +212,7 @@ impl Field<'_> {
             _ if response.has_focus() => {}
             Ok(entry) if !is_escaped => {
                 return Some(entry)
-                    .filter(|entry| !matches!(entry, Entry::Number(own) if *own == self.number));
+                    .filter(|entry| !matches!(entry, Entry::Number(number) if *number == self.number));
             }
             Err(problem) if is_entered => {
                 draft.problem = Some(problem);

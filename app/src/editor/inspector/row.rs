@@ -3,18 +3,19 @@
 use eframe::egui::{self, Color32, RichText, Sense, Stroke, vec2};
 use flotsam_graph::{Command, Diagnostic, Ease, Keyframe, Kind, Param, ParamSpec, Value};
 
-use super::{Inspector, value};
-use crate::editor::dialogs::Request;
-use crate::editor::keys::with_key;
+use super::value;
+use crate::editor::context::{Actions, PanelContext};
+use crate::editor::keyframes::with_key;
+use crate::editor::request::FileRequest;
 use crate::editor::scope::Owner;
 use crate::editor::{theme, widgets};
 
-const BUTTON: f32 = 16.0;
+const BUTTON_WIDTH: f32 = 16.0;
 
 pub struct Row<'a> {
     pub owner: &'a Owner,
     pub name: &'a str,
-    /// As it is written, or else its default.
+    /// The parameter as it is written, or else its default.
     pub param: Param,
     pub is_set: bool,
     pub spec: Option<&'a ParamSpec>,
@@ -34,58 +35,68 @@ pub fn caption(ui: &mut egui::Ui, text: &str, colour: Color32) -> egui::Response
 }
 
 pub fn value_width(ui: &egui::Ui) -> f32 {
-    (ui.available_width() - 2.0 * BUTTON - 8.0).max(60.0)
+    (ui.available_width() - 2.0 * BUTTON_WIDTH - 8.0).max(60.0)
 }
 
 fn small_button(ui: &mut egui::Ui, label: String, help: &str) -> (egui::Response, Color32) {
-    let response = ui.allocate_response(vec2(BUTTON, BUTTON + 4.0), Sense::CLICK);
+    let response = ui.allocate_response(vec2(BUTTON_WIDTH, BUTTON_WIDTH + 4.0), Sense::CLICK);
     response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, &label));
     let colour = if response.hovered() { theme::strong() } else { theme::faint().gamma_multiply(0.8) };
     (response.on_hover_text(help), colour)
 }
 
-impl Inspector<'_> {
-    pub(super) fn row(&mut self, ui: &mut egui::Ui, row: &Row) {
-        let now = self.seen.value((row.owner, row.name), &row.param, self.seen.frame.into());
-        let now = now.map(|value| row.spec.and_then(|spec| spec.accept(value.clone()).ok()).unwrap_or(value));
+/// Draws rows, and turns their edits into commands.
+pub struct RowEditor<'a> {
+    pub context: PanelContext<'a>,
+    pub actions: &'a mut Actions,
+}
+
+impl RowEditor<'_> {
+    pub fn show(&mut self, ui: &mut egui::Ui, row: &Row) {
+        let current = self.context.value(row.owner, row.name, &row.param, self.context.frame.into());
+        let current =
+            current.map(|value| row.spec.and_then(|spec| spec.accept(value.clone()).ok()).unwrap_or(value));
         let edited =
-            ui.push_id(row.name, |ui| ui.horizontal(|ui| self.fields(ui, row, now.as_ref())).inner).inner;
+            ui.push_id(row.name, |ui| ui.horizontal(|ui| self.fields(ui, row, current.as_ref())).inner).inner;
         self.actions.is_tweak |= edited.is_some();
         self.actions.commands.extend(edited.map(|param| row.owner.set(row.name, Some(param))));
         // A control of the graph that is being edited is a parameter of the node that the graph is in.
         let holder = match row.owner {
-            Owner::Node(node) => Some(self.seen.scope.compiled_name(node)),
-            _ => self.seen.scope.prefix.strip_suffix('/').map(str::to_owned),
+            Owner::Node(node) => Some(self.context.scope.compiled_name(node)),
+            _ => self.context.scope.prefix.strip_suffix('/').map(str::to_owned),
         };
-        let is_own =
+        let is_about_row =
             |problem: &&Diagnostic| problem.node() == holder.as_deref() && problem.field() == Some(row.name);
-        for problem in self.seen.status.diagnostics().filter(is_own).take(3) {
+        for problem in self.context.status.diagnostics().filter(is_about_row).take(3) {
             ui.colored_label(theme::of_diagnostic(problem), problem.message());
-            if let Some(request) = Request::to_relink(problem, self.seen) {
-                ui.button("Relink…").clicked().then(|| self.actions.request = Some(request));
+            if let Some(request) = self.context.relink_request(problem)
+                && ui.button("Relink…").clicked()
+            {
+                self.actions.request = Some(request);
             }
         }
     }
 
-    fn fields(&mut self, ui: &mut egui::Ui, row: &Row, now: Option<&Value>) -> Option<Param> {
+    fn fields(&mut self, ui: &mut egui::Ui, row: &Row, current: Option<&Value>) -> Option<Param> {
         let label =
             caption(ui, &theme::title(row.name), if row.is_set { theme::text() } else { theme::faint() });
         let label = label.on_hover_ui(|ui| {
             ui.strong(theme::title(row.name));
             if let Some(spec) = row.spec {
                 ui.label(spec.help);
-                let acts = if spec.live { "It acts at once while the scene plays." } else { "" };
-                ui.weak([spec.range_text().as_str(), spec.unit, acts].join("  ").trim());
+                let liveness = if spec.live { "It acts at once while the scene plays." } else { "" };
+                ui.weak([spec.range_text().as_str(), spec.unit, liveness].join("  ").trim());
             }
             ui.weak("Right-click to reset. Start a value with = for an expression.");
         });
-        label.context_menu(|ui| self.menu(ui, row, now));
+        label.context_menu(|ui| self.menu(ui, row, current));
         let width = value_width(ui);
         let right = ui.cursor().left() + value_width(ui) + 4.0;
-        let edited = ui.scope(|ui| match (&row.param, now) {
+        let edited = ui.scope(|ui| match (&row.param, current) {
             (Param::Expr(source), _) => {
                 ui.visuals_mut().override_text_color = Some(theme::accent());
-                let shown = now.map_or(format!("= {source}"), |now| format!("= {source}   ({})", brief(now)));
+                let shown = current
+                    .map_or(format!("= {source}"), |current| format!("= {source}   ({})", brief(current)));
                 let typed = widgets::abbreviated_field(ui, source, &shown, width, Some(label.id))?;
                 let source = typed.trim().trim_start_matches('=').trim();
                 let plain = flotsam_graph::read_quantity(source, row.spec.map_or("", |spec| spec.unit));
@@ -96,7 +107,7 @@ impl Inspector<'_> {
                     ),
                 )
             }
-            (_, Some(now)) => value::show(ui, now, row.spec, width, (row.name, label.id)),
+            (_, Some(current)) => value::show(ui, current, row.spec, width, row.name, label.id),
             _ => ui
                 .add(egui::Label::new(row.param.to_string()).truncate())
                 .clicked()
@@ -104,17 +115,17 @@ impl Inspector<'_> {
         });
         ui.spacing_mut().item_spacing.x = 0.0;
         ui.add_space(right - ui.cursor().left());
-        self.side_buttons(ui, row, now);
+        self.side_buttons(ui, row, current);
         match (edited.inner?, &row.param) {
             (Param::Value(value), Param::Keys(keys)) => {
-                Some(Param::Keys(with_key(keys, self.seen.frame.into(), value)))
+                Some(Param::Keys(with_key(keys, self.context.frame.into(), value)))
             }
             (edited, _) => Some(edited),
         }
     }
 
-    fn side_buttons(&mut self, ui: &mut egui::Ui, row: &Row, now: Option<&Value>) {
-        match (row.spec, now) {
+    fn side_buttons(&mut self, ui: &mut egui::Ui, row: &Row, current: Option<&Value>) {
+        match (row.spec, current) {
             (Some(&ParamSpec { kind: Kind::Path(extensions), .. }), _) => {
                 let (response, colour) = small_button(ui, format!("Choose {}", row.name), "Choose a file");
                 ui.painter().text(
@@ -124,26 +135,29 @@ impl Inspector<'_> {
                     egui::FontId::proportional(14.0),
                     colour,
                 );
-                let request = || Request::ChooseFile {
-                    within: self.seen.scope.path.clone(),
+                let request = FileRequest::ChooseFile {
+                    within: self.context.scope.path.clone(),
                     owner: row.owner.clone(),
                     name: row.name.to_owned(),
                     extensions,
                 };
-                self.actions.request = response.clicked().then(request).or(self.actions.request.take());
+                if response.clicked() {
+                    self.actions.request = Some(request);
+                }
             }
-            (spec, Some(now))
+            (spec, Some(current))
                 if spec.map_or(*row.owner != Owner::Timeline, |spec| spec.animated)
                     && !matches!(row.param, Param::Expr(_)) =>
             {
-                let keyed = key_button(ui, row, self.seen.frame.into(), now.clone());
+                let keyed = key_button(ui, row, self.context.frame.into(), current.clone());
                 self.actions.commands.extend(keyed.map(|param| row.owner.set(row.name, Some(param))));
             }
-            _ => ui.add_space(BUTTON),
+            _ => ui.add_space(BUTTON_WIDTH),
         }
-        let is_linked = matches!(&row.param, Param::Expr(source) if self.seen.document().controls().contains_key(source.trim()));
+        let controls = self.context.document().controls();
+        let is_linked = matches!(&row.param, Param::Expr(source) if controls.contains_key(source.trim()));
         if *row.owner != Owner::Controls && !is_linked {
-            let help = if self.seen.scope.path.is_empty() {
+            let help = if self.context.scope.path.is_empty() {
                 "Make it a control of the project"
             } else {
                 "Expose it on the group"
@@ -160,12 +174,15 @@ impl Inspector<'_> {
         }
     }
 
+    /// The commands that make a parameter's value a new control, and link the parameter to it.
     fn promotion(&self, row: &Row) -> [Command; 2] {
         let names =
             [row.name.to_owned()].into_iter().chain((2..).map(|number| format!("{}_{number}", row.name)));
         // A group's control must not hide one of the project's that the group uses.
         let is_free = |name: &String| {
-            [self.seen.document(), self.seen.project].iter().all(|own| !own.controls().contains_key(name))
+            [self.context.document(), self.context.project]
+                .iter()
+                .all(|graph| !graph.controls().contains_key(name))
         };
         let control = names.into_iter().find(is_free).unwrap_or_default();
         [
@@ -174,23 +191,27 @@ impl Inspector<'_> {
         ]
     }
 
-    fn menu(&mut self, ui: &mut egui::Ui, row: &Row, now: Option<&Value>) {
-        let mut offer = |text: &str, param: Option<Param>| {
-            ui.button(text).clicked().then(|| self.actions.commands.push(row.owner.set(row.name, param)))
+    fn menu(&mut self, ui: &mut egui::Ui, row: &Row, current: Option<&Value>) {
+        let mut menu_item = |text: &str, param: Option<Param>| {
+            if ui.button(text).clicked() {
+                self.actions.commands.push(row.owner.set(row.name, param));
+            }
         };
-        offer(if *row.owner == Owner::Controls { "Remove" } else { "Reset" }, None);
-        match (&row.param, now) {
-            (Param::Value(value), _) => offer("Write an expression", Some(Param::Expr(value.to_string()))),
-            (_, Some(now)) => offer("Keep only the present value", Some(now.clone().into())),
-            _ => None,
-        };
+        menu_item(if *row.owner == Owner::Controls { "Remove" } else { "Reset" }, None);
+        match (&row.param, current) {
+            (Param::Value(value), _) => {
+                menu_item("Write an expression", Some(Param::Expr(value.to_string())))
+            }
+            (_, Some(current)) => menu_item("Keep only the present value", Some(current.clone().into())),
+            _ => {}
+        }
         if let Param::Keys(keys) = &row.param {
             for (text, ease) in [
                 ("Make keys linear", Ease::Linear),
                 ("Make keys smooth", Ease::Smooth),
                 ("Make keys step", Ease::Step),
             ] {
-                offer(
+                menu_item(
                     text,
                     Some(Param::Keys(
                         keys.iter().map(|key| Keyframe::new(key.frame, key.value.clone(), ease)).collect(),
@@ -212,21 +233,21 @@ fn brief(value: &Value) -> String {
 /// Adds a key at `frame`, or takes away the one that is there.
 fn key_button(ui: &mut egui::Ui, row: &Row, frame: f64, value: Value) -> Option<Param> {
     let keys = if let Param::Keys(keys) = &row.param { keys.as_slice() } else { &[] };
-    let here = keys.iter().any(|key| key.frame == frame);
+    let is_keyed_here = keys.iter().any(|key| key.frame == frame);
     let (response, colour) = small_button(
         ui,
         format!("Key {}", row.name),
-        if here { "Remove the key on this frame" } else { "Set a key on this frame" },
+        if is_keyed_here { "Remove the key on this frame" } else { "Set a key on this frame" },
     );
     widgets::diamond(
         ui.painter(),
         response.rect.center(),
         4.5,
         if keys.is_empty() { colour } else { theme::warning() },
-        here,
+        is_keyed_here,
     );
     response.clicked().then(|| match keys.len() {
-        _ if !here => Param::Keys(with_key(keys, frame, value)),
+        _ if !is_keyed_here => Param::Keys(with_key(keys, frame, value)),
         1 => value.into(),
         _ => Param::Keys(keys.iter().filter(|key| key.frame != frame).cloned().collect()),
     })

@@ -3,7 +3,7 @@
 use eframe::egui;
 use flotsam_graph::{Kind, Param, ParamSpec, Value};
 
-use super::number::{Entry, Field};
+use super::number::{Entry, NumberField};
 use crate::editor::theme;
 use crate::editor::widgets::{abbreviated_field, text_field};
 
@@ -14,7 +14,8 @@ pub fn show(
     value: &Value,
     spec: Option<&ParamSpec>,
     width: f32,
-    (name, label): (&str, egui::Id),
+    name: &str,
+    label: egui::Id,
 ) -> Option<Param> {
     let mut edited = value.clone();
     let text = |ui: &mut egui::Ui, text: &str| text_field(ui, text, width, Some(label));
@@ -25,15 +26,16 @@ pub fn show(
     match (spec.map(|spec| &spec.kind), &mut edited) {
         (_, Value::Bool(flag)) => drop(ui.add(egui::Checkbox::without_text(flag)).labelled_by(label)),
         (Some(Kind::Label), Value::Number(_) | Value::Text(_)) => {
-            let own = if let Value::Text(own) = value { own.clone() } else { value.to_string() };
-            return text(ui, &own)
-                .map(|own| own.parse().map_or_else(|_| typed(own), |number| Value::Number(number).into()));
+            let shown = if let Value::Text(label) = value { label.clone() } else { value.to_string() };
+            return text(ui, &shown).map(|entry| {
+                entry.parse().map_or_else(|_| typed(entry), |number| Value::Number(number).into())
+            });
         }
         (_, Value::Number(number)) => {
-            match (Field { number: *number, spec, label: format!("{name} value"), width, axis: None })
+            match (NumberField { number: *number, spec, label: format!("{name} value"), width, axis: None })
                 .show(ui)?
             {
-                Entry::Number(own) => *number = own,
+                Entry::Number(entered) => *number = entered,
                 Entry::Expression(source) => return Some(Param::Expr(source)),
             }
         }
@@ -45,15 +47,15 @@ pub fn show(
             }
         }
         (_, Value::Vector(vector)) => return parts(ui, *vector, spec, width, name),
-        (Some(Kind::Choice(choices)), Value::Text(own)) => {
+        (Some(Kind::Choice(choices)), Value::Text(chosen)) => {
             let menu = egui::ComboBox::from_id_salt(label)
                 .width(width)
                 .height(320.0)
-                .selected_text(theme::title(own));
+                .selected_text(theme::title(chosen));
             let shown = menu.show_ui(ui, |ui| {
-                choices.iter().for_each(|choice| {
-                    _ = ui.selectable_value(own, (*choice).to_owned(), theme::title(choice))
-                })
+                for choice in choices.iter() {
+                    ui.selectable_value(chosen, (*choice).to_owned(), theme::title(choice));
+                }
             });
             shown.response.widget_info(|| {
                 egui::WidgetInfo::labeled(egui::WidgetType::ComboBox, true, format!("{name} value"))
@@ -63,9 +65,10 @@ pub fn show(
             // The end of a path says the most.
             let hidden = path.chars().count().saturating_sub((width / 7.5) as usize);
             let tail: String = "…".chars().take(hidden).chain(path.chars().skip(hidden)).collect();
-            return abbreviated_field(ui, path, &tail, width, Some(label)).map(|own| Value::Text(own).into());
+            return abbreviated_field(ui, path, &tail, width, Some(label))
+                .map(|path| Value::Text(path).into());
         }
-        (_, Value::Text(own)) => return text(ui, own).map(typed),
+        (_, Value::Text(words)) => return text(ui, words).map(typed),
         (_, Value::Words(words)) => {
             let split = |all: String| {
                 all.split(',').map(str::trim).filter(|word| !word.is_empty()).map(str::to_owned).collect()
@@ -86,10 +89,11 @@ fn parts(
     ui.spacing_mut().item_spacing.x = 3.0;
     let part = |axis: usize| {
         let label = format!("{name} {}", ["x", "y", "z"][axis]);
-        let entry = Field { number: vector[axis], spec, label, width: (width - 6.0) / 3.0, axis: Some(axis) }
-            .show(ui)?;
+        let entry =
+            NumberField { number: vector[axis], spec, label, width: (width - 6.0) / 3.0, axis: Some(axis) }
+                .show(ui)?;
         let mut numbers = vector;
-        let mut texts = vector.map(|own| own.to_string());
+        let mut texts = vector.map(|part| part.to_string());
         Some(match entry {
             Entry::Number(number) => {
                 numbers[axis] = number;

@@ -1,93 +1,74 @@
-//! Axes of frames and values with the playhead, for the curve editor and the probe plots.
+//! What the curve editor and the probe plots share: an `egui_plot` of values over frames, with the playhead.
 
-use eframe::egui::emath::RectTransform;
-use eframe::egui::{self, Align2, Color32, FontId, Painter, Pos2, Rangef, Rect, Shape, Stroke, pos2, vec2};
+use std::ops::RangeInclusive;
+
+use eframe::egui::{self, FontId, PointerButton, Pos2, Rangef};
+use egui_plot::{AxisHints, Plot, VLine};
 
 use crate::editor::{theme, widgets};
 
-pub struct Chart {
-    pub rect: Rect,
-    pub painter: Painter,
-    pub to_screen: RectTransform,
+/// The largest distances between grid lines, in points.
+const FRAME_GRID_SPACING: f64 = 130.0;
+const VALUE_GRID_SPACING: f64 = 45.0;
+/// The least width of the value axis, in points, so that stacked plots line up.
+const VALUE_AXIS_WIDTH: f32 = 54.0;
+pub const LINE_WIDTH: f32 = 1.5;
+
+/// The range of the finite `values`, with a margin of a tenth on each side. It is never empty.
+pub fn padded_range(values: impl Iterator<Item = f64>) -> RangeInclusive<f64> {
+    let mut low = f64::MAX;
+    let mut high = f64::MIN;
+    for value in values.filter(|value| value.is_finite()) {
+        low = low.min(value);
+        high = high.max(value);
+    }
+    if low > high {
+        return -0.1..=1.1;
+    }
+    // Rounding noise on a constant is not magnified.
+    let is_constant = high - low <= 1e-5 * high.abs();
+    let margin = if is_constant { (0.1 * high.abs()).max(0.1) } else { 0.1 * (high - low) };
+    low - margin..=high + margin
 }
 
-/// With a margin, and never empty.
-pub fn range_of(values: impl Iterator<Item = f64>) -> Rangef {
-    let (low, high) = values
-        .filter(|own| own.is_finite())
-        .fold((f64::MAX, f64::MIN), |(low, high), own| (low.min(own), high.max(own)));
-    let (low, high) = if low <= high { (low, high) } else { (0.0, 1.0) };
-    let margin =
-        if high - low > 1e-5 * high.abs() { 0.1 * (high - low) } else { (0.1 * high.abs()).max(0.1) };
-    Rangef::new((low - margin) as f32, (high + margin) as f32)
+/// A plot that pans with the middle button or with Alt, as the canvas does. A plain drag and the plain wheel
+/// are left to the caller.
+pub fn plot<'a>(ui: &egui::Ui, id: egui::Id) -> Plot<'a> {
+    let is_alt_down = ui.input(|input| input.modifiers.alt);
+    // With this spacing, grid lines and labels never fade, and `base_step_size` is the span of one point.
+    let unfaded = Rangef::new(1.0, 2.0);
+    let styled = |axis: AxisHints<'a>| {
+        axis.label_spacing(unfaded)
+            .tick_label_color(theme::faint())
+            .tick_label_font(FontId::proportional(10.5))
+            .formatter(|mark, _| widgets::rounded(mark.value, 9).to_string())
+    };
+    let grid = |spacing: f64, min_step: f64| {
+        egui_plot::uniform_grid_spacer(move |input| {
+            [widgets::round_step(spacing * input.base_step_size).max(min_step); 3]
+        })
+    };
+    Plot::new(id)
+        .pan_pointer_button(if is_alt_down { PointerButton::Primary } else { PointerButton::Middle })
+        .allow_scroll(false)
+        .allow_double_click_reset(false)
+        .custom_x_axes(vec![styled(AxisHints::new_x())])
+        .custom_y_axes(vec![styled(AxisHints::new_y()).min_thickness(VALUE_AXIS_WIDTH)])
+        .grid_spacing(unfaded)
+        .grid_color(theme::line().gamma_multiply(0.5))
+        .x_grid_spacer(grid(FRAME_GRID_SPACING, 1.0))
+        .y_grid_spacer(grid(VALUE_GRID_SPACING, f64::MIN_POSITIVE))
+        .cursor_color(theme::faint())
 }
 
-impl Chart {
-    pub fn new(ui: &egui::Ui, outer: Rect, frames: Rangef, values: Rangef) -> Self {
-        let rect = Rect::from_min_max(outer.min + vec2(54.0, 2.0), outer.max - vec2(8.0, 15.0));
-        let painter = ui.painter_at(outer);
-        let to_screen = RectTransform::from_to(
-            Rect::from_min_max(pos2(frames.min, values.max), pos2(frames.max, values.min)),
-            rect,
-        );
-        painter.rect_filled(rect, 3.0, theme::well());
-        let grid = Stroke::new(1.0, theme::line().gamma_multiply(0.5));
-        let font = FontId::proportional(10.5);
-        let ticks = |range: Rangef, count: f32, least: f64| {
-            let step = widgets::round_step(f64::from(range.span() / count.max(1.0))).max(least);
-            let first = (f64::from(range.min) / step).ceil();
-            (0..100)
-                .map(move |tick| widgets::rounded((first + f64::from(tick)) * step, 9))
-                .take_while(move |own| *own <= range.max.into())
-        };
-        for frame in ticks(frames, rect.width() / 130.0, 1.0) {
-            let x = (to_screen * pos2(frame as f32, 0.0)).x;
-            painter.vline(x, rect.y_range(), grid);
-            painter.text(
-                pos2(x, rect.bottom() + 1.0),
-                Align2::CENTER_TOP,
-                frame,
-                font.clone(),
-                theme::faint(),
-            );
-        }
-        for value in ticks(values, rect.height() / 45.0, 0.0) {
-            let y = (to_screen * pos2(0.0, value as f32)).y;
-            painter.hline(rect.x_range(), y, grid);
-            painter.text(
-                pos2(rect.left() - 4.0, y),
-                Align2::RIGHT_CENTER,
-                value,
-                font.clone(),
-                theme::faint(),
-            );
-        }
-        Self { rect, painter: ui.painter_at(rect), to_screen }
-    }
+pub fn playhead(frame: i32) -> VLine {
+    VLine::new("Playhead", frame).color(theme::strong()).width(LINE_WIDTH)
+}
 
-    pub fn place(&self, frame: f64, value: f64) -> Pos2 {
-        self.to_screen * pos2(frame as f32, value as f32)
-    }
-
-    /// The frame and the value at a place.
-    pub fn read(&self, place: Pos2) -> [f64; 2] {
-        let own = self.to_screen.inverse() * place;
-        [own.x.into(), own.y.into()]
-    }
-
-    /// It breaks where a value is not a number.
-    pub fn line(&self, points: impl Iterator<Item = (f64, f64)>, colour: Color32) {
-        let places: Vec<Pos2> = points.map(|(frame, value)| self.place(frame, value)).collect();
-        for part in places.split(|place| !place.is_finite()).filter(|part| part.len() > 1) {
-            self.painter.add(Shape::line(part.to_vec(), Stroke::new(1.5, colour)));
-        }
-    }
-
-    pub fn playhead(&self, frame: i32) {
-        self.painter.vline(
-            self.place(frame.into(), 0.0).x,
-            self.rect.y_range(),
-            Stroke::new(1.5, theme::strong()),
-        );
-    }
+/// Where the pointer is during a click or a drag that neither pans nor zooms.
+pub fn primary_pointer(response: &egui::Response) -> Option<Pos2> {
+    let is_plain = |input: &egui::InputState| {
+        !input.modifiers.alt && (input.pointer.primary_down() || input.pointer.primary_released())
+    };
+    response.interact_pointer_pos().filter(|_| response.ctx.input(is_plain))
 }

@@ -1,200 +1,222 @@
 //! The curve editor.
 
-use eframe::egui::{self, Color32, Key, Rangef, Sense};
-use flotsam_graph::{Ease, Keyframe, Value};
+use eframe::egui::{self, Color32, Key, Pos2, Rect, Sense};
+use egui_plot::{Line, PlotBounds, PlotPoint, PlotResponse, PlotTransform};
+use flotsam_graph::{Ease, Keyframe, Timeline, Value};
 
-use super::chart::{Chart, range_of};
-use crate::editor::keys::{Track, tracks, with_key};
-use crate::editor::scope::{Actions, Seen};
+use super::chart;
+use crate::editor::context::{Actions, PanelContext};
+use crate::editor::keyframes::{Track, tracks, with_key};
+use crate::editor::scope::Owner;
 use crate::editor::{theme, widgets};
 
-/// In points: how near a key or a curve the pointer must be.
-const REACH: f32 = 9.0;
+/// How near a key the pointer must be to pick it, in points.
+const PICK_RADIUS: f32 = 9.0;
+/// The distance between the samples that a curve is drawn through, in points.
+const SAMPLE_SPACING: f32 = 3.0;
 
-#[derive(Default)]
-pub struct Curves {
-    /// The title of the parameter that is shown.
-    shown: String,
-    /// A key's place, and the part of its value.
-    picked: Option<(usize, usize)>,
-    /// The axes stay as they are during a drag.
-    frozen: Option<[Rangef; 2]>,
-    is_dragging_key: bool,
+/// One component of one key.
+#[derive(Clone, Copy, PartialEq)]
+struct KeyHandle {
+    index: usize,
+    component: usize,
 }
 
-fn parts(value: &Value) -> Vec<f64> {
+#[derive(Default)]
+pub struct CurveEditor {
+    /// The title of the track that is shown.
+    shown: String,
+    picked: Option<KeyHandle>,
+    /// The bounds that were fitted when a drag began. They do not follow the keys until it ends.
+    frozen_bounds: Option<PlotBounds>,
+}
+
+fn components(value: &Value) -> Vec<f64> {
     match value {
         Value::Number(number) => vec![*number],
         Value::Vector(vector) => vector.to_vec(),
-        other => vec![f64::from(*other == Value::Bool(true))],
+        other => vec![if *other == Value::Bool(true) { 1.0 } else { 0.0 }],
     }
 }
 
-fn with_part(value: &Value, part: usize, to: f64) -> Value {
+fn with_component(value: &Value, component: usize, to: f64) -> Value {
     match value {
         Value::Number(_) => Value::Number(to),
         Value::Vector(vector) => {
-            Value::Vector([0, 1, 2].map(|axis| if axis == part { to } else { vector[axis] }))
+            Value::Vector([0, 1, 2].map(|axis| if axis == component { to } else { vector[axis] }))
         }
         other => other.clone(),
     }
 }
 
-impl Curves {
-    pub fn show(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-        let all = tracks(seen);
+/// The bounds that show the whole timeline and every key.
+fn fitted_bounds(keys: &[Keyframe], timeline: Timeline) -> PlotBounds {
+    let ends = [timeline.start, timeline.end].map(f64::from);
+    let frames = chart::padded_range(keys.iter().map(|key| key.frame).chain(ends));
+    let values = chart::padded_range(keys.iter().flat_map(|key| components(&key.value)));
+    // The frames need less of a margin than the values.
+    let excess = 0.07 * (frames.end() - frames.start());
+    PlotBounds::from_min_max(
+        [frames.start() + excess, *values.start()],
+        [frames.end() - excess, *values.end()],
+    )
+}
+
+fn component_count(keys: &[Keyframe]) -> usize {
+    keys.first().map_or(0, |key| components(&key.value).len())
+}
+
+fn curve_colour(keys: &[Keyframe], component: usize) -> Color32 {
+    if component_count(keys) == 3 { theme::AXES[component] } else { theme::warning() }
+}
+
+/// Every handle, and its position on the screen.
+fn handles(keys: &[Keyframe], transform: &PlotTransform) -> Vec<(KeyHandle, Pos2)> {
+    let mut handles = Vec::new();
+    for (index, key) in keys.iter().enumerate() {
+        for (component, value) in components(&key.value).into_iter().enumerate().take(component_count(keys)) {
+            let position = transform.position_from_point(&PlotPoint::new(key.frame, value));
+            handles.push((KeyHandle { index, component }, position));
+        }
+    }
+    handles
+}
+
+impl CurveEditor {
+    pub fn show(&mut self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+        let all = tracks(context);
         let Some(track) = all.iter().find(|track| track.title() == self.shown).or(all.first()) else {
             ui.weak("Click the diamond beside a parameter to key it. Its curve is then edited here.");
             return;
         };
-        self.picked.take_if(|(place, _)| *place >= track.keys.len());
-        self.bar(ui, &all, track, actions);
-        let (rect, response) = ui.allocate_exact_size(ui.available_size(), Sense::click_and_drag());
-        response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Curve editor"));
-        let timeline = seen.status.timeline();
         let keys = track.keys;
-        let span =
-            range_of(keys.iter().map(|key| key.frame).chain([timeline.start, timeline.end].map(f64::from)));
-        let fitted =
-            [span.shrink(0.07 * span.span()), range_of(keys.iter().flat_map(|key| parts(&key.value)))];
-        let [frames, values] = *self
-            .frozen
-            .insert(self.frozen.filter(|_| response.is_pointer_button_down_on()).unwrap_or(fitted));
-        let chart = Chart::new(ui, rect, frames, values);
-        self.paint(ui, &chart, keys);
-        chart.playhead(seen.frame);
-        self.edit(ui, (&chart, &response), track, seen, actions);
-    }
-
-    fn bar(&mut self, ui: &mut egui::Ui, all: &[Track], track: &Track, actions: &mut Actions) {
-        ui.horizontal(|ui| {
+        self.picked.take_if(|picked| picked.index >= keys.len());
+        let bar = ui.horizontal(|ui| {
             egui::ComboBox::from_id_salt("curve").selected_text(track.title()).show_ui(ui, |ui| {
-                all.iter().for_each(|own| _ = ui.selectable_value(&mut self.shown, own.title(), own.title()));
+                for other in &all {
+                    ui.selectable_value(&mut self.shown, other.title(), other.title());
+                }
             });
-            let Some((place, part)) = self.picked else {
-                ui.weak("Drag a key, or double-click to add one.");
-                return;
-            };
-            let mut keys = track.keys.to_vec();
-            for (title, ease) in [("Smooth", Ease::Smooth), ("Linear", Ease::Linear), ("Step", Ease::Step)] {
-                ui.selectable_value(&mut keys[place].ease, ease, title)
-                    .on_hover_text("How the curve leaves this key");
-            }
-            ui.weak(format!(
-                "Frame {}: {}",
-                keys[place].frame,
-                parts(&keys[place].value).get(part).unwrap_or(&0.0)
-            ));
-            let is_asked = ui.rect_contains_pointer(ui.clip_rect());
-            let is_pressed = is_asked
-                && !ui.ctx().text_edit_focused()
-                && ui.input(|input| {
-                    [Key::Delete, Key::Backspace, Key::X].iter().any(|key| input.key_pressed(*key))
-                });
-            if ui.button("Delete key").clicked() || is_pressed {
-                keys.remove(place);
-                self.picked = None;
-            }
-            actions.commands.extend((keys != track.keys).then(|| track.set(keys)));
+            let fit = ui.button("Fit").on_hover_text("Show the whole curve");
+            self.key_controls(ui, track, actions);
+            fit.clicked()
         });
+        let should_fit = bar.inner;
+        let timeline = context.status.timeline();
+        let bounds = self.frozen_bounds.unwrap_or_else(|| fitted_bounds(keys, timeline));
+        let samples = (ui.available_width() / SAMPLE_SPACING).max(2.0) as usize;
+        let plot = chart::plot(ui, egui::Id::new((track.title(), timeline.start, timeline.end)))
+            .default_x_bounds(bounds.min()[0], bounds.max()[0])
+            .default_y_bounds(bounds.min()[1], bounds.max()[1])
+            .show_x(false)
+            .show_y(false);
+        let shown = plot.show(ui, |plot| {
+            if should_fit {
+                plot.set_auto_bounds(true);
+            }
+            for component in 0..component_count(keys) {
+                let value_at = move |frame| {
+                    let value = Keyframe::curve_at(keys, frame);
+                    value.and_then(|value| components(&value).get(component).copied()).unwrap_or(0.0)
+                };
+                let curve =
+                    Line::new("Curve", egui_plot::PlotPoints::from_explicit_callback(value_at, .., samples));
+                plot.line(curve.color(curve_colour(keys, component)).width(chart::LINE_WIDTH));
+            }
+            plot.vline(chart::playhead(context.frame));
+        });
+        shown
+            .response
+            .widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Curve editor"));
+        self.frozen_bounds = shown.response.is_pointer_button_down_on().then_some(bounds);
+        self.paint_keys(ui, &shown.transform, keys);
+        self.edit(&shown, track, context, actions);
     }
 
-    fn paint(&self, ui: &egui::Ui, chart: &Chart, keys: &[Keyframe]) {
-        let count = keys.first().map_or(0, |key| parts(&key.value).len());
-        let colour =
-            |part: usize| -> Color32 { if count == 3 { theme::AXES[part] } else { theme::warning() } };
-        let frames = (0..=(chart.rect.width() / 3.0) as usize)
-            .map(|step| chart.read(chart.rect.min + egui::vec2(3.0 * step as f32, 0.0))[0]);
-        let samples: Vec<_> =
-            frames.filter_map(|frame| Some((frame, parts(&Keyframe::curve_at(keys, frame)?)))).collect();
-        (0..count).for_each(|part| {
-            chart.line(samples.iter().map(|(frame, own)| (*frame, own[part])), colour(part))
-        });
-        for (place, key) in keys.iter().enumerate() {
-            for (part, value) in parts(&key.value).into_iter().enumerate().take(count) {
-                let at = chart.place(key.frame, value);
-                let is_picked = self.picked == Some((place, part));
-                widgets::diamond(
-                    &chart.painter,
-                    at,
-                    5.0,
-                    if is_picked { theme::strong() } else { colour(part) },
-                    true,
-                );
-                let response = ui.interact(
-                    egui::Rect::from_center_size(at, egui::Vec2::splat(REACH)),
-                    ui.id().with((place, part)),
-                    Sense::hover(),
-                );
-                response.widget_info(|| {
-                    egui::WidgetInfo::labeled(
-                        egui::WidgetType::Other,
-                        true,
-                        format!("Point {part} at {}", key.frame),
-                    )
-                });
+    /// The ease and the value of the picked key, and the button that deletes it.
+    fn key_controls(&mut self, ui: &mut egui::Ui, track: &Track, actions: &mut Actions) {
+        let Some(KeyHandle { index, component }) = self.picked else {
+            ui.weak("Drag a key, or double-click to add one.");
+            return;
+        };
+        let mut keys = track.keys.to_vec();
+        let key = &mut keys[index];
+        for (title, ease) in [("Smooth", Ease::Smooth), ("Linear", Ease::Linear), ("Step", Ease::Step)] {
+            ui.selectable_value(&mut key.ease, ease, title).on_hover_text("How the curve leaves this key");
+        }
+        ui.weak(format!("Frame {}: {}", key.frame, components(&key.value).get(component).unwrap_or(&0.0)));
+        let is_delete_pressed = ui.rect_contains_pointer(ui.clip_rect())
+            && !ui.ctx().text_edit_focused()
+            && ui.input(|input| {
+                [Key::Delete, Key::Backspace, Key::X].iter().any(|key| input.key_pressed(*key))
+            });
+        if ui.button("Delete key").clicked() || is_delete_pressed {
+            keys.remove(index);
+            self.picked = None;
+        }
+        if keys != track.keys {
+            actions.commands.push(track.set(keys));
+        }
+    }
+
+    fn paint_keys(&self, ui: &egui::Ui, transform: &PlotTransform, keys: &[Keyframe]) {
+        let painter = ui.painter_at(*transform.frame());
+        for (handle, position) in handles(keys, transform) {
+            let KeyHandle { index, component } = handle;
+            let colour =
+                if self.picked == Some(handle) { theme::strong() } else { curve_colour(keys, component) };
+            widgets::diamond(&painter, position, 5.0, colour, true);
+            if transform.frame().contains(position) {
+                let rect = Rect::from_center_size(position, egui::Vec2::splat(PICK_RADIUS));
+                let label = || format!("Point {component} at {}", keys[index].frame);
+                ui.interact(rect, ui.id().with((index, component)), Sense::hover())
+                    .widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, label()));
             }
         }
     }
 
-    fn edit(
-        &mut self,
-        ui: &egui::Ui,
-        (chart, response): (&Chart, &egui::Response),
-        track: &Track,
-        seen: Seen,
-        actions: &mut Actions,
-    ) {
-        let Some(pointer) = response.interact_pointer_pos() else { return };
-        let [frame, value] = chart.read(pointer);
+    /// Picks, moves and adds keys. A drag that begins on no key scrubs.
+    fn edit(&mut self, plot: &PlotResponse<()>, track: &Track, context: PanelContext, actions: &mut Actions) {
+        let PlotResponse { response, transform, .. } = plot;
+        let Some(pointer) = chart::primary_pointer(response) else { return };
         let keys = track.keys;
         if response.drag_started() || response.clicked() {
-            let at = ui.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
-            let gaps = keys.iter().enumerate().flat_map(|(place, key)| {
-                parts(&key.value)
-                    .into_iter()
-                    .enumerate()
-                    .map(move |(part, own)| (chart.place(key.frame, own).distance(at), (place, part)))
-            });
-            self.picked = gaps
-                .filter(|(gap, _)| *gap < REACH)
-                .min_by(|a, b| a.0.total_cmp(&b.0))
-                .map(|(_, picked)| picked);
-            self.is_dragging_key = self.picked.is_some();
+            let origin = response.ctx.input(|input| input.pointer.press_origin()).unwrap_or(pointer);
+            self.picked = handles(keys, transform)
+                .into_iter()
+                .filter(|(_, position)| position.distance(origin) < PICK_RADIUS)
+                .min_by(|(_, a), (_, b)| a.distance(origin).total_cmp(&b.distance(origin)))
+                .map(|(handle, _)| handle);
         }
+        let document = context.document();
         let spec = match &track.owner {
-            crate::editor::scope::Owner::Node(node) => {
-                seen.document().param_spec(seen.registry, &seen.document().nodes()[node], track.name)
-            }
-            _ => seen.document().control_spec(seen.registry, track.name),
+            Owner::Node(node) => document.param_spec(context.registry, &document.nodes()[node], track.name),
+            _ => document.control_spec(context.registry, track.name),
         };
-        let step =
-            widgets::round_step(f64::from(chart.to_screen.from().height().abs() / chart.rect.height()));
+        let PlotPoint { x: frame, y: value } = transform.value_from_position(pointer);
+        // The value gets no more digits than one point of the screen can tell apart.
+        let step = widgets::round_step(transform.dvalue_dpos()[1].abs());
         let value = widgets::rounded((value / step).round() * step, 9);
         let value = spec.map_or(value, |spec| value.clamp(spec.range.0, spec.range.1));
         match self.picked {
-            Some((place, part)) if response.drag_delta() != egui::Vec2::ZERO && self.is_dragging_key => {
+            Some(KeyHandle { index, component }) if response.drag_delta() != egui::Vec2::ZERO => {
                 let mut moved = keys.to_vec();
                 // Shift keeps the key on its frame.
-                moved[place].frame = if ui.input(|input| input.modifiers.shift) {
-                    keys[place].frame
-                } else {
-                    track.room(place, frame)
-                };
-                moved[place].value = with_part(&keys[place].value, part, value);
+                if !response.ctx.input(|input| input.modifiers.shift) {
+                    moved[index].frame = track.clamp_frame(index, frame);
+                }
+                moved[index].value = with_component(&keys[index].value, component, value);
                 actions.commands.push(track.set(moved));
             }
             None if widgets::is_double_clicked(response) => {
-                let Some(now) = Keyframe::curve_at(keys, frame.round()) else { return };
-                let nearest = parts(&now)
+                let Some(on_curve) = Keyframe::curve_at(keys, frame.round()) else { return };
+                let nearest = components(&on_curve)
                     .into_iter()
                     .enumerate()
-                    .min_by(|a, b| (a.1 - value).abs().total_cmp(&(b.1 - value).abs()));
-                actions.commands.push(track.set(with_key(
-                    keys,
-                    frame.round(),
-                    with_part(&now, nearest.map_or(0, |(part, _)| part), value),
-                )));
+                    .min_by(|(_, a), (_, b)| (a - value).abs().total_cmp(&(b - value).abs()))
+                    .map_or(0, |(component, _)| component);
+                let new_value = with_component(&on_curve, nearest, value);
+                actions.commands.push(track.set(with_key(keys, frame.round(), new_value)));
             }
             None if response.dragged() => actions.go_to = Some(frame.round() as i32),
             _ => {}

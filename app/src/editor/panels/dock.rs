@@ -1,14 +1,15 @@
-//! Where the panels are, and that as JSON to remember it by.
+//! The arrangement of the panels, and its JSON form in the preferences.
 
 use egui_tiles::{Container, Linear, LinearDir, Tile, TileId, Tiles, Tree};
 use serde_json::{Value, json};
 
-use super::Pane;
+use crate::editor::action::Pane;
 
 pub struct Dock(pub Tree<Pane>);
 
-fn usual() -> Value {
-    let left = json!({"down": [[0.56, {"tabs": ["Viewport"]}], [0.44, {"tabs": ["Nodes", "Curves", "Plots", "Ledger", "Takes", "Pipeline"]}]]});
+fn default_layout() -> Value {
+    let below = json!({"tabs": ["Nodes", "Curves", "Plots", "Ledger", "Takes", "Pipeline"]});
+    let left = json!({"down": [[0.56, {"tabs": ["Viewport"]}], [0.44, below]]});
     let right = json!({"down": [[0.82, {"tabs": ["Inspector"]}], [0.18, {"tabs": ["Problems"]}]]});
     json!({"across": [[0.74, left], [0.26, right]]})
 }
@@ -38,31 +39,32 @@ fn build(layout: &Value, tiles: &mut Tiles<Pane>) -> Option<TileId> {
 }
 
 impl Dock {
-    /// A layout that makes no sense gives the usual one.
+    /// A layout that makes no sense gives the default one.
     pub fn new(layout: &Value) -> Self {
         let mut tiles = Tiles::default();
         match build(layout, &mut tiles) {
             Some(root) => Self(Tree::new("dock", root, tiles)),
-            None => Self::new(&usual()),
+            None => Self::new(&default_layout()),
         }
     }
 
     pub fn layout(&self) -> Value {
-        self.0.root().map_or(Value::Null, |root| self.describe(root))
+        self.0.root().map_or(Value::Null, |root| self.layout_of(root))
     }
 
-    fn describe(&self, tile: TileId) -> Value {
+    fn layout_of(&self, tile: TileId) -> Value {
         match self.0.tiles.get(tile) {
             Some(Tile::Pane(pane)) => pane.title().into(),
             Some(Tile::Container(Container::Tabs(tabs))) => {
                 let active = tabs.children.iter().position(|child| tabs.active == Some(*child));
-                json!({"tabs": tabs.children.iter().map(|&child| self.describe(child)).collect::<Value>(), "active": active})
+                let children: Value = tabs.children.iter().map(|&child| self.layout_of(child)).collect();
+                json!({"tabs": children, "active": active})
             }
             Some(Tile::Container(Container::Linear(linear))) => {
                 let parts: Value = linear
                     .children
                     .iter()
-                    .map(|&child| json!([linear.shares[child], self.describe(child)]))
+                    .map(|&child| json!([linear.shares[child], self.layout_of(child)]))
                     .collect();
                 if linear.dir == LinearDir::Horizontal {
                     json!({"across": parts})
@@ -71,13 +73,14 @@ impl Dock {
                 }
             }
             Some(Tile::Container(other)) => {
-                json!({"across": other.children().map(|&child| json!([1, self.describe(child)])).collect::<Value>()})
+                let parts: Value = other.children().map(|&child| json!([1, self.layout_of(child)])).collect();
+                json!({"across": parts})
             }
             None => Value::Null,
         }
     }
 
-    /// One that was closed opens beside the nodes, or else beside any other.
+    /// Brings a panel to the front. One that was closed opens beside the nodes, or else beside any other.
     pub fn bring_up(&mut self, pane: Pane) {
         let tiles = &mut self.0.tiles;
         if tiles.find_pane(&pane).is_none() {
@@ -88,9 +91,9 @@ impl Dock {
             let new = tiles.insert_pane(pane);
             match beside.and_then(|parent| tiles.get_mut(parent)) {
                 Some(Tile::Container(container)) => container.add_child(new),
-                _ => *self = Self::new(&usual()),
+                _ => *self = Self::new(&default_layout()),
             }
         }
-        self.0.make_active(|_, tile| matches!(tile, Tile::Pane(own) if *own == pane));
+        self.0.make_active(|_, tile| matches!(tile, Tile::Pane(other) if *other == pane));
     }
 }

@@ -2,7 +2,7 @@
 
 use eframe::egui::{self, vec2};
 
-use crate::editor::scope::Seen;
+use crate::editor::context::PanelContext;
 use crate::editor::theme;
 
 const ENTRIES: [(&str, &str); 5] = [
@@ -13,25 +13,26 @@ const ENTRIES: [(&str, &str); 5] = [
     ("Lost", "What that space is short of, which is the solver's error"),
 ];
 
-pub fn show(ui: &mut egui::Ui, seen: Seen) {
-    let ledgers = seen.status.view.as_ref().map_or(&[][..], |view| &view.ledgers);
+pub fn show(ui: &mut egui::Ui, context: PanelContext) {
+    let ledgers = context.status.view.as_ref().map_or(&[][..], |view| &view.ledgers);
     if ledgers.is_empty() {
         ui.weak("The litres of a liquid are accounted for here.");
     }
     egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
         for (node, litres) in ledgers {
             ui.strong(node);
-            let most = litres[0].max(1e-12);
+            let emitted = litres[0].max(1e-12);
             let width = (ui.available_width() - 260.0).max(20.0);
             egui::Grid::new(node).min_col_width(70.0).show(ui, |ui| {
-                for ((title, help), own) in ENTRIES.iter().zip(litres) {
+                for ((title, help), amount) in ENTRIES.iter().zip(litres) {
                     ui.label(*title).on_hover_text(*help);
                     ui.monospace(format!(
-                        "{own:.*} L",
-                        (3.0 - most.log10().floor()).clamp(0.0, 9.0) as usize
+                        "{amount:.*} L",
+                        (3.0 - emitted.log10().floor()).clamp(0.0, 9.0) as usize
                     ));
-                    ui.weak(format!("{:.1}%", 100.0 * own / most));
-                    let (_, rect) = ui.allocate_space(vec2(width * (own / most).abs().min(1.0) as f32, 10.0));
+                    ui.weak(format!("{:.1}%", 100.0 * amount / emitted));
+                    let (_, rect) =
+                        ui.allocate_space(vec2(width * (amount / emitted).abs().min(1.0) as f32, 10.0));
                     ui.painter().rect_filled(
                         rect,
                         2.0,

@@ -10,89 +10,158 @@ mod problems;
 mod takes;
 
 use eframe::egui::{self, Color32, RichText, Visuals};
+use eframe::egui_wgpu::RenderState;
 use egui_tiles::{SimplificationOptions, TabState, TileId, Tiles, UiResponse};
+use flotsam_nodes::Graphics;
 
+use super::action::{Action, Pane};
 use super::canvas::Canvas;
+use super::context::{Actions, PanelContext};
+use super::engine::ViewOptions;
 use super::inspector::Inspector;
-use super::scope::{Actions, Seen};
-use super::takes::Shelf;
+use super::preferences::Preferences;
+use super::search::Search;
+use super::start::StartScreen;
 use super::theme;
 use super::viewport::Viewport;
-pub use curves::Curves;
+use curves::CurveEditor;
 pub use dock::Dock;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Pane {
-    Viewport,
-    Canvas,
-    Inspector,
-    Curves,
-    Plots,
-    Ledger,
-    Problems,
-    Pipeline,
-    Takes,
-}
-
-impl Pane {
-    const ALL: [Self; 9] = [
-        Self::Viewport,
-        Self::Canvas,
-        Self::Inspector,
-        Self::Curves,
-        Self::Plots,
-        Self::Ledger,
-        Self::Problems,
-        Self::Pipeline,
-        Self::Takes,
-    ];
-
-    /// Saved layouts go by it.
-    fn title(self) -> &'static str {
-        ["Viewport", "Nodes", "Inspector", "Curves", "Plots", "Ledger", "Problems", "Pipeline", "Takes"]
-            [self as usize]
-    }
-}
-
-/// The panels during one pass.
-pub struct Panels<'a> {
-    pub seen: Seen<'a>,
-    pub actions: &'a mut Actions,
-    pub viewport: &'a mut Viewport,
-    pub canvas: &'a mut Canvas,
-    pub curves: &'a mut Curves,
-    pub shelf: &'a mut Shelf,
-    /// Those that were drawn, and the one under the pointer.
-    pub shown: Vec<Pane>,
+/// The state of the docked panels, and of the pop-ups over them.
+pub struct Panels {
+    pub dock: Dock,
+    pub viewport: Viewport,
+    pub canvas: Canvas,
+    curves: CurveEditor,
+    pub start_screen: Option<StartScreen>,
+    pub palette: Option<Search<Action>>,
+    /// The panels that were drawn in the last pass.
+    shown: Vec<Pane>,
     pub hovered: Option<Pane>,
 }
 
-impl egui_tiles::Behavior<Pane> for Panels<'_> {
+impl Panels {
+    pub fn new(viewport: Viewport, layout: &serde_json::Value) -> Self {
+        Self {
+            dock: Dock::new(layout),
+            viewport,
+            canvas: Canvas::default(),
+            curves: CurveEditor::default(),
+            start_screen: None,
+            palette: None,
+            shown: Vec::new(),
+            hovered: None,
+        }
+    }
+
+    pub fn reset_for_new_project(&mut self) {
+        self.canvas = Canvas::default();
+        self.curves = CurveEditor::default();
+        self.viewport.camera = None;
+        self.viewport.section = None;
+        self.start_screen = None;
+    }
+
+    /// Draws in another window from now on. The old window's textures are dropped.
+    pub fn move_to(&mut self, state: Option<&RenderState>, graphics: &Graphics) {
+        self.viewport.move_to(state, graphics);
+        if let Some(screen) = &mut self.start_screen {
+            *screen = StartScreen::default();
+        }
+    }
+
+    pub fn is_shown(&self, pane: Pane) -> bool {
+        self.shown.contains(&pane)
+    }
+
+    /// Whether a pop-up or a gesture has the keyboard, so that keys are no shortcuts.
+    pub fn has_keyboard(&self) -> bool {
+        self.start_screen.is_some() || self.palette.is_some() || self.canvas.is_busy()
+    }
+
+    /// What the panels that are shown need from the engine.
+    pub fn view_options(&self) -> ViewOptions {
+        ViewOptions {
+            picture: None,
+            sight: self.viewport.sight,
+            section: self.viewport.section,
+            ledgers: self.is_shown(Pane::Ledger),
+            plots: self.is_shown(Pane::Plots),
+        }
+    }
+
+    pub fn show(&mut self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+        let mut behavior = DockBehavior {
+            context,
+            actions,
+            viewport: &mut self.viewport,
+            canvas: &mut self.canvas,
+            curves: &mut self.curves,
+            shown: Vec::new(),
+            hovered: None,
+        };
+        self.dock.0.ui(&mut behavior, ui);
+        self.shown = behavior.shown;
+        self.hovered = behavior.hovered;
+    }
+
+    pub fn show_popups(
+        &mut self,
+        window: &egui::Context,
+        preferences: &mut Preferences,
+        actions: &mut Actions,
+    ) {
+        if let Some(chosen) = self.palette.as_mut().and_then(|palette| palette.show(window)) {
+            self.palette = None;
+            actions.chosen.extend(chosen);
+        }
+        if let Some(request) = self.start_screen.as_mut().and_then(|screen| screen.show(window, preferences))
+        {
+            self.start_screen = None;
+            actions.request = request;
+        }
+    }
+}
+
+/// Draws the panes for `egui_tiles`, during one pass.
+struct DockBehavior<'a> {
+    context: PanelContext<'a>,
+    actions: &'a mut Actions,
+    viewport: &'a mut Viewport,
+    canvas: &'a mut Canvas,
+    curves: &'a mut CurveEditor,
+    shown: Vec<Pane>,
+    hovered: Option<Pane>,
+}
+
+impl egui_tiles::Behavior<Pane> for DockBehavior<'_> {
     fn pane_ui(&mut self, ui: &mut egui::Ui, _: TileId, pane: &mut Pane) -> UiResponse {
-        let seen = self.seen;
+        let context = self.context;
         let whole = ui.max_rect();
         self.shown.push(*pane);
-        self.hovered = ui.rect_contains_pointer(whole).then_some(*pane).or(self.hovered);
+        if ui.rect_contains_pointer(whole) {
+            self.hovered = Some(*pane);
+        }
         ui.set_clip_rect(whole);
         ui.painter().rect_filled(whole, 0.0, theme::panel());
         let margin = if matches!(pane, Pane::Viewport | Pane::Canvas) { 0.0 } else { 7.0 };
         let ui = &mut ui.new_child(egui::UiBuilder::new().max_rect(whole.shrink(margin)));
         match pane {
-            Pane::Viewport => self.viewport.show(ui, seen, &self.shelf.rivals, self.actions),
-            Pane::Canvas => self.canvas.show(ui, seen, self.actions),
-            Pane::Inspector => Inspector { seen, actions: self.actions }.show(ui),
-            Pane::Curves => self.curves.show(ui, seen, self.actions),
-            Pane::Plots => plots::show(ui, seen, self.actions),
-            Pane::Ledger => ledger::show(ui, seen),
-            Pane::Problems => problems::show(ui, seen, self.actions),
-            Pane::Takes => takes::show(ui, self.shelf, self.actions),
-            Pane::Pipeline => pipeline::show(ui, seen.status, self.actions),
+            Pane::Viewport => self.viewport.show(ui, context, self.actions),
+            Pane::Canvas => self.canvas.show(ui, context, self.actions),
+            Pane::Inspector => Inspector { context, actions: self.actions }.show(ui),
+            Pane::Curves => self.curves.show(ui, context, self.actions),
+            Pane::Plots => plots::show(ui, context, self.actions),
+            Pane::Ledger => ledger::show(ui, context),
+            Pane::Problems => problems::show(ui, context, self.actions),
+            Pane::Takes => takes::show(ui, context.takes, self.actions),
+            Pane::Pipeline => pipeline::show(ui, context.status, self.actions),
         }
         UiResponse::None
     }
 
     fn tab_title_for_pane(&mut self, pane: &Pane) -> egui::WidgetText {
-        let status = self.seen.status;
+        let status = self.context.status;
         match status
             .diagnostics()
             .max_by_key(|problem| problem.severity())
@@ -111,7 +180,11 @@ impl egui_tiles::Behavior<Pane> for Panels<'_> {
         tile: TileId,
         response: egui::Response,
     ) -> egui::Response {
-        response.context_menu(|ui| _ = ui.button("Close").clicked().then(|| tiles.remove(tile)));
+        response.context_menu(|ui| {
+            if ui.button("Close").clicked() {
+                tiles.remove(tile);
+            }
+        });
         response
     }
 

@@ -3,10 +3,10 @@
 use eframe::egui::{self, Align2, FontId, Rect, RichText, Sense, Stroke, pos2, vec2};
 use flotsam_graph::{Lane, Phase, Pipeline, Stage, Transfer};
 
+use crate::editor::context::Actions;
 use crate::editor::engine::Status;
-use crate::editor::scope::Actions;
 use crate::editor::theme;
-use crate::units;
+use flotsam_jobs::units;
 
 const ROW: f32 = 21.0;
 const GAP: f32 = 8.0;
@@ -66,23 +66,25 @@ fn lanes(ui: &mut egui::Ui, pipeline: &Pipeline, phase: Phase, actions: &mut Act
     let longest =
         pipeline.stages.iter().filter(|stage| (stage.phase == Phase::Once) == (phase == Phase::Once));
     let longest = longest.filter_map(|stage| stage.seconds).fold(1e-9, f64::max);
-    for (place, stage) in pipeline.stages.iter().enumerate() {
+    for (index, stage) in pipeline.stages.iter().enumerate() {
         let arriving =
-            pipeline.transfers.iter().filter(|transfer| transfer.before == place && transfer.phase == phase);
-        arriving.for_each(|transfer| arrow(ui, transfer));
+            pipeline.transfers.iter().filter(|transfer| transfer.before == index && transfer.phase == phase);
+        for transfer in arriving {
+            transfer_arrow(ui, transfer);
+        }
         let is_alone = || {
             !pipeline.stages.iter().any(|other| {
                 other.node == stage.node && other.name != stage.name && other.phase != Phase::Once
             }) || stage.phase == Phase::Once && stage.writes.iter().any(|(buffer, _)| *buffer == stage.node)
         };
-        if stage.phase == phase && bar(ui, stage, is_alone(), longest).clicked() {
+        if stage.phase == phase && stage_bar(ui, stage, is_alone(), longest).clicked() {
             actions.reveal = Some(stage.node.clone());
         }
     }
 }
 
 /// A stage in its lane, filled by its time as a share of `longest`.
-fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::Response {
+fn stage_bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::Response {
     let (row, _) = ui.allocate_exact_size(vec2(ui.available_width(), ROW), Sense::hover());
     let lane = stage.placement.lane;
     let width = 0.5 * (row.width() - GAP);
@@ -101,7 +103,7 @@ fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::
     let filled =
         rect.with_max_x(rect.left() + (width * (stage.seconds.unwrap_or(0.0) / longest) as f32).max(2.0));
     painter.rect_filled(filled, 3.0, theme::raised().lerp_to_gamma(theme::of_lane(lane), 0.45));
-    let taken = painter.text(
+    let time_rect = painter.text(
         rect.right_center() - vec2(5.0, 0.0),
         Align2::RIGHT_CENTER,
         time,
@@ -110,7 +112,7 @@ fn bar(ui: &mut egui::Ui, stage: &Stage, is_alone: bool, longest: f64) -> egui::
     );
     // A node's only stage goes by the node's name, which is what the user knows.
     let name = if is_alone { &stage.node } else { &stage.name };
-    let painter = painter.with_clip_rect(rect.with_max_x(taken.left() - 4.0));
+    let painter = painter.with_clip_rect(rect.with_max_x(time_rect.left() - 4.0));
     painter.text(rect.left_center() + vec2(6.0, 0.0), Align2::LEFT_CENTER, name, font, theme::strong());
     response.on_hover_ui(|ui| details(ui, stage))
 }
@@ -133,7 +135,7 @@ fn details(ui: &mut egui::Ui, stage: &Stage) {
     }
 }
 
-fn arrow(ui: &mut egui::Ui, transfer: &Transfer) {
+fn transfer_arrow(ui: &mut egui::Ui, transfer: &Transfer) {
     let (row, response) = ui.allocate_exact_size(vec2(ui.available_width(), 15.0), Sense::hover());
     let text = format!("{}  {}", transfer.buffer, units::bytes(transfer.bytes));
     response.widget_info(|| {
@@ -144,12 +146,13 @@ fn arrow(ui: &mut egui::Ui, transfer: &Transfer) {
         )
     });
     let painter = ui.painter_at(row);
-    let words = painter
+    let text_rect = painter
         .text(row.center(), Align2::CENTER_CENTER, text, FontId::proportional(11.0), theme::warning())
         .expand(5.0);
     let stroke = Stroke::new(1.0, theme::warning());
-    let way = if transfer.to == Lane::Gpu { 1.0 } else { -1.0 };
-    let [tail, head] = [-way, way].map(|side| words.center() + vec2(side * 0.5 * words.width(), 0.0));
-    painter.line_segment([tail - vec2(24.0 * way, 0.0), tail], stroke);
-    painter.arrow(head, vec2(24.0 * way, 0.0), stroke);
+    let direction = if transfer.to == Lane::Gpu { 1.0 } else { -1.0 };
+    let [tail, head] =
+        [-direction, direction].map(|side| text_rect.center() + vec2(side * 0.5 * text_rect.width(), 0.0));
+    painter.line_segment([tail - vec2(24.0 * direction, 0.0), tail], stroke);
+    painter.arrow(head, vec2(24.0 * direction, 0.0), stroke);
 }

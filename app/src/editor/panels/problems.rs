@@ -2,19 +2,20 @@
 
 use eframe::egui::{self, RichText};
 
-use crate::editor::dialogs::Request;
-use crate::editor::scope::{Actions, Seen};
+use crate::editor::context::{Actions, PanelContext};
 use crate::editor::theme;
 
-const MOST_SHOWN: usize = 100;
+const MAX_SHOWN: usize = 100;
 
-pub fn show(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
-    let mut problems: Vec<_> = seen.status.diagnostics().collect();
+pub fn show(ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
+    let mut problems: Vec<_> = context.status.diagnostics().collect();
     problems.sort_by_key(|problem| !problem.is_error());
-    problems.is_empty().then(|| ui.weak("Nothing is wrong."));
+    if problems.is_empty() {
+        ui.weak("Nothing is wrong.");
+    }
     egui::ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        for problem in problems.into_iter().take(MOST_SHOWN) {
-            let text = RichText::new(seen.project.locate(problem.clone()).brief().to_string())
+        for problem in problems.into_iter().take(MAX_SHOWN) {
+            let text = RichText::new(context.project.locate(problem.clone()).brief().to_string())
                 .color(theme::of_diagnostic(problem));
             if ui
                 .add(egui::Label::new(text).wrap().sense(egui::Sense::click()))
@@ -24,8 +25,10 @@ pub fn show(ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
                 actions.reveal = problem.node().map(str::to_owned);
                 actions.go_to = problem.frame();
             }
-            if let Some(request) = Request::to_relink(problem, seen) {
-                ui.button("Find the file…").clicked().then(|| actions.request = Some(request));
+            if let Some(request) = context.relink_request(problem)
+                && ui.button("Find the file…").clicked()
+            {
+                actions.request = Some(request);
             }
         }
     });

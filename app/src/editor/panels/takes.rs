@@ -2,77 +2,85 @@
 
 use eframe::egui;
 
-use crate::editor::scope::Actions;
-use crate::editor::takes::{Listed, Shelf, Wish};
+use crate::editor::action::TakeCommand;
+use crate::editor::context::Actions;
+use crate::editor::takes::{TakeList, TakeSummary};
 use crate::editor::{theme, widgets};
-use crate::units;
+use flotsam_jobs::units;
 
-pub fn show(ui: &mut egui::Ui, shelf: &mut Shelf, actions: &mut Actions) {
-    ui.checkbox(&mut shelf.shows_all, "Of all projects");
-    let listed = shelf.listed.as_deref().unwrap_or_default();
+pub fn show(ui: &mut egui::Ui, takes: &TakeList, actions: &mut Actions) {
+    let mut shows_all = takes.shows_all;
+    if ui.checkbox(&mut shows_all, "Of all projects").changed() {
+        actions.shows_all_takes = Some(shows_all);
+    }
+    let listed = takes.listed.as_deref().unwrap_or_default();
     if listed.is_empty() {
         ui.weak("Each bake is listed here. Compare one with the scene, or two with each other.");
     }
     egui::ScrollArea::both().auto_shrink(false).show(ui, |ui| {
         egui::Grid::new("takes").striped(true).spacing([10.0, 4.0]).show(ui, |ui| {
-            for own in listed {
-                let is_compared = shelf.rivals.iter().any(|rival| rival.take.id == own.take.id);
-                let wish = row(ui, own, is_compared, shelf.shows_all);
-                actions.takes.extend(wish.map(|wish| (own.take.clone(), wish)));
+            for summary in listed {
+                let is_compared = takes.compared.iter().any(|other| other.take.id == summary.take.id);
+                let command = row(ui, summary, is_compared, takes.shows_all);
+                actions.takes.extend(command.map(|command| (summary.take.clone(), command)));
                 ui.end_row();
             }
         });
     });
 }
 
-fn row(ui: &mut egui::Ui, own: &Listed, is_compared: bool, shows_project: bool) -> Option<Wish> {
-    let take = &own.take;
-    let frames = own.take.frames();
+fn row(
+    ui: &mut egui::Ui,
+    summary: &TakeSummary,
+    is_compared: bool,
+    shows_project: bool,
+) -> Option<TakeCommand> {
+    let take = &summary.take;
+    let frames = summary.take.frames();
     let label = ui.monospace(&take.id).id;
-    let mut wish = ui
+    let mut command = ui
         .push_id(&take.id, |ui| widgets::text_field(ui, &take.name, 150.0, Some(label)))
         .inner
-        .map(Wish::Name);
-    let mut button =
-        |ui: &mut egui::Ui, (title, help): (&str, &str), [is_on, is_enabled]: [bool; 2], own: Wish| {
-            let response = ui.add_enabled(is_enabled, egui::Button::new(title).selected(is_on));
-            response.widget_info(|| {
-                egui::WidgetInfo::labeled(
-                    egui::WidgetType::Button,
-                    is_enabled,
-                    format!("{title} {}", take.title()),
-                )
-            });
-            response.on_hover_text(help).clicked().then(|| wish = Some(own));
-        };
-    button(ui, ("Pin", "A pinned take is never pruned"), [take.is_pinned, true], Wish::Pin(!take.is_pinned));
+        .map(TakeCommand::Name);
+    let mut button = |title: &str, help: &str, is_on: bool, on_click: TakeCommand| {
+        let response = ui.add(egui::Button::new(title).selected(is_on));
+        let label = || format!("{title} {}", take.title());
+        response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Button, true, label()));
+        if response.on_hover_text(help).clicked() {
+            command = Some(on_click);
+        }
+    };
+    button("Pin", "A pinned take is never pruned", take.is_pinned, TakeCommand::Pin(!take.is_pinned));
     button(
-        ui,
-        ("Compare", "Show it in the viewport, beside the scene or another take"),
-        [is_compared, true],
-        Wish::Compare,
+        "Compare",
+        "Show it in the viewport, beside the scene or another take",
+        is_compared,
+        TakeCommand::Compare,
     );
-    button(
-        ui,
-        ("Restore", "Give the project the nodes and values that it had then"),
-        [false, true],
-        Wish::Restore,
-    );
+    button("Restore", "Give the project the nodes and values that it had then", false, TakeCommand::Restore);
     let count = frames.clone().count();
-    match (own.is_busy, own.frames_on_disk < count) {
-        (true, _) => ui.colored_label(theme::accent(), format!("baking, {} of {count}", own.frames_on_disk)),
-        (_, true) => ui.colored_label(theme::warning(), format!("{} of {count} frames", own.frames_on_disk)),
+    match (summary.is_busy, summary.frames_on_disk < count) {
+        (true, _) => {
+            ui.colored_label(theme::accent(), format!("baking, {} of {count}", summary.frames_on_disk))
+        }
+        (_, true) => {
+            ui.colored_label(theme::warning(), format!("{} of {count} frames", summary.frames_on_disk))
+        }
         _ => ui.label(format!("frames {} to {}", frames.start(), frames.end())),
     };
-    ui.weak(units::bytes(own.bytes));
+    ui.weak(units::bytes(summary.bytes));
     ui.weak(format!("{} ago", units::duration(take.made().elapsed().unwrap_or_default().as_secs_f64())));
-    ui.add_enabled_ui(!take.is_pinned && !own.is_busy, |ui| {
+    ui.add_enabled_ui(!take.is_pinned && !summary.is_busy, |ui| {
         let menu = ui.menu_button("Delete…", |ui| ui.button("Delete its frames for good").clicked());
         menu.response.widget_info(|| {
             egui::WidgetInfo::labeled(egui::WidgetType::Button, true, format!("Delete {}", take.title()))
         });
-        (menu.inner == Some(true)).then(|| wish = Some(Wish::Delete));
+        if menu.inner == Some(true) {
+            command = Some(TakeCommand::Delete);
+        }
     });
-    shows_project.then(|| ui.weak(&take.project));
-    wish
+    if shows_project {
+        ui.weak(&take.project);
+    }
+    command
 }

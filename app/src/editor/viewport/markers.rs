@@ -1,36 +1,44 @@
-//! Contacts, joints and centres of mass, drawn over the viewport with their key.
+//! Contacts, joints and centres of mass, drawn over the viewport with their legend.
 
 use eframe::egui::{Align2, Color32, FontId, Painter, Pos2, Stroke, vec2};
 use flotsam_formats::Marker;
 use glam::Vec3;
 
-use super::lens::Lens;
+use super::projection::Projection;
 
 const CENTRE: Color32 = Color32::WHITE;
 const RESTING: Color32 = Color32::from_rgb(70, 200, 255);
 const COLLIDING: Color32 = Color32::from_rgb(255, 70, 60);
 const JOINT: Color32 = Color32::from_rgb(255, 225, 60);
 
-pub fn paint(painter: &Painter, lens: &Lens, markers: &[Marker]) {
-    let rect = lens.rect;
-    let [right, down, _] = lens.axes();
-    let project = |point| lens.project(point);
+pub fn paint(painter: &Painter, projection: &Projection, markers: &[Marker]) {
+    let rect = projection.rect;
+    let [right, down, _] = projection.axes();
+    let project = |point| projection.project(point);
+    let mark = |point, colour| {
+        if let Some(at) = project(point) {
+            dot(painter, at, colour);
+        }
+    };
     let flat = |offset: Vec3| vec2(offset.dot(right), offset.dot(down));
     for &marker in markers {
         match marker {
-            Marker::Centre(point) => project(point).into_iter().for_each(|at| dot(painter, at, CENTRE)),
-            Marker::Resting(point) => project(point).into_iter().for_each(|at| dot(painter, at, RESTING)),
-            Marker::Colliding(point) => project(point).into_iter().for_each(|at| dot(painter, at, COLLIDING)),
+            Marker::Centre(point) => mark(point, CENTRE),
+            Marker::Resting(point) => mark(point, RESTING),
+            Marker::Colliding(point) => mark(point, COLLIDING),
             Marker::Joint { anchors, axis } => {
                 let [Some(first), Some(second)] = anchors.map(project) else { continue };
                 let half = if first.distance(second) < 2.0 { 14.0 * flat(axis) } else { vec2(0.0, 0.0) };
                 painter.line_segment([first - half, second + half], Stroke::new(1.5, JOINT));
-                [first, second].into_iter().for_each(|at| dot(painter, at, JOINT));
+                for at in [first, second] {
+                    dot(painter, at, JOINT);
+                }
             }
         }
     }
-    let key = [(JOINT, "Joint"), (COLLIDING, "Colliding"), (RESTING, "Resting"), (CENTRE, "Centre of mass")];
-    for (row, (colour, name)) in key.into_iter().enumerate().filter(|_| !markers.is_empty()) {
+    let legend =
+        [(JOINT, "Joint"), (COLLIDING, "Colliding"), (RESTING, "Resting"), (CENTRE, "Centre of mass")];
+    for (row, (colour, name)) in legend.into_iter().enumerate().filter(|_| !markers.is_empty()) {
         let at = rect.left_bottom() + vec2(18.0, -16.0 - 17.0 * row as f32);
         dot(painter, at, colour);
         painter.text(

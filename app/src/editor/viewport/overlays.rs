@@ -5,15 +5,15 @@ use flotsam_formats::Shot;
 use flotsam_sim::geometry::{Bounds, Pose};
 use glam::{BVec3, Vec3};
 
-use super::lens::Lens;
+use super::projection::Projection;
 use super::subject::Subject;
+use crate::editor::context::PanelContext;
 use crate::editor::engine::View;
-use crate::editor::scope::Seen;
 use crate::editor::{fonts, theme, widgets};
 
 const SELECTED: Color32 = Color32::from_rgb(255, 170, 60);
-/// Of each kind, since more would only hide the scene.
-const MOST: usize = 300;
+/// The most overlays of each kind, since more would only hide the scene.
+const MAX_OVERLAYS: usize = 300;
 
 pub struct Overlays {
     pub figures: bool,
@@ -40,79 +40,92 @@ pub fn tag(painter: &Painter, at: Pos2, text: &str) {
     painter.galley(at, galley, Color32::WHITE);
 }
 
-fn line(painter: &Painter, lens: &Lens, ends: [Vec3; 2], stroke: Stroke) {
-    if let [Some(from), Some(to)] = ends.map(|end| lens.project(end)) {
+fn line(painter: &Painter, projection: &Projection, ends: [Vec3; 2], stroke: Stroke) {
+    if let [Some(from), Some(to)] = ends.map(|end| projection.project(end)) {
         painter.line_segment([from, to], stroke);
     }
 }
 
-fn cage(painter: &Painter, lens: &Lens, bounds: Bounds, pose: Pose) {
+fn wire_box(painter: &Painter, projection: &Projection, bounds: Bounds, pose: Pose) {
     let corner = |bits: usize| {
         pose.apply(Vec3::select(BVec3::new(bits & 1 > 0, bits & 2 > 0, bits & 4 > 0), bounds.max, bounds.min))
     };
     for (from, bit) in
         (0..8).flat_map(|from| [1, 2, 4].map(|bit| (from, bit))).filter(|(from, bit)| from & bit == 0)
     {
-        line(painter, lens, [corner(from), corner(from | bit)], Stroke::new(1.0, SELECTED));
+        line(painter, projection, [corner(from), corner(from | bit)], Stroke::new(1.0, SELECTED));
     }
 }
 
 /// The boxes round the selected bodies.
-pub fn selected(shot: &Shot, seen: Seen) -> Vec<(Bounds, Pose)> {
-    let is_selected =
-        |node: &str| seen.scope.holder(node).is_some_and(|name| seen.selection.iter().any(|own| own == name));
+pub fn selected(shot: &Shot, context: PanelContext) -> Vec<(Bounds, Pose)> {
+    let is_selected = |node: &str| {
+        context
+            .scope
+            .holder(node)
+            .is_some_and(|name| context.selection.iter().any(|selected| selected == name))
+    };
     let props =
         shot.props.iter().filter(|prop| prop.owner.as_ref().is_some_and(|(node, _)| is_selected(node)));
-    props.map(|prop| (prop.bounds, prop.pose)).take(MOST).collect()
+    props.map(|prop| (prop.bounds, prop.pose)).take(MAX_OVERLAYS).collect()
 }
 
 /// The nodes that have a place but are not seen themselves: joints, emitters, forces, lamps and probes.
-pub fn icons<'a>(lens: &Lens, seen: Seen<'a>) -> Vec<(&'a str, Pos2, Color32)> {
+pub fn icons<'a>(projection: &Projection, context: PanelContext<'a>) -> Vec<(&'a str, Pos2, Color32)> {
     let icon = |name: &'a String| {
-        let subject = Subject::named(seen, name).filter(|own| {
-            !own.node.bypass && !own.is_shape() && !["camera", "tank"].contains(&&*own.node.type_id)
+        let subject = Subject::named(context, name).filter(|subject| {
+            !subject.node.bypass
+                && !subject.is_shape()
+                && !["camera", "tank"].contains(&&*subject.node.type_id)
         })?;
-        let output = seen.registry.find(&subject.node.type_id).and_then(|own| own.outputs.first());
-        let colour = output.map_or(Color32::WHITE, |own| theme::of_port(own.port_type));
-        Some((subject.name, lens.project(subject.place()?.value.as_vec3())?, colour))
+        let output =
+            context.registry.find(&subject.node.type_id).and_then(|descriptor| descriptor.outputs.first());
+        let colour = output.map_or(Color32::WHITE, |port| theme::of_port(port.port_type));
+        Some((subject.name, projection.project(subject.place()?.value.as_vec3())?, colour))
     };
-    seen.document().nodes().keys().filter_map(icon).take(MOST).collect()
+    context.document().nodes().keys().filter_map(icon).take(MAX_OVERLAYS).collect()
 }
 
 impl Overlays {
-    pub fn paint(&self, painter: &Painter, lens: &Lens, shot: &Shot, seen: Seen) {
+    pub fn paint(&self, painter: &Painter, projection: &Projection, shot: &Shot, context: PanelContext) {
         if self.grid {
-            grid(painter, lens, shot.stage());
+            grid(painter, projection, shot.stage());
         }
-        selected(shot, seen).into_iter().for_each(|(bounds, pose)| cage(painter, lens, bounds, pose));
+        for (bounds, pose) in selected(shot, context) {
+            wire_box(painter, projection, bounds, pose);
+        }
         // A tank that is not wired yet, or a box that only says where liquid starts, is not in the picture.
-        let subject = seen.selection.last().and_then(|name| Subject::of(seen, name));
+        let subject = context.selection.last().and_then(|name| Subject::of(context, name));
         if let Some((subject, size)) =
-            subject.and_then(|own| Some((own, own.size().filter(|size| size.is_vector)?)))
+            subject.and_then(|subject| Some((subject, subject.size().filter(|size| size.is_vector)?)))
         {
             let size = size.value.as_vec3();
-            let footing = subject.footing() as f32;
-            let low = -size * Vec3::new(0.5, footing, 0.5);
-            cage(painter, lens, Bounds::new(low, low + size), Pose::at(subject.origin()));
+            let pivot_height = subject.pivot_height() as f32;
+            let low = -size * Vec3::new(0.5, pivot_height, 0.5);
+            wire_box(painter, projection, Bounds::new(low, low + size), Pose::at(subject.origin()));
         }
         for (prop, (node, place)) in
-            shot.props.iter().filter_map(|prop| Some((prop, prop.owner.as_ref()?))).take(MOST)
+            shot.props.iter().filter_map(|prop| Some((prop, prop.owner.as_ref()?))).take(MAX_OVERLAYS)
         {
-            let Some(at) = lens.project(prop.pivot) else { continue };
-            if let Some(to) = lens.project(prop.pivot + 0.25 * prop.velocity).filter(|_| self.velocities) {
+            let Some(at) = projection.project(prop.pivot) else { continue };
+            if let Some(to) =
+                projection.project(prop.pivot + 0.25 * prop.velocity).filter(|_| self.velocities)
+            {
                 painter.arrow(at, to - at, Stroke::new(1.5, Color32::from_rgb(120, 255, 170)));
             }
-            (self.names && *place == 0).then(|| tag(painter, at + vec2(8.0, 6.0), node));
+            if self.names && *place == 0 {
+                tag(painter, at + vec2(8.0, 6.0), node);
+            }
         }
-        for (_, at, colour) in if self.icons { icons(lens, seen) } else { Vec::new() } {
+        for (_, at, colour) in if self.icons { icons(projection, context) } else { Vec::new() } {
             painter.circle(at, 5.0, Color32::from_black_alpha(130), Stroke::new(1.8, colour));
         }
-        let corner = lens.rect.right_bottom() - vec2(34.0, 34.0);
-        for (axis, way) in Vec3::AXES.into_iter().enumerate() {
-            let way = vec2(lens.axes()[0].dot(way), lens.axes()[1].dot(way));
-            painter.line_segment([corner, corner + 18.0 * way], Stroke::new(2.0, theme::AXES[axis]));
+        let corner = projection.rect.right_bottom() - vec2(34.0, 34.0);
+        for (axis, direction) in Vec3::AXES.into_iter().enumerate() {
+            let direction = vec2(projection.axes()[0].dot(direction), projection.axes()[1].dot(direction));
+            painter.line_segment([corner, corner + 18.0 * direction], Stroke::new(2.0, theme::AXES[axis]));
             painter.text(
-                corner + 25.0 * way,
+                corner + 25.0 * direction,
                 Align2::CENTER_CENTER,
                 ["X", "Y", "Z"][axis],
                 FontId::proportional(11.0),
@@ -122,19 +135,20 @@ impl Overlays {
     }
 }
 
-/// At a height of zero, with the size of its squares.
-fn grid(painter: &Painter, lens: &Lens, stage: Bounds) {
+/// Draws a grid at a height of zero, and says how large its squares are.
+fn grid(painter: &Painter, projection: &Projection, stage: Bounds) {
     let step = widgets::round_step(f64::from(stage.size().max_element()) / 6.0);
     let middle = (stage.centre() / step as f32).round().with_y(0.0);
     for (along, across) in [(0, 2), (2, 0)] {
         for (row, piece) in
             (-10..=10i8).flat_map(|row| (-5..5i8).map(move |piece| (f32::from(row), 2.0 * f32::from(piece))))
         {
-            let ends = [piece, piece + 2.0]
-                .map(|own| step as f32 * (middle + row * Vec3::AXES[across] + own * Vec3::AXES[along]));
+            let ends = [piece, piece + 2.0].map(|distance| {
+                step as f32 * (middle + row * Vec3::AXES[across] + distance * Vec3::AXES[along])
+            });
             line(
                 painter,
-                lens,
+                projection,
                 ends,
                 Stroke::new(
                     1.0,
@@ -145,7 +159,7 @@ fn grid(painter: &Painter, lens: &Lens, stage: Bounds) {
     }
     tag(
         painter,
-        lens.rect.center_bottom() - vec2(40.0, 22.0),
+        projection.rect.center_bottom() - vec2(40.0, 22.0),
         &format!("Squares of {} m", widgets::rounded(step, 1)),
     );
 }
@@ -164,9 +178,9 @@ pub fn mask(painter: &Painter, rect: Rect, [width, height]: [u32; 2]) {
     }
 }
 
-pub fn captions(ui: &mut egui::Ui, view: &View, seen: Seen, shows_figures: bool) {
-    let status = seen.status;
-    let say = |ui: &mut egui::Ui, colour, text: String| {
+pub fn captions(ui: &mut egui::Ui, view: &View, context: PanelContext, shows_figures: bool) {
+    let status = context.status;
+    let write_line = |ui: &mut egui::Ui, colour, text: String| {
         _ = ui.label(RichText::new(fonts::in_drawing_order(&text)).color(colour))
     };
     if view.is_preview {
@@ -178,7 +192,7 @@ pub fn captions(ui: &mut egui::Ui, view: &View, seen: Seen, shows_figures: bool)
         .inner_margin(vec2(8.0, 5.0))
         .show(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 2.0;
-            say(
+            write_line(
                 ui,
                 Color32::WHITE,
                 format!("Frame {}  ·  {:.2} s", view.frame, status.timeline().time(view.frame)),
@@ -189,27 +203,27 @@ pub fn captions(ui: &mut egui::Ui, view: &View, seen: Seen, shows_figures: bool)
                 .iter()
                 .take(8)
                 .map(|(name, value)| format!("{name}  {}", widgets::reading(*value)));
-            particles
-                .into_iter()
-                .chain(probes)
-                .filter(|_| shows_figures)
-                .for_each(|text| say(ui, Color32::LIGHT_GRAY, text));
-            let is_behind = status.held_at(seen.frame).is_none()
+            for text in particles.into_iter().chain(probes).filter(|_| shows_figures) {
+                write_line(ui, Color32::LIGHT_GRAY, text);
+            }
+            let is_behind = status.retention_at(context.frame).is_none()
                 && status.preview.is_none()
-                && status.failed_at.is_none_or(|failed| seen.frame < failed);
-            let is_idle = seen.viewed.is_none()
-                && status.program.as_ref().is_some_and(|own| own.plan().tasks.is_empty());
+                && status.failed_at.is_none_or(|failed| context.frame < failed);
+            let is_idle = context.viewed.is_none()
+                && status.program.as_ref().is_some_and(|program| program.plan().tasks.is_empty());
             let notes = [
                 is_idle.then(|| {
                     "Nothing is simulated until bodies or a fluid are wired to a Simulate node".into()
                 }),
                 view.is_preview.then(|| "Live preview: these frames are not kept".into()),
-                seen.viewed.map(|name| format!("Viewing `{name}`")),
-                is_behind.then(|| format!("Simulating to frame {}…", seen.frame)),
+                context.viewed.map(|name| format!("Viewing `{name}`")),
+                is_behind.then(|| format!("Simulating to frame {}…", context.frame)),
                 view.foreign_maker
                     .as_ref()
                     .map(|maker| format!("Baked by another release, device or machine ({maker})")),
             ];
-            notes.into_iter().flatten().for_each(|text| say(ui, Color32::from_rgb(255, 190, 110), text));
+            for text in notes.into_iter().flatten() {
+                write_line(ui, Color32::from_rgb(255, 190, 110), text);
+            }
         });
 }

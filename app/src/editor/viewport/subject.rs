@@ -3,8 +3,9 @@
 use flotsam_graph::{Command, Gizmo, Node, Param, Value, Wire};
 use glam::{DVec3, Vec3};
 
-use crate::editor::keys::with_key;
-use crate::editor::scope::{Owner, Seen};
+use crate::editor::context::PanelContext;
+use crate::editor::keyframes::with_key;
+use crate::editor::scope::Owner;
 use crate::editor::widgets;
 
 /// A group or an asset has no descriptor, so its controls get handles by these names. Earlier ones come first.
@@ -28,7 +29,7 @@ const CONTROL_GIZMOS: [(&str, Gizmo); 14] = [
 const SHAPED_BY: [&str; 3] = ["shape", "mask", "region"];
 
 /// Ends the search for a shape in a document whose wires form a cycle.
-const MOST_WIRES_FOLLOWED: usize = 64;
+const MAX_WIRES_FOLLOWED: usize = 64;
 
 /// A number or a vector parameter, as it was when it was looked at.
 #[derive(Clone)]
@@ -84,33 +85,37 @@ fn split_offset(source: &str) -> (&str, DVec3) {
 pub struct Subject<'a> {
     pub name: &'a str,
     pub node: &'a Node,
-    seen: Seen<'a>,
+    context: PanelContext<'a>,
 }
 
 impl<'a> Subject<'a> {
-    pub fn named(seen: Seen<'a>, name: &str) -> Option<Self> {
-        seen.document().nodes().get_key_value(name).map(|(name, node)| Self { name, node, seen })
+    pub fn named(context: PanelContext<'a>, name: &str) -> Option<Self> {
+        context.document().nodes().get_key_value(name).map(|(name, node)| Self { name, node, context })
     }
 
     /// The node itself if it has a place, or else the nearest that gives it its shape.
-    pub fn of(seen: Seen<'a>, name: &str) -> Option<Self> {
-        let chain = std::iter::successors(Self::named(seen, name), |subject| {
+    pub fn of(context: PanelContext<'a>, name: &str) -> Option<Self> {
+        let chain = std::iter::successors(Self::named(context, name), |subject| {
             let wire = SHAPED_BY
                 .iter()
                 .find_map(|input| subject.node.wires(input).first())
                 .filter(|_| subject.place().is_none())?;
-            Self::named(seen, &wire.node)
+            Self::named(context, &wire.node)
         });
-        chain.take(MOST_WIRES_FOLLOWED).last().filter(|subject| {
+        chain.take(MAX_WIRES_FOLLOWED).last().filter(|subject| {
             subject.place().is_some() || subject.is_shape() || subject.slot(Gizmo::Level).is_some()
         })
     }
 
     fn read(&self, name: &'static str, gizmo: Gizmo) -> Option<Slot> {
-        let param = self.seen.param(self.node, name)?;
-        let value =
-            self.seen.value((&Owner::Node(self.name.to_owned()), name), &param, self.seen.frame.into())?;
-        let value = match self.seen.document().param_spec(self.seen.registry, self.node, name) {
+        let param = self.context.param(self.node, name)?;
+        let value = self.context.value(
+            &Owner::Node(self.name.to_owned()),
+            name,
+            &param,
+            self.context.frame.into(),
+        )?;
+        let value = match self.context.document().param_spec(self.context.registry, self.node, name) {
             Some(spec) => spec.accept(value).ok()?,
             None => value,
         };
@@ -124,7 +129,7 @@ impl<'a> Subject<'a> {
 
     /// The node's parameters that have this role.
     pub fn slots(&self, gizmo: Gizmo) -> Vec<Slot> {
-        let names: Vec<&'static str> = match self.seen.registry.find(&self.node.type_id) {
+        let names: Vec<&'static str> = match self.context.registry.find(&self.node.type_id) {
             Some(descriptor) => {
                 let specs = descriptor.params.iter();
                 specs.filter(|spec| spec.gizmo == Some(gizmo)).map(|spec| spec.name).collect()
@@ -148,7 +153,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn origin(&self) -> Vec3 {
-        match (self.place(), self.slot(Gizmo::Level), &self.seen.status.view) {
+        match (self.place(), self.slot(Gizmo::Level), &self.context.status.view) {
             (Some(place), ..) => place.value.as_vec3(),
             (_, Some(level), Some(view)) => view.shot.stage().centre().with_y(level.value.y as f32),
             _ => Vec3::ZERO,
@@ -156,12 +161,12 @@ impl<'a> Subject<'a> {
     }
 
     /// How far up its box its position is, as a share of the height.
-    pub fn footing(&self) -> f64 {
+    pub fn pivot_height(&self) -> f64 {
         if self.slot(Gizmo::CentredSize).is_some() { 0.5 } else { 0.0 }
     }
 
     pub fn is_shape(&self) -> bool {
-        self.seen
+        self.context
             .registry
             .find(&self.node.type_id)
             .is_some_and(|descriptor| descriptor.find_output("shape").is_some())
@@ -169,7 +174,7 @@ impl<'a> Subject<'a> {
 
     /// The commands that put a Transform after a shape, with the place that the shape had, and the new node's name.
     pub fn with_transform(&self) -> (Vec<Command>, String) {
-        let document = self.seen.document();
+        let document = self.context.document();
         let old = Wire::new(self.name, "shape");
         let name = document.free_name(&format!("{}_place", self.name));
         let mut node = Node::new("transform").with_wire("shape", old.clone());

@@ -4,23 +4,24 @@ use eframe::egui;
 use flotsam_formats::SectionPlane;
 use flotsam_nodes::Sight;
 
-use super::{Side, Tool, Viewport, lens};
-use crate::editor::keymap::Action;
-use crate::editor::scope::{Actions, Seen};
+use super::projection;
+use super::state::Viewport;
+use crate::editor::action::{Action, Side, Tool};
+use crate::editor::context::{Actions, PanelContext};
 use crate::editor::widgets;
 
 impl Viewport {
-    pub(super) fn toolbar(&mut self, ui: &mut egui::Ui, seen: Seen, actions: &mut Actions) {
+    pub(super) fn toolbar(&mut self, ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
         ui.spacing_mut().item_spacing.x = 3.0;
         for (text, tool) in
             [("Move", Tool::Move), ("Rotate", Tool::Rotate), ("Scale", Tool::Scale), ("Stir", Tool::Stir)]
         {
-            widgets::action_button(ui, text, self.tool == tool, Action::Use(tool), seen, actions);
+            widgets::action_button(ui, text, self.tool == tool, Action::Use(tool), context, actions);
         }
         ui.toggle_value(&mut self.snaps, "Snap")
             .on_hover_text("Drags go in round steps. Holding Ctrl does the opposite");
         ui.separator();
-        widgets::action_button(ui, "Camera", self.camera.is_none(), Action::ThroughCamera, seen, actions);
+        widgets::action_button(ui, "Camera", self.camera.is_none(), Action::ThroughCamera, context, actions);
         ui.menu_button("Views", |ui| {
             let sides = [Side::Front, Side::Right, Side::Top].map(Action::Look);
             for action in sides.into_iter().chain([
@@ -29,9 +30,11 @@ impl Viewport {
                 Action::SeeSelection,
                 Action::CameraFromView,
             ]) {
-                let is_on = action == Action::Orthographic && self.camera.is_some_and(lens::is_orthographic);
-                widgets::menu_item(ui, action, seen.preferences.keymap, is_on)
-                    .then(|| actions.chosen.push(action));
+                let is_on =
+                    action == Action::Orthographic && self.camera.is_some_and(projection::is_orthographic);
+                if widgets::menu_item(ui, action, context.preferences.keymap, is_on) {
+                    actions.chosen.push(action);
+                }
             }
         });
         ui.menu_button("Overlays", |ui| {
@@ -47,15 +50,15 @@ impl Viewport {
             ui.radio_value(&mut self.sight, Sight::Liquid, "Cells")
                 .on_hover_text("The bodies as the fluid's cells see them");
         });
-        self.section_controls(ui, seen);
+        self.section_controls(ui, context);
     }
 
-    fn section_controls(&mut self, ui: &mut egui::Ui, seen: Seen) {
-        let Some(stage) = seen
+    fn section_controls(&mut self, ui: &mut egui::Ui, context: PanelContext) {
+        let Some(stage) = context
             .status
             .first_shot
             .as_ref()
-            .or(seen.status.view.as_ref().map(|view| &view.shot))
+            .or(context.status.view.as_ref().map(|view| &view.shot))
             .map(|shot| shot.stage())
         else {
             return;
@@ -71,9 +74,9 @@ impl Viewport {
         }
         let Some(section) = &mut self.section else { return };
         for (axis, name) in ["X", "Y", "Z"].into_iter().enumerate() {
-            ui.selectable_label(section.axis == axis, name)
-                .clicked()
-                .then(|| *section = through_middle(axis));
+            if ui.selectable_label(section.axis == axis, name).clicked() {
+                *section = through_middle(axis);
+            }
         }
         ui.toggle_value(&mut section.is_flipped, "Flip");
         ui.spacing_mut().slider_width = (ui.available_width() - 8.0).clamp(40.0, 220.0);

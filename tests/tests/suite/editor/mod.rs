@@ -2,17 +2,18 @@
 
 mod building;
 mod canvas;
+mod driver;
 mod files;
-mod hands;
 mod inspector;
+mod plots;
 mod takes;
 mod viewport;
 mod window;
 
 use std::path::Path;
 
+pub use driver::Driver;
 use flotsam_tests::in_repository;
-pub use hands::Hands;
 
 /// The starter tank, coarse and short.
 fn small_project(folder: &Path) -> std::path::PathBuf {
@@ -31,12 +32,12 @@ fn rewrite(path: &Path, from: &str, to: &str) {
 }
 
 /// A ball that falls onto a block, beside a hinged flap, with no liquid. It is paused on its first frame.
-fn dry_scene() -> (tempfile::TempDir, Hands) {
+fn dry_scene() -> (tempfile::TempDir, Driver) {
     let folder = tempfile::tempdir().unwrap();
     std::fs::copy(in_repository("tests/data/workbench.ron"), folder.path().join("bench.ron")).unwrap();
-    let mut hands = Hands::open(Some(&folder.path().join("bench.ron")), folder.path(), false);
-    hands.wait_to_see("height  ");
-    hands.click("First frame");
-    hands.wait_to_see("Frame 1 ");
-    (folder, hands)
+    let mut driver = Driver::open(Some(&folder.path().join("bench.ron")), folder.path(), false);
+    driver.wait_to_see("height  ");
+    driver.click("First frame");
+    driver.wait_to_see("Frame 1 ");
+    (folder, driver)
 }

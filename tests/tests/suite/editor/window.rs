@@ -7,42 +7,42 @@ use egui_kittest::Harness;
 use flotsam_app::{Editor, Settings};
 use flotsam_graph::Device;
 
-use super::{Hands, dry_scene, rewrite, small_project};
+use super::{Driver, dry_scene, rewrite, small_project};
 use crate::gpu_or_skip;
 
 #[test]
 fn panels_dock_and_are_remembered_with_the_theme_the_keymap_and_recent_files() {
-    let (folder, mut hands) = dry_scene();
-    hands.drag(hands.at("Ledger"), hands.rect("Scene").left_center() + vec2(40.0, 0.0));
-    hands.right_click(hands.at("Pipeline"));
-    hands.click("Close");
+    let (folder, mut driver) = dry_scene();
+    driver.drag(driver.at("Ledger"), driver.rect("Scene").left_center() + vec2(40.0, 0.0));
+    driver.right_click(driver.at("Pipeline"));
+    driver.click("Close");
     for command in ["light theme", "houdini keymap"] {
-        hands.ask(command);
+        driver.run_command(command);
     }
-    let ledger = hands.rect("Ledger");
-    let scene = hands.rect("Scene");
-    assert!(ledger.right() < scene.left() && hands.sees("litres of a liquid"));
-    drop(hands);
+    let ledger = driver.rect("Ledger");
+    let scene = driver.rect("Scene");
+    assert!(ledger.right() < scene.left() && driver.sees("litres of a liquid"));
+    drop(driver);
 
-    let mut hands = Hands::open(None, folder.path(), false);
-    assert_eq!(hands.rect("Scene").x_range(), scene.x_range());
+    let mut driver = Driver::open(None, folder.path(), false);
+    assert_eq!(driver.rect("Scene").x_range(), scene.x_range());
     // The harness picks a theme of its own, so look at the light one's style.
     assert!(
-        !hands.sees("Pipeline")
-            && hands.0.ctx.style_of(eframe::egui::Theme::Light).spacing.interact_size.y == 21.0
+        !driver.sees("Pipeline")
+            && driver.0.ctx.style_of(eframe::egui::Theme::Light).spacing.interact_size.y == 21.0
     );
-    hands.ask("examples and recent");
-    hands.click("bench.ron");
-    hands.click("ball");
-    hands.press_over("ball", Modifiers::SHIFT, Key::C);
-    assert!(hands.has("group"));
-    hands.undo();
-    hands.ask("show the pipeline");
-    hands.wait_to_see("Each substep");
-    hands.ask("examples and recent");
-    hands.click("Example bucket");
-    hands.wait("the example and its meshes", |hands| {
-        hands.sees("particles") && hands.sees("Nothing is wrong")
+    driver.run_command("examples and recent");
+    driver.click("bench.ron");
+    driver.click("ball");
+    driver.press_over("ball", Modifiers::SHIFT, Key::C);
+    assert!(driver.has("group"));
+    driver.undo();
+    driver.run_command("show the pipeline");
+    driver.wait_to_see("Each substep");
+    driver.run_command("examples and recent");
+    driver.click("Example bucket");
+    driver.wait("the example and its meshes", |driver| {
+        driver.sees("particles") && driver.sees("Nothing is wrong")
     });
 }
 
@@ -55,32 +55,32 @@ fn plots_fill_in_and_move_the_playhead_and_the_ledger_adds_up() {
         "\"gravity\":",
         "\"space\": (type: \"liquid_probe\", inputs: {\"frames\": \"simulate.frames\"}), \"gravity\":",
     );
-    let mut hands = Hands::open(Some(&project), folder.path(), false);
-    hands.wait_to_see("particles");
-    hands.click("First frame");
-    hands.click("Bake");
-    hands.click("Plots");
-    hands.wait_to_see("Plot of space, 30 frames");
-    hands.click_at(hands.rect("Plot of space, 30 frames").right_center() - vec2(9.0, 0.0));
-    hands.wait_to_see("Frame 30 ");
-    hands.click("Ledger");
+    let mut driver = Driver::open(Some(&project), folder.path(), false);
+    driver.wait_to_see("particles");
+    driver.click("First frame");
+    driver.click("Bake");
+    driver.click("Plots");
+    driver.wait_to_see("Plot of space, 30 frames");
+    driver.click_at(driver.rect("Plot of space, 30 frames").right_center() - vec2(9.0, 0.0));
+    driver.wait_to_see("Frame 30 ");
+    driver.click("Ledger");
     // 1.2 m by 0.9 m, and 0.3 m deep.
-    hands.wait_to_see("324.0 L");
+    driver.wait_to_see("324.0 L");
 }
 
 #[test]
 fn a_problem_leads_to_its_frame_its_node_and_its_place() {
-    let (_folder, mut hands) = dry_scene();
-    hands.add_node(hands.at("plate") + vec2(0.0, 80.0), "attractor");
-    hands.wire("attractor.force", "simulate.forces");
-    hands.type_into("centre x", "30");
-    hands.type_into("radius value", "=10.5 - frame");
-    hands.press_over("attractor", Modifiers::COMMAND, Key::G);
-    hands.wait_to_see("frame 11");
-    hands.click_at(hands.rect("Problems (1)").center_bottom() + vec2(0.0, 16.0));
-    hands.wait_to_see("Frame 10 ");
+    let (_folder, mut driver) = dry_scene();
+    driver.add_node(driver.at("plate") + vec2(0.0, 80.0), "attractor");
+    driver.wire("attractor.force", "simulate.forces");
+    driver.type_into("centre x", "30");
+    driver.type_into("radius value", "=10.5 - frame");
+    driver.press_over("attractor", Modifiers::COMMAND, Key::G);
+    driver.wait_to_see("frame 11");
+    driver.click_at(driver.rect("Problems (1)").center_bottom() + vec2(0.0, 16.0));
+    driver.wait_to_see("Frame 10 ");
     assert!(
-        hands.sees("attractor.force output") && hands.at("Move freely").distance(hands.at("Scene")) < 2.0
+        driver.sees("attractor.force output") && driver.at("Move freely").distance(driver.at("Scene")) < 2.0
     );
 }
 
@@ -90,7 +90,8 @@ fn wide_tank(folder: &Path) -> PathBuf {
         "tank": (type: "tank", params: {"size": (9, 3, 9)}),
         "cylinder": (type: "cylinder", params: {"position": (0, 0.5, 0), "radius": 0.1, "height": 0.1}),
         "inflow": (type: "inflow", inputs: {"shape": "cylinder.shape"}),
-        "water": (type: "flip_solver", params: {"cell": 0.06}, inputs: {"tank": "tank.tank", "emitters": "inflow.emitter"}),
+        "water": (type: "flip_solver", params: {"cell": 0.06},
+            inputs: {"tank": "tank.tank", "emitters": "inflow.emitter"}),
         "gravity": (type: "gravity"),
         "simulate": (type: "simulate", inputs: {"fluids": "water.fluid", "forces": "gravity.force"}),
         "space": (type: "liquid_probe", inputs: {"frames": "simulate.frames"}),
@@ -100,21 +101,21 @@ fn wide_tank(folder: &Path) -> PathBuf {
     folder.join("wide.ron")
 }
 
-fn trusting(folder: &Path, device: Device) -> Settings {
+fn software_gpu_settings(folder: &Path, device: Device) -> Settings {
     let mut settings = Settings { cache_folder: Some(folder.join("cache")), device, ..Settings::default() };
     settings.gpu_trust.trusts_software = true;
     settings
 }
 
 /// A window with a device of its own.
-fn window_for(editor: impl FnOnce(&eframe::CreationContext) -> Editor) -> (Hands, wgpu::Device) {
+fn window_for(editor: impl FnOnce(&eframe::CreationContext) -> Editor) -> (Driver, wgpu::Device) {
     let mut device = None;
     let builder = Harness::builder().with_size([1000.0, 700.0]).with_step_dt(1.0 / 60.0).wgpu();
     let harness = builder.build_eframe(|creation| {
         device = creation.wgpu_render_state.as_ref().map(|state| state.device.clone());
         editor(creation)
     });
-    (Hands(harness), device.unwrap())
+    (Driver(harness), device.unwrap())
 }
 
 #[test]
@@ -123,32 +124,32 @@ fn after_a_lost_device_the_work_is_kept_and_the_simulation_goes_on() {
     for device in [Device::Auto, Device::Gpu] {
         let folder = tempfile::tempdir().unwrap();
         let project = wide_tank(folder.path());
-        let settings = trusting(folder.path(), device);
-        let (mut hands, lost) =
+        let settings = software_gpu_settings(folder.path(), device);
+        let (mut driver, lost) =
             window_for(|creation| Editor::new(creation, Some(&project), settings).unwrap());
-        hands.wait_to_see("particles");
-        hands.click("First frame");
-        hands.add_node(hands.at("gravity") + vec2(0.0, 60.0), "attractor");
-        hands.click("Plots");
+        driver.wait_to_see("particles");
+        driver.click("First frame");
+        driver.add_node(driver.at("gravity") + vec2(0.0, 60.0), "attractor");
+        driver.click("Plots");
         // The engine keeps 12 frames ahead of the playhead.
-        hands.wait_to_see("Plot of space, 13 frames");
+        driver.wait_to_see("Plot of space, 13 frames");
         lost.destroy();
 
-        let mut editor = hands.0.into_state();
-        let (mut hands, _) = window_for(|creation| {
+        let mut editor = driver.0.into_state();
+        let (mut driver, _) = window_for(|creation| {
             editor.move_to(creation);
             editor
         });
-        hands.wait_to_see("The GPU was lost, so the window was opened again");
-        hands.click("Last frame");
-        hands.wait_to_see("Plot of space, 20 frames");
-        hands.wait_to_see("Frame 20 ");
-        assert!(hands.has("attractor") && hands.reading("space = ").unwrap() > 0.0);
-        hands.undo();
-        assert!(!hands.has("attractor"));
-        hands.ask("show the problems");
-        assert_eq!(hands.sees("Going on with the CPU"), device == Device::Auto);
-        assert!(!hands.sees("Finished frames are kept"));
+        driver.wait_to_see("The GPU was lost, so the window was opened again");
+        driver.click("Last frame");
+        driver.wait_to_see("Plot of space, 20 frames");
+        driver.wait_to_see("Frame 20 ");
+        assert!(driver.has("attractor") && driver.reading("space = ").unwrap() > 0.0);
+        driver.undo();
+        assert!(!driver.has("attractor"));
+        driver.run_command("show the problems");
+        assert_eq!(driver.sees("Going on with the CPU"), device == Device::Auto);
+        assert!(!driver.sees("Finished frames are kept"));
     }
 }
 
@@ -158,10 +159,10 @@ fn the_editor_says_that_the_gpu_failed_its_trial() {
     let Some(_) = gpu_or_skip("the_editor_says_that_the_gpu_failed_its_trial") else { return };
     let folder = tempfile::tempdir().unwrap();
     let project = wide_tank(folder.path());
-    let mut settings = trusting(folder.path(), Device::Auto);
+    let mut settings = software_gpu_settings(folder.path(), Device::Auto);
     // It ends without a word, as a driver that crashes does.
     settings.gpu_trust.program = Some("false".into());
-    let (mut hands, _) = window_for(|creation| Editor::new(creation, Some(&project), settings).unwrap());
-    hands.wait_to_see("failed its self-test");
-    hands.wait_to_see("particles");
+    let (mut driver, _) = window_for(|creation| Editor::new(creation, Some(&project), settings).unwrap());
+    driver.wait_to_see("failed its self-test");
+    driver.wait_to_see("particles");
 }

@@ -10,10 +10,24 @@ use flotsam_gpu::Gpu;
 use flotsam_nodes::Graphics;
 use flotsam_render::{Quality, Renderer};
 
-/// On a software driver.
-const MOST_MOVING_PIXELS: f32 = 350_000.0;
+/// The most pixels in a moving picture on a software driver.
+const MAX_MOVING_PIXELS: f32 = 350_000.0;
 
-pub struct Screen {
+/// What is going on, which decides how much time a software driver gets.
+#[derive(Clone, Copy)]
+pub struct Activity {
+    pub is_moving: bool,
+    /// Whether the user is working in another panel.
+    pub is_user_elsewhere: bool,
+}
+
+struct Drawn {
+    shot: Arc<Shot>,
+    camera: Camera,
+    size: [u32; 2],
+}
+
+pub struct RenderTarget {
     state: RenderState,
     pub gpu: Gpu,
     renderer: Renderer,
@@ -21,10 +35,10 @@ pub struct Screen {
     drawn_at: Instant,
     texture: Option<egui::TextureId>,
     /// What the texture shows, so that it is drawn again only when that changes.
-    drawn: Option<(Arc<Shot>, Camera, [u32; 2])>,
+    drawn: Option<Drawn>,
 }
 
-impl Screen {
+impl RenderTarget {
     /// Also hands the window's device to `graphics`, so that what is meshed there is drawn without a copy.
     pub fn new(state: &RenderState, graphics: &Graphics) -> Self {
         let gpu = Gpu::new(state.device.clone(), state.queue.clone());
@@ -32,8 +46,8 @@ impl Screen {
         Self::on(state, gpu)
     }
 
-    /// Another on the same device.
-    pub fn twin(&self) -> Self {
+    /// Another target on the same device.
+    pub fn sibling(&self) -> Self {
         Self::on(&self.state, self.gpu.clone())
     }
 
@@ -54,27 +68,27 @@ impl Screen {
     /// While nothing changes, each call adds a sample to the picture, until it has enough.
     ///
     /// A software driver takes long over a picture, and the whole window waits for it. There, one that moves is drawn
-    /// smaller, and while the user `is_elsewhere` only once a second.
+    /// smaller, and while the user is elsewhere only once a second.
     pub fn draw(
         &mut self,
         window: &egui::Context,
-        (shot, camera): (&Arc<Shot>, Camera),
+        shot: &Arc<Shot>,
+        camera: Camera,
         mut size: [u32; 2],
-        [is_moving, is_elsewhere]: [bool; 2],
+        activity: Activity,
     ) -> Option<egui::TextureId> {
-        if self.is_software && is_elsewhere && self.drawn_at.elapsed() < Duration::from_secs(1) {
+        if self.is_software && activity.is_user_elsewhere && self.drawn_at.elapsed() < Duration::from_secs(1)
+        {
             window.request_repaint_after_secs(0.2);
             return self.texture;
         }
-        if self.is_software && is_moving {
-            let scale = (MOST_MOVING_PIXELS / (size[0] as f32 * size[1] as f32)).sqrt().min(1.0);
+        if self.is_software && activity.is_moving {
+            let scale = (MAX_MOVING_PIXELS / (size[0] as f32 * size[1] as f32)).sqrt().min(1.0);
             size = size.map(|side| (side as f32 * scale).round() as u32);
         }
-        if !self
-            .drawn
-            .as_ref()
-            .is_some_and(|drawn| Arc::ptr_eq(&drawn.0, shot) && (drawn.1, drawn.2) == (camera, size))
-        {
+        if !self.drawn.as_ref().is_some_and(|drawn| {
+            Arc::ptr_eq(&drawn.shot, shot) && drawn.camera == camera && drawn.size == size
+        }) {
             let picture = self.renderer.draw(shot, camera, size);
             let mut textures = self.state.renderer.write();
             match self.texture {
@@ -92,7 +106,7 @@ impl Screen {
                     ))
                 }
             }
-            self.drawn = Some((shot.clone(), camera, size));
+            self.drawn = Some(Drawn { shot: shot.clone(), camera, size });
         } else if !self.renderer.refine(shot, camera, size) {
             return self.texture;
         }
@@ -102,8 +116,10 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for RenderTarget {
     fn drop(&mut self) {
-        self.texture.inspect(|own| self.state.renderer.write().free_texture(own));
+        if let Some(texture) = &self.texture {
+            self.state.renderer.write().free_texture(texture);
+        }
     }
 }

@@ -1,80 +1,80 @@
-//! All that starts afresh with each project, and its exchange with the engine.
+//! The state that starts afresh with each project: its engine, playhead, scope and selection.
 
 use std::sync::Arc;
 
-use eframe::egui;
 use flotsam_formats::Shot;
-use flotsam_graph::{Cache, Diagnostic, Document, Registry, Resources, Trace};
+use flotsam_graph::{Diagnostic, Document, Registry, Trace};
 
-use super::canvas::Canvas;
-use super::engine::{Engine, Interest, Status};
-use super::panels::Curves;
+use super::engine::{Engine, Status, ViewOptions};
 use super::playback::Playback;
 use super::scope::Scope;
-use super::stirring::Stirring;
-use super::viewing::{Viewed, is_eye};
+use super::services::Services;
+use super::stirring::StrokeRecorder;
+use super::viewing::{ViewedNode, is_viewer_node};
 
-pub struct Scene {
+pub struct Session {
     pub engine: Engine,
     pub status: Status,
-    /// The engine's, which says what it is preparing.
+    /// Says what the engine is preparing.
     pub trace: Arc<Trace>,
     pub playback: Playback,
-    pub stirring: Stirring,
-    pub canvas: Canvas,
-    pub curves: Curves,
+    pub stroke: StrokeRecorder,
+
     pub scope: Scope,
     pub selection: Vec<String>,
-    pub viewed: Option<Viewed>,
+    pub viewed: Option<ViewedNode>,
+    /// The compiler's name for the viewed node.
+    pub viewed_name: Option<String>,
     /// The render node that was selected last, by the compiler's name.
     pub picture: Option<String>,
     /// Whether the last edit was a slider's during play.
     pub is_tweaked: bool,
-    /// Whether two takes have the viewport, so that nothing need be simulated.
-    pub is_hidden: bool,
+
     /// The first frame's picture, which says where a new body has room.
     pub first_shot: Option<Arc<Shot>>,
-    /// What the scope and the engine were last given, and the picture of the viewed node there.
-    followed: Option<(Arc<Document>, Option<Viewed>)>,
-    eye: Option<String>,
+    /// The document and the viewed node that the scope and the engine were last given.
+    followed: Option<Arc<Document>>,
+    followed_view: Option<ViewedNode>,
+    /// The compiler's name for the node that draws the viewed node.
+    viewer_node: Option<String>,
 }
 
-impl Scene {
-    pub fn new(
-        registry: &Arc<Registry>,
-        cache: &Arc<Cache>,
-        resources: &Resources,
-        window: &egui::Context,
-    ) -> Self {
-        let mut resources = resources.clone();
+impl Session {
+    pub fn new(services: &Services) -> Self {
+        let mut resources = services.resources.clone();
         resources.trace = Arc::default();
         Self {
             trace: resources.trace.clone(),
-            engine: Engine::new(registry.clone(), cache.clone(), resources, window.clone()),
+            engine: Engine::new(
+                services.registry.clone(),
+                services.cache.clone(),
+                resources,
+                services.window.clone(),
+            ),
             status: Status::default(),
             playback: Playback::playing(),
-            stirring: Stirring::default(),
-            canvas: Canvas::default(),
-            curves: Curves::default(),
+            stroke: StrokeRecorder::default(),
+
             scope: Scope::default(),
             selection: Vec::new(),
             viewed: None,
+            viewed_name: None,
             picture: None,
             is_tweaked: false,
-            is_hidden: false,
+
             first_shot: None,
             followed: None,
-            eye: None,
+            followed_view: None,
+            viewer_node: None,
         }
     }
 
     fn has_followed(&self, document: &Arc<Document>) -> bool {
-        self.followed
-            .as_ref()
-            .is_some_and(|(own, viewed)| Arc::ptr_eq(own, document) && *viewed == self.viewed)
+        self.followed.as_ref().is_some_and(|followed| Arc::ptr_eq(followed, document))
+            && self.followed_view == self.viewed
     }
 
-    /// For when a mesh or an asset may have changed though the document did not.
+    /// Makes the engine build again, since a mesh or an asset may have changed though the document did not.
     pub fn forget_files(&mut self) {
         self.followed = None;
         self.is_tweaked = false;
@@ -91,7 +91,6 @@ impl Scene {
                 .cloned()
                 .into_iter()
                 .collect();
-            self.canvas.refit();
         }
         self.selection.retain(|name| self.scope.document.nodes().contains_key(name));
     }
@@ -101,25 +100,29 @@ impl Scene {
         let is_new = !self.has_followed(document);
         if is_new {
             self.enter(document, &self.scope.path.clone(), registry);
-            let (running, eye) =
+            let (running, viewer_node) =
                 self.viewed.as_ref().and_then(|viewed| viewed.apply(document, registry).ok()).unzip();
-            self.viewed.take_if(|_| eye.is_none());
+            self.viewed.take_if(|_| viewer_node.is_none());
             self.engine.submit(running.unwrap_or_else(|| document.clone()), self.is_tweaked);
-            self.followed = Some((document.clone(), self.viewed.clone()));
-            self.eye = eye;
+            self.followed = Some(document.clone());
+            self.followed_view = self.viewed.clone();
+            self.viewed_name = self.viewed.as_ref().map(ViewedNode::compiled_name);
+            self.viewer_node = viewer_node;
         }
         is_new
     }
 
-    /// Hands the engine the playhead, and takes its news.
-    pub fn exchange(&mut self, interest: Interest) {
-        self.engine.stop_at(if self.is_hidden { Some(i32::MIN) } else { self.stirring.keyed });
+    /// Hands the engine the playhead, and takes its status. While the project `is_hidden`, nothing is simulated.
+    pub fn sync_engine(&mut self, options: ViewOptions, is_hidden: bool) {
+        self.engine.stop_at(if is_hidden { Some(i32::MIN) } else { self.stroke.keyed });
         self.engine.look_at(
             self.playback.frame,
-            Interest { picture: self.eye.clone().or(self.picture.clone()), ..interest },
+            ViewOptions { picture: self.viewer_node.clone().or(self.picture.clone()), ..options },
         );
         self.status = self.engine.status();
-        self.status.view_diagnostics.retain(|own| own.is_error() || !own.node().is_some_and(is_eye));
+        self.status
+            .view_diagnostics
+            .retain(|problem| problem.is_error() || !problem.node().is_some_and(is_viewer_node));
         self.first_shot = self.status.first_shot.clone().or(self.first_shot.take());
     }
 
@@ -134,7 +137,7 @@ impl Scene {
     pub fn is_settled(&self, document: &Arc<Document>) -> bool {
         let status = &self.status;
         let has_left_the_cache =
-            status.held.first() == Some(&None) && status.held.iter().any(Option::is_some);
+            status.retention.first() == Some(&None) && status.retention.iter().any(Option::is_some);
         let is_known = status.first_shot.is_some() || has_left_the_cache || status.preview.is_some();
         !status.building
             && self.has_followed(document)

@@ -10,7 +10,7 @@ use flotsam_app::{Editor, Settings};
 use flotsam_graph::{Document, Param, Value};
 
 /// Only a guard against hanging: no test depends on how fast anything is.
-const PATIENCE: Duration = Duration::from_secs(180);
+const TIMEOUT: Duration = Duration::from_secs(180);
 
 #[derive(Debug)]
 struct Dropped(PathBuf);
@@ -25,9 +25,9 @@ impl egui::DroppedFile for Dropped {
     }
 }
 
-pub struct Hands(pub Harness<'static, Editor>);
+pub struct Driver(pub Harness<'static, Editor>);
 
-impl Hands {
+impl Driver {
     /// The editor on `project` or the example, with its cache in `folder`. It draws the viewport only if `draws`.
     pub fn open(project: Option<&Path>, folder: &Path, draws: bool) -> Self {
         let settings = Settings {
@@ -38,10 +38,10 @@ impl Hands {
         };
         let builder = Harness::builder().with_size([1440.0, 900.0]).with_step_dt(1.0 / 60.0);
         let builder = if draws { builder.wgpu() } else { builder };
-        let mut hands =
+        let mut driver =
             Self(builder.build_eframe(|creation| Editor::new(creation, project, settings).unwrap()));
-        hands.0.run_steps(4);
-        hands
+        driver.0.run_steps(4);
+        driver
     }
 
     pub fn document(&self) -> &Document {
@@ -56,7 +56,7 @@ impl Hands {
     pub fn wait(&mut self, what: &str, done: impl Fn(&Self) -> bool) {
         let began = Instant::now();
         while !done(self) {
-            assert!(began.elapsed() < PATIENCE, "waited in vain for {what} among {:?}", self.texts());
+            assert!(began.elapsed() < TIMEOUT, "waited in vain for {what} among {:?}", self.texts());
             std::thread::sleep(Duration::from_millis(4));
             self.0.step();
         }
@@ -64,10 +64,10 @@ impl Hands {
 
     #[track_caller]
     pub fn wait_to_see(&mut self, text: &str) {
-        self.wait(text, |hands| hands.sees(text));
+        self.wait(text, |driver| driver.sees(text));
     }
 
-    /// Of the last that has the label, since menus come last.
+    /// The rectangle of the last widget that has the label, since menus come last.
     #[track_caller]
     pub fn rect(&self, label: &str) -> egui::Rect {
         self.0
@@ -91,17 +91,17 @@ impl Hands {
         self.document().nodes().contains_key(node)
     }
 
-    /// As the file would have it, or empty.
+    /// A parameter as the file would have it. It is empty if the parameter is not set.
     pub fn param(&self, node: &str, name: &str) -> String {
         self.document().nodes()[node].params.get(name).map_or_else(String::new, Param::to_string)
     }
 
     #[track_caller]
     pub fn vector(&self, node: &str, name: &str) -> [f64; 3] {
-        let Some(Param::Value(Value::Vector(own))) = self.document().nodes()[node].params.get(name) else {
+        let Some(Param::Value(Value::Vector(vector))) = self.document().nodes()[node].params.get(name) else {
             panic!("{node}.{name} is {}", self.param(node, name))
         };
-        *own
+        *vector
     }
 
     pub fn wires(&self, node: &str, input: &str) -> Vec<String> {
@@ -142,7 +142,7 @@ impl Hands {
         self.click_at(self.at(label));
     }
 
-    /// Long enough after the last not to be a double click.
+    /// Waits afterwards, so that the next click makes no double click.
     pub fn click_at(&mut self, at: Pos2) {
         self.drag(at, at);
         self.0.run_steps(16);
@@ -173,7 +173,7 @@ impl Hands {
         self.drag(self.at(&format!("{from} output")), self.at(&format!("{to} input")));
     }
 
-    /// With the pointer over a widget.
+    /// Presses a key with the pointer over a widget.
     #[track_caller]
     pub fn press_over(&mut self, label: &str, modifiers: Modifiers, key: Key) {
         self.0.hover_at(self.at(label));
@@ -187,8 +187,8 @@ impl Hands {
         self.enter(text);
     }
 
-    /// Through the command palette.
-    pub fn ask(&mut self, command: &str) {
+    /// Runs a command through the palette.
+    pub fn run_command(&mut self, command: &str) {
         self.press(Modifiers::NONE, Key::F3);
         self.enter(command);
     }
