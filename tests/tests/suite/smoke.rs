@@ -100,7 +100,7 @@ fn the_gpu_runs_the_methods_that_it_has_and_the_cpu_the_rest() {
             let mut run = Run::on(&resources(device), "projects/bench/plume.ron", &overrides).unwrap();
             run.go_to(25).unwrap();
             let pipeline = run.program.pipeline(None, run.runner.cache());
-            let is_on_gpu = pipeline.stages.iter().any(|own| own.placement.lane == Lane::Gpu);
+            let is_on_gpu = pipeline.stages.iter().any(|stage| stage.placement.lane == Lane::Gpu);
             assert_eq!(is_on_gpu, has_kernels && device == Device::Gpu);
             run.probes().unwrap()["top"]
         });
