@@ -144,7 +144,10 @@ pub fn status_bar(ui: &mut egui::Ui, workspace: &mut Workspace, hovered: Option<
         None => (hint(hovered, workspace.preferences.has_trackpad), theme::faint()),
     };
     let label = egui::Label::new(RichText::new(text).color(colour)).truncate();
-    let Some(activity) = activity(&workspace.session.trace, ui.ctx()) else { return drop(ui.add(label)) };
+    let Some(activity) = activity(&workspace.session.trace, ui.ctx()) else {
+        ui.add(label);
+        return;
+    };
     let line = egui::vec2(ui.available_width(), ui.text_style_height(&egui::TextStyle::Body));
     ui.allocate_ui_with_layout(line, egui::Layout::left_to_right(egui::Align::Center), |ui| {
         ui.add(egui::Spinner::new().size(line.y));

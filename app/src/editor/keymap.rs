@@ -169,7 +169,7 @@ impl Keymap {
             found.is_none()
         });
         if !asked.is_empty() {
-            // Or the letter of a shortcut would start the search that it opens.
+            // A shortcut's letter is dropped, or it would be typed into the search that it opens.
             input.events.retain(|event| !matches!(event, egui::Event::Text(_)));
         }
         asked

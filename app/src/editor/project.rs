@@ -14,7 +14,7 @@ use flotsam_jobs::gate::{Gate, Kind};
 pub enum OnDisk {
     #[default]
     Same,
-    /// It changed while there were unsaved edits.
+    /// The file changed while there were unsaved edits.
     Conflict(Box<Document>),
     Broken(Diagnostic),
 }

@@ -197,7 +197,7 @@ impl Supervisor<'_, '_> {
                 wgpu::Error::Validation { description, .. } if description.contains("GPU to come idle") => {
                     must_configure = true;
                 }
-                // It costs one picture. The same would follow in every frame.
+                // Such an error costs one picture. It is reported once, since it would follow in every frame.
                 wgpu::Error::Validation { description, .. } => {
                     if !std::mem::replace(&mut self.has_warned, true) {
                         writeln!(std::io::stderr(), "warning: a picture could not be drawn: {description}")

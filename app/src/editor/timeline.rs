@@ -77,7 +77,7 @@ fn ruler(ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
 
     let painter = ui.painter_at(outer);
     painter.rect_filled(outer, 4.0, theme::well());
-    let cache_colours = |(frame, held): (i32, &Option<Retention>)| match held {
+    let cache_colours = |(frame, retention): (i32, &Option<Retention>)| match retention {
         Some(Retention::Baked) => Some(theme::baked()),
         Some(_) => Some(theme::accent().gamma_multiply(0.7)),
         None => status.stale.contains(&frame).then(|| theme::error().gamma_multiply(0.45)),
@@ -97,12 +97,12 @@ fn ruler(ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
     }
     let counts = [
         (memory_colours.iter().flatten().count(), "in memory"),
-        (status.retention.iter().filter(|held| **held == Some(Retention::Baked)).count(), "baked"),
+        (baked_frames(status), "baked"),
         (
             cache_colours
                 .iter()
                 .zip(status.retention.iter())
-                .filter(|(colour, held)| colour.is_some() && held.is_none())
+                .filter(|(colour, retention)| colour.is_some() && retention.is_none())
                 .count(),
             "stale",
         ),
@@ -147,8 +147,8 @@ fn ruler(ui: &mut egui::Ui, context: PanelContext, actions: &mut Actions) {
     keys(ui, context, outer, |frame| pos2(x(frame as f32), rect.top() + KEY_ROW_OFFSET), frame_at, actions);
     response.on_hover_text(format!(
         "Drag to scrub. Green frames are baked to disk, blue ones are cached, red ones are \
-            stale since an edit, and orange ones are a live preview. The thin line is under those in \
-            memory.\n{counts}."
+         stale since an edit, and orange ones are a live preview. The thin line is under those in \
+         memory.\n{counts}."
     ));
 }
 
@@ -200,7 +200,9 @@ fn keys(
             let mut keys = track.keys.to_vec();
             match to {
                 Some(to) => keys[at].frame = track.clamp_frame(at, to),
-                None => drop(keys.remove(at)),
+                None => {
+                    keys.remove(at);
+                }
             }
             actions.commands.push(track.set(keys));
         }
@@ -238,15 +240,15 @@ fn bake_button(
         actions.chosen.push(Action::Bake);
     }
     match status.bake {
-        Bake::Finished => drop(ui.colored_label(theme::baked(), "Baked")),
-        _ if status.last_pending_frame.is_some() && status.bake == Bake::Idle => drop(
-            ui.colored_label(theme::accent(), "Baking…")
-                .on_hover_text("Another process is baking these frames, and they play as they come"),
-        ),
-        Bake::Stopped => drop(ui.colored_label(theme::warning(), "Bake stopped")),
-        _ => drop(ui.weak(format!(
-            "{} baked",
-            status.retention.iter().filter(|&&held| held == Some(Retention::Baked)).count()
-        ))),
-    }
+        Bake::Finished => ui.colored_label(theme::baked(), "Baked"),
+        Bake::Stopped => ui.colored_label(theme::warning(), "Bake stopped"),
+        Bake::Idle if status.last_pending_frame.is_some() => ui
+            .colored_label(theme::accent(), "Baking…")
+            .on_hover_text("Another process is baking these frames, and they play as they come"),
+        _ => ui.weak(format!("{} baked", baked_frames(status))),
+    };
+}
+
+fn baked_frames(status: &Status) -> usize {
+    status.retention.iter().filter(|retention| **retention == Some(Retention::Baked)).count()
 }

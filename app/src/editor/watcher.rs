@@ -106,7 +106,7 @@ impl Watched {
             event.need_rescan() || (!event.kind.is_access() && event.paths.iter().any(is_watched))
         };
         if events.map_or(true, |events| events.iter().any(matters)) {
-            // Or polling would report the same change again.
+            // Without new stamps, polling would report the same change again.
             self.restamp();
             self.announce();
         }

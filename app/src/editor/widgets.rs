@@ -97,8 +97,12 @@ pub fn abbreviated_field(
     }
     let finished = response.lost_focus() && !ui.input(|input| input.key_pressed(egui::Key::Escape));
     let focused = response.has_focus();
-    ui.data_mut(
-        |data| if focused { _ = data.insert_temp(id, draft.clone()) } else { data.remove::<String>(id) },
-    );
+    ui.data_mut(|data| {
+        if focused {
+            data.insert_temp(id, draft.clone());
+        } else {
+            data.remove::<String>(id);
+        }
+    });
     (finished && draft != text).then_some(draft)
 }

@@ -9,7 +9,7 @@ use super::state::{Canvas, Drag, Gesture, MAX_ZOOM, MIN_ZOOM, Press};
 use crate::editor::context::{Actions, PanelContext};
 use crate::editor::widgets;
 
-/// In points: the most that the pointer moves in a click.
+/// The most that the pointer moves in a click, in points.
 const CLICK_TOLERANCE: f32 = 6.0;
 
 /// The natural logarithm of the zoom for each point that the wheel scrolls.

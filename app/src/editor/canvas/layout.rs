@@ -6,7 +6,7 @@ use flotsam_graph::{Document, Registry};
 use super::cards::{Cards, HEADER, ROW, WIDTH};
 
 const COLUMN: f32 = WIDTH + 62.0;
-/// It leaves room for the time above a node.
+/// The gap between the nodes of a column. It leaves room for the time above a node.
 const GAP: f32 = 24.0;
 /// Bounds the work on a long chain, and ends it on a cycle.
 const MAX_COLUMNS: usize = 64;

@@ -10,7 +10,7 @@ use super::shared::Shared;
 use super::state::State;
 
 const MAX_READ_AHEAD: i32 = 96;
-/// For each frame behind the playhead, it reads so many ahead.
+/// For each frame that is read behind the playhead, so many are read ahead.
 const AHEAD_PER_BEHIND: i32 = 4;
 const SCAN_INTERVAL: Duration = Duration::from_millis(200);
 

@@ -40,7 +40,7 @@ pub struct PendingTake {
 /// The failures of the GPU so far.
 #[derive(Default)]
 pub struct Faults {
-    /// Rises whenever frames that were shown or measured may have changed or gone.
+    /// The epoch rises whenever frames that were shown or measured may have changed or gone.
     pub epoch: u32,
     has_lost_a_device: bool,
     /// How many more of the GPU's faults to answer by trying again.

@@ -98,7 +98,7 @@ fn records(
         .map(|simulation| Some((simulation, program.cached(&shared.cache, simulation, *frame)?)))
         .collect();
     if found.is_none() {
-        // It has left the cache, or its file is damaged: the simulator makes it again.
+        // The frame has left the cache, or its file is damaged: the simulator makes it again.
         shared.update(|state| {
             let index = (frame - program.plan().timeline.start) as usize;
             let is_current = state.status.is_running(program);

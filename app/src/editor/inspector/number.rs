@@ -204,7 +204,9 @@ impl NumberField<'_> {
             egui::TextEdit::singleline(&mut draft.text).id(id).vertical_align(egui::Align::Center),
         );
         if let Some(problem) = &draft.problem {
-            response.show_tooltip_ui(|ui| _ = ui.colored_label(theme::error(), problem));
+            response.show_tooltip_ui(|ui| {
+                ui.colored_label(theme::error(), problem);
+            });
         }
         let [is_entered, is_escaped] =
             [Key::Enter, Key::Escape].map(|key| ui.input(|input| input.key_pressed(key)));

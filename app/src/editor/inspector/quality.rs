@@ -69,7 +69,7 @@ fn set(project: &Document, registry: &Registry, quality: f64) -> Vec<Command> {
     let groups: Vec<(&str, Document)> =
         project.groups().filter_map(|group| Some((group, inside(group)?))).collect();
     for (group, graph) in &groups {
-        // It may be handed a size that is divided already.
+        // The group may be handed a size that is divided already.
         let is_handed_one = |outer: &Document| {
             let uses =
                 outer.nodes().values().filter(|node| node.type_id.strip_prefix(Node::GROUP) == Some(group));

@@ -24,7 +24,9 @@ pub fn show(
             .map_or_else(|| Value::Text(text.clone()).into(), |source| Param::Expr(source.into()))
     };
     match (spec.map(|spec| &spec.kind), &mut edited) {
-        (_, Value::Bool(flag)) => drop(ui.add(egui::Checkbox::without_text(flag)).labelled_by(label)),
+        (_, Value::Bool(flag)) => {
+            ui.add(egui::Checkbox::without_text(flag)).labelled_by(label);
+        }
         (Some(Kind::Label), Value::Number(_) | Value::Text(_)) => {
             let shown = if let Value::Text(label) = value { label.clone() } else { value.to_string() };
             return text(ui, &shown).map(|entry| {

@@ -34,7 +34,7 @@ pub fn padded_range(values: impl Iterator<Item = f64>) -> RangeInclusive<f64> {
 /// A plot that pans with the middle button or with Alt, as the canvas does. A plain drag and the plain wheel
 /// are left to the caller.
 pub fn plot<'a>(ui: &egui::Ui, id: egui::Id) -> Plot<'a> {
-    let is_alt_down = ui.input(|input| input.modifiers.alt);
+    let is_panning = ui.input(|input| input.pointer.primary_down()) && was_pressed_with_alt(ui.ctx());
     // With this spacing, grid lines and labels never fade, and `base_step_size` is the span of one point.
     let unfaded = Rangef::new(1.0, 2.0);
     let styled = |axis: AxisHints<'a>| {
@@ -49,7 +49,7 @@ pub fn plot<'a>(ui: &egui::Ui, id: egui::Id) -> Plot<'a> {
         })
     };
     Plot::new(id)
-        .pan_pointer_button(if is_alt_down { PointerButton::Primary } else { PointerButton::Middle })
+        .pan_pointer_button(if is_panning { PointerButton::Primary } else { PointerButton::Middle })
         .allow_scroll(false)
         .allow_double_click_reset(false)
         .custom_x_axes(vec![styled(AxisHints::new_x())])
@@ -67,8 +67,19 @@ pub fn playhead(frame: i32) -> VLine {
 
 /// Where the pointer is during a click or a drag that neither pans nor zooms.
 pub fn primary_pointer(response: &egui::Response) -> Option<Pos2> {
-    let is_plain = |input: &egui::InputState| {
-        !input.modifiers.alt && (input.pointer.primary_down() || input.pointer.primary_released())
-    };
-    response.interact_pointer_pos().filter(|_| response.ctx.input(is_plain))
+    let is_primary =
+        response.ctx.input(|input| input.pointer.primary_down() || input.pointer.primary_released());
+    let is_plain = is_primary && !was_pressed_with_alt(&response.ctx);
+    response.interact_pointer_pos().filter(|_| is_plain)
+}
+
+/// Whether Alt was down when the primary button was last pressed. A pan stays a pan if Alt is let go first.
+fn was_pressed_with_alt(window: &egui::Context) -> bool {
+    let id = egui::Id::new("plot press had Alt");
+    if let Some(has_alt) =
+        window.input(|input| input.pointer.primary_pressed().then_some(input.modifiers.alt))
+    {
+        window.data_mut(|data| data.insert_temp(id, has_alt));
+    }
+    window.data(|data| data.get_temp(id)).unwrap_or(false)
 }

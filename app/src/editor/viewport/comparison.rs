@@ -80,13 +80,15 @@ impl Viewport {
                         );
                     }
                 }
-                None => drop(painter.text(
-                    half.center(),
-                    Align2::CENTER_CENTER,
-                    placeholder_text(status),
-                    FontId::proportional(14.0),
-                    theme::faint(),
-                )),
+                None => {
+                    painter.text(
+                        half.center(),
+                        Align2::CENTER_CENTER,
+                        placeholder_text(status),
+                        FontId::proportional(14.0),
+                        theme::faint(),
+                    );
+                }
             }
             let ui = &mut ui
                 .new_child(egui::UiBuilder::new().max_rect(half.shrink(8.0)).id_salt(half.left() as i32));

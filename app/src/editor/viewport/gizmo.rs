@@ -7,7 +7,7 @@ use flotsam_graph::{Command, Gizmo};
 use glam::{DQuat, DVec3, EulerRot, Vec3};
 
 use super::projection::Projection;
-use super::subject::{Slot, Subject};
+use super::subject::{BoundParam, Subject};
 use crate::editor::action::Tool;
 use crate::editor::{theme, widgets};
 
@@ -36,7 +36,7 @@ pub struct Handle {
     motion: Motion,
     origin: Vec3,
     /// What it sets. With none, the shape needs a Transform first.
-    slots: Vec<Slot>,
+    slots: Vec<BoundParam>,
     /// Its line on the screen. It is held by its last point, or anywhere along it.
     outline: Vec<Pos2>,
     pivot_height: f64,
@@ -48,7 +48,7 @@ pub fn handles(subject: Subject, tool: Tool, projection: &Projection) -> Vec<Han
     let mut all = Vec::new();
     let length = HANDLE_LENGTH * projection.metres_per_point(origin);
     let pivot_height = subject.pivot_height();
-    let mut add = |label: String, motion, slots: Vec<Slot>, origin: Vec3, points: &[Vec3]| {
+    let mut add = |label: String, motion, slots: Vec<BoundParam>, origin: Vec3, points: &[Vec3]| {
         let outline: Option<Vec<Pos2>> = points.iter().map(|&point| projection.project(point)).collect();
         let is_end_on = |outline: &Vec<Pos2>| {
             outline.len() == 2 && motion != Motion::Aim && outline[0].distance(outline[1]) < 10.0
@@ -171,7 +171,7 @@ impl Handle {
     }
 
     pub fn is_keyed(&self) -> bool {
-        self.slots.iter().any(Slot::is_keyed)
+        self.slots.iter().any(BoundParam::is_keyed)
     }
 
     pub fn paint(&self, ui: &egui::Ui, painter: &egui::Painter, is_hot: bool) {
@@ -198,15 +198,17 @@ impl Handle {
                 ));
             }
             Motion::Scale(_) | Motion::MoveFace(..) => {
-                _ = painter.rect(
+                painter.rect(
                     Rect::from_center_size(tip, Vec2::splat(9.0)),
                     1.0,
                     colour,
                     edge,
                     egui::StrokeKind::Outside,
-                )
+                );
             }
-            _ => _ = painter.circle(tip, 5.5, colour, edge),
+            _ => {
+                painter.circle(tip, 5.5, colour, edge);
+            }
         }
         let response = ui.interact(
             Rect::from_center_size(tip, Vec2::splat(PICK_RADIUS)),
@@ -240,7 +242,7 @@ impl Handle {
             )
         };
         let along = |axis: usize| Some(shift(forward.reject_from_normalized(Vec3::AXES[axis]))?[axis]);
-        let only = |axis: usize, slot: &Slot, to: f64| {
+        let only = |axis: usize, slot: &BoundParam, to: f64| {
             if slot.is_vector {
                 slot.value + DVec3::AXES[axis] * (to - slot.value[axis])
             } else {
@@ -272,7 +274,7 @@ impl Handle {
                 let factor =
                     stepped(2f64.powf(pull / f64::from(HANDLE_LENGTH)), if snaps { 0.25 } else { 0.01 })
                         .max(0.01);
-                let sized = |slot: &Slot| {
+                let sized = |slot: &BoundParam| {
                     axis.map_or(slot.value * factor, |axis| only(axis, slot, slot.value[axis] * factor))
                 };
                 self.slots.iter().map(|slot| sized(slot).map(|part| widgets::rounded(part, 4))).collect()
@@ -294,7 +296,7 @@ impl Handle {
 }
 
 /// A direction or three angles, after a turn about one of the world's axes.
-fn rotated(slot: &Slot, axis: usize, degrees: f64) -> DVec3 {
+fn rotated(slot: &BoundParam, axis: usize, degrees: f64) -> DVec3 {
     let turn = DQuat::from_axis_angle(DVec3::AXES[axis], degrees.to_radians());
     let old = slot.value;
     if slot.gizmo != Gizmo::Rotation {

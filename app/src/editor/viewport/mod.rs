@@ -183,7 +183,7 @@ impl Viewport {
             .find(&subject.node.type_id)
             .is_some_and(|descriptor| descriptor.params.iter().any(|spec| spec.live && spec.unit == "m"));
         if !is_live {
-            // It says where something starts, so the start is what to look at.
+            // The parameter says where something starts, so the start is what to look at.
             actions.go_to =
                 Some(if handle.is_keyed() { context.frame } else { context.status.timeline().start });
         }

@@ -181,7 +181,7 @@ pub fn mask(painter: &Painter, rect: Rect, [width, height]: [u32; 2]) {
 pub fn captions(ui: &mut egui::Ui, view: &View, context: PanelContext, shows_figures: bool) {
     let status = context.status;
     let write_line = |ui: &mut egui::Ui, colour, text: String| {
-        _ = ui.label(RichText::new(fonts::in_drawing_order(&text)).color(colour))
+        ui.label(RichText::new(fonts::in_drawing_order(&text)).color(colour));
     };
     if view.is_preview {
         ui.painter().rect_stroke(ui.clip_rect(), 0.0, Stroke::new(2.0, theme::preview()), StrokeKind::Inside);

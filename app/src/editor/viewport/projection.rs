@@ -12,9 +12,10 @@ const RADIANS_PER_POINT: f32 = 0.007;
 /// The natural logarithm of the zoom for one point of the wheel, and for one point of a drag.
 const WHEEL_ZOOM_RATE: f32 = 0.002;
 const DRAG_ZOOM_RATE: f32 = 0.006;
-/// In radians. It keeps the camera off the poles, where orbiting would flip it.
+/// The steepest pitch, in radians. It keeps the camera off the poles, where orbiting would flip it.
 const MAX_PITCH: f32 = 1.53;
-/// In degrees. An orthographic view is one from so far that it looks the same, to about a pixel.
+/// Fields of view, in degrees. An orthographic view is a perspective from so far that it looks the same, to about
+/// a pixel.
 const ORTHOGRAPHIC_FIELD_OF_VIEW: f32 = 0.25;
 const DEFAULT_FIELD_OF_VIEW: f32 = 35.0;
 

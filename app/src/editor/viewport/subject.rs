@@ -33,7 +33,7 @@ const MAX_WIRES_FOLLOWED: usize = 64;
 
 /// A number or a vector parameter, as it was when it was looked at.
 #[derive(Clone)]
-pub struct Slot {
+pub struct BoundParam {
     node: String,
     pub name: &'static str,
     pub gizmo: Gizmo,
@@ -43,7 +43,7 @@ pub struct Slot {
     pub is_vector: bool,
 }
 
-impl Slot {
+impl BoundParam {
     /// The command that gives it a new value, in the way that it is written: as a value, a key, or a change to its expression.
     pub fn set(&self, to: DVec3, frame: i32) -> Command {
         let rounded =
@@ -107,7 +107,7 @@ impl<'a> Subject<'a> {
         })
     }
 
-    fn read(&self, name: &'static str, gizmo: Gizmo) -> Option<Slot> {
+    fn read(&self, name: &'static str, gizmo: Gizmo) -> Option<BoundParam> {
         let param = self.context.param(self.node, name)?;
         let value = self.context.value(
             &Owner::Node(self.name.to_owned()),
@@ -124,11 +124,11 @@ impl<'a> Subject<'a> {
             Value::Number(number) => (DVec3::splat(number), false),
             _ => return None,
         };
-        Some(Slot { node: self.name.to_owned(), name, gizmo, param, value, is_vector })
+        Some(BoundParam { node: self.name.to_owned(), name, gizmo, param, value, is_vector })
     }
 
     /// The node's parameters that have this role.
-    pub fn slots(&self, gizmo: Gizmo) -> Vec<Slot> {
+    pub fn slots(&self, gizmo: Gizmo) -> Vec<BoundParam> {
         let names: Vec<&'static str> = match self.context.registry.find(&self.node.type_id) {
             Some(descriptor) => {
                 let specs = descriptor.params.iter();
@@ -139,16 +139,16 @@ impl<'a> Subject<'a> {
         names.into_iter().filter_map(|name| self.read(name, gizmo)).collect()
     }
 
-    pub fn slot(&self, gizmo: Gizmo) -> Option<Slot> {
+    pub fn slot(&self, gizmo: Gizmo) -> Option<BoundParam> {
         self.slots(gizmo).into_iter().next()
     }
 
-    pub fn place(&self) -> Option<Slot> {
+    pub fn place(&self) -> Option<BoundParam> {
         self.slot(Gizmo::Position).filter(|slot| slot.is_vector)
     }
 
     /// Its radius, its length or the sides of its box.
-    pub fn size(&self) -> Option<Slot> {
+    pub fn size(&self) -> Option<BoundParam> {
         self.slot(Gizmo::Size).or_else(|| self.slot(Gizmo::CentredSize))
     }
 

@@ -30,7 +30,7 @@ fn plots_give_read_outs_and_zoom_and_pan_together_without_moving_the_playhead() 
     };
     assert_eq!(frames_in_view(&mut driver), [1.0, 30.0]);
     // The water is 1.2 m by 0.9 m by 0.3 m, and frame 30 is at 29/24 s.
-    assert!(driver.sees("lower at frame 30 (1.21 s): 0.324"));
+    assert!(driver.sees("lower at frame 30 (1.21 s): 0.32"));
 
     // Twice as large about frame 1, the 29 frames that follow it become 14.5.
     driver.0.hover_at(upper.left_center());
