@@ -15,6 +15,18 @@ fn the_modules_of_graph_are_layered() {
     graph.assert_no_import("document", &["registry", "compile"]);
 }
 
+#[test]
+fn the_modules_of_the_editor_are_layered() {
+    let editor = Imports::of("app/src/editor");
+    editor.assert_no_cycles();
+    for drawing in ["canvas", "inspector", "viewport", "timeline", "panels"] {
+        editor.assert_no_import(drawing, &["app", "workspace", "files", "perform"]);
+    }
+    for folder in ["canvas", "engine", "inspector", "panels", "viewport"] {
+        Imports::of(&format!("app/src/editor/{folder}")).assert_no_cycles();
+    }
+}
+
 /// The name of the module that holds the items of a folder's own `lib.rs` or `mod.rs`.
 const ROOT: &str = "mod";
 
