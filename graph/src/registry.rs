@@ -51,6 +51,20 @@ impl Registry {
         Self { descriptors, indices, files: &[], assets: Mutex::default() }
     }
 
+    /// With more node types. One whose id is taken replaces the earlier type.
+    pub fn with_nodes(mut self, descriptors: impl IntoIterator<Item = Descriptor>) -> Self {
+        for descriptor in descriptors.into_iter().map(Arc::new) {
+            match self.indices.get(descriptor.id) {
+                Some(&index) => self.descriptors[index] = descriptor,
+                None => {
+                    self.indices.insert(descriptor.id, self.descriptors.len());
+                    self.descriptors.push(descriptor);
+                }
+            }
+        }
+        self
+    }
+
     /// With files that every project can name, each by a path in [`Self::BUILT_IN`].
     pub fn with_files(self, files: &'static [(&'static str, &'static [u8])]) -> Self {
         Self { files, ..self }

@@ -15,7 +15,7 @@ use crate::{Cancel, Failure, Listener};
 /// What a project's jobs may use.
 #[derive(Clone)]
 pub struct Settings {
-    /// The node types. By default they are the built-in ones.
+    /// The node types. By default they are the built-in ones, to which [`Registry::with_nodes`] adds.
     pub registry: Arc<Registry>,
     /// By default it is the user's, as for the `flotsam` program. With `None`, no frame is read or kept.
     pub cache_folder: Option<PathBuf>,

@@ -100,9 +100,7 @@ fn a_job_runs_the_nodes_of_its_own_registry() {
     let area = Operation::probe(|context| Ok(f64::from(PI) * context.number("radius").powi(2)));
     let node = Descriptor::new("disc_area", "Disc area", "Probes", area, "The area of a disc.")
         .param(ParamSpec::integer("radius", 1, "In metres."));
-    let registry = Arc::new(flotsam_graph::Registry::new(
-        flotsam_nodes::registry().iter().map(|built_in| Descriptor::clone(built_in)).chain([node]),
-    ));
+    let registry = Arc::new(flotsam_nodes::registry().with_nodes([node]));
     let (_folder, project) = open(&text, Settings { registry, ..Settings::default() });
     let mut job = Job::new(&project, &Scope::default(), &mut Vec::new()).unwrap();
     let baked = job.bake(&with_probes(), &mut Vec::new()).unwrap();
