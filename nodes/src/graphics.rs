@@ -89,25 +89,27 @@ impl Graphics {
         &self,
         work: impl FnOnce(&mut Mesher) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.with_kept(&self.mesher, Mesher::new, work)
+        self.with_cached(&self.mesher, Mesher::new, work)
     }
 
     pub(crate) fn with_fourier<T>(
         &self,
         work: impl FnOnce(&mut GpuFourier) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        self.with_kept(&self.fourier, GpuFourier::new, work)
+        self.with_cached(&self.fourier, GpuFourier::new, work)
     }
 
-    fn with_kept<K, T>(
+    fn with_cached<K, T>(
         &self,
-        kept: &Mutex<Option<K>>,
+        cached: &Mutex<Option<K>>,
         make: fn(&Gpu) -> Result<K, Error>,
         work: impl FnOnce(&mut K) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let mut kept = lock(kept);
-        let mut tool = kept.take().map_or_else(|| make(&self.gpu()?), Ok)?;
-        work(&mut tool).inspect(|_| *kept = Some(tool))
+        let mut cached = lock(cached);
+        let mut kernels = cached.take().map_or_else(|| make(&self.gpu()?), Ok)?;
+        let result = work(&mut kernels)?;
+        *cached = Some(kernels);
+        Ok(result)
     }
 }
 
@@ -152,7 +154,7 @@ impl Accelerator for Graphics {
 
 /// A solver's error for the user. One of the GPU's stays marked as that.
 pub(crate) fn diagnose(error: &Error) -> Diagnostic {
-    match error {
+    match error.cause() {
         Error::Device(why) => Diagnostic::device_fault(why),
         other => Diagnostic::error(other.to_string()),
     }

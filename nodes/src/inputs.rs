@@ -12,10 +12,11 @@ use crate::picture::Drawn;
 use crate::picture::colour_ramp::Ramp;
 use crate::picture::material::Paint;
 use crate::ports;
-use crate::simulation::Simulated;
+use crate::simulation::{Medium, Simulated};
 
 pub const FRAMES: OneInput<Simulated> = ports::FRAMES.one("frames");
 pub const SIMULATIONS: ManyInput<Simulated> = ports::FRAMES.one_or_more("frames");
+pub const FLUID: OptionalInput<Medium> = ports::FLUID.optional("fluid");
 pub const SHAPE: OneInput<Shapes> = ports::SHAPE.one("shape");
 pub const SHAPES: ManyInput<Shapes> = ports::SHAPE.one_or_more("shape");
 pub const BODIES: ManyInput<Bodies> = ports::BODY.many("bodies");

@@ -27,8 +27,9 @@ pub use export::{Holds, Loading};
 pub use geometry::{Inspection, inspect};
 pub use graphics::{Examiner, Graphics};
 pub use picture::{Sight, default_shot};
+pub use ports::FLUID;
 pub use probes::litres::litres;
-pub use simulation::{Hand, solver_frame};
+pub use simulation::{Hand, Medium, solver_frame};
 
 pub fn registry() -> Registry {
     let descriptors = [

@@ -18,7 +18,7 @@ use crate::picture::colour_ramp::Ramp;
 use crate::picture::image::Picture;
 use crate::picture::material::Paint;
 use crate::picture::sky::Heavens;
-use crate::simulation::coupling::Link;
+use crate::simulation::coupling::Couplings;
 use crate::simulation::{Medium, Simulated};
 use crate::smoke::wall::Wall;
 use crate::waves::Layer;
@@ -35,7 +35,7 @@ pub const CURRENT: WireType<Current> = WireType::new("a current", [130, 226, 190
 pub const FLUID: WireType<Medium> = WireType::new("a fluid", [74, 144, 255]);
 pub const CHANGE: WireType<Changer> = WireType::new("a change", [190, 226, 246]);
 pub const FORCE: WireType<Force> = WireType::new("a force", [232, 98, 98]);
-pub const COUPLING: WireType<Link> = WireType::new("a coupling", [226, 128, 200]);
+pub const COUPLING: WireType<Couplings> = WireType::new("a coupling", [226, 128, 200]);
 pub const FRAMES: WireType<Simulated> = WireType::new("frames", [170, 130, 250]);
 pub const SURFACE: WireType<Drawn> = WireType::new("a surface", [140, 200, 255]);
 pub const VOLUME: WireType<Volume> = WireType::new("a volume", [200, 196, 214]);

@@ -16,7 +16,7 @@ fn main() -> Result<(), Error> {
     water.fills.push(Emitter::new(block(vec3(1.0, 0.4, 1.0)), Pose::at(vec3(0.5, 0.2, 0.5)), Vec3::ZERO));
     let mut pine = Body::new(block(vec3(0.4, 0.2, 0.4)), Pose::at(vec3(0.5, 0.52, 0.5)));
     pine.density = 500.0;
-    let scene = Scene { liquid: Some(water), bodies: vec![pine], ..Scene::default() };
+    let scene = Scene { bodies: vec![pine], ..Scene::of(water) };
 
     // A drive holds all that may be animated. Another thread may set `cancel` to stop a step.
     let drives = [Drive::still(&scene)];

@@ -9,6 +9,11 @@ use serde::{Deserializer, Serializer};
 // Files hold these bytes as they are in memory.
 const _: () = assert!(cfg!(target_endian = "little"));
 
+/// `None` unless the bytes are a whole number of values.
+pub(crate) fn to_values<T: Pod>(bytes: &[u8]) -> Option<Vec<T>> {
+    bytes.len().is_multiple_of(size_of::<T>()).then(|| bytemuck::pod_collect_to_vec(bytes))
+}
+
 pub(crate) fn serialize<T: Pod, S: Serializer>(values: &[T], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytemuck::cast_slice(values))
 }
@@ -24,10 +29,7 @@ pub(crate) fn deserialize<'de, T: Pod, D: Deserializer<'de>>(deserializer: D) ->
         }
 
         fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Vec<T>, E> {
-            match bytes.len().is_multiple_of(size_of::<T>()) {
-                true => Ok(bytemuck::pod_collect_to_vec(bytes)),
-                false => Err(E::invalid_length(bytes.len(), &self)),
-            }
+            to_values(bytes).ok_or_else(|| E::invalid_length(bytes.len(), &self))
         }
     }
 

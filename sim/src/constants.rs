@@ -106,3 +106,6 @@ pub const CURVATURE_PASSES: u32 = 4;
 pub const SPREADING_TOLERANCE: f32 = 0.1;
 pub const SPREADING_ITERATIONS: u32 = 4;
 pub const SETTLING_PASSES: u32 = 6;
+
+/// In m/s². Limits on steps and thresholds are scaled by it, so that they do not change with a scene's own gravity.
+pub(crate) const STANDARD_GRAVITY: f32 = 9.81;

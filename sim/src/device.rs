@@ -1,23 +1,21 @@
 //! What a solver on another device needs from this crate. It serves `flotsam-gpu`, and changes with it.
 
-pub use crate::coupling::obstacle::Obstacle;
+pub use crate::coupling::{MobilityBlock, SolveResult};
+pub use crate::cut_cells::Obstacle;
+pub use crate::emit::{Sink, SpawnedParticle, SpawnedParticles, Stream, Traffic};
 pub use crate::forces::ForceField;
 pub use crate::geometry::distance::DistanceField;
 pub use crate::geometry::solid::{Distance, Solid};
 pub use crate::grid::domain::Domain;
-pub use crate::liquid::backend::{
-    Backend, Margin, MobilityBlock, PendingParticles, Sink, SolveResult, Statistics, Step, Traffic, Wetting,
-    margins,
-};
+pub use crate::liquid::backend::{Backend, Margin, PendingParticles, Statistics, Step, Wetting, margins};
 pub use crate::liquid::cpu::{CpuBackend, Taps};
-pub use crate::liquid::inflow::Stream;
-pub use crate::liquid::particles::{Particles, SpawnedParticle, SpawnedParticles};
-pub use crate::liquid::pressure_map::PressureMap;
+pub use crate::markers::particles::Particles;
+pub use crate::markers::pressure_map::PressureMap;
 pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};
 pub use crate::particles::kernel::Kernel;
 pub use crate::particles::kernels::{CpuKernels, Kernels, Sweep, System};
 pub use crate::particles::neighbours::{Sums, UNIT, Vectors};
-pub use crate::rigid::wrench::Wrench;
+pub use crate::rigid::Wrench;
 pub use crate::surface::field::Blur;
 
 pub mod smoke {

@@ -2,15 +2,18 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use flotsam_core::SolverId;
+
 /// A part of a [`Scene`](crate::Scene), by its place in the scene's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
     Body(usize),
     Joint(usize),
+    /// Among its fluid's.
     Inflow(usize),
     Gravity,
-    /// Or smoke, or open water.
-    Liquid,
+    /// The one that the error or the warning names.
+    Fluid,
 }
 
 /// Why a run stopped.
@@ -37,6 +40,9 @@ pub enum Error {
     /// The GPU is lost, full or too small. The CPU could go on.
     #[error("{0}")]
     Device(String),
+    /// The world puts each error of a solver in this.
+    #[error("{1}")]
+    InFluid(SolverId, Box<Error>),
 }
 
 impl Error {
@@ -44,8 +50,28 @@ impl Error {
     pub fn part(&self) -> Option<Part> {
         match self {
             Self::TooFast { part, .. } | Self::NotFinite(part) | Self::Invalid(part, _) => Some(*part),
-            Self::OutOfMemory { .. } | Self::Device(_) => Some(Part::Liquid),
+            Self::OutOfMemory { .. } | Self::Device(_) => Some(Part::Fluid),
+            Self::InFluid(_, cause) => cause.part(),
             Self::Cancelled | Self::ForeignCheckpoint => None,
+        }
+    }
+
+    /// The fluid whose solver met it.
+    pub fn fluid(&self) -> Option<SolverId> {
+        if let Self::InFluid(fluid, _) = self { Some(*fluid) } else { None }
+    }
+
+    /// What went wrong, whichever fluid it was in.
+    pub fn cause(&self) -> &Self {
+        if let Self::InFluid(_, cause) = self { cause } else { self }
+    }
+
+    /// An error that blames no part of the scene stays as it is.
+    pub fn in_fluid(self, fluid: SolverId) -> Self {
+        if self.part().is_some() && self.fluid().is_none() {
+            Self::InFluid(fluid, Box::new(self))
+        } else {
+            self
         }
     }
 }
@@ -54,13 +80,9 @@ impl Error {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Warning {
     pub part: Part,
+    /// The fluid whose solver gave it.
+    pub fluid: Option<SolverId>,
     pub message: String,
-}
-
-impl Warning {
-    pub(crate) fn new(part: Part, message: impl Into<String>) -> Self {
-        Self { part, message: message.into() }
-    }
 }
 
 pub(crate) fn check_cancel(cancel: &AtomicBool) -> Result<(), Error> {

@@ -11,6 +11,7 @@ use crate::Coupling;
 use crate::geometry::{Bounds, Form, Shape};
 use crate::rigid::{Body, Collider, Method, Motion, collider_of};
 use crate::scene::Scene;
+use crate::waves::OpenWater;
 
 /// In bytes, under one contact method.
 struct Costs {
@@ -66,7 +67,8 @@ impl Scene {
     /// With gravity, bodies are taken to end in a pile if there is anything to land on.
     pub fn footprint(&self, has_gravity: bool) -> Footprint {
         let dynamic = self.bodies.iter().filter(|body| body.motion == Motion::Dynamic).count() as f64;
-        let has_tank = self.rigid.bin.is_some() || self.liquid.is_some() || self.smoke.is_some();
+        let has_tank =
+            self.rigid.bin.is_some() || self.fluids.iter().any(|fluid| fluid.resolution().is_some());
         let has_ground = has_tank || dynamic < self.bodies.len() as f64;
         let held_up = HELD_UP_BY_A_JOINT * self.joints.len() as f64;
         let landing = if has_gravity && has_ground { (dynamic - held_up).max(0.0) } else { 0.0 };
@@ -93,17 +95,22 @@ impl Scene {
 
     fn mesh_bytes(&self) -> f64 {
         let mut shapes = FxHashSet::default();
-        let distinct =
-            self.bodies.iter().filter(|body| shapes.insert((Arc::as_ptr(&body.shape), body.collider)));
+        let distinct = self
+            .bodies
+            .iter()
+            .enumerate()
+            .filter(|(_, body)| shapes.insert((Arc::as_ptr(&body.shape), body.collider)));
         let mut all: Vec<Bytes> = Vec::new();
-        for body in distinct {
+        let seas = || self.each_fluid().filter(|(_, fluid)| fluid.downcast::<OpenWater>().is_some());
+        for (index, body) in distinct {
             all.push(self.collider_bytes(body));
-            if self.open_water.is_some() && body.motion != Motion::Static && body.coupling != Coupling::Off {
+            if body.motion != Motion::Static
+                && seas().any(|(sea, _)| self.link(sea, index).direction != Coupling::Off)
+            {
                 all.push(Bytes { scratch: WAVE_HULL_SCRATCH * triangles(&body.shape), ..Bytes::default() });
             }
         }
-        let cell = self.liquid.as_ref().map(|liquid| liquid.barrier_cell());
-        if let Some(cell) = cell.or(self.smoke.as_ref().map(|smoke| smoke.cell)) {
+        for cell in self.fluids.iter().filter_map(|fluid| fluid.barrier_cell()) {
             // All sizes of a mesh share its tree.
             let mut meshes = FxHashSet::default();
             let is_new_mesh = |shape: &&Arc<Shape>| match shape.form() {

@@ -9,7 +9,7 @@ use glam::{Mat3, Vec3, Vec3Swizzles};
 use crate::constants::AIR_DENSITY;
 use crate::error::Error;
 use crate::geometry::{Pose, Shape, Solid};
-use crate::rigid::{Bodies, Body, Wrench};
+use crate::rigid::{Bodies, Body, Twist};
 
 /// A rotation, so that one octave of turbulence does not line up with the next.
 const SKEW: Mat3 = Mat3::from_cols_array(&[0.0, 0.8, 0.6, -0.8, 0.36, -0.48, -0.6, -0.48, 0.64]);
@@ -52,13 +52,13 @@ pub struct Force {
     pub effect: Effect,
     pub start: ForceState,
     pub mask: Option<Mask>,
-    pub moves_liquid: bool,
+    pub moves_fluids: bool,
     pub moves_bodies: bool,
 }
 
 impl Force {
     pub fn new(effect: Effect, start: ForceState) -> Self {
-        Self { effect, start, mask: None, moves_liquid: true, moves_bodies: true }
+        Self { effect, start, mask: None, moves_fluids: true, moves_bodies: true }
     }
 }
 
@@ -252,7 +252,7 @@ impl Forces {
         bodies.kick(|index, body| {
             let pull = Pull::at(force_fields, body.centre);
             let linear = pull.apply(body.velocity, self.windages[index] * dry_share(index), span);
-            Wrench { linear, angular: body.spin * (-span * pull.drag).exp() }
+            Twist { linear, angular: body.spin * (-span * pull.drag).exp() }
         });
     }
 }

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::error::{Part, Warning};
+use crate::error::{Error, Part, Warning};
+use flotsam_core::SolverId;
 
 /// A part of a step. They are the same on every device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub enum Stage {
     Waves,
     Buoyancy,
     Ripples,
+    /// Of a solver from outside this crate.
+    Other(&'static str),
 }
 
 impl Stage {
@@ -52,6 +55,7 @@ impl Stage {
             Self::Waves => "waves",
             Self::Buoyancy => "buoyancy",
             Self::Ripples => "ripples",
+            Self::Other(name) => name,
         }
     }
 }
@@ -60,6 +64,8 @@ impl Stage {
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
     pub name: &'static str,
+    /// `None` for the work of the world itself.
+    pub fluid: Option<SolverId>,
     pub on_gpu: bool,
     pub start: Instant,
     pub duration: Duration,
@@ -73,23 +79,45 @@ pub struct Report {
     pub warnings: Vec<Warning>,
     pub spans: Vec<Span>,
     last_lap: Option<Instant>,
+    /// The one whose solver is at work.
+    fluid: Option<SolverId>,
 }
 
 impl Report {
-    pub(crate) fn warn(&mut self, part: Part, message: &str) {
-        let warning = Warning::new(part, message);
+    /// Puts the warnings, the spans and any error of some `work` down to one fluid.
+    pub(crate) fn of_fluid<T>(
+        &mut self,
+        fluid: SolverId,
+        work: impl FnOnce(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let first_span = self.spans.len();
+        self.fluid = Some(fluid);
+        let result = work(self);
+        self.fluid = None;
+        for span in self.spans[first_span..].iter_mut().filter(|span| span.name != Stage::Bodies.name()) {
+            span.fluid = Some(fluid);
+        }
+        result.map_err(|error| error.in_fluid(fluid))
+    }
+
+    /// Notes that a fluid's fastest parts were held back. `matter` is a word for it.
+    pub(crate) fn slowed(&mut self, matter: &str) {
+        self.warn(Part::Fluid, &format!("some {matter} was slowed down to stay within `max_substeps`"));
+    }
+
+    pub fn warn(&mut self, part: Part, message: &str) {
+        let warning = Warning { part, fluid: self.fluid, message: message.into() };
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
     /// Notes how a pressure solve ended.
-    #[doc(hidden)]
     pub fn solved(&mut self, iterations: u32, converged: bool) {
         self.pressure_iterations += iterations;
         if !converged {
             self.warn(
-                Part::Liquid,
+                Part::Fluid,
                 "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its resolution",
             );
         }
@@ -98,7 +126,7 @@ impl Report {
     /// Notes by how many cells the liquid and the bodies still differed on where the step takes those.
     pub(crate) fn agreed(&mut self, difference: f32) {
         if difference > 0.25 {
-            self.warn(Part::Liquid, "the liquid and the bodies did not converge on a step: a body may be jammed, or far too light");
+            self.warn(Part::Fluid, "the liquid and the bodies did not converge on a step: a body may be jammed, or far too light");
         }
     }
 
@@ -107,11 +135,16 @@ impl Report {
     }
 
     /// Puts the time since the last lap down to `stage`.
-    #[doc(hidden)]
     pub fn lap(&mut self, stage: Stage) {
         let now = Instant::now();
         if let Some(start) = self.last_lap.replace(now) {
-            self.spans.push(Span { name: stage.name(), on_gpu: false, start, duration: now - start });
+            self.spans.push(Span {
+                name: stage.name(),
+                fluid: None,
+                on_gpu: false,
+                start,
+                duration: now - start,
+            });
         }
     }
 }

@@ -1,12 +1,17 @@
 //! Each solver's version. It rises whenever that solver's results or checkpoints change, so that a cache never takes one
 //! build's frames for another's. `tests/tests/suite/versions.rs` fails if the results change and the version does not.
 
-use crate::rigid::Method;
-use crate::scene::Scene;
+/// Names the results of some code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Version {
+    /// A word that is safe in a folder's name.
+    pub name: &'static str,
+    pub number: u32,
+}
 
 /// Some code whose results change apart from the rest's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Solver {
+pub enum Component {
     Impulse,
     Xpbd,
     Penalty,
@@ -27,7 +32,7 @@ pub enum Solver {
     MesherKernels,
 }
 
-impl Solver {
+impl Component {
     pub const ALL: [Self; 16] = [
         Self::Impulse,
         Self::Xpbd,
@@ -47,7 +52,11 @@ impl Solver {
         Self::MesherKernels,
     ];
 
-    pub fn version(self) -> u32 {
+    pub fn version(self) -> Version {
+        Version { name: self.name(), number: self.number() }
+    }
+
+    fn number(self) -> u32 {
         match self {
             Self::Impulse => 12,
             Self::Xpbd => 12,
@@ -100,30 +109,5 @@ impl Solver {
             Self::Mesher => Some(Self::MesherKernels),
             _ => None,
         }
-    }
-}
-
-impl Scene {
-    /// Those that make its frames. The mesher and whitewater only read frames, so they are never among them.
-    pub fn solvers(&self, is_on_gpu: bool) -> Vec<Solver> {
-        let liquid = self.liquid.as_ref().map(|liquid| match liquid.particles {
-            None => Solver::GridLiquid,
-            Some(_) if liquid.bulk_modulus().is_none() => Solver::Sph,
-            Some(_) => Solver::Mph,
-        });
-        let fluid = liquid
-            .or(self.smoke.as_ref().map(|_| Solver::Smoke))
-            .or(self.open_water.as_ref().map(|_| Solver::OpenWater));
-        let kernels = fluid.and_then(Solver::kernels).filter(|_| is_on_gpu);
-        let contacts = match self.rigid.method {
-            Method::Impulse => Solver::Impulse,
-            Method::Xpbd => Solver::Xpbd,
-            Method::Penalty => Solver::Penalty,
-        };
-        let has_bodies = !self.bodies.is_empty();
-        let contacts = (has_bodies || fluid.is_none()).then_some(contacts);
-        let has_meshes = self.shapes().any(|shape| shape.as_primitive().is_none());
-        let colliders = (has_bodies || has_meshes).then_some(Solver::Colliders);
-        [fluid, kernels, contacts, colliders].into_iter().flatten().collect()
     }
 }

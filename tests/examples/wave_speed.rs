@@ -1,6 +1,7 @@
 //! Prints the time of a step of 512² ripples, and of an ocean of three cascades of 256².
 
 use std::error::Error;
+use std::sync::Arc;
 use std::time::Instant;
 
 use flotsam_sim::waves::{Fourier, OpenWater, Ripples, Sea, Spectrum, Waves};
@@ -28,7 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut ripples = Ripples::new(Vec2::splat(10.24), 0.02);
     ripples.rain = 5.0;
     pond.ripples = Some(ripples);
-    scene.open_water = Some(pond);
+    scene.fluids = vec![Arc::new(pond)];
     let drive = [Drive::still(&scene)];
     let go = false.into();
     let mut world = World::new(scene, &go)?;

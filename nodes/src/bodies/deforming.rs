@@ -3,7 +3,7 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 
 use super::{Bodies, CATEGORY, RigidBody};
-use crate::geometry::{Meshes, TREAT_AS, units};
+use crate::geometry::{MeshSequence, TREAT_AS, units};
 use crate::{Single, ports, warn_unused};
 
 /// In frames. Files that start later than this after the first frame probably need a `shift`.
@@ -48,7 +48,7 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Bodies, Diagnostic> {
-    let (meshes, placed) = Meshes::open(context)?;
+    let (meshes, placed) = MeshSequence::open(context)?;
     if placed.shape.thickness().is_none() {
         warn_unused(context, &["thickness"], "on a solid");
     }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Diagnostic, InputPort, OneInput, OptionalInput, Signal};
 use flotsam_sim::rigid::{Body, Motion};
 
-use crate::geometry::{Meshes, Placed};
+use crate::geometry::{MeshSequence, Placed};
 
 const CATEGORY: &str = "Bodies";
 
@@ -57,7 +57,7 @@ pub struct RigidBody {
     /// `None` unless it is a dynamic body that follows its shape's animation at times.
     guide: Option<Guide>,
     /// The meshes of a body that deforms.
-    pub meshes: Option<Arc<Meshes>>,
+    pub meshes: Option<Arc<MeshSequence>>,
 }
 
 /// Draws a dynamic body toward its shape's animation.

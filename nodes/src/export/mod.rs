@@ -15,7 +15,7 @@ use glam::DVec3;
 
 use crate::picture::material::Paint;
 use crate::picture::materials;
-use crate::simulation::Simulated;
+use crate::simulation::{Matter, Simulated};
 use crate::{Single, inputs};
 
 const VOLUMES: Choice<Option<bool>> =
@@ -99,10 +99,10 @@ fn run(context: &Context) -> Result<Manifest, Diagnostic> {
     if context.optional(inputs::CAMERA).is_none() {
         crate::warn_unused(context, &["aspect"], "with no camera");
     }
-    if simulations.iter().all(|own| own.frame.waves.is_none()) {
+    if simulations.iter().all(|own| own.fluids_of(Matter::OpenWater).count() == 0) {
         crate::warn_unused(context, &["sea_size", "sea_cells"], "with no open water");
     }
-    if simulations.iter().all(|own| own.frame.liquid.is_none()) {
+    if simulations.iter().all(|own| own.fluids_of(Matter::Liquid).count() == 0) {
         crate::warn_unused(context, &["particles"], "with no liquid");
     }
     Ok(Manifest {
@@ -223,14 +223,15 @@ impl Loading<'_> {
                 program: self.program,
                 cancel: self.cancel,
             };
-            let has_fluid = simulated.frame.liquid.is_some() || simulated.frame.waves.is_some();
+            let first = |matter| simulated.fluids_of(matter).next();
+            let has_fluid = first(Matter::Liquid).or(first(Matter::OpenWater)).is_some();
             match holds {
                 Holds::Bodies => left_out.extend(has_fluid.then(|| title("water"))),
-                Holds::Volumes => left_out.extend(simulated.frame.waves.as_ref().map(|_| title("sea"))),
+                Holds::Volumes => left_out.extend(first(Matter::OpenWater).map(|_| title("sea"))),
                 _ => cargo.geometry.extend(source.geometry(manifest.particles, manifest.sea)?),
             }
             let has_volumes = matches!(holds, Holds::Everything | Holds::GeometryAndSmoke | Holds::Volumes);
-            let smoke = simulated.frame.smoke.as_deref().zip(simulated.setup.scene.smoke.as_ref());
+            let smoke = first(Matter::Smoke).and_then(|gas| gas.smoke().ok().zip(gas.settings()));
             match smoke.filter(|_| manifest.volumes != Some(false)) {
                 Some((smoke, solver)) if has_volumes => cargo.volumes.push(volumes::of_smoke(
                     title("smoke"),
@@ -240,7 +241,7 @@ impl Loading<'_> {
                 )),
                 smoke => left_out.extend(smoke.map(|_| title("smoke"))),
             }
-            if simulated.frame.liquid.is_some() && manifest.volumes.unwrap_or(holds == Holds::Volumes) {
+            if first(Matter::Liquid).is_some() && manifest.volumes.unwrap_or(holds == Holds::Volumes) {
                 match holds {
                     Holds::Everything | Holds::Volumes => {
                         cargo.volumes.push(volumes::of_liquid(title("liquid_volume"), &source)?)

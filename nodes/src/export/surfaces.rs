@@ -18,7 +18,7 @@ use crate::picture::Drawn;
 use crate::picture::liquid_surface::{floes, plain_water};
 use crate::picture::open_water_surface::ocean;
 use crate::picture::whitewater::radius_of;
-use crate::simulation::Simulated;
+use crate::simulation::{FluidFrame, Matter, Simulated};
 
 /// In seconds: open water's velocity is its travel in this long.
 const INSTANT: f64 = 0.002;
@@ -34,6 +34,10 @@ pub(super) struct Source<'a> {
 }
 
 impl Source<'_> {
+    pub fn liquid(&self) -> FluidFrame<'_> {
+        self.simulated.fluids_of(Matter::Liquid).next().expect("it has a liquid")
+    }
+
     fn fetched(&self, mesh: &WaterMesh) -> Result<Surface, Diagnostic> {
         mesh.fetch().map(Arc::unwrap_or_clone).map_err(|error| diagnose(&error))
     }
@@ -51,7 +55,7 @@ impl Source<'_> {
     }
 
     fn plain_water(&self) -> Result<Water, Diagnostic> {
-        plain_water(self.simulated, self.program.resources(), self.cancel)
+        plain_water(self.liquid(), self.program.resources(), self.cancel)
     }
 
     /// Meshes come before points.
@@ -60,7 +64,7 @@ impl Source<'_> {
         with_particles: bool,
         sea: (Option<f32>, u32),
     ) -> Result<Vec<Geometry>, Diagnostic> {
-        let frame = &self.simulated.frame;
+        let first = |matter| self.simulated.fluids_of(matter).next();
         let title = self.title;
         let mut all = Vec::new();
         let mut has_particles = false;
@@ -79,7 +83,7 @@ impl Source<'_> {
                 }
             }
         }
-        if frame.liquid.is_some() {
+        if first(Matter::Liquid).is_some() {
             if self.drawn.is_empty() {
                 all.push(self.mesh(title("liquid"), &self.plain_water()?)?);
             }
@@ -87,14 +91,16 @@ impl Source<'_> {
                 all.push(self.particles(title("particles"), None)?);
             }
         }
-        if self.simulated.setup.scene.particles().is_some_and(|own| !own.changes.is_empty()) {
-            let ice = floes(self.simulated, self.cancel)?.unwrap_or_default();
+        if first(Matter::Liquid).is_some_and(|liquid| !liquid.setup.medium.changes.is_empty()) {
+            let ice = floes(self.liquid(), self.cancel)?.unwrap_or_default();
             all.push(Geometry::new(title("ice"), ice.positions, Some(ice.triangles)));
         }
-        if frame.waves.is_some() && !has_sea {
-            all.push(open_water(title("sea"), &ocean(self.simulated, None)?, sea)?);
+        if let Some(water) = first(Matter::OpenWater).filter(|_| !has_sea) {
+            all.push(open_water(title("sea"), &ocean(water, None)?, sea)?);
         }
-        if let Some(smoke) = frame.smoke.as_deref().filter(|own| !own.tracers().is_empty()) {
+        if let Some(smoke) =
+            first(Matter::Smoke).map(FluidFrame::smoke).transpose()?.filter(|own| !own.tracers().is_empty())
+        {
             let mut tracers = Geometry::new(title("tracers"), smoke.tracers().to_vec(), None);
             let velocity = |&own: &Vec3| {
                 Vec3::from([0, 1, 2].map(|axis| smoke.at(flotsam_sim::smoke::Quantity::Velocity(axis), own)))
@@ -111,7 +117,7 @@ impl Source<'_> {
     fn mesh(&self, name: String, water: &Water) -> Result<Geometry, Diagnostic> {
         let mut surface = self.fetched(&water.surface)?;
         if surface.velocities.len() != surface.positions.len() {
-            self.simulated.liquid()?.transfer_velocities(&mut surface);
+            self.liquid().liquid()?.transfer_velocities(&mut surface);
         }
         let has_colours = surface.colours.len() == surface.positions.len() && !surface.positions.is_empty();
         let mut mesh = Geometry::new(name, surface.positions, Some(surface.triangles));
@@ -124,7 +130,7 @@ impl Source<'_> {
 
     /// `drawn` has a dot for each particle, in their order.
     fn particles(&self, name: String, drawn: Option<&Points>) -> Result<Geometry, Diagnostic> {
-        let liquid: &LiquidFrame = self.simulated.liquid()?;
+        let liquid: &LiquidFrame = self.liquid().liquid()?;
         let mut points = Geometry::new(name, liquid.positions().collect(), None);
         let beads = drawn.filter(|own| own.style == Style::Beads);
         points.velocities = Some(liquid.velocities().collect());
@@ -135,9 +141,9 @@ impl Source<'_> {
             ]);
         let colour = |dot: &flotsam_formats::Dot| glam::U8Vec4::from(dot.colour).truncate().as_vec3() / 255.0;
         points.colours = beads.map(|own| own.dots.iter().map(colour).collect());
-        let has_ids = self.simulated.setup.scene.liquid.as_ref().is_some_and(|own| !own.is_level_set());
+        let has_ids = !self.liquid().settings().is_some_and(flotsam_sim::liquid::Liquid::is_level_set);
         points.ids = liquid.ids().filter(|_| has_ids).map(|ids| ids.into_iter().map(u64::from).collect());
-        if self.simulated.setup.looks().len() > 1 {
+        if self.liquid().looks().len() > 1 {
             let sources = liquid.sources().iter().map(|&own| f32::from(own)).chain(std::iter::repeat(0.0));
             points.values.push(("material", sources.take(liquid.count()).collect()));
         }

@@ -74,7 +74,7 @@ pub(super) fn of_smoke(name: String, smoke: &SmokeFrame, solver: &Smoke, whole: 
 
 /// The distance to its surface, on voxels of half a cell; and in whole cells, the mean velocity of its particles.
 pub(super) fn of_liquid(name: String, source: &Source) -> Result<Grids, Diagnostic> {
-    let liquid = source.simulated.liquid()?;
+    let liquid = source.liquid().liquid()?;
     let surface = source.surface()?;
     let set = flotsam_sim::surface::LevelSet::new(&surface, 0.5 * liquid.cell(), source.cancel)
         .map_err(|error| diagnose(&error))?;

@@ -157,7 +157,7 @@ fn field<const N: usize>(
 fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Force, Diagnostic> {
     let mask = Shapes::optional(context, MASK)?;
     let mut force = flotsam_sim::Force::new(effect, ForceState::default());
-    force.moves_liquid = context.choice(ACTS_ON) != Target::Bodies;
+    force.moves_fluids = context.choice(ACTS_ON) != Target::Bodies;
     force.moves_bodies = context.choice(ACTS_ON) != Target::Liquid;
     force.mask = mask
         .as_ref()

@@ -20,7 +20,7 @@ use flotsam_graph::{Choice, Diagnostic};
 pub use inspect::{Inspection, inspect};
 use memory::reserve_copies;
 pub use placed::{Move, Placed, Shapes};
-pub use sequence::Meshes;
+pub use sequence::MeshSequence;
 
 /// Whether an imported mesh is a shell. `None` leaves it to the mesh.
 pub const TREAT_AS: Choice<Option<bool>> =

@@ -25,7 +25,7 @@ struct FileMesh {
     sources: Vec<u32>,
 }
 
-pub struct Meshes {
+pub struct MeshSequence {
     sequence: Arc<Sequence>,
     /// From a file's space to the body's.
     to_body: DAffine3,
@@ -65,7 +65,7 @@ fn cached<K: PartialEq, T>(
     Ok(made)
 }
 
-impl Meshes {
+impl MeshSequence {
     /// Also returns the first shape in its place. The file that counts at the first frame says whether it is a shell.
     pub fn open(context: &Context) -> Result<(Self, Placed), Diagnostic> {
         let sequence = context.sequence("path");

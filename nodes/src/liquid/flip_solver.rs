@@ -1,9 +1,10 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_sim::CouplingMethod;
+use flotsam_sim::Fluid;
 use flotsam_sim::liquid::{Liquid, Transfer};
 
 use super::CATEGORY;
-use super::fluid::{self, Fluid};
+use super::fluid::{self, Contents, LiquidOutline};
 use crate::simulation::Medium;
 use crate::simulation::coupling::METHODS;
 use crate::{Single, costs, inputs, ports};
@@ -121,9 +122,7 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Medium, Diagnostic> {
     let tank = context.input(inputs::TANK);
-    let mut liquid = Liquid::new(tank.bounds, context.f32("cell"));
-    tank.hold(&mut liquid);
-    liquid.transfer = match context.choice(TRANSFER) {
+    let transfer = match context.choice(TRANSFER) {
         Scheme::Apic => Transfer::Apic,
         Scheme::Pic => Transfer::Pic,
         Scheme::LevelSet => Transfer::LevelSet,
@@ -132,14 +131,33 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
         }
         Scheme::Flip => Transfer::Flip(context.f32("flip_ratio")),
     };
-    liquid.cfl = context.f32("cfl");
-    liquid.max_substeps = context.number("max_substeps") as u32;
-    liquid.tolerance = context.f32("tolerance");
-    liquid.volume_correction = context.f32("volume_correction");
-    liquid.seed = context.number("seed") as u32;
-    liquid.separates = context.flag("separation");
-
-    let fluid = fluid::describe(context, liquid, context.choice(COUPLING), "cell")?;
-    let placement = costs::place(context, fluid.liquid.needs_cpu(), costs::stepping(&fluid.liquid))?;
-    Ok(Fluid { placement, ..fluid }.wired())
+    let empty = Liquid {
+        flat: tank.flat,
+        open_sides: tank.open_sides,
+        sea_level: tank.sea_level,
+        transfer,
+        cfl: context.f32("cfl"),
+        max_substeps: context.number("max_substeps") as u32,
+        tolerance: context.f32("tolerance"),
+        volume_correction: context.f32("volume_correction"),
+        seed: context.number("seed") as u32,
+        separates: context.flag("separation"),
+        ..Liquid::new(tank.bounds, context.f32("cell"))
+    };
+    fluid::warn_if_empty(context);
+    let contents = Contents::wired(context, &LiquidOutline::on_grid(&empty));
+    let liquid = Liquid {
+        density: contents.density,
+        surface_tension: contents.surface_tension,
+        wall_slip: contents.wall_slip,
+        materials: contents.materials.clone(),
+        fills: contents.fills.clone(),
+        inflows: contents.inflows.clone(),
+        ..empty
+    };
+    contents.warn_of_unused(context, liquid.is_viscous(), false);
+    let culprit = if liquid.is_level_set() && liquid.is_tagged() { "transfer" } else { "cell" };
+    let medium = contents.medium(context, liquid.clone(), culprit)?;
+    let placement = costs::place(context, liquid.needs_cpu(&[]), costs::stepping(&liquid))?;
+    Ok(Medium { placement, method: context.choice(COUPLING), ..medium })
 }

@@ -1,38 +1,62 @@
-//! What a liquid's wire carries, and what every solver node makes of its emitters and materials.
+//! What every liquid solver node makes of its emitters and materials.
 
 use std::sync::Arc;
 
-use flotsam_formats::WaterMaterial;
-use flotsam_graph::{Context, Diagnostic, ParamSpec, Placement};
-use flotsam_sim::CouplingMethod;
+use flotsam_graph::{Context, Diagnostic, ParamSpec};
+use flotsam_sim::Fluid;
+use flotsam_sim::device::Domain;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive, Shape};
-use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material, Transfer};
-use flotsam_sim::particles::Method;
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material};
+use flotsam_sim::particles::ParticleLiquid;
 use glam::Vec3;
 
-use super::changes::Changer;
 use super::material::FluidMaterial;
 use super::source::Source;
 use super::trouble;
 use crate::simulation::Medium;
 use crate::{Single, inputs, warn_unused};
 
-pub struct Fluid {
-    pub node: String,
-    pub liquid: Liquid,
-    pub placement: Placement,
-    /// For bodies that have no coupling node.
-    pub method: CouplingMethod,
-    /// In the order of the liquid's own lists.
-    pub fills: Vec<Arc<Source>>,
-    pub inflows: Vec<Arc<Source>>,
-    pub changes: Vec<Arc<Changer>>,
-    pub looks: Vec<WaterMaterial>,
+/// What warnings and estimates need to know of a liquid, whichever solver it has.
+pub struct LiquidOutline {
+    pub tank: Bounds,
+    /// Whether the tank holds it in, and does not just bound its fills.
+    pub has_walls: bool,
+    pub open_sides: [[bool; 2]; 3],
+    /// The cells that its particles are laid out in.
+    pub lattice: Domain,
+    pub is_gridless: bool,
+    /// About how many it starts with.
+    pub particles: f64,
+    pub has_inflows: bool,
 }
 
-impl Fluid {
-    pub fn wired(self) -> Medium {
-        Medium::Liquid(Arc::new(self))
+impl LiquidOutline {
+    pub fn of(fluid: &dyn Fluid) -> Option<Self> {
+        fluid.downcast().map(Self::on_grid).or_else(|| fluid.downcast().map(Self::of_particles))
+    }
+
+    pub fn on_grid(liquid: &Liquid) -> Self {
+        Self {
+            tank: liquid.tank,
+            has_walls: true,
+            open_sides: liquid.open_sides,
+            lattice: liquid.domain(),
+            is_gridless: false,
+            particles: liquid.estimated_particles(),
+            has_inflows: !liquid.inflows.is_empty(),
+        }
+    }
+
+    pub fn of_particles(liquid: &ParticleLiquid) -> Self {
+        Self {
+            tank: liquid.tank,
+            has_walls: liquid.has_tank,
+            open_sides: liquid.open_sides,
+            lattice: liquid.lattice(),
+            is_gridless: true,
+            particles: liquid.estimated_particles(),
+            has_inflows: !liquid.inflows.is_empty(),
+        }
     }
 }
 
@@ -44,130 +68,142 @@ pub fn density_param() -> ParamSpec {
         .range(0.1, 1e5)
 }
 
-/// Completes a solver's liquid, on the CPU. `resolution` is the parameter to blame if it is too large.
-pub fn describe(
-    context: &Context,
-    mut liquid: Liquid,
-    method: CouplingMethod,
-    resolution: &str,
-) -> Result<Fluid, Diagnostic> {
-    liquid.density = context.f32("density");
-    let sources = context.inputs(inputs::EMITTERS);
-    // With no liquid, SPH still serves for its monolithic contacts, and melting makes liquid of bodies.
-    let has_other_use = liquid.particles.as_ref().is_some_and(|own| {
-        !own.changes.is_empty() || (own.method == Method::Sph && method == CouplingMethod::Monolithic)
-    });
-    if sources.is_empty() && !has_other_use {
-        context.warn(Diagnostic::warning("no emitter is wired, so there is no liquid"));
-    }
-    for source in sources
-        .iter()
-        .filter(|source| source.emitter.kind == EmitterKind::Stream && source.emitter.velocity == Vec3::ZERO)
-    {
-        if source
-            .stream
-            .as_ref()
-            .and_then(|stream| stream.velocity.as_ref())
-            .is_some_and(|own| !own.is_animated())
-        {
-            context.warn(
-                Diagnostic::warning("with no velocity, nothing flows")
-                    .on_field("velocity")
-                    .on_node(&source.node),
-            );
-        }
-    }
-    let stuffs = mix(context, &sources, &mut liquid);
-    for stuff in stuffs.iter().filter(|stuff| stuff.vapour.is_some()) {
-        context.warn(
-            Diagnostic::warning("a liquid takes only its colour. Use a Liquid Material").on_node(&stuff.node),
-        );
-    }
-    let (inflows, fills): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.stream.is_some());
-    let emitter = |source: &Arc<Source>| {
-        let mut emitter = source.level.map_or_else(
-            || source.emitter.clone(),
-            |level| up_to(level, (liquid.tank, liquid.cell), &source.emitter),
-        );
-        emitter.source = source
-            .stuff
-            .as_ref()
-            .and_then(|own| stuffs.iter().position(|stuff| Arc::ptr_eq(stuff, own)))
-            .unwrap_or(0);
-        trouble::of_emitter(&emitter, source.stream.is_none(), &liquid)
-            .inspect(|trouble| context.warn(Diagnostic::warning(trouble).on_node(&source.node)));
-        emitter
-    };
-    [liquid.fills, liquid.inflows] = [&fills, &inflows].map(|sources| sources.iter().map(emitter).collect());
-    let is_mixed = liquid.transfer == Transfer::LevelSet && liquid.is_tagged();
-    let field = if is_mixed {
-        "transfer"
-    } else if stuffs.len() > Liquid::MOST_MATERIALS {
-        "emitters"
-    } else {
-        resolution
-    };
-    liquid
-        .check(context.memory_budget)
-        .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
-    let node = context.name().to_owned();
-    let looks = stuffs.iter().map(|stuff| stuff.look).collect();
-    Ok(Fluid {
-        node,
-        liquid,
-        placement: Placement::without_kernel(),
-        method,
-        fills,
-        inflows,
-        changes: Vec::new(),
-        looks,
-    })
+/// The emitters and the materials that are wired to a liquid's solver.
+pub struct Contents {
+    pub density: f32,
+    pub surface_tension: f32,
+    pub wall_slip: f32,
+    pub materials: Vec<Material>,
+    pub fills: Vec<Emitter>,
+    pub inflows: Vec<Emitter>,
+    /// In the order of `materials`; none for plain water.
+    described: Vec<Arc<FluidMaterial>>,
 }
 
-/// Gives the liquid its materials, and returns those in their order.
-fn mix(context: &Context, sources: &[Arc<Source>], liquid: &mut Liquid) -> Vec<Arc<FluidMaterial>> {
-    let mut stuffs: Vec<Arc<FluidMaterial>> = Vec::new();
-    for stuff in context
-        .optional(inputs::FLUID_MATERIAL)
-        .into_iter()
-        .chain(sources.iter().filter_map(|source| source.stuff.clone()))
-    {
-        if !stuffs.iter().any(|known| Arc::ptr_eq(known, &stuff)) {
-            stuffs.push(stuff);
+impl Contents {
+    /// For the liquid whose empty tank this `outline` is of.
+    pub fn wired(context: &Context, outline: &LiquidOutline) -> Self {
+        let sources = context.inputs(inputs::EMITTERS);
+        let mut described: Vec<Arc<FluidMaterial>> = Vec::new();
+        let of_sources = sources.iter().filter_map(|source| source.stuff.clone());
+        for material in context.optional(inputs::FLUID_MATERIAL).into_iter().chain(of_sources) {
+            if !described.iter().any(|known| Arc::ptr_eq(known, &material)) {
+                described.push(material);
+            }
+        }
+        let [density, surface_tension, wall_slip] =
+            described.first().map_or([context.f32("density"), 0.0, 0.0], |first| first.shared);
+        let materials = match described.is_empty() {
+            true => vec![Material::default()],
+            false => described.iter().map(|material| material.material).collect(),
+        };
+        let mut contents = Self {
+            density,
+            surface_tension,
+            wall_slip,
+            materials,
+            fills: Vec::new(),
+            inflows: Vec::new(),
+            described,
+        };
+        sources.iter().for_each(|source| warn_if_still(context, source));
+        contents.warn_of_materials(context, outline);
+        let (inflows, fills) = split(sources);
+        contents.fills = fills.iter().map(|source| contents.emitter(context, source, outline)).collect();
+        contents.inflows = inflows.iter().map(|source| contents.emitter(context, source, outline)).collect();
+        contents
+    }
+
+    fn emitter(&self, context: &Context, source: &Source, outline: &LiquidOutline) -> Emitter {
+        let mut emitter = match source.level {
+            Some(level) => up_to(level, outline.tank, outline.lattice.cell(), &source.emitter),
+            None => source.emitter.clone(),
+        };
+        let place = |material| self.described.iter().position(|known| Arc::ptr_eq(known, material));
+        emitter.source = source.stuff.as_ref().and_then(place).unwrap_or(0);
+        if let Some(trouble) = trouble::of_emitter(&emitter, source.stream.is_none(), outline) {
+            context.warn(Diagnostic::warning(trouble).on_node(&source.node));
+        }
+        emitter
+    }
+
+    fn warn_of_materials(&self, context: &Context, outline: &LiquidOutline) {
+        let Some(first) = self.described.first() else { return };
+        warn_unused(context, &["density"], "while a material is wired");
+        for material in &self.described {
+            let [.., wall_slip] = material.shared;
+            // Particles have their own density and tension.
+            let difference = match outline.is_gridless {
+                true => (wall_slip != self.wall_slip)
+                    .then(|| format!("one wall slip, so that of `{}` is", first.node)),
+                false => (material.shared != first.shared).then(|| {
+                    format!(
+                        "one density, surface tension and wall slip on a grid, so those of `{}` are",
+                        first.node
+                    )
+                }),
+            };
+            if let Some(difference) = difference {
+                context.warn(
+                    Diagnostic::warning(format!("one liquid has {difference} used")).on_node(&material.node),
+                );
+            }
+            if material.vapour.is_some() {
+                let message = "a liquid takes only its colour. Use a Liquid Material";
+                context.warn(Diagnostic::warning(message).on_node(&material.node));
+            }
         }
     }
-    let Some(first) = stuffs.first() else { return stuffs };
-    warn_unused(context, &["density"], "while a material is wired");
-    [liquid.density, liquid.surface_tension, liquid.wall_slip] = first.shared;
-    liquid.materials = stuffs.iter().map(|stuff| stuff.material).collect();
-    // Particles have their own density and tension.
-    let (first_shared, what) = match liquid.particles {
-        Some(_) => (2, "one wall slip, so that"),
-        None => (0, "one density, surface tension and wall slip on a grid, so those"),
-    };
-    for other in stuffs.iter().filter(|other| other.shared[first_shared..] != first.shared[first_shared..]) {
-        let verb = if first_shared == 0 { "are" } else { "is" };
-        let message = format!("one liquid has {what} of `{}` {verb} used", first.node);
-        context.warn(Diagnostic::warning(message).on_node(&other.node));
-    }
-    let changes = liquid.particles.iter().flat_map(|settings| &settings.changes);
-    if changes.map(|change| change.start.temperature).all(|own| own.is_none()) {
-        for stuff in
-            stuffs.iter().filter(|stuff| stuff.material.temperature != Material::default().temperature)
-        {
-            let message = "this has no effect while nothing freezes or melts by temperature";
-            context.warn(Diagnostic::warning(message).on_field("temperature").on_node(&stuff.node));
+
+    /// Warns of the materials' parameters that have no effect on the finished liquid.
+    pub fn warn_of_unused(&self, context: &Context, is_viscous: bool, has_heat: bool) {
+        for material in &self.described {
+            if !has_heat && material.material.temperature != Material::default().temperature {
+                let message = "this has no effect while nothing freezes or melts by temperature";
+                context.warn(Diagnostic::warning(message).on_field("temperature").on_node(&material.node));
+            }
+        }
+        if let Some(first) = self.described.first().filter(|_| self.wall_slip > 0.0 && !is_viscous) {
+            let message = "this has no effect: on cells of this size, so thin a liquid slides freely";
+            context.warn(Diagnostic::warning(message).on_field("wall_slip").on_node(&first.node));
         }
     }
-    if liquid.wall_slip > 0.0 && !liquid.is_viscous() {
-        let message = "this has no effect: on cells of this size, so thin a liquid slides freely";
-        context.warn(Diagnostic::warning(message).on_field("wall_slip").on_node(&first.node));
+
+    /// The solver node's result, on the CPU. `culprit` is the parameter to blame if the liquid cannot work.
+    pub fn medium(&self, context: &Context, liquid: impl Fluid, culprit: &str) -> Result<Medium, Diagnostic> {
+        let field = if self.materials.len() > Material::MOST { "emitters" } else { culprit };
+        liquid
+            .check(context.memory_budget)
+            .map_err(|error| Diagnostic::error(error.to_string()).on_field(field))?;
+        let (inflows, fills) = split(context.inputs(inputs::EMITTERS));
+        let looks = self.described.iter().map(|material| material.look).collect();
+        Ok(Medium { fills, inflows, looks, ..Medium::new(context, liquid) })
     }
-    stuffs
+}
+
+/// The inflows, and the fills.
+pub fn split(sources: Vec<Arc<Source>>) -> (Vec<Arc<Source>>, Vec<Arc<Source>>) {
+    sources.into_iter().partition(|source| source.stream.is_some())
+}
+
+pub fn warn_if_empty(context: &Context) {
+    if context.inputs(inputs::EMITTERS).is_empty() {
+        context.warn(Diagnostic::warning("no emitter is wired, so there is no liquid"));
+    }
+}
+
+fn warn_if_still(context: &Context, source: &Source) {
+    let velocity = source.stream.as_ref().and_then(|stream| stream.velocity.as_ref());
+    let is_still = source.emitter.kind == EmitterKind::Stream && source.emitter.velocity == Vec3::ZERO;
+    if is_still && velocity.is_some_and(|velocity| !velocity.is_animated()) {
+        context.warn(
+            Diagnostic::warning("with no velocity, nothing flows").on_field("velocity").on_node(&source.node),
+        );
+    }
 }
 
 /// A fill of all the tank below `level`.
-pub fn up_to(level: f32, (tank, cell): (Bounds, f32), fill: &Emitter) -> Emitter {
+pub fn up_to(level: f32, tank: Bounds, cell: f32, fill: &Emitter) -> Emitter {
     let Bounds { min, max } = tank.grown(cell);
     let min = min.with_y(min.y.min(level - cell));
     let max = max.with_y(level.min(max.y));

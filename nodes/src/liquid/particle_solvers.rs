@@ -7,13 +7,13 @@ use flotsam_graph::{
     Placement,
 };
 use flotsam_sim::CouplingMethod;
+use flotsam_sim::Fluid;
 use flotsam_sim::geometry::Bounds;
-use flotsam_sim::liquid::Liquid;
-use flotsam_sim::particles::{Method, Process, Settings};
+use flotsam_sim::particles::{Method, ParticleLiquid, Process};
 
 use super::CATEGORY;
 use super::changes::Changer;
-use super::fluid::{self, Fluid};
+use super::fluid::{self, Contents, LiquidOutline};
 use super::tank::Tank;
 use crate::simulation::Medium;
 use crate::{Single, costs, inputs, ports, warn_unused};
@@ -121,45 +121,75 @@ pub fn mph_descriptor() -> Descriptor {
 }
 
 fn sph(context: &Context) -> Result<Medium, Diagnostic> {
-    let mut fluid = describe(context, Method::Sph, context.choice(COUPLING))?;
-    let settings = settings_of(&mut fluid.liquid);
-    settings.most_iterations = context.number("max_iterations") as u32;
-    fluid.placement = match settings.changes.is_empty() {
-        true => context.place(costs::particle_stepping(&fluid.liquid))?,
-        false => Placement::cpu("no GPU kernel freezes, melts or heats"),
+    let coupling = context.choice(COUPLING);
+    let most_iterations = context.number("max_iterations") as u32;
+    let empty = ParticleLiquid { most_iterations, ..empty_tank(context, Method::Sph)? };
+    let medium = describe(context, empty, coupling)?;
+    let liquid: &ParticleLiquid = medium.downcast().expect("it was made of particles");
+    let placement = match liquid.needs_cpu(&[]) {
+        None => context.place(costs::particle_stepping(liquid))?,
+        Some(cpu_only) => Placement::cpu(cpu_only.reason),
     };
-    Ok(fluid.wired())
+    Ok(Medium { placement, ..medium })
 }
 
 fn mph(context: &Context) -> Result<Medium, Diagnostic> {
     let [bulk_modulus, bulk_viscosity] =
         ["bulk_modulus", "bulk_viscosity"].map(|name| context.is_set(name).then(|| context.f32(name)));
-    Ok(describe(context, Method::Mph { bulk_modulus, bulk_viscosity }, CouplingMethod::Monolithic)?.wired())
+    describe(
+        context,
+        empty_tank(context, Method::Mph { bulk_modulus, bulk_viscosity })?,
+        CouplingMethod::Monolithic,
+    )
 }
 
-fn settings_of(liquid: &mut Liquid) -> &mut Settings {
-    liquid.particles.as_mut().expect("it was made of particles")
-}
-
-fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Result<Fluid, Diagnostic> {
-    let tank = context.optional(TANK);
+/// With the parameters that the two solvers share, and no liquid yet.
+fn empty_tank(context: &Context, method: Method) -> Result<ParticleLiquid, Diagnostic> {
     let spacing = context.f32("spacing");
-    let bounds = tank.as_ref().map_or_else(|| around_emitters(context, spacing), |tank| Ok(tank.bounds))?;
-    let mut liquid = Liquid::of_particles(bounds, spacing, method);
-    tank.as_ref().inspect(|tank| tank.hold(&mut liquid));
-    liquid.cfl = 0.5 * context.f32("cfl");
-    liquid.max_substeps = context.number("max_substeps") as u32;
-    liquid.tolerance = context.f32("tolerance");
-    let changes = context.inputs(CHANGES);
-    let settings = settings_of(&mut liquid);
-    settings.has_tank = tank.is_some();
-    settings.damping = context.f32("damping");
-    settings.contact_angle = context.f32("contact_angle").to_radians();
-    settings.diffusivity = context.f32("diffusivity");
-    settings.is_wide = context.flag("wide_kernel");
-    settings.longest_step = context.is_set("max_step").then(|| context.f32("max_step"));
-    settings.changes = changes.iter().map(|changer| changer.change.clone()).collect();
+    let held = match context.optional(TANK) {
+        Some(tank) => ParticleLiquid {
+            flat: tank.flat,
+            open_sides: tank.open_sides,
+            sea_level: tank.sea_level,
+            ..ParticleLiquid::new(tank.bounds, spacing, method)
+        },
+        None => ParticleLiquid {
+            has_tank: false,
+            ..ParticleLiquid::new(around_emitters(context, spacing)?, spacing, method)
+        },
+    };
+    Ok(ParticleLiquid {
+        cfl: context.f32("cfl"),
+        max_substeps: context.number("max_substeps") as u32,
+        tolerance: context.f32("tolerance"),
+        damping: context.f32("damping"),
+        contact_angle: context.f32("contact_angle").to_radians(),
+        diffusivity: context.f32("diffusivity"),
+        is_wide: context.flag("wide_kernel"),
+        longest_step: context.is_set("max_step").then(|| context.f32("max_step")),
+        changes: context.inputs(CHANGES).iter().map(|changer| changer.change.clone()).collect(),
+        ..held
+    })
+}
 
+fn describe(context: &Context, empty: ParticleLiquid, method: CouplingMethod) -> Result<Medium, Diagnostic> {
+    let changes = context.inputs(CHANGES);
+    // With no liquid, SPH still serves for its monolithic contacts, and melting makes liquid of bodies.
+    if changes.is_empty() && !(empty.method == Method::Sph && method == CouplingMethod::Monolithic) {
+        fluid::warn_if_empty(context);
+    }
+    let contents = Contents::wired(context, &LiquidOutline::of_particles(&empty));
+    let liquid = ParticleLiquid {
+        density: contents.density,
+        surface_tension: contents.surface_tension,
+        wall_slip: contents.wall_slip,
+        materials: contents.materials.clone(),
+        fills: contents.fills.clone(),
+        inflows: contents.inflows.clone(),
+        ..empty
+    };
+    let has_heat = liquid.changes.iter().any(|change| change.start.temperature.is_some());
+    contents.warn_of_unused(context, liquid.is_viscous(), has_heat);
     if liquid.is_flat() {
         warn_unused(context, &["wide_kernel"], "in a flat tank, which always has it");
     }
@@ -171,11 +201,10 @@ fn describe(context: &Context, method: Method, coupling: CouplingMethod) -> Resu
             context.warn(Diagnostic::warning(message).on_node(&heat.node));
         }
     }
-    let fluid = Fluid { changes, ..fluid::describe(context, liquid, coupling, "spacing")? };
-    if fluid.liquid.materials.iter().all(|own| own.surface_tension.unwrap_or(0.0) == 0.0) {
+    if liquid.materials.iter().all(|material| material.surface_tension.unwrap_or(0.0) == 0.0) {
         warn_unused(context, &["contact_angle"], "without a material that has surface tension");
     }
-    Ok(fluid)
+    Ok(Medium { changes, method, ..contents.medium(context, liquid, "spacing")? })
 }
 
 /// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the origin.

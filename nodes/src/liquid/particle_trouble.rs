@@ -1,21 +1,21 @@
 //! What will go wrong between bodies and a liquid of particles, as far as that shows before the run.
 
-use flotsam_sim::liquid::Liquid;
-use flotsam_sim::rigid::{Body, Motion};
-use flotsam_sim::{Coupling, CouplingMethod};
+use flotsam_sim::particles::ParticleLiquid;
+use flotsam_sim::rigid::Motion;
+use flotsam_sim::{Coupling, CouplingMethod, LinkedBody};
 
 use super::trouble::rounded;
 
-fn is_solved(body: &Body) -> bool {
-    body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay
+fn is_solved(body: &LinkedBody) -> bool {
+    body.motion == Motion::Dynamic && body.link.direction == Coupling::TwoWay
 }
 
-pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
+pub fn of_size(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
     let across = body.shape.bounds().size().max_element();
-    if body.melts_from.is_some() && body.density > 1.1 * liquid.density {
+    if body.link.melts_from.is_some() && body.density > 1.1 * liquid.density {
         return Some("it is denser than the liquid that it melts into, so it will swell at once when it starts to melt".into());
     }
-    (is_solved(body) && across < 2.0 * liquid.spacing()).then(|| {
+    (is_solved(body) && across < 2.0 * liquid.spacing).then(|| {
         format!(
             "it is about as small as a particle, so its buoyancy and drag will be rough. Use a `spacing` of {} m, or couple it by `fluid_moves_bodies`",
             rounded(0.25 * across)
@@ -23,11 +23,13 @@ pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
     })
 }
 
-pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
+pub fn of_method(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
     let is_light =
-        body.density < CouplingMethod::Partitioned.least_density() * body.coupling_strength * liquid.density;
-    let trouble = match (liquid.bulk_modulus().is_some(), body.coupling_method) {
-        _ if body.seals => "`seal` has no effect on particles, which pass no gap under about a spacing wide",
+        body.density < CouplingMethod::Partitioned.least_density() * body.link.strength * liquid.density;
+    let trouble = match (liquid.bulk_modulus().is_some(), body.link.method) {
+        _ if body.link.seals => {
+            "`seal` has no effect on particles, which pass no gap under about a spacing wide"
+        }
         _ if !is_solved(body) => return None,
         (true, CouplingMethod::Monolithic) if body.shape.thickness().is_some() => {
             "MPH cannot fill a shell with particles, so it gets one exchange of forces a step, and may shake. Use SPH"

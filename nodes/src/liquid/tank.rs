@@ -1,6 +1,5 @@
 use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::geometry::Bounds;
-use flotsam_sim::liquid::Liquid;
 use glam::Vec3;
 
 use super::CATEGORY;
@@ -13,14 +12,6 @@ pub struct Tank {
     pub flat: bool,
     pub open_sides: [[bool; 2]; 3],
     pub sea_level: f32,
-}
-
-impl Tank {
-    pub fn hold(&self, liquid: &mut Liquid) {
-        liquid.flat = self.flat;
-        liquid.open_sides = self.open_sides;
-        liquid.sea_level = self.sea_level;
-    }
 }
 
 pub fn descriptor() -> Descriptor {

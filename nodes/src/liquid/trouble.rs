@@ -3,23 +3,30 @@
 use std::f32::consts::PI;
 use std::sync::atomic::AtomicBool;
 
+use flotsam_graph::{Context, Diagnostic};
 use flotsam_sim::geometry::Bounds;
 use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
-use flotsam_sim::rigid::{Body, Motion};
-use flotsam_sim::{Coupling, CouplingMethod, Error};
+use flotsam_sim::rigid::Motion;
+use flotsam_sim::{Coupling, CouplingMethod, Error, Fluid, LinkedBody};
 use glam::{Vec3, uvec3};
+use std::sync::Arc;
+
+use super::fluid::LiquidOutline;
+use super::particle_trouble;
+use crate::bodies::RigidBody;
+use crate::simulation::Medium;
 
 /// To two figures, for a message.
 pub(super) fn rounded(metres: f32) -> f32 {
     format!("{metres:.1e}").parse().unwrap_or(metres)
 }
 
-pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<String> {
+pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &LiquidOutline) -> Option<String> {
     let inside = emitter.shape.bounds().moved(emitter.pose).intersection(liquid.tank);
-    let sides = if liquid.is_flat() { inside.size().with_z(f32::INFINITY) } else { inside.size() };
+    let sides = if liquid.lattice.is_flat() { inside.size().with_z(f32::INFINITY) } else { inside.size() };
     let across = match emitter.kind {
         EmitterKind::Nozzle => emitter.shape.bounds().size().x,
-        EmitterKind::Stream | EmitterKind::Drain if !is_fill && liquid.is_flat() => {
+        EmitterKind::Stream | EmitterKind::Drain if !is_fill && liquid.lattice.is_flat() => {
             sides.truncate().max_element()
         }
         EmitterKind::Stream | EmitterKind::Drain if !is_fill => {
@@ -28,12 +35,12 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
         _ => f32::INFINITY,
     };
     let (unit, name, share) =
-        if liquid.particles.is_some() { ("particles", "spacing", 0.5) } else { ("cells", "cell", 1.0) };
+        if liquid.is_gridless { ("particles", "spacing", 0.5) } else { ("cells", "cell", 1.0) };
     if inside.is_empty() {
         Some("it starts outside the tank, where it does nothing. Move it in, or make the tank larger".into())
-    } else if is_fill && sides.min_element() < 0.6 * share * liquid.cell {
+    } else if is_fill && sides.min_element() < 0.6 * share * liquid.lattice.cell() {
         Some(format!("it is too thin for the solver's {unit} to hold its depth. Use a smaller `{name}`"))
-    } else if across < 1.5 * liquid.cell {
+    } else if across < 1.5 * liquid.lattice.cell() {
         let cell = rounded(0.5 * share * across);
         let effect = if emitter.kind == EmitterKind::Drain {
             "it may take nothing"
@@ -49,7 +56,11 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &Liquid) -> Option<S
 }
 
 /// The body that an emitter starts wholly inside.
-pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result<Option<usize>, Error> {
+pub fn enclosing_body(
+    emitter: &Emitter,
+    bodies: &[LinkedBody],
+    cancel: &AtomicBool,
+) -> Result<Option<usize>, Error> {
     let own = emitter.shape.bounds();
     let mesh = emitter.shape.mesh();
     // Its corners, drawn in a little so that a mesh that is a body too does not count; and points all through it.
@@ -59,7 +70,8 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
         (0..27).map(|i| own.centre() + 0.2 * own.size() * (uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0));
     let points = corners.map(|&corner| own.centre().lerp(corner, shrink)).chain(lattice);
     let points: Vec<Vec3> = points.map(|point| emitter.pose.apply(point)).collect();
-    for (index, body) in bodies.iter().enumerate().filter(|(_, body)| body.is_obstacle() && body.birth <= 0.0)
+    for (index, body) in
+        bodies.iter().enumerate().filter(|(_, body)| body.link.is_obstacle() && body.birth <= 0.0)
     {
         let inward = || points.iter().map(|&point| body.pose.inverse().apply(point));
         if inward().all(|point| body.shape.bounds().contains(point))
@@ -72,24 +84,24 @@ pub fn burier(emitter: &Emitter, bodies: &[Body], cancel: &AtomicBool) -> Result
 }
 
 /// If a body starts where it should not.
-pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
+fn of_start(body: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
     let mesh = body.shape.mesh();
-    let Bounds { mut min, mut max } = liquid.tank.grown(0.25 * liquid.cell);
+    let Bounds { mut min, mut max } = liquid.tank.grown(0.25 * liquid.lattice.cell());
     for (axis, [low, high]) in liquid.open_sides.into_iter().enumerate() {
-        let is_free = axis == 2 && liquid.is_flat();
+        let is_free = axis == 2 && liquid.lattice.is_flat();
         min[axis] = if low || is_free { f32::NEG_INFINITY } else { min[axis] };
         max[axis] = if high || is_free || axis == 1 { f32::INFINITY } else { max[axis] };
     }
     let is_in_room = |&position: &Vec3| Bounds::new(min, max).contains(body.pose.apply(position));
-    if liquid.has_tank() && body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
+    if liquid.has_walls && body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
         return Some(
             "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
         );
     }
     let bounds = body.shape.bounds().moved(body.pose);
     let middle = liquid.tank.centre().z;
-    let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
-    if liquid.is_flat()
+    let is_resolved = body.shape.resolved_share(liquid.lattice.cell(), liquid.lattice.is_flat()) >= 1.0;
+    if liquid.lattice.is_flat()
         && is_resolved
         && body.motion != Motion::Keyframed
         && !(bounds.min.z..bounds.max.z).contains(&middle)
@@ -102,7 +114,7 @@ pub fn of_start(body: &Body, liquid: &Liquid) -> Option<String> {
 }
 
 /// If a body is too fine for a grid.
-pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
+fn of_size(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
     let bounds = body.shape.bounds().moved(body.pose);
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
     // Twice the volume over the area is a plate's thickness. A shell is meant to be thin, until its walls crowd it out.
@@ -114,7 +126,7 @@ pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
             bounds.size().max_element() / 16.0,
         ),
     };
-    (is_fine && is_resolved && body.is_obstacle() && !liquid.is_flat()).then(|| {
+    (is_fine && is_resolved && body.link.is_obstacle() && !liquid.is_flat()).then(|| {
         format!(
             "it is too fine for the solver's cells: the liquid takes its walls to be {} m thick, and may miss its bars and gaps. Thicken it, or use a `cell` of {} m",
             rounded(1.75 * liquid.cell),
@@ -124,9 +136,9 @@ pub fn of_size(body: &Body, liquid: &Liquid) -> Option<String> {
 }
 
 /// If a body is too light, too thin or too sticky for its coupling method.
-pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
-    let is_solved = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
-    if is_solved && body.coupling_method == CouplingMethod::Interlinked {
+fn of_method(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
+    let is_solved = body.motion == Motion::Dynamic && body.link.direction == Coupling::TwoWay;
+    if is_solved && body.link.method == CouplingMethod::Interlinked {
         return Some("only SPH has the coupling method `interlinked`, so `monolithic` is used".into());
     }
     let size = body.shape.bounds().size();
@@ -135,21 +147,19 @@ pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
     // A plate drags along far more liquid than it displaces.
     let moved =
         if liquid.is_flat() { volume } else { volume.max(0.45 * size.max_element() * middle * middle) };
-    let least =
-        body.coupling_method.least_density() * body.coupling_strength * liquid.density * moved / volume;
+    let least = body.link.method.least_density() * body.link.strength * liquid.density * moved / volume;
     // The share of its speed that Stokes' drag would take in a step.
     let viscosity =
         liquid.materials.iter().map(|own| own.viscosity.max(own.setting.map_or(0.0, |set| set.0)));
     let drag = 3.0 * PI * viscosity.fold(0.0, f32::max) * middle * (liquid.cell / 9.81).sqrt() / body.mass();
-    let exchanges_once =
-        matches!(body.coupling_method, CouplingMethod::Partitioned | CouplingMethod::RigidFluid);
+    let exchanges_once = matches!(body.link.method, CouplingMethod::Partitioned | CouplingMethod::RigidFluid);
     let trouble = if body.density < least {
         format!(
             "it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} kg/m³ or more"
         )
-    } else if exchanges_once && drag * body.coupling_strength > 0.5 {
+    } else if exchanges_once && drag * body.link.strength > 0.5 {
         "the liquid is too viscous for this coupling method, which will get its drag wrong".into()
-    } else if body.coupling_method == CouplingMethod::RigidFluid && body.shape.thickness().is_some() {
+    } else if body.link.method == CouplingMethod::RigidFluid && body.shape.thickness().is_some() {
         "this coupling method does not hold up a thin shell".into()
     } else {
         return None;
@@ -158,12 +168,38 @@ pub fn of_method(body: &Body, liquid: &Liquid) -> Option<String> {
         .then(|| trouble + ". Use `monolithic`")
 }
 
-pub fn of_wave_maker(paddle: &Body, liquid: &Liquid) -> Option<String> {
-    let bounds = paddle.shape.bounds().moved(paddle.pose).grown(liquid.cell);
+fn of_wave_maker(paddle: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
+    let bounds = paddle.shape.bounds().moved(paddle.pose).grown(liquid.lattice.cell());
     bounds
         .intersection(liquid.tank)
         .is_empty()
         .then_some(())
-        .filter(|()| liquid.has_tank())
+        .filter(|()| liquid.has_walls)
         .map(|()| "it is outside the tank, where it makes no waves. Move it to a wall".into())
+}
+
+/// Warns of what will go wrong between a liquid and the bodies.
+pub fn warn_of_bodies(
+    context: &Context,
+    medium: &Medium,
+    linked: &[LinkedBody],
+    described: &[Arc<RigidBody>],
+) {
+    let Some(outline) = LiquidOutline::of(&*medium.fluid) else { return };
+    for (body, described) in linked.iter().zip(described) {
+        let mut troubles = Vec::from_iter(of_start(body, &outline));
+        if let Some(liquid) = medium.downcast() {
+            troubles.extend(particle_trouble::of_size(body, liquid));
+            troubles.extend(particle_trouble::of_method(body, liquid));
+        } else if let Some(liquid) = medium.downcast() {
+            if troubles.is_empty() {
+                troubles.extend(of_size(body, liquid));
+            }
+            troubles.extend(of_method(body, liquid));
+        }
+        troubles.extend(of_wave_maker(body, &outline).filter(|_| described.placed.strokes()));
+        for trouble in troubles {
+            context.warn(Diagnostic::warning(trouble).on_node(&described.id.0));
+        }
+    }
 }

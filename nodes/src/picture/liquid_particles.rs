@@ -7,8 +7,7 @@ use glam::{Vec3, Vec4};
 use super::colour_ramp::{self};
 use super::liquid_surface::look;
 use super::{CATEGORY, Drawn};
-use crate::simulation::Matter;
-use crate::simulation::readers::reads;
+use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
 /// In cells, which hold two particles along a side.
@@ -28,18 +27,20 @@ pub fn descriptor() -> Descriptor {
         "Draws a liquid straight from its particles, with no mesh.",
     )
     .input(inputs::FRAMES, "A simulation with a liquid.")
+    .input(inputs::FLUID, readers::FLUID_HELP)
     .input(inputs::WATER_MATERIAL, "Without one, it looks as the liquid's own material does.")
     .input(inputs::COLOURS, colour_ramp::INPUT_HELP)
     .param(ParamSpec::choice(IS_SMOOTH, style))
     .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.05, 4.0).animated())
-    .planner(|context| reads(context, "liquid_particles", &[Matter::Liquid]))
+    .planner(|context| readers::reads(context, "liquid_particles", &[Matter::Liquid]))
 }
 
 fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let liquid = simulated.liquid()?;
-    let material = look(context, &simulated);
-    let looks = simulated.setup.looks();
+    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
+    let liquid = fluid.liquid()?;
+    let material = look(context, fluid);
+    let looks = fluid.looks();
     let places = || liquid.positions().zip(liquid.velocities());
     let own = |source: &u8| looks.get(usize::from(*source)).map_or(material.colour, |look| look.colour);
     let colours: Vec<Vec3> = match context.optional(inputs::COLOURS) {

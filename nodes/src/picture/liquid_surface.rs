@@ -4,17 +4,18 @@ use std::sync::atomic::AtomicBool;
 use flotsam_formats::{Water, WaterMaterial, WaterMesh};
 use flotsam_gpu::Mesher;
 use flotsam_graph::{
-    Context, Descriptor, Diagnostic, Lane, Operation, ParamSpec, Phase, Placement, Resources, Span, Stage,
+    Context, Descriptor, Diagnostic, Lane, Operation, ParamSpec, Placement, Resources, Span, Stage,
 };
 use flotsam_sim::geometry::Mesh;
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
 use glam::Vec3;
 
 use super::colour_ramp::{self, Attribute};
 use super::{CATEGORY, Drawn, tidy};
 use crate::graphics::{Graphics, diagnose};
-use crate::simulation::readers::needs;
-use crate::simulation::{Matter, Simulated};
+use crate::liquid::fluid::LiquidOutline;
+use crate::simulation::{FluidFrame, Matter, readers};
 use crate::{Single, costs, inputs, ports};
 
 const STAGE: &str = "mesh";
@@ -29,6 +30,7 @@ pub fn descriptor() -> Descriptor {
         "A smooth, closed mesh around the liquid's particles.",
     )
     .input(inputs::FRAMES, "A simulation with a liquid.")
+    .input(inputs::FLUID, readers::FLUID_HELP)
     .input(inputs::WATER_MATERIAL, "Without one, it looks as the liquid's own material does.")
     .input(inputs::COLOURS, colour_ramp::INPUT_HELP)
     .param(
@@ -82,18 +84,21 @@ fn settings(context: &Context) -> SurfaceSettings {
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    needs(context, &[Matter::Liquid]);
     let setup = context.outline(inputs::FRAMES);
     let settings = settings(context);
-    let demand = setup.fluid.as_ref().map(|fluid| costs::meshing(&fluid.liquid, settings, setup.is_on_gpu()));
+    let fluid = readers::planned(context, &setup, &[Matter::Liquid])?;
+    let outline = fluid.and_then(|fluid| LiquidOutline::of(&*fluid.medium.fluid));
+    let demand = fluid
+        .zip(outline.as_ref())
+        .map(|(fluid, outline)| costs::meshing(outline, settings, fluid.is_on_gpu()));
     let placement = match demand {
-        Some(_) if setup.looks().len() > 1 => {
+        Some(_) if fluid.is_some_and(|fluid| fluid.medium.looks.len() > 1) => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
         }
         Some(_) if context.optional(inputs::COLOURS).is_some() => {
             Placement::cpu("no GPU kernel colours by attribute")
         }
-        Some(_) if setup.scene.particles().is_some() => {
+        Some(_) if outline.is_some_and(|outline| outline.is_gridless) => {
             Placement::cpu("a liquid of particles keeps its frames in main memory")
         }
         Some(_) if settings.velocities || settings.smallest_droplet > 0.0 => {
@@ -103,19 +108,20 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
         Some(_) => Placement::cpu("no GPU kernel smooths this much at this detail"),
         None => Placement::cpu("there is no liquid to mesh"),
     };
-    let mut stage = Stage::new(STAGE, context.name(), Phase::Frame, placement);
+    let mut stage = readers::stage(context, STAGE, placement, fluid);
     stage.bytes = demand.map_or(0, |demand| demand.memory);
     // The renderer draws a mesh from wherever it is.
-    Ok(stage.reading(&setup.node).reading(setup.liquid_buffer()).writing(context.name(), 0))
+    Ok(stage)
 }
 
 fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
+    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let settings = settings(context);
     let placement = &context.planned().placement;
     let on_gpu = || {
         let mut spans = Vec::new();
-        let mesh = mesh_on_gpu(&simulated, settings, context.resources, &mut spans, context.cancel);
+        let mesh = mesh_on_gpu(fluid, settings, context.resources, &mut spans, context.cancel);
         spans.iter().for_each(|span| {
             context.spent(Span::new(context.name(), STAGE, Lane::Gpu, span.start, span.duration))
         });
@@ -124,47 +130,46 @@ fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     let mut mesh = match (placement.lane == Lane::Gpu).then(on_gpu) {
         Some(Err(fault)) if fault.is_device_fault() && placement.may_fall_back => {
             context.warn(Diagnostic::warning(format!("{}. Meshing on the CPU", fault.message())));
-            mesh_on_cpu(&simulated, settings, context.cancel)?
+            mesh_on_cpu(fluid, settings, context.cancel)?
         }
         Some(mesh) => mesh?,
-        None => mesh_on_cpu(&simulated, settings, context.cancel)?,
+        None => mesh_on_cpu(fluid, settings, context.cancel)?,
     };
     if let (Some(ramp), WaterMesh::Host(surface)) = (context.optional(inputs::COLOURS), &mut mesh) {
         let surface = Arc::make_mut(surface);
         let velocities = std::iter::repeat(Vec3::ZERO);
         let places =
             surface.positions.iter().copied().zip(surface.velocities.iter().copied().chain(velocities));
-        surface.colours = ramp.of_liquid(simulated.liquid()?, places)?;
+        surface.colours = ramp.of_liquid(fluid.liquid()?, places)?;
     }
-    Ok(Drawn::Mesh(Water::new(mesh, look(context, &simulated))))
+    Ok(Drawn::Mesh(Water::new(mesh, look(context, fluid))))
 }
 
 /// The wired material, or else the liquid's own.
-pub(super) fn look(context: &Context, simulated: &Simulated) -> WaterMaterial {
-    context.optional(inputs::WATER_MATERIAL).map_or_else(|| own_look(simulated), |material| *material)
+pub(super) fn look(context: &Context, fluid: FluidFrame) -> WaterMaterial {
+    context.optional(inputs::WATER_MATERIAL).map_or_else(|| own_look(fluid), |material| *material)
 }
 
 fn mesh_on_cpu(
-    simulated: &Simulated,
+    fluid: FluidFrame,
     settings: SurfaceSettings,
     cancel: &AtomicBool,
 ) -> Result<WaterMesh, Diagnostic> {
-    let liquid = simulated.liquid()?;
-    let looks = simulated.setup.looks();
-    let mut surface =
-        liquid.surface(&simulated.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
+    let liquid = fluid.liquid()?;
+    let looks = fluid.looks();
+    let mut surface = liquid.surface(&fluid.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     if looks.len() > 1 {
         liquid.transfer_colours(&mut surface, &looks.iter().map(|look| look.colour).collect::<Vec<_>>());
     }
     Ok(WaterMesh::Host(Arc::new(surface)))
 }
 
-fn own_look(simulated: &Simulated) -> WaterMaterial {
-    simulated.setup.looks().first().copied().unwrap_or_default()
+fn own_look(fluid: FluidFrame) -> WaterMaterial {
+    fluid.looks().first().copied().unwrap_or_default()
 }
 
 fn mesh_on_gpu(
-    simulated: &Simulated,
+    fluid: FluidFrame,
     settings: SurfaceSettings,
     resources: &Resources,
     spans: &mut Vec<flotsam_sim::Span>,
@@ -172,47 +177,42 @@ fn mesh_on_gpu(
 ) -> Result<WaterMesh, Diagnostic> {
     let graphics =
         Graphics::of(resources).ok_or_else(|| Diagnostic::device_fault("no graphics adapter was found"))?;
-    let liquid = simulated.held_liquid()?;
-    let mesh =
-        graphics.with_mesher(|mesher| mesher.mesh(liquid, &simulated.solids(), settings, spans, cancel));
+    let liquid = fluid.held_liquid()?;
+    let mesh = graphics.with_mesher(|mesher| mesher.mesh(liquid, &fluid.solids(), settings, spans, cancel));
     Ok(WaterMesh::Device(Arc::new(mesh.map_err(|error| diagnose(&error))?)))
 }
 
 /// The liquid with the usual settings, meshed where the liquid is.
 pub fn plain_water(
-    simulated: &Simulated,
+    fluid: FluidFrame,
     resources: &Resources,
     cancel: &AtomicBool,
 ) -> Result<Water, Diagnostic> {
     let settings = SurfaceSettings { memory_budget: resources.memory_budget, ..SurfaceSettings::default() };
-    let may_fall_back = simulated.setup.placement.may_fall_back;
-    let mesh = match (simulated.setup.is_on_gpu()
-        && simulated.setup.looks().len() <= 1
-        && simulated.setup.scene.particles().is_none())
-    .then(|| mesh_on_gpu(simulated, settings, resources, &mut Vec::new(), cancel))
+    let may_fall_back = fluid.setup.placement.may_fall_back;
+    let mesh = match (fluid.setup.is_on_gpu()
+        && fluid.looks().len() <= 1
+        && fluid.settings::<ParticleLiquid>().is_none())
+    .then(|| mesh_on_gpu(fluid, settings, resources, &mut Vec::new(), cancel))
     {
-        Some(Err(fault)) if fault.is_device_fault() && may_fall_back => {
-            mesh_on_cpu(simulated, settings, cancel)?
-        }
+        Some(Err(fault)) if fault.is_device_fault() && may_fall_back => mesh_on_cpu(fluid, settings, cancel)?,
         Some(mesh) => mesh?,
-        None => mesh_on_cpu(simulated, settings, cancel)?,
+        None => mesh_on_cpu(fluid, settings, cancel)?,
     };
-    Ok(Water::new(mesh, own_look(simulated)))
+    Ok(Water::new(mesh, own_look(fluid)))
 }
 
 /// What is frozen of a liquid, as one mesh. It stands a little proud of the liquid's own surface, which runs on through it.
-pub fn floes(simulated: &Simulated, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
-    let has_particles = simulated.setup.scene.particles().is_some();
+pub fn floes(fluid: FluidFrame, cancel: &AtomicBool) -> Result<Option<Mesh>, Diagnostic> {
+    let has_particles = fluid.settings::<ParticleLiquid>().is_some();
     let Some(liquid) =
-        has_particles.then(|| simulated.liquid()).transpose()?.filter(|own| !own.frozen().is_empty())
+        has_particles.then(|| fluid.liquid()).transpose()?.filter(|own| !own.frozen().is_empty())
     else {
         return Ok(None);
     };
     let settings = SurfaceSettings { droplets: false, smoothing: 0.5, ..SurfaceSettings::default() };
-    let surface = liquid
-        .phase(true)
-        .surface(&simulated.solids(), settings, cancel)
-        .map_err(|error| diagnose(&error))?;
+    let surface =
+        liquid.phase(true).surface(&fluid.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
     let proud = surface
         .positions
         .iter()

@@ -9,8 +9,7 @@ use glam::{Vec3, Vec3Swizzles, Vec4};
 use super::stage::prop;
 use super::{CATEGORY, Drawn};
 use crate::graphics::{Graphics, diagnose};
-use crate::simulation::readers::needs;
-use crate::simulation::{Matter, Simulated};
+use crate::simulation::{FluidFrame, Matter, readers};
 use crate::{Single, costs, inputs, ports, warn_unused};
 
 /// Of a drop, in metres.
@@ -26,6 +25,7 @@ pub fn descriptor() -> Descriptor {
         help,
     )
     .input(inputs::FRAMES, "A simulation with open water.")
+    .input(inputs::FLUID, readers::FLUID_HELP)
     .input(inputs::WATER_MATERIAL, "Without one, it is clear and blue.")
     .param(
         ParamSpec::number("foam", 1.0, "", "How readily folding crests whiten. 0 is never.")
@@ -40,10 +40,10 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    needs(context, &[Matter::OpenWater]);
     let setup = context.outline(inputs::FRAMES);
-    let placement = match setup.open.as_ref().filter(|(_, sea)| sea.samples() > 0) {
-        Some((_, sea)) => context.place(costs::waves(sea.water()))?,
+    let sea = readers::planned(context, &setup, &[Matter::OpenWater])?.and_then(|fluid| fluid.sea.as_ref());
+    let placement = match sea.filter(|sea| sea.samples() > 0) {
+        Some(sea) => context.place(costs::waves(sea.water()))?,
         None => Placement::cpu("there is no spectrum to transform"),
     };
     Ok(Stage::new("waves", context.name(), Phase::Frame, placement)
@@ -53,8 +53,9 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
 
 fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
+    let fluid = readers::chosen(context, &simulated, &[Matter::OpenWater])?;
     let placement = &context.planned().placement;
-    let (sea, frame) = simulated.waves()?;
+    let (sea, frame) = fluid.waves()?;
     let on_gpu = || {
         let graphics = Graphics::of(context.resources)
             .ok_or_else(|| Diagnostic::device_fault("no graphics adapter was found"))?;
@@ -69,7 +70,7 @@ fn run(context: &Context) -> Result<Drawn, Diagnostic> {
         }
         swell => swell.transpose()?,
     };
-    let mut ocean = ocean(&simulated, swell)?;
+    let mut ocean = ocean(fluid, swell)?;
     ocean.foam = context.f32("foam");
     ocean.material = context.optional(inputs::WATER_MATERIAL).map_or(ocean.material, |own| *own);
     if sea.water().ripples.is_none_or(|own| own.rain == 0.0) {
@@ -80,8 +81,9 @@ fn run(context: &Context) -> Result<Drawn, Diagnostic> {
 }
 
 /// With the usual look. With no `swell`, that is worked out on the CPU.
-pub fn ocean(simulated: &Simulated, swell: Option<Swell>) -> Result<Ocean, Diagnostic> {
-    let (sea, frame) = simulated.waves()?;
+pub fn ocean(fluid: FluidFrame, swell: Option<Swell>) -> Result<Ocean, Diagnostic> {
+    let simulated = fluid.simulated;
+    let (sea, frame) = fluid.waves()?;
     let swell =
         swell.map_or_else(|| sea.at(frame.time(), &mut Fourier), Ok).map_err(|error| diagnose(&error))?;
     let mut ocean = Ocean::new(sea.clone(), frame.clone(), swell);

@@ -9,7 +9,7 @@ use super::image::Picture;
 use super::sky::Heavens;
 use super::stage::{FAIR_WEATHER, add_plain_ocean, plain_smoke, stage};
 use super::{CATEGORY, Drawn, tidy};
-use crate::simulation::Simulated;
+use crate::simulation::{Matter, Simulated};
 use crate::{Single, inputs, ports, warn_unused};
 
 const LIGHTS: ManyInput<Light> = ports::LIGHT.many("lights");
@@ -146,7 +146,7 @@ fn add_surfaces(
         Err(Diagnostic::error("open water reaches the horizon, so a picture can have only one")
             .on_field(field))
     };
-    if simulations.iter().filter(|own| own.frame.waves.is_some()).count() > 1 {
+    if simulations.iter().flat_map(|simulated| simulated.fluids_of(Matter::OpenWater)).count() > 1 {
         return two_seas("frames");
     }
     for drawn in context.inputs(inputs::SURFACES) {
@@ -161,7 +161,7 @@ fn add_surfaces(
         }
     }
     let is_drawn = !shot.waters.is_empty() || shot.points.iter().any(|points| points.tank.is_some());
-    if !is_drawn && simulations.iter().any(|simulated| simulated.frame.liquid.is_some()) {
+    if !is_drawn && simulations.iter().any(|simulated| simulated.fluids_of(Matter::Liquid).count() > 0) {
         context.warn(Diagnostic::warning(
             "the liquid is not drawn until a liquid surface is wired to `surfaces`",
         ));

@@ -85,15 +85,18 @@ fn colliders(
 }
 
 fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<(Arc<Mesh>, Pose)>, Diagnostic> {
-    let scene = &simulated.setup.scene;
-    let of_liquid = scene.liquid.as_ref().map(|own| (own.has_tank().then_some(own.tank), own.barrier_cell()));
-    let Some((tank, cell)) = of_liquid.or(scene.smoke.as_ref().map(|own| (Some(own.tank), own.cell))) else {
-        return Ok(Vec::new());
-    };
-    let sampled = simulated.solids().into_iter().map(|(shape, pose)| {
-        shape.sampled(pose, tank.unwrap_or(shape.bounds().moved(pose).grown(4.0 * cell)), cell, cancel)
-    });
-    sampled.map(|mesh| Ok((Arc::new(mesh.map_err(|error| diagnose(&error))?), Pose::IDENTITY))).collect()
+    let mut meshes = Vec::new();
+    for fluid in simulated.fluids() {
+        let settings = &fluid.setup.medium.fluid;
+        let Some(cell) = settings.barrier_cell() else { continue };
+        for (shape, pose) in fluid.solids() {
+            let around = shape.bounds().moved(pose).grown(4.0 * cell);
+            let region = if settings.enclosure().is_some() { settings.extent() } else { around };
+            let mesh = shape.sampled(pose, region, cell, cancel).map_err(|error| diagnose(&error))?;
+            meshes.push((Arc::new(mesh), Pose::IDENTITY));
+        }
+    }
+    Ok(meshes)
 }
 
 fn markers(Simulated { setup, frame, .. }: &Simulated) -> impl Iterator<Item = Marker> {

@@ -5,8 +5,7 @@ use glam::{IVec3, Vec3};
 
 use super::CATEGORY;
 use super::smoke_volume::sheet;
-use crate::simulation::Matter;
-use crate::simulation::readers::reads;
+use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
 /// From the lowest value to the highest, in sRGB. Both can be told apart without seeing red or green.
@@ -48,7 +47,8 @@ pub fn descriptor() -> Descriptor {
         help,
     )
     .input(inputs::FRAMES, "A simulation with smoke.")
-    .planner(|context| reads(context, "smoke_slice", &[Matter::Smoke]))
+    .input(inputs::FLUID, readers::FLUID_HELP)
+    .planner(|context| readers::reads(context, "smoke_slice", &[Matter::Smoke]))
     .param(ParamSpec::choice(QUANTITY, quantity))
     .param(ParamSpec::choice(AXIS, "The plane is across it."))
     .param(
@@ -67,7 +67,8 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Volume, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let smoke = simulated.smoke()?;
+    let fluid = readers::chosen(context, &simulated, &[Matter::Smoke])?;
+    let smoke = fluid.smoke()?;
     let axis = context.choice(AXIS);
     let bounds = smoke.bounds();
     let mut cells = smoke.cells();

@@ -9,8 +9,7 @@ use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::{UVec3, Vec3};
 
 use super::CATEGORY;
-use crate::simulation::Matter;
-use crate::simulation::readers::reads;
+use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
 /// In kelvin: the gas around, where a glow starts to show, and where it is as bright as white.
@@ -36,7 +35,8 @@ pub fn descriptor() -> Descriptor {
         help,
     )
     .input(inputs::FRAMES, "A simulation with smoke.")
-    .planner(|context| reads(context, "smoke_volume", &[Matter::Smoke]))
+    .input(inputs::FLUID, readers::FLUID_HELP)
+    .planner(|context| readers::reads(context, "smoke_volume", &[Matter::Smoke]))
     .param(ParamSpec::number("depth", 0.0, "m", depth).at_least(0.0).animated())
     .param(
         ParamSpec::number("glow", 1.0, "", "The brightness of gas that is red hot or more.")
@@ -48,7 +48,8 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Volume, Diagnostic> {
     let look =
         Look { depth: Some(context.f32("depth")).filter(|depth| *depth > 0.0), glow: context.f32("glow") };
-    Ok(look.volume(context.input(inputs::FRAMES).smoke()?))
+    let simulated = context.input(inputs::FRAMES);
+    Ok(look.volume(readers::chosen(context, &simulated, &[Matter::Smoke])?.smoke()?))
 }
 
 pub struct Look {

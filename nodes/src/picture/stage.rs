@@ -1,5 +1,7 @@
 //! What a shot has of simulations, before any node says how it looks.
 
+use crate::simulation::Matter;
+use crate::simulation::Simulated;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -14,7 +16,6 @@ use super::liquid_surface::{floes, plain_water};
 use super::material::Paint;
 use super::open_water_surface::{ocean, rain};
 use super::smoke_volume::{Look, tracers};
-use crate::simulation::Simulated;
 
 /// For bodies with no material, in turn.
 pub(super) const PALETTE: [[f32; 3]; 5] =
@@ -30,8 +31,8 @@ pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool)
     let simulations: Vec<Arc<Simulated>> =
         frames.iter().filter_map(|data| data.clone().downcast().ok()).collect();
     let mut shot = stage(&simulations, &[], cancel)?;
-    for simulated in simulations.iter().filter(|simulated| simulated.frame.liquid.is_some()) {
-        shot.waters.push(plain_water(simulated, resources, cancel)?);
+    for liquid in simulations.iter().flat_map(|simulated| simulated.fluids_of(Matter::Liquid)) {
+        shot.waters.push(plain_water(liquid, resources, cancel)?);
     }
     shot.volumes = plain_smoke(&simulations);
     add_plain_ocean(&mut shot, &simulations)?;
@@ -42,15 +43,18 @@ pub fn default_shot(frames: &[Data], resources: &Resources, cancel: &AtomicBool)
 }
 
 pub(super) fn plain_smoke(simulations: &[Arc<Simulated>]) -> Vec<Arc<Volume>> {
-    let smokes = simulations.iter().filter_map(|simulated| simulated.frame.smoke.as_deref());
+    let smokes = simulations
+        .iter()
+        .flat_map(|simulated| simulated.fluids_of(Matter::Smoke))
+        .filter_map(|gas| gas.smoke().ok());
     smokes.map(|smoke| Arc::new(Look::default().volume(smoke))).collect()
 }
 
 /// The first simulation's that has one, unless the shot has its own.
 pub(super) fn add_plain_ocean(shot: &mut Shot, simulations: &[Arc<Simulated>]) -> Result<(), Diagnostic> {
-    if let Some(simulated) = simulations.iter().find(|own| own.frame.waves.is_some() && shot.ocean.is_none())
-    {
-        let ocean = ocean(simulated, None)?;
+    let mut seas = simulations.iter().flat_map(|simulated| simulated.fluids_of(Matter::OpenWater));
+    if let Some(sea) = seas.next().filter(|_| shot.ocean.is_none()) {
+        let ocean = ocean(sea, None)?;
         shot.points.push(Arc::new(rain(&ocean, 1.0)));
         shot.ocean = Some(Arc::new(ocean));
     }
@@ -72,18 +76,20 @@ pub(super) fn stage(
     cancel: &AtomicBool,
 ) -> Result<Shot, Diagnostic> {
     let mut shot = Shot::default();
-    for simulated @ Simulated { setup, frame, .. } in simulations.iter().map(|simulated| &**simulated) {
-        let tank = setup.scene.liquid.as_ref().filter(|liquid| liquid.has_tank()).map(|liquid| liquid.tank);
-        shot.tanks.extend(
-            [tank, frame.smoke.as_ref().map(|smoke| smoke.bounds()), setup.scene.rigid.bin]
-                .into_iter()
-                .flatten(),
-        );
-        shot.props.extend(frame.smoke.as_deref().and_then(tracers));
+    for simulated in simulations {
+        let scene = &simulated.setup.scene;
+        let tanks = scene.fluids.iter().filter_map(|fluid| Some(fluid.enclosure()?.bounds));
+        shot.tanks.extend(tanks.chain(scene.rigid.bin));
+        for gas in simulated.fluids_of(Matter::Smoke) {
+            shot.props.extend(tracers(gas.smoke()?));
+        }
         shot.props.extend(bodies(simulated, paints)?);
         let ice = Material { colour: ICE, roughness: 0.25, ..Material::default() };
-        shot.props
-            .extend(floes(simulated, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)));
+        for liquid in simulated.fluids_of(Matter::Liquid) {
+            shot.props.extend(
+                floes(liquid, cancel)?.map(|mesh| Prop::of_mesh(Arc::new(mesh), Pose::IDENTITY, ice)),
+            );
+        }
     }
     Ok(shot)
 }

@@ -6,8 +6,7 @@ use flotsam_sim::whitewater::{Kind, Moment, Settings, Speck, advance};
 
 use super::{CATEGORY, Drawn};
 use crate::graphics::diagnose;
-use crate::simulation::Matter;
-use crate::simulation::readers::reads;
+use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
 /// Of a speck, its next frame's, its checkpoints and its dot.
@@ -25,6 +24,7 @@ pub fn descriptor() -> Descriptor {
         help,
     )
     .input(inputs::FRAMES, "A simulation with a liquid.")
+    .input(inputs::FLUID, readers::FLUID_HELP)
     .param(
         ParamSpec::number("amount", 1.0, "", "Multiplies the number of specks.").range(0.0, 1e3).animated(),
     )
@@ -51,12 +51,13 @@ pub fn descriptor() -> Descriptor {
     .param(shown("spray", "How opaque spray is."))
     .param(shown("foam", "How opaque foam is."))
     .param(shown("bubbles", "How opaque bubbles are."))
-    .planner(|context| reads(context, "whitewater", &[Matter::Liquid]))
+    .planner(|context| readers::reads(context, "whitewater", &[Matter::Liquid]))
     .memory("life")
 }
 
 fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
+    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let mut settings = Settings::default();
     [settings.amount, settings.trapped_air, settings.crests, settings.threshold, settings.life] =
         ["amount", "trapped_air", "crests", "threshold", "life"].map(|name| context.f32(name));
@@ -66,14 +67,14 @@ fn run(context: &Context) -> Result<Drawn, Diagnostic> {
     if context.is_set("most") && settings.most > room {
         return Err(Diagnostic::error(format!("only {room} specks fit in memory")).on_field("most"));
     }
-    let liquid = simulated.liquid()?;
+    let liquid = fluid.liquid()?;
     let timeline = context.timeline;
     let moment = Moment {
         number: (context.frame - timeline.start) as u32,
         seconds: timeline.frame_seconds() as f32,
         gravity: simulated.setup.gravity(context.frame.into())?,
         liquid,
-        solids: &simulated.solids(),
+        solids: &fluid.solids(),
     };
     let before = if let Some(Drawn::Whitewater(specks, ..)) = context.previous() { &specks[..] } else { &[] };
     let specks = advance(before, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;

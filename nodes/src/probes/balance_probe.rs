@@ -1,11 +1,13 @@
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec};
-use flotsam_sim::particles::Balance;
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Placement, Stage};
+use flotsam_sim::Balance;
+use flotsam_sim::liquid::Liquid;
 use flotsam_sim::rigid::Motion;
+use flotsam_sim::smoke::Smoke;
 use glam::DMat3;
 
-use super::{axis, axis_param, probe, probes, without_axis};
+use super::{STAGE, axis, axis_param, probe, without_axis};
 use crate::inputs;
-use crate::simulation::Simulated;
+use crate::simulation::{FluidFrame, Simulated, readers};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -35,15 +37,22 @@ pub fn descriptor() -> Descriptor {
         "balance_probe",
         "Balance Probe",
         run,
-        "Adds up the liquid and the dynamic bodies, to check what physics conserves.",
+        "Adds up the fluids and the dynamic bodies, to check what physics conserves.",
     )
+    .input(inputs::FLUID, "The one fluid to count with the bodies. Without one, all count.")
     .param(ParamSpec::choice(QUANTITY, help))
     .param(axis_param())
-    .planner(|context| probes(context, &[]))
+    .planner(plan)
+}
+
+fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    let setup = context.outline(inputs::FRAMES);
+    readers::wired(context, &setup)?;
+    Ok(readers::stage(context, STAGE, Placement::without_kernel(), &setup.fluids))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
-    let sums = balance(&context.input(inputs::FRAMES))?;
+    let sums = balance(context, &context.input(inputs::FRAMES))?;
     let axis = axis(context).as_dvec3();
     Ok(match context.choice(QUANTITY) {
         Measure::Momentum => sums.momentum.dot(axis),
@@ -54,23 +63,37 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     })
 }
 
-fn balance(Simulated { setup, frame, .. }: &Simulated) -> Result<Balance, Diagnostic> {
-    let mut sums = frame.balance.unwrap_or_default();
-    let on_grid = frame
-        .fetch_liquid()
-        .map_err(|error| crate::graphics::diagnose(&error))?
-        .filter(|_| frame.balance.is_none());
-    if let Some((liquid, described)) = on_grid.zip(setup.scene.liquid.as_ref()) {
-        let mass = f64::from(described.density) * liquid.particle_volume();
-        liquid
-            .positions()
-            .zip(liquid.velocities())
-            .for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
-    }
-    if let Some((smoke, described)) = frame.smoke.as_ref().zip(setup.scene.smoke.as_ref()) {
-        let mass = f64::from(described.density * smoke.bounds().volume()) / described.cell_count();
-        smoke.velocities().for_each(|(at, own)| sums.add(mass, at.as_dvec3(), own.as_dvec3()));
+fn of_fluid(fluid: FluidFrame) -> Result<Balance, Diagnostic> {
+    let mut sums = fluid.simulated.frame.balance(fluid.setup.id).unwrap_or_default();
+    if let Some(settings) = fluid.settings::<Liquid>() {
+        let liquid = fluid.liquid()?;
+        let mass = f64::from(settings.density) * liquid.particle_volume();
+        for (position, velocity) in liquid.positions().zip(liquid.velocities()) {
+            sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
+        }
+    } else if let Some(settings) = fluid.settings::<Smoke>() {
+        let smoke = fluid.smoke()?;
+        let mass = f64::from(settings.density * smoke.bounds().volume()) / settings.cell_count();
+        for (position, velocity) in smoke.velocities() {
+            sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
+        }
         sums.kinetic_energy = smoke.energy();
+    }
+    Ok(sums)
+}
+
+fn balance(context: &Context, simulated: &Simulated) -> Result<Balance, Diagnostic> {
+    let Simulated { setup, frame, .. } = simulated;
+    let wired = readers::wired(context, setup)?;
+    let mut sums = Balance::default();
+    for fluid in simulated.fluids().filter(|fluid| wired.is_none_or(|wired| wired.id == fluid.setup.id)) {
+        let part = of_fluid(fluid)?;
+        sums.mass += part.mass;
+        sums.frozen_mass += part.frozen_mass;
+        sums.momentum += part.momentum;
+        sums.angular_momentum += part.angular_momentum;
+        sums.kinetic_energy += part.kinetic_energy;
+        sums.compression_energy += part.compression_energy;
     }
     let bodies = setup.scene.bodies.iter().zip(&frame.bodies);
     for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {

@@ -1,8 +1,9 @@
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec, Placement, Stage};
 use glam::{EulerRot, Vec3};
 
 use super::{axis, axis_param, probe, without_axis};
 use crate::bodies::Bodies;
+use crate::simulation::readers;
 use crate::{inputs, ports};
 
 const BODY: OneInput<Bodies> = ports::BODY.one("body");
@@ -46,15 +47,32 @@ pub fn descriptor() -> Descriptor {
         is from where it started (m).";
     probe("body_probe", "Body Probe", run, "Measures one body.")
         .input(BODY, "Which of the simulation's bodies.")
+        .input(inputs::FLUID, "Whose force or torque on it. Without one, that of all the fluids.")
         .param(ParamSpec::choice(QUANTITY, help))
         .param(axis_param())
+        .planner(plan)
+}
+
+fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    let is_of_fluid = matches!(context.choice(QUANTITY), Measure::FluidForce | Measure::FluidTorque);
+    if readers::wired(context, &context.outline(inputs::FRAMES))?.is_some() && !is_of_fluid {
+        let message = format!("this has no effect on `{}`", context.text("quantity"));
+        context.warn(Diagnostic::warning(message).on_field("fluid"));
+    }
+    Ok(readers::stage(context, "body_probe", Placement::without_kernel(), None))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
     let wanted = Bodies::single(context, BODY)?;
-    let body = simulated.frame.bodies
-        [simulated.setup.place_of(&wanted.id).map_err(|error| error.on_field("body"))?];
+    let index = simulated.setup.place_of(&wanted.id).map_err(|error| error.on_field("body"))?;
+    let mut body = simulated.frame.bodies[index];
+    if let Some(loads) =
+        readers::wired(context, &simulated.setup)?.and_then(|fluid| simulated.frame.loads(fluid.id))
+    {
+        body.fluid_force = loads.forces[index];
+        body.fluid_torque = loads.torques[index];
+    }
     let up = body.pose.rotation * wanted.body.pose.rotation.inverse() * Vec3::Y;
     let along = |vector: Vec3| f64::from(vector.dot(axis(context)));
     let (z, y, x) = body.pose.rotation.to_euler(EulerRot::ZYX);
@@ -69,8 +87,8 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         Measure::Spin => along(body.spin).to_degrees(),
         Measure::Force => along(body.force),
         Measure::Torque => along(body.torque),
-        Measure::FluidForce => along(body.liquid_force),
-        Measure::FluidTorque => along(body.liquid_torque),
+        Measure::FluidForce => along(body.fluid_force),
+        Measure::FluidTorque => along(body.fluid_torque),
         Measure::Position => along(body.centre),
     };
     Ok(if body.is_present { value } else { f64::NAN })

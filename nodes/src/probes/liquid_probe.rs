@@ -1,11 +1,12 @@
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Stage};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Placement, Stage};
 
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, probes, without_axis};
+use super::{STAGE, axis, axis_param, fluid_probe, without_axis};
 use crate::graphics::diagnose;
 use crate::inputs;
-use crate::simulation::Matter;
+use crate::simulation::{FluidSetup, Matter, readers};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -34,7 +35,7 @@ pub fn descriptor() -> Descriptor {
         fastest particle (m/s), its standard deviation along the axis (m), or how far SPH or MPH particles \
         are over their density on average (a fraction).";
     let share = "The share of the liquid that is behind the front. Less than 1 ignores stray drops.";
-    probe(
+    fluid_probe(
         "liquid_probe",
         "Liquid Probe",
         run,
@@ -47,34 +48,37 @@ pub fn descriptor() -> Descriptor {
 }
 
 const WITHOUT_DENSITY: &str = "only SPH and MPH have one";
+const READABLE: &[Matter] = &[Matter::Liquid, Matter::Smoke];
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    if context.choice(QUANTITY) == Measure::DensityError
-        && context.outline(inputs::FRAMES).scene.particles().is_none()
-    {
+    let setup = context.outline(inputs::FRAMES);
+    let fluid = readers::planned(context, &setup, READABLE)?;
+    let has_density = |fluid: &FluidSetup| fluid.medium.downcast::<ParticleLiquid>().is_some();
+    if context.choice(QUANTITY) == Measure::DensityError && !fluid.is_some_and(has_density) {
         context.warn(Diagnostic::warning(WITHOUT_DENSITY).on_field("quantity"));
     }
-    probes(context, &[Matter::Liquid, Matter::Smoke])
+    Ok(readers::stage(context, STAGE, Placement::without_kernel(), fluid))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    if let Some(smoke) = &simulated.frame.smoke {
-        return of_smoke(context, smoke);
+    let fluid = readers::chosen(context, &simulated, READABLE)?;
+    if fluid.matter() == Some(Matter::Smoke) {
+        return of_smoke(context, fluid.smoke()?);
     }
-    let liquid = simulated.liquid()?;
+    let liquid = fluid.liquid()?;
     let value: f64 = match context.choice(QUANTITY) {
         Measure::Centre => liquid.centre().map_or(f32::NAN, |centre| centre.dot(axis(context))).into(),
         Measure::Front => liquid.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         Measure::Spread => liquid.spread(axis(context)).unwrap_or(f32::NAN).into(),
         Measure::DensityError => {
             let none = || Diagnostic::error(WITHOUT_DENSITY).on_field("quantity");
-            without_axis(context, simulated.frame.balance.ok_or_else(none)?.density_error)
+            without_axis(context, simulated.frame.balance(fluid.setup.id).ok_or_else(none)?.density_error)
         }
         Measure::TopSpeed => without_axis(context, liquid.top_speed().into()),
         Measure::Volume => without_axis(
             context,
-            liquid.volume(&simulated.solids(), context.cancel).map_err(|error| diagnose(&error))?,
+            liquid.volume(&fluid.solids(), context.cancel).map_err(|error| diagnose(&error))?,
         ),
     };
     Ok(value)

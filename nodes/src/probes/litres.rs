@@ -1,15 +1,14 @@
 //! Probes that account for the liquid.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Choice, Context, Data, Descriptor, Diagnostic, ParamSpec};
 
-use super::{probe, probes};
+use super::{fluid_probe, probes};
 use crate::geometry::Shapes;
 use crate::graphics::diagnose;
 use crate::inputs;
-use crate::simulation::{Matter, Simulated};
+use crate::simulation::{FluidFrame, Matter, Simulated, readers};
 
 const IS_INSIDE: Choice<bool> = Choice::new("side", &[("inside", true), ("outside", false)]);
 
@@ -36,7 +35,7 @@ const ENTRY: Choice<Entry> = Choice::new(
 pub fn ledger_descriptor() -> Descriptor {
     let help = "By fills and inflows; taken by drains; gone through open sides; the space that the rest \
         takes up; and what that is short of, which is the solver's error.";
-    probe(
+    fluid_probe(
         "ledger_probe",
         "Ledger Probe",
         ledger,
@@ -47,7 +46,7 @@ pub fn ledger_descriptor() -> Descriptor {
 }
 
 pub fn region_descriptor() -> Descriptor {
-    probe(
+    fluid_probe(
         "region_probe",
         "Region Probe",
         region,
@@ -59,33 +58,39 @@ pub fn region_descriptor() -> Descriptor {
 }
 
 fn ledger(context: &Context) -> Result<f64, Diagnostic> {
-    entry(&context.input(inputs::FRAMES), context.choice(ENTRY), context.cancel)
+    let simulated = context.input(inputs::FRAMES);
+    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
+    entry(fluid, context.choice(ENTRY), context.cancel)
 }
 
-fn entry(simulated: &Arc<Simulated>, entry: Entry, cancel: &AtomicBool) -> Result<f64, Diagnostic> {
-    let liquid = simulated.liquid()?;
-    let held = || liquid.volume(&simulated.solids(), cancel).map_err(|error| diagnose(&error));
+fn entry(fluid: FluidFrame, entry: Entry, cancel: &AtomicBool) -> Result<f64, Diagnostic> {
+    let liquid = fluid.liquid()?;
+    let held = || liquid.volume(&fluid.solids(), cancel).map_err(|error| diagnose(&error));
+    let ledger = fluid.simulated.frame.ledger(fluid.setup.id);
     let cubic_metres = match entry {
         Entry::Held => Some(held()?),
         Entry::Lost => Some(liquid.count() as f64 * liquid.particle_volume() - held()?),
-        Entry::Drained => simulated.frame.ledger.map(|ledger| ledger.drained),
-        Entry::Escaped => simulated.frame.ledger.map(|ledger| ledger.escaped),
-        Entry::Emitted => simulated.frame.ledger.map(|ledger| ledger.emitted),
+        Entry::Drained => ledger.map(|ledger| ledger.drained),
+        Entry::Escaped => ledger.map(|ledger| ledger.escaped),
+        Entry::Emitted => ledger.map(|ledger| ledger.emitted),
     };
     Ok(1e3 * cubic_metres.unwrap_or(f64::NAN))
 }
 
-/// For the result of a simulate node that has a liquid: the litres emitted, drained, escaped, held and lost.
+/// For the result of a simulate node that has liquids: the litres emitted, drained, escaped, held and lost, of them all.
 pub fn litres(frame: &Data, cancel: &AtomicBool) -> Option<[f64; 5]> {
-    let simulated = frame.clone().downcast::<Simulated>().ok().filter(|own| own.frame.liquid.is_some())?;
-    Some(std::array::from_fn(|index| entry(&simulated, ENTRY.options[index].1, cancel).unwrap_or(f64::NAN)))
+    let liquids =
+        || frame.downcast_ref::<Simulated>().into_iter().flat_map(|all| all.fluids_of(Matter::Liquid));
+    let total = |kind: Entry| liquids().map(|fluid| entry(fluid, kind, cancel).unwrap_or(f64::NAN)).sum();
+    liquids().next().map(|_| std::array::from_fn(|index| total(ENTRY.options[index].1)))
 }
 
 fn region(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
+    let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let placed = Shapes::single(context, inputs::SHAPE)?;
     placed.require_volume()?;
-    let liquid = simulated.liquid()?;
+    let liquid = fluid.liquid()?;
     let shape = (&*placed.shape, placed.pose(context.frame.into())?);
     let inside = liquid.amount_in(shape, context.cancel).map_err(|error| diagnose(&error))?;
     let all = liquid.count() as f64 * liquid.particle_volume();

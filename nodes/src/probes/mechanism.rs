@@ -41,7 +41,7 @@ fn mobility(context: &Context, setup: &Setup, frame: Option<&Frame>) -> Result<M
             .collect()),
         false => wired.iter().map(|body| setup.place_of(&body.id)).collect::<Result<Vec<_>, _>>(),
     };
-    Ok(Mobility::of(&setup.scene, &bodies.map_err(|error| error.on_field("bodies"))?, frame))
+    Ok(Mobility::of(&setup.scene.assembly(), &bodies.map_err(|error| error.on_field("bodies"))?, frame))
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {

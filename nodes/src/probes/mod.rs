@@ -15,8 +15,7 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, NodeFn, Operation, 
 use glam::Vec3;
 
 use crate::inputs;
-use crate::simulation::Matter;
-use crate::simulation::readers::reads;
+use crate::simulation::{Matter, readers};
 
 const AXIS: Choice<Vec3> = Choice::new("axis", &[("y", Vec3::Y), ("x", Vec3::X), ("z", Vec3::Z)]);
 
@@ -25,8 +24,16 @@ fn probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static
         .input(inputs::FRAMES, "What to measure.")
 }
 
+/// A probe that measures one of the simulation's fluids.
+fn fluid_probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static str) -> Descriptor {
+    probe(id, title, run, help).input(inputs::FLUID, readers::FLUID_HELP)
+}
+
+/// The name of the stage of a probe that reads a fluid.
+const STAGE: &str = "liquid_probe";
+
 fn probes(context: &Context, any_of: &[Matter]) -> Result<Stage, Diagnostic> {
-    reads(context, "liquid_probe", any_of)
+    readers::reads(context, STAGE, any_of)
 }
 
 fn axis_param() -> ParamSpec {

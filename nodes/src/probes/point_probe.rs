@@ -1,11 +1,11 @@
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec, Stage};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec, Placement, Stage};
 
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
-use super::{probe, probes};
+use super::{STAGE, fluid_probe};
 use crate::graphics::diagnose;
-use crate::simulation::{Matter, Setup};
+use crate::simulation::{Matter, Setup, readers};
 use crate::{Single, inputs};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,60 +23,80 @@ const QUANTITY: Choice<Measure> = Choice::new(
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the \
         flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
-    probe("point_probe", "Point Probe", run, "Measures the liquid, the smoke or open water at one place.")
-        .param(ParamSpec::choice(QUANTITY, help))
-        .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated().gizmo(Gizmo::Position))
-        .param(
-            ParamSpec::vector("normal", [1.0, 0.0, 0.0], "", "Of the plane: flow this way is positive.")
-                .only_if("quantity", "flow"),
-        )
-        .param(
-            ParamSpec::number("radius", 0.0, "m", "How much of the plane counts. 0 is all.")
-                .at_least(0.0)
-                .only_if("quantity", "flow")
-                .gizmo(Gizmo::Size),
-        )
-        .planner(plan)
+    fluid_probe(
+        "point_probe",
+        "Point Probe",
+        run,
+        "Measures the liquid, the smoke or open water at one place.",
+    )
+    .param(ParamSpec::choice(QUANTITY, help))
+    .param(ParamSpec::vector("position", [0.0; 3], "m", "Where it is.").animated().gizmo(Gizmo::Position))
+    .param(
+        ParamSpec::vector("normal", [1.0, 0.0, 0.0], "", "Of the plane: flow this way is positive.")
+            .only_if("quantity", "flow"),
+    )
+    .param(
+        ParamSpec::number("radius", 0.0, "m", "How much of the plane counts. 0 is all.")
+            .at_least(0.0)
+            .only_if("quantity", "flow")
+            .gizmo(Gizmo::Size),
+    )
+    .planner(plan)
 }
 
-/// Why this fluid does not have the quantity.
-fn objection(context: &Context, setup: &Setup) -> Option<&'static str> {
-    match context.choice(QUANTITY) {
-        Measure::Level => {
-            setup.has(Matter::Smoke).then_some("smoke has no level. A Smoke Probe has its `reach`")
-        }
-        Measure::Pressure | Measure::Flow => {
-            setup.has(Matter::OpenWater).then_some("open water has only a level")
+impl Measure {
+    /// The kinds of fluid that have it.
+    fn readable(self) -> &'static [Matter] {
+        match self {
+            Self::Level => &[Matter::Liquid, Matter::OpenWater],
+            Self::Pressure | Self::Flow => &[Matter::Liquid, Matter::Smoke],
         }
     }
+}
+
+/// Why the quantity cannot be had, if the only fluid to choose from is of the one kind that lacks it.
+fn objection(context: &Context, setup: &Setup) -> Result<Option<&'static str>, Diagnostic> {
+    let (lacking, why) = match context.choice(QUANTITY) {
+        Measure::Level => (Matter::Smoke, "smoke has no level. A Smoke Probe has its `reach`"),
+        Measure::Pressure | Measure::Flow => (Matter::OpenWater, "open water has only a level"),
+    };
+    let only = readers::wired(context, setup)?.or(setup.fluids.first().filter(|_| setup.fluids.len() == 1));
+    Ok(only.filter(|fluid| fluid.medium.matter() == Some(lacking)).map(|_| why))
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
-    if let Some(why) = objection(context, &context.outline(inputs::FRAMES)) {
-        context.warn(Diagnostic::warning(why).on_field("quantity"));
-    }
-    probes(context, &[Matter::Liquid, Matter::Smoke, Matter::OpenWater])
+    let setup = context.outline(inputs::FRAMES);
+    let fluid = match objection(context, &setup)? {
+        Some(why) => {
+            context.warn(Diagnostic::warning(why).on_field("quantity"));
+            None
+        }
+        None => readers::planned(context, &setup, context.choice(QUANTITY).readable())?,
+    };
+    Ok(readers::stage(context, STAGE, Placement::without_kernel(), fluid))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    if let Some(why) = objection(context, &simulated.setup) {
+    if let Some(why) = objection(context, &simulated.setup)? {
         return Err(Diagnostic::error(why).on_field("quantity"));
     }
-    if let Some(smoke) = &simulated.frame.smoke {
-        return of_smoke(context, smoke);
+    let fluid = readers::chosen(context, &simulated, context.choice(QUANTITY).readable())?;
+    match fluid.matter() {
+        Some(Matter::Smoke) => return of_smoke(context, fluid.smoke()?),
+        Some(Matter::OpenWater) => {
+            return Ok(super::wave_probe::level(fluid, context.vec3("position"))?.into());
+        }
+        _ => {}
     }
-    if simulated.frame.waves.is_some() {
-        return Ok(f64::from(super::wave_probe::level(&simulated, context.vec3("position"))?));
-    }
-    let liquid = simulated.liquid()?;
+    let liquid = fluid.liquid()?;
     let point = context.vec3("position");
     let is_level = context.choice(QUANTITY) == Measure::Level;
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
         && context.choice(QUANTITY) != Measure::Flow
     {
-        if simulated.setup.scene.liquid.as_ref().is_some_and(|own| own.has_tank()) {
+        if fluid.setup.medium.fluid.enclosure().is_some() {
             context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
         }
         return Ok(f64::NAN);
@@ -88,7 +108,7 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
             Some(1e3 * liquid.flow(point, normal, radius))
         }
         Measure::Level => liquid
-            .level(point, &simulated.solids(), context.cancel)
+            .level(point, &fluid.solids(), context.cancel)
             .map_err(|error| diagnose(&error))?
             .map(f64::from),
     };

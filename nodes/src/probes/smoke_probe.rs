@@ -1,8 +1,8 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 
-use super::{axis, axis_param, probe, probes, without_axis};
-use crate::simulation::Matter;
+use super::{axis, axis_param, fluid_probe, probes, without_axis};
+use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, warn_unused};
 
 const LINE: Choice<usize> = Choice::new("line", &[("y", 1), ("x", 0), ("z", 2)]);
@@ -50,7 +50,7 @@ pub fn descriptor() -> Descriptor {
         heat (K), fuel, velocity (m/s) and vorticity (1/s) are at `position`. The least and the most \
         velocity are on a line through that. `vortices` counts the distinct ones in the middle XY plane, \
         and `vortex` is the place of the nearest (m). The last three are of `nfm`'s buffer.";
-    probe(
+    fluid_probe(
         "smoke_probe",
         "Smoke Probe",
         run,
@@ -80,7 +80,8 @@ pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) ->
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let smoke = simulated.smoke()?;
+    let fluid = readers::chosen(context, &simulated, &[Matter::Smoke])?;
+    let smoke = fluid.smoke()?;
     let name = context.text("quantity");
     let along = axis(context);
     let point = context.vec3("position");

@@ -2,11 +2,10 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::Fourier;
 use glam::{Vec2, Vec3, Vec3Swizzles};
 
-use super::probe;
+use super::fluid_probe;
 use crate::graphics::diagnose;
 use crate::inputs;
-use crate::simulation::readers::reads;
-use crate::simulation::{Matter, Simulated};
+use crate::simulation::{FluidFrame, Matter, readers};
 
 /// Places in the patch at which the elevation is taken.
 const SAMPLES: u32 = 40_000;
@@ -24,19 +23,20 @@ const QUANTITY: Choice<Measure> =
 pub fn descriptor() -> Descriptor {
     let help = "Of the elevation, in metres: the root of its mean square, which is a quarter of the \
         significant height; or its highest or lowest.";
-    probe(
+    fluid_probe(
         "wave_probe",
         "Wave Probe",
         run,
         "Measures open water over its largest tile, or else over its ripples.",
     )
     .param(ParamSpec::choice(QUANTITY, help))
-    .planner(|context| reads(context, "wave_probe", &[Matter::OpenWater]))
+    .planner(|context| readers::reads(context, "wave_probe", &[Matter::OpenWater]))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let (sea, frame) = simulated.waves()?;
+    let fluid = readers::chosen(context, &simulated, &[Matter::OpenWater])?;
+    let (sea, frame) = fluid.waves()?;
     let swell = sea.at(frame.time(), &mut Fourier).map_err(|error| diagnose(&error))?;
     // Steps by the plastic number's powers cover a square evenly, and fall in with no wave.
     let spread = |number: u32| {
@@ -57,8 +57,8 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
 }
 
 /// The height of open water over or under a point.
-pub(super) fn level(simulated: &Simulated, point: Vec3) -> Result<f32, Diagnostic> {
-    let (sea, frame) = simulated.waves()?;
+pub(super) fn level(fluid: FluidFrame, point: Vec3) -> Result<f32, Diagnostic> {
+    let (sea, frame) = fluid.waves()?;
     let swell = sea.at(frame.time(), &mut Fourier).map_err(|error| diagnose(&error))?;
     Ok(sea.water().level + swell.elevation(point.xz()) + frame.ripple(point.xz()))
 }

@@ -1,15 +1,12 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, Operation, ParamSpec};
-use flotsam_sim::rigid::Body;
-use flotsam_sim::{Coupling, CouplingMethod};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_sim::{Coupling, CouplingMethod, Link};
 
-use super::{CATEGORY, Medium};
+use super::{CATEGORY, Matter, Medium};
 use crate::bodies::{Bodies, RigidBody};
 
 use crate::{Single, inputs, ports, warn_unused};
-
-const FLUID: OneInput<Medium> = ports::FLUID.one("fluid");
 
 /// The grid's methods, and then the one that only particles have.
 pub const METHODS: &[(&str, CouplingMethod)] = &[
@@ -25,35 +22,32 @@ const DIRECTION: Choice<Coupling> = Choice::new(
     "direction",
     &[
         ("two_way", Coupling::TwoWay),
-        ("bodies_move_fluid", Coupling::BodyMovesLiquid),
+        ("bodies_move_fluid", Coupling::BodyMovesFluid),
         ("off", Coupling::Off),
-        ("fluid_moves_bodies", Coupling::LiquidMovesBody),
+        ("fluid_moves_bodies", Coupling::FluidMovesBody),
     ],
 );
 
-/// How a body is coupled.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Terms {
-    direction: Coupling,
-    method: CouplingMethod,
-    strength: f32,
-    seals: bool,
-}
-
-impl Terms {
-    pub fn apply(self, body: &mut Body) {
-        body.coupling = self.direction;
-        body.coupling_method = self.method;
-        body.coupling_strength = self.strength;
-        body.seals = self.seals;
-    }
-}
-
-pub struct Link {
+/// What a coupling wire carries.
+pub struct Couplings {
     pub node: String,
-    pub fluid: Arc<Medium>,
+    /// `None` stands for the simulation's only fluid.
+    pub fluid: Option<Arc<Medium>>,
     pub bodies: Vec<Arc<RigidBody>>,
-    pub terms: Terms,
+    pub link: Link,
+    /// Those of its parameters that are set, and that only a liquid in a tank or of particles has a use for.
+    liquid_params: Vec<&'static str>,
+}
+
+impl Couplings {
+    /// Warns of parameters that have no effect on `medium`.
+    pub(super) fn warn_of_unused(&self, context: &Context, medium: &Medium) {
+        let Some(matter) = medium.matter().filter(|&matter| matter != Matter::Liquid) else { return };
+        for param in &self.liquid_params {
+            let message = format!("this has no effect on {}", matter.name());
+            context.warn(Diagnostic::warning(message).on_field(param).on_node(&self.node));
+        }
+    }
 }
 
 pub fn descriptor() -> Descriptor {
@@ -66,7 +60,10 @@ pub fn descriptor() -> Descriptor {
         the first and leaves friction until after the solve. MPH, smoke and open water have one method \
         each.";
     Descriptor::new("coupling", "Coupling", CATEGORY, Operation::once(run, "coupling", ports::COUPLING), help)
-        .input(FLUID, "It joins the simulation if it is not wired there.")
+        .input(
+            inputs::FLUID,
+            "It joins the simulation if it is not wired there. Without one, the only fluid there.",
+        )
         .input(inputs::BODIES, "They join the simulation if they are not wired there.")
         .param(ParamSpec::choice(
             DIRECTION,
@@ -90,24 +87,31 @@ pub fn descriptor() -> Descriptor {
         ))
 }
 
-fn run(context: &Context) -> Result<Link, Diagnostic> {
+fn run(context: &Context) -> Result<Couplings, Diagnostic> {
     let direction = context.choice(DIRECTION);
-    if matches!(direction, Coupling::BodyMovesLiquid | Coupling::Off) {
+    if matches!(direction, Coupling::BodyMovesFluid | Coupling::Off) {
         warn_unused(context, &["strength"], "while the fluid does not move the bodies");
     }
-    if matches!(direction, Coupling::LiquidMovesBody | Coupling::Off) {
+    if matches!(direction, Coupling::FluidMovesBody | Coupling::Off) {
         warn_unused(context, &["seal"], "while the fluid flows through the bodies");
     }
-    match *context.input(FLUID) {
-        Medium::Liquid(_) => {}
-        Medium::Gas(_) => warn_unused(context, &["method", "seal"], "on smoke"),
-        Medium::Open(_) => warn_unused(context, &["method", "seal"], "on open water"),
-    }
-    let method = context.choice(METHOD);
-    let terms = Terms { direction, method, strength: context.f32("strength"), seals: context.flag("seal") };
+    let link = Link {
+        direction,
+        method: context.choice(METHOD),
+        strength: context.f32("strength"),
+        seals: context.flag("seal"),
+        melts_from: None,
+    };
+    let liquid_params = ["method", "seal"].into_iter().filter(|param| context.is_set(param)).collect();
     let bodies = Bodies::wired(context, inputs::BODIES);
     if bodies.is_empty() {
         context.warn(Diagnostic::warning("no body is wired, so this does nothing"));
     }
-    Ok(Link { node: context.name().to_owned(), fluid: context.input(FLUID), bodies, terms })
+    Ok(Couplings {
+        node: context.name().to_owned(),
+        fluid: context.optional(inputs::FLUID),
+        bodies,
+        link,
+        liquid_params,
+    })
 }

@@ -5,28 +5,28 @@ use flotsam_graph::{
     Context, Descriptor, Diagnostic, Lane, ManyInput, Operation, OptionalInput, ParamSpec, Placement,
     Simulation,
 };
-use flotsam_sim::liquid::EmitterKind;
+use flotsam_sim::emit::EmitterKind;
 use flotsam_sim::rigid::Settings;
-use flotsam_sim::{Coupling, Scene};
+use flotsam_sim::solver::CpuOnly;
+use flotsam_sim::{Coupling, Link, LinkedBody, Scene, SolverId};
 
-use super::coupling::Link;
+use super::coupling::Couplings;
 use super::memory::fluid_budget;
 use super::preparation::use_cache;
+use super::setup::gravity;
 use super::stepper::Described;
-use super::{CATEGORY, Medium, Setup, gravity};
+use super::{CATEGORY, FluidSetup, Matter, Medium, Setup, readers};
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
-use crate::joints::Joints;
-use crate::liquid::fluid::Fluid;
-use crate::liquid::{particle_trouble, trouble};
-use crate::waves::Open;
-use crate::{inputs, ports};
+use crate::joints::{Joints, RigidJoint};
+use crate::waves::open_water;
+use crate::{inputs, liquid, ports, smoke};
 
 const JOINTS: ManyInput<Joints> = ports::JOINT.many("joints");
 const FLUIDS: ManyInput<Medium> = ports::FLUID.many("fluids");
 const FORCES: ManyInput<Force> = ports::FORCE.many("forces");
-const COUPLINGS: ManyInput<Link> = ports::COUPLING.many("couplings");
+const COUPLINGS: ManyInput<Couplings> = ports::COUPLING.many("couplings");
 const WORLD: OptionalInput<Settings> = ports::WORLD.optional("world");
 
 /// What the simulation keeps of each body or joint to describe it, and to find it by name.
@@ -38,11 +38,11 @@ pub fn descriptor() -> Descriptor {
         "Simulate",
         CATEGORY,
         Operation::simulate(run, "frames", ports::FRAMES),
-        "Steps bodies and a fluid together. Its frames are cached.",
+        "Steps bodies and fluids together. Its frames are cached.",
     )
-    .input(inputs::BODIES, "They collide with each other and with the fluid's tank.")
+    .input(inputs::BODIES, "They collide with each other and with the fluids' tanks.")
     .input(JOINTS, "Their bodies take part even if they are not wired to `bodies`.")
-    .input(FLUIDS, "At most one.")
+    .input(FLUIDS, "A body may be in several at once, and a liquid is a moving wall to a gas.")
     .input(FORCES, "Without gravity, nothing falls.")
     .input(COUPLINGS, "For bodies that should not be coupled both ways, or by another method.")
     .input(WORLD, "How bodies are solved. Without one, by impulses.")
@@ -57,176 +57,219 @@ pub fn descriptor() -> Descriptor {
     )
 }
 
-fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
-    let links = context.inputs(COUPLINGS);
-    let mut bodies = Bodies::wired(context, inputs::BODIES);
-    let mut joints = Joints::wired(context, JOINTS);
-    let mut fluids = context.inputs(FLUIDS);
-    bodies.extend(links.iter().flat_map(|link| link.bodies.iter().cloned()));
-    bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
-    fluids.extend(links.iter().map(|link| link.fluid.clone()));
-    let changers = fluids.iter().filter_map(|own| own.liquid()).flat_map(|fluid| &fluid.changes);
-    let meltable: Vec<_> =
-        changers.flat_map(|own| own.bodies.0.iter().map(|body| (body.clone(), own.bodies.1))).collect();
-    bodies.extend(meltable.iter().map(|(body, _)| body.clone()));
-    let meltable: HashMap<&Id, f32> =
-        meltable.iter().map(|(body, temperature)| (&body.id, *temperature)).collect();
-    let mut seen = HashSet::new();
-    bodies.retain(|body| seen.insert(body.id.clone()));
-    joints.retain(|tie| seen.insert(tie.id.clone()));
-    fluids.retain(|fluid| seen.insert((fluid.node().into(), 0)));
-    let ids = bodies
-        .iter()
-        .map(|body| body.id.clone())
-        .zip(0..)
-        .chain(joints.iter().map(|tie| tie.id.clone()).zip(0..));
-    let places: HashMap<Id, usize> = ids.collect();
-    if let [first, second, ..] = fluids.as_slice() {
-        let message = format!(
-            "`{}` and `{}` cannot share a simulation: fluids do not meet each other, and a body feels only \
-             one. Give each a simulate node",
-            first.node(),
-            second.node()
-        );
-        return Err(Diagnostic::error(message).on_field("fluids"));
+/// All that is wired into the node, directly or through another part, each once and in wire order.
+struct Parts {
+    bodies: Vec<Arc<RigidBody>>,
+    joints: Vec<Arc<RigidJoint>>,
+    media: Vec<Arc<Medium>>,
+    couplings: Vec<Arc<Couplings>>,
+    forces: Vec<Arc<Force>>,
+    /// Of the bodies and of the joints.
+    places: HashMap<Id, usize>,
+}
+
+impl Parts {
+    fn wired(context: &Context) -> Self {
+        let couplings = context.inputs(COUPLINGS);
+        let mut bodies = Bodies::wired(context, inputs::BODIES);
+        let mut joints = Joints::wired(context, JOINTS);
+        let mut media = context.inputs(FLUIDS);
+        media.extend(couplings.iter().filter_map(|coupling| coupling.fluid.clone()));
+        bodies.extend(couplings.iter().flat_map(|coupling| coupling.bodies.iter().cloned()));
+        bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
+        let changes = media.iter().flat_map(|medium| &medium.changes);
+        bodies.extend(changes.flat_map(|change| change.bodies.0.iter().cloned()));
+        let mut seen = HashSet::new();
+        bodies.retain(|body| seen.insert(body.id.clone()));
+        joints.retain(|tie| seen.insert(tie.id.clone()));
+        media.retain(|medium| seen.insert((medium.node.as_str().into(), 0)));
+        let body_places = bodies.iter().map(|body| body.id.clone()).zip(0..);
+        let places = body_places.chain(joints.iter().map(|tie| tie.id.clone()).zip(0..)).collect();
+        Self { bodies, joints, media, couplings, forces: context.inputs(FORCES), places }
     }
 
-    let mut scene = Scene::default();
-    let medium = fluids.pop();
-    let forces = context.inputs(FORCES);
-    let open = medium.as_ref().and_then(|own| own.open().cloned());
-    let (fluid, gas) = medium.map_or((None, None), |own| (own.liquid().cloned(), own.gas().cloned()));
-    scene.smoke = gas.as_ref().map(|gas| gas.smoke.clone());
-    scene.forces = forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect();
-    scene.liquid = fluid.as_ref().map(|fluid| fluid.liquid.clone());
-    scene.rigid = context.optional(WORLD).map(|settings| Settings::clone(&settings)).unwrap_or_default();
-    let couplings = couplings(&links)?;
-    for described in &bodies {
-        let mut body = described.body.clone();
-        body.coupling_method = fluid.as_ref().map_or(body.coupling_method, |fluid| fluid.method);
-        couplings.get(&described.id).inspect(|link| link.terms.apply(&mut body));
-        body.melts_from = meltable.get(&described.id).copied();
-        if body.deforms && open.is_some() && body.coupling != Coupling::Off {
-            let message =
-                "open water does not feel a body that deforms. Turn its coupling off, or use a liquid solver";
-            return Err(Diagnostic::error(message).on_node(&described.id.0));
+    fn scene(&self, context: &Context) -> Result<Scene, Diagnostic> {
+        let mut scene = Scene {
+            bodies: self.bodies.iter().map(|described| described.body.clone()).collect(),
+            rigid: context.optional(WORLD).map(Arc::unwrap_or_clone).unwrap_or_default(),
+            fluids: self.media.iter().map(|medium| medium.fluid.clone()).collect(),
+            forces: self.forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect(),
+            ..Scene::default()
+        };
+        if let Some(conflict) = scene.conflict() {
+            let [first, second] = conflict.fluids.map(|id| &self.media[id.0].node);
+            let message = format!("`{first}` and `{second}` cannot share a simulation: {}", conflict.reason);
+            return Err(Diagnostic::error(message).on_field("fluids"));
         }
-        scene.bodies.push(body);
-    }
-    for tie in &joints {
-        if let Some(own) = tie.first.iter().chain([&tie.second]).find(|own| own.body.deforms) {
-            let message = format!("a joint cannot follow `{}`, which deforms", own.id.0);
-            return Err(Diagnostic::error(message).on_node(&tie.id.0));
+        self.link(context, &mut scene)?;
+        for tie in &self.joints {
+            if let Some(deforming) = tie.first.iter().chain([&tie.second]).find(|end| end.body.deforms) {
+                let message = format!("a joint cannot follow `{}`, which deforms", deforming.id.0);
+                return Err(Diagnostic::error(message).on_node(&tie.id.0));
+            }
+            let mut joint = tie.joint.clone();
+            joint.first = tie.first.as_ref().map(|first| self.places[&first.id]);
+            joint.second = self.places[&tie.second.id];
+            scene.joints.push(joint);
         }
-        let mut joint = tie.joint.clone();
-        joint.first = tie.first.as_ref().map(|first| places[&first.id]);
-        joint.second = places[&tie.second.id];
-        scene.joints.push(joint);
+        Ok(scene)
     }
-    if forces.is_empty() && !(bodies.is_empty() && fluid.is_none()) {
+
+    /// The place of the fluid that a coupling node is for.
+    fn fluid_of(&self, context: &Context, coupling: &Couplings) -> Result<usize, Diagnostic> {
+        if let Some(wired) = &coupling.fluid {
+            return Ok(self
+                .media
+                .iter()
+                .position(|medium| medium.node == wired.node)
+                .expect("it has joined"));
+        }
+        let error = match self.media.len() {
+            1 => return Ok(0),
+            0 => Diagnostic::error(format!("`{}` simulates no fluid. Wire one here", context.name()))
+                .on_field("fluid"),
+            _ => readers::several(context.name(), self.media.iter().map(|medium| &*medium.node)),
+        };
+        Err(error.on_node(&coupling.node))
+    }
+
+    /// Gives each pair of a fluid and a body its link.
+    fn link(&self, context: &Context, scene: &mut Scene) -> Result<(), Diagnostic> {
+        let mut chosen: HashMap<(usize, usize), &Couplings> = HashMap::new();
+        for coupling in &self.couplings {
+            let fluid = self.fluid_of(context, coupling)?;
+            coupling.warn_of_unused(context, &self.media[fluid]);
+            for body in &coupling.bodies {
+                let earlier = chosen.insert((fluid, self.places[&body.id]), coupling);
+                if let Some(other) = earlier.filter(|other| other.link != coupling.link) {
+                    let message = format!(
+                        "`{}` and `{}` couple `{}` in different ways",
+                        other.node, coupling.node, body.id.0
+                    );
+                    return Err(Diagnostic::error(message).on_field("couplings"));
+                }
+            }
+        }
+        for (fluid, medium) in self.media.iter().enumerate() {
+            let usual = Link { method: medium.method, ..Link::default() };
+            for (index, described) in self.bodies.iter().enumerate() {
+                let link = chosen.get(&(fluid, index)).map_or(usual, |coupling| coupling.link);
+                let is_on_open_water =
+                    medium.matter() == Some(Matter::OpenWater) && link.direction != Coupling::Off;
+                if described.body.deforms && is_on_open_water {
+                    let message = "open water does not feel a body that deforms. Turn its coupling off, or use a liquid solver";
+                    return Err(Diagnostic::error(message).on_node(&described.id.0));
+                }
+                if link != Link::default() {
+                    *scene.link_mut(SolverId(fluid), index) = link;
+                }
+            }
+            for change in &medium.changes {
+                let (meltable, temperature) = &change.bodies;
+                for body in meltable {
+                    scene.link_mut(SolverId(fluid), self.places[&body.id]).melts_from = Some(*temperature);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Warns of what will go wrong between one fluid and the rest of the scene, and says where it runs.
+    fn set_up_fluid(
+        &self,
+        context: &Context,
+        scene: &mut Scene,
+        id: SolverId,
+    ) -> Result<FluidSetup, Diagnostic> {
+        let medium = &self.media[id.0];
+        let linked = scene.linked_bodies(id);
+        let mut sea = None;
+        match medium.matter() {
+            Some(Matter::Liquid) => liquid::trouble::warn_of_bodies(context, medium, &linked, &self.bodies),
+            Some(Matter::Smoke) => {
+                smoke::trouble::warn_of_scene(context, medium, &linked, &self.bodies, self.has_gravity())
+            }
+            Some(Matter::OpenWater) => {
+                let gravity = gravity(&self.forces, context.frame.into())?;
+                let made = open_water::under_gravity(context, medium, gravity, &self.forces)?;
+                scene.fluids[id.0] = Arc::new(made.water().clone());
+                sea = Some(Arc::new(made));
+            }
+            None => {}
+        }
+        self.warn_of_buried_emitters(context, medium, &linked)?;
+        Ok(FluidSetup { id, medium: medium.clone(), placement: self.place(context, medium, &linked), sea })
+    }
+
+    fn warn_of_buried_emitters(
+        &self,
+        context: &Context,
+        medium: &Medium,
+        linked: &[LinkedBody],
+    ) -> Result<(), Diagnostic> {
+        let effect = match medium.matter() {
+            Some(Matter::Smoke) => "its smoke cannot get out. Move it",
+            _ => "it gives no liquid. Move it out",
+        };
+        for (emitter, source) in medium.emitters().filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
+            let enclosing = liquid::trouble::enclosing_body(emitter, linked, context.cancel);
+            if let Some(body) = enclosing.map_err(|error| diagnose(&error))? {
+                let body = &self.bodies[body].id.0;
+                let message =
+                    format!("it starts inside `{body}`, where {effect}, or turn that body's coupling off");
+                context.warn(Diagnostic::warning(message).on_node(&source.node));
+            }
+        }
+        Ok(())
+    }
+
+    /// The solver node's own placement, unless one of the bodies needs the CPU.
+    fn place(&self, context: &Context, medium: &Medium, linked: &[LinkedBody]) -> Placement {
+        let cpu_only = medium.fluid.needs_cpu(linked).filter(|_| medium.placement.lane == Lane::Gpu);
+        let Some(CpuOnly { body, reason }) = cpu_only else { return medium.placement.clone() };
+        let with_body = |body: usize| format!("no GPU kernel couples `{}`: {reason}", self.bodies[body].id.0);
+        let reason = body.map_or(reason.into(), with_body);
+        if !medium.placement.may_fall_back {
+            context.warn(
+                Diagnostic::warning(format!("it runs on the CPU, since {reason}")).on_node(&medium.node),
+            );
+        }
+        Placement::cpu(reason)
+    }
+
+    fn has_gravity(&self) -> bool {
+        self.forces.iter().any(|force| force.gravity().is_some())
+    }
+}
+
+fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
+    let parts = Parts::wired(context);
+    let mut scene = parts.scene(context)?;
+    let has_liquid = parts.media.iter().any(|medium| medium.matter() == Some(Matter::Liquid));
+    if parts.forces.is_empty() && (has_liquid || !parts.bodies.is_empty()) {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));
     }
-    let has_gravity = forces.iter().any(|force| force.gravity().is_some());
-    let parts = bodies.len() + joints.len();
-    context.reserve(BYTES_PER_PART * parts as u64, &format!("its {parts} bodies and joints"))?;
-    scene.open_water = open.as_ref().map(|open| open.water.clone());
-    let footprint = scene.footprint(has_gravity);
+    let count = parts.bodies.len() + parts.joints.len();
+    context.reserve(BYTES_PER_PART * count as u64, &format!("its {count} bodies and joints"))?;
+    let footprint = scene.footprint(parts.has_gravity());
     scene.memory_budget = fluid_budget(context, &scene, footprint);
-    let body_shapes = bodies.iter().map(|described| (&*described.id.0, &described.body.shape));
+    let body_shapes = parts.bodies.iter().map(|described| (&*described.id.0, &described.body.shape));
     use_cache(context, body_shapes.chain(scene.shapes().map(|shape| (context.name(), shape))));
-    let placement = match (&fluid, &gas) {
-        (Some(fluid), _) => foresee(context, fluid, &scene, &bodies)?,
-        (_, Some(gas)) => gas.foresee(context, (&scene, has_gravity), &bodies)?,
-        _ => open.as_ref().map_or_else(Placement::without_kernel, |open| open.placement.clone()),
-    };
-    let flood = |open: Arc<Open>| {
-        open.flood(context, &mut scene, gravity(&forces, context.frame.into())?, &forces)
-            .map(|sea| (open, sea))
-    };
-    let open = open.map(flood).transpose()?;
-    let node = context.name().to_owned();
-    let pre_roll = (context.number("pre_roll"), context.frame.into());
-    let colliders = Default::default();
+    let set_up = |index: usize| parts.set_up_fluid(context, &mut scene, SolverId(index));
+    let fluids = (0..parts.media.len()).map(set_up).collect::<Result<_, _>>()?;
     let setup = Setup {
-        node,
+        node: context.name().to_owned(),
         scene,
-        bodies,
-        joints,
-        fluid,
-        gas,
-        open,
+        bodies: parts.bodies,
+        joints: parts.joints,
+        fluids,
+        forces: parts.forces,
+        pre_roll_seconds: context.number("pre_roll"),
+        first_frame: context.frame.into(),
+        places: parts.places,
+        colliders: Default::default(),
         lids: Default::default(),
-        placement,
-        forces,
-        pre_roll,
-        places,
-        colliders,
         footprint,
     };
     Ok(Arc::new(Described::new(setup, context.resources)))
-}
-
-/// Warns of what will go wrong between the liquid and the bodies, and says where the liquid can run with them.
-fn foresee(
-    context: &Context,
-    fluid: &Fluid,
-    scene: &Scene,
-    bodies: &[Arc<RigidBody>],
-) -> Result<Placement, Diagnostic> {
-    let liquid = &fluid.liquid;
-    let warn = |node: &str, message: String| context.warn(Diagnostic::warning(message).on_node(node));
-    for (body, described) in scene.bodies.iter().zip(bodies) {
-        let troubles = match liquid.particles {
-            Some(_) => [
-                trouble::of_start(body, liquid),
-                particle_trouble::of_size(body, liquid),
-                particle_trouble::of_method(body, liquid),
-            ],
-            None => [
-                trouble::of_start(body, liquid).or_else(|| trouble::of_size(body, liquid)),
-                trouble::of_method(body, liquid),
-                None,
-            ],
-        };
-        let troubles = troubles.into_iter().flatten();
-        let troubles =
-            troubles.chain(trouble::of_wave_maker(body, liquid).filter(|_| described.placed.strokes()));
-        troubles.for_each(|trouble| warn(&described.id.0, trouble));
-    }
-    let emitters = liquid.fills.iter().zip(&fluid.fills).chain(liquid.inflows.iter().zip(&fluid.inflows));
-    for (emitter, source) in emitters.filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
-        if let Some(body) =
-            trouble::burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
-        {
-            let body = &bodies[body].id.0;
-            warn(
-                &source.node,
-                format!(
-                    "it starts inside `{body}`, where it gives no liquid. Move it out, or turn that body's \
-                     coupling off"
-                ),
-            );
-        }
-    }
-    let Some((body, why)) = scene.needs_cpu().filter(|_| fluid.placement.lane == Lane::Gpu) else {
-        return Ok(fluid.placement.clone());
-    };
-    let reason = format!("no GPU kernel couples `{}`: {why}", bodies[body].id.0);
-    if !fluid.placement.may_fall_back {
-        warn(&fluid.node, format!("it runs on the CPU, since {reason}"));
-    }
-    Ok(Placement::cpu(reason))
-}
-
-/// The link of each body that has one.
-fn couplings(links: &[Arc<Link>]) -> Result<HashMap<&Id, &Link>, Diagnostic> {
-    let mut couplings = HashMap::new();
-    for (link, body) in links.iter().flat_map(|link| link.bodies.iter().map(move |body| (&**link, body))) {
-        if let Some(other) = couplings.insert(&body.id, link).filter(|other| other.terms != link.terms) {
-            let message =
-                format!("`{}` and `{}` couple `{}` in different ways", other.node, link.node, body.id.0);
-            return Err(Diagnostic::error(message).on_field("couplings"));
-        }
-    }
-    Ok(couplings)
 }

@@ -9,13 +9,13 @@ use flotsam_graph::{
 };
 use flotsam_sim::geometry::Morphing;
 use flotsam_sim::rigid::Motion;
-use flotsam_sim::{Drive, Error, Frame, Part, Warning, World, simd_name};
+use flotsam_sim::solver::{Cpu, Device};
+use flotsam_sim::{Drive, Error, Frame, Part, SolverId, World, simd_name};
 
-use super::{Hand, Setup, Simulated, stages};
+use super::{FluidSetup, Hand, Setup, Simulated, stages};
 use crate::bodies::RigidBody;
-use crate::geometry::Meshes;
-use crate::graphics::{Graphics, diagnose};
-use crate::vec3;
+use crate::geometry::MeshSequence;
+use crate::graphics::Graphics;
 
 impl Setup {
     fn drive(&self, frame: f64) -> Result<Drive, Diagnostic> {
@@ -37,14 +37,19 @@ impl Setup {
                 goals[goal.coordinate as usize] = goal.at(frame)?;
             }
         }
-        let streams = self.inflows().iter().filter_map(|inflow| inflow.stream.as_ref());
-        streams.zip(&mut drive.emitter_states).try_for_each(|(stream, spout)| stream.steer(frame, spout))?;
-        let changers = self.fluid.iter().flat_map(|fluid| &fluid.changes);
-        changers.zip(&mut drive.changes).try_for_each(|(changer, state)| changer.steer(frame, state))?;
+        for (fluid, states) in self.fluids.iter().zip(&mut drive.fluids) {
+            let streams = fluid.medium.inflows.iter().filter_map(|inflow| inflow.stream.as_ref());
+            for (stream, state) in streams.zip(&mut states.emitters) {
+                stream.steer(frame, state)?;
+            }
+            for (change, state) in fluid.medium.changes.iter().zip(&mut states.changes) {
+                change.steer(frame, state)?;
+            }
+        }
         Ok(drive)
     }
 
-    fn deforming(&self) -> impl Iterator<Item = (usize, &RigidBody, &Meshes)> {
+    fn deforming(&self) -> impl Iterator<Item = (usize, &RigidBody, &MeshSequence)> {
         self.bodies
             .iter()
             .enumerate()
@@ -53,68 +58,50 @@ impl Setup {
 
     /// At an `instant` on the way to `frame`.
     fn morphs(&self, frame: i32, instant: f64, cancel: &AtomicBool) -> Result<Vec<Morphing>, Diagnostic> {
-        let morphing = |(body, own, meshes): (usize, &RigidBody, &Meshes)| {
+        let morphing = |(body, own, meshes): (usize, &RigidBody, &MeshSequence)| {
             let (morph, along) =
                 meshes.leading_to(frame, instant, cancel).map_err(|error| error.on_node(&own.id.0))?;
             Ok(Morphing { body, morph, along })
         };
         self.deforming().map(morphing).collect()
     }
-
-    /// The node to blame for `part` at `frame`.
-    fn node_of(&self, part: Option<Part>, frame: f64) -> &str {
-        let strength = |force: &super::Force| {
-            force
-                .gravity()
-                .map_or(0.0, |own| own.vector(frame).map_or(f32::INFINITY, |pull| vec3(pull).length()))
-        };
-        let node = match (part, &self.fluid) {
-            (Some(Part::Body(index)), _) => return &self.bodies[index].id.0,
-            (Some(Part::Joint(index)), _) => return &self.joints[index].id.0,
-            (Some(Part::Inflow(index)), _) => Some(&self.inflows()[index].node),
-            (Some(Part::Gravity), _) => {
-                self.forces.iter().max_by(|a, b| strength(a).total_cmp(&strength(b))).map(|force| &force.node)
-            }
-            (Some(_), Some(fluid)) => Some(&fluid.node),
-            (Some(_), None) => {
-                self.gas.as_ref().map(|gas| &gas.node).or(self.open.as_ref().map(|(open, _)| &open.node))
-            }
-            _ => None,
-        };
-        node.unwrap_or(&self.node)
-    }
-
-    fn named(&self, warnings: Vec<Warning>, frame: f64) -> Vec<Diagnostic> {
-        let named = |Warning { part, message, .. }| {
-            Diagnostic::warning(message).on_node(self.node_of(Some(part), frame))
-        };
-        warnings.into_iter().map(named).collect()
-    }
-
-    pub(super) fn blame(&self, error: &Error, frame: f64) -> Diagnostic {
-        diagnose(error).on_node(self.node_of(error.part(), frame))
-    }
 }
 
 pub(super) struct Described {
     setup: Arc<Setup>,
-    /// Of the liquid.
-    placement: Placement,
-    /// If the liquid is on the GPU.
+    /// By fluid.
+    placements: Vec<Placement>,
+    /// If any fluid is on the GPU.
     graphics: Option<(Arc<Graphics>, Adapter)>,
     trace: Arc<Trace>,
 }
 
 impl Described {
     pub fn new(setup: Setup, resources: &Resources) -> Self {
-        let placement = setup.placement.clone();
-        let graphics = setup.is_on_gpu().then(|| Graphics::of(resources).zip(resources.adapter()));
+        let placements = setup.fluids.iter().map(|fluid| fluid.placement.clone()).collect();
+        let uses_gpu = setup.fluids.iter().any(FluidSetup::is_on_gpu);
+        let graphics = uses_gpu.then(|| Graphics::of(resources).zip(resources.adapter()));
         Self {
             setup: Arc::new(setup),
-            placement,
+            placements,
             graphics: graphics.flatten(),
             trace: resources.trace.clone(),
         }
+    }
+
+    fn is_on_gpu(&self, fluid: SolverId) -> bool {
+        self.graphics.is_some() && self.placements[fluid.0].lane == Lane::Gpu
+    }
+
+    fn world(&self, cancel: &AtomicBool) -> Result<World, Error> {
+        let gpu = self.graphics.as_ref().map(|(graphics, _)| graphics.gpu()).transpose()?;
+        let device_of = |fluid: SolverId| -> &dyn Device {
+            match &gpu {
+                Some(gpu) if self.is_on_gpu(fluid) => gpu,
+                _ => &Cpu,
+            }
+        };
+        World::on_devices(self.setup.scene.clone(), device_of, cancel)
     }
 }
 
@@ -128,15 +115,15 @@ fn tag(adapter: &Adapter) -> String {
 impl Simulation for Described {
     fn maker(&self) -> String {
         let device = self.graphics.as_ref().map_or("cpu".into(), |(_, adapter)| tag(adapter));
-        let solvers = self.setup.scene.solvers(self.graphics.is_some());
+        let versions = self.setup.scene.versions(|fluid| self.is_on_gpu(fluid));
         let versions: Vec<_> =
-            solvers.iter().map(|solver| format!("{}{}", solver.name(), solver.version())).collect();
+            versions.iter().map(|version| format!("{}{}", version.name, version.number)).collect();
         format!("{}-{device}-{}", versions.join("_"), simd_name())
     }
 
     fn stages(&self) -> Vec<Stage> {
         let is_timed = self.graphics.as_ref().is_none_or(|(_, adapter)| adapter.has_timestamps);
-        stages::list(&self.setup, &self.placement, is_timed)
+        stages::list(&self.setup, &self.placements, is_timed)
     }
 
     fn growth_bytes(&self, timeline: Timeline) -> u64 {
@@ -152,22 +139,24 @@ impl Simulation for Described {
     }
 
     fn fallback(&self) -> Option<Arc<dyn Simulation>> {
+        let after_failure = |placement: &Placement| match placement.lane {
+            Lane::Gpu => Placement::cpu("the GPU failed"),
+            _ => placement.clone(),
+        };
         let on_cpu = Self {
             setup: self.setup.clone(),
-            placement: Placement::cpu("the GPU failed"),
+            placements: self.placements.iter().map(after_failure).collect(),
             graphics: None,
             trace: self.trace.clone(),
         };
-        self.placement.may_fall_back.then(|| Arc::new(on_cpu) as _)
+        let on_gpu = || self.placements.iter().filter(|placement| placement.lane == Lane::Gpu);
+        (on_gpu().count() > 0 && on_gpu().all(|placement| placement.may_fall_back))
+            .then(|| Arc::new(on_cpu) as _)
     }
 
     fn start(&self, cancel: &AtomicBool) -> Result<Box<dyn Stepper>, Diagnostic> {
         let _activity = self.trace.begin(&self.setup.node, "setting up");
-        let world = match &self.graphics {
-            Some((graphics, _)) => graphics.gpu().and_then(|gpu| gpu.world(self.setup.scene.clone(), cancel)),
-            None => World::new(self.setup.scene.clone(), cancel),
-        };
-        let world = world.map_err(|error| self.setup.blame(&error, 0.0))?;
+        let world = self.world(cancel).map_err(|error| self.setup.blame(&error, 0.0))?;
         Ok(Box::new(Running { setup: self.setup.clone(), world }))
     }
 
@@ -176,15 +165,18 @@ impl Simulation for Described {
     }
 
     fn decode(&self, bytes: &[u8]) -> Result<Data, Diagnostic> {
-        let fits = |frame: &Frame| {
-            (frame.bodies.len(), frame.joints.len()) == (self.setup.bodies.len(), self.setup.joints.len())
-        };
-        let frame = Frame::from_bytes(bytes).filter(fits);
-        Ok(Arc::new(frame.ok_or_else(|| Diagnostic::error("the cached frame has other bodies than this Flotsam makes of the project, or comes from a newer one. Bake it again"))?))
+        let unusable = |why: &dyn std::fmt::Display| Diagnostic::error(format!("{why}. Bake it again"));
+        let frame = Frame::from_bytes(bytes).map_err(|error| unusable(&error))?;
+        if frame.bodies.len() != self.setup.bodies.len() || frame.joints.len() != self.setup.joints.len() {
+            return Err(unusable(
+                &"the cached frame has other bodies than this Flotsam makes of the project",
+            ));
+        }
+        Ok(Arc::new(frame))
     }
 
     fn present_at(&self, frame: Data, number: i32) -> Result<Data, Diagnostic> {
-        let skin = |(index, own, meshes): (usize, &RigidBody, &Meshes)| {
+        let skin = |(index, own, meshes): (usize, &RigidBody, &MeshSequence)| {
             Ok((index, meshes.skin(number, &false.into()).map_err(|error| error.on_node(&own.id.0))?))
         };
         let skins = self.setup.deforming().map(skin).collect::<Result<_, Diagnostic>>()?;
@@ -204,13 +196,10 @@ struct Running {
 impl Stepper for Running {
     fn pre_roll(&mut self, cancel: &AtomicBool) -> Result<Vec<Diagnostic>, Diagnostic> {
         let setup = &self.setup;
-        let (seconds, frame) = self.setup.pre_roll;
-        // The first frame is the same at any frame rate, so this goes by the cell instead.
-        let cell = setup.scene.liquid.as_ref().map(|liquid| liquid.cell).or(setup
-            .scene
-            .smoke
-            .as_ref()
-            .map(|smoke| smoke.cell));
+        let seconds = setup.pre_roll_seconds;
+        let frame = setup.first_frame;
+        // The first frame is the same at any frame rate, so this goes by the finest cell instead.
+        let cell = setup.scene.fluids.iter().filter_map(|fluid| fluid.resolution()).reduce(f32::min);
         let stretch = cell.map_or(1.0, |cell| f64::from(cell / 9.81).sqrt());
         let warnings = self.world.pre_roll(seconds, 2.0 * stretch, &setup.drive(frame)?, cancel);
         Ok(setup.named(warnings.map_err(|error| setup.blame(&error, frame))?, frame))
@@ -229,9 +218,14 @@ impl Stepper for Running {
             .advance(interval.seconds, &drives, cancel)
             .map_err(|error| setup.blame(&error, frame))?;
         let timed = |span: &flotsam_sim::Span| {
-            let part = (span.name != flotsam_sim::Stage::Bodies.name()).then_some(Part::Liquid);
             let lane = if span.on_gpu { Lane::Gpu } else { Lane::Cpu };
-            Span::new(setup.node_of(part, frame), span.name, lane, span.start, span.duration)
+            Span::new(
+                setup.node_of(Some(Part::Fluid), span.fluid, frame),
+                span.name,
+                lane,
+                span.start,
+                span.duration,
+            )
         };
         let stepped = Stepped {
             steps: report.steps,

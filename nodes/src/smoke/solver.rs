@@ -1,11 +1,12 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
+use flotsam_sim::Fluid;
 use flotsam_sim::smoke::{Current, Fire, GasMaterial, Method, Pressure, Side, Smoke};
 use glam::Vec3;
 
 use super::wall::Wall;
-use super::{CATEGORY, Gas, trouble};
+use super::{CATEGORY, trouble};
 use crate::liquid::fluid::up_to;
 use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
@@ -292,15 +293,10 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
         (smoke.tracers == 0, &["tracer_life"], "without tracers"),
     ];
     unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
-    let gas = Gas {
-        node: context.name().to_owned(),
-        placement: costs::place(context, smoke.needs_cpu(), costs::smoke_stepping(&smoke))?,
-        smoke,
-        fills,
-        inflows,
-    };
-    trouble::of_emitters(context, &gas);
-    Ok(Medium::Gas(Arc::new(gas)))
+    let placement = costs::place(context, smoke.needs_cpu(&[]), costs::smoke_stepping(&smoke))?;
+    let gas = Medium { placement, fills, inflows, ..Medium::new(context, smoke.clone()) };
+    trouble::of_emitters(context, &gas, &smoke);
+    Ok(gas)
 }
 
 fn method(context: &Context, is_flat: bool) -> Method {
@@ -377,7 +373,7 @@ fn emitters(context: &Context, smoke: &mut Smoke, sources: [&[Arc<Source>]; 2]) 
         })
     };
     let mut emitter = |source: &Arc<Source>| {
-        let filled = source.level.map(|level| up_to(level, (smoke.tank, smoke.cell), &source.emitter));
+        let filled = source.level.map(|level| up_to(level, smoke.tank, smoke.cell, &source.emitter));
         let mut emitter = filled.unwrap_or_else(|| source.emitter.clone());
         emitter.source = smoke.vapours.len();
         smoke.vapours.push(source.stuff.as_ref().or(usual.as_ref()).map(vapour).unwrap_or_default());

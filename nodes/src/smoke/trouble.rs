@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Diagnostic, Placement};
-use flotsam_sim::liquid::EmitterKind;
+use flotsam_graph::{Context, Diagnostic};
 use flotsam_sim::rigid::Motion;
-use flotsam_sim::smoke::Pressure;
-use flotsam_sim::{Coupling, Scene};
+use flotsam_sim::smoke::{Pressure, Smoke};
+use flotsam_sim::{Coupling, LinkedBody};
 use glam::Vec3;
 
-use super::Gas;
 use crate::bodies::RigidBody;
-use crate::graphics::diagnose;
-use crate::liquid::trouble::burier;
+use crate::simulation::Medium;
 
-pub(super) fn of_emitters(context: &Context, gas: &Gas) {
-    let smoke = &gas.smoke;
+pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
     let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
     if smoke.fills.is_empty()
         && smoke.inflows.is_empty()
@@ -25,8 +21,7 @@ pub(super) fn of_emitters(context: &Context, gas: &Gas) {
     {
         warn(&gas.node, "no emitter is wired, so there is no smoke");
     }
-    for (emitter, source) in smoke.fills.iter().zip(&gas.fills).chain(smoke.inflows.iter().zip(&gas.inflows))
-    {
+    for (emitter, source) in gas.emitters() {
         let is_keyed = |stream: &crate::liquid::source::Stream| {
             stream.velocity.iter().chain(&stream.flow).any(|own| own.is_animated())
         };
@@ -62,49 +57,33 @@ pub(super) fn of_emitters(context: &Context, gas: &Gas) {
     }
 }
 
-impl Gas {
-    /// Warns of what will go wrong between the gas and the rest of a scene, and says where it can run.
-    pub fn foresee(
-        &self,
-        context: &Context,
-        (scene, has_gravity): (&Scene, bool),
-        bodies: &[Arc<RigidBody>],
-    ) -> Result<Placement, Diagnostic> {
-        let smoke = &self.smoke;
-        let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
-        if !has_gravity && (smoke.has_heat() || smoke.weight != 0.0) {
-            warn(context.name(), "no gravity is wired to `forces`, so smoke neither rises nor sinks");
-        }
-        for (body, described) in scene.bodies.iter().zip(bodies).filter(|(body, _)| body.is_obstacle()) {
-            let is_pushed = body.motion == Motion::Dynamic && body.coupling == Coupling::TwoWay;
-            match (smoke.resolves(body), is_pushed, smoke.pressure) {
-                (false, false, _) => warn(
-                    &described.id.0,
-                    "it is too small for the solver's cells, so the smoke passes through it. Use a smaller `cell`",
-                ),
-                (true, true, Pressure::Jacobi { .. }) => {
-                    warn(
-                        &self.node,
-                        "Jacobi sweeps cannot move a body, so the multigrid is used while one is in the gas",
-                    );
-                }
-                _ => {}
-            }
-        }
-        let emitters = smoke.fills.iter().zip(&self.fills).chain(smoke.inflows.iter().zip(&self.inflows));
-        for (emitter, source) in emitters.filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
-            if let Some(body) =
-                burier(emitter, &scene.bodies, context.cancel).map_err(|error| diagnose(&error))?
-            {
-                let body = &bodies[body].id.0;
+/// Warns of what will go wrong between the gas and the rest of a scene.
+pub fn warn_of_scene(
+    context: &Context,
+    gas: &Medium,
+    linked: &[LinkedBody],
+    bodies: &[Arc<RigidBody>],
+    has_gravity: bool,
+) {
+    let Some(smoke) = gas.downcast::<Smoke>() else { return };
+    let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
+    if !has_gravity && (smoke.has_heat() || smoke.weight != 0.0) {
+        warn(context.name(), "no gravity is wired to `forces`, so smoke neither rises nor sinks");
+    }
+    for (body, described) in linked.iter().zip(bodies).filter(|(body, _)| body.link.is_obstacle()) {
+        let is_pushed = body.motion == Motion::Dynamic && body.link.direction == Coupling::TwoWay;
+        match (smoke.resolves(body), is_pushed, smoke.pressure) {
+            (false, false, _) => warn(
+                &described.id.0,
+                "it is too small for the solver's cells, so the smoke passes through it. Use a smaller `cell`",
+            ),
+            (true, true, Pressure::Jacobi { .. }) => {
                 warn(
-                    &source.node,
-                    &format!(
-                        "it starts inside `{body}`, where its smoke cannot get out. Move it, or turn that body's coupling off"
-                    ),
+                    &gas.node,
+                    "Jacobi sweeps cannot move a body, so the multigrid is used while one is in the gas",
                 );
             }
+            _ => {}
         }
-        Ok(self.placement.clone())
     }
 }

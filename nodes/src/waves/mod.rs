@@ -9,7 +9,6 @@ pub mod spectrum;
 use crate::ports;
 use flotsam_graph::{Context, Descriptor, NodeFn, Operation, ParamSpec};
 use flotsam_sim::waves::{Ripples, Waves};
-pub use open_water::Open;
 
 const CATEGORY: &str = "Open water";
 

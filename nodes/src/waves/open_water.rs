@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, ManyInput, Operation, ParamSpec, Placement};
+use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, ManyInput, Operation, ParamSpec};
 use flotsam_sim::waves::{OpenWater, Sea, Waves};
-use flotsam_sim::{Effect, Scene};
+use flotsam_sim::{Effect, Fluid};
 use glam::Vec3;
 
 use super::{CATEGORY, Kind, Layer};
@@ -15,14 +15,6 @@ const WAVES: ManyInput<Layer> = ports::WAVES.many("waves");
 
 /// Real waves break before their significant height is this share of their length.
 const STEEPEST: f32 = 0.11;
-
-pub struct Open {
-    pub node: String,
-    pub water: OpenWater,
-    pub placement: Placement,
-    /// Of its waves, in their order.
-    nodes: Vec<String>,
-}
 
 pub fn descriptor() -> Descriptor {
     let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot \
@@ -66,68 +58,62 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     }
     water.check(context.memory_budget).map_err(|error| diagnose(&error).on_field("waves"))?;
     let placement = context.place(costs::waves(&water))?;
-    Ok(Medium::Open(Arc::new(Open { node: context.name().to_owned(), water, placement, nodes })))
+    Ok(Medium { placement, wave_nodes: nodes, ..Medium::new(context, water) })
 }
 
-impl Open {
-    /// Puts it in a scene under the `gravity` of the first frame, and warns of what will go wrong there.
-    pub fn flood(
-        &self,
-        context: &Context,
-        scene: &mut Scene,
-        gravity: Vec3,
-        forces: &[Arc<Force>],
-    ) -> Result<Arc<Sea>, Diagnostic> {
-        let mut water = self.water.clone();
-        let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
-        if gravity.y < -1e-6 {
-            water.gravity = -gravity.y;
-        }
-        if gravity.with_y(0.0).length() > -0.01 * gravity.y {
-            warn(&self.node, "open water stays level, though gravity does not point straight down");
-        }
-        for force in forces {
-            let Some(field) = force.field().map(|own| &own.force).filter(|own| own.moves_liquid) else {
-                continue;
-            };
-            match (field.effect == Effect::Paddle, water.ripples) {
-                (true, None) => {
-                    warn(&force.node, "a stroke stirs open water only in a ripple solver's patch")
-                }
-                (false, _) if !field.moves_bodies => {
-                    warn(&force.node, "this has no effect: only a stroke moves open water")
-                }
-                _ => {}
-            }
-        }
-        let sea = Sea::new(water.clone()).map_err(|error| diagnose(&error).on_node(&self.node))?;
-        for (waves, node) in water.waves.iter().zip(&self.nodes) {
-            let length = water.wavelength(waves);
-            let (height, size) = match waves {
-                Waves::Spectrum(own) => (own.height, own.size),
-                Waves::Gerstner(own) => (Some(0.77 * own.height), None),
-                _ => (None, None),
-            };
-            if height.is_some_and(|height| height > STEEPEST * length) {
-                warn(
-                    node,
-                    &format!(
-                        "real waves {length:.3} m long would break before they were this high. Lower them, \
-                         or lengthen them"
-                    ),
-                );
-            }
-            if size.is_some_and(|size| size < 2.0 * length) {
-                warn(
-                    node,
-                    &format!(
-                        "the main waves are {length:.3} m long, and do not fit its `size`. Make that \
-                         larger, or 0"
-                    ),
-                );
-            }
-        }
-        scene.open_water = Some(water);
-        Ok(Arc::new(sea))
+/// The waves of an open water under the `gravity` of the first frame. It warns of what will go wrong with them.
+pub fn under_gravity(
+    context: &Context,
+    medium: &Medium,
+    gravity: Vec3,
+    forces: &[Arc<Force>],
+) -> Result<Sea, Diagnostic> {
+    let mut water = medium.downcast::<OpenWater>().expect("it is open water").clone();
+    let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
+    if gravity.y < -1e-6 {
+        water.gravity = -gravity.y;
     }
+    if gravity.with_y(0.0).length() > -0.01 * gravity.y {
+        warn(&medium.node, "open water stays level, though gravity does not point straight down");
+    }
+    for force in forces {
+        let Some(field) = force.field().map(|own| &own.force).filter(|own| own.moves_fluids) else {
+            continue;
+        };
+        match (field.effect == Effect::Paddle, water.ripples) {
+            (true, None) => warn(&force.node, "a stroke stirs open water only in a ripple solver's patch"),
+            (false, _) if !field.moves_bodies => {
+                warn(&force.node, "this has no effect: only a stroke moves open water")
+            }
+            _ => {}
+        }
+    }
+    let sea = Sea::new(water.clone()).map_err(|error| diagnose(&error).on_node(&medium.node))?;
+    for (waves, node) in water.waves.iter().zip(&medium.wave_nodes) {
+        let length = water.wavelength(waves);
+        let (height, size) = match waves {
+            Waves::Spectrum(own) => (own.height, own.size),
+            Waves::Gerstner(own) => (Some(0.77 * own.height), None),
+            _ => (None, None),
+        };
+        if height.is_some_and(|height| height > STEEPEST * length) {
+            warn(
+                node,
+                &format!(
+                    "real waves {length:.3} m long would break before they were this high. Lower them, \
+                         or lengthen them"
+                ),
+            );
+        }
+        if size.is_some_and(|size| size < 2.0 * length) {
+            warn(
+                node,
+                &format!(
+                    "the main waves are {length:.3} m long, and do not fit its `size`. Make that \
+                         larger, or 0"
+                ),
+            );
+        }
+    }
+    Ok(sea)
 }

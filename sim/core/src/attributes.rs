@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use glam::{DVec3, IVec3, Vec3};
+use indexmap::IndexMap;
 
 /// A type that an [`Array`] can hold.
 pub trait Element: Copy {
@@ -88,15 +89,18 @@ impl<T: Element> FromIterator<T> for Array {
 
 /// Arrays under unique names, in the order in which they were added. They may differ in length.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Attributes(Vec<(Cow<'static, str>, Array)>);
+pub struct Attributes(IndexMap<Cow<'static, str>, Array>);
 
 impl Attributes {
     /// Adds an array, or replaces the one that has this name.
     pub fn insert(&mut self, name: impl Into<Cow<'static, str>>, array: impl Into<Array>) {
-        let name = name.into();
-        match self.0.iter_mut().find(|(known, _)| *known == name) {
-            Some((_, known)) => *known = array.into(),
-            None => self.0.push((name, array.into())),
+        self.0.insert(name.into(), array.into());
+    }
+
+    pub fn insert_unless_empty(&mut self, name: impl Into<Cow<'static, str>>, array: impl Into<Array>) {
+        let array = array.into();
+        if !array.is_empty() {
+            self.insert(name, array);
         }
     }
 
@@ -112,12 +116,11 @@ impl Attributes {
     }
 
     pub fn remove(&mut self, name: &str) -> Option<Array> {
-        let index = self.0.iter().position(|(known, _)| known == name)?;
-        Some(self.0.remove(index).1)
+        self.0.shift_remove(name)
     }
 
     pub fn array(&self, name: &str) -> Option<&Array> {
-        self.iter().find(|(known, _)| *known == name).map(|(_, array)| array)
+        self.0.get(name)
     }
 
     /// `None` if no array has this name and type.

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod bounds;
+mod ids;
 pub mod mesh;
 mod pose;
 pub mod sets;
@@ -10,6 +11,7 @@ pub mod waves;
 
 pub use attributes::{Array, Attributes, Element};
 pub use bounds::Bounds;
+pub use ids::{BodyId, SolverId};
 pub use mesh::Mesh;
 pub use pose::Pose;
 pub use surface::Surface;

@@ -10,6 +10,7 @@ mod liquid;
 mod particles;
 pub mod selftest;
 mod smoke;
+mod solvers;
 mod surface;
 #[cfg(test)]
 mod tests;

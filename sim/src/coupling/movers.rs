@@ -3,15 +3,14 @@
 use glam::Vec3;
 use rapier3d::na::{DMatrix, DVector, Matrix6};
 
-use super::scale::Scale;
+use super::{MobilityBlock, Scale};
 use crate::geometry::Pose;
-use crate::liquid::backend::MobilityBlock;
-use crate::rigid::{Bodies, Island, Motion, Six, Wrench};
+use crate::rigid::{Bodies, Island, Motion, SpatialVector, Twist, Wrench};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Mover {
     pub centre: Vec3,
-    pub twist: Wrench,
+    pub twist: Twist,
     /// What the liquid's impulses on it are multiplied by; 0 if it does not feel them.
     pub gain: f32,
     /// Whether it answers to the liquid inside the solves, and not only after them.
@@ -38,8 +37,10 @@ impl Mover {
         impulse.dot(&(self.mobility * impulse))
     }
 
-    fn felt(&self) -> Six {
-        self.contact.plus(self.gain * f32::from(self.is_linked), self.taken.plus(1.0, self.liquid)).wide()
+    fn felt(&self) -> SpatialVector {
+        self.contact
+            .plus(self.gain * f32::from(self.is_linked), self.taken.plus(1.0, self.liquid))
+            .to_column()
     }
 }
 
@@ -73,7 +74,7 @@ impl Movers {
                 _ => (frame.velocity, frame.spin),
             };
             let angular = if scale.is_flat { Vec3::Z * angular.z } else { angular };
-            let twist = Wrench { linear: scale.vector(linear), angular };
+            let twist = Twist { linear: scale.vector(linear), angular };
             Mover { centre: scale.local(frame.centre), twist, ..Mover::default() }
         };
         let all = targets.iter().enumerate().map(mover).chain([Mover::default()]).collect();
@@ -86,8 +87,8 @@ impl Movers {
     }
 
     /// Metres, for each part of a twist that is in spacings.
-    fn lengths(&self) -> Six {
-        Six::from_fn(|part, _| if part < 3 { self.scale.spacing.into() } else { 1.0 })
+    fn lengths(&self) -> SpatialVector {
+        SpatialVector::from_fn(|part, _| if part < 3 { self.scale.spacing.into() } else { 1.0 })
     }
 
     /// An impulse in SI units.
@@ -106,7 +107,7 @@ impl Movers {
         for (number, island) in islands.iter_mut().enumerate() {
             let guesses: Vec<Wrench> =
                 island.members.iter().map(|&body| guess(body).times(self.all[body].gain)).collect();
-            island.respond(&guesses.iter().map(|&own| self.in_metres(own).wide()).collect::<Vec<_>>());
+            island.respond(&guesses.iter().map(|&own| self.in_metres(own).to_column()).collect::<Vec<_>>());
             let mobility = island.mobility(&(0..island.members.len()).collect::<Vec<_>>());
             let mobility = mobility
                 .map_with_location(|row, column, own| own * unit / (lengths[row % 6] * lengths[column % 6]));
@@ -116,8 +117,8 @@ impl Movers {
                     mobility.fixed_view::<6, 6>(6 * member, 6 * member).into_owned().cast();
             }
             let released = stacked(island.twists.iter().map(|twist| twist.component_div(&lengths)))
-                - &mobility * stacked(guesses.iter().map(|own| own.wide()));
-            let unpushed = stacked(island.members.iter().map(|&body| self.all[body].twist.wide()));
+                - &mobility * stacked(guesses.iter().map(|own| own.to_column()));
+            let unpushed = stacked(island.members.iter().map(|&body| self.all[body].twist.to_column()));
             self.responses.push(Response { unpushed, released, mobility });
         }
         self.islands = islands;
@@ -136,22 +137,22 @@ impl Movers {
                 unpushed + mobility * stacked(island.members.iter().map(|&body| self.all[body].felt()));
             for (&body, twist) in island.members.iter().zip(twists.as_slice().chunks(6)) {
                 if self.all[body].is_linked {
-                    self.all[body].twist = Wrench::narrow(&Six::from_column_slice(twist));
+                    self.all[body].twist = Twist::from_column(&SpatialVector::from_column_slice(twist));
                 }
             }
         }
     }
 
     /// How the twist of each body would change with these impulses from the liquid.
-    pub fn answers(&self, impulses: &[Wrench]) -> Vec<Wrench> {
-        let mut answers = vec![Wrench::default(); impulses.len()];
+    pub fn answers(&self, impulses: &[Wrench]) -> Vec<Twist> {
+        let mut answers = vec![Twist::default(); impulses.len()];
         for (island, response) in self.islands.iter().zip(&self.responses) {
             // One gain keeps the answer symmetric.
             let gain = island.members.iter().map(|&body| self.all[body].gain).fold(0.0, f32::max);
             let twists = &response.mobility
-                * stacked(island.members.iter().map(|&body| impulses[body].times(gain).wide()));
+                * stacked(island.members.iter().map(|&body| impulses[body].times(gain).to_column()));
             for (&body, twist) in island.members.iter().zip(twists.as_slice().chunks(6)) {
-                answers[body] = Wrench::narrow(&Six::from_column_slice(twist));
+                answers[body] = Twist::from_column(&SpatialVector::from_column_slice(twist));
             }
         }
         answers
@@ -177,25 +178,26 @@ impl Movers {
         }
     }
 
-    /// Gives the islands all of the step's impulses.
-    pub fn finish(&mut self) {
+    /// Gives the islands all of the step's impulses, and hands them back.
+    pub fn finish(&mut self) -> Vec<Island> {
         let mut islands = std::mem::take(&mut self.islands);
         for island in &mut islands {
-            let impulse = |mover: &Mover| self.in_metres(mover.contact.plus(mover.gain, mover.taken)).wide();
+            let impulse =
+                |mover: &Mover| self.in_metres(mover.contact.plus(mover.gain, mover.taken)).to_column();
             island.respond(&island.members.iter().map(|&body| impulse(&self.all[body])).collect::<Vec<_>>());
         }
-        self.islands = islands;
+        islands
     }
 
     /// The twists that [`Self::release`] gives all members, linked or not.
-    pub fn released(&self) -> impl Iterator<Item = (usize, Wrench)> {
+    pub fn released(&self) -> impl Iterator<Item = (usize, Twist)> {
         self.islands.iter().zip(&self.responses).flat_map(|(island, response)| {
-            let twists = response.released.as_slice().chunks(6).map(Six::from_column_slice);
-            island.members.iter().copied().zip(twists.map(|twist| Wrench::narrow(&twist)))
+            let twists = response.released.as_slice().chunks(6).map(SpatialVector::from_column_slice);
+            island.members.iter().copied().zip(twists.map(|twist| Twist::from_column(&twist)))
         })
     }
 }
 
-fn stacked(parts: impl ExactSizeIterator<Item = Six>) -> DVector<f64> {
+fn stacked(parts: impl ExactSizeIterator<Item = SpatialVector>) -> DVector<f64> {
     DVector::from_iterator(6 * parts.len(), parts.flat_map(|part| part.data.0[0]))
 }

@@ -3,7 +3,6 @@
 use glam::Vec3;
 
 use crate::geometry::Bounds;
-use crate::liquid::Liquid;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Scale {
@@ -16,18 +15,6 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    pub fn of(liquid: &Liquid) -> Self {
-        let tank = liquid.tank;
-        let is_flat = liquid.is_flat();
-        let origin = if is_flat { tank.min.with_z(tank.centre().z) } else { tank.min };
-        Self {
-            origin,
-            spacing: liquid.spacing(),
-            mass: liquid.density * liquid.particle_volume() as f32,
-            is_flat,
-        }
-    }
-
     /// Without what a flat tank rules out.
     pub fn in_plane(&self, vector: Vec3) -> Vec3 {
         if self.is_flat { vector.with_z(0.0) } else { vector }

@@ -14,7 +14,7 @@ use super::bvh::Bvh;
 use super::{Mesh, Pose};
 use crate::error::{Error, check_cancel};
 use crate::simd::simd_name;
-use crate::versions::Solver;
+use crate::versions::Component;
 
 /// A mesh with fewer triangles is prepared about as quickly as the result could be read from a file.
 const MANY_TRIANGLES: usize = 20_000;
@@ -195,7 +195,7 @@ impl Derived {
             hasher.update(bytemuck::cast_slice(&self.mesh.triangles));
             hasher.finalize().into()
         });
-        let versions = Solver::ALL.map(Solver::version);
+        let versions = Component::ALL.map(|component| component.version().number);
         postcard::to_stdvec(&(product, hash, &versions[..], simd_name())).expect("a recipe is plain data")
     }
 }

@@ -47,6 +47,16 @@ impl Domain {
         self.spacing.element_product()
     }
 
+    /// A liquid starts with two particles along each axis of a cell.
+    pub fn particles_per_cell(&self) -> f32 {
+        if self.is_flat() { 4.0 } else { 8.0 }
+    }
+
+    /// The volume that each of those stands for, in m³.
+    pub fn particle_volume(&self) -> f64 {
+        f64::from(self.cell_volume() / self.particles_per_cell())
+    }
+
     pub fn cells(&self) -> IVec3 {
         self.extent.ceil().as_ivec3()
     }

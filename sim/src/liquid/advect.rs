@@ -3,12 +3,12 @@
 use fearless_simd::{Simd, prelude::*};
 use glam::{Affine3A, Vec3};
 
-use super::backend::Sink;
-use super::particles::{GONE, Run, VELOCITY};
 use crate::constants::{LARGEST_PUSH, SWEEP_DEPTH, SWEEP_STRIDE, WALL_MARGIN};
-use crate::coupling::Obstacle;
+use crate::cut_cells::Obstacle;
+use crate::emit::{Sink, Stream};
 use crate::geometry::{Bounds, SdfSampler};
 use crate::grid::Domain;
+use crate::markers::particles::{GONE, Run, VELOCITY};
 use crate::rigid::Motion;
 use crate::simd::{Lanes, Points, WIDTH, length, splat, transformed, vectorised};
 
@@ -174,4 +174,18 @@ pub(super) fn remove(domain: &Domain, sinks: &[Sink], run: &Run, data: &mut [Lan
         }
     }
     counts
+}
+
+impl Stream {
+    /// Gives the inflow's velocity to the particles inside it.
+    pub(super) fn steer(&self, domain: &Domain, run: &Run, data: &mut [Lanes]) {
+        if self.shape().nears(run_bounds(domain, run, data)) {
+            let corner = domain.corner(run.key);
+            for i in 0..run.count {
+                if self.shape().distance(domain.world(corner + run.get(data, 0, i))) < 0.0 {
+                    run.set(data, VELOCITY, i, self.velocity);
+                }
+            }
+        }
+    }
 }

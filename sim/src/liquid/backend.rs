@@ -6,17 +6,17 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 
 use super::Liquid;
-use super::frame::HeldLiquid;
 use super::grid_only::Fields;
-use super::inflow::Stream;
-use super::particles::{Particles, SpawnedParticles};
-use crate::coupling::Obstacle;
+use crate::coupling::{MobilityBlock, SolveResult};
+use crate::cut_cells::Obstacle;
+use crate::emit::{SpawnedParticles, Stream, Traffic};
 use crate::error::Error;
 use crate::forces::ForceField;
-use crate::geometry::Solid;
 use crate::grid::Domain;
+use crate::markers::HeldLiquid;
+use crate::markers::particles::Particles;
 use crate::report::Report;
-use crate::rigid::{Motion, Wrench};
+use crate::rigid::Motion;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
@@ -51,62 +51,13 @@ pub struct Wetting {
     pub wetness: Vec<f32>,
 }
 
-/// How some obstacles' twists change with impulses on them.
-#[derive(Clone, PartialEq)]
-pub struct MobilityBlock {
-    pub obstacles: Vec<usize>,
-    /// Symmetric, with six rows for each of them.
-    pub matrix: Vec<f32>,
-}
-
-impl MobilityBlock {
-    /// Of the obstacle at place `to`, for an impulse on the one at `from`.
-    pub(crate) fn response(&self, to: usize, from: usize, impulse: Wrench) -> Wrench {
-        let row = |row: usize| &self.matrix[(6 * to + row) * 6 * self.obstacles.len() + 6 * from..][..6];
-        Wrench::from_array(std::array::from_fn(|at| {
-            row(at).iter().zip(impulse.to_array()).map(|(a, b)| a * b).sum()
-        }))
-    }
-
-    /// Each obstacle with the change in its twist, given the `impulse` on each.
-    pub(crate) fn respond(&self, impulse: impl Fn(usize) -> Wrench) -> impl Iterator<Item = (usize, Wrench)> {
-        let impulses: Vec<Wrench> = self.obstacles.iter().map(|&obstacle| impulse(obstacle)).collect();
-        self.obstacles.iter().enumerate().map(move |(to, &obstacle)| {
-            let parts = impulses.iter().enumerate().map(|(from, impulse)| self.response(to, from, *impulse));
-            (obstacle, parts.fold(Wrench::default(), |sum, part| sum.plus(1.0, part)))
-        })
-    }
-}
-
-pub struct SolveResult {
-    /// On each obstacle. Without blocks, a device may leave them zero until a step [weighs](Step::weighs_static) them.
-    pub impulses: Vec<Wrench>,
-    /// For each sealed region whose pressure was left free, the impulse on each obstacle of a unit more of it.
-    pub sealed: Vec<Vec<Wrench>>,
-}
-
-/// A shape in which particles vanish.
-#[derive(Clone)]
-pub struct Sink {
-    pub solid: Solid,
-    /// Whether it is an open side of the tank, and not a drain.
-    pub is_exit: bool,
-}
-
-/// What comes and goes in a step.
-#[derive(Clone, Default)]
-pub struct Traffic {
-    pub streams: Vec<Stream>,
-    pub spawned: Vec<SpawnedParticles>,
-    pub sinks: Vec<Sink>,
-}
-
 impl Traffic {
     /// All that joins a liquid of `count` particles, within `budget` bytes.
     pub(super) fn emit(
         &self,
         liquid: &Liquid,
-        (mut count, budget): (usize, u64),
+        mut count: usize,
+        budget: u64,
         obstacles: &[Obstacle],
     ) -> Result<Vec<SpawnedParticles>, Error> {
         let domain = liquid.domain();
@@ -114,7 +65,7 @@ impl Traffic {
         for stream in self.streams.iter().filter(|stream| stream.emits) {
             // A huge inflow is refused before any of its particles exist.
             let cells_per_tile = domain.tile_size().element_product() as usize;
-            let affordable = (budget / liquid.bytes(0.0, cells_per_tile as f64)) as usize;
+            let affordable = (budget / liquid.memory_cost().bytes(0.0, cells_per_tile as f64)) as usize;
             let tiles = domain.tiles_in(stream.bounds(&domain)).take(affordable.saturating_add(1));
             liquid.afford(count, tiles.count() * cells_per_tile, budget)?;
             let emitted = stream.emit(&domain, obstacles, 1.0);

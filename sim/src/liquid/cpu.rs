@@ -7,28 +7,29 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 
 use super::advect::{push_out, remove};
-use super::backend::{
-    Backend, Margin, MobilityBlock, PendingParticles, SolveResult, Statistics, Step, Traffic, Wetting,
-    margins,
-};
+use super::backend::{Backend, Margin, PendingParticles, Statistics, Step, Wetting, margins};
 use super::extrapolate::Update;
-use super::frame::{HeldLiquid, LiquidFrame};
 use super::impulse::Gauge;
-use super::inflow::Stream;
-use super::particles::{GAUGE, Particles, VELOCITY};
-use super::pressure_map::PressureMap;
 use super::projection::Projection;
-use super::to_grid::{splat_all, splat_density, splat_vector};
 use super::to_particles::Flow;
-use super::{Faces, Liquid, Occupancy, Transfer, stirring};
+use super::{Faces, Liquid, Transfer, stirring};
 use crate::constants::{
     FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
 };
-use crate::coupling::{BodyTerms, Boundary, Obstacle, StaticCuts};
+use crate::coupling::{MobilityBlock, SolveResult};
 use crate::crew::{self, Schedule};
+use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
+use crate::emit::Stream;
+use crate::emit::Traffic;
 use crate::error::{Error, check_cancel};
 use crate::forces::ForceField;
 use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::liquid::bodies::BodyTerms;
+use crate::markers::Occupancy;
+use crate::markers::particles::{GAUGE, Particles, VELOCITY};
+use crate::markers::pressure_map::PressureMap;
+use crate::markers::to_grid::{splat_all, splat_density, splat_vector};
+use crate::markers::{HeldLiquid, LiquidFrame};
 use crate::report::{Report, Stage};
 use crate::simd::floats_mut;
 
@@ -297,8 +298,13 @@ impl Backend for CpuBackend {
         let solved = self.projection.take().expect("assembling comes first");
         if solved.step.weighs_static {
             let keys = solved.constraints.occupancy.tiles.keys();
-            self.pressure =
-                PressureMap::new(&self.settings, solved.step.span, keys, solved.pressure().values());
+            self.pressure = PressureMap::new(
+                &self.settings.domain(),
+                self.settings.density,
+                solved.step.span,
+                keys,
+                solved.pressure().values(),
+            );
         }
         let gauge = self.gauge.take().map(|gauge| gauge.gains(&solved));
         let flow = match &solved.undissolved {
@@ -348,7 +354,7 @@ impl Backend for CpuBackend {
         })?;
         drop(flow);
         report.lap(Stage::ToParticles);
-        let spawned = traffic.emit(&self.settings, (self.particles.count(), self.budget), obstacles)?;
+        let spawned = traffic.emit(&self.settings, self.particles.count(), self.budget, obstacles)?;
         if !(traffic.streams.is_empty() && traffic.spawned.is_empty()) {
             report.lap(Stage::Emission);
         }

@@ -3,10 +3,10 @@
 use fearless_simd::prelude::*;
 
 use super::backend::Step;
-use super::occupancy::Occupancy;
 use super::to_particles::Flow;
-use crate::coupling::{Boundary, Obstacle};
+use crate::cut_cells::{Boundary, Obstacle};
 use crate::grid::{Domain, Field, Tiles};
+use crate::markers::occupancy::Occupancy;
 use crate::simd::{splat, vectorised};
 
 /// All that decides the new velocity on faces.

@@ -9,10 +9,11 @@ use glam::Vec3;
 
 use super::backend::Step;
 use super::projection::Projection;
-use super::{Faces, Liquid, Occupancy, tension};
+use super::{Faces, Liquid, tension};
 use crate::constants::{LEAST_IMMERSION, MOST_ITERATIONS};
 use crate::error::Error;
 use crate::grid::{Field, Tiles};
+use crate::markers::Occupancy;
 
 /// In cells: the most that `m − u` would move the liquid in a step. Beyond that it is blended away faster, since its errors
 /// become velocity.

@@ -1,13 +1,14 @@
 //! The matrix of a step, `B M⁻¹ Bᵀ + C`, applied in factors. Its unknowns are impulses: the pressure, any six
 //! stresses, and any drags on specks. `Bᵀ` takes them to the faces and the bodies, and `B` measures what they resist.
 
-use super::backend::MobilityBlock;
+use super::Faces;
 use super::viscosity::Stress;
-use super::{Faces, Occupancy};
 use crate::constants::RELEASE;
-use crate::coupling::{BodyTerms, Specks};
+use crate::coupling::MobilityBlock;
 use crate::grid::{Field, Matrix, Poisson, Space, Unknowns};
-use crate::rigid::Wrench;
+use crate::liquid::bodies::{BodyTerms, Specks};
+use crate::markers::Occupancy;
+use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, vectorised};
 
 /// The parts of `B`.
@@ -78,7 +79,7 @@ impl Constraints {
     pub fn measure(
         &self,
         velocity: &mut [Field; 3],
-        twists: &[Wrench],
+        twists: &[Twist],
         x: Option<&Unknowns>,
         out: &mut Unknowns,
     ) {
@@ -91,8 +92,8 @@ impl Constraints {
     }
 
     /// Adds `share` of what the obstacles sweep out of each cell.
-    pub fn sweep(&self, twists: &[Wrench], share: f32, out: &mut Field) {
-        let moving = twists.iter().enumerate().filter(|(_, twist)| **twist != Wrench::default());
+    pub fn sweep(&self, twists: &[Twist], share: f32, out: &mut Field) {
+        let moving = twists.iter().enumerate().filter(|(_, twist)| **twist != Twist::default());
         moving.for_each(|(obstacle, twist)| self.bodies.sweep(obstacle, twist.times(share), out));
     }
 }
@@ -163,7 +164,7 @@ impl Matrix for Coupled<'_> {
         let Preconditioner { blocks, released, poisson, diagonal, .. } = self.preconditioner;
         let impulses =
             self.constraints.impulses(x, blocks.iter().flat_map(|block| block.obstacles.iter().copied()));
-        let mut twists = vec![Wrench::default(); impulses.len()];
+        let mut twists = vec![Twist::default(); impulses.len()];
         let responses = blocks.iter().flat_map(|block| block.respond(|obstacle| impulses[obstacle]));
         responses.for_each(|(obstacle, twist)| twists[obstacle] = twist);
         let pressure = &x.fields[0];
@@ -185,6 +186,10 @@ impl Matrix for Coupled<'_> {
             out.fields[0][cell] -= entry * pressure[cell];
             sum -= f64::from(entry * pressure[cell] * pressure[cell]);
         }
-        sum + twists.iter().zip(impulses).map(|(twist, impulse)| f64::from(twist.dot(impulse))).sum::<f64>()
+        sum + twists
+            .iter()
+            .zip(impulses)
+            .map(|(twist, impulse)| f64::from(impulse.power(*twist)))
+            .sum::<f64>()
     }
 }

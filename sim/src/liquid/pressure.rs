@@ -5,9 +5,9 @@
 use fearless_simd::prelude::*;
 use glam::Vec3;
 
-use super::level_set::LevelSet;
+use crate::markers::level_set::LevelSet;
 
-use crate::coupling::Boundary;
+use crate::cut_cells::Boundary;
 use crate::grid::{Field, Poisson, Space, Tiles};
 use crate::simd::{splat, vectorised};
 

@@ -4,20 +4,23 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Vec2, Vec3};
 
-use super::backend::{MobilityBlock, SolveResult, Step};
-use super::inflow::Stream;
+use super::backend::Step;
 use super::matrix::{Constraints, Coupled, Preconditioner};
 use super::pressure::Equation;
 use super::viscosity::{self, Stress};
-use super::{Faces, Liquid, Occupancy, Particles, tension};
+use super::{Faces, Liquid, tension};
 use crate::constants::{
     LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, RELEASE_PASSES,
 };
-use crate::coupling::{BodyTerms, Boundary, Dissolved, Obstacle, Specks};
+use crate::coupling::{MobilityBlock, SolveResult};
+use crate::cut_cells::{Boundary, Obstacle};
+use crate::emit::Stream;
 use crate::error::Error;
 use crate::grid::{ConjugateGradient, Field, Space, Unknowns};
+use crate::liquid::bodies::{BodyTerms, Dissolved, Specks};
+use crate::markers::{Occupancy, Particles};
 use crate::report::Report;
-use crate::rigid::Wrench;
+use crate::rigid::Twist;
 
 pub(super) struct Projection {
     pub step: Step,
@@ -214,7 +217,7 @@ impl Projection {
         let constraints = &self.constraints;
         let tiles = &self.constraints.occupancy.tiles;
         let preconditioner = self.preconditioner.insert(preconditioner);
-        let twists: Vec<Wrench> = obstacles.iter().map(Obstacle::twist).collect();
+        let twists: Vec<Twist> = obstacles.iter().map(Obstacle::twist).collect();
         let mut rhs =
             Unknowns { fields: vec![lend(&mut self.equation.rhs, self.is_solved_once)], extra: Vec::new() };
         let mut live = preconditioner.poisson.live();

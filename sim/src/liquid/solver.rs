@@ -6,16 +6,18 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Sink, Step};
-use super::fill::fill;
+use super::backend::{Backend, Step};
 use super::grid_only::Fields;
-use super::inflow::Stream;
-use super::{EmitterState, Ledger, Liquid, Particles, Supply, Transfer};
-use crate::coupling::Obstacle;
+use super::{Liquid, Transfer};
+use crate::constants::STANDARD_GRAVITY;
+use crate::cut_cells::Obstacle;
+use crate::emit::{EmitterState, Ledger, Sink, Stream, Supply, SupplyStep, fill};
 use crate::error::{Error, Part};
 use crate::geometry::{Bounds, Pose, Primitive, Shape};
 use crate::grid::Domain;
+use crate::markers::Particles;
 use crate::report::Report;
+use crate::solver::Fluid;
 
 /// The longest step, as a share of `√(cell / gravity)`. Beyond 1, the shortest surface waves grow.
 const WAVE_STEP: f32 = 0.7;
@@ -36,7 +38,7 @@ pub(crate) struct LiquidState {
     fields: Option<Arc<Fields>>,
 }
 
-pub(crate) struct Solver {
+pub(crate) struct GridLiquid {
     pub backend: Box<dyn Backend>,
     settings: Liquid,
     domain: Domain,
@@ -46,11 +48,12 @@ pub(crate) struct Solver {
     last_step: f32,
 }
 
-impl Solver {
+impl GridLiquid {
     pub fn new(
         settings: &Liquid,
         obstacles: &[Obstacle],
         backend: Box<dyn Backend>,
+        memory_budget: u64,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
         let solids = obstacles.iter().filter(|own| own.is_resolved()).map(|own| &own.solid);
@@ -59,7 +62,7 @@ impl Solver {
             settings: settings.clone(),
             domain: settings.domain(),
             ledger: Ledger::default(),
-            supply: Supply::new(settings, solids, cancel)?,
+            supply: Supply::new(&settings.seeding(), solids, memory_budget, cancel)?,
             exits: exits(settings, cancel)?,
             last_step: 0.0,
         })
@@ -68,7 +71,7 @@ impl Solver {
     /// Adds the liquid that is there at the start.
     pub fn fill(&mut self, obstacles: &[Obstacle], cancel: &AtomicBool) -> Result<(), Error> {
         let particles = Particles::new(self.settings.channels())
-            .resorted(self.domain.tile_size(), &fill(&self.settings, obstacles, cancel)?);
+            .resorted(self.domain.tile_size(), &fill(&self.settings.seeding(), obstacles, cancel)?);
         self.ledger.emitted = particles.count() as f64 * self.settings.particle_volume();
         self.backend.load(particles, obstacles, cancel)
     }
@@ -146,14 +149,20 @@ impl Solver {
         Ok(too_fast)
     }
 
+    /// How long forces act in a step of `dt`: from the middle of the last step to the middle of this one.
+    pub fn span(&self, dt: f32) -> f32 {
+        0.5 * (self.last_step + dt)
+    }
+
     /// Starts a step of `dt`. `is_last` says that a frame follows it.
     pub fn start_step(&mut self, dt: f32, gravity: Vec3, is_last: bool) -> Step {
         let cell = self.domain.cell();
-        let span = 0.5 * (std::mem::replace(&mut self.last_step, dt) + dt);
+        let span = self.span(dt);
+        self.last_step = dt;
         let gravity = if self.domain.is_flat() { gravity.with_z(0.0) } else { gravity } * (span / dt / cell);
         let kept = match self.settings.transfer {
             Transfer::Flip(share) | Transfer::Impulse { flip: share, .. } => {
-                share.powf(dt / (0.5 * (cell / 9.81).sqrt()))
+                share.powf(dt / (0.5 * (cell / STANDARD_GRAVITY).sqrt()))
             }
             Transfer::Pic | Transfer::Apic | Transfer::LevelSet => 0.0,
         };
@@ -161,26 +170,24 @@ impl Solver {
     }
 
     /// The inflows that steer the liquid in this step.
-    pub fn streams(&mut self, emitter_states: [&[EmitterState]; 2]) -> Vec<Stream> {
-        self.supply.streams(&self.domain, (emitter_states, self.last_step), self.backend.statistics().count)
+    pub fn streams(&mut self, states: [&[EmitterState]; 2]) -> Vec<Stream> {
+        let count = self.backend.statistics().count;
+        self.supply.streams(SupplyStep { domain: &self.domain, states, dt: self.last_step, count })
     }
 
-    /// The second half of a step, with the bodies in their new places. `budget` is in bytes.
+    /// The second half of a step, with the bodies in their new places.
     pub fn advect(
         &mut self,
-        (obstacles, streams): (&[Obstacle], Vec<Stream>),
-        (emitter_states, budget): ([&[EmitterState]; 2], u64),
+        obstacles: &[Obstacle],
+        streams: Vec<Stream>,
+        states: [&[EmitterState]; 2],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let count = self.backend.statistics().count;
         let volume = self.settings.particle_volume();
-        let mut traffic = self.supply.traffic(
-            (&self.domain, obstacles, streams),
-            (emitter_states, self.last_step),
-            (count, budget),
-            report,
-        )?;
+        let step = SupplyStep { domain: &self.domain, states, dt: self.last_step, count };
+        let mut traffic = self.supply.traffic(step, obstacles, streams, report)?;
         traffic.sinks.splice(..0, self.exits.iter().cloned());
         let [drained, escaped] = self.backend.advect(obstacles, &traffic, report, cancel)?;
         self.ledger.emitted += (self.backend.statistics().count + drained + escaped - count) as f64 * volume;
@@ -204,7 +211,7 @@ impl Solver {
         let wanted = statistics.count as f64 / f64::from(self.settings.particles_per_cell());
         let mut settle = |enough: f64| self.backend.settle(enough, obstacles, report, cancel);
         if !settle(SETTLED * wanted)? && !settle((SQUEEZED * wanted).min(wanted - SQUEEZED_CELLS))? {
-            report.warn(Part::Liquid, "over a quarter of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
+            report.warn(Part::Fluid, "over a quarter of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
         }
         self.check_finite()
     }
@@ -213,7 +220,7 @@ impl Solver {
         if self.backend.statistics().top_speed.is_finite() {
             Ok(())
         } else {
-            Err(Error::NotFinite(Part::Liquid))
+            Err(Error::NotFinite(Part::Fluid))
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use glam::{IVec3, Vec3};
 
-use super::particles::{Particles, VELOCITY};
-use super::{Liquid, Occupancy};
+use super::Liquid;
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
 use crate::crew;
 use crate::forces::{ForceField, Pull};
+use crate::markers::Occupancy;
+use crate::markers::particles::{Particles, VELOCITY};
 
 /// The area that the air acts on for each kilogram, in a cell that is so full.
 pub(super) fn windage(liquid: &Liquid, fullness: f32) -> f32 {

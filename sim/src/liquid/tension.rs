@@ -5,9 +5,10 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Faces, Liquid, Occupancy};
+use super::{Faces, Liquid};
 use crate::constants::{CURVATURE_BLUR, CURVATURE_PASSES};
 use crate::grid::Field;
+use crate::markers::Occupancy;
 use crate::simd::{splat, vectorised};
 
 /// Adds the push over `span` seconds to the faces at the surface.

@@ -3,10 +3,10 @@
 use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
 use glam::{UVec3, Vec3};
 
-use super::particles::{GAUGE, GRADIENT, Run, VELOCITY};
-use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::{FARTHEST_TRAVEL, FREE_SPRAY, HELD_SPRAY, WALL_MARGIN};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
+use crate::markers::particles::{GAUGE, GRADIENT, Run, VELOCITY};
+use crate::markers::stencil::{CENTRES, Placement, Stencil};
 use crate::simd::{Lanes, prefetch, splat, vectorised};
 
 /// A step that deforms the liquid more than this is too violent for the series to follow.

@@ -7,13 +7,14 @@ use fearless_simd::prelude::*;
 use glam::Vec3;
 use rayon::prelude::*;
 
-use super::inflow::Stream;
-use super::particles::Particles;
-use super::{Faces, Liquid, Occupancy};
+use super::{Faces, Liquid};
 use crate::constants::{FULL_AGE, INFLOW_GRIP, LEAST_STRESSED, LEAST_VISCOSITY};
-use crate::coupling::Obstacle;
+use crate::cut_cells::Obstacle;
+use crate::emit::Stream;
 use crate::grid::{Domain, Field, Space, Tiles, keys_between};
-use crate::rigid::Wrench;
+use crate::markers::Occupancy;
+use crate::markers::particles::Particles;
+use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, splat, vectorised};
 
 /// A face inside a body that stress acts on.
@@ -44,7 +45,7 @@ pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles,
         let [fresh, set, _] = table[tag as usize];
         fresh.ln() + tag.fract() / FULL_AGE * (set / fresh).ln()
     };
-    let of_run = |run: &super::particles::Run| {
+    let of_run = |run: &crate::markers::particles::Run| {
         let data = particles.data(run);
         let mut cells = vec![[0.0; 2]; tiles.cells_per_tile()];
         for (i, &tag) in floats(data)[run.tags(data)].iter().enumerate() {
@@ -220,14 +221,14 @@ impl Stress {
     pub fn strain(
         &self,
         space @ Space(tiles, _): Space,
-        (velocity, twists): (&mut [Field; 3], &[Wrench]),
+        (velocity, twists): (&mut [Field; 3], &[Twist]),
         stress: Option<&[Field]>,
         out: &mut [Field],
     ) {
         // With a `stress` this is the matrix, which has no constant terms.
         for own in &self.handles {
             velocity[own.axis][own.face] =
-                own.push.dot(twists[own.obstacle]) + own.flex * f32::from(stress.is_none());
+                own.push.power(twists[own.obstacle]) + own.flex * f32::from(stress.is_none());
         }
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
         space.update(out.each_mut(), |tile, out| {

@@ -8,11 +8,11 @@ use rayon::prelude::*;
 use super::cloud::{BLOCK, Cloud, OF_BODY, Tag};
 use super::samples::within;
 use super::walls::FIELD_CELL;
-use super::{Change, ChangeState, Process, Solver};
+use super::{Change, ChangeState, ParticleSolver, Process};
 use crate::error::Error;
 use crate::geometry::{Solid, outer};
-use crate::rigid::{Bodies, Body};
 use crate::sets::Sets;
+use crate::solver::Substep;
 
 /// In spacings: a particle that freezes sticks to the solid ones this near.
 const BOND: f32 = 1.35;
@@ -46,10 +46,10 @@ impl Acting {
     }
 }
 
-impl Solver {
+impl ParticleSolver {
     fn acting(&self, states: &[ChangeState]) -> Vec<Acting> {
         let all =
-            self.settings.changes.iter().zip(&self.regions).zip(states).filter(|(_, state)| state.is_active);
+            self.liquid.changes.iter().zip(&self.regions).zip(states).filter(|(_, state)| state.is_active);
         all.map(|((change, region), state)| Acting {
             process: change.process,
             region: region.as_ref().map(|region| region.at(state.pose)),
@@ -59,16 +59,13 @@ impl Solver {
     }
 
     /// Replaces each body that a melting reaches by a floe with its mass and momenta, which then melts bit by bit.
-    pub(super) fn dissolve(
-        &mut self,
-        states: &[ChangeState],
-        (described, bodies): (&[Body], &mut Bodies),
-        cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        let mut melts = self.acting(states);
+    pub(super) fn dissolve(&mut self, step: &Substep) -> Result<Vec<usize>, Error> {
+        let Substep { linked: described, bodies, cancel, .. } = *step;
+        let mut dissolved = Vec::new();
+        let mut melts = self.acting(step.changes());
         melts.retain(|change| change.process == Process::Melt);
         for (index, body) in described.iter().enumerate().filter(|_| !melts.is_empty()) {
-            let Some(temperature) = body.melts_from.filter(|_| bodies.is_free(index)) else { continue };
+            let Some(temperature) = body.link.melts_from.filter(|_| bodies.is_free(index)) else { continue };
             let frame = bodies.body(index);
             let scale = self.scale;
             let corners = body.shape.mesh().positions.iter().map(|&corner| frame.pose.apply(corner));
@@ -128,10 +125,10 @@ impl Solver {
                 self.state.bear(scale.local(position), scale.vector(velocity), tag);
             }
             self.state.ledger.emitted += points.len() as f64 * self.liquid.particle_volume();
-            bodies.remove(index);
+            dissolved.push(index);
             self.survey.is_fresh = false;
         }
-        Ok(())
+        Ok(dissolved)
     }
 
     /// Needs a fresh survey, and leaves one.
@@ -209,7 +206,7 @@ impl Solver {
             return;
         };
         let kernel = self.kernel;
-        let share = (dt * self.settings.diffusivity / self.scale.spacing.powi(2)).min(0.12);
+        let share = (dt * self.liquid.diffusivity / self.scale.spacing.powi(2)).min(0.12);
         let gain = |at: usize| {
             let others = cpu.gradients.of(at).filter(|&other| tags[other].body().is_none());
             let flows = others.map(|other| {

@@ -9,11 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::samples::on_surface;
 use super::walls::FIELD_CELL;
+use crate::coupling::LinkedBody;
 use crate::coupling::Movers;
 use crate::coupling::Scale;
 use crate::error::Error;
 use crate::geometry::{Bounds, Pose, Primitive, Shape, Solid};
-use crate::rigid::{Bodies, Body};
+use crate::rigid::Bodies;
 use crate::{Coupling, CouplingMethod};
 
 /// Gissler's `γ`.
@@ -86,9 +87,9 @@ impl Obstacle {
 }
 
 /// Whether its contacts are the particles' business.
-pub(super) fn is_sampled(body: &Body) -> bool {
-    let method = body.coupling_method;
-    body.coupling == Coupling::TwoWay && method != CouplingMethod::Partitioned
+pub(super) fn is_sampled(body: &LinkedBody) -> bool {
+    let method = body.link.method;
+    body.link.direction == Coupling::TwoWay && method != CouplingMethod::Partitioned
 }
 
 /// The sum of the spline over a layer of particles `distance` away, as a share of its sum within the layer.
@@ -99,9 +100,9 @@ fn layer(distance: f32) -> f32 {
 }
 
 impl Hulls {
-    pub fn new(scale: Scale, bodies: &[Body]) -> Self {
+    pub fn new(scale: Scale, bodies: &[LinkedBody]) -> Self {
         let mut made = FxHashMap::default();
-        let form = |body: &Body| {
+        let form = |body: &LinkedBody| {
             let (shape, place) = body.proxy.clone().unwrap_or((body.shape.clone(), Pose::IDENTITY));
             let forms = made.entry(Arc::as_ptr(&shape));
             let new = || Arc::new(Forms { shape, patches: OnceLock::new(), solid: OnceLock::new() });
@@ -134,7 +135,7 @@ impl Hulls {
     pub fn touches(
         &self,
         members: &mut Vec<usize>,
-        (described, bodies, movers): (&[Body], &Bodies, &Movers),
+        (described, bodies, movers): (&[LinkedBody], &Bodies, &Movers),
         (dt, fall): (f32, f32),
         cancel: &AtomicBool,
     ) -> Result<Vec<Touch>, Error> {
@@ -178,7 +179,7 @@ impl Hulls {
                 pairs.iter().map(|pair| (pair, place(pair.0), travel(pair.0) + travel(pair.1))).collect();
             let found = jobs.into_par_iter().flat_map_iter(|((body, other, wall, obstacle), pose, reach)| {
                 let [own, theirs] = [&described[*body], described.get(*other).unwrap_or(&described[*body])];
-                let is_monolithic = |body: &Body| body.coupling_method == CouplingMethod::Monolithic;
+                let is_monolithic = |body: &LinkedBody| body.link.method == CouplingMethod::Monolithic;
                 let touch = move |(number, point, normal, distance): (u32, Vec3, Vec3, f32)| {
                     let density = |distance: f32| OWN_DENSITY * (1.0 + layer(distance + LAYER_DEPTH));
                     let away = if distance.abs() < 0.01 { 0.01 } else { distance };

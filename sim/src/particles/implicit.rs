@@ -8,7 +8,7 @@ use glam::{Vec3, Vec4};
 use rapier3d::na::{Matrix6, Vector6};
 use rayon::prelude::*;
 
-use super::Solver;
+use super::ParticleSolver;
 use super::cloud::{BLOCK, Tag};
 use super::kernel::Kernel;
 use super::kernels::Kernels;
@@ -16,7 +16,7 @@ use super::neighbours::Vectors;
 use super::survey::Neighbourhood;
 use crate::coupling::Movers;
 use crate::error::{Error, check_cancel};
-use crate::rigid::Wrench;
+use crate::rigid::{Twist, Wrench};
 
 const MOST_ITERATIONS: u32 = 2000;
 const STRETCH: usize = 16 * BLOCK;
@@ -104,11 +104,11 @@ pub(super) struct Viscosity {
     blended: Vec<Vec4>,
     drags: Vec<Drag>,
     /// By body: its twist, and how that answers to the slip of its particles once they all drag it.
-    twists: Vec<Wrench>,
+    twists: Vec<Twist>,
     answers: Vec<Matrix6<f32>>,
 }
 
-impl Solver {
+impl ParticleSolver {
     /// `None` if the liquid is too thin to need it.
     pub(super) fn viscosity(&mut self, dt: f32, movers: &Movers) -> Result<Option<Viscosity>, Error> {
         let Some(kernel) = self.viscous_kernel else { return Ok(None) };
@@ -188,19 +188,19 @@ impl Viscosity {
 
     /// Hands `take` each particle's impulse on its wall.
     fn drag(&self, velocities: &[Vec4], walls_move: bool, mut take: impl FnMut(&Drag, Vec3)) {
-        let slip = |twists: &[Wrench], drag: &Drag| {
-            let Wrench { linear, angular } = twists[drag.body];
+        let slip = |twists: &[Twist], drag: &Drag| {
+            let Twist { linear, angular } = twists[drag.body];
             let flex = drag.flex * f32::from(walls_move);
             drag.grip * (velocities[drag.particle].truncate() - linear - angular.cross(drag.lever) - flex)
         };
-        let mut twists: Vec<Wrench> =
+        let mut twists: Vec<Twist> =
             self.twists.iter().map(|twist| twist.times(f32::from(walls_move))).collect();
         let mut pulls = vec![Wrench::default(); twists.len()];
         for drag in self.drags.iter().filter(|drag| drag.body + 1 < twists.len()) {
             pulls[drag.body] = pulls[drag.body].plus(1.0, Wrench::at(drag.lever, slip(&twists, drag)));
         }
         for ((twist, answer), pull) in twists.iter_mut().zip(&self.answers).zip(pulls) {
-            *twist = twist.plus(1.0, Wrench::from_array((answer * Vector6::from(pull.to_array())).into()));
+            *twist = twist.plus(1.0, Twist::from_array((answer * Vector6::from(pull.to_array())).into()));
         }
         self.drags.iter().for_each(|drag| take(drag, slip(&twists, drag)));
     }

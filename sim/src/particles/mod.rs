@@ -27,6 +27,7 @@ mod survey;
 mod wading;
 mod walls;
 
-pub use publish::Balance;
-pub use settings::{Change, ChangeState, Method, Process, Settings};
-pub(crate) use solver::{Solver, State};
+pub use settings::{Change, Method, ParticleLiquid, Process};
+use solver::ParticleSolver;
+
+pub use crate::drive::ChangeState;

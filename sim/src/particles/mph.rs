@@ -11,19 +11,18 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3, Vec4};
 use rayon::prelude::*;
 
+use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
 use super::implicit;
 use super::kernel::{Kernel, WallWeight};
 use super::neighbours::{GROUP, Neighbours, Vectors, for_each_group};
 use super::samples::within;
 use super::walls::FIELD_CELL;
-use super::{Method, Solver};
+use super::{Method, ParticleSolver};
 use crate::Coupling;
-use crate::coupling::Movers;
-use crate::coupling::Scale;
+use crate::coupling::{LinkedBody, Movers, Scale};
 use crate::error::Error;
-use crate::liquid::Liquid;
-use crate::rigid::{Bodies, Body, Motion, Wrench};
+use crate::rigid::{Bodies, Motion, Twist, Wrench};
 
 /// In spacings.
 pub(super) const PRESSURE_RADIUS: f32 = 1.75;
@@ -36,29 +35,29 @@ const LEAST_BULK_VISCOSITY: f32 = 1.5;
 /// The most spacings that sound may cross in a step. With more, what the step leaves out of the compression adds energy.
 pub(super) const SOUND_TRAVEL: f32 = 6.0;
 
-impl Liquid {
+impl ParticleLiquid {
     /// Of an MPH liquid, in pascals.
     pub fn bulk_modulus(&self) -> Option<f32> {
-        let Method::Mph { bulk_modulus, .. } = self.particles.as_ref()?.method else { return None };
-        let domain = self.domain();
-        let head = |emitter: &crate::liquid::Emitter| {
+        let Method::Mph { bulk_modulus, .. } = self.method else { return None };
+        let domain = self.lattice();
+        let head = |emitter: &crate::emit::Emitter| {
             let top = emitter.shape.bounds().moved(emitter.pose).intersection(self.tank).max.y;
             let speed = emitter.velocity.length() + emitter.outward_speed(emitter.flow, &domain);
             top - self.tank.min.y + speed * speed / (2.0 * 9.81)
         };
-        let head = self.fills.iter().chain(&self.inflows).map(head).fold(10.0 * self.spacing(), f32::max);
+        let head = self.fills.iter().chain(&self.inflows).map(head).fold(10.0 * self.spacing, f32::max);
         Some(bulk_modulus.unwrap_or(self.density * 9.81 * head / COMPRESSION))
     }
 }
 
-fn is_moved(body: &Body) -> bool {
-    (body.motion, body.coupling) == (Motion::Dynamic, Coupling::TwoWay) && body.coupling_strength > 0.0
+fn is_moved(body: &LinkedBody) -> bool {
+    (body.motion, body.link.direction) == (Motion::Dynamic, Coupling::TwoWay) && body.link.strength > 0.0
 }
 
 /// Whether bodies float in a tank of thin liquid. Under its own weight that would lock together with Kondo's kernel, and
 /// lodge between a body's particles: either keeps a swamped deck under. So it has the spline, and meets distance fields.
-pub(super) fn floats_on_fields(liquid: &Liquid, bodies: &[Body]) -> bool {
-    liquid.has_tank() && !liquid.is_viscous() && bodies.iter().any(is_moved)
+pub(super) fn floats_on_fields(liquid: &ParticleLiquid, bodies: &[LinkedBody]) -> bool {
+    liquid.has_tank && !liquid.is_viscous() && bodies.iter().any(is_moved)
 }
 
 /// The particles that fill a body, in its own axes, each with its allowance.
@@ -73,14 +72,14 @@ pub(super) struct Interiors {
 
 impl Interiors {
     pub fn new(
-        liquid: &Liquid,
+        liquid: &ParticleLiquid,
         kernel: &Kernel,
-        bodies: &[Body],
+        bodies: &[LinkedBody],
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let scale = Scale::of(liquid);
+        let scale = liquid.scale();
         let wall = WallWeight::new(kernel);
-        let interior = |body: &Body| {
+        let interior = |body: &LinkedBody| {
             let is_filled = liquid.bulk_modulus().is_some() && !floats_on_fields(liquid, bodies);
             if !(is_filled && is_moved(body) && body.shape.thickness().is_none()) {
                 return Ok(None);
@@ -135,7 +134,7 @@ impl Interiors {
     }
 }
 
-impl Solver {
+impl ParticleSolver {
     /// `κ`, in the solver's units; 0 for SPH.
     pub(super) fn stiffness(&self) -> f32 {
         self.liquid.bulk_modulus().unwrap_or(0.0) / (self.liquid.density * self.scale.spacing.powi(2))
@@ -163,7 +162,7 @@ impl Solver {
     ) -> Result<(u32, bool), Error> {
         let mut viscosity = self.viscosity(dt, movers)?;
         let stiffness = self.stiffness();
-        let given = match self.settings.method {
+        let given = match self.liquid.method {
             Method::Mph { bulk_viscosity: Some(own), .. } => {
                 own / (self.liquid.density * self.scale.spacing.powi(2))
             }
@@ -181,7 +180,7 @@ impl Solver {
         let count = velocities.len();
         let mut twists = movers.all.iter().map(|mover| mover.twist).collect::<Vec<_>>();
         movers.released().for_each(|(body, twist)| twists[body] = twist);
-        velocities.extend(twists.into_iter().flat_map(entries));
+        velocities.extend(twists.into_iter().flat_map(|twist| entries(twist.linear, twist.angular)));
         let wetting = || links.iter().map(|link| (survey.system.wet[link.wet] as usize, link));
         let gradients = &survey.system.gradients[..];
         let press = |lists: &Neighbours, velocities: &[Vec4], is_whole: bool, impulses: &mut [f32]| {
@@ -191,7 +190,7 @@ impl Solver {
                     resistance * (gradients[at].dot(velocities[at]) - sum) + f32::from(is_whole) * known[at]
                 }));
             for (at, link) in wetting() {
-                let rate = link.push.dot(wrench(&velocities[count..], link.body));
+                let rate = link.push.power(twist_in(&velocities[count..], link.body));
                 impulses[at] -= resistance * (rate + f32::from(is_whole) * link.flex);
             }
         };
@@ -200,7 +199,8 @@ impl Solver {
             lists.scale(impulses, out, |at, sum| sum + impulses[at] * gradients[at].with_w(0.0));
             on_bodies.fill(Vec4::ZERO);
             for (at, link) in wetting() {
-                let pushed = entries(link.push.times(impulses[at]));
+                let impulse = link.push.times(impulses[at]);
+                let pushed = entries(impulse.linear, impulse.angular);
                 on_bodies[2 * link.body..].iter_mut().zip(pushed).for_each(|(own, pushed)| *own -= pushed);
             }
         };
@@ -234,7 +234,7 @@ impl Solver {
             let twists = movers.answers(&gather(impulses));
             out[count..]
                 .iter_mut()
-                .zip(twists.iter().copied().flat_map(entries))
+                .zip(twists.iter().copied().flat_map(|twist| entries(twist.linear, twist.angular)))
                 .for_each(|(out, own)| *out = own);
             for &(at, body, lever) in &solids {
                 out[at] = (twists[body].linear + twists[body].angular.cross(lever)).extend(0.0);
@@ -268,10 +268,10 @@ impl Solver {
     }
 }
 
-fn entries(Wrench { linear, angular }: Wrench) -> [Vec4; 2] {
+fn entries(linear: Vec3, angular: Vec3) -> [Vec4; 2] {
     [linear.extend(0.0), angular.extend(0.0)]
 }
 
-fn wrench(entries: &[Vec4], body: usize) -> Wrench {
-    Wrench { linear: entries[2 * body].truncate(), angular: entries[2 * body + 1].truncate() }
+fn twist_in(entries: &[Vec4], body: usize) -> Twist {
+    Twist { linear: entries[2 * body].truncate(), angular: entries[2 * body + 1].truncate() }
 }

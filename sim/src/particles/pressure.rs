@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::Vec4;
 
-use super::Solver;
+use super::ParticleSolver;
 use super::cloud::{STRETCH, Tag, for_each_particle};
 use super::contacts::Contacts;
 use super::kernels::Sweep;
@@ -17,7 +17,7 @@ use super::walls::Wet;
 use crate::coupling::Movers;
 use crate::crew;
 use crate::error::{Error, check_cancel};
-use crate::rigid::Wrench;
+use crate::rigid::{Twist, Wrench};
 
 /// How much of the stiffest error a sweep removes. Past 2 it would diverge, and walls stiffen it further.
 const OVERSHOOT: f32 = 1.35;
@@ -69,7 +69,7 @@ impl Neighbourhood {
         wet.clear();
         let moves = |wet: &&Wet| {
             let mover = &movers.all[wet.body as usize];
-            mover.island.is_some() || mover.twist != Wrench::default() || wet.flex != glam::Vec3::ZERO
+            mover.island.is_some() || mover.twist != Twist::default() || wet.flex != glam::Vec3::ZERO
         };
         let link = |&Wet { particle, body, gradient, flex, .. }: &Wet| {
             wet.extend((wet.last() != Some(&particle)).then_some(particle));
@@ -89,7 +89,7 @@ impl Neighbourhood {
         let mut rates = vec![0.0; self.system.wet.len()];
         links
             .iter()
-            .for_each(|link| rates[link.wet] -= link.push.dot(movers.all[link.body].twist) + link.flex);
+            .for_each(|link| rates[link.wet] -= link.push.power(movers.all[link.body].twist) + link.flex);
         rates
     }
 
@@ -140,7 +140,7 @@ impl Neighbourhood {
     }
 }
 
-impl Solver {
+impl ParticleSolver {
     /// Changes the velocities of the particles and the movers. Returns the iterations, and whether they were enough.
     pub(super) fn project(
         &mut self,
@@ -210,7 +210,7 @@ impl Solver {
             let is_enough = left <= 1.0 || (has_converged && has_stalled);
             let is_held = pressed.error <= tolerance * if is_monolithic { CONTACT_PRECISION } else { 1.0 };
             is_done =
-                (iterations >= least && is_enough && is_held) || iterations >= self.settings.most_iterations;
+                (iterations >= least && is_enough && is_held) || iterations >= self.liquid.most_iterations;
             let ratio = (norm + pressed.norm) / std::mem::replace(&mut last_norm, norm + pressed.norm);
             let momentum =
                 if ratio <= 1.0 && !(is_done && is_monolithic) { ratio.min(MOST_MOMENTUM) } else { 0.0 };

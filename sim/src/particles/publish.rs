@@ -1,123 +1,128 @@
 //! The particles as a playback frame.
 
-use glam::{DVec3, IVec3, Vec3};
+use std::sync::Arc;
+
+use glam::{IVec3, Vec3};
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
-use super::Solver;
+use super::ParticleSolver;
+use super::cloud::Tag;
 use crate::error::Error;
-use crate::frame::Frame;
-use crate::liquid::pressure_map::PressureMap;
-use crate::liquid::{LiquidFrame, Particles};
+use crate::frame::{Balance, Contact, Layer};
+use crate::markers::pressure_map::PressureMap;
+use crate::markers::{HeldLiquid, LiquidFrame, Particles};
 use crate::report::Report;
-use crate::rigid::{Bodies, Wrench};
+use crate::rigid::Bodies;
 
-/// Exact sums over a liquid's particles, frozen or not, in SI units.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Balance {
-    pub mass: f64,
-    pub frozen_mass: f64,
-    pub momentum: DVec3,
-    /// About the world's origin.
-    pub angular_momentum: DVec3,
-    pub kinetic_energy: f64,
-    /// Only MPH stores any.
-    pub compression_energy: f64,
-    /// The mean of how far particles are over their rest density, as a share of it, over the frame's steps.
-    pub density_error: f64,
-}
+/// A frame shows at most this many of the contacts that the solver handles itself.
+const MAX_CONTACTS: usize = 4096;
+const CELLS_PER_SPACING: f32 = 0.5;
+/// Positions are held within this share of the grid's extent, so that one on the far wall is still in the last cell.
+const JUST_INSIDE: f32 = 0.999_999;
 
-impl Balance {
-    /// Counts a point of `mass` too.
-    pub fn add(&mut self, mass: f64, point: DVec3, velocity: DVec3) {
-        self.mass += mass;
-        self.momentum += mass * velocity;
-        self.angular_momentum += mass * point.cross(velocity);
-        self.kinetic_energy += 0.5 * mass * velocity.length_squared();
-    }
-}
-
-impl Solver {
-    /// Adds the liquid to a frame of the bodies, and returns its force on each.
-    pub fn publish(&mut self, bodies: &Bodies, frame: &mut Frame) -> Result<&[Wrench], Error> {
+impl ParticleSolver {
+    /// The particles, the ledger and the balance.
+    pub fn layers(&mut self, bodies: &Bodies) -> Result<Vec<Layer>, Error> {
         self.survey(bodies, &mut Report::default())?;
-        frame.liquid = Some(std::sync::Arc::new(self.pack()) as _);
-        frame.ledger = Some(self.state.ledger);
-        frame.balance = Some(self.balance());
-        let grips = self.state.grips.iter().step_by(self.state.grips.len().div_ceil(4096).max(1));
-        frame.contacts.extend(grips.map(|grip| grip.contact(|point| self.scale.world(point))));
-        Ok(&self.state.forces)
+        let liquid: Arc<dyn HeldLiquid> = Arc::new(self.pack());
+        Ok(vec![Layer::typed(liquid), Layer::typed(self.state.ledger), Layer::typed(self.balance())])
+    }
+
+    /// An even sample of the contacts that the solver handles itself.
+    pub fn shown_contacts(&self) -> impl Iterator<Item = Contact> {
+        let stride = self.state.grips.len().div_ceil(MAX_CONTACTS).max(1);
+        self.state.grips.iter().step_by(stride).map(|grip| grip.contact(|point| self.scale.world(point)))
     }
 
     fn balance(&self) -> Balance {
         let cloud = &self.state.cloud;
         let mut balance = Balance::default();
-        let unit = f64::from(self.scale.mass);
+        let mass_unit = f64::from(self.scale.mass);
         let spacing = f64::from(self.scale.spacing);
-        for (at, tag) in cloud.tags.iter().enumerate() {
-            balance.compression_energy += f64::from(self.survey.excesses[at].max(0.0)).powi(2);
-            let mass =
-                unit * f64::from(self.stuffs[tag.source as usize].mass) * f64::from(tag.body().is_none());
-            let velocity = cloud.velocities[at].truncate().as_dvec3() * spacing;
-            let point = self.scale.origin.as_dvec3() + cloud.positions[at].truncate().as_dvec3() * spacing;
+        for (index, tag) in cloud.tags.iter().enumerate() {
+            balance.compression_energy += f64::from(self.survey.excesses[index].max(0.0)).powi(2);
+            if tag.body().is_some() {
+                continue;
+            }
+            let mass = mass_unit * f64::from(self.stuffs[tag.source as usize].mass);
+            let velocity = cloud.velocities[index].truncate().as_dvec3() * spacing;
+            let point = self.scale.origin.as_dvec3() + cloud.positions[index].truncate().as_dvec3() * spacing;
             balance.add(mass, point, velocity);
-            balance.frozen_mass += mass * f64::from(tag.is_frozen());
+            if tag.is_frozen() {
+                balance.frozen_mass += mass;
+            }
         }
-        balance.compression_energy *= 0.5 * f64::from(self.stiffness()) * unit * spacing * spacing;
-        let [sum, steps] = self.state.errors;
-        balance.density_error = if steps > 0.0 { sum / steps } else { self.survey.density_error.into() };
+        balance.compression_energy *= 0.5 * f64::from(self.stiffness()) * mass_unit * spacing * spacing;
+        let [error_sum, steps] = self.state.errors;
+        balance.density_error =
+            if steps > 0.0 { error_sum / steps } else { self.survey.density_error.into() };
         balance
     }
 
+    /// The liquid's particles on a grid whose cells are two spacings wide. Those that stand for bodies are left out.
     fn pack(&self) -> LiquidFrame {
         let cloud = &self.state.cloud;
         let scale = self.scale;
         let domain = self.domain_around(|| scale.bounds(&cloud.positions));
         let shift = scale.local(domain.origin).round();
         let size = domain.tile_size();
-        let in_cells = |at: usize| {
-            let cells = 0.5 * (cloud.positions[at].truncate() - shift);
-            if scale.is_flat { cells.with_z(0.5) } else { cells }.clamp(Vec3::ZERO, domain.extent * 0.999_999)
+        let in_cells = |index: usize| {
+            let cells = CELLS_PER_SPACING * (cloud.positions[index].truncate() - shift);
+            let cells = if scale.is_flat { cells.with_z(0.5) } else { cells };
+            cells.clamp(Vec3::ZERO, domain.extent * JUST_INSIDE)
         };
-        let liquid = (0..cloud.count()).into_par_iter().filter(|&at| cloud.tags[at].body().is_none());
-        let mut order: Vec<(IVec3, u32)> =
-            liquid.map(|at| (in_cells(at).as_ivec3() / size, at as u32)).collect();
-        order.par_sort_by_key(|(key, _)| (key.y, key.z, key.x));
-        let tiles = || order.chunk_by(|a, b| a.0 == b.0);
-        let counts: Vec<(IVec3, usize)> = tiles().map(|tile| (tile[0].0, tile.len())).collect();
-        let within = |(key, at): (IVec3, u32)| in_cells(at as usize) - domain.corner(key);
-        let particles =
-            Particles::from_values(6 + usize::from(self.stuffs.len() > 1), &counts, |index, channel| {
-                match channel {
-                    0..3 => within(order[index])[channel],
-                    3..6 => 0.5 * cloud.velocities[order[index].1 as usize][channel - 3],
-                    _ => cloud.tags[order[index].1 as usize].source as f32,
-                }
-            });
+        let liquid = (0..cloud.count()).into_par_iter().filter(|&index| cloud.tags[index].body().is_none());
+        let mut order: Vec<Sorted> = liquid
+            .map(|index| Sorted { tile: in_cells(index).as_ivec3() / size, index: index as u32 })
+            .collect();
+        order.par_sort_by_key(|Sorted { tile, .. }| (tile.y, tile.z, tile.x));
+        let tiles = || order.chunk_by(|a, b| a.tile == b.tile);
+        let counts: Vec<(IVec3, usize)> = tiles().map(|run| (run[0].tile, run.len())).collect();
+        let in_tile = |particle: &Sorted| in_cells(particle.index as usize) - domain.corner(particle.tile);
+        let tag = |particle: &Sorted| &cloud.tags[particle.index as usize];
+        // Position, velocity and, if there are several, the source.
+        let channels = if self.stuffs.len() > 1 { 7 } else { 6 };
+        let particles = Particles::from_values(channels, &counts, |place, channel| match channel {
+            0..3 => in_tile(&order[place])[channel],
+            3..6 => CELLS_PER_SPACING * cloud.velocities[order[place].index as usize][channel - 3],
+            _ => tag(&order[place]).source as f32,
+        });
 
+        // A cell's pressure is the mean of its particles'. Pressure over density is a length squared over a time squared.
         let mut pressures = Vec::new();
-        for tile in tiles() {
+        for run in tiles() {
             let mut cells = vec![(0.0, 0.0f32); size.element_product() as usize];
-            for &(key, at) in tile {
-                let cell = within((key, at)).as_ivec3().min(size - 1);
-                let tag = cloud.tags[at as usize];
-                let (sum, count) = &mut cells[cell.dot(IVec3::new(1, 8, 64)) as usize];
-                *sum += 0.25 * (tag.pressure + tag.braking);
+            for particle in run {
+                let cell = in_tile(particle).as_ivec3().min(size - 1);
+                let (sum, count) = &mut cells[(cell.x + size.x * (cell.y + size.y * cell.z)) as usize];
+                *sum +=
+                    CELLS_PER_SPACING * CELLS_PER_SPACING * (tag(particle).pressure + tag(particle).braking);
                 *count += 1.0;
             }
             pressures.extend(cells.into_iter().map(|(sum, count)| sum / count.max(1.0)));
         }
         let keys: Vec<IVec3> = counts.iter().map(|(key, _)| *key).collect();
-        let has_stepped = self.state.errors[1] > 0.0;
-        let pressure = if has_stepped {
-            PressureMap::new(&self.liquid, 1.0, &keys, &pressures)
+        let [_, steps] = self.state.errors;
+        let pressure = if steps > 0.0 {
+            PressureMap::new(&self.liquid.lattice(), self.liquid.density, 1.0, &keys, &pressures)
         } else {
-            Default::default()
+            PressureMap::default()
         };
-        let frozen = order.iter().map(|(_, at)| cloud.tags[*at as usize].is_frozen());
-        let ids: Vec<u32> = order.iter().map(|(_, at)| cloud.tags[*at as usize].id).collect();
-        LiquidFrame::new(domain, &particles, pressure)
+
+        let tags = order.iter().map(tag);
+        let ids: Vec<u32> = tags.clone().map(|tag| tag.id).collect();
+        let frame = LiquidFrame::new(domain, &particles, pressure)
             .with_ids(&ids)
-            .without_grid(self.liquid.barrier_cell(), frozen)
+            .without_grid(self.liquid.wall_cell(), tags.clone().map(Tag::is_frozen));
+        let has_heat = self.liquid.changes.iter().any(|change| change.start.temperature.is_some());
+        if has_heat { frame.with_temperatures(tags.map(|tag| tag.temperature).collect()) } else { frame }
     }
+}
+
+/// A particle in a frame's order.
+struct Sorted {
+    /// The key of the tile that it is in.
+    tile: IVec3,
+    /// Its place in the solver's arrays.
+    index: u32,
 }

@@ -1,10 +1,24 @@
-//! What a liquid of particles has besides its [`Liquid`].
+//! The description of a liquid of particles, and what it will cost.
 
 use std::sync::Arc;
 
+use super::kernels::CpuKernels;
+use crate::coupling::{LinkedBody, Scale};
+use crate::drive::{ChangeState, FluidDrive};
+use crate::emit::{Emitter, Material, MemoryCost, Seeding};
+use crate::error::Error;
 use crate::geometry::{Bounds, Pose, Shape};
-use crate::liquid::Liquid;
+use crate::grid::Domain;
+use crate::rigid::Enclosure;
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::versions::{Component, Version};
 
+/// Emitters and frames lay particles out in the cells of a lattice, with this many along each side of one.
+const SPACINGS_PER_CELL: f32 = 2.0;
+/// Of that lattice, along one axis. Beyond this, 32-bit coordinates are too coarse.
+const MOST_CELLS: f32 = 120_000.0;
+/// In a checkpoint.
+const SAVED_BYTES_PER_PARTICLE: f64 = 64.0;
 /// The particles twice over while they are sorted, the solves' arrays and a frame.
 const BYTES_PER_PARTICLE: f64 = 480.0;
 /// Of a neighbour in a list.
@@ -47,20 +61,38 @@ impl Change {
     }
 }
 
-/// A change at one instant.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ChangeState {
-    /// Of its region.
-    pub pose: Pose,
-    pub is_active: bool,
-    pub temperature: Option<f32>,
-}
-
 #[derive(Clone)]
-pub struct Settings {
+pub struct ParticleLiquid {
     pub method: Method,
-    /// Without a tank the liquid goes anywhere, and [`Liquid::tank`] only bounds its fills.
+    /// Bodies meet its floor and its walls, which go on upward.
+    pub tank: Bounds,
+    /// Without one the liquid goes anywhere, and `tank` only bounds its fills.
     pub has_tank: bool,
+    /// Whether the tank's low and its high side along each axis let liquid and bodies out.
+    pub open_sides: [[bool; 2]; 3],
+    /// Below this height the open sides keep the liquid in, as a sea outside would.
+    pub sea_level: f32,
+    /// Makes it one particle thick in Z, however deep the tank is.
+    pub flat: bool,
+    /// Between particles at rest, in metres.
+    pub spacing: f32,
+    /// kg/m³.
+    pub density: f32,
+    /// At least one, and at most [`Material::MOST`].
+    pub materials: Vec<Material>,
+    /// N/m.
+    pub surface_tension: f32,
+    /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at infinity.
+    pub wall_slip: f32,
+    /// The most spacings that a particle may cross in one step.
+    pub cfl: f32,
+    /// The most steps in one call of [`World::advance`](crate::World::advance).
+    pub max_substeps: u32,
+    /// The mean error of density that the pressure solve leaves.
+    pub tolerance: f32,
+    pub seed: u32,
+    pub fills: Vec<Emitter>,
+    pub inflows: Vec<Emitter>,
     /// In seconds. Gravity, pressure and speed may shorten a step further.
     pub longest_step: Option<f32>,
     /// A viscosity that calms the particles' noise and does not cling to walls, in units of
@@ -77,13 +109,27 @@ pub struct Settings {
     pub changes: Vec<Change>,
 }
 
-impl Liquid {
-    /// A liquid as dense as water, of particles `spacing` metres apart. Its `cell` is two spacings, and its
-    /// `tolerance` is the mean error of density.
-    pub fn of_particles(tank: Bounds, spacing: f32, method: Method) -> Self {
-        let settings = Settings {
+impl ParticleLiquid {
+    /// An empty tank for a liquid as dense as water, with no viscosity.
+    pub fn new(tank: Bounds, spacing: f32, method: Method) -> Self {
+        Self {
             method,
+            tank,
             has_tank: true,
+            open_sides: [[false; 2]; 3],
+            sea_level: f32::NEG_INFINITY,
+            flat: false,
+            spacing,
+            density: 1000.0,
+            materials: vec![Material::default()],
+            surface_tension: 0.0,
+            wall_slip: 0.0,
+            cfl: 0.4,
+            max_substeps: 2000,
+            tolerance: 1e-3,
+            seed: 0,
+            fills: Vec::new(),
+            inflows: Vec::new(),
             longest_step: None,
             damping: 0.05,
             is_wide: false,
@@ -91,43 +137,151 @@ impl Liquid {
             contact_angle: std::f32::consts::FRAC_PI_2,
             diffusivity: 1.4e-7,
             changes: Vec::new(),
-        };
-        Self { particles: Some(settings), cfl: 0.2, max_substeps: 2000, ..Self::new(tank, 2.0 * spacing) }
-    }
-
-    /// Between particles at rest, in metres.
-    pub fn spacing(&self) -> f32 {
-        0.5 * self.cell
-    }
-
-    /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
-    pub fn barrier_cell(&self) -> f32 {
-        if self.particles.is_some() {
-            super::walls::barrier_cell(self.is_wide()) * self.spacing()
-        } else {
-            self.cell
         }
     }
 
-    pub(crate) fn is_wide(&self) -> bool {
-        self.particles.as_ref().is_some_and(|settings| settings.is_wide || self.is_flat())
+    /// The side of a cell of its lattice, in metres.
+    pub fn lattice_cell(&self) -> f32 {
+        SPACINGS_PER_CELL * self.spacing
+    }
+
+    /// The cells that its emitters and its frames lay particles out in.
+    pub fn lattice(&self) -> Domain {
+        Domain::new(self.tank, self.lattice_cell(), self.flat)
+    }
+
+    /// The volume that a particle stands for, in m³.
+    pub fn particle_volume(&self) -> f64 {
+        self.lattice().particle_volume()
+    }
+
+    /// About how many particles the fills make.
+    pub fn estimated_particles(&self) -> f64 {
+        self.seeding().filled_particles()
+    }
+
+    /// Whether any of it is viscous enough to show at its spacing.
+    pub fn is_viscous(&self) -> bool {
+        self.materials.iter().any(|material| material.is_viscous(self.density, self.lattice_cell()))
+    }
+
+    /// The cell, in metres, that thin walls are made watertight for. They become 1.75 times as thick.
+    pub fn wall_cell(&self) -> f32 {
+        super::walls::barrier_cell(self.has_wide_kernel()) * self.spacing
+    }
+
+    pub(super) fn has_wide_kernel(&self) -> bool {
+        self.is_wide || self.is_flat()
     }
 
     /// About how many neighbours a particle has for pressure, and for viscosity.
-    #[doc(hidden)]
     pub fn neighbours(&self) -> [f64; 2] {
-        let own = if self.is_wide() && !self.is_flat() { 100.0 } else { 32.0 };
-        let links = if self.bulk_modulus().is_some() && !self.is_flat() { 180.0 } else { own };
-        [own, links * f64::from(self.is_viscous())]
+        let pressure = if self.is_wide && !self.is_flat() { 100.0 } else { 32.0 };
+        let viscosity = if self.method != Method::Sph && !self.is_flat() { 180.0 } else { pressure };
+        [pressure, if self.is_viscous() { viscosity } else { 0.0 }]
     }
 
-    /// For a liquid of particles.
-    pub(crate) fn bytes_per_particle(&self) -> f64 {
-        BYTES_PER_PARTICLE + BYTES_PER_PAIR * self.neighbours().iter().sum::<f64>()
+    pub(super) fn seeding(&self) -> Seeding<'_> {
+        let per_particle = BYTES_PER_PARTICLE + BYTES_PER_PAIR * self.neighbours().iter().sum::<f64>();
+        Seeding {
+            domain: self.lattice(),
+            tank: self.tank,
+            has_walls: self.has_tank,
+            is_gridless: true,
+            seed: self.seed,
+            fills: &self.fills,
+            inflows: &self.inflows,
+            memory: MemoryCost { per_particle, per_cell: 0.0 },
+        }
     }
 
-    /// Whether a tank holds it.
-    pub fn has_tank(&self) -> bool {
-        self.particles.as_ref().is_none_or(|settings| settings.has_tank)
+    /// The solver's units.
+    pub(super) fn scale(&self) -> Scale {
+        let is_flat = self.is_flat();
+        let origin = if is_flat { self.tank.min.with_z(self.tank.centre().z) } else { self.tank.min };
+        Scale { origin, spacing: self.spacing, mass: self.density * self.particle_volume() as f32, is_flat }
+    }
+}
+
+impl Fluid for ParticleLiquid {
+    fn start(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        self.start_with(Box::<CpuKernels>::default(), start)
+    }
+
+    fn version(&self) -> Version {
+        if self.method == Method::Sph { Component::Sph } else { Component::Mph }.version()
+    }
+
+    fn kernel_version(&self) -> Option<Version> {
+        (self.method == Method::Sph).then(|| Component::SphKernels.version())
+    }
+
+    fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
+        if self.method != Method::Sph {
+            Some(CpuOnly::because("no GPU kernel steps MPH"))
+        } else {
+            (!self.changes.is_empty()).then_some(CpuOnly::because("no GPU kernel freezes, melts or heats"))
+        }
+    }
+
+    fn phase(&self) -> Phase {
+        Phase::Liquid
+    }
+
+    fn extent(&self) -> Bounds {
+        if self.has_tank { self.tank } else { Bounds::new(glam::Vec3::NEG_INFINITY, glam::Vec3::INFINITY) }
+    }
+
+    fn enclosure(&self) -> Option<Enclosure> {
+        self.has_tank.then_some(Enclosure { bounds: self.tank, open_sides: self.open_sides })
+    }
+
+    fn is_flat(&self) -> bool {
+        self.lattice().is_flat()
+    }
+
+    fn resolution(&self) -> Option<f32> {
+        Some(self.lattice_cell())
+    }
+
+    fn barrier_cell(&self) -> Option<f32> {
+        Some(self.wall_cell())
+    }
+
+    fn check(&self, budget: u64) -> Result<(), Error> {
+        let seeding = self.seeding();
+        seeding.check_least_size("spacing", SPACINGS_PER_CELL)?;
+        seeding.check_materials(&self.materials)?;
+        match self.memory(0.0).at_start {
+            needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
+            _ => seeding.check_most_size("spacing", SPACINGS_PER_CELL, MOST_CELLS),
+        }
+    }
+
+    fn memory(&self, added_volume: f64) -> Memory {
+        let seeding = self.seeding();
+        let particles = seeding.particles_with(added_volume);
+        Memory {
+            at_start: seeding.memory.bytes(seeding.filled_particles(), 0.0),
+            running: seeding.memory.bytes(particles, 0.0),
+            checkpoint: (SAVED_BYTES_PER_PARTICLE * particles) as u64,
+        }
+    }
+
+    fn fills(&self) -> &[Emitter] {
+        &self.fills
+    }
+
+    fn inflows(&self) -> &[Emitter] {
+        &self.inflows
+    }
+
+    fn regions(&self) -> Vec<&Arc<Shape>> {
+        self.changes.iter().filter_map(|change| change.region.as_ref()).collect()
+    }
+
+    fn initial_drive(&self) -> FluidDrive {
+        let changes = self.changes.iter().map(|change| change.start).collect();
+        FluidDrive { changes, ..FluidDrive::of_inflows(&self.inflows) }
     }
 }

@@ -1,7 +1,5 @@
 //! A liquid of particles between steps: what it keeps, and how short its steps must be.
 
-use std::sync::atomic::AtomicBool;
-
 use glam::{DVec3, Vec3, Vec4};
 use serde::{Deserialize, Serialize};
 
@@ -12,15 +10,19 @@ use super::hulls::Hulls;
 use super::kernel::Kernel;
 use super::kernels::Kernels;
 use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS, floats_on_fields};
+use super::step::Prepared;
 use super::survey::Neighbourhood;
-use super::wading::SubgridBody;
+use super::wading::gain;
 use super::walls::Walls;
-use super::{Method, Settings};
+use super::{Method, ParticleLiquid};
 use crate::coupling::Scale;
+use crate::coupling::drift::Drifter;
+use crate::emit::{Ledger, Material, Supply};
 use crate::error::{Error, Part};
 use crate::geometry::Solid;
-use crate::liquid::{Ledger, Liquid, Material, Supply};
-use crate::rigid::{Bodies, Body, Wrench};
+use crate::report::Report;
+use crate::rigid::Wrench;
+use crate::solver::{Solver, Start};
 
 /// The longest step, as a share of `√(spacing / gravity)`, and of `√(density × spacing³ / tension)`.
 const WAVE_STEP: f32 = 0.2;
@@ -37,11 +39,12 @@ pub(super) struct MaterialConstants {
 }
 
 impl MaterialConstants {
-    fn of(material: &Material, [fresh, set, rate]: [f32; 3], liquid: &Liquid) -> Self {
+    fn of(material: &Material, liquid: &ParticleLiquid) -> Self {
+        let [fresh, set, rate] = material.viscosities(liquid.density, liquid.lattice_cell());
         let tension = material.surface_tension.unwrap_or(liquid.surface_tension);
         Self {
             mass: material.density.map_or(1.0, |own| own / liquid.density),
-            tension: tension / (liquid.density * liquid.spacing().powi(3)),
+            tension: tension / (liquid.density * liquid.spacing.powi(3)),
             viscosities: [4.0 * fresh, 4.0 * set, rate],
         }
     }
@@ -78,9 +81,8 @@ impl State {
     }
 }
 
-pub(crate) struct Solver {
-    pub(super) liquid: Liquid,
-    pub(super) settings: Settings,
+pub(crate) struct ParticleSolver {
+    pub(super) liquid: ParticleLiquid,
     pub(super) scale: Scale,
     pub(super) kernel: Kernel,
     pub(super) viscous_kernel: Option<Kernel>,
@@ -90,28 +92,37 @@ pub(crate) struct Solver {
     pub(super) walls: Walls,
     pub(super) hulls: Hulls,
     pub(super) interiors: Interiors,
-    pub(super) waders: Vec<SubgridBody>,
+    /// By body: what the liquid's impulses on it are multiplied by.
+    pub(super) gains: Vec<f32>,
+    pub(super) drifters: Vec<Drifter>,
 
     pub(super) state: State,
     pub(super) survey: Neighbourhood,
     pub(super) kernels: Box<dyn Kernels>,
+    pub(super) prepared: Option<Prepared>,
     /// Scratch.
     pub(super) impulses: Vec<f32>,
     pub(super) spare: Vec<Vec4>,
 }
 
-impl Solver {
+impl ParticleLiquid {
+    /// Its solver at time 0, with the work on pairs of particles wherever `kernels` do it.
+    pub fn start_with(&self, kernels: Box<dyn Kernels>, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        let mut solver = ParticleSolver::new(self, kernels, start)?;
+        solver.fill(start.bodies, start.cancel)?;
+        solver.end_frame(start.bodies, &mut Report::default(), start.cancel)?;
+        Ok(Box::new(solver))
+    }
+}
+
+impl ParticleSolver {
     /// With no particles yet.
-    pub fn new(
-        (liquid, settings): (&Liquid, &Settings),
-        (described, bodies): (&[Body], &Bodies),
-        kernels: Box<dyn Kernels>,
-        cancel: &AtomicBool,
-    ) -> Result<Self, Error> {
-        let scale = Scale::of(liquid);
+    fn new(liquid: &ParticleLiquid, kernels: Box<dyn Kernels>, start: &Start) -> Result<Self, Error> {
+        let Start { linked: described, bodies, memory_budget, cancel, .. } = *start;
+        let scale = liquid.scale();
         let is_flat = scale.is_flat;
-        let wide = liquid.is_wide().then(|| Kernel::wide(scale.is_flat));
-        let [kernel, viscous_kernel] = match settings.method {
+        let wide = liquid.has_wide_kernel().then(|| Kernel::wide(scale.is_flat));
+        let [kernel, viscous_kernel] = match liquid.method {
             Method::Sph => [wide.unwrap_or(Kernel::SPLINE); 2],
             Method::Mph { .. } if floats_on_fields(liquid, described) => [wide.unwrap_or(Kernel::SPLINE); 2],
             Method::Mph { .. } => [
@@ -119,29 +130,28 @@ impl Solver {
                 Kernel::quadratic(VISCOUS_RADIUS, is_flat),
             ],
         };
-        let stuffs = liquid
-            .materials
-            .iter()
-            .zip(liquid.viscosities())
-            .map(|(own, thick)| MaterialConstants::of(own, thick, liquid));
+        let stuffs = liquid.materials.iter().map(|material| MaterialConstants::of(material, liquid));
         let mut walls = Walls::new(liquid, &kernel, described, cancel)?;
         walls.place(bodies);
         Ok(Self {
             liquid: liquid.clone(),
-            settings: settings.clone(),
             scale,
             kernel,
             viscous_kernel: liquid.is_viscous().then_some(viscous_kernel),
             stuffs: stuffs.collect(),
-            regions: regions(&settings.changes, scale.spacing, cancel)?,
-            supply: Supply::new(liquid, walls.placed.iter().map(|(_, barrier)| &barrier.solid), cancel)?,
+            regions: regions(&liquid.changes, scale.spacing, cancel)?,
+            supply: Supply::new(
+                &liquid.seeding(),
+                walls.placed.iter().map(|(_, barrier)| &barrier.solid),
+                memory_budget,
+                cancel,
+            )?,
             walls,
             hulls: Hulls::new(scale, described),
             interiors: Interiors::new(liquid, &kernel, described, cancel)?,
-            waders: described
-                .iter()
-                .map(|body| SubgridBody::new(body, liquid, cancel))
-                .collect::<Result<_, _>>()?,
+            gains: described.iter().map(|body| gain(body, liquid, cancel)).collect::<Result<_, _>>()?,
+            drifters: Drifter::all(described, liquid.density, liquid.lattice_cell(), cancel)?,
+            prepared: None,
             state: State { forces: vec![Wrench::default(); described.len()], ..State::default() },
             survey: Neighbourhood::new(&kernel),
             kernels,
@@ -150,33 +160,13 @@ impl Solver {
         })
     }
 
-    /// Of liquid, frozen or not.
-    pub fn count(&self) -> usize {
-        self.state.cloud.tags.iter().filter(|tag| tag.body().is_none()).count()
-    }
-
-    /// Sorts the particles, as a frame does, so that whether one was taken changes nothing.
-    pub fn end_frame(&mut self, bodies: &Bodies, report: &mut crate::Report) -> Result<(), Error> {
-        self.survey(bodies, report)
-    }
-
-    pub fn start_frame(&mut self) {
-        self.state.errors = [0.0; 2];
-    }
-
-    pub fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
-        let Cloud { positions, velocities, tags } = &self.state.cloud;
-        [positions, velocities].into_iter().for_each(|values| digest(bytemuck::cast_slice(values)));
-        digest(bytemuck::cast_slice(tags));
-    }
-
-    pub fn save(&self) -> State {
+    pub fn checkpoint(&self) -> State {
         State { drifts: self.supply.drifts.clone(), ..self.state.clone() }
     }
 
-    pub fn restore(&mut self, state: State) -> Result<(), Error> {
+    pub fn resume(&mut self, state: State) -> Result<(), Error> {
         let Cloud { positions, velocities, tags } = &state.cloud;
-        let bodies = self.waders.len();
+        let bodies = self.gains.len();
         let is_known = |tag: &super::cloud::Tag| (tag.source as usize) < self.stuffs.len();
         let fits = [velocities.len(), tags.len()] == [positions.len(); 2] && tags.iter().all(is_known);
         if !(fits && state.forces.len() == bodies && state.drifts.len() == self.supply.drifts.len()) {
@@ -191,7 +181,7 @@ impl Solver {
     /// The steps a second that it needs under `gravity` even at rest, and why.
     pub fn rates(&self, gravity: f32) -> Vec<(Part, f32)> {
         let ripple = |stuff: &MaterialConstants| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
-        let ripples = (Part::Liquid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
+        let ripples = (Part::Fluid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
         let waves = (gravity / self.scale.spacing).sqrt() / WAVE_STEP;
         // Pressure that only corrects an error grows as the step shrinks, so what it may ask for has a limit.
         let pressed = (self.state.pressure.sqrt() / PRESSED_STEP).min(4.0 * waves);
@@ -199,24 +189,24 @@ impl Solver {
             ripples,
             (Part::Gravity, waves),
             (
-                Part::Liquid,
+                Part::Fluid,
                 pressed
                     .max(self.stiffness().sqrt() / SOUND_TRAVEL)
-                    .max(self.settings.longest_step.map_or(0.0, f32::recip)),
+                    .max(self.liquid.longest_step.map_or(0.0, f32::recip)),
             ),
         ]
     }
 
     /// The steps a second that the fastest particle needs.
     pub fn flow_rate(&self) -> f32 {
-        self.state.top_speed / (2.0 * self.liquid.cfl)
+        self.state.top_speed / self.liquid.cfl
     }
 
     /// Slows the particles that would need more than `rate` steps a second; says if there were any.
     pub fn limit_rate(&mut self, rate: f32) -> bool {
         let too_fast = self.flow_rate() > 1.001 * rate;
         if too_fast {
-            self.state.top_speed = rate * 2.0 * self.liquid.cfl;
+            self.state.top_speed = rate * self.liquid.cfl;
             self.state
                 .cloud
                 .velocities

@@ -1,4 +1,4 @@
-//! Particles that come and go. Fills and inflows are the grid liquid's, on an exact lattice.
+//! Particles that come and go. Fills and inflows put them on an exact lattice.
 
 use std::sync::atomic::AtomicBool;
 
@@ -6,19 +6,17 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::Solver;
+use super::ParticleSolver;
 use super::cloud::{BLOCK, FARTHEST, Tag};
 use super::contacts::Contacts;
 use super::pressure::Goal;
 use super::samples::Spaced;
 use crate::coupling::Movers;
-use crate::coupling::Obstacle;
+use crate::cut_cells::Obstacle;
+use crate::emit::{EmitterState, SpawnedParticle, SpawnedParticles, Stream, SupplyStep, fill, scatter};
 use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::Domain;
-use crate::liquid::inflow::Stream;
-use crate::liquid::particles::{SpawnedParticle, SpawnedParticles};
-use crate::liquid::{EmitterState, fill, scatter};
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion};
 
@@ -32,7 +30,7 @@ const MOST_RELAXATIONS: u32 = 40;
 /// A particle that only starts too near a wall has left it after so many.
 const RELAXATIONS_TO_ESCAPE: u32 = 6;
 
-impl Solver {
+impl ParticleSolver {
     pub(super) fn obstacles(&self) -> Vec<Obstacle> {
         let placed = self.walls.placed.iter();
         placed
@@ -42,8 +40,8 @@ impl Solver {
 
     /// The tank's grid; or with no tank, a part of the same lattice of tiles that holds `bounds`.
     pub(super) fn domain_around(&self, bounds: impl FnOnce() -> Bounds) -> Domain {
-        let domain = self.liquid.domain();
-        let Some(bounds) = (!self.liquid.has_tank()).then(bounds).filter(|bounds| !bounds.is_empty()) else {
+        let domain = self.liquid.lattice();
+        let Some(bounds) = (!self.liquid.has_tank).then(bounds).filter(|bounds| !bounds.is_empty()) else {
             return domain;
         };
         let tile = domain.tile_size().as_vec3();
@@ -93,11 +91,11 @@ impl Solver {
     pub fn fill(&mut self, bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
         self.walls.place(bodies);
         for (position, new_particle) in
-            self.arrivals(self.liquid.domain(), fill(&self.liquid, &self.obstacles(), cancel)?)
+            self.arrivals(self.liquid.lattice(), fill(&self.liquid.seeding(), &self.obstacles(), cancel)?)
         {
             self.admit(position, new_particle);
         }
-        let mut movers = Movers::still(self.scale, self.waders.len());
+        let mut movers = Movers::still(self.scale, self.gains.len());
         for pass in 0..MOST_RELAXATIONS {
             self.survey(bodies, &mut Report::default())?;
             if pass >= RELAXATIONS_TO_ESCAPE {
@@ -179,8 +177,9 @@ impl Solver {
     /// Adds and removes particles at the end of a step.
     pub(super) fn exchange(
         &mut self,
-        (streams, emitter_states): (Vec<Stream>, [&[EmitterState]; 2]),
-        (dt, budget): (f32, u64),
+        streams: Vec<Stream>,
+        emitter_states: [&[EmitterState]; 2],
+        dt: f32,
         report: &mut Report,
     ) -> Result<(), Error> {
         let domain = self.inflow_domain(emitter_states[1]);
@@ -188,12 +187,8 @@ impl Solver {
         let scale = self.scale;
         let count = self.state.cloud.count();
         let volume = self.liquid.particle_volume();
-        let traffic = self.supply.traffic(
-            (&domain, &obstacles, streams),
-            (emitter_states, dt),
-            (count, budget),
-            report,
-        )?;
+        let step = SupplyStep { domain: &domain, states: emitter_states, dt, count };
+        let traffic = self.supply.traffic(step, &obstacles, streams, report)?;
         let streamed = traffic
             .streams
             .iter()
@@ -215,7 +210,7 @@ impl Solver {
                 }
             }
         }
-        self.liquid.afford(self.state.cloud.count(), 0, budget)?;
+        self.supply.afford(self.state.cloud.count())?;
 
         for drain in &traffic.sinks {
             let is_outside =
@@ -225,7 +220,7 @@ impl Solver {
         }
         let mut room = Bounds::new(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST));
         let size = scale.local(self.liquid.tank.max);
-        for axis in (0..self.kernel.dimensions() as usize).filter(|_| self.liquid.has_tank()) {
+        for axis in (0..self.kernel.dimensions() as usize).filter(|_| self.liquid.has_tank) {
             let [low, high] = self.liquid.open_sides[axis];
             room.min[axis] = if low { 0.0 } else { -FARTHEST };
             room.max[axis] = if high { size[axis] } else { FARTHEST };

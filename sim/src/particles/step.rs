@@ -1,4 +1,4 @@
-//! One step of the particles and the bodies.
+//! A liquid of particles behind the world's [`Solver`] trait: the order of one substep.
 
 use std::sync::atomic::AtomicBool;
 
@@ -7,20 +7,21 @@ use rayon::prelude::*;
 
 use super::cloud::{BLOCK, Cloud, STRETCH};
 use super::contacts::Contacts;
-use super::hulls::is_sampled;
+use super::hulls::{Touch, is_sampled};
 use super::neighbours::Vectors;
 use super::pressure::Goal;
-use super::wading::{self, Gauge};
-use super::{Method, Solver, implicit};
-use crate::CouplingMethod;
+use super::{Method, ParticleSolver, implicit, wading};
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
-use crate::coupling::Movers;
+use crate::coupling::drift::{PointMass, WetPoint};
+use crate::coupling::{CouplingMethod, LinkedBody, Mover, Movers};
 use crate::crew;
+use crate::emit::{Stream, SupplyStep};
 use crate::error::{Error, Part};
 use crate::forces::{ForceField, Pull};
+use crate::frame::{Contact, Layer};
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, Body, Wrench};
-use crate::scene::{Drive, Scene};
+use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
+use crate::solver::{self, Pace, PendingState, Solver, Substep, WetBodies, restored, saved};
 
 /// In spacings: whatever a solve makes of it, no particle goes farther in a step. It could pass through a wall.
 const FARTHEST_TRAVEL: f32 = 1.1;
@@ -31,136 +32,209 @@ const CRUSHED: f32 = 0.05;
 /// The share of the pressure that shortened one step that still counts for the next.
 const PRESSURE_MEMORY: f32 = 0.8;
 
-impl Solver {
-    /// The share of a body that the liquid held up in the last step.
-    pub fn wetness(&self, body: usize, described: &Body, gravity: Vec3) -> f32 {
-        described.borne_share(self.state.forces[body].linear, self.liquid.density, gravity)
+/// What one part of a substep hands on to the next.
+pub(super) struct Prepared {
+    movers: Movers,
+    touches: Vec<Touch>,
+    padding: Vec<PointMass>,
+    drifting: Vec<WetPoint>,
+    streams: Vec<Stream>,
+}
+
+impl Solver for ParticleSolver {
+    fn start_frame(&mut self) {
+        self.state.errors = [0.0; 2];
     }
 
-    /// `force_fields` are the forces on the liquid.
-    pub fn step(
-        &mut self,
-        (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
-        [before, after]: [&Drive; 2],
-        report: &mut Report,
-        cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        let described = &scene.bodies[..];
-        let emitter_states = [&before.emitter_states[..], &after.emitter_states];
-        let barriers = (described, self.liquid.barrier_cell());
-        self.survey.is_fresh &= !self.walls.reshape(&before.morphs, barriers, cancel)?;
-        self.dissolve(&before.changes, (described, bodies), cancel)?;
+    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
+        let cap = self.liquid.max_substeps;
+        let travel = self.liquid.cfl * self.liquid.spacing;
+        for (part, rate) in self.rates(pace.gravity()) {
+            pace.require(part, rate);
+        }
+        let linked = pace.linked;
+        pace.follow_bodies((0..linked.len()).filter(|&body| linked[body].link.is_obstacle()), travel);
+        pace.follow_jets(&self.liquid.inflows, &self.liquid.lattice(), travel);
+        pace.follow_paddles(travel, cap);
+        let rate = pace.highest(cap)?;
+        if self.limit_rate(pace.rate_of(cap)) {
+            report.slowed("liquid");
+        }
+        Ok(rate.max(self.flow_rate()).into())
+    }
+
+    fn immersed_share(&self, body: usize, linked: &LinkedBody, gravity: Vec3) -> f32 {
+        linked.borne_share(self.state.forces[body].linear, self.liquid.density, gravity)
+    }
+
+    fn absorb_bodies(&mut self, step: &Substep) -> Result<Vec<usize>, Error> {
+        self.dissolve(step)
+    }
+
+    fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
+        let Substep { dt, gravity, linked, bodies, cancel, .. } = *step;
+        self.survey.is_fresh &=
+            !self.walls.reshape(&step.before.morphs, (linked, self.liquid.wall_cell()), cancel)?;
         self.survey(bodies, report)?;
-        self.change(&before.changes, dt);
+        self.change(step.changes(), dt);
         self.state.errors =
             [self.state.errors[0] + f64::from(self.survey.density_error), self.state.errors[1] + 1.0];
         if self.survey.density_error > CRUSHED.max(2.0 * self.liquid.tolerance) {
-            report.warn(Part::Liquid, "the liquid is squeezed by over a twentieth: bodies may be crushing it, or sources may overlap. The FLIP solver holds trapped liquid better");
+            report.warn(Part::Fluid, "the liquid is squeezed by over a twentieth: bodies may be crushing it, or sources may overlap. The FLIP solver holds trapped liquid better");
         }
 
-        let mut movers = Movers::new(self.scale, bodies, &after.poses, dt);
-        let padding = wading::with_momenta(self.padding(described, bodies), bodies, dt * gravity);
-        let drifters = self.drifters(described, bodies);
-        let mut contacts = self.enlist(
-            (described, bodies),
-            &mut movers,
-            (&padding, &drifters),
-            (dt, gravity, after),
-            cancel,
-        )?;
-        let starts = if drifters.is_empty() { Vec::new() } else { self.state.cloud.velocities.clone() };
+        let mut movers = Movers::new(self.scale, bodies, &step.after.poses, dt);
+        let padding = wading::with_momenta(self.padding(linked, bodies), bodies, dt * gravity);
+        let drifting = self.drifting_points(bodies);
+        let [mut sampled, others] = self.wet_bodies(step, &mut movers, &drifting);
+        let fall = dt * dt * gravity.length();
+        let touches = self.hulls.touches(&mut sampled, (linked, bodies, &movers), (dt, fall), cancel)?;
+        self.prepared = Some(Prepared { movers, touches, padding, drifting, streams: Vec::new() });
+        report.lap(Stage::Bodies);
+        let bodies = sampled.into_iter().chain(others).map(|body| CoupledBody { body, is_subgrid: false });
+        Ok(WetBodies {
+            bodies: bodies.collect(),
+            contacts: solver::Contacts::InSolver,
+            ..WetBodies::default()
+        })
+    }
+
+    fn solve(&mut self, step: &Substep, islands: &mut Vec<Island>, report: &mut Report) -> Result<(), Error> {
+        let Substep { dt, gravity, cancel, .. } = *step;
+        let mut prepared = self.prepared.take().expect("the substep was prepared");
+        let Prepared { movers, touches, padding, drifting, streams } = &mut prepared;
+        for island in islands.iter_mut() {
+            PointMass::attach_all(padding, island);
+        }
+        let units = movers.in_metres(Wrench { linear: Vec3::ONE, angular: Vec3::ONE });
+        movers.join(std::mem::take(islands), |body| {
+            let Wrench { linear, angular } = self.state.forces[body].times(dt);
+            Wrench { linear: linear / units.linear, angular: angular / units.angular }
+        });
+        let impact_speed = step.bodies.impact_speed() / self.scale.spacing;
+        let mut contacts =
+            Contacts::new(std::mem::take(touches), &self.state.grips, movers, (dt, impact_speed));
+        let starts = if drifting.is_empty() { Vec::new() } else { self.state.cloud.velocities.clone() };
         report.lap(Stage::Bodies);
 
-        if self.settings.method == Method::Sph {
+        if self.liquid.method == Method::Sph {
             let (iterations, _) =
-                self.project((Goal::Divergence, dt), &mut movers, &mut Contacts::default(), cancel)?;
+                self.project((Goal::Divergence, dt), movers, &mut Contacts::default(), cancel)?;
             report.pressure_iterations += iterations;
             self.kernels.lap(Stage::Divergence, report);
         }
         movers.release();
-        let streams = self.supply.streams(
-            &self.inflow_domain(emitter_states[1]),
-            (emitter_states, dt),
-            self.state.cloud.count(),
-        );
+        let states = step.emitters();
+        let domain = &self.inflow_domain(states[1]);
+        *streams = self.supply.streams(SupplyStep { domain, states, dt, count: self.state.cloud.count() });
 
-        self.accelerate(dt, gravity, force_fields)?;
-        self.steer(&streams);
-        self.move_interiors(&movers);
-        self.cohere(dt, &mut movers)?;
+        self.accelerate(dt, gravity, step.force_fields)?;
+        self.steer(streams);
+        self.move_interiors(movers);
+        self.cohere(dt, movers)?;
         self.survey.floes.stiffen(&self.state.cloud.positions, &mut self.state.cloud.velocities);
         self.kernels.lap(Stage::Forces, report);
-        self.solve((dt, gravity), &mut movers, &mut contacts, report, cancel)?;
+        self.solve_implicit(dt, gravity, movers, &mut contacts, report, cancel)?;
 
-        let carried = self.carry((&drifters, &starts), (described, bodies), (dt, gravity));
-        wading::attach(&mut movers.islands, &carried);
-        movers.finish();
-        let felt = |(body, mover): (&Body, &crate::coupling::Mover)| {
-            movers.in_metres(mover.taken).times(if mover.gain > 0.0 {
-                mover.gain / body.coupling_strength
-            } else {
-                1.0
-            })
-        };
-        let mut impulses: Vec<Wrench> = described.iter().zip(&movers.all).map(felt).collect();
-        [&padding, &carried].into_iter().for_each(|gauges| wading::note(&movers, gauges, &mut impulses));
-        self.state.forces = impulses.into_iter().map(|impulse| impulse.times(dt.recip())).collect();
+        let carried = self.carry(drifting, &starts, step);
+        for island in &mut movers.islands {
+            PointMass::attach_all(&carried, island);
+        }
+        *islands = movers.finish();
+        self.note_forces(step, movers, islands, [padding, &carried]);
         self.state.grips = contacts.grips();
-        bodies.step(dt, gravity, [before, after], &movers.islands, cancel)?;
-        report.lap(Stage::Bodies);
-
-        self.walls.reshape(&after.morphs, barriers, cancel)?;
-        self.advect(dt, bodies, &movers);
-        self.exchange((streams, emitter_states), (dt, scene.memory_budget), report)?;
-        report.lap(Stage::Advection);
-        if self.state.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
+        self.prepared = Some(prepared);
+        Ok(())
     }
 
-    /// Gives the movers the islands of the bodies that take part in this step, and finds their contacts.
-    fn enlist(
-        &self,
-        (described, bodies): (&[Body], &Bodies),
-        movers: &mut Movers,
-        (padding, drifters): (&[(Gauge, Vec3)], &[Gauge]),
-        (dt, gravity, after): (f32, Vec3, &Drive),
-        cancel: &AtomicBool,
-    ) -> Result<Contacts, Error> {
-        let is_sph = self.settings.method == Method::Sph;
-        let mut is_wet = vec![false; described.len() + 1];
+    fn advect(&mut self, step: &Substep, report: &mut Report) -> Result<(), Error> {
+        let Prepared { movers, streams, .. } = self.prepared.take().expect("the substep was prepared");
+        self.walls.reshape(&step.after.morphs, (step.linked, self.liquid.wall_cell()), step.cancel)?;
+        self.move_particles(step.dt, step.bodies, &movers);
+        self.exchange(streams, step.emitters(), step.dt, report)?;
+        report.lap(Stage::Advection);
+        if self.state.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
+    }
+
+    /// Sorts the particles, as a frame does, so that whether one was taken changes nothing.
+    fn end_frame(&mut self, bodies: &Bodies, report: &mut Report, _cancel: &AtomicBool) -> Result<(), Error> {
+        self.survey(bodies, report)
+    }
+
+    fn load_on(&self, body: usize) -> Wrench {
+        self.state.forces[body]
+    }
+
+    fn publish(&mut self, bodies: &Bodies) -> Result<Vec<Layer>, Error> {
+        self.layers(bodies)
+    }
+
+    fn contacts(&self) -> Vec<Contact> {
+        self.shown_contacts().collect()
+    }
+
+    /// Of liquid, frozen or not.
+    fn particle_count(&self) -> usize {
+        self.state.cloud.tags.iter().filter(|tag| tag.body().is_none()).count()
+    }
+
+    fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
+        let Cloud { positions, velocities, tags } = &self.state.cloud;
+        digest(bytemuck::cast_slice(positions));
+        digest(bytemuck::cast_slice(velocities));
+        digest(bytemuck::cast_slice(tags));
+    }
+
+    fn save(&mut self) -> Result<PendingState, Error> {
+        Ok(saved(self.checkpoint()))
+    }
+
+    fn restore(&mut self, saved: &[u8], _bodies: &Bodies, _cancel: &AtomicBool) -> Result<(), Error> {
+        self.resume(restored(saved)?)
+    }
+}
+
+impl ParticleSolver {
+    /// The free bodies that take part in this substep: those whose contacts it resolves itself, and the others.
+    fn wet_bodies(&self, step: &Substep, movers: &mut Movers, drifting: &[WetPoint]) -> [Vec<usize>; 2] {
+        let is_sph = self.liquid.method == Method::Sph;
+        let mut is_wet = vec![false; step.linked.len() + 1];
         self.survey.wets.iter().for_each(|wet| is_wet[wet.body as usize] = true);
         let mut sampled = Vec::new();
         let mut others = Vec::new();
-        for (index, body) in described.iter().enumerate().filter(|(index, _)| bodies.is_free(*index)) {
+        for (index, body) in step.linked.iter().enumerate().filter(|(index, _)| step.bodies.is_free(*index)) {
             let mover = &mut movers.all[index];
-            mover.gain = self.waders[index].gain;
+            mover.gain = self.gains[index];
             mover.is_linked = is_sph && is_sampled(body);
             let is_pushed = (is_wet[index] && mover.gain > 0.0) || self.interiors.has(index);
-            if mover.is_linked && (is_pushed || body.coupling_method == CouplingMethod::Monolithic) {
+            if mover.is_linked && (is_pushed || body.link.method == CouplingMethod::Monolithic) {
                 sampled.push(index);
-            } else if is_pushed || drifters.binary_search_by_key(&index, |gauge| gauge.body).is_ok() {
+            } else if is_pushed || drifting.binary_search_by_key(&index, |point| point.body).is_ok() {
                 others.push(index);
             }
         }
-        let touches = self.hulls.touches(
-            &mut sampled,
-            (described, bodies, movers),
-            (dt, dt * dt * gravity.length()),
-            cancel,
-        )?;
-        let mut islands = bodies.joined(&[sampled, others].concat(), dt, gravity, &after.poses);
-        wading::attach(&mut islands, padding);
-        let units = movers.in_metres(Wrench { linear: Vec3::ONE, angular: Vec3::ONE });
-        movers.join(islands, |body| {
-            let Wrench { linear, angular } = self.state.forces[body].times(dt);
-            Wrench { linear: linear / units.linear, angular: angular / units.angular }
-        });
-        Ok(Contacts::new(
-            touches,
-            &self.state.grips,
-            movers,
-            (dt, bodies.impact_speed() / self.scale.spacing),
-        ))
+        [sampled, others]
+    }
+
+    /// Works out the liquid's force on each body: through its walls, and through the masses that were `attached`.
+    fn note_forces(
+        &mut self,
+        step: &Substep,
+        movers: &Movers,
+        islands: &[Island],
+        attached: [&[PointMass]; 2],
+    ) {
+        let felt = |(body, mover): (&LinkedBody, &Mover)| {
+            let depth_gain = if mover.gain > 0.0 { mover.gain / body.link.strength } else { 1.0 };
+            movers.in_metres(mover.taken).times(depth_gain)
+        };
+        let mut impulses: Vec<Wrench> = step.linked.iter().zip(&movers.all).map(felt).collect();
+        for masses in attached {
+            for (body, impulse) in islands.iter().flat_map(|island| PointMass::impulses(masses, island)) {
+                impulses[body] = impulses[body].plus(1.0, impulse);
+            }
+        }
+        self.state.forces = impulses.into_iter().map(|impulse| impulse.times(step.dt.recip())).collect();
     }
 
     /// Damping, gravity and the scene's forces.
@@ -170,7 +244,7 @@ impl Solver {
         let kernel = self.kernel;
         let thin = if self.viscous_kernel.is_some() { 0.0 } else { self.stuffs[0].viscosity(0.0) };
         let tension = self.stuffs.iter().map(|stuff| stuff.tension).fold(0.0, f32::max);
-        let viscosity = self.settings.damping * (9.81 / scale.spacing + tension).sqrt() + thin;
+        let viscosity = self.liquid.damping * (9.81 / scale.spacing + tension).sqrt() + thin;
         let spread = kernel.over_lattice(|distance| (kernel.slope(distance) * distance).powi(2));
         let lightest = self.stuffs.iter().map(|stuff| stuff.mass).fold(1.0, f32::min);
         let damping = lightest
@@ -208,9 +282,10 @@ impl Solver {
     }
 
     /// Viscosity, pressure and contact.
-    fn solve(
+    fn solve_implicit(
         &mut self,
-        (dt, gravity): (f32, Vec3),
+        dt: f32,
+        gravity: Vec3,
         movers: &mut Movers,
         contacts: &mut Contacts,
         report: &mut Report,
@@ -219,7 +294,7 @@ impl Solver {
         let typical =
             (self.scale.vector(gravity).length() * dt).max(0.002 * self.state.top_speed).max(1e-4 / dt);
         let slack = 10.0 * self.liquid.tolerance * typical;
-        if self.settings.method != Method::Sph {
+        if self.liquid.method != Method::Sph {
             let (iterations, has_converged) = self.compress((dt, slack), movers, cancel)?;
             report.solved(iterations, has_converged);
             report.lap(Stage::Pressure);
@@ -247,7 +322,7 @@ impl Solver {
     }
 
     /// Moves the particles, after the bodies.
-    fn advect(&mut self, dt: f32, bodies: &Bodies, movers: &Movers) {
+    fn move_particles(&mut self, dt: f32, bodies: &Bodies, movers: &Movers) {
         let cloud = &mut self.state.cloud;
         let fastest = FARTHEST_TRAVEL / dt;
         self.survey.floes.advance(cloud, &self.survey.excesses, (dt, self.kernel.dimensions()));

@@ -6,7 +6,7 @@
 use glam::Vec4;
 use rayon::prelude::*;
 
-use super::Solver;
+use super::ParticleSolver;
 use super::cloud::BLOCK;
 use crate::constants::UNLIKENESS;
 use crate::coupling::Movers;
@@ -21,7 +21,7 @@ const DISORDER: [f32; 2] = [0.1, 0.4];
 /// gradient, so without this the surface would boil away.
 const COHESION: f32 = 24.0;
 
-impl Solver {
+impl ParticleSolver {
     pub(super) fn cohere(&mut self, dt: f32, movers: &mut Movers) -> Result<(), Error> {
         let cloud = &mut self.state.cloud;
         let stuffs = &self.stuffs;
@@ -49,7 +49,7 @@ impl Solver {
         self.kernels.shrink(self.kernel, (&cloud.positions, &kinds), &pulls, &mut sums)?;
 
         // By Young's law, wetting a wall gains `cos(angle)` of the tension.
-        let gain = self.settings.contact_angle.cos() / self.walls.weight.at(0.5)[0];
+        let gain = self.liquid.contact_angle.cos() / self.walls.weight.at(0.5)[0];
         for wet in survey.wets.iter().filter(|wet| gain.abs() > 1e-5 && wet.distance > 0.4) {
             let at = wet.particle as usize;
             let mover = &mut movers.all[wet.body as usize];

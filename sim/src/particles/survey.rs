@@ -2,7 +2,7 @@
 
 use glam::{Vec3, Vec4};
 
-use super::Solver;
+use super::ParticleSolver;
 use super::cloud::{Rows, STRETCH};
 use super::floes::Floes;
 use super::kernel::Kernel;
@@ -66,7 +66,7 @@ impl Neighbourhood {
     }
 }
 
-impl Solver {
+impl ParticleSolver {
     /// It depends on nothing but the state, so a run that is resumed finds the same.
     pub(super) fn survey(&mut self, bodies: &Bodies, report: &mut Report) -> Result<(), Error> {
         if std::mem::replace(&mut self.survey.is_fresh, true) {

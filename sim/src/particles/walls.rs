@@ -5,14 +5,15 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Vec3, Vec4};
 
+use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud};
 use super::kernel::{Kernel, WallWeight};
+use crate::coupling::LinkedBody;
 use crate::coupling::Scale;
 use crate::crew;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Flex, Morphing, Patch, Solid};
-use crate::liquid::Liquid;
-use crate::rigid::{Bodies, Body};
+use crate::rigid::Bodies;
 
 /// In spacings: the cell of the bodies' distance fields.
 pub(super) const FIELD_CELL: f32 = 0.65;
@@ -78,20 +79,20 @@ pub(super) struct Walls {
 
 impl Walls {
     pub fn new(
-        liquid: &Liquid,
+        liquid: &ParticleLiquid,
         kernel: &Kernel,
-        bodies: &[Body],
+        bodies: &[LinkedBody],
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let scale = Scale::of(liquid);
-        let barrier = |body: &Body| {
+        let scale = liquid.scale();
+        let barrier = |body: &LinkedBody| {
             check_cancel(cancel)?;
-            let made = body.shape.barrier(liquid.barrier_cell(), scale.is_flat, cancel)?;
+            let made = body.shape.barrier(liquid.wall_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
             let share = (across / 1.5).min(1.0).powf(kernel.dimensions());
             Ok(Barrier { solid: made.solid, patches: made.patches, share, morphing: None, flex: None })
         };
-        let barriers = bodies.iter().map(|body| body.is_obstacle().then(|| barrier(body)).transpose());
+        let barriers = bodies.iter().map(|body| body.link.is_obstacle().then(|| barrier(body)).transpose());
         let size = scale.local(liquid.tank.max);
         let sea = (liquid.sea_level - scale.origin.y) / scale.spacing;
         let side = |side: usize| {
@@ -101,7 +102,7 @@ impl Walls {
             let top = if liquid.open_sides[axis][side % 2] { sea } else { f32::INFINITY };
             Side { normal, distance: f32::from(is_high) * size[axis], top }
         };
-        let sides = (0..2 * kernel.dimensions() as usize).filter(|_| liquid.has_tank()).map(side);
+        let sides = (0..2 * kernel.dimensions() as usize).filter(|_| liquid.has_tank).map(side);
         Ok(Self {
             scale,
             weight: WallWeight::new(kernel),
@@ -115,7 +116,7 @@ impl Walls {
     pub fn reshape(
         &mut self,
         morphs: &[Morphing],
-        (bodies, cell): (&[Body], f32),
+        (bodies, cell): (&[LinkedBody], f32),
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
         let mut has_changed = false;

@@ -20,7 +20,7 @@ pub enum Coordinate {
 }
 
 impl Coordinate {
-    pub const COUNT: usize = 8;
+    pub const COUNT: usize = crate::drive::JOINT_COORDINATES;
     pub const ALL: [Self; Self::COUNT] =
         [Self::X, Self::Y, Self::Z, Self::TurnX, Self::TurnY, Self::TurnZ, Self::Distance, Self::Swing];
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::rows::{Jacobian, Law, Mover, Row, add_row};
 use super::{Coordinate, Joint};
 use crate::frame::JointFrame;
-use crate::scene::Scene;
+use crate::rigid::Assembly;
 
 /// A position motor closes this share of its error in a step.
 const SERVO_GAIN: f64 = 0.15;
@@ -49,8 +49,8 @@ pub(crate) struct Stance<'a> {
 }
 
 impl Linkage {
-    pub fn new(joint: &Joint, scene: &Scene) -> Self {
-        let on = |body: Option<usize>, anchor: Vec3| match body.map(|body| &scene.bodies[body]) {
+    pub fn new(joint: &Joint, assembly: &Assembly) -> Self {
+        let on = |body: Option<usize>, anchor: Vec3| match body.map(|body| &assembly.bodies[body]) {
             Some(body) => {
                 let inward = body.pose.rotation.as_dquat().normalize().inverse();
                 (
@@ -63,7 +63,7 @@ impl Linkage {
         let frames = [on(joint.first, joint.anchors[0]), on(Some(joint.second), joint.anchors[1])];
         Self {
             joint: joint.clone(),
-            bodies: [joint.first.unwrap_or(scene.bodies.len()), joint.second],
+            bodies: [joint.first.unwrap_or(assembly.bodies.len()), joint.second],
             frames,
         }
     }

@@ -8,7 +8,7 @@ use super::Motion;
 use super::linkage::Linkage;
 use super::rows::Mover;
 use crate::frame::Frame;
-use crate::scene::Scene;
+use crate::rigid::Assembly;
 use crate::sets::Sets;
 
 /// What is left of a lock after the others have been taken out, as a share of it, for it to count.
@@ -29,31 +29,31 @@ type SparseRow = BTreeMap<usize, f64>;
 impl Mobility {
     /// Of all that joints tie to `bodies`, at `frame` or else at the start. Limits, springs and motors take
     /// no freedom away.
-    pub fn of(scene: &Scene, bodies: &[usize], frame: Option<&Frame>) -> Self {
+    pub fn of(assembly: &Assembly, bodies: &[usize], frame: Option<&Frame>) -> Self {
         let is_dynamic =
-            |body: usize| scene.bodies.get(body).is_some_and(|body| body.motion == Motion::Dynamic);
+            |body: usize| assembly.bodies.get(body).is_some_and(|body| body.motion == Motion::Dynamic);
         let holds = |(index, _): &(usize, _)| {
             frame.and_then(|frame| frame.joints.get(*index)).is_none_or(|joint| !joint.is_broken)
         };
-        let linkages: Vec<Linkage> = scene
+        let linkages: Vec<Linkage> = assembly
             .joints
             .iter()
             .enumerate()
             .filter(holds)
-            .map(|(_, joint)| Linkage::new(joint, scene))
+            .map(|(_, joint)| Linkage::new(joint, assembly))
             .collect();
-        let mut sets = Sets::new(scene.bodies.len());
+        let mut sets = Sets::new(assembly.bodies.len());
         linkages
             .iter()
             .filter(|linkage| linkage.bodies.into_iter().all(is_dynamic))
             .for_each(|linkage| sets.join(linkage.bodies[0], linkage.bodies[1]));
         let wanted: std::collections::BTreeSet<usize> = bodies.iter().map(|&body| sets.find(body)).collect();
-        let is_member: Vec<bool> = (0..=scene.bodies.len())
+        let is_member: Vec<bool> = (0..=assembly.bodies.len())
             .map(|body| is_dynamic(body) && wanted.contains(&sets.find(body)))
             .collect();
 
         let mover = |index: usize| {
-            let Some(body) = scene.bodies.get(index) else { return Mover::WORLD };
+            let Some(body) = assembly.bodies.get(index) else { return Mover::WORLD };
             let pose = frame.map_or(body.pose, |frame| frame.bodies[index].pose);
             Mover {
                 centre: pose.apply(body.centre()).as_dvec3(),
@@ -62,7 +62,7 @@ impl Mobility {
             }
         };
         // In a flat tank, bodies move along X and Y and turn about Z.
-        let is_flat = scene.is_flat();
+        let is_flat = assembly.is_flat;
         let columns = if is_flat { &[0, 1, 5][..] } else { &[0, 1, 2, 3, 4, 5] };
         let mut pivots = Vec::new();
         let mut locks = 0;
@@ -75,7 +75,7 @@ impl Mobility {
                 for (&body, [shift, turn]) in
                     linkage.bodies.iter().zip(jacobian.0).filter(|(body, _)| is_member[**body])
                 {
-                    let parts: [DVec3; 2] = [shift, turn / f64::from(scene.bodies[body].shape.reach())];
+                    let parts: [DVec3; 2] = [shift, turn / f64::from(assembly.bodies[body].shape.reach())];
                     row.extend(
                         columns.iter().map(|&column| (6 * body + column, parts[column / 3][column % 3])),
                     );

@@ -9,23 +9,23 @@ mod joint;
 mod linkage;
 mod mobility;
 mod rows;
+mod spatial;
 mod stepped;
-pub(crate) mod wrench;
 
 use std::sync::Arc;
 
 use glam::Vec3;
 
-pub(crate) use bodies::Bodies;
+pub use bodies::Bodies;
 pub(crate) use collision::collider_of;
 pub use collision::{Colliders, Overlap};
-pub(crate) use island::{CoupledBody, Island, Six};
+pub use island::{CoupledBody, Island};
 pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
-pub(crate) use wrench::Wrench;
+pub(crate) use spatial::SpatialVector;
+pub use spatial::{Twist, Wrench};
 
 use crate::geometry::{Bounds, Pose, Shape};
-use crate::{Coupling, CouplingMethod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Motion {
@@ -67,12 +67,6 @@ pub struct Body {
     pub velocity: Vec3,
     /// At the start, in rad/s.
     pub spin: Vec3,
-    pub coupling: Coupling,
-    pub coupling_method: CouplingMethod,
-    /// What the liquid's force on it is multiplied by.
-    pub coupling_strength: f32,
-    /// Whether liquid is kept from seeping between it and what it touches.
-    pub seals: bool,
     pub collider: Collider,
     /// A shape to collide with in place of its own, and where that is on the body.
     pub proxy: Option<(Arc<Shape>, Pose)>,
@@ -89,8 +83,6 @@ pub struct Body {
     pub birth: f64,
     /// Its [hold](crate::Drive::holds) at the start.
     pub hold: f32,
-    /// If a liquid of particles may [melt](crate::particles::Process::Melt) it, the °C that it starts at.
-    pub melts_from: Option<f32>,
     /// Whether it takes its shape from the drive's [morphs](crate::Drive::morphs). It must be keyframed, and keep its pose.
     pub deforms: bool,
 }
@@ -114,10 +106,6 @@ impl Body {
             bounce: 0.0,
             velocity: Vec3::ZERO,
             spin: Vec3::ZERO,
-            coupling: Coupling::TwoWay,
-            coupling_method: CouplingMethod::Monolithic,
-            coupling_strength: 1.0,
-            seals: false,
             collider: Collider::Auto,
             proxy: None,
             gyroscopic: true,
@@ -127,14 +115,8 @@ impl Body {
             meets: u32::MAX,
             birth: 0.0,
             hold: 0.0,
-            melts_from: None,
             deforms: false,
         }
-    }
-
-    /// Whether liquid must flow around it.
-    pub fn is_obstacle(&self) -> bool {
-        matches!(self.coupling, Coupling::TwoWay | Coupling::BodyMovesLiquid)
     }
 
     pub fn mass(&self) -> f32 {
@@ -168,4 +150,30 @@ pub struct Settings {
     pub size: Option<f32>,
     /// A floor, and walls that go on upward, besides those of any liquid's tank.
     pub bin: Option<Bounds>,
+}
+
+/// A tank's floor, and its walls, which go on upward.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Enclosure {
+    pub bounds: Bounds,
+    /// Whether bodies pass its low and its high side along each axis.
+    pub open_sides: [[bool; 2]; 3],
+}
+
+impl Enclosure {
+    /// Whether the side that faces along `outward` is open.
+    fn is_open(&self, outward: Vec3) -> bool {
+        self.open_sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)]
+    }
+}
+
+/// All of a scene that the bodies know of.
+pub struct Assembly<'a> {
+    pub bodies: &'a [Body],
+    pub joints: &'a [Joint],
+    pub settings: &'a Settings,
+    /// Of the fluids.
+    pub tanks: Vec<Enclosure>,
+    /// Whether the bodies keep to a plane of constant Z.
+    pub is_flat: bool,
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Coordinate;
 
 /// A velocity and a spin, or a small shift and turn.
-pub(crate) type Twist = [DVec3; 2];
+pub(crate) type DTwist = [DVec3; 2];
 
 /// A body as rows see it. One that nothing can push has no inverse mass.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -15,7 +15,7 @@ pub(crate) struct Mover {
     /// Of mass.
     pub centre: DVec3,
     pub rotation: DQuat,
-    pub twist: Twist,
+    pub twist: DTwist,
     /// Along each of the world's axes, and about them.
     pub inverse_mass: DVec3,
     pub inverse_inertia: DMat3,
@@ -34,7 +34,7 @@ impl Mover {
 /// How a quantity changes with each of two bodies' twists. It is also the force and torque on each, for a
 /// unit of force along the quantity.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Jacobian(pub [Twist; 2]);
+pub(crate) struct Jacobian(pub [DTwist; 2]);
 
 impl Jacobian {
     /// Of the second body's point less the first's, along `direction`. `levers` go from their centres.
@@ -47,7 +47,7 @@ impl Jacobian {
     }
 
     #[inline]
-    pub fn dot(&self, [first, second]: [&Twist; 2]) -> f64 {
+    pub fn dot(&self, [first, second]: [&DTwist; 2]) -> f64 {
         let [own_first, own_second] = &self.0;
         own_first[0].dot(first[0])
             + own_first[1].dot(first[1])
@@ -92,12 +92,12 @@ impl Handle {
 
     /// `twists` has one for each body.
     #[inline]
-    pub fn rate(&self, twists: &[Twist]) -> f64 {
+    pub fn rate(&self, twists: &[DTwist]) -> f64 {
         self.jacobian.dot(self.bodies.map(|body| &twists[body]))
     }
 
     #[inline]
-    pub fn push(&self, impulse: f64, twists: &mut [Twist]) {
+    pub fn push(&self, impulse: f64, twists: &mut [DTwist]) {
         for (body, response) in self.bodies.into_iter().zip(&self.response.0) {
             twists[body] = [twists[body][0] + impulse * response[0], twists[body][1] + impulse * response[1]];
         }

@@ -7,16 +7,15 @@ use super::flow::Flow;
 use super::kernels::{Kernels, Stamp};
 use super::lattice::Kind;
 use super::solids::Placing;
-use crate::Coupling;
-use crate::coupling::{Movers, Scale};
+use crate::coupling::drift::GasDrag;
+use crate::coupling::{Coupling, Movers, Scale};
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::rigid::{Bodies, Body, CoupledBody, Motion, Wrench};
+use crate::rigid::{Bodies, CoupledBody, Island, Motion, Wrench};
+use crate::solver::{Contacts, Fluid, Substep, WetBodies};
 
 /// In cells: bodies this near to where they are heading count as touching.
 const TOUCHING: f32 = 0.1;
-/// Of a blunt body, for the drag on one that the grid does not see.
-const DRAG_COEFFICIENT: f32 = 0.8;
 
 pub(super) fn scale(smoke: &Smoke) -> Scale {
     let domain = smoke.domain();
@@ -45,28 +44,36 @@ pub(super) fn placings(scale: Scale, bodies: &Bodies, targets: &[Pose], dt: f32)
 }
 
 impl<K: Kernels> Flow<K> {
-    /// The bodies as the step's solves see them. Those that the gas pushes have islands, and have felt their buoyancy.
-    pub(super) fn enlist(
-        &self,
-        (described, bodies): (&[Body], &Bodies),
-        (dt, gravity): (f32, Vec3),
-        targets: &[Pose],
-    ) -> Movers {
-        let scale = scale(&self.smoke);
-        let mut touches = vec![0.0; described.len()];
+    /// For each body, how many cells of gas it borders.
+    fn touch_counts(&self, bodies: usize) -> Vec<f32> {
+        let mut touches = vec![0.0; bodies];
         self.solids.touches.iter().for_each(|touch| touches[touch.body] += 1.0);
-        let is_pushed = |&body: &usize| {
-            touches[body] > 0.0 && bodies.is_free(body) && described[body].coupling == Coupling::TwoWay
+        touches
+    }
+
+    /// The bodies that the gas's pressure will push, and the changes of velocity that the `drags` on the others make.
+    pub(super) fn wet_bodies(&self, step: &Substep, drags: &[Wrench]) -> WetBodies {
+        let scale = scale(&self.smoke);
+        let touches = self.touch_counts(step.linked.len());
+        let pushed = (0..touches.len()).filter(|&body| is_pushed(step, body, &touches));
+        let kick = |(index, drag): (usize, &Wrench)| {
+            let body = &step.linked[index];
+            (index, step.dt * body.link.strength / body.mass() * scale.in_plane(drag.linear))
         };
-        let coupled_bodies: Vec<CoupledBody> = (0..described.len())
-            .filter(is_pushed)
-            .map(|body| CoupledBody { body, is_speck: false })
-            .collect();
-        let mut movers = Movers::new(scale, bodies, targets, dt);
-        if coupled_bodies.is_empty() {
-            return movers;
+        WetBodies {
+            bodies: pushed.map(|body| CoupledBody { body, is_subgrid: false }).collect(),
+            contacts: Contacts::InIslands(TOUCHING * scale.spacing),
+            gravity: None,
+            kicks: drags.iter().enumerate().filter(|(_, drag)| drag.linear != Vec3::ZERO).map(kick).collect(),
         }
-        let mut islands = bodies.islands(&coupled_bodies, dt, gravity, targets, TOUCHING * scale.spacing);
+    }
+
+    /// The bodies as the step's solves see them. Those in the `islands` have felt their buoyancy.
+    pub(super) fn enlist(&self, step: &Substep, mut islands: Vec<Island>) -> Movers {
+        let Substep { dt, gravity, linked: described, .. } = *step;
+        let scale = scale(&self.smoke);
+        let touches = self.touch_counts(described.len());
+        let mut movers = Movers::new(scale, step.bodies, &step.after.poses, dt);
         let spread = dt * self.viscosity();
         for island in &mut islands {
             for member in 0..island.members.len() {
@@ -75,7 +82,7 @@ impl<K: Kernels> Flow<K> {
                 let own = &described[body];
                 let mover = &mut movers.all[body];
                 mover.is_linked = true;
-                mover.gain = f32::from(is_pushed(&body)) * own.coupling_strength;
+                mover.gain = if is_pushed(step, body, &touches) { own.link.strength } else { 0.0 };
                 let displaced = self.smoke.density * own.shape.mass().volume as f32 / scale.mass;
                 mover.taken.linear = -dt * displaced * scale.vector(gravity);
                 // Viscous drag lags a step. Mass that comes and goes with the body's velocity keeps that stable.
@@ -89,20 +96,17 @@ impl<K: Kernels> Flow<K> {
 
     /// Drags the free bodies that the grid does not see toward the gas's velocity, and buoys them up. The gas feels
     /// those that are coupled both ways. Returns the forces on all bodies.
-    pub(super) fn carry_drifters(
-        &mut self,
-        (described, bodies): (&[Body], &mut Bodies),
-        (dt, gravity): (f32, Vec3),
-    ) -> Result<Vec<Wrench>, Error> {
+    pub(super) fn drag_drifters(&mut self, step: &Substep) -> Result<Vec<Wrench>, Error> {
+        let Substep { dt, gravity, linked: described, bodies, .. } = *step;
         let scale = scale(&self.smoke);
         let lattice = self.lattice;
-        let drifter = |(body, own): (usize, &Body)| {
-            let is_moved = matches!(own.coupling, Coupling::TwoWay | Coupling::LiquidMovesBody);
+        let drifter = |body: usize| {
+            let is_moved = described[body].link.moves_body();
             let place = scale.local(bodies.body(body).centre);
             let is_inside = place.cmpge(Vec3::ZERO).all() && place.cmplt(lattice.cells.as_vec3()).all();
             (is_moved && is_inside && bodies.is_free(body) && !self.solids.has(body)).then_some((body, place))
         };
-        let drifters: Vec<(usize, Vec3)> = described.iter().enumerate().filter_map(drifter).collect();
+        let drifters: Vec<(usize, Vec3)> = (0..described.len()).filter_map(drifter).collect();
         let mut forces = vec![Wrench::default(); described.len()];
         let mut winds = vec![Vec3::ZERO; drifters.len()];
         if drifters.is_empty() {
@@ -116,18 +120,14 @@ impl<K: Kernels> Flow<K> {
             let speeds = self.kernels.pick(&self.velocity[axis], &nearest(axis))?;
             winds.iter_mut().zip(speeds).for_each(|(wind, speed)| wind[axis] = speed * scale.spacing);
         }
+        let drag =
+            GasDrag { density: self.smoke.density, viscosity: self.smoke.viscosity, cell_mass: scale.mass };
         let mut reactions = Vec::new();
         for (&(body, _), wind) in drifters.iter().zip(winds) {
             let own = &described[body];
             let slip = wind - scale.in_plane(bodies.body(body).velocity);
-            // A quarter of the area is the mean cross-section, by Cauchy's formula. Stokes's drag is that of a ball with it.
-            let section = 0.25 * own.shape.area() as f32;
-            let grip = dt
-                * (0.5 * self.smoke.density * DRAG_COEFFICIENT * section * slip.length()
-                    + 6.0 * self.smoke.viscosity * (std::f32::consts::PI * section).sqrt());
-            let is_felt = f32::from(own.coupling == Coupling::TwoWay);
-            let impulse =
-                slip * grip / (1.0 + grip * (own.coupling_strength / own.mass() + is_felt / scale.mass));
+            let impulse = drag.impulse(own, slip, dt);
+            let is_felt = f32::from(own.link.direction == Coupling::TwoWay);
             let buoyancy = -gravity * self.smoke.density * own.shape.mass().volume as f32;
             forces[body].linear = impulse / dt + buoyancy;
             reactions.push(-is_felt * scale.vector(impulse) / scale.mass);
@@ -146,13 +146,10 @@ impl<K: Kernels> Flow<K> {
             self.reactions[axis] =
                 pushes.chunk_by(|a, b| a.0 == b.0).map(stamp).filter(|own| own.add != 0.0).collect();
         }
-        bodies.kick(|body, frame| {
-            let gain = dt * described[body].coupling_strength / described[body].mass();
-            Wrench {
-                linear: frame.velocity + gain * scale.in_plane(forces[body].linear),
-                angular: frame.spin,
-            }
-        });
         Ok(forces)
     }
+}
+
+fn is_pushed(step: &Substep, body: usize, touches: &[f32]) -> bool {
+    touches[body] > 0.0 && step.bodies.is_free(body) && step.linked[body].link.direction == Coupling::TwoWay
 }

@@ -13,7 +13,7 @@ use crate::coupling::Movers;
 use crate::error::{Error, Part};
 use crate::forces::ForceField;
 use crate::report::{Report, Stage};
-use crate::rigid::Wrench;
+use crate::rigid::{Twist, Wrench};
 
 /// The viscous sweeps leave one part in this many of the change undone.
 const VISCOUS_PRECISION: f32 = 100.0;
@@ -81,7 +81,7 @@ pub(super) struct Step<'a> {
 }
 
 impl Step<'_> {
-    fn twists(&self) -> Vec<Wrench> {
+    fn twists(&self) -> Vec<Twist> {
         self.movers.all.iter().map(|mover| mover.twist).collect()
     }
 }
@@ -192,7 +192,7 @@ impl<K: Kernels> Flow<K> {
         step.report.pressure_iterations += iterations;
         if !is_enough {
             step.report.warn(
-                Part::Liquid,
+                Part::Fluid,
                 "the solve stopped short of `tolerance`: gas may be trapped between bodies",
             );
         }

@@ -1,7 +1,9 @@
 //! The gas as a playback frame, in 16 bits a value.
 
+use std::sync::Arc;
+
+use flotsam_core::{Array, Attributes};
 use glam::{IVec3, Vec3};
-use serde::{Deserialize, Serialize};
 
 use super::flow::{Flow, Load};
 use super::kernels::Kernels;
@@ -9,17 +11,27 @@ use super::lattice::{Kind, Lattice};
 use crate::arrays::in_pieces;
 use crate::crew;
 use crate::error::Error;
+use crate::frame::grid::{domain_attributes, read_domain, round_to_i16};
+use crate::frame::{LayerData, TypedLayer};
 use crate::geometry::Bounds;
 use crate::grid::{Domain, keys_between};
 use crate::simd::largest;
 
+/// A field with no value as large as this is stored as all zero.
+const MIN_PEAK: f32 = 1e-30;
+/// A cell's tint is divided by at least this much smoke, so that clear gas has a finite colour.
+const MIN_SMOKE: f32 = 1e-6;
+/// The names of the channels' attributes.
+const VELOCITY_NAMES: [&str; 3] = ["velocity_x", "velocity_y", "velocity_z"];
+const TINT_NAMES: [&str; 3] = ["red", "green", "blue"];
+
 /// What Neural Flow Maps' buffer of past velocities holds. It is all zero under the other methods.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct History {
     pub bytes: u64,
-    /// Of the same frames, kept as they are.
+    /// What the same velocities would take uncompressed.
     pub plain_bytes: u64,
-    /// The root of its mean square, as a share of the top speed.
+    /// The root mean square error, as a share of the top speed.
     pub error: f32,
 }
 
@@ -39,44 +51,64 @@ pub enum Quantity {
     Vorticity(usize),
 }
 
-/// The box's values and one more layer on each side, X first. It is empty where all are zero.
-#[derive(Clone, Default, Serialize, Deserialize)]
+/// A quantised field: the box's cells and a layer of ghost cells around them, X first. It is empty if all are zero.
+#[derive(Clone, Default)]
 struct Channel {
+    /// The value that a code of 1 stands for.
     unit: f32,
-    #[serde(with = "crate::bytes")]
-    values: Vec<i16>,
+    codes: Arc<Vec<i16>>,
 }
 
 impl Channel {
-    fn of(lattice: &Lattice, field: &[f32], scale: f32) -> Self {
-        let ghost = ghost(lattice.cells);
+    /// `scale` turns the field's values into SI units.
+    fn quantise(lattice: &Lattice, field: &[f32], scale: f32) -> Self {
+        let ghost = ghost_cells(lattice.cells);
         let width = lattice.cells.x as usize + 2;
         let row = |y: i32, z: i32| &field[lattice.index(IVec3::new(-1, y, z))..][..width];
         let rows = -1..=lattice.cells.y;
         let layers = -ghost.z..lattice.cells.z + ghost.z;
-        let of_layer = |_, z: i32| rows.clone().map(|y| largest(row(y, z))).fold(0.0, f32::max);
-        let most = crew::map(layers.clone(), 2, of_layer).into_iter().fold(0.0, f32::max);
-        if most < 1e-30 {
+        let layer_peak = |_, z: i32| rows.clone().map(|y| largest(row(y, z))).fold(0.0, f32::max);
+        let peak = crew::map(layers.clone(), 2, layer_peak).into_iter().fold(0.0, f32::max);
+        if peak < MIN_PEAK {
             return Self::default();
         }
-        let gain = f32::from(i16::MAX) / most;
-        // Adding this leaves the nearest whole number in the low bits.
-        let rounded = |own: &f32| (own * gain + 12_582_912.0).to_bits() as i16;
+        let gain = f32::from(i16::MAX) / peak;
         let lengths = vec![width * rows.clone().count(); layers.len()];
-        let ([values], _) = in_pieces(&lengths, 2.into(), |layer, [out]| {
-            for (out, y) in out.chunks_exact_mut(width).zip(-1..) {
-                out.iter_mut().zip(row(y, layer as i32 - ghost.z)).for_each(|(out, own)| *out = rounded(own));
+        let ([codes], _) = in_pieces(&lengths, 2.into(), |layer, [codes]| {
+            for (codes, y) in codes.chunks_exact_mut(width).zip(-1..) {
+                for (code, value) in codes.iter_mut().zip(row(y, layer as i32 - ghost.z)) {
+                    *code = round_to_i16(value * gain);
+                }
             }
         });
-        Self { unit: scale / gain, values }
+        Self { unit: scale / gain, codes: Arc::new(codes) }
+    }
+
+    fn add_to(&self, attributes: &mut Attributes, name: &str) {
+        if !self.codes.is_empty() {
+            attributes.insert(format!("{name}_code"), self.codes.clone());
+            attributes.insert(format!("{name}_unit"), vec![self.unit]);
+        }
+    }
+
+    /// `None` if it does not fit a box of `cells`.
+    fn from_attributes(attributes: &Attributes, name: &str, cells: IVec3) -> Option<Self> {
+        let Some(codes) = attributes.shared(&format!("{name}_code")).filter(|codes| !codes.is_empty()) else {
+            return Some(Self::default());
+        };
+        let size = (cells + 2 * ghost_cells(cells)).as_usizevec3();
+        let count = size.x.checked_mul(size.y)?.checked_mul(size.z)?;
+        let unit = attributes.value(&format!("{name}_unit"))?;
+        (codes.len() == count).then_some(Self { unit, codes })
     }
 }
 
-fn ghost(cells: IVec3) -> IVec3 {
-    IVec3::new(1, 1, (cells.z > 1).into())
+/// How many ghost cells lie on each side of the box, along each axis. A flat box has none along Z.
+fn ghost_cells(cells: IVec3) -> IVec3 {
+    IVec3::new(1, 1, if cells.z > 1 { 1 } else { 0 })
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct SmokeFrame {
     pub(super) domain: Domain,
     pub(super) is_periodic: [bool; 3],
@@ -85,11 +117,10 @@ pub struct SmokeFrame {
     fuel: Channel,
     pressure: Channel,
     velocity: [Channel; 3],
-    /// Smoke times its colour; or, where that is the same everywhere, the colour.
+    /// The smoke times each component of its colour. They are empty if there is one `colour` everywhere.
     tints: [Channel; 3],
     colour: Option<Vec3>,
-    #[serde(with = "crate::bytes")]
-    tracers: Vec<Vec3>,
+    tracers: Arc<Vec<Vec3>>,
     energy: f64,
     history: History,
 }
@@ -101,10 +132,10 @@ impl SmokeFrame {
         let cell = smoke.cell;
         let mut channel = |field: Option<&K::Field>, scale: f32| {
             field.map_or(Ok(Channel::default()), |field| {
-                kernels.read(field, |values| Channel::of(lattice, values, scale))
+                kernels.read(field, |values| Channel::quantise(lattice, values, scale))
             })
         };
-        let load = |load: Load| flow.loads.iter().find(|(own, _)| *own == load).map(|(_, field)| field);
+        let load = |load: Load| flow.loads.iter().find(|(kind, _)| *kind == load).map(|(_, field)| field);
         let mut frame = Self {
             domain,
             is_periodic: [0, 1, 2].map(|axis| lattice.is_periodic(axis)),
@@ -115,7 +146,7 @@ impl SmokeFrame {
             velocity: Default::default(),
             tints: Default::default(),
             colour: smoke.one_colour(),
-            tracers: vec![Vec3::ZERO; smoke.tracers as usize],
+            tracers: Arc::default(),
             energy: 0.5
                 * f64::from(smoke.density * domain.cell_volume() * cell * cell)
                 * flow.measure.squares,
@@ -125,12 +156,15 @@ impl SmokeFrame {
             frame.velocity[axis] = channel(flow.velocity.get(axis), cell)?;
             frame.tints[axis] = channel(load(Load::Colour(axis)), 1.0)?;
         }
+        let mut tracers = vec![Vec3::ZERO; smoke.tracers as usize];
         for (axis, field) in flow.tracers.iter().enumerate() {
-            let place = |(tracer, own): (&mut Vec3, &f32)| {
-                tracer[axis] = domain.origin[axis] + own * domain.spacing[axis]
-            };
-            kernels.read(field, |values| frame.tracers.iter_mut().zip(values).for_each(place))?;
+            kernels.read(field, |coordinates| {
+                for (tracer, coordinate) in tracers.iter_mut().zip(coordinates) {
+                    tracer[axis] = domain.origin[axis] + coordinate * domain.spacing[axis];
+                }
+            })?;
         }
+        frame.tracers = Arc::new(tracers);
         Ok(frame)
     }
 
@@ -147,7 +181,7 @@ impl SmokeFrame {
         &self.tracers
     }
 
-    /// Kinetic, in joules, from the solver's own velocities.
+    /// The kinetic energy in joules, from the velocities before they were quantised.
     pub fn energy(&self) -> f64 {
         self.energy
     }
@@ -160,23 +194,24 @@ impl SmokeFrame {
     #[inline]
     fn read(&self, channel: &Channel, cell: IVec3) -> f32 {
         let cells = self.cells();
-        let ghost = ghost(self.cells());
+        let ghost = ghost_cells(cells);
         let size = (cells + 2 * ghost).as_usizevec3();
         let at = (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3();
         channel
-            .values
+            .codes
             .get(at.x + size.x * (at.y + size.y * at.z))
-            .map_or(0.0, |&own| channel.unit * f32::from(own))
+            .map_or(0.0, |&code| channel.unit * f32::from(code))
     }
 
-    /// At a cell's centre.
+    /// The value at a cell's centre.
     pub fn in_cell(&self, quantity: Quantity, cell: IVec3) -> f32 {
         let velocity = |axis: usize, cell: IVec3| {
             0.5 * (self.read(&self.velocity[axis], cell)
                 + self.read(&self.velocity[axis], cell + IVec3::AXES[axis]))
         };
-        let slope = |of: usize, along: usize| {
-            0.5 * (velocity(of, cell + IVec3::AXES[along]) - velocity(of, cell - IVec3::AXES[along]))
+        let derivative = |component: usize, along: usize| {
+            0.5 * (velocity(component, cell + IVec3::AXES[along])
+                - velocity(component, cell - IVec3::AXES[along]))
                 / self.domain.cell()
         };
         match quantity {
@@ -187,43 +222,41 @@ impl SmokeFrame {
             Quantity::Velocity(axis) => velocity(axis, cell),
             Quantity::Speed => Vec3::from_array([0, 1, 2].map(|axis| velocity(axis, cell))).length(),
             Quantity::Vorticity(axis) => {
-                slope((axis + 2) % 3, (axis + 1) % 3) - slope((axis + 1) % 3, (axis + 2) % 3)
+                derivative((axis + 2) % 3, (axis + 1) % 3) - derivative((axis + 1) % 3, (axis + 2) % 3)
             }
         }
     }
 
-    /// The first and the last of the cells with more smoke or more heat than these.
+    /// The low and the high corner of the box around the cells with more smoke or more heat than these.
     pub fn cells_over(&self, [smoke, heat]: [f32; 2]) -> Option<[IVec3; 2]> {
         let cells = self.cells();
-        let ghost = ghost(self.cells());
+        let ghost = ghost_cells(cells);
         let size = cells + 2 * ghost;
-        let mut found = None;
-        for (channel, least) in [(&self.smoke, smoke), (&self.heat, heat)] {
-            let least = (least / channel.unit) as i16;
-            for (number, row) in (0..).zip(channel.values.chunks(size.x as usize)) {
-                let ends =
-                    [row.iter().position(|&own| own > least), row.iter().rposition(|&own| own > least)];
-                for x in ends.into_iter().flatten() {
-                    let cell = (IVec3::new(x as i32, number % size.y, number / size.y) - ghost)
-                        .clamp(IVec3::ZERO, cells - 1);
-                    found =
-                        Some(found.map_or([cell; 2], |[first, last]: [IVec3; 2]| {
-                            [first.min(cell), last.max(cell)]
-                        }));
+        let mut corners = None;
+        for (channel, threshold) in [(&self.smoke, smoke), (&self.heat, heat)] {
+            let threshold = (threshold / channel.unit) as i16;
+            let is_over = |&code: &i16| code > threshold;
+            for (number, row) in (0..).zip(channel.codes.chunks(size.x as usize)) {
+                for x in [row.iter().position(is_over), row.iter().rposition(is_over)].into_iter().flatten() {
+                    let padded = IVec3::new(x as i32, number % size.y, number / size.y);
+                    let cell = (padded - ghost).clamp(IVec3::ZERO, cells - 1);
+                    let [low, high] = corners.unwrap_or([cell; 2]);
+                    corners = Some([low.min(cell), high.max(cell)]);
                 }
             }
         }
-        found
+        corners
     }
 
-    /// Of the smoke in a cell, in sRGB.
+    /// The colour of the smoke in a cell, in sRGB.
     pub fn colour(&self, cell: IVec3) -> Vec3 {
         let tint = || Vec3::from_array(self.tints.each_ref().map(|tint| self.read(tint, cell)));
-        self.colour
-            .unwrap_or_else(|| (tint() / self.read(&self.smoke, cell).max(1e-6)).clamp(Vec3::ZERO, Vec3::ONE))
+        self.colour.unwrap_or_else(|| {
+            (tint() / self.read(&self.smoke, cell).max(MIN_SMOKE)).clamp(Vec3::ZERO, Vec3::ONE)
+        })
     }
 
-    /// At a point in metres, or the nearest one in the box.
+    /// The value at a point in metres, or at the nearest point in the box, by trilinear interpolation.
     pub fn at(&self, quantity: Quantity, point: Vec3) -> f32 {
         let offset = if let Quantity::Velocity(axis) = quantity {
             Kind::Velocity(axis).offset()
@@ -240,6 +273,62 @@ impl SmokeFrame {
                     _ => self.in_cell(quantity, cell),
                 }
         };
-        keys_between((low, low + ghost(self.cells()))).map(term).sum()
+        keys_between((low, low + ghost_cells(self.cells()))).map(term).sum()
+    }
+}
+
+impl LayerData for SmokeFrame {
+    fn attributes(&self) -> Result<Attributes, Error> {
+        let mut attributes = domain_attributes(&self.domain)
+            .with("periodic", self.is_periodic.to_vec())
+            .with_value("energy", self.energy)
+            .with_value("history_bytes", self.history.bytes)
+            .with_value("history_plain_bytes", self.history.plain_bytes)
+            .with_value("history_error", self.history.error);
+        attributes.insert_unless_empty("colour", Array::from_iter(self.colour));
+        attributes.insert_unless_empty("tracer_position", self.tracers.clone());
+        self.smoke.add_to(&mut attributes, "smoke");
+        self.heat.add_to(&mut attributes, "heat");
+        self.fuel.add_to(&mut attributes, "fuel");
+        self.pressure.add_to(&mut attributes, "pressure");
+        for axis in 0..3 {
+            self.velocity[axis].add_to(&mut attributes, VELOCITY_NAMES[axis]);
+            self.tints[axis].add_to(&mut attributes, TINT_NAMES[axis]);
+        }
+        Ok(attributes)
+    }
+
+    /// Its points are its tracers.
+    fn points(&self) -> Result<Option<Attributes>, Error> {
+        Ok((!self.tracers.is_empty()).then(|| Attributes::default().with("position", self.tracers.clone())))
+    }
+}
+
+impl TypedLayer for SmokeFrame {
+    const TAG: &'static str = "flotsam.smoke";
+    const VERSION: u32 = 1;
+
+    fn from_attributes(attributes: &Attributes) -> Option<Self> {
+        let domain = read_domain(attributes)?;
+        let channel = |name: &str| Channel::from_attributes(attributes, name, domain.cells());
+        let channels = |[x, y, z]: [&str; 3]| Some([channel(x)?, channel(y)?, channel(z)?]);
+        Some(Self {
+            domain,
+            is_periodic: attributes.get("periodic")?.try_into().ok()?,
+            smoke: channel("smoke")?,
+            heat: channel("heat")?,
+            fuel: channel("fuel")?,
+            pressure: channel("pressure")?,
+            velocity: channels(VELOCITY_NAMES)?,
+            tints: channels(TINT_NAMES)?,
+            colour: attributes.value("colour"),
+            tracers: attributes.shared("tracer_position").unwrap_or_default(),
+            energy: attributes.value("energy")?,
+            history: History {
+                bytes: attributes.value("history_bytes")?,
+                plain_bytes: attributes.value("history_plain_bytes")?,
+                error: attributes.value("history_error")?,
+            },
+        })
     }
 }

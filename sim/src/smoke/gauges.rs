@@ -1,17 +1,10 @@
 //! What probes measure of a gas.
 
-use glam::{DVec3, IVec3, Vec3};
+use glam::{DVec3, IVec3, Vec3, Vec4};
 
 use super::{Quantity, SmokeFrame};
 use crate::grid::keys_between;
 use crate::sets::Sets;
-
-/// A peak of vorticity is a vortex if it has this share of the strongest,
-const STRONG: f32 = 0.25;
-/// if the way to any stronger one leads below this share of it,
-const DISTINCT: f32 = 0.5;
-/// and if that is more than this many cells away.
-const APART: f32 = 3.0;
 
 impl SmokeFrame {
     /// Each cell's centre and value.
@@ -28,130 +21,185 @@ impl SmokeFrame {
 
     /// The integral over the box, in m³ times the quantity's unit.
     pub fn total(&self, quantity: Quantity) -> f64 {
-        self.values(quantity).map(|(_, own)| f64::from(own)).sum::<f64>()
+        self.values(quantity).map(|(_, value)| f64::from(value)).sum::<f64>()
             * f64::from(self.domain.cell_volume())
     }
 
-    /// The least and the most in any cell.
+    /// The minimum and the maximum over all cells.
     pub fn range(&self, quantity: Quantity) -> [f32; 2] {
-        self.values(quantity)
-            .fold([f32::MAX, f32::MIN], |[least, most], (_, own)| [least.min(own), most.max(own)])
+        min_and_max(self.values(quantity).map(|(_, value)| value))
     }
 
-    /// The same along the line through a point that is parallel to an axis.
+    /// The minimum and the maximum on the line through a point that is parallel to an axis.
     pub fn range_along(&self, quantity: Quantity, point: Vec3, axis: usize) -> [f32; 2] {
         let values = (0..self.cells()[axis]).map(|cell| {
             let mut point = point;
             point[axis] = self.domain.world(Vec3::splat(cell as f32 + 0.5))[axis];
             self.at(quantity, point)
         });
-        values.fold([f32::MAX, f32::MIN], |[least, most], own| [least.min(own), most.max(own)])
+        min_and_max(values)
     }
 
     /// The smoke's mean place, and its standard deviation along each axis.
     pub fn centre_and_spread(&self) -> Option<[Vec3; 2]> {
         let mut total = 0.0;
-        let mut first = DVec3::ZERO;
-        let mut second = DVec3::ZERO;
-        for (point, own) in self.values(Quantity::Smoke) {
+        let mut first_moment = DVec3::ZERO;
+        let mut second_moment = DVec3::ZERO;
+        for (point, density) in self.values(Quantity::Smoke) {
             let point = (point - self.domain.origin).as_dvec3();
-            let own = f64::from(own);
-            total += own;
-            first += own * point;
-            second += own * point * point;
+            let density = f64::from(density);
+            total += density;
+            first_moment += density * point;
+            second_moment += density * point * point;
         }
-        let spread = (second / total - (first / total).powf(2.0)).max(DVec3::ZERO).powf(0.5);
-        (total > 0.0).then(|| [self.domain.origin + (first / total).as_vec3(), spread.as_vec3()])
+        let mean = first_moment / total;
+        let spread = (second_moment / total - mean.powf(2.0)).max(DVec3::ZERO).powf(0.5);
+        (total > 0.0).then(|| [self.domain.origin + mean.as_vec3(), spread.as_vec3()])
     }
 
     /// How far along a direction the last cell with more smoke than `threshold` is.
     pub fn reach(&self, direction: Vec3, threshold: f32) -> Option<f32> {
-        let smoky = self.values(Quantity::Smoke).filter(|(_, own)| *own > threshold);
+        let smoky = self.values(Quantity::Smoke).filter(|(_, density)| *density > threshold);
         smoky.map(|(point, _)| point.dot(direction)).reduce(f32::max)
     }
 
-    /// The same for the place that has `share` of the smoke behind it.
+    /// The distance along `direction` from the origin that has `share` of the smoke behind it.
     pub fn front(&self, direction: Vec3, share: f64) -> Option<f32> {
-        let smoky = self.values(Quantity::Smoke).filter(|(_, own)| *own > 0.0);
+        let smoky = self.values(Quantity::Smoke).filter(|(_, density)| *density > 0.0);
         let mut smoky: Vec<(f32, f64)> =
-            smoky.map(|(point, own)| (point.dot(direction), own.into())).collect();
-        smoky.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mut left = share * smoky.iter().map(|(_, own)| own).sum::<f64>();
-        let is_last = |(_, own): &&(f32, f64)| {
-            left -= own;
-            left <= 0.0
-        };
-        smoky.iter().find(is_last).or(smoky.last()).map(|(place, _)| *place)
+            smoky.map(|(point, density)| (point.dot(direction), density.into())).collect();
+        smoky.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+        let mut remaining = share * smoky.iter().map(|(_, density)| density).sum::<f64>();
+        for &(distance, density) in &smoky {
+            remaining -= density;
+            if remaining <= 0.0 {
+                return Some(distance);
+            }
+        }
+        smoky.last().map(|&(distance, _)| distance)
     }
 
-    /// In m³/s, through the part of a plane within `radius` of a point.
+    /// The m³/s that cross the plane through `point` along `normal`, within `radius` of that point.
+    ///
+    /// Q = Σ V w (u · n) / h over the cells, where h is a cell's side, V its volume, u its velocity, and
+    /// w = max(1 − |d| / h, 0) for a centre at the distance d from the plane.
     pub fn flow(&self, point: Vec3, normal: Vec3, radius: f32) -> f64 {
         let cell = self.domain.cell();
-        let through = |(centre, velocity): (Vec3, Vec3)| {
-            let away = if self.domain.is_flat() { (centre - point).with_z(0.0) } else { centre - point };
-            let is_within = away.reject_from_normalized(normal).length() <= radius;
-            f64::from(
-                f32::from(is_within) * (1.0 - away.dot(normal).abs() / cell).max(0.0) * velocity.dot(normal),
-            )
-        };
-        self.velocities().map(through).sum::<f64>() * f64::from(self.domain.cell_volume() / cell)
+        let fluxes = self.velocities().map(|(centre, velocity)| {
+            let offset = if self.domain.is_flat() { (centre - point).with_z(0.0) } else { centre - point };
+            let is_within = offset.reject_from_normalized(normal).length() <= radius;
+            let weight = if is_within { (1.0 - offset.dot(normal).abs() / cell).max(0.0) } else { 0.0 };
+            f64::from(weight * velocity.dot(normal))
+        });
+        fluxes.sum::<f64>() * f64::from(self.domain.cell_volume() / cell)
     }
 
     /// The centre and the peak vorticity of each vortex in the middle XY plane, from the strongest down.
     pub fn vortices(&self) -> Vec<(Vec3, f32)> {
-        let cells = self.cells();
+        let plane = VorticityPlane::new(self);
         let middle = self.bounds().centre().z;
-        let cell_of = |at: usize| IVec3::new(at as i32 % cells.x, at as i32 / cells.x, cells.z / 2);
-        let spins: Vec<f32> = (0..(cells.x * cells.y) as usize)
-            .map(|at| self.in_cell(Quantity::Vorticity(2), cell_of(at)))
-            .collect();
-        let beside = |cell: IVec3| {
-            let steps = [IVec3::X, IVec3::NEG_X, IVec3::Y, IVec3::NEG_Y].into_iter();
-            steps.filter_map(move |step| {
-                let next =
-                    IVec3::select(self.is_periodic.into(), (cell + step).rem_euclid(cells), cell + step);
-                (next.cmpge(IVec3::ZERO).all() && next.cmplt(cells).all())
-                    .then_some((cell + step, (next.x + cells.x * next.y) as usize))
-            })
+        let mut is_seen = vec![false; plane.vorticity.len()];
+        let vortex = |peak: usize| {
+            let centre = self.domain.world(plane.centroid(peak, &mut is_seen));
+            (centre.with_z(middle), plane.vorticity[peak])
         };
-        let strongest = spins.iter().fold(1e-9, |most, own| own.abs().max(most));
+        plane.peaks().into_iter().map(vortex).collect()
+    }
+}
+
+fn min_and_max(values: impl Iterator<Item = f32>) -> [f32; 2] {
+    values.fold([f32::MAX, f32::MIN], |[min, max], value| [min.min(value), max.max(value)])
+}
+
+/// A vortex's peak has at least this share of the strongest vorticity.
+const MIN_PEAK_SHARE: f32 = 0.25;
+/// Every path from a vortex's peak to a stronger peak dips below this share of it. Its core is what is above that.
+const SADDLE_SHARE: f32 = 0.5;
+/// In cells. A vortex's peak is farther than this from the stronger peak that it joins.
+const MIN_SEPARATION: f32 = 3.0;
+/// In 1/s. Shares are of at least this vorticity, so that rounding in still gas makes no vortex.
+const VORTICITY_FLOOR: f32 = 1e-9;
+
+/// The vorticity about Z in the middle XY plane of a gas.
+struct VorticityPlane {
+    cells: IVec3,
+    is_periodic: [bool; 3],
+    /// X first.
+    vorticity: Vec<f32>,
+}
+
+impl VorticityPlane {
+    fn new(smoke: &SmokeFrame) -> Self {
+        let cells = smoke.cells();
+        let mut plane = Self { cells, is_periodic: smoke.is_periodic, vorticity: Vec::new() };
+        let vorticity = |index: usize| smoke.in_cell(Quantity::Vorticity(2), plane.cell(index));
+        plane.vorticity = (0..(cells.x * cells.y) as usize).map(vorticity).collect();
+        plane
+    }
+
+    fn cell(&self, index: usize) -> IVec3 {
+        IVec3::new(index as i32 % self.cells.x, index as i32 / self.cells.x, self.cells.z / 2)
+    }
+
+    /// Each neighbour's cell and index. Across a periodic side, only the index wraps around.
+    fn neighbours(&self, cell: IVec3) -> impl Iterator<Item = (IVec3, usize)> {
+        [IVec3::X, IVec3::NEG_X, IVec3::Y, IVec3::NEG_Y].into_iter().filter_map(move |step| {
+            let next = cell + step;
+            let wrapped = IVec3::select(self.is_periodic.into(), next.rem_euclid(self.cells), next);
+            let is_inside = wrapped.cmpge(IVec3::ZERO).all() && wrapped.cmplt(self.cells).all();
+            is_inside.then_some((next, (wrapped.x + self.cells.x * wrapped.y) as usize))
+        })
+    }
+
+    /// The indices of the vortices' peaks, from the strongest down.
+    ///
+    /// Cells join their neighbours of the same sign from the strongest down, so each region's lowest rank is its
+    /// peak, and the cell that joins two regions is the saddle between their peaks.
+    fn peaks(&self) -> Vec<usize> {
+        let vorticity = &self.vorticity;
+        let strength = |index: usize| vorticity[index].abs();
+        let strongest = vorticity.iter().fold(VORTICITY_FLOOR, |max, value| value.abs().max(max));
+        let lowest_saddle = SADDLE_SHARE * MIN_PEAK_SHARE * strongest;
         let mut order: Vec<usize> =
-            (0..spins.len()).filter(|&at| spins[at].abs() > DISTINCT * STRONG * strongest).collect();
-        order.sort_by(|&a, &b| spins[b].abs().total_cmp(&spins[a].abs()));
-        // The cells join from the strongest down, so each set's lowest rank is its peak.
-        let mut ranks = vec![usize::MAX; spins.len()];
-        let mut sets = Sets::new(order.len());
-        let mut is_vortex: Vec<bool> =
-            order.iter().map(|&at| spins[at].abs() >= STRONG * strongest).collect();
-        for (rank, &at) in order.iter().enumerate() {
-            ranks[at] = rank;
-            for (_, next) in
-                beside(cell_of(at)).filter(|&(_, next)| ranks[next] < rank && spins[next] * spins[at] > 0.0)
-            {
-                let [own, other] = [rank, ranks[next]].map(|rank| sets.find(rank));
-                let [stronger, weaker] = [own.min(other), own.max(other)].map(|rank| order[rank]);
-                let is_apart = cell_of(stronger).as_vec3().distance(cell_of(weaker).as_vec3()) > APART;
-                is_vortex[own.max(other)] &=
-                    own == other || (is_apart && spins[at] / spins[weaker] < DISTINCT);
-                sets.join(own, other);
+            (0..vorticity.len()).filter(|&index| strength(index) > lowest_saddle).collect();
+        order.sort_by(|&a, &b| strength(b).total_cmp(&strength(a)));
+        let mut ranks = vec![usize::MAX; vorticity.len()];
+        let mut regions = Sets::new(order.len());
+        let mut is_peak: Vec<bool> =
+            order.iter().map(|&index| strength(index) >= MIN_PEAK_SHARE * strongest).collect();
+        for (rank, &index) in order.iter().enumerate() {
+            ranks[index] = rank;
+            for (_, next) in self.neighbours(self.cell(index)) {
+                let is_joined = ranks[next] < rank && vorticity[next] * vorticity[index] > 0.0;
+                if !is_joined {
+                    continue;
+                }
+                let mut roots = [rank, ranks[next]].map(|rank| regions.find(rank));
+                roots.sort_unstable();
+                let [stronger, weaker] = roots;
+                let [from, to] = roots.map(|root| self.cell(order[root]).as_vec3());
+                let is_distinct = from.distance(to) > MIN_SEPARATION
+                    && vorticity[index] / vorticity[order[weaker]] < SADDLE_SHARE;
+                is_peak[weaker] &= stronger == weaker || is_distinct;
+                regions.join(stronger, weaker);
             }
         }
-        let mut is_seen = vec![false; spins.len()];
-        let mut centre = |peak: usize| {
-            let mut open = vec![(cell_of(peak), peak)];
-            let mut sum = glam::Vec4::ZERO;
-            while let Some((cell, at)) = open.pop() {
-                let weight = spins[at] / spins[peak] - DISTINCT;
-                if weight > 0.0 && (!std::mem::replace(&mut is_seen[at], true) || sum.w == 0.0) {
-                    sum += weight * cell.as_vec3().extend(1.0);
-                    open.extend(beside(cell));
-                }
+        order.into_iter().zip(is_peak).filter_map(|(index, is_peak)| is_peak.then_some(index)).collect()
+    }
+
+    /// The centroid of the core around a peak, in cells. A cell counts for the first core that reaches it.
+    fn centroid(&self, peak: usize, is_seen: &mut [bool]) -> Vec3 {
+        let mut frontier = vec![(self.cell(peak), peak)];
+        // The weighted sum of the cells, and then the sum of the weights.
+        let mut sum = Vec4::ZERO;
+        while let Some((cell, index)) = frontier.pop() {
+            let weight = self.vorticity[index] / self.vorticity[peak] - SADDLE_SHARE;
+            if weight > 0.0 && (!is_seen[index] || sum.w == 0.0) {
+                is_seen[index] = true;
+                sum += weight * cell.as_vec3().extend(1.0);
+                frontier.extend(self.neighbours(cell));
             }
-            (
-                self.domain.world((sum.truncate() / sum.w + 0.5).rem_euclid(cells.as_vec3())).with_z(middle),
-                spins[peak],
-            )
-        };
-        order.iter().zip(is_vortex).filter(|(_, is_vortex)| *is_vortex).map(|(&at, _)| centre(at)).collect()
+        }
+        (sum.truncate() / sum.w + 0.5).rem_euclid(self.cells.as_vec3())
     }
 }

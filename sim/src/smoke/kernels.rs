@@ -7,9 +7,9 @@ use glam::{IVec3, Vec3};
 
 use super::lattice::Kind;
 use super::{Fire, Pressure};
+use crate::coupling::MobilityBlock;
 use crate::error::Error;
 use crate::forces::ForceField;
-use crate::liquid::backend::MobilityBlock;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 

@@ -21,4 +21,3 @@ mod tracers;
 pub use currents::Current;
 pub use frame::{History, Quantity, SmokeFrame};
 pub use settings::{Fire, GasMaterial, Method, Pressure, Side, Smoke};
-pub(crate) use solver::{Solver, State, Stepper};

@@ -3,11 +3,14 @@
 use glam::{IVec3, Vec3};
 
 use super::Current;
+use crate::coupling::LinkedBody;
+use crate::emit::{Emitter, EmitterKind};
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
-use crate::liquid::{Emitter, EmitterKind};
-use crate::rigid::Body;
+use crate::rigid::Enclosure;
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::versions::{Component, Version};
 
 const FEWEST_CELLS: i32 = 4;
 /// Along one axis, and in all. Past the second, a cell's number would not fit in 32 bits with room to spare.
@@ -174,11 +177,6 @@ impl Smoke {
         }
     }
 
-    /// Whether the grid is one cell thick, by choice or because the tank is.
-    pub fn is_flat(&self) -> bool {
-        self.flat || self.tank.size().z < 1.5 * self.cell
-    }
-
     pub fn cells(&self) -> IVec3 {
         let cells = (self.tank.size() / self.cell).round().as_ivec3();
         if self.is_flat() { cells.with_z(1) } else { cells }
@@ -188,7 +186,6 @@ impl Smoke {
         self.cells().as_dvec3().element_product()
     }
 
-    #[doc(hidden)]
     pub fn domain(&self) -> Domain {
         let depth = if self.is_flat() { self.tank.size().z } else { self.cell };
         let spacing = Vec3::splat(self.cell).with_z(depth);
@@ -201,12 +198,6 @@ impl Smoke {
         if self.is_flat() { 2 } else { 3 }
     }
 
-    /// Whether bodies pass the side that faces along `outward`.
-    pub(crate) fn is_open(&self, outward: Vec3) -> bool {
-        let side = self.sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)];
-        matches!(side, Side::Open | Side::Periodic)
-    }
-
     pub fn has_open_side(&self) -> bool {
         self.sides[..self.dimensions()].as_flattened().contains(&Side::Open)
     }
@@ -216,12 +207,12 @@ impl Smoke {
     }
 
     /// Whether the grid sees a body's shape. One that is too small only drifts.
-    pub fn resolves(&self, body: &Body) -> bool {
-        body.is_obstacle() && body.shape.resolved_share(self.cell, self.is_flat()) > 0.5
+    pub fn resolves(&self, body: &LinkedBody) -> bool {
+        body.link.is_obstacle() && body.shape.resolved_share(self.cell, self.is_flat()) > 0.5
     }
 
     /// Why it cannot run on a GPU, if it cannot.
-    pub fn needs_cpu(&self) -> Option<&'static str> {
+    pub fn lacks_kernels(&self) -> Option<&'static str> {
         match self.method {
             Method::Stable | Method::MacCormack | Method::Leapfrog { .. } => {
                 self.is_periodic().then_some("no GPU kernel solves for pressure across a periodic side")
@@ -283,7 +274,7 @@ impl Smoke {
     }
 
     /// About how large a checkpoint is.
-    pub fn saved_bytes(&self) -> u64 {
+    fn saved_bytes(&self) -> u64 {
         let velocity = 4.0 * self.dimensions() as f64;
         let history = match self.method {
             Method::Stable | Method::MacCormack | Method::Impulse { .. } => 0.0,
@@ -296,10 +287,62 @@ impl Smoke {
         };
         ((SAVED_BYTES_PER_CELL + history) * self.cell_count()) as u64
     }
+}
 
-    /// Refuses a grid that is too coarse, too fine, or that needs more than `budget` bytes.
-    pub fn check(&self, budget: u64) -> Result<(), Error> {
-        let invalid = |why: String| Err(Error::Invalid(Part::Liquid, why));
+impl Fluid for Smoke {
+    fn start(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        self.start_on_cpu(start)
+    }
+
+    fn version(&self) -> Version {
+        Component::Smoke.version()
+    }
+
+    fn kernel_version(&self) -> Option<Version> {
+        Some(Component::SmokeKernels.version())
+    }
+
+    fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
+        self.lacks_kernels().map(CpuOnly::because)
+    }
+
+    fn phase(&self) -> Phase {
+        Phase::Gas
+    }
+
+    fn extent(&self) -> Bounds {
+        self.tank
+    }
+
+    fn enclosure(&self) -> Option<Enclosure> {
+        let open_sides = self.sides.map(|ends| ends.map(|side| matches!(side, Side::Open | Side::Periodic)));
+        Some(Enclosure { bounds: self.domain().bounds(), open_sides })
+    }
+
+    /// Whether the grid is one cell thick, by choice or because the tank is.
+    fn is_flat(&self) -> bool {
+        self.flat || self.tank.size().z < 1.5 * self.cell
+    }
+
+    fn resolution(&self) -> Option<f32> {
+        Some(self.cell)
+    }
+
+    fn memory(&self, _added_volume: f64) -> Memory {
+        let bytes = self.estimated_bytes();
+        Memory { at_start: bytes, running: bytes, checkpoint: self.saved_bytes() }
+    }
+
+    fn fills(&self) -> &[Emitter] {
+        &self.fills
+    }
+
+    fn inflows(&self) -> &[Emitter] {
+        &self.inflows
+    }
+
+    fn check(&self, budget: u64) -> Result<(), Error> {
+        let invalid = |why: String| Err(Error::Invalid(Part::Fluid, why));
         let cells = if self.is_flat() { self.cells().with_z(FEWEST_CELLS) } else { self.cells() };
         let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
         if sources.any(|source| source >= self.vapours.len()) {

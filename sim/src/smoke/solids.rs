@@ -9,10 +9,12 @@ use super::kernels::{Cut, Stamp, Touch};
 use super::lattice::{Kind, Lattice};
 use super::{Side, Smoke};
 use crate::constants::LEAST_OPENING;
+use crate::coupling::LinkedBody;
 use crate::error::Error;
 use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
 use crate::grid::{Domain, keys_between};
-use crate::rigid::{Body, Wrench};
+use crate::rigid::{Body, Twist, Wrench};
+use crate::solver::Fluid;
 
 /// Where a body is, and its centre of mass in cells.
 pub(super) type Placing = Option<(Pose, Vec3)>;
@@ -58,8 +60,8 @@ fn barrier_cell(body: &Body, domain: &Domain) -> f32 {
 }
 
 impl Solids {
-    pub fn new(smoke: &Smoke, bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
-        let obstacle = |body: &Body| {
+    pub fn new(smoke: &Smoke, bodies: &[LinkedBody], cancel: &AtomicBool) -> Result<Self, Error> {
+        let obstacle = |body: &LinkedBody| {
             let solid =
                 body.shape.barrier(barrier_cell(body, &smoke.domain()), smoke.is_flat(), cancel)?.solid;
             Ok(Obstacle { solid, placing: None, cuts: Vec::new(), morphing: None, flex: None })
@@ -95,7 +97,7 @@ impl Solids {
     pub fn reshape(
         &mut self,
         morphs: &[Morphing],
-        bodies: &[Body],
+        bodies: &[LinkedBody],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         for morphing in morphs {
@@ -197,10 +199,10 @@ impl Solids {
     }
 
     /// A stamp for each cut across `axis` that `keeps` gives a share for. The rest is its body's velocity.
-    pub fn stamps(&self, axis: usize, twists: &[Wrench], keeps: impl Fn(f32) -> Option<f32>) -> Vec<Stamp> {
+    pub fn stamps(&self, axis: usize, twists: &[Twist], keeps: impl Fn(f32) -> Option<f32>) -> Vec<Stamp> {
         let stamp = |(cut, flex): (&Cut, &f32)| {
             let keep = keeps(cut.open)?;
-            let Wrench { linear, angular } = twists[cut.body];
+            let Twist { linear, angular } = twists[cut.body];
             let speed = (linear + angular.cross(cut.lever))[axis] + flex;
             Some(Stamp { at: self.lattice.index(cut.cell) as u32, keep, add: (1.0 - keep) * speed })
         };

@@ -18,46 +18,26 @@ use super::sources::{Emission, Sources};
 use super::{Side, Smoke, SmokeFrame, tracers};
 use crate::coupling::Movers;
 use crate::crew;
+use crate::drive::Drive;
 use crate::error::{Error, Part};
-use crate::forces::{Effect, ForceField};
-use crate::pace::Pace;
+use crate::forces::Effect;
+use crate::frame::Layer;
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, Wrench};
-use crate::scene::{Drive, Scene};
+use crate::rigid::{Bodies, Island, Wrench};
+use crate::solver::{Fluid, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved};
+
+/// The most cells that a body's surface may cross in one substep.
+const BODY_CFL: f32 = 1.5;
 
 /// All lasting state, the same on every device.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct State {
+struct State {
     age: f64,
     forces: Vec<Wrench>,
     arrays: Archive,
 }
 
-/// A solver on any device.
-pub(crate) trait Stepper: Send {
-    /// The steps a second that the gas needs, and whether `cap` of them in the frame are too few.
-    fn rate(&mut self, pace: Pace, world: (&Scene, &Bodies), cap: u32) -> Result<(f32, bool), Error>;
-
-    /// `force_fields` are the forces on the gas.
-    fn step(
-        &mut self,
-        world: (&Scene, &mut Bodies),
-        forces: (f32, Vec3, &[ForceField]),
-        drives: [&Drive; 2],
-        report: &mut Report,
-        cancel: &AtomicBool,
-    ) -> Result<(), Error>;
-
-    /// With the gas's force on each body in the last step.
-    fn frame(&mut self) -> Result<(SmokeFrame, &[Wrench]), Error>;
-    fn save(&mut self) -> Result<State, Error>;
-    fn restore(&mut self, state: State) -> Result<(), Error>;
-    /// Of the velocity and all that it carries, as of the start, the last frame's end or a restore.
-    fn digest(&self) -> [u8; 32];
-    fn end_frame(&mut self) -> Result<(), Error>;
-}
-
-pub(crate) struct Solver<K: Kernels> {
+struct GasSolver<K: Kernels> {
     flow: Flow<K>,
     scheme: Box<dyn Scheme<K>>,
     sources: Sources,
@@ -66,39 +46,33 @@ pub(crate) struct Solver<K: Kernels> {
     /// The seconds that it has run for.
     age: f64,
     forces: Vec<Wrench>,
+    /// The forces on drifting bodies in the substep that is under way.
+    drags: Vec<Wrench>,
     /// The most that the frame's steps can follow.
     fastest: f32,
     digest: [u8; 32],
 }
 
-impl Solver<Cpu> {
-    pub fn on_cpu(world: (&Scene, &Bodies), smoke: &Smoke, cancel: &AtomicBool) -> Result<Self, Error> {
-        Self::new(world, smoke, (Cpu::new(smoke), schemes::on_cpu(smoke)), cancel)
+impl Smoke {
+    pub(super) fn start_on_cpu(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        Ok(Box::new(GasSolver::new(self, Cpu::new(self), schemes::on_cpu(self), start)?))
+    }
+
+    /// Its solver at time 0, with its fields wherever `kernels` keep them.
+    pub fn start_with(&self, kernels: impl Kernels, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        let scheme =
+            schemes::on_any(self).ok_or_else(|| Error::Device("no GPU kernel steps this method".into()))?;
+        Ok(Box::new(GasSolver::new(self, kernels, scheme, start)?))
     }
 }
 
-impl<K: Kernels> Solver<K> {
-    pub fn on_device(
-        world: (&Scene, &Bodies),
-        smoke: &Smoke,
-        kernels: K,
-        cancel: &AtomicBool,
-    ) -> Result<Self, Error> {
-        let scheme =
-            schemes::on_any(smoke).ok_or_else(|| Error::Device("no GPU kernel steps this method".into()))?;
-        Self::new(world, smoke, (kernels, scheme), cancel)
-    }
-
-    fn new(
-        (scene, bodies): (&Scene, &Bodies),
-        smoke: &Smoke,
-        (mut kernels, scheme): (K, Box<dyn Scheme<K>>),
-        cancel: &AtomicBool,
-    ) -> Result<Self, Error> {
+impl<K: Kernels> GasSolver<K> {
+    fn new(smoke: &Smoke, mut kernels: K, scheme: Box<dyn Scheme<K>>, start: &Start) -> Result<Self, Error> {
+        let cancel = start.cancel;
         let lattice = Lattice::of(smoke);
         let count = smoke.tracers as usize;
         let flow = Flow {
-            solids: Solids::new(smoke, &scene.bodies, cancel)?,
+            solids: Solids::new(smoke, start.linked, cancel)?,
             velocity: lattice.axes().map(|_| kernels.zeros()).collect(),
             measure: Measure::default(),
             pressure: kernels.zeros(),
@@ -111,7 +85,7 @@ impl<K: Kernels> Solver<K> {
             kernels,
         };
         let sources = Sources::new(smoke, cancel)?;
-        let forces = vec![Wrench::default(); scene.bodies.len()];
+        let forces = vec![Wrench::default(); start.linked.len()];
         let mut solver = Self {
             flow,
             scheme,
@@ -119,17 +93,18 @@ impl<K: Kernels> Solver<K> {
             filled: Vec::new(),
             age: 0.0,
             forces,
+            drags: Vec::new(),
             fastest: f32::MAX,
             digest: [0; 32],
         };
-        solver.start((scene, bodies), cancel)?;
+        solver.fill(start)?;
         Ok(solver)
     }
 
     /// Fills the fields, and makes the velocity one that the walls and the bodies allow.
-    fn start(&mut self, (scene, bodies): (&Scene, &Bodies), cancel: &AtomicBool) -> Result<(), Error> {
+    fn fill(&mut self, start: &Start) -> Result<(), Error> {
         let Self { flow, sources, .. } = &mut *self;
-        let drive = Drive::still(scene);
+        let Start { bodies, drive, cancel, .. } = *start;
         let smoke = &flow.smoke.clone();
         let lattice = flow.lattice;
         let domain = flow.smoke.domain();
@@ -167,9 +142,9 @@ impl<K: Kernels> Solver<K> {
         flow.measure = flow.kernels.measure(&velocity)?;
         flow.velocity = velocity;
         self.filled = fills.iter().flat_map(cells_of).collect();
-        self.sources.follow(smoke, [&drive.emitter_states; 2], 1.0);
+        self.sources.follow(smoke, [&drive.fluids[start.fluid.0].emitters; 2], 1.0);
         self.renew_tracers([-1.0, 0.0]);
-        self.end_frame()
+        self.update_digest()
     }
 
     fn renew_tracers(&mut self, ages: [f64; 2]) {
@@ -187,14 +162,15 @@ impl<K: Kernels> Solver<K> {
     }
 
     /// In cells a second, and in cells a second squared: the most that anything may drive the gas to.
-    fn drivers(&self, drive: &Drive, scene: &Scene) -> [f32; 2] {
+    fn drivers(&self, drive: &Drive, pace: &Pace) -> [f32; 2] {
         let smoke = &self.flow.smoke;
         let walls = smoke
             .sides
             .as_flattened()
             .iter()
             .map(|side| if let Side::Stick(own) = side { own.length() } else { 0.0 });
-        let open = smoke.inflows.iter().zip(&drive.emitter_states).filter(|(_, spout)| spout.open);
+        let open =
+            smoke.inflows.iter().zip(&drive.fluids[pace.fluid.0].emitters).filter(|(_, spout)| spout.open);
         let jets = open.map(|(inflow, spout)| {
             spout.velocity.length() + inflow.outward_speed(spout.flow, &smoke.domain())
         });
@@ -203,7 +179,7 @@ impl<K: Kernels> Solver<K> {
         };
         let mut speed = walls.chain(jets).fold(0.0, f32::max);
         let mut pull = 0.0;
-        for (force, state) in scene.forces.iter().zip(&drive.forces).filter(|(force, _)| force.moves_liquid) {
+        for (force, state) in pace.forces.iter().zip(&drive.forces).filter(|(force, _)| force.moves_fluids) {
             match force.effect {
                 Effect::Wind => speed = speed.max(state.vector.length() * f32::from(state.strength > 0.0)),
                 Effect::Drag | Effect::Paddle => {}
@@ -213,56 +189,76 @@ impl<K: Kernels> Solver<K> {
         [speed, pull + drive.gravity.length() * smoke.used_vapours().map(lift).fold(0.0, f32::max)]
             .map(|own| own / smoke.cell)
     }
+
+    fn update_digest(&mut self) -> Result<(), Error> {
+        let Flow { kernels, velocity, loads, .. } = &mut self.flow;
+        let mut hasher = blake3::Hasher::new();
+        for field in velocity.iter().chain(loads.iter().map(|(_, field)| field)) {
+            // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
+            let part = |_, part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
+            let parts: Vec<u64> = kernels.read(field, |values| crew::map(values.chunks(4096), 1, part))?;
+            hasher.update(bytemuck::cast_slice(&parts));
+        }
+        self.digest = hasher.finalize().into();
+        Ok(())
+    }
 }
 
 fn cells_of(emission: &Emission) -> impl Iterator<Item = u32> {
     emission.cells.iter().filter(|(_, share)| emission.vapour.is_some() && *share > 0.5).map(|(at, _)| *at)
 }
 
-impl<K: Kernels> Stepper for Solver<K> {
-    fn rate(
-        &mut self,
-        mut pace: Pace,
-        (scene, bodies): (&Scene, &Bodies),
-        cap: u32,
-    ) -> Result<(f32, bool), Error> {
+impl<K: Kernels> Solver for GasSolver<K> {
+    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
         let smoke = &self.flow.smoke;
-        let most = cap as f32 / pace.duration;
-        let obstacles = (0..scene.bodies.len()).filter(|&body| self.flow.solids.has(body));
-        pace.follow_bodies((scene, bodies), obstacles, smoke.cfl.min(1.5) * smoke.cell);
+        let cap = smoke.max_substeps;
+        let most = pace.rate_of(cap);
+        let obstacles = (0..pace.linked.len()).filter(|&body| self.flow.solids.has(body));
+        pace.follow_bodies(obstacles, smoke.cfl.min(BODY_CFL) * smoke.cell);
         pace.follow_emitters(&smoke.inflows, smoke.cfl * smoke.cell);
-        pace.follow_paddles(scene, smoke.cfl * smoke.cell, cap);
-        let drivers = pace.drives.iter().map(|drive| self.drivers(drive, scene));
-        let [speed, pull] = drivers
-            .fold([self.flow.measure.top_speed, 0.0], |most, own| [most[0].max(own[0]), most[1].max(own[1])]);
-        let own = (speed / smoke.cfl).max((0.5 * pull / smoke.cfl).sqrt());
+        pace.follow_paddles(smoke.cfl * smoke.cell, cap);
+        let mut speed = self.flow.measure.top_speed;
+        let mut acceleration = 0.0f32;
+        for [driven_speed, driven_acceleration] in pace.drives.iter().map(|drive| self.drivers(drive, &pace))
+        {
+            speed = speed.max(driven_speed);
+            acceleration = acceleration.max(driven_acceleration);
+        }
+        let needed = (speed / smoke.cfl).max((0.5 * acceleration / smoke.cfl).sqrt());
         self.fastest = most * smoke.cfl;
-        Ok((pace.highest(cap)?.max(own.min(most)), own > most))
+        let rate = pace.highest(cap)?.max(needed.min(most));
+        if needed > most {
+            report.slowed("gas");
+        }
+        Ok(rate.into())
     }
 
-    fn step(
+    fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
+        let flow = &mut self.flow;
+        self.sources.follow(&flow.smoke, step.emitters(), step.dt);
+        flow.kernels.lap(Stage::Emission, report);
+        self.drags = flow.drag_drifters(step)?;
+        flow.solids.reshape(&step.after.morphs, step.linked, step.cancel)?;
+        if flow.solids.place(&placings(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt)) {
+            flow.kernels.open(&flow.solids.cuts);
+        }
+        if !step.linked.is_empty() {
+            report.lap(Stage::CutCells);
+        }
+        Ok(flow.wet_bodies(step, &self.drags))
+    }
+
+    fn solve(
         &mut self,
-        (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
-        [before, after]: [&Drive; 2],
+        substep: &Substep,
+        islands: &mut Vec<Island>,
         report: &mut Report,
-        cancel: &AtomicBool,
     ) -> Result<(), Error> {
+        let Substep { dt, gravity, force_fields, cancel, .. } = *substep;
         let fastest = self.fastest;
         let Self { flow, sources, scheme, .. } = &mut *self;
         let scale = scale(&flow.smoke);
-        sources.follow(&flow.smoke, [&before.emitter_states, &after.emitter_states], dt);
-        flow.kernels.lap(Stage::Emission, report);
-        let mut forces = flow.carry_drifters((&scene.bodies, bodies), (dt, gravity))?;
-        flow.solids.reshape(&after.morphs, &scene.bodies, cancel)?;
-        if flow.solids.place(&placings(scale, bodies, &after.poses, dt)) {
-            flow.kernels.open(&flow.solids.cuts);
-        }
-        let mut movers = flow.enlist((&scene.bodies, bodies), (dt, gravity), &after.poses);
-        if !scene.bodies.is_empty() {
-            report.lap(Stage::CutCells);
-        }
-
+        let mut movers = flow.enlist(substep, std::mem::take(islands));
         let emissions = &sources.emissions[..];
         let mut step = Step {
             dt,
@@ -285,27 +281,42 @@ impl<K: Kernels> Stepper for Solver<K> {
             scheme.forget();
         }
 
-        movers.finish();
-        for (force, mover) in forces.iter_mut().zip(&movers.all) {
+        *islands = movers.finish();
+        self.forces = std::mem::take(&mut self.drags);
+        for (force, mover) in self.forces.iter_mut().zip(&movers.all) {
             *force = force.plus(dt.recip(), movers.in_metres(mover.taken));
         }
-        bodies.step(dt, gravity, [before, after], &movers.islands, cancel)?;
-        if !scene.bodies.is_empty() {
-            report.lap(Stage::Bodies);
-        }
+        Ok(())
+    }
+
+    /// The schemes advect and project in one, with the bodies where they are heading. Only the tracers are left.
+    fn advect(&mut self, step: &Substep, _report: &mut Report) -> Result<(), Error> {
+        let dt = step.dt;
         let ages = [self.age, self.age + f64::from(dt)];
         let life = f64::from(self.flow.smoke.tracer_life);
         self.renew_tracers(ages.map(|age| age / life));
         self.age = ages[1];
-        self.forces = forces;
-        if self.flow.measure.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Liquid)) }
+        if self.flow.measure.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
     }
 
-    fn frame(&mut self) -> Result<(SmokeFrame, &[Wrench]), Error> {
-        Ok((SmokeFrame::of(&mut self.flow, self.scheme.history())?, &self.forces))
+    fn end_frame(
+        &mut self,
+        _bodies: &Bodies,
+        _report: &mut Report,
+        _cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        self.update_digest()
     }
 
-    fn save(&mut self) -> Result<State, Error> {
+    fn load_on(&self, body: usize) -> Wrench {
+        self.forces[body]
+    }
+
+    fn publish(&mut self, _bodies: &Bodies) -> Result<Vec<Layer>, Error> {
+        Ok(vec![Layer::typed(SmokeFrame::of(&mut self.flow, self.scheme.history())?)])
+    }
+
+    fn save(&mut self) -> Result<PendingState, Error> {
         let Flow { kernels, velocity, pressure, loads, swelling, tracers, .. } = &mut self.flow;
         let mut arrays = Archive::default();
         let loads = loads.iter().map(|(_, field)| field);
@@ -314,10 +325,11 @@ impl<K: Kernels> Stepper for Solver<K> {
             velocity.iter().chain([&*pressure]).chain(loads).chain(&*swelling).chain(&*tracers),
         )?;
         self.scheme.save(kernels, &mut arrays)?;
-        Ok(State { age: self.age, forces: self.forces.clone(), arrays })
+        Ok(saved(State { age: self.age, forces: self.forces.clone(), arrays }))
     }
 
-    fn restore(&mut self, State { age, forces, arrays }: State) -> Result<(), Error> {
+    fn restore(&mut self, saved: &[u8], _bodies: &Bodies, _cancel: &AtomicBool) -> Result<(), Error> {
+        let State { age, forces, arrays } = restored(saved)?;
         let Flow { kernels, velocity, pressure, loads, swelling, tracers, lattice, smoke, measure, .. } =
             &mut self.flow;
         let mut shelf = Shelf::new(arrays, *lattice);
@@ -339,23 +351,11 @@ impl<K: Kernels> Stepper for Solver<K> {
         self.age = age;
         self.forces = forces;
         *measure = kernels.measure(velocity)?;
-        self.end_frame()
+        self.update_digest()
     }
 
-    fn digest(&self) -> [u8; 32] {
-        self.digest
-    }
-
-    fn end_frame(&mut self) -> Result<(), Error> {
-        let Flow { kernels, velocity, loads, .. } = &mut self.flow;
-        let mut hasher = blake3::Hasher::new();
-        for field in velocity.iter().chain(loads.iter().map(|(_, field)| field)) {
-            // Hashing every byte with BLAKE3 would take a tenth of the solver's time.
-            let part = |_, part: &[f32]| FxBuildHasher.hash_one(bytemuck::cast_slice::<f32, u8>(part));
-            let parts: Vec<u64> = kernels.read(field, |values| crew::map(values.chunks(4096), 1, part))?;
-            hasher.update(bytemuck::cast_slice(&parts));
-        }
-        self.digest = hasher.finalize().into();
-        Ok(())
+    /// Of the velocity and all that it carries, as of the start, the last frame's end or a restore.
+    fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
+        digest(&self.digest);
     }
 }

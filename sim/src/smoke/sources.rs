@@ -8,10 +8,10 @@ use super::kernels::Stamp;
 use super::lattice::{Kind, Lattice};
 use super::solids::cells_near;
 use super::{GasMaterial, Smoke};
+use crate::emit::{Emitter, EmitterKind, EmitterState};
 use crate::error::Error;
 use crate::geometry::{Pose, Solid};
 use crate::grid::{Domain, keys_between};
-use crate::liquid::{Emitter, EmitterKind, EmitterState};
 
 /// In cells. A thinner shape is widened to this, so that it reaches some.
 const THINNEST: f32 = 1.4;

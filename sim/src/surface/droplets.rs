@@ -7,7 +7,7 @@ use super::Surface;
 use super::field::Fullness;
 use crate::constants::{DROPLET_RADIUS, LEVEL, LONELY};
 use crate::grid::EDGE;
-use crate::liquid::Particles;
+use crate::markers::Particles;
 
 const FACES: [[u32; 3]; 8] =
     [[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]];

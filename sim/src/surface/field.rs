@@ -7,11 +7,11 @@ use glam::{IVec3, Vec3};
 
 use super::SurfaceSettings;
 use crate::constants::{LEAST_ROOM, LOWEST_PEAK, ROOM_IN_BODIES};
-use crate::coupling::Obstacle;
+use crate::cut_cells::Obstacle;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Pose, Shape, Solid};
 use crate::grid::{Domain, EDGE, Field, Tiles};
-use crate::liquid::{LiquidFrame, Particles, splat_density};
+use crate::markers::{LiquidFrame, Particles, splat_density};
 use crate::simd::{floats_mut, vectorised};
 
 const BYTES_PER_CELL: u64 = 40;

@@ -16,7 +16,7 @@ pub use flotsam_core::Surface;
 
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Pose, Shape};
-use crate::liquid::LiquidFrame;
+use crate::markers::LiquidFrame;
 pub use level_set::LevelSet;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::Surface;
 use crate::grid::{Domain, Tiles};
-use crate::liquid::LiquidFrame;
+use crate::markers::LiquidFrame;
 
 /// For each cell that has particles, the sum of a value of theirs, and their count.
 struct Means {
@@ -16,8 +16,8 @@ struct Means {
 
 impl Means {
     fn new(liquid: &LiquidFrame, values: impl Iterator<Item = Vec3>) -> Self {
-        let (domain, runs, _) = liquid.codes();
-        let tiles = Tiles::new(runs.iter().map(|(key, _)| *key).collect(), domain.tile_size().z as usize);
+        let domain = liquid.domain();
+        let tiles = Tiles::new(liquid.tile_keys().to_vec(), domain.tile_size().z as usize);
         let mut means =
             Self { domain, cells: vec![Vec4::ZERO; (tiles.count() + 1) * tiles.cells_per_tile()], tiles };
         for (position, value) in liquid.positions().zip(values) {

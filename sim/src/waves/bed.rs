@@ -4,20 +4,21 @@ use glam::{Vec3, Vec3Swizzles};
 
 use super::ripples::Basin;
 use super::{OpenWater, Ripples};
-use crate::rigid::{Body, Motion};
+use crate::coupling::LinkedBody;
+use crate::rigid::Motion;
 
 /// The width of the band that soaks ripples up at an edge, as a share of the patch's shorter side.
 const SPONGE: f32 = 0.1;
 
 /// With the height of the top of whatever is over each cell.
-pub(super) fn survey(water: &OpenWater, ripples: &Ripples, bodies: &[Body]) -> (Basin, Vec<f32>) {
+pub(super) fn survey(water: &OpenWater, ripples: &Ripples, bodies: &[LinkedBody]) -> (Basin, Vec<f32>) {
     let patch = ripples.patch();
     let long_waves = (water.gravity * water.depth).sqrt();
     let mut depths = vec![water.depth; patch.count()];
     let mut roofs = vec![water.level; patch.count()];
     // A cell is inside something if a ray up from it leaves solids more often than it enters them.
     let mut exits = vec![0i32; patch.count()];
-    for body in bodies.iter().filter(|body| body.motion == Motion::Static && body.is_obstacle()) {
+    for body in bodies.iter().filter(|body| body.motion == Motion::Static && body.link.is_obstacle()) {
         let mesh = body.shape.mesh();
         let is_shell = body.shape.thickness().is_some();
         for corners in

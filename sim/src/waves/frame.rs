@@ -1,35 +1,43 @@
 //! Open water as a playback frame: the time, from which its waves follow, and the ripples in 16 bits a cell.
 
-use glam::Vec2;
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+use flotsam_core::Attributes;
+use glam::{UVec2, Vec2};
 
 use super::Patch;
+use crate::error::Error;
+use crate::frame::grid::round_to_i16;
+use crate::frame::{LayerData, TypedLayer};
 
-#[derive(Clone, Serialize, Deserialize)]
+/// In metres. Flat water is quantised as if it had a ripple this high, so that the unit is never zero.
+const MIN_AMPLITUDE: f32 = 1e-20;
+
+#[derive(Clone)]
 pub struct WaveFrame {
     time: f64,
     patch: Option<Patch>,
+    /// The height that a code of 1 stands for, in metres.
     unit: f32,
-    #[serde(with = "crate::bytes")]
-    codes: Vec<i16>,
+    codes: Arc<Vec<i16>>,
 }
 
 impl WaveFrame {
     pub(super) fn new(time: f64, ripples: Option<(Patch, &[f32])>) -> Self {
         let heights = ripples.map_or(&[][..], |(_, heights)| heights);
-        // The bits of positive numbers sort as those do, and whole numbers' maxima vectorise.
-        let most = f32::from_bits(heights.iter().map(|own| own.abs().to_bits()).max().unwrap_or(0));
-        let unit = most.max(1e-20) / f32::from(i16::MAX);
-        // Adding this leaves the nearest whole number in the low bits.
-        let codes = heights.iter().map(|own| (own / unit + 12_582_912.0).to_bits() as i16).collect();
-        Self { time, patch: ripples.map(|(patch, _)| patch), unit, codes }
+        // The bits of positive numbers sort as those do, and integers' maxima vectorise.
+        let amplitude =
+            f32::from_bits(heights.iter().map(|height| height.abs().to_bits()).max().unwrap_or(0));
+        let unit = amplitude.max(MIN_AMPLITUDE) / f32::from(i16::MAX);
+        let codes = heights.iter().map(|height| round_to_i16(height / unit)).collect();
+        Self { time, patch: ripples.map(|(patch, _)| patch), unit, codes: Arc::new(codes) }
     }
 
     pub fn time(&self) -> f64 {
         self.time
     }
 
-    /// Of the ripples, if there are any.
+    /// Where the ripples are, if there are any.
     pub fn patch(&self) -> Option<Patch> {
         self.patch
     }
@@ -39,8 +47,42 @@ impl WaveFrame {
         self.codes.iter().map(|&code| self.unit * f32::from(code))
     }
 
-    /// The same at a place along X and Z.
+    /// The ripples' height at a place along X and Z.
     pub fn ripple(&self, place: Vec2) -> f32 {
-        self.patch.map_or(0.0, |patch| patch.sample(place, |at| self.unit * f32::from(self.codes[at])))
+        self.patch.map_or(0.0, |patch| patch.sample(place, |cell| self.unit * f32::from(self.codes[cell])))
+    }
+}
+
+impl LayerData for Arc<WaveFrame> {
+    fn attributes(&self) -> Result<Attributes, Error> {
+        let attributes = Attributes::default().with_value("time", self.time);
+        let Some(patch) = self.patch else { return Ok(attributes) };
+        Ok(attributes
+            .with("corner", patch.corner.to_array().to_vec())
+            .with_value("cell", patch.cell)
+            .with("cells", patch.cells.to_array().to_vec())
+            .with("height_code", self.codes.clone())
+            .with_value("height_unit", self.unit))
+    }
+}
+
+impl TypedLayer for Arc<WaveFrame> {
+    const TAG: &'static str = "flotsam.waves";
+    const VERSION: u32 = 1;
+
+    fn from_attributes(attributes: &Attributes) -> Option<Self> {
+        let time = attributes.value("time")?;
+        let Some(codes) = attributes.shared("height_code") else {
+            return Some(Arc::new(WaveFrame::new(time, None)));
+        };
+        let patch = Patch {
+            corner: Vec2::from_array(attributes.get("corner")?.try_into().ok()?),
+            cell: attributes.value("cell").filter(|cell: &f32| *cell > 0.0)?,
+            cells: UVec2::from_array(attributes.get("cells")?.try_into().ok()?),
+        };
+        let unit = attributes.value("height_unit")?;
+        let fills_patch =
+            !codes.is_empty() && codes.len() as u64 == patch.cells.as_u64vec2().element_product();
+        fills_patch.then(|| Arc::new(WaveFrame { time, patch: Some(patch), unit, codes }))
     }
 }

@@ -18,4 +18,3 @@ pub use fourier::{Fourier, Transform};
 pub use frame::WaveFrame;
 pub use sea::Sea;
 pub use settings::{Gerstner, Noise, OpenWater, Ripples, Spectrum, Waves};
-pub(crate) use solver::{Solver, State};

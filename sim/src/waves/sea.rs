@@ -5,6 +5,7 @@ use std::f32::consts::TAU;
 use super::spectrum::{Cascade, significant_height, ticks};
 use super::{OpenWater, Swell, Transform, Waves};
 use crate::error::Error;
+use crate::solver::Fluid;
 
 /// Open water with its spectra worked out.
 pub struct Sea {

@@ -2,10 +2,14 @@
 
 use std::f32::consts::{FRAC_PI_2, TAU};
 
-use glam::Vec2;
+use glam::{Vec2, Vec3};
 
-use super::{Patch, Swell};
+use super::{Fourier, Patch, Swell, ripples};
+use crate::coupling::LinkedBody;
 use crate::error::{Error, Part};
+use crate::geometry::Bounds;
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::versions::{Component, Version};
 
 /// Along a side of the ripples' patch.
 const MOST_CELLS: u32 = 8192;
@@ -169,7 +173,7 @@ impl Ripples {
                 "the patch would be {} × {} cells, and a side must have from 8 to {MOST_CELLS}",
                 cells.x, cells.y
             );
-            return Err(Error::Invalid(Part::Liquid, why));
+            return Err(Error::Invalid(Part::Fluid, why));
         }
         if needed > budget { Err(Error::OutOfMemory { needed, budget }) } else { Ok(()) }
     }
@@ -242,12 +246,45 @@ impl OpenWater {
         self.waves.iter().map(samples).sum::<u64>()
             * if is_felt { FELT_BYTES_PER_SAMPLE } else { BYTES_PER_SAMPLE }
     }
+}
+
+impl Fluid for OpenWater {
+    fn start(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        self.start_with(Box::new(Fourier), Box::<ripples::Cpu>::default(), start)
+    }
+
+    fn version(&self) -> Version {
+        Component::OpenWater.version()
+    }
+
+    fn kernel_version(&self) -> Option<Version> {
+        Some(Component::OpenWaterKernels.version())
+    }
+
+    fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
+        None
+    }
+
+    fn phase(&self) -> Phase {
+        Phase::Liquid
+    }
+
+    /// All that is under calm water.
+    fn extent(&self) -> Bounds {
+        Bounds::new(Vec3::NEG_INFINITY, Vec3::INFINITY.with_y(self.level))
+    }
+
+    fn memory(&self, _added_volume: f64) -> Memory {
+        let Some(ripples) = &self.ripples else { return Memory::default() };
+        let bytes = ripples.estimated_bytes();
+        Memory { at_start: bytes, running: bytes, checkpoint: ripples.saved_bytes() }
+    }
 
     /// Refuses more waves than can be drawn, and what needs more than `budget` bytes.
-    pub fn check(&self, budget: u64) -> Result<(), Error> {
+    fn check(&self, budget: u64) -> Result<(), Error> {
         let mut tiles = 0u32;
         let mut terms = 0u32;
-        let invalid = |why: String| Err(Error::Invalid(Part::Liquid, why));
+        let invalid = |why: String| Err(Error::Invalid(Part::Fluid, why));
         for waves in &self.waves {
             match waves {
                 Waves::Spectrum(own)

@@ -14,14 +14,15 @@ use super::hull::{Hull, Load};
 use super::ripples::{Basin, CFL, Kernels, Stride};
 use super::wake::{self, Dent};
 use super::{OpenWater, Sea, Swell, Transform, WaveFrame, bed};
-use crate::Coupling;
-use crate::coupling::{Movers, Scale};
+use crate::coupling::drift::ADDED_MASS;
+use crate::coupling::{Coupling, LinkedBody, Movers, Scale};
 use crate::error::{Error, Part, check_cancel};
 use crate::forces::{Effect, ForceField};
+use crate::frame::Layer;
 use crate::geometry::Bounds;
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, Body, CoupledBody, Motion, Wrench};
-use crate::scene::{Drive, Scene};
+use crate::rigid::{Bodies, CoupledBody, Island, Motion, Wrench};
+use crate::solver::{Contacts, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved};
 
 /// Cells of the ripples, and how far bodies press each down.
 type Dents = Vec<(u32, f32)>;
@@ -31,14 +32,16 @@ const KNOTS: f32 = 40.0;
 const LONGEST_GAP: f32 = 0.05;
 /// The cells along each side of the lattice that samples the waves round a body.
 const LATTICE: usize = 8;
-/// Of water that moves with a body, as a share of what it displaces.
-const ADDED_MASS: f32 = 0.5;
+/// Bodies count as touching within this share of the narrowest wet hull's width.
+const TOUCHING: f32 = 0.005;
+/// In seconds. With no body, only rain and strokes need short steps.
+const EMPTY_STEP: f32 = 1.0 / 60.0;
 /// In one step of the bodies.
 const MOST_SUBSTEPS: u32 = 100_000;
 
 /// All lasting state.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct State {
+struct State {
     /// The water's force on each body in the last step, and the share of it that was wet.
     loads: Vec<(Wrench, f32)>,
     /// `None` before the first step, so that bodies which start afloat make no splash.
@@ -57,7 +60,7 @@ struct Pond {
     kernels: Box<dyn Kernels>,
 }
 
-pub(crate) struct Solver {
+struct SeaSolver {
     sea: Sea,
     transform: Box<dyn Transform>,
     /// The swell at the last knots that were asked for.
@@ -65,7 +68,16 @@ pub(crate) struct Solver {
     hulls: Vec<Option<Arc<Hull>>>,
     pond: Option<Pond>,
     state: State,
+    prepared: Option<Prepared>,
     digest: [u8; 32],
+}
+
+/// What one part of a substep hands on to the next.
+struct Prepared {
+    /// At its start.
+    time: f64,
+    loads: Vec<Load>,
+    dents: Dents,
 }
 
 /// The waves over a box: their velocity, and their elevation.
@@ -90,17 +102,30 @@ impl Surroundings {
     }
 }
 
-impl Solver {
-    pub fn new(
+impl OpenWater {
+    /// Its solver at time 0, with its Fourier transforms and its ripples wherever those two do them.
+    pub fn start_with(
+        &self,
+        transform: Box<dyn Transform>,
+        ripples: Box<dyn Kernels>,
+        start: &Start,
+    ) -> Result<Box<dyn Solver>, Error> {
+        Ok(Box::new(SeaSolver::new(self, transform, ripples, start)?))
+    }
+}
+
+impl SeaSolver {
+    fn new(
         water: &OpenWater,
-        bodies: &[Body],
-        (transform, mut kernels): (Box<dyn Transform>, Box<dyn Kernels>),
-        cancel: &AtomicBool,
+        transform: Box<dyn Transform>,
+        mut kernels: Box<dyn Kernels>,
+        start: &Start,
     ) -> Result<Self, Error> {
+        let Start { linked: bodies, cancel, .. } = *start;
         let sea = Sea::new(water.clone())?;
         let mut made = FxHashMap::default();
-        let hull = |body: &Body| {
-            let takes_part = body.motion != Motion::Static && body.coupling != Coupling::Off;
+        let hull = |body: &LinkedBody| {
+            let takes_part = body.motion != Motion::Static && body.link.direction != Coupling::Off;
             if !takes_part {
                 return Ok(None);
             }
@@ -128,93 +153,15 @@ impl Solver {
             hulls: bodies.iter().map(hull).collect::<Result<_, Error>>()?,
             pond: pond.transpose()?,
             state,
+            prepared: None,
             digest: [0; 32],
         })
     }
 
-    /// In seconds. With no body, only rain and strokes need short steps.
-    pub fn longest_step(&self, bodies: &Bodies) -> f32 {
-        if self.hulls.iter().any(Option::is_some) { 2.0 * bodies.longest_step() } else { 1.0 / 60.0 }
-    }
-
-    pub fn wetness(&self, body: usize) -> f32 {
-        self.state.loads[body].1
-    }
-
-    /// `force_fields` are the forces on the water.
-    pub fn step(
-        &mut self,
-        (scene, bodies): (&Scene, &mut Bodies),
-        (dt, gravity, force_fields): (f32, Vec3, &[ForceField]),
-        [before, after]: [&Drive; 2],
-        report: &mut Report,
-        cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        let time = bodies.time();
-        let density = self.sea.water().density;
-        let (loads, dents) = self.immerse((scene, bodies), (dt, -gravity.y), after, report)?;
-        let is_pushed = |body: usize| {
-            bodies.is_free(body)
-                && matches!(scene.bodies[body].coupling, Coupling::TwoWay | Coupling::LiquidMovesBody)
-                && loads[body].footing > 0.0
-        };
-        let coupled_bodies: Vec<CoupledBody> = (0..loads.len())
-            .filter(|&body| is_pushed(body))
-            .map(|body| CoupledBody { body, is_speck: false })
-            .collect();
-        let slack = 0.005
-            * coupled_bodies
-                .iter()
-                .flat_map(|own| &self.hulls[own.body])
-                .map(|hull| hull.width)
-                .fold(f32::MAX, f32::min);
-        let mut islands = if coupled_bodies.is_empty() {
-            Vec::new()
-        } else {
-            bodies.islands(&coupled_bodies, dt, gravity, &after.poses, slack)
-        };
-        for island in &mut islands {
-            let mut impulses = Vec::new();
-            for member in 0..island.members.len() {
-                let body = island.members[member];
-                let twist = island.twists[member];
-                let load = loads[body];
-                let gain = f32::from(is_pushed(body)) * scene.bodies[body].coupling_strength * density;
-                // Taking drag and buoyancy implicitly comes to more mass, which keeps the lightest body stable.
-                let implicit = dt * load.grip + dt * dt * gravity.length() * load.footing;
-                island.add_added_mass(
-                    member,
-                    gain * (ADDED_MASS * load.displaced.max(0.0) + implicit),
-                    &twist,
-                );
-                impulses.push(load.force.times(gain * dt).wide());
-            }
-            island.respond(&impulses);
-        }
-        let wet = |(load, body): (&Load, &Body)| {
-            (
-                load.force.times(density),
-                (load.displaced / body.shape.mass().volume.max(1e-30) as f32).clamp(0.0, 1.0),
-            )
-        };
-        self.state.loads = loads.iter().zip(&scene.bodies).map(wet).collect();
-        bodies.step(dt, gravity, [before, after], &islands, cancel)?;
-        if !scene.bodies.is_empty() {
-            report.lap(Stage::Bodies);
-        }
-        self.ripple(dents, force_fields, ([time, bodies.time()], dt), cancel)?;
-        self.pond.iter().for_each(|_| report.lap(Stage::Ripples));
-        Ok(())
-    }
-
     /// Each body's load, and the dents of those that move water.
-    fn immerse(
-        &mut self,
-        (scene, bodies): (&Scene, &Bodies),
-        (dt, gravity): (f32, f32),
-        after: &Drive,
-        report: &mut Report,
-    ) -> Result<(Vec<Load>, Dents), Error> {
+    fn immerse(&mut self, step: &Substep, report: &mut Report) -> Result<(Vec<Load>, Dents), Error> {
+        let Substep { dt, bodies, after, .. } = *step;
+        let gravity = -step.gravity.y;
         if self.hulls.iter().all(Option::is_none) {
             return Ok((vec![Load::default(); self.hulls.len()], Vec::new()));
         }
@@ -251,7 +198,7 @@ impl Solver {
         let movers = Movers::new(scale, bodies, &after.poses, dt).all;
         let frames: Vec<_> = (0..self.hulls.len()).map(|body| bodies.body(body)).collect();
         let immersed = |body: usize| {
-            let described = &scene.bodies[body];
+            let described = &step.linked[body];
             let frame = frames[body];
             let mut load = Load::default();
             let Some(hull) = self.hulls[body].as_deref().filter(|_| frame.is_present) else {
@@ -285,7 +232,7 @@ impl Solver {
                 );
             });
             let mut dent = ripples
-                .filter(|_| described.is_obstacle() && load.footing > 0.0)
+                .filter(|_| described.link.is_obstacle() && load.footing > 0.0)
                 .map(|(patch, _)| Dent::new(patch, bounds));
             dent.iter_mut().for_each(|dent| hull.wet(under_waves, |corners, _| dent.add(hull, corners)));
             (load, dent)
@@ -299,7 +246,8 @@ impl Solver {
         &mut self,
         mut dents: Vec<(u32, f32)>,
         force_fields: &[ForceField],
-        ([from, to], dt): ([f64; 2], f32),
+        [from, to]: [f64; 2],
+        dt: f32,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let water = self.sea.water();
@@ -330,7 +278,7 @@ impl Solver {
         let substeps = (dt * *fastest / CFL).ceil().max(1.0);
         if substeps > MOST_SUBSTEPS as f32 {
             let why = "the ripples would cross too many cells in a step. Use a larger cell, or a lower speed";
-            return Err(Error::Invalid(Part::Liquid, why.into()));
+            return Err(Error::Invalid(Part::Fluid, why.into()));
         }
         for _ in 0..substeps as u32 {
             check_cancel(cancel)?;
@@ -340,7 +288,7 @@ impl Solver {
         Ok(())
     }
 
-    pub fn end_frame(&mut self, time: f64) -> Result<(), Error> {
+    fn update_digest(&mut self, time: f64) -> Result<(), Error> {
         let mut hasher = blake3::Hasher::new();
         if let Some(pond) = &mut self.pond {
             hasher.update(bytemuck::cast_slice(pond.kernels.heights(0)?));
@@ -348,28 +296,114 @@ impl Solver {
         self.digest = hasher.update(&time.to_le_bytes()).finalize().into();
         Ok(())
     }
+}
 
-    /// Of the time and the ripples, as of the last frame's end or a restore.
-    pub fn digest(&self) -> [u8; 32] {
-        self.digest
+fn is_pushed(step: &Substep, body: usize, loads: &[Load]) -> bool {
+    step.bodies.is_free(body) && step.linked[body].link.moves_body() && loads[body].footing > 0.0
+}
+
+impl Solver for SeaSolver {
+    fn substep_rate(&mut self, pace: Pace, _report: &mut Report) -> Result<f64, Error> {
+        let has_hulls = self.hulls.iter().any(Option::is_some);
+        Ok(f64::from(if has_hulls { 2.0 * pace.bodies.longest_step() } else { EMPTY_STEP }).recip())
     }
 
-    /// With the water's force on each body.
-    pub fn frame(&mut self, time: f64) -> Result<(WaveFrame, Vec<Wrench>), Error> {
+    fn immersed_share(&self, body: usize, _linked: &LinkedBody, _gravity: Vec3) -> f32 {
+        self.state.loads[body].1
+    }
+
+    fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
+        let (loads, dents) = self.immerse(step, report)?;
+        let pushed = || (0..loads.len()).filter(|&body| is_pushed(step, body, &loads));
+        let narrowest =
+            pushed().flat_map(|body| &self.hulls[body]).map(|hull| hull.width).fold(f32::MAX, f32::min);
+        let bodies = pushed().map(|body| CoupledBody { body, is_subgrid: false }).collect();
+        self.prepared = Some(Prepared { time: step.bodies.time(), loads, dents });
+        Ok(WetBodies { bodies, contacts: Contacts::InIslands(TOUCHING * narrowest), ..WetBodies::default() })
+    }
+
+    fn solve(
+        &mut self,
+        step: &Substep,
+        islands: &mut Vec<Island>,
+        _report: &mut Report,
+    ) -> Result<(), Error> {
+        let Prepared { loads, .. } = self.prepared.as_ref().expect("the substep was prepared");
+        let dt = step.dt;
+        let density = self.sea.water().density;
+        let gain = |body: usize| {
+            if is_pushed(step, body, loads) { step.linked[body].link.strength * density } else { 0.0 }
+        };
+        for island in islands {
+            for member in 0..island.members.len() {
+                let body = island.members[member];
+                let twist = island.twists[member];
+                let load = loads[body];
+                // Taking drag and buoyancy implicitly comes to more mass, which keeps the lightest body stable.
+                let implicit = dt * load.grip + dt * dt * step.gravity.length() * load.footing;
+                island.add_added_mass(
+                    member,
+                    gain(body) * (ADDED_MASS * load.displaced.max(0.0) + implicit),
+                    &twist,
+                );
+            }
+            island.respond_to(|body| loads[body].force.times(gain(body) * dt));
+        }
+        let wet = |(load, body): (&Load, &LinkedBody)| {
+            let share = load.displaced / body.shape.mass().volume.max(1e-30) as f32;
+            (load.force.times(density), share.clamp(0.0, 1.0))
+        };
+        self.state.loads = loads.iter().zip(step.linked).map(wet).collect();
+        Ok(())
+    }
+
+    fn advect(&mut self, step: &Substep, report: &mut Report) -> Result<(), Error> {
+        let Prepared { time, dents, .. } = self.prepared.take().expect("the substep was prepared");
+        self.ripple(dents, step.force_fields, [time, step.bodies.time()], step.dt, step.cancel)?;
+        if self.pond.is_some() {
+            report.lap(Stage::Ripples);
+        }
+        Ok(())
+    }
+
+    fn end_frame(
+        &mut self,
+        bodies: &Bodies,
+        _report: &mut Report,
+        _cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        self.update_digest(bodies.time())
+    }
+
+    fn reset_clock(&mut self) -> Result<(), Error> {
+        self.update_digest(0.0)
+    }
+
+    fn load_on(&self, body: usize) -> Wrench {
+        self.state.loads[body].0
+    }
+
+    fn publish(&mut self, bodies: &Bodies) -> Result<Vec<Layer>, Error> {
         let ripples =
             self.pond.as_mut().map(|pond| Ok((pond.basin.patch, pond.kernels.heights(0)?))).transpose()?;
-        Ok((WaveFrame::new(time, ripples), self.state.loads.iter().map(|(force, _)| *force).collect()))
+        Ok(vec![Layer::typed(Arc::new(WaveFrame::new(bodies.time(), ripples)))])
     }
 
-    pub fn save(&mut self) -> Result<State, Error> {
+    /// Of the time and the ripples, as of the last frame's end or a restore.
+    fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
+        digest(&self.digest);
+    }
+
+    fn save(&mut self) -> Result<PendingState, Error> {
         let mut state = self.state.clone();
         if let Some(pond) = &mut self.pond {
             (0..2).try_for_each(|age| pond.kernels.heights(age).map(|own| state.heights.extend(own)))?;
         }
-        Ok(state)
+        Ok(saved(state))
     }
 
-    pub fn restore(&mut self, mut state: State, time: f64) -> Result<(), Error> {
+    fn restore(&mut self, saved: &[u8], bodies: &Bodies, _cancel: &AtomicBool) -> Result<(), Error> {
+        let mut state: State = restored(saved)?;
         let count = self.pond.as_ref().map_or(0, |pond| pond.roofs.len());
         let mut now = std::mem::take(&mut state.heights);
         let is_outside = |(at, _): &(u32, f32)| *at as usize >= count;
@@ -382,6 +416,6 @@ impl Solver {
         let before = now.split_off(count);
         self.pond.as_mut().map_or(Ok(()), |pond| pond.kernels.load(&pond.basin, [now, before]))?;
         self.state = state;
-        self.end_frame(time)
+        self.update_digest(bodies.time())
     }
 }

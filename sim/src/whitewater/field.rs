@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Settings;
 use crate::grid::{Domain, keys_between};
-use crate::liquid::LiquidFrame;
+use crate::markers::LiquidFrame;
 
 /// In units of `√(gravity × cell)`, the speeds from which each cause starts and at which it is whole.
 const KINETIC: [f32; 2] = [0.9, 3.0];

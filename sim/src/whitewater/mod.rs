@@ -13,7 +13,7 @@ use rayon::prelude::*;
 
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Pose, Shape};
-use crate::liquid::LiquidFrame;
+use crate::markers::LiquidFrame;
 
 /// Liquid that is less full than the first is air, and from the second a speck is under its surface.
 const FULLNESS: [f32; 2] = [0.12, 0.9];

@@ -224,7 +224,7 @@ fn triangles_that_nothing_can_reach_are_dropped_and_no_motion_changes() {
     safe.motion = Motion::Static;
     for (start, rest, is_dropped) in [(0.8, 0.55, true), (0.3, 0.2, false)] {
         let scene = dry(vec![safe.clone(), body(cuboid(Vec3::splat(0.1)), Vec3::Y * start, 500.0)]);
-        let kept = Colliders::new(&scene, &GO).unwrap().meshes(0)[0].triangles.len();
+        let kept = Colliders::new(&scene.assembly(), &GO).unwrap().meshes(0)[0].triangles.len();
         assert_eq!(kept <= 24, is_dropped, "{kept} triangles");
         assert_near("height", last(&run(&scene, 0.28)).bodies[1].centre.y, rest, 0.005);
     }
@@ -240,7 +240,7 @@ fn bodies_that_start_overlapping_are_eased_apart_with_a_warning() {
         assert_eq!(report.warnings.iter().map(|warning| warning.part).collect::<Vec<_>>(), [Part::Body(2)]);
         let frames = run(scene, 1.5);
         assert!(frames.iter().all(|frame| frame.bodies[2].velocity.length() < 0.7));
-        let overlaps = Colliders::new(scene, &GO).unwrap().overlaps(last(&frames));
+        let overlaps = Colliders::new(&scene.assembly(), &GO).unwrap().overlaps(last(&frames));
         assert!(overlaps.iter().all(|overlap| overlap.depth < 0.001), "{overlaps:?}");
         assert_near(
             "distance",

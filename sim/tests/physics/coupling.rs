@@ -71,7 +71,7 @@ fn a_heavy_body_sinks_and_rests_and_a_light_one_leaves_the_floor() {
 #[test]
 fn a_body_and_weightless_liquid_keep_their_total_momentum() {
     let mut scene = pool(vec3(3.0, 2.0, 2.0), Vec3::ZERO, 0.04);
-    let liquid = scene.liquid.as_mut().unwrap();
+    let liquid = liquid(&mut scene);
     liquid.fills.push(block(vec3(1.0, 0.6, 0.6), vec3(1.8, 1.4, 1.4)));
     liquid.transfer = Transfer::Apic;
     scene.bodies.push(body(ball(0.2), vec3(0.7, 1.0, 1.0), 2000.0));
@@ -87,7 +87,7 @@ fn a_body_and_weightless_liquid_keep_their_total_momentum() {
 #[test]
 fn a_keyframed_paddle_pushes_the_water_ahead_of_it() {
     let mut scene = pool(vec3(1.0, 0.8, 0.3), Vec3::ZERO, 0.025);
-    scene.liquid.as_mut().unwrap().fills.push(block(vec3(0.2, 0.0, 0.0), vec3(1.0, 0.2, 0.3)));
+    liquid(&mut scene).fills.push(block(vec3(0.2, 0.0, 0.0), vec3(1.0, 0.2, 0.3)));
     scene.bodies.push(body(cuboid(vec3(0.1, 2.0, 1.0)), vec3(0.15, 0.4, 0.15), 1.0));
     scene.bodies[0].motion = Motion::Keyframed;
     let frames = steered(&scene, 3.0, |time, drive| drive.poses[0].position.x = 0.15 + 0.2 * time.min(2.0));
@@ -101,11 +101,11 @@ fn a_body_that_liquid_may_not_move_falls_through_it() {
     let fall = |coupling| {
         let mut scene = pool(vec3(1.0, 1.5, 1.0), Vec3::ONE, 0.05);
         scene.bodies.push(body(ball(0.15), vec3(0.5, 1.2, 0.5), 100.0));
-        scene.bodies[0].coupling = coupling;
+        scene.link_mut(FLUID, 0).direction = coupling;
         let last = run(&scene, 0.4).pop().unwrap();
         (last.bodies[0].velocity.y, water(&last).top_speed())
     };
-    let pushing = fall(Coupling::BodyMovesLiquid);
+    let pushing = fall(Coupling::BodyMovesFluid);
     let off = fall(Coupling::Off);
     assert_near("pushing", pushing.0, -0.4 * G, 0.01);
     assert_near("off", off.0, -0.4 * G, 0.01);

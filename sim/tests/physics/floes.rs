@@ -19,12 +19,16 @@ fn weightless(method: Method, changes: [Process; 2]) -> Scene {
 fn timed(scene: &Scene, starts: [f32; 2]) -> Vec<Frame> {
     steered(scene, 1.2, |time, drive| {
         drive.gravity = Vec3::ZERO;
-        drive.changes.iter_mut().zip(starts).for_each(|(change, start)| change.is_active = time >= start);
+        drive.fluids[0]
+            .changes
+            .iter_mut()
+            .zip(starts)
+            .for_each(|(change, start)| change.is_active = time >= start);
     })
 }
 
 fn frozen_share(frame: &Frame) -> f64 {
-    frame.balance.map_or(0.0, |sums| sums.frozen_mass / sums.mass)
+    frame.balance(FLUID).map_or(0.0, |sums| sums.frozen_mass / sums.mass)
 }
 
 #[test]
@@ -34,7 +38,7 @@ fn freezing_and_then_melting_keeps_mass_and_both_momenta() {
         let mut slab =
             Emitter::new(cuboid(vec3(0.24, 0.08, 0.12)), Pose::at(Vec3::splat(0.4)), 0.1 * Vec3::X);
         slab.spin = vec3(1.0, 2.0, 0.0);
-        liquid(&mut scene).fills.push(slab);
+        particles(&mut scene).fills.push(slab);
         let frames = timed(&scene, [0.1, 0.9]);
         frames.iter().for_each(|frame| totals(&scene, frame).assert_keeps(&totals(&scene, &frames[0])));
         assert_eq!([1, 10, 30].map(|at| frozen_share(&frames[at])), [0.0, 1.0, 0.0]);
@@ -53,7 +57,7 @@ fn a_body_melts_into_its_own_mass_and_momenta() {
     scene.bodies.push(body(cuboid(vec3(0.25, 0.16, 0.2)), Vec3::splat(0.4), 917.0));
     scene.bodies[0].velocity = vec3(0.2, 0.0, 0.1);
     scene.bodies[0].spin = vec3(0.5, 1.0, 0.0);
-    scene.bodies[0].melts_from = Some(-10.0);
+    scene.link_mut(FLUID, 0).melts_from = Some(-10.0);
     let frames = timed(&scene, [0.5; 2]);
     frames.iter().for_each(|frame| totals(&scene, frame).assert_keeps(&totals(&scene, &frames[0])));
     assert!(frames[10].bodies[0].is_present && !last(&frames).bodies[0].is_present);
@@ -77,8 +81,8 @@ fn a_cold_spot_makes_ice_that_floats_and_warm_air_melts_it() {
         change(Process::Melt, None, 1.0),
     ];
     let frames = steered(&scene, 6.0, |time, drive| {
-        drive.changes[0].is_active = time < 0.1;
-        drive.changes[1].is_active = time > 3.0;
+        drive.fluids[0].changes[0].is_active = time < 0.1;
+        drive.fluids[0].changes[1].is_active = time > 3.0;
     });
     let ice = water(&frames[74]).phase(true);
     assert_near("frozen", frozen_share(&frames[74]) as f32, 0.145, 0.02);

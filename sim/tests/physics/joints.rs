@@ -325,7 +325,7 @@ fn threads_and_resuming_change_no_bit_of_a_machine() {
 #[test]
 fn mechanisms_have_the_freedoms_that_gruebler_counts() {
     let count = |scene: &Scene| {
-        let Mobility { freedoms, redundant, .. } = Mobility::of(scene, &[0], None);
+        let Mobility { freedoms, redundant, .. } = Mobility::of(&scene.assembly(), &[0], None);
         (freedoms, redundant)
     };
     assert_eq!(count(&arm(|_| {})), (1, 0));
@@ -354,7 +354,7 @@ fn mechanisms_have_the_freedoms_that_gruebler_counts() {
 #[test]
 fn a_thin_cup_on_a_rod_holds_its_water_and_the_rod_carries_it() {
     let mut scene = pool(Vec3::ONE, Vec3::ZERO, 0.025);
-    scene.liquid.as_mut().unwrap().fills.push(block(vec3(0.3, 0.3, 0.3), vec3(0.7, 0.5, 0.7)));
+    liquid(&mut scene).fills.push(block(vec3(0.3, 0.3, 0.3), vec3(0.7, 0.5, 0.7)));
     scene.bodies.push(body(cup(0.4), vec3(0.5, 0.3, 0.5), 2000.0));
     scene.joints.push(Joint::hinge(None, 0, vec3(0.5, 0.9, 0.5), Vec3::Z));
     each_method(&scene, |scene| {

@@ -27,7 +27,7 @@ fn still_water_stays_still_in_a_tank_of_whole_or_broken_cells() {
 fn a_blob_in_the_air_falls_at_g_and_keeps_its_sideways_speed() {
     let mut scene = pool(vec3(2.0, 4.0, 1.0), Vec3::ZERO, 0.05);
     let blob = Emitter::new(ball(0.2), Pose::at(vec3(0.5, 3.5, 0.5)), Vec3::X);
-    scene.liquid.as_mut().unwrap().fills.push(blob);
+    liquid(&mut scene).fills.push(blob);
     let last = run(&scene, 0.6).pop().unwrap();
     assert_near("fall", 3.5 - water(&last).centre().unwrap().y, 0.5 * G * 0.36, 0.005);
     assert_near("drift", water(&last).centre().unwrap().x, 1.1, 0.005);
@@ -39,7 +39,7 @@ fn sloshing_has_the_period_of_linear_theory() {
         [(0.02, Transfer::Flip(0.97)), (0.02, Transfer::Apic), (0.1, Transfer::Flip(0.97))]
     {
         let mut scene = pool(vec3(1.0, 0.7, depth), vec3(1.0, 0.4, depth), 0.02);
-        scene.liquid.as_mut().unwrap().transfer = transfer;
+        liquid(&mut scene).transfer = transfer;
         let frames = steered(&scene, 4.4, |time, drive| drive.gravity.x = if time < 0.4 { 0.5 } else { 0.0 });
         let sway: Vec<f32> =
             frames[10..].iter().map(|frame| water(frame).centre().unwrap().x - 0.5).collect();
@@ -59,7 +59,7 @@ fn sloshing_has_the_period_of_linear_theory() {
 fn a_dam_break_keeps_its_volume_and_gains_no_energy_with_any_transfer() {
     let left = [Transfer::Pic, Transfer::Apic, Transfer::Flip(0.97)].map(|transfer| {
         let mut scene = pool(vec3(2.0, 1.5, 0.5), vec3(0.5, 1.0, 0.5), 0.05);
-        scene.liquid.as_mut().unwrap().transfer = transfer;
+        liquid(&mut scene).transfer = transfer;
         let frames = run(&scene, 3.0);
         for frame in frames.iter().step_by(5) {
             assert_near("volume", volume(&scene, frame), 0.25, 0.005);
@@ -76,9 +76,10 @@ fn an_inflow_gives_its_section_times_its_speed_until_it_is_shut() {
         let mut scene = pool(vec3(0.6, 0.8, 0.6), Vec3::ZERO, cell);
         let nozzle =
             Emitter::new(cuboid(vec3(0.1, 0.03, 0.12)), Pose::at(vec3(0.3, 0.6, 0.3)), vec3(0.0, -2.0, 0.0));
-        scene.liquid.as_mut().unwrap().inflows.push(nozzle);
-        let last =
-            steered(&scene, 2.0, |time, drive| drive.emitter_states[0].open = time < 1.199).pop().unwrap();
+        liquid(&mut scene).inflows.push(nozzle);
+        let last = steered(&scene, 2.0, |time, drive| drive.fluids[0].emitters[0].open = time < 1.199)
+            .pop()
+            .unwrap();
         assert_near("litres", 1e3 * volume(&scene, &last), 1e3 * 0.012 * 2.0 * 1.2, 1.0);
     }
 }
@@ -87,7 +88,7 @@ fn an_inflow_gives_its_section_times_its_speed_until_it_is_shut() {
 fn an_endless_inflow_stops_at_a_full_tank_or_at_the_budget() {
     let mut scene = pool(Vec3::splat(0.4), Vec3::ZERO, 0.04);
     let nozzle = Emitter::new(cuboid(Vec3::splat(0.2)), Pose::at(Vec3::splat(0.2)), Vec3::NEG_Y * 2.0);
-    scene.liquid.as_mut().unwrap().inflows.push(nozzle);
+    liquid(&mut scene).inflows.push(nozzle);
     let drives = [Drive::still(&scene)];
     let mut world = World::new(scene.clone(), &GO).unwrap();
     let warnings: Vec<_> =
@@ -98,14 +99,14 @@ fn an_endless_inflow_stops_at_a_full_tank_or_at_the_budget() {
     scene.memory_budget = 1_400_000;
     let mut world = World::new(scene, &GO).unwrap();
     let stopped = (0..50).find_map(|_| world.advance(0.04, &drives, &GO).err());
-    assert!(matches!(stopped, Some(Error::OutOfMemory { .. })), "{stopped:?}");
+    assert!(matches!(stopped.as_ref().map(Error::cause), Some(Error::OutOfMemory { .. })), "{stopped:?}");
     assert!(world.particle_count() > 0);
 }
 
 #[test]
 fn a_puddle_in_a_huge_tank_fits_in_the_memory_of_a_puddle() {
     let mut scene = pool(Vec3::splat(1000.0), Vec3::ZERO, 0.05);
-    scene.liquid.as_mut().unwrap().fills.push(block(vec3(500.0, 0.0, 500.0), vec3(500.5, 0.3, 500.5)));
+    liquid(&mut scene).fills.push(block(vec3(500.0, 0.0, 500.0), vec3(500.5, 0.3, 500.5)));
     scene.memory_budget = 20_000_000;
     let last = run(&scene, 0.4).pop().unwrap();
     assert_near("volume", volume(&scene, &last), 0.075, 0.0015);
@@ -116,6 +117,6 @@ fn a_puddle_in_a_huge_tank_fits_in_the_memory_of_a_puddle() {
 fn an_inflow_that_sticks_out_of_a_wall_flows_in_full() {
     let mut scene = pool(Vec3::ONE, Vec3::ZERO, 0.04);
     let nozzle = Emitter::new(cuboid(Vec3::splat(0.2)), Pose::at(vec3(0.0, 0.6, 0.5)), Vec3::X);
-    scene.liquid.as_mut().unwrap().inflows.push(nozzle);
+    liquid(&mut scene).inflows.push(nozzle);
     assert_near("litres", 1e3 * volume(&scene, &run(&scene, 1.0)[25]), 40.0, 1.2);
 }

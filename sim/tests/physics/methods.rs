@@ -1,15 +1,15 @@
 //! The four coupling methods, and contacts and joints inside the solve.
 
 use flotsam_sim::rigid::{Coordinate, Freedom, Joint, Motion};
-use flotsam_sim::{Coupling, CouplingMethod, Scene};
+use flotsam_sim::{Coupling, CouplingMethod, Link, Scene};
 use glam::{Vec3, vec3};
 
 use crate::rig::*;
 
-fn floating_height([density, cell]: [f32; 2], change: impl Fn(&mut flotsam_sim::rigid::Body)) -> f32 {
+fn floating_height([density, cell]: [f32; 2], change: impl Fn(&mut Link)) -> f32 {
     let mut scene = pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), cell);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), density));
-    change(&mut scene.bodies[0]);
+    change(scene.link_mut(FLUID, 0));
     mean(film(&scene, DOWN, 0.04, 200)[125..].iter().map(|frame| frame.bodies[0].centre.y))
 }
 
@@ -20,7 +20,7 @@ fn every_method_floats_a_box_over_its_range() {
         [(Iterated, 10.0, 0.0625), (Partitioned, 500.0, 0.0625), (RigidFluid, 500.0, 0.04)]
     {
         for density in [lightest, 900.0] {
-            let height = floating_height([density, cell], |body| body.coupling_method = method);
+            let height = floating_height([density, cell], |link| link.method = method);
             assert_near(&format!("{method:?}"), height, 0.5 - 0.168e-3 * density, 0.008);
         }
     }
@@ -30,13 +30,13 @@ fn every_method_floats_a_box_over_its_range() {
 fn strength_scales_the_liquids_force_and_a_drifter_raises_no_water() {
     assert_near(
         "twice as strong",
-        floating_height([1000.0, 0.0625], |body| body.coupling_strength = 2.0),
+        floating_height([1000.0, 0.0625], |link| link.strength = 2.0),
         0.416,
         0.008,
     );
     assert_near(
         "drifting",
-        floating_height([300.0, 0.0625], |body| body.coupling = Coupling::LiquidMovesBody),
+        floating_height([300.0, 0.0625], |link| link.direction = Coupling::FluidMovesBody),
         0.44,
         0.008,
     );
@@ -47,7 +47,7 @@ fn iterating_reaches_the_monolithic_answer_for_a_bubble() {
     let speed = |method| {
         let mut scene = pool(vec3(1.0, 1.2, 1.0), Vec3::ONE, 0.03);
         scene.bodies.push(body(ball(0.15), Vec3::splat(0.5), 10.0));
-        scene.bodies[0].coupling_method = method;
+        scene.link_mut(FLUID, 0).method = method;
         last(&film(&scene, DOWN, 0.005, 8)).bodies[0].velocity.y
     };
     let expected = speed(CouplingMethod::Monolithic);
@@ -59,10 +59,10 @@ fn piston(method: CouplingMethod) -> Scene {
     let mut scene = pool(vec3(0.4, 1.0, 0.4), vec3(0.4, 0.3, 0.4), 0.025);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.1, 0.4)), vec3(0.2, 0.35, 0.2), 500.0));
     scene.bodies.push(body(cuboid(Vec3::splat(0.25)), vec3(0.2, 0.6, 0.2), 20_000.0));
-    scene.bodies.iter_mut().for_each(|body| {
-        body.coupling_method = method;
-        body.friction = 0.0;
-    });
+    for body in 0..2 {
+        scene.link_mut(FLUID, body).method = method;
+        scene.bodies[body].friction = 0.0;
+    }
     scene
 }
 
@@ -75,7 +75,7 @@ fn trapped_liquid_holds_up_a_box_under_a_box() {
             assert_near("piston", lower.centre.y, 0.35, 0.002);
             assert_near("load", upper.centre.y - lower.centre.y, 0.175, 0.002);
             let weight = G * (scene.bodies[0].mass() + scene.bodies[1].mass());
-            assert_near("force", lower.liquid_force.y, weight, 0.02 * weight);
+            assert_near("force", lower.fluid_force.y, weight, 0.02 * weight);
         });
     }
     assert!(last(&run(&piston(CouplingMethod::Partitioned), 1.0)).bodies[0].centre.y < 0.3);
@@ -130,7 +130,7 @@ fn still_water_loads_a_dam_by_the_square_of_its_depth() {
         let expected = 0.5 * 1000.0 * G * depth * depth * 0.4;
         assert_near(
             "load",
-            mean(frames[10..].iter().map(|frame| frame.bodies[0].liquid_force.x)),
+            mean(frames[10..].iter().map(|frame| frame.bodies[0].fluid_force.x)),
             expected,
             0.03 * expected,
         );

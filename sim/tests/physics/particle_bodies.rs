@@ -18,7 +18,7 @@ const COUPLINGS: [(Method, CouplingMethod); 4] = [
 fn afloat((method, coupling): (Method, CouplingMethod), density: f32) -> Scene {
     let mut scene = particle_pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.05, method);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), density));
-    scene.bodies[0].coupling_method = coupling;
+    scene.link_mut(FLUID, 0).method = coupling;
     scene
 }
 
@@ -39,20 +39,20 @@ fn every_coupling_floats_a_box_over_its_range() {
 #[test]
 fn strength_and_the_one_way_directions_work_on_particles() {
     for coupling in [COUPLINGS[0], COUPLINGS[3]] {
-        let with = |density: f32, change: fn(&mut Body)| {
+        let with = |density: f32, change: fn(&mut flotsam_sim::Link)| {
             let mut scene = afloat(coupling, density);
-            change(&mut scene.bodies[0]);
+            change(scene.link_mut(FLUID, 0));
             scene
         };
         assert_near(
             "twice as strong",
-            resting_height(&with(1000.0, |own| own.coupling_strength = 2.0)),
+            resting_height(&with(1000.0, |link| link.strength = 2.0)),
             0.416,
             0.02,
         );
-        let drifting = with(300.0, |own| own.coupling = Coupling::LiquidMovesBody);
+        let drifting = with(300.0, |link| link.direction = Coupling::FluidMovesBody);
         assert_near("drifting", resting_height(&drifting), 0.44, 0.02);
-        let frames = run(&with(300.0, |own| own.coupling = Coupling::BodyMovesLiquid), 0.24);
+        let frames = run(&with(300.0, |link| link.direction = Coupling::BodyMovesFluid), 0.24);
         assert_near("falling freely", last(&frames).bodies[0].velocity.y, -0.24 * G, 0.01);
         assert!(water(last(&frames)).top_speed() > 1.5);
     }
@@ -63,7 +63,7 @@ fn a_hinged_pole_stands_up_under_water() {
     for coupling in COUPLINGS {
         let mut scene = particle_pool(vec3(0.8, 0.8, 0.48), vec3(0.8, 0.6, 0.48), 0.04, coupling.0);
         scene.bodies.push(body(cuboid(vec3(0.28, 0.12, 0.16)), vec3(0.5, 0.22, 0.24), 500.0));
-        scene.bodies[0].coupling_method = coupling.1;
+        scene.link_mut(FLUID, 0).method = coupling.1;
         scene.joints.push(Joint::hinge(None, 0, vec3(0.36, 0.22, 0.24), Vec3::Z));
         let frames = run(&scene, 1.6);
         assert!(frames.iter().all(|frame| frame.joints[0].opening < 1e-3));
@@ -77,7 +77,7 @@ fn a_fixed_dam_feels_the_weight_of_the_water_behind_it() {
         let mut scene = particle_pool(vec3(0.6, 0.6, 0.3), vec3(0.4, 0.4, 0.3), 0.025, method);
         scene.bodies.push(body(cuboid(vec3(0.2, 1.0, 0.6)), vec3(0.5, 0.3, 0.15), 1000.0));
         scene.bodies[0].motion = Motion::Static;
-        let load = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].liquid_force.x));
+        let load = mean(run(&scene, 1.2)[10..].iter().map(|frame| frame.bodies[0].fluid_force.x));
         assert_near("load", load / (0.5 * 1000.0 * G * 0.4 * 0.4 * 0.3), 1.0, 0.1);
     }
 }
@@ -87,7 +87,7 @@ fn a_thin_hull_stays_dry_and_floats_by_what_it_displaces() {
     let mut scene = particle_pool(vec3(0.6, 0.7, 0.6), vec3(0.6, 0.3, 0.6), 0.025, Method::Sph);
     scene.bodies.push(body(cup(0.3), vec3(0.3, 0.32, 0.3), 3500.0));
     scene.bodies[0].centre_offset = -0.11 * Vec3::Y;
-    scene.bodies[0].coupling_method = CouplingMethod::Interlinked;
+    scene.link_mut(FLUID, 0).method = CouplingMethod::Interlinked;
     let frames = run(&scene, 3.0);
     let draft = scene.bodies[0].mass() / 1000.0 / 0.305 / 0.305 - 0.0025;
     let keel = mean(frames[40..].iter().map(|frame| frame.bodies[0].pose.position.y));
@@ -153,7 +153,7 @@ fn a_stack_stands_under_water() {
                 vec3(0.21, 0.06 + 0.12 * level as f32, 0.18),
                 2500.0,
             ));
-            scene.bodies[level].coupling_method = coupling.1;
+            scene.link_mut(FLUID, level).method = coupling.1;
         }
         let top = last(&run(&scene, 1.6)).bodies[2].centre;
         // Under partitioned coupling the liquid's noise walks it sideways.
@@ -175,6 +175,6 @@ fn water_is_calm_round_a_plate_that_starts_just_above_the_floor() {
         let fastest = frames.iter().map(|frame| water(frame).top_speed()).fold(0.0, f32::max);
         assert!(fastest < 1.0, "{fastest} m/s with a gap of {gap} m");
         let held = water(last(&frames)).count() as f64 * 0.05f64.powi(3);
-        assert_near("the ledger", (last(&frames).ledger.unwrap().emitted / held) as f32, 1.0, 1e-4);
+        assert_near("the ledger", (last(&frames).ledger(FLUID).unwrap().emitted / held) as f32, 1.0, 1e-4);
     }
 }

@@ -28,7 +28,7 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
             let beside = water(last(&frames)).positions().map(|own| own.x).filter(|&x| x < 0.025);
             assert_near("the first layer", mean(beside), 0.0125, 0.003);
             assert!(top_speed(&frames[40..]) < 0.25, "{}", top_speed(&frames[40..]));
-            assert!(method == MPH || last(&frames).balance.unwrap().density_error < 1.1e-3);
+            assert!(method == MPH || last(&frames).balance(FLUID).unwrap().density_error < 1.1e-3);
         }
     }
 }
@@ -40,8 +40,8 @@ fn a_light_liquid_rises_through_a_heavy_one() {
     let mut drop = Emitter::new(ball(0.06), Pose::at(vec3(0.14, 0.08, 0.01)), Vec3::ZERO);
     oil.density = Some(700.0);
     drop.source = 1;
-    liquid(&mut scene).materials.push(oil);
-    liquid(&mut scene).fills = vec![drop, block(Vec3::ZERO, vec3(0.3, 0.3, 0.02))];
+    particles(&mut scene).materials.push(oil);
+    particles(&mut scene).fills = vec![drop, block(Vec3::ZERO, vec3(0.3, 0.3, 0.02))];
     let frames = run(&scene, 3.0);
     let heights = water(last(&frames)).positions().zip(water(last(&frames)).sources());
     assert_near(
@@ -56,9 +56,9 @@ fn a_light_liquid_rises_through_a_heavy_one() {
 fn a_viscous_column_slides_down_between_walls_at_poiseuilles_speed() {
     for method in [Method::Sph, MPH] {
         let mut scene = particle_pool(vec3(0.1, 2.0, 0.01), Vec3::ZERO, 0.005, method);
-        liquid(&mut scene).fills.push(block(vec3(0.0, 1.0, 0.0), vec3(0.1, 1.6, 0.01)));
-        liquid(&mut scene).materials[0].viscosity = 50.0;
-        let sums = last(&film(&scene, DOWN, 0.04, 4)).balance.unwrap();
+        particles(&mut scene).fills.push(block(vec3(0.0, 1.0, 0.0), vec3(0.1, 1.6, 0.01)));
+        particles(&mut scene).materials[0].viscosity = 50.0;
+        let sums = last(&film(&scene, DOWN, 0.04, 4)).balance(FLUID).unwrap();
         let expected = 1000.0 * G * 0.01 / (12.0 * 50.0);
         assert_near("mean speed", (-sums.momentum.y / sums.mass) as f32, expected, 0.2 * expected);
     }
@@ -68,9 +68,9 @@ fn a_viscous_column_slides_down_between_walls_at_poiseuilles_speed() {
 fn tension_rounds_a_cube_and_adhesion_sets_how_far_a_drop_spreads() {
     let drop = |from: f32, angle: f32| {
         let mut scene = particle_pool(Vec3::splat(0.03), Vec3::ZERO, 0.001, Method::Sph);
-        liquid(&mut scene).fills.push(block(vec3(0.008, from, 0.012), vec3(0.022, from + 0.006, 0.018)));
-        liquid(&mut scene).surface_tension = 0.072;
-        liquid(&mut scene).materials[0].viscosity = 0.05;
+        particles(&mut scene).fills.push(block(vec3(0.008, from, 0.012), vec3(0.022, from + 0.006, 0.018)));
+        particles(&mut scene).surface_tension = 0.072;
+        particles(&mut scene).materials[0].viscosity = 0.05;
         particles(&mut scene).contact_angle = angle.to_radians();
         let frames = film(&scene, Vec3::ZERO, 0.05, 4);
         Vec3::from_array(Vec3::AXES.map(|axis| water(last(&frames)).spread(axis).unwrap()))
@@ -86,14 +86,19 @@ fn overlapping_fills_and_inflows_make_no_burst_and_no_double_volume() {
     for method in [Method::Sph, MPH] {
         let tank = vec3(0.5, 0.6, 0.3);
         let mut scene = particle_pool(tank, tank.with_y(0.25), 0.025, method);
-        liquid(&mut scene).fills.push(Emitter::new(ball(0.1), Pose::at(vec3(0.21, 0.12, 0.14)), Vec3::ZERO));
+        particles(&mut scene).fills.push(Emitter::new(
+            ball(0.1),
+            Pose::at(vec3(0.21, 0.12, 0.14)),
+            Vec3::ZERO,
+        ));
         assert_eq!(World::new(scene.clone(), &GO).unwrap().particle_count(), 20 * 10 * 12);
 
         let stream =
             |x: f32| Emitter::new(cuboid(Vec3::splat(0.1)), Pose::at(vec3(x, 0.125, 0.15)), 0.3 * Vec3::X);
-        liquid(&mut scene).inflows = vec![stream(0.1), stream(0.1), stream(0.113)];
+        particles(&mut scene).inflows = vec![stream(0.1), stream(0.1), stream(0.113)];
         let frames = run(&scene, 1.0);
-        let litres = 1e3 * (last(&frames).ledger.unwrap().emitted - frames[0].ledger.unwrap().emitted);
+        let litres =
+            1e3 * (last(&frames).ledger(FLUID).unwrap().emitted - frames[0].ledger(FLUID).unwrap().emitted);
         assert!(litres < 3.3 && top_speed(&frames) < 1.2, "{litres} L, {} m/s", top_speed(&frames));
     }
 }
@@ -106,17 +111,17 @@ fn a_nozzle_gives_its_litres_even_under_water_and_a_drain_takes_them() {
     nozzle.flow = 0.003;
     let mut drain = block(vec3(0.0, 0.0, 0.0), vec3(0.08, 0.05, 0.08));
     drain.kind = EmitterKind::Drain;
-    liquid(&mut scene).inflows = vec![nozzle.clone(), nozzle, drain];
+    particles(&mut scene).inflows = vec![nozzle.clone(), nozzle, drain];
     let frames = steered(&scene, 3.0, |time, drive| {
-        drive
-            .emitter_states
+        drive.fluids[0]
+            .emitters
             .iter_mut()
             .enumerate()
             .for_each(|(at, spout)| spout.open = (time < 2.0) == (at < 2));
     });
     assert_near("litres", 1e3 * volume(&scene, &frames[50]), 30.0, 0.6);
     assert!(top_speed(&frames) < 3.5, "{}", top_speed(&frames));
-    let ledger = last(&frames).ledger.unwrap();
+    let ledger = last(&frames).ledger(FLUID).unwrap();
     assert!(ledger.drained > 0.003);
     assert_near("the rest", volume(&scene, last(&frames)), (ledger.emitted - ledger.drained) as f32, 6e-4);
 }
@@ -125,8 +130,8 @@ fn a_nozzle_gives_its_litres_even_under_water_and_a_drain_takes_them() {
 fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame() {
     for method in [Method::Sph, MPH] {
         let mut scene = particle_pool(Vec3::ONE, Vec3::splat(0.2), 0.02, method);
-        liquid(&mut scene).tank = Bounds::new(Vec3::ZERO, Vec3::splat(1001.0));
-        liquid(&mut scene).fills.push(block(Vec3::splat(1000.0), Vec3::splat(1000.02)));
+        particles(&mut scene).tank = Bounds::new(Vec3::ZERO, Vec3::splat(1001.0));
+        particles(&mut scene).fills.push(block(Vec3::splat(1000.0), Vec3::splat(1000.02)));
         particles(&mut scene).has_tank = false;
         scene.memory_budget = 4 << 20;
         let settings = SurfaceSettings { memory_budget: scene.memory_budget, ..SurfaceSettings::default() };
@@ -135,7 +140,7 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
         assert!(water(&frame).count() == 1001 && frame.to_bytes().unwrap().len() < 20_000);
         assert!(water(&frame).surface(&[], settings, &GO).unwrap().positions.iter().any(|own| own.x > 999.0));
 
-        liquid(&mut scene).fills.clear();
+        particles(&mut scene).fills.clear();
         let frames = run(&scene, 0.1);
         assert_eq!((water(last(&frames)).count(), volume(&scene, last(&frames))), (0, 0.0));
         assert!(water(last(&frames)).surface(&[], settings, &GO).unwrap().triangles.is_empty());
@@ -148,8 +153,8 @@ fn spinning(method: Method, viscosity: f32) -> Scene {
     let mut blob = Emitter::new(ball(0.09), Pose::at(Vec3::splat(0.5)), 0.1 * Vec3::X);
     blob.spin = vec3(0.5, 2.0, 0.0);
     particles(&mut scene).has_tank = false;
-    liquid(&mut scene).fills.push(blob);
-    liquid(&mut scene).materials[0].viscosity = viscosity;
+    particles(&mut scene).fills.push(blob);
+    particles(&mut scene).materials[0].viscosity = viscosity;
     scene.bodies.push(body(cuboid(vec3(0.075, 0.045, 0.06)), vec3(0.52, 0.51, 0.5), 2000.0));
     scene
 }
@@ -184,8 +189,8 @@ fn viscosity_does_not_brake_rigid_rotation() {
 fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
     let mut scene = spinning(Method::Sph, 2000.0);
     scene.bodies.clear();
-    liquid(&mut scene).fills[0].spin = Vec3::ZERO;
-    liquid(&mut scene).fills.push(Emitter::new(ball(0.025), Pose::at(Vec3::splat(0.8)), 0.1 * Vec3::X));
+    particles(&mut scene).fills[0].spin = Vec3::ZERO;
+    particles(&mut scene).fills.push(Emitter::new(ball(0.025), Pose::at(Vec3::splat(0.8)), 0.1 * Vec3::X));
     let mut settings = SurfaceSettings { velocities: true, ..SurfaceSettings::default() };
     let frames = film(&scene, Vec3::ZERO, 0.04, 6);
     let surfaces: Vec<Surface> =

@@ -6,14 +6,16 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape, repair};
 use flotsam_sim::liquid::{Emitter, Liquid, LiquidFrame};
-use flotsam_sim::particles;
+use flotsam_sim::particles::{self, ParticleLiquid};
 use flotsam_sim::rigid::{Body, Method};
 use flotsam_sim::smoke::{self, Smoke, SmokeFrame};
 use flotsam_sim::surface::Surface;
-use flotsam_sim::{Drive, Frame, Scene, World};
+use flotsam_sim::{Drive, Frame, Scene, SolverId, World};
 use glam::{DMat3, DVec3, Vec3};
 
 pub const METHODS: [Method; 3] = [Method::Impulse, Method::Xpbd, Method::Penalty];
+/// Of a scene that has only one.
+pub const FLUID: SolverId = SolverId(0);
 pub const G: f32 = 9.81;
 pub static GO: AtomicBool = AtomicBool::new(false);
 
@@ -62,7 +64,7 @@ pub fn pool(tank: Vec3, filled: Vec3, cell: f32) -> Scene {
     if filled != Vec3::ZERO {
         liquid.fills.push(block(Vec3::ZERO, filled));
     }
-    Scene { liquid: Some(liquid), ..Scene::default() }
+    Scene::of(liquid)
 }
 
 pub fn body(shape: Arc<Shape>, position: Vec3, density: f32) -> Body {
@@ -110,7 +112,7 @@ pub fn run(scene: &Scene, seconds: f32) -> Vec<Frame> {
 }
 
 pub fn water(frame: &Frame) -> &LiquidFrame {
-    frame.fetch_liquid().unwrap().unwrap()
+    frame.liquid(FLUID).unwrap().unwrap()
 }
 
 pub fn volume(scene: &Scene, frame: &Frame) -> f32 {
@@ -131,7 +133,7 @@ pub fn assert_near(what: &str, measured: f32, expected: f32, tolerance: f32) {
 }
 
 pub fn liquid(scene: &mut Scene) -> &mut Liquid {
-    scene.liquid.as_mut().unwrap()
+    scene.fluid_mut::<Liquid>().unwrap()
 }
 
 /// `count` frames of `seconds` each, the start included, under `gravity`.
@@ -164,15 +166,15 @@ pub const MPH: particles::Method = particles::Method::Mph { bulk_modulus: None, 
 
 /// Like [`pool`]. A tank that is at most two spacings deep is flat.
 pub fn particle_pool(tank: Vec3, filled: Vec3, spacing: f32, method: particles::Method) -> Scene {
-    let mut scene = pool(tank, filled, spacing);
-    let fills = std::mem::take(&mut liquid(&mut scene).fills);
-    scene.liquid = Some(Liquid::of_particles(Bounds::new(Vec3::ZERO, tank), spacing, method));
-    liquid(&mut scene).fills = fills;
-    scene
+    let mut liquid = ParticleLiquid::new(Bounds::new(Vec3::ZERO, tank), spacing, method);
+    if filled != Vec3::ZERO {
+        liquid.fills.push(block(Vec3::ZERO, filled));
+    }
+    Scene::of(liquid)
 }
 
-pub fn particles(scene: &mut Scene) -> &mut particles::Settings {
-    liquid(scene).particles.as_mut().unwrap()
+pub fn particles(scene: &mut Scene) -> &mut ParticleLiquid {
+    scene.fluid_mut().unwrap()
 }
 
 pub fn is_closed(surface: &Surface) -> bool {
@@ -192,7 +194,7 @@ pub struct Totals {
 }
 
 pub fn totals(scene: &Scene, frame: &Frame) -> Totals {
-    let mut sums = frame.balance.unwrap();
+    let mut sums = frame.balance(FLUID).unwrap();
     for (body, at) in scene.bodies.iter().zip(&frame.bodies).filter(|(_, at)| at.is_present) {
         let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
         let own = turned
@@ -205,9 +207,9 @@ pub fn totals(scene: &Scene, frame: &Frame) -> Totals {
         sums.kinetic_energy += 0.5 * own.dot(at.spin.as_dvec3());
     }
     let hub = scene
-        .liquid
+        .fluids
         .iter()
-        .flat_map(|own| &own.fills)
+        .flat_map(|fluid| fluid.fills())
         .map(|own| own.pose)
         .chain(scene.bodies.iter().map(|own| own.pose))
         .next();
@@ -244,19 +246,18 @@ pub const SMOKE_METHODS: [smoke::Method; 6] = [
 
 /// A tank of still air at the origin. It is flat if it is one cell deep.
 pub fn air(tank: Vec3, cell: f32, method: smoke::Method) -> Scene {
-    let mut scene =
-        Scene { smoke: Some(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell)), ..Scene::default() };
+    let mut scene = Scene::of(Smoke::new(Bounds::new(Vec3::ZERO, tank), cell));
     gas(&mut scene).method = method;
     gas(&mut scene).cfl = method.usual_cfl();
     scene
 }
 
 pub fn gas(scene: &mut Scene) -> &mut Smoke {
-    scene.smoke.as_mut().unwrap()
+    scene.fluid_mut::<Smoke>().unwrap()
 }
 
 pub fn fumes(frame: &Frame) -> &SmokeFrame {
-    frame.smoke.as_ref().unwrap()
+    frame.smoke(FLUID).unwrap()
 }
 
 /// Runs `check` for each, and fails at the end if any did.

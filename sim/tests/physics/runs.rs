@@ -13,11 +13,7 @@ use crate::rig::*;
 
 fn busy() -> Scene {
     let mut scene = pool(vec3(1.6, 1.0, 1.0), vec3(0.6, 0.7, 1.0), 0.04);
-    scene.liquid.as_mut().unwrap().inflows.push(Emitter::new(
-        ball(0.08),
-        Pose::at(vec3(1.3, 0.8, 0.5)),
-        Vec3::NEG_X,
-    ));
+    liquid(&mut scene).inflows.push(Emitter::new(ball(0.08), Pose::at(vec3(1.3, 0.8, 0.5)), Vec3::NEG_X));
     scene
         .bodies
         .extend((0..3).map(|i| body(cuboid(Vec3::splat(0.2)), vec3(0.9, 0.1 + 0.21 * i as f32, 0.5), 400.0)));
@@ -35,10 +31,10 @@ fn threads_and_resuming_change_no_bit_of_particles_floes_or_their_contacts() {
         repeats(&|| {
             let mut scene = particle_pool(vec3(1.6, 1.0, 1.0), vec3(0.6, 0.7, 1.0), 0.06, method);
             let on_grid = busy();
-            liquid(&mut scene).inflows = on_grid.liquid.unwrap().inflows;
+            particles(&mut scene).inflows = on_grid.fluids[0].inflows().to_vec();
             scene.bodies = on_grid.bodies;
-            liquid(&mut scene).surface_tension = 1.0;
-            liquid(&mut scene).materials[0].viscosity = 5.0 * f32::from(method != MPH);
+            particles(&mut scene).surface_tension = 1.0;
+            particles(&mut scene).materials[0].viscosity = 5.0 * f32::from(method != MPH);
             let region = (ball(0.15), Pose::at(vec3(0.3, 0.6, 0.5)));
             particles(&mut scene).changes.push(Change::new(Process::Freeze { swelling: 0.09 }, Some(region)));
             scene
@@ -66,7 +62,7 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
             let mut scene = air(vec3(1.6, 1.0, 1.0), 0.1, method);
             let wet = busy();
             let own = gas(&mut scene);
-            own.inflows = wet.liquid.unwrap().inflows;
+            own.inflows = wet.fluids[0].inflows().to_vec();
             own.sides[1][1] = flotsam_sim::smoke::Side::Open;
             own.vapours[0].heat = 300.0;
             own.vapours[0].fuel = 0.5;
@@ -91,7 +87,11 @@ fn threads_and_resuming_change_no_bit_of_open_water() {
             ..flotsam_sim::waves::Spectrum::default()
         };
         crate::waves::ripples(&mut scene).rain = 5.0;
-        scene.open_water.as_mut().unwrap().waves.push(flotsam_sim::waves::Waves::Spectrum(spectrum));
+        scene
+            .fluid_mut::<flotsam_sim::waves::OpenWater>()
+            .unwrap()
+            .waves
+            .push(flotsam_sim::waves::Waves::Spectrum(spectrum));
         scene.bodies = busy().bodies;
         scene
     });
@@ -133,7 +133,7 @@ fn what_cannot_be_followed_is_named() {
     };
     assert_eq!(stop(&|drive| drive.poses[2].position.x = 1e4), Some(Part::Body(2)));
     assert_eq!(stop(&|drive| drive.gravity.y = -1e12), Some(Part::Gravity));
-    assert_eq!(stop(&|drive| drive.emitter_states[0].velocity.x = 1e6), Some(Part::Inflow(0)));
+    assert_eq!(stop(&|drive| drive.fluids[0].emitters[0].velocity.x = 1e6), Some(Part::Inflow(0)));
 }
 
 #[test]
@@ -149,5 +149,5 @@ fn cancelling_foreign_checkpoints_and_huge_grids_are_errors() {
     );
     let mut huge = pool(Vec3::ONE, Vec3::ONE, 1e-4);
     huge.memory_budget = 1 << 34;
-    assert!(matches!(World::new(huge, &GO), Err(Error::OutOfMemory { .. })));
+    assert!(matches!(World::new(huge, &GO).err().unwrap().cause(), Error::OutOfMemory { .. }));
 }

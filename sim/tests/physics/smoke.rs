@@ -1,5 +1,6 @@
 //! What every gas does, whatever its method: viscosity, walls, buoyancy, sources, fire and forces.
 
+use flotsam_sim::Fluid;
 use std::f32::consts::{PI, TAU};
 
 use flotsam_sim::geometry::Pose;

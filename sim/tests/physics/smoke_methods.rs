@@ -108,7 +108,7 @@ fn a_ring_flies_at_kelvins_speed() {
 
 #[test]
 fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
-    let smoke = eddies(Method::Stable, 48.0, Vec3::ZERO).smoke.unwrap();
+    let smoke = gas(&mut eddies(Method::Stable, 48.0, Vec3::ZERO)).clone();
     let lattice = Lattice::of(&smoke);
     let mut cpu = Cpu::new(&smoke);
     let cells = || (0..48 * 48).map(|at| ivec3(at % 48, at / 48, 0));

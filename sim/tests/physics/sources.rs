@@ -39,8 +39,8 @@ fn metered_inflows_deliver_their_litres() {
     ] {
         let mut scene = pool(vec3(0.4, 0.8, 0.4), Vec3::ZERO, 0.02);
         liquid(&mut scene).inflows.push(inflow);
-        let frames = steered(&scene, 4.0, |time, drive| drive.emitter_states[0].open = time < 1.999);
-        assert_near("ledger", last(&frames).ledger.unwrap().emitted as f32, 0.024, 1e-4);
+        let frames = steered(&scene, 4.0, |time, drive| drive.fluids[0].emitters[0].open = time < 1.999);
+        assert_near("ledger", last(&frames).ledger(FLUID).unwrap().emitted as f32, 0.024, 1e-4);
         assert_near("volume", volume(&scene, last(&frames)), 0.024, 0.02 * 0.024);
         let flow =
             mean(frames[20..45].iter().map(|frame| water(frame).flow(0.7 * middle, Vec3::NEG_Y, 1.0) as f32));
@@ -54,8 +54,9 @@ fn a_moving_nozzle_leaves_no_gaps_and_hands_on_its_velocity() {
         let mut scene = pool(vec3(3.0, 3.0, 1.0), Vec3::ZERO, 0.02);
         liquid(&mut scene).inflows.push(nozzle(0.04, vec3(0.5, 2.5, 0.5), 0.005));
         liquid(&mut scene).inflows[0].inherit = inherit;
-        let frames =
-            steered(&scene, 0.4, |time, drive| drive.emitter_states[0].pose.position.x = 0.5 + 3.0 * time);
+        let frames = steered(&scene, 0.4, |time, drive| {
+            drive.fluids[0].emitters[0].pose.position.x = 0.5 + 3.0 * time
+        });
         let water = water(last(&frames));
         assert_near("speed", mean(water.velocities().map(|velocity| velocity.x)), 3.0 * inherit, 0.1);
         let mut heights: Vec<f32> = water.positions().map(|position| position.y).collect();
@@ -71,7 +72,7 @@ fn the_ledger_accounts_for_drains_and_open_sides() {
     liquid(&mut scene).sea_level = 0.2;
     let level = |scene: &Scene| {
         let frame = run(scene, 6.0).pop().unwrap();
-        let ledger = frame.ledger.unwrap();
+        let ledger = frame.ledger(FLUID).unwrap();
         let held = water(&frame).count() as f64 * water(&frame).particle_volume();
         assert_near("balance", (ledger.emitted - ledger.drained - ledger.escaped) as f32, held as f32, 1e-7);
         (held as f32 / 0.4, ledger)

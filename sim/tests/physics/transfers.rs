@@ -115,7 +115,7 @@ fn what_flows_in_and_drains_away_is_accounted_for() {
         liquid(&mut scene).inflows =
             vec![Emitter::new(ball(0.12), Pose::at(vec3(0.3, 0.7, 0.3)), -2.0 * Vec3::Y), drain];
         let end = run(&scene, 1.0).pop().unwrap();
-        let ledger = end.ledger.unwrap();
+        let ledger = end.ledger(FLUID).unwrap();
         assert_near("poured", ledger.emitted as f32 - 0.3, PI * 0.0144 * 2.0 * 1.0, 0.025);
         assert!(ledger.drained > 0.02, "{ledger:?}");
         assert_near("volume", volume(&scene, &end), (ledger.emitted - ledger.drained) as f32, 0.01);

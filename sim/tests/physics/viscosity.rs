@@ -89,7 +89,7 @@ fn a_turning_cylinder_feels_couettes_torque() {
         drive.poses[0].rotation = Quat::from_rotation_z(time) * middle.rotation;
     });
     let expected = 0.1 * 4.0 * PI * viscosity * (inner * outer).powi(2) / (outer * outer - inner * inner);
-    assert_near("torque", -last(&frames).bodies[0].liquid_torque.z, expected, 0.05 * expected);
+    assert_near("torque", -last(&frames).bodies[0].fluid_torque.z, expected, 0.05 * expected);
 }
 
 #[test]

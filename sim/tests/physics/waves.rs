@@ -1,6 +1,7 @@
 //! Open water: its waves, its ripples, and bodies on it.
 
 use std::f32::consts::TAU;
+use std::sync::Arc;
 
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::rigid::Motion;
@@ -27,16 +28,16 @@ pub fn pond(side: f32, cell: f32, speed: f32) -> Scene {
     ripples.speed = Some(speed);
     ripples.damping = 0.0;
     water.ripples = Some(ripples);
-    scene.open_water = Some(water);
+    scene.fluids = vec![Arc::new(water)];
     scene
 }
 
 pub fn ripples(scene: &mut Scene) -> &mut Ripples {
-    scene.open_water.as_mut().unwrap().ripples.as_mut().unwrap()
+    scene.fluid_mut::<OpenWater>().unwrap().ripples.as_mut().unwrap()
 }
 
 fn surface(frame: &Frame) -> &WaveFrame {
-    frame.waves.as_ref().unwrap()
+    frame.waves(FLUID).unwrap()
 }
 
 fn four_rms(sea: &Sea, time: f64) -> f32 {
@@ -149,7 +150,7 @@ fn long_ripples_go_by_the_depth_and_die_away_at_the_stated_rate() {
         let mut scene = pond(9.0, 0.025, 1.0);
         ripples(&mut scene).speed = None;
         ripples(&mut scene).damping = damping;
-        scene.open_water.as_mut().unwrap().depth = 0.1;
+        scene.fluid_mut::<OpenWater>().unwrap().depth = 0.1;
         struck(scene, Vec2::X, 0.3, 2.4)
     });
     let moved = pulse(&free[60], Vec2::X).0 - pulse(&free[35], Vec2::X).0;
@@ -198,11 +199,11 @@ fn a_box_floats_at_its_archimedes_draft_at_any_size() {
     ] {
         let mut scene = pond(3.2, 0.05, 0.6);
         ripples(&mut scene).damping = 0.5;
-        scene.open_water.as_mut().unwrap().ripples.take_if(|_| !has_ripples);
+        scene.fluid_mut::<OpenWater>().unwrap().ripples.take_if(|_| !has_ripples);
         scene.bodies.push(body(cuboid(size * vec3(0.6, 0.2, 0.5)), size * 0.11 * Vec3::Y, density));
         let settled = last(&film(&scene, DOWN, 0.5 * f64::from(size).sqrt(), 30)).bodies[0];
         assert_near("draft", (0.1 - settled.centre.y / size) / (0.2e-3 * density), 1.0, 0.02);
-        assert_near("lift", settled.liquid_force.y / (G * density * 0.06 * size.powi(3)), 1.0, 0.02);
+        assert_near("lift", settled.fluid_force.y / (G * density * 0.06 * size.powi(3)), 1.0, 0.02);
     }
 }
 
@@ -211,7 +212,7 @@ fn an_open_steel_cup_floats_and_a_log_rolls_onto_its_side() {
     let mut scene = Scene::default();
     let mut log = body(cuboid(vec3(0.2, 1.0, 0.2)), 3.0 * Vec3::X, 500.0);
     log.pose.rotation = Quat::from_rotation_z(0.05);
-    scene.open_water = Some(OpenWater::default());
+    scene.fluids = vec![Arc::new(OpenWater::default())];
     scene.bodies = vec![body(cup(0.6), Vec3::ZERO, 7800.0), log];
     let [cup, log] = last(&run(&scene, 12.0)).bodies[..] else { panic!() };
     // Five walls of 10 mm. Those that are wet displace their own thickness too.
@@ -223,7 +224,7 @@ fn an_open_steel_cup_floats_and_a_log_rolls_onto_its_side() {
 fn a_small_float_rides_a_long_wave() {
     let mut scene = Scene::default();
     let sea = Sea::new(water(100.0, &[one_wave(0.6, 25.0)])).unwrap();
-    scene.open_water = Some(sea.water().clone());
+    scene.fluids = vec![Arc::new(sea.water().clone())];
     scene.bodies = vec![body(cuboid(vec3(0.4, 0.1, 0.4)), 0.3 * Vec3::Y, 500.0)];
     for frame in &run(&scene, 8.0)[50..] {
         let centre = frame.bodies[0].centre;
@@ -234,12 +235,12 @@ fn a_small_float_rides_a_long_wave() {
 
 #[test]
 fn a_body_that_outruns_ripples_leaves_a_wake_behind_and_none_ahead() {
-    for coupling in [Coupling::TwoWay, Coupling::LiquidMovesBody] {
+    for coupling in [Coupling::TwoWay, Coupling::FluidMovesBody] {
         let mut scene = pond(6.0, 0.03, 0.5);
         let mut boat = body(ball(0.15), -2.0 * Vec3::X, 500.0);
         boat.velocity = 2.0 * Vec3::X;
-        boat.coupling = coupling;
-        scene.open_water.as_mut().unwrap().drag = 0.1;
+        scene.link_mut(FLUID, 0).direction = coupling;
+        scene.fluid_mut::<OpenWater>().unwrap().drag = 0.1;
         scene.bodies.push(boat);
         let frames = run(&scene, 1.2);
         let across = |ahead: f32| {

@@ -22,7 +22,7 @@ mod record;
 use std::io::Write;
 
 use flotsam_graph::{Device, Document, Role};
-use flotsam_sim::Solver;
+use flotsam_sim::Component;
 use flotsam_tests::{Run, in_repository, resources};
 use serde_json::{Map, Value, json};
 
@@ -100,27 +100,27 @@ fn results_on_the_gpu_are_those_recorded_for_the_kernels_versions() {
 #[test]
 fn every_solver_has_a_case() {
     let cases = [cases::on_cpu(), cases::on_gpu()].concat();
-    for solver in Solver::ALL {
+    for solver in Component::ALL {
         assert!(cases.iter().any(|case| case.solver == solver), "{solver:?}");
     }
 }
 
 #[test]
 fn a_maker_names_just_the_solvers_that_take_part() {
-    let expect = |project: &str, method: Option<&str>, solvers: &[Solver]| {
+    let expect = |project: &str, method: Option<&str>, solvers: &[Component]| {
         let document = Document::load(&in_repository(&format!("projects/{project}.ron"))).unwrap();
         let overrides: Vec<_> = method.map(|method| ("method", method.to_owned())).into_iter().collect();
         let program = Run::of(&resources(Device::Cpu), document, &overrides).unwrap().program;
         let maker = program.simulation(program.plan().with_role(Role::Simulation)[0]).unwrap().maker();
         let versions: Vec<_> =
-            solvers.iter().map(|solver| format!("{}{}", solver.name(), solver.version())).collect();
+            solvers.iter().map(|solver| format!("{}{}", solver.name(), solver.version().number)).collect();
         assert_eq!(maker, format!("{}-cpu-{}", versions.join("_"), flotsam_sim::simd_name()));
     };
-    expect("bench/dam_flip", None, &[Solver::GridLiquid]);
-    expect("bench/plume", None, &[Solver::Smoke]);
-    expect("bench/pile", Some("xpbd"), &[Solver::Xpbd, Solver::Colliders]);
-    expect("validation/float", Some("mph"), &[Solver::Mph, Solver::Impulse, Solver::Colliders]);
-    expect("validation/ocean", None, &[Solver::OpenWater]);
+    expect("bench/dam_flip", None, &[Component::GridLiquid]);
+    expect("bench/plume", None, &[Component::Smoke]);
+    expect("bench/pile", Some("xpbd"), &[Component::Xpbd, Component::Colliders]);
+    expect("validation/float", Some("mph"), &[Component::Mph, Component::Impulse, Component::Colliders]);
+    expect("validation/ocean", None, &[Component::OpenWater]);
 }
 
 #[test]

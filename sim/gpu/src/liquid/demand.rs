@@ -1,7 +1,10 @@
 //! What a liquid will ask of a device, known before there is one.
 
+use flotsam_sim::Fluid;
+use flotsam_sim::device::Domain;
 use flotsam_sim::device::Sums;
 use flotsam_sim::liquid::Liquid;
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
 
 /// Fields, the pressure's levels and the sort's bins.
@@ -23,17 +26,18 @@ pub struct Demand {
 }
 
 impl Demand {
+    pub fn of_particles(liquid: &ParticleLiquid) -> Self {
+        let particles = liquid.estimated_particles();
+        let [list, links] =
+            liquid.neighbours().map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
+        let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
+        // The pairs are cut into batches that fit, so the largest buffer is that of the particles' sums.
+        let largest_buffer = particles * size_of::<Sums>() as f64;
+        Self { total: total as u64, largest_buffer: largest_buffer as u64 }
+    }
+
     pub fn of(liquid: &Liquid) -> Self {
         let particles = liquid.estimated_particles();
-        if liquid.particles.is_some() {
-            let [list, links] = liquid
-                .neighbours()
-                .map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
-            let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
-            // The pairs are cut into batches that fit, so the largest buffer is that of the particles' sums.
-            let largest_buffer = particles * size_of::<Sums>() as f64;
-            return Self { total: total as u64, largest_buffer: largest_buffer as u64 };
-        }
         // As a square or a cube of liquid, with partly empty tiles around it.
         let dimensions = if liquid.is_flat() { 2.0 } else { 3.0 };
         let cells = SLACK
@@ -46,10 +50,10 @@ impl Demand {
         Self { total: total as u64, largest_buffer: (particles * f64::max(32.0, gradient)) as u64 }
     }
 
-    pub fn of_surface(liquid: &Liquid, settings: SurfaceSettings) -> Self {
-        let particles = liquid.estimated_particles();
-        let finer = f64::from(settings.detail).powi(if liquid.is_flat() { 2 } else { 3 });
-        let cells = 1.5 * finer * particles / f64::from(liquid.particles_per_cell());
+    /// Of meshing so many `particles` on their `lattice`.
+    pub fn of_surface(lattice: &Domain, particles: f64, settings: SurfaceSettings) -> Self {
+        let finer = f64::from(settings.detail).powi(if lattice.is_flat() { 2 } else { 3 });
+        let cells = 1.5 * finer * particles / f64::from(lattice.particles_per_cell());
         // Two fields of two numbers, and two counts.
         Self { total: (24.0 * cells + 4.0 * particles) as u64, largest_buffer: (8.0 * cells) as u64 }
     }

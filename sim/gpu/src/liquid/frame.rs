@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
 use flotsam_sim::device::{Domain, PressureMap, Statistics};
-use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame};
+use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame, QuantisedParticles};
 use glam::{IVec3, IVec4};
 
 use super::stages::Stages;
@@ -37,33 +37,29 @@ impl Positions {
             keys,
             runs,
             run_count,
-            codes: Buffer::new(gpu, "a frame's particles", 4, count)?,
+            codes: Buffer::new(gpu, "a frame's particles", size_of::<u32>(), count)?,
             count,
         })
     }
 
     pub fn upload(work: &mut Work, frame: &LiquidFrame) -> Result<Self, Error> {
-        let (domain, tiles, codes) = frame.codes();
-        let positions = Self::new(
-            &work.gpu,
-            domain,
-            Keys::around(tiles.iter().map(|(key, _)| *key)),
-            tiles.len(),
-            codes.len(),
-        )?;
-        let mut end = 0;
-        let run = |&(key, count): &(IVec3, usize)| {
-            end += count as u32;
-            Run { key, start: end - count as u32 }
-        };
-        let runs: Vec<_> = tiles.iter().chain(&[(IVec3::ZERO, 0)]).map(run).collect();
+        let keys = frame.tile_keys();
+        let around = Keys::around(keys.iter().copied());
+        let positions = Self::new(&work.gpu, frame.domain(), around, keys.len(), frame.count())?;
+        let mut runs = Vec::with_capacity(keys.len() + 1);
+        let mut start = 0;
+        for (&key, &count) in keys.iter().zip(frame.tile_counts()) {
+            runs.push(Run { key, start });
+            start += count as u32;
+        }
+        runs.push(Run { key: IVec3::ZERO, start });
         work.upload(&positions.runs, 0, &runs);
-        work.upload(&positions.codes, 0, codes);
+        work.upload(&positions.codes, 0, frame.position_codes());
         Ok(positions)
     }
 }
 
-/// The pressure of a frame's last step.
+/// A copy of the pressure of a frame's last step.
 #[derive(Clone)]
 pub(crate) struct KeptPressure {
     settings: Liquid,
@@ -76,8 +72,8 @@ pub(crate) struct KeptPressure {
 impl KeptPressure {
     pub fn of(stages: &mut Stages, tiles: usize) -> Result<Self, Error> {
         let buffer = |stride, count| Buffer::new(&stages.work.gpu, "a frame's pressure", stride, count);
-        let keys = buffer(16, tiles)?;
-        let values = buffer(4, tiles * stages.tiles.cells_for(0))?;
+        let keys = buffer(size_of::<IVec4>(), tiles)?;
+        let values = buffer(size_of::<f32>(), tiles * stages.tiles.cells_for(0))?;
         stages.on_cells(&["pack.keep_pressure"], &bind![kept_keys: keys, kept_pressure: values]);
         Ok(Self { settings: stages.settings.clone(), span: stages.step.span, tiles, keys, values })
     }
@@ -87,7 +83,13 @@ impl KeptPressure {
         let parts = [(&self.keys, 0..self.tiles), (&self.values, 0..cells)];
         let received = Download::start(gpu, &parts)?.wait(&AtomicBool::new(false))?;
         let keys: Vec<IVec3> = received.items(0).into_iter().map(IVec4::truncate).collect();
-        Ok(PressureMap::new(&self.settings, self.span, &keys, &received.items(1)))
+        Ok(PressureMap::new(
+            &self.settings.domain(),
+            self.settings.density,
+            self.span,
+            &keys,
+            &received.items(1),
+        ))
     }
 }
 
@@ -95,8 +97,9 @@ pub(crate) struct DeviceFrame {
     pub gpu: Gpu,
     pub positions: Positions,
     velocities: Buffer,
-    /// The ids and then any sources, with how many there are in all.
-    tags: (Buffer, usize),
+    /// The ids, and then any sources.
+    tags: Buffer,
+    tag_count: usize,
     pressure: Option<KeptPressure>,
     top_speed: f32,
     fetched: OnceLock<Result<LiquidFrame, Error>>,
@@ -105,25 +108,35 @@ pub(crate) struct DeviceFrame {
 impl DeviceFrame {
     pub fn pack(
         stages: &mut Stages,
-        Statistics { count, top_speed }: Statistics,
+        statistics: Statistics,
         tiles: &TileSet,
         pressure: Option<KeptPressure>,
     ) -> Result<Self, Error> {
+        let Statistics { count, top_speed } = statistics;
         let gpu = stages.work.gpu.clone();
         let shared = stages.bindings();
         let positions = Positions::new(&gpu, stages.domain, tiles.keys(), tiles.count as usize, count)?;
-        let velocities = Buffer::new(&gpu, "a frame's particles", 4, count)?;
-        let words = count * (1 + usize::from(stages.settings.is_tagged()));
-        let tags = (Buffer::new(&gpu, "a frame's particles", 4, words)?, words);
-        let own = bind![
-            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, tag_codes: tags.0,
+        let velocities = Buffer::new(&gpu, "a frame's particles", size_of::<u32>(), count)?;
+        let tag_count = if stages.settings.is_tagged() { 2 * count } else { count };
+        let tags = Buffer::new(&gpu, "a frame's particles", size_of::<u32>(), tag_count)?;
+        let packed = bind![
+            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, tag_codes: tags,
             top_speed: top_speed,
         ];
         stages.work.begin("pack frame");
-        stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&own, &shared]);
-        stages.work.run("pack.quantise", Launch::items(count), &[&own, &shared]);
+        stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&packed, &shared]);
+        stages.work.run("pack.quantise", Launch::items(count), &[&packed, &shared]);
         stages.work.flush()?;
-        Ok(Self { gpu, positions, velocities, tags, pressure, top_speed, fetched: OnceLock::new() })
+        Ok(Self {
+            gpu,
+            positions,
+            velocities,
+            tags,
+            tag_count,
+            pressure,
+            top_speed,
+            fetched: OnceLock::new(),
+        })
     }
 
     fn download(&self) -> Result<LiquidFrame, Error> {
@@ -132,23 +145,22 @@ impl DeviceFrame {
             (runs, 0..run_count + 1),
             (codes, 0..*count),
             (&self.velocities, 0..*count),
-            (&self.tags.0, 0..self.tags.1),
+            (&self.tags, 0..self.tag_count),
         ];
         let received = Download::start(&self.gpu, &parts)?.wait(&AtomicBool::new(false))?;
         let runs: Vec<Run> = received.items(0);
         let tiles = runs.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
-        let codes = [received.items(1), received.items(2)];
         let tags: Vec<u32> = received.items(3);
-        let sources = tags[*count..].iter().map(|&source| source as u8).collect();
+        let (ids, sources) = tags.split_at(*count);
+        let particles = QuantisedParticles {
+            tiles: tiles.filter(|(_, count)| *count > 0).collect(),
+            position_codes: received.items(1),
+            velocity_codes: received.items(2),
+            sources: sources.iter().map(|&source| source as u8).collect(),
+            top_speed: self.top_speed,
+        };
         let pressure = self.pressure.as_ref().map(|kept| kept.download(&self.gpu)).transpose()?;
-        Ok(LiquidFrame::from_codes(
-            *domain,
-            tiles.filter(|(_, count)| *count > 0).collect(),
-            codes,
-            self.top_speed,
-            (sources, pressure.unwrap_or_default()),
-        )
-        .with_ids(&tags[..*count]))
+        Ok(LiquidFrame::from_quantised(*domain, particles, pressure.unwrap_or_default()).with_ids(ids))
     }
 }
 

@@ -65,6 +65,7 @@ impl Timer {
         let Some(submitted) = self.first_submitted.take() else { return };
         if self.queries.is_none() {
             spans.push(Span {
+                fluid: None,
                 name: Gpu::UNTIMED_STAGES,
                 on_gpu: true,
                 start: submitted,
@@ -80,7 +81,13 @@ impl Timer {
             let duration = between(start, end);
             match spans[first..].last_mut() {
                 Some(span) if span.name == name => span.duration += duration,
-                _ => spans.push(Span { name, on_gpu: true, start: now - between(start, last), duration }),
+                _ => spans.push(Span {
+                    fluid: None,
+                    name,
+                    on_gpu: true,
+                    start: now - between(start, last),
+                    duration,
+                }),
             }
         }
         self.stages.clear();

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
+use flotsam_sim::SolverId;
 use flotsam_sim::geometry::{Bounds, Pose, Primitive};
-use flotsam_sim::liquid::{Emitter, Liquid};
+use flotsam_sim::liquid::Emitter;
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::smoke::{self, Smoke};
 use flotsam_sim::surface::SurfaceSettings;
 use flotsam_sim::waves::{Fourier, Sea};
@@ -108,13 +110,13 @@ impl Workload {
 
 fn particle_dam(spacing: f32) -> Scene {
     let tank = Bounds::new(Vec3::ZERO, vec3(2.0, 1.5, 1.0));
-    let mut liquid = Liquid::of_particles(tank, spacing, particles::Method::Sph);
+    let mut liquid = ParticleLiquid::new(tank, spacing, particles::Method::Sph);
     liquid.fills.push(Emitter::new(
         shape(Primitive::Box { size: Vec3::ONE }),
         Pose::at(Vec3::splat(0.5)),
         Vec3::ZERO,
     ));
-    Scene { liquid: Some(liquid), ..Scene::default() }
+    Scene::of(liquid)
 }
 
 fn plume(cell: f32) -> Scene {
@@ -125,7 +127,7 @@ fn plume(cell: f32) -> Scene {
         Pose::at(vec3(0.5, 0.2, 0.5)),
         Vec3::Y,
     ));
-    Scene { smoke: Some(smoke), ..Scene::default() }
+    Scene::of(smoke)
 }
 
 /// The seconds for each of the steps that `run` says it took.
@@ -142,13 +144,13 @@ fn stepping(gpu: &Gpu, scene: &Scene) -> Result<Sample, Error> {
     let time = |world: &mut World| {
         quickest(|| {
             let report = world.advance(FRAME_SECONDS, &[Drive::still(scene)], &GO)?;
-            world.frame()?.fetch_liquid()?;
+            world.frame()?.liquid(SolverId(0))?;
             Ok(report.steps)
         })
     };
     let mut on_cpu = World::new(scene.clone(), &GO)?;
     Ok(Sample {
-        items: scene.smoke.as_ref().map_or(on_cpu.particle_count() as f64, Smoke::cell_count),
+        items: scene.fluid::<Smoke>().map_or(on_cpu.particle_count() as f64, Smoke::cell_count),
         cpu_seconds: time(&mut on_cpu)?,
         gpu_seconds: time(&mut gpu.world(scene.clone(), &GO)?)?,
     })
@@ -166,7 +168,7 @@ fn transforming(gpu: &Gpu, sea: &Sea) -> Result<Sample, Error> {
 fn meshing(gpu: &Gpu, scene: Scene) -> Result<Sample, Error> {
     let mut world = World::new(scene, &GO)?;
     let frame = world.frame()?;
-    let liquid = frame.fetch_liquid()?.expect("it has a liquid");
+    let liquid = frame.liquid(SolverId(0))?.expect("it has a liquid");
     let settings = SurfaceSettings::default();
     let mut mesher = Mesher::new(gpu)?;
     Ok(Sample {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use flotsam_sim::SolverId;
 use flotsam_sim::device::{Backend, ForceField, Wrench};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::LiquidFrame;
@@ -222,7 +223,7 @@ fn surface(bench: &mut Bench, settings: SurfaceSettings) -> Result<f32, Error> {
     let Recording { scene, frame, .. } = bench.recording;
     let solids: Vec<_> =
         scene.bodies.iter().zip(&frame.bodies).map(|(body, at)| (&*body.shape, at.pose)).collect();
-    let liquid = frame.fetch_liquid()?.expect("it has a liquid");
+    let liquid = frame.liquid(SolverId(0))?.expect("it has a liquid");
     let mut mesher = Mesher::new(&bench.stages().work.gpu)?;
     let found =
         bench.time(&[], |_| mesher.mesh(liquid, &solids, settings, &mut Vec::new(), &GO)?.fetch(&GO))??;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use flotsam_sim::device::{Cloud, CpuKernels, Kernel, Kernels, Rows, Sums, Sweep, System, Vectors};
-use flotsam_sim::{Drive, Error, Scene, World};
+use flotsam_sim::particles::ParticleLiquid;
+use flotsam_sim::{Drive, Error, Scene};
 use glam::Vec4;
 
 use super::comparison::{Comparison, largest, largest_difference, timed};
@@ -45,7 +46,11 @@ fn compare(gpu: &Gpu, scene: &Scene) -> Result<Vec<Comparison>, Error> {
         gpu_time: Duration::ZERO,
         log: Arc::clone(&log),
     };
-    World::with_kernels(scene.clone(), Box::new(twins), &GO)?.advance(0.05, &[Drive::still(scene)], &GO)?;
+    let twins = std::cell::Cell::new(Some(twins));
+    let mut world = scenes::world_with(scene, |liquid: &ParticleLiquid, start| {
+        liquid.start_with(Box::new(twins.take().expect("there is one liquid")), start)
+    })?;
+    world.advance(0.05, &[Drive::still(scene)], &GO)?;
     let log = log.lock().unwrap_or_else(PoisonError::into_inner).clone();
     match RESULTS.iter().find(|&&result| log.iter().all(|comparison| comparison.part != result)) {
         Some(missing) => Err(Error::Device(format!("the run never worked out the {missing}"))),

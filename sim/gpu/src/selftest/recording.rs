@@ -9,7 +9,7 @@ use flotsam_sim::device::{
     Statistics, Step, Stream, Taps, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
-use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage, World};
+use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage};
 use glam::Vec3;
 
 use super::GO;
@@ -62,14 +62,13 @@ impl Recording {
     }
 
     fn after(mut scene: Scene, frames: u32, frame_seconds: f64) -> Result<Self, Error> {
-        scene.liquid.as_mut().expect("it has a liquid").tolerance = TOLERANCE;
+        scene.fluid_mut::<Liquid>().expect("it has a liquid").tolerance = TOLERANCE;
         let log = Arc::new(Mutex::new((None, None)));
-        let backend = |liquid: &Liquid| {
+        let mut world = super::scenes::world_with(&scene, |liquid: &Liquid, start| {
             let mut cpu = CpuBackend::new(liquid, u64::MAX);
             cpu.taps = Some(Taps::default());
-            Ok(Box::new(Recorder { cpu, log: log.clone() }) as _)
-        };
-        let mut world = World::with_backend(scene.clone(), backend, &GO)?;
+            liquid.start_with(Box::new(Recorder { cpu, log: log.clone() }), start)
+        })?;
         let mut report = Report::default();
         for _ in 0..frames {
             report = world.advance(frame_seconds, &[Drive::still(&scene)], &GO)?;
@@ -81,7 +80,7 @@ impl Recording {
     }
 
     pub fn liquid(&self) -> &Liquid {
-        self.scene.liquid.as_ref().expect("it has a liquid")
+        self.scene.fluid::<Liquid>().expect("it has a liquid")
     }
 
     /// What the CPU spent on `stages` in a step.

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use flotsam_sim::SolverId;
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::Quantity;
 use flotsam_sim::{Drive, Error, Frame, Scene, World};
@@ -72,17 +73,16 @@ impl<'a> Rivals<'a> {
 
 /// A liquid that expects its solves to take one iteration, so that the device must halt and the host redo them.
 pub(crate) fn hasty_world(gpu: &Gpu, scene: &Scene) -> Result<World, Error> {
-    let hasty = |liquid: &Liquid| {
+    scenes::world_with(scene, |liquid: &Liquid, start| {
         let mut backend = GpuBackend::new(gpu, liquid, u64::MAX)?;
         backend.rounds = 1;
-        Ok(Box::new(backend) as _)
-    };
-    World::with_backend(scene.clone(), hasty, &GO)
+        liquid.start_with(Box::new(backend), start)
+    })
 }
 
 /// What a probe reads along a line that is under water in each of the scenes.
 fn pressures(frame: &Frame) -> Result<Vec<f32>, Error> {
-    let liquid = frame.fetch_liquid()?;
+    let liquid = frame.liquid(SolverId(0))?;
     let read = |x: f32| liquid.and_then(|liquid| liquid.pressure(vec3(x, 0.1, 0.25))).unwrap_or_default();
     Ok([0.1, 0.2, 0.3, 0.4].map(read).into())
 }
@@ -101,7 +101,7 @@ pub(super) fn liquid() -> Subject {
             rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
             let [found, expected] = rivals.advance_twice(FRAME_SECONDS, 1, hasty_world(gpu, scene)?)?;
             let centre =
-                |frame: &Frame| Ok::<_, Error>(frame.fetch_liquid()?.and_then(|liquid| liquid.centre()));
+                |frame: &Frame| Ok::<_, Error>(frame.liquid(SolverId(0))?.and_then(|liquid| liquid.centre()));
             let errors = [
                 centre(&found)?.zip(centre(&expected)?).map_or(f32::INFINITY, |(a, b)| a.distance(b)),
                 // A body may be ten times as far off.
@@ -142,7 +142,7 @@ pub(super) fn smoke() -> Subject {
         let [found, expected] = rivals
             .advance_twice(FRAME_SECONDS, RESUMED_FRAMES, gpu.world(scene.clone(), &GO)?)?
             .map(|frame| {
-                let smoke = frame.smoke.expect("it has smoke");
+                let smoke = frame.smoke(SolverId(0)).expect("it has smoke");
                 [
                     smoke.energy(),
                     smoke.total(Quantity::Smoke),

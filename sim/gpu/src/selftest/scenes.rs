@@ -5,10 +5,13 @@ use std::sync::Arc;
 use flotsam_sim::geometry::{Bounds, Mesh, Pose, Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material, Transfer};
 use flotsam_sim::particles;
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::rigid::{Body, Joint, Motion};
 use flotsam_sim::smoke::{Method, Side, Smoke};
+use flotsam_sim::solver::{Device, Solver, Start};
 use flotsam_sim::waves::{OpenWater, Spectrum, Waves};
 use flotsam_sim::{Effect, Force, ForceState, Scene};
+use flotsam_sim::{Error, Fluid, World};
 use glam::{Quat, Vec3, vec3};
 
 use super::GO;
@@ -27,7 +30,7 @@ pub fn pool(tank: Vec3, filled: Vec3, cell: f32) -> Scene {
         Pose::at(0.5 * filled),
         Vec3::ZERO,
     ));
-    Scene { liquid: Some(liquid), ..Scene::default() }
+    Scene::of(liquid)
 }
 
 /// A dam break under a jet, with a stack of boxes, a floating mesh, a ball and a post.
@@ -38,7 +41,7 @@ pub fn busy() -> Scene {
         Pose::at(vec3(1.0, 0.7, 0.35)),
         vec3(-1.0, -0.5, 0.1),
     );
-    scene.liquid.as_mut().unwrap().inflows.push(jet);
+    scene.fluid_mut::<Liquid>().unwrap().inflows.push(jet);
     // Where the cubes meet is off the nodes, or rounding would decide whose those are.
     let cube = shape(Primitive::Box { size: Vec3::splat(0.21) });
     let mesh = Mesh::clone(shape(Primitive::Box { size: vec3(0.15, 0.1, 0.12) }).mesh());
@@ -65,7 +68,7 @@ pub fn flat() -> Scene {
         Pose::at(vec3(1.2, 0.8, 0.15)),
         vec3(-1.0, 0.0, 0.0),
     );
-    let liquid = scene.liquid.as_mut().unwrap();
+    let liquid = scene.fluid_mut::<Liquid>().unwrap();
     liquid.flat = true;
     liquid.separates = true;
     liquid.transfer = Transfer::Apic;
@@ -92,7 +95,7 @@ pub fn sticky() -> Scene {
     materials[0].viscosity = 2.0;
     materials[0].setting = Some((40.0, 0.2));
     materials[1].viscosity = 100.0;
-    let liquid = scene.liquid.as_mut().unwrap();
+    let liquid = scene.fluid_mut::<Liquid>().unwrap();
     liquid.inflows = vec![nozzle, drain];
     liquid.materials = materials.into();
     liquid.open_sides[0][1] = true;
@@ -129,7 +132,7 @@ pub fn piston() -> Scene {
 /// A slice of liquid that is thrown away from a wall and a post, which must let go of it.
 pub fn toss() -> Scene {
     let mut scene = pool(vec3(1.0, 0.6, 0.3), vec3(0.4, 0.3, 0.3), 0.03);
-    let liquid = scene.liquid.as_mut().expect("it has a liquid");
+    let liquid = scene.fluid_mut::<Liquid>().expect("it has a liquid");
     liquid.flat = true;
     liquid.separates = true;
     liquid.fills[0].velocity = 0.5 * Vec3::X;
@@ -144,19 +147,19 @@ pub fn toss() -> Scene {
 pub fn oil_on_water(is_flat: bool) -> Scene {
     let block = |size| shape(Primitive::Box { size });
     let mut liquid =
-        Liquid::of_particles(Bounds::new(Vec3::ZERO, vec3(0.6, 0.6, 0.3)), 0.04, particles::Method::Sph);
+        ParticleLiquid::new(Bounds::new(Vec3::ZERO, vec3(0.6, 0.6, 0.3)), 0.04, particles::Method::Sph);
     let oil = Material { density: Some(700.0), viscosity: 20.0, ..Material::default() };
     let mut poured = Emitter::new(block(Vec3::splat(0.3)), Pose::at(vec3(0.1, 0.3, 0.15)), Vec3::X);
     poured.source = 1;
     liquid.flat = is_flat;
     liquid.surface_tension = 0.5;
     liquid.materials.push(oil);
-    liquid.particles.as_mut().expect("it is of particles").contact_angle = 0.5;
+    liquid.contact_angle = 0.5;
     liquid.fills =
         vec![Emitter::new(block(vec3(0.6, 0.2, 0.3)), Pose::at(vec3(0.3, 0.1, 0.15)), Vec3::ZERO), poured];
     let mut body = Body::new(block(Vec3::splat(0.15)), Pose::at(vec3(0.42, 0.16, 0.15)));
     body.density = 200.0;
-    Scene { liquid: Some(liquid), bodies: vec![body], ..Scene::default() }
+    Scene { bodies: vec![body], ..Scene::of(liquid) }
 }
 
 /// Gas with each kind of side, or sealed, and a size that fills no whole tiles.
@@ -192,7 +195,7 @@ pub fn stove(method: Method, is_flat: bool) -> Scene {
     let mut scene = Scene::default();
     scene.bodies.push(flap);
     scene.joints.push(Joint::hinge(None, 0, vec3(0.32, 0.51, 0.27), Vec3::Z));
-    scene.smoke = Some(smoke);
+    scene.fluids = vec![Arc::new(smoke)];
     scene
 }
 
@@ -211,4 +214,22 @@ pub fn sea(resolution: u32) -> OpenWater {
     let mut water = OpenWater::default();
     water.waves.push(Waves::Spectrum(spectrum));
     water
+}
+
+/// A world whose one fluid gets its solver from `start`, so that a check can watch or change its kernels.
+pub fn world_with<T: Fluid>(
+    scene: &Scene,
+    start: impl Fn(&T, &Start) -> Result<Box<dyn Solver>, Error>,
+) -> Result<World, Error> {
+    type Starter<'a, T> = &'a dyn Fn(&T, &Start) -> Result<Box<dyn Solver>, Error>;
+    struct Custom<'a, T>(Starter<'a, T>);
+
+    impl<T: Fluid> Device for Custom<'_, T> {
+        fn start(&self, fluid: &dyn Fluid, start: &Start) -> Result<Box<dyn Solver>, Error> {
+            (self.0)(fluid.downcast().expect("the scene is of that kind"), start)
+        }
+    }
+
+    let device = Custom(&start);
+    World::on_devices(scene.clone(), |_| &device, &false.into())
 }

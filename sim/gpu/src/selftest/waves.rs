@@ -41,11 +41,10 @@ fn pond() -> Scene {
     let mut water = sea(RESOLUTION);
     water.ripples = Some(ripples);
     let mut scene = Scene {
-        open_water: Some(water),
         bodies: [-0.3, 0.3]
             .map(|x| Body::new(shape(Primitive::Sphere { radius: 0.15 }), Pose::at(x * Vec3::X)))
             .into(),
-        ..Scene::default()
+        ..Scene::of(water)
     };
     scene.bodies[0].motion = Motion::Static;
     scene
@@ -57,8 +56,9 @@ fn ripples(gpu: &Gpu, scene: &Scene) -> Result<Vec<Comparison>, Error> {
     const LEAST_HEIGHT: f32 = 20.0 * TOLERANCE;
     let mut rivals = Rivals::new(gpu, scene)?;
     let [found, expected] = rivals.advance(0.5)?;
-    let heights =
-        |frame: &Frame| -> Vec<f32> { frame.waves.iter().flat_map(|waves| waves.heights()).collect() };
+    let heights = |frame: &Frame| -> Vec<f32> {
+        frame.waves(flotsam_sim::SolverId(0)).into_iter().flat_map(|waves| waves.heights()).collect()
+    };
     let errors = [
         largest_difference(&heights(&found), &heights(&expected)),
         // The float may be twice as far off.

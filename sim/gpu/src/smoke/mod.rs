@@ -36,7 +36,7 @@ fn along(axis: usize, more: Bindings) -> Bindings {
 
 impl GpuSmoke {
     pub fn new(gpu: &Gpu, smoke: &Smoke) -> Result<Self, Error> {
-        if let Some(why) = smoke.needs_cpu() {
+        if let Some(why) = smoke.lacks_kernels() {
             return Err(Error::Device(why.into()));
         }
         let mut runner = Runner::new(gpu, Lattice::of(smoke))?;

@@ -2,7 +2,10 @@
 
 use std::sync::atomic::AtomicBool;
 
+use flotsam_sim::SolverId;
 use flotsam_sim::geometry::Pose;
+use flotsam_sim::liquid::Liquid;
+use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
 use flotsam_sim::{Drive, Error, Scene, World};
 use glam::{Vec3, vec3};
@@ -62,7 +65,7 @@ fn the_cpu_goes_on_alike_from_the_gpus_checkpoint() {
         let [a, b] = worlds.each_mut().map(|world| {
             advance(world, &scene).unwrap();
             let frame = world.frame().unwrap();
-            (frame.fetch_liquid().unwrap().unwrap().centre().unwrap(), frame.bodies[0].centre)
+            (frame.liquid(SolverId(0)).unwrap().unwrap().centre().unwrap(), frame.bodies[0].centre)
         });
         assert!(a.0.distance(b.0) < 1e-4 && a.1.distance(b.1) < 1e-3, "{a:?} and {b:?}");
     }
@@ -76,10 +79,13 @@ fn sph_whose_neighbours_fill_several_buffers_gives_the_same_bits() {
         gpu_with(wgpu::Limits { max_storage_buffer_binding_size: LARGEST_BUFFER, ..Default::default() })
             .unwrap();
     let scene = scenes::oil_on_water(false);
-    let liquid = scene.liquid.as_ref().unwrap();
+    let liquid = scene.fluid::<ParticleLiquid>().unwrap();
     let list_bytes =
         liquid.estimated_particles() * liquid.neighbours()[0] * crate::particles::PAIR_BYTES as f64;
-    assert!(list_bytes > 3.0 * LARGEST_BUFFER as f64 && Demand::of(liquid).largest_buffer < LARGEST_BUFFER);
+    assert!(
+        list_bytes > 3.0 * LARGEST_BUFFER as f64
+            && Demand::of_particles(liquid).largest_buffer < LARGEST_BUFFER
+    );
     let [whole, cut] =
         [gpu, small].map(|gpu| advance(&mut gpu.world(scene.clone(), &GO).unwrap(), &scene).unwrap());
     assert!(whole == cut);
@@ -90,12 +96,13 @@ fn a_dry_tank_fills_from_its_inflow_at_the_cpus_rate() {
     let Some(gpu) = gpu_or_skip() else { return };
     let mut scene = scenes::busy();
     scene.bodies.clear();
-    scene.liquid.as_mut().unwrap().fills.clear();
+    scene.fluid_mut::<Liquid>().unwrap().fills.clear();
     let mut worlds = [gpu.world(scene.clone(), &GO).unwrap(), World::new(scene.clone(), &GO).unwrap()];
     let mut mesher = Mesher::new(&gpu).unwrap();
     let mut triangles = |world: &mut World| {
-        let liquid = world.frame().unwrap().liquid.unwrap();
-        mesher.mesh(&*liquid, &[], SurfaceSettings::default(), &mut Vec::new(), &GO).unwrap().triangle_count()
+        let frame = world.frame().unwrap();
+        let liquid = frame.held_liquid(SolverId(0)).unwrap();
+        mesher.mesh(liquid, &[], SurfaceSettings::default(), &mut Vec::new(), &GO).unwrap().triangle_count()
     };
     assert_eq!(triangles(&mut worlds[0]), 0);
     for world in &mut worlds {
@@ -111,10 +118,10 @@ fn a_puddle_in_a_huge_tank_costs_what_the_puddle_costs_and_as_estimated() {
     let Some(_) = gpu_or_skip() else { return };
     let gpu = plain_gpu().unwrap();
     let mut scene = scenes::pool(Vec3::splat(500.0), vec3(1.6, 0.8, 1.6), 0.05);
-    scene.liquid.as_mut().unwrap().fills[0].pose = Pose::at(vec3(200.0, 0.4, 300.0));
+    scene.fluid_mut::<Liquid>().unwrap().fills[0].pose = Pose::at(vec3(200.0, 0.4, 300.0));
     advance(&mut gpu.world(scene.clone(), &GO).unwrap(), &scene).unwrap();
     let used = gpu.traffic().peak_memory as f64;
-    let estimate = Demand::of(scene.liquid.as_ref().unwrap()).total as f64;
+    let estimate = Demand::of(scene.fluid::<Liquid>().unwrap()).total as f64;
     assert!((0.5..2.0).contains(&(used / estimate)), "{used} bytes, and {estimate} estimated");
 }
 
@@ -124,7 +131,7 @@ fn a_full_small_or_lost_device_is_an_error_and_cancelling_is_not_one_of_those() 
     let gpu = plain_gpu().unwrap();
     let scene = scenes::flat();
     let complaint = |outcome: Result<Vec<u8>, Error>| match outcome {
-        Err(Error::Device(why)) => why,
+        Err(error) if matches!(error.cause(), Error::Device(_)) => error.to_string(),
         other => panic!("{:?}", other.map(drop)),
     };
     let first_frame = |gpu: &crate::Gpu| advance(&mut gpu.world(scene.clone(), &GO)?, &scene);

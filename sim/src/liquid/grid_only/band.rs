@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::sampling::Sampler;
-use crate::coupling::Boundary;
+use crate::cut_cells::Boundary;
 use crate::error::{Error, check_cancel};
 use crate::grid::{Domain, Field, Tiles, keys_between};
 use crate::simd::floats_mut;

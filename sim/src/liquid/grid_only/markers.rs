@@ -7,13 +7,14 @@ use rayon::prelude::*;
 
 use super::band::{BAND, Band};
 use super::sampling::Sampler;
-use crate::coupling::Obstacle;
+use crate::cut_cells::Obstacle;
+use crate::emit::is_free;
+use crate::emit::{SpawnedParticle, SpawnedParticles};
+use crate::emit::{dither, site_size};
 use crate::error::Error;
 use crate::grid::{Domain, keys_between};
-use crate::liquid::fill::{dither, site_size};
-use crate::liquid::inflow::is_free;
-use crate::liquid::particles::{SpawnedParticle, SpawnedParticles};
-use crate::liquid::{Liquid, Occupancy, Particles};
+use crate::liquid::Liquid;
+use crate::markers::{Occupancy, Particles};
 
 /// In cells: of the ball of liquid that a point brings. Smaller ones would fall between the centres.
 const BALL: f32 = 0.6;

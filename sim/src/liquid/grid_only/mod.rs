@@ -12,21 +12,22 @@ pub use band::Fields;
 use band::{BAND, Band, fullness};
 use glam::{IVec3, Vec3};
 
-use super::backend::{
-    Backend, MobilityBlock, PendingParticles, Sink, SolveResult, Statistics, Step, Traffic, Wetting, margins,
-};
+use super::backend::{Backend, PendingParticles, Statistics, Step, Wetting, margins};
 use super::extrapolate::slide_along_solids;
-use super::inflow::Stream;
-use super::pressure_map::PressureMap;
 use super::projection::Projection;
 use super::stirring::windage;
-use super::to_grid::splat_all;
-use super::{HeldLiquid, Liquid, LiquidFrame, Occupancy, Particles};
-use crate::coupling::{Boundary, Obstacle, StaticCuts};
+use super::{HeldLiquid, Liquid, LiquidFrame};
+use crate::coupling::{MobilityBlock, SolveResult};
+use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
+use crate::emit::Stream;
+use crate::emit::{Sink, Traffic};
 use crate::error::Error;
 use crate::forces::{ForceField, Pull};
 use crate::geometry::Solid;
 use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::markers::pressure_map::PressureMap;
+use crate::markers::to_grid::splat_all;
+use crate::markers::{Occupancy, Particles};
 use crate::report::{Report, Stage};
 
 /// In cells beyond the liquid: all that curvature and cubics read.
@@ -249,8 +250,13 @@ impl Backend for GridBackend {
         let Occupancy { tiles, boundary, .. } = &solved.constraints.occupancy;
         let step = solved.step;
         if step.weighs_static {
-            self.pressure =
-                PressureMap::new(&self.settings, step.span, tiles.keys(), solved.pressure().values());
+            self.pressure = PressureMap::new(
+                &self.settings.domain(),
+                self.settings.density,
+                step.span,
+                tiles.keys(),
+                solved.pressure().values(),
+            );
         }
         let layers = (REACH + self.top_speed * step.dt).ceil() as usize;
         let mut faces = [0, 1, 2].map(|axis| {
@@ -283,7 +289,7 @@ impl Backend for GridBackend {
         self.band =
             std::mem::replace(&mut self.band, Band::empty(&domain)).advected(&domain, self.dt, cancel)?;
         report.lap(Stage::Advection);
-        let spawned = traffic.emit(&self.settings, (self.statistics().count, self.budget), obstacles)?;
+        let spawned = traffic.emit(&self.settings, self.statistics().count, self.budget, obstacles)?;
         let count: usize = spawned.iter().map(|(_, points)| points.len()).sum();
         if count > 0 {
             let around =

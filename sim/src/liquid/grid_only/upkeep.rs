@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 
 use super::band::{BAND, Band};
 use crate::constants::FULLY_TRUSTED;
-use crate::coupling::Boundary;
+use crate::cut_cells::Boundary;
 use crate::grid::{Field, Tiles};
 use crate::simd::{splat, vectorised};
 

@@ -15,11 +15,12 @@ use super::island::{CachedContact, Island};
 use super::linkage::{JointState, Linkage, Stance};
 use super::rows::Mover;
 use super::stepped::Stepped;
-use super::{Body, Method, Motion, Overlap, Wrench};
+use super::{Body, Method, Motion, Overlap, Twist, Wrench};
+use crate::drive::Drive;
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::{BodyFrame, Contact};
 use crate::geometry::Morphing;
-use crate::scene::{Drive, Scene};
+use crate::rigid::Assembly;
 
 /// At the reference size.
 const REFERENCE_STEP: f32 = 1.0 / 240.0;
@@ -43,7 +44,8 @@ pub(super) struct Ledger {
     forces: Vec<Wrench>,
 }
 
-pub(crate) struct Bodies {
+/// Solvers read it, and only the world changes it.
+pub struct Bodies {
     pub(super) model: Model,
     pub(super) engine: Box<dyn Engine>,
     pub(super) ledger: Ledger,
@@ -64,20 +66,20 @@ fn typical_size(bodies: &[Body]) -> f32 {
 }
 
 impl Bodies {
-    pub fn new(scene: &Scene, cancel: &AtomicBool) -> Result<Self, Error> {
+    pub(crate) fn new(assembly: &Assembly, cancel: &AtomicBool) -> Result<Self, Error> {
         let is_massless = |body: &Body| {
             body.motion == Motion::Dynamic && !(body.shape.has_volume() && body.mass().is_normal())
         };
-        if let Some(index) = scene.bodies.iter().position(is_massless) {
+        if let Some(index) = assembly.bodies.iter().position(is_massless) {
             return Err(Error::Invalid(Part::Body(index), "it has no mass, so it cannot be dynamic".into()));
         }
         if let Some(index) =
-            scene.bodies.iter().position(|body| body.deforms && body.motion != Motion::Keyframed)
+            assembly.bodies.iter().position(|body| body.deforms && body.motion != Motion::Keyframed)
         {
             return Err(Error::Invalid(Part::Body(index), "only a keyframed body can deform".into()));
         }
-        let count = scene.bodies.len();
-        if let Some(index) = scene.joints.iter().position(|joint| {
+        let count = assembly.bodies.len();
+        if let Some(index) = assembly.joints.iter().position(|joint| {
             joint.second >= count || joint.first.is_some_and(|first| first >= count || first == joint.second)
         }) {
             return Err(Error::Invalid(
@@ -86,41 +88,41 @@ impl Bodies {
             ));
         }
         let model = Model {
-            bodies: scene.bodies.clone(),
-            inertias: scene.bodies.iter().map(Inertia::of).collect(),
-            linkages: scene.joints.iter().map(|joint| Linkage::new(joint, scene)).collect(),
-            colliders: Colliders::new(scene, cancel)?,
-            size: scene.rigid.size.unwrap_or_else(|| typical_size(&scene.bodies)),
-            is_flat: scene.is_flat(),
-            has_branches: has_branches(scene),
+            bodies: assembly.bodies.to_vec(),
+            inertias: assembly.bodies.iter().map(Inertia::of).collect(),
+            linkages: assembly.joints.iter().map(|joint| Linkage::new(joint, assembly)).collect(),
+            colliders: Colliders::new(assembly, cancel)?,
+            size: assembly.settings.size.unwrap_or_else(|| typical_size(assembly.bodies)),
+            is_flat: assembly.is_flat,
+            has_branches: has_branches(assembly),
         };
-        let engine: Box<dyn Engine> = match scene.rigid.method {
-            Method::Impulse => Box::new(Impulse::new(&model, scene.rigid.substeps)?),
-            method => Box::new(Stepped::new(&model, method, scene.rigid.substeps)),
+        let engine: Box<dyn Engine> = match assembly.settings.method {
+            Method::Impulse => Box::new(Impulse::new(&model, assembly.settings.substeps)?),
+            method => Box::new(Stepped::new(&model, method, assembly.settings.substeps)),
         };
         let ledger = Ledger {
             time: 0.0,
             gravity: Vec3::ZERO,
-            modes: scene.bodies.iter().map(Mode::of).collect(),
+            modes: assembly.bodies.iter().map(Mode::of).collect(),
             has_started: false,
             are_gone: vec![false; count],
             are_settled: vec![false; count],
             grips: Vec::new(),
-            joints: vec![JointState::default(); scene.joints.len()],
+            joints: vec![JointState::default(); assembly.joints.len()],
             forces: vec![Wrench::default(); count],
         };
         let mut bodies = Self { model, engine, ledger, impacts: Vec::new(), must_reshape: false };
         for (index, body) in
-            scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
+            assembly.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
-            bodies.set_velocity(index, Wrench { linear: body.velocity, angular: body.spin });
+            bodies.set_velocity(index, Twist { linear: body.velocity, angular: body.spin });
         }
-        bodies.set_modes(&Drive::still(scene).holds);
+        bodies.set_modes(&assembly.bodies.iter().map(|body| body.hold).collect::<Vec<_>>());
         bodies.follow_joints();
         Ok(bodies)
     }
 
-    pub fn save(&self) -> Vec<u8> {
+    pub(crate) fn save(&self) -> Vec<u8> {
         let engine = self.engine.save();
         [
             postcard::to_stdvec(&(&self.ledger, engine.len())).expect("solver state holds only plain data"),
@@ -130,7 +132,7 @@ impl Bodies {
     }
 
     /// Takes what [`Self::save`] gave off the front of `saved`, and returns the rest.
-    pub fn restore<'a>(&mut self, saved: &'a [u8]) -> Result<&'a [u8], Error> {
+    pub(crate) fn restore<'a>(&mut self, saved: &'a [u8]) -> Result<&'a [u8], Error> {
         let ((ledger, engine), rest): ((Ledger, &[u8]), _) =
             postcard::take_from_bytes(saved).map_err(|_| Error::ForeignCheckpoint)?;
         if (ledger.modes.len(), ledger.joints.len()) != (self.ledger.modes.len(), self.ledger.joints.len()) {
@@ -142,13 +144,13 @@ impl Bodies {
     }
 
     /// See [`Engine::retune`].
-    pub fn retune(&mut self) {
+    pub(crate) fn retune(&mut self) {
         self.engine.retune(&self.model);
         self.free().collect::<Vec<_>>().into_iter().for_each(|body| self.engine.wake(body));
     }
 
     /// Work that takes many steps is faster on these, since each step then starts without waking a thread.
-    pub fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
+    pub(crate) fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
         self.engine.threads()
     }
 
@@ -167,7 +169,7 @@ impl Bodies {
     }
 
     /// Call it before a frame's steps. At the very start, it returns the bodies that overlap more than contacts let them.
-    pub fn start_frame(&mut self) -> Vec<Overlap> {
+    pub(crate) fn start_frame(&mut self) -> Vec<Overlap> {
         self.impacts.clear();
         let has_started = std::mem::replace(&mut self.ledger.has_started, true);
         let mut overlaps =
@@ -177,30 +179,30 @@ impl Bodies {
     }
 
     /// Call it before the steps of a frame of `seconds`, with the shapes at its start.
-    pub fn follow(&mut self, morphs: &[Morphing], seconds: f32) {
+    pub(crate) fn follow(&mut self, morphs: &[Morphing], seconds: f32) {
         for morphing in morphs.iter().filter(|_| self.model.has_dynamic()) {
             self.must_reshape = !self.engine.follow(&self.model, morphing, seconds);
         }
     }
 
     /// For the contacts of a fluid's solve.
-    pub fn reshape(&mut self, morphs: &[Morphing]) {
+    pub(crate) fn reshape(&mut self, morphs: &[Morphing]) {
         if !morphs.is_empty() && self.model.has_dynamic() {
             morphs.iter().for_each(|morphing| self.model.colliders.reshape(morphing));
         }
     }
 
     /// The planes that bodies meet, each as its normal and a point.
-    pub fn walls(&self) -> &[(Vec3, Vec3)] {
+    pub(crate) fn walls(&self) -> &[(Vec3, Vec3)] {
         &self.model.colliders.walls
     }
 
-    pub fn impact_speed(&self) -> f32 {
+    pub(crate) fn impact_speed(&self) -> f32 {
         self.model.impact_speed()
     }
 
     /// Takes a dynamic body out for good.
-    pub fn remove(&mut self, body: usize) {
+    pub(crate) fn remove(&mut self, body: usize) {
         self.ledger.are_gone[body] = true;
         self.ledger.modes[body] = Mode::Absent;
         self.engine.set_mode(body, Mode::Absent);
@@ -211,18 +213,25 @@ impl Bodies {
         self.ledger.time
     }
 
-    pub fn set_time(&mut self, time: f64) {
+    pub(crate) fn set_time(&mut self, time: f64) {
         self.ledger.time = time;
     }
 
     /// Gives each free body the velocity that `changed` makes of its number and its state.
-    pub fn kick(&mut self, changed: impl Fn(usize, &BodyFrame) -> Wrench) {
+    pub(crate) fn kick(&mut self, changed: impl Fn(usize, &BodyFrame) -> Twist) {
         for index in self.free().collect::<Vec<_>>() {
             let body = self.body(index);
             let after = changed(index, &body);
             if (after.linear, after.angular) != (body.velocity, body.spin) {
                 self.set_velocity(index, after);
             }
+        }
+    }
+
+    pub(crate) fn add_velocity(&mut self, body: usize, change: Vec3) {
+        let State { velocity, spin, .. } = self.engine.state(body);
+        if velocity + change != velocity {
+            self.set_velocity(body, Twist { linear: velocity + change, angular: spin });
         }
     }
 
@@ -242,7 +251,7 @@ impl Bodies {
         })
     }
 
-    fn set_velocity(&mut self, body: usize, Wrench { linear, angular }: Wrench) {
+    fn set_velocity(&mut self, body: usize, Twist { linear, angular }: Twist) {
         let (linear, angular) =
             if self.model.is_flat { (linear.with_z(0.0), Vec3::Z * angular.z) } else { (linear, angular) };
         self.engine.set_velocity(body, linear, angular);
@@ -250,7 +259,7 @@ impl Bodies {
 
     /// The bodies of `islands` have their velocities from the liquid's solve. The contact method only moves them, and
     /// mends what that solve did not foresee.
-    pub fn step(
+    pub(crate) fn step(
         &mut self,
         dt: f32,
         gravity: Vec3,
@@ -310,8 +319,8 @@ impl Bodies {
         self.ledger.grips.sort_by_key(|grip| grip.pair);
         for island in islands {
             for (&body, twist) in island.members.iter().zip(&island.twists) {
-                let twist = Wrench::narrow(twist);
-                if !twist.dot(twist).is_finite() {
+                let twist = Twist::from_column(twist);
+                if !twist.length_squared().is_finite() {
                     return Err(Error::NotFinite(Part::Body(body)));
                 }
                 are_settled[body] = true;
@@ -319,7 +328,7 @@ impl Bodies {
             }
             for (joint, impulse) in island.joint_impulses() {
                 let [force, torque] = self.ledger.joints[joint].solved.get_or_insert_default();
-                let Wrench { linear, angular } = Wrench::narrow(&impulse);
+                let Wrench { linear, angular } = Wrench::from_column(&impulse);
                 *force += linear / dt;
                 *torque += angular / dt;
             }
@@ -351,9 +360,9 @@ impl Bodies {
     }
 }
 
-fn has_branches(scene: &Scene) -> bool {
-    let mut counts = vec![0; scene.bodies.len()];
-    let ends = scene.joints.iter().flat_map(|joint| joint.first.into_iter().chain([joint.second]));
-    ends.filter(|&body| scene.bodies[body].motion == Motion::Dynamic).for_each(|body| counts[body] += 1);
+fn has_branches(assembly: &Assembly) -> bool {
+    let mut counts = vec![0; assembly.bodies.len()];
+    let ends = assembly.joints.iter().flat_map(|joint| joint.first.into_iter().chain([joint.second]));
+    ends.filter(|&body| assembly.bodies[body].motion == Motion::Dynamic).for_each(|body| counts[body] += 1);
     counts.into_iter().any(|count| count > 2)
 }

@@ -1,5 +1,6 @@
 //! What can be told of the bodies: their frame, their forces and what they touch.
 
+use flotsam_core::BodyId;
 use glam::{DVec3, Vec3};
 use rayon::prelude::*;
 
@@ -17,6 +18,7 @@ impl Bodies {
         let State { pose, velocity, spin } = self.engine.state(index);
         let Wrench { linear: force, angular: torque } = self.ledger.forces[index];
         BodyFrame {
+            id: BodyId(index as u32),
             pose,
             centre: pose.apply(self.model.inertias[index].centre),
             velocity,
@@ -24,13 +26,13 @@ impl Bodies {
             force,
             torque,
             is_present: self.motion(index).is_some(),
-            liquid_force: Vec3::ZERO,
-            liquid_torque: Vec3::ZERO,
+            fluid_force: Vec3::ZERO,
+            fluid_torque: Vec3::ZERO,
         }
     }
 
     /// With no liquid.
-    pub fn frame(&self) -> Frame {
+    pub(crate) fn frame(&self) -> Frame {
         let is_free = |body: usize| self.ledger.modes[body] == Mode::Free;
         let is_shown = |body: usize, other: Option<usize>| {
             is_free(body)
@@ -71,7 +73,7 @@ impl Bodies {
     }
 
     /// Whether each body is near another or a wall, as of the last step.
-    pub fn touching(&self) -> Vec<bool> {
+    pub(crate) fn touching(&self) -> Vec<bool> {
         let mut touching = vec![false; self.model.bodies.len()];
         for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
             touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
@@ -82,7 +84,7 @@ impl Bodies {
     }
 
     /// Whether two bodies collide, by their groups and joints.
-    pub fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
+    pub(crate) fn may_touch(&self, [body, other]: [usize; 2]) -> bool {
         let is_joined = self
             .model
             .colliders

@@ -3,10 +3,10 @@
 use glam::Vec3;
 
 use super::Bodies;
+use crate::drive::Drive;
 use crate::geometry::Pose;
 use crate::rigid::engine::Mode;
-use crate::rigid::{Motion, Wrench};
-use crate::scene::Drive;
+use crate::rigid::{Motion, Twist};
 
 /// In rad/s at the reference size: the spring of a body that is half held.
 const GUIDE_FREQUENCY: f32 = 10.0;
@@ -31,7 +31,7 @@ impl Bodies {
     }
 
     /// Takes up the drive for a step of `dt`, before any liquid sees the bodies.
-    pub fn steer(&mut self, dt: f32, before: &Drive, after: &Drive) {
+    pub(crate) fn steer(&mut self, dt: f32, before: &Drive, after: &Drive) {
         self.set_modes(&before.holds);
         self.ledger.joints.iter_mut().for_each(|joint| joint.solved = None);
         let has_changed = std::mem::replace(&mut self.ledger.gravity, after.gravity) != after.gravity;
@@ -63,12 +63,12 @@ impl Bodies {
             - hold * dt * gravity;
         self.set_velocity(
             body,
-            Wrench { linear, angular: pulled(state.spin, from.turn_to(to) / dt, state.pose.turn_to(from)) },
+            Twist { linear, angular: pulled(state.spin, from.turn_to(to) / dt, state.pose.turn_to(from)) },
         );
     }
 
     /// For the part of a step between two `shares` of it.
-    pub fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
+    pub(crate) fn steer_joints(&mut self, dt: f32, [before, after]: [&Drive; 2], shares: [f32; 2]) {
         for joint in 0..self.model.linkages.len() {
             let goals = shares.map(|share| {
                 std::array::from_fn(|at| {

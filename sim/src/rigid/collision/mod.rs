@@ -21,7 +21,7 @@ use super::{Body, Collider, Motion};
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::Frame;
 use crate::geometry::{Bounds, Mesh, Morph, Morphing, Pose, Shape};
-use crate::scene::Scene;
+use crate::rigid::Assembly;
 
 pub struct Colliders {
     /// Of the bodies, in their own axes, and then of the walls.
@@ -64,12 +64,12 @@ pub(crate) fn collider_of(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Co
 }
 
 impl Colliders {
-    pub fn new(scene: &Scene, cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn new(assembly: &Assembly, cancel: &AtomicBool) -> Result<Self, Error> {
         let mut shapes = Vec::new();
         let mut built = FxHashMap::default();
-        for (index, body) in scene.bodies.iter().enumerate() {
+        for (index, body) in assembly.bodies.iter().enumerate() {
             check_cancel(cancel)?;
-            let (shape, place, collider) = collider_of(body, scene.bodies.len() == 1);
+            let (shape, place, collider) = collider_of(body, assembly.bodies.len() == 1);
             let key = (
                 Arc::as_ptr(shape),
                 collider,
@@ -89,30 +89,27 @@ impl Colliders {
             shapes.push(built.entry(key).or_insert(made).clone());
         }
         let mut joined: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-        for (index, joint) in scene.joints.iter().enumerate().filter(|(_, joint)| !joint.collides) {
+        for (index, joint) in assembly.joints.iter().enumerate().filter(|(_, joint)| !joint.collides) {
             joint.first.into_iter().for_each(|first| {
                 joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index)
             });
         }
-        let closed = scene.liquid.iter().filter(|liquid| liquid.has_tank()).flat_map(|liquid| {
-            walls(liquid.tank, scene.is_flat()).filter(|(normal, _)| !liquid.is_open(-*normal))
+        let closed = assembly.tanks.iter().flat_map(|tank| {
+            walls(tank.bounds, assembly.is_flat).filter(|(normal, _)| !tank.is_open(-*normal))
         });
-        let closed = closed.chain(scene.smoke.iter().flat_map(|smoke| {
-            walls(smoke.domain().bounds(), scene.is_flat()).filter(|(normal, _)| !smoke.is_open(-*normal))
-        }));
-        let bin = scene.rigid.bin.into_iter().flat_map(|bin| walls(bin, scene.is_flat()));
+        let bin = assembly.settings.bin.into_iter().flat_map(|bin| walls(bin, assembly.is_flat));
         let walls: Vec<_> = closed.chain(bin).collect();
         shapes.extend(walls.iter().map(|(normal, _)| SharedShape::halfspace(*normal)));
-        let filters = scene
+        let filters = assembly
             .bodies
             .iter()
             .map(|body| (body.groups, body.meets, body.motion == Motion::Dynamic))
             .collect();
-        let deforming = scene.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
+        let deforming = assembly.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
         let morphs = deforming.map(|(index, _)| (index, None)).collect();
         let mut colliders = Self { shapes, magnified: None, walls, filters, joined, morphs };
-        colliders.drop_unreachable(scene, cancel)?;
-        colliders.magnified = colliders.magnify(scene);
+        colliders.drop_unreachable(assembly, cancel)?;
+        colliders.magnified = colliders.magnify(assembly);
         Ok(colliders)
     }
 
@@ -140,11 +137,11 @@ impl Colliders {
     }
 
     /// By a power of two, which rounds nothing.
-    fn magnify(&self, scene: &Scene) -> Option<(f32, Vec<SharedShape>)> {
+    fn magnify(&self, assembly: &Assembly) -> Option<(f32, Vec<SharedShape>)> {
         const FACTOR: f32 = 256.0;
         let is_small =
             |body: &Body| body.motion == Motion::Dynamic && body.shape.bounds().size().max_element() < 0.03;
-        scene.bodies.iter().any(is_small).then_some(())?;
+        assembly.bodies.iter().any(is_small).then_some(())?;
         let mut made = FxHashMap::default();
         let enlarged = self.shapes.iter().map(|shape| {
             let scaled = || shape.scale_dyn(Vec3::splat(FACTOR), 32).map(|scaled| SharedShape(scaled.into()));
@@ -153,17 +150,18 @@ impl Colliders {
         Some((FACTOR, enlarged.collect::<Option<_>>()?))
     }
 
-    fn drop_unreachable(&mut self, scene: &Scene, cancel: &AtomicBool) -> Result<(), Error> {
-        for (index, body) in scene.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Static)
+    fn drop_unreachable(&mut self, assembly: &Assembly, cancel: &AtomicBool) -> Result<(), Error> {
+        for (index, body) in
+            assembly.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Static)
         {
             let (shape, place, Collider::Triangles) = collider_of(body, false) else { continue };
             let inward = body.pose.after(place).inverse();
             let visitors =
-                (0..scene.bodies.len()).filter(|&other| self.can_meet([index, other])).map(|other| {
+                (0..assembly.bodies.len()).filter(|&other| self.can_meet([index, other])).map(|other| {
                     let Visitor { centre, radius, reach } = self.inner_ball(other);
                     // A held body goes wherever its keys say.
-                    let radius = if scene.bodies[other].hold > 0.0 { 0.0 } else { radius };
-                    Visitor { centre: inward.apply(scene.bodies[other].pose.apply(centre)), radius, reach }
+                    let radius = if assembly.bodies[other].hold > 0.0 { 0.0 } else { radius };
+                    Visitor { centre: inward.apply(assembly.bodies[other].pose.apply(centre)), radius, reach }
                 });
             let visitors: Vec<_> = visitors.collect();
             if shape.mesh().triangles.len() >= reach::LEAST_TRIANGLES && !visitors.is_empty() {

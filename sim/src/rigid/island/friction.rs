@@ -1,6 +1,6 @@
 //! Coulomb's disc, as two bounded rows that are turned to face the way it pushes.
 
-use super::{Constraint, FIRMNESS, Island, Role, Six};
+use super::{Constraint, FIRMNESS, Island, Role, SpatialVector};
 
 /// Friction has settled once its impulses change by less than this share of their bounds.
 const SETTLED: f64 = 0.01;
@@ -21,7 +21,7 @@ impl Island {
     }
 
     /// Updates all friction for bodies that move at `twists`. Returns whether it has settled.
-    pub(super) fn stagger(&mut self, twists: &[Six]) -> bool {
+    pub(super) fn stagger(&mut self, twists: &[SpatialVector]) -> bool {
         let limits: Vec<_> = (0..self.rows.len()).map(|at| self.limit_rubbing(at)).collect();
         let is_pair = |a: &Constraint, b: &Constraint| matches!((a.role, b.role), (Role::FrictionRow(first, ..), Role::FrictionRow(second, ..)) if first == second);
         let turned = self.rows.chunk_by_mut(is_pair).map(|rows| match rows {
@@ -33,7 +33,7 @@ impl Island {
 }
 
 /// Turns the first row toward the impulse, or against the slip. Returns how far the impulse was from the disc's.
-fn face([along, across]: [&mut Constraint; 2], twists: &[Six]) -> f64 {
+fn face([along, across]: [&mut Constraint; 2], twists: &[SpatialVector]) -> f64 {
     let most = along.bounds[1];
     let impulse = glam::dvec2(along.impulse, across.impulse);
     let slip = glam::dvec2(along.goal - along.rate(twists), across.goal - across.rate(twists));

@@ -3,12 +3,12 @@
 use glam::{DVec3, Vec3};
 use rapier3d::na::Matrix6;
 
-use super::{CachedContact, Constraint, Island, Role, Six};
+use super::{CachedContact, Constraint, Island, Role, SpatialVector};
 use crate::geometry::Pose;
 use crate::rigid::Bodies;
 use crate::rigid::collision::Touch;
 use crate::rigid::engine::Mode;
-use crate::rigid::rows::{Jacobian, Law, Mover, Twist};
+use crate::rigid::rows::{DTwist, Jacobian, Law, Mover};
 use crate::sets::Sets;
 
 /// Contacts that would make an island larger than this are left to the contact method.
@@ -18,16 +18,16 @@ const MOST_DRY: usize = 256;
 /// In sizes: how far a point of contact may move and still be the same one.
 const SAME_POINT: f64 = 0.1;
 
-/// A free body that the liquid pushes.
+/// A free body that a fluid pushes.
 #[derive(Clone, Copy)]
-pub(crate) struct CoupledBody {
+pub struct CoupledBody {
     pub body: usize,
-    /// The contacts of a speck with other free bodies are left to the contact method: there may be thousands.
-    pub is_speck: bool,
+    /// The contacts of a body that is smaller than a cell with other free bodies are left to the contact method: there may be thousands.
+    pub is_subgrid: bool,
 }
 
-fn six([linear, angular]: Twist) -> Six {
-    Six::from_iterator(linear.to_array().into_iter().chain(angular.to_array()))
+fn six([linear, angular]: DTwist) -> SpatialVector {
+    SpatialVector::from_iterator(linear.to_array().into_iter().chain(angular.to_array()))
 }
 
 /// One step's islands while they are built.
@@ -42,30 +42,13 @@ struct Builder<'a> {
 }
 
 impl Bodies {
-    /// The islands of `coupled_bodies` for a step of `dt`, in which held bodies go to their `targets`. Bodies within `slack`
-    /// metres of where they are heading count as touching.
-    pub fn islands(
+    /// The islands of `coupled_bodies` for a step of `dt`, in which held bodies go to their `targets`. Bodies within
+    /// `slack` metres of where they are heading count as touching. With no slack, the islands hold joints alone.
+    pub(crate) fn islands(
         &self,
         coupled_bodies: &[CoupledBody],
         dt: f32,
         gravity: Vec3,
-        targets: &[Pose],
-        slack: f32,
-    ) -> Vec<Island> {
-        self.gather(coupled_bodies, (dt, gravity), targets, Some(slack))
-    }
-
-    /// The same with joints alone, for a solve that has contacts of its own.
-    pub fn joined(&self, bodies: &[usize], dt: f32, gravity: Vec3, targets: &[Pose]) -> Vec<Island> {
-        let coupled_bodies: Vec<CoupledBody> =
-            bodies.iter().map(|&body| CoupledBody { body, is_speck: false }).collect();
-        self.gather(&coupled_bodies, (dt, gravity), targets, None)
-    }
-
-    fn gather(
-        &self,
-        coupled_bodies: &[CoupledBody],
-        (dt, gravity): (f32, Vec3),
         targets: &[Pose],
         slack: Option<f32>,
     ) -> Vec<Island> {
@@ -155,10 +138,10 @@ impl Bodies {
         };
         let reaches: Vec<f64> = (0..count).map(reach).collect();
         let mut rounds = vec![None; count];
-        let mut is_speck = vec![false; count];
+        let mut is_subgrid = vec![false; count];
         for bather in coupled_bodies {
             rounds[bather.body] = Some(0);
-            is_speck[bather.body] = bather.is_speck;
+            is_subgrid[bather.body] = bather.is_subgrid;
         }
         let mut members: Vec<usize> = coupled_bodies.iter().map(|bather| bather.body).collect();
         let mut touches = Vec::new();
@@ -172,7 +155,7 @@ impl Bodies {
             let margin = |pair @ [first, second]: [usize; 2]| {
                 let earliest = pair.iter().filter_map(|&body| *rounds.get(body)?).min();
                 let is_left = pair.iter().all(|&body| ledger.modes.get(body) == Some(&Mode::Free))
-                    && (is_speck[first] || is_speck[second]);
+                    && (is_subgrid[first] || is_subgrid[second]);
                 let is_joined = model.colliders.is_joined(pair, |joint| ledger.joints[joint].is_active);
                 (earliest == Some(round) && !is_left && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))
@@ -216,6 +199,7 @@ impl Builder<'_> {
         let twist = six(self.movers[body].twist);
         island.members.push(body);
         island.twists.push(twist);
+        island.start_twists.push(twist);
         island.momenta.push(mass * (twist + six([self.dt * gravity.as_dvec3(), DVec3::ZERO])));
         island.masses.push(mass);
     }

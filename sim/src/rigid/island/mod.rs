@@ -10,14 +10,13 @@ mod gather;
 mod skyline;
 
 use glam::{DVec3, Vec3};
-use rapier3d::na::{DMatrix, Matrix3, Matrix6, Vector3, Vector6};
+use rapier3d::na::{DMatrix, Matrix3, Matrix6, Vector3};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use gather::CoupledBody;
+pub use gather::CoupledBody;
 use skyline::Skyline;
 
-/// A twist or an impulse, about a body's centre of mass.
-pub(crate) type Six = Vector6<f64>;
+use super::{SpatialVector, Twist, Wrench};
 
 /// How many times harder it is to move a rigid row than the bodies that it holds.
 const STIFFNESS: f64 = 1e6;
@@ -44,7 +43,7 @@ pub(super) struct CachedContact {
 #[derive(Clone, Copy)]
 enum Role {
     /// With the force and torque on the joint's second body for a unit impulse.
-    Joint(usize, Six),
+    Joint(usize, SpatialVector),
     /// Of a grip, along a direction.
     NormalRow(usize, DVec3),
     /// Likewise, with the row that presses and Coulomb's coefficient.
@@ -53,7 +52,7 @@ enum Role {
 
 struct Constraint {
     /// The members that it acts on, and how its rate changes with their twists.
-    ends: Vec<(usize, Six)>,
+    ends: Vec<(usize, SpatialVector)>,
     /// The rate that it is after.
     goal: f64,
     /// The impulse for a unit of rate short of that; infinite for a rigid row, until the masses are known.
@@ -66,7 +65,7 @@ struct Constraint {
 }
 
 impl Constraint {
-    fn rate(&self, twists: &[Six]) -> f64 {
+    fn rate(&self, twists: &[SpatialVector]) -> f64 {
         self.ends.iter().map(|(member, slope)| slope.dot(&twists[*member])).sum()
     }
 
@@ -82,22 +81,63 @@ impl Constraint {
 }
 
 #[derive(Default)]
-pub(crate) struct Island {
+pub struct Island {
     /// By their places in the scene.
     pub members: Vec<usize>,
     /// As of the last response; before any, as they start the step.
-    pub twists: Vec<Six>,
+    pub(crate) twists: Vec<SpatialVector>,
+    start_twists: Vec<SpatialVector>,
+    has_responded: bool,
     masses: Vec<Matrix6<f64>>,
     /// What they would end the step with, with no liquid, contact or joint.
-    momenta: Vec<Six>,
+    momenta: Vec<SpatialVector>,
     rows: Vec<Constraint>,
     grips: Vec<CachedContact>,
     is_flat: bool,
 }
 
 impl Island {
+    /// A member's, as of the last response. Before any, it is the one that the member starts the step with.
+    pub fn twist(&self, member: usize) -> Twist {
+        Twist::from_column(&self.twists[member])
+    }
+
+    /// Sets the twists that the step ends with, given a fluid's whole impulse on each body. It may be called again.
+    pub fn respond_to(&mut self, impulse_on: impl Fn(usize) -> Wrench) {
+        let impulses: Vec<_> = self.members.iter().map(|&body| impulse_on(body).to_column()).collect();
+        self.respond(&impulses);
+    }
+
+    /// Adds an impulse that every later response includes.
+    pub(crate) fn add_impulse(&mut self, member: usize, impulse: Wrench) {
+        self.momenta[member] += impulse.to_column();
+    }
+
+    /// Keeps what one fluid has done, so that the next one's impulses add to it: the momenta become `M v − Jᵀ λ`, for
+    /// the twists `v` and the rows' impulses `λ` of the last response.
+    pub(crate) fn keep_response(&mut self) {
+        if !std::mem::take(&mut self.has_responded) {
+            return;
+        }
+        self.momenta =
+            self.masses_in_plane().iter().zip(&self.twists).map(|(mass, twist)| mass * twist).collect();
+        for row in &self.rows {
+            for (member, slope) in &row.ends {
+                self.momenta[*member] -= slope * row.impulse;
+            }
+        }
+        self.twists.clone_from(&self.start_twists);
+    }
+
+    /// Lets gravity, contacts and joints act, if the last fluid gave it no impulse after all.
+    pub(crate) fn respond_if_untouched(&mut self) {
+        if !self.has_responded {
+            self.respond_to(|_| Wrench::default());
+        }
+    }
+
     /// Adds a point of `mass` at `lever` from a member's centre, which brings `momentum` with it.
-    pub fn attach(&mut self, member: usize, lever: Vec3, mass: f32, momentum: Vec3) {
+    pub(crate) fn attach(&mut self, member: usize, lever: Vec3, mass: f32, momentum: Vec3) {
         let [lever, momentum] = [lever, momentum].map(|vector| Vector3::from(vector.as_dvec3().to_array()));
         let mut motion = rapier3d::na::Matrix3x6::zeros();
         motion.fixed_columns_mut::<3>(0).copy_from(&Matrix3::identity());
@@ -107,30 +147,30 @@ impl Island {
     }
 
     /// Adds `mass` that is spread as a member's own is, moving at `twist`.
-    pub fn add_added_mass(&mut self, member: usize, mass: f32, twist: &Six) {
+    pub(crate) fn add_added_mass(&mut self, member: usize, mass: f32, twist: &SpatialVector) {
         let added = self.masses[member] * (f64::from(mass) / self.masses[member][(0, 0)]);
         self.masses[member] += added;
         self.momenta[member] += added * twist;
     }
 
     /// Adds a ball of `inertia` that turns at `spin`.
-    pub fn add_inertia(&mut self, member: usize, inertia: f64, spin: DVec3) {
+    pub(crate) fn add_inertia(&mut self, member: usize, inertia: f64, spin: DVec3) {
         for axis in 0..3 {
             self.masses[member][(3 + axis, 3 + axis)] += inertia;
             self.momenta[member][3 + axis] += inertia * spin[axis];
         }
     }
 
-    pub fn is_constrained(&self) -> bool {
+    pub(crate) fn is_constrained(&self) -> bool {
         !self.rows.is_empty()
     }
 
-    pub fn is_pressed(&self) -> bool {
+    pub(crate) fn is_pressed(&self) -> bool {
         self.rows.iter().any(|row| matches!(row.role, Role::NormalRow(..)) && row.impulse > 0.0)
     }
 
     /// A vector without the parts that a flat tank rules out.
-    fn in_plane(&self, mut vector: Six) -> Six {
+    fn in_plane(&self, mut vector: SpatialVector) -> SpatialVector {
         if self.is_flat {
             vector.rows_mut(2, 3).fill(0.0);
         }
@@ -138,15 +178,16 @@ impl Island {
     }
 
     fn masses_in_plane(&self) -> Vec<Matrix6<f64>> {
-        let free = self.in_plane(Six::repeat(1.0));
+        let free = self.in_plane(SpatialVector::repeat(1.0));
         let kept = free * free.transpose();
         let unit = Matrix6::from_diagonal(&free.map(|free| 1.0 - free));
         self.masses.iter().map(|mass| mass.component_mul(&kept) + unit).collect()
     }
 
     /// Sets the twists that the step ends with, given the liquid's impulse on each member.
-    pub fn respond(&mut self, impulses: &[Six]) {
-        let momenta: Vec<Six> =
+    pub(crate) fn respond(&mut self, impulses: &[SpatialVector]) {
+        self.has_responded = true;
+        let momenta: Vec<SpatialVector> =
             self.momenta.iter().zip(impulses).map(|(own, more)| self.in_plane(own + more)).collect();
         let masses = self.masses_in_plane();
         let approach = if self.is_constrained() { self.sweep(&masses, &momenta) } else { 0.0 };
@@ -164,10 +205,11 @@ impl Island {
     }
 
     /// Projected Gauss-Seidel, to guess which rows hold. Returns the fastest that any would be broken without that.
-    fn sweep(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) -> f64 {
+    fn sweep(&mut self, masses: &[Matrix6<f64>], momenta: &[SpatialVector]) -> f64 {
         let inverses: Vec<_> = masses.iter().map(|mass| mass.try_inverse().unwrap_or_default()).collect();
-        let mut twists: Vec<Six> = inverses.iter().zip(momenta).map(|(inverse, own)| inverse * own).collect();
-        let push = |twists: &mut [Six], row: &Constraint, impulse: f64| {
+        let mut twists: Vec<SpatialVector> =
+            inverses.iter().zip(momenta).map(|(inverse, own)| inverse * own).collect();
+        let push = |twists: &mut [SpatialVector], row: &Constraint, impulse: f64| {
             row.ends
                 .iter()
                 .for_each(|(member, slope)| twists[*member] += inverses[*member] * slope * impulse);
@@ -226,7 +268,7 @@ impl Island {
     }
 
     /// The twists if the rows that hold keep holding, and the others keep their impulses.
-    fn solve_linear(&self, masses: &[Matrix6<f64>], momenta: &[Six]) -> Vec<Six> {
+    fn solve_linear(&self, masses: &[Matrix6<f64>], momenta: &[SpatialVector]) -> Vec<SpatialVector> {
         let mut known = momenta.to_vec();
         for row in &self.rows {
             let at_rest = row.multiplier.unwrap_or(0.0) + row.stiffness * row.goal;
@@ -238,7 +280,7 @@ impl Island {
         known
     }
 
-    fn minimise(&mut self, masses: &[Matrix6<f64>], momenta: &[Six]) {
+    fn minimise(&mut self, masses: &[Matrix6<f64>], momenta: &[SpatialVector]) {
         for step in 0..MOST_NEWTON_STEPS {
             let full = self.solve_linear(masses, momenta);
             let is_unchanged = |row: &Constraint| {
@@ -260,8 +302,8 @@ impl Island {
     }
 
     /// How far toward the twists `full` the energy is least, by bisection on its slope.
-    fn best_share(&self, masses: &[Matrix6<f64>], momenta: &[Six], full: &[Six]) -> f64 {
-        let way: Vec<Six> = full.iter().zip(&self.twists).map(|(to, from)| to - from).collect();
+    fn best_share(&self, masses: &[Matrix6<f64>], momenta: &[SpatialVector], full: &[SpatialVector]) -> f64 {
+        let way: Vec<SpatialVector> = full.iter().zip(&self.twists).map(|(to, from)| to - from).collect();
         let mut start = 0.0;
         let mut curvature = 0.0;
         for member in 0..way.len() {
@@ -285,13 +327,13 @@ impl Island {
     }
 
     /// How the twists of `members` change with impulses on them, as of the last response.
-    pub fn mobility(&self, members: &[usize]) -> DMatrix<f64> {
-        let free = self.in_plane(Six::repeat(1.0));
+    pub(crate) fn mobility(&self, members: &[usize]) -> DMatrix<f64> {
+        let free = self.in_plane(SpatialVector::repeat(1.0));
         let size = 6 * members.len();
         let mut matrix = DMatrix::zeros(size, size);
         let factor = self.factor(&self.masses_in_plane(), STIFFNESS / FIRMNESS);
         for column in 0..size {
-            let mut values = vec![Six::zeros(); self.members.len()];
+            let mut values = vec![SpatialVector::zeros(); self.members.len()];
             values[members[column / 6]][column % 6] = free[column % 6];
             factor.solve(&mut values);
             (0..size).for_each(|row| matrix[(row, column)] = values[members[row / 6]][row % 6]);
@@ -311,7 +353,7 @@ impl Island {
     }
 
     /// Each row of a joint, with its impulse on the joint's second body.
-    pub(super) fn joint_impulses(&self) -> impl Iterator<Item = (usize, Six)> {
+    pub(super) fn joint_impulses(&self) -> impl Iterator<Item = (usize, SpatialVector)> {
         self.rows.iter().filter_map(|row| match row.role {
             Role::Joint(joint, unit) => Some((joint, unit * row.impulse)),
             _ => None,

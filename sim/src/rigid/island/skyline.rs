@@ -2,7 +2,7 @@
 
 use rapier3d::na::Matrix6;
 
-use super::Six;
+use super::SpatialVector;
 
 /// The lower triangle. The factor has no block left of a row's first either, so a chain costs what its length does.
 pub(super) struct Skyline {
@@ -40,9 +40,10 @@ impl Skyline {
     }
 
     /// Replaces `values` by the inverse of the factored matrix times them.
-    pub fn solve(&self, values: &mut [Six]) {
+    pub fn solve(&self, values: &mut [SpatialVector]) {
         for (i, (first, row)) in self.rows.iter().enumerate() {
-            let known: Six = row.iter().zip(&values[*first..i]).map(|(block, value)| block * value).sum();
+            let known: SpatialVector =
+                row.iter().zip(&values[*first..i]).map(|(block, value)| block * value).sum();
             values[i] = row[i - first] * (values[i] - known);
         }
         for (i, (first, row)) in self.rows.iter().enumerate().rev() {
@@ -60,7 +61,7 @@ fn product(a: &[Matrix6<f64>], b: &[Matrix6<f64>]) -> Matrix6<f64> {
 }
 
 /// No pivot falls below what rounding leaves of the `original` diagonal.
-fn inverse_factor(mut block: Matrix6<f64>, original: &Six) -> Matrix6<f64> {
+fn inverse_factor(mut block: Matrix6<f64>, original: &SpatialVector) -> Matrix6<f64> {
     for j in 0..6 {
         block[(j, j)] = block[(j, j)].max(1e-15 * original[j]).sqrt();
         for i in j + 1..6 {

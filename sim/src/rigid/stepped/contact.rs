@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::rigid::collision::Touch;
 use crate::rigid::engine::Model;
-use crate::rigid::rows::{Handle, Jacobian, Mover, Twist};
+use crate::rigid::rows::{DTwist, Handle, Jacobian, Mover};
 
 /// In sizes: the overlap that a new contact must answer for at once, how far a point may move and still be
 /// the same one, and the noise in a gap.
@@ -92,15 +92,15 @@ impl Contact {
     }
 
     /// Negative in overlap, once the bodies have `moved` since the step began, `elapsed` seconds ago.
-    pub fn gap(&self, moved: &[Twist], elapsed: f64) -> f64 {
+    pub fn gap(&self, moved: &[DTwist], elapsed: f64) -> f64 {
         self.touch.gap + self.opened(moved, elapsed) + (self.forgiven - self.ease * elapsed).max(0.0)
     }
 
-    pub fn sliding(&self, twists: &[Twist]) -> DVec2 {
+    pub fn sliding(&self, twists: &[DTwist]) -> DVec2 {
         DVec2::new(self.across[0].rate(twists), self.across[1].rate(twists))
     }
 
-    fn opened(&self, moved: &[Twist], elapsed: f64) -> f64 {
+    fn opened(&self, moved: &[DTwist], elapsed: f64) -> f64 {
         self.normal.rate(moved) + elapsed * self.touch.drift.dot(self.touch.normal)
     }
 
@@ -109,17 +109,17 @@ impl Contact {
     }
 
     /// How fast the two surfaces part.
-    pub fn parting(&self, twists: &[Twist]) -> f64 {
+    pub fn parting(&self, twists: &[DTwist]) -> f64 {
         self.opened(twists, 1.0)
     }
 
     /// How fast they slide on each other.
-    pub fn slipping(&self, twists: &[Twist]) -> DVec2 {
+    pub fn slipping(&self, twists: &[DTwist]) -> DVec2 {
         self.sliding(twists) + self.drift_across()
     }
 
     /// From friction's anchor.
-    pub fn slip(&self, moved: &[Twist], elapsed: f64) -> DVec2 {
+    pub fn slip(&self, moved: &[DTwist], elapsed: f64) -> DVec2 {
         self.shear + self.sliding(moved) + elapsed * self.drift_across()
     }
 
@@ -133,14 +133,14 @@ impl Contact {
         self.across[0].mobility().max(self.across[1].mobility()).max(f64::MIN_POSITIVE)
     }
 
-    pub fn start_substep(&mut self, twists: &[Twist]) {
+    pub fn start_substep(&mut self, twists: &[DTwist]) {
         self.approach = self.parting(twists);
         self.pressed = 0.0;
         self.rubbed = DVec2::ZERO;
     }
 
     /// Adds to the substep's impulse, which cannot pull.
-    pub fn press(&mut self, impulse: f64, twists: &mut [Twist]) {
+    pub fn press(&mut self, impulse: f64, twists: &mut [DTwist]) {
         let impulse = impulse.max(-self.pressed);
         self.normal.push(impulse, twists);
         self.pressed += impulse;
@@ -148,7 +148,7 @@ impl Contact {
     }
 
     /// Adds to the substep's friction, within Coulomb's cone. Returns the share of the total that was too much.
-    pub fn rub(&mut self, impulse: DVec2, twists: &mut [Twist]) -> f64 {
+    pub fn rub(&mut self, impulse: DVec2, twists: &mut [DTwist]) -> f64 {
         let wanted = self.rubbed + impulse;
         let excess = (1.0 - self.friction * self.pressed / wanted.length()).max(0.0);
         let change = (1.0 - excess) * wanted - self.rubbed;
@@ -159,13 +159,13 @@ impl Contact {
     }
 
     /// Impulses that make the bodies part at the speed that their bounce gives, and stop sliding if they can.
-    pub fn collide(&mut self, impact_speed: f64, twists: &mut [Twist]) {
+    pub fn collide(&mut self, impact_speed: f64, twists: &mut [DTwist]) {
         let parting = if self.approach < -impact_speed { -self.bounce * self.approach } else { 0.0 };
         self.press((parting - self.parting(twists)) / self.normal.mobility(), twists);
         self.rub(-self.slipping(twists) / self.mobility_across(), twists);
     }
 
-    pub fn memory(&self, moved: &[Twist], elapsed: f64, first: &Mover) -> Memory {
+    pub fn memory(&self, moved: &[DTwist], elapsed: f64, first: &Mover) -> Memory {
         let Touch { bodies: pair, normal, points, gap, .. } = self.touch;
         let [shift, turn] = moved[pair[0]];
         let slip = if self.pressed > 0.0 { self.slip(moved, elapsed) } else { DVec2::ZERO };

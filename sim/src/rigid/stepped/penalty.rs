@@ -2,7 +2,7 @@
 //! proportional, integral and derivative force at every point, and impacts by impulses.
 
 use super::substep::{Substeps, spring_impulse};
-use crate::rigid::rows::{Handle, Law, Twist};
+use crate::rigid::rows::{DTwist, Handle, Law};
 
 pub(super) const SUBSTEPS: u32 = 48;
 /// The gains, for a mass and a substep of one. Explicit steps are stable while the first and twice the
@@ -43,7 +43,7 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     }
 
     // Every force is from the same state, as in any explicit step.
-    let before: Vec<Twist> = work.twists.clone();
+    let before: Vec<DTwist> = work.twists.clone();
     for contact in &mut work.contacts {
         let depth = -contact.gap(&work.moved, work.elapsed);
         let slip = contact.slip(&work.moved, work.elapsed);

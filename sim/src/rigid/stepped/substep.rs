@@ -6,7 +6,7 @@ use super::contact::Contact;
 use crate::rigid::Coordinate;
 use crate::rigid::engine::{Load, Model};
 use crate::rigid::linkage::JointState;
-use crate::rigid::rows::{Jacobian, Law, Mover, Row, Twist};
+use crate::rigid::rows::{DTwist, Jacobian, Law, Mover, Row};
 
 /// How far each coordinate's motor and friction have fallen behind. It anchors them, so that they do not creep.
 pub(super) type Lags = [[f64; 2]; Coordinate::COUNT];
@@ -20,9 +20,9 @@ pub(super) struct Substeps<'a> {
     pub free: Vec<usize>,
     pub held: Vec<usize>,
     /// They stand in for the movers' own during the step.
-    pub twists: Vec<Twist>,
+    pub twists: Vec<DTwist>,
     /// Since the step began.
-    pub moved: Vec<Twist>,
+    pub moved: Vec<DTwist>,
     pub contacts: Vec<Contact>,
     pub joints: Vec<Working<'a>>,
     pub gravity: DVec3,
@@ -41,7 +41,7 @@ pub(super) struct Working<'a> {
 }
 
 impl Working<'_> {
-    pub fn push(&mut self, row: &Row, impulse: f64, twists: &mut [Twist]) {
+    pub fn push(&mut self, row: &Row, impulse: f64, twists: &mut [DTwist]) {
         row.handle.push(impulse, twists);
         self.given = self.given.plus(impulse, &row.handle.jacobian);
     }

@@ -4,7 +4,7 @@
 use glam::DQuat;
 
 use super::substep::{Substeps, spring_impulse};
-use crate::rigid::rows::{Law, Twist};
+use crate::rigid::rows::{DTwist, Law};
 
 pub(super) const SUBSTEPS: u32 = 16;
 
@@ -13,7 +13,7 @@ pub(super) fn substep(work: &mut Substeps) {
     work.apply_forces();
     work.advance();
 
-    let mut kicks: Vec<Twist> = vec![Default::default(); work.twists.len()];
+    let mut kicks: Vec<DTwist> = vec![Default::default(); work.twists.len()];
     solve_joints(work, &mut kicks);
     solve_contacts(work, &mut kicks);
     for &body in &work.free {
@@ -43,7 +43,7 @@ pub(super) fn substep(work: &mut Substeps) {
     }
 }
 
-fn solve_joints(work: &mut Substeps, kicks: &mut [Twist]) {
+fn solve_joints(work: &mut Substeps, kicks: &mut [DTwist]) {
     work.update_joint_rows();
     let h = work.h;
     for joint in &mut work.joints {
@@ -77,7 +77,7 @@ fn solve_joints(work: &mut Substeps, kicks: &mut [Twist]) {
     }
 }
 
-fn solve_contacts(work: &mut Substeps, kicks: &mut [Twist]) {
+fn solve_contacts(work: &mut Substeps, kicks: &mut [DTwist]) {
     let h = work.h;
     for pair in work.contacts.chunk_by_mut(|a, b| a.normal.bodies == b.normal.bodies) {
         // One pass would leave the load on the first point of a flat face.

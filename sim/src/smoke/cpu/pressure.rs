@@ -9,7 +9,7 @@ use crate::error::Error;
 use crate::grid::{
     ConjugateGradient, Domain, EDGE, Field, Matrix, Poisson, Seam, Space, Tiles, Unknowns, keys_between,
 };
-use crate::rigid::Wrench;
+use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, floats_mut};
 use crate::smoke::kernels::{Cut, Yielding};
 use crate::smoke::lattice::{Kind, Lattice};
@@ -172,7 +172,8 @@ impl WithBodies<'_> {
     /// Adds the terms to `out`, and returns `x` times them.
     fn add_terms(&self, x: &Field, out: &mut Field) -> f64 {
         let touches = || self.touches.iter().filter(|(_, body, _)| *body < self.bodies);
-        let [mut impulses, mut twists] = [(); 2].map(|()| vec![Wrench::default(); self.bodies]);
+        let mut impulses = vec![Wrench::default(); self.bodies];
+        let mut twists = vec![Twist::default(); self.bodies];
         touches().for_each(|&(at, body, push)| impulses[body] = impulses[body].plus(x[at], push));
         for block in self.yielding.blocks {
             let stacked: Vec<f32> =
@@ -183,10 +184,10 @@ impl WithBodies<'_> {
                 .obstacles
                 .iter()
                 .zip(answer.as_chunks().0)
-                .for_each(|(&body, &own)| twists[body] = Wrench::from_array(own));
+                .for_each(|(&body, &own)| twists[body] = Twist::from_array(own));
         }
-        touches().for_each(|&(at, body, push)| out[at] += push.dot(twists[body]));
-        impulses.iter().zip(twists).map(|(impulse, twist)| f64::from(impulse.dot(twist))).sum()
+        touches().for_each(|&(at, body, push)| out[at] += push.power(twists[body]));
+        impulses.iter().zip(twists).map(|(impulse, twist)| f64::from(impulse.power(twist))).sum()
     }
 }
 

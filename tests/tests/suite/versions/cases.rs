@@ -1,7 +1,7 @@
 //! Small scenes, of a few steps each so that rounding does not grow. Their sizes and places are odd, so that nothing lies
 //! exactly on a cell's face or at a tie.
 
-use flotsam_sim::Solver;
+use flotsam_sim::Component;
 
 use crate::memory::meshes::{Form, obj};
 
@@ -16,7 +16,7 @@ const GPU_TOLERANCE: f64 = 3e-3;
 pub struct Case {
     pub name: &'static str,
     /// The solver that the case mainly exercises.
-    pub solver: Solver,
+    pub solver: Component,
     pub project: String,
     pub tolerance: f64,
     /// One that its readings must have.
@@ -25,7 +25,7 @@ pub struct Case {
 
 impl Case {
     /// `nodes` are wired to the simulate node by its `inputs`.
-    fn new(name: &'static str, solver: Solver, frames: u32, nodes: &[&str], inputs: &str) -> Self {
+    fn new(name: &'static str, solver: Component, frames: u32, nodes: &[&str], inputs: &str) -> Self {
         let project = format!(
             r#"(version: 1, timeline: (end: {frames}, fps: 50), nodes: {{
                 "gravity": (type: "gravity", params: {{"acceleration": (0, -9.81, 0)}}),
@@ -35,8 +35,11 @@ impl Case {
             }})"#,
             nodes.concat()
         );
-        let tolerance =
-            if matches!(solver, Solver::Sph | Solver::Mph) { PARTICLE_TOLERANCE } else { CPU_TOLERANCE };
+        let tolerance = if matches!(solver, Component::Sph | Component::Mph) {
+            PARTICLE_TOLERANCE
+        } else {
+            CPU_TOLERANCE
+        };
         Self { name, solver, project, tolerance, quantity: None }
     }
 
@@ -91,7 +94,7 @@ fn world(method: &str) -> String {
 }
 
 /// A block lands on a corner and slides, a ball rolls, and a flap swings against a spring.
-fn rigid(name: &'static str, solver: Solver) -> Case {
+fn rigid(name: &'static str, solver: Component) -> Case {
     let others = r#"
         "sphere": (type: "sphere", params: {"radius": 0.04, "position": (-0.21, 0.043, 0.1)}),
         "ball": (type: "rigid_body", params: {"velocity": (0.1, -0.3, -0.4), "bounce": 0.5}, inputs: {"shape": "sphere.shape"}),
@@ -101,13 +104,13 @@ fn rigid(name: &'static str, solver: Solver) -> Case {
         "spring": (type: "spring", params: {"anchor": (0.2, 0.6, 0), "stiffness": 9, "damping": 0.1}, inputs: {"second": "flap.body"}),"#;
     let inputs = r#""bodies": ["body.body", "ball.body"], "joints": ["hinge.joint", "spring.joint"], "world": "world.world""#;
     // Penalty springs chatter once the block lies flat, which makes much of rounding.
-    let frames = if solver == Solver::Penalty { 3 } else { 6 };
+    let frames = if solver == Component::Penalty { 3 } else { 6 };
     Case::new(name, solver, frames, &[&BLOCK.replace("0.207", "0.093"), others, &world(name)], inputs)
 }
 
 fn landing(name: &'static str, file: &str, collider: &str) -> Case {
     let nodes = [&mesh(file, collider, 0.13), world("xpbd").as_str()].concat();
-    Case::new(name, Solver::Colliders, 5, &[&nodes], r#""bodies": "body.body", "world": "world.world""#)
+    Case::new(name, Component::Colliders, 5, &[&nodes], r#""bodies": "body.body", "world": "world.world""#)
 }
 
 /// A pool that sloshes, with a tap over it.
@@ -160,14 +163,14 @@ const DROP: &str = r#"
 
 pub fn on_cpu() -> Vec<Case> {
     let syrup = r#""viscosity": 20, "surface_tension": 5"#;
-    let grid = |name, nodes: &[&str], inputs| Case::new(name, Solver::GridLiquid, 4, nodes, inputs);
-    let sph = |name, nodes: &[&str], inputs| Case::new(name, Solver::Sph, 3, nodes, inputs);
-    let gas = |name, params| Case::new(name, Solver::Smoke, 5, &[&smoke(params)], FLUID).reading("heat");
+    let grid = |name, nodes: &[&str], inputs| Case::new(name, Component::GridLiquid, 4, nodes, inputs);
+    let sph = |name, nodes: &[&str], inputs| Case::new(name, Component::Sph, 3, nodes, inputs);
+    let gas = |name, params| Case::new(name, Component::Smoke, 5, &[&smoke(params)], FLUID).reading("heat");
     let with_xpbd = format!(r#"{COUPLED}, "world": "world.world""#);
     vec![
-        rigid("impulse", Solver::Impulse),
-        rigid("xpbd", Solver::Xpbd),
-        rigid("penalty", Solver::Penalty),
+        rigid("impulse", Component::Impulse),
+        rigid("xpbd", Component::Xpbd),
+        rigid("penalty", Component::Penalty),
         landing("convex parts", "coarse", "convex_parts"),
         landing("convex parts of a fine mesh", "fine", "convex_parts"),
         landing("hull of a fine mesh", "fine", "hull"),
@@ -193,8 +196,8 @@ pub fn on_cpu() -> Vec<Case> {
             &[&particles("sph", r#""coupling": "monolithic""#, ""), BLOCK, &world("xpbd")],
             &with_xpbd,
         ),
-        Case::new("mph", Solver::Mph, 3, &[&particles("mph", "", syrup)], FLUID),
-        Case::new("block in mph", Solver::Mph, 3, &[&particles("mph", "", ""), BLOCK], COUPLED),
+        Case::new("mph", Component::Mph, 3, &[&particles("mph", "", syrup)], FLUID),
+        Case::new("block in mph", Component::Mph, 3, &[&particles("mph", "", ""), BLOCK], COUPLED),
         gas("stable", r#""method": "stable", "confinement": 1, "pressure": "jacobi""#),
         gas("maccormack", r#""method": "maccormack", "viscosity": 0.002"#),
         gas("smoke with impulse", r#""method": "impulse""#),
@@ -202,15 +205,15 @@ pub fn on_cpu() -> Vec<Case> {
         gas("pfm", r#""method": "pfm", "reset_steps": 3"#),
         gas("nfm", r#""method": "nfm", "reset_steps": 3, "batches": 2"#).flat(),
         gas("plain nfm", r#""method": "nfm", "reset_steps": 3, "buffer": "plain""#).flat(),
-        Case::new("block in smoke", Solver::Smoke, 5, &[&smoke(r#""density": 100"#), BLOCK], COUPLED),
-        Case::new("open water", Solver::OpenWater, 6, &[SEA, &drawn("open_water_surface", "")], FLUID)
+        Case::new("block in smoke", Component::Smoke, 5, &[&smoke(r#""density": 100"#), BLOCK], COUPLED),
+        Case::new("open water", Component::OpenWater, 6, &[SEA, &drawn("open_water_surface", "")], FLUID)
             .reading("waves"),
-        Case::new("mesh on open water", Solver::OpenWater, 6, &[SEA, &mesh("fine", "box", 0.21)], COUPLED),
-        Case::new("mesher", Solver::Mesher, 1, &[DROP, &drawn("liquid_surface", "")], FLUID)
+        Case::new("mesh on open water", Component::OpenWater, 6, &[SEA, &mesh("fine", "box", 0.21)], COUPLED),
+        Case::new("mesher", Component::Mesher, 1, &[DROP, &drawn("liquid_surface", "")], FLUID)
             .reading("surface"),
         Case::new(
             "whitewater",
-            Solver::Whitewater,
+            Component::Whitewater,
             2,
             &[DROP, &drawn("whitewater", r#""amount": 20"#)],
             FLUID,
@@ -220,15 +223,15 @@ pub fn on_cpu() -> Vec<Case> {
 }
 
 pub fn on_gpu() -> Vec<Case> {
-    let gas = |name, params| Case::new(name, Solver::SmokeKernels, 4, &[&smoke(params), BLOCK], COUPLED);
+    let gas = |name, params| Case::new(name, Component::SmokeKernels, 4, &[&smoke(params), BLOCK], COUPLED);
     let surface = drawn("liquid_surface", r#""device": "gpu""#);
     let cases = [
-        Case::new("flip", Solver::GridLiquidKernels, 3, &[&flip(""), BLOCK], COUPLED),
-        Case::new("sph", Solver::SphKernels, 2, &[&particles("sph", "", r#""viscosity": 20"#)], FLUID),
+        Case::new("flip", Component::GridLiquidKernels, 3, &[&flip(""), BLOCK], COUPLED),
+        Case::new("sph", Component::SphKernels, 2, &[&particles("sph", "", r#""viscosity": 20"#)], FLUID),
         gas("maccormack", r#""method": "maccormack", "confinement": 1"#),
         gas("lfm", r#""method": "lfm", "reset_steps": 2"#),
-        Case::new("open water", Solver::OpenWaterKernels, 4, &[SEA, BLOCK], COUPLED),
-        Case::new("mesher", Solver::MesherKernels, 1, &[DROP, &surface], FLUID).reading("surface"),
+        Case::new("open water", Component::OpenWaterKernels, 4, &[SEA, BLOCK], COUPLED),
+        Case::new("mesher", Component::MesherKernels, 1, &[DROP, &surface], FLUID).reading("surface"),
     ];
     cases.map(|case| Case { tolerance: GPU_TOLERANCE, ..case }).into()
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use flotsam_formats::Shot;
 use flotsam_graph::{Device, Document, Evaluator, Role};
 use flotsam_sim::smoke::Quantity;
-use flotsam_sim::{Frame, Solver};
+use flotsam_sim::{Component, Frame, SolverId};
 use flotsam_tests::{Run, resources};
 use glam::{DVec3, Vec3, Vec3Swizzles, ivec3, vec3};
 use serde_json::{Map, Value, json};
@@ -72,11 +72,11 @@ impl Readings {
         let velocities =
             bodies().map(|body| (body.centre, body.velocity + body.spin.cross(Vec3::splat(0.1))));
         self.add_field("body velocity", velocities);
-        if let Some(liquid) = frame.fetch_liquid().unwrap() {
+        if let Some(liquid) = frame.liquid(SolverId(0)).unwrap() {
             self.add_field("liquid position", liquid.positions().map(|position| (position, position)));
             self.add_field("liquid velocity", liquid.positions().zip(liquid.velocities()));
         }
-        if let Some(smoke) = &frame.smoke {
+        if let Some(smoke) = frame.smoke(SolverId(0)) {
             let counts = smoke.cells();
             let cell = |at: i32| ivec3(at % counts.x, at / counts.x % counts.y, at / (counts.x * counts.y));
             let field = |quantities: [Quantity; 3]| {
@@ -89,7 +89,7 @@ impl Readings {
             self.add_field("smoke and fuel", field([Quantity::Smoke, Quantity::Fuel, Quantity::Smoke]));
             self.add_field("heat", field([Quantity::Heat; 3]));
         }
-        if let Some(waves) = &frame.waves {
+        if let Some(waves) = frame.waves(SolverId(0)) {
             self.add_field("ripples", sea_level().map(|place| (place, waves.ripple(place.xz()) * Vec3::Y)));
         }
     }
@@ -139,7 +139,7 @@ pub fn of_case(case: &Case, folder: &Path, device: Device) -> Value {
     let path = folder.join("case.ron");
     std::fs::write(&path, &case.project).unwrap();
     // The mesher's kernels are held to their record on a liquid that the CPU has made.
-    let device = if case.solver == Solver::MesherKernels { Device::Auto } else { device };
+    let device = if case.solver == Component::MesherKernels { Device::Auto } else { device };
     let run = Run::of(&resources(device), Document::load(&path).unwrap(), &[]);
     let mut run = run.unwrap_or_else(|error| panic!("{}: {error}", case.name));
     run.play_to(run.program.plan().timeline.end).unwrap_or_else(|error| panic!("{}: {error}", case.name));
@@ -171,8 +171,8 @@ pub fn of_case(case: &Case, folder: &Path, device: Device) -> Value {
     });
     let mut versions: Map<String, Value> = solvers.collect();
     match case.solver {
-        Solver::Mesher | Solver::MesherKernels | Solver::Whitewater => {
-            versions.insert(case.solver.name().into(), case.solver.version().into());
+        Component::Mesher | Component::MesherKernels | Component::Whitewater => {
+            versions.insert(case.solver.name().into(), case.solver.version().number.into());
         }
         solver => assert!(versions.contains_key(solver.name()), "{}: {maker}", case.name),
     }

@@ -23,7 +23,7 @@ pub enum Verdict {
 pub fn judge(case: &Case, found: &Value, record: &Map<String, Value>) -> Verdict {
     let solver = case.solver.name();
     let raise = format!(
-        "Raise the version of `Solver::{:?}`, or of the solver that changed, in sim/src/versions.rs",
+        "Raise the version of `Component::{:?}`, or of the solver that changed, in sim/src/versions.rs",
         case.solver
     );
     let Some(recorded) = record.get(case.name) else {

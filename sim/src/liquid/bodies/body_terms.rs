@@ -1,0 +1,123 @@
+//! The matrix `J` that maps a body's velocity to the volume that it sweeps out of each cell. Its
+//! transpose maps pressures to the body's impulse, so the two exchange exactly the same momentum.
+
+use glam::Vec3;
+
+use crate::coupling::MobilityBlock;
+use crate::cut_cells::{Boundary, Obstacle};
+use crate::grid::{Field, Tiles};
+use crate::rigid::{Motion, Twist, Wrench};
+
+/// A sealed region's pressure is left free if, for each of its cells, bodies give way to it less than this.
+const LEAST_GIVE: f32 = 1e-7;
+
+pub(crate) struct BodyTerms {
+    /// For each obstacle, the rows of `J` by cell.
+    pub rows: Vec<Vec<(usize, Wrench)>>,
+}
+
+impl BodyTerms {
+    /// `solid` is the share of each face that bodies hold. `touched` is positive in the wet cells
+    /// that have any such face. Static bodies get rows only `with_static`.
+    pub fn new(
+        tiles: &Tiles,
+        boundary: &Boundary,
+        obstacles: &[Obstacle],
+        (solid, touched): (&[Field; 3], &Field),
+        with_static: bool,
+    ) -> Self {
+        let mut rows = vec![Vec::new(); obstacles.len()];
+        let counts = |obstacle: &Obstacle| with_static || obstacle.motion != Motion::Static;
+        if !obstacles.iter().any(counts) {
+            return Self { rows };
+        }
+        let rows_of = |cell: usize, found: &mut Vec<(usize, usize, Wrench)>| {
+            let first = found.len();
+            for (axis, solid) in solid.iter().enumerate().filter(|_| touched[cell] > 0.0) {
+                for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
+                    let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
+                    let Some((owner, centre)) = held.filter(|(owner, _)| counts(&obstacles[*owner])) else {
+                        continue;
+                    };
+                    let at = (first..found.len()).find(|&at| found[at].0 == owner).unwrap_or_else(|| {
+                        found.push((owner, cell, Wrench::default()));
+                        found.len() - 1
+                    });
+                    let push = Wrench::at(centre - obstacles[owner].centre, Vec3::AXES[axis]);
+                    found[at].2 = found[at].2.plus(sign * solid[face], push);
+                }
+            }
+        };
+        for (owner, cell, row) in boundary.search(tiles, rows_of) {
+            rows[owner].push((cell, row));
+        }
+        Self { rows }
+    }
+
+    /// The volume that changes of shape sweep out of each cell in a second. The arguments are those of [`Self::new`].
+    pub fn flexing(
+        tiles: &Tiles,
+        boundary: &Boundary,
+        obstacles: &[Obstacle],
+        (solid, touched): (&[Field; 3], &Field),
+    ) -> Vec<(usize, f32)> {
+        if obstacles.iter().all(|obstacle| obstacle.flex.is_none()) {
+            return Vec::new();
+        }
+        boundary.search(tiles, |cell, found| {
+            for (axis, solid) in solid.iter().enumerate().filter(|_| touched[cell] > 0.0) {
+                for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
+                    let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
+                    let speed = held.map(|(owner, centre)| obstacles[owner].flex_at(centre)[axis]);
+                    found.extend(speed.map(|speed| (cell, sign * solid[face] * speed)));
+                }
+            }
+        })
+    }
+
+    /// `Jᵀ p` for one obstacle.
+    pub fn impulse(&self, obstacle: usize, pressure: &Field) -> Wrench {
+        self.rows[obstacle].iter().fold(Wrench::default(), |sum, (cell, row)| sum.plus(pressure[*cell], *row))
+    }
+
+    /// Adds what one obstacle sweeps out of each cell at `twist`.
+    pub fn sweep(&self, obstacle: usize, twist: Twist, out: &mut Field) {
+        self.rows[obstacle].iter().for_each(|(cell, row)| out[*cell] += row.power(twist));
+    }
+
+    /// The diagonal of `J M⁻¹ Jᵀ`, but for what one body's push does to another.
+    pub fn diagonal(&self, blocks: &[MobilityBlock]) -> Vec<(usize, f32)> {
+        let mut diagonal = Vec::new();
+        for block in blocks {
+            for (place, &obstacle) in block.obstacles.iter().enumerate() {
+                let entry = |&(cell, row): &(usize, Wrench)| {
+                    (cell, row.power(block.response(place, place, row)).max(0.0))
+                };
+                diagonal.extend(self.rows[obstacle].iter().map(entry));
+            }
+        }
+        diagonal
+    }
+
+    /// The impulse on each obstacle of one pressure all over a sorted `region`.
+    pub fn pushes_of(&self, region: &[usize]) -> Vec<Wrench> {
+        let within = |(cell, _): &&(usize, Wrench)| region.binary_search(cell).is_ok();
+        let push = |rows: &Vec<(usize, Wrench)>| {
+            let (sum, scale) =
+                rows.iter().filter(within).fold((Wrench::default(), 0.0), |(sum, scale), (_, row)| {
+                    (sum.plus(1.0, *row), scale + row.length_squared().sqrt())
+                });
+            // The pushes all round a sunken body cancel, but for rounding.
+            sum.times(f32::from(sum.length_squared().sqrt() > 1e-3 * scale))
+        };
+        self.rows.iter().map(push).collect()
+    }
+
+    /// Whether bodies would give way to that.
+    pub fn give_way_to(&self, region: &[usize], blocks: &[MobilityBlock]) -> bool {
+        let pushes = if blocks.is_empty() { Vec::new() } else { self.pushes_of(region) };
+        let twists = blocks.iter().flat_map(|block| block.respond(|obstacle| pushes[obstacle]));
+        twists.map(|(obstacle, twist)| pushes[obstacle].power(twist)).sum::<f32>()
+            > LEAST_GIVE * region.len() as f32
+    }
+}

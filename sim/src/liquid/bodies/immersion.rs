@@ -1,0 +1,217 @@
+//! The bodies that a liquid meets, and how each appears to the grid.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec3;
+
+use super::{calibrate, specks};
+use crate::coupling::drift::Drifter;
+use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
+use crate::cut_cells::{Obstacle, Speck};
+use crate::error::{Error, check_cancel};
+use crate::geometry::{Morphing, Patch, Pose};
+use crate::grid::Domain;
+use crate::liquid::Liquid;
+use crate::rigid::{Bodies, Body, Motion, Twist};
+use crate::solver::Fluid;
+
+/// A body with less padding than this share of its volume is swollen like a solid one.
+const LITTLE_PADDING: f32 = 0.3;
+
+#[derive(Clone)]
+pub(super) struct Template {
+    pub obstacle: Obstacle,
+    /// The mass of the liquid in a cell, in kg. In a flat tank, a cell is as deep as the body.
+    pub unit_mass: f32,
+    /// With volumes in cells.
+    pub patches: Vec<Patch>,
+}
+
+pub(crate) struct Immersion {
+    pub(super) domain: Domain,
+    pub(super) drifters: Vec<Drifter>,
+    /// By body.
+    pub(super) templates: Vec<Option<Template>>,
+    /// The bodies that have a template. Cuts that are kept know theirs by place, so those that appear later come last.
+    order: Vec<usize>,
+}
+
+impl Immersion {
+    pub fn new(bodies: &[LinkedBody], liquid: &Liquid, cancel: &AtomicBool) -> Result<Self, Error> {
+        let drifters = Drifter::all(bodies, liquid.density, liquid.cell, cancel)?;
+        let mut all = Self { domain: liquid.domain(), drifters, templates: Vec::new(), order: Vec::new() };
+        let mut originals: Vec<usize> = Vec::new();
+        for (index, body) in bodies.iter().enumerate() {
+            check_cancel(cancel)?;
+            all.templates.push(None);
+            if !body.link.is_obstacle() {
+                continue;
+            }
+            let is_twin = |other: &&usize| {
+                let other = &bodies[**other];
+                (other.motion, other.link.direction, other.link.method)
+                    == (body.motion, body.link.direction, body.link.method)
+                    && Arc::ptr_eq(&other.shape, &body.shape)
+                    && other.pose.rotation == body.pose.rotation
+            };
+            let mut template =
+                match originals.iter().find(is_twin).and_then(|&twin| all.templates[twin].clone()) {
+                    Some(twin) => twin,
+                    None => {
+                        originals.push(index);
+                        template(body, liquid, cancel)?
+                    }
+                };
+            let obstacle = &mut template.obstacle;
+            obstacle.body = index;
+            obstacle.seals = body.link.seals || spans_tank(body, liquid);
+            obstacle.speck.iter_mut().for_each(|speck| speck.density = body.density / liquid.density);
+            obstacle.is_dissolved = body.link.direction == Coupling::TwoWay
+                && body.link.method == CouplingMethod::RigidFluid
+                && obstacle.speck.is_none();
+            all.templates[index] = Some(template);
+            all.order.push(index);
+        }
+        all.order.sort_by_key(|&index| bodies[index].birth > 0.0);
+        Ok(all)
+    }
+
+    /// Gives the bodies that deform their present shapes.
+    pub fn reshape(
+        &mut self,
+        morphs: &[Morphing],
+        bodies: &[LinkedBody],
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        let grid = (self.domain.cell(), self.domain.is_flat());
+        for morphing in morphs {
+            if let Some(Template { obstacle, .. }) = &mut self.templates[morphing.body] {
+                let (solid, flex) = morphing.barrier(grid, bodies[morphing.body].pose, cancel)?;
+                obstacle.solid = solid;
+                obstacle.flex = flex.map(|flex| (flex, self.domain));
+            }
+        }
+        Ok(())
+    }
+
+    /// Those that cut cells.
+    pub fn resolved(&self) -> impl Iterator<Item = usize> {
+        self.obstacles().filter(|obstacle| obstacle.is_resolved()).map(|obstacle| obstacle.body)
+    }
+
+    fn obstacles(&self) -> impl Iterator<Item = &Obstacle> {
+        self.order.iter().filter_map(|&body| Some(&self.templates[body].as_ref()?.obstacle))
+    }
+
+    pub fn at_start(&self, bodies: &[LinkedBody]) -> Vec<Obstacle> {
+        let placed = |template: &Obstacle| Obstacle {
+            solid: template.solid.at(bodies[template.body].pose),
+            ..template.clone()
+        };
+        self.obstacles().filter(|template| bodies[template.body].birth <= 0.0).map(placed).collect()
+    }
+
+    /// Those that have been born, where they are and moving as they do: a held body is a keyframed one.
+    pub fn current(&self, bodies: &Bodies) -> Vec<Obstacle> {
+        let touching = bodies.touching();
+        let now = |template: &Obstacle| {
+            let motion = bodies.motion(template.body)?;
+            let frame = bodies.body(template.body);
+            let mut obstacle = Obstacle {
+                motion,
+                solid: template.solid.at(frame.pose),
+                is_touching: motion == Motion::Dynamic && touching[template.body],
+                is_dissolved: template.is_dissolved && motion == Motion::Dynamic,
+                ..template.clone()
+            };
+            self.set_motion(
+                &mut obstacle,
+                frame.centre,
+                Twist { linear: frame.velocity, angular: frame.spin },
+            );
+            Some(obstacle)
+        };
+        self.obstacles().filter_map(now).collect()
+    }
+
+    /// The same, with keyframed bodies on their way to `targets` in `dt`.
+    pub fn heading_for(&self, bodies: &Bodies, targets: &[Pose], dt: f32) -> Vec<Obstacle> {
+        let mut obstacles = self.current(bodies);
+        for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.motion == Motion::Keyframed) {
+            let frame = bodies.body(obstacle.body);
+            let to = targets[obstacle.body];
+            let shift = to.after(frame.pose.inverse()).apply(frame.centre) - frame.centre;
+            self.set_motion(
+                obstacle,
+                frame.centre,
+                Twist { linear: shift / dt, angular: frame.pose.turn_to(to) / dt },
+            );
+        }
+        obstacles
+    }
+
+    /// The same, after a step that they started as `before`.
+    pub fn moved_from(&self, bodies: &Bodies, before: &[Obstacle]) -> Vec<Obstacle> {
+        let mut obstacles = self.current(bodies);
+        let mut before = before.iter().peekable();
+        for obstacle in &mut obstacles {
+            if let Some(old) = before.next_if(|old| old.body == obstacle.body) {
+                obstacle.carried = obstacle.solid.inward.inverse().after(old.solid.inward);
+            }
+        }
+        obstacles
+    }
+
+    fn set_motion(&self, obstacle: &mut Obstacle, centre: Vec3, twist: Twist) {
+        obstacle.centre = self.domain.local(centre);
+        obstacle.set_twist(Twist { linear: twist.linear / self.domain.cell(), ..twist });
+        if self.domain.is_flat() {
+            obstacle.centre.z = 0.5;
+            obstacle.velocity.z = 0.0;
+            obstacle.spin = Vec3::Z * twist.angular.z;
+        }
+    }
+}
+
+fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<Template, Error> {
+    let domain = liquid.domain();
+    let barrier = body.shape.barrier(domain.cell(), domain.is_flat(), cancel)?;
+    let in_cells = |patch: &Patch| Patch { volume: patch.volume / domain.cell_volume(), ..*patch };
+    let mut patches: Vec<Patch> = barrier.patches.iter().map(in_cells).collect();
+    let padding: f32 = patches.iter().map(|patch| patch.volume).sum();
+    let volume = body.shape.mass().volume as f32 / domain.cell_volume();
+    let resolved = body.shape.resolved_share(domain.cell(), domain.is_flat());
+    let mut obstacle = Obstacle::at_rest(0, body.motion, barrier.solid);
+    obstacle.speck = (resolved < 1.0 || specks::needs_drag(body, liquid)).then_some(Speck {
+        volume,
+        share: 1.0 - resolved,
+        density: 1.0,
+    });
+
+    // What the grid displaces, over what it should.
+    let wanted = resolved * volume + padding;
+    let mut excess = 1.0;
+    if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0) {
+        let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
+        if is_solid || resolved < 1.0 {
+            calibrate::swell(&mut obstacle, body, &domain, wanted);
+        } else if let Some(cells) =
+            calibrate::displaced(&obstacle, body, &domain).filter(|&cells| cells > 1.0)
+        {
+            excess = cells / wanted;
+        }
+    }
+    let padded = if domain.is_flat() { excess } else { (excess * wanted - volume).max(0.0) / padding };
+    patches.iter_mut().for_each(|patch| patch.volume *= padded);
+    let unit_mass = liquid.density * domain.cell_volume() / if domain.is_flat() { excess } else { 1.0 };
+    Ok(Template { obstacle, unit_mass, patches })
+}
+
+/// Whether it reaches from wall to wall all round, as a piston does.
+fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
+    let bounds = body.shape.bounds().moved(body.pose);
+    let room = liquid.tank.grown(-0.25 * liquid.cell);
+    let spans = bounds.min.cmple(room.min) & bounds.max.cmpge(room.max);
+    (0..3).filter(|&axis| spans.test(axis) || (axis == 2 && liquid.is_flat())).count() >= 2
+}

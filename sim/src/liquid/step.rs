@@ -1,0 +1,155 @@
+//! The grid liquid behind the world's [`Solver`] trait: the order of one substep.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec3;
+
+use super::Liquid;
+use super::backend::{Backend, Step};
+use super::bodies::{Exchange, GridSystem, Immersion, WetObstacles};
+use super::solver::{GridLiquid, LiquidState};
+use crate::coupling::LinkedBody;
+use crate::cut_cells::Obstacle;
+use crate::emit::Stream;
+use crate::error::{Error, Part};
+use crate::frame::Layer;
+use crate::report::Report;
+use crate::rigid::{Bodies, Island, Wrench};
+use crate::solver::{Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved_later};
+
+/// The most cells that a body's surface may cross in one substep.
+const BODY_CFL: f32 = 1.5;
+
+pub(crate) struct FlipSolver {
+    pub liquid: GridLiquid,
+    immersion: Immersion,
+    exchange: Exchange,
+    prepared: Option<Prepared>,
+}
+
+/// What one part of a substep hands on to the next.
+struct Prepared {
+    step: Step,
+    obstacles: Vec<Obstacle>,
+    streams: Vec<Stream>,
+    wet: WetObstacles,
+}
+
+impl Liquid {
+    /// Its solver at time 0, with its particles wherever `backend` keeps them.
+    pub fn start_with(&self, backend: Box<dyn Backend>, start: &Start) -> Result<Box<dyn Solver>, Error> {
+        let immersion = Immersion::new(start.linked, self, start.cancel)?;
+        let obstacles = immersion.at_start(start.linked);
+        let mut liquid = GridLiquid::new(self, &obstacles, backend, start.memory_budget, start.cancel)?;
+        liquid.fill(&obstacles, start.cancel)?;
+        let exchange = Exchange::new(start.linked.len());
+        Ok(Box::new(FlipSolver { liquid, immersion, exchange, prepared: None }))
+    }
+}
+
+impl Solver for FlipSolver {
+    fn uses_threads(&self) -> bool {
+        self.liquid.backend.uses_threads()
+    }
+
+    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
+        let settings = self.liquid.settings();
+        let cap = settings.max_substeps;
+        let travel = settings.cfl * settings.cell;
+        pace.require(Part::Gravity, self.liquid.wave_rate(pace.gravity()));
+        pace.require(Part::Fluid, self.liquid.ripple_rate());
+        pace.follow_bodies(self.immersion.resolved(), BODY_CFL * settings.cell);
+        pace.follow_jets(&settings.inflows, &settings.domain(), travel);
+        pace.follow_paddles(travel, cap);
+        let rate = pace.highest(cap)?;
+        if self.liquid.limit_rate(pace.rate_of(cap))? {
+            report.slowed("liquid");
+        }
+        Ok(rate.max(self.liquid.flow_rate()).into())
+    }
+
+    fn force_span(&self, dt: f32) -> Option<f32> {
+        Some(self.liquid.span(dt))
+    }
+
+    fn immersed_share(&self, body: usize, linked: &LinkedBody, gravity: Vec3) -> f32 {
+        linked.borne_share(self.load_on(body).linear, self.liquid.settings().density, gravity)
+    }
+
+    fn prepare(&mut self, substep: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
+        let Self { liquid, immersion, .. } = self;
+        let step = liquid.start_step(substep.dt, substep.gravity, substep.is_last);
+        immersion.reshape(&substep.before.morphs, substep.linked, substep.cancel)?;
+        let mut obstacles = immersion.heading_for(substep.bodies, &substep.after.poses, substep.dt);
+        if !substep.force_fields.is_empty() {
+            liquid.backend.stir(substep.force_fields, step.span, &obstacles, report)?;
+        }
+        let streams = liquid.streams(substep.emitters());
+        let system = GridSystem { liquid, obstacles: &mut obstacles, step, report, cancel: substep.cancel };
+        let (wet, request) = WetObstacles::assemble(system, immersion, substep, &streams)?;
+        self.prepared = Some(Prepared { step, obstacles, streams, wet });
+        Ok(request)
+    }
+
+    fn solve(
+        &mut self,
+        substep: &Substep,
+        islands: &mut Vec<Island>,
+        report: &mut Report,
+    ) -> Result<(), Error> {
+        let Self { liquid, immersion, exchange, prepared } = self;
+        let Prepared { step, obstacles, wet, .. } = prepared.as_mut().expect("the substep was prepared");
+        let system = GridSystem { liquid, obstacles, step: *step, report, cancel: substep.cancel };
+        *islands = exchange.solve(system, immersion, substep, wet, std::mem::take(islands))?;
+        liquid.backend.finish(obstacles, report, substep.cancel)?;
+        // A device times its own stages, and the bodies' lap must not count the wait for it.
+        report.start_lap();
+        Ok(())
+    }
+
+    fn advect(&mut self, substep: &Substep, report: &mut Report) -> Result<(), Error> {
+        let Prepared { obstacles, streams, .. } = self.prepared.take().expect("the substep was prepared");
+        self.immersion.reshape(&substep.after.morphs, substep.linked, substep.cancel)?;
+        let obstacles = self.immersion.moved_from(substep.bodies, &obstacles);
+        self.liquid.advect(&obstacles, streams, substep.emitters(), report, substep.cancel)
+    }
+
+    fn end_frame(&mut self, bodies: &Bodies, report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
+        self.liquid.settle(&self.immersion.current(bodies), report, cancel)
+    }
+
+    fn load_on(&self, body: usize) -> Wrench {
+        self.exchange.force_on(body)
+    }
+
+    fn velocity_lead(&self, body: usize) -> Vec3 {
+        self.exchange.lead_of(body)
+    }
+
+    fn publish(&mut self, _bodies: &Bodies) -> Result<Vec<Layer>, Error> {
+        Ok(vec![Layer::typed(self.liquid.backend.frame()?), Layer::typed(self.liquid.ledger)])
+    }
+
+    fn particle_count(&self) -> usize {
+        self.liquid.backend.statistics().count
+    }
+
+    fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
+        self.liquid.digest(digest);
+    }
+
+    fn save(&mut self) -> Result<PendingState, Error> {
+        let exchange = self.exchange.clone();
+        let collect = self.liquid.save()?;
+        Ok(saved_later(|| Ok((exchange, collect()?))))
+    }
+
+    fn restore(&mut self, saved: &[u8], bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
+        let (exchange, state): (Exchange, LiquidState) = restored(saved)?;
+        if exchange.bodies() != self.exchange.bodies() {
+            return Err(Error::ForeignCheckpoint);
+        }
+        self.exchange = exchange;
+        self.liquid.restore(state, &self.immersion.current(bodies), cancel)
+    }
+}

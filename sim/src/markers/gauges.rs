@@ -1,0 +1,121 @@
+//! Measures of the liquid in a frame.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::{DVec3, IVec3, Vec3};
+
+use super::{LiquidFrame, Occupancy, splat_density};
+use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
+use crate::error::Error;
+use crate::geometry::{Pose, Shape};
+use crate::grid::{Tiles, keys_between};
+
+impl LiquidFrame {
+    /// The centre of mass; `None` without liquid.
+    pub fn centre(&self) -> Option<Vec3> {
+        let sum: DVec3 = self.positions().map(|position| position.as_dvec3()).sum();
+        (self.count() > 0).then(|| (sum / self.count() as f64).as_vec3())
+    }
+
+    /// The distance along `direction` from the origin that has `share` of the liquid behind it.
+    pub fn front(&self, direction: Vec3, share: f64) -> Option<f32> {
+        let mut along: Vec<f32> = self.positions().map(|position| position.dot(direction)).collect();
+        let rank = (share * along.len().checked_sub(1)? as f64).round() as usize;
+        Some(*along.select_nth_unstable_by(rank, f32::total_cmp).1)
+    }
+
+    /// The standard deviation of its particles' places along `direction`.
+    pub fn spread(&self, direction: Vec3) -> Option<f32> {
+        let centre = self.centre()?;
+        let sum: f64 =
+            self.positions().map(|position| f64::from((position - centre).dot(direction)).powi(2)).sum();
+        Some((sum / self.count() as f64).sqrt() as f32)
+    }
+
+    /// The volume that a particle stands for, in m³.
+    pub fn particle_volume(&self) -> f64 {
+        f64::from(self.domain.cell_volume() / self.domain.particles_per_cell())
+    }
+
+    /// The space that the liquid takes up among `solids`, in m³. A cell under the surface counts in
+    /// full however many particles it holds, so crowding and thinning both show.
+    pub fn volume(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<f64, Error> {
+        Ok(self.occupancy(solids, cancel)?.volume() * f64::from(self.domain.cell_volume()))
+    }
+
+    /// The volume that the particles in a shape stand for, in m³.
+    pub fn amount_in(&self, (shape, pose): (&Shape, Pose), cancel: &AtomicBool) -> Result<f64, Error> {
+        let solid = shape.solid(self.cell(), cancel)?.at(pose);
+        let inside =
+            self.positions().filter(|&point| solid.bounds.contains(point) && solid.distance(point) < 0.0);
+        Ok(inside.count() as f64 * self.particle_volume())
+    }
+
+    /// The height of the top of the deepest liquid above or below `point`, so that spray does not count.
+    pub fn level(
+        &self,
+        point: Vec3,
+        solids: &[(&Shape, Pose)],
+        cancel: &AtomicBool,
+    ) -> Result<Option<f32>, Error> {
+        let Occupancy { tiles, level, boundary, .. } = self.occupancy(solids, cancel)?;
+        let cells = self.domain.cells();
+        let top = tiles.keys().last().map_or(0, |key| (8 * key.y + 8).min(cells.y));
+        let of_column = |column: IVec3| {
+            let cell = |y: i32| tiles.cell_at(column.with_y(y));
+            let is_wet: Vec<bool> = (0..top).map(|y| level.wet[cell(y)] > 0.0).collect();
+            let mut end = 0;
+            let layers = is_wet.chunk_by(|a, b| a == b).filter_map(|layer| {
+                end += layer.len() as i32;
+                layer[0].then_some((layer.len(), end))
+            });
+            // Fullness is blurred over a cell each way and keeps its sum, so the cells around the top add up to it.
+            let (depth, end) = layers.max().unwrap_or((0, 0));
+            let first = end - (depth as i32).min(2);
+            let full = |y: i32| level.fullness[cell(y)] * f32::from(boundary.capacity[cell(y)] > 0.0);
+            let height = first as f32 + (first..end + 2).map(full).sum::<f32>();
+            (height > 0.0).then_some(height)
+        };
+        let at = (self.domain.local(point) - 0.5).clamp(Vec3::ZERO, cells.as_vec3() - 1.0).with_y(0.0);
+        let columns = keys_between((at.as_ivec3(), at.ceil().as_ivec3()));
+        let weighed = columns.filter_map(|column| {
+            Some((of_column(column)?, (1.0 - (column.as_vec3() - at).abs()).element_product()))
+        });
+        let (sum, weight) =
+            weighed.fold((0.0, 0.0), |all, (height, weight)| (all.0 + height * weight, all.1 + weight));
+        Ok((weight > 0.0).then(|| self.domain.origin.y + self.cell() * sum / weight))
+    }
+
+    /// In pascals above the air's, in the frame's last step; `None` before any step.
+    pub fn pressure(&self, point: Vec3) -> Option<f32> {
+        let point = self.domain.local(point);
+        self.pressure.at(&self.domain, if self.domain.is_flat() { point.with_z(0.5) } else { point })
+    }
+
+    /// The m³/s that cross the plane through `point` along `normal`, within `radius` of that point.
+    pub fn flow(&self, point: Vec3, normal: Vec3, radius: f32) -> f64 {
+        let normal = normal.normalize_or_zero();
+        let reach = 1.5 * self.cell();
+        let crossing = |(position, velocity): (Vec3, Vec3)| {
+            let offset = position - point;
+            let along = (position - point).dot(normal);
+            let is_within = (offset - along * normal).length() <= radius;
+            f64::from(
+                f32::from(is_within) * (reach - along.abs()).max(0.0) / (reach * reach)
+                    * velocity.dot(normal),
+            )
+        };
+        self.positions().zip(self.velocities()).map(crossing).sum::<f64>() * self.particle_volume()
+    }
+
+    fn occupancy(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<Occupancy, Error> {
+        let domain = self.domain;
+        let particles = self.refined(1);
+        let obstacles = Obstacle::all_at_rest(solids, &domain, self.barrier_cell(), cancel)?;
+        let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5);
+        let tiles = Tiles::new(keys, domain.tile_size().z as usize);
+        let density = splat_density(&particles, &domain, &tiles);
+        let boundary = Boundary::new(&domain, &tiles, &obstacles, &mut StaticCuts::default());
+        Ok(Occupancy::new(tiles, density, boundary))
+    }
+}

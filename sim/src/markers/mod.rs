@@ -1,0 +1,16 @@
+//! A liquid as marker particles in the tiles of a sparse grid, and the fields that follow from those. The grid solver
+//! works in this form, and every liquid's frames, probes, surfaces and whitewater do.
+
+mod frame;
+mod gauges;
+pub(crate) mod level_set;
+pub(crate) mod occupancy;
+pub(crate) mod particles;
+pub(crate) mod pressure_map;
+pub(crate) mod stencil;
+pub(crate) mod to_grid;
+
+pub use frame::{HeldLiquid, LiquidFrame, QuantisedParticles};
+pub(crate) use occupancy::Occupancy;
+pub(crate) use particles::Particles;
+pub(crate) use to_grid::splat_density;

@@ -1,0 +1,218 @@
+//! From particles to the grid.
+//!
+//! Each particle adds two vectors, each with its weight and momentum for four of the samples around it, to the squares
+//! between those samples. Squares fold into a block of samples, and blocks sum into tiles in a fixed order. No two
+//! threads write to one place, so the result does not depend on their number.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
+use glam::IVec3;
+
+use super::particles::{GRADIENT, Particles, Run, VELOCITY};
+use super::stencil::{CENTRES, Placement, Stencil};
+use crate::constants::NEIGHBOUR_SHARE;
+use crate::crew::{self, Schedule};
+use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
+use crate::simd::{Lanes, WIDTH, floats_mut, prefetch, vectorised};
+
+/// A power of two, so that masking an index spares the bounds check.
+const BASES: usize = BLOCK.next_power_of_two();
+
+/// Weight and momentum at each sample.
+type Block = [[f32; 2]; BLOCK];
+
+/// Weight and momentum at four samples across X: by y, then by z.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+#[repr(C, align(32))]
+struct Square([f32; 8]);
+
+/// One for each lowest sample, after a row of zeros.
+type Squares = [Square; BLOCK_EDGE + BASES + 1];
+
+/// The velocity on faces, and the density at centres as a share of a full cell's.
+pub(crate) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> ([Field; 3], Field) {
+    let blocks = blocks(particles, domain, tiles, ([0, 1, 2, CENTRES], VELOCITY));
+    let [density] = collect(&blocks, CENTRES, domain, tiles);
+    (means(&blocks, domain, tiles), density)
+}
+
+/// The three channels from `first` on, on faces.
+pub(crate) fn splat_vector(
+    particles: &Particles,
+    domain: &Domain,
+    tiles: &Tiles,
+    first: usize,
+) -> [Field; 3] {
+    means(&blocks(particles, domain, tiles, ([0, 1, 2], first)), domain, tiles)
+}
+
+fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
+    [0, 1, 2].map(|axis| {
+        let [weight, momentum] = collect(blocks, axis, domain, tiles);
+        let [velocity] = tiles.compute(|tile, [out]| {
+            let weight = weight.around(tiles, tile);
+            let momentum = momentum.around(tiles, tile);
+            vectorised!(|simd| {
+                for (i, out) in out.iter_mut().enumerate() {
+                    let total = weight.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, weight.at(simd, i));
+                    out.store(
+                        momentum.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, momentum.at(simd, i))
+                            / total.max(1e-20),
+                    );
+                }
+            });
+        });
+        velocity
+    })
+}
+
+/// Only the density. `tiles` must include every tile that the particles reach.
+pub(crate) fn splat_density(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Field {
+    let [density] = collect(&blocks(particles, domain, tiles, ([CENTRES], VELOCITY)), 0, domain, tiles);
+    density
+}
+
+/// For each tile and the void, its particles' blocks in the order of `sets`; none if it has no particles.
+fn blocks<const N: usize>(
+    particles: &Particles,
+    domain: &Domain,
+    tiles: &Tiles,
+    (sets, first): ([usize; N], usize),
+) -> Vec<Vec<Block>> {
+    let affine = particles.channels() >= GRADIENT + 9;
+    let splat_run = |squares: &mut Box<Squares>, _, run: &Run| {
+        let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
+        for (set, block) in sets.into_iter().zip(&mut blocks) {
+            let stencil = Stencil::new(domain, run.key, set);
+            let data = particles.data(run);
+            vectorised!(|simd| {
+                let rows = match set {
+                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), squares),
+                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, (first, set), squares),
+                    _ => accumulate::<_, 1>(simd, &stencil, run, data, (first, set), squares),
+                };
+                fold(simd, squares, rows, block);
+            });
+        }
+        blocks
+    };
+    let made = crew::map_with(
+        particles.runs().iter(),
+        Schedule::listed(&particles.turns(), 1),
+        bytemuck::zeroed_box,
+        splat_run,
+    );
+    let mut by_tile = vec![Vec::new(); tiles.count() + 1];
+    for (run, blocks) in particles.runs().iter().zip(made) {
+        by_tile[tiles.find(run.key).expect("every particle's tile exists")] = blocks;
+    }
+    by_tile
+}
+
+/// Adds a run's particles to `squares`, and returns the range of those that may have changed. `TERMS` is
+/// 0 for weights alone, 1 with the `vector` along `axis`, and 2 with its gradient too.
+#[inline(always)]
+fn accumulate<S: Simd, const TERMS: usize>(
+    simd: S,
+    stencil: &Stencil,
+    run: &Run,
+    data: &[Lanes],
+    (vector, axis): (usize, usize),
+    squares: &mut Squares,
+) -> Range<usize> {
+    let is_high_y = f32x8::load_array(simd, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]);
+    let is_high_z = f32x8::load_array(simd, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 1.0]);
+    let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
+    let lanes = run.lanes();
+    let squares = &mut squares[BLOCK_EDGE..];
+    for i in 0..lanes {
+        if TERMS > 0 {
+            // Each channel is too short a stretch for the processor to see it coming.
+            let slopes = (GRADIENT + 3 * axis..).take(if TERMS > 1 { 3 } else { 0 });
+            (0..3)
+                .chain([vector + axis])
+                .chain(slopes)
+                .for_each(|channel| prefetch::<1, _>(data.as_ptr().wrapping_add(channel * lanes + i + 3)));
+        }
+        let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
+        let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
+        for (lane, &base) in base[..(run.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
+            let x = x.0[lane];
+            let y = y.0[lane];
+            let z = z.0[lane];
+            let weight = ((1.0 - is_high_y - y) * (1.0 - is_high_z - z)).abs();
+            let mut speed = f32x8::splat(simd, speeds.0[lane]);
+            let mut rise = 0.0;
+            if TERMS > 1 {
+                let slope = |along: usize| data[(GRADIENT + 3 * axis + along) * lanes + i].0[lane];
+                speed = (is_high_y - y)
+                    .mul_add(slope(1), (is_high_z - z).mul_add(slope(2), speed - x * slope(0)));
+                rise = slope(0);
+            }
+            let low = weight * speed.mul_add(is_momentum, 1.0 - is_momentum);
+            let high = if TERMS > 1 { (weight * is_momentum).mul_add(rise, low) } else { low };
+            let at = base as usize % BASES;
+            for (square, added) in squares[at..at + 2].iter_mut().zip([low.mul_add(-x, low), high * x]) {
+                (f32x8::load_array_ref(simd, &square.0) + added).store_array(&mut square.0);
+            }
+        }
+    }
+    let [first, last] = stencil.span(run);
+    block_index(0, first.y as usize, first.z as usize)..block_index(0, last.y as usize + 1, last.z as usize)
+}
+
+/// Sums some squares into their samples, and clears them.
+#[inline(always)]
+fn fold<S: Simd>(simd: S, squares: &mut Squares, used: Range<usize>, block: &mut Block) {
+    const LAYER: usize = BLOCK_EDGE * BLOCK_EDGE;
+    // The last row of each layer is empty, so these sums can run straight across it.
+    for at in used.start..(used.end + BLOCK_EDGE).min(BLOCK - LAYER) {
+        let low = &squares[BLOCK_EDGE + at].0[..4];
+        let high = &squares[at].0[4..];
+        let sums = (f32x4::from_slice(simd, low) + f32x4::from_slice(simd, high)).to_array();
+        block[at] = [block[at][0] + sums[0], block[at][1] + sums[1]];
+        block[at + LAYER] = [sums[2], sums[3]];
+    }
+    squares[BLOCK_EDGE..][used].fill(Square([0.0; 8]));
+}
+
+/// The weights and momenta of block `set`, summed over each tile and its neighbours.
+fn collect<const N: usize>(blocks: &[Vec<Block>], set: usize, domain: &Domain, tiles: &Tiles) -> [Field; N] {
+    let size = tiles.size();
+    let share = domain.particles_per_cell().recip();
+    tiles.compute(|tile, out| {
+        let mut sums = [[0.0f32; 2]; EDGE.pow(3)];
+        vectorised!(|_| {
+            for slot in 0..SLOTS {
+                let Some(block) = blocks[tiles.neighbour(tile, slot)].get(set) else { continue };
+                // A neighbour's block reaches one cell into this tile.
+                let offset = slot_offset(slot);
+                let first = IVec3::select(offset.cmpgt(IVec3::ZERO), size - 1, IVec3::ZERO);
+                let last = IVec3::select(offset.cmplt(IVec3::ZERO), IVec3::ZERO, size - 1);
+                let source = (first + 1 - offset * size).as_uvec3();
+                for z in 0..=(last.z - first.z) as usize {
+                    for y in 0..=(last.y - first.y) as usize {
+                        let from =
+                            block_index(source.x as usize, source.y as usize + y, source.z as usize + z);
+                        let to =
+                            first.x as usize + EDGE * (first.y as usize + y + EDGE * (first.z as usize + z));
+                        if offset.x == 0 {
+                            add_pairs(&mut sums[to..to + EDGE], &block[from..from + EDGE]);
+                        } else {
+                            add_pairs(&mut sums[to..=to], &block[from..=from]);
+                        }
+                    }
+                }
+            }
+            for (part, out) in out.into_iter().enumerate() {
+                floats_mut(out).iter_mut().zip(&sums).for_each(|(out, sum)| *out = share * sum[part]);
+            }
+        });
+    })
+}
+
+#[inline(always)]
+fn add_pairs(sums: &mut [[f32; 2]], added: &[[f32; 2]]) {
+    sums.as_flattened_mut().iter_mut().zip(added.as_flattened()).for_each(|(sum, added)| *sum += added);
+}

@@ -1,0 +1,142 @@
+//! The order of one substep.
+
+use std::sync::atomic::AtomicBool;
+
+use glam::Vec3;
+
+use super::{RunningFluid, World, islands};
+use crate::coupling::LinkedBody;
+use crate::drive::Drive;
+use crate::error::Error;
+use crate::forces::ForceField;
+use crate::report::{Report, Stage};
+use crate::rigid::{Bodies, Island};
+use crate::solver::{Substep, WetBodies};
+use flotsam_core::SolverId;
+
+/// The part of a [`Substep`] that is the same for every solver.
+struct Inputs<'a> {
+    dt: f32,
+    gravity: Vec3,
+    is_last: bool,
+    force_fields: Vec<ForceField>,
+    drives: [&'a Drive; 2],
+    cancel: &'a AtomicBool,
+}
+
+impl Inputs<'_> {
+    fn for_solver<'a>(
+        &'a self,
+        fluid: SolverId,
+        linked: &'a [LinkedBody],
+        bodies: &'a Bodies,
+    ) -> Substep<'a> {
+        let Self { dt, gravity, is_last, drives: [before, after], cancel, .. } = *self;
+        let force_fields = &self.force_fields;
+        Substep { fluid, dt, gravity, is_last, force_fields, before, after, linked, bodies, cancel }
+    }
+}
+
+impl World {
+    pub(super) fn substep(
+        &mut self,
+        dt: f32,
+        drives: [&Drive; 2],
+        is_last: bool,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<(), Error> {
+        let [before, after] = drives;
+        let gravity = 0.5 * (before.gravity + after.gravity);
+        let force_fields =
+            self.forces.force_fields(&before.forces, self.bodies.time(), |force| force.moves_fluids);
+        let inputs = Inputs { dt, gravity, is_last, force_fields, drives, cancel };
+
+        self.drive_bodies(&inputs);
+        let wet = self.prepare_fluids(&inputs, report)?;
+        let islands = islands::build(&mut self.bodies, &wet, dt, gravity, drives);
+        let islands = self.solve_fluids(&inputs, &wet, islands, report)?;
+        self.bodies.step(dt, gravity, drives, &islands, cancel)?;
+        if !self.scene.bodies.is_empty() || self.fluids.is_empty() {
+            report.lap(Stage::Bodies);
+        }
+        for RunningFluid { id, solver, linked } in &mut self.fluids {
+            let step = inputs.for_solver(*id, linked, &self.bodies);
+            report.of_fluid(*id, |report| solver.advect(&step, report))?;
+        }
+        Ok(())
+    }
+
+    /// Lets keys, force fields and motors act on the bodies, before any fluid sees them.
+    fn drive_bodies(&mut self, inputs: &Inputs) {
+        let Inputs { dt, gravity, drives: [before, after], .. } = *inputs;
+        self.bodies.steer(dt, before, after);
+        let force_fields =
+            self.forces.force_fields(&before.forces, self.bodies.time(), |force| force.moves_bodies);
+        if !force_fields.is_empty() {
+            let span = self.fluids.iter().find_map(|fluid| fluid.solver.force_span(dt)).unwrap_or(dt);
+            let dry_share = |body: usize| {
+                let immersed =
+                    |fluid: &RunningFluid| fluid.solver.immersed_share(body, &fluid.linked[body], gravity);
+                1.0 - self.fluids.iter().map(immersed).fold(0.0, f32::max)
+            };
+            self.forces.push(&mut self.bodies, &force_fields, span, dry_share);
+        }
+        // The islands hold the joints for the whole substep. Without a fluid there are none.
+        if !self.fluids.is_empty() {
+            self.bodies.steer_joints(dt, [before, after], [0.0, 1.0]);
+        }
+    }
+
+    fn prepare_fluids(&mut self, inputs: &Inputs, report: &mut Report) -> Result<Vec<WetBodies>, Error> {
+        for RunningFluid { id, solver, linked } in &mut self.fluids {
+            let absorbed = solver.absorb_bodies(&inputs.for_solver(*id, linked, &self.bodies));
+            for body in absorbed.map_err(|error| error.in_fluid(*id))? {
+                self.bodies.remove(body);
+            }
+        }
+        let mut all_wet = Vec::new();
+        for RunningFluid { id, solver, linked } in &mut self.fluids {
+            let step = inputs.for_solver(*id, linked, &self.bodies);
+            all_wet.push(report.of_fluid(*id, |report| solver.prepare(&step, report))?);
+        }
+        for &(body, change) in all_wet.iter().flat_map(|wet| &wet.kicks) {
+            self.bodies.add_velocity(body, change);
+        }
+        Ok(all_wet)
+    }
+
+    /// One warm-started sweep of block Gauss-Seidel over the fluids. Each solves with the impulses that earlier fluids
+    /// have just given the islands, and with those that later ones gave in the last substep. The islands end up
+    /// responding to the sum of the new impulses alone, so the guesses add no momentum.
+    fn solve_fluids(
+        &mut self,
+        inputs: &Inputs,
+        wet: &[WetBodies],
+        mut islands: Vec<Island>,
+        report: &mut Report,
+    ) -> Result<Vec<Island>, Error> {
+        let guess = |(fluid, wet): (&RunningFluid, &WetBodies)| {
+            let impulse =
+                |body: usize| fluid.solver.load_on(body).times(inputs.dt * fluid.linked[body].link.strength);
+            wet.bodies.iter().map(|coupled| (coupled.body, impulse(coupled.body))).collect::<Vec<_>>()
+        };
+        let guesses: Vec<_> = self.fluids.iter().zip(wet).skip(1).map(guess).collect();
+        let count = self.scene.bodies.len();
+        for guess in &guesses {
+            islands::add_impulses(&mut islands, guess, 1.0, count);
+        }
+        for (turn, RunningFluid { id, solver, linked }) in self.fluids.iter_mut().enumerate() {
+            let mut touched = islands::take_touched(&mut islands, &wet[turn], count);
+            if turn > 0 {
+                touched.iter_mut().for_each(Island::keep_response);
+                islands::add_impulses(&mut touched, &guesses[turn - 1], -1.0, count);
+            }
+            let step = inputs.for_solver(*id, linked, &self.bodies);
+            report.of_fluid(*id, |report| solver.solve(&step, &mut touched, report))?;
+            islands.append(&mut touched);
+        }
+        islands.iter_mut().for_each(Island::respond_if_untouched);
+        Ok(islands)
+    }
+}
