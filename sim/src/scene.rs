@@ -10,8 +10,8 @@ use crate::constants::STANDARD_GRAVITY;
 use crate::coupling::{Link, LinkedBody};
 use crate::drive::Drive;
 use crate::forces::Force;
-use crate::geometry::Shape;
-use crate::rigid::{Assembly, Body, Joint, Method, Settings};
+use crate::geometry::{Bounds, Shape};
+use crate::rigid::{Assembly, Body, Enclosure, Joint, Method, Settings, tanks_met};
 use crate::solver::Fluid;
 use crate::versions::{Component, Version};
 use flotsam_core::SolverId;
@@ -92,13 +92,38 @@ impl Scene {
         self.fluids.iter().any(|fluid| fluid.is_flat())
     }
 
+    /// The extent of each distinct tank, and its enclosure. Fluids that have the same extent share a tank.
+    fn tanks(&self) -> (Vec<Bounds>, Vec<Enclosure>) {
+        let mut extents = Vec::new();
+        let mut enclosures: Vec<Enclosure> = Vec::new();
+        for fluid in &self.fluids {
+            let Some(enclosure) = fluid.enclosure() else { continue };
+            let extent = fluid.extent();
+            if let Some(known) = extents.iter().position(|&other| other == extent) {
+                enclosures[known] = enclosures[known].shared_with(enclosure, extent);
+            } else {
+                extents.push(extent);
+                enclosures.push(enclosure);
+            }
+        }
+        (extents, enclosures)
+    }
+
+    /// Whether a body meets the floor and walls of a fluid's tank. It meets the tanks that it starts in or above,
+    /// or else the nearest.
+    pub fn meets_tank(&self, fluid: SolverId, body: usize) -> bool {
+        let (extents, enclosures) = self.tanks();
+        let tank = extents.iter().position(|&extent| extent == self.fluids[fluid.0].extent());
+        tank.is_some_and(|tank| tanks_met(&self.bodies[body], &enclosures, self.is_flat())[tank])
+    }
+
     /// The bodies and joints, in the tanks of the fluids.
     pub fn assembly(&self) -> Assembly<'_> {
         Assembly {
             bodies: &self.bodies,
             joints: &self.joints,
             settings: &self.rigid,
-            tanks: self.fluids.iter().filter_map(|fluid| fluid.enclosure()).collect(),
+            tanks: self.tanks().1,
             is_flat: self.is_flat(),
         }
     }

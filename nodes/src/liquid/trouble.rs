@@ -84,7 +84,7 @@ pub fn enclosing_body(
 }
 
 /// If a body starts where it should not.
-fn of_start(body: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
+fn of_start(body: &LinkedBody, liquid: &LiquidOutline, meets_tank: bool) -> Option<String> {
     let mesh = body.shape.mesh();
     let Bounds { mut min, mut max } = liquid.tank.grown(0.25 * liquid.lattice.cell());
     for (axis, [low, high]) in liquid.open_sides.into_iter().enumerate() {
@@ -93,7 +93,7 @@ fn of_start(body: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
         max[axis] = if high || is_free || axis == 1 { f32::INFINITY } else { max[axis] };
     }
     let is_in_room = |&position: &Vec3| Bounds::new(min, max).contains(body.pose.apply(position));
-    if liquid.has_walls && body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
+    if meets_tank && body.motion == Motion::Dynamic && !mesh.positions.iter().all(is_in_room) {
         return Some(
             "it starts through the tank's floor or walls, or outside them, and will be shoved in".into(),
         );
@@ -184,10 +184,11 @@ pub fn warn_of_bodies(
     medium: &Medium,
     linked: &[LinkedBody],
     described: &[Arc<RigidBody>],
+    meets_tank: impl Fn(usize) -> bool,
 ) {
     let Some(outline) = LiquidOutline::of(&*medium.fluid) else { return };
-    for (body, described) in linked.iter().zip(described) {
-        let mut troubles = Vec::from_iter(of_start(body, &outline));
+    for (index, (body, described)) in linked.iter().zip(described).enumerate() {
+        let mut troubles = Vec::from_iter(of_start(body, &outline, meets_tank(index)));
         if let Some(liquid) = medium.downcast() {
             troubles.extend(particle_trouble::of_size(body, liquid));
             troubles.extend(particle_trouble::of_method(body, liquid));

@@ -185,7 +185,11 @@ impl Parts {
         let linked = scene.linked_bodies(id);
         let mut sea = None;
         match medium.matter() {
-            Some(Matter::Liquid) => liquid::trouble::warn_of_bodies(context, medium, &linked, &self.bodies),
+            Some(Matter::Liquid) => {
+                liquid::trouble::warn_of_bodies(context, medium, &linked, &self.bodies, |body| {
+                    scene.meets_tank(id, body)
+                })
+            }
             Some(Matter::Smoke) => {
                 smoke::trouble::warn_of_scene(context, medium, &linked, &self.bodies, self.has_gravity())
             }

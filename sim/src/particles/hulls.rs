@@ -169,10 +169,9 @@ impl Hulls {
                         pairs.extend(solid.map(|solid| (body, other, 0, Obstacle::Solid(solid))));
                     }
                 }
-                let walls = bodies.walls().iter().zip(0..);
-                pairs.extend(
-                    walls.map(|(&(normal, on), wall)| (body, tank, wall, Obstacle::Plane(normal, on))),
-                );
+                for (number, wall) in bodies.walls(body) {
+                    pairs.push((body, tank, number as u32, Obstacle::Plane(wall.normal, wall.point)));
+                }
             }
             searched = members.len();
             let jobs: Vec<_> =

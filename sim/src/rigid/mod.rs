@@ -2,6 +2,7 @@
 
 pub(crate) mod bodies;
 mod collision;
+mod enclosure;
 mod engine;
 mod impulse;
 mod island;
@@ -19,6 +20,8 @@ use glam::Vec3;
 pub use bodies::Bodies;
 pub(crate) use collision::collider_of;
 pub use collision::{Colliders, Overlap};
+pub use enclosure::Enclosure;
+pub(crate) use enclosure::{Wall, tanks_met};
 pub use island::{CoupledBody, Island};
 pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
@@ -152,27 +155,12 @@ pub struct Settings {
     pub bin: Option<Bounds>,
 }
 
-/// A tank's floor, and its walls, which go on upward.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Enclosure {
-    pub bounds: Bounds,
-    /// Whether bodies pass its low and its high side along each axis.
-    pub open_sides: [[bool; 2]; 3],
-}
-
-impl Enclosure {
-    /// Whether the side that faces along `outward` is open.
-    fn is_open(&self, outward: Vec3) -> bool {
-        self.open_sides[outward.abs().max_position()][usize::from(outward.element_sum() > 0.0)]
-    }
-}
-
 /// All of a scene that the bodies know of.
 pub struct Assembly<'a> {
     pub bodies: &'a [Body],
     pub joints: &'a [Joint],
     pub settings: &'a Settings,
-    /// Of the fluids.
+    /// The tanks of the fluids. One that several fluids share is listed once.
     pub tanks: Vec<Enclosure>,
     /// Whether the bodies keep to a plane of constant Z.
     pub is_flat: bool,

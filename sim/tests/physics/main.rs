@@ -18,6 +18,7 @@ mod smoke_methods;
 mod sources;
 mod specks;
 mod surface;
+mod tanks;
 mod transfers;
 mod viscosity;
 mod walls;

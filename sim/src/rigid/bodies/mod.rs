@@ -15,7 +15,7 @@ use super::island::{CachedContact, Island};
 use super::linkage::{JointState, Linkage, Stance};
 use super::rows::Mover;
 use super::stepped::Stepped;
-use super::{Body, Method, Motion, Overlap, Twist, Wrench};
+use super::{Body, Method, Motion, Overlap, Twist, Wall, Wrench};
 use crate::drive::Drive;
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::{BodyFrame, Contact};
@@ -192,9 +192,10 @@ impl Bodies {
         }
     }
 
-    /// The planes that bodies meet, each as its normal and a point.
-    pub(crate) fn walls(&self) -> &[(Vec3, Vec3)] {
-        &self.model.colliders.walls
+    /// The walls that a body meets, each with its number among all the walls.
+    pub(crate) fn walls(&self, body: usize) -> impl Iterator<Item = (usize, Wall)> {
+        let colliders = &self.model.colliders;
+        colliders.walls.iter().copied().enumerate().filter(move |&(wall, _)| colliders.meets_wall(body, wall))
     }
 
     pub(crate) fn impact_speed(&self) -> f32 {

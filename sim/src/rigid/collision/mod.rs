@@ -20,16 +20,18 @@ pub(super) use touch::{Place, Touch};
 use super::{Body, Collider, Motion};
 use crate::error::{Error, Part, check_cancel};
 use crate::frame::Frame;
-use crate::geometry::{Bounds, Mesh, Morph, Morphing, Pose, Shape};
-use crate::rigid::Assembly;
+use crate::geometry::{Mesh, Morph, Morphing, Pose, Shape};
+use crate::rigid::{Assembly, Enclosure, Wall, tanks_met};
 
 pub struct Colliders {
     /// Of the bodies, in their own axes, and then of the walls.
     pub(super) shapes: Vec<SharedShape>,
     /// Parry misses where edges under about 2 cm cross, so small scenes are enlarged by this for our own contacts.
     magnified: Option<(f32, Vec<SharedShape>)>,
-    /// Each faces along its normal from a point.
-    pub(super) walls: Vec<(Vec3, Vec3)>,
+    /// The walls of the tanks, and then those of the bin.
+    pub(super) walls: Vec<Wall>,
+    /// Whether a body meets a wall, at `body * walls.len() + wall`.
+    meets_wall: Vec<bool>,
     /// Each body's groups, those that it meets, and whether it is dynamic.
     filters: Vec<(u32, u32, bool)>,
     /// The joints that keep a pair of bodies from colliding.
@@ -63,6 +65,22 @@ pub(crate) fn collider_of(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Co
     (shape, place, collider)
 }
 
+/// All the walls, and for each body in turn whether it meets each of them. Every body meets the bin.
+fn walls_of(assembly: &Assembly) -> (Vec<Wall>, Vec<bool>) {
+    let bin = assembly.settings.bin.map(Enclosure::closed);
+    let enclosures = assembly.tanks.iter().chain(&bin).enumerate();
+    let (owners, walls): (Vec<usize>, Vec<Wall>) = enclosures
+        .flat_map(|(index, enclosure)| enclosure.walls(assembly.is_flat).map(move |wall| (index, wall)))
+        .unzip();
+    let mut meets_wall = Vec::with_capacity(assembly.bodies.len() * walls.len());
+    for body in assembly.bodies {
+        let mut meets_enclosure = tanks_met(body, &assembly.tanks, assembly.is_flat);
+        meets_enclosure.extend(bin.map(|_| true));
+        meets_wall.extend(owners.iter().map(|&enclosure| meets_enclosure[enclosure]));
+    }
+    (walls, meets_wall)
+}
+
 impl Colliders {
     pub fn new(assembly: &Assembly, cancel: &AtomicBool) -> Result<Self, Error> {
         let mut shapes = Vec::new();
@@ -94,12 +112,8 @@ impl Colliders {
                 joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index)
             });
         }
-        let closed = assembly.tanks.iter().flat_map(|tank| {
-            walls(tank.bounds, assembly.is_flat).filter(|(normal, _)| !tank.is_open(-*normal))
-        });
-        let bin = assembly.settings.bin.into_iter().flat_map(|bin| walls(bin, assembly.is_flat));
-        let walls: Vec<_> = closed.chain(bin).collect();
-        shapes.extend(walls.iter().map(|(normal, _)| SharedShape::halfspace(*normal)));
+        let (walls, meets_wall) = walls_of(assembly);
+        shapes.extend(walls.iter().map(|wall| SharedShape::halfspace(wall.normal)));
         let filters = assembly
             .bodies
             .iter()
@@ -107,7 +121,7 @@ impl Colliders {
             .collect();
         let deforming = assembly.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
         let morphs = deforming.map(|(index, _)| (index, None)).collect();
-        let mut colliders = Self { shapes, magnified: None, walls, filters, joined, morphs };
+        let mut colliders = Self { shapes, magnified: None, walls, meets_wall, filters, joined, morphs };
         colliders.drop_unreachable(assembly, cancel)?;
         colliders.magnified = colliders.magnify(assembly);
         Ok(colliders)
@@ -200,9 +214,15 @@ impl Colliders {
     /// By their groups and motions. The second may be a wall.
     pub(super) fn can_meet(&self, [body, other]: [usize; 2]) -> bool {
         let (groups, meets, is_dynamic) = self.filters[body];
-        self.filters.get(other).map_or(is_dynamic, |other| {
-            (is_dynamic || other.2) && groups & other.1 != 0 && meets & other.0 != 0
-        })
+        match self.filters.get(other) {
+            Some(other) => (is_dynamic || other.2) && groups & other.1 != 0 && meets & other.0 != 0,
+            None => is_dynamic && self.meets_wall(body, other - self.filters.len()),
+        }
+    }
+
+    /// Whether a wall is the bin's, or belongs to a tank that the body starts in.
+    pub(super) fn meets_wall(&self, body: usize, wall: usize) -> bool {
+        self.meets_wall[body * self.walls.len() + wall]
     }
 
     /// Whether one of the joints that still `hold` keeps the pair from colliding.
@@ -233,11 +253,4 @@ impl Colliders {
         };
         touches.chunk_by(|a, b| a.bodies == b.bodies).map(overlap).collect()
     }
-}
-
-/// The floor, and walls that go on upward.
-fn walls(Bounds { min, max }: Bounds, is_flat: bool) -> impl Iterator<Item = (Vec3, Vec3)> {
-    [(Vec3::Y, min), (Vec3::X, min), (Vec3::NEG_X, max), (Vec3::Z, min), (Vec3::NEG_Z, max)]
-        .into_iter()
-        .take(if is_flat { 3 } else { 5 })
 }

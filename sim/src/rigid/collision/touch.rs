@@ -8,6 +8,7 @@ use rapier3d::parry::shape::{Shape, ShapeType};
 use rayon::prelude::*;
 
 use super::Colliders;
+use crate::rigid::Wall;
 
 /// Between two bodies, a few points well apart hold as well as all of them.
 const MOST_POINTS: usize = 16;
@@ -58,13 +59,13 @@ impl Colliders {
                 .collect();
             others.sort_unstable();
             let is_near = |wall: &usize| {
-                self.walls[*wall].0.dot(bounds.center() - self.walls[*wall].1)
-                    <= self.walls[*wall].0.abs().dot(bounds.half_extents())
+                let Wall { normal, point } = self.walls[*wall];
+                normal.dot(bounds.center() - point) <= normal.abs().dot(bounds.half_extents())
             };
             others.extend((0..self.walls.len()).filter(is_near).map(|wall| places.len() + wall));
             let place = |body: usize| {
                 places.get(body).map_or_else(
-                    || Some((self.walls[body - places.len()].1.as_dvec3(), DQuat::IDENTITY)),
+                    || Some((self.walls[body - places.len()].point.as_dvec3(), DQuat::IDENTITY)),
                     |place| *place,
                 )
             };

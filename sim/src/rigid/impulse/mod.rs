@@ -4,6 +4,7 @@ mod flight;
 mod joints;
 mod patches;
 mod pressures;
+mod walls;
 
 use std::sync::Arc;
 
@@ -16,12 +17,10 @@ use super::collision::to_parry;
 use super::engine::{ContactPoint, Engine, Inertia, Load, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State};
 use super::linkage::JointState;
 use crate::error::{Error, Part};
-use crate::geometry::{Bounds, Morphing, Pose};
+use crate::geometry::{Morphing, Pose};
 use joints::Parts;
 use patches::Patches;
 
-/// In widths of a wall.
-const WALL_HEIGHT: f32 = 16.0;
 const SUBSTEPS: u32 = 4;
 /// In Hz at the reference size. Rapier's own leave a pile of cubes 12 mm deep in each other.
 const CONTACT_FREQUENCY: f32 = 120.0;
@@ -81,17 +80,7 @@ impl Impulse {
         let mut handles: Vec<_> =
             (0..model.bodies.len()).map(|body| insert(&mut physics, model, body, has_triangles)).collect();
         handles.push(physics.insert_body(rapier::RigidBodyBuilder::fixed()));
-        for (half, centre) in slabs(model) {
-            // Multiplying by one leaves each body its own friction and bounce.
-            let wall = rapier::ColliderBuilder::cuboid(half.x, half.y, half.z)
-                .translation(centre)
-                .friction(1.0)
-                .restitution(1.0)
-                .friction_combine_rule(rapier::CoefficientCombineRule::Multiply)
-                .restitution_combine_rule(rapier::CoefficientCombineRule::Multiply)
-                .user_data(u128::MAX);
-            physics.insert_collider(wall, None);
-        }
+        walls::insert(&mut physics, model);
         let substeps_with_joints = joints::substep_factor(model) * substeps;
         for body in model.linkages.iter().flat_map(|linkage| linkage.bodies) {
             physics.bodies[handles[body]]
@@ -113,19 +102,6 @@ impl Impulse {
     fn body(&mut self, body: usize) -> &mut rapier::RigidBody {
         &mut self.physics.bodies[self.handles[body]]
     }
-}
-
-/// The walls as boxes, by their half sizes and centres. A half-space would be tested against every body at every step.
-fn slabs(model: &Model) -> impl Iterator<Item = (Vec3, Vec3)> {
-    let dynamic = model.bodies.iter().filter(|body| body.motion == Motion::Dynamic);
-    let corners = model.colliders.walls.iter().map(|(_, point)| Bounds::new(*point, *point));
-    let all =
-        corners.chain(dynamic.map(|body| body.shape.bounds().moved(body.pose))).reduce(|a, b| a.union(b));
-    model.colliders.walls.iter().zip(std::iter::repeat(all).flatten()).map(|(&(normal, point), all)| {
-        let reach = 2.0 * all.size().max_element();
-        let half = Vec3::new(reach, if normal == Vec3::Y { reach } else { WALL_HEIGHT * reach }, reach);
-        (half, all.centre() + normal * ((point - all.centre()).dot(normal) - reach))
-    })
 }
 
 fn collider(model: &Model, index: usize, shape: rapier::SharedShape) -> rapier::ColliderBuilder {
@@ -231,7 +207,7 @@ impl Engine for Impulse {
         self.precess(model);
         let helped = self.prepare_joints(model, joints);
         let starts = self.starts(model);
-        self.physics.step();
+        self.physics.step_with_events(&walls::WallFilter(&model.colliders), &());
         self.read_joints(model, joints, &helped);
         self.precess(model);
         starts.into_iter().for_each(|(body, start)| self.mend_flight(model, body, start));
