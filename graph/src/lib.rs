@@ -75,7 +75,7 @@ pub use run::{
 pub use sequence::{Sequence, SequenceFile};
 pub use signal::Signal;
 pub use simulation::{Data, Interval, Published, Saving, Simulation, Stepped, Stepper};
-pub use stage::{Phase, Stage};
+pub use stage::{Crossing, Phase, Stage};
 pub use takes::{
     Bake, Baking, DiskContents, Inventory, Label, PruneOptions, Pruned, Selection, Take, Takes, Usage,
     Verified,

@@ -13,7 +13,7 @@ use flotsam_sim::waves::{OpenWater, Waves};
 use crate::liquid::fluid::LiquidOutline;
 
 /// What one particle takes in a playback frame.
-pub const PACKED_BYTES: f64 = 8.0;
+const PACKED_BYTES: f64 = 8.0;
 const BUS_BYTES_PER_SECOND: f64 = 4e9;
 
 /// In seconds.

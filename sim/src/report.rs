@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 use crate::error::{Error, Part, Warning};
 use flotsam_core::SolverId;
 
+/// In cells. If a liquid and a body differ by more on where a step takes the body, the user is warned.
+const MAX_DISAGREEMENT: f32 = 0.25;
+
 /// A part of a step. They are the same on every device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -28,6 +31,8 @@ pub enum Stage {
     Waves,
     Buoyancy,
     Ripples,
+    /// A GPU quantises a frame that stays there.
+    PackFrame,
     /// Of a solver from outside this crate.
     Other(&'static str),
 }
@@ -55,6 +60,7 @@ impl Stage {
             Self::Waves => "waves",
             Self::Buoyancy => "buoyancy",
             Self::Ripples => "ripples",
+            Self::PackFrame => "pack frame",
             Self::Other(name) => name,
         }
     }
@@ -125,7 +131,7 @@ impl Report {
 
     /// Notes by how many cells the liquid and the bodies still differed on where the step takes those.
     pub(crate) fn agreed(&mut self, difference: f32) {
-        if difference > 0.25 {
+        if difference > MAX_DISAGREEMENT {
             self.warn(Part::Fluid, "the liquid and the bodies did not converge on a step: a body may be jammed, or far too light");
         }
     }
@@ -136,15 +142,14 @@ impl Report {
 
     /// Puts the time since the last lap down to `stage`.
     pub fn lap(&mut self, stage: Stage) {
+        self.lap_on(stage, false);
+    }
+
+    /// As [`Self::lap`], for a stage that may have waited for a GPU.
+    pub fn lap_on(&mut self, stage: Stage, on_gpu: bool) {
         let now = Instant::now();
         if let Some(start) = self.last_lap.replace(now) {
-            self.spans.push(Span {
-                name: stage.name(),
-                fluid: None,
-                on_gpu: false,
-                start,
-                duration: now - start,
-            });
+            self.spans.push(Span { name: stage.name(), fluid: None, on_gpu, start, duration: now - start });
         }
     }
 }

@@ -109,7 +109,8 @@ fn table(pipeline: &Pipeline, is_measured: bool) -> String {
     );
     for (place, stage) in pipeline.stages.iter().enumerate() {
         for transfer in pipeline.transfers.iter().filter(|transfer| transfer.before == place) {
-            let what = format!("{}, {}", transfer.buffer, units::bytes(transfer.bytes));
+            let each = if transfer.is_per_iteration { " an iteration" } else { "" };
+            let what = format!("{}, {}{each}", transfer.buffer, units::bytes(transfer.bytes));
             let arrow = if transfer.to == Lane::Gpu {
                 format!("  ── {what} ──▶")
             } else {
@@ -167,6 +168,7 @@ fn describe_transfer(transfer: &Transfer, pipeline: &Pipeline) -> Value {
         "to": transfer.to.name(),
         "bytes": transfer.bytes,
         "phase": phase_name(transfer.phase),
+        "per_iteration": transfer.is_per_iteration,
         "stage": pipeline.stages[transfer.before].name,
         "node": pipeline.stages[transfer.before].node,
     })

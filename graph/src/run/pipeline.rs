@@ -1,12 +1,13 @@
 //! A report on a program, for `flotsam plan` and the memory budget: its stages, their devices, and the
-//! transfers that follow from the buffers which they read and write. Nothing is run from it.
+//! transfers that they make themselves or that follow from the buffers which they read and write. Nothing is run
+//! from it.
 
 use std::collections::HashMap;
 
 use super::writer::WRITE_FRAME;
 use crate::context::CACHE_BUFFERS;
 use crate::device::{Lane, Placement};
-use crate::stage::{Phase, Stage};
+use crate::stage::{Crossing, Phase, Stage};
 
 /// The bytes of a process that has no project.
 const PROGRAM_BYTES: u64 = 20_000_000;
@@ -24,6 +25,8 @@ pub struct Transfer {
     pub bytes: u64,
     /// How often it crosses.
     pub phase: Phase,
+    /// Whether it crosses in every iteration of a solve, and not just once in its phase.
+    pub is_per_iteration: bool,
     /// The index of the first stage that needs it there.
     pub before: usize,
 }
@@ -70,9 +73,22 @@ impl Pipeline {
                         .iter()
                         .any(|known| (&known.buffer, known.to, known.phase) == (buffer, to, phase))
                     {
-                        transfers.push(Transfer { buffer: buffer.clone(), to, bytes, phase, before });
+                        transfers.push(Transfer {
+                            buffer: buffer.clone(),
+                            to,
+                            bytes,
+                            phase,
+                            is_per_iteration: false,
+                            before,
+                        });
                     }
                 }
+            }
+            for Crossing { buffer, to, bytes, is_per_iteration } in reader.crossings.iter().cloned() {
+                // What a stage sends away arrives before the next one.
+                let before =
+                    if to == reader.placement.lane { before } else { (before + 1).min(stages.len() - 1) };
+                transfers.push(Transfer { buffer, to, bytes, phase: reader.phase, is_per_iteration, before });
             }
         }
         Self { stages, transfers, overhead: 0, scratch: 0, growth: 0 }

@@ -14,10 +14,12 @@ mod solvers;
 mod surface;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod waves;
 
 pub use liquid::Demand;
 pub use runtime::shaders::kernel_text;
 pub use runtime::{Gpu, Pause, Traffic, all_adapters, device_descriptor, find_adapter, instance_descriptor};
 pub use surface::{DeviceMesh, Mesher};
+pub use usage::{Crossing, Direction, Usage, When};
 pub use waves::GpuFourier;

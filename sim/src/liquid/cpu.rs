@@ -308,7 +308,11 @@ impl Backend for CpuBackend {
         }
         let gauge = self.gauge.take().map(|gauge| gauge.gains(&solved));
         let flow = match &solved.undissolved {
-            Some(liquid) => self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?,
+            Some(liquid) => {
+                let flow = self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?;
+                report.lap(Stage::VolumeCorrection);
+                flow
+            }
             None => self.flow(solved, obstacles, report, cancel)?,
         };
         self.flow = Some(Flow { gauge, ..flow });
@@ -355,7 +359,7 @@ impl Backend for CpuBackend {
         drop(flow);
         report.lap(Stage::ToParticles);
         let spawned = traffic.emit(&self.settings, self.particles.count(), self.budget, obstacles)?;
-        if !(traffic.streams.is_empty() && traffic.spawned.is_empty()) {
+        if !(traffic.streams.is_empty() && traffic.spawned.is_empty() && traffic.sinks.is_empty()) {
             report.lap(Stage::Emission);
         }
         self.particles = Arc::new(self.particles.resorted(domain.tile_size(), &spawned));

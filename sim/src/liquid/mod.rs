@@ -14,6 +14,7 @@ mod pressure;
 mod projection;
 mod settings;
 mod solver;
+mod stages;
 mod step;
 mod stirring;
 mod tension;

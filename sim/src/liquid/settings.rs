@@ -12,7 +12,7 @@ use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::rigid::{Enclosure, Motion};
-use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 /// Along one axis. Beyond this, 32-bit coordinates are too coarse to place a body within a cell.
@@ -258,6 +258,10 @@ impl Fluid for Liquid {
                 Some(CpuOnly { body: Some(index), reason: self.cpu_coupling(body)? })
             }),
         }
+    }
+
+    fn stages(&self, surroundings: Surroundings) -> Stages {
+        super::stages::list(self, surroundings)
     }
 
     fn phase(&self) -> Phase {

@@ -229,6 +229,11 @@ impl LiquidFrame {
         &self.tile_counts
     }
 
+    /// What the positions of so many particles take. A mesher needs no more of a frame.
+    pub(crate) fn position_bytes(particles: f64) -> u64 {
+        (particles * size_of::<u32>() as f64) as u64
+    }
+
     pub fn position_codes(&self) -> &[u32] {
         &self.position_codes
     }

@@ -21,6 +21,7 @@ mod search;
 mod settings;
 mod solver;
 mod sources;
+mod stages;
 mod step;
 mod surface_forces;
 mod survey;

@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::geometry::{Bounds, Pose, Shape};
 use crate::grid::Domain;
 use crate::rigid::Enclosure;
-use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 /// Emitters and frames lay particles out in the cells of a lattice, with this many along each side of one.
@@ -222,6 +222,10 @@ impl Fluid for ParticleLiquid {
         } else {
             (!self.changes.is_empty()).then_some(CpuOnly::because("no GPU kernel freezes, melts or heats"))
         }
+    }
+
+    fn stages(&self, _surroundings: Surroundings) -> Stages {
+        super::stages::list(self)
     }
 
     fn phase(&self) -> Phase {

@@ -16,6 +16,7 @@ mod settings;
 mod solids;
 mod solver;
 mod sources;
+mod stages;
 mod tracers;
 
 pub use currents::Current;

@@ -9,7 +9,7 @@ use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::rigid::Enclosure;
-use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 const FEWEST_CELLS: i32 = 4;
@@ -304,6 +304,10 @@ impl Fluid for Smoke {
 
     fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
         self.lacks_kernels().map(CpuOnly::because)
+    }
+
+    fn stages(&self, surroundings: Surroundings) -> Stages {
+        super::stages::list(self, surroundings)
     }
 
     fn phase(&self) -> Phase {

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::Solver;
+use super::{Solver, Stages, Surroundings};
 use crate::coupling::LinkedBody;
 use crate::drive::{Drive, FluidDrive};
 use crate::emit::Emitter;
@@ -31,6 +31,9 @@ pub trait Fluid: Any + Send + Sync {
     fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
         Some(CpuOnly::because("it has no GPU kernel"))
     }
+
+    /// The stages that its solver times in a substep.
+    fn stages(&self, surroundings: Surroundings) -> Stages;
 
     fn phase(&self) -> Phase;
 

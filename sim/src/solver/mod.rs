@@ -5,6 +5,7 @@
 
 mod fluid;
 mod pace;
+mod stages;
 mod state;
 
 use std::any::Any;
@@ -13,6 +14,8 @@ use std::sync::atomic::AtomicBool;
 pub use fluid::{Cpu, CpuOnly, Device, Fluid, Memory, Phase, Start};
 use glam::Vec3;
 pub use pace::Pace;
+pub(crate) use stages::those_that_run;
+pub use stages::{Stages, Surroundings};
 pub use state::{PendingState, restored, saved, saved_later};
 
 use crate::coupling::LinkedBody;

@@ -19,6 +19,10 @@ const BATCH: usize = 16;
 pub trait Transform: Send {
     #[doc(hidden)]
     fn tiles(&mut self, cascades: &[Cascade], ticks: u32) -> Result<Vec<Tile>, Error>;
+
+    fn is_on_gpu(&self) -> bool {
+        false
+    }
 }
 
 /// The CPU's.

@@ -10,6 +10,7 @@ mod sea;
 mod settings;
 mod solver;
 pub(crate) mod spectrum;
+mod stages;
 mod terms;
 mod wake;
 

@@ -8,7 +8,7 @@ use super::{Fourier, Patch, Swell, ripples};
 use crate::coupling::LinkedBody;
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
-use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Start};
+use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 /// Along a side of the ripples' patch.
@@ -263,6 +263,10 @@ impl Fluid for OpenWater {
 
     fn needs_cpu(&self, _bodies: &[LinkedBody]) -> Option<CpuOnly> {
         None
+    }
+
+    fn stages(&self, surroundings: Surroundings) -> Stages {
+        super::stages::list(self, surroundings)
     }
 
     fn phase(&self) -> Phase {

@@ -15,13 +15,13 @@ use super::ripples::{Basin, CFL, Kernels, Stride};
 use super::wake::{self, Dent};
 use super::{OpenWater, Sea, Swell, Transform, WaveFrame, bed};
 use crate::coupling::drift::ADDED_MASS;
-use crate::coupling::{Coupling, LinkedBody, Movers, Scale};
+use crate::coupling::{LinkedBody, Movers, Scale};
 use crate::error::{Error, Part, check_cancel};
 use crate::forces::{Effect, ForceField};
 use crate::frame::Layer;
 use crate::geometry::Bounds;
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, CoupledBody, Island, Motion, Wrench};
+use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
 use crate::solver::{Contacts, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved};
 
 /// Cells of the ripples, and how far bodies press each down.
@@ -125,8 +125,7 @@ impl SeaSolver {
         let sea = Sea::new(water.clone())?;
         let mut made = FxHashMap::default();
         let hull = |body: &LinkedBody| {
-            let takes_part = body.motion != Motion::Static && body.link.direction != Coupling::Off;
-            if !takes_part {
+            if !OpenWater::is_felt_by(body) {
                 return Ok(None);
             }
             let hull = match made.entry(Arc::as_ptr(&body.shape)) {
@@ -175,7 +174,7 @@ impl SeaSolver {
             if self.knots.iter().all(|(own, _)| *own != wanted) {
                 self.knots.push((wanted, self.sea.at(wanted as f64 * f64::from(gap), &mut *self.transform)?));
                 self.knots.sort_by_key(|(own, _)| *own);
-                report.lap(Stage::Waves);
+                report.lap_on(Stage::Waves, self.transform.is_on_gpu());
             }
         }
         let knots = &self.knots[..];
@@ -361,7 +360,7 @@ impl Solver for SeaSolver {
         let Prepared { time, dents, .. } = self.prepared.take().expect("the substep was prepared");
         self.ripple(dents, step.force_fields, [time, step.bodies.time()], step.dt, step.cancel)?;
         if self.pond.is_some() {
-            report.lap(Stage::Ripples);
+            report.lap_on(Stage::Ripples, self.transform.is_on_gpu());
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod checkpoint;
 mod islands;
+mod stages;
 mod substep;
 
 use std::sync::atomic::AtomicBool;
@@ -63,7 +64,8 @@ impl World {
         let forces = Forces::new(&scene.forces, &scene.bodies, cancel)?;
         let drive = Drive::still(&scene);
         let mut fluids = Vec::new();
-        for (id, fluid) in scene.each_fluid() {
+        for id in scene.solving_order() {
+            let fluid = &*scene.fluids[id.0];
             let linked = scene.linked_bodies(id);
             let memory_budget = scene.budget_of(id);
             let start =
@@ -71,7 +73,6 @@ impl World {
             let solver = device_of(id).start(fluid, &start).map_err(|error| error.in_fluid(id))?;
             fluids.push(RunningFluid { id, solver, linked });
         }
-        fluids.sort_by_key(|fluid| scene.fluids[fluid.id.0].phase());
         Ok(Self { scene, bodies, forces, fluids })
     }
 

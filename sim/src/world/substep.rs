@@ -57,9 +57,7 @@ impl World {
         let islands = islands::build(&mut self.bodies, &wet, dt, gravity, drives);
         let islands = self.solve_fluids(&inputs, &wet, islands, report)?;
         self.bodies.step(dt, gravity, drives, &islands, cancel)?;
-        if !self.scene.bodies.is_empty() || self.fluids.is_empty() {
-            report.lap(Stage::Bodies);
-        }
+        report.lap(Stage::Bodies);
         for RunningFluid { id, solver, linked } in &mut self.fluids {
             let step = inputs.for_solver(*id, linked, &self.bodies);
             report.of_fluid(*id, |report| solver.advect(&step, report))?;

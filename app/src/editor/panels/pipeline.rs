@@ -137,7 +137,8 @@ fn details(ui: &mut egui::Ui, stage: &Stage) {
 
 fn transfer_arrow(ui: &mut egui::Ui, transfer: &Transfer) {
     let (row, response) = ui.allocate_exact_size(vec2(ui.available_width(), 15.0), Sense::hover());
-    let text = format!("{}  {}", transfer.buffer, units::bytes(transfer.bytes));
+    let each = if transfer.is_per_iteration { " an iteration" } else { "" };
+    let text = format!("{}  {}{each}", transfer.buffer, units::bytes(transfer.bytes));
     response.widget_info(|| {
         egui::WidgetInfo::labeled(
             egui::WidgetType::Label,

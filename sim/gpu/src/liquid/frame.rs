@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::Error;
 use flotsam_sim::device::{Domain, PressureMap, Statistics};
 use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame, QuantisedParticles};
+use flotsam_sim::{Error, Stage};
 use glam::{IVec3, IVec4};
 
 use super::stages::Stages;
@@ -123,7 +123,7 @@ impl DeviceFrame {
             runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, tag_codes: tags,
             top_speed: top_speed,
         ];
-        stages.work.begin("pack frame");
+        stages.work.begin(Stage::PackFrame.name());
         stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&packed, &shared]);
         stages.work.run("pack.quantise", Launch::items(count), &[&packed, &shared]);
         stages.work.flush()?;

@@ -52,6 +52,8 @@ pub fn device_descriptor(adapter: &wgpu::Adapter) -> wgpu::DeviceDescriptor<'sta
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Traffic {
     pub bytes_read: u64,
+    /// The part of `bytes_read` that is not data: the flags and the timestamps that every wait brings.
+    pub control_bytes_read: u64,
     pub bytes_written: u64,
     /// How often a thread has waited for the device.
     pub waits: u64,

@@ -228,7 +228,10 @@ impl Work {
         self.encode(|work, encoder| work.timer.resolve(encoder));
         self.flush()?;
         self.groups.retain(|_, (_, buffers)| buffers.iter().all(|is_in_use| is_in_use()));
-        let all = [parts, &[(&self.control.buffer, 0..1), self.timer.part()]].concat();
+        let control = [(&self.control.buffer, 0..1), self.timer.part()];
+        let control_bytes: usize = control.iter().map(|(buffer, items)| items.len() * buffer.stride()).sum();
+        self.gpu.count(|traffic| traffic.control_bytes_read += control_bytes as u64);
+        let all = [parts, &control].concat();
         let received = Download::start(&self.gpu, &all)?.wait(cancel)?;
         self.timer.finish(&received.items(parts.len() + 1), &mut self.spans);
         let halted = received.first::<u32>(parts.len()) != 0;

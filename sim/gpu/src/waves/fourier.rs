@@ -55,4 +55,8 @@ impl Transform for GpuFourier {
     fn tiles(&mut self, cascades: &[Cascade], ticks: u32) -> Result<Vec<Tile>, Error> {
         cascades.iter().map(|cascade| self.tile(cascade, ticks)).collect()
     }
+
+    fn is_on_gpu(&self) -> bool {
+        true
+    }
 }

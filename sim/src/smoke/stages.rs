@@ -1,0 +1,32 @@
+//! The stages of a gas's substep.
+
+use super::flow::Load;
+use super::{Method, Smoke};
+use crate::report::Stage;
+use crate::solver::{Stages, Surroundings, those_that_run};
+
+/// The schemes advect and project in one, so nothing is timed after the bodies have moved.
+pub(super) fn list(smoke: &Smoke, surroundings: Surroundings) -> Stages {
+    let has_maps = !matches!(smoke.method, Method::Stable | Method::MacCormack | Method::Impulse { .. });
+    Stages {
+        prepare: those_that_run([(Stage::CutCells, !surroundings.bodies.is_empty())]),
+        solve: those_that_run([
+            (Stage::Advection, true),
+            (Stage::Emission, true),
+            (Stage::FlowMaps, has_maps),
+            (Stage::Training, matches!(smoke.method, Method::Neural { .. })),
+            (Stage::Forces, true),
+            (Stage::Viscosity, smoke.viscosity > 0.0),
+            (Stage::Pressure, true),
+        ]),
+        without_kernel: vec![Stage::CutCells],
+        ..Stages::default()
+    }
+}
+
+impl Smoke {
+    /// How many scalar fields the gas carries: smoke, and any heat, fuel and colours.
+    pub fn scalar_field_count(&self) -> usize {
+        Load::all(self).count()
+    }
+}
