@@ -70,8 +70,15 @@ constants! {
     SWEEP_STRIDE = 0.35;
     SWEEP_DEPTH = 0.15;
 
-    /// How much a neighbour of another density counts as air. The tension between two liquids is then the mean of theirs.
-    UNLIKENESS = 0.5;
+    /// How much an SPH neighbour of another density counts as air. At a half, the tension between two liquids is
+    /// the mean of their own.
+    INTERFACE_CONTRAST = 0.5;
+    /// The step in which a pair's weight is stored in 16 bits. Both particles round it alike, so momentum is kept.
+    PAIR_WEIGHT_UNIT = 1.0 / 16384.0;
+    /// In spacings. Terms that divide by a pair's distance take it to be at least this, so that they stay finite.
+    MIN_PAIR_DISTANCE = 0.3;
+    /// Stands in for the zero of a particle that takes no pressure, where a sweep divides by the inverse diagonal.
+    MIN_INVERSE_DIAGONAL = 1e-20;
 
     /// Of a position in a playback frame.
     STEPS_PER_CELL = 128.0;
@@ -95,6 +102,10 @@ constants! {
     TRUSTED_STRETCH = 4.0;
     /// In m²/kg. Gas takes on half of a wind's speed while that passes it by about a quarter of a metre.
     GAS_WINDAGE = 6.7;
+    /// Vorticity confinement divides `∇|ω|` by its length plus this share of `|ω|`, so it fades where `|ω|` is level.
+    CONFINEMENT_SOFTENING = 1e-2;
+    /// In 1/s. It keeps that divisor above zero in still gas.
+    CONFINEMENT_EPSILON = 1e-12;
 }
 
 pub const MOST_ITERATIONS: u32 = 200;

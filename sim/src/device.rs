@@ -12,9 +12,9 @@ pub use crate::liquid::cpu::{CpuBackend, Taps};
 pub use crate::markers::particles::Particles;
 pub use crate::markers::pressure_map::PressureMap;
 pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};
-pub use crate::particles::kernel::Kernel;
-pub use crate::particles::kernels::{CpuKernels, Kernels, Sweep, System};
-pub use crate::particles::neighbours::{Sums, UNIT, Vectors};
+pub use crate::particles::kernel::SmoothingKernel;
+pub use crate::particles::kernels::{CpuKernels, Kernels, PressureSystem, SweepResidual};
+pub use crate::particles::neighbours::{NeighbourSums, PairVector};
 pub use crate::rigid::Wrench;
 pub use crate::surface::field::Blur;
 
@@ -25,8 +25,8 @@ pub mod smoke {
 }
 
 pub mod waves {
-    pub use crate::waves::ripples::{Basin, Cpu, Kernels, Stride};
-    pub use crate::waves::spectrum::{Cascade, Pair};
+    pub use crate::waves::ripples::{Basin, Cpu, Kernels, VerletStep};
+    pub use crate::waves::spectrum::{Cascade, ModePair};
 }
 
 pub mod constants {

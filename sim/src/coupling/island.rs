@@ -6,7 +6,7 @@ use super::{CouplingMethod, SolveResult};
 use crate::rigid::{Island, SpatialVector};
 
 /// A wet member that is coupled both ways.
-pub(crate) struct Place {
+pub(crate) struct WetMember {
     pub member: usize,
     pub obstacle: usize,
     pub method: CouplingMethod,
@@ -16,32 +16,33 @@ pub(crate) struct Place {
     pub gain: f64,
     pub reach: f64,
     /// Its mass over that and the mass of the liquid that it could displace.
-    pub heaviness: f64,
+    pub mass_fraction: f64,
     /// The liquid's, as far as it is known.
     pub impulse: SpatialVector,
 }
 
 pub(crate) struct CoupledIsland {
     pub island: Island,
-    pub places: Vec<Place>,
+    pub wet_members: Vec<WetMember>,
     cell: f64,
 }
 
 impl CoupledIsland {
-    pub fn new(island: Island, mut places: Vec<Place>, cell: f64) -> Self {
-        if places.iter().any(|place| place.method == CouplingMethod::Monolithic) {
-            let iterated = places.iter_mut().filter(|place| place.method == CouplingMethod::Iterated);
-            iterated.for_each(|place| place.method = CouplingMethod::Monolithic);
+    pub fn new(island: Island, mut wet_members: Vec<WetMember>, cell: f64) -> Self {
+        if wet_members.iter().any(|wet_member| wet_member.method == CouplingMethod::Monolithic) {
+            let iterated =
+                wet_members.iter_mut().filter(|wet_member| wet_member.method == CouplingMethod::Iterated);
+            iterated.for_each(|wet_member| wet_member.method = CouplingMethod::Monolithic);
         }
-        Self { island, places, cell }
+        Self { island, wet_members, cell }
     }
 
-    pub fn by(&self, method: CouplingMethod) -> impl Iterator<Item = &Place> {
-        self.places.iter().filter(move |place| place.method == method)
+    pub fn by(&self, method: CouplingMethod) -> impl Iterator<Item = &WetMember> {
+        self.wet_members.iter().filter(move |wet_member| wet_member.method == method)
     }
 
-    pub fn by_mut(&mut self, method: CouplingMethod) -> impl Iterator<Item = &mut Place> {
-        self.places.iter_mut().filter(move |place| place.method == method)
+    pub fn by_mut(&mut self, method: CouplingMethod) -> impl Iterator<Item = &mut WetMember> {
+        self.wet_members.iter_mut().filter(move |wet_member| wet_member.method == method)
     }
 
     pub fn has(&self, method: CouplingMethod) -> bool {
@@ -56,20 +57,20 @@ impl CoupledIsland {
     /// Lets the island respond to the places' impulses.
     pub fn respond(&mut self) {
         let mut impulses = vec![SpatialVector::zeros(); self.island.members.len()];
-        for place in &self.places {
-            impulses[place.member] =
-                place.impulse.component_div(&self.lengths()) * (place.gain * self.cell * self.cell);
+        for wet_member in &self.wet_members {
+            impulses[wet_member.member] =
+                wet_member.impulse.component_div(&self.lengths()) * (wet_member.gain * self.cell * self.cell);
         }
         self.island.respond(&impulses);
     }
 
-    pub fn twist(&self, place: &Place) -> SpatialVector {
-        self.island.twists[place.member].component_div(&self.lengths())
+    pub fn twist(&self, wet_member: &WetMember) -> SpatialVector {
+        self.island.twists[wet_member.member].component_div(&self.lengths())
     }
 
     /// Overrules the last response for the places of `method`.
     pub fn set_twists(&mut self, method: CouplingMethod, twists: &mut impl Iterator<Item = SpatialVector>) {
-        let members: Vec<usize> = self.by(method).map(|place| place.member).collect();
+        let members: Vec<usize> = self.by(method).map(|wet_member| wet_member.member).collect();
         for (member, twist) in members.into_iter().zip(twists) {
             self.island.twists[member] = twist.component_mul(&self.lengths());
         }
@@ -77,20 +78,22 @@ impl CoupledIsland {
 
     /// Of the monolithic places. To be symmetric it has one gain, the largest; iterating makes up for that.
     pub fn mobility(&self) -> DMatrix<f64> {
-        let places = || self.by(CouplingMethod::Monolithic);
-        let scale = places().map(|place| place.gain).fold(0.0, f64::max) * self.cell * self.cell;
-        let matrix = self.island.mobility(&places().map(|place| place.member).collect::<Vec<_>>());
+        let wet_members = || self.by(CouplingMethod::Monolithic);
+        let scale =
+            wet_members().map(|wet_member| wet_member.gain).fold(0.0, f64::max) * self.cell * self.cell;
+        let matrix =
+            self.island.mobility(&wet_members().map(|wet_member| wet_member.member).collect::<Vec<_>>());
         let lengths = self.lengths();
         matrix
             .map_with_location(|row, column, value| value * scale / (lengths[row % 6] * lengths[column % 6]))
     }
 
     /// Gives the methods that exchange only once their impulses.
-    pub fn take_explicit(&mut self, answer: &SolveResult) {
+    pub fn apply_explicit(&mut self, answer: &SolveResult) {
         let mut has_any = false;
         for method in [CouplingMethod::Partitioned, CouplingMethod::RigidFluid] {
-            for place in self.by_mut(method) {
-                place.impulse = answer.impulses[place.obstacle].to_column();
+            for wet_member in self.by_mut(method) {
+                wet_member.impulse = answer.impulses[wet_member.obstacle].to_column();
                 has_any = true;
             }
         }

@@ -89,9 +89,12 @@ impl Sides<'_> {
         let mut twists = Vec::new();
         let mut each = impulses.as_slice().chunks(6).map(SpatialVector::from_column_slice);
         for island in self.islands.iter_mut().filter(|island| island.has(Iterated)) {
-            island.by_mut(Iterated).zip(&mut each).for_each(|(place, impulse)| place.impulse = impulse);
+            island
+                .by_mut(Iterated)
+                .zip(&mut each)
+                .for_each(|(wet_member, impulse)| wet_member.impulse = impulse);
             island.respond();
-            island.by(Iterated).for_each(|place| twists.extend(island.twist(place).iter()));
+            island.by(Iterated).for_each(|wet_member| twists.extend(island.twist(wet_member).iter()));
         }
         Interface::from_vec(twists).component_mul(&self.scales)
     }
@@ -102,14 +105,14 @@ impl Sides<'_> {
         &mut self,
         impulses: &Interface,
         sealed: &[(Interface, f64)],
-        slack: f64,
+        speed_tolerance: f64,
     ) -> (Interface, Vec<f64>) {
         let mut impulses = impulses.clone();
         let mut pressures = vec![0.0; sealed.len()];
         let mut twists = self.respond(&impulses);
         for (region, (pushes, others)) in sealed.iter().enumerate().cycle().take(8 * sealed.len()) {
             let flux = pushes.dot(&twists) + others;
-            if flux.abs() > 0.01 * slack * pushes.norm() {
+            if flux.abs() > 0.01 * speed_tolerance * pushes.norm() {
                 let nudge = -0.1 * flux / pushes.norm();
                 let give = pushes.dot(&(self.respond(&(&impulses + pushes * nudge)) - &twists)) / nudge;
                 let more = if give > 1e-7 { -flux / give } else { 0.0 };
@@ -127,19 +130,22 @@ pub(crate) fn solve(
     fluid: &mut impl FluidSystem,
     islands: &mut [CoupledIsland],
 ) -> Result<SolveResult, Error> {
-    let places = || islands.iter().flat_map(|island| island.by(Iterated));
-    let obstacles: Vec<usize> = places().map(|place| place.obstacle).collect();
+    let wet_members = || islands.iter().flat_map(|island| island.by(Iterated));
+    let obstacles: Vec<usize> = wet_members().map(|wet_member| wet_member.obstacle).collect();
     if obstacles.is_empty() {
         return monolithic::solve(fluid, islands, 1.0);
     }
-    let scales =
-        Interface::from_vec(places().flat_map(|place| [[1.0; 3], [place.reach; 3]].concat()).collect());
-    let relaxation = Interface::from_vec(places().flat_map(|place| [place.heaviness.min(0.5); 6]).collect());
+    let scales = Interface::from_vec(
+        wet_members().flat_map(|wet_member| [[1.0; 3], [wet_member.reach; 3]].concat()).collect(),
+    );
+    let relaxation = Interface::from_vec(
+        wet_members().flat_map(|wet_member| [wet_member.mass_fraction.min(0.5); 6]).collect(),
+    );
     let mut sides = Sides { islands, obstacles, scales };
     let mut twists = sides.gather(|obstacle| fluid.twist(obstacle).to_array()).component_mul(&sides.scales);
     let mut liquid = Model::default();
     let mut solid = Model::default();
-    let slack = fluid.slack();
+    let speed_tolerance = fluid.speed_tolerance();
     loop {
         let plain = twists.component_div(&sides.scales);
         let each = || plain.as_slice().chunks(6).map(SpatialVector::from_column_slice);
@@ -160,14 +166,14 @@ pub(crate) fn solve(
             true => liquid.last()[1].clone(),
             false => agreement(&liquid, &solid, &relaxation)[1].clone(),
         };
-        let (response, pressures) = sides.respond_sealed(&impulses, &sealed, slack);
+        let (response, pressures) = sides.respond_sealed(&impulses, &sealed, speed_tolerance);
         solid.0.push([impulses, response]);
         let [change, _] = agreement(&liquid, &solid, &relaxation);
         // The first change is only a cautious probe, which says little of the error.
         let error =
             if liquid.0.len() == 1 { change.component_div(&relaxation).amax() } else { change.amax() };
-        if error <= 0.3 * slack || liquid.0.len() == MOST_ROUNDS {
-            fluid.note_disagreement(error as f32);
+        if error <= 0.3 * speed_tolerance || liquid.0.len() == MOST_ROUNDS {
+            fluid.report_residual(error as f32);
             let mut each = each();
             sides.islands.iter_mut().for_each(|island| island.set_twists(Iterated, &mut each));
             for (pushes, pressure) in answer.sealed.iter().zip(pressures) {

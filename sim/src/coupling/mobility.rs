@@ -14,10 +14,10 @@ pub(crate) trait FluidSystem {
     fn set_twist(&mut self, obstacle: usize, twist: Twist);
 
     /// The fluid and the bodies agree once their surfaces' speeds differ by less than this.
-    fn slack(&self) -> f64;
+    fn speed_tolerance(&self) -> f64;
 
     /// Notes by how much those speeds still differ at the end.
-    fn note_disagreement(&mut self, speed: f32);
+    fn report_residual(&mut self, speed: f32);
 }
 
 /// How some obstacles' twists change with impulses on them.

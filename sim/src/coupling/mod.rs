@@ -10,7 +10,7 @@ mod monolithic;
 mod movers;
 mod scale;
 
-pub(crate) use island::{CoupledIsland, Place};
+pub(crate) use island::{CoupledIsland, WetMember};
 pub use link::{Coupling, CouplingMethod, Link, LinkedBody};
 pub(crate) use mobility::FluidSystem;
 pub use mobility::{MobilityBlock, SolveResult};

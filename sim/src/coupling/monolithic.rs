@@ -32,19 +32,19 @@ pub(crate) fn solve(
     loop {
         let (answer, offer) = ask(fluid, &islands, precision)?;
         let responses = try_out(&mut islands, &offer);
-        let places = || islands.iter().flat_map(|island| island.by(Monolithic));
+        let wet_members = || islands.iter().flat_map(|island| island.by(Monolithic));
         let misses = || {
-            let pairs = places().zip(responses.iter().zip(&offer));
-            pairs.map(|(place, (own, [_, twist]))| {
-                (surface_speed(&(own - twist), place.reach), place.heaviness)
+            let pairs = wet_members().zip(responses.iter().zip(&offer));
+            pairs.map(|(wet_member, (own, [_, twist]))| {
+                (surface_speed(&(own - twist), wet_member.reach), wet_member.mass_fraction)
             })
         };
         round += 1;
-        if round == MOST_ROUNDS || misses().all(|(miss, _)| miss <= LENIENCE * fluid.slack()) {
-            let worst = misses().map(|(miss, heaviness)| miss * heaviness).fold(0.0, f64::max);
-            fluid.note_disagreement(worst as f32);
-            for (place, [_, twist]) in places().zip(&offer) {
-                fluid.set_twist(place.obstacle, Twist::from_column(twist));
+        if round == MOST_ROUNDS || misses().all(|(miss, _)| miss <= LENIENCE * fluid.speed_tolerance()) {
+            let worst = misses().map(|(miss, mass_fraction)| miss * mass_fraction).fold(0.0, f64::max);
+            fluid.report_residual(worst as f32);
+            for (wet_member, [_, twist]) in wet_members().zip(&offer) {
+                fluid.set_twist(wet_member.obstacle, Twist::from_column(twist));
             }
             let mut twists = offer.iter().map(|[_, twist]| *twist);
             islands.iter_mut().for_each(|island| island.set_twists(Monolithic, &mut twists));
@@ -70,15 +70,19 @@ fn ask(
     let mut blocks = Vec::new();
     let mut lines = Vec::new();
     for island in islands {
-        let places = || island.by(Monolithic);
+        let wet_members = || island.by(Monolithic);
         let mobility = island.mobility();
-        let unpushed = stacked(places().map(|place| island.twist(place)).collect())
-            - &mobility * stacked(places().map(|place| place.impulse).collect());
-        for (place, twist) in places().zip(unpushed.as_slice().chunks(6)) {
-            fluid.set_twist(place.obstacle, Twist::from_column(&SpatialVector::from_column_slice(twist)));
+        let unpushed = stacked(wet_members().map(|wet_member| island.twist(wet_member)).collect())
+            - &mobility * stacked(wet_members().map(|wet_member| wet_member.impulse).collect());
+        for (wet_member, twist) in wet_members().zip(unpushed.as_slice().chunks(6)) {
+            fluid
+                .set_twist(wet_member.obstacle, Twist::from_column(&SpatialVector::from_column_slice(twist)));
         }
         let matrix = mobility.iter().map(|&value| value as f32).collect();
-        blocks.push(MobilityBlock { obstacles: places().map(|place| place.obstacle).collect(), matrix });
+        blocks.push(MobilityBlock {
+            obstacles: wet_members().map(|wet_member| wet_member.obstacle).collect(),
+            matrix,
+        });
         lines.push((unpushed, mobility));
     }
     let answer = fluid.solve(&blocks, precision)?;
@@ -101,9 +105,9 @@ fn try_out(islands: &mut [&mut CoupledIsland], offer: &Iterate) -> Vec<SpatialVe
         island
             .by_mut(Monolithic)
             .zip(&mut impulses)
-            .for_each(|(place, [impulse, _])| place.impulse = *impulse);
+            .for_each(|(wet_member, [impulse, _])| wet_member.impulse = *impulse);
         island.respond();
-        twists.extend(island.by(Monolithic).map(|place| island.twist(place)));
+        twists.extend(island.by(Monolithic).map(|wet_member| island.twist(wet_member)));
     }
     twists
 }

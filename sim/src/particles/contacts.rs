@@ -8,7 +8,7 @@ use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
 use super::hulls::Touch;
-use super::kernels::Sweep;
+use super::kernels::SweepResidual;
 use crate::coupling::{Mover, Movers};
 use crate::frame::Contact;
 use crate::rigid::Wrench;
@@ -123,11 +123,11 @@ impl Contacts {
     }
 
     /// One projected Jacobi sweep, which [`Self::advance`] applies. Its error is the mean of density.
-    pub fn sweep(&mut self, movers: &Movers) -> Sweep {
+    pub fn sweep(&mut self, movers: &Movers) -> SweepResidual {
         self.sweep_over(movers, true, |touch| touch.is_monolithic)
     }
 
-    fn sweep_over(&mut self, movers: &Movers, presses: bool, rubs: fn(&Touch) -> bool) -> Sweep {
+    fn sweep_over(&mut self, movers: &Movers, presses: bool, rubs: fn(&Touch) -> bool) -> SweepResidual {
         self.counts.fill(0.0);
         let velocities: Vec<_> = self.rows.iter().map(|row| row.velocity(movers)).collect();
         let is_active = |row: &Row, leaving: f32| row.value.0 > 0.0 || (presses && leaving < row.goal);
@@ -136,7 +136,7 @@ impl Contacts {
             row.touch.key[..2].iter().for_each(|&body| self.counts[body as usize] += 1.0);
             active += 1.0;
         }
-        let mut sweep = Sweep::default();
+        let mut sweep = SweepResidual::default();
         for (row, (leaving, slip)) in self.rows.iter_mut().zip(velocities) {
             row.change = Unknowns::default();
             if !is_active(row, leaving) {

@@ -4,7 +4,7 @@
 use glam::{DMat3, DVec3, Quat, Vec3, Vec4};
 
 use super::cloud::{Cloud, Tag};
-use super::kernel::Kernel;
+use super::kernel::SmoothingKernel;
 use super::neighbours::Neighbours;
 use crate::geometry::outer;
 
@@ -71,7 +71,12 @@ impl Floes {
 
     /// A swollen floe's particles are farther apart and larger, so they weigh as they did before. Otherwise liquid would
     /// close in by as much as it swelled. A floe cannot relieve its own density, so that counts only up to rest.
-    pub fn reweigh(&self, cloud: &Cloud, (lists, kernel): (&Neighbours, &Kernel), excesses: &mut [f32]) {
+    pub fn reweigh(
+        &self,
+        cloud: &Cloud,
+        (lists, kernel): (&Neighbours, &SmoothingKernel),
+        excesses: &mut [f32],
+    ) {
         let rest = kernel.rest();
         for &(at, _) in self.0.iter().flat_map(|floe| &floe.members) {
             let Tag { solid, swollen, .. } = cloud.tags[at];

@@ -253,12 +253,12 @@ fn rolled(shape: &Shape, point: Vec3, toward: Vec3, spacing: f32) -> Vec3 {
 
 #[cfg(test)]
 mod tests {
-    use super::super::kernel::Kernel;
+    use super::super::kernel::SmoothingKernel;
     use super::*;
 
     #[test]
     fn a_particle_has_its_rest_density_where_it_touches() {
-        let kernel = Kernel::SPLINE;
+        let kernel = SmoothingKernel::SPLINE;
         for distance in [0.3, LAYER_DEPTH, 1.4] {
             assert!((layer(distance) - kernel.layer(distance)[0] / kernel.layer(0.0)[0]).abs() < 0.01);
         }

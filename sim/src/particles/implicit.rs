@@ -10,9 +10,9 @@ use rayon::prelude::*;
 
 use super::ParticleSolver;
 use super::cloud::{BLOCK, Tag};
-use super::kernel::Kernel;
+use super::kernel::SmoothingKernel;
 use super::kernels::Kernels;
-use super::neighbours::Vectors;
+use super::neighbours::PairVector;
 use super::survey::Neighbourhood;
 use crate::coupling::Movers;
 use crate::error::{Error, check_cancel};
@@ -114,7 +114,7 @@ impl ParticleSolver {
         let Some(kernel) = self.viscous_kernel else { return Ok(None) };
         let cloud = &self.state.cloud;
         let stuffs = &self.stuffs;
-        self.kernels.search((&self.survey.rows, cloud), (kernel, Vectors::Links), &mut Vec::new())?;
+        self.kernels.search((&self.survey.rows, cloud), (kernel, PairVector::Viscous), &mut Vec::new())?;
         let of = |tag: &Tag| dt * stuffs[tag.source as usize].viscosity(tag.age);
         let slip = self.liquid.wall_slip / self.scale.spacing;
         let whole = self.walls.weight.at(0.5)[0];
@@ -159,7 +159,7 @@ impl ParticleSolver {
 }
 
 /// `2 (d + 2)`, corrected for how far the kernel's sum over a lattice is from its integral.
-fn stress_scale(kernel: &Kernel) -> f32 {
+fn stress_scale(kernel: &SmoothingKernel) -> f32 {
     let dimensions = kernel.dimensions();
     2.0 * (dimensions + 2.0) * dimensions / kernel.over_lattice(|distance| -kernel.slope(distance) * distance)
 }
@@ -173,12 +173,12 @@ impl Viscosity {
         out: &mut [Vec4],
     ) -> Result<(), Error> {
         let scale = if self.is_uniform {
-            kernels.rub(Vectors::Links, false, velocities, out)?;
+            kernels.rub(PairVector::Viscous, false, velocities, out)?;
             self.values.first().copied().unwrap_or(0.0)
         } else {
             let blended = velocities.par_iter().zip(&self.values).with_min_len(STRETCH);
             blended.map(|(velocity, &value)| velocity.with_w(value)).collect_into_vec(&mut self.blended);
-            kernels.rub(Vectors::Links, true, &self.blended, out)?;
+            kernels.rub(PairVector::Viscous, true, &self.blended, out)?;
             1.0
         };
         out.par_iter_mut().with_min_len(STRETCH).for_each(|own| *own *= -scale);

@@ -6,6 +6,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Simd, f32x8};
 use glam::{IVec3, Vec4};
 
+use crate::constants::MIN_PAIR_DISTANCE;
 use crate::grid::keys_between;
 
 /// Entries for each spacing in the table of a wall's weight.
@@ -17,7 +18,7 @@ const CORE_STEEPNESS: f32 = 20.0;
 /// `t² × outer(t) − inner × u³`, where `t` is what a distance lacks of the radius, `u` what it lacks of 1, and `outer`
 /// is a cubic.
 #[derive(Clone, Copy, Debug)]
-pub struct Kernel {
+pub struct SmoothingKernel {
     pub radius: f32,
     /// From the constant term up.
     pub outer: [f32; 4],
@@ -27,7 +28,7 @@ pub struct Kernel {
     pub is_flat: bool,
 }
 
-impl Kernel {
+impl SmoothingKernel {
     /// The cubic spline that reaches two spacings.
     pub const SPLINE: Self =
         Self { radius: 2.0, outer: [0.0, 0.25 / PI, 0.0, 0.0], inner: 1.0 / PI, reach: 1.95, is_flat: false };
@@ -92,7 +93,7 @@ impl Kernel {
     /// The second derivative at eight offsets of these lengths is `across × I + along × offset offsetᵀ`.
     #[inline(always)]
     pub(super) fn hessians<S: Simd>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
-        let distance = distance.max(0.3);
+        let distance = distance.max(MIN_PAIR_DISTANCE);
         let outer = (self.radius - distance).max(0.0);
         let inner = (1.0 - distance).max(0.0);
         let curvature = polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner);
@@ -153,7 +154,7 @@ pub(super) struct WallWeight {
     pub reach: f32,
 }
 impl WallWeight {
-    pub fn new(kernel: &Kernel) -> Self {
+    pub fn new(kernel: &SmoothingKernel) -> Self {
         let at = |entry: usize| {
             let image = 2.0 * entry as f32 / WALL_SAMPLES;
             let [first, second] = [image, image + 1.0].map(|layer| kernel.layer(layer));
@@ -180,12 +181,15 @@ mod tests {
 
     #[test]
     fn a_wall_stands_for_the_layer_of_the_lattice_that_it_cuts_off() {
-        for kernel in [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false)] {
+        for kernel in [SmoothingKernel::SPLINE, SmoothingKernel::wide(true), SmoothingKernel::wide(false)] {
             assert!((kernel.rest() + kernel.weight(0.0) - 1.0).abs() < 1e-2);
         }
-        for kernel in
-            [Kernel::SPLINE, Kernel::wide(true), Kernel::wide(false), Kernel::quadratic(1.75, false)]
-        {
+        for kernel in [
+            SmoothingKernel::SPLINE,
+            SmoothingKernel::wide(true),
+            SmoothingKernel::wide(false),
+            SmoothingKernel::quadratic(1.75, false),
+        ] {
             let beside =
                 kernel.layer(0.0)[0] - kernel.weight(0.0) + kernel.layer(1.0)[0] + kernel.layer(2.0)[0];
             assert!((beside + WallWeight::new(&kernel).at(0.5)[0] - kernel.rest()).abs() < 1e-5);

@@ -6,9 +6,10 @@ use glam::Vec4;
 
 use super::cloud::{BLOCK, Cloud, Rows, STRETCH};
 use super::columns::{load, load_columns, store, store_columns};
-use super::kernel::Kernel;
+use super::kernel::SmoothingKernel;
 use super::moments::{in_zone, of_impulses, of_velocities};
-use super::neighbours::{GROUP, Neighbours, Sums, Vectors, dot, for_each_group};
+use super::neighbours::{GROUP, NeighbourSums, Neighbours, PairVector, dot, for_each_group};
+use crate::constants::MIN_INVERSE_DIAGONAL;
 use crate::crew;
 use crate::error::Error;
 use crate::report::Report;
@@ -16,7 +17,7 @@ use crate::simd::vectorised;
 
 /// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
 #[derive(Default)]
-pub struct System {
+pub struct PressureSystem {
     /// The gradient of each particle's density with its own position, and its inverse mass.
     pub gradients: Vec<Vec4>,
     /// The impulse that a sweep adds for each unit of rate, and the rate at rest.
@@ -29,13 +30,13 @@ pub struct System {
 /// What a sweep finds.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct Sweep {
+pub struct SweepResidual {
     /// The error that is left, and the squared size of its change as an energy.
     pub error: f32,
     pub norm: f32,
 }
 
-impl std::iter::Sum for Sweep {
+impl std::iter::Sum for SweepResidual {
     fn sum<Parts: Iterator<Item = Self>>(parts: Parts) -> Self {
         parts.fold(Self::default(), |all, own| Self {
             error: all.error + own.error,
@@ -49,15 +50,15 @@ pub trait Kernels: Send {
     fn search(
         &mut self,
         sorted: (&Rows, &Cloud),
-        pairs: (Kernel, Vectors),
-        sums: &mut Vec<Sums>,
+        pairs: (SmoothingKernel, PairVector),
+        sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error>;
 
     /// For each particle, the sum of `vector × (vector · relative velocity)`. If it `blends`, the fourth part of a
     /// velocity is a viscosity, and a pair counts for their harmonic mean.
     fn rub(
         &mut self,
-        lists: Vectors,
+        lists: PairVector,
         blends: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
@@ -70,20 +71,20 @@ pub trait Kernels: Send {
     /// density. The fourth part of each of those `pulls` is how it falls with the density itself.
     fn shrink(
         &mut self,
-        kernel: Kernel,
+        kernel: SmoothingKernel,
         positions_and_kinds: (&[Vec4], &[f32]),
         pulls: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error>;
 
     /// Starts a solve from `impulses`.
-    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
+    fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
 
     /// Finds the velocities that the present impulses give, and returns the impulses of the wet particles.
-    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
+    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
 
     /// A sweep at those velocities, where walls compress the wet particles at these rates. Its error is a sum of rates.
-    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error>;
+    fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error>;
 
     /// Applies the last sweep, and `momentum` times the step before it.
     fn advance(&mut self, momentum: f32);
@@ -135,22 +136,22 @@ impl Kernels for CpuKernels {
     fn search(
         &mut self,
         (rows, cloud): (&Rows, &Cloud),
-        pairs: (Kernel, Vectors),
-        sums: &mut Vec<Sums>,
+        pairs: (SmoothingKernel, PairVector),
+        sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
-        let lists = if pairs.1 == Vectors::Links { &mut self.links } else { &mut self.gradients };
+        let lists = if pairs.1 == PairVector::Viscous { &mut self.links } else { &mut self.gradients };
         lists.find(rows, &cloud.positions, pairs, sums);
         Ok(())
     }
 
     fn rub(
         &mut self,
-        lists: Vectors,
+        lists: PairVector,
         blends: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        let lists = if lists == Vectors::Links { &self.links } else { &self.gradients };
+        let lists = if lists == PairVector::Viscous { &self.links } else { &self.gradients };
         match blends {
             true => for_each_group!(lists, out, |simd, group| group.rubbed::<true>(velocities)),
             false => for_each_group!(lists, out, |simd, group| group.rubbed::<false>(velocities)),
@@ -165,7 +166,7 @@ impl Kernels for CpuKernels {
 
     fn shrink(
         &mut self,
-        kernel: Kernel,
+        kernel: SmoothingKernel,
         (_, kinds): (&[Vec4], &[f32]),
         pulls: &[Vec4],
         out: &mut [Vec4],
@@ -174,7 +175,7 @@ impl Kernels for CpuKernels {
         Ok(())
     }
 
-    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+    fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
         let Self { gradients, pushed, pressing, impulses: own, sources, changes, headings, .. } = self;
         [pushed, &mut *pressing].into_iter().for_each(|values| values.resize(velocities.len(), Vec4::ZERO));
         let [own, sources, _, headings] = [own, sources, changes, headings].map(|values| {
@@ -192,7 +193,7 @@ impl Kernels for CpuKernels {
         Ok(())
     }
 
-    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
         let impulses = &self.impulses[..];
         let pressing = &self.pressing[..];
         let is_pressed = impulses.iter().any(|&impulse| impulse != 0.0);
@@ -217,7 +218,7 @@ impl Kernels for CpuKernels {
         Ok(system.wet.iter().map(|&at| impulses[at as usize]).collect())
     }
 
-    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+    fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
         for (&at, rate) in system.wet.iter().zip(wall_rates) {
             self.sources[at as usize] = system.sources[at as usize] + rate;
         }
@@ -237,10 +238,11 @@ impl Kernels for CpuKernels {
                         (own - group.compressed(places, pushed), load(simd, &system.gains[at..]));
                     let rate = gain.simd_gt(0.0).select(rate, zero);
                     let change = (gain * rate).max(-load(simd, &impulses[at..]));
-                    (error, norm) = (error + rate.max(0.0), norm + change * change / gain.max(1e-20));
+                    (error, norm) =
+                        (error + rate.max(0.0), norm + change * change / gain.max(MIN_INVERSE_DIAGONAL));
                     store(change, changes);
                 }
-                Sweep { error: error.reduce_sum(), norm: norm.reduce_sum() }
+                SweepResidual { error: error.reduce_sum(), norm: norm.reduce_sum() }
             })
         });
         Ok(sweeps.into_iter().sum())

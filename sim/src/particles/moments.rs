@@ -69,8 +69,8 @@ mod tests {
     use glam::{Vec3, Vec4Swizzles};
 
     use super::super::cloud::{BLOCK, Cloud, Rows, Tag};
-    use super::super::kernel::Kernel;
-    use super::super::neighbours::{GROUP, Neighbours, Vectors};
+    use super::super::kernel::SmoothingKernel;
+    use super::super::neighbours::{GROUP, Neighbours, PairVector};
     use super::*;
     use crate::simd::vectorised;
 
@@ -84,7 +84,12 @@ mod tests {
             let mut lists = Neighbours::default();
             (0..4 * BLOCK).for_each(|_| cloud.push(centre + 10.0 * vector(), vector(), Tag::default()));
             rows.sort(&mut cloud);
-            lists.find(&rows, &cloud.positions, (Kernel::SPLINE, Vectors::Gradients), &mut Vec::new());
+            lists.find(
+                &rows,
+                &cloud.positions,
+                (SmoothingKernel::SPLINE, PairVector::Gradient),
+                &mut Vec::new(),
+            );
             let places = cloud
                 .positions
                 .iter()

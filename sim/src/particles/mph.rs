@@ -14,8 +14,8 @@ use rayon::prelude::*;
 use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud, OF_BODY, Rows, Tag};
 use super::implicit;
-use super::kernel::{Kernel, WallWeight};
-use super::neighbours::{GROUP, Neighbours, Vectors, for_each_group};
+use super::kernel::{SmoothingKernel, WallWeight};
+use super::neighbours::{GROUP, Neighbours, PairVector, for_each_group};
 use super::samples::within;
 use super::walls::FIELD_CELL;
 use super::{Method, ParticleSolver};
@@ -73,7 +73,7 @@ pub(super) struct Interiors {
 impl Interiors {
     pub fn new(
         liquid: &ParticleLiquid,
-        kernel: &Kernel,
+        kernel: &SmoothingKernel,
         bodies: &[LinkedBody],
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
@@ -94,7 +94,7 @@ impl Interiors {
                 cloud.push(point / scale.spacing, Vec3::ZERO, Tag::default());
             }
             rows.sort(&mut cloud);
-            Neighbours::default().find(&rows, &cloud.positions, (*kernel, Vectors::Gradients), &mut sums);
+            Neighbours::default().find(&rows, &cloud.positions, (*kernel, PairVector::Gradient), &mut sums);
             // With liquid in its place outside, each particle is then just at rest.
             let particles = cloud.positions.iter().zip(sums).map(|(point, sums)| {
                 let point = point.truncate() * scale.spacing;

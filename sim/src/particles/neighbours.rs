@@ -10,14 +10,12 @@ use glam::Vec4;
 
 use super::cloud::{BLOCK, Rows};
 use super::columns::{load, load_columns, store_columns};
-use super::kernel::Kernel;
+use super::kernel::SmoothingKernel;
 use super::search::{Axes, Search};
-use crate::constants::UNLIKENESS;
+use crate::constants::{INTERFACE_CONTRAST, PAIR_WEIGHT_UNIT};
 use crate::crew;
 use crate::simd::{prefetch, vectorised};
 
-/// Of a pair's weight. Both particles round it alike, so what one gains the other loses.
-pub const UNIT: f32 = 1.0 / 16384.0;
 /// The particles that share a list.
 pub(super) const GROUP: usize = 8;
 
@@ -30,11 +28,11 @@ pub(super) type Triple<S> = [f32x8<S>; 3];
 
 /// What the vector of a pair is. It is their offset times a weight.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Vectors {
+pub enum PairVector {
     /// The kernel's gradient.
-    Gradients,
+    Gradient,
     /// The root of the kernel's slope over the distance, which weighs a viscous force.
-    Links,
+    Viscous,
 }
 
 /// Two neighbours of a group. Each word has the first's weight in its low half, and the second's in its high half.
@@ -47,7 +45,7 @@ pub(super) struct Couple {
 /// Over a particle's neighbours.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub struct Sums {
+pub struct NeighbourSums {
     pub vector: [f32; 3],
     pub weight: f32,
     /// Of the vectors' lengths.
@@ -120,11 +118,17 @@ macro_rules! for_each_group {
 pub(super) use for_each_group;
 
 impl Neighbours {
-    pub fn find(&mut self, rows: &Rows, positions: &[Vec4], pairs: (Kernel, Vectors), sums: &mut Vec<Sums>) {
-        self.unit = if pairs.1 == Vectors::Gradients { -UNIT } else { UNIT };
+    pub fn find(
+        &mut self,
+        rows: &Rows,
+        positions: &[Vec4],
+        pairs: (SmoothingKernel, PairVector),
+        sums: &mut Vec<NeighbourSums>,
+    ) {
+        self.unit = if pairs.1 == PairVector::Gradient { -PAIR_WEIGHT_UNIT } else { PAIR_WEIGHT_UNIT };
         self.axes.set(positions);
         self.blocks.resize_with(positions.len().div_ceil(BLOCK), Block::default);
-        sums.resize(positions.len(), Sums::default());
+        sums.resize(positions.len(), NeighbourSums::default());
         let sorted = (rows, &self.axes, self.unit);
         let blocks = self.blocks.iter_mut();
         crew::map_with(
@@ -343,7 +347,7 @@ impl<S: Simd> Group<'_, S> {
 
     /// See [`Kernels::shrink`](super::kernels::Kernels::shrink).
     #[inline(always)]
-    pub fn shrink(&self, kernel: &Kernel, kinds: &[f32], pulls: &[Vec4]) -> [Vec4; GROUP] {
+    pub fn shrink(&self, kernel: &SmoothingKernel, kinds: &[f32], pulls: &[Vec4]) -> [Vec4; GROUP] {
         let kind = self.own_values(kinds);
         let own = self.own_vectors(pulls);
         let zero = f32x8::splat(self.simd, 0.0);
@@ -355,7 +359,8 @@ impl<S: Simd> Group<'_, S> {
                 if is_calm && theirs == Vec4::ZERO {
                     return;
                 }
-                let likeness = kind.simd_eq(kinds[other]).select(zero + 1.0, zero + (1.0 - UNLIKENESS));
+                let likeness =
+                    kind.simd_eq(kinds[other]).select(zero + 1.0, zero + (1.0 - INTERFACE_CONTRAST));
                 let share = weights.simd_gt(0.0).select(likeness * self.unit.recip(), zero);
                 let difference = [theirs.x - own[0], theirs.y - own[1], theirs.z - own[2]];
                 let [across, along] = kernel.hessians(dot(offsets, offsets).sqrt());
@@ -399,7 +404,9 @@ mod tests {
     #[test]
     fn the_lists_have_what_trying_every_pair_finds() {
         let mut random = fastrand::Rng::with_seed(6);
-        for (kernel, width) in [(Kernel::SPLINE, 2.0), (Kernel::quadratic(3.5, false), 1.75)] {
+        for (kernel, width) in
+            [(SmoothingKernel::SPLINE, 2.0), (SmoothingKernel::quadratic(3.5, false), 1.75)]
+        {
             let mut cloud = Cloud::default();
             let mut rows = Rows::new(width);
             let mut sums = Vec::new();
@@ -411,12 +418,12 @@ mod tests {
             rows.sort(&mut cloud);
             let mut lists = Neighbours::default();
             let positions = &cloud.positions;
-            lists.find(&rows, positions, (kernel, Vectors::Gradients), &mut sums);
+            lists.find(&rows, positions, (kernel, PairVector::Gradient), &mut sums);
             for (at, sums) in sums.iter().enumerate() {
                 let apart = |other: usize| positions[at].distance(positions[other]);
                 let wanted = (0..1200).filter(|&other| other != at && apart(other) < kernel.reach);
                 let found: Vec<usize> = lists.of(at).collect();
-                let counts = |other: &usize| kernel.slope(apart(*other)) / apart(*other) < -UNIT;
+                let counts = |other: &usize| kernel.slope(apart(*other)) / apart(*other) < -PAIR_WEIGHT_UNIT;
                 assert!(
                     wanted.clone().filter(counts).eq(found.iter().copied().filter(counts)),
                     "particle {at}"

@@ -11,7 +11,7 @@ use glam::Vec4;
 use super::ParticleSolver;
 use super::cloud::{STRETCH, Tag, for_each_particle};
 use super::contacts::Contacts;
-use super::kernels::Sweep;
+use super::kernels::SweepResidual;
 use super::survey::Neighbourhood;
 use super::walls::Wet;
 use crate::coupling::Movers;
@@ -200,7 +200,8 @@ impl ParticleSolver {
                 movers.respond();
                 pressed.norm = 0.0;
             }
-            let Sweep { error, norm } = kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
+            let SweepResidual { error, norm } =
+                kernels.sweep(&survey.system, &survey.wall_rates(&links, movers))?;
             iterations += 1;
             // What is left may be noise between neighbours, which more iterations would only stir up.
             let left = error * dt / (allowed * cloud.count().max(1) as f32);

@@ -5,8 +5,9 @@ use fearless_simd::{Simd, f32x8, i32x8, i64x8, mask32x8, u32x8};
 use glam::Vec4;
 
 use super::cloud::{ROW_STEPS, Rows};
-use super::kernel::Kernel;
-use super::neighbours::{Block, Couple, GROUP, Sums, Triple, UNIT, Vectors, add_scaled, dot};
+use super::kernel::SmoothingKernel;
+use super::neighbours::{Block, Couple, GROUP, NeighbourSums, PairVector, Triple, add_scaled, dot};
+use crate::constants::{MIN_PAIR_DISTANCE, PAIR_WEIGHT_UNIT};
 use crate::crew;
 
 /// The longest stretch of a row whose particles are searched around together, in places.
@@ -76,7 +77,7 @@ pub(super) struct Search {
     spans: Vec<[f32; GROUP]>,
 }
 
-/// The parts of eight particles' [`Sums`]. The vector and the squares are in units.
+/// The parts of eight particles' [`NeighbourSums`]. The vector and the squares are in units.
 struct Totals<S: Simd> {
     vector: Triple<S>,
     weight: f32x8<S>,
@@ -119,8 +120,8 @@ impl Search {
         &mut self,
         simd: S,
         (rows, axes, unit): (&Rows, &Axes, f32),
-        pairs @ (kernel, _): (Kernel, Vectors),
-        (first, block, sums): (usize, &mut Block, &mut [Sums]),
+        pairs @ (kernel, _): (SmoothingKernel, PairVector),
+        (first, block, sums): (usize, &mut Block, &mut [NeighbourSums]),
     ) {
         let keys = &rows.keys[..];
         let along = (kernel.reach * ROW_STEPS).ceil() as i64;
@@ -152,10 +153,10 @@ impl Search {
             }
             block.end_group();
             for (lane, sums) in sums.iter_mut().enumerate() {
-                *sums = Sums {
+                *sums = NeighbourSums {
                     vector: [0, 1, 2].map(|axis| unit * totals.vector[axis][lane]),
                     weight: totals.weight[lane],
-                    squares: UNIT * UNIT * totals.squares[lane],
+                    squares: PAIR_WEIGHT_UNIT * PAIR_WEIGHT_UNIT * totals.squares[lane],
                     count: totals.count[lane] as u32,
                 };
             }
@@ -198,7 +199,7 @@ impl Search {
         &mut self,
         axes: &Axes,
         own: Triple<S>,
-        (kernel, vectors): (Kernel, Vectors),
+        (kernel, vectors): (SmoothingKernel, PairVector),
         block: &mut Block,
         totals: &mut Totals<S>,
     ) {
@@ -224,9 +225,9 @@ impl Search {
         spans[self.count..].fill([kernel.radius; GROUP]);
         totals.count = count;
         match (vectors, kernel.outer) {
-            (Vectors::Gradients, [.., 0.0, 0.0]) => weigh_spans::<S, 2, false>(simd, kernel, spans, totals),
-            (Vectors::Gradients, _) => weigh_spans::<S, 4, false>(simd, kernel, spans, totals),
-            (Vectors::Links, _) => weigh_spans::<S, 4, true>(simd, kernel, spans, totals),
+            (PairVector::Gradient, [.., 0.0, 0.0]) => weigh_spans::<S, 2, false>(simd, kernel, spans, totals),
+            (PairVector::Gradient, _) => weigh_spans::<S, 4, false>(simd, kernel, spans, totals),
+            (PairVector::Viscous, _) => weigh_spans::<S, 4, true>(simd, kernel, spans, totals),
         }
         let mut sums = [totals.vector, [zero; 3]];
         let pairs = picked.as_chunks::<2>().0.iter().zip(spans.as_chunks::<2>().0);
@@ -250,7 +251,7 @@ impl Search {
 #[inline(always)]
 fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
     simd: S,
-    kernel: Kernel,
+    kernel: SmoothingKernel,
     spans: &mut [[f32; GROUP]],
     totals: &mut Totals<S>,
 ) {
@@ -259,8 +260,9 @@ fn weigh_spans<S: Simd, const TERMS: usize, const LINKS: bool>(
     for span in spans {
         let distance = f32x8::load_array_ref(simd, span);
         let [weight, fall] = kernel.weights_and_falls::<S, TERMS>(distance);
-        let length = if LINKS { (fall.abs() / distance.max(0.3)).sqrt() } else { fall };
-        let code: i32x8<S> = length.mul_add(UNIT.recip() / distance, 0.5).min(f32::from(u16::MAX)).to_int();
+        let length = if LINKS { (fall.abs() / distance.max(MIN_PAIR_DISTANCE)).sqrt() } else { fall };
+        let code: i32x8<S> =
+            length.mul_add(PAIR_WEIGHT_UNIT.recip() / distance, 0.5).min(f32::from(u16::MAX)).to_int();
         let units: f32x8<S> = code.to_float();
         weights += weight;
         squares = (units * distance).mul_add(units * distance, squares);

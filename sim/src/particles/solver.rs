@@ -7,7 +7,7 @@ use super::changes::regions;
 use super::cloud::Cloud;
 use super::contacts::Grip;
 use super::hulls::Hulls;
-use super::kernel::Kernel;
+use super::kernel::SmoothingKernel;
 use super::kernels::Kernels;
 use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS, floats_on_fields};
 use super::step::Prepared;
@@ -84,8 +84,8 @@ impl State {
 pub(crate) struct ParticleSolver {
     pub(super) liquid: ParticleLiquid,
     pub(super) scale: Scale,
-    pub(super) kernel: Kernel,
-    pub(super) viscous_kernel: Option<Kernel>,
+    pub(super) kernel: SmoothingKernel,
+    pub(super) viscous_kernel: Option<SmoothingKernel>,
     pub(super) stuffs: Vec<MaterialConstants>,
     pub(super) regions: Vec<Option<Solid>>,
     pub(super) supply: Supply,
@@ -121,13 +121,15 @@ impl ParticleSolver {
         let Start { linked: described, bodies, memory_budget, cancel, .. } = *start;
         let scale = liquid.scale();
         let is_flat = scale.is_flat;
-        let wide = liquid.has_wide_kernel().then(|| Kernel::wide(scale.is_flat));
+        let wide = liquid.has_wide_kernel().then(|| SmoothingKernel::wide(scale.is_flat));
         let [kernel, viscous_kernel] = match liquid.method {
-            Method::Sph => [wide.unwrap_or(Kernel::SPLINE); 2],
-            Method::Mph { .. } if floats_on_fields(liquid, described) => [wide.unwrap_or(Kernel::SPLINE); 2],
+            Method::Sph => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
+            Method::Mph { .. } if floats_on_fields(liquid, described) => {
+                [wide.unwrap_or(SmoothingKernel::SPLINE); 2]
+            }
             Method::Mph { .. } => [
-                wide.unwrap_or(Kernel::quadratic(PRESSURE_RADIUS, is_flat)),
-                Kernel::quadratic(VISCOUS_RADIUS, is_flat),
+                wide.unwrap_or(SmoothingKernel::quadratic(PRESSURE_RADIUS, is_flat)),
+                SmoothingKernel::quadratic(VISCOUS_RADIUS, is_flat),
             ],
         };
         let stuffs = liquid.materials.iter().map(|material| MaterialConstants::of(material, liquid));

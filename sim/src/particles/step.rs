@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::cloud::{BLOCK, Cloud, STRETCH};
 use super::contacts::Contacts;
 use super::hulls::{Touch, is_sampled};
-use super::neighbours::Vectors;
+use super::neighbours::PairVector;
 use super::pressure::Goal;
 use super::{Method, ParticleSolver, implicit, wading};
 use crate::constants::{SPRAY_WINDAGE, SURFACE_WINDAGE};
@@ -253,14 +253,14 @@ impl ParticleSolver {
         self.spare.resize(cloud.count(), Vec4::ZERO);
         // The particles of bodies have no velocities yet, and walls take no part in damping.
         if self.interiors.is_empty() {
-            self.kernels.rub(Vectors::Gradients, false, &cloud.velocities, &mut self.spare)?;
+            self.kernels.rub(PairVector::Gradient, false, &cloud.velocities, &mut self.spare)?;
         } else {
             let marked = cloud
                 .velocities
                 .iter()
                 .zip(&cloud.tags)
                 .map(|(own, tag)| own.with_w(if tag.body().is_none() { 1.0 } else { 1e-12 }));
-            self.kernels.rub(Vectors::Gradients, true, &marked.collect::<Vec<_>>(), &mut self.spare)?;
+            self.kernels.rub(PairVector::Gradient, true, &marked.collect::<Vec<_>>(), &mut self.spare)?;
         }
 
         let fall = scale.vector(dt * gravity).extend(0.0);

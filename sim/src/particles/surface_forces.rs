@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::ParticleSolver;
 use super::cloud::BLOCK;
-use crate::constants::UNLIKENESS;
+use crate::constants::INTERFACE_CONTRAST;
 use crate::coupling::Movers;
 use crate::error::Error;
 use crate::rigid::Wrench;
@@ -40,7 +40,7 @@ impl ParticleSolver {
         let tension = |at: usize| dt * stuff(at).tension * f32::from(cloud.tags[at].solid == 0);
         let pull = |at: usize| {
             let (normal, size) =
-                (survey.lopsidedness(at) - UNLIKENESS * sums[at].truncate()).normalize_and_length();
+                (survey.lopsidedness(at) - INTERFACE_CONTRAST * sums[at].truncate()).normalize_and_length();
             let share = ((size / whole - least) / (full - least)).clamp(0.0, 1.0);
             (normal * (tension(at) * share / whole))
                 .extend(tension(at) * COHESION * (-survey.excesses[at]).clamp(0.0, 0.5))

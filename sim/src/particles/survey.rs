@@ -5,9 +5,9 @@ use glam::{Vec3, Vec4};
 use super::ParticleSolver;
 use super::cloud::{Rows, STRETCH};
 use super::floes::Floes;
-use super::kernel::Kernel;
-use super::kernels::System;
-use super::neighbours::{Sums, Vectors};
+use super::kernel::SmoothingKernel;
+use super::kernels::PressureSystem;
+use super::neighbours::{NeighbourSums, PairVector};
 use super::walls::Wet;
 use crate::crew;
 use crate::error::Error;
@@ -18,20 +18,20 @@ pub(super) struct Neighbourhood {
     /// Whether it is of the particles as they are now.
     pub is_fresh: bool,
     pub rows: Rows,
-    pub sums: Vec<Sums>,
+    pub sums: Vec<NeighbourSums>,
     pub wets: Vec<Wet>,
     /// How far each particle is over its rest density, as a share of that; and the mean of those that are.
     pub excesses: Vec<f32>,
     pub density_error: f32,
     pub floes: Floes,
-    pub system: System,
+    pub system: PressureSystem,
     /// Of density, at a flat surface.
     pub surface_gradient: f32,
     pub stiffest: f32,
 }
 
 impl Neighbourhood {
-    pub fn new(kernel: &Kernel) -> Self {
+    pub fn new(kernel: &SmoothingKernel) -> Self {
         let (sums, wets, excesses, floes, system) = Default::default();
         Self {
             is_fresh: false,
@@ -77,7 +77,7 @@ impl ParticleSolver {
         self.survey.rows.sort(&mut self.state.cloud);
         report.lap(Stage::Binning);
         let Self { survey: Neighbourhood { rows, sums, .. }, state, kernel, .. } = self;
-        self.kernels.search((rows, &state.cloud), (*kernel, Vectors::Gradients), sums)?;
+        self.kernels.search((rows, &state.cloud), (*kernel, PairVector::Gradient), sums)?;
         self.kernels.lap(Stage::Neighbours, report);
         self.survey.wets = self.walls.wets(&self.state.cloud, |body| !self.interiors.has(body));
         self.weigh();

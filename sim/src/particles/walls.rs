@@ -7,7 +7,7 @@ use glam::{Vec3, Vec4};
 
 use super::ParticleLiquid;
 use super::cloud::{BLOCK, Cloud};
-use super::kernel::{Kernel, WallWeight};
+use super::kernel::{SmoothingKernel, WallWeight};
 use crate::coupling::LinkedBody;
 use crate::coupling::Scale;
 use crate::crew;
@@ -80,7 +80,7 @@ pub(super) struct Walls {
 impl Walls {
     pub fn new(
         liquid: &ParticleLiquid,
-        kernel: &Kernel,
+        kernel: &SmoothingKernel,
         bodies: &[LinkedBody],
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {

@@ -21,7 +21,7 @@ pub struct Basin {
 
 /// A step's length, and what it is as a share of the one before.
 #[derive(Clone, Copy)]
-pub struct Stride {
+pub struct VerletStep {
     pub dt: f32,
     pub ratio: f32,
 }
@@ -31,7 +31,7 @@ pub trait Kernels: Send {
     fn load(&mut self, basin: &Basin, heights: [Vec<f32>; 2]) -> Result<(), Error>;
     /// Adds to some cells at both instants, which gives them no speed. No cell is listed twice.
     fn raise(&mut self, cells: &[(u32, f32)]) -> Result<(), Error>;
-    fn step(&mut self, basin: &Basin, stride: Stride);
+    fn step(&mut self, basin: &Basin, stride: VerletStep);
     /// `age` is 0 for now.
     fn heights(&mut self, age: usize) -> Result<&[f32], Error>;
 }
@@ -52,7 +52,7 @@ impl Kernels for Cpu {
         Ok(())
     }
 
-    fn step(&mut self, basin: &Basin, stride: Stride) {
+    fn step(&mut self, basin: &Basin, stride: VerletStep) {
         let [now, before] = &mut self.0;
         let width = basin.patch.cells.x as usize;
         let rows = BLOCK.div_ceil(width);
@@ -81,7 +81,13 @@ impl Kernels for Cpu {
 /// Replaces the earlier heights of the cells from `first` on with the next. Water flows between two cells as easily as the
 /// shallower lets it, so volume is kept and land is a wall. Diagonal neighbours keep rings round.
 #[inline(always)]
-fn step_row(basin: &Basin, now: &[f32], first: usize, before: &mut [f32], Stride { dt, ratio }: Stride) {
+fn step_row(
+    basin: &Basin,
+    now: &[f32],
+    first: usize,
+    before: &mut [f32],
+    VerletStep { dt, ratio }: VerletStep,
+) {
     let width = basin.patch.cells.x as usize;
     let count = before.len();
     let kick = 0.5 * dt * (dt + dt / ratio);

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::hull::{Hull, Load};
-use super::ripples::{Basin, CFL, Kernels, Stride};
+use super::ripples::{Basin, CFL, Kernels, VerletStep};
 use super::wake::{self, Dent};
 use super::{OpenWater, Sea, Swell, Transform, WaveFrame, bed};
 use crate::coupling::drift::ADDED_MASS;
@@ -282,7 +282,7 @@ impl SeaSolver {
         for _ in 0..substeps as u32 {
             check_cancel(cancel)?;
             let dt = dt / substeps;
-            kernels.step(basin, Stride { dt, ratio: dt / self.state.last_dt.replace(dt).unwrap_or(dt) });
+            kernels.step(basin, VerletStep { dt, ratio: dt / self.state.last_dt.replace(dt).unwrap_or(dt) });
         }
         Ok(())
     }

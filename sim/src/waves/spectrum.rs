@@ -19,7 +19,7 @@ const FOAM_LAG: f32 = 0.09;
 /// The two waves that go either way along one wavevector. Angles are in 2⁻³² of a turn.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
-pub struct Pair {
+pub struct ModePair {
     /// Of the wavevector and of its negative, X first.
     pub places: [u32; 2],
     pub phases: [u32; 2],
@@ -39,7 +39,7 @@ pub struct Cascade {
     pub reach: u32,
     /// In ticks.
     pub foam_lag: u32,
-    pub pairs: Vec<Pair>,
+    pub pairs: Vec<ModePair>,
 }
 
 /// A time in 2⁻³² of an epoch.
@@ -105,7 +105,7 @@ impl Spectrum {
                 let group_speed = (water.frequency(1.01 * wavenumber) - water.frequency(0.99 * wavenumber))
                     / (0.02 * wavenumber);
                 let variance = self.density(water, frequency) * group_speed / wavenumber * unit * unit;
-                pairs.push(Pair {
+                pairs.push(ModePair {
                     places: [turns, -turns].map(place),
                     phases: [random.u32(..), random.u32(..)],
                     amplitudes: [along, -along]

@@ -2,7 +2,7 @@
 
 use flotsam_sim::Fluid;
 use flotsam_sim::device::Domain;
-use flotsam_sim::device::Sums;
+use flotsam_sim::device::NeighbourSums;
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
@@ -32,7 +32,7 @@ impl Demand {
             liquid.neighbours().map(|each| 1.125 * particles * each * crate::particles::PAIR_BYTES as f64);
         let total = FIXED_BYTES + particles * BYTES_PER_PARTICLE + list + links;
         // The pairs are cut into batches that fit, so the largest buffer is that of the particles' sums.
-        let largest_buffer = particles * size_of::<Sums>() as f64;
+        let largest_buffer = particles * size_of::<NeighbourSums>() as f64;
         Self { total: total as u64, largest_buffer: largest_buffer as u64 }
     }
 

@@ -1,6 +1,6 @@
 // How much a particle counts at a distance.
 
-struct Kernel {
+struct SmoothingKernel {
     outer: vec4f,
     outer_slope: vec4f,
     outer_curvature: vec4f,
@@ -12,7 +12,7 @@ struct Kernel {
     span: vec3i,
 }
 
-@group(0) @binding(20) var<uniform> kernel: Kernel;
+@group(0) @binding(20) var<uniform> kernel: SmoothingKernel;
 @group(0) @binding(21) var<storage, read> positions: array<vec4f>;
 
 fn cubic(terms: vec4f, at: f32) -> f32 {

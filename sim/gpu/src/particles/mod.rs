@@ -6,7 +6,9 @@ mod batches;
 use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
-use flotsam_sim::device::{self, Cloud, Kernels, ROW_STEPS, Rows, Sums, Sweep, System, Vectors};
+use flotsam_sim::device::{
+    self, Cloud, Kernels, NeighbourSums, PairVector, PressureSystem, ROW_STEPS, Rows, SweepResidual,
+};
 use flotsam_sim::{Error, Report, Stage};
 use glam::{IVec3, Vec4};
 
@@ -20,7 +22,7 @@ static PATIENT: AtomicBool = AtomicBool::new(false);
 pub(crate) const PAIR_BYTES: usize = 12;
 
 shared_struct! {
-    Kernel in "search" {
+    SmoothingKernel in "search" {
         outer: [f32; 4], outer_slope: [f32; 4], outer_curvature: [f32; 4],
         radius: f32, inner: f32, reach: f32, is_link: u32,
         span: IVec3, _after_span: u32,
@@ -32,7 +34,7 @@ shared_struct! {
 }
 
 struct Lists {
-    kernel: Kernel,
+    kernel: SmoothingKernel,
     starts: Buffer,
     batches: Batches,
 }
@@ -76,7 +78,7 @@ impl GpuKernels {
         let array = |stride: usize| work.array("particles", stride);
         let lists = || {
             Ok::<_, Error>(Lists {
-                kernel: Kernel::default(),
+                kernel: SmoothingKernel::default(),
                 starts: array(4)?,
                 batches: Batches::default(),
             })
@@ -88,7 +90,7 @@ impl GpuKernels {
             lists: [lists()?, lists()?],
             keys: array(8)?,
             positions: array(16)?,
-            sums: array(size_of::<Sums>())?,
+            sums: array(size_of::<NeighbourSums>())?,
             velocities: array(16)?,
             kinds: array(4)?,
             pulls: array(16)?,
@@ -106,7 +108,7 @@ impl GpuKernels {
     fn sum_pairs(
         &mut self,
         kernel: &'static str,
-        lists: Vectors,
+        lists: PairVector,
         more: Bindings,
         out: &mut [Vec4],
     ) -> Result<(), Error> {
@@ -116,19 +118,19 @@ impl GpuKernels {
     }
 
     /// Runs a kernel that reads no pairs, for `items`.
-    fn run(&mut self, kernel: &'static str, items: usize, lists: Vectors, more: Bindings) {
+    fn run(&mut self, kernel: &'static str, items: usize, lists: PairVector, more: Bindings) {
         let all = self.bindings(lists);
         self.work.run(kernel, Launch::items(items), &[&more, &bind![batch_start: 0u32], &all]);
     }
 
     /// Runs a kernel for every particle, with its pairs.
-    fn run_on_pairs(&mut self, kernel: &'static str, lists: Vectors, more: Bindings) {
+    fn run_on_pairs(&mut self, kernel: &'static str, lists: PairVector, more: Bindings) {
         let all = [more, self.bindings(lists)].concat();
         self.lists[lists as usize].batches.run(&mut self.work, kernel, &all);
     }
 
     /// Every array under its name.
-    fn bindings(&self, lists: Vectors) -> Bindings {
+    fn bindings(&self, lists: PairVector) -> Bindings {
         let Lists { starts, kernel: shape, .. } = &self.lists[lists as usize];
         let Self {
             keys,
@@ -158,8 +160,8 @@ impl Kernels for GpuKernels {
     fn search(
         &mut self,
         (rows, cloud): (&Rows, &Cloud),
-        (kernel, vectors): (device::Kernel, Vectors),
-        sums: &mut Vec<Sums>,
+        (kernel, vectors): (device::SmoothingKernel, PairVector),
+        sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
         let count = cloud.count();
         let lists = vectors as usize;
@@ -168,16 +170,16 @@ impl Kernels for GpuKernels {
         send(&mut self.work, &mut self.positions, &cloud.positions)?;
         [&mut self.sums, &mut self.results].into_iter().try_for_each(|buffer| buffer.fit(count))?;
         self.lists[lists].starts.fit(count + 1)?;
-        let device::Kernel { outer, radius, inner, reach, .. } = kernel;
+        let device::SmoothingKernel { outer, radius, inner, reach, .. } = kernel;
         let far = rows.span(kernel.reach) as i32;
-        self.lists[lists].kernel = Kernel {
+        self.lists[lists].kernel = SmoothingKernel {
             outer,
             outer_slope: kernel.outer_slope(),
             outer_curvature: kernel.outer_curvature(),
             radius,
             inner,
             reach,
-            is_link: (vectors == Vectors::Links).into(),
+            is_link: (vectors == PairVector::Viscous).into(),
             span: IVec3::new((reach * ROW_STEPS).ceil() as i32, far, if kernel.is_flat { 0 } else { far }),
             _after_span: 0,
         };
@@ -192,7 +194,7 @@ impl Kernels for GpuKernels {
 
     fn rub(
         &mut self,
-        lists: Vectors,
+        lists: PairVector,
         blends: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
@@ -203,23 +205,23 @@ impl Kernels for GpuKernels {
 
     fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
         send(&mut self.work, &mut self.kinds, kinds)?;
-        self.sum_pairs("pair_forces.contrast", Vectors::Gradients, Vec::new(), out)
+        self.sum_pairs("pair_forces.contrast", PairVector::Gradient, Vec::new(), out)
     }
 
     /// The kernel and the positions are those of the last search for gradients.
     fn shrink(
         &mut self,
-        _: device::Kernel,
+        _: device::SmoothingKernel,
         (_, kinds): (&[Vec4], &[f32]),
         pulls: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
         send(&mut self.work, &mut self.kinds, kinds)?;
         send(&mut self.work, &mut self.pulls, pulls)?;
-        self.sum_pairs("pair_forces.shrink", Vectors::Gradients, Vec::new(), out)
+        self.sum_pairs("pair_forces.shrink", PairVector::Gradient, Vec::new(), out)
     }
 
-    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+    fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
         let row = |(&gain, &source): (&f32, &f32)| Row { gain, source, ..Row::default() };
         send(
             &mut self.work,
@@ -234,26 +236,28 @@ impl Kernels for GpuKernels {
         self.totals.fit(self.count.div_ceil(LANES))
     }
 
-    fn push(&mut self, System { wet, .. }: &System, _: &[Vec4]) -> Result<Vec<f32>, Error> {
-        self.run_on_pairs("sweeps.push", Vectors::Gradients, Vec::new());
-        self.run("sweeps.read_wet", wet.len(), Vectors::Gradients, bind![wet_count: wet.len() as u32]);
+    fn push(&mut self, PressureSystem { wet, .. }: &PressureSystem, _: &[Vec4]) -> Result<Vec<f32>, Error> {
+        self.run_on_pairs("sweeps.push", PairVector::Gradient, Vec::new());
+        self.run("sweeps.read_wet", wet.len(), PairVector::Gradient, bind![wet_count: wet.len() as u32]);
         fetch(&mut self.work, &self.wet_values, 0..wet.len())
     }
 
-    fn sweep(&mut self, _: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+    fn sweep(&mut self, _: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
         send(&mut self.work, &mut self.wet_values, wall_rates)?;
         self.run(
             "sweeps.move_walls",
             wall_rates.len(),
-            Vectors::Gradients,
+            PairVector::Gradient,
             bind![wet_count: wall_rates.len() as u32],
         );
-        self.run_on_pairs("sweeps.sweep", Vectors::Gradients, Vec::new());
-        Ok(fetch::<Sweep>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?.into_iter().sum())
+        self.run_on_pairs("sweeps.sweep", PairVector::Gradient, Vec::new());
+        Ok(fetch::<SweepResidual>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?
+            .into_iter()
+            .sum())
     }
 
     fn advance(&mut self, momentum: f32) {
-        self.run("sweeps.advance", self.count, Vectors::Gradients, bind![momentum: momentum]);
+        self.run("sweeps.advance", self.count, PairVector::Gradient, bind![momentum: momentum]);
     }
 
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {

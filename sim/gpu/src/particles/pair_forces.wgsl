@@ -19,11 +19,11 @@ fn rub(at: Invocation) {
     for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         let vector: vec3f = vector_of(pairs[pair]);
         let theirs: vec4f = velocities[pairs[pair].other];
-        var pull: f32 = dot(vector, theirs.xyz - velocity.xyz);
+        var term: f32 = dot(vector, theirs.xyz - velocity.xyz);
         if blends != 0u {
-            pull *= 2.0 * theirs.w * velocity.w / (theirs.w + velocity.w);
+            term *= 2.0 * theirs.w * velocity.w / (theirs.w + velocity.w);
         }
-        sum += pull * vector;
+        sum += term * vector;
     }
     results[own] = vec4f(sum, 0.0);
 }
@@ -52,10 +52,10 @@ fn shrink(at: Invocation) {
     let listed: vec2u = pairs_of(own);
     for (var pair: u32 = listed.x; pair < listed.y; pair++) {
         let other: u32 = pairs[pair].other;
-        let vector: vec3f = (pulls[other].xyz - pulls[own].xyz) * select(1.0 - UNLIKENESS, 1.0, kinds[other] == kinds[own]);
+        let vector: vec3f = (pulls[other].xyz - pulls[own].xyz) * select(1.0 - INTERFACE_CONTRAST, 1.0, kinds[other] == kinds[own]);
         sum += (pulls[own].w + pulls[other].w) * vector_of(pairs[pair]);
         let offset: vec3f = positions[own].xyz - positions[other].xyz;
-        let apart: f32 = max(length(offset), 0.3);
+        let apart: f32 = max(length(offset), MIN_PAIR_DISTANCE);
         let across: f32 = slope_at(apart) / apart;
         sum += across * vector + (curvature_at(apart) - across) * dot(offset, vector) * offset / (apart * apart);
     }

@@ -1,9 +1,8 @@
 // Each particle's neighbours, as the CPU lists them.
 // uses: invocation
 
-// Of a pair's weight, and of its vector.
-const UNIT: f32 = 1.0 / 16384.0;
-const FINE: f32 = UNIT / 32.0;
+// The step in which a pair's vector is stored.
+const VECTOR_UNIT: f32 = PAIR_WEIGHT_UNIT / 32.0;
 
 // The vector is in 21 bits an axis. Those of Y are in the low ends of both words.
 struct Pair {
@@ -32,5 +31,5 @@ fn pair_of(other: u32, codes: vec3i) -> Pair {
 }
 
 fn vector_of(pair: Pair) -> vec3f {
-    return vec3f(vec3i(pair.xy >> 11u, ((pair.zy << 21u) >> 10u) | (pair.xy & 0x7ff), pair.zy >> 11u)) * FINE;
+    return vec3f(vec3i(pair.xy >> 11u, ((pair.zy << 21u) >> 10u) | (pair.xy & 0x7ff), pair.zy >> 11u)) * VECTOR_UNIT;
 }

@@ -1,7 +1,7 @@
 // Lists neighbours in two passes: one counts them, and after a prefix sum the other writes them.
 // uses: pairs, kernel
 
-struct Sums {
+struct NeighbourSums {
     vector: array<f32, 3>,
     weight: f32,
     squares: f32,
@@ -9,7 +9,7 @@ struct Sums {
 }
 
 @group(0) @binding(4) var<storage, read> keys: array<vec2u>;
-@group(0) @binding(6) var<storage, read_write> sums: array<Sums>;
+@group(0) @binding(6) var<storage, read_write> sums: array<NeighbourSums>;
 
 // A key has 21 bits each of X, Z and Y, from the lowest up.
 fn place_of(particle: u32) -> vec3i {
@@ -84,17 +84,17 @@ fn list(at: Invocation) {
             let apart: f32 = length(offset);
             weight += weight_at(apart);
             let slope: f32 = slope_at(apart);
-            let size: f32 = select(slope, sqrt(abs(slope) / max(apart, 0.3)), kernel.is_link != 0u);
-            let scale: f32 = sign(size) * UNIT * min(floor(abs(size) / (apart * UNIT) + 0.5), 65535.0);
-            let codes: vec3i = vec3i(round(offset * (scale / FINE)));
+            let size: f32 = select(slope, sqrt(abs(slope) / max(apart, MIN_PAIR_DISTANCE)), kernel.is_link != 0u);
+            let scale: f32 = sign(size) * PAIR_WEIGHT_UNIT * min(floor(abs(size) / (apart * PAIR_WEIGHT_UNIT) + 0.5), 65535.0);
+            let codes: vec3i = vec3i(round(offset * (scale / VECTOR_UNIT)));
             squares += (scale * apart) * (scale * apart);
             total += codes;
             pairs[next] = pair_of(other, codes);
             next++;
         }
     }
-    let vector: vec3f = vec3f(total) * FINE;
-    sums[own] = Sums(array(vector.x, vector.y, vector.z), weight, squares, next - listed.x);
+    let vector: vec3f = vec3f(total) * VECTOR_UNIT;
+    sums[own] = NeighbourSums(array(vector.x, vector.y, vector.z), weight, squares, next - listed.x);
     // Should the two passes round a distance differently, what is left of the list is the particle itself.
     for (; next < listed.y; next++) {
         pairs[next] = Pair(own, 0, 0);

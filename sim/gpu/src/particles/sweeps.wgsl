@@ -63,7 +63,7 @@ fn sweep(at: Invocation) {
         rate = select(0.0, rate + row.source + row.wall_rate, row.gain > 0.0);
         let change: f32 = max(row.gain * rate, -impulses[own]);
         rows[own].change = change;
-        terms = vec4f(max(rate, 0.0), change * change / max(row.gain, 1e-20), 0.0, 0.0);
+        terms = vec4f(max(rate, 0.0), change * change / max(row.gain, MIN_INVERSE_DIAGONAL), 0.0, 0.0);
     }
     let sum: mat2x4f = group_sum_wide(at.lane, mat2x4f(terms, vec4f(0.0)));
     if at.lane == 0u && own < count {

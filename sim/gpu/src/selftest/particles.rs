@@ -4,7 +4,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytemuck::Pod;
-use flotsam_sim::device::{Cloud, CpuKernels, Kernel, Kernels, Rows, Sums, Sweep, System, Vectors};
+use flotsam_sim::device::{
+    Cloud, CpuKernels, Kernels, NeighbourSums, PairVector, PressureSystem, Rows, SmoothingKernel,
+    SweepResidual,
+};
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::{Drive, Error, Scene};
 use glam::Vec4;
@@ -106,8 +109,8 @@ impl Kernels for Twins {
     fn search(
         &mut self,
         sorted: (&Rows, &Cloud),
-        pairs: (Kernel, Vectors),
-        sums: &mut Vec<Sums>,
+        pairs: (SmoothingKernel, PairVector),
+        sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
         let mut found = Vec::new();
         timed(&mut self.cpu_time, || self.cpu.search(sorted, pairs, sums))?;
@@ -118,7 +121,7 @@ impl Kernels for Twins {
 
     fn rub(
         &mut self,
-        lists: Vectors,
+        lists: PairVector,
         blends: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
@@ -133,7 +136,7 @@ impl Kernels for Twins {
 
     fn shrink(
         &mut self,
-        kernel: Kernel,
+        kernel: SmoothingKernel,
         known: (&[Vec4], &[f32]),
         pulls: &[Vec4],
         out: &mut [Vec4],
@@ -141,17 +144,17 @@ impl Kernels for Twins {
         self.sum_pairs("tension", out, |kernels, out| kernels.shrink(kernel, known, pulls, out))
     }
 
-    fn begin(&mut self, system: &System, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
+    fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
         self.call(|kernels| kernels.begin(system, velocities, impulses)).map(drop)
     }
 
-    fn push(&mut self, system: &System, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
         let [found, expected] = self.call(|kernels| kernels.push(system, velocities))?;
         self.compare("impulses on walls", &found, &expected);
         Ok(expected)
     }
 
-    fn sweep(&mut self, system: &System, wall_rates: &[f32]) -> Result<Sweep, Error> {
+    fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
         let [found, expected] = self.call(|kernels| kernels.sweep(system, wall_rates))?;
         self.compare("sweep", &[found], &[expected]);
         Ok(expected)

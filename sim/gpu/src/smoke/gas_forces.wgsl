@@ -50,7 +50,7 @@ fn confine(at: Invocation) {
         let low: vec3u = index - lattice.strides;
         let high: vec3u = index + lattice.strides;
         let way: vec3f = vec3f(source[high.x], source[high.y], source[high.z]) - vec3f(source[low.x], source[low.y], source[low.z]);
-        result[index] = cross(way, curl(index))[axis] / (length(way) + 1e-2 * source[index] + 1e-12);
+        result[index] = cross(way, curl(index))[axis] / (length(way) + CONFINEMENT_SOFTENING * source[index] + CONFINEMENT_EPSILON);
     }
 }
 

@@ -96,7 +96,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         mesher::Meshing::layout(),
         mesher::Sweep::layout(),
         mesher::Totals::layout(),
-        crate::particles::Kernel::layout(),
+        crate::particles::SmoothingKernel::layout(),
         crate::particles::Row::layout(),
         particles::Statistics::layout(),
         particles::Tag::layout(),

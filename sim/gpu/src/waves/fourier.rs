@@ -1,7 +1,7 @@
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
-use flotsam_sim::device::waves::{Cascade, Pair};
+use flotsam_sim::device::waves::{Cascade, ModePair};
 use flotsam_sim::waves::{Tile, Transform};
 use glam::Vec4;
 
@@ -20,7 +20,7 @@ impl GpuFourier {
         let work = Work::new(gpu)?;
         let grid = || work.array("the ocean's tiles", size_of::<Vec4>());
         Ok(Self {
-            pairs: work.array("the ocean's waves", size_of::<Pair>())?,
+            pairs: work.array("the ocean's waves", size_of::<ModePair>())?,
             grids: [grid()?, grid()?],
             work,
         })

@@ -1,7 +1,7 @@
 // A cascade's tile. A grid's value is two complex numbers, each of which holds two real fields.
 // uses: invocation
 
-struct Pair {
+struct ModePair {
     places: vec2u,
     phases: vec2u,
     amplitudes: vec2f,
@@ -16,7 +16,7 @@ struct Pair {
 @group(0) @binding(3) var<uniform> lag: u32;
 @group(0) @binding(4) var<uniform> axis: u32;
 @group(0) @binding(5) var<uniform> span: u32;
-@group(0) @binding(6) var<storage, read> pairs: array<Pair>;
+@group(0) @binding(6) var<storage, read> pairs: array<ModePair>;
 @group(0) @binding(7) var<storage, read> source: array<vec4f>;
 @group(0) @binding(8) var<storage, read_write> result: array<vec4f>;
 
@@ -34,7 +34,7 @@ fn conjugate(a: vec2f) -> vec2f {
     return vec2f(a.x, -a.y);
 }
 
-fn height(pair: Pair, time: u32) -> vec2f {
+fn height(pair: ModePair, time: u32) -> vec2f {
     let angles: vec2f = vec2f(bitcast<vec2i>(pair.phases - pair.rate * time)) * (HALF_TURN / 2147483648.0);
     return 0.5 * vec2f(dot(pair.amplitudes, cos(angles)), dot(conjugate(pair.amplitudes), sin(angles)));
 }
@@ -51,7 +51,7 @@ fn evolve(at: Invocation) {
     if item_index(at) >= count {
         return;
     }
-    let pair: Pair = pairs[item_index(at)];
+    let pair: ModePair = pairs[item_index(at)];
     let now: vec2f = height(pair, ticks);
     let fold: vec2f = pair.fold * height(pair, ticks - lag);
     let x: vec2f = pair.push.x * times_i(now);

@@ -1,7 +1,7 @@
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
-use flotsam_sim::device::waves::{Basin, Kernels, Stride};
+use flotsam_sim::device::waves::{Basin, Kernels, VerletStep};
 
 use crate::Gpu;
 use crate::runtime::{Buffer, Launch, Work};
@@ -67,7 +67,7 @@ impl Kernels for GpuRipples {
         Ok(())
     }
 
-    fn step(&mut self, basin: &Basin, Stride { dt, ratio }: Stride) {
+    fn step(&mut self, basin: &Basin, VerletStep { dt, ratio }: VerletStep) {
         let fields = bind![now: self.heights[0], result: self.heights[1], stiffness: self.stiffness, damping: self.damping];
         let numbers = bind![count: self.count as u32, width: basin.patch.cells.x, dt: dt, ratio: ratio];
         self.work.run("ripples.verlet", Launch::items(self.count), &[&fields, &numbers]);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Immersion;
 use crate::coupling::drift::{ADDED_MASS, Drift, PointMass, WetPoint};
 use crate::coupling::{
-    CoupledIsland, Coupling, CouplingMethod, FluidSystem, LinkedBody, MobilityBlock, Place, SolveResult,
+    CoupledIsland, Coupling, CouplingMethod, FluidSystem, LinkedBody, MobilityBlock, SolveResult, WetMember,
     iterated,
 };
 use crate::cut_cells::Obstacle;
@@ -64,14 +64,14 @@ impl FluidSystem for GridSystem<'_> {
         self.obstacles[obstacle].set_twist(twist);
     }
 
-    fn slack(&self) -> f64 {
+    fn speed_tolerance(&self) -> f64 {
         let Step { dt, gravity, .. } = self.step;
         let typical =
             (gravity.length() * dt).max(0.05 * self.liquid.backend.statistics().top_speed).max(1e-3 / dt);
         f64::from(10.0 * self.liquid.settings().tolerance * typical)
     }
 
-    fn note_disagreement(&mut self, speed: f32) {
+    fn report_residual(&mut self, speed: f32) {
         self.report.agreed(speed * self.step.dt);
     }
 }
@@ -207,7 +207,7 @@ impl Exchange {
         let couple = |island| self.couple(island, immersion, substep.linked, wet, &system);
         let mut coupled_islands: Vec<CoupledIsland> = islands.into_iter().map(couple).collect();
         let result = iterated::solve(&mut system, &mut coupled_islands)?;
-        coupled_islands.iter_mut().for_each(|coupled| coupled.take_explicit(&result));
+        coupled_islands.iter_mut().for_each(|coupled| coupled.apply_explicit(&result));
         let before = std::mem::replace(self, Self::new(substep.linked.len()));
         self.note_forces(immersion, system.obstacles, &result, &wet.padding, step);
         let carried = wet.drift(&system, substep)?;
@@ -220,10 +220,10 @@ impl Exchange {
             }
         }
         for coupled in &coupled_islands {
-            for place in coupled.places.iter().filter(|_| !coupled.island.is_pressed()) {
-                let body = coupled.island.members[place.member];
-                let start = place.start;
-                let change = Twist::from_column(&(coupled.island.twists[place.member] - start));
+            for wet_member in coupled.wet_members.iter().filter(|_| !coupled.island.is_pressed()) {
+                let body = coupled.island.members[wet_member.member];
+                let start = wet_member.start;
+                let change = Twist::from_column(&(coupled.island.twists[wet_member.member] - start));
                 self.0[body].acceleration = change.times(step.span.recip());
                 // Only what two steps agree on is carried forward, so that a blow does not overshoot.
                 let [old, new] = [&before, &*self].map(|own| own.0[body].acceleration.linear);
@@ -244,7 +244,7 @@ impl Exchange {
         let Step { dt, span, gravity, .. } = system.step;
         let cell = immersion.domain.cell();
         let liquid = system.liquid.settings();
-        let mut places = Vec::new();
+        let mut wet_members = Vec::new();
         for (member, body) in island.members.clone().into_iter().enumerate() {
             let Some((obstacle, template)) = wet.obstacle_of[body].zip(immersion.templates[body].as_ref())
             else {
@@ -288,18 +288,18 @@ impl Exchange {
                 let expected = start + memory.acceleration.times(span).to_column();
                 island.add_added_mass(member, ADDED_MASS * lightness * own.mass(), &expected);
             }
-            places.push(Place {
+            wet_members.push(WetMember {
                 member,
                 obstacle,
                 method,
                 start,
                 gain: f64::from(template.unit_mass * own.link.strength),
                 reach: f64::from(own.shape.bounds().size().length() * 0.5 / cell),
-                heaviness: f64::from(1.0 / (1.0 + lightness)),
+                mass_fraction: f64::from(1.0 / (1.0 + lightness)),
                 impulse: memory.push.times(span).to_column(),
             });
         }
-        CoupledIsland::new(island, places, cell.into())
+        CoupledIsland::new(island, wet_members, cell.into())
     }
 
     fn note_forces(

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, f32x8};
 use glam::{IVec3, Vec3};
 
 use super::vectors::{Places, between, centred, fields, load};
-use crate::constants::GAS_WINDAGE;
+use crate::constants::{CONFINEMENT_EPSILON, CONFINEMENT_SOFTENING, GAS_WINDAGE};
 use crate::forces::{ForceField, Pull};
 use crate::grid::{Domain, keys_between};
 use crate::smoke::Side;
@@ -60,7 +60,7 @@ pub(super) fn confine(lattice: &Lattice, velocity: &mut [Vec<f32>], share: f32) 
             *way = load(simd, &strength, at + stride) - load(simd, &strength, at - stride);
         }
         // Where the vorticity is even, rounding alone would point the way.
-        let length = (way[0] * way[0] + way[1] * way[1] + way[2] * way[2]).sqrt() + load(simd, &strength, at) * 1e-2 + 1e-12;
+        let length = (way[0] * way[0] + way[1] * way[1] + way[2] * way[2]).sqrt() + load(simd, &strength, at) * CONFINEMENT_SOFTENING + CONFINEMENT_EPSILON;
         [(way[1] * z - way[2] * y) / length, (way[2] * x - way[0] * z) / length, (way[0] * y - way[1] * x) / length]
     }; 3);
     add_all(lattice, velocity, pushes, share);
