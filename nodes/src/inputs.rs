@@ -1,16 +1,16 @@
 //! The inputs that nodes in several files have. An input of one node alone is declared in that node's file.
 
-use flotsam_formats::{Camera, WaterMaterial};
 use flotsam_graph::{ManyInput, OneInput, OptionalInput};
+use flotsam_scene::{Camera, WaterMaterial};
 
 use crate::bodies::Bodies;
 use crate::geometry::Shapes;
 use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::Tank;
-use crate::picture::Drawn;
+use crate::picture::FluidSurface;
 use crate::picture::colour_ramp::Ramp;
-use crate::picture::material::Paint;
+use crate::picture::material::MaterialAssignment;
 use crate::ports;
 use crate::simulation::{Medium, Simulated};
 
@@ -25,6 +25,6 @@ pub const EMITTERS: ManyInput<Source> = ports::EMITTER.many("emitters");
 pub const FLUID_MATERIAL: OptionalInput<FluidMaterial> = ports::LIQUID_MATERIAL.optional("material");
 pub const WATER_MATERIAL: OptionalInput<WaterMaterial> = ports::WATER_MATERIAL.optional("material");
 pub const COLOURS: OptionalInput<Ramp> = ports::RAMP.optional("colours");
-pub const SURFACES: ManyInput<Drawn> = ports::SURFACE.many("surfaces");
-pub const MATERIALS: ManyInput<Paint> = ports::MATERIAL.many("materials");
+pub const SURFACES: ManyInput<FluidSurface> = ports::SURFACE.many("surfaces");
+pub const MATERIALS: ManyInput<MaterialAssignment> = ports::MATERIAL.many("materials");
 pub const CAMERA: OptionalInput<Camera> = ports::CAMERA.optional("camera");

@@ -23,10 +23,10 @@ mod waves;
 use flotsam_graph::{Context, Diagnostic, Registry};
 use glam::{DVec3, Vec3};
 
-pub use export::{Holds, Loading};
+pub use export::default_export;
 pub use geometry::{Inspection, inspect};
 pub use graphics::{Examiner, Graphics};
-pub use picture::{Sight, default_shot};
+pub use picture::{ViewMode, default_shot};
 pub use ports::FLUID;
 pub use probes::litres::litres;
 pub use simulation::{Hand, Medium, solver_frame};

@@ -1,7 +1,7 @@
 //! The types of wire, each with the Rust type that it carries.
 
-use flotsam_formats::{Camera, Ground, Light, Volume, WaterMaterial};
 use flotsam_graph::WireType;
+use flotsam_scene::{Camera, Ground, Light, Volume, WaterMaterial};
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::smoke::Current;
 
@@ -13,11 +13,11 @@ use crate::liquid::changes::Changer;
 use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::Tank;
-use crate::picture::Drawn;
+use crate::picture::FluidSurface;
 use crate::picture::colour_ramp::Ramp;
-use crate::picture::image::Picture;
-use crate::picture::material::Paint;
-use crate::picture::sky::Heavens;
+use crate::picture::image::LoadedImage;
+use crate::picture::material::MaterialAssignment;
+use crate::picture::sky::Environment;
 use crate::simulation::coupling::Couplings;
 use crate::simulation::{Medium, Simulated};
 use crate::smoke::wall::Wall;
@@ -37,14 +37,14 @@ pub const CHANGE: WireType<Changer> = WireType::new("a change", [190, 226, 246])
 pub const FORCE: WireType<Force> = WireType::new("a force", [232, 98, 98]);
 pub const COUPLING: WireType<Couplings> = WireType::new("a coupling", [226, 128, 200]);
 pub const FRAMES: WireType<Simulated> = WireType::new("frames", [170, 130, 250]);
-pub const SURFACE: WireType<Drawn> = WireType::new("a surface", [140, 200, 255]);
+pub const SURFACE: WireType<FluidSurface> = WireType::new("a surface", [140, 200, 255]);
 pub const VOLUME: WireType<Volume> = WireType::new("a volume", [200, 196, 214]);
 pub const CAMERA: WireType<Camera> = WireType::new("a camera", [220, 220, 225]);
 pub const LIGHT: WireType<Light> = WireType::new("a light", [250, 222, 100]);
-pub const MATERIAL: WireType<Paint> = WireType::new("a material", [250, 150, 150]);
+pub const MATERIAL: WireType<MaterialAssignment> = WireType::new("a material", [250, 150, 150]);
 pub const WATER_MATERIAL: WireType<WaterMaterial> = WireType::new("a water material", [110, 190, 180]);
 pub const WAVES: WireType<Layer> = WireType::new("waves", [64, 176, 206]);
 pub const RAMP: WireType<Ramp> = WireType::new("a colour ramp", [236, 130, 170]);
-pub const IMAGE: WireType<Picture> = WireType::new("an image", [206, 180, 130]);
-pub const SKY: WireType<Heavens> = WireType::new("a sky", [160, 196, 240]);
+pub const IMAGE: WireType<LoadedImage> = WireType::new("an image", [206, 180, 130]);
+pub const SKY: WireType<Environment> = WireType::new("a sky", [160, 196, 240]);
 pub const GROUND: WireType<Ground> = WireType::new("ground", [156, 170, 110]);

@@ -10,12 +10,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
-use flotsam_formats::Shot;
 use flotsam_graph::{
     Cache, Data, Device, Diagnostic, Document, Evaluator, Event, Files, Memo, Program, Purpose, Record,
     Request, Resources, Role, Runner, apply_override, compile,
 };
 use flotsam_nodes::Graphics;
+use flotsam_scene::Shot;
 
 /// Resources with the machine's adapter, through one device for the whole process.
 pub fn resources(device: Device) -> Resources {

@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use flotsam_formats::Shot;
-use flotsam_formats::export::{Cargo, Space};
-use flotsam_graph::{Data, Diagnostic, Evaluator, Program, Record, Span};
-use flotsam_nodes::{Holds, Loading};
+use flotsam_formats::export::{Capabilities, Selection};
+use flotsam_graph::{Data, Diagnostic, Evaluator, Plan, Program, Record, Role, Span, Task, Value};
+use flotsam_scene::{Kind, Shot};
 
 /// One frame of a program's simulations, and what can be worked out from it.
 pub struct Moment<'a> {
@@ -46,20 +45,41 @@ impl Moment<'_> {
         Ok(Arc::new(shot))
     }
 
-    /// What an export or a render node has for other programs, or with none, every simulation; the space to write it in;
-    /// and the names of what is left out because it is not of a kind that the format `holds`.
-    pub fn cargo(
-        &mut self,
-        node: Option<usize>,
-        holds: Holds,
-    ) -> Result<(Cargo, Space, Vec<String>), Diagnostic> {
-        let simulations: Vec<usize> = self.records.iter().map(|(simulation, _)| *simulation).collect();
-        let program = self.program;
-        let frame = self.frame;
-        let cancel = self.cancel;
-        let evaluate = &mut |task| self.evaluate(task);
-        let loading = Loading { program, node, simulations: &simulations, frame, evaluate, cancel };
-        loading.load(holds).map_err(|error| error.at_frame(frame))
+    /// The objects of an export node's shot that a format holds. For a render node it is as if an export node
+    /// had the same wires, and with no node, as if one had every simulation.
+    pub fn export(&mut self, node: Option<usize>, format: Capabilities) -> Result<Selection, Diagnostic> {
+        let plan = self.program.plan();
+        let shot = match node {
+            Some(node) if plan.tasks[node].descriptor.role == Some(Role::Export) => self.shot(Some(node))?,
+            _ => Arc::new(self.default_export(node, format)?),
+        };
+        let mut selection = format.select(&shot, self.cancel).map_err(|error| {
+            let error =
+                error.downcast().map_or_else(|other| Diagnostic::error(other.to_string()), |error| *error);
+            error.at_frame(self.frame)
+        })?;
+        if let Some(size) = node.and_then(|node| picture_size(plan, node, self.frame)) {
+            selection.shot.size = size;
+        }
+        Ok(selection)
+    }
+
+    /// The render node itself is not run, since lights, skies and shaded smoke go into no file.
+    fn default_export(&mut self, render: Option<usize>, format: Capabilities) -> Result<Shot, Diagnostic> {
+        let plan = self.program.plan();
+        let results = match render {
+            None => self.frames()?,
+            Some(render) => {
+                let needs_surfaces =
+                    format.holds(Kind::Mesh) || format.holds(Kind::LevelSet { is_optional: true });
+                let inputs =
+                    ["frames", "materials", "camera"].into_iter().chain(needs_surfaces.then_some("surfaces"));
+                let tasks = inputs.flat_map(|input| wired_to(&plan.tasks[render], input));
+                tasks.map(|&task| self.evaluate(task)).collect::<Result<_, _>>()?
+            }
+        };
+        flotsam_nodes::default_export(&results, plan.timeline, self.program.resources())
+            .map_err(|error| error.at_frame(self.frame))
     }
 
     /// Shows a frame before the first picture to the nodes that remember it.
@@ -71,4 +91,22 @@ impl Moment<'_> {
     pub fn probe(&mut self, probe: usize) -> Result<f64, Diagnostic> {
         Ok(*self.evaluate(probe)?.downcast_ref().expect("a probe gives a number"))
     }
+}
+
+/// The tasks that are wired to an input, if the task has one of that name.
+fn wired_to<'a>(task: &'a Task, input: &str) -> &'a [usize] {
+    let index = task.descriptor.inputs.iter().position(|spec| spec.name == input);
+    index.map_or(&[], |index| &task.inputs[index])
+}
+
+/// The size of a node's picture, or else of the first picture that is taken with its camera.
+fn picture_size(plan: &Plan, node: usize, frame: i32) -> Option<[u32; 2]> {
+    let camera = wired_to(&plan.tasks[node], "camera");
+    let candidates = [node].into_iter().chain(plan.with_role(Role::Picture)).map(|task| &plan.tasks[task]);
+    candidates.filter(|task| wired_to(task, "camera") == camera).find_map(|task| {
+        match ["width", "height"].map(|side| task.value(side, frame)) {
+            [Some(Value::Number(width)), Some(Value::Number(height))] => Some([width as u32, height as u32]),
+            _ => None,
+        }
+    })
 }

@@ -1,16 +1,17 @@
 //! Pictures drawn with no window, and read back.
 
-use flotsam_formats::Shot;
 use flotsam_gpu::{Gpu, find_adapter};
+use flotsam_scene::Shot;
 use glam::Vec3;
 use half::f16;
 
-use crate::detail::Quality;
+use crate::quality::Quality;
 use crate::renderer::{Renderer, Sample};
 
 /// What to tell a user who has no graphics adapter.
-pub const NO_DRIVER_ADVICE: &str = "Install your GPU's Vulkan, Metal or DirectX 12 driver. On Debian or Ubuntu, \
-    `apt install libvulkan1 mesa-vulkan-drivers` also works with no GPU. `flotsam bake` needs no driver";
+pub const NO_DRIVER_ADVICE: &str = "Install your GPU's Vulkan, Metal or DirectX 12 driver. On Debian or \
+    Ubuntu, `apt install libvulkan1 mesa-vulkan-drivers` also works with no GPU. `flotsam bake` needs no \
+    driver";
 
 #[derive(Debug, thiserror::Error)]
 pub enum GpuError {
@@ -48,23 +49,23 @@ impl Offscreen {
         self.read(shot, false)
     }
 
-    /// The same in linear light, after the exposure and before the view.
+    /// The same as linear radiance, after the exposure and before the tone mapping.
     pub fn light(&mut self, shot: &Shot) -> Result<Vec<Vec3>, GpuError> {
-        let part = |bytes: &[u8]| shot.exposure.exp2() * f16::from_ne_bytes([bytes[0], bytes[1]]).to_f32();
-        Ok(self
-            .read(shot, true)?
-            .chunks_exact(8)
-            .map(|own| Vec3::new(part(own), part(&own[2..]), part(&own[4..])))
-            .collect())
+        let exposure = shot.exposure.exp2();
+        let radiance = |pixel: &[u8; 8]| {
+            let [red, green, blue, _] = bytemuck::cast::<_, [f16; 4]>(*pixel).map(f16::to_f32);
+            exposure * Vec3::new(red, green, blue)
+        };
+        Ok(self.read(shot, true)?.as_chunks().0.iter().map(radiance).collect())
     }
 
     /// Draws every sample. The shutter is open either side of the frame's own instant.
     fn expose(&mut self, shot: &Shot, is_linear: bool) -> wgpu::Texture {
-        let count = self.renderer.detail(shot, (shot.view(), shot.size)).samples;
+        let count = self.renderer.settings(shot, shot.view(), shot.size).samples;
         let shutter = shot.effects.shutter;
-        let mut sample = |number: u32| {
+        let mut add_sample = |number: u32| {
             let moved = (shutter > 0.0 && count > 1)
-                .then(|| shot.later(shutter * ((number as f32 + 0.5) / count as f32 - 0.5)));
+                .then(|| shot.extrapolated(shutter * ((number as f32 + 0.5) / count as f32 - 0.5)));
             let sample = Sample {
                 number,
                 has_moved: number == 0 || moved.is_some(),
@@ -73,19 +74,22 @@ impl Offscreen {
             let shot = moved.as_ref().unwrap_or(shot);
             // Waiting keeps the samples' buffers from piling up. A failure shows when the picture is read.
             self.device.poll(wgpu::PollType::wait_indefinitely()).ok();
-            self.renderer.add(shot, (shot.view(), shot.size), sample)[usize::from(!is_linear)]
-                .texture()
-                .clone()
+            let accumulation = self.renderer.add_sample(shot, shot.view(), shot.size, sample);
+            let picture = if is_linear { &accumulation.mean } else { &accumulation.display };
+            picture.texture().clone()
         };
-        (1..count).fold(sample(0), |_, number| sample(number))
+        for number in 0..count - 1 {
+            add_sample(number);
+        }
+        add_sample(count - 1)
     }
 
     fn read(&mut self, shot: &Shot, is_linear: bool) -> Result<Vec<u8>, GpuError> {
         let [width, height] = shot.size;
-        let used = width.saturating_mul(if is_linear { 8 } else { 4 }).min(1 << 30);
-        let row = used.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
+        let row_bytes = width.saturating_mul(if is_linear { 8 } else { 4 }).min(1 << 30);
+        let padded_row_bytes = row_bytes.next_multiple_of(wgpu::COPY_BYTES_PER_ROW_ALIGNMENT);
         let limits = self.device.limits();
-        let size = u64::from(row) * u64::from(height);
+        let size = u64::from(padded_row_bytes) * u64::from(height);
         if width.max(height) > limits.max_texture_dimension_2d || size > limits.max_buffer_size {
             return Err(GpuError::TooLarge(width, height));
         }
@@ -100,8 +104,11 @@ impl Offscreen {
             mapped_at_creation: false,
         });
         let mut encoder = self.device.create_command_encoder(&Default::default());
-        let layout =
-            wgpu::TexelCopyBufferLayout { offset: 0, bytes_per_row: Some(row), rows_per_image: None };
+        let layout = wgpu::TexelCopyBufferLayout {
+            offset: 0,
+            bytes_per_row: Some(padded_row_bytes),
+            rows_per_image: None,
+        };
         encoder.copy_texture_to_buffer(
             picture.as_image_copy(),
             wgpu::TexelCopyBufferInfo { buffer: &buffer, layout },
@@ -117,6 +124,10 @@ impl Offscreen {
         buffer.map_async(wgpu::MapMode::Read, .., drop);
         self.device.poll(wgpu::PollType::wait_indefinitely()).map_err(failed)?;
         let mapped = buffer.get_mapped_range(..).map_err(failed)?;
-        Ok(mapped.chunks_exact(row as usize).flat_map(|row| &row[..used as usize]).copied().collect())
+        Ok(mapped
+            .chunks_exact(padded_row_bytes as usize)
+            .flat_map(|row| &row[..row_bytes as usize])
+            .copied()
+            .collect())
     }
 }

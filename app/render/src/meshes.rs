@@ -4,25 +4,24 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
-use flotsam_formats::WaterMesh;
-use flotsam_gpu::Gpu;
-use flotsam_sim::geometry::Mesh;
-
+use flotsam_core::Mesh;
+use flotsam_gpu::{DeviceMesh, Gpu};
+use flotsam_scene::WaterMesh;
 use glam::Vec3;
 
 /// Of the vertices that one is split into, only so many are searched for a match.
-const MOST_SHARED: usize = 128;
+const MAX_SPLITS_SEARCHED: usize = 128;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Vertex {
     position: Vec3,
     normal: Vec3,
-    /// sRGB; alpha says whether the mesh has colours at all.
+    /// In sRGB. The alpha is 0 if the vertex has no colour.
     colour: [u8; 4],
 }
 
-const _: () = assert!(size_of::<Vertex>() == flotsam_gpu::DeviceMesh::VERTEX_BYTES);
+const _: () = assert!(size_of::<Vertex>() == DeviceMesh::VERTEX_BYTES);
 
 impl Vertex {
     pub const LAYOUT: wgpu::VertexBufferLayout<'static> = wgpu::VertexBufferLayout {
@@ -33,15 +32,15 @@ impl Vertex {
 }
 
 #[derive(Clone)]
-pub(crate) struct DeviceMesh {
+pub(crate) struct IndexedMesh {
     vertices: wgpu::Buffer,
     indices: wgpu::Buffer,
-    triangles: u32,
+    triangle_count: u32,
 }
 
-impl DeviceMesh {
+impl IndexedMesh {
     /// `None` if there is nothing to draw, or more than the device can hold.
-    fn new(device: &wgpu::Device, vertices: &[Vertex], triangles: &[[u32; 3]]) -> Option<Self> {
+    fn upload(device: &wgpu::Device, vertices: &[Vertex], triangles: &[[u32; 3]]) -> Option<Self> {
         let buffer = |contents: &[u8], usage| {
             let fits = (1..=device.limits().max_buffer_size).contains(&(contents.len() as u64));
             fits.then(|| crate::recorder::buffer(device, contents, usage))
@@ -49,83 +48,92 @@ impl DeviceMesh {
         Some(Self {
             vertices: buffer(bytemuck::cast_slice(vertices), wgpu::BufferUsages::VERTEX)?,
             indices: buffer(bytemuck::cast_slice(triangles), wgpu::BufferUsages::INDEX)?,
-            triangles: triangles.len() as u32,
+            triangle_count: triangles.len() as u32,
+        })
+    }
+
+    /// Shares the buffers of a mesh that was made on this device. `None` if there is nothing to draw.
+    fn share(mesh: &DeviceMesh) -> Option<Self> {
+        let (vertices, indices) = mesh.buffers();
+        let triangle_count = mesh.triangle_count() as u32;
+        (triangle_count > 0).then(|| Self {
+            vertices: vertices.clone(),
+            indices: indices.clone(),
+            triangle_count,
         })
     }
 
     pub fn draw(&self, pass: &mut wgpu::RenderPass) {
         pass.set_vertex_buffer(0, self.vertices.slice(..));
         pass.set_index_buffer(self.indices.slice(..), wgpu::IndexFormat::Uint32);
-        pass.draw_indexed(0..3 * self.triangles, 0, 0..1);
+        pass.draw_indexed(0..3 * self.triangle_count, 0, 0..1);
     }
 }
 
-/// Holding the source keeps its address from being used for another.
-type Entry = (Arc<dyn Send + Sync>, Option<DeviceMesh>);
+struct Entry {
+    /// Holding the source keeps its address from being used for another.
+    _source: Arc<dyn Send + Sync>,
+    mesh: Option<IndexedMesh>,
+}
 
-/// The meshes of this picture and the last, by the address of their source.
+/// The meshes of this picture and of the last, by the address of their source.
 #[derive(Default)]
-pub(crate) struct Meshes {
+pub(crate) struct MeshCache {
     current: HashMap<usize, Entry>,
-    last: HashMap<usize, Entry>,
+    previous: HashMap<usize, Entry>,
 }
 
-impl Meshes {
+impl MeshCache {
     pub fn start_picture(&mut self) {
-        self.last = std::mem::take(&mut self.current);
+        self.previous = std::mem::take(&mut self.current);
     }
 
-    pub fn solid(&mut self, device: &wgpu::Device, mesh: &Arc<Mesh>) -> Option<DeviceMesh> {
-        self.find(mesh, || {
-            let (vertices, triangles) = shade(mesh);
-            DeviceMesh::new(device, &vertices, &triangles)
+    pub fn solid(&mut self, device: &wgpu::Device, mesh: &Arc<Mesh>) -> Option<IndexedMesh> {
+        self.get_or_upload(mesh.clone(), || {
+            let (vertices, triangles) = split_along_creases(mesh);
+            IndexedMesh::upload(device, &vertices, &triangles)
         })
     }
 
-    pub fn water(&mut self, gpu: &Gpu, mesh: &WaterMesh) -> Option<DeviceMesh> {
+    /// A mesh that is already on this device is drawn where it is.
+    pub fn water(&mut self, gpu: &Gpu, mesh: &WaterMesh) -> Option<IndexedMesh> {
         let upload = || {
             let surface = mesh.fetch().ok()?;
-            let vertex = |(at, (&position, &normal))| Vertex {
-                position,
-                normal,
-                colour: packed(surface.colours.get(at)),
+            let vertex = |index: usize| Vertex {
+                position: surface.positions[index],
+                normal: surface.normals[index],
+                colour: pack_colour(surface.colours.get(index)),
             };
-            let vertices: Vec<_> =
-                (0usize..).zip(surface.positions.iter().zip(&surface.normals)).map(vertex).collect();
-            DeviceMesh::new(gpu.device(), &vertices, &surface.triangles)
+            let vertices: Vec<Vertex> = (0..surface.positions.len()).map(vertex).collect();
+            IndexedMesh::upload(gpu.device(), &vertices, &surface.triangles)
         };
         match mesh {
-            WaterMesh::Device(made) if made.is_on(gpu) => {
-                let (vertices, indices) = made.buffers();
-                let triangles = made.triangle_count() as u32;
-                (triangles > 0).then(|| DeviceMesh {
-                    vertices: vertices.clone(),
-                    indices: indices.clone(),
-                    triangles,
-                })
-            }
-            WaterMesh::Device(made) => self.find(made, upload),
-            WaterMesh::Host(surface) => self.find(surface, upload),
+            WaterMesh::Host(surface) => self.get_or_upload(surface.clone(), upload),
+            WaterMesh::Device(surface) => match surface.buffers().downcast_ref::<DeviceMesh>() {
+                Some(resident) if resident.is_on(gpu) => IndexedMesh::share(resident),
+                _ => self.get_or_upload(surface.clone(), upload),
+            },
         }
     }
 
-    fn find<T: Send + Sync + 'static>(
+    fn get_or_upload(
         &mut self,
-        source: &Arc<T>,
-        upload: impl FnOnce() -> Option<DeviceMesh>,
-    ) -> Option<DeviceMesh> {
-        let address = Arc::as_ptr(source).addr();
-        let kept = || self.last.remove(&address).unwrap_or_else(|| (source.clone(), upload()));
-        self.current.entry(address).or_insert_with(kept).1.clone()
+        source: Arc<dyn Send + Sync>,
+        upload: impl FnOnce() -> Option<IndexedMesh>,
+    ) -> Option<IndexedMesh> {
+        let address = Arc::as_ptr(&source).addr();
+        let entry =
+            || self.previous.remove(&address).unwrap_or_else(|| Entry { _source: source, mesh: upload() });
+        self.current.entry(address).or_insert_with(entry).mesh.clone()
     }
 }
 
-fn packed(colour: Option<&Vec3>) -> [u8; 4] {
-    colour.map_or([0; 4], |colour| (colour.extend(1.0) * 255.0).round().to_array().map(|part| part as u8))
+fn pack_colour(colour: Option<&Vec3>) -> [u8; 4] {
+    colour.map_or([0; 4], |colour| (colour.extend(1.0) * 255.0).round().as_u8vec4().to_array())
 }
 
-/// Smooth normals, with vertices split along creases.
-fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
+/// Gives a mesh smooth normals. A vertex is split where its corners differ in normal or in colour.
+fn split_along_creases(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
     let normals = mesh.corner_normals();
     let mut corners: Vec<(u32, u32)> = mesh.triangles.as_flattened().iter().copied().zip(0..).collect();
     corners.sort_unstable();
@@ -135,13 +143,13 @@ fn shade(mesh: &Mesh) -> (Vec<Vertex>, Vec<[u32; 3]>) {
     for around in corners.chunk_by(|a, b| a.0 == b.0) {
         let source = around[0].0 as usize;
         let first = vertices.len();
-        let own_colour = packed(mesh.colours.get(source));
+        let vertex_colour = pack_colour(mesh.colours.get(source));
         for &(_, corner) in around {
-            let painted = mesh.face_colours.get(corner as usize / 3).copied().flatten();
-            let colour = painted.map_or(own_colour, |[red, green, blue]| [red, green, blue, 255]);
+            let face_colour = mesh.face_colours.get(corner as usize / 3).copied().flatten();
+            let colour = face_colour.map_or(vertex_colour, |[red, green, blue]| [red, green, blue, 255]);
             let normal = normals[corner as usize];
-            let shared = (first..vertices.len().min(first + MOST_SHARED))
-                .find(|&at| (vertices[at].normal, vertices[at].colour) == (normal, colour));
+            let shared = (first..vertices.len().min(first + MAX_SPLITS_SEARCHED))
+                .find(|&index| vertices[index].normal == normal && vertices[index].colour == colour);
             triangles.as_flattened_mut()[corner as usize] = shared.unwrap_or_else(|| {
                 vertices.push(Vertex { position: mesh.positions[source], normal, colour });
                 vertices.len() - 1

@@ -1,206 +1,253 @@
-//! The passes of one sample, in their order.
+//! The passes of one sample.
 
 use flotsam_gpu::Gpu;
 use wgpu::{TextureFormat, TextureView};
 
-use crate::globals::{ABOVE, MIRROR, SHADOWS};
-use crate::items::{Item, Items};
-use crate::pipelines::Brush;
-use crate::recorder::{Pass, Recorder, Results};
-use crate::textures::{DEPTH, LIGHT, NUMBER, Targets, layer};
+use crate::draw_list::{Draw, DrawList};
+use crate::globals::{FIRST_SHADOW_VIEW, MIRROR_VIEW, TOP_VIEW};
+use crate::pipelines::Technique;
+use crate::recorder::{DepthTarget, Pass, PassInputs, Recorder};
+use crate::textures::{DEPTH, HDR, SCALAR, Targets, layer};
 
-/// The picture so far, and the depths of its solids and of all that is in it.
-pub(crate) struct Canvas {
-    pub light: TextureView,
+/// How often the depths of splatted particles are smoothed across and then down.
+const SMOOTHING_ROUNDS: usize = 2;
+
+/// The picture so far, with the depths of its solids and of all that is in it.
+pub(crate) struct Composite {
+    pub colour: TextureView,
     solid_depth: TextureView,
     nearest_depth: TextureView,
-    /// How many layers have been laid. Each reads one pair of textures and writes the other.
+    /// How many layers it has. Each reads one pair of textures and writes the other.
     layers: usize,
+}
+
+impl Composite {
+    fn depths(&self) -> PassInputs<'_> {
+        PassInputs {
+            solid_depth: Some(&self.solid_depth),
+            nearest_depth: Some(&self.nearest_depth),
+            ..PassInputs::default()
+        }
+    }
+}
+
+/// The near side of one layer of water or glass.
+struct GBuffer {
+    depth: TextureView,
+    normal: TextureView,
+    tint: TextureView,
 }
 
 pub(crate) struct Passes<'a> {
     pub gpu: &'a Gpu,
     pub recorder: Recorder<'a>,
     pub targets: &'a mut Targets,
-    pub items: &'a Items,
+    pub draws: &'a DrawList,
     pub size: [u32; 2],
 }
 
 impl Passes<'_> {
+    /// A texture of the picture's size.
     pub fn target(&mut self, name: &'static str, format: TextureFormat) -> TextureView {
         self.targets.get(self.gpu, name, [self.size[0], self.size[1], 1], format)
     }
 
-    pub fn shadows(&mut self, maps: &TextureView, count: usize) {
+    pub fn shadow_maps(&mut self, maps: &TextureView, count: usize) {
+        let DrawList { props, beads, .. } = self.draws;
         for map in 0..count {
+            let depth = layer(maps, map as u32);
             let pass = Pass {
-                depth: Some((&layer(maps, map as u32), Some(0.0))),
-                view: SHADOWS + map,
+                depth: DepthTarget::cleared(&depth),
+                view: FIRST_SHADOW_VIEW + map,
                 ..Pass::default()
             };
-            self.recorder
-                .run(pass, &[(Brush::DEPTH, &self.items.props), (Brush::BEAD_DEPTH, &self.items.beads)]);
+            self.recorder.run(pass, &[(Technique::DEPTH, props), (Technique::BEAD_DEPTH, beads)]);
         }
     }
 
-    pub fn cover(&mut self, cover: &TextureView, has_sea: bool) {
-        let side = cover.texture().width();
-        let items = self.items;
-        let depth = self.targets.get(self.gpu, "cover depth", [side, side, 1], DEPTH);
+    pub fn water_map(&mut self, map: &TextureView, has_sea: bool) {
+        let side = map.texture().width();
+        let DrawList { hulls, liquids, .. } = self.draws;
+        let depth = self.targets.get(self.gpu, "water map depth", [side, side, 1], DEPTH);
         let pass =
-            Pass { colours: &[cover], depth: Some((&depth, Some(0.0))), view: ABOVE, ..Pass::default() };
-        let sea = &Item::screen(0)[..usize::from(has_sea)];
-        self.recorder.run(
-            pass,
-            &[
-                (Brush::COVER_SEA, sea),
-                (Brush::COVER_HULL, &items.hulls),
-                (Brush::COVER_LIQUID, &items.liquids),
-            ],
-        );
+            Pass { colours: &[map], depth: DepthTarget::cleared(&depth), view: TOP_VIEW, ..Pass::default() };
+        let screen = Draw::screen(0);
+        let batches = [
+            (Technique::WATER_MAP_SEA, if has_sea { &screen[..] } else { &[] }),
+            (Technique::WATER_MAP_HULL, hulls),
+            (Technique::WATER_MAP_LIQUID, liquids),
+        ];
+        self.recorder.run(pass, &batches);
     }
 
-    /// `ground` is the place of its uniforms, and whether it hides what is under it.
-    pub fn solids(&mut self, (ground, is_solid): (usize, bool), plate: Option<&TextureView>) -> Canvas {
-        let light = self.target("light", LIGHT);
+    /// Draws the depths first, since the occlusion reads them. `ground` is the index of the ground's
+    /// uniforms.
+    pub fn solids(
+        &mut self,
+        ground: usize,
+        ground_is_opaque: bool,
+        plate: Option<&TextureView>,
+    ) -> Composite {
+        let colour = self.target("colour", HDR);
         let depth = self.target("solid depth", DEPTH);
-        let Items { props, set, beads, .. } = self.items;
-        let ground = Item::screen(ground);
-        let strokes = [
-            (Brush::DEPTH, &props[..]),
-            (Brush::DEPTH, set),
-            (Brush::BEAD_DEPTH, beads),
-            (Brush::GROUND_DEPTH, &ground[..usize::from(is_solid)]),
+        let DrawList { props, set, beads, .. } = self.draws;
+        let ground = Draw::screen(ground);
+        let batches = [
+            (Technique::DEPTH, &props[..]),
+            (Technique::DEPTH, set),
+            (Technique::BEAD_DEPTH, beads),
+            (Technique::GROUND_DEPTH, if ground_is_opaque { &ground } else { &[] }),
         ];
-        self.recorder.run(Pass { depth: Some((&depth, Some(0.0))), ..Pass::default() }, &strokes);
-        let reads = Results { light: plate, solid_depth: Some(&depth), ..Results::default() };
-        let strokes = [
-            (Brush::BACKDROP, &ground[..]),
-            (Brush::SOLID, props),
-            (Brush::SOLID, set),
-            (Brush::BEAD, beads),
+        self.recorder.run(Pass { depth: DepthTarget::cleared(&depth), ..Pass::default() }, &batches);
+
+        let pass = Pass {
+            colours: &[&colour],
+            depth: Some(DepthTarget { texture: &depth, clear: None }),
+            inputs: PassInputs { scene_colour: plate, solid_depth: Some(&depth), ..PassInputs::default() },
+            ..Pass::default()
+        };
+        let batches = [
+            (Technique::BACKDROP, &ground[..]),
+            (Technique::SOLID, props),
+            (Technique::SOLID, set),
+            (Technique::BEAD, beads),
         ];
-        self.recorder.run(
-            Pass { colours: &[&light], depth: Some((&depth, None)), reads, ..Pass::default() },
-            &strokes,
-        );
-        Canvas { light, solid_depth: depth.clone(), nearest_depth: depth, layers: 0 }
+        self.recorder.run(pass, &batches);
+        Composite { colour, solid_depth: depth.clone(), nearest_depth: depth, layers: 0 }
     }
 
-    /// Draws a layer's near side. Returns its depth, form and tint.
-    fn near_side(&mut self, strokes: &[(Brush, &[Item])]) -> [TextureView; 3] {
-        let [depth, form, tint] = [("layer depth", DEPTH), ("form", LIGHT), ("tint", LIGHT)]
-            .map(|(name, format)| self.target(name, format));
-        self.recorder.run(
-            Pass { colours: &[&form, &tint], depth: Some((&depth, Some(0.0))), ..Pass::default() },
-            strokes,
-        );
-        [depth, form, tint]
+    /// Composites the glass, the sea and the liquids. Glass comes again at the end, where it is in front of
+    /// those.
+    pub fn layers(&mut self, composite: &mut Composite, sea: Option<Draw>, sea_reflects: bool) {
+        let DrawList { glass, liquids, splats, .. } = self.draws;
+        let has_water = sea.is_some() || !liquids.is_empty() || !splats.is_empty();
+        for layer in glass {
+            self.mesh_layer(composite, &layer.draws, layer.before_water);
+        }
+        if let Some(grid) = sea {
+            self.sea_layer(composite, grid, sea_reflects);
+        }
+        for liquid in liquids {
+            self.mesh_layer(composite, std::slice::from_ref(liquid), liquid.object);
+        }
+        for particles in splats {
+            self.splat_layer(composite, particles);
+        }
+        if has_water {
+            for layer in glass {
+                self.mesh_layer(composite, &layer.draws, layer.after_water);
+            }
+        }
     }
 
-    fn far_side(&mut self, brush: Brush, items: &[Item], clear: f32) -> TextureView {
+    fn gbuffer(&mut self, batches: &[(Technique, &[Draw])]) -> GBuffer {
+        let depth = self.target("layer depth", DEPTH);
+        let normal = self.target("layer normal", HDR);
+        let tint = self.target("layer tint", HDR);
+        let pass =
+            Pass { colours: &[&normal, &tint], depth: DepthTarget::cleared(&depth), ..Pass::default() };
+        self.recorder.run(pass, batches);
+        GBuffer { depth, normal, tint }
+    }
+
+    fn far_side(&mut self, technique: Technique, draws: &[Draw], clear: f32) -> TextureView {
         let far = self.target("far depth", DEPTH);
-        self.recorder.run(Pass { depth: Some((&far, Some(clear))), ..Pass::default() }, &[(brush, items)]);
+        let depth = Some(DepthTarget { texture: &far, clear: Some(clear) });
+        self.recorder.run(Pass { depth, ..Pass::default() }, &[(technique, draws)]);
         far
     }
 
-    fn lay(
+    fn add_layer(
         &mut self,
-        canvas: &mut Canvas,
-        (brush, object): (Brush, usize),
-        [depth, form, tint]: &[TextureView; 3],
-        other: Option<&TextureView>,
+        composite: &mut Composite,
+        technique: Technique,
+        object: usize,
+        gbuffer: &GBuffer,
+        extra: Option<&TextureView>,
     ) {
-        let (light, nearest) = [("other light", "nearest"), ("light", "other nearest")][canvas.layers % 2];
-        let light = self.target(light, LIGHT);
-        let nearest = self.target(nearest, NUMBER);
-        let reads = Results {
-            light: Some(&canvas.light),
-            layer_depth: Some(depth),
-            form: Some(form),
-            tint: Some(tint),
-            other,
-            ..canvas.depths()
+        let is_even = composite.layers.is_multiple_of(2);
+        let colour = self.target(if is_even { "other colour" } else { "colour" }, HDR);
+        let nearest = self.target(if is_even { "nearest" } else { "other nearest" }, SCALAR);
+        let inputs = PassInputs {
+            scene_colour: Some(&composite.colour),
+            layer_depth: Some(&gbuffer.depth),
+            layer_normal: Some(&gbuffer.normal),
+            layer_tint: Some(&gbuffer.tint),
+            layer_extra: extra,
+            ..composite.depths()
         };
-        self.recorder.run(
-            Pass { colours: &[&light, &nearest], reads, ..Pass::default() },
-            &[(brush, &Item::screen(object))],
-        );
-        canvas.light = light;
-        canvas.nearest_depth = nearest;
-        canvas.layers += 1;
+        let pass = Pass { colours: &[&colour, &nearest], inputs, ..Pass::default() };
+        self.recorder.run(pass, &[(technique, &Draw::screen(object))]);
+        composite.colour = colour;
+        composite.nearest_depth = nearest;
+        composite.layers += 1;
     }
 
     /// A liquid's surface, or glass.
-    pub fn see_through(&mut self, canvas: &mut Canvas, items: &[Item], object: usize) {
-        let near = self.near_side(&[(Brush::LAYER, items)]);
-        let far = self.far_side(Brush::FAR_SIDE, items, 0.0);
-        self.lay(canvas, (Brush::LAY_LIQUID, object), &near, Some(&far));
+    fn mesh_layer(&mut self, composite: &mut Composite, draws: &[Draw], object: usize) {
+        let gbuffer = self.gbuffer(&[(Technique::LAYER, draws)]);
+        let far = self.far_side(Technique::BACK_FACES, draws, 0.0);
+        self.add_layer(composite, Technique::COMPOSITE_LIQUID, object, &gbuffer, Some(&far));
     }
 
-    pub fn splats(&mut self, canvas: &mut Canvas, balls: &[Item; 1]) {
-        let [mut depth, form, tint] = self.near_side(&[(Brush::SPLAT, balls)]);
-        let far = self.far_side(Brush::SPLAT_FAR, balls, 1.0);
-        let smoothing = [
-            (Brush::SMOOTH[0], self.target("smoothed across", NUMBER)),
-            (Brush::SMOOTH[1], self.target("smoothed", NUMBER)),
-        ];
-        let screen = Item::screen(balls[0].object);
-        for (brush, target) in smoothing.iter().cycle().take(4).chain([&(Brush::SPLAT_NORMALS, form.clone())])
-        {
-            let reads = Results { layer_depth: Some(&depth), ..Results::default() };
-            self.recorder.run(Pass { colours: &[target], reads, ..Pass::default() }, &[(*brush, &screen)]);
-            if *brush != Brush::SPLAT_NORMALS {
-                depth = target.clone();
-            }
+    fn splat_layer(&mut self, composite: &mut Composite, particles: &Draw) {
+        let object = particles.object;
+        let draws = std::slice::from_ref(particles);
+        let mut gbuffer = self.gbuffer(&[(Technique::SPLAT, draws)]);
+        let far = self.far_side(Technique::SPLAT_FAR, draws, 1.0);
+        let across = self.target("smoothed across", SCALAR);
+        let smoothed = self.target("smoothed", SCALAR);
+        let mut filter = |technique, depth: &TextureView, result: &TextureView| {
+            let inputs = PassInputs { layer_depth: Some(depth), ..PassInputs::default() };
+            let pass = Pass { colours: &[result], inputs, ..Pass::default() };
+            self.recorder.run(pass, &[(technique, &Draw::screen(object))]);
+        };
+        for _ in 0..SMOOTHING_ROUNDS {
+            filter(Technique::SMOOTH_ACROSS, &gbuffer.depth, &across);
+            filter(Technique::SMOOTH_DOWN, &across, &smoothed);
+            gbuffer.depth = smoothed.clone();
         }
-        self.lay(canvas, (Brush::LAY_LIQUID, balls[0].object), &[depth, form, tint], Some(&far));
+        filter(Technique::SPLAT_NORMALS, &gbuffer.depth, &gbuffer.normal);
+        self.add_layer(composite, Technique::COMPOSITE_LIQUID, object, &gbuffer, Some(&far));
     }
 
-    pub fn sea(&mut self, canvas: &mut Canvas, grid: Item, reflects: bool) {
+    fn sea_layer(&mut self, composite: &mut Composite, grid: Draw, reflects: bool) {
         let object = grid.object;
-        let items = self.items;
-        let mirror = reflects.then(|| {
-            let mirror = self.target("mirror", LIGHT);
+        let DrawList { props, set, lids, .. } = self.draws;
+        let reflection = reflects.then(|| {
+            let colour = self.target("planar reflection", HDR);
             let depth = self.target("far depth", DEPTH);
             let pass = Pass {
-                colours: &[&mirror],
-                depth: Some((&depth, Some(0.0))),
-                view: MIRROR,
+                colours: &[&colour],
+                depth: DepthTarget::cleared(&depth),
+                view: MIRROR_VIEW,
                 ..Pass::default()
             };
-            self.recorder.run(pass, &[(Brush::MIRRORED, &items.props), (Brush::MIRRORED, &items.set)]);
-            mirror
+            self.recorder.run(pass, &[(Technique::MIRRORED, props), (Technique::MIRRORED, set)]);
+            colour
         });
-        let near = self.near_side(&[(Brush::LID, &items.lids), (Brush::SEA, &[grid])]);
-        self.lay(canvas, (Brush::LAY_SEA, object), &near, mirror.as_ref());
+        let gbuffer = self.gbuffer(&[(Technique::LID, lids), (Technique::SEA, &[grid])]);
+        self.add_layer(composite, Technique::COMPOSITE_SEA, object, &gbuffer, reflection.as_ref());
     }
 
-    /// Mist, and then volumes.
-    pub fn haze(&mut self, canvas: &Canvas, volumes: &[Item]) {
-        if !(volumes.is_empty() && self.items.mist.is_empty()) {
-            let pass =
-                Pass { colours: &[&canvas.light], keeps: true, reads: canvas.depths(), ..Pass::default() };
-            self.recorder.run(pass, &[(Brush::MIST, &self.items.mist), (Brush::VOLUME, volumes)]);
+    pub fn mist_and_volumes(&mut self, composite: &Composite, volumes: &[Draw]) {
+        let mist = &self.draws.mist;
+        if !(volumes.is_empty() && mist.is_empty()) {
+            let inputs = composite.depths();
+            let pass = Pass { colours: &[&composite.colour], keeps_colours: true, inputs, ..Pass::default() };
+            self.recorder.run(pass, &[(Technique::MIST, mist), (Technique::VOLUME, volumes)]);
         }
     }
 
-    /// Draws one texture from another. It is given `weight` beside what was there.
-    pub fn copy(&mut self, brush: Brush, [from, to]: [&TextureView; 2], weight: f64) {
-        let reads = Results { light: Some(from), ..Results::default() };
-        self.recorder.run(
-            Pass { colours: &[to], keeps: weight < 1.0, reads, weight, ..Pass::default() },
-            &[(brush, &Item::screen(0))],
-        );
-    }
-}
-
-impl Canvas {
-    fn depths(&self) -> Results<'_> {
-        Results {
-            solid_depth: Some(&self.solid_depth),
-            nearest_depth: Some(&self.nearest_depth),
-            ..Results::default()
-        }
+    /// Draws one texture from another, with a `weight` beside what was there.
+    pub fn blit(&mut self, technique: Technique, from: &TextureView, to: &TextureView, weight: f64) {
+        let pass = Pass {
+            colours: &[to],
+            keeps_colours: weight < 1.0,
+            inputs: PassInputs { scene_colour: Some(from), ..PassInputs::default() },
+            blend_constant: weight,
+            ..Pass::default()
+        };
+        self.recorder.run(pass, &[(technique, &Draw::screen(0))]);
     }
 }

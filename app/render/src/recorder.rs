@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use wgpu::util::DeviceExt;
 use wgpu::{BindGroup, BindingResource, TextureView};
 
-use crate::items::{Geometry, Item};
-use crate::pipelines::{Brush, Pipelines};
+use crate::draw_list::{Draw, Primitives};
+use crate::pipelines::{Pipelines, Technique};
 
 /// The largest alignment of dynamic offsets that WebGPU allows a device to ask for.
 const STRIDE: usize = 256;
@@ -27,51 +27,65 @@ pub(crate) fn buffer(device: &wgpu::Device, contents: &[u8], usage: wgpu::Buffer
     device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
 }
 
-/// Uniforms of which a draw picks one.
-pub(crate) struct Spaced(wgpu::Buffer, u64);
+/// Uniforms of which each draw picks one, by a dynamic offset.
+pub(crate) struct DynamicUniforms {
+    buffer: wgpu::Buffer,
+    item_size: Option<wgpu::BufferSize>,
+}
 
-impl Spaced {
-    pub fn new<T: Pod>(device: &wgpu::Device, all: &[T]) -> Self {
-        let mut bytes = vec![0; all.len() * STRIDE];
-        for (slot, own) in bytes.chunks_exact_mut(STRIDE).zip(all) {
-            slot[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(own));
+impl DynamicUniforms {
+    pub fn new<T: Pod>(device: &wgpu::Device, items: &[T]) -> Self {
+        let mut bytes = vec![0; items.len() * STRIDE];
+        for (slot, item) in bytes.chunks_exact_mut(STRIDE).zip(items) {
+            slot[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(item));
         }
-        Self(buffer(device, &bytes, wgpu::BufferUsages::UNIFORM), size_of::<T>() as u64)
+        Self {
+            buffer: buffer(device, &bytes, wgpu::BufferUsages::UNIFORM),
+            item_size: wgpu::BufferSize::new(size_of::<T>() as u64),
+        }
     }
 
     pub fn binding(&self) -> BindingResource<'_> {
-        BindingResource::Buffer(wgpu::BufferBinding {
-            buffer: &self.0,
-            offset: 0,
-            size: wgpu::BufferSize::new(self.1),
-        })
+        BindingResource::Buffer(wgpu::BufferBinding { buffer: &self.buffer, offset: 0, size: self.item_size })
     }
 }
 
-/// What a pass reads of earlier ones. `shaders/common.wgsl` describes them.
+/// What a pass reads of earlier ones. `shaders/common.wgsl` describes the textures.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Results<'a> {
-    pub light: Option<&'a TextureView>,
+pub(crate) struct PassInputs<'a> {
+    pub scene_colour: Option<&'a TextureView>,
     pub solid_depth: Option<&'a TextureView>,
     pub nearest_depth: Option<&'a TextureView>,
     pub layer_depth: Option<&'a TextureView>,
-    pub form: Option<&'a TextureView>,
-    pub tint: Option<&'a TextureView>,
-    pub other: Option<&'a TextureView>,
+    pub layer_normal: Option<&'a TextureView>,
+    pub layer_tint: Option<&'a TextureView>,
+    pub layer_extra: Option<&'a TextureView>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct DepthTarget<'a> {
+    pub texture: &'a TextureView,
+    /// What it is cleared to. With `None`, it is only read.
+    pub clear: Option<f32>,
+}
+
+impl<'a> DepthTarget<'a> {
+    /// A target that starts infinitely far.
+    pub fn cleared(texture: &'a TextureView) -> Option<Self> {
+        Some(Self { texture, clear: Some(0.0) })
+    }
 }
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Pass<'a> {
     pub colours: &'a [&'a TextureView],
-    /// With what it is cleared to. With nothing, it is only read.
-    pub depth: Option<(&'a TextureView, Option<f32>)>,
+    pub depth: Option<DepthTarget<'a>>,
     /// Whether the colours are drawn over, and not cleared.
-    pub keeps: bool,
-    /// The place of the view that it draws from.
+    pub keeps_colours: bool,
+    /// The index of the view that it draws from.
     pub view: usize,
-    pub reads: Results<'a>,
-    /// Of the blend that takes a running mean.
-    pub weight: f64,
+    pub inputs: PassInputs<'a>,
+    pub blend_constant: f64,
 }
 
 pub(crate) struct Recorder<'a> {
@@ -85,19 +99,25 @@ pub(crate) struct Recorder<'a> {
 }
 
 impl Recorder<'_> {
-    pub fn run(&mut self, pass: Pass, strokes: &[(Brush, &[Item])]) {
-        let Results { light, solid_depth, nearest_depth, layer_depth, form, tint, other } = pass.reads;
-        let read = [light, solid_depth, nearest_depth, layer_depth, form, tint, other];
-        let results = bind(
-            self.device,
-            &self.pipelines.results,
-            0,
-            read.map(|own| BindingResource::TextureView(own.unwrap_or(&self.blank))),
-        );
-        let load =
-            if pass.keeps { wgpu::LoadOp::Load } else { wgpu::LoadOp::Clear(wgpu::Color::TRANSPARENT) };
+    pub fn run(&mut self, pass: Pass, batches: &[(Technique, &[Draw])]) {
+        let textures = [
+            pass.inputs.scene_colour,
+            pass.inputs.solid_depth,
+            pass.inputs.nearest_depth,
+            pass.inputs.layer_depth,
+            pass.inputs.layer_normal,
+            pass.inputs.layer_tint,
+            pass.inputs.layer_extra,
+        ];
+        let textures = textures.map(|texture| BindingResource::TextureView(texture.unwrap_or(&self.blank)));
+        let inputs = bind(self.device, &self.pipelines.inputs, 0, textures);
+        let load = if pass.keeps_colours {
+            wgpu::LoadOp::Load
+        } else {
+            wgpu::LoadOp::Clear(wgpu::Color::TRANSPARENT)
+        };
         let store = wgpu::StoreOp::Store;
-        let attached = |&view| {
+        let attachment = |&view| {
             Some(wgpu::RenderPassColorAttachment {
                 view,
                 depth_slice: None,
@@ -105,9 +125,9 @@ impl Recorder<'_> {
                 ops: wgpu::Operations { load, store },
             })
         };
-        let mut drawing = self.encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
-            color_attachments: &pass.colours.iter().map(attached).collect::<Vec<_>>(),
-            depth_stencil_attachment: pass.depth.map(|(view, clear)| {
+        let mut render_pass = self.encoder.begin_render_pass(&wgpu::RenderPassDescriptor {
+            color_attachments: &pass.colours.iter().map(attachment).collect::<Vec<_>>(),
+            depth_stencil_attachment: pass.depth.map(|DepthTarget { texture: view, clear }| {
                 wgpu::RenderPassDepthStencilAttachment {
                     view,
                     depth_ops: clear
@@ -117,37 +137,33 @@ impl Recorder<'_> {
             }),
             ..Default::default()
         });
-        drawing.set_blend_constant(wgpu::Color {
-            r: pass.weight,
-            g: pass.weight,
-            b: pass.weight,
-            a: pass.weight,
-        });
-        (1..)
-            .zip([&self.lighting, &results, &self.waves])
-            .for_each(|(index, group)| drawing.set_bind_group(index, group, &[]));
-        for (brush, items) in strokes.iter().filter(|(_, items)| !items.is_empty()) {
-            drawing.set_pipeline(self.pipelines.get(*brush));
-            for Item { object, geometry } in *items {
-                drawing.set_bind_group(
+        let constant = pass.blend_constant;
+        render_pass.set_blend_constant(wgpu::Color { r: constant, g: constant, b: constant, a: constant });
+        render_pass.set_bind_group(1, &self.lighting, &[]);
+        render_pass.set_bind_group(2, &inputs, &[]);
+        render_pass.set_bind_group(3, &self.waves, &[]);
+        for (technique, draws) in batches.iter().filter(|(_, draws)| !draws.is_empty()) {
+            render_pass.set_pipeline(self.pipelines.get(*technique));
+            for Draw { object, primitives } in *draws {
+                render_pass.set_bind_group(
                     0,
                     &self.uniforms,
-                    &[pass.view, *object].map(|place| (place * STRIDE) as u32),
+                    &[pass.view, *object].map(|index| (index * STRIDE) as u32),
                 );
-                match geometry {
-                    Geometry::Screen => drawing.draw(0..3, 0..1),
-                    Geometry::Mesh(mesh) => mesh.draw(&mut drawing),
-                    Geometry::Volume(voxels) => {
-                        drawing.set_bind_group(3, voxels, &[]);
-                        drawing.draw(0..3, 0..1);
+                match primitives {
+                    Primitives::Screen => render_pass.draw(0..3, 0..1),
+                    Primitives::Mesh(mesh) => mesh.draw(&mut render_pass),
+                    Primitives::Volume(volume) => {
+                        render_pass.set_bind_group(3, volume, &[]);
+                        render_pass.draw(0..3, 0..1);
                     }
-                    Geometry::Sprites(sprites, count) => {
-                        drawing.set_vertex_buffer(0, sprites.slice(..));
-                        drawing.draw(0..4, 0..*count);
+                    Primitives::Sprites { instances, count } => {
+                        render_pass.set_vertex_buffer(0, instances.slice(..));
+                        render_pass.draw(0..4, 0..*count);
                     }
-                    Geometry::Grid(indices, copies) => {
-                        drawing.set_index_buffer(indices.slice(..), wgpu::IndexFormat::Uint32);
-                        drawing.draw_indexed(0..(indices.size() / 4) as u32, 0, 0..*copies);
+                    Primitives::Grid { indices, instances } => {
+                        render_pass.set_index_buffer(indices.slice(..), wgpu::IndexFormat::Uint32);
+                        render_pass.draw_indexed(0..(indices.size() / 4) as u32, 0, 0..*instances);
                     }
                 }
             }

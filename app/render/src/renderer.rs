@@ -3,35 +3,48 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flotsam_formats::{Camera, Shot};
+use flotsam_core::Mesh;
 use flotsam_gpu::Gpu;
-use flotsam_sim::geometry::{Mesh, Primitive, Shape};
+use flotsam_scene::{Camera, Shot};
 use glam::{Mat4, Vec3};
-use wgpu::{BindingResource, TextureView};
+use wgpu::{BindGroup, BindingResource, TextureView};
 
-use crate::detail::{Detail, Quality};
-use crate::globals::{EYE, SHADOWS, Setting, haze};
-use crate::items::{Geometry, Item, Items};
-use crate::meshes::Meshes;
-use crate::ocean::Oceans;
+use crate::draw_list::{Draw, DrawList, Primitives};
+use crate::globals::{EYE_VIEW, FIRST_SHADOW_VIEW, SampleUniforms, shading_volume};
+use crate::meshes::MeshCache;
+use crate::ocean::OceanCache;
 use crate::passes::Passes;
-use crate::pipelines::{Brush, Pipelines, VOXELS_FROM};
-use crate::recorder::{Pass, Recorder, Spaced, bind};
-use crate::sky::Skies;
-use crate::textures::{DEPTH, LIGHT, PICTURE, Targets, as_array};
-use crate::uniforms::Object;
-use crate::volumes::Volumes;
+use crate::pipelines::{FIRST_VOLUME_BINDING, Pipelines, Technique};
+use crate::quality::{Quality, QualitySettings};
+use crate::recorder::{DynamicUniforms, Pass, Recorder, bind, buffer};
+use crate::sky::SkyCache;
+use crate::textures::{DEPTH, DISPLAY, HDR, Targets, as_array};
+use crate::uniforms::{Globals, Object, View};
+use crate::volumes::VolumeCache;
 
-/// Of caustics, at as many depths.
-const SLICES: u32 = 4;
+/// The depths at which caustics are gathered. Each takes one channel of their texture.
+const CAUSTIC_SLICES: u32 = 4;
+/// The cells in each step of a ray through a volume, at full quality and in a draft.
+const FULL_MARCH_STEP: f32 = 1.0;
+const DRAFT_MARCH_STEP: f32 = 1.6;
 
 /// One of a picture's samples.
 #[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub number: u32,
-    /// Whether things have moved since the one before, and whether the picture is to be shown after it.
+    /// Whether things have moved since the sample before, so that the shadow maps are stale.
     pub has_moved: bool,
+    /// Whether the picture is to be displayed after it.
     pub is_shown: bool,
+}
+
+/// The samples so far.
+pub(crate) struct Accumulation {
+    /// Their mean radiance.
+    pub mean: TextureView,
+    /// The mean after tone mapping, as of the last sample that was shown.
+    pub display: TextureView,
+    samples: u32,
 }
 
 pub struct Renderer {
@@ -39,219 +52,204 @@ pub struct Renderer {
     quality: Quality,
     is_software: bool,
     pipelines: Pipelines,
-    /// For shadows, for what is clamped, and for what repeats.
+    /// The shadow, clamp and repeat samplers, in the order of their bindings.
     samplers: [wgpu::Sampler; 3],
     cube: Arc<Mesh>,
-    meshes: Meshes,
-    volumes: Volumes,
-    skies: Skies,
-    oceans: Oceans,
-    grids: HashMap<([u32; 2], u32), Geometry>,
+    meshes: MeshCache,
+    volumes: VolumeCache,
+    sky: SkyCache,
+    ocean: OceanCache,
+    /// The last grid with each number of instances, and its cells.
+    grids: HashMap<u32, ([u32; 2], Primitives)>,
     targets: Targets,
-    /// The mean of the samples so far, in linear light; that as it is shown; and how many they are.
-    last: Option<([TextureView; 2], u32)>,
+    accumulation: Option<Accumulation>,
 }
 
 impl Renderer {
     pub fn new(gpu: &Gpu, quality: Quality) -> Self {
         let device = gpu.device();
-        let linear = wgpu::FilterMode::Linear;
-        let sampler = |compare, edge| {
+        let sampler = |compare, address_mode| {
             device.create_sampler(&wgpu::SamplerDescriptor {
-                address_mode_u: edge,
-                address_mode_v: edge,
-                mag_filter: linear,
-                min_filter: linear,
+                address_mode_u: address_mode,
+                address_mode_v: address_mode,
+                mag_filter: wgpu::FilterMode::Linear,
+                min_filter: wgpu::FilterMode::Linear,
                 mipmap_filter: wgpu::MipmapFilterMode::Linear,
                 compare,
                 ..Default::default()
             })
         };
-        let clamp = wgpu::AddressMode::ClampToEdge;
         Self {
             gpu: gpu.clone(),
             quality,
             is_software: device.adapter_info().device_type == wgpu::DeviceType::Cpu,
             pipelines: Pipelines::new(device),
             samplers: [
-                sampler(Some(wgpu::CompareFunction::GreaterEqual), clamp),
-                sampler(None, clamp),
+                sampler(Some(wgpu::CompareFunction::GreaterEqual), wgpu::AddressMode::ClampToEdge),
+                sampler(None, wgpu::AddressMode::ClampToEdge),
                 sampler(None, wgpu::AddressMode::Repeat),
             ],
-            cube: Shape::primitive(Primitive::Box { size: Vec3::ONE }).mesh().clone(),
-            meshes: Meshes::default(),
-            volumes: Volumes::new(gpu),
-            skies: Skies::default(),
-            oceans: Oceans::default(),
+            cube: Arc::new(Mesh::cuboid(Vec3::ONE)),
+            meshes: MeshCache::default(),
+            volumes: VolumeCache::new(gpu),
+            sky: SkyCache::default(),
+            ocean: OceanCache::default(),
             grids: HashMap::new(),
             targets: Targets::default(),
-            last: None,
+            accumulation: None,
         }
     }
 
     /// Draws one sample of `shot` from `camera`, and returns the picture: `Rgba8Unorm` that holds sRGB.
     pub fn draw(&mut self, shot: &Shot, camera: Camera, size: [u32; 2]) -> &TextureView {
-        &self.add(shot, (camera, size), Sample { number: 0, has_moved: true, is_shown: true })[1]
+        &self.add_sample(shot, camera, size, Sample { number: 0, has_moved: true, is_shown: true }).display
     }
 
-    /// Adds a sample to the picture that [`Self::draw`] last gave for the same arguments, unless it has enough. Says whether it did.
+    /// Adds a sample to the picture that [`Self::draw`] last gave for the same arguments, unless it has
+    /// enough. Returns whether it did.
     pub fn refine(&mut self, shot: &Shot, camera: Camera, size: [u32; 2]) -> bool {
-        let number = self
-            .last
-            .as_ref()
-            .map(|(_, count)| *count)
-            .filter(|count| *count < self.detail(shot, (camera, size)).samples);
-        number
-            .map(|number| self.add(shot, (camera, size), Sample { number, has_moved: false, is_shown: true }))
-            .is_some()
-    }
-
-    pub(crate) fn detail(&self, shot: &Shot, framing: (Camera, [u32; 2])) -> Detail {
-        Detail::new(self.quality, self.is_software, shot.effects, framing)
-    }
-
-    fn grid(&mut self, cells: [u32; 2], copies: u32, object: usize) -> Item {
-        self.grids.retain(|own, _| own.0 == cells || own.1 != copies);
-        Item {
-            object,
-            geometry: self
-                .grids
-                .entry((cells, copies))
-                .or_insert_with(|| Geometry::grid(self.gpu.device(), cells, copies))
-                .clone(),
+        match self.accumulation {
+            Some(Accumulation { samples, .. }) if samples < self.settings(shot, camera, size).samples => {
+                self.add_sample(
+                    shot,
+                    camera,
+                    size,
+                    Sample { number: samples, has_moved: false, is_shown: true },
+                );
+                true
+            }
+            _ => false,
         }
     }
 
-    /// From the farthest to the nearest, and the light within the one that shades solids.
-    fn volumes(
-        &mut self,
-        shot: &Shot,
-        eye: Vec3,
-        stride: f32,
-        items: &mut Items,
-    ) -> (Vec<Item>, TextureView) {
-        let mut volumes = self.volumes.upload(shot);
-        volumes.sort_by(|a, b| b.distance(eye).total_cmp(&a.distance(eye)));
-        let haze = haze(shot).and_then(|haze| volumes.iter().find(|own| Arc::ptr_eq(&own.volume, haze)));
-        let listed = volumes.iter().map(|own| Item {
-            object: items.add(Object::volume(&own.volume, stride)),
-            geometry: Geometry::Volume(bind(
-                self.gpu.device(),
-                &self.pipelines.voxels,
-                VOXELS_FROM,
-                own.textures.iter().map(BindingResource::TextureView),
-            )),
-        });
-        (listed.collect(), haze.map_or(&self.volumes.blank, |own| &own.textures[2]).clone())
+    pub(crate) fn settings(&self, shot: &Shot, camera: Camera, size: [u32; 2]) -> QualitySettings {
+        QualitySettings::new(self.quality, self.is_software, shot.effects, camera, size)
     }
 
-    /// Returns the mean so far in linear light, and as it is shown.
-    pub(crate) fn add(
+    fn grid(&mut self, cells: [u32; 2], instances: u32, object: usize) -> Draw {
+        let primitives = match self.grids.remove(&instances) {
+            Some((cached_cells, primitives)) if cached_cells == cells => primitives,
+            _ => Primitives::grid(self.gpu.device(), cells, instances),
+        };
+        self.grids.insert(instances, (cells, primitives.clone()));
+        Draw { object, primitives }
+    }
+
+    /// The volumes that were last uploaded, from the farthest to the nearest.
+    fn volume_draws(&self, eye: Vec3, march_step: f32, list: &mut DrawList) -> Vec<Draw> {
+        let mut draws = Vec::new();
+        for volume in self.volumes.back_to_front(eye) {
+            let textures =
+                [&volume.scattering, &volume.emission, &volume.lighting].map(BindingResource::TextureView);
+            let group = bind(self.gpu.device(), &self.pipelines.volume, FIRST_VOLUME_BINDING, textures);
+            let object = list.add(Object::volume(&volume.source, march_step));
+            draws.push(Draw { object, primitives: Primitives::Volume(group) });
+        }
+        draws
+    }
+
+    fn bind_uniforms(&self, globals: &Globals, views: &[View], objects: &[Object]) -> BindGroup {
+        let device = self.gpu.device();
+        let globals = buffer(device, bytemuck::bytes_of(globals), wgpu::BufferUsages::UNIFORM);
+        let views = DynamicUniforms::new(device, views);
+        let objects = DynamicUniforms::new(device, objects);
+        bind(
+            device,
+            &self.pipelines.uniforms,
+            0,
+            [globals.as_entire_binding(), views.binding(), objects.binding()],
+        )
+    }
+
+    pub(crate) fn add_sample(
         &mut self,
         shot: &Shot,
-        (camera, size): (Camera, [u32; 2]),
+        camera: Camera,
+        size: [u32; 2],
         sample: Sample,
-    ) -> &[TextureView; 2] {
+    ) -> &Accumulation {
         let gpu = &self.gpu.clone();
-        let limit = self.gpu.device().limits().max_texture_dimension_2d;
         let device = gpu.device();
-        let size = size.map(|side| side.clamp(1, limit));
-        let detail = self.detail(shot, (camera, size));
-        let Setting { mut globals, views, shadow_side, ground } =
-            Setting::new(shot, (camera, size), &detail, sample.number);
-        let (panorama, plate);
-        plate = self.skies.plate(gpu, shot);
-        (panorama, globals.sky, globals.ambient) = self.skies.panorama(gpu, shot);
+        let size = size.map(|side| side.clamp(1, device.limits().max_texture_dimension_2d));
+        let quality = self.settings(shot, camera, size);
+        let SampleUniforms { mut globals, views, shadow_side, ground } =
+            SampleUniforms::new(shot, camera, size, &quality, sample.number);
+        let plate = self.sky.backplate(gpu, shot);
+        let panorama = self.sky.panorama(gpu, shot, &mut globals);
+        self.volumes.upload(shot);
 
-        let mut items = Items::new(gpu, shot, camera.position, (&mut self.meshes, &self.cube));
-        let (volumes, haze) =
-            self.volumes(shot, camera.position, if detail.is_full { 1.0 } else { 1.6 }, &mut items);
-        let ground = ground.map_or((0, false), |own| {
-            (items.add(Object::solid(Mat4::IDENTITY, own.material, own.tile)), !own.shadows_only)
-        });
-        let sea = shot.ocean.is_some().then(|| self.grid(detail.sea_grid, 1, items.water));
-        let photons = (globals.caustics.x > 0.0 && sample.number == 0)
-            .then(|| self.grid([globals.caustics.w as u32; 2], SLICES, 0));
+        let mut draws = DrawList::new(gpu, shot, camera.position, &mut self.meshes, &self.cube);
+        let march_step = if quality.is_full { FULL_MARCH_STEP } else { DRAFT_MARCH_STEP };
+        let volumes = self.volume_draws(camera.position, march_step, &mut draws);
+        let ground_object =
+            ground.map_or(0, |ground| draws.add(Object::solid(Mat4::IDENTITY, ground.material, ground.tile)));
+        let sea = shot.ocean().map(|_| self.grid(quality.sea_grid, 1, draws.main_water));
+        let caustic_rays = (globals.caustic_strength > 0.0 && sample.number == 0)
+            .then(|| self.grid([globals.caustic_rays as u32; 2], CAUSTIC_SLICES, 0));
 
-        let maps = views.len() - SHADOWS;
-        let side = detail.cover_side;
+        let shadow_count = views.len() - FIRST_SHADOW_VIEW;
+        let water_map_size = [quality.water_map_side, quality.water_map_side, 1];
         let mut target = |name, size, format| self.targets.get(gpu, name, size, format);
-        let shadows = as_array(&target("shadows", [shadow_side, shadow_side, maps.max(1) as u32], DEPTH));
-        let cover = target("cover", [side, side, 1], LIGHT);
-        let caustics = target("caustics", [side, side, 1], LIGHT);
-        let blank = target("blank", [1; 3], LIGHT);
+        let shadows =
+            as_array(&target("shadows", [shadow_side, shadow_side, shadow_count.max(1) as u32], DEPTH));
+        let water_map = target("water map", water_map_size, HDR);
+        let caustics = target("caustics", water_map_size, HDR);
+        let blank = target("blank", [1; 3], HDR);
         let no_shadows = as_array(&target("no shadows", [1; 3], DEPTH));
-        // A pass cannot have what it draws into bound as well.
-        let [unlit, covered, lit] =
-            [[&no_shadows, &blank, &blank], [&no_shadows, &cover, &blank], [&shadows, &cover, &caustics]]
-                .map(|[shadows, cover, caustics]| {
-                    let textures =
-                        [shadows, &haze, &panorama, cover, caustics].map(BindingResource::TextureView);
-                    bind(
-                        device,
-                        &self.pipelines.lighting,
-                        0,
-                        textures.into_iter().chain(self.samplers.iter().map(BindingResource::Sampler)),
-                    )
-                });
-        let whole =
-            crate::recorder::buffer(device, bytemuck::bytes_of(&globals), wgpu::BufferUsages::UNIFORM);
-        let spaced_views = Spaced::new(device, &views);
-        let objects = Spaced::new(device, &items.objects);
+
+        // A pass cannot have what it draws into bound as well, so each map is bound only once it is done.
+        let smoke_shadow = self.volumes.lighting_of(shading_volume(shot));
+        let bind_lighting = |shadows: &TextureView, water_map: &TextureView, caustics: &TextureView| {
+            let textures =
+                [shadows, smoke_shadow, &panorama, water_map, caustics].map(BindingResource::TextureView);
+            let samplers = self.samplers.iter().map(BindingResource::Sampler);
+            bind(device, &self.pipelines.lighting, 0, textures.into_iter().chain(samplers))
+        };
+        let with_no_map = bind_lighting(&no_shadows, &blank, &blank);
+        let with_water_map = bind_lighting(&no_shadows, &water_map, &blank);
+        let with_all_maps = bind_lighting(&shadows, &water_map, &caustics);
         let recorder = Recorder {
             device,
             encoder: device.create_command_encoder(&Default::default()),
-            uniforms: bind(
-                device,
-                &self.pipelines.uniforms,
-                0,
-                [whole.as_entire_binding(), spaced_views.binding(), objects.binding()],
-            ),
-            lighting: unlit,
-            waves: self.oceans.bind(
+            uniforms: self.bind_uniforms(&globals, &views, &draws.objects),
+            lighting: with_no_map,
+            waves: self.ocean.bind(
                 gpu,
                 &self.pipelines.waves,
-                shot.ocean.as_ref(),
-                (&views[EYE], detail.sea_grid),
+                shot.ocean(),
+                &views[EYE_VIEW],
+                quality.sea_grid,
             ),
             pipelines: &mut self.pipelines,
             blank,
         };
-        let mut passes = Passes { gpu, recorder, targets: &mut self.targets, items: &items, size };
+        let mut passes = Passes { gpu, recorder, targets: &mut self.targets, draws: &draws, size };
 
         if sample.has_moved {
-            passes.shadows(&shadows, maps);
+            passes.shadow_maps(&shadows, shadow_count);
         }
-        if sample.number == 0 && globals.cover.w > 0.0 {
-            passes.cover(&cover, sea.is_some());
+        if sample.number == 0 && globals.water_map_size > 0.0 {
+            passes.water_map(&water_map, sea.is_some());
         }
-        if let Some(photons) = photons {
-            passes.recorder.lighting = covered;
-            passes
-                .recorder
-                .run(Pass { colours: &[&caustics], ..Pass::default() }, &[(Brush::CAUSTICS, &[photons])]);
+        if let Some(rays) = caustic_rays {
+            passes.recorder.lighting = with_water_map;
+            let pass = Pass { colours: &[&caustics], ..Pass::default() };
+            passes.recorder.run(pass, &[(Technique::CAUSTICS, &[rays])]);
         }
-        passes.recorder.lighting = lit;
-        let mut canvas = passes.solids(ground, plate.as_ref());
-        let has_water = sea.is_some() || !items.liquids.is_empty() || !items.splats.is_empty();
-        items.glass.iter().for_each(|glass| passes.see_through(&mut canvas, &glass.items, glass.objects[0]));
-        sea.into_iter().for_each(|grid| passes.sea(&mut canvas, grid, detail.effects.reflections > 0.0));
-        items.liquids.chunks(1).for_each(|liquid| passes.see_through(&mut canvas, liquid, liquid[0].object));
-        items.splats.iter().for_each(|balls| passes.splats(&mut canvas, std::array::from_ref(balls)));
-        items
-            .glass
-            .iter()
-            .filter(|_| has_water)
-            .for_each(|glass| passes.see_through(&mut canvas, &glass.items, glass.objects[1]));
-        passes.haze(&canvas, &volumes);
+        passes.recorder.lighting = with_all_maps;
+        let ground_is_opaque = ground.is_some_and(|ground| !ground.shadows_only);
+        let mut composite = passes.solids(ground_object, ground_is_opaque, plate.as_ref());
+        passes.layers(&mut composite, sea, quality.effects.reflections > 0.0);
+        passes.mist_and_volumes(&composite, &volumes);
 
-        let mean = passes.target("mean", LIGHT);
-        let picture = passes.target("picture", PICTURE);
-        passes.copy(Brush::ACCUMULATE, [&canvas.light, &mean], 1.0 / f64::from(sample.number + 1));
+        let samples = sample.number + 1;
+        let mean = passes.target("mean", HDR);
+        let display = passes.target("display", DISPLAY);
+        passes.blit(Technique::ACCUMULATE, &composite.colour, &mean, 1.0 / f64::from(samples));
         if sample.is_shown {
-            passes.copy(Brush::FINISH, [&mean, &picture], 1.0);
+            passes.blit(Technique::FINISH, &mean, &display, 1.0);
         }
         gpu.submit(passes.recorder.encoder);
-        &self.last.insert(([mean, picture], sample.number + 1)).0
+        self.accumulation.insert(Accumulation { mean, display, samples })
     }
 }

@@ -9,13 +9,13 @@ use half::slice::HalfFloatSliceExt;
 use wgpu::util::DeviceExt;
 use wgpu::{TextureFormat, TextureUsages, TextureView, TextureViewDimension};
 
-pub(crate) const LIGHT: TextureFormat = TextureFormat::Rgba16Float;
+pub(crate) const HDR: TextureFormat = TextureFormat::Rgba16Float;
 /// Depth is reversed: 1 is near and 0 is infinitely far.
 pub(crate) const DEPTH: TextureFormat = TextureFormat::Depth32Float;
 /// A depth that a shader has worked out.
-pub(crate) const NUMBER: TextureFormat = TextureFormat::R32Float;
+pub(crate) const SCALAR: TextureFormat = TextureFormat::R32Float;
 /// The shader encodes sRGB itself, as egui expects.
-pub(crate) const PICTURE: TextureFormat = TextureFormat::Rgba8Unorm;
+pub(crate) const DISPLAY: TextureFormat = TextureFormat::Rgba8Unorm;
 
 fn descriptor(
     [width, height, layers]: [u32; 3],
@@ -64,16 +64,16 @@ impl Targets {
     ) -> TextureView {
         let copies = if format == DEPTH { TextureUsages::empty() } else { TextureUsages::COPY_SRC };
         let wanted = descriptor(size, format, TextureUsages::RENDER_ATTACHMENT | copies);
-        let kept = self.0.remove(name).filter(|own| own.texture().size() == wanted.size);
-        let made =
-            kept.unwrap_or_else(|| gpu.device().create_texture(&wanted).create_view(&Default::default()));
-        self.0.entry(name).or_insert(made).clone()
+        let cached = self.0.remove(name).filter(|last| last.texture().size() == wanted.size);
+        let texture =
+            cached.unwrap_or_else(|| gpu.device().create_texture(&wanted).create_view(&Default::default()));
+        self.0.entry(name).or_insert(texture).clone()
     }
 }
 
-/// Layers of one size, each with ever smaller means of itself.
-pub(crate) fn with_levels(gpu: &Gpu, size: [u32; 2], layers: Vec<Vec<Vec4>>) -> TextureView {
-    let mut wanted = descriptor([size[0], size[1], layers.len() as u32], LIGHT, TextureUsages::empty());
+/// Uploads layers of one size, each with its chain of box-filtered mipmaps.
+pub(crate) fn upload_with_mipmaps(gpu: &Gpu, size: [u32; 2], layers: Vec<Vec<Vec4>>) -> TextureView {
+    let mut wanted = descriptor([size[0], size[1], layers.len() as u32], HDR, TextureUsages::empty());
     wanted.mip_level_count = size[0].max(size[1]).ilog2() + 1;
     let mut halves = Vec::new();
     for mut texels in layers {
@@ -82,7 +82,8 @@ pub(crate) fn with_levels(gpu: &Gpu, size: [u32; 2], layers: Vec<Vec<Vec4>>) -> 
             let first = halves.len();
             halves.resize(first + 4 * texels.len(), f16::ZERO);
             halves[first..].convert_from_f32_slice(bytemuck::cast_slice(&texels));
-            (size, texels) = halved(size, &texels);
+            texels = halved(size, &texels);
+            size = half_size(size);
         }
     }
     let texture = gpu.device().create_texture_with_data(
@@ -94,16 +95,21 @@ pub(crate) fn with_levels(gpu: &Gpu, size: [u32; 2], layers: Vec<Vec<Vec4>>) -> 
     texture.create_view(&Default::default())
 }
 
-fn halved([width, height]: [usize; 2], texels: &[Vec4]) -> ([usize; 2], Vec<Vec4>) {
-    let size = [width, height].map(|side| (side / 2).max(1));
+fn half_size(size: [usize; 2]) -> [usize; 2] {
+    size.map(|side| (side / 2).max(1))
+}
+
+fn halved([width, height]: [usize; 2], texels: &[Vec4]) -> Vec<Vec4> {
+    let [columns, rows] = half_size([width, height]);
     // An odd side skips one texel in its middle, so that nothing slides toward a corner.
-    let pair = |at: usize, side: usize| {
-        [0, 1].map(|next| (2 * at + next + usize::from(side % 2 == 1 && 4 * at >= side)).min(side - 1))
+    let pair = |index: usize, side: usize| {
+        let first = if side % 2 == 1 && 4 * index >= side { 2 * index + 1 } else { 2 * index };
+        [first, first + 1].map(|source| source.min(side - 1))
     };
-    let mean = |at: usize| {
-        let [left, right] = pair(at % size[0], width);
-        let rows = pair(at / size[0], height);
-        rows.iter().map(|row| texels[left + width * row] + texels[right + width * row]).sum::<Vec4>() / 4.0
+    let mean = |index: usize| {
+        let [left, right] = pair(index % columns, width);
+        let sources = pair(index / columns, height).into_iter();
+        sources.map(|row| texels[left + width * row] + texels[right + width * row]).sum::<Vec4>() / 4.0
     };
-    (size, (0..size[0] * size[1]).map(mean).collect())
+    (0..columns * rows).map(mean).collect()
 }

@@ -2,92 +2,92 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::{Light, Shot, Volume};
 use flotsam_gpu::Gpu;
+use flotsam_scene::{Shot, Volume};
 use glam::{IVec3, UVec3, Vec3};
 use half::f16;
 use wgpu::util::DeviceExt;
+use wgpu::{TextureFormat, TextureView};
 
-/// Light that has been scattered goes on, so a shadow is thinner than what the smoke hides from the eye.
-const SUN_SHADOW: f32 = 0.6;
-const SKY_SHADOW: f32 = 0.35;
-/// Light from all round is that from above and from the four sides.
-const SKY: [(Vec3, f32); 5] =
+/// The shares of the optical depth that shade the sun and the sky. They are under 1, since light that has
+/// been scattered goes on.
+const SUN_SHADOW_DENSITY: f32 = 0.6;
+const SKY_SHADOW_DENSITY: f32 = 0.35;
+/// The directions that the sky's light comes from, each with its share.
+const SKY_DIRECTIONS: [(Vec3, f32); 5] =
     [(Vec3::Y, 0.4), (Vec3::X, 0.15), (Vec3::NEG_X, 0.15), (Vec3::Z, 0.15), (Vec3::NEG_Z, 0.15)];
 
 #[derive(Clone)]
 pub(crate) struct DeviceVolume {
-    pub volume: Arc<Volume>,
-    sun: Vec3,
-    /// Its haze, its glow, and the light that reaches it.
-    pub textures: [wgpu::TextureView; 3],
+    pub source: Arc<Volume>,
+    to_sun: Vec3,
+    pub scattering: TextureView,
+    pub emission: TextureView,
+    /// The shares of the first light and of the sky's light that reach each cell.
+    pub lighting: TextureView,
 }
 
-impl DeviceVolume {
-    pub fn distance(&self, eye: Vec3) -> f32 {
-        self.volume.bounds.centre().distance(eye)
-    }
-}
-
-pub(crate) struct Volumes {
+pub(crate) struct VolumeCache {
     gpu: Gpu,
-    pub blank: wgpu::TextureView,
-    /// Those of the last picture.
-    kept: Vec<DeviceVolume>,
+    /// One white cell, which stands in for a texture that a volume does not have.
+    blank: TextureView,
+    /// The volumes of the last picture.
+    volumes: Vec<DeviceVolume>,
 }
 
-impl Volumes {
+impl VolumeCache {
     pub fn new(gpu: &Gpu) -> Self {
-        let blank = texture(gpu, UVec3::ONE, wgpu::TextureFormat::Rg8Unorm, &[255; 2]);
-        Self { gpu: gpu.clone(), blank, kept: Vec::new() }
+        let blank = texture(gpu, UVec3::ONE, TextureFormat::Rg8Unorm, &[255; 2]);
+        Self { gpu: gpu.clone(), blank, volumes: Vec::new() }
     }
 
-    pub fn upload(&mut self, shot: &Shot) -> Vec<DeviceVolume> {
-        let sun = |volume: &Volume| {
-            let way = |light: &Light| {
-                light.lamp.map_or(light.direction(), |lamp| {
-                    (lamp.position - volume.bounds.centre()).normalize_or(Vec3::Y)
-                })
-            };
-            shot.lights.first().map_or(Vec3::Y, way)
-        };
+    pub fn upload(&mut self, shot: &Shot) {
         let upload = |volume: &Arc<Volume>| {
-            let sun = sun(volume);
-            let known = self.kept.iter().find(|own| Arc::ptr_eq(&own.volume, volume) && own.sun == sun);
-            known.cloned().unwrap_or_else(|| DeviceVolume {
-                volume: volume.clone(),
-                sun,
-                textures: self.textures(volume, sun),
-            })
+            let to_sun = shot.lights.first().map_or(Vec3::Y, |light| match light.lamp {
+                Some(lamp) => (lamp.position - volume.bounds.centre()).normalize_or(Vec3::Y),
+                None => light.direction(),
+            });
+            let cached = self.find(volume).filter(|last| last.to_sun == to_sun);
+            cached.cloned().unwrap_or_else(|| self.textures(volume, to_sun))
         };
-        self.kept = shot.volumes.iter().filter(|volume| !volume.is_empty()).map(upload).collect();
-        self.kept.clone()
+        self.volumes = shot.volumes().filter(|volume| !volume.is_empty()).map(upload).collect();
     }
 
-    fn textures(&self, volume: &Volume, sun: Vec3) -> [wgpu::TextureView; 3] {
-        let colours = |texels: &[[f16; 4]]| match texels.is_empty() {
+    fn find(&self, volume: &Arc<Volume>) -> Option<&DeviceVolume> {
+        self.volumes.iter().find(|uploaded| Arc::ptr_eq(&uploaded.source, volume))
+    }
+
+    pub fn back_to_front(&self, eye: Vec3) -> Vec<&DeviceVolume> {
+        let distance = |volume: &DeviceVolume| volume.source.bounds.centre().distance(eye);
+        let mut volumes: Vec<&DeviceVolume> = self.volumes.iter().collect();
+        volumes.sort_by(|a, b| distance(b).total_cmp(&distance(a)));
+        volumes
+    }
+
+    /// With no volume, everything is fully lit.
+    pub fn lighting_of(&self, volume: Option<&Arc<Volume>>) -> &TextureView {
+        volume.and_then(|volume| self.find(volume)).map_or(&self.blank, |uploaded| &uploaded.lighting)
+    }
+
+    fn textures(&self, volume: &Arc<Volume>, to_sun: Vec3) -> DeviceVolume {
+        let upload = |format, bytes: &[u8]| match bytes.is_empty() {
             true => self.blank.clone(),
-            false => texture(
-                &self.gpu,
-                volume.cells,
-                wgpu::TextureFormat::Rgba16Float,
-                bytemuck::cast_slice(texels),
-            ),
+            false => texture(&self.gpu, volume.cells, format, bytes),
         };
-        let lit = match volume.is_sheet() {
-            true => self.blank.clone(),
-            false => texture(
-                &self.gpu,
-                volume.cells,
-                wgpu::TextureFormat::Rg8Unorm,
-                lighting(volume, sun).as_flattened(),
-            ),
-        };
-        [colours(volume.haze()), colours(volume.glow()), lit]
+        let upload_colours =
+            |texels: &[[f16; 4]]| upload(TextureFormat::Rgba16Float, bytemuck::cast_slice(texels));
+        let lighting = if volume.is_sheet() { Vec::new() } else { lighting(volume, to_sun) };
+        DeviceVolume {
+            source: volume.clone(),
+            to_sun,
+            scattering: upload_colours(volume.scattering()),
+            emission: upload_colours(volume.emission()),
+            lighting: upload(TextureFormat::Rg8Unorm, lighting.as_flattened()),
+        }
     }
 }
 
-fn texture(gpu: &Gpu, cells: UVec3, format: wgpu::TextureFormat, bytes: &[u8]) -> wgpu::TextureView {
+fn texture(gpu: &Gpu, cells: UVec3, format: TextureFormat, bytes: &[u8]) -> TextureView {
     let descriptor = wgpu::TextureDescriptor {
         label: None,
         size: wgpu::Extent3d { width: cells.x, height: cells.y, depth_or_array_layers: cells.z },
@@ -104,49 +104,65 @@ fn texture(gpu: &Gpu, cells: UVec3, format: wgpu::TextureFormat, bytes: &[u8]) -
 }
 
 /// The shares of the sun's light and of the sky's that reach each cell.
-fn lighting(volume: &Volume, sun: Vec3) -> Vec<[u8; 2]> {
+fn lighting(volume: &Volume, to_sun: Vec3) -> Vec<[u8; 2]> {
     let cells = volume.cells.as_ivec3();
-    let hiding = volume.haze().iter().map(|own| own[3].to_f32()).collect::<Vec<_>>();
-    let mut sky = vec![0.0; hiding.len()];
-    for (way, share) in SKY {
-        sky.iter_mut()
-            .zip(reaching(&hiding, cells, way, SKY_SHADOW))
-            .for_each(|(sum, own)| *sum += share * own);
+    let optical_depths: Vec<f32> = volume.scattering().iter().map(|texel| texel[3].to_f32()).collect();
+    let mut sky = vec![0.0; optical_depths.len()];
+    for (direction, share) in SKY_DIRECTIONS {
+        let reaching = transmittance(&optical_depths, cells, direction, SKY_SHADOW_DENSITY);
+        for (sum, reaching) in sky.iter_mut().zip(reaching) {
+            *sum += share * reaching;
+        }
     }
-    let both = reaching(&hiding, cells, sun, SUN_SHADOW).into_iter().zip(sky);
-    both.map(|(sun, sky)| [sun, sky].map(|share| (255.0 * share + 0.5) as u8)).collect()
+    let sun = transmittance(&optical_depths, cells, to_sun, SUN_SHADOW_DENSITY);
+    sun.into_iter().zip(sky).map(|(sun, sky)| [sun, sky].map(|share| (255.0 * share + 0.5) as u8)).collect()
 }
 
-/// The share of light from the direction `way` that reaches each cell, found a layer at a time from the lit side.
-fn reaching(hiding: &[f32], cells: IVec3, way: Vec3, shadow: f32) -> Vec<f32> {
-    let axis = way.abs().max_position();
+/// One of the four cells of the slice before that a ray to the light passes between.
+struct Tap {
+    offset: [i32; 2],
+    weight: f32,
+}
+
+/// The transmittance T = exp(−density ∫ σt ds) from a light to each cell's centre.
+///
+/// It sweeps the slices across the light's major axis from the lit side. Each cell interpolates the light
+/// that left the slice before, and attenuates it over half its own path on the way in and half on the way
+/// out.
+fn transmittance(optical_depths: &[f32], cells: IVec3, to_light: Vec3, density: f32) -> Vec<f32> {
+    let axis = to_light.abs().max_position();
     let strides = IVec3::new(1, cells.x, cells.x * cells.y);
-    let step = way / way[axis].abs();
+    let step = to_light / to_light[axis].abs();
     let [u, v] = [[1, 2], [0, 2], [0, 1]][axis];
-    let corners = [[0, 0], [1, 0], [0, 1], [1, 1]].map(|[i, j]| {
-        let [x, y] = [step[u].floor() as i32 + i, step[v].floor() as i32 + j];
-        (x, y, (1.0 - (step[u] - x as f32).abs()) * (1.0 - (step[v] - y as f32).abs()))
+    let taps = [[0, 0], [1, 0], [0, 1], [1, 1]].map(|[i, j]| {
+        let x = step[u].floor() as i32 + i;
+        let y = step[v].floor() as i32 + j;
+        Tap {
+            offset: [x, y],
+            weight: (1.0 - (step[u] - x as f32).abs()) * (1.0 - (step[v] - y as f32).abs()),
+        }
     });
-    let corners: Vec<_> = corners.into_iter().filter(|corner| corner.2 > 0.0).collect();
-    let mut shares = vec![1.0; hiding.len()];
+    let taps: Vec<Tap> = taps.into_iter().filter(|tap| tap.weight > 0.0).collect();
+    let mut at_centres = vec![1.0; optical_depths.len()];
     let mut leaving = vec![1.0; (cells[u] * cells[v]) as usize];
-    for layer in (0..cells[axis]).map(|layer| if way[axis] > 0.0 { cells[axis] - 1 - layer } else { layer }) {
-        let before = leaving.clone();
+    for swept in 0..cells[axis] {
+        let slice = if to_light[axis] > 0.0 { cells[axis] - 1 - swept } else { swept };
+        let entering = leaving.clone();
         for (y, row) in (0..).zip(leaving.chunks_mut(cells[u] as usize)) {
             for (x, leaving) in (0..).zip(row) {
-                let from = |&(i, j, weight): &(i32, i32, f32)| {
+                let from_tap = |&Tap { offset: [i, j], weight }| {
                     let is_inside = (0..cells[u]).contains(&(x + i)) && (0..cells[v]).contains(&(y + j));
-                    weight * if is_inside { before[(x + i + cells[u] * (y + j)) as usize] } else { 1.0 }
+                    weight * if is_inside { entering[(x + i + cells[u] * (y + j)) as usize] } else { 1.0 }
                 };
-                let at = (layer * strides[axis] + x * strides[u] + y * strides[v]) as usize;
-                let half =
-                    if hiding[at] > 0.0 { (-0.5 * shadow * step.length() * hiding[at]).exp() } else { 1.0 };
-                shares[at] = half * corners.iter().map(from).sum::<f32>();
-                *leaving = half * shares[at];
+                let cell = (slice * strides[axis] + x * strides[u] + y * strides[v]) as usize;
+                let depth = optical_depths[cell];
+                let half = if depth > 0.0 { (-0.5 * density * step.length() * depth).exp() } else { 1.0 };
+                at_centres[cell] = half * taps.iter().map(from_tap).sum::<f32>();
+                *leaving = half * at_centres[cell];
             }
         }
     }
-    shares
+    at_centres
 }
 
 #[cfg(test)]
@@ -155,14 +171,12 @@ mod tests {
 
     #[test]
     fn light_fades_through_even_smoke_by_beers_law_from_any_side() {
-        for way in [
-            Vec3::Y,
-            Vec3::NEG_X,
-            Vec3::new(0.3, 0.8, -0.2).normalize(),
-            Vec3::new(-0.1, 0.3, -0.9).normalize(),
-        ] {
-            let middle = reaching(&vec![0.1; 21 * 21 * 21], IVec3::splat(21), way, 1.0)[21 * 21 * 21 / 2];
-            assert!((middle / (-0.1 * 10.5 / way.abs().max_element()).exp() - 1.0).abs() < 1e-3, "{way}");
+        let oblique = [Vec3::new(0.3, 0.8, -0.2), Vec3::new(-0.1, 0.3, -0.9)].map(Vec3::normalize);
+        let optical_depths = vec![0.1; 21 * 21 * 21];
+        for to_light in [Vec3::Y, Vec3::NEG_X].into_iter().chain(oblique) {
+            let middle = transmittance(&optical_depths, IVec3::splat(21), to_light, 1.0)[21 * 21 * 21 / 2];
+            let expected = (-0.1 * 10.5 / to_light.abs().max_element()).exp();
+            assert!((middle / expected - 1.0).abs() < 1e-3, "{to_light}");
         }
     }
 }

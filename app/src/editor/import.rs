@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use flotsam_formats::Shot;
 use flotsam_graph::{Command, Document, Node, Registry, Value, Wire};
+use flotsam_scene::Shot;
 use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
@@ -57,14 +57,13 @@ fn find_free_space(shot: &Shot) -> (f32, Vec3) {
     let tank = shot.tanks.first().copied().unwrap_or_else(|| shot.bounds());
     let size = SHARE_OF_TANK * tank.size().x.min(tank.size().z).min(2.0 * tank.size().y);
     let slack = (0.5 * tank.size() - 0.55 * size).max(Vec3::ZERO);
-    let surfaces: Vec<_> = shot.waters.iter().filter_map(|water| water.surface.fetch().ok()).collect();
+    let surfaces: Vec<_> = shot.waters().filter_map(|water| water.surface.fetch().ok()).collect();
     let above = |offset: Vec3| {
         let centre = tank.centre() + slack * offset;
         let column =
             Bounds::new((centre - 0.5 * size).with_y(f32::MIN), (centre + 0.5 * size).with_y(f32::MAX));
         let props = shot
-            .props
-            .iter()
+            .props()
             .map(|prop| prop.bounds.moved(prop.pose).intersection(column))
             .filter(|shared| !shared.is_empty());
         let water =

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::Shot;
 use flotsam_graph::{Diagnostic, Document, Registry, Trace};
+use flotsam_scene::Shot;
 
 use super::engine::{Engine, Status, ViewOptions};
 use super::playback::Playback;

@@ -3,8 +3,8 @@
 //! Each frame that plays gets one key for the frame after it. No frame that has been shown changes, so the simulation
 //! goes on from where it is.
 
-use flotsam_formats::Shot;
 use flotsam_graph::{Command, Document, Ease, Keyframe, Node, Param, Registry, Value, Wire};
+use flotsam_scene::Shot;
 use glam::Vec3;
 
 use super::canvas::free_corner;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use eframe::egui;
-use flotsam_formats::SectionPlane;
 use flotsam_graph::{Command, Diagnostic, Node, Param, Role, Take};
 use flotsam_jobs::gate::Kind;
+use flotsam_scene::SectionPlane;
 
 use super::action::TakeCommand;
 use super::context::PanelContext;

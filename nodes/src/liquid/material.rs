@@ -1,5 +1,5 @@
-use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_scene::WaterMaterial;
 use flotsam_sim::liquid::Material;
 use flotsam_sim::smoke::GasMaterial;
 

@@ -1,9 +1,13 @@
-use flotsam_formats::Camera;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
+use flotsam_scene::Camera;
 use glam::{Quat, Vec3};
 
 use super::CATEGORY;
 use crate::{Single, ports, vec3, warn_unused};
+
+/// The widest field of view that a focal length gives, in degrees.
+const MAX_FIELD_OF_VIEW: f32 = 170.0;
+const MIN_F_STOP: f32 = 0.1;
 
 pub fn descriptor() -> Descriptor {
     let camera = Descriptor::new(
@@ -69,7 +73,7 @@ pub(super) fn set_lens(context: &Context, camera: &mut Camera) {
         0.5e-3 * context.f32("sensor_height") / (0.5 * camera.field_of_view).to_radians().tan();
     match context.f32("f_stop") {
         0.0 => warn_unused(context, &["focus"], "while `f_stop` is 0"),
-        f_stop => camera.aperture = focal_length / f_stop.max(0.1),
+        f_stop => camera.aperture = focal_length / f_stop.max(MIN_F_STOP),
     }
     camera.focus = Some(context.f32("focus")).filter(|focus| *focus > 0.0);
 }
@@ -82,9 +86,8 @@ fn run(context: &Context) -> Result<Camera, Diagnostic> {
     }
     if context.f32("focal_length") > 0.0 {
         warn_unused(context, &["field_of_view"], "while there is a `focal_length`");
-        camera.field_of_view = (2.0
-            * (0.5 * context.f32("sensor_height") / context.f32("focal_length")).atan().to_degrees())
-        .min(170.0);
+        let half_angle = (0.5 * context.f32("sensor_height") / context.f32("focal_length")).atan();
+        camera.field_of_view = (2.0 * half_angle.to_degrees()).min(MAX_FIELD_OF_VIEW);
     } else if !context.is_set("f_stop") {
         warn_unused(context, &["sensor_height"], "with no `focal_length` or `f_stop`");
     }
@@ -94,15 +97,15 @@ fn run(context: &Context) -> Result<Camera, Diagnostic> {
         camera.up = Quat::from_axis_angle(forward, context.f32("roll").to_radians()) * up;
     }
     set_lens(context, &mut camera);
-    camera.travel = ["position", "target"].map(|name| {
-        let away = |frames: f64| {
-            context
-                .signal(name)
-                .vector(f64::from(context.frame) + frames)
-                .map_or(Vec3::ZERO, |own| vec3(own) - context.vec3(name))
-        };
-        travel(-2.0 * away(-0.5), 2.0 * away(0.5))
-    });
+    let travel_of = |name: &str| {
+        let signal = context.signal(name);
+        let at = |frames_later: f64| signal.vector(f64::from(context.frame) + frames_later);
+        let offset =
+            |frames_later| at(frames_later).map_or(Vec3::ZERO, |value| vec3(value) - context.vec3(name));
+        travel(-2.0 * offset(-0.5), 2.0 * offset(0.5))
+    };
+    camera.position_travel = travel_of("position");
+    camera.target_travel = travel_of("target");
     Ok(camera)
 }
 

@@ -1,5 +1,6 @@
-use flotsam_formats::{Camera, read_rig};
+use flotsam_formats::read_rig;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation};
+use flotsam_scene::Camera;
 use glam::{DAffine3, DVec3};
 
 use super::{CATEGORY, camera};
@@ -44,24 +45,25 @@ fn run(context: &Context) -> Result<Camera, Diagnostic> {
         DAffine3::from_mat3(units::turn(context, false) * units::metres(context))
             * rig.transform(lens.node, time(frames_later))
     };
-    let outward = pose(0.0);
-    let [forward, up] = [DVec3::NEG_Z, DVec3::Y].map(|axis| outward.transform_vector3(axis).try_normalize());
-    let (Some(forward), Some(up), true) =
-        (forward, up, outward.translation.length() < 1e9 && (0.01..179.0).contains(&angle))
-    else {
+    let to_world = pose(0.0);
+    let [forward, up] = [DVec3::NEG_Z, DVec3::Y].map(|axis| to_world.transform_vector3(axis).try_normalize());
+    let is_usable = to_world.translation.length() < 1e9 && (0.01..179.0).contains(&angle);
+    let Some((forward, up)) = forward.zip(up).filter(|_| is_usable) else {
         return Err(refuse("has no usable place or lens"));
     };
     // It looks as far as the origin is, which is what the viewport then orbits.
-    let distance = outward.translation.length().max(0.1);
-    let target = outward.translation + forward * distance;
-    let mut camera = Camera::new(outward.translation.as_vec3(), target.as_vec3(), angle as f32);
+    let distance = to_world.translation.length().max(0.1);
+    let target = to_world.translation + forward * distance;
+    let mut camera = Camera::new(to_world.translation.as_vec3(), target.as_vec3(), angle as f32);
     camera.up = up.as_vec3();
-    camera.travel = [0.0, distance].map(|ahead| {
+    let travel_at = |ahead: f64| {
         let [before, now, after] = [-0.5, 0.0, 0.5]
             .map(pose)
             .map(|pose| pose.translation + ahead * pose.transform_vector3(DVec3::NEG_Z).normalize_or_zero());
         camera::travel(2.0 * (now - before).as_vec3(), 2.0 * (after - now).as_vec3())
-    });
+    };
+    camera.position_travel = travel_at(0.0);
+    camera.target_travel = travel_at(distance);
     camera::set_lens(context, &mut camera);
     if !context.is_set("f_stop") {
         crate::warn_unused(context, &["sensor_height"], "while `f_stop` is 0");

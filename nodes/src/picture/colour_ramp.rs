@@ -70,51 +70,48 @@ fn run(context: &Context) -> Result<Ramp, Diagnostic> {
 }
 
 impl Ramp {
-    /// For bodies with their numbers.
-    pub fn of_bodies<'a>(
-        &self,
-        bodies: impl Iterator<Item = (usize, &'a BodyFrame)>,
-    ) -> Result<Vec<Vec3>, Diagnostic> {
-        let value = |(number, body): (usize, &BodyFrame)| match self.attribute {
-            Attribute::Speed => Some(body.velocity.length()),
-            Attribute::Height => Some(body.centre.y),
-            Attribute::Force => Some(body.force.length()),
-            Attribute::Number => Some(number as f32),
+    /// A colour for each of the bodies with these indices.
+    pub fn of_bodies(&self, bodies: &[BodyFrame], indices: &[usize]) -> Result<Vec<Vec3>, Diagnostic> {
+        let value = |&index: &usize| match self.attribute {
+            Attribute::Speed => Some(bodies[index].velocity.length()),
+            Attribute::Height => Some(bodies[index].centre.y),
+            Attribute::Force => Some(bodies[index].force.length()),
+            Attribute::Number => Some(index as f32),
             Attribute::Pressure => None,
         };
-        self.colours(bodies.map(value).collect(), "a body")
+        self.colours(indices.iter().map(value).collect(), "a body")
     }
 
-    /// For places in a liquid, with their velocities.
+    /// A colour for each of some positions in a liquid. One that has no velocity is at rest.
     pub fn of_liquid(
         &self,
         liquid: &LiquidFrame,
-        places: impl Iterator<Item = (Vec3, Vec3)>,
+        positions: &[Vec3],
+        velocities: Option<&[Vec3]>,
     ) -> Result<Vec<Vec3>, Diagnostic> {
-        let value = |(position, velocity): (Vec3, Vec3)| match self.attribute {
-            Attribute::Speed => Some(velocity.length()),
-            Attribute::Height => Some(position.y),
-            Attribute::Pressure => Some(liquid.pressure(position).unwrap_or(0.0)),
+        let velocities = velocities.unwrap_or_default();
+        let value = |index: usize| match self.attribute {
+            Attribute::Speed => Some(velocities.get(index).map_or(0.0, |velocity| velocity.length())),
+            Attribute::Height => Some(positions[index].y),
+            Attribute::Pressure => Some(liquid.pressure(positions[index]).unwrap_or(0.0)),
             Attribute::Force | Attribute::Number => None,
         };
-        self.colours(places.map(value).collect(), "a liquid")
+        self.colours((0..positions.len()).map(value).collect(), "a liquid")
     }
 
+    /// `values` is `None` if their `owner` lacks the attribute.
     fn colours(&self, values: Option<Vec<f32>>, owner: &str) -> Result<Vec<Vec3>, Diagnostic> {
-        let values = values.ok_or_else(|| {
-            Diagnostic::error(format!("{owner} has no such attribute"))
-                .on_field("attribute")
-                .on_node(&self.node)
-        })?;
-        let own = || {
-            values
-                .iter()
-                .fold([f32::MAX, f32::MIN], |[least, most], &value| [least.min(value), most.max(value)])
+        let Some(values) = values else {
+            let error = Diagnostic::error(format!("{owner} has no such attribute"));
+            return Err(error.on_field("attribute").on_node(&self.node));
         };
-        let [from, to] = self.range.unwrap_or_else(own);
+        let [from, to] = self.range.unwrap_or_else(|| {
+            [values.iter().copied().fold(f32::MAX, f32::min), values.iter().copied().fold(f32::MIN, f32::max)]
+        });
+        let [low, middle, high] = self.stops;
         let colour = |value: &f32| {
             let along = if from == to { 0.0 } else { (2.0 * (value - from) / (to - from)).clamp(0.0, 2.0) };
-            self.stops[0].lerp(self.stops[1], along.min(1.0)).lerp(self.stops[2], (along - 1.0).max(0.0))
+            low.lerp(middle, along.min(1.0)).lerp(high, (along - 1.0).max(0.0))
         };
         Ok(values.iter().map(colour).collect())
     }

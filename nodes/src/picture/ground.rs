@@ -1,5 +1,5 @@
-use flotsam_formats::Ground;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_scene::{Ground, Material};
 use glam::Vec3;
 
 use super::CATEGORY;
@@ -25,17 +25,18 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Ground, Diagnostic> {
-    let mut ground = Ground {
+    let ground = Ground {
         height: context.f32("height"),
+        material: Material {
+            colour: context.vec3("colour"),
+            roughness: context.f32("roughness"),
+            mottling: context.f32("mottling"),
+            grain: Vec3::splat(context.f32("grain")),
+            ..Material::default()
+        },
         tile: context.f32("tile"),
         shadows_only: context.flag("shadows_only"),
-        ..Ground::default()
     };
-    let material = &mut ground.material;
-    material.colour = context.vec3("colour");
-    material.roughness = context.f32("roughness");
-    material.mottling = context.f32("mottling");
-    material.grain = Vec3::splat(context.f32("grain"));
     if ground.shadows_only {
         warn_unused(
             context,

@@ -1,21 +1,22 @@
 use std::sync::{Arc, OnceLock};
 
-use flotsam_formats::Image;
+use flotsam_formats::{IMAGE_EXTENSIONS, read_image};
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
-use glam::Vec3;
+use flotsam_scene::{Image, PanoramaLighting};
 
 use super::CATEGORY;
 use crate::ports;
 
-pub struct Picture {
+/// What an image wire carries.
+pub struct LoadedImage {
     pub image: Arc<Image>,
-    sun: OnceLock<(Vec3, Vec3)>,
+    lighting: OnceLock<PanoramaLighting>,
 }
 
-impl Picture {
-    /// As a panorama: the direction to its brightest part, and what white that faces it looks like.
-    pub fn sun(&self) -> (Vec3, Vec3) {
-        *self.sun.get_or_init(|| self.image.lighting().1)
+impl LoadedImage {
+    /// Its light as a panorama, which is worked out only once.
+    pub fn lighting(&self) -> PanoramaLighting {
+        *self.lighting.get_or_init(|| self.image.lighting())
     }
 }
 
@@ -27,12 +28,12 @@ pub fn descriptor() -> Descriptor {
         Operation::once(run, "image", ports::IMAGE),
         "A picture from a file, for a sky or a backplate.",
     )
-    .param(ParamSpec::path("path", Image::EXTENSIONS, "An EXR, HDR, PNG or JPEG file."))
+    .param(ParamSpec::path("path", IMAGE_EXTENSIONS, "An EXR, HDR, PNG or JPEG file."))
 }
 
-fn run(context: &Context) -> Result<Picture, Diagnostic> {
+fn run(context: &Context) -> Result<LoadedImage, Diagnostic> {
     let (path, bytes) = context.file("path");
-    let image = Image::read(bytes)
+    let image = read_image(bytes)
         .map_err(|why| Diagnostic::error(format!("{}: {why}", path.display())).on_field("path"))?;
-    Ok(Picture { image: Arc::new(image), sun: OnceLock::new() })
+    Ok(LoadedImage { image: Arc::new(image), lighting: OnceLock::new() })
 }

@@ -1,5 +1,6 @@
-use flotsam_formats::{Lamp, Light};
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
+use flotsam_scene::{Lamp, Light};
+use glam::Vec3;
 
 use super::{CATEGORY, tidy};
 use crate::{Single, ports};
@@ -48,12 +49,12 @@ pub fn descriptor() -> Descriptor {
 }
 
 pub fn point_descriptor() -> Descriptor {
-    lamp(
+    with_lamp(
         Descriptor::new(
             "point_light",
             "Point Light",
             CATEGORY,
-            Operation::per_frame(run_lamp::<false>, "light", ports::LIGHT),
+            Operation::per_frame(run_point, "light", ports::LIGHT),
             "A glowing ball.",
         ),
         0.03,
@@ -61,12 +62,12 @@ pub fn point_descriptor() -> Descriptor {
 }
 
 pub fn area_descriptor() -> Descriptor {
-    lamp(
+    with_lamp(
         Descriptor::new(
             "area_light",
             "Area Light",
             CATEGORY,
-            Operation::per_frame(run_lamp::<true>, "light", ports::LIGHT),
+            Operation::per_frame(run_area, "light", ports::LIGHT),
             "A glowing disc, like a soft box.",
         ),
         0.3,
@@ -74,7 +75,7 @@ pub fn area_descriptor() -> Descriptor {
     .param(ParamSpec::vector("target", [0.0; 3], "m", "What it faces.").animated().gizmo(Gizmo::Point))
 }
 
-fn lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
+fn with_lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
     descriptor
         .param(
             ParamSpec::vector("position", [-1.0, 2.0, 1.0], "m", "Where it is.")
@@ -116,21 +117,26 @@ fn common(context: &Context) -> Light {
 }
 
 fn run(context: &Context) -> Result<Light, Diagnostic> {
-    let mut light = common(context);
-    [light.azimuth, light.elevation, light.softness] =
-        ["azimuth", "elevation", "softness"].map(|name| context.f32(name));
-    Ok(light)
+    Ok(Light {
+        azimuth: context.f32("azimuth"),
+        elevation: context.f32("elevation"),
+        softness: context.f32("softness"),
+        ..common(context)
+    })
 }
 
-fn run_lamp<const IS_DISC: bool>(context: &Context) -> Result<Light, Diagnostic> {
-    let mut light = common(context);
-    let mut lamp =
-        Lamp { position: context.vec3("position"), radius: context.f32("radius"), ..Lamp::default() };
-    if IS_DISC {
-        let nowhere =
-            || Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target");
-        lamp.facing = Some((context.vec3("target") - lamp.position).try_normalize().ok_or_else(nowhere)?);
+fn lamp_light(context: &Context, facing: Option<Vec3>) -> Light {
+    let lamp = Lamp { position: context.vec3("position"), radius: context.f32("radius"), facing };
+    Light { lamp: Some(lamp), ..common(context) }
+}
+
+fn run_point(context: &Context) -> Result<Light, Diagnostic> {
+    Ok(lamp_light(context, None))
+}
+
+fn run_area(context: &Context) -> Result<Light, Diagnostic> {
+    match (context.vec3("target") - context.vec3("position")).try_normalize() {
+        Some(facing) => Ok(lamp_light(context, Some(facing))),
+        None => Err(Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target")),
     }
-    light.lamp = Some(lamp);
-    Ok(light)
 }

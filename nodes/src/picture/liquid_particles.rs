@@ -1,16 +1,18 @@
 use std::sync::Arc;
 
-use flotsam_formats::{Dot, Points, Style};
+use flotsam_core::Attributes;
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpec};
-use glam::{Vec3, Vec4};
+use flotsam_scene::{Geometry, PointStyle, Points, Sprite, attribute};
+use flotsam_sim::liquid::LiquidFrame;
+use glam::{U8Vec4, Vec3};
 
-use super::colour_ramp::{self};
-use super::liquid_surface::look;
-use super::{CATEGORY, Drawn};
+use super::liquid_surface::material;
+use super::{CATEGORY, FluidSurface, SurfaceKind, colour_ramp};
 use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
-/// In cells, which hold two particles along a side.
+/// A particle's radius, and the radius that it is smoothed with, in cells. A cell has two particles along a
+/// side.
 const BEAD_RADIUS: f32 = 0.25;
 const SPLAT_RADIUS: f32 = 0.5;
 
@@ -35,28 +37,41 @@ pub fn descriptor() -> Descriptor {
     .planner(|context| readers::reads(context, "liquid_particles", &[Matter::Liquid]))
 }
 
-fn run(context: &Context) -> Result<Drawn, Diagnostic> {
+/// A liquid's particles with their velocities and radii.
+pub fn plain_points(liquid: &LiquidFrame) -> Points {
+    let attributes = Attributes::default()
+        .with(attribute::VELOCITY, Vec::from_iter(liquid.velocities()))
+        .with(attribute::RADIUS, vec![BEAD_RADIUS * liquid.cell(); liquid.count()]);
+    let geometry = Geometry::points(liquid.positions().collect(), attributes);
+    Points { bounds: Some(liquid.tank()), ..Points::new(geometry, PointStyle::Beads) }
+}
+
+fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
     let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let liquid = fluid.liquid()?;
-    let material = look(context, fluid);
-    let looks = fluid.looks();
-    let places = || liquid.positions().zip(liquid.velocities());
-    let own = |source: &u8| looks.get(usize::from(*source)).map_or(material.colour, |look| look.colour);
-    let colours: Vec<Vec3> = match context.optional(inputs::COLOURS) {
-        Some(ramp) => ramp.of_liquid(liquid, places())?,
-        None if looks.len() > 1 => liquid.sources().iter().map(own).collect(),
+    let material = material(context, fluid);
+    let mut points = plain_points(liquid);
+    let of_source = |&source: &u8| fluid.looks().get(usize::from(source)).unwrap_or(&material).colour;
+    let tints: Vec<Vec3> = match context.optional(inputs::COLOURS) {
+        Some(ramp) => ramp.of_liquid(liquid, &points.geometry.positions, points.geometry.velocities())?,
+        None if fluid.looks().len() > 1 => liquid.sources().iter().map(of_source).collect(),
         None => Vec::new(),
     };
-    let is_smooth = context.choice(IS_SMOOTH);
-    let radius = context.f32("size") * liquid.cell() * if is_smooth { SPLAT_RADIUS } else { BEAD_RADIUS };
-    let plain: Vec4 = material.colour.extend(f32::from(!is_smooth));
-    let colours = colours.into_iter().map(|colour| colour.extend(1.0)).chain(std::iter::repeat(plain));
-    let dots = places()
-        .zip(colours)
-        .map(|((position, velocity), colour)| Dot::new(position, velocity, radius, colour));
-    let mut points =
-        Points::new(dots.collect(), if is_smooth { Style::Liquid(material) } else { Style::Beads });
-    points.tank = Some(liquid.tank());
-    Ok(Drawn::Particles(Arc::new(points)))
+    let mut colours: Vec<[u8; 4]> = tints.iter().map(|tint| Sprite::pack_colour(tint.extend(1.0))).collect();
+    // A particle with no tint has the material's colour, and its opacity of 0 leaves a smooth surface as it
+    // is.
+    colours.resize(liquid.count(), Sprite::pack_colour(material.colour.extend(0.0)));
+
+    let scale = context.f32("size") * liquid.cell();
+    if context.choice(IS_SMOOTH) {
+        points.style = PointStyle::Liquid(material);
+        points.display_radius = Some(scale * SPLAT_RADIUS);
+        points.display_colours = Some(Arc::new(colours));
+    } else {
+        let colours = colours.into_iter().map(|colour| U8Vec4::from(colour).truncate().as_vec3() / 255.0);
+        points.geometry.attributes.insert(attribute::COLOUR, Vec::from_iter(colours));
+        points.geometry.attributes.insert(attribute::RADIUS, vec![scale * BEAD_RADIUS; liquid.count()]);
+    }
+    Ok(FluidSurface::new(context, fluid, SurfaceKind::Particles(points)))
 }

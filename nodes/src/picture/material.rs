@@ -1,17 +1,18 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use flotsam_formats::Material;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_scene::Material;
 
 use super::colour_ramp::{self, Ramp};
 use super::{CATEGORY, tidy};
 use crate::bodies::{Bodies, Id};
 use crate::{Single, inputs, ports, warn_unused};
 
-pub struct Paint {
+/// What a material wire carries.
+pub struct MaterialAssignment {
     pub material: Material,
-    /// None means all that no other material names.
+    /// If it is empty, the material goes to all bodies that no other names.
     pub bodies: HashSet<Id>,
     pub ramp: Option<Arc<Ramp>>,
 }
@@ -70,7 +71,7 @@ pub fn descriptor() -> Descriptor {
     .preset("Chrome", [("roughness", 0.05), ("metallic", 1.0)])
 }
 
-fn run(context: &Context) -> Result<Paint, Diagnostic> {
+fn run(context: &Context) -> Result<MaterialAssignment, Diagnostic> {
     let material = Material {
         colour: context.vec3("colour"),
         mesh_colours: context.flag("mesh_colours"),
@@ -82,14 +83,17 @@ fn run(context: &Context) -> Result<Paint, Diagnostic> {
         glass: context.flag("glass").then(|| context.f32("refractive_index")),
     };
     let ramp = context.optional(inputs::COLOURS);
-    let unused: [(bool, &[&str], &str); 4] = [
-        (material.glass.is_some(), &["metallic", "glow", "mottling"], "on glass"),
-        (material.glass.is_none(), &["refractive_index"], "unless it is glass"),
-        (material.mottling == 0.0, &["grain"], "with no mottling"),
-        (ramp.is_some(), &["colour", "mesh_colours"], "while a colour ramp is wired"),
-    ];
-    unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
-    Ok(Paint {
+    match material.glass {
+        Some(_) => warn_unused(context, &["metallic", "glow", "mottling"], "on glass"),
+        None => warn_unused(context, &["refractive_index"], "unless it is glass"),
+    }
+    if material.mottling == 0.0 {
+        warn_unused(context, &["grain"], "with no mottling");
+    }
+    if ramp.is_some() {
+        warn_unused(context, &["colour", "mesh_colours"], "while a colour ramp is wired");
+    }
+    Ok(MaterialAssignment {
         material,
         ramp,
         bodies: Bodies::wired(context, inputs::BODIES).iter().map(|body| body.id.clone()).collect(),

@@ -1,45 +1,71 @@
 //! Nodes that make frames into pictures. None of them changes a simulation or its cache.
 
+pub mod bodies;
 pub mod camera;
 pub mod camera_import;
 pub mod colour_ramp;
+pub mod fluid;
 pub mod ground;
 pub mod image;
 pub mod light;
 pub mod liquid_particles;
 pub mod liquid_surface;
 pub mod material;
+pub mod meshing;
 pub mod open_water_surface;
+pub mod plain;
 pub mod render;
 pub mod shape_view;
-mod sight;
 pub mod sky;
 pub mod smoke_slice;
 pub mod smoke_volume;
-mod stage;
+mod view_mode;
 pub mod water_material;
 pub mod whitewater;
 
 use std::sync::Arc;
 
-use flotsam_formats::{Ocean, Points, Water};
+use flotsam_graph::Context;
+use flotsam_scene::{Ocean, Points, Water};
 use flotsam_sim::whitewater::Speck;
-pub use sight::Sight;
-pub use stage::{default_shot, materials};
+use fluid::FluidId;
+pub use plain::default_shot;
+pub use view_mode::ViewMode;
+
+use crate::simulation::FluidFrame;
 
 const CATEGORY: &str = "Picture";
 
 /// What a surface wire carries.
-pub enum Drawn {
-    Mesh(Water),
-    Particles(Arc<Points>),
-    /// With the length, in metres, that their radii are shares of.
-    Whitewater(Vec<Speck>, Arc<Points>, f32),
-    /// With the rain that is falling on it.
-    Sea(Arc<Ocean>, Arc<Points>),
+pub struct FluidSurface {
+    /// The name of the node that made it.
+    pub name: Arc<str>,
+    pub fluid: FluidId,
+    pub kind: SurfaceKind,
 }
 
-/// A default from the shot's own, without the noise that widening a 32-bit number would show.
+pub enum SurfaceKind {
+    Mesh(Water),
+    /// A point for each of the liquid's particles, in their order.
+    Particles(Points),
+    /// A point for each diffuse particle. The next frame goes on from `particles`.
+    Whitewater {
+        points: Points,
+        particles: Vec<Speck>,
+    },
+    OpenWater {
+        ocean: Arc<Ocean>,
+        rain: Points,
+    },
+}
+
+impl FluidSurface {
+    fn new(context: &Context, fluid: FluidFrame, kind: SurfaceKind) -> Self {
+        Self { name: context.name().into(), fluid: FluidId::of(fluid), kind }
+    }
+}
+
+/// A 32-bit default as a parameter's, without the noise that widening it would show.
 pub fn tidy(number: f32) -> f64 {
     (f64::from(number) * 1e4).round() / 1e4
 }

@@ -1,22 +1,23 @@
 use std::sync::Arc;
 
-use flotsam_formats::{Effects, Ground, Light, Preset, Shot, Sky, Volume, WaterMesh};
 use flotsam_graph::{
     Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, OptionalInput, ParamSpec, Role,
 };
+use flotsam_scene::{Content, Effects, Ground, Light, Preset, Shot, Sky, Volume};
 
-use super::image::Picture;
-use super::sky::Heavens;
-use super::stage::{FAIR_WEATHER, add_plain_ocean, plain_smoke, stage};
-use super::{CATEGORY, Drawn, tidy};
+use super::fluid::{FluidId, fluids_of};
+use super::image::LoadedImage;
+use super::plain::{FAIR_WEATHER, add_plain_ocean, add_plain_smoke, base_shot};
+use super::sky::Environment;
+use super::{CATEGORY, FluidSurface, SurfaceKind, tidy};
 use crate::simulation::{Matter, Simulated};
 use crate::{Single, inputs, ports, warn_unused};
 
 const LIGHTS: ManyInput<Light> = ports::LIGHT.many("lights");
 const VOLUMES: ManyInput<Volume> = ports::VOLUME.many("volumes");
-const SKY: OptionalInput<Heavens> = ports::SKY.optional("sky");
+const SKY: OptionalInput<Environment> = ports::SKY.optional("sky");
 const GROUND: OptionalInput<Ground> = ports::GROUND.optional("ground");
-const BACKPLATE: OptionalInput<Picture> = ports::IMAGE.optional("backplate");
+const BACKPLATE: OptionalInput<LoadedImage> = ports::IMAGE.optional("backplate");
 
 const IS_FILMIC: Choice<bool> = Choice::new("view", &[("filmic", true), ("clipped", false)]);
 
@@ -24,7 +25,7 @@ const QUALITY: Choice<Preset> =
     Choice::new("quality", &[("auto", Preset::Auto), ("draft", Preset::Draft), ("full", Preset::Full)]);
 
 pub fn descriptor() -> Descriptor {
-    let usual = Shot::default();
+    let default = Shot::default();
     let strength = |name, most, help| ParamSpec::number(name, 1.0, "", help).range(0.0, most).animated();
     let quality = "`draft` has one sample, hard shadows, and no occlusion, caustics or shafts. `auto` is \
         that in the viewport of a software driver, and else `full`.";
@@ -44,15 +45,17 @@ pub fn descriptor() -> Descriptor {
     .input(SKY, "Without one, there is a studio, or daylight over open water.")
     .input(GROUND, "Takes the place of the floor.")
     .input(BACKPLATE, "Fills the picture behind the scene. The sky still lights it.")
-    .param(ParamSpec::integer("width", usual.size[0] as i32, "Of files, in pixels.").range(16.0, 8192.0))
-    .param(ParamSpec::integer("height", usual.size[1] as i32, "Of files, in pixels.").range(16.0, 8192.0))
-    .param(ParamSpec::colour("background", usual.background.to_array().map(tidy), "The backdrop.").animated())
+    .param(ParamSpec::integer("width", default.size[0] as i32, "Of files, in pixels.").range(16.0, 8192.0))
+    .param(ParamSpec::integer("height", default.size[1] as i32, "Of files, in pixels.").range(16.0, 8192.0))
     .param(
-        ParamSpec::number("exposure", tidy(usual.exposure), "stops", "Brightens or darkens the picture.")
+        ParamSpec::colour("background", default.background.to_array().map(tidy), "The backdrop.").animated(),
+    )
+    .param(
+        ParamSpec::number("exposure", tidy(default.exposure), "stops", "Brightens or darkens the picture.")
             .range(-10.0, 10.0)
             .animated(),
     )
-    .param(ParamSpec::flag("show_set", usual.show_set, "Draws the tanks and a floor."))
+    .param(ParamSpec::flag("show_set", default.show_set, "Draws the tanks and a floor."))
     .param(ParamSpec::choice(
         IS_FILMIC,
         "Whether highlights roll off gently, or are cut at white. EXR files have neither.",
@@ -91,50 +94,53 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Shot, Diagnostic> {
     let simulations = context.inputs(inputs::SIMULATIONS);
-    let paints = context.inputs(inputs::MATERIALS);
-    let mut shot = stage(&simulations, &paints, context.cancel)?;
-    shot.size = ["width", "height"].map(|side| context.number(side) as u32);
-    shot.background = context.vec3("background");
-    shot.exposure = context.f32("exposure");
-    shot.show_set = context.flag("show_set");
-    shot.camera = context.optional(inputs::CAMERA).map(|own| *own);
-    shot.ground = context.optional(GROUND).map(|own| *own);
-    shot.effects = effects(context);
-    shot.frame_seconds = context.timeline.frame_seconds() as f32;
-    shot.backplate = context.optional(BACKPLATE).map(|own| own.image.clone());
+    let base = base_shot(&simulations, &context.inputs(inputs::MATERIALS), context.cancel)?;
+    let mut shot = Shot {
+        camera: context.optional(inputs::CAMERA).map(|camera| *camera),
+        ground: context.optional(GROUND).map(|ground| *ground),
+        backplate: context.optional(BACKPLATE).map(|loaded| loaded.image.clone()),
+        background: context.vec3("background"),
+        show_set: context.flag("show_set"),
+        size: ["width", "height"].map(|side| context.number(side) as u32),
+        exposure: context.f32("exposure"),
+        effects: effects(context),
+        frame_seconds: context.timeline.frame_seconds() as f32,
+        ..base
+    };
     add_surfaces(context, &mut shot, &simulations)?;
-    shot.volumes = Some(context.inputs(VOLUMES))
-        .filter(|own| !own.is_empty())
-        .unwrap_or_else(|| plain_smoke(&simulations));
+    let volumes = context.inputs(VOLUMES);
+    if volumes.is_empty() {
+        add_plain_smoke(&mut shot, &simulations)?;
+    }
+    for volume in volumes {
+        shot.add("volume", Content::Volume(volume));
+    }
     add_lights(context, &mut shot);
     Ok(shot)
 }
 
 fn effects(context: &Context) -> Effects {
-    let mut own = Effects {
+    let effects = Effects {
         preset: context.choice(QUALITY),
-        samples: Some(context.number("samples") as u32).filter(|count| *count > 0),
+        samples: Some(context.number("samples") as u32).filter(|&count| count > 0),
+        shutter: context.f32("shutter"),
         is_filmic: context.choice(IS_FILMIC),
-        ..Effects::default()
+        shadows: context.f32("shadows"),
+        occlusion: context.f32("occlusion"),
+        reflections: context.f32("reflections"),
+        refraction: context.f32("refraction"),
+        caustics: context.f32("caustics"),
+        shafts: context.f32("shafts"),
+        glints: context.f32("glints"),
     };
-    [
-        own.shutter,
-        own.shadows,
-        own.occlusion,
-        own.reflections,
-        own.refraction,
-        own.caustics,
-        own.shafts,
-        own.glints,
-    ] = ["shutter", "shadows", "occlusion", "reflections", "refraction", "caustics", "shafts", "glints"]
-        .map(|name| context.f32(name));
-    if own.preset == Preset::Draft {
+    let is_draft = effects.preset == Preset::Draft;
+    if is_draft {
         warn_unused(context, &["occlusion", "caustics", "shafts"], "in a draft");
     }
-    if own.samples.map_or(own.preset == Preset::Draft, |count| count == 1) {
+    if effects.samples.map_or(is_draft, |count| count == 1) {
         warn_unused(context, &["shutter"], "with one sample");
     }
-    own
+    effects
 }
 
 fn add_surfaces(
@@ -142,60 +148,75 @@ fn add_surfaces(
     shot: &mut Shot,
     simulations: &[Arc<Simulated>],
 ) -> Result<(), Diagnostic> {
-    let two_seas = |field| {
-        Err(Diagnostic::error("open water reaches the horizon, so a picture can have only one")
-            .on_field(field))
-    };
-    if simulations.iter().flat_map(|simulated| simulated.fluids_of(Matter::OpenWater)).count() > 1 {
-        return two_seas("frames");
+    let two_seas = Diagnostic::error("open water reaches the horizon, so a picture can have only one");
+    if fluids_of(simulations, Matter::OpenWater).count() > 1 {
+        return Err(two_seas.on_field("frames"));
     }
-    for drawn in context.inputs(inputs::SURFACES) {
-        match &*drawn {
-            Drawn::Mesh(water) => shot.waters.push(water.clone()),
-            Drawn::Particles(points) | Drawn::Whitewater(_, points, _) => shot.points.push(points.clone()),
-            Drawn::Sea(..) if shot.ocean.is_some() => return two_seas("surfaces"),
-            Drawn::Sea(ocean, rain) => {
-                shot.ocean = Some(ocean.clone());
-                shot.points.push(rain.clone());
+    let surfaces = context.inputs(inputs::SURFACES);
+    for surface in &surfaces {
+        let name = surface.name.clone();
+        match &surface.kind {
+            SurfaceKind::Mesh(water) => shot.add(name, Content::Water(water.clone())),
+            SurfaceKind::Particles(points) | SurfaceKind::Whitewater { points, .. } => {
+                shot.add(name, Content::Points(points.clone()))
+            }
+            SurfaceKind::OpenWater { .. } if shot.ocean().is_some() => {
+                return Err(two_seas.on_field("surfaces"));
+            }
+            SurfaceKind::OpenWater { ocean, rain } => {
+                shot.add(name, Content::Ocean(ocean.clone()));
+                shot.add("rain", Content::Points(rain.clone()));
             }
         }
     }
-    let is_drawn = !shot.waters.is_empty() || shot.points.iter().any(|points| points.tank.is_some());
-    if !is_drawn && simulations.iter().any(|simulated| simulated.fluids_of(Matter::Liquid).count() > 0) {
-        context.warn(Diagnostic::warning(
-            "the liquid is not drawn until a liquid surface is wired to `surfaces`",
-        ));
-    }
-    let is_still = |mesh: &WaterMesh| !matches!(mesh, WaterMesh::Host(own) if own.velocities.len() == own.positions.len());
-    if shot.effects.shutter > 0.0 && shot.waters.iter().any(|water| is_still(&water.surface)) {
-        context.warn(
-            Diagnostic::warning("the liquid is not blurred until its surface has `velocities`")
-                .on_field("shutter"),
-        );
+    warn_of_undrawn_liquids(context, simulations, &surfaces);
+    if shot.effects.shutter > 0.0 && shot.waters().any(|water| !water.surface.has_velocities()) {
+        let message = "the liquid is not blurred until its surface has `velocities`";
+        context.warn(Diagnostic::warning(message).on_field("shutter"));
     }
     add_plain_ocean(shot, simulations)
 }
 
+fn warn_of_undrawn_liquids(
+    context: &Context,
+    simulations: &[Arc<Simulated>],
+    surfaces: &[Arc<FluidSurface>],
+) {
+    let is_alone = fluids_of(simulations, Matter::Liquid).count() == 1;
+    for liquid in fluids_of(simulations, Matter::Liquid) {
+        let draws_it = |surface: &Arc<FluidSurface>| {
+            surface.fluid == FluidId::of(liquid)
+                && matches!(surface.kind, SurfaceKind::Mesh(_) | SurfaceKind::Particles(_))
+        };
+        if !surfaces.iter().any(draws_it) {
+            let which = if is_alone { String::new() } else { format!(" of `{}`", liquid.setup.medium.node) };
+            let message =
+                format!("the liquid{which} is not drawn until a liquid surface is wired to `surfaces`");
+            context.warn(Diagnostic::warning(message));
+        }
+    }
+}
+
 fn add_lights(context: &Context, shot: &mut Shot) {
     match context.optional(SKY) {
-        Some(heavens) => {
-            shot.sky = heavens.sky.clone();
-            shot.lights = vec![heavens.sun.unwrap_or_default()];
+        Some(environment) => {
+            shot.sky = environment.sky.clone();
+            shot.lights = vec![environment.sun.unwrap_or_default()];
         }
-        None if shot.ocean.is_some() && !context.is_set("background") => shot.sky = FAIR_WEATHER,
+        None if shot.ocean().is_some() && !context.is_set("background") => shot.sky = FAIR_WEATHER,
         None => {}
     }
     if !matches!(shot.sky, Sky::Studio | Sky::Plain) {
         warn_unused(context, &["background"], "under this sky");
     }
     let lights = context.inputs(LIGHTS);
-    if lights.len() > Shot::MOST_LIGHTS {
+    if lights.len() > Shot::MAX_LIGHTS {
         context.warn(
-            Diagnostic::warning(format!("only the first {} lights shine", Shot::MOST_LIGHTS))
+            Diagnostic::warning(format!("only the first {} lights shine", Shot::MAX_LIGHTS))
                 .on_field("lights"),
         );
     }
     if !lights.is_empty() {
-        shot.lights = lights.iter().take(Shot::MOST_LIGHTS).map(|light| **light).collect();
+        shot.lights = lights.iter().take(Shot::MAX_LIGHTS).map(|light| **light).collect();
     }
 }

@@ -1,8 +1,8 @@
-use flotsam_formats::{Material, Prop, Shot};
 use flotsam_graph::{Context, Descriptor, Diagnostic, ManyInput, Operation, Role};
+use flotsam_scene::{Content, Material, Prop, Shot};
 
 use super::CATEGORY;
-use super::stage::PALETTE;
+use super::bodies::PALETTE;
 use crate::bodies::Bodies;
 use crate::geometry::Shapes;
 use crate::{inputs, ports};
@@ -17,20 +17,15 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Shot, Diagnostic> {
-    let bodies = Bodies::wired(context, inputs::BODIES)
-        .into_iter()
-        .map(|body| (body.placed.clone(), Some(body.id.clone())));
+    let shapes = Shapes::wired(context, SHAPES).into_iter().map(|placed| (placed, None));
+    let bodies = Bodies::wired(context, inputs::BODIES).into_iter();
+    let bodies = bodies.map(|body| (body.placed.clone(), Some(body.id.clone())));
     let mut shot = Shot::default();
-    for ((placed, owner), colour) in Shapes::wired(context, SHAPES)
-        .into_iter()
-        .map(|placed| (placed, None))
-        .chain(bodies)
-        .zip(PALETTE.iter().cycle())
-    {
-        let mut prop = Prop::new(&placed.shape, placed.pose(context.frame.into())?, Material::default());
-        prop.material.colour = (*colour).into();
-        prop.owner = owner;
-        shot.props.push(prop);
+    for ((placed, owner), &colour) in shapes.chain(bodies).zip(PALETTE.iter().cycle()) {
+        let material = Material { colour: colour.into(), ..Material::default() };
+        let pose = placed.pose(context.frame.into())?;
+        let prop = Prop::with_bounds(placed.shape.mesh().clone(), placed.shape.bounds(), pose, material);
+        shot.add(&*placed.name, Content::Prop(Prop { owner, ..prop }));
     }
     Ok(shot)
 }

@@ -1,14 +1,11 @@
-use flotsam_formats::{Light, Sky};
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, OptionalInput, ParamSpec};
+use flotsam_scene::{Light, PanoramaLighting, Sky};
 
 use super::CATEGORY;
-use super::image::Picture;
+use super::image::LoadedImage;
 use crate::{Single, ports, warn_unused};
 
-const IMAGE: OptionalInput<Picture> = ports::IMAGE.optional("image");
-
-/// What white looks like when it faces a light of intensity 1.
-const DAYLIGHT: f32 = 0.8;
+const IMAGE: OptionalInput<LoadedImage> = ports::IMAGE.optional("image");
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -20,9 +17,10 @@ enum Kind {
 const KIND: Choice<Kind> =
     Choice::new("kind", &[("daylight", Kind::Daylight), ("studio", Kind::Studio), ("plain", Kind::Plain)]);
 
-pub struct Heavens {
+/// What a sky wire carries.
+pub struct Environment {
     pub sky: Sky,
-    /// An image's own, for a picture that has no lights.
+    /// The sun that was found in an image, for a picture that has no lights.
     pub sun: Option<Light>,
 }
 
@@ -67,21 +65,21 @@ pub fn descriptor() -> Descriptor {
     .preset("Overcast", [("haze", 0.5), ("clouds", 0.95)])
 }
 
-fn run(context: &Context) -> Result<Heavens, Diagnostic> {
+fn run(context: &Context) -> Result<Environment, Diagnostic> {
     let [haze, clouds, brightness, turn] =
         ["haze", "clouds", "brightness", "turn"].map(|name| context.f32(name));
-    if let Some(picture) = context.optional(IMAGE) {
+    if let Some(loaded) = context.optional(IMAGE) {
         warn_unused(context, &["kind", "haze", "clouds"], "while an image is wired");
-        let (way, light) = picture.sun();
+        let PanoramaLighting { sun_direction, sun_irradiance, .. } = loaded.lighting();
         let sun = Light {
-            azimuth: way.x.atan2(way.z).to_degrees() + turn,
-            elevation: way.y.clamp(-1.0, 1.0).asin().to_degrees(),
-            colour: (light / light.max_element().max(1e-20)).powf(1.0 / 2.2),
-            intensity: brightness * light.max_element() / DAYLIGHT,
+            azimuth: sun_direction.x.atan2(sun_direction.z).to_degrees() + turn,
+            elevation: sun_direction.y.clamp(-1.0, 1.0).asin().to_degrees(),
+            colour: (sun_irradiance / sun_irradiance.max_element().max(1e-20)).powf(1.0 / 2.2),
+            intensity: brightness * sun_irradiance.max_element() / Light::DAYLIGHT,
             ..Light::default()
         };
-        return Ok(Heavens {
-            sky: Sky::Image { image: picture.image.clone(), turn, brightness },
+        return Ok(Environment {
+            sky: Sky::Image { image: loaded.image.clone(), turn, brightness },
             sun: Some(sun),
         });
     }
@@ -89,8 +87,10 @@ fn run(context: &Context) -> Result<Heavens, Diagnostic> {
     let sky = match context.choice(KIND) {
         Kind::Studio => Sky::Studio,
         Kind::Plain => Sky::Plain,
-        Kind::Daylight => return Ok(Heavens { sky: Sky::Daylight { haze, clouds, brightness }, sun: None }),
+        Kind::Daylight => {
+            return Ok(Environment { sky: Sky::Daylight { haze, clouds, brightness }, sun: None });
+        }
     };
     warn_unused(context, &["brightness"], "on this kind, which takes the render's background");
-    Ok(Heavens { sky, sun: None })
+    Ok(Environment { sky, sun: None })
 }

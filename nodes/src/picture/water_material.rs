@@ -1,5 +1,5 @@
-use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec, Value};
+use flotsam_scene::WaterMaterial;
 
 use super::{CATEGORY, tidy};
 use crate::{Single, ports};

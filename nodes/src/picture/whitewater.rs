@@ -1,16 +1,26 @@
 use std::sync::Arc;
 
-use flotsam_formats::{Dot, Points, Style};
+use flotsam_core::Attributes;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
+use flotsam_scene::{Geometry, PointStyle, Points, Sprite, attribute};
 use flotsam_sim::whitewater::{Kind, Moment, Settings, Speck, advance};
 
-use super::{CATEGORY, Drawn};
+use super::{CATEGORY, FluidSurface, SurfaceKind};
 use crate::graphics::diagnose;
 use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, ports};
 
-/// Of a speck, its next frame's, its checkpoints and its dot.
-const SPECK_BYTES: f64 = 500.0;
+/// The bytes that a diffuse particle takes: in this frame, in the next, in checkpoints, and as a point.
+const PARTICLE_BYTES: f64 = 500.0;
+/// The opacity of each kind while its parameter is 1.
+const SPRAY_OPACITY: f32 = 0.7;
+const FOAM_OPACITY: f32 = 0.55;
+const BUBBLE_OPACITY: f32 = 0.35;
+/// A particle fades out over the inverse of this share of its life.
+const FADE_RATE: f32 = 3.0;
+/// The typical radius of foam, and of spray and bubbles, in the liquid's cells.
+const FOAM_RADIUS: f32 = 0.12;
+const DROPLET_RADIUS: f32 = 0.07;
 
 pub fn descriptor() -> Descriptor {
     let help = "Spray, foam and bubbles, worked out from a liquid's cached frames. Wire it to a render \
@@ -55,55 +65,67 @@ pub fn descriptor() -> Descriptor {
     .memory("life")
 }
 
-fn run(context: &Context) -> Result<Drawn, Diagnostic> {
+fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
+    let settings = Settings {
+        amount: context.f32("amount"),
+        trapped_air: context.f32("trapped_air"),
+        crests: context.f32("crests"),
+        threshold: context.f32("threshold"),
+        life: context.f32("life"),
+        most: context.number("most") as u32,
+        seed: context.number("seed") as u32,
+    };
+    let capacity = (context.memory_budget as f64 / PARTICLE_BYTES) as u32;
+    if context.is_set("most") && settings.most > capacity {
+        return Err(Diagnostic::error(format!("only {capacity} specks fit in memory")).on_field("most"));
+    }
     let simulated = context.input(inputs::FRAMES);
     let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
-    let mut settings = Settings::default();
-    [settings.amount, settings.trapped_air, settings.crests, settings.threshold, settings.life] =
-        ["amount", "trapped_air", "crests", "threshold", "life"].map(|name| context.f32(name));
-    settings.most = context.number("most") as u32;
-    settings.seed = context.number("seed") as u32;
-    let room = (context.memory_budget as f64 / SPECK_BYTES) as u32;
-    if context.is_set("most") && settings.most > room {
-        return Err(Diagnostic::error(format!("only {room} specks fit in memory")).on_field("most"));
-    }
     let liquid = fluid.liquid()?;
-    let timeline = context.timeline;
     let moment = Moment {
-        number: (context.frame - timeline.start) as u32,
-        seconds: timeline.frame_seconds() as f32,
-        gravity: simulated.setup.gravity(context.frame.into())?,
+        number: (context.frame - context.timeline.start) as u32,
+        seconds: context.timeline.frame_seconds() as f32,
+        gravity: fluid.simulated.setup.gravity(context.frame.into())?,
         liquid,
         solids: &fluid.solids(),
     };
-    let before = if let Some(Drawn::Whitewater(specks, ..)) = context.previous() { &specks[..] } else { &[] };
-    let specks = advance(before, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;
-
-    let colour = context.vec3("colour");
-    let unit = context.f32("size") * liquid.cell();
-    let [spray, foam, bubbles] = ["spray", "foam", "bubbles"].map(|name| context.f32(name));
-    let dot = |speck: &Speck| {
-        let opacity = match speck.kind {
-            Kind::Spray => 0.7 * spray,
-            Kind::Foam => 0.55 * foam,
-            Kind::Bubble => 0.35 * bubbles,
-        };
-        let fading = (3.0 * (1.0 - speck.age / speck.life)).min(1.0);
-        (opacity > 0.0).then(|| {
-            Dot::new(
-                speck.position,
-                speck.velocity,
-                radius_of(speck, unit),
-                colour.extend((opacity * fading).min(1.0)),
-            )
-        })
+    let previous = match context.previous() {
+        Some(FluidSurface { kind: SurfaceKind::Whitewater { particles, .. }, .. }) => &particles[..],
+        _ => &[],
     };
-    let points = Points::new(specks.iter().filter_map(dot).collect(), Style::Mist);
-    Ok(Drawn::Whitewater(specks, Arc::new(points), unit))
+    let particles =
+        advance(previous, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;
+    let points = points(context, &particles, liquid.cell());
+    Ok(FluidSurface::new(context, fluid, SurfaceKind::Whitewater { points, particles }))
 }
 
-/// Most are small. The size follows from the id, so that it does not flicker.
-pub fn radius_of(speck: &Speck, unit: f32) -> f32 {
-    let size = 0.5 + ((speck.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as f32 / 255.0).powi(3);
-    unit * if speck.kind == Kind::Foam { 0.12 } else { 0.07 } * size
+fn points(context: &Context, particles: &[Speck], cell: f32) -> Points {
+    let colour = context.vec3("colour");
+    let [spray, foam, bubbles] = ["spray", "foam", "bubbles"].map(|name| context.f32(name));
+    let display_colour = |particle: &Speck| {
+        let opacity = match particle.kind {
+            Kind::Spray => SPRAY_OPACITY * spray,
+            Kind::Foam => FOAM_OPACITY * foam,
+            Kind::Bubble => BUBBLE_OPACITY * bubbles,
+        };
+        let fade = (FADE_RATE * (1.0 - particle.age / particle.life)).min(1.0);
+        Sprite::pack_colour(colour.extend((opacity * fade).min(1.0)))
+    };
+    let scale = context.f32("size") * cell;
+    let attributes = Attributes::default()
+        .with(attribute::VELOCITY, Vec::from_iter(particles.iter().map(|particle| particle.velocity)))
+        .with(attribute::RADIUS, Vec::from_iter(particles.iter().map(|particle| radius(particle, scale))));
+    let geometry = Geometry::points(particles.iter().map(|particle| particle.position).collect(), attributes);
+    Points {
+        display_colours: Some(Arc::new(particles.iter().map(display_colour).collect())),
+        ..Points::new(geometry, PointStyle::Mist)
+    }
+}
+
+/// From a half to one and a half of the typical radius, and mostly small. It follows from a hash of the id,
+/// so that it does not flicker.
+fn radius(particle: &Speck, scale: f32) -> f32 {
+    let random = (particle.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as f32 / 255.0;
+    let typical = if particle.kind == Kind::Foam { FOAM_RADIUS } else { DROPLET_RADIUS };
+    scale * typical * (0.5 + random.powi(3))
 }

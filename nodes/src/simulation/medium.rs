@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Context, Placement};
+use flotsam_scene::WaterMaterial;
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::smoke::Smoke;

@@ -31,7 +31,7 @@ pub struct Hand {
 
 impl Hand {
     /// On a point of the world that `prop` has now, if that is a dynamic body.
-    pub fn on(prop: &flotsam_formats::Prop, target: Vec3) -> Option<Self> {
+    pub fn on(prop: &flotsam_scene::Prop, target: Vec3) -> Option<Self> {
         let body = prop.owner.clone().filter(|_| prop.is_dynamic)?;
         Some(Self { body, point: prop.pose.inverse().apply(target), target })
     }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use flotsam_formats::WaterMaterial;
 use flotsam_graph::{Data, Diagnostic, Outlined};
+use flotsam_scene::WaterMaterial;
 use flotsam_sim::geometry::{Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::smoke::SmokeFrame;

@@ -35,6 +35,22 @@ impl Mesh {
         Self { positions, triangles, ..Self::default() }
     }
 
+    /// A box that is centred on the origin.
+    pub fn cuboid(size: Vec3) -> Self {
+        let corner = |i: u32| (glam::uvec3(i & 1, i >> 1 & 1, i >> 2).as_vec3() - 0.5) * size;
+        let quads = [[0, 4, 6, 2], [1, 3, 7, 5], [0, 1, 5, 4], [2, 6, 7, 3], [0, 2, 3, 1], [4, 5, 7, 6]];
+        let triangles = quads.into_iter().flat_map(|[a, b, c, d]| [[a, b, c], [a, c, d]]);
+        Self::new((0..8).map(corner).collect(), triangles.collect())
+    }
+
+    /// Its corners are a unit from the origin along each axis.
+    pub fn octahedron() -> Self {
+        Self::new(
+            vec![Vec3::X, Vec3::Y, Vec3::Z, Vec3::NEG_X, Vec3::NEG_Y, Vec3::NEG_Z],
+            vec![[0, 1, 2], [1, 3, 2], [3, 4, 2], [4, 0, 2], [1, 0, 5], [3, 1, 5], [4, 3, 5], [0, 4, 5]],
+        )
+    }
+
     pub fn bounds(&self) -> Bounds {
         Bounds::around(self.positions.iter().copied())
     }

@@ -75,13 +75,7 @@ impl Primitive {
 
     pub(crate) fn mesh(&self) -> Mesh {
         match *self {
-            Self::Box { size } => {
-                let corner = |i: u32| (glam::uvec3(i & 1, i >> 1 & 1, i >> 2).as_vec3() - 0.5) * size;
-                let quads =
-                    [[0, 4, 6, 2], [1, 3, 7, 5], [0, 1, 5, 4], [2, 6, 7, 3], [0, 2, 3, 1], [4, 5, 7, 6]];
-                let triangles = quads.into_iter().flat_map(|[a, b, c, d]| [[a, b, c], [a, c, d]]);
-                Mesh::new((0..8).map(corner).collect(), triangles.collect())
-            }
+            Self::Box { size } => Mesh::cuboid(size),
             Self::Sphere { radius } => {
                 let rings = SEGMENTS / 2;
                 let ring = |i| radius * Vec2::from_angle(PI * (i as f32 / rings as f32 - 0.5));

@@ -29,4 +29,8 @@ fn assert_independent(package: &str, others: &[&str]) {
 #[test]
 fn crates_do_without_what_they_should() {
     assert_independent("flotsam-jobs", &["eframe", "egui", "winit", "rfd", "clap"]);
+    for package in ["flotsam-scene", "flotsam-formats"] {
+        assert_independent(package, &["flotsam-sim", "flotsam-gpu", "flotsam-graph", "rapier3d", "wgpu"]);
+    }
+    assert_independent("flotsam-render", &["flotsam-formats", "flotsam-graph"]);
 }

@@ -1,6 +1,9 @@
 //! Exports, as far as they can be checked without other programs. `tests/outside/` has those.
 
-use flotsam_graph::{Device, Role};
+use std::collections::HashMap;
+
+use flotsam_formats::export::Capabilities;
+use flotsam_graph::{Device, Evaluator, Role};
 use flotsam_tests::{Run, in_repository, resources};
 
 use crate::desk::Desk;
@@ -132,25 +135,22 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
                 .unwrap();
         let mut at = |frame: i32| {
             run.go_to(frame).unwrap();
-            let program = &run.program;
-            let simulations = run.program.plan().with_role(Role::Simulation);
-            let mut evaluator = flotsam_graph::Evaluator::default();
-            let evaluate = &mut |task| {
-                evaluator.evaluate(program, task, frame, &run.records, &false.into(), &mut Vec::new())
-            };
-            let node = program.plan().with_role(Role::Export).first().copied();
-            let loading = flotsam_nodes::Loading {
-                program,
+            let node = run.program.plan().with_role(Role::Export)[0];
+            let cancel = &false.into();
+            let result = Evaluator::default().evaluate(
+                &run.program,
                 node,
-                simulations: &simulations,
                 frame,
-                evaluate,
-                cancel: &false.into(),
-            };
-            let points = loading.load(flotsam_nodes::Holds::Geometry).unwrap().0.geometry.pop().unwrap();
+                &run.records,
+                cancel,
+                &mut Vec::new(),
+            );
+            let shot =
+                Capabilities::Geometry.select(result.unwrap().downcast_ref().unwrap(), cancel).unwrap().shot;
+            let points = &shot.points().next().unwrap().geometry;
             let count = points.positions.len();
-            let by_id: std::collections::HashMap<_, _> =
-                points.ids.unwrap().into_iter().zip(points.positions).collect();
+            let by_id: HashMap<u64, _> =
+                points.ids().unwrap().iter().copied().zip(points.positions.to_vec()).collect();
             assert_eq!(by_id.len(), count);
             by_id
         };

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::WaterMesh;
 use flotsam_graph::{Cache, Device, Lane, Runner};
 use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
+use flotsam_scene::WaterMesh;
 use flotsam_tests::liquids::Trial;
 use flotsam_tests::validation::DamBreak;
 use flotsam_tests::{Run, resources_with};
@@ -98,11 +98,13 @@ fn water_is_drawn_from_the_solvers_buffers_and_looks_as_the_cpus_does() {
     let mut offscreen = Offscreen::new(&gpu);
     let before = gpu.traffic();
     let picture = offscreen.picture(&on_gpu).unwrap();
-    assert!(matches!(on_gpu.waters[0].surface, WaterMesh::Device(_)) && gpu.traffic() == before);
+    assert!(
+        matches!(on_gpu.waters().next().unwrap().surface, WaterMesh::Device(_)) && gpu.traffic() == before
+    );
     assert!(elsewhere.picture(&on_gpu).unwrap() == picture, "another device draws a copy");
 
-    let mut dry = flotsam_formats::Shot::clone(&on_gpu);
-    dry.waters.clear();
+    let mut dry = flotsam_scene::Shot::clone(&on_gpu);
+    dry.objects.retain(|object| !matches!(object.content, flotsam_scene::Content::Water(_)));
     let mut changed = |shot| {
         offscreen.picture(shot).unwrap().iter().zip(&picture).filter(|(a, b)| a.abs_diff(**b) > 8).count()
     };
@@ -162,7 +164,10 @@ fn a_lost_or_full_device_moves_an_auto_run_to_the_cpu_and_stops_a_forced_one() {
                 said.contains(complaint) && said.contains("with the CPU from the checkpoint at frame 3"),
                 "{said}"
             );
-            assert!(!lanes(&run) && matches!(run.shot().unwrap().waters[0].surface, WaterMesh::Host(_)));
+            assert!(
+                !lanes(&run)
+                    && matches!(run.shot().unwrap().waters().next().unwrap().surface, WaterMesh::Host(_))
+            );
         }
         run.go_to(3).unwrap();
         assert_eq!(run.probes().unwrap(), before, "finished frames are kept");

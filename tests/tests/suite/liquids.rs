@@ -1,7 +1,7 @@
 //! Couplings, sources and their warnings, as projects wire them.
 
-use flotsam_formats::WaterMesh;
 use flotsam_graph::Device;
+use flotsam_scene::WaterMesh;
 use flotsam_tests::Run;
 use flotsam_tests::liquids::{COUPLING_METHODS, Trial, mill};
 use glam::Vec3;
@@ -57,7 +57,7 @@ fn the_mill_wheel_turns_and_works_the_hammer() {
 fn a_flood_carries_a_stack_of_crates_without_a_warning() {
     let mut run = with("flood", &[("cell", "0.06")]);
     run.go_to(40).unwrap();
-    let moved = run.shot().unwrap().props.iter().filter(|prop| prop.pose.position.x > 0.0).count();
+    let moved = run.shot().unwrap().props().filter(|prop| prop.pose.position.x > 0.0).count();
     assert!(moved >= 12 && run.warnings.is_empty(), "{moved} {:?}", run.warnings);
 }
 
@@ -174,7 +174,9 @@ fn each_emitters_colour_reaches_the_surface() {
     run.go_to(3).unwrap();
 
     let shot = run.shot().unwrap();
-    let WaterMesh::Host(mesh) = &shot.waters[0].surface else { panic!("the mesh is made on the CPU") };
+    let WaterMesh::Host(mesh) = &shot.waters().next().unwrap().surface else {
+        panic!("the mesh is made on the CPU")
+    };
     assert_eq!((mesh.colours.len(), mesh.sources.len()), (mesh.positions.len(), mesh.positions.len()));
     let vertices = mesh.positions.iter().zip(mesh.colours.iter().zip(&mesh.sources));
     for (position, (colour, source)) in vertices.filter(|(position, _)| position.x.abs() > 0.15) {

@@ -103,7 +103,7 @@ fn emitted_bodies_appear_at_their_rate_clear_of_each_other_and_follow_their_seed
     let places = |seed: &str| {
         let mut run = scene(&nodes, &[("emit.seed", seed.into())]).unwrap();
         assert!((1..=13).all(|frame| reading(&mut run, frame, "overlap") < 0.003));
-        run.shot().unwrap().props.iter().map(|prop| prop.pose.position).collect::<Vec<_>>()
+        run.shot().unwrap().props().map(|prop| prop.pose.position).collect::<Vec<_>>()
     };
     assert!(places("1").len() == 6 && places("1") == places("1") && places("1") != places("2"));
 }

@@ -28,6 +28,7 @@ mod reading;
 mod release;
 mod safety;
 mod selftest;
+mod shots;
 mod smoke;
 mod studies;
 mod takes;

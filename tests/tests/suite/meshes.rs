@@ -202,7 +202,7 @@ fn imported(overrides: &[(&str, &str)], frame: i32) -> Result<Run, Diagnostic> {
 #[test]
 fn bodies_and_the_camera_follow_a_gltf_files_nodes_and_animation() {
     let shot = imported(&[], 24).unwrap().shot().unwrap();
-    let mut boxes: Vec<_> = shot.props.iter().map(|prop| prop.bounds.moved(prop.pose)).collect();
+    let mut boxes: Vec<_> = shot.props().map(|prop| prop.bounds.moved(prop.pose)).collect();
     boxes.sort_by(|a, b| a.min.x.total_cmp(&b.min.x));
     let expected =
         [[vec3(-1.0, -0.6, 0.0), vec3(-0.6, 0.0, 0.2)], [vec3(2.5, 1.0, -0.2), vec3(2.6, 1.3, 0.0)]];
@@ -238,15 +238,19 @@ fn a_file_is_split_selected_coloured_scaled_and_stood_up() {
         ("group", "!P*", 1),
     ] {
         assert_eq!(
-            shown(&[("mesh.split", split), ("mesh.select", &format!("{select:?}"))]).unwrap().0.props.len(),
+            shown(&[("mesh.split", split), ("mesh.select", &format!("{select:?}"))])
+                .unwrap()
+                .0
+                .props()
+                .count(),
             count
         );
     }
     assert!(shown(&[("mesh.select", "lid")]).err().unwrap().to_string().contains("`handle`, `pail`"));
     let (pail, warnings) =
         shown(&[("mesh.select", "pail"), ("mesh.units", "ft"), ("mesh.up_axis", "z")]).unwrap();
-    let size = pail.props[0].mesh.bounds().size();
-    let colour = pail.props[0].mesh.face_colours[0].unwrap();
+    let size = pail.props().next().unwrap().mesh.bounds().size();
+    let colour = pail.props().next().unwrap().mesh.face_colours[0].unwrap();
     assert!(
         size.abs_diff_eq(0.3048 * vec3(0.3, 0.3, 0.26), 1e-5) && colour[0] > 2 * colour[1],
         "{size} {colour:?}"

@@ -41,10 +41,10 @@ fn observe(run: &mut Run, view: View, gpu: &mut Option<Offscreen>) -> Result<Vec
         View::Figures => {
             let shot = run.shot()?;
             let warnings = (run.program.warnings(), &run.warnings, run.picture_warnings()?);
-            let poses: Vec<_> = shot.props.iter().map(|prop| (prop.pose, prop.bounds)).collect();
+            let poses: Vec<_> = shot.props().map(|prop| (prop.pose, prop.bounds)).collect();
             // Where there is a picture, a camera must change that.
             let staging = gpu.is_none().then_some((poses, &shot.camera));
-            let moving = shot.waters.first().map(|water| water.surface.fetch().unwrap().velocities.len());
+            let moving = shot.waters().next().map(|water| water.surface.fetch().unwrap().velocities.len());
             let pipeline = run.program.pipeline(None, run.runner.cache());
             format!("{warnings:?} {staging:?} {moving:?} {:?} {:?}", pipeline.reasons(), run.probes()?).into()
         }

@@ -54,7 +54,8 @@ fn the_moored_boat_stays_upright_and_near_its_post() {
         Run::new("projects/bridge.ron", &[("ripples.cell", "0.1".into()), ("simulate.pre_roll", "0".into())])
             .unwrap();
     run.go_to(48).unwrap();
-    let boat = &run.shot().unwrap().ocean.clone().unwrap().hollows[0].0;
+    let shot = run.shot().unwrap();
+    let boat = &shot.ocean().unwrap().hulls[0].prop;
     assert!(
         (boat.pose.rotation * glam::Vec3::Y).y > 0.98
             && boat.pivot.distance(glam::vec3(-0.66, 0.0, 3.2)) < 2.5,

@@ -1,7 +1,7 @@
 //! Laws of light, read from linear pixels.
 
-use flotsam_formats::{Camera, linear};
 use flotsam_render::Offscreen;
+use flotsam_scene::{Camera, linear};
 use flotsam_tests::Run;
 use glam::{Vec2, Vec3, vec3};
 
@@ -161,8 +161,8 @@ fn a_lamps_light_falls_with_the_square_of_the_distance() {
     let mut run = Run::new("tests/data/optics.ron", &[("sand.colour", "1".into())]).unwrap();
     run.go_to(1).unwrap();
     let [near, far] = [0.5, 1.5].map(|height| {
-        let mut shot = flotsam_formats::Shot::clone(&run.shot().unwrap());
-        shot.ocean = None;
+        let mut shot = flotsam_scene::Shot::clone(&run.shot().unwrap());
+        shot.objects.retain(|object| object.kind() != flotsam_scene::Kind::Ocean);
         shot.lights[0].intensity = 1.0;
         shot.lights[0].lamp.insert(Default::default()).position = (height - 0.5) * Vec3::Y;
         gpu.light(&shot).unwrap()[33 * 33 / 2]

@@ -2,7 +2,8 @@
 
 use std::io::Cursor;
 
-use flotsam_formats::{Image, encode_png};
+use flotsam_formats::encode_png;
+use flotsam_scene::Image;
 use flotsam_tests::{Run, in_repository};
 
 use crate::desk::Desk;
@@ -135,9 +136,9 @@ fn an_exr_holds_linear_light_beyond_white() {
     let desk = Desk::new();
     let [plain, bright] = [0, 3].map(|stops| {
         desk.ok(&format!("render scene.ron --frames 1..1 --set render.exposure={stops} --out a.exr"));
-        Image::read(&std::fs::read(desk.path("a.exr")).unwrap()).unwrap()
+        flotsam_formats::read_image(&std::fs::read(desk.path("a.exr")).unwrap()).unwrap()
     });
-    assert!(bright.is_light && bright.size == [96, 60] && bright.pixels.iter().any(|pixel| pixel.y > 2.0));
+    assert!(bright.is_hdr && bright.size == [96, 60] && bright.pixels.iter().any(|pixel| pixel.y > 2.0));
     assert!(
         plain.pixels.iter().zip(bright.pixels).all(|(plain, bright)| bright.abs_diff_eq(8.0 * plain, 1e-3))
     );
@@ -215,17 +216,15 @@ fn what_is_missing_or_cannot_be_written_is_named_before_any_work() {
 #[test]
 fn a_damaged_image_is_read_or_refused() {
     let mut random = fastrand::Rng::with_seed(3);
-    let light = Image::read(include_bytes!("../../data/dusk.hdr")).unwrap();
+    let light = flotsam_formats::read_image(include_bytes!("../../data/dusk.hdr")).unwrap();
     let files = [
         include_bytes!("../../data/dusk.hdr").to_vec(),
         flotsam_formats::encode_exr(32, 16, &light.pixels).unwrap(),
         encode_png(4, 4, &[99; 64]).unwrap(),
     ];
-    let read = files
-        .iter()
-        .cycle()
-        .take(600)
-        .filter_map(|file| Image::read(&crate::meshes::damaged(file.clone(), &mut random)).ok());
+    let read = files.iter().cycle().take(600).filter_map(|file| {
+        flotsam_formats::read_image(&crate::meshes::damaged(file.clone(), &mut random)).ok()
+    });
     let images: Vec<Image> = read.collect();
     for image in &images {
         assert!(image.pixels.iter().all(|pixel| pixel.is_finite() && pixel.min_element() >= 0.0));

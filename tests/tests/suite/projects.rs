@@ -61,7 +61,10 @@ fn the_duck_floats_upright_and_a_heavy_one_sinks() {
             Run::new("projects/duck.ron", &[("density", density.into()), ("water.cell", "0.045".into())])
                 .unwrap();
         run.go_to(120).unwrap();
-        (run.probes().unwrap()["height"], (run.shot().unwrap().props[0].pose.rotation * glam::Vec3::Y).y)
+        (
+            run.probes().unwrap()["height"],
+            (run.shot().unwrap().props().next().unwrap().pose.rotation * glam::Vec3::Y).y,
+        )
     };
     let (height, up) = last("220");
     assert!((0.28..0.35).contains(&height) && up > 0.9, "{height} {up}");

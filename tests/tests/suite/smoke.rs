@@ -63,7 +63,7 @@ fn the_examples_run_without_a_warning() {
         let mut run = open(&format!("projects/{project}"), &[("cell", cell)]).unwrap();
         run.go_to(frame).unwrap();
         assert_eq!(run.warnings, [], "{project}");
-        assert_eq!(run.shot().unwrap().volumes.len(), 1, "{project}");
+        assert_eq!(run.shot().unwrap().volumes().count(), 1, "{project}");
         let probes = run.probes().unwrap();
         assert!(probes.get("turning").is_none_or(|speed| speed.abs() > 30.0), "{probes:?}");
         // In a vacuum the card would have fallen 1.1 m.

@@ -5,18 +5,18 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use flotsam_formats::export::{
-    Cargo, Geometry, GltfWriter, Grids, Identifiers, Space, Span, UsdWriter, write_obj, write_ply, write_vdb,
-    write_vtk, write_vtk_grids,
+    Capabilities, FrameRange, GltfWriter, Identifiers, Selection, UsdWriter, deforming_objects, fluid_grids,
+    geometry_of, merged_bodies, write_obj, write_ply, write_vdb, write_vtk, write_vtk_grids,
 };
 use flotsam_graph::Diagnostic;
-use flotsam_nodes::Holds;
+use flotsam_scene::{Grid, Shot};
 
 use super::Format;
 use crate::gate::{Draft, Gate, Kind, cannot_write};
 use crate::names::{Pattern, harmless};
 
-/// A file that takes many frames.
-enum Open {
+/// A file that takes many frames, and does not have them all yet.
+enum OpenFile {
     Usd(Box<UsdWriter>, Draft),
     Gltf(Box<GltfWriter>),
 }
@@ -24,19 +24,17 @@ enum Open {
 pub(super) struct Files {
     format: Format,
     pub pattern: Pattern,
-    span: Span,
+    frames: FrameRange,
     gate: Gate,
-    open: Option<Open>,
+    open: Option<OpenFile>,
     volume_folder: OnceCell<String>,
     /// The files that are whole, and have not taken their places.
     pub drafts: Vec<Draft>,
 }
 
-type Write1<'a> = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + 'a>;
-
 impl Files {
-    pub fn new(format: Format, pattern: Pattern, span: Span, gate: Gate) -> Self {
-        Self { format, pattern, span, gate, open: None, volume_folder: OnceCell::new(), drafts: Vec::new() }
+    pub fn new(format: Format, pattern: Pattern, frames: FrameRange, gate: Gate) -> Self {
+        Self { format, pattern, frames, gate, open: None, volume_folder: OnceCell::new(), drafts: Vec::new() }
     }
 
     pub fn restart(&mut self) {
@@ -45,18 +43,23 @@ impl Files {
     }
 
     /// The frames of the file that `frame` is in.
-    fn span_at(&self, frame: i32) -> Span {
-        if self.pattern.is_numbered() { Span { first: frame, last: frame, ..self.span } } else { self.span }
+    fn frames_with(&self, frame: i32) -> FrameRange {
+        if self.pattern.is_numbered() {
+            FrameRange { first: frame, last: frame, ..self.frames }
+        } else {
+            self.frames
+        }
     }
 
-    pub fn holds(&self) -> Holds {
-        let Span { first, last, .. } = self.span_at(self.span.first);
+    pub fn capabilities(&self) -> Capabilities {
+        let FrameRange { first, last, .. } = self.frames_with(self.frames.first);
         match self.format {
-            Format::Usd { .. } => Holds::Everything,
-            Format::Vdb => Holds::Volumes,
-            Format::Vtk => Holds::GeometryAndSmoke,
-            Format::Gltf { .. } if first != last => Holds::Bodies,
-            _ => Holds::Geometry,
+            Format::Usd { .. } => Capabilities::Everything,
+            Format::Vdb => Capabilities::Grids,
+            Format::Vtk => Capabilities::GeometryAndDenseGrids,
+            Format::Obj => Capabilities::Meshes,
+            Format::Gltf { .. } if first != last => Capabilities::RigidBodies,
+            _ => Capabilities::Geometry,
         }
     }
 
@@ -69,104 +72,80 @@ impl Files {
         Ok(())
     }
 
-    /// `left_out` names what the cargo lacks for the format's sake. Returns what the user should know.
-    pub fn add(
-        &mut self,
-        cargo: &Cargo,
-        space: Space,
-        mut left_out: Vec<String>,
-    ) -> Result<Vec<String>, Diagnostic> {
-        let path = self.pattern.path(cargo.frame);
-        let mut warnings = Vec::new();
-        let is_empty = cargo.bodies.is_empty() && cargo.geometry.is_empty() && cargo.volumes.is_empty();
-        let advice = match self.holds() {
-            Holds::Bodies => {
+    /// Returns what the user should know.
+    pub fn add(&mut self, frame: i32, selection: &Selection) -> Result<Vec<String>, Diagnostic> {
+        let shot = &selection.shot;
+        let path = self.pattern.path(frame);
+        let advice = match self.capabilities() {
+            Capabilities::RigidBodies => {
                 "An animated glTF holds only bodies and the camera. Put #### in its name, or use USD"
             }
-            Holds::Volumes => "OpenVDB holds only smoke and liquid",
-            _ if self.format == Format::Obj => "OBJ holds only meshes",
+            Capabilities::Grids => "OpenVDB holds only smoke and liquid",
+            Capabilities::Meshes => "OBJ holds only meshes",
             _ => "USD and OpenVDB hold volumes",
         };
-        if is_empty {
-            return Err(
-                Diagnostic::error(format!("there is nothing to write. {advice}")).in_file(Some(&path), None)
-            );
+        if shot.objects.is_empty() {
+            let error = Diagnostic::error(format!("there is nothing to write. {advice}"));
+            return Err(error.in_file(Some(&path), None));
         }
+        let mut warnings = Vec::new();
         match self.format {
-            Format::Usd { is_text } => self.usd(cargo, space, is_text)?,
+            Format::Usd { is_text } => self.add_usd(frame, shot, is_text)?,
             Format::Gltf { is_binary } => {
-                if space.is_z_up || space.units_in_a_metre != 1.0 {
-                    warnings.push(
-                        "glTF is always in metres with Y up, so `units` and `up_axis` have no effect".into(),
-                    );
+                if shot.space.is_z_up || shot.space.units_per_metre != 1.0 {
+                    let warning =
+                        "glTF is always in metres with Y up, so `units` and `up_axis` have no effect";
+                    warnings.push(warning.into());
                 }
-                if cargo.frame == self.span.first && cargo.frame < 0 && self.holds() == Holds::Bodies {
-                    warnings.push(format!("glTF has no time before 0, so frame {} comes at 0", cargo.frame));
+                if frame == self.frames.first && frame < 0 && self.capabilities() == Capabilities::RigidBodies
+                {
+                    warnings.push(format!("glTF has no time before 0, so frame {frame} comes at 0"));
                 }
-                self.gltf(cargo, space, is_binary)?
+                self.add_gltf(frame, shot, is_binary)?
             }
-            Format::Vdb => {
-                let is_alone = cargo.volumes.len() == 1;
-                let prefixes: Vec<_> = cargo
-                    .volumes
-                    .iter()
-                    .map(|own| if is_alone { String::new() } else { harmless(&own.name) + "_" })
-                    .collect();
-                let named = cargo
-                    .volumes
-                    .iter()
-                    .zip(&prefixes)
-                    .flat_map(|(own, prefix)| own.grids.iter().map(move |grid| (&**prefix, grid)));
-                self.write(path, |out| write_vdb(out, &named.collect::<Vec<_>>(), space))?
-            }
-            Format::Obj => {
-                let (meshes, points): (Vec<_>, Vec<_>) =
-                    cargo.geometry.iter().partition(|own| own.triangles.is_some());
-                left_out.extend(points.into_iter().map(|own| own.name.clone()));
-                let bodies: Vec<_> =
-                    cargo.bodies.chunks(1).map(|own| Geometry::of_bodies(&own[0].name, own)).collect();
-                self.write(path, |out| write_obj(out, meshes.into_iter().chain(&bodies), space))?
-            }
-            _ => self.lists(cargo, space)?,
+            Format::Vdb => self.write(path, |out| write_vdb(out, &named_grids(shot), shot.space))?,
+            Format::Obj => self.write(path, |out| write_obj(out, shot))?,
+            _ => self.add_parts(frame, shot)?,
         }
-        warnings.extend(left_out.into_iter().map(|name| format!("`{name}` is left out. {advice}")));
+        warnings.extend(selection.left_out.iter().map(|name| format!("`{name}` is left out. {advice}")));
         Ok(warnings)
     }
 
-    /// PLY and VTK hold one thing each. The first gets the name that was asked for, and the rest go beside it.
-    fn lists(&mut self, cargo: &Cargo, space: Space) -> Result<(), Diagnostic> {
-        let bodies = (!cargo.bodies.is_empty()).then(|| Geometry::of_bodies("bodies", &cargo.bodies));
-        let write = if self.format == Format::Ply { write_ply } else { write_vtk };
-        let volumes = cargo.volumes.iter().filter_map(|own| {
-            let cells = own.cells?;
-            Some((
-                &own.name,
-                Box::new(move |out: &mut dyn Write| write_vtk_grids(out, own, cells, space)) as Write1,
-            ))
-        });
-        let lists = cargo.geometry.iter().chain(&bodies);
-        let lists = lists
-            .map(|own| (&own.name, Box::new(move |out: &mut dyn Write| write(out, own, space)) as Write1));
+    /// PLY and VTK hold one object each. The first gets the name that was asked for, and the rest go beside
+    /// it.
+    fn add_parts(&mut self, frame: i32, shot: &Shot) -> Result<(), Diagnostic> {
+        let write_geometry = if self.format == Format::Ply { write_ply } else { write_vtk };
+        let pattern = self.pattern.clone();
         let mut names = Identifiers::default();
-        for (place, (name, write)) in volumes.chain(lists).enumerate() {
-            let pattern =
-                if place == 0 { self.pattern.clone() } else { self.pattern.of_part(&names.give(name)) };
-            self.write(pattern.path(cargo.frame), write)?;
+        let mut is_first = true;
+        let mut path_of = |name: &str| match std::mem::take(&mut is_first) {
+            true => pattern.path(frame),
+            false => pattern.of_part(&names.unique(name)).path(frame),
+        };
+        for (name, grids) in fluid_grids(shot) {
+            self.write(path_of(name), |out| write_vtk_grids(out, grids, shot.space))?;
+        }
+        for object in deforming_objects(shot) {
+            self.write(path_of(&object.name), |out| write_geometry(out, &geometry_of(object)?, shot.space))?;
+        }
+        if let Some(bodies) = merged_bodies(shot) {
+            self.write(path_of("bodies"), |out| write_geometry(out, &bodies, shot.space))?;
         }
         Ok(())
     }
 
-    fn gltf(&mut self, cargo: &Cargo, space: Space, is_binary: bool) -> Result<(), Diagnostic> {
-        let span = self.span_at(cargo.frame);
+    fn add_gltf(&mut self, frame: i32, shot: &Shot, is_binary: bool) -> Result<(), Diagnostic> {
+        let frames = self.frames_with(frame);
+        let path = self.pattern.path(frame);
         let mut writer = match self.open.take() {
-            Some(Open::Gltf(writer)) => writer,
-            _ => Box::new(GltfWriter::new(span, space)),
+            Some(OpenFile::Gltf(writer)) => writer,
+            _ => Box::new(GltfWriter::new(frames, shot.space)),
         };
-        writer.add(cargo);
-        if cargo.frame == span.last {
-            return self.write(self.pattern.path(cargo.frame), |out| writer.finish(out, is_binary));
+        writer.add(frame, shot).map_err(|error| cannot_write(&path, &error))?;
+        if frame == frames.last {
+            return self.write(path, |out| writer.finish(out, is_binary));
         }
-        self.open = Some(Open::Gltf(writer));
+        self.open = Some(OpenFile::Gltf(writer));
         Ok(())
     }
 
@@ -182,47 +161,57 @@ impl Files {
         })
     }
 
-    /// Its path from the USD file's folder.
-    fn volume(
-        &mut self,
-        volume: &Grids,
-        (name, frame): (String, i32),
-        space: Space,
-    ) -> Result<String, Diagnostic> {
-        let inside = format!("{}/{name}.{frame:04}.vdb", self.volume_folder());
-        let grids: Vec<_> = volume.grids.iter().map(|grid| ("", grid)).collect();
-        // The layer's root has the offset.
-        self.write(self.pattern.beside(&inside), |out| write_vdb(out, &grids, space.without_offset()))?;
-        Ok(format!("./{inside}"))
+    /// Writes an OpenVDB file for each fluid's grids, and returns their paths from the USD file's folder.
+    fn add_usd_volumes(&mut self, frame: i32, shot: &Shot) -> Result<Vec<String>, Diagnostic> {
+        let mut names = Identifiers::default();
+        let mut paths = Vec::new();
+        for (name, grids) in fluid_grids(shot) {
+            let path = format!("{}/{}.{frame:04}.vdb", self.volume_folder(), names.unique(name));
+            let grids: Vec<_> = grids.grids.iter().map(|grid| (grid.name.to_owned(), grid)).collect();
+            // The layer's root has the offset.
+            self.write(self.pattern.beside(&path), |out| {
+                write_vdb(out, &grids, shot.space.without_offset())
+            })?;
+            paths.push(format!("./{path}"));
+        }
+        Ok(paths)
     }
 
-    fn usd(&mut self, cargo: &Cargo, space: Space, is_text: bool) -> Result<(), Diagnostic> {
-        let span = self.span_at(cargo.frame);
-        let path = self.pattern.path(cargo.frame);
-        let mut names = Identifiers::default();
-        let volumes =
-            cargo.volumes.iter().map(|own| self.volume(own, (names.give(&own.name), cargo.frame), space));
-        let volumes = volumes.collect::<Result<Vec<_>, _>>()?;
+    fn add_usd(&mut self, frame: i32, shot: &Shot, is_text: bool) -> Result<(), Diagnostic> {
+        let frames = self.frames_with(frame);
+        let path = self.pattern.path(frame);
+        let volume_files = self.add_usd_volumes(frame, shot)?;
         let failed = |error: io::Error| cannot_write(&path, &error);
         let (mut writer, draft) = match self.open.take() {
-            Some(Open::Usd(writer, draft)) => (writer, draft),
+            Some(OpenFile::Usd(writer, draft)) => (writer, draft),
             _ => {
                 let (draft, file) = self.gate.start(&path, Kind::Export)?;
                 let writer = match is_text {
                     true => tempfile::tempfile_in(draft.folder())
-                        .map(|spool| UsdWriter::text(file, spool, span, space)),
-                    false => UsdWriter::binary(file, span, space),
+                        .map(|spool| UsdWriter::text(file, spool, frames, shot.space)),
+                    false => UsdWriter::binary(file, frames, shot.space),
                 };
                 (Box::new(writer.map_err(failed)?), draft)
             }
         };
-        writer.add(cargo, &volumes).map_err(failed)?;
-        if cargo.frame == span.last {
+        writer.add(frame, shot, &volume_files).map_err(failed)?;
+        if frame == frames.last {
             writer.finish().map_err(failed)?;
             self.drafts.push(draft);
         } else {
-            self.open = Some(Open::Usd(writer, draft));
+            self.open = Some(OpenFile::Usd(writer, draft));
         }
         Ok(())
     }
+}
+
+/// Every grid of a shot. With several fluids, each one's name starts those of its grids.
+fn named_grids(shot: &Shot) -> Vec<(String, &Grid)> {
+    let is_alone = fluid_grids(shot).count() == 1;
+    let mut named = Vec::new();
+    for (fluid, grids) in fluid_grids(shot) {
+        let prefix = if is_alone { String::new() } else { harmless(fluid) + "_" };
+        named.extend(grids.grids.iter().map(|grid| (format!("{prefix}{}", grid.name), grid)));
+    }
+    named
 }

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use files::Files;
-use flotsam_formats::export::Span;
+use flotsam_formats::export::FrameRange;
 use flotsam_graph::{Diagnostic, Plan, Role, Value};
 pub use format::{EXTENSIONS, Format};
 
@@ -23,8 +23,8 @@ struct Part {
     files: Files,
 }
 
-/// Its files take their places together, once all are whole. Only a sequence that replaces nothing appears frame by
-/// frame, so that a run which stops keeps what it has made.
+/// Its files take their places together, once all are whole. Only a sequence that replaces nothing appears
+/// frame by frame, so that a run which stops keeps what it has made.
 pub struct Export {
     parts: Vec<Part>,
     tables: Vec<Table>,
@@ -152,9 +152,12 @@ impl Export {
                 let probes = plan.with_role(Role::Probe).into_iter().filter(is_served).collect();
                 export.tables.push(Table::new(plan, probes, order.frames.clone()).writing_to(&path, &gate)?);
             } else {
-                let span =
-                    Span { first: *order.frames.start(), last: *order.frames.end(), fps: plan.timeline.fps };
-                export.parts.push(Part { node, files: Files::new(format, pattern, span, gate.clone()) });
+                let range = FrameRange {
+                    first: *order.frames.start(),
+                    last: *order.frames.end(),
+                    fps: plan.timeline.fps,
+                };
+                export.parts.push(Part { node, files: Files::new(format, pattern, range, gate.clone()) });
             }
             taken.push(path);
         }
@@ -188,10 +191,10 @@ impl Product for Export {
             return self.parts.iter().filter_map(|part| part.node).try_for_each(|node| moment.lead_in(node));
         }
         while let Some(Part { node, files }) = self.parts.get_mut(self.done) {
-            let (cargo, space, left_out) = moment.cargo(*node, files.holds())?;
+            let selection = moment.export(*node, files.capabilities())?;
             let name = node.map(|node| &moment.program.plan().tasks[node].name);
             let named = |own: Diagnostic| name.into_iter().fold(own, |own, name| own.on_node(name));
-            let warnings = files.add(&cargo, space, left_out).map_err(named)?;
+            let warnings = files.add(moment.frame, &selection).map_err(named)?;
             moment.warnings.extend(warnings.into_iter().map(Diagnostic::warning).map(named));
             self.done += 1;
         }

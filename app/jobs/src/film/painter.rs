@@ -1,8 +1,8 @@
-use flotsam_formats::{Shot, WaterMesh};
 use flotsam_gpu::Gpu;
 use flotsam_graph::Diagnostic;
 use flotsam_nodes::Graphics;
 use flotsam_render::{GpuError, Offscreen};
+use flotsam_scene::{Shot, WaterMesh};
 
 /// Draws on the solvers' device, and on a new one if that is lost.
 pub(super) struct Painter {
@@ -28,7 +28,7 @@ impl Painter {
         let mut drawn = draw(&mut self.offscreen, shot);
         if self.shared.take_if(is_lost).is_some() {
             self.offscreen = Offscreen::open().map_err(|error| Diagnostic::error(error.to_string()))?;
-            if shot.waters.iter().any(|water| matches!(water.surface, WaterMesh::Device(_))) {
+            if shot.waters().any(|water| matches!(water.surface, WaterMesh::Device(_))) {
                 return Err(Diagnostic::device_fault("the GPU was lost"));
             }
             drawn = draw(&mut self.offscreen, shot);

@@ -3,10 +3,10 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
-use flotsam_formats::Shot;
 use flotsam_graph::{Diagnostic, Plan};
 use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
+use flotsam_scene::Shot;
 use image::RgbaImage;
 
 use super::painter::Painter;

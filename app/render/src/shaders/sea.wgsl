@@ -1,199 +1,298 @@
-// Open water. Places along X and Z are those of the water at rest.
+// Open water. A rest position is where the water would be along X and Z if there were no waves.
 
-struct Waves {
-    grid: vec4f,
-    patch_place: vec4f,
-    counts: vec4f,
-    tile_sizes: array<vec4f, 8>,
-    terms: array<vec4f, 128>,
+struct WaveTerm {
+    wave_vector: vec2f,
+    offset: vec2f,
+    amplitude: f32,
+    horizontal_amplitude: f32,
+    is_noise: u32,
+    padding: u32,
 }
 
-// For each tile: the displacement, and how much it was squeezed a moment ago. Then the slopes, their square, and the squeeze.
-@group(3) @binding(0) var tile_motion: texture_2d_array<f32>;
+struct Waves {
+    spokes: f32,
+    rings: f32,
+    ring_scale: f32,
+    spoke_evenness: f32,
+    patch_corner: vec2f,
+    patch_size: vec2f,
+    tile_count: i32,
+    term_count: i32,
+    significant_height: f32,
+    padding: u32,
+    tile_sizes: array<vec4f, MAX_TILES>,
+    terms: array<WaveTerm, MAX_TERMS>,
+}
+
+// For each FFT tile: the displacement, and the surface's compression a moment ago.
+@group(3) @binding(0) var tile_displacements: texture_2d_array<f32>;
+// For each FFT tile: the two slopes, the sum of their squares, and the compression.
 @group(3) @binding(1) var tile_slopes: texture_2d_array<f32>;
-// The slopes, their square, and the height.
+// The ripples' two slopes, the sum of their squares, and their height.
 @group(3) @binding(2) var ripples: texture_2d<f32>;
 @group(3) @binding(3) var<uniform> waves: Waves;
 
-struct Swell {
-    motion: vec3f,
+// Noise has detail up to this many times its cells' wavenumber, and so fades out that much sooner.
+const NOISE_BANDWIDTH: f32 = 3.0;
+// The slope variance of a wave that is too fine to draw, as a share of (a k)².
+const UNRESOLVED_VARIANCE: f32 = 0.4;
+// The cosine and the sine of the phase that a Gerstner wave has passed through since "a moment ago".
+const LAG_COSINE: f32 = 0.85;
+const LAG_SINE: f32 = 0.53;
+// Compression steepens the slopes by 1 / (1 − STEEPENING compression), with at least MIN_STRETCH below the
+// line.
+const STEEPENING: f32 = 0.7;
+const MIN_STRETCH: f32 = 0.3;
+
+// The grid's last ring but one lies at exp(RING_GROWTH) ring scales, and its last at HORIZON ring scales.
+const RING_GROWTH: f32 = 6.5;
+const HORIZON: f32 = 1e5;
+// In metres: the longest path along a ray that is used, since the sky is infinitely far.
+const MAX_PATH: f32 = 1e6;
+// The first guess at how far a reflected ray goes, as a share of the distance from the eye.
+const REFLECTION_GUESS: f32 = 0.2;
+// The sky's reflection is blurred as if α² were this share of the slope variance.
+const REFLECTION_VARIANCE: f32 = 0.3;
+
+// Foam starts at this compression, and grows by FOAM_GAIN for each unit beyond.
+const FOAM_THRESHOLD: f32 = 0.42;
+const FOAM_GAIN: f32 = 3.0;
+// The root of the slope variance counts as compression by this share.
+const FOAM_FROM_SLOPES: f32 = 0.4;
+// The foam where waves meet a solid. It falls by 1 in CONTACT_DEPTH significant heights of depth.
+const CONTACT_FOAM: f32 = 0.6;
+const CONTACT_DEPTH: f32 = 0.2;
+// The size of the foam's coarse pattern in significant heights, and how much finer the fine one is.
+const FOAM_GRAIN: f32 = 0.25;
+const FOAM_FINE_RATIO: f32 = 4.3;
+const FOAM_ALBEDO: f32 = 0.9;
+
+// The least sine of a view ray's angle to the sea: for a pixel's footprint, and for the path to the bed.
+const MIN_FOOTPRINT_SINE: f32 = 0.004;
+const MIN_PATH_SINE: f32 = 0.15;
+// At a grazing angle, the normal leans towards the eye by this many standard deviations of the unresolved
+// slopes.
+const GRAZING_LEAN: f32 = 0.8;
+// Refraction follows a ray for at most this many of the tint's depths, and shows this share of its bend.
+const MAX_REFRACTED_PATH: f32 = 3.0;
+const SEA_BEND: f32 = 0.6;
+// Under water, the murk is brighter by this share where the eye looks straight up.
+const UPWARD_GLOW: f32 = 0.7;
+// How much brighter the murk is in a crest, which is thin enough for light to cross.
+const CREST_GLOW: f32 = 2.0;
+
+struct SeaSample {
+    displacement: vec3f,
     slope: vec2f,
-    // Of the slopes that are too fine to be drawn.
-    variance: f32,
-    // Now, and a moment ago.
-    squeeze: vec2f,
+    // The variance of the slopes that are too fine to be drawn.
+    slope_variance: f32,
+    // Minus the divergence of the horizontal displacement: now, and a moment ago.
+    compression: vec2f,
 }
 
-// `blur` is the length, in metres, below which waves only roughen the surface.
-fn swell(rest: vec2f, blur: f32) -> Swell {
-    var sum: Swell;
-    for (var i: i32 = 0; i < i32(waves.counts.x); i++) {
-        let side: f32 = f32(textureDimensions(tile_motion).x);
+// The sum of the FFT tiles, the analytic terms and the ripples. It is the twin of `Swell::displacement`. A
+// Gerstner wave with the wave vector k, the amplitude a, the horizontal amplitude b and the phase φ adds
+//
+//   a cos θ   upward, and   −b sin θ k / |k|   sideways, where θ = k · rest + φ.
+//
+// Waves that are shorter than `footprint` metres go into the slope variance instead.
+fn sample_sea(rest: vec2f, footprint: f32) -> SeaSample {
+    var sum: SeaSample;
+    for (var i: i32 = 0; i < waves.tile_count; i++) {
+        let side: f32 = f32(textureDimensions(tile_displacements).x);
         let uv: vec2f = rest / waves.tile_sizes[i].x + 0.5 / side;
-        let level: f32 = log2(max(blur * side / waves.tile_sizes[i].x, 1.0));
-        let motion: vec4f = textureSampleLevel(tile_motion, tiling_sampler, uv, i, level);
-        let slopes: vec4f = textureSampleLevel(tile_slopes, tiling_sampler, uv, i, level);
-        sum.motion += motion.xyz;
+        let level: f32 = log2(max(footprint * side / waves.tile_sizes[i].x, 1.0));
+        let displacement: vec4f = textureSampleLevel(tile_displacements, repeat_sampler, uv, i, level);
+        let slopes: vec4f = textureSampleLevel(tile_slopes, repeat_sampler, uv, i, level);
+        sum.displacement += displacement.xyz;
         sum.slope += slopes.xy;
-        sum.variance += max(slopes.z - dot(slopes.xy, slopes.xy), 0.0);
-        sum.squeeze += vec2f(slopes.w, motion.w);
+        sum.slope_variance += max(slopes.z - dot(slopes.xy, slopes.xy), 0.0);
+        sum.compression += vec2f(slopes.w, displacement.w);
     }
-    for (var i: i32 = 0; i < i32(waves.counts.y); i++) {
-        let vector: vec2f = waves.terms[2 * i].xy;
-        let offset: vec2f = waves.terms[2 * i].zw;
-        let sizes: vec4f = waves.terms[2 * i + 1];
-        let wavenumber: f32 = length(vector);
-        let kept: f32 = saturate(2.0 - blur * wavenumber * select(1.0, 3.0, sizes.z > 0.0));
-        sum.variance += 0.4 * (1.0 - kept * kept) * sizes.x * sizes.x * wavenumber * wavenumber;
-        if kept > 0.0 && sizes.z > 0.0 {
-            let turn: mat2x2f = mat2x2f(vector.x, vector.y, -vector.y, vector.x);
-            let own: vec3f = kept * sizes.x * gradient_noise(turn * rest + offset);
-            sum.motion.y += own.x;
-            sum.slope += own.yz * turn;
-        } else if kept > 0.0 {
-            let angle: vec2f = kept * heading((dot(vector, rest) + offset.x) / TAU);
-            let aside: vec2f = -sizes.y * angle.y * vector / wavenumber;
-            sum.motion += vec3f(aside.x, sizes.x * angle.x, aside.y);
-            sum.slope -= sizes.x * angle.y * vector;
-            sum.squeeze += sizes.y * wavenumber * vec2f(angle.x, 0.85 * angle.x + 0.53 * angle.y);
+    for (var i: i32 = 0; i < waves.term_count; i++) {
+        let term: WaveTerm = waves.terms[i];
+        let k: vec2f = term.wave_vector;
+        let wavenumber: f32 = length(k);
+        let is_noise: bool = term.is_noise != 0u;
+        let resolved: f32 = saturate(2.0 - footprint * wavenumber * select(1.0, NOISE_BANDWIDTH, is_noise));
+        let unresolved: f32 = UNRESOLVED_VARIANCE * (1.0 - resolved * resolved);
+        sum.slope_variance += unresolved * term.amplitude * term.amplitude * wavenumber * wavenumber;
+        if resolved > 0.0 && is_noise {
+            let to_cells: mat2x2f = mat2x2f(k.x, k.y, -k.y, k.x);
+            let noise: vec3f = resolved * term.amplitude * gradient_noise(to_cells * rest + term.offset);
+            sum.displacement.y += noise.x;
+            sum.slope += noise.yz * to_cells;
+        } else if resolved > 0.0 {
+            let phasor: vec2f = resolved * unit_circle((dot(k, rest) + term.offset.x) / TAU);
+            let sideways: vec2f = -term.horizontal_amplitude * phasor.y * k / wavenumber;
+            sum.displacement += vec3f(sideways.x, term.amplitude * phasor.x, sideways.y);
+            sum.slope -= term.amplitude * phasor.y * k;
+            let earlier: f32 = LAG_COSINE * phasor.x + LAG_SINE * phasor.y;
+            sum.compression += term.horizontal_amplitude * wavenumber * vec2f(phasor.x, earlier);
         }
     }
-    sum.slope /= max(1.0 - 0.7 * sum.squeeze.x, 0.3);
-    let uv: vec2f = (rest + sum.motion.xz - waves.patch_place.xy) / waves.patch_place.zw;
+    sum.slope /= max(1.0 - STEEPENING * sum.compression.x, MIN_STRETCH);
+    let uv: vec2f = (rest + sum.displacement.xz - waves.patch_corner) / waves.patch_size;
     if all(uv > vec2f(0.0)) && all(uv < vec2f(1.0)) {
-        let level: f32 = log2(max(blur * f32(textureDimensions(ripples).x) / waves.patch_place.z, 1.0));
-        let own: vec4f = textureSampleLevel(ripples, smooth_sampler, uv, level);
-        sum.motion.y += own.w;
-        sum.slope += own.xy;
-        sum.variance += max(own.z - dot(own.xy, own.xy), 0.0);
+        let level: f32 = log2(max(footprint * f32(textureDimensions(ripples).x) / waves.patch_size.x, 1.0));
+        let ripple: vec4f = textureSampleLevel(ripples, clamp_sampler, uv, level);
+        sum.displacement.y += ripple.w;
+        sum.slope += ripple.xy;
+        sum.slope_variance += max(ripple.z - dot(ripple.xy, ripple.xy), 0.0);
     }
     return sum;
 }
 
 struct SeaVertex {
     @builtin(position) clip: vec4f,
-    @location(0) aside: vec2f,
+    @location(0) horizontal_displacement: vec2f,
 }
 
-// Rings round the eye that widen with distance, and spokes that crowd where it looks. The last ring is the horizon.
+// A polar grid round the eye. Its rings widen with distance, and its spokes crowd where the eye looks.
 @vertex
-fn sea_grid(@builtin(vertex_index) index: u32) -> SeaVertex {
-    let columns: u32 = u32(waves.grid.x) + 1u;
-    let around: f32 = 2.0 * f32(index % columns) / waves.grid.x - 1.0;
+fn sea_vertex(@builtin(vertex_index) index: u32) -> SeaVertex {
+    let columns: u32 = u32(waves.spokes) + 1u;
+    // From -1 behind the eye, through 0 ahead of it, to 1 behind it again.
+    let spoke: f32 = 2.0 * f32(index % columns) / waves.spokes - 1.0;
     let ring: f32 = f32(index / columns);
-    let angle: f32 = 0.5 * mix(around * around * around * around * around, around, waves.grid.w);
-    let growth: f32 = 6.5 / waves.grid.y;
-    let radius: f32 = waves.grid.z * select(exp(growth * ring) - 1.0, 1e5, ring == waves.grid.y);
+    let turns: f32 = 0.5 * mix(spoke * spoke * spoke * spoke * spoke, spoke, waves.spoke_evenness);
+    let growth: f32 = RING_GROWTH / waves.rings;
+    let radius: f32 = waves.ring_scale * select(exp(growth * ring) - 1.0, HORIZON, ring == waves.rings);
     let facing: vec2f = normalize(view.forward.xz + vec2f(1e-6, 0.0));
-    let turn: vec2f = heading(select(angle, 0.5, abs(around) == 1.0));
+    // The first and the last spoke are made exactly the same, so that the grid closes.
+    let turn: vec2f = unit_circle(select(turns, 0.5, abs(spoke) == 1.0));
     let rest: vec2f = view.eye.xz + radius * (turn.x * facing + turn.y * vec2f(-facing.y, facing.x));
-    let motion: vec3f = swell(rest, growth * (radius + waves.grid.z)).motion;
-    return SeaVertex(view.to_clip * vec4f(vec3f(rest.x, globals.sea.x, rest.y) + motion, 1.0), motion.xz);
+    let displacement: vec3f = sample_sea(rest, growth * (radius + waves.ring_scale)).displacement;
+    let position: vec3f = vec3f(rest.x, globals.sea_level, rest.y) + displacement;
+    return SeaVertex(view.to_clip * vec4f(position, 1.0), displacement.xz);
 }
 
 @fragment
-fn sea_layer(vertex: SeaVertex) -> Layer {
-    return Layer(vec4f(vertex.aside, 0.0, 1.0), vec4f(0.0));
+fn sea_gbuffer(vertex: SeaVertex) -> GBuffer {
+    return GBuffer(vec4f(vertex.horizontal_displacement, 0.0, 1.0), vec4f(0.0));
 }
 
 // No water is drawn behind the lid of a hull.
 @fragment
-fn lid_layer() -> Layer {
-    return Layer(vec4f(0.0), vec4f(0.0));
+fn lid_gbuffer() -> GBuffer {
+    return GBuffer(vec4f(0.0), vec4f(0.0));
 }
 
-// Where a point is in the mirror image.
-fn mirrored(point: vec3f) -> vec4f {
-    return texel(layer_other, uv_of(vec3f(point.x, 2.0 * globals.sea.x - point.y, point.z)));
+// What the planar reflection shows of a point. The alpha is its distance in scene sizes, or 0 for the sky.
+fn planar_reflection(point: vec3f) -> vec4f {
+    return texel(layer_extra, world_to_uv(vec3f(point.x, 2.0 * globals.sea_level - point.y, point.z)));
 }
 
 fn sea_reflection(position: vec3f, ray: vec3f, roughness: f32) -> vec3f {
     let far: vec3f = sky(ray, roughness);
-    if globals.optics.x == 0.0 {
+    if globals.reflection_strength == 0.0 {
         return far;
     }
-    // A flat surface would show the same at any reach. What it shows says how far a bent ray has to go.
-    let start: vec3f = vec3f(position.x, globals.sea.x, position.z);
-    let here: f32 = distance(start, view.eye.xyz);
-    let flat: f32 = mirrored(start).a;
-    let guess: f32 = select(mirrored(start + 0.2 * here * ray).a, flat, flat > 0.0);
-    let seen: vec4f = mirrored(start + select(0.2 * here, max(guess * globals.screen.w - here, 0.0), guess > 0.0) * ray);
-    return mix(far, seen.rgb, globals.optics.x * f32(seen.a > 0.0));
+    // What a flat sea would reflect here says how far the real ray has to go.
+    let start: vec3f = vec3f(position.x, globals.sea_level, position.z);
+    let from_eye: f32 = distance(start, view.eye);
+    let first_guess: f32 = REFLECTION_GUESS * from_eye;
+    let flat_hit: f32 = planar_reflection(start).a;
+    let hit: f32 = select(planar_reflection(start + first_guess * ray).a, flat_hit, flat_hit > 0.0);
+    let t: f32 = select(first_guess, max(hit * globals.scene_size - from_eye, 0.0), hit > 0.0);
+    let seen: vec4f = planar_reflection(start + t * ray);
+    return mix(far, seen.rgb, globals.reflection_strength * f32(seen.a > 0.0));
 }
 
 // The share of a pixel that is foam: on crests that fold or have just folded, and where waves meet solids.
-fn foam(own: Swell, rest: vec2f, depth: f32, blur: f32) -> f32 {
-    let height: f32 = waves.counts.z;
-    let folded: f32 = max(own.squeeze.x, own.squeeze.y) + 0.4 * sqrt(own.variance);
-    let amount: f32 = saturate(max(3.0 * (globals.sea.w * folded - 0.42), min(globals.sea.w, 1.0) * (0.6 - depth / (0.2 * height + 1e-9))));
+// `depth` is that of the solid behind the pixel.
+fn foam_coverage(sea: SeaSample, rest: vec2f, depth: f32, footprint: f32) -> f32 {
+    let height: f32 = waves.significant_height;
+    let folding: f32 =
+        max(sea.compression.x, sea.compression.y) + FOAM_FROM_SLOPES * sqrt(sea.slope_variance);
+    let on_crest: f32 = FOAM_GAIN * (globals.sea_foam * folding - FOAM_THRESHOLD);
+    let at_solid: f32 = min(globals.sea_foam, 1.0) * (CONTACT_FOAM - depth / (CONTACT_DEPTH * height + 1e-9));
+    let amount: f32 = saturate(max(on_crest, at_solid));
     if amount == 0.0 {
         return 0.0;
     }
-    let grain: f32 = 0.25 * height + 1e-3;
-    let lace: f32 = 1.6 * abs(fractal(rest / grain, blur / grain)) + 2.0 * abs(fractal(rest * 4.3 / grain, blur * 4.3 / grain));
-    let sharp: f32 = mix(smoothstep(0.0, 0.7, amount - lace) * (0.3 + 0.7 * amount), amount * amount, 0.25);
-    return mix(sharp, amount * amount, saturate(4.0 * blur / (height + 1e-3)));
+    // Thin foam lies along the zeros of two noises. From afar, only its mean coverage is left.
+    let grain: f32 = FOAM_GRAIN * height + 1e-3;
+    let coarse: f32 = fractal_noise(rest / grain, footprint / grain);
+    let fine: f32 = fractal_noise(rest * FOAM_FINE_RATIO / grain, footprint * FOAM_FINE_RATIO / grain);
+    let holes: f32 = 1.6 * abs(coarse) + 2.0 * abs(fine);
+    let mean: f32 = amount * amount;
+    let pattern: f32 = mix(smoothstep(0.0, 0.7, amount - holes) * (0.3 + 0.7 * amount), mean, 0.25);
+    return mix(pattern, mean, saturate(4.0 * footprint / (height + 1e-3)));
 }
 
+// As `composite_liquid`, with a normal from the waves, a planar reflection and foam.
 @fragment
-fn lay_sea(screen: Screen) -> Layered {
+fn composite_sea(screen: ScreenVertex) -> Composited {
     let uv: vec2f = screen.uv;
-    let straight: vec4f = texel(light_so_far, uv);
+    let straight: vec4f = texel(scene_colour, uv);
     let nearest: f32 = texel(nearest_depth, uv).r;
     let depth: f32 = texel(layer_depth, uv).r;
-    let form: vec4f = texel(layer_form, uv);
-    let is_seen: bool = form.w > 0.0 && depth > nearest;
-    let is_under: bool = globals.sea.z > 0.0;
+    let gbuffer: vec4f = texel(layer_normal, uv);
+    let is_seen: bool = gbuffer.w > 0.0 && depth > nearest;
+    let is_under: bool = globals.eye_is_under_sea != 0u;
     if !is_seen && !is_under {
-        return Layered(straight, nearest);
+        return Composited(straight, nearest);
     }
     let noise: f32 = dither(screen.clip.xy);
-    let water: Medium = medium(object.colour.rgb);
+    var water: Medium = medium(object.colour);
     let front: f32 = select(nearest, depth, is_seen);
-    let position: vec3f = position_at(uv, front);
-    let ray: vec3f = normalize(ray_through(uv));
-    let reach: f32 = min(distance(position, view.eye.xyz), 1e6);
-    let blur: f32 = view.up.w * reach / sqrt(max(abs(ray.y), 0.004));
-    let own: Swell = swell(position.xz - form.xy, blur);
-    // Of slopes that are too fine to draw, those that face the eye are the ones seen.
-    let lean: vec2f = ray.xz * sqrt(own.variance) * 0.8 * saturate(1.0 - 3.0 * abs(ray.y));
-    var normal: vec3f = normalize(vec3f(-own.slope.x - lean.x, 1.0, -own.slope.y - lean.y));
+    let position: vec3f = unproject(uv, front);
+    let rest: vec2f = position.xz - gbuffer.xy;
+    let ray: vec3f = normalize(view_ray(uv));
+    let from_eye: f32 = min(distance(position, view.eye), MAX_PATH);
+    let footprint: f32 = view.pixel_angle * from_eye / sqrt(max(abs(ray.y), MIN_FOOTPRINT_SINE));
+    let sea: SeaSample = sample_sea(rest, footprint);
+    // Of the slopes that are too fine to draw, those that face the eye are the ones seen.
+    let lean: vec2f = ray.xz * sqrt(sea.slope_variance) * GRAZING_LEAN * saturate(1.0 - 3.0 * abs(ray.y));
+    var normal: vec3f = normalize(vec3f(-sea.slope.x - lean.x, 1.0, -sea.slope.y - lean.y));
 
     var behind: vec3f = straight.rgb;
-    var start: vec3f = view.eye.xyz;
-    var way: vec3f = ray;
-    var thickness: f32 = reach;
-    var under: f32 = 0.0;
+    var start: vec3f = view.eye;
+    var ray_in_water: vec3f = ray;
+    var thickness: f32 = from_eye;
+    var solid_submersion: f32 = 0.0;
     if !is_under {
+        // A facet that faces away from the eye is tilted until it just faces it.
         normal = normalize(normal + ray * min(-dot(normal, ray) - 0.01, 0.0));
-        // The bed is shown where the straight ray meets it. The way there is as long as the refracted ray's.
-        let ratio: f32 = 1.0 / object.finish.y;
+        // The bed is shown where the straight ray meets it. The path there is as long as the refracted ray's.
+        let eta: f32 = 1.0 / object.refractive_index;
         start = position;
-        way = refract(ray, normal, ratio);
-        let end: vec3f = position_at(uv, nearest);
-        let span: f32 = min(distance(end, position), 3.0 * object.colour.a);
-        let there: vec2f = bent(uv, position + span * (ray + 0.6 * globals.optics.y * (way - refract(ray, UP, ratio))), depth);
-        behind = textureSampleLevel(light_so_far, smooth_sampler, there, 0.0).rgb;
-        let path: f32 = min(length(ray_through(uv)) * (ahead(texel(nearest_depth, there).r) - ahead(depth)), 1e6);
-        under = min(distance(end, position), 1e6) * max(-ray.y, 0.15);
-        thickness = path * min(max(-ray.y, 0.15) / max(-way.y, 0.15), 1.0);
+        ray_in_water = refract(ray, normal, eta);
+        let to_solid: f32 = distance(unproject(uv, nearest), position);
+        let bend: vec3f = SEA_BEND * globals.refraction_strength * (ray_in_water - refract(ray, UP, eta));
+        let end: vec3f = position + min(to_solid, MAX_REFRACTED_PATH * object.tint_depth) * (ray + bend);
+        let end_uv: vec2f = refracted_uv(uv, end, depth);
+        behind = textureSampleLevel(scene_colour, clamp_sampler, end_uv, 0.0).rgb;
+        let gap: f32 = linear_depth(texel(nearest_depth, end_uv).r) - linear_depth(depth);
+        let straight_path: f32 = min(length(view_ray(uv)) * gap, MAX_PATH);
+        let descent: f32 = max(-ray.y, MIN_PATH_SINE);
+        solid_submersion = min(to_solid, MAX_PATH) * descent;
+        thickness = straight_path * min(descent / max(-ray_in_water.y, MIN_PATH_SINE), 1.0);
     } else if is_seen {
-        behind = from_below(water, uv, ray, -normal);
+        behind = surface_from_below(water, uv, ray, -normal);
     }
-    var dimmed: Medium = water;
-    dimmed.haze *= exp(-water.extinction * f32(is_under) * max(globals.sea.x - start.y, 0.0) * 0.5) * select(1.0, 1.0 + 0.7 * ray.y, is_under);
-    // Light crosses a crest, which is thin.
-    dimmed.haze *= 1.0 + f32(!is_under) * 2.0 * saturate(own.motion.y / (waves.counts.z + 1e-6) + 0.1) * object.colour.rgb * saturate(4.0 * waves.counts.z / object.colour.a);
-    var light: vec3f = through(dimmed, behind, start, way, thickness, noise);
+    // Less light gets down to an eye that is deep.
+    let dimming: vec3f = exp(-water.extinction * f32(is_under) * max(globals.sea_level - start.y, 0.0) * 0.5);
+    water.deep_colour *= dimming * select(1.0, 1.0 + UPWARD_GLOW * ray.y, is_under);
+    let crest: f32 = saturate(sea.displacement.y / (waves.significant_height + 1e-6) + 0.1);
+    let crest_thickness: f32 = saturate(4.0 * waves.significant_height / object.tint_depth);
+    water.deep_colour *= 1.0 + f32(!is_under) * CREST_GLOW * crest * object.colour * crest_thickness;
+    var radiance: vec3f = transmit(water, behind, start, ray_in_water, thickness, noise);
     if !is_under {
         let bounced: vec3f = reflect(ray, normal);
-        let mirror: vec3f = sea_reflection(position, vec3f(bounced.x, abs(bounced.y), bounced.z), pow(0.3 * own.variance + 1e-12, 0.25));
-        light = mix(light, mirror, reflectance(-dot(normal, ray))) + glints(position, normal, ray, own.variance);
-        let white: f32 = foam(own, position.xz - form.xy, under, blur);
-        if white > 0.0 {
-            let sun: Beam = beam(0, position);
-            light = mix(light, 0.9 * (ambient(UP) + sun.light * in_light(0, position) * saturate(0.3 + 0.7 * dot(normal, sun.way))), white);
+        let roughness: f32 = pow(REFLECTION_VARIANCE * sea.slope_variance + 1e-12, 0.25);
+        let reflected: vec3f =
+            sea_reflection(position, vec3f(bounced.x, abs(bounced.y), bounced.z), roughness);
+        radiance = mix(radiance, reflected, reflectance(-dot(normal, ray)));
+        radiance += glints(position, normal, ray, sea.slope_variance);
+        let foam: f32 = foam_coverage(sea, rest, solid_submersion, footprint);
+        if foam > 0.0 {
+            let sun: LightSample = sample_light(0, position);
+            let cosine: f32 = wrapped_cosine(dot(normal, sun.direction));
+            let irradiance: vec3f = ambient(UP) + sun.irradiance * point_visibility(0, position) * cosine;
+            radiance = mix(radiance, FOAM_ALBEDO * irradiance, foam);
         }
     }
-    return Layered(vec4f(light, 1.0), front);
+    return Composited(vec4f(radiance, 1.0), front);
 }

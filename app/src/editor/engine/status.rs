@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use flotsam_formats::{SectionPlane, Shot};
 use flotsam_graph::{Compiled, Diagnostic, Pipeline, Program, Retention, Timeline};
-use flotsam_nodes::Sight;
+use flotsam_nodes::ViewMode;
+use flotsam_scene::{SectionPlane, Shot};
 
 /// What the viewport shows.
 pub struct View {
@@ -24,7 +24,7 @@ pub struct View {
 pub struct ViewOptions {
     /// The node whose picture to show, if the user picked one.
     pub picture: Option<String>,
-    pub sight: Sight,
+    pub view_mode: ViewMode,
     pub section: Option<SectionPlane>,
     pub ledgers: bool,
     /// Whether to measure every cached frame, and not only those that are shown.

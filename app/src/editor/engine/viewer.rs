@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use flotsam_formats::{Shot, WaterMesh};
 use flotsam_graph::{Diagnostic, Evaluator, Program, Record, Role};
 use flotsam_jobs::shot::Moment;
+use flotsam_scene::Shot;
 
 use super::shared::{Shared, catch_panic};
 use super::state::State;
@@ -153,9 +153,7 @@ fn measure_frame_bytes(request: &ViewRequest, records: &[(usize, Record)], share
 /// Fetches the water from the GPU, so that the window can look at its water without waiting.
 fn in_main_memory(shot: &Shot) -> Arc<Shot> {
     let mut shot = shot.clone();
-    shot.waters.retain_mut(|water| {
-        water.surface.fetch().map(|surface| water.surface = WaterMesh::Host(surface)).is_ok()
-    });
+    shot.fetch_waters();
     Arc::new(shot)
 }
 
@@ -222,7 +220,7 @@ fn make_view(
     let picked = pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == options.picture.as_ref());
     let shot = moment.shot(picked.or(pictures.first()).copied())?;
     let frames = moment.frames()?;
-    let shot = options.sight.apply(shot, &frames, cancel)?;
+    let shot = options.view_mode.apply(shot, &frames, cancel)?;
     let ledger = |((task, _), frame): (&(usize, Record), _)| {
         Some((plan.tasks[*task].name.clone(), flotsam_nodes::litres(frame, cancel)?))
     };

@@ -83,7 +83,7 @@ impl Panels {
     pub fn view_options(&self) -> ViewOptions {
         ViewOptions {
             picture: None,
-            sight: self.viewport.sight,
+            view_mode: self.viewport.view_mode,
             section: self.viewport.section,
             ledgers: self.is_shown(Pane::Ledger),
             plots: self.is_shown(Pane::Plots),

@@ -1,7 +1,7 @@
 //! Contacts, joints and centres of mass, drawn over the viewport with their legend.
 
 use eframe::egui::{Align2, Color32, FontId, Painter, Pos2, Stroke, vec2};
-use flotsam_formats::Marker;
+use flotsam_scene::Marker;
 use glam::Vec3;
 
 use super::projection::Projection;

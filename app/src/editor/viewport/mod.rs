@@ -15,9 +15,9 @@ use std::f32::consts::{PI, TAU};
 use eframe::egui::{
     self, Align2, Color32, FontId, Key, PointerButton, Pos2, Rect, Sense, Stroke, pos2, vec2,
 };
-use flotsam_formats::{Camera, Shot};
 use flotsam_graph::{Command, Node, Value, Wire};
 use flotsam_nodes::Hand;
+use flotsam_scene::{Camera, Shot};
 use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
@@ -236,7 +236,7 @@ impl Viewport {
             Some(Drag::Body(hand)) => {
                 hand.target =
                     projection.on_plane(at, hand.target, projection.axes()[2]).unwrap_or(hand.target);
-                let held = shot.props.iter().find(|prop| prop.owner.as_ref() == Some(&hand.body));
+                let held = shot.props().find(|prop| prop.owner.as_ref() == Some(&hand.body));
                 if let Some(grip) = held.and_then(|prop| projection.project(prop.pose.apply(hand.point))) {
                     painter.line_segment([grip, at], Stroke::new(2.0, theme::preview()));
                 }
@@ -244,7 +244,7 @@ impl Viewport {
             }
             Some(Drag::Stir) => {
                 // The middle plane of the scene that faces the eye best, or open water.
-                let axis = if shot.ocean.is_some() { 1 } else { projection.axes()[2].abs().max_position() };
+                let axis = if shot.ocean().is_some() { 1 } else { projection.axes()[2].abs().max_position() };
                 self.stir_point = projection.on_plane(at, shot.stage().centre(), Vec3::AXES[axis]);
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! What is drawn over the picture.
 
 use eframe::egui::{self, Align2, Color32, FontId, Painter, Pos2, Rect, RichText, Stroke, StrokeKind, vec2};
-use flotsam_formats::Shot;
+use flotsam_scene::Shot;
 use flotsam_sim::geometry::{Bounds, Pose};
 use glam::{BVec3, Vec3};
 
@@ -65,8 +65,7 @@ pub fn selected(shot: &Shot, context: PanelContext) -> Vec<(Bounds, Pose)> {
             .holder(node)
             .is_some_and(|name| context.selection.iter().any(|selected| selected == name))
     };
-    let props =
-        shot.props.iter().filter(|prop| prop.owner.as_ref().is_some_and(|(node, _)| is_selected(node)));
+    let props = shot.props().filter(|prop| prop.owner.as_ref().is_some_and(|(node, _)| is_selected(node)));
     props.map(|prop| (prop.bounds, prop.pose)).take(MAX_OVERLAYS).collect()
 }
 
@@ -105,7 +104,7 @@ impl Overlays {
             wire_box(painter, projection, Bounds::new(low, low + size), Pose::at(subject.origin()));
         }
         for (prop, (node, place)) in
-            shot.props.iter().filter_map(|prop| Some((prop, prop.owner.as_ref()?))).take(MAX_OVERLAYS)
+            shot.props().filter_map(|prop| Some((prop, prop.owner.as_ref()?))).take(MAX_OVERLAYS)
         {
             let Some(at) = projection.project(prop.pivot) else { continue };
             if let Some(to) =

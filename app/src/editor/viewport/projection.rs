@@ -1,7 +1,7 @@
 //! Between the scene and the screen, and how the user moves the view.
 
 use eframe::egui::{self, PointerButton, Pos2, Rect, vec2};
-use flotsam_formats::{Camera, Prop, Shot};
+use flotsam_scene::{Camera, Prop, Shot};
 use flotsam_sim::geometry::Bounds;
 use glam::{Quat, Vec3};
 
@@ -88,8 +88,7 @@ impl Projection {
                         .reduce(f32::min)?,
             ))
         };
-        shot.props
-            .iter()
+        shot.props()
             .filter_map(hit)
             .min_by(|a, b| a.1.total_cmp(&b.1))
             .map(|(prop, along)| (prop, eye + along * ray))

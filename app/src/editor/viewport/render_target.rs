@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use eframe::egui;
 use eframe::egui_wgpu::RenderState;
-use flotsam_formats::{Camera, Shot};
 use flotsam_gpu::Gpu;
 use flotsam_nodes::Graphics;
 use flotsam_render::{Quality, Renderer};
+use flotsam_scene::{Camera, Shot};
 
 /// The most pixels in a moving picture on a software driver.
 const MAX_MOVING_PIXELS: f32 = 350_000.0;

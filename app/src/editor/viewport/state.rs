@@ -2,9 +2,9 @@
 
 use eframe::egui::Pos2;
 use eframe::egui_wgpu::RenderState;
-use flotsam_formats::{Camera, SectionPlane};
 use flotsam_gpu::Gpu;
-use flotsam_nodes::{Graphics, Hand, Sight};
+use flotsam_nodes::{Graphics, Hand, ViewMode};
+use flotsam_scene::{Camera, SectionPlane};
 use glam::Vec3;
 
 use super::gizmo::Handle;
@@ -52,7 +52,7 @@ pub struct Viewport {
     pub(super) second_target: Option<RenderTarget>,
     /// The user's own view; `None` looks through the project's camera.
     pub camera: Option<Camera>,
-    pub sight: Sight,
+    pub view_mode: ViewMode,
     pub section: Option<SectionPlane>,
     pub tool: Tool,
     pub(super) snaps: bool,

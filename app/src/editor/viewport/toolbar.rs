@@ -1,8 +1,8 @@
 //! The bar over the picture.
 
 use eframe::egui;
-use flotsam_formats::SectionPlane;
-use flotsam_nodes::Sight;
+use flotsam_nodes::ViewMode;
+use flotsam_scene::SectionPlane;
 
 use super::projection;
 use super::state::Viewport;
@@ -44,10 +44,10 @@ impl Viewport {
             ui.checkbox(&mut self.overlays.names, "Names of bodies");
             ui.checkbox(&mut self.overlays.velocities, "Velocities of bodies");
             ui.separator();
-            ui.radio_value(&mut self.sight, Sight::Picture, "Picture");
-            ui.radio_value(&mut self.sight, Sight::Colliders, "Colliders")
+            ui.radio_value(&mut self.view_mode, ViewMode::Picture, "Picture");
+            ui.radio_value(&mut self.view_mode, ViewMode::Colliders, "Colliders")
                 .on_hover_text("What bodies meet, with contacts, joints and centres of mass");
-            ui.radio_value(&mut self.sight, Sight::Liquid, "Cells")
+            ui.radio_value(&mut self.view_mode, ViewMode::Liquid, "Cells")
                 .on_hover_text("The bodies as the fluid's cells see them");
         });
         self.section_controls(ui, context);

@@ -16,17 +16,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use glam::{DVec3, Vec3};
 
-pub use gltf::{Lens, MODELLED_AT, Rig, read_rig};
+pub use gltf::{MODELLED_AT, Rig, RigCamera, read_rig};
 
 pub const MESH_EXTENSIONS: &[&str] = &["obj", "stl", "ply", "gltf", "glb"];
-const MOST_TRIANGLES: usize = 50_000_000;
-const MOST_CORNERS: usize = 20_000;
+const MAX_TRIANGLES: usize = 50_000_000;
+/// The most corners of one face.
+const MAX_CORNERS: usize = 20_000;
 /// Squares and cubes of coordinates must fit in the solvers' 32-bit floats.
-const FARTHEST: f64 = 1e12;
-/// Of the files that one mesh file names.
-const MOST_COMPANIONS: usize = 10_000;
+const MAX_COORDINATE: f64 = 1e12;
+/// The most files that one mesh file may name.
+const MAX_COMPANIONS: usize = 10_000;
 /// The colour of a vertex that has none, in a file where others have.
-const PLAIN: Vec3 = Vec3::splat(0.8);
+const DEFAULT_COLOUR: Vec3 = Vec3::splat(0.8);
 
 /// Triangles as a file gives them. Every index is in range, and every position in use is finite.
 #[derive(Debug, Default)]
@@ -52,14 +53,14 @@ pub struct Section {
     pub first: usize,
     pub object: String,
     pub group: String,
-    /// sRGB.
+    /// Its material's colour, in sRGB.
     pub colour: Option<Vec3>,
     /// The node of the rig that it hangs on.
     pub node: Option<usize>,
 }
 
 impl Model {
-    /// Each section with its triangles' places.
+    /// Each section that has triangles, with their indices.
     pub fn spans(&self) -> impl Iterator<Item = (&Section, std::ops::Range<usize>)> {
         let ends = self.sections.iter().skip(1).map(|next| next.first).chain([self.triangles.len()]);
         self.sections
@@ -73,7 +74,7 @@ impl Model {
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ImportError {
-    /// From 1.
+    /// Lines count from 1.
     pub line: Option<usize>,
     pub message: String,
 }
@@ -84,10 +85,10 @@ fn error(line: impl Into<Option<usize>>, message: impl Into<String>) -> ImportEr
 
 fn check_triangles(count: usize, line: impl Into<Option<usize>>) -> Result<(), ImportError> {
     match count {
-        ..=MOST_TRIANGLES => Ok(()),
+        ..=MAX_TRIANGLES => Ok(()),
         _ => Err(error(
             line,
-            format!("the mesh has more than the limit of {MOST_TRIANGLES} triangles. Decimate it first"),
+            format!("the mesh has more than the limit of {MAX_TRIANGLES} triangles. Decimate it first"),
         )),
     }
 }
@@ -114,7 +115,7 @@ impl Source<'_> {
 /// A file that a mesh file names, relative to its own folder.
 pub struct Companion {
     pub name: String,
-    /// A material library has none.
+    /// Whether the mesh cannot be read without it. A material library has no geometry.
     pub has_geometry: bool,
 }
 
@@ -126,13 +127,13 @@ enum Format {
 }
 
 /// The bytes at the start of a file that tell its format.
-const START: usize = 512;
+const SIGNATURE_BYTES: usize = 512;
 
 fn start_of(bytes: &[u8]) -> Cow<'_, str> {
-    text::decode(&bytes[..bytes.len().min(START)])
+    text::decode(&bytes[..bytes.len().min(SIGNATURE_BYTES)])
 }
 
-/// By what the file holds, since names lie. Only a binary STL file has no mark of its own.
+/// Goes by what the file holds, since its name may be wrong. Only a binary STL file has no mark of its own.
 fn format_of(path: &Path, bytes: &[u8]) -> Format {
     let start = start_of(bytes).trim_start_matches(text::is_blank).to_ascii_lowercase();
     let is_named =
@@ -155,7 +156,7 @@ pub fn companions(path: &Path, bytes: &[u8]) -> Vec<Companion> {
         Format::Stl | Format::Ply => return Vec::new(),
     };
     names.dedup();
-    names.into_iter().take(MOST_COMPANIONS).map(|name| Companion { name, has_geometry }).collect()
+    names.into_iter().take(MAX_COMPANIONS).map(|name| Companion { name, has_geometry }).collect()
 }
 
 /// The times of a file's first and last keys, in its own seconds, if it is animated.
@@ -167,7 +168,7 @@ pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
     let Source { path, bytes, .. } = source;
     let foreign = ["fbx", "blend", "abc", "usd", "usda", "usdc", "usdz", "dae", "3ds", "3mf", "step", "stp"];
     if let Some(kind) =
-        foreign.iter().find(|kind| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(kind)))
+        foreign.iter().find(|kind| path.extension().is_some_and(|found| found.eq_ignore_ascii_case(kind)))
     {
         return Err(error(
             None,
@@ -177,7 +178,7 @@ pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
         ));
     }
     let start = start_of(bytes);
-    if bytes.len() <= START && start.trim().is_empty() {
+    if bytes.len() <= SIGNATURE_BYTES && start.trim().is_empty() {
         return Err(error(None, "the file is empty"));
     }
     if start.starts_with("version https://git-lfs") {
@@ -205,7 +206,8 @@ pub fn read_mesh(source: &Source) -> Result<Model, ImportError> {
     let names = model.sections.iter().flat_map(|section| [&section.object, &section.group]);
     if let Some(name) = names.filter(|name| name.contains(char::REPLACEMENT_CHARACTER)).min() {
         model.notices.push(format!(
-            "the name `{name}` is not UTF-8, so names that differ only in such letters count as one. Save the file as UTF-8"
+            "the name `{name}` is not UTF-8, so names that differ only in such letters count as one. Save \
+             the file as UTF-8"
         ));
     }
     Ok(model)
@@ -215,23 +217,23 @@ fn lines_left_out(count: usize) -> Option<String> {
     (count > 0).then(|| format!("{count} lines and points were left out"))
 }
 
-/// NaN becomes 0.
+/// Clamps to the range 0 to 1. NaN becomes 0.
 fn clamp_colour(colour: Vec3) -> Vec3 {
     colour.map(|part| if part > 0.0 { part.min(1.0) } else { 0.0 })
 }
 
-/// To the range 0 to 1. Exporters write either that, or 0 to 255.
+/// Scales colours to the range 0 to 1. Exporters write either that, or 0 to 255.
 fn scale_float_colours(colours: &mut [Vec3]) {
     let white = if colours.iter().any(|colour| colour.max_element() > 1.5) { 255.0 } else { 1.0 };
     colours.iter_mut().for_each(|colour| *colour = clamp_colour(*colour / white));
 }
 
 fn is_usable(position: DVec3) -> bool {
-    position.abs().cmple(DVec3::splat(FARTHEST)).all()
+    position.abs().cmple(DVec3::splat(MAX_COORDINATE)).all()
 }
 
-/// From light to sRGB.
-fn encoded(linear: Vec3) -> Vec3 {
+/// Encodes a linear colour.
+fn to_srgb(linear: Vec3) -> Vec3 {
     let encode = |part: f32| {
         if part > 0.003_130_8 { 1.055 * part.min(1.0).powf(1.0 / 2.4) - 0.055 } else { 12.92 * part.max(0.0) }
     };

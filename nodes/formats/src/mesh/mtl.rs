@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use glam::{DVec3, Vec3};
 
-use super::encoded;
 use super::text::{Numbers, Statement, decode, lines, split_list};
+use super::to_srgb;
 
 /// The files that an OBJ file's `mtllib` lines could mean, each once.
 pub(super) fn libraries(obj: &str) -> Vec<String> {
@@ -54,7 +54,7 @@ impl Materials {
                 }
                 let part = |axis: usize| numbers.coordinate(parts.get(axis).or(parts.first())?, line);
                 if let [Some(red), Some(green), Some(blue)] = [0, 1, 2].map(part) {
-                    self.0.insert(name.clone(), Some(encoded(DVec3::new(red, green, blue).as_vec3())));
+                    self.0.insert(name.clone(), Some(to_srgb(DVec3::new(red, green, blue).as_vec3())));
                 }
             }
         }

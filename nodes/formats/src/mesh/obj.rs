@@ -6,11 +6,11 @@ use glam::DVec3;
 
 use super::mtl::{self, Materials};
 use super::polygon::triangulate;
-use super::text::{Numbers, Statement, decode, lines, shown, split_list, vertex_problem, without_comment};
-use super::{ImportError, MOST_CORNERS, Model, PLAIN, Section, Source, check_triangles, error};
+use super::text::{Numbers, Statement, decode, excerpt, lines, split_list, vertex_problem, without_comment};
+use super::{DEFAULT_COLOUR, ImportError, MAX_CORNERS, Model, Section, Source, check_triangles, error};
 
 /// The most missing materials that a message names.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
     let text = decode(source.bytes);
@@ -23,7 +23,7 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
         last_line = line;
         let statement = Statement::of(written);
         if !matches!(&*statement.keyword, "v" | "vt" | "vn" | "f" | "fo" | "l" | "p") {
-            reader.heading(line, &statement);
+            reader.grouping(line, &statement);
         } else if let Some(start) = continued(statement.arguments) {
             // Only geometry is continued: a name may end in a backslash.
             let mut joined = start.to_owned();
@@ -57,14 +57,14 @@ struct Face {
 
 /// Texture coordinates or normals, which are only counted.
 #[derive(Default)]
-struct Extra {
+struct CountedList {
     count: i64,
     highest_named: i64,
 }
 
 /// A section whose `first` still counts faces.
 #[derive(Clone, Default)]
-struct Heading {
+struct PendingSection {
     section: Section,
     material: Option<String>,
 }
@@ -77,10 +77,10 @@ struct Reader {
     bad_vertices: HashMap<u32, ImportError>,
     corners: Vec<u32>,
     faces: Vec<Face>,
-    headings: Vec<Heading>,
+    pending_sections: Vec<PendingSection>,
     libraries: Vec<String>,
-    /// In the order of a corner's indices.
-    extras: [Extra; 2],
+    /// The texture coordinates and the normals, in the order of a corner's indices.
+    counted_lists: [CountedList; 2],
     lines_and_points: usize,
     /// The line of the last face with fewer than three corners.
     last_short_face: Option<usize>,
@@ -104,22 +104,23 @@ impl Reader {
                 split_list(statement.arguments, items);
                 self.face(line, items)?;
             }
-            "vt" => self.extras[0].count += 1,
-            "vn" => self.extras[1].count += 1,
+            "vt" => self.counted_lists[0].count += 1,
+            "vn" => self.counted_lists[1].count += 1,
             _ => self.lines_and_points += 1,
         }
         Ok(())
     }
 
-    fn heading(&mut self, line: usize, statement: &Statement) {
+    /// Takes a statement that is not geometry.
+    fn grouping(&mut self, line: usize, statement: &Statement) {
         match &*statement.keyword {
             "o" => {
-                let section = &mut self.next_heading().section;
+                let section = &mut self.next_section().section;
                 section.object = statement.name();
                 section.group.clear();
             }
-            "g" => self.next_heading().section.group = statement.name(),
-            "usemtl" => self.next_heading().material = Some(statement.name()),
+            "g" => self.next_section().section.group = statement.name(),
+            "usemtl" => self.next_section().material = Some(statement.name()),
             "mtllib" => self.libraries.push(statement.name()),
             "cstype" | "curv" | "curv2" | "surf" => {
                 self.first_free_form = self.first_free_form.or(Some(line))
@@ -128,11 +129,11 @@ impl Reader {
         }
     }
 
-    fn next_heading(&mut self) -> &mut Heading {
-        let mut next = self.headings.last().cloned().unwrap_or_default();
-        self.headings.pop_if(|last| last.section.first == self.faces.len());
+    fn next_section(&mut self) -> &mut PendingSection {
+        let mut next = self.pending_sections.last().cloned().unwrap_or_default();
+        self.pending_sections.pop_if(|last| last.section.first == self.faces.len());
         next.section.first = self.faces.len();
-        self.headings.push_mut(next)
+        self.pending_sections.push_mut(next)
     }
 
     fn vertex(&mut self, line: usize, items: &[&str], is_packed: bool) {
@@ -143,7 +144,7 @@ impl Reader {
         let problem = if is_ambiguous {
             Some(format!(
                 "the commas in `{}` could part numbers or mark decimals. Put spaces between the numbers",
-                shown(&items.join(","))
+                excerpt(&items.join(","))
             ))
         } else {
             numbers[..3].iter().position(Option::is_none).map(|bad| vertex_problem(items, bad))
@@ -152,7 +153,7 @@ impl Reader {
             self.bad_vertices.insert(positions.len() as u32, error(line, problem));
         }
         if let [.., Some(red), Some(green), Some(blue)] = numbers {
-            colours.resize(positions.len(), PLAIN);
+            colours.resize(positions.len(), DEFAULT_COLOUR);
             colours.push(DVec3::new(red, green, blue).as_vec3());
         }
         positions.push(DVec3::from_array([0, 1, 2].map(|axis| numbers[axis].unwrap_or(0.0))));
@@ -165,16 +166,18 @@ impl Reader {
             self.last_short_face = Some(line);
             return Ok(());
         }
-        if items.len() > MOST_CORNERS {
-            let message = format!("a face may have {MOST_CORNERS} corners, and this has {}", items.len());
+        if items.len() > MAX_CORNERS {
+            let message = format!("a face may have {MAX_CORNERS} corners, and this has {}", items.len());
             return Err(error(line, message));
         }
         let count = self.model.positions.len() as i64;
         for item in items {
             let corner = item.strip_prefix(',').unwrap_or(item);
-            let mut indices = corner.as_bytes().split(|&byte| byte == b'/').map(whole_number);
+            let mut indices = corner.as_bytes().split(|&byte| byte == b'/').map(parse_integer);
             self.corners.push(match indices.next().flatten() {
-                None => return Err(error(line, format!("`{}` is not the number of a vertex", shown(item)))),
+                None => {
+                    return Err(error(line, format!("`{}` is not the number of a vertex", excerpt(item))));
+                }
                 Some(0) => return Err(error(line, "a face names vertex 0, but OBJ counts from 1")),
                 Some(back) if back < -count => {
                     let message = format!("a face names vertex {back}, and only {count} come before it");
@@ -185,11 +188,11 @@ impl Reader {
                     error(line, format!("a face names vertex {index}, and there are {count}"))
                 })?,
             });
-            for (extra, named) in self.extras.iter_mut().zip(indices) {
+            for (list, named) in self.counted_lists.iter_mut().zip(indices) {
                 if named.is_none() && corner.contains(',') {
-                    return Err(error(line, format!("`{}` needs a space after its comma", shown(item))));
+                    return Err(error(line, format!("`{}` needs a space after its comma", excerpt(item))));
                 }
-                extra.highest_named = extra.highest_named.max(named.unwrap_or(0));
+                list.highest_named = list.highest_named.max(named.unwrap_or(0));
             }
         }
         self.faces.push(Face { line: line as u32, corners: items.len() as u32 });
@@ -206,17 +209,17 @@ impl Reader {
                 return Err(error(None, "this is not a mesh: it has no vertices and no faces"));
             }
         }
-        self.paint_sections(source);
+        self.colour_sections(source);
         self.add_triangles(source)?;
         let colours = &mut self.model.colours;
         if !colours.is_empty() {
             super::scale_float_colours(colours);
-            colours.resize(self.model.positions.len(), PLAIN);
+            colours.resize(self.model.positions.len(), DEFAULT_COLOUR);
         }
-        let lacks_extras = self.extras.iter().any(|extra| extra.highest_named > extra.count);
+        let lacks_items = self.counted_lists.iter().any(|list| list.highest_named > list.count);
         let warnings = [
             self.numbers.finish()?,
-            lacks_extras.then(|| "faces name texture coordinates or normals that the file lacks".into()),
+            lacks_items.then(|| "faces name texture coordinates or normals that the file lacks".into()),
             super::lines_left_out(self.lines_and_points),
             self.first_free_form.map(|_| "free-form curves and surfaces were left out".into()),
         ];
@@ -227,11 +230,11 @@ impl Reader {
     fn add_triangles(&mut self, source: &Source) -> Result<(), ImportError> {
         let count = self.model.positions.len();
         let mut rest = self.corners.as_slice();
-        let mut sections = self.headings.drain(..).map(|heading| heading.section).peekable();
+        let mut sections = self.pending_sections.drain(..).map(|pending| pending.section).peekable();
         self.model.triangles.reserve(self.corners.len() - 2 * self.faces.len());
-        for (place, face) in self.faces.iter().enumerate() {
+        for (index, face) in self.faces.iter().enumerate() {
             source.check_cancel()?;
-            if let Some(section) = sections.next_if(|section| section.first == place) {
+            if let Some(section) = sections.next_if(|section| section.first == index) {
                 self.model.sections.push(Section { first: self.model.triangles.len(), ..section });
             }
             let corners = rest.split_off(..face.corners as usize).unwrap_or_default();
@@ -250,7 +253,7 @@ impl Reader {
     }
 
     /// Gives each section its material's colour, and reports the libraries and materials that are missing.
-    fn paint_sections(&mut self, source: &Source) {
+    fn colour_sections(&mut self, source: &Source) {
         let mut materials = Materials::default();
         let mut seen = BTreeSet::new();
         let mut lacks_library = false;
@@ -266,11 +269,13 @@ impl Reader {
             }
         }
         let mut missing = BTreeSet::new();
-        for heading in self.headings.iter_mut().filter(|heading| heading.section.first < self.faces.len()) {
+        for pending in
+            self.pending_sections.iter_mut().filter(|pending| pending.section.first < self.faces.len())
+        {
             // Blender writes `(null)` for faces that have no material.
-            let Some(name) = heading.material.as_deref().filter(|&name| name != "(null)") else { continue };
+            let Some(name) = pending.material.as_deref().filter(|&name| name != "(null)") else { continue };
             match materials.find(name) {
-                Some(colour) => heading.section.colour = colour,
+                Some(colour) => pending.section.colour = colour,
                 None => drop(missing.insert(name)),
             }
         }
@@ -278,8 +283,8 @@ impl Reader {
             return;
         }
         let quoted = |name: &&str| if name.is_empty() { "no name".to_owned() } else { format!("`{name}`") };
-        let mut names: Vec<String> = missing.iter().take(MOST_NAMED).map(quoted).collect();
-        names.extend((missing.len() > MOST_NAMED).then(|| format!("{} more", missing.len() - MOST_NAMED)));
+        let mut names: Vec<String> = missing.iter().take(MAX_NAMED).map(quoted).collect();
+        names.extend((missing.len() > MAX_NAMED).then(|| format!("{} more", missing.len() - MAX_NAMED)));
         let names = names.join(", ");
         if self.libraries.is_empty() {
             let notice =
@@ -295,7 +300,7 @@ impl Reader {
 }
 
 /// Much faster than `str::parse`, which a large file would spend most of its time in.
-fn whole_number(word: &[u8]) -> Option<i64> {
+fn parse_integer(word: &[u8]) -> Option<i64> {
     let sign = if word.starts_with(b"-") { -1 } else { 1 };
     let ([b'-' | b'+', digits @ ..] | digits) = word;
     let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| 10 * sum + i64::from(digit - b'0'));

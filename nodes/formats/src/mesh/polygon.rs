@@ -4,7 +4,14 @@ use std::cmp::Ordering;
 
 use glam::DVec3;
 
-/// Adds triangles that cover the polygon `corners` and face the way that it does: two fewer than it has corners.
+/// How far from its plane a corner of a flat polygon may be, as a share of the square root of twice its area.
+const FLATNESS_TOLERANCE: f64 = 1e-4;
+/// A side is straight at a corner if |a × b| / (|a|² + |b|²) is less than this, for the edges a and b that
+/// meet there.
+const STRAIGHTNESS_TOLERANCE: f64 = 1e-7;
+
+/// Adds triangles that cover the polygon `corners` and face the way that it does: two fewer than it has
+/// corners.
 pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
     if let &[a, b, c] = corners {
         return triangles.push([a, b, c]);
@@ -12,8 +19,10 @@ pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut 
     let count = corners.len();
     let point = |i: usize| positions[corners[i % corners.len()] as usize];
     let normal = (1..count).map(|i| (point(i) - point(0)).cross(point(i + 1) - point(0))).sum::<DVec3>();
-    if !(1..count).all(|i| (point(i) - point(0)).dot(normal).abs() <= FLAT * normal.length().powf(1.5)) {
-        return cut(positions, corners, triangles);
+    if !(1..count)
+        .all(|i| (point(i) - point(0)).dot(normal).abs() <= FLATNESS_TOLERANCE * normal.length().powf(1.5))
+    {
+        return clip_ears(positions, corners, triangles);
     }
     // A flat polygon is cut the same from any corner and either way round, so that a repeat of it is found.
     let order = |&a: &usize, &b: &usize| {
@@ -24,52 +33,48 @@ pub(super) fn triangulate(positions: &[DVec3], corners: &[u32], triangles: &mut 
     let before = triangles.len();
     let from_first: Vec<u32> =
         (0..count).map(|i| corners[(first + if is_reversed { count - i } else { i }) % count]).collect();
-    cut(positions, &from_first, triangles);
-    triangles[before..].iter_mut().filter(|_| is_reversed).for_each(|triangle| triangle.swap(1, 2));
+    clip_ears(positions, &from_first, triangles);
+    if is_reversed {
+        triangles[before..].iter_mut().for_each(|triangle| triangle.swap(1, 2));
+    }
 }
 
-/// The triangles of a strip, which all face one way. Those that repeat a corner only join two strips, and are left out.
+/// The triangles of a strip, which all face one way. Those that repeat a corner only join two strips, and are
+/// left out.
 pub(super) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> {
     let windows = corners.array_windows().enumerate();
-    let triangles = windows.map(|(place, &[a, b, c])| if place % 2 == 0 { [a, b, c] } else { [a, c, b] });
+    let triangles = windows.map(|(index, &[a, b, c])| if index % 2 == 0 { [a, b, c] } else { [a, c, b] });
     triangles.filter(|[a, b, c]| a != b && b != c && c != a)
 }
 
-fn cut(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
+/// A convex polygon becomes a fan. Any other is projected on its plane and has its ears clipped.
+fn clip_ears(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
     let count = corners.len();
 
     // Relative to the first corner, so that products of far-away coordinates do not cancel.
     let point = |i: usize| positions[corners[i % count] as usize] - positions[corners[0] as usize];
     let normal = (1..count).map(|i| point(i).cross(point(i + 1))).sum::<DVec3>().normalize_or_zero();
-    let is_bent = |[a, b, c]: [usize; 3]| {
+    let turn_at = |[a, b, c]: [usize; 3]| {
         let first = point(b) - point(a);
         let second = point(c) - point(b);
         first.cross(second).dot(normal) / (first.length_squared() + second.length_squared())
     };
-    let bends: Vec<f64> = (0..count).map(|i| is_bent([i + count - 1, i, i + 1])).collect();
+    let turns: Vec<f64> = (0..count).map(|i| turn_at([i + count - 1, i, i + 1])).collect();
     let mut ears = Vec::new();
-    if normal != DVec3::ZERO && !bends.iter().all(|&bend| bend > STRAIGHT) {
+    if normal != DVec3::ZERO && !turns.iter().all(|&turn| turn > STRAIGHTNESS_TOLERANCE) {
         // A corner in the middle of a straight side would make a triangle with no area.
         let kept: Vec<usize> = (0..count)
             .filter(|&i| {
-                bends[i].abs() > STRAIGHT || !is_between(point(i + count - 1), point(i), point(i + 1))
+                turns[i].abs() > STRAIGHTNESS_TOLERANCE
+                    || !is_between(point(i + count - 1), point(i), point(i + 1))
             })
             .collect();
         let (u, v) = normal.any_orthonormal_pair();
         let flat: Vec<f64> = kept.iter().flat_map(|&i| [point(i).dot(u), point(i).dot(v)]).collect();
-        ears = earcutr::earcut(&flat, &[], 2)
-            .unwrap_or_default()
-            .as_chunks()
-            .0
-            .iter()
-            .map(|ear: &[usize; 3]| ear.map(|i| kept[i]))
-            .collect();
-        if ears
-            .iter()
-            .map(|&[a, b, c]| (point(b) - point(a)).cross(point(c) - point(a)).dot(normal))
-            .sum::<f64>()
-            < 0.0
-        {
+        let indices = earcutr::earcut(&flat, &[], 2).unwrap_or_default();
+        ears = indices.as_chunks::<3>().0.iter().map(|ear| ear.map(|i| kept[i])).collect();
+        let area = |&[a, b, c]: &[usize; 3]| (point(b) - point(a)).cross(point(c) - point(a)).dot(normal);
+        if ears.iter().map(area).sum::<f64>() < 0.0 {
             ears.iter_mut().for_each(|ear| ear.swap(1, 2));
         }
         restore_skipped(&mut ears, count);
@@ -79,10 +84,6 @@ fn cut(positions: &[DVec3], corners: &[u32], triangles: &mut Vec<[u32; 3]>) {
     }
     triangles.extend(ears.iter().map(|ear| ear.map(|i| corners[i])));
 }
-
-/// Of the square root of twice its area: how far from its plane a corner of a flat polygon may be.
-const FLAT: f64 = 1e-4;
-const STRAIGHT: f64 = 1e-7;
 
 fn is_between(before: DVec3, point: DVec3, after: DVec3) -> bool {
     (point - before).dot(after - point) > 0.0

@@ -4,18 +4,18 @@ use glam::{DVec3, Vec3};
 
 use super::polygon::triangulate;
 use super::text::{Numbers, Statement, decode, lines, vertex_problem, words};
-use super::{ImportError, MOST_CORNERS, Model, Section, Source, check_triangles, error, is_usable};
+use super::{ImportError, MAX_CORNERS, Model, Section, Source, check_triangles, error, is_usable};
 
-const HEADER: usize = 84;
-const FACET: usize = 50;
+const HEADER_BYTES: usize = 84;
+const FACET_BYTES: usize = 50;
 
 fn stated_count(bytes: &[u8]) -> Option<usize> {
-    Some(u32::from_le_bytes(*bytes.get(HEADER - 4..)?.first_chunk()?) as usize)
+    Some(u32::from_le_bytes(*bytes.get(HEADER_BYTES - 4..)?.first_chunk()?) as usize)
 }
 
 /// Many binary files start with `solid`, so only their length tells them from text.
 pub(super) fn has_binary_length(bytes: &[u8]) -> bool {
-    stated_count(bytes).is_some_and(|count| count > 0 && bytes.len() == HEADER + FACET * count)
+    stated_count(bytes).is_some_and(|count| count > 0 && bytes.len() == HEADER_BYTES + FACET_BYTES * count)
 }
 
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
@@ -27,7 +27,7 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
 
 fn read_binary(bytes: &[u8]) -> Result<Model, ImportError> {
     let stated = stated_count(bytes).ok_or_else(|| error(None, "the file ends inside its header"))?;
-    let facets = bytes[HEADER..].as_chunks::<FACET>().0;
+    let facets = bytes[HEADER_BYTES..].as_chunks::<FACET_BYTES>().0;
     let mut model = Model::default();
     if stated > facets.len() {
         return Err(error(
@@ -93,11 +93,11 @@ fn read_text(source: &Source) -> Result<Model, ImportError> {
                 corners.push(model.positions.len() as u32);
                 model.positions.push(DVec3::from_array(parts.map(Option::unwrap_or_default)));
             } else if word.eq_ignore_ascii_case("endloop") {
-                if !(3..=MOST_CORNERS).contains(&corners.len()) {
+                if !(3..=MAX_CORNERS).contains(&corners.len()) {
                     return Err(error(
                         line,
                         format!(
-                            "a facet needs from 3 to {MOST_CORNERS} vertices, and this has {}",
+                            "a facet needs from 3 to {MAX_CORNERS} vertices, and this has {}",
                             corners.len()
                         ),
                     ));

@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{FARTHEST, ImportError, error};
+use super::{ImportError, MAX_COORDINATE, error};
 
-const LONGEST_NAME: usize = 1024;
-const LONGEST_QUOTE: usize = 40;
+const MAX_NAME_BYTES: usize = 1024;
+const MAX_QUOTE_BYTES: usize = 40;
 
 /// UTF-8, or what a byte-order mark says. Bytes of any other encoding become U+FFFD.
 pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
@@ -29,7 +29,7 @@ pub(super) fn take_line<'a>(rest: &mut &'a str) -> Option<&'a str> {
     Some(line)
 }
 
-/// Each with its number, from 1.
+/// Each line with its number, from 1.
 pub(super) fn lines(mut text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(std::iter::from_fn(move || take_line(&mut text)))
 }
@@ -75,24 +75,26 @@ impl<'a> Statement<'a> {
             let follows_blank = text[..at].chars().next_back().is_none_or(is_blank);
             follows_blank && text[at..].trim_start_matches('#').chars().next().is_none_or(is_blank)
         };
-        let comment = text.match_indices('#').map(|(at, _)| at).take(LONGEST_NAME).find(starts_comment);
+        let comment = text.match_indices('#').map(|(at, _)| at).take(MAX_NAME_BYTES).find(starts_comment);
         printable(text[..comment.unwrap_or(text.len())].trim_matches(is_blank))
     }
 }
 
-/// A name that is safe to show.
+/// A name without control characters, and of a bounded length.
 pub(super) fn printable(name: &str) -> String {
-    name[..name.floor_char_boundary(LONGEST_NAME)].chars().filter(|letter| !letter.is_control()).collect()
+    name[..name.floor_char_boundary(MAX_NAME_BYTES)].chars().filter(|letter| !letter.is_control()).collect()
 }
 
-/// For a message.
-pub(super) fn shown(word: &str) -> String {
-    word[..word.floor_char_boundary(LONGEST_QUOTE)].escape_debug().to_string()
+/// The start of a word, escaped for a message.
+pub(super) fn excerpt(word: &str) -> String {
+    word[..word.floor_char_boundary(MAX_QUOTE_BYTES)].escape_debug().to_string()
 }
 
-/// Fills `items` with a list of three or more numbers, and says whether commas alone had to part some of them.
+/// Fills `items` with a list of three or more numbers, and says whether commas alone had to part some of
+/// them.
 ///
-/// Where blanks part three words or more, a comma inside a word is left there, since it may be a decimal comma.
+/// Where blanks part three words or more, a comma inside a word is left there, since it may be a decimal
+/// comma.
 pub(super) fn split_list<'a>(text: &'a str, items: &mut Vec<&'a str>) -> bool {
     items.clear();
     // The usual line, which is worth a faster way.
@@ -141,15 +143,15 @@ impl Numbers {
     }
 
     pub fn coordinate(&mut self, word: &str, line: usize) -> Option<f64> {
-        self.any(word, line).filter(|number| number.abs() <= FARTHEST)
+        self.any(word, line).filter(|number| number.abs() <= MAX_COORDINATE)
     }
 
     /// What the user should know of the commas. It is an error if they could mean two things.
     pub fn finish(self) -> Result<Option<String>, ImportError> {
         if let Some((line, word)) = self.maybe_thousands.filter(|_| self.has_points) {
             let message = format!(
-                "the comma in `{word}` could mark decimals or thousands, since other numbers have decimal points. \
-                 Write all numbers with decimal points and no other marks"
+                "the comma in `{word}` could mark decimals or thousands, since other numbers have decimal \
+                 points. Write all numbers with decimal points and no other marks"
             );
             return Err(error(line, message));
         }
@@ -160,7 +162,9 @@ impl Numbers {
 /// Why `words` are not a vertex, if the one at `bad` is no coordinate.
 pub(super) fn vertex_problem(words: &[&str], bad: usize) -> String {
     match words.get(bad) {
-        Some(word) => format!("the coordinate `{}` is not a number between ±{FARTHEST:e}", shown(word)),
+        Some(word) => {
+            format!("the coordinate `{}` is not a number between ±{MAX_COORDINATE:e}", excerpt(word))
+        }
         None => format!("a vertex needs three coordinates, and this has {bad}"),
     }
 }

@@ -24,7 +24,8 @@ enum Channels {
 }
 
 impl Channels {
-    /// Plain R, G and B, or else a renderer's whole picture, or else the first layer with colours, or else a grey one.
+    /// Plain R, G and B, or else a renderer's whole picture, or else the first layer with colours, or else a
+    /// grey one.
     fn choose(headers: &[Header]) -> Result<Self, String> {
         let flat = headers.iter().filter(|header| !header.deep);
         let names: Vec<&Text> =
@@ -119,7 +120,8 @@ pub(super) fn decode(bytes: &[u8]) -> Result<Rgb32FImage, String> {
     .map_err(unreadable)
 }
 
-/// An OpenEXR file of linear light, in rows from the top. It has what compositors expect: halves, in ZIP-compressed scan lines.
+/// An OpenEXR file of linear light, in rows from the top. It has what compositors expect: halves, in
+/// ZIP-compressed scan lines.
 pub fn encode_exr(width: u32, height: u32, light: &[Vec3]) -> io::Result<Vec<u8>> {
     let size = Vec2(width as usize, height as usize);
     if light.len() != size.area() {

@@ -94,7 +94,7 @@ fn a_camera_keeps_the_same_clock_and_follows_an_animated_lens() {
 /// The middle of each body that is there.
 fn places(run: &mut Run, frame: i32) -> Vec<Vec3> {
     run.go_to(frame).unwrap();
-    run.shot().unwrap().props.iter().map(|prop| prop.pose.apply(prop.bounds.centre())).collect()
+    run.shot().unwrap().props().map(|prop| prop.pose.apply(prop.bounds.centre())).collect()
 }
 
 #[test]

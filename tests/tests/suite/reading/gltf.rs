@@ -159,7 +159,7 @@ fn every_instance_is_read_and_can_be_a_body_of_its_own() {
     let path = sample("gltfpack_instanced.glb").display().to_string();
     let mut run = super::animation::played(&[("mesh.path", path), ("mesh.split", "object".into())]);
     run.go_to(1).unwrap();
-    assert_eq!(run.shot().unwrap().props.len(), 65);
+    assert_eq!(run.shot().unwrap().props().count(), 65);
 
     let mut file = instanced();
     file.json["accessors"][2]["count"] = 900_000_000.into();

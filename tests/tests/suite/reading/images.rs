@@ -8,7 +8,8 @@ use exr::prelude::{
     AnyChannel, AnyChannels, Compression, FlatSamples, IntegerBounds, LineOrder, MetaData, Vec2,
     WritableImage,
 };
-use flotsam_formats::{Image, encode_exr};
+use flotsam_formats::encode_exr;
+use flotsam_scene::Image;
 use glam::{Vec3, vec3};
 
 use super::sample;
@@ -22,7 +23,7 @@ fn exr_with(names: &[&str]) -> Result<Image, String> {
     image.attributes.display_window = IntegerBounds::new(Vec2(-1, 0), Vec2(3, 1));
     let mut file = Cursor::new(Vec::new());
     image.write().to_buffered(&mut file).unwrap();
-    Image::read(file.get_ref())
+    flotsam_formats::read_image(file.get_ref())
 }
 
 #[test]
@@ -46,7 +47,8 @@ fn the_picture_is_found_among_an_exr_file_s_layers_and_channels() {
 
 #[test]
 fn blender_s_multilayer_exr_a_grey_one_and_an_hdr_with_another_signature_are_read() {
-    let read = |name: &str| Image::read(&std::fs::read(sample(name)).unwrap()).unwrap().pixels;
+    let read =
+        |name: &str| flotsam_formats::read_image(&std::fs::read(sample(name)).unwrap()).unwrap().pixels;
     // Blender 3 rendered nothing into one part, and Blender 5 a plain sky into a part for each pass.
     assert!(read("blender_multilayer.exr").iter().all(|&pixel| pixel == Vec3::ZERO));
     assert_eq!(read("blender_passes.exr"), [vec3(0.25, 0.5, 2.0); 16]);
@@ -56,7 +58,10 @@ fn blender_s_multilayer_exr_a_grey_one_and_an_hdr_with_another_signature_are_rea
     );
     let hdr = std::fs::read(sample("rgbe_signature.hdr")).unwrap();
     let usual = [b"#?RADIANCE", &hdr["#?RGBE".len()..]].concat();
-    assert_eq!(Image::read(&hdr).unwrap().pixels, Image::read(&usual).unwrap().pixels);
+    assert_eq!(
+        flotsam_formats::read_image(&hdr).unwrap().pixels,
+        flotsam_formats::read_image(&usual).unwrap().pixels
+    );
 }
 
 #[test]
@@ -68,5 +73,5 @@ fn an_exr_is_written_as_halves_in_zipped_scan_lines_from_the_top() {
     assert_eq!(header.compression, Compression::ZIP16);
     assert_eq!(header.blocks, BlockDescription::ScanLines);
     assert_eq!(header.line_order, LineOrder::Increasing);
-    assert_eq!(Image::read(&file).unwrap().pixels, light);
+    assert_eq!(flotsam_formats::read_image(&file).unwrap().pixels, light);
 }

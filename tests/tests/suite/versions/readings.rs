@@ -4,8 +4,8 @@ use std::hint::black_box;
 use std::path::Path;
 use std::process::Command;
 
-use flotsam_formats::Shot;
 use flotsam_graph::{Device, Document, Evaluator, Role};
+use flotsam_scene::Shot;
 use flotsam_sim::smoke::Quantity;
 use flotsam_sim::{Component, Frame, SolverId};
 use flotsam_tests::{Run, resources};
@@ -95,7 +95,7 @@ impl Readings {
     }
 
     fn add_shot(&mut self, shot: &Shot) {
-        for water in &shot.waters {
+        for water in shot.waters() {
             let surface = water.surface.fetch().unwrap();
             for number in surface.positions.iter().flat_map(Vec3::to_array) {
                 self.bits.add(&number.to_le_bytes());
@@ -114,10 +114,10 @@ impl Readings {
             };
             self.add("surface", [DVec3::ZERO].into_iter().chain(WAVE_VECTORS).map(integral));
         }
-        for points in &shot.points {
-            self.add_field("specks", points.dots.iter().map(|dot| (dot.position, dot.velocity)));
+        for points in shot.points() {
+            self.add_field("specks", points.sprites().map(|sprite| (sprite.position, sprite.velocity)));
         }
-        if let Some(ocean) = &shot.ocean {
+        if let Some(ocean) = shot.ocean() {
             self.add_field(
                 "waves",
                 sea_level().map(|place| (place, ocean.swell.displacement(7.0 * place.xz()))),

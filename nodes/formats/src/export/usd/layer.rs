@@ -1,7 +1,8 @@
-//! A USD layer whose values are on disk from the moment that they are given, so that a long shot takes little memory.
+//! A USD layer whose values go to disk as soon as they are given, so that a long shot takes little memory.
 
 use std::io;
 
+use bytemuck::{bytes_of, cast_slice};
 use glam::{DVec3, Quat, Vec2, Vec3};
 
 #[derive(Clone, Copy)]
@@ -13,36 +14,45 @@ pub(super) enum Value<'a> {
     Double3(DVec3),
     Quat(Quat),
     Tokens(&'a [&'a str]),
-    Ints(&'a [u32]),
-    Longs(&'a [u64]),
+    Ints(&'a [i32]),
+    Int64s(&'a [i64]),
     Floats(&'a [f32]),
-    Float3s(&'a [Vec3]),
+    Doubles(&'a [f64]),
+    Int3s(&'a [[i32; 3]]),
+    Float3s(&'a [[f32; 3]]),
+    Double3s(&'a [[f64; 3]]),
 }
 
-impl Value<'_> {
-    fn hash(self) -> [u8; 16] {
-        let of = |bytes: &[u8]| *blake3::hash(bytes).as_bytes().first_chunk().expect("a hash has 32 bytes");
+impl<'a> Value<'a> {
+    pub fn vectors(vectors: &'a [Vec3]) -> Self {
+        Self::Float3s(cast_slice(vectors))
+    }
+
+    fn hash(self) -> blake3::Hash {
         match self {
-            Self::Token(own) | Self::Asset(own) => of(own.as_bytes()),
-            Self::Float(own) => of(bytemuck::bytes_of(&own)),
-            Self::Float2(own) => of(bytemuck::bytes_of(&own)),
-            Self::Double3(own) => of(bytemuck::bytes_of(&own)),
-            Self::Quat(own) => of(bytemuck::bytes_of(&own)),
-            Self::Tokens(own) => of(own.join(" ").as_bytes()),
-            Self::Ints(own) => of(bytemuck::cast_slice(own)),
-            Self::Longs(own) => of(bytemuck::cast_slice(own)),
-            Self::Floats(own) => of(bytemuck::cast_slice(own)),
-            Self::Float3s(own) => of(bytemuck::cast_slice(own)),
+            Self::Token(text) | Self::Asset(text) => blake3::hash(text.as_bytes()),
+            Self::Float(number) => blake3::hash(bytes_of(&number)),
+            Self::Float2(vector) => blake3::hash(bytes_of(&vector)),
+            Self::Double3(vector) => blake3::hash(bytes_of(&vector)),
+            Self::Quat(rotation) => blake3::hash(bytes_of(&rotation)),
+            Self::Tokens(tokens) => blake3::hash(tokens.join(" ").as_bytes()),
+            Self::Ints(numbers) => blake3::hash(cast_slice(numbers)),
+            Self::Int64s(numbers) => blake3::hash(cast_slice(numbers)),
+            Self::Floats(numbers) => blake3::hash(cast_slice(numbers)),
+            Self::Doubles(numbers) => blake3::hash(cast_slice(numbers)),
+            Self::Int3s(vectors) => blake3::hash(cast_slice(vectors)),
+            Self::Float3s(vectors) => blake3::hash(cast_slice(vectors)),
+            Self::Double3s(vectors) => blake3::hash(cast_slice(vectors)),
         }
     }
 }
 
-/// What an [`Encoding`] finds a value again by.
-pub(super) type Stored = [u64; 2];
+/// What an [`Encoding`] finds a stored value again by.
+pub(super) type Handle = [u64; 2];
 
 /// Text or binary.
 pub(super) trait Encoding: Send {
-    fn store(&mut self, value: Value) -> io::Result<Stored>;
+    fn store(&mut self, value: Value) -> io::Result<Handle>;
 
     fn finish(self: Box<Self>, layer: &Layer) -> io::Result<()>;
 }
@@ -58,13 +68,37 @@ pub(super) enum Timing {
     Both,
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Declaration<'a> {
+    type_name: &'static str,
+    name: &'a str,
+    interpolation: Option<&'static str>,
+}
+
+impl<'a> Declaration<'a> {
+    pub const fn new(type_name: &'static str, name: &'a str) -> Self {
+        Self { type_name, name, interpolation: None }
+    }
+
+    /// Says which parts of the prim each have a value.
+    pub fn over(self, interpolation: &'static str) -> Self {
+        Self { interpolation: Some(interpolation), ..self }
+    }
+}
+
+pub(super) struct TimeSample {
+    pub frame: i32,
+    pub value: Handle,
+}
+
 pub(super) struct Attribute {
     pub name: String,
-    pub kind: &'static str,
+    pub type_name: &'static str,
     pub interpolation: Option<&'static str>,
-    pub samples: Vec<(i32, Stored)>,
+    pub samples: Vec<TimeSample>,
     pub timing: Timing,
-    last: [u8; 16],
+    /// The last sample's value has this hash. The same value again is not stored twice.
+    last_hash: blake3::Hash,
 }
 
 impl Attribute {
@@ -72,9 +106,9 @@ impl Attribute {
         ["xformOpOrder", "subdivisionScheme"].contains(&&*self.name)
     }
 
-    pub fn default_value(&self) -> Option<Stored> {
-        let (_, first) = *self.samples.first().filter(|_| self.timing != Timing::Samples)?;
-        self.samples.iter().all(|(_, value)| *value == first).then_some(first)
+    pub fn default_value(&self) -> Option<Handle> {
+        let first = self.samples.first().filter(|_| self.timing != Timing::Samples)?.value;
+        self.samples.iter().all(|sample| sample.value == first).then_some(first)
     }
 
     pub fn has_time_samples(&self) -> bool {
@@ -85,52 +119,49 @@ impl Attribute {
 #[derive(Default)]
 pub(super) struct Prim {
     pub name: String,
-    /// As the user wrote it, if that is another.
+    /// The name as the user wrote it, if that is another.
     pub display_name: Option<String>,
-    pub kind: &'static str,
+    pub type_name: &'static str,
     pub attributes: Vec<Attribute>,
-    /// Each with the child that it points at.
+    /// Each relationship's name, with the child that it points at.
     pub relationships: Vec<(String, usize)>,
     pub children: Vec<usize>,
 }
 
 pub(super) struct Layer {
-    /// The first is the root, and the default.
+    /// The first is the root, and the default prim.
     pub prims: Vec<Prim>,
     pub up_axis: &'static str,
-    pub numbers: Vec<(&'static str, f64)>,
+    pub metadata: Vec<(&'static str, f64)>,
 }
 
 impl Prim {
-    /// `declared` is a type and a name, and perhaps an interpolation.
+    /// Adds a time sample to an attribute, which is declared if it is new.
     pub fn set(
         &mut self,
-        declared: (&'static str, &str, Option<&'static str>),
-        (frame, value): (i32, Value),
+        Declaration { type_name, name, interpolation }: Declaration,
+        frame: i32,
+        value: Value,
         encoding: &mut dyn Encoding,
     ) -> io::Result<&mut Attribute> {
-        let (kind, name, interpolation) = declared;
-        let last = value.hash();
-        let place = self.attributes.iter().position(|own| own.name == name).unwrap_or_else(|| {
-            let name = name.to_owned();
-            let samples = Vec::new();
-            self.attributes.push(Attribute {
-                name,
-                kind,
+        let hash = value.hash();
+        let attribute = match self.attributes.iter().position(|attribute| attribute.name == name) {
+            Some(index) => &mut self.attributes[index],
+            None => self.attributes.push_mut(Attribute {
+                name: name.to_owned(),
+                type_name,
                 interpolation,
-                samples,
+                samples: Vec::new(),
                 timing: Timing::Default,
-                last,
-            });
-            self.attributes.len() - 1
-        });
-        let own = &mut self.attributes[place];
-        let stored = match own.samples.last().filter(|_| own.last == last) {
-            Some(&(_, same)) => same,
-            None => encoding.store(value)?,
+                last_hash: hash,
+            }),
         };
-        own.samples.push((frame, stored));
-        own.last = last;
-        Ok(own)
+        let value = match attribute.samples.last() {
+            Some(last) if attribute.last_hash == hash => last.value,
+            _ => encoding.store(value)?,
+        };
+        attribute.samples.push(TimeSample { frame, value });
+        attribute.last_hash = hash;
+        Ok(attribute)
     }
 }

@@ -7,12 +7,21 @@ use glam::DVec3;
 use serde_json::Value;
 
 use crate::mesh::text::decode;
-use crate::mesh::{ImportError, MOST_COMPANIONS, MOST_TRIANGLES, Source, error};
+use crate::mesh::{ImportError, MAX_COMPANIONS, MAX_TRIANGLES, Source, error};
 
 /// The types of an accessor's items that are read, each with its count of numbers.
 const TYPES: [(&str, usize); 5] = [("SCALAR", 1), ("VEC2", 2), ("VEC3", 3), ("VEC4", 4), ("MAT4", 16)];
-/// An accessor with no buffer view is all zeros. It may have this many items, or one for each byte of the buffers.
-const FREE_ITEMS: usize = 1 << 20;
+/// An accessor with no buffer view is all zeros. It may have this many items, or one for each byte of the
+/// buffers.
+const MAX_UNBACKED_ITEMS: usize = 1 << 20;
+
+/// glTF's numbers for the types of component.
+const BYTE: usize = 5120;
+const UNSIGNED_BYTE: usize = 5121;
+const SHORT: usize = 5122;
+const UNSIGNED_SHORT: usize = 5123;
+const UNSIGNED_INT: usize = 5125;
+const FLOAT: usize = 5126;
 
 pub(super) struct Container<'a> {
     pub json: Value,
@@ -89,11 +98,8 @@ impl<'a> Container<'a> {
         }
         super::extensions::check_required(&json)?;
         super::fields::check_types(&json)?;
-        if items(&json["buffers"]).len() > MOST_COMPANIONS {
-            return Err(error(
-                None,
-                format!("the file has more than the limit of {MOST_COMPANIONS} buffers"),
-            ));
+        if items(&json["buffers"]).len() > MAX_COMPANIONS {
+            return Err(error(None, format!("the file has more than the limit of {MAX_COMPANIONS} buffers")));
         }
         let buffer = |buffer: &Value| match buffer["uri"].as_str() {
             None => Ok(chunk.into()),
@@ -132,12 +138,14 @@ impl<'a> Container<'a> {
             .filter(|&stored| stored >= width)
             .ok_or_else(|| failed("it is missing, or of the wrong type".into()))?;
         let count = index(&described["count"])
-            .filter(|&count| count <= 3 * MOST_TRIANGLES)
+            .filter(|&count| count <= 3 * MAX_TRIANGLES)
             .ok_or_else(|| failed("its count is missing or too large".into()))?;
         let sparse = &described["sparse"];
         let mut values = match described["bufferView"] {
             Value::Null
-                if count <= FREE_ITEMS.max(self.buffers.iter().flatten().map(|bytes| bytes.len()).sum()) =>
+                if count
+                    <= MAX_UNBACKED_ITEMS
+                        .max(self.buffers.iter().flatten().map(|bytes| bytes.len()).sum()) =>
             {
                 vec![0.0; count * width]
             }
@@ -159,7 +167,8 @@ impl<'a> Container<'a> {
         Ok(values)
     }
 
-    /// `located` names a buffer view and an offset, and `typed` the type of number. Of the `stored` numbers of each item, it takes `width`.
+    /// `located` names a buffer view and an offset, and `typed` the type of number. Of the `stored` numbers
+    /// of each item, it takes `width`.
     fn view(
         &self,
         located: &Value,
@@ -173,13 +182,13 @@ impl<'a> Container<'a> {
             .ok_or("it has no buffer")?
             .as_ref()?;
         type Decode = fn(&[u8]) -> f64;
-        let (size, top, decode): (usize, f64, Decode) = match index(&typed["componentType"]) {
-            Some(5120) => (1, 127.0, |bytes| (bytes[0] as i8).into()),
-            Some(5121) => (1, 255.0, |bytes| bytes[0].into()),
-            Some(5122) => (2, 32767.0, |bytes| i16::from_le_bytes([bytes[0], bytes[1]]).into()),
-            Some(5123) => (2, 65535.0, |bytes| u16::from_le_bytes([bytes[0], bytes[1]]).into()),
-            Some(5125) => (4, 1.0, |bytes| u32::from_le_bytes(bytes.as_chunks().0[0]).into()),
-            Some(5126) => (4, 1.0, |bytes| f32::from_le_bytes(bytes.as_chunks().0[0]).into()),
+        let (size, largest, decode): (usize, f64, Decode) = match index(&typed["componentType"]) {
+            Some(BYTE) => (1, 127.0, |bytes| (bytes[0] as i8).into()),
+            Some(UNSIGNED_BYTE) => (1, 255.0, |bytes| bytes[0].into()),
+            Some(SHORT) => (2, 32767.0, |bytes| i16::from_le_bytes([bytes[0], bytes[1]]).into()),
+            Some(UNSIGNED_SHORT) => (2, 65535.0, |bytes| u16::from_le_bytes([bytes[0], bytes[1]]).into()),
+            Some(UNSIGNED_INT) => (4, 1.0, |bytes| u32::from_le_bytes(bytes.as_chunks().0[0]).into()),
+            Some(FLOAT) => (4, 1.0, |bytes| f32::from_le_bytes(bytes.as_chunks().0[0]).into()),
             _ => return Err("its type of number is unknown".into()),
         };
         let is_normalized = typed["normalized"] == true && size < 4;
@@ -193,7 +202,7 @@ impl<'a> Container<'a> {
         Ok(bytes
             .chunks(stride)
             .flat_map(|item| item.chunks(size).take(width))
-            .map(|number| if is_normalized { (decode(number) / top).max(-1.0) } else { decode(number) })
+            .map(|number| if is_normalized { (decode(number) / largest).max(-1.0) } else { decode(number) })
             .collect())
     }
 }

@@ -6,10 +6,11 @@ use serde_json::Value;
 use super::container::Container;
 use crate::mesh::{ImportError, error};
 
-/// How far apart the clocks of two programs may be, as a share of the time: 23.976 is a millionth less than 24000/1001.
+/// How far apart the clocks of two programs may be, as a share of the time: 23.976 is a millionth less than
+/// 24000/1001.
 const CLOCK_DRIFT: f64 = 2e-6;
-/// In seconds: the most that is allowed for that.
-const MOST_DRIFT: f64 = 1e-3;
+/// The most seconds that are allowed for that drift.
+const MAX_DRIFT: f64 = 1e-3;
 
 #[derive(Debug)]
 pub(super) struct Curve {
@@ -22,7 +23,8 @@ pub(super) struct Curve {
 }
 
 impl Curve {
-    /// Of a property with `width` numbers. Only a rotation has four. `name` is that of what it animates.
+    /// Reads the curve of a property with `width` numbers. Only a rotation has four. `name` is that of what
+    /// it animates.
     pub fn read(file: &Container, sampler: &Value, width: usize, name: &str) -> Result<Self, ImportError> {
         let mut times = file.read(&sampler["input"], 1)?;
         let numbers = file.read(&sampler["output"], width)?;
@@ -62,7 +64,7 @@ impl Curve {
         // Times are stored in 32 bits, so a step that is meant for a frame may lie just after it.
         let rounding =
             f64::from(f32::EPSILON) * time.abs().max(self.times[self.times.len() - 1] - self.times[0]);
-        let slack = if self.is_stepped { rounding + (CLOCK_DRIFT * time.abs()).min(MOST_DRIFT) } else { 0.0 };
+        let slack = if self.is_stepped { rounding + (CLOCK_DRIFT * time.abs()).min(MAX_DRIFT) } else { 0.0 };
         let next = self.times.partition_point(|&key| key <= time + slack);
         if next == 0 || next == self.times.len() || self.is_stepped {
             return self.key(next.saturating_sub(1));
@@ -72,7 +74,8 @@ impl Curve {
         let from = self.key(next - 1);
         let to = self.key(next);
         if self.values.len() > self.times.len() {
-            // Cubic Hermite, with slopes per second.
+            // A cubic Hermite spline, where m₀ and m₁ are the slopes per second times the span:
+            // p = p₀ + (p₁ − p₀) t² (3 − 2t) + t (1 − t) ((1 − t) m₀ − t m₁).
             let slope_out = span * self.values[3 * next - 1];
             let slope_in = span * self.values[3 * next];
             from.lerp(to, t * t * (3.0 - 2.0 * t)) + t * (1.0 - t) * ((1.0 - t) * slope_out - t * slope_in)

@@ -12,7 +12,7 @@ pub(super) const VISIBILITY: &str = "KHR_node_visibility";
 const READ: [&str; 4] = [INSTANCING, POINTER, VISIBILITY, "KHR_mesh_quantization"];
 
 /// These change no shape and no motion.
-const LOOKS_ONLY: &[&str] = &[
+const APPEARANCE_ONLY: &[&str] = &[
     "EXT_lights_ies",
     "EXT_lights_image_based",
     "EXT_texture_astc",
@@ -43,7 +43,7 @@ const LOOKS_ONLY: &[&str] = &[
 /// Refuses a file that cannot be read rightly without an extension that is unknown here.
 pub(super) fn check_required(json: &Value) -> Result<(), ImportError> {
     let mut required = items(&json["extensionsRequired"]).iter().filter_map(Value::as_str);
-    let Some(name) = required.find(|name| !READ.contains(name) && !LOOKS_ONLY.contains(name)) else {
+    let Some(name) = required.find(|name| !READ.contains(name) && !APPEARANCE_ONLY.contains(name)) else {
         return Ok(());
     };
     let name = printable(name);

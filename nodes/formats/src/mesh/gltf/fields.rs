@@ -1,9 +1,10 @@
-//! Checks the types of the fields that are read, so that a wrong one is never taken for one that was left out.
+//! Checks the types of the fields that are read, so that a wrong one is never taken for one that was left
+//! out.
 
 use serde_json::Value;
 
 use super::container::{index, items};
-use crate::mesh::text::shown;
+use crate::mesh::text::excerpt;
 use crate::mesh::{ImportError, error};
 
 #[derive(Clone, Copy)]
@@ -86,6 +87,6 @@ impl Kind {
             }
             _ => return None,
         };
-        Some(format!(" is `{}`, and must be {wanted}", shown(&value.to_string()).replace("\\\"", "\"")))
+        Some(format!(" is `{}`, and must be {wanted}", excerpt(&value.to_string()).replace("\\\"", "\"")))
     }
 }

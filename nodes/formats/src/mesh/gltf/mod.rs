@@ -16,17 +16,20 @@ pub(super) use container::buffer_files;
 use container::{Container, index, items};
 use glam::{DAffine3, DVec3, DVec4};
 use primitive::{Primitive, has_faces};
-pub use rig::{Lens, Rig};
+pub use rig::{Rig, RigCamera};
 use serde_json::Value;
 use skin::Skin;
 
-use super::{ImportError, MOST_TRIANGLES, Model, PLAIN, Section, Source, check_triangles, error, is_usable};
+use super::{
+    DEFAULT_COLOUR, ImportError, MAX_TRIANGLES, Model, Section, Source, check_triangles, error, is_usable,
+};
 
-/// The time, in a file's seconds, whose pose its meshes are read in. The poses in a bake are relative to that one.
+/// The time, in a file's seconds, whose pose its meshes are read in. The poses in a bake are relative to that
+/// one.
 pub const MODELLED_AT: f64 = 0.0;
-const MOST_INSTANCES: usize = 1_000_000;
+const MAX_INSTANCES: usize = 1_000_000;
 /// The attributes of an instance, each with its numbers and its default.
-const INSTANCE_PARTS: [(&str, usize, DVec4); 3] =
+const INSTANCE_TRS: [(&str, usize, DVec4); 3] =
     [("TRANSLATION", 3, DVec4::ZERO), ("ROTATION", 4, DVec4::W), ("SCALE", 3, DVec4::ONE)];
 
 /// The nodes and cameras of a glTF file, without its meshes.
@@ -37,9 +40,9 @@ pub fn read_rig(source: &Source) -> Result<Rig, ImportError> {
 pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
     let file = Container::open(source)?;
     let rig = Rig::read(&file)?;
-    let is_shown = |&node: &usize| !primitives(&file, node).is_empty() && rig.is_ever_visible(node);
-    let shown: Vec<usize> = rig.in_scene.iter().copied().filter(is_shown).collect();
-    check_size(&file, &shown)?;
+    let is_visible = |&node: &usize| !primitives(&file, node).is_empty() && rig.is_ever_visible(node);
+    let visible: Vec<usize> = rig.in_scene.iter().copied().filter(is_visible).collect();
+    check_size(&file, &visible)?;
     let mut reader = Reader {
         source,
         file: &file,
@@ -51,7 +54,7 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
         without_positions: 0,
         deforms: false,
     };
-    shown.into_iter().try_for_each(|node| reader.add_node(node))?;
+    visible.into_iter().try_for_each(|node| reader.add_node(node))?;
     Ok(reader.finish())
 }
 
@@ -74,21 +77,21 @@ fn instance_count(file: &Container, node: usize) -> Option<usize> {
 }
 
 /// A small file can show one mesh many times over, so the limits are checked before anything is read.
-fn check_size(file: &Container, shown: &[usize]) -> Result<(), ImportError> {
+fn check_size(file: &Container, visible: &[usize]) -> Result<(), ImportError> {
     let size = |primitive: &Value| {
         let lists = [&primitive["indices"], &primitive["attributes"]["POSITION"]];
         let corners = lists.map(|accessor| file.stated_count(accessor)).into_iter().max().unwrap_or(0);
-        (corners / 3).min(MOST_TRIANGLES) + 1
+        (corners / 3).min(MAX_TRIANGLES) + 1
     };
     let mut instances = 0_usize;
     let mut triangles = 0_usize;
-    for &node in shown {
+    for &node in visible {
         let copies = instance_count(file, node);
         instances = instances.saturating_add(copies.unwrap_or(0));
-        if instances > MOST_INSTANCES {
+        if instances > MAX_INSTANCES {
             return Err(error(
                 None,
-                format!("the file has more than the limit of {MOST_INSTANCES} instances"),
+                format!("the file has more than the limit of {MAX_INSTANCES} instances"),
             ));
         }
         let each: usize = primitives(file, node).iter().map(size).sum();
@@ -98,10 +101,10 @@ fn check_size(file: &Container, shown: &[usize]) -> Result<(), ImportError> {
     Ok(())
 }
 
-/// From each of a node's `count` instances to the node.
+/// The transform from each of a node's `count` instances to the node.
 fn instances(file: &Container, node: usize, count: usize) -> Result<Vec<DAffine3>, ImportError> {
-    let mut parts = vec![INSTANCE_PARTS.map(|(.., default)| default); count];
-    for (part, (name, width, _)) in INSTANCE_PARTS.into_iter().enumerate() {
+    let mut parts = vec![INSTANCE_TRS.map(|(.., default)| default); count];
+    for (part, (name, width, _)) in INSTANCE_TRS.into_iter().enumerate() {
         let accessor = &instancing(file, node)[name];
         if accessor.is_null() {
             continue;
@@ -114,10 +117,10 @@ fn instances(file: &Container, node: usize, count: usize) -> Result<Vec<DAffine3
             instance[part].as_mut()[..width].copy_from_slice(values);
         }
     }
-    Ok(parts.into_iter().map(node::composed).collect())
+    Ok(parts.into_iter().map(node::compose_trs).collect())
 }
 
-/// One showing of a primitive.
+/// One instance of a primitive.
 struct Placement<'a> {
     /// In the file's world.
     positions: Vec<DVec3>,
@@ -204,7 +207,9 @@ impl Reader<'_> {
         model.positions.extend(positions);
         match &primitive.colours {
             Some(colours) => model.colours.extend(colours),
-            None => model.colours.resize(model.positions.len(), primitive.base_colour.unwrap_or(PLAIN)),
+            None => {
+                model.colours.resize(model.positions.len(), primitive.base_colour.unwrap_or(DEFAULT_COLOUR))
+            }
         }
         self.has_vertex_colours |= primitive.colours.is_some();
         model.sections.push(Section {
@@ -225,14 +230,17 @@ impl Reader<'_> {
         if !self.has_vertex_colours {
             model.colours = Vec::new();
         }
-        let warnings = [
-            (lines_and_points > 0).then(|| format!("{lines_and_points} sets of lines or points were left out")),
-            (without_positions > 0).then(|| format!("{without_positions} primitives with no positions were left out")),
-            self.deforms.then(|| {
-                "the animation of joints and morph targets was left out, so the meshes keep their rest shapes".into()
-            }),
-        ];
-        model.warnings.extend(warnings.into_iter().flatten());
+        if lines_and_points > 0 {
+            model.warnings.push(format!("{lines_and_points} sets of lines or points were left out"));
+        }
+        if without_positions > 0 {
+            model.warnings.push(format!("{without_positions} primitives with no positions were left out"));
+        }
+        if self.deforms {
+            let warning = "the animation of joints and morph targets was left out, so the meshes keep their \
+                rest shapes";
+            model.warnings.push(warning.into());
+        }
         Model { rig: Some(Arc::new(self.rig)), ..model }
     }
 }

@@ -11,9 +11,9 @@ use super::extensions::VISIBILITY;
 use crate::mesh::text::printable;
 
 /// Keys hide a part by scaling it to nothing, or nearly: to less than this share of its greatest volume.
-const VANISHED: f64 = 2e-9;
+const VANISHED_VOLUME: f64 = 2e-9;
 /// A scale that changes by less than this share is only rounded differently.
-const SAME_SIZE: f64 = 1e-4;
+const SCALE_TOLERANCE: f64 = 1e-4;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Property {
@@ -38,7 +38,7 @@ impl Property {
 pub(super) struct Node {
     pub name: Arc<str>,
     pub parent: Option<usize>,
-    /// To its parent's space, without animation.
+    /// The transform to its parent's space, without animation.
     pub rest: DAffine3,
     is_visible: bool,
     animation: Option<Box<Animation>>,
@@ -46,9 +46,10 @@ pub(super) struct Node {
 
 #[derive(Debug)]
 struct Animation {
-    /// Its translation, rotation and scale where no curve gives them. A node that has a matrix has none, and cannot move.
+    /// Its translation, rotation and scale where no curve gives them. A node that has a matrix has none, and
+    /// cannot move.
     rest: Option<[DVec4; 3]>,
-    /// By [`Property`].
+    /// They are indexed by [`Property`].
     curves: [Option<Curve>; 4],
     /// The scale key with the greatest volume.
     full_size: DVec4,
@@ -56,7 +57,7 @@ struct Animation {
 }
 
 /// A node's translation, rotation and scale.
-fn parts_of(described: &Value) -> [DVec4; 3] {
+fn trs_of(described: &Value) -> [DVec4; 3] {
     let vector =
         |name: &str, default: DVec3| numbers(&described[name]).map_or(default, DVec3::from_array).extend(0.0);
     let turn = numbers(&described["rotation"]).map_or(DVec4::W, DVec4::from_array);
@@ -67,7 +68,7 @@ fn matrix_of(described: &Value) -> Option<DAffine3> {
     numbers(&described["matrix"]).map(|matrix| DAffine3::from_mat4(DMat4::from_cols_array(&matrix)))
 }
 
-pub(super) fn composed([translation, turn, scale]: [DVec4; 3]) -> DAffine3 {
+pub(super) fn compose_trs([translation, turn, scale]: [DVec4; 3]) -> DAffine3 {
     DAffine3::from_scale_rotation_translation(scale.truncate(), rotation(turn), translation.truncate())
 }
 
@@ -83,7 +84,7 @@ impl Node {
         Self {
             name: name.unwrap_or_else(|| format!("node_{place}")).into(),
             parent: None,
-            rest: matrix_of(described).unwrap_or_else(|| composed(parts_of(described))),
+            rest: matrix_of(described).unwrap_or_else(|| compose_trs(trs_of(described))),
             is_visible: described["extensions"][VISIBILITY]["visible"] != false,
             animation: None,
         }
@@ -97,7 +98,7 @@ impl Node {
     /// Of two curves for one property, the first counts.
     pub fn animate(&mut self, described: &Value, property: Property, mut curve: Curve) {
         let animation = self.animation.get_or_insert_with(|| {
-            let rest = matrix_of(described).is_none().then(|| parts_of(described));
+            let rest = matrix_of(described).is_none().then(|| trs_of(described));
             Box::new(Animation { rest, curves: Default::default(), full_size: DVec4::ONE, changes: false })
         });
         if animation.curves[property as usize].is_some() {
@@ -127,10 +128,11 @@ impl Node {
     fn is_vanished(&self, scale: DVec4) -> bool {
         self.animation
             .as_ref()
-            .is_some_and(|animation| volume(scale) < VANISHED * volume(animation.full_size))
+            .is_some_and(|animation| volume(scale) < VANISHED_VOLUME * volume(animation.full_size))
     }
 
-    /// To its parent's space. While it is scaled to nothing it keeps its full size, and is not [present](Self::is_present).
+    /// The transform to its parent's space. While it is scaled to nothing it keeps its full size, and is not
+    /// [present](Self::is_present).
     pub fn transform(&self, time: f64) -> DAffine3 {
         let Some(Animation { rest: Some(rest), curves, full_size, .. }) = self.animation.as_deref() else {
             return self.rest;
@@ -138,7 +140,7 @@ impl Node {
         let [translation, turn, scale] =
             std::array::from_fn(|part| curves[part].as_ref().map_or(rest[part], |curve| curve.at(time)));
         let is_hidden = self.curve(Property::Scale).is_some() && self.is_vanished(scale);
-        composed([translation, turn, if is_hidden { *full_size } else { scale }])
+        compose_trs([translation, turn, if is_hidden { *full_size } else { scale }])
     }
 
     pub fn is_present(&self, time: f64) -> bool {
@@ -165,7 +167,7 @@ impl Node {
         let Some((animation, curve)) = self.animation.as_ref().zip(self.curve(Property::Scale)) else {
             return false;
         };
-        let tolerance = SAME_SIZE * animation.full_size.abs().max_element();
+        let tolerance = SCALE_TOLERANCE * animation.full_size.abs().max_element();
         let mut sizes = curve.keys().filter(|&key| !(curve.is_stepped && self.is_vanished(key)));
         sizes.any(|key| !key.abs_diff_eq(animation.full_size, tolerance))
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::container::{Container, index, items, numbers};
 use crate::mesh::polygon::strip;
 use crate::mesh::text::printable;
-use crate::mesh::{ImportError, encoded, error};
+use crate::mesh::{ImportError, error, to_srgb};
 
 const TRIANGLES: usize = 4;
 const STRIP: usize = 5;
@@ -56,16 +56,16 @@ impl Primitive {
             index(&described["material"]).map_or(&Value::Null, |material| &file.json["materials"][material]);
         let factor = numbers::<4>(&material["pbrMetallicRoughness"]["baseColorFactor"]);
         let tint = factor.map(|parts| DVec3::from_slice(&parts).as_vec3());
-        let painted = file.vectors(&described["attributes"]["COLOR_0"]).ok();
-        let tinted = |colour: &DVec3| encoded(colour.as_vec3() * tint.unwrap_or(Vec3::ONE));
+        let vertex_colours = file.vectors(&described["attributes"]["COLOR_0"]).ok();
+        let tinted = |colour: &DVec3| to_srgb(colour.as_vec3() * tint.unwrap_or(Vec3::ONE));
         Ok(Self {
             triangles: triangles(file, described, positions.len(), name)?,
-            colours: painted
+            colours: vertex_colours
                 .filter(|all| all.len() == positions.len())
                 .map(|all| all.iter().map(tinted).collect()),
             positions,
             material: printable(material["name"].as_str().unwrap_or_default()),
-            base_colour: tint.map(encoded),
+            base_colour: tint.map(to_srgb),
         })
     }
 }

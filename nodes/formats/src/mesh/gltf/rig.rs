@@ -11,12 +11,12 @@ use super::extensions::POINTER;
 use super::node::{Node, Property};
 use crate::mesh::{ImportError, error};
 
-const DEEPEST: usize = 1000;
+const MAX_DEPTH: usize = 1000;
 
 #[derive(Debug, Default)]
 pub struct Rig {
     nodes: Vec<Node>,
-    /// Those of the scene, each after its parent.
+    /// The nodes of the scene, each after its parent.
     pub(super) in_scene: Vec<usize>,
     cameras: Vec<Camera>,
     /// The animated fields of view, in radians, by the number of the file's camera.
@@ -35,7 +35,7 @@ struct Camera {
 
 /// A camera in the file.
 #[derive(Debug)]
-pub struct Lens<'a> {
+pub struct RigCamera<'a> {
     pub node: usize,
     pub name: &'a str,
     /// Vertical, in degrees; `None` if it is orthographic.
@@ -43,7 +43,7 @@ pub struct Lens<'a> {
     zoom: Option<&'a Curve>,
 }
 
-impl Lens<'_> {
+impl RigCamera<'_> {
     pub fn field_of_view_at(&self, time: f64) -> Option<f64> {
         self.field_of_view.map(|rest| self.zoom.map_or(rest, |zoom| zoom.at(time).x.to_degrees()))
     }
@@ -91,7 +91,7 @@ impl Rig {
         }
         let descendants = |mut layer: Vec<usize>| {
             let mut found = Vec::new();
-            for _ in 0..DEEPEST {
+            for _ in 0..MAX_DEPTH {
                 found.extend(&layer);
                 layer = layer.into_iter().flat_map(children).collect();
             }
@@ -100,7 +100,7 @@ impl Rig {
         let mut roots: Vec<usize> =
             (0..self.nodes.len()).filter(|&node| self.nodes[node].parent.is_none()).collect();
         if descendants(roots.clone()).len() < self.nodes.len() {
-            return Err(error(None, format!("the nodes make a loop, or nest more than {DEEPEST} deep")));
+            return Err(error(None, format!("the nodes make a loop, or nest more than {MAX_DEPTH} deep")));
         }
         let scene = &json["scenes"][index(&json["scene"]).unwrap_or(0)]["nodes"];
         let listed: HashSet<usize> = items(scene).iter().filter_map(index).collect();
@@ -155,7 +155,7 @@ impl Rig {
         std::iter::successors(Some(node), |&node| self.nodes[node].parent)
     }
 
-    fn lineage(&self, node: usize) -> impl Iterator<Item = &Node> {
+    fn self_and_ancestors(&self, node: usize) -> impl Iterator<Item = &Node> {
         self.chain(node).map(|node| &self.nodes[node])
     }
 
@@ -167,9 +167,9 @@ impl Rig {
         &self.nodes[node].name
     }
 
-    /// From a node to the file's world.
+    /// The transform from a node to the file's world.
     pub fn transform(&self, node: usize, time: f64) -> DAffine3 {
-        self.lineage(node).fold(DAffine3::IDENTITY, |inner, node| node.transform(time) * inner)
+        self.self_and_ancestors(node).fold(DAffine3::IDENTITY, |inner, node| node.transform(time) * inner)
     }
 
     /// The nearest node, from `node` up, that has any animation. Nodes that share it move as one.
@@ -179,11 +179,11 @@ impl Rig {
 
     /// Whether the size of `node` is animated, which no rigid body can follow.
     pub fn changes_size(&self, node: usize) -> bool {
-        self.lineage(node).any(Node::changes_size)
+        self.self_and_ancestors(node).any(Node::changes_size)
     }
 
     pub(super) fn is_ever_visible(&self, node: usize) -> bool {
-        self.lineage(node).all(Node::is_ever_visible)
+        self.self_and_ancestors(node).all(Node::is_ever_visible)
     }
 
     /// The first time, from `start` on, at which `node` is neither hidden nor scaled to nothing.
@@ -191,14 +191,15 @@ impl Rig {
         self.first_time(node, start, true)
     }
 
-    /// The first time, from `start` on, at which it is either.
+    /// The first time, from `start` on, at which `node` is hidden or scaled to nothing.
     pub fn disappearance(&self, node: usize, start: f64) -> Option<f64> {
         self.first_time(node, start, false)
     }
 
     fn first_time(&self, node: usize, start: f64, is_present: bool) -> Option<f64> {
-        let keys = self.lineage(node).flat_map(Node::presence_keys).filter(|&time| time > start);
-        let matches = |&time: &f64| self.lineage(node).all(|node| node.is_present(time)) == is_present;
+        let keys = self.self_and_ancestors(node).flat_map(Node::presence_keys).filter(|&time| time > start);
+        let matches =
+            |&time: &f64| self.self_and_ancestors(node).all(|node| node.is_present(time)) == is_present;
         keys.chain([start]).filter(matches).min_by(f64::total_cmp)
     }
 
@@ -211,8 +212,8 @@ impl Rig {
         spans.reduce(|all, one| [all[0].min(one[0]), all[1].max(one[1])])
     }
 
-    pub fn cameras(&self) -> impl Iterator<Item = Lens<'_>> {
-        self.cameras.iter().map(|camera| Lens {
+    pub fn cameras(&self) -> impl Iterator<Item = RigCamera<'_>> {
+        self.cameras.iter().map(|camera| RigCamera {
             node: camera.node,
             name: self.name(camera.node),
             field_of_view: camera.field_of_view.map(f64::to_degrees),

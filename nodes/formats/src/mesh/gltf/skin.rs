@@ -1,7 +1,7 @@
 //! Linear blend skinning, for the pose that a file's joints rest in.
 //!
-//! A vertex `v` goes to `Σ wⱼ Jⱼ Bⱼ v`, where `wⱼ` is its weight for joint `j`, `Jⱼ` takes that joint to the world, and
-//! `Bⱼ` is the joint's inverse bind matrix. The transform of the mesh's own node plays no part.
+//! A vertex `v` goes to `Σ wⱼ Jⱼ Bⱼ v`, where `wⱼ` is its weight for joint `j`, `Jⱼ` takes that joint to the
+//! world, and `Bⱼ` is the joint's inverse bind matrix. The transform of the mesh's own node plays no part.
 
 use std::collections::HashSet;
 

@@ -1,7 +1,7 @@
 //! The numbers that follow a PLY file's header.
 
 use super::header::Scalar;
-use crate::mesh::text::{Numbers, is_blank, shown};
+use crate::mesh::text::{Numbers, excerpt, is_blank};
 use crate::mesh::{ImportError, error};
 
 pub(super) enum Body<'a> {
@@ -10,7 +10,7 @@ pub(super) enum Body<'a> {
 }
 
 impl Body<'_> {
-    /// That of the last number, in a text file.
+    /// The line of the last number, in a text file.
     pub fn line(&self) -> Option<usize> {
         if let Self::Text { line, .. } = self { Some(*line) } else { None }
     }
@@ -29,7 +29,7 @@ impl Body<'_> {
                 // Exporters spell NaN in many ways, mostly in normals, which nothing needs.
                 let is_nan = || word.contains('#') || word.to_ascii_lowercase().contains("nan");
                 let number = numbers.any(word, *line).or_else(|| is_nan().then_some(f64::NAN));
-                number.map(Some).ok_or_else(|| error(*line, format!("`{}` is not a number", shown(word))))
+                number.map(Some).ok_or_else(|| error(*line, format!("`{}` is not a number", excerpt(word))))
             }
             Self::Binary { rest, is_big_endian } => {
                 Ok(rest.split_off(..scalar.size()).map(|bytes| binary_number(bytes, scalar, *is_big_endian)))

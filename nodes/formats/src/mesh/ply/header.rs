@@ -1,6 +1,6 @@
 //! What a PLY file says that it holds.
 
-use crate::mesh::text::{is_blank, line_lengths, shown, take_line};
+use crate::mesh::text::{excerpt, is_blank, line_lengths, take_line};
 use crate::mesh::{ImportError, error};
 
 /// A type of number, with its size in bytes.
@@ -81,7 +81,7 @@ impl Header {
             let words: Vec<_> = lower_case.split(is_blank).filter(|word| !word.is_empty()).collect();
             let scalar = |word| {
                 Scalar::named(word)
-                    .ok_or_else(|| error(line, format!("`{}` is not a type of number", shown(word))))
+                    .ok_or_else(|| error(line, format!("`{}` is not a type of number", excerpt(word))))
             };
             match (&words[..], elements.last_mut()) {
                 (["format", "ascii", ..], _) => encoding = Some(Encoding::Text),
@@ -107,7 +107,10 @@ impl Header {
                         "element" => "`element NAME COUNT`",
                         _ => "`format` and then `ascii`, `binary_little_endian` or `binary_big_endian`",
                     };
-                    return Err(error(line, format!("cannot read `{}`: it must be {form}", shown(written))));
+                    return Err(error(
+                        line,
+                        format!("cannot read `{}`: it must be {form}", excerpt(written)),
+                    ));
                 }
                 (["end_header", ..], _) => {
                     let encoding = encoding.ok_or_else(|| error(line, "the header names no format"))?;

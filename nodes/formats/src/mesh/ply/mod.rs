@@ -8,8 +8,8 @@ use glam::{DVec3, Vec3};
 use header::{Element, Encoding, Header, Scalar, binary_start};
 
 use super::polygon::triangulate;
-use super::text::{Numbers, decode, shown};
-use super::{ImportError, MOST_CORNERS, Model, Section, Source, check_triangles, error, is_usable};
+use super::text::{Numbers, decode, excerpt};
+use super::{ImportError, MAX_CORNERS, Model, Section, Source, check_triangles, error, is_usable};
 
 /// In a list of triangle strips, this index ends one and starts the next.
 const RESTART: f64 = -1.0;
@@ -29,7 +29,8 @@ pub(super) fn read(source: &Source) -> Result<Model, ImportError> {
     reader.model.is_z_up = header.is_from_blender;
     let mut elements = header.elements.iter().filter(|element| !element.properties.is_empty());
     let outcome = elements.try_for_each(|element| reader.element(element, &mut body, source));
-    // Several items may share a line. But if the count then does not come out, all that follows was read out of step.
+    // Several items may share a line. But if the count then does not come out, all that follows was read out
+    // of step.
     if let Some(line) = reader.first_shared_line.filter(|_| outcome.is_err() || body.has_more()) {
         source.check_cancel()?;
         return Err(error(line, "this line has more numbers than the header's properties account for"));
@@ -53,9 +54,9 @@ struct Reader {
     model: Model,
     faces: Vec<Face>,
     corners: Vec<f64>,
-    /// In order, each with its line. They only matter if a face uses them.
+    /// The vertices that are not finite, in order, each with its line. They only matter if a face uses them.
     bad_vertices: Vec<(usize, Option<usize>)>,
-    /// The first that goes on after an item's last property.
+    /// The first line that goes on after an item's last property.
     first_shared_line: Option<usize>,
 }
 
@@ -89,20 +90,20 @@ impl Reader {
             let first_corner = self.corners.len();
             let mut next = |scalar: Scalar| {
                 body.next(scalar)?.ok_or_else(|| {
-                    let name = shown(&element.name);
+                    let name = excerpt(&element.name);
                     error(body.line(), format!("the file ends inside {name} {item} of {}", element.count))
                 })
             };
-            for (place, property) in element.properties.iter().enumerate() {
+            for (index, property) in element.properties.iter().enumerate() {
                 let length = property.list.map_or(Ok(1.0), &mut next)?;
                 for _ in 0..length as usize {
-                    values[place] = next(property.scalar)?;
-                    self.corners.extend((Some(place) == indices).then_some(values[place]));
+                    values[index] = next(property.scalar)?;
+                    self.corners.extend((Some(index) == indices).then_some(values[index]));
                 }
             }
             self.first_shared_line = self.first_shared_line.or_else(|| body.unfinished_line());
             let picked = |places: [Option<usize>; 3]| {
-                DVec3::from_array(places.map(|place| place.map_or(0.0, |place| values[place])))
+                DVec3::from_array(places.map(|index| index.map_or(0.0, |index| values[index])))
             };
             colours.extend(channels[0].map(|_| picked(channels).as_vec3()));
             if indices.is_some() {
@@ -163,10 +164,10 @@ impl Reader {
                 match vertices.len() {
                     _ if face.is_strip => model.triangles.extend(super::polygon::strip(&vertices)),
                     ..3 => lines_and_points += 1,
-                    3..=MOST_CORNERS => triangulate(&model.positions, &vertices, &mut model.triangles),
+                    3..=MAX_CORNERS => triangulate(&model.positions, &vertices, &mut model.triangles),
                     length => {
                         let message =
-                            format!("a face may have {MOST_CORNERS} corners, and face {number} has {length}");
+                            format!("a face may have {MAX_CORNERS} corners, and face {number} has {length}");
                         return Err(error(face.line, message));
                     }
                 }
@@ -186,7 +187,8 @@ impl Reader {
     }
 }
 
-/// To the range 0 to 1. Whole numbers fill their type's range, unless all fit in a byte: those are 8-bit colours in a wider type.
+/// Scales colours to the range 0 to 1. Whole numbers fill their type's range, unless all fit in a byte: those
+/// are 8-bit colours in a wider type.
 fn scale_colours(colours: &mut [Vec3], scalar: Scalar) {
     let highest = colours.iter().fold(0.0, |highest, colour| colour.max_element().max(highest));
     let white = match scalar {

@@ -1,3 +1,5 @@
+//! The renderer's settings for one picture.
+
 /// How much of the renderer a picture gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Preset {
@@ -13,7 +15,7 @@ pub enum Preset {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Effects {
     pub preset: Preset,
-    /// In each pixel. `None` suits them to the preset.
+    /// The samples in each pixel. `None` suits them to the preset.
     pub samples: Option<u32>,
     /// The share of a frame for which the shutter is open, in files.
     pub shutter: f32,
@@ -21,7 +23,7 @@ pub struct Effects {
     pub is_filmic: bool,
     pub shadows: f32,
     pub occlusion: f32,
-    /// Of the scene in water. The sky is always reflected.
+    /// The reflection of the scene in water. The sky is always reflected.
     pub reflections: f32,
     pub refraction: f32,
     pub caustics: f32,

@@ -16,14 +16,14 @@ pub struct Light {
     pub colour: Vec3,
     /// 1 is daylight. A lamp has it a metre away.
     pub intensity: f32,
-    /// The degrees that the sun is across.
+    /// The sun's angular diameter, in degrees.
     pub softness: f32,
-    /// With `None`, only the first light casts them.
+    /// Whether it casts shadows. With `None`, it does if it is the first light.
     pub shadows: Option<bool>,
     pub lamp: Option<Lamp>,
 }
 
-/// A light with a place.
+/// A ball or a disc that shines from a position.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Lamp {
     pub position: Vec3,
@@ -47,6 +47,9 @@ impl Default for Light {
 }
 
 impl Light {
+    /// The irradiance over π of a light of intensity 1, which is the radiance of white that faces it.
+    pub const DAYLIGHT: f32 = 0.8;
+
     /// The unit vector from the scene to the sun.
     pub fn direction(&self) -> Vec3 {
         let (sin, cos) = self.azimuth.to_radians().sin_cos();
@@ -64,6 +67,6 @@ pub enum Sky {
     Plain,
     /// It follows the first sun. `haze` and `clouds` are from 0 to 1.
     Daylight { haze: f32, clouds: f32, brightness: f32 },
-    /// A panorama by latitude and longitude, with -Z in its middle until it is turned by some degrees about Y.
+    /// An equirectangular panorama, with -Z in its middle until it is turned by some degrees about Y.
     Image { image: Arc<Image>, turn: f32, brightness: f32 },
 }
