@@ -3,30 +3,38 @@
 use glam::{DMat3, DQuat, DVec3, Mat3, Quat, Vec3};
 use serde::{Deserialize, Serialize};
 
+use super::attached_joint::{AttachedJoint, JointState};
 use super::collision::Colliders;
-use super::linkage::{JointState, Linkage};
-use super::rows::Mover;
+use super::rows::{DTwist, SolverBody};
 use super::{Body, Motion};
 use crate::error::Error;
 use crate::geometry::{Morphing, Pose};
 
 /// The size, in metres, that steps and tolerances are stated for.
 pub(super) const REFERENCE_SIZE: f32 = 0.2;
-/// A body sleeps once no point of it has moved faster than this many sizes a second, for this long.
+/// In m/s at the reference size: the least closing speed that counts as an impact.
+const IMPACT_SPEED: f32 = 0.15;
+/// In sizes: how far a point of contact may move in a step and still inherit the last step's values.
+pub(super) const SAME_POINT: f64 = 0.1;
+/// The least cosine between the normals of such a point in the two steps.
+pub(super) const SAME_NORMAL: f64 = 0.9;
+/// A body sleeps once no point of it has moved faster than this, in sizes a second, for [`SLEEP_SECONDS`].
 pub(super) const SLEEP_SPEED: f32 = 0.02;
+/// How long a body must lie still before it sleeps, at the reference size.
 pub(super) const SLEEP_SECONDS: f32 = 0.5;
 
 /// All that stays the same through a run.
 pub(super) struct Model {
     pub bodies: Vec<Body>,
     pub inertias: Vec<Inertia>,
-    pub linkages: Vec<Linkage>,
+    pub attached_joints: Vec<AttachedJoint>,
     pub colliders: Colliders,
+    /// The size of a typical body in metres, which is the unit of the tolerances.
     pub size: f32,
     /// Whether dynamic bodies keep to a plane of constant Z.
     pub is_flat: bool,
-    /// Whether three joints meet at a dynamic body. A sweep through those in one direction turns their errors as it shrinks
-    /// them, and a method that carries its corrections on to the next substep then winds up.
+    /// Whether three joints meet at a dynamic body. A sweep through those in one direction turns their errors
+    /// as it shrinks them, and a method that carries its corrections on to the next substep then winds up.
     pub has_branches: bool,
 }
 
@@ -35,21 +43,24 @@ impl Model {
         self.bodies.iter().any(|body| body.motion == Motion::Dynamic)
     }
 
-    /// How much slower than at the reference size things happen. Under gravity, time goes with the root of length.
-    pub fn slowness(&self) -> f32 {
+    /// What times that are stated for the reference size are multiplied by. Under gravity, time goes with the
+    /// root of length.
+    pub fn time_scale(&self) -> f32 {
         (self.size / REFERENCE_SIZE).sqrt()
     }
 
     /// Bodies that meet slower than this, in m/s, rest on each other and do not bounce.
     pub fn impact_speed(&self) -> f32 {
-        0.15 * self.slowness()
+        IMPACT_SPEED * self.time_scale()
     }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(super) struct Inertia {
     pub mass: f32,
+    /// The centre of mass, along the body's own axes.
     pub centre: Vec3,
+    /// The principal moments of inertia, about the principal `axes`.
     pub moments: Vec3,
     pub axes: Quat,
     /// From the centre to the farthest corner of the body's bounds.
@@ -57,22 +68,26 @@ pub(super) struct Inertia {
 }
 
 impl Inertia {
-    /// The rotation and the spin after `dt` with no torque, by splitting into turns about the momentum and the
-    /// two outer axes (Touma & Wisdom 1994). It keeps the momentum, and even a needle gains no energy.
-    pub fn tumble(&self, rotation: DQuat, spin: DVec3, dt: f64) -> (DQuat, DVec3) {
+    /// The rotation and the spin after `dt` with no torque, by splitting (Touma & Wisdom 1994). It keeps the
+    /// angular momentum `L`, and even a needle gains no energy.
+    ///
+    /// With the principal moments `I₁ ≤ I₂ ≤ I₃`, the energy is `|L|² / 2I₂ + Σ (1/Iᵢ − 1/I₂) Lᵢ² / 2` over
+    /// `i` = 1 and 3. The first term alone turns the body about `L`, and each of the others about its
+    /// principal axis.
+    pub fn rotate_freely(&self, rotation: DQuat, spin: DVec3, dt: f64) -> (DQuat, DVec3) {
         let moments = self.moments.as_dvec3();
-        let own = self.axes.as_dquat().normalize();
+        let principal = self.axes.as_dquat().normalize();
         let least = moments.min_position();
         let most = moments.max_position();
         let middle = moments.element_sum() - moments[least] - moments[most];
-        let mut axes = rotation * own;
+        let mut axes = rotation * principal;
         let momentum = axes * (moments * (axes.inverse() * spin));
         for (axis, share) in [(least, 0.5), (most, 1.0), (least, 0.5)].into_iter().filter(|_| least != most) {
             let rate = (axes * DVec3::AXES[axis]).dot(momentum) * (1.0 / moments[axis] - 1.0 / middle);
             axes *= DQuat::from_axis_angle(DVec3::AXES[axis], share * dt * rate);
         }
         axes = (DQuat::from_scaled_axis(dt / middle * momentum) * axes).normalize();
-        (axes * own.inverse(), axes * (axes.inverse() * momentum / moments))
+        (axes * principal.inverse(), axes * (axes.inverse() * momentum / moments))
     }
 
     pub fn of(body: &Body) -> Self {
@@ -88,7 +103,7 @@ impl Inertia {
         }
     }
 
-    /// In the world, for a body at `rotation`.
+    /// The inertia tensor along the world's axes, for a body at `rotation`.
     pub fn tensor(&self, rotation: Quat) -> Mat3 {
         let axes = Mat3::from_quat(rotation * self.axes);
         axes * Mat3::from_diagonal(self.moments) * axes.transpose()
@@ -121,7 +136,7 @@ pub(super) enum Mode {
 }
 
 impl Mode {
-    /// As engines start a body.
+    /// The mode that an engine starts a body in.
     pub fn of(body: &Body) -> Self {
         match body.motion {
             Motion::Static => Self::Fixed,
@@ -131,7 +146,7 @@ impl Mode {
     }
 }
 
-/// The velocity is of the centre of mass.
+/// Where a body is and how it moves. The velocity is that of its centre of mass.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct State {
     pub pose: Pose,
@@ -140,31 +155,31 @@ pub(super) struct State {
 }
 
 impl State {
-    pub fn mover(&self, inertia: &Inertia, mode: Mode, is_flat: bool) -> Mover {
+    pub fn solver_body(&self, inertia: &Inertia, mode: Mode, is_flat: bool) -> SolverBody {
         let rotation = self.pose.rotation.as_dquat().normalize();
         let (inverse_mass, inverse_inertia) =
             if mode == Mode::Free { inertia.inverses(rotation, is_flat) } else { (DVec3::ZERO, DMat3::ZERO) };
         let centre = self.pose.position.as_dvec3() + rotation * inertia.centre.as_dvec3();
-        Mover {
+        SolverBody {
             centre,
             rotation,
-            twist: [self.velocity.as_dvec3(), self.spin.as_dvec3()],
+            twist: DTwist { linear: self.velocity.as_dvec3(), angular: self.spin.as_dvec3() },
             inverse_mass,
             inverse_inertia,
         }
     }
 }
 
-/// What forces act on.
+/// A body's inertia, and whether the engine applies gravity to it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Load {
+pub(super) struct BodyMass {
     pub inertia: Inertia,
-    /// False while the liquid's solve gives the body its velocity.
+    /// False while a fluid's solve gives the body its velocity.
     pub feels_gravity: bool,
 }
 
-impl Load {
-    pub fn dry(inertia: Inertia) -> Self {
+impl BodyMass {
+    pub fn new(inertia: Inertia) -> Self {
         Self { inertia, feels_gravity: true }
     }
 }
@@ -177,13 +192,14 @@ pub(super) struct ContactPoint {
     pub other: Option<usize>,
 }
 
+/// A contact method. It holds the poses and velocities of the bodies, and steps them.
 pub(super) trait Engine: Send + Sync {
     /// The pool that its steps run on, if it has one of its own.
     fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
         None
     }
 
-    /// Not finite for a body that has blown up.
+    /// It is not finite for a body that has blown up.
     fn state(&self, body: usize) -> State;
 
     /// It also wakes the body.
@@ -196,13 +212,13 @@ pub(super) trait Engine: Send + Sync {
 
     fn wake(&mut self, body: usize);
 
-    /// Follows a body's change of shape for the `seconds` of a frame. If it says that it does not, the cast's colliders
-    /// are reshaped before each step.
-    fn follow(&mut self, _cast: &Model, _morphing: &Morphing, _seconds: f32) -> bool {
+    /// Follows a body's change of shape for the `seconds` of a frame, and returns whether it can. If not, the
+    /// model's colliders are reshaped before each step.
+    fn follow(&mut self, _model: &Model, _morphing: &Morphing, _seconds: f32) -> bool {
         false
     }
 
-    /// Takes the held bodies to their `targets`, and sets the force and torque of each active joint.
+    /// Steps by `dt` seconds. It takes the held bodies to their `targets`, and sets the force and torque of each active joint.
     fn step(
         &mut self,
         model: &Model,
@@ -212,17 +228,20 @@ pub(super) trait Engine: Send + Sync {
         joints: &mut [JointState],
     );
 
-    /// As of the last step.
-    fn pressures(&self, body: usize) -> Vec<ContactPoint>;
+    /// The points where a body pressed on something in the last step.
+    fn contact_points(&self, body: usize) -> Vec<ContactPoint>;
 
-    /// Up to the `most` of those on `count` bodies that are `wanted`, by their body and the other.
-    fn some_pressures(
+    /// At most `most` of the contact points of all the bodies. `wanted` is asked with the body and what it
+    /// touches.
+    fn some_contact_points(
         &self,
-        (count, most): (usize, usize),
+        model: &Model,
+        most: usize,
         wanted: &dyn Fn(usize, Option<usize>) -> bool,
     ) -> Vec<ContactPoint> {
-        let of_body = |body| self.pressures(body).into_iter().filter(move |own| wanted(body, own.other));
-        (0..count).flat_map(of_body).take(most).collect()
+        let of_body =
+            |body| self.contact_points(body).into_iter().filter(move |contact| wanted(body, contact.other));
+        (0..model.bodies.len()).flat_map(of_body).take(most).collect()
     }
 
     fn save(&self) -> Vec<u8>;

@@ -29,14 +29,14 @@ impl Coordinate {
     }
 }
 
-/// It follows the [`Drive`](crate::Drive)'s goal for its coordinate.
+/// A motor follows the [`Drive`](crate::Drive)'s goal for its coordinate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Motor {
     /// Whether the goal is a position, and not a speed.
     pub seeks_position: bool,
     /// The most force or torque; it may be infinite.
     pub strength: f32,
-    /// On the way to a position.
+    /// The fastest that it moves on the way to a position.
     pub top_speed: f32,
 }
 
@@ -80,14 +80,14 @@ impl Freedom {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Joint {
-    /// By their places in the scene. `None` is the world.
+    /// The two bodies, by their places in the scene. `None` is the world.
     pub first: Option<usize>,
     pub second: usize,
-    /// On each body, in the world at the start.
+    /// The joint's point on each body, in the world at the start.
     pub anchors: [Vec3; 2],
     /// The joint's frame in the world at the start, when all its angles are 0.
     pub rotation: Quat,
-    /// By [`Coordinate`].
+    /// What acts along each [`Coordinate`].
     pub freedoms: [Freedom; Coordinate::COUNT],
     /// It lets go for good once it carries more. The torque is about the second anchor.
     pub break_force: f32,

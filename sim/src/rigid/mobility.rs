@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use glam::DVec3;
 
 use super::Motion;
-use super::linkage::Linkage;
-use super::rows::Mover;
+use super::attached_joint::AttachedJoint;
+use super::rows::{DWrench, SolverBody};
 use crate::frame::Frame;
 use crate::rigid::Assembly;
 use crate::sets::Sets;
 
+/// Smaller entries of a lock's row are rounding in the 32-bit poses.
+const NEGLIGIBLE_ENTRY: f64 = 1e-6;
+/// Entries under this share of a row's largest are dropped after elimination, to keep the row sparse.
+const NEGLIGIBLE_SHARE: f64 = 1e-9;
 /// What is left of a lock after the others have been taken out, as a share of it, for it to count.
 const INDEPENDENT: f64 = 1e-3;
 
@@ -27,7 +31,7 @@ pub struct Mobility {
 type SparseRow = BTreeMap<usize, f64>;
 
 impl Mobility {
-    /// Of all that joints tie to `bodies`, at `frame` or else at the start. Limits, springs and motors take
+    /// The mobility of all that joints tie to `bodies`, at `frame` or else at the start. Limits, springs and motors take
     /// no freedom away.
     pub fn of(assembly: &Assembly, bodies: &[usize], frame: Option<&Frame>) -> Self {
         let is_dynamic =
@@ -35,30 +39,30 @@ impl Mobility {
         let holds = |(index, _): &(usize, _)| {
             frame.and_then(|frame| frame.joints.get(*index)).is_none_or(|joint| !joint.is_broken)
         };
-        let linkages: Vec<Linkage> = assembly
+        let attached_joints: Vec<AttachedJoint> = assembly
             .joints
             .iter()
             .enumerate()
             .filter(holds)
-            .map(|(_, joint)| Linkage::new(joint, assembly))
+            .map(|(_, joint)| AttachedJoint::new(joint, assembly))
             .collect();
         let mut sets = Sets::new(assembly.bodies.len());
-        linkages
+        attached_joints
             .iter()
-            .filter(|linkage| linkage.bodies.into_iter().all(is_dynamic))
-            .for_each(|linkage| sets.join(linkage.bodies[0], linkage.bodies[1]));
+            .filter(|attached| attached.bodies.into_iter().all(is_dynamic))
+            .for_each(|attached| sets.join(attached.bodies[0], attached.bodies[1]));
         let wanted: std::collections::BTreeSet<usize> = bodies.iter().map(|&body| sets.find(body)).collect();
         let is_member: Vec<bool> = (0..=assembly.bodies.len())
             .map(|body| is_dynamic(body) && wanted.contains(&sets.find(body)))
             .collect();
 
-        let mover = |index: usize| {
-            let Some(body) = assembly.bodies.get(index) else { return Mover::WORLD };
+        let solver_body = |index: usize| {
+            let Some(body) = assembly.bodies.get(index) else { return SolverBody::WORLD };
             let pose = frame.map_or(body.pose, |frame| frame.bodies[index].pose);
-            Mover {
+            SolverBody {
                 centre: pose.apply(body.centre()).as_dvec3(),
                 rotation: pose.rotation.as_dquat(),
-                ..Mover::WORLD
+                ..SolverBody::WORLD
             }
         };
         // In a flat tank, bodies move along X and Y and turn about Z.
@@ -66,23 +70,27 @@ impl Mobility {
         let columns = if is_flat { &[0, 1, 5][..] } else { &[0, 1, 2, 3, 4, 5] };
         let mut pivots = Vec::new();
         let mut locks = 0;
-        for linkage in linkages.iter().filter(|linkage| linkage.bodies.iter().any(|&body| is_member[body])) {
-            let movers = linkage.bodies.map(mover);
-            let stance = linkage.stance(movers.each_ref());
-            for coordinate in stance.locked() {
-                let jacobian = stance.lock(coordinate).1;
+        for attached in
+            attached_joints.iter().filter(|attached| attached.bodies.iter().any(|&body| is_member[body]))
+        {
+            let solver_bodies = attached.bodies.map(solver_body);
+            let kinematics = attached.kinematics(solver_bodies.each_ref());
+            for coordinate in kinematics.locked() {
+                let jacobian = kinematics.lock(coordinate).1;
                 let mut row = SparseRow::new();
-                for (&body, [shift, turn]) in
-                    linkage.bodies.iter().zip(jacobian.0).filter(|(body, _)| is_member[**body])
+                for (&body, DWrench { force, torque }) in
+                    attached.bodies.iter().zip(jacobian.0).filter(|(body, _)| is_member[**body])
                 {
-                    let parts: [DVec3; 2] = [shift, turn / f64::from(assembly.bodies[body].shape.reach())];
+                    let parts: [DVec3; 2] = [force, torque / f64::from(assembly.bodies[body].shape.reach())];
                     row.extend(
                         columns.iter().map(|&column| (6 * body + column, parts[column / 3][column % 3])),
                     );
                 }
-                row.retain(|_, value| value.abs() > 1e-6);
-                locks += usize::from(!row.is_empty());
-                eliminate(row, &mut pivots);
+                row.retain(|_, value| value.abs() > NEGLIGIBLE_ENTRY);
+                if !row.is_empty() {
+                    locks += 1;
+                    eliminate(row, &mut pivots);
+                }
             }
         }
         let members = is_member.iter().filter(|is_member| **is_member).count();
@@ -105,7 +113,7 @@ fn eliminate(mut row: SparseRow, pivots: &mut Vec<(usize, SparseRow)>) {
             pivot.iter().for_each(|(other, value)| *row.entry(*other).or_default() -= share * value);
         }
     }
-    row.retain(|_, value| value.abs() > 1e-9 * size);
+    row.retain(|_, value| value.abs() > NEGLIGIBLE_SHARE * size);
     if let Some((column, value)) = largest(&row).filter(|(_, value)| value.abs() > INDEPENDENT * size) {
         row.remove(&column);
         row.values_mut().for_each(|other| *other /= value);

@@ -1,5 +1,6 @@
 //! Rigid bodies and joints, under one of three contact methods. `docs/bodies.md` describes them.
 
+mod attached_joint;
 pub(crate) mod bodies;
 mod collision;
 mod enclosure;
@@ -7,7 +8,6 @@ mod engine;
 mod impulse;
 mod island;
 mod joint;
-mod linkage;
 mod mobility;
 mod rows;
 mod spatial;
@@ -58,7 +58,7 @@ pub struct Body {
     pub shape: Arc<Shape>,
     pub pose: Pose,
     pub motion: Motion,
-    /// kg/m³.
+    /// In kg/m³.
     pub density: f32,
     /// From the shape's centre of mass to the body's, along its own axes. Its inertia stays the shape's.
     pub centre_offset: Vec3,
@@ -66,9 +66,9 @@ pub struct Body {
     pub friction: f32,
     /// The share of the approach speed that a collision gives back, combined like friction.
     pub bounce: f32,
-    /// At the start, in m/s.
+    /// Its velocity at the start, in m/s.
     pub velocity: Vec3,
-    /// At the start, in rad/s.
+    /// Its angular velocity at the start, in rad/s.
     pub spin: Vec3,
     pub collider: Collider,
     /// A shape to collide with in place of its own, and where that is on the body.
@@ -79,7 +79,8 @@ pub struct Body {
     pub can_sleep: bool,
     /// Whether it is also swept against moving bodies. Every body is swept against static ones.
     pub continuous: bool,
-    /// Bits. Two bodies collide if each is in a group that the other meets.
+    /// The collision groups that it is in, as bits. Two bodies collide if each is in a group that the other
+    /// `meets`.
     pub groups: u32,
     pub meets: u32,
     /// The seconds before a dynamic body appears.
@@ -91,7 +92,8 @@ pub struct Body {
 }
 
 impl Body {
-    /// The share of it that is under a liquid of some `density`, going by that liquid's `force` on it.
+    /// The share of it that is under a liquid of some `density`, going by that liquid's `force` on it: the
+    /// lift over `ρ g V`.
     pub(crate) fn borne_share(&self, force: Vec3, density: f32, gravity: Vec3) -> f32 {
         let lift = -force.dot(gravity) / gravity.length_squared().max(1e-9);
         (lift / (density * self.shape.mass().volume as f32)).clamp(0.0, 1.0)
@@ -126,7 +128,7 @@ impl Body {
         self.density * self.shape.mass().volume as f32
     }
 
-    /// Of mass, along its own axes.
+    /// Its centre of mass, along its own axes.
     pub fn centre(&self) -> Vec3 {
         self.shape.mass().centre.as_vec3() + self.centre_offset
     }
@@ -147,9 +149,10 @@ pub enum Method {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub method: Method,
-    /// In each step. `None` is the method's usual number.
+    /// The substeps in each step. `None` is the method's usual number.
     pub substeps: Option<u32>,
-    /// Of a typical body, in metres, which sets the step and the tolerances. `None` picks it from the smallest.
+    /// The size of a typical body in metres, which sets the step and the tolerances. `None` picks it from the
+    /// smallest.
     pub size: Option<f32>,
     /// A floor, and walls that go on upward, besides those of any liquid's tank.
     pub bin: Option<Bounds>,

@@ -8,12 +8,12 @@ use std::sync::atomic::AtomicBool;
 use glam::Vec3;
 use serde::{Deserialize, Serialize};
 
+use super::attached_joint::{AttachedJoint, JointKinematics, JointState};
 use super::collision::Colliders;
 use super::engine::{Engine, Inertia, Mode, Model, REFERENCE_SIZE, State};
 use super::impulse::Impulse;
 use super::island::{CachedContact, Island};
-use super::linkage::{JointState, Linkage, Stance};
-use super::rows::Mover;
+use super::rows::SolverBody;
 use super::stepped::Stepped;
 use super::{Body, Method, Motion, Overlap, Twist, Wall, Wrench};
 use crate::drive::Drive;
@@ -22,34 +22,38 @@ use crate::frame::{BodyFrame, Contact};
 use crate::geometry::Morphing;
 use crate::rigid::Assembly;
 
-/// At the reference size.
+/// In sizes: bodies that start deeper than this in each other are reported.
+const REPORTED_OVERLAP: f32 = 0.01;
+/// A step may be longer than the longest by this share, so that rounding adds no substep.
+const STEP_SLACK: f32 = 1e-3;
+/// The longest step in seconds, at the reference size.
 const REFERENCE_STEP: f32 = 1.0 / 240.0;
 
-/// All lasting state besides the engine's.
+/// What a checkpoint holds of the bodies, besides the engine's state.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Ledger {
-    /// Negative during a pre-roll.
+pub(super) struct PersistentState {
+    /// In seconds. It is negative during a pre-roll.
     time: f64,
     has_started: bool,
     /// Whether each body has melted.
-    are_gone: Vec<bool>,
+    are_removed: Vec<bool>,
     gravity: Vec3,
     pub modes: Vec<Mode>,
-    /// Whether the liquid's solve gave each body its velocity in the last step.
-    are_settled: Vec<bool>,
+    /// Whether a fluid's solve gave each body its velocity in the last step.
+    are_coupled: Vec<bool>,
     /// The contacts of that solve, in the order of their pairs.
-    pub grips: Vec<CachedContact>,
+    pub island_contacts: Vec<CachedContact>,
     pub joints: Vec<JointState>,
-    /// On each body in the last step, from all but gravity.
+    /// What acted on each body in the last step, besides gravity.
     forces: Vec<Wrench>,
 }
 
-/// Solvers read it, and only the world changes it.
+/// The bodies and joints of a run. Solvers read it, and only the world changes it.
 pub struct Bodies {
     pub(super) model: Model,
     pub(super) engine: Box<dyn Engine>,
-    pub(super) ledger: Ledger,
-    /// Since the last frame.
+    pub(super) persistent: PersistentState,
+    /// Where bodies were struck since the last frame.
     impacts: Vec<Contact>,
     /// Whether the engine needs the colliders reshaped in each of this frame's steps.
     must_reshape: bool,
@@ -90,7 +94,11 @@ impl Bodies {
         let model = Model {
             bodies: assembly.bodies.to_vec(),
             inertias: assembly.bodies.iter().map(Inertia::of).collect(),
-            linkages: assembly.joints.iter().map(|joint| Linkage::new(joint, assembly)).collect(),
+            attached_joints: assembly
+                .joints
+                .iter()
+                .map(|joint| AttachedJoint::new(joint, assembly))
+                .collect(),
             colliders: Colliders::new(assembly, cancel)?,
             size: assembly.settings.size.unwrap_or_else(|| typical_size(assembly.bodies)),
             is_flat: assembly.is_flat,
@@ -100,32 +108,33 @@ impl Bodies {
             Method::Impulse => Box::new(Impulse::new(&model, assembly.settings.substeps)?),
             method => Box::new(Stepped::new(&model, method, assembly.settings.substeps)),
         };
-        let ledger = Ledger {
+        let persistent = PersistentState {
             time: 0.0,
             gravity: Vec3::ZERO,
             modes: assembly.bodies.iter().map(Mode::of).collect(),
             has_started: false,
-            are_gone: vec![false; count],
-            are_settled: vec![false; count],
-            grips: Vec::new(),
+            are_removed: vec![false; count],
+            are_coupled: vec![false; count],
+            island_contacts: Vec::new(),
             joints: vec![JointState::default(); assembly.joints.len()],
             forces: vec![Wrench::default(); count],
         };
-        let mut bodies = Self { model, engine, ledger, impacts: Vec::new(), must_reshape: false };
+        let mut bodies = Self { model, engine, persistent, impacts: Vec::new(), must_reshape: false };
         for (index, body) in
             assembly.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Dynamic)
         {
             bodies.set_velocity(index, Twist { linear: body.velocity, angular: body.spin });
         }
         bodies.set_modes(&assembly.bodies.iter().map(|body| body.hold).collect::<Vec<_>>());
-        bodies.follow_joints();
+        bodies.update_joints();
         Ok(bodies)
     }
 
     pub(crate) fn save(&self) -> Vec<u8> {
         let engine = self.engine.save();
         [
-            postcard::to_stdvec(&(&self.ledger, engine.len())).expect("solver state holds only plain data"),
+            postcard::to_stdvec(&(&self.persistent, engine.len()))
+                .expect("solver state holds only plain data"),
             engine,
         ]
         .concat()
@@ -133,20 +142,24 @@ impl Bodies {
 
     /// Takes what [`Self::save`] gave off the front of `saved`, and returns the rest.
     pub(crate) fn restore<'a>(&mut self, saved: &'a [u8]) -> Result<&'a [u8], Error> {
-        let ((ledger, engine), rest): ((Ledger, &[u8]), _) =
+        let ((persistent, engine), rest): ((PersistentState, &[u8]), _) =
             postcard::take_from_bytes(saved).map_err(|_| Error::ForeignCheckpoint)?;
-        if (ledger.modes.len(), ledger.joints.len()) != (self.ledger.modes.len(), self.ledger.joints.len()) {
+        if (persistent.modes.len(), persistent.joints.len())
+            != (self.persistent.modes.len(), self.persistent.joints.len())
+        {
             return Err(Error::ForeignCheckpoint);
         }
         self.engine.restore(engine)?;
-        self.ledger = ledger;
+        self.persistent = persistent;
         Ok(rest)
     }
 
     /// See [`Engine::retune`].
     pub(crate) fn retune(&mut self) {
         self.engine.retune(&self.model);
-        self.free().collect::<Vec<_>>().into_iter().for_each(|body| self.engine.wake(body));
+        for body in self.free().collect::<Vec<_>>() {
+            self.engine.wake(body);
+        }
     }
 
     /// Work that takes many steps is faster on these, since each step then starts without waking a thread.
@@ -155,12 +168,12 @@ impl Bodies {
     }
 
     pub fn longest_step(&self) -> f32 {
-        REFERENCE_STEP * self.model.slowness()
+        REFERENCE_STEP * self.model.time_scale()
     }
 
     /// How a body moves now, if it has been born.
     pub fn motion(&self, body: usize) -> Option<Motion> {
-        match self.ledger.modes[body] {
+        match self.persistent.modes[body] {
             Mode::Absent => None,
             Mode::Fixed => Some(Motion::Static),
             Mode::Held => Some(Motion::Keyframed),
@@ -171,10 +184,10 @@ impl Bodies {
     /// Call it before a frame's steps. At the very start, it returns the bodies that overlap more than contacts let them.
     pub(crate) fn start_frame(&mut self) -> Vec<Overlap> {
         self.impacts.clear();
-        let has_started = std::mem::replace(&mut self.ledger.has_started, true);
+        let has_started = std::mem::replace(&mut self.persistent.has_started, true);
         let mut overlaps =
             if has_started { Vec::new() } else { self.model.colliders.overlaps(&self.frame()) };
-        overlaps.retain(|overlap| overlap.depth > 0.01 * self.model.size);
+        overlaps.retain(|overlap| overlap.depth > REPORTED_OVERLAP * self.model.size);
         overlaps
     }
 
@@ -185,7 +198,7 @@ impl Bodies {
         }
     }
 
-    /// For the contacts of a fluid's solve.
+    /// Gives deforming bodies their present colliders.
     pub(crate) fn reshape(&mut self, morphs: &[Morphing]) {
         if !morphs.is_empty() && self.model.has_dynamic() {
             morphs.iter().for_each(|morphing| self.model.colliders.reshape(morphing));
@@ -204,18 +217,18 @@ impl Bodies {
 
     /// Takes a dynamic body out for good.
     pub(crate) fn remove(&mut self, body: usize) {
-        self.ledger.are_gone[body] = true;
-        self.ledger.modes[body] = Mode::Absent;
+        self.persistent.are_removed[body] = true;
+        self.persistent.modes[body] = Mode::Absent;
         self.engine.set_mode(body, Mode::Absent);
-        self.follow_joints();
+        self.update_joints();
     }
 
     pub fn time(&self) -> f64 {
-        self.ledger.time
+        self.persistent.time
     }
 
     pub(crate) fn set_time(&mut self, time: f64) {
-        self.ledger.time = time;
+        self.persistent.time = time;
     }
 
     /// Gives each free body the velocity that `changed` makes of its number and its state.
@@ -237,18 +250,18 @@ impl Bodies {
     }
 
     fn free(&self) -> impl Iterator<Item = usize> {
-        (0..self.model.bodies.len()).filter(|&body| self.ledger.modes[body] == Mode::Free)
+        (0..self.model.bodies.len()).filter(|&body| self.persistent.modes[body] == Mode::Free)
     }
 
-    fn with_stance<T>(&self, joint: usize, look: impl FnOnce(&Stance) -> T) -> T {
-        let linkage = &self.model.linkages[joint];
-        look(&linkage.stance(linkage.bodies.map(|body| self.mover(body)).each_ref()))
+    fn with_kinematics<T>(&self, joint: usize, read: impl FnOnce(&JointKinematics) -> T) -> T {
+        let attached = &self.model.attached_joints[joint];
+        read(&attached.kinematics(attached.bodies.map(|body| self.solver_body(body)).each_ref()))
     }
 
-    /// The world comes after the bodies.
-    pub(super) fn mover(&self, body: usize) -> Mover {
-        self.model.inertias.get(body).map_or(Mover::WORLD, |inertia| {
-            self.engine.state(body).mover(inertia, self.ledger.modes[body], self.model.is_flat)
+    /// A body as the constraint rows see it. The number after the last body stands for the world.
+    pub(super) fn solver_body(&self, body: usize) -> SolverBody {
+        self.model.inertias.get(body).map_or(SolverBody::WORLD, |inertia| {
+            self.engine.state(body).solver_body(inertia, self.persistent.modes[body], self.model.is_flat)
         })
     }
 
@@ -258,7 +271,7 @@ impl Bodies {
         self.engine.set_velocity(body, linear, angular);
     }
 
-    /// The bodies of `islands` have their velocities from the liquid's solve. The contact method only moves them, and
+    /// The bodies of `islands` have their velocities from a fluid's solve. The contact method only moves them, and
     /// mends what that solve did not foresee.
     pub(crate) fn step(
         &mut self,
@@ -268,19 +281,19 @@ impl Bodies {
         islands: &[Island],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        if let Some(threads) = self.threads().filter(|own| own.current_thread_index().is_none()) {
+        if let Some(threads) = self.threads().filter(|pool| pool.current_thread_index().is_none()) {
             return threads.install(|| self.step(dt, gravity, [before, after], islands, cancel));
         }
         let starts: Vec<State> = (0..self.model.bodies.len()).map(|body| self.engine.state(body)).collect();
-        self.ledger.time += f64::from(dt);
+        self.persistent.time += f64::from(dt);
         if starts.is_empty() {
             return Ok(());
         }
-        self.settle(dt, islands)?;
+        self.apply_islands(dt, islands)?;
 
-        let substeps = (dt / self.longest_step() - 1e-3).ceil().max(1.0);
+        let substeps = (dt / self.longest_step() - STEP_SLACK).ceil().max(1.0);
         let held: Vec<usize> =
-            (0..starts.len()).filter(|&body| self.ledger.modes[body] == Mode::Held).collect();
+            (0..starts.len()).filter(|&body| self.persistent.modes[body] == Mode::Held).collect();
         for substep in 0..substeps as u32 {
             check_cancel(cancel)?;
             let shares = [substep, substep + 1].map(|done| done as f32 / substeps);
@@ -292,16 +305,16 @@ impl Bodies {
                 .iter()
                 .map(|&body| (body, starts[body].pose.lerp(after.poses[body], shares[1])))
                 .collect();
-            for joint in self.ledger.joints.iter_mut().filter(|joint| joint.solved.is_some()) {
+            for joint in self.persistent.joints.iter_mut().filter(|joint| joint.solved.is_some()) {
                 (joint.force, joint.torque) = Default::default();
             }
-            self.engine.step(&self.model, dt / substeps, gravity, &targets, &mut self.ledger.joints);
-            for joint in &mut self.ledger.joints {
+            self.engine.step(&self.model, dt / substeps, gravity, &targets, &mut self.persistent.joints);
+            for joint in &mut self.persistent.joints {
                 let [force, torque] = joint.solved.unwrap_or_default();
                 joint.force += force;
                 joint.torque += torque;
             }
-            self.follow_joints();
+            self.update_joints();
         }
 
         if let Some(body) = (0..starts.len())
@@ -314,49 +327,53 @@ impl Bodies {
         Ok(())
     }
 
-    fn settle(&mut self, dt: f32, islands: &[Island]) -> Result<(), Error> {
-        let mut are_settled = vec![false; self.model.bodies.len()];
-        self.ledger.grips = islands.iter().flat_map(|island| island.grips(dt.into())).collect();
-        self.ledger.grips.sort_by_key(|grip| grip.pair);
+    /// Gives the bodies of the `islands` the velocities of a fluid's solve, and keeps its contacts and joint
+    /// forces. That solve included gravity, so the engine leaves it out for them.
+    fn apply_islands(&mut self, dt: f32, islands: &[Island]) -> Result<(), Error> {
+        let mut are_coupled = vec![false; self.model.bodies.len()];
+        self.persistent.island_contacts =
+            islands.iter().flat_map(|island| island.cached_contacts(dt.into())).collect();
+        self.persistent.island_contacts.sort_by_key(|contact| contact.pair);
         for island in islands {
             for (&body, twist) in island.members.iter().zip(&island.twists) {
                 let twist = Twist::from_column(twist);
                 if !twist.length_squared().is_finite() {
                     return Err(Error::NotFinite(Part::Body(body)));
                 }
-                are_settled[body] = true;
+                are_coupled[body] = true;
                 self.set_velocity(body, twist);
             }
             for (joint, impulse) in island.joint_impulses() {
-                let [force, torque] = self.ledger.joints[joint].solved.get_or_insert_default();
+                let [force, torque] = self.persistent.joints[joint].solved.get_or_insert_default();
                 let Wrench { linear, angular } = Wrench::from_column(&impulse);
                 *force += linear / dt;
                 *torque += angular / dt;
             }
         }
-        for body in (0..are_settled.len()).filter(|&body| are_settled[body] != self.ledger.are_settled[body])
+        for body in
+            (0..are_coupled.len()).filter(|&body| are_coupled[body] != self.persistent.are_coupled[body])
         {
-            self.engine.set_gravity(body, !are_settled[body]);
+            self.engine.set_gravity(body, !are_coupled[body]);
         }
-        self.ledger.are_settled = are_settled;
+        self.persistent.are_coupled = are_coupled;
         Ok(())
     }
 
     /// Counts turns, and breaks what carries too much.
-    fn follow_joints(&mut self) {
-        for (index, Linkage { joint, bodies, .. }) in self.model.linkages.iter().enumerate() {
-            let mut state = self.ledger.joints[index].clone();
-            self.with_stance(index, |stance| {
-                stance.follow(&mut state);
+    fn update_joints(&mut self) {
+        for (index, AttachedJoint { joint, bodies, .. }) in self.model.attached_joints.iter().enumerate() {
+            let mut state = self.persistent.joints[index].clone();
+            self.with_kinematics(index, |kinematics| {
+                kinematics.update_coordinates(&mut state);
                 state.is_broken |= state.force.length() > joint.break_force
-                    || stance.torque(&state).length() > joint.break_torque;
+                    || kinematics.torque(&state).length() > joint.break_torque;
             });
             state.is_active = !state.is_broken
-                && bodies.iter().all(|&body| self.ledger.modes.get(body) != Some(&Mode::Absent));
+                && bodies.iter().all(|&body| self.persistent.modes.get(body) != Some(&Mode::Absent));
             if !state.is_active {
                 (state.force, state.torque) = Default::default();
             }
-            self.ledger.joints[index] = state;
+            self.persistent.joints[index] = state;
         }
     }
 }

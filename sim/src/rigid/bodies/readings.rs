@@ -9,14 +9,14 @@ use crate::frame::{BodyFrame, Contact, Frame};
 use crate::rigid::Wrench;
 use crate::rigid::engine::{Mode, State};
 
-/// Of each kind, in a frame.
+/// A frame lists at most so many resting contacts, and as many impacts.
 const MOST_CONTACTS: usize = 4096;
 const BODIES_PER_TASK: usize = 64;
 
 impl Bodies {
     pub fn body(&self, index: usize) -> BodyFrame {
         let State { pose, velocity, spin } = self.engine.state(index);
-        let Wrench { linear: force, angular: torque } = self.ledger.forces[index];
+        let Wrench { linear: force, angular: torque } = self.persistent.forces[index];
         BodyFrame {
             id: BodyId(index as u32),
             pose,
@@ -31,34 +31,39 @@ impl Bodies {
         }
     }
 
-    /// With no liquid.
+    /// A frame with the bodies, joints and contacts, and no fluid.
     pub(crate) fn frame(&self) -> Frame {
-        let is_free = |body: usize| self.ledger.modes[body] == Mode::Free;
+        let is_free = |body: usize| self.persistent.modes[body] == Mode::Free;
         let is_shown = |body: usize, other: Option<usize>| {
             is_free(body)
-                && !self.ledger.are_settled[body]
+                && !self.persistent.are_coupled[body]
                 && other.is_none_or(|other| other < body || !is_free(other))
         };
-        let resting = self.engine.some_pressures((self.model.bodies.len(), MOST_CONTACTS), &is_shown);
-        let resting = resting.into_iter().map(|own| Contact {
-            point: own.point,
-            normal: own.normal,
+        let resting = self.engine.some_contact_points(&self.model, MOST_CONTACTS, &is_shown);
+        let resting = resting.into_iter().map(|contact| Contact {
+            point: contact.point,
+            normal: contact.normal,
             is_colliding: false,
         });
-        let gripping = self.ledger.grips.iter().filter(|grip| grip.force != DVec3::ZERO).map(|grip| {
-            Contact { point: grip.point.as_vec3(), normal: -grip.normal.as_vec3(), is_colliding: false }
-        });
+        let in_islands =
+            self.persistent.island_contacts.iter().filter(|contact| contact.force != DVec3::ZERO).map(
+                |contact| Contact {
+                    point: contact.point.as_vec3(),
+                    normal: -contact.normal.as_vec3(),
+                    is_colliding: false,
+                },
+            );
         Frame {
             bodies: (0..self.model.bodies.len()).map(|index| self.body(index)).collect(),
             joints: self
-                .ledger
+                .persistent
                 .joints
                 .iter()
                 .enumerate()
-                .map(|(index, state)| self.with_stance(index, |stance| stance.frame(state)))
+                .map(|(index, state)| self.with_kinematics(index, |kinematics| kinematics.frame(state)))
                 .collect(),
             contacts: resting
-                .chain(gripping)
+                .chain(in_islands)
                 .take(MOST_CONTACTS)
                 .chain(self.impacts.iter().copied())
                 .collect(),
@@ -75,11 +80,14 @@ impl Bodies {
     /// Whether each body is near another or a wall, as of the last step.
     pub(crate) fn touching(&self) -> Vec<bool> {
         let mut touching = vec![false; self.model.bodies.len()];
-        for body in self.ledger.grips.iter().flat_map(|grip| grip.pair) {
-            touching.get_mut(body).into_iter().for_each(|is_touching| *is_touching = true);
+        for body in self.persistent.island_contacts.iter().flat_map(|contact| contact.pair) {
+            if let Some(is_touching) = touching.get_mut(body) {
+                *is_touching = true;
+            }
         }
-        self.free()
-            .for_each(|body| touching[body] = touching[body] || !self.engine.pressures(body).is_empty());
+        for body in self.free() {
+            touching[body] = touching[body] || !self.engine.contact_points(body).is_empty();
+        }
         touching
     }
 
@@ -88,7 +96,7 @@ impl Bodies {
         let is_joined = self
             .model
             .colliders
-            .is_joined([body.min(other), body.max(other)], |joint| self.ledger.joints[joint].is_active);
+            .is_joined([body.min(other), body.max(other)], |joint| self.persistent.joints[joint].is_active);
         self.motion(other).is_some() && self.model.colliders.can_meet([body, other]) && !is_joined
     }
 
@@ -96,9 +104,9 @@ impl Bodies {
     pub(super) fn measure_forces(&mut self, dt: f32, gravity: Vec3, starts: &[State]) {
         let model = &self.model;
         let engine = &self.engine;
-        let ledger = &mut self.ledger;
+        let persistent = &mut self.persistent;
         let room = MOST_CONTACTS - self.impacts.len();
-        let speed_at = |body: usize, point: Vec3| {
+        let velocity_at = |body: usize, point: Vec3| {
             starts[body].velocity
                 + starts[body].spin.cross(point - starts[body].pose.apply(model.inertias[body].centre))
         };
@@ -106,26 +114,25 @@ impl Bodies {
             let inertia = &model.inertias[body];
             let start = &starts[body];
             let end = engine.state(body);
-            let jolt = end.velocity - start.velocity - dt * gravity;
+            let velocity_change = end.velocity - start.velocity - dt * gravity;
             let momentum = |state: &State| inertia.tensor(state.pose.rotation) * state.spin;
-            *force =
-                Wrench { linear: inertia.mass * jolt / dt, angular: (momentum(&end) - momentum(start)) / dt };
-            let is_jolted =
-                jolt.length() + end.spin.distance(start.spin) * inertia.reach > model.impact_speed();
-            let pressures = if is_jolted && room > 0 { engine.pressures(body) } else { Vec::new() };
-            let struck = pressures.into_iter().filter(move |pressure| {
-                let theirs = pressure.other.map_or(Vec3::ZERO, |other| speed_at(other, pressure.point));
-                (theirs - speed_at(body, pressure.point)).dot(pressure.normal) > model.impact_speed()
+            *force = Wrench {
+                linear: inertia.mass * velocity_change / dt,
+                angular: (momentum(&end) - momentum(start)) / dt,
+            };
+            let may_be_struck = velocity_change.length() + end.spin.distance(start.spin) * inertia.reach
+                > model.impact_speed();
+            let contacts = if may_be_struck && room > 0 { engine.contact_points(body) } else { Vec::new() };
+            let struck = contacts.into_iter().filter(move |contact| {
+                let other_velocity =
+                    contact.other.map_or(Vec3::ZERO, |other| velocity_at(other, contact.point));
+                (other_velocity - velocity_at(body, contact.point)).dot(contact.normal) > model.impact_speed()
             });
-            struck.map(|pressure| Contact {
-                point: pressure.point,
-                normal: pressure.normal,
-                is_colliding: true,
-            })
+            struck.map(|contact| Contact { point: contact.point, normal: contact.normal, is_colliding: true })
         };
-        let all = ledger.forces.par_iter_mut().enumerate().with_min_len(BODIES_PER_TASK);
+        let all = persistent.forces.par_iter_mut().enumerate().with_min_len(BODIES_PER_TASK);
         let struck: Vec<Contact> =
-            all.filter(|(body, _)| ledger.modes[*body] == Mode::Free).flat_map_iter(measure).collect();
+            all.filter(|(body, _)| persistent.modes[*body] == Mode::Free).flat_map_iter(measure).collect();
         self.impacts.extend(struck.into_iter().take(room));
     }
 }

@@ -15,11 +15,15 @@ use crate::grid::keys_between;
 
 /// A solid that fills this share of its hull is convex.
 const CONVEX: f64 = 0.99;
-/// Along the longest side of a mesh that is decomposed.
+/// V-HACD splits a part until its concavity is under this, for a mesh of size one.
+const CONCAVITY: f32 = 0.002;
+/// In radians. Steps of it spread the directions of a Fibonacci spiral evenly.
+const GOLDEN_ANGLE: f32 = 2.399_963;
+/// The voxels along the longest side of a mesh that is decomposed.
 const VOXELS: u32 = 48;
 /// A part keeps the corners that reach farthest in this many directions, since contact costs by the corner.
 const DIRECTIONS: usize = 96;
-/// And a mesh that is convex itself, in this many.
+/// A mesh that is convex itself keeps its corners in this many directions.
 pub(super) const CONVEX_DIRECTIONS: usize = 8 * DIRECTIONS;
 
 /// The corners of each part.
@@ -36,7 +40,7 @@ pub(super) fn convex_parts(shape: &Shape, cancel: &AtomicBool) -> Result<Vec<Vec
     Ok(parts.map_or_else(Vec::new, |parts| parts.iter().map(scaled).collect()))
 }
 
-/// A shell has no `volume`.
+/// The corners of each part. `outline` has the points of its hull, and a shell has no `volume`.
 fn decompose(mesh: &Mesh, outline: &[Vec3], volume: Option<f64>) -> Vec<Vec<Vec3>> {
     // The decomposer's thresholds are absolute, so it works on a copy of size one.
     let size = mesh.bounds().size().max_element();
@@ -69,7 +73,7 @@ fn split(points: &[Vec3], triangles: &[[u32; 3]], is_solid: bool) -> Vec<Vec<Vec
     let fill_mode =
         if is_solid { FillMode::FloodFill { detect_cavities: true } } else { FillMode::SurfaceOnly };
     let parameters =
-        VHACDParameters { resolution: VOXELS, concavity: 0.002, fill_mode, ..VHACDParameters::default() };
+        VHACDParameters { resolution: VOXELS, concavity: CONCAVITY, fill_mode, ..VHACDParameters::default() };
     let mut parts: Vec<Vec<Vec3>> = if points.len() <= FEW_POINTS {
         let decomposition = VHACD::decompose(&parameters, points, triangles, true);
         let hulls = decomposition.compute_exact_convex_hulls(points, triangles);
@@ -98,13 +102,14 @@ fn boundary(part: &VoxelSet, points: &[Vec3], triangles: &[[u32; 3]], skin: &FxH
     corners
 }
 
+/// The corners that reach farthest along some evenly spread `directions`, and along the axes.
 pub(super) fn outermost(corners: Vec<Vec3>, directions: usize) -> Vec<Vec3> {
     if corners.len() <= directions / 2 {
         return corners;
     }
     let spiral = (0..directions).map(|i| {
         let height = 1.0 - (2 * i + 1) as f32 / directions as f32;
-        let (sin, cos) = (2.399_963 * i as f32).sin_cos();
+        let (sin, cos) = (GOLDEN_ANGLE * i as f32).sin_cos();
         (Vec3::new(cos, 0.0, sin) * (1.0 - height * height).sqrt()).with_y(height)
     });
     let farthest = |direction: Vec3| {

@@ -16,7 +16,7 @@ use crate::error::Error;
 use crate::geometry::extremes::{FEW_POINTS, hull_points};
 use crate::geometry::{Bounds, Form, Pose, Product, Shape};
 
-/// Around `points`, which are first given any `thickness` of a shell. `None` if they are too degenerate.
+/// The hull of `points`, which are first given any `thickness` of a shell. `None` if they are too degenerate.
 pub(super) fn around(points: Vec<Vec3>, thickness: f32, place: Pose) -> Option<SharedShape> {
     let points: Vec<Vec3> =
         thickened(points, thickness)?.into_iter().map(|point| place.apply(point)).collect();
@@ -44,7 +44,7 @@ pub(super) fn of_shape(shape: &Shape, place: Pose, cancel: &AtomicBool) -> Resul
     Ok(wedges(&points).unwrap_or_else(|| vec![points]).into_iter().filter_map(collider).collect())
 }
 
-/// The corners of each. A wedge has the middle, and the hull's faces toward one quarter of a side of its box. `None` if
+/// The corners of each wedge. It has the middle, and the hull's faces toward one quarter of a side of its box. `None` if
 /// the hull has few corners, or cannot be found.
 fn wedges(points: &[Vec3]) -> Option<Vec<Vec<Vec3>>> {
     let (corners, faces) =
@@ -62,7 +62,7 @@ fn wedges(points: &[Vec3]) -> Option<Vec<Vec<Vec3>>> {
     Some(members.into_values().map(wedge).collect())
 }
 
-/// Across the plane that the points are nearest to.
+/// Moves copies of the points to both sides of the plane that they are nearest to.
 fn thickened(points: Vec<Vec3>, thickness: f32) -> Option<Vec<Vec3>> {
     if thickness <= 0.0 {
         return Some(points);

@@ -2,9 +2,9 @@
 
 mod decompose;
 mod hull;
+mod manifolds;
 mod reach;
 mod shapes;
-mod touch;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -13,9 +13,9 @@ use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 use rustc_hash::FxHashMap;
 
-use reach::Visitor;
+pub(super) use manifolds::{DPose, ManifoldPoint};
+use reach::InnerBall;
 pub(super) use shapes::{to_parry, triangles};
-pub(super) use touch::{Place, Touch};
 
 use super::{Body, Collider, Motion};
 use crate::error::{Error, Part, check_cancel};
@@ -23,21 +23,36 @@ use crate::frame::Frame;
 use crate::geometry::{Mesh, Morph, Morphing, Pose, Shape};
 use crate::rigid::{Assembly, Enclosure, Wall, tanks_met};
 
+/// Parry misses where edges under about 2 cm cross, so a scene with small bodies is enlarged by this for our
+/// own contacts. It is a power of two, which rounds nothing.
+const MAGNIFICATION: f32 = 256.0;
+/// In metres: a dynamic body that is less across than this counts as small.
+const SMALL_BODY: f32 = 0.03;
+/// What parry would cut a round shape into, if it had to stretch one unevenly.
+const SCALING_SUBDIVISIONS: u32 = 32;
+
 pub struct Colliders {
-    /// Of the bodies, in their own axes, and then of the walls.
+    /// The shapes of the bodies, along their own axes, and then those of the walls.
     pub(super) shapes: Vec<SharedShape>,
-    /// Parry misses where edges under about 2 cm cross, so small scenes are enlarged by this for our own contacts.
-    magnified: Option<(f32, Vec<SharedShape>)>,
+    /// The enlarged shapes of a scene that has small bodies.
+    magnified: Option<Vec<SharedShape>>,
     /// The walls of the tanks, and then those of the bin.
     pub(super) walls: Vec<Wall>,
     /// Whether a body meets a wall, at `body * walls.len() + wall`.
     meets_wall: Vec<bool>,
-    /// Each body's groups, those that it meets, and whether it is dynamic.
-    filters: Vec<(u32, u32, bool)>,
+    filters: Vec<Filter>,
     /// The joints that keep a pair of bodies from colliding.
     joined: FxHashMap<[usize; 2], Vec<usize>>,
     /// The bodies that deform, each with what its triangles were last taken from.
     morphs: FxHashMap<usize, Option<Morphing>>,
+}
+
+/// What decides whether a body collides with another.
+#[derive(Clone, Copy)]
+struct Filter {
+    groups: u32,
+    meets: u32,
+    is_dynamic: bool,
 }
 
 /// The deepest point between two bodies.
@@ -50,7 +65,7 @@ pub struct Overlap {
     pub depth: f32,
 }
 
-/// The shape that a body collides as, where that is on it, and in what form. A body that is `alone` meets only
+/// The shape that a body collides as, where that is on it, and in what form. A body that is alone meets only
 /// flat walls, for which its convex hull is exact.
 pub(crate) fn collider_of(body: &Body, is_alone: bool) -> (&Arc<Shape>, Pose, Collider) {
     let (shape, place) =
@@ -108,16 +123,20 @@ impl Colliders {
         }
         let mut joined: FxHashMap<_, Vec<usize>> = FxHashMap::default();
         for (index, joint) in assembly.joints.iter().enumerate().filter(|(_, joint)| !joint.collides) {
-            joint.first.into_iter().for_each(|first| {
-                joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index)
-            });
+            if let Some(first) = joint.first {
+                joined.entry([first.min(joint.second), first.max(joint.second)]).or_default().push(index);
+            }
         }
         let (walls, meets_wall) = walls_of(assembly);
         shapes.extend(walls.iter().map(|wall| SharedShape::halfspace(wall.normal)));
         let filters = assembly
             .bodies
             .iter()
-            .map(|body| (body.groups, body.meets, body.motion == Motion::Dynamic))
+            .map(|body| Filter {
+                groups: body.groups,
+                meets: body.meets,
+                is_dynamic: body.motion == Motion::Dynamic,
+            })
             .collect();
         let deforming = assembly.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
         let morphs = deforming.map(|(index, _)| (index, None)).collect();
@@ -133,8 +152,8 @@ impl Colliders {
         }
         let mesh = morphing.morph.mesh(morphing.along);
         let Some(shape) = shapes::triangles(&mesh, Pose::IDENTITY, &mesh.triangles) else { return };
-        if let Some((factor, shapes)) = &mut self.magnified
-            && let Some(scaled) = shape.scale_dyn(Vec3::splat(*factor), 32)
+        if let Some(shapes) = &mut self.magnified
+            && let Some(scaled) = shape.scale_dyn(Vec3::splat(MAGNIFICATION), SCALING_SUBDIVISIONS)
         {
             shapes[morphing.body] = SharedShape(scaled.into());
         }
@@ -146,40 +165,51 @@ impl Colliders {
     }
 
     /// The most that a change of shape adds to the speed of a body's surface.
-    pub(super) fn flexing(&self, body: usize) -> f64 {
+    pub(super) fn deformation_speed(&self, body: usize) -> f64 {
         self.morph(body).map_or(0.0, |morph| morph.top_speed().into())
     }
 
-    /// By a power of two, which rounds nothing.
-    fn magnify(&self, assembly: &Assembly) -> Option<(f32, Vec<SharedShape>)> {
-        const FACTOR: f32 = 256.0;
-        let is_small =
-            |body: &Body| body.motion == Motion::Dynamic && body.shape.bounds().size().max_element() < 0.03;
-        assembly.bodies.iter().any(is_small).then_some(())?;
+    /// The enlarged shapes, if the scene needs them.
+    fn magnify(&self, assembly: &Assembly) -> Option<Vec<SharedShape>> {
+        let is_small = |body: &Body| {
+            body.motion == Motion::Dynamic && body.shape.bounds().size().max_element() < SMALL_BODY
+        };
+        if !assembly.bodies.iter().any(is_small) {
+            return None;
+        }
         let mut made = FxHashMap::default();
         let enlarged = self.shapes.iter().map(|shape| {
-            let scaled = || shape.scale_dyn(Vec3::splat(FACTOR), 32).map(|scaled| SharedShape(scaled.into()));
+            let scaled = || {
+                shape
+                    .scale_dyn(Vec3::splat(MAGNIFICATION), SCALING_SUBDIVISIONS)
+                    .map(|scaled| SharedShape(scaled.into()))
+            };
             made.entry(Arc::as_ptr(&shape.0).cast::<()>()).or_insert_with(scaled).clone()
         });
-        Some((FACTOR, enlarged.collect::<Option<_>>()?))
+        enlarged.collect()
     }
 
+    /// Takes from each static mesh the triangles that no body can get to.
     fn drop_unreachable(&mut self, assembly: &Assembly, cancel: &AtomicBool) -> Result<(), Error> {
         for (index, body) in
             assembly.bodies.iter().enumerate().filter(|(_, body)| body.motion == Motion::Static)
         {
             let (shape, place, Collider::Triangles) = collider_of(body, false) else { continue };
             let inward = body.pose.after(place).inverse();
-            let visitors =
+            let balls =
                 (0..assembly.bodies.len()).filter(|&other| self.can_meet([index, other])).map(|other| {
-                    let Visitor { centre, radius, reach } = self.inner_ball(other);
+                    let InnerBall { centre, radius, reach } = self.inner_ball(other);
                     // A held body goes wherever its keys say.
                     let radius = if assembly.bodies[other].hold > 0.0 { 0.0 } else { radius };
-                    Visitor { centre: inward.apply(assembly.bodies[other].pose.apply(centre)), radius, reach }
+                    InnerBall {
+                        centre: inward.apply(assembly.bodies[other].pose.apply(centre)),
+                        radius,
+                        reach,
+                    }
                 });
-            let visitors: Vec<_> = visitors.collect();
-            if shape.mesh().triangles.len() >= reach::LEAST_TRIANGLES && !visitors.is_empty() {
-                let kept = reach::reachable(shape, &visitors, cancel)?;
+            let balls: Vec<_> = balls.collect();
+            if shape.mesh().triangles.len() >= reach::LEAST_TRIANGLES && !balls.is_empty() {
+                let kept = reach::reachable(shape, &balls, cancel)?;
                 if let Some(fewer) = (kept.len() < shape.mesh().triangles.len())
                     .then(|| shapes::triangles(shape.mesh(), place, &kept))
                     .flatten()
@@ -192,7 +222,7 @@ impl Colliders {
     }
 
     /// A ball in the middle of the body's thickest convex part.
-    fn inner_ball(&self, body: usize) -> Visitor {
+    fn inner_ball(&self, body: usize) -> InnerBall {
         let shape = &self.shapes[body];
         let whole = [(rapier3d::math::Pose::IDENTITY, shape.clone())];
         let ball = |(pose, part): &(rapier3d::math::Pose, SharedShape)| {
@@ -208,14 +238,16 @@ impl Colliders {
         } else {
             (bounds.maxs - centre).max(centre - bounds.mins).length()
         };
-        Visitor { centre, radius, reach }
+        InnerBall { centre, radius, reach }
     }
 
-    /// By their groups and motions. The second may be a wall.
+    /// Whether two bodies collide, by their groups and motions. The second may be a wall.
     pub(super) fn can_meet(&self, [body, other]: [usize; 2]) -> bool {
-        let (groups, meets, is_dynamic) = self.filters[body];
+        let Filter { groups, meets, is_dynamic } = self.filters[body];
         match self.filters.get(other) {
-            Some(other) => (is_dynamic || other.2) && groups & other.1 != 0 && meets & other.0 != 0,
+            Some(other) => {
+                (is_dynamic || other.is_dynamic) && groups & other.meets != 0 && meets & other.groups != 0
+            }
             None => is_dynamic && self.meets_wall(body, other - self.filters.len()),
         }
     }
@@ -238,15 +270,18 @@ impl Colliders {
     /// The pairs that overlap, measured from nothing but the frame's poses. So bodies that deform are left out.
     pub fn overlaps(&self, frame: &Frame) -> Vec<Overlap> {
         let place = |body: &crate::BodyFrame| {
-            body.is_present.then(|| (body.pose.position.as_dvec3(), body.pose.rotation.as_dquat()))
+            body.is_present.then(|| DPose {
+                origin: body.pose.position.as_dvec3(),
+                rotation: body.pose.rotation.as_dquat(),
+            })
         };
         let places: Vec<_> = frame.bodies.iter().map(place).collect();
         let holds = |joint: usize| frame.joints.get(joint).is_some_and(|joint| !joint.is_broken);
-        let touches = self.touches(&places, &vec![0.0; places.len()], false, |pair| {
+        let touches = self.find_contacts(&places, &vec![0.0; places.len()], false, |pair| {
             let deforms = pair.iter().any(|body| self.morphs.contains_key(body));
             (!deforms && !self.is_joined(pair, holds)).then_some(0.0)
         });
-        let overlap = |pair: &[Touch]| Overlap {
+        let overlap = |pair: &[ManifoldPoint]| Overlap {
             body: pair[0].bodies[0],
             other: Some(pair[0].bodies[1]).filter(|&other| other < places.len()),
             depth: pair.iter().map(|touch| -touch.gap as f32).fold(0.0, f32::max),

@@ -10,31 +10,36 @@ use glam::{IVec3, Vec3};
 use crate::error::Error;
 use crate::geometry::{Form, Shape};
 
+/// In voxels. They cannot tell whether a smaller ball fits through a gap.
+const LEAST_RADIUS: f32 = 2.0;
+/// Fast sweeping overestimates a distance by up to a tenth, which this factor makes up for.
+const SWEEP_ERROR: f32 = 0.9;
+/// The voxels along the obstacle's longest side.
 const RESOLUTION: u32 = 96;
 /// With fewer triangles there is too little to gain.
 pub(super) const LEAST_TRIANGLES: usize = 100;
 
-/// A moving body, in the obstacle's own axes.
-pub(super) struct Visitor {
-    /// Of a ball inside it, at the start.
+/// A ball inside a moving body, along the obstacle's own axes.
+pub(super) struct InnerBall {
+    /// Where it is at the start.
     pub centre: Vec3,
     pub radius: f32,
-    /// From there to its farthest point.
+    /// From the centre to the body's farthest point.
     pub reach: f32,
 }
 
-/// The triangles that the visitors may touch.
+/// The triangles that the bodies around these balls may touch.
 pub(super) fn reachable(
     shape: &Shape,
-    visitors: &[Visitor],
+    balls: &[InnerBall],
     cancel: &AtomicBool,
 ) -> Result<Vec<[u32; 3]>, Error> {
     let mesh = shape.mesh();
     let voxel = shape.mesh().bounds().size().max_element() / RESOLUTION as f32;
-    let radius = visitors.iter().map(|visitor| visitor.radius).fold(f32::INFINITY, f32::min) / voxel;
-    // Voxels cannot tell whether a smaller ball fits through a gap.
-    let (Form::Mesh { derived, scale }, 2.0..) = (shape.form(), radius) else {
-        return Ok(mesh.triangles.clone());
+    let radius = balls.iter().map(|ball| ball.radius).fold(f32::INFINITY, f32::min) / voxel;
+    let (derived, scale) = match shape.form() {
+        Form::Mesh { derived, scale } if radius >= LEAST_RADIUS => (derived, scale),
+        _ => return Ok(mesh.triangles.clone()),
     };
     let field = derived.padded(RESOLUTION, Some(0.0), 0.0, cancel)?.0;
     let voxel_of = |point: Vec3| {
@@ -48,14 +53,14 @@ pub(super) fn reachable(
     let is_rim = |at: &usize| {
         field.voxel_at(*at).min_element() == 0 || (field.voxel_at(*at) + 1).cmpeq(field.counts).any()
     };
-    let starts = visitors.iter().map(|visitor| field.index(voxel_of(visitor.centre)));
+    let starts = balls.iter().map(|ball| field.index(voxel_of(ball.centre)));
     let mut waiting: Vec<usize> = (0..field.values.len()).filter(is_rim).chain(starts).collect();
     let mut distances = vec![f32::INFINITY; field.values.len()];
     waiting.iter().for_each(|&at| distances[at] = 0.0);
     while let Some(at) = waiting.pop() {
         for step in IVec3::AXES.into_iter().flat_map(|axis| [axis, -axis]) {
             let next = field.index((field.voxel_at(at) + step).clamp(IVec3::ZERO, field.counts - 1));
-            if distances[next] > 0.0 && field.values[next] >= 0.9 * radius - 1.0 {
+            if distances[next] > 0.0 && field.values[next] >= SWEEP_ERROR * radius - 1.0 {
                 distances[next] = 0.0;
                 waiting.push(next);
             }
@@ -63,13 +68,13 @@ pub(super) fn reachable(
     }
     field.sweep(&mut distances, cancel)?;
 
-    let reach = visitors.iter().map(|visitor| visitor.reach).fold(0.0, f32::max);
+    let reach = balls.iter().map(|ball| ball.reach).fold(0.0, f32::max);
     let may_be_touched = |triangle: &&[u32; 3]| {
         let corners = mesh.corners(**triangle);
         let middle = corners.iter().sum::<Vec3>() / 3.0;
         let spread = corners.iter().map(|corner| corner.distance(middle)).fold(0.0, f32::max);
-        // Sweeping overestimates a distance by up to a tenth.
-        (0.9 * distances[field.index(voxel_of(middle))] - 2.0) * voxel <= reach + spread
+
+        (SWEEP_ERROR * distances[field.index(voxel_of(middle))] - 2.0) * voxel <= reach + spread
     };
     Ok(mesh.triangles.iter().filter(may_be_touched).copied().collect())
 }

@@ -46,7 +46,7 @@ pub(super) fn build(
             Some(Primitive::Cylinder { radius: farthest(Vec3::new(1.0, 0.0, 1.0)), height: size.y })
         }
         (Collider::Triangles, _) => None,
-        (_, own) => own,
+        (_, primitive) => primitive,
     };
     if let Some(primitive) = primitive {
         let convex = of_primitive(primitive);
@@ -105,11 +105,12 @@ pub(super) fn meshes(shape: &SharedShape) -> Vec<Mesh> {
         TypedShape::TriMesh(mesh) => (mesh.vertices().to_vec(), mesh.indices().to_vec()),
         TypedShape::Compound(compound) => {
             let placed = |(pose, part): &(rapier3d::math::Pose, SharedShape)| {
-                let mut own = meshes(part);
-                own.iter_mut()
+                let mut of_part = meshes(part);
+                of_part
+                    .iter_mut()
                     .flat_map(|mesh| &mut mesh.positions)
                     .for_each(|position| *position = *pose * *position);
-                own
+                of_part
             };
             return compound.shapes().iter().flat_map(placed).collect();
         }

@@ -6,20 +6,32 @@ use rapier3d::prelude::{self as rapier, GenericJoint, JointAxesMask, MotorModel}
 use serde::{Deserialize, Serialize};
 
 use super::Impulse;
+use crate::rigid::attached_joint::{AttachedJoint, JointState, LocalFrame};
 use crate::rigid::engine::{Engine, Mode, Model};
-use crate::rigid::linkage::{JointState, Linkage};
-use crate::rigid::rows::{Handle, Jacobian, Law, Mover, Row};
+use crate::rigid::rows::{ConstraintAxis, DTwist, DWrench, Jacobian, Law, Row, SolverBody};
 use crate::rigid::{Coordinate, Freedom, Joint, Motion};
 use crate::sets::Sets;
 
 /// How far to either side of the present angle rapier is told of, in radians.
 const WINDOW: f32 = 1.5;
-/// A motor that moves this many times more inertia through its joint's locks than by itself gets help.
+/// A motor that moves this many times more inertia through its joint's locks than by itself gets a
+/// feedforward force.
 const LEVERED: f64 = 1.5;
 /// In Hz at the reference size. A rigid limit or rod chatters between substeps, so its force could not be read.
 const LIMIT_FREQUENCY: f32 = 300.0;
-/// The frequency and the damping ratio of locks among branches: stiff, but closing their errors over several substeps.
-const BRANCH_SOFTNESS: [f32; 2] = [3000.0, 50.0];
+/// The damping ratio of a limit or a rod.
+const LIMIT_DAMPING: f32 = 2.0;
+/// The frequency in Hz and the damping ratio of locks among branches: stiff, but closing their errors over several
+/// substeps.
+const BRANCH_FREQUENCY: f32 = 3000.0;
+const BRANCH_DAMPING: f32 = 50.0;
+/// Joined bodies get `SUBSTEP_GROWTH × √(n × M / m)` times the usual substeps, within the range that follows. `n` is the
+/// number of bodies in a mechanism, `M` their total mass, and `m` the least.
+const SUBSTEP_GROWTH: f32 = 0.3;
+const LEAST_SUBSTEP_FACTOR: f32 = 4.0;
+const MOST_SUBSTEP_FACTOR: f32 = 32.0;
+/// In a flat scene, a lock counts if this much of its unit direction is left beside the other locks.
+const INDEPENDENT: f32 = 1e-3;
 /// Stands for infinite stiffness and damping.
 const RIGID: f32 = 1e15;
 
@@ -27,20 +39,31 @@ const RIGID: f32 = 1e15;
 const MOST_SLIP: f64 = 1e-4;
 const SLIP_GAIN: f64 = 0.2;
 
-/// Locks and limits; springs; friction; motors. And where friction last held each coordinate.
-#[derive(Default, Serialize, Deserialize)]
-pub(super) struct Parts([Option<rapier::ImpulseJointHandle>; 4], [f64; Coordinate::COUNT]);
+/// The places in [`Parts::handles`]. A rod counts as a spring.
+const LOCKS_AND_LIMITS: usize = 0;
+const SPRINGS: usize = 1;
+const FRICTION: usize = 2;
+const MOTORS: usize = 3;
+const PART_COUNT: usize = 4;
 
-/// A joint's rows, each with the force that is applied outside rapier.
-type Helped = Vec<(Row, f64)>;
+/// The joints of rapier that make up one of ours.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Parts {
+    handles: [Option<rapier::ImpulseJointHandle>; PART_COUNT],
+    /// Where friction last held each coordinate.
+    friction_anchors: [f64; Coordinate::COUNT],
+}
+
+/// A joint's rows, each with the feedforward force that is applied outside rapier.
+type JointRows = Vec<(Row, f64)>;
 
 fn part_of(row: &Row) -> usize {
     match row.law {
-        Law::Lock if row.coordinate == Coordinate::Distance => 1,
-        Law::Lock | Law::Limit { .. } => 0,
-        Law::Spring { .. } => 1,
-        Law::Drive { is_friction: true, .. } => 2,
-        Law::Drive { .. } => 3,
+        Law::Lock if row.coordinate == Coordinate::Distance => SPRINGS,
+        Law::Lock | Law::Limit { .. } => LOCKS_AND_LIMITS,
+        Law::Spring { .. } => SPRINGS,
+        Law::Drive { is_friction: true, .. } => FRICTION,
+        Law::Drive { .. } => MOTORS,
     }
 }
 
@@ -49,7 +72,7 @@ fn axis_of(coordinate: Coordinate) -> usize {
     match coordinate {
         Coordinate::Distance => 0,
         Coordinate::Swing => 4,
-        plain => plain as usize,
+        other => other as usize,
     }
 }
 
@@ -59,8 +82,11 @@ pub(super) fn substep_factor(model: &Model) -> u32 {
     let is_dynamic =
         |body: &usize| model.bodies.get(*body).is_some_and(|body| body.motion == Motion::Dynamic);
     let mut sets = Sets::new(model.bodies.len());
-    let pairs =
-        model.linkages.iter().map(|linkage| linkage.bodies).filter(|bodies| bodies.iter().all(is_dynamic));
+    let pairs = model
+        .attached_joints
+        .iter()
+        .map(|attached| attached.bodies)
+        .filter(|bodies| bodies.iter().all(is_dynamic));
     pairs.for_each(|[first, second]| sets.join(first, second));
     let mut mechanisms = vec![(0.0, 0.0, f32::INFINITY); model.bodies.len()];
     for body in (0..model.bodies.len()).filter(is_dynamic) {
@@ -72,71 +98,75 @@ pub(super) fn substep_factor(model: &Model) -> u32 {
     }
     let hardest =
         mechanisms.iter().map(|(count, total, lightest)| count * total / lightest).fold(0.0, f32::max);
-    (0.3 * hardest.sqrt()).clamp(4.0, 32.0) as u32
+    (SUBSTEP_GROWTH * hardest.sqrt()).clamp(LEAST_SUBSTEP_FACTOR, MOST_SUBSTEP_FACTOR) as u32
 }
 
 impl Impulse {
-    fn mover(&self, model: &Model, body: usize) -> Mover {
-        self.loads.get(body).map_or(Mover::WORLD, |load| {
-            self.state(body).mover(&load.inertia, self.modes[body], model.is_flat)
+    fn solver_body(&self, model: &Model, body: usize) -> SolverBody {
+        self.masses.get(body).map_or(SolverBody::WORLD, |body_mass| {
+            self.state(body).solver_body(&body_mass.inertia, self.modes[body], model.is_flat)
         })
     }
 
-    pub(super) fn prepare_joints(&mut self, model: &Model, states: &[JointState]) -> Vec<Helped> {
+    /// Brings rapier's joints up to date for a step, and applies the feedforward forces. Returns each joint's
+    /// rows.
+    pub(super) fn prepare_joints(&mut self, model: &Model, states: &[JointState]) -> Vec<JointRows> {
         let mut all = Vec::new();
-        for (index, (linkage, state)) in model.linkages.iter().zip(states).enumerate() {
-            let movers = linkage.bodies.map(|body| self.mover(model, body));
+        for (index, (attached, state)) in model.attached_joints.iter().zip(states).enumerate() {
+            let solver_bodies = attached.bodies.map(|body| self.solver_body(model, body));
             let mut rows = Vec::new();
             if state.is_active {
-                linkage.stance(movers.each_ref()).rows(state, &mut rows);
+                attached.kinematics(solver_bodies.each_ref()).rows(state, &mut rows);
             }
             for row in &mut rows {
                 if let Law::Drive { speed, is_friction: true, .. } = &mut row.law {
                     let value = state.values[row.coordinate as usize];
-                    let anchor = &mut self.joints[index].1[row.coordinate as usize];
+                    let anchor = &mut self.joints[index].friction_anchors[row.coordinate as usize];
                     *anchor = anchor.clamp(value - MOST_SLIP, value + MOST_SLIP);
                     *speed =
                         SLIP_GAIN * (*anchor - value) / f64::from(self.physics.integration_parameters.dt);
                 }
             }
-            let helped: Helped = rows.into_iter().map(|row| (row, self.help(&row, &movers))).collect();
-            for part in 0..4 {
-                let is_needed = if part == 0 {
+            let joint_rows: JointRows =
+                rows.into_iter().map(|row| (row, self.feedforward(&row, &solver_bodies))).collect();
+            for part in 0..PART_COUNT {
+                let is_needed = if part == LOCKS_AND_LIMITS {
                     state.is_active
                 } else {
-                    helped.iter().any(|(row, _)| part_of(row) == part)
+                    joint_rows.iter().any(|(row, _)| part_of(row) == part)
                 };
-                match self.joints[index].0[part] {
+                match self.joints[index].handles[part] {
                     None if is_needed => {
-                        let [first, second] = linkage.bodies.map(|body| self.handles[body]);
-                        self.joints[index].0[part] = Some(self.physics.insert_impulse_joint(
+                        let [first, second] = attached.bodies.map(|body| self.handles[body]);
+                        self.joints[index].handles[part] = Some(self.physics.insert_impulse_joint(
                             first,
                             second,
-                            blank(model, linkage, part),
+                            new_part(model, attached, part),
                         ));
                     }
                     Some(handle) if !is_needed => {
-                        self.joints[index].0[part] = self.physics.remove_impulse_joint(handle).and(None)
+                        self.physics.remove_impulse_joint(handle);
+                        self.joints[index].handles[part] = None;
                     }
                     _ => {}
                 }
             }
-            for (row, help) in helped
+            for (row, feedforward) in joint_rows
                 .iter()
                 .filter(|(row, _)| row.law != Law::Lock || row.coordinate == Coordinate::Distance)
             {
-                if let Some(joint) = self.joints[index].0[part_of(row)]
+                if let Some(joint) = self.joints[index].handles[part_of(row)]
                     .and_then(|handle| self.physics.impulse_joints.get_mut(handle, false))
                 {
-                    restate(&mut joint.data, model, linkage, state, (row, *help));
+                    set_row(&mut joint.data, model, attached, state, row, *feedforward);
                 }
             }
-            all.push(helped);
+            all.push(joint_rows);
         }
-        for (row, help) in all.iter().flatten().filter(|(_, help)| *help != 0.0) {
-            for (body, [force, torque]) in row.handle.bodies.into_iter().zip(row.handle.jacobian.0) {
-                self.body(body).add_force((*help * force).as_vec3(), false);
-                self.body(body).add_torque((*help * torque).as_vec3(), false);
+        for (row, feedforward) in all.iter().flatten().filter(|(_, feedforward)| *feedforward != 0.0) {
+            for (body, DWrench { force, torque }) in row.axis.bodies.into_iter().zip(row.axis.jacobian.0) {
+                self.body(body).add_force((*feedforward * force).as_vec3(), false);
+                self.body(body).add_torque((*feedforward * torque).as_vec3(), false);
             }
         }
         all
@@ -144,55 +174,65 @@ impl Impulse {
 
     /// Rapier solves a motor as if its joint had no locks, so one on a long lever would take thousands of
     /// iterations. This is the force that such a motor needs, as far as that is known before the step.
-    fn help(&self, row: &Row, movers: &[Mover; 2]) -> f64 {
+    fn feedforward(&self, row: &Row, solver_bodies: &[SolverBody; 2]) -> f64 {
         let Law::Drive { speed, strength, .. } = row.law else { return 0.0 };
-        if Handle::new(row.handle.bodies, row.plain, movers.each_ref()).mobility()
-            < LEVERED * row.handle.mobility()
+        if ConstraintAxis::new(row.axis.bodies, row.raw_jacobian, solver_bodies.each_ref()).mobility()
+            < LEVERED * row.axis.mobility()
         {
             return 0.0;
         }
         let dt = f64::from(self.physics.integration_parameters.dt);
         let coasting = [0, 1].map(|side| {
-            let mover = &movers[side];
-            let [velocity, spin] = movers[side].twist;
-            let Some(load) = self.loads.get(row.handle.bodies[side]) else { return mover.twist };
-            let force = self.physics.gravity * load.inertia.mass * f32::from(load.feels_gravity);
-            [velocity + dt * mover.inverse_mass * force.as_dvec3(), spin]
+            let solver_body = &solver_bodies[side];
+
+            let Some(body_mass) = self.masses.get(row.axis.bodies[side]) else { return solver_body.twist };
+            let force = self.physics.gravity * body_mass.inertia.mass * f32::from(body_mass.feels_gravity);
+            DTwist {
+                linear: solver_body.twist.linear + dt * solver_body.inverse_mass * force.as_dvec3(),
+                ..solver_body.twist
+            }
         });
-        ((speed - row.handle.jacobian.dot(coasting.each_ref())) / (dt * row.handle.mobility()))
+        ((speed - row.axis.jacobian.dot(coasting.each_ref())) / (dt * row.axis.mobility()))
             .clamp(-strength, strength)
     }
 
-    pub(super) fn read_joints(&mut self, model: &Model, states: &mut [JointState], all: &[Helped]) {
+    /// Sums each joint's force and torque from rapier's impulses, and clears the feedforward forces.
+    pub(super) fn read_joints(&mut self, model: &Model, states: &mut [JointState], all: &[JointRows]) {
         let per_impulse =
             f64::from(self.substeps_with_joints as f32 / self.physics.integration_parameters.dt);
-        for ((parts, state), helped) in self.joints.iter().zip(states).zip(all) {
+        for ((parts, state), joint_rows) in self.joints.iter().zip(states).zip(all) {
             let mut sum = Jacobian::default();
-            for (row, help) in helped {
+            for (row, feedforward) in joint_rows {
                 let Some(joint) =
-                    parts.0[part_of(row)].and_then(|handle| self.physics.impulse_joints.get(handle))
+                    parts.handles[part_of(row)].and_then(|handle| self.physics.impulse_joints.get(handle))
                 else {
                     continue;
                 };
                 let axis = axis_of(row.coordinate);
                 // Its impulses act on the first body, along rows that it has made orthogonal just as ours are.
                 let (impulse, jacobian) = match row.law {
-                    Law::Lock if part_of(row) == 0 => {
-                        (joint.impulses[axis] * if axis < 3 { 1.0 } else { 0.5 }, &row.handle.jacobian)
+                    Law::Lock if part_of(row) == LOCKS_AND_LIMITS => {
+                        (joint.impulses[axis] * if axis < 3 { 1.0 } else { 0.5 }, &row.axis.jacobian)
                     }
                     Law::Limit { is_upper } => (
                         -(joint.data.limits[axis].impulse * if is_upper { 1.0 } else { -1.0 }).max(0.0),
-                        &row.handle.jacobian,
+                        &row.axis.jacobian,
                     ),
-                    _ => (joint.data.motors[axis].impulse, &row.plain),
+                    _ => (joint.data.motors[axis].impulse, &row.raw_jacobian),
                 };
-                sum = sum.plus(-f64::from(impulse) * per_impulse, jacobian).plus(*help, &row.handle.jacobian);
+                sum = sum
+                    .plus(-f64::from(impulse) * per_impulse, jacobian)
+                    .plus(*feedforward, &row.axis.jacobian);
             }
-            [state.force, state.torque] = sum.0[1].map(|part| part.as_vec3());
+            state.force = sum.0[1].force.as_vec3();
+            state.torque = sum.0[1].torque.as_vec3();
         }
-        let helped =
-            all.iter().flatten().filter(|(_, help)| *help != 0.0).flat_map(|(row, _)| row.handle.bodies);
-        for body in helped.filter(|&body| body < model.bodies.len() && self.modes[body] == Mode::Free) {
+        let joint_rows = all
+            .iter()
+            .flatten()
+            .filter(|(_, feedforward)| *feedforward != 0.0)
+            .flat_map(|(row, _)| row.axis.bodies);
+        for body in joint_rows.filter(|&body| body < model.bodies.len() && self.modes[body] == Mode::Free) {
             let body = &mut self.physics.bodies[self.handles[body]];
             body.reset_forces(false);
             body.reset_torques(false);
@@ -214,21 +254,26 @@ fn locks(model: &Model, joint: &Joint) -> u8 {
     };
     let mut left: Vec<_> = (0..6).filter(is_locked).map(holds).collect();
     let mut bits: u8 = 0;
-    while let Some(&(axis, held)) =
-        left.iter().filter(|own| own.1.length() > 1e-3).max_by(|a, b| a.1.length().total_cmp(&b.1.length()))
+    while let Some(&(axis, held)) = left
+        .iter()
+        .filter(|(_, direction)| direction.length() > INDEPENDENT)
+        .max_by(|a, b| a.1.length().total_cmp(&b.1.length()))
     {
-        left.iter_mut().for_each(|own| own.1 = own.1.reject_from(held));
+        for (_, direction) in &mut left {
+            *direction = direction.reject_from(held);
+        }
         bits |= 1 << axis;
     }
     bits
 }
 
-fn blank(model: &Model, linkage: &Linkage, part: usize) -> GenericJoint {
-    let locked = if part == 0 { locks(model, &linkage.joint) } else { 0 };
+/// One part of a joint, with its frames and locks but no limits or motors yet.
+fn new_part(model: &Model, attached: &AttachedJoint, part: usize) -> GenericJoint {
+    let locked = if part == LOCKS_AND_LIMITS { locks(model, &attached.joint) } else { 0 };
     let mut joint = GenericJoint::new(JointAxesMask::from_bits_retain(locked));
     [joint.local_frame1, joint.local_frame2] = [0, 1].map(|side| {
-        let (anchor, rotation) = linkage.frames[side];
-        let inertia = model.inertias.get(linkage.bodies[side]);
+        let LocalFrame { anchor, rotation } = attached.frames[side];
+        let inertia = model.inertias.get(attached.bodies[side]);
         rapier::Pose::from_parts(
             anchor.as_vec3() + inertia.map_or(Vec3::ZERO, |inertia| inertia.centre),
             rotation.as_quat(),
@@ -236,26 +281,28 @@ fn blank(model: &Model, linkage: &Linkage, part: usize) -> GenericJoint {
     });
     let is_limited =
         |freedom: &Freedom| !freedom.is_locked() && (freedom.least.is_finite() || freedom.most.is_finite());
-    if linkage.joint.freedoms.iter().any(is_limited) && !linkage.joint.is_span() {
-        joint.softness.natural_frequency = LIMIT_FREQUENCY / model.slowness();
-        joint.softness.damping_ratio = 2.0;
+    if attached.joint.freedoms.iter().any(is_limited) && !attached.joint.is_span() {
+        joint.softness.natural_frequency = LIMIT_FREQUENCY / model.time_scale();
+        joint.softness.damping_ratio = LIMIT_DAMPING;
     } else if model.has_branches {
-        joint.softness.natural_frequency = BRANCH_SOFTNESS[0] / model.slowness();
-        joint.softness.damping_ratio = BRANCH_SOFTNESS[1];
+        joint.softness.natural_frequency = BRANCH_FREQUENCY / model.time_scale();
+        joint.softness.damping_ratio = BRANCH_DAMPING;
     }
-    joint.contacts_enabled = linkage.joint.collides;
+    joint.contacts_enabled = attached.joint.collides;
     joint
 }
 
-fn restate(
+/// Gives a part the limit or the motor that stands for one row.
+fn set_row(
     joint: &mut GenericJoint,
     model: &Model,
-    linkage: &Linkage,
+    attached: &AttachedJoint,
     state: &JointState,
-    (row, help): (&Row, f64),
+    row: &Row,
+    feedforward: f64,
 ) {
     let axis = axis_of(row.coordinate);
-    let freedom = linkage.joint[row.coordinate];
+    let freedom = attached.joint[row.coordinate];
     let value = state.values[row.coordinate as usize];
     let bit = JointAxesMask::from_bits_retain(1 << axis);
     let wraps = (3..6).contains(&(row.coordinate as usize));
@@ -283,7 +330,7 @@ fn restate(
         Law::Drive { speed, strength, .. } => {
             motor.target_vel = speed as f32;
             motor.damping = RIGID;
-            motor.max_force = ((strength - help.abs()) as f32).min(f32::MAX);
+            motor.max_force = ((strength - feedforward.abs()) as f32).min(f32::MAX);
         }
         Law::Spring { .. } => {
             // A spring wound past the window is made stiffer to pull as hard.
@@ -293,11 +340,11 @@ fn restate(
             motor.damping = freedom.damping;
         }
         _ => {
-            let rate = std::f32::consts::TAU * LIMIT_FREQUENCY / model.slowness();
+            let rate = std::f32::consts::TAU * LIMIT_FREQUENCY / model.time_scale();
             motor.model = MotorModel::AccelerationBased;
             motor.target_pos = freedom.most;
             motor.stiffness = rate * rate;
-            motor.damping = 4.0 * rate;
+            motor.damping = 2.0 * LIMIT_DAMPING * rate;
         }
     }
 }

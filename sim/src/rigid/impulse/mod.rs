@@ -1,9 +1,9 @@
 //! Sequential impulses with substeps, by rapier.
 
-mod flight;
+mod contacts;
 mod joints;
 mod patches;
-mod pressures;
+mod spinning;
 mod walls;
 
 use std::sync::Arc;
@@ -13,16 +13,30 @@ use rapier3d::prelude as rapier;
 use serde::{Deserialize, Serialize};
 
 use super::Motion;
+use super::attached_joint::JointState;
 use super::collision::to_parry;
-use super::engine::{ContactPoint, Engine, Inertia, Load, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State};
-use super::linkage::JointState;
+use super::engine::{
+    BodyMass, ContactPoint, Engine, Inertia, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State,
+};
 use crate::error::{Error, Part};
 use crate::geometry::{Morphing, Pose};
 use joints::Parts;
 use patches::Patches;
 
+/// The usual substeps in each step.
 const SUBSTEPS: u32 = 4;
-/// In Hz at the reference size. Rapier's own leave a pile of cubes 12 mm deep in each other.
+/// In sizes: the overlap that rapier does not correct.
+const ALLOWED_OVERLAP: f32 = 0.001;
+/// In sizes a second at the reference size: the fastest that it pushes an overlap apart.
+const DEPENETRATION_SPEED: f32 = 3.0;
+/// In sizes: the gap within which it makes speculative contacts.
+const PREDICTION_DISTANCE: f32 = 0.03;
+/// In sizes: how far a pair may move before its contacts are found anew.
+const RECYCLE_DISTANCE: f32 = 0.02;
+/// In sizes: the farthest along its path that a body looks for contacts, in a scene with triangles.
+const SOFT_CCD_DISTANCE: f32 = 1000.0;
+/// The stiffness of contacts, in Hz at the reference size. Rapier's default leaves a pile of cubes 12 mm deep
+/// in each other.
 const CONTACT_FREQUENCY: f32 = 120.0;
 
 /// With fewer, a further thread costs more than it gains.
@@ -31,13 +45,13 @@ const BODIES_PER_THREAD: usize = 150;
 #[derive(Serialize, Deserialize)]
 pub(super) struct Impulse {
     physics: rapier::PhysicsWorld,
-    /// The bodies', and then the world's.
+    /// Rapier's handle of each body, and then that of a fixed body that stands for the world.
     handles: Vec<rapier::RigidBodyHandle>,
-    loads: Vec<Load>,
+    masses: Vec<BodyMass>,
     modes: Vec<Mode>,
     joints: Vec<Parts>,
     substeps_with_joints: u32,
-    /// By body.
+    /// The patches of each body. Only one that deforms has any.
     patches: Vec<Patches>,
 }
 
@@ -51,7 +65,7 @@ fn mass_properties(inertia: &Inertia) -> rapier::MassProperties {
 }
 
 /// Rapier blocks a thread on a task that it has queued, so worlds that shared a pool could block all of it for good.
-fn own_threads(model: &Model) -> Result<Arc<rayon::ThreadPool>, Error> {
+fn private_pool(model: &Model) -> Result<Arc<rayon::ThreadPool>, Error> {
     let count = (model.bodies.len() / BODIES_PER_THREAD).clamp(1, rayon::current_num_threads());
     let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build();
     pool.map(Arc::new)
@@ -62,36 +76,36 @@ impl Impulse {
     pub fn new(model: &Model, substeps: Option<u32>) -> Result<Self, Error> {
         let mut physics = rapier::PhysicsWorld::new();
         let substeps = substeps.unwrap_or(SUBSTEPS);
-        physics.set_thread_pool((!model.bodies.is_empty()).then(|| own_threads(model)).transpose()?);
+        physics.set_thread_pool((!model.bodies.is_empty()).then(|| private_pool(model)).transpose()?);
         let parameters = &mut physics.integration_parameters;
         parameters.length_unit = model.size;
         parameters.num_solver_iterations = substeps as usize;
-        parameters.normalized_allowed_linear_error = 0.001;
+        parameters.normalized_allowed_linear_error = ALLOWED_OVERLAP;
         parameters.normalized_max_linear_velocity = f32::MAX;
-        parameters.normalized_max_corrective_velocity = 3.0 / model.slowness();
-        parameters.normalized_prediction_distance = 0.03;
-        parameters.normalized_contact_recycle_distance = 0.02;
-        parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / model.slowness();
-        parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / model.slowness();
+        parameters.normalized_max_corrective_velocity = DEPENETRATION_SPEED / model.time_scale();
+        parameters.normalized_prediction_distance = PREDICTION_DISTANCE;
+        parameters.normalized_contact_recycle_distance = RECYCLE_DISTANCE;
+        parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / model.time_scale();
+        parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / model.time_scale();
         parameters.warmstart_joints = true;
 
         // A sweep stops a thin body halfway through a triangle, so contacts must see it coming.
-        let has_triangles = flight::has_triangles(model);
+        let has_triangles = spinning::has_triangles(model);
         let mut handles: Vec<_> =
             (0..model.bodies.len()).map(|body| insert(&mut physics, model, body, has_triangles)).collect();
         handles.push(physics.insert_body(rapier::RigidBodyBuilder::fixed()));
         walls::insert(&mut physics, model);
         let substeps_with_joints = joints::substep_factor(model) * substeps;
-        for body in model.linkages.iter().flat_map(|linkage| linkage.bodies) {
+        for body in model.attached_joints.iter().flat_map(|attached| attached.bodies) {
             physics.bodies[handles[body]]
                 .set_additional_solver_iterations((substeps_with_joints - substeps) as usize);
         }
         let mut engine = Self {
             physics,
             handles,
-            loads: model.inertias.iter().copied().map(Load::dry).collect(),
+            masses: model.inertias.iter().copied().map(BodyMass::new).collect(),
             modes: model.bodies.iter().map(Mode::of).collect(),
-            joints: model.linkages.iter().map(|_| Parts::default()).collect(),
+            joints: model.attached_joints.iter().map(|_| Parts::default()).collect(),
             substeps_with_joints,
             patches: model.bodies.iter().map(|_| Patches::default()).collect(),
         };
@@ -130,15 +144,15 @@ fn insert(
             .enabled_rotations(free, free, true)
             .allow_fast_rotation(true)
             .ccd_enabled(body.continuous)
-            .soft_ccd_prediction(if has_triangles { 1000.0 * model.size } else { 0.0 }),
+            .soft_ccd_prediction(if has_triangles { SOFT_CCD_DISTANCE * model.size } else { 0.0 }),
     };
     let collider = collider(model, index, model.colliders.shapes[index].clone())
         .mass_properties(mass_properties(&model.inertias[index]));
     let (handle, _) = physics.insert(builder.pose(to_parry(body.pose)).can_sleep(body.can_sleep), collider);
     if body.can_sleep {
         let activation = physics.bodies[handle].activation_mut();
-        activation.normalized_linear_threshold = SLEEP_SPEED / model.slowness();
-        activation.time_until_sleep = SLEEP_SECONDS * model.slowness();
+        activation.normalized_linear_threshold = SLEEP_SPEED / model.time_scale();
+        activation.time_until_sleep = SLEEP_SECONDS * model.time_scale();
     }
     handle
 }
@@ -149,14 +163,14 @@ impl Engine for Impulse {
     }
 
     fn state(&self, body: usize) -> State {
-        let own = &self.physics.bodies[self.handles[body]];
+        let rigid = &self.physics.bodies[self.handles[body]];
         // Rapier disables a body whose state stops being finite.
         let velocity =
-            if own.is_enabled() || self.modes[body] == Mode::Absent { own.linvel() } else { Vec3::NAN };
+            if rigid.is_enabled() || self.modes[body] == Mode::Absent { rigid.linvel() } else { Vec3::NAN };
         State {
-            pose: Pose { position: own.translation(), rotation: *own.rotation() },
+            pose: Pose { position: rigid.translation(), rotation: *rigid.rotation() },
             velocity,
-            spin: own.angvel(),
+            spin: rigid.angvel(),
         }
     }
 
@@ -180,8 +194,8 @@ impl Engine for Impulse {
     }
 
     fn set_gravity(&mut self, body: usize, is_felt: bool) {
-        self.loads[body].feels_gravity = is_felt;
-        self.body(body).set_gravity_scale(f32::from(is_felt), true);
+        self.masses[body].feels_gravity = is_felt;
+        self.body(body).set_gravity_scale(if is_felt { 1.0 } else { 0.0 }, true);
     }
 
     fn wake(&mut self, body: usize) {
@@ -203,45 +217,50 @@ impl Engine for Impulse {
     ) {
         self.physics.gravity = gravity;
         self.physics.integration_parameters.dt = dt;
-        targets.iter().for_each(|&(body, pose)| self.body(body).set_next_kinematic_position(to_parry(pose)));
+        for &(body, pose) in targets {
+            self.body(body).set_next_kinematic_position(to_parry(pose));
+        }
         self.precess(model);
-        let helped = self.prepare_joints(model, joints);
+        let rows = self.prepare_joints(model, joints);
         let starts = self.starts(model);
         self.physics.step_with_events(&walls::WallFilter(&model.colliders), &());
-        self.read_joints(model, joints, &helped);
+        self.read_joints(model, joints, &rows);
         self.precess(model);
-        starts.into_iter().for_each(|(body, start)| self.mend_flight(model, body, start));
+        for (body, start) in starts {
+            self.correct_flight(model, body, start);
+        }
     }
 
-    fn pressures(&self, body: usize) -> Vec<ContactPoint> {
-        let own = self.physics.bodies[self.handles[body]].colliders()[0];
-        let mut pressures = Vec::new();
-        for pair in self.physics.contact_pairs_with(own) {
-            self.add_pressures(pair, pair.collider1 == own, &mut pressures);
+    fn contact_points(&self, body: usize) -> Vec<ContactPoint> {
+        let collider = self.physics.bodies[self.handles[body]].colliders()[0];
+        let mut contacts = Vec::new();
+        for pair in self.physics.contact_pairs_with(collider) {
+            self.add_contact_points(pair, pair.collider1 == collider, &mut contacts);
         }
-        pressures
+        contacts
     }
 
     /// Going by pairs reads each once, and in order.
-    fn some_pressures(
+    fn some_contact_points(
         &self,
-        (_, most): (usize, usize),
+        _model: &Model,
+        most: usize,
         wanted: &dyn Fn(usize, Option<usize>) -> bool,
     ) -> Vec<ContactPoint> {
-        let mut pressures = Vec::new();
+        let mut contacts = Vec::new();
         for pair in self.physics.narrow_phase.contact_pairs() {
             let [first, second] = [pair.collider1, pair.collider2].map(|collider| self.owner(collider));
             for (body, other, is_first) in [(first, second, true), (second, first, false)] {
                 if body.is_some_and(|body| wanted(body, other)) {
-                    self.add_pressures(pair, is_first, &mut pressures);
+                    self.add_contact_points(pair, is_first, &mut contacts);
                 }
             }
-            if pressures.len() >= most {
+            if contacts.len() >= most {
                 break;
             }
         }
-        pressures.truncate(most);
-        pressures
+        contacts.truncate(most);
+        contacts
     }
 
     fn save(&self) -> Vec<u8> {
@@ -255,7 +274,7 @@ impl Engine for Impulse {
             collider.set_mass_properties(mass_properties(inertia));
             collider.set_friction(body.friction);
             collider.set_restitution(body.bounce);
-            self.loads[index].inertia = *inertia;
+            self.masses[index].inertia = *inertia;
         }
         self.choose_gyroscopes(model);
     }

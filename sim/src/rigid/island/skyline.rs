@@ -4,6 +4,9 @@ use rapier3d::na::Matrix6;
 
 use super::SpatialVector;
 
+/// The share of a number that rounding to 64 bits leaves uncertain.
+const ROUNDING: f64 = 1e-15;
+
 /// The lower triangle. The factor has no block left of a row's first either, so a chain costs what its length does.
 pub(super) struct Skyline {
     /// Each row's first column, and its blocks from there to the diagonal.
@@ -17,13 +20,14 @@ impl Skyline {
         Self { rows: firsts.iter().enumerate().map(row).collect() }
     }
 
-    /// To a block on or below the diagonal.
+    /// Adds to a block on or below the diagonal.
     pub fn add(&mut self, [row, column]: [usize; 2], block: Matrix6<f64>) {
         let (first, blocks) = &mut self.rows[row];
         blocks[column - *first] += block;
     }
 
-    /// Leaves Cholesky's factor, with its blocks on the diagonal inverted.
+    /// Replaces `A` by Cholesky's factor `L`, with `A = L Lᵀ`. The blocks on its diagonal are stored
+    /// inverted.
     pub fn factor(&mut self) {
         for i in 0..self.rows.len() {
             let (done, [(first, row), ..]) = self.rows.split_at_mut(i) else { return };
@@ -33,9 +37,9 @@ impl Skyline {
                 let known = product(&row[shared - *first..j - *first], &other[shared - other_first..]);
                 row[j - *first] = (row[j - *first] - known) * other[j - other_first].transpose();
             }
-            let own = row[i - *first];
+            let diagonal = row[i - *first];
             let before = &row[..i - *first];
-            row[i - *first] = inverse_factor(own - product(before, before), &own.diagonal());
+            row[i - *first] = inverse_factor(diagonal - product(before, before), &diagonal.diagonal());
         }
     }
 
@@ -47,23 +51,24 @@ impl Skyline {
             values[i] = row[i - first] * (values[i] - known);
         }
         for (i, (first, row)) in self.rows.iter().enumerate().rev() {
-            let own = row[i - first].tr_mul(&values[i]);
-            values[*first..i].iter_mut().zip(row).for_each(|(value, block)| *value -= block.tr_mul(&own));
-            values[i] = own;
+            let solved = row[i - first].tr_mul(&values[i]);
+            values[*first..i].iter_mut().zip(row).for_each(|(value, block)| *value -= block.tr_mul(&solved));
+            values[i] = solved;
         }
     }
 }
 
-/// Of one row and another's transpose. Most blocks are empty, since a body touches few others.
+/// One row times the transpose of another. Most blocks are empty, since a body touches few others.
 fn product(a: &[Matrix6<f64>], b: &[Matrix6<f64>]) -> Matrix6<f64> {
     let is_filled = |block: &Matrix6<f64>| block.iter().any(|&entry| entry != 0.0);
     a.iter().zip(b).filter(|(a, b)| is_filled(a) && is_filled(b)).map(|(a, b)| a * b.transpose()).sum()
 }
 
-/// No pivot falls below what rounding leaves of the `original` diagonal.
+/// The inverse of one block's Cholesky factor. No pivot falls below what rounding leaves of the `original`
+/// diagonal.
 fn inverse_factor(mut block: Matrix6<f64>, original: &SpatialVector) -> Matrix6<f64> {
     for j in 0..6 {
-        block[(j, j)] = block[(j, j)].max(1e-15 * original[j]).sqrt();
+        block[(j, j)] = block[(j, j)].max(ROUNDING * original[j]).sqrt();
         for i in j + 1..6 {
             block[(i, j)] /= block[(j, j)];
             (j + 1..=i).for_each(|k| block[(i, k)] -= block[(i, j)] * block[(k, j)]);

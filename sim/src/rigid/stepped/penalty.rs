@@ -1,8 +1,12 @@
 //! Drumwright, "A fast and stable penalty method for rigid body simulation" (2008): resting contact by a
 //! proportional, integral and derivative force at every point, and impacts by impulses.
+//!
+//! In a substep of `h` seconds, a point at the depth `d` gets the impulse `λ = m ((kₚ d + kᵢ S) / h − k_d
+//! u)`. `u` is the speed at which the bodies part, `S` a fading sum of past depths, and `m` the point's share
+//! of the effective mass.
 
 use super::substep::{Substeps, spring_impulse};
-use crate::rigid::rows::{DTwist, Handle, Law};
+use crate::rigid::rows::{ConstraintAxis, DTwist, Law};
 
 pub(super) const SUBSTEPS: u32 = 48;
 /// The gains, for a mass and a substep of one. Explicit steps are stable while the first and twice the
@@ -11,12 +15,13 @@ const PROPORTIONAL: f64 = 0.4;
 const DERIVATIVE: f64 = 0.35;
 /// The integral lags, which feeds slow swaying unless the derivative term outweighs it. So it forgets fast.
 const INTEGRAL: f64 = 0.05;
+/// The share of the sum of past depths that a substep keeps.
 const MEMORY: f64 = 0.5;
 
-/// How many points and joints share each body. Each gets that part of its mass, which keeps their sum stable.
-pub(super) fn sharers(work: &Substeps) -> Vec<f64> {
+/// Mass splitting: how many points and joints share each body. Each gets that part of its mass, which keeps their sum stable.
+pub(super) fn split_counts(work: &Substeps) -> Vec<f64> {
     let mut counts = vec![0.0; work.twists.len()];
-    let joined = work.joints.iter().flat_map(|joint| work.model.linkages[joint.index].bodies);
+    let joined = work.joints.iter().flat_map(|joint| work.model.attached_joints[joint.index].bodies);
     work.contacts
         .iter()
         .flat_map(|contact| contact.normal.bodies)
@@ -25,12 +30,12 @@ pub(super) fn sharers(work: &Substeps) -> Vec<f64> {
     counts
 }
 
-pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
+pub(super) fn substep(work: &mut Substeps, split_counts: &[f64]) {
     let h = work.h;
     let impact_speed = f64::from(work.model.impact_speed());
-    let mass = |handle: &Handle| {
-        1.0 / (sharers[handle.bodies[0]] * handle.mobilities[0]
-            + sharers[handle.bodies[1]] * handle.mobilities[1])
+    let mass = |axis: &ConstraintAxis| {
+        1.0 / (split_counts[axis.bodies[0]] * axis.mobilities[0]
+            + split_counts[axis.bodies[1]] * axis.mobilities[1])
     };
     work.contacts.iter_mut().for_each(|contact| contact.start_substep(&work.twists));
     let is_due = |contact: &super::contact::Contact| {
@@ -39,7 +44,7 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     };
     let mut impacts: Vec<_> = work.contacts.iter_mut().filter(|contact| is_due(contact)).collect();
     for _ in 0..super::IMPACT_PASSES {
-        impacts.iter_mut().for_each(|contact| contact.collide(impact_speed, &mut work.twists));
+        impacts.iter_mut().for_each(|contact| contact.resolve_impact(impact_speed, &mut work.twists));
     }
 
     // Every force is from the same state, as in any explicit step.
@@ -47,26 +52,30 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
     for contact in &mut work.contacts {
         let depth = -contact.gap(&work.moved, work.elapsed);
         let slip = contact.slip(&work.moved, work.elapsed);
-        if depth <= 0.0 || contact.pressed > 0.0 {
+        if depth <= 0.0 || contact.normal_impulse > 0.0 {
             contact.integral = 0.0;
-            contact.give_way(slip);
+            contact.drag_anchor(slip);
             continue;
         }
         contact.integral = MEMORY * contact.integral + depth;
-        let push =
-            (PROPORTIONAL * depth + INTEGRAL * contact.integral) / h - DERIVATIVE * contact.parting(&before);
-        contact.press(mass(&contact.normal) * push, &mut work.twists);
+        let push = (PROPORTIONAL * depth + INTEGRAL * contact.integral) / h
+            - DERIVATIVE * contact.separation_speed(&before);
+        contact.add_normal_impulse(mass(&contact.normal) * push, &mut work.twists);
         // Friction is a spring to an anchor, which is dragged along once the spring passes Coulomb's limit.
-        let across = mass(&contact.across[0]).min(mass(&contact.across[1]));
-        let spring = across * PROPORTIONAL / h * slip;
-        contact.give_way(slip * (1.0 - contact.friction * contact.pressed / spring.length()).max(0.0));
-        contact.rub(-spring - across * DERIVATIVE * contact.slipping(&before), &mut work.twists);
+        let tangent_mass = mass(&contact.tangents[0]).min(mass(&contact.tangents[1]));
+        let spring = tangent_mass * PROPORTIONAL / h * slip;
+        contact
+            .drag_anchor(slip * (1.0 - contact.friction * contact.normal_impulse / spring.length()).max(0.0));
+        contact.add_friction_impulse(
+            -spring - tangent_mass * DERIVATIVE * contact.slip_velocity(&before),
+            &mut work.twists,
+        );
     }
     work.update_joint_rows();
     for joint in &mut work.joints {
         for row in joint.rows.clone() {
-            let rate = row.handle.rate(&before);
-            let mass = mass(&row.handle);
+            let rate = row.axis.rate(&before);
+            let mass = mass(&row.axis);
             let restoring = |error: f64, rate: f64| -mass * (PROPORTIONAL * error / h + DERIVATIVE * rate);
             let impulse = match row.law {
                 Law::Lock => restoring(row.error, rate),
@@ -76,7 +85,7 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
                 }
                 Law::Limit { .. } => 0.0,
                 Law::Spring { stiffness, damping } => {
-                    spring_impulse(&row, (stiffness, damping), row.error + h * rate, rate, h)
+                    spring_impulse(&row, stiffness, damping, row.error + h * rate, rate, h)
                 }
                 Law::Drive { speed, strength, .. } => {
                     let most = strength * h;
@@ -86,7 +95,7 @@ pub(super) fn substep(work: &mut Substeps, sharers: &[f64]) {
                     restoring(*lag, rate - speed).clamp(-most, most)
                 }
             };
-            joint.push(&row, impulse, &mut work.twists);
+            joint.apply_impulse(&row, impulse, &mut work.twists);
         }
     }
     work.apply_forces();

@@ -1,75 +1,84 @@
 //! What the two methods share in a substep: the bodies' motion, and the joints' bookkeeping.
 
 use glam::{DQuat, DVec3};
+use serde::{Deserialize, Serialize};
 
 use super::contact::Contact;
 use crate::rigid::Coordinate;
-use crate::rigid::engine::{Load, Model};
-use crate::rigid::linkage::JointState;
-use crate::rigid::rows::{DTwist, Jacobian, Law, Mover, Row};
+use crate::rigid::attached_joint::JointState;
+use crate::rigid::engine::{BodyMass, Model};
+use crate::rigid::rows::{DTwist, Jacobian, Law, Row, SolverBody};
 
-/// How far each coordinate's motor and friction have fallen behind. It anchors them, so that they do not creep.
-pub(super) type Lags = [[f64; 2]; Coordinate::COUNT];
+/// How far one coordinate's motor and friction have fallen behind. It anchors them, so that they do not creep.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Lag {
+    motor: f64,
+    friction: f64,
+}
+
+pub(super) type Lags = [Lag; Coordinate::COUNT];
 
 /// One step's work. Lists by body end with the world.
 pub(super) struct Substeps<'a> {
     pub model: &'a Model,
-    pub movers: &'a mut [Mover],
-    pub loads: &'a [Load],
+    pub solver_bodies: &'a mut [SolverBody],
+    pub masses: &'a [BodyMass],
     /// The bodies that forces move, and those that are held.
     pub free: Vec<usize>,
     pub held: Vec<usize>,
-    /// They stand in for the movers' own during the step.
+    /// They stand in for the twists of `solver_bodies` during the step.
     pub twists: Vec<DTwist>,
-    /// Since the step began.
+    /// Each body's displacement since the step began.
     pub moved: Vec<DTwist>,
     pub contacts: Vec<Contact>,
-    pub joints: Vec<Working<'a>>,
+    pub joints: Vec<ActiveJoint<'a>>,
     pub gravity: DVec3,
-    /// The length of a substep, and the time from the start of the step to where the movers are.
+    /// The length of a substep, in seconds.
     pub h: f64,
+    /// The time from the start of the step to the present poses.
     pub elapsed: f64,
 }
 
-pub(super) struct Working<'a> {
+/// A joint that holds in this step.
+pub(super) struct ActiveJoint<'a> {
     pub index: usize,
     pub state: &'a JointState,
     pub lags: &'a mut Lags,
     pub rows: Vec<Row>,
     /// The sum of its impulses in this step.
-    pub given: Jacobian,
+    pub total_impulse: Jacobian,
 }
 
-impl Working<'_> {
-    pub fn push(&mut self, row: &Row, impulse: f64, twists: &mut [DTwist]) {
-        row.handle.push(impulse, twists);
-        self.given = self.given.plus(impulse, &row.handle.jacobian);
+impl ActiveJoint<'_> {
+    pub fn apply_impulse(&mut self, row: &Row, impulse: f64, twists: &mut [DTwist]) {
+        row.axis.apply_impulse(impulse, twists);
+        self.total_impulse = self.total_impulse.plus(impulse, &row.axis.jacobian);
     }
 
     pub fn lag(&mut self, row: &Row) -> &mut f64 {
-        &mut self.lags[row.coordinate as usize]
-            [usize::from(matches!(row.law, Law::Drive { is_friction: true, .. }))]
+        let lag = &mut self.lags[row.coordinate as usize];
+        match row.law {
+            Law::Drive { is_friction: true, .. } => &mut lag.friction,
+            _ => &mut lag.motor,
+        }
     }
 }
 
-/// The impulse of a spring that is stretched by `error` at the end of a substep if nothing else acts.
-pub(super) fn spring_impulse(
-    row: &Row,
-    (stiffness, damping): (f64, f64),
-    error: f64,
-    rate: f64,
-    h: f64,
-) -> f64 {
-    -h * (stiffness * error + damping * rate) / (1.0 + h * (h * stiffness + damping) * row.handle.mobility())
+/// The impulse of a spring and damper by backward Euler: `λ = −h (k C + c Ċ) / (1 + h (h k + c) w)`.
+///
+/// `k` is the stiffness, `c` the damping and `w` the row's mobility. `C` and `Ċ` are the `error` and the
+/// `rate` that the substep of `h` seconds would end with if nothing else acted.
+pub(super) fn spring_impulse(row: &Row, stiffness: f64, damping: f64, error: f64, rate: f64, h: f64) -> f64 {
+    -h * (stiffness * error + damping * rate) / (1.0 + h * (h * stiffness + damping) * row.axis.mobility())
 }
 
 impl Substeps<'_> {
     pub fn apply_forces(&mut self) {
         for &body in &self.free {
-            let mover = &self.movers[body];
-            let Load { inertia, feels_gravity } = &self.loads[body];
+            let solver_body = &self.solver_bodies[body];
+            let BodyMass { inertia, feels_gravity } = &self.masses[body];
             let force = self.gravity * f64::from(inertia.mass * f32::from(*feels_gravity));
-            self.twists[body][0] += self.h * mover.inverse_mass * force;
+            self.twists[body].linear += self.h * solver_body.inverse_mass * force;
         }
     }
 
@@ -78,33 +87,37 @@ impl Substeps<'_> {
         for (&body, is_free) in
             self.free.iter().map(|body| (body, true)).chain(self.held.iter().map(|body| (body, false)))
         {
-            let mover = &mut self.movers[body];
-            let [velocity, spin] = &mut self.twists[body];
-            let inertia = &self.loads[body].inertia;
+            let solver_body = &mut self.solver_bodies[body];
+            let DTwist { linear: velocity, angular: spin } = &mut self.twists[body];
+            let inertia = &self.masses[body].inertia;
             let start = *spin;
             let tumbles =
                 is_free && self.model.bodies[body].gyroscopic && !self.model.is_flat && start != DVec3::ZERO;
             let rotation;
             (rotation, *spin) = match tumbles {
-                true => inertia.tumble(mover.rotation, start, self.h),
-                false => ((DQuat::from_scaled_axis(self.h * start) * mover.rotation).normalize(), start),
+                true => inertia.rotate_freely(solver_body.rotation, start, self.h),
+                false => {
+                    ((DQuat::from_scaled_axis(self.h * start) * solver_body.rotation).normalize(), start)
+                }
             };
             let turn = 0.5 * self.h * (start + *spin);
-            mover.centre += self.h * *velocity;
-            mover.rotation = rotation;
+            solver_body.centre += self.h * *velocity;
+            solver_body.rotation = rotation;
             if is_free {
-                mover.inverse_inertia = inertia.inverses(mover.rotation, self.model.is_flat).1;
+                solver_body.inverse_inertia = inertia.inverses(solver_body.rotation, self.model.is_flat).1;
             }
 
-            self.moved[body] = [self.moved[body][0] + self.h * *velocity, self.moved[body][1] + turn];
+            self.moved[body] = self.moved[body] + DTwist { linear: self.h * *velocity, angular: turn };
         }
         self.elapsed += self.h;
     }
 
     pub fn update_joint_rows(&mut self) {
         for joint in &mut self.joints {
-            let linkage = &self.model.linkages[joint.index];
-            linkage.stance(linkage.bodies.map(|body| &self.movers[body])).rows(joint.state, &mut joint.rows);
+            let attached = &self.model.attached_joints[joint.index];
+            attached
+                .kinematics(attached.bodies.map(|body| &self.solver_bodies[body]))
+                .rows(joint.state, &mut joint.rows);
         }
     }
 }

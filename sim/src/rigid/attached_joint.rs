@@ -5,60 +5,77 @@ use std::f64::consts::{PI, TAU};
 use glam::{DQuat, DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Jacobian, Law, Mover, Row, add_row};
+use super::rows::{Jacobian, Law, Row, RowBuilder, SolverBody};
 use super::{Coordinate, Joint};
 use crate::frame::JointFrame;
 use crate::rigid::Assembly;
 
+/// A position motor of strength `F` closes an error `e` no faster than `√(BRAKING × F e / m)`, with the
+/// effective mass `m`. That is as fast as a third of its strength can brake from, so it does not overshoot.
+const BRAKING: f64 = 0.67;
 /// A position motor closes this share of its error in a step.
 const SERVO_GAIN: f64 = 0.15;
 
-pub(crate) struct Linkage {
+/// A joint with its frames fixed to its two bodies.
+pub(crate) struct AttachedJoint {
     pub joint: Joint,
     /// The world comes after the scene's bodies.
     pub bodies: [usize; 2],
-    /// On each body: the anchor, from its centre of mass, and the joint's frame.
-    pub frames: [(DVec3, DQuat); 2],
+    pub frames: [LocalFrame; 2],
+}
+
+/// A joint's frame along the axes of one of its bodies.
+#[derive(Clone, Copy)]
+pub(crate) struct LocalFrame {
+    /// From the body's centre of mass.
+    pub anchor: DVec3,
+    pub rotation: DQuat,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct JointState {
-    /// As of the last step, with whole turns.
+    /// The coordinates as of the last step. Angles count whole turns.
     pub values: [f64; Coordinate::COUNT],
     /// What each coordinate's motor is to do in this step.
     pub speeds: [f64; Coordinate::COUNT],
     pub is_broken: bool,
     /// Whether both of its bodies have appeared, and it has not broken.
     pub is_active: bool,
-    /// On the second body in the last step. The torque is about its centre of mass.
+    /// The joint's force on the second body in the last step, and its torque about that body's centre of
+    /// mass.
     pub force: Vec3,
     pub torque: Vec3,
-    /// The part of those that the liquid's solve gave, if the joint was in it. Its springs and motors have then acted.
+    /// The force and torque that a fluid's solve gave, if the joint was in it. Its springs and motors have
+    /// then acted.
     pub solved: Option<[Vec3; 2]>,
 }
 
-/// A joint as its bodies stand now.
-pub(crate) struct Stance<'a> {
-    linkage: &'a Linkage,
-    movers: [&'a Mover; 2],
+/// A joint at the present poses of its bodies.
+pub(crate) struct JointKinematics<'a> {
+    attached: &'a AttachedJoint,
+    solver_bodies: [&'a SolverBody; 2],
+    /// From each body's centre of mass to its anchor.
     levers: [DVec3; 2],
+    /// The joint's frame on the first body, in the world.
     frame: DQuat,
-    /// From the first frame to the second.
+    /// From the first anchor to the second.
     gap: DVec3,
+    /// From the first frame to the second, the short way round.
     turn: DQuat,
 }
 
-impl Linkage {
+impl AttachedJoint {
     pub fn new(joint: &Joint, assembly: &Assembly) -> Self {
         let on = |body: Option<usize>, anchor: Vec3| match body.map(|body| &assembly.bodies[body]) {
             Some(body) => {
                 let inward = body.pose.rotation.as_dquat().normalize().inverse();
-                (
-                    inward * (anchor.as_dvec3() - body.pose.position.as_dvec3()) - body.centre().as_dvec3(),
-                    inward * joint.rotation.as_dquat().normalize(),
-                )
+                LocalFrame {
+                    anchor: inward * (anchor.as_dvec3() - body.pose.position.as_dvec3())
+                        - body.centre().as_dvec3(),
+                    rotation: inward * joint.rotation.as_dquat().normalize(),
+                }
             }
-            None => (anchor.as_dvec3(), joint.rotation.as_dquat().normalize()),
+            None => LocalFrame { anchor: anchor.as_dvec3(), rotation: joint.rotation.as_dquat().normalize() },
         };
         let frames = [on(joint.first, joint.anchors[0]), on(Some(joint.second), joint.anchors[1])];
         Self {
@@ -68,14 +85,14 @@ impl Linkage {
         }
     }
 
-    pub fn stance<'a>(&'a self, movers: [&'a Mover; 2]) -> Stance<'a> {
-        let levers = [0, 1].map(|body| movers[body].rotation * self.frames[body].0);
-        let [first, second] = [0, 1].map(|body| movers[body].rotation * self.frames[body].1);
+    pub fn kinematics<'a>(&'a self, solver_bodies: [&'a SolverBody; 2]) -> JointKinematics<'a> {
+        let levers = [0, 1].map(|body| solver_bodies[body].rotation * self.frames[body].anchor);
+        let [first, second] = [0, 1].map(|body| solver_bodies[body].rotation * self.frames[body].rotation);
         let turn = first.inverse() * second;
-        let gap = (movers[1].centre - movers[0].centre) + (levers[1] - levers[0]);
-        Stance {
-            linkage: self,
-            movers,
+        let gap = (solver_bodies[1].centre - solver_bodies[0].centre) + (levers[1] - levers[0]);
+        JointKinematics {
+            attached: self,
+            solver_bodies,
             levers,
             frame: first,
             gap,
@@ -84,12 +101,14 @@ impl Linkage {
     }
 }
 
-impl Stance<'_> {
-    /// A coordinate and its gradient. An angle is taken within half a turn of `near`.
+impl JointKinematics<'_> {
+    /// A coordinate and its Jacobian. An angle is taken within half a turn of `near`.
+    ///
+    /// With the relative rotation `(w, q)`, the angle about the axis `a` is the twist `2 atan2(q · a, w)`.
     pub fn measure(&self, coordinate: Coordinate, near: f64) -> (f64, Jacobian) {
         let axis = DVec3::AXES[coordinate as usize % 3];
         let DQuat { w, .. } = self.turn;
-        let parts = self.turn.xyz();
+        let vector = self.turn.xyz();
         match coordinate {
             Coordinate::X | Coordinate::Y | Coordinate::Z => {
                 let direction = self.frame * axis;
@@ -99,11 +118,11 @@ impl Stance<'_> {
                 )
             }
             Coordinate::TurnX | Coordinate::TurnY | Coordinate::TurnZ => {
-                let own = parts.dot(axis);
-                let slope =
-                    (w * (w * axis + parts.cross(axis)) + own * parts) / (w * w + own * own).max(1e-6);
+                let twist = vector.dot(axis);
+                let slope = (w * (w * axis + vector.cross(axis)) + twist * vector)
+                    / (w * w + twist * twist).max(1e-6);
                 (
-                    near + (2.0 * own.atan2(w) - near + PI).rem_euclid(TAU) - PI,
+                    near + (2.0 * twist.atan2(w) - near + PI).rem_euclid(TAU) - PI,
                     Jacobian::about(self.frame * slope),
                 )
             }
@@ -120,36 +139,38 @@ impl Stance<'_> {
         }
     }
 
-    /// The error and gradient of a lock. For an angle they stay smooth however far the others have turned.
+    /// The error and the Jacobian of a lock. For an angle the error is `2 q · a`, which stays smooth however
+    /// far the other angles have turned.
     pub fn lock(&self, coordinate: Coordinate) -> (f64, Jacobian) {
         let axis = DVec3::AXES[coordinate as usize % 3];
-        let parts = self.turn.xyz();
+        let vector = self.turn.xyz();
         if coordinate.is_angle() {
             return (
-                2.0 * parts.dot(axis),
-                Jacobian::about(self.frame * (self.turn.w * axis + parts.cross(axis))),
+                2.0 * vector.dot(axis),
+                Jacobian::about(self.frame * (self.turn.w * axis + vector.cross(axis))),
             );
         }
         let (value, jacobian) = self.measure(coordinate, 0.0);
-        (value - f64::from(self.linkage.joint[coordinate].most), jacobian)
+        (value - f64::from(self.attached.joint[coordinate].most), jacobian)
     }
 
-    /// Angles before lengths, as rapier has them.
+    /// The locked coordinates, with angles before lengths as rapier has them.
     pub fn locked(&self) -> impl Iterator<Item = Coordinate> {
         [3, 4, 5, 0, 1, 2, 6]
             .map(|place| Coordinate::ALL[place])
             .into_iter()
-            .filter(|&coordinate| self.linkage.joint[coordinate].is_locked())
+            .filter(|&coordinate| self.attached.joint[coordinate].is_locked())
     }
 
     /// Replaces `rows` by the joint's: locks first, and limits last so that they have the last word.
     pub fn rows(&self, state: &JointState, rows: &mut Vec<Row>) {
-        let joint = &self.linkage.joint;
-        let between = (self.linkage.bodies, self.movers);
+        let joint = &self.attached.joint;
         rows.clear();
+        let mut builder =
+            RowBuilder { rows, bodies: self.attached.bodies, solver_bodies: self.solver_bodies };
         for coordinate in self.locked() {
             let (error, jacobian) = self.lock(coordinate);
-            add_row(rows, (coordinate, Law::Lock), jacobian, error, between);
+            builder.add(coordinate, Law::Lock, jacobian, error);
         }
         let acts = |&coordinate: &Coordinate| {
             !joint[coordinate].is_locked() && joint[coordinate] != super::Freedom::FREE
@@ -157,23 +178,23 @@ impl Stance<'_> {
         for coordinate in Coordinate::ALL.into_iter().filter(acts) {
             let freedom = joint[coordinate];
             let (value, jacobian) = self.measure(coordinate, state.values[coordinate as usize]);
-            let mut add = |law, jacobian, error| add_row(rows, (coordinate, law), jacobian, error, between);
-            let pushes = state.solved.is_none();
-            if pushes && (freedom.stiffness > 0.0 || freedom.damping > 0.0) {
+            let mut add = |law, jacobian, error| builder.add(coordinate, law, jacobian, error);
+            let applies_forces = state.solved.is_none();
+            if applies_forces && (freedom.stiffness > 0.0 || freedom.damping > 0.0) {
                 add(
                     Law::Spring { stiffness: freedom.stiffness.into(), damping: freedom.damping.into() },
                     jacobian,
                     value - f64::from(freedom.rest),
                 );
             }
-            if pushes && freedom.friction > 0.0 {
+            if applies_forces && freedom.friction > 0.0 {
                 add(
                     Law::Drive { speed: 0.0, strength: freedom.friction.into(), is_friction: true },
                     jacobian,
                     0.0,
                 );
             }
-            if let Some(motor) = freedom.motor.filter(|_| pushes) {
+            if let Some(motor) = freedom.motor.filter(|_| applies_forces) {
                 add(
                     Law::Drive {
                         speed: state.speeds[coordinate as usize],
@@ -198,28 +219,31 @@ impl Stance<'_> {
     }
 
     /// Brings the coordinates up to date. No angle may have moved half a turn since the last call.
-    pub fn follow(&self, state: &mut JointState) {
+    pub fn update_coordinates(&self, state: &mut JointState) {
         state.values =
             Coordinate::ALL.map(|coordinate| self.measure(coordinate, state.values[coordinate as usize]).0);
     }
 
     /// Sets the motors' speeds for a step of `dt`, over which their goals go from `before` to `after`.
-    pub fn steer(&self, state: &mut JointState, [before, after]: [[f32; Coordinate::COUNT]; 2], dt: f64) {
+    pub fn set_motor_speeds(
+        &self,
+        state: &mut JointState,
+        [before, after]: [[f32; Coordinate::COUNT]; 2],
+        dt: f64,
+    ) {
         let mut rows = Vec::new();
-        if self.linkage.joint.freedoms.iter().any(|freedom| freedom.motor.is_some()) {
+        if self.attached.joint.freedoms.iter().any(|freedom| freedom.motor.is_some()) {
             self.rows(state, &mut rows);
         }
         for row in rows.iter().filter(|row| matches!(row.law, Law::Drive { is_friction: false, .. })) {
-            let (place, Some(motor)) = (row.coordinate as usize, self.linkage.joint[row.coordinate].motor)
-            else {
-                continue;
-            };
+            let Some(motor) = self.attached.joint[row.coordinate].motor else { continue };
+            let place = row.coordinate as usize;
             let to = f64::from(after[place]);
             let top = f64::from(motor.top_speed);
             let from = f64::from(before[place]);
             let error = from - state.values[place];
-            // No faster than a third of its strength can brake from, or it would overshoot.
-            let braking = (0.67 * f64::from(motor.strength) * row.handle.mobility() * error.abs()).sqrt();
+
+            let braking = (BRAKING * f64::from(motor.strength) * row.axis.mobility() * error.abs()).sqrt();
             let closing = (SERVO_GAIN * error.abs() / dt).min(braking).copysign(error);
             state.speeds[place] = if motor.seeks_position {
                 (closing + (to - from) / dt).clamp(-top, top)
@@ -230,11 +254,13 @@ impl Stance<'_> {
     }
 
     pub fn frame(&self, state: &JointState) -> JointFrame {
-        let rate =
-            |coordinate| self.measure(coordinate, 0.0).1.dot(self.movers.map(|mover| &mover.twist)) as f32;
+        let rate = |coordinate| {
+            self.measure(coordinate, 0.0).1.dot(self.solver_bodies.map(|solver_body| &solver_body.twist))
+                as f32
+        };
         let locked = self.locked().filter(|coordinate| !coordinate.is_angle());
         JointFrame {
-            anchors: [0, 1].map(|body| (self.movers[body].centre + self.levers[body]).as_vec3()),
+            anchors: [0, 1].map(|body| (self.solver_bodies[body].centre + self.levers[body]).as_vec3()),
             axis: (self.frame * DVec3::X).as_vec3(),
             values: state.values.map(|value| value as f32),
             speeds: Coordinate::ALL.map(rate),
@@ -246,7 +272,7 @@ impl Stance<'_> {
         }
     }
 
-    /// About the second anchor.
+    /// The joint's torque about the second anchor.
     pub fn torque(&self, state: &JointState) -> Vec3 {
         state.torque - self.levers[1].as_vec3().cross(state.force)
     }

@@ -7,44 +7,56 @@ use rapier3d::parry::query::{ContactManifold, DefaultQueryDispatcher, Persistent
 use rapier3d::parry::shape::{Shape, ShapeType};
 use rayon::prelude::*;
 
-use super::Colliders;
+use super::{Colliders, MAGNIFICATION};
 use crate::rigid::Wall;
 
 /// Between two bodies, a few points well apart hold as well as all of them.
 const MOST_POINTS: usize = 16;
 
-/// In radians.
+/// When a manifold is reduced, this share of its span is added to each gap, so that a point that touches is
+/// not worth infinitely more than one that nearly does.
+const GAP_BIAS: f64 = 0.01;
+/// The fewest bodies whose contacts one thread finds.
+const BODIES_PER_TASK: usize = 16;
+/// In radians: how far a pair is tilted to find the other corners of a flat contact.
 const TILT: f64 = 0.02;
 
-/// A body's origin and rotation.
-pub(in crate::rigid) type Place = (DVec3, DQuat);
+/// A body's pose in 64 bits.
+#[derive(Clone, Copy)]
+pub(in crate::rigid) struct DPose {
+    pub origin: DVec3,
+    pub rotation: DQuat,
+}
 
+/// A point where two bodies touch, or soon may.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::rigid) struct Touch {
-    /// In order. Walls come after the scene's bodies.
+pub(in crate::rigid) struct ManifoldPoint {
+    /// The lower number is first. Walls are numbered after the bodies.
     pub bodies: [usize; 2],
     /// From the first to the second.
     pub normal: DVec3,
-    /// On each.
+    /// The point on each body.
     pub points: [DVec3; 2],
     /// Negative where they overlap.
     pub gap: f64,
     /// What changes of shape add to the second's velocity there, less the first's.
-    pub drift: DVec3,
+    pub deformation_velocity: DVec3,
 }
 
 impl Colliders {
-    /// Of the bodies that have a place. `margin` says how near a pair must be to count, if it counts at all;
-    /// that is at most the sum of their `reaches`. The order depends only on the bodies.
-    pub(in crate::rigid) fn touches(
+    /// The contacts of the bodies that have a place, in an order that depends only on the bodies.
+    ///
+    /// `margin` says how near a pair must be to count, if it counts at all. That is at most the sum of their
+    /// `reaches`.
+    pub(in crate::rigid) fn find_contacts(
         &self,
-        places: &[Option<Place>],
+        places: &[Option<DPose>],
         reaches: &[f64],
         is_step_long: bool,
         margin: impl Fn([usize; 2]) -> Option<f64> + Sync,
-    ) -> Vec<Touch> {
-        let bounds = |(body, place): (usize, &Option<Place>)| {
-            let pose = place.map(|(origin, rotation)| {
+    ) -> Vec<ManifoldPoint> {
+        let bounds = |(body, place): (usize, &Option<DPose>)| {
+            let pose = place.map(|DPose { origin, rotation }| {
                 rapier3d::math::Pose::from_parts(origin.as_vec3(), rotation.as_quat())
             })?;
             Some((body, self.shapes[body].compute_aabb(&pose).loosened(reaches[body] as f32)))
@@ -65,7 +77,12 @@ impl Colliders {
             others.extend((0..self.walls.len()).filter(is_near).map(|wall| places.len() + wall));
             let place = |body: usize| {
                 places.get(body).map_or_else(
-                    || Some((self.walls[body - places.len()].point.as_dvec3(), DQuat::IDENTITY)),
+                    || {
+                        Some(DPose {
+                            origin: self.walls[body - places.len()].point.as_dvec3(),
+                            rotation: DQuat::IDENTITY,
+                        })
+                    },
                     |place| *place,
                 )
             };
@@ -73,12 +90,14 @@ impl Colliders {
                 let bodies = [body, other];
                 let places = [place(body)?, place(other)?];
                 let margin = margin([body, other])?;
-                let mut touches = self.pair(bodies, places, margin);
+                let mut touches = self.manifold(bodies, places, margin);
                 if is_step_long {
-                    self.widen(&mut touches, places, margin);
+                    self.complete_manifold(&mut touches, places, margin);
                 }
-                let mut touches = thin_out(touches);
-                touches.iter_mut().for_each(|touch| touch.drift = self.drift(touch, places));
+                let mut touches = reduce_manifold(touches);
+                touches
+                    .iter_mut()
+                    .for_each(|touch| touch.deformation_velocity = self.deformation_velocity(touch, places));
                 Some(touches)
             };
             others
@@ -88,13 +107,13 @@ impl Colliders {
                 .flatten()
                 .collect::<Vec<_>>()
         };
-        leaves.par_iter().with_min_len(16).flat_map_iter(of_body).collect()
+        leaves.par_iter().with_min_len(BODIES_PER_TASK).flat_map_iter(of_body).collect()
     }
 
-    fn drift(&self, touch: &Touch, places: [Place; 2]) -> DVec3 {
+    fn deformation_velocity(&self, touch: &ManifoldPoint, places: [DPose; 2]) -> DVec3 {
         let of_side = |side: usize| {
             let body = touch.bodies[side];
-            let (origin, rotation) = places[side];
+            let DPose { origin, rotation } = places[side];
             let morph = self.morph(body)?;
             let triangles = self.shapes[body].as_trimesh()?;
             let point = rotation.inverse() * (touch.points[side] - origin);
@@ -103,14 +122,14 @@ impl Colliders {
         of_side(1).unwrap_or_default() - of_side(0).unwrap_or_default()
     }
 
-    fn pair(&self, bodies: [usize; 2], places: [Place; 2], margin: f64) -> Vec<Touch> {
-        let [(origin, rotation), (other_origin, other_rotation)] = places;
+    /// The points of one pair that are within `margin` of touching.
+    fn manifold(&self, bodies: [usize; 2], places: [DPose; 2], margin: f64) -> Vec<ManifoldPoint> {
+        let DPose { origin, rotation } = places[0];
+        let DPose { origin: other_origin, rotation: other_rotation } = places[1];
         // Relative, so that 32 bits are enough however far out the pair is.
         let inward = rotation.inverse();
-        let (scale, shapes) = self
-            .magnified
-            .as_ref()
-            .map_or((1.0, &self.shapes), |(scale, shapes)| (f64::from(*scale), shapes));
+        let (scale, shapes) =
+            self.magnified.as_ref().map_or((1.0, &self.shapes), |shapes| (f64::from(MAGNIFICATION), shapes));
         let relative = rapier3d::math::Pose::from_parts(
             (inward * (other_origin - origin) * scale).as_vec3(),
             (inward * other_rotation).as_quat(),
@@ -134,12 +153,12 @@ impl Colliders {
                     origin + rotation * (on_first * point.local_p1).as_dvec3() / scale,
                     other_origin + other_rotation * (on_second * point.local_p2).as_dvec3() / scale,
                 ];
-                touches.push(Touch {
+                touches.push(ManifoldPoint {
                     bodies,
                     normal,
                     points,
                     gap: f64::from(point.dist) / scale,
-                    drift: DVec3::ZERO,
+                    deformation_velocity: DVec3::ZERO,
                 });
             }
         }
@@ -148,8 +167,13 @@ impl Colliders {
 
     /// A manifold has at most four corners of a hull's flat face, which may all be at one side of it. A body would rock
     /// on those in a long step, so this adds those near a wall, or the points that touch if the pair is tilted a little.
-    fn widen(&self, touches: &mut Vec<Touch>, [first, (origin, rotation)]: [Place; 2], margin: f64) {
-        let Some(&deepest @ Touch { bodies, normal, points: [pivot, _], .. }) =
+    fn complete_manifold(
+        &self,
+        touches: &mut Vec<ManifoldPoint>,
+        [first, DPose { origin, rotation }]: [DPose; 2],
+        margin: f64,
+    ) {
+        let Some(&deepest @ ManifoldPoint { bodies, normal, points: [pivot, _], .. }) =
             touches.iter().min_by(|a, b| a.gap.total_cmp(&b.gap))
         else {
             return;
@@ -159,9 +183,9 @@ impl Colliders {
         };
         if self.shapes[bodies[1]].shape_type() == ShapeType::HalfSpace {
             let on_wall = |corner: DVec3| {
-                let point = first.0 + first.1 * corner;
+                let point = first.origin + first.rotation * corner;
                 let gap = (origin - point).dot(normal);
-                Touch { points: [point, point + gap * normal], gap, ..deepest }
+                ManifoldPoint { points: [point, point + gap * normal], gap, ..deepest }
             };
             return touches.extend(
                 corners(&*self.shapes[bodies[0]].0)
@@ -173,11 +197,14 @@ impl Colliders {
         let (along, across) = normal.any_orthonormal_pair();
         for axis in [along, across, -along, -across].into_iter().filter(|_| bodies.into_iter().any(is_hull)) {
             let tilt = DQuat::from_axis_angle(axis, TILT);
-            let tilted =
-                self.pair(bodies, [first, (pivot + tilt * (origin - pivot), tilt * rotation)], margin);
-            let upright = |Touch { points: [on_first, on_second], .. }: &Touch| {
+            let tilted = self.manifold(
+                bodies,
+                [first, DPose { origin: pivot + tilt * (origin - pivot), rotation: tilt * rotation }],
+                margin,
+            );
+            let upright = |ManifoldPoint { points: [on_first, on_second], .. }: &ManifoldPoint| {
                 let points = [*on_first, pivot + tilt.inverse() * (on_second - pivot)];
-                Touch { points, gap: (points[1] - points[0]).dot(normal), ..deepest }
+                ManifoldPoint { points, gap: (points[1] - points[0]).dot(normal), ..deepest }
             };
             let alike =
                 tilted.iter().filter(|touch| touch.normal.dot(normal) > (2.0 * TILT).cos()).map(upright);
@@ -186,19 +213,20 @@ impl Colliders {
     }
 }
 
-/// Of a hull, or of each that a shape is made of.
+/// The corners of a hull, or of each hull that a shape is made of.
 fn corners(shape: &dyn Shape) -> Vec<DVec3> {
-    let own =
+    let of_hull =
         shape.as_convex_polyhedron().into_iter().flat_map(|hull| hull.points()).map(|point| point.as_dvec3());
     let parts = shape.as_compound().into_iter().flat_map(|compound| compound.shapes());
     let of_parts = parts.flat_map(|(pose, part)| {
         corners(&*part.0).into_iter().map(move |corner| (*pose * corner.as_vec3()).as_dvec3())
     });
-    own.chain(of_parts).collect()
+    of_hull.chain(of_parts).collect()
 }
 
-/// Starts from the deepest, and keeps adding the one that is farthest from those, and least far from touching.
-fn thin_out(mut touches: Vec<Touch>) -> Vec<Touch> {
+/// Keeps at most [`MOST_POINTS`]. It starts from the deepest, and keeps adding the one that is farthest from
+/// those that are kept, and least far from touching.
+fn reduce_manifold(mut touches: Vec<ManifoldPoint>) -> Vec<ManifoldPoint> {
     if touches.len() <= MOST_POINTS {
         return touches;
     }
@@ -207,11 +235,11 @@ fn thin_out(mut touches: Vec<Touch>) -> Vec<Touch> {
     let mut kept = vec![touches[0]];
     let mut apart = vec![f64::INFINITY; touches.len()];
     while let (last, ..MOST_POINTS) = (kept[kept.len() - 1], kept.len()) {
-        let differs = |touch: &Touch| {
+        let differs = |touch: &ManifoldPoint| {
             touch.points[0].distance(last.points[0]) + span * touch.normal.distance(last.normal)
         };
         apart.iter_mut().zip(&touches).for_each(|(apart, touch)| *apart = apart.min(differs(touch)));
-        let worth = |at: &usize| apart[*at] / (0.01 * span + touches[*at].gap - touches[0].gap);
+        let worth = |at: &usize| apart[*at] / (GAP_BIAS * span + touches[*at].gap - touches[0].gap);
         kept.extend((0..touches.len()).max_by(|a, b| worth(a).total_cmp(&worth(b))).map(|at| touches[at]));
     }
     kept
