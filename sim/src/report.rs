@@ -13,6 +13,7 @@ const MAX_DISAGREEMENT: f32 = 0.25;
 pub enum Stage {
     Forces,
     ToGrid,
+    LiquidWalls,
     CutCells,
     LevelSet,
     Pressure,
@@ -42,6 +43,7 @@ impl Stage {
         match self {
             Self::Forces => "forces",
             Self::ToGrid => "particles to grid",
+            Self::LiquidWalls => "liquid walls",
             Self::CutCells => "cut cells",
             Self::LevelSet => "level set",
             Self::Pressure => "pressure",

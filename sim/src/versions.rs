@@ -58,15 +58,15 @@ impl Component {
 
     fn number(self) -> u32 {
         match self {
-            Self::Impulse => 12,
-            Self::Xpbd => 12,
-            Self::Penalty => 12,
+            Self::Impulse => 13,
+            Self::Xpbd => 13,
+            Self::Penalty => 13,
             Self::Colliders => 12,
-            Self::GridLiquid => 12,
-            Self::Sph => 12,
-            Self::Mph => 12,
-            Self::Smoke => 12,
-            Self::OpenWater => 12,
+            Self::GridLiquid => 13,
+            Self::Sph => 13,
+            Self::Mph => 13,
+            Self::Smoke => 13,
+            Self::OpenWater => 13,
             Self::Whitewater => 12,
             Self::Mesher => 12,
             Self::GridLiquidKernels => 12,

@@ -26,7 +26,8 @@ pub(super) fn list(setup: &Setup, placements: &[Placement], is_timed: bool) -> V
     for (fluid, label) in setup.scene.substep_stages() {
         let Some(id) = fluid else {
             // Emitters have meshes too, so a scene without bodies may have this memory.
-            let bytes = setup.footprint.bodies.saturating_add(setup.footprint.meshes);
+            let of_bodies = setup.footprint.bodies.saturating_add(setup.footprint.meshes);
+            let bytes = if label == Label::Bodies { of_bodies } else { 0 };
             listing.steps.push(Stage { bytes, ..of_world(label.name(), Phase::Step) });
             continue;
         };

@@ -3,8 +3,8 @@
 //! Sizes are those of the structs that the kernels share. Lists whose lengths follow the geometry are estimated.
 
 use flotsam_sim::device::smoke::{Lattice, Stamp};
-use flotsam_sim::device::waves::Pair;
-use flotsam_sim::device::{Sums, Sweep};
+use flotsam_sim::device::waves::ModePair;
+use flotsam_sim::device::{NeighbourSums, SweepResidual};
 use flotsam_sim::emit::Emitter;
 use flotsam_sim::geometry::Shape;
 use flotsam_sim::liquid::Liquid;
@@ -151,7 +151,7 @@ impl Usage {
         };
         let search = |usage: &mut Self, stage: Stage| {
             usage.upload("positions", When::Substep(stage), count * bytes::<i64>() + vectors);
-            usage.download("sums", When::Substep(stage), count * (WORD + bytes::<Sums>()));
+            usage.download("sums", When::Substep(stage), count * (WORD + bytes::<NeighbourSums>()));
         };
         search(&mut usage, Stage::Neighbours);
         usage.upload("velocities", When::Substep(Stage::Forces), vectors);
@@ -174,7 +174,7 @@ impl Usage {
                 count * (bytes::<Row>() + WORD) + 2.0 * vectors + wet,
             );
             usage.upload("wall_rates", When::Iteration(stage), wet);
-            let residuals = (count / LANES as f64).ceil() * bytes::<Sweep>();
+            let residuals = (count / LANES as f64).ceil() * bytes::<SweepResidual>();
             usage.download("residuals", When::Iteration(stage), residuals + wet);
             usage.download("solution", When::Substep(stage), vectors + count * WORD + wet);
         }
@@ -224,7 +224,7 @@ impl Usage {
         let samples: f64 = water.waves.iter().map(samples_of).sum();
         let mut usage = Self { gpu_memory: water.memory(0.0).at_start, ..Self::default() };
         // At most one pair of opposite waves for every two samples.
-        usage.upload("spectrum", When::Substep(Stage::Waves), 0.5 * samples * bytes::<Pair>());
+        usage.upload("spectrum", When::Substep(Stage::Waves), 0.5 * samples * bytes::<ModePair>());
         usage.download("tiles", When::Substep(Stage::Waves), samples * bytes::<Vec4>());
         if let Some(ripples) = &water.ripples {
             let patch = ripples.patch();

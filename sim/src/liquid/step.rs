@@ -15,7 +15,10 @@ use crate::error::{Error, Part};
 use crate::frame::Layer;
 use crate::report::Report;
 use crate::rigid::{Bodies, Island, Wrench};
-use crate::solver::{Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved_later};
+use crate::solver::{
+    FieldRequest, FlowField, Pace, ParticleField, PendingState, Solver, Start, Substep, WetBodies, restored,
+    saved_later,
+};
 
 /// The most cells that a body's surface may cross in one substep.
 const BODY_CFL: f32 = 1.5;
@@ -74,6 +77,22 @@ impl Solver for FlipSolver {
 
     fn immersed_share(&self, body: usize, linked: &LinkedBody, gravity: Vec3) -> f32 {
         linked.borne_share(self.load_on(body).linear, self.liquid.settings().density, gravity)
+    }
+
+    fn field(
+        &mut self,
+        request: &FieldRequest,
+        bodies: &Bodies,
+    ) -> Result<Option<Box<dyn FlowField>>, Error> {
+        let settings = self.liquid.settings();
+        let mut field = ParticleField::new(request, settings.tank, settings.cell);
+        let frame = self.liquid.backend.frame()?;
+        let frame = frame.fetch()?;
+        field.add(frame.positions().zip(frame.velocities()), frame.particle_volume());
+        for obstacle in self.immersion.current(bodies).iter().filter(|obstacle| obstacle.is_resolved()) {
+            field.extend_into(&obstacle.solid);
+        }
+        Ok(Some(Box::new(field)))
     }
 
     fn prepare(&mut self, substep: &Substep, report: &mut Report) -> Result<WetBodies, Error> {

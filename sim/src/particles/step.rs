@@ -21,7 +21,10 @@ use crate::forces::{ForceField, Pull};
 use crate::frame::{Contact, Layer};
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
-use crate::solver::{self, Pace, PendingState, Solver, Substep, WetBodies, restored, saved};
+use crate::solver::{
+    self, FieldRequest, FlowField, Fluid, Pace, ParticleField, PendingState, Solver, Substep, WetBodies,
+    restored, saved,
+};
 
 /// In spacings: whatever a solve makes of it, no particle goes farther in a step. It could pass through a wall.
 const FARTHEST_TRAVEL: f32 = 1.1;
@@ -65,6 +68,25 @@ impl Solver for ParticleSolver {
 
     fn immersed_share(&self, body: usize, linked: &LinkedBody, gravity: Vec3) -> f32 {
         linked.borne_share(self.state.forces[body].linear, self.liquid.density, gravity)
+    }
+
+    fn field(
+        &mut self,
+        request: &FieldRequest,
+        bodies: &Bodies,
+    ) -> Result<Option<Box<dyn FlowField>>, Error> {
+        let scale = self.scale;
+        let mut field = ParticleField::new(request, self.liquid.extent(), self.liquid.lattice_cell());
+        let Cloud { positions, velocities, tags } = &self.state.cloud;
+        let liquid = (0..tags.len()).filter(|&at| tags[at].body().is_none());
+        let in_metres =
+            |at: usize| (scale.world(positions[at].truncate()), velocities[at].truncate() * scale.spacing);
+        field.add(liquid.map(in_metres), self.liquid.particle_volume());
+        self.walls.place(bodies);
+        for (_, barrier) in &self.walls.placed {
+            field.extend_into(&barrier.solid);
+        }
+        Ok(Some(Box::new(field)))
     }
 
     fn absorb_bodies(&mut self, step: &Substep) -> Result<Vec<usize>, Error> {

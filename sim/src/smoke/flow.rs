@@ -6,6 +6,7 @@ use glam::Vec3;
 
 use super::kernels::{Kernels, Measure, Stamp, Vector, Vectors, Yielding};
 use super::lattice::{Kind, Lattice};
+use super::liquid_wall::{Budget, Outlets};
 use super::solids::Solids;
 use super::sources::Emission;
 use super::{GasMaterial, Smoke};
@@ -270,11 +271,24 @@ impl<K: Kernels> Flow<K> {
     }
 
     /// Moves smoke, heat, fuel and tracers through the step, and lets them fade, burn and be emitted.
-    pub fn carry(&mut self, path: [&[K::Field]; 2], is_corrected: bool, step: &mut Step) {
+    pub fn carry(
+        &mut self,
+        path: [&[K::Field]; 2],
+        is_corrected: bool,
+        step: &mut Step,
+    ) -> Result<(), Error> {
         let dt = step.dt;
         let fire = self.smoke.fire;
-        for (_, field) in &mut self.loads {
-            *field = self.kernels.advect((field, Kind::Carried), path, dt, is_corrected);
+        let Self { kernels, lattice, solids, loads, .. } = self;
+        let outlets = solids.has_liquid.then(|| Outlets::new(kernels, lattice, path[0], dt)).transpose()?;
+        for (_, field) in loads {
+            let moved = kernels.advect((field, Kind::Carried), path, dt, is_corrected);
+            let before = std::mem::replace(field, moved);
+            if let Some(outlets) = &outlets {
+                let budget = kernels.read(&before, |values| Budget::of(lattice, outlets, values))?;
+                kernels.stamp(field, &solids.buried);
+                budget.restore(kernels, lattice, outlets, field)?;
+            }
         }
         self.kernels.carry(&mut self.tracers, path[0], dt);
         self.kernels.lap(Stage::Advection, step.report);
@@ -297,12 +311,32 @@ impl<K: Kernels> Flow<K> {
         self.swelling = burnt;
         self.emit(step.emissions);
         self.kernels.lap(Stage::Emission, step.report);
+        Ok(())
+    }
+
+    /// Warns of each inflow that is wholly under a liquid, which makes no bubbles.
+    pub fn warn_of_drowned(&self, emissions: &[Emission], report: &mut Report) {
+        let is_buried = |&(cell, _): &(u32, f32)| {
+            self.solids.buried.binary_search_by_key(&cell, |stamp| stamp.at).is_ok()
+        };
+        for (index, emission) in emissions.iter().enumerate().filter(|_| self.solids.has_liquid) {
+            if emission.vapour.is_some() && !emission.cells.is_empty() && emission.cells.iter().all(is_buried)
+            {
+                report.warn(
+                    Part::Inflow(index),
+                    "it is under a liquid or inside a body, where it gives no smoke",
+                );
+            }
+        }
     }
 
     pub fn emit(&mut self, emissions: &[Emission]) {
         for (load, field) in self.loads.iter_mut().filter(|_| !emissions.is_empty()) {
             for emission in emissions {
                 self.kernels.stamp(field, &emission.holding(emission.vapour.map_or(0.0, |own| load.of(own))));
+            }
+            if self.solids.has_liquid {
+                self.kernels.stamp(field, &self.solids.buried);
             }
             self.kernels.close(field, Kind::Carried);
         }

@@ -10,6 +10,7 @@ mod frame;
 mod gauges;
 pub(crate) mod kernels;
 pub(crate) mod lattice;
+mod liquid_wall;
 mod neural;
 mod schemes;
 mod settings;

@@ -9,7 +9,7 @@ use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::rigid::Enclosure;
-use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
+use crate::solver::{CpuOnly, FieldRequest, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 const FEWEST_CELLS: i32 = 4;
@@ -316,6 +316,10 @@ impl Fluid for Smoke {
 
     fn extent(&self) -> Bounds {
         self.tank
+    }
+
+    fn field_request(&self) -> Option<FieldRequest> {
+        Some(FieldRequest { region: self.domain().bounds(), cell: self.cell, is_flat: self.is_flat() })
     }
 
     fn enclosure(&self) -> Option<Enclosure> {

@@ -1,4 +1,4 @@
-//! The faces that bodies close.
+//! The faces that bodies and liquids close.
 
 use std::sync::atomic::AtomicBool;
 
@@ -7,14 +7,14 @@ use rayon::prelude::*;
 
 use super::kernels::{Cut, Stamp, Touch};
 use super::lattice::{Kind, Lattice};
-use super::{Side, Smoke};
+use super::{Side, Smoke, liquid_wall};
 use crate::constants::LEAST_OPENING;
 use crate::coupling::LinkedBody;
 use crate::error::Error;
 use crate::geometry::{Bounds, Flex, Morphing, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 use crate::rigid::{Body, Twist, Wrench};
-use crate::solver::Fluid;
+use crate::solver::{FlowField, Fluid};
 
 /// Where a body is, and its centre of mass in cells.
 pub(super) type Placing = Option<(Pose, Vec3)>;
@@ -33,9 +33,11 @@ pub(super) struct Solids {
     domain: Domain,
     /// By body.
     all: Vec<Option<Obstacle>>,
+    /// Whether the scene has a liquid. Its cuts are by the tank, which comes after the bodies.
+    pub has_liquid: bool,
     /// No two are of one face.
     pub cuts: Vec<Cut>,
-    /// The speed that a change of shape gives each of those.
+    /// The speed that a change of shape, or a liquid's flow, gives each of those.
     flexes: Vec<f32>,
     /// In the order of their cells, with those cells' indices.
     pub touches: Vec<Touch>,
@@ -73,6 +75,7 @@ impl Solids {
             lattice: Lattice::of(smoke),
             domain: smoke.domain(),
             all,
+            has_liquid: false,
             cuts,
             flexes,
             touches,
@@ -86,7 +89,7 @@ impl Solids {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.all.iter().all(Option::is_none)
+        !self.has_liquid && self.all.iter().all(Option::is_none)
     }
 
     pub fn placed(&self) -> impl Iterator<Item = Solid> {
@@ -113,8 +116,8 @@ impl Solids {
         Ok(())
     }
 
-    /// Says whether any has moved.
-    pub fn place(&mut self, placings: &[Placing]) -> bool {
+    /// Says whether any has moved. Liquids always have.
+    pub fn place(&mut self, placings: &[Placing], liquids: &[Box<dyn FlowField>]) -> bool {
         let lattice = &self.lattice;
         let domain = &self.domain;
         let moved =
@@ -127,18 +130,20 @@ impl Solids {
                 own.placing = placing;
                 (before.len() + after > 0).then_some(())
             });
-        let has_moved = moved.count() > 0;
+        self.has_liquid = !liquids.is_empty();
+        let has_moved = moved.count() > 0 || self.has_liquid;
         if has_moved {
-            self.merge();
+            self.merge(liquids);
             self.touch();
         }
         has_moved
     }
 
     /// A face that several bodies cut goes to the one that closes most of it.
-    fn merge(&mut self) {
+    fn merge(&mut self, liquids: &[Box<dyn FlowField>]) {
         let face = |cut: &Cut| (self.lattice.index(cut.cell), cut.axis);
         let mut cuts: Vec<Cut> = self.all.iter().flatten().flat_map(|own| &own.cuts).copied().collect();
+        cuts.extend(liquid_wall::cuts(&self.lattice, &self.domain, liquids, self.all.len()));
         cuts.sort_by_key(face);
         let merged = cuts.chunk_by(|a, b| face(a) == face(b)).filter_map(|shared| {
             let open = 1.0 - shared.iter().map(|cut| 1.0 - cut.open).sum::<f32>();
@@ -148,8 +153,13 @@ impl Solids {
         self.cuts = merged.collect();
         let flex = |cut: &Cut| {
             let point = self.domain.world(cut.cell.as_vec3() + Kind::Velocity(cut.axis).offset());
-            let own = self.all[cut.body].as_ref().and_then(|own| own.flex.as_ref());
-            own.map_or(0.0, |flex| flex.at(point)[cut.axis] / self.domain.cell())
+            let velocity = match self.all.get(cut.body) {
+                Some(obstacle) => {
+                    obstacle.as_ref().and_then(|obstacle| Some(obstacle.flex.as_ref()?.at(point)))
+                }
+                None => Some(liquid_wall::sample(liquids, point).velocity),
+            };
+            velocity.map_or(0.0, |velocity| velocity[cut.axis] / self.domain.cell())
         };
         self.flexes = self.cuts.par_iter().with_min_len(1024).map(flex).collect();
     }
@@ -182,7 +192,8 @@ impl Solids {
                 self.buried.push(Stamp { at, keep: 0.0, add: 0.0 });
                 continue;
             }
-            for own in around.chunk_by(|a, b| a.2.body == b.2.body) {
+            let by_body = around.chunk_by(|a, b| a.2.body == b.2.body);
+            for own in by_body.filter(|sides| sides[0].2.body < self.all.len()) {
                 let push = own.iter().fold(Wrench::default(), |sum, side| sum.plus(1.0, side.2.push));
                 self.touches.push(Touch { push, ..own[0].2 });
                 self.touched.push(at);
@@ -215,7 +226,18 @@ fn is_wall(lattice: &Lattice, axis: usize, face: i32) -> bool {
     (face == 0 && is_closed(0)) || (face == lattice.cells[axis] && is_closed(1))
 }
 
-/// The share of a face that is closed is that of its corners' distances which is negative.
+/// Whether a cell's low face across `axis` is one that gas could cross.
+pub(super) fn is_inner_face(lattice: &Lattice, cell: IVec3, axis: usize) -> bool {
+    let beyond = lattice.cells + IVec3::AXES[axis] * i32::from(!lattice.is_periodic(axis));
+    cell.cmplt(beyond).all() && !is_wall(lattice, axis, cell[axis])
+}
+
+/// The share of a face that is closed is that of its corners' distances which is negative. `None` is wholly open.
+pub(super) fn open_share(corners: [f32; 4]) -> Option<f32> {
+    let inside: f32 = corners.iter().map(|distance| (-distance).max(0.0)).sum();
+    (inside > 0.0).then(|| 1.0 - inside / corners.iter().map(|distance| distance.abs()).sum::<f32>())
+}
+
 fn cut(lattice: &Lattice, domain: &Domain, solid: &Solid, (body, centre): (usize, Vec3)) -> Vec<Cut> {
     let (first, last) = cells_near(domain, solid.bounds, 1.0);
     let is_flat = domain.is_flat();
@@ -239,11 +261,8 @@ fn cut(lattice: &Lattice, domain: &Domain, solid: &Solid, (body, centre): (usize
             let u = strides[(axis + 1) % 3];
             let v = strides[(axis + 2) % 3];
             let corners = [0, u, v, u + v].map(|step| distances[(at + step) as usize]);
-            let inside: f32 = corners.iter().map(|own| (-own).max(0.0)).sum();
-            let beyond = lattice.cells + IVec3::AXES[axis] * i32::from(!lattice.is_periodic(axis));
-            if inside > 0.0 && cell.cmplt(beyond).all() && !is_wall(lattice, axis, cell[axis]) {
+            if let Some(open) = open_share(corners).filter(|_| is_inner_face(lattice, cell, axis)) {
                 let lever = cell.as_vec3() + Kind::Velocity(axis).offset() - centre;
-                let open = 1.0 - inside / corners.iter().map(|own| own.abs()).sum::<f32>();
                 cuts.push(Cut {
                     cell,
                     axis,

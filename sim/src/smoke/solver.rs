@@ -124,7 +124,7 @@ impl<K: Kernels> GasSolver<K> {
             flow.kernels.close(field, Kind::Velocity(axis));
         }
         flow.emit(&fills);
-        flow.solids.place(&placings(scale(smoke), bodies, &drive.poses, 0.0));
+        flow.solids.place(&placings(scale(smoke), bodies, &drive.poses, 0.0), start.liquids);
         flow.kernels.open(&flow.solids.cuts);
         flow.loads.iter_mut().for_each(|(_, field)| flow.kernels.stamp(field, &flow.solids.buried));
         let mut step = Step {
@@ -239,10 +239,12 @@ impl<K: Kernels> Solver for GasSolver<K> {
         flow.kernels.lap(Stage::Emission, report);
         self.drags = flow.drag_drifters(step)?;
         flow.solids.reshape(&step.after.morphs, step.linked, step.cancel)?;
-        if flow.solids.place(&placings(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt)) {
+        let placings = &placings(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt);
+        if flow.solids.place(placings, step.liquids) {
             flow.kernels.open(&flow.solids.cuts);
         }
-        if !step.linked.is_empty() {
+        flow.warn_of_drowned(&self.sources.emissions, report);
+        if !step.linked.is_empty() || flow.solids.has_liquid {
             report.lap(Stage::CutCells);
         }
         Ok(flow.wet_bodies(step, &self.drags))

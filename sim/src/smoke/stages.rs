@@ -9,7 +9,10 @@ use crate::solver::{Stages, Surroundings, those_that_run};
 pub(super) fn list(smoke: &Smoke, surroundings: Surroundings) -> Stages {
     let has_maps = !matches!(smoke.method, Method::Stable | Method::MacCormack | Method::Impulse { .. });
     Stages {
-        prepare: those_that_run([(Stage::CutCells, !surroundings.bodies.is_empty())]),
+        prepare: those_that_run([(
+            Stage::CutCells,
+            surroundings.has_liquid_walls || !surroundings.bodies.is_empty(),
+        )]),
         solve: those_that_run([
             (Stage::Advection, true),
             (Stage::Emission, true),

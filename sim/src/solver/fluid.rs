@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::{Solver, Stages, Surroundings};
+use super::{FieldRequest, FlowField, Solver, Stages, Surroundings};
 use crate::coupling::LinkedBody;
 use crate::drive::{Drive, FluidDrive};
 use crate::emit::Emitter;
@@ -39,6 +39,11 @@ pub trait Fluid: Any + Send + Sync {
 
     /// The space that it can reach, in metres. A side may be infinite.
     fn extent(&self) -> Bounds;
+
+    /// Where it needs to know the scene's liquids, if they are walls to it.
+    fn field_request(&self) -> Option<FieldRequest> {
+        None
+    }
 
     /// The walls that it gives the bodies.
     fn enclosure(&self) -> Option<Enclosure> {
@@ -127,6 +132,8 @@ pub struct Start<'a> {
     pub fluid: SolverId,
     pub linked: &'a [LinkedBody],
     pub bodies: &'a Bodies,
+    /// The liquids that it [asked for](Fluid::field_request).
+    pub liquids: &'a [Box<dyn FlowField>],
     /// With everything where the scene starts it.
     pub drive: &'a Drive,
     /// The most bytes that the fluid may take, at the start and at every step.

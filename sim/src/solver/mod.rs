@@ -3,6 +3,7 @@
 //! A solver only ever sees the bodies through a shared reference. It moves them by the impulses that it gives their
 //! [islands](Island), and the world then steps them once.
 
+mod field;
 mod fluid;
 mod pace;
 mod stages;
@@ -11,6 +12,7 @@ mod state;
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
+pub use field::{FieldRequest, FlowField, FlowSample, ParticleField};
 pub use fluid::{Cpu, CpuOnly, Device, Fluid, Memory, Phase, Start};
 use glam::Vec3;
 pub use pace::Pace;
@@ -49,6 +51,15 @@ pub trait Solver: Any + Send {
     /// The share of a body that it covered in the last substep, which wind does not reach.
     fn immersed_share(&self, _body: usize, _linked: &LinkedBody, _gravity: Vec3) -> f32 {
         0.0
+    }
+
+    /// A liquid's place and motion now, for a gas that it is a wall to.
+    fn field(
+        &mut self,
+        _request: &FieldRequest,
+        _bodies: &Bodies,
+    ) -> Result<Option<Box<dyn FlowField>>, Error> {
+        Ok(None)
     }
 
     /// Turns bodies into fluid, as by melting. Returns those bodies, which the world takes out for good.
@@ -128,6 +139,8 @@ pub struct Substep<'a> {
     pub linked: &'a [LinkedBody],
     /// Where the bodies are now.
     pub bodies: &'a Bodies,
+    /// While it is prepared: the liquids that it [asked for](Fluid::field_request), as they start the substep.
+    pub liquids: &'a [Box<dyn FlowField>],
     pub cancel: &'a AtomicBool,
 }
 

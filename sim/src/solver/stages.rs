@@ -9,6 +9,8 @@ pub struct Surroundings<'a> {
     pub bodies: &'a [LinkedBody],
     /// Whether any force besides gravity acts on fluids.
     pub has_forces: bool,
+    /// Whether a liquid is a wall to some gas of the scene.
+    pub has_liquid_walls: bool,
 }
 
 /// The stages that a solver times with [`Report::lap`](crate::Report::lap), by the [`Solver`](super::Solver) method in

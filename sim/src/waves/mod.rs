@@ -1,6 +1,7 @@
 //! Open water: waves that reach the horizon, a patch of ripples, and the bodies on them. `docs/open-water.md` has the methods.
 
 mod bed;
+mod field;
 pub(crate) mod fourier;
 mod frame;
 mod hull;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::field::HeightField;
 use super::hull::{Hull, Load};
 use super::ripples::{Basin, CFL, Kernels, VerletStep};
 use super::wake::{self, Dent};
@@ -22,7 +23,9 @@ use crate::frame::Layer;
 use crate::geometry::Bounds;
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
-use crate::solver::{Contacts, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved};
+use crate::solver::{
+    Contacts, FieldRequest, FlowField, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved,
+};
 
 /// Cells of the ripples, and how far bodies press each down.
 type Dents = Vec<(u32, f32)>;
@@ -78,6 +81,23 @@ struct Prepared {
     time: f64,
     loads: Vec<Load>,
     dents: Dents,
+}
+
+/// Where an instant lies between two knots that are `gap` seconds apart.
+#[derive(Clone, Copy)]
+struct KnotTiming {
+    gap: f32,
+    along: f32,
+}
+
+impl KnotTiming {
+    /// The swell's velocity and elevation at a place, unless there are no waves.
+    fn surface(self, knots: &[(i64, Swell)], place: Vec2) -> Option<Vec4> {
+        let [(_, early), (_, late)] = knots else { return None };
+        let rest = early.origin(place);
+        let [from, to] = [early, late].map(|swell| swell.displacement(rest));
+        Some(((to - from) / self.gap).extend(from.y + self.along * (late.elevation(place) - from.y)))
+    }
 }
 
 /// The waves over a box: their velocity, and their elevation.
@@ -157,6 +177,22 @@ impl SeaSolver {
         })
     }
 
+    /// Works out the swell at the two knots around `time`, unless it is known.
+    fn update_knots(&mut self, time: f64, report: &mut Report) -> Result<KnotTiming, Error> {
+        let (_, period) = self.sea.scales();
+        let gap = (period / KNOTS).min(LONGEST_GAP);
+        let knot = (time / f64::from(gap)).floor() as i64;
+        self.knots.retain(|(known, _)| (knot..=knot + 1).contains(known));
+        for wanted in [knot, knot + 1].into_iter().filter(|_| !self.sea.water().waves.is_empty()) {
+            if self.knots.iter().all(|(known, _)| *known != wanted) {
+                self.knots.push((wanted, self.sea.at(wanted as f64 * f64::from(gap), &mut *self.transform)?));
+                self.knots.sort_by_key(|(known, _)| *known);
+                report.lap_on(Stage::Waves, self.transform.is_on_gpu());
+            }
+        }
+        Ok(KnotTiming { gap, along: (time / f64::from(gap)).rem_euclid(1.0) as f32 })
+    }
+
     /// Each body's load, and the dents of those that move water.
     fn immerse(&mut self, step: &Substep, report: &mut Report) -> Result<(Vec<Load>, Dents), Error> {
         let Substep { dt, bodies, after, .. } = *step;
@@ -164,30 +200,17 @@ impl SeaSolver {
         if self.hulls.iter().all(Option::is_none) {
             return Ok((vec![Load::default(); self.hulls.len()], Vec::new()));
         }
-        let (wavelength, period) = self.sea.scales();
+        let timing = self.update_knots(bodies.time(), report)?;
+        let (wavelength, _) = self.sea.scales();
         let water = self.sea.water();
-        let gap = (period / KNOTS).min(LONGEST_GAP);
-        let knot = (bodies.time() / f64::from(gap)).floor() as i64;
-        let along = (bodies.time() / f64::from(gap)).rem_euclid(1.0) as f32;
-        self.knots.retain(|(own, _)| (knot..=knot + 1).contains(own));
-        for wanted in [knot, knot + 1].into_iter().filter(|_| !water.waves.is_empty()) {
-            if self.knots.iter().all(|(own, _)| *own != wanted) {
-                self.knots.push((wanted, self.sea.at(wanted as f64 * f64::from(gap), &mut *self.transform)?));
-                self.knots.sort_by_key(|(own, _)| *own);
-                report.lap_on(Stage::Waves, self.transform.is_on_gpu());
-            }
-        }
         let knots = &self.knots[..];
         let surroundings = |bounds: Bounds| {
             let corner = bounds.min.xz();
             let cell = (bounds.size().xz() / LATTICE as f32).max(Vec2::splat(1e-9));
             let sample = |at: usize| {
-                let [(_, early), (_, late)] = knots else { return None };
                 let place =
                     corner + cell * Vec2::new((at % (LATTICE + 1)) as f32, (at / (LATTICE + 1)) as f32);
-                let rest = early.origin(place);
-                let [from, to] = [early, late].map(|own| own.displacement(rest));
-                Some(((to - from) / gap).extend(from.y + along * (late.elevation(place) - from.y)))
+                timing.surface(knots, place)
             };
             Surroundings { corner, cell, samples: (0..(LATTICE + 1).pow(2)).filter_map(sample).collect() }
         };
@@ -309,6 +332,23 @@ impl Solver for SeaSolver {
 
     fn immersed_share(&self, body: usize, _linked: &LinkedBody, _gravity: Vec3) -> f32 {
         self.state.loads[body].1
+    }
+
+    fn field(
+        &mut self,
+        request: &FieldRequest,
+        bodies: &Bodies,
+    ) -> Result<Option<Box<dyn FlowField>>, Error> {
+        let timing = self.update_knots(bodies.time(), &mut Report::default())?;
+        let level = self.sea.water().level;
+        let ripples =
+            self.pond.as_mut().map(|pond| Ok((pond.basin.patch, pond.kernels.heights(0)?))).transpose()?;
+        let knots = &self.knots[..];
+        let surface = |place: Vec2| {
+            let ripple = ripples.map_or(0.0, |(patch, heights)| patch.sample(place, |at| heights[at]));
+            timing.surface(knots, place).unwrap_or_default() + (level + ripple) * Vec4::W
+        };
+        Ok(Some(Box::new(HeightField::new(request, surface))))
     }
 
     fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {

@@ -18,7 +18,7 @@ use crate::frame::Frame;
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion, Twist};
 use crate::scene::Scene;
-use crate::solver::{Cpu, Device, Pace, Solver, Start};
+use crate::solver::{Cpu, Device, FlowField, Fluid, Pace, Solver, Start};
 use flotsam_core::SolverId;
 
 /// In substeps: a frame that needs this little more than a whole number of them takes no extra one.
@@ -40,6 +40,19 @@ struct RunningFluid {
     id: SolverId,
     solver: Box<dyn Solver>,
     linked: Vec<LinkedBody>,
+}
+
+/// The fields that `fluid` asks for, of the `earlier` fluids that have one.
+fn liquids_for(
+    fluid: &dyn Fluid,
+    earlier: &mut [RunningFluid],
+    bodies: &Bodies,
+) -> Result<Vec<Box<dyn FlowField>>, Error> {
+    let Some(request) = fluid.field_request() else { return Ok(Vec::new()) };
+    let field = |other: &mut RunningFluid| {
+        other.solver.field(&request, bodies).map_err(|error| error.in_fluid(other.id))
+    };
+    earlier.iter_mut().map(field).filter_map(Result::transpose).collect()
 }
 
 impl World {
@@ -66,10 +79,18 @@ impl World {
         let mut fluids = Vec::new();
         for id in scene.solving_order() {
             let fluid = &*scene.fluids[id.0];
+            let liquids = liquids_for(fluid, &mut fluids, &bodies)?;
             let linked = scene.linked_bodies(id);
             let memory_budget = scene.budget_of(id);
-            let start =
-                Start { fluid: id, linked: &linked, bodies: &bodies, drive: &drive, memory_budget, cancel };
+            let start = Start {
+                fluid: id,
+                linked: &linked,
+                bodies: &bodies,
+                liquids: &liquids,
+                drive: &drive,
+                memory_budget,
+                cancel,
+            };
             let solver = device_of(id).start(fluid, &start).map_err(|error| error.in_fluid(id))?;
             fluids.push(RunningFluid { id, solver, linked });
         }

@@ -4,7 +4,7 @@ use flotsam_core::SolverId;
 
 use crate::report::Stage;
 use crate::scene::Scene;
-use crate::solver::{Stages, Surroundings};
+use crate::solver::{Phase, Stages, Surroundings};
 
 impl Scene {
     /// The fluids in the order in which they are solved: by phase, and then as the scene lists them.
@@ -14,9 +14,19 @@ impl Scene {
         order
     }
 
+    /// Whether some fluid asks where the liquids are, and there is one.
+    pub(super) fn has_liquid_walls(&self) -> bool {
+        self.fluids.iter().any(|fluid| fluid.field_request().is_some())
+            && self.fluids.iter().any(|fluid| fluid.phase() == Phase::Liquid)
+    }
+
     pub fn stages_of(&self, fluid: SolverId) -> Stages {
         let has_forces = self.forces.iter().any(|force| force.moves_fluids);
-        self.fluids[fluid.0].stages(Surroundings { bodies: &self.linked_bodies(fluid), has_forces })
+        self.fluids[fluid.0].stages(Surroundings {
+            bodies: &self.linked_bodies(fluid),
+            has_forces,
+            has_liquid_walls: self.has_liquid_walls(),
+        })
     }
 
     /// The stages of a substep in their order, each with its fluid. The world's own have none.
@@ -25,7 +35,10 @@ impl Scene {
         let of_all = |part: fn(&Stages) -> &Vec<Stage>| {
             fluids.iter().flat_map(move |(id, stages)| part(stages).iter().map(|&stage| (Some(*id), stage)))
         };
-        of_all(|stages| &stages.prepare)
+        self.has_liquid_walls()
+            .then_some((None, Stage::LiquidWalls))
+            .into_iter()
+            .chain(of_all(|stages| &stages.prepare))
             .chain(of_all(|stages| &stages.solve))
             .chain([(None, Stage::Bodies)])
             .chain(of_all(|stages| &stages.advect))

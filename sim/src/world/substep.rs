@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::Vec3;
 
-use super::{RunningFluid, World, islands};
+use super::{RunningFluid, World, islands, liquids_for};
 use crate::coupling::LinkedBody;
 use crate::drive::Drive;
 use crate::error::Error;
@@ -33,7 +33,19 @@ impl Inputs<'_> {
     ) -> Substep<'a> {
         let Self { dt, gravity, is_last, drives: [before, after], cancel, .. } = *self;
         let force_fields = &self.force_fields;
-        Substep { fluid, dt, gravity, is_last, force_fields, before, after, linked, bodies, cancel }
+        Substep {
+            fluid,
+            dt,
+            gravity,
+            is_last,
+            force_fields,
+            before,
+            after,
+            linked,
+            bodies,
+            liquids: &[],
+            cancel,
+        }
     }
 }
 
@@ -93,9 +105,17 @@ impl World {
                 self.bodies.remove(body);
             }
         }
+        let mut all_liquids = Vec::new();
+        for turn in 0..self.fluids.len() {
+            let fluid = &*self.scene.fluids[self.fluids[turn].id.0];
+            all_liquids.push(liquids_for(fluid, &mut self.fluids[..turn], &self.bodies)?);
+        }
+        if self.scene.has_liquid_walls() {
+            report.lap(Stage::LiquidWalls);
+        }
         let mut all_wet = Vec::new();
-        for RunningFluid { id, solver, linked } in &mut self.fluids {
-            let step = inputs.for_solver(*id, linked, &self.bodies);
+        for (RunningFluid { id, solver, linked }, liquids) in self.fluids.iter_mut().zip(&all_liquids) {
+            let step = Substep { liquids, ..inputs.for_solver(*id, linked, &self.bodies) };
             all_wet.push(report.of_fluid(*id, |report| solver.prepare(&step, report))?);
         }
         for &(body, change) in all_wet.iter().flat_map(|wet| &wet.kicks) {

@@ -6,6 +6,7 @@ mod desk;
 mod editor;
 mod exports;
 mod fall_back;
+mod fluids;
 mod gpu;
 mod groups;
 mod keeping;

@@ -48,7 +48,7 @@ impl<K: Kernels> Scheme<K> for Advection {
         let old = std::mem::take(&mut flow.velocity);
         let dt = step.dt;
         let mut bend = flow.kernels.bend(&old, dt);
-        flow.carry([&old, &bend], self.is_corrected, step);
+        flow.carry([&old, &bend], self.is_corrected, step)?;
         let wind = Wind::of(flow, &old)?;
         let eddies = wind.as_ref().map(|wind| wind.without(&mut flow.kernels, &old));
         eddies.iter().for_each(|eddies| bend = flow.kernels.bend(eddies, dt));

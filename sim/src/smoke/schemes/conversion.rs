@@ -32,7 +32,7 @@ impl<K: Kernels> Flow<K> {
         let role = if self.converts(step) { Role::Estimate } else { Role::Leading };
         self.settle(&mut middle, (0.5 * step.dt, role), step)?;
         let bend = self.kernels.bend(&middle, step.dt);
-        self.carry([&middle, &bend], true, step);
+        self.carry([&middle, &bend], true, step)?;
         Ok(middle)
     }
 

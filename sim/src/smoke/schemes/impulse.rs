@@ -81,7 +81,7 @@ impl Scheme<Cpu> for Impulse {
             }
         }
         let bend = flow.kernels.bend(&old, dt);
-        flow.carry([&old, &bend], true, step);
+        flow.carry([&old, &bend], true, step)?;
         let wind = Wind::of(flow, &old)?;
         let kernels = &mut flow.kernels;
         kernels.close(&mut self.gauge, Kind::Even);

@@ -72,7 +72,7 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
         flow.kernels.march(&mut origin.forward, &velocity, dt, Order::Second);
         flow.kernels.lap(Stage::FlowMaps, step.report);
         let bend = flow.kernels.bend(&velocity, dt);
-        flow.carry([&velocity, &bend], true, step);
+        flow.carry([&velocity, &bend], true, step)?;
         drop(bend);
         flow.velocity = flow.kernels.copies(&velocity);
         strides.push(Stride { dt, lag, velocity });
