@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use flotsam_graph::{Bake, Diagnostic, Label, Purpose, Retention, Role, RunStats, Take};
 
+use crate::FrameContext;
 use crate::probes::{Readings, Table};
 use crate::product::{EachFrame, Product};
-use crate::shot::Moment;
 use crate::study::RunResult;
 use crate::{Job, Listener};
 
@@ -55,7 +55,9 @@ impl Job {
         let views = if options.meshes_surfaces { self.views()? } else { Vec::new() };
         let mut meshing = EachFrame {
             frames: self.frames(),
-            visit: |moment: &mut Moment| views.iter().try_for_each(|&view| moment.shot(view).map(drop)),
+            visit: |context: &mut FrameContext| {
+                views.iter().try_for_each(|&view| context.shot(view).map(drop))
+            },
         };
         let label = Label { name: options.take_name.clone(), is_pinned: options.pins_take, project: None };
         let (result, take) = self.bake_take(label, vec![&mut meshing, &mut table], listener)?;
@@ -91,8 +93,8 @@ impl Job {
         let mut result = RunResult::default();
         let mut summary = EachFrame {
             frames: self.frames(),
-            visit: |moment: &mut Moment| {
-                let records = || moment.records.iter().map(|(_, record)| record);
+            visit: |context: &mut FrameContext| {
+                let records = || context.records.iter().map(|(_, record)| record);
                 result.particles = records().map(|record| record.particles()).sum();
                 result.state_hash = records().map(|record| record.state_hash()).collect::<Vec<_>>().join("-");
                 Ok(())

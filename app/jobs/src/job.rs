@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use flotsam_graph::{Cache, Diagnostic, Memo, Plan, Program, Purpose, Role, RunStats, Runner, Timeline};
 
+use crate::FrameContext;
 use crate::export::{self, Export};
-use crate::film::{self, Film, Stills};
 use crate::gate::Kind;
 use crate::listener::Locating;
 use crate::probes::Table;
 use crate::product::{EachFrame, Product, ProductSet, wrote};
-use crate::shot::Moment;
+use crate::render::{self, Render, Stills};
 use crate::{CANCELLED, Failure, Listener, Pass, Progress, Project, perfetto};
 
 /// The part of a project to run. The default is all of it.
@@ -104,9 +104,9 @@ impl Job {
     /// Writes PNG or EXR pictures or an MP4 movie. In `pattern`, `####` becomes the frame's number.
     pub fn render(&mut self, pattern: &str, listener: &mut dyn Listener) -> Result<Written, Diagnostic> {
         self.simulations()?;
-        let mut film = self.film_product(pattern)?;
-        let files = self.produce(Purpose::Play, "rendering", vec![&mut film], listener)?;
-        Ok(Written { files, kind: film.kind(), stats: self.runner.stats })
+        let mut render = self.render_product(pattern)?;
+        let files = self.produce(Purpose::Play, "rendering", vec![&mut render], listener)?;
+        Ok(Written { files, kind: render.kind(), stats: self.runner.stats })
     }
 
     /// Writes the format of `pattern`'s extension. With no pattern, each export node writes to its own path.
@@ -127,7 +127,7 @@ impl Job {
         purpose: Purpose,
         verb: &'static str,
         listener: &mut dyn Listener,
-        visit: impl FnMut(&mut Moment) -> Result<(), Diagnostic>,
+        visit: impl FnMut(&mut FrameContext) -> Result<(), Diagnostic>,
     ) -> Result<(), Diagnostic> {
         let mut visitor = EachFrame { frames: self.frames.clone(), visit };
         self.produce(purpose, verb, vec![&mut visitor], listener).map(drop)
@@ -197,11 +197,12 @@ impl Job {
         nodes
     }
 
-    pub(crate) fn film_product(&self, pattern: &str) -> Result<Film, Diagnostic> {
-        let order = film::Order::new(self.program.plan(), &self.render_nodes(), pattern, self.frames())
-            .map_err(|why| Diagnostic::error(format!("--out {pattern}: {why}")))?;
-        order.prepare(&self.project.gate)?;
-        Film::new(order, self.project.gate.clone(), &self.project.graphics)
+    pub(crate) fn render_product(&self, pattern: &str) -> Result<Render, Diagnostic> {
+        let request =
+            render::RenderRequest::new(self.program.plan(), &self.render_nodes(), pattern, self.frames())
+                .map_err(|why| Diagnostic::error(format!("--out {pattern}: {why}")))?;
+        request.prepare(&self.project.gate)?;
+        Render::new(request, self.project.gate.clone(), &self.project.graphics)
     }
 
     /// Without a graphics driver there are no stills, and the listener is told so.
@@ -219,7 +220,7 @@ impl Job {
 
     pub(crate) fn export_product(&self, pattern: Option<&str>) -> Result<Export, Diagnostic> {
         self.simulations()?;
-        let order = export::Order {
+        let request = export::ExportRequest {
             plan: self.program.plan(),
             picked: self.picked,
             pattern,
@@ -227,7 +228,7 @@ impl Job {
             frames: self.frames(),
             gate: &self.project.gate,
         };
-        Export::new(order).map_err(|error| self.project.document.locate(error))
+        Export::new(request).map_err(|error| self.project.document.locate(error))
     }
 
     pub(crate) fn probes_product(&self) -> Result<Table, Diagnostic> {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use flotsam_graph::Numbering;
 
 /// A node's name as a part of a file's name. No two names give the same, and none leaves the folder.
-pub fn harmless(node: &str) -> String {
+pub fn file_name_part(node: &str) -> String {
     let safe = |c: char| {
         if c.is_alphanumeric() || c == '_' { c.to_string() } else { format!("-{:x}-", u32::from(c)) }
     };
@@ -50,7 +50,7 @@ impl Pattern {
 
     /// The pattern for one of several nodes.
     pub fn of_node(&self, node: &str) -> Self {
-        Self { name: format!("{}.{}", harmless(node), self.name), ..self.clone() }
+        Self { name: format!("{}.{}", file_name_part(node), self.name), ..self.clone() }
     }
 
     /// The pattern for a file beside this one, with another `part` of the scene.

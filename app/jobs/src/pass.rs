@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Diagnostic, Evaluator, Event, Program, Purpose, Record, Request, Runner};
 
+use crate::FrameContext;
 use crate::listener::{Listener, Progress};
 use crate::product::{Product, ProductSet};
-use crate::shot::Moment;
 
 /// One run over the frames of some simulations. It is all that a caller needs who has a program already.
 pub struct Pass<'a> {
@@ -52,7 +52,7 @@ impl Pass<'_> {
                 Event::Frame(frame, records) => {
                     listener.progress(Progress::Frame(frame));
                     let mut warnings = foreign_bake_warnings(program, records);
-                    let added = products.add(&mut Moment {
+                    let added = products.add(&mut FrameContext {
                         program,
                         evaluator: &mut evaluator,
                         frame,

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use flotsam_graph::{Diagnostic, Plan};
 use serde::{Deserialize, Serialize};
 
+use crate::FrameContext;
 use crate::gate::{Draft, Gate, Kind};
 use crate::product::{Product, Salvage};
-use crate::shot::Moment;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Readings {
@@ -118,11 +118,11 @@ impl Product for Table {
         self.frames.clone()
     }
 
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let read = |&probe: &usize| Ok(Some(moment.probe(probe)? as f32).filter(|value| value.is_finite()));
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        let read = |&probe: &usize| Ok(Some(context.probe(probe)? as f32).filter(|value| value.is_finite()));
         let values = self.probes.iter().map(read).collect::<Result<_, Diagnostic>>()?;
-        let frame = moment.frame;
-        let time = moment.program.plan().timeline.time(moment.frame);
+        let frame = context.frame;
+        let time = context.program.plan().timeline.time(context.frame);
         locked(&self.readings).rows.push(Row { frame, time, values });
         Ok(())
     }

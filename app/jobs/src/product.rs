@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use flotsam_graph::{Diagnostic, Plan};
 
-use crate::shot::Moment;
+use crate::FrameContext;
 
 /// Writes what a run that ended early has made, and says so. It is told whether the user stopped the run.
 pub type Salvage = Box<dyn FnOnce(bool) -> Option<Diagnostic> + Send>;
@@ -15,7 +15,7 @@ pub trait Product {
     fn needed(&self) -> RangeInclusive<i32>;
 
     /// Takes each needed frame in turn. After a fault of the GPU's it must be able to take that frame again.
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic>;
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic>;
 
     /// Drops all that it has made. The CPU has taken over, and the frames come again from the first.
     fn restart(&mut self);
@@ -35,13 +35,13 @@ pub(crate) struct EachFrame<F> {
     pub visit: F,
 }
 
-impl<F: FnMut(&mut Moment) -> Result<(), Diagnostic>> Product for EachFrame<F> {
+impl<F: FnMut(&mut FrameContext) -> Result<(), Diagnostic>> Product for EachFrame<F> {
     fn needed(&self) -> RangeInclusive<i32> {
         self.frames.clone()
     }
 
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        (self.visit)(moment)
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        (self.visit)(context)
     }
 
     fn restart(&mut self) {}
@@ -82,11 +82,11 @@ impl<'a> ProductSet<'a> {
     }
 
     /// After a fault of the GPU's, a frame may come again.
-    pub fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let frame = moment.frame;
+    pub fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        let frame = context.frame;
         for (product, pending) in self.products.iter_mut().zip(&mut self.pending) {
             if pending.contains(&frame) {
-                product.add(moment)?;
+                product.add(context)?;
                 *pending = frame + 1..=*pending.end();
             }
         }

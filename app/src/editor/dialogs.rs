@@ -127,7 +127,7 @@ impl PathDialog {
             let (sender, receiver) = channel();
             let extensions = match &request {
                 FileRequest::Import => flotsam_formats::MESH_EXTENSIONS,
-                FileRequest::Render => flotsam_jobs::film::EXTENSIONS,
+                FileRequest::Render => flotsam_jobs::render::EXTENSIONS,
                 FileRequest::Export => flotsam_jobs::export::EXTENSIONS,
                 FileRequest::Pack { .. } => &["zip"],
                 FileRequest::Open => &["ron", "zip"],

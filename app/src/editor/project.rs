@@ -172,7 +172,7 @@ impl Project {
     pub fn save_gate(&self, path: &Path, registry: &Registry) -> (Gate, Kind) {
         let real = |path: &Path| flotsam_graph::real_path(path).ok();
         if self.document().path().is_some_and(|file| real(file) == real(path)) {
-            (Gate::default(), Kind::Own)
+            (Gate::default(), Kind::OpenProject)
         } else {
             (self.gate(registry), Kind::Project)
         }

@@ -53,7 +53,7 @@ pub fn open(project: Option<&Path>, options: &Options) -> Result<(), Diagnostic>
     }));
     let ended = keep_open(&host);
     drop(host);
-    flotsam_jobs::selftest::end_trials();
+    flotsam_jobs::selftest::cancel_tests();
     ended.map_err(Diagnostic::error)
 }
 

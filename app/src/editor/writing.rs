@@ -6,10 +6,10 @@ use std::sync::atomic::Ordering;
 
 use flotsam_graph::{Bundle, Diagnostic, Program, Purpose, Role, Runner};
 use flotsam_jobs::export::{self, Export};
-use flotsam_jobs::film::{self, Film};
 use flotsam_jobs::gate::{Gate, Kind};
 use flotsam_jobs::names::Pattern;
 use flotsam_jobs::product::{Product, wrote};
+use flotsam_jobs::render::{self, Render};
 use flotsam_jobs::{Listener, Pass};
 
 use super::background::{JobOutcome, JobRunner, Progress};
@@ -77,8 +77,9 @@ impl OutputWriter<'_> {
     ) -> Result<Option<PathBuf>, Diagnostic> {
         let [all, one] = self.ranges(&program);
         let node = self.picture(&program);
-        let order =
-            |frames| film::Order::new(program.plan(), node.as_slice(), &path.to_string_lossy(), frames);
+        let order = |frames| {
+            render::RenderRequest::new(program.plan(), node.as_slice(), &path.to_string_lossy(), frames)
+        };
         let order = order(all)
             .or_else(|_| order(one))
             .map_err(|why| Diagnostic::error(why).in_file(Some(path), None))?;
@@ -89,9 +90,9 @@ impl OutputWriter<'_> {
         let graphics = self.workspace.services.graphics.clone();
         let runner = Runner::new(self.workspace.services.cache.clone());
         self.jobs.start("Rendering", Some(order.needed.clone()), move |progress| {
-            let mut film = Film::new(order, gate, &graphics)?;
-            let kind = film.kind();
-            produce(&mut film, kind, runner, &program, progress)
+            let mut render = Render::new(order, gate, &graphics)?;
+            let kind = render.kind();
+            produce(&mut render, kind, runner, &program, progress)
         })?;
         self.workspace.session.playback.playing = false;
         Ok(None)
@@ -115,7 +116,14 @@ impl OutputWriter<'_> {
         let picked = picked.or_else(|| self.picture(&program).filter(|_| exports.is_empty()));
         let folder = self.workspace.project.file().and_then(Path::parent).unwrap_or(Path::new(""));
         let export = |frames| {
-            Export::new(export::Order { plan, picked, pattern: Some(&pattern), folder, frames, gate: &gate })
+            Export::new(export::ExportRequest {
+                plan,
+                picked,
+                pattern: Some(&pattern),
+                folder,
+                frames,
+                gate: &gate,
+            })
         };
         let holds_all = export::Format::of(&Pattern::new(&pattern), &all).is_ok();
         let mut export = export(if holds_all { all } else { one })?;

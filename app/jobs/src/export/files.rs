@@ -13,7 +13,7 @@ use flotsam_scene::{Grid, Shot};
 
 use super::Format;
 use crate::gate::{Draft, Gate, Kind, cannot_write};
-use crate::names::{Pattern, harmless};
+use crate::names::{Pattern, file_name_part};
 
 /// A file that takes many frames, and does not have them all yet.
 enum OpenFile {
@@ -152,7 +152,7 @@ impl Files {
     /// An export must not replace the volumes that another USD export of the same stem refers to.
     fn volume_folder(&self) -> &str {
         self.volume_folder.get_or_init(|| {
-            let stem = harmless(self.pattern.stem());
+            let stem = file_name_part(self.pattern.stem());
             if !self.pattern.has_namesake(&["usd", "usdc", "usda"]) {
                 return format!("{stem}_volumes");
             }
@@ -210,7 +210,7 @@ fn named_grids(shot: &Shot) -> Vec<(String, &Grid)> {
     let is_alone = fluid_grids(shot).count() == 1;
     let mut named = Vec::new();
     for (fluid, grids) in fluid_grids(shot) {
-        let prefix = if is_alone { String::new() } else { harmless(fluid) + "_" };
+        let prefix = if is_alone { String::new() } else { file_name_part(fluid) + "_" };
         named.extend(grids.grids.iter().map(|grid| (format!("{prefix}{}", grid.name), grid)));
     }
     named

@@ -21,8 +21,8 @@ impl Format {
     /// The error says what is wrong with the pattern for these frames.
     pub fn of(pattern: &Pattern, frames: &RangeInclusive<i32>) -> Result<Self, &'static str> {
         let format = match &*pattern.extension() {
-            own @ ("usd" | "usdc" | "usda") => Self::Usd { is_text: own == "usda" },
-            own @ ("glb" | "gltf") => Self::Gltf { is_binary: own == "glb" },
+            extension @ ("usd" | "usdc" | "usda") => Self::Usd { is_text: extension == "usda" },
+            extension @ ("glb" | "gltf") => Self::Gltf { is_binary: extension == "glb" },
             "vdb" => Self::Vdb,
             "ply" => Self::Ply,
             "obj" => Self::Obj,

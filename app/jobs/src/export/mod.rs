@@ -11,11 +11,11 @@ use flotsam_formats::export::FrameRange;
 use flotsam_graph::{Diagnostic, Plan, Role, Value};
 pub use format::{EXTENSIONS, Format};
 
+use crate::FrameContext;
 use crate::gate::{self, Draft, Gate, Kind, finish_together};
 use crate::names::Pattern;
 use crate::probes::Table;
 use crate::product::{Product, with_lead_in};
-use crate::shot::Moment;
 
 /// One node's files, or with no node, those of all the simulations.
 struct Part {
@@ -33,12 +33,12 @@ pub struct Export {
     /// How many of the parts have the present frame.
     done: usize,
     appears_by_frame: bool,
-    /// Those that have taken their places.
+    /// The files that have taken their places.
     written: Vec<PathBuf>,
 }
 
 /// What is to be exported.
-pub struct Order<'a> {
+pub struct ExportRequest<'a> {
     pub plan: &'a Plan,
     /// The export, render or simulate node that was asked for, if only one was.
     pub picked: Option<usize>,
@@ -49,15 +49,15 @@ pub struct Order<'a> {
     pub gate: &'a Gate,
 }
 
-impl Order<'_> {
+impl ExportRequest<'_> {
     /// The export nodes, or else the render nodes.
     fn nodes(&self) -> Vec<Option<usize>> {
         let is_simulation = |&task: &usize| self.plan.tasks[task].descriptor.role == Some(Role::Simulation);
         if let Some(picked) = self.picked {
-            return vec![Some(picked).filter(|own| !is_simulation(own))];
+            return vec![Some(picked).filter(|task| !is_simulation(task))];
         }
         let mut pictures = self.plan.with_role(Role::Picture);
-        pictures.retain(|&own| self.plan.tasks[own].descriptor.find_input("frames").is_some());
+        pictures.retain(|&task| self.plan.tasks[task].descriptor.find_input("frames").is_some());
         match (self.plan.with_role(Role::Export), pictures) {
             (exports, _) if !exports.is_empty() => exports.into_iter().map(Some).collect(),
             (_, pictures) if !pictures.is_empty() => pictures.into_iter().map(Some).collect(),
@@ -73,7 +73,7 @@ impl Order<'_> {
         }
     }
 
-    fn own_pattern(&self, node: Option<usize>) -> Result<Pattern, Diagnostic> {
+    fn node_pattern(&self, node: Option<usize>) -> Result<Pattern, Diagnostic> {
         let Some(node) = node.filter(|&node| self.plan.tasks[node].descriptor.role == Some(Role::Export))
         else {
             return Err(Diagnostic::error(
@@ -90,10 +90,10 @@ impl Order<'_> {
 
     fn gate(&self) -> Result<Gate, Diagnostic> {
         let gate = self.gate.clone();
-        let has_own_path = |node: usize| self.written_path(node).is_some();
+        let has_path = |node: usize| self.written_path(node).is_some();
         match self.pattern {
             None => gate.confined_to(self.folder),
-            Some(_) if self.plan.with_role(Role::Export).into_iter().any(has_own_path) => {
+            Some(_) if self.plan.with_role(Role::Export).into_iter().any(has_path) => {
                 gate.noting_in(self.folder)
             }
             Some(_) => Ok(gate),
@@ -103,12 +103,12 @@ impl Order<'_> {
 
 impl Export {
     /// Refuses, before any work, each file that it can name and that the gate would not let through.
-    pub fn new(order: Order) -> Result<Self, Diagnostic> {
-        let nodes = order.nodes();
-        let plan = order.plan;
-        let frames = order.frames.clone();
+    pub fn new(request: ExportRequest) -> Result<Self, Diagnostic> {
+        let nodes = request.nodes();
+        let plan = request.plan;
+        let frames = request.frames.clone();
         let needed = with_lead_in(plan, &nodes.iter().flatten().copied().collect::<Vec<_>>(), &frames);
-        let gate = order.gate()?;
+        let gate = request.gate()?;
         let mut export = Self {
             parts: Vec::new(),
             tables: Vec::new(),
@@ -120,41 +120,43 @@ impl Export {
         };
         let mut taken = Vec::new();
         for &node in &nodes {
-            let is_shared = order.pattern.is_some_and(|own| Pattern::new(own).extension() == "csv");
+            let is_shared = request.pattern.is_some_and(|pattern| Pattern::new(pattern).extension() == "csv");
             let pattern =
-                match (order.pattern.map(Pattern::new), node.filter(|_| nodes.len() > 1 && !is_shared)) {
+                match (request.pattern.map(Pattern::new), node.filter(|_| nodes.len() > 1 && !is_shared)) {
                     (Some(pattern), Some(node)) => pattern.of_node(&plan.tasks[node].name),
                     (Some(pattern), None) => pattern,
-                    (None, _) => order.own_pattern(node)?,
+                    (None, _) => request.node_pattern(node)?,
                 };
-            let path = pattern.path(*order.frames.start());
+            let path = pattern.path(*request.frames.start());
             let refuse = |why: &str| Diagnostic::error(why).in_file(Some(&path), None);
-            let format = Format::of(&pattern, &order.frames).map_err(refuse)?;
+            let format = Format::of(&pattern, &request.frames).map_err(refuse)?;
             match taken.contains(&path) {
                 true if is_shared => continue,
                 true => return Err(refuse("two export nodes would write this file")),
                 false => {}
             }
-            let blame = |error: Diagnostic| match node.filter(|_| order.pattern.is_none()) {
+            let blame = |error: Diagnostic| match node.filter(|_| request.pattern.is_none()) {
                 Some(node) => error.on_node(&plan.tasks[node].name).on_field("path"),
                 None => error,
             };
             let check = |path: PathBuf| gate.check(&path, Kind::Export).map(drop);
-            pattern.paths(order.frames.clone()).try_for_each(check).map_err(blame)?;
+            pattern.paths(request.frames.clone()).try_for_each(check).map_err(blame)?;
             gate.prepare(&path, Kind::Export).map_err(blame)?;
             if format == Format::Csv {
-                let simulations = order.picked.map(|own| plan.simulations_for(&[own]));
+                let simulations = request.picked.map(|picked| plan.simulations_for(&[picked]));
                 let is_served = |&probe: &usize| {
-                    simulations
-                        .as_ref()
-                        .is_none_or(|all| plan.simulations_for(&[probe]).iter().all(|own| all.contains(own)))
+                    simulations.as_ref().is_none_or(|all| {
+                        plan.simulations_for(&[probe]).iter().all(|task| all.contains(task))
+                    })
                 };
                 let probes = plan.with_role(Role::Probe).into_iter().filter(is_served).collect();
-                export.tables.push(Table::new(plan, probes, order.frames.clone()).writing_to(&path, &gate)?);
+                export
+                    .tables
+                    .push(Table::new(plan, probes, request.frames.clone()).writing_to(&path, &gate)?);
             } else {
                 let range = FrameRange {
-                    first: *order.frames.start(),
-                    last: *order.frames.end(),
+                    first: *request.frames.start(),
+                    last: *request.frames.end(),
                     fps: plan.timeline.fps,
                 };
                 export.parts.push(Part { node, files: Files::new(format, pattern, range, gate.clone()) });
@@ -166,7 +168,7 @@ impl Export {
         Ok(export)
     }
 
-    /// Those that are named before any frame is known.
+    /// The files that are named before any frame is known.
     pub fn paths(&self) -> impl Iterator<Item = PathBuf> {
         let tables = self.tables.iter().filter_map(|table| table.path().map(Path::to_owned));
         self.parts.iter().flat_map(|part| part.files.pattern.paths(self.frames.clone())).chain(tables)
@@ -186,20 +188,23 @@ impl Product for Export {
         self.needed.clone()
     }
 
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        if moment.frame < *self.frames.start() {
-            return self.parts.iter().filter_map(|part| part.node).try_for_each(|node| moment.lead_in(node));
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        if context.frame < *self.frames.start() {
+            return self.parts.iter().filter_map(|part| part.node).try_for_each(|node| context.lead_in(node));
         }
         while let Some(Part { node, files }) = self.parts.get_mut(self.done) {
-            let selection = moment.export(*node, files.capabilities())?;
-            let name = node.map(|node| &moment.program.plan().tasks[node].name);
-            let named = |own: Diagnostic| name.into_iter().fold(own, |own, name| own.on_node(name));
-            let warnings = files.add(moment.frame, &selection).map_err(named)?;
-            moment.warnings.extend(warnings.into_iter().map(Diagnostic::warning).map(named));
+            let selection = context.export(*node, files.capabilities())?;
+            let name = node.map(|node| &context.program.plan().tasks[node].name);
+            let named = |diagnostic: Diagnostic| match name {
+                Some(name) => diagnostic.on_node(name),
+                None => diagnostic,
+            };
+            let warnings = files.add(context.frame, &selection).map_err(named)?;
+            context.warnings.extend(warnings.into_iter().map(Diagnostic::warning).map(named));
             self.done += 1;
         }
         while let Some(table) = self.tables.get_mut(self.done - self.parts.len()) {
-            table.add(moment)?;
+            table.add(context)?;
             self.done += 1;
         }
         self.done = 0;

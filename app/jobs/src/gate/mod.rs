@@ -24,14 +24,14 @@ const WRITE_BUFFER_BYTES: usize = 1 << 16;
 pub enum Kind {
     Project,
     /// The open project, saved to the file that it came from.
-    Own,
+    OpenProject,
     Pack,
     Table,
     Json,
     Page,
     Script,
     /// A picture or a movie.
-    Film,
+    Picture,
     Export,
     /// Another file's bytes, under that file's name.
     Copy,
@@ -46,9 +46,9 @@ impl Kind {
             Self::Json => &["json"],
             Self::Page => &["html", "htm"],
             Self::Script => &["sh"],
-            Self::Film => crate::film::EXTENSIONS,
+            Self::Picture => crate::render::EXTENSIONS,
             Self::Export => crate::export::EXTENSIONS,
-            Self::Own | Self::Copy => return None,
+            Self::OpenProject | Self::Copy => return None,
         })
     }
 }
@@ -138,7 +138,7 @@ impl Gate {
         if let Some(allowed) = kind.extensions().filter(|allowed| !allowed.contains(&&*extension(path))) {
             return refuse(format!("the name must end in .{}", allowed.join(" or .")));
         }
-        if extension(&real) != extension(path) && !matches!(kind, Kind::Own) {
+        if extension(&real) != extension(path) && !matches!(kind, Kind::OpenProject) {
             return refuse(format!("{subject} is another type of file, so it is not overwritten"));
         }
         let Ok(existing) = real.metadata() else { return Ok(real) };

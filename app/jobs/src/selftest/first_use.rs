@@ -21,7 +21,7 @@ static TEST_LOCK: Mutex<()> = Mutex::new(());
 
 /// For a `flotsam` process that is about to end. It cancels a test on another thread, which would otherwise
 /// count as unfinished.
-pub fn end_trials() {
+pub fn cancel_tests() {
     INTERRUPT.set();
     drop(TEST_LOCK.lock());
 }

@@ -10,7 +10,7 @@ mod self_test;
 mod verdicts;
 pub mod worker;
 
-pub use first_use::{FirstUseTest, end_trials};
+pub use first_use::{FirstUseTest, cancel_tests};
 pub use identity::AdapterIdentity;
 pub use self_test::{SelfTest, TestResults};
 pub use verdicts::{TestStatus, VerdictStore};

@@ -7,10 +7,10 @@ use flotsam_graph::{Diagnostic, Label, Purpose, Take};
 
 use super::page::{self, ComparedRun};
 use super::{RunResult, Sweep};
+use crate::FrameContext;
 use crate::gate::Kind;
 use crate::listener::Recording;
 use crate::product::{EachFrame, Product};
-use crate::shot::Moment;
 use crate::{Failure, Job, Listener, Progress, Project, Scope};
 
 const MOST_RUNS: usize = 64;
@@ -136,7 +136,7 @@ impl PlannedRun {
         let mut stills = job.stills_product(shown, listener);
         let mut losses = EachFrame {
             frames: job.frames(),
-            visit: |moment: &mut Moment| record_loss(moment, &mut run.losses),
+            visit: |context: &mut FrameContext| record_loss(context, &mut run.losses),
         };
         let mut products: Vec<&mut dyn Product> = vec![&mut table, &mut losses];
         if let Some(stills) = &mut stills {
@@ -170,16 +170,16 @@ impl PlannedRun {
 }
 
 /// Adds the frame's time, and the percentage of its liquid's volume that is lost.
-fn record_loss(moment: &mut Moment, losses: &mut Vec<(f64, f32)>) -> Result<(), Diagnostic> {
+fn record_loss(context: &mut FrameContext, losses: &mut Vec<(f64, f32)>) -> Result<(), Diagnostic> {
     let mut held = 0.0;
     let mut lost = 0.0;
-    for frame in moment.frames()? {
-        if let Some([.., litres_held, litres_lost]) = flotsam_nodes::litres(&frame, moment.cancel) {
+    for frame in context.frames()? {
+        if let Some([.., litres_held, litres_lost]) = flotsam_nodes::litres(&frame, context.cancel) {
             held += litres_held;
             lost += litres_lost;
         }
     }
-    let time = moment.program.plan().timeline.time(moment.frame);
+    let time = context.program.plan().timeline.time(context.frame);
     // After a fault of the GPU's, the frames come again.
     losses.truncate(losses.partition_point(|(earlier, _)| *earlier < time));
     if held + lost > 0.0 {

@@ -13,7 +13,7 @@ use super::{RunResult, Sweep, tables};
 use crate::gate::{self, Gate, Kind, cannot_write};
 use crate::names::Pattern;
 use crate::product::Product;
-use crate::{Failure, Job, Listener, Progress, Project, Scope, export, film};
+use crate::{Failure, Job, Listener, Progress, Project, Scope, export, render};
 
 const RESULT: &str = "result.json";
 const PICTURE: &str = "picture.png";
@@ -79,7 +79,7 @@ pub struct WedgeReport {
 fn save_png(path: &Path, picture: &RgbaImage, gate: &Gate) -> Result<(), Diagnostic> {
     let bytes =
         encode_png(picture.width(), picture.height(), picture).map_err(|error| cannot_write(path, &error))?;
-    gate.write(path, Kind::Film, &bytes)
+    gate.write(path, Kind::Picture, &bytes)
 }
 
 impl Wedge {
@@ -166,7 +166,7 @@ impl Wedge {
             gate = gate.sparing(inputs);
             variants.push(Variant { index, project, frames });
         }
-        for (name, kind) in [(SHEET, Kind::Film), (SUMMARY, Kind::Table), (PROBES, Kind::Table)] {
+        for (name, kind) in [(SHEET, Kind::Picture), (SUMMARY, Kind::Table), (PROBES, Kind::Table)] {
             gate.check(&out.join(name), kind)?;
         }
         let folders = self.folders(out);
@@ -189,7 +189,7 @@ impl Wedge {
     fn check_against_frames(&self, plan: &Plan, frames: &RangeInclusive<i32>) -> Result<(), Diagnostic> {
         let refuse = |name: &str, why: &str| Diagnostic::error(format!("{name}: {why}"));
         for name in &self.renders {
-            film::Order::new(plan, &[], name, frames.clone()).map_err(|why| refuse(name, why))?;
+            render::RenderRequest::new(plan, &[], name, frames.clone()).map_err(|why| refuse(name, why))?;
         }
         for name in &self.exports {
             export::Format::of(&Pattern::new(name), frames).map_err(|why| refuse(name, why))?;
@@ -211,8 +211,8 @@ impl Wedge {
         frames: &RangeInclusive<i32>,
         gate: &Gate,
     ) -> Result<(), Diagnostic> {
-        let fixed = [(RESULT, Kind::Json), (PICTURE, Kind::Film), (PROBES, Kind::Table)];
-        let renders = self.renders.iter().map(|name| (name.as_str(), Kind::Film));
+        let fixed = [(RESULT, Kind::Json), (PICTURE, Kind::Picture), (PROBES, Kind::Table)];
+        let renders = self.renders.iter().map(|name| (name.as_str(), Kind::Picture));
         let exports = self.exports.iter().map(|name| (name.as_str(), Kind::Export));
         for (name, kind) in fixed.into_iter().chain(renders).chain(exports) {
             for path in Pattern::new(&folder.join(name).to_string_lossy()).paths(frames.clone()) {
@@ -266,7 +266,7 @@ impl Wedge {
         let table = job.probes_product()?;
         let mut files = Vec::<Box<dyn Product>>::new();
         for name in self.renders.iter().filter(|name| outputs.include(name)) {
-            files.push(Box::new(job.film_product(&folder.join(name).to_string_lossy())?));
+            files.push(Box::new(job.render_product(&folder.join(name).to_string_lossy())?));
         }
         for name in self.exports.iter().filter(|name| outputs.include(name)) {
             files.push(Box::new(job.export_product(Some(&folder.join(name).to_string_lossy()))?));

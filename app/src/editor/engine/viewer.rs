@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Diagnostic, Evaluator, Program, Record, Role};
-use flotsam_jobs::shot::Moment;
+use flotsam_jobs::FrameContext;
 use flotsam_scene::Shot;
 
 use super::shared::{Shared, catch_panic};
@@ -62,7 +62,7 @@ pub(super) fn run(shared: &Shared) {
         };
         let mut diagnostics: Vec<_> =
             records.iter().flat_map(|(task, record)| program.frame_warnings(*task, *frame, record)).collect();
-        let mut moment = Moment {
+        let mut context = FrameContext {
             program,
             evaluator,
             frame: *frame,
@@ -70,7 +70,7 @@ pub(super) fn run(shared: &Shared) {
             cancel: &shared.cancel_view,
             warnings: &mut diagnostics,
         };
-        let probes = catch_panic(|| Ok(measure(&mut moment))).unwrap_or_default();
+        let probes = catch_panic(|| Ok(measure(&mut context))).unwrap_or_default();
         shared.update(|state| {
             if state.status.is_running(program) && state.faults.epoch == epoch && request.records.is_none() {
                 Arc::make_mut(&mut state.status.readings)
@@ -78,7 +78,7 @@ pub(super) fn run(shared: &Shared) {
             }
         });
         if request.purpose != Purpose::Measure {
-            let view = catch_panic(|| make_view(&request, &mut moment, probes));
+            let view = catch_panic(|| make_view(&request, &mut context, probes));
             publish(&request, view, diagnostics, shared);
             measure_frame_bytes(&request, &records, shared);
             last = Some(request);
@@ -197,12 +197,12 @@ fn choose_work(state: &State, last: Option<&ViewRequest>) -> Option<ViewRequest>
     })
 }
 
-fn measure(moment: &mut Moment) -> Vec<(String, f64)> {
-    let plan = moment.program.plan();
+fn measure(context: &mut FrameContext) -> Vec<(String, f64)> {
+    let plan = context.program.plan();
     let read = |probe: usize| {
         (
             plan.tasks[probe].name.clone(),
-            moment.probe(probe).map_err(|error| moment.warnings.push(error)).unwrap_or(f64::NAN),
+            context.probe(probe).map_err(|error| context.warnings.push(error)).unwrap_or(f64::NAN),
         )
     };
     plan.with_role(Role::Probe).into_iter().map(read).collect()
@@ -210,22 +210,22 @@ fn measure(moment: &mut Moment) -> Vec<(String, f64)> {
 
 fn make_view(
     ViewRequest { options, records: live, .. }: &ViewRequest,
-    moment: &mut Moment,
+    context: &mut FrameContext,
     probes: Vec<(String, f64)>,
 ) -> Result<View, Diagnostic> {
-    let plan = moment.program.plan();
-    let records = moment.records;
-    let cancel = moment.cancel;
+    let plan = context.program.plan();
+    let records = context.records;
+    let cancel = context.cancel;
     let pictures = plan.with_role(Role::Picture);
     let picked = pictures.iter().find(|&&task| Some(&plan.tasks[task].name) == options.picture.as_ref());
-    let shot = moment.shot(picked.or(pictures.first()).copied())?;
-    let frames = moment.frames()?;
+    let shot = context.shot(picked.or(pictures.first()).copied())?;
+    let frames = context.frames()?;
     let shot = options.view_mode.apply(shot, &frames, cancel)?;
     let ledger = |((task, _), frame): (&(usize, Record), _)| {
         Some((plan.tasks[*task].name.clone(), flotsam_nodes::litres(frame, cancel)?))
     };
     Ok(View {
-        frame: moment.frame,
+        frame: context.frame,
         shot: options.section.map_or_else(|| shot.clone(), |section| Arc::new(section.apply(&shot))),
         probes,
         particles: records.iter().map(|(_, record)| record.particles()).sum(),

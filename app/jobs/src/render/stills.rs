@@ -9,19 +9,19 @@ use flotsam_render::Offscreen;
 use flotsam_scene::Shot;
 use image::RgbaImage;
 
-use super::painter::Painter;
+use super::renderer::Renderer;
+use crate::FrameContext;
 use crate::product::{Product, with_lead_in};
-use crate::shot::Moment;
 
-/// In pixels.
+/// The length of a still's longer side, in pixels.
 const LONGEST_SIDE: f32 = 480.0;
 
 pub struct Stills {
-    painter: Painter,
+    renderer: Renderer,
     node: Option<usize>,
     frames: Vec<i32>,
     needed: RangeInclusive<i32>,
-    /// With their simulated times.
+    /// Each comes after its simulated time.
     pub pictures: Vec<(f64, RgbaImage)>,
 }
 
@@ -33,9 +33,9 @@ impl Stills {
         frames: Vec<i32>,
         graphics: &Graphics,
     ) -> Result<Self, Diagnostic> {
-        let painter = Painter::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
+        let renderer = Renderer::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
         let needed = with_lead_in(plan, node.as_slice(), &(frames[0]..=frames[frames.len() - 1]));
-        Ok(Self { painter, node, frames, needed, pictures: Vec::new() })
+        Ok(Self { renderer, node, frames, needed, pictures: Vec::new() })
     }
 }
 
@@ -44,16 +44,18 @@ impl Product for Stills {
         self.needed.clone()
     }
 
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        if !self.frames.contains(&moment.frame) {
-            return self.node.map_or(Ok(()), |node| moment.lead_in(node));
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        if !self.frames.contains(&context.frame) {
+            return self.node.map_or(Ok(()), |node| context.lead_in(node));
         }
-        let mut shot = Shot::clone(&*moment.shot(self.node)?);
+        let mut shot = Shot::clone(&*context.shot(self.node)?);
         let scale = LONGEST_SIDE / shot.size[0].max(shot.size[1]) as f32;
         shot.size = shot.size.map(|side| (side as f32 * scale).round().max(1.0) as u32);
         let picture =
-            RgbaImage::from_raw(shot.size[0], shot.size[1], self.painter.paint(&shot, Offscreen::picture)?);
-        self.pictures.extend(picture.map(|own| (moment.program.plan().timeline.time(moment.frame), own)));
+            RgbaImage::from_raw(shot.size[0], shot.size[1], self.renderer.draw(&shot, Offscreen::picture)?);
+        if let Some(picture) = picture {
+            self.pictures.push((context.program.plan().timeline.time(context.frame), picture));
+        }
         Ok(())
     }
 

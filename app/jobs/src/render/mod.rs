@@ -1,7 +1,7 @@
 //! Pictures and movies of a project's frames, for `flotsam render` and the editor alike.
 
 mod movie;
-mod painter;
+mod renderer;
 mod stills;
 
 use std::ops::RangeInclusive;
@@ -12,13 +12,13 @@ use flotsam_graph::{Diagnostic, Plan};
 use flotsam_nodes::Graphics;
 use flotsam_render::Offscreen;
 use movie::Movie;
-use painter::Painter;
+use renderer::Renderer;
 pub use stills::Stills;
 
+use crate::FrameContext;
 use crate::gate::{self, Gate, Kind, cannot_write};
 use crate::names::Pattern;
 use crate::product::{Product, with_lead_in};
-use crate::shot::Moment;
 
 pub const EXTENSIONS: &[&str] = &["png", "exr", "mp4"];
 
@@ -30,16 +30,16 @@ enum Format {
 }
 
 /// What is to be rendered, and where to.
-pub struct Order {
+pub struct RenderRequest {
     format: Format,
     /// Each render node, or none for the plain picture, with its files' names.
     views: Vec<(Option<usize>, Pattern)>,
     frames: RangeInclusive<i32>,
-    /// Those, and the frames before that they depend on.
+    /// `frames`, and the earlier ones that they depend on.
     pub needed: RangeInclusive<i32>,
 }
 
-impl Order {
+impl RenderRequest {
     /// The error says what is wrong with the `pattern`.
     pub fn new(
         plan: &Plan,
@@ -77,76 +77,83 @@ impl Order {
         if self.format == Format::Mp4 {
             movie::find_ffmpeg()?;
         }
-        self.paths().try_for_each(|path| gate.check(&path, Kind::Film).map(drop))?;
-        self.paths().take(1).try_for_each(|path| gate.prepare(&path, Kind::Film))
+        self.paths().try_for_each(|path| gate.check(&path, Kind::Picture).map(drop))?;
+        self.paths().take(1).try_for_each(|path| gate.prepare(&path, Kind::Picture))
     }
 }
 
-pub struct Film {
-    order: Order,
+/// One view of one frame.
+struct Picture {
+    /// A whole file, or the pixels for a movie.
+    bytes: Vec<u8>,
+    path: PathBuf,
+    size: [u32; 2],
+}
+
+/// The product that draws frames and writes them.
+pub struct Render {
+    request: RenderRequest,
     gate: Gate,
-    painter: Painter,
-    /// For each view, from the first frame on.
+    renderer: Renderer,
+    /// One for each view, from the first frame on.
     movies: Vec<Movie>,
     files: Vec<PathBuf>,
 }
 
-impl Film {
-    pub fn new(order: Order, gate: Gate, graphics: &Graphics) -> Result<Self, Diagnostic> {
-        let painter = Painter::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
-        Ok(Self { order, gate, painter, movies: Vec::new(), files: Vec::new() })
+impl Render {
+    pub fn new(request: RenderRequest, gate: Gate, graphics: &Graphics) -> Result<Self, Diagnostic> {
+        let renderer = Renderer::new(graphics).map_err(|error| Diagnostic::error(error.to_string()))?;
+        Ok(Self { request, gate, renderer, movies: Vec::new(), files: Vec::new() })
     }
 
     /// What its files are.
     pub fn kind(&self) -> &'static str {
-        if self.order.format == Format::Mp4 { "movies" } else { "pictures" }
+        if self.request.format == Format::Mp4 { "movies" } else { "pictures" }
     }
 }
 
-impl Product for Film {
+impl Product for Render {
     fn needed(&self) -> RangeInclusive<i32> {
-        self.order.needed.clone()
+        self.request.needed.clone()
     }
 
-    fn add(&mut self, moment: &mut Moment) -> Result<(), Diagnostic> {
-        let Self { order, gate, painter, movies, files } = self;
-        let frame = moment.frame;
-        if frame < *order.frames.start() {
-            return order
+    fn add(&mut self, context: &mut FrameContext) -> Result<(), Diagnostic> {
+        let Self { request, gate, renderer, movies, files } = self;
+        let frame = context.frame;
+        if frame < *request.frames.start() {
+            return request
                 .views
                 .iter()
                 .filter_map(|(node, _)| *node)
-                .try_for_each(|node| moment.lead_in(node));
+                .try_for_each(|node| context.lead_in(node));
         }
         let mut drawn = Vec::new();
-        for (node, pattern) in &order.views {
-            let shot = moment.shot(*node)?;
+        for (node, pattern) in &request.views {
+            let shot = context.shot(*node)?;
             let path = pattern.path(frame);
             let [width, height] = shot.size;
-            let bytes = match order.format {
+            let bytes = match request.format {
                 Format::Png => {
-                    painter.paint(&shot, Offscreen::picture).map(|pixels| encode_png(width, height, &pixels))
+                    renderer.draw(&shot, Offscreen::picture).map(|pixels| encode_png(width, height, &pixels))
                 }
                 Format::Exr => {
-                    painter.paint(&shot, Offscreen::light).map(|light| encode_exr(width, height, &light))
+                    renderer.draw(&shot, Offscreen::light).map(|light| encode_exr(width, height, &light))
                 }
-                Format::Mp4 => painter.paint(&shot, Offscreen::picture).map(Ok),
+                Format::Mp4 => renderer.draw(&shot, Offscreen::picture).map(Ok),
             };
-            drawn.push((
-                bytes.map_err(|error| error.at_frame(frame))?.map_err(|error| cannot_write(&path, &error))?,
-                path,
-                shot.size,
-            ));
+            let bytes =
+                bytes.map_err(|error| error.at_frame(frame))?.map_err(|error| cannot_write(&path, &error))?;
+            drawn.push(Picture { bytes, path, size: shot.size });
         }
-        for (view, (bytes, path, size)) in drawn.into_iter().enumerate() {
-            if order.format == Format::Mp4 {
+        for (view, Picture { bytes, path, size }) in drawn.into_iter().enumerate() {
+            if request.format == Format::Mp4 {
                 if movies.len() == view {
-                    let (draft, _) = gate.start(&path, Kind::Film)?;
-                    movies.push(Movie::start(draft, size, moment.program.plan().timeline.fps)?);
+                    let (draft, _) = gate.start(&path, Kind::Picture)?;
+                    movies.push(Movie::start(draft, size, context.program.plan().timeline.fps)?);
                 }
                 movies[view].add(&bytes)?;
             } else {
-                gate.write(&path, Kind::Film, &bytes)?;
+                gate.write(&path, Kind::Picture, &bytes)?;
                 files.push(path);
             }
         }
@@ -155,7 +162,9 @@ impl Product for Film {
 
     fn restart(&mut self) {
         self.movies.clear();
-        self.files.drain(..).for_each(|path| gate::withdraw(&path));
+        for path in self.files.drain(..) {
+            gate::withdraw(&path);
+        }
     }
 
     fn finish(&mut self) -> Result<Vec<PathBuf>, Diagnostic> {

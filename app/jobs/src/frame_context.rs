@@ -9,7 +9,7 @@ use flotsam_graph::{Data, Diagnostic, Evaluator, Plan, Program, Record, Role, Sp
 use flotsam_scene::{Kind, Shot};
 
 /// One frame of a program's simulations, and what can be worked out from it.
-pub struct Moment<'a> {
+pub struct FrameContext<'a> {
     pub program: &'a Program,
     pub evaluator: &'a mut Evaluator,
     pub frame: i32,
@@ -18,7 +18,7 @@ pub struct Moment<'a> {
     pub warnings: &'a mut Vec<Diagnostic>,
 }
 
-impl Moment<'_> {
+impl FrameContext<'_> {
     fn evaluate(&mut self, task: usize) -> Result<Data, Diagnostic> {
         self.evaluator.evaluate(self.program, task, self.frame, self.records, self.cancel, self.warnings)
     }

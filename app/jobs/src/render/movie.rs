@@ -9,8 +9,10 @@ use flotsam_graph::Diagnostic;
 use crate::gate::{Draft, cannot_write};
 
 const ENCODER: &str = "libx264";
-/// Players expect the matrix and the primaries of BT.709; the pixels keep sRGB's curve. The tags go on the frames,
-/// since newer versions of ffmpeg take them from there and not from its options.
+/// The encoder's constant rate factor. A lower one gives a better picture and a larger file.
+const RATE_FACTOR: &str = "16";
+/// Players expect the matrix and the primaries of BT.709; the pixels keep sRGB's curve. The tags go on the
+/// frames, since newer versions of ffmpeg take them from there and not from its options.
 const COLOUR: &str = "scale=out_color_matrix=bt709:out_range=tv,format=yuv420p,\
                       setparams=range=tv:colorspace=bt709:color_primaries=bt709:color_trc=iec61966-2-1";
 
@@ -32,11 +34,12 @@ pub(super) fn find_ffmpeg() -> Result<(), Diagnostic> {
 }
 
 /// Video needs even sides, so an odd picture has its last column or row repeated.
-fn filters([width, height]: [u32; 2]) -> String {
-    match [width % 2, height % 2] {
+fn filters(size: [u32; 2]) -> String {
+    match size.map(|side| side % 2) {
         [0, 0] => COLOUR.to_owned(),
         [right, bottom] => format!(
-            "format=gbrp,pad=iw+{right}:ih+{bottom},fillborders=right={right}:bottom={bottom}:mode=smear,{COLOUR}"
+            "format=gbrp,pad=iw+{right}:ih+{bottom},\
+             fillborders=right={right}:bottom={bottom}:mode=smear,{COLOUR}"
         ),
     }
 }
@@ -56,7 +59,8 @@ pub(super) struct Movie {
 }
 
 impl Movie {
-    pub fn start(draft: Draft, [width, height]: [u32; 2], fps: f64) -> Result<Self, Diagnostic> {
+    pub fn start(draft: Draft, size: [u32; 2], fps: f64) -> Result<Self, Diagnostic> {
+        let [width, height] = size;
         let path = draft.path().to_owned();
         // Without this, ffmpeg would take a name with a colon for an address.
         let mut output = std::ffi::OsString::from("file:");
@@ -71,7 +75,7 @@ impl Movie {
                 "-i",
                 "pipe:0",
             ])
-            .args(["-vf", &filters([width, height]), "-c:v", ENCODER, "-crf", "16"])
+            .args(["-vf", &filters(size), "-c:v", ENCODER, "-crf", RATE_FACTOR])
             .args(["-movflags", "+faststart", "-f", "mp4"])
             .arg(output)
             .stdin(Stdio::piped())
@@ -90,11 +94,11 @@ impl Movie {
 
     fn wait(&mut self) -> Result<(), Diagnostic> {
         self.encoder.stdin = None;
-        let said =
-            self.encoder.stderr.take().and_then(|own| io::read_to_string(own).ok()).unwrap_or_default();
+        let errors =
+            self.encoder.stderr.take().and_then(|pipe| io::read_to_string(pipe).ok()).unwrap_or_default();
         match self.encoder.wait().map_err(|error| cannot_write(&self.path, &error))? {
             status if status.success() => Ok(()),
-            status => Err(Diagnostic::error(format!("ffmpeg failed ({status}): {}", said.trim()))
+            status => Err(Diagnostic::error(format!("ffmpeg failed ({status}): {}", errors.trim()))
                 .in_file(Some(&self.path), None)),
         }
     }

@@ -1,3 +1,5 @@
+//! Drawing shots off screen.
+
 use flotsam_gpu::Gpu;
 use flotsam_graph::Diagnostic;
 use flotsam_nodes::Graphics;
@@ -5,12 +7,12 @@ use flotsam_render::{GpuError, Offscreen};
 use flotsam_scene::{Shot, WaterMesh};
 
 /// Draws on the solvers' device, and on a new one if that is lost.
-pub(super) struct Painter {
+pub(super) struct Renderer {
     shared: Option<Gpu>,
     offscreen: Offscreen,
 }
 
-impl Painter {
+impl Renderer {
     pub fn new(graphics: &Graphics) -> Result<Self, GpuError> {
         if !graphics.has_adapter() {
             return Err(GpuError::NoAdapter);
@@ -19,7 +21,7 @@ impl Painter {
         Ok(Self { offscreen: Offscreen::new(&gpu), shared: Some(gpu) })
     }
 
-    pub fn paint<T>(
+    pub fn draw<T>(
         &mut self,
         shot: &Shot,
         draw: fn(&mut Offscreen, &Shot) -> Result<T, GpuError>,
