@@ -1,4 +1,4 @@
-//! `flotsam nodes`: the node reference, from the descriptors. Its text is `docs/nodes.md`.
+//! `flotsam nodes`: the node reference, from the descriptors. Its text is `docs/reference/nodes.md`.
 
 use flotsam_graph::{Descriptor, Diagnostic, Input, Kind, Output, ParamSpec, Preset, Value};
 use serde_json::json;

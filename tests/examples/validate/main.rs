@@ -18,14 +18,14 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
-/// Writes docs/validation.md, which describes the four files of published data.
+/// Writes docs/methods/validation.md, which describes the four files of published data.
 #[derive(Parser)]
 struct Arguments {
     martin_moyce: String,
     greenhow_lin: String,
     ten_cate: String,
     ghia: String,
-    /// Writes docs/sweeps.md instead, and fails if a limit is missed.
+    /// Writes docs/methods/sweeps.md instead, and fails if a limit is missed.
     #[arg(long, conflicts_with_all = ["keep", "minutes"])]
     sweeps: bool,
     /// Keeps each run in this folder, and reuses those that are there. Empty it when a solver or a scene changes.

@@ -13,7 +13,7 @@ use crate::scenes::{Check, Scene, YARDSTICK};
 const HEADING: &str = "# Validation
 
 Every scene of `projects/validation/` under every method, at its own controls unless its section says otherwise. All methods are held to one limit, also where a
-method was never meant for the scene, and a figure past it is marked as a **miss**. [Choosing a method](choosing-a-method.md) draws the
+method was never meant for the scene, and a figure past it is marked as a **miss**. [Choosing a method](comparison.md) draws the
 conclusions, and [Sweeps](sweeps.md) has other densities, sizes and rates, and the GPU.
 
 Under SPH and MPH a scene's `cell` is the particles' spacing. With no free body, a solver's couplings are the same to the bit, so
@@ -64,7 +64,10 @@ pub fn write(scenes: &[Scene], runs: &Runs) -> Outcome {
             listed(&unknown)
         )?;
     }
-    Ok(std::fs::write(in_repository("docs/validation.md"), [HEADING, &summary, METHOD, &sections].concat())?)
+    Ok(std::fs::write(
+        in_repository("docs/methods/validation.md"),
+        [HEADING, &summary, METHOD, &sections].concat(),
+    )?)
 }
 
 fn is_given_up(table: &Result<Table, String>) -> bool {
@@ -117,6 +120,6 @@ fn section(page: &mut String, scene: &Scene, tables: &Tables) -> Outcome<Vec<&'s
     }
     let path = format!("images/validation/{}.svg", scene.name);
     std::fs::write(in_repository(&format!("docs/{path}")), fitted(scene.plotted.1, lines, &scene.curve))?;
-    writeln!(page, "\n![{}]({path})", scene.plotted.1)?;
+    writeln!(page, "\n![{}](../{path})", scene.plotted.1)?;
     Ok(missing)
 }

@@ -182,9 +182,9 @@ fn render_writes_a_picture_for_each_frame() {
 #[test]
 fn the_node_reference_is_up_to_date() {
     let printed = Desk::new().command("nodes").output().unwrap().stdout;
-    let stored = std::fs::read_to_string(in_repository("docs/nodes.md")).unwrap();
+    let stored = std::fs::read_to_string(in_repository("docs/reference/nodes.md")).unwrap();
     assert!(
         String::from_utf8_lossy(&printed).lines().eq(stored.lines()),
-        "run `cargo run -- nodes > docs/nodes.md`"
+        "run `cargo run -- nodes > docs/reference/nodes.md`"
     );
 }

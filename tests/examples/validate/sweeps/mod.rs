@@ -22,7 +22,7 @@ const HEADING: &str = "# Sweeps
 densities, sizes and rates, and on the GPU. Add `--sweeps` to that page's command to write it. The test suite runs coarser versions.
 ";
 
-/// Writes `docs/sweeps.md`, and says whether every limit is met.
+/// Writes `docs/methods/sweeps.md`, and says whether every limit is met.
 pub fn write(published: &Published) -> Outcome<bool> {
     let mut page = HEADING.to_owned();
     let measured = &published.front;
@@ -34,7 +34,7 @@ pub fn write(published: &Published) -> Outcome<bool> {
         Some(adapter) => all_met &= on_the_gpu(&mut page, &adapter, measured)?,
         None => page += "\n## On the GPU\n\nNot run: the machine has no graphics adapter.\n",
     }
-    std::fs::write(in_repository("docs/sweeps.md"), page)?;
+    std::fs::write(in_repository("docs/methods/sweeps.md"), page)?;
     Ok(all_met)
 }
 
@@ -66,10 +66,10 @@ fn floating_box(page: &mut String) -> Outcome<bool> {
     writeln!(
         page,
         "\nAt 20 kg/m³ the box floats {rise:.1} mm higher than at 200; the limit is 30 ± 6 mm.\n\n![Height \
-         over time](images/float.svg)"
+         over time](../images/sweeps/float.svg)"
     )?;
     std::fs::write(
-        in_repository("docs/images/float.svg"),
+        in_repository("docs/images/sweeps/float.svg"),
         plot(Axis::new("Time, s", 0.0..=8.0), Axis::new("Height of the centre, m", 0.0..=0.6), &lines),
     )?;
     Ok(met && (rise - 30.0).abs() <= 6.0)
@@ -101,9 +101,9 @@ fn dam_break(page: &mut String, measured: &[(f64, f64)]) -> Outcome<bool> {
         met &= mean(TIME_SHIFT) <= 10.0;
         lines.push((format!("{width} m"), errors(&run, measured, TIME_SHIFT)));
     }
-    *page += "\n![Error of the front](images/dam_break.svg)\n";
+    *page += "\n![Error of the front](../images/sweeps/dam_break.svg)\n";
     std::fs::write(
-        in_repository("docs/images/dam_break.svg"),
+        in_repository("docs/images/sweeps/dam_break.svg"),
         plot(Axis::new("T", 1.0..=5.0), Axis::new("Error of the front, %", -15.0..=15.0), &lines),
     )?;
     Ok(met)

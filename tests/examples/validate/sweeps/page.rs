@@ -37,7 +37,7 @@ impl Page<'_> {
     }
 
     pub fn picture(&mut self, name: &str, caption: &str, svg: String) -> Outcome {
-        std::fs::write(in_repository(&format!("docs/images/{name}.svg")), svg)?;
-        Ok(writeln!(self.text, "\n![{caption}](images/{name}.svg)")?)
+        std::fs::write(in_repository(&format!("docs/images/sweeps/{name}.svg")), svg)?;
+        Ok(writeln!(self.text, "\n![{caption}](../images/sweeps/{name}.svg)")?)
     }
 }
