@@ -22,7 +22,7 @@ use crate::farm::Step;
 /// The bytes in the unit of the options that give a size.
 pub const MEGABYTE: u64 = 1_000_000;
 
-/// Rigid bodies and liquids that push each other, wired as a node graph.
+/// Rigid bodies and fluids that push each other, wired as a node graph.
 #[derive(Parser)]
 #[command(
     name = "flotsam",
@@ -49,11 +49,11 @@ pub enum Command {
     Plan {
         #[command(flatten)]
         project: ProjectArgs,
-        /// Run the first ten frames, or those of --frames, and show each stage's time
+        /// Run the first ten frames, or those of --frames, without the cache, and show each stage's time
         #[arg(long)]
         measure: bool,
     },
-    /// Simulate into the cache; needs no display and no GPU
+    /// Simulate into the cache; needs no display and no graphics driver
     Bake {
         #[command(flatten)]
         project: ProjectArgs,
@@ -63,7 +63,7 @@ pub enum Command {
         /// Also mesh each frame's surfaces, as rendering would, to see what that costs
         #[arg(long)]
         mesh: bool,
-        /// Write what ran when, for Perfetto
+        /// Write a trace of up to 500,000 timed spans, for Perfetto
         #[arg(long, value_name = "FILE.json")]
         trace: Option<PathBuf>,
         /// Name the take
@@ -81,7 +81,7 @@ pub enum Command {
         /// MP4 needs ffmpeg
         #[arg(long, value_name = "PATH")]
         out: String,
-        /// Write what ran when, for Perfetto
+        /// Write a trace of up to 500,000 timed spans, for Perfetto
         #[arg(long, value_name = "FILE.json")]
         trace: Option<PathBuf>,
     },
@@ -93,17 +93,18 @@ pub enum Command {
         #[arg(long, value_name = "PATH")]
         out: Option<String>,
     },
-    /// Show what the importer makes of a mesh
+    /// Show what the importer makes of a mesh, in the file's units
     Inspect { mesh: PathBuf },
     /// Describe every node type, or one
     Nodes {
         #[arg(value_name = "TYPE")]
         type_id: Option<String>,
     },
+    /// Describe every command and option, as Markdown
+    Commands,
     /// List, verify, pin and prune takes
     Cache {
-        /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache
-        /// folder for the rest]
+        /// The cache folder to work on [default: the user's]
         #[arg(long = "cache", value_name = "DIR", global = true)]
         folder: Option<PathBuf>,
         #[command(subcommand)]
@@ -142,7 +143,7 @@ pub enum Command {
     },
     /// Check and time this machine's GPU against its CPU
     Selftest(SelftestArgs),
-    /// Write the example projects and their meshes into a folder
+    /// Write the examples and their meshes into a folder, unless a file there differs from one of them
     Examples {
         #[arg(value_name = "DIR", default_value = "flotsam-examples")]
         folder: PathBuf,
@@ -154,7 +155,7 @@ pub enum Command {
         #[arg(value_name = "job.json")]
         job: PathBuf,
         step: Step,
-        /// From 0
+        /// The task's number within its step, from 0
         number: usize,
     },
 }
@@ -184,14 +185,14 @@ pub struct Options {
     /// How many threads the solvers use [default: one for each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
-    /// The cache's folder [default: flotsam in the user's data folder for bakes, and in the cache folder for
-    /// the rest]
+    /// Keep the whole cache in this folder [default: bakes go to the user's data folder, and the rest to the
+    /// user's cache folder]
     #[arg(long, value_name = "DIR")]
     cache: Option<PathBuf>,
     /// Neither read nor write the cache on disk
     #[arg(long)]
     no_cache: bool,
-    /// The most memory that simulations may take [default: 70% of what is free]
+    /// The most memory that the project may take [default: 70% of what is free, or of the job's limit]
     #[arg(long, value_name = "MB", value_parser = clap::value_parser!(u32).range(1..))]
     memory: Option<u32>,
     /// The most GPU memory that simulations may take [default: all that the driver gives]

@@ -1,7 +1,8 @@
-//! The command line. `docs/command-line.md` is its contract.
+//! The command line. `docs/reference/command-line.md` is its contract.
 
 mod arguments;
 mod cache;
+mod commands;
 mod compare;
 mod consent;
 mod describe;
@@ -80,6 +81,7 @@ fn dispatch(command: &Command, terminal: &mut Terminal) -> Result<Outcome, Failu
         Command::Export { project, out } => run::export(project, out.as_deref(), terminal),
         Command::Inspect { mesh } => describe::inspect(mesh, terminal),
         Command::Nodes { type_id } => reference::run(type_id.as_deref()),
+        Command::Commands => Ok(commands::run()),
         Command::Cache { folder, command } => {
             cache::run(&folder.clone().unwrap_or_else(machine::cache_folder), command.as_ref(), terminal)
         }
