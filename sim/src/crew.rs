@@ -1,7 +1,8 @@
 //! Parallel maps for passes that last only microseconds.
 //!
-//! A solver's step is hundreds of such passes. So the pool's other threads stay on as a crew from one to the next, and
-//! each starts on the same stretch of the items every time, which is still in its cache.
+//! A solver's step is hundreds of such passes. So the pool's other threads spin from one to the next as a
+//! team of workers, and each starts on the same range of the items every time, which is still in its cache. A
+//! thread that has finished its range steals from the others.
 
 use std::any::Any;
 use std::cell::Cell;
@@ -10,45 +11,49 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
-/// How long a thread waits for another before it gives up its core.
-const PATIENCE: Duration = Duration::from_micros(100);
-/// A helper leaves after this long, since its thread may have taken it on in the middle of other work.
-const SHIFT: Duration = Duration::from_millis(4);
+/// How long a thread spins for another before it gives up its core.
+const SPIN_LIMIT: Duration = Duration::from_micros(100);
+/// A worker leaves the team after this long, since its thread may have joined in the middle of other work.
+const WORKER_LIFETIME: Duration = Duration::from_millis(4);
 
-/// In a pass this brief, a share that is begun is left to its thread. Moving it between caches would take longer.
-const BRIEF: Duration = Duration::from_micros(60);
-/// A thread takes one part in this many of what is left. Each lock waits for all its stores, so few are better.
-const BITES: usize = 3;
+/// Until a pass is this old, no thread steals from a range that is begun. Moving it between caches would take
+/// longer.
+const STEAL_DELAY: Duration = Duration::from_micros(60);
+/// A chunk is one part in this many of what is left of a range. Each lock waits for all its stores, so few
+/// chunks are better.
+const CHUNK_DIVISOR: usize = 3;
 
 /// Keeps what threads write apart, by two cache lines since they are fetched in pairs.
 #[derive(Default)]
 #[repr(align(128))]
-struct Apart<T>(T);
+struct CachePadded<T>(T);
 
 type Pass<'a> = &'a (dyn Fn() + Sync);
 
 #[derive(Default)]
-struct Crew {
-    /// A helper holds the lock for as long as it works on the pass.
-    pass: Apart<RwLock<Option<Pass<'static>>>>,
-    passes: Apart<AtomicUsize>,
-    /// At work, or waiting for a thread.
-    helpers: AtomicUsize,
+struct Team {
+    /// A worker holds the lock for as long as it works on the pass.
+    pass: CachePadded<RwLock<Option<Pass<'static>>>>,
+    /// How many passes have been posted.
+    passes: CachePadded<AtomicUsize>,
+    /// How many workers are running, or waiting for a thread.
+    workers: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 thread_local! {
-    /// The crew that this thread leads.
-    static CREW: Arc<Crew> = Arc::default();
-    static IS_HELPING: Cell<bool> = const { Cell::new(false) };
+    /// The team that this thread leads.
+    static TEAM: Arc<Team> = Arc::default();
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
     static IS_IN_PASS: Cell<bool> = const { Cell::new(false) };
 }
 
-/// In what turns the threads take some items. What they make of them does not depend on it.
+/// The order and the chunks in which threads take some items. The results do not depend on it.
 #[derive(Clone, Copy)]
 pub(crate) struct Schedule<'a> {
     /// The fewest that a thread takes at a time.
     grain: usize,
+    /// The numbers of the items, in the order that they are shared out. `None` is all of them in turn.
     turns: Option<&'a [u32]>,
 }
 
@@ -59,7 +64,7 @@ impl From<usize> for Schedule<'_> {
 }
 
 impl<'a> Schedule<'a> {
-    /// Only the items with these numbers, of which each thread gets a stretch.
+    /// Only the items with these numbers, of which each thread gets a range.
     pub fn listed(turns: &'a [u32], grain: usize) -> Self {
         Self { turns: Some(turns), ..grain.into() }
     }
@@ -74,7 +79,7 @@ pub(crate) fn map<'a, T: Send, R: Send>(
     map_with(items, schedule, || (), |(), number, item| work(number, item))
 }
 
-/// The same, where each thread has a `scratch` of its own.
+/// Like [`map`], where each thread has a `scratch` of its own.
 pub(crate) fn map_with<'a, T: Send, S, R: Send>(
     items: impl Iterator<Item = T>,
     schedule: impl Into<Schedule<'a>>,
@@ -94,10 +99,11 @@ fn map_all<T: Send, S, R: Send>(
     let count = schedule.turns.map_or(items.len(), <[u32]>::len);
     let mut slots: Vec<_> = (0..count).map(|turn| (items[number(turn)].take(), None)).collect();
     share_out(&mut slots, schedule.grain, &|next| {
-        let mut own = None;
+        let mut workspace = None;
         while let Some((first, slots)) = next() {
             for (turn, (item, result)) in (first..).zip(slots) {
-                *result = item.take().map(|item| work(own.get_or_insert_with(scratch), number(turn), item));
+                *result =
+                    item.take().map(|item| work(workspace.get_or_insert_with(scratch), number(turn), item));
             }
         }
     });
@@ -109,79 +115,82 @@ fn map_all<T: Send, S, R: Send>(
 /// Hands out some slots, with the number of the first.
 type Next<'a, 's, T> = &'a mut dyn FnMut() -> Option<(usize, &'s mut [T])>;
 
-/// Each thread works through its own share from the front, and then through the others' from the back.
+/// Each thread works through its own range from the front, and then through the others' from the back.
 fn share_out<'s, T: Send>(slots: &'s mut [T], grain: usize, work: &(dyn Fn(Next<'_, 's, T>) + Sync)) {
     let count = slots.len();
-    let seats = rayon::current_num_threads().min(count / grain);
-    if seats < 2 || IS_IN_PASS.get() {
+    let threads = rayon::current_num_threads().min(count / grain);
+    if threads < 2 || IS_IN_PASS.get() {
         let mut all = Some((0, slots));
         return work(&mut || all.take());
     }
-    let each = count.div_ceil(seats);
-    let shares: Vec<_> =
-        (0..).step_by(each).zip(slots.chunks_mut(each)).map(|share| Apart(Mutex::new(share))).collect();
+    let range_length = count.div_ceil(threads);
+    let ranges: Vec<_> = (0..)
+        .step_by(range_length)
+        .zip(slots.chunks_mut(range_length))
+        .map(|range| CachePadded(Mutex::new(range)))
+        .collect();
     let pass = || {
-        let seat = rayon::current_thread_index().unwrap_or(seats - 1);
+        let thread = rayon::current_thread_index().unwrap_or(threads - 1);
         let mut emptied = 0;
         let start = Instant::now();
         work(&mut || {
-            while emptied < shares.len() {
-                let (first, left) = &mut *lock(&shares[(seat + emptied) % shares.len()].0);
-                let bite = (left.len() / BITES).max(grain).min(left.len());
-                let is_anothers = emptied > 0 && *first % each > 0;
-                if bite == 0 || (is_anothers && start.elapsed() < BRIEF) {
+            while emptied < ranges.len() {
+                let (first, left) = &mut *lock(&ranges[(thread + emptied) % ranges.len()].0);
+                let chunk = (left.len() / CHUNK_DIVISOR).max(grain).min(left.len());
+                let is_begun_by_another = emptied > 0 && *first % range_length > 0;
+                if chunk == 0 || (is_begun_by_another && start.elapsed() < STEAL_DELAY) {
                     emptied += 1;
                 } else if emptied == 0 {
-                    return Some((std::mem::replace(first, *first + bite), left.split_off_mut(..bite)?));
+                    return Some((std::mem::replace(first, *first + chunk), left.split_off_mut(..chunk)?));
                 } else {
-                    return Some((*first + left.len() - bite, left.split_off_mut(left.len() - bite..)?));
+                    return Some((*first + left.len() - chunk, left.split_off_mut(left.len() - chunk..)?));
                 }
             }
             None
         });
     };
-    CREW.with(|crew| crew.lead(seats - 1, &pass));
+    TEAM.with(|team| team.lead(threads - 1, &pass));
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Crew {
-    /// Runs `pass` here, and on any helpers that get to it in time.
+impl Team {
+    /// Runs `pass` here, and on any workers that get to it in time.
     ///
     /// Safe code would start and join its tasks anew for each pass. On two threads that takes 7% longer in a small dam
     /// break.
     #[expect(unsafe_code)]
-    fn lead(self: &Arc<Self>, helpers: usize, pass: Pass) {
-        struct Withdrawal<'a>(&'a Crew);
-        impl Drop for Withdrawal<'_> {
+    fn lead(self: &Arc<Self>, workers: usize, pass: Pass) {
+        struct PassGuard<'a>(&'a Team);
+        impl Drop for PassGuard<'_> {
             fn drop(&mut self) {
                 self.0.post(None);
             }
         }
-        let withdrawal = Withdrawal(self);
-        // SAFETY: helpers use the reference only while they hold the lock. `withdrawal` takes it back under that lock
+        let guard = PassGuard(self);
+        // SAFETY: workers use the reference only while they hold the lock. `guard` takes it back under that lock
         // before this function returns or unwinds.
         self.post(Some(unsafe { std::mem::transmute::<Pass<'_>, Pass<'static>>(pass) }));
         self.passes.0.fetch_add(1, Relaxed);
-        for _ in self.helpers.load(Relaxed)..helpers {
-            self.helpers.fetch_add(1, Relaxed);
-            let crew = self.clone();
-            rayon::spawn(move || crew.help());
+        for _ in self.workers.load(Relaxed)..workers {
+            self.workers.fetch_add(1, Relaxed);
+            let team = self.clone();
+            rayon::spawn(move || team.work());
         }
-        self.attempt(pass);
-        drop(withdrawal);
+        self.run_pass(pass);
+        drop(guard);
         let panic = lock(&self.panic).take();
         if let Some(panic) = panic {
             resume_unwind(panic);
         }
     }
 
-    /// Waits until no helper is at work on the last pass.
+    /// Waits until no worker is busy on the last pass.
     fn post(&self, pass: Option<Pass<'static>>) {
         let mut since = None;
-        while since.is_none_or(|since: Instant| since.elapsed() < PATIENCE) {
+        while since.is_none_or(|since: Instant| since.elapsed() < SPIN_LIMIT) {
             if let Ok(mut posted) = self.pass.0.try_write() {
                 *posted = pass;
                 return;
@@ -192,7 +201,7 @@ impl Crew {
         *self.pass.0.write().unwrap_or_else(PoisonError::into_inner) = pass;
     }
 
-    fn attempt(&self, pass: Pass) {
+    fn run_pass(&self, pass: Pass) {
         let was_in_pass = IS_IN_PASS.replace(true);
         if let Err(panic) = catch_unwind(AssertUnwindSafe(pass)) {
             *lock(&self.panic) = Some(panic);
@@ -200,27 +209,30 @@ impl Crew {
         IS_IN_PASS.set(was_in_pass);
     }
 
-    fn help(self: Arc<Self>) {
-        // A thread that picks this up while it leads or helps would only wait for itself.
-        if !(CREW.with(|own| Arc::ptr_eq(own, &self)) || IS_IN_PASS.get() || IS_HELPING.replace(true)) {
+    fn work(self: Arc<Self>) {
+        // A thread that picks this up while it leads a team or works in one would only wait for itself.
+        if !(TEAM.with(|led| Arc::ptr_eq(led, &self)) || IS_IN_PASS.get() || IS_WORKER.replace(true)) {
             let start = Instant::now();
             let mut seen = 0;
             let mut now = start;
             let mut last_work = start;
-            while now - last_work < PATIENCE && now - start < SHIFT {
+            while now - last_work < SPIN_LIMIT && now - start < WORKER_LIFETIME {
                 let passes = self.passes.0.load(Relaxed);
                 let is_new = std::mem::replace(&mut seen, passes) != passes;
-                if is_new && let Ok(posted) = self.pass.0.try_read() {
-                    posted.inspect(|&pass| self.attempt(pass));
+                if is_new
+                    && let Ok(posted) = self.pass.0.try_read()
+                    && let Some(pass) = *posted
+                {
+                    self.run_pass(pass);
                 }
                 // Between passes the leader may use the pool in the usual way.
                 let has_worked = is_new || rayon::yield_now() == Some(rayon::Yield::Executed);
                 now = Instant::now();
                 last_work = if has_worked { now } else { last_work };
             }
-            IS_HELPING.set(false);
+            IS_WORKER.set(false);
         }
-        self.helpers.fetch_sub(1, Relaxed);
+        self.workers.fetch_sub(1, Relaxed);
     }
 }
 
@@ -241,7 +253,7 @@ mod tests {
         let check = |count: usize| {
             let mut values = vec![0; count];
             let numbers = map(values.iter_mut(), 1 + count % 4, |number, value| {
-                *value += map(0..4, 1, |_, own| own).into_par_iter().sum::<usize>();
+                *value += map(0..4, 1, |_, item| item).into_par_iter().sum::<usize>();
                 number
             });
             assert_eq!((numbers, values), ((0..count).collect(), vec![6; count]));
@@ -253,7 +265,7 @@ mod tests {
     }
 
     #[test]
-    fn a_rota_changes_the_turns_and_not_the_results() {
+    fn a_schedule_changes_the_order_and_not_the_results() {
         let turns = |schedule: Schedule| {
             let taken = Mutex::new(Vec::new());
             let results = map(10..15, schedule, |number, item| {
@@ -268,7 +280,7 @@ mod tests {
     }
 
     #[test]
-    fn a_helpers_panic_reaches_the_leader_and_the_crew_goes_on() {
+    fn a_workers_panic_reaches_the_leader_and_the_team_goes_on() {
         pool(2).install(|| {
             let leader = rayon::current_thread_index();
             let both = Barrier::new(2);
@@ -279,7 +291,7 @@ mod tests {
                 })
             });
             assert!(failed.is_err());
-            assert_eq!(map(0..9, 1, |_, own| own).len(), 9);
+            assert_eq!(map(0..9, 1, |_, item| item).len(), 9);
         });
     }
 }

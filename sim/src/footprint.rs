@@ -13,7 +13,7 @@ use crate::rigid::{Body, Collider, Method, Motion, collider_of};
 use crate::scene::Scene;
 use crate::waves::OpenWater;
 
-/// In bytes, under one contact method.
+/// What bodies and joints take under one contact method, in bytes.
 struct Costs {
     body: f64,
     joint: f64,
@@ -52,10 +52,10 @@ const CORNER: f64 = 130.0;
 const MOST_HULL_CORNERS: f64 = 16_000.0;
 const MOST_PART_CORNERS: f64 = 1200.0;
 
-/// In bytes.
+/// An estimate of a scene's memory without its fluids, in bytes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Footprint {
-    /// With their joints and contacts.
+    /// The bodies, with their joints and contacts.
     pub bodies: u64,
     /// The colliders and distance fields that are made of the meshes, and the most that making one takes.
     pub meshes: u64,
@@ -143,7 +143,7 @@ impl Scene {
     }
 }
 
-/// Of one thing that is made of a mesh: for good, while it is made, and in a checkpoint.
+/// The memory of one thing that is made of a mesh: for good, while it is made, and in a checkpoint.
 #[derive(Default)]
 struct Bytes {
     held: f64,

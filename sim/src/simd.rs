@@ -27,6 +27,7 @@ pub(crate) fn splat<S: Simd>(simd: S, value: f32) -> f32x16<S> {
     f32x16::splat(simd, value)
 }
 
+/// Sixteen points, as a vector for each axis.
 pub(crate) type Points<S> = [f32x16<S>; 3];
 
 #[inline(always)]
@@ -79,10 +80,10 @@ macro_rules! vectorised {
 }
 pub(crate) use vectorised;
 
-/// The largest size among `values`, or 0 if there are none.
+/// The largest magnitude among `values`, or 0 if there are none.
 pub(crate) fn largest(values: &[f32]) -> f32 {
     // The bits of positive numbers sort as those do, and whole numbers' maxima vectorise.
-    f32::from_bits(vectorised!(|_| values.iter().fold(0, |most, own| own.abs().to_bits().max(most))))
+    f32::from_bits(vectorised!(|_| values.iter().fold(0, |most, value| value.abs().to_bits().max(most))))
 }
 
 /// The instruction set that the solvers use on this machine. Results differ in the last bits between sets.

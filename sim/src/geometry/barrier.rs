@@ -16,11 +16,23 @@ use crate::error::{Error, check_cancel};
 
 /// A wall reaches at least this many cells to both sides. Thinner than a cell's diagonal, one cell could reach through it.
 const WATERTIGHT: f32 = 0.875;
-/// In cells. Up to the first size the grid does not see a body's shape at all, and from the second it sees all of it.
-const SPECK_SIZES: [f32; 2] = [1.2, 2.4];
+/// In cells: the grid does not see the shape of a body of this size at all.
+const UNRESOLVED_SIZE: f32 = 1.2;
+/// In cells: it sees all of a body of this size.
+const RESOLVED_SIZE: f32 = 2.4;
+/// A body's size is at least this share of its length, so that a long, thin one is still resolved.
+const LENGTH_SHARE: f32 = 0.6;
+/// In voxels of its distance field: the least that a wall reaches to both sides.
+const LEAST_HALF_VOXELS: f32 = 1.2;
 /// The cosine between two faces' normals below which they are the sides of a wall, and not of a corner.
 const OPPOSITE: f32 = -0.8;
+/// The most patches that stand for the padding of one shape.
 const MOST_PATCHES: usize = 256;
+/// Patches are merged on a lattice with this many boxes along the shape, whose boxes grow by the factor that
+/// follows until there are few enough.
+const FINEST_LATTICE: f32 = 40.0;
+const LATTICE_GROWTH: f32 = 1.25;
+/// About the most pieces that triangles are cut into to measure their walls.
 const MOST_PIECES: f64 = 1e6;
 
 /// A piece of the middle of a thin wall, in its shape's own coordinates.
@@ -28,7 +40,7 @@ const MOST_PIECES: f64 = 1e6;
 pub(crate) struct Patch {
     pub centre: Vec3,
     pub normal: Vec3,
-    /// Of the padding on both sides.
+    /// The volume of the padding on both sides.
     pub volume: f32,
 }
 
@@ -42,16 +54,23 @@ pub(crate) struct Barrier {
 pub(super) type Walls = Vec<([Vec3; 3], f32)>;
 
 impl Shape {
-    /// How much of it a grid of `cell` metres resolves: 0 for a speck, and 1 for a body of a few cells.
+    /// How much of it a grid of `cell` metres resolves: 0 for a sub-grid body, and 1 for a body of a few
+    /// cells.
+    ///
+    /// Its size is the larger of a share of its length and the diameter of a ball of its volume. In a flat
+    /// grid, its longest side is taken to be the depth and does not count.
     pub fn resolved_share(&self, cell: f32, is_flat: bool) -> f32 {
         let size = self.bounds().size();
-        let length =
-            if is_flat { size.min_element().max(0.6 * middle(size)) } else { 0.6 * size.max_element() };
-        let diameter = (6.0 * self.mass().volume as f32 / std::f32::consts::PI).cbrt() * f32::from(!is_flat);
-        let [least, most] = SPECK_SIZES;
-        ((length.max(diameter) / cell - least) / (most - least)).clamp(0.0, 1.0)
+        let length = if is_flat {
+            size.min_element().max(LENGTH_SHARE * middle(size))
+        } else {
+            let diameter = (6.0 * self.mass().volume as f32 / std::f32::consts::PI).cbrt();
+            (LENGTH_SHARE * size.max_element()).max(diameter)
+        };
+        ((length / cell - UNRESOLVED_SIZE) / (RESOLVED_SIZE - UNRESOLVED_SIZE)).clamp(0.0, 1.0)
     }
 
+    /// Its signed distance at the origin, with thin walls padded for a grid of `cell` metres.
     pub(crate) fn barrier(&self, cell: f32, is_flat: bool, cancel: &AtomicBool) -> Result<Barrier, Error> {
         let half = WATERTIGHT * cell;
         let plain = || Ok(Barrier { solid: self.solid(cell, cancel)?, patches: Arc::default() });
@@ -70,24 +89,26 @@ impl Shape {
             Form::Mesh { derived, scale } => {
                 let resolution = self.resolution(cell, half);
                 // The voxels of a very large mesh are coarser than the grid.
-                let half = half.max(1.2 * self.bounds().size().max_element() / resolution as f32);
+                let half =
+                    half.max(LEAST_HALF_VOXELS * self.bounds().size().max_element() / resolution as f32);
                 let thickness = self.thickness().map(|thickness| thickness / scale);
-                let (field, own) = derived.padded(resolution, thickness, half / scale, cancel)?;
+                let (field, unscaled) = derived.padded(resolution, thickness, half / scale, cancel)?;
                 let scaled = |patch: &Patch| Patch {
                     centre: patch.centre * *scale,
                     volume: patch.volume * scale.powi(3),
                     ..*patch
                 };
-                let bounds = self.bounds().grown(if own.is_empty() { 0.0 } else { half });
+                let bounds = self.bounds().grown(if unscaled.is_empty() { 0.0 } else { half });
                 Ok(Barrier {
                     solid: Solid::new(Distance::Field(field, *scale), bounds),
-                    patches: own.iter().map(scaled).collect(),
+                    patches: unscaled.iter().map(scaled).collect(),
                 })
             }
         }
     }
 }
 
+/// The side that is neither the longest nor the shortest.
 fn middle(size: Vec3) -> f32 {
     size.element_sum() - size.min_element() - size.max_element()
 }
@@ -165,9 +186,10 @@ pub(super) fn patches(walls: &Walls) -> Arc<[Patch]> {
         let mut groups = FxHashSet::default();
         all.iter().any(|patch| groups.insert(key(patch, spacing)) && groups.len() > MOST_PATCHES)
     };
-    let mut spacing = super::Bounds::around(all.iter().map(|patch| patch.centre)).size().max_element() / 40.0;
+    let mut spacing =
+        super::Bounds::around(all.iter().map(|patch| patch.centre)).size().max_element() / FINEST_LATTICE;
     while is_too_fine(spacing) {
-        spacing *= 1.25;
+        spacing *= LATTICE_GROWTH;
     }
     let mut groups: BTreeMap<_, Vec<Patch>> = BTreeMap::new();
     all.into_iter().for_each(|patch| groups.entry(key(&patch, spacing)).or_default().push(patch));

@@ -11,6 +11,7 @@ use rapier3d::parry::shape::Triangle;
 use super::{Bounds, Mesh};
 use crate::error::{Error, check_cancel};
 
+/// The most triangles in a leaf.
 const LEAF: usize = 4;
 /// A branch this many of its radii away counts as one dipole.
 const FAR: f32 = 2.0;
@@ -49,7 +50,7 @@ impl Bvh {
         Self::cancellable(mesh.triangles.iter().map(|&triangle| mesh.corners(triangle)).collect(), cancel)
     }
 
-    /// In an order that keeps neighbours together, so that queries made from each in turn find the tree in the cache.
+    /// The triangles, in an order that keeps neighbours together, so that queries made from each in turn find the tree in the cache.
     pub fn triangles(&self) -> &[[Vec3; 3]] {
         &self.triangles
     }
@@ -77,7 +78,10 @@ impl Bvh {
         }
     }
 
-    /// About 1 inside a closed mesh and 0 outside; it fades smoothly across holes.
+    /// The winding number: the triangles' solid angle over `4π`. It is about 1 inside a closed mesh and 0
+    /// outside, and fades smoothly across holes.
+    ///
+    /// A far branch at the offset `r` adds the solid angle `r · N / |r|³`, where `N` is its dipole.
     pub fn winding(&self, point: Vec3) -> f32 {
         self.solid_angle(0, point) / (4.0 * PI)
     }
@@ -146,7 +150,7 @@ impl Node {
     }
 }
 
-/// Of a tree whose branches are halved until none has more than [`LEAF`] triangles.
+/// The nodes of a tree whose branches are halved until none has more than [`LEAF`] triangles.
 fn node_count(triangles: usize) -> usize {
     let mut branches = 1;
     while triangles / branches > LEAF {

@@ -19,7 +19,7 @@ use crate::versions::Component;
 /// A mesh with fewer triangles is prepared about as quickly as the result could be read from a file.
 const MANY_TRIANGLES: usize = 20_000;
 /// How often a caller that waits for another thread looks at `cancel`.
-const ATTENTION: Duration = Duration::from_millis(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Keeps what is derived from meshes, and hears of the work. See [`Shape::use_store`](super::Shape::use_store).
 pub trait MeshStore: Send + Sync {
@@ -32,7 +32,7 @@ pub trait MeshStore: Send + Sync {
     fn begin(&self, what: &str) -> Box<dyn Any>;
 }
 
-/// With all that it depends on besides the mesh.
+/// A thing that is derived from a mesh, with all that it depends on besides the mesh.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub(crate) enum Product {
     /// `thickness` is a shell's, and thin walls are padded to reach `half` to both sides.
@@ -83,7 +83,7 @@ type Slot = Arc<OnceLock<Arc<dyn Any + Send + Sync>>>;
 
 pub(crate) struct Derived {
     pub mesh: Arc<Mesh>,
-    /// Of the mesh's positions and triangles.
+    /// The hash of the mesh's positions and triangles.
     hash: OnceLock<[u8; 32]>,
     bvh: OnceLock<Bvh>,
     slots: Mutex<Vec<(Product, Slot)>>,
@@ -112,7 +112,7 @@ impl Derived {
         }
     }
 
-    /// From memory, from the store, or else by `make`. Each product has one type.
+    /// A product from memory, from the store, or else by `make`. Each product has one type.
     pub fn get<T: Serialize + DeserializeOwned + Send + Sync + 'static>(
         &self,
         product: Product,
@@ -126,8 +126,9 @@ impl Derived {
         Ok(contents(&slot).expect("it has just been filled"))
     }
 
-    /// The same for work that cannot be interrupted. It runs on a thread that a cancelled caller leaves behind, and that
-    /// the next caller waits for. `None` if the work panics, as parry's may on a degenerate mesh.
+    /// Like [`Self::get`], for work that cannot be interrupted. It runs on a thread that a cancelled caller
+    /// leaves behind, and that the next caller waits for. `None` if the work panics, as parry's may on a
+    /// degenerate mesh.
     pub fn get_detached<T: Serialize + DeserializeOwned + Send + Sync + 'static>(
         self: &Arc<Self>,
         product: Product,
@@ -147,7 +148,7 @@ impl Derived {
                 derived.slot(product).get_or_init(|| Arc::new(made()));
                 drop(finished);
             });
-            while waiting.recv_timeout(ATTENTION) == Err(RecvTimeoutError::Timeout) {
+            while waiting.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 check_cancel(cancel)?;
             }
             check_cancel(cancel)?;

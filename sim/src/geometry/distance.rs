@@ -1,6 +1,7 @@
 //! The signed distance to a mesh's solid, on voxels. Inside is where the winding number exceeds a
 //! half, so holes close and buried faces vanish.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 
 use glam::{IVec3, Vec3};
@@ -11,7 +12,17 @@ use super::Bounds;
 use super::bvh::Bvh;
 use crate::error::{Error, check_cancel};
 
+/// The voxels beyond the bounds on each side.
 const PADDING: f32 = 3.0;
+/// About the most voxels in a field.
+pub(super) const MOST_VOXELS: f32 = 6e6;
+/// The most voxels along a field's longest side.
+pub(super) const MOST_RESOLUTION: u32 = 384;
+/// The fewest along that of a field that samples a function.
+const LEAST_SAMPLED_RESOLUTION: f32 = 16.0;
+/// A brick whose centre has a winding number in this range may be near a hole, so its voxels are tested
+/// singly.
+const UNSURE_WINDING: Range<f32> = 0.15..0.85;
 /// Voxels along the side of a brick, which is tested as a whole when no triangle is near it.
 const BRICK: i32 = 4;
 
@@ -25,7 +36,7 @@ pub struct DistanceField {
 }
 
 impl DistanceField {
-    /// With `resolution` voxels along the longest side of `bounds`.
+    /// A field with no values yet, and `resolution` voxels along the longest side of `bounds`.
     fn blank(bounds: Bounds, resolution: u32) -> Self {
         let voxel = bounds.size().max_element() / resolution as f32;
         let counts = (bounds.size() / voxel + 2.0 * PADDING).ceil().as_ivec3() + 1;
@@ -33,23 +44,26 @@ impl DistanceField {
         Self { origin: bounds.min - (PADDING - 0.463) * voxel, voxel, counts, values: Vec::new() }
     }
 
-    /// Of a `distance` in metres, on voxels of about that size.
+    /// Samples a `distance` in metres, on voxels of about that size.
     pub(super) fn sampled(
         bounds: Bounds,
         voxel: f32,
         cancel: &AtomicBool,
         distance: impl Fn(Vec3) -> f32 + Sync,
     ) -> Result<Self, Error> {
-        let finest = (bounds.volume() / 6e6).cbrt().max(bounds.size().max_element() / 384.0);
-        let mut field =
-            Self::blank(bounds, (bounds.size().max_element() / voxel.max(finest)).max(16.0) as u32);
+        let finest =
+            (bounds.volume() / MOST_VOXELS).cbrt().max(bounds.size().max_element() / MOST_RESOLUTION as f32);
+        let mut field = Self::blank(
+            bounds,
+            (bounds.size().max_element() / voxel.max(finest)).max(LEAST_SAMPLED_RESOLUTION) as u32,
+        );
         field.values = cancellable(field.counts.element_product() as usize, cancel, |at| {
             distance(field.point(field.voxel_at(at))) / field.voxel
         })?;
         Ok(field)
     }
 
-    /// To all that is within `half_thickness` of the triangles, which lie in `bounds`.
+    /// The distance to all that is within `half_thickness` of the triangles, which lie in `bounds`.
     pub(super) fn of_shell(
         bvh: &Bvh,
         bounds: Bounds,
@@ -83,12 +97,13 @@ impl DistanceField {
         Ok(field)
     }
 
+    /// The signed distance in metres, by trilinear interpolation.
     #[inline(always)]
     pub fn distance(&self, point: Vec3) -> f32 {
-        let free = (point - self.origin) / self.voxel;
-        let held = free.max(Vec3::ZERO).min(self.counts.as_vec3() - 1.001);
-        let base = held.as_ivec3();
-        let along = held - base.as_vec3();
+        let unclamped = (point - self.origin) / self.voxel;
+        let clamped = unclamped.max(Vec3::ZERO).min(self.counts.as_vec3() - 1.001);
+        let base = clamped.as_ivec3();
+        let along = clamped - base.as_vec3();
         let row = self.counts.x as usize;
         let layer = (self.counts.x * self.counts.y) as usize;
         let values = &self.values[self.index(base)..][..layer + row + 2];
@@ -97,7 +112,7 @@ impl DistanceField {
         let in_layer = |at: usize| lerp(in_row(at), in_row(at + row), along.y);
         let within = lerp(in_layer(0), in_layer(layer), along.z);
         // Beyond the voxels this is a lower bound, which is what culling needs.
-        let beyond = free.distance_squared(held);
+        let beyond = unclamped.distance_squared(clamped);
         self.voxel * if beyond > 0.0 { (within * within + beyond).sqrt() } else { within }
     }
 
@@ -114,6 +129,7 @@ impl DistanceField {
         self.origin + self.voxel * voxel.as_vec3()
     }
 
+    /// Whether each voxel is inside.
     fn classify(&self, bvh: &Bvh, cancel: &AtomicBool) -> Result<Vec<bool>, Error> {
         let bricks = (self.counts + BRICK - 1) / BRICK;
         let half = 0.5 * (BRICK - 1) as f32 * self.voxel;
@@ -123,7 +139,7 @@ impl DistanceField {
                 return None;
             }
             let winding = bvh.winding(centre);
-            (!(0.15..0.85).contains(&winding)).then_some(winding > 0.5)
+            (!UNSURE_WINDING.contains(&winding)).then_some(winding > 0.5)
         })?;
         cancellable(self.counts.element_product() as usize, cancel, |at| {
             let voxel = self.voxel_at(at);
@@ -194,7 +210,9 @@ impl DistanceField {
     }
 }
 
-/// The distance of a voxel whose nearest neighbours along the axes are at `around`.
+/// The distance `d` of a voxel whose nearer neighbours along the axes are at the distances `aᵢ`.
+///
+/// It solves the upwind form of `|∇d| = 1`, which is `Σ max(d − aᵢ, 0)² = 1`, with one, two or three terms.
 fn eikonal(around: Vec3) -> f32 {
     let low = around.min_element();
     let high = around.max_element();

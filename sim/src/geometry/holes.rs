@@ -9,6 +9,10 @@ use super::rays::Rays;
 
 /// A mesh is a shell if this share of what is seen of it, from above and from the sides, is its inside.
 const INSIDE_SEEN: f64 = 0.03;
+/// The rays along each side of a view.
+const VIEW_RAYS: u32 = 64;
+/// In radians: the views are from the sides, from halfway up, and from above. None is square to the axes.
+const VIEW_PITCHES: [f32; 3] = [-0.05, -0.9, -1.55];
 /// It is a sheet if its caps have this share of its area.
 const SHEET: f64 = 0.6;
 
@@ -39,9 +43,11 @@ fn rims(mesh: &Mesh) -> Vec<Vec<u32>> {
         };
         if let Some([a, b, c]) = onward(a).find_map(closes) {
             for (from, to) in [(a, b), (b, c), (c, a)] {
-                leaving.entry(from).and_modify(|edges| {
-                    _ = edges.iter().position(|edge| edge.0 == to).map(|at| edges.swap_remove(at))
-                });
+                if let Some(edges) = leaving.get_mut(&from)
+                    && let Some(at) = edges.iter().position(|edge| edge.0 == to)
+                {
+                    edges.swap_remove(at);
+                }
             }
             rims.push(vec![a, b, c]);
         }
@@ -52,7 +58,9 @@ fn rims(mesh: &Mesh) -> Vec<Vec<u32>> {
         while let Some((next, _)) = leaving.get_mut(&path[path.len() - 1]).and_then(Vec::pop) {
             if let Some(&place) = places.get(&next) {
                 rims.push(path.split_off(place));
-                rims[rims.len() - 1].iter().for_each(|vertex| _ = places.remove(vertex));
+                for vertex in &rims[rims.len() - 1] {
+                    places.remove(vertex);
+                }
             }
             places.insert(next, path.len());
             path.push(next);
@@ -94,7 +102,7 @@ pub fn looks_like_a_shell(mesh: &Mesh) -> bool {
     if caps.iter().map(area).sum::<f64>() > SHEET * mesh.area() {
         return true;
     }
-    let plugs: Vec<[Vec3; 3]> =
+    let whole_holes: Vec<[Vec3; 3]> =
         caps.iter().filter(|(_, is_whole)| *is_whole).map(|(corners, _)| *corners).collect();
     let around = |pitch: f32| {
         (0..4).map(move |side| {
@@ -102,11 +110,12 @@ pub fn looks_like_a_shell(mesh: &Mesh) -> bool {
                 * Quat::from_rotation_y(0.1 + side as f32 * std::f32::consts::FRAC_PI_2)
         })
     };
-    let views = around(-0.05).chain(around(-0.9)).chain([Quat::from_rotation_x(-1.55)]);
+    let [level, raised, overhead] = VIEW_PITCHES;
+    let views = around(level).chain(around(raised)).chain([Quat::from_rotation_x(overhead)]);
     let mut inside = 0.0;
     let mut seen = 0.0;
-    for view in views.filter(|_| plugs.len() < caps.len()) {
-        let rays = Rays::cast(mesh, &plugs, view, 64);
+    for view in views.filter(|_| whole_holes.len() < caps.len()) {
+        let rays = Rays::cast(mesh, &whole_holes, view, VIEW_RAYS);
         for crossings in rays.each() {
             seen += rays.area;
             inside += if crossings[0].enters { 0.0 } else { rays.area };

@@ -10,12 +10,12 @@ use super::Mesh;
 pub struct MassProperties {
     pub volume: f64,
     pub centre: DVec3,
-    /// About the centre.
+    /// The inertia tensor about the centre.
     pub inertia: DMat3,
 }
 
 impl MassProperties {
-    /// Of a thin sheet of some `thickness` over the triangles.
+    /// Those of a thin sheet of some `thickness` over the triangles.
     pub(crate) fn of_shell(mesh: &Mesh, thickness: f64) -> Self {
         let mut moments = Moments::about(mesh.bounds().centre().as_dvec3());
         for &triangle in &mesh.triangles {
@@ -36,11 +36,11 @@ impl MassProperties {
     pub(crate) fn scaled(&self, scale: DVec3) -> Self {
         let stretch = DMat3::from_diagonal(scale);
         let growth = scale.element_product().abs();
-        let spread = DMat3::IDENTITY * (0.5 * trace(self.inertia)) - self.inertia;
+        let covariance = DMat3::IDENTITY * (0.5 * trace(self.inertia)) - self.inertia;
         Self {
             volume: self.volume * growth,
             centre: self.centre * scale,
-            inertia: inertia_of(stretch * spread * stretch * growth),
+            inertia: inertia_of(stretch * covariance * stretch * growth),
         }
     }
 
@@ -67,6 +67,10 @@ impl MassProperties {
     }
 }
 
+/// The integrals of `1`, `x` and `x xᵀ` over a solid, with `x` from the `origin`.
+///
+/// Over a simplex of measure `V` with `n` corners `pᵢ` and their sum `s`, they are `V`, `V s / n` and `V (Σ
+/// pᵢ pᵢᵀ + s sᵀ) / (n (n + 1))`.
 #[derive(Clone)]
 pub(super) struct Moments {
     origin: DVec3,
@@ -81,7 +85,7 @@ impl Moments {
     }
 
     /// Adds `share` of the tetrahedron that a face makes with the origin. A closed skin's add up to its solid.
-    pub fn add_cone(&mut self, face: [DVec3; 3], share: f64) {
+    pub fn add_tetrahedron(&mut self, face: [DVec3; 3], share: f64) {
         let [a, b, c] = face.map(|corner| corner - self.origin);
         let volume = share * a.dot(b.cross(c)) / 6.0;
         let sum = a + b + c;
@@ -123,9 +127,9 @@ fn trace(matrix: DMat3) -> f64 {
     matrix.x_axis.x + matrix.y_axis.y + matrix.z_axis.z
 }
 
-/// The inertia tensor that goes with the second moments `spread`.
-fn inertia_of(spread: DMat3) -> DMat3 {
-    DMat3::IDENTITY * trace(spread) - spread
+/// The inertia tensor that goes with the second moments `covariance`.
+fn inertia_of(covariance: DMat3) -> DMat3 {
+    DMat3::IDENTITY * trace(covariance) - covariance
 }
 
 #[cfg(test)]

@@ -13,8 +13,9 @@ mod morph;
 mod primitive;
 mod rays;
 mod repair;
-mod ruler;
+
 mod sampled;
+mod sampler;
 mod shape;
 mod slivers;
 
@@ -34,7 +35,7 @@ pub(crate) use morph::Flex;
 pub use morph::{Morph, Morphing};
 pub use primitive::Primitive;
 pub use repair::{Repaired, repair};
-pub(crate) use ruler::SdfSampler;
+pub(crate) use sampler::SdfSampler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
 pub(crate) use slivers::merge_slivers;

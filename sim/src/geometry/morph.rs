@@ -14,11 +14,16 @@ use crate::error::Error;
 
 /// In cells: how far apart two distance fields may be for a blend of them to keep a thin wall.
 const STAGE_TRAVEL: f32 = 0.75;
+/// Within this share of the way between two stages, the nearer one is used as it is.
+const STAGE_SNAP: f32 = 1e-3;
+/// In cells: the voxel of a blended distance field.
+const BLEND_VOXEL: f32 = 0.4;
+/// How many shapes between the ends are cached.
 const KEPT_STAGES: usize = 3;
 
 pub struct Morph {
     ends: [Arc<Shape>; 2],
-    /// Of the first end's vertices.
+    /// How far each vertex of the first end moves.
     shifts: Vec<Vec3>,
     farthest: f32,
     seconds: f32,
@@ -26,7 +31,13 @@ pub struct Morph {
     stages: Mutex<Vec<(u32, Stage)>>,
 }
 
-type Stage = (Arc<Shape>, Option<Arc<TriMesh>>);
+/// The shape at one point of the way.
+#[derive(Clone)]
+struct Stage {
+    shape: Arc<Shape>,
+    /// For finding the velocity of the surface. `None` if that does not move.
+    triangles: Option<Arc<TriMesh>>,
+}
 
 /// A body's shape at one instant.
 #[derive(Clone)]
@@ -61,7 +72,7 @@ pub(crate) struct Flex {
 }
 
 impl Flex {
-    /// Of the surface nearest to a point of the world, in m/s.
+    /// The velocity of the surface nearest to a point of the world, in m/s.
     pub fn at(&self, point: Vec3) -> Vec3 {
         self.pose.rotation * self.morph.velocity_near(&self.triangles, self.pose.inverse().apply(point))
     }
@@ -84,7 +95,7 @@ impl Morph {
             };
             starts.iter().map(shift).collect()
         };
-        let shifts: Vec<Vec3> = shifts.filter(|own| own.len() == starts.len()).unwrap_or_else(nearest);
+        let shifts: Vec<Vec3> = shifts.filter(|shifts| shifts.len() == starts.len()).unwrap_or_else(nearest);
         let farthest = shifts.iter().map(|shift| shift.length()).fold(0.0, f32::max);
         Self { ends, shifts, farthest, seconds, stages: Mutex::default() }
     }
@@ -98,17 +109,17 @@ impl Morph {
         Arc::ptr_eq(&self.ends[0], &self.ends[1])
     }
 
-    /// In m/s.
+    /// The speed of the fastest vertex, in m/s.
     pub(crate) fn top_speed(&self) -> f32 {
         self.farthest / self.seconds
     }
 
-    /// Of each vertex, for any shape but the second end.
+    /// The velocity of each vertex, for any shape but the second end.
     pub fn velocities(&self) -> impl Iterator<Item = Vec3> {
         self.shifts.iter().map(|shift| shift / self.seconds)
     }
 
-    /// The first end's triangles.
+    /// The first end's triangles, some way `along`.
     pub(crate) fn mesh(&self, along: f32) -> Mesh {
         let mut mesh = Mesh::clone(self.ends[0].mesh());
         mesh.positions.iter_mut().zip(&self.shifts).for_each(|(position, shift)| *position += along * shift);
@@ -146,7 +157,7 @@ impl Morph {
             return stage.clone();
         }
         let triangles = (self.farthest > 0.0).then(|| searchable(&self.mesh(along))).flatten();
-        let stage = (self.shape(along), triangles.map(Arc::new));
+        let stage = Stage { shape: self.shape(along), triangles: triangles.map(Arc::new) };
         stages.truncate(KEPT_STAGES - 1);
         stages.insert(0, (along.to_bits(), stage.clone()));
         stage
@@ -165,21 +176,21 @@ impl Morphing {
         let count = (self.morph.farthest / (STAGE_TRAVEL * cell)).ceil().max(1.0);
         let place = if self.morph.is_still() { 0.0 } else { self.along.clamp(0.0, 1.0) * count };
         let stage = |place: f32| self.morph.stage(place / count);
-        let solid = |place: f32| Ok::<_, Error>(stage(place).0.barrier(cell, is_flat, cancel)?.solid);
-        let blended = match (place - place.round()).abs() < 1e-3 {
+        let solid = |place: f32| Ok::<_, Error>(stage(place).shape.barrier(cell, is_flat, cancel)?.solid);
+        let blended = match (place - place.round()).abs() < STAGE_SNAP {
             true => solid(place.round())?,
             false => {
                 let from = solid(place.floor())?;
                 let to = solid(place.ceil())?;
                 let share = place.fract();
                 let bounds = from.bounds.union(to.bounds);
-                let field = DistanceField::sampled(bounds, 0.4 * cell, cancel, |point| {
+                let field = DistanceField::sampled(bounds, BLEND_VOXEL * cell, cancel, |point| {
                     (1.0 - share) * from.distance(point) + share * to.distance(point)
                 })?;
                 Solid::new(Distance::Field(Arc::new(field), 1.0), bounds)
             }
         };
         let flex = |triangles| Flex { morph: self.morph.clone(), triangles, pose };
-        Ok((blended, stage(place.round()).1.map(flex)))
+        Ok((blended, stage(place.round()).triangles.map(flex)))
     }
 }

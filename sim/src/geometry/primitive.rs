@@ -6,6 +6,7 @@ use glam::{Mat3, Vec2, Vec3, Vec3Swizzles};
 
 use super::{MassProperties, Mesh};
 
+/// The segments round the mesh of a sphere or a cylinder.
 const SEGMENTS: u32 = 48;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::mesh::gather;
 use super::{Bounds, Mesh};
 
-/// Tests of a ray against a triangle. A mesh of many large triangles gets fewer rays.
+/// The most tests of a ray against a triangle. A mesh of many large triangles gets fewer rays.
 const MOST_TESTS: f64 = 2e7;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ pub(super) struct Crossing {
 pub(super) struct Rays {
     /// By ray, and then by depth.
     crossings: Vec<Crossing>,
-    /// That each ray stands for.
+    /// The area that each ray stands for.
     pub area: f64,
     side: u32,
     origin: DVec2,
@@ -34,8 +34,8 @@ impl Rays {
         let bounds = Bounds::around(seen.iter().copied());
         let size = bounds.size().truncate().as_dvec2().max(DVec2::splat(1e-30));
         let all = || {
-            let own = mesh.triangles.par_iter().map(|&triangle| gather(&seen, triangle));
-            own.chain(extra.par_iter().map(|corners| corners.map(|corner| view * corner)))
+            let of_mesh = mesh.triangles.par_iter().map(|&triangle| gather(&seen, triangle));
+            of_mesh.chain(extra.par_iter().map(|corners| corners.map(|corner| view * corner)))
         };
         // In whole numbers, so that the sum is the same on any threads.
         let covered: u64 = all()
@@ -76,7 +76,7 @@ impl Rays {
         self.crossings.chunk_by(|a, b| a.ray == b.ray)
     }
 
-    /// In the mesh's own axes.
+    /// Where a crossing is, along the mesh's own axes.
     pub fn point(&self, crossing: &Crossing) -> DVec3 {
         let across = self.origin
             + self.spacing * DVec2::new((crossing.ray % self.side).into(), (crossing.ray / self.side).into());

@@ -5,17 +5,22 @@ use std::sync::{Arc, OnceLock};
 
 use glam::Vec3;
 
+use super::distance::{MOST_RESOLUTION, MOST_VOXELS};
 use super::solid::{Distance, Solid};
 use super::{Bounds, Derived, MassProperties, Mesh, MeshStore, Primitive, holes, union};
 use crate::error::Error;
 
 /// Voxels along a distance field's longest side. Few values, so that fields are shared between cell sizes.
-const RESOLUTIONS: [u32; 7] = [48, 64, 96, 128, 192, 256, 384];
-const MOST_VOXELS: f32 = 6e6;
+const RESOLUTIONS: [u32; 7] = [48, 64, 96, 128, 192, 256, MOST_RESOLUTION];
+
+/// A distance field has at least so many voxels along a cell of the solver, if it can afford them.
+const VOXELS_PER_CELL: f32 = 2.0;
+/// A mesh's parts overlap if they share more than this much of its volume.
+const OVERLAP_SHARE: f64 = 5e-3;
 /// A shell that liquid fills or comes from reaches at least this many cells to both sides.
 const THINNEST_SHELL: f32 = 0.75;
 
-/// In its own coordinates.
+/// A primitive, a solid mesh or a shell, in its own coordinates.
 pub struct Shape {
     mesh: Arc<Mesh>,
     bounds: Bounds,
@@ -24,7 +29,7 @@ pub struct Shape {
     overlaps: bool,
     thickness: Option<f32>,
     form: Form,
-    /// From `mesh` itself, at this very size.
+    /// What is derived from `mesh` itself, at this very size.
     derived: Arc<Derived>,
 }
 
@@ -52,7 +57,7 @@ impl Shape {
             holes::caps(&mesh).into_iter().map(|(corners, _)| corners).collect()
         };
         let (mass, excess) = union::solid_mass(&mesh, &caps, cancel)?;
-        Ok(Self { overlaps: closed && excess > 5e-3 * mass.volume, ..Self::assemble(mesh, mass) })
+        Ok(Self { overlaps: closed && excess > OVERLAP_SHARE * mass.volume, ..Self::assemble(mesh, mass) })
     }
 
     /// A sheet that is `thickness` thick, with the mesh in its middle.
@@ -121,7 +126,7 @@ impl Shape {
         &self.mass
     }
 
-    /// Of its mesh.
+    /// The area of its mesh.
     pub fn area(&self) -> f64 {
         *self.area.get_or_init(|| self.mesh.area())
     }
@@ -134,7 +139,7 @@ impl Shape {
         }
     }
 
-    /// `None` for a solid.
+    /// A shell's thickness. `None` for a solid.
     pub fn thickness(&self) -> Option<f32> {
         self.thickness
     }
@@ -189,18 +194,19 @@ impl Shape {
         Ok(Solid::new(Distance::Field(field, scale), self.bounds.grown(half)))
     }
 
-    /// About how many a distance field has that reaches `margin` past the shape.
+    /// About how many voxels a distance field has that reaches `margin` past the shape.
     pub(crate) fn voxels(&self, resolution: u32, margin: f32) -> f32 {
         let size = self.bounds.grown(margin).size();
         (size / size.max_element() * resolution as f32 + 7.0).element_product()
     }
 
-    /// Of a distance field that reaches `margin` past the shape.
+    /// The voxels along the longest side of a distance field that reaches `margin` past the shape.
     pub(crate) fn resolution(&self, cell: f32, margin: f32) -> u32 {
         let size = self.bounds.grown(margin).size();
         let affordable =
             || RESOLUTIONS.into_iter().filter(|&resolution| self.voxels(resolution, margin) <= MOST_VOXELS);
-        let enough = affordable().find(|&resolution| resolution as f32 >= 2.0 * size.max_element() / cell);
+        let enough =
+            affordable().find(|&resolution| resolution as f32 >= VOXELS_PER_CELL * size.max_element() / cell);
         enough.or_else(|| affordable().next_back()).unwrap_or(RESOLUTIONS[0])
     }
 }

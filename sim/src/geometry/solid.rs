@@ -10,7 +10,7 @@ use super::{Bounds, Pose, Primitive};
 #[derive(Clone)]
 pub struct Solid {
     pub distance: Distance,
-    own_bounds: Bounds,
+    local_bounds: Bounds,
     /// From the world to the shape.
     pub inward: Pose,
     pub bounds: Bounds,
@@ -26,11 +26,11 @@ pub enum Distance {
 impl Solid {
     /// At the origin, with all of it within `bounds`.
     pub(super) fn new(distance: Distance, bounds: Bounds) -> Self {
-        Self { distance, own_bounds: bounds, inward: Pose::IDENTITY, bounds }
+        Self { distance, local_bounds: bounds, inward: Pose::IDENTITY, bounds }
     }
 
     pub fn at(&self, pose: Pose) -> Self {
-        Self { inward: pose.inverse(), bounds: self.own_bounds.moved(pose), ..self.clone() }
+        Self { inward: pose.inverse(), bounds: self.local_bounds.moved(pose), ..self.clone() }
     }
 
     /// In metres; negative inside.

@@ -21,10 +21,12 @@ const MOST_CUT_TRIANGLES: usize = 100_000;
 const MOST_STEPS: usize = 30_000_000;
 /// Below this many triangles, cutting costs less than finding out whether it is needed.
 const FEW_TRIANGLES: usize = 2000;
+/// The rays along each side of the grid that measures overlaps.
+const RAYS: u32 = 384;
 /// Faces nearer than this share of the mesh's size lie in one plane.
 const TOLERANCE: f64 = 1e-6;
 
-/// Of a mesh and the `caps` that close it. Also returns the volume that a plain sum would have counted too often.
+/// The mass of a mesh and the `caps` that close it, and the volume that a plain sum would have counted too often.
 pub(super) fn solid_mass(
     mesh: &Mesh,
     caps: &[[Vec3; 3]],
@@ -40,10 +42,10 @@ pub(super) fn solid_mass(
             .map(|face| face.map(|corner| corner.as_dvec3()))
     };
     let mut sum = Moments::about(origin);
-    faces().for_each(|face| sum.add_cone(face, 1.0));
+    faces().for_each(|face| sum.add_tetrahedron(face, 1.0));
     let mut solid = sum.clone();
     remove_excess(
-        &Rays::cast(mesh, caps, Quat::from_xyzw(0.21, 0.34, 0.12, 0.9).normalize(), 384),
+        &Rays::cast(mesh, caps, Quat::from_xyzw(0.21, 0.34, 0.12, 0.9).normalize(), RAYS),
         &mut solid,
     );
     if count <= FEW_TRIANGLES || (count <= MOST_CUT_TRIANGLES && solid.volume != sum.volume) {
@@ -58,7 +60,7 @@ pub(super) fn solid_mass(
     Ok((solid.finish(), excess))
 }
 
-/// Takes off what lies inside more than once, or less than never.
+/// Takes off what lies at a winding number over 1, and gives back what lies at one under 0.
 fn remove_excess(rays: &Rays, moments: &mut Moments) {
     for crossings in rays.each() {
         let mut winding = 0;
@@ -139,7 +141,8 @@ impl<'a> Cutter<'a> {
             // Faces that lie on each other share the step from outside to inside.
             if (behind > 0) != (before > 0) {
                 let share = 1.0 / f64::from((behind - before).abs());
-                (2..piece.len()).for_each(|i| moments.add_cone([piece[0], piece[i - 1], piece[i]], share));
+                (2..piece.len())
+                    .for_each(|i| moments.add_tetrahedron([piece[0], piece[i - 1], piece[i]], share));
             }
         }
         Some(moments)

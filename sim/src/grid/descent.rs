@@ -1,4 +1,14 @@
-//! Preconditioned conjugate gradients over some fields and a few more numbers.
+//! Preconditioned conjugate gradients for `A x = b`, over some fields and a few more numbers.
+//!
+//! With the residual `r = b − A x` and the preconditioner `M`, an iteration is
+//!
+//! ```text
+//!   z = M⁻¹ r,    ρ = r · z,    p ← z + (ρ / ρ_last) p,
+//!   α = ρ / (p · A p),    x ← x + α p,    r ← r − α A p
+//! ```
+//!
+//! In the code `z` is `preconditioned`, `p` is `direction` and `A p` is `product`. `ρ` is `energy`, since it
+//! estimates the square of the error's energy norm.
 
 use std::sync::atomic::AtomicBool;
 
@@ -8,6 +18,10 @@ use super::{Field, Tiles};
 use crate::error::{Error, check_cancel};
 use crate::simd::{Lanes, splat, vectorised};
 
+/// A system whose `ρ` is under this counts as solved, whatever it started from.
+const NEGLIGIBLE_ENERGY: f64 = 1e-24;
+
+/// A vector of the system: fields on the grid, and numbers that belong to no cell.
 #[derive(Clone)]
 pub(crate) struct Unknowns {
     pub fields: Vec<Field>,
@@ -31,7 +45,7 @@ pub(crate) struct Space<'a>(pub &'a Tiles, pub &'a [u32]);
 #[derive(Default)]
 pub(crate) struct ConjugateGradient {
     pub x: Option<Unknowns>,
-    /// The largest error that it has started from.
+    /// The largest `ρ` that a solve has started from. The tolerance is relative to it.
     first_energy: f64,
 }
 
@@ -40,6 +54,7 @@ impl ConjugateGradient {
     pub fn beside(energy: f64) -> Self {
         Self { x: None, first_energy: energy }
     }
+
     /// Iterates until the error's energy norm has shrunk by `tolerance`. Returns the iterations, and whether it has.
     pub fn solve(
         &mut self,
@@ -52,7 +67,7 @@ impl ConjugateGradient {
             fields: like.fields.iter().map(|_| Field::zeros(space.0)).collect(),
             extra: vec![0.0; like.extra.len()],
         };
-        let [mut direction, mut product, mut guess] = std::array::from_fn(|_| zeros(&residual));
+        let [mut direction, mut product, mut preconditioned] = std::array::from_fn(|_| zeros(&residual));
         if let Some(x) = &self.x {
             matrix.multiply(x, &mut product);
             space.blend(&mut residual, 1.0, &product, -1.0);
@@ -61,22 +76,22 @@ impl ConjugateGradient {
         let mut last_energy = f64::INFINITY;
         for iterations in 0..most_iterations {
             check_cancel(cancel)?;
-            matrix.precondition(&residual, &mut guess);
-            let energy = space.dot(&residual, &guess);
+            matrix.precondition(&residual, &mut preconditioned);
+            let energy = space.dot(&residual, &preconditioned);
             if iterations == 0 {
                 self.first_energy = self.first_energy.max(energy);
             }
-            if energy <= self.first_energy * f64::from(tolerance).powi(2) || energy < 1e-24 {
-                // These count for too little in the error to be right yet, and hardly touch the rest.
-                x.extra.iter_mut().zip(&guess.extra).for_each(|(own, guess)| *own += guess);
+            if energy <= self.first_energy * f64::from(tolerance).powi(2) || energy < NEGLIGIBLE_ENERGY {
+                // The extra numbers count for too little in the error to be right yet, and hardly touch the rest.
+                x.extra.iter_mut().zip(&preconditioned.extra).for_each(|(x, correction)| *x += correction);
                 return Ok((iterations, true));
             }
-            space.blend(&mut direction, (energy / last_energy) as f32, &guess, 1.0);
+            space.blend(&mut direction, (energy / last_energy) as f32, &preconditioned, 1.0);
             let curvature = matrix.multiply(&direction, &mut product);
             if curvature <= 0.0 || !curvature.is_finite() {
                 return Ok((iterations, false));
             }
-            space.descend((energy / curvature) as f32, [x, &mut residual], [&direction, &product]);
+            space.advance((energy / curvature) as f32, [x, &mut residual], [&direction, &product]);
             last_energy = energy;
         }
         Ok((most_iterations, false))
@@ -108,21 +123,22 @@ impl Space<'_> {
         sums.into_iter().chain(a.extra.iter().zip(&b.extra).map(|(a, b)| f64::from(a * b))).sum()
     }
 
-    /// `own = keep × own + share × other`.
-    pub fn blend(self, own: &mut Unknowns, keep: f32, other: &Unknowns, share: f32) {
-        for (own, other) in own.fields.iter_mut().zip(&other.fields) {
-            self.update([own], |tile, [own]| {
+    /// `out ← keep × out + share × other`.
+    pub fn blend(self, out: &mut Unknowns, keep: f32, other: &Unknowns, share: f32) {
+        for (out, other) in out.fields.iter_mut().zip(&other.fields) {
+            self.update([out], |tile, [out]| {
                 vectorised!(|simd| {
-                    for (own, other) in own.iter_mut().zip(other.tile(tile)) {
-                        own.store(own.load(simd).mul_add(keep, other.load(simd) * share));
+                    for (out, other) in out.iter_mut().zip(other.tile(tile)) {
+                        out.store(out.load(simd).mul_add(keep, other.load(simd) * share));
                     }
                 });
             });
         }
-        own.extra.iter_mut().zip(&other.extra).for_each(|(own, other)| *own = keep * *own + share * other);
+        out.extra.iter_mut().zip(&other.extra).for_each(|(out, other)| *out = keep * *out + share * other);
     }
 
-    fn descend(self, length: f32, [x, residual]: [&mut Unknowns; 2], [direction, product]: [&Unknowns; 2]) {
+    /// `x ← x + α p` and `r ← r − α A p`, where `α` is `length`.
+    fn advance(self, length: f32, [x, residual]: [&mut Unknowns; 2], [direction, product]: [&Unknowns; 2]) {
         for (at, moving) in x.fields.iter_mut().zip(&mut residual.fields).enumerate() {
             self.update(moving.into(), |tile, [x, residual]| {
                 let direction = direction.fields[at].tile(tile);

@@ -13,6 +13,7 @@ pub(crate) const BLOCK_EDGE: usize = EDGE + 2;
 pub(crate) const BLOCK: usize = BLOCK_EDGE.pow(3);
 /// A vector holds two rows, so a layer of a tile is four vectors.
 pub(super) const LAYER: usize = 4;
+/// The lanes of a vector that are the first of a row, and those that are the last.
 const ROW_STARTS: u64 = 0x0101;
 const ROW_ENDS: u64 = 0x8080;
 
@@ -21,7 +22,7 @@ pub(crate) const fn block_index(x: usize, y: usize, z: usize) -> usize {
     x + BLOCK_EDGE * (y + BLOCK_EDGE * z)
 }
 
-/// The default has no cells at all.
+/// A value for each cell of some [`Tiles`], and zeros for the void. The default has no cells at all.
 #[derive(Clone, Default)]
 pub(crate) struct Field {
     lanes: Vec<Lanes>,
@@ -40,9 +41,12 @@ impl Field {
         kernel: impl Fn(usize, [&mut [Lanes]; N]) + Sync,
     ) -> [Self; N] {
         let per_tile = tiles.lanes_per_tile();
-        let fill =
-            |tile: usize, out: [&mut [Lanes]; N]| _ = (tile < tiles.count()).then(|| kernel(tile, out));
-        in_pieces(&vec![per_tile; tiles.count() + 1], tiles.rota_with_void(), fill)
+        let fill = |tile: usize, out: [&mut [Lanes]; N]| {
+            if tile < tiles.count() {
+                kernel(tile, out);
+            }
+        };
+        in_pieces(&vec![per_tile; tiles.count() + 1], tiles.schedule_with_void(), fill)
             .0
             .map(|lanes| Self { lanes, per_tile })
     }
@@ -74,14 +78,14 @@ impl Field {
 
     #[inline(always)]
     pub fn around(&self, tiles: &Tiles, tile: usize) -> Around<'_> {
-        let own = self.tile(tile);
-        let mut low = [own; 3];
-        let mut high = [own; 3];
+        let centre = self.tile(tile);
+        let mut low = [centre; 3];
+        let mut high = [centre; 3];
         for axis in 0..3 {
             low[axis] = self.tile(tiles.beside(tile, axis, false));
             high[axis] = self.tile(tiles.beside(tile, axis, true));
         }
-        Around { own, low, high }
+        Around { centre, low, high }
     }
 
     /// The row `(y, z)` of a tile's block.
@@ -120,18 +124,18 @@ impl IndexMut<usize> for Field {
 /// A tile of a field and the six that touch its faces, read 16 cells at a time.
 #[derive(Clone, Copy)]
 pub(crate) struct Around<'a> {
-    own: &'a [Lanes],
+    centre: &'a [Lanes],
     low: [&'a [Lanes]; 3],
     high: [&'a [Lanes]; 3],
 }
 
 impl Around<'_> {
-    /// The same, but the compiler knows that all its tiles have `count` vectors.
+    /// A copy of which the compiler knows that all its tiles have `count` vectors.
     #[inline(always)]
     pub fn sized(self, count: usize) -> Self {
-        let Self { own, low: [a, b, c], high: [d, e, f] } = self;
+        let Self { centre, low: [a, b, c], high: [d, e, f] } = self;
         Self {
-            own: &own[..count],
+            centre: &centre[..count],
             low: [&a[..count], &b[..count], &c[..count]],
             high: [&d[..count], &e[..count], &f[..count]],
         }
@@ -139,7 +143,7 @@ impl Around<'_> {
 
     #[inline(always)]
     pub fn at<S: Simd>(&self, simd: S, i: usize) -> f32x16<S> {
-        self.own[i].load(simd)
+        self.centre[i].load(simd)
     }
 
     /// The values one cell lower along `axis` than those of vector `i`.
@@ -153,10 +157,10 @@ impl Around<'_> {
             }
             1 => {
                 let before =
-                    if i.is_multiple_of(LAYER) { &self.low[1][i + LAYER - 1] } else { &self.own[i - 1] };
+                    if i.is_multiple_of(LAYER) { &self.low[1][i + LAYER - 1] } else { &self.centre[i - 1] };
                 before.load(simd).slide::<EDGE>(self.at(simd, i))
             }
-            _ if i < LAYER => self.low[2][i + self.own.len() - LAYER].load(simd),
+            _ if i < LAYER => self.low[2][i + self.centre.len() - LAYER].load(simd),
             _ => self.at(simd, i - LAYER),
         }
     }
@@ -172,10 +176,10 @@ impl Around<'_> {
             }
             1 => {
                 let after =
-                    if i % LAYER == LAYER - 1 { &self.high[1][i + 1 - LAYER] } else { &self.own[i + 1] };
+                    if i % LAYER == LAYER - 1 { &self.high[1][i + 1 - LAYER] } else { &self.centre[i + 1] };
                 self.at(simd, i).slide::<EDGE>(after.load(simd))
             }
-            _ if i + LAYER >= self.own.len() => self.high[2][i % LAYER].load(simd),
+            _ if i + LAYER >= self.centre.len() => self.high[2][i % LAYER].load(simd),
             _ => self.at(simd, i + LAYER),
         }
     }

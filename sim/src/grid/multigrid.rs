@@ -1,6 +1,6 @@
 //! A multigrid V-cycle for the seven-point Laplacian, symmetric so that it can precondition CG.
 //!
-//! Cells merge in twos along each axis. Coarse couplings are half the sums of the fine ones, which
+//! Cells merge in twos along each axis. Coarse weights are half the sums of the fine ones, which
 //! follows cut cells and the free surface with no geometry of its own. Smoothing is Chebyshev-Jacobi.
 
 use fearless_simd::{Simd, f32x16, prelude::*};
@@ -13,18 +13,18 @@ use crate::simd::{Lanes, floats, floats_mut, splat, vectorised};
 
 const HALF: usize = EDGE / 2;
 
-/// A link between cells that are not neighbours, as across a periodic side. The anchors hold its diagonal.
+/// A link between cells that are not neighbours, as across a periodic side. The Dirichlet terms hold its diagonal.
 #[derive(Clone, Copy)]
 pub(crate) struct Seam {
     pub cells: [usize; 2],
     pub link: f32,
 }
 
-/// The matrix of one level: each cell is tied to its low neighbours by `links`, and to zero by `anchor`.
+/// The matrix of one level: the `weights` of each cell's low faces, and its `dirichlet` term.
 pub(super) struct Level {
     pub tiles: Tiles,
-    pub links: [Field; 3],
-    pub anchor: Field,
+    pub weights: [Field; 3],
+    pub dirichlet: Field,
     pub seams: Vec<Seam>,
     diagonal: Field,
     inverse_diagonal: Field,
@@ -34,7 +34,7 @@ pub(super) struct Level {
 
 /// One tile's rows of a level's matrix.
 pub(super) struct Rows<'a> {
-    links: [Around<'a>; 3],
+    weights: [Around<'a>; 3],
     diagonal: &'a [Lanes],
 }
 
@@ -57,9 +57,9 @@ impl Rows<'_> {
         mut take: impl FnMut(usize, f32x16<S>, f32x16<S>),
     ) {
         let count = LAYER * DEPTH;
-        let [a, b, c] = self.links;
+        let [a, b, c] = self.weights;
         let rows = Self {
-            links: [a.sized(count), b.sized(count), c.sized(count)],
+            weights: [a.sized(count), b.sized(count), c.sized(count)],
             diagonal: &self.diagonal[..count],
         };
         let x = x.sized(count);
@@ -76,23 +76,25 @@ impl Rows<'_> {
 
     #[inline(always)]
     fn along<S: Simd>(&self, simd: S, x: &Around, axis: usize, i: usize) -> f32x16<S> {
-        let links = &self.links[axis];
-        links.at(simd, i).mul_add(x.below(simd, axis, i), links.above(simd, axis, i) * x.above(simd, axis, i))
+        let weights = &self.weights[axis];
+        weights
+            .at(simd, i)
+            .mul_add(x.below(simd, axis, i), weights.above(simd, axis, i) * x.above(simd, axis, i))
     }
 }
 
 impl Level {
-    pub fn new(tiles: Tiles, links: [Field; 3], anchor: Field) -> Self {
+    pub fn new(tiles: Tiles, weights: [Field; 3], dirichlet: Field) -> Self {
         let mut diagonal = Field::zeros(&tiles);
         let mut inverse_diagonal = Field::zeros(&tiles);
         let are_live = tiles.update([&mut diagonal, &mut inverse_diagonal], |tile, [diagonal, inverse]| {
-            let [x, y, z] = links.each_ref().map(|links| links.around(&tiles, tile));
+            let [x, y, z] = weights.each_ref().map(|weights| weights.around(&tiles, tile));
             vectorised!(|simd| {
                 let mut largest = splat(simd, 0.0);
-                for (i, anchor) in anchor.tile(tile).iter().enumerate() {
+                for (i, dirichlet) in dirichlet.tile(tile).iter().enumerate() {
                     let low = x.at(simd, i) + y.at(simd, i) + z.at(simd, i);
                     let high = x.above(simd, 0, i) + y.above(simd, 1, i) + z.above(simd, 2, i);
-                    let sum = anchor.load(simd) + low + high;
+                    let sum = dirichlet.load(simd) + low + high;
                     diagonal[i].store(sum);
                     inverse[i].store(sum.simd_gt(0.0).select(sum.recip(), splat(simd, 0.0)));
                     largest = largest.max(sum);
@@ -101,7 +103,7 @@ impl Level {
             })
         });
         let live = tiles.chosen(&are_live);
-        Self { tiles, links, anchor, seams: Vec::new(), diagonal, inverse_diagonal, live }
+        Self { tiles, weights, dirichlet, seams: Vec::new(), diagonal, inverse_diagonal, live }
     }
 
     pub fn space(&self) -> Space<'_> {
@@ -115,15 +117,15 @@ impl Level {
 
     #[inline(always)]
     pub fn rows(&self, tile: usize) -> Rows<'_> {
-        let [x, y, z] = &self.links;
+        let [x, y, z] = &self.weights;
         let tiles = &self.tiles;
         Rows {
-            links: [x.around(tiles, tile), y.around(tiles, tile), z.around(tiles, tile)],
+            weights: [x.around(tiles, tile), y.around(tiles, tile), z.around(tiles, tile)],
             diagonal: self.diagonal.tile(tile),
         }
     }
 
-    /// `out` becomes `x` after one weighted Jacobi sweep.
+    /// One weighted Jacobi sweep: `out = x + ω D⁻¹ (rhs − A x)`, with the `weight` `ω` and the diagonal `D`.
     pub fn relax(&self, weight: f32, rhs: &Field, x: &Field, out: &mut Field) {
         self.space().update([out], |tile, [out]| {
             let rows = self.rows(tile);
@@ -135,19 +137,19 @@ impl Level {
                     simd,
                     x,
                     #[inline(always)]
-                    |i, own, product| {
+                    |i, value, product| {
                         out[i].store(
-                            (rhs[i].load(simd) - product).mul_add(inverse[i].load(simd) * weight, own),
+                            (rhs[i].load(simd) - product).mul_add(inverse[i].load(simd) * weight, value),
                         );
                     },
                 );
             });
         });
         self.across_seams(x)
-            .for_each(|(cell, more)| out[cell] += weight * self.inverse_diagonal[cell] * more);
+            .for_each(|(cell, term)| out[cell] += weight * self.inverse_diagonal[cell] * term);
     }
 
-    /// The same sweep from a guess of zero.
+    /// [`Self::relax`] from `x = 0`.
     fn relax_from_zero(&self, weight: f32, rhs: &Field, out: &mut Field) {
         self.space().update([out], |tile, [out]| {
             vectorised!(|simd| {
@@ -186,20 +188,20 @@ impl Coarse {
             children[parent].push((tile, start));
             starts[tile] = parent * tiles.cells_per_tile() + start;
         }
-        let [x, y, z, anchor] = tiles.compute(|tile, [x, y, z, anchor]| {
+        let [x, y, z, dirichlet] = tiles.compute(|tile, [x, y, z, dirichlet]| {
             vectorised!(|_| {
                 for &(child, start) in &children[tile] {
-                    // Only the links that leave a merged cell remain: those at even places.
-                    merge(fine.links[0].tile(child), [1, 2, 2], 0.5, &mut floats_mut(x)[start..]);
-                    merge(fine.links[1].tile(child), [2, 1, 2], 0.5, &mut floats_mut(y)[start..]);
-                    merge(fine.links[2].tile(child), [2, 2, 1], 0.5, &mut floats_mut(z)[start..]);
-                    merge(fine.anchor.tile(child), [2, 2, 2], 0.5, &mut floats_mut(anchor)[start..]);
+                    // Only the faces that leave a merged cell remain: those at even places.
+                    merge(fine.weights[0].tile(child), [1, 2, 2], 0.5, &mut floats_mut(x)[start..]);
+                    merge(fine.weights[1].tile(child), [2, 1, 2], 0.5, &mut floats_mut(y)[start..]);
+                    merge(fine.weights[2].tile(child), [2, 2, 1], 0.5, &mut floats_mut(z)[start..]);
+                    merge(fine.dirichlet.tile(child), [2, 2, 2], 0.5, &mut floats_mut(dirichlet)[start..]);
                 }
             });
         });
         let [rhs, solution, spare] = std::array::from_fn(|_| Field::zeros(&tiles));
         let mut coarse =
-            Self { level: Level::new(tiles, [x, y, z], anchor), children, starts, rhs, solution, spare };
+            Self { level: Level::new(tiles, [x, y, z], dirichlet), children, starts, rhs, solution, spare };
         let merged = |seam: &Seam| Seam {
             cells: seam.cells.map(|cell| coarse.parent(fine, cell)),
             link: 0.5 * seam.link,
@@ -300,7 +302,7 @@ fn cycle(level: &Level, coarser: &mut [Coarse], rhs: &Field, solution: &mut Fiel
 
 fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut Coarse) {
     let parents = &coarse.level.tiles;
-    parents.update_some(parents.rota_of_parents(), [&mut coarse.rhs], |parent, [out]| {
+    parents.update_some(parents.schedule_of_parents(), [&mut coarse.rhs], |parent, [out]| {
         let mut residual = [Lanes::default(); EDGE * HALF];
         let residual = &mut residual[..level.tiles.lanes_per_tile()];
         for &(tile, start) in &coarse.children[parent] {
@@ -318,9 +320,9 @@ fn restrict_residual(level: &Level, rhs: &Field, solution: &Field, coarse: &mut 
             });
         }
     });
-    for (cell, more) in level.across_seams(solution) {
+    for (cell, term) in level.across_seams(solution) {
         let parent = coarse.parent(level, cell);
-        coarse.rhs[parent] += more;
+        coarse.rhs[parent] += term;
     }
 }
 

@@ -1,4 +1,8 @@
 //! A Laplacian on a sparse grid, with its multigrid preconditioner.
+//!
+//! Its row for cell `i` is `(A x)ᵢ = aᵢ xᵢ + Σⱼ wᵢⱼ (xᵢ − xⱼ)`, over the six neighbours `j`. `w` is the
+//! weight of the face between two cells, and `a` is the Dirichlet term, which ties a cell to zero. A region
+//! of cells with no such term is sealed: its solution is fixed only up to a constant.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -18,36 +22,37 @@ pub(crate) struct Poisson {
     multigrid: Multigrid,
     /// The sorted cells of each region whose pressure is fixed only up to a constant. One is tied to zero.
     pub floating: Vec<Vec<usize>>,
-    /// The other sealed regions, which only the dense terms anchor.
+    /// The other sealed regions, whose constant only the dense terms fix.
     held: Vec<Vec<usize>>,
 }
 
 impl Poisson {
-    /// `links` tie each cell to its low neighbours, and `anchor` ties it to zero. `diagonal` stands in for terms that
-    /// are too dense to hold, and `is_held` says whether they anchor a sealed region. Other cells are not unknowns.
+    /// `weights` are those of each cell's low faces. `diagonal` stands in for terms that are too dense to
+    /// hold, and `is_held` says whether they fix a sealed region's constant. A cell with no term at all is
+    /// not an unknown.
     pub fn new(
         tiles: &Tiles,
-        links: [Field; 3],
-        mut anchor: Field,
+        weights: [Field; 3],
+        mut dirichlet: Field,
         diagonal: &[(usize, f32)],
         is_held: impl Fn(&[usize]) -> bool,
     ) -> Self {
         let (held, floating): (Vec<_>, Vec<_>) =
-            sealed_regions(tiles, &links, &anchor).into_iter().partition(|region| is_held(region));
+            sealed_regions(tiles, &weights, &dirichlet).into_iter().partition(|region| is_held(region));
         // With a right side that sums to zero, pinning one cell only picks the constant.
-        floating.iter().for_each(|region| anchor[region[region.len() - 1]] += 1.0);
-        diagonal.iter().for_each(|&(cell, entry)| anchor[cell] += entry);
-        let level = Level::new(tiles.clone(), links, anchor);
+        floating.iter().for_each(|region| dirichlet[region[region.len() - 1]] += 1.0);
+        diagonal.iter().for_each(|&(cell, entry)| dirichlet[cell] += entry);
+        let level = Level::new(tiles.clone(), weights, dirichlet);
         Self { multigrid: Multigrid::new(&level), level, floating, held }
     }
 
-    /// With no dense terms, and with links between far cells.
-    pub fn with_seams(tiles: &Tiles, links: [Field; 3], mut anchor: Field, seams: Vec<Seam>) -> Self {
-        let floating = joined(sealed_regions(tiles, &links, &anchor), &seams);
+    /// A matrix with no dense terms, and with weights between cells that are not neighbours.
+    pub fn with_seams(tiles: &Tiles, weights: [Field; 3], mut dirichlet: Field, seams: Vec<Seam>) -> Self {
+        let floating = joined(sealed_regions(tiles, &weights, &dirichlet), &seams);
         // The GPU pins the first cell too, which Jacobi's unfinished sweeps can tell from the last.
-        floating.iter().for_each(|region| anchor[region[0]] += 1.0);
-        seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| anchor[cell] += seam.link));
-        let mut level = Level::new(tiles.clone(), links, anchor);
+        floating.iter().for_each(|region| dirichlet[region[0]] += 1.0);
+        seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| dirichlet[cell] += seam.link));
+        let mut level = Level::new(tiles.clone(), weights, dirichlet);
         level.seams = seams;
         Self { multigrid: Multigrid::new(&level), level, floating, held: Vec::new() }
     }
@@ -73,7 +78,7 @@ impl Poisson {
         remove_means(&self.floating, rhs);
     }
 
-    /// Without the dense terms, so nothing leaves any sealed region. It goes to a tolerance, or for at most some
+    /// Solves without the dense terms, so nothing leaves any sealed region. It goes to a tolerance, or for at most some
     /// iterations, and also returns how many it took.
     pub fn solve(
         &mut self,
@@ -84,34 +89,33 @@ impl Poisson {
     ) -> Result<(Field, u32), Error> {
         self.balance(&mut rhs);
         remove_means(&self.held, &mut rhs);
-        let mut descent = ConjugateGradient::default();
+        let mut solver = ConjugateGradient::default();
         let live = self.live();
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
-        let (iterations, _) = descent.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;
-        Ok((descent.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution"), iterations))
+        let (iterations, _) = solver.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;
+        Ok((solver.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution"), iterations))
     }
 }
 
 fn remove_means(regions: &[Vec<usize>], field: &mut Field) {
     for region in regions {
-        // Most regions are a few long stretches of cells.
-        let stretches: Vec<_> = stretches(region).collect();
+        // Most regions are a few long runs of cells.
+        let runs: Vec<_> = runs(region).collect();
         let sum = |cells: &Range<usize>| {
             let (whole, rest) = field.values()[cells.clone()].as_chunks::<8>();
-            let sums = whole
-                .iter()
-                .fold([0.0; 8], |sums: [f64; 8], own| std::array::from_fn(|i| sums[i] + f64::from(own[i])));
-            sums.into_iter().chain(rest.iter().map(|&own| f64::from(own))).sum::<f64>()
+            let sums = whole.iter().fold([0.0; 8], |sums: [f64; 8], chunk| {
+                std::array::from_fn(|i| sums[i] + f64::from(chunk[i]))
+            });
+            sums.into_iter().chain(rest.iter().map(|&value| f64::from(value))).sum::<f64>()
         };
-        let mean = (stretches.iter().map(sum).sum::<f64>() / region.len() as f64) as f32;
-        stretches
-            .into_iter()
-            .for_each(|cells| field.values_mut()[cells].iter_mut().for_each(|own| *own -= mean));
+        let mean = (runs.iter().map(sum).sum::<f64>() / region.len() as f64) as f32;
+        runs.into_iter()
+            .for_each(|cells| field.values_mut()[cells].iter_mut().for_each(|value| *value -= mean));
     }
 }
 
 /// Ranges that cover some sorted cells.
-fn stretches(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
+fn runs(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let first = *cells.first()?;
         let mut count = 1;
@@ -123,7 +127,7 @@ fn stretches(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// On the first field alone.
+/// It acts on the first field alone.
 impl Matrix for Poisson {
     fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
         self.multigrid.cycle(&self.level, &residual.fields[0], &mut out.fields[0]);
@@ -139,18 +143,18 @@ impl Matrix for Poisson {
                     simd,
                     x,
                     #[inline(always)]
-                    |i, own, product| {
+                    |i, value, product| {
                         out[i].store(product);
-                        sum = product.mul_add(own, sum);
+                        sum = product.mul_add(value, sum);
                     },
                 );
                 f64::from(sum.reduce_sum())
             })
         });
         let mut sum: f64 = sums.iter().sum();
-        for (cell, less) in self.level.across_seams(&x.fields[0]) {
-            out.fields[0][cell] -= less;
-            sum -= f64::from(less * x.fields[0][cell]);
+        for (cell, term) in self.level.across_seams(&x.fields[0]) {
+            out.fields[0][cell] -= term;
+            sum -= f64::from(term * x.fields[0][cell]);
         }
         sum
     }
@@ -173,9 +177,9 @@ mod tests {
         let layer = |y| {
             domain.separable(&tiles, |axis, i| f32::from(if axis == 1 { i == y } else { i < cells[axis] }))
         };
-        let links = [0, 1, 2].map(|axis| domain.open_faces(&tiles, axis));
-        let anchor = if open_top { layer(cells.y - 1) } else { Field::zeros(&tiles) };
-        let mut poisson = Poisson::new(&tiles, links, anchor, &[], |_| false);
+        let weights = [0, 1, 2].map(|axis| domain.open_faces(&tiles, axis));
+        let dirichlet = if open_top { layer(cells.y - 1) } else { Field::zeros(&tiles) };
+        let mut poisson = Poisson::new(&tiles, weights, dirichlet, &[], |_| false);
         let (x, iterations) = poisson.solve(&tiles, layer(0), (1e-5, 100), &false.into()).unwrap();
         let up = std::iter::successors(Some(0), |&cell| Some(tiles.step(cell, 1, true)));
         (up.take(cells.y as usize).map(|cell| x[cell]).collect(), iterations)

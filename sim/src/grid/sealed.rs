@@ -1,4 +1,4 @@
-//! Finds groups of linked cells that nothing anchors, such as liquid that touches no air.
+//! Finds connected regions of cells that have no Dirichlet term, such as liquid that touches no air.
 
 use fearless_simd::prelude::*;
 
@@ -7,8 +7,8 @@ use crate::sets::Sets;
 use crate::simd::vectorised;
 
 /// The sorted cells of each sealed region.
-pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> Vec<Vec<usize>> {
-    let (mut vented, covered) = vent_columns(tiles, links, anchor);
+pub(super) fn sealed_regions(tiles: &Tiles, weights: &[Field; 3], dirichlet: &Field) -> Vec<Vec<usize>> {
+    let (mut vented, covered) = vent_columns(tiles, weights, dirichlet);
     let mut seen = vec![0u8; vented.len()];
     let mut regions = Vec::new();
     for first in covered {
@@ -21,12 +21,14 @@ pub(super) fn sealed_regions(tiles: &Tiles, links: &[Field; 3], anchor: &Field) 
         let mut sealed = true;
         while let Some(&cell) = region.get(next) {
             next += 1;
-            for (axis, links) in links.iter().enumerate() {
+            for (axis, weights) in weights.iter().enumerate() {
                 let above = tiles.step(cell, axis, true);
-                for (other, link) in [(tiles.step(cell, axis, false), links[cell]), (above, links[above])] {
-                    if link > 0.0 && has(&vented, other) {
+                for (other, weight) in
+                    [(tiles.step(cell, axis, false), weights[cell]), (above, weights[above])]
+                {
+                    if weight > 0.0 && has(&vented, other) {
                         sealed = false;
-                    } else if link > 0.0 && !has(&seen, other) {
+                    } else if weight > 0.0 && !has(&seen, other) {
                         mark(&mut seen, other);
                         region.push(other);
                     }
@@ -65,18 +67,20 @@ fn mark(rows: &mut [u8], cell: usize) {
     rows[cell / EDGE] |= 1 << (cell % EDGE);
 }
 
-/// Most cells have an anchor straight above them, which one pass from the top finds a row at a time.
-/// Returns a bit for each such cell, and the other cells that have a link.
-fn vent_columns(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> (Vec<u8>, Vec<usize>) {
-    // A byte for each row: its cells that are anchored, that are linked downward, and that store any link.
+/// Most cells have a Dirichlet term straight above them, which one pass from the top finds a row at a time.
+/// Returns a bit for each such cell, and the other cells that have a weight.
+fn vent_columns(tiles: &Tiles, weights: &[Field; 3], dirichlet: &Field) -> (Vec<u8>, Vec<usize>) {
+    // A byte for each row: its cells that have a Dirichlet term, a weight downward, and any weight.
     let mut rows = tiles.update([], |tile, []| {
         let mut rows = [[0u8; 3]; EDGE * EDGE];
-        let [anchor, x, y, z] = [anchor, &links[0], &links[1], &links[2]].map(|field| field.tile(tile));
+        let [dirichlet, x, y, z] =
+            [dirichlet, &weights[0], &weights[1], &weights[2]].map(|field| field.tile(tile));
         vectorised!(|simd| {
-            for (i, pair) in rows.as_chunks_mut::<2>().0.iter_mut().take(anchor.len()).enumerate() {
-                let (anchor, y) = (anchor[i].load(simd), y[i].load(simd));
+            for (i, pair) in rows.as_chunks_mut::<2>().0.iter_mut().take(dirichlet.len()).enumerate() {
+                let dirichlet = dirichlet[i].load(simd);
+                let y = y[i].load(simd);
                 let any = x[i].load(simd).max(y).max(z[i].load(simd));
-                for (kind, values) in [anchor, y, any].into_iter().enumerate() {
+                for (kind, values) in [dirichlet, y, any].into_iter().enumerate() {
                     [pair[0][kind], pair[1][kind]] = (values.simd_gt(0.0).to_bitmask() as u16).to_le_bytes();
                 }
             }
@@ -91,11 +95,11 @@ fn vent_columns(tiles: &Tiles, links: &[Field; 3], anchor: &Field) -> (Vec<u8>, 
         let over = tiles.beside(tile, 1, true);
         for row in (0..per_tile).rev() {
             let (top, above) = if row % EDGE == EDGE - 1 { (over, row + 1 - EDGE) } else { (tile, row + 1) };
-            let [anchored, _, linked] = rows[tile][row];
+            let [tied, _, linked] = rows[tile][row];
             let first = EDGE * (tile * per_tile + row);
-            let open = anchored | (vented[top * per_tile + above] & rows[top][above][1]);
+            let open = tied | (vented[top * per_tile + above] & rows[top][above][1]);
             vented[first / EDGE] = open;
-            // A region of two or more cells has a link, and so a cell that stores it.
+            // A region of two or more cells has a weight, and so a cell that stores it.
             if linked & !open != 0 {
                 covered.extend((0..EDGE).filter(|x| (linked & !open) >> x & 1 == 1).map(|x| first + x));
             }

@@ -43,9 +43,9 @@ pub(crate) fn keys_between((first, last): (IVec3, IVec3)) -> impl Iterator<Item 
 /// The places of some keys in the order that threads share them out. Slabs across Z meet in the fewest cache lines, and
 /// a thread that has the same slab in every pass finds it in its own cache.
 pub(crate) fn in_slabs(keys: impl Iterator<Item = IVec3>) -> Vec<u32> {
-    let mut turns: Vec<(i32, u32)> = keys.map(|key| key.z).zip(0..).collect();
-    turns.sort_unstable();
-    turns.into_iter().map(|(_, place)| place).collect()
+    let mut slab_order: Vec<(i32, u32)> = keys.map(|key| key.z).zip(0..).collect();
+    slab_order.sort_unstable();
+    slab_order.into_iter().map(|(_, place)| place).collect()
 }
 
 /// Tiles of 8 × 8 × `depth` cells, from the bottom up. One more tile, the void, stands for all that
@@ -56,7 +56,7 @@ pub(crate) struct Tiles {
     places: FxHashMap<IVec3, u32>,
     neighbours: Vec<[u32; SLOTS]>,
     /// Every tile [`in_slabs`], and then the void.
-    turns: Vec<u32>,
+    slab_order: Vec<u32>,
     depth: usize,
 }
 
@@ -71,8 +71,8 @@ impl Tiles {
             std::array::from_fn(|slot| places.get(&(*key + slot_offset(slot))).copied().unwrap_or(void))
         };
         let neighbours = keys.iter().map(around).chain([[void; SLOTS]]).collect();
-        let turns = in_slabs(keys.iter().copied()).into_iter().chain([void]).collect();
-        Self { keys, places, neighbours, turns, depth }
+        let slab_order = in_slabs(keys.iter().copied()).into_iter().chain([void]).collect();
+        Self { keys, places, neighbours, slab_order, depth }
     }
 
     /// How many tiles there are, which is also the index of the void.
@@ -201,10 +201,10 @@ impl Tiles {
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
-        self.update_some(self.schedule(&self.turns[..self.count()]), fields, kernel)
+        self.update_some(self.schedule(&self.slab_order[..self.count()]), fields, kernel)
     }
 
-    /// The same on the tiles of a rota.
+    /// Like [`Self::update`], on the tiles of a schedule.
     pub(super) fn update_some<const N: usize, R: Send>(
         &self,
         schedule: Schedule,
@@ -219,7 +219,7 @@ impl Tiles {
 
     /// The tiles that are `wanted`, [`in_slabs`].
     pub fn chosen(&self, wanted: &[bool]) -> Vec<u32> {
-        self.turns[..self.count()].iter().copied().filter(|&tile| wanted[tile as usize]).collect()
+        self.slab_order[..self.count()].iter().copied().filter(|&tile| wanted[tile as usize]).collect()
     }
 
     /// New fields, which start at zero and are filled by `kernel`.
@@ -227,16 +227,16 @@ impl Tiles {
         Field::made(self, kernel)
     }
 
-    pub(super) fn schedule<'a>(&self, turns: &'a [u32]) -> Schedule<'a> {
-        Schedule::listed(turns, CELLS_PER_TASK / self.cells_per_tile())
+    pub(super) fn schedule<'a>(&self, slab_order: &'a [u32]) -> Schedule<'a> {
+        Schedule::listed(slab_order, CELLS_PER_TASK / self.cells_per_tile())
     }
 
     /// For work on each tile that goes over the finer tiles in it.
-    pub(super) fn rota_of_parents(&self) -> Schedule<'_> {
-        Schedule::listed(&self.turns[..self.count()], CELLS_PER_TASK / 4 / self.cells_per_tile())
+    pub(super) fn schedule_of_parents(&self) -> Schedule<'_> {
+        Schedule::listed(&self.slab_order[..self.count()], CELLS_PER_TASK / 4 / self.cells_per_tile())
     }
 
-    pub(super) fn rota_with_void(&self) -> Schedule<'_> {
-        self.schedule(&self.turns)
+    pub(super) fn schedule_with_void(&self) -> Schedule<'_> {
+        self.schedule(&self.slab_order)
     }
 }

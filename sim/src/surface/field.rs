@@ -14,6 +14,11 @@ use crate::grid::{Domain, EDGE, Field, Tiles};
 use crate::markers::{LiquidFrame, Particles, splat_density};
 use crate::simd::{floats_mut, vectorised};
 
+/// In cells: how far a particle is felt before any blur.
+const SPLAT_REACH: f32 = 1.5;
+/// How many of the blur's standard deviations are added to that.
+const BLUR_REACH: f32 = 1.2;
+/// About what meshing takes for each cell of its grid.
 const BYTES_PER_CELL: u64 = 40;
 
 /// How the particles' density is smoothed, on the mesher's grid.
@@ -33,11 +38,16 @@ impl Blur {
         Self {
             passes: passes as u32,
             share: 0.5 * variance / passes.max(1.0),
-            margin: 1.5 + 1.2 * variance.sqrt(),
+            margin: SPLAT_REACH + BLUR_REACH * variance.sqrt(),
         }
     }
 }
 
+/// The volume fraction `φ = blur(density) / blur(room)`, where `room` is the share of a cell that is not
+/// solid.
+///
+/// It is then divided by about its greatest value nearby, so that a thin sheet, which the blur dilutes, still
+/// reaches the level of the surface.
 pub(super) struct Fullness {
     pub domain: Domain,
     /// They reach one cell past the high walls, where the mesh closes.
@@ -97,7 +107,7 @@ impl Fullness {
         let [mut peaks, mut other] = fields;
         peaks.clone_from(&spare);
         for axis in [0, 1, 2, 0, 1, 2] {
-            spread_peaks(&tiles, &peaks, axis, &mut other);
+            dilate(&tiles, &peaks, axis, &mut other);
             std::mem::swap(&mut peaks, &mut other);
         }
         tiles.update([&mut spare, &mut peaks], |_, [values, peaks]| {
@@ -126,6 +136,7 @@ fn room(domain: &Domain, tiles: &Tiles, solids: &[Solid]) -> Field {
                     let start =
                         corner + IVec3::new(0, (row % EDGE) as i32, (row / EDGE) as i32).as_vec3() + 0.5;
                     let distance = |x: f32| solid.distance(domain.world(start + Vec3::X * x)) / domain.cell();
+                    // Only a row whose middle is within half its length of the solid can be cut.
                     if distance(3.5) < 4.0 {
                         (0..EDGE)
                             .for_each(|x| out[x] *= (0.5 + distance(x as f32)).clamp(ROOM_IN_BODIES, 1.0));
@@ -150,7 +161,8 @@ fn blur(tiles: &Tiles, field: &Field, axis: usize, share: f32, out: &mut Field) 
     });
 }
 
-fn spread_peaks(tiles: &Tiles, field: &Field, axis: usize, out: &mut Field) {
+/// Gives each cell the greatest of itself and its two neighbours along `axis`.
+fn dilate(tiles: &Tiles, field: &Field, axis: usize, out: &mut Field) {
     tiles.update([out], |tile, [out]| {
         let field = field.around(tiles, tile);
         vectorised!(|simd| {

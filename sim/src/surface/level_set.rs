@@ -10,11 +10,14 @@ use crate::error::{Error, check_cancel};
 use crate::geometry::bvh::Bvh;
 use crate::grid::keys_between;
 
+/// In voxels: how far the distances reach to both sides of the surface.
+const BAND: f32 = 3.0;
+
 /// Voxel `i` has its middle at `corner + (i + ½) voxel`.
 pub struct LevelSet {
     pub corner: Vec3,
     pub voxel: f32,
-    /// In metres. No distance is larger.
+    /// The half width of the band, in metres. No distance is larger.
     pub band: f32,
     /// Cubes of eight voxels a side: the first voxel, and each one's distance in metres, Z first.
     pub blocks: Vec<(IVec3, Vec<f32>)>,
@@ -26,7 +29,7 @@ impl LevelSet {
     /// It is negative in the liquid, and reaches three voxels to both sides.
     pub fn new(surface: &Surface, voxel: f32, cancel: &AtomicBool) -> Result<Self, Error> {
         let corner = surface.tank.min;
-        let band = 3.0 * voxel;
+        let band = BAND * voxel;
         let mut set = Self { corner, voxel, band, blocks: Vec::new(), sunken: Vec::new() };
         let corners = |triangle: &[u32; 3]| triangle.map(|at| surface.positions[at as usize] - corner);
         let block_of = |point: Vec3| (point / (8.0 * voxel)).floor().as_ivec3();
@@ -69,8 +72,12 @@ fn distances(tree: &Bvh, first: IVec3, voxel: f32, band: f32) -> Vec<f32> {
         let offset = IVec3::new(at as i32 / 64, at as i32 / 8 % 8, at as i32 % 8);
         let point = ((first + offset).as_vec3() + 0.5) * voxel;
         let distance = tree.distance_within(point, band).unwrap_or(band);
-        let before = [(offset.z, 1), (offset.y, 8), (offset.x, 64)].into_iter().filter(|(own, _)| *own > 0);
-        let known = before.map(|(_, step)| values[at - step]).find(|own| own.abs() + distance > 1.01 * voxel);
+        let before = [(offset.z, 1), (offset.y, 8), (offset.x, 64)]
+            .into_iter()
+            .filter(|(coordinate, _)| *coordinate > 0);
+        let known = before
+            .map(|(_, step)| values[at - step])
+            .find(|neighbour| neighbour.abs() + distance > 1.01 * voxel);
         let is_inside = known.map_or_else(|| tree.winding(point) > 0.5, f32::is_sign_negative);
         values.push(if is_inside { -distance } else { distance });
     }

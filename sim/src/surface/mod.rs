@@ -3,12 +3,12 @@
 //! Particles are spread on a grid finer than the solver's and blurred; surface nets (Gibson 1998)
 //! then find where that field is half full. Particles left outside become droplets.
 
-mod crumbs;
 mod droplets;
 pub(crate) mod field;
 mod level_set;
 mod nets;
-mod paint;
+mod small_pieces;
+mod transfer;
 
 use std::sync::atomic::AtomicBool;
 
@@ -66,7 +66,7 @@ impl LiquidFrame {
                 droplets::add(&fullness, &particles, self.cell(), &mut surface);
             }
             if settings.smallest_droplet > 0.0 {
-                crumbs::remove(&mut surface, settings.smallest_droplet);
+                small_pieces::remove(&mut surface, settings.smallest_droplet);
             }
             if settings.velocities {
                 self.transfer_velocities(&mut surface);

@@ -106,7 +106,11 @@ fn patch(field: &Fullness, tile: usize) -> Patch {
     patch
 }
 
-/// The position and normal in the cube whose low corner is `base` in the block and whose high corner is `cell`.
+/// The position and normal in the cube whose low corner is `base` in the block and whose high corner is
+/// `cell`.
+///
+/// The vertex is the mean of the points where the cube's edges cross the level, and the normal is down the
+/// field's gradient.
 fn vertex(field: &Fullness, values: &[f32; BLOCK], mut base: usize, cell: IVec3) -> (Vec3, Vec3) {
     // A cube across a wall is flattened onto it, and sees only the values inside.
     let mut strides = STRIDES;

@@ -1,7 +1,8 @@
-//! Spray, foam and bubbles, from a liquid's frames (Ihmsen et al. 2012).
+//! Spray, foam and bubbles as diffuse particles, from a liquid's frames (Ihmsen et al. 2012).
 //!
-//! No speck acts on another, and none outlives `life`. A frame's specks therefore follow from the frames of that long
-//! before it, and from nothing earlier. Speeds are measured against `√(gravity × cell)`, so a scene's size changes nothing.
+//! No particle acts on another, and none outlives `life`. A frame's particles therefore follow from the
+//! frames of that long before it, and from nothing earlier. Speeds are measured against `√(gravity × cell)`,
+//! so a scene's size changes nothing.
 
 mod field;
 
@@ -11,31 +12,45 @@ use field::Field;
 use glam::Vec3;
 use rayon::prelude::*;
 
+use crate::constants::STANDARD_GRAVITY;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Pose, Shape};
 use crate::markers::LiquidFrame;
 
-/// Liquid that is less full than the first is air, and from the second a speck is under its surface.
-const FULLNESS: [f32; 2] = [0.12, 0.9];
-/// The specks that a cell at its most violent gives in the time `√(cell / gravity)`.
-const YIELD: f32 = 14.0;
+/// A particle is spray where the liquid's fullness is under this.
+const SPRAY_FULLNESS: f32 = 0.12;
+/// It is a bubble from this fullness up, and foam between the two.
+const BUBBLE_FULLNESS: f32 = 0.9;
+/// The particles that a cell of potential 1 emits in the time `√(cell / gravity)`.
+const EMISSION_RATE: f32 = 14.0;
 /// In units of `√(gravity × cell)`: how fast bubbles rise.
 const RISE: f32 = 0.35;
-/// The most cells that a speck moves in one step, and the most steps in a frame.
+/// The most cells that a particle moves in one step, and the most steps in a frame.
 const CFL: f32 = 1.0;
 const MOST_STEPS: f32 = 8.0;
+/// In cells: a particle that is deeper in a solid is removed.
+const BURIED: f32 = 0.25;
+/// A new particle's velocity is scattered over a cube. Its side is the first of these times `√(gravity × cell)`, plus
+/// the second times the liquid's speed.
+const BASE_SCATTER: f32 = 0.5;
+const SPEED_SCATTER: f32 = 0.25;
+/// A particle lives for the least share of `life`, plus the spread times the square of a random number from 0 to 1.
+const LEAST_LIFE: f32 = 0.2;
+const LIFE_SPREAD: f32 = 0.8;
+/// The fewest particles or cells that one thread takes.
+const GRAIN: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
-    /// What the number of specks is multiplied by, and the weights of its two causes.
+    /// What the number of particles is multiplied by, and the weights of its two causes.
     pub amount: f32,
     pub trapped_air: f32,
     pub crests: f32,
     /// What the least speed that makes any is multiplied by.
     pub threshold: f32,
-    /// In seconds.
+    /// The longest that a particle lives, in seconds.
     pub life: f32,
-    /// There are never more.
+    /// The most particles that there are at once.
     pub most: u32,
     pub seed: u32,
 }
@@ -61,6 +76,7 @@ pub enum Kind {
     Bubble,
 }
 
+/// A particle of spray or foam, or a bubble.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Speck {
     /// The number of the frame of its birth in the high half, and its place among those born then in the low.
@@ -75,16 +91,16 @@ pub struct Speck {
 
 /// The liquid and its surroundings in one frame.
 pub struct Moment<'a> {
-    /// Counted from the run's first.
+    /// The frame's number, counted from the run's first.
     pub number: u32,
-    /// Since the frame before.
+    /// The time since the frame before.
     pub seconds: f32,
     pub gravity: Vec3,
     pub liquid: &'a LiquidFrame,
     pub solids: &'a [(&'a Shape, Pose)],
 }
 
-/// The specks of a frame, in the order of their ids, given those of the frame before.
+/// The particles of a frame, in the order of their ids, given those of the frame before.
 pub fn advance(
     before: &[Speck],
     settings: &Settings,
@@ -94,76 +110,82 @@ pub fn advance(
     let field = Field::new(moment.liquid);
     let cell = moment.liquid.cell();
     let tank = moment.liquid.tank();
-    let unit = (cell * Some(moment.gravity.length()).filter(|own| *own > 0.0).unwrap_or(9.81)).sqrt();
+    let gravity = moment.gravity.length();
+    let speed_unit = (cell * if gravity > 0.0 { gravity } else { STANDARD_GRAVITY }).sqrt();
     let solids = moment.solids.iter().map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
     let solids: Vec<_> = solids.collect::<Result<_, Error>>()?;
-    let follow = |mut speck: Speck| {
-        speck.age += moment.seconds;
-        let steps = (speck.velocity.length() * moment.seconds / (CFL * cell)).ceil().clamp(1.0, MOST_STEPS);
-        (0..steps as u32)
-            .for_each(|_| step(&mut speck, &field, (moment.gravity, unit), moment.seconds / steps));
+    let follow = |mut particle: Speck| {
+        particle.age += moment.seconds;
+        let steps =
+            (particle.velocity.length() * moment.seconds / (CFL * cell)).ceil().clamp(1.0, MOST_STEPS);
+        for _ in 0..steps as u32 {
+            step(&mut particle, &field, moment.gravity, speed_unit, moment.seconds / steps);
+        }
         let is_buried = solids.iter().any(|solid| {
-            solid.bounds.contains(speck.position) && solid.distance(speck.position) < -0.25 * cell
+            solid.bounds.contains(particle.position) && solid.distance(particle.position) < -BURIED * cell
         });
-        // Liquid keeps its specks off the walls. Spray that reaches one is gone.
-        let inside = speck.position.clamp(tank.min, tank.max.with_y(f32::MAX));
-        let is_lost = speck.kind == Kind::Spray && inside != speck.position;
-        (speck.age < speck.life && !is_buried && !is_lost).then_some(Speck { position: inside, ..speck })
+        // Liquid keeps its particles off the walls. Spray that reaches one is gone.
+        let inside = particle.position.clamp(tank.min, tank.max.with_y(f32::MAX));
+        let is_lost = particle.kind == Kind::Spray && inside != particle.position;
+        (particle.age < particle.life && !is_buried && !is_lost)
+            .then_some(Speck { position: inside, ..particle })
     };
-    let mut specks: Vec<Speck> = before.par_iter().with_min_len(512).copied().filter_map(follow).collect();
+    let mut particles: Vec<Speck> =
+        before.par_iter().with_min_len(GRAIN).copied().filter_map(follow).collect();
     check_cancel(cancel)?;
 
-    let rate = settings.amount * YIELD * moment.seconds * unit / cell;
+    let rate = settings.amount * EMISSION_RATE * moment.seconds * speed_unit / cell;
     let wanted: Vec<f32> = (0..field.count())
         .into_par_iter()
-        .with_min_len(512)
-        .map(|at| rate * field.violence(at, settings, unit))
+        .with_min_len(GRAIN)
+        .map(|at| rate * field.potential(at, settings, speed_unit))
         .collect();
     // Each frame has an equal share of the limit, so that what it gives does not depend on what came before.
     let room = settings.most as f32 / (settings.life / moment.seconds).ceil().max(1.0);
     let share = (room / wanted.iter().sum::<f32>()).min(1.0);
-    let first = specks.len();
+    let first = particles.len();
     let mut random = fastrand::Rng::with_seed(u64::from(settings.seed) << 32 | u64::from(moment.number));
     for (at, wanted) in wanted.into_iter().enumerate().filter(|(_, wanted)| *wanted > 0.0) {
-        let (centre, velocity) = field.middle(at);
-        for _ in 0..((share * wanted + random.f32()) as usize).min(room as usize - (specks.len() - first)) {
+        let (centre, velocity) = field.mean_motion(at);
+        for _ in 0..((share * wanted + random.f32()) as usize).min(room as usize - (particles.len() - first))
+        {
             let offset = field.in_plane(Vec3::new(random.f32(), random.f32(), random.f32()) - 0.5);
             let position = (centre + cell * offset + (random.f32() - 0.5) * moment.seconds * velocity)
                 .clamp(tank.min, tank.max);
-            specks.push(Speck {
-                id: u64::from(moment.number) << 32 | (specks.len() - first) as u64,
+            particles.push(Speck {
+                id: u64::from(moment.number) << 32 | (particles.len() - first) as u64,
                 kind: kind_at(field.at(position).w),
                 position,
-                velocity: velocity + (0.5 * unit + 0.25 * velocity.length()) * offset,
+                velocity: velocity + (BASE_SCATTER * speed_unit + SPEED_SCATTER * velocity.length()) * offset,
                 age: 0.0,
-                life: settings.life * (0.2 + 0.8 * random.f32().powi(2)),
+                life: settings.life * (LEAST_LIFE + LIFE_SPREAD * random.f32().powi(2)),
             });
         }
     }
-    Ok(specks)
+    Ok(particles)
 }
 
 fn kind_at(fullness: f32) -> Kind {
     match fullness {
-        _ if fullness < FULLNESS[0] => Kind::Spray,
-        _ if fullness < FULLNESS[1] => Kind::Foam,
+        _ if fullness < SPRAY_FULLNESS => Kind::Spray,
+        _ if fullness < BUBBLE_FULLNESS => Kind::Foam,
         _ => Kind::Bubble,
     }
 }
 
 /// Spray flies, foam rides the surface, and bubbles go with the liquid as they rise.
-fn step(speck: &mut Speck, field: &Field, (gravity, unit): (Vec3, f32), dt: f32) {
-    // The liquid is that of the frame's end, so the speck is looked for where it is heading.
-    let heading = speck.position + dt * speck.velocity;
-    let liquid = field.at(heading);
-    speck.kind = kind_at(liquid.w);
-    speck.velocity = match speck.kind {
-        Kind::Spray => speck.velocity + dt * field.in_plane(gravity),
+fn step(particle: &mut Speck, field: &Field, gravity: Vec3, speed_unit: f32, dt: f32) {
+    // The liquid is that of the frame's end, so the particle is looked for where it is heading.
+    let destination = particle.position + dt * particle.velocity;
+    let liquid = field.at(destination);
+    particle.kind = kind_at(liquid.w);
+    particle.velocity = match particle.kind {
+        Kind::Spray => particle.velocity + dt * field.in_plane(gravity),
         Kind::Foam => liquid.truncate(),
-        Kind::Bubble => liquid.truncate() - RISE * unit * field.in_plane(gravity).normalize_or_zero(),
+        Kind::Bubble => liquid.truncate() - RISE * speed_unit * field.in_plane(gravity).normalize_or_zero(),
     };
-    speck.position += dt * speck.velocity;
-    if speck.kind == Kind::Foam {
-        speck.position += field.way_to_surface(speck.position);
+    particle.position += dt * particle.velocity;
+    if particle.kind == Kind::Foam {
+        particle.position += field.way_to_surface(particle.position);
     }
 }

@@ -179,7 +179,7 @@ fn a_continuous_bullet_hits_a_moving_plate_that_a_plain_one_misses() {
 #[test]
 fn a_ball_drops_into_a_concave_body_unless_it_collides_as_something_convex() {
     let boxes = [(-0.5, 0.5, 0.0, 0.1), (-0.5, -0.4, 0.1, 0.6), (0.4, 0.5, 0.1, 0.6)];
-    let channel = Arc::new(solid(box_soup(&boxes.map(|(a, b, c, d)| (vec3(a, c, -0.3), vec3(b, d, 0.3))))));
+    let channel = Arc::new(solid_of_boxes(&boxes.map(|(a, b, c, d)| (vec3(a, c, -0.3), vec3(b, d, 0.3)))));
     let cases = [
         (&channel, Motion::Dynamic, Collider::Auto, 0.2),
         (&channel, Motion::Static, Collider::Auto, 0.2),
@@ -220,7 +220,7 @@ fn triangles_that_nothing_can_reach_are_dropped_and_no_motion_changes() {
         box_soup(&[(Vec3::splat(-0.5), Vec3::splat(0.5)), (Vec3::splat(0.4), Vec3::splat(-0.4))]);
     triangles.extend(sphere.mesh().triangles.iter().map(|triangle| triangle.map(|corner| corner + 16)));
     positions.extend(sphere.mesh().positions.iter().map(|position| position.as_dvec3()));
-    let mut safe = body(Arc::new(solid((positions, triangles))), Vec3::ZERO, 1.0);
+    let mut safe = body(Arc::new(solid(&positions, &triangles)), Vec3::ZERO, 1.0);
     safe.motion = Motion::Static;
     for (start, rest, is_dropped) in [(0.8, 0.55, true), (0.3, 0.2, false)] {
         let scene = dry(vec![safe.clone(), body(cuboid(Vec3::splat(0.1)), Vec3::Y * start, 500.0)]);

@@ -13,7 +13,8 @@ fn a_turned_and_scrambled_box_has_its_exact_mass_properties() {
         let turn = DQuat::from_scaled_axis(vector());
         let (positions, mut triangles) = box_soup(&[((-0.5 * size).as_vec3(), (0.5 * size).as_vec3())]);
         triangles.iter_mut().filter(|_| random.bool()).for_each(|triangle| triangle.swap(0, 1));
-        let shape = solid((positions.iter().map(|&position| centre + turn * position).collect(), triangles));
+        let turned: Vec<_> = positions.iter().map(|&position| centre + turn * position).collect();
+        let shape = solid(&turned, &triangles);
         let mut moments =
             ((DVec3::splat(size.length_squared()) - size * size) * size.element_product() / 12.0).to_array();
         moments.sort_by(f64::total_cmp);
@@ -25,18 +26,18 @@ fn a_turned_and_scrambled_box_has_its_exact_mass_properties() {
 
 #[test]
 fn overlaps_count_once_cavities_are_empty_and_holes_close() {
-    let overlapping = solid(box_soup(&[(Vec3::ZERO, Vec3::ONE), (Vec3::splat(0.5), Vec3::splat(1.5))]));
+    let overlapping = solid_of_boxes(&[(Vec3::ZERO, Vec3::ONE), (Vec3::splat(0.5), Vec3::splat(1.5))]);
     assert!(overlapping.overlaps());
     assert_near("union", overlapping.mass().volume as f32, 1.875, 1e-5);
 
-    let hollow = solid(box_soup(&[(Vec3::ZERO, Vec3::ONE), (Vec3::splat(0.75), Vec3::splat(0.25))]));
+    let hollow = solid_of_boxes(&[(Vec3::ZERO, Vec3::ONE), (Vec3::splat(0.75), Vec3::splat(0.25))]);
     assert_near("hollow", hollow.mass().volume as f32, 0.875, 1e-5);
 
     let (positions, mut triangles) = box_soup(&[(Vec3::ZERO, Vec3::ONE)]);
     triangles.pop();
     assert_eq!(repair(&positions, &[], &triangles).open_edges, 3);
-    assert_near("open", solid((positions.clone(), triangles.clone())).mass().volume as f32, 1.0, 1e-5);
-    assert!(!solid((positions, triangles[..2].to_vec())).has_volume());
+    assert_near("open", solid(&positions, &triangles).mass().volume as f32, 1.0, 1e-5);
+    assert!(!solid(&positions, &triangles[..2]).has_volume());
 }
 
 #[test]
@@ -82,7 +83,8 @@ fn boxes_that_overlap_touch_or_share_planes_have_the_volume_of_their_union() {
         let (positions, triangles) =
             box_soup(&boxes.iter().map(|(low, high)| (low.as_vec3(), high.as_vec3())).collect::<Vec<_>>());
         let turn = DQuat::from_scaled_axis(dvec3(0.3, 0.5, 0.7) * f64::from(case % 3));
-        let shape = solid((positions.iter().map(|&position| turn * position).collect(), triangles));
+        let turned: Vec<_> = positions.iter().map(|&position| turn * position).collect();
+        let shape = solid(&turned, &triangles);
         assert_near(&format!("{boxes:?}"), shape.mass().volume as f32, volume as f32, 2e-5 * volume as f32);
     }
 }
@@ -110,7 +112,7 @@ fn a_mesh_too_large_to_cut_is_measured_by_rays() {
     }
     // Two unit balls `d` apart share π (4 + d) (2 − d)² / 12; the mesh is a little smaller than a ball.
     let expected = 24.0 * (2.0 * 4.0 / 3.0 - 5.1 * 0.81 / 12.0) * std::f32::consts::PI * 0.994;
-    assert_near("volume", solid((positions, triangles)).mass().volume as f32, expected, 0.003 * expected);
+    assert_near("volume", solid(&positions, &triangles).mass().volume as f32, expected, 0.003 * expected);
 }
 
 #[test]

@@ -15,7 +15,7 @@ const COUPLINGS: [(Method, CouplingMethod); 4] = [
     (MPH, CouplingMethod::Monolithic),
 ];
 
-fn afloat((method, coupling): (Method, CouplingMethod), density: f32) -> Scene {
+fn afloat(method: Method, coupling: CouplingMethod, density: f32) -> Scene {
     let mut scene = particle_pool(Vec3::ONE, vec3(1.0, 0.4, 1.0), 0.05, method);
     scene.bodies.push(body(cuboid(vec3(0.4, 0.2, 0.4)), vec3(0.5, 0.52, 0.5), density));
     scene.link_mut(FLUID, 0).method = coupling;
@@ -28,19 +28,19 @@ fn resting_height(scene: &Scene) -> f32 {
 
 #[test]
 fn every_coupling_floats_a_box_over_its_range() {
-    for (coupling, lightest) in COUPLINGS.into_iter().zip([20.0, 20.0, 500.0, 500.0]) {
+    for ((method, coupling), lightest) in COUPLINGS.into_iter().zip([20.0, 20.0, 500.0, 500.0]) {
         for density in [lightest, 900.0] {
-            let height = resting_height(&afloat(coupling, density));
-            assert_near(&format!("{coupling:?}"), height, 0.5 - 0.168e-3 * density, 0.025);
+            let height = resting_height(&afloat(method, coupling, density));
+            assert_near(&format!("{method:?} {coupling:?}"), height, 0.5 - 0.168e-3 * density, 0.025);
         }
     }
 }
 
 #[test]
 fn strength_and_the_one_way_directions_work_on_particles() {
-    for coupling in [COUPLINGS[0], COUPLINGS[3]] {
+    for (method, coupling) in [COUPLINGS[0], COUPLINGS[3]] {
         let with = |density: f32, change: fn(&mut flotsam_sim::Link)| {
-            let mut scene = afloat(coupling, density);
+            let mut scene = afloat(method, coupling, density);
             change(scene.link_mut(FLUID, 0));
             scene
         };
@@ -96,8 +96,8 @@ fn a_thin_hull_stays_dry_and_floats_by_what_it_displaces() {
     );
     assert_near("draft", level - keel, draft, 0.0125);
     let inward = last(&frames).bodies[0].pose.inverse();
-    let is_aboard = |own: Vec3| own.y > 0.0 && own.with_y(0.0).abs().max_element() < 0.15;
-    assert_eq!(water(last(&frames)).positions().filter(|&own| is_aboard(inward.apply(own))).count(), 0);
+    let is_aboard = |point: Vec3| point.y > 0.0 && point.with_y(0.0).abs().max_element() < 0.15;
+    assert_eq!(water(last(&frames)).positions().filter(|&point| is_aboard(inward.apply(point))).count(), 0);
 }
 
 /// A body on a slope of `angle` degrees that falls away along `heading`, with no liquid.

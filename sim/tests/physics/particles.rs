@@ -25,7 +25,7 @@ fn still_water_keeps_its_level_touches_its_walls_and_has_its_weight_as_pressure(
             let pressure = |frame: &Frame| water(frame).pressure(vec3(0.2, 0.1, 0.15)).unwrap();
             let expected = 1000.0 * G * (depth - 0.1);
             assert_near("pressure", mean(frames[25..].iter().map(pressure)), expected, 0.15 * expected);
-            let beside = water(last(&frames)).positions().map(|own| own.x).filter(|&x| x < 0.025);
+            let beside = water(last(&frames)).positions().map(|point| point.x).filter(|&x| x < 0.025);
             assert_near("the first layer", mean(beside), 0.0125, 0.003);
             assert!(top_speed(&frames[40..]) < 0.25, "{}", top_speed(&frames[40..]));
             assert!(method == MPH || last(&frames).balance(FLUID).unwrap().density_error < 1.1e-3);
@@ -46,7 +46,7 @@ fn a_light_liquid_rises_through_a_heavy_one() {
     let heights = water(last(&frames)).positions().zip(water(last(&frames)).sources());
     assert_near(
         "the oil's height",
-        mean(heights.filter(|(_, source)| **source == 1).map(|(own, _)| own.y)),
+        mean(heights.filter(|(_, source)| **source == 1).map(|(point, _)| point.y)),
         0.28,
         0.025,
     );
@@ -138,7 +138,9 @@ fn a_particle_a_kilometre_away_costs_no_memory_and_none_at_all_is_an_empty_frame
         let frame = Frame::from_bytes(&last(&run(&scene, 0.2)).to_bytes().unwrap()).unwrap();
         assert_near("the fall", water(&frame).front(Vec3::Y, 1.0).unwrap(), 1000.01 - 0.02 * G, 0.015);
         assert!(water(&frame).count() == 1001 && frame.to_bytes().unwrap().len() < 20_000);
-        assert!(water(&frame).surface(&[], settings, &GO).unwrap().positions.iter().any(|own| own.x > 999.0));
+        assert!(
+            water(&frame).surface(&[], settings, &GO).unwrap().positions.iter().any(|point| point.x > 999.0)
+        );
 
         particles(&mut scene).fills.clear();
         let frames = run(&scene, 0.1);
@@ -165,7 +167,7 @@ fn a_spinning_mph_drop_with_a_solid_keeps_its_momenta_and_never_gains_energy() {
         let scene = spinning(MPH, viscosity);
         let sums: Vec<Totals> =
             film(&scene, Vec3::ZERO, 0.02, 25).iter().map(|frame| totals(&scene, frame)).collect();
-        sums.iter().for_each(|own| own.assert_keeps(&sums[0]));
+        sums.iter().for_each(|later| later.assert_keeps(&sums[0]));
         assert!(
             sums.windows(2).all(|pair| pair[1].energy <= pair[0].energy)
                 && sums[25].energy > 0.5 * sums[0].energy
@@ -194,10 +196,10 @@ fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
     let mut settings = SurfaceSettings { velocities: true, ..SurfaceSettings::default() };
     let frames = film(&scene, Vec3::ZERO, 0.04, 6);
     let surfaces: Vec<Surface> =
-        frames.iter().map(|own| water(own).surface(&[], settings, &GO).unwrap()).collect();
+        frames.iter().map(|frame| water(frame).surface(&[], settings, &GO).unwrap()).collect();
     for surface in &surfaces {
         assert!(surface.velocities.len() == surface.positions.len() && is_closed(surface));
-        assert!(surface.velocities.iter().all(|own| own.distance(0.1 * Vec3::X) < 0.005));
+        assert!(surface.velocities.iter().all(|velocity| velocity.distance(0.1 * Vec3::X) < 0.005));
         assert_near(
             "volume as it crosses the cells",
             (surface.volume() / surfaces[0].volume()) as f32,
@@ -207,6 +209,6 @@ fn the_surface_has_velocities_holds_steady_and_can_lose_its_small_drops() {
     }
     settings.smallest_droplet = 0.08;
     let fewer = water(&frames[0]).surface(&[], settings, &GO).unwrap();
-    let has_drop = |surface: &Surface| surface.positions.iter().any(|own| own.y > 0.7);
+    let has_drop = |surface: &Surface| surface.positions.iter().any(|point| point.y > 0.7);
     assert!(has_drop(&surfaces[0]) && !has_drop(&fewer) && is_closed(&fewer) && fewer.volume() > 0.002);
 }

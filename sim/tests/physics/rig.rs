@@ -40,10 +40,16 @@ pub fn box_soup(boxes: &[(Vec3, Vec3)]) -> (Vec<DVec3>, Vec<[u32; 3]>) {
 }
 
 /// The solid of some triangles, where they are.
-pub fn solid((positions, triangles): (Vec<DVec3>, Vec<[u32; 3]>)) -> Shape {
-    let repaired = repair(&positions, &[], &triangles);
+pub fn solid(positions: &[DVec3], triangles: &[[u32; 3]]) -> Shape {
+    let repaired = repair(positions, &[], triangles);
     let positions = repaired.mesh.positions.iter().map(|&p| p + repaired.centre.as_vec3()).collect();
     Shape::from_mesh(Mesh::new(positions, repaired.mesh.triangles), repaired.open_edges == 0, &GO).unwrap()
+}
+
+/// The solid of a [`box_soup`].
+pub fn solid_of_boxes(boxes: &[(Vec3, Vec3)]) -> Shape {
+    let (positions, triangles) = box_soup(boxes);
+    solid(&positions, &triangles)
 }
 
 /// A cube's floor and walls as a thin shell, with its floor at the origin.
@@ -142,15 +148,17 @@ pub fn film(scene: &Scene, gravity: Vec3, seconds: f64, count: usize) -> Vec<Fra
     let mut world = World::new(scene.clone(), &GO).unwrap();
     let mut drive = Drive::still(scene);
     let mut frames = vec![world.frame().unwrap()];
-    let mut work = (0, 0);
+    let mut steps = 0;
+    let mut iterations = 0;
     drive.gravity = gravity;
     for _ in 0..count {
         let report = world.advance(seconds, std::slice::from_ref(&drive), &GO).unwrap();
         assert_eq!(report.warnings, []);
-        work = (work.0 + report.steps, work.1 + report.pressure_iterations);
+        steps += report.steps;
+        iterations += report.pressure_iterations;
         frames.push(world.frame().unwrap());
     }
-    println!("{} steps of {} iterations", work.0, work.1 / work.0);
+    println!("{steps} steps of {} iterations", iterations / steps);
     frames
 }
 
@@ -197,21 +205,21 @@ pub fn totals(scene: &Scene, frame: &Frame) -> Totals {
     let mut sums = frame.balance(FLUID).unwrap();
     for (body, at) in scene.bodies.iter().zip(&frame.bodies).filter(|(_, at)| at.is_present) {
         let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
-        let own = turned
+        let spin_momentum = turned
             * body.shape.mass().inertia
             * turned.transpose()
             * at.spin.as_dvec3()
             * f64::from(body.density);
         sums.add(body.mass().into(), at.centre.as_dvec3(), at.velocity.as_dvec3());
-        sums.angular_momentum += own;
-        sums.kinetic_energy += 0.5 * own.dot(at.spin.as_dvec3());
+        sums.angular_momentum += spin_momentum;
+        sums.kinetic_energy += 0.5 * spin_momentum.dot(at.spin.as_dvec3());
     }
     let hub = scene
         .fluids
         .iter()
         .flat_map(|fluid| fluid.fills())
-        .map(|own| own.pose)
-        .chain(scene.bodies.iter().map(|own| own.pose))
+        .map(|fill| fill.pose)
+        .chain(scene.bodies.iter().map(|body| body.pose))
         .next();
     let angular = sums.angular_momentum - hub.unwrap().position.as_dvec3().cross(sums.momentum);
     Totals {
@@ -225,7 +233,7 @@ impl Totals {
     /// To a thousandth.
     #[track_caller]
     pub fn assert_keeps(&self, start: &Self) {
-        let is_kept = |(own, first): (&DVec3, DVec3)| own.distance(first) < 1e-3 * first.length();
+        let is_kept = |(now, first): (&DVec3, DVec3)| now.distance(first) < 1e-3 * first.length();
         assert!(
             (self.mass / start.mass - 1.0).abs() < 1e-3
                 && self.momenta.iter().zip(start.momenta).all(is_kept),
@@ -256,7 +264,7 @@ pub fn gas(scene: &mut Scene) -> &mut Smoke {
     scene.fluid_mut::<Smoke>().unwrap()
 }
 
-pub fn fumes(frame: &Frame) -> &SmokeFrame {
+pub fn smoke_of(frame: &Frame) -> &SmokeFrame {
     frame.smoke(FLUID).unwrap()
 }
 

@@ -61,16 +61,16 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
         repeats(&|| {
             let mut scene = air(vec3(1.6, 1.0, 1.0), 0.1, method);
             let wet = busy();
-            let own = gas(&mut scene);
-            own.inflows = wet.fluids[0].inflows().to_vec();
-            own.sides[1][1] = flotsam_sim::smoke::Side::Open;
-            own.vapours[0].heat = 300.0;
-            own.vapours[0].fuel = 0.5;
-            own.fire.heat = 100.0;
-            own.tracers = 20;
-            own.tracer_life = 0.3;
-            own.viscosity = 1e-3;
-            own.confinement = 0.5;
+            let settings = gas(&mut scene);
+            settings.inflows = wet.fluids[0].inflows().to_vec();
+            settings.sides[1][1] = flotsam_sim::smoke::Side::Open;
+            settings.vapours[0].heat = 300.0;
+            settings.vapours[0].fuel = 0.5;
+            settings.fire.heat = 100.0;
+            settings.tracers = 20;
+            settings.tracer_life = 0.3;
+            settings.viscosity = 1e-3;
+            settings.confinement = 0.5;
             scene.bodies.push(body(cuboid(Vec3::splat(0.3)), vec3(0.5, 0.7, 0.5), 2.0));
             scene
         });

@@ -22,7 +22,7 @@ pub fn eddies(method: Method, cells: f32, drift: Vec3) -> Scene {
 /// The share of its energy that a scene has after `seconds`.
 pub fn energy_kept(scene: &Scene, seconds: usize) -> f32 {
     let frames = film(scene, Vec3::ZERO, 1.0, seconds);
-    (fumes(last(&frames)).energy() / fumes(&frames[0]).energy()) as f32
+    (smoke_of(last(&frames)).energy() / smoke_of(&frames[0]).energy()) as f32
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_sliding_lid_drags_the_gas_into_couettes_straight_profile() {
         for height in [0.1, 0.5, 0.9] {
             assert_near(
                 "speed",
-                fumes(last(&frames)).at(Quantity::Velocity(0), vec3(0.2, height, 0.0)),
+                smoke_of(last(&frames)).at(Quantity::Velocity(0), vec3(0.2, height, 0.0)),
                 2.0 * height,
                 0.02,
             );
@@ -69,7 +69,7 @@ fn a_warm_ball_starts_up_at_two_thirds_of_its_buoyancy_and_heavy_smoke_down() {
         let expected = 2.0 / 3.0 * G * (0.0034 * heat - weight) * 0.08;
         assert_near(
             "speed",
-            fumes(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), middle),
+            smoke_of(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), middle),
             expected,
             0.05 * expected.abs(),
         );
@@ -80,17 +80,17 @@ fn a_warm_ball_starts_up_at_two_thirds_of_its_buoyancy_and_heavy_smoke_down() {
 fn smoke_fades_and_fuel_burns_at_their_rates_and_cold_fuel_does_not() {
     for (heat, burnt) in [(1000.0, 1.0 - (-2f32).exp()), (100.0, 0.0)] {
         let mut scene = air(vec3(1.0, 1.0, 0.1), 0.1, Method::MacCormack);
-        let own = gas(&mut scene);
-        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
-        own.vapours[0].smoke = 2.0;
-        own.vapours[0].heat = heat;
-        own.vapours[0].fuel = 1.0;
-        own.fire.rate = 2.0;
-        own.fire.heat = 500.0;
-        own.fire.soot = 0.25;
-        own.fire.expansion = 0.0;
+        let settings = gas(&mut scene);
+        settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
+        settings.vapours[0].smoke = 2.0;
+        settings.vapours[0].heat = heat;
+        settings.vapours[0].fuel = 1.0;
+        settings.fire.rate = 2.0;
+        settings.fire.heat = 500.0;
+        settings.fire.soot = 0.25;
+        settings.fire.expansion = 0.0;
         let at_end = |scene: &Scene, quantity| {
-            fumes(last(&film(scene, Vec3::ZERO, 0.1, 10))).at(quantity, Vec3::splat(0.5))
+            smoke_of(last(&film(scene, Vec3::ZERO, 0.1, 10))).at(quantity, Vec3::splat(0.5))
         };
         assert_near("fuel", at_end(&scene, Quantity::Fuel), 1.0 - burnt, 1e-3);
         assert_near("heat", at_end(&scene, Quantity::Heat), heat + 500.0 * burnt, 0.5);
@@ -108,7 +108,7 @@ fn duct(edit: impl Fn(&mut Scene)) -> f32 {
     let mut scene = air(vec3(2.0, 0.5, 0.5), 0.05, Method::MacCormack);
     gas(&mut scene).sides[0][1] = Side::Open;
     edit(&mut scene);
-    fumes(last(&film(&scene, Vec3::ZERO, 0.02, 25))).flow(vec3(1.8, 0.25, 0.25), Vec3::X, 1.0) as f32
+    smoke_of(last(&film(&scene, Vec3::ZERO, 0.02, 25))).flow(vec3(1.8, 0.25, 0.25), Vec3::X, 1.0) as f32
 }
 
 #[test]
@@ -121,12 +121,12 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
     });
     assert_near("flow", blown, 0.04, 4e-4);
     let swollen = duct(|scene| {
-        let own = gas(scene);
-        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
-        own.vapours[0].heat = 1000.0;
-        own.vapours[0].fuel = 1.0;
-        own.fire.rate = 0.02;
-        own.fire.expansion = 2.0;
+        let settings = gas(scene);
+        settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
+        settings.vapours[0].heat = 1000.0;
+        settings.vapours[0].fuel = 1.0;
+        settings.fire.rate = 0.02;
+        settings.fire.expansion = 2.0;
     });
     assert_near("flow", swollen, 0.125 * 0.02 * 2.0, 2e-4);
 }
@@ -135,13 +135,13 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
 fn a_draught_through_an_open_duct_dies_as_bernoullis_law_says() {
     each([Method::MacCormack, Method::Leapfrog { steps: 5 }], |method| {
         let mut scene = air(vec3(1.0, 0.25, 0.05), 0.05, method);
-        let own = gas(&mut scene);
-        own.sides[0] = [Side::Open; 2];
-        own.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
-        own.fills[0].velocity = 2.0 * Vec3::X;
+        let settings = gas(&mut scene);
+        settings.sides[0] = [Side::Open; 2];
+        settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
+        settings.fills[0].velocity = 2.0 * Vec3::X;
         // Its entrance costs ½u², so in a duct of 1 m, du/dt = -½u².
         let flow =
-            fumes(last(&film(&scene, Vec3::ZERO, 0.04, 25))).flow(vec3(0.5, 0.125, 0.025), Vec3::X, 1.0);
+            smoke_of(last(&film(&scene, Vec3::ZERO, 0.04, 25))).flow(vec3(0.5, 0.125, 0.025), Vec3::X, 1.0);
         assert_near("speed", flow as f32 / (0.25 * 0.05), 2.0 / (1.0 + 1.0), 0.06);
     });
 }
@@ -163,7 +163,7 @@ fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
         gas(&mut scene).fills.push(Emitter::new(ball(0.15), Pose::at(vec3(0.5, 0.4, 0.025)), Vec3::ZERO));
         gas(&mut scene).vapours[0].heat = 50.0;
         gas(&mut scene).pressure = pressure;
-        fumes(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), vec3(0.5, 0.4, 0.0))
+        smoke_of(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), vec3(0.5, 0.4, 0.0))
     };
     let exact = rise(Pressure::Multigrid { tolerance: 1e-5 });
     let [few, many] = [3, 500].map(|sweeps| (rise(Pressure::Jacobi { sweeps }) / exact - 1.0).abs());
@@ -173,18 +173,18 @@ fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
 #[test]
 fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
     let mut scene = eddies(Method::Leapfrog { steps: 5 }, 32.0, Vec3::ZERO);
-    let own = gas(&mut scene);
-    own.tracers = 50;
-    own.tracer_life = 1e6;
-    own.vapours = vec![own.vapours[0]; 2];
+    let settings = gas(&mut scene);
+    settings.tracers = 50;
+    settings.tracer_life = 1e6;
+    settings.vapours = vec![settings.vapours[0]; 2];
     for (source, colour, x) in [(0, Vec3::X, 0.5 * PI), (1, Vec3::Z, 1.5 * PI)] {
-        own.fills.push(Emitter::new(ball(1.0), Pose::at(vec3(x, 0.5 * PI, 0.1)), Vec3::ZERO));
-        own.fills[source].source = source;
-        own.vapours[source].colour = colour;
+        settings.fills.push(Emitter::new(ball(1.0), Pose::at(vec3(x, 0.5 * PI, 0.1)), Vec3::ZERO));
+        settings.fills[source].source = source;
+        settings.vapours[source].colour = colour;
     }
     let frames = film(&scene, Vec3::ZERO, 1.0, 3);
-    let start = fumes(&frames[0]);
-    let end = fumes(last(&frames));
+    let start = smoke_of(&frames[0]);
+    let end = smoke_of(last(&frames));
     let pairs = || start.tracers().iter().zip(end.tracers());
     pairs().for_each(|(from, to)| {
         assert_near("stream function", to.x.sin() * to.y.sin(), from.x.sin() * from.y.sin(), 0.02)
@@ -203,22 +203,22 @@ fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
             let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, method);
             let state = ForceState { strength, radius: 0.3, ..ForceState::default() };
             scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
-            let own = gas(&mut scene);
-            own.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
-            own.vapours[0].heat = 1e5;
-            own.vapours[0].fuel = 10.0;
-            own.sides[1][1] = Side::Open;
-            own.cfl = cfl;
-            own.max_substeps = 8;
-            own.confinement = 5.0;
+            let settings = gas(&mut scene);
+            settings.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
+            settings.vapours[0].heat = 1e5;
+            settings.vapours[0].fuel = 10.0;
+            settings.sides[1][1] = Side::Open;
+            settings.cfl = cfl;
+            settings.max_substeps = 8;
+            settings.confinement = 5.0;
             let mut world = World::new(scene.clone(), &GO).unwrap();
             for _ in 0..6 {
                 let report = world.advance(seconds, &[Drive::still(&scene)], &GO).unwrap();
                 assert_ne!(report.warnings, [], "slowing the gas must be reported");
                 let frame = world.frame().unwrap();
                 let totals = [Quantity::Smoke, Quantity::Heat, Quantity::Speed, Quantity::Pressure]
-                    .map(|own| fumes(&frame).total(own));
-                assert!(totals.iter().all(|own| own.is_finite()) && totals[2] > 0.0, "{totals:?}");
+                    .map(|quantity| smoke_of(&frame).total(quantity));
+                assert!(totals.iter().all(|total| total.is_finite()) && totals[2] > 0.0, "{totals:?}");
             }
         }
     });

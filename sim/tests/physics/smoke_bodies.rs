@@ -88,7 +88,8 @@ fn smoke_goes_round_a_thin_plate_and_not_through_it() {
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
             gas(&mut scene).vapours[0].heat = 100.0;
-            let above = |frame: &Frame| fumes(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1];
+            let above =
+                |frame: &Frame| smoke_of(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1];
             run(&scene, 4.4).iter().map(above).fold(0.0, f32::max)
         });
         assert!(beside > 0.1 && along.max(through) < 0.01, "{beside} {along} {through}");
@@ -103,6 +104,11 @@ fn a_moved_piston_drives_its_own_volume_out_of_a_duct() {
         scene.bodies.push(body(cuboid(vec3(0.15, 0.6, 0.3)), vec3(0.3, 0.2, 0.1), 1000.0));
         scene.bodies[0].motion = Motion::Keyframed;
         let frames = steered(&scene, 0.6, |time, drive| drive.poses[0].position.x += 0.5 * time);
-        assert_near("flow", fumes(last(&frames)).flow(vec3(1.2, 0.2, 0.1), Vec3::X, 1.0) as f32, 0.04, 8e-4);
+        assert_near(
+            "flow",
+            smoke_of(last(&frames)).flow(vec3(1.2, 0.2, 0.1), Vec3::X, 1.0) as f32,
+            0.04,
+            8e-4,
+        );
     });
 }

@@ -36,7 +36,7 @@ fn blending_only_shrinks_the_impulses_gradient_part() {
         gas(&mut scene).cfl = 1.0;
         film(&scene, Vec3::ZERO, 0.5, 1).pop().unwrap()
     });
-    let pairs = fumes(&none).velocities().zip(fumes(&most).velocities());
+    let pairs = smoke_of(&none).velocities().zip(smoke_of(&most).velocities());
     let worst = pairs.map(|((_, a), (_, b))| a.distance(b)).fold(0.0, f32::max);
     assert!(worst > 0.0 && worst < 0.01, "{worst}");
 }
@@ -47,7 +47,7 @@ fn a_wind_carries_the_eddies_to_their_exact_places() {
         let drift = vec3(1.0, 0.5, 0.0);
         let cell = TAU / 32.0;
         let frames = film(&eddies(method, 32.0, drift), Vec3::ZERO, 1.0, 4);
-        let vortices = fumes(last(&frames)).vortices();
+        let vortices = smoke_of(last(&frames)).vortices();
         assert_eq!(vortices.len(), 4);
         for (centre, _) in vortices {
             let error = (centre - 4.0 * drift).xy().rem_euclid(Vec2::splat(PI)) - 0.5 * PI;
@@ -70,7 +70,8 @@ fn sharpness(method: Method) -> f32 {
     });
     gas(&mut scene).cfl = 0.5;
     let frames = film(&scene, Vec3::ZERO, 0.25, 8);
-    fumes(last(&frames)).range(Quantity::Vorticity(2))[1] / fumes(&frames[0]).range(Quantity::Vorticity(2))[1]
+    smoke_of(last(&frames)).range(Quantity::Vorticity(2))[1]
+        / smoke_of(&frames[0]).range(Quantity::Vorticity(2))[1]
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn a_ring_flies_at_kelvins_speed() {
     let centre = vec3(0.35, 0.5, 0.5);
     gas(&mut scene).currents.push(Current::Ring { centre, direction: Vec3::X, radius, core, circulation });
     let frames = film(&scene, Vec3::ZERO, 0.5, 2);
-    let [from, to] = [0, 2].map(|frame| fumes(&frames[frame]).vortices()[0].0.x);
+    let [from, to] = [0, 2].map(|frame| smoke_of(&frames[frame]).vortices()[0].0.x);
     // Saffman's constant for a Gaussian core. The walls slow it a little.
     let expected = circulation / (2.0 * TAU * radius) * ((8.0 * radius / core).ln() - 0.558);
     assert_near("speed", to - from, 0.92 * expected, 0.1 * expected);
@@ -123,7 +124,7 @@ fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
         cpu.upload(values)
     });
     let (mut mapped, mut advected): (Vec<_>, Vec<_>) =
-        velocity.iter().map(|own| (cpu.copy(own), cpu.copy(own))).unzip();
+        velocity.iter().map(|field| (cpu.copy(field), cpu.copy(field))).unzip();
     for span in [-0.06, 0.06] {
         let mut map = cpu.identity();
         let bend = cpu.bend(&velocity, span);
@@ -135,9 +136,9 @@ fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
     }
     let places: Vec<u32> = cells().map(|cell| lattice.index(cell) as u32).collect();
     let [start, mapped, advected] =
-        [&velocity[0], &mapped[0], &advected[0]].map(|own| cpu.pick(own, &places).unwrap());
+        [&velocity[0], &mapped[0], &advected[0]].map(|field| cpu.pick(field, &places).unwrap());
     let [mapped, advected] =
-        [mapped, advected].map(|own| mean(own.iter().zip(&start).map(|(a, b)| (a - b).abs())));
+        [mapped, advected].map(|field| mean(field.iter().zip(&start).map(|(a, b)| (a - b).abs())));
     assert!(mapped < 0.25 * advected, "{mapped} {advected}");
 }
 
@@ -147,8 +148,8 @@ fn the_neural_buffer_learns_all_of_a_changing_flow() {
         let scene = eddies(Method::Neural { steps: 12, batches }, 32.0, vec3(1.0, 0.5, 0.0));
         film(&scene, Vec3::ZERO, 0.4, 1).pop().unwrap()
     });
-    let history = fumes(&neural).history();
+    let history = smoke_of(&neural).history();
     assert!(history.error > 0.0 && history.error < 0.01 && history.bytes > 0, "{history:?}");
-    let pairs = fumes(&neural).velocities().zip(fumes(&plain).velocities());
+    let pairs = smoke_of(&neural).velocities().zip(smoke_of(&plain).velocities());
     assert_near("difference", mean(pairs.map(|((_, a), (_, b))| a.distance(b))), 0.0, 0.005);
 }

@@ -55,8 +55,8 @@ fn still_water_does_not_flicker() {
             let top: Vec<[Vec3; 3]> = surface
                 .triangles
                 .iter()
-                .map(|own| own.map(|at| surface.positions[at as usize]))
-                .filter(|own| own[0].y > 0.2)
+                .map(|triangle| triangle.map(|at| surface.positions[at as usize]))
+                .filter(|triangle| triangle[0].y > 0.2)
                 .collect();
             let height = |at: u32| {
                 let place = vec3(0.011 + 0.0413 * (at % 15) as f32, 0.0, 0.013 + 0.0431 * (at / 15) as f32);

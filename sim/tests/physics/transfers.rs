@@ -55,7 +55,8 @@ fn a_dam_break_keeps_its_volume_and_gains_no_energy() {
     each(UNUSUAL, |transfer| {
         let scene = pool_by(transfer, vec3(2.0, 1.5, 0.5), vec3(0.5, 1.0, 0.5), 0.05);
         let energy = |frame| {
-            mean(water(frame).velocities().map(|own| 0.5 * own.length_squared())) + G * centre(frame).y
+            mean(water(frame).velocities().map(|velocity| 0.5 * velocity.length_squared()))
+                + G * centre(frame).y
         };
         let frames = run(&scene, 1.2);
         for frame in frames.iter().step_by(5) {

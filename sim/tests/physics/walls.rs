@@ -13,7 +13,7 @@ use crate::rig::*;
 fn hollow(side: f32, thickness: f32) -> Arc<Shape> {
     let outer = Vec3::splat(0.5 * side + thickness);
     let inner = Vec3::splat(0.5 * side);
-    Arc::new(solid(box_soup(&[(-outer, outer), (inner, -inner)])))
+    Arc::new(solid_of_boxes(&[(-outer, outer), (inner, -inner)]))
 }
 
 #[test]

@@ -88,7 +88,7 @@ fn single_modes_obey_the_dispersion_relation() {
                 tile.samples
                     .iter()
                     .enumerate()
-                    .map(|(at, own)| own.y * Vec2::from_angle(phase(at)))
+                    .map(|(at, sample)| sample.y * Vec2::from_angle(phase(at)))
                     .sum::<Vec2>()
             });
             assert_near(

@@ -8,11 +8,11 @@ use glam::{Vec3, vec3};
 use crate::rig::*;
 
 /// Of each frame from `first` on.
-fn specks(frames: &[Frame], seconds: f32, first: usize, settings: &Settings) -> Vec<Vec<Speck>> {
+fn whitewater(frames: &[Frame], seconds: f32, first: usize, settings: &Settings) -> Vec<Vec<Speck>> {
     let mut all: Vec<Vec<Speck>> = Vec::new();
     for (number, frame) in (0..).zip(frames).skip(first) {
         let moment = Moment { number, seconds, gravity: DOWN, liquid: water(frame), solids: &[] };
-        all.push(advance(all.last().map_or(&[], |own| own), settings, &moment, &GO).unwrap());
+        all.push(advance(all.last().map_or(&[], |before| before), settings, &moment, &GO).unwrap());
     }
     all
 }
@@ -31,10 +31,11 @@ fn a_dam_break_makes_all_three_kinds_alike_at_any_size_and_calm_water_none() {
     let born = |frames: &[Frame], size: f32| {
         let mut settings = Settings::default();
         settings.life *= size.sqrt();
-        let all = specks(frames, 0.04 * size.sqrt(), 0, &settings).concat();
+        let all = whitewater(frames, 0.04 * size.sqrt(), 0, &settings).concat();
         (
-            [Kind::Spray, Kind::Foam, Kind::Bubble].map(|kind| all.iter().any(|own| own.kind == kind)),
-            all.iter().filter(|own| own.age == 0.0).count() as f32,
+            [Kind::Spray, Kind::Foam, Kind::Bubble]
+                .map(|kind| all.iter().any(|particle| particle.kind == kind)),
+            all.iter().filter(|particle| particle.age == 0.0).count() as f32,
         )
     };
     let [small, large] = [0.1, 100.0].map(|size| born(&dam(size), size));
@@ -48,13 +49,13 @@ fn a_dam_break_makes_all_three_kinds_alike_at_any_size_and_calm_water_none() {
 }
 
 #[test]
-fn a_speck_keeps_its_id_and_spray_falls_freely() {
-    let all = specks(&dam(1.0), 0.04, 0, &Settings::default());
+fn a_diffuse_particle_keeps_its_id_and_spray_falls_freely() {
+    let all = whitewater(&dam(1.0), 0.04, 0, &Settings::default());
     let mut flights = 0;
     for pair in all.windows(2) {
         assert!(pair[1].is_sorted_by(|a, b| a.id < b.id));
-        for now in pair[1].iter().filter(|own| own.age > 0.0) {
-            let before = pair[0][pair[0].binary_search_by_key(&now.id, |own| own.id).unwrap()];
+        for now in pair[1].iter().filter(|particle| particle.age > 0.0) {
+            let before = pair[0][pair[0].binary_search_by_key(&now.id, |particle| particle.id).unwrap()];
             assert!(now.position.distance(before.position) < 0.5 && now.life == before.life);
             flights += usize::from(
                 now.kind == Kind::Spray && now.velocity.abs_diff_eq(before.velocity + 0.04 * DOWN, 1e-4),
@@ -68,7 +69,7 @@ fn a_speck_keeps_its_id_and_spray_falls_freely() {
 fn a_frame_needs_only_a_life_of_frames_before_it_and_keeps_to_its_limit() {
     let frames = dam(1.0);
     let settings = Settings { life: 0.4, most: 300, ..Settings::default() };
-    let whole = specks(&frames, 0.04, 0, &settings);
-    assert_eq!(whole.last(), specks(&frames, 0.04, 30, &settings).last());
+    let whole = whitewater(&frames, 0.04, 0, &settings);
+    assert_eq!(whole.last(), whitewater(&frames, 0.04, 30, &settings).last());
     assert!((50..=300).contains(&whole.iter().map(Vec::len).max().unwrap()));
 }

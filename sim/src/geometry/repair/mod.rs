@@ -1,8 +1,8 @@
 //! Turns triangles as a file gives them into a welded, outward-facing mesh near the origin. Every pass
 //! takes about linear time.
 
-mod needless;
 mod orient;
+mod redundant;
 mod weld;
 
 use glam::{DVec3, Vec3};
@@ -44,7 +44,7 @@ pub fn repair(positions: &[DVec3], colours: &[Vec3], triangles: &[[u32; 3]]) -> 
     let mut triangles: Vec<[u32; 3]> =
         triangles.iter().map(|triangle| triangle.map(|corner| welded[corner as usize])).collect();
     let mut repairs = Vec::new();
-    let sources = needless::drop_needless(positions, &mut triangles, tolerance, &mut repairs);
+    let sources = redundant::drop_redundant(positions, &mut triangles, tolerance, &mut repairs);
 
     let mut mesh = Mesh::default();
     let mut renumbered = welded;

@@ -6,6 +6,14 @@ use crate::geometry::bvh::Bvh;
 use crate::geometry::edges::{BRANCHING, OPEN};
 use crate::geometry::{Bounds, Mesh};
 
+/// A volume under this share of the cube of the mesh's diagonal is rounding, and says nothing of which way it
+/// faces.
+const NO_VOLUME: f64 = 1e-9;
+/// A shell that faces inward is a cavity if about this many of its faces all lie inside the rest.
+const CAVITY_SAMPLES: usize = 16;
+/// An open shell stands alone if it holds this share of its bounding box.
+const LEAST_FILL: f64 = 0.2;
+
 /// Faces that plain edges join.
 struct Shell {
     faces: Vec<u32>,
@@ -30,7 +38,7 @@ pub(super) fn orient(mesh: &mut Mesh, across: &[u32]) -> usize {
         shell.volume = -shell.volume;
     };
     let scale = f64::from(mesh.bounds().size().length()).powi(3);
-    if shells.iter().map(|shell| shell.volume).sum::<f64>() < -1e-9 * scale {
+    if shells.iter().map(|shell| shell.volume).sum::<f64>() < -NO_VOLUME * scale {
         shells.iter_mut().for_each(|shell| reverse(shell, &mut turn));
     }
     let is_inward = |shell: &Shell| shell.stands_alone && shell.volume < 0.0;
@@ -38,7 +46,7 @@ pub(super) fn orient(mesh: &mut Mesh, across: &[u32]) -> usize {
         let outward = shells.iter().filter(|shell| !is_inward(shell)).flat_map(|shell| &shell.faces);
         let solid = Bvh::new(outward.map(|&face| corners(mesh, face, turn[face as usize])).collect());
         for shell in shells.iter_mut().filter(|shell| is_inward(shell)) {
-            let mut samples = shell.faces.iter().step_by(shell.faces.len().div_ceil(16));
+            let mut samples = shell.faces.iter().step_by(shell.faces.len().div_ceil(CAVITY_SAMPLES));
             if !samples
                 .all(|&face| solid.winding(corners(mesh, face, false).iter().sum::<Vec3>() / 3.0) > 0.5)
             {
@@ -46,12 +54,12 @@ pub(super) fn orient(mesh: &mut Mesh, across: &[u32]) -> usize {
             }
         }
     }
-    mesh.triangles
-        .iter_mut()
-        .zip(&turn)
-        .filter(|(_, turn)| **turn)
-        .map(|(triangle, _)| triangle.swap(1, 2))
-        .count()
+    let mut turned = 0;
+    for (triangle, _) in mesh.triangles.iter_mut().zip(&turn).filter(|(_, turn)| **turn) {
+        triangle.swap(1, 2);
+        turned += 1;
+    }
+    turned
 }
 
 /// Collects the shell of face `first`, and marks the faces that disagree with most of it.
@@ -66,14 +74,16 @@ fn grow_shell(mesh: &Mesh, across: &[u32], first: usize, turn: &mut [Option<bool
     // Depth first, which stays near in memory where a front would jump about.
     while let Some(face) = waiting.pop() {
         faces.push(face);
-        let own = turn[face as usize] == Some(true);
-        turned += usize::from(own);
+        let is_turned = turn[face as usize] == Some(true);
+        if is_turned {
+            turned += 1;
+        }
         for side in 3 * face as usize..3 * face as usize + 3 {
             match across[side] {
                 OPEN => is_open = true,
                 BRANCHING => branches = true,
                 other if turn[other as usize / 3].is_none() => {
-                    turn[other as usize / 3] = Some(own != (starts[side] == starts[other as usize]));
+                    turn[other as usize / 3] = Some(is_turned != (starts[side] == starts[other as usize]));
                     waiting.push(other / 3);
                 }
                 _ => {}
@@ -91,7 +101,7 @@ fn grow_shell(mesh: &Mesh, across: &[u32], first: usize, turn: &mut [Option<bool
         a.dot(b.cross(c)) / 6.0
     };
     let volume: f64 = faces.iter().map(cone).sum();
-    let stands_alone = !branches && (!is_open || volume.abs() > 0.2 * f64::from(bounds.volume()));
+    let stands_alone = !branches && (!is_open || volume.abs() > LEAST_FILL * f64::from(bounds.volume()));
     Shell { faces, stands_alone, volume }
 }
 

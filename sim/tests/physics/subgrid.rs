@@ -22,7 +22,7 @@ fn settling(radius: f32, cell: f32, side: f32, frames: usize) -> f32 {
 }
 
 #[test]
-fn a_speck_settles_at_stokes_speed_at_any_cell_size() {
+fn a_grain_settles_at_stokes_speed_at_any_cell_size() {
     for cell in [0.04, 0.02, 0.008] {
         assert_near("speed", settling(0.001, cell, 20.0 * cell, 12), 1.0, 0.06);
     }
@@ -44,7 +44,7 @@ fn a_body_that_grows_past_a_cell_makes_no_jump() {
 }
 
 #[test]
-fn specks_float_or_sink_in_water() {
+fn grains_float_or_sink_in_water() {
     let mut scene = pool(Vec3::ONE, vec3(1.0, 0.5, 1.0), 0.05);
     for (x, density) in [(0.2, 20.0), (0.5, 600.0), (0.8, 2500.0)] {
         scene.bodies.push(body(cuboid(Vec3::splat(0.015)), vec3(x, 0.25, 0.5), density));

@@ -7,29 +7,32 @@ use crate::geometry::edges::{Edges, by_vertex};
 use crate::geometry::mesh::gather;
 use crate::sets::Sets;
 
+/// In welding tolerances: a triangle that is no higher has no area.
+const DEGENERATE_HEIGHT: f64 = 1e-3;
+
 /// Returns the places that the remaining triangles had.
-pub(super) fn drop_needless(
+pub(super) fn drop_redundant(
     positions: &[DVec3],
     triangles: &mut Vec<[u32; 3]>,
     tolerance: f64,
     repairs: &mut Vec<String>,
 ) -> Vec<u32> {
     let mut sources: Vec<u32> = (0..triangles.len() as u32).collect();
-    let mut remove = |what: &str, triangles: &mut Vec<[u32; 3]>, is_needless: &[bool]| {
+    let mut remove = |what: &str, triangles: &mut Vec<[u32; 3]>, is_redundant: &[bool]| {
         let before = triangles.len();
-        keep_unless(triangles, is_needless);
-        keep_unless(&mut sources, is_needless);
+        keep_unless(triangles, is_redundant);
+        keep_unless(&mut sources, is_redundant);
         if triangles.len() < before {
             repairs.push(format!("{} {what} were dropped", before - triangles.len()));
         }
     };
-    let is_flat = |triangle: &[u32; 3]| {
+    let is_degenerate = |triangle: &[u32; 3]| {
         let [a, b, c] = gather(positions, *triangle);
         (b - a).cross(c - a).length_squared()
-            <= (1e-3 * tolerance).powi(2) * a.distance_squared(b).max(a.distance_squared(c))
+            <= (DEGENERATE_HEIGHT * tolerance).powi(2) * a.distance_squared(b).max(a.distance_squared(c))
     };
-    let flat: Vec<bool> = triangles.par_iter().map(is_flat).collect();
-    remove("faces with no area", triangles, &flat);
+    let degenerate: Vec<bool> = triangles.par_iter().map(is_degenerate).collect();
+    remove("faces with no area", triangles, &degenerate);
 
     let (is_repeat, mut is_repeated) = repeats(triangles, positions.len());
     if is_repeat.contains(&true) {
@@ -41,8 +44,8 @@ pub(super) fn drop_needless(
     sources
 }
 
-fn keep_unless<T>(items: &mut Vec<T>, is_needless: &[bool]) {
-    let mut flags = is_needless.iter();
+fn keep_unless<T>(items: &mut Vec<T>, is_redundant: &[bool]) {
+    let mut flags = is_redundant.iter();
     items.retain(|_| flags.next() == Some(&false));
 }
 

@@ -7,6 +7,11 @@ use super::Surface;
 use crate::grid::{Domain, Tiles};
 use crate::markers::LiquidFrame;
 
+/// In cells under a vertex: where the liquid is sampled.
+const DEPTHS: [f32; 2] = [0.0, 0.5];
+/// It is added to each weight, so that every cell that has particles counts a little.
+const LEAST_WEIGHT: f32 = 1e-3;
+
 /// For each cell that has particles, the sum of a value of theirs, and their count.
 struct Means {
     domain: Domain,
@@ -32,17 +37,19 @@ impl Means {
     }
 
     /// The cells at and under a vertex, each with a weight.
-    fn near(&self, (position, normal): (&Vec3, &Vec3)) -> impl Iterator<Item = (usize, f32)> {
-        let point = self.domain.local(*position);
-        let normal = *normal;
-        let cells = [0.0, 0.5]
+    fn near(&self, position: Vec3, normal: Vec3) -> impl Iterator<Item = (usize, f32)> {
+        let point = self.domain.local(position);
+        let cells = DEPTHS
             .into_iter()
             .flat_map(move |depth| self.tiles.around(point - depth * normal, Vec3::splat(0.5)));
         cells.filter(|(cell, _)| self.tiles.split(*cell).0 < self.tiles.count())
     }
 
-    fn at(&self, vertex: (&Vec3, &Vec3)) -> Option<Vec3> {
-        let sum: Vec4 = self.near(vertex).map(|(cell, weight)| (weight + 1e-3) * self.cells[cell]).sum();
+    fn at(&self, position: Vec3, normal: Vec3) -> Option<Vec3> {
+        let sum: Vec4 = self
+            .near(position, normal)
+            .map(|(cell, weight)| (weight + LEAST_WEIGHT) * self.cells[cell])
+            .sum();
         (sum.w > 0.0).then(|| sum.truncate() / sum.w)
     }
 }
@@ -56,18 +63,19 @@ impl LiquidFrame {
             return;
         }
         let colours = Means::new(self, self.sources().iter().map(|&source| colour_of(source)));
-        // For each cell, its commonest source with its lead.
+        // Boyer and Moore's majority vote: each cell's commonest source, with its lead.
         let mut votes = vec![(0u8, 0u32); colours.cells.len()];
         for (position, &source) in self.positions().zip(self.sources()) {
             let (commonest, lead) = &mut votes[colours.cell_at(position)];
             *commonest = if *lead == 0 { source } else { *commonest };
             *lead = if *commonest == source { *lead + 1 } else { *lead - 1 };
         }
-        let at_vertex = |vertex: (&Vec3, &Vec3)| {
-            let voters =
-                colours.near(vertex).map(|(cell, weight)| (weight * colours.cells[cell].w, votes[cell].0));
-            let best = voters.fold((0.0, 0), |best, own| if own.0 > best.0 { own } else { best });
-            (colours.at(vertex).unwrap_or(colour_of(0)), best.1)
+        let at_vertex = |(&position, &normal): (&Vec3, &Vec3)| {
+            let voters = colours
+                .near(position, normal)
+                .map(|(cell, weight)| (weight * colours.cells[cell].w, votes[cell].0));
+            let best = voters.fold((0.0, 0), |best, voter| if voter.0 > best.0 { voter } else { best });
+            (colours.at(position, normal).unwrap_or(colour_of(0)), best.1)
         };
         (surface.colours, surface.sources) =
             surface.positions.par_iter().zip(&surface.normals).map(at_vertex).unzip();
@@ -77,6 +85,7 @@ impl LiquidFrame {
     pub fn transfer_velocities(&self, surface: &mut Surface) {
         let means = Means::new(self, self.velocities());
         let vertices = surface.positions.par_iter().zip(&surface.normals);
-        surface.velocities = vertices.map(|vertex| means.at(vertex).unwrap_or_default()).collect();
+        surface.velocities =
+            vertices.map(|(&position, &normal)| means.at(position, normal).unwrap_or_default()).collect();
     }
 }

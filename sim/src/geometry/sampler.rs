@@ -40,7 +40,7 @@ impl SdfSampler<'_> {
     #[inline(always)]
     pub fn distance<S: Simd>(&self, simd: S, points: Points<S>) -> f32x16<S> {
         let [x, y, z] = transformed(simd, &self.inward, points);
-        let own = match self.distance {
+        let local = match self.distance {
             Distance::Primitive(Primitive::Box { size }) => {
                 let half = 0.5 * size;
                 outside([x.abs() - half.x, y.abs() - half.y, z.abs() - half.z])
@@ -51,7 +51,7 @@ impl SdfSampler<'_> {
             }
             Distance::Field(field, _) => in_voxels(simd, field, [x, y, z]),
         };
-        own.mul_add(self.per_unit, self.offset)
+        local.mul_add(self.per_unit, self.offset)
     }
 }
 
@@ -61,16 +61,17 @@ fn outside<S: Simd>([x, y, z]: Points<S>) -> f32x16<S> {
     length([x.max(0.0), y.max(0.0), z.max(0.0)]) + x.max(y).max(z).min(0.0)
 }
 
+/// [`DistanceField::distance`] in voxels, at sixteen points.
 #[inline(always)]
-fn in_voxels<S: Simd>(simd: S, field: &DistanceField, free: Points<S>) -> f32x16<S> {
+fn in_voxels<S: Simd>(simd: S, field: &DistanceField, unclamped: Points<S>) -> f32x16<S> {
     let mut base = [Lanes::default(); 3];
-    let mut along = free;
+    let mut along = unclamped;
     let mut beyond = splat(simd, 0.0);
     for axis in 0..3 {
-        let held = free[axis].max(0.0).min(field.counts[axis] as f32 - 1.001);
-        base[axis].store(held.floor());
-        along[axis] = held - held.floor();
-        beyond += (free[axis] - held) * (free[axis] - held);
+        let clamped = unclamped[axis].max(0.0).min(field.counts[axis] as f32 - 1.001);
+        base[axis].store(clamped.floor());
+        along[axis] = clamped - clamped.floor();
+        beyond += (unclamped[axis] - clamped) * (unclamped[axis] - clamped);
     }
     let row = field.counts.x as usize;
     let layer = (field.counts.x * field.counts.y) as usize;
