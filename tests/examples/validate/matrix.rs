@@ -12,12 +12,13 @@ use crate::scenes::{Check, Scene, YARDSTICK};
 
 const HEADING: &str = "# Validation
 
-Every scene of `projects/validation/` under every method, at its own controls unless its section says otherwise. All methods are held to one limit, also where a
-method was never meant for the scene, and a figure past it is marked as a **miss**. [Choosing a method](comparison.md) draws the
+This page runs every scene of `projects/validation/` under every method, at the scene's default controls
+unless its section says otherwise. All methods have the same limit, even a method that was never meant for
+the scene, and a figure past the limit is marked as a **miss**. [The comparison](comparison.md) draws the
 conclusions, and [Sweeps](sweeps.md) has other densities, sizes and rates, and the GPU.
 
-Under SPH and MPH a scene's `cell` is the particles' spacing. With no free body, a solver's couplings are the same to the bit, so
-`flip` and `sph` then stand for all of theirs.
+Under SPH and MPH, a scene's `cell` is the particle spacing. In a scene with no free body, all of a solver's
+couplings give the same bits, so `flip` and `sph` stand for the others.
 ";
 
 const METHOD: &str = "
@@ -27,8 +28,9 @@ const METHOD: &str = "
 cargo run --release -p flotsam-tests --example validate -- martin_moyce.csv greenhow_lin.csv ten_cate.csv ghia.csv
 ```
 
-This writes the page. `--keep DIR` lets an interrupted run go on, and `--minutes N` gives slow cases up, which then show as not measured. The files hold published data,
-and are not shipped:
+This command writes the page. `--keep DIR` lets an interrupted run resume. `--minutes N` abandons slow cases,
+which then show as not measured. The four files hold published data and are not shipped, so you must make
+them from these sources:
 
 | Columns | The figures use the points digitised in |
 |---|---|

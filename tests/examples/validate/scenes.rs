@@ -209,8 +209,8 @@ fn liquids(published: &Published) -> Vec<Scene> {
             "dam_break",
             SOLVERS,
             "A column 0.5 m wide collapses. The reference is Martin and Moyce's front (Phil. Trans. R. \
-             Soc. A 244, 1952) from\nT = 1 to 5, brought forward by 0.25, since their wall takes time to \
-             lift.",
+             Soc. A 244, 1952) from\nT = 1 to 5. It is shifted 0.25 earlier, because the experiment's \
+             wall takes time to lift.",
         )
         .plot("front", "Front, m")
         .beside("measured", fronts.clone())
@@ -318,8 +318,8 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
         Scene::new(
             "float",
             LIQUID_METHODS,
-            "A box of 500 kg/m³ is let go just above the water. Its mean height from 6 to 8 s is \
-             Archimedes'.",
+            "A box of 500 kg/m³ is released just above the water. Its mean height from 6 to 8 s\nis \
+             compared with Archimedes' principle.",
         )
         .check("Height, mm", 416.0, Within(8.0), |table| 1e3 * table.mean_from("height", 6.0))
         .keeps_volume(0.4, 2.0)
@@ -337,16 +337,16 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
         Scene::new(
             "plunger",
             LIQUID_METHODS,
-            "A spring draws a box of 300 kg/m³ through a closed tank, in steps of 10 ms; `mph` takes its \
-             own. The reference\nis the handle's top speed.",
+            "A spring draws a box of 300 kg/m³ through a closed tank, in steps of 10 ms. `mph` picks its \
+             own step.\nThe reference is the top speed of the spring's handle.",
         )
         .check("Top speed, m/s", 0.3, Within(0.15), |table| table.most("speed"))
         .plot("speed", "Speed, m/s"),
         Scene::new(
             "rise",
             LIQUID_METHODS,
-            "A sphere of a tenth of the water's density is let go in it. With its added mass, it rises at \
-             g (1 − s) / (s + ½).",
+            "A sphere is released under water, at a density ratio s of 0.1. With its added mass, \
+             it\naccelerates upward at g (1 − s) / (s + ½).",
         )
         .check("Acceleration over 0.05 s, m/s²", rising, Percent(10.0), |table| {
             table.at("velocity", 0.05) / 0.05
@@ -379,8 +379,8 @@ fn couplings(published: &Published) -> Outcome<Vec<Scene>> {
         Scene::new(
             "spin",
             &PARTICLE_METHODS,
-            "A weightless drop spins with a block inside. Only particles keep these sums, and have no \
-             tank.",
+            "A weightless drop spins with a block inside. Only the particle methods run it, since it has \
+             no tank.",
         )
         .conserves()
         .check("Any rise of energy, %", 0.0, Within(0.0), |table| 100.0 * energy_gain(table)),

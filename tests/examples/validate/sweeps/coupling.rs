@@ -50,8 +50,9 @@ pub fn on_the_gpu(text: &mut String) -> Outcome<bool> {
 fn methods(page: &mut Page) -> Outcome {
     page.section(
         "Coupling methods",
-        "The floating box by each method, at the ends of its range. Then `rise.ron`: the mean acceleration \
-         over 0.05 s of a\nsphere let go under water at a density ratio s, against g (1 − s) / (s + ½).",
+        "The first rows float the box by each method, at the ends of that method's density range. \
+         The\nother rows are from `rise.ron`, which releases a sphere under water at a density ratio s. \
+         They\ncompare its mean acceleration over 0.05 s with g (1 − s) / (s + ½).",
     )?;
     for (method, lightest) in COUPLING_METHODS.into_iter().zip([10.0, 450.0, 10.0, 450.0]) {
         for density in [lightest, 900.0] {
@@ -178,7 +179,7 @@ fn liquids(page: &mut Page) -> Outcome {
 }
 
 fn walls(page: &mut Page) -> Outcome {
-    page.section("Thin and fast walls", "In the worst frame.")?;
+    page.section("Thin and fast walls", "Each figure is from the worst frame.")?;
     for wall in [0.0, 0.001, 0.01] {
         let leaked = FULL.table("cup", &[("wall", wall)])?.most("leaked");
         page.row(&format!("`cup.ron`, leaked through a wall of {wall} m"), 1e6 * leaked, 0.0, " mL")?;

@@ -18,8 +18,12 @@ use crate::published::{Published, TIME_SHIFT};
 
 const HEADING: &str = "# Sweeps
 
-[Validation](validation.md) runs each scene once under each method. This page holds the main methods to the same limits at other
-densities, sizes and rates, and on the GPU. Add `--sweeps` to that page's command to write it. The test suite runs coarser versions.
+[Validation](validation.md) runs each scene once under each method. This page tests the main methods at other
+densities, sizes and rates, and on the GPU. Each table gives its limits. Two are looser than on that page,
+both for particles: 12.5 mm for the float in place of 8, and 5% for the incline in place of 3. The two pages
+come from separate runs, so a case that is on both can differ a little.
+
+Add `--sweeps` to that page's command to write this page. The test suite runs coarser versions.
 ";
 
 /// Writes `docs/methods/sweeps.md`, and says whether every limit is met.

@@ -14,8 +14,8 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
     let mut page = Page { text, is_met: true };
     page.section(
         "Particles: the same scenes",
-        "Under SPH and MPH a scene's `cell` is the spacing. Heights must be within half of it. `still.ron` \
-         is water at rest for 10 s.",
+        "Under SPH and MPH a scene's `cell` is the spacing. Heights must be within half a spacing. \
+         `still.ron` is water at rest for 10 s.",
     )?;
     for (method, lightest) in PARTICLE_METHODS.into_iter().zip([20.0, 20.0, 500.0, 500.0]) {
         let trial = FULL.by(method);
@@ -64,9 +64,9 @@ pub fn report(text: &mut String, front_error: impl Fn(&DamBreak) -> f64) -> Outc
 fn contacts(page: &mut Page) -> Outcome {
     page.section(
         "Particles: friction and stability",
-        "`incline.ron` under `sph_monolithic`, the worst of frictions 0.1, 0.5 and 1.5. Then \
-         `plunger.ron`, a box of 300 kg/m³ drawn\nthrough a closed tank, with steps from 64 ms down by \
-         halves until it is stable.",
+        "The first two rows are the worst results of `incline.ron` under `sph_monolithic`, at \
+         frictions\nof 0.1, 0.5 and 1.5. The last row is from `plunger.ron`, which draws a box of 300 \
+         kg/m³ through\na closed tank. Its step is halved from 64 ms until the run is stable.",
     )?;
     let runs =
         [incline("sph_monolithic", 0.1)?, incline("sph_monolithic", 0.5)?, incline("sph_monolithic", 1.5)?];

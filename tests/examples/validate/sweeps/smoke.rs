@@ -69,7 +69,7 @@ fn cavity(page: &mut Page, ghia: &[Vec<String>]) -> Outcome {
 fn eddies(page: &mut Page) -> Outcome {
     page.section(
         "Smoke: the Taylor-Green vortex",
-        "`vortex.ron` has no viscosity, 64² cells and 10 s. It drifts at (1, 0.5) m/s where that is said.",
+        "`vortex.ron` has no viscosity, 64² cells and 10 s. A drifting eddy moves at (1, 0.5) m/s.",
     )?;
     for method in ["lfm", "nfm", "pfm"] {
         page.share(
@@ -99,8 +99,8 @@ fn eddies(page: &mut Page) -> Outcome {
 fn leapfrog(page: &mut Page) -> Outcome {
     page.section(
         "Smoke: leapfrogging vortices",
-        "How long `leapfrog.ron` keeps four vortices more than 3 cells apart, in a run of 30 s. The result \
-         is `maccormack`'s time as a\nshare of the method's.",
+        "A method's time is how long `leapfrog.ron` keeps four vortices more than 3 cells apart, in \
+         a\nrun of 30 s. The result is `maccormack`'s time as a share of that.",
     )?;
     let plain = lifetime(&FULL.by("maccormack").table("leapfrog", &[])?);
     for method in ["lfm", "pfm", "nfm"] {
@@ -122,8 +122,8 @@ fn leapfrog(page: &mut Page) -> Outcome {
 fn solids(page: &mut Page) -> Outcome {
     page.section(
         "Smoke: a settling cylinder, and the impulse liquid",
-        "The terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. Then the frequency of \
-         `drop.ron` with `carries=impulse`.",
+        "The first rows give the terminal speed in `cylinder.ron` under `pfm`, on cells of 12.5 mm. \
+         The\nlast two give the error of the frequency in `drop.ron` with `carries=impulse`.",
     )?;
     let mut speeds = Vec::new();
     let fine = FULL.by("maccormack").coarse(0.00625).settling(0.0)?;
