@@ -15,7 +15,8 @@ impl Pattern {
         ParamSpec::text(
             name,
             "*",
-            "Names with commas between. `*` is any text, `?` any letter, and `!` in front leaves out.",
+            "The names to keep, separated by commas. `*` matches any text, `?` one letter, and a leading `!` \
+             excludes.",
         )
     }
 

@@ -12,8 +12,8 @@ const LATEST_PLAUSIBLE_START: i32 = 500;
 pub fn descriptor() -> Descriptor {
     let help = "A body that takes its shape from a numbered file in each frame, and pushes fluids and \
         bodies at the speed of its surface.";
-    let path = "Such as `swimmer.####.obj`, with `$F4` or `%04d` as well; or any one of the files. It \
-        moves evenly across missing frames.";
+    let path = "A pattern such as `swimmer.####.obj`, or any one of the files. `$F4` and `%04d` work too. \
+        Missing frames are interpolated.";
     let treat_as = "A solid has its holes closed. A shell stays open. `auto` goes by the first frame's mesh.";
     let descriptor = Descriptor::new(
         "deforming_collider",
@@ -29,8 +29,13 @@ pub fn descriptor() -> Descriptor {
         .param(ParamSpec::vector("translate", [0.0; 3], "m", "Moves all its frames.").gizmo(Gizmo::Position))
         .param(ParamSpec::choice(TREAT_AS, treat_as))
         .param(
-            ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
-                .range(0.0, 1e4),
+            ParamSpec::number(
+                "thickness",
+                0.0,
+                "m",
+                "A shell's thickness. 0 is a hundredth of its longest side.",
+            )
+            .range(0.0, 1e4),
         )
         .param(
             ParamSpec::number(

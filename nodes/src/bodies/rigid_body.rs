@@ -75,7 +75,7 @@ pub fn descriptor() -> Descriptor {
          come from its shape.",
     )
     .input(inputs::SHAPES, "Each becomes a body, which starts where it is.")
-    .input(PROXY, "What other bodies meet in its place: one for each shape, placed over it.")
+    .input(PROXY, "Replaces the shape in collisions. Give one proxy for each shape, placed over it.")
     .param(ParamSpec::choice(MOTION, "Moved by physics, fixed in place, or following its shape's animation."))
     .param(ParamSpec::choice(
         MATERIAL,
@@ -87,7 +87,9 @@ pub fn descriptor() -> Descriptor {
             .live(),
     ))
     .param(dynamic(
-        ParamSpec::number("mass", 0.0, "kg", "Of each body. 0 leaves it to `density`.").at_least(0.0).live(),
+        ParamSpec::number("mass", 0.0, "kg", "The mass of each body. At 0, it follows from `density`.")
+            .at_least(0.0)
+            .live(),
     ))
     .param(
         ParamSpec::number(
@@ -104,8 +106,13 @@ pub fn descriptor() -> Descriptor {
             .range(0.0, 1.0)
             .live(),
     )
-    .param(dynamic(ParamSpec::vector("velocity", [0.0; 3], "m/s", "When it appears.")))
-    .param(dynamic(ParamSpec::vector("spin", [0.0; 3], "°/s", "When it appears, about the world's axes.")))
+    .param(dynamic(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Its velocity when it appears.")))
+    .param(dynamic(ParamSpec::vector(
+        "spin",
+        [0.0; 3],
+        "°/s",
+        "Its spin when it appears, about the world's axes.",
+    )))
     .param(dynamic(
         ParamSpec::vector(
             "centre_offset",
@@ -120,7 +127,8 @@ pub fn descriptor() -> Descriptor {
             "release",
             0.0,
             ParamSpec::FRAME,
-            "It follows its shape's animation until then, and flies on. 0 is never held.",
+            "The body follows its shape's animation until this frame, and then flies on. At 0, it is always \
+             free.",
         )
         .advanced(),
     ))
@@ -138,24 +146,32 @@ pub fn descriptor() -> Descriptor {
     .param(
         ParamSpec::choice(
             COLLIDER,
-            "`auto` is a primitive itself; for a mesh, convex parts if it is dynamic, and else its \
-             triangles.",
+            "The shape that other bodies hit. `auto` is a primitive itself, a dynamic mesh's convex parts, \
+             or any other mesh's triangles.",
         )
         .advanced(),
     )
     .param(dynamic(
-        ParamSpec::flag("gyroscopic", true, "Lets it tumble and precess. Without, it keeps its spin.")
-            .advanced(),
+        ParamSpec::flag(
+            "gyroscopic",
+            true,
+            "Lets the body tumble and precess. When this is off, its spin stays constant.",
+        )
+        .advanced(),
     ))
     .param(dynamic(
-        ParamSpec::flag("sleep", false, "Stops stepping it while it and all that it touches lie still.")
-            .advanced(),
+        ParamSpec::flag(
+            "sleep",
+            false,
+            "Skips the body while it and the bodies that it touches are at rest.",
+        )
+        .advanced(),
     ))
     .param(dynamic(
         ParamSpec::flag(
             "continuous",
             false,
-            "Keeps it from passing through moving bodies. None passes through static ones.",
+            "Keeps a fast body from passing through moving bodies. No body passes through static ones.",
         )
         .advanced(),
     ))

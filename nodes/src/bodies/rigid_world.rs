@@ -18,7 +18,8 @@ const LEAST_SIZE: f32 = 1e-4;
 pub fn descriptor() -> Descriptor {
     let method = "`impulse` is the fastest. `xpbd` keeps long chains and heavy loads stiff. `penalty` \
         gives smooth forces.";
-    let size = "Of a typical body, which sets the step and the tolerances. 0 takes it from the smallest.";
+    let size =
+        "The size of a typical body, which sets the step and the tolerances. 0 uses the smallest body.";
     Descriptor::new(
         "rigid_world",
         "Rigid World",
@@ -32,7 +33,7 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::integer(
             "substeps",
             0,
-            "In each step. More are stiffer and slower. 0 is the method's usual number.",
+            "The substeps in each step. More are stiffer and slower. 0 is the method's usual number.",
         )
         .range(0.0, 1000.0)
         .advanced(),

@@ -16,7 +16,7 @@ pub fn descriptor() -> Descriptor {
         Operation::once(run, "body", ports::BODY),
         help,
     )
-    .input(BODIES, "What to pick from.")
+    .input(BODIES, "The bodies to pick from.")
     .param(Pattern::param("names"))
     .param(ParamSpec::integer("first", 0, "The first to keep, from 0. −1 is the last."))
     .param(ParamSpec::integer("count", 0, "How many to keep. 0 is all the rest.").at_least(0.0))

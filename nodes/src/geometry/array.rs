@@ -10,20 +10,23 @@ pub fn descriptor() -> Descriptor {
     let help = "Copies shapes in a row or a lattice. Expressions for `shift`, `axis` and `angle` may use \
         `index`, which counts copies from 0: along X, then Z, then Y.";
     Descriptor::new("array", "Array", CATEGORY, Operation::once(run, "shape", ports::SHAPE), help)
-        .input(inputs::SHAPES, "What each copy holds.")
-        .param(ParamSpec::vector("count", [5.0, 1.0, 1.0], "", "Along each axis.").range(1.0, 1e5))
-        .param(ParamSpec::vector("spacing", [0.3; 3], "m", "From a copy to the next along each axis."))
-        .param(ParamSpec::vector("shift", [0.0; 3], "m", "Moves each copy further.").per_copy())
+        .input(inputs::SHAPES, "The shapes in each copy.")
+        .param(
+            ParamSpec::vector("count", [5.0, 1.0, 1.0], "", "The number of copies along each axis.")
+                .range(1.0, 1e5),
+        )
+        .param(ParamSpec::vector("spacing", [0.3; 3], "m", "The distance between copies along each axis."))
+        .param(ParamSpec::vector("shift", [0.0; 3], "m", "An extra offset for each copy.").per_copy())
         .param(
             ParamSpec::vector(
                 "axis",
                 [0.0, 1.0, 0.0],
                 "",
-                "What each copy first turns about, through the origin.",
+                "The axis through the origin that each copy turns about, before it moves.",
             )
             .per_copy(),
         )
-        .param(ParamSpec::number("angle", 0.0, "°", "How far it turns.").per_copy())
+        .param(ParamSpec::number("angle", 0.0, "°", "How far each copy turns.").per_copy())
 }
 
 fn run(context: &Context) -> Result<Shapes, Diagnostic> {

@@ -65,8 +65,13 @@ pub fn descriptor() -> Descriptor {
     .param(Pattern::param("select"))
     .param(ParamSpec::choice(TREAT_AS, treat_as))
     .param(
-        ParamSpec::number("thickness", 0.0, "m", "Of a shell. 0 is a hundredth of its longest side.")
-            .range(0.0, 1e4),
+        ParamSpec::number(
+            "thickness",
+            0.0,
+            "m",
+            "A shell's thickness. 0 is a hundredth of its longest side.",
+        )
+        .range(0.0, 1e4),
     )
     .param(ParamSpec::flag("animation", true, "Follows a glTF file's animation."));
     clip::with_clock(descriptor).version(2)

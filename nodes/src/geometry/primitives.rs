@@ -11,7 +11,9 @@ use crate::{Single, ports};
 pub fn box_descriptor() -> Descriptor {
     let run = |context: &Context| place(context, Primitive::Box { size: context.vec3("size") });
     primitive("box", "Box", run, "A box.").param(
-        ParamSpec::vector("size", [0.2; 3], "m", "Its sides.").range(1e-5, 1e5).gizmo(Gizmo::CentredSize),
+        ParamSpec::vector("size", [0.2; 3], "m", "The lengths of its sides.")
+            .range(1e-5, 1e5)
+            .gizmo(Gizmo::CentredSize),
     )
 }
 

@@ -52,11 +52,16 @@ pub fn emit_descriptor() -> Descriptor {
         run,
         "Copies shapes into a region over time. Dynamic bodies made of them appear one by one.",
     )
-    .param(ParamSpec::number("start", 0.0, "s", "When the first appears.").at_least(0.0))
-    .param(ParamSpec::number("rate", 5.0, "1/s", "How many appear in a second.").at_least(1e-6))
+    .param(ParamSpec::number("start", 0.0, "s", "When the first copy appears.").at_least(0.0))
+    .param(ParamSpec::number("rate", 5.0, "1/s", "How many copies appear in a second.").at_least(1e-6))
     .param(
-        ParamSpec::number("spread", 0.0, "m/s", "The most random velocity that is added to each body's own.")
-            .range(0.0, 1e4),
+        ParamSpec::number(
+            "spread",
+            0.0,
+            "m/s",
+            "The largest random velocity that is added to each body's velocity.",
+        )
+        .range(0.0, 1e4),
     )
 }
 
@@ -67,11 +72,11 @@ fn scattering_node(
     help: &'static str,
 ) -> Descriptor {
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "shape", ports::SHAPE), help)
-        .input(inputs::SHAPES, "The copies are of each in turn.")
-        .input(REGION, "It holds their centres.")
-        .param(ParamSpec::integer("count", 20, "Of copies, in all.").range(1.0, 1e5))
-        .param(ParamSpec::integer("seed", 1, "Another gives other places.").range(0.0, 1e9).advanced())
-        .param(ParamSpec::choice(TURN, "How each is turned at random."))
+        .input(inputs::SHAPES, "The shapes to copy, in turn.")
+        .input(REGION, "The space that holds the copies' centres.")
+        .param(ParamSpec::integer("count", 20, "The total number of copies.").range(1.0, 1e5))
+        .param(ParamSpec::integer("seed", 1, "Another number gives other places.").range(0.0, 1e9).advanced())
+        .param(ParamSpec::choice(TURN, "How each copy is rotated at random."))
 }
 
 fn in_ball(random: &mut Rng) -> Vec3 {

@@ -29,14 +29,18 @@ pub fn with_file(descriptor: Descriptor, extensions: &'static [&'static str]) ->
             let named = flotsam_formats::companions(path, bytes).into_iter();
             named.map(|file| Companion { name: file.name, is_keyed: file.has_geometry }).collect()
         })
-        .param(ParamSpec::path("path", extensions, "The file. It reloads when it changes."));
+        .param(ParamSpec::path("path", extensions, "The file to read. It reloads when it changes."));
     with_units(descriptor)
 }
 
 pub fn with_units(descriptor: Descriptor) -> Descriptor {
     descriptor
-        .param(ParamSpec::choice(METRES_PER_UNIT, "The file's. Unknown ones are taken for metres."))
-        .param(ParamSpec::number("scale", 1.0, "", "A further factor.").at_least(1e-12).gizmo(Gizmo::Scale))
+        .param(ParamSpec::choice(METRES_PER_UNIT, "The file's unit of length. `unknown` counts as metres."))
+        .param(
+            ParamSpec::number("scale", 1.0, "", "Multiplies the size, on top of `units`.")
+                .at_least(1e-12)
+                .gizmo(Gizmo::Scale),
+        )
         .param(ParamSpec::choice(
             IS_Z_UP,
             "The file's axis that points up. `auto` is Z for STL and for a PLY file from Blender, and else \

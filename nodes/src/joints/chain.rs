@@ -39,11 +39,11 @@ pub fn descriptor() -> Descriptor {
         run,
         "Joins each body to the next, midway between them. Make the links with an Array.",
     )
-    .input(LINKS, "Two or more, in order.")
+    .input(LINKS, "Two or more bodies, in order.")
     .input(START, "What the first link hangs on, in place of the world.")
     .input(END, "What the last link is joined to, in place of the world.")
-    .param(ParamSpec::choice(KIND, "Of its joints. Ropes run from centre to centre."))
-    .param(ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "Of the hinges.").only_if("kind", "hinge"))
+    .param(ParamSpec::choice(KIND, "The kind of joint between links. Ropes run from centre to centre."))
+    .param(ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "The hinges' axis.").only_if("kind", "hinge"))
     .param(ParamSpec::choice(
         PINNED,
         "The ends that are fixed to the world, where no body is wired to them.",

@@ -133,25 +133,41 @@ impl FreedomParams {
         descriptor
             .param(param(least, -usual_limit, units.position, "The lower limit."))
             .param(param(most, usual_limit, units.position, "The upper limit."))
-            .param(param(friction, 0.0, units.force, "What it takes to move it.").at_least(0.0))
-            .param(param(stiffness, 0.0, units.stiffness, "Of a spring.").at_least(0.0))
+            .param(
+                param(friction, 0.0, units.force, "The force or torque that is needed to move it.")
+                    .at_least(0.0),
+            )
+            .param(
+                param(
+                    stiffness,
+                    0.0,
+                    units.stiffness,
+                    "The stiffness of a spring that pulls it toward `rest`.",
+                )
+                .at_least(0.0),
+            )
             .param(param(damping, 0.0, units.damping, "Resists in proportion to speed.").at_least(0.0))
             .param(param(rest, 0.0, units.position, "Where the spring is slack."))
-            .param(ParamSpec::choice(motor_choice(motor), "What a motor keeps."))
-            .param(param(speed, 0.0, units.speed, "The motor's.").animated().only_if(motor, "speed"))
+            .param(ParamSpec::choice(motor_choice(motor), "Whether a motor holds a speed or a position."))
+            .param(param(speed, 0.0, units.speed, "The motor's speed.").animated().only_if(motor, "speed"))
             .param(
                 param(target, 0.0, units.position, "Where the motor goes. Whole turns count.")
                     .animated()
                     .only_if(motor, "position"),
             )
             .param(
-                param(strength, 0.0, units.force, "The most that the motor gives. 0 is no limit.")
+                param(strength, 0.0, units.force, "The motor's largest force or torque. 0 is no limit.")
                     .at_least(0.0),
             )
             .param(
-                param(top_speed, usual_speed, units.speed, "On the way to the target. 0 is no limit.")
-                    .at_least(0.0)
-                    .only_if(motor, "position"),
+                param(
+                    top_speed,
+                    usual_speed,
+                    units.speed,
+                    "The motor's top speed on the way to the target. 0 is no limit.",
+                )
+                .at_least(0.0)
+                .only_if(motor, "position"),
             )
     }
 

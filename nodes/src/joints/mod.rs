@@ -98,23 +98,36 @@ fn two_body_node(
     help: &'static str,
 ) -> Descriptor {
     joint_node(id, title, run, help)
-        .input(FIRST, "What it hangs on. With none, that is the world.")
-        .input(SECOND, "What hangs on it.")
-        .param(ParamSpec::vector("anchor", [0.0; 3], "m", "Where it is at the start.").gizmo(Gizmo::Position))
+        .input(FIRST, "The body that the joint is fixed to. Without one, it is fixed to the world.")
+        .input(SECOND, "The body that the joint holds.")
+        .param(
+            ParamSpec::vector("anchor", [0.0; 3], "m", "Where the joint is at the start.")
+                .gizmo(Gizmo::Position),
+        )
 }
 
 /// The parameters that every joint ends with.
 fn breakable(descriptor: Descriptor, collides: bool) -> Descriptor {
     descriptor
         .param(
-            ParamSpec::number("break_force", 0.0, "N", "It breaks once it carries more. 0 is never.")
-                .at_least(0.0)
-                .advanced(),
+            ParamSpec::number(
+                "break_force",
+                0.0,
+                "N",
+                "The joint breaks when it carries more than this. At 0, it never breaks.",
+            )
+            .at_least(0.0)
+            .advanced(),
         )
         .param(
-            ParamSpec::number("break_torque", 0.0, "N·m", "It breaks once it carries more. 0 is never.")
-                .at_least(0.0)
-                .advanced(),
+            ParamSpec::number(
+                "break_torque",
+                0.0,
+                "N·m",
+                "The joint breaks when it carries more than this. At 0, it never breaks.",
+            )
+            .at_least(0.0)
+            .advanced(),
         )
         .param(
             ParamSpec::flag("collide", collides, "Whether the bodies that it joins collide with each other.")

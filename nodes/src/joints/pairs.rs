@@ -46,7 +46,10 @@ pub fn ball_descriptor() -> Descriptor {
         run,
         "Holds a point, and lets the body turn any way about it.",
     )
-    .param(ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The middle of its cone.").gizmo(Gizmo::Direction))
+    .param(
+        ParamSpec::vector("axis", [0.0, -1.0, 0.0], "", "The centre line of the cone that it may swing in.")
+            .gizmo(Gizmo::Direction),
+    )
     .param(
         ParamSpec::number("swing", 180.0, "°", "How far it may lean from the axis. 180 is no limit.")
             .range(0.01, 180.0),
@@ -61,8 +64,13 @@ pub fn ball_descriptor() -> Descriptor {
 pub(super) fn with_turning_friction(descriptor: Descriptor) -> Descriptor {
     descriptor
         .param(
-            ParamSpec::number("friction", 0.0, "N·m", "What it takes to turn it about each axis.")
-                .at_least(0.0),
+            ParamSpec::number(
+                "friction",
+                0.0,
+                "N·m",
+                "The torque that is needed to turn it about each axis.",
+            )
+            .at_least(0.0),
         )
         .param(
             ParamSpec::number("damping", 0.0, "N·m·s/rad", "Resists turning in proportion to speed.")
@@ -92,17 +100,17 @@ pub fn hinge_descriptor() -> Descriptor {
     };
     let descriptor = two_body_node("hinge", "Hinge", run, "Lets a body turn about one axis.")
         .param(
-            ParamSpec::vector("axis", [0.0, 0.0, 1.0], "", "Angles go anticlockwise, seen from its tip.")
-                .gizmo(Gizmo::Direction),
+            ParamSpec::vector(
+                "axis",
+                [0.0, 0.0, 1.0],
+                "",
+                "The hinge's axis. Angles go anticlockwise, seen from its tip.",
+            )
+            .gizmo(Gizmo::Direction),
         )
         .param(
-            ParamSpec::number(
-                "start_angle",
-                0.0,
-                "°",
-                "What its angle is called as the bodies stand at the start.",
-            )
-            .advanced(),
+            ParamSpec::number("start_angle", 0.0, "°", "The angle that the hinge reads at the start.")
+                .advanced(),
         )
         .param(range());
     breakable(ANGULAR.add_to(descriptor), false)
@@ -120,7 +128,7 @@ pub fn slider_descriptor() -> Descriptor {
     let descriptor =
         two_body_node("slider", "Slider", run, "Lets a body move along one axis, from 0 at the start.")
             .param(
-                ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The way that it slides.")
+                ParamSpec::vector("axis", [1.0, 0.0, 0.0], "", "The direction that it slides in.")
                     .gizmo(Gizmo::Direction),
             )
             .param(range());

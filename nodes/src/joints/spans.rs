@@ -50,13 +50,18 @@ fn span(id: &'static str, title: &'static str, run: NodeFn<Joints>, help: &'stat
                 "attach",
                 [0.0; 3],
                 "m",
-                "From the second body's centre of mass to the other end, at the start.",
+                "The offset of the other end from the second body's centre of mass, at the start.",
             )
             .gizmo(Gizmo::Point),
         )
         .param(
-            ParamSpec::number("length", 0.0, "m", "0 is the distance between its ends at the start.")
-                .range(0.0, 1e6),
+            ParamSpec::number(
+                "length",
+                0.0,
+                "m",
+                "Its length. 0 is the distance between its ends at the start.",
+            )
+            .range(0.0, 1e6),
         )
 }
 

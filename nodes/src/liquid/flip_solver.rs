@@ -34,8 +34,8 @@ pub fn descriptor() -> Descriptor {
         Operation::once(run, "fluid", ports::FLUID),
         "A liquid of particles, kept incompressible on a grid.",
     )
-    .input(inputs::TANK, "What holds it.")
-    .input(inputs::EMITTERS, "Where it comes from and drains to.")
+    .input(inputs::TANK, "The tank that holds the liquid.")
+    .input(inputs::EMITTERS, "The liquid's emitters and drains.")
     .input(inputs::FLUID_MATERIAL, fluid::MATERIAL_HELP)
     .param(
         ParamSpec::number(
@@ -66,7 +66,7 @@ pub fn descriptor() -> Descriptor {
     .param(
         ParamSpec::choice(
             CARRIES_IMPULSE,
-            "What particles take along. The impulse needs two more solves a substep.",
+            "The quantity that particles carry. The impulse needs two more solves a substep.",
         )
         .only_if("transfer", "flip")
         .advanced(),
@@ -116,7 +116,10 @@ pub fn descriptor() -> Descriptor {
         )
         .advanced(),
     )
-    .param(ParamSpec::choice(COUPLING, "The method for bodies that have no Coupling node, which says more."))
+    .param(ParamSpec::choice(
+        COUPLING,
+        "The coupling method for bodies that have no Coupling node. That node describes the methods.",
+    ))
     .param(ParamSpec::device())
 }
 

@@ -106,8 +106,8 @@ pub struct FluidMaterial {
 pub fn descriptor() -> Descriptor {
     let help = "What a liquid is made of. Wire it to the solver, or to emitters for several viscosities \
         and colours in one liquid. SPH and MPH also take several densities and tensions.";
-    let slip =
-        "0 sticks to walls and bodies. Much more than the liquid's depth slides freely. It needs viscosity.";
+    let slip = "The slip length of a viscous liquid. At 0 it sticks to walls and bodies, and at far more \
+        than its depth it slides freely.";
     Descriptor::new(
         "liquid_material",
         "Liquid Material",
@@ -128,7 +128,7 @@ pub fn descriptor() -> Descriptor {
             "surface_tension",
             0.072,
             "N/m",
-            "It shows on cells of a few millimetres. 0 is faster.",
+            "Tension shows only on cells of a few millimetres. 0 is faster.",
         )
         .range(0.0, 1e4)
         .live(),
@@ -139,24 +139,34 @@ pub fn descriptor() -> Descriptor {
             "set_time",
             0.0,
             "s",
-            "How long after it is emitted it has `set_viscosity`. 0 is never.",
+            "The age at which the liquid reaches `set_viscosity`. At 0, it never sets.",
         )
         .at_least(0.0)
         .advanced(),
     )
     .param(
-        ParamSpec::number("set_viscosity", 100.0, "Pa·s", "It gets there by equal factors, as if it cooled.")
-            .range(0.0, 1e7)
-            .advanced(),
+        ParamSpec::number(
+            "set_viscosity",
+            100.0,
+            "Pa·s",
+            "The final viscosity. The liquid approaches it exponentially, as if it cooled.",
+        )
+        .range(0.0, 1e7)
+        .advanced(),
     )
     .param(
-        ParamSpec::number("temperature", 20.0, "°C", "When it is emitted, for Freeze and Melt to go by.")
-            .at_least(-273.15),
+        ParamSpec::number(
+            "temperature",
+            20.0,
+            "°C",
+            "The liquid's temperature when it is emitted, which Freeze and Melt can go by.",
+        )
+        .at_least(-273.15),
     )
     .param(ParamSpec::colour(
         "colour",
         WaterMaterial::default().colour.to_array().map(tidy),
-        "It is carried to the surface.",
+        "The liquid's colour, which its surface shows.",
     ))
 }
 

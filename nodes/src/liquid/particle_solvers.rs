@@ -31,17 +31,17 @@ const COUPLING: Choice<CouplingMethod> = Choice::new(
 );
 
 fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'static str) -> Descriptor {
-    let spacing = "Between particles. Half the spacing is eight times as many.";
+    let spacing = "The distance between particles. Half the spacing is eight times the particles.";
     let damping = "Calms the particles' noise, as a thin viscosity that does not cling to walls.";
     let angle = "Where the surface meets a wall: 0 spreads, 180 beads up. It needs surface tension.";
     let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
     let substeps =
         "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.";
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
-        .input(TANK, "What holds it. Without one it goes anywhere.")
-        .input(inputs::EMITTERS, "Where it comes from and drains to.")
+        .input(TANK, "The tank that holds the liquid. Without one, the liquid can go anywhere.")
+        .input(inputs::EMITTERS, "The liquid's emitters and drains.")
         .input(inputs::FLUID_MATERIAL, fluid::MATERIAL_HELP)
-        .input(CHANGES, "What freezes, melts and heats it. Where two disagree, the later wins.")
+        .input(CHANGES, "Freeze, Melt and Heat nodes. Where two disagree, the later wins.")
         .param(ParamSpec::number("spacing", 0.02, "m", spacing).range(1e-6, 1e4).resolution())
         .param(fluid::density_param())
         .param(
@@ -97,9 +97,13 @@ pub fn sph_descriptor() -> Descriptor {
             .advanced(),
         )
         .param(
-            ParamSpec::integer("max_iterations", 100, "Of the pressure solve, in each substep.")
-                .range(2.0, 1e4)
-                .advanced(),
+            ParamSpec::integer(
+                "max_iterations",
+                100,
+                "The most iterations of the pressure solve in a substep.",
+            )
+            .range(2.0, 1e4)
+            .advanced(),
         )
         .param(ParamSpec::choice(COUPLING, coupling))
         .param(ParamSpec::device())
@@ -112,7 +116,7 @@ pub fn mph_descriptor() -> Descriptor {
     let viscosity = "It resists any change of volume. It is never less than the step needs to be stable.";
     solver("mph_solver", "MPH Solver", mph, help)
         .param(
-            ParamSpec::number("tolerance", 1e-3, "", "Less makes the solve more exact.")
+            ParamSpec::number("tolerance", 1e-3, "", "A smaller tolerance makes the solve more exact.")
                 .range(1e-6, 0.1)
                 .advanced(),
         )

@@ -18,7 +18,11 @@ pub fn descriptor() -> Descriptor {
     let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in \
         from above. For a liquid, empty space in it costs nothing.";
     Descriptor::new("tank", "Tank", CATEGORY, Operation::once(run, "tank", ports::TANK), help)
-        .param(ParamSpec::vector("size", [1.0; 3], "m", "Its inside.").range(1e-5, 1e5).gizmo(Gizmo::Size))
+        .param(
+            ParamSpec::vector("size", [1.0; 3], "m", "The size of its inside.")
+                .range(1e-5, 1e5)
+                .gizmo(Gizmo::Size),
+        )
         .param(
             ParamSpec::vector("position", [0.0; 3], "m", "The middle of its floor.").gizmo(Gizmo::Position),
         )

@@ -18,16 +18,26 @@ pub fn descriptor() -> Descriptor {
     let length = |name, default, help| ParamSpec::number(name, default, "m", help).range(1e-5, 1e4);
     Descriptor::new("wave_maker", "Wave Maker", CATEGORY, Operation::once(run, "body", ports::BODY), help)
         .param(
-            ParamSpec::vector("position", [-0.5, 0.0, 0.0], "m", "The middle of the foot of that wall.")
-                .gizmo(Gizmo::Position),
+            ParamSpec::vector(
+                "position",
+                [-0.5, 0.0, 0.0],
+                "m",
+                "The middle of the foot of the wall that it slides out of.",
+            )
+            .gizmo(Gizmo::Position),
         )
-        .param(ParamSpec::number("heading", 0.0, "°", "Of the waves: 0 is along X, and 90 against Z."))
-        .param(length("width", 1.0, "Of the paddle."))
-        .param(length("depth", 0.3, "Of the still water."))
-        .param(length("height", 0.05, "Of the waves, from trough to crest."))
+        .param(ParamSpec::number("heading", 0.0, "°", "Where the waves go: 0 is +X, and 90 is -Z."))
+        .param(length("width", 1.0, "The paddle's width."))
+        .param(length("depth", 0.3, "The depth of the still water."))
+        .param(length("height", 0.05, "The waves' height, from trough to crest."))
         .param(
-            ParamSpec::number("period", 1.0, "s", "Of the waves. They build up over the first.")
-                .range(1e-3, 1e4),
+            ParamSpec::number(
+                "period",
+                1.0,
+                "s",
+                "The waves' period. They build up during the first period.",
+            )
+            .range(1e-3, 1e4),
         )
         .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
 }

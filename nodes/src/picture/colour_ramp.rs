@@ -51,9 +51,9 @@ pub fn descriptor() -> Descriptor {
         "",
         "The value that has the `high` colour. If it equals `from`, each frame's own range is used.",
     ))
-    .param(ParamSpec::colour("low", [0.08, 0.25, 0.65], "At `from`."))
-    .param(ParamSpec::colour("middle", [0.3, 0.8, 0.85], "Half way."))
-    .param(ParamSpec::colour("high", [1.0, 0.95, 0.7], "At `to`."))
+    .param(ParamSpec::colour("low", [0.08, 0.25, 0.65], "The colour at `from`."))
+    .param(ParamSpec::colour("middle", [0.3, 0.8, 0.85], "The colour half way."))
+    .param(ParamSpec::colour("high", [1.0, 0.95, 0.7], "The colour at `to`."))
 }
 
 pub const INPUT_HELP: &str = "Takes the place of its own colour.";

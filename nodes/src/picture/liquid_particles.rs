@@ -33,7 +33,9 @@ pub fn descriptor() -> Descriptor {
     .input(inputs::WATER_MATERIAL, "Without one, it looks as the liquid's own material does.")
     .input(inputs::COLOURS, colour_ramp::INPUT_HELP)
     .param(ParamSpec::choice(IS_SMOOTH, style))
-    .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.05, 4.0).animated())
+    .param(
+        ParamSpec::number("size", 1.0, "", "Multiplies the particles' radius.").range(0.05, 4.0).animated(),
+    )
     .planner(|context| readers::reads(context, "liquid_particles", &[Matter::Liquid]))
 }
 

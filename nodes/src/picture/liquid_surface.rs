@@ -31,7 +31,7 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::integer(
             "detail",
             default.detail as i32,
-            "Mesh cells along each of the solver's, or along two spacings of its particles.",
+            "The mesh cells along one solver cell, or along two particle spacings.",
         )
         .range(1.0, 4.0),
     )
@@ -50,7 +50,7 @@ pub fn descriptor() -> Descriptor {
             "smallest_droplet",
             0.0,
             "m",
-            "Drops and bubbles that are less across are left out.",
+            "Drops and bubbles with a smaller diameter are left out.",
         )
         .at_least(0.0),
     )

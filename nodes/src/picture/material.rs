@@ -49,7 +49,7 @@ pub fn descriptor() -> Descriptor {
         false,
         "Makes it clear. `colour` tints what is seen through it, and `roughness` frosts it.",
     ))
-    .param(ParamSpec::number("refractive_index", 1.5, "", "Of glass.").range(1.0, 3.0))
+    .param(ParamSpec::number("refractive_index", 1.5, "", "The refractive index of glass.").range(1.0, 3.0))
     .param(
         ParamSpec::number("glow", 0.0, "", "Gives off this many times its colour. It lights nothing else.")
             .range(0.0, 1e3)
@@ -61,7 +61,7 @@ pub fn descriptor() -> Descriptor {
             "grain",
             [0.2; 3],
             "m",
-            "The size of those along each of the body's axes. Long ones look like wood.",
+            "The size of the blotches along each of the body's axes. Long blotches look like wood.",
         )
         .range(1e-5, 1e5),
     )

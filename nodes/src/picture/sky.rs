@@ -57,7 +57,7 @@ pub fn descriptor() -> Descriptor {
             .animated(),
     )
     .param(
-        ParamSpec::number("turn", 0.0, "°", "Of the image, about Y. With 0, its middle is toward -Z.")
+        ParamSpec::number("turn", 0.0, "°", "Turns the image about Y. At 0, its middle is toward -Z.")
             .animated(),
     )
     .preset("Clear", [("haze", 0.15), ("clouds", 0.0)])

@@ -54,7 +54,7 @@ pub fn descriptor() -> Descriptor {
     .input(inputs::FLUID, readers::FLUID_HELP)
     .planner(|context| readers::reads(context, "smoke_slice", &[Matter::Smoke]))
     .param(ParamSpec::choice(QUANTITY, quantity))
-    .param(ParamSpec::choice(AXIS, "The plane is across it."))
+    .param(ParamSpec::choice(AXIS, "The axis that the plane is perpendicular to."))
     .param(
         ParamSpec::number("position", 0.5, "", "How far through the tank it is.").range(0.0, 1.0).animated(),
     )

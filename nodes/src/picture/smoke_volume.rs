@@ -39,7 +39,8 @@ const TRACER_ROUGHNESS: f32 = 0.9;
 
 pub fn descriptor() -> Descriptor {
     let help = "How smoke and fire are drawn. In a flat tank they are a sheet that lights do not change.";
-    let depth = "So much of smoke 1 hides about two thirds of what is behind it. 0 suits it to the tank.";
+    let depth = "This depth of smoke at a thickness of 1 hides about two thirds of what is behind it. 0 \
+        picks a depth for the tank.";
     Descriptor::new(
         "smoke_volume",
         "Smoke Volume",

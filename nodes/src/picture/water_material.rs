@@ -22,9 +22,15 @@ pub fn descriptor() -> Descriptor {
         .animated(),
     )
     .param(
-        ParamSpec::number("depth", 0.0, "m", "More is clearer. 0 suits it to the tank, or to the sea.")
-            .at_least(0.0)
-            .animated(),
+        ParamSpec::number(
+            "depth",
+            0.0,
+            "m",
+            "The depth at which white looks like `colour`. More is clearer. 0 picks a depth for the tank or \
+             the sea.",
+        )
+        .at_least(0.0)
+        .animated(),
     )
     .param(
         ParamSpec::number(

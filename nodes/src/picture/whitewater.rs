@@ -36,7 +36,9 @@ pub fn descriptor() -> Descriptor {
     .input(inputs::FRAMES, "A simulation with a liquid.")
     .input(inputs::FLUID, readers::FLUID_HELP)
     .param(
-        ParamSpec::number("amount", 1.0, "", "Multiplies the number of specks.").range(0.0, 1e3).animated(),
+        ParamSpec::number("amount", 1.0, "", "Multiplies the number of particles.")
+            .range(0.0, 1e3)
+            .animated(),
     )
     .param(
         ParamSpec::number("trapped_air", 1.0, "", "How much comes from liquid that runs into liquid.")
@@ -49,15 +51,19 @@ pub fn descriptor() -> Descriptor {
             .animated(),
     )
     .param(
-        ParamSpec::number("threshold", 1.0, "", "Less lets calmer liquid make some.")
+        ParamSpec::number("threshold", 1.0, "", "A lower threshold lets calmer liquid make whitewater.")
             .range(0.01, 100.0)
             .animated(),
     )
-    .param(ParamSpec::number("life", 1.5, "s", "The longest that a speck lasts.").range(0.001, 60.0))
-    .param(ParamSpec::integer("most", 1_000_000, "There are never more specks.").range(1.0, 1e8))
-    .param(ParamSpec::integer("seed", 0, "Another gives other specks.").range(0.0, 1e9).advanced())
-    .param(ParamSpec::colour("colour", [1.0; 3], "Of all three.").animated())
-    .param(ParamSpec::number("size", 1.0, "", "Multiplies their radius.").range(0.01, 20.0).animated())
+    .param(ParamSpec::number("life", 1.5, "s", "The longest that a particle lasts.").range(0.001, 60.0))
+    .param(
+        ParamSpec::integer("most", 1_000_000, "The most particles that can exist at once.").range(1.0, 1e8),
+    )
+    .param(ParamSpec::integer("seed", 0, "Another number gives other particles.").range(0.0, 1e9).advanced())
+    .param(ParamSpec::colour("colour", [1.0; 3], "The colour of spray, foam and bubbles.").animated())
+    .param(
+        ParamSpec::number("size", 1.0, "", "Multiplies the particles' radius.").range(0.01, 20.0).animated(),
+    )
     .param(shown("spray", "How opaque spray is."))
     .param(shown("foam", "How opaque foam is."))
     .param(shown("bubbles", "How opaque bubbles are."))

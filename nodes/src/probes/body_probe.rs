@@ -41,13 +41,16 @@ const QUANTITY: Choice<Measure> = Choice::new(
 );
 
 pub fn descriptor() -> Descriptor {
-    let help = "Along the axis: the centre of mass (m), its velocity (m/s), the rotation as Transform \
-        takes it (°), the spin (°/s), or the force (N) or torque (N·m) of all but gravity, or of the fluid \
-        alone, which a fixed body has too. With no axis: its speed (m/s), or how far it has tipped (°) or \
-        is from where it started (m).";
+    let help = "The centre of mass (m), velocity (m/s), rotation (°, as Transform takes it), spin (°/s), \
+        force (N) and torque (N·m) are along `axis`. Force and torque leave out gravity. `fluid_force` and \
+        `fluid_torque` are the fluid's part, even on a fixed body. Speed (m/s), tilt (°) and distance from \
+        the start (m) have no axis.";
     probe("body_probe", "Body Probe", run, "Measures one body.")
         .input(BODY, "Which of the simulation's bodies.")
-        .input(inputs::FLUID, "Whose force or torque on it. Without one, that of all the fluids.")
+        .input(
+            inputs::FLUID,
+            "The fluid whose force or torque is measured. Without one, all the fluids add up.",
+        )
         .param(ParamSpec::choice(QUANTITY, help))
         .param(axis_param())
         .planner(plan)

@@ -44,8 +44,8 @@ pub fn descriptor() -> Descriptor {
     probe("joint_probe", "Joint Probe", run, "Measures one joint.")
         .input(JOINT, "Which of the simulation's joints.")
         .param(ParamSpec::choice(QUANTITY, help))
-        .param(ParamSpec::choice(AXIS, "Of the joint's own. X is a hinge's or a slider's."))
-        .param(ParamSpec::integer("which", 0, "Of a chain's joints, from 0. −1 is the last."))
+        .param(ParamSpec::choice(AXIS, "One of the joint's own axes. X is the axis of a hinge or a slider."))
+        .param(ParamSpec::integer("which", 0, "Which of a chain's joints, from 0. −1 is the last."))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {

@@ -25,7 +25,7 @@ pub fn descriptor() -> Descriptor {
         run,
         "Counts the degrees of freedom that joints leave, and warns of an over-constrained mechanism.",
     )
-    .input(inputs::BODIES, "Any of the mechanism's. With none, all that have a joint.")
+    .input(inputs::BODIES, "Any of the mechanism's bodies. With none, all bodies that have a joint count.")
     .param(ParamSpec::choice(QUANTITY, help))
     .planner(plan)
 }

@@ -8,7 +8,7 @@ pub fn descriptor() -> Descriptor {
         "overlap_probe",
         "Overlap Probe",
         run,
-        "How deep the worst two colliders are in each other (m), measured afresh from the poses.",
+        "The deepest overlap of any two colliders (m), measured from their poses.",
     )
 }
 

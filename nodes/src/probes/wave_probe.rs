@@ -21,8 +21,8 @@ const QUANTITY: Choice<Measure> =
     Choice::new("quantity", &[("rms", Measure::Rms), ("crest", Measure::Crest), ("trough", Measure::Trough)]);
 
 pub fn descriptor() -> Descriptor {
-    let help = "Of the elevation, in metres: the root of its mean square, which is a quarter of the \
-        significant height; or its highest or lowest.";
+    let help = "The elevation's root mean square, its highest value or its lowest, in metres. The root mean \
+        square is a quarter of the significant height.";
     fluid_probe(
         "wave_probe",
         "Wave Probe",

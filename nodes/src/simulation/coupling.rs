@@ -62,13 +62,14 @@ pub fn descriptor() -> Descriptor {
     Descriptor::new("coupling", "Coupling", CATEGORY, Operation::once(run, "coupling", ports::COUPLING), help)
         .input(
             inputs::FLUID,
-            "It joins the simulation if it is not wired there. Without one, the only fluid there.",
+            "The fluid to couple. It joins the simulation if it is not wired there. Without one, the \
+             simulation's only fluid is used.",
         )
-        .input(inputs::BODIES, "They join the simulation if they are not wired there.")
+        .input(inputs::BODIES, "The bodies to couple. They join the simulation if they are not wired there.")
         .param(ParamSpec::choice(
             DIRECTION,
-            "Each moves the other; the bodies push and feel nothing; they pass through; or they drift and \
-             leave no trace.",
+            "With `two_way`, each moves the other. With `bodies_move_fluid`, the bodies feel nothing, and \
+             with `fluid_moves_bodies`, the fluid feels nothing. With `off`, they ignore each other.",
         ))
         .param(ParamSpec::choice(METHOD, method).only_if("direction", "two_way"))
         .param(
@@ -76,7 +77,7 @@ pub fn descriptor() -> Descriptor {
                 "strength",
                 1.0,
                 "",
-                "Multiplies the fluid's force on the bodies, buoyancy included. 1 is true.",
+                "Multiplies the fluid's force on the bodies, buoyancy included. 1 is realistic.",
             )
             .range(0.0, 100.0),
         )

@@ -15,12 +15,12 @@ pub fn ring_descriptor() -> Descriptor {
         Operation::once(ring, "current", ports::CURRENT),
         help,
     )
-    .param(ParamSpec::vector("position", [0.0, 0.2, 0.0], "m", "Of its centre.").gizmo(Gizmo::Position))
+    .param(ParamSpec::vector("position", [0.0, 0.2, 0.0], "m", "The ring's centre.").gizmo(Gizmo::Position))
     .param(
         ParamSpec::vector("direction", [0.0, 1.0, 0.0], "", "Which way it travels.").gizmo(Gizmo::Direction),
     )
     .param(
-        ParamSpec::number("radius", 0.15, "m", "From its centre to its core.")
+        ParamSpec::number("radius", 0.15, "m", "The distance from the ring's centre to its core.")
             .range(1e-6, 1e5)
             .gizmo(Gizmo::Size),
     )
@@ -33,7 +33,7 @@ pub fn ring_descriptor() -> Descriptor {
             "circulation",
             0.3,
             "m²/s",
-            "Its strength. It travels at about this over four radii.",
+            "The ring's strength. Its speed is about this divided by four times its radius.",
         )
         .range(-1e6, 1e6),
     )
@@ -42,9 +42,9 @@ pub fn ring_descriptor() -> Descriptor {
 pub fn eddies_descriptor() -> Descriptor {
     let help = "Starts the gas with a chequerboard of eddies in the XY plane: the Taylor-Green vortex.";
     Descriptor::new("eddies", "Eddies", CATEGORY, Operation::once(eddies, "current", ports::CURRENT), help)
-        .param(ParamSpec::vector("corner", [0.0; 3], "m", "A point where four of them meet."))
-        .param(ParamSpec::number("size", 0.5, "m", "Of one.").range(1e-6, 1e5))
-        .param(ParamSpec::number("speed", 1.0, "m/s", "At their fastest.").range(-1e6, 1e6))
+        .param(ParamSpec::vector("corner", [0.0; 3], "m", "A point where four eddies meet."))
+        .param(ParamSpec::number("size", 0.5, "m", "The width of one eddy.").range(1e-6, 1e5))
+        .param(ParamSpec::number("speed", 1.0, "m/s", "The eddies' top speed.").range(-1e6, 1e6))
         .param(
             ParamSpec::vector(
                 "drift",

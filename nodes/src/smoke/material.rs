@@ -20,12 +20,22 @@ pub fn descriptor() -> Descriptor {
     )
     .param(ParamSpec::number("smoke", 1.0, "", "How thick it is. 0 is clear.").range(0.0, 1e4))
     .param(
-        ParamSpec::number("heat", 0.0, "K", "How much warmer than the gas around it is. Warm gas rises.")
-            .range(-1e3, 1e5),
+        ParamSpec::number(
+            "heat",
+            0.0,
+            "K",
+            "How much warmer it is than the surrounding gas. Warm gas rises.",
+        )
+        .range(-1e3, 1e5),
     )
     .param(
-        ParamSpec::number("fuel", 0.0, "", "It burns where the heat is over the solver's `ignition`.")
-            .range(0.0, 100.0),
+        ParamSpec::number(
+            "fuel",
+            0.0,
+            "",
+            "The amount of fuel, which burns where the heat is over the solver's `ignition`.",
+        )
+        .range(0.0, 100.0),
     )
     .param(ParamSpec::colour(
         "colour",

@@ -67,11 +67,11 @@ pub fn descriptor() -> Descriptor {
         Operation::once(run, "fluid", ports::FLUID),
         help,
     )
-    .input(inputs::TANK, "What holds it. Open its sides to let the gas out.")
+    .input(inputs::TANK, "The tank that holds the gas. Open its sides to let the gas out.")
     .input(inputs::EMITTERS, "Where smoke comes from, and where it is taken away.")
     .input(
         inputs::FLUID_MATERIAL,
-        "For emitters that have none. Without one, that is grey smoke with no heat.",
+        "The material for emitters that have none. Without one, they emit grey smoke with no heat.",
     )
     .input(CURRENTS, "Motion to start with.")
     .input(WALLS, "Sides that slide.")
@@ -94,8 +94,13 @@ pub fn descriptor() -> Descriptor {
         .live(),
     )
     .param(
-        ParamSpec::number("density", 1.2, "kg/m³", "Of the gas. Air is 1.2. For ink in water, use 1000.")
-            .range(1e-3, 1e5),
+        ParamSpec::number(
+            "density",
+            1.2,
+            "kg/m³",
+            "The gas's density. Air is 1.2. For ink in water, use 1000.",
+        )
+        .range(1e-3, 1e5),
     )
     .param(
         ParamSpec::number(
@@ -113,15 +118,20 @@ pub fn descriptor() -> Descriptor {
             .live(),
     )
     .param(
-        ParamSpec::number("weight", 0.0, "", "The share of its density that smoke 1 adds, so that it sinks.")
-            .range(-10.0, 100.0)
-            .live(),
+        ParamSpec::number(
+            "weight",
+            0.0,
+            "",
+            "The share of the gas's density that one unit of smoke adds, so that smoke sinks.",
+        )
+        .range(-10.0, 100.0)
+        .live(),
     )
     .param(
         ParamSpec::text(
             "periodic",
             "",
-            "The axes along which what leaves comes back in: any of `x`, `y` and `z`.",
+            "The axes along which the tank wraps round: any of `x`, `y` and `z`.",
         )
         .advanced(),
     )
@@ -134,7 +144,7 @@ pub fn descriptor() -> Descriptor {
         .advanced(),
     )
     .param(
-        ParamSpec::number("ignition", tidy(fire.ignition), "K", "The heat from which fuel burns.")
+        ParamSpec::number("ignition", tidy(fire.ignition), "K", "The heat above which fuel burns.")
             .range(-1e3, 1e5)
             .live(),
     )
@@ -143,23 +153,32 @@ pub fn descriptor() -> Descriptor {
             "burn_rate",
             tidy(fire.rate),
             "1/s",
-            "How fast it does. More makes shorter flames.",
+            "How fast fuel burns. A higher rate makes shorter flames.",
         )
         .range(0.0, 1e6)
         .live(),
     )
     .param(
-        ParamSpec::number("burn_heat", tidy(fire.heat), "K", "What fuel 1 gives as it burns.")
-            .range(0.0, 1e5)
+        ParamSpec::number(
+            "burn_heat",
+            tidy(fire.heat),
+            "K",
+            "The heat that one unit of fuel gives as it burns.",
+        )
+        .range(0.0, 1e5)
+        .live(),
+    )
+    .param(
+        ParamSpec::number("soot", tidy(fire.soot), "", "The smoke that one unit of fuel leaves.")
+            .range(0.0, 1e4)
             .live(),
     )
-    .param(ParamSpec::number("soot", tidy(fire.soot), "", "The smoke that it leaves.").range(0.0, 1e4).live())
     .param(
         ParamSpec::number(
             "burn_expansion",
             tidy(fire.expansion),
             "",
-            "The volume that it adds, as a share of its own.",
+            "The volume that burning fuel adds, as a share of its own volume.",
         )
         .range(0.0, 100.0)
         .live(),
@@ -168,11 +187,14 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::integer(
             "tracers",
             0,
-            "How many specks the gas carries, from its emitters or from everywhere.",
+            "How many tracer points the gas carries, from its emitters or from everywhere.",
         )
         .range(0.0, 1e6),
     )
-    .param(ParamSpec::number("tracer_life", 3.0, "s", "How long until each starts again.").range(1e-6, 1e9))
+    .param(
+        ParamSpec::number("tracer_life", 3.0, "s", "How long a tracer lasts before it starts again.")
+            .range(1e-6, 1e9),
+    )
     .param(
         ParamSpec::choice(
             PRESSURE,
@@ -192,7 +214,7 @@ pub fn descriptor() -> Descriptor {
         .advanced(),
     )
     .param(
-        ParamSpec::integer("sweeps", 20, "In each solve.")
+        ParamSpec::integer("sweeps", 20, "The Jacobi sweeps in each solve.")
             .range(1.0, 1e4)
             .only_if("pressure", "jacobi")
             .advanced(),
@@ -202,8 +224,8 @@ pub fn descriptor() -> Descriptor {
             "cfl",
             0.0,
             "cells",
-            "The farthest that gas moves in one substep. 0 suits it to the method: 2 for the first two, \
-             0.5 for `nfm`, or else 1.",
+            "The farthest that gas moves in one substep. 0 picks 2 for `stable` and `maccormack`, 0.5 for \
+             `nfm`, and 1 for the others.",
         )
         .range(0.0, 50.0)
         .advanced(),
@@ -227,10 +249,14 @@ pub fn descriptor() -> Descriptor {
         .advanced(),
     )
     .param(
-        ParamSpec::integer("short_steps", 0, "Those of the short map. 0 is 8 in a flat tank, or else 2.")
-            .range(0.0, 1000.0)
-            .only_if("method", "pfm")
-            .advanced(),
+        ParamSpec::integer(
+            "short_steps",
+            0,
+            "The substeps that the short map lasts. 0 is 8 in a flat tank, or else 2.",
+        )
+        .range(0.0, 1000.0)
+        .only_if("method", "pfm")
+        .advanced(),
     )
     .param(
         ParamSpec::number("blend", 0.8, "", "The share of the impulse's gradient part that a substep keeps.")
@@ -244,7 +270,7 @@ pub fn descriptor() -> Descriptor {
             .advanced(),
     )
     .param(
-        ParamSpec::integer("batches", 60, "The most that the neural buffer trains on in a substep.")
+        ParamSpec::integer("batches", 60, "The most batches that the neural buffer trains on in a substep.")
             .range(1.0, 1e4)
             .only_if("method", "nfm")
             .advanced(),

@@ -19,8 +19,11 @@ pub fn descriptor() -> Descriptor {
     let help =
         "A side of a smoke's tank that slides along itself, like a belt. It drags gas that has a viscosity.";
     Descriptor::new("moving_wall", "Moving Wall", CATEGORY, Operation::once(run, "wall", ports::WALL), help)
-        .param(ParamSpec::choice(SIDE, "`+y` is the lid."))
-        .param(ParamSpec::vector("velocity", [1.0, 0.0, 0.0], "m/s", "Along the wall.").range(-1e6, 1e6))
+        .param(ParamSpec::choice(SIDE, "The side that moves. `+y` is the lid."))
+        .param(
+            ParamSpec::vector("velocity", [1.0, 0.0, 0.0], "m/s", "The wall's velocity along itself.")
+                .range(-1e6, 1e6),
+        )
 }
 
 fn run(context: &Context) -> Result<Wall, Diagnostic> {

@@ -16,16 +16,24 @@ pub fn descriptor() -> Descriptor {
             "height",
             0.3,
             "m",
-            "From trough to crest, of one wave with the energy of them all.",
+            "The trough-to-crest height of a single wave with the same total energy.",
         )
         .range(0.0, 100.0)
         .live(),
     )
-    .param(ParamSpec::number("wavelength", 8.0, "m", "Of the first.").range(0.001, 1e4).live())
-    .param(ParamSpec::integer("count", 6, "1 gives straight, even crests.").range(1.0, 32.0).live())
+    .param(
+        ParamSpec::number("wavelength", 8.0, "m", "The wavelength of the first wave.")
+            .range(0.001, 1e4)
+            .live(),
+    )
+    .param(
+        ParamSpec::integer("count", 6, "The number of waves. 1 gives straight, even crests.")
+            .range(1.0, 32.0)
+            .live(),
+    )
     .param(direction_param())
     .param(
-        ParamSpec::number("spread", 40.0, "°", "The most that a later wave turns from that.")
+        ParamSpec::number("spread", 40.0, "°", "The most that a later wave turns away from `direction`.")
             .range(0.0, 180.0)
             .live(),
     )

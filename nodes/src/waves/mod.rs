@@ -40,12 +40,12 @@ fn choppiness_param() -> ParamSpec {
         "choppiness",
         1.0,
         "",
-        "How far water moves toward the crests, which sharpens them. 1 is true.",
+        "How far water moves toward the crests, which sharpens them. 1 is realistic.",
     )
     .range(0.0, 3.0)
     .live()
 }
 
 fn seed_param() -> ParamSpec {
-    ParamSpec::integer("seed", 0, "Another gives another pattern.").range(0.0, 1e9).advanced()
+    ParamSpec::integer("seed", 0, "Another number gives another pattern.").range(0.0, 1e9).advanced()
 }

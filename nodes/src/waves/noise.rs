@@ -16,11 +16,19 @@ pub fn descriptor() -> Descriptor {
             .range(0.0, 100.0)
             .live(),
         )
-        .param(ParamSpec::number("wavelength", 1.5, "m", "Of the largest bumps.").range(0.001, 1e4).live())
         .param(
-            ParamSpec::integer("octaves", 4, "Each has bumps about half as long as the one before.")
-                .range(1.0, 8.0)
+            ParamSpec::number("wavelength", 1.5, "m", "The wavelength of the largest bumps.")
+                .range(0.001, 1e4)
                 .live(),
+        )
+        .param(
+            ParamSpec::integer(
+                "octaves",
+                4,
+                "The number of layers. Each has bumps about half as long as the one before.",
+            )
+            .range(1.0, 8.0)
+            .live(),
         )
         .param(
             ParamSpec::number("gain", 0.4, "", "The height of each octave, as a share of the one before.")

@@ -20,7 +20,7 @@ pub fn descriptor() -> Descriptor {
     let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot \
         splash or pour.";
     Descriptor::new("open_water", "Open Water", CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
-        .input(WAVES, "They add up. Bodies leave wakes and rings only in a ripple solver's patch.")
+        .input(WAVES, "The waves add up. Bodies leave wakes and rings only in a Ripple Solver's patch.")
         .param(
             ParamSpec::number("level", 0.0, "m", "The height of calm water.")
                 .range(-1e5, 1e5)

@@ -10,20 +10,26 @@ const REFLECTS: Choice<bool> = Choice::new("edges", &[("absorb", false), ("refle
 pub fn descriptor() -> Descriptor {
     let help = "A patch of ripples that rain, strokes and bodies raise. Static bodies are its bed, shores \
         and obstacles.";
-    let speed = "Over the water's full depth; they slow down in shallows. 0 is the speed of long waves, \
-        √(gravity × depth).";
+    let speed = "The ripples' speed at the water's full depth. They slow down in shallows. 0 is the speed of \
+        long waves, √(gravity × depth).";
     layer("ripple_solver", "Ripple Solver", run, help)
-        .param(ParamSpec::number("x", 0.0, "m", "Of the patch's middle.").range(-1e5, 1e5))
-        .param(ParamSpec::number("z", 0.0, "m", "Of the patch's middle.").range(-1e5, 1e5))
-        .param(ParamSpec::number("width", 8.0, "m", "Along X.").range(0.001, 1e5))
-        .param(ParamSpec::number("length", 8.0, "m", "Along Z.").range(0.001, 1e5))
+        .param(
+            ParamSpec::number("x", 0.0, "m", "Where the middle of the patch is along this axis.")
+                .range(-1e5, 1e5),
+        )
+        .param(
+            ParamSpec::number("z", 0.0, "m", "Where the middle of the patch is along this axis.")
+                .range(-1e5, 1e5),
+        )
+        .param(ParamSpec::number("width", 8.0, "m", "The patch's size along X.").range(0.001, 1e5))
+        .param(ParamSpec::number("length", 8.0, "m", "The patch's size along Z.").range(0.001, 1e5))
         .param(
             ParamSpec::number("cell", 0.025, "m", "The smallest ripples are about four cells long.")
                 .range(1e-5, 1e3)
                 .resolution(),
         )
         .param(ParamSpec::number("speed", 0.6, "m/s", speed).range(0.0, 1e3))
-        .param(ParamSpec::number("damping", 0.5, "1/s", "How fast their height dies away.").range(0.0, 1e3))
+        .param(ParamSpec::number("damping", 0.5, "1/s", "How fast the ripples die away.").range(0.0, 1e3))
         .param(ParamSpec::choice(REFLECTS, "What the patch's own edges do. Shores always reflect."))
         .param(
             ParamSpec::number("rain", 0.0, "1/(m²·s)", "Drops on a square metre in a second.")

@@ -13,7 +13,11 @@ pub fn descriptor() -> Descriptor {
         run,
         "A wind sea of thousands of waves: the JONSWAP spectrum, summed by FFT.",
     )
-    .param(ParamSpec::number("wind", 8.0, "m/s", "3 is a breeze, and 20 a gale.").range(0.2, 80.0).live())
+    .param(
+        ParamSpec::number("wind", 8.0, "m/s", "The wind's speed. 3 is a breeze, and 20 a gale.")
+            .range(0.2, 80.0)
+            .live(),
+    )
     .param(
         ParamSpec::number(
             "fetch",
@@ -27,15 +31,25 @@ pub fn descriptor() -> Descriptor {
     .param(direction_param())
     .param(ParamSpec::number("height", 0.0, "m", height).range(0.0, 100.0).live())
     .param(
-        ParamSpec::number("alignment", 10.0, "", "10 is a wind sea, and 75 a swell with long crests.")
-            .range(0.0, 1000.0)
-            .live(),
+        ParamSpec::number(
+            "alignment",
+            10.0,
+            "",
+            "How closely the waves keep to one direction. 10 is a wind sea, and 75 a swell with long crests.",
+        )
+        .range(0.0, 1000.0)
+        .live(),
     )
     .param(choppiness_param())
     .param(
-        ParamSpec::number("size", 0.0, "m", "Of the largest tile, which repeats. 0 suits it to the waves.")
-            .range(0.0, 1e5)
-            .live(),
+        ParamSpec::number(
+            "size",
+            0.0,
+            "m",
+            "The size of the largest tile, which repeats. 0 picks a size for the waves.",
+        )
+        .range(0.0, 1e5)
+        .live(),
     )
     .param(
         ParamSpec::integer("resolution", 256, "Samples along a tile: 64, 128, 256, 512 or 1024.")
@@ -43,10 +57,14 @@ pub fn descriptor() -> Descriptor {
             .live(),
     )
     .param(
-        ParamSpec::integer("cascades", 3, "Ever smaller tiles, which add detail and hide the repeats.")
-            .range(1.0, 4.0)
-            .advanced()
-            .live(),
+        ParamSpec::integer(
+            "cascades",
+            3,
+            "The number of ever smaller tiles, which add detail and hide the repeats.",
+        )
+        .range(1.0, 4.0)
+        .advanced()
+        .live(),
     )
     .param(seed_param().live())
     .preset("Lake", [("wind", 4.0), ("fetch", 2e3), ("choppiness", 0.8)])
