@@ -1,4 +1,4 @@
-//! Expressions over time, frame and controls. `docs/projects.md` gives the language.
+//! Expressions over time, frame and controls. `docs/reference/projects.md` gives the language.
 
 mod functions;
 mod parse;

@@ -1,4 +1,5 @@
-//! Rigid bodies and joints, under one of three contact methods. `docs/bodies.md` describes them.
+//! Rigid bodies and joints, under one of three contact methods.
+//! `docs/methods/rigid-bodies.md` describes them.
 
 mod attached_joint;
 pub(crate) mod bodies;

@@ -1,4 +1,5 @@
-//! Smoke, heat and fire on a staggered grid that fills its tank. `docs/smoke.md` describes the methods.
+//! Smoke, heat and fire on a staggered grid that fills its tank.
+//! `docs/methods/smoke.md` describes the methods.
 //!
 //! Inside this module lengths are in cells, and a mass is in cells of gas.
 

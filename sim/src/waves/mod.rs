@@ -1,4 +1,5 @@
-//! Open water: waves that reach the horizon, a patch of ripples, and the bodies on them. `docs/open-water.md` has the methods.
+//! Open water: waves that reach the horizon, a patch of ripples, and the bodies on them.
+//! `docs/methods/open-water.md` has the methods.
 
 mod bed;
 mod field;

@@ -48,7 +48,7 @@ fn the_shipped_assets_work_together_and_take_set() {
     assert_eq!((run.program.warnings(), &run.warnings[..]), (&[][..], &[][..]));
 }
 
-/// `tutorial.ron` is what following `docs/tutorial.md` saves.
+/// `tutorial.ron` is what following `docs/guide/tutorial.md` saves.
 #[test]
 fn the_tutorials_mill_lifts_its_hammer_again_and_again() {
     let table =

@@ -256,7 +256,7 @@ fn run(
     }))
 }
 
-/// Whether a family cannot use a part. `docs/limits.md` has the same table.
+/// Whether a family cannot use a part. `docs/reference/limits.md` has the same table.
 fn is_unsupported(family: Family, part: Part) -> bool {
     let Part { type_id, port, acts, .. } = part;
     let is_liquid = [Grid, LevelSet, Particles].contains(&family);

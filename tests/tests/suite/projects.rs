@@ -112,7 +112,7 @@ fn a_damaged_or_cut_project_runs_or_is_refused() {
     assert!((20..180).contains(&(0..200).filter(runs).count()));
 }
 
-/// `docs/validation.md` counts on it.
+/// `docs/methods/validation.md` counts on it.
 #[test]
 fn with_no_free_body_a_solvers_couplings_are_the_same_to_the_bit() {
     for (scene, cell) in [("dam_break", "0.1"), ("sieve", "0.06"), ("shaker", "0.06")] {

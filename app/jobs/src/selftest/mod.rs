@@ -1,4 +1,4 @@
-//! Testing this machine's GPU, and remembering the verdict. `docs/pipeline.md` describes both.
+//! Testing this machine's GPU, and remembering the verdict. `docs/reference/devices.md` describes both.
 //!
 //! The checks run in a second process, so that a driver which crashes or hangs takes nothing with it.
 

@@ -1,5 +1,6 @@
 //! Mesh files. The readers are our own: the crates stop at a byte-order mark or a stray encoding, parse
-//! in 32 bits, cannot name a line, or panic on a damaged file. `docs/meshes.md` says why for glTF.
+//! in 32 bits, cannot name a line, or panic on a damaged file.
+//! `docs/methods/architecture.md` says why for glTF.
 
 mod gltf;
 mod mtl;
