@@ -96,7 +96,8 @@ fn readings(frame: &Frame) -> String {
         let quantities = [Quantity::Smoke, Quantity::Heat, Quantity::Fuel, Quantity::Pressure];
         let quantities = quantities.into_iter().chain((0..3).map(Quantity::Velocity));
         let values: Vec<f32> = quantities.map(|quantity| smoke.at(quantity, point)).collect();
-        text += &format!("{values:?} {:?} {:?} {:?}", smoke.energy(), smoke.history(), smoke.colour(IVec3::ONE));
+        text +=
+            &format!("{values:?} {:?} {:?} {:?}", smoke.energy(), smoke.history(), smoke.colour(IVec3::ONE));
     }
     if let Some(waves) = frame.waves(FIRST) {
         text += &format!("{:?} {:?} {:?}", waves.time(), waves.patch(), waves.ripple(Vec2::splat(0.1)));
@@ -267,11 +268,19 @@ fn the_release_s_frames_convert_whole_and_hardly_grow() {
             assert!(liquid.positions().all(|position| liquid.tank().contains(position)));
             assert!(frame.ledger(FIRST).unwrap().emitted > 0.01);
         }
-        let kinds =
-            [liquid.is_some(), frame.smoke(FIRST).is_some(), frame.waves(FIRST).is_some(), frame.layers.is_empty()];
+        let kinds = [
+            liquid.is_some(),
+            frame.smoke(FIRST).is_some(),
+            frame.waves(FIRST).is_some(),
+            frame.layers.is_empty(),
+        ];
         counts[kinds.iter().position(|&is_kind| is_kind).unwrap()] += 1;
         let stored = frame.to_bytes().unwrap();
-        assert!(stored[0] == 8 && stored.len() < bytes.len() + MAX_ADDED_BYTES, "{}", stored.len() - bytes.len());
+        assert!(
+            stored[0] == 8 && stored.len() < bytes.len() + MAX_ADDED_BYTES,
+            "{}",
+            stored.len() - bytes.len()
+        );
         assert!(readings(&Frame::from_bytes(&stored).unwrap()) == readings(&frame));
     }
     assert_eq!(counts, [4, 6, 1, 3].map(|solvers| 3 * solvers));

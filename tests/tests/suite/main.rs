@@ -7,6 +7,7 @@ mod editor;
 mod exports;
 mod fall_back;
 mod fluids;
+mod frames;
 mod gpu;
 mod groups;
 mod keeping;
@@ -31,8 +32,10 @@ mod safety;
 mod selftest;
 mod shots;
 mod smoke;
+mod stages;
 mod studies;
 mod takes;
+mod toy;
 mod undo;
 mod versions;
 

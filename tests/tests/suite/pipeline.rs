@@ -42,16 +42,31 @@ fn the_plan_has_lanes_reasons_transfers_and_measured_times() {
     };
     assert_eq!(
         crossing("step"),
-        ["simulate.census to cpu", "simulate.bodies to gpu", "simulate.pushes to cpu"]
+        ["bodies to gpu", "mobilities to gpu", "impulses to cpu", "statistics to cpu"]
+            .map(|end| format!("flip_solver.{end}"))
     );
-    assert_eq!(crossing("frame"), ["simulate.liquid to cpu"]);
+    assert_eq!(crossing("frame"), ["flip_solver.frame to cpu"]);
     assert!(!desk.path("home/flotsam").exists(), "measuring leaves nothing in the cache");
+
+    let project = r#"(version: 1, nodes: {
+        "box": (type: "box"),
+        "fill": (type: "fill", inputs: {"shape": "box.shape"}),
+        "water": (type: "sph_solver", params: {"spacing": 0.1}, inputs: {"tank": "tank.tank", "emitters": "fill.emitter"}),
+        "tank": (type: "tank"),
+        "simulate": (type: "simulate", inputs: {"fluids": "water.fluid"}),
+    })"#;
+    std::fs::write(desk.path("sph.ron"), project).unwrap();
+    let particles = desk.ok("plan sph.ron --device gpu");
+    let is_repeated = |transfer: &&Value| transfer["per_iteration"] == true;
+    let repeated: Vec<_> =
+        items(&particles, "transfers").filter(is_repeated).map(|transfer| &transfer["buffer"]).collect();
+    assert_eq!(repeated, ["water.residuals"; 2]);
 
     let mixed = desk.ok("plan scene.ron --set liquid_surface.device=gpu");
     assert_eq!(items(&mixed, "stages").filter(|stage| stage["device"] == "gpu").count(), 1);
     assert_eq!(
         (&mixed["transfers"][0]["buffer"], &mixed["transfers"][0]["to"]),
-        (&"simulate.liquid".into(), &"gpu".into())
+        (&"flip_solver.frame".into(), &"gpu".into())
     );
 }
 

@@ -156,7 +156,7 @@ fn the_pipeline_panel_follows_a_solver_to_the_gpu() {
     rewrite(&project, "\"cell\": 0.075", "\"cell\": 0.08, \"device\": \"gpu\"");
     // The test's device has no timestamps.
     driver.wait_to_see("all GPU stages of water on the GPU ");
-    assert!(driver.sees(".census") && !driver.sees("Problems ("));
+    assert!(driver.sees(".statistics") && !driver.sees("Problems ("));
 }
 
 #[test]
