@@ -68,17 +68,21 @@ impl ParticleField {
     }
 
     /// The eight cells around a point, with their weights. What would fall beyond the edge goes to the last cell.
-    fn stencil(&self, point: Vec3) -> impl Iterator<Item = (usize, f32)> + use<> {
-        let counts = self.counts;
-        let place =
-            ((point - self.bounds.min) / self.spacing - 0.5).clamp(Vec3::ZERO, counts.as_vec3() - 1.0);
+    #[inline(always)]
+    fn stencil(&self, point: Vec3) -> [(usize, f32); 8] {
+        let last = self.counts - 1;
+        let place = ((point - self.bounds.min) / self.spacing - 0.5).max(Vec3::ZERO).min(last.as_vec3());
         let low = place.as_ivec3();
         let along = place - low.as_vec3();
-        (0..8).map(move |corner| {
-            let step = IVec3::new(corner & 1, corner >> 1 & 1, corner >> 2);
-            let cell = (low + step).min(counts - 1);
-            let weight = Vec3::select(step.cmpeq(IVec3::ONE), along, 1.0 - along).element_product();
-            (index(counts, cell), weight)
+        let strides = IVec3::new(1, self.counts.x, self.counts.x * self.counts.y);
+        let offsets = [low * strides, (low + 1).min(last) * strides];
+        let weights = [1.0 - along, along];
+        std::array::from_fn(|corner| {
+            let [x, y, z] = [corner & 1, corner >> 1 & 1, corner >> 2];
+            (
+                (offsets[x].x + offsets[y].y + offsets[z].z) as usize,
+                weights[x].x * weights[y].y * weights[z].z,
+            )
         })
     }
 
@@ -89,11 +93,12 @@ impl ParticleField {
         }
         let share = volume as f32 / self.spacing.element_product();
         let bounds = self.bounds;
-        for (position, velocity) in particles.filter(|(position, _)| bounds.contains(*position)) {
+        particles.filter(|(position, _)| bounds.contains(*position)).for_each(|(position, velocity)| {
+            let carried = share * velocity.extend(1.0);
             for (cell, weight) in self.stencil(position) {
-                self.cells[cell] += share * weight * velocity.extend(1.0);
+                self.cells[cell] += weight * carried;
             }
-        }
+        });
     }
 
     /// Carries the liquid on into a body, along the body's normals. It would otherwise seem to leave a gap all round.
@@ -123,7 +128,7 @@ impl ParticleField {
     }
 
     fn interpolate(&self, point: Vec3) -> Vec4 {
-        self.stencil(point).map(|(cell, weight)| weight * self.cells[cell]).sum()
+        self.stencil(point).into_iter().map(|(cell, weight)| weight * self.cells[cell]).sum()
     }
 }
 

@@ -27,6 +27,18 @@ fn the_modules_of_the_editor_are_layered() {
     }
 }
 
+#[test]
+fn no_solver_imports_another_and_what_they_share_imports_none() {
+    const SOLVERS: [&str; 4] = ["liquid", "particles", "smoke", "waves"];
+    let sim = Imports::of("sim/src");
+    for module in SOLVERS.into_iter().chain(["coupling", "emit", "markers", "cut_cells", "rigid", "solver"]) {
+        sim.assert_no_import(module, &SOLVERS);
+        sim.assert_no_import(module, &["world", "scene"]);
+    }
+    sim.assert_no_import("world", &SOLVERS);
+    sim.assert_no_import("scene", &SOLVERS);
+}
+
 /// The name of the module that holds the items of a folder's own `lib.rs` or `mod.rs`.
 const ROOT: &str = "mod";
 
