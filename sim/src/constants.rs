@@ -1,4 +1,7 @@
-//! The numbers that the CPU solvers and their shaders share. Lengths are in cells.
+//! The numbers that the CPU solvers and their shaders share. Lengths are in cells unless a comment says
+//! otherwise.
+//!
+//! Every shader gets the constants of the table under the same names.
 
 macro_rules! constants {
     ($($(#[$doc:meta])* $name:ident = $value:expr;)*) => {
@@ -10,88 +13,139 @@ macro_rules! constants {
 }
 
 constants! {
-    /// With the next, the inverse roots of the quadratic Chebyshev polynomial on the eigenvalues from 1/3 to 2.
+    /// The weights of the two sweeps of the multigrid's Chebyshev-Jacobi smoother. They are the inverse roots
+    /// of the quadratic Chebyshev polynomial on the eigenvalues from 1/3 to 2.
     FIRST_RELAXATION = 0.5695;
     SECOND_RELAXATION = 1.7319;
-    /// Plain Jacobi sweeps would leave a chequerboard.
+    /// The damping of a Jacobi pressure solve. Undamped sweeps would leave a chequerboard.
     JACOBI_WEIGHT = 0.9;
-    /// In place of those sweeps, in the steps that bodies rule them out.
+    /// The tolerance of the multigrid solve that replaces Jacobi sweeps in a step with coupled bodies.
     ROUGH_TOLERANCE = 1e-2;
 
-    /// Distances to a body beyond this do not matter.
+    /// The band around a body in which its signed distance is sampled.
     REACH = 2.0;
-    /// A gap kept between a dynamic body and whatever it lies on, so that pressure can get under one that has sunk.
+    /// A gap kept between a dynamic body and whatever it lies on, so that pressure can get under one that has
+    /// sunk.
     FILM = 0.1;
     /// How much a body that seals is widened, so that rounding leaves no crack beside it.
     SEAL = 0.01;
-    /// How near to the tank's wall such a body counts as reaching it.
+    /// A body that seals counts as touching the tank's wall if it is this near to it.
     SEAL_REACH = 0.25;
-    /// Smaller openings are closed: they carry nothing and would spoil the matrix.
+    /// A face with a smaller open fraction is closed: it would carry nothing and spoil the matrix.
     LEAST_OPENING = 0.01;
+    /// A face gets a film if two bodies each come this near to one of its corners.
+    FILM_OWNER_DISTANCE = 0.5;
+    /// Half the spacing of the central differences that give a body's normal.
+    NORMAL_OFFSET = 0.25;
+    /// A uniform pressure's net impulse on a body is rounding if it is under this share of its parts' sizes.
+    MIN_NET_IMPULSE = 1e-3;
 
-    /// How much its neighbours count for a face, which only matters where it has no particles of its own.
+    /// The weight of a face's neighbours in its velocity. It matters only where no particle reaches the face.
     NEIGHBOUR_SHARE = 1e-5;
-    /// A cell with less capacity than this has too few particles to go by; from the next on, enough.
-    LEAST_TRUSTED = 0.2;
-    FULLY_TRUSTED = 0.6;
-    /// The most that a cell is taken to be short of or over its rest density, as a share of that.
-    LEAST_CROWDING = -0.5;
-    MOST_CROWDING = 8.0;
-    /// The least share of the way between two centres that counts as liquid.
-    LEAST_IMMERSION = 0.01;
-    /// The same in a viscous liquid, where nearly massless faces slow the solve down.
-    LEAST_VISCOUS_IMMERSION = 0.15;
-    /// The least room that a sample of stress is taken to have, and its least viscosity in cells² a step.
-    LEAST_STRESSED = 0.05;
+    /// A cell with less capacity than this has too few particles for their density to be used.
+    MIN_TRUSTED_CAPACITY = 0.2;
+    /// From this capacity on, a cell's particle density is used in full.
+    TRUSTED_CAPACITY = 0.6;
+    /// The floor of a cell's capacity, where it divides the density to give the volume fraction.
+    MIN_CAPACITY = 1e-3;
+    /// The floor of an interpolated capacity, where it divides an interpolated density.
+    MIN_SAMPLED_CAPACITY = 0.05;
+    /// A point of a body is dry below this volume fraction.
+    DRY_FRACTION = 0.1;
+    /// The further volume fraction over which the point becomes wholly wet.
+    WETTING_RANGE = 0.8;
+    /// The range of the density error that volume correction acts on, as a share of the rest density.
+    MIN_DENSITY_ERROR = -0.5;
+    MAX_DENSITY_ERROR = 8.0;
+    /// The floor of the ghost-fluid fraction θ, which keeps 1/θ finite where the surface is at a cell's
+    /// centre.
+    MIN_THETA = 0.01;
+    /// The floor of θ in a viscous liquid, where nearly massless faces slow the solve down.
+    MIN_VISCOUS_THETA = 0.15;
+    /// The floor of a face's liquid volume, where it is a divisor.
+    MIN_FACE_WEIGHT = 1e-6;
+    /// The floor of the open volume around a sample of stress.
+    MIN_STRESS_VOLUME = 0.05;
+    /// The floor of the kinematic viscosity, in cells² a step.
     LEAST_VISCOSITY = 1e-5;
-    /// How many times its own mass holds viscous liquid to an inflow's velocity.
-    INFLOW_GRIP = 200.0;
-    /// How firmly the pressure is tied to zero where liquid leaves a wall.
-    RELEASE = 300.0;
-    /// What a pass of the blur before curvature gives to each neighbour.
+    /// A sample of stress that is more compliant than this is left out of the solve.
+    MAX_COMPLIANCE = 1e6;
+    /// The weight of a neighbouring cell's particles in a cell's mean viscosity.
+    VISCOSITY_NEIGHBOUR_WEIGHT = 0.1;
+    /// The floor of the width of a cell that the tank's wall cuts, which bounds the wall's drag on it.
+    MIN_WALL_CELL_WIDTH = 0.05;
+    /// The drag that holds viscous liquid to an inflow's velocity, as a multiple of the liquid's mass.
+    INFLOW_DRAG = 200.0;
+    /// The diagonal entry that holds the pressure near zero in a cell where liquid separates from a wall.
+    SEPARATION_PENALTY = 300.0;
+    /// The share of a cell that each pass of the blur before curvature gives to each neighbour.
     CURVATURE_BLUR = 0.125;
-    /// Of air, in kg/m³; and the share of the wind's momentum that a surface takes, and that spray does.
+    /// Added to the squared gradient of the volume fraction, so that the normal fades where there is no
+    /// surface.
+    NORMAL_SOFTENING = 1e-8;
+    /// In kg/m³.
     AIR_DENSITY = 1.2;
+    /// The share of the wind's momentum flux that a liquid's surface takes.
     SURFACE_WINDAGE = 0.01;
+    /// The share of the wind's momentum flux that spray takes.
     SPRAY_WINDAGE = 1.0;
-    /// The most of a particle's tag that its age takes up.
+    /// A cell feels the wind as a surface once its volume fraction is below this.
+    SURFACE_WINDAGE_ONSET = 0.9;
+    /// How fast that share of the windage rises as the volume fraction falls further.
+    SURFACE_WINDAGE_SLOPE = 8.0;
+    /// How fast spray's windage falls as the volume fraction rises from zero: it is gone at a third.
+    SPRAY_WINDAGE_SLOPE = 3.0;
+    /// A particle's tag is its material plus its age, which stops here so that it never reaches the next
+    /// material.
     FULL_AGE = 0.999;
-    /// Where the grid is less full than this, particles fly freely; past the next they follow it.
-    FREE_SPRAY = 0.12;
-    HELD_SPRAY = 0.3;
-    /// Particles must stay within the neighbouring tiles.
-    FARTHEST_TRAVEL = 7.0;
+    /// Below this volume fraction, particles are spray and fly freely.
+    BALLISTIC_FRACTION = 0.12;
+    /// Above this volume fraction, particles follow the grid.
+    ADVECTED_FRACTION = 0.3;
+    /// The farthest that a particle moves along an axis in a step. It must stay within the neighbouring
+    /// tiles.
+    MAX_DISPLACEMENT = 7.0;
     /// How near particles come to a wall.
     WALL_MARGIN = 0.04;
+    /// How near a particle that a body pushes may come to the far edge of the neighbouring tiles.
+    TILE_EDGE_MARGIN = 0.01;
     /// A particle deeper in a body than this gets out over several steps.
-    LARGEST_PUSH = 2.0;
+    MAX_PUSH_OUT = 2.0;
 
-    /// A particle's path past a body is checked this often, and it may get this deep before it is pushed out.
+    /// The spacing of the points at which a particle's path is tested against a body.
     SWEEP_STRIDE = 0.35;
+    /// A particle may get this deep into a body on its way before it is pushed out.
     SWEEP_DEPTH = 0.15;
+    /// The most points at which one path is tested.
+    MAX_SWEEP_STRIDES = 64.0;
 
-    /// How much an SPH neighbour of another density counts as air. At a half, the tension between two liquids is
-    /// the mean of their own.
+    /// How much an SPH neighbour of another density counts as air. At a half, the tension between two liquids
+    /// is the mean of their own.
     INTERFACE_CONTRAST = 0.5;
-    /// The step in which a pair's weight is stored in 16 bits. Both particles round it alike, so momentum is kept.
+    /// The step in which a pair's weight is stored in 16 bits. Both particles round it alike, so momentum is
+    /// kept.
     PAIR_WEIGHT_UNIT = 1.0 / 16384.0;
-    /// In spacings. Terms that divide by a pair's distance take it to be at least this, so that they stay finite.
+    /// In spacings. Terms that divide by a pair's distance take it to be at least this, so that they stay
+    /// finite.
     MIN_PAIR_DISTANCE = 0.3;
-    /// Stands in for the zero of a particle that takes no pressure, where a sweep divides by the inverse diagonal.
+    /// Stands in for the zero of a particle that takes no pressure, where a sweep divides by the inverse
+    /// diagonal.
     MIN_INVERSE_DIAGONAL = 1e-20;
 
-    /// Of a position in a playback frame.
+    /// The quantisation of a position in a playback frame.
     STEPS_PER_CELL = 128.0;
     /// The code of a velocity of zero, and the steps from there to the top speed.
     SPEED_STEPS = 511.0;
 
-    /// The fullness at the meshed surface.
+    /// The iso-value of the meshed surface, as a volume fraction.
     LEVEL = 0.5;
     /// Deep in a solid, where there is less room than this, the surface fades out.
     LEAST_ROOM = 0.2;
-    /// A body counts as this much room. With none, the surface would lie exactly on a shell, and show through it.
+    /// A body counts as this much room. With none, the surface would lie exactly on a shell, and show through
+    /// it.
     ROOM_IN_BODIES = 0.25;
-    /// The blur lowers the peak of a thin sheet, so fullness counts against the nearby peak, down to this one.
+    /// The blur lowers the peak of a thin sheet, so the volume fraction counts against the nearby peak, down
+    /// to this one.
     LOWEST_PEAK = 0.55;
     /// A particle where the field is fuller than this is part of the surface beside it, if there is one.
     LONELY = 0.6 * LEVEL;
@@ -102,21 +156,29 @@ constants! {
     TRUSTED_STRETCH = 4.0;
     /// In m²/kg. Gas takes on half of a wind's speed while that passes it by about a quarter of a metre.
     GAS_WINDAGE = 6.7;
-    /// Vorticity confinement divides `∇|ω|` by its length plus this share of `|ω|`, so it fades where `|ω|` is level.
+    /// Vorticity confinement divides `∇|ω|` by its length plus this share of `|ω|`, so it fades where `|ω|`
+    /// is level.
     CONFINEMENT_SOFTENING = 1e-2;
     /// In 1/s. It keeps that divisor above zero in still gas.
     CONFINEMENT_EPSILON = 1e-12;
 }
 
+/// How many cells below and above a particle its transfers reach, along each axis.
+pub(crate) const PARTICLE_REACH: [f32; 2] = [0.5, 1.5];
+/// The cap on conjugate-gradient iterations for the pressure alone.
 pub const MOST_ITERATIONS: u32 = 200;
-pub const MOST_VISCOUS_ITERATIONS: u32 = 2000;
+/// The cap with viscous stresses, which have only a diagonal preconditioner.
+pub const MAX_VISCOUS_ITERATIONS: u32 = 2000;
 /// The solves after the first that find where liquid leaves walls.
-pub const RELEASE_PASSES: u32 = 2;
+pub const SEPARATION_PASSES: u32 = 2;
+/// The passes of the blur before curvature is measured.
 pub const CURVATURE_PASSES: u32 = 4;
-/// Evening out density needs no precision: the next step does it again.
-pub const SPREADING_TOLERANCE: f32 = 0.1;
-pub const SPREADING_ITERATIONS: u32 = 4;
-pub const SETTLING_PASSES: u32 = 6;
+/// The limits of the volume correction's solve. It needs no precision, since the next step corrects again.
+pub const CORRECTION_TOLERANCE: f32 = 0.1;
+pub const CORRECTION_ITERATIONS: u32 = 4;
+/// The most passes of volume correction alone before a frame is shown.
+pub const REDISTRIBUTION_PASSES: u32 = 6;
 
-/// In m/s². Limits on steps and thresholds are scaled by it, so that they do not change with a scene's own gravity.
+/// In m/s². Limits on steps and thresholds are scaled by it, so that they do not change with a scene's own
+/// gravity.
 pub(crate) const STANDARD_GRAVITY: f32 = 9.81;

@@ -2,13 +2,15 @@
 
 pub use crate::coupling::{MobilityBlock, SolveResult};
 pub use crate::cut_cells::Obstacle;
-pub use crate::emit::{Sink, SpawnedParticle, SpawnedParticles, Stream, Traffic};
+pub use crate::emit::{Stream, Traffic};
 pub use crate::forces::ForceField;
 pub use crate::geometry::distance::DistanceField;
 pub use crate::geometry::solid::{Distance, Solid};
 pub use crate::grid::domain::Domain;
-pub use crate::liquid::backend::{Backend, Margin, PendingParticles, Statistics, Step, Wetting, margins};
-pub use crate::liquid::cpu::{CpuBackend, Taps};
+pub use crate::liquid::backend::{
+    Backend, Margin, PendingParticles, Removed, Statistics, Step, Wetting, margins,
+};
+pub use crate::liquid::cpu::{CpuBackend, FieldCapture};
 pub use crate::markers::particles::Particles;
 pub use crate::markers::pressure_map::PressureMap;
 pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};

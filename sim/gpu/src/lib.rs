@@ -1,4 +1,5 @@
-//! Flotsam's solvers as WGSL compute kernels, within WebGPU's core features. `docs/pipeline.md` describes them.
+//! Flotsam's solvers as WGSL compute kernels, within WebGPU's core features. `docs/pipeline.md` describes
+//! them.
 //!
 //! Wrap a device in a [`Gpu`], and use [`Gpu::world`] in place of `World::new`. On one adapter and
 //! driver, results are bit-identical across runs and resumes.

@@ -1,4 +1,5 @@
-//! Where the tank and the bodies leave room for liquid, over a whole grid.
+//! The solid boundary on a whole grid: the fractions of faces and cells that the tank and the bodies leave
+//! open.
 
 use std::sync::Arc;
 
@@ -15,7 +16,7 @@ use crate::grid::{Domain, Field, Tiles};
 use crate::rigid::Motion;
 use crate::simd::floats_mut;
 
-/// The cuts of tiles that only static bodies came near in the last step. They need no redoing.
+/// A cache of the tiles that only static bodies came near in the last step, which need not be cut again.
 #[derive(Default)]
 pub(crate) struct StaticCuts(FxHashMap<IVec3, Option<Arc<CutTile>>>);
 
@@ -24,7 +25,9 @@ pub(crate) struct Boundary {
     pub inside: [Field; 3],
     /// The share of each face that is inside the tank and outside all bodies.
     pub open: [Field; 3],
-    /// By how much a cut cell adds more than a half to the weights of its faces across each axis.
+    /// `V / (A_low + A_high) − ½` across each axis, with `V` a cell's open volume and `A` its faces' open
+    /// areas. It is zero in an uncut cell, and turns areas into the weights of the variational pressure
+    /// solve.
     pub surplus: [Field; 3],
     /// The density that a cell receives when all the room around it is full of liquid.
     pub capacity: Field,
@@ -32,28 +35,30 @@ pub(crate) struct Boundary {
 }
 
 impl Boundary {
-    pub fn new(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle], kept: &mut StaticCuts) -> Self {
-        Self::of_some(domain, tiles, obstacles, |_| true, kept)
+    pub fn new(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle], cache: &mut StaticCuts) -> Self {
+        Self::of_selected(domain, tiles, obstacles, |_| true, cache)
     }
 
-    /// Without the obstacles that are dissolved, if there are any.
-    pub fn without_dissolved(
+    /// The boundary without the bodies that the rigid-fluid method treats as liquid; `None` if there are
+    /// none.
+    pub fn without_rigid_fluid(
         domain: &Domain,
         tiles: &Tiles,
         obstacles: &[Obstacle],
-        kept: &mut StaticCuts,
+        cache: &mut StaticCuts,
     ) -> Option<Self> {
-        let has_any = obstacles.iter().any(|obstacle| obstacle.is_dissolved);
-        has_any.then(|| Self::of_some(domain, tiles, obstacles, |own| !own.is_dissolved, kept))
+        let has_any = obstacles.iter().any(|obstacle| obstacle.is_rigid_fluid);
+        has_any
+            .then(|| Self::of_selected(domain, tiles, obstacles, |obstacle| !obstacle.is_rigid_fluid, cache))
     }
 
-    /// With only the obstacles that `counts`, which must take all that are static.
-    fn of_some(
+    /// The boundary of the obstacles for which `counts` holds. It must hold for all static ones.
+    fn of_selected(
         domain: &Domain,
         tiles: &Tiles,
         obstacles: &[Obstacle],
         counts: fn(&Obstacle) -> bool,
-        kept: &mut StaticCuts,
+        cache: &mut StaticCuts,
     ) -> Self {
         let counted: Vec<usize> = (0..obstacles.len())
             .filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index]))
@@ -65,23 +70,23 @@ impl Boundary {
                 Bounds::new(domain.world(corner), domain.world(corner + size)).grown(REACH * domain.cell());
             let near: Vec<usize> =
                 counted.iter().copied().filter(|&index| obstacles[index].solid.nears(region)).collect();
-            let lasting =
+            let is_static =
                 !near.is_empty() && near.iter().all(|&index| obstacles[index].motion == Motion::Static);
-            match kept.0.get(&key) {
+            match cache.0.get(&key) {
                 _ if near.is_empty() => (None, false),
-                Some(cut) if lasting => (cut.clone(), true),
-                _ => (CutTile::new(domain, key, obstacles, &near).map(Arc::from), lasting),
+                Some(cut) if is_static => (cut.clone(), true),
+                _ => (CutTile::new(domain, key, obstacles, &near).map(Arc::from), is_static),
             }
         };
-        let (cuts, lasting): (Vec<Option<Arc<CutTile>>>, Vec<bool>) =
+        let (cuts, is_static): (Vec<Option<Arc<CutTile>>>, Vec<bool>) =
             crew::map(tiles.keys().iter(), 4, |_, key| cut(key)).into_iter().unzip();
-        kept.0 = (0..tiles.count())
-            .filter(|&tile| lasting[tile])
+        cache.0 = (0..tiles.count())
+            .filter(|&tile| is_static[tile])
             .map(|tile| (tiles.key(tile), cuts[tile].clone()))
             .collect();
 
         let inside = [0, 1, 2].map(|axis| domain.open_faces(tiles, axis));
-        let mut open = inside.each_ref().map(|own| own.copied(tiles));
+        let mut open = inside.each_ref().map(|faces| faces.copied(tiles));
         let mut capacity = domain.capacity(tiles);
         let mut surplus: [Field; 3] = tiles.compute(|_, _| {});
         let [open_x, open_y, open_z] = &mut open;
@@ -100,7 +105,7 @@ impl Boundary {
         Self { inside, open, surplus, capacity, cuts }
     }
 
-    /// What `find` makes of each cell in the tiles that bodies cut, in order.
+    /// Calls `find` on each cell of the tiles that bodies cut, and collects its results in cell order.
     pub fn search<T: Send>(&self, tiles: &Tiles, find: impl Fn(usize, &mut Vec<T>) + Sync) -> Vec<T> {
         let in_tile = |&tile: &usize| {
             let mut found = Vec::new();

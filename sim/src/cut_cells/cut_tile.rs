@@ -1,11 +1,14 @@
-//! How bodies cut the cells and faces of one tile, from their distances at its nodes.
+//! How bodies cut the cells and faces of one tile, from their signed distance φ at its nodes.
+//!
+//! A face is four triangles around its centre. φ is linear on each, and the open area is where φ > 0. A
+//! cell's open volume is a sum over its half-cells; see [`HalfCells`].
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 use glam::{IVec3, Vec3};
 
 use super::Obstacle;
 use super::half_cells::{BOX, HalfCells, TENT};
-use crate::constants::{FILM, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
+use crate::constants::{FILM, FILM_OWNER_DISTANCE, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
 use crate::geometry::SdfSampler;
 use crate::grid::{Domain, EDGE};
 use crate::simd::{Lanes, Points, WIDTH, floats, floats_mut, splat, vectorised};
@@ -14,6 +17,8 @@ use crate::simd::{Lanes, Points, WIDTH, floats, floats_mut, splat, vectorised};
 pub(crate) const NODES: usize = EDGE + 3;
 const NODE_STRIDES: [usize; 3] = [1, NODES, NODES * NODES];
 const CELLS: usize = EDGE.pow(3);
+/// The position of the nodes that only fill up a vector, which is far from every body.
+const FAR_AWAY: f32 = 1e9;
 
 /// A number at each node, with room to read a vector from any corner of a face.
 type AtNodes = [Lanes; (NODES.pow(3) + NODES * NODES + NODES).div_ceil(WIDTH) + 2];
@@ -30,8 +35,20 @@ pub(crate) struct CutTile {
     pub surplus: [[f32; CELLS]; 3],
     /// The open share of the region whose particles give density to each cell.
     pub capacity: [f32; CELLS],
+    /// The least signed distance to any obstacle, with its film.
     distance: AtNodes,
+    /// The index of the obstacle that has that distance.
     nearest: AtNodes,
+}
+
+/// The nodes of the tile that is being cut.
+struct Nodes<'a> {
+    domain: &'a Domain,
+    key: IVec3,
+    /// In cells from the tile's corner.
+    places: [AtNodes; 3],
+    /// The distances without any film, since no particle gets into one.
+    clearance: AtNodes,
 }
 
 impl CutTile {
@@ -46,12 +63,10 @@ impl CutTile {
             nearest: at_nodes(*near.first()? as f32),
         });
         let depth = domain.tile_size().z as usize;
-        let places = node_places(domain, key);
-        // The distances without any film, since no particle gets into one.
-        let mut clearance = at_nodes(REACH);
+        let mut nodes = Nodes { domain, key, places: node_places(domain, key), clearance: at_nodes(REACH) };
         vectorised!(|simd| {
             for &index in near {
-                cut.add(simd, (domain, key), (&places, &mut clearance), &obstacles[index], index as f32);
+                cut.add(simd, &mut nodes, &obstacles[index], index as f32);
             }
             let mut least = splat(simd, REACH);
             for distance in &cut.distance {
@@ -61,9 +76,9 @@ impl CutTile {
                 return None;
             }
             let mut halves = HalfCells::new(depth);
-            halves.measure(floats(&clearance));
+            halves.measure(floats(&nodes.clearance));
             halves.sum(TENT, &mut cut.capacity);
-            if clearance != cut.distance {
+            if nodes.clearance != cut.distance {
                 halves.measure(floats(&cut.distance));
             }
             halves.sum(BOX, &mut cut.volume);
@@ -92,23 +107,18 @@ impl CutTile {
             .sum()
     }
 
+    /// Takes the union with one obstacle: the lesser distance at each node.
     #[inline(always)]
-    fn add<S: Simd>(
-        &mut self,
-        simd: S,
-        (domain, key): (&Domain, IVec3),
-        (places, clearance): (&[AtNodes; 3], &mut AtNodes),
-        obstacle: &Obstacle,
-        index: f32,
-    ) {
-        let corner = domain.corner(key);
+    fn add<S: Simd>(&mut self, simd: S, nodes: &mut Nodes, obstacle: &Obstacle, index: f32) {
+        let Nodes { domain, key, places, clearance } = nodes;
+        let corner = domain.corner(*key);
         let bounds = obstacle.solid.bounds.grown(REACH * domain.cell());
         let low = domain.local(bounds.min) - corner;
         let high = domain.local(bounds.max) - corner;
-        let ruler = obstacle.ruler(domain, corner);
+        let sampler = obstacle.sampler(domain, corner);
         let far = domain.cells().as_vec3() - corner;
-        let nodes = NODES * NODES * (domain.tile_size().z as usize + 3);
-        for i in 0..nodes.div_ceil(WIDTH) {
+        let count = NODES * NODES * (domain.tile_size().z as usize + 3);
+        for i in 0..count.div_ceil(WIDTH) {
             let mut at @ [x, y, z] =
                 [places[0][i].load(simd), places[1][i].load(simd), places[2][i].load(simd)];
             let mut apart = splat(simd, f32::MIN);
@@ -123,7 +133,8 @@ impl CutTile {
                     .min(domain.extent[axis] - SEAL_REACH - corner[axis])
                     .max(SEAL_REACH - corner[axis]);
             }
-            let mut distance = apart.simd_le(0.0).select(ruler.distance(simd, at), splat(simd, 2.0 * REACH));
+            let mut distance =
+                apart.simd_le(0.0).select(sampler.distance(simd, at), splat(simd, 2.0 * REACH));
             distance -= SEAL * f32::from(obstacle.seals);
             clearance[i].store(distance.min(clearance[i].load(simd)));
             if obstacle.has_film() {
@@ -131,7 +142,7 @@ impl CutTile {
                 let to_wall =
                     if domain.is_flat() { to_wall } else { to_wall.min(z + corner.z).min(far.z - z) };
                 distance =
-                    Self::clear_of_walls(simd, &ruler, (at, distance), [-corner, far], domain.is_flat())
+                    Self::clear_of_walls(simd, &sampler, at, distance, [-corner, far], domain.is_flat())
                         .max(FILM - to_wall);
             }
             let known = self.distance[i].load(simd);
@@ -141,13 +152,14 @@ impl CutTile {
         }
     }
 
-    /// A thin wall's padding reaches through the tank's `walls`. The film takes that away, so it is given back on the
-    /// inner side, or there would be no wall left.
+    /// A thin wall's padding reaches through the tank's `walls`. The film takes that away, so it is given
+    /// back on the inner side, or there would be no wall left.
     #[inline(always)]
     fn clear_of_walls<S: Simd>(
         simd: S,
-        ruler: &SdfSampler,
-        (at, mut distance): (Points<S>, f32x16<S>),
+        sampler: &SdfSampler,
+        at: Points<S>,
+        mut distance: f32x16<S>,
         walls: [Vec3; 2],
         is_flat: bool,
     ) -> f32x16<S> {
@@ -158,7 +170,7 @@ impl CutTile {
             if is_next.to_bitmask() != 0 {
                 let mut on_wall = at;
                 on_wall[axis] = splat(simd, walls[side][axis]);
-                let there = is_next.select(ruler.distance(simd, on_wall), distance);
+                let there = is_next.select(sampler.distance(simd, on_wall), distance);
                 distance = there.simd_lt(0.0).select(there.min(distance), distance);
             }
         }
@@ -173,13 +185,13 @@ impl CutTile {
         let mut films = at_nodes(0.0);
         for i in NODES * NODES / WIDTH..(NODES * NODES * (depth + 2)).div_ceil(WIDTH) {
             let corners = face_corners(i * WIDTH, axis);
-            let distances = four(simd, &self.distance, corners);
+            let distances = load_four(simd, &self.distance, corners);
             openings[i].store(opening(simd, distances));
             if !meeting.is_empty() {
                 let mut first = splat(simd, f32::MAX);
                 let mut last = splat(simd, f32::MIN);
-                for (distance, owner) in distances.into_iter().zip(four(simd, &self.nearest, corners)) {
-                    let is_solid = distance.simd_lt(0.5);
+                for (distance, owner) in distances.into_iter().zip(load_four(simd, &self.nearest, corners)) {
+                    let is_solid = distance.simd_lt(FILM_OWNER_DISTANCE);
                     first = is_solid.select(first.min(owner), first);
                     last = is_solid.select(last.max(owner), last);
                 }
@@ -211,14 +223,17 @@ impl CutTile {
 
     /// The least opening of a face where bodies meet: a film, if one of them is dynamic.
     fn film(&self, node: usize, axis: usize, obstacles: &[Obstacle]) -> f32 {
-        let solid =
-            face_corners(node, axis).into_iter().filter(|&corner| floats(&self.distance)[corner] < 0.5);
+        let solid = face_corners(node, axis)
+            .into_iter()
+            .filter(|&corner| floats(&self.distance)[corner] < FILM_OWNER_DISTANCE);
         let mut owners = solid.map(|corner| &obstacles[floats(&self.nearest)[corner] as usize]);
-        FILM * f32::from(owners.clone().any(Obstacle::has_film) && !owners.any(|owner| owner.seals))
+        let has_film = owners.clone().any(Obstacle::has_film) && !owners.any(|owner| owner.seals);
+        if has_film { FILM } else { 0.0 }
     }
 }
 
-/// From the tile's corner. Nodes outside the tank mirror those inside, as the particles' weights do.
+/// The nodes' positions from the tile's corner. Nodes outside the tank mirror those inside, as the particles'
+/// weights do.
 fn node_places(domain: &Domain, key: IVec3) -> [AtNodes; 3] {
     let corner = domain.corner(key);
     let cells = domain.cells().as_vec3();
@@ -228,8 +243,7 @@ fn node_places(domain: &Domain, key: IVec3) -> [AtNodes; 3] {
             if axis == 2 && domain.is_flat() { 0.5 } else { at.min(2.0 * cells[axis] - at) - corner[axis] }
         })
     });
-    // Those that only fill up a vector are far from everything.
-    let mut places = [at_nodes(1e9); 3];
+    let mut places = [at_nodes(FAR_AWAY); 3];
     for row in 0..NODES * (domain.tile_size().z as usize + 3) {
         let [x, y, z] = places.each_mut().map(|all| &mut floats_mut(all)[NODES * row..][..NODES]);
         x.copy_from_slice(&along[0]);
@@ -241,7 +255,7 @@ fn node_places(domain: &Domain, key: IVec3) -> [AtNodes; 3] {
 
 /// The vectors that start at four nodes.
 #[inline(always)]
-fn four<S: Simd>(simd: S, values: &AtNodes, nodes: [usize; 4]) -> [f32x16<S>; 4] {
+fn load_four<S: Simd>(simd: S, values: &AtNodes, nodes: [usize; 4]) -> [f32x16<S>; 4] {
     let mut vectors = [splat(simd, 0.0); 4];
     for (vector, node) in vectors.iter_mut().zip(nodes) {
         *vector = f32x16::from_slice(simd, &floats(values)[node..][..WIDTH]);
@@ -276,7 +290,7 @@ fn node_of(offset: IVec3) -> usize {
     (offset + 1).dot(IVec3::from_array(NODE_STRIDES.map(|stride| stride as i32))) as usize
 }
 
-/// In order around the face.
+/// The nodes of the low face across `axis` of the cell at `node`, in order around it.
 #[inline(always)]
 fn face_corners(node: usize, axis: usize) -> [usize; 4] {
     let u = NODE_STRIDES[(axis + 1) % 3];

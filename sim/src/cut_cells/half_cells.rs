@@ -1,12 +1,16 @@
-//! The open share of each half-cell of a tile, and sums over those.
+//! The open fraction of each half-cell of a tile, and weighted sums over those.
+//!
+//! With φ the signed distance at a half-cell's centre, interpolated trilinearly from the nodes, its open
+//! fraction is `clamp(½ + 2φ, 0, 1)`. That is exact for a plane along the axes.
 
 use super::cut_tile::NODES;
 use crate::grid::EDGE;
 
-/// Along a side: the tile's own, and one more at each end.
+/// Half-cells along a side: those of the tile, and one more at each end.
 const HALVES: usize = 2 * EDGE + 2;
-/// The weights along an axis that give a cell's capacity, and its volume.
+/// The weights along an axis that give a cell's capacity. They integrate the particles' linear kernel.
 pub(super) const TENT: [f32; 4] = [0.125, 0.375, 0.375, 0.125];
+/// The weights along an axis that give a cell's open volume.
 pub(super) const BOX: [f32; 4] = [0.0, 0.5, 0.5, 0.0];
 
 pub(super) struct HalfCells {
@@ -19,7 +23,7 @@ impl HalfCells {
         Self { open: [[0.0; HALVES]; _], depth }
     }
 
-    /// From the distances at the nodes.
+    /// Sets the open fractions from the distances at the nodes.
     #[inline(always)]
     pub fn measure(&mut self, distances: &[f32]) {
         let between = |half: usize| (half.div_ceil(2), if half.is_multiple_of(2) { 0.75 } else { 0.25 });
@@ -44,7 +48,7 @@ impl HalfCells {
         }
     }
 
-    /// For each cell, over the half-cells in and around it.
+    /// Sets each cell of `out` to the weighted sum over the 4³ half-cells in and around it.
     #[inline(always)]
     pub fn sum(&self, weights @ [a, b, c, d]: [f32; 4], out: &mut [f32]) {
         for (row, out) in out.chunks_exact_mut(EDGE).take(EDGE * self.depth).enumerate() {

@@ -8,4 +8,4 @@ mod obstacle;
 pub(crate) use boundary::{Boundary, StaticCuts};
 pub(crate) use cut_tile::CutTile;
 pub use obstacle::Obstacle;
-pub(crate) use obstacle::Speck;
+pub(crate) use obstacle::SubgridBody;

@@ -4,18 +4,20 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Affine3A, Vec3};
 
+use crate::constants::NORMAL_OFFSET;
 use crate::error::Error;
 use crate::geometry::{Bounds, Flex, Pose, SdfSampler, Shape, Solid};
 use crate::grid::Domain;
 use crate::rigid::{Motion, Twist};
 
-/// The part of a small body that is not in its cut cells.
+/// The part of a body, about a cell in size or smaller, that the cut cells do not represent.
 #[derive(Clone, Copy)]
-pub(crate) struct Speck {
-    /// Of the whole body.
+pub(crate) struct SubgridBody {
+    /// The whole body's volume.
     pub volume: f32,
+    /// The share of that volume that is not in cut cells.
     pub share: f32,
-    /// As a share of the liquid's.
+    /// The body's density over the liquid's.
     pub density: f32,
 }
 
@@ -26,20 +28,20 @@ pub struct Obstacle {
     pub motion: Motion,
     pub solid: Solid,
     /// Cells added all round, so that the grid displaces the body's true volume.
-    pub swell: f32,
+    pub dilation: f32,
     /// The point that `velocity` belongs to, in cells.
     pub centre: Vec3,
     pub velocity: Vec3,
     pub spin: Vec3,
-    /// In metres, where the step has taken what moved with the body.
-    pub carried: Pose,
+    /// The rigid transform, in metres, from the body's pose before the step to its pose after it.
+    pub rigid_motion: Pose,
     pub is_touching: bool,
     /// Whether no film of liquid is kept between it and what it touches.
     pub seals: bool,
-    /// Whether the pressure solve takes it for liquid.
-    pub(crate) is_dissolved: bool,
-    pub(crate) speck: Option<Speck>,
-    /// If it is changing shape.
+    /// Whether the pressure solve treats it as liquid, by the rigid-fluid method.
+    pub(crate) is_rigid_fluid: bool,
+    pub(crate) subgrid: Option<SubgridBody>,
+    /// The velocity of its surface, if it deforms.
     pub(crate) flex: Option<(Flex, Domain)>,
 }
 
@@ -50,15 +52,15 @@ impl Obstacle {
             body,
             motion,
             solid,
-            swell: 0.0,
+            dilation: 0.0,
             centre: Vec3::ZERO,
             velocity: Vec3::ZERO,
             spin: Vec3::ZERO,
-            carried: Pose::IDENTITY,
+            rigid_motion: Pose::IDENTITY,
             is_touching: false,
             seals: false,
-            is_dissolved: false,
-            speck: None,
+            is_rigid_fluid: false,
+            subgrid: None,
             flex: None,
         }
     }
@@ -85,7 +87,7 @@ impl Obstacle {
 
     /// Whether it cuts cells at all.
     pub(crate) fn is_resolved(&self) -> bool {
-        self.speck.is_none_or(|speck| speck.share < 1.0)
+        self.subgrid.is_none_or(|subgrid| subgrid.share < 1.0)
     }
 
     /// Whether it may cut cells in `region`, which is in metres.
@@ -101,18 +103,18 @@ impl Obstacle {
     /// The distance in cells from a point in cells.
     #[inline(always)]
     pub fn distance(&self, domain: &Domain, point: Vec3) -> f32 {
-        self.solid.distance(domain.world(point)) / domain.cell() - self.swell
+        self.solid.distance(domain.world(point)) / domain.cell() - self.dilation
     }
 
-    /// The same for many points, counted from `corner`.
-    pub(crate) fn ruler(&self, domain: &Domain, corner: Vec3) -> SdfSampler<'_> {
+    /// Gives [`Self::distance`] for vectors of points, which are measured from `corner`.
+    pub(crate) fn sampler(&self, domain: &Domain, corner: Vec3) -> SdfSampler<'_> {
         let to_world =
             Affine3A::from_translation(domain.world(corner)) * Affine3A::from_scale(domain.spacing);
-        self.solid.ruler(to_world, domain.cell(), self.swell)
+        self.solid.ruler(to_world, domain.cell(), self.dilation)
     }
 
     pub fn normal(&self, domain: &Domain, point: Vec3) -> Vec3 {
-        let normal = self.solid.normal(domain.world(point), 0.25 * domain.cell());
+        let normal = self.solid.normal(domain.world(point), NORMAL_OFFSET * domain.cell());
         if domain.is_flat() { normal.with_z(0.0).normalize_or_zero() } else { normal }
     }
 
@@ -120,7 +122,7 @@ impl Obstacle {
         self.velocity + self.spin.cross(point - self.centre) + self.flex_at(point)
     }
 
-    /// The part of that which comes from a change of shape.
+    /// The part of [`Self::velocity_at`] that comes from deformation.
     pub(crate) fn flex_at(&self, point: Vec3) -> Vec3 {
         self.flex.as_ref().map_or(Vec3::ZERO, |(flex, domain)| {
             let velocity = flex.at(domain.world(point)) / domain.cell();

@@ -1,83 +1,100 @@
-//! What happens to particles that have just moved: bodies push them out, and sinks take them.
+//! Collisions and sinks, for particles that have just moved.
 
 use fearless_simd::{Simd, prelude::*};
 use glam::{Affine3A, Vec3};
 
-use crate::constants::{LARGEST_PUSH, SWEEP_DEPTH, SWEEP_STRIDE, WALL_MARGIN};
+use super::backend::Removed;
+use crate::constants::{
+    MAX_PUSH_OUT, MAX_SWEEP_STRIDES, NORMAL_OFFSET, SWEEP_DEPTH, SWEEP_STRIDE, TILE_EDGE_MARGIN, WALL_MARGIN,
+};
 use crate::cut_cells::Obstacle;
 use crate::emit::{Sink, Stream};
 use crate::geometry::{Bounds, SdfSampler};
 use crate::grid::Domain;
-use crate::markers::particles::{GONE, Run, VELOCITY};
+use crate::markers::particles::{Bucket, GONE, VELOCITY};
 use crate::rigid::Motion;
 use crate::simd::{Lanes, Points, WIDTH, length, splat, transformed, vectorised};
 
-/// The box, in the world, around a run's particles wherever they have moved to.
-pub(super) fn run_bounds(domain: &Domain, run: &Run, data: &[Lanes]) -> Bounds {
-    let (low, high) = run.extent(data);
-    let corner = domain.corner(run.key);
+/// The box, in the world, around a bucket's particles wherever they have moved to.
+pub(super) fn bucket_bounds(domain: &Domain, bucket: &Bucket, data: &[Lanes]) -> Bounds {
+    let (low, high) = bucket.extent(data);
+    let corner = domain.corner(bucket.key);
     Bounds::new(domain.world(corner + low), domain.world(corner + high))
 }
 
-/// Keeps particles that have moved from `starts`, the run's positions before, out of bodies. A long path is followed
-/// as the body sees it, so that nothing gets through a wall however fast either moves.
+/// Pushes the particles that have moved from `starts` out of bodies. Each path is followed in the body's
+/// frame, so that nothing tunnels through a wall however fast either moves.
+///
+/// At a point of depth `d` and normal `n`, the position gains `min(d + WALL_MARGIN, MAX_PUSH_OUT) n`, and the
+/// velocity `v` gains `max(n · (v_body − v), 0) n`.
 pub(super) fn push_out(
     domain: &Domain,
-    (obstacles, dt): (&[Obstacle], f32),
-    run: &Run,
+    obstacles: &[Obstacle],
+    dt: f32,
+    bucket: &Bucket,
     starts: &[Lanes],
     data: &mut [Lanes],
 ) {
-    let corner = domain.corner(run.key);
-    let region =
-        run_bounds(domain, run, data).union(run_bounds(domain, run, starts)).grown(2.0 * domain.cell());
+    let corner = domain.corner(bucket.key);
+    let region = bucket_bounds(domain, bucket, data)
+        .union(bucket_bounds(domain, bucket, starts))
+        .grown(2.0 * domain.cell());
     let size = domain.tile_size().as_vec3();
-    let low = (WALL_MARGIN - corner).max(0.01 - size);
-    let high = (domain.extent - WALL_MARGIN - corner).min(2.0 * size - 0.01);
-    let lanes = run.lanes();
+    let low = (WALL_MARGIN - corner).max(TILE_EDGE_MARGIN - size);
+    let high = (domain.extent - WALL_MARGIN - corner).min(2.0 * size - TILE_EDGE_MARGIN);
+    let lanes = bucket.lanes();
     let mut near = Vec::new();
     for obstacle in obstacles.iter().filter(|obstacle| obstacle.nears(region)) {
-        let bounds = obstacle.solid.bounds.grown(obstacle.swell * domain.cell());
+        let bounds = obstacle.solid.bounds.grown(obstacle.dilation * domain.cell());
         let bounds = Bounds::new(domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
-        let shift = domain.local(obstacle.carried.apply(domain.world(corner))) - corner;
-        let carried = Affine3A::from_rotation_translation(obstacle.carried.rotation, shift);
-        let ruler = obstacle.ruler(domain, corner);
+        let shift = domain.local(obstacle.rigid_motion.apply(domain.world(corner))) - corner;
+        let rigid_motion = Affine3A::from_rotation_translation(obstacle.rigid_motion.rotation, shift);
+        let sampler = obstacle.sampler(domain, corner);
         near.clear();
         vectorised!(|simd| {
             for i in 0..lanes {
                 let start =
                     [starts[i].load(simd), starts[lanes + i].load(simd), starts[2 * lanes + i].load(simd)];
                 let end = [data[i].load(simd), data[lanes + i].load(simd), data[2 * lanes + i].load(simd)];
-                let mut suspects = may_hit(simd, (&ruler, bounds), transformed(simd, &carried, start), end);
+                let mut suspects =
+                    may_hit(simd, &sampler, bounds, transformed(simd, &rigid_motion, start), end);
                 while suspects != 0 {
                     near.push(i * WIDTH + suspects.trailing_zeros() as usize);
                     suspects &= suspects - 1;
                 }
             }
-            near.retain(|&i| i < run.count);
+            near.retain(|&i| i < bucket.count);
             for batch in near.chunks(WIDTH) {
                 let mut paths = [Lanes::default(); 6];
                 for (lane, &i) in batch.iter().cycle().take(WIDTH).enumerate() {
-                    let (start, end) = (run.get(starts, 0, i), run.get(data, 0, i));
+                    let start = bucket.get(starts, 0, i);
+                    let end = bucket.get(data, 0, i);
                     let start = start + dt * obstacle.flex_at(corner + start);
-                    (0..3).for_each(|axis| {
-                        (paths[axis].0[lane], paths[3 + axis].0[lane]) = (start[axis], end[axis])
-                    });
+                    for axis in 0..3 {
+                        paths[axis].0[lane] = start[axis];
+                        paths[3 + axis].0[lane] = end[axis];
+                    }
                 }
                 let start = transformed(
                     simd,
-                    &carried,
+                    &rigid_motion,
                     [paths[0].load(simd), paths[1].load(simd), paths[2].load(simd)],
                 );
                 let end = [paths[3].load(simd), paths[4].load(simd), paths[5].load(simd)];
-                sweep(simd, (&ruler, domain.is_flat()), [start, end], |lane, point, normal, pushed| {
+                sweep(simd, &sampler, domain.is_flat(), start, end, |lane, point, normal, pushed| {
                     let Some(&i) = batch.get(lane) else { return };
-                    let (velocity, advance) =
-                        (run.get(data, VELOCITY, i), normal.dot(obstacle.velocity_at(corner + point)));
+                    let velocity = bucket.get(data, VELOCITY, i);
+                    let wall_speed = normal.dot(obstacle.velocity_at(corner + point));
                     // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-                    let advance = if obstacle.motion == Motion::Dynamic { advance.min(0.0) } else { advance };
-                    run.set(data, VELOCITY, i, velocity + (advance - normal.dot(velocity)).max(0.0) * normal);
-                    run.set(data, 0, i, pushed.max(low).min(high));
+                    let wall_speed =
+                        if obstacle.motion == Motion::Dynamic { wall_speed.min(0.0) } else { wall_speed };
+                    bucket.set(
+                        data,
+                        VELOCITY,
+                        i,
+                        velocity + (wall_speed - normal.dot(velocity)).max(0.0) * normal,
+                    );
+                    bucket.set(data, 0, i, pushed.max(low).min(high));
                 });
             }
         });
@@ -86,12 +103,7 @@ pub(super) fn push_out(
 
 /// A bit for each path that may enter a solid within `bounds`.
 #[inline(always)]
-fn may_hit<S: Simd>(
-    simd: S,
-    (ruler, bounds): (&SdfSampler, Bounds),
-    start: Points<S>,
-    end: Points<S>,
-) -> u64 {
+fn may_hit<S: Simd>(simd: S, sampler: &SdfSampler, bounds: Bounds, start: Points<S>, end: Points<S>) -> u64 {
     let mut apart = splat(simd, f32::MIN);
     for axis in 0..3 {
         let least = start[axis].min(end[axis]);
@@ -102,20 +114,22 @@ fn may_hit<S: Simd>(
         return 0;
     }
     let travel = length([end[0] - start[0], end[1] - start[1], end[2] - start[2]]);
-    apart.max(ruler.distance(simd, end) - (travel - 1.0).max(0.0)).simd_lt(0.0).to_bitmask()
+    apart.max(sampler.distance(simd, end) - (travel - 1.0).max(0.0)).simd_lt(0.0).to_bitmask()
 }
 
-/// Follows paths in strides. Where one has got too deep, `bump` is given its lane, the place and the normal there,
-/// and where the path now ends.
+/// Follows paths in strides. Where one has got too deep, `on_hit` is given its lane, the place and the normal
+/// there, and where the path now ends.
 #[inline(always)]
 fn sweep<S: Simd>(
     simd: S,
-    (ruler, is_flat): (&SdfSampler, bool),
-    [mut position, end]: [Points<S>; 2],
-    mut bump: impl FnMut(usize, Vec3, Vec3, Vec3),
+    sampler: &SdfSampler,
+    is_flat: bool,
+    mut position: Points<S>,
+    end: Points<S>,
+    mut on_hit: impl FnMut(usize, Vec3, Vec3, Vec3),
 ) {
     let way = [end[0] - position[0], end[1] - position[1], end[2] - position[2]];
-    let strides = (length(way) / SWEEP_STRIDE).ceil().max(1.0).min(64.0);
+    let strides = (length(way) / SWEEP_STRIDE).ceil().max(1.0).min(MAX_SWEEP_STRIDES);
     let stride = [way[0] / strides, way[1] / strides, way[2] / strides];
     let zero = splat(simd, 0.0);
     // All paths end together, so that they share the normals that most need there.
@@ -124,7 +138,7 @@ fn sweep<S: Simd>(
         for axis in 0..3 {
             position[axis] += has_begun.select(stride[axis], zero);
         }
-        let depth = has_begun.select(-ruler.distance(simd, position), zero);
+        let depth = has_begun.select(-sampler.distance(simd, position), zero);
         let is_deep = depth.simd_gt(if left == 0.0 { 0.0 } else { SWEEP_DEPTH });
         let mut deep = is_deep.to_bitmask();
         if deep == 0 {
@@ -134,12 +148,12 @@ fn sweep<S: Simd>(
         for (axis, slope) in normal.iter_mut().enumerate().take(if is_flat { 2 } else { 3 }) {
             let mut ahead = position;
             let mut behind = position;
-            ahead[axis] = position[axis] + 0.25;
-            behind[axis] = position[axis] - 0.25;
-            *slope = ruler.distance(simd, ahead) - ruler.distance(simd, behind);
+            ahead[axis] = position[axis] + NORMAL_OFFSET;
+            behind[axis] = position[axis] - NORMAL_OFFSET;
+            *slope = sampler.distance(simd, ahead) - sampler.distance(simd, behind);
         }
         let size = length(normal).max(1e-20);
-        let push = is_deep.select((depth + WALL_MARGIN).min(LARGEST_PUSH), zero);
+        let push = is_deep.select((depth + WALL_MARGIN).min(MAX_PUSH_OUT), zero);
         let mut found = [[Lanes::default(); 3]; 3];
         for axis in 0..3 {
             found[0][axis].store(position[axis]);
@@ -151,26 +165,26 @@ fn sweep<S: Simd>(
             let lane = deep.trailing_zeros() as usize;
             let [point, normal, end] =
                 found.each_ref().map(|[x, y, z]| Vec3::new(x.0[lane], y.0[lane], z.0[lane]));
-            bump(lane, point, normal, end);
+            on_hit(lane, point, normal, end);
             deep &= deep - 1;
         }
     }
 }
 
-/// Marks the particles in `sinks` as gone. Returns how many were drained, and how many left by an exit.
-pub(super) fn remove(domain: &Domain, sinks: &[Sink], run: &Run, data: &mut [Lanes]) -> [usize; 2] {
-    let region = run_bounds(domain, run, data);
-    let corner = domain.corner(run.key);
-    let mut counts = [0; 2];
+/// Marks the particles in `sinks` as gone, and counts them.
+pub(super) fn remove(domain: &Domain, sinks: &[Sink], bucket: &Bucket, data: &mut [Lanes]) -> Removed {
+    let region = bucket_bounds(domain, bucket, data);
+    let corner = domain.corner(bucket.key);
+    let mut counts = Removed::default();
     let near: Vec<&Sink> =
         sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell()))).collect();
-    for i in (0..run.count).filter(|_| !near.is_empty()) {
-        let point = domain.world(corner + run.get(data, 0, i));
+    for i in (0..bucket.count).filter(|_| !near.is_empty()) {
+        let point = domain.world(corner + bucket.get(data, 0, i));
         if let Some(sink) =
             near.iter().find(|sink| sink.solid.bounds.contains(point) && sink.solid.distance(point) < 0.0)
         {
-            counts[usize::from(sink.is_exit)] += 1;
-            run.set(data, 0, i, Vec3::X * GONE);
+            counts.count_in(sink, 1);
+            bucket.set(data, 0, i, Vec3::X * GONE);
         }
     }
     counts
@@ -178,12 +192,12 @@ pub(super) fn remove(domain: &Domain, sinks: &[Sink], run: &Run, data: &mut [Lan
 
 impl Stream {
     /// Gives the inflow's velocity to the particles inside it.
-    pub(super) fn steer(&self, domain: &Domain, run: &Run, data: &mut [Lanes]) {
-        if self.shape().nears(run_bounds(domain, run, data)) {
-            let corner = domain.corner(run.key);
-            for i in 0..run.count {
-                if self.shape().distance(domain.world(corner + run.get(data, 0, i))) < 0.0 {
-                    run.set(data, VELOCITY, i, self.velocity);
+    pub(super) fn steer(&self, domain: &Domain, bucket: &Bucket, data: &mut [Lanes]) {
+        if self.shape().nears(bucket_bounds(domain, bucket, data)) {
+            let corner = domain.corner(bucket.key);
+            for i in 0..bucket.count {
+                if self.shape().distance(domain.world(corner + bucket.get(data, 0, i))) < 0.0 {
+                    bucket.set(data, VELOCITY, i, self.velocity);
                 }
             }
         }

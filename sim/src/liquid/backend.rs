@@ -6,10 +6,10 @@ use std::sync::atomic::AtomicBool;
 use glam::{IVec3, Vec3};
 
 use super::Liquid;
-use super::grid_only::Fields;
+use super::grid_only::SavedBand;
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::cut_cells::Obstacle;
-use crate::emit::{SpawnedParticles, Stream, Traffic};
+use crate::emit::{Sink, SpawnedParticles, Stream, Traffic};
 use crate::error::Error;
 use crate::forces::ForceField;
 use crate::grid::Domain;
@@ -28,20 +28,39 @@ pub struct Statistics {
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     pub dt: f32,
-    /// How long forces act. Velocities belong to the middles of steps (leapfrog), so it is from the last middle to this one.
+    /// How long forces act. Velocities belong to the middles of steps (leapfrog), so it is from the last
+    /// middle to this one.
     pub span: f32,
     /// In cells/s², scaled so that over `dt` it does what gravity does over `span`.
     pub gravity: Vec3,
-    /// The share of its own velocity that a particle keeps.
-    pub kept: f32,
+    /// The FLIP share of the FLIP/PIC blend over this step: how much of its own velocity a particle keeps.
+    pub flip_ratio: f32,
     /// Whether a frame follows, which shows the pressure and the forces on bodies that cannot move.
-    pub weighs_static: bool,
+    pub ends_frame: bool,
 }
 
 impl Step {
-    /// One that takes no time, and only moves particles apart.
-    pub const SETTLING: Self =
-        Self { dt: 0.0, span: 0.0, gravity: Vec3::ZERO, kept: 1.0, weighs_static: false };
+    /// A step that takes no time, and only corrects the particles' density.
+    pub const REDISTRIBUTION: Self =
+        Self { dt: 0.0, span: 0.0, gravity: Vec3::ZERO, flip_ratio: 1.0, ends_frame: false };
+}
+
+/// The particles that a step took out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Removed {
+    pub drained: usize,
+    /// Those that left by an open side of the tank.
+    pub escaped: usize,
+}
+
+impl Removed {
+    pub fn total(self) -> usize {
+        self.drained + self.escaped
+    }
+
+    pub(super) fn count_in(&mut self, sink: &Sink, count: usize) {
+        if sink.is_exit { self.escaped += count } else { self.drained += count }
+    }
 }
 
 pub struct Wetting {
@@ -81,8 +100,8 @@ impl Traffic {
 /// Gives the particles as they were when it was made, whatever the solver has done since.
 pub type PendingParticles = Box<dyn FnOnce() -> Result<Arc<Particles>, Error> + Send>;
 
-/// A step is [`Self::stir`] if there are forces, [`Self::assemble`], one [`Self::solve`] or more, and [`Self::finish`].
-/// Then the bodies move, and [`Self::advect`] follows.
+/// A step is [`Self::apply_forces`] if there are forces, [`Self::assemble`], one [`Self::solve`] or more, and
+/// [`Self::finish`]. Then the bodies move, and [`Self::advect`] follows.
 pub trait Backend: Send {
     /// Whether the work is done by the thread pool, and not by a device that the caller waits for.
     fn uses_threads(&self) -> bool;
@@ -95,12 +114,12 @@ pub trait Backend: Send {
         cancel: &AtomicBool,
     ) -> Result<(), Error>;
 
-    /// What a liquid with no particles has in their place.
-    fn fields(&self) -> Option<Arc<Fields>> {
+    /// The state of a level-set liquid, which has no particles.
+    fn fields(&self) -> Option<Arc<SavedBand>> {
         None
     }
 
-    fn load_fields(&mut self, _fields: &Fields, _obstacles: &[Obstacle]) -> Result<(), Error> {
+    fn load_fields(&mut self, _fields: &SavedBand, _obstacles: &[Obstacle]) -> Result<(), Error> {
         Err(Error::ForeignCheckpoint)
     }
 
@@ -110,7 +129,7 @@ pub trait Backend: Send {
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error>;
 
     /// Lets forces act on the particles for `span` seconds.
-    fn stir(
+    fn apply_forces(
         &mut self,
         force_fields: &[ForceField],
         span: f32,
@@ -118,18 +137,20 @@ pub trait Backend: Send {
         report: &mut Report,
     ) -> Result<(), Error>;
 
-    /// Puts the particles and the obstacles on the grid, and reads the wetness at `gauges`, which are in cells.
+    /// Puts the particles and the obstacles on the grid, and reads the wetness at `sample_points`, which are
+    /// in cells.
     fn assemble(
         &mut self,
         step: Step,
         obstacles: &[Obstacle],
         streams: &[Stream],
-        gauges: &[Vec3],
+        sample_points: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error>;
 
-    /// Finds the pressure and the viscous stress, for obstacles that move as given but for what `blocks` let those do.
+    /// Finds the pressure and the viscous stress, for obstacles that move as given but for what `blocks` let
+    /// those do.
     fn solve(
         &mut self,
         obstacles: &[Obstacle],
@@ -152,18 +173,19 @@ pub trait Backend: Send {
         cancel: &AtomicBool,
     ) -> Result<(), Error>;
 
-    /// Moves the particles along that flow, clear of the bodies in their new places, and lets them come and go.
-    /// Returns how many were drained, and how many left by an exit.
+    /// Moves the particles along that flow, clear of the bodies in their new places, and lets them come and
+    /// go.
     fn advect(
         &mut self,
         obstacles: &[Obstacle],
         traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<[usize; 2], Error>;
+    ) -> Result<Removed, Error>;
 
-    /// Moves particles apart, in a few passes at most, until they take up `enough` cells. Returns whether they do.
-    fn settle(
+    /// Repeats the volume correction alone, a few times at most, until the particles take up `enough` cells.
+    /// Returns whether they do.
+    fn redistribute(
         &mut self,
         enough: f64,
         obstacles: &[Obstacle],
@@ -179,7 +201,8 @@ pub trait Backend: Send {
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error>;
 }
 
-/// The tiles of the box `wanted` must exist if there is a particle in those of `watched`.
+/// Tiles that a body needs: those in the range `wanted` must exist if there is a particle in the range
+/// `watched`.
 pub struct Margin {
     pub watched: (IVec3, IVec3),
     pub wanted: (IVec3, IVec3),
@@ -195,7 +218,9 @@ pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
         obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic && obstacle.is_resolved())
     {
         let Some(watched @ (first, last)) = domain.tile_range(around(obstacle)) else { continue };
-        margins.extend(obstacle.is_dissolved.then_some(Margin { watched, wanted: watched }));
+        if obstacle.is_rigid_fluid {
+            margins.push(Margin { watched, wanted: watched });
+        }
         for &(axis, wall) in &walls[..if domain.is_flat() { 3 } else { 5 }] {
             if (first[axis]..=last[axis]).contains(&wall) {
                 let mut wanted = watched;

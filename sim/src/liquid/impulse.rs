@@ -1,7 +1,7 @@
 //! The impulse liquid of Feng et al. Particles carry the impulse `m` as the velocity and the rest, `m − u`.
 //!
-//! Particles move in straight lines, so stretching the velocity's part of `m` adds exactly `−∇|u|²/2`. It is added in
-//! that form, which the surface's `−|u|²/2` then cancels however fast the whole liquid moves.
+//! Particles move in straight lines, so stretching the velocity's part of `m` adds exactly `−∇|u|²/2`. It is
+//! added in that form, which the surface's `−|u|²/2` then cancels however fast the whole liquid moves.
 
 use std::sync::atomic::AtomicBool;
 
@@ -10,14 +10,14 @@ use glam::Vec3;
 use super::backend::Step;
 use super::projection::Projection;
 use super::{Faces, Liquid, tension};
-use crate::constants::{LEAST_IMMERSION, MOST_ITERATIONS};
+use crate::constants::{MIN_THETA, MOST_ITERATIONS};
 use crate::error::Error;
 use crate::grid::{Field, Tiles};
 use crate::markers::Occupancy;
 
-/// In cells: the most that `m − u` would move the liquid in a step. Beyond that it is blended away faster, since its errors
-/// become velocity.
-const LARGEST: f32 = 0.3;
+/// In cells: the most that `m − u` would move the liquid in a step. Beyond that it is blended away faster,
+/// since its errors become velocity.
+const MAX_GAUGE_DISPLACEMENT: f32 = 0.3;
 
 /// The grid's part in one step.
 pub(super) struct Gauge {
@@ -25,79 +25,89 @@ pub(super) struct Gauge {
     /// `m − u` as it came from the particles.
     carried: [Field; 3],
     /// Its part that is no gradient, and so becomes velocity.
-    pub leftover: [Field; 3],
+    pub solenoidal: [Field; 3],
     /// The potential of `m − u`, but for this step's pressure.
     potential: Field,
 }
 
-/// On the faces that the solve reaches, for a potential that is zero at the surface.
-fn slope(tiles: &Tiles, faces: &Faces, potential: impl Fn(usize) -> f32, axis: usize, face: usize) -> f32 {
-    faces.steepness[axis][face] * (potential(face) - potential(tiles.step(face, axis, false)))
+/// The particles keep `flip_ratio` of their `m − u`, and add `changes` to it.
+pub(super) struct GaugeUpdate {
+    pub flip_ratio: f32,
+    pub changes: [Field; 3],
+}
+
+/// The gradient on the faces that the solve reaches, of a potential that is zero at the surface.
+fn gradient(tiles: &Tiles, faces: &Faces, potential: impl Fn(usize) -> f32, axis: usize, face: usize) -> f32 {
+    faces.inverse_theta[axis][face] * (potential(face) - potential(tiles.step(face, axis, false)))
 }
 
 impl Gauge {
     pub fn new(
-        (liquid, blend): (&Liquid, f32),
+        liquid: &Liquid,
+        blend: f32,
         occupancy @ Occupancy { tiles, boundary, level, .. }: &Occupancy,
-        (carried, velocity): ([Field; 3], &[Field; 3]),
+        carried: [Field; 3],
+        velocity: &[Field; 3],
         step: Step,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
+        let faces = Faces::new(tiles, boundary, level, MIN_THETA);
         let mut poisson = faces.liquid_alone(tiles, level);
-        // The potential whose slope cancels the divergence of a field.
+        // The potential whose gradient cancels the divergence of a field.
         let mut cancelling = |field: &[Field; 3]| {
             let rhs = faces.equation(tiles, level, field, Vec3::ZERO).rhs;
             Ok(poisson.solve(tiles, rhs, (liquid.tolerance, MOST_ITERATIONS), cancel)?.0)
         };
         let known = cancelling(&carried)?;
-        let leftover = tiles.map(|face| {
-            [0, 1, 2].map(|axis| carried[axis][face] - slope(tiles, &faces, |cell| known[cell], axis, face))
+        let solenoidal = tiles.map(|face| {
+            [0, 1, 2]
+                .map(|axis| carried[axis][face] - gradient(tiles, &faces, |cell| known[cell], axis, face))
         });
 
         let [kinetic] = tiles.map(|cell| {
             let along = |axis: usize| velocity[axis][cell] + velocity[axis][tiles.step(cell, axis, true)];
             [0.125 * step.span * Vec3::from_array([0, 1, 2].map(along)).length_squared()]
         });
-        let mut pushes = tiles.map(|face| {
-            let kinetic_slope = |axis: usize| kinetic[face] - kinetic[tiles.step(face, axis, false)];
-            [0, 1, 2].map(|axis| kinetic_slope(axis) + step.dt * step.gravity[axis])
+        let mut kicks = tiles.map(|face| {
+            let kinetic_gradient = |axis: usize| kinetic[face] - kinetic[tiles.step(face, axis, false)];
+            [0, 1, 2].map(|axis| kinetic_gradient(axis) + step.dt * step.gravity[axis])
         });
         if liquid.surface_tension > 0.0 {
-            tension::pull((liquid, step.span), occupancy, &faces, &mut pushes);
+            tension::apply(liquid, step.span, occupancy, &faces, &mut kicks);
         }
-        // What is left of these pushes is the slope of the harmonic `q`, so weight and tension never pile up in `m − u`.
-        let cancelled = cancelling(&pushes)?;
+        // What is left of these kicks is the gradient of the harmonic `q`, so weight and tension never pile
+        // up in `m − u`.
+        let cancelled = cancelling(&kicks)?;
         let [potential] = tiles.map(|cell| [known[cell] - cancelled[cell]]);
-        Ok(Self { blend, carried, leftover, potential })
+        Ok(Self { blend, carried, solenoidal, potential })
     }
 
-    /// The share of their own `m − u` that the particles keep, and what they add to that.
-    pub fn gains(self, solved: &Projection) -> (f32, [Field; 3]) {
+    /// How the particles' `m − u` changes over the step.
+    pub fn update(self, solved: &Projection) -> GaugeUpdate {
         let tiles = &solved.constraints.occupancy.tiles;
         let faces = &solved.constraints.faces;
         let potential = |cell: usize| self.potential[cell] + solved.pressure()[cell];
-        let new = tiles.map(|face| [0, 1, 2].map(|axis| slope(tiles, faces, potential, axis, face)));
-        let largest = new.iter().flat_map(Field::values).fold(0.0, |most, own| own.abs().max(most));
-        let blend = self.blend.min(LARGEST / (solved.step.dt * largest));
-        let kept = blend * solved.step.kept;
-        let gains = [0, 1, 2].map(|axis| {
-            let [gain, reached] = tiles.map(|face| {
-                let reached = f32::from(faces.steepness[axis][face] > 0.0);
-                [reached * (blend * new[axis][face] - kept * self.carried[axis][face]), reached]
+        let new = tiles.map(|face| [0, 1, 2].map(|axis| gradient(tiles, faces, potential, axis, face)));
+        let largest = new.iter().flat_map(Field::values).fold(0.0, |most, value| value.abs().max(most));
+        let blend = self.blend.min(MAX_GAUGE_DISPLACEMENT / (solved.step.dt * largest));
+        let flip_ratio = blend * solved.step.flip_ratio;
+        let changes = [0, 1, 2].map(|axis| {
+            let [change, reached] = tiles.map(|face| {
+                let reached = f32::from(faces.inverse_theta[axis][face] > 0.0);
+                [reached * (blend * new[axis][face] - flip_ratio * self.carried[axis][face]), reached]
             });
             let [extended] = tiles.map(|face| {
                 let sum = |field: &Field| {
                     (0..6).map(|side| field[tiles.step(face, side % 3, side >= 3)]).sum::<f32>()
                 };
                 [match reached[face] > 0.0 {
-                    true => gain[face],
-                    false if sum(&reached) > 0.0 => sum(&gain) / sum(&reached),
-                    false => -kept * self.carried[axis][face],
+                    true => change[face],
+                    false if sum(&reached) > 0.0 => sum(&change) / sum(&reached),
+                    false => -flip_ratio * self.carried[axis][face],
                 }]
             });
             extended
         });
-        (kept, gains)
+        GaugeUpdate { flip_ratio, changes }
     }
 }

@@ -1,12 +1,18 @@
-//! The matrix of a step, `B M⁻¹ Bᵀ + C`, applied in factors. Its unknowns are impulses: the pressure, any six
-//! stresses, and any drags on specks. `Bᵀ` takes them to the faces and the bodies, and `B` measures what they resist.
+//! The matrix of a step, applied in factors:
+//!
+//! `(B M⁻¹ Bᵀ + C) x = −B u*`.
+//!
+//! The unknowns `x` are impulses: the pressure, any six viscous stresses, and any drags on sub-grid bodies.
+//! `u*` is the velocity of the faces and the bodies before them, and `M` is their mass. `B` measures what the
+//! impulses resist: divergence, strain rate and slip. `Bᵀ` applies the impulses, and the diagonal `C` is
+//! their compliance.
 
 use super::Faces;
 use super::viscosity::Stress;
-use crate::constants::RELEASE;
+use crate::constants::SEPARATION_PENALTY;
 use crate::coupling::MobilityBlock;
 use crate::grid::{Field, Matrix, Poisson, Space, Unknowns};
-use crate::liquid::bodies::{BodyTerms, Specks};
+use crate::liquid::bodies::{BodyTerms, SubgridDrag};
 use crate::markers::Occupancy;
 use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, vectorised};
@@ -17,19 +23,20 @@ pub(super) struct Constraints {
     pub faces: Faces,
     pub bodies: BodyTerms,
     pub stress: Option<Stress>,
-    pub specks: Specks,
-    /// Of the faces, if there is more than pressure.
+    pub subgrid_drag: SubgridDrag,
+    /// The faces' inverse masses, if the pressure is not the only unknown.
     pub inverse_mass: Option<[Field; 3]>,
-    /// Likewise, the tiles that have an unknown or a face that the solve reaches.
+    /// With those, the tiles that have an unknown or a face that the solve reaches.
     pub live: Vec<u32>,
 }
 
 impl Constraints {
-    pub fn find_live(&mut self) {
+    pub fn find_active_tiles(&mut self) {
         let stresses = self.stress.iter().flat_map(|stress| &stress.compliance);
         let fields: Vec<_> =
-            self.faces.steepness.iter().chain([&self.occupancy.level.wet]).chain(stresses).collect();
-        let is_live = |tile| fields.iter().any(|field| floats(field.tile(tile)).iter().any(|&own| own > 0.0));
+            self.faces.inverse_theta.iter().chain([&self.occupancy.level.wet]).chain(stresses).collect();
+        let is_live =
+            |tile| fields.iter().any(|field| floats(field.tile(tile)).iter().any(|&value| value > 0.0));
         let tiles = &self.occupancy.tiles;
         self.live = tiles.chosen(&tiles.update([], |tile, []| is_live(tile)));
     }
@@ -38,36 +45,36 @@ impl Constraints {
         Space(&self.occupancy.tiles, &self.live)
     }
 
-    /// On each obstacle that is `wanted`, and perhaps a part of it on the others.
+    /// The impulse of `x` on each obstacle that is `wanted`. The others may get only a part of theirs.
     pub fn impulses(&self, x: &Unknowns, wanted: impl Iterator<Item = usize>) -> Vec<Wrench> {
         let mut impulses = vec![Wrench::default(); self.bodies.rows.len()];
         wanted.for_each(|obstacle| impulses[obstacle] = self.bodies.impulse(obstacle, &x.fields[0]));
-        self.stress
-            .iter()
-            .for_each(|stress| stress.push_bodies(&self.occupancy.tiles, &x.fields[1..], &mut impulses));
-        self.specks.push_bodies(&x.extra, &mut impulses);
+        if let Some(stress) = &self.stress {
+            stress.add_body_impulses(&self.occupancy.tiles, &x.fields[1..], &mut impulses);
+        }
+        self.subgrid_drag.add_body_impulses(&x.extra, &mut impulses);
         impulses
     }
 
     /// Adds what all but the pressure does to the faces.
-    pub fn push_liquid(&self, x: &Unknowns, velocity: &mut [Field; 3]) {
+    pub fn apply_to_faces(&self, x: &Unknowns, velocity: &mut [Field; 3]) {
         let Some(inverse_mass) = &self.inverse_mass else { return };
         if self.stress.is_some() {
-            Stress::push_liquid(self.space(), &x.fields[1..], inverse_mass, velocity);
+            Stress::apply_to_faces(self.space(), &x.fields[1..], inverse_mass, velocity);
         }
-        self.specks.push_liquid(&x.extra, inverse_mass, velocity);
+        self.subgrid_drag.apply_to_faces(&x.extra, inverse_mass, velocity);
     }
 
     /// Sets `out` to what the pressure does to the faces.
-    pub fn press(&self, pressure: &Field, out: &mut [Field; 3]) {
+    pub fn apply_pressure(&self, pressure: &Field, out: &mut [Field; 3]) {
         let tiles = &self.occupancy.tiles;
         self.space().update(out.each_mut(), |tile, out| {
             let pressure = pressure.around(tiles, tile);
             vectorised!(|simd| {
                 for (axis, out) in out.into_iter().enumerate() {
-                    for (i, steepness) in self.faces.steepness[axis].tile(tile).iter().enumerate() {
+                    for (i, inverse_theta) in self.faces.inverse_theta[axis].tile(tile).iter().enumerate() {
                         out[i].store(
-                            steepness.load(simd) * (pressure.below(simd, axis, i) - pressure.at(simd, i)),
+                            inverse_theta.load(simd) * (pressure.below(simd, axis, i) - pressure.at(simd, i)),
                         );
                     }
                 }
@@ -76,73 +83,75 @@ impl Constraints {
     }
 
     /// Sets `out` to `B` times the velocities, plus `C` times any `x`.
-    pub fn measure(
+    pub fn evaluate(
         &self,
         velocity: &mut [Field; 3],
         twists: &[Twist],
         x: Option<&Unknowns>,
         out: &mut Unknowns,
     ) {
-        self.faces.outflow(self.space(), &self.occupancy.level, velocity, &mut out.fields[0]);
-        self.sweep(twists, 1.0, &mut out.fields[0]);
-        out.extra = self.specks.slips(velocity, twists, x.map(|x| &x.extra[..]));
+        self.faces.divergence(self.space(), &self.occupancy.level, velocity, &mut out.fields[0]);
+        self.add_body_flux(twists, 1.0, &mut out.fields[0]);
+        out.extra = self.subgrid_drag.slips(velocity, twists, x.map(|x| &x.extra[..]));
         if let Some(stress) = &self.stress {
-            stress.strain(self.space(), (velocity, twists), x.map(|x| &x.fields[1..]), &mut out.fields[1..]);
+            stress.strain(self.space(), velocity, twists, x.map(|x| &x.fields[1..]), &mut out.fields[1..]);
         }
     }
 
-    /// Adds `share` of what the obstacles sweep out of each cell.
-    pub fn sweep(&self, twists: &[Twist], share: f32, out: &mut Field) {
+    /// Adds `share` of `J` times the `twists` to `out`.
+    pub fn add_body_flux(&self, twists: &[Twist], share: f32, out: &mut Field) {
         let moving = twists.iter().enumerate().filter(|(_, twist)| **twist != Twist::default());
-        moving.for_each(|(obstacle, twist)| self.bodies.sweep(obstacle, twist.times(share), out));
+        moving.for_each(|(obstacle, twist)| self.bodies.add_flux(obstacle, twist.times(share), out));
     }
 }
 
 /// What depends on which contacts hold: of bodies, and of the liquid with walls.
 pub(super) struct Preconditioner {
     pub blocks: Vec<MobilityBlock>,
-    /// The cells in which the liquid leaves a wall.
-    pub released: Vec<usize>,
+    /// The cells in which the liquid separates from a wall.
+    pub separated: Vec<usize>,
     /// The liquid's part of the pressure's rows, and the diagonal of the bodies'.
     pub poisson: Poisson,
+    /// The diagonal of `J M⁻¹ Jᵀ` by cell, which `poisson` includes.
     diagonal: Vec<(usize, f32)>,
+    /// The diagonal of the sub-grid drag's rows.
     drags: Vec<f32>,
 }
 
 impl Preconditioner {
     pub fn new(
         constraints: &Constraints,
-        mut anchor: Field,
+        mut dirichlet: Field,
         blocks: &[MobilityBlock],
-        released: Vec<usize>,
+        separated: Vec<usize>,
     ) -> Self {
-        released.iter().for_each(|&cell| anchor[cell] += RELEASE);
-        let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, specks, .. } =
+        separated.iter().for_each(|&cell| dirichlet[cell] += SEPARATION_PENALTY);
+        let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, subgrid_drag, .. } =
             constraints;
         let diagonal = bodies.diagonal(blocks);
         let mut mobility = vec![glam::Vec3::ZERO; bodies.rows.len()];
-        for block in blocks.iter().filter(|_| specks.count() > 0) {
+        for block in blocks.iter().filter(|_| subgrid_drag.count() > 0) {
             let size = 6 * block.obstacles.len();
             for (place, &obstacle) in block.obstacles.iter().enumerate() {
                 mobility[obstacle] =
                     [0, 1, 2].map(|axis| block.matrix[(6 * place + axis) * (size + 1)]).into();
             }
         }
-        let is_held = |region: &[usize]| bodies.give_way_to(region, blocks);
+        let is_held = |region: &[usize]| bodies.yield_to(region, blocks);
         Self {
             blocks: blocks.to_vec(),
-            released,
-            poisson: Poisson::new(tiles, faces.links(tiles, level), anchor, &diagonal, is_held),
+            separated,
+            poisson: Poisson::new(tiles, faces.off_diagonals(tiles, level), dirichlet, &diagonal, is_held),
             diagonal,
             drags: constraints
                 .inverse_mass
                 .as_ref()
-                .map_or(Vec::new(), |inverse| specks.diagonal(inverse, &mobility)),
+                .map_or(Vec::new(), |inverse| subgrid_drag.diagonal(inverse, &mobility)),
         }
     }
 }
 
-pub(super) struct Coupled<'a> {
+pub(super) struct CoupledMatrix<'a> {
     pub constraints: &'a Constraints,
     pub preconditioner: &'a mut Preconditioner,
     pub space: Space<'a>,
@@ -150,18 +159,22 @@ pub(super) struct Coupled<'a> {
     pub velocity: Option<[Field; 3]>,
 }
 
-impl Matrix for Coupled<'_> {
+impl Matrix for CoupledMatrix<'_> {
     fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
         self.preconditioner.poisson.precondition(residual, out);
         if let Some(stress) = &self.constraints.stress {
             stress.precondition(self.space, &residual.fields[1..], &mut out.fields[1..]);
         }
-        out.extra =
-            residual.extra.iter().zip(&self.preconditioner.drags).map(|(own, entry)| own / entry).collect();
+        out.extra = residual
+            .extra
+            .iter()
+            .zip(&self.preconditioner.drags)
+            .map(|(residual, entry)| residual / entry)
+            .collect();
     }
 
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64 {
-        let Preconditioner { blocks, released, poisson, diagonal, .. } = self.preconditioner;
+        let Preconditioner { blocks, separated, poisson, diagonal, .. } = self.preconditioner;
         let impulses =
             self.constraints.impulses(x, blocks.iter().flat_map(|block| block.obstacles.iter().copied()));
         let mut twists = vec![Twist::default(); impulses.len()];
@@ -169,19 +182,19 @@ impl Matrix for Coupled<'_> {
         responses.for_each(|(obstacle, twist)| twists[obstacle] = twist);
         let pressure = &x.fields[0];
         if let Some(velocity) = &mut self.velocity {
-            self.constraints.press(pressure, velocity);
-            self.constraints.push_liquid(x, velocity);
-            self.constraints.measure(velocity, &twists, Some(x), out);
+            self.constraints.apply_pressure(pressure, velocity);
+            self.constraints.apply_to_faces(x, velocity);
+            self.constraints.evaluate(velocity, &twists, Some(x), out);
             poisson
                 .floating
                 .iter()
                 .filter_map(|region| region.last())
                 .for_each(|&pin| out.fields[0][pin] += pressure[pin]);
-            released.iter().for_each(|&cell| out.fields[0][cell] += RELEASE * pressure[cell]);
+            separated.iter().for_each(|&cell| out.fields[0][cell] += SEPARATION_PENALTY * pressure[cell]);
             return self.space.dot(x, out);
         }
         let mut sum = poisson.multiply(x, out);
-        self.constraints.sweep(&twists, 1.0, &mut out.fields[0]);
+        self.constraints.add_body_flux(&twists, 1.0, &mut out.fields[0]);
         for &(cell, entry) in diagonal.iter() {
             out.fields[0][cell] -= entry * pressure[cell];
             sum -= f64::from(entry * pressure[cell] * pressure[cell]);

@@ -1,10 +1,19 @@
-//! The pressure equation on cut cells, with a ghost-fluid free surface (Gibou et al. 2002).
+//! The variational pressure equation on cut cells (Batty, Bertails and Bridson 2007), with a ghost-fluid free
+//! surface (Gibou et al. 2002). For each wet cell `c`,
 //!
-//! Pressure is scaled so that its difference across a face is that face's change in velocity.
+//! `Σ_f (w_f / θ_f) (p_c − p_n) = −Σ_f w_f u*_f`,
+//!
+//! where face `f` leads to the neighbour `n`, `w_f` is its weight, and `u*_f` its outward velocity before the
+//! pressure. A dry neighbour has `p_n = 0`, and then `θ_f = φ_c / (φ_c − φ_n)` is the share of the way to it
+//! that is liquid, by the level set `φ`. Between wet cells, `θ_f = 1`.
+//!
+//! `p` is the pressure times `span / (ρ cell²)`, so that its difference across a face is a change in
+//! velocity.
 
 use fearless_simd::prelude::*;
 use glam::Vec3;
 
+use crate::constants::MIN_FACE_WEIGHT;
 use crate::markers::level_set::LevelSet;
 
 use crate::cut_cells::Boundary;
@@ -13,27 +22,28 @@ use crate::simd::{splat, vectorised};
 
 /// The coefficients on the faces across each axis.
 pub(crate) struct Faces {
-    /// The liquid volume that a face's velocity stands for.
+    /// `w`: the liquid volume that a face's velocity stands for.
     pub weight: [Field; 3],
     /// The rest of the face inside the tank, which moves with a body.
     pub solid: [Field; 3],
-    /// What a difference in pressure is multiplied by: 1 in liquid, more at the surface, and 0 on the
-    /// faces that the solve does not reach. It is the weight over the mass, so drag lowers it.
-    pub steepness: [Field; 3],
+    /// The ghost-fluid `1 / θ`, which multiplies a difference in pressure: 1 in liquid, more at the surface,
+    /// and 0 on the faces that the solve does not reach. It is the weight over the mass, so drag lowers it.
+    pub inverse_theta: [Field; 3],
 }
 
 /// The pressure equation without the bodies.
 pub(super) struct Equation {
-    pub anchor: Field,
+    /// The Dirichlet part of the diagonal: `Σ w / θ` over a cell's faces to the air.
+    pub dirichlet: Field,
     pub rhs: Field,
     /// Positive in wet cells that have a solid face.
     pub touched: Field,
 }
 
 impl Faces {
-    pub fn new(tiles: &Tiles, boundary: &Boundary, level: &LevelSet, least_immersion: f32) -> Self {
+    pub fn new(tiles: &Tiles, boundary: &Boundary, level: &LevelSet, min_theta: f32) -> Self {
         let [x, y, z] = [0, 1, 2].map(|axis| {
-            tiles.compute(|tile, [weight, solid, steepness]| {
+            tiles.compute(|tile, [weight, solid, inverse_theta]| {
                 let wet = level.wet.around(tiles, tile);
                 let distance = level.distance.around(tiles, tile);
                 let open = boundary.open[axis].tile(tile);
@@ -41,62 +51,67 @@ impl Faces {
                 let surplus = boundary.surplus[axis].around(tiles, tile);
                 vectorised!(|simd| {
                     for (i, open) in open.iter().enumerate() {
-                        let (here, below, zero) =
-                            (wet.at(simd, i), wet.below(simd, axis, i), splat(simd, 0.0));
+                        let here = wet.at(simd, i);
+                        let below = wet.below(simd, axis, i);
+                        let zero = splat(simd, 0.0);
                         let volume = open.load(simd)
                             * (here * surplus.at(simd, i) + below * surplus.below(simd, axis, i) + 1.0);
                         weight[i].store(volume);
                         solid[i].store(inside[i].load(simd) - volume);
 
-                        let (a, b) = (distance.at(simd, i), distance.below(simd, axis, i));
-                        let immersion =
-                            (a.min(b) / (a.min(b) - a.max(b)).min(-1e-12)).max(least_immersion).min(1.0);
+                        let a = distance.at(simd, i);
+                        let b = distance.below(simd, axis, i);
+                        let theta = (a.min(b) / (a.min(b) - a.max(b)).min(-1e-12)).max(min_theta).min(1.0);
                         let reached = (volume * (here + below)).simd_gt(0.0);
-                        steepness[i].store(reached.select(immersion.recip(), zero));
+                        inverse_theta[i].store(reached.select(theta.recip(), zero));
                     }
                 });
             })
         });
-        let [weight_x, solid_x, steep_x] = x;
-        let [weight_y, solid_y, steep_y] = y;
-        let [weight_z, solid_z, steep_z] = z;
+        let [weight_x, solid_x, inverse_theta_x] = x;
+        let [weight_y, solid_y, inverse_theta_y] = y;
+        let [weight_z, solid_z, inverse_theta_z] = z;
         Self {
             weight: [weight_x, weight_y, weight_z],
             solid: [solid_x, solid_y, solid_z],
-            steepness: [steep_x, steep_y, steep_z],
+            inverse_theta: [inverse_theta_x, inverse_theta_y, inverse_theta_z],
         }
     }
 
-    /// The matrix's off-diagonal entries.
-    pub(super) fn links(&self, tiles: &Tiles, level: &LevelSet) -> [Field; 3] {
-        tiles.compute(|tile, links| {
+    /// `w / θ` on the faces between wet cells: the matrix's off-diagonal entries, without their minus sign.
+    pub(super) fn off_diagonals(&self, tiles: &Tiles, level: &LevelSet) -> [Field; 3] {
+        tiles.compute(|tile, off_diagonals| {
             let wet = level.wet.around(tiles, tile);
             vectorised!(|simd| {
-                for (axis, links) in links.into_iter().enumerate() {
-                    let (weight, steepness) = (self.weight[axis].tile(tile), self.steepness[axis].tile(tile));
-                    for (i, link) in links.iter_mut().enumerate() {
+                for (axis, off_diagonals) in off_diagonals.into_iter().enumerate() {
+                    let weight = self.weight[axis].tile(tile);
+                    let inverse_theta = self.inverse_theta[axis].tile(tile);
+                    for (i, entry) in off_diagonals.iter_mut().enumerate() {
                         let both = wet.at(simd, i) * wet.below(simd, axis, i);
-                        link.store(weight[i].load(simd) * steepness[i].load(simd) * both);
+                        entry.store(weight[i].load(simd) * inverse_theta[i].load(simd) * both);
                     }
                 }
             });
         })
     }
 
-    /// Zero on the faces that the solve does not reach.
+    /// `1 / (θ w)`, and zero on the faces that the solve does not reach.
     pub(super) fn inverse_mass(&self, tiles: &Tiles) -> [Field; 3] {
-        tiles.map(|face| [0, 1, 2].map(|axis| self.steepness[axis][face] / self.weight[axis][face].max(1e-6)))
+        tiles.map(|face| {
+            [0, 1, 2]
+                .map(|axis| self.inverse_theta[axis][face] / self.weight[axis][face].max(MIN_FACE_WEIGHT))
+        })
     }
 
     /// The matrix with every body held still.
     pub(super) fn liquid_alone(&self, tiles: &Tiles, level: &LevelSet) -> Poisson {
         // Only the right side depends on the velocity, so any fields will do.
-        let anchor = self.equation(tiles, level, &self.weight, Vec3::ZERO).anchor;
-        Poisson::new(tiles, self.links(tiles, level), anchor, &[], |_| false)
+        let dirichlet = self.equation(tiles, level, &self.weight, Vec3::ZERO).dirichlet;
+        Poisson::new(tiles, self.off_diagonals(tiles, level), dirichlet, &[], |_| false)
     }
 
     /// Sets `out` to the volume that `velocity` takes out of each wet cell.
-    pub(super) fn outflow(
+    pub(super) fn divergence(
         &self,
         space @ Space(tiles, _): Space,
         level: &LevelSet,
@@ -119,32 +134,33 @@ impl Faces {
         });
     }
 
-    /// The equation that makes `velocity` plus `kick` free of divergence.
+    /// The equation that makes `velocity` plus `gravity_step` free of divergence.
     pub(super) fn equation(
         &self,
         tiles: &Tiles,
         level: &LevelSet,
         velocity: &[Field; 3],
-        kick: Vec3,
+        gravity_step: Vec3,
     ) -> Equation {
-        let [anchor, rhs, touched] = tiles.compute(|tile, [anchor, rhs, touched]| {
+        let [dirichlet, rhs, touched] = tiles.compute(|tile, [dirichlet, rhs, touched]| {
             let wet = level.wet.around(tiles, tile);
             for axis in 0..3 {
                 let weight = self.weight[axis].around(tiles, tile);
                 let solid = self.solid[axis].around(tiles, tile);
-                let steepness = self.steepness[axis].around(tiles, tile);
+                let inverse_theta = self.inverse_theta[axis].around(tiles, tile);
                 let speed = velocity[axis].around(tiles, tile);
                 vectorised!(|simd| {
                     for (i, rhs) in rhs.iter_mut().enumerate() {
-                        let (here, low, high) =
-                            (wet.at(simd, i), weight.at(simd, i), weight.above(simd, axis, i));
-                        let inflow = low * (speed.at(simd, i) + kick[axis])
-                            - high * (speed.above(simd, axis, i) + kick[axis]);
+                        let here = wet.at(simd, i);
+                        let low = weight.at(simd, i);
+                        let high = weight.above(simd, axis, i);
+                        let inflow = low * (speed.at(simd, i) + gravity_step[axis])
+                            - high * (speed.above(simd, axis, i) + gravity_step[axis]);
                         rhs.store(here.mul_add(inflow, rhs.load(simd)));
 
-                        let to_air = low * steepness.at(simd, i) * (1.0 - wet.below(simd, axis, i))
-                            + high * steepness.above(simd, axis, i) * (1.0 - wet.above(simd, axis, i));
-                        anchor[i].store(here.mul_add(to_air, anchor[i].load(simd)));
+                        let to_air = low * inverse_theta.at(simd, i) * (1.0 - wet.below(simd, axis, i))
+                            + high * inverse_theta.above(simd, axis, i) * (1.0 - wet.above(simd, axis, i));
+                        dirichlet[i].store(here.mul_add(to_air, dirichlet[i].load(simd)));
 
                         let held = solid.at(simd, i).abs() + solid.above(simd, axis, i).abs();
                         touched[i].store(here.mul_add(held, touched[i].load(simd)));
@@ -152,6 +168,6 @@ impl Faces {
                 });
             }
         });
-        Equation { anchor, rhs, touched }
+        Equation { dirichlet, rhs, touched }
     }
 }

@@ -5,18 +5,20 @@ use glam::DVec3;
 use super::backend::Backend;
 use super::bodies::needs_drag;
 use super::cpu::CpuBackend;
-use super::grid_only::GridBackend;
+use super::grid_only::LevelSetBackend;
+use crate::constants::PARTICLE_REACH;
 use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
 use crate::emit::{Emitter, Material, MemoryCost, Seeding};
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
+use crate::markers::particles::{GAUGE, GRADIENT, VELOCITY};
 use crate::rigid::{Enclosure, Motion};
 use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
 /// Along one axis. Beyond this, 32-bit coordinates are too coarse to place a body within a cell.
-const MOST_CELLS: f32 = 131_072.0;
+const MAX_CELLS: f32 = 131_072.0;
 /// Fields, multigrid levels, transfer blocks and cuts.
 const BYTES_PER_CELL: f64 = 260.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
@@ -24,8 +26,10 @@ const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
 const TILE_CELLS: f64 = 1.5;
 /// About how many cells longer than a body of liquid its tiles are, along each axis.
 const TILE_MARGIN: f64 = 16.0;
-/// In a checkpoint: of a level set.
+/// What a level set's checkpoint takes.
 const SAVED_BYTES_PER_CELL: f64 = 32.0;
+/// In cells: with surface tension, tiles reach this far from a particle, for the blur before curvature.
+const CURVATURE_REACH: f32 = 3.5;
 
 /// How velocity passes between particles and the grid.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,8 +41,8 @@ pub enum Transfer {
     Flip(f32),
     /// Particles also carry the velocity's gradient (Jiang et al. 2015): lively, without noise.
     Apic,
-    /// Particles carry the impulse (Feng et al. 2023). `flip` is as for [`Self::Flip`], and `blend` is the share of
-    /// the impulse's gradient part that a step keeps.
+    /// Particles carry the impulse (Feng et al. 2023). `flip` is as for [`Self::Flip`], and `blend` is the
+    /// share of the impulse's gradient part that a step keeps.
     Impulse { flip: f32, blend: f32 },
     /// There are no particles: the grid carries a level set and the velocity (Foster and Fedkiw 2001).
     LevelSet,
@@ -62,7 +66,8 @@ pub struct Liquid {
     pub materials: Vec<Material>,
     /// N/m.
     pub surface_tension: f32,
-    /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at infinity.
+    /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at
+    /// infinity.
     pub wall_slip: f32,
     /// Whether pressure may not pull on walls and bodies, so that the liquid leaves them freely.
     pub separates: bool,
@@ -116,8 +121,8 @@ impl Liquid {
         self.materials.iter().any(|material| material.is_viscous(self.density, self.cell))
     }
 
-    /// For each material: its viscosity in cells² a second when it is fresh and when it has set, and the share of the
-    /// way that it goes in a second.
+    /// For each material: its viscosity in cells² a second when it is fresh and when it has set, and the
+    /// share of the way that it goes in a second.
     pub fn viscosities(&self) -> Vec<[f32; 3]> {
         self.materials.iter().map(|material| material.viscosities(self.density, self.cell)).collect()
     }
@@ -129,7 +134,7 @@ impl Liquid {
 
     /// How many cells below and above a particle must exist.
     pub fn reach(&self) -> [f32; 2] {
-        if self.surface_tension > 0.0 { [3.5, 3.5] } else { [0.5, 1.5] }
+        if self.surface_tension > 0.0 { [CURVATURE_REACH; 2] } else { PARTICLE_REACH }
     }
 
     /// The volume that a particle stands for, in m³.
@@ -148,7 +153,7 @@ impl Liquid {
         self.memory_cost().bytes(particles, TILE_CELLS * particles / f64::from(self.particles_per_cell()))
     }
 
-    /// The same once it moves, and inflows have added so many m³.
+    /// About how many bytes it needs once it moves, and inflows have added so many m³.
     fn estimated_bytes_with(&self, added: f64) -> u64 {
         let particles = self.seeding().particles_with(added);
         // A shallow liquid has far more empty cells around it than a deep one.
@@ -197,12 +202,12 @@ impl Liquid {
 
     /// Position, velocity, for APIC the velocity's gradient, for the impulse its gradient part, and any tag.
     pub fn channels(&self) -> usize {
-        usize::from(self.is_tagged())
-            + match self.transfer {
-                Transfer::Apic => 15,
-                Transfer::Impulse { .. } => 9,
-                _ => 6,
-            }
+        let motion = match self.transfer {
+            Transfer::Apic => GRADIENT + 9,
+            Transfer::Impulse { .. } => GAUGE + 3,
+            _ => VELOCITY + 3,
+        };
+        if self.is_tagged() { motion + 1 } else { motion }
     }
 
     pub fn afford(&self, particles: usize, cells: usize, budget: u64) -> Result<(), Error> {
@@ -236,7 +241,7 @@ impl Liquid {
 impl Fluid for Liquid {
     fn start(&self, start: &Start) -> Result<Box<dyn Solver>, Error> {
         let backend: Box<dyn Backend> = match self.is_level_set() {
-            true => Box::new(GridBackend::new(self, start.memory_budget)),
+            true => Box::new(LevelSetBackend::new(self, start.memory_budget)),
             false => Box::new(CpuBackend::new(self, start.memory_budget)),
         };
         self.start_with(backend, start)
@@ -295,7 +300,7 @@ impl Fluid for Liquid {
         }
         match self.estimated_bytes() {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
-            _ => seeding.check_most_size("cell", 1.0, MOST_CELLS),
+            _ => seeding.check_most_size("cell", 1.0, MAX_CELLS),
         }
     }
 

@@ -6,8 +6,8 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Step};
-use super::grid_only::Fields;
+use super::backend::{Backend, Removed, Step};
+use super::grid_only::SavedBand;
 use super::{Liquid, Transfer};
 use crate::constants::STANDARD_GRAVITY;
 use crate::cut_cells::Obstacle;
@@ -20,14 +20,21 @@ use crate::report::Report;
 use crate::solver::Fluid;
 
 /// The longest step, as a share of `√(cell / gravity)`. Beyond 1, the shortest surface waves grow.
-const WAVE_STEP: f32 = 0.7;
-/// Likewise of `√(density × cell³ / tension)`, for ripples.
-const RIPPLE_STEP: f32 = 0.6;
+const GRAVITY_WAVE_CFL: f32 = 0.7;
+/// The longest step under surface tension, as a share of `√(density × cell³ / tension)`.
+const CAPILLARY_CFL: f32 = 0.6;
 /// A frame is left as it is once the liquid has this share of its volume.
-const SETTLED: f64 = 0.99;
-/// The run warns if it cannot be given this share, and lacks this many cells. A thin sheet on a wall lacks less.
+const RESTORED_SHARE: f64 = 0.99;
+/// The run warns if the liquid cannot be given this share of its volume, and also lacks `SQUEEZED_CELLS`.
 const SQUEEZED: f64 = 0.75;
+/// A thin sheet on a wall lacks fewer cells than this.
 const SQUEEZED_CELLS: f64 = 150.0;
+/// In cells a step: a liquid that is slower than this is not redistributed before a frame.
+const MIN_REDISTRIBUTED_SPEED: f32 = 0.5;
+/// The FLIP ratio is the share that stays FLIP over this many times `√(cell / g)`.
+const FLIP_DECAY_TIME: f32 = 0.5;
+/// Particles are slowed only past this multiple of the limit, so that rounding does not slow them again.
+const SPEED_LIMIT_SLACK: f32 = 1.001;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LiquidState {
@@ -35,7 +42,7 @@ pub(crate) struct LiquidState {
     drifts: Vec<DVec3>,
     last_step: f32,
     ledger: Ledger,
-    fields: Option<Arc<Fields>>,
+    fields: Option<Arc<SavedBand>>,
 }
 
 pub(crate) struct GridLiquid {
@@ -56,7 +63,8 @@ impl GridLiquid {
         memory_budget: u64,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
-        let solids = obstacles.iter().filter(|own| own.is_resolved()).map(|own| &own.solid);
+        let solids =
+            obstacles.iter().filter(|obstacle| obstacle.is_resolved()).map(|obstacle| &obstacle.solid);
         Ok(Self {
             backend,
             settings: settings.clone(),
@@ -118,21 +126,27 @@ impl GridLiquid {
 
     /// The steps a second that surface waves need under `gravity`.
     pub fn wave_rate(&self, gravity: f32) -> f32 {
-        (gravity / self.domain.cell()).sqrt() / WAVE_STEP
+        (gravity / self.domain.cell()).sqrt() / GRAVITY_WAVE_CFL
     }
 
-    /// Likewise under its surface tension. Viscosity damps the shortest ripples (Galusinski and Vigneaux 2008).
-    pub fn ripple_rate(&self) -> f32 {
+    /// The steps a second that capillary waves need. Viscosity damps the shortest (Galusinski and Vigneaux
+    /// 2008), so the step is `t_μ + √(t_μ² + t_σ²)`, with `t_μ = μ cell / 2σ` and
+    /// `t_σ = CAPILLARY_CFL √(ρ cell³ / σ)`.
+    pub fn capillary_rate(&self) -> f32 {
         let &Liquid { surface_tension, density, .. } = &self.settings;
         let cell = self.domain.cell();
         if surface_tension <= 0.0 {
             return 0.0;
         }
-        let thinnest =
-            self.settings.viscosities().iter().map(|own| own[0].min(own[1])).fold(f32::MAX, f32::min);
-        let creeping = 0.5 * thinnest * density * cell.powi(3) / surface_tension;
-        let ringing = RIPPLE_STEP * (density * cell.powi(3) / surface_tension).sqrt();
-        (creeping + creeping.hypot(ringing)).recip()
+        let thinnest = self
+            .settings
+            .viscosities()
+            .iter()
+            .map(|[fresh, set, _]| fresh.min(*set))
+            .fold(f32::MAX, f32::min);
+        let viscous_time = 0.5 * thinnest * density * cell.powi(3) / surface_tension;
+        let capillary_time = CAPILLARY_CFL * (density * cell.powi(3) / surface_tension).sqrt();
+        (viscous_time + viscous_time.hypot(capillary_time)).recip()
     }
 
     /// The steps a second that the fastest particle needs.
@@ -142,7 +156,7 @@ impl GridLiquid {
 
     /// Slows the particles that would need more than `rate` steps a second; says if there were any.
     pub fn limit_rate(&mut self, rate: f32) -> Result<bool, Error> {
-        let too_fast = self.flow_rate() > 1.001 * rate;
+        let too_fast = self.flow_rate() > SPEED_LIMIT_SLACK * rate;
         if too_fast {
             self.backend.limit_speed(rate * self.settings.cfl)?;
         }
@@ -160,13 +174,13 @@ impl GridLiquid {
         let span = self.span(dt);
         self.last_step = dt;
         let gravity = if self.domain.is_flat() { gravity.with_z(0.0) } else { gravity } * (span / dt / cell);
-        let kept = match self.settings.transfer {
+        let flip_ratio = match self.settings.transfer {
             Transfer::Flip(share) | Transfer::Impulse { flip: share, .. } => {
-                share.powf(dt / (0.5 * (cell / STANDARD_GRAVITY).sqrt()))
+                share.powf(dt / (FLIP_DECAY_TIME * (cell / STANDARD_GRAVITY).sqrt()))
             }
             Transfer::Pic | Transfer::Apic | Transfer::LevelSet => 0.0,
         };
-        Step { dt, span, gravity, kept, weighs_static: is_last }
+        Step { dt, span, gravity, flip_ratio, ends_frame: is_last }
     }
 
     /// The inflows that steer the liquid in this step.
@@ -189,7 +203,7 @@ impl GridLiquid {
         let step = SupplyStep { domain: &self.domain, states, dt: self.last_step, count };
         let mut traffic = self.supply.traffic(step, obstacles, streams, report)?;
         traffic.sinks.splice(..0, self.exits.iter().cloned());
-        let [drained, escaped] = self.backend.advect(obstacles, &traffic, report, cancel)?;
+        let Removed { drained, escaped } = self.backend.advect(obstacles, &traffic, report, cancel)?;
         self.ledger.emitted += (self.backend.statistics().count + drained + escaped - count) as f64 * volume;
         self.ledger.drained += drained as f64 * volume;
         self.ledger.escaped += escaped as f64 * volume;
@@ -198,20 +212,28 @@ impl GridLiquid {
 
     /// Liquid that closes a gap at speed overshoots into whatever it meets, and the next step spreads
     /// it out again. Before a frame is shown there is no next step, so this does that much alone.
-    pub fn settle(
+    pub fn redistribute(
         &mut self,
         obstacles: &[Obstacle],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let statistics = self.backend.statistics();
-        if self.settings.volume_correction == 0.0 || statistics.top_speed * self.last_step < 0.5 {
+        if self.settings.volume_correction == 0.0
+            || statistics.top_speed * self.last_step < MIN_REDISTRIBUTED_SPEED
+        {
             return Ok(());
         }
         let wanted = statistics.count as f64 / f64::from(self.settings.particles_per_cell());
-        let mut settle = |enough: f64| self.backend.settle(enough, obstacles, report, cancel);
-        if !settle(SETTLED * wanted)? && !settle((SQUEEZED * wanted).min(wanted - SQUEEZED_CELLS))? {
-            report.warn(Part::Fluid, "over a quarter of the liquid has no room and is lost: a source may be running in a full, sealed vessel, or bodies may be crushing it");
+        let mut redistribute = |enough: f64| self.backend.redistribute(enough, obstacles, report, cancel);
+        if !redistribute(RESTORED_SHARE * wanted)?
+            && !redistribute((SQUEEZED * wanted).min(wanted - SQUEEZED_CELLS))?
+        {
+            report.warn(
+                Part::Fluid,
+                "over a quarter of the liquid has no room and is lost: a source may be running in a full, \
+                 sealed vessel, or bodies may be crushing it",
+            );
         }
         self.check_finite()
     }

@@ -6,7 +6,7 @@ use glam::Vec3;
 
 use super::Liquid;
 use super::backend::{Backend, Step};
-use super::bodies::{Exchange, GridSystem, Immersion, WetObstacles};
+use super::bodies::{CouplingHistory, GridSystem, ImmersedBodies, WetObstacles};
 use super::solver::{GridLiquid, LiquidState};
 use crate::coupling::LinkedBody;
 use crate::cut_cells::Obstacle;
@@ -25,8 +25,8 @@ const BODY_CFL: f32 = 1.5;
 
 pub(crate) struct FlipSolver {
     pub liquid: GridLiquid,
-    immersion: Immersion,
-    exchange: Exchange,
+    immersed: ImmersedBodies,
+    history: CouplingHistory,
     prepared: Option<Prepared>,
 }
 
@@ -41,12 +41,12 @@ struct Prepared {
 impl Liquid {
     /// Its solver at time 0, with its particles wherever `backend` keeps them.
     pub fn start_with(&self, backend: Box<dyn Backend>, start: &Start) -> Result<Box<dyn Solver>, Error> {
-        let immersion = Immersion::new(start.linked, self, start.cancel)?;
-        let obstacles = immersion.at_start(start.linked);
+        let immersed = ImmersedBodies::new(start.linked, self, start.cancel)?;
+        let obstacles = immersed.at_start(start.linked);
         let mut liquid = GridLiquid::new(self, &obstacles, backend, start.memory_budget, start.cancel)?;
         liquid.fill(&obstacles, start.cancel)?;
-        let exchange = Exchange::new(start.linked.len());
-        Ok(Box::new(FlipSolver { liquid, immersion, exchange, prepared: None }))
+        let history = CouplingHistory::new(start.linked.len());
+        Ok(Box::new(FlipSolver { liquid, immersed, history, prepared: None }))
     }
 }
 
@@ -60,8 +60,8 @@ impl Solver for FlipSolver {
         let cap = settings.max_substeps;
         let travel = settings.cfl * settings.cell;
         pace.require(Part::Gravity, self.liquid.wave_rate(pace.gravity()));
-        pace.require(Part::Fluid, self.liquid.ripple_rate());
-        pace.follow_bodies(self.immersion.resolved(), BODY_CFL * settings.cell);
+        pace.require(Part::Fluid, self.liquid.capillary_rate());
+        pace.follow_bodies(self.immersed.resolved(), BODY_CFL * settings.cell);
         pace.follow_jets(&settings.inflows, &settings.domain(), travel);
         pace.follow_paddles(travel, cap);
         let rate = pace.highest(cap)?;
@@ -89,23 +89,23 @@ impl Solver for FlipSolver {
         let frame = self.liquid.backend.frame()?;
         let frame = frame.fetch()?;
         field.add(frame.positions().zip(frame.velocities()), frame.particle_volume());
-        for obstacle in self.immersion.current(bodies).iter().filter(|obstacle| obstacle.is_resolved()) {
+        for obstacle in self.immersed.current(bodies).iter().filter(|obstacle| obstacle.is_resolved()) {
             field.extend_into(&obstacle.solid);
         }
         Ok(Some(Box::new(field)))
     }
 
     fn prepare(&mut self, substep: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
-        let Self { liquid, immersion, .. } = self;
+        let Self { liquid, immersed, .. } = self;
         let step = liquid.start_step(substep.dt, substep.gravity, substep.is_last);
-        immersion.reshape(&substep.before.morphs, substep.linked, substep.cancel)?;
-        let mut obstacles = immersion.heading_for(substep.bodies, &substep.after.poses, substep.dt);
+        immersed.reshape(&substep.before.morphs, substep.linked, substep.cancel)?;
+        let mut obstacles = immersed.heading_for(substep.bodies, &substep.after.poses, substep.dt);
         if !substep.force_fields.is_empty() {
-            liquid.backend.stir(substep.force_fields, step.span, &obstacles, report)?;
+            liquid.backend.apply_forces(substep.force_fields, step.span, &obstacles, report)?;
         }
         let streams = liquid.streams(substep.emitters());
         let system = GridSystem { liquid, obstacles: &mut obstacles, step, report, cancel: substep.cancel };
-        let (wet, request) = WetObstacles::assemble(system, immersion, substep, &streams)?;
+        let (wet, request) = WetObstacles::assemble(system, immersed, substep, &streams)?;
         self.prepared = Some(Prepared { step, obstacles, streams, wet });
         Ok(request)
     }
@@ -116,10 +116,10 @@ impl Solver for FlipSolver {
         islands: &mut Vec<Island>,
         report: &mut Report,
     ) -> Result<(), Error> {
-        let Self { liquid, immersion, exchange, prepared } = self;
+        let Self { liquid, immersed, history, prepared } = self;
         let Prepared { step, obstacles, wet, .. } = prepared.as_mut().expect("the substep was prepared");
         let system = GridSystem { liquid, obstacles, step: *step, report, cancel: substep.cancel };
-        *islands = exchange.solve(system, immersion, substep, wet, std::mem::take(islands))?;
+        *islands = history.solve(system, immersed, substep, wet, std::mem::take(islands))?;
         liquid.backend.finish(obstacles, report, substep.cancel)?;
         // A device times its own stages, and the bodies' lap must not count the wait for it.
         report.start_lap();
@@ -128,21 +128,21 @@ impl Solver for FlipSolver {
 
     fn advect(&mut self, substep: &Substep, report: &mut Report) -> Result<(), Error> {
         let Prepared { obstacles, streams, .. } = self.prepared.take().expect("the substep was prepared");
-        self.immersion.reshape(&substep.after.morphs, substep.linked, substep.cancel)?;
-        let obstacles = self.immersion.moved_from(substep.bodies, &obstacles);
+        self.immersed.reshape(&substep.after.morphs, substep.linked, substep.cancel)?;
+        let obstacles = self.immersed.moved_from(substep.bodies, &obstacles);
         self.liquid.advect(&obstacles, streams, substep.emitters(), report, substep.cancel)
     }
 
     fn end_frame(&mut self, bodies: &Bodies, report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
-        self.liquid.settle(&self.immersion.current(bodies), report, cancel)
+        self.liquid.redistribute(&self.immersed.current(bodies), report, cancel)
     }
 
     fn load_on(&self, body: usize) -> Wrench {
-        self.exchange.force_on(body)
+        self.history.force_on(body)
     }
 
     fn velocity_lead(&self, body: usize) -> Vec3 {
-        self.exchange.lead_of(body)
+        self.history.lead_of(body)
     }
 
     fn publish(&mut self, _bodies: &Bodies) -> Result<Vec<Layer>, Error> {
@@ -158,17 +158,17 @@ impl Solver for FlipSolver {
     }
 
     fn save(&mut self) -> Result<PendingState, Error> {
-        let exchange = self.exchange.clone();
+        let history = self.history.clone();
         let collect = self.liquid.save()?;
-        Ok(saved_later(|| Ok((exchange, collect()?))))
+        Ok(saved_later(|| Ok((history, collect()?))))
     }
 
     fn restore(&mut self, saved: &[u8], bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
-        let (exchange, state): (Exchange, LiquidState) = restored(saved)?;
-        if exchange.bodies() != self.exchange.bodies() {
+        let (history, state): (CouplingHistory, LiquidState) = restored(saved)?;
+        if history.bodies() != self.history.bodies() {
             return Err(Error::ForeignCheckpoint);
         }
-        self.exchange = exchange;
-        self.liquid.restore(state, &self.immersion.current(bodies), cancel)
+        self.history = history;
+        self.liquid.restore(state, &self.immersed.current(bodies), cancel)
     }
 }

@@ -1,19 +1,23 @@
 //! Surface tension, as a jump in pressure across the surface (Kang, Fedkiw and Liu 2000).
 //!
-//! The curvature is that of the blurred fullness. Nothing is taken across a closed face, so the surface meets walls
-//! and bodies at a right angle.
+//! A face at the surface gains the velocity `σ κ span / (ρ cell³ θ)` toward the liquid, where `σ` is the
+//! tension and `θ` the ghost-fluid fraction. The curvature is `κ = −∇ · (∇F / |∇F|)`, in 1/cell, of the
+//! blurred volume fraction `F`; it is interpolated to where the surface crosses between the two centres.
+//!
+//! No difference is taken across a closed face, so the surface meets walls and bodies at a right angle.
 
 use fearless_simd::prelude::*;
 
 use super::{Faces, Liquid};
-use crate::constants::{CURVATURE_BLUR, CURVATURE_PASSES};
+use crate::constants::{CURVATURE_BLUR, CURVATURE_PASSES, NORMAL_SOFTENING};
 use crate::grid::Field;
 use crate::markers::Occupancy;
 use crate::simd::{splat, vectorised};
 
-/// Adds the push over `span` seconds to the faces at the surface.
-pub(super) fn pull(
-    (liquid, span): (&Liquid, f32),
+/// Adds the change in velocity over `span` seconds to the faces at the surface.
+pub(super) fn apply(
+    liquid: &Liquid,
+    span: f32,
     occupancy: &Occupancy,
     faces: &Faces,
     velocity: &mut [Field; 3],
@@ -27,48 +31,51 @@ pub(super) fn pull(
         vectorised!(|simd| {
             for (axis, velocity) in velocity.into_iter().enumerate() {
                 for (i, out) in velocity.iter_mut().enumerate() {
-                    let steepness = faces.steepness[axis].tile(tile)[i].load(simd);
-                    let (here, below) = (curvature.at(simd, i), curvature.below(simd, axis, i));
+                    let inverse_theta = faces.inverse_theta[axis].tile(tile)[i].load(simd);
+                    let here = curvature.at(simd, i);
+                    let below = curvature.below(simd, axis, i);
                     // 1 where the liquid is on the high side.
                     let inward = wet.at(simd, i) - wet.below(simd, axis, i);
-                    let middle =
-                        0.5 * (here + below) + inward * (here - below) * (0.5 - steepness.max(1.0).recip());
-                    out.store(out.load(simd) + inward * steepness * middle * tension);
+                    let middle = 0.5 * (here + below)
+                        + inward * (here - below) * (0.5 - inverse_theta.max(1.0).recip());
+                    out.store(out.load(simd) + inward * inverse_theta * middle * tension);
                 }
             }
         });
     });
 }
 
-/// At the centres: positive on a drop.
+/// `κ` at the centres. It is positive on a drop.
 fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
-    let mut fullness = level.fullness.clone();
+    let mut volume_fraction = level.volume_fraction.clone();
     for _ in 0..CURVATURE_PASSES {
-        [fullness] = tiles.compute(|tile, [out]| {
-            let full = fullness.around(tiles, tile);
-            let open = boundary.open.each_ref().map(|own| own.around(tiles, tile));
+        [volume_fraction] = tiles.compute(|tile, [out]| {
+            let full = volume_fraction.around(tiles, tile);
+            let open = boundary.open.each_ref().map(|field| field.around(tiles, tile));
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
-                    let (own, mut gain) = (full.at(simd, i), splat(simd, 0.0));
+                    let centre = full.at(simd, i);
+                    let mut gain = splat(simd, 0.0);
                     for (axis, open) in open.iter().enumerate() {
-                        gain += open.at(simd, i) * (full.below(simd, axis, i) - own)
-                            + open.above(simd, axis, i) * (full.above(simd, axis, i) - own);
+                        gain += open.at(simd, i) * (full.below(simd, axis, i) - centre)
+                            + open.above(simd, axis, i) * (full.above(simd, axis, i) - centre);
                     }
-                    out.store(gain.mul_add(CURVATURE_BLUR, own));
+                    out.store(gain.mul_add(CURVATURE_BLUR, centre));
                 }
             });
         });
     }
     let normal: [Field; 3] = tiles.compute(|tile, mut out| {
-        let full = fullness.around(tiles, tile);
-        let open = boundary.open.each_ref().map(|own| own.around(tiles, tile));
+        let full = volume_fraction.around(tiles, tile);
+        let open = boundary.open.each_ref().map(|field| field.around(tiles, tile));
         vectorised!(|simd| {
             for i in 0..tiles.lanes_per_tile() {
-                let (own, mut slope, mut squared) =
-                    (full.at(simd, i), [splat(simd, 0.0); 3], splat(simd, 1e-8));
+                let centre = full.at(simd, i);
+                let mut slope = [splat(simd, 0.0); 3];
+                let mut squared = splat(simd, NORMAL_SOFTENING);
                 for (axis, open) in open.iter().enumerate() {
-                    slope[axis] = open.at(simd, i) * (full.below(simd, axis, i) - own)
-                        + open.above(simd, axis, i) * (own - full.above(simd, axis, i));
+                    slope[axis] = open.at(simd, i) * (full.below(simd, axis, i) - centre)
+                        + open.above(simd, axis, i) * (centre - full.above(simd, axis, i));
                     squared += slope[axis] * slope[axis];
                 }
                 for (out, slope) in out.iter_mut().zip(slope) {
@@ -79,7 +86,7 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
     });
     let [curvature] = tiles.compute(|tile, [out]| {
         let [normal, open] =
-            [&normal, &boundary.open].map(|all| all.each_ref().map(|own| own.around(tiles, tile)));
+            [&normal, &boundary.open].map(|all| all.each_ref().map(|field| field.around(tiles, tile)));
         vectorised!(|simd| {
             for (i, out) in out.iter_mut().enumerate() {
                 let mut sum = splat(simd, 0.0);

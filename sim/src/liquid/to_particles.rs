@@ -1,16 +1,25 @@
-//! From the grid back to particles, which then move.
+//! The transfer from the grid to the particles (G2P), and their advection.
+//!
+//! `v ← α v + Σ w_f change_f`, `x ← x + Σ w_f displacement_f`,
+//!
+//! with trilinear weights `w_f` and the FLIP ratio `α`. That blends FLIP with PIC (Zhu and Bridson 2005),
+//! since the change is `u − α u₀`; see [`super::extrapolate`]. APIC has `α = 0`, and also keeps the gradient.
+//! Where the volume fraction is low, both results are blended toward ballistic flight.
 
 use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
 use glam::{UVec3, Vec3};
 
-use crate::constants::{FARTHEST_TRAVEL, FREE_SPRAY, HELD_SPRAY, WALL_MARGIN};
+use super::impulse::GaugeUpdate;
+use crate::constants::{
+    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MIN_SAMPLED_CAPACITY, WALL_MARGIN,
+};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
-use crate::markers::particles::{GAUGE, GRADIENT, Run, VELOCITY};
+use crate::markers::particles::{Bucket, GAUGE, GRADIENT, VELOCITY};
 use crate::markers::stencil::{CENTRES, Placement, Stencil};
 use crate::simd::{Lanes, prefetch, splat, vectorised};
 
 /// A step that deforms the liquid more than this is too violent for the series to follow.
-const MOST_STRAIN: f32 = 0.5;
+const MAX_STRAIN: f32 = 0.5;
 const BASES: usize = BLOCK.next_power_of_two();
 
 /// Two numbers at each sample, with room to read around any masked index.
@@ -23,36 +32,42 @@ pub(crate) struct Flow {
     /// In cells/s².
     pub(super) gravity: Vec3,
     /// The share of its own velocity that a particle keeps.
-    pub(super) kept: f32,
-    /// For each axis, what it adds to that velocity, and how far it moves.
+    pub(super) flip_ratio: f32,
+    /// For each axis, the change in a particle's velocity and its displacement.
     pub(super) faces: [[Field; 2]; 3],
-    /// The share that it keeps of the gradient part of its impulse, if it has one, and what it adds to that.
-    pub(super) gauge: Option<(f32, [Field; 3])>,
+    /// The change in the impulse liquid's `m − u`.
+    pub(super) gauge: Option<GaugeUpdate>,
     /// Density and capacity.
-    pub(super) fullness: [Field; 2],
+    pub(super) volume_fraction: [Field; 2],
 }
 
 impl Flow {
-    /// Updates the velocities of a run's particles and moves them, within the tank.
-    pub(super) fn carry(&self, domain: &Domain, run: &Run, data: &mut [Lanes], blocks: &mut [Block; 4]) {
-        let tile = self.tiles.find(run.key).expect("every particle's tile exists");
+    /// Updates the velocities of a bucket's particles and moves them, within the tank.
+    pub(super) fn transfer_and_advect(
+        &self,
+        domain: &Domain,
+        bucket: &Bucket,
+        data: &mut [Lanes],
+        blocks: &mut [Block; 4],
+    ) {
+        let tile = self.tiles.find(bucket.key).expect("every particle's tile exists");
         // A flow that takes no time only moves particles.
-        let affine = run.is_affine(data) && self.dt > 0.0;
-        let place = |set: usize| (tile, Stencil::new(domain, run.key, set).span(run));
+        let affine = bucket.is_affine(data) && self.dt > 0.0;
+        let span = |set: usize| Stencil::new(domain, bucket.key, set).span(bucket);
         vectorised!(|simd| {
-            self.gather(simd, place(CENTRES), self.fullness.each_ref(), &mut blocks[CENTRES]);
-            if let Some((kept, gauge)) = &self.gauge {
-                for (axis, gain) in gauge.iter().enumerate() {
-                    self.gather(simd, place(axis), [&self.faces[axis][1], gain], &mut blocks[axis]);
+            self.gather(simd, tile, span(CENTRES), self.volume_fraction.each_ref(), &mut blocks[CENTRES]);
+            if let Some(GaugeUpdate { flip_ratio, changes }) = &self.gauge {
+                for (axis, change) in changes.iter().enumerate() {
+                    self.gather(simd, tile, span(axis), [&self.faces[axis][1], change], &mut blocks[axis]);
                 }
-                stretch(simd, (domain, *kept), run, data, blocks);
+                stretch(simd, domain, *flip_ratio, bucket, data, blocks);
             }
             for (axis, faces) in self.faces.iter().enumerate() {
-                self.gather(simd, place(axis), faces.each_ref(), &mut blocks[axis]);
+                self.gather(simd, tile, span(axis), faces.each_ref(), &mut blocks[axis]);
             }
             match affine {
-                true => self.update::<_, true>(simd, domain, run, data, blocks),
-                false => self.update::<_, false>(simd, domain, run, data, blocks),
+                true => self.update::<_, true>(simd, domain, bucket, data, blocks),
+                false => self.update::<_, false>(simd, domain, bucket, data, blocks),
             }
         });
     }
@@ -62,7 +77,8 @@ impl Flow {
     fn gather<S: Simd>(
         &self,
         simd: S,
-        (tile, [low, high]): (usize, [UVec3; 2]),
+        tile: usize,
+        [low, high]: [UVec3; 2],
         [first, second]: [&Field; 2],
         block: &mut Block,
     ) {
@@ -84,18 +100,19 @@ impl Flow {
         &self,
         simd: S,
         domain: &Domain,
-        run: &Run,
+        bucket: &Bucket,
         data: &mut [Lanes],
         blocks: &[Block; 4],
     ) {
-        let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
-        let corner = domain.corner(run.key);
+        let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, bucket.key, set));
+        let corner = domain.corner(bucket.key);
         let low = WALL_MARGIN - corner;
         let high = domain.extent - WALL_MARGIN - corner;
-        let lanes = run.lanes();
+        let lanes = bucket.lanes();
         let zero = splat(simd, 0.0);
         for i in 0..lanes {
-            let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
+            let grid_weight =
+                grid_weight(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
             let mut positions = [zero; 3];
             for channel in 0..if AFFINE { GRADIENT + 9 } else { GRADIENT } {
                 prefetch::<1, _>(data.as_ptr().wrapping_add(channel * lanes + i + 2));
@@ -103,18 +120,21 @@ impl Flow {
             for axis in 0..3 {
                 let faces =
                     sample::<S, AFFINE>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
-                let own = data[(VELOCITY + axis) * lanes + i].load(simd);
-                let flying = own + self.dt * self.gravity[axis];
-                let velocity = held.mul_add(own.mul_add(self.kept, faces.first) - flying, flying);
-                let travel = held.mul_add(faces.second - flying * self.dt, flying * self.dt);
-                let position =
-                    data[axis * lanes + i].load(simd) + travel.max(-FARTHEST_TRAVEL).min(FARTHEST_TRAVEL);
+                let old = data[(VELOCITY + axis) * lanes + i].load(simd);
+                let ballistic = old + self.dt * self.gravity[axis];
+                let velocity =
+                    grid_weight.mul_add(old.mul_add(self.flip_ratio, faces.first) - ballistic, ballistic);
+                let displacement =
+                    grid_weight.mul_add(faces.second - ballistic * self.dt, ballistic * self.dt);
+                let position = data[axis * lanes + i].load(simd)
+                    + displacement.max(-MAX_DISPLACEMENT).min(MAX_DISPLACEMENT);
                 let velocity = position.simd_lt(low[axis]).select(velocity.max(0.0), velocity);
                 data[(VELOCITY + axis) * lanes + i]
                     .store(position.simd_gt(high[axis]).select(velocity.min(0.0), velocity));
                 positions[axis] = position.max(low[axis]).min(high[axis]);
                 for along in 0..3 * usize::from(AFFINE) {
-                    data[(GRADIENT + 3 * axis + along) * lanes + i].store(faces.gradient[along] * held);
+                    data[(GRADIENT + 3 * axis + along) * lanes + i]
+                        .store(faces.gradient[along] * grid_weight);
                 }
             }
             for (axis, position) in positions.iter().enumerate() {
@@ -124,25 +144,27 @@ impl Flow {
     }
 }
 
-/// Updates the gradient part of the impulse, and turns it by `exp(−∇travel)ᵀ` to second order.
+/// Updates the gradient part of the impulse, and turns it by `exp(−∇displacement)ᵀ` to second order.
 #[inline(always)]
 fn stretch<S: Simd>(
     simd: S,
-    (domain, kept): (&Domain, f32),
-    run: &Run,
+    domain: &Domain,
+    flip_ratio: f32,
+    bucket: &Bucket,
     data: &mut [Lanes],
     blocks: &[Block; 4],
 ) {
-    let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, run.key, set));
-    let lanes = run.lanes();
+    let stencils = [0, 1, 2, CENTRES].map(|set| Stencil::new(domain, bucket.key, set));
+    let lanes = bucket.lanes();
     let zero = splat(simd, 0.0);
     for i in 0..lanes {
-        let held = held(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
+        let grid_weight = grid_weight(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
         let mut gauge = [zero; 3];
         let mut strain = [[zero; 3]; 3];
         for axis in 0..3 {
             let faces = sample::<S, true>(simd, &blocks[axis], &stencils[axis].place(simd, data, lanes, i));
-            gauge[axis] = held * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(kept, faces.second);
+            gauge[axis] =
+                grid_weight * data[(GAUGE + axis) * lanes + i].load(simd).mul_add(flip_ratio, faces.second);
             strain[axis] = faces.gradient;
         }
         let mut turned = gauge;
@@ -151,7 +173,7 @@ fn stretch<S: Simd>(
             for along in 0..3 {
                 let mut sum = zero;
                 for axis in 0..3 {
-                    sum += strain[axis][along].max(-MOST_STRAIN).min(MOST_STRAIN) * last[axis];
+                    sum += strain[axis][along].max(-MAX_STRAIN).min(MAX_STRAIN) * last[axis];
                 }
                 turned[along] = gauge[along] - sum * share;
             }
@@ -164,11 +186,12 @@ fn stretch<S: Simd>(
 
 /// From 0 for spray, which flies freely, to 1 for particles that the grid moves.
 #[inline(always)]
-fn held<S: Simd>(simd: S, fullness: &Block, placed: &Placement) -> f32x16<S> {
-    let centres = sample::<S, false>(simd, fullness, placed);
-    ((centres.first / centres.second.max(0.05) - FREE_SPRAY) * (HELD_SPRAY - FREE_SPRAY).recip())
-        .max(0.0)
-        .min(1.0)
+fn grid_weight<S: Simd>(simd: S, volume_fraction: &Block, placed: &Placement) -> f32x16<S> {
+    let centres = sample::<S, false>(simd, volume_fraction, placed);
+    ((centres.first / centres.second.max(MIN_SAMPLED_CAPACITY) - BALLISTIC_FRACTION)
+        * (ADVECTED_FRACTION - BALLISTIC_FRACTION).recip())
+    .max(0.0)
+    .min(1.0)
 }
 
 struct Sampled<S: Simd> {

@@ -1,14 +1,24 @@
-//! Viscous stress as unknowns beside the pressure (Larionov, Batty and Bridson 2017; Takahashi and Batty 2020).
+//! Viscous stress as unknowns beside the pressure (Larionov, Batty and Bridson 2017; Takahashi and Batty
+//! 2020).
 //!
-//! Stretching stresses are at the centres, and shearing ones on the edges. A sample exists where none of its faces is
-//! in the air, which leaves the surface free of traction. Faces inside a body move with it (Takahashi and Lin 2019).
+//! Each sample `s` is a compressive impulse, as the pressure is, and has the row `e(u) + c s = 0`. The three
+//! normal stresses are at the centres, with the strain rate `e = ∂u_a/∂a` and the compliance `c = V / 2ν`.
+//! The three shear stresses are on the edges, with `e = ∂u_a/∂b + ∂u_b/∂a` and `c = V / ν`. Here `ν` is the
+//! kinematic viscosity times the step's span, and `V` is the open volume around the sample, plus the slip
+//! length at a body.
+//!
+//! A sample exists where none of its faces is in the air, which leaves the surface free of traction. Faces
+//! inside a body move with it (Takahashi and Lin 2019).
 
 use fearless_simd::prelude::*;
 use glam::Vec3;
 use rayon::prelude::*;
 
 use super::{Faces, Liquid};
-use crate::constants::{FULL_AGE, INFLOW_GRIP, LEAST_STRESSED, LEAST_VISCOSITY};
+use crate::constants::{
+    FULL_AGE, INFLOW_DRAG, LEAST_VISCOSITY, MAX_COMPLIANCE, MIN_STRESS_VOLUME, MIN_WALL_CELL_WIDTH,
+    VISCOSITY_NEIGHBOUR_WEIGHT,
+};
 use crate::cut_cells::Obstacle;
 use crate::emit::Stream;
 use crate::grid::{Domain, Field, Space, Tiles, keys_between};
@@ -18,22 +28,21 @@ use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, splat, vectorised};
 
 /// A face inside a body that stress acts on.
-struct Handle {
+struct SolidFace {
     obstacle: usize,
     axis: usize,
     face: usize,
-    /// Of a unit force there.
-    push: Wrench,
+    /// The wrench of a unit force on it.
+    unit_wrench: Wrench,
     /// The speed that a change of shape gives it.
     flex: f32,
 }
 
 pub(super) struct Stress {
-    /// The strain for a unit of each stress, or 0 where there is no sample: three that stretch, and three that shear
-    /// about each axis.
+    /// `c` for the three normal stresses and then the three shear stresses; 0 where there is no sample.
     pub compliance: [Field; 6],
     inverse_diagonal: [Field; 6],
-    handles: Vec<Handle>,
+    solid_faces: Vec<SolidFace>,
 }
 
 /// Each cell's viscosity, in cells² over `span`.
@@ -45,24 +54,24 @@ pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles,
         let [fresh, set, _] = table[tag as usize];
         fresh.ln() + tag.fract() / FULL_AGE * (set / fresh).ln()
     };
-    let of_run = |run: &crate::markers::particles::Run| {
-        let data = particles.data(run);
+    let of_bucket = |bucket: &crate::markers::particles::Bucket| {
+        let data = particles.data(bucket);
         let mut cells = vec![[0.0; 2]; tiles.cells_per_tile()];
-        for (i, &tag) in floats(data)[run.tags(data)].iter().enumerate() {
-            let [sum, count] = &mut cells[run.cell(data, i)];
+        for (i, &tag) in floats(data)[bucket.tags(data)].iter().enumerate() {
+            let [sum, count] = &mut cells[bucket.cell(data, i)];
             *sum += of_tag(tag);
             *count += 1.0;
         }
-        (tiles.find(run.key).expect("every particle's tile exists"), cells)
+        (tiles.find(bucket.key).expect("every particle's tile exists"), cells)
     };
-    let runs = particles.runs().par_iter().filter(|_| liquid.is_tagged());
-    for (tile, cells) in runs.map(of_run).collect::<Vec<_>>() {
-        tiles.cells_of(tile).zip(cells).for_each(|(cell, own)| [sums[cell], counts[cell]] = own);
+    let buckets = particles.buckets().par_iter().filter(|_| liquid.is_tagged());
+    for (tile, cells) in buckets.map(of_bucket).collect::<Vec<_>>() {
+        tiles.cells_of(tile).zip(cells).for_each(|(cell, tally)| [sums[cell], counts[cell]] = tally);
     }
     let [viscosity] = tiles.map(|cell| {
         let near = |field: &Field| {
             let sides = (0..6).map(|side| field[tiles.step(cell, side % 3, side >= 3)]);
-            field[cell] + 0.1 * sides.sum::<f32>()
+            field[cell] + VISCOSITY_NEIGHBOUR_WEIGHT * sides.sum::<f32>()
         };
         let count = if liquid.is_tagged() { near(&counts) } else { 0.0 };
         [(span * if count > 0.0 { (near(&sums) / count).exp() } else { table[0][0] }).max(LEAST_VISCOSITY)]
@@ -70,18 +79,24 @@ pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles,
     viscosity
 }
 
-/// The tank's walls and the inflows hold on to the faces near them. Each is a drag on one face alone, so it is
-/// eliminated at once: the face gets heavier, and its velocity is blended with theirs. `slip` is in cells.
-pub(super) fn grip(
-    (domain, tiles): (&Domain, &Tiles),
-    (viscosity, slip): (&Field, f32),
+/// The drag of the tank's walls and of the inflows. It acts on single faces, so it is eliminated at once:
+///
+/// `u ← (u + k u_wall) / (1 + k)`, and the face's mass grows by `1 + k`.
+///
+/// Beside a wall, Navier's condition gives `k = ν / (h (h / 2 + slip))`, with `h` the cell's width. `slip` is
+/// in cells.
+pub(super) fn add_boundary_drag(
+    domain: &Domain,
+    tiles: &Tiles,
+    viscosity: &Field,
+    slip: f32,
     streams: &[Stream],
     faces: &mut Faces,
     velocity: &mut [Field; 3],
 ) {
-    let mut hold = |axis: usize, face: usize, drag: f32, goal: f32| {
-        faces.steepness[axis][face] /= 1.0 + drag;
-        velocity[axis][face] = (velocity[axis][face] + drag * goal) / (1.0 + drag);
+    let mut add_drag = |axis: usize, face: usize, drag: f32, target: f32| {
+        faces.inverse_theta[axis][face] /= 1.0 + drag;
+        velocity[axis][face] = (velocity[axis][face] + drag * target) / (1.0 + drag);
     };
     let last = domain.cells() - 1;
     let across = if domain.is_flat() { 2 } else { 3 };
@@ -90,14 +105,14 @@ pub(super) fn grip(
     };
     for cell in (0..tiles.count()).filter(is_at_wall).flat_map(|tile| tiles.cells_of(tile)) {
         let at = tiles.coordinates(cell);
-        let share = (domain.extent - at.as_vec3()).clamp(Vec3::splat(0.05), Vec3::ONE);
+        let share = (domain.extent - at.as_vec3()).clamp(Vec3::splat(MIN_WALL_CELL_WIDTH), Vec3::ONE);
         let drag = |wall: usize| {
-            f32::from(wall < across && [0, last[wall]].contains(&at[wall]))
-                / (share[wall] * (0.5 * share[wall] + slip))
+            let is_beside = wall < across && [0, last[wall]].contains(&at[wall]);
+            if is_beside { 1.0 / (share[wall] * (0.5 * share[wall] + slip)) } else { 0.0 }
         };
-        (0..3).for_each(|axis| {
-            hold(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0)
-        });
+        for axis in 0..3 {
+            add_drag(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0);
+        }
     }
     for stream in streams {
         let bounds = stream.shape().bounds;
@@ -107,7 +122,7 @@ pub(super) fn grip(
             let centre = at.as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
             let face = tiles.cell_at(at);
             if stream.shape().distance(domain.world(centre)) < 0.0 && tiles.split(face).0 < tiles.count() {
-                hold(axis, face, INFLOW_GRIP, stream.velocity[axis]);
+                add_drag(axis, face, INFLOW_DRAG, stream.velocity[axis]);
             }
         }
     }
@@ -117,33 +132,36 @@ impl Stress {
     pub fn new(
         occupancy: &Occupancy,
         inverse_mass: &[Field; 3],
-        (viscosity, slip): (&Field, f32),
+        viscosity: &Field,
+        slip: f32,
         obstacles: &[Obstacle],
     ) -> Self {
         let Occupancy { tiles, boundary, level, .. } = occupancy;
         let is_solid = |&(axis, face): &(usize, usize)| {
             boundary.open[axis][face] == 0.0 && boundary.inside[axis][face] > 0.0
         };
-        // The liquid between two faces is a spring as long as the room that it has, and a slip length longer at a body.
+        // The liquid between two faces is a spring as long as the room that it has, and a slip length longer
+        // at a body.
         let sample = |cells: &[usize], faces: &[(usize, usize)], stiffness: f32| {
             let mobility: f32 = faces.iter().map(|&(axis, face)| inverse_mass[axis][face]).sum();
-            let is_in_air = |own: &(usize, usize)| inverse_mass[own.0][own.1] == 0.0 && !is_solid(own);
+            let is_in_air =
+                |&(axis, face): &(usize, usize)| inverse_mass[axis][face] == 0.0 && !is_solid(&(axis, face));
             if mobility == 0.0 || (cells.len() > 1 && faces.iter().any(is_in_air)) {
                 return [0.0; 2];
             }
             let sum = |of: &dyn Fn(usize) -> f32| cells.iter().map(|&cell| of(cell)).sum::<f32>();
-            let room = (sum(&|cell| boundary.capacity[cell]) / cells.len() as f32).max(LEAST_STRESSED);
+            let room = (sum(&|cell| boundary.capacity[cell]) / cells.len() as f32).max(MIN_STRESS_VOLUME);
             let fluidity = sum(&|cell| level.wet[cell] / viscosity[cell].max(LEAST_VISCOSITY))
                 / sum(&|cell| level.wet[cell]);
             let compliance =
                 fluidity / stiffness * (room + if faces.iter().any(is_solid) { slip } else { 0.0 });
-            if compliance < 1e6 { [compliance, (compliance + mobility).recip()] } else { [0.0; 2] }
+            if compliance < MAX_COMPLIANCE { [compliance, (compliance + mobility).recip()] } else { [0.0; 2] }
         };
         let all: [Field; 12] = tiles.map(|cell| {
             let mut samples = [[0.0; 2]; 6];
             let below = [0, 1, 2].map(|axis| tiles.step(cell, axis, false));
             // Each sample has a low face of its cell or of one below, or is in a wet cell.
-            let is_reached = |cell: usize| inverse_mass.iter().any(|own| own[cell] > 0.0);
+            let is_reached = |cell: usize| inverse_mass.iter().any(|faces| faces[cell] > 0.0);
             let is_near = level.wet[cell] > 0.0 || is_reached(cell) || below.into_iter().any(is_reached);
             for axis in (0..3).filter(|_| is_near) {
                 if level.wet[cell] > 0.0 {
@@ -161,25 +179,25 @@ impl Stress {
         let mut all = all.into_iter();
         let [compliance, inverse_diagonal]: [[Field; 6]; 2] =
             std::array::from_fn(|_| std::array::from_fn(|_| all.next().expect("there are twelve")));
-        let handles = boundary.search(tiles, |face, found| {
+        let solid_faces = boundary.search(tiles, |face, found| {
             for axis in (0..3).filter(|&axis| is_solid(&(axis, face))) {
                 let is_stressed =
                     samples_of(tiles, axis, face).iter().any(|&(kind, cell, _)| compliance[kind][cell] > 0.0);
                 let owner = is_stressed.then(|| boundary.owner(tiles, face, axis)).flatten();
-                found.extend(owner.map(|(obstacle, centre)| Handle {
+                found.extend(owner.map(|(obstacle, centre)| SolidFace {
                     obstacle,
                     axis,
                     face,
-                    push: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
+                    unit_wrench: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
                     flex: obstacles[obstacle].flex_at(centre)[axis],
                 }));
             }
         });
-        Self { compliance, inverse_diagonal, handles }
+        Self { compliance, inverse_diagonal, solid_faces }
     }
 
     /// Adds what `stress` does to the liquid's faces.
-    pub fn push_liquid(
+    pub fn apply_to_faces(
         space @ Space(tiles, _): Space,
         stress: &[Field],
         inverse_mass: &[Field; 3],
@@ -189,7 +207,8 @@ impl Stress {
             let stress: [_; 6] = std::array::from_fn(|kind| stress[kind].around(tiles, tile));
             vectorised!(|simd| {
                 for (axis, velocity) in velocity.into_iter().enumerate() {
-                    let (a, b) = ((axis + 1) % 3, (axis + 2) % 3);
+                    let a = (axis + 1) % 3;
+                    let b = (axis + 2) % 3;
                     for (i, out) in velocity.iter_mut().enumerate() {
                         let force = (stress[axis].below(simd, axis, i) - stress[axis].at(simd, i))
                             + (stress[3 + a].at(simd, i) - stress[3 + a].above(simd, b, i))
@@ -201,41 +220,43 @@ impl Stress {
         });
     }
 
-    /// Likewise to each obstacle's impulse.
-    pub fn push_bodies(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
-        for &Handle { obstacle, axis, face, push, .. } in &self.handles {
+    /// Adds the force of `stress` on the faces inside each obstacle to its impulse.
+    pub fn add_body_impulses(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
+        for &SolidFace { obstacle, axis, face, unit_wrench, .. } in &self.solid_faces {
             let force = samples_of(tiles, axis, face)
                 .iter()
                 .map(|&(kind, cell, sign)| sign * stress[kind][cell])
                 .sum();
-            by_obstacle[obstacle] = by_obstacle[obstacle].plus(force, push);
+            by_obstacle[obstacle] = by_obstacle[obstacle].plus(force, unit_wrench);
         }
     }
 
     pub fn find_wet(&self, are_wet: &mut [bool]) {
-        self.handles.iter().for_each(|handle| are_wet[handle.obstacle] = true);
+        self.solid_faces.iter().for_each(|solid| are_wet[solid.obstacle] = true);
     }
 
-    /// Sets `out` to the strain rates, plus what `stress` allows if it is given. The faces inside bodies are first
-    /// set to move at their `twists`.
+    /// Sets `out` to the strain rates `e`, plus `c s` if a `stress` is given. The faces inside bodies are
+    /// first set to move at their `twists`.
     pub fn strain(
         &self,
         space @ Space(tiles, _): Space,
-        (velocity, twists): (&mut [Field; 3], &[Twist]),
+        velocity: &mut [Field; 3],
+        twists: &[Twist],
         stress: Option<&[Field]>,
         out: &mut [Field],
     ) {
         // With a `stress` this is the matrix, which has no constant terms.
-        for own in &self.handles {
-            velocity[own.axis][own.face] =
-                own.push.power(twists[own.obstacle]) + own.flex * f32::from(stress.is_none());
+        for &SolidFace { obstacle, axis, face, unit_wrench, flex } in &self.solid_faces {
+            let deformation = if stress.is_none() { flex } else { 0.0 };
+            velocity[axis][face] = unit_wrench.power(twists[obstacle]) + deformation;
         }
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
         space.update(out.each_mut(), |tile, out| {
             let speed = velocity.each_ref().map(|speed| speed.around(tiles, tile));
             vectorised!(|simd| {
                 for (kind, out) in out.into_iter().enumerate() {
-                    let (a, b) = ((kind + 1) % 3, (kind + 2) % 3);
+                    let a = (kind + 1) % 3;
+                    let b = (kind + 2) % 3;
                     for (i, out) in out.iter_mut().enumerate() {
                         let compliance = self.compliance[kind].tile(tile)[i].load(simd);
                         let mut rate = match kind {

@@ -65,8 +65,8 @@ pub struct LiquidFrame {
     sources: Arc<Vec<u8>>,
     frozen: Arc<Vec<bool>>,
     temperatures: Arc<Vec<f32>>,
-    /// The lowest byte of every id, then the next byte of each, for as many bytes as the largest id has. In this order
-    /// they compress well.
+    /// The lowest byte of every id, then the next byte of each, for as many bytes as the largest id has. In
+    /// this order they compress well.
     id_bytes: Arc<Vec<u8>>,
 }
 
@@ -87,11 +87,11 @@ impl LiquidFrame {
         let top_speed = particles.top_speed().max(MIN_TOP_SPEED);
         // For positions and then velocities: the first channel, and code = scale × value + offset.
         let scalings = [(0, STEPS_PER_CELL, -0.5), (VELOCITY, SPEED_STEPS / top_speed, SPEED_STEPS)];
-        let pack = |run: usize, packed: [&mut [u32]; 2]| {
-            let run = &particles.runs()[run];
+        let pack = |bucket: usize, packed: [&mut [u32]; 2]| {
+            let bucket = &particles.buckets()[bucket];
             for (codes, (first, scale, offset)) in packed.into_iter().zip(scalings) {
                 let channels =
-                    floats(particles.data(run)).chunks_exact(run.lanes() * WIDTH).skip(first).take(3);
+                    floats(particles.data(bucket)).chunks_exact(bucket.lanes() * WIDTH).skip(first).take(3);
                 vectorised!(|_| {
                     for (axis, values) in channels.enumerate() {
                         for (code, &value) in codes.iter_mut().zip(values) {
@@ -103,15 +103,15 @@ impl LiquidFrame {
                 });
             }
         };
-        let counts: Vec<usize> = particles.runs().iter().map(|run| run.count).collect();
+        let counts: Vec<usize> = particles.buckets().iter().map(|bucket| bucket.count).collect();
         let ([position_codes, velocity_codes], _) =
-            in_pieces(&counts, Schedule::listed(&particles.turns(), 4), pack);
+            in_pieces(&counts, Schedule::listed(&particles.work_order(), 4), pack);
         let tags = particles
-            .runs()
+            .buckets()
             .iter()
-            .flat_map(|run| &floats(particles.data(run))[run.tags(particles.data(run))]);
+            .flat_map(|bucket| &floats(particles.data(bucket))[bucket.tags(particles.data(bucket))]);
         let quantised = QuantisedParticles {
-            tiles: particles.runs().iter().map(|run| (run.key, run.count)).collect(),
+            tiles: particles.buckets().iter().map(|bucket| (bucket.key, bucket.count)).collect(),
             position_codes,
             velocity_codes,
             sources: tags.map(|&tag| tag as u8).collect(),
@@ -164,8 +164,8 @@ impl LiquidFrame {
         Self { temperatures: Arc::new(temperatures), ..self }
     }
 
-    /// The number that each particle keeps for life, in the order of [`Self::positions`]. A level set's particles are
-    /// made anew for each frame, and have none.
+    /// The number that each particle keeps for life, in the order of [`Self::positions`]. A level set's
+    /// particles are made anew for each frame, and have none.
     pub fn ids(&self) -> Option<Vec<u32>> {
         let mut ids = vec![0; self.count()];
         for (place, plane) in (0..4).zip(self.id_bytes.chunks_exact(self.count().max(1))) {
@@ -269,7 +269,8 @@ impl LiquidFrame {
         self.velocity_codes.iter().map(|&code| (unpack(code).as_vec3() / SPEED_STEPS - 1.0) * self.top_speed)
     }
 
-    /// The [source](super::Emitter::source) of each particle, in the same order; empty if all come from one.
+    /// The [source](crate::emit::Emitter::source) of each particle, in the same order; empty if all come from
+    /// one.
     pub fn sources(&self) -> &[u8] {
         &self.sources
     }
@@ -293,12 +294,12 @@ impl LiquidFrame {
             };
             (0..).map(child_key).zip(children).filter(|(_, positions)| !positions.is_empty())
         });
-        let runs: Vec<(IVec3, Vec<Vec3>)> = children.collect();
-        let counts: Vec<_> = runs.iter().map(|(key, positions)| (*key, positions.len())).collect();
-        Particles::from_fn(VELOCITY, &counts, |index, run, data| {
-            let (_, positions) = &runs[index];
+        let buckets: Vec<(IVec3, Vec<Vec3>)> = children.collect();
+        let counts: Vec<_> = buckets.iter().map(|(key, positions)| (*key, positions.len())).collect();
+        Particles::from_fn(VELOCITY, &counts, |index, bucket, data| {
+            let (_, positions) = &buckets[index];
             for (particle, &position) in positions.iter().enumerate() {
-                run.set(data, 0, particle, position);
+                bucket.set(data, 0, particle, position);
             }
         })
     }

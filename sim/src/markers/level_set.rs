@@ -1,10 +1,13 @@
-//! Which cells are liquid, and how far the surface is from their centres.
+//! The liquid's level set, from the particles' density, so that the surface encloses the volume that they
+//! stand for.
 //!
-//! Both come from the particles' density, so the surface encloses the volume that they stand for.
+//! A cell's volume fraction is `F = min(density / capacity, 1)`, and the cell is liquid where `F > ½`. Under
+//! the linear kernel, a flat surface `d` cells below a centre gives `F = (1 − d)² / 2`. So the signed
+//! distance is `φ = ±(1 − √(2 min(F, 1 − F)))`.
 
 use fearless_simd::{Simd, f32x16, prelude::*};
 
-use crate::constants::{FULLY_TRUSTED, LEAST_TRUSTED};
+use crate::constants::{MIN_CAPACITY, MIN_TRUSTED_CAPACITY, TRUSTED_CAPACITY};
 use crate::cut_cells::Boundary;
 use crate::grid::{Field, Tiles};
 use crate::simd::{WIDTH, splat, vectorised};
@@ -12,30 +15,32 @@ use crate::simd::{WIDTH, splat, vectorised};
 pub(crate) struct LevelSet {
     /// 1 in the cells that have a pressure, and 0 elsewhere.
     pub wet: Field,
-    /// In cells, from −1 to 1; negative in liquid.
+    /// φ, in cells, from −1 to 1; negative in liquid.
     pub distance: Field,
-    /// From 0 to 1.
-    pub fullness: Field,
+    /// `F`, from 0 to 1.
+    pub volume_fraction: Field,
 }
 
 impl LevelSet {
     pub fn new(tiles: &Tiles, boundary: &Boundary, density: &Field) -> Self {
-        let mut fullness = Field::zeros(tiles);
-        let mut doubtful = Field::zeros(tiles);
-        let found = tiles.update([&mut fullness, &mut doubtful], |tile, [fullness, doubtful]| {
+        let mut volume_fraction = Field::zeros(tiles);
+        let mut unknown = Field::zeros(tiles);
+        let found = tiles.update([&mut volume_fraction, &mut unknown], |tile, [volume_fraction, unknown]| {
             let [x, y, z] = boundary.open.each_ref().map(|open| open.around(tiles, tile));
             let mut cells = Vec::new();
             vectorised!(|simd| {
                 for (i, capacity) in boundary.capacity.tile(tile).iter().enumerate() {
                     let opening = (x.at(simd, i) + y.at(simd, i) + z.at(simd, i))
                         + (x.above(simd, 0, i) + y.above(simd, 1, i) + z.above(simd, 2, i));
-                    let (reachable, capacity, zero) =
-                        (opening.simd_gt(0.0), capacity.load(simd), splat(simd, 0.0));
-                    let share = (density.tile(tile)[i].load(simd) / capacity.max(1e-3)).min(1.0);
-                    fullness[i].store(reachable.select(share, zero));
-                    let doubts = reachable & capacity.simd_lt(FULLY_TRUSTED);
-                    doubtful[i].store(doubts.select(splat(simd, 1.0), zero));
-                    let (bits, first) = (doubts.to_bitmask(), tile * tiles.cells_per_tile() + i * WIDTH);
+                    let reachable = opening.simd_gt(0.0);
+                    let capacity = capacity.load(simd);
+                    let zero = splat(simd, 0.0);
+                    let share = (density.tile(tile)[i].load(simd) / capacity.max(MIN_CAPACITY)).min(1.0);
+                    volume_fraction[i].store(reachable.select(share, zero));
+                    let is_unknown = reachable & capacity.simd_lt(TRUSTED_CAPACITY);
+                    unknown[i].store(is_unknown.select(splat(simd, 1.0), zero));
+                    let bits = is_unknown.to_bitmask();
+                    let first = tile * tiles.cells_per_tile() + i * WIDTH;
                     if bits != 0 {
                         cells
                             .extend((0..WIDTH).filter(|lane| bits >> lane & 1 == 1).map(|lane| first + lane));
@@ -44,21 +49,20 @@ impl LevelSet {
             });
             cells
         });
-        extend_into_gaps(tiles, boundary, found.concat(), &mut doubtful, &mut fullness);
+        extrapolate_into_slivers(tiles, boundary, found.concat(), &mut unknown, &mut volume_fraction);
 
         let [wet, distance] = tiles.compute(|tile, [wet, distance]| {
             vectorised!(|simd| {
-                for (i, fullness) in fullness.tile(tile).iter().enumerate() {
-                    // A flat surface `d` cells below a centre leaves it (1 − d)² / 2 full; this inverts that.
-                    let fullness = fullness.load(simd);
-                    let inside = fullness.simd_gt(0.5);
-                    let from_edge = (fullness.min(1.0 - fullness).max(0.0) * 2.0).sqrt();
+                for (i, volume_fraction) in volume_fraction.tile(tile).iter().enumerate() {
+                    let volume_fraction = volume_fraction.load(simd);
+                    let inside = volume_fraction.simd_gt(0.5);
+                    let from_edge = (volume_fraction.min(1.0 - volume_fraction).max(0.0) * 2.0).sqrt();
                     wet[i].store(inside.select(splat(simd, 1.0), splat(simd, 0.0)));
                     distance[i].store(inside.select(from_edge - 1.0, 1.0 - from_edge));
                 }
             });
         });
-        Self { wet, distance, fullness }
+        Self { wet, distance, volume_fraction }
     }
 
     /// 1 in wet cells that have no opening to air.
@@ -84,17 +88,17 @@ impl LevelSet {
 /// How far a cell's own density can be believed, from 0 to 1.
 #[inline(always)]
 pub(crate) fn trust<S: Simd>(capacity: f32x16<S>) -> f32x16<S> {
-    ((capacity - LEAST_TRUSTED) / (FULLY_TRUSTED - LEAST_TRUSTED)).max(0.0).min(1.0)
+    ((capacity - MIN_TRUSTED_CAPACITY) / (TRUSTED_CAPACITY - MIN_TRUSTED_CAPACITY)).max(0.0).min(1.0)
 }
 
-/// Cells that are mostly solid take their fullness from their neighbours, layer by layer. Otherwise
+/// Cells that are mostly solid take their volume fraction from their neighbours, layer by layer. Otherwise
 /// a sliver with no particle in it would be air, and liquid would pour into it for ever.
-fn extend_into_gaps(
+fn extrapolate_into_slivers(
     tiles: &Tiles,
     boundary: &Boundary,
     mut waiting: Vec<usize>,
-    doubtful: &mut Field,
-    fullness: &mut Field,
+    unknown: &mut Field,
+    volume_fraction: &mut Field,
 ) {
     let mut layer = Vec::new();
     loop {
@@ -104,8 +108,8 @@ fn extend_into_gaps(
             for (axis, open) in boundary.open.iter().enumerate() {
                 let above = tiles.step(cell, axis, true);
                 for (other, opening) in [(tiles.step(cell, axis, false), open[cell]), (above, open[above])] {
-                    let opening = opening * (1.0 - doubtful[other]);
-                    sum += opening * fullness[other];
+                    let opening = opening * (1.0 - unknown[other]);
+                    sum += opening * volume_fraction[other];
                     weight += opening;
                 }
             }
@@ -118,10 +122,10 @@ fn extend_into_gaps(
             return;
         }
         for (cell, around) in layer.drain(..) {
-            let [low, high] = [LEAST_TRUSTED, FULLY_TRUSTED];
-            let trust = ((boundary.capacity[cell] - low) / (high - low)).max(0.0);
-            fullness[cell] = around + trust * (fullness[cell] - around);
-            doubtful[cell] = 0.0;
+            let excess = boundary.capacity[cell] - MIN_TRUSTED_CAPACITY;
+            let trust = (excess / (TRUSTED_CAPACITY - MIN_TRUSTED_CAPACITY)).max(0.0);
+            volume_fraction[cell] = around + trust * (volume_fraction[cell] - around);
+            unknown[cell] = 0.0;
         }
     }
 }

@@ -1,9 +1,9 @@
-//! A liquid as marker particles in the tiles of a sparse grid, and the fields that follow from those. The grid solver
-//! works in this form, and every liquid's frames, probes, surfaces and whitewater do.
+//! A liquid as marker particles in the tiles of a sparse grid, and the fields that follow from them. The FLIP
+//! solver works in this form. So do the frames, probes, surfaces and whitewater of every liquid.
 
 mod frame;
-mod gauges;
 pub(crate) mod level_set;
+mod measures;
 pub(crate) mod occupancy;
 pub(crate) mod particles;
 pub(crate) mod pressure_map;

@@ -1,10 +1,12 @@
-//! How the particles fill the grid: the space that they take up, and where they are too close or too far apart.
+//! How the particles fill the grid: the volume that they take up, and the error in their density.
 
 use fearless_simd::prelude::*;
 use glam::Vec3;
 
 use super::level_set::{LevelSet, trust};
-use crate::constants::{LEAST_CROWDING, MOST_CROWDING};
+use crate::constants::{
+    DRY_FRACTION, MAX_DENSITY_ERROR, MIN_DENSITY_ERROR, MIN_SAMPLED_CAPACITY, WETTING_RANGE,
+};
 use crate::cut_cells::Boundary;
 use crate::grid::{Domain, Field, Tiles};
 use crate::simd::{splat, vectorised};
@@ -31,7 +33,8 @@ impl Occupancy {
             vectorised!(|simd| {
                 let mut sum = splat(simd, 0.0);
                 for (i, capacity) in self.boundary.capacity.tile(tile).iter().enumerate() {
-                    let (capacity, covered) = (capacity.load(simd), self.covered.tile(tile)[i].load(simd));
+                    let capacity = capacity.load(simd);
+                    let covered = self.covered.tile(tile)[i].load(simd);
                     sum += self.density.tile(tile)[i].load(simd).max(covered * capacity).min(capacity);
                 }
                 f64::from(sum.reduce_sum())
@@ -46,24 +49,26 @@ impl Occupancy {
         let mut room = 0.0;
         for (cell, weight) in self.tiles.around(point, Vec3::splat(0.5)) {
             let weight = weight * self.boundary.capacity[cell];
-            full += weight * self.level.fullness[cell];
+            full += weight * self.level.volume_fraction[cell];
             room += weight;
         }
         let is_inside =
             point.x >= 0.0 && point.y >= 0.0 && point.x <= domain.extent.x && point.y <= domain.extent.y;
-        f32::from(is_inside) * ((full / room.max(0.05) - 0.1) / 0.8).clamp(0.0, 1.0)
+        let volume_fraction = full / room.max(MIN_SAMPLED_CAPACITY);
+        if is_inside { ((volume_fraction - DRY_FRACTION) / WETTING_RANGE).clamp(0.0, 1.0) } else { 0.0 }
     }
 
-    /// The volume that each cell should give up to bring its density `share` of the way to rest
-    /// (Kugelstadt et al. 2019). Beside air, a low density is the surface itself and is left alone.
-    pub fn crowding(&self, share: f32) -> Field {
+    /// `share × (density − capacity)`: the volume that each cell should give up to bring its density that
+    /// share of the way to rest (Kugelstadt et al. 2019). Beside air, a low density is the surface itself and
+    /// is left alone.
+    pub fn density_error(&self, share: f32) -> Field {
         let [excess] = self.tiles.compute(|tile, [out]| {
             vectorised!(|simd| {
                 for (i, out) in out.iter_mut().enumerate() {
                     let capacity = self.boundary.capacity.tile(tile)[i].load(simd);
-                    let floor = self.covered.tile(tile)[i].load(simd) * LEAST_CROWDING;
+                    let floor = self.covered.tile(tile)[i].load(simd) * MIN_DENSITY_ERROR;
                     let excess =
-                        (self.density.tile(tile)[i].load(simd) - capacity).max(floor).min(MOST_CROWDING);
+                        (self.density.tile(tile)[i].load(simd) - capacity).max(floor).min(MAX_DENSITY_ERROR);
                     out.store(excess * trust(capacity) * self.level.wet.tile(tile)[i].load(simd) * share);
                 }
             });

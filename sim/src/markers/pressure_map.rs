@@ -27,7 +27,8 @@ pub struct PressureMap {
 }
 
 impl PressureMap {
-    /// From a solve's `values` on the tiles `keys`, which acted for `span` seconds. A value is p·span / (ρ·cell²).
+    /// From a solve's `values` on the tiles `keys`, which acted for `span` seconds. A value is p·span /
+    /// (ρ·cell²).
     pub fn new(domain: &Domain, density: f32, span: f32, keys: &[IVec3], values: &[f32]) -> Self {
         let scale = f32::from(i16::MAX) / largest(values).max(MIN_PEAK);
         let cells_per_tile = domain.tile_size().element_product() as usize;

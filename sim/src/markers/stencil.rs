@@ -3,9 +3,12 @@
 use fearless_simd::{Simd, f32x16, i32x16, prelude::*, u32x16};
 use glam::{IVec3, UVec3, Vec3};
 
-use super::particles::Run;
+use super::particles::Bucket;
 use crate::grid::{BLOCK_EDGE, Domain};
 use crate::simd::{Lanes, WIDTH, splat};
+
+/// Just under a cell, so that a particle's lowest sample is never the block's last.
+const UNDER_ONE_CELL: f32 = 0.9999;
 
 /// The samples at cell centres. Sets 0 to 2 are those on the faces across each axis.
 pub(crate) const CENTRES: usize = 3;
@@ -29,16 +32,16 @@ impl Stencil {
         let corner = domain.corner(key);
         // Holding particles within the outermost samples mirrors the liquid at the walls: they are free-slip.
         let last = (domain.cells().as_vec3() - corner - 2.0 * offset + 1.0)
-            .min(domain.tile_size().as_vec3() + 0.9999);
+            .min(domain.tile_size().as_vec3() + UNDER_ONE_CELL);
         Self { shift: 1.0 - offset, low: (1.0 - corner).max(Vec3::ZERO), high: last }
     }
 
-    /// The least and the greatest block coordinates of the lowest samples of a run's particles.
-    pub fn span(&self, run: &Run) -> [UVec3; 2] {
-        [run.low, run.high].map(|corner| (corner + self.shift).max(self.low).min(self.high).as_uvec3())
+    /// The least and the greatest block coordinates of the lowest samples of a bucket's particles.
+    pub fn span(&self, bucket: &Bucket) -> [UVec3; 2] {
+        [bucket.low, bucket.high].map(|corner| (corner + self.shift).max(self.low).min(self.high).as_uvec3())
     }
 
-    /// Places vector `i` of a run whose channels are `lanes` long.
+    /// Places vector `i` of a bucket whose channels are `lanes` long.
     #[inline(always)]
     pub fn place<S: Simd>(&self, simd: S, data: &[Lanes], lanes: usize, i: usize) -> Placement {
         let mut along = [Lanes::default(); 3];

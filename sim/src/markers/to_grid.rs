@@ -1,15 +1,21 @@
-//! From particles to the grid.
+//! The transfer from particles to the grid (P2G).
 //!
-//! Each particle adds two vectors, each with its weight and momentum for four of the samples around it, to the squares
-//! between those samples. Squares fold into a block of samples, and blocks sum into tiles in a fixed order. No two
-//! threads write to one place, so the result does not depend on their number.
+//! `u_f = Σ w_p (v_p + c_p · (x_f − x_p)) / Σ w_p`,
+//!
+//! where `u_f` is the velocity on the face at `x_f`, and a particle at `x_p` has the trilinear weight `w_p`
+//! and the velocity `v_p` across that face. `c_p` is its gradient under APIC (Jiang et al. 2015), and zero
+//! otherwise. A cell's density is `Σ w_p` at its centre, over the particles in a full cell.
+//!
+//! Each particle adds two vectors, each with its weight and momentum for four of the samples around it, to
+//! the squares between those samples. Squares fold into a block of samples, and blocks sum into tiles in a
+//! fixed order. No two threads write to one place, so the result does not depend on their number.
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 use glam::IVec3;
 
-use super::particles::{GRADIENT, Particles, Run, VELOCITY};
+use super::particles::{Bucket, GRADIENT, Particles, VELOCITY};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
 use crate::crew::{self, Schedule};
@@ -32,19 +38,19 @@ type Squares = [Square; BLOCK_EDGE + BASES + 1];
 
 /// The velocity on faces, and the density at centres as a share of a full cell's.
 pub(crate) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> ([Field; 3], Field) {
-    let blocks = blocks(particles, domain, tiles, ([0, 1, 2, CENTRES], VELOCITY));
+    let blocks = blocks(particles, domain, tiles, [0, 1, 2, CENTRES], VELOCITY);
     let [density] = collect(&blocks, CENTRES, domain, tiles);
     (means(&blocks, domain, tiles), density)
 }
 
-/// The three channels from `first` on, on faces.
+/// Transfers the three channels from `first` on to the faces.
 pub(crate) fn splat_vector(
     particles: &Particles,
     domain: &Domain,
     tiles: &Tiles,
     first: usize,
 ) -> [Field; 3] {
-    means(&blocks(particles, domain, tiles, ([0, 1, 2], first)), domain, tiles)
+    means(&blocks(particles, domain, tiles, [0, 1, 2], first), domain, tiles)
 }
 
 fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
@@ -67,9 +73,9 @@ fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
     })
 }
 
-/// Only the density. `tiles` must include every tile that the particles reach.
+/// Transfers only the density. `tiles` must include every tile that the particles reach.
 pub(crate) fn splat_density(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Field {
-    let [density] = collect(&blocks(particles, domain, tiles, ([CENTRES], VELOCITY)), 0, domain, tiles);
+    let [density] = collect(&blocks(particles, domain, tiles, [CENTRES], VELOCITY), 0, domain, tiles);
     density
 }
 
@@ -78,19 +84,20 @@ fn blocks<const N: usize>(
     particles: &Particles,
     domain: &Domain,
     tiles: &Tiles,
-    (sets, first): ([usize; N], usize),
+    sets: [usize; N],
+    first: usize,
 ) -> Vec<Vec<Block>> {
     let affine = particles.channels() >= GRADIENT + 9;
-    let splat_run = |squares: &mut Box<Squares>, _, run: &Run| {
+    let splat_bucket = |squares: &mut Box<Squares>, _, bucket: &Bucket| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
-            let stencil = Stencil::new(domain, run.key, set);
-            let data = particles.data(run);
+            let stencil = Stencil::new(domain, bucket.key, set);
+            let data = particles.data(bucket);
             vectorised!(|simd| {
                 let rows = match set {
-                    CENTRES => accumulate::<_, 0>(simd, &stencil, run, data, (first, set), squares),
-                    _ if affine => accumulate::<_, 2>(simd, &stencil, run, data, (first, set), squares),
-                    _ => accumulate::<_, 1>(simd, &stencil, run, data, (first, set), squares),
+                    CENTRES => accumulate::<_, 0>(simd, &stencil, bucket, data, first, set, squares),
+                    _ if affine => accumulate::<_, 2>(simd, &stencil, bucket, data, first, set, squares),
+                    _ => accumulate::<_, 1>(simd, &stencil, bucket, data, first, set, squares),
                 };
                 fold(simd, squares, rows, block);
             });
@@ -98,33 +105,34 @@ fn blocks<const N: usize>(
         blocks
     };
     let made = crew::map_with(
-        particles.runs().iter(),
-        Schedule::listed(&particles.turns(), 1),
+        particles.buckets().iter(),
+        Schedule::listed(&particles.work_order(), 1),
         bytemuck::zeroed_box,
-        splat_run,
+        splat_bucket,
     );
     let mut by_tile = vec![Vec::new(); tiles.count() + 1];
-    for (run, blocks) in particles.runs().iter().zip(made) {
-        by_tile[tiles.find(run.key).expect("every particle's tile exists")] = blocks;
+    for (bucket, blocks) in particles.buckets().iter().zip(made) {
+        by_tile[tiles.find(bucket.key).expect("every particle's tile exists")] = blocks;
     }
     by_tile
 }
 
-/// Adds a run's particles to `squares`, and returns the range of those that may have changed. `TERMS` is
+/// Adds a bucket's particles to `squares`, and returns the range of those that may have changed. `TERMS` is
 /// 0 for weights alone, 1 with the `vector` along `axis`, and 2 with its gradient too.
 #[inline(always)]
 fn accumulate<S: Simd, const TERMS: usize>(
     simd: S,
     stencil: &Stencil,
-    run: &Run,
+    bucket: &Bucket,
     data: &[Lanes],
-    (vector, axis): (usize, usize),
+    vector: usize,
+    axis: usize,
     squares: &mut Squares,
 ) -> Range<usize> {
     let is_high_y = f32x8::load_array(simd, [0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0, 1.0]);
     let is_high_z = f32x8::load_array(simd, [0.0, 0.0, 1.0, 1.0, 0.0, 0.0, 1.0, 1.0]);
     let is_momentum = f32x8::load_array(simd, [0.0, 1.0, 0.0, 1.0, 0.0, 1.0, 0.0, 1.0]);
-    let lanes = run.lanes();
+    let lanes = bucket.lanes();
     let squares = &mut squares[BLOCK_EDGE..];
     for i in 0..lanes {
         if TERMS > 0 {
@@ -137,7 +145,7 @@ fn accumulate<S: Simd, const TERMS: usize>(
         }
         let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
         let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
-        for (lane, &base) in base[..(run.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
+        for (lane, &base) in base[..(bucket.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
             let x = x.0[lane];
             let y = y.0[lane];
             let z = z.0[lane];
@@ -158,7 +166,7 @@ fn accumulate<S: Simd, const TERMS: usize>(
             }
         }
     }
-    let [first, last] = stencil.span(run);
+    let [first, last] = stencil.span(bucket);
     block_index(0, first.y as usize, first.z as usize)..block_index(0, last.y as usize + 1, last.z as usize)
 }
 

@@ -14,13 +14,13 @@ const FACES: [[u32; 3]; 8] =
 const CORNERS: [Vec3; 6] = [Vec3::X, Vec3::Y, Vec3::Z, Vec3::NEG_X, Vec3::NEG_Y, Vec3::NEG_Z];
 
 pub(super) fn add(field: &Fullness, particles: &Particles, cell: f32, surface: &mut Surface) {
-    let lonely = particles.runs().par_iter().flat_map_iter(|run| {
-        let first =
-            field.tiles.find(run.key).expect("every particle's tile exists") * field.tiles.cells_per_tile();
-        let data = particles.data(run);
-        let corner = field.domain.corner(run.key);
-        (0..run.count).filter_map(move |i| {
-            let position = run.get(data, 0, i);
+    let lonely = particles.buckets().par_iter().flat_map_iter(|bucket| {
+        let first = field.tiles.find(bucket.key).expect("every particle's tile exists")
+            * field.tiles.cells_per_tile();
+        let data = particles.data(bucket);
+        let corner = field.domain.corner(bucket.key);
+        (0..bucket.count).filter_map(move |i| {
+            let position = bucket.get(data, 0, i);
             let at = position.as_uvec3();
             let cell = first + at.x as usize + EDGE * (at.y as usize + EDGE * at.z as usize);
             (field.values[cell] < LONELY || field.peaks[cell] < LEVEL)

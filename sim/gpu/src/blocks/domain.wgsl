@@ -39,7 +39,8 @@ fn capacity_inside(cell: vec3i) -> f32 {
     let before: vec3f = saturate(past_centre + 1.0);
     let after: vec3f = saturate(1.0 - past_centre);
     let rising: vec3f = select(0.5 * before * before, vec3f(0.5), cell == vec3i(0));
-    let falling: vec3f = select(0.5 - 0.5 * after * after, max(past_centre, vec3f(0.0)), cell == domain.cells - 1);
+    let falling: vec3f =
+        select(0.5 - 0.5 * after * after, max(past_centre, vec3f(0.0)), cell == domain.cells - 1);
     let share: vec3f = select(rising + falling, vec3f(0.0), cell >= domain.cells);
     return share.x * share.y * share.z;
 }

@@ -3,21 +3,21 @@
 
 const SUMMING_LANES: u32 = 256u;
 
-@group(0) @binding(101) var<storage, read_write> parts: array<f32>;
+@group(0) @binding(101) var<storage, read_write> partial_sums: array<f32>;
 var<workgroup> lane_totals: array<f32, SUMMING_LANES>;
 
-fn leave_part(at: Invocation, term: f32) {
+fn store_partial_sum(at: Invocation, term: f32) {
     let sum: f32 = group_sum(at.lane, term);
     if at.lane == 0u {
-        parts[group_index(at) * tiles.window.depth + at.group.x] = sum;
+        partial_sums[group_index(at) * tiles.window.depth + at.group.x] = sum;
     }
 }
 
 // Only lane 0 gets the answer.
-fn sum_of_parts(lane: u32) -> f32 {
+fn total_of_partial_sums(lane: u32) -> f32 {
     var sum: f32 = 0.0;
     for (var i: u32 = lane; i < tiles.count * tiles.window.depth; i += SUMMING_LANES) {
-        sum += parts[i];
+        sum += partial_sums[i];
     }
     lane_totals[lane] = sum;
     workgroupBarrier();

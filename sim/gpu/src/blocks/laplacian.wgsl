@@ -1,18 +1,23 @@
-// A seven-point matrix on a sparse grid.
+// A seven-point matrix on a sparse grid: `(A x)_c = diagonal_c x_c − Σ_n off_diagonal_cn
+// x_n`, over the six neighbours `n` of cell `c`.
 // uses: tiles
 
 // A cell is an unknown if its diagonal is positive.
 struct Row {
-    // What ties the cell to its low neighbours.
-    links: vec3f,
+    // The entries for the three low neighbours, without their minus sign.
+    off_diagonals: vec3f,
     diagonal: f32,
 }
 
 @group(0) @binding(106) var<storage, read_write> matrix: array<Row>;
 @group(0) @binding(107) var<storage, read> operand: array<f32>;
 
-fn high_links(near: Around) -> vec3f {
-    return vec3f(matrix[near.high.x].links.x, matrix[near.high.y].links.y, matrix[near.high.z].links.z);
+fn high_off_diagonals(near: Around) -> vec3f {
+    return vec3f(
+        matrix[near.high.x].off_diagonals.x,
+        matrix[near.high.y].off_diagonals.y,
+        matrix[near.high.z].off_diagonals.z,
+    );
 }
 
 fn operands(cells: vec3u) -> vec3f {
@@ -26,6 +31,7 @@ fn row_times(cell: Cell) -> f32 {
         return 0.0;
     }
     let near: Around = around(cell);
-    let pull: f32 = dot(row.links, operands(near.low)) + dot(high_links(near), operands(near.high));
-    return row.diagonal * operand[cell.index] - pull;
+    let neighbour_sum: f32 =
+        dot(row.off_diagonals, operands(near.low)) + dot(high_off_diagonals(near), operands(near.high));
+    return row.diagonal * operand[cell.index] - neighbour_sum;
 }

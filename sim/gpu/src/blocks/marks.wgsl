@@ -27,5 +27,8 @@ fn side_bits(low: vec3<bool>, high: vec3<bool>) -> u32 {
 
 // Asks for the tiles from `below` cells under a point in a tile to `above` cells over it.
 fn mark_point(key: vec3i, position: vec3f, below: f32, above: f32) {
-    add_marks(key, OCCUPIED | side_bits(vec3f(below) > position, position + above >= vec3f(size_of_tile(window))));
+    add_marks(
+        key,
+        OCCUPIED | side_bits(vec3f(below) > position, position + above >= vec3f(size_of_tile(window))),
+    );
 }

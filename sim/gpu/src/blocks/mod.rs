@@ -2,9 +2,9 @@
 //! as distances. Reductions are functions that kernels call, in `reduce.wgsl` and `grid_sum.wgsl`.
 
 pub(crate) mod domain;
+pub(crate) mod force_fields;
 pub(crate) mod multigrid;
 pub(crate) mod poisson;
-pub(crate) mod pulls;
 pub(crate) mod scan;
 pub(crate) mod solids;
 pub(crate) mod sort;

@@ -8,9 +8,10 @@ use crate::runtime::{Bindings, Buffer, Work};
 
 /// A grid's matrix, and room to relax on it.
 pub(crate) struct Level {
-    /// The caller writes the finest level's links, and its anchors.
+    /// The caller writes the finest level's off-diagonals.
     pub matrix: Buffer,
-    pub anchors: Buffer,
+    /// What the diagonal has beyond the sum of the off-diagonals.
+    pub extra_diagonal: Buffer,
     pub solution: Buffer,
     spare: Buffer,
 }
@@ -18,17 +19,17 @@ pub(crate) struct Level {
 impl Level {
     fn new(work: &Work) -> Result<Self, Error> {
         let array = |stride| work.array("the pressure's equations", stride);
-        Ok(Self { matrix: array(16)?, anchors: array(4)?, solution: array(4)?, spare: array(4)? })
+        Ok(Self { matrix: array(16)?, extra_diagonal: array(4)?, solution: array(4)?, spare: array(4)? })
     }
 
     fn fit(&mut self, cells: usize) -> Result<(), Error> {
-        [&mut self.matrix, &mut self.anchors, &mut self.solution, &mut self.spare]
+        [&mut self.matrix, &mut self.extra_diagonal, &mut self.solution, &mut self.spare]
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))
     }
 
     fn bindings(&self, tiles: &Tiles) -> Bindings {
-        [tiles.bindings(), bind![matrix: self.matrix, anchors: self.anchors]].concat()
+        [tiles.bindings(), bind![matrix: self.matrix, extra_diagonal: self.extra_diagonal]].concat()
     }
 }
 
@@ -41,7 +42,7 @@ struct Coarse {
 pub(crate) struct Multigrid {
     pub finest: Level,
     coarser: Vec<Coarse>,
-    /// How many of those are in use.
+    /// How many of the coarser levels are in use.
     depth: usize,
 }
 
@@ -85,22 +86,26 @@ impl Multigrid {
         Ok(())
     }
 
-    /// Derives every level's matrix from the finest one's links and anchors.
+    /// Derives every level's matrix from the finest one's off-diagonals and extra diagonal.
     pub fn coarsen(&self, work: &mut Work, tiles: &Tiles) {
         let mut finer = tiles;
         let mut fine = self.finest.bindings(tiles);
         work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&fine]);
         for Coarse { tiles, level, .. } in &self.coarser[..self.depth] {
-            let own = level.bindings(tiles);
-            work.run("multigrid.clear_level", tiles.each_cell(), &[&bind![result: level.anchors], &own]);
+            let bindings = level.bindings(tiles);
+            work.run(
+                "multigrid.clear_level",
+                tiles.each_cell(),
+                &[&bind![result: level.extra_diagonal], &bindings],
+            );
             work.run(
                 "multigrid.coarsen",
                 finer.each_tile(),
-                &[&bind![coarse_matrix: level.matrix, coarse: level.anchors], &fine],
+                &[&bind![coarse_matrix: level.matrix, coarse: level.extra_diagonal], &fine],
             );
-            work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&own]);
+            work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&bindings]);
             finer = tiles;
-            fine = own;
+            fine = bindings;
         }
     }
 
@@ -112,17 +117,25 @@ impl Multigrid {
 
 fn cycle(work: &mut Work, tiles: &Tiles, level: &Level, rhs: &Buffer, coarser: &[Coarse]) {
     let Level { solution, spare, .. } = level;
-    let own = [level.bindings(tiles), bind![rhs: rhs, result: solution, operand: solution]].concat();
-    work.run("multigrid.relax_from_zero", tiles.each_cell(), &[&own]);
+    let bindings = [level.bindings(tiles), bind![rhs: rhs, result: solution, operand: solution]].concat();
+    work.run("multigrid.relax_from_zero", tiles.each_cell(), &[&bindings]);
     if let Some((coarse, rest)) = coarser.split_first() {
-        work.run("multigrid.restrict_residual", tiles.each_tile(), &[&bind![coarse: coarse.rhs], &own]);
+        work.run("multigrid.restrict_residual", tiles.each_tile(), &[&bind![coarse: coarse.rhs], &bindings]);
         cycle(work, &coarse.tiles, &coarse.level, &coarse.rhs, rest);
         work.run(
             "multigrid.add_correction",
             tiles.each_cell(),
-            &[&bind![coarse: coarse.level.solution], &own],
+            &[&bind![coarse: coarse.level.solution], &bindings],
         );
     }
-    work.run("multigrid.relax", tiles.each_cell(), &[&bind![weight: SECOND_RELAXATION, result: spare], &own]);
-    work.run("multigrid.relax", tiles.each_cell(), &[&bind![weight: FIRST_RELAXATION, operand: spare], &own]);
+    work.run(
+        "multigrid.relax",
+        tiles.each_cell(),
+        &[&bind![weight: SECOND_RELAXATION, result: spare], &bindings],
+    );
+    work.run(
+        "multigrid.relax",
+        tiles.each_cell(),
+        &[&bind![weight: FIRST_RELAXATION, operand: spare], &bindings],
+    );
 }

@@ -1,7 +1,13 @@
-// The levels and the V-cycle of the CPU's multigrid. Kernels between two levels run over the finer one.
+// The levels and the V-cycle of `grid/multigrid.rs` in `flotsam-sim`. Kernels between two levels run over the
+// finer one.
+//
+// A smoothing sweep is `x ← x + ω D⁻¹ (b − A x)`, with `D` the diagonal of `A` and `ω` a Chebyshev weight.
+// Restriction sums the residuals of the eight merged cells, and prolongation copies the coarse value to them.
+// The coarse matrix is half of the Galerkin product.
 // uses: laplacian
 
-@group(0) @binding(0) var<storage, read> anchors: array<f32>;
+// What the diagonal has beyond the sum of the off-diagonals.
+@group(0) @binding(0) var<storage, read> extra_diagonal: array<f32>;
 @group(0) @binding(1) var<storage, read> rhs: array<f32>;
 @group(0) @binding(2) var<storage, read_write> result: array<f32>;
 @group(0) @binding(3) var<storage, read_write> coarse_matrix: array<Row>;
@@ -30,8 +36,8 @@ fn merged(first: Cell, i: u32) -> Cell {
 @compute @workgroup_size(LANES)
 fn clear_level(at: Invocation) {
     if !is_spare(at) {
-        matrix[own_cell(at).index] = Row();
-        result[own_cell(at).index] = 0.0;
+        matrix[this_cell(at).index] = Row();
+        result[this_cell(at).index] = 0.0;
     }
 }
 
@@ -44,19 +50,23 @@ fn coarsen(at: Invocation) {
     var sum: vec4f = vec4f(0.0);
     for (var i: u32 = 0u; i < merged_count(); i++) {
         let cell: Cell = merged(first, i);
-        // Only the links that leave the merged cell remain.
-        sum += vec4f(matrix[cell.index].links * vec3f(cell.offset == first.offset), anchors[cell.index]);
+        // Only the off-diagonals that leave the merged cell remain.
+        sum += vec4f(
+            matrix[cell.index].off_diagonals * vec3f(cell.offset == first.offset),
+            extra_diagonal[cell.index],
+        );
     }
-    coarse_matrix[parent_of(first)].links = 0.5 * sum.xyz;
+    coarse_matrix[parent_of(first)].off_diagonals = 0.5 * sum.xyz;
     coarse[parent_of(first)] = 0.5 * sum.w;
 }
 
 @compute @workgroup_size(LANES)
 fn sum_diagonal(at: Invocation) {
     if !is_spare(at) {
-        let cell: Cell = own_cell(at);
-        let links: vec3f = matrix[cell.index].links + high_links(around(cell));
-        matrix[cell.index].diagonal = anchors[cell.index] + links.x + links.y + links.z;
+        let cell: Cell = this_cell(at);
+        let off_diagonals: vec3f = matrix[cell.index].off_diagonals + high_off_diagonals(around(cell));
+        matrix[cell.index].diagonal =
+            extra_diagonal[cell.index] + off_diagonals.x + off_diagonals.y + off_diagonals.z;
     }
 }
 
@@ -75,14 +85,15 @@ fn relax_from_zero(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     let row: Row = matrix[cell.index];
     var value: f32 = 0.0;
     if row.diagonal > 0.0 {
         let near: Around = around(cell);
-        let pull: f32 = dot(row.links, first_sweeps(near.low)) + dot(high_links(near), first_sweeps(near.high));
-        let own: f32 = first_sweep(cell.index);
-        value = own + SECOND_RELAXATION * ((rhs[cell.index] + pull) / row.diagonal - own);
+        let neighbour_sum: f32 = dot(row.off_diagonals, first_sweeps(near.low))
+            + dot(high_off_diagonals(near), first_sweeps(near.high));
+        let first: f32 = first_sweep(cell.index);
+        value = first + SECOND_RELAXATION * ((rhs[cell.index] + neighbour_sum) / row.diagonal - first);
     }
     result[cell.index] = value;
 }
@@ -92,7 +103,7 @@ fn relax(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     let diagonal: f32 = matrix[cell.index].diagonal;
     let relaxed: f32 = operand[cell.index] + weight * (rhs[cell.index] - row_times(cell)) / diagonal;
     result[cell.index] = select(0.0, relaxed, diagonal > 0.0);
@@ -114,7 +125,7 @@ fn restrict_residual(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn add_correction(at: Invocation) {
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     if !is_spare(at) && matrix[cell.index].diagonal > 0.0 {
         result[cell.index] += coarse[parent_of(cell)];
     }

@@ -12,7 +12,7 @@ const ITERATING: u32 = 0;
 const CONVERGED: u32 = 1;
 
 shared_struct! {
-    Progress in "poisson" { state: u32, iterations: u32, energy: f32, goal: f32, kept: f32, length: f32 }
+    Progress in "poisson" { state: u32, iterations: u32, energy: f32, threshold: f32, beta: f32, alpha: f32 }
 }
 
 shared_struct! {
@@ -31,15 +31,15 @@ impl Progress {
 
 /// The parts of an iteration.
 pub(crate) enum Phase {
-    Measure,
-    Turn,
+    DotResidual,
+    UpdateDirection,
     Multiply,
-    Descend,
+    UpdateSolution,
 }
 
 /// A dense part of the matrix, whose diagonal the rows hold, and any more unknowns.
 pub(crate) trait Terms {
-    /// `None` if the rows do not hold it.
+    /// The terms' diagonal; `None` if the sparse rows do not hold it.
     fn diagonal(&self) -> Option<&Buffer>;
 
     /// Calls `add_push` of `regions.wgsl` for each cell that has terms.
@@ -48,7 +48,7 @@ pub(crate) trait Terms {
     /// Sets `result` to the terms without their diagonal, times `operand`.
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer);
 
-    /// Does for its own unknowns what the solver has just done for the first.
+    /// Does for the extra unknowns what the solver has just done for the pressure.
     fn follow(&self, work: &mut Work, phase: Phase, solver: &Bindings);
 }
 
@@ -75,13 +75,14 @@ impl Solution {
 
 pub(crate) struct Poisson {
     pub multigrid: Multigrid,
-    /// What ties each cell to zero. The caller writes this, the finest matrix's links, and the right side.
-    pub vents: Buffer,
-    /// A solve uses it up.
+    /// The Dirichlet part of the diagonal. The caller writes this, the finest matrix's off-diagonals, and the
+    /// right side.
+    pub dirichlet: Buffer,
+    /// The right side. A solve overwrites it with the residual.
     pub rhs: Buffer,
     /// A number for each layer of each tile.
-    pub parts: Buffer,
-    /// An error also counts as small once it is so beside this.
+    pub partial_sums: Buffer,
+    /// The tolerance is relative to the first energy, or to this if it is larger.
     pub least_energy: f32,
     labels: Buffer,
     regions: Buffer,
@@ -94,9 +95,9 @@ impl Poisson {
         let array = |stride| work.array("the pressure's equations", stride);
         Ok(Self {
             multigrid: Multigrid::new(work)?,
-            vents: array(4)?,
+            dirichlet: array(4)?,
             rhs: array(4)?,
-            parts: array(4)?,
+            partial_sums: array(4)?,
             least_energy: 0.0,
             labels: array(4)?,
             regions: array(24)?,
@@ -108,47 +109,50 @@ impl Poisson {
     /// Makes room for a solve on `tiles`, which lie within `keys`, with `depth` coarser levels.
     pub fn arrange(&mut self, work: &mut Work, tiles: &Tiles, keys: Keys, depth: usize) -> Result<(), Error> {
         let cells = tiles.cells_for(tiles.capacity());
-        let Self { vents, rhs, labels, regions, direction, product, .. } = &mut *self;
-        [vents, rhs, labels, regions, direction, product]
+        let Self { dirichlet, rhs, labels, regions, direction, product, .. } = &mut *self;
+        [dirichlet, rhs, labels, regions, direction, product]
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))?;
-        self.parts.fit(cells / 64)?;
+        self.partial_sums.fit(cells / 64)?;
         self.multigrid.arrange(work, tiles, keys, depth)
     }
 
     fn bindings(&self, tiles: &Tiles, has_terms: bool) -> Bindings {
         let level = &self.multigrid.finest;
-        let own = bind![
-            matrix: level.matrix, anchors: level.anchors, guess: level.solution, vents: self.vents,
-            residual: self.rhs, parts: self.parts, labels: self.labels, regions: self.regions,
+        let bindings = bind![
+            matrix: level.matrix, extra_diagonal: level.extra_diagonal, preconditioned: level.solution,
+            dirichlet: self.dirichlet,
+            residual: self.rhs, partial_sums: self.partial_sums, labels: self.labels, regions: self.regions,
             direction: self.direction, operand: self.direction, product: self.product,
             has_terms: u32::from(has_terms),
         ];
-        [own, tiles.bindings()].concat()
+        [bindings, tiles.bindings()].concat()
     }
 
     /// Completes the matrix, and pins the regions whose pressure is fixed only up to a constant.
     pub fn prepare(&mut self, work: &mut Work, tiles: &Tiles, terms: Option<&dyn Terms>) {
-        let own = self.bindings(tiles, terms.is_some());
-        work.run("sealed.vent_columns", tiles.each_tile(), &[&own]);
-        work.run("sealed.join", tiles.each_cell(), &[&own]);
-        work.run("sealed.settle_labels", tiles.each_cell(), &[&own]);
-        terms.inspect(|terms| terms.push_on_regions(work, &own));
+        let bindings = self.bindings(tiles, terms.is_some());
+        work.run("sealed.label_columns", tiles.each_tile(), &[&bindings]);
+        work.run("sealed.join", tiles.each_cell(), &[&bindings]);
+        work.run("sealed.flatten_labels", tiles.each_cell(), &[&bindings]);
+        if let Some(terms) = terms {
+            terms.push_on_regions(work, &bindings);
+        }
         // Without terms the kernel ignores their diagonal, but must still be given one.
         let diagonal = bind![term_diagonal: terms.and_then(Terms::diagonal).unwrap_or(&self.product)];
-        work.run("sealed.pin", tiles.each_cell(), &[&diagonal, &own]);
+        work.run("sealed.pin", tiles.each_cell(), &[&diagonal, &bindings]);
         self.multigrid.coarsen(work, tiles);
     }
 
     /// A rough solution, by so many Jacobi sweeps.
     pub fn sweep(&self, work: &mut Work, tiles: &Tiles, sweeps: u32, solution: &Solution) {
-        let own = [
+        let bindings = [
             self.bindings(tiles, false),
             bind![solution: solution.values, rhs: self.rhs, weight: JACOBI_WEIGHT],
         ]
         .concat();
         for kernel in ["sealed.clear_sums", "sealed.sum_residual", "sealed.remove_means", "poisson.start"] {
-            work.run(kernel, tiles.each_cell(), &[&own]);
+            work.run(kernel, tiles.each_cell(), &[&bindings]);
         }
         // Both start at zero, and the last sweep must write the solution.
         for left in (0..sweeps).rev() {
@@ -157,49 +161,58 @@ impl Poisson {
             } else {
                 [&solution.values, &self.direction]
             };
-            work.run("multigrid.relax", tiles.each_cell(), &[&bind![operand: from, result: to], &own]);
+            work.run("multigrid.relax", tiles.each_cell(), &[&bind![operand: from, result: to], &bindings]);
         }
     }
 
     /// Iterates, at most `rounds` times, until the error's energy norm has shrunk by `tolerance`. `terms`
-    /// are those given to [`Self::prepare`], or none to leave only their diagonal, and let nothing out of a sealed region.
+    /// are those given to [`Self::prepare`], or none to leave only their diagonal, and let nothing out of a
+    /// sealed region.
     pub fn solve(
         &self,
         work: &mut Work,
         tiles: &Tiles,
         terms: Option<&dyn Terms>,
-        (tolerance, rounds): (f32, u32),
+        tolerance: f32,
+        rounds: u32,
         solution: &Solution,
     ) {
         let request =
             Request { tolerance, least_energy: self.least_energy, has_terms: terms.is_some().into() };
-        let own = [
+        let bindings = [
             self.bindings(tiles, terms.is_some()),
             bind![request: request, solution: solution.values, progress: solution.progress],
         ]
         .concat();
         let cells = tiles.each_cell();
-        work.run("poisson.reset", Launch::ONCE, &[&own]);
+        work.run("poisson.reset", Launch::ONCE, &[&bindings]);
         for kernel in ["sealed.clear_sums", "sealed.sum_residual", "sealed.remove_means", "poisson.start"] {
-            work.run(kernel, cells, &[&own]);
+            work.run(kernel, cells, &[&bindings]);
         }
+        let follow = |work: &mut Work, phase: Phase| {
+            if let Some(terms) = terms {
+                terms.follow(work, phase, &bindings);
+            }
+        };
         work.gate = Gate::HaltOrConvergence;
         for _ in 0..rounds {
             // A batch starts by refreshing the gates, and short ones let the editor draw in between.
             work.submit();
             self.multigrid.cycle(work, tiles, &self.rhs);
-            work.run("poisson.measure_error", cells, &[&own]);
-            terms.inspect(|terms| terms.follow(work, Phase::Measure, &own));
-            work.run("poisson.judge", Launch::ONCE, &[&own]);
+            work.run("poisson.dot_residual", cells, &[&bindings]);
+            follow(work, Phase::DotResidual);
+            work.run("poisson.check_convergence", Launch::ONCE, &[&bindings]);
             work.refresh();
-            work.run("poisson.turn", cells, &[&own]);
-            terms.inspect(|terms| terms.follow(work, Phase::Turn, &own));
-            terms.inspect(|terms| terms.apply(work, &self.direction, &self.product));
-            work.run("poisson.multiply", cells, &[&own]);
-            terms.inspect(|terms| terms.follow(work, Phase::Multiply, &own));
-            work.run("poisson.choose_length", Launch::ONCE, &[&own]);
-            work.run("poisson.descend", cells, &[&own]);
-            terms.inspect(|terms| terms.follow(work, Phase::Descend, &own));
+            work.run("poisson.update_direction", cells, &[&bindings]);
+            follow(work, Phase::UpdateDirection);
+            if let Some(terms) = terms {
+                terms.apply(work, &self.direction, &self.product);
+            }
+            work.run("poisson.multiply", cells, &[&bindings]);
+            follow(work, Phase::Multiply);
+            work.run("poisson.find_step_length", Launch::ONCE, &[&bindings]);
+            work.run("poisson.update_solution", cells, &[&bindings]);
+            follow(work, Phase::UpdateSolution);
         }
         work.gate = Gate::Halt;
     }

@@ -1,5 +1,13 @@
-// Preconditioned conjugate gradients. The device decides when to stop, and closes the gate on what is left.
+// Preconditioned conjugate gradients for `A x = b`, from `x = 0`. With the residual `r`, the preconditioned
+// residual `z`, the direction `p` and the energy `ρ = r · z`, an iteration is
+//
+//     β = ρ / ρ_last,   p ← z + β p,   α = ρ / (p · A p),   x ← x + α p,   r ← r − α A p.
+//
+// The device decides when to stop, and closes the gate on the iterations that are left.
 // uses: laplacian, grid_sum, control, progress
+
+// An energy below this is rounding, whatever the first one was.
+const NEGLIGIBLE_ENERGY: f32 = 1e-24;
 
 struct Request {
     tolerance: f32,
@@ -13,7 +21,7 @@ struct Request {
 @group(0) @binding(3) var<storage, read_write> residual: array<f32>;
 @group(0) @binding(4) var<storage, read_write> direction: array<f32>;
 @group(0) @binding(5) var<storage, read_write> product: array<f32>;
-@group(0) @binding(6) var<storage, read> guess: array<f32>;
+@group(0) @binding(6) var<storage, read> preconditioned: array<f32>;
 
 @compute @workgroup_size(1)
 fn reset() {
@@ -24,57 +32,57 @@ fn reset() {
 @compute @workgroup_size(LANES)
 fn start(at: Invocation) {
     if !is_spare(at) {
-        solution[own_cell(at).index] = 0.0;
-        direction[own_cell(at).index] = 0.0;
+        solution[this_cell(at).index] = 0.0;
+        direction[this_cell(at).index] = 0.0;
     }
 }
 
 @compute @workgroup_size(LANES)
-fn measure_error(at: Invocation) {
+fn dot_residual(at: Invocation) {
     if !is_spare(at) {
-        leave_part(at, residual[own_cell(at).index] * guess[own_cell(at).index]);
+        store_partial_sum(at, residual[this_cell(at).index] * preconditioned[this_cell(at).index]);
     }
 }
 
 @compute @workgroup_size(SUMMING_LANES)
-fn judge(@builtin(local_invocation_index) lane: u32) {
-    let energy: f32 = sum_of_parts(lane);
+fn check_convergence(@builtin(local_invocation_index) lane: u32) {
+    let energy: f32 = total_of_partial_sums(lane);
     if lane != 0u || progress.state != ITERATING {
         return;
     }
     if progress.iterations == 0u {
-        progress.goal = max(energy, request.least_energy) * request.tolerance * request.tolerance;
+        progress.threshold = max(energy, request.least_energy) * request.tolerance * request.tolerance;
     } else {
-        progress.kept = energy / progress.energy;
+        progress.beta = energy / progress.energy;
     }
     progress.energy = energy;
-    if energy <= progress.goal || energy < 1e-24 {
+    if energy <= progress.threshold || energy < NEGLIGIBLE_ENERGY {
         progress.state = CONVERGED;
         control.converged = 1u;
     }
 }
 
 @compute @workgroup_size(LANES)
-fn turn(at: Invocation) {
+fn update_direction(at: Invocation) {
     if !is_spare(at) {
-        let cell: u32 = own_cell(at).index;
-        direction[cell] = guess[cell] + progress.kept * direction[cell];
+        let cell: u32 = this_cell(at).index;
+        direction[cell] = preconditioned[cell] + progress.beta * direction[cell];
     }
 }
 
 @compute @workgroup_size(LANES)
 fn multiply(at: Invocation) {
     if !is_spare(at) {
-        let cell: Cell = own_cell(at);
+        let cell: Cell = this_cell(at);
         let value: f32 = row_times(cell) + select(0.0, product[cell.index], request.has_terms != 0u);
         product[cell.index] = value;
-        leave_part(at, value * operand[cell.index]);
+        store_partial_sum(at, value * operand[cell.index]);
     }
 }
 
 @compute @workgroup_size(SUMMING_LANES)
-fn choose_length(@builtin(local_invocation_index) lane: u32) {
-    let curvature: f32 = sum_of_parts(lane);
+fn find_step_length(@builtin(local_invocation_index) lane: u32) {
+    let curvature: f32 = total_of_partial_sums(lane);
     if lane != 0u {
         return;
     }
@@ -84,17 +92,17 @@ fn choose_length(@builtin(local_invocation_index) lane: u32) {
         progress.state = BROKEN_DOWN;
         control.converged = 1u;
     } else if progress.state == ITERATING {
-        progress.length = progress.energy / curvature;
+        progress.alpha = progress.energy / curvature;
         progress.iterations++;
     }
 }
 
 @compute @workgroup_size(LANES)
-fn descend(at: Invocation) {
+fn update_solution(at: Invocation) {
     if !is_spare(at) && progress.state == ITERATING {
-        let cell: u32 = own_cell(at).index;
-        solution[cell] += progress.length * direction[cell];
-        residual[cell] -= progress.length * product[cell];
+        let cell: u32 = this_cell(at).index;
+        solution[cell] += progress.alpha * direction[cell];
+        residual[cell] -= progress.alpha * product[cell];
     }
 }
 

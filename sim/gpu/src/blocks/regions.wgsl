@@ -1,4 +1,8 @@
-// Groups of linked cells that nothing anchors. Their sums are whole numbers, which add up the same in any order.
+// Sealed regions: connected cells with no Dirichlet boundary. Their sums are in fixed point, and so add up
+// the same in any order.
+
+// The fixed-point steps in a unit of impulse.
+const PUSH_STEPS: f32 = 4096.0;
 
 // Kept at the region's first cell.
 struct Region {
@@ -7,7 +11,7 @@ struct Region {
     sum: array<atomic<u32>, 2>,
     // What one pressure all over the region would do to the dense terms, seen from two directions.
     push: array<atomic<i32>, 2>,
-    // The most that this could be.
+    // The sum of the sizes of the parts of `push`.
     scale: atomic<i32>,
 }
 
@@ -17,7 +21,7 @@ struct Region {
 
 fn add_push(cell: u32, push: vec2f, scale: f32) {
     let region: u32 = atomicLoad(&labels[cell]);
-    let whole: vec3i = vec3i(round(4096.0 * vec3f(push, scale)));
+    let whole: vec3i = vec3i(round(PUSH_STEPS * vec3f(push, scale)));
     atomicAdd(&regions[region].push[0], whole.x);
     atomicAdd(&regions[region].push[1], whole.y);
     atomicAdd(&regions[region].scale, whole.z);

@@ -15,7 +15,8 @@ pub(crate) fn clear(work: &mut Work, values: &Buffer, count: usize) {
 }
 
 impl Scan {
-    /// Replaces each of the first `count` values by the sum of those before it. The one after them gets the total.
+    /// Replaces each of the first `count` values by the sum of those before it. The one after them gets the
+    /// total.
     pub fn run(&mut self, work: &mut Work, values: &Buffer, count: usize) -> Result<(), Error> {
         self.level(work, values, count + 1, 0)
     }

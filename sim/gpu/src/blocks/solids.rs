@@ -25,12 +25,12 @@ shared_struct! {
         measures: Vec3, scale: f32,
         counts: IVec3, first_voxel: u32,
         low: Vec3, voxel: f32,
-        high: Vec3, swell: f32,
+        high: Vec3, dilation: f32,
         centre: Vec3, motion: u32,
         velocity: Vec3, has_film: u32,
         spin: Vec3, seals: u32,
-        carried_turn: [f32; 4],
-        carried_shift: Vec3, _after_shift: u32,
+        motion_rotation: [f32; 4],
+        motion_translation: Vec3, _after_shift: u32,
     }
 }
 
@@ -58,14 +58,15 @@ impl Solids {
         bind![obstacles: self.list, voxels: self.voxels]
     }
 
-    /// Sets the bodies for the kernels that follow. `lent` come after them in the list, and are not in the way.
+    /// Sets the bodies for the kernels that follow. `extra_shapes` come after them in the list, and are not
+    /// in the way.
     pub fn place(
         &mut self,
         work: &mut Work,
         bodies: &[device::Obstacle],
-        lent: &[device::Obstacle],
+        extra_shapes: &[device::Obstacle],
     ) -> Result<(), Error> {
-        let all = || bodies.iter().chain(lent);
+        let all = || bodies.iter().chain(extra_shapes);
         let fields = all().filter_map(|body| match &body.solid.distance {
             Distance::Field(field, _) => Some(field),
             Distance::Primitive(_) => None,
@@ -100,7 +101,10 @@ impl Solids {
                 self.fields.push((field, start));
             }
         }
-        self.voxels.fit(end).inspect_err(|_| self.fields.clear())?;
+        if let Err(error) = self.voxels.fit(end) {
+            self.fields.clear();
+            return Err(error);
+        }
         self.fields.iter().for_each(|(field, start)| work.upload(&self.voxels, *start, &field.values));
         Ok(())
     }
@@ -112,7 +116,7 @@ impl Solids {
             position: solid.inward.position,
             low: solid.bounds.min,
             high: solid.bounds.max,
-            swell: body.swell,
+            dilation: body.dilation,
             centre: body.centre,
             motion: match body.motion {
                 Motion::Static => STATIC,
@@ -123,8 +127,8 @@ impl Solids {
             has_film: body.has_film().into(),
             spin: body.spin,
             seals: body.seals.into(),
-            carried_turn: body.carried.rotation.to_array(),
-            carried_shift: body.carried.position,
+            motion_rotation: body.rigid_motion.rotation.to_array(),
+            motion_translation: body.rigid_motion.position,
             ..Obstacle::default()
         };
         (described.form, described.measures) = match &solid.distance {

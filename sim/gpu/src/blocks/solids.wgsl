@@ -6,6 +6,10 @@ const SPHERE: u32 = 1u;
 const CYLINDER: u32 = 2u;
 const DYNAMIC: u32 = 2u;
 const NOBODY: u32 = 0xffffffffu;
+// In voxels: lookups stop this far before the count, so that the next voxel exists.
+const LAST_VOXEL_INSET: f32 = 1.001;
+// As a share of a box's diagonal: the radius of a sphere around it, with a tenth to spare.
+const TILE_RADIUS: f32 = 0.55;
 
 struct Obstacle {
     // From the world to the shape.
@@ -20,7 +24,7 @@ struct Obstacle {
     low: vec3f,
     voxel: f32,
     high: vec3f,
-    swell: f32,
+    dilation: f32,
     centre: vec3f,
     motion: u32,
     velocity: vec3f,
@@ -28,12 +32,12 @@ struct Obstacle {
     has_film: u32,
     spin: vec3f,
     seals: u32,
-    // In metres, where the step has taken what moved with the body.
-    carried_turn: vec4f,
-    carried_shift: vec3f,
+    // The rigid transform, in metres, from the body's pose before the step to its pose after it.
+    motion_rotation: vec4f,
+    motion_translation: vec3f,
 }
 
-// Entries past `count` are shapes that only lend their distance.
+// Entries past `count` are shapes that are not in the way, and only have a distance.
 struct Obstacles {
     count: u32,
     list: array<Obstacle>,
@@ -45,10 +49,11 @@ struct Obstacles {
 fn voxel_distance(body: u32, point: vec3f) -> f32 {
     let solid = &obstacles.list[body];
     let free: vec3f = (point - (*solid).measures) / (*solid).voxel;
-    let held: vec3f = clamp(free, vec3f(0.0), vec3f((*solid).counts) - 1.001);
+    let held: vec3f = clamp(free, vec3f(0.0), vec3f((*solid).counts) - LAST_VOXEL_INSET);
     let along: vec3f = fract(held);
     let strides: vec3u = vec3u(vec3i(1, (*solid).counts.x, (*solid).counts.x * (*solid).counts.y));
-    let at: vec4u = (*solid).first_voxel + dot(vec3u(held), strides) + vec4u(0u, strides.y, strides.z, strides.y + strides.z);
+    let at: vec4u = (*solid).first_voxel + dot(vec3u(held), strides)
+        + vec4u(0u, strides.y, strides.z, strides.y + strides.z);
     let rows: vec4f = mix(
         vec4f(voxels[at.x], voxels[at.y], voxels[at.z], voxels[at.w]),
         vec4f(voxels[at.x + 1u], voxels[at.y + 1u], voxels[at.z + 1u], voxels[at.w + 1u]),
@@ -60,14 +65,14 @@ fn voxel_distance(body: u32, point: vec3f) -> f32 {
     return (*solid).voxel * select(within, sqrt(within * within + beyond), beyond > 0.0);
 }
 
-fn turned(turn: vec4f, point: vec3f) -> vec3f {
+fn rotated(turn: vec4f, point: vec3f) -> vec3f {
     return point + 2.0 * cross(turn.xyz, cross(turn.xyz, point) + turn.w * point);
 }
 
 // In metres, from a point in metres; negative inside.
 fn solid_distance(body: u32, world: vec3f) -> f32 {
     let solid = &obstacles.list[body];
-    let point: vec3f = turned((*solid).rotation, world) + (*solid).position;
+    let point: vec3f = rotated((*solid).rotation, world) + (*solid).position;
     let measures: vec3f = (*solid).measures;
     switch (*solid).form {
         case BOX: {
@@ -89,7 +94,7 @@ fn solid_distance(body: u32, world: vec3f) -> f32 {
 
 // In cells, from a point in cells.
 fn obstacle_distance(body: u32, point: vec3f) -> f32 {
-    return solid_distance(body, to_world(point)) / domain.cell - obstacles.list[body].swell;
+    return solid_distance(body, to_world(point)) / domain.cell - obstacles.list[body].dilation;
 }
 
 fn unit_or(vector: vec3f, otherwise: vec3f) -> vec3f {
@@ -100,13 +105,14 @@ fn obstacle_normal(body: u32, point: vec3f) -> vec3f {
     var slope: vec3f = vec3f(0.0);
     for (var i: u32 = 0u; i < select(6u, 4u, is_flat()); i++) {
         let way: vec3f = vec3f(vec3u(0u, 1u, 2u) == vec3u(i / 2u)) * select(1.0, -1.0, i % 2u == 1u);
-        slope += way * solid_distance(body, to_world(point) + 0.25 * domain.cell * way);
+        slope += way * solid_distance(body, to_world(point) + NORMAL_OFFSET * domain.cell * way);
     }
     return unit_or(slope, vec3f(0.0));
 }
 
 fn velocity_at(body: u32, point: vec3f) -> vec3f {
-    return obstacles.list[body].velocity + cross(obstacles.list[body].spin, point - obstacles.list[body].centre);
+    return obstacles.list[body].velocity
+        + cross(obstacles.list[body].spin, point - obstacles.list[body].centre);
 }
 
 fn bounds_meet(body: u32, low: vec3f, high: vec3f) -> bool {
@@ -122,5 +128,6 @@ fn is_in_bounds(body: u32, point: vec3f, margin: f32) -> bool {
 fn nears_tile(body: u32, corner: vec3f, margin: f32) -> bool {
     let low: vec3f = to_world(corner) - margin * domain.cell;
     let high: vec3f = to_world(corner + tile_size()) + margin * domain.cell;
-    return bounds_meet(body, low, high) && solid_distance(body, 0.5 * (low + high)) < 0.55 * distance(low, high);
+    return bounds_meet(body, low, high)
+        && solid_distance(body, 0.5 * (low + high)) < TILE_RADIUS * distance(low, high);
 }

@@ -45,7 +45,10 @@ impl Sort {
         bins: usize,
     ) -> Result<(), Error> {
         let Self { keys, order, starts, members, scan } = self;
-        let bindings = bind![item_count: item_count, keys: keys, counts: starts, starts: starts, order: order, members: members];
+        let bindings = bind![
+            item_count: item_count, keys: keys, counts: starts, starts: starts, order: order,
+            members: members,
+        ];
         clear(work, starts, bins);
         work.run("sort.count", Launch::items(items), &[&bindings]);
         scan.run(work, starts, bins)?;

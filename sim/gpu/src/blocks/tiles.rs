@@ -7,7 +7,7 @@ use super::scan::{Scan, clear};
 use crate::runtime::{Bindings, Buffer, Launch, Part, Work};
 
 /// As many as a dispatch has workgroups for.
-const MOST_TILES: usize = 16 * u16::MAX as usize;
+const MAX_TILES: usize = 16 * u16::MAX as usize;
 /// The mark that asks for a tile itself.
 const WANTED: u32 = 128;
 /// The list is counted in blocks the size of its header; a tile takes two.
@@ -102,7 +102,7 @@ impl Tiles {
 
     /// Sets how many tiles a build may find before it halts the work. The present ones are kept.
     pub fn reserve(&mut self, work: &mut Work, capacity: usize) -> Result<(), Error> {
-        self.window.capacity = capacity.min(MOST_TILES) as u32;
+        self.window.capacity = capacity.min(MAX_TILES) as u32;
         work.grow(&mut self.list, 1 + BLOCKS_PER_TILE * (self.window.capacity as usize + 1))
     }
 
@@ -119,7 +119,7 @@ impl Tiles {
 
     /// Becomes all the tiles within `keys`.
     pub fn fill(&mut self, work: &mut Work, keys: Keys) -> Result<(), Error> {
-        if keys.count() > MOST_TILES {
+        if keys.count() > MAX_TILES {
             return Err(Error::Device("the grid has more tiles than a GPU can work on at once".into()));
         }
         self.reserve(work, keys.count())?;
@@ -141,7 +141,8 @@ impl Tiles {
         Ok(())
     }
 
-    /// Becomes the tiles of a grid twice as coarse as `finer`, which lies within `keys`. Returns the box for this one.
+    /// Becomes the tiles of a grid twice as coarse as `finer`, which lies within `keys`. Returns the box for
+    /// this one.
     pub fn coarsen(&mut self, work: &mut Work, finer: &Self, keys: Keys) -> Result<Keys, Error> {
         let keys = Keys(keys.0 / 2, keys.1 / 2);
         self.reserve(work, finer.capacity().min(keys.count()))?;

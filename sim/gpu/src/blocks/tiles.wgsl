@@ -17,6 +17,7 @@ struct Around {
 // The running count of tiles over the window.
 @group(0) @binding(103) var<storage, read> table: array<u32>;
 
+// Whether a workgroup is past the last tile. A dispatch is whole rows of workgroups, so a few are.
 fn is_spare(at: Invocation) -> bool {
     return group_index(at) >= tiles.count;
 }
@@ -29,13 +30,17 @@ fn cell_in(tile: u32, offset: vec3i) -> Cell {
     return Cell(tile, offset, tile * cells_per_tile() + u32(offset.x + 8 * offset.y + 64 * offset.z));
 }
 
-fn own_cell(at: Invocation) -> Cell {
+fn this_cell(at: Invocation) -> Cell {
     return cell_in(group_index(at) + 1u, vec3i(vec3u(at.lane & 7u, at.lane >> 3u, at.group.x)));
 }
 
 fn cell_of(index: u32) -> Cell {
     let within: u32 = index % cells_per_tile();
-    return Cell(index / cells_per_tile(), vec3i(vec3u(within & 7u, (within >> 3u) & 7u, within >> 6u)), index);
+    return Cell(
+        index / cells_per_tile(),
+        vec3i(vec3u(within & 7u, (within >> 3u) & 7u, within >> 6u)),
+        index,
+    );
 }
 
 // The cell at `offset` from a tile's corner, which may be in a neighbour.
@@ -56,7 +61,8 @@ fn around(cell: Cell) -> Around {
     let within: u32 = cell.index - cell.tile * cells_per_tile();
     let beside = &tiles.list[cell.tile].neighbours;
     let below: vec3u = vec3u((*beside)[12], (*beside)[10], (*beside)[4]) * cells_per_tile() + within + across;
-    let above: vec3u = vec3u((*beside)[14], (*beside)[16], (*beside)[22]) * cells_per_tile() + within - across;
+    let above: vec3u =
+        vec3u((*beside)[14], (*beside)[16], (*beside)[22]) * cells_per_tile() + within - across;
     return Around(
         select(cell.index - strides, below, cell.offset == vec3i(0)),
         select(cell.index + strides, above, cell.offset == last),

@@ -1,5 +1,5 @@
-//! The order of a step's stages, and its waits: one for the census, and one for each solve whose impulses the bodies
-//! need. Thin walls add one, for how wet they are.
+//! The order of a step's stages, and its waits: one for the particles' statistics, and one for each solve
+//! whose impulses the bodies need. Thin walls add one, for how wet they are.
 //!
 //! The host guesses how many iterations and tiles a step needs. If it guesses too few, the device halts
 //! with the particles intact, and the work is redone with more. So a guess never shows in the result.
@@ -7,10 +7,10 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::constants::SETTLING_PASSES;
+use flotsam_sim::device::constants::REDISTRIBUTION_PASSES;
 use flotsam_sim::device::{
-    self, Backend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, SolveResult, Step,
-    Stream, Traffic, Wetting, Wrench, margins,
+    self, Backend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, Removed, SolveResult,
+    Step, Stream, Traffic, Wetting, Wrench, margins,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::rigid::Motion;
@@ -28,9 +28,18 @@ use crate::blocks::poisson::Progress;
 use crate::blocks::tiles::{Keys, TileSet};
 use crate::runtime::Launch;
 
+/// The iterations to record for the first solve.
 const FIRST_ROUNDS: u32 = 24;
 /// Rounds past the last solve's iterations; one of them only finds that it has converged.
 const SPARE_ROUNDS: u32 = 4;
+/// A solve that ran out of rounds is redone with this many times as many.
+pub(crate) const ROUNDS_GROWTH: u32 = 4;
+
+/// A solve that nobody has waited for, in case it must be redone.
+struct UncheckedSolve {
+    obstacles: Vec<Obstacle>,
+    tolerance: f32,
+}
 
 pub(crate) struct GpuBackend {
     pub stages: Stages,
@@ -40,11 +49,10 @@ pub(crate) struct GpuBackend {
     pub tile_set: TileSet,
     top_speed: f32,
     pub rounds: u32,
-    /// The bodies and the tolerance of a solve that nobody has waited for, in case it must be redone.
-    unchecked: Option<(Vec<Obstacle>, f32)>,
+    unchecked: Option<UncheckedSolve>,
     pressure: Option<KeptPressure>,
-    /// By drains and by exits, as of the last wait.
-    gone: [u32; 2],
+    /// The particles that drains and exits took, as of the last wait.
+    removed: [u32; 2],
 }
 
 impl GpuBackend {
@@ -58,7 +66,7 @@ impl GpuBackend {
             rounds: FIRST_ROUNDS,
             unchecked: None,
             pressure: None,
-            gone: [0; 2],
+            removed: [0; 2],
         })
     }
 
@@ -66,11 +74,12 @@ impl GpuBackend {
         self.statistics.count as usize
     }
 
-    /// Sets the margins, and returns the box for the next tiles, if particles stay in `keys` or `reach` tiles from it.
+    /// Sets the margins, and returns the box for the next tiles, if particles stay in `keys` or `reach` tiles
+    /// from it.
     fn window(&mut self, keys: Keys, reach: i32, obstacles: &[Obstacle]) -> Result<Keys, Error> {
-        let Stages { work, swarm, domain, .. } = &mut self.stages;
+        let Stages { work, particles, domain, .. } = &mut self.stages;
         let reached = keys.grown(reach + 1).within(Keys(IVec3::ZERO, domain.last_tile()));
-        swarm.set_margins(work, &margins(domain, obstacles), reached)
+        particles.set_margins(work, &margins(domain, obstacles), reached)
     }
 
     /// Keeps a margin of free tiles, so that a step seldom halts for want of them.
@@ -98,12 +107,12 @@ impl GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<(Progress, bool), Error> {
         loop {
-            let Stages { work, swarm, tiles, pressure, emission, .. } = &mut self.stages;
+            let Stages { work, particles, tiles, pressure, emission, .. } = &mut self.stages;
             let parts = [
-                (&swarm.statistics, 0..1),
+                (&particles.statistics, 0..1),
                 tiles.header(),
                 (&pressure.progress, 0..1),
-                (&emission.gone, 0..1),
+                (&emission.removed, 0..1),
             ];
             let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
@@ -111,7 +120,7 @@ impl GpuBackend {
             }
             self.statistics = received.first(0);
             self.tile_set = received.first(1);
-            self.gone = received.first(3);
+            self.removed = received.first(3);
             self.top_speed = if self.statistics.fastest.is_finite() {
                 self.statistics.fastest.sqrt()
             } else {
@@ -125,11 +134,11 @@ impl GpuBackend {
         }
     }
 
-    /// Records the stages as far as the level set. `lent` follow the obstacles in their list.
-    fn occupy(&mut self, obstacles: &[Obstacle], lent: &[Obstacle]) -> Result<(), Error> {
+    /// Records the stages as far as the level set. `extra_shapes` follow the obstacles in their list.
+    fn occupy(&mut self, obstacles: &[Obstacle], extra_shapes: &[Obstacle]) -> Result<(), Error> {
         let stages = &mut self.stages;
         let keys = self.tile_set.keys();
-        stages.solids.place(&mut stages.work, obstacles, lent)?;
+        stages.solids.place(&mut stages.work, obstacles, extra_shapes)?;
         stages.arrange(keys, Multigrid::depth_for(keys))?;
         stages.transfer_to_grid();
         stages.cut_cells(!obstacles.is_empty());
@@ -138,28 +147,31 @@ impl GpuBackend {
     }
 
     /// Notes a solve, and guesses the next. Returns whether it must be redone with more rounds.
-    fn judge(&mut self, progress: Progress, report: &mut Report) -> bool {
-        let must_redo = progress.is_unfinished() && self.rounds < self.stages.most_rounds();
+    fn must_redo_solve(&mut self, progress: Progress, report: &mut Report) -> bool {
+        let must_redo = progress.is_unfinished() && self.rounds < self.stages.max_rounds();
         if must_redo {
-            self.rounds = (4 * self.rounds).min(self.stages.most_rounds());
+            self.rounds = (ROUNDS_GROWTH * self.rounds).min(self.stages.max_rounds());
         } else {
             report.solved(progress.iterations, progress.has_converged());
             self.rounds =
-                (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(self.stages.most_rounds());
+                (progress.iterations + progress.iterations / 4 + SPARE_ROUNDS).min(self.stages.max_rounds());
         }
         must_redo
     }
 
-    fn read_gauges(&mut self, gauges: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
+    fn sample_wetness(&mut self, sample_points: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
         let stages = &mut self.stages;
-        let points = gauges.iter().map(|point| point.extend(0.0).to_array());
-        stages.gauges.fit(gauges.len())?;
-        stages.work.upload(&stages.gauges, 0, &points.collect::<Vec<_>>());
-        let own =
-            [bind![gauges: stages.gauges, gauge_count: gauges.len() as u32], stages.bindings()].concat();
-        stages.work.run("occupancy.read_gauges", Launch::items(gauges.len()), &[&own]);
-        let (received, _) = stages.work.wait(&[(&stages.gauges, 0..gauges.len())], cancel)?;
-        Ok(received.items::<[f32; 4]>(0).iter().map(|gauge| gauge[3]).collect())
+        let points = sample_points.iter().map(|point| point.extend(0.0).to_array());
+        stages.sample_points.fit(sample_points.len())?;
+        stages.work.upload(&stages.sample_points, 0, &points.collect::<Vec<_>>());
+        let bindings = [
+            bind![sample_points: stages.sample_points, sample_count: sample_points.len() as u32],
+            stages.bindings(),
+        ]
+        .concat();
+        stages.work.run("occupancy.sample_wetness", Launch::items(sample_points.len()), &[&bindings]);
+        let (received, _) = stages.work.wait(&[(&stages.sample_points, 0..sample_points.len())], cancel)?;
+        Ok(received.items::<[f32; 4]>(0).iter().map(|sample| sample[3]).collect())
     }
 }
 
@@ -174,7 +186,7 @@ impl Backend for GpuBackend {
         obstacles: &[Obstacle],
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let (keys, occupied) = self.stages.swarm.upload(&mut self.stages.work, &particles)?;
+        let (keys, occupied) = self.stages.particles.upload(&mut self.stages.work, &particles)?;
         self.stages.work.resume();
         self.reserve_tiles(occupied)?;
         let window = self.window(keys, 0, obstacles)?;
@@ -196,18 +208,18 @@ impl Backend for GpuBackend {
         Ok(())
     }
 
-    fn stir(
+    fn apply_forces(
         &mut self,
         force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         _: &mut Report,
     ) -> Result<(), Error> {
-        self.stages.step = Step { span, ..Step::SETTLING };
+        self.stages.step = Step { span, ..Step::REDISTRIBUTION };
         if force_fields.iter().any(ForceField::is_wind) {
             self.occupy(obstacles, &[])?;
         }
-        self.stages.stir(force_fields)
+        self.stages.apply_forces(force_fields)
     }
 
     fn assemble(
@@ -215,13 +227,15 @@ impl Backend for GpuBackend {
         step: Step,
         obstacles: &[Obstacle],
         streams: &[Stream],
-        gauges: &[Vec3],
+        sample_points: &[Vec3],
         _: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
         self.stages.step = step;
-        let shapes: Vec<_> =
-            streams.iter().map(|own| Obstacle::at_rest(0, Motion::Static, own.shape().clone())).collect();
+        let shapes: Vec<_> = streams
+            .iter()
+            .map(|stream| Obstacle::at_rest(0, Motion::Static, stream.shape().clone()))
+            .collect();
         self.occupy(obstacles, &shapes)?;
         self.stages.prepare_faces(streams, obstacles.len());
         // Knowing which bodies are wet would take a wait, so all that are among the tiles count.
@@ -232,7 +246,11 @@ impl Backend for GpuBackend {
         let are_wet = obstacles.iter().map(is_near).collect();
         Ok(Wetting {
             are_wet,
-            wetness: if gauges.is_empty() { Vec::new() } else { self.read_gauges(gauges, cancel)? },
+            wetness: if sample_points.is_empty() {
+                Vec::new()
+            } else {
+                self.sample_wetness(sample_points, cancel)?
+            },
         })
     }
 
@@ -246,17 +264,17 @@ impl Backend for GpuBackend {
     ) -> Result<SolveResult, Error> {
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let impulses = loop {
-            self.stages.solve_pressure(obstacles, blocks, (tolerance, self.rounds))?;
+            self.stages.solve_pressure(obstacles, blocks, tolerance, self.rounds)?;
 
-            if blocks.is_empty() && (obstacles.is_empty() || !self.stages.step.weighs_static) {
-                self.unchecked = Some((obstacles.to_vec(), tolerance));
+            if blocks.is_empty() && (obstacles.is_empty() || !self.stages.step.ends_frame) {
+                self.unchecked = Some(UncheckedSolve { obstacles: obstacles.to_vec(), tolerance });
                 break vec![Wrench::default(); obstacles.len()];
             }
             self.stages.find_impulses(obstacles);
             let Stages { work, responses, pressure, .. } = &mut self.stages;
             let (received, _) =
                 work.wait(&[(responses, 0..obstacles.len()), (&pressure.progress, 0..1)], cancel)?;
-            if !self.judge(received.first(1), report) {
+            if !self.must_redo_solve(received.first(1), report) {
                 break received.items(0).iter().map(Response::wrench).collect();
             }
             self.stages.work.resume();
@@ -267,10 +285,10 @@ impl Backend for GpuBackend {
     fn finish(&mut self, obstacles: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<(), Error> {
         let stages = &mut self.stages;
         stages.apply_stress();
-        if stages.step.weighs_static {
+        if stages.step.ends_frame {
             self.pressure = Some(KeptPressure::of(stages, self.tile_set.count as usize)?);
         }
-        stages.solve_spreading();
+        stages.solve_correction();
         stages.solids.place(&mut stages.work, obstacles, &[])?;
         stages.extend_flow(!obstacles.is_empty());
         // The device gets on with it while the bodies move.
@@ -283,7 +301,7 @@ impl Backend for GpuBackend {
         traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<[usize; 2], Error> {
+    ) -> Result<Removed, Error> {
         let lattices = Streams::new(&self.stages.domain, traffic, obstacles.len());
         let count = self.count();
         let most = self.count().saturating_add(lattices.sites());
@@ -291,13 +309,14 @@ impl Backend for GpuBackend {
         let window = self.window(self.tile_set.keys().union(lattices.keys), 1, obstacles)?;
         loop {
             let stages = &mut self.stages;
-            stages.swarm.reserve(&mut stages.work, most)?;
+            stages.particles.reserve(&mut stages.work, most)?;
             stages.solids.place(&mut stages.work, obstacles, &lattices.places)?;
             stages.move_particles(!obstacles.is_empty());
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
             let (progress, _) = self.collect(window, most, cancel)?;
-            let Some((before, tolerance)) = self.unchecked.take().filter(|_| self.judge(progress, report))
+            let Some(UncheckedSolve { obstacles: before, tolerance }) =
+                self.unchecked.take().filter(|_| self.must_redo_solve(progress, report))
             else {
                 break;
             };
@@ -306,10 +325,12 @@ impl Backend for GpuBackend {
             self.finish(&before, report, cancel)?;
         }
         report.spans.append(&mut self.stages.work.spans);
-        Ok(self.gone.map(|count| count as usize * usize::from(!traffic.sinks.is_empty())))
+        // Without sinks, the device has not cleared the counts of an earlier step.
+        let [drained, escaped] = self.removed.map(|count| count as usize);
+        Ok(if traffic.sinks.is_empty() { Removed::default() } else { Removed { drained, escaped } })
     }
 
-    fn settle(
+    fn redistribute(
         &mut self,
         enough: f64,
         obstacles: &[Obstacle],
@@ -318,29 +339,29 @@ impl Backend for GpuBackend {
     ) -> Result<bool, Error> {
         let count = self.count();
         let keys = self.tile_set.keys();
-        let last_sort = self.statistics.sorts.wrapping_add(SETTLING_PASSES);
-        let window = self.window(keys, SETTLING_PASSES as i32, obstacles)?;
-        self.stages.step = Step::SETTLING;
+        let last_sort = self.statistics.sorts.wrapping_add(REDISTRIBUTION_PASSES);
+        let window = self.window(keys, REDISTRIBUTION_PASSES as i32, obstacles)?;
+        self.stages.step = Step::REDISTRIBUTION;
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
-        let mut is_settled = false;
-        while !is_settled && self.statistics.sorts != last_sort {
+        let mut has_expanded = false;
+        while !has_expanded && self.statistics.sorts != last_sort {
             for _ in 0..last_sort.wrapping_sub(self.statistics.sorts) {
                 let stages = &mut self.stages;
                 stages.arrange(window, Multigrid::depth_for(keys))?;
                 stages.transfer_to_grid();
                 stages.cut_cells(!obstacles.is_empty());
                 stages.find_level_set();
-                stages.halt_if_settled(enough as f32);
+                stages.halt_if_expanded(enough as f32);
                 stages.assemble_liquid_alone();
-                stages.solve_spreading();
+                stages.solve_correction();
                 stages.extend_flow(!obstacles.is_empty());
                 stages.move_particles(!obstacles.is_empty());
                 stages.bin(window, count)?;
             }
-            is_settled = self.collect(window, count, cancel)?.1;
+            has_expanded = self.collect(window, count, cancel)?.1;
         }
         report.spans.append(&mut self.stages.work.spans);
-        Ok(is_settled)
+        Ok(has_expanded)
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
@@ -349,7 +370,7 @@ impl Backend for GpuBackend {
     }
 
     fn particles(&mut self) -> Result<PendingParticles, Error> {
-        self.stages.swarm.download(&mut self.stages.work, self.statistics.count as usize)
+        self.stages.particles.download(&mut self.stages.work, self.statistics.count as usize)
     }
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {

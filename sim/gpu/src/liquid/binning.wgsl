@@ -1,4 +1,5 @@
-// Gives moved particles their tiles, and copies them back in the order of their cells.
+// Gives moved particles their tiles, and copies them back in the order of their cells. The CPU sorts them
+// only by tile, in `markers/particles/binning.rs`.
 // uses: particles, tiles, marks
 
 // Tiles from `first` to `last` that are wanted if there is a particle in those from `low` to `high`.
@@ -67,7 +68,8 @@ fn mark_margins(at: Invocation) {
     }
     workgroupBarrier();
     let wanted: Window = Window(margin.first, 0u, margin.last - margin.first + 1, 0u);
-    for (var entry: u32 = at.lane; entry < entry_count(wanted) && atomicLoad(&tallies[0]) != 0u; entry += LANES) {
+    for (var entry: u32 = at.lane; entry < entry_count(wanted) && atomicLoad(&tallies[0]) != 0u;
+        entry += LANES) {
         add_marks(key_of_entry(wanted, entry), WANTED);
     }
 }
@@ -91,7 +93,7 @@ fn start_statistics() {
 }
 
 // The hash pcg4d (Jarzynski and Olano 2020).
-fn stir(words: vec4u) -> vec4u {
+fn pcg4d(words: vec4u) -> vec4u {
     var v: vec4u = words * 1664525u + 1013904223u;
     for (var i: u32 = 0u; i < 2u; i++) {
         v.x += v.y * v.w;
@@ -108,7 +110,8 @@ fn bits_of(vector: vec3f) -> vec3u {
     return bitcast<vec4u>(vec4f(vector, 0.0)).xyz;
 }
 
-// Also finds the top speed, and sums a hash of every particle's place and bits, so that neither needs a read-back.
+// Also finds the top speed, and sums a hash of every particle's place and bits, so that neither needs a
+// read-back.
 @compute @workgroup_size(LANES)
 fn gather(at: Invocation) {
     if at.lane < 5u {
@@ -118,23 +121,25 @@ fn gather(at: Invocation) {
     var digest: vec4u = vec4u(0u);
     var fastest: u32 = 0u;
     let first: u32 = group_index(at) * LANES * GATHERED_PER_LANE;
-    for (var place: u32 = first + at.lane; place < min(first + LANES * GATHERED_PER_LANE, statistics.count); place += LANES) {
+    for (var place: u32 = first + at.lane; place < min(first + LANES * GATHERED_PER_LANE, statistics.count);
+        place += LANES) {
         let particle: Particle = moved[order[place]];
         particles[place] = particle;
         fastest = max(fastest, bitcast<u32>(dot(particle.velocity, particle.velocity)));
-        var hash: vec4u = stir(vec4u(bits_of(particle.position), place));
-        hash = stir(hash + vec4u(bits_of(particle.velocity), particle.column));
+        var hash: vec4u = pcg4d(vec4u(bits_of(particle.position), place));
+        hash = pcg4d(hash + vec4u(bits_of(particle.velocity), particle.column));
         hash.w += particle.row;
         tags[place] = moved_tags[order[place]];
         hash.z += bitcast<u32>(tags[place].material);
         if this_step.affine != 0u {
             gradients[place] = moved_gradients[order[place]];
             for (var i: u32 = 0u; i < 9u; i += 3u) {
-                let slope: vec3f = vec3f(gradients[place][i], gradients[place][i + 1u], gradients[place][i + 2u]);
-                hash = stir(hash) + vec4u(bits_of(slope), 0u);
+                let slope: vec3f =
+                    vec3f(gradients[place][i], gradients[place][i + 1u], gradients[place][i + 2u]);
+                hash = pcg4d(hash) + vec4u(bits_of(slope), 0u);
             }
         }
-        digest += stir(hash);
+        digest += pcg4d(hash);
     }
     for (var i: u32 = 0u; i < 4u; i++) {
         atomicAdd(&tallies[i], digest[i]);

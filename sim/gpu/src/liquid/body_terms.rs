@@ -6,9 +6,10 @@ use glam::Vec3;
 use crate::blocks::poisson::{Phase, Terms};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
 
-const MOST_STRANDS: usize = 256;
+/// Each body's impulse is summed by at most this many workgroups.
+const MAX_GROUPS_PER_BODY: usize = 256;
 /// Layers of tiles that a workgroup sums.
-const LAYERS_PER_STRAND: usize = 8;
+const LAYERS_PER_GROUP: usize = 8;
 
 shared_struct! {
     Response in "bodies" {
@@ -38,14 +39,14 @@ impl Response {
 }
 
 /// The workgroups for each body. It sets the order of their sums, so it depends on nothing but the bodies.
-pub(super) fn strands(domain: &Domain, obstacles: &[Obstacle]) -> usize {
+pub(super) fn groups_per_body(domain: &Domain, obstacles: &[Obstacle]) -> usize {
     let tiles = |body: &Obstacle| {
         domain
             .tile_range(body.solid.bounds)
             .map_or(0, |(first, last)| (last - first + 1).as_u64vec3().element_product())
     };
     let most = obstacles.iter().map(tiles).max().unwrap_or(0);
-    (most as usize * domain.tile_size().z as usize).div_ceil(LAYERS_PER_STRAND).clamp(1, MOST_STRANDS)
+    (most as usize * domain.tile_size().z as usize).div_ceil(LAYERS_PER_GROUP).clamp(1, MAX_GROUPS_PER_BODY)
 }
 
 pub(super) struct BodyTerms {
@@ -53,14 +54,18 @@ pub(super) struct BodyTerms {
     pub diagonal: Buffer,
     pub each_cell: Launch,
     pub bodies: usize,
-    pub strands: usize,
+    pub groups_per_body: usize,
     /// If the liquid is viscous: the stress, and the direction in which it is sought.
     pub stress: Option<[Buffer; 2]>,
 }
 
 impl BodyTerms {
-    fn run(&self, work: &mut Work, kernel: &'static str, launch: Launch, own: &Bindings) {
-        work.run(kernel, launch, &[own, &bind![strands: self.strands as u32], &self.bindings]);
+    fn run(&self, work: &mut Work, kernel: &'static str, launch: Launch, bindings: &Bindings) {
+        work.run(
+            kernel,
+            launch,
+            &[bindings, &bind![groups_per_body: self.groups_per_body as u32], &self.bindings],
+        );
     }
 
     /// Sets each body's impulse for a `pressure` and any `stress`, which also leaves its force on the faces.
@@ -69,16 +74,16 @@ impl BodyTerms {
         work: &mut Work,
         pressure: &Buffer,
         stress: Option<&Buffer>,
-        weighs_all: bool,
+        includes_static: bool,
     ) {
-        let own = bind![operand: pressure, weighs_all: u32::from(weighs_all)];
-        let strands = Launch::Groups(self.bodies * self.strands);
-        self.run(work, "body_terms.gather", strands, &own);
+        let bindings = bind![operand: pressure, includes_static: u32::from(includes_static)];
+        let groups_per_body = Launch::Groups(self.bodies * self.groups_per_body);
+        self.run(work, "body_terms.gather", groups_per_body, &bindings);
         if let Some(stress) = stress {
             self.run(work, "stress.find_forces", self.each_cell, &bind![stress: stress]);
-            self.run(work, "stress.gather", strands, &own);
+            self.run(work, "stress.gather", groups_per_body, &bindings);
         }
-        self.run(work, "body_terms.total_impulses", Launch::items(self.bodies), &own);
+        self.run(work, "body_terms.total_impulses", Launch::items(self.bodies), &bindings);
     }
 }
 
@@ -92,23 +97,22 @@ impl Terms for BodyTerms {
     }
 
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer) {
-        let own = bind![operand: operand, result: result];
+        let bindings = bind![operand: operand, result: result];
         self.total_impulses(work, operand, self.stress.as_ref().map(|[_, direction]| direction), false);
-        self.run(work, "body_terms.respond", Launch::items(self.bodies), &own);
-        self.run(work, "body_terms.scatter", self.each_cell, &own);
-        for kernel in
-            ["stress.add_outflow", "stress.move_faces"].into_iter().filter(|_| self.stress.is_some())
-        {
-            self.run(work, kernel, self.each_cell, &own);
+        self.run(work, "body_terms.respond", Launch::items(self.bodies), &bindings);
+        self.run(work, "body_terms.scatter", self.each_cell, &bindings);
+        if self.stress.is_some() {
+            self.run(work, "stress.add_divergence", self.each_cell, &bindings);
+            self.run(work, "stress.move_faces", self.each_cell, &bindings);
         }
     }
 
     fn follow(&self, work: &mut Work, phase: Phase, solver: &Bindings) {
         let kernel = match phase {
-            Phase::Measure => "stress.measure_error",
-            Phase::Turn => "stress.turn",
+            Phase::DotResidual => "stress.dot_residual",
+            Phase::UpdateDirection => "stress.update_direction",
             Phase::Multiply => "stress.multiply",
-            Phase::Descend => "stress.descend",
+            Phase::UpdateSolution => "stress.update_solution",
         };
         if let Some([stress, _]) = &self.stress {
             work.run(kernel, self.each_cell, &[&bind![stress: stress], &self.bindings, solver]);

@@ -1,6 +1,13 @@
-// The bodies inside the pressure solve. `J` maps a body's velocity to the volume that it sweeps out of
-// each cell; it is never stored, but worked out from the solid faces wherever it is needed.
+// The bodies in the pressure solve. `liquid/bodies/body_terms.rs` in `flotsam-sim` defines `J`. Here it is
+// never stored, but worked out from the solid faces wherever it is needed.
 // uses: wetness, bodies, regions
+
+// Project a wrench's force and torque onto two skew directions in all six dimensions, so that a region's net
+// wrench needs two atomic sums and not six. No column lies along an axis, so a push along one always shows.
+const FORCE_PROJECTION: mat2x3f = mat2x3f(0.83, 0.47, -0.31, -0.29, 0.71, 0.64);
+const TORQUE_PROJECTION: mat2x3f = mat2x3f(0.53, -0.77, 0.37, 0.67, 0.23, -0.73);
+// The fractions of its multiples give each body another weight, so that opposite pistons do not cancel.
+const GOLDEN_FRACTION: f32 = 0.618034;
 
 @group(0) @binding(0) var<storage, read> solids: array<vec4f>;
 @group(0) @binding(1) var<storage, read> mobilities: array<f32>;
@@ -9,7 +16,7 @@
 // The diagonal of `J M⁻¹ Jᵀ`; −1 where that is zero, though the cell has a row of `J`.
 @group(0) @binding(4) var<storage, read_write> term_diagonal: array<f32>;
 // Whether the bodies that cannot move are summed too.
-@group(0) @binding(5) var<uniform> weighs_all: u32;
+@group(0) @binding(5) var<uniform> includes_static: u32;
 
 // One face's part in a cell's row of `J`.
 struct FacePart {
@@ -46,23 +53,25 @@ fn three_from(at: u32) -> vec3f {
 }
 
 // The change in a body's velocity and spin that an impulse on the member at `place` of its block makes.
-fn response_to(body: u32, place: u32, impulse: Wrench) -> Wrench {
+fn response_to(body: u32, place: u32, impulse: Wrench) -> Twist {
     let width: u32 = 6u * responses[body].members;
-    let first: u32 = responses[body].start + responses[body].members + 6u * (responses[body].place * width + place);
+    let first: u32 =
+        responses[body].start + responses[body].members + 6u * (responses[body].place * width + place);
     var parts: array<f32, 6>;
     for (var row: u32 = 0u; row < 6u && width > 0u; row++) {
-        parts[row] = dot(three_from(first + row * width), impulse[0].xyz) + dot(three_from(first + row * width + 3u), impulse[1].xyz);
+        parts[row] = dot(three_from(first + row * width), impulse[0].xyz)
+            + dot(three_from(first + row * width + 3u), impulse[1].xyz);
     }
-    return Wrench(vec4f(parts[0], parts[1], parts[2], 0.0), vec4f(parts[3], parts[4], parts[5], 0.0));
+    return Twist(vec4f(parts[0], parts[1], parts[2], 0.0), vec4f(parts[3], parts[4], parts[5], 0.0));
 }
 
-// Takes what the bodies sweep out of each cell off the right side, and marks the cells that have a row.
+// Takes `J` times the bodies' twists off the right side, and marks the cells that have a row of `J`.
 @compute @workgroup_size(LANES)
 fn subtract_flux(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     term_diagonal[cell.index] = 0.0;
     for (var side: u32 = 0u; side < 6u && wet(cell.index) > 0.0; side++) {
         let part: FacePart = face_part(cell, around(cell), side);
@@ -75,7 +84,7 @@ fn subtract_flux(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn find_diagonal(at: Invocation) {
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     if is_spare(at) || term_diagonal[cell.index] == 0.0 {
         return;
     }
@@ -90,11 +99,11 @@ fn find_diagonal(at: Invocation) {
     term_diagonal[cell.index] = select(-1.0, diagonal, diagonal > 0.0);
 }
 
-// A sealed region keeps its constant pressure if that would push a body. Two skewed views stand for the
-// six directions, and each body has its own weight, so that opposite pistons do not cancel.
+// Sums the wrench that a uniform pressure in each sealed region gives the bodies that can move. If that is
+// not zero, the region's pressure is not free up to a constant.
 @compute @workgroup_size(LANES)
 fn push_on_regions(at: Invocation) {
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     if is_spare(at) || term_diagonal[cell.index] <= 0.0 || atomicLoad(&labels[cell.index]) == 0u {
         return;
     }
@@ -103,9 +112,10 @@ fn push_on_regions(at: Invocation) {
         let part: FacePart = face_part(cell, around(cell), side);
         if part.owner != NOBODY && responses[part.owner].members != 0u {
             let linear: vec3f = part.row[0].xyz;
-            let angular: vec3f = part.row[1].xyz * domain.cell / distance(obstacles.list[part.owner].low, obstacles.list[part.owner].high);
-            let views: vec2f = linear * mat2x3f(0.83, 0.47, -0.31, -0.29, 0.71, 0.64) + angular * mat2x3f(0.53, -0.77, 0.37, 0.67, 0.23, -0.73);
-            sums += vec3f(views * (1.0 + fract(0.618034 * f32(part.owner))), length(linear));
+            let angular: vec3f = part.row[1].xyz * domain.cell
+                / distance(obstacles.list[part.owner].low, obstacles.list[part.owner].high);
+            let projected: vec2f = linear * FORCE_PROJECTION + angular * TORQUE_PROJECTION;
+            sums += vec3f(projected * (1.0 + fract(GOLDEN_FRACTION * f32(part.owner))), length(linear));
         }
     }
     add_push(cell.index, sums.xy, sums.z);
@@ -114,14 +124,15 @@ fn push_on_regions(at: Invocation) {
 // `Jᵀ x`, over the tiles that a body's bounds reach.
 @compute @workgroup_size(LANES)
 fn gather(at: Invocation) {
-    let body: u32 = group_index(at) / strands;
+    let body: u32 = group_index(at) / groups_per_body;
     if body >= obstacles.count {
         return;
     }
     let reached: Window = window_of(body);
-    let layers: u32 = entry_count(reached) * tiles.window.depth * u32(weighs_all != 0u || obstacles.list[body].motion == DYNAMIC);
+    let layers: u32 = entry_count(reached) * tiles.window.depth
+        * u32(includes_static != 0u || obstacles.list[body].motion == DYNAMIC);
     var sum: Wrench = Wrench();
-    for (var layer: u32 = group_index(at) % strands; layer < layers; layer += strands) {
+    for (var layer: u32 = group_index(at) % groups_per_body; layer < layers; layer += groups_per_body) {
         let cell: Cell = cell_of_layer(reached, layer, at.lane);
         if term_diagonal[cell.index] != 0.0 {
             sum += row_for(cell, around(cell), body) * operand[cell.index];
@@ -129,7 +140,7 @@ fn gather(at: Invocation) {
     }
     sum = group_sum_wide(at.lane, sum);
     if at.lane == 0u {
-        strand_sums[group_index(at)] = sum;
+        partial_impulses[group_index(at)] = sum;
     }
 }
 
@@ -138,20 +149,25 @@ fn total_impulses(at: Invocation) {
     let body: u32 = item_index(at);
     if body < obstacles.count {
         var sum: Wrench = Wrench();
-        for (var strand: u32 = 0u; strand < strands; strand++) {
-            sum += strand_sums[body * strands + strand];
+        for (var group: u32 = 0u; group < groups_per_body; group++) {
+            sum += partial_impulses[body * groups_per_body + group];
         }
         responses[body].impulse = sum;
     }
 }
 
+// `M⁻¹ Jᵀ x`, from the impulses on all the bodies of each block.
 @compute @workgroup_size(LANES)
 fn respond(at: Invocation) {
     let body: u32 = item_index(at);
     if body < obstacles.count {
-        var twist: Wrench = Wrench();
+        var twist: Twist = Twist();
         for (var place: u32 = 0u; place < responses[body].members; place++) {
-            twist += response_to(body, place, responses[u32(mobilities[responses[body].start + place])].impulse);
+            twist += response_to(
+                body,
+                place,
+                responses[u32(mobilities[responses[body].start + place])].impulse,
+            );
         }
         responses[body].twist = twist;
     }
@@ -163,7 +179,7 @@ fn scatter(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     var sum: f32 = -max(term_diagonal[cell.index], 0.0) * operand[cell.index];
     for (var side: u32 = 0u; side < 6u && term_diagonal[cell.index] != 0.0; side++) {
         let part: FacePart = face_part(cell, around(cell), side);

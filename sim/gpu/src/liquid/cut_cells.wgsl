@@ -1,4 +1,5 @@
-// Where the tank and the bodies leave room for liquid. A workgroup cuts one tile, from distances at its nodes.
+// The fractions of faces and cells that the tank and the bodies leave open, as in `cut_cells/cut_tile.rs` of
+// `flotsam-sim`. A workgroup cuts one tile, from the signed distances at its nodes.
 // uses: tiles, solids
 
 const NODES: u32 = 11u;
@@ -11,21 +12,21 @@ const NODE_STRIDES: vec3u = vec3u(1u, NODES, NODES * NODES);
 // The body that each low face belongs to.
 @group(0) @binding(2) var<storage, read_write> owners: array<vec4u>;
 var<workgroup> distances: array<f32, NODES * NODES * NODES>;
-// The same without any film, since no particle gets into one.
+// The distances without any film, since no particle gets into one.
 var<workgroup> clearances: array<f32, NODES * NODES * NODES>;
 var<workgroup> nearest: array<u32, NODES * NODES * NODES>;
 
 @compute @workgroup_size(LANES)
 fn open_tank(at: Invocation) {
     if !is_spare(at) {
-        let cell: Cell = own_cell(at);
+        let cell: Cell = this_cell(at);
         openings[cell.index] = vec4f(faces_inside(coordinates(cell)), capacity_inside(coordinates(cell)));
         surpluses[cell.index] = vec4f(0.0);
         owners[cell.index] = vec4u(NOBODY);
     }
 }
 
-// With any film, and without.
+// A node's signed distance to a body: with any film, and without.
 fn node_distances(body: u32, corner: vec3f, node: u32) -> vec2f {
     // Nodes outside the tank mirror those inside, as the particles' weights do.
     let cells: vec3f = vec3f(domain.cells);
@@ -45,18 +46,23 @@ fn node_distances(body: u32, corner: vec3f, node: u32) -> vec2f {
     }
     let clearance: f32 = obstacle_distance(body, point) - SEAL * f32(obstacles.list[body].seals);
     var to_body: f32 = clearance;
-    // A thin wall's padding reaches through the tank's walls. The film takes that away, so it is given back on the inner side.
-    for (var side: u32 = 0u; side < select(6u, 4u, is_flat()) && obstacles.list[body].has_film != 0u; side++) {
+    // A thin wall's padding reaches through the tank's walls. The film takes that away, so it is given back
+    // on the inner side.
+    for (var side: u32 = 0u; side < select(6u, 4u, is_flat()) && obstacles.list[body].has_film != 0u;
+        side++) {
         let on_wall: vec3f = with_part(point, side / 2u, cells[side / 2u] * f32(side % 2u));
         if side != 3u && abs(point[side / 2u] - on_wall[side / 2u]) == 1.0 {
             let there: f32 = obstacle_distance(body, on_wall);
             to_body = select(to_body, min(to_body, there), there < 0.0);
         }
     }
-    return vec2f(select(clearance, max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u), clearance);
+    return vec2f(
+        select(clearance, max(to_body, FILM - to_wall), obstacles.list[body].has_film != 0u),
+        clearance,
+    );
 }
 
-// In order around the face.
+// The nodes of the low face across `axis` of the cell at `node`, in order around it.
 fn face_corners(node: u32, axis: u32) -> vec4u {
     let u: u32 = NODE_STRIDES[(axis + 1u) % 3u];
     let v: u32 = NODE_STRIDES[(axis + 2u) % 3u];
@@ -102,7 +108,7 @@ fn film(corners: vec4u) -> f32 {
     var dynamic: bool = false;
     var sealed: bool = false;
     for (var i: u32 = 0u; i < 4u; i++) {
-        if distances[corners[i]] < 0.5 {
+        if distances[corners[i]] < FILM_OWNER_DISTANCE {
             let owner: u32 = nearest[corners[i]];
             first = min(first, owner);
             last = max(last, owner);
@@ -134,17 +140,19 @@ fn measure_volumes(node: u32) -> vec2f {
     for (var i: u32 = 0u; i < 64u; i++) {
         let half: vec3u = vec3u(i, i >> 2u, i >> 4u) & vec3u(3u);
         let along: vec3f = 0.75 - 0.5 * vec3f(half & vec3u(1u));
-        let square: vec4u = face_corners(node + dot((half + 1u) / 2u, NODE_STRIDES) - dot(vec3u(1u), NODE_STRIDES), 0u);
-                let rows: mat2x4f = mat2x4f(
+        let square: vec4u =
+            face_corners(node + dot((half + 1u) / 2u, NODE_STRIDES) - dot(vec3u(1u), NODE_STRIDES), 0u);
+        let rows: mat2x4f = mat2x4f(
             mix(distances_at(square), distances_at(square + 1u), along.x),
             mix(clearances_at(square), clearances_at(square + 1u), along.x),
         );
-        let corner_weights: vec4f = vec4f(1.0 - along.y, along.yy, 1.0 - along.y) * vec4f(1.0 - along.zz, along.zz);
+        let corner_weights: vec4f =
+            vec4f(1.0 - along.y, along.yy, 1.0 - along.y) * vec4f(1.0 - along.zz, along.zz);
         let inner: vec3f = vec3f((half + 1u) / 2u == vec3u(1u));
         let tent: vec3f = 0.125 + 0.25 * inner;
         let open: vec2f = saturate(0.5 + 2.0 * (corner_weights * rows));
         sums += open * vec2f(0.125 * inner.x * inner.y * inner.z, tent.x * tent.y * tent.z);
-}
+    }
     return sums;
 }
 
@@ -185,11 +193,11 @@ fn cut(at: Invocation) {
     for (var body: u32 = 0u; body < obstacles.count; body++) {
         if nears_tile(body, corner, REACH) {
             for (var node: u32 = at.lane; node < NODES * NODES * (tiles.window.depth + 3u); node += LANES) {
-                                let both: vec2f = min(node_distances(body, corner, node), vec2f(REACH));
+                let both: vec2f = min(node_distances(body, corner, node), vec2f(REACH));
                 clearances[node] = select(min(clearances[node], both.y), both.y, near == 0u);
                 if near == 0u || both.x < distances[node] {
                     distances[node] = both.x;
-nearest[node] = body;
+                    nearest[node] = body;
                 }
             }
             near++;

@@ -13,6 +13,8 @@ const VISCOUS_BYTES_PER_CELL: f64 = 212.0;
 /// Of SPH, besides its neighbours.
 const BYTES_PER_PARTICLE: f64 = 150.0;
 
+/// About how many cells longer than a body of liquid its tiles are, along each axis.
+const TILE_MARGIN: f64 = 10.0;
 /// Buffers keep room to grow.
 const SLACK: f64 = 1.5;
 /// Uniforms, and the coarse levels that every pressure solve has.
@@ -41,16 +43,16 @@ impl Demand {
         // As a square or a cube of liquid, with partly empty tiles around it.
         let dimensions = if liquid.is_flat() { 2.0 } else { 3.0 };
         let cells = SLACK
-            * ((particles / f64::from(liquid.particles_per_cell())).powf(1.0 / dimensions) + 10.0)
+            * ((particles / f64::from(liquid.particles_per_cell())).powf(1.0 / dimensions) + TILE_MARGIN)
                 .powf(dimensions);
         let gradient = if liquid.channels() >= 15 { 36.0 } else { 0.0 };
-        let per_cell = BYTES_PER_CELL + VISCOUS_BYTES_PER_CELL * f64::from(liquid.is_viscous());
+        let per_cell = BYTES_PER_CELL + if liquid.is_viscous() { VISCOUS_BYTES_PER_CELL } else { 0.0 };
         // Particles exist twice, and have three sorting keys and a packed frame.
         let total = FIXED_BYTES + particles * (2.0 * (40.0 + gradient) + 24.0) + cells * per_cell;
         Self { total: total as u64, largest_buffer: (particles * f64::max(32.0, gradient)) as u64 }
     }
 
-    /// Of meshing so many `particles` on their `lattice`.
+    /// What meshing so many `particles` on their `lattice` needs.
     pub fn of_surface(lattice: &Domain, particles: f64, settings: SurfaceSettings) -> Self {
         let finer = f64::from(settings.detail).powi(if lattice.is_flat() { 2 } else { 3 });
         let cells = 1.5 * finer * particles / f64::from(lattice.particles_per_cell());

@@ -1,20 +1,21 @@
-// Applies the pressure, and carries the result one face further into the air and into solids.
+// Applies the pressure, and extrapolates the result one face further into the air and into solids.
+// `liquid/extrapolate.rs` in `flotsam-sim` has the equations.
 // uses: flow, particles, tiles, solids
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
-@group(0) @binding(1) var<storage, read> steepness: array<vec4f>;
+@group(0) @binding(1) var<storage, read> inverse_theta: array<vec4f>;
 @group(0) @binding(2) var<storage, read> pressure: array<f32>;
-@group(0) @binding(3) var<storage, read> spreading: array<f32>;
+@group(0) @binding(3) var<storage, read> correction: array<f32>;
 @group(0) @binding(4) var<storage, read> openings: array<vec4f>;
 @group(0) @binding(5) var<storage, read> owners: array<vec4u>;
 @group(0) @binding(6) var<storage, read> source: array<Flow>;
 @group(0) @binding(7) var<storage, read_write> result: array<Flow>;
 // 1 on the low faces that are solved, or beside one that is.
 @group(0) @binding(8) var<storage, read_write> known: array<vec4f>;
-@group(0) @binding(9) var<storage, read> unpressed: array<vec4f>;
+@group(0) @binding(9) var<storage, read> intermediate: array<vec4f>;
 
 fn reached(cell: u32) -> vec3f {
-    return vec3f(steepness[cell].xyz > vec3f(0.0));
+    return vec3f(inverse_theta[cell].xyz > vec3f(0.0));
 }
 
 @compute @workgroup_size(LANES)
@@ -22,17 +23,23 @@ fn apply_pressure(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: u32 = own_cell(at).index;
-    let below: vec3u = around(own_cell(at)).low;
+    let cell: u32 = this_cell(at).index;
+    let below: vec3u = around(this_cell(at)).low;
     let old: vec3f = velocities[cell].xyz;
     var fresh: vec3f = old;
     // A flow that takes no time only moves particles, and has no pressure.
     if this_step.dt > 0.0 {
-        let fall: vec3f = vec3f(pressure[below.x], pressure[below.y], pressure[below.z]) - pressure[cell];
-        fresh = unpressed[cell].xyz + steepness[cell].xyz * fall;
+        let pressure_drop: vec3f =
+            vec3f(pressure[below.x], pressure[below.y], pressure[below.z]) - pressure[cell];
+        fresh = intermediate[cell].xyz + inverse_theta[cell].xyz * pressure_drop;
     }
-    let spread: vec3f = steepness[cell].xyz * (vec3f(spreading[below.x], spreading[below.y], spreading[below.z]) - spreading[cell]);
-    result[cell] = flow_of(reached(cell) * (fresh - old * this_step.kept), reached(cell) * (fresh * this_step.dt + spread), vec2f(0.0));
+    let shift: vec3f = inverse_theta[cell].xyz
+        * (vec3f(correction[below.x], correction[below.y], correction[below.z]) - correction[cell]);
+    result[cell] = flow_of(
+        reached(cell) * (fresh - old * this_step.flip_ratio),
+        reached(cell) * (fresh * this_step.dt + shift),
+        vec2f(0.0),
+    );
 }
 
 // Faces beside solved ones take their mean. Faces farther out fall freely.
@@ -41,36 +48,36 @@ fn extend(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: u32 = own_cell(at).index;
-    var gain: vec3f = gain_of(source[cell]);
-    var travel: vec3f = travel_of(source[cell]);
+    let cell: u32 = this_cell(at).index;
+    var change: vec3f = change_of(source[cell]);
+    var displacement: vec3f = displacement_of(source[cell]);
     var count: vec3f = reached(cell);
     if any(count == vec3f(0.0)) {
-        let near: Around = around(own_cell(at));
+        let near: Around = around(this_cell(at));
         for (var side: u32 = 0u; side < 6u; side++) {
             let other: u32 = select(near.low, near.high, side >= 3u)[side % 3u];
-            gain += (1.0 - reached(cell)) * gain_of(source[other]);
-            travel += (1.0 - reached(cell)) * travel_of(source[other]);
+            change += (1.0 - reached(cell)) * change_of(source[other]);
+            displacement += (1.0 - reached(cell)) * displacement_of(source[other]);
             count += (1.0 - reached(cell)) * reached(other);
         }
     }
     let old: vec3f = velocities[cell].xyz;
     let falling: vec3f = old + this_step.dt * this_step.gravity;
     let is_known: vec3<bool> = count > vec3f(0.0);
-    let in_tank: vec3f = vec3f(faces_inside(coordinates(own_cell(at))) > vec3f(0.0));
+    let in_tank: vec3f = vec3f(faces_inside(coordinates(this_cell(at))) > vec3f(0.0));
     result[cell] = flow_of(
-        in_tank * select(falling - old * this_step.kept, gain / count, is_known),
-        in_tank * select(falling * this_step.dt, travel / count, is_known),
+        in_tank * select(falling - old * this_step.flip_ratio, change / count, is_known),
+        in_tank * select(falling * this_step.dt, displacement / count, is_known),
         vec2f(velocities[cell].w, openings[cell].w),
     );
     known[cell] = vec4f(in_tank * vec3f(is_known), 0.0);
 }
 
-// The travel on a face just inside a body, with its part along the normal replaced by the body's.
+// The displacement of a face just inside a body, with its part along the normal replaced by the body's.
 fn slide(cell: Cell, axis: u32, body: u32) -> f32 {
     let centre: vec3f = vec3f(coordinates(cell)) + 0.5 * vec3f(1 - unit(axis));
     let carried: vec3f = this_step.dt * velocity_at(body, centre);
-    var travel: vec3f = with_part(carried, axis, source[cell.index].samples[axis].y);
+    var displacement: vec3f = with_part(carried, axis, source[cell.index].samples[axis].y);
     for (var turn: u32 = 1u; turn < 3u; turn++) {
         let other: u32 = (axis + turn) % 3u;
         var sum: vec2f = vec2f(0.0);
@@ -78,10 +85,11 @@ fn slide(cell: Cell, axis: u32, body: u32) -> f32 {
             let face: u32 = cell_near(cell, (i / 2) * unit(other) - (i % 2) * unit(axis)).index;
             sum += known[face][other] * vec2f(source[face].samples[other].y, 1.0);
         }
-        travel = with_part(travel, other, select(travel[other], sum.x / sum.y, sum.y > 0.0));
+        displacement =
+            with_part(displacement, other, select(displacement[other], sum.x / sum.y, sum.y > 0.0));
     }
     let normal: vec3f = obstacle_normal(body, centre);
-    return travel[axis] + normal[axis] * dot(normal, carried - travel);
+    return displacement[axis] + normal[axis] * dot(normal, carried - displacement);
 }
 
 @compute @workgroup_size(LANES)
@@ -89,7 +97,7 @@ fn slide_along_solids(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     result[cell.index] = source[cell.index];
     for (var axis: u32 = 0u; axis < 3u; axis++) {
         let body: u32 = owners[cell.index][axis];

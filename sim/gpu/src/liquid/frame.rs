@@ -14,7 +14,7 @@ use crate::blocks::tiles::{Keys, TileSet};
 use crate::runtime::{Buffer, Download, Launch, Work};
 
 shared_struct! {
-    Run in "runs" { key: IVec3, start: u32 }
+    Bucket in "buckets" { key: IVec3, start: u32 }
 }
 
 /// Where a frame's particles are.
@@ -22,21 +22,21 @@ shared_struct! {
 pub(crate) struct Positions {
     pub domain: Domain,
     pub keys: Keys,
-    /// A [`Run`] for each tile, and one that ends the last.
-    pub runs: Buffer,
-    pub run_count: usize,
+    /// A [`Bucket`] for each tile, and one that ends the last.
+    pub buckets: Buffer,
+    pub bucket_count: usize,
     pub codes: Buffer,
     pub count: usize,
 }
 
 impl Positions {
-    fn new(gpu: &Gpu, domain: Domain, keys: Keys, run_count: usize, count: usize) -> Result<Self, Error> {
-        let runs = Buffer::new(gpu, "a frame's particles", size_of::<Run>(), run_count + 1)?;
+    fn new(gpu: &Gpu, domain: Domain, keys: Keys, bucket_count: usize, count: usize) -> Result<Self, Error> {
+        let buckets = Buffer::new(gpu, "a frame's particles", size_of::<Bucket>(), bucket_count + 1)?;
         Ok(Self {
             domain,
             keys,
-            runs,
-            run_count,
+            buckets,
+            bucket_count,
             codes: Buffer::new(gpu, "a frame's particles", size_of::<u32>(), count)?,
             count,
         })
@@ -46,14 +46,14 @@ impl Positions {
         let keys = frame.tile_keys();
         let around = Keys::around(keys.iter().copied());
         let positions = Self::new(&work.gpu, frame.domain(), around, keys.len(), frame.count())?;
-        let mut runs = Vec::with_capacity(keys.len() + 1);
+        let mut buckets = Vec::with_capacity(keys.len() + 1);
         let mut start = 0;
         for (&key, &count) in keys.iter().zip(frame.tile_counts()) {
-            runs.push(Run { key, start });
+            buckets.push(Bucket { key, start });
             start += count as u32;
         }
-        runs.push(Run { key: IVec3::ZERO, start });
-        work.upload(&positions.runs, 0, &runs);
+        buckets.push(Bucket { key: IVec3::ZERO, start });
+        work.upload(&positions.buckets, 0, &buckets);
         work.upload(&positions.codes, 0, frame.position_codes());
         Ok(positions)
     }
@@ -120,11 +120,12 @@ impl DeviceFrame {
         let tag_count = if stages.settings.is_tagged() { 2 * count } else { count };
         let tags = Buffer::new(&gpu, "a frame's particles", size_of::<u32>(), tag_count)?;
         let packed = bind![
-            runs: positions.runs, position_codes: positions.codes, velocity_codes: velocities, tag_codes: tags,
+            buckets: positions.buckets, position_codes: positions.codes, velocity_codes: velocities,
+            tag_codes: tags,
             top_speed: top_speed,
         ];
         stages.work.begin(Stage::PackFrame.name());
-        stages.work.run("pack.list_runs", Launch::items(positions.run_count + 1), &[&packed, &shared]);
+        stages.work.run("pack.list_buckets", Launch::items(positions.bucket_count + 1), &[&packed, &shared]);
         stages.work.run("pack.quantise", Launch::items(count), &[&packed, &shared]);
         stages.work.flush()?;
         Ok(Self {
@@ -140,16 +141,16 @@ impl DeviceFrame {
     }
 
     fn download(&self) -> Result<LiquidFrame, Error> {
-        let Positions { domain, runs, run_count, codes, count, .. } = &self.positions;
+        let Positions { domain, buckets, bucket_count, codes, count, .. } = &self.positions;
         let parts = [
-            (runs, 0..run_count + 1),
+            (buckets, 0..bucket_count + 1),
             (codes, 0..*count),
             (&self.velocities, 0..*count),
             (&self.tags, 0..self.tag_count),
         ];
         let received = Download::start(&self.gpu, &parts)?.wait(&AtomicBool::new(false))?;
-        let runs: Vec<Run> = received.items(0);
-        let tiles = runs.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
+        let buckets: Vec<Bucket> = received.items(0);
+        let tiles = buckets.windows(2).map(|pair| (pair[0].key, (pair[1].start - pair[0].start) as usize));
         let tags: Vec<u32> = received.items(3);
         let (ids, sources) = tags.split_at(*count);
         let particles = QuantisedParticles {

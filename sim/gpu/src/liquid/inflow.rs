@@ -54,13 +54,13 @@ impl Streams {
         for is_exit in [false, true] {
             let sinks = traffic.sinks.iter().filter(|sink| sink.is_exit == is_exit);
             all.places.extend(sinks.map(|sink| Obstacle::at_rest(0, Motion::Static, sink.solid.clone())));
-            all.sinks[1 + usize::from(is_exit)] += all.places.len() as u32;
+            all.sinks[if is_exit { 2 } else { 1 }] += all.places.len() as u32;
         }
         for (key, spawned) in &traffic.spawned {
             all.keys = all.keys.union(Keys(*key, *key));
-            all.arrivals.extend(spawned.iter().map(|own| {
-                let particle = Particle::in_tile(*key, own.position, own.velocity);
-                Particle { row: particle.row | u32::from(own.source) << 16, ..particle }
+            all.arrivals.extend(spawned.iter().map(|new| {
+                let particle = Particle::in_tile(*key, new.position, new.velocity);
+                Particle { row: particle.row | u32::from(new.source) << 16, ..particle }
             }));
         }
         for stream in &traffic.streams {
@@ -78,7 +78,9 @@ impl Streams {
             if let Some((first, last)) = domain.tile_range(bounds).filter(|_| stream.emits) {
                 let mut low = domain.local(bounds.min).max(Vec3::ZERO);
                 let high = domain.local(bounds.max).min(domain.extent);
-                low.z *= f32::from(!domain.is_flat());
+                if domain.is_flat() {
+                    low.z = 0.0;
+                }
                 let behind = (low.as_dvec3() - stream.drifted) / f64::from(SITE);
                 described.key = first;
                 described.first_site = behind.floor().as_i64vec3().as_ivec3();
@@ -107,7 +109,7 @@ pub(crate) struct Emission {
     entries: Buffer,
     arrivals: Buffer,
     /// How many particles were drained, and how many left by an exit.
-    pub gone: Buffer,
+    pub removed: Buffer,
     scan: Scan,
 }
 
@@ -117,7 +119,7 @@ impl Emission {
         Ok(Self {
             entries: array(4)?,
             arrivals: array(size_of::<Particle>())?,
-            gone: array(8)?,
+            removed: array(8)?,
             scan: Scan::default(),
         })
     }
@@ -135,30 +137,31 @@ impl Emission {
         }
         if streams.sinks[0] < streams.sinks[2] {
             self.entries.fit(count + 1)?;
-            work.upload(&self.gone, 0, &[0u32; 2]);
+            work.upload(&self.removed, 0, &[0u32; 2]);
             let [drains, exits, end] = streams.sinks;
-            let own =
-                bind![sinks: [drains, exits, end, count as u32], entries: self.entries, gone: self.gone];
-            work.run("sinks.find_stayers", Launch::items(count), &[&own, shared]);
+            let bindings = bind![
+                sinks: [drains, exits, end, count as u32], entries: self.entries, removed: self.removed,
+            ];
+            work.run("sinks.find_survivors", Launch::items(count), &[&bindings, shared]);
             self.scan.run(work, &self.entries, count)?;
-            work.run("sinks.set_aside", Launch::items(count), &[&own, shared]);
-            work.run("sinks.take_back", Launch::items(count), &[&own, shared]);
+            work.run("sinks.compact", Launch::items(count), &[&bindings, shared]);
+            work.run("sinks.copy_back", Launch::items(count), &[&bindings, shared]);
         }
         if !streams.arrivals.is_empty() {
             self.arrivals.fit(streams.arrivals.len())?;
             work.upload(&self.arrivals, 0, &streams.arrivals);
-            let own = bind![arrivals: self.arrivals, arrival_count: streams.arrivals.len() as u32];
-            work.run("inflow.admit", Launch::items(streams.arrivals.len()), &[&own, shared]);
-            work.run("inflow.count_arrivals", Launch::ONCE, &[&own, shared]);
+            let bindings = bind![arrivals: self.arrivals, arrival_count: streams.arrivals.len() as u32];
+            work.run("inflow.add_arrivals", Launch::items(streams.arrivals.len()), &[&bindings, shared]);
+            work.run("inflow.count_arrivals", Launch::ONCE, &[&bindings, shared]);
         }
         for stream in streams.list.iter().filter(|stream| stream.site_count() > 0) {
             let sites = stream.site_count();
             self.entries.fit(sites + 1)?;
-            let own = bind![stream: stream, entries: self.entries];
-            work.run("inflow.find_entries", Launch::items(sites), &[&own, shared]);
+            let bindings = bind![stream: stream, entries: self.entries];
+            work.run("inflow.find_entries", Launch::items(sites), &[&bindings, shared]);
             self.scan.run(work, &self.entries, sites)?;
-            work.run("inflow.emit", Launch::items(sites), &[&own, shared]);
-            work.run("inflow.count_entries", Launch::ONCE, &[&own, shared]);
+            work.run("inflow.emit", Launch::items(sites), &[&bindings, shared]);
+            work.run("inflow.count_entries", Launch::ONCE, &[&bindings, shared]);
         }
         Ok(())
     }

@@ -40,10 +40,14 @@ fn add(i: u32, particle: Particle, source: f32) {
 }
 
 @compute @workgroup_size(LANES)
-fn admit(at: Invocation) {
+fn add_arrivals(at: Invocation) {
     if item_index(at) < arrival_count {
-        let own: Particle = arrivals[item_index(at)];
-        add(item_count + item_index(at), Particle(own.position, own.column, own.velocity, own.row & 0xffffu), f32(own.row >> 16u));
+        let arrival: Particle = arrivals[item_index(at)];
+        add(
+            item_count + item_index(at),
+            Particle(arrival.position, arrival.column, arrival.velocity, arrival.row & 0xffffu),
+            f32(arrival.row >> 16u),
+        );
     }
 }
 
@@ -65,7 +69,7 @@ fn steer(at: Invocation) {
     }
 }
 
-// 64-bit arithmetic on pairs of words, the low one first, to scatter particles just as the CPU does.
+// 64-bit arithmetic on pairs of words, the low one first, to jitter particles just as the CPU does.
 fn times(a: vec2u, b: vec2u) -> vec2u {
     let parts: vec4u = vec4u(a.x & 0xffffu, a.x >> 16u, b.x & 0xffffu, b.x >> 16u);
     let products: vec4u = parts.xxyy * parts.zwzw;
@@ -79,7 +83,7 @@ fn shifted_down(bits: vec2u, by: u32) -> vec2u {
 }
 
 // Three numbers from 0 to 1 that depend only on the site and the seed.
-fn scatter(site: vec3i) -> vec3f {
+fn jitter(site: vec3i) -> vec3f {
     var bits: vec2u = vec2u(stream.seed, 0u);
     for (var axis: u32 = 0u; axis < 3u; axis++) {
         let low: u32 = bits.x + 0x7f4a7c15u;
@@ -98,7 +102,7 @@ fn site_count() -> u32 {
 // From the corner of the stream's tile.
 fn site_position(site: u32) -> vec3f {
     let place: vec3i = unflatten(site, stream.sites);
-    let position: vec3f = stream.start + 0.5 * (vec3f(place) + scatter(stream.first_site + place));
+    let position: vec3f = stream.start + 0.5 * (vec3f(place) + jitter(stream.first_site + place));
     return vec3f(position.xy, select(position.z, 0.5, is_flat()));
 }
 
@@ -110,7 +114,8 @@ fn is_free(point: vec3f) -> bool {
     return free;
 }
 
-// Whether the particle now at `point` was outside the free part of the shape at the step's start, and in it later.
+// Whether the particle now at `point` was outside the free part of the shape at the step's start, and in it
+// later.
 fn has_entered(point: vec3f) -> bool {
     for (var i: u32 = 0u; i <= stream.strides; i++) {
         let place: vec3f = point - stream.drift * (1.0 - f32(i) / f32(stream.strides));
@@ -139,7 +144,8 @@ fn emit(at: Invocation) {
     if site < site_count() && entries[site + 1u] != entries[site] {
         let position: vec3f = site_position(site);
         let tiles_on: vec3f = floor(position / tile_size());
-        let particle: Particle = particle_in(stream.key + vec3i(tiles_on), position - tiles_on * tile_size(), stream.velocity);
+        let particle: Particle =
+            particle_in(stream.key + vec3i(tiles_on), position - tiles_on * tile_size(), stream.velocity);
         add(item_count + entries[site], particle, stream.source);
     }
 }

@@ -1,20 +1,21 @@
-// How full each cell is. Those that are mostly solid take it from their neighbours, layer by layer.
+// Each cell's volume fraction, as in `markers/level_set.rs` of `flotsam-sim`. Cells that are mostly solid
+// extrapolate it from their neighbours, layer by layer.
 // uses: wetness
 
-const DOUBTFUL: u32 = 0xffffffffu;
+const UNKNOWN: u32 = 0xffffffffu;
 
-// The cells that are still in doubt after the layers that the whole grid works on.
+// The cells that are still unknown after the layers that the whole grid works on.
 struct Gaps {
     count: atomic<u32>,
     cells: array<u32>,
 }
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
-// The layer in which each cell got its fullness.
+// The layer in which each cell got its volume fraction.
 @group(0) @binding(1) var<storage, read_write> layers: array<atomic<u32>>;
 @group(0) @binding(2) var<storage, read_write> gaps: Gaps;
 @group(0) @binding(3) var<uniform> layer: u32;
-var<workgroup> last_fruitful: atomic<u32>;
+var<workgroup> last_productive_layer: atomic<u32>;
 var<workgroup> goes_on: bool;
 
 @compute @workgroup_size(LANES)
@@ -22,38 +23,40 @@ fn fill_cells(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
-    let own: vec4f = openings[cell.index];
-    let reachable: bool = any(own.xyz + high_openings(around(cell)) > vec3f(0.0));
-    fullness[cell.index] = select(0.0, min(velocities[cell.index].w / max(own.w, 1e-3), 1.0), reachable);
-    atomicStore(&layers[cell.index], select(0u, DOUBTFUL, reachable && own.w < FULLY_TRUSTED));
+    let cell: Cell = this_cell(at);
+    let open: vec4f = openings[cell.index];
+    let reachable: bool = any(open.xyz + high_openings(around(cell)) > vec3f(0.0));
+    volume_fraction[cell.index] =
+        select(0.0, min(velocities[cell.index].w / max(open.w, MIN_CAPACITY), 1.0), reachable);
+    atomicStore(&layers[cell.index], select(0u, UNKNOWN, reachable && open.w < TRUSTED_CAPACITY));
     if cell.index == cells_per_tile() {
         atomicStore(&gaps.count, 0u);
     }
 }
 
-// A neighbour's fullness times its weight, and the weight. Only cells of earlier layers count, so
+// A neighbour's volume fraction times its weight, and the weight. Only cells of earlier layers count, so
 // the order within a layer does not matter.
-fn advice(neighbour: u32, opening: f32, current: u32) -> vec2f {
+fn weighted_neighbour(neighbour: u32, opening: f32, current: u32) -> vec2f {
     if atomicLoad(&layers[neighbour]) >= current {
         return vec2f(0.0);
     }
-    return opening * vec2f(fullness[neighbour], 1.0);
+    return opening * vec2f(volume_fraction[neighbour], 1.0);
 }
 
 fn resolve(cell: Cell, current: u32) -> bool {
-    if atomicLoad(&layers[cell.index]) != DOUBTFUL {
+    if atomicLoad(&layers[cell.index]) != UNKNOWN {
         return false;
     }
     let near: Around = around(cell);
-    let own: vec4f = openings[cell.index];
+    let open: vec4f = openings[cell.index];
     let high: vec3f = high_openings(near);
     var sum: vec2f = vec2f(0.0);
     for (var axis: u32 = 0u; axis < 3u; axis++) {
-        sum += advice(near.low[axis], own[axis], current) + advice(near.high[axis], high[axis], current);
+        sum += weighted_neighbour(near.low[axis], open[axis], current)
+            + weighted_neighbour(near.high[axis], high[axis], current);
     }
     if sum.y > 0.0 {
-        fullness[cell.index] = mix(sum.x / sum.y, fullness[cell.index], trust(own.w));
+        volume_fraction[cell.index] = mix(sum.x / sum.y, volume_fraction[cell.index], trust(open.w));
         atomicStore(&layers[cell.index], current);
     }
     return sum.y > 0.0;
@@ -62,32 +65,32 @@ fn resolve(cell: Cell, current: u32) -> bool {
 @compute @workgroup_size(LANES)
 fn extend(at: Invocation) {
     if !is_spare(at) {
-        resolve(own_cell(at), layer);
+        resolve(this_cell(at), layer);
     }
 }
 
 @compute @workgroup_size(LANES)
 fn list_gaps(at: Invocation) {
-    if !is_spare(at) && atomicLoad(&layers[own_cell(at).index]) == DOUBTFUL {
-        gaps.cells[atomicAdd(&gaps.count, 1u)] = own_cell(at).index;
+    if !is_spare(at) && atomicLoad(&layers[this_cell(at).index]) == UNKNOWN {
+        gaps.cells[atomicAdd(&gaps.count, 1u)] = this_cell(at).index;
     }
 }
 
 // Only films are left, and nobody knows how wide, so one workgroup goes on until a layer finds nothing.
 @compute @workgroup_size(256)
 fn extend_through_films(@builtin(local_invocation_index) lane: u32) {
-    atomicStore(&last_fruitful, 0u);
+    atomicStore(&last_productive_layer, 0u);
     workgroupBarrier();
     for (var current: u32 = layer; true; current++) {
         for (var i: u32 = lane; i < atomicLoad(&gaps.count); i += 256u) {
             if resolve(cell_of(gaps.cells[i]), current) {
-                atomicStore(&last_fruitful, current);
+                atomicStore(&last_productive_layer, current);
             }
         }
         storageBarrier();
         workgroupBarrier();
         if lane == 0u {
-            goes_on = atomicLoad(&last_fruitful) == current;
+            goes_on = atomicLoad(&last_productive_layer) == current;
         }
         if !workgroupUniformLoad(&goes_on) {
             break;

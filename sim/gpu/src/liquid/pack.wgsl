@@ -1,10 +1,10 @@
 // Quantises the particles for playback, as the CPU does.
-// uses: particles, runs, tiles
+// uses: particles, buckets, tiles
 
 @group(0) @binding(0) var<storage, read> item_count: u32;
 @group(0) @binding(1) var<storage, read> particles: array<Particle>;
 @group(0) @binding(2) var<storage, read> starts: array<u32>;
-@group(0) @binding(3) var<storage, read_write> runs: array<Run>;
+@group(0) @binding(3) var<storage, read_write> buckets: array<Bucket>;
 @group(0) @binding(4) var<storage, read_write> position_codes: array<u32>;
 @group(0) @binding(5) var<storage, read_write> velocity_codes: array<u32>;
 @group(0) @binding(6) var<uniform> top_speed: f32;
@@ -20,10 +20,11 @@ fn code_of(steps: vec3f) -> u32 {
 }
 
 @compute @workgroup_size(LANES)
-fn list_runs(at: Invocation) {
-    let run: u32 = item_index(at);
-    if run <= tiles.count {
-        runs[run] = Run(tiles.list[min(run + 1u, tiles.count)].key, starts[(run + 1u) * cells_per_tile()]);
+fn list_buckets(at: Invocation) {
+    let bucket: u32 = item_index(at);
+    if bucket <= tiles.count {
+        buckets[bucket] =
+            Bucket(tiles.list[min(bucket + 1u, tiles.count)].key, starts[(bucket + 1u) * cells_per_tile()]);
     }
 }
 
@@ -32,7 +33,8 @@ fn quantise(at: Invocation) {
     let i: u32 = item_index(at);
     if i < item_count {
         position_codes[i] = code_of(particles[i].position * STEPS_PER_CELL - 0.5);
-        velocity_codes[i] = code_of(particles[i].velocity * (SPEED_STEPS / max(top_speed, 1e-20)) + SPEED_STEPS);
+        velocity_codes[i] =
+            code_of(particles[i].velocity * (SPEED_STEPS / max(top_speed, 1e-20)) + SPEED_STEPS);
         tag_codes[i] = tags[i].id;
         if this_step.tagged != 0u {
             tag_codes[item_count + i] = u32(tags[i].material);
@@ -44,7 +46,7 @@ fn quantise(at: Invocation) {
 @compute @workgroup_size(LANES)
 fn keep_pressure(at: Invocation) {
     if !is_spare(at) {
-        kept_pressure[own_cell(at).index - cells_per_tile()] = pressure[own_cell(at).index];
-        kept_keys[group_index(at)] = vec4i(tiles.list[own_cell(at).tile].key, 0);
+        kept_pressure[this_cell(at).index - cells_per_tile()] = pressure[this_cell(at).index];
+        kept_keys[group_index(at)] = vec4i(tiles.list[this_cell(at).tile].key, 0);
     }
 }

@@ -46,18 +46,35 @@ impl Particle {
     }
 }
 
+/// An item in each buffer for each particle.
+struct ParticleArrays {
+    particles: Buffer,
+    /// Empty unless the particles are affine.
+    gradients: Buffer,
+    tags: Buffer,
+}
+
+impl ParticleArrays {
+    fn new(work: &Work) -> Result<Self, Error> {
+        Ok(Self {
+            particles: work.array("the particles", size_of::<Particle>())?,
+            gradients: work.array("the particles", size_of::<Gradient>())?,
+            tags: work.array("the particles", size_of::<Tag>())?,
+        })
+    }
+}
+
 pub(crate) struct ParticleBuffers {
     /// Holds a [`Statistics`].
     pub statistics: Buffer,
     sort: Sort,
     /// In the order of their cells.
-    sorted: [Buffer; 3],
-    /// After a step has moved them, and before they are sorted again. Each is particles, gradients and tags.
-    moved: [Buffer; 3],
+    sorted: ParticleArrays,
+    /// After a step has moved them, and before they are sorted again.
+    moved: ParticleArrays,
     margins: Buffer,
     margin_count: usize,
-    /// Which of those three there are.
-    has: [bool; 3],
+    is_affine: bool,
     /// Whether the tags' materials count.
     is_tagged: bool,
     next_id: Buffer,
@@ -65,45 +82,51 @@ pub(crate) struct ParticleBuffers {
 
 impl ParticleBuffers {
     pub fn new(work: &Work, channels: usize) -> Result<Self, Error> {
-        let pair = || {
-            Ok([
-                work.array("the particles", size_of::<Particle>())?,
-                work.array("the particles", size_of::<Gradient>())?,
-                work.array("the particles", size_of::<Tag>())?,
-            ])
-        };
         Ok(Self {
             statistics: work.array("the particles", size_of::<Statistics>())?,
             sort: Sort::new(work)?,
-            sorted: pair()?,
-            moved: pair()?,
+            sorted: ParticleArrays::new(work)?,
+            moved: ParticleArrays::new(work)?,
             margins: work.array("the bodies", size_of::<Margin>())?,
             margin_count: 0,
-            has: [true, channels >= MOTION + 9, true],
+            is_affine: channels >= MOTION + 9,
             is_tagged: !channels.is_multiple_of(3),
             next_id: work.array("the particles", 4)?,
         })
     }
 
     pub fn is_affine(&self) -> bool {
-        self.has[1]
+        self.is_affine
+    }
+
+    fn gradient_count(&self, particles: usize) -> usize {
+        if self.is_affine { particles } else { 0 }
+    }
+
+    fn gradient_channels(&self) -> usize {
+        if self.is_affine { 9 } else { 0 }
     }
 
     pub fn bindings(&self) -> Bindings {
         bind![
-            statistics: self.statistics, item_count: self.statistics, particles: self.sorted[0], gradients: self.sorted[1],
-            moved: self.moved[0], moved_gradients: self.moved[1], keys: self.sort.keys, order: self.sort.order,
-            tags: self.sorted[2], moved_tags: self.moved[2], next_id: self.next_id,
+            statistics: self.statistics, item_count: self.statistics, particles: self.sorted.particles,
+            gradients: self.sorted.gradients,
+            moved: self.moved.particles, moved_gradients: self.moved.gradients, keys: self.sort.keys,
+            order: self.sort.order,
+            tags: self.sorted.tags, moved_tags: self.moved.tags, next_id: self.next_id,
             starts: self.sort.starts, margins: self.margins, margin_count: self.margin_count as u32,
         ]
     }
 
     /// Makes room for `count` particles, and keeps the sorted ones.
     pub fn reserve(&mut self, work: &mut Work, count: usize) -> Result<(), Error> {
-        for part in (0..3).filter(|&part| self.has[part]) {
-            self.moved[part].fit(count)?;
-            work.grow(&mut self.sorted[part], count)?;
-        }
+        let gradient_count = self.gradient_count(count);
+        self.moved.particles.fit(count)?;
+        work.grow(&mut self.sorted.particles, count)?;
+        self.moved.gradients.fit(gradient_count)?;
+        work.grow(&mut self.sorted.gradients, gradient_count)?;
+        self.moved.tags.fit(count)?;
+        work.grow(&mut self.sorted.tags, count)?;
         Ok(())
     }
 
@@ -117,7 +140,7 @@ impl ParticleBuffers {
         let (ids, next_id) = particles.ids();
         particles.for_each(|key, values| {
             list.push(Particle::in_tile(key, Vec3::from_slice(values), Vec3::from_slice(&values[3..])));
-            let (gradient, tag) = values[MOTION..].split_at(9 * usize::from(self.is_affine()));
+            let (gradient, tag) = values[MOTION..].split_at(self.gradient_channels());
             gradients.extend_from_slice(gradient);
             let id = ids.get(tags.len()).copied().unwrap_or_default();
             tags.push(Tag { material: tag.first().copied().unwrap_or_default(), id });
@@ -125,9 +148,9 @@ impl ParticleBuffers {
                 keys.push(key);
             }
         });
-        work.upload(&self.moved[0], 0, &list);
-        work.upload(&self.moved[1], 0, &gradients);
-        work.upload(&self.moved[2], 0, &tags);
+        work.upload(&self.moved.particles, 0, &list);
+        work.upload(&self.moved.gradients, 0, &gradients);
+        work.upload(&self.moved.tags, 0, &tags);
         work.upload(&self.next_id, 0, &[next_id]);
         work.upload(&self.statistics, 0, &[Statistics { count: list.len() as u32, ..Statistics::default() }]);
         Ok((Keys::around(keys.iter().copied()), keys.len()))
@@ -135,18 +158,25 @@ impl ParticleBuffers {
 
     pub fn download(&self, work: &mut Work, count: usize) -> Result<PendingParticles, Error> {
         work.flush()?;
-        let tag = MOTION + 9 * usize::from(self.is_affine());
-        let channels = tag + usize::from(self.is_tagged);
-        let parts = [0, 1, 2].map(|part| (&self.sorted[part], 0..count * usize::from(self.has[part])));
-        let download = Download::start(&work.gpu, &[&parts[..], &[(&self.next_id, 0..1)]].concat())?;
+        let tag = MOTION + self.gradient_channels();
+        let channels = if self.is_tagged { tag + 1 } else { tag };
+        let parts = [
+            (&self.sorted.particles, 0..count),
+            (&self.sorted.gradients, 0..self.gradient_count(count)),
+            (&self.sorted.tags, 0..count),
+            (&self.next_id, 0..1),
+        ];
+        let download = Download::start(&work.gpu, &parts)?;
         Ok(Box::new(move || {
             let received = download.wait(&AtomicBool::new(false))?;
             let list: Vec<Particle> = received.items(0);
             let gradients: Vec<Gradient> = received.items(1);
             let tags: Vec<Tag> = received.items(2);
-            let runs: Vec<_> =
-                list.chunk_by(|a, b| a.key() == b.key()).map(|run| (run[0].key(), run.len())).collect();
-            let particles = Particles::from_values(channels, &runs, |i, channel| match channel {
+            let buckets: Vec<_> = list
+                .chunk_by(|a, b| a.key() == b.key())
+                .map(|bucket| (bucket[0].key(), bucket.len()))
+                .collect();
+            let particles = Particles::from_values(channels, &buckets, |i, channel| match channel {
                 0..3 => list[i].position[channel],
                 3..MOTION => list[i].velocity[channel - 3],
                 _ if channel == tag => tags[i].material,
@@ -191,14 +221,14 @@ impl ParticleBuffers {
         let bins = tiles.cells_for(tiles.capacity());
         self.sort.reserve(work, count, bins)?;
         tiles.open(work, window)?;
-        let own = [self.bindings(), tiles.bindings(), step.clone()].concat();
-        work.run("binning.change_tiles", Launch::items(count), &[&own]);
-        work.run("binning.mark_margins", Launch::Groups(self.margin_count), &[&own]);
+        let bindings = [self.bindings(), tiles.bindings(), step.clone()].concat();
+        work.run("binning.change_tiles", Launch::items(count), &[&bindings]);
+        work.run("binning.mark_margins", Launch::Groups(self.margin_count), &[&bindings]);
         tiles.build(work)?;
-        work.run("binning.find_cells", Launch::items(count), &[&own]);
+        work.run("binning.find_cells", Launch::items(count), &[&bindings]);
         self.sort.run(work, &self.statistics, count, bins)?;
-        work.run("binning.start_statistics", Launch::ONCE, &[&own]);
-        work.run("binning.gather", Launch::Groups(count.div_ceil(GATHERED_PER_GROUP)), &[&own]);
+        work.run("binning.start_statistics", Launch::ONCE, &[&bindings]);
+        work.run("binning.gather", Launch::Groups(count.div_ceil(GATHERED_PER_GROUP)), &[&bindings]);
         Ok(())
     }
 }

@@ -22,7 +22,7 @@ struct Step {
     gravity: vec3f,
     dt: f32,
     // The share of its own velocity that a particle keeps.
-    kept: f32,
+    flip_ratio: f32,
     volume_correction: f32,
     // Whether particles carry gradients, and whether their materials differ or age.
     affine: u32,
@@ -31,10 +31,11 @@ struct Step {
     reach: vec2f,
     // How long forces act.
     span: f32,
-    least_immersion: f32,
+    // The floor of the ghost-fluid fraction θ.
+    min_theta: f32,
     // The velocity that a curvature of one over a cell gives.
     tension: f32,
-    // In cells.
+    // Navier's slip length, in cells.
     slip: f32,
     density: f32,
 }

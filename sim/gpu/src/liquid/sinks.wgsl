@@ -7,7 +7,7 @@
 // Whether each particle stays, and after a scan where. There are `sinks.w` before that.
 @group(0) @binding(2) var<storage, read_write> entries: array<u32>;
 // How many were drained, and how many left by an exit.
-@group(0) @binding(3) var<storage, read_write> gone: array<atomic<u32>, 2>;
+@group(0) @binding(3) var<storage, read_write> removed: array<atomic<u32>, 2>;
 @group(0) @binding(4) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(5) var<storage, read_write> moved_gradients: array<Gradient>;
 @group(0) @binding(6) var<storage, read_write> moved_tags: array<Tag>;
@@ -16,7 +16,7 @@
 @group(0) @binding(9) var<storage, read_write> tags: array<Tag>;
 
 @compute @workgroup_size(LANES)
-fn find_stayers(at: Invocation) {
+fn find_survivors(at: Invocation) {
     let i: u32 = item_index(at);
     if i >= sinks.w {
         return;
@@ -26,13 +26,13 @@ fn find_stayers(at: Invocation) {
     for (var sink: u32 = sinks.x; sink < sinks.z && entries[i] == 1u; sink++) {
         if is_in_bounds(sink, point, 0.0) && solid_distance(sink, to_world(point)) < 0.0 {
             entries[i] = 0u;
-            atomicAdd(&gone[u32(sink >= sinks.y)], 1u);
+            atomicAdd(&removed[u32(sink >= sinks.y)], 1u);
         }
     }
 }
 
 @compute @workgroup_size(LANES)
-fn set_aside(at: Invocation) {
+fn compact(at: Invocation) {
     let i: u32 = item_index(at);
     if i < sinks.w && entries[i + 1u] != entries[i] {
         particles[entries[i]] = moved[i];
@@ -44,7 +44,7 @@ fn set_aside(at: Invocation) {
 }
 
 @compute @workgroup_size(LANES)
-fn take_back(at: Invocation) {
+fn copy_back(at: Invocation) {
     let i: u32 = item_index(at);
     if i < entries[sinks.w] {
         moved[i] = particles[i];

@@ -1,34 +1,36 @@
 //! The liquid's buffers, and the kernels of each stage. Nothing here waits for the device.
 
 use flotsam_sim::device::constants::{
-    LEAST_IMMERSION, LEAST_VISCOUS_IMMERSION, MOST_ITERATIONS, MOST_VISCOUS_ITERATIONS, RELEASE_PASSES,
-    SPREADING_ITERATIONS, SPREADING_TOLERANCE,
+    CORRECTION_ITERATIONS, CORRECTION_TOLERANCE, MAX_VISCOUS_ITERATIONS, MIN_THETA, MIN_VISCOUS_THETA,
+    MOST_ITERATIONS, SEPARATION_PASSES,
 };
 use flotsam_sim::device::{self, MobilityBlock, Obstacle, Stream};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::{Error, Stage};
 use glam::Vec3;
 
-use super::body_terms::{BodyTerms, Response, strands};
+use super::body_terms::{BodyTerms, Response, groups_per_body};
 use super::inflow::{Emission, Streams};
 use super::particles::ParticleBuffers;
 use super::stress::StressFields;
 use crate::Gpu;
 use crate::blocks::domain::Domain;
+use crate::blocks::force_fields::ForceField;
 use crate::blocks::poisson::{Poisson, Solution, Terms};
-use crate::blocks::pulls::ForceField;
 use crate::blocks::solids::Solids;
 use crate::blocks::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
 
 /// Layers of the level set that the whole grid works on. Only films need more.
 const WIDE_LAYERS: u32 = 2;
+/// In cells. Free slip is an infinite length, which shaders may not be given.
+const MAX_SLIP: f32 = 1e30;
 
 shared_struct! {
     Step in "particles" {
         gravity: Vec3, dt: f32,
-        kept: f32, volume_correction: f32, affine: u32, tagged: u32,
-        reach: [f32; 2], span: f32, least_immersion: f32,
+        flip_ratio: f32, volume_correction: f32, affine: u32, tagged: u32,
+        reach: [f32; 2], span: f32, min_theta: f32,
         tension: f32, slip: f32, density: f32, _after_density: u32,
     }
 }
@@ -51,15 +53,18 @@ macro_rules! fields {
 
             /// A field whose stage is over lends its buffer to a later one.
             fn bindings(&self) -> Bindings {
-                bind![$($name: self.$name,)* solids: self.momenta, known: self.surpluses, term_diagonal: self.layers]
+                bind![
+                    $($name: self.$name,)* solids: self.momenta, known: self.surpluses,
+                    term_diagonal: self.layers,
+                ]
             }
         }
     };
 }
 
 fields! {
-    weights: 16, momenta: 16, velocities: 16, openings: 16, surpluses: 16, owners: 16, steepness: 16,
-    unpressed: 16, fullness: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
+    weights: 16, momenta: 16, velocities: 16, openings: 16, surpluses: 16, owners: 16, inverse_theta: 16,
+    intermediate: 16, volume_fraction: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
 }
 
 pub(crate) struct Stages {
@@ -68,21 +73,21 @@ pub(crate) struct Stages {
     pub domain: device::Domain,
     pub step: device::Step,
     pub tiles: Tiles,
-    pub swarm: ParticleBuffers,
+    pub particles: ParticleBuffers,
     pub solids: Solids,
     pub fields: Fields,
     pub pressure: Solution,
-    pub spreading: Solution,
+    pub correction: Solution,
     /// A [`Response`] for each body.
     pub responses: Buffer,
-    pub gauges: Buffer,
+    pub sample_points: Buffer,
     pub force_fields: Buffer,
     pub emission: Emission,
     stress: StressFields,
     materials: Buffer,
     mobilities: Buffer,
     poisson: Poisson,
-    strand_sums: Buffer,
+    partial_impulses: Buffer,
 }
 
 impl Stages {
@@ -97,46 +102,42 @@ impl Stages {
         );
         Ok(Self {
             materials,
-            gauges: work.array("the bodies", 16)?,
+            sample_points: work.array("the bodies", 16)?,
             force_fields: work.array("the forces", size_of::<ForceField>())?,
             stress: StressFields::new(&work)?,
             mobilities: work.array("the bodies", 4)?,
             settings: settings.clone(),
             domain,
-            step: device::Step::SETTLING,
+            step: device::Step::REDISTRIBUTION,
             tiles: Tiles::new(&mut work, domain.tile_size().z as u32)?,
-            swarm: ParticleBuffers::new(&work, settings.channels())?,
+            particles: ParticleBuffers::new(&work, settings.channels())?,
             solids: Solids::new(&work)?,
             fields: Fields::new(&work)?,
             pressure: Solution::new(&work)?,
-            spreading: Solution::new(&work)?,
+            correction: Solution::new(&work)?,
             responses: work.array("the bodies", size_of::<Response>())?,
             poisson: Poisson::new(&work)?,
-            strand_sums: work.array("the bodies", 32)?,
+            partial_impulses: work.array("the bodies", 32)?,
             emission: Emission::new(&work)?,
             work,
         })
     }
 
     fn uniforms(&self) -> Bindings {
-        let device::Step { dt, span, gravity, kept, .. } = self.step;
+        let device::Step { dt, span, gravity, flip_ratio, .. } = self.step;
         let liquid = &self.settings;
         let step = Step {
             gravity,
             dt,
-            kept,
+            flip_ratio,
             volume_correction: liquid.volume_correction,
-            affine: self.swarm.is_affine().into(),
+            affine: self.particles.is_affine().into(),
             tagged: liquid.is_tagged().into(),
             reach: liquid.reach(),
             span,
-            least_immersion: if liquid.is_viscous() && dt > 0.0 {
-                LEAST_VISCOUS_IMMERSION
-            } else {
-                LEAST_IMMERSION
-            },
+            min_theta: if liquid.is_viscous() && dt > 0.0 { MIN_VISCOUS_THETA } else { MIN_THETA },
             tension: liquid.surface_tension * span / (liquid.density * liquid.cell.powi(3)),
-            slip: (liquid.wall_slip / liquid.cell).min(1e30),
+            slip: (liquid.wall_slip / liquid.cell).min(MAX_SLIP),
             density: liquid.density,
             _after_density: 0,
         };
@@ -144,31 +145,33 @@ impl Stages {
     }
 
     /// Two fields that are free until the equation is written.
-    pub fn lent(&self) -> [Buffer; 2] {
-        [self.poisson.rhs.clone(), self.poisson.vents.clone()]
+    pub fn scratch(&self) -> [Buffer; 2] {
+        [self.poisson.rhs.clone(), self.poisson.dirichlet.clone()]
     }
 
     pub fn bindings(&self) -> Bindings {
-        let own = bind![
-            pressure: self.pressure.values, spreading: self.spreading.values, responses: self.responses,
-            strand_sums: self.strand_sums, matrix: self.poisson.multigrid.finest.matrix, vents: self.poisson.vents,
-            rhs: self.poisson.rhs, parts: self.poisson.parts, materials: self.materials, mobilities: self.mobilities,
+        let bindings = bind![
+            pressure: self.pressure.values, correction: self.correction.values, responses: self.responses,
+            partial_impulses: self.partial_impulses, matrix: self.poisson.multigrid.finest.matrix,
+            dirichlet: self.poisson.dirichlet,
+            rhs: self.poisson.rhs, partial_sums: self.poisson.partial_sums, materials: self.materials,
+            mobilities: self.mobilities,
         ];
         [
             self.uniforms(),
             self.tiles.bindings(),
             self.fields.bindings(),
             self.solids.bindings(),
-            self.swarm.bindings(),
+            self.particles.bindings(),
             self.stress.bindings(),
-            own,
+            bindings,
         ]
         .concat()
     }
 
-    pub fn on_cells(&mut self, kernels: &[&'static str], own: &Bindings) {
+    pub fn on_cells(&mut self, kernels: &[&'static str], bindings: &Bindings) {
         let shared = self.bindings();
-        kernels.iter().for_each(|kernel| self.work.run(kernel, self.tiles.each_cell(), &[own, &shared]));
+        kernels.iter().for_each(|kernel| self.work.run(kernel, self.tiles.each_cell(), &[bindings, &shared]));
     }
 
     /// Makes room on the present tiles, which lie within `keys`, and builds `depth` coarser grids.
@@ -177,7 +180,7 @@ impl Stages {
         self.fields.fit(cells)?;
         self.stress.fit(&self.settings, cells)?;
         self.pressure.values.fit(cells)?;
-        self.spreading.values.fit(cells)?;
+        self.correction.values.fit(cells)?;
         self.work.begin(Stage::Binning.name());
         self.poisson.arrange(&mut self.work, &self.tiles, keys, depth)
     }
@@ -211,10 +214,10 @@ impl Stages {
         );
     }
 
-    pub fn halt_if_settled(&mut self, enough_cells: f32) {
+    pub fn halt_if_expanded(&mut self, enough_cells: f32) {
         self.on_cells(&["occupancy.measure_volume"], &Vec::new());
         self.work.run(
-            "occupancy.halt_if_settled",
+            "occupancy.halt_if_expanded",
             Launch::ONCE,
             &[&bind![enough_cells: enough_cells], &self.bindings()],
         );
@@ -227,7 +230,7 @@ impl Stages {
             diagonal: self.fields.layers.clone(),
             each_cell: self.tiles.each_cell(),
             bodies: obstacles.len(),
-            strands: strands(&self.domain, obstacles),
+            groups_per_body: groups_per_body(&self.domain, obstacles),
             stress: self.settings.is_viscous().then(|| self.stress.unknowns()),
         }
     }
@@ -242,48 +245,51 @@ impl Stages {
     /// The faces' masses, and their velocities before the solve. The shapes of `streams` follow the `bodies`.
     pub fn prepare_faces(&mut self, streams: &[Stream], bodies: usize) {
         self.work.begin(Stage::Pressure.name());
-        self.on_cells(&["pressure.weigh_faces", "pressure.fall"], &Vec::new());
+        self.on_cells(&["pressure.weigh_faces", "pressure.add_gravity"], &Vec::new());
         if self.settings.surface_tension > 0.0 {
-            self.pull_surface();
+            self.apply_surface_tension();
         }
         if self.settings.is_viscous() {
             self.prepare_stress(streams, bodies);
         }
     }
 
-    /// To a tolerance in at most some rounds. It halts the work if more rounds could have finished it.
+    /// Solves to `tolerance` in at most `rounds` iterations. It halts the work if more could have finished
+    /// it.
     pub fn solve_pressure(
         &mut self,
         obstacles: &[Obstacle],
         blocks: &[MobilityBlock],
-        limits: (f32, u32),
+        tolerance: f32,
+        rounds: u32,
     ) -> Result<(), Error> {
         let (responses, mobilities) = Response::all(obstacles.len(), blocks);
         self.responses.fit(responses.len())?;
         self.mobilities.fit(mobilities.len())?;
-        self.strand_sums.fit(obstacles.len() * strands(&self.domain, obstacles))?;
+        self.partial_impulses.fit(obstacles.len() * groups_per_body(&self.domain, obstacles))?;
         self.work.upload(&self.responses, 0, &responses);
         self.work.upload(&self.mobilities, 0, &mobilities);
 
         self.work.begin(Stage::Pressure.name());
-        for pass in 0..=RELEASE_PASSES * u32::from(self.settings.separates) {
+        let last_pass = if self.settings.separates { SEPARATION_PASSES } else { 0 };
+        for pass in 0..=last_pass {
             self.on_cells(
-                if pass == 0 { &["pressure.equation"] } else { &["pressure.equation", "pressure.release"] },
+                if pass == 0 { &["pressure.equation"] } else { &["pressure.equation", "pressure.separate"] },
                 &Vec::new(),
             );
-            self.solve_linear(obstacles, !blocks.is_empty(), limits);
-            if limits.1 < self.most_rounds() {
+            self.solve_linear(obstacles, !blocks.is_empty(), tolerance, rounds);
+            if rounds < self.max_rounds() {
                 self.pressure.halt_if_unfinished(&mut self.work);
             }
         }
         Ok(())
     }
 
-    pub fn most_rounds(&self) -> u32 {
-        if self.settings.is_viscous() { MOST_VISCOUS_ITERATIONS } else { MOST_ITERATIONS }
+    pub fn max_rounds(&self) -> u32 {
+        if self.settings.is_viscous() { MAX_VISCOUS_ITERATIONS } else { MOST_ITERATIONS }
     }
 
-    fn solve_linear(&mut self, obstacles: &[Obstacle], has_blocks: bool, limits: (f32, u32)) {
+    fn solve_linear(&mut self, obstacles: &[Obstacle], has_blocks: bool, tolerance: f32, rounds: u32) {
         if self.settings.is_viscous() {
             self.on_cells(&["stress.start_faces", "stress.start"], &Vec::new());
         }
@@ -296,26 +302,27 @@ impl Stages {
         let terms = (self.settings.is_viscous() || has_blocks).then(|| self.terms(obstacles));
         let terms = terms.as_ref().map(|terms| terms as &dyn Terms);
         self.poisson.prepare(&mut self.work, &self.tiles, terms);
-        self.poisson.solve(&mut self.work, &self.tiles, terms, limits, &self.pressure);
+        self.poisson.solve(&mut self.work, &self.tiles, terms, tolerance, rounds, &self.pressure);
     }
 
     /// Gives the faces the stress that was found.
     pub fn apply_stress(&mut self) {
         if self.settings.is_viscous() {
-            self.on_cells(&["stress.find_forces", "stress.push_liquid"], &Vec::new());
+            self.on_cells(&["stress.find_forces", "stress.apply_to_faces"], &Vec::new());
         }
     }
 
     /// Finds the potential whose gradient evens out the particles' density, with the last matrix.
-    pub fn solve_spreading(&mut self) {
+    pub fn solve_correction(&mut self) {
         self.work.begin(Stage::VolumeCorrection.name());
-        self.on_cells(&["occupancy.crowding"], &Vec::new());
+        self.on_cells(&["occupancy.density_error"], &Vec::new());
         self.poisson.solve(
             &mut self.work,
             &self.tiles,
             None,
-            (SPREADING_TOLERANCE, SPREADING_ITERATIONS),
-            &self.spreading,
+            CORRECTION_TOLERANCE,
+            CORRECTION_ITERATIONS,
+            &self.correction,
         );
     }
 
@@ -323,7 +330,7 @@ impl Stages {
     pub fn find_impulses(&mut self, obstacles: &[Obstacle]) {
         let terms = self.terms(obstacles);
         let stress = terms.stress.as_ref().map(|[stress, _]| stress);
-        terms.total_impulses(&mut self.work, &self.pressure.values, stress, self.step.weighs_static);
+        terms.total_impulses(&mut self.work, &self.pressure.values, stress, self.step.ends_frame);
     }
 
     /// Applies the pressure and extends the result, into `flow`.
@@ -331,7 +338,7 @@ impl Stages {
         self.work.begin(Stage::ToParticles.name());
         let last = self.fields.flow.clone();
         let other = self.fields.spare_flow.clone();
-        let (solved, extended) = if has_bodies { (&last, &other) } else { (&other, &last) };
+        let [solved, extended] = if has_bodies { [&last, &other] } else { [&other, &last] };
         self.on_cells(&["extrapolate.apply_pressure"], &bind![result: solved]);
         self.on_cells(&["extrapolate.extend"], &bind![source: solved, result: extended]);
         if has_bodies {
@@ -341,7 +348,7 @@ impl Stages {
 
     pub fn move_particles(&mut self, has_bodies: bool) {
         self.work.begin(Stage::ToParticles.name());
-        self.on_cells(&["to_particles.carry"], &bind![source: self.fields.flow]);
+        self.on_cells(&["to_particles.transfer_and_advect"], &bind![source: self.fields.flow]);
         self.on_cells(&["to_particles.age"], &Vec::new());
         if has_bodies {
             self.on_cells(&["to_particles.push_out"], &Vec::new());
@@ -362,6 +369,6 @@ impl Stages {
     pub fn bin(&mut self, window: Keys, count: usize) -> Result<(), Error> {
         self.work.begin(Stage::Binning.name());
         let uniforms = self.uniforms();
-        self.swarm.bin(&mut self.work, &mut self.tiles, window, count, &uniforms)
+        self.particles.bin(&mut self.work, &mut self.tiles, window, count, &uniforms)
     }
 }

@@ -8,7 +8,7 @@ use flotsam_sim::liquid::Liquid;
 use super::stages::Stages;
 use crate::runtime::{Bindings, Buffer, Work};
 
-/// They stay empty unless they are needed.
+/// The buffers stay empty unless the liquid needs them.
 pub(crate) struct StressFields {
     forces: Buffer,
     viscosities: Buffer,
@@ -24,8 +24,12 @@ impl StressFields {
     }
 
     pub fn fit(&mut self, liquid: &Liquid, cells: usize) -> Result<(), Error> {
-        self.forces.fit(cells * usize::from(liquid.is_viscous() || liquid.surface_tension > 0.0))?;
-        let cells = cells * usize::from(liquid.is_viscous());
+        if liquid.is_viscous() || liquid.surface_tension > 0.0 {
+            self.forces.fit(cells)?;
+        }
+        if !liquid.is_viscous() {
+            return Ok(());
+        }
         self.stresses.iter_mut().chain([&mut self.viscosities]).try_for_each(|buffer| buffer.fit(cells))
     }
 
@@ -45,9 +49,9 @@ impl StressFields {
 
 impl Stages {
     /// The equation has yet to be written, so its buffers lend their room.
-    pub fn pull_surface(&mut self) {
-        let mut source = self.fields.fullness.clone();
-        let [mut result, mut spare] = self.lent();
+    pub fn apply_surface_tension(&mut self) {
+        let mut source = self.fields.volume_fraction.clone();
+        let [mut result, mut spare] = self.scratch();
         for _ in 0..CURVATURE_PASSES {
             self.on_cells(&["tension.blur"], &bind![source: source, result: result]);
             source = result.clone();
@@ -57,15 +61,15 @@ impl Stages {
             &["tension.find_normals", "tension.find_curvature"],
             &bind![source: source, result: result],
         );
-        self.on_cells(&["tension.pull"], &bind![source: result]);
+        self.on_cells(&["tension.apply"], &bind![source: result]);
     }
 
     /// The shapes of `streams` follow the `bodies` in the list of obstacles.
     pub fn prepare_stress(&mut self, streams: &[Stream], bodies: usize) {
-        self.on_cells(&["grip.by_walls"], &Vec::new());
+        self.on_cells(&["viscosity.add_wall_drag"], &Vec::new());
         for (index, stream) in streams.iter().enumerate() {
             self.on_cells(
-                &["grip.by_inflow"],
+                &["viscosity.add_inflow_drag"],
                 &bind![inflow: stream.velocity.extend((bodies + index) as f32).to_array()],
             );
         }

@@ -1,4 +1,5 @@
-// From particles to the grid. Each cell gathers from the 27 around it, so no two threads write to one place.
+// The transfer from particles to the grid (P2G); `markers/to_grid.rs` in `flotsam-sim` has the equation. The
+// CPU scatters, but here each cell gathers from the 27 around it, so no two threads write to one place.
 // uses: particles, tiles, domain
 
 @group(0) @binding(0) var<storage, read> particles: array<Particle>;
@@ -10,7 +11,11 @@
 @group(0) @binding(5) var<storage, read_write> velocities: array<vec4f>;
 
 fn slope(particle: u32, axis: u32) -> vec3f {
-    return vec3f(gradients[particle][3u * axis], gradients[particle][3u * axis + 1u], gradients[particle][3u * axis + 2u]);
+    return vec3f(
+        gradients[particle][3u * axis],
+        gradients[particle][3u * axis + 1u],
+        gradients[particle][3u * axis + 2u],
+    );
 }
 
 // A cell's weights and momenta.
@@ -50,16 +55,16 @@ fn gather(cell: Cell, with_velocity: bool) -> mat2x4f {
 @compute @workgroup_size(LANES)
 fn gather_all(at: Invocation) {
     if !is_spare(at) {
-        let sums: mat2x4f = gather(own_cell(at), true);
-        weights[own_cell(at).index] = sums[0];
-        momenta[own_cell(at).index] = sums[1];
+        let sums: mat2x4f = gather(this_cell(at), true);
+        weights[this_cell(at).index] = sums[0];
+        momenta[this_cell(at).index] = sums[1];
     }
 }
 
 @compute @workgroup_size(LANES)
 fn gather_density(at: Invocation) {
     if !is_spare(at) {
-        velocities[own_cell(at).index] = vec4f(vec3f(0.0), gather(own_cell(at), false)[0].w);
+        velocities[this_cell(at).index] = vec4f(vec3f(0.0), gather(this_cell(at), false)[0].w);
     }
 }
 
@@ -69,14 +74,15 @@ fn divide(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: u32 = own_cell(at).index;
-    let near: Around = around(own_cell(at));
+    let cell: u32 = this_cell(at).index;
+    let near: Around = around(this_cell(at));
     var weight: vec4f = vec4f(0.0);
     var momentum: vec4f = vec4f(0.0);
     for (var axis: u32 = 0u; axis < 3u; axis++) {
         weight += weights[near.low[axis]] + weights[near.high[axis]];
         momentum += momenta[near.low[axis]] + momenta[near.high[axis]];
     }
-    let velocity: vec4f = (momenta[cell] + NEIGHBOUR_SHARE * momentum) / max(weights[cell] + NEIGHBOUR_SHARE * weight, vec4f(1e-20));
+    let velocity: vec4f = (momenta[cell] + NEIGHBOUR_SHARE * momentum)
+        / max(weights[cell] + NEIGHBOUR_SHARE * weight, vec4f(1e-20));
     velocities[cell] = vec4f(velocity.xyz, weights[cell].w);
 }

@@ -1,12 +1,12 @@
-// Reading the level set, which is kept as how full each cell is.
+// Reading the level set, which is kept as each cell's volume fraction.
 // uses: tiles
 
-@group(0) @binding(114) var<storage, read_write> fullness: array<f32>;
+@group(0) @binding(114) var<storage, read_write> volume_fraction: array<f32>;
 // The open share of each low face, and the cell's capacity.
 @group(0) @binding(115) var<storage, read> openings: array<vec4f>;
 
 fn wet(cell: u32) -> f32 {
-    return f32(fullness[cell] > 0.5);
+    return f32(volume_fraction[cell] > 0.5);
 }
 
 fn wets(cells: vec3u) -> vec3f {
@@ -19,5 +19,5 @@ fn high_openings(near: Around) -> vec3f {
 
 // How far a cell's own density can be believed, from 0 to 1.
 fn trust(capacity: f32) -> f32 {
-    return saturate((capacity - LEAST_TRUSTED) / (FULLY_TRUSTED - LEAST_TRUSTED));
+    return saturate((capacity - MIN_TRUSTED_CAPACITY) / (TRUSTED_CAPACITY - MIN_TRUSTED_CAPACITY));
 }

@@ -8,7 +8,7 @@ use flotsam_sim::Error;
 use super::Gpu;
 
 /// Room for the largest struct that a kernel might see, even where there are no items.
-const LEAST_BYTES: u64 = 256;
+const MIN_BYTES: u64 = 256;
 
 /// An array on the device, which starts as zeros. Clones share it.
 #[derive(Clone)]
@@ -46,7 +46,7 @@ impl Buffer {
     ) -> Result<Self, Error> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let megabytes = |bytes: u64| bytes as f64 / 1e6;
-        let size = (stride as u64).saturating_mul(count as u64).max(LEAST_BYTES);
+        let size = (stride as u64).saturating_mul(count as u64).max(MIN_BYTES);
         let largest = gpu.largest_buffer();
         if size > largest {
             return Err(Error::Device(format!(

@@ -11,13 +11,14 @@ use flotsam_sim::Error;
 use super::gpu::lock;
 use super::{Buffer, Gpu};
 
-/// A wait inside wgpu holds up others that submit, and one with a timeout panics if another thread tidies the queue
-/// meanwhile. So a thread looks: without a pause at first, and then this often.
-const EAGERNESS: Duration = Duration::from_micros(300);
-const PAUSE: Duration = Duration::from_micros(150);
-const MOST_SPARE_BUFFERS: usize = 6;
+/// A wait inside wgpu holds up others that submit, and one with a timeout panics if another thread tidies the
+/// queue meanwhile. So a thread polls, and does so without a pause for this long.
+const SPIN_TIME: Duration = Duration::from_micros(300);
+/// After that, it polls this often.
+const POLL_INTERVAL: Duration = Duration::from_micros(150);
+const MAX_SPARE_BUFFERS: usize = 6;
 /// A larger download goes through several staging buffers, since drivers limit the size of one.
-const MOST_STAGING_BYTES: u64 = 256 << 20;
+const MAX_STAGING_BYTES: u64 = 256 << 20;
 
 /// Some of a buffer's items.
 pub(crate) type Part<'a> = (&'a Buffer, Range<usize>);
@@ -54,7 +55,7 @@ impl Download {
         };
         let places: Vec<_> = parts.iter().map(place).collect();
         gpu.count(|traffic| traffic.bytes_read += end as u64);
-        let chunk_bytes = (MOST_STAGING_BYTES.min(gpu.device().limits().max_buffer_size) & !255) as usize;
+        let chunk_bytes = (MAX_STAGING_BYTES.min(gpu.device().limits().max_buffer_size) & !255) as usize;
         gpu.guarded(|device| {
             let staging: Vec<_> = pieces(0..end, chunk_bytes)
                 .map(|piece| staging_buffer(gpu, piece.bytes.len() as u64))
@@ -97,7 +98,7 @@ impl Download {
         })?;
         let mut spare = lock(&gpu.0.staging);
         spare.splice(..0, self.staging);
-        spare.truncate(MOST_SPARE_BUFFERS);
+        spare.truncate(MAX_SPARE_BUFFERS);
         parts.map(Received).ok_or_else(|| gpu.lost(""))
     }
 
@@ -113,7 +114,11 @@ impl Download {
                 return Err(Error::Cancelled);
             }
             // On Windows only `sleep` has a fine timer. A wait on the channel would last a tick of 15.6 ms.
-            if began.elapsed() < EAGERNESS { std::thread::yield_now() } else { std::thread::sleep(PAUSE) }
+            if began.elapsed() < SPIN_TIME {
+                std::thread::yield_now()
+            } else {
+                std::thread::sleep(POLL_INTERVAL)
+            }
         }
     }
 

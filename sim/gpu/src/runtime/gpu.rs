@@ -10,7 +10,7 @@ use flotsam_sim::Error;
 use super::kernel::{Kernel, Kernels};
 
 /// How long a device that may be lost gets to finish its work and say so.
-const LAST_WORK: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Follows wgpu's environment variables, such as `WGPU_BACKEND`.
 pub fn instance_descriptor() -> wgpu::InstanceDescriptor {
@@ -79,7 +79,7 @@ pub(super) struct Shared {
     pauses: Mutex<usize>,
     resumed: Condvar,
     #[cfg(test)]
-    pub spy: crate::tests::Spy,
+    pub dispatch_log: crate::tests::DispatchLog,
 }
 
 /// While it lives, [`Gpu::submit`] waits.
@@ -126,7 +126,7 @@ impl Gpu {
             pauses: Mutex::default(),
             resumed: Condvar::new(),
             #[cfg(test)]
-            spy: Default::default(),
+            dispatch_log: Default::default(),
         }))
     }
 
@@ -153,7 +153,8 @@ impl Gpu {
         self.queue().submit([commands]);
     }
 
-    /// Holds back every thread's submissions. wgpu can configure a window's surface only while nobody submits.
+    /// Holds back every thread's submissions. wgpu can configure a window's surface only while nobody
+    /// submits.
     pub fn pause(&self) -> Pause {
         *lock(&self.0.pauses) += 1;
         Pause(self.clone())
@@ -172,10 +173,11 @@ impl Gpu {
         self.0.loss.get().is_some()
     }
 
-    /// Like [`Self::is_lost`], but it lets the queued work end first: a destroyed device reports its loss only then.
+    /// Like [`Self::is_lost`], but it lets the queued work end first: a destroyed device reports its loss
+    /// only then.
     pub fn turns_out_lost(&self) -> bool {
         let _pause = self.pause();
-        let wait = wgpu::PollType::Wait { submission_index: None, timeout: Some(LAST_WORK) };
+        let wait = wgpu::PollType::Wait { submission_index: None, timeout: Some(DRAIN_TIMEOUT) };
         self.guarded(|device| device.poll(wait)).ok();
         self.is_lost()
     }
@@ -235,11 +237,11 @@ impl Gpu {
     }
 
     #[cfg(test)]
-    pub(crate) fn spy(&self) -> &crate::tests::Spy {
-        &self.0.spy
+    pub(crate) fn dispatch_log(&self) -> &crate::tests::DispatchLog {
+        &self.0.dispatch_log
     }
 
-    /// The same device and kernels, with a spy of its own.
+    /// The same device and kernels, with a dispatch log of its own.
     #[cfg(test)]
     pub(crate) fn twin(&self) -> Self {
         let kernels = lock(&self.0.kernels).clone();

@@ -23,8 +23,11 @@ macro_rules! shared_struct {
         #[cfg(test)]
         impl $name {
             pub(crate) fn layout() -> $crate::runtime::Layout {
-                let members = vec![$((stringify!($member), std::mem::offset_of!(Self, $member), size_of::<$type>())),*];
-                $crate::runtime::Layout { shader: $shader, name: stringify!($name), size: size_of::<Self>(), members }
+                let members = vec![$(
+                    (stringify!($member), std::mem::offset_of!(Self, $member), size_of::<$type>())
+                ),*];
+                let name = stringify!($name);
+                $crate::runtime::Layout { shader: $shader, name, size: size_of::<Self>(), members }
             }
         }
     };

@@ -9,7 +9,7 @@ mod download;
 mod gpu;
 mod kernel;
 pub(crate) mod shaders;
-mod shelf;
+mod slot_cache;
 mod timer;
 mod work;
 

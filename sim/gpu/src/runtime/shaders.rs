@@ -8,18 +8,19 @@ use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
 macro_rules! files {
     ($($folder:ident: $($name:ident)*;)*) => {
         /// Each file's name and text.
-        pub(crate) static FILES: &[(&str, &str)] = &[$($(
-            (stringify!($name), include_str!(concat!("../", stringify!($folder), "/", stringify!($name), ".wgsl"))),
-        )*)*];
+        pub(crate) static FILES: &[(&str, &str)] = &[$($((
+            stringify!($name),
+            include_str!(concat!("../", stringify!($folder), "/", stringify!($name), ".wgsl")),
+        ),)*)*];
     };
 }
 
 files! {
     runtime: control gates invocation;
-    blocks: domain grid_sum laplacian marks multigrid poisson progress pulls reduce regions scan sealed solids
-        sort tile_set tile_types tiles;
-    liquid: binning bodies body_terms cut_cells extrapolate flow forces grip inflow level_set occupancy pack particles
-        pressure runs sinks stress tension to_grid to_particles wetness;
+    blocks: domain force_fields grid_sum laplacian marks multigrid poisson progress reduce regions scan
+        sealed solids sort tile_set tile_types tiles;
+    liquid: binning bodies body_terms buckets cut_cells extrapolate flow forces inflow level_set occupancy
+        pack particles pressure sinks stress tension to_grid to_particles viscosity wetness;
     particles: kernel pair_forces pairs search sweeps;
     smoke: advection fields flow_maps gas_forces gas_pressure lattice;
     surface: fullness nets packed;

@@ -7,7 +7,7 @@ use flotsam_sim::{Error, Span};
 use super::{Buffer, Gpu, Part};
 
 /// Passes between two waits. Any more go unmeasured.
-const MOST_PASSES: usize = 512;
+const MAX_PASSES: usize = 512;
 
 pub(super) struct Timer {
     /// `None` on an adapter without timestamps, where all the work up to a wait is one span.
@@ -23,13 +23,13 @@ impl Timer {
         let descriptor = wgpu::QuerySetDescriptor {
             label: None,
             ty: wgpu::QueryType::Timestamp,
-            count: 2 * MOST_PASSES as u32,
+            count: 2 * MAX_PASSES as u32,
         };
         let is_able = gpu.device().features().contains(wgpu::Features::TIMESTAMP_QUERY);
         let usage = wgpu::BufferUsages::QUERY_RESOLVE | wgpu::BufferUsages::COPY_SRC;
         Ok(Self {
             queries: gpu.guarded(|device| is_able.then(|| device.create_query_set(&descriptor)))?,
-            ticks: Buffer::with_usage(gpu, "timestamps", 16, MOST_PASSES, usage)?,
+            ticks: Buffer::with_usage(gpu, "timestamps", 16, MAX_PASSES, usage)?,
             nanoseconds_per_tick: gpu.queue().get_timestamp_period().into(),
             stages: Vec::new(),
             first_submitted: None,
@@ -38,7 +38,7 @@ impl Timer {
 
     pub fn time_pass(&mut self, stage: &'static str) -> Option<wgpu::ComputePassTimestampWrites<'_>> {
         self.first_submitted.get_or_insert_with(Instant::now);
-        let query_set = self.queries.as_ref().filter(|_| self.stages.len() < MOST_PASSES)?;
+        let query_set = self.queries.as_ref().filter(|_| self.stages.len() < MAX_PASSES)?;
         let first = 2 * self.stages.len() as u32;
         self.stages.push(stage);
         Some(wgpu::ComputePassTimestampWrites {

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 use super::bindings::Resource;
 use super::download::Received;
 use super::kernel::Kernel;
-use super::shelf::Shelf;
+use super::slot_cache::SlotCache;
 use super::timer::Timer;
 use super::{Bindings, Buffer, Download, Gpu, Part};
 
@@ -23,7 +23,7 @@ const SLOTS: u32 = 256;
 /// Slots below this are written by kernels, and the others by the host.
 const FIRST_HOST_SLOT: u32 = 48;
 const UNIFORM_STRIDE: usize = 256;
-const MOST_UNIFORMS: usize = 256;
+const MAX_UNIFORMS: usize = 256;
 const UNIFORMS_PER_KERNEL: usize = 12;
 /// The bytes of a dispatch's size, and of the flags before the first in the control block.
 const SIZE_BYTES: u32 = 16;
@@ -59,8 +59,11 @@ struct Dispatch {
     entry: Option<u32>,
 }
 
-/// A bind group, and whether each of its buffers is still in use.
-type Group = (wgpu::BindGroup, Vec<Box<dyn Fn() -> bool + Send>>);
+struct CachedGroup {
+    group: wgpu::BindGroup,
+    /// Each says whether one of its buffers is still in use.
+    watches: Vec<Box<dyn Fn() -> bool + Send>>,
+}
 
 pub(crate) struct Work {
     pub gpu: Gpu,
@@ -69,13 +72,13 @@ pub(crate) struct Work {
     pub spans: Vec<Span>,
     stage: &'static str,
     /// The control block: its flags, and then the slots.
-    control: Shelf,
+    control: SlotCache,
     launches: Buffer,
-    uniforms: Shelf,
+    uniforms: SlotCache,
     next_slot: u32,
     batch: Vec<Dispatch>,
 
-    groups: FxHashMap<(&'static str, Vec<u64>), Group>,
+    groups: FxHashMap<(&'static str, Vec<u64>), CachedGroup>,
     timer: Timer,
     /// Recording never fails; the next wait does.
     failure: Option<Error>,
@@ -91,7 +94,10 @@ impl Work {
             gate: Gate::Halt,
             spans: Vec::new(),
             stage: "",
-            control: Shelf::new(Buffer::new(gpu, "dispatch sizes", size, 1 + slots)?, 1 + FIRST_HOST_SLOT),
+            control: SlotCache::new(
+                Buffer::new(gpu, "dispatch sizes", size, 1 + slots)?,
+                1 + FIRST_HOST_SLOT,
+            ),
             launches: Buffer::with_usage(
                 gpu,
                 "dispatch sizes",
@@ -99,8 +105,8 @@ impl Work {
                 2 * slots,
                 Usage::STORAGE | Usage::INDIRECT,
             )?,
-            uniforms: Shelf::new(
-                Buffer::with_usage(gpu, "uniforms", UNIFORM_STRIDE, MOST_UNIFORMS, Usage::UNIFORM)?,
+            uniforms: SlotCache::new(
+                Buffer::with_usage(gpu, "uniforms", UNIFORM_STRIDE, MAX_UNIFORMS, Usage::UNIFORM)?,
                 0,
             ),
             next_slot: 0,
@@ -227,7 +233,7 @@ impl Work {
         self.submit();
         self.encode(|work, encoder| work.timer.resolve(encoder));
         self.flush()?;
-        self.groups.retain(|_, (_, buffers)| buffers.iter().all(|is_in_use| is_in_use()));
+        self.groups.retain(|_, cached| cached.watches.iter().all(|is_in_use| is_in_use()));
         let control = [(&self.control.buffer, 0..1), self.timer.part()];
         let control_bytes: usize = control.iter().map(|(buffer, items)| items.len() * buffer.stride()).sum();
         self.gpu.count(|traffic| traffic.control_bytes_read += control_bytes as u64);
@@ -256,7 +262,7 @@ impl Work {
 
     fn record(&mut self, name: &'static str, entry: Option<u32>, bindings: &[&Bindings]) {
         #[cfg(test)]
-        if !self.gpu.0.spy.lets_run(name) {
+        if !self.gpu.0.dispatch_log.lets_run(name) {
             return;
         }
         let Some(kernel) = self.note(self.gpu.kernel(name)) else { return };
@@ -285,15 +291,15 @@ impl Work {
             }
         }
         let key = (name, buffers.iter().map(|buffer| buffer.id()).collect());
-        let group = match self.groups.get(&key) {
-            Some((group, _)) => Ok(group.clone()),
-            None => self.gpu.guarded(|device| kernel.bind(device, &buffers)).inspect(|group| {
-                let watches = buffers.iter().map(|buffer| Box::new(buffer.watch()) as _).collect();
-                self.groups.insert(key, (group.clone(), watches));
-            }),
+        let group = if let Some(cached) = self.groups.get(&key) {
+            cached.group.clone()
+        } else {
+            let bound = self.gpu.guarded(|device| kernel.bind(device, &buffers));
+            let watches = buffers.iter().map(|buffer| Box::new(buffer.watch()) as _).collect();
+            let Some(group) = self.note(bound) else { return };
+            self.groups.insert(key, CachedGroup { group: group.clone(), watches });
+            group
         };
-        if let Some(group) = self.note(group) {
-            self.batch.push(Dispatch { kernel, group, uniforms, entry });
-        }
+        self.batch.push(Dispatch { kernel, group, uniforms, entry });
     }
 }

@@ -13,17 +13,18 @@ use super::{GO, read};
 use crate::Gpu;
 use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::Progress;
-use crate::liquid::backend::GpuBackend;
+use crate::liquid::backend::{GpuBackend, ROUNDS_GROWTH};
 use crate::liquid::stages::Stages;
 use crate::runtime::Buffer;
 
-/// The iterations to record for a solve at first. Each costs the host time, even after the solve has converged.
+/// The iterations to record for a solve at first. Each costs the host time, even after the solve has
+/// converged.
 const FIRST_ROUNDS: u32 = 32;
 
 pub(super) struct Bench<'a> {
     pub backend: GpuBackend,
     pub recording: &'a Recording,
-    /// Of the stage under test. Until one is timed, they are those of binning the particles.
+    /// The times of the stage under test. Until one is timed, they are those of binning the particles.
     pub cpu_time: Duration,
     pub gpu_time: Duration,
 }
@@ -59,7 +60,8 @@ impl<'a> Bench<'a> {
         Ok(result)
     }
 
-    /// Does and times `work` on each device, from the recorded particles. Returns the CPU, and the GPU's and CPU's results.
+    /// Does and times `work` on each device, from the recorded particles. Returns the CPU, and the GPU's and
+    /// CPU's results.
     pub fn on_both<T>(
         &mut self,
         work: impl Fn(&mut dyn Backend) -> Result<T, Error>,
@@ -71,7 +73,7 @@ impl<'a> Bench<'a> {
         Ok((cpu, [found, expected]))
     }
 
-    /// In the particles, after `work` on each device.
+    /// The error in the particles after `work` on each device.
     pub fn error_after(
         &mut self,
         work: impl Fn(&mut dyn Backend) -> Result<(), Error>,
@@ -81,15 +83,15 @@ impl<'a> Bench<'a> {
     }
 
     fn buffer(&mut self, name: &str) -> Buffer {
-        let Stages { fields, pressure, spreading, .. } = self.stages();
+        let Stages { fields, pressure, correction, .. } = self.stages();
         match name {
             "velocities" => fields.velocities.clone(),
             "openings" => fields.openings.clone(),
             "surpluses" => fields.surpluses.clone(),
-            "fullness" => fields.fullness.clone(),
-            "unpressed" => fields.unpressed.clone(),
+            "volume_fraction" => fields.volume_fraction.clone(),
+            "intermediate" => fields.intermediate.clone(),
             "pressure" => pressure.values.clone(),
-            "spreading" => spreading.values.clone(),
+            "correction" => correction.values.clone(),
             _ => fields.flow.clone(),
         }
     }
@@ -97,14 +99,14 @@ impl<'a> Bench<'a> {
     /// The CPU's field, laid out as the device keeps it.
     fn expected(&mut self, name: &str) -> Vec<f32> {
         let width = self.buffer(name).stride() / 4;
-        let parts = &self.recording.projection.taps.fields[name];
+        let parts = &self.recording.projection.capture.fields[name];
         (0..parts[0].len() * width)
             .map(|i| parts.get(i % width).map_or(0.0, |part| part[i / width]))
             .collect()
     }
 
     /// Puts the CPU's fields on the device.
-    pub fn give(&mut self, names: &[&str]) {
+    pub fn upload_expected(&mut self, names: &[&str]) {
         for name in names {
             let buffer = self.buffer(name);
             let values = self.expected(name);
@@ -120,28 +122,28 @@ impl<'a> Bench<'a> {
         Ok(relative_error(&read(&mut self.stages().work, &buffer, cells)?, &self.expected(name)))
     }
 
-    /// From the CPU's fields, and times it.
+    /// Solves for the pressure from the CPU's fields, and times that.
     pub fn solve_pressure(&mut self) -> Result<(), Error> {
         let before = &self.recording.projection;
         self.stages().cut_cells(true);
-        self.give(&["velocities", "openings", "surpluses", "fullness"]);
+        self.upload_expected(&["velocities", "openings", "surpluses", "volume_fraction"]);
         self.time(&[Stage::Pressure], |bench| {
             let stages = bench.stages();
             stages.prepare_faces(&before.streams, before.obstacles.len());
             let mut rounds = FIRST_ROUNDS;
             loop {
-                stages.solve_pressure(&before.obstacles, &before.blocks, (TOLERANCE, rounds))?;
+                stages.solve_pressure(&before.obstacles, &before.blocks, TOLERANCE, rounds)?;
                 let progress: Progress = read(&mut stages.work, &stages.pressure.progress, 0..1)?[0];
-                if !progress.is_unfinished() || rounds >= stages.most_rounds() {
+                if !progress.is_unfinished() || rounds >= stages.max_rounds() {
                     return Ok(());
                 }
                 stages.work.resume();
-                rounds = (4 * rounds).min(stages.most_rounds());
+                rounds = (ROUNDS_GROWTH * rounds).min(stages.max_rounds());
             }
         })?
     }
 
-    /// Positions are in cells.
+    /// How far the device's particles are from `expected`, with positions in cells.
     pub fn particle_error(&mut self, expected: &Particles) -> Result<f32, Error> {
         let domain = self.stages().domain;
         let rows = |particles: &Particles| {

@@ -64,7 +64,8 @@ pub(super) fn largest_difference(found: &[f32], expected: &[f32]) -> f32 {
     worst(found.iter().zip(expected).map(|(found, expected)| (found - expected).abs()))
 }
 
-/// The largest difference over the largest value. If all is zero there is nothing to compare, and that fails too.
+/// The largest difference over the largest value. If all is zero there is nothing to compare, and that fails
+/// too.
 pub(super) fn relative_error(found: &[f32], expected: &[f32]) -> f32 {
     worst([largest_difference(found, expected) / largest(expected)])
 }

@@ -16,9 +16,11 @@ use super::GO;
 use super::scenes::{pool, sea, shape};
 use crate::{Gpu, GpuFourier, Mesher};
 
-/// The first run makes the buffers. The quickest of the others counts, since other programs only ever add time.
+/// The first run makes the buffers. The quickest of the others counts, since other programs only ever add
+/// time.
 const RUNS: usize = 3;
-/// On a fast GPU, noise can hide the growth between the two sizes. At least this share of the larger's time counts as growth.
+/// On a fast GPU, noise can hide the growth between the two sizes. At least this share of the larger's time
+/// counts as growth.
 const LEAST_GROWTH: f64 = 0.1;
 /// The larger size over the smaller, along an edge.
 const EDGE_RATIO: f32 = 4.0;

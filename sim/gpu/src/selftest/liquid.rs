@@ -59,7 +59,7 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         subject("liquid: advection, inflows and sinks", &all, 1e-3, advection),
         subject("liquid: forces", &all, 1e-3, forces),
         subject("liquid: speed limit", &all, 1e-6, speed_limit),
-        subject("liquid: evening out", &all, 1e-2, evening_out),
+        subject("liquid: evening out", &all, 1e-2, redistribution),
         // One step of a velocity's code.
         subject("liquid: packing a frame", &all, 3e-3, packing),
         subject("mesher", &all, 1e-2, |bench| surface(bench, SurfaceSettings::default())),
@@ -74,7 +74,7 @@ fn binning(bench: &mut Bench) -> Result<f32, Error> {
     // The set's header is three items long, and each tile takes two.
     let listed: Vec<[i32; 32]> = read(work, tiles.header().0, 3..3 + 2 * count)?;
     let has_same_tiles =
-        listed.iter().map(|tile| IVec3::from_slice(tile)).eq(before.taps.keys.iter().copied());
+        listed.iter().map(|tile| IVec3::from_slice(tile)).eq(before.capture.keys.iter().copied());
     Ok(bench.particle_error(&before.particles)? + f32::from(!has_same_tiles))
 }
 
@@ -89,14 +89,14 @@ fn cut_cells(bench: &mut Bench) -> Result<f32, Error> {
 }
 
 fn level_set(bench: &mut Bench) -> Result<f32, Error> {
-    bench.give(&["velocities", "openings"]);
+    bench.upload_expected(&["velocities", "openings"]);
     bench.time(&[Stage::LevelSet], |bench| bench.stages().find_level_set())?;
-    bench.error_in("fullness")
+    bench.error_in("volume_fraction")
 }
 
 fn wetness(bench: &mut Bench) -> Result<f32, Error> {
     let before = &bench.recording.projection;
-    let (points, expected): (Vec<_>, Vec<_>) = before.gauges.iter().copied().unzip();
+    let (points, expected): (Vec<_>, Vec<_>) = before.sample_points.iter().copied().unzip();
     let found = bench.time(&[Stage::ToGrid, Stage::CutCells, Stage::LevelSet], |bench| {
         bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO)
     })??;
@@ -119,27 +119,27 @@ fn impulses(bench: &mut Bench) -> Result<f32, Error> {
     Ok(relative_error(&numbers(&found), &numbers(&before.impulses)))
 }
 
-/// In the faces' velocities after all but the pressure.
+/// The error in the faces' velocities after all forces but the pressure.
 fn stress(bench: &mut Bench) -> Result<f32, Error> {
     bench.solve_pressure()?;
     bench.stages().apply_stress();
-    bench.error_in("unpressed")
+    bench.error_in("intermediate")
 }
 
 fn volume_correction(bench: &mut Bench) -> Result<f32, Error> {
     bench.solve_pressure()?;
-    bench.time(&[Stage::VolumeCorrection], |bench| bench.stages().solve_spreading())?;
-    bench.error_in("spreading")
+    bench.time(&[Stage::VolumeCorrection], |bench| bench.stages().solve_correction())?;
+    bench.error_in("correction")
 }
 
 fn extrapolation(bench: &mut Bench) -> Result<f32, Error> {
     let pushed = &bench.recording.projection.pushed;
     bench.solve_pressure()?;
     bench.stages().apply_stress();
-    bench.give(&["pressure", "spreading"]);
+    bench.upload_expected(&["pressure", "correction"]);
     // The stresses have a check of their own, at the looser tolerance of a solve.
     if bench.recording.liquid().is_viscous() {
-        bench.give(&["unpressed"]);
+        bench.upload_expected(&["intermediate"]);
     }
     let stages = bench.stages();
     stages.solids.place(&mut stages.work, pushed, &[])?;
@@ -149,18 +149,18 @@ fn extrapolation(bench: &mut Bench) -> Result<f32, Error> {
 
 fn advection(bench: &mut Bench) -> Result<f32, Error> {
     let Recording { projection, advection: after, .. } = bench.recording;
-    let has_emitted = after.particles.count() + after.gone[0] + after.gone[1] > projection.particles.count();
-    let has_sunk = after.traffic.sinks.is_empty() || !after.gone.contains(&0);
+    let has_emitted = after.particles.count() + after.removed.total() > projection.particles.count();
+    let has_sunk = after.traffic.sinks.is_empty() || (after.removed.drained > 0 && after.removed.escaped > 0);
     if !(has_emitted && has_sunk) {
         return Err(Error::Device(
             "the recorded step misses an inflow or a sink, so it proves nothing".into(),
         ));
     }
-    bench.give(&["flow"]);
-    let gone = bench.time(&[Stage::ToParticles, Stage::Emission, Stage::Binning], |bench| {
+    bench.upload_expected(&["flow"]);
+    let removed = bench.time(&[Stage::ToParticles, Stage::Emission, Stage::Binning], |bench| {
         bench.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO)
     })??;
-    Ok(bench.particle_error(&after.particles)? + f32::from(gone != after.gone))
+    Ok(bench.particle_error(&after.particles)? + f32::from(removed != after.removed))
 }
 
 fn forces(bench: &mut Bench) -> Result<f32, Error> {
@@ -185,7 +185,7 @@ fn forces(bench: &mut Bench) -> Result<f32, Error> {
         state,
         mask: (effect == Effect::Drag).then(|| (mask.clone(), 5.0)),
     });
-    bench.error_after(|device| device.stir(&force_fields, 0.1, obstacles, &mut Report::default()))
+    bench.error_after(|device| device.apply_forces(&force_fields, 0.1, obstacles, &mut Report::default()))
 }
 
 fn speed_limit(bench: &mut Bench) -> Result<f32, Error> {
@@ -193,13 +193,13 @@ fn speed_limit(bench: &mut Bench) -> Result<f32, Error> {
     bench.error_after(|device| device.limit_speed(limit))
 }
 
-fn evening_out(bench: &mut Bench) -> Result<f32, Error> {
+fn redistribution(bench: &mut Bench) -> Result<f32, Error> {
     let obstacles = &bench.recording.projection.obstacles;
     // The first volume is reached at once, and the second never.
     bench.error_after(|device| {
-        [1.0, 1e9]
-            .into_iter()
-            .try_for_each(|enough| device.settle(enough, obstacles, &mut Report::default(), &GO).map(drop))
+        [1.0, 1e9].into_iter().try_for_each(|enough| {
+            device.redistribute(enough, obstacles, &mut Report::default(), &GO).map(drop)
+        })
     })
 }
 

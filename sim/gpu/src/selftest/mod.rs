@@ -1,4 +1,5 @@
-//! Every kernel against its CPU twin, on small scenes that are built in, and the cost of each solver on both devices.
+//! Every kernel against its CPU twin, on small scenes that are built in, and the cost of each solver on both
+//! devices.
 
 mod bench;
 mod blocks;
@@ -96,7 +97,8 @@ impl Subject {
         self
     }
 
-    /// All of them, in the order that they build on each other. It records the CPU's steps, so it takes a moment.
+    /// All of them, in the order that they build on each other. It records the CPU's steps, so it takes a
+    /// moment.
     pub fn all(depth: Depth) -> Result<Vec<Self>, Error> {
         let mut all = blocks::subjects(depth);
         all.extend(liquid::subjects()?);
@@ -128,7 +130,8 @@ impl Subject {
     }
 }
 
-/// Compiles every kernel, on all threads, so that no check's time has a compilation in it. `starting` hears of each file.
+/// Compiles every kernel, on all threads, so that no check's time has a compilation in it. `starting` hears
+/// of each file.
 pub fn compile(gpu: &Gpu, starting: impl Fn(&str) + Sync) -> Result<(), Error> {
     FILES.par_iter().try_for_each(|(file, _)| {
         starting(file);

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flotsam_sim::device::{
-    Backend, CpuBackend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, SolveResult,
-    Statistics, Step, Stream, Taps, Traffic, Wetting, Wrench,
+    Backend, CpuBackend, FieldCapture, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles,
+    Removed, SolveResult, Statistics, Step, Stream, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage};
@@ -15,7 +15,8 @@ use glam::Vec3;
 use super::GO;
 use super::scenes::FRAME_SECONDS;
 
-/// Of the pressure solves, so that the two devices differ by rounding, and not by where each solve stopped.
+/// The pressure solves' tolerance. It is so tight that the two devices differ by rounding, and not by where
+/// each solve stopped.
 pub const TOLERANCE: f32 = 1e-5;
 
 /// So short that a frame is one step.
@@ -25,21 +26,22 @@ pub struct Projection {
     pub particles: Arc<Particles>,
     pub step: Step,
     pub streams: Vec<Stream>,
-    /// Of the last solve.
+    /// The obstacles, the blocks and the impulses of the last solve.
     pub obstacles: Vec<Obstacle>,
     pub blocks: Vec<MobilityBlock>,
     pub impulses: Vec<Wrench>,
     /// The obstacles as they finally move.
     pub pushed: Vec<Obstacle>,
-    pub taps: Taps,
-    pub gauges: Vec<(Vec3, f32)>,
+    pub capture: FieldCapture,
+    /// Each point, and the wetness there.
+    pub sample_points: Vec<(Vec3, f32)>,
 }
 
 pub struct Advection {
     pub obstacles: Vec<Obstacle>,
     pub traffic: Traffic,
     pub particles: Arc<Particles>,
-    pub gone: [usize; 2],
+    pub removed: Removed,
 }
 
 pub struct Recording {
@@ -47,7 +49,7 @@ pub struct Recording {
     pub projection: Projection,
     pub advection: Advection,
     pub frame: Frame,
-    /// Of the last frame.
+    /// The last frame's report.
     report: Report,
 }
 
@@ -63,17 +65,19 @@ impl Recording {
 
     fn after(mut scene: Scene, frames: u32, frame_seconds: f64) -> Result<Self, Error> {
         scene.fluid_mut::<Liquid>().expect("it has a liquid").tolerance = TOLERANCE;
-        let log = Arc::new(Mutex::new((None, None)));
+        let log = Arc::new(Mutex::new(Log::default()));
         let mut world = super::scenes::world_with(&scene, |liquid: &Liquid, start| {
             let mut cpu = CpuBackend::new(liquid, u64::MAX);
-            cpu.taps = Some(Taps::default());
+            cpu.capture = Some(FieldCapture::default());
             liquid.start_with(Box::new(Recorder { cpu, log: log.clone() }), start)
         })?;
         let mut report = Report::default();
         for _ in 0..frames {
             report = world.advance(frame_seconds, &[Drive::still(&scene)], &GO)?;
         }
-        let (Some(projection), Some(advection)) = std::mem::take(&mut *log.lock().unwrap()) else {
+        let Log { projection: Some(projection), advection: Some(advection) } =
+            std::mem::take(&mut *log.lock().unwrap())
+        else {
             unreachable!("a frame has a step");
         };
         Ok(Self { projection, advection, frame: world.frame()?, scene, report })
@@ -91,20 +95,27 @@ impl Recording {
     }
 }
 
+/// The two halves of the last step.
+#[derive(Default)]
+struct Log {
+    projection: Option<Projection>,
+    advection: Option<Advection>,
+}
+
 struct Recorder {
     cpu: CpuBackend,
-    log: Arc<Mutex<(Option<Projection>, Option<Advection>)>>,
+    log: Arc<Mutex<Log>>,
 }
 
 impl Backend for Recorder {
-    fn stir(
+    fn apply_forces(
         &mut self,
         force_fields: &[ForceField],
         span: f32,
         obstacles: &[Obstacle],
         report: &mut Report,
     ) -> Result<(), Error> {
-        self.cpu.stir(force_fields, span, obstacles, report)
+        self.cpu.apply_forces(force_fields, span, obstacles, report)
     }
 
     fn assemble(
@@ -112,12 +123,12 @@ impl Backend for Recorder {
         step: Step,
         obstacles: &[Obstacle],
         streams: &[Stream],
-        gauges: &[Vec3],
+        sample_points: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
-        let wetting = self.cpu.assemble(step, obstacles, streams, gauges, report, cancel)?;
-        self.log.lock().unwrap().0 = Some(Projection {
+        let wetting = self.cpu.assemble(step, obstacles, streams, sample_points, report, cancel)?;
+        self.log.lock().unwrap().projection = Some(Projection {
             particles: self.cpu.particles()?()?,
             step,
             streams: streams.to_vec(),
@@ -125,8 +136,8 @@ impl Backend for Recorder {
             blocks: Vec::new(),
             impulses: Vec::new(),
             pushed: Vec::new(),
-            taps: Taps::default(),
-            gauges: gauges.iter().copied().zip(wetting.wetness.iter().copied()).collect(),
+            capture: FieldCapture::default(),
+            sample_points: sample_points.iter().copied().zip(wetting.wetness.iter().copied()).collect(),
         });
         Ok(wetting)
     }
@@ -139,13 +150,13 @@ impl Backend for Recorder {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<SolveResult, Error> {
-        let answer = self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?;
+        let result = self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?;
         let mut log = self.log.lock().unwrap();
-        let projection = log.0.as_mut().expect("assembling comes first");
+        let projection = log.projection.as_mut().expect("assembling comes first");
         projection.obstacles = obstacles.to_vec();
         projection.blocks = blocks.to_vec();
-        projection.impulses = answer.impulses.clone();
-        Ok(answer)
+        projection.impulses = result.impulses.clone();
+        Ok(result)
     }
 
     fn finish(
@@ -156,9 +167,9 @@ impl Backend for Recorder {
     ) -> Result<(), Error> {
         self.cpu.finish(obstacles, report, cancel)?;
         let mut log = self.log.lock().unwrap();
-        let projection = log.0.as_mut().expect("assembling comes first");
+        let projection = log.projection.as_mut().expect("assembling comes first");
         projection.pushed = obstacles.to_vec();
-        projection.taps = self.cpu.taps.clone().expect("it was tapped");
+        projection.capture = self.cpu.capture.clone().expect("capturing is on");
         Ok(())
     }
 
@@ -168,16 +179,22 @@ impl Backend for Recorder {
         traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<[usize; 2], Error> {
-        let gone = self.cpu.advect(obstacles, traffic, report, cancel)?;
+    ) -> Result<Removed, Error> {
+        let removed = self.cpu.advect(obstacles, traffic, report, cancel)?;
         let particles = self.cpu.particles()?()?;
-        self.log.lock().unwrap().1 =
-            Some(Advection { obstacles: obstacles.to_vec(), traffic: traffic.clone(), particles, gone });
-        Ok(gone)
+        self.log.lock().unwrap().advection =
+            Some(Advection { obstacles: obstacles.to_vec(), traffic: traffic.clone(), particles, removed });
+        Ok(removed)
     }
 
     /// Left out, so that the frame is the recorded step's.
-    fn settle(&mut self, _: f64, _: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<bool, Error> {
+    fn redistribute(
+        &mut self,
+        _: f64,
+        _: &[Obstacle],
+        _: &mut Report,
+        _: &AtomicBool,
+    ) -> Result<bool, Error> {
         Ok(true)
     }
 

@@ -1,5 +1,5 @@
-//! Whole frames on both devices, with the host's code between the kernels. A run must also resume to the bit, which a race
-//! between a device's threads would spoil.
+//! Whole frames on both devices, with the host's code between the kernels. A run must also resume to the bit,
+//! which a race between a device's threads would spoil.
 
 use std::time::Duration;
 
@@ -16,7 +16,7 @@ use crate::Gpu;
 use crate::liquid::backend::GpuBackend;
 
 /// One scene on each device.
-pub(super) struct Rivals<'a> {
+pub(super) struct WorldPair<'a> {
     scene: &'a Scene,
     on_gpu: World,
     on_cpu: World,
@@ -36,7 +36,7 @@ fn bits(world: &World, frame: &Frame) -> Result<Vec<u8>, Error> {
     Ok(bits)
 }
 
-impl<'a> Rivals<'a> {
+impl<'a> WorldPair<'a> {
     pub fn new(gpu: &Gpu, scene: &'a Scene) -> Result<Self, Error> {
         let on_gpu = gpu.world(scene.clone(), &GO)?;
         let on_cpu = World::new(scene.clone(), &GO)?;
@@ -50,7 +50,8 @@ impl<'a> Rivals<'a> {
         Ok([found, expected])
     }
 
-    /// The same `count` times, and fails unless `resumed` makes each of the GPU's frames again from one checkpoint.
+    /// Advances `count` times, and fails unless `resumed` makes each of the GPU's frames again from one
+    /// checkpoint.
     fn advance_twice(&mut self, seconds: f64, count: usize, mut resumed: World) -> Result<[Frame; 2], Error> {
         resumed.restore(&self.on_gpu.save()?.into_bytes()?, &GO)?;
         let mut frames = <[Frame; 2]>::default();
@@ -71,8 +72,9 @@ impl<'a> Rivals<'a> {
     }
 }
 
-/// A liquid that expects its solves to take one iteration, so that the device must halt and the host redo them.
-pub(crate) fn hasty_world(gpu: &Gpu, scene: &Scene) -> Result<World, Error> {
+/// A liquid that expects its solves to take one iteration, so that the device must halt and the host redo
+/// them.
+pub(crate) fn underprovisioned_world(gpu: &Gpu, scene: &Scene) -> Result<World, Error> {
     scenes::world_with(scene, |liquid: &Liquid, start| {
         let mut backend = GpuBackend::new(gpu, liquid, u64::MAX)?;
         backend.rounds = 1;
@@ -87,7 +89,8 @@ fn pressures(frame: &Frame) -> Result<Vec<f32>, Error> {
     Ok([0.1, 0.2, 0.3, 0.4].map(read).into())
 }
 
-/// One frame from the CPU's checkpoint, since splashes drift apart. The error is in the liquid's centre, in metres.
+/// One frame from the CPU's checkpoint, since splashes drift apart. The error is in the liquid's centre, in
+/// metres.
 pub(super) fn liquid() -> Subject {
     // With no body to push, the host does not wait for a solve.
     let mut without_bodies = scenes::busy();
@@ -96,10 +99,11 @@ pub(super) fn liquid() -> Subject {
         "liquid: whole frames",
         [without_bodies, scenes::busy(), scenes::flat(), scenes::sticky()],
         |gpu, scene| {
-            let mut rivals = Rivals::new(gpu, scene)?;
-            advance(&mut rivals.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
-            rivals.on_gpu.restore(&rivals.on_cpu.save()?.into_bytes()?, &GO)?;
-            let [found, expected] = rivals.advance_twice(FRAME_SECONDS, 1, hasty_world(gpu, scene)?)?;
+            let mut worlds = WorldPair::new(gpu, scene)?;
+            advance(&mut worlds.on_cpu, scene, 2.0 * FRAME_SECONDS)?;
+            worlds.on_gpu.restore(&worlds.on_cpu.save()?.into_bytes()?, &GO)?;
+            let [found, expected] =
+                worlds.advance_twice(FRAME_SECONDS, 1, underprovisioned_world(gpu, scene)?)?;
             let centre =
                 |frame: &Frame| Ok::<_, Error>(frame.liquid(SolverId(0))?.and_then(|liquid| liquid.centre()));
             let errors = [
@@ -112,7 +116,7 @@ pub(super) fn liquid() -> Subject {
                 // The pressure may be off by a hundredth.
                 0.01 * relative_error(&pressures(&found)?, &pressures(&expected)?),
             ];
-            Ok(vec![rivals.comparison(worst(errors), 1e-4)])
+            Ok(vec![worlds.comparison(worst(errors), 1e-4)])
         },
     )
 }
@@ -121,13 +125,13 @@ pub(super) fn liquid() -> Subject {
 pub(super) fn particles() -> Subject {
     const LEAST_RISE: f32 = 0.03;
     Subject::new("SPH: whole frames", [scenes::oil_on_water(false)], |gpu, scene| {
-        let mut rivals = Rivals::new(gpu, scene)?;
-        let start = rivals.on_cpu.frame()?.bodies[0].centre;
-        rivals.advance(0.1)?;
+        let mut worlds = WorldPair::new(gpu, scene)?;
+        let start = worlds.on_cpu.frame()?.bodies[0].centre;
+        worlds.advance(0.1)?;
         let [found, expected] =
-            rivals.advance_twice(0.1, 1, gpu.world(scene.clone(), &GO)?)?.map(|frame| frame.bodies[0].centre);
+            worlds.advance_twice(0.1, 1, gpu.world(scene.clone(), &GO)?)?.map(|frame| frame.bodies[0].centre);
         let has_risen = found.y - start.y > LEAST_RISE;
-        Ok(vec![rivals.comparison(found.distance(expected) + f32::from(!has_risen), 0.004)])
+        Ok(vec![worlds.comparison(found.distance(expected) + f32::from(!has_risen), 0.004)])
     })
 }
 
@@ -137,9 +141,9 @@ pub(super) fn smoke() -> Subject {
     // Enough to pass a flow map's reset, which uses all that a checkpoint holds.
     const RESUMED_FRAMES: usize = 3;
     Subject::new("smoke: whole frames", scenes::stoves(), |gpu, scene| {
-        let mut rivals = Rivals::new(gpu, scene)?;
-        (0..FIRST_FRAMES).try_for_each(|_| rivals.advance(FRAME_SECONDS).map(drop))?;
-        let [found, expected] = rivals
+        let mut worlds = WorldPair::new(gpu, scene)?;
+        (0..FIRST_FRAMES).try_for_each(|_| worlds.advance(FRAME_SECONDS).map(drop))?;
+        let [found, expected] = worlds
             .advance_twice(FRAME_SECONDS, RESUMED_FRAMES, gpu.world(scene.clone(), &GO)?)?
             .map(|frame| {
                 let smoke = frame.smoke(SolverId(0)).expect("it has smoke");
@@ -152,6 +156,6 @@ pub(super) fn smoke() -> Subject {
             });
         let errors =
             found.iter().zip(expected).map(|(found, expected)| (found / expected - 1.0).abs() as f32);
-        Ok(vec![rivals.comparison(worst(errors), 0.02)])
+        Ok(vec![worlds.comparison(worst(errors), 0.02)])
     })
 }

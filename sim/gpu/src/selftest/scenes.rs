@@ -79,7 +79,8 @@ pub fn flat() -> Scene {
     scene
 }
 
-/// Two viscous liquids with surface tension, one from a nozzle, around a thin flap on a hinge, with a drain and an open side.
+/// Two viscous liquids with surface tension, one from a nozzle, around a thin flap on a hinge, with a drain
+/// and an open side.
 pub fn sticky() -> Scene {
     let mut scene = pool(vec3(0.8, 0.7, 0.52), vec3(0.8, 0.3, 0.52), 0.04);
     let mouth = Pose { position: vec3(0.15, 0.55, 0.25), rotation: Quat::from_rotation_z(-2.8) };

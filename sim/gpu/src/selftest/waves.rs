@@ -8,7 +8,7 @@ use glam::{Vec3, vec2};
 
 use super::Subject;
 use super::comparison::{Comparison, largest, largest_difference, relative_error, timed, worst};
-use super::runs::Rivals;
+use super::runs::WorldPair;
 use super::scenes::{sea, shape};
 use crate::{Gpu, GpuFourier};
 
@@ -54,8 +54,8 @@ fn pond() -> Scene {
 fn ripples(gpu: &Gpu, scene: &Scene) -> Result<Vec<Comparison>, Error> {
     const TOLERANCE: f32 = 5e-5;
     const LEAST_HEIGHT: f32 = 20.0 * TOLERANCE;
-    let mut rivals = Rivals::new(gpu, scene)?;
-    let [found, expected] = rivals.advance(0.5)?;
+    let mut worlds = WorldPair::new(gpu, scene)?;
+    let [found, expected] = worlds.advance(0.5)?;
     let heights = |frame: &Frame| -> Vec<f32> {
         frame.waves(flotsam_sim::SolverId(0)).into_iter().flat_map(|waves| waves.heights()).collect()
     };
@@ -65,5 +65,5 @@ fn ripples(gpu: &Gpu, scene: &Scene) -> Result<Vec<Comparison>, Error> {
         0.5 * found.bodies[1].centre.distance(expected.bodies[1].centre),
         f32::from(largest(&heights(&expected)) < LEAST_HEIGHT),
     ];
-    Ok(vec![rivals.comparison(worst(errors), TOLERANCE)])
+    Ok(vec![worlds.comparison(worst(errors), TOLERANCE)])
 }

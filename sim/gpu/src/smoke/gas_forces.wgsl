@@ -1,5 +1,5 @@
 // What pushes the gas. Those that are found at the centres are found for one axis at a time.
-// uses: lattice, pulls
+// uses: lattice, force_fields
 
 @group(0) @binding(2) var<uniform> share: f32;
 
@@ -59,8 +59,8 @@ fn stir(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
         let own: vec3f = centred(index) * domain.cell;
-        let pull: Pull = pull_at(to_world(vec3f(cell_of(index)) + 0.5));
-        result[index] = (pulled(pull, own, GAS_WINDAGE, span) - own)[axis] / domain.cell;
+        let pull: ForceSample = sample_forces(to_world(vec3f(cell_of(index)) + 0.5));
+        result[index] = (velocity_after(pull, own, GAS_WINDAGE, span) - own)[axis] / domain.cell;
     }
 }
 

@@ -15,7 +15,7 @@ use self::pressure::Equations;
 use self::runner::{CENTRE, Field, Runner, vector};
 use crate::Gpu;
 use crate::blocks::domain::Domain;
-use crate::blocks::pulls;
+use crate::blocks::force_fields;
 use crate::blocks::solids::Solids;
 use crate::runtime::{Bindings, LANES};
 
@@ -202,10 +202,10 @@ impl Kernels for GpuSmoke {
     }
 
     fn stir(&mut self, velocity: &mut [Field], force_fields: &[ForceField], span: f32) {
-        match pulls::describe(&mut self.runner.work, &mut self.masks, force_fields) {
+        match force_fields::describe(&mut self.runner.work, &mut self.masks, force_fields) {
             Ok(listed) => {
                 let list = self.runner.list(&listed);
-                let own = bind![force_fields: list.buffer, stir_count: listed.len() as u32, domain: self.domain, span: span];
+                let own = bind![force_fields: list.buffer, force_field_count: listed.len() as u32, domain: self.domain, span: span];
                 self.push("gas_forces.stir", velocity, 1.0, [own, self.masks.bindings()].concat());
             }
             Err(error) => self.runner.note(Err(error)),

@@ -53,7 +53,7 @@ impl Equations {
 
     /// `openings` say how open each face is.
     pub fn link(&mut self, runner: &mut Runner, openings: &[Field]) {
-        let own = bind![links: self.poisson.multigrid.finest.matrix, result: self.poisson.vents];
+        let own = bind![links: self.poisson.multigrid.finest.matrix, result: self.poisson.dirichlet];
         runner.run("gas_pressure.link", self.cells(), [own, vector(openings)].concat());
         self.poisson.prepare(&mut runner.work, &self.tiles, None);
     }
@@ -83,13 +83,7 @@ impl Equations {
             };
             self.poisson.least_energy = squares as f32;
             let terms = bodies.as_ref().map(|own| own as &dyn Terms);
-            self.poisson.solve(
-                &mut runner.work,
-                &self.tiles,
-                terms,
-                (tolerance, self.rounds),
-                &self.solution,
-            );
+            self.poisson.solve(&mut runner.work, &self.tiles, terms, tolerance, self.rounds, &self.solution);
             let progress: Progress = runner.fetch(&self.solution.progress, 1)?[0];
             if cancel.load(Ordering::Relaxed) {
                 return Err(Error::Cancelled);

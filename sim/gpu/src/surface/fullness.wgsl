@@ -1,4 +1,5 @@
-// How full of liquid each cell of the mesher's grid is.
+// The volume fraction on the mesher's grid, as in `surface/field.rs` of `flotsam-sim`: the particles' blurred
+// density over the blurred open volume, and then over its nearby peak.
 // uses: packed, tiles, marks, solids
 
 // Density is summed in whole numbers of this many to a particle, so that the order does not matter.
@@ -17,7 +18,7 @@ struct Sweep {
 
 @compute @workgroup_size(LANES)
 fn mark(at: Invocation) {
-    let range: vec2u = own_particles(at);
+    let range: vec2u = particle_range(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
         let place: Place = place_of(at, i);
         mark_point(place.key, place.position, meshing.margin, meshing.margin + 1.0);
@@ -26,7 +27,7 @@ fn mark(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn scatter(at: Invocation) {
-    let range: vec2u = own_particles(at);
+    let range: vec2u = particle_range(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
         let place: Place = place_of(at, i);
         let tile: u32 = find_tile(place.key);
@@ -48,14 +49,15 @@ fn measure_room(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     var room: f32 = capacity_inside(coordinates(cell));
     for (var body: u32 = 0u; body < obstacles.count; body++) {
         if nears_tile(body, vec3f(corner_of(cell.tile)), 1.0) {
             room *= clamp(0.5 + obstacle_distance(body, vec3f(coordinates(cell)) + 0.5), ROOM_IN_BODIES, 1.0);
         }
     }
-    let density: f32 = f32(atomicLoad(&densities[cell.index])) / DENSITY_STEPS * select(0.125, 0.25, is_flat());
+    let density: f32 =
+        f32(atomicLoad(&densities[cell.index])) / DENSITY_STEPS * select(0.125, 0.25, is_flat());
     result[cell.index] = vec2f(density, room);
 }
 
@@ -67,32 +69,33 @@ fn both_sides(cell: Cell) -> vec4f {
 @compute @workgroup_size(LANES)
 fn blur(at: Invocation) {
     if !is_spare(at) {
-        let sides: vec4f = both_sides(own_cell(at));
-        result[own_cell(at).index] = (sides.xy + sides.zw) * sweep.share + source[own_cell(at).index] * (1.0 - 2.0 * sweep.share);
+        let sides: vec4f = both_sides(this_cell(at));
+        result[this_cell(at).index] =
+            (sides.xy + sides.zw) * sweep.share + source[this_cell(at).index] * (1.0 - 2.0 * sweep.share);
     }
 }
 
 @compute @workgroup_size(LANES)
 fn divide_by_room(at: Invocation) {
     if !is_spare(at) {
-        let own: vec2f = source[own_cell(at).index];
-        result[own_cell(at).index] = vec2f(own.x * meshing.cells_per_cell / max(own.y, LEAST_ROOM));
+        let here: vec2f = source[this_cell(at).index];
+        result[this_cell(at).index] = vec2f(here.x * meshing.cells_per_cell / max(here.y, LEAST_ROOM));
     }
 }
 
 @compute @workgroup_size(LANES)
 fn spread_peaks(at: Invocation) {
     if !is_spare(at) {
-        let sides: vec4f = both_sides(own_cell(at));
-        let own: vec2f = source[own_cell(at).index];
-        result[own_cell(at).index] = vec2f(own.x, max(own.y, max(sides.y, sides.w)));
+        let sides: vec4f = both_sides(this_cell(at));
+        let here: vec2f = source[this_cell(at).index];
+        result[this_cell(at).index] = vec2f(here.x, max(here.y, max(sides.y, sides.w)));
     }
 }
 
 @compute @workgroup_size(LANES)
 fn divide_by_peaks(at: Invocation) {
     if !is_spare(at) {
-        let own: vec2f = source[own_cell(at).index];
-        result[own_cell(at).index] = own / clamp(1.1 * own.y, LOWEST_PEAK, 1.0);
+        let here: vec2f = source[this_cell(at).index];
+        result[this_cell(at).index] = here / clamp(1.1 * here.y, LOWEST_PEAK, 1.0);
     }
 }

@@ -20,7 +20,10 @@ use crate::liquid::frame::{DeviceFrame, Positions};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
 
 shared_struct! {
-    Meshing in "packed" { stretch: Vec3, cells_per_cell: f32, run_count: u32, margin: f32, droplet_radius: f32, _after_radius: u32 }
+    Meshing in "packed" {
+        stretch: Vec3, cells_per_cell: f32, bucket_count: u32, margin: f32, droplet_radius: f32,
+        _after_radius: u32,
+    }
 }
 
 shared_struct! {
@@ -43,8 +46,12 @@ pub struct Mesher {
     vertex_starts: Buffer,
     quad_starts: Buffer,
     droplet_starts: Buffer,
-    /// Of the tile that the void was last cleared for.
+    /// The depth of tile that the void was last cleared for.
     depth: u32,
+}
+
+fn tile_set_for(positions: &Positions) -> usize {
+    if positions.domain.is_flat() { 0 } else { 1 }
 }
 
 impl Mesher {
@@ -70,7 +77,8 @@ impl Mesher {
         Blur::of(settings).margin + 1.0 <= 8.0
     }
 
-    /// Meshes `liquid` where it is, if that is this device, and else uploads it first. Adds the device's time to `spans`.
+    /// Meshes `liquid` where it is, if that is this device, and else uploads it first. Adds the device's time
+    /// to `spans`.
     pub fn mesh(
         &mut self,
         liquid: &dyn HeldLiquid,
@@ -97,7 +105,7 @@ impl Mesher {
     }
 
     fn each_cell(&self, positions: &Positions) -> Launch {
-        self.tile_sets[usize::from(!positions.domain.is_flat())].each_cell()
+        self.tile_sets[tile_set_for(positions)].each_cell()
     }
 
     /// Returns what all later kernels need, and the number of cells.
@@ -114,12 +122,15 @@ impl Mesher {
         let meshing = Meshing {
             stretch: stretch.as_vec3(),
             cells_per_cell: coarse.cell_volume() / fine.cell_volume(),
-            run_count: positions.run_count as u32,
+            bucket_count: positions.bucket_count as u32,
             margin: Blur::of(settings).margin,
             droplet_radius: constants::DROPLET_RADIUS * coarse.cell(),
             _after_radius: 0,
         };
-        let own = bind![meshing: meshing, domain: Domain::of(&fine), runs: positions.runs, position_codes: positions.codes];
+        let bindings = bind![
+            meshing: meshing, domain: Domain::of(&fine), buckets: positions.buckets,
+            position_codes: positions.codes,
+        ];
         let window = match positions.keys {
             keys if keys.is_empty() => keys,
             // The tiles reach one cell past the high walls, where the mesh closes.
@@ -127,14 +138,14 @@ impl Mesher {
                 .within(Keys(IVec3::ZERO, fine.cells() / fine.tile_size())),
         };
         let work = &mut self.work;
-        let tiles = &mut self.tile_sets[usize::from(!coarse.is_flat())];
+        let tiles = &mut self.tile_sets[tile_set_for(positions)];
         work.resume();
         tiles.reserve(
             work,
-            window.count().min(positions.run_count * (stretch + 2).element_product() as usize),
+            window.count().min(positions.bucket_count * (stretch + 2).element_product() as usize),
         )?;
         tiles.open(work, window)?;
-        work.run("fullness.mark", Launch::Groups(positions.run_count), &[&own, &tiles.bindings()]);
+        work.run("fullness.mark", Launch::Groups(positions.bucket_count), &[&bindings, &tiles.bindings()]);
         tiles.build(work)?;
         let (received, halted) = work.wait(&[tiles.header()], cancel)?;
         if halted {
@@ -145,7 +156,7 @@ impl Mesher {
             self.quad_starts = self.quad_starts.larger(0)?;
         }
         let cells = tiles.cells_for(received.first::<TileSet>(0).count as usize);
-        Ok(([own, tiles.bindings(), self.solids.bindings()].concat(), cells))
+        Ok(([bindings, tiles.bindings(), self.solids.bindings()].concat(), cells))
     }
 
     /// Leaves fullness and its nearby peak in the first field.
@@ -161,10 +172,12 @@ impl Mesher {
         let each_cell = self.each_cell(positions);
         let densities = bind![densities: self.vertex_starts];
         clear(&mut self.work, &self.vertex_starts, cells);
-        self.work.run("fullness.scatter", Launch::Groups(positions.run_count), &[&densities, shared]);
+        self.work.run("fullness.scatter", Launch::Groups(positions.bucket_count), &[&densities, shared]);
         let mut pass = |kernel, axis| {
-            let own = bind![source: self.fields[0], result: self.fields[1], sweep: Sweep { axis, share: blur.share }];
-            self.work.run(kernel, each_cell, &[&own, &densities, shared]);
+            let bindings = bind![
+                source: self.fields[0], result: self.fields[1], sweep: Sweep { axis, share: blur.share },
+            ];
+            self.work.run(kernel, each_cell, &[&bindings, &densities, shared]);
             self.fields.swap(0, 1);
         };
         let axes = if positions.domain.is_flat() { 2 } else { 3 };
@@ -186,14 +199,17 @@ impl Mesher {
         cancel: &AtomicBool,
     ) -> Result<DeviceMesh, Error> {
         let each_cell = self.each_cell(positions);
-        let each_run = Launch::Groups(if has_droplets { positions.run_count } else { 0 });
+        let each_bucket = Launch::Groups(if has_droplets { positions.bucket_count } else { 0 });
         let strays = if has_droplets { positions.count } else { 0 };
         let Self { work, scan, fields, vertex_starts, quad_starts, droplet_starts, .. } = self;
         quad_starts.fit(cells + 1)?;
         droplet_starts.fit(strays + 1)?;
-        let own = bind![source: fields[0], vertex_starts: vertex_starts, quad_starts: quad_starts, droplet_starts: droplet_starts];
-        work.run("nets.count_cubes", each_cell, &[&own, shared]);
-        work.run("nets.count_droplets", each_run, &[&own, shared]);
+        let bindings = bind![
+            source: fields[0], vertex_starts: vertex_starts, quad_starts: quad_starts,
+            droplet_starts: droplet_starts,
+        ];
+        work.run("nets.count_cubes", each_cell, &[&bindings, shared]);
+        work.run("nets.count_droplets", each_bucket, &[&bindings, shared]);
         let counted = [(&*vertex_starts, cells), (&*quad_starts, cells), (&*droplet_starts, strays)];
         counted.iter().try_for_each(|(starts, count)| scan.run(work, starts, *count))?;
         let (received, _) = work.wait(&counted.map(|(starts, count)| (starts, count..count + 1)), cancel)?;
@@ -206,9 +222,9 @@ impl Mesher {
             Buffer::new(&work.gpu, "the surface's vertices", DeviceMesh::VERTEX_BYTES, vertex_count)?;
         let triangles = Buffer::new(&work.gpu, "the surface's triangles", 12, triangle_count)?;
         let out = bind![vertices: vertices, triangles: triangles, totals: totals];
-        work.run("nets.write_vertices", each_cell, &[&out, &own, shared]);
-        work.run("nets.write_quads", each_cell, &[&out, &own, shared]);
-        work.run("nets.write_droplets", each_run, &[&out, &own, shared]);
+        work.run("nets.write_vertices", each_cell, &[&out, &bindings, shared]);
+        work.run("nets.write_quads", each_cell, &[&out, &bindings, shared]);
+        work.run("nets.write_droplets", each_bucket, &[&out, &bindings, shared]);
         work.flush()?;
         Ok(DeviceMesh {
             gpu: work.gpu.clone(),

@@ -1,5 +1,9 @@
-// Surface nets, and droplets for stray particles. Each is counted, the counts are scanned, and then it
-// is written. A cube of eight cell centres belongs to the cell at its highest corner.
+// Surface nets (Gibson 1998), and droplets for stray particles. Each is counted, the counts are scanned, and
+// then it is written.
+//
+// A cube of eight cell centres belongs to the cell at its highest corner. Its vertex is the mean of the
+// points where the field, linear along the cube's edges, crosses the iso-value. Each crossed edge gives a
+// quad.
 // uses: packed, tiles, solids
 
 // As the renderer draws it.
@@ -57,15 +61,15 @@ fn position_of(corner: u32) -> vec3f {
 @compute @workgroup_size(LANES)
 fn count_cubes(at: Invocation) {
     if !is_spare(at) {
-        let liquid: u32 = liquid_corners(own_cell(at));
-        vertex_starts[own_cell(at).index] = u32(liquid != 0u && liquid != 255u);
-        quad_starts[own_cell(at).index] = dot(crossings(liquid), vec3u(1u));
+        let liquid: u32 = liquid_corners(this_cell(at));
+        vertex_starts[this_cell(at).index] = u32(liquid != 0u && liquid != 255u);
+        quad_starts[this_cell(at).index] = dot(crossings(liquid), vec3u(1u));
     }
 }
 
 @compute @workgroup_size(LANES)
 fn write_vertices(at: Invocation) {
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     if is_spare(at) || vertex_starts[cell.index + 1u] == vertex_starts[cell.index] {
         return;
     }
@@ -73,7 +77,8 @@ fn write_vertices(at: Invocation) {
     let wall: vec3i = vec3i(coordinates(cell) == domain.cells) - vec3i(coordinates(cell) == vec3i(0));
     var heights: array<f32, 8>;
     for (var corner: u32 = 0u; corner < 8u; corner++) {
-        heights[corner] = height_over_level(cell, select(corner_bits(corner) - 1, -max(wall, vec3i(0)), wall != vec3i(0)));
+        heights[corner] =
+            height_over_level(cell, select(corner_bits(corner) - 1, -max(wall, vec3i(0)), wall != vec3i(0)));
     }
     var sum: vec4f = vec4f(0.0);
     var slope: vec3f = vec3f(0.0);
@@ -95,7 +100,7 @@ fn write_vertices(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn write_quads(at: Invocation) {
-    let cell: Cell = own_cell(at);
+    let cell: Cell = this_cell(at);
     if is_spare(at) || quad_starts[cell.index + 1u] == quad_starts[cell.index] {
         return;
     }
@@ -107,12 +112,23 @@ fn write_quads(at: Invocation) {
         }
         let u: vec3i = unit((axis + 1u) % 3u);
         let v: vec3i = unit((axis + 2u) % 3u);
-        let cubes: vec4u = vec4u(cell.index, cell_near(cell, u).index, cell_near(cell, u + v).index, cell_near(cell, v).index);
-        var quad: vec4u = vec4u(vertex_starts[cubes.x], vertex_starts[cubes.y], vertex_starts[cubes.z], vertex_starts[cubes.w]);
+        let cubes: vec4u = vec4u(
+            cell.index,
+            cell_near(cell, u).index,
+            cell_near(cell, u + v).index,
+            cell_near(cell, v).index,
+        );
+        var quad: vec4u = vec4u(
+            vertex_starts[cubes.x],
+            vertex_starts[cubes.y],
+            vertex_starts[cubes.z],
+            vertex_starts[cubes.w],
+        );
         quad = select(quad, quad.xwzy, liquid >= 128u);
         quad = select(quad, quad.xxxx, any(cubes < vec4u(cells_per_tile())));
         // The shorter diagonal splits it.
-        let is_longer: bool = distance(position_of(quad.x), position_of(quad.z)) > distance(position_of(quad.y), position_of(quad.w));
+        let is_longer: bool = distance(position_of(quad.x), position_of(quad.z))
+            > distance(position_of(quad.y), position_of(quad.w));
         quad = select(quad, quad.yzwx, is_longer);
         triangles[next] = array(quad.x, quad.y, quad.z);
         triangles[next + 1u] = array(quad.x, quad.z, quad.w);
@@ -122,18 +138,18 @@ fn write_quads(at: Invocation) {
 
 @compute @workgroup_size(LANES)
 fn count_droplets(at: Invocation) {
-    let range: vec2u = own_particles(at);
+    let range: vec2u = particle_range(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
         let place: Place = place_of(at, i);
-        let own: vec2f = source[cell_in(find_tile(place.key), vec3i(place.position)).index];
-        droplet_starts[i] = u32(own.x < LONELY || own.y < LEVEL);
+        let here: vec2f = source[cell_in(find_tile(place.key), vec3i(place.position)).index];
+        droplet_starts[i] = u32(here.x < LONELY || here.y < LEVEL);
     }
 }
 
 // A droplet is an octahedron: corners 0 to 2 lie along the axes, and 3 to 5 opposite them.
 @compute @workgroup_size(LANES)
 fn write_droplets(at: Invocation) {
-    let range: vec2u = own_particles(at);
+    let range: vec2u = particle_range(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
         if droplet_starts[i + 1u] == droplet_starts[i] {
             continue;
@@ -143,7 +159,10 @@ fn write_droplets(at: Invocation) {
         let first: u32 = totals.vertices + 6u * droplet_starts[i];
         for (var corner: u32 = 0u; corner < 6u; corner++) {
             let way: vec3f = vec3f(unit(corner % 3u)) * select(1.0, -1.0, corner >= 3u);
-            vertices[first + corner] = vertex_of(clamp(centre + meshing.droplet_radius * way, domain.origin, to_world(domain.extent)), way);
+            vertices[first + corner] = vertex_of(
+                clamp(centre + meshing.droplet_radius * way, domain.origin, to_world(domain.extent)),
+                way,
+            );
         }
         for (var octant: u32 = 0u; octant < 8u; octant++) {
             var face: vec3u = first + vec3u(0u, 1u, 2u) + 3u * vec3u(corner_bits(octant));

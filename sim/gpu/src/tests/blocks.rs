@@ -30,10 +30,10 @@ fn column(gpu: &Gpu, side: i32, is_open: bool) -> (Vec<f32>, u32) {
         cells.iter().map(|cell| cell.signum().as_vec3().extend(0.0).to_array()).collect();
     let layer = |y: i32| cells.iter().map(|cell| f32::from(cell.y == y)).collect::<Vec<_>>();
     work.upload(&poisson.multigrid.finest.matrix, 512, &rows);
-    work.upload(&poisson.vents, 512, &layer(if is_open { 8 * side - 1 } else { -1 }));
+    work.upload(&poisson.dirichlet, 512, &layer(if is_open { 8 * side - 1 } else { -1 }));
     work.upload(&poisson.rhs, 512, &layer(0));
     poisson.prepare(&mut work, &tiles, None);
-    poisson.solve(&mut work, &tiles, None, (1e-5, 40), &solution);
+    poisson.solve(&mut work, &tiles, None, 1e-5, 40, &solution);
 
     let progress: Progress = read(&mut work, &solution.progress, 0..1).unwrap()[0];
     assert!(progress.has_converged(), "{progress:?}");

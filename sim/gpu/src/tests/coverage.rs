@@ -9,13 +9,13 @@ use crate::Gpu;
 use crate::runtime::shaders::{FILES, check, kernels_in, source};
 use crate::selftest::{Check, Depth, Subject};
 
-/// These only save time. Without the first, `extend_through_films` finds the same layers; without the second, the
-/// preconditioner is worse and the solve's answer the same.
+/// These only save time. Without the first, `extend_through_films` finds the same layers; without the second,
+/// the preconditioner is worse and the solve's answer the same.
 const SHORTCUTS: [&str; 2] = ["level_set.extend", "multigrid.clear_level"];
 
 /// Sees every dispatch that is recorded for a device.
 #[derive(Default)]
-pub(crate) struct Spy {
+pub(crate) struct DispatchLog {
     kernels: Mutex<BTreeSet<&'static str>>,
     dispatches: AtomicUsize,
     omission: OnceLock<Omission>,
@@ -24,11 +24,12 @@ pub(crate) struct Spy {
 #[derive(Debug)]
 struct Omission {
     kernel: String,
-    /// Without the kernel, the host may redo a stage for ever. That counts as a failure, as a hang does in the program.
+    /// Without the kernel, the host may redo a stage for ever. That counts as a failure, as a hang does in
+    /// the program.
     most_dispatches: usize,
 }
 
-impl Spy {
+impl DispatchLog {
     pub fn lets_run(&self, kernel: &'static str) -> bool {
         self.kernels.lock().unwrap().insert(kernel);
         let count = self.dispatches.fetch_add(1, Ordering::Relaxed);
@@ -61,8 +62,8 @@ fn reaches(gpu: &Gpu) -> Vec<Reach> {
     let reach = |subject: Subject| {
         let watched = gpu.twin();
         assert!(subject.check(&watched).iter().all(Check::has_passed), "{}", subject.name);
-        let kernels = watched.spy().kernels.lock().unwrap().clone();
-        let dispatches = watched.spy().dispatches.load(Ordering::Relaxed);
+        let kernels = watched.dispatch_log().kernels.lock().unwrap().clone();
+        let dispatches = watched.dispatch_log().dispatches.load(Ordering::Relaxed);
         println!("{}: {dispatches} dispatches, {} waits", subject.name, watched.traffic().waits);
         Reach { subject, kernels, dispatches }
     };
@@ -89,7 +90,7 @@ fn the_short_form_fails_without_any_one_kernel() {
         let noticer = reaches.iter().filter(|reach| reach.kernels.contains(kernel.as_str())).find(|reach| {
             let lacking = gpu.twin();
             let omission = Omission { kernel: kernel.clone(), most_dispatches: 10 * reach.dispatches };
-            lacking.spy().omission.set(omission).unwrap();
+            lacking.dispatch_log().omission.set(omission).unwrap();
             !reach.subject.check(&lacking).iter().all(Check::has_passed)
         });
         println!("{kernel}: {:?}", noticer.map(|reach| reach.subject.name));

@@ -1,4 +1,5 @@
-//! What FXC refuses. It compiles for DirectX 12 wherever DXC is not installed, and naga hands it these stores as they are.
+//! What FXC refuses. It compiles for DirectX 12 wherever DXC is not installed, and naga hands it these stores
+//! as they are.
 
 use naga::{AddressSpace, Block, Expression, Function, Handle, Module, Statement, TypeInner};
 
@@ -29,7 +30,8 @@ fn written_pointers(block: &Block, found: &mut Vec<Handle<Expression>>) {
     }
 }
 
-/// Whether an index that is known only at run time picks from a vector, from a matrix, or from an array in a local struct.
+/// Whether an index that is known only at run time picks from a vector, from a matrix, or from an array in a
+/// local struct.
 fn is_refused(
     module: &Module,
     function: &Function,

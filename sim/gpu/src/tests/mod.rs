@@ -10,7 +10,7 @@ mod twins;
 
 use std::sync::OnceLock;
 
-pub(crate) use coverage::Spy;
+pub(crate) use coverage::DispatchLog;
 
 use crate::{Gpu, find_adapter};
 

@@ -11,7 +11,7 @@ use flotsam_sim::{Drive, Error, Scene, World};
 use glam::{Vec3, vec3};
 
 use super::{gpu_or_skip, gpu_with, plain_gpu};
-use crate::selftest::runs::hasty_world;
+use crate::selftest::runs::underprovisioned_world;
 use crate::selftest::{GO, scenes};
 use crate::{Demand, Mesher};
 
@@ -31,7 +31,7 @@ fn repeats(gpu: &crate::Gpu, scene: Scene) {
     let mut saved = gpu.world(scene.clone(), &GO).unwrap().save().unwrap();
     for (frame, expected) in plain.iter().enumerate() {
         // A new backend also has room for few tiles.
-        let mut world = hasty_world(gpu, &scene).unwrap();
+        let mut world = underprovisioned_world(gpu, &scene).unwrap();
         world.restore(&saved.into_bytes().unwrap(), &GO).unwrap();
         assert!(advance(&mut world, &scene).unwrap() == *expected, "frame {frame} differs");
         saved = world.save().unwrap();

@@ -2,7 +2,7 @@
 
 use naga::{AddressSpace, ArraySize, TypeInner};
 
-use crate::blocks::{domain, poisson, pulls, solids, tiles};
+use crate::blocks::{domain, force_fields, poisson, solids, tiles};
 use crate::liquid::{body_terms, frame, inflow, particles, stages};
 use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
@@ -85,12 +85,12 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
         domain::Domain::layout(),
-        pulls::ForceField::layout(),
+        force_fields::ForceField::layout(),
         runner::Lattice::layout(),
         runner::Mirrors::layout(),
         pressure::Slot::layout(),
         pressure::Touch::layout(),
-        frame::Run::layout(),
+        frame::Bucket::layout(),
         inflow::Stream::layout(),
         mesh::Vertex::layout(),
         mesher::Meshing::layout(),
@@ -113,6 +113,6 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
     for layout in &layouts {
         assert_eq!(layout_of(layout), layout_in(&source(layout.shader), layout.name), "{}", layout.name);
     }
-    let reordered = source("runs").replace("key: vec3i,\n    start: u32,", "start: u32,\n    key: vec3i,");
-    assert_ne!(layout_of(&frame::Run::layout()), layout_in(&reordered, "Run"));
+    let reordered = source("buckets").replace("key: vec3i,\n    start: u32,", "start: u32,\n    key: vec3i,");
+    assert_ne!(layout_of(&frame::Bucket::layout()), layout_in(&reordered, "Bucket"));
 }

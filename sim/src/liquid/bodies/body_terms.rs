@@ -1,15 +1,25 @@
-//! The matrix `J` that maps a body's velocity to the volume that it sweeps out of each cell. Its
-//! transpose maps pressures to the body's impulse, so the two exchange exactly the same momentum.
+//! The bodies in the pressure solve (Batty, Bertails and Bridson 2007).
+//!
+//! `J` maps a body's twist to the volume that flows out of each cell through its solid faces. Cell `c` has
+//! the row
+//!
+//! `J_c = Σ_f s_f (n_f, (x_f − X) × n_f)`,
+//!
+//! where `s_f` is the share of face `f` that the body holds, `n_f` is its outward normal, `x_f` its centre
+//! and `X` the body's centre of mass. The pressure `p` gives the body the impulse `Jᵀ p`, so the two exchange
+//! exactly the same momentum. With `M` the bodies' mass, the matrix gains `J M⁻¹ Jᵀ`.
 
 use glam::Vec3;
 
+use crate::constants::MIN_NET_IMPULSE;
 use crate::coupling::MobilityBlock;
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::grid::{Field, Tiles};
 use crate::rigid::{Motion, Twist, Wrench};
 
-/// A sealed region's pressure is left free if, for each of its cells, bodies give way to it less than this.
-const LEAST_GIVE: f32 = 1e-7;
+/// A sealed region's pressure is free up to a constant if `1ᵀ J M⁻¹ Jᵀ 1` over it is less than this for each
+/// cell.
+const MIN_COMPLIANCE: f32 = 1e-7;
 
 pub(crate) struct BodyTerms {
     /// For each obstacle, the rows of `J` by cell.
@@ -23,7 +33,8 @@ impl BodyTerms {
         tiles: &Tiles,
         boundary: &Boundary,
         obstacles: &[Obstacle],
-        (solid, touched): (&[Field; 3], &Field),
+        solid: &[Field; 3],
+        touched: &Field,
         with_static: bool,
     ) -> Self {
         let mut rows = vec![Vec::new(); obstacles.len()];
@@ -43,8 +54,8 @@ impl BodyTerms {
                         found.push((owner, cell, Wrench::default()));
                         found.len() - 1
                     });
-                    let push = Wrench::at(centre - obstacles[owner].centre, Vec3::AXES[axis]);
-                    found[at].2 = found[at].2.plus(sign * solid[face], push);
+                    let unit_wrench = Wrench::at(centre - obstacles[owner].centre, Vec3::AXES[axis]);
+                    found[at].2 = found[at].2.plus(sign * solid[face], unit_wrench);
                 }
             }
         };
@@ -54,12 +65,14 @@ impl BodyTerms {
         Self { rows }
     }
 
-    /// The volume that changes of shape sweep out of each cell in a second. The arguments are those of [`Self::new`].
-    pub fn flexing(
+    /// The volume that deforming bodies push out of each cell in a second. The arguments are those of
+    /// [`Self::new`].
+    pub fn deformation_flux(
         tiles: &Tiles,
         boundary: &Boundary,
         obstacles: &[Obstacle],
-        (solid, touched): (&[Field; 3], &Field),
+        solid: &[Field; 3],
+        touched: &Field,
     ) -> Vec<(usize, f32)> {
         if obstacles.iter().all(|obstacle| obstacle.flex.is_none()) {
             return Vec::new();
@@ -80,8 +93,8 @@ impl BodyTerms {
         self.rows[obstacle].iter().fold(Wrench::default(), |sum, (cell, row)| sum.plus(pressure[*cell], *row))
     }
 
-    /// Adds what one obstacle sweeps out of each cell at `twist`.
-    pub fn sweep(&self, obstacle: usize, twist: Twist, out: &mut Field) {
+    /// Adds `J` times one obstacle's `twist` to `out`.
+    pub fn add_flux(&self, obstacle: usize, twist: Twist, out: &mut Field) {
         self.rows[obstacle].iter().for_each(|(cell, row)| out[*cell] += row.power(twist));
     }
 
@@ -99,8 +112,8 @@ impl BodyTerms {
         diagonal
     }
 
-    /// The impulse on each obstacle of one pressure all over a sorted `region`.
-    pub fn pushes_of(&self, region: &[usize]) -> Vec<Wrench> {
+    /// The impulse on each obstacle of a unit pressure all over a sorted `region`.
+    pub fn net_impulses(&self, region: &[usize]) -> Vec<Wrench> {
         let within = |(cell, _): &&(usize, Wrench)| region.binary_search(cell).is_ok();
         let push = |rows: &Vec<(usize, Wrench)>| {
             let (sum, scale) =
@@ -108,16 +121,16 @@ impl BodyTerms {
                     (sum.plus(1.0, *row), scale + row.length_squared().sqrt())
                 });
             // The pushes all round a sunken body cancel, but for rounding.
-            sum.times(f32::from(sum.length_squared().sqrt() > 1e-3 * scale))
+            if sum.length_squared().sqrt() > MIN_NET_IMPULSE * scale { sum } else { Wrench::default() }
         };
         self.rows.iter().map(push).collect()
     }
 
-    /// Whether bodies would give way to that.
-    pub fn give_way_to(&self, region: &[usize], blocks: &[MobilityBlock]) -> bool {
-        let pushes = if blocks.is_empty() { Vec::new() } else { self.pushes_of(region) };
+    /// Whether a uniform pressure in a sorted `region` would move any of the bodies in `blocks`.
+    pub fn yield_to(&self, region: &[usize], blocks: &[MobilityBlock]) -> bool {
+        let pushes = if blocks.is_empty() { Vec::new() } else { self.net_impulses(region) };
         let twists = blocks.iter().flat_map(|block| block.respond(|obstacle| pushes[obstacle]));
         twists.map(|(obstacle, twist)| pushes[obstacle].power(twist)).sum::<f32>()
-            > LEAST_GIVE * region.len() as f32
+            > MIN_COMPLIANCE * region.len() as f32
     }
 }

@@ -1,4 +1,5 @@
-//! A grid rounds a body's corners and loses its thin parts, which would sink a small body that should float.
+//! Calibrates the volume that a body displaces. A grid rounds its corners and loses its thin parts, which
+//! would sink a small body that should float.
 
 use glam::Vec3;
 use rayon::prelude::*;
@@ -9,24 +10,34 @@ use crate::grid::Domain;
 use crate::rigid::{Body, Motion};
 
 /// Bodies with more tiles than this are resolved well enough to need no calibration.
-const MOST_CALIBRATED_TILES: usize = 512;
+const MAX_CALIBRATED_TILES: usize = 512;
+/// In cells: the most that a body grows all round.
+const MAX_DILATION: f32 = 0.5;
+/// In cells: the most that a resolved body shrinks, and that one does which is partly sub-grid.
+const MIN_DILATION: f32 = -0.1;
+const MIN_SUBGRID_DILATION: f32 = -1.5;
+/// These find a partly sub-grid body's dilation to 1/128 of a cell.
+const BISECTIONS: u32 = 8;
+/// Newton's method finds a resolved body's, with its area as the derivative of its volume.
+const NEWTON_STEPS: u32 = 4;
 
-/// Swells a body, or shrinks a small one, until the grid displaces `wanted` cells.
-pub(super) fn swell(obstacle: &mut Obstacle, body: &Body, domain: &Domain, wanted: f32) {
-    if obstacle.speck.is_some_and(|speck| speck.share > 0.0) {
-        let mut low = -1.5;
-        let mut high = 0.5;
-        for _ in 0..8 {
-            obstacle.swell = 0.5 * (low + high);
+/// Dilates a body, or erodes a small one, until the grid displaces `wanted` cells.
+pub(super) fn dilate(obstacle: &mut Obstacle, body: &Body, domain: &Domain, wanted: f32) {
+    if obstacle.subgrid.is_some_and(|subgrid| subgrid.share > 0.0) {
+        let mut low = MIN_SUBGRID_DILATION;
+        let mut high = MAX_DILATION;
+        for _ in 0..BISECTIONS {
+            obstacle.dilation = 0.5 * (low + high);
             let is_short = displaced(obstacle, body, domain).is_some_and(|cells| cells < wanted);
-            (low, high) = if is_short { (obstacle.swell, high) } else { (low, obstacle.swell) };
+            if is_short { low = obstacle.dilation } else { high = obstacle.dilation }
         }
         return;
     }
     let area = body.shape.area() as f32 / domain.cell().powi(2);
-    for _ in 0..4 {
+    for _ in 0..NEWTON_STEPS {
         let Some(measured) = displaced(obstacle, body, domain) else { return };
-        obstacle.swell = (obstacle.swell + (wanted - measured) / area).clamp(-0.1, 0.5);
+        obstacle.dilation =
+            (obstacle.dilation + (wanted - measured) / area).clamp(MIN_DILATION, MAX_DILATION);
     }
 }
 
@@ -47,8 +58,8 @@ pub(super) fn displaced(obstacle: &Obstacle, body: &Body, domain: &Domain) -> Op
             );
         }
         let grid = Domain::new(room, domain.cell(), domain.is_flat());
-        let keys: Vec<_> = grid.tiles_in(room).take(MOST_CALIBRATED_TILES + 1).collect();
-        if keys.len() > MOST_CALIBRATED_TILES {
+        let keys: Vec<_> = grid.tiles_in(room).take(MAX_CALIBRATED_TILES + 1).collect();
+        if keys.len() > MAX_CALIBRATED_TILES {
             return None;
         }
         let filled = |&key: &glam::IVec3| {

@@ -2,13 +2,15 @@
 
 mod body_terms;
 mod calibrate;
-mod exchange;
-mod immersion;
+mod coupled_solve;
+mod immersed;
 mod rigid_fluid;
-mod specks;
+mod subgrid;
+mod wet_obstacles;
 
 pub(super) use body_terms::BodyTerms;
-pub(super) use exchange::{Exchange, GridSystem, WetObstacles};
-pub(super) use immersion::Immersion;
-pub(super) use rigid_fluid::Dissolved;
-pub(super) use specks::{Specks, needs_drag};
+pub(super) use coupled_solve::{CouplingHistory, GridSystem};
+pub(super) use immersed::ImmersedBodies;
+pub(super) use rigid_fluid::RigidFluid;
+pub(super) use subgrid::{SubgridDrag, needs_drag};
+pub(super) use wet_obstacles::WetObstacles;

@@ -1,8 +1,12 @@
-//! Bodies that the pressure solve takes for liquid (Carlson, Mucha and Turk 2004). The momentum that it gives to the
-//! faces inside one is summed into that body's impulse, and the next step starts them with its rigid velocity again.
+//! The rigid-fluid method (Carlson, Mucha and Turk 2004): the pressure solve treats bodies as liquid.
+//!
+//! A body's impulse is `Σ V_f Δu_f (n_f, r_f × n_f)` over the faces inside it, where `V_f` is the volume of
+//! the face that it holds, `Δu_f` is what the solve adds to that face's velocity, `n_f` is the face's axis
+//! and `r_f` its lever. The next step starts those faces with the body's rigid velocity again.
 
 use glam::Vec3;
 
+use crate::constants::MIN_FACE_WEIGHT;
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::grid::Field;
 use crate::liquid::pressure::Faces;
@@ -10,19 +14,19 @@ use crate::markers::Occupancy;
 use crate::rigid::Wrench;
 
 /// The part of a face that is inside a body.
-struct Share {
+struct InteriorFace {
     obstacle: usize,
     axis: usize,
     face: usize,
     volume: f32,
-    /// Of a unit force there.
-    push: Wrench,
+    /// The wrench of a unit force on the face.
+    unit_wrench: Wrench,
 }
 
 #[derive(Default)]
-pub(crate) struct Dissolved(Vec<Share>);
+pub(crate) struct RigidFluid(Vec<InteriorFace>);
 
-impl Dissolved {
+impl RigidFluid {
     /// The liquid with these bodies as part of it. `without` is the boundary that leaves them out.
     pub fn fill(liquid: &Occupancy, without: Boundary) -> Occupancy {
         let tiles = &liquid.tiles;
@@ -42,12 +46,15 @@ impl Dissolved {
         Self(boundary.search(tiles, |face, found| {
             for axis in 0..3 {
                 let volume = faces.weight[axis][face] - around.weight[axis][face];
-                let owner = (volume.abs() > 1e-6).then(|| boundary.owner(tiles, face, axis)).flatten();
-                if let Some((obstacle, centre)) = owner.filter(|(owner, _)| obstacles[*owner].is_dissolved) {
-                    let push = Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]);
+                let owner =
+                    (volume.abs() > MIN_FACE_WEIGHT).then(|| boundary.owner(tiles, face, axis)).flatten();
+                if let Some((obstacle, centre)) = owner.filter(|(owner, _)| obstacles[*owner].is_rigid_fluid)
+                {
+                    let unit_wrench = Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]);
                     // At the surface, a face has less mass than room.
-                    let volume = volume.min(faces.weight[axis][face] / faces.steepness[axis][face].max(1.0));
-                    found.push(Share { obstacle, axis, face, volume, push });
+                    let volume =
+                        volume.min(faces.weight[axis][face] / faces.inverse_theta[axis][face].max(1.0));
+                    found.push(InteriorFace { obstacle, axis, face, volume, unit_wrench });
                 }
             }
         }))
@@ -55,25 +62,30 @@ impl Dissolved {
 
     /// Marks the bodies that have particles near.
     pub fn find_wet(&self, density: &Field, are_wet: &mut [bool]) {
-        self.0
-            .iter()
-            .filter(|share| density[share.face] > 0.0)
-            .for_each(|share| are_wet[share.obstacle] = true);
+        for interior in self.0.iter().filter(|interior| density[interior.face] > 0.0) {
+            are_wet[interior.obstacle] = true;
+        }
     }
 
-    /// Blends the bodies' velocities, after `kick`, into the faces'.
-    pub fn make_rigid(&self, obstacles: &[Obstacle], faces: &Faces, kick: Vec3, velocity: &mut [Field; 3]) {
-        for &Share { obstacle, axis, face, volume, push } in &self.0 {
-            let share = (volume / faces.weight[axis][face].max(1e-6)).clamp(0.0, 1.0);
-            let own = &mut velocity[axis][face];
-            *own += share * (push.power(obstacles[obstacle].twist()) + kick[axis] - *own);
+    /// Blends the bodies' velocities, after `gravity_step`, into the faces'.
+    pub fn make_rigid(
+        &self,
+        obstacles: &[Obstacle],
+        faces: &Faces,
+        gravity_step: Vec3,
+        velocity: &mut [Field; 3],
+    ) {
+        for &InteriorFace { obstacle, axis, face, volume, unit_wrench } in &self.0 {
+            let share = (volume / faces.weight[axis][face].max(MIN_FACE_WEIGHT)).clamp(0.0, 1.0);
+            let speed = &mut velocity[axis][face];
+            *speed += share * (unit_wrench.power(obstacles[obstacle].twist()) + gravity_step[axis] - *speed);
         }
     }
 
     /// Adds the momentum that `change`, of an axis and a face, gives to each body.
-    pub fn push_bodies(&self, change: impl Fn(usize, usize) -> f32, by_obstacle: &mut [Wrench]) {
-        for &Share { obstacle, axis, face, volume, push } in &self.0 {
-            by_obstacle[obstacle] = by_obstacle[obstacle].plus(volume * change(axis, face), push);
+    pub fn add_body_impulses(&self, change: impl Fn(usize, usize) -> f32, by_obstacle: &mut [Wrench]) {
+        for &InteriorFace { obstacle, axis, face, volume, unit_wrench } in &self.0 {
+            by_obstacle[obstacle] = by_obstacle[obstacle].plus(volume * change(axis, face), unit_wrench);
         }
     }
 }

@@ -17,7 +17,11 @@ use crate::liquid::Liquid;
 use crate::markers::{Occupancy, Particles};
 
 /// In cells: of the ball of liquid that a point brings. Smaller ones would fall between the centres.
-const BALL: f32 = 0.6;
+const POINT_RADIUS: f32 = 0.6;
+/// In cells: a fill that ends at a wall has no surface there, so its distance is read at least this far in.
+const FILL_INSET: f32 = 1.5;
+/// In cells: a fill's exact distance is used where it is this near to that of its points.
+const FILL_AGREEMENT: f32 = 0.3;
 
 impl Band {
     /// Sets the level to that of some points, or to a fill's exact one where the two agree.
@@ -30,20 +34,19 @@ impl Band {
         [self.level] = self.tiles.map(|cell| {
             let rough = points.level.distance[cell];
             let centre = self.tiles.coordinates(cell).as_vec3() + 0.5;
-            // A fill that ends at a wall has no surface there, so it is measured a little way in.
-            let margin = (0.5 * domain.extent).min(Vec3::splat(1.5));
+            let margin = (0.5 * domain.extent).min(Vec3::splat(FILL_INSET));
             let centre = centre.clamp(margin, domain.extent - margin);
             let exact =
                 solids.iter().map(|solid| solid.distance(domain.world(centre))).fold(f32::MAX, f32::min)
                     / domain.cell();
-            let agrees = (exact.clamp(-1.0, 1.0) - rough).abs() < 0.3;
+            let agrees = (exact.clamp(-1.0, 1.0) - rough).abs() < FILL_AGREEMENT;
             [BAND - if agrees { exact.clamp(-BAND, BAND) } else { rough }]
         });
         Ok(())
     }
 
     /// Adds a small ball for each point, which gives its velocity to the faces that were dry.
-    pub fn admit(&mut self, domain: &Domain, spawned: &[SpawnedParticles]) {
+    pub fn add_points(&mut self, domain: &Domain, spawned: &[SpawnedParticles]) {
         let before = self.level.clone();
         for (key, point) in
             spawned.iter().flat_map(|(key, points)| points.iter().map(move |point| (*key, point)))
@@ -53,7 +56,7 @@ impl Band {
             for coordinates in keys_between(range) {
                 let cell = self.tiles.cell_at(coordinates);
                 self.level[cell] =
-                    self.level[cell].max(BAND + BALL - at.distance(coordinates.as_vec3() + 0.5));
+                    self.level[cell].max(BAND + POINT_RADIUS - at.distance(coordinates.as_vec3() + 0.5));
                 for axis in (0..3).filter(|&axis| domain.has_face(coordinates, axis)) {
                     if before[cell].max(before[self.tiles.step(cell, axis, false)]) <= BAND {
                         self.velocity[axis][cell] = point.velocity[axis];
@@ -74,8 +77,7 @@ impl Band {
             let marker = |place: IVec3| {
                 let size = (domain.extent - corner - place.as_vec3() * site).clamp(Vec3::ZERO, site);
                 let position = place.as_vec3() * site + 0.5 * size;
-                let covered =
-                    (0.5 + (sampler.linear((&self.level, None), position) - BAND) / site.x).min(1.0);
+                let covered = (0.5 + (sampler.linear(&self.level, None, position) - BAND) / site.x).min(1.0);
                 (dither(key * sites + place) < covered * (size / site).element_product()
                     && is_free(&domain, obstacles, corner + position))
                 .then(|| SpawnedParticle {

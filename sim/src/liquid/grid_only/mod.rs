@@ -1,21 +1,22 @@
-//! A liquid with no particles. It shares the particles' solve, and so their bodies, viscosity and tension.
+//! The level-set liquid, which has no particles (Foster and Fedkiw 2001). It shares FLIP's projection, and so
+//! its bodies, viscosity and surface tension.
 
 mod band;
 mod markers;
+mod reinitialise;
 mod sampling;
-mod upkeep;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-pub use band::Fields;
-use band::{BAND, Band, fullness};
+pub use band::SavedBand;
+use band::{BAND, Band, volume_fraction};
 use glam::{IVec3, Vec3};
 
-use super::backend::{Backend, PendingParticles, Statistics, Step, Wetting, margins};
+use super::backend::{Backend, PendingParticles, Removed, Statistics, Step, Wetting, margins};
 use super::extrapolate::slide_along_solids;
-use super::projection::Projection;
-use super::stirring::windage;
+use super::forces::windage;
+use super::projection::{Projection, ProjectionInput};
 use super::{HeldLiquid, Liquid, LiquidFrame};
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
@@ -32,8 +33,10 @@ use crate::report::{Report, Stage};
 
 /// In cells beyond the liquid: all that curvature and cubics read.
 const REACH: f32 = BAND + 1.0;
+/// In cells: how far into the air forces act.
+const FORCE_REACH: f32 = 2.0;
 
-pub(crate) struct GridBackend {
+pub(crate) struct LevelSetBackend {
     settings: Liquid,
     domain: Domain,
     budget: u64,
@@ -49,7 +52,7 @@ pub(crate) struct GridBackend {
     pressure: PressureMap,
 }
 
-impl GridBackend {
+impl LevelSetBackend {
     pub fn new(settings: &Liquid, budget: u64) -> Self {
         Self {
             settings: settings.clone(),
@@ -108,7 +111,7 @@ impl GridBackend {
             let depth = self.band.depth(cell);
             let left =
                 depth.min(sink.solid.distance(self.domain.world(centre)) / self.domain.cell()).max(-BAND);
-            taken += f64::from(boundary.capacity[cell] * (fullness(depth) - fullness(left)));
+            taken += f64::from(boundary.capacity[cell] * (volume_fraction(depth) - volume_fraction(left)));
             self.band.level[cell] = BAND + left;
         }
         self.volume = (self.volume - taken).max(0.0);
@@ -120,7 +123,7 @@ impl GridBackend {
     }
 }
 
-impl Backend for GridBackend {
+impl Backend for LevelSetBackend {
     fn uses_threads(&self) -> bool {
         true
     }
@@ -140,11 +143,11 @@ impl Backend for GridBackend {
         Ok(())
     }
 
-    fn fields(&self) -> Option<Arc<Fields>> {
+    fn fields(&self) -> Option<Arc<SavedBand>> {
         Some(Arc::new(self.band.save(self.volume)))
     }
 
-    fn load_fields(&mut self, fields: &Fields, obstacles: &[Obstacle]) -> Result<(), Error> {
+    fn load_fields(&mut self, fields: &SavedBand, obstacles: &[Obstacle]) -> Result<(), Error> {
         self.band = Band::restore(&self.domain, fields)?;
         self.volume = fields.volume;
         self.top_speed = self.band.top_speed();
@@ -161,13 +164,15 @@ impl Backend for GridBackend {
     fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
         let band = &self.band;
         self.band.velocity = band.tiles.map(|cell| {
-            Vec3::from_array(band.velocity.each_ref().map(|own| own[cell])).clamp_length_max(limit).to_array()
+            Vec3::from_array(band.velocity.each_ref().map(|component| component[cell]))
+                .clamp_length_max(limit)
+                .to_array()
         });
         self.top_speed = self.band.top_speed();
         Ok(())
     }
 
-    fn stir(
+    fn apply_forces(
         &mut self,
         force_fields: &[ForceField],
         span: f32,
@@ -178,14 +183,14 @@ impl Backend for GridBackend {
         let domain = &self.domain;
         self.band.velocity = band.tiles.map(|cell| {
             let at = band.tiles.coordinates(cell);
-            let own = Vec3::from_array(band.velocity.each_ref().map(|own| own[cell]));
-            if band.depth(cell) < -2.0 {
-                return own.to_array();
+            let old = Vec3::from_array(band.velocity.each_ref().map(|component| component[cell]));
+            if band.depth(cell) < -FORCE_REACH {
+                return old.to_array();
             }
             let pull = Pull::at(force_fields, domain.world(at.as_vec3() + 0.5));
             // Air that the surface may reach by the next step is blown no harder than the surface.
-            let windage = windage(&self.settings, fullness(band.depth(cell)).max(0.5));
-            let new = pull.apply(own * domain.cell(), windage, span) / domain.cell();
+            let windage = windage(&self.settings, volume_fraction(band.depth(cell)).max(0.5));
+            let new = pull.apply(old * domain.cell(), windage, span) / domain.cell();
             [0, 1, 2].map(|axis| new[axis] * f32::from(domain.has_face(at, axis)))
         });
         self.top_speed = self.band.top_speed();
@@ -198,31 +203,38 @@ impl Backend for GridBackend {
         step: Step,
         obstacles: &[Obstacle],
         streams: &[Stream],
-        gauges: &[Vec3],
+        sample_points: &[Vec3],
         report: &mut Report,
         _: &AtomicBool,
     ) -> Result<Wetting, Error> {
         let is_wet = |range| keys_between(range).any(|key| self.band.tiles.find(key).is_some());
         let margins: Vec<_> =
-            margins(&self.domain, obstacles).into_iter().filter(|own| is_wet(own.watched)).collect();
+            margins(&self.domain, obstacles).into_iter().filter(|margin| is_wet(margin.watched)).collect();
         self.retile(
             REACH + self.top_speed * step.dt,
-            margins.into_iter().flat_map(|own| keys_between(own.wanted)),
+            margins.into_iter().flat_map(|margin| keys_between(margin.wanted)),
         )?;
         report.lap(Stage::Binning);
         let boundary = self.boundary(obstacles);
         let tiles = &self.band.tiles;
         report.lap(Stage::CutCells);
-        let [density] = tiles.map(|cell| [boundary.capacity[cell] * fullness(self.band.depth(cell))]);
+        let [density] = tiles.map(|cell| [boundary.capacity[cell] * volume_fraction(self.band.depth(cell))]);
         let occupancy = Occupancy::new(tiles.clone(), density, boundary);
         report.lap(Stage::LevelSet);
-        let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
-        let without_dissolved =
-            Boundary::without_dissolved(&self.domain, tiles, obstacles, &mut self.static_cuts);
-        let liquid = (&self.settings, &Particles::new(0));
-        let start = (self.band.velocity.clone(), None, step);
-        self.projection =
-            Some(Projection::new(liquid, (occupancy, without_dissolved), start, obstacles, streams));
+        let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
+        let without_rigid_fluid =
+            Boundary::without_rigid_fluid(&self.domain, tiles, obstacles, &mut self.static_cuts);
+        self.projection = Some(Projection::new(ProjectionInput {
+            liquid: &self.settings,
+            particles: &Particles::new(0),
+            occupancy,
+            without_rigid_fluid,
+            velocity: self.band.velocity.clone(),
+            impulse_velocity: None,
+            step,
+            obstacles,
+            streams,
+        }));
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection().are_wet(), wetness })
     }
@@ -236,9 +248,9 @@ impl Backend for GridBackend {
         cancel: &AtomicBool,
     ) -> Result<SolveResult, Error> {
         report.lap(Stage::Bodies);
-        self.projection()
-            .solve(obstacles, (blocks, tolerance), report, cancel)
-            .inspect(|_| report.lap(Stage::Pressure))
+        let result = self.projection().solve(obstacles, blocks, tolerance, report, cancel)?;
+        report.lap(Stage::Pressure);
+        Ok(result)
     }
 
     fn flow_at(&self, point: Vec3) -> Result<[Vec3; 2], Error> {
@@ -249,7 +261,7 @@ impl Backend for GridBackend {
         let solved = self.projection.take().expect("assembling comes first");
         let Occupancy { tiles, boundary, .. } = &solved.constraints.occupancy;
         let step = solved.step;
-        if step.weighs_static {
+        if step.ends_frame {
             self.pressure = PressureMap::new(
                 &self.settings.domain(),
                 self.settings.density,
@@ -261,15 +273,14 @@ impl Backend for GridBackend {
         let layers = (REACH + self.top_speed * step.dt).ceil() as usize;
         let mut faces = [0, 1, 2].map(|axis| {
             let [mut speed, mut known] = tiles.map(|face| {
-                let is_reached = solved.constraints.faces.steepness[axis][face] > 0.0;
+                let is_reached = solved.constraints.faces.inverse_theta[axis][face] > 0.0;
                 if is_reached { [solved.solved(axis, face)[0], 1.0] } else { [0.0; 2] }
             });
-            upkeep::extend(tiles, [&mut speed, &mut known], &boundary.open[axis], layers);
+            reinitialise::extend(tiles, &mut speed, &mut known, &boundary.open[axis], layers);
             let [speed] = tiles.map(|face| [speed[face] * f32::from(boundary.inside[axis][face] > 0.0)]);
             [Field::default(), speed, known]
         });
-        for (axis, face, speed) in slide_along_solids((&self.domain, tiles, boundary), obstacles, &faces, 1.0)
-        {
+        for (axis, face, speed) in slide_along_solids(&self.domain, tiles, boundary, obstacles, &faces, 1.0) {
             faces[axis][1][face] = speed;
         }
         self.band.velocity = faces.map(|[_, speed, _]| speed);
@@ -284,7 +295,7 @@ impl Backend for GridBackend {
         traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<[usize; 2], Error> {
+    ) -> Result<Removed, Error> {
         let domain = self.domain;
         self.band =
             std::mem::replace(&mut self.band, Band::empty(&domain)).advected(&domain, self.dt, cancel)?;
@@ -296,29 +307,38 @@ impl Backend for GridBackend {
                 |key: IVec3| keys_between(((key - 1).max(IVec3::ZERO), (key + 1).min(domain.last_tile())));
             self.retile(
                 REACH,
-                spawned.iter().filter(|(_, own)| !own.is_empty()).flat_map(|(key, _)| around(*key)),
+                spawned.iter().filter(|(_, points)| !points.is_empty()).flat_map(|(key, _)| around(*key)),
             )?;
-            self.band.admit(&domain, &spawned);
+            self.band.add_points(&domain, &spawned);
             self.volume += count as f64 / f64::from(self.settings.particles_per_cell());
             report.lap(Stage::Emission);
         }
         traffic.streams.iter().for_each(|stream| self.steer(stream));
         let boundary = self.boundary(obstacles);
-        let mut gone = [0; 2];
+
         report.lap(Stage::CutCells);
         self.band.extend_into_solids(&boundary);
         self.band.redistance(&boundary);
         report.lap(Stage::LevelSet);
-        self.band.mend_volume(&boundary, (self.volume, self.settings.volume_correction), self.dt);
-        traffic.sinks.iter().for_each(|sink| gone[usize::from(sink.is_exit)] += self.drain(sink, &boundary));
+        self.band.correct_volume(&boundary, self.volume, self.settings.volume_correction, self.dt);
+        let mut removed = Removed::default();
+        for sink in &traffic.sinks {
+            removed.count_in(sink, self.drain(sink, &boundary));
+        }
         report.lap(Stage::VolumeCorrection);
         self.top_speed = self.band.top_speed();
         self.obstacles = obstacles.to_vec();
-        Ok(gone)
+        Ok(removed)
     }
 
-    /// Nothing can crowd in a level set.
-    fn settle(&mut self, _: f64, _: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<bool, Error> {
+    /// A level set has no particle density to correct.
+    fn redistribute(
+        &mut self,
+        _: f64,
+        _: &[Obstacle],
+        _: &mut Report,
+        _: &AtomicBool,
+    ) -> Result<bool, Error> {
         Ok(true)
     }
 

@@ -43,7 +43,8 @@ impl Sampler {
     #[inline(always)]
     fn sum<const N: usize>(
         &self,
-        (field, face): (&Field, Option<usize>),
+        field: &Field,
+        face: Option<usize>,
         point: Vec3,
         weights: impl Fn(f32) -> [f32; N],
     ) -> [f32; 3] {
@@ -74,16 +75,16 @@ impl Sampler {
         [sum, least, most]
     }
 
-    /// Of a field at the centres, or on the faces across an axis.
+    /// Interpolates a field that is at the centres, or on the faces across the axis `face`.
     #[inline(always)]
-    pub fn linear(&self, field: (&Field, Option<usize>), point: Vec3) -> f32 {
-        self.sum(field, point, |t| [1.0 - t, t])[0]
+    pub fn linear(&self, field: &Field, face: Option<usize>, point: Vec3) -> f32 {
+        self.sum(field, face, point, |t| [1.0 - t, t])[0]
     }
 
     /// Lagrange's cubic, held within `slack` of the nearest samples' range.
     #[inline(always)]
-    pub fn cubic(&self, field: (&Field, Option<usize>), point: Vec3, slack: f32) -> f32 {
-        let [sum, least, most] = self.sum(field, point, |t| {
+    pub fn cubic(&self, field: &Field, face: Option<usize>, point: Vec3, slack: f32) -> f32 {
+        let [sum, least, most] = self.sum(field, face, point, |t| {
             let inner = t * (t - 1.0) / 6.0;
             let outer = (t + 1.0) * (t - 2.0) / 2.0;
             [-inner * (t - 2.0), outer * (t - 1.0), -outer * t, inner * (t + 1.0)]
@@ -93,7 +94,7 @@ impl Sampler {
 
     #[inline(always)]
     pub fn vector(&self, faces: &[Field; 3], point: Vec3) -> Vec3 {
-        let along = |axis: usize| self.linear((&faces[axis], Some(axis)), point);
+        let along = |axis: usize| self.linear(&faces[axis], Some(axis), point);
         Vec3::new(along(0), along(1), if self.is_flat { 0.0 } else { along(2) })
     }
 }

@@ -5,10 +5,11 @@ use std::sync::atomic::AtomicBool;
 
 use glam::Vec3;
 
-use super::{calibrate, specks};
+use super::{calibrate, subgrid};
+use crate::constants::SEAL_REACH;
 use crate::coupling::drift::Drifter;
 use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
-use crate::cut_cells::{Obstacle, Speck};
+use crate::cut_cells::{Obstacle, SubgridBody};
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Morphing, Patch, Pose};
 use crate::grid::Domain;
@@ -16,65 +17,73 @@ use crate::liquid::Liquid;
 use crate::rigid::{Bodies, Body, Motion, Twist};
 use crate::solver::Fluid;
 
-/// A body with less padding than this share of its volume is swollen like a solid one.
+/// A body with less padding than this share of its volume is dilated like a solid one.
 const LITTLE_PADDING: f32 = 0.3;
 
+/// What does not change about a body from step to step.
 #[derive(Clone)]
 pub(super) struct Template {
     pub obstacle: Obstacle,
     /// The mass of the liquid in a cell, in kg. In a flat tank, a cell is as deep as the body.
     pub unit_mass: f32,
-    /// With volumes in cells.
+    /// The padding that makes its thin walls watertight, with volumes in cells.
     pub patches: Vec<Patch>,
 }
 
-pub(crate) struct Immersion {
+pub(crate) struct ImmersedBodies {
     pub(super) domain: Domain,
     pub(super) drifters: Vec<Drifter>,
     /// By body.
     pub(super) templates: Vec<Option<Template>>,
-    /// The bodies that have a template. Cuts that are kept know theirs by place, so those that appear later come last.
+    /// The bodies that have a template. Cached cuts know their obstacles by index, so bodies that are born
+    /// later come last.
     order: Vec<usize>,
 }
 
-impl Immersion {
+impl ImmersedBodies {
     pub fn new(bodies: &[LinkedBody], liquid: &Liquid, cancel: &AtomicBool) -> Result<Self, Error> {
         let drifters = Drifter::all(bodies, liquid.density, liquid.cell, cancel)?;
-        let mut all = Self { domain: liquid.domain(), drifters, templates: Vec::new(), order: Vec::new() };
+        let mut immersed =
+            Self { domain: liquid.domain(), drifters, templates: Vec::new(), order: Vec::new() };
         let mut originals: Vec<usize> = Vec::new();
         for (index, body) in bodies.iter().enumerate() {
             check_cancel(cancel)?;
-            all.templates.push(None);
+            immersed.templates.push(None);
             if !body.link.is_obstacle() {
                 continue;
             }
-            let is_twin = |other: &&usize| {
+            let is_instance = |other: &&usize| {
                 let other = &bodies[**other];
                 (other.motion, other.link.direction, other.link.method)
                     == (body.motion, body.link.direction, body.link.method)
                     && Arc::ptr_eq(&other.shape, &body.shape)
                     && other.pose.rotation == body.pose.rotation
             };
-            let mut template =
-                match originals.iter().find(is_twin).and_then(|&twin| all.templates[twin].clone()) {
-                    Some(twin) => twin,
-                    None => {
-                        originals.push(index);
-                        template(body, liquid, cancel)?
-                    }
-                };
+            let mut template = match originals
+                .iter()
+                .find(is_instance)
+                .and_then(|&original| immersed.templates[original].clone())
+            {
+                Some(original) => original,
+                None => {
+                    originals.push(index);
+                    template(body, liquid, cancel)?
+                }
+            };
             let obstacle = &mut template.obstacle;
             obstacle.body = index;
             obstacle.seals = body.link.seals || spans_tank(body, liquid);
-            obstacle.speck.iter_mut().for_each(|speck| speck.density = body.density / liquid.density);
-            obstacle.is_dissolved = body.link.direction == Coupling::TwoWay
+            if let Some(subgrid) = &mut obstacle.subgrid {
+                subgrid.density = body.density / liquid.density;
+            }
+            obstacle.is_rigid_fluid = body.link.direction == Coupling::TwoWay
                 && body.link.method == CouplingMethod::RigidFluid
-                && obstacle.speck.is_none();
-            all.templates[index] = Some(template);
-            all.order.push(index);
+                && obstacle.subgrid.is_none();
+            immersed.templates[index] = Some(template);
+            immersed.order.push(index);
         }
-        all.order.sort_by_key(|&index| bodies[index].birth > 0.0);
-        Ok(all)
+        immersed.order.sort_by_key(|&index| bodies[index].birth > 0.0);
+        Ok(immersed)
     }
 
     /// Gives the bodies that deform their present shapes.
@@ -95,7 +104,7 @@ impl Immersion {
         Ok(())
     }
 
-    /// Those that cut cells.
+    /// The bodies that cut cells.
     pub fn resolved(&self) -> impl Iterator<Item = usize> {
         self.obstacles().filter(|obstacle| obstacle.is_resolved()).map(|obstacle| obstacle.body)
     }
@@ -112,7 +121,7 @@ impl Immersion {
         self.obstacles().filter(|template| bodies[template.body].birth <= 0.0).map(placed).collect()
     }
 
-    /// Those that have been born, where they are and moving as they do: a held body is a keyframed one.
+    /// The obstacles of the bodies that have been born, as they are now. A held body counts as keyframed.
     pub fn current(&self, bodies: &Bodies) -> Vec<Obstacle> {
         let touching = bodies.touching();
         let now = |template: &Obstacle| {
@@ -122,7 +131,7 @@ impl Immersion {
                 motion,
                 solid: template.solid.at(frame.pose),
                 is_touching: motion == Motion::Dynamic && touching[template.body],
-                is_dissolved: template.is_dissolved && motion == Motion::Dynamic,
+                is_rigid_fluid: template.is_rigid_fluid && motion == Motion::Dynamic,
                 ..template.clone()
             };
             self.set_motion(
@@ -135,7 +144,7 @@ impl Immersion {
         self.obstacles().filter_map(now).collect()
     }
 
-    /// The same, with keyframed bodies on their way to `targets` in `dt`.
+    /// The current obstacles, with keyframed bodies moving so that they reach `targets` in `dt`.
     pub fn heading_for(&self, bodies: &Bodies, targets: &[Pose], dt: f32) -> Vec<Obstacle> {
         let mut obstacles = self.current(bodies);
         for obstacle in obstacles.iter_mut().filter(|obstacle| obstacle.motion == Motion::Keyframed) {
@@ -151,13 +160,13 @@ impl Immersion {
         obstacles
     }
 
-    /// The same, after a step that they started as `before`.
+    /// The current obstacles, each with its motion over a step that it started as `before`.
     pub fn moved_from(&self, bodies: &Bodies, before: &[Obstacle]) -> Vec<Obstacle> {
         let mut obstacles = self.current(bodies);
         let mut before = before.iter().peekable();
         for obstacle in &mut obstacles {
             if let Some(old) = before.next_if(|old| old.body == obstacle.body) {
-                obstacle.carried = obstacle.solid.inward.inverse().after(old.solid.inward);
+                obstacle.rigid_motion = obstacle.solid.inward.inverse().after(old.solid.inward);
             }
         }
         obstacles
@@ -183,7 +192,7 @@ fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<T
     let volume = body.shape.mass().volume as f32 / domain.cell_volume();
     let resolved = body.shape.resolved_share(domain.cell(), domain.is_flat());
     let mut obstacle = Obstacle::at_rest(0, body.motion, barrier.solid);
-    obstacle.speck = (resolved < 1.0 || specks::needs_drag(body, liquid)).then_some(Speck {
+    obstacle.subgrid = (resolved < 1.0 || subgrid::needs_drag(body, liquid)).then_some(SubgridBody {
         volume,
         share: 1.0 - resolved,
         density: 1.0,
@@ -195,7 +204,7 @@ fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<T
     if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0) {
         let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
         if is_solid || resolved < 1.0 {
-            calibrate::swell(&mut obstacle, body, &domain, wanted);
+            calibrate::dilate(&mut obstacle, body, &domain, wanted);
         } else if let Some(cells) =
             calibrate::displaced(&obstacle, body, &domain).filter(|&cells| cells > 1.0)
         {
@@ -211,7 +220,7 @@ fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<T
 /// Whether it reaches from wall to wall all round, as a piston does.
 fn spans_tank(body: &Body, liquid: &Liquid) -> bool {
     let bounds = body.shape.bounds().moved(body.pose);
-    let room = liquid.tank.grown(-0.25 * liquid.cell);
+    let room = liquid.tank.grown(-SEAL_REACH * liquid.cell);
     let spans = bounds.min.cmple(room.min) & bounds.max.cmpge(room.max);
     (0..3).filter(|&axis| spans.test(axis) || (axis == 2 && liquid.is_flat())).count() >= 2
 }

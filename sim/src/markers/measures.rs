@@ -5,10 +5,14 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, IVec3, Vec3};
 
 use super::{LiquidFrame, Occupancy, splat_density};
+use crate::constants::PARTICLE_REACH;
 use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
 use crate::error::Error;
 use crate::geometry::{Pose, Shape};
 use crate::grid::{Tiles, keys_between};
+
+/// In cells: the half-width of the tent over which particles count as crossing a plane.
+const FLOW_KERNEL_RADIUS: f32 = 1.5;
 
 impl LiquidFrame {
     /// The centre of mass; `None` without liquid.
@@ -69,24 +73,29 @@ impl LiquidFrame {
                 end += layer.len() as i32;
                 layer[0].then_some((layer.len(), end))
             });
-            // Fullness is blurred over a cell each way and keeps its sum, so the cells around the top add up to it.
+            // The volume fraction is blurred over a cell each way and keeps its sum, so the cells around the
+            // top add up to it.
             let (depth, end) = layers.max().unwrap_or((0, 0));
             let first = end - (depth as i32).min(2);
-            let full = |y: i32| level.fullness[cell(y)] * f32::from(boundary.capacity[cell(y)] > 0.0);
+            let full =
+                |y: i32| if boundary.capacity[cell(y)] > 0.0 { level.volume_fraction[cell(y)] } else { 0.0 };
             let height = first as f32 + (first..end + 2).map(full).sum::<f32>();
             (height > 0.0).then_some(height)
         };
         let at = (self.domain.local(point) - 0.5).clamp(Vec3::ZERO, cells.as_vec3() - 1.0).with_y(0.0);
-        let columns = keys_between((at.as_ivec3(), at.ceil().as_ivec3()));
-        let weighed = columns.filter_map(|column| {
-            Some((of_column(column)?, (1.0 - (column.as_vec3() - at).abs()).element_product()))
-        });
-        let (sum, weight) =
-            weighed.fold((0.0, 0.0), |all, (height, weight)| (all.0 + height * weight, all.1 + weight));
+        let mut sum = 0.0;
+        let mut weight = 0.0;
+        for column in keys_between((at.as_ivec3(), at.ceil().as_ivec3())) {
+            if let Some(height) = of_column(column) {
+                let bilinear = (1.0 - (column.as_vec3() - at).abs()).element_product();
+                sum += height * bilinear;
+                weight += bilinear;
+            }
+        }
         Ok((weight > 0.0).then(|| self.domain.origin.y + self.cell() * sum / weight))
     }
 
-    /// In pascals above the air's, in the frame's last step; `None` before any step.
+    /// The gauge pressure in pascals, in the frame's last step; `None` before any step.
     pub fn pressure(&self, point: Vec3) -> Option<f32> {
         let point = self.domain.local(point);
         self.pressure.at(&self.domain, if self.domain.is_flat() { point.with_z(0.5) } else { point })
@@ -95,15 +104,13 @@ impl LiquidFrame {
     /// The m³/s that cross the plane through `point` along `normal`, within `radius` of that point.
     pub fn flow(&self, point: Vec3, normal: Vec3, radius: f32) -> f64 {
         let normal = normal.normalize_or_zero();
-        let reach = 1.5 * self.cell();
+        let reach = FLOW_KERNEL_RADIUS * self.cell();
         let crossing = |(position, velocity): (Vec3, Vec3)| {
             let offset = position - point;
-            let along = (position - point).dot(normal);
+            let along = offset.dot(normal);
             let is_within = (offset - along * normal).length() <= radius;
-            f64::from(
-                f32::from(is_within) * (reach - along.abs()).max(0.0) / (reach * reach)
-                    * velocity.dot(normal),
-            )
+            let weight = if is_within { (reach - along.abs()).max(0.0) / (reach * reach) } else { 0.0 };
+            f64::from(weight * velocity.dot(normal))
         };
         self.positions().zip(self.velocities()).map(crossing).sum::<f64>() * self.particle_volume()
     }
@@ -112,7 +119,8 @@ impl LiquidFrame {
         let domain = self.domain;
         let particles = self.refined(1);
         let obstacles = Obstacle::all_at_rest(solids, &domain, self.barrier_cell(), cancel)?;
-        let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), 0.5, 1.5);
+        let [below, above] = PARTICLE_REACH;
+        let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
         let tiles = Tiles::new(keys, domain.tile_size().z as usize);
         let density = splat_density(&particles, &domain, &tiles);
         let boundary = Boundary::new(&domain, &tiles, &obstacles, &mut StaticCuts::default());

@@ -1,20 +1,22 @@
 //! The stages of a step on the thread pool.
 
-use std::collections::BTreeMap;
+mod flow;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::{IVec3, Vec3};
+pub use flow::FieldCapture;
+use glam::Vec3;
 
 use super::advect::{push_out, remove};
-use super::backend::{Backend, Margin, PendingParticles, Statistics, Step, Wetting, margins};
+use super::backend::{Backend, Margin, PendingParticles, Removed, Statistics, Step, Wetting, margins};
 use super::extrapolate::Update;
 use super::impulse::Gauge;
-use super::projection::Projection;
+use super::projection::{Projection, ProjectionInput};
 use super::to_particles::Flow;
-use super::{Faces, Liquid, Transfer, stirring};
+use super::{Faces, Liquid, Transfer, forces};
 use crate::constants::{
-    FULL_AGE, LEAST_IMMERSION, SETTLING_PASSES, SPREADING_ITERATIONS, SPREADING_TOLERANCE,
+    CORRECTION_ITERATIONS, CORRECTION_TOLERANCE, FULL_AGE, MIN_THETA, REDISTRIBUTION_PASSES,
 };
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::crew::{self, Schedule};
@@ -24,7 +26,7 @@ use crate::emit::Traffic;
 use crate::error::{Error, check_cancel};
 use crate::forces::ForceField;
 use crate::grid::{Domain, Field, Tiles, keys_between};
-use crate::liquid::bodies::BodyTerms;
+
 use crate::markers::Occupancy;
 use crate::markers::particles::{GAUGE, Particles, VELOCITY};
 use crate::markers::pressure_map::PressureMap;
@@ -33,17 +35,8 @@ use crate::markers::{HeldLiquid, LiquidFrame};
 use crate::report::{Report, Stage};
 use crate::simd::floats_mut;
 
-const SPREADING: (f32, u32) = (SPREADING_TOLERANCE, SPREADING_ITERATIONS);
-/// The same when it also takes out the divergence that making dissolved bodies rigid again has left.
-const MENDING: (f32, u32) = (0.003, 30);
-
-/// The grids of the last projection, for comparing another device's with.
-#[derive(Clone, Default)]
-pub struct Taps {
-    pub keys: Vec<IVec3>,
-    /// The components of each field, cell by cell.
-    pub fields: BTreeMap<&'static str, Vec<Vec<f32>>>,
-}
+/// The tolerance and the most iterations of the volume correction's solve.
+const CORRECTION_LIMITS: (f32, u32) = (CORRECTION_TOLERANCE, CORRECTION_ITERATIONS);
 
 pub struct CpuBackend {
     settings: Liquid,
@@ -57,8 +50,8 @@ pub struct CpuBackend {
     gauge: Option<Gauge>,
     /// Of the last step before a frame.
     pressure: PressureMap,
-    /// Filled if it is there.
-    pub taps: Option<Taps>,
+    /// If this is set, each step copies its fields into it.
+    pub capture: Option<FieldCapture>,
 }
 
 impl CpuBackend {
@@ -73,13 +66,7 @@ impl CpuBackend {
             flow: None,
             gauge: None,
             pressure: PressureMap::default(),
-            taps: None,
-        }
-    }
-
-    fn tap<'a>(&mut self, name: &'static str, components: impl IntoIterator<Item = &'a Field>) {
-        if let Some(taps) = &mut self.taps {
-            taps.fields.insert(name, components.into_iter().map(|field| field.values().to_vec()).collect());
+            capture: None,
         }
     }
 
@@ -90,7 +77,11 @@ impl CpuBackend {
         let [below, above] = self.settings.reach();
         let mut keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
         for Margin { watched: (first, last), wanted } in margins(domain, obstacles) {
-            if particles.runs().iter().any(|run| first.cmple(run.key).all() && run.key.cmple(last).all()) {
+            if particles
+                .buckets()
+                .iter()
+                .any(|bucket| first.cmple(bucket.key).all() && bucket.key.cmple(last).all())
+            {
                 keys.extend(keys_between(wanted));
             }
         }
@@ -113,72 +104,6 @@ impl CpuBackend {
         let occupancy = Occupancy::new(tiles, density, boundary);
         report.lap(Stage::LevelSet);
         occupancy
-    }
-
-    /// The flow of a solved step.
-    fn flow(
-        &mut self,
-        mut solved: Projection,
-        obstacles: &[Obstacle],
-        report: &mut Report,
-        cancel: &AtomicBool,
-    ) -> Result<Flow, Error> {
-        let mut poisson = solved.preconditioner.take().expect("a solve comes first").poisson;
-        let Occupancy { tiles, boundary, level, density, .. } = &solved.constraints.occupancy;
-        let crowding = solved.constraints.occupancy.crowding(self.settings.volume_correction);
-        let (spreading, _) = poisson.solve(tiles, crowding, SPREADING, cancel)?;
-        drop(poisson);
-        report.lap(Stage::VolumeCorrection);
-        let update = Update {
-            steepness: &solved.constraints.faces.steepness,
-            velocity: &solved.velocity,
-            unpressed: solved.unpressed(),
-            pressure: solved.pressure(),
-            spreading: &spreading,
-            step: solved.step,
-        };
-        let flow = update.flow(&self.domain, &solved.constraints.occupancy, obstacles);
-        self.taps.iter_mut().for_each(|taps| taps.keys = tiles.keys().to_vec());
-        self.tap("velocities", solved.velocity.iter().chain([density]));
-        self.tap("openings", boundary.open.iter().chain([&boundary.capacity]));
-        self.tap("surpluses", &boundary.surplus);
-        self.tap("fullness", [&level.fullness]);
-        self.tap("unpressed", solved.unpressed().unwrap_or(&solved.velocity));
-        self.tap("pressure", [solved.pressure()]);
-        self.tap("spreading", [&spreading]);
-        self.tap("flow", flow.faces.iter().flatten().chain(&flow.fullness));
-        Ok(flow)
-    }
-
-    /// The same where bodies were dissolved in the solve, around those bodies as the rigid things that they are.
-    fn flow_around_dissolved(
-        &self,
-        (solved, liquid): (&Projection, &Occupancy),
-        obstacles: &[Obstacle],
-        cancel: &AtomicBool,
-    ) -> Result<Flow, Error> {
-        let Occupancy { tiles, boundary, level, .. } = liquid;
-        let step = solved.step;
-        let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
-        let fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
-        let mut equation = faces.equation(tiles, level, &fresh, Vec3::ZERO);
-        let bodies = BodyTerms::new(tiles, boundary, obstacles, (&faces.solid, &equation.touched), false);
-        for (index, obstacle) in obstacles.iter().enumerate() {
-            bodies.sweep(index, obstacle.twist().times(-1.0), &mut equation.rhs);
-        }
-        let flexing = BodyTerms::flexing(tiles, boundary, obstacles, (&faces.solid, &equation.touched));
-        flexing.into_iter().for_each(|(cell, swept)| equation.rhs[cell] -= swept);
-        let crowding = liquid.crowding(self.settings.volume_correction);
-        let [excess] = tiles.map(|cell| [crowding[cell] + step.dt * equation.rhs[cell]]);
-        let update = Update {
-            steepness: &faces.steepness,
-            velocity: &solved.velocity,
-            unpressed: Some(&fresh),
-            pressure: &Field::zeros(tiles),
-            spreading: &faces.liquid_alone(tiles, level).solve(tiles, excess, MENDING, cancel)?.0,
-            step,
-        };
-        Ok(update.flow(&self.domain, liquid, obstacles))
     }
 
     fn projection(&self) -> &Projection {
@@ -210,7 +135,7 @@ impl Backend for CpuBackend {
         Ok(())
     }
 
-    fn stir(
+    fn apply_forces(
         &mut self,
         force_fields: &[ForceField],
         span: f32,
@@ -223,10 +148,11 @@ impl Backend for CpuBackend {
             let density = splat_density(&self.particles, &self.domain, &tiles);
             occupancy = Some(self.occupy(tiles, density, obstacles, report));
         }
-        stirring::stir(
+        forces::apply_forces(
             &self.settings,
             Arc::make_mut(&mut self.particles),
-            (force_fields, span),
+            force_fields,
+            span,
             occupancy.as_ref(),
         );
         report.lap(Stage::Forces);
@@ -238,7 +164,7 @@ impl Backend for CpuBackend {
         step: Step,
         obstacles: &[Obstacle],
         streams: &[Stream],
-        gauges: &[Vec3],
+        sample_points: &[Vec3],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
@@ -247,23 +173,25 @@ impl Backend for CpuBackend {
         check_cancel(cancel)?;
         let occupancy = self.occupy(tiles, density, obstacles, report);
         check_cancel(cancel)?;
-        let wetness = gauges.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
+        let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         if let Transfer::Impulse { blend, .. } = self.settings.transfer {
             let carried = splat_vector(&self.particles, &self.domain, &occupancy.tiles, GAUGE);
             self.gauge =
-                Some(Gauge::new((&self.settings, blend), &occupancy, (carried, &velocity), step, cancel)?);
+                Some(Gauge::new(&self.settings, blend, &occupancy, carried, &velocity, step, cancel)?);
         }
-        let without_dissolved =
-            Boundary::without_dissolved(&self.domain, &occupancy.tiles, obstacles, &mut self.static_cuts);
-        let leftover = self.gauge.as_ref().map(|gauge| &gauge.leftover);
-        let liquid = (&self.settings, &*self.particles);
-        let projection = Projection::new(
-            liquid,
-            (occupancy, without_dissolved),
-            (velocity, leftover, step),
+        let without_rigid_fluid =
+            Boundary::without_rigid_fluid(&self.domain, &occupancy.tiles, obstacles, &mut self.static_cuts);
+        let projection = Projection::new(ProjectionInput {
+            liquid: &self.settings,
+            particles: &self.particles,
+            occupancy,
+            without_rigid_fluid,
+            velocity,
+            impulse_velocity: self.gauge.as_ref().map(|gauge| &gauge.solenoidal),
+            step,
             obstacles,
             streams,
-        );
+        });
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
     }
@@ -280,9 +208,9 @@ impl Backend for CpuBackend {
             report.lap(Stage::Bodies);
         }
         let projection = self.projection.as_mut().expect("assembling comes first");
-        projection
-            .solve(obstacles, (blocks, tolerance), report, cancel)
-            .inspect(|_| report.lap(Stage::Pressure))
+        let result = projection.solve(obstacles, blocks, tolerance, report, cancel)?;
+        report.lap(Stage::Pressure);
+        Ok(result)
     }
 
     fn flow_at(&self, point: Vec3) -> Result<[Vec3; 2], Error> {
@@ -296,7 +224,7 @@ impl Backend for CpuBackend {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let solved = self.projection.take().expect("assembling comes first");
-        if solved.step.weighs_static {
+        if solved.step.ends_frame {
             let keys = solved.constraints.occupancy.tiles.keys();
             self.pressure = PressureMap::new(
                 &self.settings.domain(),
@@ -306,10 +234,10 @@ impl Backend for CpuBackend {
                 solved.pressure().values(),
             );
         }
-        let gauge = self.gauge.take().map(|gauge| gauge.gains(&solved));
-        let flow = match &solved.undissolved {
+        let gauge = self.gauge.take().map(|gauge| gauge.update(&solved));
+        let flow = match &solved.liquid_only {
             Some(liquid) => {
-                let flow = self.flow_around_dissolved((&solved, liquid), obstacles, cancel)?;
+                let flow = self.flow_around_rigid_fluid(&solved, liquid, obstacles, cancel)?;
                 report.lap(Stage::VolumeCorrection);
                 flow
             }
@@ -326,36 +254,44 @@ impl Backend for CpuBackend {
         traffic: &Traffic,
         report: &mut Report,
         cancel: &AtomicBool,
-    ) -> Result<[usize; 2], Error> {
+    ) -> Result<Removed, Error> {
         let domain = self.domain;
         let flow = self.flow.take().expect("a projection comes first");
         let materials = self.settings.viscosities();
-        let turns = self.particles.turns();
-        let moved = crew::map_with(
-            Arc::make_mut(&mut self.particles).runs_mut(),
-            Schedule::listed(&turns, 1),
+        let work_order = self.particles.work_order();
+        let moved: Vec<Result<Removed, Error>> = crew::map_with(
+            Arc::make_mut(&mut self.particles).buckets_mut(),
+            Schedule::listed(&work_order, 1),
             || (bytemuck::zeroed_box(), Vec::new()),
-            |(blocks, starts), _, (run, data)| {
+            |(blocks, starts), _, (bucket, data)| {
                 starts.clear();
-                starts
-                    .extend_from_slice(&data[..VELOCITY * run.lanes() * usize::from(!obstacles.is_empty())]);
-                flow.carry(&domain, run, data, blocks);
                 if !obstacles.is_empty() {
-                    push_out(&domain, (obstacles, flow.dt), run, starts, data);
+                    starts.extend_from_slice(&data[..VELOCITY * bucket.lanes()]);
                 }
-                traffic.streams.iter().for_each(|stream| stream.steer(&domain, run, data));
-                let tags = run.tags(data);
+                flow.transfer_and_advect(&domain, bucket, data, blocks);
+                if !obstacles.is_empty() {
+                    push_out(&domain, obstacles, flow.dt, bucket, starts, data);
+                }
+                traffic.streams.iter().for_each(|stream| stream.steer(&domain, bucket, data));
+                let tags = bucket.tags(data);
                 for tag in &mut floats_mut(data)[tags] {
                     *tag =
                         (*tag + FULL_AGE * flow.dt * materials[*tag as usize][2]).min(tag.floor() + FULL_AGE);
                 }
                 check_cancel(cancel)?;
-                Ok(if traffic.sinks.is_empty() { [0; 2] } else { remove(&domain, &traffic.sinks, run, data) })
+                Ok(if traffic.sinks.is_empty() {
+                    Removed::default()
+                } else {
+                    remove(&domain, &traffic.sinks, bucket, data)
+                })
             },
         );
-        let gone = moved.into_iter().try_fold([0; 2], |all, own: Result<_, Error>| {
-            own.map(|own| [all[0] + own[0], all[1] + own[1]])
-        })?;
+        let mut removed = Removed::default();
+        for in_bucket in moved {
+            let Removed { drained, escaped } = in_bucket?;
+            removed.drained += drained;
+            removed.escaped += escaped;
+        }
         drop(flow);
         report.lap(Stage::ToParticles);
         let spawned = traffic.emit(&self.settings, self.particles.count(), self.budget, obstacles)?;
@@ -364,17 +300,17 @@ impl Backend for CpuBackend {
         }
         self.particles = Arc::new(self.particles.resorted(domain.tile_size(), &spawned));
         report.lap(Stage::Binning);
-        Ok(gone)
+        Ok(removed)
     }
 
-    fn settle(
+    fn redistribute(
         &mut self,
         enough: f64,
         obstacles: &[Obstacle],
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
-        for _ in 0..SETTLING_PASSES {
+        for _ in 0..REDISTRIBUTION_PASSES {
             let tiles = self.allocate(obstacles, report)?;
             let density = splat_density(&self.particles, &self.domain, &tiles);
             let occupancy = self.occupy(tiles, density, obstacles, report);
@@ -382,19 +318,19 @@ impl Backend for CpuBackend {
                 return Ok(true);
             }
             let Occupancy { tiles, boundary, level, .. } = &occupancy;
-            let faces = Faces::new(tiles, boundary, level, LEAST_IMMERSION);
-            let crowding = occupancy.crowding(self.settings.volume_correction);
+            let faces = Faces::new(tiles, boundary, level, MIN_THETA);
+            let density_error = occupancy.density_error(self.settings.volume_correction);
             let still = std::array::from_fn(|_| Field::zeros(tiles));
-            let (spreading, _) =
-                faces.liquid_alone(tiles, level).solve(tiles, crowding, SPREADING, cancel)?;
+            let (correction, _) =
+                faces.liquid_alone(tiles, level).solve(tiles, density_error, CORRECTION_LIMITS, cancel)?;
             report.lap(Stage::VolumeCorrection);
             let update = Update {
-                steepness: &faces.steepness,
+                inverse_theta: &faces.inverse_theta,
                 velocity: &still,
-                unpressed: None,
+                intermediate: None,
                 pressure: &still[0],
-                spreading: &spreading,
-                step: Step::SETTLING,
+                correction: &correction,
+                step: Step::REDISTRIBUTION,
             };
             self.flow = Some(update.flow(&self.domain, &occupancy, obstacles));
             self.advect(obstacles, &Traffic::default(), report, cancel)?;
@@ -403,8 +339,8 @@ impl Backend for CpuBackend {
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
-        for run in self.particles.runs() {
-            digest(bytemuck::bytes_of(&run.key.extend(run.count as i32)));
+        for bucket in self.particles.buckets() {
+            digest(bytemuck::bytes_of(&bucket.key.extend(bucket.count as i32)));
         }
         digest(self.particles.bytes());
     }

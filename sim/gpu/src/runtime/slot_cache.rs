@@ -4,15 +4,15 @@ use rustc_hash::FxHashMap;
 
 use super::{Buffer, Gpu};
 
-pub(super) struct Shelf {
+pub(super) struct SlotCache {
     pub buffer: Buffer,
-    /// The buffer's items that are the shelf's.
+    /// The buffer's items that are the cache's.
     slots: std::ops::Range<u32>,
     known: FxHashMap<Vec<u8>, u32>,
     unsent: Vec<(u32, Vec<u8>)>,
 }
 
-impl Shelf {
+impl SlotCache {
     pub fn new(buffer: Buffer, first_slot: u32) -> Self {
         Self {
             slots: first_slot..buffer.capacity() as u32,
@@ -26,7 +26,7 @@ impl Shelf {
         self.known.len() + count <= self.slots.len()
     }
 
-    /// Only once all work that uses the present values has been submitted.
+    /// Call it only once all work that uses the present values has been submitted.
     pub fn clear(&mut self) {
         self.known.clear();
     }

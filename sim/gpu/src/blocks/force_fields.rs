@@ -9,14 +9,14 @@ use super::solids::Solids;
 use crate::runtime::Work;
 
 shared_struct! {
-    ForceField in "pulls" {
+    ForceField in "force_fields" {
         centre: Vec3, strength: f32,
         vector: Vec3, radius: f32,
         effect: u32, mask: u32, gain: f32, _after_gain: u32,
     }
 }
 
-/// Their masks become the `solids`.
+/// Lists the force fields for the kernels, and places their masks as the `solids`.
 pub(crate) fn describe(
     work: &mut Work,
     solids: &mut Solids,

@@ -1,0 +1,112 @@
+//! From a solved step to the flow that moves the particles: the volume correction and the extrapolation.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::AtomicBool;
+
+use glam::{IVec3, Vec3};
+
+use super::{CORRECTION_LIMITS, CpuBackend};
+use crate::constants::MIN_THETA;
+use crate::cut_cells::Obstacle;
+use crate::error::Error;
+use crate::grid::Field;
+use crate::liquid::Faces;
+use crate::liquid::bodies::BodyTerms;
+use crate::liquid::extrapolate::Update;
+use crate::liquid::projection::Projection;
+use crate::liquid::to_particles::Flow;
+use crate::markers::Occupancy;
+use crate::report::{Report, Stage};
+
+/// The tighter limits of the volume correction's solve when it must also take out the divergence that the
+/// rigid-fluid method has left.
+const RIGID_FLUID_LIMITS: (f32, u32) = (0.003, 30);
+
+/// The grids of the last projection, for comparing another device's with.
+#[derive(Clone, Default)]
+pub struct FieldCapture {
+    pub keys: Vec<IVec3>,
+    /// The components of each field, cell by cell.
+    pub fields: BTreeMap<&'static str, Vec<Vec<f32>>>,
+}
+
+impl CpuBackend {
+    /// The flow of a solved step.
+    pub(super) fn flow(
+        &mut self,
+        mut solved: Projection,
+        obstacles: &[Obstacle],
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Flow, Error> {
+        let mut poisson = solved.preconditioner.take().expect("a solve comes first").poisson;
+        let Occupancy { tiles, boundary, level, density, .. } = &solved.constraints.occupancy;
+        let density_error = solved.constraints.occupancy.density_error(self.settings.volume_correction);
+        let (correction, _) = poisson.solve(tiles, density_error, CORRECTION_LIMITS, cancel)?;
+        drop(poisson);
+        report.lap(Stage::VolumeCorrection);
+        let update = Update {
+            inverse_theta: &solved.constraints.faces.inverse_theta,
+            velocity: &solved.velocity,
+            intermediate: solved.intermediate(),
+            pressure: solved.pressure(),
+            correction: &correction,
+            step: solved.step,
+        };
+        let flow = update.flow(&self.domain, &solved.constraints.occupancy, obstacles);
+        if let Some(capture) = &mut self.capture {
+            capture.keys = tiles.keys().to_vec();
+        }
+        self.capture_field("velocities", solved.velocity.iter().chain([density]));
+        self.capture_field("openings", boundary.open.iter().chain([&boundary.capacity]));
+        self.capture_field("surpluses", &boundary.surplus);
+        self.capture_field("volume_fraction", [&level.volume_fraction]);
+        self.capture_field("intermediate", solved.intermediate().unwrap_or(&solved.velocity));
+        self.capture_field("pressure", [solved.pressure()]);
+        self.capture_field("correction", [&correction]);
+        self.capture_field("flow", flow.faces.iter().flatten().chain(&flow.volume_fraction));
+        Ok(flow)
+    }
+
+    /// The flow of a step that the rigid-fluid method solved, made free of divergence around those bodies as
+    /// rigid ones.
+    pub(super) fn flow_around_rigid_fluid(
+        &self,
+        solved: &Projection,
+        liquid: &Occupancy,
+        obstacles: &[Obstacle],
+        cancel: &AtomicBool,
+    ) -> Result<Flow, Error> {
+        let Occupancy { tiles, boundary, level, .. } = liquid;
+        let step = solved.step;
+        let faces = Faces::new(tiles, boundary, level, MIN_THETA);
+        let fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
+        let mut equation = faces.equation(tiles, level, &fresh, Vec3::ZERO);
+        let bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched, false);
+        for (index, obstacle) in obstacles.iter().enumerate() {
+            bodies.add_flux(index, obstacle.twist().times(-1.0), &mut equation.rhs);
+        }
+        let deformation_flux =
+            BodyTerms::deformation_flux(tiles, boundary, obstacles, &faces.solid, &equation.touched);
+        deformation_flux.into_iter().for_each(|(cell, swept)| equation.rhs[cell] -= swept);
+        let density_error = liquid.density_error(self.settings.volume_correction);
+        let [excess] = tiles.map(|cell| [density_error[cell] + step.dt * equation.rhs[cell]]);
+        let update = Update {
+            inverse_theta: &faces.inverse_theta,
+            velocity: &solved.velocity,
+            intermediate: Some(&fresh),
+            pressure: &Field::zeros(tiles),
+            correction: &faces.liquid_alone(tiles, level).solve(tiles, excess, RIGID_FLUID_LIMITS, cancel)?.0,
+            step,
+        };
+        Ok(update.flow(&self.domain, liquid, obstacles))
+    }
+
+    fn capture_field<'a>(&mut self, name: &'static str, components: impl IntoIterator<Item = &'a Field>) {
+        if let Some(capture) = &mut self.capture {
+            capture
+                .fields
+                .insert(name, components.into_iter().map(|field| field.values().to_vec()).collect());
+        }
+    }
+}
