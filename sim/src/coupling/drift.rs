@@ -19,9 +19,9 @@ use crate::frame::BodyFrame;
 use crate::grid::keys_between;
 use crate::rigid::{Body, Island, Motion, Twist, Wrench};
 
-/// A sphere's, as a share of the fluid that it displaces.
+/// `C_a` of a sphere: its added mass, as a share of the fluid that it displaces.
 pub(crate) const ADDED_MASS: f32 = 0.5;
-/// Of a blunt body.
+/// `C_d` of a blunt body.
 const DRAG_COEFFICIENT: f32 = 0.8;
 /// A drifting body makes no waves to carry its bobbing away, so that dies down at this share of `√(g / size)` instead.
 const WAVE_DAMPING: f32 = 0.4;
@@ -29,15 +29,15 @@ const WAVE_DAMPING: f32 = 0.4;
 const CUBED_DIAMETER: f32 = 1.91;
 /// Stokes's drag on a sphere, over its mass of fluid, is this many times `ν / diameter²`.
 const STOKES_RATE: f32 = 18.0;
-/// Along the longest side of a drifting body.
-const MOST_POINTS: f32 = 12.0;
+/// The most points along the longest side of a drifting body.
+const MAX_POINTS: f32 = 12.0;
 
 /// A body that a liquid moves and does not feel, as points that each stand for an equal part of it.
 pub(crate) struct Drifter {
     pub body: usize,
     /// In its own axes.
     pub points: Vec<Vec3>,
-    /// Of the liquid that would fill it, times its link's strength.
+    /// The mass of the liquid that would fill it, times its link's strength.
     pub displaced_mass: f32,
 }
 
@@ -66,7 +66,7 @@ impl Drifter {
 
 fn points_inside(body: &Body, cell: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let bounds = body.shape.bounds();
-    let spacing = (0.5 * cell).max(bounds.size().max_element() / MOST_POINTS);
+    let spacing = (0.5 * cell).max(bounds.size().max_element() / MAX_POINTS);
     let counts = (bounds.size() / spacing).ceil().max(Vec3::ONE);
     let solid = body.shape.solid(spacing, cancel)?;
     let lattice = keys_between((IVec3::ZERO, counts.as_ivec3() - 1))
@@ -158,7 +158,7 @@ pub(crate) struct GasDrag {
     pub density: f32,
     /// In Pa·s.
     pub viscosity: f32,
-    /// Of the gas that takes the reaction, in kg.
+    /// The mass of the gas that takes the reaction, in kg.
     pub cell_mass: f32,
 }
 

@@ -5,19 +5,22 @@ use rapier3d::na::DMatrix;
 use super::{CouplingMethod, SolveResult};
 use crate::rigid::{Island, SpatialVector};
 
-/// A wet member that is coupled both ways.
+/// A wet member of an island that is coupled both ways.
 pub(crate) struct WetMember {
+    /// Its index among the island's members.
     pub member: usize,
+    /// Its index among the fluid's obstacles.
     pub obstacle: usize,
     pub method: CouplingMethod,
     /// Its twist before the step, in metres.
     pub start: SpatialVector,
     /// The kilograms that a cell of liquid counts for.
     pub gain: f64,
+    /// Its bounding radius, in cells.
     pub reach: f64,
-    /// Its mass over that and the mass of the liquid that it could displace.
+    /// `m / (m + m_f)`, for its mass `m` and the mass `m_f` of the liquid that it could displace.
     pub mass_fraction: f64,
-    /// The liquid's, as far as it is known.
+    /// The liquid's impulse on it, as far as that is known.
     pub impulse: SpatialVector,
 }
 
@@ -28,11 +31,12 @@ pub(crate) struct CoupledIsland {
 }
 
 impl CoupledIsland {
+    /// An island that has a monolithic member solves its iterated members monolithically too.
     pub fn new(island: Island, mut wet_members: Vec<WetMember>, cell: f64) -> Self {
         if wet_members.iter().any(|wet_member| wet_member.method == CouplingMethod::Monolithic) {
-            let iterated =
-                wet_members.iter_mut().filter(|wet_member| wet_member.method == CouplingMethod::Iterated);
-            iterated.for_each(|wet_member| wet_member.method = CouplingMethod::Monolithic);
+            for member in wet_members.iter_mut().filter(|member| member.method == CouplingMethod::Iterated) {
+                member.method = CouplingMethod::Monolithic;
+            }
         }
         Self { island, wet_members, cell }
     }
@@ -54,7 +58,7 @@ impl CoupledIsland {
         SpatialVector::new(self.cell, self.cell, self.cell, 1.0, 1.0, 1.0)
     }
 
-    /// Lets the island respond to the places' impulses.
+    /// Lets the island respond to the wet members' impulses.
     pub fn respond(&mut self) {
         let mut impulses = vec![SpatialVector::zeros(); self.island.members.len()];
         for wet_member in &self.wet_members {
@@ -68,7 +72,7 @@ impl CoupledIsland {
         self.island.twists[wet_member.member].component_div(&self.lengths())
     }
 
-    /// Overrules the last response for the places of `method`.
+    /// Overrules the last response for the wet members that use `method`.
     pub fn set_twists(&mut self, method: CouplingMethod, twists: &mut impl Iterator<Item = SpatialVector>) {
         let members: Vec<usize> = self.by(method).map(|wet_member| wet_member.member).collect();
         for (member, twist) in members.into_iter().zip(twists) {
@@ -76,7 +80,8 @@ impl CoupledIsland {
         }
     }
 
-    /// Of the monolithic places. To be symmetric it has one gain, the largest; iterating makes up for that.
+    /// The mobility matrix of the monolithic members. To be symmetric it has one gain, the largest; iterating makes up
+    /// for that.
     pub fn mobility(&self) -> DMatrix<f64> {
         let wet_members = || self.by(CouplingMethod::Monolithic);
         let scale =
@@ -89,11 +94,11 @@ impl CoupledIsland {
     }
 
     /// Gives the methods that exchange only once their impulses.
-    pub fn apply_explicit(&mut self, answer: &SolveResult) {
+    pub fn apply_explicit(&mut self, result: &SolveResult) {
         let mut has_any = false;
         for method in [CouplingMethod::Partitioned, CouplingMethod::RigidFluid] {
             for wet_member in self.by_mut(method) {
-                wet_member.impulse = answer.impulses[wet_member.obstacle].to_column();
+                wet_member.impulse = result.impulses[wet_member.obstacle].to_column();
                 has_any = true;
             }
         }

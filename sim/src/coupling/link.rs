@@ -4,6 +4,11 @@ use std::ops::Deref;
 
 use crate::rigid::Body;
 
+/// As shares of the liquid's: the least density of a stable body under iterated coupling, and under the methods that
+/// exchange once a step, which the liquid's added mass makes unstable.
+const MIN_ITERATED_DENSITY: f32 = 0.005;
+const MIN_EXPLICIT_DENSITY: f32 = 0.45;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Link {
     pub direction: Coupling,
@@ -84,8 +89,8 @@ impl CouplingMethod {
     pub fn least_density(self) -> f32 {
         match self {
             Self::Monolithic | Self::Interlinked => 0.0,
-            Self::Iterated => 0.005,
-            Self::Partitioned | Self::RigidFluid => 0.45,
+            Self::Iterated => MIN_ITERATED_DENSITY,
+            Self::Partitioned | Self::RigidFluid => MIN_EXPLICIT_DENSITY,
         }
     }
 }

@@ -29,7 +29,7 @@ pub struct MobilityBlock {
 }
 
 impl MobilityBlock {
-    /// Of the obstacle at place `to`, for an impulse on the one at `from`.
+    /// The change in the twist of the block's obstacle `to`, for an impulse on its obstacle `from`.
     pub(crate) fn response(&self, to: usize, from: usize, impulse: Wrench) -> Twist {
         let row = |row: usize| &self.matrix[(6 * to + row) * 6 * self.obstacles.len() + 6 * from..][..6];
         Twist::from_array(std::array::from_fn(|at| {
@@ -48,7 +48,7 @@ impl MobilityBlock {
 }
 
 pub struct SolveResult {
-    /// On each obstacle. Without blocks, a device may leave them zero until a frame is to show them.
+    /// The impulse on each obstacle. Without blocks, a device may leave them zero until a frame is to show them.
     pub impulses: Vec<Wrench>,
     /// For each sealed region whose pressure was left free, the impulse on each obstacle of a unit more of it.
     pub sealed: Vec<Vec<Wrench>>,

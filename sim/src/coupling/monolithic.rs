@@ -3,6 +3,8 @@
 //! The contacts and joints that hold are eliminated, which leaves each island a dense mobility in the liquid's
 //! linear solve. That is one step of Newton's method on the whole problem; another follows only if the island,
 //! given the new impulses, would move differently.
+//!
+//! In a round, an island's twists are linearised as `v = v₀ + W λ`, for the liquid's impulses `λ` and the mobility `W`.
 
 use rapier3d::na::DVector;
 
@@ -11,13 +13,22 @@ use crate::coupling::CouplingMethod::Monolithic;
 use crate::error::Error;
 use crate::rigid::{SpatialVector, Twist};
 
-const MOST_ROUNDS: u32 = 6;
-const HALVINGS: u32 = 5;
-/// Friction never quite settles, so the sides need agree only to this many times the usual slack.
-const LENIENCE: f64 = 3.0;
+/// The most Newton steps.
+const MAX_ROUNDS: u32 = 6;
+/// The halvings of a line search.
+const BISECTIONS: u32 = 5;
+/// Friction never quite settles, so the sides need agree only to this many times the speed tolerance.
+const TOLERANCE_FACTOR: f64 = 3.0;
 
-/// For each monolithic place, an impulse and the twist at which the liquid gives it. Any blend of two is another.
-type Iterate = Vec<[SpatialVector; 2]>;
+/// An impulse on a body, and the twist at which the liquid gives it. Any blend of two is another.
+#[derive(Clone, Copy)]
+struct Trial {
+    impulse: SpatialVector,
+    twist: SpatialVector,
+}
+
+/// A trial for each monolithic member.
+type Iterate = Vec<Trial>;
 
 pub(crate) fn solve(
     fluid: &mut impl FluidSystem,
@@ -30,37 +41,40 @@ pub(crate) fn solve(
     let mut last: Option<Iterate> = None;
     let mut round = 0;
     loop {
-        let (answer, offer) = ask(fluid, &islands, precision)?;
-        let responses = try_out(&mut islands, &offer);
+        let (result, iterate) = solve_linearised(fluid, &islands, precision)?;
+        let responses = respond_to(&mut islands, &iterate);
         let wet_members = || islands.iter().flat_map(|island| island.by(Monolithic));
-        let misses = || {
-            let pairs = wet_members().zip(responses.iter().zip(&offer));
-            pairs.map(|(wet_member, (own, [_, twist]))| {
-                (surface_speed(&(own - twist), wet_member.reach), wet_member.mass_fraction)
+        let residuals = || {
+            let pairs = wet_members().zip(responses.iter().zip(&iterate));
+            pairs.map(|(wet_member, (response, trial))| {
+                (surface_speed(&(response - trial.twist), wet_member.reach), wet_member.mass_fraction)
             })
         };
         round += 1;
-        if round == MOST_ROUNDS || misses().all(|(miss, _)| miss <= LENIENCE * fluid.speed_tolerance()) {
-            let worst = misses().map(|(miss, mass_fraction)| miss * mass_fraction).fold(0.0, f64::max);
+        if round == MAX_ROUNDS
+            || residuals().all(|(residual, _)| residual <= TOLERANCE_FACTOR * fluid.speed_tolerance())
+        {
+            let worst =
+                residuals().map(|(residual, mass_fraction)| residual * mass_fraction).fold(0.0, f64::max);
             fluid.report_residual(worst as f32);
-            for (wet_member, [_, twist]) in wet_members().zip(&offer) {
+            for (wet_member, Trial { twist, .. }) in wet_members().zip(&iterate) {
                 fluid.set_twist(wet_member.obstacle, Twist::from_column(twist));
             }
-            let mut twists = offer.iter().map(|[_, twist]| *twist);
+            let mut twists = iterate.iter().map(|trial| trial.twist);
             islands.iter_mut().for_each(|island| island.set_twists(Monolithic, &mut twists));
-            return Ok(answer);
+            return Ok(result);
         }
         last = Some(match last {
-            Some(last) if overshoots(&last, &offer, &offer, &responses) => {
-                search(&mut islands, &last, &offer)
+            Some(last) if overshoots(&last, &iterate, &iterate, &responses) => {
+                line_search(&mut islands, &last, &iterate)
             }
-            _ => offer,
+            _ => iterate,
         });
     }
 }
 
 /// One linear solve, with each island as it last responded.
-fn ask(
+fn solve_linearised(
     fluid: &mut impl FluidSystem,
     islands: &[&mut CoupledIsland],
     precision: f32,
@@ -68,13 +82,13 @@ fn ask(
     let stacked =
         |parts: Vec<SpatialVector>| DVector::from_iterator(6 * parts.len(), parts.iter().flatten().copied());
     let mut blocks = Vec::new();
-    let mut lines = Vec::new();
+    let mut linearisations = Vec::new();
     for island in islands {
         let wet_members = || island.by(Monolithic);
         let mobility = island.mobility();
-        let unpushed = stacked(wet_members().map(|wet_member| island.twist(wet_member)).collect())
+        let base_twists = stacked(wet_members().map(|wet_member| island.twist(wet_member)).collect())
             - &mobility * stacked(wet_members().map(|wet_member| wet_member.impulse).collect());
-        for (wet_member, twist) in wet_members().zip(unpushed.as_slice().chunks(6)) {
+        for (wet_member, twist) in wet_members().zip(base_twists.as_slice().chunks(6)) {
             fluid
                 .set_twist(wet_member.obstacle, Twist::from_column(&SpatialVector::from_column_slice(twist)));
         }
@@ -83,51 +97,59 @@ fn ask(
             obstacles: wet_members().map(|wet_member| wet_member.obstacle).collect(),
             matrix,
         });
-        lines.push((unpushed, mobility));
+        linearisations.push((base_twists, mobility));
     }
-    let answer = fluid.solve(&blocks, precision)?;
-    let mut offer = Iterate::new();
-    for (block, (unpushed, mobility)) in blocks.iter().zip(lines) {
+    let result = fluid.solve(&blocks, precision)?;
+    let mut iterate = Iterate::new();
+    for (block, (base_twists, mobility)) in blocks.iter().zip(linearisations) {
         let impulses: Vec<SpatialVector> =
-            block.obstacles.iter().map(|&obstacle| answer.impulses[obstacle].to_column()).collect();
-        let twists = unpushed + mobility * stacked(impulses.clone());
+            block.obstacles.iter().map(|&obstacle| result.impulses[obstacle].to_column()).collect();
+        let twists = base_twists + mobility * stacked(impulses.clone());
         let twists = twists.as_slice().chunks(6).map(SpatialVector::from_column_slice);
-        offer.extend(impulses.into_iter().zip(twists).map(<[SpatialVector; 2]>::from));
+        iterate.extend(impulses.into_iter().zip(twists).map(|(impulse, twist)| Trial { impulse, twist }));
     }
-    Ok((answer, offer))
+    Ok((result, iterate))
 }
 
-/// The islands' twists under the offer's impulses.
-fn try_out(islands: &mut [&mut CoupledIsland], offer: &Iterate) -> Vec<SpatialVector> {
-    let mut impulses = offer.iter();
+/// The islands' twists under the iterate's impulses.
+fn respond_to(islands: &mut [&mut CoupledIsland], iterate: &Iterate) -> Vec<SpatialVector> {
+    let mut impulses = iterate.iter();
     let mut twists = Vec::new();
     for island in islands {
-        island
-            .by_mut(Monolithic)
-            .zip(&mut impulses)
-            .for_each(|(wet_member, [impulse, _])| wet_member.impulse = *impulse);
+        for (member, trial) in island.by_mut(Monolithic).zip(&mut impulses) {
+            member.impulse = trial.impulse;
+        }
         island.respond();
         twists.extend(island.by(Monolithic).map(|wet_member| island.twist(wet_member)));
     }
     twists
 }
 
-/// Whether the energy rises at `tried`, on the way from one offer to another.
+/// Whether the energy rises at `tried`, on the way from one iterate to another.
 fn overshoots(from: &Iterate, to: &Iterate, tried: &Iterate, responses: &[SpatialVector]) -> bool {
-    (0..to.len()).map(|at| (to[at][0] - from[at][0]).dot(&(responses[at] - tried[at][1]))).sum::<f64>() > 0.0
+    let slope = |at: usize| (to[at].impulse - from[at].impulse).dot(&(responses[at] - tried[at].twist));
+    (0..to.len()).map(slope).sum::<f64>() > 0.0
 }
 
-/// The blend of two offers with about the least energy. The islands are left responding to it.
-fn search(islands: &mut [&mut CoupledIsland], from: &Iterate, to: &Iterate) -> Iterate {
+/// The blend of two iterates with about the least energy. The islands are left responding to it.
+fn line_search(islands: &mut [&mut CoupledIsland], from: &Iterate, to: &Iterate) -> Iterate {
     let mut low = 0.0;
     let mut high = 1.0;
     let mut tried = to.clone();
-    for halving in 0..=HALVINGS {
+    for bisection in 0..=BISECTIONS {
         // Just past the least, the contact that bars the way is among those that hold.
-        let share = if halving == HALVINGS { high } else { 0.5 * (low + high) };
-        tried = from.iter().zip(to).map(|(a, b)| [0, 1].map(|part| a[part].lerp(&b[part], share))).collect();
-        let responses = try_out(islands, &tried);
-        (low, high) = if overshoots(from, to, &tried, &responses) { (low, share) } else { (share, high) };
+        let share = if bisection == BISECTIONS { high } else { 0.5 * (low + high) };
+        let blend = |(a, b): (&Trial, &Trial)| Trial {
+            impulse: a.impulse.lerp(&b.impulse, share),
+            twist: a.twist.lerp(&b.twist, share),
+        };
+        tried = from.iter().zip(to).map(blend).collect();
+        let responses = respond_to(islands, &tried);
+        if overshoots(from, to, &tried, &responses) {
+            high = share;
+        } else {
+            low = share;
+        }
     }
     tried
 }

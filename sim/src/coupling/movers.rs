@@ -107,17 +107,19 @@ impl Movers {
         for (number, island) in islands.iter_mut().enumerate() {
             let guesses: Vec<Wrench> =
                 island.members.iter().map(|&body| guess(body).times(self.all[body].gain)).collect();
-            island.respond(&guesses.iter().map(|&own| self.in_metres(own).to_column()).collect::<Vec<_>>());
+            island
+                .respond(&guesses.iter().map(|&guess| self.in_metres(guess).to_column()).collect::<Vec<_>>());
             let mobility = island.mobility(&(0..island.members.len()).collect::<Vec<_>>());
-            let mobility = mobility
-                .map_with_location(|row, column, own| own * unit / (lengths[row % 6] * lengths[column % 6]));
+            let mobility = mobility.map_with_location(|row, column, entry| {
+                entry * unit / (lengths[row % 6] * lengths[column % 6])
+            });
             for (member, &body) in island.members.iter().enumerate() {
                 self.all[body].island = Some(number);
                 self.all[body].mobility =
                     mobility.fixed_view::<6, 6>(6 * member, 6 * member).into_owned().cast();
             }
             let released = stacked(island.twists.iter().map(|twist| twist.component_div(&lengths)))
-                - &mobility * stacked(guesses.iter().map(|own| own.to_column()));
+                - &mobility * stacked(guesses.iter().map(|guess| guess.to_column()));
             let unpushed = stacked(island.members.iter().map(|&body| self.all[body].twist.to_column()));
             self.responses.push(Response { unpushed, released, mobility });
         }
@@ -165,7 +167,7 @@ impl Movers {
             let gain = |row: usize| f64::from(share * self.all[island.members[row / 6]].gain).sqrt();
             let matrix = response
                 .mobility
-                .map_with_location(|row, column, own| (own * gain(row) * gain(column)) as f32);
+                .map_with_location(|row, column, entry| (entry * gain(row) * gain(column)) as f32);
             MobilityBlock { obstacles: island.members.clone(), matrix: matrix.as_slice().to_vec() }
         };
         self.islands.iter().zip(&self.responses).map(block).collect()

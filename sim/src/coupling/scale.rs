@@ -15,12 +15,12 @@ pub(crate) struct Scale {
 }
 
 impl Scale {
-    /// Without what a flat tank rules out.
+    /// A vector without the part that a flat tank rules out.
     pub fn in_plane(&self, vector: Vec3) -> Vec3 {
         if self.is_flat { vector.with_z(0.0) } else { vector }
     }
 
-    /// Of a velocity or an acceleration in metres.
+    /// A velocity or an acceleration in metres, in the solver's units.
     pub fn vector(&self, metres: Vec3) -> Vec3 {
         self.in_plane(metres / self.spacing)
     }
@@ -34,10 +34,10 @@ impl Scale {
         self.origin + point * self.spacing
     }
 
-    /// In metres.
+    /// The bounds, in metres, of points that are in the solver's units.
     pub fn bounds(&self, points: &[glam::Vec4]) -> Bounds {
         let start = (glam::Vec4::INFINITY, glam::Vec4::NEG_INFINITY);
-        let (low, high) = points.iter().fold(start, |(low, high), &own| (low.min(own), high.max(own)));
+        let (low, high) = points.iter().fold(start, |(low, high), &point| (low.min(point), high.max(point)));
         Bounds::new(self.world(low.truncate()), self.world(high.truncate()))
     }
 }

@@ -10,12 +10,13 @@ use crate::crew;
 
 /// How many particles a thread takes at a time.
 pub(super) const BLOCK: usize = 256;
-/// The same in the passes that meet no neighbours.
-pub(super) const STRETCH: usize = 4 * BLOCK;
-/// From the origin, along each axis. A particle that goes farther has escaped.
-pub(super) const FARTHEST: f32 = 250_000.0;
+/// How many particles a thread takes at a time in the passes that meet no neighbours.
+pub(super) const CHUNK: usize = 4 * BLOCK;
+/// In spacings from the origin, along each axis. A particle that goes farther has escaped.
+pub(super) const MAX_COORDINATE: f32 = 250_000.0;
 /// The places in a spacing along a row.
 pub const ROW_STEPS: f32 = 4.0;
+/// The bits of each coordinate in a particle's sort key.
 const FIELD_BITS: u32 = 21;
 /// Set in the `solid` of a particle that stands for a part of a body.
 pub(super) const OF_BODY: u32 = 1 << 31;
@@ -24,18 +25,21 @@ pub(super) const OF_BODY: u32 = 1 << 31;
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Tag {
-    /// The last step's pressures, from the density solve and from the divergence solve.
+    /// The last density solve's pressure over density, which is DFSPH's `κ`.
     pub pressure: f32,
-    pub braking: f32,
+    /// The same from the last divergence solve: DFSPH's `κᵛ`.
+    pub divergence_pressure: f32,
     pub age: f32,
     pub temperature: f32,
-    /// If it is frozen, the logarithms of what it has yet to swell by, and of what it has.
+    /// If it is frozen, the logarithm of the ratio that its volume has yet to grow by.
     pub swelling: f32,
+    /// The logarithm of the ratio that its volume has grown by.
     pub swollen: f32,
     /// If it is part of a body, how much denser than at rest its place in that makes it.
-    pub allowance: f32,
+    pub density_offset: f32,
     /// 0 for liquid; or else the number of its floe, or of its body.
     pub solid: u32,
+    /// The index of its material.
     pub source: u32,
     pub id: u32,
 }
@@ -74,9 +78,9 @@ impl Cloud {
 
     /// The places of the particles that are `wanted`, by position and tag.
     pub(super) fn find(&self, wanted: impl Fn(Vec3, &Tag) -> bool + Sync) -> Vec<usize> {
-        let stretches = self.positions.chunks(STRETCH).zip(self.tags.chunks(STRETCH));
-        let found = crew::map(stretches, 1, |part, (positions, tags)| {
-            let all = positions.iter().zip(tags).zip(part * STRETCH..);
+        let chunks = self.positions.chunks(CHUNK).zip(self.tags.chunks(CHUNK));
+        let found = crew::map(chunks, 1, |part, (positions, tags)| {
+            let all = positions.iter().zip(tags).zip(part * CHUNK..);
             all.filter(|((position, tag), _)| wanted(position.truncate(), tag))
                 .map(|(_, at)| at)
                 .collect::<Vec<_>>()
@@ -97,10 +101,11 @@ impl Cloud {
     pub(super) fn top_speed(&self) -> f32 {
         let of_block = |_, block: &[Vec4]| {
             let squares = block.iter().map(|velocity| velocity.length_squared());
-            let (top, total) = squares.fold((0.0f32, 0.0), |(top, total), own| (top.max(own), total + own));
+            let (top, total) =
+                squares.fold((0.0f32, 0.0), |(top, total), square| (top.max(square), total + square));
             if total.is_finite() { top } else { f32::INFINITY }
         };
-        crew::map(self.velocities.chunks(STRETCH), 1, of_block).into_iter().fold(0.0, f32::max).sqrt()
+        crew::map(self.velocities.chunks(CHUNK), 1, of_block).into_iter().fold(0.0, f32::max).sqrt()
     }
 }
 
@@ -109,9 +114,9 @@ pub(super) fn for_each_particle<T: Zeroable + Copy + Send>(
     count: usize,
     value: impl Fn(usize) -> T + Sync,
 ) -> Vec<T> {
-    let lengths: Vec<usize> = (0..count).step_by(STRETCH).map(|first| STRETCH.min(count - first)).collect();
+    let lengths: Vec<usize> = (0..count).step_by(CHUNK).map(|first| CHUNK.min(count - first)).collect();
     let ([values], _) = in_pieces(&lengths, 1.into(), |part, [out]| {
-        out.iter_mut().zip(part * STRETCH..).for_each(|(out, at)| *out = value(at));
+        out.iter_mut().zip(part * CHUNK..).for_each(|(out, at)| *out = value(at));
     });
     values
 }
@@ -126,7 +131,7 @@ fn close_gaps<T: Copy>(values: &mut Vec<T>, gone: &[usize]) {
 
 /// The order of a cloud. A key is a layer in Y, a row in Z and a place in X.
 pub struct Rows {
-    /// Of a row, across it.
+    /// The width and the height of a row, in spacings.
     pub width: f32,
     pub keys: Vec<i64>,
 }
@@ -139,7 +144,7 @@ impl Rows {
     pub(super) fn key(&self, position: Vec3) -> i64 {
         let place = position * Vec3::new(ROW_STEPS, self.width.recip(), self.width.recip());
         // The shift makes every place positive, so that the cast rounds down.
-        Self::shift(place.to_array().map(|own| (f64::from(own) + f64::from(1 << (FIELD_BITS - 1))) as i64))
+        Self::shift(place.to_array().map(|part| (f64::from(part) + f64::from(1 << (FIELD_BITS - 1))) as i64))
     }
 
     /// What a move by places, layers and rows adds to a key.
@@ -172,9 +177,9 @@ impl Rows {
 
     /// The particles that may be within a row's width of a point.
     pub(super) fn near(&self, point: Vec3, is_flat: bool) -> impl Iterator<Item = usize> {
-        let key = self.key(point.clamp(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST)));
+        let key = self.key(point.clamp(Vec3::splat(-MAX_COORDINATE), Vec3::splat(MAX_COORDINATE)));
         let along = (self.width * ROW_STEPS).ceil() as i64;
-        let first_from = |key: i64| self.keys.partition_point(|&own| own < key);
+        let first_from = |key: i64| self.keys.partition_point(|&other| other < key);
         self.around(self.width, is_flat)
             .flat_map(move |row| first_from(key + row - along)..first_from(key + row + along + 1))
     }

@@ -1,4 +1,4 @@
-//! How much a particle counts at a distance, and how much a wall does.
+//! The smoothing kernels, and the density that a wall adds.
 
 use std::f32::consts::PI;
 
@@ -11,16 +11,18 @@ use crate::grid::keys_between;
 
 /// Entries for each spacing in the table of a wall's weight.
 const WALL_SAMPLES: f32 = 128.0;
-/// Nearer to a wall than this, its weight rises steeply, so that even a lone particle is held off.
+/// In spacings. Nearer to a wall than this, its weight rises steeply, so that even a lone particle is held off.
 const WALL_CORE: f32 = 0.3;
+/// The weight that the core adds, for each square spacing of depth in it.
 const CORE_STEEPNESS: f32 = 20.0;
+/// In spacings: how far sums over a lattice go. No kernel reaches farther.
+const LATTICE_REACH: i32 = 4;
 
-/// `t² × outer(t) − inner × u³`, where `t` is what a distance lacks of the radius, `u` what it lacks of 1, and `outer`
-/// is a cubic.
+/// `W(r) = t² outer(t) − inner u³`, with `t = max(radius − r, 0)` and `u = max(1 − r, 0)`. `outer` is a cubic.
 #[derive(Clone, Copy, Debug)]
 pub struct SmoothingKernel {
     pub radius: f32,
-    /// From the constant term up.
+    /// The cubic's coefficients, from the constant term up.
     pub outer: [f32; 4],
     pub inner: f32,
     /// Pairs farther apart than this count for too little to list.
@@ -36,16 +38,23 @@ impl SmoothingKernel {
     /// Wendland's function over three spacings. Under a narrower or rougher kernel, particles under pressure lock
     /// together like a weak jelly.
     pub fn wide(is_flat: bool) -> Self {
-        let whole = if is_flat { 7.0 / 2187.0 } else { 10.5 / 6561.0 } / PI;
-        Self { radius: 3.0, outer: [0.0, 0.0, 15.0 * whole, -4.0 * whole], inner: 0.0, reach: 2.85, is_flat }
+        let normalisation = if is_flat { 7.0 / 2187.0 } else { 10.5 / 6561.0 } / PI;
+        Self {
+            radius: 3.0,
+            outer: [0.0, 0.0, 15.0 * normalisation, -4.0 * normalisation],
+            inner: 0.0,
+            reach: 2.85,
+            is_flat,
+        }
     }
 
     /// Kondo's `(1 − r/h)² / (S hᵈ)`.
     pub fn quadratic(radius: f32, is_flat: bool) -> Self {
-        let whole = if is_flat { PI / 6.0 * radius.powi(2) } else { 2.0 * PI / 15.0 * radius.powi(3) };
+        let normalisation =
+            if is_flat { PI / 6.0 * radius.powi(2) } else { 2.0 * PI / 15.0 * radius.powi(3) };
         Self {
             radius,
-            outer: [1.0 / (whole * radius * radius), 0.0, 0.0, 0.0],
+            outer: [1.0 / (normalisation * radius * radius), 0.0, 0.0, 0.0],
             inner: 0.0,
             reach: radius,
             is_flat,
@@ -56,33 +65,38 @@ impl SmoothingKernel {
         if self.is_flat { 2.0 } else { 3.0 }
     }
 
-    /// The cubic in the slope, `t × outer_slope(t)`.
+    /// The cubic `c` for which the first term of `W′` is `−t c(t)`.
     #[inline(always)]
     pub fn outer_slope(&self) -> [f32; 4] {
         (Vec4::from(self.outer) * Vec4::new(2.0, 3.0, 4.0, 5.0)).into()
     }
 
+    /// `W(r)`.
     pub fn weight(&self, distance: f32) -> f32 {
         let outer = (self.radius - distance).max(0.0);
         let inner = (1.0 - distance).max(0.0);
         outer * outer * cubic(self.outer, outer) - self.inner * inner.powi(3)
     }
 
+    /// `W′(r)`.
     pub fn slope(&self, distance: f32) -> f32 {
         let outer = (self.radius - distance).max(0.0);
         let inner = (1.0 - distance).max(0.0);
         3.0 * self.inner * inner * inner - outer * cubic(self.outer_slope(), outer)
     }
 
-    /// The cubic in the second derivative.
+    /// The cubic in `t` that is the first term of `W″`.
     #[inline(always)]
     pub fn outer_curvature(&self) -> [f32; 4] {
         (Vec4::from(self.outer) * Vec4::new(2.0, 6.0, 12.0, 20.0)).into()
     }
 
-    /// The weight at eight distances, and how fast it falls there. Only the first `TERMS` of `outer` count.
+    /// `W` and `−W′` at eight distances. Only the first `TERMS` of `outer` count.
     #[inline(always)]
-    pub(super) fn weights_and_falls<S: Simd, const TERMS: usize>(&self, distance: f32x8<S>) -> [f32x8<S>; 2] {
+    pub(super) fn weights_and_negated_slopes<S: Simd, const TERMS: usize>(
+        &self,
+        distance: f32x8<S>,
+    ) -> [f32x8<S>; 2] {
         let outer = (self.radius - distance).max(0.0);
         let inner = (1.0 - distance).max(0.0);
         let core = inner * inner * self.inner;
@@ -98,24 +112,25 @@ impl SmoothingKernel {
         let inner = (1.0 - distance).max(0.0);
         let curvature = polynomials::<S, 4>(self.outer_curvature(), outer) - inner * (6.0 * self.inner);
         let inverse = distance.recip();
-        let across = -self.weights_and_falls::<S, 4>(distance)[1] * inverse;
+        let across = -self.weights_and_negated_slopes::<S, 4>(distance)[1] * inverse;
         [across, (curvature - across) * inverse * inverse]
     }
 
     /// The sum of something that depends on distance, over a particle's neighbours in a lattice.
     pub fn over_lattice(&self, term: impl Fn(f32) -> f32) -> f32 {
-        let far = IVec3::new(4, 4, if self.is_flat { 0 } else { 4 });
+        let far = IVec3::new(1, 1, if self.is_flat { 0 } else { 1 }) * LATTICE_REACH;
         let distances = keys_between((-far, far)).map(|site| site.as_vec3().length());
         distances.filter(|&distance| distance > 0.0 && distance < self.reach).map(term).sum()
     }
 
-    /// What a particle's neighbours weigh at rest.
+    /// The density that a particle's neighbours give it in a lattice at rest.
     pub fn rest(&self) -> f32 {
         self.over_lattice(|distance| self.weight(distance))
     }
 
-    /// How many times the diagonal the response of a lattice's density is, to the wave of pressure that it answers most.
-    pub fn stiffest(&self) -> f32 {
+    /// The largest eigenvalue of a lattice's pressure matrix over its diagonal, among plane waves along an axis. It
+    /// bounds the relaxation of a Jacobi sweep.
+    pub fn spectral_radius(&self) -> f32 {
         let gradient = |wavenumber: f32| {
             let layers = [1.0f32, 2.0].map(|layer| self.layer(layer)[1] * (wavenumber * layer).sin());
             2.0 * (layers[0] + layers[1])
@@ -126,10 +141,10 @@ impl SmoothingKernel {
 
     /// The weight of a whole layer of the lattice at a distance, and its slope.
     pub fn layer(&self, distance: f32) -> [f32; 2] {
-        let far = IVec3::new(4, 0, if self.is_flat { 0 } else { 4 });
+        let far = IVec3::new(1, 0, if self.is_flat { 0 } else { 1 }) * LATTICE_REACH;
         keys_between((-far, far)).fold([0.0; 2], |[weight, slope], site| {
-            let apart = site.as_vec3().with_y(distance).length().max(1e-6);
-            [weight + self.weight(apart), slope + self.slope(apart) * distance / apart]
+            let length = site.as_vec3().with_y(distance).length().max(1e-6);
+            [weight + self.weight(length), slope + self.slope(length) * distance / length]
         })
     }
 }
@@ -147,12 +162,13 @@ fn polynomials<S: Simd, const TERMS: usize>(terms: [f32; 4], at: f32x8<S>) -> f3
     sum
 }
 
-/// A wall weighs as much as the mirror image of a particle's own layer of a lattice, and of the next. So one that ends half a spacing from it is at
-/// rest, with the same pressure in its last layer as in the next.
+/// A wall adds the density of the mirror images of a particle's layer of the lattice, and of the next layer. So a
+/// lattice that ends half a spacing from it is at rest, with the same pressure in its last two layers.
 pub(super) struct WallWeight {
     table: Vec<[f32; 2]>,
     pub reach: f32,
 }
+
 impl WallWeight {
     pub fn new(kernel: &SmoothingKernel) -> Self {
         let at = |entry: usize| {

@@ -4,92 +4,104 @@ use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
 use glam::Vec4;
 
-use super::cloud::{BLOCK, Cloud, Rows, STRETCH};
+use super::cloud::{BLOCK, CHUNK, Cloud, Rows};
 use super::columns::{load, load_columns, store, store_columns};
 use super::kernel::SmoothingKernel;
 use super::moments::{in_zone, of_impulses, of_velocities};
-use super::neighbours::{GROUP, NeighbourSums, Neighbours, PairVector, dot, for_each_group};
+use super::neighbours::{GROUP, NeighbourSums, Neighbours, PairVector, for_each_group};
+use super::pair_sums::dot;
 use crate::constants::MIN_INVERSE_DIAGONAL;
 use crate::crew;
 use crate::error::Error;
 use crate::report::Report;
 use crate::simd::vectorised;
 
-/// Impulses that leave no particle compressing faster than it may. They are found by projected Jacobi sweeps.
+/// The complementarity problem of a pressure solve: find impulses `qᵢ ≥ 0` for which `dρᵢ/dt + sᵢ ≤ 0`.
 #[derive(Default)]
 pub struct PressureSystem {
-    /// The gradient of each particle's density with its own position, and its inverse mass.
+    /// `∇ρᵢ`, with the particle's inverse mass as its fourth part.
     pub gradients: Vec<Vec4>,
-    /// The impulse that a sweep adds for each unit of rate, and the rate at rest.
-    pub gains: Vec<f32>,
+    /// `Dᵢ`: the relaxed inverse of the matrix's diagonal, which is DFSPH's factor `αᵢ`. It is 0 for a particle that
+    /// takes no pressure.
+    pub inverse_diagonals: Vec<f32>,
+    /// `sᵢ`: how fast the particle's density must fall.
     pub sources: Vec<f32>,
     /// The particles beside moving walls.
-    pub wet: Vec<u32>,
+    pub boundary: Vec<u32>,
 }
 
-/// What a sweep finds.
+/// How far from solved a Jacobi sweep finds its unknowns.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub struct SweepResidual {
-    /// The error that is left, and the squared size of its change as an energy.
+    /// The violation of the constraints that is left.
     pub error: f32,
+    /// The squared size of the sweep's change, as an energy.
     pub norm: f32,
 }
 
 impl std::iter::Sum for SweepResidual {
     fn sum<Parts: Iterator<Item = Self>>(parts: Parts) -> Self {
-        parts.fold(Self::default(), |all, own| Self {
-            error: all.error + own.error,
-            norm: all.norm + own.norm,
+        parts.fold(Self::default(), |total, part| Self {
+            error: total.error + part.error,
+            norm: total.norm + part.norm,
         })
     }
 }
 
+/// The symbols are those of [the module](super). The WGSL kernels have the same names.
 pub trait Kernels: Send {
-    /// Lists the neighbours of a sorted cloud, with these vectors.
+    /// Lists the neighbours of a sorted cloud, with one kind of pair vector.
     fn search(
         &mut self,
-        sorted: (&Rows, &Cloud),
-        pairs: (SmoothingKernel, PairVector),
+        rows: &Rows,
+        cloud: &Cloud,
+        kernel: SmoothingKernel,
+        vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error>;
 
-    /// For each particle, the sum of `vector × (vector · relative velocity)`. If it `blends`, the fourth part of a
-    /// velocity is a viscosity, and a pair counts for their harmonic mean.
-    fn rub(
+    /// `outᵢ = Σ μᵢⱼ aᵢⱼ (aᵢⱼ · (vⱼ − vᵢ))`, where `aᵢⱼ` is the pair's `vector`. If viscosity `varies`, it is the fourth
+    /// part of each velocity, and `μᵢⱼ` is the pair's harmonic mean. Otherwise `μᵢⱼ` is 1.
+    fn viscous_laplacian(
         &mut self,
-        lists: PairVector,
-        blends: bool,
+        vector: PairVector,
+        varies: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error>;
 
-    /// For each particle, the sum of the gradients to its neighbours of another kind.
-    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error>;
+    /// The gradient of the colour field: `outᵢ = Σ ∇Wᵢⱼ` over the neighbours of another colour.
+    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error>;
 
-    /// The impulses that go down the gradient of an energy, given how that changes with each particle's gradient of
-    /// density. The fourth part of each of those `pulls` is how it falls with the density itself.
-    fn shrink(
+    /// The impulses that go down the gradient of the surface energy `E`:
+    ///
+    /// `outᵢ = Σ cᵢⱼ ∇∇Wᵢⱼ (nⱼ − nᵢ) + (σᵢ + σⱼ) ∇Wᵢⱼ`.
+    ///
+    /// Each of the `derivatives` holds `nᵢ = Δt ∂E/∂∇ρᵢ` and then `σᵢ = −Δt ∂E/∂ρᵢ`. `cᵢⱼ` is 1 within a colour, and
+    /// `1 − INTERFACE_CONTRAST` between two.
+    fn surface_tension(
         &mut self,
         kernel: SmoothingKernel,
-        positions_and_kinds: (&[Vec4], &[f32]),
-        pulls: &[Vec4],
+        colours: &[f32],
+        derivatives: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error>;
 
-    /// Starts a solve from `impulses`.
+    /// Starts a pressure solve from `impulses`.
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error>;
 
-    /// Finds the velocities that the present impulses give, and returns the impulses of the wet particles.
-    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
+    /// `v′ᵢ = vᵢ − (qᵢ ∇ρᵢ + Σ qⱼ ∇Wᵢⱼ) / mᵢ`. Returns the impulses of the system's boundary particles.
+    fn apply_pressure(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error>;
 
-    /// A sweep at those velocities, where walls compress the wet particles at these rates. Its error is a sum of rates.
+    /// A projected Jacobi sweep: `Δqᵢ = max(Dᵢ rᵢ, −qᵢ)`, with the residual `rᵢ = ∇ρᵢ · v′ᵢ − Σ ∇Wᵢⱼ · v′ⱼ + sᵢ`.
+    /// Moving walls add `wall_rates` to the boundary particles' residuals. The error is the sum of the positive `rᵢ`.
     fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error>;
 
-    /// Applies the last sweep, and `momentum` times the step before it.
+    /// Applies the last sweep along a conjugate direction: `dᵢ = max(Δqᵢ + β dᵢ, −qᵢ)` and `qᵢ += dᵢ`. `β` is `momentum`.
     fn advance(&mut self, momentum: f32);
 
-    /// Hands over the velocities of the last push, and the impulses.
+    /// Hands over the last `v′`, and the impulses.
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error>;
 
     /// Puts the time since the last lap down to a stage.
@@ -97,7 +109,7 @@ pub trait Kernels: Send {
         report.lap(stage);
     }
 
-    /// What only the CPU does needs the lists in main memory.
+    /// The kernels, if their lists are in main memory. MPH, heat and floes need that.
     fn on_cpu(&mut self) -> Option<&mut CpuKernels> {
         None
     }
@@ -106,26 +118,27 @@ pub trait Kernels: Send {
 #[derive(Default)]
 pub struct CpuKernels {
     pub(super) gradients: Neighbours,
-    links: Neighbours,
-    /// The [moments](super::moments) of the velocities that the impulses give, and those of the impulses.
-    pushed: Vec<Vec4>,
-    pressing: Vec<Vec4>,
+    viscous: Neighbours,
+    /// The [moments](super::moments) of `v′`.
+    velocity_moments: Vec<Vec4>,
+    /// The moments of the impulses.
+    impulse_moments: Vec<Vec4>,
     impulses: Vec<f32>,
     sources: Vec<f32>,
     changes: Vec<f32>,
-    headings: Vec<f32>,
+    directions: Vec<f32>,
 }
 
 impl CpuKernels {
-    /// Changes the velocities of the last push, whose fourth parts are not zero.
+    /// Lets `change` alter `v′`, whose fourth parts it must ignore, and then brings the moments up to date.
     pub(super) fn amend(&mut self, change: impl FnOnce(&mut [Vec4])) {
-        change(&mut self.pushed);
-        crew::map(self.pushed.chunks_mut(STRETCH), 1, |part, pushed| {
+        change(&mut self.velocity_moments);
+        crew::map(self.velocity_moments.chunks_mut(CHUNK), 1, |part, moments| {
             vectorised!(|simd| {
-                for (at, pushed) in (part * STRETCH..).step_by(GROUP).zip(pushed.chunks_mut(GROUP)) {
-                    let ([x, y, z, _], places) =
-                        (load_columns(simd, pushed), self.gradients.axes.load(simd, at));
-                    store_columns(of_velocities(in_zone(places), [x, y, z]), pushed);
+                for (at, moments) in (part * CHUNK..).step_by(GROUP).zip(moments.chunks_mut(GROUP)) {
+                    let [x, y, z, _] = load_columns(simd, moments);
+                    let places = self.gradients.axes.load(simd, at);
+                    store_columns(of_velocities(in_zone(places), [x, y, z]), moments);
                 }
             });
         });
@@ -135,94 +148,105 @@ impl CpuKernels {
 impl Kernels for CpuKernels {
     fn search(
         &mut self,
-        (rows, cloud): (&Rows, &Cloud),
-        pairs: (SmoothingKernel, PairVector),
+        rows: &Rows,
+        cloud: &Cloud,
+        kernel: SmoothingKernel,
+        vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
-        let lists = if pairs.1 == PairVector::Viscous { &mut self.links } else { &mut self.gradients };
-        lists.find(rows, &cloud.positions, pairs, sums);
+        let lists = if vector == PairVector::Viscous { &mut self.viscous } else { &mut self.gradients };
+        lists.find(rows, &cloud.positions, kernel, vector, sums);
         Ok(())
     }
 
-    fn rub(
+    fn viscous_laplacian(
         &mut self,
-        lists: PairVector,
-        blends: bool,
+        vector: PairVector,
+        varies: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        let lists = if lists == PairVector::Viscous { &self.links } else { &self.gradients };
-        match blends {
-            true => for_each_group!(lists, out, |simd, group| group.rubbed::<true>(velocities)),
-            false => for_each_group!(lists, out, |simd, group| group.rubbed::<false>(velocities)),
+        let lists = if vector == PairVector::Viscous { &self.viscous } else { &self.gradients };
+        match varies {
+            true => for_each_group!(lists, out, |simd, group| group.viscous_laplacian::<true>(velocities)),
+            false => for_each_group!(lists, out, |simd, group| group.viscous_laplacian::<false>(velocities)),
         }
         Ok(())
     }
 
-    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        for_each_group!(self.gradients, out, |simd, group| group.contrast(kinds));
+    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        for_each_group!(self.gradients, out, |simd, group| group.colour_gradient(colours));
         Ok(())
     }
 
-    fn shrink(
+    fn surface_tension(
         &mut self,
         kernel: SmoothingKernel,
-        (_, kinds): (&[Vec4], &[f32]),
-        pulls: &[Vec4],
+        colours: &[f32],
+        derivatives: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        for_each_group!(self.gradients, out, |simd, group| group.shrink(&kernel, kinds, pulls));
+        for_each_group!(self.gradients, out, |simd, group| group.surface_tension(
+            &kernel,
+            colours,
+            derivatives
+        ));
         Ok(())
     }
 
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
-        let Self { gradients, pushed, pressing, impulses: own, sources, changes, headings, .. } = self;
-        [pushed, &mut *pressing].into_iter().for_each(|values| values.resize(velocities.len(), Vec4::ZERO));
-        let [own, sources, _, headings] = [own, sources, changes, headings].map(|values| {
-            values.resize(velocities.len(), 0.0);
-            values.chunks_mut(STRETCH)
-        });
-        let parts = own.zip(sources).zip(headings).zip(pressing.chunks_mut(STRETCH));
-        crew::map(parts, 1, |part, (((own, sources), headings), pressing)| {
-            let first = part * STRETCH;
-            own.copy_from_slice(&impulses[first..][..own.len()]);
-            sources.copy_from_slice(&system.sources[first..][..own.len()]);
-            headings.fill(0.0);
-            press(gradients, first, own, pressing);
+        let count = velocities.len();
+        self.velocity_moments.resize(count, Vec4::ZERO);
+        self.impulse_moments.resize(count, Vec4::ZERO);
+        self.changes.resize(count, 0.0);
+        let [unknowns, sources, directions] = [&mut self.impulses, &mut self.sources, &mut self.directions]
+            .map(|values| {
+                values.resize(count, 0.0);
+                values.chunks_mut(CHUNK)
+            });
+        let parts = unknowns.zip(sources).zip(directions).zip(self.impulse_moments.chunks_mut(CHUNK));
+        crew::map(parts, 1, |part, (((unknowns, sources), directions), impulse_moments)| {
+            let first = part * CHUNK;
+            unknowns.copy_from_slice(&impulses[first..][..unknowns.len()]);
+            sources.copy_from_slice(&system.sources[first..][..unknowns.len()]);
+            directions.fill(0.0);
+            set_impulse_moments(&self.gradients, first, unknowns, impulse_moments);
         });
         Ok(())
     }
 
-    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+    fn apply_pressure(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
         let impulses = &self.impulses[..];
-        let pressing = &self.pressing[..];
-        let is_pressed = impulses.iter().any(|&impulse| impulse != 0.0);
-        crew::map(self.pushed.chunks_mut(BLOCK), 1, |block, pushed| {
+        let impulse_moments = &self.impulse_moments[..];
+        let has_pressure = impulses.iter().any(|&impulse| impulse != 0.0);
+        crew::map(self.velocity_moments.chunks_mut(BLOCK), 1, |block, moments| {
             vectorised!(|simd| {
-                for (within, pushed) in pushed.chunks_mut(GROUP).enumerate() {
+                for (within, moments) in moments.chunks_mut(GROUP).enumerate() {
                     let group = self.gradients.group(simd, block, within);
-                    let (at, places) = (group.first, in_zone(group.own));
+                    let at = group.first;
+                    let places = in_zone(group.positions);
                     let [x, y, z, _] = load_columns(simd, &velocities[at..]);
                     let mut velocity = [x, y, z];
-                    if is_pressed {
-                        let own = load_columns(simd, &system.gradients[at..]);
-                        let (impulse, sums) = (load(simd, &impulses[at..]), group.pressed(places, pressing));
+                    if has_pressure {
+                        let gradient = load_columns(simd, &system.gradients[at..]);
+                        let impulse = load(simd, &impulses[at..]);
+                        let sums = group.pressure_sum(places, impulse_moments);
                         for axis in 0..3 {
-                            velocity[axis] -= own[axis].mul_add(impulse, sums[axis]) * own[3];
+                            velocity[axis] -= gradient[axis].mul_add(impulse, sums[axis]) * gradient[3];
                         }
                     }
-                    store_columns(of_velocities(places, velocity), pushed);
+                    store_columns(of_velocities(places, velocity), moments);
                 }
             });
         });
-        Ok(system.wet.iter().map(|&at| impulses[at as usize]).collect())
+        Ok(system.boundary.iter().map(|&at| impulses[at as usize]).collect())
     }
 
     fn sweep(&mut self, system: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
-        for (&at, rate) in system.wet.iter().zip(wall_rates) {
+        for (&at, rate) in system.boundary.iter().zip(wall_rates) {
             self.sources[at as usize] = system.sources[at as usize] + rate;
         }
-        let pushed = &self.pushed[..];
+        let moments = &self.velocity_moments[..];
         let impulses = &self.impulses[..];
         let sources = &self.sources[..];
         let sweeps = crew::map(self.changes.chunks_mut(BLOCK), 1, |block, changes| {
@@ -230,16 +254,17 @@ impl Kernels for CpuKernels {
                 let [zero, mut error, mut norm] = [f32x8::splat(simd, 0.0); 3];
                 for (within, changes) in changes.chunks_mut(GROUP).enumerate() {
                     let group = self.gradients.group(simd, block, within);
-                    let (at, places) = (group.first, in_zone(group.own));
+                    let at = group.first;
+                    let places = in_zone(group.positions);
                     let [x, y, z, _] = load_columns(simd, &system.gradients[at..]);
-                    let [u, v, w, _] = load_columns(simd, &pushed[at..]);
-                    let own = dot([x, y, z], [u, v, w]) + load(simd, &sources[at..]);
-                    let (rate, gain) =
-                        (own - group.compressed(places, pushed), load(simd, &system.gains[at..]));
-                    let rate = gain.simd_gt(0.0).select(rate, zero);
-                    let change = (gain * rate).max(-load(simd, &impulses[at..]));
-                    (error, norm) =
-                        (error + rate.max(0.0), norm + change * change / gain.max(MIN_INVERSE_DIAGONAL));
+                    let [u, v, w, _] = load_columns(simd, &moments[at..]);
+                    let self_term = dot([x, y, z], [u, v, w]) + load(simd, &sources[at..]);
+                    let residual = self_term - group.velocity_sum(places, moments);
+                    let inverse_diagonal = load(simd, &system.inverse_diagonals[at..]);
+                    let residual = inverse_diagonal.simd_gt(0.0).select(residual, zero);
+                    let change = (inverse_diagonal * residual).max(-load(simd, &impulses[at..]));
+                    error += residual.max(0.0);
+                    norm += change * change / inverse_diagonal.max(MIN_INVERSE_DIAGONAL);
                     store(change, changes);
                 }
                 SweepResidual { error: error.reduce_sum(), norm: norm.reduce_sum() }
@@ -249,26 +274,28 @@ impl Kernels for CpuKernels {
     }
 
     fn advance(&mut self, momentum: f32) {
-        let parts = self.impulses.chunks_mut(STRETCH).zip(self.headings.chunks_mut(STRETCH));
+        let parts = self.impulses.chunks_mut(CHUNK).zip(self.directions.chunks_mut(CHUNK));
         crew::map(
-            parts.zip(self.pressing.chunks_mut(STRETCH)),
+            parts.zip(self.impulse_moments.chunks_mut(CHUNK)),
             1,
-            |part, ((impulses, headings), pressing)| {
-                let changes = &self.changes[part * STRETCH..];
-                for ((impulse, heading), change) in impulses.iter_mut().zip(headings).zip(changes) {
-                    *heading = (change + momentum * *heading).max(-*impulse);
-                    *impulse += *heading;
+            |part, ((impulses, directions), impulse_moments)| {
+                let changes = &self.changes[part * CHUNK..];
+                for ((impulse, direction), change) in impulses.iter_mut().zip(directions).zip(changes) {
+                    *direction = (change + momentum * *direction).max(-*impulse);
+                    *impulse += *direction;
                 }
-                press(&self.gradients, part * STRETCH, impulses, pressing);
+                set_impulse_moments(&self.gradients, part * CHUNK, impulses, impulse_moments);
             },
         );
     }
 
     fn end(&mut self, velocities: &mut Vec<Vec4>, impulses: &mut Vec<f32>) -> Result<(), Error> {
-        crew::map(self.pushed.chunks_mut(STRETCH), 1, |_, pushed| {
-            pushed.iter_mut().for_each(|own| own.w = 0.0)
+        crew::map(self.velocity_moments.chunks_mut(CHUNK), 1, |_, velocity_moments| {
+            for velocity in velocity_moments {
+                velocity.w = 0.0;
+            }
         });
-        std::mem::swap(velocities, &mut self.pushed);
+        std::mem::swap(velocities, &mut self.velocity_moments);
         std::mem::swap(impulses, &mut self.impulses);
         Ok(())
     }
@@ -279,7 +306,7 @@ impl Kernels for CpuKernels {
 }
 
 /// Sets the moments of the `impulses` of the particles from `first` on.
-fn press(lists: &Neighbours, first: usize, impulses: &[f32], moments: &mut [Vec4]) {
+fn set_impulse_moments(lists: &Neighbours, first: usize, impulses: &[f32], moments: &mut [Vec4]) {
     vectorised!(|simd| {
         for (at, moments) in (0..).step_by(GROUP).zip(moments.chunks_mut(GROUP)) {
             let places = in_zone(lists.axes.load(simd, first + at));

@@ -1,19 +1,30 @@
-//! Liquids of particles alone, with no grid: SPH and MPH. `docs/particles.md` describes the methods.
+//! Liquids of particles alone, with no grid: SPH and MPH. The manual's notes on particles describe the methods.
 //!
-//! Inside this module lengths are in spacings, and a density is a share of that at rest.
+//! Inside this module lengths are in spacings, masses in particles of the liquid's density, and a density is a share of
+//! that at rest. The equations use these symbols:
+//!
+//! - `i` is a particle and `j` each of its neighbours, at the offset `xᵢⱼ = xᵢ − xⱼ` and the distance `r`.
+//! - `W` is the smoothing kernel, and `∇Wᵢⱼ` its gradient with respect to `xᵢ`.
+//! - `ρᵢ = Σ Wᵢⱼ` is the number density, with the walls' part, and `∇ρᵢ` its gradient with respect to `xᵢ`.
+//! - `qᵢ = pᵢ Δt` is a particle's pressure as an impulse.
 
-mod changes;
+mod advection;
 pub(crate) mod cloud;
 mod columns;
+mod conjugate_gradient;
+mod contact_search;
 mod contacts;
 mod floes;
-mod hulls;
-mod implicit;
+mod forces;
+mod immersion;
 pub(crate) mod kernel;
 pub(crate) mod kernels;
 mod moments;
 mod mph;
+mod neighbourhood;
 pub(crate) mod neighbours;
+mod pair_sums;
+mod phase_change;
 mod pressure;
 mod publish;
 mod samples;
@@ -23,9 +34,8 @@ mod solver;
 mod sources;
 mod stages;
 mod step;
-mod surface_forces;
-mod survey;
-mod wading;
+mod surface_tension;
+mod viscosity;
 mod walls;
 
 pub use settings::{Change, Method, ParticleLiquid, Process};

@@ -9,11 +9,12 @@ use fearless_simd::{Simd, f32x8};
 use glam::Vec4;
 
 use super::columns::Columns;
-use super::neighbours::{Group, Triple, dot};
+use super::neighbours::Triple;
+use super::pair_sums::{Group, dot};
 
 /// A zone's side in spacings. At its edge, rounding costs about as much as it does in a pair's weight.
 const ZONE: f32 = 128.0;
-/// No kernel reaches farther.
+/// In spacings. No kernel reaches farther.
 const MARGIN: f32 = 4.0;
 
 /// Eight places, each from the centre of its zone. No rounding is needed for that.
@@ -25,33 +26,33 @@ pub(super) fn in_zone<S: Simd>(mut places: Triple<S>) -> Triple<S> {
     places
 }
 
-/// What particles at these places in their zones bring to [`Group::pressed`].
+/// The moments `(x q, q)` of particles at these places in their zones, for [`Group::pressure_sum`].
 #[inline(always)]
 pub(super) fn of_impulses<S: Simd>([x, y, z]: Triple<S>, impulses: f32x8<S>) -> Columns<S> {
     [x * impulses, y * impulses, z * impulses, impulses]
 }
 
-/// What they bring to [`Group::compressed`].
+/// The moments `(v, x · v)`, for [`Group::velocity_sum`].
 #[inline(always)]
 pub(super) fn of_velocities<S: Simd>(places: Triple<S>, velocities @ [x, y, z]: Triple<S>) -> Columns<S> {
     [x, y, z, dot(places, velocities)]
 }
 
 impl<S: Simd> Group<'_, S> {
-    /// The sum of each pair's vector times the neighbour's impulse. `places` are the group's own, in their zones.
+    /// `Σ qⱼ ∇Wᵢⱼ`. `places` are the group's positions in their zones.
     #[inline(always)]
-    pub fn pressed(&self, places: Triple<S>, moments: &[Vec4]) -> Triple<S> {
-        if !is_inland(places) {
+    pub fn pressure_sum(&self, places: Triple<S>, moments: &[Vec4]) -> Triple<S> {
+        if !stays_in_zone(places) {
             return self.scaled(moments, |moment| moment.w);
         }
         let [x, y, z, total] = self.weighted(moments);
         [places[0].mul_sub(total, x), places[1].mul_sub(total, y), places[2].mul_sub(total, z)]
     }
 
-    /// The sum of each pair's vector dotted with the neighbour's velocity.
+    /// `Σ ∇Wᵢⱼ · vⱼ`.
     #[inline(always)]
-    pub fn compressed(&self, places: Triple<S>, moments: &[Vec4]) -> f32x8<S> {
-        if !is_inland(places) {
+    pub fn velocity_sum(&self, places: Triple<S>, moments: &[Vec4]) -> f32x8<S> {
+        if !stays_in_zone(places) {
             return self.dotted(moments);
         }
         let [x, y, z, total] = self.weighted(moments);
@@ -60,7 +61,7 @@ impl<S: Simd> Group<'_, S> {
 }
 
 #[inline(always)]
-fn is_inland<S: Simd>([x, y, z]: Triple<S>) -> bool {
+fn stays_in_zone<S: Simd>([x, y, z]: Triple<S>) -> bool {
     x.abs().max(y.abs()).max(z.abs()).simd_lt(0.5 * ZONE - MARGIN).all_true()
 }
 
@@ -87,24 +88,27 @@ mod tests {
             lists.find(
                 &rows,
                 &cloud.positions,
-                (SmoothingKernel::SPLINE, PairVector::Gradient),
+                SmoothingKernel::SPLINE,
+                PairVector::Gradient,
                 &mut Vec::new(),
             );
             let places = cloud
                 .positions
                 .iter()
-                .map(|own| own.xyz() - (own.xyz() / ZONE).map(f32::round_ties_even) * ZONE);
-            let moments =
-                |(place, own): (Vec3, &Vec4)| (own.x * place.extend(1.0), own.with_w(place.dot(own.xyz())));
+                .map(|position| position.xyz() - (position.xyz() / ZONE).map(f32::round_ties_even) * ZONE);
+            let moments = |(place, velocity): (Vec3, &Vec4)| {
+                (velocity.x * place.extend(1.0), velocity.with_w(place.dot(velocity.xyz())))
+            };
             let (pressing, moving): (Vec<_>, Vec<_>) = places.zip(&cloud.velocities).map(moments).unzip();
             for first in (0..cloud.count()).step_by(GROUP) {
                 let worst = vectorised!(|simd| {
                     let group = lists.group(simd, first / BLOCK, first % BLOCK / GROUP);
-                    let (places, exact) = (in_zone(group.own), group.scaled(&cloud.velocities, |own| own.x));
+                    let places = in_zone(group.positions);
+                    let exact = group.scaled(&cloud.velocities, |velocity| velocity.x);
                     let mut worst =
-                        (group.compressed(places, &moving) - group.dotted(&cloud.velocities)).abs();
-                    for (own, exact) in group.pressed(places, &pressing).into_iter().zip(exact) {
-                        worst = worst.max((own - exact).abs());
+                        (group.velocity_sum(places, &moving) - group.dotted(&cloud.velocities)).abs();
+                    for (found, exact) in group.pressure_sum(places, &pressing).into_iter().zip(exact) {
+                        worst = worst.max((found - exact).abs());
                     }
                     worst.reduce_max()
                 });

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::ParticleSolver;
 use super::cloud::Tag;
+use super::solver::DensityErrors;
 use crate::error::Error;
 use crate::frame::{Balance, Contact, Layer};
 use crate::markers::pressure_map::PressureMap;
@@ -23,15 +24,19 @@ const JUST_INSIDE: f32 = 0.999_999;
 impl ParticleSolver {
     /// The particles, the ledger and the balance.
     pub fn layers(&mut self, bodies: &Bodies) -> Result<Vec<Layer>, Error> {
-        self.survey(bodies, &mut Report::default())?;
+        self.update_neighbourhood(bodies, &mut Report::default())?;
         let liquid: Arc<dyn HeldLiquid> = Arc::new(self.pack());
         Ok(vec![Layer::typed(liquid), Layer::typed(self.state.ledger), Layer::typed(self.balance())])
     }
 
     /// An even sample of the contacts that the solver handles itself.
     pub fn shown_contacts(&self) -> impl Iterator<Item = Contact> {
-        let stride = self.state.grips.len().div_ceil(MAX_CONTACTS).max(1);
-        self.state.grips.iter().step_by(stride).map(|grip| grip.contact(|point| self.scale.world(point)))
+        let stride = self.state.cached_contacts.len().div_ceil(MAX_CONTACTS).max(1);
+        self.state
+            .cached_contacts
+            .iter()
+            .step_by(stride)
+            .map(|cached| cached.contact(|point| self.scale.world(point)))
     }
 
     fn balance(&self) -> Balance {
@@ -40,11 +45,11 @@ impl ParticleSolver {
         let mass_unit = f64::from(self.scale.mass);
         let spacing = f64::from(self.scale.spacing);
         for (index, tag) in cloud.tags.iter().enumerate() {
-            balance.compression_energy += f64::from(self.survey.excesses[index].max(0.0)).powi(2);
+            balance.compression_energy += f64::from(self.neighbourhood.excesses[index].max(0.0)).powi(2);
             if tag.body().is_some() {
                 continue;
             }
-            let mass = mass_unit * f64::from(self.stuffs[tag.source as usize].mass);
+            let mass = mass_unit * f64::from(self.materials[tag.source as usize].mass);
             let velocity = cloud.velocities[index].truncate().as_dvec3() * spacing;
             let point = self.scale.origin.as_dvec3() + cloud.positions[index].truncate().as_dvec3() * spacing;
             balance.add(mass, point, velocity);
@@ -53,9 +58,9 @@ impl ParticleSolver {
             }
         }
         balance.compression_energy *= 0.5 * f64::from(self.stiffness()) * mass_unit * spacing * spacing;
-        let [error_sum, steps] = self.state.errors;
+        let DensityErrors { sum, substeps } = self.state.density_errors;
         balance.density_error =
-            if steps > 0.0 { error_sum / steps } else { self.survey.density_error.into() };
+            if substeps > 0.0 { sum / substeps } else { self.neighbourhood.density_error.into() };
         balance
     }
 
@@ -81,7 +86,7 @@ impl ParticleSolver {
         let in_tile = |particle: &Sorted| in_cells(particle.index as usize) - domain.corner(particle.tile);
         let tag = |particle: &Sorted| &cloud.tags[particle.index as usize];
         // Position, velocity and, if there are several, the source.
-        let channels = if self.stuffs.len() > 1 { 7 } else { 6 };
+        let channels = if self.materials.len() > 1 { 7 } else { 6 };
         let particles = Particles::from_values(channels, &counts, |place, channel| match channel {
             0..3 => in_tile(&order[place])[channel],
             3..6 => CELLS_PER_SPACING * cloud.velocities[order[place].index as usize][channel - 3],
@@ -95,15 +100,15 @@ impl ParticleSolver {
             for particle in run {
                 let cell = in_tile(particle).as_ivec3().min(size - 1);
                 let (sum, count) = &mut cells[(cell.x + size.x * (cell.y + size.y * cell.z)) as usize];
-                *sum +=
-                    CELLS_PER_SPACING * CELLS_PER_SPACING * (tag(particle).pressure + tag(particle).braking);
+                *sum += CELLS_PER_SPACING
+                    * CELLS_PER_SPACING
+                    * (tag(particle).pressure + tag(particle).divergence_pressure);
                 *count += 1.0;
             }
             pressures.extend(cells.into_iter().map(|(sum, count)| sum / count.max(1.0)));
         }
         let keys: Vec<IVec3> = counts.iter().map(|(key, _)| *key).collect();
-        let [_, steps] = self.state.errors;
-        let pressure = if steps > 0.0 {
+        let pressure = if self.state.density_errors.substeps > 0.0 {
             PressureMap::new(&self.liquid.lattice(), self.liquid.density, 1.0, &keys, &pressures)
         } else {
             PressureMap::default()

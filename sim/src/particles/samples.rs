@@ -6,24 +6,31 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use super::walls::REST_DISTANCE;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Product, Shape, Solid, merge_slivers};
 use crate::grid::keys_between;
 
 /// How near samples may be, in spacings. Packed at random, they are then about one to a square spacing.
-const LEAST_APART: f32 = 0.8;
-/// A larger surface is sampled more coarsely.
-const MOST_SAMPLES: f64 = 200_000.0;
-/// A small one is sampled more finely.
-const FEWEST_SAMPLES: f64 = 50.0;
+const MIN_DISTANCE: f32 = 0.8;
+/// A surface that would have more samples is sampled more coarsely.
+const MAX_SAMPLES: f64 = 200_000.0;
+/// A surface that would have fewer is sampled more finely.
+const MIN_SAMPLES: f64 = 50.0;
+/// Samples are at least this share of the shape's longest side apart.
+const MIN_RELATIVE_SPACING: f32 = 1e-4;
+/// How many candidates are tried for each spacing, along a line and across lines.
+const CANDIDATES_PER_SPACING: f32 = 3.0;
+/// In spacings: the step of the differences that give a normal.
+const NORMAL_STEP: f32 = 0.25;
 
-/// Points, of which no two are nearer than a distance.
-pub(super) struct Spaced {
+/// A Poisson-disk set: points of which no two are nearer than a distance.
+pub(super) struct PoissonDisk {
     apart: f32,
     cells: FxHashMap<IVec3, Vec<Vec3>>,
 }
 
-impl Spaced {
+impl PoissonDisk {
     pub fn new(apart: f32) -> Self {
         Self { apart, cells: FxHashMap::default() }
     }
@@ -59,17 +66,18 @@ pub(super) fn on_surface(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Re
 fn sample(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>, Error> {
     let mesh = shape.mesh();
     let centre = shape.bounds().centre();
-    let [least, most] = [MOST_SAMPLES, FEWEST_SAMPLES].map(|count| (shape.area() / count).sqrt() as f32);
-    let spacing = spacing.min(most).max(least).max(1e-4 * shape.bounds().size().max_element());
+    let [least, most] = [MAX_SAMPLES, MIN_SAMPLES].map(|count| (shape.area() / count).sqrt() as f32);
+    let spacing =
+        spacing.min(most).max(least).max(MIN_RELATIVE_SPACING * shape.bounds().size().max_element());
     // Lines are drawn a third of a spacing apart, so finer triangles would only repeat them.
-    let merged = merge_slivers(mesh, spacing / 3.0);
+    let merged = merge_slivers(mesh, spacing / CANDIDATES_PER_SPACING);
     let mesh = merged.as_ref().unwrap_or(mesh);
-    let mut spaced = Spaced::new(LEAST_APART * spacing);
+    let mut disks = PoissonDisk::new(MIN_DISTANCE * spacing);
     let mut samples = Vec::new();
-    let mut offer = |point: Vec3| samples.extend(spaced.admit(point).then_some(point));
+    let mut try_point = |point: Vec3| samples.extend(disks.admit(point).then_some(point));
     let mut line = |from: Vec3, to: Vec3| {
-        let pieces = (3.0 * from.distance(to) / spacing).ceil().max(1.0);
-        (0..=pieces as u32).for_each(|piece| offer(from.lerp(to, piece as f32 / pieces)));
+        let pieces = (CANDIDATES_PER_SPACING * from.distance(to) / spacing).ceil().max(1.0);
+        (0..=pieces as u32).for_each(|piece| try_point(from.lerp(to, piece as f32 / pieces)));
     };
 
     let mut corners = mesh.positions.clone();
@@ -92,7 +100,7 @@ fn sample(shape: &Shape, spacing: f32, cancel: &AtomicBool) -> Result<Vec<Vec3>,
     }
     for [a, b, c] in mesh.triangles.iter().filter_map(from_longest) {
         check_cancel(cancel)?;
-        let lines = (3.0 * (c - a).reject_from(b - a).length() / spacing).ceil().max(1.0);
+        let lines = (CANDIDATES_PER_SPACING * (c - a).reject_from(b - a).length() / spacing).ceil().max(1.0);
         (0..lines as u32)
             .map(|at| at as f32 / lines)
             .for_each(|along| line(a.lerp(c, along), b.lerp(c, along)));
@@ -110,9 +118,9 @@ pub(super) fn within(shape: &Shape, solid: &Solid, spacing: f32, flat_at: Option
         let point = bounds.min + (place.as_vec3() + 0.5) / counts * bounds.size();
         let point = point.with_z(flat_at.unwrap_or(point.z));
         let depth = -solid.distance(point) / spacing;
-        let mut outward = solid.normal(point, 0.25 * spacing);
-        outward.z *= f32::from(flat_at.is_none());
-        (depth > 0.0).then(|| point + spacing * outward * (depth - 0.5).min(0.0) * 0.5)
+        let mut outward = solid.normal(point, NORMAL_STEP * spacing);
+        outward.z *= if flat_at.is_some() { 0.0 } else { 1.0 };
+        (depth > 0.0).then(|| point + spacing * outward * (depth - REST_DISTANCE).min(0.0) * 0.5)
     };
     keys_between((IVec3::ZERO, counts.as_ivec3() - 1)).filter_map(site).collect()
 }
@@ -132,7 +140,7 @@ mod tests {
             let each = shape.mesh().area() as f32 / samples.len() as f32 / (spacing * spacing);
             assert!((0.7..1.3).contains(&each), "{each} square spacings each");
             let nearest =
-                |point: Vec3| samples.iter().map(|own| own.distance(point)).fold(f32::MAX, f32::min);
+                |point: Vec3| samples.iter().map(|sample| sample.distance(point)).fold(f32::MAX, f32::min);
             for [a, b, c] in shape.mesh().triangles.iter().map(|&triangle| shape.mesh().corners(triangle)) {
                 assert!(nearest(0.2 * a + 0.3 * b + 0.5 * c) < 1.05 * spacing);
             }

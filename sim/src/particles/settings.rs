@@ -14,21 +14,25 @@ use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surrou
 use crate::versions::{Component, Version};
 
 /// Emitters and frames lay particles out in the cells of a lattice, with this many along each side of one.
-const SPACINGS_PER_CELL: f32 = 2.0;
-/// Of that lattice, along one axis. Beyond this, 32-bit coordinates are too coarse.
-const MOST_CELLS: f32 = 120_000.0;
-/// In a checkpoint.
+pub(super) const SPACINGS_PER_CELL: f32 = 2.0;
+/// The most cells of that lattice along one axis. Beyond this, 32-bit coordinates are too coarse.
+const MAX_CELLS: f32 = 120_000.0;
+/// What a particle takes in a checkpoint.
 const SAVED_BYTES_PER_PARTICLE: f64 = 64.0;
 /// The particles twice over while they are sorted, the solves' arrays and a frame.
 const BYTES_PER_PARTICLE: f64 = 480.0;
-/// Of a neighbour in a list.
+/// What a neighbour takes in a list.
 const BYTES_PER_PAIR: f64 = 4.5;
+/// About how many neighbours a particle has under the spline, under the wide kernel, and under MPH's viscous kernel.
+const SPLINE_NEIGHBOURS: f64 = 32.0;
+const WIDE_NEIGHBOURS: f64 = 100.0;
+const MPH_VISCOUS_NEIGHBOURS: f64 = 180.0;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// Divergence-free smoothed particle hydrodynamics (Bender and Koschier 2017).
     Sph,
-    /// Moving particle hydrodynamics (Kondo 2021). They are in Pa and in Pa·s; `None` picks one to suit the scene.
+    /// Moving particle hydrodynamics (Kondo 2021). Its two constants are in Pa and in Pa·s; `None` picks one to suit the scene.
     Mph { bulk_modulus: Option<f32>, bulk_viscosity: Option<f32> },
 }
 
@@ -74,7 +78,7 @@ pub struct ParticleLiquid {
     pub sea_level: f32,
     /// Makes it one particle thick in Z, however deep the tank is.
     pub flat: bool,
-    /// Between particles at rest, in metres.
+    /// The distance between particles at rest, in metres.
     pub spacing: f32,
     /// kg/m³.
     pub density: f32,
@@ -104,7 +108,7 @@ pub struct ParticleLiquid {
     pub most_iterations: u32,
     /// In radians, where the surface meets a wall: 0 wets it fully.
     pub contact_angle: f32,
-    /// Of heat, in m²/s.
+    /// The thermal diffusivity, in m²/s.
     pub diffusivity: f32,
     pub changes: Vec<Change>,
 }
@@ -176,8 +180,9 @@ impl ParticleLiquid {
 
     /// About how many neighbours a particle has for pressure, and for viscosity.
     pub fn neighbours(&self) -> [f64; 2] {
-        let pressure = if self.is_wide && !self.is_flat() { 100.0 } else { 32.0 };
-        let viscosity = if self.method != Method::Sph && !self.is_flat() { 180.0 } else { pressure };
+        let pressure = if self.is_wide && !self.is_flat() { WIDE_NEIGHBOURS } else { SPLINE_NEIGHBOURS };
+        let viscosity =
+            if self.method != Method::Sph && !self.is_flat() { MPH_VISCOUS_NEIGHBOURS } else { pressure };
         [pressure, if self.is_viscous() { viscosity } else { 0.0 }]
     }
 
@@ -258,7 +263,7 @@ impl Fluid for ParticleLiquid {
         seeding.check_materials(&self.materials)?;
         match self.memory(0.0).at_start {
             needed if needed > budget => Err(Error::OutOfMemory { needed, budget }),
-            _ => seeding.check_most_size("spacing", SPACINGS_PER_CELL, MOST_CELLS),
+            _ => seeding.check_most_size("spacing", SPACINGS_PER_CELL, MAX_CELLS),
         }
     }
 

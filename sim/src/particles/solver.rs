@@ -3,16 +3,16 @@
 use glam::{DVec3, Vec3, Vec4};
 use serde::{Deserialize, Serialize};
 
-use super::changes::regions;
-use super::cloud::Cloud;
-use super::contacts::Grip;
-use super::hulls::Hulls;
+use super::cloud::{Cloud, Tag};
+use super::contact_search::ContactSearch;
+use super::contacts::CachedContact;
+use super::immersion::impulse_gain;
 use super::kernel::SmoothingKernel;
 use super::kernels::Kernels;
-use super::mph::{Interiors, PRESSURE_RADIUS, SOUND_TRAVEL, VISCOUS_RADIUS, floats_on_fields};
+use super::mph::{ACOUSTIC_CFL, Interiors, PRESSURE_RADIUS, VISCOUS_RADIUS, floats_on_fields};
+use super::neighbourhood::Neighbourhood;
+use super::phase_change::regions;
 use super::step::Prepared;
-use super::survey::Neighbourhood;
-use super::wading::gain;
 use super::walls::Walls;
 use super::{Method, ParticleLiquid};
 use crate::coupling::Scale;
@@ -24,18 +24,31 @@ use crate::report::Report;
 use crate::rigid::Wrench;
 use crate::solver::{Solver, Start};
 
-/// The longest step, as a share of `√(spacing / gravity)`, and of `√(density × spacing³ / tension)`.
-const WAVE_STEP: f32 = 0.2;
-const RIPPLE_STEP: f32 = 0.15;
-/// And of `spacing × √(density / pressure)`. Under pressure the kernel is a spring, on which a longer step makes particles chatter.
-const PRESSED_STEP: f32 = 0.45;
+/// The longest step that gravity waves allow, as a share of `√(spacing / gravity)`.
+const GRAVITY_STEP: f32 = 0.2;
+/// The longest step that capillary waves allow, as a share of `√(density × spacing³ / tension)`.
+const CAPILLARY_STEP: f32 = 0.15;
+/// The longest step under pressure, as a share of `spacing × √(density / pressure)`. The kernel then acts as a spring,
+/// on which a longer step makes particles chatter.
+const PRESSURE_STEP: f32 = 0.45;
+/// Pressure that only corrects an error grows as the step shrinks. So it may ask for at most this many times the steps
+/// that gravity does.
+const MAX_PRESSURE_RATE: f32 = 4.0;
+/// Particles count as too fast only beyond this many times the limit, so that rounding does not slow them again.
+const SPEED_LIMIT_MARGIN: f32 = 1.001;
+/// The square spacings in a square cell of the lattice.
+const SQUARE_CELL: f32 = 4.0;
 
 /// A material in the solver's units.
 pub(super) struct MaterialConstants {
     pub mass: f32,
+    /// Surface tension over density, in spacings³/s².
     pub tension: f32,
-    /// Its viscosity when it is fresh and when it has set, and the share of the way that it goes in a second.
-    viscosities: [f32; 3],
+    /// Kinematic viscosities, in spacings²/s.
+    fresh_viscosity: f32,
+    set_viscosity: f32,
+    /// The share of the way from fresh to set that it goes in a second.
+    setting_rate: f32,
 }
 
 impl MaterialConstants {
@@ -43,66 +56,90 @@ impl MaterialConstants {
         let [fresh, set, rate] = material.viscosities(liquid.density, liquid.lattice_cell());
         let tension = material.surface_tension.unwrap_or(liquid.surface_tension);
         Self {
-            mass: material.density.map_or(1.0, |own| own / liquid.density),
+            mass: material.density.map_or(1.0, |density| density / liquid.density),
             tension: tension / (liquid.density * liquid.spacing.powi(3)),
-            viscosities: [4.0 * fresh, 4.0 * set, rate],
+            fresh_viscosity: SQUARE_CELL * fresh,
+            set_viscosity: SQUARE_CELL * set,
+            setting_rate: rate,
         }
     }
 
     pub fn viscosity(&self, age: f32) -> f32 {
-        let [fresh, set, rate] = self.viscosities;
+        let Self { fresh_viscosity: fresh, set_viscosity: set, setting_rate: rate, .. } = *self;
         if rate == 0.0 { fresh } else { fresh * (set / fresh).powf((age * rate).min(1.0)) }
     }
 }
 
+/// The mean density errors of a frame's substeps.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct DensityErrors {
+    pub sum: f64,
+    pub substeps: f64,
+}
+
+/// All that lasts from one substep to the next.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct State {
     pub(super) cloud: Cloud,
-    pub(super) grips: Vec<Grip>,
-    /// The liquid's on each body in the last step, in newtons.
+    pub(super) cached_contacts: Vec<CachedContact>,
+    /// The liquid's force and torque on each body in the last substep, in SI units.
     pub(super) forces: Vec<Wrench>,
     pub(super) ledger: Ledger,
     pub(super) top_speed: f32,
-    /// The root of its mean square, lately.
-    pub(super) pressure: f32,
+    /// The root mean square of the particles' pressure, as a peak that decays.
+    pub(super) rms_pressure: f32,
     /// Whether the last divergence solve took more than one iteration.
-    pub(super) braked_hard: bool,
-    /// The sum of the frame's errors of density, and its steps.
-    pub(super) errors: [f64; 2],
+    pub(super) warm_starts_divergence: bool,
+    pub(super) density_errors: DensityErrors,
     drifts: Vec<DVec3>,
     next_id: u32,
 }
 
 impl State {
     /// Adds a particle of liquid, with an id of its own.
-    pub(super) fn bear(&mut self, position: Vec3, velocity: Vec3, tag: super::cloud::Tag) {
-        self.cloud.push(position, velocity, super::cloud::Tag { id: self.next_id, ..tag });
+    pub(super) fn spawn(&mut self, position: Vec3, velocity: Vec3, tag: Tag) {
+        self.cloud.push(position, velocity, Tag { id: self.next_id, ..tag });
         self.next_id = self.next_id.wrapping_add(1);
     }
+}
+
+/// The forms that the tank and the bodies take in the solver.
+pub(super) struct Solids {
+    /// The distance fields that the liquid meets.
+    pub walls: Walls,
+    /// The particles by which bodies touch each other.
+    pub surfaces: ContactSearch,
+    /// The particles that fill bodies in MPH.
+    pub interiors: Interiors,
+    /// What the liquid's impulses on each body are multiplied by.
+    pub gains: Vec<f32>,
+    pub drifters: Vec<Drifter>,
+}
+
+/// Arrays with a value for each particle, which are kept only to save allocating them.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub impulses: Vec<f32>,
+    pub vectors: Vec<Vec4>,
 }
 
 pub(crate) struct ParticleSolver {
     pub(super) liquid: ParticleLiquid,
     pub(super) scale: Scale,
     pub(super) kernel: SmoothingKernel,
+    /// `None` if the liquid is too thin for an implicit viscous solve.
     pub(super) viscous_kernel: Option<SmoothingKernel>,
-    pub(super) stuffs: Vec<MaterialConstants>,
+    pub(super) materials: Vec<MaterialConstants>,
+    /// Where each of the liquid's changes acts. `None` is everywhere.
     pub(super) regions: Vec<Option<Solid>>,
     pub(super) supply: Supply,
-    pub(super) walls: Walls,
-    pub(super) hulls: Hulls,
-    pub(super) interiors: Interiors,
-    /// By body: what the liquid's impulses on it are multiplied by.
-    pub(super) gains: Vec<f32>,
-    pub(super) drifters: Vec<Drifter>,
+    pub(super) solids: Solids,
 
     pub(super) state: State,
-    pub(super) survey: Neighbourhood,
+    pub(super) neighbourhood: Neighbourhood,
     pub(super) kernels: Box<dyn Kernels>,
     pub(super) prepared: Option<Prepared>,
-    /// Scratch.
-    pub(super) impulses: Vec<f32>,
-    pub(super) spare: Vec<Vec4>,
+    pub(super) scratch: Scratch,
 }
 
 impl ParticleLiquid {
@@ -116,15 +153,15 @@ impl ParticleLiquid {
 }
 
 impl ParticleSolver {
-    /// With no particles yet.
+    /// A solver with no particles yet.
     fn new(liquid: &ParticleLiquid, kernels: Box<dyn Kernels>, start: &Start) -> Result<Self, Error> {
-        let Start { linked: described, bodies, memory_budget, cancel, .. } = *start;
+        let Start { linked, bodies, memory_budget, cancel, .. } = *start;
         let scale = liquid.scale();
         let is_flat = scale.is_flat;
         let wide = liquid.has_wide_kernel().then(|| SmoothingKernel::wide(scale.is_flat));
         let [kernel, viscous_kernel] = match liquid.method {
             Method::Sph => [wide.unwrap_or(SmoothingKernel::SPLINE); 2],
-            Method::Mph { .. } if floats_on_fields(liquid, described) => {
+            Method::Mph { .. } if floats_on_fields(liquid, linked) => {
                 [wide.unwrap_or(SmoothingKernel::SPLINE); 2]
             }
             Method::Mph { .. } => [
@@ -132,15 +169,15 @@ impl ParticleSolver {
                 SmoothingKernel::quadratic(VISCOUS_RADIUS, is_flat),
             ],
         };
-        let stuffs = liquid.materials.iter().map(|material| MaterialConstants::of(material, liquid));
-        let mut walls = Walls::new(liquid, &kernel, described, cancel)?;
+        let materials = liquid.materials.iter().map(|material| MaterialConstants::of(material, liquid));
+        let mut walls = Walls::new(liquid, &kernel, linked, cancel)?;
         walls.place(bodies);
         Ok(Self {
             liquid: liquid.clone(),
             scale,
             kernel,
             viscous_kernel: liquid.is_viscous().then_some(viscous_kernel),
-            stuffs: stuffs.collect(),
+            materials: materials.collect(),
             regions: regions(&liquid.changes, scale.spacing, cancel)?,
             supply: Supply::new(
                 &liquid.seeding(),
@@ -148,17 +185,21 @@ impl ParticleSolver {
                 memory_budget,
                 cancel,
             )?,
-            walls,
-            hulls: Hulls::new(scale, described),
-            interiors: Interiors::new(liquid, &kernel, described, cancel)?,
-            gains: described.iter().map(|body| gain(body, liquid, cancel)).collect::<Result<_, _>>()?,
-            drifters: Drifter::all(described, liquid.density, liquid.lattice_cell(), cancel)?,
+            solids: Solids {
+                walls,
+                surfaces: ContactSearch::new(scale, linked),
+                interiors: Interiors::new(liquid, &kernel, linked, cancel)?,
+                gains: linked
+                    .iter()
+                    .map(|body| impulse_gain(body, liquid, cancel))
+                    .collect::<Result<_, _>>()?,
+                drifters: Drifter::all(linked, liquid.density, liquid.lattice_cell(), cancel)?,
+            },
             prepared: None,
-            state: State { forces: vec![Wrench::default(); described.len()], ..State::default() },
-            survey: Neighbourhood::new(&kernel),
+            state: State { forces: vec![Wrench::default(); linked.len()], ..State::default() },
+            neighbourhood: Neighbourhood::new(&kernel),
             kernels,
-            impulses: Vec::new(),
-            spare: Vec::new(),
+            scratch: Scratch::default(),
         })
     }
 
@@ -168,35 +209,28 @@ impl ParticleSolver {
 
     pub fn resume(&mut self, state: State) -> Result<(), Error> {
         let Cloud { positions, velocities, tags } = &state.cloud;
-        let bodies = self.gains.len();
-        let is_known = |tag: &super::cloud::Tag| (tag.source as usize) < self.stuffs.len();
+        let bodies = self.solids.gains.len();
+        let is_known = |tag: &Tag| (tag.source as usize) < self.materials.len();
         let fits = [velocities.len(), tags.len()] == [positions.len(); 2] && tags.iter().all(is_known);
         if !(fits && state.forces.len() == bodies && state.drifts.len() == self.supply.drifts.len()) {
             return Err(Error::ForeignCheckpoint);
         }
         self.supply.drifts.clone_from(&state.drifts);
         self.state = state;
-        self.survey.is_fresh = false;
+        self.neighbourhood.is_fresh = false;
         Ok(())
     }
 
     /// The steps a second that it needs under `gravity` even at rest, and why.
-    pub fn rates(&self, gravity: f32) -> Vec<(Part, f32)> {
-        let ripple = |stuff: &MaterialConstants| (stuff.tension / stuff.mass).sqrt() / RIPPLE_STEP;
-        let ripples = (Part::Fluid, self.stuffs.iter().map(ripple).fold(0.0, f32::max));
-        let waves = (gravity / self.scale.spacing).sqrt() / WAVE_STEP;
-        // Pressure that only corrects an error grows as the step shrinks, so what it may ask for has a limit.
-        let pressed = (self.state.pressure.sqrt() / PRESSED_STEP).min(4.0 * waves);
-        vec![
-            ripples,
-            (Part::Gravity, waves),
-            (
-                Part::Fluid,
-                pressed
-                    .max(self.stiffness().sqrt() / SOUND_TRAVEL)
-                    .max(self.liquid.longest_step.map_or(0.0, f32::recip)),
-            ),
-        ]
+    pub fn rates(&self, gravity: f32) -> [(Part, f32); 3] {
+        let capillary_rate =
+            |material: &MaterialConstants| (material.tension / material.mass).sqrt() / CAPILLARY_STEP;
+        let capillary = self.materials.iter().map(capillary_rate).fold(0.0, f32::max);
+        let waves = (gravity / self.scale.spacing).sqrt() / GRAVITY_STEP;
+        let pressure = (self.state.rms_pressure.sqrt() / PRESSURE_STEP).min(MAX_PRESSURE_RATE * waves);
+        let sound = self.stiffness().sqrt() / ACOUSTIC_CFL;
+        let asked = self.liquid.longest_step.map_or(0.0, f32::recip);
+        [(Part::Fluid, capillary), (Part::Gravity, waves), (Part::Fluid, pressure.max(sound).max(asked))]
     }
 
     /// The steps a second that the fastest particle needs.
@@ -206,14 +240,12 @@ impl ParticleSolver {
 
     /// Slows the particles that would need more than `rate` steps a second; says if there were any.
     pub fn limit_rate(&mut self, rate: f32) -> bool {
-        let too_fast = self.flow_rate() > 1.001 * rate;
+        let too_fast = self.flow_rate() > SPEED_LIMIT_MARGIN * rate;
         if too_fast {
             self.state.top_speed = rate * self.liquid.cfl;
-            self.state
-                .cloud
-                .velocities
-                .iter_mut()
-                .for_each(|own| *own = own.clamp_length_max(self.state.top_speed));
+            for velocity in &mut self.state.cloud.velocities {
+                *velocity = velocity.clamp_length_max(self.state.top_speed);
+            }
         }
         too_fast
     }

@@ -7,10 +7,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::ParticleSolver;
-use super::cloud::{BLOCK, FARTHEST, Tag};
+use super::cloud::{BLOCK, MAX_COORDINATE, Tag};
 use super::contacts::Contacts;
 use super::pressure::Goal;
-use super::samples::Spaced;
+use super::samples::PoissonDisk;
+use super::settings::SPACINGS_PER_CELL;
+use crate::constants::STANDARD_GRAVITY;
 use crate::coupling::Movers;
 use crate::cut_cells::Obstacle;
 use crate::emit::{EmitterState, SpawnedParticle, SpawnedParticles, Stream, SupplyStep, fill, scatter};
@@ -25,14 +27,25 @@ const OCCUPIED: f32 = 0.8;
 /// A metered particle must come, so one this near to another is moved aside.
 const COINCIDENT: f32 = 0.3;
 /// The inverse mass of a particle in a stream.
-const STREAM_YIELD: f32 = 0.05;
-const MOST_RELAXATIONS: u32 = 40;
-/// A particle that only starts too near a wall has left it after so many.
+const STREAM_INVERSE_MASS: f32 = 0.05;
+/// The most passes that move a fill's particles apart.
+const MAX_RELAXATIONS: u32 = 40;
+/// A particle that only starts too near a wall has left it after this many of those passes.
 const RELAXATIONS_TO_ESCAPE: u32 = 6;
+/// A fill counts as relaxed once no particle has this excess of density.
+const RELAXED_EXCESS: f32 = 0.01;
+/// Relaxing multiplies each excess by this, since a density solve removes only half of it.
+const RELAXATION_GAIN: f32 = 2.0;
+/// In spacings: the farthest that one pass of it moves a particle.
+const MAX_RELAXATION_MOVE: f32 = 0.2;
+/// The first solves have no warm start, so their steps are kept as short as for liquid this many times as deep.
+const START_DEPTH_FACTOR: f32 = 4.0;
+/// In cells of the lattice: the room around the emitters or the particles where there is no tank.
+const DOMAIN_MARGIN: f32 = 4.0;
 
 impl ParticleSolver {
     pub(super) fn obstacles(&self) -> Vec<Obstacle> {
-        let placed = self.walls.placed.iter();
+        let placed = self.solids.walls.placed.iter();
         placed
             .map(|(body, barrier)| Obstacle::at_rest(*body, Motion::Static, barrier.solid.clone()))
             .collect()
@@ -45,7 +58,7 @@ impl ParticleSolver {
             return domain;
         };
         let tile = domain.tile_size().as_vec3();
-        let bounds = bounds.grown(4.0 * domain.cell());
+        let bounds = bounds.grown(DOMAIN_MARGIN * domain.cell());
         let low = (domain.local(bounds.min) / tile).floor();
         let high = (domain.local(bounds.max) / tile).ceil();
         Domain { origin: domain.world(low * tile), extent: (high - low) * tile, ..domain }
@@ -57,11 +70,11 @@ impl ParticleSolver {
             .inflows
             .iter()
             .zip(emitter_states)
-            .map(|(own, spout)| own.shape.bounds().moved(spout.pose));
-        self.domain_around(|| reached.fold(Bounds::EMPTY, |all, own| all.union(own)))
+            .map(|(inflow, state)| inflow.shape.bounds().moved(state.pose));
+        self.domain_around(|| reached.fold(Bounds::EMPTY, |all, bounds| all.union(bounds)))
     }
 
-    /// Each of the newcomers with its position in the solver's units.
+    /// Each spawned particle with its position in the solver's units.
     fn arrivals(
         &self,
         domain: Domain,
@@ -69,9 +82,11 @@ impl ParticleSolver {
     ) -> impl Iterator<Item = (Vec3, SpawnedParticle)> + use<> {
         let scale = self.scale;
         let shift = self.scale.local(domain.origin).round();
-        spawned.into_iter().flat_map(move |(key, own)| {
-            own.into_iter()
-                .map(move |own| (scale.in_plane(shift + 2.0 * (domain.corner(key) + own.position)), own))
+        spawned.into_iter().flat_map(move |(key, particles)| {
+            particles.into_iter().map(move |particle| {
+                let cells = domain.corner(key) + particle.position;
+                (scale.in_plane(shift + SPACINGS_PER_CELL * cells), particle)
+            })
         })
     }
 
@@ -82,57 +97,50 @@ impl ParticleSolver {
             temperature: self.liquid.materials[source].temperature,
             ..Tag::default()
         };
-        self.state.bear(position, 2.0 * new_particle.velocity, tag);
+        self.state.spawn(position, SPACINGS_PER_CELL * new_particle.velocity, tag);
         self.state.ledger.emitted += self.liquid.particle_volume();
     }
 
     /// Adds the liquid that is there at the start. Where a lattice does not fit its walls, particles are moved apart
     /// without gaining speed.
     pub fn fill(&mut self, bodies: &Bodies, cancel: &AtomicBool) -> Result<(), Error> {
-        self.walls.place(bodies);
+        self.solids.walls.place(bodies);
         for (position, new_particle) in
             self.arrivals(self.liquid.lattice(), fill(&self.liquid.seeding(), &self.obstacles(), cancel)?)
         {
             self.admit(position, new_particle);
         }
-        let mut movers = Movers::still(self.scale, self.gains.len());
-        for pass in 0..MOST_RELAXATIONS {
-            self.survey(bodies, &mut Report::default())?;
+        let mut movers = Movers::still(self.scale, self.solids.gains.len());
+        for pass in 0..MAX_RELAXATIONS {
+            self.update_neighbourhood(bodies, &mut Report::default())?;
             if pass >= RELAXATIONS_TO_ESCAPE {
                 self.drop_crushed();
-                self.survey(bodies, &mut Report::default())?;
+                self.update_neighbourhood(bodies, &mut Report::default())?;
             }
-            let tags = &self.state.cloud.tags;
-            if self
-                .survey
-                .excesses
-                .iter()
-                .zip(tags)
-                .all(|(&excess, tag)| excess < 0.01 || tag.body().is_some())
-            {
+            let mut particles = self.neighbourhood.excesses.iter().zip(&self.state.cloud.tags);
+            if particles.all(|(&excess, tag)| excess < RELAXED_EXCESS || tag.body().is_some()) {
                 break;
             }
-            self.survey
-                .excesses
-                .iter_mut()
-                .for_each(|excess| *excess *= if *excess > 0.0 { 2.0 } else { 1.0 });
+            for excess in self.neighbourhood.excesses.iter_mut().filter(|excess| **excess > 0.0) {
+                *excess *= RELAXATION_GAIN;
+            }
             let still = vec![glam::Vec4::ZERO; self.state.cloud.count()];
             let velocities = std::mem::replace(&mut self.state.cloud.velocities, still);
-            self.project((Goal::Density, 1.0), &mut movers, &mut Contacts::default(), cancel)?;
+            self.project(Goal::Density, 1.0, &mut movers, &mut Contacts::default(), cancel)?;
             let cloud = &mut self.state.cloud;
             let moves = std::mem::replace(&mut cloud.velocities, velocities);
-            cloud.positions.iter_mut().zip(moves).for_each(|(own, way)| *own += way.clamp_length_max(0.2));
+            for (position, shift) in cloud.positions.iter_mut().zip(moves) {
+                *position += shift.clamp_length_max(MAX_RELAXATION_MOVE);
+            }
             cloud.tags.iter_mut().for_each(|tag| tag.pressure = 0.0);
             let velocities = cloud.velocities.clone();
-            self.walls.confine(cloud, |_| true, |_, _| Vec3::ZERO);
+            self.solids.walls.confine(cloud, |_| true, |_, _| Vec3::ZERO);
             cloud.velocities = velocities;
-            self.survey.is_fresh = false;
+            self.neighbourhood.is_fresh = false;
         }
         self.state.top_speed = self.state.cloud.top_speed();
-        // The first solves have no warm start, so their steps are kept short, as for liquid four times as deep.
-        self.state.pressure = 9.81 * self.scale.bounds(&self.state.cloud.positions).size().y.max(0.0)
-            / self.scale.spacing.powi(2)
-            * 4.0;
+        let depth = self.scale.bounds(&self.state.cloud.positions).size().y.max(0.0);
+        self.state.rms_pressure = STANDARD_GRAVITY * depth / self.scale.spacing.powi(2) * START_DEPTH_FACTOR;
         Ok(())
     }
 
@@ -141,33 +149,35 @@ impl ParticleSolver {
     fn drop_crushed(&mut self) {
         let cloud = &mut self.state.cloud;
         let rest = self.kernel.rest();
-        let walls = self.survey.wets.chunk_by(|a, b| a.particle == b.particle);
-        let crushed = walls.filter(|wets| wets.iter().map(|wet| wet.weight).sum::<f32>() > rest);
-        let ids: FxHashSet<u32> = crushed.map(|wets| cloud.tags[wets[0].particle as usize].id).collect();
+        let walls = self.neighbourhood.wall_neighbours.chunk_by(|a, b| a.particle == b.particle);
+        let crushed = walls.filter(|walls| walls.iter().map(|wall| wall.weight).sum::<f32>() > rest);
+        let ids: FxHashSet<u32> = crushed.map(|walls| cloud.tags[walls[0].particle as usize].id).collect();
         if !ids.is_empty() {
             let gone = cloud.retain(|_, tag| tag.body().is_some() || !ids.contains(&tag.id));
             self.state.ledger.emitted -= gone as f64 * self.liquid.particle_volume();
-            self.survey.is_fresh = false;
+            self.neighbourhood.is_fresh = false;
         }
     }
 
     /// Gives each stream's velocity to the particles inside it. In one that emits they count as heavier for the step, or
     /// the liquid ahead would hold them back and it would give too little.
-    pub(super) fn steer(&mut self, streams: &[Stream]) {
+    pub(super) fn impose_streams(&mut self, streams: &[Stream]) {
         let cloud = &mut self.state.cloud;
         let scale = self.scale;
         for stream in streams {
             let particles =
                 cloud.velocities.par_iter_mut().zip(&cloud.positions).zip(&cloud.tags).with_min_len(BLOCK);
-            particles.zip(&mut self.survey.system.gradients).for_each(
+            particles.zip(&mut self.neighbourhood.system.gradients).for_each(
                 |(((velocity, position), tag), gradient)| {
                     let point = scale.world(position.truncate());
                     if tag.solid == 0
                         && stream.shape().bounds.contains(point)
                         && stream.shape().distance(point) < 0.0
                     {
-                        *velocity = (2.0 * stream.velocity).extend(0.0);
-                        gradient.w = if stream.emits { gradient.w.min(STREAM_YIELD) } else { gradient.w };
+                        *velocity = (SPACINGS_PER_CELL * stream.velocity).extend(0.0);
+                        if stream.emits {
+                            gradient.w = gradient.w.min(STREAM_INVERSE_MASS);
+                        }
                     }
                 },
             );
@@ -175,7 +185,7 @@ impl ParticleSolver {
     }
 
     /// Adds and removes particles at the end of a step.
-    pub(super) fn exchange(
+    pub(super) fn emit_and_drain(
         &mut self,
         streams: Vec<Stream>,
         emitter_states: [&[EmitterState]; 2],
@@ -193,16 +203,22 @@ impl ParticleSolver {
             .streams
             .iter()
             .filter(|stream| stream.emits)
-            .map(|own| own.emit(&domain, &obstacles, 0.0));
-        for (spawned, is_metered) in streamed.map(|own| (own, false)).chain([(traffic.spawned, true)]) {
+            .map(|stream| stream.emit(&domain, &obstacles, 0.0));
+        for (spawned, is_metered) in streamed.map(|spawned| (spawned, false)).chain([(traffic.spawned, true)])
+        {
             let arrivals: Vec<_> = self.arrivals(domain, spawned).collect();
             let region = Bounds::around(arrivals.iter().map(|(position, _)| *position)).grown(OCCUPIED);
-            let mut spaced = Spaced::new(if is_metered { COINCIDENT } else { OCCUPIED });
-            let present =
-                self.state.cloud.positions.iter().map(|own| own.truncate()).filter(|_| !arrivals.is_empty());
-            present.filter(|&own| region.contains(own)).for_each(|own| spaced.insert(own));
+            let mut disks = PoissonDisk::new(if is_metered { COINCIDENT } else { OCCUPIED });
+            let present = self
+                .state
+                .cloud
+                .positions
+                .iter()
+                .map(|position| position.truncate())
+                .filter(|_| !arrivals.is_empty());
+            present.filter(|&position| region.contains(position)).for_each(|position| disks.insert(position));
             for (number, (position, new_particle)) in arrivals.into_iter().enumerate() {
-                if spaced.admit(position) {
+                if disks.admit(position) {
                     self.admit(position, new_particle);
                 } else if is_metered {
                     let aside = scatter(IVec3::new(number as i32, count as i32, 0), self.liquid.seed) - 0.5;
@@ -218,12 +234,12 @@ impl ParticleSolver {
             let gone = self.state.cloud.retain(|position, _| is_outside(scale.world(position)));
             self.state.ledger.drained += gone as f64 * volume;
         }
-        let mut room = Bounds::new(Vec3::splat(-FARTHEST), Vec3::splat(FARTHEST));
+        let mut room = Bounds::new(Vec3::splat(-MAX_COORDINATE), Vec3::splat(MAX_COORDINATE));
         let size = scale.local(self.liquid.tank.max);
         for axis in (0..self.kernel.dimensions() as usize).filter(|_| self.liquid.has_tank) {
             let [low, high] = self.liquid.open_sides[axis];
-            room.min[axis] = if low { 0.0 } else { -FARTHEST };
-            room.max[axis] = if high { size[axis] } else { FARTHEST };
+            room.min[axis] = if low { 0.0 } else { -MAX_COORDINATE };
+            room.max[axis] = if high { size[axis] } else { MAX_COORDINATE };
         }
         self.state.ledger.escaped +=
             self.state.cloud.retain(|position, _| room.contains(position)) as f64 * volume;

@@ -17,27 +17,41 @@ use crate::rigid::Bodies;
 
 /// In spacings: the cell of the bodies' distance fields.
 pub(super) const FIELD_CELL: f32 = 0.65;
-/// A particle that comes nearer to a wall than this is put back.
+/// In spacings: how far from a wall the first layer of a lattice at rest is.
+pub(super) const REST_DISTANCE: f32 = 0.5;
+/// In spacings. A particle that comes nearer to a wall than this is put back.
 const CLEARANCE: f32 = 0.1;
+/// Only those within this share of the clearance are, so that one which has just been put back is left alone.
+const CLEARANCE_TRIGGER: f32 = 0.99;
+/// Putting a particle back may move it into another wall, so it is tried this often.
+const CONFINEMENT_PASSES: u32 = 3;
 /// As a share of a wall's reach: six points this far out are spread as widely as the kernel is.
-const BLUR: f32 = 0.92;
+const STENCIL_SHARE: f32 = 0.92;
+/// In spacings: the least reach that this stencil is sized for.
+const MIN_STENCIL_REACH: f32 = 0.2;
 /// The most that one wall hides of another.
-const MOST_HIDDEN: f32 = 0.25;
+const MAX_OCCLUSION: f32 = 0.25;
+/// In spacings. A body that is smaller than this counts as only a part of a wall.
+const MIN_FULL_WALL: f32 = 1.5;
+/// In spacings. A particle that is farther out than this has gone over an open side, and is not drawn back.
+const OPEN_SIDE_THICKNESS: f32 = 1.5;
+/// In spacings: the cell of the barriers under the wide kernel.
+const WIDE_BARRIER_CELL: f32 = 1.1;
 
 /// In spacings: the cell for which shapes are made barriers. Thin walls become 1.75 times as thick, so that the
 /// particles on their two sides do not feel each other.
 pub(super) fn barrier_cell(is_wide: bool) -> f32 {
-    if is_wide { 1.1 } else { FIELD_CELL }
+    if is_wide { WIDE_BARRIER_CELL } else { FIELD_CELL }
 }
 
-/// A particle near a wall.
+/// A wall within a particle's reach.
 #[derive(Clone, Copy)]
-pub(super) struct Wet {
+pub(super) struct WallNeighbour {
     pub particle: u32,
     /// The tank comes after the bodies.
     pub body: u32,
     pub distance: f32,
-    /// Away from the wall.
+    /// It points away from the wall.
     pub normal: Vec3,
     /// How much of the wall counts: less where another is there too.
     pub share: f32,
@@ -59,10 +73,20 @@ pub(super) struct Barrier {
     flex: Option<Flex>,
 }
 
+/// A wall that one of some particles is near.
+struct Hit {
+    /// The index of the particle among them.
+    at: usize,
+    body: usize,
+    share: f32,
+    distance: f32,
+    normal: Vec3,
+}
+
 /// A side of the tank, up to a height.
 struct Side {
     normal: Vec3,
-    /// Of the origin.
+    /// How far the origin is in front of it.
     distance: f32,
     top: f32,
 }
@@ -71,9 +95,9 @@ pub(super) struct Walls {
     scale: Scale,
     pub weight: WallWeight,
     sides: Vec<Side>,
-    /// By body, at the origin.
+    /// Each body's barrier, at the origin.
     pub barriers: Vec<Option<Barrier>>,
-    /// Those that are there now, where they are.
+    /// The bodies that are present, each with its barrier in its place.
     pub placed: Vec<(usize, Barrier)>,
 }
 
@@ -89,7 +113,7 @@ impl Walls {
             check_cancel(cancel)?;
             let made = body.shape.barrier(liquid.wall_cell(), scale.is_flat, cancel)?;
             let across = body.shape.bounds().size().max_element() / scale.spacing;
-            let share = (across / 1.5).min(1.0).powf(kernel.dimensions());
+            let share = (across / MIN_FULL_WALL).min(1.0).powf(kernel.dimensions());
             Ok(Barrier { solid: made.solid, patches: made.patches, share, morphing: None, flex: None })
         };
         let barriers = bodies.iter().map(|body| body.link.is_obstacle().then(|| barrier(body)).transpose());
@@ -100,7 +124,7 @@ impl Walls {
             let is_high = side % 2 == 1;
             let normal = Vec3::AXES[axis] * if is_high { -1.0 } else { 1.0 };
             let top = if liquid.open_sides[axis][side % 2] { sea } else { f32::INFINITY };
-            Side { normal, distance: f32::from(is_high) * size[axis], top }
+            Side { normal, distance: if is_high { size[axis] } else { 0.0 }, top }
         };
         let sides = (0..2 * kernel.dimensions() as usize).filter(|_| liquid.has_tank).map(side);
         Ok(Self {
@@ -116,17 +140,19 @@ impl Walls {
     pub fn reshape(
         &mut self,
         morphs: &[Morphing],
-        (bodies, cell): (&[LinkedBody], f32),
+        bodies: &[LinkedBody],
+        cell: f32,
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
         let mut has_changed = false;
         for morphing in morphs {
-            if let Some(own) =
-                self.barriers[morphing.body].as_mut().filter(|own| own.morphing.as_ref() != Some(morphing))
+            if let Some(barrier) = self.barriers[morphing.body]
+                .as_mut()
+                .filter(|barrier| barrier.morphing.as_ref() != Some(morphing))
             {
-                (own.solid, own.flex) =
+                (barrier.solid, barrier.flex) =
                     morphing.barrier((cell, self.scale.is_flat), bodies[morphing.body].pose, cancel)?;
-                own.morphing = Some(morphing.clone());
+                barrier.morphing = Some(morphing.clone());
                 has_changed = true;
             }
         }
@@ -134,7 +160,7 @@ impl Walls {
     }
 
     fn flex_at(&self, body: usize, point: Vec4) -> Vec3 {
-        let flex = self.barriers.get(body).and_then(|own| own.as_ref()?.flex.as_ref());
+        let flex = self.barriers.get(body).and_then(|barrier| barrier.as_ref()?.flex.as_ref());
         flex.map_or(Vec3::ZERO, |flex| self.scale.vector(flex.at(self.scale.world(point.truncate()))))
     }
 
@@ -147,18 +173,19 @@ impl Walls {
         self.placed = self.barriers.iter().enumerate().filter_map(placed).collect();
     }
 
-    /// Hands `visit` each wall within `reach` of some particles: the particle, the body, its share, the distance and the normal.
+    /// Hands `visit` each wall within `reach` of one of the `positions`.
     fn visit(
         &self,
         positions: &[Vec4],
         reach: f32,
         counts: impl Fn(usize) -> bool,
-        mut visit: impl FnMut(usize, (usize, f32), f32, Vec3),
+        mut visit: impl FnMut(Hit),
     ) {
         let Scale { spacing, .. } = self.scale;
         let tank = self.barriers.len();
-        let (low, high) =
-            positions.iter().fold((Vec4::MAX, Vec4::MIN), |(low, high), own| (low.min(*own), high.max(*own)));
+        let (low, high) = positions
+            .iter()
+            .fold((Vec4::MAX, Vec4::MIN), |(low, high), &position| (low.min(position), high.max(position)));
         for side in &self.sides {
             let normal = side.normal.extend(0.0);
             if side.distance + normal.dot(low).min(normal.dot(high)) >= reach {
@@ -166,110 +193,137 @@ impl Walls {
             }
             for (at, position) in positions.iter().enumerate() {
                 let distance = side.distance + normal.dot(*position);
-                if distance < reach && position.y < side.top && (distance > -1.5 || side.top.is_infinite()) {
-                    visit(at, (tank, 1.0), distance, side.normal);
+                if distance < reach
+                    && position.y < side.top
+                    && (distance > -OPEN_SIDE_THICKNESS || side.top.is_infinite())
+                {
+                    visit(Hit { at, body: tank, share: 1.0, distance, normal: side.normal });
                 }
             }
         }
         let near = |bounds: Bounds| bounds.grown(reach * spacing);
         let region = near(self.scale.bounds(&[low, high]));
         for (body, barrier) in
-            self.placed.iter().filter(|(body, own)| counts(*body) && own.solid.nears(region))
+            self.placed.iter().filter(|(body, barrier)| counts(*body) && barrier.solid.nears(region))
         {
             let bounds = near(barrier.solid.bounds);
-            for (at, point) in positions.iter().map(|own| self.scale.world(own.truncate())).enumerate() {
+            for (at, point) in
+                positions.iter().map(|position| self.scale.world(position.truncate())).enumerate()
+            {
                 let distance =
                     if bounds.contains(point) { barrier.solid.distance(point) / spacing } else { reach };
                 if distance < reach {
-                    let (mean, slope) = self.around(&barrier.solid, (point, distance), BLUR * reach.max(0.2));
+                    let (mean, slope) = self.around(
+                        &barrier.solid,
+                        point,
+                        distance,
+                        STENCIL_SHARE * reach.max(MIN_STENCIL_REACH),
+                    );
                     // A wall that curves away fills less of the kernel, as if it were farther off. Under the wide
                     // kernel liquid lies a little close already.
-                    let bend = if reach == 1.0 { 0.5 * (mean - distance) } else { 0.0 };
-                    visit(at, (*body, barrier.share), distance + bend, slope.normalize_or_zero());
+                    let curvature_offset = if reach == 1.0 { 0.5 * (mean - distance) } else { 0.0 };
+                    visit(Hit {
+                        at,
+                        body: *body,
+                        share: barrier.share,
+                        distance: distance + curvature_offset,
+                        normal: slope.normalize_or_zero(),
+                    });
                 }
             }
         }
     }
 
-    /// The mean distance of the six points a `step` from one in metres, and the slope that they show.
-    fn around(&self, solid: &Solid, (point, own): (Vec3, f32), step: f32) -> (f32, Vec3) {
+    /// The mean distance of the six points that are `step` spacings from `point`, and the gradient that they show.
+    fn around(&self, solid: &Solid, point: Vec3, distance: f32, step: f32) -> (f32, Vec3) {
         let spacing = self.scale.spacing;
         let along = |axis: Vec3| match self.scale.is_flat && axis == Vec3::Z {
-            true => [own; 2],
+            true => [distance; 2],
             false => [step, -step].map(|way| solid.distance(point + way * spacing * axis) / spacing),
         };
         let sides = Vec3::AXES.map(along);
         (sides.as_flattened().iter().sum::<f32>() / 6.0, sides.map(|[ahead, behind]| ahead - behind).into())
     }
 
-    /// In the order of the particles. The bodies that are not `solid` are left out.
-    pub fn wets(&self, cloud: &Cloud, is_solid: impl Fn(usize) -> bool + Sync) -> Vec<Wet> {
+    /// Each particle's walls, in the order of the particles. Bodies for which `is_solid` is false are left out.
+    pub fn neighbours_of(
+        &self,
+        cloud: &Cloud,
+        is_solid: impl Fn(usize) -> bool + Sync,
+    ) -> Vec<WallNeighbour> {
         let of_block = |number: usize, positions: &[Vec4]| {
-            let mut wets = Vec::new();
-            self.visit(positions, self.weight.reach, &is_solid, |at, (body, share), distance, normal| {
-                let flex = self.flex_at(body, positions[at]);
-                let particle = (number * BLOCK + at) as u32;
-                let body = body as u32;
-                wets.push(Wet {
-                    particle,
-                    body,
-                    distance,
-                    normal,
-                    share,
-                    weight: 0.0,
-                    gradient: Vec3::ZERO,
-                    flex,
-                });
-            });
-            wets.retain(|wet| cloud.tags[wet.particle as usize].body().is_none());
-            wets.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
-            wets.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|wets| self.weigh(wets));
-            wets
+            let mut walls = Vec::new();
+            self.visit(
+                positions,
+                self.weight.reach,
+                &is_solid,
+                |Hit { at, body, share, distance, normal }| {
+                    let flex = self.flex_at(body, positions[at]);
+                    let particle = (number * BLOCK + at) as u32;
+                    let body = body as u32;
+                    walls.push(WallNeighbour {
+                        particle,
+                        body,
+                        distance,
+                        normal,
+                        share,
+                        weight: 0.0,
+                        gradient: Vec3::ZERO,
+                        flex,
+                    });
+                },
+            );
+            walls.retain(|wall| cloud.tags[wall.particle as usize].body().is_none());
+            walls.sort_by(|a, b| a.particle.cmp(&b.particle).then(a.distance.total_cmp(&b.distance)));
+            walls.chunk_by_mut(|a, b| a.particle == b.particle).for_each(|walls| self.weigh(walls));
+            walls
         };
         crew::map(cloud.positions.chunks(BLOCK), 1, of_block).concat()
     }
 
-    /// One particle's walls, nearest first. Those that face one way count once, and those at right angles share a corner.
-    fn weigh(&self, wets: &mut [Wet]) {
-        for at in 0..wets.len() {
-            let (nearer, [wet, ..]) = wets.split_at_mut(at) else { return };
+    /// Sets the weights of one particle's walls, which come nearest first. Those that face one way count once, and those
+    /// at right angles share a corner.
+    fn weigh(&self, walls: &mut [WallNeighbour]) {
+        for at in 0..walls.len() {
+            let (nearer, [wall, ..]) = walls.split_at_mut(at) else { return };
             for other in nearer.iter() {
-                wet.share *= 1.0 - other.share * other.normal.dot(wet.normal).max(0.0).powi(2);
+                wall.share *= 1.0 - other.share * other.normal.dot(wall.normal).max(0.0).powi(2);
             }
-            let [weight, slope] = self.weight.at(wet.distance).map(|own| own * wet.share);
-            wet.weight = weight;
-            wet.gradient = slope * wet.normal;
+            let [weight, slope] = self.weight.at(wall.distance).map(|part| part * wall.share);
+            wall.weight = weight;
+            wall.gradient = slope * wall.normal;
             for other in nearer {
-                let square = 1.0 - other.normal.dot(wet.normal).powi(2);
-                let [own, theirs] =
-                    [weight, other.weight].map(|weight| 1.0 - square * weight.min(MOST_HIDDEN));
-                wet.weight *= theirs;
-                wet.gradient *= theirs;
-                other.gradient *= own;
+                let square = 1.0 - other.normal.dot(wall.normal).powi(2);
+                let [other_visible, visible] =
+                    [weight, other.weight].map(|weight| 1.0 - square * weight.min(MAX_OCCLUSION));
+                wall.weight *= visible;
+                wall.gradient *= visible;
+                other.gradient *= other_visible;
             }
         }
     }
 
-    /// Puts back the liquid that pressure did not keep out. `speed_of` is a body's velocity at a point.
+    /// Puts back the liquid that pressure did not keep out. `velocity_of` is a body's velocity at a point.
     pub fn confine(
         &self,
         cloud: &mut Cloud,
         is_solid: impl Fn(usize) -> bool + Sync,
-        speed_of: impl Fn(usize, Vec3) -> Vec3 + Sync,
+        velocity_of: impl Fn(usize, Vec3) -> Vec3 + Sync,
     ) {
         let blocks = cloud.positions.chunks_mut(BLOCK).zip(cloud.velocities.chunks_mut(BLOCK));
         crew::map(blocks.zip(cloud.tags.chunks(BLOCK)), 1, |_, ((positions, velocities), tags)| {
-            for _ in 0..3 {
+            for _ in 0..CONFINEMENT_PASSES {
                 let mut hits = Vec::new();
-                self.visit(positions, 0.99 * CLEARANCE, &is_solid, |at, (body, share), distance, normal| {
-                    hits.extend(
-                        (share == 1.0 && tags[at].solid == 0).then_some((at, body, distance, normal)),
-                    );
+                self.visit(positions, CLEARANCE_TRIGGER * CLEARANCE, &is_solid, |hit| {
+                    if hit.share == 1.0 && tags[hit.at].solid == 0 {
+                        hits.push(hit);
+                    }
                 });
                 // Bodies first, so that the tank has the last word.
                 hits.reverse();
-                for &(at, body, distance, normal) in &hits {
-                    let wall = speed_of(body, positions[at].truncate()) + self.flex_at(body, positions[at]);
+                for &Hit { at, body, distance, normal, .. } in &hits {
+                    let wall =
+                        velocity_of(body, positions[at].truncate()) + self.flex_at(body, positions[at]);
                     let closing = (wall - velocities[at].truncate()).dot(normal);
                     positions[at] += ((CLEARANCE - distance) * normal).extend(0.0);
                     velocities[at] += (closing.max(0.0) * normal).extend(0.0);

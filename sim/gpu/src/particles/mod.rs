@@ -18,19 +18,19 @@ use crate::blocks::scan::Scan;
 use crate::runtime::{Bindings, Buffer, LANES, Launch, Work};
 
 /// No wait is long, and the solves look for a cancellation between them.
-static PATIENT: AtomicBool = AtomicBool::new(false);
+static NEVER_CANCELLED: AtomicBool = AtomicBool::new(false);
 pub(crate) const PAIR_BYTES: usize = 12;
 
 shared_struct! {
     SmoothingKernel in "search" {
         outer: [f32; 4], outer_slope: [f32; 4], outer_curvature: [f32; 4],
-        radius: f32, inner: f32, reach: f32, is_link: u32,
+        radius: f32, inner: f32, reach: f32, is_viscous: u32,
         span: IVec3, _after_span: u32,
     }
 }
 
 shared_struct! {
-    Row in "sweeps" { gain: f32, source: f32, wall_rate: f32, change: f32, heading: f32 }
+    Row in "sweeps" { inverse_diagonal: f32, source: f32, wall_rate: f32, change: f32, direction: f32 }
 }
 
 struct Lists {
@@ -45,20 +45,20 @@ pub(crate) struct GpuKernels {
     count: usize,
     /// The most pairs in one buffer.
     pub batch_pairs: usize,
-    /// Of gradients, and of links.
+    /// One for each kind of [`PairVector`].
     lists: [Lists; 2],
     keys: Buffer,
     positions: Buffer,
     sums: Buffer,
     velocities: Buffer,
-    kinds: Buffer,
-    pulls: Buffer,
+    colours: Buffer,
+    derivatives: Buffer,
     results: Buffer,
     gradients: Buffer,
     impulses: Buffer,
     rows: Buffer,
-    wet: Buffer,
-    wet_values: Buffer,
+    boundary: Buffer,
+    boundary_values: Buffer,
     totals: Buffer,
 }
 
@@ -69,7 +69,11 @@ fn send<T: Pod>(work: &mut Work, buffer: &mut Buffer, values: &[T]) -> Result<()
 }
 
 fn fetch<T: Pod>(work: &mut Work, buffer: &Buffer, items: std::ops::Range<usize>) -> Result<Vec<T>, Error> {
-    if items.is_empty() { Ok(Vec::new()) } else { Ok(work.wait(&[(buffer, items)], &PATIENT)?.0.items(0)) }
+    if items.is_empty() {
+        Ok(Vec::new())
+    } else {
+        Ok(work.wait(&[(buffer, items)], &NEVER_CANCELLED)?.0.items(0))
+    }
 }
 
 impl GpuKernels {
@@ -92,14 +96,14 @@ impl GpuKernels {
             positions: array(16)?,
             sums: array(size_of::<NeighbourSums>())?,
             velocities: array(16)?,
-            kinds: array(4)?,
-            pulls: array(16)?,
+            colours: array(4)?,
+            derivatives: array(16)?,
             results: array(16)?,
             gradients: array(16)?,
             impulses: array(4)?,
             rows: array(size_of::<Row>())?,
-            wet: array(4)?,
-            wet_values: array(4)?,
+            boundary: array(4)?,
+            boundary_values: array(4)?,
             totals: array(8)?,
             work,
         })
@@ -137,21 +141,22 @@ impl GpuKernels {
             positions,
             sums,
             velocities,
-            kinds,
-            pulls,
+            colours,
+            derivatives,
             results,
             gradients,
             impulses,
             rows,
-            wet,
-            wet_values,
+            boundary,
+            boundary_values,
             totals,
             ..
         } = self;
         bind![
-            count: self.count as u32, kernel: shape, starts: starts, keys: keys, positions: positions, sums: sums,
-            velocities: velocities, kinds: kinds, pulls: pulls, results: results, gradients: gradients, impulses: impulses, rows: rows,
-            wet: wet, wet_values: wet_values, totals: totals,
+            count: self.count as u32, kernel: shape, starts: starts, keys: keys, positions: positions,
+            sums: sums, velocities: velocities, colours: colours, derivatives: derivatives, results: results,
+            gradients: gradients, impulses: impulses, rows: rows, boundary: boundary,
+            boundary_values: boundary_values, totals: totals,
         ]
     }
 }
@@ -159,16 +164,19 @@ impl GpuKernels {
 impl Kernels for GpuKernels {
     fn search(
         &mut self,
-        (rows, cloud): (&Rows, &Cloud),
-        (kernel, vectors): (device::SmoothingKernel, PairVector),
+        rows: &Rows,
+        cloud: &Cloud,
+        kernel: device::SmoothingKernel,
+        vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
         let count = cloud.count();
-        let lists = vectors as usize;
+        let lists = vector as usize;
         self.count = count;
         send(&mut self.work, &mut self.keys, &rows.keys)?;
         send(&mut self.work, &mut self.positions, &cloud.positions)?;
-        [&mut self.sums, &mut self.results].into_iter().try_for_each(|buffer| buffer.fit(count))?;
+        self.sums.fit(count)?;
+        self.results.fit(count)?;
         self.lists[lists].starts.fit(count + 1)?;
         let device::SmoothingKernel { outer, radius, inner, reach, .. } = kernel;
         let far = rows.span(kernel.reach) as i32;
@@ -179,76 +187,86 @@ impl Kernels for GpuKernels {
             radius,
             inner,
             reach,
-            is_link: (vectors == PairVector::Viscous).into(),
+            is_viscous: (vector == PairVector::Viscous).into(),
             span: IVec3::new((reach * ROW_STEPS).ceil() as i32, far, if kernel.is_flat { 0 } else { far }),
             _after_span: 0,
         };
-        self.run("search.tally", count, vectors, Vec::new());
+        self.run("search.count_neighbours", count, vector, Vec::new());
         self.scan.run(&mut self.work, &self.lists[lists].starts, count)?;
         let starts = fetch(&mut self.work, &self.lists[lists].starts, 0..count + 1)?;
         self.lists[lists].batches.divide(&self.work, &starts, self.batch_pairs)?;
-        self.run_on_pairs("search.list", vectors, Vec::new());
+        self.run_on_pairs("search.list_neighbours", vector, Vec::new());
         *sums = fetch(&mut self.work, &self.sums, 0..count)?;
         Ok(())
     }
 
-    fn rub(
+    fn viscous_laplacian(
         &mut self,
         lists: PairVector,
-        blends: bool,
+        varies: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
         send(&mut self.work, &mut self.velocities, velocities)?;
-        self.sum_pairs("pair_forces.rub", lists, bind![blends: u32::from(blends)], out)
+        self.sum_pairs("pair_forces.viscous_laplacian", lists, bind![varies: u32::from(varies)], out)
     }
 
-    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        send(&mut self.work, &mut self.kinds, kinds)?;
-        self.sum_pairs("pair_forces.contrast", PairVector::Gradient, Vec::new(), out)
+    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        send(&mut self.work, &mut self.colours, colours)?;
+        self.sum_pairs("pair_forces.colour_gradient", PairVector::Gradient, Vec::new(), out)
     }
 
     /// The kernel and the positions are those of the last search for gradients.
-    fn shrink(
+    fn surface_tension(
         &mut self,
         _: device::SmoothingKernel,
-        (_, kinds): (&[Vec4], &[f32]),
-        pulls: &[Vec4],
+        colours: &[f32],
+        derivatives: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        send(&mut self.work, &mut self.kinds, kinds)?;
-        send(&mut self.work, &mut self.pulls, pulls)?;
-        self.sum_pairs("pair_forces.shrink", PairVector::Gradient, Vec::new(), out)
+        send(&mut self.work, &mut self.colours, colours)?;
+        send(&mut self.work, &mut self.derivatives, derivatives)?;
+        self.sum_pairs("pair_forces.surface_tension", PairVector::Gradient, Vec::new(), out)
     }
 
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
-        let row = |(&gain, &source): (&f32, &f32)| Row { gain, source, ..Row::default() };
+        let row =
+            |(&inverse_diagonal, &source): (&f32, &f32)| Row { inverse_diagonal, source, ..Row::default() };
         send(
             &mut self.work,
             &mut self.rows,
-            &system.gains.iter().zip(&system.sources).map(row).collect::<Vec<_>>(),
+            &system.inverse_diagonals.iter().zip(&system.sources).map(row).collect::<Vec<_>>(),
         )?;
         send(&mut self.work, &mut self.gradients, &system.gradients)?;
-        send(&mut self.work, &mut self.wet, &system.wet)?;
+        send(&mut self.work, &mut self.boundary, &system.boundary)?;
         send(&mut self.work, &mut self.velocities, velocities)?;
         send(&mut self.work, &mut self.impulses, impulses)?;
-        self.wet_values.fit(system.wet.len())?;
+        self.boundary_values.fit(system.boundary.len())?;
         self.totals.fit(self.count.div_ceil(LANES))
     }
 
-    fn push(&mut self, PressureSystem { wet, .. }: &PressureSystem, _: &[Vec4]) -> Result<Vec<f32>, Error> {
-        self.run_on_pairs("sweeps.push", PairVector::Gradient, Vec::new());
-        self.run("sweeps.read_wet", wet.len(), PairVector::Gradient, bind![wet_count: wet.len() as u32]);
-        fetch(&mut self.work, &self.wet_values, 0..wet.len())
+    fn apply_pressure(
+        &mut self,
+        PressureSystem { boundary, .. }: &PressureSystem,
+        _: &[Vec4],
+    ) -> Result<Vec<f32>, Error> {
+        self.run_on_pairs("sweeps.apply_pressure", PairVector::Gradient, Vec::new());
+        self.run(
+            "sweeps.read_boundary",
+            boundary.len(),
+            PairVector::Gradient,
+            bind![boundary_count: boundary.len() as u32],
+        );
+        fetch(&mut self.work, &self.boundary_values, 0..boundary.len())
     }
 
     fn sweep(&mut self, _: &PressureSystem, wall_rates: &[f32]) -> Result<SweepResidual, Error> {
-        send(&mut self.work, &mut self.wet_values, wall_rates)?;
+        send(&mut self.work, &mut self.boundary_values, wall_rates)?;
         self.run(
             "sweeps.move_walls",
             wall_rates.len(),
             PairVector::Gradient,
-            bind![wet_count: wall_rates.len() as u32],
+            bind![boundary_count: wall_rates.len() as u32],
         );
         self.run_on_pairs("sweeps.sweep", PairVector::Gradient, Vec::new());
         Ok(fetch::<SweepResidual>(&mut self.work, &self.totals, 0..self.count.div_ceil(LANES))?
@@ -264,7 +282,7 @@ impl Kernels for GpuKernels {
         if self.count > 0 {
             let (received, _) = self
                 .work
-                .wait(&[(&self.results, 0..self.count), (&self.impulses, 0..self.count)], &PATIENT)?;
+                .wait(&[(&self.results, 0..self.count), (&self.impulses, 0..self.count)], &NEVER_CANCELLED)?;
             *velocities = received.items(0);
             *impulses = received.items(1);
         }
@@ -275,6 +293,8 @@ impl Kernels for GpuKernels {
     fn lap(&mut self, stage: Stage, report: &mut Report) {
         self.work.spans.clear();
         report.lap(stage);
-        report.spans.last_mut().into_iter().for_each(|span| span.on_gpu = true);
+        if let Some(span) = report.spans.last_mut() {
+            span.on_gpu = true;
+        }
     }
 }

@@ -4,7 +4,7 @@
 // The step in which a pair's vector is stored.
 const VECTOR_UNIT: f32 = PAIR_WEIGHT_UNIT / 32.0;
 
-// The vector is in 21 bits an axis. Those of Y are in the low ends of both words.
+// The vector has 21 bits an axis. Those of Y are split between the low ends of both words.
 struct Pair {
     other: u32,
     xy: i32,
@@ -31,5 +31,6 @@ fn pair_of(other: u32, codes: vec3i) -> Pair {
 }
 
 fn vector_of(pair: Pair) -> vec3f {
-    return vec3f(vec3i(pair.xy >> 11u, ((pair.zy << 21u) >> 10u) | (pair.xy & 0x7ff), pair.zy >> 11u)) * VECTOR_UNIT;
+    let y: i32 = ((pair.zy << 21u) >> 10u) | (pair.xy & 0x7ff);
+    return vec3f(vec3i(pair.xy >> 11u, y, pair.zy >> 11u)) * VECTOR_UNIT;
 }

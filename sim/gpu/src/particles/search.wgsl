@@ -1,6 +1,9 @@
 // Lists neighbours in two passes: one counts them, and after a prefix sum the other writes them.
 // uses: pairs, kernel
 
+// A weight has 16 bits.
+const MAX_WEIGHT_CODE: f32 = 65535.0;
+
 struct NeighbourSums {
     vector: array<f32, 3>,
     weight: f32,
@@ -48,55 +51,57 @@ fn is_near(offset: vec3f) -> bool {
 }
 
 @compute @workgroup_size(LANES)
-fn tally(at: Invocation) {
-    let own: u32 = particle_index(at);
-    if own >= count {
+fn count_neighbours(at: Invocation) {
+    let particle: u32 = particle_index(at);
+    if particle >= count {
         return;
     }
     var found: u32 = 0u;
     for (var row: i32 = 0; row < row_count(); row++) {
-        let others: vec2u = window(own, row);
+        let others: vec2u = window(particle, row);
         for (var other: u32 = others.x; other < others.y; other++) {
-            found += u32(is_near(positions[own].xyz - positions[other].xyz));
+            found += u32(is_near(positions[particle].xyz - positions[other].xyz));
         }
     }
-    starts[own] = found;
+    starts[particle] = found;
 }
 
 @compute @workgroup_size(LANES)
-fn list(at: Invocation) {
-    let own: u32 = particle_index(at);
-    if own >= count {
+fn list_neighbours(at: Invocation) {
+    let particle: u32 = particle_index(at);
+    if particle >= count {
         return;
     }
-    let listed: vec2u = pairs_of(own);
+    let listed: vec2u = pairs_of(particle);
     var next: u32 = listed.x;
     var total: vec3i = vec3i(0);
     var weight: f32 = 0.0;
     var squares: f32 = 0.0;
     for (var row: i32 = 0; row < row_count(); row++) {
-        let others: vec2u = window(own, row);
+        let others: vec2u = window(particle, row);
         for (var other: u32 = others.x; other < others.y; other++) {
-            let offset: vec3f = positions[own].xyz - positions[other].xyz;
+            let offset: vec3f = positions[particle].xyz - positions[other].xyz;
             if !is_near(offset) || next == listed.y {
                 continue;
             }
-            let apart: f32 = length(offset);
-            weight += weight_at(apart);
-            let slope: f32 = slope_at(apart);
-            let size: f32 = select(slope, sqrt(abs(slope) / max(apart, MIN_PAIR_DISTANCE)), kernel.is_link != 0u);
-            let scale: f32 = sign(size) * PAIR_WEIGHT_UNIT * min(floor(abs(size) / (apart * PAIR_WEIGHT_UNIT) + 0.5), 65535.0);
+            let r: f32 = length(offset);
+            weight += weight_at(r);
+            let slope: f32 = slope_at(r);
+            let viscous_size: f32 = sqrt(abs(slope) / max(r, MIN_PAIR_DISTANCE));
+            let size: f32 = select(slope, viscous_size, kernel.is_viscous != 0u);
+            let code: f32 = min(floor(abs(size) / (r * PAIR_WEIGHT_UNIT) + 0.5), MAX_WEIGHT_CODE);
+            let scale: f32 = sign(size) * PAIR_WEIGHT_UNIT * code;
             let codes: vec3i = vec3i(round(offset * (scale / VECTOR_UNIT)));
-            squares += (scale * apart) * (scale * apart);
+            squares += (scale * r) * (scale * r);
             total += codes;
             pairs[next] = pair_of(other, codes);
             next++;
         }
     }
     let vector: vec3f = vec3f(total) * VECTOR_UNIT;
-    sums[own] = NeighbourSums(array(vector.x, vector.y, vector.z), weight, squares, next - listed.x);
+    sums[particle] = NeighbourSums(array(vector.x, vector.y, vector.z), weight, squares, next - listed.x);
     // Should the two passes round a distance differently, what is left of the list is the particle itself.
     for (; next < listed.y; next++) {
-        pairs[next] = Pair(own, 0, 0);
+        pairs[next] = Pair(particle, 0, 0);
     }
 }

@@ -24,7 +24,7 @@ const RESULTS: [&str; 9] = [
     "neighbours",
     "viscosity",
     "damping",
-    "contrast",
+    "colour gradient",
     "tension",
     "impulses on walls",
     "sweep",
@@ -108,48 +108,52 @@ impl Twins {
 impl Kernels for Twins {
     fn search(
         &mut self,
-        sorted: (&Rows, &Cloud),
-        pairs: (SmoothingKernel, PairVector),
+        rows: &Rows,
+        cloud: &Cloud,
+        kernel: SmoothingKernel,
+        vector: PairVector,
         sums: &mut Vec<NeighbourSums>,
     ) -> Result<(), Error> {
         let mut found = Vec::new();
-        timed(&mut self.cpu_time, || self.cpu.search(sorted, pairs, sums))?;
-        timed(&mut self.gpu_time, || self.gpu.search(sorted, pairs, &mut found))?;
+        timed(&mut self.cpu_time, || self.cpu.search(rows, cloud, kernel, vector, sums))?;
+        timed(&mut self.gpu_time, || self.gpu.search(rows, cloud, kernel, vector, &mut found))?;
         self.compare("neighbours", &found, sums);
         Ok(())
     }
 
-    fn rub(
+    fn viscous_laplacian(
         &mut self,
-        lists: PairVector,
-        blends: bool,
+        vector: PairVector,
+        varies: bool,
         velocities: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        let part = if blends { "viscosity" } else { "damping" };
-        self.sum_pairs(part, out, |kernels, out| kernels.rub(lists, blends, velocities, out))
+        let part = if varies { "viscosity" } else { "damping" };
+        self.sum_pairs(part, out, |kernels, out| kernels.viscous_laplacian(vector, varies, velocities, out))
     }
 
-    fn contrast(&mut self, kinds: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
-        self.sum_pairs("contrast", out, |kernels, out| kernels.contrast(kinds, out))
+    fn colour_gradient(&mut self, colours: &[f32], out: &mut [Vec4]) -> Result<(), Error> {
+        self.sum_pairs("colour gradient", out, |kernels, out| kernels.colour_gradient(colours, out))
     }
 
-    fn shrink(
+    fn surface_tension(
         &mut self,
         kernel: SmoothingKernel,
-        known: (&[Vec4], &[f32]),
-        pulls: &[Vec4],
+        colours: &[f32],
+        derivatives: &[Vec4],
         out: &mut [Vec4],
     ) -> Result<(), Error> {
-        self.sum_pairs("tension", out, |kernels, out| kernels.shrink(kernel, known, pulls, out))
+        self.sum_pairs("tension", out, |kernels, out| {
+            kernels.surface_tension(kernel, colours, derivatives, out)
+        })
     }
 
     fn begin(&mut self, system: &PressureSystem, velocities: &[Vec4], impulses: &[f32]) -> Result<(), Error> {
         self.call(|kernels| kernels.begin(system, velocities, impulses)).map(drop)
     }
 
-    fn push(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
-        let [found, expected] = self.call(|kernels| kernels.push(system, velocities))?;
+    fn apply_pressure(&mut self, system: &PressureSystem, velocities: &[Vec4]) -> Result<Vec<f32>, Error> {
+        let [found, expected] = self.call(|kernels| kernels.apply_pressure(system, velocities))?;
         self.compare("impulses on walls", &found, &expected);
         Ok(expected)
     }

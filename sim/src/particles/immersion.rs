@@ -16,10 +16,29 @@ use crate::rigid::{Bodies, Motion};
 use crate::solver::{Fluid, Substep};
 
 /// In spacings: how far from a thin wall its wetness is read.
-const GAUGE_DISTANCE: f32 = 0.6;
+const SAMPLE_DISTANCE: f32 = 0.6;
+/// In wall cells: half the thickness that a thin wall is padded to.
+const PADDED_HALF_THICKNESS: f32 = 0.875;
+/// A point is dry up to this density of liquid around it, and wholly wet at `WETTING_RANGE` more.
+const DRY_DENSITY: f32 = 0.1;
+const WETTING_RANGE: f32 = 0.7;
+/// In spacings. A thin wall that faces out from farther than this from its body's middle is a vessel's.
+const MIN_VESSEL_RADIUS: f32 = 2.0;
+
+/// The liquid around a point.
+struct Sample {
+    /// From 0 in the air to 1 in the liquid.
+    wetness: f32,
+    /// The Shepard mean of some value of the particles.
+    mean: Vec3,
+}
 
 /// What the liquid's impulses on a body are multiplied by. In a flat tank, that makes the liquid as deep as the body.
-pub(super) fn gain(body: &LinkedBody, liquid: &ParticleLiquid, cancel: &AtomicBool) -> Result<f32, Error> {
+pub(super) fn impulse_gain(
+    body: &LinkedBody,
+    liquid: &ParticleLiquid,
+    cancel: &AtomicBool,
+) -> Result<f32, Error> {
     let mut gain = if body.link.direction == Coupling::TwoWay { body.link.strength } else { 0.0 };
     if liquid.is_flat() && body.motion == Motion::Dynamic {
         let solid = body.shape.solid(FIELD_CELL * liquid.spacing, cancel)?.at(body.pose);
@@ -40,61 +59,65 @@ fn section(solid: &Solid, z: f32) -> f32 {
 }
 
 impl ParticleSolver {
-    /// How full of liquid it is around a point in metres, and the mean of `values` there.
-    fn sample(&self, point: Vec3, values: &[Vec4]) -> (f32, Vec3) {
+    /// Samples the particles' `values` at a point in metres.
+    fn sample(&self, point: Vec3, values: &[Vec4]) -> Sample {
         let point = self.scale.local(point);
         let cloud = &self.state.cloud;
-        let near =
-            self.survey.rows.near(point, self.scale.is_flat).filter(|&at| cloud.tags[at].body().is_none());
+        let near = self
+            .neighbourhood
+            .rows
+            .near(point, self.scale.is_flat)
+            .filter(|&at| cloud.tags[at].body().is_none());
         let weighed = near.map(|at| {
             values[at].with_w(1.0) * self.kernel.weight(cloud.positions[at].truncate().distance(point))
         });
         let sum: Vec4 = weighed.sum();
-        (((sum.w - 0.1) / 0.7).clamp(0.0, 1.0), sum.truncate() / sum.w.max(1e-9))
+        Sample {
+            wetness: ((sum.w - DRY_DENSITY) / WETTING_RANGE).clamp(0.0, 1.0),
+            mean: sum.truncate() / sum.w.max(1e-9),
+        }
     }
 
     /// The liquid that the padding of thin walls stands for. That inside a vessel counts only as far as the outside is
     /// wet too, so that the liquid in a cup weighs no more than it does.
-    pub(super) fn padding(&self, described: &[LinkedBody], bodies: &Bodies) -> Vec<WetPoint> {
-        let mut gauges = Vec::new();
+    pub(super) fn padding(&self, linked: &[LinkedBody], bodies: &Bodies) -> Vec<WetPoint> {
+        let mut points = Vec::new();
         let spacing = self.scale.spacing;
-        for (body, barrier) in
-            self.walls.placed.iter().filter(|(body, _)| bodies.is_free(*body) && !self.interiors.has(*body))
+        for (body, barrier) in self
+            .solids
+            .walls
+            .placed
+            .iter()
+            .filter(|(body, _)| bodies.is_free(*body) && !self.solids.interiors.has(*body))
         {
             let frame = bodies.body(*body);
-            let own = &described[*body];
-            let hub = frame.pose.apply(own.shape.bounds().centre());
-            for patch in barrier.patches.iter().filter(|_| own.link.direction == Coupling::TwoWay) {
+            let linked_body = &linked[*body];
+            let body_centre = frame.pose.apply(linked_body.shape.bounds().centre());
+            for patch in barrier.patches.iter().filter(|_| linked_body.link.direction == Coupling::TwoWay) {
                 let middle = frame.pose.apply(patch.centre);
                 let normal = frame.pose.rotation * patch.normal;
-                let outward = if (middle - hub).dot(normal) < 0.0 { -normal } else { normal };
-                let [outer, inner] = [outward, -outward].map(|side| {
-                    self.sample(
-                        middle + (0.875 * self.liquid.wall_cell() + GAUGE_DISTANCE * spacing) * side,
-                        &self.state.cloud.velocities,
-                    )
-                    .0
-                });
-                let is_vessel = (middle - hub).dot(outward) > 2.0 * spacing;
+                let outward = if (middle - body_centre).dot(normal) < 0.0 { -normal } else { normal };
+                let distance = PADDED_HALF_THICKNESS * self.liquid.wall_cell() + SAMPLE_DISTANCE * spacing;
+                let [outer, inner] = [outward, -outward]
+                    .map(|side| self.sample(middle + distance * side, &self.state.cloud.velocities).wetness);
+                let is_vessel = (middle - body_centre).dot(outward) > MIN_VESSEL_RADIUS * spacing;
                 let wetness = 0.5 * (outer + if is_vessel { inner.min(outer) } else { inner });
-                let mass = wetness * patch.volume * self.liquid.density * own.link.strength;
-                gauges.extend((mass > 0.0).then_some(WetPoint {
-                    body: *body,
-                    lever: middle - frame.centre,
-                    mass,
-                }));
+                let mass = wetness * patch.volume * self.liquid.density * linked_body.link.strength;
+                if mass > 0.0 {
+                    points.push(WetPoint { body: *body, lever: middle - frame.centre, mass });
+                }
             }
         }
-        gauges
+        points
     }
 
     /// The wet parts of the bodies that only drift.
     pub(super) fn drifting_points(&self, bodies: &Bodies) -> Vec<WetPoint> {
         let mut wet = Vec::new();
-        for drifter in self.drifters.iter().filter(|drifter| bodies.is_free(drifter.body)) {
+        for drifter in self.solids.drifters.iter().filter(|drifter| bodies.is_free(drifter.body)) {
             let frame = bodies.body(drifter.body);
             for point in drifter.points.iter().map(|&point| frame.pose.apply(point)) {
-                let (wetness, _) = self.sample(point, &self.state.cloud.velocities);
+                let Sample { wetness, .. } = self.sample(point, &self.state.cloud.velocities);
                 let mass = wetness * drifter.displaced_mass / drifter.points.len() as f32;
                 if mass > 0.0 {
                     wet.push(WetPoint { body: drifter.body, lever: point - frame.centre, mass });
@@ -111,7 +134,7 @@ impl ParticleSolver {
         let carried = |&point: &WetPoint| {
             let frame = step.bodies.body(point.body);
             let [old, flow] = [before, &self.state.cloud.velocities]
-                .map(|values| self.sample(frame.centre + point.lever, values).1 * self.scale.spacing);
+                .map(|values| self.sample(frame.centre + point.lever, values).mean * self.scale.spacing);
             Drift::new(&step.linked[point.body], &frame, viscosity, step.dt, fall).carry(
                 point,
                 flow,

@@ -15,9 +15,18 @@ use crate::sets::Sets;
 use crate::solver::Substep;
 
 /// In spacings: a particle that freezes sticks to the solid ones this near.
-const BOND: f32 = 1.35;
+const BOND_DISTANCE: f32 = 1.35;
 /// Marks a particle that has just frozen. No floe has so high a number.
 const UNBOUND: u32 = OF_BODY - 1;
+/// The largest `α Δt / spacing²` for the diffusivity `α`. It keeps explicit conduction stable.
+const MAX_FOURIER_NUMBER: f32 = 0.12;
+/// In spacings. Conduction takes a pair to be at least this far apart.
+const MIN_CONDUCTION_DISTANCE: f32 = 0.5;
+/// In square spacings: the inertia that each particle has of itself, so that a line of them has an inverse.
+const PARTICLE_INERTIA: f32 = 1e-6;
+/// A lattice with too few points is made finer by this factor, at most so many times.
+const REFINEMENT: f32 = 0.98;
+const MAX_REFINEMENTS: i32 = 40;
 
 /// The regions of a liquid's changes.
 pub(super) fn regions(
@@ -32,13 +41,13 @@ pub(super) fn regions(
 }
 
 /// A change that acts now.
-struct Acting {
+struct ActiveChange {
     process: Process,
     region: Option<Solid>,
     temperature: Option<f32>,
 }
 
-impl Acting {
+impl ActiveChange {
     fn reaches(&self, point: Vec3) -> bool {
         self.region
             .as_ref()
@@ -47,10 +56,10 @@ impl Acting {
 }
 
 impl ParticleSolver {
-    fn acting(&self, states: &[ChangeState]) -> Vec<Acting> {
+    fn active_changes(&self, states: &[ChangeState]) -> Vec<ActiveChange> {
         let all =
             self.liquid.changes.iter().zip(&self.regions).zip(states).filter(|(_, state)| state.is_active);
-        all.map(|((change, region), state)| Acting {
+        all.map(|((change, region), state)| ActiveChange {
             process: change.process,
             region: region.as_ref().map(|region| region.at(state.pose)),
             temperature: state.temperature,
@@ -60,40 +69,40 @@ impl ParticleSolver {
 
     /// Replaces each body that a melting reaches by a floe with its mass and momenta, which then melts bit by bit.
     pub(super) fn dissolve(&mut self, step: &Substep) -> Result<Vec<usize>, Error> {
-        let Substep { linked: described, bodies, cancel, .. } = *step;
+        let Substep { linked, bodies, cancel, .. } = *step;
         let mut dissolved = Vec::new();
-        let mut melts = self.acting(step.changes());
+        let mut melts = self.active_changes(step.changes());
         melts.retain(|change| change.process == Process::Melt);
-        for (index, body) in described.iter().enumerate().filter(|_| !melts.is_empty()) {
+        for (index, body) in linked.iter().enumerate().filter(|_| !melts.is_empty()) {
             let Some(temperature) = body.link.melts_from.filter(|_| bodies.is_free(index)) else { continue };
             let frame = bodies.body(index);
             let scale = self.scale;
             let corners = body.shape.mesh().positions.iter().map(|&corner| frame.pose.apply(corner));
-            let is_near = |change: &Acting| {
+            let is_near = |change: &ActiveChange| {
                 let bounds = body.shape.bounds().moved(frame.pose);
                 change.region.as_ref().is_none_or(|region| region.nears(bounds))
             };
             if !melts.iter().any(is_near) {
                 continue;
             }
-            let lightness = self.stuffs[0].mass * self.liquid.density / body.density;
-            let spacing = scale.spacing * lightness.powf(self.kernel.dimensions().recip());
+            let volume_ratio = self.materials[0].mass * self.liquid.density / body.density;
+            let spacing = scale.spacing * volume_ratio.powf(self.kernel.dimensions().recip());
             let solid = body.shape.solid(FIELD_CELL * scale.spacing, cancel)?;
             let middle =
                 scale.is_flat.then(|| frame.pose.inverse().apply(frame.centre.with_z(scale.origin.z)).z);
             let mut points = within(&body.shape, &solid, spacing, middle);
             if !scale.is_flat {
-                let wanted = (body.mass() / (scale.mass * self.stuffs[0].mass)).round() as usize;
-                points =
-                    exactly(wanted, spacing, |spacing| within(&body.shape, &solid, spacing, None), &solid);
+                let wanted = (body.mass() / (scale.mass * self.materials[0].mass)).round() as usize;
+                points = lattice_of_count(
+                    wanted,
+                    spacing,
+                    |spacing| within(&body.shape, &solid, spacing, None),
+                    &solid,
+                );
             }
             points.iter_mut().for_each(|point| *point = frame.pose.apply(*point));
-            if !points
-                .iter()
-                .copied()
-                .chain(corners)
-                .any(|point| melts.iter().any(|change| change.reaches(point)))
-            {
+            let is_reached = |point: Vec3| melts.iter().any(|change| change.reaches(point));
+            if !points.iter().copied().chain(corners).any(is_reached) {
                 continue;
             }
 
@@ -101,39 +110,36 @@ impl ParticleSolver {
             let count = points.len() as f32;
             let mean = points.iter().sum::<Vec3>() / points.len() as f32;
             let inertia = points.iter().fold(
-                DMat3::IDENTITY * f64::from(1e-6 * spacing * spacing),
+                DMat3::IDENTITY * f64::from(PARTICLE_INERTIA * spacing * spacing),
                 |inertia, point| {
                     let lever = (point - mean).as_dvec3();
                     inertia + DMat3::IDENTITY * lever.length_squared() - outer(lever)
                 },
             );
-            let turned = DMat3::from_quat(frame.pose.rotation.as_dquat());
-            let own = turned * body.shape.mass().inertia * turned.transpose() * frame.spin.as_dvec3();
-            let spin = (inertia.inverse() * own * (f64::from(count) / body.shape.mass().volume)).as_vec3();
-            let number = 1 + self
-                .state
-                .cloud
-                .tags
-                .iter()
-                .filter(|tag| tag.is_frozen())
-                .fold(0, |most, tag| tag.solid.max(most));
+            let rotation = DMat3::from_quat(frame.pose.rotation.as_dquat());
+            let angular_momentum =
+                rotation * body.shape.mass().inertia * rotation.transpose() * frame.spin.as_dvec3();
+            let spin = (inertia.inverse() * angular_momentum * (f64::from(count) / body.shape.mass().volume))
+                .as_vec3();
+            let frozen = self.state.cloud.tags.iter().filter(|tag| tag.is_frozen());
+            let number = 1 + frozen.fold(0, |highest, tag| tag.solid.max(highest));
             for point in &points {
                 let position = frame.centre + (point - mean);
                 let velocity = frame.velocity + spin.cross(point - mean);
                 let tag =
-                    Tag { solid: number, temperature, swollen: lightness.ln().max(0.0), ..Tag::default() };
-                self.state.bear(scale.local(position), scale.vector(velocity), tag);
+                    Tag { solid: number, temperature, swollen: volume_ratio.ln().max(0.0), ..Tag::default() };
+                self.state.spawn(scale.local(position), scale.vector(velocity), tag);
             }
             self.state.ledger.emitted += points.len() as f64 * self.liquid.particle_volume();
             dissolved.push(index);
-            self.survey.is_fresh = false;
+            self.neighbourhood.is_fresh = false;
         }
         Ok(dissolved)
     }
 
-    /// Needs a fresh survey, and leaves one.
-    pub(super) fn change(&mut self, states: &[ChangeState], dt: f32) {
-        let acting = self.acting(states);
+    /// Heats, freezes and melts the particles. It needs a fresh neighbourhood, and leaves one.
+    pub(super) fn apply_changes(&mut self, states: &[ChangeState], dt: f32) {
+        let active_changes = self.active_changes(states);
         if states.iter().any(|state| state.temperature.is_some()) {
             self.conduct(dt);
         }
@@ -143,20 +149,19 @@ impl ParticleSolver {
         let changed = particles.filter(|(_, (tag, _))| tag.body().is_none()).map(|(at, (tag, position))| {
             let before = *tag;
             let point = scale.world(position.truncate());
-            for change in acting.iter().filter(|change| change.reaches(point)) {
+            for change in active_changes.iter().filter(|change| change.reaches(point)) {
                 match (change.process, change.temperature) {
                     (Process::Heat { rate }, Some(goal)) => {
-                        let share = if change.region.is_some() { 1.0 } else { self.survey.exposure(at) };
+                        let share =
+                            if change.region.is_some() { 1.0 } else { self.neighbourhood.exposure(at) };
                         tag.temperature += (goal - tag.temperature) * (1.0 - (-share * rate * dt).exp());
                     }
                     (Process::Freeze { swelling }, limit)
                         if limit.is_none_or(|limit| tag.temperature <= limit) =>
                     {
-                        (tag.solid, tag.swelling) = if before.solid == 0 {
-                            (UNBOUND, swelling.ln_1p())
-                        } else {
-                            (before.solid, before.swelling)
-                        };
+                        let was_liquid = before.solid == 0;
+                        tag.solid = if was_liquid { UNBOUND } else { before.solid };
+                        tag.swelling = if was_liquid { swelling.ln_1p() } else { before.swelling };
                     }
                     (Process::Melt, limit) if limit.is_none_or(|limit| tag.temperature >= limit) => {
                         tag.solid = 0;
@@ -165,28 +170,28 @@ impl ParticleSolver {
                     _ => {}
                 }
             }
-            tag.swollen *= f32::from(tag.solid != 0);
+            tag.swollen *= if tag.solid == 0 { 0.0 } else { 1.0 };
             usize::from(tag.solid != before.solid)
         });
-        if !acting.is_empty() && changed.sum::<usize>() > 0 {
-            self.bind();
-            self.weigh();
-            self.survey.floes.stiffen(&self.state.cloud.positions, &mut self.state.cloud.velocities);
+        if !active_changes.is_empty() && changed.sum::<usize>() > 0 {
+            self.label_floes();
+            self.update_densities();
+            self.neighbourhood
+                .floes
+                .make_rigid(&self.state.cloud.positions, &mut self.state.cloud.velocities);
         }
     }
 
     /// Numbers the floes anew: those that melting has cut fall apart, and what has just frozen joins what it touches.
-    fn bind(&mut self) {
-        let (Cloud { positions, tags, .. }, Some(cpu)) = (&mut self.state.cloud, self.kernels.on_cpu())
-        else {
-            return;
-        };
+    fn label_floes(&mut self) {
+        let Some(cpu) = self.kernels.on_cpu() else { return };
+        let Cloud { positions, tags, .. } = &mut self.state.cloud;
         let mut sets = Sets::new(tags.len());
         let frozen = |at: &usize| tags[*at].is_frozen();
         for at in (0..tags.len()).filter(frozen) {
             for other in cpu.gradients.of(at).filter(|other| *other < at).filter(frozen) {
                 let is_joined = match tags[at].solid == UNBOUND || tags[other].solid == UNBOUND {
-                    true => positions[at].distance(positions[other]) < BOND,
+                    true => positions[at].distance(positions[other]) < BOND_DISTANCE,
                     false => tags[at].solid == tags[other].solid,
                 };
                 if is_joined {
@@ -199,21 +204,21 @@ impl ParticleSolver {
         }
     }
 
-    /// Brookshaw's Laplacian (1985), explicitly. Heat spreads by at most about a spacing in a step.
+    /// Conduction by Brookshaw's Laplacian (1985), explicitly: `Tᵢ += α Δt Σ 2 (Tᵢ − Tⱼ) W′ / r`. Heat spreads by at most
+    /// about a spacing in a step.
     fn conduct(&mut self, dt: f32) {
-        let (Cloud { positions, tags, .. }, Some(cpu)) = (&mut self.state.cloud, self.kernels.on_cpu())
-        else {
-            return;
-        };
+        let Some(cpu) = self.kernels.on_cpu() else { return };
+        let Cloud { positions, tags, .. } = &mut self.state.cloud;
         let kernel = self.kernel;
-        let share = (dt * self.liquid.diffusivity / self.scale.spacing.powi(2)).min(0.12);
+        let fourier_number =
+            (dt * self.liquid.diffusivity / self.scale.spacing.powi(2)).min(MAX_FOURIER_NUMBER);
         let gain = |at: usize| {
             let others = cpu.gradients.of(at).filter(|&other| tags[other].body().is_none());
             let flows = others.map(|other| {
-                let distance = positions[at].distance(positions[other]).max(0.5);
+                let distance = positions[at].distance(positions[other]).max(MIN_CONDUCTION_DISTANCE);
                 (tags[at].temperature - tags[other].temperature) * 2.0 * kernel.slope(distance) / distance
             });
-            share * flows.sum::<f32>()
+            fourier_number * flows.sum::<f32>()
         };
         let gains: Vec<f32> = (0..tags.len()).into_par_iter().with_min_len(BLOCK).map(gain).collect();
         tags.iter_mut().zip(gains).for_each(|(tag, gain)| tag.temperature += gain);
@@ -221,9 +226,15 @@ impl ParticleSolver {
 }
 
 /// `wanted` points of a lattice that is as coarse as has that many. The outermost of any more are left out.
-fn exactly(wanted: usize, spacing: f32, lattice: impl Fn(f32) -> Vec<Vec3>, solid: &Solid) -> Vec<Vec3> {
-    let tried =
-        (0..40).map(|finer| lattice(spacing * 0.98f32.powi(finer))).find(|points| points.len() >= wanted);
+fn lattice_of_count(
+    wanted: usize,
+    spacing: f32,
+    lattice: impl Fn(f32) -> Vec<Vec3>,
+    solid: &Solid,
+) -> Vec<Vec3> {
+    let tried = (0..MAX_REFINEMENTS)
+        .map(|finer| lattice(spacing * REFINEMENT.powi(finer)))
+        .find(|points| points.len() >= wanted);
     let mut points = tried.unwrap_or_default();
     let middle = solid.bounds.centre();
     points.sort_by(|a, b| a.distance_squared(middle).total_cmp(&b.distance_squared(middle)));
