@@ -83,8 +83,8 @@ impl Solver for ParticleSolver {
         let in_metres =
             |at: usize| (scale.world(positions[at].truncate()), velocities[at].truncate() * scale.spacing);
         field.add(liquid.map(in_metres), self.liquid.particle_volume());
-        self.walls.place(bodies);
-        for (_, barrier) in &self.walls.placed {
+        self.solids.walls.place(bodies);
+        for (_, barrier) in &self.solids.walls.placed {
             field.extend_into(&barrier.solid);
         }
         Ok(Some(Box::new(field)))

@@ -1,4 +1,8 @@
 //! A cascade at one instant, by inverse FFTs (Tessendorf 2001).
+//!
+//! The height's coefficient at the wavevector `k` is `h(k, t) = ½ a(k) e^(i (φ(k) − ω t)) + ½ a(−k) e^(−i (φ(−k) − ω t))`, for
+//! the amplitudes `a` and the phases `φ`. The sideways displacement's is `i χ k̂ h`, where `χ` is the choppiness. That
+//! compresses the surface by `χ |k| h`, which is taken a little earlier, to make foam.
 
 use std::f32::consts::TAU;
 use std::sync::LazyLock;
@@ -14,6 +18,10 @@ use crate::error::Error;
 
 /// Rows that one task transforms. Its columns then lie side by side in the cache.
 const BATCH: usize = 16;
+/// The high bits of an angle that index the table of phasors, and the low bits that are left.
+const TABLE_BITS: u32 = 10;
+const REST_BITS: u32 = u32::BITS - TABLE_BITS;
+const TABLE_SIZE: u32 = 1 << TABLE_BITS;
 
 /// A device that makes tiles.
 pub trait Transform: Send {
@@ -25,7 +33,7 @@ pub trait Transform: Send {
     }
 }
 
-/// The CPU's.
+/// The CPU's transform.
 #[derive(Clone, Copy, Default)]
 pub struct Fourier;
 
@@ -35,40 +43,41 @@ impl Transform for Fourier {
     }
 }
 
-/// `e^(i angle)`, from the nearest of 1,024 known ones.
+/// `e^(i angle)` for an angle in 2⁻³² of a turn, from a table and a short series.
 #[inline]
-fn phasor(known: &[Complex32], angle: u32) -> Complex32 {
-    let rest = (angle & 0x3f_ffff) as f32 * (TAU / 4_294_967_296.0);
-    known[(angle >> 22) as usize] * Complex32::new(1.0 - 0.5 * rest * rest, rest)
+fn phasor(table: &[Complex32], angle: u32) -> Complex32 {
+    let rest = (angle & ((1 << REST_BITS) - 1)) as f32 * (TAU / 4_294_967_296.0);
+    table[(angle >> REST_BITS) as usize] * Complex32::new(1.0 - 0.5 * rest * rest, rest)
 }
 
 fn tile(cascade: &Cascade, ticks: u32) -> Tile {
-    static KNOWN: LazyLock<Vec<Complex32>> =
-        LazyLock::new(|| (0..1024).map(|at| Complex32::cis(TAU * at as f32 / 1024.0)).collect());
+    static PHASORS: LazyLock<Vec<Complex32>> = LazyLock::new(|| {
+        (0..TABLE_SIZE).map(|at| Complex32::cis(TAU * at as f32 / TABLE_SIZE as f32)).collect()
+    });
     let side = cascade.side as usize;
     let reach = cascade.reach as usize;
-    let known = &KNOWN[..];
+    let table = &PHASORS[..];
     // Only the rows within reach have any wave. Each grid holds two real fields, as its real and its imaginary part.
     let rows: Vec<usize> = (0..=reach).chain(side - reach..side).collect();
-    let packed = |place: u32| {
-        place as usize - if place as usize / side > reach { (side - rows.len()) * side } else { 0 }
+    let packed = |index: u32| {
+        index as usize - if index as usize / side > reach { (side - rows.len()) * side } else { 0 }
     };
     let mut grids = [(); 2].map(|()| vec![Complex32::ZERO; rows.len() * side]);
     for pair in &cascade.pairs {
         let [now, earlier] = [ticks, ticks.wrapping_sub(cascade.foam_lag)].map(|ticks| {
             let wave = |way: usize| {
                 0.5 * pair.amplitudes[way]
-                    * phasor(known, pair.phases[way].wrapping_sub(pair.rate.wrapping_mul(ticks)))
+                    * phasor(table, pair.phases[way].wrapping_sub(pair.rate.wrapping_mul(ticks)))
             };
             wave(0) + wave(1).conj()
         });
         let fields = [
-            [Complex32::I * pair.push.x * now, now],
-            [Complex32::I * pair.push.y * now, pair.fold * earlier],
+            [Complex32::I * pair.displacement.x * now, now],
+            [Complex32::I * pair.displacement.y * now, pair.compression * earlier],
         ];
         for (grid, [real, imaginary]) in grids.iter_mut().zip(fields) {
-            grid[packed(pair.places[0])] = real + Complex32::I * imaginary;
-            grid[packed(pair.places[1])] = real.conj() + Complex32::I * imaginary.conj();
+            grid[packed(pair.indices[0])] = real + Complex32::I * imaginary;
+            grid[packed(pair.indices[1])] = real.conj() + Complex32::I * imaginary.conj();
         }
     }
     let fft = FftPlanner::new().plan_fft_inverse(side);
@@ -77,10 +86,9 @@ fn tile(cascade: &Cascade, ticks: u32) -> Tile {
         grids.each_ref().map(|grid| {
             let mut columns = vec![Complex32::ZERO; BATCH * side];
             for (values, &z) in grid.chunks_exact(side).zip(&rows) {
-                values[first..first + BATCH]
-                    .iter()
-                    .enumerate()
-                    .for_each(|(x, &own)| columns[x * side + z] = own);
+                for (x, &value) in values[first..first + BATCH].iter().enumerate() {
+                    columns[x * side + z] = value;
+                }
             }
             fft.process(&mut columns);
             columns

@@ -6,6 +6,7 @@ use flotsam_core::Attributes;
 use glam::{UVec2, Vec2};
 
 use super::Patch;
+use super::ripple_field::Heights;
 use crate::error::Error;
 use crate::frame::grid::round_to_i16;
 use crate::frame::{LayerData, TypedLayer};
@@ -23,14 +24,14 @@ pub struct WaveFrame {
 }
 
 impl WaveFrame {
-    pub(super) fn new(time: f64, ripples: Option<(Patch, &[f32])>) -> Self {
-        let heights = ripples.map_or(&[][..], |(_, heights)| heights);
+    pub(super) fn new(time: f64, ripples: Option<Heights>) -> Self {
+        let heights = ripples.map_or(&[][..], |ripples| ripples.values);
         // The bits of positive numbers sort as those do, and integers' maxima vectorise.
         let amplitude =
             f32::from_bits(heights.iter().map(|height| height.abs().to_bits()).max().unwrap_or(0));
         let unit = amplitude.max(MIN_AMPLITUDE) / f32::from(i16::MAX);
         let codes = heights.iter().map(|height| round_to_i16(height / unit)).collect();
-        Self { time, patch: ripples.map(|(patch, _)| patch), unit, codes: Arc::new(codes) }
+        Self { time, patch: ripples.map(|ripples| ripples.patch), unit, codes: Arc::new(codes) }
     }
 
     pub fn time(&self) -> f64 {

@@ -2,15 +2,17 @@
 
 use glam::{Vec2, Vec3};
 
+use super::ripples::CellHeight;
 use super::{OpenWater, Ripples};
 
-/// Of a large drop, in m/s.
-const FALL: f32 = 7.0;
-/// A dent's radius in cells, and how many of those it reaches to.
-const RADIUS: f32 = 1.6;
-const REACH: f32 = 3.0;
+/// The terminal speed of a large drop, in m/s.
+const FALL_SPEED: f32 = 7.0;
+/// The radius of a drop's crater, in cells.
+const CRATER_RADIUS: f32 = 1.6;
+/// How many of those radii its rim reaches to.
+const CRATER_REACH: f32 = 3.0;
 /// The most that land in one step, and that are in the air.
-const MOST_DROPS: usize = 200_000;
+const MAX_DROPS: usize = 200_000;
 
 pub(super) struct Raindrop {
     pub number: i64,
@@ -32,28 +34,34 @@ impl Ripples {
             let place = patch.corner + patch.size() * Vec2::new(random.f32(), random.f32());
             Raindrop { number, time: number as f64 / rate, place, size: 0.5 + 0.5 * random.f32() }
         };
-        ((from * rate).floor() as i64 + 1..=(to * rate).floor() as i64).take(MOST_DROPS).map(drop)
+        ((from * rate).floor() as i64 + 1..=(to * rate).floor() as i64).take(MAX_DROPS).map(drop)
     }
 
-    /// What a drop adds to the heights: a dent with a rim of the same volume.
-    pub(super) fn splash(&self, drop: &Raindrop) -> impl Iterator<Item = (u32, f32)> + use<> {
+    /// What a drop adds to the heights: `depth × (s² − 1) e^(−s²)` at `s` radii, which is a crater with a rim of the same
+    /// volume.
+    pub(super) fn splash(&self, drop: &Raindrop) -> impl Iterator<Item = CellHeight> + use<> {
         let patch = self.patch();
         let depth = self.dent * drop.size;
         let centre = patch.local(drop.place);
-        patch.within(centre - REACH * RADIUS, centre + REACH * RADIUS).map(move |(at, own)| {
-            let square = own.distance_squared(centre) / (RADIUS * RADIUS);
-            (at as u32, depth * (square - 1.0) * (-square).exp())
-        })
+        patch.within(centre - CRATER_REACH * CRATER_RADIUS, centre + CRATER_REACH * CRATER_RADIUS).map(
+            move |(at, position)| {
+                let square = position.distance_squared(centre) / (CRATER_RADIUS * CRATER_RADIUS);
+                CellHeight { cell: at as u32, height: depth * (square - 1.0) * (-square).exp() }
+            },
+        )
     }
 }
 
 impl OpenWater {
     /// The number, the place and the velocity of each drop that is within `height` of the water.
     pub fn falling_rain(&self, time: f64, height: f32) -> impl Iterator<Item = (u64, Vec3, Vec3)> {
-        let drops = self.ripples.iter().flat_map(move |own| own.drops(time, time + f64::from(height / FALL)));
+        let drops = self
+            .ripples
+            .iter()
+            .flat_map(move |ripples| ripples.drops(time, time + f64::from(height / FALL_SPEED)));
         drops.map(move |drop| {
-            let height = self.level + FALL * (drop.time - time) as f32;
-            (drop.number as u64, Vec3::new(drop.place.x, height, drop.place.y), FALL * Vec3::NEG_Y)
+            let height = self.level + FALL_SPEED * (drop.time - time) as f32;
+            (drop.number as u64, Vec3::new(drop.place.x, height, drop.place.y), FALL_SPEED * Vec3::NEG_Y)
         })
     }
 }

@@ -1,7 +1,15 @@
-//! The wave equation on a height field, by Verlet's rule.
+//! The damped wave equation on a height field, `∂²h/∂t² + 2 γ ∂h/∂t = ∇ · (c² ∇h)`, by Verlet's rule.
+//!
+//! With `Δt′` the step before, and `ℓ = min(γ Δt, 1)`, a step is
+//!
+//! `h₊ = h + ((1 − ℓ) (Δt / Δt′) (h − h₋) + ½ Δt (Δt + Δt′) ∇ · (c² ∇h)) / (1 + ℓ)`.
+//!
+//! The nine-point stencil weighs the four nearest cells by 2/3 and the diagonal ones by 1/6, which keeps rings round.
+//! Between two cells `c²` is the smaller of theirs, so volume is kept and land is a wall.
 
 use flotsam_core::waves::Patch;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::simd::vectorised;
@@ -10,12 +18,23 @@ use crate::simd::vectorised;
 pub(super) const CFL: f32 = 0.7;
 /// The cells that one task steps, about.
 const BLOCK: usize = 16_384;
+/// In metres. Smaller heights become 0, since subnormal numbers would slow the processor severalfold.
+const MIN_HEIGHT: f32 = 1e-20;
+
+/// A height in metres, or a change of it, in one cell of the patch.
+#[derive(Clone, Copy, Serialize, Deserialize, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub struct CellHeight {
+    pub cell: u32,
+    pub height: f32,
+}
 
 /// What does not change in a run. There is a value for each cell.
 pub struct Basin {
     pub patch: Patch,
-    /// The square of the ripples' speed, in cells a second. It is 0 on land.
+    /// `c²`: the square of the ripples' speed, in cells a second. It is 0 on land.
     pub stiffness: Vec<f32>,
+    /// `γ`, in 1/s.
     pub damping: Vec<f32>,
 }
 
@@ -30,8 +49,8 @@ pub struct VerletStep {
 pub trait Kernels: Send {
     fn load(&mut self, basin: &Basin, heights: [Vec<f32>; 2]) -> Result<(), Error>;
     /// Adds to some cells at both instants, which gives them no speed. No cell is listed twice.
-    fn raise(&mut self, cells: &[(u32, f32)]) -> Result<(), Error>;
-    fn step(&mut self, basin: &Basin, stride: VerletStep);
+    fn raise(&mut self, cells: &[CellHeight]) -> Result<(), Error>;
+    fn step(&mut self, basin: &Basin, step: VerletStep);
     /// `age` is 0 for now.
     fn heights(&mut self, age: usize) -> Result<&[f32], Error>;
 }
@@ -45,14 +64,16 @@ impl Kernels for Cpu {
         Ok(())
     }
 
-    fn raise(&mut self, cells: &[(u32, f32)]) -> Result<(), Error> {
-        self.0
-            .iter_mut()
-            .for_each(|heights| cells.iter().for_each(|&(at, rise)| heights[at as usize] += rise));
+    fn raise(&mut self, cells: &[CellHeight]) -> Result<(), Error> {
+        for heights in &mut self.0 {
+            for rise in cells {
+                heights[rise.cell as usize] += rise.height;
+            }
+        }
         Ok(())
     }
 
-    fn step(&mut self, basin: &Basin, stride: VerletStep) {
+    fn step(&mut self, basin: &Basin, step: VerletStep) {
         let [now, before] = &mut self.0;
         let width = basin.patch.cells.x as usize;
         let rows = BLOCK.div_ceil(width);
@@ -60,13 +81,8 @@ impl Kernels for Cpu {
         before[inside].par_chunks_mut(rows * width).enumerate().for_each(|(block, before)| {
             vectorised!(|_| {
                 for (row, before) in before.chunks_exact_mut(width).enumerate() {
-                    step_row(
-                        basin,
-                        now,
-                        (1 + block * rows + row) * width + 1,
-                        &mut before[1..width - 1],
-                        stride,
-                    );
+                    let first = (1 + block * rows + row) * width + 1;
+                    step_row(basin, now, first, &mut before[1..width - 1], step);
                 }
             });
         });
@@ -78,8 +94,7 @@ impl Kernels for Cpu {
     }
 }
 
-/// Replaces the earlier heights of the cells from `first` on with the next. Water flows between two cells as easily as the
-/// shallower lets it, so volume is kept and land is a wall. Diagonal neighbours keep rings round.
+/// Replaces the earlier heights of the cells from `first` on with the next.
 #[inline(always)]
 fn step_row(
     basin: &Basin,
@@ -94,7 +109,7 @@ fn step_row(
     let rows = |offset: usize| {
         (&now[first + offset - width - 1..][..count], &basin.stiffness[first + offset - width - 1..][..count])
     };
-    let [a, b, c, d, own, e, f, g, h] = [
+    let [a, b, c, d, centre, e, f, g, h] = [
         rows(0),
         rows(1),
         rows(2),
@@ -107,8 +122,8 @@ fn step_row(
     ];
     let damping = &basin.damping[first..][..count];
     for at in 0..count {
-        let height = own.0[at];
-        let stiffness = own.1[at];
+        let height = centre.0[at];
+        let stiffness = centre.1[at];
         // Plain comparisons vectorise to one instruction, which `min` does not.
         let flow = |other: (&[f32], &[f32])| {
             (other.0[at] - height) * if other.1[at] < stiffness { other.1[at] } else { stiffness }
@@ -117,7 +132,7 @@ fn step_row(
             + (flow(a) + flow(c) + flow(f) + flow(h)) * (1.0 / 6.0);
         let loss = if damping[at] * dt < 1.0 { damping[at] * dt } else { 1.0 };
         let next = height + ((1.0 - loss) * ratio * (height - before[at]) + kick * inflow) / (1.0 + loss);
-        // Numbers that near zero would slow the processor severalfold.
-        before[at] = if next.abs() < 1e-20 { 0.0 } else { next };
+
+        before[at] = if next.abs() < MIN_HEIGHT { 0.0 } else { next };
     }
 }

@@ -7,6 +7,9 @@ use super::{OpenWater, Swell, Transform, Waves};
 use crate::error::Error;
 use crate::solver::Fluid;
 
+/// A square this many wavelengths wide holds a fair sample of waves that have no tile.
+const SAMPLE_WAVELENGTHS: f32 = 16.0;
+
 /// Open water with its spectra worked out.
 pub struct Sea {
     water: OpenWater,
@@ -16,8 +19,9 @@ pub struct Sea {
 impl Sea {
     pub fn new(water: OpenWater) -> Result<Self, Error> {
         water.check(u64::MAX)?;
-        let cascades =
-            |waves: &Waves| if let Waves::Spectrum(own) = waves { own.cascades(&water) } else { Vec::new() };
+        let cascades = |waves: &Waves| {
+            if let Waves::Spectrum(spectrum) = waves { spectrum.cascades(&water) } else { Vec::new() }
+        };
         Ok(Self { cascades: water.waves.iter().flat_map(cascades).collect(), water })
     }
 
@@ -29,41 +33,49 @@ impl Sea {
     pub fn significant_height(&self) -> f32 {
         let square = |waves: &Waves| match waves {
             Waves::Spectrum(_) => 0.0,
-            Waves::Noise(own) => own.height.powi(2),
-            Waves::Gerstner(own) => 2.0 * own.height.powi(2),
+            Waves::Noise(noise) => noise.height.powi(2),
+            Waves::Gerstner(gerstner) => 2.0 * gerstner.height.powi(2),
         };
         (significant_height(&self.cascades).powi(2) + self.water.waves.iter().map(square).sum::<f32>()).sqrt()
     }
 
     /// The side of a square that holds a fair sample of its waves, in metres; 0 if it has none.
     pub fn extent(&self) -> f32 {
-        let others = self.water.waves.iter().filter(|own| !matches!(own, Waves::Spectrum(_)));
+        let others = self.water.waves.iter().filter(|waves| !matches!(waves, Waves::Spectrum(_)));
         self.cascades
             .iter()
-            .map(|own| own.size)
-            .chain(others.map(|own| 16.0 * self.water.wavelength(own)))
+            .map(|cascade| cascade.size)
+            .chain(others.map(|waves| SAMPLE_WAVELENGTHS * self.water.wavelength(waves)))
             .fold(0.0, f32::max)
     }
 
-    /// Those of its waves that have the most energy: the longest length, and the shortest period.
-    pub(super) fn scales(&self) -> (f32, f32) {
-        let lengths = self.water.waves.iter().map(|own| self.water.wavelength(own));
-        (
-            lengths.clone().fold(0.0, f32::max),
-            lengths.map(|own| TAU / self.water.frequency(TAU / own)).fold(f32::INFINITY, f32::min),
-        )
+    /// The peak wavelength of each kind of its waves.
+    fn wavelengths(&self) -> impl Iterator<Item = f32> {
+        self.water.waves.iter().map(|waves| self.water.wavelength(waves))
+    }
+
+    /// The longest of the peak wavelengths, in metres.
+    pub(super) fn longest_wavelength(&self) -> f32 {
+        self.wavelengths().fold(0.0, f32::max)
+    }
+
+    /// The shortest of the peak periods, in seconds.
+    pub(super) fn shortest_period(&self) -> f32 {
+        self.wavelengths()
+            .map(|length| TAU / self.water.frequency(TAU / length))
+            .fold(f32::INFINITY, f32::min)
     }
 
     /// The samples in all of its tiles.
     pub fn samples(&self) -> u64 {
-        self.cascades.iter().map(|own| u64::from(own.side).pow(2)).sum()
+        self.cascades.iter().map(|cascade| u64::from(cascade.side).pow(2)).sum()
     }
 
     pub fn at(&self, time: f64, transform: &mut dyn Transform) -> Result<Swell, Error> {
         let terms = |waves: &Waves| match waves {
             Waves::Spectrum(_) => Vec::new(),
-            Waves::Noise(own) => own.terms(&self.water, time),
-            Waves::Gerstner(own) => own.terms(&self.water, time),
+            Waves::Noise(noise) => noise.terms(&self.water, time),
+            Waves::Gerstner(gerstner) => gerstner.terms(&self.water, time),
         };
         Ok(Swell {
             tiles: transform.tiles(&self.cascades, ticks(time))?,

@@ -11,8 +11,11 @@ use crate::geometry::Bounds;
 use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
 use crate::versions::{Component, Version};
 
-/// Along a side of the ripples' patch.
-const MOST_CELLS: u32 = 8192;
+/// The fewest and the most cells along a side of the ripples' patch.
+const MIN_CELLS: u32 = 8;
+const MAX_CELLS: u32 = 8192;
+/// The fixed-point iterations that solve the dispersion relation for a wavenumber.
+const DISPERSION_ITERATIONS: u32 = 24;
 /// Heights at two instants, the bed, the damping, and a frame.
 const BYTES_PER_CELL: u64 = 22;
 /// The heights now and a step before.
@@ -34,7 +37,7 @@ pub struct Spectrum {
     pub alignment: f32,
     /// The share of its true sideways motion that the water has.
     pub choppiness: f32,
-    /// Of the largest tile, in metres. `None` suits it to the waves.
+    /// The side of the largest tile, in metres. `None` suits it to the waves.
     pub size: Option<f32>,
     /// Samples along a tile's side, which is a power of two, and how many ever smaller tiles there are.
     pub resolution: u32,
@@ -84,7 +87,7 @@ impl Default for Noise {
 pub struct Gerstner {
     /// From trough to crest, of one wave with the energy of them all.
     pub height: f32,
-    /// Of the first.
+    /// The length of the first wave.
     pub wavelength: f32,
     pub count: u32,
     pub direction: f32,
@@ -168,9 +171,9 @@ impl Ripples {
     pub fn check(&self, budget: u64) -> Result<(), Error> {
         let cells = self.patch().cells;
         let needed = self.estimated_bytes();
-        if cells.min_element() < 8 || cells.max_element() > MOST_CELLS {
+        if cells.min_element() < MIN_CELLS || cells.max_element() > MAX_CELLS {
             let why = format!(
-                "the patch would be {} × {} cells, and a side must have from 8 to {MOST_CELLS}",
+                "the patch would be {} × {} cells, and a side must have from {MIN_CELLS} to {MAX_CELLS}",
                 cells.x, cells.y
             );
             return Err(Error::Invalid(Part::Fluid, why));
@@ -209,11 +212,11 @@ impl Default for OpenWater {
 }
 
 impl OpenWater {
-    /// Of all spectra together; and Gerstner waves and layers of noise together, of which an octave has two.
+    /// The most cascades of all spectra together; and the most Gerstner waves and layers of noise together, of which an octave has two.
     pub const MOST_TILES: u32 = Swell::MOST_TILES;
     pub const MOST_TERMS: u32 = Swell::MOST_TERMS;
 
-    /// The dispersion relation: radians a second for radians a metre.
+    /// The dispersion relation, `ω = √(g k tanh(k d))`, in radians a second.
     pub(super) fn frequency(&self, wavenumber: f32) -> f32 {
         (self.gravity * wavenumber * (wavenumber * self.depth).tanh()).sqrt()
     }
@@ -224,7 +227,7 @@ impl OpenWater {
             Waves::Spectrum(spectrum) => {
                 let squared = spectrum.peak(self.gravity).powi(2);
                 let mut wavenumber = 0.0f32;
-                for round in 0..24 {
+                for round in 0..DISPERSION_ITERATIONS {
                     let shoaling = if round == 0 { 1.0 } else { (wavenumber * self.depth).tanh() };
                     let next = squared / (self.gravity * shoaling);
                     wavenumber = if round == 0 { next } else { (wavenumber * next).sqrt() };
@@ -291,14 +294,15 @@ impl Fluid for OpenWater {
         let invalid = |why: String| Err(Error::Invalid(Part::Fluid, why));
         for waves in &self.waves {
             match waves {
-                Waves::Spectrum(own)
-                    if !own.resolution.is_power_of_two() || !(64..=1024).contains(&own.resolution) =>
+                Waves::Spectrum(spectrum)
+                    if !spectrum.resolution.is_power_of_two()
+                        || !(64..=1024).contains(&spectrum.resolution) =>
                 {
                     return invalid("a spectrum's resolution must be 64, 128, 256, 512 or 1024".into());
                 }
-                Waves::Spectrum(own) => tiles = tiles.saturating_add(own.cascades),
-                Waves::Noise(own) => terms = terms.saturating_add(own.octaves.saturating_mul(2)),
-                Waves::Gerstner(own) => terms = terms.saturating_add(own.count),
+                Waves::Spectrum(spectrum) => tiles = tiles.saturating_add(spectrum.cascades),
+                Waves::Noise(noise) => terms = terms.saturating_add(noise.octaves.saturating_mul(2)),
+                Waves::Gerstner(gerstner) => terms = terms.saturating_add(gerstner.count),
             }
         }
         if tiles > Self::MOST_TILES {

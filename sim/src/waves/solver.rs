@@ -1,75 +1,69 @@
 //! One step of open water: it pushes the bodies, and they, the rain and the strokes raise ripples.
 
 use std::collections::hash_map::Entry;
-use std::f32::consts::TAU;
+
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::{Vec2, Vec3, Vec3Swizzles, Vec4};
+use glam::{Vec2, Vec3, Vec4};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::field::HeightField;
 use super::hull::{Hull, Load};
-use super::ripples::{Basin, CFL, Kernels, VerletStep};
-use super::wake::{self, Dent};
-use super::{OpenWater, Sea, Swell, Transform, WaveFrame, bed};
+use super::immersion::Water;
+use super::keyframes::Keyframes;
+use super::ripple_field::RippleField;
+use super::ripples::{CellHeight, Kernels};
+use super::wake::{self, Footprint};
+use super::{OpenWater, Sea, Transform, WaveFrame};
 use crate::coupling::drift::ADDED_MASS;
 use crate::coupling::{LinkedBody, Movers, Scale};
-use crate::error::{Error, Part, check_cancel};
-use crate::forces::{Effect, ForceField};
+use crate::error::Error;
+use crate::forces::Effect;
 use crate::frame::Layer;
-use crate::geometry::Bounds;
+
 use crate::report::{Report, Stage};
 use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
 use crate::solver::{
     Contacts, FieldRequest, FlowField, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved,
 };
 
-/// Cells of the ripples, and how far bodies press each down.
-type Dents = Vec<(u32, f32)>;
-
-/// The instants in a wave's period at which it is worked out for the bodies, and the longest gap between them, in seconds.
-const KNOTS: f32 = 40.0;
-const LONGEST_GAP: f32 = 0.05;
-/// The cells along each side of the lattice that samples the waves round a body.
-const LATTICE: usize = 8;
 /// Bodies count as touching within this share of the narrowest wet hull's width.
-const TOUCHING: f32 = 0.005;
+const CONTACT_MARGIN: f32 = 0.005;
+/// A substep may be this many of the bodies' longest steps.
+const BODY_STEPS: f32 = 2.0;
 /// In seconds. With no body, only rain and strokes need short steps.
 const EMPTY_STEP: f32 = 1.0 / 60.0;
-/// In one step of the bodies.
-const MOST_SUBSTEPS: u32 = 100_000;
+
+/// What the water did to a body in the last step.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+struct Outcome {
+    force: Wrench,
+    /// The share of its volume that was under water.
+    immersed_share: f32,
+}
 
 /// All lasting state.
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct State {
-    /// The water's force on each body in the last step, and the share of it that was wet.
-    loads: Vec<(Wrench, f32)>,
-    /// `None` before the first step, so that bodies which start afloat make no splash.
-    dents: Option<Vec<(u32, f32)>>,
+    outcomes: Vec<Outcome>,
+    /// The water that was displaced in the last step. It is `None` before the first, so that bodies which start afloat
+    /// make no splash.
+    displaced: Option<Vec<CellHeight>>,
     last_dt: Option<f32>,
     /// Only in a checkpoint: the heights of now, and then those of a step ago.
     #[serde(with = "crate::bytes")]
     heights: Vec<f32>,
 }
 
-struct Pond {
-    basin: Basin,
-    roofs: Vec<f32>,
-    /// In cells a second.
-    fastest: f32,
-    kernels: Box<dyn Kernels>,
-}
-
 struct SeaSolver {
     sea: Sea,
     transform: Box<dyn Transform>,
-    /// The swell at the last knots that were asked for.
-    knots: Vec<(i64, Swell)>,
+    keyframes: Keyframes,
     hulls: Vec<Option<Arc<Hull>>>,
-    pond: Option<Pond>,
+    ripples: Option<RippleField>,
     state: State,
     prepared: Option<Prepared>,
     digest: [u8; 32],
@@ -77,49 +71,11 @@ struct SeaSolver {
 
 /// What one part of a substep hands on to the next.
 struct Prepared {
-    /// At its start.
+    /// When the substep starts.
     time: f64,
     loads: Vec<Load>,
-    dents: Dents,
-}
-
-/// Where an instant lies between two knots that are `gap` seconds apart.
-#[derive(Clone, Copy)]
-struct KnotTiming {
-    gap: f32,
-    along: f32,
-}
-
-impl KnotTiming {
-    /// The swell's velocity and elevation at a place, unless there are no waves.
-    fn surface(self, knots: &[(i64, Swell)], place: Vec2) -> Option<Vec4> {
-        let [(_, early), (_, late)] = knots else { return None };
-        let rest = early.origin(place);
-        let [from, to] = [early, late].map(|swell| swell.displacement(rest));
-        Some(((to - from) / self.gap).extend(from.y + self.along * (late.elevation(place) - from.y)))
-    }
-}
-
-/// The waves over a box: their velocity, and their elevation.
-struct Surroundings {
-    corner: Vec2,
-    cell: Vec2,
-    samples: Vec<Vec4>,
-}
-
-impl Surroundings {
-    fn at(&self, place: Vec3) -> Vec4 {
-        if self.samples.is_empty() {
-            return Vec4::ZERO;
-        }
-        let local =
-            ((place.xz() - self.corner) / self.cell).max(Vec2::ZERO).min(Vec2::splat(LATTICE as f32 - 1e-3));
-        let at = local.x as usize + (LATTICE + 1) * local.y as usize;
-        let along = local.fract();
-        let [near, far] =
-            [at, at + LATTICE + 1].map(|at| self.samples[at].lerp(self.samples[at + 1], along.x));
-        near.lerp(far, along.y)
-    }
+    /// The water that the bodies displace.
+    displaced: Vec<CellHeight>,
 }
 
 impl OpenWater {
@@ -138,7 +94,7 @@ impl SeaSolver {
     fn new(
         water: &OpenWater,
         transform: Box<dyn Transform>,
-        mut kernels: Box<dyn Kernels>,
+        kernels: Box<dyn Kernels>,
         start: &Start,
     ) -> Result<Self, Error> {
         let Start { linked: bodies, cancel, .. } = *start;
@@ -154,166 +110,67 @@ impl SeaSolver {
             };
             Ok(Some(Arc::clone(hull)))
         };
-        let pond = water.ripples.map(|ripples| {
-            let (basin, roofs) = bed::survey(water, &ripples, bodies);
-            kernels.load(&basin, [(); 2].map(|()| vec![0.0; roofs.len()]))?;
-            Ok(Pond {
-                fastest: basin.stiffness.iter().fold(0.0, |most, own| own.max(most)).sqrt(),
-                basin,
-                roofs,
-                kernels,
-            })
-        });
-        let state = State { loads: vec![Default::default(); bodies.len()], ..State::default() };
+        let ripples = water.ripples.map(|settings| RippleField::new(water, settings, bodies, kernels));
+        let state = State { outcomes: vec![Default::default(); bodies.len()], ..State::default() };
         Ok(Self {
             sea,
             transform,
-            knots: Vec::new(),
+            keyframes: Keyframes::default(),
             hulls: bodies.iter().map(hull).collect::<Result<_, Error>>()?,
-            pond: pond.transpose()?,
+            ripples: ripples.transpose()?,
             state,
             prepared: None,
             digest: [0; 32],
         })
     }
 
-    /// Works out the swell at the two knots around `time`, unless it is known.
-    fn update_knots(&mut self, time: f64, report: &mut Report) -> Result<KnotTiming, Error> {
-        let (_, period) = self.sea.scales();
-        let gap = (period / KNOTS).min(LONGEST_GAP);
-        let knot = (time / f64::from(gap)).floor() as i64;
-        self.knots.retain(|(known, _)| (knot..=knot + 1).contains(known));
-        for wanted in [knot, knot + 1].into_iter().filter(|_| !self.sea.water().waves.is_empty()) {
-            if self.knots.iter().all(|(known, _)| *known != wanted) {
-                self.knots.push((wanted, self.sea.at(wanted as f64 * f64::from(gap), &mut *self.transform)?));
-                self.knots.sort_by_key(|(known, _)| *known);
-                report.lap_on(Stage::Waves, self.transform.is_on_gpu());
-            }
-        }
-        Ok(KnotTiming { gap, along: (time / f64::from(gap)).rem_euclid(1.0) as f32 })
-    }
-
-    /// Each body's load, and the dents of those that move water.
-    fn immerse(&mut self, step: &Substep, report: &mut Report) -> Result<(Vec<Load>, Dents), Error> {
-        let Substep { dt, bodies, after, .. } = *step;
-        let gravity = -step.gravity.y;
+    /// Finds each body's load, and the water that the bodies displace.
+    fn immerse(&mut self, step: &Substep, report: &mut Report) -> Result<Prepared, Error> {
+        let Substep { dt, bodies, after, linked, .. } = *step;
+        let time = bodies.time();
         if self.hulls.iter().all(Option::is_none) {
-            return Ok((vec![Load::default(); self.hulls.len()], Vec::new()));
+            return Ok(Prepared {
+                time,
+                loads: vec![Load::default(); self.hulls.len()],
+                displaced: Vec::new(),
+            });
         }
-        let timing = self.update_knots(bodies.time(), report)?;
-        let (wavelength, _) = self.sea.scales();
-        let water = self.sea.water();
-        let knots = &self.knots[..];
-        let surroundings = |bounds: Bounds| {
-            let corner = bounds.min.xz();
-            let cell = (bounds.size().xz() / LATTICE as f32).max(Vec2::splat(1e-9));
-            let sample = |at: usize| {
-                let place =
-                    corner + cell * Vec2::new((at % (LATTICE + 1)) as f32, (at / (LATTICE + 1)) as f32);
-                timing.surface(knots, place)
-            };
-            Surroundings { corner, cell, samples: (0..(LATTICE + 1).pow(2)).filter_map(sample).collect() }
-        };
-        let ripples =
-            self.pond.as_mut().map(|pond| Ok((pond.basin.patch, pond.kernels.heights(0)?))).transpose()?;
+        self.keyframes.seek(&self.sea, &mut *self.transform, time, report)?;
+        let ripples = self.ripples.as_mut().map(RippleField::heights).transpose()?;
+        let water = Water { sea: &self.sea, keyframes: &self.keyframes, ripples, gravity: -step.gravity.y };
         let scale = Scale { origin: Vec3::ZERO, spacing: 1.0, mass: 1.0, is_flat: false };
         let movers = Movers::new(scale, bodies, &after.poses, dt).all;
         let frames: Vec<_> = (0..self.hulls.len()).map(|body| bodies.body(body)).collect();
-        let immersed = |body: usize| {
-            let described = &step.linked[body];
-            let frame = frames[body];
-            let mut load = Load::default();
-            let Some(hull) = self.hulls[body].as_deref().filter(|_| frame.is_present) else {
-                return (load, None);
-            };
-            let bounds = described.shape.bounds().moved(frame.pose);
-            let waves = surroundings(bounds);
-            let under_waves = |corner: Vec3| {
-                (
-                    frame.pose.apply(corner),
-                    water.level + waves.at(frame.pose.apply(corner)).w - frame.pose.apply(corner).y,
-                )
-            };
-            let under_all = |corner: Vec3| {
-                let (place, depth) = under_waves(corner);
-                (
-                    place - frame.centre,
-                    depth
-                        + ripples.map_or(0.0, |(patch, heights)| patch.sample(place.xz(), |at| heights[at])),
-                )
-            };
-            hull.wet(under_all, |corners, thickness| {
-                let middle = frame.centre + corners.iter().map(|own| own.0).sum::<Vec3>() / 3.0;
-                let depth = corners.iter().map(|own| own.1).sum::<f32>() / 3.0;
-                let current = waves.at(middle).truncate() * (-TAU * depth / wavelength.max(1e-9)).exp();
-                load.add(
-                    hull,
-                    (corners, thickness),
-                    movers[body].velocity_at(middle) - current,
-                    [gravity.max(0.0), water.drag],
-                );
-            });
-            let mut dent = ripples
-                .filter(|_| described.link.is_obstacle() && load.footing > 0.0)
-                .map(|(patch, _)| Dent::new(patch, bounds));
-            dent.iter_mut().for_each(|dent| hull.wet(under_waves, |corners, _| dent.add(hull, corners)));
-            (load, dent)
+        let immerse = |body: usize| match &self.hulls[body] {
+            Some(hull) if frames[body].is_present => {
+                water.immerse(hull, &linked[body], &frames[body], &movers[body])
+            }
+            _ => (Load::default(), None),
         };
-        let (loads, dents): (Vec<Load>, Vec<_>) = (0..frames.len()).into_par_iter().map(immersed).unzip();
+        let (loads, footprints): (Vec<Load>, Vec<_>) = (0..frames.len()).into_par_iter().map(immerse).unzip();
         report.lap(Stage::Buoyancy);
-        Ok((loads, dents.into_iter().flatten().flat_map(Dent::into_cells).collect()))
+        let displaced = footprints.into_iter().flatten().flat_map(Footprint::into_cells).collect();
+        Ok(Prepared { time, loads, displaced })
     }
 
-    fn ripple(
-        &mut self,
-        mut dents: Vec<(u32, f32)>,
-        force_fields: &[ForceField],
-        [from, to]: [f64; 2],
-        dt: f32,
-        cancel: &AtomicBool,
-    ) -> Result<(), Error> {
-        let water = self.sea.water();
-        let (Some(Pond { basin, roofs, fastest, kernels }), Some(ripples)) = (&mut self.pond, &water.ripples)
-        else {
-            return Ok(());
-        };
-        let patch = basin.patch;
-        let before = self.state.dents.take().unwrap_or_else(|| wake::merged(dents.clone()));
-        dents.extend(
-            force_fields
-                .iter()
-                .filter(|stir| stir.effect == Effect::Paddle)
-                .flat_map(|stir| wake::of_stroke(patch, stir)),
-        );
-        let dents = self.state.dents.insert(wake::merged(dents));
-        let mut rises: Vec<(u32, f32)> =
-            dents.iter().copied().chain(before.into_iter().map(|(at, depth)| (at, -depth))).collect();
-        for drop in ripples
-            .drops(from, to)
-            .filter(|drop| patch.sample(drop.place, |at| roofs[at] - water.level) <= 0.0)
-        {
-            rises.extend(ripples.splash(&drop));
+    /// Raises the ripples by the change in the water that is displaced, and steps them.
+    fn step_ripples(&mut self, step: &Substep, prepared: Prepared) -> Result<(), Error> {
+        let Some(ripples) = &mut self.ripples else { return Ok(()) };
+        let Prepared { time, mut displaced, .. } = prepared;
+        let before = self.state.displaced.take().unwrap_or_else(|| wake::merged(displaced.clone()));
+        for stroke in step.force_fields.iter().filter(|field| field.effect == Effect::Paddle) {
+            displaced.extend(wake::of_stroke(ripples.basin.patch, stroke));
         }
-        rises.retain(|&(at, _)| basin.stiffness[at as usize] > 0.0);
-        kernels.raise(&wake::merged(rises))?;
-
-        let substeps = (dt * *fastest / CFL).ceil().max(1.0);
-        if substeps > MOST_SUBSTEPS as f32 {
-            let why = "the ripples would cross too many cells in a step. Use a larger cell, or a lower speed";
-            return Err(Error::Invalid(Part::Fluid, why.into()));
-        }
-        for _ in 0..substeps as u32 {
-            check_cancel(cancel)?;
-            let dt = dt / substeps;
-            kernels.step(basin, VerletStep { dt, ratio: dt / self.state.last_dt.replace(dt).unwrap_or(dt) });
-        }
-        Ok(())
+        let mut rises = self.state.displaced.insert(wake::merged(displaced)).clone();
+        rises.extend(before.into_iter().map(|entry| CellHeight { height: -entry.height, ..entry }));
+        ripples.disturb(rises, time, step.bodies.time())?;
+        ripples.advance(step.dt, &mut self.state.last_dt, step.cancel)
     }
 
     fn update_digest(&mut self, time: f64) -> Result<(), Error> {
         let mut hasher = blake3::Hasher::new();
-        if let Some(pond) = &mut self.pond {
-            hasher.update(bytemuck::cast_slice(pond.kernels.heights(0)?));
+        if let Some(ripples) = &mut self.ripples {
+            hasher.update(bytemuck::cast_slice(ripples.kernels.heights(0)?));
         }
         self.digest = hasher.update(&time.to_le_bytes()).finalize().into();
         Ok(())
@@ -321,17 +178,17 @@ impl SeaSolver {
 }
 
 fn is_pushed(step: &Substep, body: usize, loads: &[Load]) -> bool {
-    step.bodies.is_free(body) && step.linked[body].link.moves_body() && loads[body].footing > 0.0
+    step.bodies.is_free(body) && step.linked[body].link.moves_body() && loads[body].waterplane_area > 0.0
 }
 
 impl Solver for SeaSolver {
     fn substep_rate(&mut self, pace: Pace, _report: &mut Report) -> Result<f64, Error> {
         let has_hulls = self.hulls.iter().any(Option::is_some);
-        Ok(f64::from(if has_hulls { 2.0 * pace.bodies.longest_step() } else { EMPTY_STEP }).recip())
+        Ok(f64::from(if has_hulls { BODY_STEPS * pace.bodies.longest_step() } else { EMPTY_STEP }).recip())
     }
 
     fn immersed_share(&self, body: usize, _linked: &LinkedBody, _gravity: Vec3) -> f32 {
-        self.state.loads[body].1
+        self.state.outcomes[body].immersed_share
     }
 
     fn field(
@@ -339,26 +196,30 @@ impl Solver for SeaSolver {
         request: &FieldRequest,
         bodies: &Bodies,
     ) -> Result<Option<Box<dyn FlowField>>, Error> {
-        let timing = self.update_knots(bodies.time(), &mut Report::default())?;
+        self.keyframes.seek(&self.sea, &mut *self.transform, bodies.time(), &mut Report::default())?;
         let level = self.sea.water().level;
-        let ripples =
-            self.pond.as_mut().map(|pond| Ok((pond.basin.patch, pond.kernels.heights(0)?))).transpose()?;
-        let knots = &self.knots[..];
+        let ripples = self.ripples.as_mut().map(RippleField::heights).transpose()?;
+
         let surface = |place: Vec2| {
-            let ripple = ripples.map_or(0.0, |(patch, heights)| patch.sample(place, |at| heights[at]));
-            timing.surface(knots, place).unwrap_or_default() + (level + ripple) * Vec4::W
+            let ripple = ripples.map_or(0.0, |ripples| ripples.at(place));
+            self.keyframes.surface(place).unwrap_or_default() + (level + ripple) * Vec4::W
         };
         Ok(Some(Box::new(HeightField::new(request, surface))))
     }
 
     fn prepare(&mut self, step: &Substep, report: &mut Report) -> Result<WetBodies, Error> {
-        let (loads, dents) = self.immerse(step, report)?;
-        let pushed = || (0..loads.len()).filter(|&body| is_pushed(step, body, &loads));
+        let prepared = self.immerse(step, report)?;
+        let loads = &prepared.loads;
+        let pushed = || (0..loads.len()).filter(|&body| is_pushed(step, body, loads));
         let narrowest =
             pushed().flat_map(|body| &self.hulls[body]).map(|hull| hull.width).fold(f32::MAX, f32::min);
         let bodies = pushed().map(|body| CoupledBody { body, is_subgrid: false }).collect();
-        self.prepared = Some(Prepared { time: step.bodies.time(), loads, dents });
-        Ok(WetBodies { bodies, contacts: Contacts::InIslands(TOUCHING * narrowest), ..WetBodies::default() })
+        self.prepared = Some(prepared);
+        Ok(WetBodies {
+            bodies,
+            contacts: Contacts::InIslands(CONTACT_MARGIN * narrowest),
+            ..WetBodies::default()
+        })
     }
 
     fn solve(
@@ -379,7 +240,7 @@ impl Solver for SeaSolver {
                 let twist = island.twists[member];
                 let load = loads[body];
                 // Taking drag and buoyancy implicitly comes to more mass, which keeps the lightest body stable.
-                let implicit = dt * load.grip + dt * dt * step.gravity.length() * load.footing;
+                let implicit = dt * load.damping + dt * dt * step.gravity.length() * load.waterplane_area;
                 island.add_added_mass(
                     member,
                     gain(body) * (ADDED_MASS * load.displaced.max(0.0) + implicit),
@@ -388,18 +249,18 @@ impl Solver for SeaSolver {
             }
             island.respond_to(|body| loads[body].force.times(gain(body) * dt));
         }
-        let wet = |(load, body): (&Load, &LinkedBody)| {
+        let outcome = |(load, body): (&Load, &LinkedBody)| {
             let share = load.displaced / body.shape.mass().volume.max(1e-30) as f32;
-            (load.force.times(density), share.clamp(0.0, 1.0))
+            Outcome { force: load.force.times(density), immersed_share: share.clamp(0.0, 1.0) }
         };
-        self.state.loads = loads.iter().zip(step.linked).map(wet).collect();
+        self.state.outcomes = loads.iter().zip(step.linked).map(outcome).collect();
         Ok(())
     }
 
     fn advect(&mut self, step: &Substep, report: &mut Report) -> Result<(), Error> {
-        let Prepared { time, dents, .. } = self.prepared.take().expect("the substep was prepared");
-        self.ripple(dents, step.force_fields, [time, step.bodies.time()], step.dt, step.cancel)?;
-        if self.pond.is_some() {
+        let prepared = self.prepared.take().expect("the substep was prepared");
+        self.step_ripples(step, prepared)?;
+        if self.ripples.is_some() {
             report.lap_on(Stage::Ripples, self.transform.is_on_gpu());
         }
         Ok(())
@@ -419,41 +280,44 @@ impl Solver for SeaSolver {
     }
 
     fn load_on(&self, body: usize) -> Wrench {
-        self.state.loads[body].0
+        self.state.outcomes[body].force
     }
 
     fn publish(&mut self, bodies: &Bodies) -> Result<Vec<Layer>, Error> {
-        let ripples =
-            self.pond.as_mut().map(|pond| Ok((pond.basin.patch, pond.kernels.heights(0)?))).transpose()?;
+        let ripples = self.ripples.as_mut().map(RippleField::heights).transpose()?;
         Ok(vec![Layer::typed(Arc::new(WaveFrame::new(bodies.time(), ripples)))])
     }
 
-    /// Of the time and the ripples, as of the last frame's end or a restore.
+    /// Hashes the time and the ripples, as of the last frame's end or a restore.
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {
         digest(&self.digest);
     }
 
     fn save(&mut self) -> Result<PendingState, Error> {
         let mut state = self.state.clone();
-        if let Some(pond) = &mut self.pond {
-            (0..2).try_for_each(|age| pond.kernels.heights(age).map(|own| state.heights.extend(own)))?;
+        if let Some(ripples) = &mut self.ripples {
+            for age in 0..2 {
+                state.heights.extend(ripples.kernels.heights(age)?);
+            }
         }
         Ok(saved(state))
     }
 
     fn restore(&mut self, saved: &[u8], bodies: &Bodies, _cancel: &AtomicBool) -> Result<(), Error> {
         let mut state: State = restored(saved)?;
-        let count = self.pond.as_ref().map_or(0, |pond| pond.roofs.len());
+        let count = self.ripples.as_ref().map_or(0, |ripples| ripples.basin.patch.count());
         let mut now = std::mem::take(&mut state.heights);
-        let is_outside = |(at, _): &(u32, f32)| *at as usize >= count;
+        let is_outside = |entry: &CellHeight| entry.cell as usize >= count;
         if now.len() != 2 * count
-            || state.loads.len() != self.hulls.len()
-            || state.dents.iter().flatten().any(is_outside)
+            || state.outcomes.len() != self.hulls.len()
+            || state.displaced.iter().flatten().any(is_outside)
         {
             return Err(Error::ForeignCheckpoint);
         }
         let before = now.split_off(count);
-        self.pond.as_mut().map_or(Ok(()), |pond| pond.kernels.load(&pond.basin, [now, before]))?;
+        if let Some(ripples) = &mut self.ripples {
+            ripples.kernels.load(&ripples.basin, [now, before])?;
+        }
         self.state = state;
         self.update_digest(bodies.time())
     }

@@ -9,10 +9,24 @@ use super::{OpenWater, Spectrum, Waves};
 
 /// In seconds. Frequencies are whole numbers of turns in it, so phases are exact however long a run is.
 const EPOCH: f64 = 16_384.0;
+/// The units of an angle in a whole turn.
 const TURN: f64 = 4_294_967_296.0;
+/// JONSWAP's `γ`.
 const PEAK_ENHANCEMENT: f32 = 3.3;
-/// Samples along a wave: at the peak, for the shortest on a tile, and for the shortest on the last tile.
-const SAMPLES: [f32; 3] = [26.0, 6.4, 3.0];
+/// JONSWAP's `σ`, below the peak and above it.
+const PEAK_WIDTHS: [f32; 2] = [0.07, 0.09];
+/// The dimensionless fetch at which a sea stops growing, since its peak is then about Pierson and Moskowitz's.
+const FULLY_DEVELOPED_FETCH: f32 = 17_000.0;
+/// The spreading's power is at least this share of that at the peak.
+const MIN_ALIGNMENT_SHARE: f32 = 0.2;
+/// The samples along a wave at the peak, on the first tile.
+const PEAK_SAMPLES: f32 = 26.0;
+/// The samples along the shortest wave on a tile, and on the last tile.
+const MIN_SAMPLES: f32 = 6.4;
+const LAST_MIN_SAMPLES: f32 = 3.0;
+/// Each tile is smaller than the last by this times the root of its samples a side. The odd figure keeps their sizes
+/// from having a common multiple.
+const CASCADE_RATIO: f32 = 0.3347;
 /// How long foam trails a crest, as a share of the peak's period.
 const FOAM_LAG: f32 = 0.09;
 
@@ -20,14 +34,15 @@ const FOAM_LAG: f32 = 0.09;
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct ModePair {
-    /// Of the wavevector and of its negative, X first.
-    pub places: [u32; 2],
+    /// Where the wavevector and its negative are in the grid, X first.
+    pub indices: [u32; 2],
     pub phases: [u32; 2],
     pub amplitudes: [f32; 2],
-    /// The sideways motion for a unit of height, and how much that squeezes the surface.
-    pub push: Vec2,
-    pub fold: f32,
-    /// Turns in an epoch.
+    /// The sideways displacement for a unit of height.
+    pub displacement: Vec2,
+    /// How much that compresses the surface.
+    pub compression: f32,
+    /// The frequency, in turns an epoch.
     pub rate: u32,
 }
 
@@ -48,32 +63,38 @@ pub fn ticks(seconds: f64) -> u32 {
 }
 
 impl Spectrum {
-    /// The fetch in units of `wind² / gravity`. A sea stops growing at Pierson and Moskowitz's peak.
-    fn growth(&self, gravity: f32) -> f32 {
-        (gravity * self.fetch / (self.wind * self.wind)).min(17_000.0)
+    /// The dimensionless fetch `x = g F / U²`, for the wind speed `U`.
+    fn dimensionless_fetch(&self, gravity: f32) -> f32 {
+        (gravity * self.fetch / (self.wind * self.wind)).min(FULLY_DEVELOPED_FETCH)
     }
 
-    /// In radians a second.
+    /// `ωₚ = 22 (g / U) x^(−1/3)`, in radians a second.
     pub(super) fn peak(&self, gravity: f32) -> f32 {
-        22.0 * gravity / self.wind / self.growth(gravity).cbrt()
+        22.0 * gravity / self.wind / self.dimensionless_fetch(gravity).cbrt()
     }
 
-    /// Variance for each unit of frequency, with Kitaigorodskii's factor for depth as Thompson and Vincent fit it.
+    /// The variance for each unit of frequency:
+    ///
+    /// `S(ω) = α g² ω⁻⁵ exp(−1.25 (ωₚ / ω)⁴) γ^r Φ`, with `α = 0.076 x^(−0.22)` and `r = exp(−½ ((ω / ωₚ − 1) / σ)²)`.
+    ///
+    /// `Φ` is Kitaigorodskii's factor for depth, as Thompson and Vincent fit it.
     fn density(&self, water: &OpenWater, frequency: f32) -> f32 {
         let gravity = water.gravity;
         let peak = self.peak(water.gravity);
-        let width = if frequency <= peak { 0.07 } else { 0.09 };
+        let width = if frequency <= peak { PEAK_WIDTHS[0] } else { PEAK_WIDTHS[1] };
         let enhancement = PEAK_ENHANCEMENT.powf((-0.5 * ((frequency / peak - 1.0) / width).powi(2)).exp());
         let deep = (frequency * (water.depth / gravity).sqrt()).min(2.0);
         let shoaling = if deep <= 1.0 { 0.5 * deep * deep } else { 1.0 - 0.5 * (2.0 - deep).powi(2) };
-        let tail = 0.076 * self.growth(gravity).powf(-0.22) * gravity * gravity / frequency.powi(5);
+        let tail =
+            0.076 * self.dimensionless_fetch(gravity).powf(-0.22) * gravity * gravity / frequency.powi(5);
         tail * (-1.25 * (peak / frequency).powi(4)).exp() * enhancement * shoaling
     }
 
-    /// The share for each radian of direction. `cosine` is of the angle to the wind.
+    /// Mitsuyasu's spreading: the share for each radian, in proportion to `cos^2s(θ / 2)`. `s` goes as `(ω / ωₚ)⁵` below
+    /// the peak and as `(ω / ωₚ)^(−2.5)` above it. `cosine` is that of the angle `θ` to the wind.
     fn spreading(&self, over_peak: f32, cosine: f32) -> f32 {
         let power = (self.alignment * over_peak.powf(if over_peak < 1.0 { 5.0 } else { -2.5 }))
-            .max(0.2 * self.alignment);
+            .max(MIN_ALIGNMENT_SHARE * self.alignment);
         ((power + 1.0 / PI) / PI).sqrt() / 2.0 * (0.5 + 0.5 * cosine).max(0.0).powf(power)
     }
 
@@ -81,15 +102,15 @@ impl Spectrum {
         let side = self.resolution as f32;
         let peak = self.peak(water.gravity);
         let wind = Vec2::new(self.direction.sin(), self.direction.cos());
-        let mut size = self.size.unwrap_or(water.wavelength(&Waves::Spectrum(*self)) * side / SAMPLES[0]);
+        let mut size = self.size.unwrap_or(water.wavelength(&Waves::Spectrum(*self)) * side / PEAK_SAMPLES);
         let mut random = fastrand::Rng::with_seed(self.seed.into());
         let mut lowest = 0.0;
         let mut cascades = Vec::new();
         for left in (0..self.cascades).rev() {
-            let reach = side / SAMPLES[if left == 0 { 2 } else { 1 }];
+            let reach = side / if left == 0 { LAST_MIN_SAMPLES } else { MIN_SAMPLES };
             let unit = TAU / size;
             let mut pairs = Vec::new();
-            let place = |turns: IVec2| {
+            let index = |turns: IVec2| {
                 turns.rem_euclid(IVec2::splat(side as i32)).dot(IVec2::new(1, side as i32)) as u32
             };
             let half_plane = (0..=reach as i32).flat_map(|z| {
@@ -102,34 +123,34 @@ impl Spectrum {
                     continue;
                 }
                 let frequency = water.frequency(wavenumber);
+                // `dω/dk`, by a central difference.
                 let group_speed = (water.frequency(1.01 * wavenumber) - water.frequency(0.99 * wavenumber))
                     / (0.02 * wavenumber);
                 let variance = self.density(water, frequency) * group_speed / wavenumber * unit * unit;
                 pairs.push(ModePair {
-                    places: [turns, -turns].map(place),
+                    indices: [turns, -turns].map(index),
                     phases: [random.u32(..), random.u32(..)],
                     amplitudes: [along, -along]
                         .map(|way| (2.0 * variance * self.spreading(frequency / peak, way.dot(wind))).sqrt()),
-                    push: self.choppiness * along,
-                    fold: self.choppiness * wavenumber,
+                    displacement: self.choppiness * along,
+                    compression: self.choppiness * wavenumber,
                     rate: (f64::from(frequency / TAU) * EPOCH).round() as u32,
                 });
             }
             let foam_lag = ticks((FOAM_LAG * TAU / peak).into());
             cascades.push(Cascade { size, side: self.resolution, reach: reach as u32, foam_lag, pairs });
             lowest = unit * reach;
-            size /= 0.3347 * side.sqrt();
+            size /= CASCADE_RATIO * side.sqrt();
         }
         let gain = self.height.map_or(1.0, |height| height / significant_height(&cascades).max(1e-20));
-        cascades
-            .iter_mut()
-            .flat_map(|own| &mut own.pairs)
-            .for_each(|pair| pair.amplitudes = pair.amplitudes.map(|own| gain * own));
+        for pair in cascades.iter_mut().flat_map(|cascade| &mut cascade.pairs) {
+            pair.amplitudes = pair.amplitudes.map(|amplitude| gain * amplitude);
+        }
         cascades
     }
 }
 
 pub(super) fn significant_height(cascades: &[Cascade]) -> f32 {
-    let amplitudes = cascades.iter().flat_map(|own| &own.pairs).flat_map(|pair| pair.amplitudes);
-    4.0 * amplitudes.map(|own| 0.5 * f64::from(own).powi(2)).sum::<f64>().sqrt() as f32
+    let amplitudes = cascades.iter().flat_map(|cascade| &cascade.pairs).flat_map(|pair| pair.amplitudes);
+    4.0 * amplitudes.map(|amplitude| 0.5 * f64::from(amplitude).powi(2)).sum::<f64>().sqrt() as f32
 }

@@ -1,3 +1,5 @@
+//! The spectrum's inverse FFTs on a device.
+
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::Error;
@@ -33,7 +35,9 @@ impl GpuFourier {
         pairs.fit(cascade.pairs.len())?;
         grids.iter_mut().try_for_each(|grid| grid.fit(count))?;
         work.upload(pairs, 0, &cascade.pairs);
-        let common = bind![side: side, count: cascade.pairs.len() as u32, pairs: *pairs, ticks: ticks, lag: cascade.foam_lag];
+        let common = bind![
+            side: side, count: cascade.pairs.len() as u32, pairs: *pairs, ticks: ticks, lag: cascade.foam_lag,
+        ];
         work.run("fourier.clear", Launch::items(count), &[&bind![result: grids[0]], &common]);
         work.run("fourier.evolve", Launch::items(cascade.pairs.len()), &[&bind![result: grids[0]], &common]);
         for (axis, span) in (0..2u32).flat_map(|axis| (0..side.ilog2()).map(move |pass| (axis, 1u32 << pass)))

@@ -1,12 +1,13 @@
-// A cascade's tile. A grid's value is two complex numbers, each of which holds two real fields.
+// A cascade's tile, by the equations in sim/src/waves/fourier.rs. A grid's value is two complex numbers, each of which
+// holds two real fields.
 // uses: invocation
 
 struct ModePair {
-    places: vec2u,
+    indices: vec2u,
     phases: vec2u,
     amplitudes: vec2f,
-    push: vec2f,
-    fold: f32,
+    displacement: vec2f,
+    compression: f32,
     rate: u32,
 }
 
@@ -53,11 +54,14 @@ fn evolve(at: Invocation) {
     }
     let pair: ModePair = pairs[item_index(at)];
     let now: vec2f = height(pair, ticks);
-    let fold: vec2f = pair.fold * height(pair, ticks - lag);
-    let x: vec2f = pair.push.x * times_i(now);
-    let z: vec2f = pair.push.y * times_i(now);
-    result[pair.places.x] = vec4f(x + times_i(now), z + times_i(fold));
-    result[pair.places.y] = vec4f(conjugate(x) + times_i(conjugate(now)), conjugate(z) + times_i(conjugate(fold)));
+    let compression: vec2f = pair.compression * height(pair, ticks - lag);
+    let x: vec2f = pair.displacement.x * times_i(now);
+    let z: vec2f = pair.displacement.y * times_i(now);
+    result[pair.indices.x] = vec4f(x + times_i(now), z + times_i(compression));
+    result[pair.indices.y] = vec4f(
+        conjugate(x) + times_i(conjugate(now)),
+        conjugate(z) + times_i(conjugate(compression)),
+    );
 }
 
 // One pass of Stockham's inverse transform along an axis, which joins transforms of `span` samples in twos.
@@ -72,10 +76,10 @@ fn butterfly(at: Invocation) {
     let stride: u32 = select(1u, side, axis == 1u);
     let first: u32 = line * (side / stride);
     let angle: f32 = HALF_TURN * f32(place % span) / f32(span);
-    let turn: vec2f = vec2f(cos(angle), sin(angle));
+    let twiddle: vec2f = vec2f(cos(angle), sin(angle));
     let even: vec4f = source[first + stride * place];
     let odd: vec4f = source[first + stride * (place + middle)];
-    let turned: vec4f = vec4f(times(turn, odd.xy), times(turn, odd.zw));
+    let turned: vec4f = vec4f(times(twiddle, odd.xy), times(twiddle, odd.zw));
     let goal: u32 = 2u * place - place % span;
     result[first + stride * goal] = even + turned;
     result[first + stride * (goal + span)] = even - turned;
