@@ -16,6 +16,10 @@ use crate::grid::{Domain, keys_between};
 use crate::rigid::{Body, Twist, Wrench};
 use crate::solver::{FlowField, Fluid};
 
+/// Where there is a liquid, a face that is less open than this is closed. The liquid does not feel the gas, so it would
+/// drive all of a pocket out through any sliver that was left, at the pocket's flux over the sliver's area.
+const LEAST_OPENING_BESIDE_LIQUID: f32 = 1.0 / 3.0;
+
 /// Where a body is, and its centre of mass in cells.
 pub(super) type Placing = Option<(Pose, Vec3)>;
 
@@ -84,6 +88,15 @@ impl Solids {
         })
     }
 
+    /// Lets the next [`Self::place`] cut the bodies anew, for a grid that has moved.
+    pub fn move_grid(&mut self, domain: Domain) {
+        self.domain = domain;
+        for obstacle in self.all.iter_mut().flatten().filter(|obstacle| obstacle.placing.is_some()) {
+            // No body is placed there, so it differs from the next placing.
+            obstacle.placing = Some((Pose::IDENTITY, Vec3::INFINITY));
+        }
+    }
+
     pub fn has(&self, body: usize) -> bool {
         self.all[body].is_some()
     }
@@ -145,10 +158,11 @@ impl Solids {
         let mut cuts: Vec<Cut> = self.all.iter().flatten().flat_map(|own| &own.cuts).copied().collect();
         cuts.extend(liquid_wall::cuts(&self.lattice, &self.domain, liquids, self.all.len()));
         cuts.sort_by_key(face);
+        let least = if self.has_liquid { LEAST_OPENING_BESIDE_LIQUID } else { LEAST_OPENING };
         let merged = cuts.chunk_by(|a, b| face(a) == face(b)).filter_map(|shared| {
             let open = 1.0 - shared.iter().map(|cut| 1.0 - cut.open).sum::<f32>();
             let most = shared.iter().min_by(|a, b| a.open.total_cmp(&b.open))?;
-            Some(Cut { open: if open < LEAST_OPENING { 0.0 } else { open }, ..*most })
+            Some(Cut { open: if open < least { 0.0 } else { open }, ..*most })
         });
         self.cuts = merged.collect();
         let flex = |cut: &Cut| {
