@@ -300,6 +300,11 @@ impl<'a> Context<'a> {
         self.inputs(input).pop().unwrap_or_else(|| panic!("`{}` has no result yet", input.name))
     }
 
+    /// For a planner or a checker: those outlines on an input's wires that have this type.
+    pub fn outlines<T: Any + Send + Sync>(&self, input: &str) -> Vec<Arc<T>> {
+        self.wires(input).iter().filter_map(|data| data.clone().downcast().ok()).collect()
+    }
+
     /// The outline of the simulation that is wired to an input. A planner can read this, and so can a run.
     pub fn outline<T: Outlined>(&self, input: OneInput<T>) -> Arc<T::Outline> {
         let planned = self.wires(input.name).first().and_then(|data| data.clone().downcast().ok());

@@ -151,6 +151,11 @@ pub struct Descriptor {
     /// after which a frame has left no trace in it.
     pub memory: Option<&'static str>,
     pub presets: Vec<Preset>,
+    /// For a per-frame node that has no planner: refuses what cannot work, before any frame exists. It can read what
+    /// a planner can.
+    pub checker: Option<NodeFn<()>>,
+    /// For a per-frame node: the input whose description the planners and checkers after it get in place of its result.
+    pub outline_input: Option<&'static str>,
 }
 
 /// Values for some of a node's parameters, which the editor sets with one click.
@@ -196,6 +201,8 @@ impl Descriptor {
             clip: None,
             memory: None,
             presets: Vec::new(),
+            checker: None,
+            outline_input: None,
         }
     }
 
@@ -226,6 +233,14 @@ impl Descriptor {
 
     pub fn planner(self, planner: Planner) -> Self {
         Self { planner: Some(planner), ..self }
+    }
+
+    pub fn checker(self, checker: NodeFn<()>) -> Self {
+        Self { checker: Some(checker), ..self }
+    }
+
+    pub fn outlined_by(self, input: &'static str) -> Self {
+        Self { outline_input: Some(input), ..self }
     }
 
     pub fn companions(self, companions: Companions) -> Self {

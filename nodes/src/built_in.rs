@@ -24,6 +24,7 @@ pub const FILES: &[(&str, &[u8])] = embedded![
     "pinwheel.ron",
     "plume.ron",
     "rings.ron",
+    "rocket.ron",
     "storm.ron",
     "tank.ron",
     "torch.ron",
@@ -38,6 +39,8 @@ pub const FILES: &[(&str, &[u8])] = embedded![
     "meshes/duck.obj",
     "meshes/hoop.obj",
     "meshes/pond.obj",
+    "meshes/rocket.mtl",
+    "meshes/rocket.obj",
     "meshes/spoon.obj",
     "meshes/wheel.obj",
 ];

@@ -9,6 +9,7 @@ use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::Tank;
 use crate::picture::FluidSurface;
+use crate::picture::carried::Carried;
 use crate::picture::colour_ramp::Ramp;
 use crate::picture::material::MaterialAssignment;
 use crate::ports;
@@ -27,4 +28,4 @@ pub const WATER_MATERIAL: OptionalInput<WaterMaterial> = ports::WATER_MATERIAL.o
 pub const COLOURS: OptionalInput<Ramp> = ports::RAMP.optional("colours");
 pub const SURFACES: ManyInput<FluidSurface> = ports::SURFACE.many("surfaces");
 pub const MATERIALS: ManyInput<MaterialAssignment> = ports::MATERIAL.many("materials");
-pub const CAMERA: OptionalInput<Camera> = ports::CAMERA.optional("camera");
+pub const CAMERA: OptionalInput<Carried<Camera>> = ports::CAMERA.optional("camera");

@@ -14,6 +14,7 @@ use crate::liquid::material::FluidMaterial;
 use crate::liquid::source::Source;
 use crate::liquid::tank::Tank;
 use crate::picture::FluidSurface;
+use crate::picture::carried::Carried;
 use crate::picture::colour_ramp::Ramp;
 use crate::picture::image::LoadedImage;
 use crate::picture::material::MaterialAssignment;
@@ -39,8 +40,8 @@ pub const COUPLING: WireType<Couplings> = WireType::new("a coupling", [226, 128,
 pub const FRAMES: WireType<Simulated> = WireType::new("frames", [170, 130, 250]);
 pub const SURFACE: WireType<FluidSurface> = WireType::new("a surface", [140, 200, 255]);
 pub const VOLUME: WireType<Volume> = WireType::new("a volume", [200, 196, 214]);
-pub const CAMERA: WireType<Camera> = WireType::new("a camera", [220, 220, 225]);
-pub const LIGHT: WireType<Light> = WireType::new("a light", [250, 222, 100]);
+pub const CAMERA: WireType<Carried<Camera>> = WireType::new("a camera", [220, 220, 225]);
+pub const LIGHT: WireType<Carried<Light>> = WireType::new("a light", [250, 222, 100]);
 pub const MATERIAL: WireType<MaterialAssignment> = WireType::new("a material", [250, 150, 150]);
 pub const WATER_MATERIAL: WireType<WaterMaterial> = WireType::new("a water material", [110, 190, 180]);
 pub const WAVES: WireType<Layer> = WireType::new("waves", [64, 176, 206]);

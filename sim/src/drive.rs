@@ -40,6 +40,8 @@ pub struct FluidDrive {
     pub emitters: Vec<EmitterState>,
     /// The state of each region that freezes, melts or heats it.
     pub changes: Vec<ChangeState>,
+    /// How a parent has moved its tank since the start. The world sets this.
+    pub tank_motion: Pose,
 }
 
 /// A region that freezes, melts or heats, at one instant.
@@ -53,12 +55,12 @@ pub struct ChangeState {
 
 impl FluidDrive {
     pub fn of_inflows(inflows: &[Emitter]) -> Self {
-        Self { emitters: inflows.iter().map(Emitter::initial_state).collect(), changes: Vec::new() }
+        Self { emitters: inflows.iter().map(Emitter::initial_state).collect(), ..Self::default() }
     }
 
     fn lerp(&self, next: &Self, along: f32) -> Self {
         let emitters = self.emitters.iter().zip(&next.emitters).map(|(from, to)| from.lerp(to, along));
-        Self { emitters: emitters.collect(), changes: self.changes.clone() }
+        Self { emitters: emitters.collect(), changes: self.changes.clone(), ..*self }
     }
 }
 

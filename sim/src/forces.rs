@@ -1,5 +1,6 @@
 //! Forces besides gravity, on liquid and on bodies.
 
+use std::collections::BTreeMap;
 use std::f32::consts::TAU;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -9,6 +10,7 @@ use glam::{Mat3, Vec3, Vec3Swizzles};
 use crate::constants::AIR_DENSITY;
 use crate::error::Error;
 use crate::geometry::{Pose, Shape, Solid};
+use crate::parent::Child;
 use crate::rigid::{Bodies, Body, Twist};
 
 /// A rotation, so that one octave of turbulence does not line up with the next.
@@ -177,27 +179,44 @@ fn eddies(point: Vec3, phases: Vec3) -> Vec3 {
     sum
 }
 
+/// A body's mean cross-section over its mass. By Cauchy's formula, that section is a quarter of its area.
+fn windage(body: &Body, mass: f32) -> f32 {
+    0.25 * body.shape.area() as f32 / mass
+}
+
 /// A scene's forces, ready to act.
 pub(crate) struct Forces {
     all: Vec<(Force, Option<Solid>)>,
-    /// Each body's mean cross-section over its mass, which is a quarter of its area by Cauchy's formula.
+    /// By body, in m²/kg.
     windages: Vec<f32>,
+    /// By force: the body that carries it.
+    parents: Vec<Option<usize>>,
 }
 
 impl Forces {
-    pub fn new(forces: &[Force], bodies: &[Body], cancel: &AtomicBool) -> Result<Self, Error> {
+    pub fn new(
+        forces: &[Force],
+        bodies: &[Body],
+        parents: &BTreeMap<Child, usize>,
+        cancel: &AtomicBool,
+    ) -> Result<Self, Error> {
         let ready = |force: &Force| {
             let solid =
                 |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / 24.0, cancel);
             Ok((force.clone(), force.mask.as_ref().map(solid).transpose()?))
         };
         let has_wind = forces.iter().any(|force| force.effect == Effect::Wind && force.moves_bodies);
-        let windage =
-            |body: &Body| if has_wind { 0.25 * body.shape.area() as f32 / body.mass() } else { 0.0 };
+        let windage_of = |body: &Body| if has_wind { windage(body, body.mass()) } else { 0.0 };
         Ok(Self {
             all: forces.iter().map(ready).collect::<Result<_, Error>>()?,
-            windages: bodies.iter().map(windage).collect(),
+            windages: bodies.iter().map(windage_of).collect(),
+            parents: (0..forces.len()).map(|force| parents.get(&Child::Force(force)).copied()).collect(),
         })
+    }
+
+    /// Notes that the body at `index` now has this `mass`.
+    pub fn set_mass(&mut self, index: usize, body: &Body, mass: f32) {
+        self.windages[index] = windage(body, mass);
     }
 
     /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`. One with no strength at
@@ -219,6 +238,15 @@ impl Forces {
         time: f64,
         counts: fn(&Force) -> bool,
     ) -> Vec<ForceField> {
+        self.fields_where(states, time, |_, force| counts(force))
+    }
+
+    fn fields_where(
+        &self,
+        states: &[ForceState],
+        time: f64,
+        counts: impl Fn(usize, &Force) -> bool,
+    ) -> Vec<ForceField> {
         let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
             let gain = |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(1e-6);
             let mask =
@@ -234,23 +262,36 @@ impl Forces {
         self.all
             .iter()
             .zip(states)
-            .filter(|((force, _), state)| {
-                counts(force) && (force.effect != Effect::Paddle || state.strength > 0.0)
+            .enumerate()
+            .filter(|(index, ((force, _), state))| {
+                counts(*index, force) && (force.effect != Effect::Paddle || state.strength > 0.0)
             })
-            .map(stir)
+            .map(|(_, placed)| stir(placed))
             .collect()
     }
 
-    /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches.
+    /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches. A body does not
+    /// feel the forces that it carries, or it would push itself along.
     pub fn push(
         &self,
         bodies: &mut Bodies,
-        force_fields: &[ForceField],
+        states: &[ForceState],
         span: f32,
         dry_share: impl Fn(usize) -> f32,
     ) {
+        let time = bodies.time();
+        let on_all = self.force_fields(states, time, |force| force.moves_bodies);
+        if on_all.is_empty() {
+            return;
+        }
         bodies.kick(|index, body| {
-            let pull = Pull::at(force_fields, body.centre);
+            let pull = if self.parents.contains(&Some(index)) {
+                let is_felt =
+                    |place: usize, force: &Force| force.moves_bodies && self.parents[place] != Some(index);
+                Pull::at(&self.fields_where(states, time, is_felt), body.centre)
+            } else {
+                Pull::at(&on_all, body.centre)
+            };
             let linear = pull.apply(body.velocity, self.windages[index] * dry_share(index), span);
             Twist { linear, angular: body.spin * (-span * pull.drag).exp() }
         });

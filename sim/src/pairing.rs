@@ -15,14 +15,14 @@ pub struct Conflict {
 /// Tanks that overlap by less than this many metres only touch.
 const TOUCHING: f32 = 1e-4;
 
-fn reason_against(first: &dyn Fluid, second: &dyn Fluid) -> Option<&'static str> {
+fn reason_against(first: &dyn Fluid, second: &dyn Fluid, is_kept_apart: bool) -> Option<&'static str> {
     if first.is_flat() != second.is_flat() {
         return Some(
             "one is flat and the other is not, and bodies cannot be both. Make both tanks flat, or neither",
         );
     }
     let shared = first.extent().intersection(second.extent());
-    let overlap = (shared.max - shared.min).min_element() > TOUCHING;
+    let overlap = !is_kept_apart && (shared.max - shared.min).min_element() > TOUCHING;
     match (first.phase(), second.phase()) {
         (Phase::Liquid, Phase::Liquid) if overlap => Some(
             "they can reach the same space, where two liquid solvers would pass through each other. Give them tanks \
@@ -41,7 +41,11 @@ impl Scene {
     pub fn conflict(&self) -> Option<Conflict> {
         self.each_fluid().find_map(|(second_id, second)| {
             self.each_fluid().take(second_id.0).find_map(|(first_id, first)| {
-                Some(Conflict { fluids: [first_id, second_id], reason: reason_against(first, second)? })
+                let is_kept_apart = self.is_aboard(first_id) != self.is_aboard(second_id);
+                Some(Conflict {
+                    fluids: [first_id, second_id],
+                    reason: reason_against(first, second, is_kept_apart)?,
+                })
             })
         })
     }

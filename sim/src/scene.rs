@@ -10,8 +10,9 @@ use crate::constants::STANDARD_GRAVITY;
 use crate::coupling::{Link, LinkedBody};
 use crate::drive::Drive;
 use crate::forces::Force;
-use crate::geometry::{Bounds, Shape};
-use crate::rigid::{Assembly, Body, Enclosure, Joint, Method, Settings, tanks_met};
+use crate::geometry::{Bounds, Pose, Shape};
+use crate::parent::Child;
+use crate::rigid::{Assembly, Body, Enclosure, Joint, Lining, Method, Settings, tanks_met};
 use crate::solver::Fluid;
 use crate::versions::{Component, Version};
 use flotsam_core::SolverId;
@@ -27,6 +28,12 @@ pub struct Scene {
     /// By fluid and body. A pair that is not listed has the default link.
     pub links: BTreeMap<(SolverId, usize), Link>,
     pub forces: Vec<Force>,
+    /// The body that carries each part that has one.
+    pub parents: BTreeMap<Child, usize>,
+    /// By fluid and body: the shape that the fluid meets in place of the body's own. [`Self::carry_tank`] adds these.
+    pub stand_ins: BTreeMap<(SolverId, usize), Arc<Shape>>,
+    /// The walls of carried tanks, for other bodies to meet.
+    pub linings: Vec<Lining>,
     /// The most bytes that the fluids may take together, at the start and at every step.
     pub memory_budget: u64,
 }
@@ -40,6 +47,9 @@ impl Default for Scene {
             fluids: Vec::new(),
             links: BTreeMap::new(),
             forces: Vec::new(),
+            parents: BTreeMap::new(),
+            stand_ins: BTreeMap::new(),
+            linings: Vec::new(),
             memory_budget: u64::MAX,
         }
     }
@@ -82,8 +92,21 @@ impl Scene {
 
     /// The bodies as one fluid sees them.
     pub fn linked_bodies(&self, fluid: SolverId) -> Vec<LinkedBody> {
-        let linked =
-            |(index, body): (usize, &Body)| LinkedBody { body: body.clone(), link: self.link(fluid, index) };
+        let linked = |(index, body): (usize, &Body)| {
+            let mut seen = body.clone();
+            if let Some(shape) = self.stand_ins.get(&(fluid, index)) {
+                let mass = shape.mass();
+                seen.density = body.mass() / mass.volume as f32;
+                seen.centre_offset = body.centre() - mass.centre.as_vec3();
+                seen.shape = shape.clone();
+                // A solver that resolves contacts itself needs the walls only if other bodies meet those.
+                seen.proxy = match self.linings.iter().any(|lining| lining.body == index) {
+                    true => None,
+                    false => body.proxy.clone().or(Some((body.shape.clone(), Pose::IDENTITY))),
+                };
+            }
+            LinkedBody { body: seen, link: self.link(fluid, index) }
+        };
         self.bodies.iter().enumerate().map(linked).collect()
     }
 
@@ -123,6 +146,7 @@ impl Scene {
             bodies: &self.bodies,
             joints: &self.joints,
             settings: &self.rigid,
+            linings: &self.linings,
             tanks: self.tanks().1,
             is_flat: self.is_flat(),
         }
@@ -135,7 +159,12 @@ impl Scene {
         let emitters = self.fluids.iter().flat_map(|fluid| fluid.fills().iter().chain(fluid.inflows()));
         let masks = self.forces.iter().filter_map(|force| Some(&force.mask.as_ref()?.shape));
         let regions = self.fluids.iter().flat_map(|fluid| fluid.regions());
-        bodies.chain(proxies).chain(emitters.map(|emitter| &emitter.shape)).chain(masks).chain(regions)
+        bodies
+            .chain(proxies)
+            .chain(emitters.map(|emitter| &emitter.shape))
+            .chain(masks)
+            .chain(regions)
+            .chain(self.stand_ins.values())
     }
 
     /// Of the code that makes its frames. The mesher and whitewater only read frames, so they are never among them.

@@ -32,6 +32,12 @@ pub struct Task {
 }
 
 impl Task {
+    /// The tasks that are wired to an input, if it has one of that name.
+    pub fn wired_to(&self, input: &str) -> &[usize] {
+        let index = self.descriptor.inputs.iter().position(|spec| spec.name == input);
+        index.map_or(&[], |index| &self.inputs[index])
+    }
+
     /// The value of a parameter at `frame`, if the task has that parameter.
     pub fn value(&self, param: &str, frame: i32) -> Option<Value> {
         self.signals.iter().find(|signal| signal.spec.name == param)?.at(frame.into()).ok()

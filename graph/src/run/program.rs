@@ -13,7 +13,7 @@ use super::provenance::{Branch, Provenance};
 use super::writer::WRITE_FRAME;
 use crate::cache::{Cache, Content, Record, Retention, RunId};
 use crate::compile::{Plan, Task};
-use crate::context::{Context, Environment, Report, Reserved, check_budget};
+use crate::context::{Context, Environment, Reserved, check_budget};
 use crate::descriptor::{Behaviour, Role};
 use crate::device::{Lane, Placement};
 use crate::diagnostic::Diagnostic;
@@ -141,7 +141,10 @@ impl Program {
         let known = |&input: &usize| match &self.built[input] {
             TaskResult::Description(data) => Some(data.clone()),
             TaskResult::Simulation(simulation, _) => Some(simulation.outline()),
-            TaskResult::PerFrame(_) => None,
+            TaskResult::PerFrame(_) => {
+                let task = &self.plan.tasks[input];
+                self.description(*task.wired_to(task.descriptor.outline_input?).first()?)
+            }
         };
         let inputs = task.inputs.iter().map(|wires| wires.iter().filter_map(known).collect()).collect();
         let arguments = task.arguments(inputs);
@@ -164,7 +167,12 @@ impl Program {
                 .map(|(made, report)| (TaskResult::Simulation(made, Arc::default()), report))?,
             (_, Some(planner)) => Context::run(planner, arguments, environment)
                 .map(|(stage, report)| (TaskResult::PerFrame(stage), report))?,
-            (_, None) => (TaskResult::PerFrame(self.plain_stage(task)), Report::default()),
+            (_, None) => {
+                let check =
+                    |checker| Context::run(checker, arguments, environment).map(|((), report)| report);
+                let report = task.descriptor.checker.map(check).transpose()?;
+                (TaskResult::PerFrame(self.plain_stage(task)), report.unwrap_or_default())
+            }
         };
         Ok(Memoised { built, warnings: report.warnings, reserved: report.reserved })
     }

@@ -16,6 +16,8 @@ pub struct Prop {
     pub pose: Pose,
     /// The origin and the axes that it was modelled with, in the mesh's space.
     pub origin: Pose,
+    /// If it is a body: how it has moved what it carries since the start.
+    pub motion: Pose,
     pub material: Material,
     /// A point in the world, that point's velocity, and the angular velocity about it in radians a second.
     pub pivot: Vec3,
@@ -44,6 +46,7 @@ impl Prop {
             bounds,
             pose,
             origin: Pose::IDENTITY,
+            motion: Pose::IDENTITY,
             material,
             pivot: pose.position,
             velocity: Vec3::ZERO,

@@ -6,6 +6,7 @@ use flotsam_graph::{Data, Diagnostic, Resources, Timeline};
 use flotsam_scene::{Camera, Kind, Object, Ocean, Shot, Space};
 
 use super::fluids::FluidExport;
+use crate::picture::carried::Carried;
 use crate::picture::fluid::FluidId;
 use crate::picture::material::MaterialAssignment;
 use crate::picture::plain::{downcast_all, raw_points};
@@ -36,7 +37,9 @@ pub(super) struct Sources {
     pub simulations: Vec<Arc<Simulated>>,
     pub surfaces: Vec<Arc<FluidSurface>>,
     pub materials: Vec<Arc<MaterialAssignment>>,
-    pub camera: Option<Camera>,
+    pub camera: Option<Arc<Carried<Camera>>>,
+    /// The simulated time between two frames.
+    pub frame_seconds: f32,
 }
 
 /// What an export node with default parameters would give if these nodes' results were wired to it. Each goes
@@ -50,7 +53,8 @@ pub fn default_export(
         simulations: downcast_all(results),
         surfaces: downcast_all(results),
         materials: downcast_all(results),
-        camera: downcast_all::<Camera>(results).pop().map(|camera| *camera),
+        camera: downcast_all(results).pop(),
+        frame_seconds: timeline.frame_seconds() as f32,
     };
     let settings = Settings {
         space: Space { time_scale: timeline.time_scale as f32, ..Space::default() },
@@ -89,9 +93,11 @@ pub(super) fn assemble(
         }
     }
     objects.extend(bodies);
+    let camera =
+        sources.camera.as_ref().map(|camera| camera.resolve(&sources.simulations, sources.frame_seconds));
     Ok(Shot {
         objects,
-        camera: sources.camera,
+        camera: camera.transpose()?,
         aspect: settings.aspect,
         space: settings.space,
         ..Shot::default()

@@ -10,6 +10,7 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpe
 use flotsam_scene::{Ocean, Shot, Space};
 use glam::DVec3;
 
+use crate::picture::carried::check_parents;
 use crate::picture::fluid::fluids_of;
 use crate::simulation::Matter;
 use crate::{Single, inputs, warn_unused};
@@ -31,6 +32,7 @@ pub fn descriptor() -> Descriptor {
         .input(inputs::SURFACES, "Meshes, particles and whitewater. Without any, a liquid is meshed plainly.")
         .input(inputs::MATERIALS, "They give the bodies their colours.")
         .input(inputs::CAMERA, "Without one, the file has none.")
+        .checker(|context| check_parents(context, &[inputs::CAMERA.name]))
         .param(ParamSpec::text("path", "", path))
         .param(ParamSpec::flag("bodies", true, "Writes the bodies and the deforming colliders."))
         .param(ParamSpec::flag("particles", false, "Writes a liquid's particles too, with their ids."))
@@ -78,7 +80,8 @@ fn run(context: &Context) -> Result<Shot, Diagnostic> {
         simulations: context.inputs(inputs::SIMULATIONS),
         surfaces: context.inputs(inputs::SURFACES),
         materials: context.inputs(inputs::MATERIALS),
-        camera: context.optional(inputs::CAMERA).map(|camera| *camera),
+        camera: context.optional(inputs::CAMERA),
+        frame_seconds: context.timeline.frame_seconds() as f32,
     };
     if sources.camera.is_none() {
         warn_unused(context, &["aspect"], "with no camera");

@@ -1,12 +1,16 @@
 //! Wind, vortex, turbulence, drag, attractor and stroke.
 
+use std::sync::Arc;
+
 use flotsam_graph::{
     Choice, Context, Descriptor, Diagnostic, Gizmo, NodeFn, Operation, OptionalInput, ParamSpec, Signal,
 };
 use flotsam_sim::{Effect, ForceState, Mask};
 
 use super::{CATEGORY, Force, Kind};
-use crate::geometry::{Placed, Shapes};
+use crate::bodies::RigidBody;
+use crate::geometry::Shapes;
+use crate::parent::{self, PARENT, Track};
 use crate::{Single, ports, vec3, warn_unused};
 
 const MASK: OptionalInput<Shapes> = ports::SHAPE.optional("mask");
@@ -26,7 +30,8 @@ pub struct Field {
     strength: Signal,
     /// Its centre, its vector and its radius, as far as it has them.
     parts: [Option<Signal>; 3],
-    mask: Option<Placed>,
+    mask: Option<Track>,
+    pub parent: Option<Arc<RigidBody>>,
 }
 
 impl Field {
@@ -107,7 +112,7 @@ pub fn attractor_descriptor() -> Descriptor {
 
 pub fn stroke_descriptor() -> Descriptor {
     let run = |context: &Context| {
-        if !context.signal("position").is_animated() {
+        if !context.signal("position").is_animated() && context.optional(PARENT).is_none() {
             context.warn(Diagnostic::warning("it does nothing until this is animated").on_field("position"));
         }
         make(context, Effect::Paddle, [Some("position"), None, Some("radius")])
@@ -142,7 +147,11 @@ fn field<const N: usize>(
     animated: [ParamSpec; N],
 ) -> Descriptor {
     let descriptor = Descriptor::new(id, title, CATEGORY, Operation::once(run, "force", ports::FORCE), help)
-        .input(MASK, "Where it acts. It may be animated. Without one, that is everywhere.");
+        .input(MASK, "Where it acts. It may be animated. Without one, that is everywhere.")
+        .input(
+            PARENT,
+            "A body that carries it, from where it stands on the first frame. That body does not feel it.",
+        );
     animated
         .into_iter()
         .fold(descriptor, |descriptor, spec| descriptor.param(spec.animated()))
@@ -175,7 +184,12 @@ fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<F
         return Err(Diagnostic::error("an axis needs a direction").on_field("axis"));
     }
     let parts = parts.map(|name| name.map(|name| context.signal(name)));
-    let mut field = Field { force, strength: context.signal("strength"), parts, mask };
+    let parent = parent::wired(context)?;
+    if effect == Effect::Drag && parent.is_some() && mask.is_none() {
+        context.warn(Diagnostic::warning("it has no `mask` to be carried").on_field(PARENT.name));
+    }
+    let mask = mask.map(|mask| Track::of_shape(context, mask, parent.as_deref())).transpose()?;
+    let mut field = Field { force, strength: context.signal("strength"), parts, mask, parent };
     field.force.start = field.state(context.frame.into())?;
     Ok(Force { node: context.name().to_owned(), kind: Kind::Field(Box::new(field)) })
 }

@@ -11,6 +11,7 @@ use flotsam_sim::rigid::Motion;
 use super::CATEGORY;
 use crate::bodies::{Bodies, RigidBody};
 use crate::geometry::{Placed, Shapes};
+use crate::parent::{self, PARENT, PARENT_HELP, Track};
 use crate::{Single, inputs, ports, warn_unused};
 
 const REGION: OptionalInput<Shapes> = ports::SHAPE.optional("region");
@@ -24,7 +25,8 @@ pub struct Changer {
     pub change: Change,
     /// The bodies that it may melt, and the °C that they start at.
     pub bodies: (Vec<Arc<RigidBody>>, f32),
-    region: Option<Placed>,
+    pub parent: Option<Arc<RigidBody>>,
+    region: Option<Track>,
     start: Option<f64>,
     active: Signal,
     temperature: Option<Signal>,
@@ -48,6 +50,7 @@ fn change(
 ) -> Descriptor {
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "change", ports::CHANGE), help)
         .input(REGION, region)
+        .input(PARENT, PARENT_HELP)
         .param(ParamSpec::number("start", 0.0, ParamSpec::FRAME, "When it starts. 0 is the first frame."))
         .param(ParamSpec::flag("active", true, "Whether it acts.").animated())
 }
@@ -113,10 +116,16 @@ fn changer(context: &Context, process: Process, has_temperature: bool) -> Result
     let region = Shapes::optional(context, REGION)?;
     region.iter().try_for_each(Placed::require_volume)?;
     let shape = region.as_ref().map(|region| (region.shape.clone(), flotsam_sim::geometry::Pose::IDENTITY));
+    let parent = parent::wired(context)?;
+    if parent.is_some() && region.is_none() {
+        context.warn(Diagnostic::warning("it has no `region` to be carried").on_field(PARENT.name));
+    }
+    let region = region.map(|region| Track::of_shape(context, region, parent.as_deref())).transpose()?;
     let mut changer = Changer {
         node: context.name().to_owned(),
         change: Change::new(process, shape),
         bodies: (Vec::new(), 0.0),
+        parent,
         region,
         start: context.is_set("start").then(|| context.number("start")),
         active: context.signal("active"),

@@ -8,8 +8,9 @@ use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
 use super::CATEGORY;
-use super::source::{Mount, Source, Stream, inherit_param, open_param};
+use super::source::{Source, Stream, open_param, running};
 use crate::geometry::{Placed, Shapes};
+use crate::parent::{self, PARENT, PARENT_HELP, Track};
 use crate::{Single, inputs, ports};
 
 const ALONG_OWN_AXES: &str = "Of the liquid, along the shape's own axes.";
@@ -56,10 +57,8 @@ pub fn inflow_descriptor() -> Descriptor {
     let help = "Streams liquid or smoke through a shape. The flow is the shape's cross-section times the \
         speed; it stops when the tank is full. Smoke with no velocity is just kept up there.";
     let shape = "It may be animated, and may stick out of a wall or a body.";
-    Source::descriptor("inflow", "Inflow", inflow, help, Some(shape))
-        .param(ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated())
-        .param(open_param())
-        .param(inherit_param())
+    let velocity = ParamSpec::vector("velocity", [0.0, -1.0, 0.0], "m/s", ALONG_OWN_AXES).animated();
+    running(Source::descriptor("inflow", "Inflow", inflow, help, Some(shape)).param(velocity))
 }
 
 pub fn drain_descriptor() -> Descriptor {
@@ -67,6 +66,7 @@ pub fn drain_descriptor() -> Descriptor {
         its size would.";
     Descriptor::new("drain", "Drain", CATEGORY, Operation::once(drain, "emitter", ports::EMITTER), help)
         .input(inputs::SHAPE, "It may be animated.")
+        .input(PARENT, PARENT_HELP)
         .param(open_param())
 }
 
@@ -83,7 +83,7 @@ fn fill(context: &Context) -> Result<Source, Diagnostic> {
     placed.expect_still(context, "An inflow can move");
     emitter.spin = context.vec3("spin").map(f32::to_radians);
     emitter.is_connected = context.flag("dry_hulls");
-    Ok(Source::new(context, emitter, None))
+    Source::fill(context, emitter)
 }
 
 fn fill_level(context: &Context) -> Result<Source, Diagnostic> {
@@ -91,26 +91,32 @@ fn fill_level(context: &Context) -> Result<Source, Diagnostic> {
     let shape = Arc::new(Shape::primitive(Primitive::Box { size: Vec3::ONE }));
     let mut emitter = Emitter::new(shape, Pose::IDENTITY, context.vec3("velocity"));
     emitter.is_connected = context.flag("dry_hulls");
-    Ok(Source { level: Some(context.f32("level")), ..Source::new(context, emitter, None) })
+    Ok(Source { level: Some(context.f32("level")), ..Source::fill(context, emitter)? })
 }
 
 fn inflow(context: &Context) -> Result<Source, Diagnostic> {
-    let (placed, mut emitter) = shaped(context, context.vec3("velocity"))?;
-    let velocity = context.signal("velocity");
-    emitter.inherit = context.f32("inherit");
+    let (placed, emitter) = shaped(context, context.vec3("velocity"))?;
     let stream = Stream {
-        mount: Mount::Shape(placed),
-        velocity: Some(velocity),
+        mount: Track::of_shape(context, placed, parent::wired(context)?.as_deref())?,
+        velocity: Some(context.signal("velocity")),
         flow: None,
         open: context.signal("open"),
     };
-    Ok(Source::new(context, emitter, Some(stream)))
+    Source::inflow(context, emitter, stream)
 }
 
 fn drain(context: &Context) -> Result<Source, Diagnostic> {
     let (placed, mut emitter) = shaped(context, Vec3::ZERO)?;
     emitter.kind = EmitterKind::Drain;
-    let stream =
-        Stream { mount: Mount::Shape(placed), velocity: None, flow: None, open: context.signal("open") };
-    Ok(Source { node: context.name().to_owned(), emitter, stuff: None, level: None, stream: Some(stream) })
+    let parent = parent::wired(context)?;
+    let mount = Track::of_shape(context, placed, parent.as_deref())?;
+    let stream = Stream { mount, velocity: None, flow: None, open: context.signal("open") };
+    Ok(Source {
+        node: context.name().to_owned(),
+        emitter,
+        stuff: None,
+        level: None,
+        stream: Some(stream),
+        parent,
+    })
 }

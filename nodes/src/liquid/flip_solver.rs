@@ -136,6 +136,7 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     };
     let empty = Liquid {
         flat: tank.flat,
+        is_carried: tank.parent.is_some(),
         open_sides: tank.open_sides,
         sea_level: tank.sea_level,
         transfer,
@@ -162,5 +163,6 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     let culprit = if liquid.is_level_set() && liquid.is_tagged() { "transfer" } else { "cell" };
     let medium = contents.medium(context, liquid.clone(), culprit)?;
     let placement = costs::place(context, liquid.needs_cpu(&[]), costs::stepping(&liquid))?;
-    Ok(Medium { placement, method: context.choice(COUPLING), ..medium })
+    let carried_tank = liquid.is_carried.then_some(tank);
+    Ok(Medium { placement, carried_tank, method: context.choice(COUPLING), ..medium })
 }

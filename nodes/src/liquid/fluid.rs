@@ -50,7 +50,7 @@ impl LiquidOutline {
     pub fn of_particles(liquid: &ParticleLiquid) -> Self {
         Self {
             tank: liquid.tank,
-            has_walls: liquid.has_tank,
+            has_walls: liquid.has_tank || liquid.is_carried,
             open_sides: liquid.open_sides,
             lattice: liquid.lattice(),
             is_gridless: true,
@@ -195,7 +195,8 @@ pub fn warn_if_empty(context: &Context) {
 fn warn_if_still(context: &Context, source: &Source) {
     let velocity = source.stream.as_ref().and_then(|stream| stream.velocity.as_ref());
     let is_still = source.emitter.kind == EmitterKind::Stream && source.emitter.velocity == Vec3::ZERO;
-    if is_still && velocity.is_some_and(|velocity| !velocity.is_animated()) {
+    let is_swept_along = source.parent.is_some() && source.emitter.inherit < 1.0;
+    if is_still && !is_swept_along && velocity.is_some_and(|velocity| !velocity.is_animated()) {
         context.warn(
             Diagnostic::warning("with no velocity, nothing flows").on_field("velocity").on_node(&source.node),
         );

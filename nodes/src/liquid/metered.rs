@@ -7,17 +7,15 @@ use flotsam_sim::geometry::{Primitive, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind};
 use glam::Vec3;
 
-use super::source::{Mount, Source, Stream, inherit_param, open_param};
+use super::source::{Source, Stream, running};
 use crate::geometry::Shapes;
+use crate::parent::{self, Track};
 use crate::{Single, inputs};
 
 fn with_meter(descriptor: Descriptor) -> Descriptor {
-    descriptor
-        .param(
-            ParamSpec::number("flow", 5.0, "L/s", "It stops when the tank is full.").at_least(0.0).animated(),
-        )
-        .param(open_param())
-        .param(inherit_param())
+    let flow =
+        ParamSpec::number("flow", 5.0, "L/s", "It stops when the tank is full.").at_least(0.0).animated();
+    running(descriptor.param(flow))
 }
 
 pub fn nozzle_descriptor() -> Descriptor {
@@ -55,23 +53,25 @@ pub fn surface_descriptor() -> Descriptor {
 fn metered(
     context: &Context,
     shape: Arc<Shape>,
-    mount: Mount,
+    mount: Track,
     kind: EmitterKind,
 ) -> Result<Source, Diagnostic> {
     let mut emitter = Emitter::new(shape, mount.pose(context.frame.into())?, Vec3::ZERO);
     emitter.kind = kind;
     emitter.flow = 1e-3 * context.f32("flow");
-    emitter.inherit = context.f32("inherit");
     let stream =
         Stream { mount, velocity: None, flow: Some(context.signal("flow")), open: context.signal("open") };
-    Ok(Source::new(context, emitter, Some(stream)))
+    Source::inflow(context, emitter, stream)
 }
 
 fn nozzle(context: &Context) -> Result<Source, Diagnostic> {
     let first = context.vec3("direction").try_normalize();
     let first = first.ok_or_else(|| Diagnostic::error("a nozzle needs a direction").on_field("direction"))?;
-    let mount =
-        Mount::Aimed { position: context.signal("position"), direction: context.signal("direction"), first };
+    let mount = Track::Aimed {
+        position: context.signal("position"),
+        direction: context.signal("direction"),
+        first_direction: first,
+    };
     let mouth =
         Primitive::Cylinder { radius: 0.5 * context.f32("diameter"), height: 0.01 * context.f32("diameter") };
     metered(context, Arc::new(Shape::primitive(mouth)), mount, EmitterKind::Nozzle)
@@ -79,5 +79,7 @@ fn nozzle(context: &Context) -> Result<Source, Diagnostic> {
 
 fn surface(context: &Context) -> Result<Source, Diagnostic> {
     let placed = Shapes::single(context, inputs::SHAPE)?;
-    metered(context, placed.shape.clone(), Mount::Shape(placed), EmitterKind::Surface(context.f32("speed")))
+    let shape = placed.shape.clone();
+    let track = Track::of_shape(context, placed, parent::wired(context)?.as_deref())?;
+    metered(context, shape, track, EmitterKind::Surface(context.f32("speed")))
 }

@@ -153,6 +153,8 @@ fn empty_tank(context: &Context, method: Method) -> Result<ParticleLiquid, Diagn
     let held = match context.optional(TANK) {
         Some(tank) => ParticleLiquid {
             flat: tank.flat,
+            has_tank: tank.parent.is_none(),
+            is_carried: tank.parent.is_some(),
             open_sides: tank.open_sides,
             sea_level: tank.sea_level,
             ..ParticleLiquid::new(tank.bounds, spacing, method)
@@ -208,7 +210,8 @@ fn describe(context: &Context, empty: ParticleLiquid, method: CouplingMethod) ->
     if liquid.materials.iter().all(|material| material.surface_tension.unwrap_or(0.0) == 0.0) {
         warn_unused(context, &["contact_angle"], "without a material that has surface tension");
     }
-    Ok(Medium { changes, method, ..contents.medium(context, liquid, "spacing")? })
+    let carried_tank = context.optional(TANK).filter(|_| liquid.is_carried);
+    Ok(Medium { changes, method, carried_tank, ..contents.medium(context, liquid, "spacing")? })
 }
 
 /// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the origin.

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use flotsam_graph::{Context, Descriptor, Diagnostic, NodeFn, Operation, ParamSpec, Signal};
-use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::{Emitter, EmitterState};
-use glam::{Quat, Vec3};
+use flotsam_sim::rigid::Motion;
 
 use super::CATEGORY;
 use super::material::FluidMaterial;
-use crate::geometry::Placed;
-use crate::{inputs, ports, vec3};
+use crate::bodies::RigidBody;
+use crate::parent::{self, PARENT, PARENT_HELP, Track};
+use crate::{Single, inputs, ports, vec3, warn_unused};
 
 pub struct Source {
     pub node: String,
@@ -21,17 +21,43 @@ pub struct Source {
     pub level: Option<f32>,
     /// `None` for a fill.
     pub stream: Option<Stream>,
+    pub parent: Option<Arc<RigidBody>>,
 }
 
 impl Source {
-    pub fn new(context: &Context, emitter: Emitter, stream: Option<Stream>) -> Self {
-        Self {
+    /// One that acts once, at the start.
+    pub fn fill(context: &Context, emitter: Emitter) -> Result<Self, Diagnostic> {
+        Ok(Self {
             node: context.name().to_owned(),
             emitter,
             stuff: context.optional(inputs::FLUID_MATERIAL),
             level: None,
-            stream,
+            stream: None,
+            parent: parent::wired_from_start(context, "a fill acts only on the first frame")?,
+        })
+    }
+
+    /// One whose node has the [`running`] parameters.
+    pub fn inflow(context: &Context, emitter: Emitter, stream: Stream) -> Result<Self, Diagnostic> {
+        let parent = parent::wired(context)?;
+        let is_on_dynamic_body = parent.as_ref().is_some_and(|parent| parent.body.motion == Motion::Dynamic);
+        if !is_on_dynamic_body {
+            warn_unused(context, &["recoil"], "without a dynamic `parent`");
         }
+        let emitter = Emitter {
+            inherit: context.f32("inherit"),
+            recoils: is_on_dynamic_body && context.flag("recoil"),
+            supply: context.is_set("supply").then(|| 1e-3 * context.number("supply")),
+            ..emitter
+        };
+        Ok(Self {
+            node: context.name().to_owned(),
+            emitter,
+            stuff: context.optional(inputs::FLUID_MATERIAL),
+            level: None,
+            stream: Some(stream),
+            parent,
+        })
     }
 
     /// The node has a `shape` input if there is help for one.
@@ -48,7 +74,7 @@ impl Source {
         if let Some(help) = shape_help {
             descriptor = descriptor.input(inputs::SHAPE, help);
         }
-        descriptor.input(inputs::FLUID_MATERIAL, material)
+        descriptor.input(inputs::FLUID_MATERIAL, material).input(PARENT, PARENT_HELP)
     }
 }
 
@@ -56,40 +82,30 @@ pub fn open_param() -> ParamSpec {
     ParamSpec::flag("open", true, "Whether it runs.").animated()
 }
 
-pub fn inherit_param() -> ParamSpec {
-    ParamSpec::number("inherit", 1.0, "", "The share of its own motion that the liquid gets.")
-        .range(0.0, 1.0)
-        .advanced()
-}
-
-pub enum Mount {
-    Shape(Placed),
-    /// Its Y axis points along the direction, which starts as the last.
-    Aimed {
-        position: Signal,
-        direction: Signal,
-        first: Vec3,
-    },
-}
-
-impl Mount {
-    pub fn pose(&self, frame: f64) -> Result<Pose, Diagnostic> {
-        match self {
-            Self::Shape(placed) => placed.pose(frame),
-            Self::Aimed { position, direction, first } => {
-                let turn =
-                    Quat::from_rotation_arc(*first, vec3(direction.vector(frame)?).normalize_or(*first));
-                Ok(Pose {
-                    position: vec3(position.vector(frame)?),
-                    rotation: turn * Quat::from_rotation_arc(Vec3::Y, *first),
-                })
-            }
-        }
-    }
+/// Adds the parameters of an emitter that runs: whether it does, and what passes between it and its parent.
+pub fn running(descriptor: Descriptor) -> Descriptor {
+    let recoil = "Whether it pushes a dynamic parent back, as a jet does. That body then carries the `supply` as mass.";
+    descriptor
+        .param(open_param())
+        .param(
+            ParamSpec::number(
+                "inherit",
+                1.0,
+                "",
+                "The share of its motion, and its parent's, that the fluid gets.",
+            )
+            .range(0.0, 1.0)
+            .advanced(),
+        )
+        .param(
+            ParamSpec::number("supply", 0.0, "L", "It stops once it has given this much. 0 is never.")
+                .at_least(0.0),
+        )
+        .param(ParamSpec::flag("recoil", true, recoil))
 }
 
 pub struct Stream {
-    pub mount: Mount,
+    pub mount: Track,
     pub velocity: Option<Signal>,
     /// In L/s.
     pub flow: Option<Signal>,

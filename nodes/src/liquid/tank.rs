@@ -1,13 +1,19 @@
+use std::sync::Arc;
+
 use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec};
 use flotsam_sim::geometry::Bounds;
 use glam::Vec3;
 
 use super::CATEGORY;
+use crate::bodies::RigidBody;
+use crate::parent::{self, PARENT};
 use crate::{Single, ports, warn_unused};
 
 pub const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
 pub struct Tank {
+    pub node: String,
+    pub parent: Option<Arc<RigidBody>>,
     pub bounds: Bounds,
     pub flat: bool,
     pub open_sides: [[bool; 2]; 3],
@@ -18,6 +24,7 @@ pub fn descriptor() -> Descriptor {
     let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in \
         from above. For a liquid, empty space in it costs nothing.";
     Descriptor::new("tank", "Tank", CATEGORY, Operation::once(run, "tank", ports::TANK), help)
+        .input(PARENT, "A body that carries it, from where it stands on the first frame. That body feels the fluid in it.")
         .param(
             ParamSpec::vector("size", [1.0; 3], "m", "The size of its inside.")
                 .range(1e-5, 1e5)
@@ -72,5 +79,13 @@ fn run(context: &Context) -> Result<Tank, Diagnostic> {
     }
     let sea_level =
         if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
-    Ok(Tank { bounds: Bounds::new(low, low + size), flat, open_sides, sea_level })
+    let parent = parent::wired_from_start(context, "a tank must be there on the first frame")?;
+    Ok(Tank {
+        node: context.name().to_owned(),
+        parent,
+        bounds: Bounds::new(low, low + size),
+        flat,
+        open_sides,
+        sea_level,
+    })
 }

@@ -32,6 +32,7 @@ pub fn objects(
         let skin = simulated.skins.get(&index);
         let prop = Prop {
             origin: described.placed.pivot,
+            motion: described.body.motion_to(simulated.frame.bodies[index].pose),
             deformation: skin
                 .map(|(_, velocities)| Attributes::default().with(attribute::VELOCITY, velocities.clone())),
             owner: Some(described.id.clone()),

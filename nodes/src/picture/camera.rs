@@ -3,6 +3,7 @@ use flotsam_scene::Camera;
 use glam::{Quat, Vec3};
 
 use super::CATEGORY;
+use super::carried::{Carried, with_parent};
 use crate::{Single, ports, vec3, warn_unused};
 
 /// The widest field of view that a focal length gives, in degrees.
@@ -34,7 +35,7 @@ pub fn descriptor() -> Descriptor {
             .animated(),
     )
     .param(ParamSpec::number("roll", 0.0, "°", "Tilts it clockwise.").animated());
-    with_lens(camera)
+    with_lens(with_parent(camera))
         .preset("Wide", [("focal_length", 24.0)])
         .preset("Normal", [("focal_length", 50.0)])
         .preset("Long", [("focal_length", 135.0)])
@@ -78,7 +79,7 @@ pub(super) fn set_lens(context: &Context, camera: &mut Camera) {
     camera.focus = Some(context.f32("focus")).filter(|focus| *focus > 0.0);
 }
 
-fn run(context: &Context) -> Result<Camera, Diagnostic> {
+fn run(context: &Context) -> Result<Carried<Camera>, Diagnostic> {
     let mut camera =
         Camera::new(context.vec3("position"), context.vec3("target"), context.f32("field_of_view"));
     if camera.position.distance(camera.target) < 1e-6 {
@@ -106,7 +107,7 @@ fn run(context: &Context) -> Result<Camera, Diagnostic> {
     };
     camera.position_travel = travel_of("position");
     camera.target_travel = travel_of("target");
-    Ok(camera)
+    Carried::new(context, camera)
 }
 
 /// The lesser of the moves before and after a frame, so that a cut is not blurred.

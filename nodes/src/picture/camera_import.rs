@@ -3,6 +3,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Operation};
 use flotsam_scene::Camera;
 use glam::{DAffine3, DVec3};
 
+use super::carried::{Carried, with_parent};
 use super::{CATEGORY, camera};
 use crate::geometry::clip::{self, Clock};
 use crate::geometry::units;
@@ -22,10 +23,10 @@ pub fn descriptor() -> Descriptor {
         &["gltf", "glb"],
     )
     .param(Pattern::param("select"));
-    camera::with_lens(clip::with_clock(camera))
+    camera::with_lens(clip::with_clock(with_parent(camera)))
 }
 
-fn run(context: &Context) -> Result<Camera, Diagnostic> {
+fn run(context: &Context) -> Result<Carried<Camera>, Diagnostic> {
     let source = units::source(context);
     let pattern = Pattern::new(context.text("select"));
     let rig = read_rig(&source).map_err(|error| units::in_file(&source, error))?;
@@ -68,5 +69,5 @@ fn run(context: &Context) -> Result<Camera, Diagnostic> {
     if !context.is_set("f_stop") {
         crate::warn_unused(context, &["sensor_height"], "while `f_stop` is 0");
     }
-    Ok(camera)
+    Carried::new(context, camera)
 }

@@ -2,6 +2,7 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, Operation, P
 use flotsam_scene::{Lamp, Light};
 use glam::Vec3;
 
+use super::carried::{Carried, with_parent};
 use super::{CATEGORY, tidy};
 use crate::{Single, ports};
 
@@ -10,13 +11,13 @@ const SHADOWS: Choice<Option<bool>> =
 
 pub fn descriptor() -> Descriptor {
     let sun = Light::default();
-    Descriptor::new(
+    with_parent(Descriptor::new(
         "light",
         "Light",
         CATEGORY,
         Operation::per_frame(run, "light", ports::LIGHT),
         "Parallel light, like the sun's.",
-    )
+    ))
     .param(
         ParamSpec::number("azimuth", tidy(sun.azimuth), "°", "Where it shines from: 0 is +Z, 90 is +X.")
             .animated(),
@@ -76,7 +77,7 @@ pub fn area_descriptor() -> Descriptor {
 }
 
 fn with_lamp(descriptor: Descriptor, radius: f64) -> Descriptor {
-    descriptor
+    with_parent(descriptor)
         .param(
             ParamSpec::vector("position", [-1.0, 2.0, 1.0], "m", "Where it is.")
                 .range(-1e6, 1e6)
@@ -116,13 +117,16 @@ fn common(context: &Context) -> Light {
     }
 }
 
-fn run(context: &Context) -> Result<Light, Diagnostic> {
-    Ok(Light {
-        azimuth: context.f32("azimuth"),
-        elevation: context.f32("elevation"),
-        softness: context.f32("softness"),
-        ..common(context)
-    })
+fn run(context: &Context) -> Result<Carried<Light>, Diagnostic> {
+    Carried::new(
+        context,
+        Light {
+            azimuth: context.f32("azimuth"),
+            elevation: context.f32("elevation"),
+            softness: context.f32("softness"),
+            ..common(context)
+        },
+    )
 }
 
 fn lamp_light(context: &Context, facing: Option<Vec3>) -> Light {
@@ -130,13 +134,13 @@ fn lamp_light(context: &Context, facing: Option<Vec3>) -> Light {
     Light { lamp: Some(lamp), ..common(context) }
 }
 
-fn run_point(context: &Context) -> Result<Light, Diagnostic> {
-    Ok(lamp_light(context, None))
+fn run_point(context: &Context) -> Result<Carried<Light>, Diagnostic> {
+    Carried::new(context, lamp_light(context, None))
 }
 
-fn run_area(context: &Context) -> Result<Light, Diagnostic> {
+fn run_area(context: &Context) -> Result<Carried<Light>, Diagnostic> {
     match (context.vec3("target") - context.vec3("position")).try_normalize() {
-        Some(facing) => Ok(lamp_light(context, Some(facing))),
+        Some(facing) => Carried::new(context, lamp_light(context, Some(facing))),
         None => Err(Diagnostic::error("the light is at its target, so it faces nowhere").on_field("target")),
     }
 }

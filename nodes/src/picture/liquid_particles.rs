@@ -54,6 +54,7 @@ fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
     let liquid = fluid.liquid()?;
     let material = material(context, fluid);
     let mut points = plain_points(liquid);
+    points.bounds = fluid.carried_bounds().or(points.bounds);
     let of_source = |&source: &u8| fluid.looks().get(usize::from(source)).unwrap_or(&material).colour;
     let tints: Vec<Vec3> = match context.optional(inputs::COLOURS) {
         Some(ramp) => ramp.of_liquid(liquid, &points.geometry.positions, points.geometry.velocities())?,

@@ -20,19 +20,22 @@ use crate::simulation::FluidFrame;
 const ICE_SMOOTHING: f32 = 0.5;
 const ICE_OFFSET: f32 = 0.15;
 
-struct GpuSurface(DeviceMesh);
+struct GpuSurface {
+    mesh: DeviceMesh,
+    tank: Bounds,
+}
 
 impl DeviceSurface for GpuSurface {
     fn tank(&self) -> Bounds {
-        self.0.tank()
+        self.tank
     }
 
     fn fetch(&self) -> Result<Surface, flotsam_scene::Error> {
-        Ok(self.0.fetch(&false.into()).map_err(|error| diagnose(&error))?)
+        Ok(Surface { tank: self.tank, ..self.mesh.fetch(&false.into()).map_err(|error| diagnose(&error))? })
     }
 
     fn buffers(&self) -> &dyn Any {
-        &self.0
+        &self.mesh
     }
 }
 
@@ -43,6 +46,7 @@ pub(super) fn mesh_on_cpu(
 ) -> Result<WaterMesh, Diagnostic> {
     let liquid = fluid.liquid()?;
     let mut surface = liquid.surface(&fluid.solids(), settings, cancel).map_err(|error| diagnose(&error))?;
+    surface.tank = fluid.carried_bounds().unwrap_or(surface.tank);
     if fluid.looks().len() > 1 {
         let colours: Vec<Vec3> = fluid.looks().iter().map(|material| material.colour).collect();
         liquid.transfer_colours(&mut surface, &colours);
@@ -63,7 +67,9 @@ pub(super) fn mesh_on_gpu(
     let liquid = fluid.held_liquid()?;
     let solids = fluid.solids();
     let mesh = graphics.with_mesher(|mesher| mesher.mesh(liquid, &solids, settings, spans, cancel));
-    Ok(WaterMesh::Device(Arc::new(GpuSurface(mesh.map_err(|error| diagnose(&error))?))))
+    let mesh = mesh.map_err(|error| diagnose(&error))?;
+    let tank = fluid.carried_bounds().unwrap_or(mesh.tank());
+    Ok(WaterMesh::Device(Arc::new(GpuSurface { mesh, tank })))
 }
 
 /// The material of a liquid's first source.

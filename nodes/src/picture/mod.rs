@@ -3,6 +3,7 @@
 pub mod bodies;
 pub mod camera;
 pub mod camera_import;
+pub mod carried;
 pub mod colour_ramp;
 pub mod fluid;
 pub mod ground;

@@ -5,6 +5,7 @@ use flotsam_graph::{
 };
 use flotsam_scene::{Content, Effects, Ground, Light, Preset, Shot, Sky, Volume};
 
+use super::carried::{Carried, check_parents};
 use super::fluid::{FluidId, fluids_of};
 use super::image::LoadedImage;
 use super::plain::{FAIR_WEATHER, add_plain_ocean, add_plain_smoke, base_shot};
@@ -13,7 +14,7 @@ use super::{CATEGORY, FluidSurface, SurfaceKind, tidy};
 use crate::simulation::{Matter, Simulated};
 use crate::{Single, inputs, ports, warn_unused};
 
-const LIGHTS: ManyInput<Light> = ports::LIGHT.many("lights");
+const LIGHTS: ManyInput<Carried<Light>> = ports::LIGHT.many("lights");
 const VOLUMES: ManyInput<Volume> = ports::VOLUME.many("volumes");
 const SKY: OptionalInput<Environment> = ports::SKY.optional("sky");
 const GROUND: OptionalInput<Ground> = ports::GROUND.optional("ground");
@@ -86,6 +87,7 @@ pub fn descriptor() -> Descriptor {
     .param(strength("caustics", 4.0, "How much waves focus the sun."))
     .param(strength("shafts", 4.0, "How much shadows and caustics show in murk."))
     .param(strength("glints", 10.0, "How bright lights are on water."))
+    .checker(|context| check_parents(context, &[inputs::CAMERA.name, LIGHTS.name]))
     .preset("720p", [("width", 1280.0), ("height", 720.0)])
     .preset("1080p", [("width", 1920.0), ("height", 1080.0)])
     .preset("4K", [("width", 3840.0), ("height", 2160.0)])
@@ -95,8 +97,10 @@ pub fn descriptor() -> Descriptor {
 fn run(context: &Context) -> Result<Shot, Diagnostic> {
     let simulations = context.inputs(inputs::SIMULATIONS);
     let base = base_shot(&simulations, &context.inputs(inputs::MATERIALS), context.cancel)?;
+    let frame_seconds = context.timeline.frame_seconds() as f32;
+    let camera = context.optional(inputs::CAMERA).map(|camera| camera.resolve(&simulations, frame_seconds));
     let mut shot = Shot {
-        camera: context.optional(inputs::CAMERA).map(|camera| *camera),
+        camera: camera.transpose()?,
         ground: context.optional(GROUND).map(|ground| *ground),
         backplate: context.optional(BACKPLATE).map(|loaded| loaded.image.clone()),
         background: context.vec3("background"),
@@ -104,7 +108,7 @@ fn run(context: &Context) -> Result<Shot, Diagnostic> {
         size: ["width", "height"].map(|side| context.number(side) as u32),
         exposure: context.f32("exposure"),
         effects: effects(context),
-        frame_seconds: context.timeline.frame_seconds() as f32,
+        frame_seconds,
         ..base
     };
     add_surfaces(context, &mut shot, &simulations)?;
@@ -115,7 +119,7 @@ fn run(context: &Context) -> Result<Shot, Diagnostic> {
     for volume in volumes {
         shot.add("volume", Content::Volume(volume));
     }
-    add_lights(context, &mut shot);
+    add_lights(context, &mut shot, &simulations)?;
     Ok(shot)
 }
 
@@ -197,7 +201,7 @@ fn warn_of_undrawn_liquids(
     }
 }
 
-fn add_lights(context: &Context, shot: &mut Shot) {
+fn add_lights(context: &Context, shot: &mut Shot, simulations: &[Arc<Simulated>]) -> Result<(), Diagnostic> {
     match context.optional(SKY) {
         Some(environment) => {
             shot.sky = environment.sky.clone();
@@ -217,6 +221,11 @@ fn add_lights(context: &Context, shot: &mut Shot) {
         );
     }
     if !lights.is_empty() {
-        shot.lights = lights.iter().take(Shot::MAX_LIGHTS).map(|light| **light).collect();
+        shot.lights = lights
+            .iter()
+            .take(Shot::MAX_LIGHTS)
+            .map(|light| light.resolve(simulations))
+            .collect::<Result<_, _>>()?;
     }
+    Ok(())
 }

@@ -86,7 +86,8 @@ fn balance(context: &Context, simulated: &Simulated) -> Result<Balance, Diagnost
     let Simulated { setup, frame, .. } = simulated;
     let wired = readers::wired(context, setup)?;
     let mut sums = Balance::default();
-    for fluid in simulated.fluids().filter(|fluid| wired.is_none_or(|wired| wired.id == fluid.setup.id)) {
+    let counted = || simulated.fluids().filter(|fluid| wired.is_none_or(|wired| wired.id == fluid.setup.id));
+    for fluid in counted() {
         let part = of_fluid(fluid)?;
         sums.mass += part.mass;
         sums.frozen_mass += part.frozen_mass;
@@ -95,14 +96,19 @@ fn balance(context: &Context, simulated: &Simulated) -> Result<Balance, Diagnost
         sums.kinetic_energy += part.kinetic_energy;
         sums.compression_energy += part.compression_energy;
     }
-    let bodies = setup.scene.bodies.iter().zip(&frame.bodies);
-    for (body, at) in bodies.filter(|(body, at)| body.motion == Motion::Dynamic && at.is_present) {
-        let turned = DMat3::from_quat(at.pose.rotation.as_dquat());
-        let spin = at.spin.as_dvec3();
-        let own = turned * body.shape.mass().inertia * turned.transpose() * spin * f64::from(body.density);
-        sums.add(body.mass().into(), at.centre.as_dvec3(), at.velocity.as_dvec3());
-        sums.angular_momentum += own;
-        sums.kinetic_energy += 0.5 * own.dot(spin);
+    for (index, (body, state)) in setup.scene.bodies.iter().zip(&frame.bodies).enumerate() {
+        if body.motion != Motion::Dynamic || !state.is_present {
+            continue;
+        }
+        let mass = body.mass() + counted().map(|fluid| frame.payload(fluid.setup.id, index)).sum::<f32>();
+        let density = body.density * (mass / body.mass());
+        let turned = DMat3::from_quat(state.pose.rotation.as_dquat());
+        let spin = state.spin.as_dvec3();
+        let spin_momentum =
+            turned * body.shape.mass().inertia * turned.transpose() * spin * f64::from(density);
+        sums.add(mass.into(), state.centre.as_dvec3(), state.velocity.as_dvec3());
+        sums.angular_momentum += spin_momentum;
+        sums.kinetic_energy += 0.5 * spin_momentum.dot(spin);
     }
     Ok(sums)
 }

@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Choice, Context, Data, Descriptor, Diagnostic, ParamSpec};
 
-use super::{fluid_probe, probes};
+use super::{carried_probe, check_parent, fluid_probe, motion, probes};
 use crate::geometry::Shapes;
 use crate::graphics::diagnose;
 use crate::inputs;
+use crate::parent::{self, Track};
 use crate::simulation::{FluidFrame, Matter, Simulated, readers};
 
 const IS_INSIDE: Choice<bool> = Choice::new("side", &[("inside", true), ("outside", false)]);
@@ -46,7 +47,7 @@ pub fn ledger_descriptor() -> Descriptor {
 }
 
 pub fn region_descriptor() -> Descriptor {
-    fluid_probe(
+    carried_probe(
         "region_probe",
         "Region Probe",
         region,
@@ -54,7 +55,10 @@ pub fn region_descriptor() -> Descriptor {
     )
     .input(inputs::SHAPE, "It may be animated.")
     .param(ParamSpec::choice(IS_INSIDE, "Which liquid counts."))
-    .planner(|context| probes(context, &[Matter::Liquid]))
+    .planner(|context| {
+        check_parent(context)?;
+        probes(context, &[Matter::Liquid])
+    })
 }
 
 fn ledger(context: &Context) -> Result<f64, Diagnostic> {
@@ -91,7 +95,10 @@ fn region(context: &Context) -> Result<f64, Diagnostic> {
     let placed = Shapes::single(context, inputs::SHAPE)?;
     placed.require_volume()?;
     let liquid = fluid.liquid()?;
-    let shape = (&*placed.shape, placed.pose(context.frame.into())?);
+    let Some(motion) = motion(context)? else { return Ok(f64::NAN) };
+    let parent = parent::wired(context)?;
+    let keyed = Track::of_shape(context, placed.clone(), parent.as_deref())?.pose(context.frame.into())?;
+    let shape = (&*placed.shape, if parent.is_some() { motion.after(keyed) } else { keyed });
     let inside = liquid.amount_in(shape, context.cancel).map_err(|error| diagnose(&error))?;
     let all = liquid.count() as f64 * liquid.particle_volume();
     Ok(if context.choice(IS_INSIDE) { inside } else { all - inside })

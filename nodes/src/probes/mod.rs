@@ -12,9 +12,11 @@ pub mod smoke_probe;
 pub mod wave_probe;
 
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, NodeFn, Operation, ParamSpec, Stage};
+use flotsam_sim::geometry::Pose;
 use glam::Vec3;
 
 use crate::inputs;
+use crate::parent::{self, PARENT, PARENT_HELP};
 use crate::simulation::{Matter, readers};
 
 const AXIS: Choice<Vec3> = Choice::new("axis", &[("y", Vec3::Y), ("x", Vec3::X), ("z", Vec3::Z)]);
@@ -27,6 +29,27 @@ fn probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static
 /// A probe that measures one of the simulation's fluids.
 fn fluid_probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static str) -> Descriptor {
     probe(id, title, run, help).input(inputs::FLUID, readers::FLUID_HELP)
+}
+
+/// A probe that measures a fluid at a place, which a body may carry.
+fn carried_probe(id: &'static str, title: &'static str, run: NodeFn<f64>, help: &'static str) -> Descriptor {
+    fluid_probe(id, title, run, help).input(PARENT, PARENT_HELP)
+}
+
+/// For a planner: refuses a parent that is not in the simulation.
+fn check_parent(context: &Context) -> Result<(), Diagnostic> {
+    if let Some(parent) = parent::wired(context)? {
+        context.outline(inputs::FRAMES).place_of(&parent.id).map_err(|error| error.on_field(PARENT.name))?;
+    }
+    Ok(())
+}
+
+/// How its parent has moved a probe, or `None` while that body is not present.
+fn motion(context: &Context) -> Result<Option<Pose>, Diagnostic> {
+    match parent::wired(context)? {
+        Some(parent) => context.input(inputs::FRAMES).motion_of(&parent.id),
+        None => Ok(Some(Pose::IDENTITY)),
+    }
 }
 
 /// The name of the stage of a probe that reads a fluid.

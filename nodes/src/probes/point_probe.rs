@@ -1,9 +1,9 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec, Placement, Stage};
-
+use flotsam_sim::geometry::Pose;
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
-use super::{STAGE, fluid_probe};
+use super::{STAGE, carried_probe, check_parent, motion};
 use crate::graphics::diagnose;
 use crate::simulation::{Matter, Setup, readers};
 use crate::{Single, inputs};
@@ -23,7 +23,7 @@ const QUANTITY: Choice<Measure> = Choice::new(
 pub fn descriptor() -> Descriptor {
     let help = "The height of the surface above or below it (m), the pressure over the air's (Pa), or the \
         flow through a plane (L/s). A dry place has no level, and the first frame no pressure.";
-    fluid_probe(
+    carried_probe(
         "point_probe",
         "Point Probe",
         run,
@@ -65,6 +65,7 @@ fn objection(context: &Context, setup: &Setup) -> Result<Option<&'static str>, D
 }
 
 fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    check_parent(context)?;
     let setup = context.outline(inputs::FRAMES);
     let fluid = match objection(context, &setup)? {
         Some(why) => {
@@ -82,15 +83,16 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         return Err(Diagnostic::error(why).on_field("quantity"));
     }
     let fluid = readers::chosen(context, &simulated, context.choice(QUANTITY).readable())?;
+    let Some(motion) = motion(context)? else { return Ok(f64::NAN) };
+    let point = motion.apply(context.vec3("position"));
     match fluid.matter() {
-        Some(Matter::Smoke) => return of_smoke(context, fluid.smoke()?),
+        Some(Matter::Smoke) => return of_smoke(context, fluid.smoke()?, motion),
         Some(Matter::OpenWater) => {
-            return Ok(super::wave_probe::level(fluid, context.vec3("position"))?.into());
+            return Ok(super::wave_probe::level(fluid, point)?.into());
         }
         _ => {}
     }
     let liquid = fluid.liquid()?;
-    let point = context.vec3("position");
     let is_level = context.choice(QUANTITY) == Measure::Level;
     let tank = liquid.tank().grown(1e-3 * liquid.cell());
     if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
@@ -104,7 +106,7 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     let value = match context.choice(QUANTITY) {
         Measure::Pressure => liquid.pressure(point).map(f64::from),
         Measure::Flow => {
-            let (normal, radius) = plane(context)?;
+            let (normal, radius) = plane(context, motion)?;
             Some(1e3 * liquid.flow(point, normal, radius))
         }
         Measure::Level => liquid
@@ -116,17 +118,21 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
 }
 
 /// Its normal and its radius.
-fn plane(context: &Context) -> Result<(Vec3, f32), Diagnostic> {
+fn plane(context: &Context, motion: Pose) -> Result<(Vec3, f32), Diagnostic> {
     let normal = context.vec3("normal").try_normalize();
     let normal = normal.ok_or_else(|| Diagnostic::error("a plane needs a normal").on_field("normal"))?;
-    Ok((normal, if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY }))
+    Ok((
+        motion.rotation * normal,
+        if context.is_set("radius") { context.f32("radius") } else { f32::INFINITY },
+    ))
 }
 
-fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
+fn of_smoke(context: &Context, smoke: &SmokeFrame, motion: Pose) -> Result<f64, Diagnostic> {
+    let point = motion.apply(context.vec3("position"));
     match context.choice(QUANTITY) {
-        Measure::Pressure => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure)),
+        Measure::Pressure => Ok(super::smoke_probe::at_position(context, smoke, Quantity::Pressure, point)),
         Measure::Level | Measure::Flow => {
-            plane(context).map(|(normal, radius)| 1e3 * smoke.flow(context.vec3("position"), normal, radius))
+            plane(context, motion).map(|(normal, radius)| 1e3 * smoke.flow(point, normal, radius))
         }
     }
 }

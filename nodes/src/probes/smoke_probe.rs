@@ -1,7 +1,9 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec};
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
+use glam::Vec3;
 
-use super::{axis, axis_param, fluid_probe, probes, without_axis};
+use super::{axis, axis_param, carried_probe, check_parent, motion, probes, without_axis};
+use crate::parent::PARENT;
 use crate::simulation::{Matter, readers};
 use crate::{Single, inputs, warn_unused};
 
@@ -50,7 +52,7 @@ pub fn descriptor() -> Descriptor {
         heat (K), fuel, velocity (m/s) and vorticity (1/s) are at `position`. The least and the most \
         velocity are on a line through that. `vortices` counts the distinct ones in the middle XY plane, \
         and `vortex` is the place of the nearest (m). The last three are of `nfm`'s buffer.";
-    fluid_probe(
+    carried_probe(
         "smoke_probe",
         "Smoke Probe",
         run,
@@ -65,11 +67,13 @@ pub fn descriptor() -> Descriptor {
             .at_least(0.0)
             .only_if("quantity", "reach"),
     )
-    .planner(|context| probes(context, &[Matter::Smoke]))
+    .planner(|context| {
+        check_parent(context)?;
+        probes(context, &[Matter::Smoke])
+    })
 }
 
-pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity) -> f64 {
-    let point = context.vec3("position");
+pub fn at_position(context: &Context, smoke: &SmokeFrame, quantity: Quantity, point: Vec3) -> f64 {
     let bounds = smoke.bounds();
     if bounds.grown(1e-3 * bounds.size().x).contains(point) {
         return smoke.at(quantity, point).into();
@@ -84,7 +88,8 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     let smoke = fluid.smoke()?;
     let name = context.text("quantity");
     let along = axis(context);
-    let point = context.vec3("position");
+    let Some(motion) = motion(context)? else { return Ok(f64::NAN) };
+    let point = motion.apply(context.vec3("position"));
     let measure = context.choice(QUANTITY);
     let is_along_line = matches!(measure, Measure::LeastVelocity | Measure::MostVelocity);
     let is_at_point = matches!(
@@ -98,13 +103,17 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     );
     if !is_at_point && !is_along_line {
         warn_unused(context, &["position"], &format!("on `{name}`"));
+        if context.optional(PARENT).is_some() {
+            context
+                .warn(Diagnostic::warning(format!("this has no effect on `{name}`")).on_field(PARENT.name));
+        }
     }
     if !is_along_line {
         warn_unused(context, &["line"], &format!("on `{name}`"));
     }
     let number = along.max_position();
     let line = context.choice(LINE);
-    let at = |quantity| at_position(context, smoke, quantity);
+    let at = |quantity| at_position(context, smoke, quantity, point);
     let plain = |value| without_axis(context, value);
     Ok(match measure {
         Measure::Energy => plain(smoke.energy()),

@@ -12,6 +12,7 @@ use flotsam_sim::{CouplingMethod, Fluid};
 
 use crate::liquid::changes::Changer;
 use crate::liquid::source::Source;
+use crate::liquid::tank::Tank;
 
 /// A fluid, with the nodes that its parts came from.
 pub struct Medium {
@@ -21,6 +22,8 @@ pub struct Medium {
     pub(crate) placement: Placement,
     /// For bodies that have no coupling node.
     pub(crate) method: CouplingMethod,
+    /// If a body carries it.
+    pub(crate) carried_tank: Option<Arc<Tank>>,
     /// In the order of the fluid's own lists.
     pub(crate) fills: Vec<Arc<Source>>,
     pub(crate) inflows: Vec<Arc<Source>>,
@@ -56,6 +59,7 @@ impl Medium {
             fluid: Arc::new(fluid),
             placement: Placement::without_kernel(),
             method: CouplingMethod::default(),
+            carried_tank: None,
             fills: Vec::new(),
             inflows: Vec::new(),
             changes: Vec::new(),

@@ -1,5 +1,6 @@
 //! Nodes that join descriptions into a run.
 
+mod children;
 pub mod coupling;
 mod medium;
 mod memory;

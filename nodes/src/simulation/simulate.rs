@@ -15,7 +15,7 @@ use super::memory::fluid_budget;
 use super::preparation::use_cache;
 use super::setup::gravity;
 use super::stepper::Described;
-use super::{CATEGORY, FluidSetup, Matter, Medium, Setup, readers};
+use super::{CATEGORY, FluidSetup, Matter, Medium, Setup, children, readers};
 use crate::bodies::{Bodies, Id, RigidBody};
 use crate::forces::Force;
 use crate::graphics::diagnose;
@@ -94,6 +94,7 @@ impl Parts {
             rigid: context.optional(WORLD).map(Arc::unwrap_or_clone).unwrap_or_default(),
             fluids: self.media.iter().map(|medium| medium.fluid.clone()).collect(),
             forces: self.forces.iter().filter_map(|force| Some(force.field()?.force.clone())).collect(),
+            parents: children::parents(context, &self.media, &self.forces, &self.places)?,
             ..Scene::default()
         };
         if let Some(conflict) = scene.conflict() {
@@ -102,6 +103,7 @@ impl Parts {
             return Err(Diagnostic::error(message).on_field("fluids"));
         }
         self.link(context, &mut scene)?;
+        children::carry_tanks(context, &mut scene, &self.media)?;
         for tie in &self.joints {
             if let Some(deforming) = tie.first.iter().chain([&tie.second]).find(|end| end.body.deforms) {
                 let message = format!("a joint cannot follow `{}`, which deforms", deforming.id.0);
@@ -202,6 +204,7 @@ impl Parts {
             None => {}
         }
         self.warn_of_buried_emitters(context, medium, &linked)?;
+        children::warn_of_missing_parents(context, medium, &self.bodies);
         Ok(FluidSetup { id, medium: medium.clone(), placement: self.place(context, medium, &linked), sea })
     }
 
@@ -261,7 +264,7 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     use_cache(context, body_shapes.chain(scene.shapes().map(|shape| (context.name(), shape))));
     let set_up = |index: usize| parts.set_up_fluid(context, &mut scene, SolverId(index));
     let fluids = (0..parts.media.len()).map(set_up).collect::<Result<_, _>>()?;
-    let setup = Setup {
+    let mut setup = Setup {
         node: context.name().to_owned(),
         scene,
         bodies: parts.bodies,
@@ -275,5 +278,6 @@ fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
         lids: Default::default(),
         footprint,
     };
+    setup.launch_fills();
     Ok(Arc::new(Described::new(setup, context.resources)))
 }

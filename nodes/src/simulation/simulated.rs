@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use flotsam_graph::{Data, Diagnostic, Outlined};
 use flotsam_scene::WaterMaterial;
-use flotsam_sim::geometry::{Pose, Shape};
+use flotsam_sim::geometry::{Bounds, Pose, Shape};
 use flotsam_sim::liquid::{HeldLiquid, LiquidFrame};
 use flotsam_sim::smoke::SmokeFrame;
 use flotsam_sim::waves::{Sea, WaveFrame};
-use flotsam_sim::{Fluid, Frame};
+use flotsam_sim::{Child, Fluid, Frame};
 use glam::Vec3;
 
 use super::{FluidSetup, Matter, Setup};
+use crate::bodies::Id;
 use crate::graphics::diagnose;
 
 /// One frame of a simulate node. A planner gets the [`Setup`] alone.
@@ -39,6 +40,13 @@ pub fn solver_frame(result: &Data) -> Option<&Frame> {
 impl Simulated {
     pub fn shape(&self, body: usize) -> &Arc<Shape> {
         self.skins.get(&body).map_or(&self.setup.scene.bodies[body].shape, |(shape, _)| shape)
+    }
+
+    /// How a body has moved what it carries since the start, or `None` while that body is not present.
+    pub fn motion_of(&self, parent: &Id) -> Result<Option<Pose>, Diagnostic> {
+        let index = self.setup.place_of(parent).map_err(|error| error.on_field("parent"))?;
+        let body = &self.frame.bodies[index];
+        Ok(body.is_present.then(|| self.setup.scene.bodies[index].motion_to(body.pose)))
     }
 
     pub fn fluids(&self) -> impl Iterator<Item = FluidFrame<'_>> {
@@ -101,7 +109,23 @@ impl<'a> FluidFrame<'a> {
         let bodies = frame.bodies.iter().enumerate();
         bodies
             .filter(|(index, body)| body.is_present && setup.scene.link(self.setup.id, *index).is_obstacle())
-            .map(|(index, body)| (&**self.simulated.shape(index), body.pose))
+            .map(|(index, body)| {
+                let stand_in = setup.scene.stand_ins.get(&(self.setup.id, index));
+                (&**stand_in.unwrap_or(self.simulated.shape(index)), body.pose)
+            })
             .collect()
+    }
+
+    /// If a body carries its tank: the box around that now, walls and all.
+    pub fn carried_bounds(self) -> Option<Bounds> {
+        let scene = &self.simulated.setup.scene;
+        let tank = scene.fluids[self.setup.id.0].carried_tank()?;
+        let parent = *scene.parents.get(&Child::Tank(self.setup.id))?;
+        let motion = scene.bodies[parent].motion_to(self.simulated.frame.bodies[parent].pose);
+        let bounds = tank.bounds.moved(motion).grown(2.0 * tank.cell);
+        Some(match tank.is_flat {
+            true => Bounds::new(bounds.min.with_z(tank.bounds.min.z), bounds.max.with_z(tank.bounds.max.z)),
+            false => bounds,
+        })
     }
 }

@@ -10,7 +10,7 @@ use flotsam_graph::{
 use flotsam_sim::geometry::Morphing;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::solver::{Cpu, Device};
-use flotsam_sim::{Drive, Error, Frame, Part, SolverId, World, simd_name};
+use flotsam_sim::{Drive, Error, Frame, Part, Scene, SolverId, World, simd_name};
 
 use super::{FluidSetup, Hand, Setup, Simulated, stages};
 use crate::bodies::RigidBody;
@@ -67,6 +67,7 @@ impl Setup {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Described {
     setup: Arc<Setup>,
     /// By fluid.
@@ -93,7 +94,7 @@ impl Described {
         self.graphics.is_some() && self.placements[fluid.0].lane == Lane::Gpu
     }
 
-    fn world(&self, cancel: &AtomicBool) -> Result<World, Error> {
+    fn world(&self, scene: Scene, cancel: &AtomicBool) -> Result<World, Error> {
         let gpu = self.graphics.as_ref().map(|(graphics, _)| graphics.gpu()).transpose()?;
         let device_of = |fluid: SolverId| -> &dyn Device {
             match &gpu {
@@ -101,7 +102,7 @@ impl Described {
                 _ => &Cpu,
             }
         };
-        World::on_devices(self.setup.scene.clone(), device_of, cancel)
+        World::on_devices(scene, device_of, cancel)
     }
 }
 
@@ -156,8 +157,9 @@ impl Simulation for Described {
 
     fn start(&self, cancel: &AtomicBool) -> Result<Box<dyn Stepper>, Diagnostic> {
         let _activity = self.trace.begin(&self.setup.node, "setting up");
-        let world = self.world(cancel).map_err(|error| self.setup.blame(&error, 0.0))?;
-        Ok(Box::new(Running { setup: self.setup.clone(), world }))
+        let world =
+            self.world(self.setup.scene.clone(), cancel).map_err(|error| self.setup.blame(&error, 0.0))?;
+        Ok(Box::new(Running { described: self.clone(), setup: self.setup.clone(), world }))
     }
 
     fn encode(&self, frame: &Data) -> Result<Vec<u8>, Diagnostic> {
@@ -189,6 +191,7 @@ fn as_frame(data: &Data) -> &Frame {
 }
 
 struct Running {
+    described: Described,
     setup: Arc<Setup>,
     world: World,
 }
@@ -213,6 +216,13 @@ impl Stepper for Running {
             Ok(drive)
         };
         let drives = interval.instants().map(drive).collect::<Result<Vec<_>, Diagnostic>>()?;
+        let is_first_step = frame == setup.first_frame + 1.0 && setup.pre_roll_seconds == 0.0;
+        if let Some(next) = drives.get(1).filter(|_| is_first_step)
+            && let Some(scene) =
+                setup.with_keyed_fills(next, interval.seconds as f32 / (drives.len() - 1) as f32)
+        {
+            self.world = self.described.world(scene, cancel).map_err(|error| setup.blame(&error, frame))?;
+        }
         let report = self
             .world
             .advance(interval.seconds, &drives, cancel)

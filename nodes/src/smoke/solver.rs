@@ -308,6 +308,9 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     let (inflows, fills): (Vec<_>, Vec<_>) =
         context.inputs(inputs::EMITTERS).into_iter().partition(|own| own.stream.is_some());
     emitters(context, &mut smoke, [&fills, &inflows]);
+    if tank.parent.is_some() {
+        smoke = carried(context, smoke)?;
+    }
     smoke
         .check(context.memory_budget)
         .map_err(|error| Diagnostic::error(error.to_string()).on_field("cell"))?;
@@ -320,9 +323,28 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     ];
     unused.into_iter().filter(|own| own.0).for_each(|(_, names, when)| warn_unused(context, names, when));
     let placement = costs::place(context, smoke.needs_cpu(&[]), costs::smoke_stepping(&smoke))?;
-    let gas = Medium { placement, fills, inflows, ..Medium::new(context, smoke.clone()) };
+    let carried_tank = smoke.carried.map(|_| tank);
+    let gas = Medium { placement, carried_tank, fills, inflows, ..Medium::new(context, smoke.clone()) };
     trouble::of_emitters(context, &gas, &smoke);
     Ok(gas)
+}
+
+/// The gas in a tank that a body carries.
+fn carried(context: &Context, smoke: Smoke) -> Result<Smoke, Diagnostic> {
+    if smoke.sides.as_flattened().contains(&Side::Periodic) {
+        return Err(
+            Diagnostic::error("a carried tank cannot be periodic, since it may turn").on_field("periodic")
+        );
+    }
+    if !context.inputs(WALLS).is_empty() {
+        return Err(
+            Diagnostic::error("the walls of a carried tank move only with its parent").on_field("walls")
+        );
+    }
+    if smoke.viscosity > 0.0 {
+        warn_unused(context, &["no_slip"], "in a carried tank, whose walls are part of a body");
+    }
+    Ok(smoke.carried())
 }
 
 fn method(context: &Context, is_flat: bool) -> Method {

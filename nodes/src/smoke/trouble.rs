@@ -5,7 +5,7 @@ use std::sync::Arc;
 use flotsam_graph::{Context, Diagnostic};
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::{Pressure, Smoke};
-use flotsam_sim::{Coupling, LinkedBody};
+use flotsam_sim::{Coupling, Fluid, LinkedBody};
 use glam::Vec3;
 
 use crate::bodies::RigidBody;
@@ -34,14 +34,16 @@ pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
             .bounds()
             .moved(emitter.pose)
             .grown(0.5 * smoke.cell)
-            .intersection(smoke.tank)
+            .intersection(smoke.extent())
             .is_empty()
         {
             warn(
                 &source.node,
                 "it starts outside the tank, where it does nothing. Move it in, or make the tank larger",
             );
-        } else if flows && !smoke.has_open_side() {
+        } else if flows
+            && smoke.carried.map_or(!smoke.has_open_side(), |tank| tank.open_sides == [[false; 2]; 3])
+        {
             warn(
                 &source.node,
                 "it blows gas into a sealed tank, where that can only vanish again evenly. Open a side of the tank; or, to give smoke alone, use an Inflow with no velocity",

@@ -35,6 +35,11 @@ pub struct Emitter {
     pub kind: EmitterKind,
     pub flow: f32,
     pub inherit: f32,
+    /// For an inflow: whether it pushes its [parent](crate::Child) back, which then carries its supply as mass. It only
+    /// adds liquid and steers none, so that the parent pays for all the momentum that the liquid gets.
+    pub recoils: bool,
+    /// For an inflow: the m³ after which it stops.
+    pub supply: Option<f64>,
     /// For a fill: whether only the largest connected space is filled, which leaves the insides of hulls dry.
     pub is_connected: bool,
     /// For a fill: in rad/s about its centre of mass, along its own axes.
@@ -65,13 +70,26 @@ impl Emitter {
             kind: EmitterKind::Stream,
             flow: 0.0,
             inherit: 1.0,
+            recoils: false,
+            supply: None,
             is_connected: false,
             spin: Vec3::ZERO,
         }
     }
 
     pub fn initial_state(&self) -> EmitterState {
-        EmitterState { pose: self.pose, velocity: self.velocity, open: true, flow: self.flow }
+        EmitterState {
+            pose: self.pose,
+            velocity: self.velocity,
+            open: true,
+            flow: self.flow,
+            supply: f64::INFINITY,
+        }
+    }
+
+    /// Whether its solver must report its [discharges](super::Discharge).
+    pub fn is_accounted(&self) -> bool {
+        self.recoils || self.supply.is_some()
     }
 
     pub(super) fn radius(&self) -> f32 {
@@ -97,15 +115,23 @@ pub struct EmitterState {
     pub open: bool,
     /// In m³/s, where it is metered.
     pub flow: f32,
+    /// The m³ that it may still give. The world sets this.
+    pub supply: f64,
 }
 
 impl EmitterState {
+    /// The last particle may be more than is left of the supply.
+    pub(super) fn particles_left(&self, domain: &Domain) -> usize {
+        (self.supply / domain.particle_volume()).ceil() as usize
+    }
+
     pub(crate) fn lerp(&self, next: &Self, along: f32) -> Self {
         Self {
             pose: self.pose.lerp(next.pose, along),
             velocity: self.velocity.lerp(next.velocity, along),
             open: self.open,
             flow: self.flow + (next.flow - self.flow) * along,
+            supply: self.supply,
         }
     }
 }

@@ -12,6 +12,7 @@ use crate::cut_cells::Obstacle;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
+use crate::tank::CarriedTank;
 
 /// How far a particle strays from the middle of its half-cell, as a share of it. A perfect lattice
 /// would flow through a grid in visible sheets.
@@ -74,7 +75,8 @@ pub(crate) fn fill(
     };
     let mut keys = Vec::new();
     for Fill { solid, .. } in &fills {
-        for key in domain.tiles_in(solid.bounds.grown(0.5 * domain.cell())) {
+        let bounds = seeding.carried.map_or(solid.bounds, |tank| solid.bounds.intersection(tank.bounds));
+        for key in domain.tiles_in(bounds.grown(0.5 * domain.cell())) {
             check_cancel(cancel)?;
             keys.extend(solid.nears(region(key)).then_some(key));
         }
@@ -111,6 +113,11 @@ fn fill_tile(
             continue;
         }
         let middle = corner + low + 0.5 * site;
+        let is_beyond =
+            |tank: CarriedTank| !tank.bounds.grown(0.2 * domain.cell()).contains(domain.world(middle));
+        if seeding.carried.is_some_and(is_beyond) {
+            continue;
+        }
         let mut liquid = 0.0;
         let mut first = (Vec3::ZERO, 0);
         for fill in fills

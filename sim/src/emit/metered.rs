@@ -7,7 +7,7 @@ use std::f32::consts::TAU;
 use glam::{IVec3, Vec3};
 
 use super::stream::is_free;
-use super::{Emitter, EmitterKind, EmitterState, SpawnedParticle, SpawnedParticles};
+use super::{Discharge, Emitter, EmitterKind, EmitterState, SpawnedParticle, SpawnedParticles};
 use crate::cut_cells::Obstacle;
 use crate::grid::Domain;
 
@@ -58,7 +58,8 @@ impl Meter {
         [pose.position + emitter.radius() * across, axis]
     }
 
-    /// The particles of a step of `dt`, over which the count that is due goes through `due`.
+    /// The particles of a step of `dt`, over which the count that is due goes through `due`. The `discharge` counts them.
+    #[expect(clippy::too_many_arguments)]
     pub fn emit(
         &self,
         emitter: &Emitter,
@@ -67,6 +68,7 @@ impl Meter {
         dt: f32,
         due: [f64; 2],
         obstacles: &[Obstacle],
+        discharge: &mut Discharge,
     ) -> Vec<SpawnedParticles> {
         let speed = emitter.outward_speed(0.5 * (before.flow + after.flow), domain);
         let size = domain.tile_size();
@@ -74,7 +76,8 @@ impl Meter {
         let near: Vec<Obstacle> =
             obstacles.iter().filter(|obstacle| obstacle.nears(region)).cloned().collect();
         let mut tiles: BTreeMap<[i32; 3], Vec<SpawnedParticle>> = BTreeMap::new();
-        for number in due[0].round() as u64..due[1].round() as u64 {
+        let numbers = due[0].round() as u64..due[1].round() as u64;
+        for number in numbers.take(before.particles_left(domain)) {
             let share = ((number as f64 + 0.5 - due[0]) / (due[1] - due[0])) as f32;
             let [[from, _], [to, _], [start, normal]] =
                 [before.pose, after.pose, before.pose.lerp(after.pose, share)]
@@ -108,6 +111,7 @@ impl Meter {
                     source: emitter.source as u8,
                 };
                 tiles.entry(key.to_array()).or_default().push(new_particle);
+                discharge.add(domain.particle_volume(), to, own);
             }
         }
         tiles.into_iter().map(|(key, spawned)| (IVec3::from(key), spawned)).collect()

@@ -1,6 +1,7 @@
 //! Where fluid comes from and goes to: emitters and drains for every solver, and the particles that they make for
 //! every liquid. Lengths are in the cells of a liquid's [`Seeding`], which has two particles along each side of one.
 
+mod discharge;
 mod emitter;
 mod fill;
 mod flood;
@@ -10,6 +11,7 @@ mod seeding;
 mod stream;
 mod supply;
 
+pub use discharge::Discharge;
 pub use emitter::{Emitter, EmitterKind, EmitterState, Ledger};
 pub(crate) use fill::{dither, fill, scatter, site_size};
 pub use material::Material;

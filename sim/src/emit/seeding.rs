@@ -6,6 +6,7 @@ use super::{Emitter, Material};
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
+use crate::tank::CarriedTank;
 
 /// Along the width and the height of a tank.
 const FEWEST_CELLS: f32 = 3.0;
@@ -47,6 +48,8 @@ pub(crate) struct Seeding<'a> {
     pub tank: Bounds,
     /// Whether the tank holds the liquid in, and does not just bound its fills.
     pub has_walls: bool,
+    /// If a body carries the tank, the lattice goes on beyond that.
+    pub carried: Option<CarriedTank>,
     /// Whether no grid will carry the particles, so that they must start evenly spaced and clear of the bodies.
     pub is_gridless: bool,
     pub seed: u32,

@@ -42,7 +42,7 @@ impl Stream {
     ) -> Self {
         let reach = emitter.shape.reach();
         let inherit = emitter.inherit;
-        let own = 0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity);
+        let own = Self::relative_velocity([before, after]);
         let carried = (after.pose.position - before.pose.position) / dt;
         let mut velocity = (own + inherit * carried) / domain.cell();
         let own = own + (inherit - 1.0) * carried;
@@ -53,6 +53,11 @@ impl Stream {
             .map(|i| solid.at(before.pose.lerp(after.pose, i as f32 / strides)))
             .collect();
         Self { places, velocity, drift: velocity * dt, drifted: DVec3::ZERO, seed: 0, source: 0, emits: true }
+    }
+
+    /// In m/s: of the liquid in a step, besides what it inherits.
+    pub(super) fn relative_velocity([before, after]: [EmitterState; 2]) -> Vec3 {
+        0.5 * (before.pose.rotation * before.velocity + after.pose.rotation * after.velocity)
     }
 
     pub fn shape(&self) -> &Solid {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 
 use super::metered::Meter;
-use super::{Emitter, EmitterKind, EmitterState, MemoryCost, Seeding, SpawnedParticles, Stream};
+use super::{Discharge, Emitter, EmitterKind, EmitterState, MemoryCost, Seeding, SpawnedParticles, Stream};
 use crate::cut_cells::Obstacle;
 use crate::error::{Error, Part};
 use crate::geometry::{Pose, Primitive, Shape, Solid};
@@ -21,6 +21,9 @@ const MOST_SOLID: f64 = 0.9;
 /// A metered inflow is blocked if under this share of its particles find room, in a step with at least so many due.
 const BLOCKED_SHARE: f64 = 0.9;
 const BLOCKED_LEAST_DUE: f64 = 8.0;
+
+/// In cells: how far around a carried tank its exits take away liquid.
+const EXIT_REACH: f32 = 2048.0;
 
 /// A shape in which particles vanish.
 #[derive(Clone)]
@@ -65,6 +68,12 @@ pub(crate) struct Supply {
     room: f64,
     /// How far each stream's particles have drifted, in cells. A metered inflow counts its particles in `x`.
     pub drifts: Vec<DVec3>,
+    /// Of the last substep, for the inflows that are [accounted](Emitter::is_accounted).
+    pub discharges: Vec<Discharge>,
+    /// The share of its space by which a stream's particle may stray from its lattice.
+    jitter: f32,
+    /// Of a carried tank, each with its pose at the start.
+    exits: Vec<(Solid, Pose)>,
 }
 
 impl Supply {
@@ -76,7 +85,16 @@ impl Supply {
     ) -> Result<Self, Error> {
         let domain = seeding.domain;
         let within = |solid: &Solid| f64::from(solid.volume_in(seeding.tank) / domain.cell_volume());
-        let cells = domain.extent.as_dvec3().element_product();
+        let cells = match seeding.carried {
+            Some(tank) => f64::from(tank.bounds.volume() / domain.cell_volume()),
+            None => domain.extent.as_dvec3().element_product(),
+        };
+        let mut exits = Vec::new();
+        for exit in seeding.carried.iter().flat_map(|tank| tank.exits(EXIT_REACH * domain.cell())) {
+            let solid =
+                Shape::primitive(Primitive::Box { size: exit.size() }).solid(domain.cell(), cancel)?;
+            exits.push((solid, Pose::at(exit.centre())));
+        }
         let solid_cells = solids.map(within).sum::<f64>();
         let room =
             FULL * (cells - solid_cells.min(MOST_SOLID * cells)) * f64::from(domain.particles_per_cell());
@@ -94,6 +112,9 @@ impl Supply {
             budget,
             room: if seeding.has_walls { room } else { f64::INFINITY },
             drifts: vec![DVec3::ZERO; seeding.inflows.len()],
+            discharges: Vec::new(),
+            exits,
+            jitter: if seeding.is_gridless { 0.0 } else { 1.0 },
         })
     }
 
@@ -102,34 +123,55 @@ impl Supply {
         self.memory.afford(particles, 0, self.budget)
     }
 
+    /// Where liquid leaves a carried tank that has had this `motion`.
+    pub fn carried_exits(&self, motion: Pose) -> impl Iterator<Item = Sink> {
+        self.exits
+            .iter()
+            .map(move |(solid, pose)| Sink { solid: solid.at(motion.after(*pose)), is_exit: true })
+    }
+
     /// The inflows that steer the liquid in a substep.
     pub fn streams(&mut self, step: SupplyStep) -> Vec<Stream> {
         let SupplyStep { domain, states: [before, after], dt, count } = step;
         let mut streams = Vec::new();
-        for (index, inflow) in self.inflows.iter().enumerate().filter(|(index, _)| before[*index].open) {
-            let emitter = &inflow.emitter;
+        for index in (0..self.inflows.len()).filter(|&index| before[index].open) {
+            let Inflow { emitter, reach, .. } = &self.inflows[index];
             let states = [before[index], after[index]];
-            let stream = |states| Stream::new(domain, &inflow.reach, emitter, states, dt);
+            let steering =
+                |states| Stream { emits: false, ..Stream::new(domain, reach, emitter, states, dt) };
             let in_barrel = |state: EmitterState| EmitterState {
                 pose: state.pose.after(Pose::at(0.5 * BARREL * domain.cell() * Vec3::Y)),
                 velocity: state.velocity + Vec3::Y * emitter.outward_speed(state.flow, domain),
                 ..state
             };
-            if emitter.kind == EmitterKind::Stream {
-                let stream = stream(states);
-                self.drifts[index] += stream.drift.as_dvec3();
-                streams.push(Stream {
-                    drifted: self.drifts[index],
-                    seed: self.seed.wrapping_add(index as u32 + 1),
-                    source: emitter.source as u8,
-                    emits: (count as f64) < self.room,
-                    ..stream
-                });
-            } else if emitter.kind == EmitterKind::Nozzle && before[index].flow > 0.0 {
-                streams.push(Stream { emits: false, ..stream(states.map(in_barrel)) });
+            match emitter.kind {
+                _ if emitter.recoils => {}
+                EmitterKind::Stream if emitter.is_accounted() => streams.push(steering(states)),
+                EmitterKind::Stream => {
+                    let emits = (count as f64) < self.room;
+                    streams.push(Stream { emits, ..self.drift_on(index, step) });
+                }
+                EmitterKind::Nozzle if before[index].flow > 0.0 => {
+                    streams.push(steering(states.map(in_barrel)))
+                }
+                _ => {}
             }
         }
         streams
+    }
+
+    /// Moves an inflow's lattice of particles through a substep.
+    fn drift_on(&mut self, index: usize, step: SupplyStep) -> Stream {
+        let Inflow { emitter, reach, .. } = &self.inflows[index];
+        let stream =
+            Stream::new(step.domain, reach, emitter, step.states.map(|states| states[index]), step.dt);
+        self.drifts[index] += stream.drift.as_dvec3();
+        Stream {
+            drifted: self.drifts[index],
+            seed: self.seed.wrapping_add(index as u32 + 1),
+            source: emitter.source as u8,
+            ..stream
+        }
     }
 
     /// What comes and goes at the end of that substep, with the bodies in their new places.
@@ -140,32 +182,90 @@ impl Supply {
         streams: Vec<Stream>,
         report: &mut Report,
     ) -> Result<Traffic, Error> {
-        let SupplyStep { domain, states: [before, after], dt, count } = step;
+        let [before, after] = step.states;
         let mut traffic = Traffic { streams, spawned: Vec::new(), sinks: Vec::new() };
-        for (index, inflow) in self.inflows.iter().enumerate().filter(|(index, _)| before[*index].open) {
-            let states = [before[index], after[index]];
-            if inflow.emitter.kind == EmitterKind::Drain {
-                traffic.sinks.push(Sink { solid: inflow.reach.at(after[index].pose), is_exit: false });
-            } else if count as f64 >= self.room {
-                report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
-            } else if inflow.emitter.kind != EmitterKind::Stream {
-                let volume = 0.5 * (before[index].flow + after[index].flow).max(0.0) * dt;
-                let more = (f64::from(volume) / domain.particle_volume()).min(self.room - count as f64);
-                self.afford(count.saturating_add(more as usize))?;
-                let due = [self.drifts[index].x, self.drifts[index].x + more];
-                let emitted = inflow.meter.emit(&inflow.emitter, domain, states, dt, due, obstacles);
-                let placed: usize = emitted.iter().map(|(_, particles)| particles.len()).sum();
-                if more >= BLOCKED_LEAST_DUE && (placed as f64) < BLOCKED_SHARE * more {
-                    report.warn(
-                        Part::Inflow(index),
-                        "a body or the tank's wall blocks a part of it, so it gives less than its `flow`",
-                    );
+        self.discharges.clear();
+        for index in (0..self.inflows.len()).filter(|&index| before[index].open) {
+            let Inflow { emitter, reach, .. } = &self.inflows[index];
+            let is_accounted = emitter.is_accounted();
+            let mut discharge = Discharge::new(index, after[index].pose.position);
+            match emitter.kind {
+                EmitterKind::Drain => {
+                    traffic.sinks.push(Sink { solid: reach.at(after[index].pose), is_exit: false })
                 }
-                self.drifts[index].x = due[1];
-                traffic.spawned.extend(emitted);
+                _ if step.count as f64 >= self.room => {
+                    report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
+                }
+                EmitterKind::Stream if is_accounted => {
+                    traffic.spawned.extend(self.stream_in(step, obstacles, &mut discharge)?);
+                }
+                // The solver's own device makes the particles.
+                EmitterKind::Stream => {}
+                EmitterKind::Nozzle | EmitterKind::Surface(_) => {
+                    traffic.spawned.extend(self.meter_in(step, obstacles, &mut discharge, report)?);
+                }
+            }
+            if is_accounted && discharge.volume > 0.0 {
+                self.discharges.push(discharge);
             }
         }
         Ok(traffic)
+    }
+
+    /// The particles of the metered inflow that the `discharge` is of.
+    fn meter_in(
+        &mut self,
+        step: SupplyStep,
+        obstacles: &[Obstacle],
+        discharge: &mut Discharge,
+        report: &mut Report,
+    ) -> Result<Vec<SpawnedParticles>, Error> {
+        let SupplyStep { domain, dt, count, .. } = step;
+        let index = discharge.inflow;
+        let Inflow { emitter, meter, .. } = &self.inflows[index];
+        let states @ [before, after] = step.states.map(|states| states[index]);
+        let volume = 0.5 * (before.flow + after.flow).max(0.0) * dt;
+        let more = (f64::from(volume) / domain.particle_volume()).min(self.room - count as f64);
+        self.afford(count.saturating_add(more as usize))?;
+        let due = [self.drifts[index].x, self.drifts[index].x + more];
+        let emitted = meter.emit(emitter, domain, states, dt, due, obstacles, discharge);
+        let placed: usize = emitted.iter().map(|(_, particles)| particles.len()).sum();
+        let wanted = more.min(before.particles_left(domain) as f64);
+        if wanted >= BLOCKED_LEAST_DUE && (placed as f64) < BLOCKED_SHARE * wanted {
+            report.warn(
+                Part::Inflow(index),
+                "a body or the tank's wall blocks a part of it, so it gives less than its `flow`",
+            );
+        }
+        self.drifts[index].x = due[1];
+        Ok(emitted)
+    }
+
+    /// The particles of the stream that the `discharge` is of, made here so that each is counted.
+    fn stream_in(
+        &mut self,
+        step: SupplyStep,
+        obstacles: &[Obstacle],
+        discharge: &mut Discharge,
+    ) -> Result<Vec<SpawnedParticles>, Error> {
+        let domain = step.domain;
+        let [before, after] = step.states.map(|states| states[discharge.inflow]);
+        let stream = self.drift_on(discharge.inflow, step);
+        let reached = stream.bounds(domain).intersection(domain.bounds()).volume();
+        self.afford(step.count.saturating_add((f64::from(reached) / domain.particle_volume()) as usize))?;
+        let velocity = Stream::relative_velocity([before, after]);
+        let mut spawned = stream.emit(domain, obstacles, self.jitter);
+        let mut particles_left = before.particles_left(domain);
+        for (key, particles) in &mut spawned {
+            particles.truncate(particles_left);
+            particles_left -= particles.len();
+            for particle in particles {
+                let point = domain.world(domain.corner(*key) + particle.position);
+                discharge.add(domain.particle_volume(), point, velocity);
+            }
+        }
+        spawned.retain(|(_, particles)| !particles.is_empty());
+        Ok(spawned)
     }
 }
 

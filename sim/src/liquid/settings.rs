@@ -1,6 +1,6 @@
 //! The description of a liquid on a grid, and what it will cost.
 
-use glam::DVec3;
+use glam::{DVec3, Vec3};
 
 use super::backend::Backend;
 use super::bodies::needs_drag;
@@ -15,10 +15,13 @@ use crate::grid::Domain;
 use crate::markers::particles::{GAUGE, GRADIENT, VELOCITY};
 use crate::rigid::{Enclosure, Motion};
 use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
+use crate::tank::CarriedTank;
 use crate::versions::{Component, Version};
 
 /// Along one axis. Beyond this, 32-bit coordinates are too coarse to place a body within a cell.
 const MAX_CELLS: f32 = 131_072.0;
+/// In cells: how far a body may carry a tank along each axis. The grid reaches that far, and is empty but for the tank.
+pub(super) const CARRIED_RANGE: f32 = 16_384.0;
 /// Fields, multigrid levels, transfer blocks and cuts.
 const BYTES_PER_CELL: f64 = 260.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 200.0;
@@ -58,6 +61,8 @@ pub struct Liquid {
     pub sea_level: f32,
     /// Makes the grid one cell thick in Z, however deep the tank is.
     pub flat: bool,
+    /// Whether a body is to [carry](crate::Scene::carry_tank) the tank.
+    pub is_carried: bool,
     /// A cell's side, in metres. A cell starts with two particles along each axis.
     pub cell: f32,
     /// kg/m³.
@@ -95,6 +100,7 @@ impl Liquid {
             open_sides: [[false; 2]; 3],
             sea_level: f32::NEG_INFINITY,
             flat: false,
+            is_carried: false,
             materials: vec![Material::default()],
             surface_tension: 0.0,
             wall_slip: 0.0,
@@ -184,6 +190,7 @@ impl Liquid {
             domain: self.domain(),
             tank: self.tank,
             has_walls: true,
+            carried: self.carried_tank(),
             is_gridless: false,
             seed: self.seed,
             fills: &self.fills,
@@ -193,7 +200,12 @@ impl Liquid {
     }
 
     pub fn domain(&self) -> Domain {
-        Domain::new(self.tank, self.cell, self.flat)
+        let tank = Domain::new(self.tank, self.cell, self.flat);
+        if !self.is_carried {
+            return tank;
+        }
+        let margin = Vec3::splat(CARRIED_RANGE).with_z(if tank.is_flat() { 0.0 } else { CARRIED_RANGE });
+        Domain { origin: tank.world(-margin), extent: tank.extent.ceil() + 2.0 * margin, ..tank }
     }
 
     pub fn particles_per_cell(&self) -> f32 {
@@ -277,8 +289,18 @@ impl Fluid for Liquid {
         self.tank
     }
 
+    fn carried_tank(&self) -> Option<CarriedTank> {
+        self.is_carried.then(|| CarriedTank {
+            bounds: self.tank,
+            open_sides: self.open_sides,
+            sea_level: self.sea_level,
+            is_flat: self.is_flat(),
+            cell: self.cell,
+        })
+    }
+
     fn enclosure(&self) -> Option<Enclosure> {
-        Some(Enclosure { bounds: self.tank, open_sides: self.open_sides })
+        (!self.is_carried).then_some(Enclosure { bounds: self.tank, open_sides: self.open_sides })
     }
 
     /// The grid is one cell thick by choice, or because the tank is.
@@ -318,5 +340,9 @@ impl Fluid for Liquid {
 
     fn inflows(&self) -> &[Emitter] {
         &self.inflows
+    }
+
+    fn emitted_density(&self, _inflow: usize) -> f32 {
+        self.density
     }
 }

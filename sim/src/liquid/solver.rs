@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::backend::{Backend, Removed, Step};
 use super::grid_only::SavedBand;
+use super::settings::CARRIED_RANGE;
 use super::{Liquid, Transfer};
 use crate::constants::STANDARD_GRAVITY;
 use crate::cut_cells::Obstacle;
@@ -50,7 +51,7 @@ pub(crate) struct GridLiquid {
     settings: Liquid,
     domain: Domain,
     pub ledger: Ledger,
-    supply: Supply,
+    pub supply: Supply,
     exits: Vec<Sink>,
     last_step: f32,
 }
@@ -195,6 +196,7 @@ impl GridLiquid {
         obstacles: &[Obstacle],
         streams: Vec<Stream>,
         states: [&[EmitterState]; 2],
+        tank_motion: Pose,
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
@@ -202,7 +204,8 @@ impl GridLiquid {
         let volume = self.settings.particle_volume();
         let step = SupplyStep { domain: &self.domain, states, dt: self.last_step, count };
         let mut traffic = self.supply.traffic(step, obstacles, streams, report)?;
-        traffic.sinks.splice(..0, self.exits.iter().cloned());
+        traffic.sinks.splice(..0, self.exits.iter().cloned().chain(self.supply.carried_exits(tank_motion)));
+        self.check_range(tank_motion)?;
         let Removed { drained, escaped } = self.backend.advect(obstacles, &traffic, report, cancel)?;
         self.ledger.emitted += (self.backend.statistics().count + drained + escaped - count) as f64 * volume;
         self.ledger.drained += drained as f64 * volume;
@@ -238,6 +241,18 @@ impl GridLiquid {
         self.check_finite()
     }
 
+    fn check_range(&self, tank_motion: Pose) -> Result<(), Error> {
+        let centre = self.settings.tank.centre();
+        let range = CARRIED_RANGE * self.settings.cell;
+        if (tank_motion.apply(centre) - centre).abs().max_element() <= range {
+            return Ok(());
+        }
+        let why = format!(
+            "its tank has been carried over {range:.0} m, where its grid ends. Use a larger cell, or SPH"
+        );
+        Err(Error::Invalid(Part::Fluid, why))
+    }
+
     fn check_finite(&self) -> Result<(), Error> {
         if self.backend.statistics().top_speed.is_finite() {
             Ok(())
@@ -258,7 +273,7 @@ fn exits(liquid: &Liquid, cancel: &AtomicBool) -> Result<Vec<Sink>, Error> {
             _ => min[axis] = tank.max[axis] - liquid.cell,
         }
         min.y = min.y.max(liquid.sea_level);
-        if liquid.open_sides[axis][side] && min.y < max.y {
+        if !liquid.is_carried && liquid.open_sides[axis][side] && min.y < max.y {
             let solid = Shape::primitive(Primitive::Box { size: max - min }).solid(liquid.cell, cancel)?;
             exits.push(Sink { solid: solid.at(Pose::at(min.midpoint(max))), is_exit: true });
         }

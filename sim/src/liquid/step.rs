@@ -10,14 +10,14 @@ use super::bodies::{CouplingHistory, GridSystem, ImmersedBodies, WetObstacles};
 use super::solver::{GridLiquid, LiquidState};
 use crate::coupling::LinkedBody;
 use crate::cut_cells::Obstacle;
-use crate::emit::Stream;
+use crate::emit::{Discharge, Stream};
 use crate::error::{Error, Part};
 use crate::frame::Layer;
 use crate::report::Report;
 use crate::rigid::{Bodies, Island, Wrench};
 use crate::solver::{
-    FieldRequest, FlowField, Pace, ParticleField, PendingState, Solver, Start, Substep, WetBodies, restored,
-    saved_later,
+    FieldRequest, FlowField, Fluid, Pace, ParticleField, PendingState, Solver, Start, Substep, WetBodies,
+    restored, saved_later,
 };
 
 /// The most cells that a body's surface may cross in one substep.
@@ -85,7 +85,8 @@ impl Solver for FlipSolver {
         bodies: &Bodies,
     ) -> Result<Option<Box<dyn FlowField>>, Error> {
         let settings = self.liquid.settings();
-        let mut field = ParticleField::new(request, settings.tank, settings.cell);
+        let extent = settings.carried_tank().map_or(settings.tank, |tank| tank.range());
+        let mut field = ParticleField::new(request, extent, settings.cell);
         let frame = self.liquid.backend.frame()?;
         let frame = frame.fetch()?;
         field.add(frame.positions().zip(frame.velocities()), frame.particle_volume());
@@ -130,11 +131,22 @@ impl Solver for FlipSolver {
         let Prepared { obstacles, streams, .. } = self.prepared.take().expect("the substep was prepared");
         self.immersed.reshape(&substep.after.morphs, substep.linked, substep.cancel)?;
         let obstacles = self.immersed.moved_from(substep.bodies, &obstacles);
-        self.liquid.advect(&obstacles, streams, substep.emitters(), report, substep.cancel)
+        self.liquid.advect(
+            &obstacles,
+            streams,
+            substep.emitters(),
+            substep.tank_motion(),
+            report,
+            substep.cancel,
+        )
     }
 
     fn end_frame(&mut self, bodies: &Bodies, report: &mut Report, cancel: &AtomicBool) -> Result<(), Error> {
         self.liquid.redistribute(&self.immersed.current(bodies), report, cancel)
+    }
+
+    fn discharges(&self) -> &[Discharge] {
+        &self.liquid.supply.discharges
     }
 
     fn load_on(&self, body: usize) -> Wrench {

@@ -60,7 +60,7 @@ fn is_moved(body: &LinkedBody) -> bool {
 /// Whether bodies float in a tank of thin liquid. Under its own weight that would lock together with Kondo's kernel, and
 /// lodge between a body's particles: either keeps a swamped deck under. So it has the spline, and meets distance fields.
 pub(super) fn floats_on_fields(liquid: &ParticleLiquid, bodies: &[LinkedBody]) -> bool {
-    liquid.has_tank && !liquid.is_viscous() && bodies.iter().any(is_moved)
+    (liquid.has_tank || liquid.is_carried) && !liquid.is_viscous() && bodies.iter().any(is_moved)
 }
 
 /// A particle that fills a part of a body.

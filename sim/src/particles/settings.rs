@@ -11,6 +11,7 @@ use crate::geometry::{Bounds, Pose, Shape};
 use crate::grid::Domain;
 use crate::rigid::Enclosure;
 use crate::solver::{CpuOnly, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
+use crate::tank::CarriedTank;
 use crate::versions::{Component, Version};
 
 /// Emitters and frames lay particles out in the cells of a lattice, with this many along each side of one.
@@ -78,6 +79,8 @@ pub struct ParticleLiquid {
     pub sea_level: f32,
     /// Makes it one particle thick in Z, however deep the tank is.
     pub flat: bool,
+    /// Whether a body is to [carry](crate::Scene::carry_tank) the tank. It then does not count as `has_tank`.
+    pub is_carried: bool,
     /// The distance between particles at rest, in metres.
     pub spacing: f32,
     /// kg/m³.
@@ -123,6 +126,7 @@ impl ParticleLiquid {
             open_sides: [[false; 2]; 3],
             sea_level: f32::NEG_INFINITY,
             flat: false,
+            is_carried: false,
             spacing,
             density: 1000.0,
             materials: vec![Material::default()],
@@ -191,7 +195,8 @@ impl ParticleLiquid {
         Seeding {
             domain: self.lattice(),
             tank: self.tank,
-            has_walls: self.has_tank,
+            has_walls: self.has_tank || self.is_carried,
+            carried: self.carried_tank(),
             is_gridless: true,
             seed: self.seed,
             fills: &self.fills,
@@ -238,7 +243,21 @@ impl Fluid for ParticleLiquid {
     }
 
     fn extent(&self) -> Bounds {
-        if self.has_tank { self.tank } else { Bounds::new(glam::Vec3::NEG_INFINITY, glam::Vec3::INFINITY) }
+        if self.has_tank || self.is_carried {
+            self.tank
+        } else {
+            Bounds::new(glam::Vec3::NEG_INFINITY, glam::Vec3::INFINITY)
+        }
+    }
+
+    fn carried_tank(&self) -> Option<CarriedTank> {
+        self.is_carried.then(|| CarriedTank {
+            bounds: self.tank,
+            open_sides: self.open_sides,
+            sea_level: self.sea_level,
+            is_flat: self.is_flat(),
+            cell: self.lattice_cell(),
+        })
     }
 
     fn enclosure(&self) -> Option<Enclosure> {
@@ -283,6 +302,10 @@ impl Fluid for ParticleLiquid {
 
     fn inflows(&self) -> &[Emitter] {
         &self.inflows
+    }
+
+    fn emitted_density(&self, inflow: usize) -> f32 {
+        self.materials[self.inflows[inflow].source].density.unwrap_or(self.density)
     }
 
     fn regions(&self) -> Vec<&Arc<Shape>> {

@@ -17,7 +17,7 @@ use crate::coupling::Movers;
 use crate::cut_cells::Obstacle;
 use crate::emit::{EmitterState, SpawnedParticle, SpawnedParticles, Stream, SupplyStep, fill, scatter};
 use crate::error::Error;
-use crate::geometry::Bounds;
+use crate::geometry::{Bounds, Pose};
 use crate::grid::Domain;
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion};
@@ -59,8 +59,12 @@ impl ParticleSolver {
         };
         let tile = domain.tile_size().as_vec3();
         let bounds = bounds.grown(DOMAIN_MARGIN * domain.cell());
-        let low = (domain.local(bounds.min) / tile).floor();
-        let high = (domain.local(bounds.max) / tile).ceil();
+        let mut low = (domain.local(bounds.min) / tile).floor();
+        let mut high = (domain.local(bounds.max) / tile).ceil();
+        if domain.is_flat() {
+            low.z = 0.0;
+            high.z = 1.0;
+        }
         Domain { origin: domain.world(low * tile), extent: (high - low) * tile, ..domain }
     }
 
@@ -189,6 +193,7 @@ impl ParticleSolver {
         &mut self,
         streams: Vec<Stream>,
         emitter_states: [&[EmitterState]; 2],
+        tank_motion: Pose,
         dt: f32,
         report: &mut Report,
     ) -> Result<(), Error> {
@@ -228,11 +233,12 @@ impl ParticleSolver {
         }
         self.supply.afford(self.state.cloud.count())?;
 
-        for drain in &traffic.sinks {
+        for sink in traffic.sinks.into_iter().chain(self.supply.carried_exits(tank_motion)) {
             let is_outside =
-                |point: Vec3| !drain.solid.bounds.contains(point) || drain.solid.distance(point) > 0.0;
+                |point: Vec3| !sink.solid.bounds.contains(point) || sink.solid.distance(point) > 0.0;
             let gone = self.state.cloud.retain(|position, _| is_outside(scale.world(position)));
-            self.state.ledger.drained += gone as f64 * volume;
+            let ledger = &mut self.state.ledger;
+            *(if sink.is_exit { &mut ledger.escaped } else { &mut ledger.drained }) += gone as f64 * volume;
         }
         let mut room = Bounds::new(Vec3::splat(-MAX_COORDINATE), Vec3::splat(MAX_COORDINATE));
         let size = scale.local(self.liquid.tank.max);

@@ -16,7 +16,7 @@ use super::{Method, ParticleSolver, immersion};
 use crate::coupling::drift::{PointMass, WetPoint};
 use crate::coupling::{CouplingMethod, LinkedBody, Mover, Movers};
 
-use crate::emit::{Stream, SupplyStep};
+use crate::emit::{Discharge, Stream, SupplyStep};
 use crate::error::{Error, Part};
 
 use crate::frame::{Contact, Layer};
@@ -77,7 +77,8 @@ impl Solver for ParticleSolver {
         bodies: &Bodies,
     ) -> Result<Option<Box<dyn FlowField>>, Error> {
         let scale = self.scale;
-        let mut field = ParticleField::new(request, self.liquid.extent(), self.liquid.lattice_cell());
+        let extent = self.liquid.carried_tank().map_or(self.liquid.extent(), |tank| tank.range());
+        let mut field = ParticleField::new(request, extent, self.liquid.lattice_cell());
         let Cloud { positions, velocities, tags } = &self.state.cloud;
         let liquid = (0..tags.len()).filter(|&at| tags[at].body().is_none());
         let in_metres =
@@ -182,7 +183,7 @@ impl Solver for ParticleSolver {
         let Prepared { movers, streams, .. } = self.prepared.take().expect("the substep was prepared");
         self.solids.walls.reshape(&step.after.morphs, step.linked, self.liquid.wall_cell(), step.cancel)?;
         self.move_particles(step.dt, step.bodies, &movers);
-        self.emit_and_drain(streams, step.emitters(), step.dt, report)?;
+        self.emit_and_drain(streams, step.emitters(), step.tank_motion(), step.dt, report)?;
         report.lap(Stage::Advection);
         if self.state.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
     }
@@ -190,6 +191,10 @@ impl Solver for ParticleSolver {
     /// Sorts the particles, as a frame does, so that whether one was taken changes nothing.
     fn end_frame(&mut self, bodies: &Bodies, report: &mut Report, _cancel: &AtomicBool) -> Result<(), Error> {
         self.update_neighbourhood(bodies, report)
+    }
+
+    fn discharges(&self) -> &[Discharge] {
+        &self.supply.discharges
     }
 
     fn load_on(&self, body: usize) -> Wrench {

@@ -20,7 +20,7 @@ use glam::Vec3;
 
 pub use bodies::Bodies;
 pub(crate) use collision::collider_of;
-pub use collision::{Colliders, Overlap};
+pub use collision::{Colliders, Lining, Overlap};
 pub use enclosure::Enclosure;
 pub(crate) use enclosure::{Wall, tanks_met};
 pub use island::{CoupledBody, Island};
@@ -164,6 +164,7 @@ pub struct Assembly<'a> {
     pub bodies: &'a [Body],
     pub joints: &'a [Joint],
     pub settings: &'a Settings,
+    pub linings: &'a [Lining],
     /// The tanks of the fluids. One that several fluids share is listed once.
     pub tanks: Vec<Enclosure>,
     /// Whether the bodies keep to a plane of constant Z.

@@ -20,6 +20,7 @@ mod solver;
 mod sources;
 mod stages;
 mod tracers;
+mod window;
 
 pub use currents::Current;
 pub use frame::{History, Quantity, SmokeFrame};

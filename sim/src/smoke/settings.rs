@@ -10,6 +10,7 @@ use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::rigid::Enclosure;
 use crate::solver::{CpuOnly, FieldRequest, Fluid, Memory, Phase, Solver, Stages, Start, Surroundings};
+use crate::tank::CarriedTank;
 use crate::versions::{Component, Version};
 
 const FEWEST_CELLS: i32 = 4;
@@ -118,6 +119,8 @@ pub struct Smoke {
     pub sides: [[Side; 2]; 3],
     /// Makes the grid one cell thick in Z, however deep the tank is.
     pub flat: bool,
+    /// The tank that a body is to carry. See [`Self::carried`].
+    pub carried: Option<CarriedTank>,
     pub cell: f32,
     pub method: Method,
     pub pressure: Pressure,
@@ -155,6 +158,7 @@ impl Smoke {
             tank,
             sides: [[Side::Slip; 2]; 3],
             flat: false,
+            carried: None,
             cell,
             method: Method::Leapfrog { steps: 5 },
             pressure: Pressure::Multigrid { tolerance: 1e-3 },
@@ -315,16 +319,20 @@ impl Fluid for Smoke {
     }
 
     fn extent(&self) -> Bounds {
-        self.tank
+        self.carried.map_or(self.tank, |tank| tank.bounds)
     }
 
     fn field_request(&self) -> Option<FieldRequest> {
         Some(FieldRequest { region: self.domain().bounds(), cell: self.cell, is_flat: self.is_flat() })
     }
 
+    fn carried_tank(&self) -> Option<CarriedTank> {
+        self.carried
+    }
+
     fn enclosure(&self) -> Option<Enclosure> {
         let open_sides = self.sides.map(|ends| ends.map(|side| matches!(side, Side::Open | Side::Periodic)));
-        Some(Enclosure { bounds: self.domain().bounds(), open_sides })
+        self.carried.is_none().then(|| Enclosure { bounds: self.domain().bounds(), open_sides })
     }
 
     /// Whether the grid is one cell thick, by choice or because the tank is.
@@ -347,6 +355,10 @@ impl Fluid for Smoke {
 
     fn inflows(&self) -> &[Emitter] {
         &self.inflows
+    }
+
+    fn emitted_density(&self, _inflow: usize) -> f32 {
+        self.density
     }
 
     fn check(&self, budget: u64) -> Result<(), Error> {

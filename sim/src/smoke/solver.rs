@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::atomic::AtomicBool;
 
-use glam::Vec3;
+use glam::{IVec3, Vec3};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
@@ -15,10 +15,12 @@ use super::lattice::{Kind, Lattice};
 use super::schemes::{self, Archive, Scheme, Shelf};
 use super::solids::Solids;
 use super::sources::{Emission, Sources};
+use super::window::Window;
 use super::{Side, Smoke, SmokeFrame, tracers};
 use crate::coupling::Movers;
 use crate::crew;
 use crate::drive::Drive;
+use crate::emit::Discharge;
 use crate::error::{Error, Part};
 use crate::forces::Effect;
 use crate::frame::Layer;
@@ -41,6 +43,7 @@ struct GasSolver<K: Kernels> {
     flow: Flow<K>,
     scheme: Box<dyn Scheme<K>>,
     sources: Sources,
+    window: Window,
     /// Where tracers start while no inflow is open.
     filled: Vec<u32>,
     /// The seconds that it has run for.
@@ -90,6 +93,7 @@ impl<K: Kernels> GasSolver<K> {
             flow,
             scheme,
             sources,
+            window: Window::new(smoke),
             filled: Vec::new(),
             age: 0.0,
             forces,
@@ -145,6 +149,15 @@ impl<K: Kernels> GasSolver<K> {
         self.sources.follow(smoke, [&drive.fluids[start.fluid.0].emitters; 2], 1.0);
         self.renew_tracers([-1.0, 0.0]);
         self.update_digest()
+    }
+
+    /// Puts the grid so many cells from where it started. The fields stay as they are.
+    fn place_window(&mut self, offset: IVec3) {
+        self.window.offset = offset;
+        let smoke = &mut self.flow.smoke;
+        smoke.tank = self.window.bounds(smoke.cell);
+        self.flow.solids.move_grid(smoke.domain());
+        self.sources.move_grid(smoke.domain());
     }
 
     fn renew_tracers(&mut self, ages: [f64; 2]) {
@@ -256,7 +269,8 @@ impl<K: Kernels> Solver for GasSolver<K> {
         islands: &mut Vec<Island>,
         report: &mut Report,
     ) -> Result<(), Error> {
-        let Substep { dt, gravity, force_fields, cancel, .. } = *substep;
+        let Substep { dt, gravity, cancel, .. } = *substep;
+        let force_fields = &self.window.shifted(substep.force_fields, self.flow.smoke.cell);
         let fastest = self.fastest;
         let Self { flow, sources, scheme, .. } = &mut *self;
         let scale = scale(&flow.smoke);
@@ -298,6 +312,12 @@ impl<K: Kernels> Solver for GasSolver<K> {
         let life = f64::from(self.flow.smoke.tracer_life);
         self.renew_tracers(ages.map(|age| age / life));
         self.age = ages[1];
+        let offset = self.window.following(&self.flow.smoke, step.tank_motion());
+        if offset != self.window.offset {
+            self.flow.shift(offset - self.window.offset)?;
+            self.scheme.forget();
+            self.place_window(offset);
+        }
         if self.flow.measure.top_speed.is_finite() { Ok(()) } else { Err(Error::NotFinite(Part::Fluid)) }
     }
 
@@ -308,6 +328,10 @@ impl<K: Kernels> Solver for GasSolver<K> {
         _cancel: &AtomicBool,
     ) -> Result<(), Error> {
         self.update_digest()
+    }
+
+    fn discharges(&self) -> &[Discharge] {
+        &self.sources.discharges
     }
 
     fn load_on(&self, body: usize) -> Wrench {
@@ -327,6 +351,9 @@ impl<K: Kernels> Solver for GasSolver<K> {
             velocity.iter().chain([&*pressure]).chain(loads).chain(&*swelling).chain(&*tracers),
         )?;
         self.scheme.save(kernels, &mut arrays)?;
+        if self.flow.smoke.carried.is_some() {
+            arrays.array(&self.window.offset.as_vec3().to_array());
+        }
         Ok(saved(State { age: self.age, forces: self.forces.clone(), arrays }))
     }
 
@@ -347,12 +374,16 @@ impl<K: Kernels> Solver for GasSolver<K> {
             *field = kernels.upload(shelf.array(smoke.tracers as usize)?);
         }
         self.scheme.restore(kernels, &mut shelf)?;
+        let offset = smoke.carried.map(|_| shelf.array(3)).transpose()?;
         if forces.len() != self.forces.len() || !shelf.is_empty() {
             return Err(Error::ForeignCheckpoint);
         }
         self.age = age;
         self.forces = forces;
         *measure = kernels.measure(velocity)?;
+        if let Some(offset) = offset {
+            self.place_window(Vec3::from_slice(&offset).as_ivec3());
+        }
         self.update_digest()
     }
 

@@ -8,9 +8,9 @@ use super::kernels::Stamp;
 use super::lattice::{Kind, Lattice};
 use super::solids::cells_near;
 use super::{GasMaterial, Smoke};
-use crate::emit::{Emitter, EmitterKind, EmitterState};
+use crate::emit::{Discharge, Emitter, EmitterKind, EmitterState};
 use crate::error::Error;
-use crate::geometry::{Pose, Solid};
+use crate::geometry::{Bounds, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 
 /// In cells. A thinner shape is widened to this, so that it reaches some.
@@ -44,10 +44,15 @@ struct Placed<'a> {
     /// Over how few cells its edge fades, and how far inside its surface that is.
     edge: (f32, f32),
     is_hollow: bool,
+    /// It covers nothing outside this box.
+    within: Option<Bounds>,
 }
 
 impl Placed<'_> {
     fn cover(&self, place: Vec3) -> f32 {
+        if self.within.is_some_and(|bounds| !bounds.contains(self.domain.world(place))) {
+            return 0.0;
+        }
         let distance = self.solid.distance(self.domain.world(place)) / self.domain.cell();
         let distance = if self.is_hollow { (distance - 0.75).abs() - 1.0 } else { distance - self.swell };
         (0.5 - (distance + self.edge.1) / self.edge.0).clamp(0.0, 1.0)
@@ -96,6 +101,8 @@ pub(super) struct Sources {
     /// Of the inflows, each with what its emission was made for.
     solids: Vec<(Solid, Option<(EmitterState, Vec3)>)>,
     pub emissions: Vec<Emission>,
+    /// Of the last step, for the inflows that are [accounted](Emitter::is_accounted).
+    pub discharges: Vec<Discharge>,
 }
 
 impl Sources {
@@ -106,7 +113,16 @@ impl Sources {
             domain: smoke.domain(),
             solids: smoke.inflows.iter().map(solid).collect::<Result<_, Error>>()?,
             emissions: smoke.inflows.iter().map(|_| Emission::default()).collect(),
+            discharges: Vec::new(),
         })
+    }
+
+    /// Lets the next [`Self::follow`] make the emissions anew, for a grid that has moved.
+    pub fn move_grid(&mut self, domain: Domain) {
+        self.domain = domain;
+        for (_, made_for) in &mut self.solids {
+            *made_for = None;
+        }
     }
 
     fn place(&self, emitter: &Emitter, solid: &Solid, pose: Pose, edge: (f32, f32)) -> Placed<'_> {
@@ -114,7 +130,15 @@ impl Sources {
         let thinnest = if self.domain.is_flat() { size.truncate().min_element() } else { size.min_element() };
         let swell = 0.5 * (THINNEST - thinnest / self.domain.cell()).max(0.0);
         let is_hollow = matches!(emitter.kind, EmitterKind::Surface(_));
-        Placed { lattice: &self.lattice, domain: &self.domain, solid: solid.at(pose), swell, edge, is_hollow }
+        Placed {
+            lattice: &self.lattice,
+            domain: &self.domain,
+            solid: solid.at(pose),
+            swell,
+            edge,
+            is_hollow,
+            within: None,
+        }
     }
 
     pub fn fill(&self, smoke: &Smoke, fill: &Emitter, cancel: &AtomicBool) -> Result<Emission, Error> {
@@ -123,11 +147,13 @@ impl Sources {
         let velocity = |place: Vec3| (own + spin.cross(self.domain.world(place) - centre)) / smoke.cell;
         let placed = self.place(fill, &fill.shape.solid(smoke.cell, cancel)?, fill.pose, (1.0, 0.0));
         let moves = own != Vec3::ZERO || spin != Vec3::ZERO;
+        let placed = Placed { within: smoke.carried.map(|tank| tank.bounds), ..placed };
         Ok(placed.emission(Some(smoke.vapours[fill.source]), moves.then_some(&velocity)))
     }
 
     /// Makes the emissions those of a step of `dt`.
     pub fn follow(&mut self, smoke: &Smoke, [before, after]: [&[EmitterState]; 2], dt: f32) {
+        self.discharges.clear();
         for (index, inflow) in smoke.inflows.iter().enumerate() {
             let spout = EmitterState { open: before[index].open, ..after[index] };
             let carried = inflow.inherit * (spout.pose.position - before[index].pose.position) / dt;
@@ -137,7 +163,23 @@ impl Sources {
                     false => Emission::default(),
                 };
             }
+            if inflow.is_accounted() {
+                let cells: f32 = self.emissions[index].volumes.iter().map(|stamp| stamp.add).sum();
+                let mut discharge = Discharge::new(index, spout.pose.position);
+                let volume = cells * self.domain.cell_volume() * dt;
+                discharge.add(volume.into(), spout.pose.position, self.jet_velocity(inflow, spout));
+                self.discharges.push(discharge);
+            }
         }
+    }
+
+    /// In m/s: of an inflow's gas, besides what that inherits.
+    fn jet_velocity(&self, inflow: &Emitter, state: EmitterState) -> Vec3 {
+        state.pose.rotation
+            * match inflow.kind {
+                EmitterKind::Nozzle => Vec3::Y * inflow.outward_speed(state.flow, &self.domain),
+                _ => state.velocity,
+            }
     }
 
     fn pour(
@@ -150,11 +192,7 @@ impl Sources {
         // A cell that is held at all fills up in the end, so the edge is sharp and a little inside.
         let placed = self.place(inflow, solid, spout.pose, (0.5, 0.15));
         let vapour = (inflow.kind != EmitterKind::Drain).then_some(smoke.vapours[inflow.source]);
-        let own = spout.pose.rotation
-            * match inflow.kind {
-                EmitterKind::Nozzle => Vec3::Y * inflow.outward_speed(spout.flow, &self.domain),
-                _ => spout.velocity,
-            };
+        let own = self.jet_velocity(inflow, spout);
         let velocity = |_| (own + carried) / smoke.cell;
         let moves = vapour.is_some() && (own != Vec3::ZERO || carried != Vec3::ZERO);
         let mut emission = placed.emission(vapour, moves.then_some(&velocity));

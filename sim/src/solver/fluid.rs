@@ -11,6 +11,7 @@ use crate::emit::Emitter;
 use crate::error::Error;
 use crate::geometry::{Bounds, Shape};
 use crate::rigid::{Bodies, Enclosure};
+use crate::tank::CarriedTank;
 use crate::versions::Version;
 use flotsam_core::SolverId;
 
@@ -50,6 +51,11 @@ pub trait Fluid: Any + Send + Sync {
         None
     }
 
+    /// Its tank, if a body is to [carry](crate::Scene::carry_tank) that. It then has no enclosure.
+    fn carried_tank(&self) -> Option<CarriedTank> {
+        None
+    }
+
     /// Whether it is 2D: bodies then keep to a plane of constant Z.
     fn is_flat(&self) -> bool {
         false
@@ -83,6 +89,11 @@ pub trait Fluid: Any + Send + Sync {
     /// The emitters and drains that act while it runs.
     fn inflows(&self) -> &[Emitter] {
         &[]
+    }
+
+    /// Of what one of its inflows gives, in kg/m³. It is needed for those that [recoil](Emitter::recoils).
+    fn emitted_density(&self, _inflow: usize) -> f32 {
+        0.0
     }
 
     /// Any other shapes that it uses.

@@ -22,10 +22,11 @@ pub use state::{PendingState, restored, saved, saved_later};
 
 use crate::coupling::LinkedBody;
 use crate::drive::{ChangeState, Drive};
-use crate::emit::EmitterState;
+use crate::emit::{Discharge, EmitterState};
 use crate::error::Error;
 use crate::forces::ForceField;
 use crate::frame::{Contact, Layer};
+use crate::geometry::Pose;
 use crate::report::Report;
 use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
 use flotsam_core::SolverId;
@@ -91,6 +92,11 @@ pub trait Solver: Any + Send {
         Ok(())
     }
 
+    /// What its [accounted](crate::emit::Emitter::is_accounted) inflows gave off in the last substep.
+    fn discharges(&self) -> &[Discharge] {
+        &[]
+    }
+
     /// Its force and torque on a body in the last substep, before the link's strength.
     fn load_on(&self, body: usize) -> Wrench;
 
@@ -148,6 +154,11 @@ impl<'a> Substep<'a> {
     /// The states of the fluid's inflows, at the substep's start and at its end.
     pub fn emitters(&self) -> [&'a [EmitterState]; 2] {
         [self.before, self.after].map(|drive| &drive.fluids[self.fluid.0].emitters[..])
+    }
+
+    /// How a parent has moved the fluid's tank, by the substep's end.
+    pub fn tank_motion(&self) -> Pose {
+        self.after.fluids[self.fluid.0].tank_motion
     }
 
     pub fn changes(&self) -> &'a [ChangeState] {

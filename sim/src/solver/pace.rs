@@ -1,11 +1,15 @@
 //! How many substeps a frame needs: the CFL condition, `speed × dt ≤ travel`, for each cause of motion.
 
+use std::collections::BTreeMap;
+
 use crate::coupling::LinkedBody;
 use crate::drive::Drive;
 use crate::emit::{Emitter, EmitterKind, EmitterState};
 use crate::error::{Error, Part};
 use crate::forces::{Effect, Force};
+use crate::geometry::Bounds;
 use crate::grid::Domain;
+use crate::parent::Child;
 use crate::rigid::{Bodies, Motion};
 use flotsam_core::SolverId;
 
@@ -21,6 +25,9 @@ pub struct Pace<'a> {
     pub linked: &'a [LinkedBody],
     pub bodies: &'a Bodies,
     pub forces: &'a [Force],
+    pub(crate) parents: &'a BTreeMap<Child, usize>,
+    /// The space that the fluid can reach.
+    pub(crate) extent: Bounds,
     pub(crate) rates: Vec<(Part, f32)>,
 }
 
@@ -59,10 +66,51 @@ impl Pace<'_> {
                 Some(Motion::Dynamic) => self.bodies.surface_speed(body).max(keyed()),
                 Some(Motion::Keyframed) => keyed(),
             };
+            // The walls of a tank may reach farther than the body's own shape.
+            let speed = match self.parents.get(&Child::Tank(self.fluid)) == Some(&body) {
+                true => self.speed_on(
+                    body,
+                    self.linked[body].shape.bounds().moved(self.linked[body].pose),
+                    travel,
+                ),
+                false => speed,
+            };
             let morphs = self.drives[0].morphs.iter().filter(|morphing| morphing.body == body);
             let deforming: f32 = morphs.map(|morphing| DEFORMING_MARGIN * morphing.morph.top_speed()).sum();
             self.require(Part::Body(body), (speed + deforming) / travel);
         }
+    }
+
+    /// A bound on the speed that a body gives to all within `region`, as the scene places that before it is carried.
+    /// A free body may also start to fall, which counts as the mean speed over the first `travel` metres.
+    fn speed_on(&self, parent: usize, region: Bounds, travel: f32) -> f32 {
+        let body = &self.linked[parent];
+        let reach_from = |point| region.centre().distance(point) + 0.5 * region.size().length();
+        let reach = reach_from(body.pose.position);
+        let keyed = self.fastest(|_, from, to| {
+            from.poses[parent].travel_to(to.poses[parent], reach) * self.samples_a_second()
+        });
+        match self.bodies.motion(parent) {
+            Some(Motion::Static) => 0.0,
+            Some(Motion::Keyframed) if body.motion == Motion::Keyframed => keyed,
+            // A body may be born or let go within the substep.
+            _ => {
+                let now = self.bodies.body(parent);
+                let turning = now.spin.length() * reach_from(body.pose.apply(body.centre()));
+                keyed.max(now.velocity.length() + turning) + (0.5 * self.gravity() * travel).sqrt()
+            }
+        }
+    }
+
+    /// The speed that its parent gives an inflow, if that can bring it to the fluid within the frame.
+    fn carried_speed(&self, index: usize, inflow: &Emitter, drive: &Drive, travel: f32) -> f32 {
+        let Some(&parent) = self.parents.get(&Child::Inflow(self.fluid, index)) else { return 0.0 };
+        let region = inflow.shape.bounds().moved(self.emitter(drive, index).pose);
+        let speed = self.speed_on(parent, region, travel);
+        let now = region.moved(self.linked[parent].motion_to(self.bodies.body(parent).pose));
+        let reach = speed * self.duration + 0.5 * self.gravity() * self.duration.powi(2);
+        let is_out_of_reach = now.grown(reach).intersection(self.extent).is_empty();
+        if is_out_of_reach && !self.parents.contains_key(&Child::Tank(self.fluid)) { 0.0 } else { speed }
     }
 
     fn emitter(&self, drive: &Drive, inflow: usize) -> EmitterState {
@@ -84,12 +132,17 @@ impl Pace<'_> {
         for (index, inflow) in inflows.iter().enumerate() {
             let speed = self.fastest(|at, drive, _| {
                 let state = self.emitter(drive, index);
-                if !state.open || inflow.kind == EmitterKind::Drain {
+                if !state.open {
                     return 0.0;
+                }
+                let carried = self.carried_speed(index, inflow, drive, travel);
+                if inflow.kind == EmitterKind::Drain {
+                    return carried;
                 }
                 inflow.outward_speed(state.flow, domain)
                     + state.velocity.length()
                     + self.emitter_speed(index, inflow.shape.reach(), at)
+                    + carried
             });
             self.require(Part::Inflow(index), speed / travel);
         }
@@ -99,22 +152,38 @@ impl Pace<'_> {
     pub fn follow_emitters(&mut self, inflows: &[Emitter], travel: f32) {
         for (index, inflow) in inflows.iter().enumerate() {
             let speed = self.fastest(|at, drive, _| match self.emitter(drive, index).open {
-                true => self.emitter_speed(index, inflow.shape.reach(), at),
+                true => {
+                    self.emitter_speed(index, inflow.shape.reach(), at)
+                        + self.carried_speed(index, inflow, drive, travel)
+                }
                 false => 0.0,
             });
             self.require(Part::Inflow(index), speed / travel);
         }
     }
 
-    /// Keeps each paddle from going more than `travel` metres in a substep. One that is too fast for `cap` substeps skips.
+    /// Keeps each paddle and each carried force from going more than `travel` metres in a substep. One that is too fast
+    /// for `cap` substeps skips.
     pub fn follow_paddles(&mut self, travel: f32, cap: u32) {
         for (index, force) in self.forces.iter().enumerate() {
-            if force.effect == Effect::Paddle && self.drives[0].forces[index].strength > 0.0 {
-                let speed = self.fastest(|_, from, to| {
+            let first = self.drives[0].forces[index];
+            let mut speed = 0.0;
+            if force.effect == Effect::Paddle && first.strength > 0.0 {
+                speed += self.fastest(|_, from, to| {
                     from.forces[index].centre.distance(to.forces[index].centre) * self.samples_a_second()
                 });
-                self.require(Part::Fluid, (speed / travel).min(self.rate_of(cap)));
             }
+            if let Some(&parent) = self.parents.get(&Child::Force(index)).filter(|_| force.moves_fluids) {
+                let region = match (&force.mask, force.effect) {
+                    (Some(mask), _) => mask.shape.bounds().moved(first.mask_pose),
+                    (None, Effect::Vortex | Effect::Attractor | Effect::Paddle) => {
+                        Bounds::around([first.centre])
+                    }
+                    (None, _) => Bounds::around([self.linked[parent].pose.position]),
+                };
+                speed += self.speed_on(parent, region, travel);
+            }
+            self.require(Part::Fluid, (speed / travel).min(self.rate_of(cap)));
         }
     }
 

@@ -1,4 +1,5 @@
-//! Saving and restoring a world. A checkpoint is the bodies' state, and then each solver's behind its length.
+//! Saving and restoring a world. A checkpoint is the bodies' state, what is left of each finite supply, and then each
+//! solver's state behind its length.
 
 use std::sync::atomic::AtomicBool;
 
@@ -43,12 +44,20 @@ impl World {
         for fluid in &mut self.fluids {
             fluids.push((fluid.id, fluid.solver.save().map_err(|error| error.in_fluid(fluid.id))?));
         }
-        Ok(Checkpoint { bodies: self.bodies.save(), fluids })
+        let mut bodies = self.bodies.save();
+        bodies.extend(self.supplies.0.values().flat_map(|volume| volume.to_le_bytes()));
+        Ok(Checkpoint { bodies, fluids })
     }
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
         let mut unread = self.bodies.restore(saved)?;
+        for volume in self.supplies.0.values_mut() {
+            let (bytes, rest) = unread.split_first_chunk().ok_or(Error::ForeignCheckpoint)?;
+            *volume = f64::from_le_bytes(*bytes);
+            unread = rest;
+        }
+        self.weigh_payloads();
         for fluid in &mut self.fluids {
             let (state, rest) = split_state(unread).ok_or(Error::ForeignCheckpoint)?;
             fluid.solver.restore(state, &self.bodies, cancel).map_err(|error| error.in_fluid(fluid.id))?;

@@ -1,7 +1,9 @@
 //! The one loop that steps bodies and fluids together.
 
+mod carry;
 mod checkpoint;
 mod islands;
+mod recoil;
 mod stages;
 mod substep;
 
@@ -9,12 +11,14 @@ use std::sync::atomic::AtomicBool;
 
 pub use checkpoint::Checkpoint;
 use glam::Vec3;
+use recoil::Supplies;
 
 use crate::coupling::LinkedBody;
 use crate::drive::Drive;
 use crate::error::{Error, Part, Warning, check_cancel};
 use crate::forces::Forces;
 use crate::frame::Frame;
+use crate::geometry::Pose;
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion, Twist};
 use crate::scene::Scene;
@@ -32,6 +36,7 @@ pub struct World {
     scene: Scene,
     bodies: Bodies,
     forces: Forces,
+    supplies: Supplies,
     /// In the order that they are solved in: by [phase](crate::solver::Phase), and then as the scene lists them.
     fluids: Vec<RunningFluid>,
 }
@@ -45,10 +50,16 @@ struct RunningFluid {
 /// The fields that `fluid` asks for, of the `earlier` fluids that have one.
 fn liquids_for(
     fluid: &dyn Fluid,
+    tank_motion: Pose,
     earlier: &mut [RunningFluid],
     bodies: &Bodies,
 ) -> Result<Vec<Box<dyn FlowField>>, Error> {
-    let Some(request) = fluid.field_request() else { return Ok(Vec::new()) };
+    let Some(mut request) = fluid.field_request() else { return Ok(Vec::new()) };
+    if fluid.carried_tank().is_some() {
+        let centre = request.region.centre();
+        request.region =
+            request.region.moved(Pose::at(tank_motion.apply(centre) - centre)).grown(request.cell);
+    }
     let field = |other: &mut RunningFluid| {
         other.solver.field(&request, bodies).map_err(|error| error.in_fluid(other.id))
     };
@@ -73,14 +84,17 @@ impl World {
         for (id, fluid) in scene.each_fluid() {
             fluid.check(scene.budget_of(id)).map_err(|error| error.in_fluid(id))?;
         }
+        scene.check_parents()?;
         let bodies = Bodies::new(&scene.assembly(), cancel)?;
-        let forces = Forces::new(&scene.forces, &scene.bodies, cancel)?;
+        let forces = Forces::new(&scene.forces, &scene.bodies, &scene.parents, cancel)?;
+        let supplies = Supplies::full(&scene);
         let drive = Drive::still(&scene);
         let mut fluids = Vec::new();
         for id in scene.solving_order() {
             let fluid = &*scene.fluids[id.0];
-            let liquids = liquids_for(fluid, &mut fluids, &bodies)?;
-            let linked = scene.linked_bodies(id);
+            let liquids = liquids_for(fluid, Pose::IDENTITY, &mut fluids, &bodies)?;
+            let mut linked = scene.linked_bodies(id);
+            supplies.load(&scene, &mut linked);
             let memory_budget = scene.budget_of(id);
             let start = Start {
                 fluid: id,
@@ -94,7 +108,11 @@ impl World {
             let solver = device_of(id).start(fluid, &start).map_err(|error| error.in_fluid(id))?;
             fluids.push(RunningFluid { id, solver, linked });
         }
-        Ok(Self { scene, bodies, forces, fluids })
+        let mut world = Self { scene, bodies, forces, supplies, fluids };
+        if world.weigh_payloads() {
+            world.bodies.update_masses();
+        }
+        Ok(world)
     }
 
     /// Lets a new world run for `seconds` under one unchanging `drive`, in stretches of at most `stretch`. It is then at time 0.
@@ -152,8 +170,14 @@ impl World {
             let substeps_left = (duration * (1.0 - done) * rate - SUBSTEP_ROUNDING).ceil();
             let next = if substeps_left <= 1.0 { 1.0 } else { done + (1.0 - done) / substeps_left };
             let dt = ((next - done) * duration) as f32;
-            let [before, after] = self.drives_between(drives, [done, next], dt);
-            self.substep(dt, [&before, &after], next == 1.0, &mut report, cancel)?;
+            let [mut before, mut after] = self.drives_between(drives, [done, next]);
+            // A parent's true pose at the substep's end is known only once the bodies have been stepped.
+            let keyed_end = (!self.scene.parents.is_empty()).then(|| after.clone());
+            self.supplies.limit(&mut before);
+            self.carry(&mut before);
+            self.carry_ahead(&mut after, dt);
+            self.forces.swing_paddles(&mut before.forces, [&drives[0].forces, &after.forces], dt);
+            self.substep(dt, [&before, &after], keyed_end, next == 1.0, &mut report, cancel)?;
             report.steps += 1;
             done = next;
         }
@@ -192,6 +216,8 @@ impl World {
                 linked,
                 bodies: &self.bodies,
                 forces: &self.scene.forces,
+                parents: &self.scene.parents,
+                extent: self.scene.fluids[id.0].extent(),
                 rates: Vec::new(),
             };
             highest = report.of_fluid(*id, |report| solver.substep_rate(pace, report))?.max(highest);
@@ -199,8 +225,8 @@ impl World {
         Ok(highest)
     }
 
-    /// The drives at the two `shares` of the frame that a substep of `dt` lies between.
-    fn drives_between(&self, samples: &[Drive], shares: [f64; 2], dt: f32) -> [Drive; 2] {
+    /// The drives at the two `shares` of the frame that a substep lies between.
+    fn drives_between(&self, samples: &[Drive], shares: [f64; 2]) -> [Drive; 2] {
         let [mut before, after] = shares.map(|share| Drive::sample(samples, share));
         let [first, last] = shares.map(|share| share * (samples.len() - 1) as f64);
         for (id, fluid) in self.scene.each_fluid() {
@@ -211,7 +237,6 @@ impl World {
                 }
             }
         }
-        self.forces.swing_paddles(&mut before.forces, [&samples[0].forces, &after.forces], dt);
         [before, after]
     }
 
@@ -220,6 +245,7 @@ impl World {
         let mut frame = self.bodies.frame();
         for RunningFluid { id, solver, .. } in &mut self.fluids {
             frame.add_layers(*id, solver.publish(&self.bodies).map_err(|error| error.in_fluid(*id))?);
+            frame.add_layers(*id, self.supplies.publish(&self.scene, *id));
             frame.add_loads(
                 *id,
                 &(0..frame.bodies.len()).map(|body| solver.load_on(body)).collect::<Vec<_>>(),

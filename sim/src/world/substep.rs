@@ -50,10 +50,12 @@ impl Inputs<'_> {
 }
 
 impl World {
+    /// The `drives` have their children carried. The `keyed_end` is the second before that, if any body carries one.
     pub(super) fn substep(
         &mut self,
         dt: f32,
         drives: [&Drive; 2],
+        mut keyed_end: Option<Drive>,
         is_last: bool,
         report: &mut Report,
         cancel: &AtomicBool,
@@ -70,10 +72,15 @@ impl World {
         let islands = self.solve_fluids(&inputs, &wet, islands, report)?;
         self.bodies.step(dt, gravity, drives, &islands, cancel)?;
         report.lap(Stage::Bodies);
+        if let Some(end) = &mut keyed_end {
+            self.carry(end);
+        }
+        let inputs = Inputs { drives: [before, keyed_end.as_ref().unwrap_or(after)], ..inputs };
         for RunningFluid { id, solver, linked } in &mut self.fluids {
             let step = inputs.for_solver(*id, linked, &self.bodies);
             report.of_fluid(*id, |report| solver.advect(&step, report))?;
         }
+        self.recoil(dt);
         Ok(())
     }
 
@@ -81,16 +88,14 @@ impl World {
     fn drive_bodies(&mut self, inputs: &Inputs) {
         let Inputs { dt, gravity, drives: [before, after], .. } = *inputs;
         self.bodies.steer(dt, before, after);
-        let force_fields =
-            self.forces.force_fields(&before.forces, self.bodies.time(), |force| force.moves_bodies);
-        if !force_fields.is_empty() {
+        if !self.scene.forces.is_empty() {
             let span = self.fluids.iter().find_map(|fluid| fluid.solver.force_span(dt)).unwrap_or(dt);
             let dry_share = |body: usize| {
                 let immersed =
                     |fluid: &RunningFluid| fluid.solver.immersed_share(body, &fluid.linked[body], gravity);
                 1.0 - self.fluids.iter().map(immersed).fold(0.0, f32::max)
             };
-            self.forces.push(&mut self.bodies, &force_fields, span, dry_share);
+            self.forces.push(&mut self.bodies, &before.forces, span, dry_share);
         }
         // The islands hold the joints for the whole substep. Without a fluid there are none.
         if !self.fluids.is_empty() {
@@ -107,8 +112,10 @@ impl World {
         }
         let mut all_liquids = Vec::new();
         for turn in 0..self.fluids.len() {
-            let fluid = &*self.scene.fluids[self.fluids[turn].id.0];
-            all_liquids.push(liquids_for(fluid, &mut self.fluids[..turn], &self.bodies)?);
+            let id = self.fluids[turn].id;
+            let fluid = &*self.scene.fluids[id.0];
+            let tank_motion = inputs.drives[0].fluids[id.0].tank_motion;
+            all_liquids.push(liquids_for(fluid, tank_motion, &mut self.fluids[..turn], &self.bodies)?);
         }
         if self.scene.has_liquid_walls() {
             report.lap(Stage::LiquidWalls);

@@ -22,6 +22,7 @@ mod open_water;
 mod optics;
 mod packs;
 mod pairings;
+mod parents;
 mod particles;
 mod pictures;
 mod pipeline;

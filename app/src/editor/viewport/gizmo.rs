@@ -40,6 +40,8 @@ pub struct Handle {
     /// Its line on the screen. It is held by its last point, or anywhere along it.
     outline: Vec<Pos2>,
     pivot_height: f64,
+    /// It shows the parameters where a parent has carried them.
+    pub projection: Projection,
 }
 
 /// The handles of the tool, and then those that the node always has.
@@ -56,7 +58,7 @@ pub fn handles(subject: Subject, tool: Tool, projection: &Projection) -> Vec<Han
         if let Some(outline) =
             outline.filter(|outline| !is_end_on(outline) && (!slots.is_empty() || subject.is_shape()))
         {
-            all.push(Handle { label, motion, origin, slots, outline, pivot_height });
+            all.push(Handle { label, motion, origin, slots, outline, pivot_height, projection: *projection });
         }
     };
     let direction = subject.slot(Gizmo::Direction).filter(|slot| slot.is_vector);

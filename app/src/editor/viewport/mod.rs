@@ -73,7 +73,9 @@ impl Viewport {
             .and_then(|name| Subject::of(context, name))
             .filter(|_| !context.scope.is_locked);
         let handles = |projection: &Projection, tool| {
-            subject.map_or_else(Vec::new, |subject| gizmo::handles(subject, tool, projection))
+            subject.map_or_else(Vec::new, |subject| {
+                gizmo::handles(subject, tool, &projection.after(subject.motion()))
+            })
         };
         self.begin_drag(&response, &projection, &handles(&projection, self.tool), context, actions);
         let moved = projection.navigate(
@@ -149,7 +151,7 @@ impl Viewport {
         } else if let Some(Drag::Waiting(label, from)) = &self.drag {
             let ready = handles.iter().find(|handle| handle.label() == label && !handle.needs_transform());
             if let Some(handle) = ready {
-                self.drag = Some(Drag::of_handle(handle, projection, *from));
+                self.drag = Some(Drag::of_handle(handle, *from));
             }
         } else if self.tool == Tool::Stir && is_plain && self.drag.is_none() {
             self.drag = Some(Drag::Stir);
@@ -162,19 +164,13 @@ impl Viewport {
                 .filter(|_| is_plain && context.is_playing);
             let hand = || projection.pick(from, shot?).and_then(|(prop, point)| Hand::on(prop, point));
             self.drag = Some(match gizmo::nearest(handles, from).filter(|_| is_plain) {
-                Some(handle) => Self::grab_handle(handle, from, projection, context, actions),
+                Some(handle) => Self::grab_handle(handle, from, context, actions),
                 None => hand().map_or(Drag::View, Drag::Body),
             });
         }
     }
 
-    fn grab_handle(
-        handle: &Handle,
-        from: Pos2,
-        projection: &Projection,
-        context: PanelContext,
-        actions: &mut Actions,
-    ) -> Drag {
+    fn grab_handle(handle: &Handle, from: Pos2, context: PanelContext, actions: &mut Actions) -> Drag {
         let Some(subject) = context.selection.last().and_then(|name| Subject::of(context, name)) else {
             return Drag::View;
         };
@@ -188,7 +184,7 @@ impl Viewport {
                 Some(if handle.is_keyed() { context.frame } else { context.status.timeline().start });
         }
         if !handle.needs_transform() {
-            return Drag::of_handle(handle, projection, from);
+            return Drag::of_handle(handle, from);
         }
         let (commands, name) = subject.with_transform();
         actions.commands.extend(commands);
@@ -288,7 +284,10 @@ impl Viewport {
             .into_iter()
             .map(|(bounds, pose)| bounds.moved(pose))
             .reduce(|a, b| a.union(b));
-        let place = || Subject::of(context, context.selection.last()?).map(|subject| subject.origin());
+        let place = || {
+            Subject::of(context, context.selection.last()?)
+                .map(|subject| subject.motion().apply(subject.origin()))
+        };
         bodies.or_else(|| {
             place().map(|origin| Bounds::new(origin, origin).grown(0.2 * shot.stage().size().max_element()))
         })
@@ -353,7 +352,8 @@ fn place_camera(view: Camera, context: PanelContext) -> Vec<Command> {
             input: "camera".into(),
         }));
     }
-    for (param, point) in [("position", view.position), ("target", view.target)] {
+    let back = Subject::named(context, &name).map(|camera| camera.motion()).unwrap_or_default().inverse();
+    for (param, point) in [("position", back.apply(view.position)), ("target", back.apply(view.target))] {
         let value = Value::Vector(point.to_array().map(|part| widgets::rounded(part.into(), 5)));
         let keyed = match project.nodes().get(&name).and_then(|node| node.params.get(param)) {
             Some(flotsam_graph::Param::Keys(keys)) => {

@@ -80,7 +80,11 @@ pub fn icons<'a>(projection: &Projection, context: PanelContext<'a>) -> Vec<(&'a
         let output =
             context.registry.find(&subject.node.type_id).and_then(|descriptor| descriptor.outputs.first());
         let colour = output.map_or(Color32::WHITE, |port| theme::of_port(port.port_type));
-        Some((subject.name, projection.project(subject.place()?.value.as_vec3())?, colour))
+        Some((
+            subject.name,
+            projection.project(subject.motion().apply(subject.place()?.value.as_vec3()))?,
+            colour,
+        ))
     };
     context.document().nodes().keys().filter_map(icon).take(MAX_OVERLAYS).collect()
 }
@@ -101,7 +105,12 @@ impl Overlays {
             let size = size.value.as_vec3();
             let pivot_height = subject.pivot_height() as f32;
             let low = -size * Vec3::new(0.5, pivot_height, 0.5);
-            wire_box(painter, projection, Bounds::new(low, low + size), Pose::at(subject.origin()));
+            wire_box(
+                painter,
+                projection,
+                Bounds::new(low, low + size),
+                subject.motion().after(Pose::at(subject.origin())),
+            );
         }
         for (prop, (node, place)) in
             shot.props().filter_map(|prop| Some((prop, prop.owner.as_ref()?))).take(MAX_OVERLAYS)

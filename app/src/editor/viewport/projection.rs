@@ -2,7 +2,7 @@
 
 use eframe::egui::{self, PointerButton, Pos2, Rect, vec2};
 use flotsam_scene::{Camera, Prop, Shot};
-use flotsam_sim::geometry::Bounds;
+use flotsam_sim::geometry::{Bounds, Pose};
 use glam::{Quat, Vec3};
 
 use crate::editor::action::Side;
@@ -32,6 +32,19 @@ impl Projection {
         let forward = (self.camera.target - self.camera.position).normalize_or(Vec3::NEG_Z);
         let right = forward.cross(self.camera.up).normalize_or(Vec3::X);
         [right, forward.cross(right), forward]
+    }
+
+    /// The projection that shows each point where `motion` takes it.
+    pub fn after(&self, motion: Pose) -> Self {
+        let back = motion.inverse();
+        let Camera { position, target, up, .. } = self.camera;
+        let camera = Camera {
+            position: back.apply(position),
+            target: back.apply(target),
+            up: back.rotation * up,
+            ..self.camera
+        };
+        Self { camera, ..*self }
     }
 
     /// The focal length, in points.

@@ -35,10 +35,10 @@ pub enum Drag {
 }
 
 impl Drag {
-    pub fn of_handle(handle: &Handle, projection: &Projection, origin: Pos2) -> Self {
+    pub fn of_handle(handle: &Handle, origin: Pos2) -> Self {
         Self::Handle(Box::new(HandleDrag {
             handle: handle.clone(),
-            projection: *projection,
+            projection: handle.projection,
             origin,
             angle: 0.0,
         }))

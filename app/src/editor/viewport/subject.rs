@@ -1,6 +1,7 @@
 //! Which parameters of a node the viewport's handles stand for.
 
-use flotsam_graph::{Command, Gizmo, Node, Param, Value, Wire};
+use flotsam_graph::{Command, Gizmo, Node, Param, Task, Value, Wire};
+use flotsam_sim::geometry::Pose;
 use glam::{DVec3, Vec3};
 
 use crate::editor::context::PanelContext;
@@ -158,6 +159,31 @@ impl<'a> Subject<'a> {
             (_, Some(level), Some(view)) => view.shot.stage().centre().with_y(level.value.y as f32),
             _ => Vec3::ZERO,
         }
+    }
+
+    /// How a body has moved it by the frame that is shown, if one carries it or a node that it gives a shape to. Its
+    /// parameters and its [origin](Self::origin) are from before that.
+    pub fn motion(&self) -> Pose {
+        let (Some(program), Some(view)) = (&self.context.status.program, &self.context.status.view) else {
+            return Pose::IDENTITY;
+        };
+        let tasks = &program.plan().tasks;
+        let is_placed_by_subject = |task: &Task| {
+            let shaping = |task: &&Task| {
+                Some(&tasks[*SHAPED_BY.iter().find_map(|input| task.wired_to(input).first())?])
+            };
+            std::iter::successors(Some(task), shaping)
+                .any(|task| self.context.scope.holder(&task.name) == Some(self.name))
+        };
+        let motion = |task: &Task| {
+            let parent = flotsam_nodes::parent_of(program, task).filter(|_| is_placed_by_subject(task))?;
+            // The parent's own shape says where the parent starts, or has the keys that move it.
+            let is_parents_shape =
+                tasks.iter().any(|task| *task.name == *parent.0 && is_placed_by_subject(task));
+            let prop = view.shot.props().find(|prop| prop.owner.as_ref() == Some(&parent));
+            prop.filter(|_| !is_parents_shape).map(|prop| prop.motion)
+        };
+        tasks.iter().find_map(motion).unwrap_or(Pose::IDENTITY)
     }
 
     /// How far up its box its position is, as a share of the height.

@@ -1,5 +1,6 @@
 //! The bodies and joints of a run, around whichever engine steps them.
 
+mod payload;
 mod readings;
 mod steering;
 

@@ -2,6 +2,7 @@
 
 mod decompose;
 mod hull;
+mod lining;
 mod manifolds;
 mod reach;
 mod shapes;
@@ -13,6 +14,7 @@ use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 use rustc_hash::FxHashMap;
 
+pub use lining::Lining;
 pub(super) use manifolds::{DPose, ManifoldPoint};
 use reach::InnerBall;
 pub(super) use shapes::{to_parry, triangles};
@@ -142,6 +144,9 @@ impl Colliders {
         let morphs = deforming.map(|(index, _)| (index, None)).collect();
         let mut colliders = Self { shapes, magnified: None, walls, meets_wall, filters, joined, morphs };
         colliders.drop_unreachable(assembly, cancel)?;
+        for lining in assembly.linings {
+            colliders.shapes[lining.body] = lining.added_to(&colliders.shapes[lining.body]);
+        }
         colliders.magnified = colliders.magnify(assembly);
         Ok(colliders)
     }
