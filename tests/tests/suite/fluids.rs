@@ -66,6 +66,27 @@ fn every_liquid_holds_up_heavy_smoke() {
     assert!(table(&two_fluids(&alone), &heavy).most("lowest") > 0.05);
 }
 
+/// Both trap pockets of air, which must not be driven out through slivers of cells.
+#[test]
+fn a_sinking_block_and_a_dam_break_raise_no_gale() {
+    let column = r#"(type: "fill", inputs: {"shape": "column.shape"}),
+        "column": (type: "box", params: {"size": (0.25, 0.8, 0.9), "position": (-0.325, 0.4, 0)})"#;
+    let dam = (r#"(type: "fill_level", params: {"level": 0.3})"#, column);
+    for (edits, density) in [(&[][..], "3000"), (&[dam], "400")] {
+        let text = two_fluids(edits).replace("end: 121", "end: 25");
+        let overrides = [
+            ("density", density),
+            ("water.cell", "0.045"),
+            ("air.cell", "0.05"),
+            ("amount.quantity", "top_speed"),
+        ];
+        let mut run = start(Device::Cpu, &text, &overrides).unwrap();
+        let fastest = run.table().unwrap().most("amount");
+        // Ritter's front, 2√(g × depth), is 5.6 m/s.
+        assert!(fastest < 3.0 * 5.6 && run.warnings.is_empty(), "{fastest} m/s: {:?}", run.warnings);
+    }
+}
+
 #[test]
 fn rising_water_drives_as_much_air_out_of_the_top() {
     let text = r#"(version: 1, timeline: (end: 49), nodes: {
