@@ -20,7 +20,7 @@ use crate::blocks::solids::{Obstacle, Obstacles};
 use crate::blocks::tiles::TileSet;
 use crate::liquid::Demand;
 use crate::liquid::body_terms::Response;
-use crate::liquid::particles::{Particle, Statistics, Tag};
+use crate::liquid::particles::{Margin, Particle, Statistics, Tag};
 use crate::particles::Row;
 use crate::runtime::LANES;
 
@@ -32,6 +32,13 @@ const PLACINGS: f64 = 4.0;
 const MOBILITY_WORDS: f64 = 37.0;
 /// A gas stamps the faces that a body covers for their openings, their fluxes and their velocities.
 const STAMPINGS: f64 = 3.0;
+
+/// A free body asks for a margin of tiles where it is near the floor and each of the four walls. All five are planned.
+const MARGINS: f64 = 5.0;
+/// A cascade's waves fill at most half a disc whose radius is a third of its side.
+const PAIRS_PER_SAMPLE: f64 = std::f64::consts::PI / 18.0;
+/// In cells. Sampling and blurring make a body's dent in ripples this much wider than the body.
+const DENT_SPREAD: f32 = 5.0;
 
 const fn bytes<T>() -> f64 {
     size_of::<T>() as f64
@@ -130,6 +137,8 @@ impl Usage {
             let impulses = obstacles * bytes::<Response>() + bytes::<Progress>();
             usage.download("impulses", When::Substep(Stage::Pressure), impulses);
         }
+        let free = bodies.iter().filter(|body| body.link.is_obstacle() && body.motion == Motion::Dynamic);
+        usage.upload("margins", When::Substep(Stage::Binning), free.count() as f64 * MARGINS * bytes::<Margin>());
         // The two words count the particles that drains and open sides took.
         let statistics = bytes::<Statistics>() + bytes::<TileSet>() + bytes::<Progress>() + 2.0 * WORD;
         usage.download("statistics", When::Substep(Stage::Binning), statistics);
@@ -192,15 +201,17 @@ impl Usage {
             let volume = shape.mass().volume + 0.5 * shape.area() * f64::from(smoke.cell);
             (volume / f64::from(smoke.domain().cell_volume())).min(smoke.cell_count())
         };
-        let emitted = |emitters: &[Emitter]| {
-            emitters.iter().map(|emitter| cells_in(&emitter.shape)).sum::<f64>() * scalars * bytes::<Stamp>()
+        let stamps_of = |emitters: &[Emitter]| {
+            emitters.iter().map(|emitter| cells_in(&emitter.shape)).sum::<f64>() * bytes::<Stamp>()
         };
         let resolved = bodies.iter().filter(|body| smoke.resolves(body));
         let covered: f64 = resolved.map(|body| cells_in(&body.shape)).sum();
         let solves = if matches!(smoke.method, Method::Leapfrog { .. }) { 2.0 } else { 1.0 };
         let mut usage = Self { gpu_memory: smoke.estimated_bytes(), ..Self::default() };
-        usage.upload("fields", When::Start, axes * field + emitted(&smoke.fills));
-        usage.upload("emitters", When::Substep(Stage::Emission), emitted(&smoke.inflows));
+        usage.upload("fields", When::Start, axes * field + (scalars + axes) * stamps_of(&smoke.fills));
+        // An inflow stamps each scalar once, and the velocity before each solve.
+        let emitted = (scalars + solves * axes) * stamps_of(&smoke.inflows);
+        usage.upload("emitters", When::Substep(Stage::Emission), emitted);
         let stamps = solves * STAMPINGS * axes * covered * bytes::<Stamp>();
         usage.upload("bodies", When::Substep(Stage::Pressure), stamps);
         // Each workgroup gives its top speed and its sum of squares. The pressure on bodies is picked from their cells.
@@ -223,8 +234,7 @@ impl Usage {
         };
         let samples: f64 = water.waves.iter().map(samples_of).sum();
         let mut usage = Self { gpu_memory: water.memory(0.0).at_start, ..Self::default() };
-        // At most one pair of opposite waves for every two samples.
-        usage.upload("spectrum", When::Substep(Stage::Waves), 0.5 * samples * bytes::<ModePair>());
+        usage.upload("spectrum", When::Substep(Stage::Waves), PAIRS_PER_SAMPLE * samples * bytes::<ModePair>());
         usage.download("tiles", When::Substep(Stage::Waves), samples * bytes::<Vec4>());
         if let Some(ripples) = &water.ripples {
             let patch = ripples.patch();
@@ -234,7 +244,7 @@ impl Usage {
             // An index and a rise for each cell under a body's box.
             let moving =
                 bodies.iter().filter(|body| body.link.is_obstacle() && body.motion != Motion::Static);
-            let sizes = moving.map(|body| body.shape.bounds().size() / patch.cell + 1.0);
+            let sizes = moving.map(|body| body.shape.bounds().size() / patch.cell + DENT_SPREAD);
             let dented: f64 = sizes.map(|size| f64::from(size.x * size.z)).sum();
             usage.upload("dents", When::Substep(Stage::Ripples), 2.0 * dented.min(cells) * WORD);
             let is_felt = bodies.iter().any(OpenWater::is_felt_by);

@@ -264,7 +264,9 @@ fn the_release_s_frames_convert_whole_and_hardly_grow() {
         let frame = Frame::from_bytes(&bytes).unwrap();
         let liquid = frame.liquid(FIRST).unwrap();
         if let Some(liquid) = liquid {
-            assert_eq!(liquid.count() as u64, particles);
+            // A level set has no ids, and the release noted its volume in particles, not the markers that it made.
+            let slack = if liquid.ids().is_some() { 0 } else { particles / 50 };
+            assert!(particles.abs_diff(liquid.count() as u64) <= slack, "{} for {particles}", liquid.count());
             assert!(liquid.positions().all(|position| liquid.tank().contains(position)));
             assert!(frame.ledger(FIRST).unwrap().emitted > 0.01);
         }

@@ -42,7 +42,7 @@ fn the_plan_has_lanes_reasons_transfers_and_measured_times() {
     };
     assert_eq!(
         crossing("step"),
-        ["bodies to gpu", "mobilities to gpu", "impulses to cpu", "statistics to cpu"]
+        ["bodies to gpu", "mobilities to gpu", "impulses to cpu", "margins to gpu", "statistics to cpu"]
             .map(|end| format!("flip_solver.{end}"))
     );
     assert_eq!(crossing("frame"), ["flip_solver.frame to cpu"]);

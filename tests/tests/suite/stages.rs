@@ -6,7 +6,7 @@ use std::sync::Arc;
 use flotsam_gpu::Gpu;
 use flotsam_graph::{Device, Document, Lane, Phase, Resources, Role, Span, Stage};
 use flotsam_nodes::Graphics;
-use flotsam_tests::{Run, resources, resources_with};
+use flotsam_tests::{Run, in_repository, resources, resources_with};
 
 use crate::gpu_or_skip;
 
@@ -71,7 +71,7 @@ const WITH_KERNELS: [Case; 15] = [
 const WITHOUT_KERNELS: [Case; 11] = [
     flip(FILLED, ITERATED),
     flip(FILLED, DISSOLVED),
-    case("flip_solver", r#""cell": 0.05, "transfer": "impulse""#, FILLED, BALL),
+    case("flip_solver", r#""cell": 0.05, "carries": "impulse""#, FILLED, BALL),
     case("flip_solver", LEVEL_SET, FILLED, ALONE),
     case("flip_solver", LEVEL_SET, DRAINED, BALL),
     case("flip_solver", LEVEL_SET, FED, WINDY),
@@ -174,6 +174,18 @@ fn the_planned_stages_are_the_measured_ones_on_the_gpu() {
 }
 
 #[test]
+fn a_grid_liquid_under_a_gas_has_the_planned_stages_on_both_devices() {
+    let project = std::fs::read_to_string(in_repository("tests/data/two_fluids.ron")).unwrap();
+    let coarse = project
+        .replace(r#""flip_solver","#, r#""flip_solver", params: {"cell": 0.075},"#)
+        .replace(r#""cell": 0.03"#, r#""cell": 0.075, "reset_steps": 2"#);
+    assert_eq!(difference(&coarse, Device::Cpu), None);
+    if gpu_or_skip("the GPU's part of stages::a_grid_liquid_under_a_gas").is_some() {
+        assert_eq!(difference(&coarse, Device::Gpu), None);
+    }
+}
+
+#[test]
 fn two_fluids_are_planned_in_the_order_in_which_they_run() {
     let gas = r#""gas": (type: "smoke_solver", params: {"cell": 0.1, "method": "stable"}, inputs: {"tank": "tank.tank"}),
         "simulate": (type: "simulate", inputs: {"fluids": ["gas.fluid", "solver.fluid"],"#;
@@ -188,7 +200,8 @@ fn two_fluids_are_planned_in_the_order_in_which_they_run() {
     let spans = measured(&resources);
     let mut later = spans.iter();
     let steps: Vec<Stage> = planned(&run).into_iter().filter(|stage| stage.phase == Phase::Step).collect();
-    assert_eq!(steps[0].node, "solver", "a liquid is solved before a gas");
+    assert_eq!(steps[0].name, flotsam_sim::Stage::LiquidWalls.name());
+    assert_eq!(steps[1].node, "solver", "a liquid is solved before a gas");
     for stage in &steps {
         let is_stage = |span: &Span| span.node == stage.node && span.stage == stage.name;
         assert!(later.any(is_stage), "{} of {}", stage.name, stage.node);
@@ -203,7 +216,7 @@ fn the_planned_transfers_are_the_measured_traffic() {
     /// The factor by which a plan may be off, if the sizes of structs and fields decide it.
     const SIZED: f64 = 1.15;
     /// The same if it is mostly lists whose lengths follow from the geometry.
-    const ESTIMATED: f64 = 2.0;
+    const ESTIMATED: f64 = 1.5;
     let Some(_) = gpu_or_skip("stages::the_planned_transfers_are_the_measured_traffic") else { return };
     let graphics = Arc::new(Graphics::default());
     let gpu = graphics.gpu().unwrap();
@@ -217,7 +230,7 @@ fn the_planned_transfers_are_the_measured_traffic() {
         (case("smoke_solver", STABLE, FED, ALONE), ESTIMATED),
         (case("smoke_solver", STABLE, FILLED, BALL), ESTIMATED),
         (case("smoke_solver", LEAPFROG, FED, BALL), ESTIMATED),
-        (case("open_water", "", SWELL, BALL), ESTIMATED),
+        (case("open_water", "", SWELL, BALL), SIZED),
         (case("open_water", "", RIPPLES, ALONE), SIZED),
         (case("open_water", "", RIPPLES, BALL), ESTIMATED),
     ] {
@@ -246,7 +259,8 @@ fn the_planned_transfers_are_the_measured_traffic() {
         };
         let read = traffic.bytes_read - traffic_before.bytes_read;
         let downloaded = read - (traffic.control_bytes_read - traffic_before.control_bytes_read);
-        let uploaded = traffic.bytes_written - traffic_before.bytes_written;
+        let written = traffic.bytes_written - traffic_before.bytes_written;
+        let uploaded = written - (traffic.control_bytes_written - traffic_before.control_bytes_written);
         let mut compare = |what: &str, planned: f64, measured: u64| {
             let measured = measured as f64;
             let line = format!("{what}: {planned:.0} bytes planned and {measured} measured, in {case:?}");
