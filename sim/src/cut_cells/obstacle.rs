@@ -110,7 +110,7 @@ impl Obstacle {
     pub(crate) fn sampler(&self, domain: &Domain, corner: Vec3) -> SdfSampler<'_> {
         let to_world =
             Affine3A::from_translation(domain.world(corner)) * Affine3A::from_scale(domain.spacing);
-        self.solid.ruler(to_world, domain.cell(), self.dilation)
+        self.solid.sampler(to_world, domain.cell(), self.dilation)
     }
 
     pub fn normal(&self, domain: &Domain, point: Vec3) -> Vec3 {

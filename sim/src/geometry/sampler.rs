@@ -19,7 +19,7 @@ pub(crate) struct SdfSampler<'a> {
 
 impl Solid {
     /// For points that `to_world` places. Distances are in `unit`s of a metre, less `swell`.
-    pub(crate) fn ruler(&self, to_world: Affine3A, unit: f32, swell: f32) -> SdfSampler<'_> {
+    pub(crate) fn sampler(&self, to_world: Affine3A, unit: f32, swell: f32) -> SdfSampler<'_> {
         let inward =
             Affine3A::from_rotation_translation(self.inward.rotation, self.inward.position) * to_world;
         let (inward, metres) = match &self.distance {

@@ -2,7 +2,7 @@
 //!
 //! Lengths here are in cells. A cell stores its centre's value and those of its three low faces.
 
-mod descent;
+mod conjugate_gradient;
 pub(crate) mod domain;
 mod field;
 mod multigrid;
@@ -10,7 +10,7 @@ mod poisson;
 mod sealed;
 mod tiles;
 
-pub(crate) use descent::{ConjugateGradient, Matrix, Space, Unknowns};
+pub(crate) use conjugate_gradient::{ConjugateGradient, Limits, Matrix, Space, Unknowns};
 pub(crate) use domain::Domain;
 pub(crate) use field::{BLOCK, BLOCK_EDGE, Field, block_index};
 pub(crate) use multigrid::Seam;

@@ -17,7 +17,7 @@ const HALF: usize = EDGE / 2;
 #[derive(Clone, Copy)]
 pub(crate) struct Seam {
     pub cells: [usize; 2],
-    pub link: f32,
+    pub weight: f32,
 }
 
 /// The matrix of one level: the `weights` of each cell's low faces, and its `dirichlet` term.
@@ -107,12 +107,14 @@ impl Level {
     }
 
     pub fn space(&self) -> Space<'_> {
-        Space(&self.tiles, &self.live)
+        Space { tiles: &self.tiles, live: &self.live }
     }
 
     /// Each cell of a seam, and what the other adds to its residual.
     pub fn across_seams(&self, x: &Field) -> impl Iterator<Item = (usize, f32)> {
-        self.seams.iter().flat_map(move |&Seam { cells: [a, b], link }| [(a, link * x[b]), (b, link * x[a])])
+        self.seams
+            .iter()
+            .flat_map(move |&Seam { cells: [a, b], weight }| [(a, weight * x[b]), (b, weight * x[a])])
     }
 
     #[inline(always)]
@@ -204,11 +206,11 @@ impl Coarse {
             Self { level: Level::new(tiles, [x, y, z], dirichlet), children, starts, rhs, solution, spare };
         let merged = |seam: &Seam| Seam {
             cells: seam.cells.map(|cell| coarse.parent(fine, cell)),
-            link: 0.5 * seam.link,
+            weight: 0.5 * seam.weight,
         };
         let mut seams: Vec<Seam> = fine.seams.iter().map(merged).collect();
         seams.sort_by_key(|seam| seam.cells);
-        let sum = |same: &[Seam]| Seam { link: same.iter().map(|seam| seam.link).sum(), ..same[0] };
+        let sum = |same: &[Seam]| Seam { weight: same.iter().map(|seam| seam.weight).sum(), ..same[0] };
         coarse.level.seams = seams.chunk_by(|a, b| a.cells == b.cells).map(sum).collect();
         coarse
     }

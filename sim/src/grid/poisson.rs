@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicBool;
 
 use fearless_simd::prelude::*;
 
-use super::descent::{ConjugateGradient, Matrix, Space, Unknowns};
+use super::conjugate_gradient::{ConjugateGradient, Limits, Matrix, Space, Unknowns};
 use super::multigrid::{Level, Multigrid, Seam};
 use super::sealed::{joined, sealed_regions};
 use super::{Field, Tiles};
@@ -51,7 +51,7 @@ impl Poisson {
         let floating = joined(sealed_regions(tiles, &weights, &dirichlet), &seams);
         // The GPU pins the first cell too, which Jacobi's unfinished sweeps can tell from the last.
         floating.iter().for_each(|region| dirichlet[region[0]] += 1.0);
-        seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| dirichlet[cell] += seam.link));
+        seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| dirichlet[cell] += seam.weight));
         let mut level = Level::new(tiles.clone(), weights, dirichlet);
         level.seams = seams;
         Self { multigrid: Multigrid::new(&level), level, floating, held: Vec::new() }
@@ -84,7 +84,7 @@ impl Poisson {
         &mut self,
         tiles: &Tiles,
         mut rhs: Field,
-        limits: (f32, u32),
+        limits: Limits,
         cancel: &AtomicBool,
     ) -> Result<(Field, u32), Error> {
         self.balance(&mut rhs);
@@ -92,7 +92,7 @@ impl Poisson {
         let mut solver = ConjugateGradient::default();
         let live = self.live();
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
-        let (iterations, _) = solver.solve((self, Space(tiles, &live)), rhs, limits, cancel)?;
+        let (iterations, _) = solver.solve(self, Space { tiles, live: &live }, rhs, limits, cancel)?;
         Ok((solver.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution"), iterations))
     }
 }
@@ -180,7 +180,9 @@ mod tests {
         let weights = [0, 1, 2].map(|axis| domain.open_faces(&tiles, axis));
         let dirichlet = if open_top { layer(cells.y - 1) } else { Field::zeros(&tiles) };
         let mut poisson = Poisson::new(&tiles, weights, dirichlet, &[], |_| false);
-        let (x, iterations) = poisson.solve(&tiles, layer(0), (1e-5, 100), &false.into()).unwrap();
+        let (x, iterations) = poisson
+            .solve(&tiles, layer(0), Limits { tolerance: 1e-5, most_iterations: 100 }, &false.into())
+            .unwrap();
         let up = std::iter::successors(Some(0), |&cell| Some(tiles.step(cell, 1, true)));
         (up.take(cells.y as usize).map(|cell| x[cell]).collect(), iterations)
     }

@@ -12,7 +12,7 @@ use super::projection::Projection;
 use super::{Faces, Liquid, tension};
 use crate::constants::{MIN_THETA, MOST_ITERATIONS};
 use crate::error::Error;
-use crate::grid::{Field, Tiles};
+use crate::grid::{Field, Limits, Tiles};
 use crate::markers::Occupancy;
 
 /// In cells: the most that `m − u` would move the liquid in a step. Beyond that it is blended away faster,
@@ -56,7 +56,8 @@ impl Gauge {
         // The potential whose gradient cancels the divergence of a field.
         let mut cancelling = |field: &[Field; 3]| {
             let rhs = faces.equation(tiles, level, field, Vec3::ZERO).rhs;
-            Ok(poisson.solve(tiles, rhs, (liquid.tolerance, MOST_ITERATIONS), cancel)?.0)
+            let limits = Limits { tolerance: liquid.tolerance, most_iterations: MOST_ITERATIONS };
+            Ok(poisson.solve(tiles, rhs, limits, cancel)?.0)
         };
         let known = cancelling(&carried)?;
         let solenoidal = tiles.map(|face| {

@@ -42,7 +42,7 @@ impl Constraints {
     }
 
     fn space(&self) -> Space<'_> {
-        Space(&self.occupancy.tiles, &self.live)
+        Space { tiles: &self.occupancy.tiles, live: &self.live }
     }
 
     /// The impulse of `x` on each obstacle that is `wanted`. The others may get only a part of theirs.

@@ -113,7 +113,7 @@ impl Faces {
     /// Sets `out` to the volume that `velocity` takes out of each wet cell.
     pub(super) fn divergence(
         &self,
-        space @ Space(tiles, _): Space,
+        space @ Space { tiles, .. }: Space,
         level: &LevelSet,
         velocity: &[Field; 3],
         out: &mut Field,

@@ -17,7 +17,7 @@ use crate::coupling::{MobilityBlock, SolveResult};
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::emit::Stream;
 use crate::error::Error;
-use crate::grid::{ConjugateGradient, Field, Space, Unknowns};
+use crate::grid::{ConjugateGradient, Field, Limits, Space, Unknowns};
 use crate::liquid::bodies::{BodyTerms, RigidFluid, SubgridDrag};
 use crate::markers::{Occupancy, Particles};
 use crate::report::Report;
@@ -267,7 +267,7 @@ impl Projection {
             constraints.evaluate(velocity, &twists, None, &mut rhs);
             live.clone_from(&constraints.live);
             let measured = rhs.clone();
-            Space(tiles, &live).blend(&mut rhs, 0.0, &measured, -1.0);
+            Space { tiles, live: &live }.blend(&mut rhs, 0.0, &measured, -1.0);
         } else {
             constraints.add_body_flux(&twists, -1.0, &mut rhs.fields[0]);
         }
@@ -280,10 +280,10 @@ impl Projection {
         } else {
             tolerance
         };
-        let space = Space(tiles, &live);
+        let space = Space { tiles, live: &live };
         let mut matrix = CoupledMatrix { constraints, preconditioner, space, velocity };
-        let (iterations, has_converged) =
-            self.solver.solve((&mut matrix, space), rhs, (tolerance, most), cancel)?;
+        let limits = Limits { tolerance, most_iterations: most };
+        let (iterations, has_converged) = self.solver.solve(&mut matrix, space, rhs, limits, cancel)?;
         report.solved(iterations, has_converged);
         Ok(())
     }

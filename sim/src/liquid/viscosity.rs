@@ -198,7 +198,7 @@ impl Stress {
 
     /// Adds what `stress` does to the liquid's faces.
     pub fn apply_to_faces(
-        space @ Space(tiles, _): Space,
+        space @ Space { tiles, .. }: Space,
         stress: &[Field],
         inverse_mass: &[Field; 3],
         velocity: &mut [Field; 3],
@@ -239,7 +239,7 @@ impl Stress {
     /// first set to move at their `twists`.
     pub fn strain(
         &self,
-        space @ Space(tiles, _): Space,
+        space @ Space { tiles, .. }: Space,
         velocity: &mut [Field; 3],
         twists: &[Twist],
         stress: Option<&[Field]>,

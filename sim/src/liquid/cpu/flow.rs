@@ -9,7 +9,7 @@ use super::{CORRECTION_LIMITS, CpuBackend};
 use crate::constants::MIN_THETA;
 use crate::cut_cells::Obstacle;
 use crate::error::Error;
-use crate::grid::Field;
+use crate::grid::{Field, Limits};
 use crate::liquid::Faces;
 use crate::liquid::bodies::BodyTerms;
 use crate::liquid::extrapolate::Update;
@@ -20,7 +20,7 @@ use crate::report::{Report, Stage};
 
 /// The tighter limits of the volume correction's solve when it must also take out the divergence that the
 /// rigid-fluid method has left.
-const RIGID_FLUID_LIMITS: (f32, u32) = (0.003, 30);
+const RIGID_FLUID_LIMITS: Limits = Limits { tolerance: 0.003, most_iterations: 30 };
 
 /// The grids of the last projection, for comparing another device's with.
 #[derive(Clone, Default)]

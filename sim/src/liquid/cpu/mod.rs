@@ -25,7 +25,7 @@ use crate::emit::Stream;
 use crate::emit::Traffic;
 use crate::error::{Error, check_cancel};
 use crate::forces::ForceField;
-use crate::grid::{Domain, Field, Tiles, keys_between};
+use crate::grid::{Domain, Field, Limits, Tiles, keys_between};
 
 use crate::markers::Occupancy;
 use crate::markers::particles::{GAUGE, Particles, VELOCITY};
@@ -36,7 +36,8 @@ use crate::report::{Report, Stage};
 use crate::simd::floats_mut;
 
 /// The tolerance and the most iterations of the volume correction's solve.
-const CORRECTION_LIMITS: (f32, u32) = (CORRECTION_TOLERANCE, CORRECTION_ITERATIONS);
+const CORRECTION_LIMITS: Limits =
+    Limits { tolerance: CORRECTION_TOLERANCE, most_iterations: CORRECTION_ITERATIONS };
 
 pub struct CpuBackend {
     settings: Liquid,

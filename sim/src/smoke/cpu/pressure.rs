@@ -7,7 +7,8 @@ use glam::IVec3;
 use crate::constants::{MOST_ITERATIONS, ROUGH_TOLERANCE};
 use crate::error::Error;
 use crate::grid::{
-    ConjugateGradient, Domain, EDGE, Field, Matrix, Poisson, Seam, Space, Tiles, Unknowns, keys_between,
+    ConjugateGradient, Domain, EDGE, Field, Limits, Matrix, Poisson, Seam, Space, Tiles, Unknowns,
+    keys_between,
 };
 use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, floats_mut};
@@ -57,7 +58,7 @@ impl Equations {
             for low in keys_between((IVec3::ZERO, (cells - 1) * (1 - along))) {
                 let high = low + (cells - 1) * along;
                 if lattice.is_periodic(axis) && open(low) > 0.0 {
-                    seams.push(Seam { cells: [at(low), at(high)], link: open(low) });
+                    seams.push(Seam { cells: [at(low), at(high)], weight: open(low) });
                 }
                 for (end, (cell, face)) in [(low, low), (high, high + along)].into_iter().enumerate() {
                     if lattice.sides[axis][end] == Side::Open {
@@ -100,7 +101,7 @@ impl Equations {
                 .for_each(|(_, body, push)| sums[*body] += push.linear);
             sums.iter().any(|sum| sum.length() > BALANCED)
         });
-        let mut descent = ConjugateGradient::beside(squares);
+        let mut descent = ConjugateGradient::relative_to(squares);
         let live = self.poisson.live();
         let mut matrix = WithBodies {
             poisson: &mut self.poisson,
@@ -112,9 +113,10 @@ impl Equations {
         };
         let rhs = Unknowns { fields: vec![rhs], extra: Vec::new() };
         let (iterations, is_enough) = descent.solve(
-            (&mut matrix, Space(&self.tiles, &live)),
+            &mut matrix,
+            Space { tiles: &self.tiles, live: &live },
             rhs,
-            (tolerance, MOST_ITERATIONS),
+            Limits { tolerance, most_iterations: MOST_ITERATIONS },
             cancel,
         )?;
         let mut solution = descent.x.and_then(|mut x| x.fields.pop()).expect("a solve leaves a solution");

@@ -39,7 +39,18 @@ pub(crate) trait Matrix {
 
 /// The tiles, and those that have any unknown.
 #[derive(Clone, Copy)]
-pub(crate) struct Space<'a>(pub &'a Tiles, pub &'a [u32]);
+pub(crate) struct Space<'a> {
+    pub tiles: &'a Tiles,
+    pub live: &'a [u32],
+}
+
+/// When a solve ends.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    /// The share of the error's energy norm that may be left.
+    pub tolerance: f32,
+    pub most_iterations: u32,
+}
 
 /// A solution that can be improved, also after the matrix or the right side has changed.
 #[derive(Default)]
@@ -50,21 +61,22 @@ pub(crate) struct ConjugateGradient {
 }
 
 impl ConjugateGradient {
-    /// Its error also counts as small once it is so beside `energy`.
-    pub fn beside(energy: f64) -> Self {
+    /// A solver whose tolerance is relative to at least this `energy`.
+    pub fn relative_to(energy: f64) -> Self {
         Self { x: None, first_energy: energy }
     }
 
-    /// Iterates until the error's energy norm has shrunk by `tolerance`. Returns the iterations, and whether it has.
+    /// Iterates until the error's energy norm has shrunk by the tolerance. Returns the iterations, and whether it has.
     pub fn solve(
         &mut self,
-        (matrix, space): (&mut impl Matrix, Space),
+        matrix: &mut impl Matrix,
+        space: Space,
         mut residual: Unknowns,
-        (tolerance, most_iterations): (f32, u32),
+        limits: Limits,
         cancel: &AtomicBool,
     ) -> Result<(u32, bool), Error> {
         let zeros = |like: &Unknowns| Unknowns {
-            fields: like.fields.iter().map(|_| Field::zeros(space.0)).collect(),
+            fields: like.fields.iter().map(|_| Field::zeros(space.tiles)).collect(),
             extra: vec![0.0; like.extra.len()],
         };
         let [mut direction, mut product, mut preconditioned] = std::array::from_fn(|_| zeros(&residual));
@@ -74,14 +86,15 @@ impl ConjugateGradient {
         }
         let x = self.x.get_or_insert_with(|| zeros(&residual));
         let mut last_energy = f64::INFINITY;
-        for iterations in 0..most_iterations {
+        for iterations in 0..limits.most_iterations {
             check_cancel(cancel)?;
             matrix.precondition(&residual, &mut preconditioned);
             let energy = space.dot(&residual, &preconditioned);
             if iterations == 0 {
                 self.first_energy = self.first_energy.max(energy);
             }
-            if energy <= self.first_energy * f64::from(tolerance).powi(2) || energy < NEGLIGIBLE_ENERGY {
+            if energy <= self.first_energy * f64::from(limits.tolerance).powi(2) || energy < NEGLIGIBLE_ENERGY
+            {
                 // The extra numbers count for too little in the error to be right yet, and hardly touch the rest.
                 x.extra.iter_mut().zip(&preconditioned.extra).for_each(|(x, correction)| *x += correction);
                 return Ok((iterations, true));
@@ -94,7 +107,7 @@ impl ConjugateGradient {
             space.advance((energy / curvature) as f32, [x, &mut residual], [&direction, &product]);
             last_energy = energy;
         }
-        Ok((most_iterations, false))
+        Ok((limits.most_iterations, false))
     }
 }
 
@@ -105,7 +118,7 @@ impl Space<'_> {
         fields: [&mut Field; N],
         kernel: impl Fn(usize, [&mut [Lanes]; N]) -> R + Sync,
     ) -> Vec<R> {
-        self.0.update_some(self.0.schedule(self.1), fields, kernel)
+        self.tiles.update_some(self.tiles.schedule(self.live), fields, kernel)
     }
 
     pub fn dot(self, a: &Unknowns, b: &Unknowns) -> f64 {
