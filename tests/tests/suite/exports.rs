@@ -168,3 +168,41 @@ fn particles_keep_their_ids_through_inflows_drains_and_checkpoints_on_each_devic
         );
     }
 }
+
+#[test]
+fn each_of_two_liquids_in_one_simulation_is_written_under_its_own_name() {
+    let desk = Desk::new();
+    let project = r#"(version: 1, timeline: (end: 1), nodes: {
+        "left": (type: "tank"),
+        "right": (type: "tank", params: {"position": (3, 0, 0)}),
+        "fill": (type: "fill_level", params: {"level": 0.3}),
+        "water": (type: "flip_solver", params: {"cell": 0.1},
+            inputs: {"tank": "left.tank", "emitters": "fill.emitter"}),
+        "oil": (type: "flip_solver", params: {"cell": 0.1},
+            inputs: {"tank": "right.tank", "emitters": "fill.emitter"}),
+        "run": (type: "simulate", inputs: {"fluids": ["water.fluid", "oil.fluid"]}),
+        "skin": (type: "liquid_surface", inputs: {"frames": "run.frames", "fluid": "water.fluid"}),
+        "export": (type: "export", inputs: {"frames": "run.frames", "surfaces": "skin.surface"}),
+    })"#;
+    std::fs::write(desk.path("two.ron"), project).unwrap();
+    desk.ok("export two.ron --out two.obj --device cpu");
+    let obj = std::fs::read_to_string(desk.path("two.obj")).unwrap();
+    assert_eq!(obj.matches("\no ").count(), 2);
+    assert!(obj.contains("o skin\nv -0.5 0 -0.5\n") && obj.contains("o oil_liquid\nv 2.5 0 -0.5\n"));
+}
+
+#[test]
+fn the_particles_of_a_liquid_with_heat_have_their_temperatures() {
+    let desk = Desk::new();
+    std::fs::copy(in_repository("tests/data/every_particle.ron"), desk.path("heat.ron")).unwrap();
+    let export = r#""out": (type: "export", params: {"particles": true}, inputs: {"frames": "run.frames"}),"#;
+    desk.replace("heat.ron", "nodes: {", &format!("nodes: {{ {export}"));
+    desk.ok("export heat.ron --out heat.usda --frames 1 --device cpu");
+    let layer = std::fs::read_to_string(desk.path("heat.usda")).unwrap();
+    let length = |name: &str| {
+        let (_, list) = layer.split_once(&format!("{name} = [")).unwrap();
+        list.split_once(']').unwrap().0.split(", ").count()
+    };
+    assert!(length("primvars:temperature") > 1);
+    assert_eq!(length("primvars:temperature"), length(" ids"));
+}
