@@ -22,8 +22,11 @@ pub use crate::surface::field::Blur;
 
 pub mod smoke {
     pub use crate::smoke::cpu::Cpu;
-    pub use crate::smoke::kernels::{Cut, Kernels, Measure, Order, Stamp, Touch, Yielding};
-    pub use crate::smoke::lattice::{Kind, Lattice, Mirror};
+    pub use crate::smoke::kernels::{
+        Advection, BodyTerms, Characteristics, CutFace, JacobianEntry, Kernels, MAP_ENTRY_LENGTH, Order,
+        PressureSolution, PressureSystem, Stamp, VelocityNorms,
+    };
+    pub use crate::smoke::lattice::{GhostRule, Kind, Lattice};
 }
 
 pub mod waves {

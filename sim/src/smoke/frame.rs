@@ -5,9 +5,10 @@ use std::sync::Arc;
 use flotsam_core::{Array, Attributes};
 use glam::{IVec3, Vec3};
 
-use super::flow::{Flow, Load};
+use super::flow::Flow;
 use super::kernels::Kernels;
 use super::lattice::{Kind, Lattice};
+use super::scalars::Scalar;
 use crate::arrays::in_pieces;
 use crate::crew;
 use crate::error::Error;
@@ -35,7 +36,7 @@ pub struct History {
     pub error: f32,
 }
 
-/// A number that the gas has at each place.
+/// A scalar that can be read at any position in the gas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Quantity {
     Smoke,
@@ -51,7 +52,8 @@ pub enum Quantity {
     Vorticity(usize),
 }
 
-/// A quantised field: the box's cells and a layer of ghost cells around them, X first. It is empty if all are zero.
+/// A quantised field: the box's cells and a layer of ghost cells around them, X first. It is empty if all are
+/// zero.
 #[derive(Clone, Default)]
 struct Channel {
     /// The value that a code of 1 stands for.
@@ -135,13 +137,14 @@ impl SmokeFrame {
                 kernels.read(field, |values| Channel::quantise(lattice, values, scale))
             })
         };
-        let load = |load: Load| flow.loads.iter().find(|(kind, _)| *kind == load).map(|(_, field)| field);
+        let scalar =
+            |scalar: Scalar| flow.scalars.iter().find(|(kind, _)| *kind == scalar).map(|(_, field)| field);
         let mut frame = Self {
             domain,
             is_periodic: [0, 1, 2].map(|axis| lattice.is_periodic(axis)),
-            smoke: channel(load(Load::Smoke), 1.0)?,
-            heat: channel(load(Load::Heat), 1.0)?,
-            fuel: channel(load(Load::Fuel), 1.0)?,
+            smoke: channel(scalar(Scalar::Smoke), 1.0)?,
+            heat: channel(scalar(Scalar::Heat), 1.0)?,
+            fuel: channel(scalar(Scalar::Fuel), 1.0)?,
             pressure: channel(Some(&flow.pressure), smoke.density * cell * cell)?,
             velocity: Default::default(),
             tints: Default::default(),
@@ -149,12 +152,12 @@ impl SmokeFrame {
             tracers: Arc::default(),
             energy: 0.5
                 * f64::from(smoke.density * domain.cell_volume() * cell * cell)
-                * flow.measure.squares,
+                * flow.norms.sum_of_squares,
             history,
         };
         for axis in 0..3 {
             frame.velocity[axis] = channel(flow.velocity.get(axis), cell)?;
-            frame.tints[axis] = channel(load(Load::Colour(axis)), 1.0)?;
+            frame.tints[axis] = channel(scalar(Scalar::Colour(axis)), 1.0)?;
         }
         let mut tracers = vec![Vec3::ZERO; smoke.tracers as usize];
         for (axis, field) in flow.tracers.iter().enumerate() {
@@ -196,10 +199,10 @@ impl SmokeFrame {
         let cells = self.cells();
         let ghost = ghost_cells(cells);
         let size = (cells + 2 * ghost).as_usizevec3();
-        let at = (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3();
+        let padded = (cell.clamp(-ghost, cells - 1 + ghost) + ghost).as_usizevec3();
         channel
             .codes
-            .get(at.x + size.x * (at.y + size.y * at.z))
+            .get(padded.x + size.x * (padded.y + size.y * padded.z))
             .map_or(0.0, |&code| channel.unit * f32::from(code))
     }
 
@@ -228,12 +231,12 @@ impl SmokeFrame {
     }
 
     /// The low and the high corner of the box around the cells with more smoke or more heat than these.
-    pub fn cells_over(&self, [smoke, heat]: [f32; 2]) -> Option<[IVec3; 2]> {
+    pub fn cells_over(&self, thresholds: [f32; 2]) -> Option<[IVec3; 2]> {
         let cells = self.cells();
         let ghost = ghost_cells(cells);
         let size = cells + 2 * ghost;
         let mut corners = None;
-        for (channel, threshold) in [(&self.smoke, smoke), (&self.heat, heat)] {
+        for (channel, threshold) in [&self.smoke, &self.heat].into_iter().zip(thresholds) {
             let threshold = (threshold / channel.unit) as i16;
             let is_over = |&code: &i16| code > threshold;
             for (number, row) in (0..).zip(channel.codes.chunks(size.x as usize)) {
@@ -263,11 +266,11 @@ impl SmokeFrame {
         } else {
             Vec3::splat(0.5)
         };
-        let place = self.domain.local(point).max(Vec3::ZERO).min(self.domain.extent) - offset;
-        let place = if self.domain.is_flat() { place.with_z(0.0) } else { place };
-        let low = place.floor().as_ivec3();
+        let position = self.domain.local(point).max(Vec3::ZERO).min(self.domain.extent) - offset;
+        let position = if self.domain.is_flat() { position.with_z(0.0) } else { position };
+        let low = position.floor().as_ivec3();
         let term = |cell: IVec3| {
-            (1.0 - (cell.as_vec3() - place).abs()).element_product()
+            (1.0 - (cell.as_vec3() - position).abs()).element_product()
                 * match quantity {
                     Quantity::Velocity(axis) => self.read(&self.velocity[axis], cell),
                     _ => self.in_cell(quantity, cell),

@@ -40,7 +40,7 @@ impl SmokeFrame {
         min_and_max(values)
     }
 
-    /// The smoke's mean place, and its standard deviation along each axis.
+    /// The smoke's centroid, and its standard deviation along each axis.
     pub fn centre_and_spread(&self) -> Option<[Vec3; 2]> {
         let mut total = 0.0;
         let mut first_moment = DVec3::ZERO;
@@ -113,7 +113,8 @@ fn min_and_max(values: impl Iterator<Item = f32>) -> [f32; 2] {
 
 /// A vortex's peak has at least this share of the strongest vorticity.
 const MIN_PEAK_SHARE: f32 = 0.25;
-/// Every path from a vortex's peak to a stronger peak dips below this share of it. Its core is what is above that.
+/// Every path from a vortex's peak to a stronger peak dips below this share of it. Its core is what is above
+/// that.
 const SADDLE_SHARE: f32 = 0.5;
 /// In cells. A vortex's peak is farther than this from the stronger peak that it joins.
 const MIN_SEPARATION: f32 = 3.0;
@@ -153,8 +154,8 @@ impl VorticityPlane {
 
     /// The indices of the vortices' peaks, from the strongest down.
     ///
-    /// Cells join their neighbours of the same sign from the strongest down, so each region's lowest rank is its
-    /// peak, and the cell that joins two regions is the saddle between their peaks.
+    /// Cells join their neighbours of the same sign from the strongest down, so each region's lowest rank is
+    /// its peak, and the cell that joins two regions is the saddle between their peaks.
     fn peaks(&self) -> Vec<usize> {
         let vorticity = &self.vorticity;
         let strength = |index: usize| vorticity[index].abs();

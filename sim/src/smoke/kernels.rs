@@ -1,4 +1,6 @@
-//! The work on whole fields, which any device may do. The solver and its schemes are written in these terms alone.
+//! The operations on whole fields, which each device implements. The solver and its schemes use only these.
+//!
+//! In the equations, `u` is the velocity, `x` a position, and `dt` a time in seconds.
 
 use std::sync::atomic::AtomicBool;
 
@@ -13,64 +15,116 @@ use crate::forces::ForceField;
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 
+/// The numbers that a flow map stores for a face: a position, and one column of the map's Jacobian.
+pub const MAP_ENTRY_LENGTH: usize = 6;
+
 /// A field for each axis.
 pub type Vector<K> = Vec<<K as Kernels>::Field>;
 
-/// One value becomes `keep × itself + add`.
+/// A sparse update: the value at `index` becomes `keep × value + add`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Stamp {
-    pub at: u32,
+    pub index: u32,
     pub keep: f32,
     pub add: f32,
 }
 
-/// A face that solids close some of.
+/// A face that solids close wholly or partly.
 #[derive(Clone, Copy, Debug)]
-pub struct Cut {
+pub struct CutFace {
     /// It is this cell's low face.
     pub cell: IVec3,
     pub axis: usize,
+    /// The fraction of its area that is open.
     pub open: f32,
     pub body: usize,
     /// From that body's centre to the face's.
     pub lever: Vec3,
 }
 
-/// What a unit of pressure in a cell does to a body.
+/// An entry of `J`, which maps pressures to forces on bodies (Batty, Bertails and Bridson 2007).
 #[derive(Clone, Copy, Debug)]
-pub struct Touch {
+pub struct JacobianEntry {
     pub cell: IVec3,
     pub body: usize,
-    pub push: Wrench,
+    /// What a unit of pressure in the cell does to the body.
+    pub wrench: Wrench,
 }
 
-/// The bodies that give way to pressure within its solve. A block's obstacles are bodies' numbers.
+/// The factors of `Jᵀ M⁻¹ J`, which couples bodies into the pressure solve.
 #[derive(Clone, Copy)]
-pub struct Yielding<'a> {
-    pub touches: &'a [Touch],
+pub struct BodyTerms<'a> {
+    pub jacobian: &'a [JacobianEntry],
+    /// The blocks of `M⁻¹`. A block's obstacles are bodies' numbers.
     pub blocks: &'a [MobilityBlock],
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Measure {
-    /// Infinite if any velocity is not finite.
-    pub top_speed: f32,
-    /// The sum of the squares of all faces' velocities.
-    pub squares: f64,
+/// `(L + Jᵀ M⁻¹ J) p = rhs`, where `L` is the negative Laplacian with each face weighted by its open
+/// fraction. The potential `p` is the pressure times `dt / ρ`, so its gradient is a change of velocity.
+pub struct PressureSystem<'a, F> {
+    /// The net inflow of each cell.
+    pub rhs: &'a F,
+    pub bodies: BodyTerms<'a>,
+    pub method: Pressure,
+    /// The tolerance is relative to at least this sum of squared velocities.
+    pub reference_energy: f64,
 }
 
-/// How a flow map is marched.
+pub struct PressureSolution<F> {
+    pub potential: F,
+    pub iterations: u32,
+    pub has_converged: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct VelocityNorms {
+    /// Infinite if any velocity is not finite.
+    pub top_speed: f32,
+    /// Over all faces.
+    pub sum_of_squares: f64,
+}
+
+impl VelocityNorms {
+    /// From the largest squared speed and the sum of the squared speeds in each part of the grid.
+    pub fn from_parts(parts: &[[f32; 2]]) -> Self {
+        let mut max_square = 0.0f32;
+        let mut sum_of_squares = 0.0f64;
+        for &[max, sum] in parts {
+            max_square = max_square.max(max);
+            sum_of_squares += f64::from(sum);
+        }
+        let top_speed = if sum_of_squares.is_finite() { max_square.sqrt() } else { f32::INFINITY };
+        Self { top_speed, sum_of_squares }
+    }
+}
+
+/// The paths of a step. The one through `x` starts at `x − dt u + c` and ends at `x + dt u + c`.
+pub struct Characteristics<'a, F> {
+    pub velocity: &'a [F],
+    /// `c`, from [`Kernels::midpoint_correction`].
+    pub correction: &'a [F],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Advection {
+    /// Stam 1999.
+    SemiLagrangian,
+    /// Selle et al. 2008.
+    MacCormack,
+}
+
+/// The order of the Runge-Kutta rule that marches a flow map.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
     Second,
     Fourth,
 }
 
-/// A device that fails may go on answering with anything, and report it at the next call that has a `Result`.
-/// Each call leaves the ghosts of what it writes filled, unless it says otherwise.
+/// After a failure a device may return any values, and reports the failure at the next call that has a
+/// `Result`. Each call fills the ghost cells of what it writes, unless it says otherwise.
 pub trait Kernels: Send + 'static {
-    /// An array of numbers. Most have one for each place in the lattice.
+    /// An array of numbers. Most have one for each cell of the lattice.
     type Field: Send;
 
     fn zeros(&mut self) -> Self::Field;
@@ -78,82 +132,95 @@ pub trait Kernels: Send + 'static {
     fn copy(&mut self, field: &Self::Field) -> Self::Field;
     /// Hands `take` all the values.
     fn read<R>(&mut self, field: &Self::Field, take: impl FnOnce(&[f32]) -> R) -> Result<R, Error>;
-    fn pick(&mut self, field: &Self::Field, places: &[u32]) -> Result<Vec<f32>, Error>;
+    fn gather(&mut self, field: &Self::Field, indices: &[u32]) -> Result<Vec<f32>, Error>;
 
-    fn close(&mut self, field: &mut Self::Field, kind: Kind);
-    /// No two stamps have one place. It leaves the ghosts as they are.
+    fn fill_ghosts(&mut self, field: &mut Self::Field, kind: Kind);
+    /// No two stamps have the same index. It leaves the ghost cells as they are.
     fn stamp(&mut self, field: &mut Self::Field, stamps: &[Stamp]);
     fn scale(&mut self, field: &mut Self::Field, factor: f32);
-    /// `own = keep × own + share × other`, ghosts too.
-    fn mix(&mut self, own: &mut Self::Field, keep: f32, other: &Self::Field, share: f32);
-    /// Brings each value within `±most`. What is not a number becomes 0.
-    fn limit(&mut self, field: &mut Self::Field, most: f32);
-    fn measure(&mut self, velocity: &[Self::Field]) -> Result<Measure, Error>;
+    /// `target = keep × target + factor × source`, in the ghost cells too.
+    fn scale_add(&mut self, target: &mut Self::Field, keep: f32, source: &Self::Field, factor: f32);
+    /// Brings each value within `±limit`. NaN becomes 0.
+    fn clamp(&mut self, field: &mut Self::Field, limit: f32);
+    fn norms(&mut self, velocity: &[Self::Field]) -> Result<VelocityNorms, Error>;
 
-    /// How far the path through each cell's centre bends from a straight line in `span` seconds.
-    fn bend(&mut self, velocity: &[Self::Field], span: f32) -> Vector<Self>;
-    /// The field `span` seconds on, along the paths of a velocity and its bend. It is MacCormack's if `is_corrected`.
+    /// `c = dt (u(x) − u(x − dt u / 2))` at the centres: the midpoint rule's departure from Euler's. It is
+    /// the same forward and back to second order, and smooth, so one field of it serves every face and
+    /// centre.
+    fn midpoint_correction(&mut self, velocity: &[Self::Field], dt: f32) -> Vector<Self>;
+    /// The field `q` after `dt`. Semi-Lagrangian advection gives `q̂ = q(start)`. MacCormack's gives
+    /// `q̂ + (q − q̂(end)) / 2`, clamped to the range of the values that `q̂` was interpolated from.
     fn advect(
         &mut self,
-        field: (&Self::Field, Kind),
-        path: [&[Self::Field]; 2],
-        span: f32,
-        is_corrected: bool,
+        field: &Self::Field,
+        kind: Kind,
+        paths: &Characteristics<Self::Field>,
+        dt: f32,
+        advection: Advection,
     ) -> Self::Field;
-    /// Moves points, whose coordinates are three arrays, along a velocity.
-    fn carry(&mut self, points: &mut [Self::Field], velocity: &[Self::Field], span: f32);
+    /// `x += dt u(x + dt u / 2)` for points whose coordinates are three arrays.
+    fn advect_points(&mut self, points: &mut [Self::Field], velocity: &[Self::Field], dt: f32);
 
-    /// Adds `vector × field` to the velocity.
-    fn lift(&mut self, velocity: &mut [Self::Field], field: &Self::Field, vector: Vec3);
-    /// Adds `share × N × ω`, where `N` points to stronger vorticity `ω`.
-    fn confine(&mut self, velocity: &mut [Self::Field], share: f32);
-    /// Slows gas that enters by an open side by `share` of the `kinetic` energy beside it, at most to a stop.
-    fn throttle(&mut self, velocity: &mut [Self::Field], kinetic: &Self::Field, share: f32);
-    fn stir(&mut self, velocity: &mut [Self::Field], force_fields: &[ForceField], span: f32);
-    /// Returns the fuel that burns in `span` seconds.
-    fn burn(&mut self, fuel: &Self::Field, heat: &Self::Field, fire: Fire, span: f32) -> Self::Field;
-    /// One sweep toward the `x` with `x − spread × ∇²x = start`: `earlier + weight × (Jacobi(latest) − earlier)`.
-    /// It leaves the ghosts unfilled.
-    fn diffuse(&mut self, fields: [&Self::Field; 3], spread: f32, weight: f32) -> Self::Field;
-
-    /// Half the square of the speed at the centres.
-    fn kinetic(&mut self, velocity: &[Self::Field]) -> Self::Field;
-    /// Adds `share × ∇field`, on the faces of open sides too.
-    fn slope(&mut self, velocity: &mut [Self::Field], field: &Self::Field, share: f32);
-    /// What flows into each cell. It leaves the ghosts unfilled.
-    fn convergence(&mut self, flux: &[Self::Field]) -> Self::Field;
-    /// Sets the faces that later solves take as closed.
-    fn open(&mut self, cuts: &[Cut]);
-    /// The pressure that drives `excess` out of each cell, and the iterations, and whether they were enough. An error
-    /// counts as small beside the sum of `squares`.
-    fn solve(
+    /// `u += direction × scalar`.
+    fn add_buoyancy(&mut self, velocity: &mut [Self::Field], scalar: &Self::Field, direction: Vec3);
+    /// `u += factor (N × ω)`, where `ω = ∇ × u` and `N = ∇|ω| / |∇|ω||` (Fedkiw, Stam and Jensen 2001).
+    fn confine_vorticity(&mut self, velocity: &mut [Self::Field], factor: f32);
+    /// Slows gas that enters by an open side by `factor` times the kinetic `energy` beside it, at most to a
+    /// stop.
+    fn apply_inlet_pressure(&mut self, velocity: &mut [Self::Field], energy: &Self::Field, factor: f32);
+    fn apply_force_fields(&mut self, velocity: &mut [Self::Field], force_fields: &[ForceField], dt: f32);
+    /// Returns the fuel that burns: `fuel (1 − exp(−rate dt))` where the heat has reached ignition.
+    fn burn(&mut self, fuel: &Self::Field, heat: &Self::Field, fire: Fire, dt: f32) -> Self::Field;
+    /// One sweep toward the `q` with `q − diffusion ∇²q = rhs`:
+    /// `earlier + weight (Jacobi(latest) − earlier)`. It leaves the ghost cells unfilled.
+    fn diffuse(
         &mut self,
-        excess: &Self::Field,
-        yielding: Yielding,
-        limits: (Pressure, f64),
+        rhs: &Self::Field,
+        latest: &Self::Field,
+        earlier: &Self::Field,
+        diffusion: f32,
+        weight: f32,
+    ) -> Self::Field;
+
+    /// `|u|² / 2` at the centres.
+    fn kinetic_energy(&mut self, velocity: &[Self::Field]) -> Self::Field;
+    /// `u += factor ∇field`, on the faces of open sides too.
+    fn add_gradient(&mut self, velocity: &mut [Self::Field], field: &Self::Field, factor: f32);
+    /// `−∇ · flux`. It leaves the ghost cells unfilled.
+    fn convergence(&mut self, flux: &[Self::Field]) -> Self::Field;
+    /// Sets the open fractions that later solves use.
+    fn set_cut_faces(&mut self, cuts: &[CutFace]);
+    fn solve_pressure(
+        &mut self,
+        system: PressureSystem<Self::Field>,
         cancel: &AtomicBool,
-    ) -> Result<(Self::Field, u32, bool), Error>;
+    ) -> Result<PressureSolution<Self::Field>, Error>;
 
-    /// The flow map that goes nowhere. For each face it has a place, and that place's derivative along the face's axis.
-    fn identity(&mut self) -> Vector<Self>;
-    /// Moves a map's places along a velocity. A negative `span` goes back.
-    fn march(&mut self, map: &mut [Self::Field], velocity: &[Self::Field], span: f32, order: Order);
-    /// The covector `Jᵀ source(place)`, as a velocity or as a change.
-    fn pull(&mut self, map: &[Self::Field], source: &[Self::Field], kind: fn(usize) -> Kind) -> Vector<Self>;
+    /// The flow map `φ(x) = x`. Each face stores `φ`, and the column of `F = ∇φ` for the face's axis.
+    fn identity_map(&mut self) -> Vector<Self>;
+    /// Integrates `dφ/dt = u(φ)` and `dF/dt = ∇u(φ) F` (Deng et al. 2023). A negative `dt` goes back.
+    fn march(&mut self, map: &mut [Self::Field], velocity: &[Self::Field], dt: f32, order: Order);
+    /// The covector `Fᵀ source(φ)`, with the boundary conditions of a `kind`.
+    fn pull_back(
+        &mut self,
+        map: &[Self::Field],
+        source: &[Self::Field],
+        kind: fn(usize) -> Kind,
+    ) -> Vector<Self>;
     /// Subtracts `error`, as far as that leaves each value within the range of its neighbours.
-    fn correct(&mut self, velocity: &mut [Self::Field], error: &[Self::Field]);
-    /// Takes `plain` where a backward map has left by an open side, or is too stretched to trust.
-    fn mend(&mut self, velocity: &mut [Self::Field], map: &[Self::Field], plain: &[Self::Field]);
+    fn subtract_error(&mut self, velocity: &mut [Self::Field], error: &[Self::Field]);
+    /// Blends to `fallback` where a backward map has left by an open side, or is too stretched to trust.
+    fn blend_fallback(&mut self, velocity: &mut [Self::Field], map: &[Self::Field], fallback: &[Self::Field]);
 
-    /// Puts the time since the last lap down to a stage.
+    /// Counts the time since the last lap toward a stage.
     fn lap(&mut self, stage: Stage, report: &mut Report) {
         report.lap(stage);
     }
 }
 
-/// What follows from those.
-pub(super) trait Vectors: Kernels + Sized {
-    fn copies(&mut self, vector: &[Self::Field]) -> Vector<Self> {
+/// The kernels applied to each component of a vector field.
+pub(super) trait VectorKernels: Kernels + Sized {
+    fn copy_all(&mut self, vector: &[Self::Field]) -> Vector<Self> {
         vector.iter().map(|field| self.copy(field)).collect()
     }
 
@@ -161,30 +228,44 @@ pub(super) trait Vectors: Kernels + Sized {
         vector.iter().map(|_| self.zeros()).collect()
     }
 
-    fn mix_all(&mut self, own: &mut [Self::Field], keep: f32, other: &[Self::Field], share: f32) {
-        own.iter_mut().zip(other).for_each(|(own, other)| self.mix(own, keep, other, share));
+    fn scale_add_all(&mut self, target: &mut [Self::Field], keep: f32, source: &[Self::Field], factor: f32) {
+        for (target, source) in target.iter_mut().zip(source) {
+            self.scale_add(target, keep, source, factor);
+        }
     }
 
-    fn close_all(&mut self, vector: &mut [Self::Field], kind: fn(usize) -> Kind) {
-        vector.iter_mut().enumerate().for_each(|(axis, field)| self.close(field, kind(axis)));
+    fn clamp_all(&mut self, vector: &mut [Self::Field], limit: f32) {
+        for field in vector {
+            self.clamp(field, limit);
+        }
+    }
+
+    fn fill_all_ghosts(&mut self, vector: &mut [Self::Field], kind: fn(usize) -> Kind) {
+        for (axis, field) in vector.iter_mut().enumerate() {
+            self.fill_ghosts(field, kind(axis));
+        }
     }
 
     fn advect_all(
         &mut self,
         vector: &[Self::Field],
-        path: [&[Self::Field]; 2],
-        span: f32,
-        is_corrected: bool,
+        paths: &Characteristics<Self::Field>,
+        dt: f32,
+        advection: Advection,
     ) -> Vector<Self> {
-        let advect = |(axis, field)| self.advect((field, Kind::Velocity(axis)), path, span, is_corrected);
+        let advect = |(axis, field)| self.advect(field, Kind::Velocity(axis), paths, dt, advection);
         vector.iter().enumerate().map(advect).collect()
     }
 
-    /// By MacCormack's scheme.
-    fn transport(&mut self, vector: &[Self::Field], by: &[Self::Field], span: f32) -> Vector<Self> {
-        let bend = self.bend(by, span);
-        self.advect_all(vector, [by, &bend], span, true)
+    fn advect_maccormack(
+        &mut self,
+        vector: &[Self::Field],
+        velocity: &[Self::Field],
+        dt: f32,
+    ) -> Vector<Self> {
+        let correction = &self.midpoint_correction(velocity, dt);
+        self.advect_all(vector, &Characteristics { velocity, correction }, dt, Advection::MacCormack)
     }
 }
 
-impl<K: Kernels> Vectors for K {}
+impl<K: Kernels> VectorKernels for K {}

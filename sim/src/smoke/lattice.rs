@@ -1,7 +1,7 @@
 //! How a field lies in memory, and what its ghost cells hold.
 //!
-//! A field is one dense array, with one ghost layer below the box and two above. A cell stores its centre's value or
-//! that of a low face, so the last faces are in the first ghost layer.
+//! A field is one dense array, with one ghost layer below the box and two above. A cell stores its centre's
+//! value or that of a low face, so the last faces are in the first ghost layer.
 
 use std::ops::Range;
 
@@ -12,11 +12,13 @@ use crate::arrays::in_pieces;
 use crate::crew;
 
 /// The cells that a kernel takes at once along X.
-pub(super) const RUN: usize = 8;
+pub(super) const SIMD_WIDTH: usize = 8;
 /// About how many values a thread takes at a time.
-const BAND: usize = 2048;
+const VALUES_PER_TASK: usize = 2048;
+/// In cells: a bound that nothing reaches.
+const UNBOUNDED: f32 = 1e9;
 
-/// What a field is, which decides where it is sampled and what it does at each side.
+/// What a field is, which decides where it is sampled and its boundary conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Velocity along an axis. At an open side it is that of the next face in.
@@ -24,19 +26,19 @@ pub enum Kind {
     /// The same once pressure has acted, when the faces of an open side have their own values.
     Projected(usize),
     /// A difference of velocities.
-    Change(usize),
-    /// Smoke, heat and the like. There is none outside an open side.
-    Carried,
+    Increment(usize),
+    /// An advected scalar, such as smoke or heat. It is zero outside an open side.
+    Scalar,
     /// Zero on an open side.
     Pressure,
-    /// With no slope across any side.
-    Even,
+    /// Its normal derivative is zero on every side.
+    Neumann,
 }
 
 impl Kind {
     pub fn axis(self) -> Option<usize> {
         match self {
-            Self::Velocity(axis) | Self::Projected(axis) | Self::Change(axis) => Some(axis),
+            Self::Velocity(axis) | Self::Projected(axis) | Self::Increment(axis) => Some(axis),
             _ => None,
         }
     }
@@ -47,9 +49,9 @@ impl Kind {
     }
 }
 
-/// A layer across an axis becomes `factor × the layer at source + offset`.
+/// A boundary condition: a layer across an axis becomes `factor × the layer at source + offset`.
 #[derive(Clone, Copy, Debug)]
-pub struct Mirror {
+pub struct GhostRule {
     pub layer: i32,
     pub source: i32,
     pub factor: f32,
@@ -64,7 +66,7 @@ pub struct Lattice {
     pub sides: [[Side; 2]; 3],
     /// In a flat grid the last is 0, so that every cell is its own neighbour in Z.
     pub strides: [usize; 3],
-    /// Of the cell at the origin.
+    /// The index of the cell at the origin.
     pub first: usize,
     pub length: usize,
 }
@@ -74,9 +76,12 @@ impl Lattice {
         let cells = smoke.cells();
         let dimensions = smoke.dimensions();
         let [x, y, z] = cells.to_array().map(|count| count as usize);
-        let row = x.next_multiple_of(RUN).max(x + 2) + 1;
+        let row = x.next_multiple_of(SIMD_WIDTH).max(x + 2) + 1;
         let (layer, layers) = if dimensions == 3 { (row * (y + 3), z + 3) } else { (0, 1) };
-        let in_cells = |side| if let Side::Stick(own) = side { Side::Stick(own / smoke.cell) } else { side };
+        let in_cells = |side| match side {
+            Side::Stick(velocity) => Side::Stick(velocity / smoke.cell),
+            _ => side,
+        };
         Self {
             cells,
             dimensions,
@@ -84,7 +89,7 @@ impl Lattice {
             strides: [1, row, layer],
             first: 1 + row + layer,
             // A last row lets the last vector be read whole.
-            length: row * ((y + 3) * layers + 1) + RUN,
+            length: row * ((y + 3) * layers + 1) + SIMD_WIDTH,
         }
     }
 
@@ -104,34 +109,32 @@ impl Lattice {
 
     /// The box's size along the axes that wrap, and 0 along the others.
     pub fn periods(&self) -> Vec3 {
-        self.cells.as_vec3() * Vec3::from_array([0, 1, 2].map(|axis| f32::from(self.is_periodic(axis))))
+        Vec3::select([0, 1, 2].map(|axis| self.is_periodic(axis)).into(), self.cells.as_vec3(), Vec3::ZERO)
     }
 
     /// The corners of the space that gas can be in without having left through an open side.
     pub fn open_bounds(&self) -> [Vec3; 2] {
         [0, 1].map(|end| {
             Vec3::from_array([0, 1, 2].map(|axis| {
-                match axis < self.dimensions && self.sides[axis][end] == Side::Open {
-                    true => (end as i32 * self.cells[axis]) as f32,
-                    false => [-1e9, 1e9][end],
-                }
+                let is_open = axis < self.dimensions && self.sides[axis][end] == Side::Open;
+                if is_open { [0.0, self.cells[axis] as f32][end] } else { [-UNBOUNDED, UNBOUNDED][end] }
             }))
         })
     }
 
-    /// What sets the layers -1, 0, the last face and the one after it, along an axis.
-    pub fn mirrors(&self, kind: Kind, axis: usize) -> [Mirror; 4] {
+    /// The rules for the layers -1, 0, the last face and the one after it, along an axis.
+    pub fn ghost_rules(&self, kind: Kind, axis: usize) -> [GhostRule; 4] {
         let count = self.cells[axis];
-        let mirror = |layer, source, factor, offset| Mirror { layer, source, factor, offset };
-        let kept = |layer| mirror(layer, layer, 1.0, 0.0);
+        let rule = |layer, source, factor, offset| GhostRule { layer, source, factor, offset };
+        let unchanged = |layer| rule(layer, layer, 1.0, 0.0);
         if self.is_periodic(axis) {
-            return [-1, 0, count, count + 1].map(|layer| mirror(layer, layer.rem_euclid(count), 1.0, 0.0));
+            return [-1, 0, count, count + 1].map(|layer| rule(layer, layer.rem_euclid(count), 1.0, 0.0));
         }
         if kind.axis() == Some(axis) {
             let side = |end: usize, face: i32, inward: i32| match (self.sides[axis][end], kind) {
-                (Side::Open, Kind::Projected(_)) => [kept(face), mirror(face - inward, face, 1.0, 0.0)],
-                (Side::Open, _) => [face, face - inward].map(|layer| mirror(layer, face + inward, 1.0, 0.0)),
-                _ => [mirror(face, face + inward, 0.0, 0.0), mirror(face - inward, face + inward, -1.0, 0.0)],
+                (Side::Open, Kind::Projected(_)) => [unchanged(face), rule(face - inward, face, 1.0, 0.0)],
+                (Side::Open, _) => [face, face - inward].map(|layer| rule(layer, face + inward, 1.0, 0.0)),
+                _ => [rule(face, face + inward, 0.0, 0.0), rule(face - inward, face + inward, -1.0, 0.0)],
             };
             let [low, below] = side(0, 0, 1);
             let [high, above] = side(1, count, -1);
@@ -139,52 +142,49 @@ impl Lattice {
         }
         let ghost = |end: usize, layer: i32, source: i32| match (self.sides[axis][end], kind) {
             (Side::Stick(wall), Kind::Velocity(along) | Kind::Projected(along)) => {
-                mirror(layer, source, -1.0, 2.0 * wall[along])
+                rule(layer, source, -1.0, 2.0 * wall[along])
             }
-            (Side::Stick(_), Kind::Change(_)) | (Side::Open, Kind::Pressure) => {
-                mirror(layer, source, -1.0, 0.0)
+            (Side::Stick(_), Kind::Increment(_)) | (Side::Open, Kind::Pressure) => {
+                rule(layer, source, -1.0, 0.0)
             }
-            (Side::Open, Kind::Carried) => mirror(layer, source, 0.0, 0.0),
-            _ => mirror(layer, source, 1.0, 0.0),
+            (Side::Open, Kind::Scalar) => rule(layer, source, 0.0, 0.0),
+            _ => rule(layer, source, 1.0, 0.0),
         };
-        [ghost(0, -1, 0), kept(0), ghost(1, count, count - 1), ghost(1, count + 1, count - 2)]
+        [ghost(0, -1, 0), unchanged(0), ghost(1, count, count - 1), ghost(1, count + 1, count - 2)]
     }
 
-    /// Fills the ghosts.
-    pub fn close(&self, field: &mut [f32], kind: Kind) {
+    /// Applies the boundary conditions of a `kind` of field.
+    pub fn fill_ghosts(&self, field: &mut [f32], kind: Kind) {
         let [_, row, layer] = self.strides;
         let width = self.cells.x as usize + 3;
-        let along_x = self.mirrors(kind, 0);
-        let along_y = self.mirrors(kind, 1);
-        let across = |values: &mut [f32], stride: usize, mirrors: [Mirror; 4]| {
-            for Mirror { layer, source, factor, offset } in
-                mirrors.into_iter().filter(|own| own.layer != own.source)
-            {
-                let [to, from] =
-                    [layer, source].map(|own| (own + 1) as usize * stride..(own + 2) as usize * stride);
-                let [to, from] = values.get_disjoint_mut([to, from]).expect("two layers of the field");
+        let along_x = self.ghost_rules(kind, 0);
+        let along_y = self.ghost_rules(kind, 1);
+        let is_active = |rule: &GhostRule| rule.layer != rule.source;
+        let fill_layers = |values: &mut [f32], stride: usize, rules: [GhostRule; 4]| {
+            let range_of = |layer: i32| (layer + 1) as usize * stride..(layer + 2) as usize * stride;
+            for GhostRule { layer, source, factor, offset } in rules.into_iter().filter(is_active) {
+                let ranges = [layer, source].map(range_of);
+                let [to, from] = values.get_disjoint_mut(ranges).expect("two layers of the field");
                 to.iter_mut().zip(from).for_each(|(to, from)| *to = factor * *from + offset);
             }
         };
         let slice = row * (self.cells.y as usize + 3);
-        crew::map(field.chunks_exact_mut(slice), BAND / slice, |_, slice| {
-            for Mirror { layer, source, factor, offset } in
-                along_x.into_iter().filter(|own| own.layer != own.source)
-            {
-                let [to, from] = [layer, source].map(|own| (own + 1) as usize);
+        crew::map(field.chunks_exact_mut(slice), VALUES_PER_TASK / slice, |_, slice| {
+            for GhostRule { layer, source, factor, offset } in along_x.into_iter().filter(is_active) {
+                let [to, from] = [layer, source].map(|x| (x + 1) as usize);
                 slice.chunks_exact_mut(row).for_each(|values| values[to] = factor * values[from] + offset);
             }
             for padding in width..row {
                 slice.chunks_exact_mut(row).for_each(|values| values[padding] = 0.0);
             }
-            across(slice, row, along_y);
+            fill_layers(slice, row, along_y);
         });
         if self.dimensions == 3 {
-            across(field, layer, self.mirrors(kind, 2));
+            fill_layers(field, layer, self.ghost_rules(kind, 2));
         }
     }
 
-    /// The first cell of each row of the box within a range of a field, by index and by place.
+    /// The first cell of each row of the box within a range of a field, as its index and its coordinates.
     #[inline(always)]
     pub(super) fn rows(&self, range: Range<usize>) -> impl Iterator<Item = (usize, IVec3)> + use<> {
         let row = self.strides[1];
@@ -200,23 +200,23 @@ impl Lattice {
     }
 
     /// A field's values in the box, a row at a time.
-    pub fn inside<'a>(&self, field: &'a [f32]) -> impl Iterator<Item = &'a [f32]> + use<'a> {
+    pub fn interior_rows<'a>(&self, field: &'a [f32]) -> impl Iterator<Item = &'a [f32]> + use<'a> {
         let width = self.cells.x as usize;
         self.rows(0..self.length).map(move |(start, _)| &field[start..start + width])
     }
 
     /// How many values a task takes: whole rows.
-    pub(super) fn band(&self) -> usize {
-        BAND.next_multiple_of(self.strides[1])
+    pub(super) fn band_length(&self) -> usize {
+        VALUES_PER_TASK.next_multiple_of(self.strides[1])
     }
 
-    /// Runs `kernel` in parallel on stretches of whole rows of some fields. Results come back in order.
-    pub(super) fn bands<const N: usize, T: Send, R: Send>(
+    /// Runs `kernel` in parallel on bands of whole rows of some fields. Results come back in order.
+    pub(super) fn par_bands<const N: usize, T: Send, R: Send>(
         &self,
         fields: [&mut [T]; N],
         kernel: impl Fn(Range<usize>, [&mut [T]; N]) -> R + Sync,
     ) -> Vec<R> {
-        let band = self.band();
+        let band = self.band_length();
         let mut chunks = fields.map(|field| field.chunks_mut(band));
         let work = (0..self.length)
             .step_by(band)
@@ -225,22 +225,28 @@ impl Lattice {
     }
 
     /// New fields, which start at zero and which `kernel` fills in the same way.
-    pub(super) fn made<const N: usize>(
+    pub(super) fn make_fields<const N: usize>(
         &self,
         kernel: impl Fn(Range<usize>, [&mut [f32]; N]) + Sync,
     ) -> [Vec<f32>; N] {
-        let band = self.band();
+        let band = self.band_length();
         let lengths: Vec<usize> =
             (0..self.length).step_by(band).map(|start| band.min(self.length - start)).collect();
         in_pieces(&lengths, 1.into(), |piece, out| kernel(piece * band..piece * band + lengths[piece], out)).0
     }
 
-    /// Changes the value of each cell in the box, given its index and its place.
-    pub(super) fn each<T: Send>(&self, field: &mut [T], change: impl Fn(usize, IVec3, &mut T) + Sync) {
-        self.bands([field], |range, [out]| {
+    /// Changes the value of each cell in the box, given its index and its coordinates.
+    pub(super) fn for_each_cell<T: Send>(
+        &self,
+        field: &mut [T],
+        change: impl Fn(usize, IVec3, &mut T) + Sync,
+    ) {
+        self.par_bands([field], |range, [out]| {
             for (start, cell) in self.rows(range.clone()) {
                 let row = &mut out[start - range.start..][..self.cells.x as usize];
-                row.iter_mut().enumerate().for_each(|(x, own)| change(start + x, cell.with_x(x as i32), own));
+                for (x, value) in row.iter_mut().enumerate() {
+                    change(start + x, cell.with_x(x as i32), value);
+                }
             }
         });
     }

@@ -4,9 +4,9 @@ use glam::{IVec3, Vec3};
 use rayon::prelude::*;
 
 use super::Side;
-use super::kernels::{Cut, Kernels};
+use super::kernels::{CutFace, Kernels};
 use super::lattice::{Kind, Lattice};
-use super::solids::{cells_near, is_inner_face, open_share};
+use super::solids::{cells_near, is_inner_face, open_fraction};
 use crate::error::Error;
 use crate::geometry::Bounds;
 use crate::grid::{Domain, keys_between};
@@ -31,7 +31,7 @@ pub(super) fn cuts(
     domain: &Domain,
     liquids: &[Box<dyn FlowField>],
     wall: usize,
-) -> Vec<Cut> {
+) -> Vec<CutFace> {
     let around_gas = domain.bounds().grown(domain.cell());
     let within = liquids.iter().map(|liquid| liquid.bounds().intersection(around_gas));
     let bounds = within.filter(|bounds| !bounds.is_empty()).fold(Bounds::EMPTY, |all, more| all.union(more));
@@ -56,8 +56,8 @@ pub(super) fn cuts(
             let at = (cell - first).dot(strides.into());
             for axis in lattice.axes().filter(|&axis| is_inner_face(lattice, cell, axis)) {
                 let [u, v] = [1, 2].map(|turn| strides[(axis + turn) % 3]);
-                let open = open_share([0, u, v, u + v].map(|step| levels[(at + step) as usize]));
-                cuts.extend(open.map(|open| Cut { cell, axis, open, body: wall, lever: Vec3::ZERO }));
+                let open = open_fraction([0, u, v, u + v].map(|step| levels[(at + step) as usize]));
+                cuts.extend(open.map(|open| CutFace { cell, axis, open, body: wall, lever: Vec3::ZERO }));
             }
         }
         cuts
@@ -65,8 +65,8 @@ pub(super) fn cuts(
     (first.z..=last.z).into_par_iter().flat_map_iter(in_layer).collect()
 }
 
-/// The amount of something that the gas carries, before a step moves it. Advection keeps no total by itself, and
-/// beside a wall that moves it would lose whatever it leaves in the cells that the wall takes.
+/// The amount of something that the gas carries, before a step moves it. Advection keeps no total by itself,
+/// and beside a wall that moves it would lose whatever it leaves in the cells that the wall takes.
 pub(super) struct Budget {
     total: f64,
     /// `Σ c u dt` over the faces of the open sides by which gas leaves.
@@ -94,7 +94,7 @@ impl Outlets {
                         .collect();
                 let faces: Vec<u32> =
                     cells.iter().map(|&cell| lattice.index(cell + end as i32 * along) as u32).collect();
-                for (cell, speed) in cells.into_iter().zip(kernels.pick(&velocity[axis], &faces)?) {
+                for (cell, speed) in cells.into_iter().zip(kernels.gather(&velocity[axis], &faces)?) {
                     outlets.push((lattice.index(cell), (outward * speed * dt).max(0.0)));
                 }
             }
@@ -108,7 +108,7 @@ impl Outlets {
 }
 
 fn total(lattice: &Lattice, values: &[f32], of: impl Fn(f32) -> f32) -> f64 {
-    lattice.inside(values).map(|row| f64::from(row.iter().map(|&value| of(value)).sum::<f32>())).sum()
+    lattice.interior_rows(values).map(|row| f64::from(row.iter().map(|&value| of(value)).sum::<f32>())).sum()
 }
 
 impl Budget {
@@ -118,7 +118,8 @@ impl Budget {
         Self { total: sum, outflow: outlets.outflow(values), has_one_sign }
     }
 
-    /// Scales the moved `field` to the nearest total that the outflow can explain. In a closed tank that is the one before.
+    /// Scales the moved `field` to the nearest total that the outflow can explain. In a closed tank that is
+    /// the one before.
     pub fn restore<K: Kernels>(
         &self,
         kernels: &mut K,
@@ -137,7 +138,7 @@ impl Budget {
         if after.has_one_sign {
             let factor = after.total.abs().clamp(least, most) / after.total.abs();
             kernels.scale(field, factor.clamp(MOST_CORRECTION.recip(), MOST_CORRECTION) as f32);
-            kernels.close(field, Kind::Carried);
+            kernels.fill_ghosts(field, Kind::Scalar);
         }
         Ok(())
     }

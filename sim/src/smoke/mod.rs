@@ -13,6 +13,7 @@ pub(crate) mod kernels;
 pub(crate) mod lattice;
 mod liquid_wall;
 mod neural;
+mod scalars;
 mod schemes;
 mod settings;
 mod solids;

@@ -13,10 +13,10 @@ use crate::solver::{CpuOnly, FieldRequest, Fluid, Memory, Phase, Solver, Stages,
 use crate::tank::CarriedTank;
 use crate::versions::{Component, Version};
 
-const FEWEST_CELLS: i32 = 4;
+const MIN_CELLS_PER_AXIS: i32 = 4;
 /// Along one axis, and in all. Past the second, a cell's number would not fit in 32 bits with room to spare.
-const MOST_ALONG: i32 = 16_384;
-const MOST_CELLS: f64 = 1e9;
+const MAX_CELLS_PER_AXIS: i32 = 16_384;
+const MAX_CELLS: f64 = 1e9;
 /// Velocity, pressure, the multigrid, and the fields that a step makes and drops.
 const BYTES_PER_CELL: f64 = 150.0;
 /// More for the fields that the impulse method works in.
@@ -25,9 +25,22 @@ const IMPULSE_BYTES_PER_CELL: f64 = 100.0;
 const FEATURE_BYTES_PER_CELL: f64 = 5.0 * 64.0 * 1.34;
 /// The buffer is sparse, and usually lacks this share of them.
 const UNUSED_FEATURES: f64 = 0.65;
+/// A checkpoint's velocity, pressure, smoke and heat.
 const SAVED_BYTES_PER_CELL: f64 = 24.0;
+/// More for each of fuel and the colours, with the copies that advection makes.
+const SCALAR_BYTES_PER_CELL: f64 = 10.0;
+/// A particle of the Particle Flow Maps, and how many a cell has in a flat grid and in a deep one.
+const MAP_PARTICLE_BYTES: f64 = 104.0;
+const MAP_PARTICLES_2D: f64 = 16.0;
+const MAP_PARTICLES_3D: f64 = 8.0;
+/// A tracer's position in the solver and in frames, and the stamps that respawn it.
+const TRACER_BYTES: u64 = 48;
+/// In cells. A thinner tank would round to one cell, so it is flat.
+const MIN_3D_DEPTH: f32 = 1.5;
+/// A body cuts the grid if its resolved share is above this.
+const MIN_RESOLVED_SHARE: f32 = 0.5;
 
-/// How velocity moves itself. Each keeps more of the swirl than the one before, roughly.
+/// How the velocity is advected. Each keeps more vorticity than the one before, roughly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
     /// Semi-Lagrangian (Stam 1999).
@@ -36,8 +49,8 @@ pub enum Method {
     MacCormack,
     /// The gauge method of Feng et al. A step keeps the share `blend` of the impulse's gradient part.
     Impulse { blend: f32 },
-    /// Neural Flow Maps (Deng et al. 2023), reset every `steps`. The velocities between resets are learned in up to
-    /// `batches` a step; with none, they are kept as they are.
+    /// Neural Flow Maps (Deng et al. 2023), reset every `steps`. The velocities between resets are learned in
+    /// up to `batches` a step; with none, they are kept as they are.
     Neural { steps: u32, batches: u32 },
     /// Particle Flow Maps (Zhou et al. 2024), with the steps of the long map and of the short.
     Particles { steps: u32, short_steps: u32 },
@@ -113,7 +126,8 @@ impl Default for Fire {
 
 #[derive(Clone)]
 pub struct Smoke {
-    /// The grid is the nearest whole number of cells, on the same floor. Bodies meet its walls, which go on upward.
+    /// The grid is the nearest whole number of cells, on the same floor. Bodies meet its walls, which go on
+    /// upward.
     pub tank: Bounds,
     /// The low and the high side along each axis.
     pub sides: [[Side; 2]; 3],
@@ -146,7 +160,7 @@ pub struct Smoke {
     pub inflows: Vec<Emitter>,
     /// They add to the velocity at the start.
     pub currents: Vec<Current>,
-    /// How many specks the gas carries for show, and the seconds until each starts again.
+    /// How many passive tracers the gas carries, and the seconds until each respawns.
     pub tracers: u32,
     pub tracer_life: f32,
 }
@@ -212,7 +226,7 @@ impl Smoke {
 
     /// Whether the grid sees a body's shape. One that is too small only drifts.
     pub fn resolves(&self, body: &LinkedBody) -> bool {
-        body.link.is_obstacle() && body.shape.resolved_share(self.cell, self.is_flat()) > 0.5
+        body.link.is_obstacle() && body.shape.resolved_share(self.cell, self.is_flat()) > MIN_RESOLVED_SHARE
     }
 
     /// Why it cannot run on a GPU, if it cannot.
@@ -225,25 +239,27 @@ impl Smoke {
         }
     }
 
-    /// Those that some emitter gives off.
-    pub(crate) fn used_vapours(&self) -> impl Iterator<Item = GasMaterial> {
+    /// The materials that some emitter gives off.
+    pub(crate) fn used_materials(&self) -> impl Iterator<Item = GasMaterial> {
         let emitters =
             self.fills.iter().chain(&self.inflows).filter(|emitter| emitter.kind != EmitterKind::Drain);
         emitters.filter_map(|emitter| self.vapours.get(emitter.source).copied())
     }
 
     pub fn has_fuel(&self) -> bool {
-        self.used_vapours().any(|vapour| vapour.fuel > 0.0)
+        self.used_materials().any(|material| material.fuel > 0.0)
     }
 
     pub fn has_heat(&self) -> bool {
-        self.has_fuel() || self.used_vapours().any(|vapour| vapour.heat != 0.0)
+        self.has_fuel() || self.used_materials().any(|material| material.heat != 0.0)
     }
 
     /// The colour of all its smoke, unless that varies.
     pub(crate) fn one_colour(&self) -> Option<Vec3> {
-        let mut colours =
-            self.used_vapours().filter(|own| own.smoke > 0.0 || own.fuel > 0.0).map(|own| own.colour);
+        let mut colours = self
+            .used_materials()
+            .filter(|material| material.smoke > 0.0 || material.fuel > 0.0)
+            .map(|material| material.colour);
         let first = colours.next().unwrap_or(self.vapours[0].colour);
         colours.all(|colour| colour == first).then_some(first)
     }
@@ -251,7 +267,7 @@ impl Smoke {
     /// The bytes that the method keeps of the past, at their most.
     pub fn history_bytes(&self) -> u64 {
         let velocity = 4.0 * self.dimensions() as f64;
-        // A map has a place and a column of its Jacobian for each face, and there are two maps.
+        // A map has a position and a column of its Jacobian for each face, and there are two maps.
         let maps = 12.0 * velocity + 4.0 * velocity;
         let per_cell = match self.method {
             Method::Stable | Method::MacCormack => 0.0,
@@ -260,21 +276,26 @@ impl Smoke {
                 maps + f64::from(steps) * velocity
             }
             Method::Neural { .. } => maps + FEATURE_BYTES_PER_CELL,
-            Method::Particles { .. } => 104.0 * if self.is_flat() { 16.0 } else { 8.0 },
+            Method::Particles { .. } => {
+                MAP_PARTICLE_BYTES * if self.is_flat() { MAP_PARTICLES_2D } else { MAP_PARTICLES_3D }
+            }
         };
         (per_cell * self.cell_count()) as u64
     }
 
     /// About how many bytes the solver needs.
     pub fn estimated_bytes(&self) -> u64 {
-        let carried = usize::from(self.has_fuel()) + 3 * usize::from(self.one_colour().is_none());
+        let fuel = if self.has_fuel() { 1 } else { 0 };
+        let colours = if self.one_colour().is_none() { 3 } else { 0 };
+        let extra_scalars = fuel + colours;
         let correction = match self.method {
             Method::Impulse { .. } => IMPULSE_BYTES_PER_CELL,
             Method::Neural { batches: 1.., .. } => -UNUSED_FEATURES * FEATURE_BYTES_PER_CELL,
             _ => 0.0,
         };
-        let fields = (BYTES_PER_CELL + 10.0 * carried as f64 + correction) * self.cell_count();
-        ((fields + self.history_bytes() as f64) as u64).saturating_add(48 * u64::from(self.tracers))
+        let fields =
+            (BYTES_PER_CELL + SCALAR_BYTES_PER_CELL * extra_scalars as f64 + correction) * self.cell_count();
+        ((fields + self.history_bytes() as f64) as u64).saturating_add(TRACER_BYTES * u64::from(self.tracers))
     }
 
     /// About how large a checkpoint is.
@@ -337,7 +358,7 @@ impl Fluid for Smoke {
 
     /// Whether the grid is one cell thick, by choice or because the tank is.
     fn is_flat(&self) -> bool {
-        self.flat || self.tank.size().z < 1.5 * self.cell
+        self.flat || self.tank.size().z < MIN_3D_DEPTH * self.cell
     }
 
     fn resolution(&self) -> Option<f32> {
@@ -363,7 +384,7 @@ impl Fluid for Smoke {
 
     fn check(&self, budget: u64) -> Result<(), Error> {
         let invalid = |why: String| Err(Error::Invalid(Part::Fluid, why));
-        let cells = if self.is_flat() { self.cells().with_z(FEWEST_CELLS) } else { self.cells() };
+        let cells = if self.is_flat() { self.cells().with_z(MIN_CELLS_PER_AXIS) } else { self.cells() };
         let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
         if sources.any(|source| source >= self.vapours.len()) {
             return invalid("there must be a vapour, and each emitter must have one of them".into());
@@ -371,13 +392,13 @@ impl Fluid for Smoke {
         if self.sides.iter().any(|[low, high]| (*low == Side::Periodic) != (*high == Side::Periodic)) {
             return invalid("the side opposite a periodic one must be periodic too".into());
         }
-        if cells.min_element() < FEWEST_CELLS {
+        if cells.min_element() < MIN_CELLS_PER_AXIS {
             return invalid(format!(
-                "the tank must be at least {FEWEST_CELLS} cells each way, or flat. Use a smaller cell"
+                "the tank must be at least {MIN_CELLS_PER_AXIS} cells each way, or flat. Use a smaller cell"
             ));
         }
         let [needed, history, budget] =
-            [self.estimated_bytes(), self.history_bytes(), budget].map(|own| own as f64 / 1e6);
+            [self.estimated_bytes(), self.history_bytes(), budget].map(|bytes| bytes as f64 / 1e6);
         if needed > budget && needed - history <= budget {
             return invalid(format!(
                 "this method's history needs about {history:.0} MB, which makes {needed:.0} MB in all, and the budget is \
@@ -390,9 +411,9 @@ impl Fluid for Smoke {
                  budget is {budget:.0} MB. Use a larger cell, or a smaller tank"
             ));
         }
-        if cells.max_element() > MOST_ALONG || self.cell_count() > MOST_CELLS {
+        if cells.max_element() > MAX_CELLS_PER_AXIS || self.cell_count() > MAX_CELLS {
             return invalid(format!(
-                "the limit is {MOST_ALONG} cells along a side, and a billion in all. Use a larger cell"
+                "the limit is {MAX_CELLS_PER_AXIS} cells along a side, and a billion in all. Use a larger cell"
             ));
         }
         Ok(())

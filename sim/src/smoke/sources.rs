@@ -14,15 +14,32 @@ use crate::geometry::{Bounds, Pose, Solid};
 use crate::grid::{Domain, keys_between};
 
 /// In cells. A thinner shape is widened to this, so that it reaches some.
-const THINNEST: f32 = 1.4;
+const MIN_THICKNESS: f32 = 1.4;
+/// In cells: how far outside its shape a surface emitter's shell is centred, and half of the shell's
+/// thickness.
+const SHELL_OFFSET: f32 = 0.75;
+const SHELL_HALF_WIDTH: f32 = 1.0;
+/// In cells. No shell or edge reaches farther outside its shape.
+const SEARCH_MARGIN: f32 = 2.0;
+const FILL_EDGE: Edge = Edge { width: 1.0, inset: 0.0 };
+/// A cell that an inflow covers at all fills up in the end, so its edge is sharp and a little inside.
+const INFLOW_EDGE: Edge = Edge { width: 0.5, inset: 0.15 };
+
+/// In cells: the width over which an emitter's coverage fades, and how far inside its surface that is
+/// centred.
+#[derive(Clone, Copy)]
+struct Edge {
+    width: f32,
+    inset: f32,
+}
 
 /// One emitter's work in one step.
 #[derive(Default)]
 pub(super) struct Emission {
-    /// The cells that it covers, and how much of each.
+    /// The index of each cell that it covers, and the fraction covered.
     pub cells: Vec<(u32, f32)>,
     /// `None` for a drain.
-    pub vapour: Option<GasMaterial>,
+    pub material: Option<GasMaterial>,
     /// They set the velocity along each axis.
     pub jets: [Vec<Stamp>; 3],
     /// They add the volume that it gives each cell in a second.
@@ -30,76 +47,100 @@ pub(super) struct Emission {
 }
 
 impl Emission {
-    /// Stamps that hold a field at `value`.
-    pub fn holding(&self, value: f32) -> Vec<Stamp> {
-        self.cells.iter().map(|&(at, share)| Stamp { at, keep: 1.0 - share, add: share * value }).collect()
+    /// Stamps that blend a field toward `value`, by each cell's coverage.
+    pub fn stamps_toward(&self, value: f32) -> Vec<Stamp> {
+        let stamp =
+            |&(index, coverage): &(u32, f32)| Stamp { index, keep: 1.0 - coverage, add: coverage * value };
+        self.cells.iter().map(stamp).collect()
+    }
+
+    /// Whether it sets a velocity or adds volume.
+    pub fn drives_flow(&self) -> bool {
+        self.jets.iter().any(|stamps| !stamps.is_empty()) || !self.volumes.is_empty()
     }
 }
 
-struct Placed<'a> {
+/// An emitter's shape at its pose on the grid.
+struct Rasteriser<'a> {
     lattice: &'a Lattice,
     domain: &'a Domain,
     solid: Solid,
-    swell: f32,
-    /// Over how few cells its edge fades, and how far inside its surface that is.
-    edge: (f32, f32),
+    /// In cells: how far a thin shape is grown on each side.
+    dilation: f32,
+    edge: Edge,
     is_hollow: bool,
     /// It covers nothing outside this box.
     within: Option<Bounds>,
 }
 
-impl Placed<'_> {
-    fn cover(&self, place: Vec3) -> f32 {
-        if self.within.is_some_and(|bounds| !bounds.contains(self.domain.world(place))) {
+impl Rasteriser<'_> {
+    fn coverage(&self, position: Vec3) -> f32 {
+        if self.within.is_some_and(|bounds| !bounds.contains(self.domain.world(position))) {
             return 0.0;
         }
-        let distance = self.solid.distance(self.domain.world(place)) / self.domain.cell();
-        let distance = if self.is_hollow { (distance - 0.75).abs() - 1.0 } else { distance - self.swell };
-        (0.5 - (distance + self.edge.1) / self.edge.0).clamp(0.0, 1.0)
+        let distance = self.solid.distance(self.domain.world(position)) / self.domain.cell();
+        let distance = if self.is_hollow {
+            (distance - SHELL_OFFSET).abs() - SHELL_HALF_WIDTH
+        } else {
+            distance - self.dilation
+        };
+        (0.5 - (distance + self.edge.inset) / self.edge.width).clamp(0.0, 1.0)
     }
 
     fn cells(&self) -> impl Iterator<Item = IVec3> + use<> {
-        let (first, last) = cells_near(self.domain, self.solid.bounds, self.swell + 2.0);
+        let (first, last) = cells_near(self.domain, self.solid.bounds, self.dilation + SEARCH_MARGIN);
         keys_between((first, last.min(self.lattice.cells - 1)))
     }
 
-    /// With the gas's velocity in cells a second at each place, if it sets that.
-    fn emission(&self, vapour: Option<GasMaterial>, velocity: Option<&dyn Fn(Vec3) -> Vec3>) -> Emission {
-        let mut emission = Emission { vapour, ..Emission::default() };
+    /// `velocity` is in cells a second at each position, if the emitter sets it.
+    fn emission(&self, material: Option<GasMaterial>, velocity: Option<&dyn Fn(Vec3) -> Vec3>) -> Emission {
+        let mut emission = Emission { material, ..Emission::default() };
         for cell in self.cells() {
-            let at = self.lattice.index(cell) as u32;
-            let share = self.cover(cell.as_vec3() + 0.5);
-            emission.cells.extend((share > 0.0).then_some((at, share)));
-            for (axis, velocity) in self.lattice.axes().filter_map(|axis| Some((axis, velocity?))) {
+            let index = self.lattice.index(cell) as u32;
+            let coverage = self.coverage(cell.as_vec3() + 0.5);
+            if coverage > 0.0 {
+                emission.cells.push((index, coverage));
+            }
+            let Some(velocity) = velocity else { continue };
+            for axis in self.lattice.axes() {
                 let face = cell.as_vec3() + Kind::Velocity(axis).offset();
-                let share = self.cover(face);
-                let stamp = || Stamp { at, keep: 1.0 - share, add: share * velocity(face)[axis] };
-                emission.jets[axis].extend((share > 0.0).then(stamp));
+                let coverage = self.coverage(face);
+                if coverage > 0.0 {
+                    let add = coverage * velocity(face)[axis];
+                    emission.jets[axis].push(Stamp { index, keep: 1.0 - coverage, add });
+                }
             }
         }
         emission
     }
 
-    /// Gas that streams through a shape is new where it enters that.
-    fn entering(&self, velocity: Vec3) -> Vec<Stamp> {
+    /// The positive part of `∇ · (coverage × velocity)`: gas that streams through a shape is created where it
+    /// enters.
+    fn volume_sources(&self, velocity: Vec3) -> Vec<Stamp> {
         let flux = |face: IVec3, axis: usize| {
             let is_inside = face[axis] % self.lattice.cells[axis] != 0 || self.lattice.is_periodic(axis);
-            f32::from(is_inside) * velocity[axis] * self.cover(face.as_vec3() + Kind::Velocity(axis).offset())
+            let centre = face.as_vec3() + Kind::Velocity(axis).offset();
+            if is_inside { velocity[axis] * self.coverage(centre) } else { 0.0 }
         };
         let stamp = |cell: IVec3| {
             let add =
                 self.lattice.axes().map(|axis| flux(cell + IVec3::AXES[axis], axis) - flux(cell, axis)).sum();
-            (add > 0.0).then_some(Stamp { at: self.lattice.index(cell) as u32, keep: 1.0, add })
+            (add > 0.0).then_some(Stamp { index: self.lattice.index(cell) as u32, keep: 1.0, add })
         };
         self.cells().filter_map(stamp).collect()
     }
 }
 
+struct InflowShape {
+    solid: Solid,
+    /// The state and the inherited velocity that the inflow's emission was made for.
+    cached_for: Option<(EmitterState, Vec3)>,
+}
+
 pub(super) struct Sources {
     lattice: Lattice,
     domain: Domain,
-    /// Of the inflows, each with what its emission was made for.
-    solids: Vec<(Solid, Option<(EmitterState, Vec3)>)>,
+    shapes: Vec<InflowShape>,
     pub emissions: Vec<Emission>,
     /// Of the last step, for the inflows that are [accounted](Emitter::is_accounted).
     pub discharges: Vec<Discharge>,
@@ -107,34 +148,37 @@ pub(super) struct Sources {
 
 impl Sources {
     pub fn new(smoke: &Smoke, cancel: &AtomicBool) -> Result<Self, Error> {
-        let solid = |inflow: &Emitter| Ok((inflow.shape.solid(smoke.cell, cancel)?, None));
+        let shape = |inflow: &Emitter| {
+            Ok(InflowShape { solid: inflow.shape.solid(smoke.cell, cancel)?, cached_for: None })
+        };
         Ok(Self {
             lattice: Lattice::of(smoke),
             domain: smoke.domain(),
-            solids: smoke.inflows.iter().map(solid).collect::<Result<_, Error>>()?,
+            shapes: smoke.inflows.iter().map(shape).collect::<Result<_, Error>>()?,
             emissions: smoke.inflows.iter().map(|_| Emission::default()).collect(),
             discharges: Vec::new(),
         })
     }
 
-    /// Lets the next [`Self::follow`] make the emissions anew, for a grid that has moved.
+    /// Lets the next [`Self::update`] make the emissions anew, for a grid that has moved.
     pub fn move_grid(&mut self, domain: Domain) {
         self.domain = domain;
-        for (_, made_for) in &mut self.solids {
-            *made_for = None;
+        for shape in &mut self.shapes {
+            shape.cached_for = None;
         }
     }
 
-    fn place(&self, emitter: &Emitter, solid: &Solid, pose: Pose, edge: (f32, f32)) -> Placed<'_> {
+    fn rasteriser(&self, emitter: &Emitter, solid: &Solid, pose: Pose, edge: Edge) -> Rasteriser<'_> {
         let size = emitter.shape.bounds().size();
-        let thinnest = if self.domain.is_flat() { size.truncate().min_element() } else { size.min_element() };
-        let swell = 0.5 * (THINNEST - thinnest / self.domain.cell()).max(0.0);
+        let thickness =
+            if self.domain.is_flat() { size.truncate().min_element() } else { size.min_element() };
+        let dilation = 0.5 * (MIN_THICKNESS - thickness / self.domain.cell()).max(0.0);
         let is_hollow = matches!(emitter.kind, EmitterKind::Surface(_));
-        Placed {
+        Rasteriser {
             lattice: &self.lattice,
             domain: &self.domain,
             solid: solid.at(pose),
-            swell,
+            dilation,
             edge,
             is_hollow,
             within: None,
@@ -143,31 +187,35 @@ impl Sources {
 
     pub fn fill(&self, smoke: &Smoke, fill: &Emitter, cancel: &AtomicBool) -> Result<Emission, Error> {
         let centre = fill.pose.apply(fill.shape.mass().centre.as_vec3());
-        let [own, spin] = [fill.velocity, fill.spin].map(|own| fill.pose.rotation * own);
-        let velocity = |place: Vec3| (own + spin.cross(self.domain.world(place) - centre)) / smoke.cell;
-        let placed = self.place(fill, &fill.shape.solid(smoke.cell, cancel)?, fill.pose, (1.0, 0.0));
-        let moves = own != Vec3::ZERO || spin != Vec3::ZERO;
-        let placed = Placed { within: smoke.carried.map(|tank| tank.bounds), ..placed };
-        Ok(placed.emission(Some(smoke.vapours[fill.source]), moves.then_some(&velocity)))
+        let linear = fill.pose.rotation * fill.velocity;
+        let spin = fill.pose.rotation * fill.spin;
+        let velocity =
+            |position: Vec3| (linear + spin.cross(self.domain.world(position) - centre)) / smoke.cell;
+        let rasteriser = self.rasteriser(fill, &fill.shape.solid(smoke.cell, cancel)?, fill.pose, FILL_EDGE);
+        let moves = linear != Vec3::ZERO || spin != Vec3::ZERO;
+        let rasteriser = Rasteriser { within: smoke.carried.map(|tank| tank.bounds), ..rasteriser };
+        Ok(rasteriser.emission(Some(smoke.vapours[fill.source]), moves.then_some(&velocity)))
     }
 
     /// Makes the emissions those of a step of `dt`.
-    pub fn follow(&mut self, smoke: &Smoke, [before, after]: [&[EmitterState]; 2], dt: f32) {
+    pub fn update(&mut self, smoke: &Smoke, before: &[EmitterState], after: &[EmitterState], dt: f32) {
         self.discharges.clear();
         for (index, inflow) in smoke.inflows.iter().enumerate() {
-            let spout = EmitterState { open: before[index].open, ..after[index] };
-            let carried = inflow.inherit * (spout.pose.position - before[index].pose.position) / dt;
-            if self.solids[index].1.replace((spout, carried)) != Some((spout, carried)) {
-                self.emissions[index] = match spout.open {
-                    true => self.pour(smoke, (inflow, &self.solids[index].0), spout, carried),
+            let state = EmitterState { open: before[index].open, ..after[index] };
+            let inherited = inflow.inherit * (state.pose.position - before[index].pose.position) / dt;
+            let key = Some((state, inherited));
+            if self.shapes[index].cached_for != key {
+                self.emissions[index] = match state.open {
+                    true => self.inflow_emission(smoke, inflow, &self.shapes[index].solid, state, inherited),
                     false => Emission::default(),
                 };
             }
+            self.shapes[index].cached_for = key;
             if inflow.is_accounted() {
                 let cells: f32 = self.emissions[index].volumes.iter().map(|stamp| stamp.add).sum();
-                let mut discharge = Discharge::new(index, spout.pose.position);
+                let mut discharge = Discharge::new(index, state.pose.position);
                 let volume = cells * self.domain.cell_volume() * dt;
-                discharge.add(volume.into(), spout.pose.position, self.jet_velocity(inflow, spout));
+                discharge.add(volume.into(), state.pose.position, self.jet_velocity(inflow, state));
                 self.discharges.push(discharge);
             }
         }
@@ -182,30 +230,30 @@ impl Sources {
             }
     }
 
-    fn pour(
+    fn inflow_emission(
         &self,
         smoke: &Smoke,
-        (inflow, solid): (&Emitter, &Solid),
-        spout: EmitterState,
-        carried: Vec3,
+        inflow: &Emitter,
+        solid: &Solid,
+        state: EmitterState,
+        inherited: Vec3,
     ) -> Emission {
-        // A cell that is held at all fills up in the end, so the edge is sharp and a little inside.
-        let placed = self.place(inflow, solid, spout.pose, (0.5, 0.15));
-        let vapour = (inflow.kind != EmitterKind::Drain).then_some(smoke.vapours[inflow.source]);
-        let own = self.jet_velocity(inflow, spout);
-        let velocity = |_| (own + carried) / smoke.cell;
-        let moves = vapour.is_some() && (own != Vec3::ZERO || carried != Vec3::ZERO);
-        let mut emission = placed.emission(vapour, moves.then_some(&velocity));
+        let rasteriser = self.rasteriser(inflow, solid, state.pose, INFLOW_EDGE);
+        let material = (inflow.kind != EmitterKind::Drain).then_some(smoke.vapours[inflow.source]);
+        let jet = self.jet_velocity(inflow, state);
+        let velocity = |_| (jet + inherited) / smoke.cell;
+        let moves = material.is_some() && (jet != Vec3::ZERO || inherited != Vec3::ZERO);
+        let mut emission = rasteriser.emission(material, moves.then_some(&velocity));
         emission.volumes = match inflow.kind {
             EmitterKind::Surface(_) => {
-                emission.cells.iter().map(|&(at, add)| Stamp { at, keep: 1.0, add }).collect()
+                emission.cells.iter().map(|&(index, add)| Stamp { index, keep: 1.0, add }).collect()
             }
-            _ if own == Vec3::ZERO => Vec::new(),
-            _ => placed.entering(own / smoke.cell),
+            _ if jet == Vec3::ZERO => Vec::new(),
+            _ => rasteriser.volume_sources(jet / smoke.cell),
         };
         if matches!(inflow.kind, EmitterKind::Nozzle | EmitterKind::Surface(_)) {
             let total: f32 = emission.volumes.iter().map(|stamp| stamp.add).sum();
-            let scale = spout.flow / self.domain.cell_volume() / total;
+            let scale = state.flow / self.domain.cell_volume() / total;
             emission.volumes.iter_mut().for_each(|stamp| stamp.add *= scale);
         }
         emission

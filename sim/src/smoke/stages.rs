@@ -1,6 +1,6 @@
 //! The stages of a gas's substep.
 
-use super::flow::Load;
+use super::scalars::Scalar;
 use super::{Method, Smoke};
 use crate::report::Stage;
 use crate::solver::{Stages, Surroundings, those_that_run};
@@ -30,6 +30,6 @@ pub(super) fn list(smoke: &Smoke, surroundings: Surroundings) -> Stages {
 impl Smoke {
     /// How many scalar fields the gas carries: smoke, and any heat, fuel and colours.
     pub fn scalar_field_count(&self) -> usize {
-        Load::all(self).count()
+        Scalar::all(self).count()
     }
 }

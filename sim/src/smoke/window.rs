@@ -1,5 +1,6 @@
-//! The grid of a gas whose tank is carried. It is a window that follows the tank by whole cells, while the gas stays
-//! where it is in the world. What the window leaves behind is dropped, and it moves into still, clear air.
+//! The grid of a gas whose tank is carried. It is a window that follows the tank by whole cells, while the
+//! gas stays where it is in the world. What the window leaves behind is dropped, and it moves into still,
+//! clear air.
 
 use glam::{IVec3, Vec3};
 
@@ -13,12 +14,13 @@ use crate::geometry::{Bounds, Pose};
 use crate::solver::Fluid;
 use crate::tank::CarriedTank;
 
-/// The cells between a tank's walls and the sides of its window. The window lags by up to half a cell and a step.
+/// The cells between a tank's walls and the sides of its window. The window lags by up to half a cell and a
+/// step.
 const CLEARANCE: f32 = 3.0;
 
 impl Smoke {
-    /// The same gas, for a tank that a body will [carry](crate::Scene::carry_tank). Its `tank` becomes the window, which
-    /// is open all round. If the tank has walls, the window holds them however they turn.
+    /// The same gas, for a tank that a body will [carry](crate::Scene::carry_tank). Its `tank` becomes the
+    /// window, which is open all round. If the tank has walls, the window holds them however they turn.
     pub fn carried(self) -> Self {
         let is_flat = self.is_flat();
         let tank = CarriedTank {
@@ -96,7 +98,7 @@ fn shift<K: Kernels>(
 ) -> Result<(), Error> {
     let mut values = vec![0.0; lattice.length];
     kernels.read(field, |old| {
-        lattice.each(&mut values, |_, cell, value| {
+        lattice.for_each_cell(&mut values, |_, cell, value| {
             let source = cell.saturating_add(cells);
             if source.min_element() >= 0 && source.cmplt(lattice.cells).all() {
                 *value = old[lattice.index(source)];
@@ -104,27 +106,28 @@ fn shift<K: Kernels>(
         });
     })?;
     *field = kernels.upload(values);
-    kernels.close(field, kind);
+    kernels.fill_ghosts(field, kind);
     Ok(())
 }
 
 impl<K: Kernels> Flow<K> {
     /// Keeps the gas in its place in the world as the window moves on by some `cells`.
     pub fn shift(&mut self, cells: IVec3) -> Result<(), Error> {
-        let Self { kernels, lattice, velocity, pressure, loads, swelling, tracers, .. } = self;
+        let Self { kernels, lattice, velocity, pressure, scalars, expansion_source, tracers, .. } = self;
         for (axis, field) in velocity.iter_mut().enumerate() {
             shift(kernels, lattice, field, Kind::Velocity(axis), cells)?;
         }
         shift(kernels, lattice, pressure, Kind::Pressure, cells)?;
-        for field in loads.iter_mut().map(|(_, field)| field).chain(swelling) {
-            shift(kernels, lattice, field, Kind::Carried, cells)?;
+        for field in scalars.iter_mut().map(|(_, field)| field).chain(expansion_source) {
+            shift(kernels, lattice, field, Kind::Scalar, cells)?;
         }
         for (axis, field) in tracers.iter_mut().enumerate() {
-            let moved = kernels
-                .read(field, |places| places.iter().map(|place| place - cells[axis] as f32).collect())?;
+            let moved = kernels.read(field, |coordinates| {
+                coordinates.iter().map(|coordinate| coordinate - cells[axis] as f32).collect()
+            })?;
             *field = kernels.upload(moved);
         }
-        self.measure = self.kernels.measure(&self.velocity)?;
+        self.norms = self.kernels.norms(&self.velocity)?;
         Ok(())
     }
 }

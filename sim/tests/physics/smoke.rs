@@ -120,7 +120,7 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
         gas(scene).inflows.push(source);
     });
     assert_near("flow", blown, 0.04, 4e-4);
-    let swollen = duct(|scene| {
+    let expanded = duct(|scene| {
         let settings = gas(scene);
         settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
         settings.vapours[0].heat = 1000.0;
@@ -128,7 +128,7 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
         settings.fire.rate = 0.02;
         settings.fire.expansion = 2.0;
     });
-    assert_near("flow", swollen, 0.125 * 0.02 * 2.0, 2e-4);
+    assert_near("flow", expanded, 0.125 * 0.02 * 2.0, 2e-4);
 }
 
 #[test]
@@ -186,9 +186,9 @@ fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
     let start = smoke_of(&frames[0]);
     let end = smoke_of(last(&frames));
     let pairs = || start.tracers().iter().zip(end.tracers());
-    pairs().for_each(|(from, to)| {
-        assert_near("stream function", to.x.sin() * to.y.sin(), from.x.sin() * from.y.sin(), 0.02)
-    });
+    for (from, to) in pairs() {
+        assert_near("stream function", to.x.sin() * to.y.sin(), from.x.sin() * from.y.sin(), 0.02);
+    }
     assert!(mean(pairs().map(|(from, to)| from.distance(*to))) > 0.8);
     assert!(
         end.colour([8, 8, 0].into()).distance(Vec3::X) < 0.01

@@ -2,7 +2,7 @@
 
 use std::f32::consts::{PI, TAU};
 
-use flotsam_sim::device::smoke::{Cpu, Kernels, Kind, Lattice, Order};
+use flotsam_sim::device::smoke::{Advection, Characteristics, Cpu, Kernels, Kind, Lattice, Order};
 use flotsam_sim::smoke::{Current, Method, Quantity};
 use glam::{Vec2, Vec3, Vec3Swizzles, ivec3, vec3};
 
@@ -19,7 +19,9 @@ fn kept_at(method: Method, cfl: f32) -> f32 {
 fn flow_maps_keep_the_eddies_energy_which_the_others_lose() {
     let [stable, maccormack, impulse, maps @ ..] = SMOKE_METHODS.map(|method| kept_at(method, 0.5));
     assert!(stable < impulse && stable < maccormack && maccormack < 0.92, "{stable} {impulse} {maccormack}");
-    maps.into_iter().for_each(|kept| assert_near("energy", kept, 1.0, 0.02));
+    for kept in maps {
+        assert_near("energy", kept, 1.0, 0.02);
+    }
 }
 
 #[test]
@@ -120,23 +122,24 @@ fn a_map_there_and_back_loses_far_less_than_advection_there_and_back() {
             values[lattice.index(cell)] =
                 [at.x.sin() * at.y.cos(), -at.x.cos() * at.y.sin()][axis] / smoke.cell;
         }
-        lattice.close(&mut values, Kind::Velocity(axis));
+        lattice.fill_ghosts(&mut values, Kind::Velocity(axis));
         cpu.upload(values)
     });
-    let (mut mapped, mut advected): (Vec<_>, Vec<_>) =
-        velocity.iter().map(|field| (cpu.copy(field), cpu.copy(field))).unzip();
-    for span in [-0.06, 0.06] {
-        let mut map = cpu.identity();
-        let bend = cpu.bend(&velocity, span);
+    let mut mapped = velocity.to_vec();
+    let mut advected = velocity.to_vec();
+    for dt in [-0.06, 0.06] {
+        let mut map = cpu.identity_map();
+        let correction = cpu.midpoint_correction(&velocity, dt);
+        let paths = Characteristics { velocity: &velocity, correction: &correction };
         for _ in 0..15 {
-            cpu.march(&mut map, &velocity, span, Order::Fourth);
-            advected[0] = cpu.advect((&advected[0], Kind::Velocity(0)), [&velocity, &bend], span, false);
+            cpu.march(&mut map, &velocity, dt, Order::Fourth);
+            advected[0] = cpu.advect(&advected[0], Kind::Velocity(0), &paths, dt, Advection::SemiLagrangian);
         }
-        mapped = cpu.pull(&map, &mapped, Kind::Velocity);
+        mapped = cpu.pull_back(&map, &mapped, Kind::Velocity);
     }
-    let places: Vec<u32> = cells().map(|cell| lattice.index(cell) as u32).collect();
+    let indices: Vec<u32> = cells().map(|cell| lattice.index(cell) as u32).collect();
     let [start, mapped, advected] =
-        [&velocity[0], &mapped[0], &advected[0]].map(|field| cpu.pick(field, &places).unwrap());
+        [&velocity[0], &mapped[0], &advected[0]].map(|field| cpu.gather(field, &indices).unwrap());
     let [mapped, advected] =
         [mapped, advected].map(|field| mean(field.iter().zip(&start).map(|(a, b)| (a - b).abs())));
     assert!(mapped < 0.25 * advected, "{mapped} {advected}");

@@ -3,7 +3,9 @@
 use std::time::{Duration, Instant};
 
 use flotsam_sim::device::ForceField;
-use flotsam_sim::device::smoke::{Cpu, Cut, Kernels, Kind, Lattice, Order, Stamp, Yielding};
+use flotsam_sim::device::smoke::{
+    Advection, BodyTerms, Characteristics, Cpu, CutFace, Kernels, Kind, Lattice, Order, PressureSystem, Stamp,
+};
 use flotsam_sim::smoke::{Fire, Pressure, Smoke};
 use flotsam_sim::{Effect, Error, ForceState};
 use glam::{IVec3, Vec3, ivec3, vec3};
@@ -49,21 +51,21 @@ pub(crate) fn compare(found: &[Output], expected: &[Output]) -> Vec<Comparison> 
     found.iter().zip(expected).map(compare).collect()
 }
 
-/// Of every kernel, for a step of `span` seconds.
-pub(crate) fn outputs<K: Kernels>(kernels: K, smoke: &Smoke, span: f32) -> Result<Vec<Output>, Error> {
+/// Of every kernel, for a step of `dt` seconds.
+pub(crate) fn outputs<K: Kernels>(kernels: K, smoke: &Smoke, dt: f32) -> Result<Vec<Output>, Error> {
     let size = smoke.cells();
     let lattice = Lattice::of(smoke);
     let cell = |at: i32| ivec3(at % size.x, at / size.x % size.y, at / size.x / size.y);
     let cells: Vec<IVec3> = (0..size.element_product()).map(cell).collect();
-    let places = cells.iter().map(|&cell| lattice.index(cell) as u32).collect();
-    let mut rig = Rig { kernels, lattice, cells, places, span, outputs: Vec::new() };
+    let indices = cells.iter().map(|&cell| lattice.index(cell) as u32).collect();
+    let mut rig = Rig { kernels, lattice, cells, indices, dt, outputs: Vec::new() };
     let velocity = rig.wavy_vector(0);
-    let load = rig.wavy(6, Kind::Carried);
-    rig.try_fields(&velocity, &load)?;
-    rig.try_forces(&load)?;
-    let bend = rig.record("bend", |kernels| Ok(kernels.bend(&velocity, span)))?;
-    rig.try_flow_maps(&velocity, &bend)?;
-    let moved = rig.try_advection(&velocity, &bend, &load)?;
+    let scalar = rig.wavy(6, Kind::Scalar);
+    rig.try_fields(&velocity, &scalar)?;
+    rig.try_forces(&scalar)?;
+    let correction = rig.record("bend", |kernels| Ok(kernels.midpoint_correction(&velocity, dt)))?;
+    rig.try_flow_maps(&velocity, &correction)?;
+    let moved = rig.try_advection(&velocity, &correction, &scalar)?;
     rig.try_pressure(&moved)?;
     Ok(rig.outputs)
 }
@@ -73,8 +75,8 @@ struct Rig<K: Kernels> {
     lattice: Lattice,
     /// Of the box, and where they are in a field.
     cells: Vec<IVec3>,
-    places: Vec<u32>,
-    span: f32,
+    indices: Vec<u32>,
+    dt: f32,
     outputs: Vec<Output>,
 }
 
@@ -86,9 +88,11 @@ impl<K: Kernels> Rig<K> {
         let value =
             |at: Vec3| 3.0 * at.dot(waves).sin() + 2.0 * (at.y * waves.x - at.x * waves.y + 0.3).cos();
         let mut values = vec![0.0; self.lattice.length];
-        self.cells.iter().for_each(|&cell| values[self.lattice.index(cell)] = value(cell.as_vec3()));
+        for &cell in &self.cells {
+            values[self.lattice.index(cell)] = value(cell.as_vec3());
+        }
         let mut field = self.kernels.upload(values);
-        self.kernels.close(&mut field, kind);
+        self.kernels.fill_ghosts(&mut field, kind);
         field
     }
 
@@ -107,7 +111,7 @@ impl<K: Kernels> Rig<K> {
         let fields = make(&mut self.kernels)?;
         let mut values = Vec::new();
         for field in &fields {
-            values.extend(self.kernels.pick(field, &self.places)?);
+            values.extend(self.kernels.gather(field, &self.indices)?);
         }
         self.outputs.push(Output { name, values, time: began.elapsed() });
         Ok(fields)
@@ -127,27 +131,29 @@ impl<K: Kernels> Rig<K> {
         self.record(name, changed).map(drop)
     }
 
-    fn try_fields(&mut self, velocity: &[K::Field], load: &K::Field) -> Result<(), Error> {
-        let span = self.span;
-        let stamp = Stamp { at: self.places[70], keep: 0.5, add: 90.0 * span };
+    fn try_fields(&mut self, velocity: &[K::Field], scalar: &K::Field) -> Result<(), Error> {
+        let dt = self.dt;
+        let stamp = Stamp { index: self.indices[70], keep: 0.5, add: 90.0 * dt };
         let fire = Fire { ignition: 1.0, ..Fire::default() };
         self.record_change("stamp", |kernels, fields| kernels.stamp(&mut fields[0], &[stamp]))?;
         self.record_change("scale", |kernels, fields| {
             fields[0] = kernels.copy(&fields[1]);
-            kernels.scale(&mut fields[0], span);
+            kernels.scale(&mut fields[0], dt);
         })?;
-        self.record_change("mix", |kernels, fields| kernels.mix(&mut fields[0], 0.3, load, 9.0 * span))?;
-        self.record_change("limit", |kernels, fields| kernels.limit(&mut fields[0], 9.0 * span))?;
+        self.record_change("mix", |kernels, fields| {
+            kernels.scale_add(&mut fields[0], 0.3, scalar, 9.0 * dt)
+        })?;
+        self.record_change("limit", |kernels, fields| kernels.clamp(&mut fields[0], 9.0 * dt))?;
         self.record_change("burn", |kernels, fields| {
-            *fields = vec![kernels.burn(load, &fields[0], fire, span)]
+            *fields = vec![kernels.burn(scalar, &fields[0], fire, dt)]
         })?;
         self.record_change("diffuse", |kernels, fields| {
-            *fields = vec![kernels.diffuse([&fields[0], &velocity[0], load], 9.0 * span, 1.3)]
+            *fields = vec![kernels.diffuse(&fields[0], &velocity[0], scalar, 9.0 * dt, 1.3)]
         })
     }
 
-    fn try_forces(&mut self, load: &K::Field) -> Result<(), Error> {
-        let span = self.span;
+    fn try_forces(&mut self, scalar: &K::Field) -> Result<(), Error> {
+        let dt = self.dt;
         let state = ForceState {
             strength: 3.0,
             centre: Vec3::splat(0.4),
@@ -165,89 +171,102 @@ impl<K: Kernels> Rig<K> {
         ];
         let force_fields = effects.map(|effect| ForceField { effect, state, mask: None });
         self.record_change("buoyancy", |kernels, fields| {
-            kernels.lift(fields, load, vec3(1.0, 9.0, -2.0) * span)
+            kernels.add_buoyancy(fields, scalar, vec3(1.0, 9.0, -2.0) * dt)
         })?;
-        self.record_change("confinement", |kernels, fields| kernels.confine(fields, 5.0 * span))?;
+        self.record_change("confinement", |kernels, fields| kernels.confine_vorticity(fields, 5.0 * dt))?;
         self.record_change("throttle", |kernels, fields| {
-            let kinetic = kernels.kinetic(fields);
-            kernels.throttle(fields, &kinetic, 0.5 * span);
+            let kinetic = kernels.kinetic_energy(fields);
+            kernels.apply_inlet_pressure(fields, &kinetic, 0.5 * dt);
             // What it leaves on the low sides shows here, and on the high sides in the convergence.
             fields[0] = kernels.convergence(fields);
         })?;
-        self.record_change("forces", |kernels, fields| kernels.stir(fields, &force_fields, span))?;
-        self.record_change("gradient", |kernels, fields| kernels.slope(fields, load, 9.0 * span))
+        self.record_change("forces", |kernels, fields| {
+            kernels.apply_force_fields(fields, &force_fields, dt)
+        })?;
+        self.record_change("gradient", |kernels, fields| kernels.add_gradient(fields, scalar, 9.0 * dt))
     }
 
-    fn try_flow_maps(&mut self, velocity: &[K::Field], bend: &[K::Field]) -> Result<(), Error> {
-        let span = self.span;
-        let marched = |kernels: &mut K, span: f32, order: Order| {
-            let mut map = kernels.identity();
-            (0..3).for_each(|_| kernels.march(&mut map, velocity, span, order));
+    fn try_flow_maps(&mut self, velocity: &[K::Field], correction: &[K::Field]) -> Result<(), Error> {
+        let dt = self.dt;
+        let marched = |kernels: &mut K, dt: f32, order: Order| {
+            let mut map = kernels.identity_map();
+            for _ in 0..3 {
+                kernels.march(&mut map, velocity, dt, order);
+            }
             map
         };
-        let mut back = Vec::new();
+        let mut backward = Vec::new();
         self.record_change("backward flow map", |kernels, fields| {
-            back = marched(kernels, -span, Order::Fourth);
-            *fields = kernels.pull(&back, fields, Kind::Velocity);
+            backward = marched(kernels, -dt, Order::Fourth);
+            *fields = kernels.pull_back(&backward, fields, Kind::Velocity);
         })?;
         self.record_change("forward flow map", |kernels, fields| {
-            let forth = marched(kernels, span, Order::Second);
-            *fields = kernels.pull(&forth, fields, Kind::Change);
+            let forward = marched(kernels, dt, Order::Second);
+            *fields = kernels.pull_back(&forward, fields, Kind::Increment);
         })?;
-        self.record_change("flow map correction", |kernels, fields| kernels.correct(fields, bend))?;
-        self.record_change("flow map at open sides", |kernels, fields| kernels.mend(fields, &back, bend))
+        self.record_change("flow map correction", |kernels, fields| {
+            kernels.subtract_error(fields, correction)
+        })?;
+        self.record_change("flow map at open sides", |kernels, fields| {
+            kernels.blend_fallback(fields, &backward, correction)
+        })
     }
 
     /// Returns a vector field that has been advected.
     fn try_advection(
         &mut self,
         velocity: &[K::Field],
-        bend: &[K::Field],
-        load: &K::Field,
+        correction: &[K::Field],
+        scalar: &K::Field,
     ) -> Result<Fields<K>, Error> {
-        let span = self.span;
+        let dt = self.dt;
         let carried = self.wavy_vector(3);
-        for (name, is_corrected) in [("semi-Lagrangian advection", false), ("MacCormack advection", true)] {
-            let fields = [(load, Kind::Carried), (&carried[1], Kind::Velocity(1))];
+        let paths = Characteristics { velocity, correction };
+        for (name, advection) in [
+            ("semi-Lagrangian advection", Advection::SemiLagrangian),
+            ("MacCormack advection", Advection::MacCormack),
+        ] {
+            let fields = [(scalar, Kind::Scalar), (&carried[1], Kind::Velocity(1))];
             self.record(name, |kernels| {
-                Ok(fields.map(|field| kernels.advect(field, [velocity, bend], span, is_corrected)).into())
+                Ok(fields.map(|(field, kind)| kernels.advect(field, kind, &paths, dt, advection)).into())
             })?;
         }
         let began = Instant::now();
         let mut points = [[3.2, 15.1], [8.5, 2.2], [0.5; 2]].map(|along| self.kernels.upload(along.into()));
-        self.kernels.carry(&mut points, velocity, 9.0 * span);
+        self.kernels.advect_points(&mut points, velocity, 9.0 * dt);
         let values: Result<Vec<_>, _> =
-            points.iter().map(|along| self.kernels.pick(along, &[0, 1])).collect();
+            points.iter().map(|along| self.kernels.gather(along, &[0, 1])).collect();
         self.outputs.push(Output { name: "tracers", values: values?.concat(), time: began.elapsed() });
-        let advect =
-            |(axis, field)| self.kernels.advect((field, Kind::Velocity(axis)), [velocity, bend], span, false);
+        let advect = |(axis, field)| {
+            self.kernels.advect(field, Kind::Velocity(axis), &paths, dt, Advection::SemiLagrangian)
+        };
         Ok(carried.iter().enumerate().map(advect).collect())
     }
 
     fn try_pressure(&mut self, velocity: &[K::Field]) -> Result<(), Error> {
-        self.record("kinetic energy", |kernels| Ok(vec![kernels.kinetic(velocity)]))?;
+        self.record("kinetic energy", |kernels| Ok(vec![kernels.kinetic_energy(velocity)]))?;
         let began = Instant::now();
-        let measure = self.kernels.measure(velocity)?;
-        let values = vec![measure.top_speed, (measure.squares / self.places.len() as f64) as f32];
+        let norms = self.kernels.norms(velocity)?;
+        let values = vec![norms.top_speed, (norms.sum_of_squares / self.indices.len() as f64) as f32];
         self.outputs.push(Output { name: "top speed", values, time: began.elapsed() });
-        let mut excess = self.record("divergence", |kernels| Ok(vec![kernels.convergence(velocity)]))?;
+        let mut rhs = self.record("divergence", |kernels| Ok(vec![kernels.convergence(velocity)]))?;
         let lattice = self.lattice;
-        let cut = |x| Cut {
+        let cut = |x| CutFace {
             cell: ivec3(x, 7, lattice.cells.z / 2),
             axis: 1,
             open: 0.05 * x as f32,
             body: 0,
             lever: Vec3::ZERO,
         };
-        self.kernels.open(&(0..12).map(cut).collect::<Vec<_>>());
+        self.kernels.set_cut_faces(&(0..12).map(cut).collect::<Vec<_>>());
         let multigrid = Pressure::Multigrid { tolerance: 1e-5 };
-        self.record_solve("multigrid pressure", &excess[0], multigrid, measure.squares)?;
-        self.record_solve("Jacobi pressure", &excess[0], Pressure::Jacobi { sweeps: 9 }, measure.squares)?;
+        self.record_solve("multigrid pressure", &rhs[0], multigrid, norms.sum_of_squares)?;
+        self.record_solve("Jacobi pressure", &rhs[0], Pressure::Jacobi { sweeps: 9 }, norms.sum_of_squares)?;
         // A sealed tank must spread a net source evenly. The second solve would show what the first left behind.
-        let source = Stamp { at: self.places[70], keep: 1.0, add: 200.0 * self.span };
+        let source = Stamp { index: self.indices[70], keep: 1.0, add: 200.0 * self.dt };
         for _ in 0..2 {
-            self.kernels.stamp(&mut excess[0], &[source]);
-            self.record_solve("pressure with a net source", &excess[0], multigrid, measure.squares)?;
+            self.kernels.stamp(&mut rhs[0], &[source]);
+            self.record_solve("pressure with a net source", &rhs[0], multigrid, norms.sum_of_squares)?;
         }
         Ok(())
     }
@@ -256,16 +275,17 @@ impl<K: Kernels> Rig<K> {
     fn record_solve(
         &mut self,
         name: &'static str,
-        excess: &K::Field,
+        rhs: &K::Field,
         method: Pressure,
-        squares: f64,
+        reference_energy: f64,
     ) -> Result<(), Error> {
         let lattice = self.lattice;
         let solve = |kernels: &mut K| {
-            let unyielding = Yielding { touches: &[], blocks: &[] };
-            let (pressure, ..) = kernels.solve(excess, unyielding, (method, squares), &GO)?;
+            let bodies = BodyTerms { jacobian: &[], blocks: &[] };
+            let system = PressureSystem { rhs, bodies, method, reference_energy };
+            let pressure = kernels.solve_pressure(system, &GO)?.potential;
             let mut gradient: Fields<K> = lattice.axes().map(|_| kernels.zeros()).collect();
-            kernels.slope(&mut gradient, &pressure, 1.0);
+            kernels.add_gradient(&mut gradient, &pressure, 1.0);
             Ok(gradient)
         };
         self.record(name, solve).map(drop)

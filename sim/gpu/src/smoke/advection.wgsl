@@ -1,56 +1,61 @@
-// Semi-Lagrangian advection along second-order paths, and MacCormack's correction of it.
+// Semi-Lagrangian advection along second-order paths, and MacCormack's correction of it (Selle et al. 2008).
+// `smoke/kernels.rs` in `flotsam-sim` states the equations.
 // uses: lattice
 
-@group(0) @binding(0) var<storage, read> bend_x: array<f32>;
-@group(0) @binding(1) var<storage, read> bend_y: array<f32>;
-@group(0) @binding(2) var<storage, read> bend_z: array<f32>;
+@group(0) @binding(0) var<storage, read> correction_x: array<f32>;
+@group(0) @binding(1) var<storage, read> correction_y: array<f32>;
+@group(0) @binding(2) var<storage, read> correction_z: array<f32>;
 // For each value, where its path comes from and where it goes.
 @group(0) @binding(3) var<storage, read_write> ends: array<array<f32, 6>>;
-@group(0) @binding(4) var<storage, read> plain: array<f32>;
+// The semi-Lagrangian result, which MacCormack's scheme corrects.
+@group(0) @binding(4) var<storage, read> predicted: array<f32>;
 
-// The indices of the values round a place, on its near and far sides in Z, and how far along each axis it is.
+// The indices of the values around a position, on its near and far sides in Z, and its fraction of a cell.
 struct Corners {
     near: vec4u,
     far: vec4u,
-    shares: vec3f,
+    fractions: vec3f,
 }
 
-fn corners(place: vec3f) -> Corners {
-    let shifted: vec3f = confined(place) + 1.0 - offset_of(axis);
-    let near: vec4u = dot(vec3u(shifted), lattice.strides) + vec4u(0u, 1u, lattice.strides.y, lattice.strides.y + 1u);
+fn corners(position: vec3f) -> Corners {
+    let shifted: vec3f = clamp_to_box(position) + 1.0 - offset_of(axis);
+    let near: vec4u = dot(vec3u(shifted), lattice.strides)
+        + vec4u(0u, 1u, lattice.strides.y, lattice.strides.y + 1u);
     return Corners(near, near + lattice.strides.z, fract(shifted));
 }
 
-fn between(near: vec4f, far: vec4f, shares: vec3f) -> f32 {
-    let layer: vec4f = near + shares.z * (far - near);
-    let rows: vec2f = layer.xz + shares.x * (layer.yw - layer.xz);
-    return rows.x + shares.y * (rows.y - rows.x);
+fn trilinear(near: vec4f, far: vec4f, fractions: vec3f) -> f32 {
+    let layer: vec4f = near + fractions.z * (far - near);
+    let rows: vec2f = layer.xz + fractions.x * (layer.yw - layer.xz);
+    return rows.x + fractions.y * (rows.y - rows.x);
 }
 
 fn of_source(at: vec4u) -> vec4f {
     return vec4f(source[at.x], source[at.y], source[at.z], source[at.w]);
 }
 
-fn of_plain(at: vec4u) -> vec4f {
-    return vec4f(plain[at.x], plain[at.y], plain[at.z], plain[at.w]);
+fn of_predicted(at: vec4u) -> vec4f {
+    return vec4f(predicted[at.x], predicted[at.y], predicted[at.z], predicted[at.w]);
 }
 
-fn bend_at(index: u32) -> vec3f {
-    return vec3f(bend_x[index], bend_y[index], select(0.0, bend_z[index], lattice.dimensions == 3u));
+fn correction_at(index: u32) -> vec3f {
+    let z: f32 = select(0.0, correction_z[index], lattice.dimensions == 3u);
+    return vec3f(correction_x[index], correction_y[index], z);
 }
 
 fn end_of(index: u32, which: u32) -> vec3f {
     return vec3f(ends[index][3u * which], ends[index][3u * which + 1u], ends[index][3u * which + 2u]);
 }
 
-// `source` is the velocity's part along the axis.
+// `source` is the velocity's component along the axis.
 @compute @workgroup_size(LANES)
-fn bend(at: Invocation) {
+fn midpoint_correction(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
         let here: vec3f = centred(index);
-        let middle: Corners = corners(vec3f(cell_of(index)) + 0.5 - 0.5 * span * here);
-        result[index] = span * (here[axis] - between(of_source(middle.near), of_source(middle.far), middle.shares));
+        let middle: Corners = corners(vec3f(cell_of(index)) + 0.5 - 0.5 * dt * here);
+        let at_middle: f32 = trilinear(of_source(middle.near), of_source(middle.far), middle.fractions);
+        result[index] = dt * (here[axis] - at_middle);
     }
 }
 
@@ -61,35 +66,38 @@ fn trace(at: Invocation) {
         return;
     }
     var velocity: vec3f = centred(index);
-    var bent: vec3f = bend_at(index);
+    var correction: vec3f = correction_at(index);
     if axis != CENTRE {
         velocity = 0.5 * (velocity + centred(index - lattice.strides[axis]));
-        velocity = with_part(velocity, axis, part(axis, index));
-        bent = 0.5 * (bent + bend_at(index - lattice.strides[axis]));
+        velocity = with_component(velocity, axis, component(axis, index));
+        correction = 0.5 * (correction + correction_at(index - lattice.strides[axis]));
     }
-    let place: vec3f = vec3f(cell_of(index)) + offset_of(axis) + bent;
-    let back: vec3f = place - span * velocity;
-    let ahead: vec3f = place + span * velocity;
+    let position: vec3f = vec3f(cell_of(index)) + offset_of(axis) + correction;
+    let back: vec3f = position - dt * velocity;
+    let ahead: vec3f = position + dt * velocity;
     ends[index] = array<f32, 6>(back.x, back.y, back.z, ahead.x, ahead.y, ahead.z);
 }
 
 @compute @workgroup_size(LANES)
-fn fetch(at: Invocation) {
+fn semi_lagrangian(at: Invocation) {
     if is_in_box(cell_of(item_index(at))) {
         let back: Corners = corners(end_of(item_index(at), 0u));
-        result[item_index(at)] = between(of_source(back.near), of_source(back.far), back.shares);
+        result[item_index(at)] = trilinear(of_source(back.near), of_source(back.far), back.fractions);
     }
 }
 
 @compute @workgroup_size(LANES)
-fn correct(at: Invocation) {
+fn maccormack(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
         let back: Corners = corners(end_of(index, 0u));
         let ahead: Corners = corners(end_of(index, 1u));
-        let least: vec4f = min(of_source(back.near), of_source(back.far));
-        let most: vec4f = max(of_source(back.near), of_source(back.far));
-        let error: f32 = source[index] - between(of_plain(ahead.near), of_plain(ahead.far), ahead.shares);
-        result[index] = clamp(plain[index] + 0.5 * error, min(min(least.x, least.y), min(least.z, least.w)), max(max(most.x, most.y), max(most.z, most.w)));
+        let minima: vec4f = min(of_source(back.near), of_source(back.far));
+        let maxima: vec4f = max(of_source(back.near), of_source(back.far));
+        let error: f32 = source[index]
+            - trilinear(of_predicted(ahead.near), of_predicted(ahead.far), ahead.fractions);
+        let lowest: f32 = min(min(minima.x, minima.y), min(minima.z, minima.w));
+        let highest: f32 = max(max(maxima.x, maxima.y), max(maxima.z, maxima.w));
+        result[index] = clamp(predicted[index] + 0.5 * error, lowest, highest);
     }
 }

@@ -1,53 +1,57 @@
 // Flow maps on the faces, and tracers, which read the velocity through quadratic B-splines.
+// `smoke/kernels.rs` in `flotsam-sim` states the equations.
 // uses: lattice
 
-// A place, and its derivative along the face's axis.
+// `φ`, and the column of `F = ∇φ` for the face's axis.
 @group(0) @binding(0) var<storage, read_write> map: array<array<f32, 6>>;
 @group(0) @binding(1) var<uniform> stages: u32;
 @group(0) @binding(2) var<uniform> count: u32;
 @group(0) @binding(3) var<storage, read_write> x: array<f32>;
 @group(0) @binding(4) var<storage, read_write> y: array<f32>;
 @group(0) @binding(5) var<storage, read_write> z: array<f32>;
-@group(0) @binding(6) var<storage, read> other: array<f32>;
+@group(0) @binding(6) var<storage, read> errors: array<f32>;
 
-// The vector field at a place, and its derivative along `way`.
-fn splined(place: vec3f, way: vec3f) -> mat2x3f {
+// The vector field at a position, and its derivative along `direction`.
+fn sample_spline(position: vec3f, direction: vec3f) -> mat2x3f {
     var sums: mat2x3f = mat2x3f();
     for (var along: u32 = 0u; along < lattice.dimensions; along++) {
-        let shifted: vec3f = confined(place) + 0.5 * unit(along);
+        let shifted: vec3f = clamp_to_box(position) + 0.5 * unit(along);
         let first: u32 = dot(vec3u(shifted), lattice.strides);
         let t: vec3f = fract(shifted);
         // A column for each axis.
-        var weights: mat3x3f = transpose(mat3x3f(0.5 * (1.0 - t) * (1.0 - t), 0.5 + t * (1.0 - t), 0.5 * t * t));
-        var slopes: mat3x3f = transpose(mat3x3f(t - 1.0, 1.0 - 2.0 * t, t));
+        var weights: mat3x3f =
+            transpose(mat3x3f(0.5 * (1.0 - t) * (1.0 - t), 0.5 + t * (1.0 - t), 0.5 * t * t));
+        var derivatives: mat3x3f = transpose(mat3x3f(t - 1.0, 1.0 - 2.0 * t, t));
         if lattice.dimensions == 2u {
             weights[2] = vec3f(1.0, 0.0, 0.0);
-            slopes[2] = vec3f(0.0);
+            derivatives[2] = vec3f(0.0);
         }
         var value: f32 = 0.0;
         var derivative: f32 = 0.0;
         for (var k: u32 = 0u; k < 2u * lattice.dimensions - 3u; k++) {
             for (var j: u32 = 0u; j < 3u; j++) {
                 let at: u32 = first + j * lattice.strides.y + k * lattice.strides.z;
-                let row: vec3f = vec3f(part(along, at), part(along, at + 1u), part(along, at + 2u));
+                let row: vec3f =
+                    vec3f(component(along, at), component(along, at + 1u), component(along, at + 2u));
                 let across: f32 = weights[1][j] * weights[2][k];
-                let rise: f32 = way.y * slopes[1][j] * weights[2][k] + way.z * weights[1][j] * slopes[2][k];
+                let rise: f32 = direction.y * derivatives[1][j] * weights[2][k]
+                    + direction.z * weights[1][j] * derivatives[2][k];
                 value += across * dot(row, weights[0]);
-                derivative += rise * dot(row, weights[0]) + across * way.x * dot(row, slopes[0]);
+                derivative += rise * dot(row, weights[0]) + across * direction.x * dot(row, derivatives[0]);
             }
         }
-        sums = mat2x3f(with_part(sums[0], along, value), with_part(sums[1], along, derivative));
+        sums = mat2x3f(with_component(sums[0], along, value), with_component(sums[1], along, derivative));
     }
     return sums;
 }
 
 fn entry(index: u32) -> mat2x3f {
-    let own: array<f32, 6> = map[index];
-    return mat2x3f(own[0], own[1], own[2], own[3], own[4], own[5]);
+    let stored: array<f32, 6> = map[index];
+    return mat2x3f(stored[0], stored[1], stored[2], stored[3], stored[4], stored[5]);
 }
 
-fn set_entry(index: u32, own: mat2x3f) {
-    map[index] = array<f32, 6>(own[0].x, own[0].y, own[0].z, own[1].x, own[1].y, own[1].z);
+fn set_entry(index: u32, state: mat2x3f) {
+    map[index] = array<f32, 6>(state[0].x, state[0].y, state[0].z, state[1].x, state[1].y, state[1].z);
 }
 
 @compute @workgroup_size(LANES)
@@ -69,54 +73,60 @@ fn march(at: Invocation) {
     var trial: mat2x3f = start;
     var end: mat2x3f = start;
     for (var stage: u32 = 0u; stage < stages; stage++) {
-        let rate: mat2x3f = splined(trial[0], trial[1]);
-        end += weights[stage] * span * rate;
-        trial = start + select(0.5, 1.0, stage == 2u) * span * rate;
+        let rate: mat2x3f = sample_spline(trial[0], trial[1]);
+        end += weights[stage] * dt * rate;
+        trial = start + select(0.5, 1.0, stage == 2u) * dt * rate;
     }
     set_entry(item_index(at), end);
 }
 
 @compute @workgroup_size(LANES)
-fn pull(at: Invocation) {
+fn pull_back(at: Invocation) {
     if is_in_box(cell_of(item_index(at))) {
-        let own: mat2x3f = entry(item_index(at));
-        result[item_index(at)] = dot(splined(own[0], vec3f(0.0))[0], own[1]);
+        let state: mat2x3f = entry(item_index(at));
+        result[item_index(at)] = dot(sample_spline(state[0], vec3f(0.0))[0], state[1]);
     }
 }
 
-// `other` is the error.
 @compute @workgroup_size(LANES)
-fn correct(at: Invocation) {
+fn subtract_error(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
         var range: vec2f = vec2f(source[index]);
         for (var along: u32 = 0u; along < lattice.dimensions; along++) {
-            let both: vec2f = vec2f(source[index - lattice.strides[along]], source[index + lattice.strides[along]]);
-            range = vec2f(min(range.x, min(both.x, both.y)), max(range.y, max(both.x, both.y)));
+            let neighbours: vec2f =
+                vec2f(source[index - lattice.strides[along]], source[index + lattice.strides[along]]);
+            range = vec2f(
+                min(range.x, min(neighbours.x, neighbours.y)),
+                max(range.y, max(neighbours.x, neighbours.y)),
+            );
         }
-        result[index] = clamp(source[index] - other[index], range.x, range.y);
+        result[index] = clamp(source[index] - errors[index], range.x, range.y);
     }
 }
 
-// `source` is the plain estimate.
+// `source` is the fallback.
 @compute @workgroup_size(LANES)
-fn mend(at: Invocation) {
+fn blend_fallback(at: Invocation) {
     let index: u32 = item_index(at);
     if is_in_box(cell_of(index)) {
-        let own: mat2x3f = entry(index);
-        let inside: vec3f = min(own[0] - lattice.low, lattice.high - own[0]);
-        let trust: f32 = min(min(inside.x, min(inside.y, inside.z)), min(TRUSTED_STRETCH + 1.0 - length(own[1]), 1.0));
-        result[index] = select(source[index], mix(source[index], result[index], trust), trust > 0.0 && is_finite(length(own[1])));
+        let state: mat2x3f = entry(index);
+        let inside: vec3f = min(state[0] - lattice.low, lattice.high - state[0]);
+        let clearance: f32 = min(inside.x, min(inside.y, inside.z));
+        let stretch: f32 = length(state[1]);
+        let trust: f32 = min(clearance, min(TRUSTED_STRETCH + 1.0 - stretch, 1.0));
+        let is_trusted: bool = trust > 0.0 && is_finite(stretch);
+        result[index] = select(source[index], mix(source[index], result[index], trust), is_trusted);
     }
 }
 
 @compute @workgroup_size(LANES)
-fn carry(at: Invocation) {
+fn advect_points(at: Invocation) {
     let index: u32 = item_index(at);
     if index < count {
         let start: vec3f = vec3f(x[index], y[index], z[index]);
-        let middle: vec3f = start + 0.5 * span * splined(start, vec3f(0.0))[0];
-        let end: vec3f = confined(start + span * splined(middle, vec3f(0.0))[0]);
+        let middle: vec3f = start + 0.5 * dt * sample_spline(start, vec3f(0.0))[0];
+        let end: vec3f = clamp_to_box(start + dt * sample_spline(middle, vec3f(0.0))[0]);
         x[index] = end.x;
         y[index] = end.y;
         z[index] = end.z;

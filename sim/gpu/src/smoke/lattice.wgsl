@@ -24,12 +24,13 @@ const CENTRE: u32 = 3u;
 @group(0) @binding(134) var<storage, read> along_z: array<f32>;
 @group(0) @binding(135) var<storage, read_write> result: array<f32>;
 @group(0) @binding(136) var<storage, read> source: array<f32>;
-@group(0) @binding(137) var<uniform> span: f32;
+@group(0) @binding(137) var<uniform> dt: f32;
 
 fn cell_of(index: u32) -> vec3i {
     let row: i32 = i32(index / lattice.strides.y);
     let rows: i32 = lattice.cells.y + 3;
-    return vec3i(i32(index % lattice.strides.y) - 1, row % rows - 1, row / rows + 2 - i32(lattice.dimensions));
+    let x: i32 = i32(index % lattice.strides.y) - 1;
+    return vec3i(x, row % rows - 1, row / rows + 2 - i32(lattice.dimensions));
 }
 
 fn index_of(cell: vec3i) -> u32 {
@@ -44,8 +45,8 @@ fn unit(along: u32) -> vec3f {
     return vec3f(vec3u(0u, 1u, 2u) == vec3u(along));
 }
 
-// DirectX's older compiler cannot assign to a part of a vector that is chosen at run time.
-fn with_part(vector: vec3f, along: u32, value: f32) -> vec3f {
+// DirectX's older compiler cannot assign to a component of a vector that is chosen at run time.
+fn with_component(vector: vec3f, along: u32, value: f32) -> vec3f {
     return select(vector, vec3f(value), unit(along) != vec3f(0.0));
 }
 
@@ -54,8 +55,8 @@ fn offset_of(along: u32) -> vec3f {
     return 0.5 - 0.5 * unit(along);
 }
 
-// A part of the vector field.
-fn part(along: u32, index: u32) -> f32 {
+// A component of the vector field.
+fn component(along: u32, index: u32) -> f32 {
     if along == 0u {
         return along_x[index];
     }
@@ -65,13 +66,15 @@ fn part(along: u32, index: u32) -> f32 {
     return select(0.0, along_z[index], lattice.dimensions == 3u);
 }
 
-fn parts(index: u32) -> vec3f {
-    return vec3f(part(0u, index), part(1u, index), part(2u, index));
+fn components(index: u32) -> vec3f {
+    return vec3f(component(0u, index), component(1u, index), component(2u, index));
 }
 
+// The vector field at a cell's centre.
 fn centred(index: u32) -> vec3f {
     let after: vec3u = index + lattice.strides;
-    return 0.5 * (parts(index) + vec3f(part(0u, after.x), part(1u, after.y), part(2u, after.z)));
+    let high: vec3f = vec3f(component(0u, after.x), component(1u, after.y), component(2u, after.z));
+    return 0.5 * (components(index) + high);
 }
 
 // Shaders may assume that no number is NaN, so this looks at the bits.
@@ -79,7 +82,8 @@ fn is_finite(number: f32) -> bool {
     return (bitcast<u32>(number) & 0x7f800000u) != 0x7f800000u;
 }
 
-fn confined(place: vec3f) -> vec3f {
-    let is_sane: bool = is_finite(place.x + place.y + place.z);
-    return clamp(select(vec3f(0.0), place, is_sane), vec3f(0.0), vec3f(lattice.cells));
+// The nearest position in the box, or its origin for one that is not finite.
+fn clamp_to_box(position: vec3f) -> vec3f {
+    let is_valid: bool = is_finite(position.x + position.y + position.z);
+    return clamp(select(vec3f(0.0), position, is_valid), vec3f(0.0), vec3f(lattice.cells));
 }

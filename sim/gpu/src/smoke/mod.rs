@@ -1,4 +1,5 @@
-//! The smoke's kernels on a device. Its fields stay there: a step sends lists of cells, and reads back a few numbers.
+//! The smoke's kernels on a device. Its fields stay there: a step sends lists of cells, and reads back a few
+//! numbers.
 
 pub(crate) mod pressure;
 pub(crate) mod runner;
@@ -6,12 +7,15 @@ pub(crate) mod runner;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::device::ForceField;
-use flotsam_sim::device::smoke::{Cut, Kernels, Kind, Lattice, Measure, Order, Stamp, Yielding};
-use flotsam_sim::smoke::{Fire, Pressure, Smoke};
+use flotsam_sim::device::smoke::{
+    Advection, Characteristics, CutFace, Kernels, Kind, Lattice, MAP_ENTRY_LENGTH, Order, PressureSolution,
+    PressureSystem, Stamp, VelocityNorms,
+};
+use flotsam_sim::smoke::{Fire, Smoke};
 use flotsam_sim::{Error, Report, Stage};
 use glam::Vec3;
 
-use self::pressure::Equations;
+use self::pressure::PressureSolver;
 use self::runner::{CENTRE, Field, Runner, vector};
 use crate::Gpu;
 use crate::blocks::domain::Domain;
@@ -19,14 +23,14 @@ use crate::blocks::force_fields;
 use crate::blocks::solids::Solids;
 use crate::runtime::{Bindings, LANES};
 
-/// The numbers that a flow map has for a face.
-const ENTRY: usize = 6;
+/// The numbers that advection stores for a value: the start and the end of its path.
+const PATH_LENGTH: usize = 6;
 
 pub(crate) struct GpuSmoke {
     runner: Runner,
-    equations: Equations,
+    pressure: PressureSolver,
     domain: Domain,
-    /// Of forces.
+    /// The shapes that confine forces.
     masks: Solids,
 }
 
@@ -40,37 +44,31 @@ impl GpuSmoke {
             return Err(Error::Device(why.into()));
         }
         let mut runner = Runner::new(gpu, Lattice::of(smoke))?;
-        let equations = Equations::new(&mut runner)?;
+        let pressure = PressureSolver::new(&mut runner)?;
         let masks = Solids::new(&runner.work)?;
-        Ok(Self { runner, equations, domain: Domain::of(&smoke.domain()), masks })
+        Ok(Self { runner, pressure, domain: Domain::of(&smoke.domain()), masks })
     }
 
-    fn add_centred(&mut self, (field, axis): (&Field, usize), centres: &Field, share: f32) {
-        self.runner.change(
-            "gas_forces.add_centred",
-            field,
-            along(axis, bind![source: centres.buffer, share: share]),
-        );
-        self.runner.close(field, Kind::Velocity(axis));
+    /// Adds `factor` times the mean of the two centres that a face is between.
+    fn add_centred(&mut self, field: &Field, axis: usize, centres: &Field, factor: f32) {
+        let bindings = along(axis, bind![source: centres.buffer, factor: factor]);
+        self.runner.change("gas_forces.add_centred", field, bindings);
+        self.runner.fill_ghosts(field, Kind::Velocity(axis));
     }
 
-    /// Adds `share` of what a kernel finds at the centres.
-    fn push(&mut self, kernel: &'static str, velocity: &[Field], share: f32, more: Bindings) {
+    /// Adds `factor` times the vector that a kernel finds at the centres.
+    fn add_force(&mut self, kernel: &'static str, velocity: &[Field], factor: f32, more: Bindings) {
         let bindings = [vector(velocity), more].concat();
-        let find = |axis| self.runner.make(kernel, Some(Kind::Even), along(axis, bindings.clone()));
+        let find = |axis| self.runner.make(kernel, Some(Kind::Neumann), along(axis, bindings.clone()));
         let changes: Vec<Field> = (0..velocity.len()).map(find).collect();
-        changes
-            .iter()
-            .enumerate()
-            .for_each(|(axis, change)| self.add_centred((&velocity[axis], axis), change, share));
+        for (axis, change) in changes.iter().enumerate() {
+            self.add_centred(&velocity[axis], axis, change, factor);
+        }
     }
 
-    fn on_map(&mut self, kernel: &'static str, (axis, map): (usize, &Field), more: Bindings) {
-        self.runner.run(
-            kernel,
-            self.runner.lattice.length,
-            along(axis, [bind![map: map.buffer], more].concat()),
-        );
+    fn run_on_map(&mut self, kernel: &'static str, axis: usize, map: &Field, more: Bindings) {
+        let bindings = along(axis, [bind![map: map.buffer], more].concat());
+        self.runner.run(kernel, self.runner.lattice.length, bindings);
     }
 }
 
@@ -82,13 +80,13 @@ impl Kernels for GpuSmoke {
     }
 
     fn upload(&mut self, values: Vec<f32>) -> Field {
-        let field = self.runner.unset(values.len());
+        let field = self.runner.allocate(values.len());
         self.runner.write(&field, &values);
         field
     }
 
     fn copy(&mut self, field: &Field) -> Field {
-        let copy = self.runner.unset(field.length);
+        let copy = self.runner.allocate(field.length);
         self.runner.change("fields.copy", &copy, bind![source: field.buffer]);
         copy
     }
@@ -97,22 +95,22 @@ impl Kernels for GpuSmoke {
         Ok(take(&self.runner.fetch(&field.buffer, field.length)?))
     }
 
-    fn pick(&mut self, field: &Field, places: &[u32]) -> Result<Vec<f32>, Error> {
-        if places.is_empty() {
+    fn gather(&mut self, field: &Field, indices: &[u32]) -> Result<Vec<f32>, Error> {
+        if indices.is_empty() {
             return Ok(Vec::new());
         }
-        let list = self.runner.list(places);
-        let picked = self.runner.unset(list.length);
+        let list = self.runner.list(indices);
+        let gathered = self.runner.allocate(list.length);
         self.runner.run(
-            "fields.pick",
-            places.len(),
-            bind![places: list.buffer, source: field.buffer, result: picked.buffer],
+            "fields.gather",
+            indices.len(),
+            bind![indices: list.buffer, source: field.buffer, result: gathered.buffer],
         );
-        self.runner.fetch(&picked.buffer, places.len())
+        self.runner.fetch(&gathered.buffer, indices.len())
     }
 
-    fn close(&mut self, field: &mut Field, kind: Kind) {
-        self.runner.close(field, kind);
+    fn fill_ghosts(&mut self, field: &mut Field, kind: Kind) {
+        self.runner.fill_ghosts(field, kind);
     }
 
     fn stamp(&mut self, field: &mut Field, stamps: &[Stamp]) {
@@ -123,117 +121,131 @@ impl Kernels for GpuSmoke {
     }
 
     fn scale(&mut self, field: &mut Field, factor: f32) {
-        self.runner.change("fields.scale", field, bind![keep: factor]);
+        self.runner.change("fields.scale", field, bind![factor: factor]);
     }
 
-    fn mix(&mut self, own: &mut Field, keep: f32, other: &Field, share: f32) {
-        self.runner.change("fields.blend", own, bind![keep: keep, source: other.buffer, share: share]);
+    fn scale_add(&mut self, target: &mut Field, keep: f32, source: &Field, factor: f32) {
+        self.runner.change(
+            "fields.scale_add",
+            target,
+            bind![keep: keep, source: source.buffer, factor: factor],
+        );
     }
 
-    fn limit(&mut self, field: &mut Field, most: f32) {
-        self.runner.change("fields.limit", field, bind![share: most]);
+    fn clamp(&mut self, field: &mut Field, limit: f32) {
+        self.runner.change("fields.clamp_magnitude", field, bind![limit: limit]);
     }
 
-    fn measure(&mut self, velocity: &[Field]) -> Result<Measure, Error> {
-        let parts = self.runner.make("fields.measure", None, vector(velocity));
+    fn norms(&mut self, velocity: &[Field]) -> Result<VelocityNorms, Error> {
+        let parts = self.runner.make("fields.norms", None, vector(velocity));
         let parts: Vec<f32> = self.runner.fetch(&parts.buffer, 2 * parts.length.div_ceil(LANES))?;
-        let (top, squares) =
-            parts.chunks(2).fold((0.0f32, 0.0), |(top, sum), own| (top.max(own[0]), sum + f64::from(own[1])));
-        Ok(Measure { top_speed: if squares.is_finite() { top.sqrt() } else { f32::INFINITY }, squares })
+        Ok(VelocityNorms::from_parts(parts.as_chunks().0))
     }
 
-    fn bend(&mut self, velocity: &[Field], span: f32) -> Vec<Field> {
-        let bend = |(axis, own): (usize, &Field)| {
-            let bindings = [vector(velocity), bind![source: own.buffer, span: span]].concat();
-            self.runner.make("advection.bend", Some(Kind::Even), along(axis, bindings))
+    fn midpoint_correction(&mut self, velocity: &[Field], dt: f32) -> Vec<Field> {
+        let component = |(axis, field): (usize, &Field)| {
+            let bindings = [vector(velocity), bind![source: field.buffer, dt: dt]].concat();
+            self.runner.make("advection.midpoint_correction", Some(Kind::Neumann), along(axis, bindings))
         };
-        velocity.iter().enumerate().map(bend).collect()
+        velocity.iter().enumerate().map(component).collect()
     }
 
     fn advect(
         &mut self,
-        (field, kind): (&Field, Kind),
-        [velocity, bend]: [&[Field]; 2],
-        span: f32,
-        is_corrected: bool,
+        field: &Field,
+        kind: Kind,
+        paths: &Characteristics<Field>,
+        dt: f32,
+        advection: Advection,
     ) -> Field {
+        let Characteristics { velocity, correction } = *paths;
         let runner = &mut self.runner;
         let axis = kind.axis().map_or(CENTRE, |axis| axis as u32);
-        let ends = runner.unset(ENTRY * field.length);
-        let own = bind![ends: ends.buffer, axis: axis, span: span, source: field.buffer];
-        let bends =
-            bind![bend_x: bend[0].buffer, bend_y: bend[1].buffer, bend_z: bend[bend.len() - 1].buffer];
-        runner.run("advection.trace", field.length, [own.clone(), bends, vector(velocity)].concat());
-        let plain = runner.make("advection.fetch", Some(kind), own.clone());
-        if is_corrected {
-            runner.make("advection.correct", Some(kind), [own, bind![plain: plain.buffer]].concat())
-        } else {
-            plain
+        let ends = runner.allocate(PATH_LENGTH * field.length);
+        let common = bind![ends: ends.buffer, axis: axis, dt: dt, source: field.buffer];
+        let corrections = bind![
+            correction_x: correction[0].buffer,
+            correction_y: correction[1].buffer,
+            correction_z: correction[correction.len() - 1].buffer,
+        ];
+        runner.run("advection.trace", field.length, [common.clone(), corrections, vector(velocity)].concat());
+        let predicted = runner.make("advection.semi_lagrangian", Some(kind), common.clone());
+        if advection == Advection::SemiLagrangian {
+            return predicted;
         }
+        runner.make("advection.maccormack", Some(kind), [common, bind![predicted: predicted.buffer]].concat())
     }
 
-    fn carry(&mut self, points: &mut [Field], velocity: &[Field], span: f32) {
+    fn advect_points(&mut self, points: &mut [Field], velocity: &[Field], dt: f32) {
         if let [x, y, z] = points {
-            let own = bind![x: x.buffer, y: y.buffer, z: z.buffer, span: span];
-            self.runner.run("flow_maps.carry", x.length, [own, vector(velocity)].concat());
+            let bindings = bind![x: x.buffer, y: y.buffer, z: z.buffer, dt: dt];
+            self.runner.run("flow_maps.advect_points", x.length, [bindings, vector(velocity)].concat());
         }
     }
 
-    fn lift(&mut self, velocity: &mut [Field], field: &Field, vector: Vec3) {
-        for (axis, own) in velocity.iter().enumerate().filter(|(axis, _)| vector[*axis] != 0.0) {
-            self.add_centred((own, axis), field, vector[axis]);
+    fn add_buoyancy(&mut self, velocity: &mut [Field], scalar: &Field, direction: Vec3) {
+        for (axis, field) in velocity.iter().enumerate().filter(|(axis, _)| direction[*axis] != 0.0) {
+            self.add_centred(field, axis, scalar, direction[axis]);
         }
     }
 
-    fn confine(&mut self, velocity: &mut [Field], share: f32) {
-        let strength = self.runner.make("gas_forces.spin", Some(Kind::Even), vector(velocity));
-        self.push("gas_forces.confine", velocity, share, bind![source: strength.buffer]);
+    fn confine_vorticity(&mut self, velocity: &mut [Field], factor: f32) {
+        let magnitude =
+            self.runner.make("gas_forces.vorticity_magnitude", Some(Kind::Neumann), vector(velocity));
+        self.add_force("gas_forces.confine_vorticity", velocity, factor, bind![source: magnitude.buffer]);
     }
 
-    fn throttle(&mut self, velocity: &mut [Field], kinetic: &Field, share: f32) {
-        for (axis, own) in velocity.iter().enumerate() {
-            self.runner.change(
-                "gas_forces.throttle",
-                own,
-                along(axis, bind![source: kinetic.buffer, share: share]),
-            );
-            self.runner.close(own, Kind::Projected(axis));
+    fn apply_inlet_pressure(&mut self, velocity: &mut [Field], energy: &Field, factor: f32) {
+        for (axis, field) in velocity.iter().enumerate() {
+            let bindings = along(axis, bind![source: energy.buffer, factor: factor]);
+            self.runner.change("gas_forces.apply_inlet_pressure", field, bindings);
+            self.runner.fill_ghosts(field, Kind::Projected(axis));
         }
     }
 
-    fn stir(&mut self, velocity: &mut [Field], force_fields: &[ForceField], span: f32) {
+    fn apply_force_fields(&mut self, velocity: &mut [Field], force_fields: &[ForceField], dt: f32) {
         match force_fields::describe(&mut self.runner.work, &mut self.masks, force_fields) {
             Ok(listed) => {
                 let list = self.runner.list(&listed);
-                let own = bind![force_fields: list.buffer, force_field_count: listed.len() as u32, domain: self.domain, span: span];
-                self.push("gas_forces.stir", velocity, 1.0, [own, self.masks.bindings()].concat());
+                let forces = bind![force_fields: list.buffer, force_field_count: listed.len() as u32];
+                let bindings = [forces, bind![domain: self.domain, dt: dt], self.masks.bindings()].concat();
+                self.add_force("gas_forces.apply_force_fields", velocity, 1.0, bindings);
             }
             Err(error) => self.runner.note(Err(error)),
         }
     }
 
-    fn burn(&mut self, fuel: &Field, heat: &Field, fire: Fire, span: f32) -> Field {
-        let own = bind![source: fuel.buffer, latest: heat.buffer, keep: fire.ignition, share: -(-fire.rate * span).exp_m1()];
-        self.runner.make("fields.burn", Some(Kind::Carried), own)
+    fn burn(&mut self, fuel: &Field, heat: &Field, fire: Fire, dt: f32) -> Field {
+        let factor = -(-fire.rate * dt).exp_m1();
+        let bindings = bind![source: fuel.buffer, heat: heat.buffer, ignition: fire.ignition, factor: factor];
+        self.runner.make("fields.burn", Some(Kind::Scalar), bindings)
     }
 
-    fn diffuse(&mut self, [start, latest, earlier]: [&Field; 3], spread: f32, weight: f32) -> Field {
-        let own = bind![source: start.buffer, latest: latest.buffer, earlier: earlier.buffer, share: spread, keep: weight];
-        self.runner.make("fields.diffuse", None, own)
+    fn diffuse(
+        &mut self,
+        rhs: &Field,
+        latest: &Field,
+        earlier: &Field,
+        diffusion: f32,
+        weight: f32,
+    ) -> Field {
+        let fields = bind![source: rhs.buffer, latest: latest.buffer, earlier: earlier.buffer];
+        self.runner.make(
+            "fields.diffuse",
+            None,
+            [fields, bind![diffusion: diffusion, weight: weight]].concat(),
+        )
     }
 
-    fn kinetic(&mut self, velocity: &[Field]) -> Field {
-        self.runner.make("gas_forces.kinetic", Some(Kind::Even), vector(velocity))
+    fn kinetic_energy(&mut self, velocity: &[Field]) -> Field {
+        self.runner.make("gas_forces.kinetic_energy", Some(Kind::Neumann), vector(velocity))
     }
 
-    fn slope(&mut self, velocity: &mut [Field], field: &Field, share: f32) {
-        for (axis, own) in velocity.iter().enumerate() {
-            self.runner.change(
-                "gas_forces.slope",
-                own,
-                along(axis, bind![source: field.buffer, share: share]),
-            );
-            self.runner.close(own, Kind::Projected(axis));
+    fn add_gradient(&mut self, velocity: &mut [Field], field: &Field, factor: f32) {
+        for (axis, component) in velocity.iter().enumerate() {
+            let bindings = along(axis, bind![source: field.buffer, factor: factor]);
+            self.runner.change("gas_forces.add_gradient", component, bindings);
+            self.runner.fill_ghosts(component, Kind::Projected(axis));
         }
     }
 
@@ -241,10 +253,11 @@ impl Kernels for GpuSmoke {
         self.runner.make("gas_pressure.convergence", None, vector(flux))
     }
 
-    fn open(&mut self, cuts: &[Cut]) {
+    fn set_cut_faces(&mut self, cuts: &[CutFace]) {
         let lattice = self.runner.lattice;
         let opening = |axis: usize| {
-            let stamp = |cut: &Cut| Stamp { at: lattice.index(cut.cell) as u32, keep: 0.0, add: cut.open };
+            let stamp =
+                |cut: &CutFace| Stamp { index: lattice.index(cut.cell) as u32, keep: 0.0, add: cut.open };
             let mut field = self.runner.filled(1.0);
             self.stamp(
                 &mut field,
@@ -253,59 +266,58 @@ impl Kernels for GpuSmoke {
             field
         };
         let openings: Vec<Field> = lattice.axes().map(opening).collect();
-        self.equations.link(&mut self.runner, &openings);
+        self.pressure.assemble(&mut self.runner, &openings);
     }
 
-    fn solve(
+    fn solve_pressure(
         &mut self,
-        excess: &Field,
-        yielding: Yielding,
-        limits: (Pressure, f64),
+        system: PressureSystem<Field>,
         cancel: &AtomicBool,
-    ) -> Result<(Field, u32, bool), Error> {
-        self.equations.solve(&mut self.runner, (excess, yielding), limits, cancel)
+    ) -> Result<PressureSolution<Field>, Error> {
+        self.pressure.solve(&mut self.runner, system, cancel)
     }
 
-    fn identity(&mut self) -> Vec<Field> {
+    fn identity_map(&mut self) -> Vec<Field> {
         let lattice = self.runner.lattice;
-        let map: Vec<Field> = lattice.axes().map(|_| self.runner.unset(ENTRY * lattice.length)).collect();
-        map.iter().enumerate().for_each(|own| self.on_map("flow_maps.identity", own, Vec::new()));
+        let map: Vec<Field> =
+            lattice.axes().map(|_| self.runner.allocate(MAP_ENTRY_LENGTH * lattice.length)).collect();
+        for (axis, entries) in map.iter().enumerate() {
+            self.run_on_map("flow_maps.identity", axis, entries, Vec::new());
+        }
         map
     }
 
-    fn march(&mut self, map: &mut [Field], velocity: &[Field], span: f32, order: Order) {
-        let own =
-            [vector(velocity), bind![span: span, stages: if order == Order::Second { 2u32 } else { 4 }]]
-                .concat();
-        map.iter().enumerate().for_each(|map| self.on_map("flow_maps.march", map, own.clone()));
-    }
-
-    fn pull(&mut self, map: &[Field], source: &[Field], kind: fn(usize) -> Kind) -> Vec<Field> {
-        let pull = |(axis, map): (usize, &Field)| {
-            self.runner.make(
-                "flow_maps.pull",
-                Some(kind(axis)),
-                [bind![map: map.buffer], vector(source)].concat(),
-            )
+    fn march(&mut self, map: &mut [Field], velocity: &[Field], dt: f32, order: Order) {
+        let stages: u32 = match order {
+            Order::Second => 2,
+            Order::Fourth => 4,
         };
-        map.iter().enumerate().map(pull).collect()
-    }
-
-    fn correct(&mut self, velocity: &mut [Field], error: &[Field]) {
-        for (axis, field) in velocity.iter_mut().enumerate() {
-            let own = bind![source: field.buffer, other: error[axis].buffer];
-            *field = self.runner.make("flow_maps.correct", Some(Kind::Velocity(axis)), own);
+        let bindings = [vector(velocity), bind![dt: dt, stages: stages]].concat();
+        for (axis, entries) in map.iter().enumerate() {
+            self.run_on_map("flow_maps.march", axis, entries, bindings.clone());
         }
     }
 
-    fn mend(&mut self, velocity: &mut [Field], map: &[Field], plain: &[Field]) {
+    fn pull_back(&mut self, map: &[Field], source: &[Field], kind: fn(usize) -> Kind) -> Vec<Field> {
+        let component = |(axis, entries): (usize, &Field)| {
+            let bindings = [bind![map: entries.buffer], vector(source)].concat();
+            self.runner.make("flow_maps.pull_back", Some(kind(axis)), bindings)
+        };
+        map.iter().enumerate().map(component).collect()
+    }
+
+    fn subtract_error(&mut self, velocity: &mut [Field], error: &[Field]) {
+        for (axis, field) in velocity.iter_mut().enumerate() {
+            let bindings = bind![source: field.buffer, errors: error[axis].buffer];
+            *field = self.runner.make("flow_maps.subtract_error", Some(Kind::Velocity(axis)), bindings);
+        }
+    }
+
+    fn blend_fallback(&mut self, velocity: &mut [Field], map: &[Field], fallback: &[Field]) {
         for (axis, field) in velocity.iter().enumerate() {
-            self.on_map(
-                "flow_maps.mend",
-                (axis, &map[axis]),
-                bind![source: plain[axis].buffer, result: field.buffer],
-            );
-            self.runner.close(field, Kind::Velocity(axis));
+            let bindings = bind![source: fallback[axis].buffer, result: field.buffer];
+            self.run_on_map("flow_maps.blend_fallback", axis, &map[axis], bindings);
+            self.runner.fill_ghosts(field, Kind::Velocity(axis));
         }
     }
 
@@ -314,6 +326,8 @@ impl Kernels for GpuSmoke {
         self.runner.work.submit();
         self.runner.work.spans.clear();
         report.lap(stage);
-        report.spans.last_mut().into_iter().for_each(|span| span.on_gpu = true);
+        if let Some(lap) = report.spans.last_mut() {
+            lap.on_gpu = true;
+        }
     }
 }

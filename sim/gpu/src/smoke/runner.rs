@@ -11,9 +11,12 @@ use glam::{IVec3, UVec3, Vec3};
 use crate::Gpu;
 use crate::runtime::{Bindings, Buffer, Launch, Work};
 
-/// No wait is long, and the solves look for a cancellation between them.
-static PATIENT: AtomicBool = AtomicBool::new(false);
+/// No wait is long, and the solves check for a cancellation between them.
+static NEVER_CANCELLED: AtomicBool = AtomicBool::new(false);
+/// Stands for the centres where a kernel expects the axis of some faces.
 pub(super) const CENTRE: u32 = 3;
+/// In 32-bit words. Shorter lists share buffers of this length.
+const MIN_LIST_LENGTH: usize = 1024;
 
 shared_struct! {
     Lattice in "lattice" {
@@ -25,21 +28,21 @@ shared_struct! {
 }
 
 shared_struct! {
-    Mirrors in "fields" { layers: [[i32; 4]; 3], sources: [[i32; 4]; 3], factors: [[f32; 4]; 3], offsets: [[f32; 4]; 3] }
+    GhostRules in "fields" { layers: [[i32; 4]; 3], sources: [[i32; 4]; 3], factors: [[f32; 4]; 3], offsets: [[f32; 4]; 3] }
 }
 
 /// Buffers that no field has now, with their lengths. A step makes and drops dozens.
-type Spares = Arc<Mutex<Vec<(usize, Buffer)>>>;
+type BufferPool = Arc<Mutex<Vec<(usize, Buffer)>>>;
 
 pub(crate) struct Field {
     pub buffer: Buffer,
     pub length: usize,
-    spares: Spares,
+    pool: BufferPool,
 }
 
 impl Drop for Field {
     fn drop(&mut self) {
-        self.spares.lock().unwrap_or_else(PoisonError::into_inner).push((self.length, self.buffer.clone()));
+        self.pool.lock().unwrap_or_else(PoisonError::into_inner).push((self.length, self.buffer.clone()));
     }
 }
 
@@ -47,9 +50,9 @@ pub(super) struct Runner {
     pub work: Work,
     pub lattice: smoke::Lattice,
     common: Bindings,
-    spares: Spares,
+    pool: BufferPool,
     /// It stands in for a buffer that could not be made. Nothing runs after that.
-    blank: Buffer,
+    placeholder: Buffer,
     failure: Option<Error>,
 }
 
@@ -67,17 +70,18 @@ impl Runner {
             high,
             _after_high: 0,
         };
-        let blank = work.array("the smoke's fields", 4)?;
+        let placeholder = work.array("the smoke's fields", 4)?;
         Ok(Self {
             work,
             lattice,
             common: bind![lattice: described],
-            spares: Spares::default(),
-            blank,
+            pool: BufferPool::default(),
+            placeholder,
             failure: None,
         })
     }
 
+    /// Keeps the first failure.
     pub fn note(&mut self, outcome: Result<(), Error>) {
         self.failure = self.failure.take().or(outcome.err());
     }
@@ -87,18 +91,19 @@ impl Runner {
     }
 
     /// With whatever was in its buffer.
-    pub fn unset(&mut self, length: usize) -> Field {
-        let mut spares = self.spares.lock().unwrap_or_else(PoisonError::into_inner);
-        let spare = spares.iter().rposition(|(own, _)| *own == length).map(|at| spares.swap_remove(at).1);
-        drop(spares);
+    pub fn allocate(&mut self, length: usize) -> Field {
+        let mut pool = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let spare =
+            pool.iter().rposition(|(pooled, _)| *pooled == length).map(|index| pool.swap_remove(index).1);
+        drop(pool);
         let made = spare.map_or_else(|| Buffer::untyped(&self.work.gpu, "the smoke's fields", length), Ok);
         self.note(made.as_ref().map(drop).map_err(Error::clone));
-        Field { buffer: made.unwrap_or_else(|_| self.blank.clone()), length, spares: self.spares.clone() }
+        Field { buffer: made.unwrap_or_else(|_| self.placeholder.clone()), length, pool: self.pool.clone() }
     }
 
     pub fn filled(&mut self, value: f32) -> Field {
-        let field = self.unset(self.lattice.length);
-        self.change("fields.fill", &field, bind![share: value]);
+        let field = self.allocate(self.lattice.length);
+        self.change("fields.fill", &field, bind![value: value]);
         field
     }
 
@@ -121,24 +126,26 @@ impl Runner {
     pub fn make(&mut self, kernel: &'static str, kind: Option<Kind>, bindings: Bindings) -> Field {
         let field = self.filled(0.0);
         self.change(kernel, &field, bindings);
-        kind.inspect(|&kind| self.close(&field, kind));
+        if let Some(kind) = kind {
+            self.fill_ghosts(&field, kind);
+        }
         field
     }
 
-    pub fn close(&mut self, field: &Field, kind: Kind) {
-        let all = [0, 1, 2].map(|axis| self.lattice.mirrors(kind, axis));
-        let mirrors = Mirrors {
-            layers: all.map(|own| own.map(|own| own.layer)),
-            sources: all.map(|own| own.map(|own| own.source)),
-            factors: all.map(|own| own.map(|own| own.factor)),
-            offsets: all.map(|own| own.map(|own| own.offset)),
+    pub fn fill_ghosts(&mut self, field: &Field, kind: Kind) {
+        let all = [0, 1, 2].map(|axis| self.lattice.ghost_rules(kind, axis));
+        let ghost_rules = GhostRules {
+            layers: all.map(|rules| rules.map(|rule| rule.layer)),
+            sources: all.map(|rules| rules.map(|rule| rule.source)),
+            factors: all.map(|rules| rules.map(|rule| rule.factor)),
+            offsets: all.map(|rules| rules.map(|rule| rule.offset)),
         };
-        self.change("fields.close", field, bind![mirrors: mirrors]);
+        self.change("fields.fill_ghosts", field, bind![ghost_rules: ghost_rules]);
     }
 
-    /// A list for the kernels that follow. Its room is a power of two, so that few sizes are kept.
+    /// A list for the kernels that follow. Its capacity is a power of two, so that few sizes are kept.
     pub fn list<T: Pod>(&mut self, items: &[T]) -> Field {
-        let field = self.unset((size_of_val(items) / 4).next_power_of_two().max(1024));
+        let field = self.allocate((size_of_val(items) / 4).next_power_of_two().max(MIN_LIST_LENGTH));
         self.write(&field, items);
         field
     }
@@ -152,7 +159,7 @@ impl Runner {
     /// The first `count` items of a buffer, once all that has been recorded has run.
     pub fn fetch<T: Pod>(&mut self, buffer: &Buffer, count: usize) -> Result<Vec<T>, Error> {
         self.check()?;
-        Ok(self.work.wait(&[(buffer, 0..count)], &PATIENT)?.0.items(0))
+        Ok(self.work.wait(&[(buffer, 0..count)], &NEVER_CANCELLED)?.0.items(0))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Flow maps on the faces: marching them, and carrying a covector along them.
+//! Flow maps on the faces: marching them, and pulling a covector back through them.
 
 use fearless_simd::f32x8;
 use fearless_simd::prelude::*;
@@ -8,26 +8,51 @@ use super::spline::Splines;
 use super::vectors::{fields, load};
 use crate::constants::TRUSTED_STRETCH;
 use crate::simd::vectorised;
-use crate::smoke::kernels::Order;
+use crate::smoke::kernels::{MAP_ENTRY_LENGTH, Order};
 use crate::smoke::lattice::{Kind, Lattice};
 
-/// A place, and its derivative.
+/// `φ`, and the column of `F = ∇φ` for the face's axis.
 type Entry = [[f32; 3]; 2];
+
+/// A stage of an explicit Runge-Kutta rule in which each stage depends only on the one before.
+#[derive(Clone, Copy)]
+pub struct RungeKuttaStage {
+    /// Of its derivative in the result.
+    pub weight: f32,
+    /// The fraction of the step, along its derivative, at which the next stage is evaluated.
+    pub next: f32,
+}
+
+const MIDPOINT: [RungeKuttaStage; 2] =
+    [RungeKuttaStage { weight: 0.0, next: 0.5 }, RungeKuttaStage { weight: 1.0, next: 0.0 }];
+pub const RK4: [RungeKuttaStage; 4] = [
+    RungeKuttaStage { weight: 1.0 / 6.0, next: 0.5 },
+    RungeKuttaStage { weight: 1.0 / 3.0, next: 0.5 },
+    RungeKuttaStage { weight: 1.0 / 3.0, next: 1.0 },
+    RungeKuttaStage { weight: 1.0 / 6.0, next: 0.0 },
+];
+
+/// An entry during a march.
+#[derive(Clone, Copy, Default)]
+struct MapState {
+    position: Vec3A,
+    column: Vec3A,
+}
 
 fn entries(field: &[f32]) -> &[Entry] {
     bytemuck::cast_slice(field)
 }
 
-pub(super) fn stretch(map: &[f32]) -> f32 {
-    entries(map).iter().map(|[_, way]| Vec3A::from(*way).length_squared()).fold(0.0, f32::max).sqrt()
+pub(super) fn max_stretch(map: &[f32]) -> f32 {
+    entries(map).iter().map(|[_, column]| Vec3A::from(*column).length_squared()).fold(0.0, f32::max).sqrt()
 }
 
 pub(super) fn identity(lattice: &Lattice, axis: usize) -> Vec<f32> {
-    let mut map = vec![0.0; 6 * lattice.length];
+    let mut map = vec![0.0; MAP_ENTRY_LENGTH * lattice.length];
     let offset = Kind::Velocity(axis).offset();
     let along = Vec3A::AXES[axis].to_array();
-    lattice.each(bytemuck::cast_slice_mut(&mut map), |_, cell, own: &mut Entry| {
-        *own = [(cell.as_vec3() + offset).into(), along];
+    lattice.for_each_cell(bytemuck::cast_slice_mut(&mut map), |_, cell, entry: &mut Entry| {
+        *entry = [(cell.as_vec3() + offset).into(), along];
     });
     map
 }
@@ -36,53 +61,52 @@ pub(super) fn march<const D: usize>(
     lattice: &Lattice,
     map: &mut [f32],
     velocity: &[Vec<f32>],
-    span: f32,
+    dt: f32,
     order: Order,
 ) {
     let splines = Splines::<D>::new(lattice);
     let width = lattice.cells.x as usize;
-    // For each stage: its weight, and how far along its rate the next is taken.
-    let stages: &[[f32; 2]] = match order {
-        Order::Second => &[[0.0, 0.5], [1.0, 0.0]],
-        Order::Fourth => &[[1.0 / 6.0, 0.5], [1.0 / 3.0, 0.5], [1.0 / 3.0, 1.0], [1.0 / 6.0, 0.0]],
+    let stages: &[RungeKuttaStage] = match order {
+        Order::Second => &MIDPOINT,
+        Order::Fourth => &RK4,
     };
-    lattice.bands([bytemuck::cast_slice_mut::<f32, Entry>(map)], |range, [out]| {
+    lattice.par_bands([bytemuck::cast_slice_mut::<f32, Entry>(map)], |range, [out]| {
         // A stage at a time along a row, so that the processor can work on several faces at once.
-        let mut work = vec![[Vec3A::ZERO; 4]; width];
+        let mut work = vec![[MapState::default(); 2]; width];
         vectorised!(|_| {
             for (start, _) in lattice.rows(range.clone()) {
                 let row = &mut out[start - range.start..][..width];
-                for (work, &[place, way]) in work.iter_mut().zip(&*row) {
-                    *work = [place.into(), way.into(), place.into(), way.into()];
+                for (work, &[position, column]) in work.iter_mut().zip(&*row) {
+                    *work = [MapState { position: position.into(), column: column.into() }; 2];
                 }
-                for &[weight, ahead] in stages {
-                    for ([place, way, end, turned], &[from, first]) in work.iter_mut().zip(&*row) {
-                        let [speed, turn] = splines.along(velocity, *place, *way);
-                        (*end, *turned) = (*end + weight * span * speed, *turned + weight * span * turn);
-                        (*place, *way) = (
-                            Vec3A::from(from) + ahead * span * speed,
-                            Vec3A::from(first) + ahead * span * turn,
-                        );
+                for &RungeKuttaStage { weight, next } in stages {
+                    for ([trial, end], &[position, column]) in work.iter_mut().zip(&*row) {
+                        let [position_rate, column_rate] =
+                            splines.with_derivative(velocity, trial.position, trial.column);
+                        end.position += weight * dt * position_rate;
+                        end.column += weight * dt * column_rate;
+                        trial.position = Vec3A::from(position) + next * dt * position_rate;
+                        trial.column = Vec3A::from(column) + next * dt * column_rate;
                     }
                 }
-                for (own, &[_, _, end, turned]) in row.iter_mut().zip(&work) {
-                    *own = [end.into(), turned.into()];
+                for (entry, [_, end]) in row.iter_mut().zip(&work) {
+                    *entry = [end.position.into(), end.column.into()];
                 }
             }
         });
     });
 }
 
-pub(super) fn pull<const D: usize>(lattice: &Lattice, map: &[f32], source: &[Vec<f32>]) -> Vec<f32> {
+pub(super) fn pull_back<const D: usize>(lattice: &Lattice, map: &[f32], source: &[Vec<f32>]) -> Vec<f32> {
     let splines = Splines::<D>::new(lattice);
     let map = entries(map);
     let mut pulled = vec![0.0; lattice.length];
-    lattice.bands([&mut pulled], |range, [out]| {
+    lattice.par_bands([&mut pulled], |range, [out]| {
         vectorised!(|_| {
             for (start, _) in lattice.rows(range.clone()) {
                 let row = &mut out[start - range.start..][..lattice.cells.x as usize];
-                for (own, &[place, way]) in row.iter_mut().zip(&map[start..]) {
-                    *own = splines.value(source, place.into()).dot(way.into());
+                for (value, &[position, column]) in row.iter_mut().zip(&map[start..]) {
+                    *value = splines.value(source, position.into()).dot(column.into());
                 }
             }
         });
@@ -90,27 +114,33 @@ pub(super) fn pull<const D: usize>(lattice: &Lattice, map: &[f32], source: &[Vec
     pulled
 }
 
-pub(super) fn correct(lattice: &Lattice, field: &[f32], error: &[f32]) -> Vec<f32> {
-    let [corrected] = fields!(lattice, |simd, at, _| {
-        let own = load(simd, field, at);
-        let (mut least, mut most) = (own, own);
+pub(super) fn subtract_error(lattice: &Lattice, field: &[f32], error: &[f32]) -> Vec<f32> {
+    let [corrected] = fields!(lattice, |simd, index, _| {
+        let value = load(simd, field, index);
+        let mut min = value;
+        let mut max = value;
         for stride in lattice.strides {
-            let [low, high] = [load(simd, field, at - stride), load(simd, field, at + stride)];
-            (least, most) = (least.min(low.min(high)), most.max(low.max(high)));
+            let low = load(simd, field, index - stride);
+            let high = load(simd, field, index + stride);
+            min = min.min(low.min(high));
+            max = max.max(low.max(high));
         }
-        [(own - load(simd, error, at)).max(least).min(most)]
+        [(value - load(simd, error, index)).max(min).min(max)]
     }; 1);
     corrected
 }
 
-pub(super) fn mend(lattice: &Lattice, field: &mut [f32], map: &[f32], plain: &[f32]) {
+pub(super) fn blend_fallback(lattice: &Lattice, field: &mut [f32], map: &[f32], fallback: &[f32]) {
     let [low, high] = lattice.open_bounds().map(Vec3A::from);
     let map = entries(map);
-    lattice.each(field, |at, _, own| {
-        let [place, way] = map[at].map(Vec3A::from);
-        let inside = (place - low).min(high - place).min_element();
-        let trust = inside.min(TRUSTED_STRETCH + 1.0 - way.length()).min(1.0);
-        *own =
-            if trust > 0.0 && way.is_finite() { plain[at] + trust * (*own - plain[at]) } else { plain[at] };
+    lattice.for_each_cell(field, |index, _, value| {
+        let [position, column] = map[index].map(Vec3A::from);
+        let clearance = (position - low).min(high - position).min_element();
+        let trust = clearance.min(TRUSTED_STRETCH + 1.0 - column.length()).min(1.0);
+        *value = if trust > 0.0 && column.is_finite() {
+            fallback[index] + trust * (*value - fallback[index])
+        } else {
+            fallback[index]
+        };
     });
 }

@@ -1,8 +1,8 @@
-//! The smoke's kernels on the CPU.
+//! The smoke's kernels on the CPU. The [`Kernels`] trait states their equations.
 
 mod advect;
 mod forces;
-mod maps;
+pub(super) mod maps;
 mod pressure;
 pub(super) mod spline;
 mod vectors;
@@ -14,12 +14,15 @@ use fearless_simd::prelude::*;
 use glam::{Vec3, Vec3A};
 use rayon::prelude::*;
 
-use self::pressure::Equations;
+use self::pressure::PressureSolver;
 use self::spline::Splines;
 use self::vectors::{centred, fields, load};
-use super::kernels::{Cut, Kernels, Measure, Order, Stamp, Yielding};
-use super::lattice::{Kind, Lattice};
-use super::{Fire, Pressure, Smoke};
+use super::kernels::{
+    Advection, Characteristics, CutFace, Kernels, Order, PressureSolution, PressureSystem, Stamp,
+    VelocityNorms,
+};
+use super::lattice::{Kind, Lattice, SIMD_WIDTH};
+use super::{Fire, Smoke};
 use crate::crew;
 use crate::error::Error;
 use crate::forces::ForceField;
@@ -27,7 +30,11 @@ use crate::grid::Domain;
 use crate::simd::vectorised;
 
 /// Values for a thread at a time, in the passes that only add and multiply.
-const STRETCH: usize = 8192;
+const VALUES_PER_TASK: usize = 8192;
+/// The fewest points that a thread takes at a time.
+const POINTS_PER_TASK: usize = 1024;
+/// Scaling flushes smaller values to zero, since arithmetic on subnormal numbers is many times slower.
+const FLUSH_TO_ZERO: f32 = 1e-20;
 
 /// Calls a function that is generic over the number of dimensions.
 macro_rules! by_dimensions {
@@ -43,26 +50,27 @@ pub(super) use by_dimensions;
 pub struct Cpu {
     lattice: Lattice,
     domain: Domain,
-    equations: Option<Equations>,
+    pressure: Option<PressureSolver>,
 }
 
 impl Cpu {
     pub fn new(smoke: &Smoke) -> Self {
-        Self { lattice: Lattice::of(smoke), domain: smoke.domain(), equations: None }
+        Self { lattice: Lattice::of(smoke), domain: smoke.domain(), pressure: None }
     }
 
-    /// The most that a map draws any face's length out.
-    pub(super) fn stretch(map: &[Vec<f32>]) -> f32 {
-        map.iter().map(|own| maps::stretch(own)).fold(0.0, f32::max)
+    /// The greatest length of a column of a map's Jacobian.
+    pub(super) fn max_stretch(map: &[Vec<f32>]) -> f32 {
+        map.iter().map(|entries| maps::max_stretch(entries)).fold(0.0, f32::max)
     }
 }
 
-fn carry<const D: usize>(lattice: &Lattice, points: &mut [Vec<f32>], velocity: &[Vec<f32>], span: f32) {
-    let (splines, [x, y, z]) = (Splines::<D>::new(lattice), points) else { return };
-    (x, y, z).into_par_iter().with_min_len(1024).for_each(|(x, y, z)| {
+fn advect_points<const D: usize>(lattice: &Lattice, points: &mut [Vec<f32>], velocity: &[Vec<f32>], dt: f32) {
+    let [x, y, z] = points else { return };
+    let splines = Splines::<D>::new(lattice);
+    (x, y, z).into_par_iter().with_min_len(POINTS_PER_TASK).for_each(|(x, y, z)| {
         let from = Vec3A::new(*x, *y, *z);
-        let middle = from + 0.5 * span * splines.value(velocity, from);
-        [*x, *y, *z] = splines.confine(from + span * splines.value(velocity, middle)).into();
+        let middle = from + 0.5 * dt * splines.value(velocity, from);
+        [*x, *y, *z] = splines.wrap_and_clamp(from + dt * splines.value(velocity, middle)).into();
     });
 }
 
@@ -85,207 +93,228 @@ impl Kernels for Cpu {
         Ok(take(field))
     }
 
-    fn pick(&mut self, field: &Vec<f32>, places: &[u32]) -> Result<Vec<f32>, Error> {
-        Ok(places.iter().map(|&at| field[at as usize]).collect())
+    fn gather(&mut self, field: &Vec<f32>, indices: &[u32]) -> Result<Vec<f32>, Error> {
+        Ok(indices.iter().map(|&index| field[index as usize]).collect())
     }
 
-    fn close(&mut self, field: &mut Vec<f32>, kind: Kind) {
-        self.lattice.close(field, kind);
+    fn fill_ghosts(&mut self, field: &mut Vec<f32>, kind: Kind) {
+        self.lattice.fill_ghosts(field, kind);
     }
 
     fn stamp(&mut self, field: &mut Vec<f32>, stamps: &[Stamp]) {
-        for &Stamp { at, keep, add } in stamps {
-            field[at as usize] = keep * field[at as usize] + add;
+        for &Stamp { index, keep, add } in stamps {
+            field[index as usize] = keep * field[index as usize] + add;
         }
     }
 
     fn scale(&mut self, field: &mut Vec<f32>, factor: f32) {
-        // Arithmetic on numbers that have faded to almost nothing is many times slower.
-        let scaled = |own: f32| if own.abs() > 1e-20 { factor * own } else { 0.0 };
-        crew::map(field.chunks_mut(STRETCH), 1, |_, own| own.iter_mut().for_each(|own| *own = scaled(*own)));
-    }
-
-    fn mix(&mut self, own: &mut Vec<f32>, keep: f32, other: &Vec<f32>, share: f32) {
-        crew::map(own.chunks_mut(STRETCH).zip(other.chunks(STRETCH)), 1, |_, (own, other)| {
-            own.iter_mut().zip(other).for_each(|(own, other)| *own = keep * *own + share * other);
+        let scaled = |value: f32| if value.abs() > FLUSH_TO_ZERO { factor * value } else { 0.0 };
+        crew::map(field.chunks_mut(VALUES_PER_TASK), 1, |_, chunk| {
+            chunk.iter_mut().for_each(|value| *value = scaled(*value))
         });
     }
 
-    fn limit(&mut self, field: &mut Vec<f32>, most: f32) {
-        let limited = |own: f32| if own.is_nan() { 0.0 } else { own.clamp(-most, most) };
-        crew::map(field.chunks_mut(STRETCH), 1, |_, own| {
-            if !own.iter().fold(true, |all, own| all & (own.abs() <= most)) {
-                own.iter_mut().for_each(|own| *own = limited(*own));
+    fn scale_add(&mut self, target: &mut Vec<f32>, keep: f32, source: &Vec<f32>, factor: f32) {
+        crew::map(
+            target.chunks_mut(VALUES_PER_TASK).zip(source.chunks(VALUES_PER_TASK)),
+            1,
+            |_, (target, source)| {
+                target
+                    .iter_mut()
+                    .zip(source)
+                    .for_each(|(target, source)| *target = keep * *target + factor * source);
+            },
+        );
+    }
+
+    fn clamp(&mut self, field: &mut Vec<f32>, limit: f32) {
+        let clamped = |value: f32| if value.is_nan() { 0.0 } else { value.clamp(-limit, limit) };
+        crew::map(field.chunks_mut(VALUES_PER_TASK), 1, |_, chunk| {
+            let is_within = chunk.iter().fold(true, |all, value| all & (value.abs() <= limit));
+            if !is_within {
+                chunk.iter_mut().for_each(|value| *value = clamped(*value));
             }
         });
     }
 
-    fn measure(&mut self, velocity: &[Vec<f32>]) -> Result<Measure, Error> {
+    fn norms(&mut self, velocity: &[Vec<f32>]) -> Result<VelocityNorms, Error> {
         let lattice = &self.lattice;
-        let parts = lattice.bands::<0, f32, _>([], |range, []| {
+        let parts = lattice.par_bands::<0, f32, _>([], |range, []| {
             vectorised!(|simd| {
                 let lanes = f32x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
-                let [zero, mut top, mut sum] = [f32x8::splat(simd, 0.0); 3];
+                let zero = f32x8::splat(simd, 0.0);
+                let mut max = zero;
+                let mut sum = zero;
                 for (start, _) in lattice.rows(range.clone()) {
-                    for x in (0..lattice.cells.x as usize).step_by(8) {
+                    for x in (0..lattice.cells.x as usize).step_by(SIMD_WIDTH) {
                         let mut square = zero;
                         for field in velocity {
-                            let own = load(simd, field, start + x);
-                            square = own.mul_add(own, square);
+                            let component = load(simd, field, start + x);
+                            square = component.mul_add(component, square);
                         }
                         let square = (lanes + x as f32).simd_lt(lattice.cells.x as f32).select(square, zero);
-                        (top, sum) = (top.max(square), sum + square);
+                        max = max.max(square);
+                        sum += square;
                     }
                 }
-                (top.reduce_max(), f64::from(sum.reduce_sum()))
+                [max.reduce_max(), sum.reduce_sum()]
             })
         });
-        let (top, squares) =
-            parts.into_iter().fold((0.0f32, 0.0), |all, own| (all.0.max(own.0), all.1 + own.1));
-        Ok(Measure { top_speed: if squares.is_finite() { top.sqrt() } else { f32::INFINITY }, squares })
+        Ok(VelocityNorms::from_parts(&parts))
     }
 
-    fn bend(&mut self, velocity: &[Vec<f32>], span: f32) -> Vec<Vec<f32>> {
-        by_dimensions!(&self.lattice, advect::bend(velocity, span))
+    fn midpoint_correction(&mut self, velocity: &[Vec<f32>], dt: f32) -> Vec<Vec<f32>> {
+        by_dimensions!(&self.lattice, advect::midpoint_correction(velocity, dt))
     }
 
     fn advect(
         &mut self,
-        (field, kind): (&Vec<f32>, Kind),
-        path: [&[Vec<f32>]; 2],
-        span: f32,
-        is_corrected: bool,
+        field: &Vec<f32>,
+        kind: Kind,
+        paths: &Characteristics<Vec<f32>>,
+        dt: f32,
+        advection: Advection,
     ) -> Vec<f32> {
-        by_dimensions!(&self.lattice, advect::advect((field, kind), path, span, is_corrected))
+        by_dimensions!(&self.lattice, advect::advect(field, kind, paths, dt, advection))
     }
 
-    fn carry(&mut self, points: &mut [Vec<f32>], velocity: &[Vec<f32>], span: f32) {
-        by_dimensions!(&self.lattice, carry(points, velocity, span));
+    fn advect_points(&mut self, points: &mut [Vec<f32>], velocity: &[Vec<f32>], dt: f32) {
+        by_dimensions!(&self.lattice, advect_points(points, velocity, dt));
     }
 
-    fn lift(&mut self, velocity: &mut [Vec<f32>], field: &Vec<f32>, vector: Vec3) {
-        for (axis, own) in velocity.iter_mut().enumerate().filter(|(axis, _)| vector[*axis] != 0.0) {
-            forces::add_centred(&self.lattice, (own, axis), field, vector[axis]);
+    fn add_buoyancy(&mut self, velocity: &mut [Vec<f32>], scalar: &Vec<f32>, direction: Vec3) {
+        for (axis, field) in velocity.iter_mut().enumerate().filter(|(axis, _)| direction[*axis] != 0.0) {
+            forces::add_centred(&self.lattice, field, axis, scalar, direction[axis]);
         }
     }
 
-    fn throttle(&mut self, velocity: &mut [Vec<f32>], kinetic: &Vec<f32>, share: f32) {
-        forces::throttle(&self.lattice, velocity, kinetic, share);
+    fn apply_inlet_pressure(&mut self, velocity: &mut [Vec<f32>], energy: &Vec<f32>, factor: f32) {
+        forces::apply_inlet_pressure(&self.lattice, velocity, energy, factor);
     }
 
-    fn confine(&mut self, velocity: &mut [Vec<f32>], share: f32) {
-        forces::confine(&self.lattice, velocity, share);
+    fn confine_vorticity(&mut self, velocity: &mut [Vec<f32>], factor: f32) {
+        forces::confine_vorticity(&self.lattice, velocity, factor);
     }
 
-    fn stir(&mut self, velocity: &mut [Vec<f32>], force_fields: &[ForceField], span: f32) {
-        forces::stir((&self.lattice, &self.domain), velocity, force_fields, span);
+    fn apply_force_fields(&mut self, velocity: &mut [Vec<f32>], force_fields: &[ForceField], dt: f32) {
+        forces::apply_force_fields(&self.lattice, &self.domain, velocity, force_fields, dt);
     }
 
-    fn burn(&mut self, fuel: &Vec<f32>, heat: &Vec<f32>, fire: Fire, span: f32) -> Vec<f32> {
-        let share = -(-fire.rate * span).exp_m1();
-        let [mut burnt] = fields!(&self.lattice, |simd, at, _| {
-            [load(simd, heat, at).simd_ge(fire.ignition).select(load(simd, fuel, at) * share, f32x8::splat(simd, 0.0))]
+    fn burn(&mut self, fuel: &Vec<f32>, heat: &Vec<f32>, fire: Fire, dt: f32) -> Vec<f32> {
+        let fraction = -(-fire.rate * dt).exp_m1();
+        let [mut burnt] = fields!(&self.lattice, |simd, index, _| {
+            let is_alight = load(simd, heat, index).simd_ge(fire.ignition);
+            [is_alight.select(load(simd, fuel, index) * fraction, f32x8::splat(simd, 0.0))]
         }; 1);
-        self.lattice.close(&mut burnt, Kind::Carried);
+        self.lattice.fill_ghosts(&mut burnt, Kind::Scalar);
         burnt
     }
 
-    fn diffuse(&mut self, [start, latest, earlier]: [&Vec<f32>; 3], spread: f32, weight: f32) -> Vec<f32> {
+    fn diffuse(
+        &mut self,
+        rhs: &Vec<f32>,
+        latest: &Vec<f32>,
+        earlier: &Vec<f32>,
+        diffusion: f32,
+        weight: f32,
+    ) -> Vec<f32> {
         let lattice = &self.lattice;
-        let gain = (1.0 + 2.0 * lattice.dimensions as f32 * spread).recip();
-        let [next] = fields!(lattice, |simd, at, _| {
-            let (mut around, earlier) = (f32x8::splat(simd, 0.0), load(simd, earlier, at));
+        let inverse_diagonal = (1.0 + 2.0 * lattice.dimensions as f32 * diffusion).recip();
+        let [next] = fields!(lattice, |simd, index, _| {
+            let earlier = load(simd, earlier, index);
+            let mut neighbours = f32x8::splat(simd, 0.0);
             for &stride in &lattice.strides[..lattice.dimensions] {
-                around += load(simd, latest, at - stride) + load(simd, latest, at + stride);
+                neighbours += load(simd, latest, index - stride) + load(simd, latest, index + stride);
             }
-            [(around.mul_add(spread, load(simd, start, at)) * gain - earlier).mul_add(weight, earlier)]
+            let jacobi = neighbours.mul_add(diffusion, load(simd, rhs, index)) * inverse_diagonal;
+            [(jacobi - earlier).mul_add(weight, earlier)]
         }; 1);
         next
     }
 
-    fn kinetic(&mut self, velocity: &[Vec<f32>]) -> Vec<f32> {
+    fn kinetic_energy(&mut self, velocity: &[Vec<f32>]) -> Vec<f32> {
         let lattice = &self.lattice;
-        let [mut kinetic] = fields!(lattice, |simd, at, _| {
-            let [x, y, z] = centred(simd, lattice, velocity, at);
+        let [mut energy] = fields!(lattice, |simd, index, _| {
+            let [x, y, z] = centred(simd, lattice, velocity, index);
             [(x * x + y * y + z * z) * 0.5]
         }; 1);
-        lattice.close(&mut kinetic, Kind::Even);
-        kinetic
+        lattice.fill_ghosts(&mut energy, Kind::Neumann);
+        energy
     }
 
-    fn slope(&mut self, velocity: &mut [Vec<f32>], field: &Vec<f32>, share: f32) {
+    fn add_gradient(&mut self, velocity: &mut [Vec<f32>], field: &Vec<f32>, factor: f32) {
         let lattice = &self.lattice;
-        velocity.iter_mut().enumerate().for_each(|(axis, own)| {
+        for (axis, component) in velocity.iter_mut().enumerate() {
             let stride = lattice.strides[axis];
-            crew::map(own[stride..].chunks_mut(STRETCH), 1, |part, own| {
-                let low = &field[part * STRETCH..];
-                let high = &field[part * STRETCH + stride..];
-                own.iter_mut()
-                    .zip(low.iter().zip(high))
-                    .for_each(|(own, (low, high))| *own += share * (high - low));
+            crew::map(component[stride..].chunks_mut(VALUES_PER_TASK), 1, |task, chunk| {
+                let low = &field[task * VALUES_PER_TASK..];
+                let high = &field[task * VALUES_PER_TASK + stride..];
+                for (value, (low, high)) in chunk.iter_mut().zip(low.iter().zip(high)) {
+                    *value += factor * (high - low);
+                }
             });
-            lattice.close(own, Kind::Projected(axis));
-        });
+            lattice.fill_ghosts(component, Kind::Projected(axis));
+        }
     }
 
     fn convergence(&mut self, flux: &[Vec<f32>]) -> Vec<f32> {
         let lattice = &self.lattice;
-        let [excess] = fields!(lattice, |simd, at, _| {
+        let [inflow] = fields!(lattice, |simd, index, _| {
             let mut sum = f32x8::splat(simd, 0.0);
             for (field, stride) in flux.iter().zip(lattice.strides) {
-                sum += load(simd, field, at) - load(simd, field, at + stride);
+                sum += load(simd, field, index) - load(simd, field, index + stride);
             }
             [sum]
         }; 1);
-        excess
+        inflow
     }
 
-    fn open(&mut self, cuts: &[Cut]) {
-        // The old ones go first, so that the two never take memory together.
-        self.equations = None;
-        self.equations = Some(Equations::new(&self.lattice, &self.domain, cuts));
+    fn set_cut_faces(&mut self, cuts: &[CutFace]) {
+        // The old solver goes first, so that the two never take memory together.
+        self.pressure = None;
+        self.pressure = Some(PressureSolver::new(&self.lattice, &self.domain, cuts));
     }
 
-    fn solve(
+    fn solve_pressure(
         &mut self,
-        excess: &Vec<f32>,
-        yielding: Yielding,
-        limits: (Pressure, f64),
+        system: PressureSystem<Vec<f32>>,
         cancel: &AtomicBool,
-    ) -> Result<(Vec<f32>, u32, bool), Error> {
-        let equations =
-            self.equations.get_or_insert_with(|| Equations::new(&self.lattice, &self.domain, &[]));
-        equations.solve(excess, yielding, limits, cancel)
+    ) -> Result<PressureSolution<Vec<f32>>, Error> {
+        let solver =
+            self.pressure.get_or_insert_with(|| PressureSolver::new(&self.lattice, &self.domain, &[]));
+        solver.solve(system, cancel)
     }
 
-    fn identity(&mut self) -> Vec<Vec<f32>> {
+    fn identity_map(&mut self) -> Vec<Vec<f32>> {
         self.lattice.axes().map(|axis| maps::identity(&self.lattice, axis)).collect()
     }
 
-    fn march(&mut self, map: &mut [Vec<f32>], velocity: &[Vec<f32>], span: f32, order: Order) {
-        map.iter_mut().for_each(|map| by_dimensions!(&self.lattice, maps::march(map, velocity, span, order)));
-    }
-
-    fn pull(&mut self, map: &[Vec<f32>], source: &[Vec<f32>], kind: fn(usize) -> Kind) -> Vec<Vec<f32>> {
-        let pull = |(axis, map): (usize, &Vec<f32>)| {
-            let mut pulled = by_dimensions!(&self.lattice, maps::pull(map, source));
-            self.lattice.close(&mut pulled, kind(axis));
-            pulled
-        };
-        map.iter().enumerate().map(pull).collect()
-    }
-
-    fn correct(&mut self, velocity: &mut [Vec<f32>], error: &[Vec<f32>]) {
-        for (axis, field) in velocity.iter_mut().enumerate() {
-            *field = maps::correct(&self.lattice, field, &error[axis]);
-            self.lattice.close(field, Kind::Velocity(axis));
+    fn march(&mut self, map: &mut [Vec<f32>], velocity: &[Vec<f32>], dt: f32, order: Order) {
+        for entries in map {
+            by_dimensions!(&self.lattice, maps::march(entries, velocity, dt, order));
         }
     }
 
-    fn mend(&mut self, velocity: &mut [Vec<f32>], map: &[Vec<f32>], plain: &[Vec<f32>]) {
+    fn pull_back(&mut self, map: &[Vec<f32>], source: &[Vec<f32>], kind: fn(usize) -> Kind) -> Vec<Vec<f32>> {
+        let component = |(axis, entries): (usize, &Vec<f32>)| {
+            let mut pulled = by_dimensions!(&self.lattice, maps::pull_back(entries, source));
+            self.lattice.fill_ghosts(&mut pulled, kind(axis));
+            pulled
+        };
+        map.iter().enumerate().map(component).collect()
+    }
+
+    fn subtract_error(&mut self, velocity: &mut [Vec<f32>], error: &[Vec<f32>]) {
         for (axis, field) in velocity.iter_mut().enumerate() {
-            maps::mend(&self.lattice, field, &map[axis], &plain[axis]);
-            self.lattice.close(field, Kind::Velocity(axis));
+            *field = maps::subtract_error(&self.lattice, field, &error[axis]);
+            self.lattice.fill_ghosts(field, Kind::Velocity(axis));
+        }
+    }
+
+    fn blend_fallback(&mut self, velocity: &mut [Vec<f32>], map: &[Vec<f32>], fallback: &[Vec<f32>]) {
+        for (axis, field) in velocity.iter_mut().enumerate() {
+            maps::blend_fallback(&self.lattice, field, &map[axis], &fallback[axis]);
+            self.lattice.fill_ghosts(field, Kind::Velocity(axis));
         }
     }
 }

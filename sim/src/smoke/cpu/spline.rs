@@ -1,33 +1,36 @@
 //! A vector field on the faces, and its gradient, through quadratic B-splines.
+//!
+//! At the fraction `t` of a cell, the three weights along an axis are `(1 − t)² / 2`, `1/2 + t (1 − t)` and
+//! `t² / 2`.
 
 use glam::{Mat3A, Vec3A, Vec4};
 
 use crate::smoke::lattice::Lattice;
 
-/// The three values along one axis that a place is between. The fourth lane is unused.
+/// The three values along one axis that a position is between. The fourth lane is unused.
 #[derive(Clone, Copy, Default)]
 pub struct Knots {
     /// The first one's number, counted from the low ghost.
     pub first: usize,
-    /// Of the place, from the middle one.
+    /// Of the position, from the middle one.
     pub offset: f32,
     pub weights: Vec4,
-    slopes: Vec4,
+    derivatives: Vec4,
 }
 
 impl Knots {
     #[inline(always)]
-    fn new(place: f32) -> Self {
-        let first = place as i32;
-        let along = place - first as f32;
+    fn new(position: f32) -> Self {
+        let first = position as i32;
+        let t = position - first as f32;
         let curve = Vec4::new(0.5, -1.0, 0.5, 0.0);
-        let half = Vec4::new(-1.0, 1.0, 0.0, 0.0) + along * curve;
-        let weights = Vec4::new(0.5, 0.5, 0.0, 0.0) + along * half;
-        Self { first: first as usize, offset: along - 0.5, weights, slopes: half + along * curve }
+        let half = Vec4::new(-1.0, 1.0, 0.0, 0.0) + t * curve;
+        let weights = Vec4::new(0.5, 0.5, 0.0, 0.0) + t * half;
+        Self { first: first as usize, offset: t - 0.5, weights, derivatives: half + t * curve }
     }
 }
 
-/// A place's knots along each axis: among values at the centres, and among those on the faces.
+/// A position's knots along each axis: among values at the centres, and among those on the faces.
 pub struct Stencil([[Knots; 2]; 3]);
 
 impl Stencil {
@@ -47,62 +50,62 @@ pub struct Splines<const D: usize> {
     strides: [usize; 3],
     size: Vec3A,
     periods: Vec3A,
-    frequencies: Vec3A,
+    inverse_periods: Vec3A,
 }
 
 impl<const D: usize> Splines<D> {
     pub fn new(lattice: &Lattice) -> Self {
         let periods = Vec3A::from(lattice.periods());
-        let frequencies = periods.map(|period| if period > 0.0 { period.recip() } else { 0.0 });
-        Self { strides: lattice.strides, size: lattice.cells.as_vec3a(), periods, frequencies }
+        let inverse_periods = periods.map(|period| if period > 0.0 { period.recip() } else { 0.0 });
+        Self { strides: lattice.strides, size: lattice.cells.as_vec3a(), periods, inverse_periods }
     }
 
-    /// The nearest place in the box, or the same one in its next period.
+    /// The nearest position in the box, or the same one in its next period.
     #[inline(always)]
-    pub fn confine(&self, mut place: Vec3A) -> Vec3A {
+    pub fn wrap_and_clamp(&self, mut position: Vec3A) -> Vec3A {
         if self.periods != Vec3A::ZERO {
-            place -= (place * self.frequencies).floor() * self.periods;
+            position -= (position * self.inverse_periods).floor() * self.periods;
         }
-        place.max(Vec3A::ZERO).min(self.size)
+        position.max(Vec3A::ZERO).min(self.size)
     }
 
     #[inline(always)]
-    pub fn stencil(&self, place: Vec3A) -> Stencil {
-        let place = self.confine(place).to_array();
+    pub fn stencil(&self, position: Vec3A) -> Stencil {
+        let position = self.wrap_and_clamp(position).to_array();
         let mut knots = [[Knots::default(); 2]; 3];
         for axis in 0..D {
-            knots[axis] = [Knots::new(place[axis]), Knots::new(place[axis] + 0.5)];
+            knots[axis] = [Knots::new(position[axis]), Knots::new(position[axis] + 0.5)];
         }
         Stencil(knots)
     }
 
-    /// Four partial sums each of a value and of its slopes along the three axes.
+    /// Four partial sums each of a value and of its derivatives along the three axes.
     #[inline(always)]
     fn sums(&self, field: &[f32], [x, y, z]: [&Knots; 3]) -> [Vec4; 4] {
         let [_, row, layer] = self.strides;
         let start = x.first + row * y.first + layer * z.first;
-        let [mut value, mut by_y, mut by_z] = [Vec4::ZERO; 3];
+        let [mut value, mut d_dy, mut d_dz] = [Vec4::ZERO; 3];
         for k in 0..2 * D - 3 {
             let rows = &field[start + k * layer..][..2 * row + 4];
             let [a, b, c] =
                 [Vec4::from_slice(rows), Vec4::from_slice(&rows[row..]), Vec4::from_slice(&rows[2 * row..])];
             let sum = a * y.weights.x + b * y.weights.y + c * y.weights.z;
-            let slope = a * y.slopes.x + b * y.slopes.y + c * y.slopes.z;
+            let derivative = a * y.derivatives.x + b * y.derivatives.y + c * y.derivatives.z;
             if D == 2 {
                 value = sum;
-                by_y = slope;
+                d_dy = derivative;
             } else {
                 value += sum * z.weights[k];
-                by_y += slope * z.weights[k];
-                by_z += sum * z.slopes[k];
+                d_dy += derivative * z.weights[k];
+                d_dz += sum * z.derivatives[k];
             }
         }
-        [value * x.weights, value * x.slopes, by_y * x.weights, by_z * x.weights]
+        [value * x.weights, value * x.derivatives, d_dy * x.weights, d_dz * x.weights]
     }
 
     #[inline(always)]
-    pub fn value(&self, vector: &[Vec<f32>], place: Vec3A) -> Vec3A {
-        let stencil = self.stencil(place);
+    pub fn value(&self, vector: &[Vec<f32>], position: Vec3A) -> Vec3A {
+        let stencil = self.stencil(position);
         let mut sums = [Vec4::ZERO; 3];
         for axis in 0..D {
             sums[axis] = self.sums(&vector[axis], stencil.of(axis))[0];
@@ -110,24 +113,28 @@ impl<const D: usize> Splines<D> {
         totals(sums)
     }
 
-    /// The value, and its derivative along `way`.
+    /// The value, and its derivative along `direction`.
     #[inline(always)]
-    pub fn along(&self, vector: &[Vec<f32>], place: Vec3A, way: Vec3A) -> [Vec3A; 2] {
-        let stencil = self.stencil(place);
+    pub fn with_derivative(&self, vector: &[Vec<f32>], position: Vec3A, direction: Vec3A) -> [Vec3A; 2] {
+        let stencil = self.stencil(position);
         let mut values = [Vec4::ZERO; 3];
-        let mut slopes = [Vec4::ZERO; 3];
+        let mut derivatives = [Vec4::ZERO; 3];
         for axis in 0..D {
             let [value, x, y, z] = self.sums(&vector[axis], stencil.of(axis));
             values[axis] = value;
-            slopes[axis] = if D == 3 { x * way.x + y * way.y + z * way.z } else { x * way.x + y * way.y };
+            derivatives[axis] = if D == 3 {
+                x * direction.x + y * direction.y + z * direction.z
+            } else {
+                x * direction.x + y * direction.y
+            };
         }
-        [totals(values), totals(slopes)]
+        [totals(values), totals(derivatives)]
     }
 
     /// The value, and a matrix whose columns are its derivatives along the axes.
     #[inline(always)]
-    pub fn with_gradient(&self, vector: &[Vec<f32>], place: Vec3A) -> (Vec3A, Mat3A) {
-        let stencil = self.stencil(place);
+    pub fn with_gradient(&self, vector: &[Vec<f32>], position: Vec3A) -> (Vec3A, Mat3A) {
+        let stencil = self.stencil(position);
         let mut parts = [[Vec4::ZERO; 3]; 4];
         for axis in 0..D {
             let sums = self.sums(&vector[axis], stencil.of(axis));
@@ -135,14 +142,15 @@ impl<const D: usize> Splines<D> {
                 parts[part][axis] = sums[part];
             }
         }
-        let by_z = if D == 3 { totals(parts[3]) } else { Vec3A::ZERO };
-        (totals(parts[0]), Mat3A::from_cols(totals(parts[1]), totals(parts[2]), by_z))
+        let d_dz = if D == 3 { totals(parts[3]) } else { Vec3A::ZERO };
+        (totals(parts[0]), Mat3A::from_cols(totals(parts[1]), totals(parts[2]), d_dz))
     }
 }
 
 /// The sum of the first three lanes of each.
 #[inline(always)]
 fn totals([x, y, z]: [Vec4; 3]) -> Vec3A {
-    let turned = Mat3A::from_cols(Vec3A::from_vec4(x), Vec3A::from_vec4(y), Vec3A::from_vec4(z)).transpose();
-    turned.x_axis + turned.y_axis + turned.z_axis
+    let transposed =
+        Mat3A::from_cols(Vec3A::from_vec4(x), Vec3A::from_vec4(y), Vec3A::from_vec4(z)).transpose();
+    transposed.x_axis + transposed.y_axis + transposed.z_axis
 }

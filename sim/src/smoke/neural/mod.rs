@@ -1,4 +1,5 @@
-//! A spatially sparse neural field (Deng et al. 2023): a buffer of velocities that is trained instead of written.
+//! A spatially sparse neural field (Deng et al. 2023): a buffer of velocities that is trained instead of
+//! written.
 
 mod decoder;
 mod encoding;
@@ -12,33 +13,43 @@ use rayon::prelude::*;
 
 use self::decoder::{Decoder, VECTORS, forward};
 use self::encoding::{LEVELS, Level, anchors, features};
-use self::training::{SHARE, Sample, Trainer};
+use self::training::{SAMPLES_PER_TASK, Sample, Trainer};
 use super::lattice::{Kind, Lattice};
-use super::schemes::{Archive, Shelf};
+use super::schemes::{Archive, ArchiveReader};
 use crate::error::{Error, check_cancel};
 use crate::simd::{Lanes, floats, vectorised};
 
 /// Training stops at this mean squared error, in squares of the top speed.
-const GOOD_ENOUGH: f32 = 2e-6;
-const RATE: f32 = 0.01;
+const TARGET_LOSS: f32 = 2e-6;
+/// The features' highest learning rate.
+const MAX_LEARNING_RATE: f32 = 0.01;
+/// Adam's steps are as long as its rate however small the error is, so the rate is at most this times the RMS
+/// error.
+const RATE_PER_ERROR: f32 = 0.5;
 /// The decoders' rate, as a share of the features'.
 const DECODER_RATE: f32 = 0.1;
 /// A batch has a sample for so many faces, within these counts.
-const FACES_A_SAMPLE: usize = 4;
-const BATCH: [usize; 2] = [1024, 240_000];
+const FACES_PER_SAMPLE: usize = 4;
+const MIN_BATCH: usize = 1024;
+const MAX_BATCH: usize = 240_000;
 /// The share of a batch that is of the newest frame, at least.
-const NEWEST: f32 = 0.25;
-/// A face is drawn with a chance of this, plus its steepness over the second.
-const IMPORTANCE: [f32; 2] = [0.15, 0.03];
+const NEWEST_FRAME_SHARE: f32 = 0.25;
+/// Importance sampling accepts a face with the chance `BASE_ACCEPTANCE + sizing / SIZING_SCALE`.
+const BASE_ACCEPTANCE: f32 = 0.15;
+const SIZING_SCALE: f32 = 0.03;
+/// In cells: how far the sizing function is dilated.
+const SIZING_DILATION: usize = 2;
+/// In cells a second. It keeps the scale of the outputs above zero in still gas.
+const MIN_SPEED: f32 = 1e-9;
 /// The true values that are kept of each frame, to measure the error by.
-const WITNESSES: usize = 256;
+const VALIDATION_SAMPLES: usize = 256;
 
 #[derive(Clone)]
 struct Network {
     levels: [Level; LEVELS],
     /// One for each axis.
     decoders: Vec<Decoder>,
-    /// What its outputs are shares of.
+    /// The scale of its outputs, in cells a second.
     speed: f32,
     frames: usize,
 }
@@ -50,10 +61,11 @@ impl Network {
     }
 
     #[inline(always)]
-    fn value<S: Simd>(&self, simd: S, (place, axis): (Vec3, usize), anchors: &Lanes) -> f32 {
+    fn value<S: Simd>(&self, simd: S, cell: IVec3, axis: usize, anchors: &Lanes) -> f32 {
+        let position = face_centre(cell, axis);
         let features = match self.decoders.len() {
-            2 => features::<_, 2>(simd, &self.levels, place, anchors),
-            _ => features::<_, 3>(simd, &self.levels, place, anchors),
+            2 => features::<_, 2>(simd, &self.levels, position, anchors),
+            _ => features::<_, 3>(simd, &self.levels, position, anchors),
         };
         self.speed * forward(simd, &self.decoders[axis], &features).0
     }
@@ -64,13 +76,13 @@ pub(super) struct NeuralField {
     batches: u32,
     network: Network,
     /// How many frames it has ever learned, which seeds the samples.
-    lessons: u32,
-    /// For each frame, the values at [`Self::witnesses`].
-    truths: Vec<f32>,
+    frames_trained: u32,
+    /// For each frame, the values at [`Self::validation_faces`].
+    validation_values: Vec<f32>,
 }
 
-fn face(cell: IVec3, axis: usize) -> (Vec3, usize) {
-    (cell.as_vec3() + Kind::Velocity(axis).offset(), axis)
+fn face_centre(cell: IVec3, axis: usize) -> Vec3 {
+    cell.as_vec3() + Kind::Velocity(axis).offset()
 }
 
 impl NeuralField {
@@ -80,11 +92,11 @@ impl NeuralField {
         levels[0].activate(lattice, None, false);
         let decoders = lattice.axes().map(|_| decoder::random(&mut random)).collect();
         let network = Network { levels, decoders, speed: 0.0, frames: 0 };
-        Self { lattice: *lattice, batches, network, lessons: 0, truths: Vec::new() }
+        Self { lattice: *lattice, batches, network, frames_trained: 0, validation_values: Vec::new() }
     }
 
     /// Empties the buffer. What it has learned is where the next training starts.
-    pub fn forget(&mut self) {
+    pub fn reset(&mut self) {
         let last = self.network.anchors(self.network.frames.saturating_sub(1));
         for node in self.network.levels.iter_mut().flat_map(|level| &mut level.nodes) {
             let now = |feature: usize| {
@@ -93,80 +105,92 @@ impl NeuralField {
             *node = Lanes(std::array::from_fn(|lane| now(lane % 4)));
         }
         self.network.frames = 0;
-        self.truths = Vec::new();
+        self.validation_values = Vec::new();
     }
 
     fn random_face(&self, random: &mut fastrand::Rng) -> (IVec3, usize) {
         (self.lattice.cells.map(|count| random.i32(0..count)), random.usize(self.lattice.axes()))
     }
 
-    fn witnesses(&self, frame: usize) -> impl Iterator<Item = (IVec3, usize)> {
+    fn validation_faces(&self, frame: usize) -> impl Iterator<Item = (IVec3, usize)> {
         let mut random = fastrand::Rng::with_seed(frame as u64);
-        (0..WITNESSES).map(move |_| self.random_face(&mut random))
+        (0..VALIDATION_SAMPLES).map(move |_| self.random_face(&mut random))
     }
 
-    /// `|∇u|` over `speed`, and then the most of that within two cells.
-    fn steepness(&self, velocity: &[Vec<f32>], speed: f32) -> Vec<f32> {
+    /// The sizing function, which says where detail is: `|∇u| / speed`, dilated.
+    fn sizing(&self, velocity: &[Vec<f32>], speed: f32) -> Vec<f32> {
         let lattice = &self.lattice;
-        let mut steepness = vec![0.0; self.lattice.length];
-        lattice.each(&mut steepness, |at, _, own| {
-            let slopes = velocity
-                .iter()
-                .flat_map(|field| lattice.strides.map(|stride| field[at + stride] - field[at - stride]));
-            *own = 0.5 * slopes.map(|slope| slope * slope).sum::<f32>().sqrt() / speed;
+        let mut sizing = vec![0.0; self.lattice.length];
+        lattice.for_each_cell(&mut sizing, |index, _, value| {
+            let differences = velocity.iter().flat_map(|field| {
+                lattice.strides.map(|stride| field[index + stride] - field[index - stride])
+            });
+            *value = 0.5 * differences.map(|difference| difference * difference).sum::<f32>().sqrt() / speed;
         });
-        for _ in 0..2 {
-            let near = steepness.clone();
-            let around = |at: usize| lattice.strides.map(|stride| near[at - stride].max(near[at + stride]));
-            lattice.each(&mut steepness, |at, _, own| *own = around(at).into_iter().fold(*own, f32::max));
+        for _ in 0..SIZING_DILATION {
+            let near = sizing.clone();
+            let around =
+                |index: usize| lattice.strides.map(|stride| near[index - stride].max(near[index + stride]));
+            lattice.for_each_cell(&mut sizing, |index, _, value| {
+                *value = around(index).into_iter().fold(*value, f32::max)
+            });
         }
-        steepness
+        sizing
     }
 
-    /// Adds a frame. The older ones are relearned from a frozen copy of the network, since nothing else has them.
-    pub fn learn(&mut self, velocity: &[Vec<f32>], top_speed: f32, cancel: &AtomicBool) -> Result<(), Error> {
+    /// Adds a frame. The older ones are relearned from a frozen copy of the network, since nothing else has
+    /// them.
+    pub fn train(&mut self, velocity: &[Vec<f32>], top_speed: f32, cancel: &AtomicBool) -> Result<(), Error> {
         let frozen = self.network.clone();
         let lattice = self.lattice;
         let newest = frozen.frames;
         let network = &mut self.network;
-        network.speed = top_speed.max(if newest > 0 { frozen.speed } else { 1e-9 });
+        network.speed = top_speed.max(if newest > 0 { frozen.speed } else { MIN_SPEED });
         network.frames += 1;
         if newest > 0 {
-            network.decoders.iter_mut().for_each(|own| decoder::rescale(own, frozen.speed / network.speed));
+            for weights in &mut network.decoders {
+                decoder::rescale(weights, frozen.speed / network.speed);
+            }
         }
         let speed = network.speed;
-        let count = lattice.dimensions * lattice.cells.element_product() as usize / FACES_A_SAMPLE;
-        let steepness = self.steepness(velocity, speed);
-        self.network.levels[1..]
-            .iter_mut()
-            .for_each(|level| level.activate(&lattice, Some(&steepness), newest > 0));
-        let truths: Vec<f32> =
-            self.witnesses(newest).map(|(cell, axis)| velocity[axis][lattice.index(cell)]).collect();
-        self.truths.extend(truths);
-        self.lessons += 1;
+        let count = lattice.dimensions * lattice.cells.element_product() as usize / FACES_PER_SAMPLE;
+        let sizing = self.sizing(velocity, speed);
+        for level in &mut self.network.levels[1..] {
+            level.activate(&lattice, Some(&sizing), newest > 0);
+        }
+        let validation_values: Vec<f32> =
+            self.validation_faces(newest).map(|(cell, axis)| velocity[axis][lattice.index(cell)]).collect();
+        self.validation_values.extend(validation_values);
+        self.frames_trained += 1;
 
-        let [old, new] = [&frozen, &self.network]
-            .map(|own| (0..=newest).map(|frame| own.anchors(frame)).collect::<Vec<_>>());
+        let anchors_in =
+            |network: &Network| (0..=newest).map(|frame| network.anchors(frame)).collect::<Vec<_>>();
+        let frozen_anchors = anchors_in(&frozen);
+        let anchors = anchors_in(&self.network);
         let mut trainer = Trainer::new(&self.network);
         let mut batch = Vec::new();
         for round in 0..self.batches {
             check_cancel(cancel)?;
-            let draw = |share: usize| {
+            let draw = |task: usize| {
                 let mut random = fastrand::Rng::with_seed(
-                    u64::from(self.lessons) << 40 | u64::from(round) << 20 | share as u64,
+                    u64::from(self.frames_trained) << 40 | u64::from(round) << 20 | task as u64,
                 );
-                let mut samples = Vec::with_capacity(SHARE);
+                let mut samples = Vec::with_capacity(SAMPLES_PER_TASK);
                 vectorised!(|simd| {
-                    while samples.len() < SHARE {
+                    while samples.len() < SAMPLES_PER_TASK {
                         let (cell, axis) = self.random_face(&mut random);
-                        if random.f32() < IMPORTANCE[0] + steepness[lattice.index(cell)] / IMPORTANCE[1] {
-                            let frame = if random.f32() < NEWEST { newest } else { random.usize(0..=newest) };
+                        if random.f32() < BASE_ACCEPTANCE + sizing[lattice.index(cell)] / SIZING_SCALE {
+                            let frame = if random.f32() < NEWEST_FRAME_SHARE {
+                                newest
+                            } else {
+                                random.usize(0..=newest)
+                            };
                             let target = match frame == newest {
                                 true => velocity[axis][lattice.index(cell)],
-                                false => frozen.value(simd, face(cell, axis), &old[frame]),
+                                false => frozen.value(simd, cell, axis, &frozen_anchors[frame]),
                             };
                             samples.push(Sample {
-                                place: face(cell, axis).0,
+                                position: face_centre(cell, axis),
                                 axis,
                                 frame,
                                 target: target / speed,
@@ -178,58 +202,58 @@ impl NeuralField {
             };
             batch.clear();
             batch.par_extend(
-                (0..count.clamp(BATCH[0], BATCH[1]).div_ceil(SHARE)).into_par_iter().flat_map_iter(draw),
+                (0..count.clamp(MIN_BATCH, MAX_BATCH).div_ceil(SAMPLES_PER_TASK))
+                    .into_par_iter()
+                    .flat_map_iter(draw),
             );
             let error = match lattice.dimensions {
-                2 => trainer.measure::<2>(&self.network, &batch, &new),
-                _ => trainer.measure::<3>(&self.network, &batch, &new),
+                2 => trainer.backpropagate::<2>(&self.network, &batch, &anchors),
+                _ => trainer.backpropagate::<3>(&self.network, &batch, &anchors),
             };
-            if error < GOOD_ENOUGH {
+            if error < TARGET_LOSS {
                 break;
             }
-            // Adam's steps are as long as its rate however small the error is, so the rate falls with that.
-            trainer.descend(&mut self.network, (0.5 * error.sqrt()).min(RATE), DECODER_RATE);
+            let rate = (RATE_PER_ERROR * error.sqrt()).min(MAX_LEARNING_RATE);
+            trainer.step(&mut self.network, rate, DECODER_RATE);
         }
         Ok(())
     }
 
-    pub fn recall(&self, frame: usize) -> Vec<Vec<f32>> {
+    pub fn decode(&self, frame: usize) -> Vec<Vec<f32>> {
         let lattice = &self.lattice;
         let anchors = self.network.anchors(frame);
-        let recall = |axis: usize| {
+        let decode = |axis: usize| {
             let mut field = vec![0.0; lattice.length];
-            lattice.bands([&mut field], |range, [out]| {
+            lattice.par_bands([&mut field], |range, [out]| {
                 vectorised!(|simd| {
                     for (start, cell) in lattice.rows(range.clone()) {
-                        for (x, own) in (0..lattice.cells.x).zip(&mut out[start - range.start..]) {
-                            *own = self.network.value(simd, face(cell.with_x(x), axis), &anchors);
+                        for (x, value) in (0..lattice.cells.x).zip(&mut out[start - range.start..]) {
+                            *value = self.network.value(simd, cell.with_x(x), axis, &anchors);
                         }
                     }
                 });
             });
-            lattice.close(&mut field, Kind::Velocity(axis));
+            lattice.fill_ghosts(&mut field, Kind::Velocity(axis));
             field
         };
-        lattice.axes().map(recall).collect()
+        lattice.axes().map(decode).collect()
     }
 
-    /// The root of its mean square over all the frames that it holds, as a share of their top speed.
+    /// The RMS error over all the frames that it holds, as a share of their top speed.
     pub fn error(&self) -> f32 {
-        let of_frame = |(frame, truths): (usize, &[f32])| {
+        let of_frame = |(frame, validation_values): (usize, &[f32])| {
             let anchors = self.network.anchors(frame);
             let mut sum = 0.0;
             vectorised!(|simd| {
-                for ((cell, axis), truth) in self.witnesses(frame).zip(truths) {
-                    sum += ((self.network.value(simd, face(cell, axis), &anchors) - truth)
-                        / self.network.speed)
-                        .powi(2);
+                for ((cell, axis), truth) in self.validation_faces(frame).zip(validation_values) {
+                    let error = (self.network.value(simd, cell, axis, &anchors) - truth) / self.network.speed;
+                    sum += error.powi(2);
                 }
             });
             sum
         };
-        (self.truths.chunks(WITNESSES).enumerate().map(of_frame).sum::<f32>()
-            / self.truths.len().max(1) as f32)
-            .sqrt()
+        let sum: f32 = self.validation_values.chunks(VALIDATION_SAMPLES).enumerate().map(of_frame).sum();
+        (sum / self.validation_values.len().max(1) as f32).sqrt()
     }
 
     pub fn bytes(&self) -> u64 {
@@ -242,8 +266,8 @@ impl NeuralField {
     }
 
     pub fn save(&self, archive: &mut Archive) {
-        archive.array(&[self.network.speed, f32::from_bits(self.lessons)]);
-        archive.array(&self.truths);
+        archive.array(&[self.network.speed, f32::from_bits(self.frames_trained)]);
+        archive.array(&self.validation_values);
         archive.array(floats(self.network.decoders.as_flattened()));
         for level in &self.network.levels {
             archive.array(bytemuck::cast_slice(&level.slots));
@@ -251,19 +275,19 @@ impl NeuralField {
         }
     }
 
-    pub fn restore(&mut self, shelf: &mut Shelf) -> Result<(), Error> {
-        let numbers = shelf.array(2)?;
+    pub fn restore(&mut self, reader: &mut ArchiveReader) -> Result<(), Error> {
+        let numbers = reader.array(2)?;
         let network = &mut self.network;
         network.speed = numbers[0];
-        self.lessons = numbers[1].to_bits();
-        self.truths = shelf.any()?;
-        network.frames = self.truths.len() / WITNESSES;
-        network.decoders = bytemuck::pod_collect_to_vec(&shelf.array(16 * VECTORS * network.decoders.len())?);
+        self.frames_trained = numbers[1].to_bits();
+        self.validation_values = reader.next_array()?;
+        network.frames = self.validation_values.len() / VALIDATION_SAMPLES;
+        network.decoders =
+            bytemuck::pod_collect_to_vec(&reader.array(16 * VECTORS * network.decoders.len())?);
         for level in &mut network.levels {
-            level.slots = bytemuck::cast_vec(shelf.array(level.slots.len())?);
-            level.nodes = bytemuck::pod_collect_to_vec(
-                &shelf.array(16 * (1 + level.slots.iter().max().map_or(0, |last| *last as usize)))?,
-            );
+            level.slots = bytemuck::cast_vec(reader.array(level.slots.len())?);
+            let node_count = 1 + level.slots.iter().max().map_or(0, |last| *last as usize);
+            level.nodes = bytemuck::pod_collect_to_vec(&reader.array(16 * node_count)?);
         }
         Ok(())
     }

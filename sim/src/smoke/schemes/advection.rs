@@ -3,14 +3,14 @@
 use super::Scheme;
 use crate::error::Error;
 use crate::report::Stage;
-use crate::smoke::flow::{Flow, Role, Step};
-use crate::smoke::kernels::{Kernels, Vector, Vectors};
+use crate::smoke::flow::{Flow, Projection, Step};
+use crate::smoke::kernels::{Advection, Characteristics, Kernels, Vector, VectorKernels};
 
-/// The mean velocity along periodic axes. Eddies are advected as if it were not there, and then shifted by it: these
-/// schemes' errors depend on the speed, and would otherwise make them lag.
-pub(super) struct Wind<K: Kernels>(pub Vector<K>);
+/// The mean velocity along periodic axes. Eddies are advected as if it were not there, and then shifted by
+/// it: these schemes' errors depend on the speed, and would otherwise make them lag.
+pub(super) struct MeanFlow<K: Kernels>(pub Vector<K>);
 
-impl<K: Kernels> Wind<K> {
+impl<K: Kernels> MeanFlow<K> {
     /// There is none with a body or an open side, which would not move with it.
     pub fn of(flow: &mut Flow<K>, velocity: &[K::Field]) -> Result<Option<Self>, Error> {
         let lattice = flow.lattice;
@@ -19,9 +19,9 @@ impl<K: Kernels> Wind<K> {
             return Ok(None);
         }
         let sum = |values: &[f32]| {
-            lattice.inside(values).map(|row| f64::from(row.iter().sum::<f32>())).sum::<f64>()
+            lattice.interior_rows(values).map(|row| f64::from(row.iter().sum::<f32>())).sum::<f64>()
         };
-        let part = |(axis, field): (usize, &K::Field)| {
+        let component = |(axis, field): (usize, &K::Field)| {
             let mean = if lattice.is_periodic(axis) {
                 kernels.read(field, sum)? / flow.smoke.cell_count()
             } else {
@@ -29,35 +29,39 @@ impl<K: Kernels> Wind<K> {
             };
             Ok(kernels.upload(vec![mean as f32; lattice.length]))
         };
-        Ok(Some(Self(velocity.iter().enumerate().map(part).collect::<Result<_, Error>>()?)))
+        Ok(Some(Self(velocity.iter().enumerate().map(component).collect::<Result<_, Error>>()?)))
     }
 
-    pub fn without(&self, kernels: &mut K, velocity: &[K::Field]) -> Vector<K> {
-        let mut eddies = kernels.copies(velocity);
-        kernels.mix_all(&mut eddies, 1.0, &self.0, -1.0);
+    /// The velocity less the mean flow.
+    pub fn fluctuation(&self, kernels: &mut K, velocity: &[K::Field]) -> Vector<K> {
+        let mut eddies = kernels.copy_all(velocity);
+        kernels.scale_add_all(&mut eddies, 1.0, &self.0, -1.0);
         eddies
     }
 }
 
-pub(super) struct Advection {
-    pub is_corrected: bool,
-}
+pub(super) struct AdvectProject(pub Advection);
 
-impl<K: Kernels> Scheme<K> for Advection {
+impl<K: Kernels> Scheme<K> for AdvectProject {
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error> {
+        let Self(advection) = *self;
         let old = std::mem::take(&mut flow.velocity);
         let dt = step.dt;
-        let mut bend = flow.kernels.bend(&old, dt);
-        flow.carry([&old, &bend], self.is_corrected, step)?;
-        let wind = Wind::of(flow, &old)?;
-        let eddies = wind.as_ref().map(|wind| wind.without(&mut flow.kernels, &old));
-        eddies.iter().for_each(|eddies| bend = flow.kernels.bend(eddies, dt));
-        let mut velocity =
-            flow.kernels.advect_all(&old, [eddies.as_ref().unwrap_or(&old), &bend], dt, self.is_corrected);
-        wind.iter().for_each(|wind| velocity = flow.kernels.transport(&velocity, &wind.0, dt));
+        let mut correction = flow.kernels.midpoint_correction(&old, dt);
+        flow.step_scalars(&Characteristics { velocity: &old, correction: &correction }, advection, step)?;
+        let mean_flow = MeanFlow::of(flow, &old)?;
+        let eddies = mean_flow.as_ref().map(|mean_flow| mean_flow.fluctuation(&mut flow.kernels, &old));
+        if let Some(eddies) = &eddies {
+            correction = flow.kernels.midpoint_correction(eddies, dt);
+        }
+        let paths = Characteristics { velocity: eddies.as_ref().unwrap_or(&old), correction: &correction };
+        let mut velocity = flow.kernels.advect_all(&old, &paths, dt, advection);
+        if let Some(MeanFlow(mean_flow)) = &mean_flow {
+            velocity = flow.kernels.advect_maccormack(&velocity, mean_flow, dt);
+        }
         flow.kernels.lap(Stage::Advection, step.report);
-        drop((old, bend, eddies, wind));
-        flow.settle(&mut velocity, (dt, Role::Leading), step)?;
+        drop((old, correction, eddies, mean_flow));
+        flow.force_and_project(&mut velocity, dt, Projection::Main, step)?;
         flow.velocity = velocity;
         Ok(())
     }

@@ -27,12 +27,12 @@ impl Archive {
 }
 
 /// Gives an archive's arrays back in the order that they went in.
-pub struct Shelf {
+pub struct ArchiveReader {
     arrays: std::vec::IntoIter<Array>,
     pub lattice: Lattice,
 }
 
-impl Shelf {
+impl ArchiveReader {
     pub fn new(archive: Archive, lattice: Lattice) -> Self {
         Self { arrays: archive.0.into_iter(), lattice }
     }
@@ -41,16 +41,17 @@ impl Shelf {
         self.arrays.len() == 0
     }
 
-    pub fn any(&mut self) -> Result<Vec<f32>, Error> {
+    /// The next array, whatever its length.
+    pub fn next_array(&mut self) -> Result<Vec<f32>, Error> {
         self.arrays.next().map(|array| array.0).ok_or(Error::ForeignCheckpoint)
     }
 
     pub fn array(&mut self, length: usize) -> Result<Vec<f32>, Error> {
-        Some(self.any()?).filter(|values| values.len() == length).ok_or(Error::ForeignCheckpoint)
+        Some(self.next_array()?).filter(|values| values.len() == length).ok_or(Error::ForeignCheckpoint)
     }
 
-    /// With `each` numbers for a face.
-    pub fn vector<K: Kernels>(&mut self, kernels: &mut K, each: usize) -> Result<Vector<K>, Error> {
-        self.lattice.axes().map(|_| Ok(kernels.upload(self.array(each * self.lattice.length)?))).collect()
+    /// With `per_face` numbers for a face.
+    pub fn vector<K: Kernels>(&mut self, kernels: &mut K, per_face: usize) -> Result<Vector<K>, Error> {
+        self.lattice.axes().map(|_| Ok(kernels.upload(self.array(per_face * self.lattice.length)?))).collect()
     }
 }

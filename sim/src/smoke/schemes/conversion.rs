@@ -2,86 +2,102 @@
 
 use crate::error::Error;
 use crate::report::Stage;
-use crate::smoke::flow::{Flow, Role, Step};
-use crate::smoke::kernels::{Kernels, Vector, Vectors};
+use crate::smoke::flow::{Flow, Projection, Step};
+use crate::smoke::kernels::{Advection, Characteristics, Kernels, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
+use crate::smoke::sources::Emission;
 
-/// A flow map's result is thrown away if it is this many times as fast as the plain estimate.
-const WILD: f32 = 1.5;
+/// A flow map's result is discarded if it is this many times as fast as plain advection's.
+const MAX_SPEED_RATIO: f32 = 1.5;
+/// In cells a step. It is added to that limit, so that nearly still gas passes.
+const SPEED_SLACK: f32 = 0.05;
+/// An impulse is clamped to this many times the speed limit. Its gradient part may be far larger than the
+/// velocity.
+pub(super) const MAX_IMPULSE_RATIO: f32 = 100.0;
 
 impl<K: Kernels> Flow<K> {
-    /// Whether anything but buoyancy needs the true velocity or the true pressure. An impulse is then turned into a
-    /// velocity, through the path integrals of Chen et al. 2024.
-    pub(super) fn converts(&self, step: &Step) -> bool {
-        let has_jets =
-            step.emissions.iter().any(|own| !(own.jets.iter().all(Vec::is_empty) && own.volumes.is_empty()));
-        let is_driven =
-            has_jets || !step.force_fields.is_empty() || self.reactions.iter().any(|own| !own.is_empty());
+    /// Whether anything but buoyancy needs the true velocity or the true pressure. An impulse is then turned
+    /// into a velocity, through the path integrals of Chen et al. 2024.
+    pub(super) fn needs_conversion(&self, step: &Step) -> bool {
+        let has_jets = step.emissions.iter().any(Emission::drives_flow);
+        let is_driven = has_jets
+            || !step.force_fields.is_empty()
+            || self.reactions.iter().any(|stamps| !stamps.is_empty());
         let is_bounded = self.smoke.has_open_side() || !self.solids.is_empty();
         is_driven
             || is_bounded
             || self.smoke.viscosity > 0.0
             || self.smoke.confinement > 0.0
-            || self.swelling.is_some()
+            || self.expansion_source.is_some()
     }
 
     /// The velocity halfway through the step, along which it also carries the smoke.
-    pub(super) fn midpoint(&mut self, step: &mut Step) -> Result<Vector<K>, Error> {
-        let mut middle = self.kernels.transport(&self.velocity, &self.velocity, 0.5 * step.dt);
+    pub(super) fn midpoint_velocity(&mut self, step: &mut Step) -> Result<Vector<K>, Error> {
+        let mut midpoint = self.kernels.advect_maccormack(&self.velocity, &self.velocity, 0.5 * step.dt);
         self.kernels.lap(Stage::Advection, step.report);
-        let role = if self.converts(step) { Role::Estimate } else { Role::Leading };
-        self.settle(&mut middle, (0.5 * step.dt, role), step)?;
-        let bend = self.kernels.bend(&middle, step.dt);
-        self.carry([&middle, &bend], true, step)?;
-        Ok(middle)
+        let projection = if self.needs_conversion(step) { Projection::Predictor } else { Projection::Main };
+        self.force_and_project(&mut midpoint, 0.5 * step.dt, projection, step)?;
+        let correction = &self.kernels.midpoint_correction(&midpoint, step.dt);
+        self.step_scalars(&Characteristics { velocity: &midpoint, correction }, Advection::MacCormack, step)?;
+        Ok(midpoint)
     }
 
-    /// Makes the step's velocity from the `impulse` that a map has brought to its end. `mend` replaces what the map
-    /// cannot know with a plain estimate. Returns what the path integrals gain, or `None` if the map has failed.
-    pub(super) fn arrive(
+    /// Makes the step's velocity from the `impulse` that a map has brought to its end. `blend_fallback`
+    /// replaces what the map cannot know with plain advection. Returns the increment of the path integrals,
+    /// or `None` if the map has failed.
+    pub(super) fn finish_step(
         &mut self,
-        (impulse, middle): (Vector<K>, Vector<K>),
-        mend: impl FnOnce(&mut K, &mut [K::Field], &[K::Field]),
+        impulse: Vector<K>,
+        midpoint: Vector<K>,
+        blend_fallback: impl FnOnce(&mut K, &mut [K::Field], &[K::Field]),
         step: &mut Step,
     ) -> Result<Option<Vector<K>>, Error> {
-        let mut velocity = self.kernels.copies(&impulse);
+        let mut velocity = self.kernels.copy_all(&impulse);
         let dt = step.dt;
-        if !self.converts(step) {
-            let gained = self.buoyancy(dt, step);
-            self.kernels.mix_all(&mut velocity, 1.0, &gained, 1.0);
-            velocity.iter_mut().for_each(|field| self.kernels.limit(field, 100.0 * step.fastest));
+        if !self.needs_conversion(step) {
+            let increment = self.buoyancy_increment(dt, step);
+            self.kernels.scale_add_all(&mut velocity, 1.0, &increment, 1.0);
+            self.kernels.clamp_all(&mut velocity, MAX_IMPULSE_RATIO * step.speed_limit);
             self.project(&mut velocity, step)?;
-            return Ok(self.accept(velocity, middle, step)?.then_some(gained));
+            return Ok(self.accept(velocity, midpoint, step)?.then_some(increment));
         }
-        self.unstretch(&mut velocity, &middle, dt);
-        let plain = self.kernels.transport(&self.velocity, &middle, dt);
-        mend(&mut self.kernels, &mut velocity, &plain);
+        self.add_kinetic_gradient(&mut velocity, &midpoint, dt);
+        let fallback = self.kernels.advect_maccormack(&self.velocity, &midpoint, dt);
+        blend_fallback(&mut self.kernels, &mut velocity, &fallback);
         // The choice comes before the solve, which moves the bodies and cannot be taken back.
-        let is_sane = self.accept(velocity, plain, step)?;
+        let is_accepted = self.accept(velocity, fallback, step)?;
         let mut velocity = std::mem::take(&mut self.velocity);
-        self.settle(&mut velocity, (dt, Role::Leading), step)?;
-        let mut gained = impulse;
-        self.kernels.mix_all(&mut gained, -1.0, &velocity, 1.0);
-        self.kernels.close_all(&mut gained, Kind::Change);
+        self.force_and_project(&mut velocity, dt, Projection::Main, step)?;
+        let mut increment = impulse;
+        self.kernels.scale_add_all(&mut increment, -1.0, &velocity, 1.0);
+        self.kernels.fill_all_ghosts(&mut increment, Kind::Increment);
         self.velocity = velocity;
-        Ok(is_sane.then_some(gained))
+        Ok(is_accepted.then_some(increment))
     }
 
-    /// What buoyancy adds in `span` seconds.
-    pub(super) fn buoyancy(&mut self, span: f32, step: &Step) -> Vector<K> {
-        let mut gained: Vector<K> = self.lattice.axes().map(|_| self.kernels.zeros()).collect();
-        self.lift(&mut gained, span, step.gravity);
-        self.kernels.close_all(&mut gained, Kind::Change);
-        gained
+    /// What buoyancy adds in `dt` seconds.
+    pub(super) fn buoyancy_increment(&mut self, dt: f32, step: &Step) -> Vector<K> {
+        let mut increment: Vector<K> = self.lattice.axes().map(|_| self.kernels.zeros()).collect();
+        self.add_buoyancy(&mut increment, dt, step.gravity);
+        self.kernels.fill_all_ghosts(&mut increment, Kind::Increment);
+        increment
     }
 
-    /// Makes a map's result the velocity, and says so; or else the `plain` estimate, if the map is too tangled.
-    pub(super) fn accept(&mut self, mapped: Vector<K>, plain: Vector<K>, step: &Step) -> Result<bool, Error> {
-        let [own, usual] =
-            [self.kernels.measure(&mapped)?, self.kernels.measure(&plain)?].map(|own| own.top_speed);
-        // From rest, half a step's speed is only half.
-        let is_sane = own <= WILD * usual + (usual - self.measure.top_speed).max(0.0) + 0.05 / step.dt;
-        self.velocity = if is_sane { mapped } else { plain };
-        Ok(is_sane)
+    /// Makes a map's result the velocity and returns true, unless it is far faster than the `fallback`, which
+    /// is then used instead.
+    pub(super) fn accept(
+        &mut self,
+        mapped: Vector<K>,
+        fallback: Vector<K>,
+        step: &Step,
+    ) -> Result<bool, Error> {
+        let mapped_speed = self.kernels.norms(&mapped)?.top_speed;
+        let fallback_speed = self.kernels.norms(&fallback)?.top_speed;
+        // The fallback may be half a step behind, which matters in gas that starts from rest.
+        let speed_gain = (fallback_speed - self.norms.top_speed).max(0.0);
+        let is_accepted =
+            mapped_speed <= MAX_SPEED_RATIO * fallback_speed + speed_gain + SPEED_SLACK / step.dt;
+        self.velocity = if is_accepted { mapped } else { fallback };
+        Ok(is_accepted)
     }
 }

@@ -1,25 +1,28 @@
-//! Leapfrog Flow Maps (Sun et al. 2025): plain steps find the velocities of a cycle, and one map then redoes it exactly.
+//! Leapfrog Flow Maps (Sun et al. 2025): leapfrog advection finds the velocities of a cycle of steps, and one
+//! flow map through them then gives the velocity at its end.
 
-use super::grid_maps::Origin;
-use super::{Archive, Scheme, Shelf};
+use super::conversion::MAX_IMPULSE_RATIO;
+use super::grid_maps::MapOrigin;
+use super::{Archive, ArchiveReader, Scheme};
 use crate::error::Error;
 use crate::report::Stage;
-use crate::smoke::flow::{Flow, Role, Step};
-use crate::smoke::kernels::{Kernels, Order, Vector, Vectors};
+use crate::smoke::flow::{Flow, Projection, Step};
+use crate::smoke::kernels::{Advection, Characteristics, Kernels, Order, Vector, VectorKernels};
 use crate::smoke::lattice::Kind;
 
-struct Stride<K: Kernels> {
+struct StoredStep<K: Kernels> {
     dt: f32,
-    /// How long before the step's end its velocity is of.
+    /// The time from the instant of its velocity to the step's end.
     lag: f32,
     velocity: Vector<K>,
 }
 
 struct Cycle<K: Kernels> {
-    origin: Origin<K>,
-    strides: Vec<Stride<K>>,
-    /// What acted in the last step. Half counts at its start and half at its end, which is still to do.
-    gained: Vector<K>,
+    origin: MapOrigin<K>,
+    history: Vec<StoredStep<K>>,
+    /// The last step's change of impulse. By the trapezoidal rule, half is still to be added at that step's
+    /// end.
+    increment: Vector<K>,
 }
 
 pub(super) struct Leapfrog<K: Kernels> {
@@ -37,91 +40,96 @@ impl<K: Kernels> Scheme<K> for Leapfrog<K> {
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error> {
         let dt = step.dt;
         let kernels = &mut flow.kernels;
-        let Cycle { origin, strides, gained } = self.cycle.get_or_insert_with(|| Cycle {
-            origin: Origin::new(kernels, &flow.velocity),
-            strides: Vec::new(),
-            gained: kernels.zeros_like(&flow.velocity),
+        let Cycle { origin, history, increment } = self.cycle.get_or_insert_with(|| Cycle {
+            origin: MapOrigin::new(kernels, &flow.velocity),
+            history: Vec::new(),
+            increment: kernels.zeros_like(&flow.velocity),
         });
-        // Bodies that give way are solved for at the step's end, and the gas must be of the same instant.
+        // Coupled bodies are solved for at the step's end, and the gas must be at the same instant.
         let lag = if step.movers.islands.is_empty() { 0.5 * dt } else { 0.0 };
-        let (source, by, span) = match &strides[..] {
+        let (source, advecting, interval) = match &history[..] {
             [] => (&flow.velocity, &flow.velocity, dt - lag),
             [only] => (&only.velocity, &only.velocity, only.lag + dt - lag),
             [.., older, last] => (&older.velocity, &last.velocity, older.lag + last.dt + dt - lag),
         };
-        let mut velocity = kernels.transport(source, by, span);
+        let mut velocity = kernels.advect_maccormack(source, advecting, interval);
         kernels.lap(Stage::Advection, step.report);
-        let converts = flow.converts(step);
-        let advected = converts.then(|| flow.kernels.copies(&velocity));
-        flow.settle(&mut velocity, (span, Role::Leading), step)?;
-        let has_gains = converts || flow.smoke.has_heat() || flow.smoke.weight != 0.0;
-        if has_gains {
-            let mut own = advected.unwrap_or_else(|| flow.buoyancy(dt, step));
-            if converts {
-                flow.kernels.mix_all(&mut own, -dt / span, &velocity, dt / span);
-                flow.unstretch(&mut own, &velocity, dt);
-                flow.kernels.close_all(&mut own, Kind::Change);
+        let needs_conversion = flow.needs_conversion(step);
+        let advected = needs_conversion.then(|| flow.kernels.copy_all(&velocity));
+        flow.force_and_project(&mut velocity, interval, Projection::Main, step)?;
+        let has_increment = needs_conversion || flow.smoke.has_heat() || flow.smoke.weight != 0.0;
+        if has_increment {
+            let mut change = advected.unwrap_or_else(|| flow.buoyancy_increment(dt, step));
+            if needs_conversion {
+                flow.kernels.scale_add_all(&mut change, -dt / interval, &velocity, dt / interval);
+                flow.add_kinetic_gradient(&mut change, &velocity, dt);
+                flow.kernels.fill_all_ghosts(&mut change, Kind::Increment);
             }
-            flow.kernels.mix_all(gained, 1.0, &own, 1.0);
-            origin.gain(&mut flow.kernels, gained, 0.5);
-            *gained = own;
-        } else if !strides.is_empty() {
-            // Whatever acted has just stopped, at most.
-            *gained = flow.kernels.zeros_like(gained);
+            flow.kernels.scale_add_all(increment, 1.0, &change, 1.0);
+            origin.accumulate(&mut flow.kernels, increment, 0.5);
+            *increment = change;
+        } else if !history.is_empty() {
+            // A force may have acted until the step before.
+            *increment = flow.kernels.zeros_like(increment);
         }
         flow.kernels.march(&mut origin.forward, &velocity, dt, Order::Second);
         flow.kernels.lap(Stage::FlowMaps, step.report);
-        let bend = flow.kernels.bend(&velocity, dt);
-        flow.carry([&velocity, &bend], true, step)?;
-        drop(bend);
-        flow.velocity = flow.kernels.copies(&velocity);
-        strides.push(Stride { dt, lag, velocity });
+        let correction = flow.kernels.midpoint_correction(&velocity, dt);
+        flow.step_scalars(
+            &Characteristics { velocity: &velocity, correction: &correction },
+            Advection::MacCormack,
+            step,
+        )?;
+        drop(correction);
+        flow.velocity = flow.kernels.copy_all(&velocity);
+        history.push(StoredStep { dt, lag, velocity });
 
         let steps = self.steps;
-        let Some(Cycle { origin, strides, gained }) =
-            self.cycle.take_if(|cycle| cycle.strides.len() >= steps)
+        let Some(Cycle { origin, history, increment }) =
+            self.cycle.take_if(|cycle| cycle.history.len() >= steps)
         else {
             return Ok(());
         };
         let kernels = &mut flow.kernels;
-        let plain = std::mem::take(&mut flow.velocity);
-        let mut backward = kernels.identity();
-        for stride in strides.into_iter().rev() {
-            kernels.march(&mut backward, &stride.velocity, -stride.dt, Order::Second);
+        let fallback = std::mem::take(&mut flow.velocity);
+        let mut backward = kernels.identity_map();
+        for stored in history.into_iter().rev() {
+            kernels.march(&mut backward, &stored.velocity, -stored.dt, Order::Second);
         }
-        let mut impulse = origin.bring(kernels, &backward);
-        kernels.mix_all(&mut impulse, 1.0, &gained, 0.5);
-        if converts {
-            kernels.mend(&mut impulse, &backward, &plain);
+        let mut impulse = origin.current_impulse(kernels, &backward);
+        kernels.scale_add_all(&mut impulse, 1.0, &increment, 0.5);
+        if needs_conversion {
+            kernels.blend_fallback(&mut impulse, &backward, &fallback);
         }
         drop((origin, backward));
-        impulse.iter_mut().for_each(|field| kernels.limit(field, 100.0 * step.fastest));
+        kernels.clamp_all(&mut impulse, MAX_IMPULSE_RATIO * step.speed_limit);
         kernels.lap(Stage::FlowMaps, step.report);
         flow.project(&mut impulse, step)?;
-        flow.accept(impulse, plain, step).map(drop)
+        flow.accept(impulse, fallback, step).map(drop)
     }
 
-    fn forget(&mut self) {
+    fn reset(&mut self) {
         self.cycle = None;
     }
 
     fn save(&self, kernels: &mut K, archive: &mut Archive) -> Result<(), Error> {
-        let strides = || self.cycle.iter().flat_map(|cycle| &cycle.strides);
-        archive.array(&strides().flat_map(|own| [own.dt, own.lag]).collect::<Vec<_>>());
-        let Some(Cycle { origin, gained, .. }) = &self.cycle else { return Ok(()) };
+        let history = || self.cycle.iter().flat_map(|cycle| &cycle.history);
+        archive.array(&history().flat_map(|stored| [stored.dt, stored.lag]).collect::<Vec<_>>());
+        let Some(Cycle { origin, increment, .. }) = &self.cycle else { return Ok(()) };
         origin.save(kernels, archive)?;
-        archive.fields(kernels, gained.iter().chain(strides().flat_map(|own| &own.velocity)))
+        archive.fields(kernels, increment.iter().chain(history().flat_map(|stored| &stored.velocity)))
     }
 
-    fn restore(&mut self, kernels: &mut K, shelf: &mut Shelf) -> Result<(), Error> {
-        let times = shelf.any()?;
+    fn restore(&mut self, kernels: &mut K, reader: &mut ArchiveReader) -> Result<(), Error> {
+        let times = reader.next_array()?;
         self.cycle = None;
         if !times.is_empty() {
-            let origin = Origin::restore(kernels, shelf)?;
-            let gained = shelf.vector(kernels, 1)?;
-            let stride = |&[dt, lag]: &[f32; 2]| Ok(Stride { dt, lag, velocity: shelf.vector(kernels, 1)? });
-            let strides = times.as_chunks().0.iter().map(stride).collect::<Result<_, Error>>()?;
-            self.cycle = Some(Cycle { origin, strides, gained });
+            let origin = MapOrigin::restore(kernels, reader)?;
+            let increment = reader.vector(kernels, 1)?;
+            let stored =
+                |&[dt, lag]: &[f32; 2]| Ok(StoredStep { dt, lag, velocity: reader.vector(kernels, 1)? });
+            let history = times.as_chunks().0.iter().map(stored).collect::<Result<_, Error>>()?;
+            self.cycle = Some(Cycle { origin, history, increment });
         }
         Ok(())
     }

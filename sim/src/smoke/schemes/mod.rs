@@ -1,4 +1,4 @@
-//! The ways in which velocity moves itself through a step.
+//! The schemes that advect the velocity through a step.
 
 mod advection;
 mod archive;
@@ -9,20 +9,20 @@ mod leapfrog;
 mod neural;
 mod particles;
 
-pub(super) use archive::{Archive, Shelf};
+pub(super) use archive::{Archive, ArchiveReader};
 
 use super::cpu::Cpu;
 use super::flow::{Flow, Step};
-use super::kernels::Kernels;
+use super::kernels::{Advection, Kernels};
 use super::{History, Method, Smoke};
 use crate::error::Error;
 
 pub(super) trait Scheme<K: Kernels>: Send {
-    /// Takes the velocity and all that it carries through a step, with one leading solve.
+    /// Takes the velocity and all that it carries through a step, with one main projection.
     fn advance(&mut self, flow: &mut Flow<K>, step: &mut Step) -> Result<(), Error>;
 
-    /// Drops what it knows of the past, since the velocity has been changed.
-    fn forget(&mut self) {}
+    /// Drops its history, since the velocity has been changed from outside.
+    fn reset(&mut self) {}
 
     fn history(&self) -> History {
         History::default()
@@ -32,7 +32,7 @@ pub(super) trait Scheme<K: Kernels>: Send {
         Ok(())
     }
 
-    fn restore(&mut self, _kernels: &mut K, _shelf: &mut Shelf) -> Result<(), Error> {
+    fn restore(&mut self, _kernels: &mut K, _shelf: &mut ArchiveReader) -> Result<(), Error> {
         Ok(())
     }
 }
@@ -40,8 +40,8 @@ pub(super) trait Scheme<K: Kernels>: Send {
 /// `None` if the method needs the CPU.
 pub(super) fn on_any<K: Kernels>(smoke: &Smoke) -> Option<Box<dyn Scheme<K>>> {
     match smoke.method {
-        Method::Stable => Some(Box::new(advection::Advection { is_corrected: false })),
-        Method::MacCormack => Some(Box::new(advection::Advection { is_corrected: true })),
+        Method::Stable => Some(Box::new(advection::AdvectProject(Advection::SemiLagrangian))),
+        Method::MacCormack => Some(Box::new(advection::AdvectProject(Advection::MacCormack))),
         Method::Leapfrog { steps } => Some(Box::new(leapfrog::Leapfrog::new(steps))),
         _ => None,
     }

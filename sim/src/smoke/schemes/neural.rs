@@ -1,7 +1,8 @@
-//! Neural Flow Maps (Deng et al. 2023): each step marches back through all the velocities since the last reset.
+//! Neural Flow Maps (Deng et al. 2023): each step marches back through all the velocities since the last
+//! reset.
 
-use super::grid_maps::Origin;
-use super::{Archive, Scheme, Shelf};
+use super::grid_maps::MapOrigin;
+use super::{Archive, ArchiveReader, Scheme};
 use crate::error::{Error, check_cancel};
 use crate::report::Stage;
 use crate::smoke::cpu::Cpu;
@@ -11,8 +12,9 @@ use crate::smoke::lattice::Lattice;
 use crate::smoke::neural::NeuralField;
 use crate::smoke::{History, Smoke};
 
-/// A map is reset early once it draws some length out to this many times. Its impulse would be too fine for the grid.
-const TANGLED: f32 = 3.5;
+/// A map is reset early once it stretches some length by this factor. Its impulse would be too fine for the
+/// grid.
+const MAX_STRETCH: f32 = 3.5;
 
 enum Buffer {
     Plain(Vec<Vec<Vec<f32>>>),
@@ -22,7 +24,7 @@ enum Buffer {
 pub(super) struct NeuralMaps {
     lattice: Lattice,
     steps: usize,
-    origin: Option<Origin<Cpu>>,
+    origin: Option<MapOrigin<Cpu>>,
     /// Of the steps since the reset.
     dts: Vec<f32>,
     buffer: Buffer,
@@ -45,49 +47,52 @@ impl Scheme<Cpu> for NeuralMaps {
             self.dts.clear();
             match &mut self.buffer {
                 Buffer::Plain(frames) => frames.clear(),
-                Buffer::Neural(field) => field.forget(),
+                Buffer::Neural(field) => field.reset(),
             }
         }
-        let mut origin = self.origin.take().unwrap_or_else(|| Origin::new(&mut flow.kernels, &flow.velocity));
-        let middle = flow.midpoint(step)?;
+        let mut origin =
+            self.origin.take().unwrap_or_else(|| MapOrigin::new(&mut flow.kernels, &flow.velocity));
+        let midpoint = flow.midpoint_velocity(step)?;
         let kernels = &mut flow.kernels;
-        let mut backward = kernels.identity();
-        kernels.march(&mut backward, &middle, -step.dt, Order::Fourth);
+        let mut backward = kernels.identity_map();
+        kernels.march(&mut backward, &midpoint, -step.dt, Order::Fourth);
         for (frame, dt) in self.dts.iter().enumerate().rev() {
             check_cancel(step.cancel)?;
             match &self.buffer {
                 Buffer::Plain(frames) => kernels.march(&mut backward, &frames[frame], -dt, Order::Fourth),
                 Buffer::Neural(field) => {
-                    kernels.march(&mut backward, &field.recall(frame), -dt, Order::Fourth)
+                    kernels.march(&mut backward, &field.decode(frame), -dt, Order::Fourth)
                 }
             }
         }
-        kernels.march(&mut origin.forward, &middle, step.dt, Order::Fourth);
-        let impulse = origin.bring(kernels, &backward);
+        kernels.march(&mut origin.forward, &midpoint, step.dt, Order::Fourth);
+        let impulse = origin.current_impulse(kernels, &backward);
         kernels.lap(Stage::FlowMaps, step.report);
 
         // Nothing will march through the last step of a cycle again.
-        let goes_on = self.dts.len() + 1 < self.steps && Cpu::stretch(&backward) < TANGLED;
-        if goes_on {
+        let cycle_continues = self.dts.len() + 1 < self.steps && Cpu::max_stretch(&backward) < MAX_STRETCH;
+        if cycle_continues {
             self.dts.push(step.dt);
             match &mut self.buffer {
-                Buffer::Plain(frames) => frames.push(middle.clone()),
+                Buffer::Plain(frames) => frames.push(midpoint.clone()),
                 Buffer::Neural(field) => {
-                    field.learn(&middle, kernels.measure(&middle)?.top_speed, step.cancel)?
+                    field.train(&midpoint, kernels.norms(&midpoint)?.top_speed, step.cancel)?
                 }
             }
             kernels.lap(Stage::Training, step.report);
         }
-        let gained =
-            flow.arrive((impulse, middle), |kernels, own, plain| kernels.mend(own, &backward, plain), step)?;
-        if let Some(gained) = gained.filter(|_| goes_on) {
-            origin.gain(&mut flow.kernels, &gained, 1.0);
+        let blend = |kernels: &mut Cpu, velocity: &mut [Vec<f32>], fallback: &[Vec<f32>]| {
+            kernels.blend_fallback(velocity, &backward, fallback);
+        };
+        let increment = flow.finish_step(impulse, midpoint, blend, step)?;
+        if let Some(increment) = increment.filter(|_| cycle_continues) {
+            origin.accumulate(&mut flow.kernels, &increment, 1.0);
             self.origin = Some(origin);
         }
         Ok(())
     }
 
-    fn forget(&mut self) {
+    fn reset(&mut self) {
         self.origin = None;
     }
 
@@ -101,9 +106,11 @@ impl Scheme<Cpu> for NeuralMaps {
     }
 
     fn save(&self, kernels: &mut Cpu, archive: &mut Archive) -> Result<(), Error> {
-        archive.array(&[self.origin.is_some().into()]);
+        archive.array(&[if self.origin.is_some() { 1.0 } else { 0.0 }]);
         archive.array(&self.dts);
-        self.origin.iter().try_for_each(|origin| origin.save(kernels, archive))?;
+        if let Some(origin) = &self.origin {
+            origin.save(kernels, archive)?;
+        }
         match &self.buffer {
             Buffer::Plain(frames) => frames.iter().flatten().for_each(|field| archive.array(field)),
             Buffer::Neural(field) => field.save(archive),
@@ -111,15 +118,15 @@ impl Scheme<Cpu> for NeuralMaps {
         Ok(())
     }
 
-    fn restore(&mut self, kernels: &mut Cpu, shelf: &mut Shelf) -> Result<(), Error> {
-        let has_origin = shelf.array(1)?[0] > 0.0;
-        self.dts = shelf.any()?;
-        self.origin = has_origin.then(|| Origin::restore(kernels, shelf)).transpose()?;
+    fn restore(&mut self, kernels: &mut Cpu, reader: &mut ArchiveReader) -> Result<(), Error> {
+        let has_origin = reader.array(1)?[0] > 0.0;
+        self.dts = reader.next_array()?;
+        self.origin = has_origin.then(|| MapOrigin::restore(kernels, reader)).transpose()?;
         match &mut self.buffer {
             Buffer::Plain(frames) => {
-                *frames = self.dts.iter().map(|_| shelf.vector(kernels, 1)).collect::<Result<_, _>>()?
+                *frames = self.dts.iter().map(|_| reader.vector(kernels, 1)).collect::<Result<_, _>>()?
             }
-            Buffer::Neural(field) => field.restore(shelf)?,
+            Buffer::Neural(field) => field.restore(reader)?,
         }
         Ok(())
     }
