@@ -1,4 +1,5 @@
-//! The examples, the assets and their meshes. Projects name these, so none may go, and no asset or mesh may change.
+//! The examples, the assets and their meshes. Projects name these, so none may go, and no asset or mesh may
+//! change.
 
 macro_rules! embedded {
     ($($name:literal,)*) => { &[$(($name, include_bytes!(concat!("../../projects/", $name))),)*] };

@@ -1,5 +1,6 @@
-//! How much work each stage that has GPU kernels is. The costs here stand for a desktop with eight cores and a fast GPU. They
-//! only rule out scenes too small to load a driver for; for the others, `auto` goes by what the self-test measured.
+//! How much work each stage that has GPU kernels is. The costs here stand for a desktop with eight cores and
+//! a fast GPU. They only rule out scenes too small to load a driver for; for the others, `auto` goes by what
+//! the self-test measured.
 
 use flotsam_gpu::selftest::Workload;
 use flotsam_graph::{Choice, Context, Demand, Device, Diagnostic, Placement};

@@ -43,7 +43,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Graphics {
     /// Uses a device that something else draws with, so that it can draw what the stages make.
     ///
-    /// It takes the place of a lost device only if its adapter is the same, since frames are filed by their adapter.
+    /// It takes the place of a lost device only if its adapter is the same, since frames are filed by their
+    /// adapter.
     pub fn share(&self, adapter: &wgpu::Adapter, gpu: &Gpu) {
         let known = self.adapter.get_or_init(|| Some(adapter.clone())).as_ref();
         let mut current = lock(&self.gpu);

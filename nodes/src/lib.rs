@@ -145,14 +145,14 @@ fn place_among(context: &Context, name: &str, count: usize) -> Result<usize, Dia
 }
 
 /// Parameters in the solvers' precision.
-trait Single {
+trait SinglePrecision {
     fn f32(&self, name: &str) -> f32;
     /// The parameter if it is set, or else the value of a preset if there is one.
     fn f32_or(&self, name: &str, preset: Option<f32>) -> f32;
     fn vec3(&self, name: &str) -> Vec3;
 }
 
-impl Single for Context<'_> {
+impl SinglePrecision for Context<'_> {
     fn f32(&self, name: &str) -> f32 {
         self.number(name) as f32
     }

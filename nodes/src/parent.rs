@@ -54,7 +54,8 @@ pub enum Track {
 }
 
 impl Track {
-    /// That of a wired shape. The keys of the parent's own shape move the parent, and must not count a second time.
+    /// That of a wired shape. The keys of the parent's own shape move the parent, and must not count a second
+    /// time.
     pub fn of_shape(
         context: &Context,
         placed: Placed,

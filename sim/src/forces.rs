@@ -15,13 +15,24 @@ use crate::rigid::{Bodies, Body, Twist};
 
 /// A rotation, so that one octave of turbulence does not line up with the next.
 const SKEW: Mat3 = Mat3::from_cols_array(&[0.0, 0.8, 0.6, -0.8, 0.36, -0.48, -0.6, -0.48, 0.64]);
+/// In turns a period: how fast turbulence's three phases advance. Their ratios are far from simple fractions,
+/// so the pattern is slow to repeat.
+const PHASE_RATES: [f64; 3] = [1.0, -0.618, 0.786];
+/// How far each seed moves turbulence on in time. It is not whole, so that all three phases differ.
+const PERIODS_PER_SEED: f64 = 17.37;
+/// In metres: the softness of a hard mask, which keeps its gain finite.
+const LEAST_SOFTNESS: f32 = 1e-6;
+/// A mask's distance field is made for cells of which this many span its longest side. A force needs no
+/// detail.
+const MASK_CELLS: f32 = 24.0;
 
 /// What a force does with its [`ForceState`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     /// Air that moves at `vector` drags what it can reach, `strength` times as hard as real air.
     Wind,
-    /// An acceleration about the axis `vector` through `centre`, which peaks at `strength` at `radius` from it.
+    /// An acceleration about the axis `vector` through `centre`, which peaks at `strength` at `radius` from
+    /// it.
     Vortex,
     /// Eddies `radius` across, with accelerations of about `strength`, that change over `period` seconds.
     Turbulence { period: f32, seed: u32 },
@@ -29,7 +40,8 @@ pub enum Effect {
     Drag,
     /// An acceleration toward `centre`, which peaks at `strength` at `radius` from it.
     Attractor,
-    /// While `centre` moves, it draws what is within about `radius` to its own velocity, at the rate `strength`.
+    /// While `centre` moves, it draws what is within about `radius` to its own velocity, at the rate
+    /// `strength`.
     Paddle,
 }
 
@@ -96,18 +108,30 @@ pub struct ForceField {
 }
 
 impl ForceField {
+    /// `solid` is the shape of the force's mask, at the origin.
+    fn new(force: &Force, solid: Option<&Solid>, mut state: ForceState, time: f64) -> Self {
+        let gain =
+            |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(LEAST_SOFTNESS);
+        let mask = solid.map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
+        if let Effect::Turbulence { period, seed } = force.effect {
+            let turns = time / f64::from(period) + PERIODS_PER_SEED * f64::from(seed);
+            state.vector = PHASE_RATES.map(|rate| TAU * (rate * turns).fract() as f32).into();
+        }
+        Self { effect: force.effect, state, mask }
+    }
+
     pub fn is_wind(&self) -> bool {
         self.effect == Effect::Wind
     }
 
     /// The size of its smallest feature, in metres.
     pub(crate) fn finest(&self) -> f32 {
-        let own = match self.effect {
+        let of_effect = match self.effect {
             Effect::Wind | Effect::Drag => f32::INFINITY,
             Effect::Turbulence { .. } => self.state.radius / 2.0,
             _ => 2.0 * self.state.radius,
         };
-        self.mask.as_ref().map_or(own, |(_, gain)| own.min(gain.abs().recip()))
+        self.mask.as_ref().map_or(of_effect, |(_, gain)| of_effect.min(gain.abs().recip()))
     }
 }
 
@@ -116,12 +140,12 @@ impl ForceField {
 pub(crate) struct Pull {
     acceleration: Vec3,
     drag: f32,
-    /// The winds' strengths, and their velocities times those.
-    air: f32,
-    wind: Vec3,
+    /// The sum of the winds' strengths, and that of their velocities times their strengths.
+    wind_strength: f32,
+    weighted_wind: Vec3,
     /// Likewise of the paddles.
-    grip: f32,
-    paddled: Vec3,
+    paddle_rate: f32,
+    weighted_paddle: Vec3,
 }
 
 impl Pull {
@@ -138,17 +162,17 @@ impl Pull {
             let peaked = |way: Vec3| strength * 2.0 * way / (1.0 + way.length_squared());
             match effect {
                 Effect::Wind => {
-                    pull.air += strength;
-                    pull.wind += strength * vector;
+                    pull.wind_strength += strength;
+                    pull.weighted_wind += strength * vector;
                 }
                 Effect::Vortex => pull.acceleration += peaked(vector.normalize_or_zero().cross(offset)),
                 Effect::Turbulence { .. } => pull.acceleration += strength * eddies(offset, *vector),
                 Effect::Drag => pull.drag += strength,
                 Effect::Attractor => pull.acceleration -= peaked(offset),
                 Effect::Paddle => {
-                    let grip = strength * (1.0 - 0.5 * offset.length_squared()).max(0.0).powi(3);
-                    pull.grip += grip;
-                    pull.paddled += grip * vector;
+                    let rate = strength * (1.0 - 0.5 * offset.length_squared()).max(0.0).powi(3);
+                    pull.paddle_rate += rate;
+                    pull.weighted_paddle += rate * vector;
                 }
             }
         }
@@ -156,16 +180,24 @@ impl Pull {
     }
 
     /// A velocity after `span` seconds. `windage` is the area that the air acts on, for each kilogram.
+    ///
+    /// Wind and paddles are implicit, and plain drag is exact:
+    /// `v' = exp(-Δt d) (v* + b w + Δt r p) / (1 + b + Δt r)`, with `v* = v + Δt a` and
+    /// `b = ½ Δt ρ s A |w - v*|`. Here `a` is the acceleration, `d` the rate of drag, `w` and `s` the wind's
+    /// velocity and strength, `p` and `r` the paddles' velocity and rate, `ρ` the air's density and `A` the
+    /// windage.
     pub fn apply(&self, velocity: Vec3, windage: f32, span: f32) -> Vec3 {
         let kicked = velocity + span * self.acceleration;
-        let wind = self.wind / self.air.max(1e-9);
-        let blown = span * 0.5 * AIR_DENSITY * self.air * windage * wind.distance(kicked);
-        (kicked + blown * wind + span * self.paddled) / (1.0 + blown + span * self.grip)
+        let wind = self.weighted_wind / self.wind_strength.max(1e-9);
+        let wind_drag = span * 0.5 * AIR_DENSITY * self.wind_strength * windage * wind.distance(kicked);
+        (kicked + wind_drag * wind + span * self.weighted_paddle)
+            / (1.0 + wind_drag + span * self.paddle_rate)
             * (-span * self.drag).exp()
     }
 }
 
-/// Three octaves of Arnold-Beltrami-Childress flow, which has no divergence and so is not undone by the pressure.
+/// Three octaves of Arnold-Beltrami-Childress flow, which has no divergence and so is not undone by the
+/// pressure.
 fn eddies(point: Vec3, phases: Vec3) -> Vec3 {
     let mut sum = Vec3::ZERO;
     let mut turn = SKEW;
@@ -202,7 +234,7 @@ impl Forces {
     ) -> Result<Self, Error> {
         let ready = |force: &Force| {
             let solid =
-                |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / 24.0, cancel);
+                |mask: &Mask| mask.shape.solid(mask.shape.bounds().size().max_element() / MASK_CELLS, cancel);
             Ok((force.clone(), force.mask.as_ref().map(solid).transpose()?))
         };
         let has_wind = forces.iter().any(|force| force.effect == Effect::Wind && force.moves_bodies);
@@ -219,14 +251,23 @@ impl Forces {
         self.windages[index] = windage(body, mass);
     }
 
-    /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`. One with no strength at
-    /// the `first` instant of a frame has none throughout, so that it can jump.
-    pub fn swing_paddles(&self, states: &mut [ForceState], [first, next]: [&[ForceState]; 2], dt: f32) {
+    /// Gives each paddle, as its vector, the velocity that takes it to its next state in `dt`. One with no
+    /// strength at the `first` instant of a frame has none throughout, so that it can jump.
+    pub fn swing_paddles(
+        &self,
+        states: &mut [ForceState],
+        first: &[ForceState],
+        next: &[ForceState],
+        dt: f32,
+    ) {
         for ((((force, _), state), next), first) in self.all.iter().zip(states).zip(next).zip(first) {
             if force.effect == Effect::Paddle {
                 state.vector = (next.centre - state.centre) / dt;
                 state.centre = next.centre.midpoint(state.centre);
-                state.strength *= f32::from(state.vector != Vec3::ZERO && first.strength > 0.0);
+                let is_acting = state.vector != Vec3::ZERO && first.strength > 0.0;
+                if !is_acting {
+                    state.strength *= 0.0;
+                }
             }
         }
     }
@@ -247,31 +288,17 @@ impl Forces {
         time: f64,
         counts: impl Fn(usize, &Force) -> bool,
     ) -> Vec<ForceField> {
-        let stir = |((force, solid), &state): (&(Force, Option<Solid>), &ForceState)| {
-            let gain = |mask: &Mask| if mask.is_inverted { -1.0 } else { 1.0 } / mask.softness.max(1e-6);
-            let mask =
-                solid.as_ref().map(|solid| solid.at(state.mask_pose)).zip(force.mask.as_ref().map(gain));
-            let mut stir = ForceField { effect: force.effect, state, mask };
-            if let Effect::Turbulence { period, seed } = force.effect {
-                let turns = time / f64::from(period) + 17.37 * f64::from(seed);
-                stir.state.vector =
-                    [1.0, -0.618, 0.786].map(|rate| TAU * (rate * turns).fract() as f32).into();
+        let mut fields = Vec::new();
+        for (index, ((force, solid), &state)) in self.all.iter().zip(states).enumerate() {
+            if counts(index, force) && (force.effect != Effect::Paddle || state.strength > 0.0) {
+                fields.push(ForceField::new(force, solid.as_ref(), state, time));
             }
-            stir
-        };
-        self.all
-            .iter()
-            .zip(states)
-            .enumerate()
-            .filter(|(index, ((force, _), state))| {
-                counts(*index, force) && (force.effect != Effect::Paddle || state.strength > 0.0)
-            })
-            .map(|(_, placed)| stir(placed))
-            .collect()
+        }
+        fields
     }
 
-    /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches. A body does not
-    /// feel the forces that it carries, or it would push itself along.
+    /// Acts on the free bodies, each at its centre. `dry_share` says how much of one the wind reaches. A body
+    /// does not feel the forces that it carries, or it would push itself along.
     pub fn push(
         &self,
         bodies: &mut Bodies,

@@ -24,7 +24,8 @@ def placed(thing, points):
 
 
 def mesh(thing):
-    return placed(thing, [own.co for own in thing.data.vertices]), [own.vertices[:] for own in thing.data.polygons]
+    points = placed(thing, [vertex.co for vertex in thing.data.vertices])
+    return points, [face.vertices[:] for face in thing.data.polygons]
 
 
 def check_wedge(thing, frame):
@@ -55,13 +56,13 @@ def test_usd(export, name, settings):
     for frame in FRAMES:
         skin = at(frame, "skin")
         known.check_drop(*mesh(skin), z_up(known.drop(frame)))
-        velocities = [own.vector for own in skin.data.attributes["velocity"].data]
+        velocities = [item.vector for item in skin.data.attributes["velocity"].data]
         known.check_velocities(placed(skin, velocities) - placed(skin, (0, 0, 0)), z_up(known.VELOCITY))
         points = at(frame, "splash_particles")
-        near(placed(points, [own.co for own in points.data.points]).mean(axis=0), z_up(known.drop(frame)), 0.005)
+        near(placed(points, [point.co for point in points.data.points]).mean(axis=0), z_up(known.drop(frame)), 0.005)
         smoke = at(frame, "drift_smoke")
         assert smoke.data.grids.load() and smoke.data.grids.frame_filepath.endswith(f"{frame}.vdb")
-        corners = placed(smoke, [own[:] for own in smoke.bound_box])
+        corners = placed(smoke, [corner[:] for corner in smoke.bound_box])
         assert (corners.min(axis=0) < z_up(known.puff(frame))).all()
         assert (corners.max(axis=0) > z_up(known.puff(frame))).all()
 
@@ -94,7 +95,7 @@ def test_ply(export):
         bpy.ops.wm.ply_import(filepath=str(folder / f"{name}.ply"))
     skin = at(1, "shot.1012")
     known.check_drop(*mesh(skin), z_up(known.drop(1012)))
-    parts = [[own.value for own in skin.data.attributes[f"v{axis}"].data] for axis in "xyz"]
+    parts = [[item.value for item in skin.data.attributes[f"v{axis}"].data] for axis in "xyz"]
     known.check_velocities(np.array(parts).T, z_up(known.VELOCITY))
     check_wedge(at(1, "shot.bodies.1012"), 1012)
 

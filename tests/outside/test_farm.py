@@ -20,7 +20,7 @@ ODD = 'it\'s $(touch x) `a` "%j" {{Param.X}}; é'
 
 def results(folder):
     """All but the job itself, its cache, and the times."""
-    files = {str(own.relative_to(folder)): own for own in folder.rglob("*") if own.is_file()}
+    files = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
     kept = [name for name in files if not name.startswith(("job/", "cache/")) and not name.endswith("result.json")]
     return {name: files[name].read_bytes() for name in kept}
 
@@ -36,9 +36,9 @@ def project(tmp_path_factory):
 def local(flotsam, project, tmp_path_factory):
     folder = tmp_path_factory.mktemp("local")
     variants = flotsam("wedge", project, *WEDGE, "--out", folder)["variants"]
-    assert len({own["state_hash"] for own in variants}) == 2
+    assert len({variant["state_hash"] for variant in variants}) == 2
     found = results(folder)
-    assert len({found[f"00{own}/shot.0008.png"] for own in "1234"}) == 4 and "sheet.png" in found
+    assert len({found[f"00{number}/shot.0008.png"] for number in "1234"}) == 4 and "sheet.png" in found
     return found
 
 
@@ -58,9 +58,9 @@ def slurm(tmp_path_factory):
 
 def test_slurm(project, local, slurm, tmp_path):
     settings = dict(line.split("=", 1) for line in slurm.read_text().splitlines())
-    sockets = [line.split() for own in ("tcp", "tcp6") for line in Path("/proc/net", own).read_text().splitlines()]
-    for port in (f"{int(settings[own]):04X}" for own in ("SlurmctldPort", "SlurmdPort")):
-        assert [own[1] for own in sockets if own[1].endswith(f":{port}") and own[3] == "0A"] == [f"0100007F:{port}"]
+    sockets = [line.split() for table in ("tcp", "tcp6") for line in Path("/proc/net", table).read_text().splitlines()]
+    for port in (f"{int(settings[key]):04X}" for key in ("SlurmctldPort", "SlurmdPort")):
+        assert [row[1] for row in sockets if row[1].endswith(f":{port}") and row[3] == "0A"] == [f"0100007F:{port}"]
 
     out, within = tmp_path / ODD, {**os.environ, "SLURM_CONF": str(slurm)}
     line = [os.environ["FLOTSAM"], "submit", project, *WEDGE, "--out", out, "--to", "slurm", "--chunk", "3"]

@@ -10,8 +10,9 @@ from handoff import FRAMES, near
 
 def voxels(grid):
     active = list(grid.citerOnValues())
-    assert all(own.count == 1 for own in active)
-    return np.array([grid.transform.indexToWorld(own.min) for own in active]), np.array([own.value for own in active])
+    assert all(voxel.count == 1 for voxel in active)
+    positions = np.array([grid.transform.indexToWorld(voxel.min) for voxel in active])
+    return positions, np.array([voxel.value for voxel in active])
 
 
 def at(grid, point):
@@ -36,7 +37,7 @@ def test_smoke_and_liquid_come_back_where_they_were(export, settings, turn, unit
         assert smoke.activeVoxelCount() == smoke["file_voxel_count"] < 56 * 24 * 24 / 2
         # The puff blurs on its way, so what makes the grid sparse is that no voxel holds less than a trace.
         assert density.min() >= 0.99e-4
-        puff, drop = (units * (turn(own(frame)) + (shift, 0, 0)) for own in (known.puff, known.drop))
+        puff, drop = (units * (turn(path(frame)) + (shift, 0, 0)) for path in (known.puff, known.drop))
         # Heat and smoke blur alike on their way.
         near(at(grids["drift_smoke_temperature"], puff) / at(smoke, puff), 40, 0.1)
         for name, point in [("drift_smoke_velocity", puff), ("splash_liquid_volume_velocity", drop)]:

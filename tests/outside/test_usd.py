@@ -39,7 +39,7 @@ def test_the_shot_comes_back_where_and_when_it_was(export, name, settings, turn,
     assert stage.GetTimeCodesPerSecond() == stage.GetFramesPerSecond() == 25
     assert UsdGeom.GetStageUpAxis(stage) == ("Z" if turn is known.z_up else "Y")
     assert UsdGeom.GetStageMetersPerUnit(stage) == 1 / units
-    skin, wedge = (UsdGeom.Mesh.Get(stage, f"/shot/{own}") for own in ("skin", "bodies/wedge"))
+    skin, wedge = (UsdGeom.Mesh.Get(stage, f"/shot/{path}") for path in ("skin", "bodies/wedge"))
     particles, camera = UsdGeom.Points.Get(stage, "/shot/splash_particles"), UsdGeom.Camera.Get(stage, "/shot/camera")
     assert skin.GetPointsAttr().GetTimeSamples() == skin.GetVelocitiesAttr().GetTimeSamples() == list(range(1001, 1025))
 
@@ -50,8 +50,8 @@ def test_the_shot_comes_back_where_and_when_it_was(export, name, settings, turn,
     for frame in FRAMES:
         points = metres(skin, frame, skin.GetPointsAttr().Get(frame))
         known.check_drop(points, skin.GetFaceVertexIndicesAttr().Get(frame), turn(known.drop(frame)))
-        for own in (skin, particles):
-            known.check_velocities(np.array(own.GetVelocitiesAttr().Get(frame)) / units, turn(known.VELOCITY))
+        for prim in (skin, particles):
+            known.check_velocities(np.array(prim.GetVelocitiesAttr().Get(frame)) / units, turn(known.VELOCITY))
         corners = metres(wedge, frame, wedge.GetPointsAttr().Get(frame))
         known.same_points(corners, turn(known.wedge(frame)), 1e-3)
         near(known.solid(corners, wedge.GetFaceVertexIndicesAttr().Get(frame))[0], 0.3**3, 1e-4)
@@ -169,19 +169,19 @@ def test_a_file_a_frame_stitches_into_the_same_shot_as_one_file(export, project,
 @pytest.mark.parametrize("name", ["splash.usd", "splash.usda"])
 def test_with_no_export_node_whitewater_is_written_as_rendered_and_keeps_its_ids(export, name):
     stage = opened(export(name, project="every_splash.ron") / name)
-    specks = UsdGeom.Points.Get(stage, "/shot/whitewater")
-    assert len(specks.GetPointsAttr().Get(1)) == 0
-    ages = UsdGeom.PrimvarsAPI(specks).GetPrimvar("age")
-    before, after = (dict(zip(specks.GetIdsAttr().Get(own), ages.Get(own), strict=True)) for own in (7, 8))
-    older = [after[own] - before[own] for own in before.keys() & after.keys()]
-    assert len(older) > 10 and len(after) == len(specks.GetWidthsAttr().Get(8))
+    foam = UsdGeom.Points.Get(stage, "/shot/whitewater")
+    assert len(foam.GetPointsAttr().Get(1)) == 0
+    ages = UsdGeom.PrimvarsAPI(foam).GetPrimvar("age")
+    before, after = (dict(zip(foam.GetIdsAttr().Get(frame), ages.Get(frame), strict=True)) for frame in (7, 8))
+    older = [after[key] - before[key] for key in before.keys() & after.keys()]
+    assert len(older) > 10 and len(after) == len(foam.GetWidthsAttr().Get(8))
     near(older, np.full(len(older), 1 / 12), 1e-4)
 
 
 def test_bodies_appear_when_they_are_born_and_open_water_moves_at_its_velocities(export):
     stage = opened(export("hail.usd", project="every_machine.ron") / "hail.usd")
-    bodies = [UsdGeom.Mesh(own) for own in stage.GetPrimAtPath("/shot/bodies").GetChildren()]
-    first, last = (sum(own.ComputeVisibility(frame) == "invisible" for own in bodies) for frame in (1, 8))
+    bodies = [UsdGeom.Mesh(prim) for prim in stage.GetPrimAtPath("/shot/bodies").GetChildren()]
+    first, last = (sum(body.ComputeVisibility(frame) == "invisible" for body in bodies) for frame in (1, 8))
     assert first > last
     more = ["--frames", "1..3"]
     stage = opened(export("sea.usd", "timeline.fps=500", project="every_wave.ron", more=more) / "sea.usd")
@@ -201,4 +201,4 @@ def test_names_stay_text(flotsam, tmp_path, name):
     )
     flotsam("export", tmp_path / "odd.ron", "--out", tmp_path / name, "--frames", "1001..1002")
     stage = opened(tmp_path / name)
-    assert [own.GetMetadata("displayName") for own in stage.GetPrimAtPath("/shot/bodies").GetChildren()] == [odd]
+    assert [prim.GetMetadata("displayName") for prim in stage.GetPrimAtPath("/shot/bodies").GetChildren()] == [odd]

@@ -53,7 +53,7 @@ impl Trial {
     }
 
     /// The relative error of a small sphere's terminal speed, against Stokes's 2 Δρ g r² / (9 μ).
-    pub fn speck_error(self, radius: f64) -> Result<f64, Diagnostic> {
+    pub fn stokes_settling_error(self, radius: f64) -> Result<f64, Diagnostic> {
         let speed = -self.table("speck", &[("radius", radius)])?.mean_from("velocity", 0.5);
         Ok(speed / (2.0 * 2000.0 * G * radius * radius / (9.0 * 5.0)) - 1.0)
     }

@@ -4,7 +4,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec
 
 use super::{Bodies, CATEGORY, RigidBody};
 use crate::geometry::{MeshSequence, TREAT_AS, units};
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 /// In frames. Files that start later than this after the first frame probably need a `shift`.
 const LATEST_PLAUSIBLE_START: i32 = 500;

@@ -5,7 +5,7 @@ use flotsam_sim::rigid::{Body, Collider, Motion};
 
 use super::{Bodies, CATEGORY, Guide, RigidBody};
 use crate::geometry::{Placed, Shapes};
-use crate::{Single, inputs, ports, warn_unused};
+use crate::{SinglePrecision, inputs, ports, warn_unused};
 
 const PROXY: ManyInput<Shapes> = ports::SHAPE.many("proxy");
 
@@ -220,7 +220,8 @@ fn run(context: &Context) -> Result<Bodies, Diagnostic> {
         shapes[0]
             .expect_still(context, "Set `motion` to \"keyframed\", or `release` or `guide`, to follow it");
     }
-    // The solvers let only dynamic bodies be born, so a keyframed one that enters later is one that is held for ever.
+    // The solvers let only dynamic bodies be born, so a keyframed one that enters later is one that is held
+    // for ever.
     let is_held_from_birth = |placed: &Placed| {
         template.motion == Motion::Keyframed && placed.enters_later() && placed.shape.has_volume()
     };

@@ -3,7 +3,7 @@ use flotsam_sim::rigid::{Method, Settings};
 
 use super::CATEGORY;
 use crate::liquid::tank::Tank;
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 const BIN: OptionalInput<Tank> = ports::TANK.optional("bin");
 

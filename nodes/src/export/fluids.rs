@@ -10,7 +10,7 @@ use flotsam_scene::{
 };
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
-use flotsam_sim::whitewater::Speck;
+use flotsam_sim::whitewater::DiffuseParticle;
 use glam::Vec3;
 use rayon::prelude::*;
 
@@ -191,9 +191,9 @@ fn liquid_particles(fluid: FluidFrame, mut points: Points) -> Result<Content, Er
     Ok(Content::Points(points))
 }
 
-fn whitewater(mut points: Points, particles: &[Speck]) -> Content {
+fn whitewater(mut points: Points, particles: &[DiffuseParticle]) -> Content {
     let attributes = &mut points.geometry.attributes;
-    let column = |value: fn(&Speck) -> f32| Vec::from_iter(particles.iter().map(value));
+    let column = |value: fn(&DiffuseParticle) -> f32| Vec::from_iter(particles.iter().map(value));
     attributes.insert(attribute::ID, Vec::from_iter(particles.iter().map(|particle| particle.id)));
     attributes.insert("kind", column(|particle| f32::from(particle.kind as u8)));
     attributes.insert("age", column(|particle| particle.age));

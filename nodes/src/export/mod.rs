@@ -13,7 +13,7 @@ use glam::DVec3;
 use crate::picture::carried::check_parents;
 use crate::picture::fluid::fluids_of;
 use crate::simulation::Matter;
-use crate::{Single, inputs, warn_unused};
+use crate::{SinglePrecision, inputs, warn_unused};
 
 const VOLUMES: Choice<Volumes> =
     Choice::new("volumes", &[("auto", Volumes::Auto), ("all", Volumes::All), ("none", Volumes::None)]);

@@ -11,7 +11,7 @@ use super::{CATEGORY, Force, Kind};
 use crate::bodies::RigidBody;
 use crate::geometry::Shapes;
 use crate::parent::{self, PARENT, Track};
-use crate::{Single, ports, vec3, warn_unused};
+use crate::{SinglePrecision, ports, vec3, warn_unused};
 
 const MASK: OptionalInput<Shapes> = ports::SHAPE.optional("mask");
 
@@ -28,86 +28,104 @@ const ACTS_ON: Choice<Target> =
 pub struct Field {
     pub force: flotsam_sim::Force,
     strength: Signal,
-    /// Its centre, its vector and its radius, as far as it has them.
-    parts: [Option<Signal>; 3],
+    centre: Option<Signal>,
+    vector: Option<Signal>,
+    radius: Option<Signal>,
     mask: Option<Track>,
     pub parent: Option<Arc<RigidBody>>,
 }
 
 impl Field {
     pub fn state(&self, frame: f64) -> Result<ForceState, Diagnostic> {
-        let [centre, vector, radius] = &self.parts;
         let mut state = ForceState::default();
-        let vector_of =
-            |signal: &Option<Signal>| signal.as_ref().map_or(Ok([0.0; 3]), |own| own.vector(frame)).map(vec3);
-        state.centre = vector_of(centre)?;
-        state.vector = vector_of(vector)?;
-        state.radius = radius.as_ref().map_or(Ok(1.0), |radius| radius.number(frame))? as f32;
+        let vector_of = |signal: &Option<Signal>| {
+            signal.as_ref().map_or(Ok([0.0; 3]), |signal| signal.vector(frame)).map(vec3)
+        };
+        state.centre = vector_of(&self.centre)?;
+        state.vector = vector_of(&self.vector)?;
+        state.radius = self.radius.as_ref().map_or(Ok(1.0), |radius| radius.number(frame))? as f32;
         state.strength = self.strength.number(frame)? as f32;
         state.mask_pose = self.mask.as_ref().map_or(Ok(state.mask_pose), |mask| mask.pose(frame))?;
         Ok(state)
     }
 }
 
+/// The parameters that give a force's centre, vector and radius, as far as it has them.
+#[derive(Default)]
+struct StateParams {
+    centre: Option<&'static str>,
+    vector: Option<&'static str>,
+    radius: Option<&'static str>,
+}
+
 pub fn wind_descriptor() -> Descriptor {
-    let run = |context: &Context| make(context, Effect::Wind, [None, Some("velocity"), None]);
+    let run = |context: &Context| {
+        let names = StateParams { centre: None, vector: Some("velocity"), radius: None };
+        make(context, Effect::Wind, names)
+    };
     let help = "Moving air. It drags spray hard, a liquid's surface gently, bodies by their area as far as \
         they are dry, and smoke wherever that is.";
-    let own = [
+    let params = [
         ParamSpec::vector("velocity", [5.0, 0.0, 0.0], "m/s", "Of the air."),
         ParamSpec::number("strength", 1.0, "", "1 is real air.").at_least(0.0),
     ];
-    field("wind", "Wind", run, help, own)
+    field("wind", "Wind", run, help, params)
 }
 
 pub fn vortex_descriptor() -> Descriptor {
-    let run =
-        |context: &Context| make(context, Effect::Vortex, [Some("centre"), Some("axis"), Some("radius")]);
-    let own = [
+    let run = |context: &Context| {
+        let names = StateParams { centre: Some("centre"), vector: Some("axis"), radius: Some("radius") };
+        make(context, Effect::Vortex, names)
+    };
+    let params = [
         ParamSpec::vector("centre", [0.0; 3], "m", "A point on its axis.").gizmo(Gizmo::Position),
         ParamSpec::vector("axis", [0.0, 1.0, 0.0], "", "It turns anticlockwise, seen from the tip.")
             .gizmo(Gizmo::Direction),
         radius("How far from the axis it is strongest."),
         ParamSpec::number("strength", 2.0, "m/s²", "At its strongest."),
     ];
-    field("vortex", "Vortex", run, "Stirs things round an axis.", own)
+    field("vortex", "Vortex", run, "Stirs things round an axis.", params)
 }
 
 pub fn turbulence_descriptor() -> Descriptor {
     let run = |context: &Context| {
         let effect =
             Effect::Turbulence { period: context.f32("period"), seed: context.number("seed") as u32 };
-        make(context, effect, [None, None, Some("size")])
+        let names = StateParams { centre: None, vector: None, radius: Some("size") };
+        make(context, effect, names)
     };
-    let own = [
+    let params = [
         ParamSpec::number("size", 0.25, "m", "Of its largest eddies.").range(1e-6, 1e6),
         ParamSpec::number("strength", 2.0, "m/s²", "About how hard they push."),
     ];
-    field("turbulence", "Turbulence", run, "Pushes in eddies of several sizes.", own)
+    field("turbulence", "Turbulence", run, "Pushes in eddies of several sizes.", params)
         .param(ParamSpec::number("period", 2.0, "s", "How long the eddies take to change.").at_least(1e-6))
         .param(ParamSpec::integer("seed", 0, "Another number gives other eddies.").range(0.0, 1e9).advanced())
 }
 
 pub fn drag_descriptor() -> Descriptor {
-    let run = |context: &Context| make(context, Effect::Drag, [None; 3]);
-    let own = [ParamSpec::number("strength", 1.0, "1/s", "How fast speeds die down.").at_least(0.0)];
+    let run = |context: &Context| make(context, Effect::Drag, StateParams::default());
+    let params = [ParamSpec::number("strength", 1.0, "1/s", "How fast speeds die down.").at_least(0.0)];
     field(
         "drag",
         "Drag",
         run,
         "Slows things. With a soft mask at the end of a tank, it is a beach that swallows waves.",
-        own,
+        params,
     )
 }
 
 pub fn attractor_descriptor() -> Descriptor {
-    let run = |context: &Context| make(context, Effect::Attractor, [Some("centre"), None, Some("radius")]);
-    let own = [
+    let run = |context: &Context| {
+        let names = StateParams { centre: Some("centre"), vector: None, radius: Some("radius") };
+        make(context, Effect::Attractor, names)
+    };
+    let params = [
         ParamSpec::vector("centre", [0.0; 3], "m", "What it pulls toward.").gizmo(Gizmo::Position),
         radius("How far from the centre it is strongest."),
         ParamSpec::number("strength", 2.0, "m/s²", "At its strongest. Below 0 it repels."),
     ];
-    field("attractor", "Attractor", run, "Pulls things toward a point.", own)
+    field("attractor", "Attractor", run, "Pulls things toward a point.", params)
 }
 
 pub fn stroke_descriptor() -> Descriptor {
@@ -115,9 +133,10 @@ pub fn stroke_descriptor() -> Descriptor {
         if !context.signal("position").is_animated() && context.optional(PARENT).is_none() {
             context.warn(Diagnostic::warning("it does nothing until this is animated").on_field("position"));
         }
-        make(context, Effect::Paddle, [Some("position"), None, Some("radius")])
+        let names = StateParams { centre: Some("position"), vector: None, radius: Some("radius") };
+        make(context, Effect::Paddle, names)
     };
-    let own = [
+    let params = [
         ParamSpec::vector("position", [0.0; 3], "m", "Its path. It acts only while this changes.")
             .gizmo(Gizmo::Position),
         ParamSpec::number("radius", 0.05, "m", "About how far it reaches.")
@@ -130,7 +149,7 @@ pub fn stroke_descriptor() -> Descriptor {
         "Stroke",
         run,
         "Drags things along with it, like a spoon. Stirring in the viewport records one.",
-        own,
+        params,
     )
 }
 
@@ -163,7 +182,7 @@ fn field<const N: usize>(
         .param(ParamSpec::flag("invert", false, "Acts outside the mask instead."))
 }
 
-fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<Force, Diagnostic> {
+fn make(context: &Context, effect: Effect, names: StateParams) -> Result<Force, Diagnostic> {
     let mask = Shapes::optional(context, MASK)?;
     let mut force = flotsam_sim::Force::new(effect, ForceState::default());
     force.moves_fluids = context.choice(ACTS_ON) != Target::Bodies;
@@ -183,13 +202,21 @@ fn make(context: &Context, effect: Effect, parts: [Option<&str>; 3]) -> Result<F
     {
         return Err(Diagnostic::error("an axis needs a direction").on_field("axis"));
     }
-    let parts = parts.map(|name| name.map(|name| context.signal(name)));
     let parent = parent::wired(context)?;
     if effect == Effect::Drag && parent.is_some() && mask.is_none() {
         context.warn(Diagnostic::warning("it has no `mask` to be carried").on_field(PARENT.name));
     }
     let mask = mask.map(|mask| Track::of_shape(context, mask, parent.as_deref())).transpose()?;
-    let mut field = Field { force, strength: context.signal("strength"), parts, mask, parent };
+    let signal = |name: Option<&str>| name.map(|name| context.signal(name));
+    let mut field = Field {
+        force,
+        strength: context.signal("strength"),
+        centre: signal(names.centre),
+        vector: signal(names.vector),
+        radius: signal(names.radius),
+        mask,
+        parent,
+    };
     field.force.start = field.state(context.frame.into())?;
     Ok(Force { node: context.name().to_owned(), kind: Kind::Field(Box::new(field)) })
 }

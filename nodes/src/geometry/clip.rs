@@ -29,7 +29,8 @@ pub struct Clock {
 }
 
 impl Clock {
-    /// Tells the user if it moves the clip. `is_played` says whether the node shows anything that is animated.
+    /// Tells the user if it moves the clip. `is_played` says whether the node shows anything that is
+    /// animated.
     pub fn new(context: &Context, rig: Option<&Rig>, is_played: bool) -> Self {
         let timeline = context.timeline;
         let as_set = Self { fps: timeline.fps, offset: context.number(OFFSET) };

@@ -26,7 +26,8 @@ pub(super) fn extent<'a>(model: &Model, triangles: impl Iterator<Item = &'a [u32
     })
 }
 
-/// Repairs the triangles at `indices`, and gives them their materials' colours. The result's sources index the model.
+/// Repairs the triangles at `indices`, and gives them their materials' colours. The result's sources index
+/// the model.
 pub(super) fn repair_triangles(model: &Model, indices: &[u32]) -> Repaired {
     let mut repaired = if indices.len() == model.triangles.len() {
         repair(&model.positions, &model.colours, &model.triangles)

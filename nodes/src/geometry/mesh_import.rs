@@ -12,7 +12,7 @@ use super::memory::reserve_import;
 use super::split::{Part, SplitBy, section_of, split};
 use super::{CATEGORY, Placed, Shapes, TREAT_AS, check_size, units};
 use crate::pattern::Pattern;
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 /// In metres. A mesh of unknown units that is longer or shorter is probably not in metres.
 const PLAUSIBLE_LENGTHS: std::ops::RangeInclusive<f64> = 0.005..=30.0;
@@ -177,7 +177,8 @@ fn node_transform(model: &Model, part: &Part) -> DAffine3 {
     model.rig.as_ref().zip(node).map_or(DAffine3::IDENTITY, |(rig, node)| rig.transform(node, MODELLED_AT))
 }
 
-/// From the file's space to the world. Its scale does not depend on what is selected, so that parts fit together.
+/// From the file's space to the world. Its scale does not depend on what is selected, so that parts fit
+/// together.
 fn placement(context: &Context, model: &Model, parts: &[Part]) -> Result<DAffine3, Diagnostic> {
     let (low, high) = extent(model, model.triangles.iter());
     let length = (high - low).max_element().max(1e-100);

@@ -56,8 +56,8 @@ impl Move {
     }
 }
 
-/// A list that shares its inner moves with the one that it was made from. Every node's result is kept, so with
-/// a copy for each, a row of transforms would take memory by the square of its length.
+/// A list that shares its inner moves with the one that it was made from. Every node's result is kept, so
+/// with a copy for each, a row of transforms would take memory by the square of its length.
 #[derive(Clone, Default)]
 pub(super) struct Moves(Option<Arc<Link>>);
 

@@ -6,7 +6,7 @@ use glam::Vec3;
 
 use super::placed::Move;
 use super::{CATEGORY, Placed, Shapes};
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 pub fn box_descriptor() -> Descriptor {
     let run = |context: &Context| place(context, Primitive::Box { size: context.vec3("size") });

@@ -11,7 +11,7 @@ use super::placed::Move;
 use super::{CATEGORY, Placed, Shapes, reserve_copies};
 use crate::graphics::diagnose;
 use crate::simulation::preparation::use_cache;
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 const REGION: OneInput<Shapes> = ports::SHAPE.one("region");
 

@@ -11,7 +11,7 @@ use glam::{DAffine3, DVec3, Vec3};
 
 use super::import::{ShellOptions, extent, no_area_error, read, shape_of};
 use super::{Placed, TREAT_AS, check_size, units};
-use crate::Single;
+use crate::SinglePrecision;
 
 /// How many files stay in memory. The solver, the viewport and a render may each be at another frame.
 const CACHED_FILES: usize = 4;
@@ -66,7 +66,8 @@ fn cached<K: PartialEq, T>(
 }
 
 impl MeshSequence {
-    /// Also returns the first shape in its place. The file that counts at the first frame says whether it is a shell.
+    /// Also returns the first shape in its place. The file that counts at the first frame says whether it is
+    /// a shell.
     pub fn open(context: &Context) -> Result<(Self, Placed), Diagnostic> {
         let sequence = context.sequence("path");
         let [file, _] = sequence.around(context.frame.into());

@@ -28,7 +28,8 @@ pub(super) fn section_of(model: &Model, triangle: u32) -> &Section {
     &model.sections[model.sections.partition_point(|section| section.first <= triangle as usize) - 1]
 }
 
-/// The parts come in the file's order. What moves differently is never one part, unless it is not to be `animated`.
+/// The parts come in the file's order. What moves differently is never one part, unless it is not to be
+/// `animated`.
 pub(super) fn split(model: &Model, by: SplitBy, pattern: &Pattern, animated: bool) -> Vec<Part> {
     let mut parts = Vec::<Part>::new();
     let mut known = HashMap::new();

@@ -7,7 +7,7 @@ use glam::{DAffine3, Vec3};
 
 use super::memory::reserve_stretched;
 use super::{CATEGORY, Move, Placed, Shapes, check_size};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 /// The least ratio of the smallest scale factor to the largest.
 const FLATTEST: f32 = 1e-6;

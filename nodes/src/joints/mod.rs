@@ -17,7 +17,7 @@ use glam::Vec3;
 pub use freedom::MotorGoal;
 
 use crate::bodies::{Bodies, Id, RigidBody};
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 const FIRST: OptionalInput<Bodies> = ports::BODY.optional("first");
 const SECOND: OneInput<Bodies> = ports::BODY.one("second");

@@ -5,7 +5,7 @@ use flotsam_sim::rigid::{Coordinate, Joint};
 
 use super::freedom::{FreedomParams, ParamNames, Travel};
 use super::{RigidJoint, axis, breakable, two_body_node};
-use crate::{Single, warn_unused};
+use crate::{SinglePrecision, warn_unused};
 
 const ANGULAR: FreedomParams =
     FreedomParams { names: ParamNames::UNPREFIXED, is_angle: true, is_vector: false };

@@ -4,7 +4,7 @@ use glam::{EulerRot, Quat};
 
 use super::freedom::{FreedomParams, ParamNames, Travel};
 use super::{Joints, RigidJoint, breakable, two_body_node};
-use crate::Single;
+use crate::SinglePrecision;
 
 const AXES: [[&str; 3]; 2] = [["shift_x", "shift_y", "shift_z"], ["turn_x", "turn_y", "turn_z"]];
 const FREEDOMS: [FreedomParams; 2] = [

@@ -4,7 +4,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, NodeFn, ParamSpec};
 use flotsam_sim::rigid::{Freedom, Joint};
 
 use super::{Joints, RigidJoint, SECOND, breakable, two_body_node};
-use crate::Single;
+use crate::SinglePrecision;
 use crate::bodies::Bodies;
 
 /// In metres. A shorter joint has no direction to pull in.

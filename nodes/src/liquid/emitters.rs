@@ -11,7 +11,7 @@ use super::CATEGORY;
 use super::source::{Source, Stream, open_param, running};
 use crate::geometry::{Placed, Shapes};
 use crate::parent::{self, PARENT, PARENT_HELP, Track};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 const ALONG_OWN_AXES: &str = "Of the liquid, along the shape's own axes.";
 
@@ -114,7 +114,7 @@ fn drain(context: &Context) -> Result<Source, Diagnostic> {
     Ok(Source {
         node: context.name().to_owned(),
         emitter,
-        stuff: None,
+        material: None,
         level: None,
         stream: Some(stream),
         parent,

@@ -7,7 +7,7 @@ use super::CATEGORY;
 use super::fluid::{self, Contents, LiquidOutline};
 use crate::simulation::Medium;
 use crate::simulation::coupling::METHODS;
-use crate::{Single, costs, inputs, ports};
+use crate::{SinglePrecision, costs, inputs, ports};
 
 const COUPLING: Choice<CouplingMethod> = Choice::new("coupling", METHODS.split_at(4).0);
 

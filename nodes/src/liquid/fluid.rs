@@ -10,11 +10,11 @@ use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material};
 use flotsam_sim::particles::ParticleLiquid;
 use glam::Vec3;
 
-use super::material::FluidMaterial;
+use super::material::{FluidMaterial, SharedProperties};
 use super::source::Source;
-use super::trouble;
+use super::validation;
 use crate::simulation::Medium;
-use crate::{Single, inputs, warn_unused};
+use crate::{SinglePrecision, inputs, warn_unused};
 
 /// What warnings and estimates need to know of a liquid, whichever solver it has.
 pub struct LiquidOutline {
@@ -85,14 +85,16 @@ impl Contents {
     pub fn wired(context: &Context, outline: &LiquidOutline) -> Self {
         let sources = context.inputs(inputs::EMITTERS);
         let mut described: Vec<Arc<FluidMaterial>> = Vec::new();
-        let of_sources = sources.iter().filter_map(|source| source.stuff.clone());
+        let of_sources = sources.iter().filter_map(|source| source.material.clone());
         for material in context.optional(inputs::FLUID_MATERIAL).into_iter().chain(of_sources) {
             if !described.iter().any(|known| Arc::ptr_eq(known, &material)) {
                 described.push(material);
             }
         }
-        let [density, surface_tension, wall_slip] =
-            described.first().map_or([context.f32("density"), 0.0, 0.0], |first| first.shared);
+        let SharedProperties { density, surface_tension, wall_slip } = match described.first() {
+            Some(first) => first.shared,
+            None => SharedProperties::with_density(context.f32("density")),
+        };
         let materials = match described.is_empty() {
             true => vec![Material::default()],
             false => described.iter().map(|material| material.material).collect(),
@@ -106,7 +108,9 @@ impl Contents {
             inflows: Vec::new(),
             described,
         };
-        sources.iter().for_each(|source| warn_if_still(context, source));
+        for source in &sources {
+            warn_if_still(context, source);
+        }
         contents.warn_of_materials(context, outline);
         let (inflows, fills) = split(sources);
         contents.fills = fills.iter().map(|source| contents.emitter(context, source, outline)).collect();
@@ -120,9 +124,9 @@ impl Contents {
             None => source.emitter.clone(),
         };
         let place = |material| self.described.iter().position(|known| Arc::ptr_eq(known, material));
-        emitter.source = source.stuff.as_ref().and_then(place).unwrap_or(0);
-        if let Some(trouble) = trouble::of_emitter(&emitter, source.stream.is_none(), outline) {
-            context.warn(Diagnostic::warning(trouble).on_node(&source.node));
+        emitter.source = source.material.as_ref().and_then(place).unwrap_or(0);
+        if let Some(message) = validation::of_emitter(&emitter, source.stream.is_none(), outline) {
+            context.warn(Diagnostic::warning(message).on_node(&source.node));
         }
         emitter
     }
@@ -131,10 +135,9 @@ impl Contents {
         let Some(first) = self.described.first() else { return };
         warn_unused(context, &["density"], "while a material is wired");
         for material in &self.described {
-            let [.., wall_slip] = material.shared;
             // Particles have their own density and tension.
             let difference = match outline.is_gridless {
-                true => (wall_slip != self.wall_slip)
+                true => (material.shared.wall_slip != self.wall_slip)
                     .then(|| format!("one wall slip, so that of `{}` is", first.node)),
                 false => (material.shared != first.shared).then(|| {
                     format!(
@@ -148,7 +151,7 @@ impl Contents {
                     Diagnostic::warning(format!("one liquid has {difference} used")).on_node(&material.node),
                 );
             }
-            if material.vapour.is_some() {
+            if material.gas.is_some() {
                 let message = "a liquid takes only its colour. Use a Liquid Material";
                 context.warn(Diagnostic::warning(message).on_node(&material.node));
             }

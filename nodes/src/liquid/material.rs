@@ -5,7 +5,7 @@ use flotsam_sim::smoke::GasMaterial;
 
 use super::CATEGORY;
 use crate::picture::tidy;
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 /// Water is the parameters' own defaults.
 const PRESET: Choice<Option<Preset>> = Choice::new(
@@ -93,14 +93,28 @@ struct Preset {
     murk: f32,
 }
 
+/// The properties that all the materials of a liquid on a grid share.
+#[derive(Clone, Copy, PartialEq)]
+pub struct SharedProperties {
+    pub density: f32,
+    pub surface_tension: f32,
+    pub wall_slip: f32,
+}
+
+impl SharedProperties {
+    /// With no surface tension and no slip.
+    pub fn with_density(density: f32) -> Self {
+        Self { density, surface_tension: 0.0, wall_slip: 0.0 }
+    }
+}
+
 pub struct FluidMaterial {
     pub node: String,
     pub material: Material,
-    /// Density, surface tension and wall slip, of which a liquid on a grid has one each.
-    pub shared: [f32; 3],
+    pub shared: SharedProperties,
     pub look: WaterMaterial,
     /// If it is a smoke material. A liquid then takes only its colour.
-    pub vapour: Option<GasMaterial>,
+    pub gas: Option<GasMaterial>,
 }
 
 pub fn descriptor() -> Descriptor {
@@ -194,6 +208,6 @@ fn run(context: &Context) -> Result<FluidMaterial, Diagnostic> {
     if context.is_set("colour") {
         look.colour = context.vec3("colour");
     }
-    let shared = [density, tension, context.f32("wall_slip")];
-    Ok(FluidMaterial { node: context.name().to_owned(), material, shared, look, vapour: None })
+    let shared = SharedProperties { density, surface_tension: tension, wall_slip: context.f32("wall_slip") };
+    Ok(FluidMaterial { node: context.name().to_owned(), material, shared, look, gas: None })
 }

@@ -10,7 +10,7 @@ use glam::Vec3;
 use super::source::{Source, Stream, running};
 use crate::geometry::Shapes;
 use crate::parent::{self, Track};
-use crate::{Single, inputs};
+use crate::{SinglePrecision, inputs};
 
 fn with_meter(descriptor: Descriptor) -> Descriptor {
     let flow =

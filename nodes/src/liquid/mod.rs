@@ -7,10 +7,10 @@ pub mod fluid;
 pub mod material;
 pub mod metered;
 pub mod particle_solvers;
-pub mod particle_trouble;
+pub mod particle_validation;
 pub mod source;
 pub mod tank;
-pub mod trouble;
+pub mod validation;
 pub mod wave_maker;
 
 const CATEGORY: &str = "Liquid";

@@ -16,7 +16,7 @@ use super::changes::Changer;
 use super::fluid::{self, Contents, LiquidOutline};
 use super::tank::Tank;
 use crate::simulation::Medium;
-use crate::{Single, costs, inputs, ports, warn_unused};
+use crate::{SinglePrecision, costs, inputs, ports, warn_unused};
 
 const TANK: OptionalInput<Tank> = ports::TANK.optional("tank");
 const CHANGES: ManyInput<Changer> = ports::CHANGE.many("changes");
@@ -214,7 +214,8 @@ fn describe(context: &Context, empty: ParticleLiquid, method: CouplingMethod) ->
     Ok(Medium { changes, method, carried_tank, ..contents.medium(context, liquid, "spacing")? })
 }
 
-/// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the origin.
+/// With no tank, a box that holds the emitters as they start. Its low corner is on the lattice through the
+/// origin.
 fn around_emitters(context: &Context, spacing: f32) -> Result<Bounds, Diagnostic> {
     let mut all = Bounds::EMPTY;
     for source in context.inputs(inputs::EMITTERS) {

@@ -10,13 +10,13 @@ use super::CATEGORY;
 use super::material::FluidMaterial;
 use crate::bodies::RigidBody;
 use crate::parent::{self, PARENT, PARENT_HELP, Track};
-use crate::{Single, inputs, ports, vec3, warn_unused};
+use crate::{SinglePrecision, inputs, ports, vec3, warn_unused};
 
 pub struct Source {
     pub node: String,
     /// As it is at the first frame.
     pub emitter: Emitter,
-    pub stuff: Option<Arc<FluidMaterial>>,
+    pub material: Option<Arc<FluidMaterial>>,
     /// For a fill whose shape is all of the tank below this height.
     pub level: Option<f32>,
     /// `None` for a fill.
@@ -30,7 +30,7 @@ impl Source {
         Ok(Self {
             node: context.name().to_owned(),
             emitter,
-            stuff: context.optional(inputs::FLUID_MATERIAL),
+            material: context.optional(inputs::FLUID_MATERIAL),
             level: None,
             stream: None,
             parent: parent::wired_from_start(context, "a fill acts only on the first frame")?,
@@ -53,7 +53,7 @@ impl Source {
         Ok(Self {
             node: context.name().to_owned(),
             emitter,
-            stuff: context.optional(inputs::FLUID_MATERIAL),
+            material: context.optional(inputs::FLUID_MATERIAL),
             level: None,
             stream: Some(stream),
             parent,
@@ -84,7 +84,8 @@ pub fn open_param() -> ParamSpec {
 
 /// Adds the parameters of an emitter that runs: whether it does, and what passes between it and its parent.
 pub fn running(descriptor: Descriptor) -> Descriptor {
-    let recoil = "Whether it pushes a dynamic parent back, as a jet does. That body then carries the `supply` as mass.";
+    let recoil = "Whether it pushes a dynamic parent back, as a jet does. That body then carries the \
+        `supply` as mass.";
     descriptor
         .param(open_param())
         .param(
@@ -113,12 +114,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn steer(&self, frame: f64, spout: &mut EmitterState) -> Result<(), Diagnostic> {
-        spout.pose = self.mount.pose(frame)?;
-        spout.open = self.open.flag(frame)?;
-        spout.velocity =
+    pub fn steer(&self, frame: f64, state: &mut EmitterState) -> Result<(), Diagnostic> {
+        state.pose = self.mount.pose(frame)?;
+        state.open = self.open.flag(frame)?;
+        state.velocity =
             vec3(self.velocity.as_ref().map_or(Ok([0.0; 3]), |velocity| velocity.vector(frame))?);
-        spout.flow = 1e-3 * self.flow.as_ref().map_or(Ok(0.0), |flow| flow.number(frame))? as f32;
+        state.flow = 1e-3 * self.flow.as_ref().map_or(Ok(0.0), |flow| flow.number(frame))? as f32;
         Ok(())
     }
 }

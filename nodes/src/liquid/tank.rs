@@ -7,7 +7,7 @@ use glam::Vec3;
 use super::CATEGORY;
 use crate::bodies::RigidBody;
 use crate::parent::{self, PARENT};
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 pub const SIDES: [&str; 6] = ["-x", "+x", "-y", "+y", "-z", "+z"];
 
@@ -23,8 +23,10 @@ pub struct Tank {
 pub fn descriptor() -> Descriptor {
     let help = "The box that holds a liquid or smoke. Bodies meet its floor and walls, and can drop in \
         from above. For a liquid, empty space in it costs nothing.";
+    let parent =
+        "A body that carries it, from where it stands on the first frame. That body feels the fluid in it.";
     Descriptor::new("tank", "Tank", CATEGORY, Operation::once(run, "tank", ports::TANK), help)
-        .input(PARENT, "A body that carries it, from where it stands on the first frame. That body feels the fluid in it.")
+        .input(PARENT, parent)
         .param(
             ParamSpec::vector("size", [1.0; 3], "m", "The size of its inside.")
                 .range(1e-5, 1e5)
@@ -67,7 +69,10 @@ fn run(context: &Context) -> Result<Tank, Diagnostic> {
                 return Err(Diagnostic::error("a flat tank has no sides in Z").on_field("open"));
             }
             Some(side) => open_sides[side / 2][side % 2] = true,
-            None if word == "sides" => [open_sides[0], open_sides[2]] = [[true; 2], [!flat; 2]],
+            None if word == "sides" => {
+                open_sides[0] = [true; 2];
+                open_sides[2] = [!flat; 2];
+            }
             None => {
                 let message = format!("{word:?} is not a side. They are {}, or `sides`", SIDES.join(", "));
                 return Err(Diagnostic::error(message).on_field("open"));

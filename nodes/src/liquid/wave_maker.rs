@@ -8,7 +8,7 @@ use glam::{Quat, Vec3, vec3};
 use super::CATEGORY;
 use crate::bodies::{Bodies, RigidBody};
 use crate::geometry::{Move, Placed};
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 const GRAVITY: f64 = 9.81;
 
@@ -44,15 +44,18 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Bodies, Diagnostic> {
     let [depth, height, period] = ["depth", "height", "period"].map(|name| context.number(name));
-    // Fenton and McKee's (1990) fit to the dispersion relation, and Biésel's (1951) ratio of height to a piston's stroke.
-    let deep = (TAU / period).powi(2) * depth / GRAVITY;
-    let phase = deep / deep.powf(0.75).tanh().powf(2.0 / 3.0);
-    let stroke = (height * (1.0 + 2.0 * phase / (2.0 * phase).sinh()) / (2.0 * phase.tanh())) as f32;
-    // Miche's (1944) limit.
-    let steepest = 0.88 * depth / phase * phase.tanh();
-    if height > steepest {
+    // With k the wave number, h the depth, H the height and S the piston's stroke:
+    //   kh = k₀h / tanh((k₀h)^¾)^⅔, where k₀ = ω² / g     (Fenton and McKee 1990)
+    //   S = H (1 + 2kh / sinh 2kh) / (2 tanh kh)          (Biésel 1951)
+    let deep_water_kh = (TAU / period).powi(2) * depth / GRAVITY;
+    let kh = deep_water_kh / deep_water_kh.powf(0.75).tanh().powf(2.0 / 3.0);
+    let stroke = (height * (1.0 + 2.0 * kh / (2.0 * kh).sinh()) / (2.0 * kh.tanh())) as f32;
+    // Waves break above H = 0.88 tanh(kh) / k (Miche 1944).
+    let breaking_height = 0.88 * depth / kh * kh.tanh();
+    if height > breaking_height {
         context.warn(
-            Diagnostic::warning(format!("waves of this period break at {steepest:.3} m")).on_field("height"),
+            Diagnostic::warning(format!("waves of this period break at {breaking_height:.3} m"))
+                .on_field("height"),
         );
     }
     let size = vec3(stroke + 0.1 * depth as f32, (1.1 * depth + 2.0 * height) as f32, context.f32("width"));

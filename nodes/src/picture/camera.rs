@@ -4,7 +4,7 @@ use glam::{Quat, Vec3};
 
 use super::CATEGORY;
 use super::carried::{Carried, with_parent};
-use crate::{Single, ports, vec3, warn_unused};
+use crate::{SinglePrecision, ports, vec3, warn_unused};
 
 /// The widest field of view that a focal length gives, in degrees.
 const MAX_FIELD_OF_VIEW: f32 = 170.0;

@@ -1,5 +1,5 @@
-//! Cameras and lights that a body carries. They have no frames of their own, so the node that uses one finds its
-//! parent among that node's simulations.
+//! Cameras and lights that a body carries. They have no frames of their own, so the node that uses one finds
+//! its parent among that node's simulations.
 
 use std::sync::Arc;
 
@@ -34,7 +34,8 @@ fn not_simulated(parent: &Id, input: &str) -> Diagnostic {
     Diagnostic::error(message).on_field(input)
 }
 
-/// Before any frame exists: refuses what is wired to these inputs if its parent is in none of the node's simulations.
+/// Before any frame exists: refuses what is wired to these inputs if its parent is in none of the node's
+/// simulations.
 pub fn check_parents(context: &Context, input_names: &[&str]) -> Result<(), Diagnostic> {
     let setups = context.outlines::<Setup>(inputs::SIMULATIONS.name);
     for &input in input_names {

@@ -4,7 +4,7 @@ use flotsam_sim::liquid::LiquidFrame;
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 const ATTRIBUTE: Choice<Attribute> = Choice::new(
     "attribute",

@@ -3,7 +3,7 @@ use flotsam_scene::{Ground, Material};
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 pub fn descriptor() -> Descriptor {
     let help =

@@ -4,7 +4,7 @@ use glam::Vec3;
 
 use super::carried::{Carried, with_parent};
 use super::{CATEGORY, tidy};
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 const SHADOWS: Choice<Option<bool>> =
     Choice::new("shadows", &[("auto", None), ("on", Some(true)), ("off", Some(false))]);

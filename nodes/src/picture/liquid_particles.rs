@@ -9,7 +9,7 @@ use glam::{U8Vec4, Vec3};
 use super::liquid_surface::material;
 use super::{CATEGORY, FluidSurface, SurfaceKind, colour_ramp};
 use crate::simulation::{Matter, readers};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 /// A particle's radius, and the radius that it is smoothed with, in cells. A cell has two particles along a
 /// side.

@@ -10,7 +10,7 @@ use super::meshing::{mesh_on_cpu, mesh_on_gpu, plain_material};
 use super::{CATEGORY, FluidSurface, SurfaceKind, tidy};
 use crate::liquid::fluid::LiquidOutline;
 use crate::simulation::{FluidFrame, Matter, readers};
-use crate::{Single, costs, inputs, ports};
+use crate::{SinglePrecision, costs, inputs, ports};
 
 const STAGE: &str = "mesh";
 

@@ -7,7 +7,7 @@ use flotsam_scene::Material;
 use super::colour_ramp::{self, Ramp};
 use super::{CATEGORY, tidy};
 use crate::bodies::{Bodies, Id};
-use crate::{Single, inputs, ports, warn_unused};
+use crate::{SinglePrecision, inputs, ports, warn_unused};
 
 /// What a material wire carries.
 pub struct MaterialAssignment {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 use flotsam_graph::Context;
 use flotsam_scene::{Ocean, Points, Water};
-use flotsam_sim::whitewater::Speck;
+use flotsam_sim::whitewater::DiffuseParticle;
 use fluid::FluidId;
 pub use plain::default_shot;
 pub use view_mode::ViewMode;
@@ -52,7 +52,7 @@ pub enum SurfaceKind {
     /// A point for each diffuse particle. The next frame goes on from `particles`.
     Whitewater {
         points: Points,
-        particles: Vec<Speck>,
+        particles: Vec<DiffuseParticle>,
     },
     OpenWater {
         ocean: Arc<Ocean>,

@@ -12,7 +12,7 @@ use super::bodies::moving_prop;
 use super::{CATEGORY, FluidSurface, SurfaceKind};
 use crate::graphics::{Graphics, diagnose};
 use crate::simulation::{FluidFrame, Matter, Simulated, readers};
-use crate::{Single, costs, inputs, ports, warn_unused};
+use crate::{SinglePrecision, costs, inputs, ports, warn_unused};
 
 /// In metres.
 const RAIN_RADIUS: f32 = 0.002;

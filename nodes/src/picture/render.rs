@@ -12,7 +12,7 @@ use super::plain::{FAIR_WEATHER, add_plain_ocean, add_plain_smoke, base_shot};
 use super::sky::Environment;
 use super::{CATEGORY, FluidSurface, SurfaceKind, tidy};
 use crate::simulation::{Matter, Simulated};
-use crate::{Single, inputs, ports, warn_unused};
+use crate::{SinglePrecision, inputs, ports, warn_unused};
 
 const LIGHTS: ManyInput<Carried<Light>> = ports::LIGHT.many("lights");
 const VOLUMES: ManyInput<Volume> = ports::VOLUME.many("volumes");

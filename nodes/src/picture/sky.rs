@@ -3,7 +3,7 @@ use flotsam_scene::{Light, PanoramaLighting, Sky};
 
 use super::CATEGORY;
 use super::image::LoadedImage;
-use crate::{Single, ports, warn_unused};
+use crate::{SinglePrecision, ports, warn_unused};
 
 const IMAGE: OptionalInput<LoadedImage> = ports::IMAGE.optional("image");
 

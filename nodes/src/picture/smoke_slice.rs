@@ -6,7 +6,7 @@ use glam::{IVec3, Vec3};
 use super::CATEGORY;
 use super::smoke_volume::sheet;
 use crate::simulation::{Matter, readers};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 /// The colour maps for signed and unsigned values, from lowest to highest. They can be read without seeing
 /// red or green.

@@ -8,7 +8,7 @@ use glam::{IVec3, UVec3, Vec3};
 
 use super::CATEGORY;
 use crate::simulation::{Matter, readers};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 /// By default, the tank's longest side is this many optical depths of smoke 1.
 const TANK_OPTICAL_DEPTH: f32 = 30.0;

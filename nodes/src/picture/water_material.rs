@@ -2,7 +2,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec, Value
 use flotsam_scene::WaterMaterial;
 
 use super::{CATEGORY, tidy};
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 pub fn descriptor() -> Descriptor {
     let plain = WaterMaterial::default();

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use flotsam_core::Attributes;
 use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec};
 use flotsam_scene::{Geometry, PointStyle, Points, Sprite, attribute};
-use flotsam_sim::whitewater::{Kind, Moment, Settings, Speck, advance};
+use flotsam_sim::whitewater::{DiffuseParticle, Kind, Moment, Settings, advance};
 
 use super::{CATEGORY, FluidSurface, SurfaceKind};
 use crate::graphics::diagnose;
 use crate::simulation::{Matter, readers};
-use crate::{Single, inputs, ports};
+use crate::{SinglePrecision, inputs, ports};
 
 /// The bytes that a diffuse particle takes: in this frame, in the next, in checkpoints, and as a point.
 const PARTICLE_BYTES: f64 = 500.0;
@@ -105,10 +105,10 @@ fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
     Ok(FluidSurface::new(context, fluid, SurfaceKind::Whitewater { points, particles }))
 }
 
-fn points(context: &Context, particles: &[Speck], cell: f32) -> Points {
+fn points(context: &Context, particles: &[DiffuseParticle], cell: f32) -> Points {
     let colour = context.vec3("colour");
     let [spray, foam, bubbles] = ["spray", "foam", "bubbles"].map(|name| context.f32(name));
-    let display_colour = |particle: &Speck| {
+    let display_colour = |particle: &DiffuseParticle| {
         let opacity = match particle.kind {
             Kind::Spray => SPRAY_OPACITY * spray,
             Kind::Foam => FOAM_OPACITY * foam,
@@ -130,7 +130,7 @@ fn points(context: &Context, particles: &[Speck], cell: f32) -> Points {
 
 /// From a half to one and a half of the typical radius, and mostly small. It follows from a hash of the id,
 /// so that it does not flicker.
-fn radius(particle: &Speck, scale: f32) -> f32 {
+fn radius(particle: &DiffuseParticle, scale: f32) -> f32 {
     let random = (particle.id.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as f32 / 255.0;
     let typical = if particle.kind == Kind::Foam { FOAM_RADIUS } else { DROPLET_RADIUS };
     scale * typical * (0.5 + random.powi(3))

@@ -50,13 +50,13 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
-    let ties = Joints::wired(context, JOINT);
-    let tie = &ties[crate::place_among(context, "which", ties.len())?];
-    let joint =
-        simulated.frame.joints[simulated.setup.place_of(&tie.id).map_err(|error| error.on_field("joint"))?];
+    let joints = Joints::wired(context, JOINT);
+    let described = &joints[crate::place_among(context, "which", joints.len())?];
+    let index = simulated.setup.place_of(&described.id).map_err(|error| error.on_field("joint"))?;
+    let state = simulated.frame.joints[index];
     let axis = context.choice(AXIS);
     let turn = Coordinate::TurnX as usize + axis;
-    let along = |values: [f32; Coordinate::COUNT]| match tie.joint.is_span() {
+    let along = |values: [f32; Coordinate::COUNT]| match described.joint.is_span() {
         true => without_axis(context, values[Coordinate::Distance as usize].into()),
         false => values[axis].into(),
     };
@@ -66,17 +66,18 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
             .place_of(&first.id)
             .map(|place| simulated.frame.bodies[place].pose.rotation * first.body.pose.rotation.inverse())
     };
-    let frame = tie.first.as_ref().map(turned).transpose()?.unwrap_or_default() * tie.joint.rotation;
+    let frame =
+        described.first.as_ref().map(turned).transpose()?.unwrap_or_default() * described.joint.rotation;
     let value: f64 = match context.choice(QUANTITY) {
-        Measure::Spin => f64::from(joint.speeds[turn]).to_degrees(),
-        Measure::Position => along(joint.values),
-        Measure::Speed => along(joint.speeds),
-        Measure::Force => without_axis(context, joint.force.length().into()),
-        Measure::Torque => (frame.inverse() * joint.torque)[axis].into(),
-        Measure::Opening => without_axis(context, joint.opening.into()),
-        Measure::Broken => without_axis(context, joint.is_broken.into()),
+        Measure::Spin => f64::from(state.speeds[turn]).to_degrees(),
+        Measure::Position => along(state.values),
+        Measure::Speed => along(state.speeds),
+        Measure::Force => without_axis(context, state.force.length().into()),
+        Measure::Torque => (frame.inverse() * state.torque)[axis].into(),
+        Measure::Opening => without_axis(context, state.opening.into()),
+        Measure::Broken => without_axis(context, state.is_broken.into()),
         Measure::Angle => {
-            f64::from(joint.values[turn]).to_degrees() + if axis == 0 { tie.start_angle } else { 0.0 }
+            f64::from(state.values[turn]).to_degrees() + if axis == 0 { described.start_angle } else { 0.0 }
         }
     };
     Ok(value)

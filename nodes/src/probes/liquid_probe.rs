@@ -1,7 +1,7 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ParamSpec, Placement, Stage};
-
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
+use glam::Vec3;
 
 use super::{STAGE, axis, axis_param, fluid_probe, without_axis};
 use crate::graphics::diagnose;
@@ -85,11 +85,10 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
 }
 
 fn of_smoke(context: &Context, smoke: &SmokeFrame) -> Result<f64, Diagnostic> {
-    let moment =
-        |which: usize| smoke.centre_and_spread().map_or(f32::NAN, |own| own[which].dot(axis(context)));
+    let along_axis = |vector: Option<Vec3>| vector.map_or(f32::NAN, |vector| vector.dot(axis(context)));
     Ok(match context.choice(QUANTITY) {
-        Measure::Centre => moment(0).into(),
-        Measure::Spread => moment(1).into(),
+        Measure::Centre => along_axis(smoke.centre_and_spread().map(|[centre, _]| centre)).into(),
+        Measure::Spread => along_axis(smoke.centre_and_spread().map(|[_, spread]| spread)).into(),
         Measure::Front => smoke.front(axis(context), context.number("share")).unwrap_or(f32::NAN).into(),
         Measure::TopSpeed => without_axis(context, smoke.range(Quantity::Speed)[1].into()),
         Measure::DensityError => return Err(Diagnostic::error(WITHOUT_DENSITY).on_field("quantity")),

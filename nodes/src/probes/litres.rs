@@ -81,7 +81,8 @@ fn entry(fluid: FluidFrame, entry: Entry, cancel: &AtomicBool) -> Result<f64, Di
     Ok(1e3 * cubic_metres.unwrap_or(f64::NAN))
 }
 
-/// For the result of a simulate node that has liquids: the litres emitted, drained, escaped, held and lost, of them all.
+/// For the result of a simulate node that has liquids: the litres emitted, drained, escaped, held and lost,
+/// of them all.
 pub fn litres(frame: &Data, cancel: &AtomicBool) -> Option<[f64; 5]> {
     let liquids =
         || frame.downcast_ref::<Simulated>().into_iter().flat_map(|all| all.fluids_of(Matter::Liquid));
@@ -98,8 +99,8 @@ fn region(context: &Context) -> Result<f64, Diagnostic> {
     let Some(motion) = motion(context)? else { return Ok(f64::NAN) };
     let parent = parent::wired(context)?;
     let keyed = Track::of_shape(context, placed.clone(), parent.as_deref())?.pose(context.frame.into())?;
-    let shape = (&*placed.shape, if parent.is_some() { motion.after(keyed) } else { keyed });
-    let inside = liquid.amount_in(shape, context.cancel).map_err(|error| diagnose(&error))?;
+    let pose = if parent.is_some() { motion.after(keyed) } else { keyed };
+    let inside = liquid.amount_in(&placed.shape, pose, context.cancel).map_err(|error| diagnose(&error))?;
     let all = liquid.count() as f64 * liquid.particle_volume();
     Ok(if context.choice(IS_INSIDE) { inside } else { all - inside })
 }

@@ -6,7 +6,7 @@ use glam::Vec3;
 use super::{STAGE, carried_probe, check_parent, motion};
 use crate::graphics::diagnose;
 use crate::simulation::{Matter, Setup, readers};
-use crate::{Single, inputs};
+use crate::{SinglePrecision, inputs};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {

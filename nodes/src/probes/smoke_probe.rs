@@ -5,7 +5,7 @@ use glam::Vec3;
 use super::{axis, axis_param, carried_probe, check_parent, motion, probes, without_axis};
 use crate::parent::PARENT;
 use crate::simulation::{Matter, readers};
-use crate::{Single, inputs, warn_unused};
+use crate::{SinglePrecision, inputs, warn_unused};
 
 const LINE: Choice<usize> = Choice::new("line", &[("y", 1), ("x", 0), ("z", 2)]);
 
@@ -111,7 +111,7 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     if !is_along_line {
         warn_unused(context, &["line"], &format!("on `{name}`"));
     }
-    let number = along.max_position();
+    let component = along.max_position();
     let line = context.choice(LINE);
     let at = |quantity| at_position(context, smoke, quantity, point);
     let plain = |value| without_axis(context, value);
@@ -120,16 +120,16 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         Measure::Smoke => plain(at(Quantity::Smoke)),
         Measure::Heat => plain(at(Quantity::Heat)),
         Measure::Fuel => plain(at(Quantity::Fuel)),
-        Measure::Velocity => at(Quantity::Velocity(number)),
-        Measure::Vorticity => at(Quantity::Vorticity(number)),
-        Measure::LeastVelocity => smoke.range_along(Quantity::Velocity(number), point, line)[0].into(),
-        Measure::MostVelocity => smoke.range_along(Quantity::Velocity(number), point, line)[1].into(),
+        Measure::Velocity => at(Quantity::Velocity(component)),
+        Measure::Vorticity => at(Quantity::Vorticity(component)),
+        Measure::LeastVelocity => smoke.range_along(Quantity::Velocity(component), point, line)[0].into(),
+        Measure::MostVelocity => smoke.range_along(Quantity::Velocity(component), point, line)[1].into(),
         Measure::Vortices => plain(smoke.vortices().len() as f64),
         Measure::Vortex => {
             let centres = smoke.vortices().into_iter().map(|(centre, _)| centre);
             centres
                 .min_by(|a, b| a.distance(point).total_cmp(&b.distance(point)))
-                .map_or(f64::NAN, |own| own[number].into())
+                .map_or(f64::NAN, |centre| centre[component].into())
         }
         Measure::BufferError => plain(smoke.history().error.into()),
         Measure::BufferBytes => plain(smoke.history().bytes as f64),

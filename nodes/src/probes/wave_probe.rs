@@ -51,7 +51,7 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         Measure::Crest => heights.into_iter().fold(0.0, f64::max),
         Measure::Trough => heights.into_iter().fold(0.0, f64::min),
         Measure::Rms => {
-            (heights.iter().map(|own| own * own).sum::<f64>() / heights.len().max(1) as f64).sqrt()
+            (heights.iter().map(|height| height * height).sum::<f64>() / heights.len().max(1) as f64).sqrt()
         }
     })
 }

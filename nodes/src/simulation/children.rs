@@ -89,8 +89,8 @@ pub(super) fn warn_of_missing_parents(context: &Context, medium: &Medium, bodies
         };
         if let Some(described) = bodies.iter().find(shares_shape) {
             let message = format!(
-                "it shares the shape of the dynamic body `{}` but has no parent, so it stays behind when that \
-                 body moves. Wire the body to `parent`",
+                "it shares the shape of the dynamic body `{}` but has no parent, so it stays behind when \
+                 that body moves. Wire the body to `parent`",
                 described.id.0
             );
             context.warn(Diagnostic::warning(message).on_field(PARENT.name).on_node(&inflow.node));
@@ -165,8 +165,8 @@ impl Setup {
         }
     }
 
-    /// The scene to start again from, if keys move the parent of a fill in the first `seconds` of a run, up to `next`. The
-    /// first frame cannot have that velocity, since its key in the cache holds no later keys.
+    /// The scene to start again from, if keys move the parent of a fill in the first `seconds` of a run, up
+    /// to `next`. The first frame cannot have that velocity, since its key in the cache holds no later keys.
     pub(super) fn with_keyed_fills(&self, next: &Drive, seconds: f32) -> Option<Scene> {
         self.with_moving_fills(|index| {
             if !self.follows_keys(index) {

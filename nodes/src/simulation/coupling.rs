@@ -6,7 +6,7 @@ use flotsam_sim::{Coupling, CouplingMethod, Link};
 use super::{CATEGORY, Matter, Medium};
 use crate::bodies::{Bodies, RigidBody};
 
-use crate::{Single, inputs, ports, warn_unused};
+use crate::{SinglePrecision, inputs, ports, warn_unused};
 
 /// The grid's methods, and then the one that only particles have.
 pub const METHODS: &[(&str, CouplingMethod)] = &[

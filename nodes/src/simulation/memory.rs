@@ -1,5 +1,5 @@
-//! What a simulation takes of main memory besides its stages' own: frames on their way to the cache, and liquid that
-//! inflows will add.
+//! What a simulation takes of main memory besides its stages' own: frames on their way to the cache, and
+//! liquid that inflows will add.
 
 use std::sync::Arc;
 
@@ -58,15 +58,16 @@ impl Setup {
         fluid.medium.fluid.memory(self.added_volume(fluid, timeline))
     }
 
-    /// About how many m³ a liquid's inflows add over the pre-roll and `timeline`. A timeline of one frame stands for the start.
+    /// About how many m³ a liquid's inflows add over the pre-roll and `timeline`. A timeline of one frame
+    /// stands for the start.
     fn added_volume(&self, fluid: &FluidSetup, timeline: Timeline) -> f64 {
         let Some(liquid) = LiquidOutline::of(&*fluid.medium.fluid) else { return 0.0 };
         let inflows = fluid.medium.fluid.inflows();
         let flow = |frame: i32| {
             let of_inflow = |(source, emitter): (&Arc<Source>, &Emitter)| {
-                let mut spout = emitter.initial_state();
-                source.stream.as_ref()?.steer(frame.into(), &mut spout).ok()?;
-                Some(emitter.estimated_flow(&spout))
+                let mut state = emitter.initial_state();
+                source.stream.as_ref()?.steer(frame.into(), &mut state).ok()?;
+                Some(emitter.estimated_flow(&state))
             };
             fluid.medium.inflows.iter().zip(inflows).filter_map(of_inflow).sum::<f64>()
         };

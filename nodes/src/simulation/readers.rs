@@ -54,8 +54,8 @@ fn choose<'a>(
     }
 }
 
-/// For a planner: the fluid that the node will read. If there is none, that is only a warning until the node's result
-/// is asked for, so a project may switch between fluids and keep the probes of each.
+/// For a planner: the fluid that the node will read. If there is none, that is only a warning until the
+/// node's result is asked for, so a project may switch between fluids and keep the probes of each.
 pub fn planned<'a>(
     context: &Context,
     setup: &'a Setup,

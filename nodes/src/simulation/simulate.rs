@@ -78,7 +78,7 @@ impl Parts {
         bodies.extend(couplings.iter().flat_map(|coupling| coupling.bodies.iter().cloned()));
         bodies.extend(joints.iter().flat_map(|tie| tie.first.iter().chain([&tie.second]).cloned()));
         let changes = media.iter().flat_map(|medium| &medium.changes);
-        bodies.extend(changes.flat_map(|change| change.bodies.0.iter().cloned()));
+        bodies.extend(changes.flat_map(|change| change.bodies.iter().cloned()));
         let mut seen = HashSet::new();
         bodies.retain(|body| seen.insert(body.id.clone()));
         joints.retain(|tie| seen.insert(tie.id.clone()));
@@ -159,7 +159,8 @@ impl Parts {
                 let is_on_open_water =
                     medium.matter() == Some(Matter::OpenWater) && link.direction != Coupling::Off;
                 if described.body.deforms && is_on_open_water {
-                    let message = "open water does not feel a body that deforms. Turn its coupling off, or use a liquid solver";
+                    let message = "open water does not feel a body that deforms. Turn its coupling off, \
+                        or use a liquid solver";
                     return Err(Diagnostic::error(message).on_node(&described.id.0));
                 }
                 if link != Link::default() {
@@ -167,9 +168,9 @@ impl Parts {
                 }
             }
             for change in &medium.changes {
-                let (meltable, temperature) = &change.bodies;
-                for body in meltable {
-                    scene.link_mut(SolverId(fluid), self.places[&body.id]).melts_from = Some(*temperature);
+                for body in &change.bodies {
+                    scene.link_mut(SolverId(fluid), self.places[&body.id]).melts_from =
+                        Some(change.body_temperature);
                 }
             }
         }
@@ -188,12 +189,12 @@ impl Parts {
         let mut sea = None;
         match medium.matter() {
             Some(Matter::Liquid) => {
-                liquid::trouble::warn_of_bodies(context, medium, &linked, &self.bodies, |body| {
+                liquid::validation::warn_of_bodies(context, medium, &linked, &self.bodies, |body| {
                     scene.meets_tank(id, body)
                 })
             }
             Some(Matter::Smoke) => {
-                smoke::trouble::warn_of_scene(context, medium, &linked, &self.bodies, self.has_gravity())
+                smoke::validation::warn_of_scene(context, medium, &linked, &self.bodies, self.has_gravity())
             }
             Some(Matter::OpenWater) => {
                 let gravity = gravity(&self.forces, context.frame.into())?;
@@ -203,12 +204,12 @@ impl Parts {
             }
             None => {}
         }
-        self.warn_of_buried_emitters(context, medium, &linked)?;
+        self.warn_of_enclosed_emitters(context, medium, &linked)?;
         children::warn_of_missing_parents(context, medium, &self.bodies);
         Ok(FluidSetup { id, medium: medium.clone(), placement: self.place(context, medium, &linked), sea })
     }
 
-    fn warn_of_buried_emitters(
+    fn warn_of_enclosed_emitters(
         &self,
         context: &Context,
         medium: &Medium,
@@ -219,7 +220,7 @@ impl Parts {
             _ => "it gives no liquid. Move it out",
         };
         for (emitter, source) in medium.emitters().filter(|(emitter, _)| emitter.kind != EmitterKind::Drain) {
-            let enclosing = liquid::trouble::enclosing_body(emitter, linked, context.cancel);
+            let enclosing = liquid::validation::enclosing_body(emitter, linked, context.cancel);
             if let Some(body) = enclosing.map_err(|error| diagnose(&error))? {
                 let body = &self.bodies[body].id.0;
                 let message =

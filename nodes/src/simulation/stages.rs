@@ -1,4 +1,5 @@
-//! Turns the stages that the world and its fluids list into the plan's, each with its device, memory and transfers.
+//! Turns the stages that the world and its fluids list into the plan's, each with its device, memory and
+//! transfers.
 
 use flotsam_gpu::{Direction, Gpu, Usage, When};
 use flotsam_graph::{Crossing, Lane, Phase, Placement, Stage};

@@ -32,8 +32,8 @@ impl Setup {
                 drive.holds[index] = described.hold(frame)?;
             }
         }
-        for (tie, goals) in self.joints.iter().zip(&mut drive.goals) {
-            for goal in &tie.goals {
+        for (joint, goals) in self.joints.iter().zip(&mut drive.goals) {
+            for goal in &joint.goals {
                 goals[goal.coordinate as usize] = goal.at(frame)?;
             }
         }
@@ -53,14 +53,14 @@ impl Setup {
         self.bodies
             .iter()
             .enumerate()
-            .filter_map(|(index, own)| Some((index, &**own, own.meshes.as_deref()?)))
+            .filter_map(|(index, described)| Some((index, &**described, described.meshes.as_deref()?)))
     }
 
     /// At an `instant` on the way to `frame`.
     fn morphs(&self, frame: i32, instant: f64, cancel: &AtomicBool) -> Result<Vec<Morphing>, Diagnostic> {
-        let morphing = |(body, own, meshes): (usize, &RigidBody, &MeshSequence)| {
+        let morphing = |(body, described, meshes): (usize, &RigidBody, &MeshSequence)| {
             let (morph, along) =
-                meshes.leading_to(frame, instant, cancel).map_err(|error| error.on_node(&own.id.0))?;
+                meshes.leading_to(frame, instant, cancel).map_err(|error| error.on_node(&described.id.0))?;
             Ok(Morphing { body, morph, along })
         };
         self.deforming().map(morphing).collect()
@@ -178,8 +178,8 @@ impl Simulation for Described {
     }
 
     fn present_at(&self, frame: Data, number: i32) -> Result<Data, Diagnostic> {
-        let skin = |(index, own, meshes): (usize, &RigidBody, &MeshSequence)| {
-            Ok((index, meshes.skin(number, &false.into()).map_err(|error| error.on_node(&own.id.0))?))
+        let skin = |(index, described, meshes): (usize, &RigidBody, &MeshSequence)| {
+            Ok((index, meshes.skin(number, &false.into()).map_err(|error| error.on_node(&described.id.0))?))
         };
         let skins = self.setup.deforming().map(skin).collect::<Result<_, Diagnostic>>()?;
         Ok(Arc::new(Simulated { setup: self.setup.clone(), frame: as_frame(&frame).clone(), skins }))

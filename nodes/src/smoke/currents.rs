@@ -4,7 +4,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec
 use flotsam_sim::smoke::Current;
 
 use super::CATEGORY;
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 pub fn ring_descriptor() -> Descriptor {
     let help = "Starts the gas with a vortex ring. In a flat tank it is a pair of vortices.";

@@ -4,9 +4,12 @@ use flotsam_sim::liquid::Material;
 use flotsam_sim::smoke::GasMaterial;
 
 use super::CATEGORY;
-use crate::liquid::material::FluidMaterial;
+use crate::liquid::material::{FluidMaterial, SharedProperties};
 use crate::picture::tidy;
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
+
+/// In kg/m³. A liquid that is given a smoke material is water of that colour.
+const WATER_DENSITY: f32 = 1000.0;
 
 pub fn descriptor() -> Descriptor {
     let help = "What an emitter gives off: smoke or dye, heat and fuel. Wire it to emitters, or to the \
@@ -48,11 +51,18 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<FluidMaterial, Diagnostic> {
-    let mut vapour = GasMaterial::default();
-    let mut look = WaterMaterial::default();
-    [vapour.smoke, vapour.heat, vapour.fuel] = ["smoke", "heat", "fuel"].map(|name| context.f32(name));
-    [vapour.colour, look.colour] = [context.vec3("colour"); 2];
-    let node = context.name().to_owned();
-    let material = Material::default();
-    Ok(FluidMaterial { node, material, shared: [1000.0, 0.0, 0.0], look, vapour: Some(vapour) })
+    let colour = context.vec3("colour");
+    let gas = GasMaterial {
+        smoke: context.f32("smoke"),
+        heat: context.f32("heat"),
+        fuel: context.f32("fuel"),
+        colour,
+    };
+    Ok(FluidMaterial {
+        node: context.name().to_owned(),
+        material: Material::default(),
+        shared: SharedProperties::with_density(WATER_DENSITY),
+        look: WaterMaterial { colour, ..WaterMaterial::default() },
+        gas: Some(gas),
+    })
 }

@@ -1,9 +1,11 @@
 //! Nodes that describe smoke.
 
+mod boundaries;
 pub mod currents;
 pub mod material;
 pub mod solver;
-pub mod trouble;
+mod solver_params;
+pub mod validation;
 pub mod wall;
 
 const CATEGORY: &str = "Smoke";

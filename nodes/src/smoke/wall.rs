@@ -2,7 +2,7 @@ use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Operation, ParamSpe
 use glam::Vec3;
 
 use super::CATEGORY;
-use crate::{Single, ports};
+use crate::{SinglePrecision, ports};
 
 /// The values are places among the tank's [`SIDES`](crate::liquid::tank::SIDES).
 const SIDE: Choice<usize> =

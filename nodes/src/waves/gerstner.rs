@@ -2,7 +2,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Gerstner, Waves};
 
 use super::{Kind, Layer, choppiness_param, direction_param, layer, seed_param, wired};
-use crate::Single;
+use crate::SinglePrecision;
 
 pub fn descriptor() -> Descriptor {
     layer(
@@ -42,13 +42,17 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Layer, Diagnostic> {
-    let mut own = Gerstner::default();
-    [own.height, own.wavelength, own.choppiness] =
-        ["height", "wavelength", "choppiness"].map(|name| context.f32(name));
-    [own.direction, own.spread] = ["direction", "spread"].map(|name| context.f32(name).to_radians());
-    [own.count, own.seed] = ["count", "seed"].map(|name| context.number(name) as u32);
-    if own.count == 1 {
+    let gerstner = Gerstner {
+        height: context.f32("height"),
+        wavelength: context.f32("wavelength"),
+        choppiness: context.f32("choppiness"),
+        direction: context.f32("direction").to_radians(),
+        spread: context.f32("spread").to_radians(),
+        count: context.number("count") as u32,
+        seed: context.number("seed") as u32,
+    };
+    if gerstner.count == 1 {
         crate::warn_unused(context, &["spread", "seed"], "on one wave");
     }
-    Ok(wired(context, Kind::Swell(Waves::Gerstner(own))))
+    Ok(wired(context, Kind::Swell(Waves::Gerstner(gerstner))))
 }

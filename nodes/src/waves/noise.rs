@@ -2,7 +2,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Noise, Waves};
 
 use super::{Kind, Layer, layer, seed_param, wired};
-use crate::Single;
+use crate::SinglePrecision;
 
 pub fn descriptor() -> Descriptor {
     layer("noise_waves", "Noise Waves", run, "Fractal noise that never repeats, for ponds and harbours.")
@@ -44,12 +44,16 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Layer, Diagnostic> {
-    let mut own = Noise::default();
-    [own.height, own.wavelength, own.gain, own.speed] =
-        ["height", "wavelength", "gain", "speed"].map(|name| context.f32(name));
-    [own.octaves, own.seed] = ["octaves", "seed"].map(|name| context.number(name) as u32);
-    if own.octaves == 1 {
+    let noise = Noise {
+        height: context.f32("height"),
+        wavelength: context.f32("wavelength"),
+        gain: context.f32("gain"),
+        speed: context.f32("speed"),
+        octaves: context.number("octaves") as u32,
+        seed: context.number("seed") as u32,
+    };
+    if noise.octaves == 1 {
         crate::warn_unused(context, &["gain"], "on one octave");
     }
-    Ok(wired(context, Kind::Swell(Waves::Noise(own))))
+    Ok(wired(context, Kind::Swell(Waves::Noise(noise))))
 }

@@ -9,12 +9,19 @@ use super::{CATEGORY, Kind, Layer};
 use crate::forces::Force;
 use crate::graphics::diagnose;
 use crate::simulation::Medium;
-use crate::{Single, costs, ports};
+use crate::{SinglePrecision, costs, ports};
 
 const WAVES: ManyInput<Layer> = ports::WAVES.many("waves");
 
 /// Real waves break before their significant height is this share of their length.
 const STEEPEST: f32 = 0.11;
+/// Scales a Gerstner wave's height for that limit, since a regular wave breaks only at a seventh of its
+/// length.
+const GERSTNER_HEIGHT_SCALE: f32 = 0.77;
+/// In m/s². With less gravity than this, the waves keep their default, since they need some to move.
+const LEAST_GRAVITY: f32 = 1e-6;
+/// The sideways part of gravity, over its downward part, that gets no warning.
+const MOST_GRAVITY_TILT: f32 = 0.01;
 
 pub fn descriptor() -> Descriptor {
     let help = "A surface that reaches the horizon. It floats bodies of any size in no time, but cannot \
@@ -36,10 +43,14 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Medium, Diagnostic> {
-    let mut water = OpenWater::default();
+    let mut water = OpenWater {
+        level: context.f32("level"),
+        depth: context.f32("depth"),
+        density: context.f32("density"),
+        drag: context.f32("drag"),
+        ..OpenWater::default()
+    };
     let mut nodes = Vec::new();
-    [water.level, water.depth, water.density, water.drag] =
-        ["level", "depth", "density", "drag"].map(|name| context.f32(name));
     for layer in context.inputs(WAVES) {
         match layer.kind {
             Kind::Swell(waves) => {
@@ -61,7 +72,8 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
     Ok(Medium { placement, wave_nodes: nodes, ..Medium::new(context, water) })
 }
 
-/// The waves of an open water under the `gravity` of the first frame. It warns of what will go wrong with them.
+/// The waves of an open water under the `gravity` of the first frame. It warns of what will go wrong with
+/// them.
 pub fn under_gravity(
     context: &Context,
     medium: &Medium,
@@ -70,14 +82,14 @@ pub fn under_gravity(
 ) -> Result<Sea, Diagnostic> {
     let mut water = medium.downcast::<OpenWater>().expect("it is open water").clone();
     let warn = |node: &str, message: &str| context.warn(Diagnostic::warning(message).on_node(node));
-    if gravity.y < -1e-6 {
+    if gravity.y < -LEAST_GRAVITY {
         water.gravity = -gravity.y;
     }
-    if gravity.with_y(0.0).length() > -0.01 * gravity.y {
+    if gravity.with_y(0.0).length() > -MOST_GRAVITY_TILT * gravity.y {
         warn(&medium.node, "open water stays level, though gravity does not point straight down");
     }
     for force in forces {
-        let Some(field) = force.field().map(|own| &own.force).filter(|own| own.moves_fluids) else {
+        let Some(field) = force.field().map(|field| &field.force).filter(|force| force.moves_fluids) else {
             continue;
         };
         match (field.effect == Effect::Paddle, water.ripples) {
@@ -91,11 +103,12 @@ pub fn under_gravity(
     let sea = Sea::new(water.clone()).map_err(|error| diagnose(&error).on_node(&medium.node))?;
     for (waves, node) in water.waves.iter().zip(&medium.wave_nodes) {
         let length = water.wavelength(waves);
-        let (height, size) = match waves {
-            Waves::Spectrum(own) => (own.height, own.size),
-            Waves::Gerstner(own) => (Some(0.77 * own.height), None),
-            _ => (None, None),
+        let height = match waves {
+            Waves::Spectrum(spectrum) => spectrum.height,
+            Waves::Gerstner(gerstner) => Some(GERSTNER_HEIGHT_SCALE * gerstner.height),
+            _ => None,
         };
+        let size = if let Waves::Spectrum(spectrum) = waves { spectrum.size } else { None };
         if height.is_some_and(|height| height > STEEPEST * length) {
             warn(
                 node,

@@ -3,7 +3,7 @@ use flotsam_sim::waves::Ripples;
 use glam::Vec2;
 
 use super::{Kind, Layer, layer, seed_param, wired};
-use crate::{Single, warn_unused};
+use crate::{SinglePrecision, warn_unused};
 
 const REFLECTS: Choice<bool> = Choice::new("edges", &[("absorb", false), ("reflect", true)]);
 
@@ -46,16 +46,19 @@ pub fn descriptor() -> Descriptor {
 
 fn run(context: &Context) -> Result<Layer, Diagnostic> {
     let pair = |names: [&str; 2]| Vec2::from(names.map(|name| context.f32(name)));
-    let mut own = Ripples::new(pair(["width", "length"]), context.f32("cell"));
-    own.centre = pair(["x", "z"]);
-    own.speed = Some(context.f32("speed")).filter(|speed| *speed > 0.0);
-    [own.damping, own.rain, own.dent] = ["damping", "rain", "dent"].map(|name| context.f32(name));
-    own.reflects = context.choice(REFLECTS);
-    own.seed = context.number("seed") as u32;
-    if own.rain == 0.0 {
+    let mut ripples = Ripples::new(pair(["width", "length"]), context.f32("cell"));
+    ripples.centre = pair(["x", "z"]);
+    ripples.speed = Some(context.f32("speed")).filter(|speed| *speed > 0.0);
+    ripples.damping = context.f32("damping");
+    ripples.rain = context.f32("rain");
+    ripples.dent = context.f32("dent");
+    ripples.reflects = context.choice(REFLECTS);
+    ripples.seed = context.number("seed") as u32;
+    if ripples.rain == 0.0 {
         warn_unused(context, &["dent", "seed"], "with no rain");
     }
-    own.check(context.memory_budget)
+    ripples
+        .check(context.memory_budget)
         .map_err(|error| Diagnostic::error(error.to_string()).on_field("cell"))?;
-    Ok(wired(context, Kind::Ripples(own)))
+    Ok(wired(context, Kind::Ripples(ripples)))
 }

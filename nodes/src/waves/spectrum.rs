@@ -2,7 +2,10 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, ParamSpec};
 use flotsam_sim::waves::{Spectrum, Waves};
 
 use super::{Kind, Layer, choppiness_param, direction_param, layer, seed_param, wired};
-use crate::Single;
+use crate::SinglePrecision;
+
+/// In metres. `size` may be 0, so its range cannot rule out a vanishing tile.
+const SMALLEST_TILE: f32 = 0.01;
 
 pub fn descriptor() -> Descriptor {
     let height = "The significant height, which is the mean of the highest third. 0 follows from the wind, \
@@ -73,19 +76,21 @@ pub fn descriptor() -> Descriptor {
 }
 
 fn run(context: &Context) -> Result<Layer, Diagnostic> {
-    let mut own = Spectrum::default();
     let given = |name| Some(context.f32(name)).filter(|value| *value > 0.0);
-    own.wind = context.f32("wind");
-    own.fetch = context.f32("fetch");
-    own.direction = context.f32("direction").to_radians();
-    own.height = given("height");
-    own.size = given("size").map(|size| size.max(0.01));
-    own.alignment = context.f32("alignment");
-    own.choppiness = context.f32("choppiness");
-    [own.resolution, own.cascades, own.seed] =
-        ["resolution", "cascades", "seed"].map(|name| context.number(name) as u32);
-    if !own.resolution.is_power_of_two() {
+    let spectrum = Spectrum {
+        wind: context.f32("wind"),
+        fetch: context.f32("fetch"),
+        direction: context.f32("direction").to_radians(),
+        height: given("height"),
+        size: given("size").map(|size| size.max(SMALLEST_TILE)),
+        alignment: context.f32("alignment"),
+        choppiness: context.f32("choppiness"),
+        resolution: context.number("resolution") as u32,
+        cascades: context.number("cascades") as u32,
+        seed: context.number("seed") as u32,
+    };
+    if !spectrum.resolution.is_power_of_two() {
         return Err(Diagnostic::error("it must be 64, 128, 256, 512 or 1024").on_field("resolution"));
     }
-    Ok(wired(context, Kind::Swell(Waves::Spectrum(own))))
+    Ok(wired(context, Kind::Swell(Waves::Spectrum(spectrum))))
 }

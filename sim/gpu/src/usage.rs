@@ -138,7 +138,11 @@ impl Usage {
             usage.download("impulses", When::Substep(Stage::Pressure), impulses);
         }
         let free = bodies.iter().filter(|body| body.link.is_obstacle() && body.motion == Motion::Dynamic);
-        usage.upload("margins", When::Substep(Stage::Binning), free.count() as f64 * MARGINS * bytes::<Margin>());
+        usage.upload(
+            "margins",
+            When::Substep(Stage::Binning),
+            free.count() as f64 * MARGINS * bytes::<Margin>(),
+        );
         // The two words count the particles that drains and open sides took.
         let statistics = bytes::<Statistics>() + bytes::<TileSet>() + bytes::<Progress>() + 2.0 * WORD;
         usage.download("statistics", When::Substep(Stage::Binning), statistics);
@@ -234,7 +238,11 @@ impl Usage {
         };
         let samples: f64 = water.waves.iter().map(samples_of).sum();
         let mut usage = Self { gpu_memory: water.memory(0.0).at_start, ..Self::default() };
-        usage.upload("spectrum", When::Substep(Stage::Waves), PAIRS_PER_SAMPLE * samples * bytes::<ModePair>());
+        usage.upload(
+            "spectrum",
+            When::Substep(Stage::Waves),
+            PAIRS_PER_SAMPLE * samples * bytes::<ModePair>(),
+        );
         usage.download("tiles", When::Substep(Stage::Waves), samples * bytes::<Vec4>());
         if let Some(ripples) = &water.ripples {
             let patch = ripples.patch();

@@ -34,10 +34,10 @@ impl Flood {
             let first = (low + IVec3::new(0, row / size.z, row % size.z)).as_vec3() + 0.5;
             let region = Bounds::new(domain.world(first), domain.world(first + Vec3::X * size.x as f32));
             let near: Vec<_> =
-                obstacles.iter().filter(|own| own.nears(region.grown(domain.cell()))).collect();
+                obstacles.iter().filter(|obstacle| obstacle.nears(region.grown(domain.cell()))).collect();
             let is_free = |point: Vec3| {
                 shape.distance(domain.world(point)) < 0.0
-                    && near.iter().all(|own| own.distance(&domain, point) > 0.0)
+                    && near.iter().all(|obstacle| obstacle.distance(&domain, point) > 0.0)
             };
             Ok((0..size.x).map(|x| is_free(first + Vec3::X * x as f32)).collect())
         };

@@ -1,5 +1,5 @@
-//! Inflows that are told their flow. Particles are numbered, and each leaves at the instant that its share of the
-//! liquid is due, so the litres are right to one particle at any cell size and step.
+//! Inflows that are told their flow. Particles are numbered, and each leaves at the instant that its share of
+//! the liquid is due, so the litres are right to one particle at any cell size and step.
 
 use std::collections::BTreeMap;
 use std::f32::consts::TAU;
@@ -31,7 +31,8 @@ impl Meter {
         Self { areas: triangles.map(|&triangle| add(mesh.corners(triangle))).collect() }
     }
 
-    /// Where particle `number` leaves the shape, and the normal there. The sequence (Roberts 2018) covers it evenly.
+    /// Where particle `number` leaves the shape, and the normal there. The sequence (Roberts 2018) covers it
+    /// evenly.
     fn origin(
         &self,
         emitter: &Emitter,
@@ -58,7 +59,8 @@ impl Meter {
         [pose.position + emitter.radius() * across, axis]
     }
 
-    /// The particles of a step of `dt`, over which the count that is due goes through `due`. The `discharge` counts them.
+    /// The particles of a step of `dt`, over which the count that is due goes through `due`. The `discharge`
+    /// counts them.
     #[expect(clippy::too_many_arguments)]
     pub fn emit(
         &self,
@@ -79,16 +81,19 @@ impl Meter {
         let numbers = due[0].round() as u64..due[1].round() as u64;
         for number in numbers.take(before.particles_left(domain)) {
             let share = ((number as f64 + 0.5 - due[0]) / (due[1] - due[0])) as f32;
-            let [[from, _], [to, _], [start, normal]] =
-                [before.pose, after.pose, before.pose.lerp(after.pose, share)]
-                    .map(|pose| self.origin(emitter, domain, number, pose));
-            let own = speed * normal + after.pose.rotation * before.velocity.lerp(after.velocity, share);
+            let origin = |pose| self.origin(emitter, domain, number, pose);
+            let [from, _] = origin(before.pose);
+            let [to, _] = origin(after.pose);
+            let [start, normal] = origin(before.pose.lerp(after.pose, share));
+            let relative_velocity =
+                speed * normal + after.pose.rotation * before.velocity.lerp(after.velocity, share);
             let mut start = domain.local(start);
-            let mut velocity = (own + emitter.inherit * (to - from) / dt) / domain.cell();
+            let mut velocity = (relative_velocity + emitter.inherit * (to - from) / dt) / domain.cell();
             if domain.is_flat() {
                 start.z = 0.5;
                 velocity.z = 0.0;
-                // Moved to the middle plane, it may be inside its own shape. It leaves from the edge of that section.
+                // Moved to the middle plane, it may be inside its own shape. It leaves from the edge of that
+                // section.
                 let outward = (start - domain.local(after.pose.position)).with_z(0.0).normalize_or(Vec3::Y);
                 let strides = if self.areas.is_empty() {
                     0
@@ -111,7 +116,7 @@ impl Meter {
                     source: emitter.source as u8,
                 };
                 tiles.entry(key.to_array()).or_default().push(new_particle);
-                discharge.add(domain.particle_volume(), to, own);
+                discharge.add(domain.particle_volume(), to, relative_velocity);
             }
         }
         tiles.into_iter().map(|(key, spawned)| (IVec3::from(key), spawned)).collect()

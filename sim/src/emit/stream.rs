@@ -42,12 +42,16 @@ impl Stream {
     ) -> Self {
         let reach = emitter.shape.reach();
         let inherit = emitter.inherit;
-        let own = Self::relative_velocity([before, after]);
+        let relative = Self::relative_velocity([before, after]);
         let carried = (after.pose.position - before.pose.position) / dt;
-        let mut velocity = (own + inherit * carried) / domain.cell();
-        let own = own + (inherit - 1.0) * carried;
-        velocity.z *= f32::from(!domain.is_flat());
-        let passing = (own.length() * dt + reach * before.pose.turn_to(after.pose).length()) / domain.cell();
+        let mut velocity = (relative + inherit * carried) / domain.cell();
+        let through_shape = relative + (inherit - 1.0) * carried;
+        if domain.is_flat() {
+            // A product, so that the zero keeps its sign.
+            velocity.z *= 0.0;
+        }
+        let passing =
+            (through_shape.length() * dt + reach * before.pose.turn_to(after.pose).length()) / domain.cell();
         let strides = (passing / STRIDE).ceil().max(1.0);
         let places = (0..=strides as u32)
             .map(|i| solid.at(before.pose.lerp(after.pose, i as f32 / strides)))
@@ -74,7 +78,8 @@ impl Stream {
         STRIDE * self.places.len() as f32 * domain.cell()
     }
 
-    /// The particles that entered during the step. Each is up to the share `jitter` of its space off a lattice.
+    /// The particles that entered during the step. Each is up to the share `jitter` of its space off a
+    /// lattice.
     pub(crate) fn emit(&self, domain: &Domain, obstacles: &[Obstacle], jitter: f32) -> Vec<SpawnedParticles> {
         let site = site_size(domain);
         let size = domain.tile_size().as_vec3();
@@ -115,7 +120,8 @@ impl Stream {
         domain.tiles_in(self.bounds(domain)).collect::<Vec<_>>().into_par_iter().map(emit_in).collect()
     }
 
-    /// Whether the particle now `at` was outside the free part of the shape at the step's start, and in it later.
+    /// Whether the particle now `at` was outside the free part of the shape at the step's start, and in it
+    /// later.
     fn entered(&self, domain: &Domain, obstacles: &[Obstacle], at: Vec3) -> bool {
         let strides = self.places.len() - 1;
         let place = |i: usize| at - self.drift * (1.0 - i as f32 / strides as f32);

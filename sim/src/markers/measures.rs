@@ -48,7 +48,7 @@ impl LiquidFrame {
     }
 
     /// The volume that the particles in a shape stand for, in m³.
-    pub fn amount_in(&self, (shape, pose): (&Shape, Pose), cancel: &AtomicBool) -> Result<f64, Error> {
+    pub fn amount_in(&self, shape: &Shape, pose: Pose, cancel: &AtomicBool) -> Result<f64, Error> {
         let solid = shape.solid(self.cell(), cancel)?.at(pose);
         let inside =
             self.positions().filter(|&point| solid.bounds.contains(point) && solid.distance(point) < 0.0);

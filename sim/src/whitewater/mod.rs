@@ -78,7 +78,7 @@ pub enum Kind {
 
 /// A particle of spray or foam, or a bubble.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Speck {
+pub struct DiffuseParticle {
     /// The number of the frame of its birth in the high half, and its place among those born then in the low.
     pub id: u64,
     pub kind: Kind,
@@ -102,11 +102,11 @@ pub struct Moment<'a> {
 
 /// The particles of a frame, in the order of their ids, given those of the frame before.
 pub fn advance(
-    before: &[Speck],
+    before: &[DiffuseParticle],
     settings: &Settings,
     moment: &Moment,
     cancel: &AtomicBool,
-) -> Result<Vec<Speck>, Error> {
+) -> Result<Vec<DiffuseParticle>, Error> {
     let field = Field::new(moment.liquid);
     let cell = moment.liquid.cell();
     let tank = moment.liquid.tank();
@@ -114,7 +114,7 @@ pub fn advance(
     let speed_unit = (cell * if gravity > 0.0 { gravity } else { STANDARD_GRAVITY }).sqrt();
     let solids = moment.solids.iter().map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
     let solids: Vec<_> = solids.collect::<Result<_, Error>>()?;
-    let follow = |mut particle: Speck| {
+    let follow = |mut particle: DiffuseParticle| {
         particle.age += moment.seconds;
         let steps =
             (particle.velocity.length() * moment.seconds / (CFL * cell)).ceil().clamp(1.0, MOST_STEPS);
@@ -128,9 +128,9 @@ pub fn advance(
         let inside = particle.position.clamp(tank.min, tank.max.with_y(f32::MAX));
         let is_lost = particle.kind == Kind::Spray && inside != particle.position;
         (particle.age < particle.life && !is_buried && !is_lost)
-            .then_some(Speck { position: inside, ..particle })
+            .then_some(DiffuseParticle { position: inside, ..particle })
     };
-    let mut particles: Vec<Speck> =
+    let mut particles: Vec<DiffuseParticle> =
         before.par_iter().with_min_len(GRAIN).copied().filter_map(follow).collect();
     check_cancel(cancel)?;
 
@@ -152,7 +152,7 @@ pub fn advance(
             let offset = field.in_plane(Vec3::new(random.f32(), random.f32(), random.f32()) - 0.5);
             let position = (centre + cell * offset + (random.f32() - 0.5) * moment.seconds * velocity)
                 .clamp(tank.min, tank.max);
-            particles.push(Speck {
+            particles.push(DiffuseParticle {
                 id: u64::from(moment.number) << 32 | (particles.len() - first) as u64,
                 kind: kind_at(field.at(position).w),
                 position,
@@ -174,7 +174,7 @@ fn kind_at(fullness: f32) -> Kind {
 }
 
 /// Spray flies, foam rides the surface, and bubbles go with the liquid as they rise.
-fn step(particle: &mut Speck, field: &Field, gravity: Vec3, speed_unit: f32, dt: f32) {
+fn step(particle: &mut DiffuseParticle, field: &Field, gravity: Vec3, speed_unit: f32, dt: f32) {
     // The liquid is that of the frame's end, so the particle is looked for where it is heading.
     let destination = particle.position + dt * particle.velocity;
     let liquid = field.at(destination);

@@ -176,7 +176,7 @@ impl World {
             self.supplies.limit(&mut before);
             self.carry(&mut before);
             self.carry_ahead(&mut after, dt);
-            self.forces.swing_paddles(&mut before.forces, [&drives[0].forces, &after.forces], dt);
+            self.forces.swing_paddles(&mut before.forces, &drives[0].forces, &after.forces, dt);
             self.substep(dt, [&before, &after], keyed_end, next == 1.0, &mut report, cancel)?;
             report.steps += 1;
             done = next;

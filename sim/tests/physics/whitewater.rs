@@ -2,14 +2,19 @@
 
 use flotsam_sim::Frame;
 use flotsam_sim::particles::Method;
-use flotsam_sim::whitewater::{Kind, Moment, Settings, Speck, advance};
+use flotsam_sim::whitewater::{DiffuseParticle, Kind, Moment, Settings, advance};
 use glam::{Vec3, vec3};
 
 use crate::rig::*;
 
 /// Of each frame from `first` on.
-fn whitewater(frames: &[Frame], seconds: f32, first: usize, settings: &Settings) -> Vec<Vec<Speck>> {
-    let mut all: Vec<Vec<Speck>> = Vec::new();
+fn whitewater(
+    frames: &[Frame],
+    seconds: f32,
+    first: usize,
+    settings: &Settings,
+) -> Vec<Vec<DiffuseParticle>> {
+    let mut all: Vec<Vec<DiffuseParticle>> = Vec::new();
     for (number, frame) in (0..).zip(frames).skip(first) {
         let moment = Moment { number, seconds, gravity: DOWN, liquid: water(frame), solids: &[] };
         all.push(advance(all.last().map_or(&[], |before| before), settings, &moment, &GO).unwrap());

@@ -88,7 +88,7 @@ fn a_pre_roll_is_time_before_the_first_frame() {
 }
 
 #[test]
-fn trouble_is_named_before_the_bake_with_its_node_and_its_remedy() {
+fn a_bad_setup_is_reported_before_the_bake_with_its_node_and_its_remedy() {
     type Settings<'a> = &'a [(&'a str, &'a str)];
     let cases: [(&str, Settings, &str, &str); 8] = [
         ("boat", &[("waves.position", "(-9, 0, 0)")], "waves", "outside the tank"),

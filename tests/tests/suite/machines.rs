@@ -159,7 +159,7 @@ fn the_cache_follows_expressions_of_the_index_release_frames_and_the_buffers_of_
         assert_eq!(reused(), 0, "{new}");
     }
     let kept =
-        |shelf: std::fs::ReadDir| shelf.flatten().filter(|run| run.path().join("derived").is_dir()).count();
+        |runs: std::fs::ReadDir| runs.flatten().filter(|run| run.path().join("derived").is_dir()).count();
     assert_eq!(
         kept(std::fs::read_dir(desk.path("cache/scratch")).unwrap()),
         2,

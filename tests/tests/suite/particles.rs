@@ -62,7 +62,7 @@ fn the_examples_run_without_a_warning() {
 }
 
 #[test]
-fn trouble_is_named_before_the_bake() {
+fn a_bad_setup_is_reported_before_the_bake() {
     let said = |scene: &str, overrides: &[(&str, &str)]| {
         let overrides: Vec<_> = overrides.iter().map(|&(target, value)| (target, value.to_owned())).collect();
         match Run::new(&format!("projects/{scene}.ron"), &overrides) {

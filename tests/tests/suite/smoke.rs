@@ -72,7 +72,7 @@ fn the_examples_run_without_a_warning() {
 }
 
 #[test]
-fn trouble_is_named_before_the_bake() {
+fn a_bad_setup_is_reported_before_the_bake() {
     for (project, overrides, words) in [
         ("bench/plume", &[("source.velocity", "(0, 1, 0)")][..], "into a sealed tank"),
         ("bench/plume", &[("res", "512"), ("gas.method", "pfm")], "history needs about"),

@@ -234,7 +234,8 @@ fn reduce_manifold(mut touches: Vec<ManifoldPoint>) -> Vec<ManifoldPoint> {
     let span = touches.iter().map(|touch| touch.points[0].distance(touches[0].points[0])).fold(0.0, f64::max);
     let mut kept = vec![touches[0]];
     let mut apart = vec![f64::INFINITY; touches.len()];
-    while let (last, ..MOST_POINTS) = (kept[kept.len() - 1], kept.len()) {
+    while kept.len() < MOST_POINTS {
+        let last = kept[kept.len() - 1];
         let differs = |touch: &ManifoldPoint| {
             touch.points[0].distance(last.points[0]) + span * touch.normal.distance(last.normal)
         };

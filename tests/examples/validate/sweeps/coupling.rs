@@ -112,8 +112,8 @@ fn spheres(page: &mut Page, published: &Published) -> Outcome {
     let ours: Vec<_> = ours.map(|(time, velocity)| (time, -100.0 * velocity)).collect();
     let [peak, expected] = [&ours, &measured].map(|all| all.iter().map(|point| point.1).fold(0.0, f64::max));
     page.share(&format!("{peak:.1} against {expected:.1} cm/s"), peak / expected - 1.0, 10.0)?;
-    page.share("A twentieth of a cell across", FULL.speck_error(0.0005)?, 10.0)?;
-    page.share("A quarter of a cell across", FULL.speck_error(0.0025)?, 10.0)?;
+    page.share("A twentieth of a cell across", FULL.stokes_settling_error(0.0005)?, 10.0)?;
+    page.share("A quarter of a cell across", FULL.stokes_settling_error(0.0025)?, 10.0)?;
     measured.retain(|point| point.0 <= 1.1);
     let lines = [("Flotsam".into(), ours), ("E4, measured".into(), measured)];
     page.picture(

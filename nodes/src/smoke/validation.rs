@@ -9,6 +9,7 @@ use flotsam_sim::{Coupling, Fluid, LinkedBody};
 use glam::Vec3;
 
 use crate::bodies::RigidBody;
+use crate::liquid::source::Stream;
 use crate::simulation::Medium;
 
 pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
@@ -21,32 +22,25 @@ pub(super) fn of_emitters(context: &Context, gas: &Medium, smoke: &Smoke) {
     {
         warn(&gas.node, "no emitter is wired, so there is no smoke");
     }
+    let is_sealed = smoke.carried.map_or(!smoke.has_open_side(), |tank| tank.open_sides == [[false; 2]; 3]);
     for (emitter, source) in gas.emitters() {
-        let is_keyed = |stream: &crate::liquid::source::Stream| {
-            stream.velocity.iter().chain(&stream.flow).any(|own| own.is_animated())
-        };
+        let is_keyed =
+            |stream: &Stream| stream.velocity.iter().chain(&stream.flow).any(|signal| signal.is_animated());
         let flows = source
             .stream
             .as_ref()
             .is_some_and(|stream| is_keyed(stream) || emitter.velocity != Vec3::ZERO || emitter.flow > 0.0);
-        if emitter
-            .shape
-            .bounds()
-            .moved(emitter.pose)
-            .grown(0.5 * smoke.cell)
-            .intersection(smoke.extent())
-            .is_empty()
-        {
+        let bounds = emitter.shape.bounds().moved(emitter.pose).grown(0.5 * smoke.cell);
+        if bounds.intersection(smoke.extent()).is_empty() {
             warn(
                 &source.node,
                 "it starts outside the tank, where it does nothing. Move it in, or make the tank larger",
             );
-        } else if flows
-            && smoke.carried.map_or(!smoke.has_open_side(), |tank| tank.open_sides == [[false; 2]; 3])
-        {
+        } else if flows && is_sealed {
             warn(
                 &source.node,
-                "it blows gas into a sealed tank, where that can only vanish again evenly. Open a side of the tank; or, to give smoke alone, use an Inflow with no velocity",
+                "it blows gas into a sealed tank, where that can only vanish again evenly. Open a side of \
+                 the tank; or, to give smoke alone, use an Inflow with no velocity",
             );
         }
         if emitter.is_connected && source.level.is_none() {
@@ -77,7 +71,8 @@ pub fn warn_of_scene(
         match (smoke.resolves(body), is_pushed, smoke.pressure) {
             (false, false, _) => warn(
                 &described.id.0,
-                "it is too small for the solver's cells, so the smoke passes through it. Use a smaller `cell`",
+                "it is too small for the solver's cells, so the smoke passes through it. Use a smaller \
+                 `cell`",
             ),
             (true, true, Pressure::Jacobi { .. }) => {
                 warn(

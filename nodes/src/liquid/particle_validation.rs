@@ -4,7 +4,14 @@ use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Coupling, CouplingMethod, LinkedBody};
 
-use super::trouble::rounded;
+use super::validation::rounded;
+
+/// Over the liquid's density: a body that is any denser swells visibly when it becomes particles.
+const DENSEST_MELTING_BODY: f32 = 1.1;
+/// In spacings: a smaller body has too few particles around it for a smooth force.
+const SMALLEST_BODY: f32 = 2.0;
+/// The spacing that a warning suggests, as a share of the body's size.
+const SUGGESTED_SPACING: f32 = 0.25;
 
 fn is_solved(body: &LinkedBody) -> bool {
     body.motion == Motion::Dynamic && body.link.direction == Coupling::TwoWay
@@ -12,13 +19,16 @@ fn is_solved(body: &LinkedBody) -> bool {
 
 pub fn of_size(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
     let across = body.shape.bounds().size().max_element();
-    if body.link.melts_from.is_some() && body.density > 1.1 * liquid.density {
-        return Some("it is denser than the liquid that it melts into, so it will swell at once when it starts to melt".into());
+    if body.link.melts_from.is_some() && body.density > DENSEST_MELTING_BODY * liquid.density {
+        let message = "it is denser than the liquid that it melts into, so it will swell at once when it \
+            starts to melt";
+        return Some(message.into());
     }
-    (is_solved(body) && across < 2.0 * liquid.spacing).then(|| {
+    (is_solved(body) && across < SMALLEST_BODY * liquid.spacing).then(|| {
         format!(
-            "it is about as small as a particle, so its buoyancy and drag will be rough. Use a `spacing` of {} m, or couple it by `fluid_moves_bodies`",
-            rounded(0.25 * across)
+            "it is about as small as a particle, so its buoyancy and drag will be rough. Use a `spacing` of \
+             {} m, or couple it by `fluid_moves_bodies`",
+            rounded(SUGGESTED_SPACING * across)
         )
     })
 }
@@ -26,13 +36,15 @@ pub fn of_size(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
 pub fn of_method(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
     let is_light =
         body.density < CouplingMethod::Partitioned.least_density() * body.link.strength * liquid.density;
-    let trouble = match (liquid.bulk_modulus().is_some(), body.link.method) {
+    let is_mph = liquid.bulk_modulus().is_some();
+    let message = match (is_mph, body.link.method) {
         _ if body.link.seals => {
             "`seal` has no effect on particles, which pass no gap under about a spacing wide"
         }
         _ if !is_solved(body) => return None,
         (true, CouplingMethod::Monolithic) if body.shape.thickness().is_some() => {
-            "MPH cannot fill a shell with particles, so it gets one exchange of forces a step, and may shake. Use SPH"
+            "MPH cannot fill a shell with particles, so it gets one exchange of forces a step, and may \
+             shake. Use SPH"
         }
         (true, CouplingMethod::Monolithic) => return None,
         (true, _) => "its coupling method has no effect: MPH has one of its own",
@@ -40,9 +52,10 @@ pub fn of_method(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
             "SPH does not have its coupling method, so `interlinked` is used"
         }
         (false, CouplingMethod::Partitioned) if is_light => {
-            "it may shake or fly off: this coupling method needs it at least half as dense as the liquid. Use `interlinked`"
+            "it may shake or fly off: this coupling method needs it at least half as dense as the liquid. \
+             Use `interlinked`"
         }
         _ => return None,
     };
-    Some(trouble.into())
+    Some(message.into())
 }

@@ -1,20 +1,54 @@
 //! What will go wrong with a liquid, as far as that shows before the run.
 
 use std::f32::consts::PI;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use flotsam_graph::{Context, Diagnostic};
 use flotsam_sim::geometry::Bounds;
-use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid, Material};
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Coupling, CouplingMethod, Error, Fluid, LinkedBody};
 use glam::{Vec3, uvec3};
-use std::sync::Arc;
 
 use super::fluid::LiquidOutline;
-use super::particle_trouble;
+use super::particle_validation;
 use crate::bodies::RigidBody;
 use crate::simulation::Medium;
+
+/// In cells, or in half spacings: a thinner fill may hold no layer of particles.
+const THINNEST_FILL: f32 = 0.6;
+/// In cells: a narrower jet breaks into spray, and a narrower drain may miss every particle.
+const NARROWEST_OPENING: f32 = 1.5;
+
+/// About how many of an emitter's vertices are tested for being inside a body.
+const TESTED_VERTICES: usize = 64;
+/// The scale of those vertices about the emitter's centre. They are drawn in from a volume's surface, and
+/// moved out from an emitting surface, so that a mesh that is a body too does not enclose itself.
+const VOLUME_VERTEX_SCALE: f32 = 0.95;
+const SURFACE_VERTEX_SCALE: f32 = 1.1;
+/// The spacing of the 3 × 3 × 3 points that are tested too, as a share of the emitter's size.
+const TESTED_LATTICE_SPACING: f32 = 0.2;
+
+/// In cells: how far a body may start in a wall, so that one that rests on it gets no warning.
+const WALL_TOLERANCE: f32 = 0.25;
+/// In cells: a thinner solid is too fine for the grid.
+const THINNEST_SOLID: f32 = 0.5;
+/// In cells: the thickness of a solid on the grid that a warning suggests.
+const SUGGESTED_SOLID_THICKNESS: f32 = 1.5;
+/// In cells: the thickened walls of a smaller shell take up much of its inside.
+const SMALLEST_SHELL: f32 = 8.0;
+/// In cells: the size of a shell on the grid that a warning suggests.
+const SUGGESTED_SHELL_SIZE: f32 = 16.0;
+/// In cells: how thick the liquid takes a thin wall to be.
+const APPARENT_WALL_THICKNESS: f32 = 1.75;
+
+/// The volume of liquid that a plate drags along, over its length times the square of its width.
+const PLATE_ADDED_VOLUME: f32 = 0.45;
+/// The share of a body's speed that drag may take in a step, if forces are exchanged only once in it.
+const MOST_EXPLICIT_DRAG: f32 = 0.5;
+/// In m/s². A step is taken to last √(cell / g).
+const GRAVITY: f32 = 9.81;
 
 /// To two figures, for a message.
 pub(super) fn rounded(metres: f32) -> f32 {
@@ -34,13 +68,15 @@ pub fn of_emitter(emitter: &Emitter, is_fill: bool, liquid: &LiquidOutline) -> O
         }
         _ => f32::INFINITY,
     };
-    let (unit, name, share) =
-        if liquid.is_gridless { ("particles", "spacing", 0.5) } else { ("cells", "cell", 1.0) };
+    let unit = if liquid.is_gridless { "particles" } else { "cells" };
+    let name = if liquid.is_gridless { "spacing" } else { "cell" };
+    // That parameter, in cells of the lattice.
+    let share = if liquid.is_gridless { 0.5 } else { 1.0 };
     if inside.is_empty() {
         Some("it starts outside the tank, where it does nothing. Move it in, or make the tank larger".into())
-    } else if is_fill && sides.min_element() < 0.6 * share * liquid.lattice.cell() {
+    } else if is_fill && sides.min_element() < THINNEST_FILL * share * liquid.lattice.cell() {
         Some(format!("it is too thin for the solver's {unit} to hold its depth. Use a smaller `{name}`"))
-    } else if across < 1.5 * liquid.lattice.cell() {
+    } else if across < NARROWEST_OPENING * liquid.lattice.cell() {
         let cell = rounded(0.5 * share * across);
         let effect = if emitter.kind == EmitterKind::Drain {
             "it may take nothing"
@@ -61,21 +97,23 @@ pub fn enclosing_body(
     bodies: &[LinkedBody],
     cancel: &AtomicBool,
 ) -> Result<Option<usize>, Error> {
-    let own = emitter.shape.bounds();
+    let bounds = emitter.shape.bounds();
     let mesh = emitter.shape.mesh();
-    // Its corners, drawn in a little so that a mesh that is a body too does not count; and points all through it.
-    let shrink = if matches!(emitter.kind, EmitterKind::Surface(_)) { 1.1 } else { 0.95 };
-    let corners = mesh.positions.iter().step_by(mesh.positions.len().div_ceil(64).max(1));
-    let lattice =
-        (0..27).map(|i| own.centre() + 0.2 * own.size() * (uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0));
-    let points = corners.map(|&corner| own.centre().lerp(corner, shrink)).chain(lattice);
+    let is_surface = matches!(emitter.kind, EmitterKind::Surface(_));
+    let scale = if is_surface { SURFACE_VERTEX_SCALE } else { VOLUME_VERTEX_SCALE };
+    let vertices = mesh.positions.iter().step_by(mesh.positions.len().div_ceil(TESTED_VERTICES).max(1));
+    let lattice = (0..27).map(|i| {
+        let site = uvec3(i % 3, i / 3 % 3, i / 9).as_vec3() - 1.0;
+        bounds.centre() + TESTED_LATTICE_SPACING * bounds.size() * site
+    });
+    let points = vertices.map(|&vertex| bounds.centre().lerp(vertex, scale)).chain(lattice);
     let points: Vec<Vec3> = points.map(|point| emitter.pose.apply(point)).collect();
     for (index, body) in
         bodies.iter().enumerate().filter(|(_, body)| body.link.is_obstacle() && body.birth <= 0.0)
     {
-        let inward = || points.iter().map(|&point| body.pose.inverse().apply(point));
-        if inward().all(|point| body.shape.bounds().contains(point))
-            && inward().all(body.shape.inside(cancel)?)
+        let in_body_space = || points.iter().map(|&point| body.pose.inverse().apply(point));
+        if in_body_space().all(|point| body.shape.bounds().contains(point))
+            && in_body_space().all(body.shape.inside(cancel)?)
         {
             return Ok(Some(index));
         }
@@ -86,7 +124,7 @@ pub fn enclosing_body(
 /// If a body starts where it should not.
 fn of_start(body: &LinkedBody, liquid: &LiquidOutline, meets_tank: bool) -> Option<String> {
     let mesh = body.shape.mesh();
-    let Bounds { mut min, mut max } = liquid.tank.grown(0.25 * liquid.lattice.cell());
+    let Bounds { mut min, mut max } = liquid.tank.grown(WALL_TOLERANCE * liquid.lattice.cell());
     for (axis, [low, high]) in liquid.open_sides.into_iter().enumerate() {
         let is_free = axis == 2 && liquid.lattice.is_flat();
         min[axis] = if low || is_free { f32::NEG_INFINITY } else { min[axis] };
@@ -117,20 +155,24 @@ fn of_start(body: &LinkedBody, liquid: &LiquidOutline, meets_tank: bool) -> Opti
 fn of_size(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
     let bounds = body.shape.bounds().moved(body.pose);
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
-    // Twice the volume over the area is a plate's thickness. A shell is meant to be thin, until its walls crowd it out.
+    let longest_side = bounds.size().max_element();
+    // Twice the volume over the area is a plate's thickness.
     let thickness = (2.0 * body.shape.mass().volume / body.shape.area()) as f32;
-    let (is_fine, cell) = match body.shape.thickness() {
-        None => (thickness < 0.5 * liquid.cell, thickness / 1.5),
-        Some(own) => (
-            own < liquid.cell && bounds.size().max_element() < 8.0 * liquid.cell,
-            bounds.size().max_element() / 16.0,
-        ),
+    let is_fine = match body.shape.thickness() {
+        None => thickness < THINNEST_SOLID * liquid.cell,
+        // A shell is meant to be thin, until its walls crowd out its inside.
+        Some(wall) => wall < liquid.cell && longest_side < SMALLEST_SHELL * liquid.cell,
+    };
+    let suggested_cell = match body.shape.thickness() {
+        None => thickness / SUGGESTED_SOLID_THICKNESS,
+        Some(_) => longest_side / SUGGESTED_SHELL_SIZE,
     };
     (is_fine && is_resolved && body.link.is_obstacle() && !liquid.is_flat()).then(|| {
         format!(
-            "it is too fine for the solver's cells: the liquid takes its walls to be {} m thick, and may miss its bars and gaps. Thicken it, or use a `cell` of {} m",
-            rounded(1.75 * liquid.cell),
-            rounded(cell)
+            "it is too fine for the solver's cells: the liquid takes its walls to be {} m thick, and may \
+             miss its bars and gaps. Thicken it, or use a `cell` of {} m",
+            rounded(APPARENT_WALL_THICKNESS * liquid.cell),
+            rounded(suggested_cell)
         )
     })
 }
@@ -145,19 +187,22 @@ fn of_method(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
     let volume = body.shape.mass().volume as f32;
     let middle = size.element_sum() - size.min_element() - size.max_element();
     // A plate drags along far more liquid than it displaces.
-    let moved =
-        if liquid.is_flat() { volume } else { volume.max(0.45 * size.max_element() * middle * middle) };
+    let added_volume = PLATE_ADDED_VOLUME * size.max_element() * middle * middle;
+    let moved = if liquid.is_flat() { volume } else { volume.max(added_volume) };
     let least = body.link.method.least_density() * body.link.strength * liquid.density * moved / volume;
-    // The share of its speed that Stokes' drag would take in a step.
-    let viscosity =
-        liquid.materials.iter().map(|own| own.viscosity.max(own.setting.map_or(0.0, |set| set.0)));
-    let drag = 3.0 * PI * viscosity.fold(0.0, f32::max) * middle * (liquid.cell / 9.81).sqrt() / body.mass();
+    let final_viscosity = |material: &Material| {
+        material.viscosity.max(material.setting.map_or(0.0, |(set_viscosity, _)| set_viscosity))
+    };
+    let viscosity = liquid.materials.iter().map(final_viscosity).fold(0.0, f32::max);
+    // The share of its speed that Stokes' drag would take in a step: 3π μ d Δt / m.
+    let drag = 3.0 * PI * viscosity * middle * (liquid.cell / GRAVITY).sqrt() / body.mass();
     let exchanges_once = matches!(body.link.method, CouplingMethod::Partitioned | CouplingMethod::RigidFluid);
-    let trouble = if body.density < least {
+    let message = if body.density < least {
         format!(
-            "it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} kg/m³ or more"
+            "it may shake or fly off: at its shape, this coupling method needs a density of {least:.0} \
+             kg/m³ or more"
         )
-    } else if exchanges_once && drag * body.link.strength > 0.5 {
+    } else if exchanges_once && drag * body.link.strength > MOST_EXPLICIT_DRAG {
         "the liquid is too viscous for this coupling method, which will get its drag wrong".into()
     } else if body.link.method == CouplingMethod::RigidFluid && body.shape.thickness().is_some() {
         "this coupling method does not hold up a thin shell".into()
@@ -165,17 +210,13 @@ fn of_method(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
         return None;
     };
     (is_solved && body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0)
-        .then(|| trouble + ". Use `monolithic`")
+        .then(|| message + ". Use `monolithic`")
 }
 
 fn of_wave_maker(paddle: &LinkedBody, liquid: &LiquidOutline) -> Option<String> {
     let bounds = paddle.shape.bounds().moved(paddle.pose).grown(liquid.lattice.cell());
-    bounds
-        .intersection(liquid.tank)
-        .is_empty()
-        .then_some(())
-        .filter(|()| liquid.has_walls)
-        .map(|()| "it is outside the tank, where it makes no waves. Move it to a wall".into())
+    let is_outside = liquid.has_walls && bounds.intersection(liquid.tank).is_empty();
+    is_outside.then(|| "it is outside the tank, where it makes no waves. Move it to a wall".into())
 }
 
 /// Warns of what will go wrong between a liquid and the bodies.
@@ -188,19 +229,19 @@ pub fn warn_of_bodies(
 ) {
     let Some(outline) = LiquidOutline::of(&*medium.fluid) else { return };
     for (index, (body, described)) in linked.iter().zip(described).enumerate() {
-        let mut troubles = Vec::from_iter(of_start(body, &outline, meets_tank(index)));
+        let mut messages = Vec::from_iter(of_start(body, &outline, meets_tank(index)));
         if let Some(liquid) = medium.downcast() {
-            troubles.extend(particle_trouble::of_size(body, liquid));
-            troubles.extend(particle_trouble::of_method(body, liquid));
+            messages.extend(particle_validation::of_size(body, liquid));
+            messages.extend(particle_validation::of_method(body, liquid));
         } else if let Some(liquid) = medium.downcast() {
-            if troubles.is_empty() {
-                troubles.extend(of_size(body, liquid));
+            if messages.is_empty() {
+                messages.extend(of_size(body, liquid));
             }
-            troubles.extend(of_method(body, liquid));
+            messages.extend(of_method(body, liquid));
         }
-        troubles.extend(of_wave_maker(body, &outline).filter(|_| described.placed.strokes()));
-        for trouble in troubles {
-            context.warn(Diagnostic::warning(trouble).on_node(&described.id.0));
+        messages.extend(of_wave_maker(body, &outline).filter(|_| described.placed.strokes()));
+        for message in messages {
+            context.warn(Diagnostic::warning(message).on_node(&described.id.0));
         }
     }
 }
