@@ -121,8 +121,8 @@ fn emitter(context: &Context, smoke: &mut Smoke, source: &Source) -> Emitter {
         None => source.emitter.clone(),
     };
     let material = source.material.clone().or_else(|| context.optional(inputs::FLUID_MATERIAL));
-    emitter.source = smoke.vapours.len();
-    smoke.vapours.push(material.map(|material| gas_material(context, &material)).unwrap_or_default());
+    emitter.source = smoke.materials.len();
+    smoke.materials.push(material.map(|material| gas_material(context, &material)).unwrap_or_default());
     emitter
 }
 

@@ -155,7 +155,7 @@ pub struct Smoke {
     /// The most steps in one call of [`World::advance`](crate::World::advance). Faster gas is slowed.
     pub max_substeps: u32,
     /// By an emitter's `source`. There is at least one.
-    pub vapours: Vec<GasMaterial>,
+    pub materials: Vec<GasMaterial>,
     pub fills: Vec<Emitter>,
     pub inflows: Vec<Emitter>,
     /// They add to the velocity at the start.
@@ -186,7 +186,7 @@ impl Smoke {
             fire: Fire::default(),
             cfl: 1.0,
             max_substeps: 64,
-            vapours: vec![GasMaterial::default()],
+            materials: vec![GasMaterial::default()],
             fills: Vec::new(),
             inflows: Vec::new(),
             currents: Vec::new(),
@@ -243,7 +243,7 @@ impl Smoke {
     pub(crate) fn used_materials(&self) -> impl Iterator<Item = GasMaterial> {
         let emitters =
             self.fills.iter().chain(&self.inflows).filter(|emitter| emitter.kind != EmitterKind::Drain);
-        emitters.filter_map(|emitter| self.vapours.get(emitter.source).copied())
+        emitters.filter_map(|emitter| self.materials.get(emitter.source).copied())
     }
 
     pub fn has_fuel(&self) -> bool {
@@ -260,7 +260,7 @@ impl Smoke {
             .used_materials()
             .filter(|material| material.smoke > 0.0 || material.fuel > 0.0)
             .map(|material| material.colour);
-        let first = colours.next().unwrap_or(self.vapours[0].colour);
+        let first = colours.next().unwrap_or(self.materials[0].colour);
         colours.all(|colour| colour == first).then_some(first)
     }
 
@@ -386,8 +386,8 @@ impl Fluid for Smoke {
         let invalid = |why: String| Err(Error::Invalid(Part::Fluid, why));
         let cells = if self.is_flat() { self.cells().with_z(MIN_CELLS_PER_AXIS) } else { self.cells() };
         let mut sources = self.fills.iter().chain(&self.inflows).map(|emitter| emitter.source).chain([0]);
-        if sources.any(|source| source >= self.vapours.len()) {
-            return invalid("there must be a vapour, and each emitter must have one of them".into());
+        if sources.any(|source| source >= self.materials.len()) {
+            return invalid("there must be a material, and each emitter must have one of them".into());
         }
         if self.sides.iter().any(|[low, high]| (*low == Side::Periodic) != (*high == Side::Periodic)) {
             return invalid("the side opposite a periodic one must be periodic too".into());

@@ -194,7 +194,7 @@ impl Sources {
         let rasteriser = self.rasteriser(fill, &fill.shape.solid(smoke.cell, cancel)?, fill.pose, FILL_EDGE);
         let moves = linear != Vec3::ZERO || spin != Vec3::ZERO;
         let rasteriser = Rasteriser { within: smoke.carried.map(|tank| tank.bounds), ..rasteriser };
-        Ok(rasteriser.emission(Some(smoke.vapours[fill.source]), moves.then_some(&velocity)))
+        Ok(rasteriser.emission(Some(smoke.materials[fill.source]), moves.then_some(&velocity)))
     }
 
     /// Makes the emissions those of a step of `dt`.
@@ -239,7 +239,7 @@ impl Sources {
         inherited: Vec3,
     ) -> Emission {
         let rasteriser = self.rasteriser(inflow, solid, state.pose, INFLOW_EDGE);
-        let material = (inflow.kind != EmitterKind::Drain).then_some(smoke.vapours[inflow.source]);
+        let material = (inflow.kind != EmitterKind::Drain).then_some(smoke.materials[inflow.source]);
         let jet = self.jet_velocity(inflow, state);
         let velocity = |_| (jet + inherited) / smoke.cell;
         let moves = material.is_some() && (jet != Vec3::ZERO || inherited != Vec3::ZERO);

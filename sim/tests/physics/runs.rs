@@ -64,8 +64,8 @@ fn threads_and_resuming_change_no_bit_of_smoke() {
             let settings = gas(&mut scene);
             settings.inflows = wet.fluids[0].inflows().to_vec();
             settings.sides[1][1] = flotsam_sim::smoke::Side::Open;
-            settings.vapours[0].heat = 300.0;
-            settings.vapours[0].fuel = 0.5;
+            settings.materials[0].heat = 300.0;
+            settings.materials[0].fuel = 0.5;
             settings.fire.heat = 100.0;
             settings.tracers = 20;
             settings.tracer_life = 0.3;

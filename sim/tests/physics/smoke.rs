@@ -64,7 +64,7 @@ fn a_warm_ball_starts_up_at_two_thirds_of_its_buoyancy_and_heavy_smoke_down() {
         let mut scene = air(Vec3::ONE, 1.0 / 32.0, Method::MacCormack);
         let middle = Vec3::splat(0.5);
         gas(&mut scene).fills.push(Emitter::new(ball(0.12), Pose::at(middle), Vec3::ZERO));
-        gas(&mut scene).vapours[0].heat = heat;
+        gas(&mut scene).materials[0].heat = heat;
         gas(&mut scene).weight = weight;
         let expected = 2.0 / 3.0 * G * (0.0034 * heat - weight) * 0.08;
         assert_near(
@@ -82,9 +82,9 @@ fn smoke_fades_and_fuel_burns_at_their_rates_and_cold_fuel_does_not() {
         let mut scene = air(vec3(1.0, 1.0, 0.1), 0.1, Method::MacCormack);
         let settings = gas(&mut scene);
         settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(2.0)));
-        settings.vapours[0].smoke = 2.0;
-        settings.vapours[0].heat = heat;
-        settings.vapours[0].fuel = 1.0;
+        settings.materials[0].smoke = 2.0;
+        settings.materials[0].heat = heat;
+        settings.materials[0].fuel = 1.0;
         settings.fire.rate = 2.0;
         settings.fire.heat = 500.0;
         settings.fire.soot = 0.25;
@@ -123,8 +123,8 @@ fn all_that_a_source_or_a_fire_adds_leaves_by_the_open_side() {
     let expanded = duct(|scene| {
         let settings = gas(scene);
         settings.fills.push(block(Vec3::splat(-1.0), Vec3::splat(0.5)));
-        settings.vapours[0].heat = 1000.0;
-        settings.vapours[0].fuel = 1.0;
+        settings.materials[0].heat = 1000.0;
+        settings.materials[0].fuel = 1.0;
         settings.fire.rate = 0.02;
         settings.fire.expansion = 2.0;
     });
@@ -161,7 +161,7 @@ fn more_jacobi_sweeps_come_nearer_to_the_multigrids_answer() {
     let rise = |pressure| {
         let mut scene = air(vec3(1.0, 1.0, 0.05), 0.05, Method::MacCormack);
         gas(&mut scene).fills.push(Emitter::new(ball(0.15), Pose::at(vec3(0.5, 0.4, 0.025)), Vec3::ZERO));
-        gas(&mut scene).vapours[0].heat = 50.0;
+        gas(&mut scene).materials[0].heat = 50.0;
         gas(&mut scene).pressure = pressure;
         smoke_of(last(&run(&scene, 0.08))).at(Quantity::Velocity(1), vec3(0.5, 0.4, 0.0))
     };
@@ -176,11 +176,11 @@ fn tracers_keep_to_their_streamlines_and_colours_to_their_smoke() {
     let settings = gas(&mut scene);
     settings.tracers = 50;
     settings.tracer_life = 1e6;
-    settings.vapours = vec![settings.vapours[0]; 2];
+    settings.materials = vec![settings.materials[0]; 2];
     for (source, colour, x) in [(0, Vec3::X, 0.5 * PI), (1, Vec3::Z, 1.5 * PI)] {
         settings.fills.push(Emitter::new(ball(1.0), Pose::at(vec3(x, 0.5 * PI, 0.1)), Vec3::ZERO));
         settings.fills[source].source = source;
-        settings.vapours[source].colour = colour;
+        settings.materials[source].colour = colour;
     }
     let frames = film(&scene, Vec3::ZERO, 1.0, 3);
     let start = smoke_of(&frames[0]);
@@ -205,8 +205,8 @@ fn a_violent_force_or_a_huge_step_leaves_every_value_finite() {
             scene.forces.push(Force::new(Effect::Turbulence { period: 1.0, seed: 1 }, state));
             let settings = gas(&mut scene);
             settings.inflows.push(Emitter::new(ball(0.2), Pose::at(vec3(0.5, 0.3, 0.0)), Vec3::ZERO));
-            settings.vapours[0].heat = 1e5;
-            settings.vapours[0].fuel = 10.0;
+            settings.materials[0].heat = 1e5;
+            settings.materials[0].fuel = 10.0;
             settings.sides[1][1] = Side::Open;
             settings.cfl = cfl;
             settings.max_substeps = 8;

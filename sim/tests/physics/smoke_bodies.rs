@@ -87,7 +87,7 @@ fn smoke_goes_round_a_thin_plate_and_not_through_it() {
             scene.bodies.push(body(cuboid(vec3(width, 0.002, 0.3)), vec3(0.5, height, 0.1), 1000.0));
             scene.bodies[0].motion = Motion::Static;
             gas(&mut scene).inflows.push(Emitter::new(ball(0.1), Pose::at(vec3(0.5, 0.15, 0.1)), Vec3::ZERO));
-            gas(&mut scene).vapours[0].heat = 100.0;
+            gas(&mut scene).materials[0].heat = 100.0;
             let above =
                 |frame: &Frame| smoke_of(frame).range_along(Quantity::Smoke, vec3(0.5, 0.6, 0.1), 0)[1];
             run(&scene, 4.4).iter().map(above).fold(0.0, f32::max)

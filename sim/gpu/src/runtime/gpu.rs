@@ -55,6 +55,8 @@ pub struct Traffic {
     /// The part of `bytes_read` that is not data: the flags and the timestamps that every wait brings.
     pub control_bytes_read: u64,
     pub bytes_written: u64,
+    /// The part of `bytes_written` that is not data: the uniforms and the sizes of dispatches.
+    pub control_bytes_written: u64,
     /// How often a thread has waited for the device.
     pub waits: u64,
     /// The most bytes that buffers have held at once.

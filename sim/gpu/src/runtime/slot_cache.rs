@@ -42,7 +42,10 @@ impl SlotCache {
 
     pub fn send(&mut self, gpu: &Gpu) {
         for (slot, value) in self.unsent.drain(..) {
-            gpu.count(|traffic| traffic.bytes_written += value.len() as u64);
+            gpu.count(|traffic| {
+                traffic.bytes_written += value.len() as u64;
+                traffic.control_bytes_written += value.len() as u64;
+            });
             gpu.queue().write_buffer(
                 self.buffer.raw(),
                 u64::from(slot) * self.buffer.stride() as u64,

@@ -181,11 +181,11 @@ pub fn stove(method: Method, is_flat: bool) -> Scene {
         burner.source = source;
         smoke.inflows.push(burner);
     }
-    let mut flame = smoke.vapours[0];
+    let mut flame = smoke.materials[0];
     flame.heat = 300.0;
     flame.fuel = 0.1;
     flame.colour = Vec3::X;
-    smoke.vapours.push(flame);
+    smoke.materials.push(flame);
     smoke.method = method;
     smoke.viscosity = 2e-3;
     smoke.tracers = 30;
