@@ -170,10 +170,11 @@ impl<'a> Cutter<'a> {
         let mut last = 1.0;
         for (corner, next) in piece.iter().zip(piece.iter().cycle().skip(1)) {
             let Some(inward) = normal.cross(next - corner).try_normalize() else { continue };
-            match [from, to].map(|end| (end - corner).dot(inward) - self.tolerance) {
-                [..0.0, ..0.0] => return false,
-                [a @ ..0.0, b] => first = f64::max(first, a / (a - b)),
-                [a, b @ ..0.0] => last = f64::min(last, a / (a - b)),
+            let [start, end] = [from, to].map(|end| (end - corner).dot(inward) - self.tolerance);
+            match (start, end) {
+                (..0.0, ..0.0) => return false,
+                (a @ ..0.0, b) => first = f64::max(first, a / (a - b)),
+                (a, b @ ..0.0) => last = f64::min(last, a / (a - b)),
                 _ => {}
             }
         }

@@ -76,7 +76,7 @@ fn assert_resumes_on_any_threads(text: &str, options: &str) {
     std::fs::write(desk.path("scene.ron"), text).unwrap();
     let bake = |more: &str| desk.ok(&format!("bake scene.ron {options} {more}"));
     let whole = bake("--frames 1..9 --no-cache --threads 2");
-    for stop in [1, 4] {
+    for stop in [2, 5] {
         bake(&format!("--frames 1..{stop} --cache kept{stop}"));
         let resumed = bake(&format!("--frames 1..9 --cache kept{stop} --threads 1"));
         assert_eq!(

@@ -80,7 +80,14 @@ fn refused_stores(source: &str) -> Vec<String> {
 fn no_kernel_and_no_render_shader_has_a_store_that_fxc_refuses() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../app/render/src/shaders");
     let files = std::fs::read_dir(folder).unwrap();
-    let renderer: String = files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let mut renderer: String =
+        files.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    // The renderer declares some constants from Rust. Their values do not matter here.
+    let table = std::fs::read_to_string(format!("{folder}/../constants.rs")).unwrap();
+    let is_name = |text: &&str| text.len() > 3 && text.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    for (name, value) in table.split('"').filter(is_name).zip(1..) {
+        renderer += &format!("const {name} = {value};\n");
+    }
     assert!(renderer.contains("@fragment"));
     let sources = FILES.iter().map(|(file, _)| source(file)).chain([renderer]);
     assert_eq!(sources.flat_map(|source| refused_stores(&source)).collect::<Vec<_>>(), [""; 0]);

@@ -53,7 +53,7 @@ fn a_parent_bears_the_weight_of_its_liquid_and_shares_its_momentum() {
 fn liquid_leans_in_a_tank_that_speeds_up() {
     let keyed = [EARTH, ("body.motion", "keyframed"), ("box.position", r#"Expr("(time * time, 1, 0)")"#)];
     let lean = -2.0 * 0.4 * 0.4 / (12.0 * 9.81 * 0.15);
-    let text = tanker(FLIP, "").replace("1 + fps / 2", "1 + 1.58 * fps");
+    let text = tanker(FLIP, "").replace("1 + fps / 2", "1 + round(1.58 * fps)");
     let mut devices = vec![Device::Cpu];
     devices.extend(gpu_or_skip("parents::liquid_leans_in_a_tank_that_speeds_up").map(|_| Device::Gpu));
     for device in devices {
@@ -118,8 +118,11 @@ fn a_closed_tank_takes_its_smoke_along_and_an_open_one_leaves_it_behind() {
     let puff = r#""puff": (type: "sphere", params: {"position": (0, 1.5, 0), "radius": 0.1}),"#;
     let text = tanker(SMOKE, puff)
         .replace(r#""fill_level", params: {"level": 1.25}"#, r#""fill", inputs: {"shape": "puff.shape"}"#);
-    let window =
-        [("tank.open", "sides -y +y"), ("tank.size", "(0.8, 0.6, 0.4)"), ("tank.position", "(0, 1.2, 0)")];
+    let window = [
+        ("tank.open", r#""sides -y +y""#),
+        ("tank.size", "(0.8, 0.6, 0.4)"),
+        ("tank.position", "(0, 1.2, 0)"),
+    ];
     let open = table(&text, &[&moving[..], &window].concat());
     assert_near(open.at("centre", 0.33), 0.0, 0.005, "in an open tank");
     assert_near(open.at("volume", 0.33), open.at("volume", 0.0), 1e-5, "while it is in the window");
