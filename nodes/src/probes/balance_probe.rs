@@ -72,12 +72,7 @@ fn of_fluid(fluid: FluidFrame) -> Result<Balance, Diagnostic> {
             sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
         }
     } else if let Some(settings) = fluid.settings::<Smoke>() {
-        let smoke = fluid.smoke()?;
-        let mass = f64::from(settings.density * smoke.bounds().volume()) / settings.cell_count();
-        for (position, velocity) in smoke.velocities() {
-            sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
-        }
-        sums.kinetic_energy = smoke.energy();
+        sums = fluid.smoke()?.balance(settings.density);
     }
     Ok(sums)
 }

@@ -88,7 +88,7 @@ impl<K: Kernels> Flow<K> {
                 let mover = &mut movers.all[body];
                 mover.is_linked = true;
                 mover.gain = if is_pushed(step, body, &bordering) { description.link.strength } else { 0.0 };
-                let displaced = self.smoke.density * description.shape.mass().volume as f32 / scale.mass;
+                let displaced = self.smoke.density * self.displacement.volumes[body] / scale.mass;
                 mover.taken.linear = -dt * displaced * scale.vector(gravity);
                 // Viscous drag lags a step. Mass that comes and goes with the body's velocity keeps that
                 // stable.
@@ -137,7 +137,7 @@ impl<K: Kernels> Flow<K> {
             let description = &linked[body];
             let slip = gas_velocity - scale.in_plane(bodies.body(body).velocity);
             let impulse = drag.impulse(description, slip, dt);
-            let buoyancy = -gravity * self.smoke.density * description.shape.mass().volume as f32;
+            let buoyancy = -gravity * self.smoke.density * self.displacement.volumes[body];
             forces[body].linear = impulse / dt + buoyancy;
             let is_two_way = description.link.direction == Coupling::TwoWay;
             reactions.push(if is_two_way { -scale.vector(impulse) / scale.mass } else { Vec3::ZERO });

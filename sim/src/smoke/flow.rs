@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::Vec3;
 
 use super::Smoke;
+use super::buoyancy::Displacement;
 use super::kernels::{
     BodyTerms, Kernels, PressureSolution, PressureSystem, Stamp, Vector, VectorKernels, VelocityNorms,
 };
@@ -26,6 +27,7 @@ pub(super) struct Flow<K: Kernels> {
     pub smoke: Smoke,
     pub lattice: Lattice,
     pub solids: Solids,
+    pub displacement: Displacement,
     pub velocity: Vector<K>,
     pub norms: VelocityNorms,
     /// Divided by the density. It warm-starts the next solve.

@@ -6,14 +6,14 @@ use flotsam_core::{Array, Attributes};
 use glam::{IVec3, Vec3};
 
 use super::flow::Flow;
-use super::kernels::Kernels;
+use super::kernels::{CutFace, Kernels};
 use super::lattice::{Kind, Lattice};
 use super::scalars::Scalar;
 use crate::arrays::in_pieces;
 use crate::crew;
 use crate::error::Error;
 use crate::frame::grid::{domain_attributes, read_domain, round_to_i16};
-use crate::frame::{LayerData, TypedLayer};
+use crate::frame::{Balance, LayerData, TypedLayer};
 use crate::geometry::Bounds;
 use crate::grid::{Domain, keys_between};
 use crate::simd::largest;
@@ -124,6 +124,8 @@ pub struct SmokeFrame {
     colour: Option<Vec3>,
     tracers: Arc<Vec<Vec3>>,
     energy: f64,
+    /// What the grid holds where bodies and liquids are, which is no gas.
+    displaced: Balance,
     history: History,
 }
 
@@ -153,12 +155,14 @@ impl SmokeFrame {
             energy: 0.5
                 * f64::from(smoke.density * domain.cell_volume() * cell * cell)
                 * flow.norms.sum_of_squares,
+            displaced: Balance::default(),
             history,
         };
         for axis in 0..3 {
             frame.velocity[axis] = channel(flow.velocity.get(axis), cell)?;
             frame.tints[axis] = channel(scalar(Scalar::Colour(axis)), 1.0)?;
         }
+        frame.displaced = frame.behind(&flow.solids.cuts, smoke.density);
         let mut tracers = vec![Vec3::ZERO; smoke.tracers as usize];
         for (axis, field) in flow.tracers.iter().enumerate() {
             kernels.read(field, |coordinates| {
@@ -169,6 +173,35 @@ impl SmokeFrame {
         }
         frame.tracers = Arc::new(tracers);
         Ok(frame)
+    }
+
+    /// Each face stands for a cell's volume, and moves along its own axis.
+    fn behind(&self, cuts: &[CutFace], density: f32) -> Balance {
+        let mut sums = Balance::default();
+        for cut in cuts {
+            let mass = (1.0 - cut.open) * density * self.domain.cell_volume();
+            let point = self.domain.world(cut.cell.as_vec3() + Kind::Velocity(cut.axis).offset());
+            let velocity = Vec3::AXES[cut.axis] * self.read(&self.velocity[cut.axis], cut.cell);
+            sums.add(mass.into(), point.as_dvec3(), velocity.as_dvec3());
+        }
+        sums.mass /= if self.domain.is_flat() { 2.0 } else { 3.0 };
+        sums
+    }
+
+    /// The sums over the gas, of this density, outside bodies and liquids.
+    pub fn balance(&self, density: f32) -> Balance {
+        let mass = f64::from(density * self.domain.cell_volume());
+        let mut sums = Balance::default();
+        for (position, velocity) in self.velocities() {
+            sums.add(mass, position.as_dvec3(), velocity.as_dvec3());
+        }
+        Balance {
+            mass: sums.mass - self.displaced.mass,
+            momentum: sums.momentum - self.displaced.momentum,
+            angular_momentum: sums.angular_momentum - self.displaced.angular_momentum,
+            kinetic_energy: (self.energy - self.displaced.kinetic_energy).max(0.0),
+            ..sums
+        }
     }
 
     /// The box that the cells fill.
@@ -285,6 +318,10 @@ impl LayerData for SmokeFrame {
         let mut attributes = domain_attributes(&self.domain)
             .with("periodic", self.is_periodic.to_vec())
             .with_value("energy", self.energy)
+            .with_value("displaced_mass", self.displaced.mass)
+            .with_value("displaced_momentum", self.displaced.momentum)
+            .with_value("displaced_angular_momentum", self.displaced.angular_momentum)
+            .with_value("displaced_energy", self.displaced.kinetic_energy)
             .with_value("history_bytes", self.history.bytes)
             .with_value("history_plain_bytes", self.history.plain_bytes)
             .with_value("history_error", self.history.error);
@@ -327,6 +364,13 @@ impl TypedLayer for SmokeFrame {
             colour: attributes.value("colour"),
             tracers: attributes.shared("tracer_position").unwrap_or_default(),
             energy: attributes.value("energy")?,
+            displaced: Balance {
+                mass: attributes.value("displaced_mass").unwrap_or_default(),
+                momentum: attributes.value("displaced_momentum").unwrap_or_default(),
+                angular_momentum: attributes.value("displaced_angular_momentum").unwrap_or_default(),
+                kinetic_energy: attributes.value("displaced_energy").unwrap_or_default(),
+                ..Balance::default()
+            },
             history: History {
                 bytes: attributes.value("history_bytes")?,
                 plain_bytes: attributes.value("history_plain_bytes")?,

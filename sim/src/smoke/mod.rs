@@ -4,6 +4,7 @@
 //! Inside this module lengths are in cells, and a mass is in cells of gas.
 
 mod bodies;
+mod buoyancy;
 pub(crate) mod cpu;
 mod currents;
 mod flow;

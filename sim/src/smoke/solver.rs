@@ -100,6 +100,7 @@ impl<K: Kernels> GasSolver<K> {
             expansion_source: smoke.has_fuel().then(|| kernels.zeros()),
             tracers: (0..3).filter(|_| count > 0).map(|_| kernels.upload(vec![0.0; count])).collect(),
             reactions: Default::default(),
+            displacement: Default::default(),
             smoke: smoke.clone(),
             lattice,
             kernels,
@@ -272,6 +273,7 @@ impl<K: Kernels> Solver for GasSolver<K> {
         let [before, after] = step.emitters();
         self.sources.update(&flow.smoke, before, after, step.dt);
         flow.kernels.lap(Stage::Emission, report);
+        flow.displacement.update(step)?;
         self.drags = flow.drag_subgrid_bodies(step)?;
         flow.solids.reshape(&step.after.morphs, step.linked, step.cancel)?;
         let placements = &placements(scale(&flow.smoke), step.bodies, &step.after.poses, step.dt);

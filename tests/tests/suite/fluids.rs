@@ -53,6 +53,26 @@ fn a_block_floats_at_its_draft_under_smoke_that_is_kept_above_water() {
     }
 }
 
+/// Archimedes: the block sinks to `(ρ − ρ_gas) / (ρ_water − ρ_gas)` of its height, and one denser than water sinks.
+#[test]
+fn a_dense_gas_buoys_only_what_is_out_of_the_water_and_weighs_only_where_it_is() {
+    let weighed =
+        r#""gas": (type: "balance_probe", inputs: {"frames": "simulate.frames", "fluid": "air.fluid"}),"#;
+    let text = two_fluids(&[(VOLUME_PROBE, weighed), ("end: 121", "end: 73")]);
+    let in_dense_gas = |density: &str| {
+        let coarse = [("water.cell", "0.045"), ("air.cell", "0.06"), ("air.method", "stable")];
+        table(&text, &[&coarse[..], &[("density", density), ("air.density", "300")]].concat())
+    };
+    let floating = in_dense_gas("650");
+    let draft = 0.15 * (650.0 - 300.0) / (1000.0 - 300.0);
+    let expected = 0.3 + draft * 0.36 * 0.36 / 0.81 - draft + 0.075;
+    assert!((floating.mean_from("y", 2.0) - expected).abs() < 0.012, "{}", floating.mean_from("y", 2.0));
+    let block = 0.36 * 0.36 * 0.15;
+    let gas = floating.last("gas") - 650.0 * block;
+    assert!((gas / (300.0 * (0.81 * 0.6 - block)) - 1.0).abs() < 0.05, "{gas} kg");
+    assert!(in_dense_gas("1200").last("y") < 0.1);
+}
+
 /// The smoke is heavy, so it would sink to the floor without the water.
 #[test]
 fn every_liquid_holds_up_heavy_smoke() {
@@ -192,6 +212,16 @@ fn what_cannot_be_chosen_or_paired_is_refused_with_the_reason() {
     let flat = with_other(r#"(type: "tank", params: {"size": (0.9, 0.9, 0.9), "flat": true})"#);
     let in_flat = ("\"tank.tank\", \"emitters\": \"puff", "\"other.tank\", \"emitters\": \"puff");
     assert_says(&[(gravity, &flat), in_flat], &["`water` and `air`", "flat"]);
+}
+
+#[test]
+fn every_reader_that_must_choose_is_named_at_once() {
+    let unwired = VOLUME_PROBE.replace(", \"fluid\": \"water.fluid\"", "");
+    let twice = format!("{unwired} {}", unwired.replace("\"volume\"", "\"again\""));
+    let error = start(Device::Cpu, &two_fluids(&[(VOLUME_PROBE, &twice)]), &[]).err().unwrap();
+    let mut named: Vec<_> = error.others().iter().chain([&error]).filter_map(|error| error.node()).collect();
+    named.sort_unstable();
+    assert_eq!(named, ["again", "volume"]);
 }
 
 #[test]
