@@ -30,6 +30,8 @@ struct Details {
     /// Line and column, from 1.
     position: Option<(usize, usize)>,
     is_device_fault: bool,
+    /// Errors of other nodes that the same pass found.
+    others: Vec<Diagnostic>,
 }
 
 impl Diagnostic {
@@ -44,6 +46,7 @@ impl Diagnostic {
             file: None,
             position: None,
             is_device_fault: false,
+            others: Vec::new(),
         }))
     }
 
@@ -62,6 +65,16 @@ impl Diagnostic {
 
     pub fn is_device_fault(&self) -> bool {
         self.0.is_device_fault
+    }
+
+    pub(crate) fn with_others(mut self, others: Vec<Self>) -> Self {
+        self.0.others = others;
+        self
+    }
+
+    /// The errors that were found beside this one, which a listing should show too.
+    pub fn others(&self) -> &[Self] {
+        &self.0.others
     }
 
     /// Adds a sentence.

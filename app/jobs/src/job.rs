@@ -86,7 +86,12 @@ impl Job {
         let picked = scope.task_in(&plan)?;
         listener.progress(Progress::Preparing(&project.resources.trace));
         let program = Program::new(plan, &mut Memo::default(), &project.resources, project.cancel.flag())
-            .map_err(|error| project.document.locate(error))?;
+            .map_err(|error| {
+                for other in error.others() {
+                    listener.diagnostic(project.document.locate(other.clone()));
+                }
+                project.document.locate(error)
+            })?;
         for warning in program.warnings() {
             listener.diagnostic(project.document.locate(warning.clone()));
         }

@@ -96,7 +96,13 @@ impl Program {
             bytes_held += file_bytes;
             let result = match memo.0.get(&task.identity) {
                 Some(known) => known.clone(),
-                None => program.build(task, Environment { bytes_held, ..environment }, file_bytes)?,
+                None => {
+                    let environment = Environment { bytes_held, ..environment };
+                    match program.build(task, environment, file_bytes) {
+                        Ok(result) => result,
+                        Err(error) => return Err(error.with_others(program.later_errors(index, environment))),
+                    }
+                }
             };
             memo.0.insert(task.identity, result.clone());
             let Memoised { built, warnings, reserved } = result;
@@ -114,6 +120,15 @@ impl Program {
         memo.0.retain(|identity, _| identities.contains(identity));
         program.check_initial_budget()?;
         Ok(program)
+    }
+
+    /// What is wrong with the per-frame tasks after the one that `failed`, of those whose inputs are built.
+    fn later_errors(&self, failed: usize, environment: Environment) -> Vec<Diagnostic> {
+        let can_be_planned = |task: &&Task| {
+            task.phase() == Phase::Frame && task.inputs.iter().flatten().all(|&input| input < failed)
+        };
+        let later = self.plan.tasks[failed + 1..].iter().filter(can_be_planned);
+        later.filter_map(|task| self.build(task, environment, 0).err()).collect()
     }
 
     /// Refuses what is over the budget before the first step. A fluid is held to its share as it grows, and a node that
