@@ -15,6 +15,10 @@ pub struct Conflict {
 /// Tanks that overlap by less than this many metres only touch.
 const TOUCHING: f32 = 1e-4;
 
+fn is_endless(fluid: &dyn Fluid) -> bool {
+    !fluid.extent().max.is_finite()
+}
+
 fn reason_against(first: &dyn Fluid, second: &dyn Fluid, is_kept_apart: bool) -> Option<&'static str> {
     if first.is_flat() != second.is_flat() {
         return Some(
@@ -24,6 +28,10 @@ fn reason_against(first: &dyn Fluid, second: &dyn Fluid, is_kept_apart: bool) ->
     let shared = first.extent().intersection(second.extent());
     let overlap = !is_kept_apart && (shared.max - shared.min).min_element() > TOUCHING;
     match (first.phase(), second.phase()) {
+        (Phase::Liquid, Phase::Liquid) if overlap && (is_endless(first) || is_endless(second)) => Some(
+            "open water has no edge, so two liquid solvers would pass through each other. Lift the other's tank out \
+             of it, carry that tank inside a floating parent, or give each a Simulate node",
+        ),
         (Phase::Liquid, Phase::Liquid) if overlap => Some(
             "they can reach the same space, where two liquid solvers would pass through each other. Give them tanks \
              that lie apart, or use one solver with several materials",
