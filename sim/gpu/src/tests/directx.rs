@@ -88,6 +88,7 @@ fn no_kernel_and_no_render_shader_has_a_store_that_fxc_refuses() {
     for (name, value) in table.split('"').filter(is_name).zip(1..) {
         renderer += &format!("const {name} = {value};\n");
     }
+    renderer += "const R2_STEP = vec2f(0.5);\n";
     assert!(renderer.contains("@fragment"));
     let sources = FILES.iter().map(|(file, _)| source(file)).chain([renderer]);
     assert_eq!(sources.flat_map(|source| refused_stores(&source)).collect::<Vec<_>>(), [""; 0]);
