@@ -76,8 +76,34 @@ constants! {
     MIN_WALL_CELL_WIDTH = 0.05;
     /// The drag that holds viscous liquid to an inflow's velocity, as a multiple of the liquid's mass.
     INFLOW_DRAG = 200.0;
+    /// A cell is a source if an inflow comes this near to the point half a cell downstream of its centre.
+    SOURCE_REACH = 0.5;
+    /// The volume fraction of a cell whose centre is on a drain's surface. It is just dry.
+    DRAINED_FRACTION = 0.499;
+    /// The conductance between two cells of an air pocket, as a multiple of the liquid's. It only shapes the
+    /// preconditioner: with more, that would miss the pocket's pressure, and with less, the liquid's beside it.
+    POCKET_CONDUCTANCE = 2.0;
+    /// A face with less liquid than this passes on only that share of its change in velocity, and takes the rest from
+    /// its neighbours. Liquid may squirt through a sliver, but the particles around it are far more mass than it holds.
+    TRUSTED_FACE_WEIGHT = 0.5;
+    /// In cells of liquid: a tile's missing momentum is spread over at least this much, so that it throws no drop.
+    MIN_TILE_MASS = 16.0;
+    /// A step speeds a particle up to at most this many times the flow that moves it, and `OVERSPEED_SLACK` cells a step.
+    /// Where the solve undoes the same thing in every step, FLIP would add that to a particle which stays there, for ever.
+    MAX_OVERSPEED = 1.5;
+    OVERSPEED_SLACK = 0.2;
+    /// A step that strains the liquid by more than this is too violent for a series to follow.
+    MAX_STEP_STRAIN = 0.5;
     /// The diagonal entry that holds the pressure near zero in a cell where liquid separates from a wall.
     SEPARATION_PENALTY = 300.0;
+    /// In cells a step: a pull on a wall, or a flow into a cell that has parted from one, counts only from this much.
+    SEPARATION_SLACK = 0.01;
+    /// In cells of head: the pull that a wall bears besides. The surface is known no better, and a light body would hop on it.
+    SEPARATION_HEAD = 0.5;
+    /// In cells. A particle that the tank's wall holds this deep in a body is squeezed out sideways.
+    SQUEEZE_DEPTH = 0.3;
+    /// The sine of the least angle between a body and that wall which shows the particle its way out.
+    SQUEEZE_LEAN = 0.2;
     /// The share of a cell that each pass of the blur before curvature gives to each neighbour.
     CURVATURE_BLUR = 0.125;
     /// Added to the squared gradient of the volume fraction, so that the normal fades where there is no
@@ -163,14 +189,15 @@ constants! {
     CONFINEMENT_EPSILON = 1e-12;
 }
 
-/// How many cells below and above a particle its transfers reach, along each axis.
-pub(crate) const PARTICLE_REACH: [f32; 2] = [0.5, 1.5];
+/// How many cells below and above a particle the grid must reach, along each axis. Its transfers need 0.5 and 1.5. With a
+/// little more, the air beside a wet cell is always on the grid too.
+pub(crate) const PARTICLE_REACH: [f32; 2] = [0.75, 1.5];
 /// The cap on conjugate-gradient iterations for the pressure alone.
 pub const MOST_ITERATIONS: u32 = 200;
 /// The cap with viscous stresses, which have only a diagonal preconditioner.
 pub const MAX_VISCOUS_ITERATIONS: u32 = 2000;
-/// The solves after the first that find where liquid leaves walls.
-pub const SEPARATION_PASSES: u32 = 2;
+/// The most solves after the first that find where liquid leaves walls.
+pub const SEPARATION_PASSES: u32 = 5;
 /// The passes of the blur before curvature is measured.
 pub const CURVATURE_PASSES: u32 = 4;
 /// The limits of the volume correction's solve. It needs no precision, since the next step corrects again.

@@ -2,17 +2,21 @@
 
 pub use crate::coupling::{MobilityBlock, SolveResult};
 pub use crate::cut_cells::Obstacle;
-pub use crate::emit::{Stream, Traffic};
+pub use crate::emit::{Outlet, Sink, Stream, Traffic};
 pub use crate::forces::ForceField;
 pub use crate::geometry::distance::DistanceField;
 pub use crate::geometry::solid::{Distance, Solid};
 pub use crate::grid::domain::Domain;
+pub use crate::liquid::air::{AirPlan, GridCells, TileCells};
 pub use crate::liquid::backend::{
-    Backend, Margin, PendingParticles, Removed, Statistics, Step, Wetting, margins,
+    Assembly, Backend, Margin, Moments, PendingParticles, PlanAir, Removed, Statistics, Step, TileRange,
+    Wetting, margins,
 };
 pub use crate::liquid::cpu::{CpuBackend, FieldCapture};
+pub use crate::liquid::openings::Openings;
 pub use crate::markers::particles::Particles;
 pub use crate::markers::pressure_map::PressureMap;
+pub use crate::markers::pressure_record::PressureRecord;
 pub use crate::particles::cloud::{Cloud, ROW_STEPS, Rows};
 pub use crate::particles::kernel::SmoothingKernel;
 pub use crate::particles::kernels::{CpuKernels, Kernels, PressureSystem, SweepResidual};

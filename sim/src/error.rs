@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use flotsam_core::SolverId;
+use glam::Vec3;
 
 /// A part of a [`Scene`](crate::Scene), by its place in the scene's lists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,33 @@ pub enum Part {
     Gravity,
     /// The one that the error or the warning names.
     Fluid,
+}
+
+/// Why a frame cannot be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    #[error("the liquid's solve does not reach its `tolerance`")]
+    Unconverged,
+    #[error("the liquid and the bodies do not agree on how they move")]
+    Disagreement,
+    #[error("the liquid gains more energy than its sources and forces supply")]
+    Energy,
+    #[error("the liquid is too fast for `max_substeps`")]
+    Speed,
+    #[error("the liquid's motion is no longer a finite number")]
+    NotFinite,
+}
+
+impl Fault {
+    fn advice(self) -> &'static str {
+        match self {
+            Self::Unconverged => "Liquid may be trapped between bodies, or too viscous for its resolution",
+            Self::Speed => "Slow it down, or raise the solver's `max_substeps`",
+            Self::Disagreement | Self::Energy | Self::NotFinite => {
+                "A body may be jammed, crushing the liquid, or too light for its coupling method"
+            }
+        }
+    }
 }
 
 /// Why a run stopped.
@@ -33,6 +61,12 @@ pub enum Error {
     OutOfMemory { needed: u64, budget: u64 },
     #[error("its motion is no longer a finite number")]
     NotFinite(Part),
+    /// The `part` is the body nearest to the `place`, where the liquid was fastest, or the fluid if none is near.
+    #[error(
+        "{fault}, even in shorter steps. It is fastest at ({:.3}, {:.3}, {:.3}) m{}. {}",
+        .place.x, .place.y, .place.z, if *.part == Part::Fluid { "" } else { ", beside this body" }, .fault.advice()
+    )]
+    Unstable { fault: Fault, part: Part, place: Vec3 },
     #[error("{1}")]
     Invalid(Part, String),
     #[error("the checkpoint does not belong to this scene")]
@@ -49,7 +83,10 @@ impl Error {
     /// The part of the scene to point the user to.
     pub fn part(&self) -> Option<Part> {
         match self {
-            Self::TooFast { part, .. } | Self::NotFinite(part) | Self::Invalid(part, _) => Some(*part),
+            Self::TooFast { part, .. }
+            | Self::Unstable { part, .. }
+            | Self::NotFinite(part)
+            | Self::Invalid(part, _) => Some(*part),
             Self::OutOfMemory { .. } | Self::Device(_) => Some(Part::Fluid),
             Self::InFluid(_, cause) => cause.part(),
             Self::Cancelled | Self::ForeignCheckpoint => None,

@@ -45,11 +45,11 @@ use flotsam_core::sets;
 
 pub use coupling::{Coupling, CouplingMethod, Link, LinkedBody};
 pub use drive::{Drive, FluidDrive};
-pub use error::{Error, Part, Warning};
+pub use error::{Error, Fault, Part, Warning};
 pub use flotsam_core::{Array, Attributes, BodyId, SolverId};
 pub use footprint::Footprint;
 pub use forces::{Effect, Force, ForceState, Mask};
-pub use frame::{Balance, BodyFrame, Contact, Frame, FrameError, JointFrame, Layer, LayerData, Loads};
+pub use frame::{Balance, BodyFrame, Contact, Frame, FrameError, JointFrame, Layer, LayerData, Loads, Peaks};
 pub use pairing::Conflict;
 pub use parent::Child;
 pub use report::{Report, Span, Stage};

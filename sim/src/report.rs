@@ -2,11 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Part, Warning};
+use crate::error::{Error, Fault, Part, Warning};
 use flotsam_core::SolverId;
 
-/// In cells. If a liquid and a body differ by more on where a step takes the body, the user is warned.
-const MAX_DISAGREEMENT: f32 = 0.25;
+/// In cells. If a liquid and a body differ by more on where a step takes the body, the step has failed.
+pub(crate) const MAX_DISAGREEMENT: f32 = 0.25;
 
 /// A part of a step. They are the same on every device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub enum Stage {
     LiquidWalls,
     CutCells,
     LevelSet,
+    Air,
     Pressure,
     VolumeCorrection,
     Bodies,
@@ -46,6 +47,7 @@ impl Stage {
             Self::LiquidWalls => "liquid walls",
             Self::CutCells => "cut cells",
             Self::LevelSet => "level set",
+            Self::Air => "air",
             Self::Pressure => "pressure",
             Self::VolumeCorrection => "volume correction",
             Self::Bodies => "rigid bodies",
@@ -84,8 +86,12 @@ pub struct Span {
 pub struct Report {
     pub steps: u32,
     pub pressure_iterations: u32,
+    /// How often the frame was taken again, in shorter steps.
+    pub retakes: u32,
     pub warnings: Vec<Warning>,
     pub spans: Vec<Span>,
+    /// The first thing that went wrong, and in which fluid.
+    pub(crate) fault: Option<(SolverId, Fault)>,
     last_lap: Option<Instant>,
     /// The one whose solver is at work.
     fluid: Option<SolverId>,
@@ -124,6 +130,14 @@ impl Report {
     pub fn solved(&mut self, iterations: u32, converged: bool) {
         self.pressure_iterations += iterations;
         if !converged {
+            self.fail(Fault::Unconverged);
+        }
+    }
+
+    /// For SPH and MPH, whose solves often stall at any step, with a result that is only a little compressed.
+    pub(crate) fn solved_or_warn(&mut self, iterations: u32, has_converged: bool) {
+        self.solved(iterations, true);
+        if !has_converged {
             self.warn(
                 Part::Fluid,
                 "the solve stopped short of `tolerance`: liquid may be trapped between bodies, or too viscous for its resolution",
@@ -134,8 +148,12 @@ impl Report {
     /// Notes by how many cells the liquid and the bodies still differed on where the step takes those.
     pub(crate) fn agreed(&mut self, difference: f32) {
         if difference > MAX_DISAGREEMENT {
-            self.warn(Part::Fluid, "the liquid and the bodies did not converge on a step: a body may be jammed, or far too light");
+            self.fail(Fault::Disagreement);
         }
+    }
+
+    fn fail(&mut self, fault: Fault) {
+        self.fault = self.fault.or(self.fluid.map(|fluid| (fluid, fault)));
     }
 
     pub(crate) fn start_lap(&mut self) {

@@ -106,6 +106,7 @@ pub fn descriptor() -> Descriptor {
             .range(0.0, 1.0)
             .live(),
     )
+    .param(crate::liquid::roughness_param())
     .param(dynamic(ParamSpec::vector("velocity", [0.0; 3], "m/s", "Its velocity when it appears.")))
     .param(dynamic(ParamSpec::vector(
         "spin",
@@ -272,6 +273,7 @@ fn template(context: &Context, any_shape: &Placed) -> Result<Body, Diagnostic> {
     body.density = context.f32_or("density", material.map(|material| material.density));
     body.friction = context.f32_or("friction", material.map(|material| material.friction));
     body.bounce = context.f32_or("bounce", material.map(|material| material.bounce));
+    body.roughness = context.f32("roughness");
     body.groups = groups(context, "groups")?;
     body.meets = !groups(context, "ignores")?;
     if body.motion == Motion::Dynamic {

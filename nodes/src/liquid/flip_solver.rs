@@ -7,9 +7,9 @@ use super::CATEGORY;
 use super::fluid::{self, Contents, LiquidOutline};
 use crate::simulation::Medium;
 use crate::simulation::coupling::METHODS;
-use crate::{SinglePrecision, costs, inputs, ports};
+use crate::{SinglePrecision, costs, inputs, ports, warn_unused};
 
-const COUPLING: Choice<CouplingMethod> = Choice::new("coupling", METHODS.split_at(4).0);
+const COUPLING: Choice<CouplingMethod> = Choice::new("coupling", METHODS.split_at(5).0);
 
 const CARRIES_IMPULSE: Choice<bool> = Choice::new("carries", &[("velocity", false), ("impulse", true)]);
 
@@ -48,6 +48,7 @@ pub fn descriptor() -> Descriptor {
         .resolution(),
     )
     .param(fluid::density_param().live())
+    .param(fluid::contact_angle_param())
     .param(
         ParamSpec::choice(
             TRANSFER,
@@ -86,7 +87,7 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::integer(
             "max_substeps",
             256,
-            "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.",
+            "The most substeps in a frame. If the liquid, a body or a force needs more, the run stops.",
         )
         .range(1.0, 1e5)
         .advanced(),
@@ -111,8 +112,8 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::flag(
             "separation",
             false,
-            "Keeps pressure from pulling on walls and bodies, so that a fast body throws a wide splash. It \
-             takes a little longer.",
+            "Lets the liquid part from every wall and body, as if it boiled there. Without this, it parts only \
+             where outside air reaches, so a siphon draws.",
         )
         .advanced(),
     )
@@ -145,6 +146,8 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
         tolerance: context.f32("tolerance"),
         volume_correction: context.f32("volume_correction"),
         seed: context.number("seed") as u32,
+        contact_angle: context.f32("contact_angle").to_radians(),
+        tank_roughness: tank.roughness,
         separates: context.flag("separation"),
         ..Liquid::new(tank.bounds, context.f32("cell"))
     };
@@ -160,6 +163,12 @@ fn run(context: &Context) -> Result<Medium, Diagnostic> {
         ..empty
     };
     contents.warn_of_unused(context, liquid.is_viscous(), false);
+    if liquid.surface_tension == 0.0 {
+        warn_unused(context, &["contact_angle"], "without a material that has surface tension");
+    }
+    if liquid.is_level_set() {
+        tank.expect_smooth(context);
+    }
     let culprit = if liquid.is_level_set() && liquid.is_tagged() { "transfer" } else { "cell" };
     let medium = contents.medium(context, liquid.clone(), culprit)?;
     let placement = costs::place(context, liquid.needs_cpu(&[]), costs::stepping(&liquid))?;

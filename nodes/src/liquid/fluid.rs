@@ -68,6 +68,12 @@ pub fn density_param() -> ParamSpec {
         .range(0.1, 1e5)
 }
 
+pub fn contact_angle_param() -> ParamSpec {
+    let help =
+        "The angle at which surface tension makes the liquid meet walls and bodies. Under 90 it wets them.";
+    ParamSpec::number("contact_angle", 90.0, "°", help).range(0.0, 180.0)
+}
+
 /// The emitters and the materials that are wired to a liquid's solver.
 pub struct Contents {
     pub density: f32,
@@ -135,16 +141,18 @@ impl Contents {
         let Some(first) = self.described.first() else { return };
         warn_unused(context, &["density"], "while a material is wired");
         for material in &self.described {
-            // Particles have their own density and tension.
+            // SPH and MPH particles have their own tension.
             let difference = match outline.is_gridless {
                 true => (material.shared.wall_slip != self.wall_slip)
                     .then(|| format!("one wall slip, so that of `{}` is", first.node)),
-                false => (material.shared != first.shared).then(|| {
-                    format!(
-                        "one density, surface tension and wall slip on a grid, so those of `{}` are",
-                        first.node
-                    )
-                }),
+                false => (material.shared.wall_slip != self.wall_slip
+                    || material.shared.surface_tension != self.surface_tension)
+                    .then(|| {
+                        format!(
+                            "one surface tension and wall slip on a grid, so those of `{}` are",
+                            first.node
+                        )
+                    }),
             };
             if let Some(difference) = difference {
                 context.warn(

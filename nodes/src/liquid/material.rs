@@ -118,8 +118,8 @@ pub struct FluidMaterial {
 }
 
 pub fn descriptor() -> Descriptor {
-    let help = "What a liquid is made of. Wire it to the solver, or to emitters for several viscosities \
-        and colours in one liquid. SPH and MPH also take several densities and tensions.";
+    let help = "What a liquid is made of. Wire it to the solver, or to emitters for several densities, \
+        viscosities and colours in one liquid. SPH and MPH also take several tensions.";
     let slip = "The slip length of a viscous liquid. At 0 it sticks to walls and bodies, and at far more \
         than its depth it slides freely.";
     Descriptor::new(

@@ -33,10 +33,9 @@ const COUPLING: Choice<CouplingMethod> = Choice::new(
 fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'static str) -> Descriptor {
     let spacing = "The distance between particles. Half the spacing is eight times the particles.";
     let damping = "Calms the particles' noise, as a thin viscosity that does not cling to walls.";
-    let angle = "Where the surface meets a wall: 0 spreads, 180 beads up. It needs surface tension.";
     let diffusivity = "How fast heat spreads, for changes that go by temperature. Water's is 1.4e-7.";
     let substeps =
-        "The most substeps in a frame. Faster liquid is slowed; a faster body or force stops the run.";
+        "The most substeps in a frame. If the liquid, a body or a force needs more, the run stops.";
     Descriptor::new(id, title, CATEGORY, Operation::once(run, "fluid", ports::FLUID), help)
         .input(TANK, "The tank that holds the liquid. Without one, the liquid can go anywhere.")
         .input(inputs::EMITTERS, "The liquid's emitters and drains.")
@@ -54,7 +53,7 @@ fn solver(id: &'static str, title: &'static str, run: NodeFn<Medium>, help: &'st
             .advanced(),
         )
         .param(ParamSpec::number("damping", 0.05, "", damping).range(0.0, 1.0))
-        .param(ParamSpec::number("contact_angle", 90.0, "°", angle).range(0.0, 180.0))
+        .param(fluid::contact_angle_param())
         .param(ParamSpec::number("diffusivity", 1.4e-7, "m²/s", diffusivity).at_least(0.0).advanced())
         .param(
             ParamSpec::number(
@@ -209,6 +208,9 @@ fn describe(context: &Context, empty: ParticleLiquid, method: CouplingMethod) ->
     }
     if liquid.materials.iter().all(|material| material.surface_tension.unwrap_or(0.0) == 0.0) {
         warn_unused(context, &["contact_angle"], "without a material that has surface tension");
+    }
+    if let Some(tank) = context.optional(TANK) {
+        tank.expect_smooth(context);
     }
     let carried_tank = context.optional(TANK).filter(|_| liquid.is_carried);
     Ok(Medium { changes, method, carried_tank, ..contents.medium(context, liquid, "spacing")? })

@@ -48,7 +48,7 @@ pub fn of_method(body: &LinkedBody, liquid: &ParticleLiquid) -> Option<String> {
         }
         (true, CouplingMethod::Monolithic) => return None,
         (true, _) => "its coupling method has no effect: MPH has one of its own",
-        (false, CouplingMethod::Iterated | CouplingMethod::RigidFluid) => {
+        (false, CouplingMethod::Iterated | CouplingMethod::RigidFluid | CouplingMethod::TakahashiLin) => {
             "SPH does not have its coupling method, so `interlinked` is used"
         }
         (false, CouplingMethod::Partitioned) if is_light => {

@@ -18,6 +18,16 @@ pub struct Tank {
     pub flat: bool,
     pub open_sides: [[bool; 2]; 3],
     pub sea_level: f32,
+    pub roughness: f32,
+}
+
+impl Tank {
+    /// For a solver that has no wall drag.
+    pub fn expect_smooth(&self, context: &Context) {
+        if self.roughness > 0.0 {
+            context.warn(super::unfelt_roughness().on_node(&self.node));
+        }
+    }
 }
 
 pub fn descriptor() -> Descriptor {
@@ -55,6 +65,7 @@ pub fn descriptor() -> Descriptor {
             )
             .at_least(0.0),
         )
+        .param(super::roughness_param())
 }
 
 fn run(context: &Context) -> Result<Tank, Diagnostic> {
@@ -85,8 +96,16 @@ fn run(context: &Context) -> Result<Tank, Diagnostic> {
     let sea_level =
         if context.is_set("sea_depth") { low.y + context.f32("sea_depth") } else { f32::NEG_INFINITY };
     let parent = parent::wired_from_start(context, "a tank must be there on the first frame")?;
+    if parent.is_some() {
+        warn_unused(
+            context,
+            &["roughness"],
+            "on a carried tank, whose walls have the `roughness` of its parent",
+        );
+    }
     Ok(Tank {
         node: context.name().to_owned(),
+        roughness: if parent.is_some() { 0.0 } else { context.f32("roughness") },
         parent,
         bounds: Bounds::new(low, low + size),
         flat,

@@ -1,6 +1,9 @@
+use std::sync::Arc;
+
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec, Placement, Stage};
 use glam::{EulerRot, Vec3};
 
+use super::reading::{self, Reading};
 use super::{axis, axis_param, probe, without_axis};
 use crate::bodies::Bodies;
 use crate::simulation::readers;
@@ -53,6 +56,7 @@ pub fn descriptor() -> Descriptor {
         )
         .param(ParamSpec::choice(QUANTITY, help))
         .param(axis_param())
+        .param(reading::param())
         .planner(plan)
 }
 
@@ -62,6 +66,15 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
         let message = format!("this has no effect on `{}`", context.text("quantity"));
         context.warn(Diagnostic::warning(message).on_field("fluid"));
     }
+    reading::check(
+        context,
+        is_of_fluid || matches!(context.choice(QUANTITY), Measure::Force | Measure::Torque),
+    );
+    let setup = context.outline(inputs::FRAMES);
+    let is_of_several = is_of_fluid && setup.fluids.len() > 1 && readers::wired(context, &setup)?.is_none();
+    if is_of_several && Reading::chosen(context) == Reading::Peak {
+        return Err(reading::several_peaks());
+    }
     Ok(readers::stage(context, "body_probe", Placement::without_kernel(), None))
 }
 
@@ -70,14 +83,19 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     let wanted = Bodies::single(context, BODY)?;
     let index = simulated.setup.place_of(&wanted.id).map_err(|error| error.on_field("body"))?;
     let mut body = simulated.frame.bodies[index];
-    if let Some(loads) =
-        readers::wired(context, &simulated.setup)?.and_then(|fluid| simulated.frame.loads(fluid.id))
-    {
+    let wired = readers::wired(context, &simulated.setup)?;
+    let loads = wired.or(simulated.setup.fluids.first()).and_then(|fluid| simulated.frame.loads(fluid.id));
+    if let Some(loads) = loads.filter(|_| wired.is_some()) {
         body.fluid_force = loads.forces[index];
         body.fluid_torque = loads.torques[index];
     }
     let up = body.pose.rotation * wanted.body.pose.rotation.inverse() * Vec3::Y;
     let along = |vector: Vec3| f64::from(vector.dot(axis(context)));
+    let peaks = simulated.frame.peaks();
+    let read = |mean: Vec3, peaks: Option<&Arc<Vec<Vec3>>>| {
+        let peak = peaks.and_then(|peaks| peaks.get(index)).map(|peak| peak.dot(axis(context)));
+        Reading::chosen(context).of(context, mean.dot(axis(context)), peak)
+    };
     let (z, y, x) = body.pose.rotation.to_euler(EulerRot::ZYX);
     let value = match context.choice(QUANTITY) {
         Measure::Velocity => along(body.velocity),
@@ -88,10 +106,10 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         }
         Measure::Rotation => along(Vec3::new(x, y, z)).to_degrees(),
         Measure::Spin => along(body.spin).to_degrees(),
-        Measure::Force => along(body.force),
-        Measure::Torque => along(body.torque),
-        Measure::FluidForce => along(body.fluid_force),
-        Measure::FluidTorque => along(body.fluid_torque),
+        Measure::Force => read(body.force, peaks.map(|peaks| &peaks.body_forces)),
+        Measure::Torque => read(body.torque, peaks.map(|peaks| &peaks.body_torques)),
+        Measure::FluidForce => read(body.fluid_force, loads.map(|loads| &loads.peak_forces)),
+        Measure::FluidTorque => read(body.fluid_torque, loads.map(|loads| &loads.peak_torques)),
         Measure::Position => along(body.centre),
     };
     Ok(if body.is_present { value } else { f64::NAN })

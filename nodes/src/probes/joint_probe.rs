@@ -1,10 +1,13 @@
 use std::sync::Arc;
 
-use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec};
+use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, OneInput, ParamSpec, Placement, Stage};
 use flotsam_sim::rigid::Coordinate;
+use glam::Vec3;
 
+use super::reading::{self, Reading};
 use super::{probe, without_axis};
 use crate::joints::Joints;
+use crate::simulation::readers;
 use crate::{inputs, ports};
 
 const JOINT: OneInput<Joints> = ports::JOINT.one("joint");
@@ -46,6 +49,13 @@ pub fn descriptor() -> Descriptor {
         .param(ParamSpec::choice(QUANTITY, help))
         .param(ParamSpec::choice(AXIS, "One of the joint's own axes. X is the axis of a hinge or a slider."))
         .param(ParamSpec::integer("which", 0, "Which of a chain's joints, from 0. −1 is the last."))
+        .param(reading::param())
+        .planner(plan)
+}
+
+fn plan(context: &Context) -> Result<Stage, Diagnostic> {
+    reading::check(context, matches!(context.choice(QUANTITY), Measure::Force | Measure::Torque));
+    Ok(readers::stage(context, "joint_probe", Placement::without_kernel(), None))
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
@@ -68,12 +78,24 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
     };
     let frame =
         described.first.as_ref().map(turned).transpose()?.unwrap_or_default() * described.joint.rotation;
+    let peaks = simulated.frame.peaks();
+    let read = |mean: Vec3, peaks: Option<&Arc<Vec<Vec3>>>, part: &dyn Fn(Vec3) -> f32| {
+        Reading::chosen(context).of(
+            context,
+            part(mean),
+            peaks.and_then(|peaks| peaks.get(index)).copied().map(part),
+        )
+    };
     let value: f64 = match context.choice(QUANTITY) {
         Measure::Spin => f64::from(state.speeds[turn]).to_degrees(),
         Measure::Position => along(state.values),
         Measure::Speed => along(state.speeds),
-        Measure::Force => without_axis(context, state.force.length().into()),
-        Measure::Torque => (frame.inverse() * state.torque)[axis].into(),
+        Measure::Force => {
+            without_axis(context, read(state.force, peaks.map(|peaks| &peaks.joint_forces), &Vec3::length))
+        }
+        Measure::Torque => read(state.torque, peaks.map(|peaks| &peaks.joint_torques), &|torque| {
+            (frame.inverse() * torque)[axis]
+        }),
         Measure::Opening => without_axis(context, state.opening.into()),
         Measure::Broken => without_axis(context, state.is_broken.into()),
         Measure::Angle => {

@@ -8,6 +8,7 @@ pub mod litres;
 pub mod mechanism;
 pub mod overlap_probe;
 pub mod point_probe;
+mod reading;
 pub mod smoke_probe;
 pub mod wave_probe;
 

@@ -1,12 +1,18 @@
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, Gizmo, ParamSpec, Placement, Stage};
-use flotsam_sim::geometry::Pose;
+use flotsam_sim::Fluid;
+use flotsam_sim::geometry::{Bounds, Pose};
+use flotsam_sim::liquid::Liquid;
 use flotsam_sim::smoke::{Quantity, SmokeFrame};
 use glam::Vec3;
 
+use super::reading::Reading;
 use super::{STAGE, carried_probe, check_parent, motion};
 use crate::graphics::diagnose;
 use crate::simulation::{Matter, Setup, readers};
-use crate::{SinglePrecision, inputs};
+use crate::{SinglePrecision, inputs, parent};
+
+/// In cells: a probe this far outside the tank still counts as on its wall.
+const WALL_TOLERANCE: f32 = 1e-3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Measure {
@@ -18,6 +24,16 @@ enum Measure {
 const QUANTITY: Choice<Measure> = Choice::new(
     "quantity",
     &[("level", Measure::Level), ("pressure", Measure::Pressure), ("flow", Measure::Flow)],
+);
+
+const READING: Choice<Option<Reading>> = Choice::new(
+    "reading",
+    &[
+        ("last", None),
+        ("mean", Some(Reading::Mean)),
+        ("peak", Some(Reading::Peak)),
+        ("impulse", Some(Reading::Impulse)),
+    ],
 );
 
 pub fn descriptor() -> Descriptor {
@@ -40,6 +56,22 @@ pub fn descriptor() -> Descriptor {
             .at_least(0.0)
             .only_if("quantity", "flow")
             .gizmo(Gizmo::Size),
+    )
+    .param(
+        ParamSpec::choice(
+            READING,
+            "The pressure in the frame's last substep. A FLIP liquid also has its mean over the substeps, its peak in any \
+             of them, and the mean times the frame's seconds.",
+        )
+        .only_if("quantity", "pressure"),
+    )
+    .param(
+        ParamSpec::flag(
+            "wave_gauge",
+            false,
+            "Reads the wetted height, as a wave gauge does. It leaves out spray, and does not jump when a crest breaks.",
+        )
+        .only_if("quantity", "level"),
     )
     .planner(plan)
 }
@@ -74,7 +106,49 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
         }
         None => readers::planned(context, &setup, context.choice(QUANTITY).readable())?,
     };
+    if let Some(fluid) = fluid {
+        check_against(context, &*fluid.medium.fluid)?;
+    }
     Ok(readers::stage(context, STAGE, Placement::without_kernel(), fluid))
+}
+
+/// Refuses a reading that the fluid does not keep, and warns of a fixed probe outside its tank.
+fn check_against(context: &Context, fluid: &dyn Fluid) -> Result<(), Diagnostic> {
+    let quantity = context.choice(QUANTITY);
+    if quantity == Measure::Pressure
+        && context.choice(READING).is_some()
+        && fluid.downcast::<Liquid>().is_none()
+    {
+        return Err(Diagnostic::error("only a FLIP liquid keeps its pressure over a frame's substeps")
+            .on_field("reading"));
+    }
+    let is_fixed = parent::wired(context)?.is_none() && !context.signal("position").is_animated();
+    if let Some(tank) = fluid.enclosure().map(|enclosure| enclosure.bounds).filter(|_| is_fixed) {
+        let margin = WALL_TOLERANCE * fluid.resolution().unwrap_or_default();
+        if misses(context, tank.grown(margin), context.vec3("position")) {
+            context.warn(outside_warning());
+        }
+    }
+    Ok(())
+}
+
+/// Whether a probe at `point` can measure nothing in the `tank`.
+fn misses(context: &Context, tank: Bounds, point: Vec3) -> bool {
+    match context.choice(QUANTITY) {
+        Measure::Level => !tank.contains(point.with_y(tank.min.y)),
+        Measure::Pressure => !tank.contains(point),
+        Measure::Flow => {
+            let normal = context.vec3("normal").normalize_or_zero();
+            let is_past_plane =
+                (point - tank.centre()).dot(normal).abs() > 0.5 * tank.size().dot(normal.abs());
+            let distance = point.distance(point.clamp(tank.min, tank.max));
+            is_past_plane || (context.is_set("radius") && distance > context.f32("radius"))
+        }
+    }
+}
+
+fn outside_warning() -> Diagnostic {
+    Diagnostic::warning("it is outside the tank").on_field("position")
 }
 
 fn run(context: &Context) -> Result<f64, Diagnostic> {
@@ -93,18 +167,24 @@ fn run(context: &Context) -> Result<f64, Diagnostic> {
         _ => {}
     }
     let liquid = fluid.liquid()?;
-    let is_level = context.choice(QUANTITY) == Measure::Level;
-    let tank = liquid.tank().grown(1e-3 * liquid.cell());
-    if !tank.contains(if is_level { point.with_y(tank.min.y) } else { point })
-        && context.choice(QUANTITY) != Measure::Flow
-    {
+    let tank = liquid.tank().grown(WALL_TOLERANCE * liquid.cell());
+    if context.choice(QUANTITY) != Measure::Flow && misses(context, tank, point) {
         if fluid.setup.medium.fluid.enclosure().is_some() {
-            context.warn(Diagnostic::warning("it is outside the tank").on_field("position"));
+            context.warn(outside_warning());
         }
         return Ok(f64::NAN);
     }
     let value = match context.choice(QUANTITY) {
-        Measure::Pressure => liquid.pressure(point).map(f64::from),
+        Measure::Pressure => match context.choice(READING) {
+            Some(reading) => {
+                liquid.mean_and_peak_pressure(point).map(|[mean, peak]| reading.of(context, mean, Some(peak)))
+            }
+            None => liquid.pressure(point).map(f64::from),
+        },
+        Measure::Level if context.flag("wave_gauge") => liquid
+            .wetted_level(point, &fluid.solids(), context.cancel)
+            .map_err(|error| diagnose(&error))?
+            .map(f64::from),
         Measure::Flow => {
             let (normal, radius) = plane(context, motion)?;
             Some(1e3 * liquid.flow(point, normal, radius))

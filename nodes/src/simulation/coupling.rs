@@ -14,6 +14,7 @@ pub const METHODS: &[(&str, CouplingMethod)] = &[
     ("partitioned", CouplingMethod::Partitioned),
     ("iterated", CouplingMethod::Iterated),
     ("rigid_fluid", CouplingMethod::RigidFluid),
+    ("takahashi_lin", CouplingMethod::TakahashiLin),
     ("interlinked", CouplingMethod::Interlinked),
 ];
 const METHOD: Choice<CouplingMethod> = Choice::new("method", METHODS);
@@ -53,7 +54,8 @@ impl Couplings {
 pub fn descriptor() -> Descriptor {
     let help = "Says how a fluid and some bodies act on each other. Without one, they are coupled both ways.";
     let method = "`monolithic` solves liquid, contacts and joints together: choose it unless you are \
-        comparing. `iterated` gets the same answer from separate solvers, in several times as long. \
+        comparing. `takahashi_lin` solves contacts afterwards, so a sunk body keeps stirring the liquid. \
+        `iterated` gets the same answer from separate solvers, in several times as long. \
         `partitioned` exchanges forces once a step, and suits heavy, loose bodies. `rigid_fluid` treats \
         bodies as liquid, and suits chunky ones near its density. Those two need a body at least half as \
         dense as the liquid. SPH has `monolithic`, `partitioned` and `interlinked`, which is faster than \

@@ -6,6 +6,7 @@ use flotsam_graph::{
     Simulation,
 };
 use flotsam_sim::emit::EmitterKind;
+use flotsam_sim::liquid::Liquid;
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::solver::CpuOnly;
 use flotsam_sim::{Coupling, Link, LinkedBody, Scene, SolverId};
@@ -245,6 +246,18 @@ impl Parts {
         Placement::cpu(reason)
     }
 
+    /// Only FLIP particles feel it.
+    fn warn_of_roughness(&self, context: &Context) {
+        let mut liquids = self.media.iter().filter_map(|medium| medium.fluid.downcast::<Liquid>());
+        if liquids.all(Liquid::is_level_set) {
+            for rough in
+                self.bodies.iter().filter(|described| described.body.roughness > 0.0 && described.id.1 == 0)
+            {
+                context.warn(liquid::unfelt_roughness().on_node(&rough.id.0));
+            }
+        }
+    }
+
     fn has_gravity(&self) -> bool {
         self.forces.iter().any(|force| force.gravity().is_some())
     }
@@ -253,6 +266,7 @@ impl Parts {
 fn run(context: &Context) -> Result<Arc<dyn Simulation>, Diagnostic> {
     let parts = Parts::wired(context);
     let mut scene = parts.scene(context)?;
+    parts.warn_of_roughness(context);
     let has_liquid = parts.media.iter().any(|medium| medium.matter() == Some(Matter::Liquid));
     if parts.forces.is_empty() && (has_liquid || !parts.bodies.is_empty()) {
         context.warn(Diagnostic::warning("no gravity is wired to `forces`, so nothing falls"));

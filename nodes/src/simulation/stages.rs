@@ -32,6 +32,9 @@ pub(super) fn list(setup: &Setup, placements: &[Placement], is_timed: bool) -> V
             listing.steps.push(Stage { bytes, ..of_world(label.name(), Phase::Step) });
             continue;
         };
+        if placements[id.0].lane == Lane::Gpu && described[id.0].skipped_on_gpu.contains(&label) {
+            continue;
+        }
         let has_kernel = !described[id.0].without_kernel.contains(&label);
         let placement = if has_kernel { placements[id.0].clone() } else { Placement::without_kernel() };
         listing.steps.push(Stage::new(label.name(), &setup.fluids[id.0].medium.node, Phase::Step, placement));

@@ -6,19 +6,20 @@ use flotsam_sim::device::smoke::{Lattice, Stamp};
 use flotsam_sim::device::waves::ModePair;
 use flotsam_sim::device::{NeighbourSums, SweepResidual};
 use flotsam_sim::emit::Emitter;
-use flotsam_sim::geometry::Shape;
+use flotsam_sim::geometry::{Bounds, Shape};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::smoke::{Method, Smoke};
 use flotsam_sim::waves::{OpenWater, Waves};
 use flotsam_sim::{Coupling, Fluid, LinkedBody, Stage};
-use glam::Vec4;
+use glam::{Vec3, Vec4};
 
 use crate::blocks::poisson::Progress;
 use crate::blocks::solids::{Obstacle, Obstacles};
 use crate::blocks::tiles::TileSet;
 use crate::liquid::Demand;
+use crate::liquid::air::PackedTile;
 use crate::liquid::body_terms::Response;
 use crate::liquid::particles::{Margin, Particle, Statistics, Tag};
 use crate::particles::Row;
@@ -28,6 +29,8 @@ use crate::runtime::LANES;
 const WORD: f64 = bytes::<f32>();
 /// A grid liquid sends its bodies' places for the cut cells, the solve, the extrapolation and the advection.
 const PLACINGS: f64 = 4.0;
+/// The rows of cells under the waterline in which a liquid may part from the tank.
+const SEPARABLE_ROWS: f64 = 3.0;
 /// A lone body's mobility: its index and a 6 × 6 matrix.
 const MOBILITY_WORDS: f64 = 37.0;
 /// A gas stamps the faces that a body covers for their openings, their fluxes and their velocities.
@@ -133,7 +136,20 @@ impl Usage {
         usage.upload("bodies", When::Substep(Stage::CutCells), placings);
         let mobilities = obstacles * bytes::<Response>() + pushed * MOBILITY_WORDS * WORD;
         usage.upload("mobilities", When::Substep(Stage::Pressure), mobilities);
-        if pushed > 0.0 {
+        if liquid.has_air_on_gpu(obstacles > 0.0) {
+            let domain = liquid.domain();
+            let filled = liquid
+                .fills
+                .iter()
+                .map(|fill| fill.shape.bounds().moved(fill.pose).intersection(liquid.tank));
+            let filled = filled.fold(Bounds::EMPTY, |all, more| all.union(more));
+            let sides = (filled.size() / domain.spacing).round().max(Vec3::ONE).as_dvec3();
+            let tiles = (sides / domain.tile_size().as_dvec3()).ceil().element_product();
+            usage.download("cells", When::Substep(Stage::Air), tiles * bytes::<PackedTile>());
+            let waterline = if liquid.is_flat() { 2.0 } else { 2.0 * (sides.x + sides.z) };
+            usage.upload("separable", When::Substep(Stage::Air), SEPARABLE_ROWS * waterline * WORD);
+        }
+        if obstacles > 0.0 {
             let impulses = obstacles * bytes::<Response>() + bytes::<Progress>();
             usage.download("impulses", When::Substep(Stage::Pressure), impulses);
         }
@@ -144,7 +160,8 @@ impl Usage {
             free.count() as f64 * MARGINS * bytes::<Margin>(),
         );
         // The two words count the particles that drains and open sides took.
-        let statistics = bytes::<Statistics>() + bytes::<TileSet>() + bytes::<Progress>() + 2.0 * WORD;
+        let statistics =
+            bytes::<Statistics>() + bytes::<TileSet>() + bytes::<Progress>() + bytes::<Vec4>() + 2.0 * WORD;
         usage.download("statistics", When::Substep(Stage::Binning), statistics);
         usage
     }

@@ -79,16 +79,23 @@ pub enum CouplingMethod {
     Iterated,
     /// The body is projected as liquid, and then made rigid again (Carlson et al. 2004).
     RigidFluid,
+    /// Pressure, viscous stress and joints in one solve, and the contacts after it (Takahashi and Lin 2019).
+    TakahashiLin,
     /// For SPH: bodies answer inside each iteration of the pressure solve, and friction follows it (Gissler et al. 2019).
-    /// A grid takes it as monolithic; SPH takes the two methods before as this one.
+    /// A grid takes it as monolithic; SPH takes the three methods before as this one.
     Interlinked,
 }
 
 impl CouplingMethod {
+    /// Whether a grid has the body's mobility in its matrix.
+    pub(crate) fn is_in_matrix(self) -> bool {
+        matches!(self, Self::Monolithic | Self::TakahashiLin | Self::Interlinked)
+    }
+
     /// The least density, as a share of the liquid's, at which a compact body is stable.
     pub fn least_density(self) -> f32 {
         match self {
-            Self::Monolithic | Self::Interlinked => 0.0,
+            Self::Monolithic | Self::TakahashiLin | Self::Interlinked => 0.0,
             Self::Iterated => MIN_ITERATED_DENSITY,
             Self::Partitioned | Self::RigidFluid => MIN_EXPLICIT_DENSITY,
         }

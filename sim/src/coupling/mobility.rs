@@ -16,6 +16,11 @@ pub(crate) trait FluidSystem {
     /// The fluid and the bodies agree once their surfaces' speeds differ by less than this.
     fn speed_tolerance(&self) -> f64;
 
+    /// Whether the step fails if those speeds still differ by so much at the end.
+    fn fails_at(&self, _speed: f32) -> bool {
+        false
+    }
+
     /// Notes by how much those speeds still differ at the end.
     fn report_residual(&mut self, speed: f32);
 }

@@ -13,8 +13,9 @@ use crate::coupling::CouplingMethod::Monolithic;
 use crate::error::Error;
 use crate::rigid::{SpatialVector, Twist};
 
-/// The most Newton steps.
-const MAX_ROUNDS: u32 = 6;
+/// The most Newton steps, and the most where the step would otherwise fail.
+const USUAL_ROUNDS: u32 = 6;
+const MAX_ROUNDS: u32 = 24;
 /// The halvings of a line search.
 const BISECTIONS: u32 = 5;
 /// Friction never quite settles, so the sides need agree only to this many times the speed tolerance.
@@ -51,11 +52,11 @@ pub(crate) fn solve(
             })
         };
         round += 1;
+        let worst = residuals().map(|(residual, mass_fraction)| residual * mass_fraction).fold(0.0, f64::max);
         if round == MAX_ROUNDS
+            || (round >= USUAL_ROUNDS && !fluid.fails_at(worst as f32))
             || residuals().all(|(residual, _)| residual <= TOLERANCE_FACTOR * fluid.speed_tolerance())
         {
-            let worst =
-                residuals().map(|(residual, mass_fraction)| residual * mass_fraction).fold(0.0, f64::max);
             fluid.report_residual(worst as f32);
             for (wet_member, Trial { twist, .. }) in wet_members().zip(&iterate) {
                 fluid.set_twist(wet_member.obstacle, Twist::from_column(twist));

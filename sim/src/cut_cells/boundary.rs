@@ -9,9 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Obstacle;
 use super::cut_tile::CutTile;
-use crate::constants::REACH;
 use crate::crew;
-use crate::geometry::Bounds;
 use crate::grid::{Domain, Field, Tiles};
 use crate::rigid::Motion;
 use crate::simd::floats_mut;
@@ -60,16 +58,8 @@ impl Boundary {
         counts: fn(&Obstacle) -> bool,
         cache: &mut StaticCuts,
     ) -> Self {
-        let counted: Vec<usize> = (0..obstacles.len())
-            .filter(|&index| obstacles[index].is_resolved() && counts(&obstacles[index]))
-            .collect();
         let cut = |&key: &IVec3| {
-            let corner = domain.corner(key);
-            let size = domain.tile_size().as_vec3();
-            let region =
-                Bounds::new(domain.world(corner), domain.world(corner + size)).grown(REACH * domain.cell());
-            let near: Vec<usize> =
-                counted.iter().copied().filter(|&index| obstacles[index].solid.nears(region)).collect();
+            let near = CutTile::near(domain, key, obstacles, counts);
             let is_static =
                 !near.is_empty() && near.iter().all(|&index| obstacles[index].motion == Motion::Static);
             match cache.0.get(&key) {
@@ -113,6 +103,14 @@ impl Boundary {
             found
         };
         self.cut_tiles().collect::<Vec<_>>().par_iter().flat_map_iter(in_tile).collect()
+    }
+
+    /// By tile: whether bodies close any part of its faces.
+    pub fn closes_faces(&self, tiles: &Tiles) -> Vec<bool> {
+        let is_closed = |face: usize| (0..3).any(|axis| self.open[axis][face] < self.inside[axis][face]);
+        (0..tiles.count())
+            .map(|tile| self.cuts[tile].is_some() && tiles.cells_of(tile).any(is_closed))
+            .collect()
     }
 
     fn cut_tiles(&self) -> impl Iterator<Item = usize> {

@@ -9,7 +9,7 @@ use glam::{IVec3, Vec3};
 use super::Obstacle;
 use super::half_cells::{BOX, HalfCells, TENT};
 use crate::constants::{FILM, FILM_OWNER_DISTANCE, LEAST_OPENING, REACH, SEAL, SEAL_REACH};
-use crate::geometry::SdfSampler;
+use crate::geometry::{Bounds, SdfSampler};
 use crate::grid::{Domain, EDGE};
 use crate::simd::{Lanes, Points, WIDTH, floats, floats_mut, splat, vectorised};
 
@@ -52,15 +52,31 @@ struct Nodes<'a> {
 }
 
 impl CutTile {
+    /// The places of the obstacles that may cut a tile, among those that count.
+    pub fn near(
+        domain: &Domain,
+        key: IVec3,
+        obstacles: &[Obstacle],
+        counts: fn(&Obstacle) -> bool,
+    ) -> Vec<usize> {
+        let corner = domain.corner(key);
+        let tile = Bounds::new(domain.world(corner), domain.world(corner + domain.tile_size().as_vec3()));
+        let region = tile.grown(REACH * domain.cell());
+        (0..obstacles.len())
+            .filter(|&index| obstacles[index].nears(region) && counts(&obstacles[index]))
+            .collect()
+    }
+
     /// `None` if none of the obstacles listed in `near` comes close enough to matter.
     pub fn new(domain: &Domain, key: IVec3, obstacles: &[Obstacle], near: &[usize]) -> Option<Box<Self>> {
+        let first = *near.first()?;
         let mut cut = Box::new(Self {
             area: [[0.0; CELLS]; 3],
             volume: [0.0; CELLS],
             surplus: [[0.0; CELLS]; 3],
             capacity: [0.0; CELLS],
             distance: at_nodes(REACH),
-            nearest: at_nodes(*near.first()? as f32),
+            nearest: at_nodes(first as f32),
         });
         let depth = domain.tile_size().z as usize;
         let mut nodes = Nodes { domain, key, places: node_places(domain, key), clearance: at_nodes(REACH) };

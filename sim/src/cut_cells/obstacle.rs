@@ -38,8 +38,14 @@ pub struct Obstacle {
     pub is_touching: bool,
     /// Whether no film of liquid is kept between it and what it touches.
     pub seals: bool,
+    /// Its sand roughness, in cells.
+    pub(crate) roughness: f32,
+    /// Its area over its mass if the liquid moves it, and else 0.
+    pub(crate) area_per_mass: f32,
     /// Whether the pressure solve treats it as liquid, by the rigid-fluid method.
     pub(crate) is_rigid_fluid: bool,
+    /// Its weight over that of the liquid which it could displace.
+    pub(crate) relative_density: f32,
     pub(crate) subgrid: Option<SubgridBody>,
     /// The velocity of its surface, if it deforms.
     pub(crate) flex: Option<(Flex, Domain)>,
@@ -59,7 +65,10 @@ impl Obstacle {
             rigid_motion: Pose::IDENTITY,
             is_touching: false,
             seals: false,
+            roughness: 0.0,
+            area_per_mass: 0.0,
             is_rigid_fluid: false,
+            relative_density: 1.0,
             subgrid: None,
             flex: None,
         }

@@ -14,8 +14,9 @@ pub struct Material {
     pub viscosity: f32,
     /// The viscosity that it ends with, and the seconds that it takes to get there by equal factors.
     pub setting: Option<(f32, f32)>,
-    /// In place of the liquid's own. Only a liquid of particles may have several.
+    /// In place of the liquid's own.
     pub density: Option<f32>,
+    /// In place of the liquid's own. A liquid on a grid has only its own.
     pub surface_tension: Option<f32>,
     /// In °C, when it is emitted.
     pub temperature: f32,

@@ -28,8 +28,10 @@ pub struct Stream {
     pub drifted: DVec3,
     pub seed: u32,
     pub source: u8,
-    /// In a full tank, and at the mouth of a nozzle, it only steers.
+    /// At the mouth of a nozzle, and where the host makes the particles, it only steers.
     pub emits: bool,
+    /// Whether it forces its volume into the liquid. In a tank that is nearly full, that would shoot it into the last gaps.
+    pub pumps: bool,
 }
 
 impl Stream {
@@ -56,7 +58,16 @@ impl Stream {
         let places = (0..=strides as u32)
             .map(|i| solid.at(before.pose.lerp(after.pose, i as f32 / strides)))
             .collect();
-        Self { places, velocity, drift: velocity * dt, drifted: DVec3::ZERO, seed: 0, source: 0, emits: true }
+        Self {
+            places,
+            velocity,
+            drift: velocity * dt,
+            drifted: DVec3::ZERO,
+            seed: 0,
+            source: 0,
+            emits: true,
+            pumps: true,
+        }
     }
 
     /// In m/s: of the liquid in a step, besides what it inherits.

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 
 use super::metered::Meter;
+use super::outlet::{Outlet, SurfaceSample};
 use super::{Discharge, Emitter, EmitterKind, EmitterState, MemoryCost, Seeding, SpawnedParticles, Stream};
 use crate::cut_cells::Obstacle;
 use crate::error::{Error, Part};
@@ -16,6 +17,8 @@ use crate::report::Report;
 const BARREL: f32 = 2.0;
 /// Inflows stop when liquid and bodies take up this share of the tank.
 const FULL: f64 = 0.98;
+/// They pump until this share of that is taken up.
+const PUMPED_SHARE: f64 = 0.75;
 /// Bodies are taken to fill at most this share of it, since their volumes may overlap.
 const MOST_SOLID: f64 = 0.9;
 /// A metered inflow is blocked if under this share of its particles find room, in a step with at least so many due.
@@ -31,6 +34,23 @@ pub struct Sink {
     pub solid: Solid,
     /// Whether it is an open side of the tank, and not a drain.
     pub is_exit: bool,
+    /// The metres that are added to it all round.
+    pub margin: f32,
+}
+
+impl Sink {
+    pub(crate) fn exit(solid: Solid) -> Self {
+        Self { solid, is_exit: true, margin: 0.0 }
+    }
+
+    /// In metres; negative inside.
+    pub(crate) fn distance(&self, point: Vec3) -> f32 {
+        self.solid.distance(point) - self.margin
+    }
+
+    pub(crate) fn holds(&self, point: Vec3) -> bool {
+        self.solid.bounds.grown(self.margin).contains(point) && self.distance(point) < 0.0
+    }
 }
 
 /// What comes and goes in a step.
@@ -56,6 +76,10 @@ struct Inflow {
     /// The shape in which it acts on the liquid that is there.
     reach: Solid,
     meter: Meter,
+    /// Of a drain on a grid.
+    surface: Vec<SurfaceSample>,
+    /// Of that drain in this substep, in metres.
+    swelling: f32,
 }
 
 pub(crate) struct Supply {
@@ -101,7 +125,12 @@ impl Supply {
         let inflow = |emitter: &Emitter| {
             Ok(Inflow {
                 emitter: emitter.clone(),
-                reach: reach_of(emitter, &domain, cancel)?,
+                reach: reach_of(emitter, seeding, cancel)?,
+                surface: match emitter.kind {
+                    EmitterKind::Drain if !seeding.is_gridless => SurfaceSample::all(emitter.shape.mesh()),
+                    _ => Vec::new(),
+                },
+                swelling: 0.0,
                 meter: Meter::new(emitter),
             })
         };
@@ -125,9 +154,7 @@ impl Supply {
 
     /// Where liquid leaves a carried tank that has had this `motion`.
     pub fn carried_exits(&self, motion: Pose) -> impl Iterator<Item = Sink> {
-        self.exits
-            .iter()
-            .map(move |(solid, pose)| Sink { solid: solid.at(motion.after(*pose)), is_exit: true })
+        self.exits.iter().map(move |(solid, pose)| Sink::exit(solid.at(motion.after(*pose))))
     }
 
     /// The inflows that steer the liquid in a substep.
@@ -145,19 +172,35 @@ impl Supply {
                 ..state
             };
             match emitter.kind {
-                _ if emitter.recoils => {}
+                _ if emitter.recoils || count as f64 >= self.room => {}
                 EmitterKind::Stream if emitter.is_accounted() => streams.push(steering(states)),
-                EmitterKind::Stream => {
-                    let emits = (count as f64) < self.room;
-                    streams.push(Stream { emits, ..self.drift_on(index, step) });
-                }
+                EmitterKind::Stream => streams.push(self.drift_on(index, step)),
                 EmitterKind::Nozzle if before[index].flow > 0.0 => {
                     streams.push(steering(states.map(in_barrel)))
                 }
                 _ => {}
             }
         }
+        streams.iter_mut().for_each(|stream| stream.pumps = (count as f64) < PUMPED_SHARE * self.room);
         streams
+    }
+
+    /// The drains of a liquid on a grid, as a substep starts with these `states`.
+    pub fn outlets(
+        &mut self,
+        domain: &Domain,
+        states: &[EmitterState],
+        obstacles: &[Obstacle],
+    ) -> Vec<Outlet> {
+        let mut outlets = Vec::new();
+        for (inflow, state) in self.inflows.iter_mut().zip(states) {
+            if inflow.emitter.kind == EmitterKind::Drain && state.open {
+                let outlet = Outlet::new(domain, &inflow.reach, &inflow.surface, state.pose, obstacles);
+                inflow.swelling = outlet.swelling * domain.cell();
+                outlets.push(outlet);
+            }
+        }
+        outlets
     }
 
     /// Moves an inflow's lattice of particles through a substep.
@@ -186,13 +229,15 @@ impl Supply {
         let mut traffic = Traffic { streams, spawned: Vec::new(), sinks: Vec::new() };
         self.discharges.clear();
         for index in (0..self.inflows.len()).filter(|&index| before[index].open) {
-            let Inflow { emitter, reach, .. } = &self.inflows[index];
+            let Inflow { emitter, reach, swelling, .. } = &self.inflows[index];
             let is_accounted = emitter.is_accounted();
             let mut discharge = Discharge::new(index, after[index].pose.position);
             match emitter.kind {
-                EmitterKind::Drain => {
-                    traffic.sinks.push(Sink { solid: reach.at(after[index].pose), is_exit: false })
-                }
+                EmitterKind::Drain => traffic.sinks.push(Sink {
+                    solid: reach.at(after[index].pose),
+                    is_exit: false,
+                    margin: *swelling,
+                }),
                 _ if step.count as f64 >= self.room => {
                     report.warn(Part::Inflow(index), "the tank is full, so the inflow has stopped");
                 }
@@ -270,15 +315,20 @@ impl Supply {
 }
 
 /// The shape in which an inflow steers or drains the liquid.
-fn reach_of(inflow: &Emitter, domain: &Domain, cancel: &AtomicBool) -> Result<Solid, Error> {
+fn reach_of(inflow: &Emitter, seeding: &Seeding, cancel: &AtomicBool) -> Result<Solid, Error> {
+    let domain = &seeding.domain;
     let radius = inflow.radius();
     let height = BARREL * domain.cell();
     match inflow.kind {
         EmitterKind::Nozzle => {
             Shape::primitive(Primitive::Cylinder { radius, height }).solid(domain.cell(), cancel)
         }
-        // Particles would jump over a thinner drain.
-        EmitterKind::Drain => Ok(inflow.shape.barrier(domain.cell(), domain.is_flat(), cancel)?.solid),
-        EmitterKind::Stream | EmitterKind::Surface(_) => inflow.shape.solid(domain.cell(), cancel),
+        // Particles would jump over a thinner drain. A grid swells it in each step.
+        EmitterKind::Drain if seeding.is_gridless => {
+            Ok(inflow.shape.barrier(domain.cell(), domain.is_flat(), cancel)?.solid)
+        }
+        EmitterKind::Drain | EmitterKind::Stream | EmitterKind::Surface(_) => {
+            inflow.shape.solid(domain.cell(), cancel)
+        }
     }
 }

@@ -11,12 +11,13 @@ mod sums;
 use std::sync::Arc;
 
 use flotsam_core::{BodyId, SolverId};
+use glam::Vec3;
 
 pub use chunk::FrameError;
 pub(crate) use layer::TypedLayer;
 pub use layer::{Layer, LayerData};
 pub use rigid::{BodyFrame, Contact, JointFrame};
-pub use sums::{Balance, Loads};
+pub use sums::{Balance, Loads, Peaks};
 
 use crate::emit::Ledger;
 use crate::error::Error;
@@ -51,11 +52,25 @@ impl Frame {
 
     /// Adds a solver's load on each body, as a layer and to the bodies' sums. Bodies past the end of `loads` have none.
     pub fn add_loads(&mut self, solver: SolverId, loads: &[Wrench]) {
+        self.add_loads_with_peaks(solver, loads, Default::default());
+    }
+
+    pub(crate) fn add_loads_with_peaks(
+        &mut self,
+        solver: SolverId,
+        loads: &[Wrench],
+        [peak_forces, peak_torques]: [Arc<Vec<Vec3>>; 2],
+    ) {
         let padded = (0..self.bodies.len()).map(|body| loads.get(body).copied().unwrap_or_default());
         let (forces, torques) = padded.map(|load| (load.linear, load.angular)).unzip();
         self.add_layers(
             solver,
-            [Layer::typed(Loads { forces: Arc::new(forces), torques: Arc::new(torques) })],
+            [Layer::typed(Loads {
+                forces: Arc::new(forces),
+                torques: Arc::new(torques),
+                peak_forces,
+                peak_torques,
+            })],
         );
         self.sum_loads();
     }
@@ -104,6 +119,11 @@ impl Frame {
     /// Only SPH and MPH have one.
     pub fn balance(&self, solver: SolverId) -> Option<Balance> {
         self.typed(solver).copied()
+    }
+
+    /// A frame that no step has led to has none.
+    pub fn peaks(&self) -> Option<&Peaks> {
+        self.layers.iter().find_map(Layer::downcast)
     }
 
     pub fn loads(&self, solver: SolverId) -> Option<&Loads> {

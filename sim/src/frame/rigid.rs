@@ -15,7 +15,7 @@ pub struct BodyFrame {
     pub velocity: Vec3,
     /// Angular velocity, in rad/s.
     pub spin: Vec3,
-    /// In the last step, from all but gravity. The torque is about the centre.
+    /// The mean over the frame's steps, from all but gravity. The torque is about the centre.
     pub force: Vec3,
     pub torque: Vec3,
     /// False until it is born.
@@ -36,7 +36,7 @@ pub struct JointFrame {
     pub speeds: [f32; Coordinate::COUNT],
     /// How far its locked lengths have come apart.
     pub opening: f32,
-    /// On the second body in the last step. The torque is about its anchor.
+    /// On the second body, as the mean over the frame's steps. The torque is about its anchor.
     pub force: Vec3,
     pub torque: Vec3,
     /// Whether it acts: its bodies have been born, and it has not broken.

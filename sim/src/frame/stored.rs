@@ -6,7 +6,7 @@ use flotsam_core::{Attributes, SolverId};
 
 use super::chunk::{self, Chunk, FrameError};
 use super::rigid::Row;
-use super::{Balance, BodyFrame, Contact, Frame, JointFrame, Layer, Loads, TypedLayer, layout7};
+use super::{Balance, BodyFrame, Contact, Frame, JointFrame, Layer, Loads, Peaks, TypedLayer, layout7};
 use crate::emit::Ledger;
 use crate::error::Error;
 use crate::markers::HeldLiquid;
@@ -75,6 +75,7 @@ fn read_layer(chunk: Chunk) -> Result<Layer, FrameError> {
         <Arc<WaveFrame>>::TAG => read_typed::<Arc<WaveFrame>>(&chunk),
         Ledger::TAG => read_typed::<Ledger>(&chunk),
         Balance::TAG => read_typed::<Balance>(&chunk),
+        Peaks::TAG => read_typed::<Peaks>(&chunk),
         Loads::TAG => read_typed::<Loads>(&chunk),
         _ => Ok(Layer::new(chunk.tag, chunk.version, chunk.attributes)),
     }

@@ -9,18 +9,58 @@ use super::{LayerData, TypedLayer};
 use crate::emit::Ledger;
 use crate::error::Error;
 
-/// One fluid's force and torque on each body in the last step, in the order of the frame's bodies. Bodies that cannot
+/// One fluid's force and torque on each body, as the mean over the frame's steps, in the order of the frame's bodies. Bodies that cannot
 /// move have them too.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Loads {
     pub forces: Arc<Vec<Vec3>>,
     /// About each body's centre of mass.
     pub torques: Arc<Vec<Vec3>>,
+    /// Along each axis, the value that was farthest from zero. They are empty if the frame has no record of that.
+    pub peak_forces: Arc<Vec<Vec3>>,
+    pub peak_torques: Arc<Vec<Vec3>>,
+}
+
+/// The largest forces and torques in any of a frame's steps: along each axis for a body, and by length for a joint.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Peaks {
+    pub body_forces: Arc<Vec<Vec3>>,
+    pub body_torques: Arc<Vec<Vec3>>,
+    pub joint_forces: Arc<Vec<Vec3>>,
+    pub joint_torques: Arc<Vec<Vec3>>,
+}
+
+impl LayerData for Peaks {
+    fn attributes(&self) -> Result<Attributes, Error> {
+        Ok(Attributes::default()
+            .with("body_force", self.body_forces.clone())
+            .with("body_torque", self.body_torques.clone())
+            .with("joint_force", self.joint_forces.clone())
+            .with("joint_torque", self.joint_torques.clone()))
+    }
+}
+
+impl TypedLayer for Peaks {
+    const TAG: &'static str = "flotsam.peaks";
+    const VERSION: u32 = 1;
+
+    fn from_attributes(attributes: &Attributes) -> Option<Self> {
+        Some(Self {
+            body_forces: attributes.shared("body_force")?,
+            body_torques: attributes.shared("body_torque")?,
+            joint_forces: attributes.shared("joint_force")?,
+            joint_torques: attributes.shared("joint_torque")?,
+        })
+    }
 }
 
 impl LayerData for Loads {
     fn attributes(&self) -> Result<Attributes, Error> {
-        Ok(Attributes::default().with("force", self.forces.clone()).with("torque", self.torques.clone()))
+        Ok(Attributes::default()
+            .with("force", self.forces.clone())
+            .with("torque", self.torques.clone())
+            .with("peak_force", self.peak_forces.clone())
+            .with("peak_torque", self.peak_torques.clone()))
     }
 }
 
@@ -29,7 +69,12 @@ impl TypedLayer for Loads {
     const VERSION: u32 = 1;
 
     fn from_attributes(attributes: &Attributes) -> Option<Self> {
-        let loads = Self { forces: attributes.shared("force")?, torques: attributes.shared("torque")? };
+        let loads = Self {
+            forces: attributes.shared("force")?,
+            torques: attributes.shared("torque")?,
+            peak_forces: attributes.shared("peak_force").unwrap_or_default(),
+            peak_torques: attributes.shared("peak_torque").unwrap_or_default(),
+        };
         (loads.forces.len() == loads.torques.len()).then_some(loads)
     }
 }

@@ -30,8 +30,9 @@ pub(crate) struct Unknowns {
 
 /// A symmetric positive definite matrix.
 pub(crate) trait Matrix {
-    /// Sets `out` to an approximate inverse of the matrix times `residual`.
-    fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns);
+    /// Sets `out` to an approximate inverse of the matrix times `residual`. It may share the residual out anew among
+    /// cells that have one unknown.
+    fn precondition(&mut self, residual: &mut Unknowns, out: &mut Unknowns);
 
     /// Sets `out` to the matrix times `x`, and returns `x · out`.
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64;
@@ -88,7 +89,7 @@ impl ConjugateGradient {
         let mut last_energy = f64::INFINITY;
         for iterations in 0..limits.most_iterations {
             check_cancel(cancel)?;
-            matrix.precondition(&residual, &mut preconditioned);
+            matrix.precondition(&mut residual, &mut preconditioned);
             let energy = space.dot(&residual, &preconditioned);
             if iterations == 0 {
                 self.first_energy = self.first_energy.max(energy);

@@ -101,6 +101,31 @@ impl Domain {
         self.tile_range(bounds).into_iter().flat_map(keys_between)
     }
 
+    /// The first and the last cell that `bounds` reaches within the box.
+    pub(crate) fn cell_range(&self, bounds: Bounds) -> (IVec3, IVec3) {
+        let [first, last] = [bounds.min, bounds.max].map(|corner| self.local(corner).floor().as_ivec3());
+        (first.max(IVec3::ZERO), last.min(self.cells() - 1))
+    }
+
+    /// The cells of `tiles` that `bounds` reaches, each with its coordinates.
+    pub(crate) fn cells_in(&self, tiles: &Tiles, bounds: Bounds) -> impl Iterator<Item = (usize, IVec3)> {
+        let (first, last) = self.cell_range(bounds);
+        let size = self.tile_size();
+        tiles.keys().iter().enumerate().flat_map(move |(tile, key)| {
+            let corner = key * size;
+            let range @ (low, high) = (first.max(corner), last.min(corner + size - 1));
+            let number = move |at: IVec3| {
+                tile * tiles.cells_per_tile() + (at - corner).dot(IVec3::new(1, 8, 64)) as usize
+            };
+            low.cmple(high)
+                .all()
+                .then(|| keys_between(range))
+                .into_iter()
+                .flatten()
+                .map(move |at| (number(at), at))
+        })
+    }
+
     /// Whether a cell's low face across `axis` is in the box, and not a wall.
     pub(crate) fn has_face(&self, cell: IVec3, axis: usize) -> bool {
         cell.cmpge(IVec3::AXES[axis]).all() && cell.cmplt(self.cells()).all()

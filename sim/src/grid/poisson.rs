@@ -3,6 +3,9 @@
 //! Its row for cell `i` is `(A x)ᵢ = aᵢ xᵢ + Σⱼ wᵢⱼ (xᵢ − xⱼ)`, over the six neighbours `j`. `w` is the
 //! weight of the face between two cells, and `a` is the Dirichlet term, which ties a cell to zero. A region
 //! of cells with no such term is sealed: its solution is fixed only up to a constant.
+//!
+//! Connected cells can be tied, so that they share one unknown and the sum of their rows. With `Π` the mean over each
+//! tied group and `B` the V-cycle, the preconditioner is then `Π B Π`, which keeps every iterate uniform over a group.
 
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
@@ -24,6 +27,8 @@ pub(crate) struct Poisson {
     pub floating: Vec<Vec<usize>>,
     /// The other sealed regions, whose constant only the dense terms fix.
     held: Vec<Vec<usize>>,
+    /// The cells of each group that has one unknown.
+    pub tied: Vec<Vec<usize>>,
 }
 
 impl Poisson {
@@ -43,7 +48,7 @@ impl Poisson {
         floating.iter().for_each(|region| dirichlet[region[region.len() - 1]] += 1.0);
         diagonal.iter().for_each(|&(cell, entry)| dirichlet[cell] += entry);
         let level = Level::new(tiles.clone(), weights, dirichlet);
-        Self { multigrid: Multigrid::new(&level), level, floating, held }
+        Self { multigrid: Multigrid::new(&level), level, floating, held, tied: Vec::new() }
     }
 
     /// A matrix with no dense terms, and with weights between cells that are not neighbours.
@@ -54,7 +59,7 @@ impl Poisson {
         seams.iter().for_each(|seam| seam.cells.iter().for_each(|&cell| dirichlet[cell] += seam.weight));
         let mut level = Level::new(tiles.clone(), weights, dirichlet);
         level.seams = seams;
-        Self { multigrid: Multigrid::new(&level), level, floating, held: Vec::new() }
+        Self { multigrid: Multigrid::new(&level), level, floating, held: Vec::new(), tied: Vec::new() }
     }
 
     /// A rough solution, by so many Jacobi sweeps.
@@ -97,6 +102,14 @@ impl Poisson {
     }
 }
 
+/// Gives each cell of a group the group's mean.
+fn average(groups: &[Vec<usize>], field: &mut Field) {
+    for cells in groups {
+        let mean = cells.iter().map(|&cell| f64::from(field[cell])).sum::<f64>() / cells.len() as f64;
+        cells.iter().for_each(|&cell| field[cell] = mean as f32);
+    }
+}
+
 fn remove_means(regions: &[Vec<usize>], field: &mut Field) {
     for region in regions {
         // Most regions are a few long runs of cells.
@@ -129,8 +142,10 @@ fn runs(mut cells: &[usize]) -> impl Iterator<Item = Range<usize>> {
 
 /// It acts on the first field alone.
 impl Matrix for Poisson {
-    fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
+    fn precondition(&mut self, residual: &mut Unknowns, out: &mut Unknowns) {
+        average(&self.tied, &mut residual.fields[0]);
         self.multigrid.cycle(&self.level, &residual.fields[0], &mut out.fields[0]);
+        average(&self.tied, &mut out.fields[0]);
     }
 
     fn multiply(&mut self, x: &Unknowns, out: &mut Unknowns) -> f64 {

@@ -1,14 +1,15 @@
 //! Collisions and sinks, for particles that have just moved.
 
 use fearless_simd::{Simd, prelude::*};
-use glam::{Affine3A, Vec3};
+use glam::{Affine3A, BVec3, Vec3};
 
 use super::backend::Removed;
 use crate::constants::{
-    MAX_PUSH_OUT, MAX_SWEEP_STRIDES, NORMAL_OFFSET, SWEEP_DEPTH, SWEEP_STRIDE, TILE_EDGE_MARGIN, WALL_MARGIN,
+    MAX_PUSH_OUT, MAX_SWEEP_STRIDES, NORMAL_OFFSET, SQUEEZE_DEPTH, SQUEEZE_LEAN, SWEEP_DEPTH, SWEEP_STRIDE,
+    TILE_EDGE_MARGIN, WALL_MARGIN,
 };
 use crate::cut_cells::Obstacle;
-use crate::emit::{Sink, Stream};
+use crate::emit::Sink;
 use crate::geometry::{Bounds, SdfSampler};
 use crate::grid::Domain;
 use crate::markers::particles::{Bucket, GONE, VELOCITY};
@@ -94,11 +95,29 @@ pub(super) fn push_out(
                         i,
                         velocity + (wall_speed - normal.dot(velocity)).max(0.0) * normal,
                     );
-                    bucket.set(data, 0, i, pushed.max(low).min(high));
+                    let held = pushed.max(low).min(high);
+                    let squeezed =
+                        squeezed_out(held, pushed, normal, obstacle.centre - corner, domain.is_flat());
+                    bucket.set(data, 0, i, squeezed.max(low).min(high));
                 });
             }
         });
     }
+}
+
+/// Where a particle goes that a body has `pushed` through the tank's wall, so that it is `held` inside the body. Left there, it
+/// would come out on the other side of a thin wall. It slides along the tank's wall, by the body's `normal` if that leans, and
+/// else away from the body's `centre`.
+fn squeezed_out(held: Vec3, pushed: Vec3, normal: Vec3, centre: Vec3, is_flat: bool) -> Vec3 {
+    let depth = held.distance(pushed);
+    if depth < SQUEEZE_DEPTH {
+        return held;
+    }
+    let is_free = held.cmpeq(pushed) & BVec3::new(true, true, !is_flat);
+    let lean = Vec3::select(is_free, normal, Vec3::ZERO);
+    let away =
+        if lean.length() > SQUEEZE_LEAN { lean } else { Vec3::select(is_free, held - centre, Vec3::ZERO) };
+    held + (depth / lean.length().max(SQUEEZE_LEAN)).min(MAX_PUSH_OUT) * away.normalize_or_zero()
 }
 
 /// A bit for each path that may enter a solid within `bounds`.
@@ -177,29 +196,13 @@ pub(super) fn remove(domain: &Domain, sinks: &[Sink], bucket: &Bucket, data: &mu
     let corner = domain.corner(bucket.key);
     let mut counts = Removed::default();
     let near: Vec<&Sink> =
-        sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell()))).collect();
+        sinks.iter().filter(|sink| sink.solid.nears(region.grown(domain.cell() + sink.margin))).collect();
     for i in (0..bucket.count).filter(|_| !near.is_empty()) {
         let point = domain.world(corner + bucket.get(data, 0, i));
-        if let Some(sink) =
-            near.iter().find(|sink| sink.solid.bounds.contains(point) && sink.solid.distance(point) < 0.0)
-        {
+        if let Some(sink) = near.iter().find(|sink| sink.holds(point)) {
             counts.count_in(sink, 1);
             bucket.set(data, 0, i, Vec3::X * GONE);
         }
     }
     counts
-}
-
-impl Stream {
-    /// Gives the inflow's velocity to the particles inside it.
-    pub(super) fn steer(&self, domain: &Domain, bucket: &Bucket, data: &mut [Lanes]) {
-        if self.shape().nears(bucket_bounds(domain, bucket, data)) {
-            let corner = domain.corner(bucket.key);
-            for i in 0..bucket.count {
-                if self.shape().distance(domain.world(corner + bucket.get(data, 0, i))) < 0.0 {
-                    bucket.set(data, VELOCITY, i, self.velocity);
-                }
-            }
-        }
-    }
 }

@@ -3,20 +3,22 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use glam::{IVec3, Vec3};
+use glam::{DVec3, IVec3, Vec3};
 
 use super::Liquid;
+use super::air::{AirPlan, GridCells};
 use super::grid_only::SavedBand;
+use super::openings::Openings;
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::cut_cells::Obstacle;
-use crate::emit::{Sink, SpawnedParticles, Stream, Traffic};
-use crate::error::Error;
+use crate::emit::{Sink, SpawnedParticles, Traffic};
+use crate::error::{Error, Part};
 use crate::forces::ForceField;
 use crate::grid::Domain;
 use crate::markers::HeldLiquid;
 use crate::markers::particles::Particles;
 use crate::report::Report;
-use crate::rigid::Motion;
+use crate::rigid::{Motion, Wrench};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Statistics {
@@ -35,7 +37,7 @@ pub struct Step {
     pub gravity: Vec3,
     /// The FLIP share of the FLIP/PIC blend over this step: how much of its own velocity a particle keeps.
     pub flip_ratio: f32,
-    /// Whether a frame follows, which shows the pressure and the forces on bodies that cannot move.
+    /// Whether a frame follows, which shows the pressure.
     pub ends_frame: bool,
 }
 
@@ -62,6 +64,31 @@ impl Removed {
         if sink.is_exit { self.escaped += count } else { self.drained += count }
     }
 }
+
+/// Sums over the particles, each times its density over the liquid's. Lengths are in cells.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moments {
+    pub mass: f64,
+    pub position: DVec3,
+    pub speed_squared: f64,
+}
+
+/// What goes onto the grid with the particles.
+#[derive(Clone, Copy)]
+pub struct Assembly<'a> {
+    pub step: Step,
+    pub obstacles: &'a [Obstacle],
+    pub openings: &'a Openings,
+    /// In cells: where the wetness is read.
+    pub sample_points: &'a [Vec3],
+}
+
+/// Decides what the air does, given the grid's cells and a way to read the volume that is free of liquid in some.
+pub type PlanAir<'a> =
+    dyn FnMut(&GridCells, &mut dyn FnMut(&[u32]) -> Result<Vec<f32>, Error>) -> Result<AirPlan, Error> + 'a;
+
+/// The first and the last key of a box of tiles.
+pub type TileRange = (IVec3, IVec3);
 
 pub struct Wetting {
     /// For each obstacle that is dynamic, whether the liquid may push it.
@@ -125,8 +152,15 @@ pub trait Backend: Send {
 
     fn statistics(&self) -> Statistics;
 
-    /// Slows every particle that is faster than `limit`.
-    fn limit_speed(&mut self, limit: f32) -> Result<(), Error>;
+    fn moments(&mut self, cancel: &AtomicBool) -> Result<Moments, Error>;
+
+    /// Keeps these tiles in the grid from the next sorting of the particles on.
+    fn reserve(&mut self, ranges: &[TileRange]);
+
+    /// Lets rough walls and bodies drag on the liquid for `span` seconds. Returns the impulse on each obstacle.
+    fn drag_on_walls(&mut self, _obstacles: &[Obstacle], _span: f32) -> Result<Vec<Wrench>, Error> {
+        Err(Error::Invalid(Part::Fluid, "only FLIP particles on the CPU feel `roughness`".into()))
+    }
 
     /// Lets forces act on the particles for `span` seconds.
     fn apply_forces(
@@ -137,14 +171,11 @@ pub trait Backend: Send {
         report: &mut Report,
     ) -> Result<(), Error>;
 
-    /// Puts the particles and the obstacles on the grid, and reads the wetness at `sample_points`, which are
-    /// in cells.
+    /// Puts the particles and the obstacles on the grid, and then the air.
     fn assemble(
         &mut self,
-        step: Step,
-        obstacles: &[Obstacle],
-        streams: &[Stream],
-        sample_points: &[Vec3],
+        assembly: Assembly,
+        plan_air: &mut PlanAir,
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error>;
@@ -201,19 +232,20 @@ pub trait Backend: Send {
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error>;
 }
 
-/// Tiles that a body needs: those in the range `wanted` must exist if there is a particle in the range
+/// Tiles that a body or a pocket of air needs: those in the range `wanted` must exist if there is a particle in the range
 /// `watched`.
 pub struct Margin {
-    pub watched: (IVec3, IVec3),
-    pub wanted: (IVec3, IVec3),
+    pub watched: TileRange,
+    pub wanted: TileRange,
 }
 
-/// Where a dynamic body meets the tank or another body: pressure must be able to get all the way under it.
-pub fn margins(domain: &Domain, obstacles: &[Obstacle]) -> Vec<Margin> {
+/// The `reserved` tiles, and those where a dynamic body meets the tank or another body. Pressure must be able to get all
+/// the way under it.
+pub fn margins(domain: &Domain, obstacles: &[Obstacle], reserved: &[TileRange]) -> Vec<Margin> {
     let around = |obstacle: &Obstacle| obstacle.solid.bounds.grown(domain.cell());
     let far = domain.last_tile();
     let walls = [(1, 0), (0, 0), (0, far.x), (2, 0), (2, far.z)];
-    let mut margins = Vec::new();
+    let mut margins: Vec<_> = reserved.iter().map(|&wanted| Margin { watched: wanted, wanted }).collect();
     for obstacle in
         obstacles.iter().filter(|obstacle| obstacle.motion == Motion::Dynamic && obstacle.is_resolved())
     {

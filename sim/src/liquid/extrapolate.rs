@@ -6,41 +6,66 @@
 //!
 //! Here `u₀` is the velocity from the particles, `u*` the intermediate velocity, `p` the pressure, `θ` the
 //! ghost-fluid fraction, `α` the FLIP ratio, and `q` the volume correction's potential.
+//!
+//! A face has the weight `s = min(w / TRUSTED_FACE_WEIGHT, 1)`, for its volume of liquid `w`, and 0 if it is not reached.
+//! It keeps the share `s` of those values, and takes the rest from the weighted mean of its six neighbours'.
 
 use fearless_simd::prelude::*;
 
+use super::Faces;
 use super::backend::Step;
+use super::dilation;
 use super::to_particles::Flow;
+use crate::constants::{MIN_FACE_WEIGHT, TRUSTED_FACE_WEIGHT};
 use crate::cut_cells::{Boundary, Obstacle};
+use crate::error::Error;
 use crate::grid::{Domain, Field, Tiles};
 use crate::markers::occupancy::Occupancy;
 use crate::simd::{splat, vectorised};
 
 /// All that decides the new velocity on faces.
 pub(super) struct Update<'a> {
-    pub inverse_theta: &'a [Field; 3],
+    pub faces: &'a Faces,
     /// `u₀`, as it came from the particles.
     pub velocity: &'a [Field; 3],
     /// `u*`, after all forces but the pressure; `None` if gravity is the only one.
     pub intermediate: Option<&'a [Field; 3]>,
     pub pressure: &'a Field,
-    /// `q`, whose gradient evens out the particles' density.
-    pub correction: &'a Field,
+    /// What the particles weigh on each face, if there are bodies to trade momentum with.
+    pub masses: Option<&'a [Field; 3]>,
     pub step: Step,
 }
 
 impl Update<'_> {
-    pub fn flow(&self, domain: &Domain, occupancy: &Occupancy, obstacles: &[Obstacle]) -> Flow {
+    /// `excess` is the volume that each cell should give up. What the step would compress it by is added, and `correct`
+    /// then finds `q` for that.
+    pub fn flow(
+        &self,
+        domain: &Domain,
+        occupancy: &Occupancy,
+        obstacles: &[Obstacle],
+        mut excess: Field,
+        correct: impl FnOnce(Field) -> Result<Field, Error>,
+    ) -> Result<Flow, Error> {
         let Occupancy { tiles, boundary, density, .. } = occupancy;
-        let mut extended =
-            [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &self.solved(tiles, axis)));
+        let mut solved = [0, 1, 2].map(|axis| self.solved(tiles, axis));
+        if self.step.dt > 0.0 {
+            let moved = solved.each_ref().map(|[_, displacement, weight]| [displacement, weight]);
+            dilation::add_compression(occupancy, moved, &mut excess);
+        }
+        self.shift(tiles, &correct(excess)?, &mut solved);
+        let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &solved[axis]));
+        if let Some(masses) = self.masses {
+            self.keep_momentum(occupancy, masses, &solved, &mut extended);
+        }
+        drop(solved);
         for (axis, face, displacement) in
             slide_along_solids(domain, tiles, boundary, obstacles, &extended, self.step.dt)
         {
             extended[axis][1][face] = displacement;
         }
         let faces = extended.map(|[change, displacement, _]| [change, displacement]);
-        Flow {
+        Ok(Flow {
             tiles: tiles.clone(),
             dt: self.step.dt,
             gravity: self.step.gravity,
@@ -48,35 +73,56 @@ impl Update<'_> {
             faces,
             gauge: None,
             volume_fraction: [density.copied(tiles), boundary.capacity.copied(tiles)],
-        }
+        })
     }
 
-    /// The change, the displacement and 1 on the faces that the pressure reaches; zeros elsewhere.
+    /// The change and the displacement, both times the weight, and the weight.
     fn solved(&self, tiles: &Tiles, axis: usize) -> [Field; 3] {
         tiles.compute(|tile, [change, displacement, known]| {
             let pressure = self.pressure.around(tiles, tile);
-            let correction = self.correction.around(tiles, tile);
             vectorised!(|simd| {
-                for (i, inverse_theta) in self.inverse_theta[axis].tile(tile).iter().enumerate() {
+                for (i, inverse_theta) in self.faces.inverse_theta[axis].tile(tile).iter().enumerate() {
                     let inverse_theta = inverse_theta.load(simd);
                     let old = self.velocity[axis].tile(tile)[i].load(simd);
-                    let reached = inverse_theta.simd_gt(0.0).select(splat(simd, 1.0), splat(simd, 0.0));
+                    let volume = self.faces.weight[axis].tile(tile)[i].load(simd);
+                    let weight = inverse_theta
+                        .simd_gt(0.0)
+                        .select((volume / TRUSTED_FACE_WEIGHT).min(1.0), splat(simd, 0.0));
                     let pressure_change =
                         inverse_theta * (pressure.below(simd, axis, i) - pressure.at(simd, i));
                     let new = match self.intermediate {
                         Some(intermediate) => intermediate[axis].tile(tile)[i].load(simd) + pressure_change,
                         None => old + pressure_change + self.step.dt * self.step.gravity[axis],
                     };
-                    let shift = inverse_theta * (correction.below(simd, axis, i) - correction.at(simd, i));
-                    change[i].store(reached * (new - old * self.step.flip_ratio));
-                    displacement[i].store(reached * new.mul_add(self.step.dt, shift));
-                    known[i].store(reached);
+                    change[i].store(weight * (new - old * self.step.flip_ratio));
+                    displacement[i].store(weight * new * self.step.dt);
+                    known[i].store(weight);
                 }
             });
         })
     }
 
-    /// Faces beside solved ones take their mean. Faces farther out fall freely, and are not marked known.
+    /// Adds `−Δq / θ` to the displacements.
+    fn shift(&self, tiles: &Tiles, correction: &Field, solved: &mut [[Field; 3]; 3]) {
+        let [[_, x, weight_x], [_, y, weight_y], [_, z, weight_z]] = solved;
+        let weights = [&*weight_x, weight_y, weight_z];
+        tiles.update([x, y, z], |tile, displacements| {
+            let correction = correction.around(tiles, tile);
+            vectorised!(|simd| {
+                for (axis, displacement) in displacements.into_iter().enumerate() {
+                    for (i, inverse_theta) in self.faces.inverse_theta[axis].tile(tile).iter().enumerate() {
+                        let shift = inverse_theta.load(simd)
+                            * (correction.below(simd, axis, i) - correction.at(simd, i));
+                        let weight = weights[axis].tile(tile)[i].load(simd);
+                        let sum = weight.mul_add(shift, displacement[i].load(simd));
+                        displacement[i].store(sum);
+                    }
+                }
+            });
+        });
+    }
+
+    /// Blends each face with its neighbours. Faces that are not beside a solved one fall freely, and are not marked known.
     fn extend(&self, tiles: &Tiles, boundary: &Boundary, axis: usize, solved: &[Field; 3]) -> [Field; 3] {
         tiles.compute(|tile, [change_out, displacement_out, known_out]| {
             let [change, displacement, known] = solved.each_ref().map(|field| field.around(tiles, tile));
@@ -85,21 +131,22 @@ impl Update<'_> {
                     let zero = splat(simd, 0.0);
                     let old = self.velocity[axis].tile(tile)[i].load(simd);
                     let falling = old + self.step.dt * self.step.gravity[axis];
-                    let count = known.neighbour_sum(simd, i);
-                    let is_solved = known.at(simd, i).simd_gt(0.0);
-                    let beside = count.simd_gt(0.0);
-                    let share = count.max(1.0).recip();
+                    let weight = known.at(simd, i);
+                    // With no solved neighbour, a solved face has only itself to go by.
+                    let around = weight.mul_add(MIN_FACE_WEIGHT, known.neighbour_sum(simd, i));
+                    let is_known = around.simd_gt(0.0);
+                    let share = (1.0 - weight) / around.max(f32::MIN_POSITIVE);
+                    let kept = share.mul_add(MIN_FACE_WEIGHT, 1.0);
+                    let blended_change =
+                        change.neighbour_sum(simd, i).mul_add(share, kept * change.at(simd, i));
+                    let blended_displacement =
+                        displacement.neighbour_sum(simd, i).mul_add(share, kept * displacement.at(simd, i));
                     let in_tank = inside.load(simd).simd_gt(0.0);
-                    let far_change = beside
-                        .select(change.neighbour_sum(simd, i) * share, falling - old * self.step.flip_ratio);
-                    let far_displacement =
-                        beside.select(displacement.neighbour_sum(simd, i) * share, falling * self.step.dt);
-                    change_out[i]
-                        .store(in_tank.select(is_solved.select(change.at(simd, i), far_change), zero));
-                    displacement_out[i].store(
-                        in_tank.select(is_solved.select(displacement.at(simd, i), far_displacement), zero),
-                    );
-                    known_out[i].store(in_tank.select((known.at(simd, i) + count).min(1.0), zero));
+                    let change = is_known.select(blended_change, falling - old * self.step.flip_ratio);
+                    let displacement = is_known.select(blended_displacement, falling * self.step.dt);
+                    change_out[i].store(in_tank.select(change, zero));
+                    displacement_out[i].store(in_tank.select(displacement, zero));
+                    known_out[i].store((in_tank & is_known).select(splat(simd, 1.0), zero));
                 }
             });
         })

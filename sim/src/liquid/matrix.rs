@@ -8,6 +8,7 @@
 //! their compliance.
 
 use super::Faces;
+use super::air::Pockets;
 use super::viscosity::Stress;
 use crate::constants::SEPARATION_PENALTY;
 use crate::coupling::MobilityBlock;
@@ -21,6 +22,7 @@ use crate::simd::{floats, vectorised};
 pub(super) struct Constraints {
     pub occupancy: Occupancy,
     pub faces: Faces,
+    pub pockets: Pockets,
     pub bodies: BodyTerms,
     pub stress: Option<Stress>,
     pub subgrid_drag: SubgridDrag,
@@ -38,7 +40,9 @@ impl Constraints {
         let is_live =
             |tile| fields.iter().any(|field| floats(field.tile(tile)).iter().any(|&value| value > 0.0));
         let tiles = &self.occupancy.tiles;
-        self.live = tiles.chosen(&tiles.update([], |tile, []| is_live(tile)));
+        let mut are_live = tiles.update([], |tile, []| is_live(tile));
+        self.pockets.cells.iter().flatten().for_each(|&cell| are_live[tiles.split(cell).0] = true);
+        self.live = tiles.chosen(&are_live);
     }
 
     fn space(&self) -> Space<'_> {
@@ -91,6 +95,7 @@ impl Constraints {
         out: &mut Unknowns,
     ) {
         self.faces.divergence(self.space(), &self.occupancy.level, velocity, &mut out.fields[0]);
+        self.pockets.add_divergence(&self.faces, velocity, &mut out.fields[0]);
         self.add_body_flux(twists, 1.0, &mut out.fields[0]);
         out.extra = self.subgrid_drag.slips(velocity, twists, x.map(|x| &x.extra[..]));
         if let Some(stress) = &self.stress {
@@ -126,8 +131,14 @@ impl Preconditioner {
         separated: Vec<usize>,
     ) -> Self {
         separated.iter().for_each(|&cell| dirichlet[cell] += SEPARATION_PENALTY);
-        let Constraints { occupancy: Occupancy { tiles, level, .. }, faces, bodies, subgrid_drag, .. } =
-            constraints;
+        let Constraints {
+            occupancy: Occupancy { tiles, level, .. },
+            faces,
+            pockets,
+            bodies,
+            subgrid_drag,
+            ..
+        } = constraints;
         let diagonal = bodies.diagonal(blocks);
         let mut mobility = vec![glam::Vec3::ZERO; bodies.rows.len()];
         for block in blocks.iter().filter(|_| subgrid_drag.count() > 0) {
@@ -138,10 +149,14 @@ impl Preconditioner {
             }
         }
         let is_held = |region: &[usize]| bodies.yield_to(region, blocks);
+        let mut off_diagonals = faces.off_diagonals(tiles, level);
+        pockets.add_off_diagonals(faces, &mut off_diagonals);
+        let mut poisson = Poisson::new(tiles, off_diagonals, dirichlet, &diagonal, is_held);
+        poisson.tied.clone_from(&pockets.cells);
         Self {
             blocks: blocks.to_vec(),
             separated,
-            poisson: Poisson::new(tiles, faces.off_diagonals(tiles, level), dirichlet, &diagonal, is_held),
+            poisson,
             diagonal,
             drags: constraints
                 .inverse_mass
@@ -160,7 +175,7 @@ pub(super) struct CoupledMatrix<'a> {
 }
 
 impl Matrix for CoupledMatrix<'_> {
-    fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
+    fn precondition(&mut self, residual: &mut Unknowns, out: &mut Unknowns) {
         self.preconditioner.poisson.precondition(residual, out);
         if let Some(stress) = &self.constraints.stress {
             stress.precondition(self.space, &residual.fields[1..], &mut out.fields[1..]);

@@ -1,18 +1,24 @@
-//! A liquid on a sparse staggered grid. `docs/solver.md` describes the method.
+//! A liquid on a sparse staggered grid. `docs/methods/flip.md` describes the method.
 //!
 //! Inside this module lengths are in cells, and a particle's position is relative to its tile.
 
 mod advect;
+pub(crate) mod air;
 pub(crate) mod backend;
 mod bodies;
 pub(crate) mod cpu;
+mod densities;
+mod dilation;
 mod extrapolate;
 mod forces;
 pub(crate) mod grid_only;
 mod impulse;
 mod matrix;
+mod momentum;
+pub(crate) mod openings;
 mod pressure;
 mod projection;
+mod roughness;
 mod settings;
 mod solver;
 mod stages;

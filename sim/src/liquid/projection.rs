@@ -5,20 +5,23 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Vec2, Vec3};
 
-use super::backend::Step;
+use super::air::{AirPlan, Pockets};
+use super::backend::{Assembly, Step};
 use super::matrix::{Constraints, CoupledMatrix, Preconditioner};
 use super::pressure::Equation;
 use super::viscosity::{self, Stress};
 use super::{Faces, Liquid, tension};
 use crate::constants::{
-    MAX_VISCOUS_ITERATIONS, MIN_THETA, MIN_VISCOUS_THETA, MOST_ITERATIONS, SEPARATION_PASSES,
+    MAX_VISCOUS_ITERATIONS, MIN_THETA, MIN_VISCOUS_THETA, MOST_ITERATIONS, SEPARATION_HEAD,
+    SEPARATION_PASSES, SEPARATION_PENALTY, SEPARATION_SLACK,
 };
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::cut_cells::{Boundary, Obstacle};
-use crate::emit::Stream;
 use crate::error::Error;
 use crate::grid::{ConjugateGradient, Field, Limits, Space, Unknowns};
 use crate::liquid::bodies::{BodyTerms, RigidFluid, SubgridDrag};
+use crate::markers::pressure_map::PressureMap;
+use crate::markers::pressure_record::PressureRecord;
 use crate::markers::{Occupancy, Particles};
 use crate::report::Report;
 use crate::rigid::Twist;
@@ -39,12 +42,14 @@ pub(super) struct Projection {
     stressed: Option<[Field; 3]>,
     /// The liquid without the rigid-fluid bodies, if the solve has any.
     pub liquid_only: Option<Occupancy>,
-    rigid_fluid: RigidFluid,
+    pub rigid_fluid: RigidFluid,
     equation: Equation,
     /// The volume that deforming bodies push out of some cells in a second.
     deformation_flux: Vec<(usize, f32)>,
-    /// The wet cells at a wall or a body, if the liquid may separate from those.
-    wall_cells: Vec<usize>,
+    /// The cells in which inflows make liquid, each with the most volume that it makes in a second.
+    sources: Vec<(usize, f32)>,
+    /// The wet cells in which the liquid may part from a wall or a body, until the first solve has found where it does.
+    separable: Vec<u32>,
     /// Whether nothing can ask for a second solve.
     is_solved_once: bool,
     pub preconditioner: Option<Preconditioner>,
@@ -65,20 +70,10 @@ pub(super) struct ProjectionInput<'a> {
     pub velocity: [Field; 3],
     /// What the impulse liquid's `m − u` adds to the velocity.
     pub impulse_velocity: Option<&'a [Field; 3]>,
-    pub step: Step,
-    pub obstacles: &'a [Obstacle],
-    pub streams: &'a [Stream],
-}
-
-/// The wet cells that have a face which a wall or a body cuts.
-fn wall_cells(occupancy: &Occupancy, is_flat: bool) -> Vec<usize> {
-    let Occupancy { tiles, boundary, level, .. } = occupancy;
-    let is_at_wall = |&cell: &usize| {
-        let is_cut =
-            |axis: usize| boundary.open[axis][cell] + boundary.open[axis][tiles.step(cell, axis, true)] < 2.0;
-        level.wet[cell] > 0.0 && (0..if is_flat { 2 } else { 3 }).any(is_cut)
-    };
-    (0..tiles.count() * tiles.cells_per_tile()).filter(is_at_wall).collect()
+    /// The faces' densities over the liquid's own, if it has several.
+    pub density: Option<[Field; 3]>,
+    pub assembly: Assembly<'a>,
+    pub air: AirPlan,
 }
 
 impl Projection {
@@ -90,12 +85,13 @@ impl Projection {
             without_rigid_fluid,
             velocity,
             impulse_velocity,
-            step,
-            obstacles,
-            streams,
+            density,
+            assembly: Assembly { step, obstacles, openings, .. },
+            air,
         } = input;
         let liquid_only = without_rigid_fluid.map(|boundary| {
-            let filled = RigidFluid::fill(&occupancy, boundary);
+            let mut filled = RigidFluid::fill(&occupancy, boundary);
+            filled.fill_voids(&air.voids);
             std::mem::replace(&mut occupancy, filled)
         });
         let domain = liquid.domain();
@@ -104,9 +100,23 @@ impl Projection {
         let Occupancy { tiles, boundary, level, .. } = &occupancy;
         let min_theta = if is_viscous { MIN_VISCOUS_THETA } else { MIN_THETA };
         let mut faces = Faces::new(tiles, boundary, level, min_theta);
-        let mut equation = faces.equation(tiles, level, &velocity, gravity_step);
-        let mut bodies =
-            BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched, step.ends_frame);
+        if let Some(density) = density {
+            faces.inverse_theta =
+                tiles.map(|face| [0, 1, 2].map(|axis| faces.inverse_theta[axis][face] / density[axis][face]));
+        }
+        let pockets = Pockets::new(&air, &occupancy);
+        let equation_for = |faces: &Faces, velocity: &[Field; 3], gravity_step: Vec3| {
+            let mut equation = faces.equation(tiles, level, velocity, gravity_step);
+            pockets.add_rows(
+                &occupancy,
+                faces,
+                |axis, face| velocity[axis][face] + gravity_step[axis],
+                &mut equation,
+            );
+            equation
+        };
+        let mut equation = equation_for(&faces, &velocity, gravity_step);
+        let mut bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched);
         let deformation_flux =
             BodyTerms::deformation_flux(tiles, boundary, obstacles, &faces.solid, &equation.touched);
 
@@ -118,6 +128,7 @@ impl Projection {
         let mut rigid_fluid = RigidFluid::default();
         if is_viscous
             || has_subgrid
+            || !openings.is_empty()
             || impulse_velocity.is_some()
             || liquid_only.is_some()
             || liquid.surface_tension > 0.0
@@ -142,36 +153,38 @@ impl Projection {
                     &mut forced,
                 );
             }
+            openings.resist(&domain, tiles, step, &velocity, &mut faces, &mut forced);
+            openings.steer(&domain, tiles, is_viscous, gravity_step, &mut faces, &mut forced);
             subgrid_drag =
                 SubgridDrag::new(liquid, &occupancy, &mut faces, &mut bodies, obstacles, &velocity, step);
             if is_viscous {
                 let viscosity = viscosity::viscosities(liquid, particles, tiles, step.span);
                 let slip = liquid.wall_slip / domain.cell();
-                viscosity::add_boundary_drag(
-                    &domain,
-                    tiles,
-                    &viscosity,
-                    slip,
-                    streams,
-                    &mut faces,
-                    &mut forced,
-                );
+                viscosity::add_wall_drag(&domain, tiles, &viscosity, slip, &mut faces, &mut forced);
                 let inverse_mass = inverse_mass.insert(faces.inverse_mass(tiles));
                 stress = Some(Stress::new(&occupancy, inverse_mass, &viscosity, slip, obstacles));
             } else if subgrid_drag.count() > 0 {
                 inverse_mass = Some(faces.inverse_mass(tiles));
             }
-            equation = faces.equation(tiles, level, &forced, Vec3::ZERO);
+            equation = equation_for(&faces, &forced, Vec3::ZERO);
             explicit = Some(forced);
         }
-        let wall_cells = if liquid.separates { wall_cells(&occupancy, domain.is_flat()) } else { Vec::new() };
-        let mut constraints =
-            Constraints { occupancy, faces, bodies, stress, subgrid_drag, inverse_mass, live: Vec::new() };
+        let sources = openings.sources(&domain, &occupancy);
+        let mut constraints = Constraints {
+            occupancy,
+            faces,
+            pockets,
+            bodies,
+            stress,
+            subgrid_drag,
+            inverse_mass,
+            live: Vec::new(),
+        };
         if constraints.inverse_mass.is_some() {
             constraints.find_active_tiles();
         }
         Self {
-            wall_cells,
+            sources,
             step,
             constraints,
             velocity,
@@ -181,7 +194,8 @@ impl Projection {
             rigid_fluid,
             equation,
             deformation_flux,
-            is_solved_once: obstacles.is_empty() && !liquid.separates,
+            is_solved_once: obstacles.is_empty() && air.separable.is_empty(),
+            separable: air.separable,
             preconditioner: None,
             solver: ConjugateGradient::default(),
         }
@@ -199,8 +213,9 @@ impl Projection {
         are_wet
     }
 
-    /// Separation asks for `p ≥ 0` in the wall cells. Policy iteration finds that: each pass holds `p` near
-    /// zero in the cells where the last pass left it negative.
+    /// Separation asks for `p ≥ 0` in the separable cells. Policy iteration finds that: each pass holds `p` near
+    /// zero in the cells where the last pass left it negative. It must go on until no held cell swallows
+    /// liquid, which would implode. Later solves of the step keep those cells.
     pub fn solve(
         &mut self,
         obstacles: &[Obstacle],
@@ -209,7 +224,9 @@ impl Projection {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<SolveResult, Error> {
-        let mut separated = Vec::new();
+        let separable = std::mem::take(&mut self.separable);
+        let mut separated = self.preconditioner.as_ref().map_or(Vec::new(), |known| known.separated.clone());
+        let borne = SEPARATION_SLACK + SEPARATION_HEAD * self.step.gravity.length() * self.step.dt.powi(2);
         for pass in 0.. {
             let known = self
                 .preconditioner
@@ -220,11 +237,18 @@ impl Projection {
                 Preconditioner::new(&self.constraints, dirichlet, blocks, separated.clone())
             });
             self.solve_linear(preconditioner, obstacles, tolerance, report, cancel)?;
-            let pulling: Vec<usize> =
-                self.wall_cells.iter().copied().filter(|&cell| self.pressure()[cell] < 0.0).collect();
-            if pass == SEPARATION_PASSES || std::mem::replace(&mut separated, pulling) == separated {
+            let parts = |&cell: &usize| {
+                let displacement = self.pressure()[cell] * self.step.dt;
+                match separated.binary_search(&cell) {
+                    Ok(_) => SEPARATION_PENALTY * displacement < SEPARATION_SLACK,
+                    Err(_) => displacement < -borne,
+                }
+            };
+            let parting: Vec<usize> = separable.iter().map(|&cell| cell as usize).filter(parts).collect();
+            if separable.is_empty() || pass == SEPARATION_PASSES || parting == separated {
                 break;
             }
+            separated = parting;
         }
         let constraints = &self.constraints;
         let x = self.solver.x.as_ref().expect("a solve leaves a solution");
@@ -233,11 +257,7 @@ impl Projection {
             constraints.apply_to_faces(x, velocity);
         }
         let mut impulses = constraints.impulses(x, 0..obstacles.len());
-        let change = |axis: usize, face: usize| {
-            let [new, _] = self.solved(axis, face);
-            self.explicit.as_ref().map_or(0.0, |explicit| new - explicit[axis][face])
-        };
-        self.rigid_fluid.add_body_impulses(change, &mut impulses);
+        self.rigid_fluid.add_body_impulses(|axis, face| self.solved(axis, face)[0], &mut impulses);
         let sealed = self.preconditioner.iter().flat_map(|known| &known.poisson.floating);
         Ok(SolveResult {
             impulses,
@@ -272,6 +292,9 @@ impl Projection {
             constraints.add_body_flux(&twists, -1.0, &mut rhs.fields[0]);
         }
         self.deformation_flux.iter().for_each(|&(cell, swept)| rhs.fields[0][cell] -= swept);
+        for &(cell, most) in &self.sources {
+            rhs.fields[0][cell] += (-rhs.fields[0][cell]).clamp(0.0, most);
+        }
         preconditioner.poisson.balance(&mut rhs.fields[0]);
 
         let most = if constraints.stress.is_some() { MAX_VISCOUS_ITERATIONS } else { MOST_ITERATIONS };
@@ -290,6 +313,23 @@ impl Projection {
 
     pub fn pressure(&self) -> &Field {
         &self.solver.x.as_ref().expect("a solve comes first").fields[0]
+    }
+
+    pub fn record_pressure(&self, liquid: &Liquid, record: &mut PressureRecord) {
+        let keys = self.constraints.occupancy.tiles.keys();
+        record.add(&liquid.domain(), liquid.density, self.step.span, keys, self.pressure().values());
+        if self.step.ends_frame {
+            record.end_frame(
+                &liquid.domain(),
+                PressureMap::new(
+                    &liquid.domain(),
+                    liquid.density,
+                    self.step.span,
+                    keys,
+                    self.pressure().values(),
+                ),
+            );
+        }
     }
 
     /// `u*`, the faces' velocities after all forces but the pressure; `None` if gravity is the only one.

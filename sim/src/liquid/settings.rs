@@ -7,7 +7,7 @@ use super::bodies::needs_drag;
 use super::cpu::CpuBackend;
 use super::grid_only::LevelSetBackend;
 use crate::constants::PARTICLE_REACH;
-use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
+use crate::coupling::{Coupling, LinkedBody};
 use crate::emit::{Emitter, Material, MemoryCost, Seeding};
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
@@ -74,7 +74,11 @@ pub struct Liquid {
     /// Navier's slip length in metres: a viscous liquid sticks to walls and bodies at 0, and slides at
     /// infinity.
     pub wall_slip: f32,
-    /// Whether pressure may not pull on walls and bodies, so that the liquid leaves them freely.
+    /// In radians, through the liquid: the angle at which tension makes its surface meet walls and bodies.
+    pub contact_angle: f32,
+    /// The sand roughness of the tank's floor and walls, in metres. At 0 they have no such drag.
+    pub tank_roughness: f32,
+    /// Whether the liquid parts from every wall and body, and not just from those that outside air reaches.
     pub separates: bool,
     pub transfer: Transfer,
     /// The most cells that liquid may cross in one step; at most 6.
@@ -104,6 +108,8 @@ impl Liquid {
             materials: vec![Material::default()],
             surface_tension: 0.0,
             wall_slip: 0.0,
+            contact_angle: std::f32::consts::FRAC_PI_2,
+            tank_roughness: 0.0,
             separates: false,
             cell,
             density: 1000.0,
@@ -116,6 +122,11 @@ impl Liquid {
             fills: Vec::new(),
             inflows: Vec::new(),
         }
+    }
+
+    /// The host sorts the air, so a GPU must send it every cell's kind and wait. A liquid alone is spared that, and has no air.
+    pub fn has_air_on_gpu(&self, has_obstacles: bool) -> bool {
+        has_obstacles || self.separates
     }
 
     pub fn is_level_set(&self) -> bool {
@@ -131,6 +142,13 @@ impl Liquid {
     /// share of the way that it goes in a second.
     pub fn viscosities(&self) -> Vec<[f32; 3]> {
         self.materials.iter().map(|material| material.viscosities(self.density, self.cell)).collect()
+    }
+
+    /// Each material's density over the liquid's own; `None` if they are all the same.
+    pub fn relative_densities(&self) -> Option<Vec<f32>> {
+        let ratio = |material: &Material| material.density.map_or(1.0, |density| density / self.density);
+        let differs = self.is_tagged() && self.materials.iter().any(|material| ratio(material) != 1.0);
+        differs.then(|| self.materials.iter().map(ratio).collect())
     }
 
     /// Whether particles carry their source and their age, as the whole and the fraction of a last channel.
@@ -237,12 +255,13 @@ impl Liquid {
         match (body.link.direction, body.motion) {
             (Coupling::FluidMovesBody, Motion::Dynamic) => Some("only the liquid moves it"),
             _ if !body.link.is_obstacle() => None,
+            _ if body.roughness > 0.0 => Some("it is rough"),
             _ if body.deforms => Some("it deforms"),
             _ if body.shape.resolved_share(self.cell, self.is_flat()) < 1.0 => {
                 Some("it is about as small as a cell")
             }
             _ if needs_drag(body, self) => Some("it is only a few cells across, in a viscous liquid"),
-            (Coupling::TwoWay, Motion::Dynamic) if body.link.method != CouplingMethod::Monolithic => {
+            (Coupling::TwoWay, Motion::Dynamic) if !body.link.method.is_in_matrix() => {
                 Some("its coupling is not monolithic")
             }
             _ => None,
@@ -271,6 +290,10 @@ impl Fluid for Liquid {
         match self.transfer {
             Transfer::Impulse { .. } => Some(CpuOnly::because("no GPU kernel carries the impulse")),
             Transfer::LevelSet => Some(CpuOnly::because("no GPU kernel carries a level set")),
+            _ if self.tank_roughness > 0.0 => Some(CpuOnly::because("no GPU kernel drags on a rough tank")),
+            _ if self.relative_densities().is_some() => {
+                Some(CpuOnly::because("no GPU kernel has several densities"))
+            }
             _ => bodies.iter().enumerate().find_map(|(index, body)| {
                 Some(CpuOnly { body: Some(index), reason: self.cpu_coupling(body)? })
             }),
@@ -342,7 +365,7 @@ impl Fluid for Liquid {
         &self.inflows
     }
 
-    fn emitted_density(&self, _inflow: usize) -> f32 {
-        self.density
+    fn emitted_density(&self, inflow: usize) -> f32 {
+        self.density * self.relative_densities().map_or(1.0, |all| all[self.inflows[inflow].source])
     }
 }

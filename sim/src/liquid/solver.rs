@@ -6,8 +6,10 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::backend::{Backend, Removed, Step};
+use super::air::{Air, AirInput};
+use super::backend::{Assembly, Backend, Moments, Removed, Step, Wetting};
 use super::grid_only::SavedBand;
+use super::openings::Openings;
 use super::settings::CARRIED_RANGE;
 use super::{Liquid, Transfer};
 use crate::constants::STANDARD_GRAVITY;
@@ -18,7 +20,7 @@ use crate::geometry::{Bounds, Pose, Primitive, Shape};
 use crate::grid::Domain;
 use crate::markers::Particles;
 use crate::report::Report;
-use crate::solver::Fluid;
+use crate::solver::{Energy, Fluid};
 
 /// The longest step, as a share of `√(cell / gravity)`. Beyond 1, the shortest surface waves grow.
 const GRAVITY_WAVE_CFL: f32 = 0.7;
@@ -34,8 +36,6 @@ const SQUEEZED_CELLS: f64 = 150.0;
 const MIN_REDISTRIBUTED_SPEED: f32 = 0.5;
 /// The FLIP ratio is the share that stays FLIP over this many times `√(cell / g)`.
 const FLIP_DECAY_TIME: f32 = 0.5;
-/// Particles are slowed only past this multiple of the limit, so that rounding does not slow them again.
-const SPEED_LIMIT_SLACK: f32 = 1.001;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct LiquidState {
@@ -43,6 +43,7 @@ pub(crate) struct LiquidState {
     drifts: Vec<DVec3>,
     last_step: f32,
     ledger: Ledger,
+    air: Air,
     fields: Option<Arc<SavedBand>>,
 }
 
@@ -53,6 +54,7 @@ pub(crate) struct GridLiquid {
     pub ledger: Ledger,
     pub supply: Supply,
     exits: Vec<Sink>,
+    air: Air,
     last_step: f32,
 }
 
@@ -73,6 +75,7 @@ impl GridLiquid {
             ledger: Ledger::default(),
             supply: Supply::new(&settings.seeding(), solids, memory_budget, cancel)?,
             exits: exits(settings, cancel)?,
+            air: Air::default(),
             last_step: 0.0,
         })
     }
@@ -100,8 +103,9 @@ impl GridLiquid {
         let drifts = self.supply.drifts.clone();
         let last_step = self.last_step;
         let ledger = self.ledger;
+        let air = self.air.clone();
         let fields = self.backend.fields();
-        Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger, fields }))
+        Ok(move || Ok(LiquidState { particles: particles()?, drifts, last_step, ledger, air, fields }))
     }
 
     pub fn restore(
@@ -119,6 +123,8 @@ impl GridLiquid {
         self.supply.drifts = state.drifts;
         self.last_step = state.last_step;
         self.ledger = state.ledger;
+        self.air = state.air;
+        self.backend.reserve(&self.air.tile_ranges);
         match state.fields {
             Some(fields) => self.backend.load_fields(&fields, obstacles),
             None => self.backend.load(Arc::unwrap_or_clone(state.particles), obstacles, cancel),
@@ -155,13 +161,17 @@ impl GridLiquid {
         self.backend.statistics().top_speed / self.settings.cfl
     }
 
-    /// Slows the particles that would need more than `rate` steps a second; says if there were any.
-    pub fn limit_rate(&mut self, rate: f32) -> Result<bool, Error> {
-        let too_fast = self.flow_rate() > SPEED_LIMIT_SLACK * rate;
-        if too_fast {
-            self.backend.limit_speed(rate * self.settings.cfl)?;
-        }
-        Ok(too_fast)
+    pub fn energy(&mut self, cancel: &AtomicBool) -> Result<Energy, Error> {
+        let Moments { mass, position, speed_squared } = self.backend.moments(cancel)?;
+        let particle_mass = f64::from(self.settings.density) * self.settings.particle_volume();
+        Ok(Energy {
+            mass: particle_mass * mass,
+            centre: self.domain.origin.as_dvec3()
+                + position / mass.max(1e-9) * self.domain.spacing.as_dvec3(),
+            kinetic: 0.5 * particle_mass * speed_squared * f64::from(self.domain.cell()).powi(2),
+            ledger: self.ledger,
+            surface_tension: self.settings.surface_tension,
+        })
     }
 
     /// How long forces act in a step of `dt`: from the middle of the last step to the middle of this one.
@@ -184,10 +194,47 @@ impl GridLiquid {
         Step { dt, span, gravity, flip_ratio, ends_frame: is_last }
     }
 
-    /// The inflows that steer the liquid in this step.
-    pub fn streams(&mut self, states: [&[EmitterState]; 2]) -> Vec<Stream> {
-        let count = self.backend.statistics().count;
-        self.supply.streams(SupplyStep { domain: &self.domain, states, dt: self.last_step, count })
+    /// The particles, and as many more as the trapped air has room for.
+    fn occupied(&self) -> usize {
+        self.backend.statistics().count + (self.air.trapped() * self.domain.particles_per_cell()) as usize
+    }
+
+    /// The inflows that steer the liquid in this step, and the drains.
+    pub fn openings(&mut self, states: [&[EmitterState]; 2], obstacles: &[Obstacle]) -> Openings {
+        let count = self.occupied();
+        Openings {
+            streams: self.supply.streams(SupplyStep {
+                domain: &self.domain,
+                states,
+                dt: self.last_step,
+                count,
+            }),
+            outlets: self.supply.outlets(&self.domain, states[0], obstacles),
+        }
+    }
+
+    /// Puts the liquid, the obstacles and the air on the grid.
+    pub fn assemble(
+        &mut self,
+        assembly: Assembly,
+        report: &mut Report,
+        cancel: &AtomicBool,
+    ) -> Result<Wetting, Error> {
+        let Self { backend, settings, air, .. } = self;
+        let Assembly { obstacles, openings, .. } = assembly;
+        let wetting = backend.assemble(
+            assembly,
+            &mut |cells, vacancies| {
+                air.plan(
+                    AirInput { liquid: settings, cells, obstacles, outlets: &openings.outlets },
+                    vacancies,
+                )
+            },
+            report,
+            cancel,
+        )?;
+        backend.reserve(&air.tile_ranges);
+        Ok(wetting)
     }
 
     /// The second half of a step, with the bodies in their new places.
@@ -202,7 +249,7 @@ impl GridLiquid {
     ) -> Result<(), Error> {
         let count = self.backend.statistics().count;
         let volume = self.settings.particle_volume();
-        let step = SupplyStep { domain: &self.domain, states, dt: self.last_step, count };
+        let step = SupplyStep { domain: &self.domain, states, dt: self.last_step, count: self.occupied() };
         let mut traffic = self.supply.traffic(step, obstacles, streams, report)?;
         traffic.sinks.splice(..0, self.exits.iter().cloned().chain(self.supply.carried_exits(tank_motion)));
         self.check_range(tank_motion)?;
@@ -275,7 +322,7 @@ fn exits(liquid: &Liquid, cancel: &AtomicBool) -> Result<Vec<Sink>, Error> {
         min.y = min.y.max(liquid.sea_level);
         if !liquid.is_carried && liquid.open_sides[axis][side] && min.y < max.y {
             let solid = Shape::primitive(Primitive::Box { size: max - min }).solid(liquid.cell, cancel)?;
-            exits.push(Sink { solid: solid.at(Pose::at(min.midpoint(max))), is_exit: true });
+            exits.push(Sink::exit(solid.at(Pose::at(min.midpoint(max)))));
         }
     }
     Ok(exits)

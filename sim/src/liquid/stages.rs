@@ -11,6 +11,7 @@ pub(super) fn list(liquid: &Liquid, surroundings: Surroundings) -> Stages {
     let has_sources = liquid.inflows.iter().any(|inflow| inflow.kind != EmitterKind::Drain);
     let has_sinks = liquid.inflows.iter().any(|inflow| inflow.kind == EmitterKind::Drain)
         || liquid.open_sides.as_flattened().contains(&true);
+    let has_obstacles = surroundings.bodies.iter().any(|body| body.link.is_obstacle());
     Stages {
         prepare: those_that_run([
             (Stage::Forces, surroundings.has_forces),
@@ -18,6 +19,7 @@ pub(super) fn list(liquid: &Liquid, surroundings: Surroundings) -> Stages {
             (Stage::ToGrid, has_particles),
             (Stage::CutCells, true),
             (Stage::LevelSet, true),
+            (Stage::Air, true),
         ]),
         solve: those_that_run([(Stage::Pressure, true), (Stage::VolumeCorrection, has_particles)]),
         advect: those_that_run([
@@ -28,6 +30,7 @@ pub(super) fn list(liquid: &Liquid, surroundings: Surroundings) -> Stages {
             (Stage::Binning, has_particles),
             (Stage::VolumeCorrection, !has_particles),
         ]),
+        skipped_on_gpu: those_that_run([(Stage::Air, !liquid.has_air_on_gpu(has_obstacles))]),
         frame_bytes: LiquidFrame::position_bytes(liquid.estimated_particles()),
         ..Stages::default()
     }

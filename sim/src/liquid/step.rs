@@ -16,8 +16,8 @@ use crate::frame::Layer;
 use crate::report::Report;
 use crate::rigid::{Bodies, Island, Wrench};
 use crate::solver::{
-    FieldRequest, FlowField, Fluid, Pace, ParticleField, PendingState, Solver, Start, Substep, WetBodies,
-    restored, saved_later,
+    Energy, FieldRequest, FlowField, Fluid, Pace, ParticleField, PendingState, Solver, Start, Substep,
+    WetBodies, restored, saved_later,
 };
 
 /// The most cells that a body's surface may cross in one substep.
@@ -55,7 +55,7 @@ impl Solver for FlipSolver {
         self.liquid.backend.uses_threads()
     }
 
-    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
+    fn substep_rate(&mut self, mut pace: Pace, _: &mut Report) -> Result<f64, Error> {
         let settings = self.liquid.settings();
         let cap = settings.max_substeps;
         let travel = settings.cfl * settings.cell;
@@ -64,11 +64,12 @@ impl Solver for FlipSolver {
         pace.follow_bodies(self.immersed.resolved(), BODY_CFL * settings.cell);
         pace.follow_jets(&settings.inflows, &settings.domain(), travel);
         pace.follow_paddles(travel, cap);
-        let rate = pace.highest(cap)?;
-        if self.liquid.limit_rate(pace.rate_of(cap))? {
-            report.slowed("liquid");
-        }
-        Ok(rate.max(self.liquid.flow_rate()).into())
+        pace.require(Part::Fluid, self.liquid.flow_rate());
+        Ok(pace.highest(cap)?.into())
+    }
+
+    fn energy(&mut self, cancel: &AtomicBool) -> Result<Option<Energy>, Error> {
+        self.liquid.energy(cancel).map(Some)
     }
 
     fn force_span(&self, dt: f32) -> Option<f32> {
@@ -104,10 +105,17 @@ impl Solver for FlipSolver {
         if !substep.force_fields.is_empty() {
             liquid.backend.apply_forces(substep.force_fields, step.span, &obstacles, report)?;
         }
-        let streams = liquid.streams(substep.emitters());
+        let is_rough = liquid.settings().tank_roughness > 0.0
+            || obstacles.iter().any(|obstacle| obstacle.roughness > 0.0);
+        let wall_drag = match is_rough && !liquid.settings().is_level_set() {
+            true => liquid.backend.drag_on_walls(&obstacles, step.span)?,
+            false => Vec::new(),
+        };
+        let openings = liquid.openings(substep.emitters(), &obstacles);
         let system = GridSystem { liquid, obstacles: &mut obstacles, step, report, cancel: substep.cancel };
-        let (wet, request) = WetObstacles::assemble(system, immersed, substep, &streams)?;
-        self.prepared = Some(Prepared { step, obstacles, streams, wet });
+        let (mut wet, request) = WetObstacles::assemble(system, immersed, substep, &openings)?;
+        wet.wall_drag = wall_drag;
+        self.prepared = Some(Prepared { step, obstacles, streams: openings.streams, wet });
         Ok(request)
     }
 

@@ -4,7 +4,10 @@
 //! tension and `θ` the ghost-fluid fraction. The curvature is `κ = −∇ · (∇F / |∇F|)`, in 1/cell, of the
 //! blurred volume fraction `F`; it is interpolated to where the surface crosses between the two centres.
 //!
-//! No difference is taken across a closed face, so the surface meets walls and bodies at a right angle.
+//! No difference is taken across a closed face, which alone would make the surface meet walls and bodies at a right angle.
+//! The normal's flux through a wall is `−cos θ_c` for the contact angle `θ_c` (Brackbill, Kothe and Zemach 1992), which is
+//! Young's force on the contact line. The wall's area in a cell is twice the gradient of the capacity, since only the open
+//! half of that slope acts on liquid.
 
 use fearless_simd::prelude::*;
 
@@ -24,7 +27,7 @@ pub(super) fn apply(
 ) {
     let tension = liquid.surface_tension * span / (liquid.density * liquid.domain().cell().powi(3));
     let Occupancy { tiles, level, .. } = occupancy;
-    let curvature = curvature(occupancy);
+    let curvature = curvature(occupancy, liquid.contact_angle.cos());
     tiles.update(velocity.each_mut(), |tile, velocity| {
         let wet = level.wet.around(tiles, tile);
         let curvature = curvature.around(tiles, tile);
@@ -45,8 +48,8 @@ pub(super) fn apply(
     });
 }
 
-/// `κ` at the centres. It is positive on a drop.
-fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
+/// `κ` at the centres. It is positive on a drop. `wetting` is `cos θ_c`.
+fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy, wetting: f32) -> Field {
     let mut volume_fraction = level.volume_fraction.clone();
     for _ in 0..CURVATURE_PASSES {
         [volume_fraction] = tiles.compute(|tile, [out]| {
@@ -87,14 +90,20 @@ fn curvature(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Field {
     let [curvature] = tiles.compute(|tile, [out]| {
         let [normal, open] =
             [&normal, &boundary.open].map(|all| all.each_ref().map(|field| field.around(tiles, tile)));
+        let capacity = boundary.capacity.around(tiles, tile);
         vectorised!(|simd| {
             for (i, out) in out.iter_mut().enumerate() {
                 let mut sum = splat(simd, 0.0);
+                let mut wall_squared = splat(simd, 0.0);
+                for axis in 0..if tiles.depth() > 1 { 3 } else { 2 } {
+                    let rise = capacity.above(simd, axis, i) - capacity.below(simd, axis, i);
+                    wall_squared += rise * rise;
+                }
                 for (axis, (normal, open)) in normal.iter().zip(&open).enumerate() {
                     sum += open.above(simd, axis, i) * (normal.at(simd, i) + normal.above(simd, axis, i))
                         - open.at(simd, i) * (normal.at(simd, i) + normal.below(simd, axis, i));
                 }
-                out.store(0.5 * sum);
+                out.store(0.5 * sum - wall_squared.sqrt() * wetting);
             }
         });
     });

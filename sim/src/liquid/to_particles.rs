@@ -4,22 +4,22 @@
 //!
 //! with trilinear weights `w_f` and the FLIP ratio `α`. That blends FLIP with PIC (Zhu and Bridson 2005),
 //! since the change is `u − α u₀`; see [`super::extrapolate`]. APIC has `α = 0`, and also keeps the gradient.
-//! Where the volume fraction is low, both results are blended toward ballistic flight.
+//! Where the volume fraction is low, both results are blended toward ballistic flight. A particle gains no speed
+//! beyond [`MAX_OVERSPEED`] times that at which it moves.
 
 use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
 use glam::{UVec3, Vec3};
 
 use super::impulse::GaugeUpdate;
 use crate::constants::{
-    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MIN_SAMPLED_CAPACITY, WALL_MARGIN,
+    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MAX_STEP_STRAIN,
+    MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
 use crate::markers::particles::{Bucket, GAUGE, GRADIENT, VELOCITY};
 use crate::markers::stencil::{CENTRES, Placement, Stencil};
 use crate::simd::{Lanes, prefetch, splat, vectorised};
 
-/// A step that deforms the liquid more than this is too violent for the series to follow.
-const MAX_STRAIN: f32 = 0.5;
 const BASES: usize = BLOCK.next_power_of_two();
 
 /// Two numbers at each sample, with room to read around any masked index.
@@ -110,10 +110,15 @@ impl Flow {
         let high = domain.extent - WALL_MARGIN - corner;
         let lanes = bucket.lanes();
         let zero = splat(simd, 0.0);
+        let rate_squared = if self.dt > 0.0 { self.dt.powi(-2) } else { 0.0 };
         for i in 0..lanes {
             let grid_weight =
                 grid_weight(simd, &blocks[CENTRES], &stencils[CENTRES].place(simd, data, lanes, i));
             let mut positions = [zero; 3];
+            let mut velocities = [zero; 3];
+            let mut ballistic_squared = zero;
+            let mut moved_squared = zero;
+            let mut speed_squared = zero;
             for channel in 0..if AFFINE { GRADIENT + 9 } else { GRADIENT } {
                 prefetch::<1, _>(data.as_ptr().wrapping_add(channel * lanes + i + 2));
             }
@@ -129,16 +134,27 @@ impl Flow {
                 let position = data[axis * lanes + i].load(simd)
                     + displacement.max(-MAX_DISPLACEMENT).min(MAX_DISPLACEMENT);
                 let velocity = position.simd_lt(low[axis]).select(velocity.max(0.0), velocity);
-                data[(VELOCITY + axis) * lanes + i]
-                    .store(position.simd_gt(high[axis]).select(velocity.min(0.0), velocity));
+                velocities[axis] = position.simd_gt(high[axis]).select(velocity.min(0.0), velocity);
+                ballistic_squared = ballistic.mul_add(ballistic, ballistic_squared);
+                moved_squared = displacement.mul_add(displacement, moved_squared);
+                speed_squared = velocity.mul_add(velocity, speed_squared);
                 positions[axis] = position.max(low[axis]).min(high[axis]);
                 for along in 0..3 * usize::from(AFFINE) {
                     data[(GRADIENT + 3 * axis + along) * lanes + i]
                         .store(faces.gradient[along] * grid_weight);
                 }
             }
-            for (axis, position) in positions.iter().enumerate() {
-                data[axis * lanes + i].store(*position);
+            let flow_squared =
+                moved_squared.mul_add(MAX_OVERSPEED.powi(2), OVERSPEED_SLACK.powi(2)) * rate_squared;
+            let most_squared = ballistic_squared.max(flow_squared);
+            let is_too_fast = speed_squared.simd_gt(most_squared);
+            if is_too_fast.to_bitmask() != 0 {
+                let kept = is_too_fast.select((most_squared / speed_squared).sqrt(), splat(simd, 1.0));
+                velocities = [velocities[0] * kept, velocities[1] * kept, velocities[2] * kept];
+            }
+            for axis in 0..3 {
+                data[axis * lanes + i].store(positions[axis]);
+                data[(VELOCITY + axis) * lanes + i].store(velocities[axis]);
             }
         }
     }
@@ -173,7 +189,7 @@ fn stretch<S: Simd>(
             for along in 0..3 {
                 let mut sum = zero;
                 for axis in 0..3 {
-                    sum += strain[axis][along].max(-MAX_STRAIN).min(MAX_STRAIN) * last[axis];
+                    sum += strain[axis][along].max(-MAX_STEP_STRAIN).min(MAX_STEP_STRAIN) * last[axis];
                 }
                 turned[along] = gauge[along] - sum * share;
             }

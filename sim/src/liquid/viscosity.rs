@@ -16,12 +16,11 @@ use rayon::prelude::*;
 
 use super::{Faces, Liquid};
 use crate::constants::{
-    FULL_AGE, INFLOW_DRAG, LEAST_VISCOSITY, MAX_COMPLIANCE, MIN_STRESS_VOLUME, MIN_WALL_CELL_WIDTH,
+    FULL_AGE, LEAST_VISCOSITY, MAX_COMPLIANCE, MIN_STRESS_VOLUME, MIN_WALL_CELL_WIDTH,
     VISCOSITY_NEIGHBOUR_WEIGHT,
 };
 use crate::cut_cells::Obstacle;
-use crate::emit::Stream;
-use crate::grid::{Domain, Field, Space, Tiles, keys_between};
+use crate::grid::{Domain, Field, Space, Tiles};
 use crate::markers::Occupancy;
 use crate::markers::particles::Particles;
 use crate::rigid::{Twist, Wrench};
@@ -79,25 +78,20 @@ pub(super) fn viscosities(liquid: &Liquid, particles: &Particles, tiles: &Tiles,
     viscosity
 }
 
-/// The drag of the tank's walls and of the inflows. It acts on single faces, so it is eliminated at once:
+/// The drag of the tank's walls. It acts on single faces, so it is eliminated at once:
 ///
-/// `u ← (u + k u_wall) / (1 + k)`, and the face's mass grows by `1 + k`.
+/// `u ← u / (1 + k)`, and the face's mass grows by `1 + k`.
 ///
 /// Beside a wall, Navier's condition gives `k = ν / (h (h / 2 + slip))`, with `h` the cell's width. `slip` is
 /// in cells.
-pub(super) fn add_boundary_drag(
+pub(super) fn add_wall_drag(
     domain: &Domain,
     tiles: &Tiles,
     viscosity: &Field,
     slip: f32,
-    streams: &[Stream],
     faces: &mut Faces,
     velocity: &mut [Field; 3],
 ) {
-    let mut add_drag = |axis: usize, face: usize, drag: f32, target: f32| {
-        faces.inverse_theta[axis][face] /= 1.0 + drag;
-        velocity[axis][face] = (velocity[axis][face] + drag * target) / (1.0 + drag);
-    };
     let last = domain.cells() - 1;
     let across = if domain.is_flat() { 2 } else { 3 };
     let is_at_wall = |&tile: &usize| {
@@ -110,20 +104,10 @@ pub(super) fn add_boundary_drag(
             let is_beside = wall < across && [0, last[wall]].contains(&at[wall]);
             if is_beside { 1.0 / (share[wall] * (0.5 * share[wall] + slip)) } else { 0.0 }
         };
-        for axis in 0..3 {
-            add_drag(axis, cell, viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3)), 0.0);
-        }
-    }
-    for stream in streams {
-        let bounds = stream.shape().bounds;
-        let [low, high] = [bounds.min, bounds.max]
-            .map(|corner| domain.local(corner).floor().as_ivec3().clamp(glam::IVec3::ZERO, last));
-        for (at, axis) in keys_between((low, high)).flat_map(|at| [(at, 0), (at, 1), (at, 2)]) {
-            let centre = at.as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
-            let face = tiles.cell_at(at);
-            if stream.shape().distance(domain.world(centre)) < 0.0 && tiles.split(face).0 < tiles.count() {
-                add_drag(axis, face, INFLOW_DRAG, stream.velocity[axis]);
-            }
+        for (axis, velocity) in velocity.iter_mut().enumerate() {
+            let factor = 1.0 + viscosity[cell] * (drag((axis + 1) % 3) + drag((axis + 2) % 3));
+            faces.inverse_theta[axis][cell] /= factor;
+            velocity[cell] /= factor;
         }
     }
 }

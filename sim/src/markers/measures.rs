@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{DVec3, IVec3, Vec3};
 
+use super::pressure_map::PressureMap;
 use super::{LiquidFrame, Occupancy, splat_density};
 use crate::constants::PARTICLE_REACH;
 use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
@@ -13,6 +14,11 @@ use crate::grid::{Tiles, keys_between};
 
 /// In cells: the half-width of the tent over which particles count as crossing a plane.
 const FLOW_KERNEL_RADIUS: f32 = 1.5;
+
+struct ColumnCell {
+    is_wet: bool,
+    volume_fraction: f32,
+}
 
 impl LiquidFrame {
     /// The centre of mass; `None` without liquid.
@@ -62,25 +68,43 @@ impl LiquidFrame {
         solids: &[(&Shape, Pose)],
         cancel: &AtomicBool,
     ) -> Result<Option<f32>, Error> {
-        let Occupancy { tiles, level, boundary, .. } = self.occupancy(solids, cancel)?;
-        let cells = self.domain.cells();
-        let top = tiles.keys().last().map_or(0, |key| (8 * key.y + 8).min(cells.y));
-        let of_column = |column: IVec3| {
-            let cell = |y: i32| tiles.cell_at(column.with_y(y));
-            let is_wet: Vec<bool> = (0..top).map(|y| level.wet[cell(y)] > 0.0).collect();
+        self.level_by(point, solids, cancel, |column| {
             let mut end = 0;
-            let layers = is_wet.chunk_by(|a, b| a == b).filter_map(|layer| {
-                end += layer.len() as i32;
-                layer[0].then_some((layer.len(), end))
+            let layers = column.chunk_by(|a, b| a.is_wet == b.is_wet).filter_map(|layer| {
+                end += layer.len();
+                layer[0].is_wet.then_some((layer.len(), end))
             });
             // The volume fraction is blurred over a cell each way and keeps its sum, so the cells around the
             // top add up to it.
             let (depth, end) = layers.max().unwrap_or((0, 0));
-            let first = end - (depth as i32).min(2);
-            let full =
-                |y: i32| if boundary.capacity[cell(y)] > 0.0 { level.volume_fraction[cell(y)] } else { 0.0 };
-            let height = first as f32 + (first..end + 2).map(full).sum::<f32>();
+            let first = end - depth.min(2);
+            let around_top = column[first..].iter().take(end + 2 - first);
+            let height = first as f32 + around_top.map(|cell| cell.volume_fraction).sum::<f32>();
             (height > 0.0).then_some(height)
+        })
+    }
+
+    /// Interpolates the heights in cells that `height_of` finds in the columns around `point`.
+    fn level_by(
+        &self,
+        point: Vec3,
+        solids: &[(&Shape, Pose)],
+        cancel: &AtomicBool,
+        height_of: impl Fn(&[ColumnCell]) -> Option<f32>,
+    ) -> Result<Option<f32>, Error> {
+        let Occupancy { tiles, level, boundary, .. } = self.occupancy(solids, cancel)?;
+        let cells = self.domain.cells();
+        let top = tiles.keys().last().map_or(0, |key| (8 * key.y + 8).min(cells.y));
+        let of_column = |column: IVec3| {
+            let read = |cell: usize| ColumnCell {
+                is_wet: level.wet[cell] > 0.0,
+                volume_fraction: if boundary.capacity[cell] > 0.0 {
+                    level.volume_fraction[cell]
+                } else {
+                    0.0
+                },
+            };
+            height_of(&(0..top).map(|y| read(tiles.cell_at(column.with_y(y)))).collect::<Vec<_>>())
         };
         let at = (self.domain.local(point) - 0.5).clamp(Vec3::ZERO, cells.as_vec3() - 1.0).with_y(0.0);
         let mut sum = 0.0;
@@ -95,10 +119,41 @@ impl LiquidFrame {
         Ok((weight > 0.0).then(|| self.domain.origin.y + self.cell() * sum / weight))
     }
 
+    /// What a wave gauge at `point` reads: the height that the liquid along it would have with no air in it, from the
+    /// lowest that it wets. Spray is left out, so a breaking crest gives no jump.
+    pub fn wetted_level(
+        &self,
+        point: Vec3,
+        solids: &[(&Shape, Pose)],
+        cancel: &AtomicBool,
+    ) -> Result<Option<f32>, Error> {
+        self.level_by(point, solids, cancel, |column| {
+            let bed = column.iter().position(|cell| cell.is_wet)?;
+            // Cells count if they are wet, or within the blur of one that is.
+            let is_counted = |&y: &usize| {
+                column[y.saturating_sub(2)..(y + 2).min(column.len())].iter().any(|cell| cell.is_wet)
+            };
+            // Under the surface, a lack of particles is noise.
+            let is_covered = |y: usize| column[y..].iter().take(3).filter(|cell| cell.is_wet).count() == 3;
+            let full = |y: usize| if is_covered(y) { 1.0 } else { column[y].volume_fraction };
+            Some(bed as f32 + (bed..column.len()).filter(is_counted).map(full).sum::<f32>())
+        })
+    }
+
     /// The gauge pressure in pascals, in the frame's last step; `None` before any step.
     pub fn pressure(&self, point: Vec3) -> Option<f32> {
+        self.pressure_in(&self.pressure, point)
+    }
+
+    /// The mean and the peak of that pressure over the frame's steps. `None` before any step, and for SPH and MPH.
+    pub fn mean_and_peak_pressure(&self, point: Vec3) -> Option<[f32; 2]> {
+        let [mean, peak] = self.pressure.summaries()?;
+        Some([self.pressure_in(mean, point)?, self.pressure_in(peak, point)?])
+    }
+
+    fn pressure_in(&self, map: &PressureMap, point: Vec3) -> Option<f32> {
         let point = self.domain.local(point);
-        self.pressure.at(&self.domain, if self.domain.is_flat() { point.with_z(0.5) } else { point })
+        map.at(&self.domain, if self.domain.is_flat() { point.with_z(0.5) } else { point })
     }
 
     /// The m³/s that cross the plane through `point` along `normal`, within `radius` of that point.

@@ -7,6 +7,7 @@ mod measures;
 pub(crate) mod occupancy;
 pub(crate) mod particles;
 pub(crate) mod pressure_map;
+pub(crate) mod pressure_record;
 pub(crate) mod stencil;
 pub(crate) mod to_grid;
 

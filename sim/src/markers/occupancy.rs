@@ -26,6 +26,26 @@ impl Occupancy {
         Self { covered: level.covered(&tiles, &boundary), tiles, density, boundary, level }
     }
 
+    /// The volume that the liquid leaves free in each of some cells. It is negative where particles are crowded.
+    pub fn vacancies(&self, cells: &[u32]) -> Vec<f32> {
+        cells
+            .iter()
+            .map(|&cell| self.boundary.capacity[cell as usize] - self.density[cell as usize])
+            .collect()
+    }
+
+    /// Makes some dry cells count as full of liquid.
+    pub fn fill_voids(&mut self, cells: &[u32]) {
+        for &cell in cells {
+            self.level.wet[cell as usize] = 1.0;
+            self.level.distance[cell as usize] = -1.0;
+            self.level.volume_fraction[cell as usize] = 1.0;
+        }
+        if !cells.is_empty() {
+            self.covered = self.level.covered(&self.tiles, &self.boundary);
+        }
+    }
+
     /// The cells that the liquid takes up. One under the surface counts in full however many particles
     /// it holds, so crowding and thinning both show.
     pub fn volume(&self) -> f64 {

@@ -24,12 +24,27 @@ pub struct PressureMap {
     codes: Arc<Vec<i16>>,
     /// The pascals that a code of 1 stands for; 0 before the first step.
     unit: f32,
+    /// The mean and the peak over the frame's substeps, if the solver has kept them.
+    summaries: Option<Arc<[PressureMap; 2]>>,
 }
+
+/// The attributes that hold a map's keys, codes and unit.
+type Names = [&'static str; 3];
+const LAST: Names = ["pressure_tile_key", "pressure_code", "pressure_unit"];
+const SUMMARIES: [Names; 2] = [
+    ["mean_pressure_tile_key", "mean_pressure_code", "mean_pressure_unit"],
+    ["peak_pressure_tile_key", "peak_pressure_code", "peak_pressure_unit"],
+];
 
 impl PressureMap {
     /// From a solve's `values` on the tiles `keys`, which acted for `span` seconds. A value is p·span /
     /// (ρ·cell²).
     pub fn new(domain: &Domain, density: f32, span: f32, keys: &[IVec3], values: &[f32]) -> Self {
+        Self::quantised(domain, density * domain.cell() * domain.cell() / span, keys, values)
+    }
+
+    /// From `values` of which 1 is so many `pascals`.
+    pub(super) fn quantised(domain: &Domain, pascals: f32, keys: &[IVec3], values: &[f32]) -> Self {
         let scale = f32::from(i16::MAX) / largest(values).max(MIN_PEAK);
         let cells_per_tile = domain.tile_size().element_product() as usize;
         let mut wet_keys = Vec::new();
@@ -40,8 +55,16 @@ impl PressureMap {
                 codes.extend(values.iter().map(|value| (value * scale) as i16));
             }
         }
-        let unit = density * domain.cell() * domain.cell() / (span * scale);
-        Self { keys: Arc::new(wet_keys), codes: Arc::new(codes), unit }
+        Self { keys: Arc::new(wet_keys), codes: Arc::new(codes), unit: pascals / scale, summaries: None }
+    }
+
+    pub(super) fn with_summaries(self, mean: Self, peak: Self) -> Self {
+        Self { summaries: Some(Arc::new([mean, peak])), ..self }
+    }
+
+    /// The mean and the peak over the frame's substeps.
+    pub(crate) fn summaries(&self) -> Option<&[Self; 2]> {
+        self.summaries.as_deref()
     }
 
     /// The pressure at a point in cells. Cells with no pressure are air or solid, and do not count.
@@ -67,17 +90,30 @@ impl PressureMap {
     }
 
     pub(crate) fn add_to(&self, attributes: Attributes) -> Attributes {
-        attributes
-            .with("pressure_tile_key", self.keys.clone())
-            .with("pressure_code", self.codes.clone())
-            .with_value("pressure_unit", self.unit)
+        let summaries = self.summaries.iter().flat_map(|maps| maps.iter().zip(SUMMARIES));
+        std::iter::once((self, LAST)).chain(summaries).fold(
+            attributes,
+            |attributes, (map, [keys, codes, unit])| {
+                attributes
+                    .with(keys, map.keys.clone())
+                    .with(codes, map.codes.clone())
+                    .with_value(unit, map.unit)
+            },
+        )
     }
 
     pub(crate) fn from_attributes(attributes: &Attributes) -> Option<Self> {
-        Some(Self {
-            keys: attributes.shared("pressure_tile_key").filter(|keys| are_tile_keys(keys))?,
-            codes: attributes.shared("pressure_code")?,
-            unit: attributes.value("pressure_unit")?,
+        let read = |[keys, codes, unit]: Names| {
+            Some(Self {
+                keys: attributes.shared(keys).filter(|keys| are_tile_keys(keys))?,
+                codes: attributes.shared(codes)?,
+                unit: attributes.value(unit)?,
+                summaries: None,
+            })
+        };
+        Some(match SUMMARIES.map(read) {
+            [Some(mean), Some(peak)] => read(LAST)?.with_summaries(mean, peak),
+            _ => read(LAST)?,
         })
     }
 }

@@ -36,11 +36,19 @@ struct Square([f32; 8]);
 /// One for each lowest sample, after a row of zeros.
 type Squares = [Square; BLOCK_EDGE + BASES + 1];
 
-/// The velocity on faces, and the density at centres as a share of a full cell's.
-pub(crate) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> ([Field; 3], Field) {
+/// What the particles give to the grid. Masses are shares of a full cell's.
+pub(crate) struct Splat {
+    pub velocity: [Field; 3],
+    pub face_masses: [Field; 3],
+    /// The mass at each centre.
+    pub density: Field,
+}
+
+pub(crate) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Splat {
     let blocks = blocks(particles, domain, tiles, [0, 1, 2, CENTRES], VELOCITY);
     let [density] = collect(&blocks, CENTRES, domain, tiles);
-    (means(&blocks, domain, tiles), density)
+    let [[x, mass_x], [y, mass_y], [z, mass_z]] = [0, 1, 2].map(|axis| mean(&blocks, axis, domain, tiles));
+    Splat { velocity: [x, y, z], face_masses: [mass_x, mass_y, mass_z], density }
 }
 
 /// Transfers the three channels from `first` on to the faces.
@@ -50,27 +58,30 @@ pub(crate) fn splat_vector(
     tiles: &Tiles,
     first: usize,
 ) -> [Field; 3] {
-    means(&blocks(particles, domain, tiles, [0, 1, 2], first), domain, tiles)
+    let blocks = blocks(particles, domain, tiles, [0, 1, 2], first);
+    [0, 1, 2].map(|axis| {
+        let [mean, _] = mean(&blocks, axis, domain, tiles);
+        mean
+    })
 }
 
-fn means(blocks: &[Vec<Block>], domain: &Domain, tiles: &Tiles) -> [Field; 3] {
-    [0, 1, 2].map(|axis| {
-        let [weight, momentum] = collect(blocks, axis, domain, tiles);
-        let [velocity] = tiles.compute(|tile, [out]| {
-            let weight = weight.around(tiles, tile);
-            let momentum = momentum.around(tiles, tile);
-            vectorised!(|simd| {
-                for (i, out) in out.iter_mut().enumerate() {
-                    let total = weight.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, weight.at(simd, i));
-                    out.store(
-                        momentum.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, momentum.at(simd, i))
-                            / total.max(1e-20),
-                    );
-                }
-            });
+/// The weighted mean on the faces across `axis`, and the weight.
+fn mean(blocks: &[Vec<Block>], axis: usize, domain: &Domain, tiles: &Tiles) -> [Field; 2] {
+    let [weight, momentum] = collect(blocks, axis, domain, tiles);
+    let [velocity] = tiles.compute(|tile, [out]| {
+        let weight = weight.around(tiles, tile);
+        let momentum = momentum.around(tiles, tile);
+        vectorised!(|simd| {
+            for (i, out) in out.iter_mut().enumerate() {
+                let total = weight.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, weight.at(simd, i));
+                out.store(
+                    momentum.neighbour_sum(simd, i).mul_add(NEIGHBOUR_SHARE, momentum.at(simd, i))
+                        / total.max(1e-20),
+                );
+            }
         });
-        velocity
-    })
+    });
+    [velocity, weight]
 }
 
 /// Transfers only the density. `tiles` must include every tile that the particles reach.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use glam::{IVec3, Vec3};
+use glam::{DVec3, IVec3, Vec3};
 use rayon::prelude::*;
 
 use super::ParticleSolver;
@@ -14,6 +14,7 @@ use crate::markers::pressure_map::PressureMap;
 use crate::markers::{HeldLiquid, LiquidFrame, Particles};
 use crate::report::Report;
 use crate::rigid::Bodies;
+use crate::solver::Energy;
 
 /// A frame shows at most this many of the contacts that the solver handles itself.
 const MAX_CONTACTS: usize = 4096;
@@ -37,6 +38,30 @@ impl ParticleSolver {
             .iter()
             .step_by(stride)
             .map(|cached| cached.contact(|point| self.scale.world(point)))
+    }
+
+    pub(super) fn liquid_energy(&self) -> Energy {
+        let cloud = &self.state.cloud;
+        let spacing = f64::from(self.scale.spacing);
+        let tensions = self.liquid.materials.iter().filter_map(|material| material.surface_tension);
+        let mut energy = Energy {
+            ledger: self.state.ledger,
+            surface_tension: tensions.fold(self.liquid.surface_tension, f32::max),
+            ..Energy::default()
+        };
+        let mut moment = DVec3::ZERO;
+        for (index, tag) in cloud.tags.iter().enumerate().filter(|(_, tag)| tag.body().is_none()) {
+            let mass = f64::from(self.scale.mass * self.materials[tag.source as usize].mass);
+            energy.mass += mass;
+            energy.kinetic += 0.5
+                * mass
+                * f64::from(cloud.velocities[index].truncate().length_squared())
+                * spacing
+                * spacing;
+            moment += mass * cloud.positions[index].truncate().as_dvec3();
+        }
+        energy.centre = self.scale.origin.as_dvec3() + moment * spacing / energy.mass.max(f64::MIN_POSITIVE);
+        energy
     }
 
     fn balance(&self) -> Balance {

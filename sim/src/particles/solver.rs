@@ -34,8 +34,6 @@ const PRESSURE_STEP: f32 = 0.45;
 /// Pressure that only corrects an error grows as the step shrinks. So it may ask for at most this many times the steps
 /// that gravity does.
 const MAX_PRESSURE_RATE: f32 = 4.0;
-/// Particles count as too fast only beyond this many times the limit, so that rounding does not slow them again.
-const SPEED_LIMIT_MARGIN: f32 = 1.001;
 /// The square spacings in a square cell of the lattice.
 const SQUARE_CELL: f32 = 4.0;
 
@@ -236,17 +234,5 @@ impl ParticleSolver {
     /// The steps a second that the fastest particle needs.
     pub fn flow_rate(&self) -> f32 {
         self.state.top_speed / self.liquid.cfl
-    }
-
-    /// Slows the particles that would need more than `rate` steps a second; says if there were any.
-    pub fn limit_rate(&mut self, rate: f32) -> bool {
-        let too_fast = self.flow_rate() > SPEED_LIMIT_MARGIN * rate;
-        if too_fast {
-            self.state.top_speed = rate * self.liquid.cfl;
-            for velocity in &mut self.state.cloud.velocities {
-                *velocity = velocity.clamp_length_max(self.state.top_speed);
-            }
-        }
-        too_fast
     }
 }

@@ -21,7 +21,7 @@ use crate::error::{Error, Part};
 
 use crate::frame::{Contact, Layer};
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
+use crate::rigid::{Bodies, CoupledBody, Island, IslandContacts, Wrench};
 use crate::solver::{
     self, FieldRequest, FlowField, Fluid, Pace, ParticleField, PendingState, Solver, Substep, WetBodies,
     restored, saved,
@@ -50,7 +50,7 @@ impl Solver for ParticleSolver {
         self.state.density_errors = DensityErrors::default();
     }
 
-    fn substep_rate(&mut self, mut pace: Pace, report: &mut Report) -> Result<f64, Error> {
+    fn substep_rate(&mut self, mut pace: Pace, _: &mut Report) -> Result<f64, Error> {
         let cap = self.liquid.max_substeps;
         let travel = self.liquid.cfl * self.liquid.spacing;
         for (part, rate) in self.rates(pace.gravity()) {
@@ -60,11 +60,12 @@ impl Solver for ParticleSolver {
         pace.follow_bodies((0..linked.len()).filter(|&body| linked[body].link.is_obstacle()), travel);
         pace.follow_jets(&self.liquid.inflows, &self.liquid.lattice(), travel);
         pace.follow_paddles(travel, cap);
-        let rate = pace.highest(cap)?;
-        if self.limit_rate(pace.rate_of(cap)) {
-            report.slowed("liquid");
-        }
-        Ok(rate.max(self.flow_rate()).into())
+        pace.require(Part::Fluid, self.flow_rate());
+        Ok(pace.highest(cap)?.into())
+    }
+
+    fn energy(&mut self, _: &AtomicBool) -> Result<Option<solver::Energy>, Error> {
+        Ok(Some(self.liquid_energy()))
     }
 
     fn immersed_share(&self, body: usize, linked: &LinkedBody, gravity: Vec3) -> f32 {
@@ -118,7 +119,8 @@ impl Solver for ParticleSolver {
         let contact_points = self.solids.surfaces.find(&mut sampled, step, &movers)?;
         self.prepared = Some(Prepared { movers, contact_points, padding, drifting, streams: Vec::new() });
         report.lap(Stage::Bodies);
-        let bodies = sampled.into_iter().chain(others).map(|body| CoupledBody { body, is_subgrid: false });
+        let bodies =
+            sampled.into_iter().chain(others).map(|body| CoupledBody { body, contacts: IslandContacts::All });
         Ok(WetBodies {
             bodies: bodies.collect(),
             contacts: solver::Contacts::InSolver,
@@ -290,7 +292,7 @@ impl ParticleSolver {
         let speed_tolerance = SPEED_TOLERANCE_FACTOR * self.liquid.tolerance * typical_speed;
         if self.liquid.method != Method::Sph {
             let solved = self.solve_mph(dt, speed_tolerance, movers, cancel)?;
-            report.solved(solved.iterations, solved.has_converged);
+            report.solved_or_warn(solved.iterations, solved.has_converged);
             report.lap(Stage::Pressure);
             return Ok(());
         }
@@ -314,12 +316,12 @@ impl ParticleSolver {
                 cancel,
             )?;
             viscosity.load_bodies(velocities, movers);
-            report.solved(0, solved.has_converged);
+            report.solved_or_warn(0, solved.has_converged);
             self.kernels.lap(Stage::Viscosity, report);
         }
         let solved = self.project(Goal::Density, dt, movers, contacts, cancel)?;
         contacts.solve_friction(movers);
-        report.solved(solved.iterations, solved.has_converged);
+        report.solved_or_warn(solved.iterations, solved.has_converged);
         self.kernels.lap(Stage::Pressure, report);
         Ok(())
     }

@@ -23,7 +23,7 @@ pub(crate) use collision::collider_of;
 pub use collision::{Colliders, Lining, Overlap};
 pub use enclosure::Enclosure;
 pub(crate) use enclosure::{Wall, tanks_met};
-pub use island::{CoupledBody, Island};
+pub use island::{CoupledBody, Island, IslandContacts};
 pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
 pub(crate) use spatial::SpatialVector;
@@ -67,6 +67,8 @@ pub struct Body {
     pub friction: f32,
     /// The share of the approach speed that a collision gives back, combined like friction.
     pub bounce: f32,
+    /// The sand roughness of its surface in metres, by which it drags on a grid liquid. At 0 it has no such drag.
+    pub roughness: f32,
     /// Its velocity at the start, in m/s.
     pub velocity: Vec3,
     /// Its angular velocity at the start, in rad/s.
@@ -108,6 +110,7 @@ impl Body {
             motion: Motion::Dynamic,
             density: 500.0,
             centre_offset: Vec3::ZERO,
+            roughness: 0.0,
             friction: 0.5,
             bounce: 0.0,
             velocity: Vec3::ZERO,

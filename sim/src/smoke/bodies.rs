@@ -12,7 +12,7 @@ use crate::coupling::drift::GasDrag;
 use crate::coupling::{Coupling, Movers, Scale};
 use crate::error::Error;
 use crate::geometry::Pose;
-use crate::rigid::{Bodies, CoupledBody, Island, Motion, Wrench};
+use crate::rigid::{Bodies, CoupledBody, Island, IslandContacts, Motion, Wrench};
 use crate::solver::{Contacts, Fluid, Substep, WetBodies};
 
 /// In cells: bodies this near to where they are heading count as touching.
@@ -66,7 +66,7 @@ impl<K: Kernels> Flow<K> {
             (index, step.dt * body.link.strength / body.mass() * scale.in_plane(drag.linear))
         };
         WetBodies {
-            bodies: pushed.map(|body| CoupledBody { body, is_subgrid: false }).collect(),
+            bodies: pushed.map(|body| CoupledBody { body, contacts: IslandContacts::All }).collect(),
             contacts: Contacts::InIslands(CONTACT_MARGIN * scale.spacing),
             gravity: None,
             kicks: drags.iter().enumerate().filter(|(_, drag)| drag.linear != Vec3::ZERO).map(kick).collect(),

@@ -3,6 +3,7 @@
 //! A solver only ever sees the bodies through a shared reference. It moves them by the impulses that it gives their
 //! [islands](Island), and the world then steps them once.
 
+mod energy;
 mod field;
 mod fluid;
 mod pace;
@@ -12,6 +13,7 @@ mod state;
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
+pub use energy::Energy;
 pub use field::{FieldRequest, FlowField, FlowSample, ParticleField};
 pub use fluid::{Cpu, CpuOnly, Device, Fluid, Memory, Phase, Start};
 use glam::Vec3;
@@ -43,6 +45,11 @@ pub trait Solver: Any + Send {
 
     /// The substeps a second that it needs at its present speeds.
     fn substep_rate(&mut self, pace: Pace, report: &mut Report) -> Result<f64, Error>;
+
+    /// A liquid's energy now. With it, the world takes a frame again if the liquid gains more than it was given.
+    fn energy(&mut self, _cancel: &AtomicBool) -> Result<Option<Energy>, Error> {
+        Ok(None)
+    }
 
     /// How long forces act in a substep of `dt`, if it keeps velocities at other instants than positions.
     fn force_span(&self, _dt: f32) -> Option<f32> {

@@ -29,6 +29,8 @@ pub struct Pace<'a> {
     /// The space that the fluid can reach.
     pub(crate) extent: Bounds,
     pub(crate) rates: Vec<(Part, f32)>,
+    /// How many times as many substeps the frame takes, after it has failed with fewer.
+    pub(crate) refinement: u32,
 }
 
 impl Pace<'_> {
@@ -198,7 +200,11 @@ impl Pace<'_> {
             Some(&(part, rate)) => {
                 Err(Error::TooFast { part, needed: (rate * self.duration).floor() + 1.0, cap })
             }
-            None => Ok(self.rates.iter().map(|(_, rate)| *rate).fold(0.0, f32::max)),
+            None => {
+                let highest = self.rates.iter().map(|(_, rate)| *rate).fold(0.0, f32::max);
+                let refined = highest.max(self.rate_of(1)) * self.refinement as f32;
+                Ok(if self.refinement > 1 { refined.min(self.rate_of(cap)) } else { highest })
+            }
         }
     }
 }

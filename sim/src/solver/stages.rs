@@ -22,6 +22,8 @@ pub struct Stages {
     pub advect: Vec<Stage>,
     /// Those of the stages above that stay on the CPU when the fluid is on a GPU.
     pub without_kernel: Vec<Stage>,
+    /// Those that it leaves out there.
+    pub skipped_on_gpu: Vec<Stage>,
     /// The bytes of a frame that a reader on a GPU needs.
     pub frame_bytes: u64,
     /// The main memory that the readers of its frames need, in bytes, besides [its own](super::Fluid::memory).

@@ -25,7 +25,7 @@ use crate::forces::Effect;
 use crate::frame::Layer;
 
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, CoupledBody, Island, Wrench};
+use crate::rigid::{Bodies, CoupledBody, Island, IslandContacts, Wrench};
 use crate::solver::{
     Contacts, FieldRequest, FlowField, Pace, PendingState, Solver, Start, Substep, WetBodies, restored, saved,
 };
@@ -213,7 +213,7 @@ impl Solver for SeaSolver {
         let pushed = || (0..loads.len()).filter(|&body| is_pushed(step, body, loads));
         let narrowest =
             pushed().flat_map(|body| &self.hulls[body]).map(|hull| hull.width).fold(f32::MAX, f32::min);
-        let bodies = pushed().map(|body| CoupledBody { body, is_subgrid: false }).collect();
+        let bodies = pushed().map(|body| CoupledBody { body, contacts: IslandContacts::All }).collect();
         self.prepared = Some(prepared);
         Ok(WetBodies {
             bodies,

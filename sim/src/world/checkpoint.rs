@@ -51,6 +51,8 @@ impl World {
 
     /// Returns to a state that a world of the same scene saved, on any device.
     pub fn restore(&mut self, saved: &[u8], cancel: &AtomicBool) -> Result<(), Error> {
+        self.forget_history();
+        self.clear_tallies();
         let mut unread = self.bodies.restore(saved)?;
         for volume in self.supplies.0.values_mut() {
             let (bytes, rest) = unread.split_first_chunk().ok_or(Error::ForeignCheckpoint)?;

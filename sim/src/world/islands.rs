@@ -28,13 +28,13 @@ pub(super) fn build(
     bodies.islands(&coupled, dt, first.gravity.unwrap_or(gravity), &after.poses, margin)
 }
 
-/// A body is below the grid only if it is so for every fluid that it is in.
+/// An island holds the contacts that any of a body's fluids asks for.
 fn without_repeats<'a>(all: impl Iterator<Item = &'a CoupledBody>, body_count: usize) -> Vec<CoupledBody> {
     let mut places: Vec<Option<usize>> = vec![None; body_count];
     let mut distinct: Vec<CoupledBody> = Vec::new();
     for coupled in all {
         match places[coupled.body] {
-            Some(place) => distinct[place].is_subgrid &= coupled.is_subgrid,
+            Some(place) => distinct[place].contacts = distinct[place].contacts.max(coupled.contacts),
             None => {
                 places[coupled.body] = Some(distinct.len());
                 distinct.push(*coupled);

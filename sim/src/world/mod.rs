@@ -1,23 +1,29 @@
 //! The one loop that steps bodies and fluids together.
 
+mod budget;
 mod carry;
 mod checkpoint;
+mod guard;
 mod islands;
 mod recoil;
 mod stages;
 mod substep;
+mod tally;
 
 use std::sync::atomic::AtomicBool;
 
+use budget::Supplied;
 pub use checkpoint::Checkpoint;
 use glam::Vec3;
+use guard::History;
 use recoil::Supplies;
+use tally::{Tallies, Tally};
 
 use crate::coupling::LinkedBody;
 use crate::drive::Drive;
 use crate::error::{Error, Part, Warning, check_cancel};
 use crate::forces::Forces;
-use crate::frame::Frame;
+use crate::frame::{Frame, Layer};
 use crate::geometry::Pose;
 use crate::report::Report;
 use crate::rigid::{Bodies, Motion, Twist};
@@ -39,12 +45,17 @@ pub struct World {
     supplies: Supplies,
     /// In the order that they are solved in: by [phase](crate::solver::Phase), and then as the scene lists them.
     fluids: Vec<RunningFluid>,
+    history: History,
+    tallies: Tallies,
 }
 
 struct RunningFluid {
     id: SolverId,
     solver: Box<dyn Solver>,
     linked: Vec<LinkedBody>,
+    /// In this frame so far.
+    supplied: Supplied,
+    loads: Tally,
 }
 
 /// The fields that `fluid` asks for, of the `earlier` fluids that have one.
@@ -106,9 +117,23 @@ impl World {
                 cancel,
             };
             let solver = device_of(id).start(fluid, &start).map_err(|error| error.in_fluid(id))?;
-            fluids.push(RunningFluid { id, solver, linked });
+            fluids.push(RunningFluid {
+                id,
+                solver,
+                linked,
+                supplied: Supplied::default(),
+                loads: Tally::default(),
+            });
         }
-        let mut world = Self { scene, bodies, forces, supplies, fluids };
+        let mut world = Self {
+            scene,
+            bodies,
+            forces,
+            supplies,
+            fluids,
+            history: History::default(),
+            tallies: Tallies::default(),
+        };
         if world.weigh_payloads() {
             world.bodies.update_masses();
         }
@@ -126,6 +151,7 @@ impl World {
         let stretches = (seconds / stretch).ceil();
         let mut warnings = Vec::new();
         self.bodies.set_time(-seconds);
+        self.forget_history();
         for _ in 0..stretches as u64 {
             for warning in self.advance(seconds / stretches, std::slice::from_ref(drive), cancel)?.warnings {
                 if !warnings.contains(&warning) {
@@ -134,6 +160,7 @@ impl World {
             }
         }
         self.bodies.set_time(0.0);
+        self.forget_history();
         for fluid in &mut self.fluids {
             fluid.solver.reset_clock().map_err(|error| error.in_fluid(fluid.id))?;
         }
@@ -145,18 +172,20 @@ impl World {
     pub fn advance(&mut self, duration: f64, drives: &[Drive], cancel: &AtomicBool) -> Result<Report, Error> {
         if self.fluids.iter().any(|fluid| fluid.solver.uses_threads()) {
             // On a pool thread, each parallel loop inside starts without waking anyone.
-            rayon::scope(|_| self.take_substeps(duration, drives, cancel))
+            rayon::scope(|_| self.advance_guarded(duration, drives, cancel))
         } else if let Some(threads) = self.bodies.threads().filter(|_| self.fluids.is_empty()) {
-            threads.install(|| self.take_substeps(duration, drives, cancel))
+            threads.install(|| self.advance_guarded(duration, drives, cancel))
         } else {
-            self.take_substeps(duration, drives, cancel)
+            self.advance_guarded(duration, drives, cancel)
         }
     }
 
+    /// Takes `refinement` times the substeps that the fluids ask for. It ends early if a solver reports a fault.
     fn take_substeps(
         &mut self,
         duration: f64,
         drives: &[Drive],
+        refinement: u32,
         cancel: &AtomicBool,
     ) -> Result<Report, Error> {
         let mut report = Report::default();
@@ -166,7 +195,7 @@ impl World {
         let mut done = 0.0;
         while done < 1.0 {
             check_cancel(cancel)?;
-            let rate = self.substep_rate(drives, duration as f32, &mut report)?;
+            let rate = self.substep_rate(drives, duration as f32, refinement, &mut report)?;
             let substeps_left = (duration * (1.0 - done) * rate - SUBSTEP_ROUNDING).ceil();
             let next = if substeps_left <= 1.0 { 1.0 } else { done + (1.0 - done) / substeps_left };
             let dt = ((next - done) * duration) as f32;
@@ -178,8 +207,12 @@ impl World {
             self.carry_ahead(&mut after, dt);
             self.forces.swing_paddles(&mut before.forces, &drives[0].forces, &after.forces, dt);
             self.substep(dt, [&before, &after], keyed_end, next == 1.0, &mut report, cancel)?;
+            self.tally(dt);
             report.steps += 1;
             done = next;
+            if report.fault.is_some() {
+                return Ok(report);
+            }
         }
         for fluid in &mut self.fluids {
             report.of_fluid(fluid.id, |report| fluid.solver.end_frame(&self.bodies, report, cancel))?;
@@ -196,19 +229,27 @@ impl World {
                 .unwrap_or(overlap.body);
             report.warn(Part::Body(body), &format!("it starts inside {what}, and is eased out"));
         }
+        self.clear_tallies();
         self.bodies.follow(&drive.morphs, duration);
         for fluid in &mut self.fluids {
             fluid.solver.start_frame();
+            fluid.supplied = Supplied::default();
         }
     }
 
     /// The substeps a second that the most demanding fluid needs. The bodies divide a substep further where they must.
-    fn substep_rate(&mut self, drives: &[Drive], duration: f32, report: &mut Report) -> Result<f64, Error> {
+    fn substep_rate(
+        &mut self,
+        drives: &[Drive],
+        duration: f32,
+        refinement: u32,
+        report: &mut Report,
+    ) -> Result<f64, Error> {
         if self.fluids.is_empty() {
             return Ok(f64::from(self.bodies.longest_step()).recip());
         }
         let mut highest = 0.0;
-        for RunningFluid { id, solver, linked } in &mut self.fluids {
+        for RunningFluid { id, solver, linked, .. } in &mut self.fluids {
             let pace = Pace {
                 fluid: *id,
                 drives,
@@ -219,6 +260,7 @@ impl World {
                 parents: &self.scene.parents,
                 extent: self.scene.fluids[id.0].extent(),
                 rates: Vec::new(),
+                refinement,
             };
             highest = report.of_fluid(*id, |report| solver.substep_rate(pace, report))?.max(highest);
         }
@@ -243,17 +285,31 @@ impl World {
     /// The present frame. A liquid's particles stay on their solver's device until they are fetched.
     pub fn frame(&mut self) -> Result<Frame, Error> {
         let mut frame = self.bodies.frame();
-        for RunningFluid { id, solver, .. } in &mut self.fluids {
+        for (index, body) in frame.bodies.iter_mut().enumerate() {
+            if let Some(mean) = self.tallies.bodies.mean(index) {
+                body.force = mean.linear;
+                body.torque = mean.angular;
+            }
+        }
+        for (index, joint) in frame.joints.iter_mut().enumerate() {
+            if let Some(mean) = self.tallies.joints.mean(index) {
+                joint.force = mean.linear;
+                joint.torque = mean.angular;
+            }
+        }
+        for RunningFluid { id, solver, loads, .. } in &mut self.fluids {
             frame.add_layers(*id, solver.publish(&self.bodies).map_err(|error| error.in_fluid(*id))?);
             frame.add_layers(*id, self.supplies.publish(&self.scene, *id));
-            frame.add_loads(
-                *id,
-                &(0..frame.bodies.len()).map(|body| solver.load_on(body)).collect::<Vec<_>>(),
-            );
+            let means =
+                (0..frame.bodies.len()).map(|body| loads.mean(body).unwrap_or_else(|| solver.load_on(body)));
+            frame.add_loads_with_peaks(*id, &means.collect::<Vec<_>>(), loads.peaks());
             frame.contacts.extend(solver.contacts());
             for (index, body) in frame.bodies.iter_mut().enumerate() {
                 body.velocity += solver.velocity_lead(index);
             }
+        }
+        if self.tallies.bodies.mean(0).is_some() {
+            frame.layers.push(Layer::typed(self.tallies.peaks()));
         }
         Ok(frame)
     }
@@ -275,6 +331,7 @@ impl World {
 
     /// Gives a free body the velocity that takes its own `point` most of the way to `target` in `seconds`, as a hand would.
     pub fn lead(&mut self, body: usize, point: Vec3, target: Vec3, seconds: f32) {
+        self.forget_history();
         self.bodies.kick(|index, now| match index == body {
             true => Twist {
                 linear: HAND_PULL * (target - now.pose.apply(point)) / seconds,

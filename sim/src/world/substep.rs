@@ -10,7 +10,7 @@ use crate::drive::Drive;
 use crate::error::Error;
 use crate::forces::ForceField;
 use crate::report::{Report, Stage};
-use crate::rigid::{Bodies, Island};
+use crate::rigid::{Bodies, Island, Motion, Twist, Wrench};
 use crate::solver::{Substep, WetBodies};
 use flotsam_core::SolverId;
 
@@ -70,18 +70,40 @@ impl World {
         let wet = self.prepare_fluids(&inputs, report)?;
         let islands = islands::build(&mut self.bodies, &wet, dt, gravity, drives);
         let islands = self.solve_fluids(&inputs, &wet, islands, report)?;
+        if report.fault.is_some() {
+            // The guard will go back. Bodies must not be stepped at whatever speeds a failed solve gave them.
+            return Ok(());
+        }
         self.bodies.step(dt, gravity, drives, &islands, cancel)?;
+        self.note_work(dt);
         report.lap(Stage::Bodies);
         if let Some(end) = &mut keyed_end {
             self.carry(end);
         }
         let inputs = Inputs { drives: [before, keyed_end.as_ref().unwrap_or(after)], ..inputs };
-        for RunningFluid { id, solver, linked } in &mut self.fluids {
+        for RunningFluid { id, solver, linked, .. } in &mut self.fluids {
             let step = inputs.for_solver(*id, linked, &self.bodies);
             report.of_fluid(*id, |report| solver.advect(&step, report))?;
         }
         self.recoil(dt);
         Ok(())
+    }
+
+    /// Notes the work that the bodies have done on each fluid in a substep of `dt`, at their new velocities.
+    fn note_work(&mut self, dt: f32) {
+        for RunningFluid { solver, supplied, .. } in &mut self.fluids {
+            for body in 0..self.scene.bodies.len() {
+                let load = solver.load_on(body);
+                if load != Wrench::default() || self.bodies.motion(body) == Some(Motion::Keyframed) {
+                    let now = self.bodies.body(body);
+                    let power = load.power(Twist { linear: now.velocity, angular: now.spin });
+                    supplied.add(-power * dt, self.bodies.surface_speed(body));
+                }
+            }
+            for &parent in self.scene.parents.values() {
+                supplied.parent_speed = supplied.parent_speed.max(self.bodies.surface_speed(parent).into());
+            }
+        }
     }
 
     /// Lets keys, force fields and motors act on the bodies, before any fluid sees them.
@@ -104,7 +126,7 @@ impl World {
     }
 
     fn prepare_fluids(&mut self, inputs: &Inputs, report: &mut Report) -> Result<Vec<WetBodies>, Error> {
-        for RunningFluid { id, solver, linked } in &mut self.fluids {
+        for RunningFluid { id, solver, linked, .. } in &mut self.fluids {
             let absorbed = solver.absorb_bodies(&inputs.for_solver(*id, linked, &self.bodies));
             for body in absorbed.map_err(|error| error.in_fluid(*id))? {
                 self.bodies.remove(body);
@@ -121,7 +143,7 @@ impl World {
             report.lap(Stage::LiquidWalls);
         }
         let mut all_wet = Vec::new();
-        for (RunningFluid { id, solver, linked }, liquids) in self.fluids.iter_mut().zip(&all_liquids) {
+        for (RunningFluid { id, solver, linked, .. }, liquids) in self.fluids.iter_mut().zip(&all_liquids) {
             let step = Substep { liquids, ..inputs.for_solver(*id, linked, &self.bodies) };
             all_wet.push(report.of_fluid(*id, |report| solver.prepare(&step, report))?);
         }
@@ -151,7 +173,7 @@ impl World {
         for guess in &guesses {
             islands::add_impulses(&mut islands, guess, 1.0, count);
         }
-        for (turn, RunningFluid { id, solver, linked }) in self.fluids.iter_mut().enumerate() {
+        for (turn, RunningFluid { id, solver, linked, .. }) in self.fluids.iter_mut().enumerate() {
             let mut touched = islands::take_touched(&mut islands, &wet[turn], count);
             if turn > 0 {
                 touched.iter_mut().for_each(Island::keep_response);

@@ -123,10 +123,13 @@ fn names(attributes: &Attributes) -> Vec<&str> {
 #[test]
 fn every_kind_of_fluid_reads_back_bit_for_bit() {
     let cases: [(&str, &[&str]); 4] = [
-        (FLIP, &["flotsam.liquid", "flotsam.ledger", "flotsam.loads"]),
-        (HEATED_SPH, &["flotsam.liquid", "flotsam.ledger", "flotsam.balance", "flotsam.loads"]),
-        (SMOKE, &["flotsam.smoke", "flotsam.loads"]),
-        (SEA, &["flotsam.waves", "flotsam.loads"]),
+        (FLIP, &["flotsam.liquid", "flotsam.ledger", "flotsam.loads", "flotsam.peaks"]),
+        (
+            HEATED_SPH,
+            &["flotsam.liquid", "flotsam.ledger", "flotsam.balance", "flotsam.loads", "flotsam.peaks"],
+        ),
+        (SMOKE, &["flotsam.smoke", "flotsam.loads", "flotsam.peaks"]),
+        (SEA, &["flotsam.waves", "flotsam.loads", "flotsam.peaks"]),
     ];
     for (solver, tags) in cases {
         let live = live_frame(solver);

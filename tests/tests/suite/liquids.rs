@@ -119,10 +119,9 @@ fn a_bad_setup_is_reported_before_the_bake_with_its_node_and_its_remedy() {
 fn a_solve_that_does_not_converge_says_where_and_when() {
     let mut run =
         with("validation/float", &[("method", "flip_iterated"), ("density", "0.02"), ("cell", "0.05")]);
-    run.go_to(60).ok();
-    let warning =
-        run.warnings.iter().find(|warning| warning.message().contains("did not converge")).expect("it warns");
-    assert!(warning.node() == Some("flip_iterated") && warning.frame().is_some(), "{warning}");
+    let error = run.go_to(60).expect_err("it stops");
+    assert!(error.message().contains("do not agree") && error.message().contains("fastest at ("), "{error}");
+    assert!(error.node() == Some("box") && error.frame().is_some(), "{error}");
 }
 
 #[test]

@@ -42,8 +42,16 @@ fn the_plan_has_lanes_reasons_transfers_and_measured_times() {
     };
     assert_eq!(
         crossing("step"),
-        ["bodies to gpu", "mobilities to gpu", "impulses to cpu", "margins to gpu", "statistics to cpu"]
-            .map(|end| format!("flip_solver.{end}"))
+        [
+            "bodies to gpu",
+            "cells to cpu",
+            "separable to gpu",
+            "mobilities to gpu",
+            "impulses to cpu",
+            "margins to gpu",
+            "statistics to cpu"
+        ]
+        .map(|end| format!("flip_solver.{end}"))
     );
     assert_eq!(crossing("frame"), ["flip_solver.frame to cpu"]);
     assert!(!desk.path("home/flotsam").exists(), "measuring leaves nothing in the cache");

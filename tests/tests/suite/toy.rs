@@ -16,7 +16,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Operation, ParamSpec, Purpo
 use flotsam_jobs::{BakeOptions, Baked, Job, Project, Scope, Settings};
 use flotsam_nodes::{FLUID, Medium};
 use flotsam_sim::geometry::Bounds;
-use flotsam_sim::rigid::{Bodies, CoupledBody, Island, Wrench};
+use flotsam_sim::rigid::{Bodies, CoupledBody, Island, IslandContacts, Wrench};
 use flotsam_sim::solver::{
     Pace, PendingState, Phase, Solver, Stages, Start, Substep, Surroundings, WetBodies, restored, saved,
 };
@@ -79,7 +79,10 @@ impl Solver for DustSolver {
     }
 
     fn prepare(&mut self, _step: &Substep, _report: &mut Report) -> Result<WetBodies, Error> {
-        Ok(WetBodies { bodies: vec![CoupledBody { body: 0, is_subgrid: false }], ..WetBodies::default() })
+        Ok(WetBodies {
+            bodies: vec![CoupledBody { body: 0, contacts: IslandContacts::All }],
+            ..WetBodies::default()
+        })
     }
 
     /// A forward Euler step.

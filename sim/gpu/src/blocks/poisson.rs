@@ -84,6 +84,9 @@ pub(crate) struct Poisson {
     pub partial_sums: Buffer,
     /// The tolerance is relative to the first energy, or to this if it is larger.
     pub least_energy: f32,
+    /// The groups of cells that share one unknown, as `ties.wgsl` lists them.
+    groups: Buffer,
+    group_count: usize,
     labels: Buffer,
     regions: Buffer,
     direction: Buffer,
@@ -99,6 +102,8 @@ impl Poisson {
             rhs: array(4)?,
             partial_sums: array(4)?,
             least_energy: 0.0,
+            groups: array(4)?,
+            group_count: 0,
             labels: array(4)?,
             regions: array(24)?,
             direction: array(4)?,
@@ -114,7 +119,26 @@ impl Poisson {
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))?;
         self.partial_sums.fit(cells / 64)?;
+        self.group_count = 0;
         self.multigrid.arrange(work, tiles, keys, depth)
+    }
+
+    /// Gives each of the `groups` of connected cells one unknown, until the grid is arranged anew.
+    pub fn tie(&mut self, work: &mut Work, groups: &[&[u32]]) -> Result<(), Error> {
+        self.group_count = groups.len();
+        if !groups.is_empty() {
+            let mut list = vec![groups.len() as u32 + 1];
+            groups.iter().for_each(|cells| list.push(list[list.len() - 1] + cells.len() as u32));
+            list.extend(groups.concat());
+            self.groups.fit(list.len())?;
+            work.upload(&self.groups, 0, &list);
+        }
+        Ok(())
+    }
+
+    fn average_groups(&self, work: &mut Work, tiles: &Tiles, field: &Buffer) {
+        let bindings = bind![groups: self.groups, group_count: self.group_count as u32, averaged: field];
+        work.run("ties.average", Launch::Groups(self.group_count), &[&bindings, &tiles.bindings()]);
     }
 
     fn bindings(&self, tiles: &Tiles, has_terms: bool) -> Bindings {
@@ -198,7 +222,9 @@ impl Poisson {
         for _ in 0..rounds {
             // A batch starts by refreshing the gates, and short ones let the editor draw in between.
             work.submit();
+            self.average_groups(work, tiles, &self.rhs);
             self.multigrid.cycle(work, tiles, &self.rhs);
+            self.average_groups(work, tiles, &self.multigrid.finest.solution);
             work.run("poisson.dot_residual", cells, &[&bindings]);
             follow(work, Phase::DotResidual);
             work.run("poisson.check_convergence", Launch::ONCE, &[&bindings]);

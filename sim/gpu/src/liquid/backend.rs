@@ -1,5 +1,5 @@
-//! The order of a step's stages, and its waits: one for the particles' statistics, and one for each solve
-//! whose impulses the bodies need. Thin walls add one, for how wet they are.
+//! The order of a step's stages, and its waits. A liquid alone waits once, for the particles' statistics. With bodies, it
+//! also waits for the kinds of its cells, after each solve, for how wet any thin walls are, and for the volumes of any pockets.
 //!
 //! The host guesses how many iterations and tiles a step needs. If it guesses too few, the device halts
 //! with the particles intact, and the work is redone with more. So a guess never shows in the result.
@@ -9,17 +9,17 @@ use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::device::constants::REDISTRIBUTION_PASSES;
 use flotsam_sim::device::{
-    self, Backend, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles, Removed, SolveResult,
-    Step, Stream, Traffic, Wetting, Wrench, margins,
+    self, AirPlan, Assembly, Backend, ForceField, MobilityBlock, Moments, Obstacle, Particles,
+    PendingParticles, PlanAir, Removed, SolveResult, Step, TileRange, Traffic, Wetting, margins,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
-use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Error, Report};
-use glam::{IVec3, Vec3};
+use glam::{IVec3, Vec3, Vec4};
 
 use super::body_terms::Response;
 use super::frame::{DeviceFrame, KeptPressure};
 use super::inflow::Streams;
+use super::openings::PlacedOpenings;
 use super::particles::Statistics;
 use super::stages::Stages;
 use crate::Gpu;
@@ -35,12 +35,6 @@ const SPARE_ROUNDS: u32 = 4;
 /// A solve that ran out of rounds is redone with this many times as many.
 pub(crate) const ROUNDS_GROWTH: u32 = 4;
 
-/// A solve that nobody has waited for, in case it must be redone.
-struct UncheckedSolve {
-    obstacles: Vec<Obstacle>,
-    tolerance: f32,
-}
-
 pub(crate) struct GpuBackend {
     pub stages: Stages,
     budget: u64,
@@ -49,16 +43,27 @@ pub(crate) struct GpuBackend {
     pub tile_set: TileSet,
     top_speed: f32,
     pub rounds: u32,
-    unchecked: Option<UncheckedSolve>,
+    /// The tolerance of a solve without bodies. Nobody has waited for it, and it may have to be redone.
+    unchecked: Option<f32>,
+    air: AirPlan,
+    reserved: Vec<TileRange>,
+    /// As of the last wait.
+    moments: Vec4,
+    /// Of the last whole frame, and of this one so far.
     pressure: Option<KeptPressure>,
+    pressure_so_far: KeptPressure,
     /// The particles that drains and exits took, as of the last wait.
     removed: [u32; 2],
 }
 
 impl GpuBackend {
     pub fn new(gpu: &Gpu, settings: &Liquid, budget: u64) -> Result<Self, Error> {
+        let stages = Stages::new(gpu, settings)?;
         Ok(Self {
-            stages: Stages::new(gpu, settings)?,
+            air: AirPlan::default(),
+            reserved: Vec::new(),
+            moments: Vec4::ZERO,
+            stages,
             budget,
             statistics: Statistics::default(),
             tile_set: TileSet::default(),
@@ -66,6 +71,7 @@ impl GpuBackend {
             rounds: FIRST_ROUNDS,
             unchecked: None,
             pressure: None,
+            pressure_so_far: KeptPressure::new(settings),
             removed: [0; 2],
         })
     }
@@ -79,7 +85,7 @@ impl GpuBackend {
     fn window(&mut self, keys: Keys, reach: i32, obstacles: &[Obstacle]) -> Result<Keys, Error> {
         let Stages { work, particles, domain, .. } = &mut self.stages;
         let reached = keys.grown(reach + 1).within(Keys(IVec3::ZERO, domain.last_tile()));
-        particles.set_margins(work, &margins(domain, obstacles), reached)
+        particles.set_margins(work, &margins(domain, obstacles, &self.reserved), reached)
     }
 
     /// Keeps a margin of free tiles, so that a step seldom halts for want of them.
@@ -107,12 +113,13 @@ impl GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<(Progress, bool), Error> {
         loop {
-            let Stages { work, particles, tiles, pressure, emission, .. } = &mut self.stages;
+            let Stages { work, particles, tiles, pressure, emission, moments, .. } = &mut self.stages;
             let parts = [
                 (&particles.statistics, 0..1),
                 tiles.header(),
                 (&pressure.progress, 0..1),
                 (&emission.removed, 0..1),
+                (&*moments, 0..1),
             ];
             let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
@@ -121,6 +128,7 @@ impl GpuBackend {
             self.statistics = received.first(0);
             self.tile_set = received.first(1);
             self.removed = received.first(3);
+            self.moments = received.first(4);
             self.top_speed = if self.statistics.fastest.is_finite() {
                 self.statistics.fastest.sqrt()
             } else {
@@ -134,11 +142,12 @@ impl GpuBackend {
         }
     }
 
-    /// Records the stages as far as the level set. `extra_shapes` follow the obstacles in their list.
-    fn occupy(&mut self, obstacles: &[Obstacle], extra_shapes: &[Obstacle]) -> Result<(), Error> {
+    /// Records the stages as far as the level set.
+    fn occupy(&mut self, obstacles: &[Obstacle], openings: PlacedOpenings) -> Result<(), Error> {
         let stages = &mut self.stages;
         let keys = self.tile_set.keys();
-        stages.solids.place(&mut stages.work, obstacles, extra_shapes)?;
+        stages.solids.place(&mut stages.work, obstacles, &openings.shapes)?;
+        stages.openings = openings;
         stages.arrange(keys, Multigrid::depth_for(keys))?;
         stages.transfer_to_grid();
         stages.cut_cells(!obstacles.is_empty());
@@ -195,6 +204,7 @@ impl Backend for GpuBackend {
         self.stages.work.spans.clear();
         self.unchecked = None;
         self.pressure = None;
+        self.pressure_so_far = KeptPressure::new(&self.stages.settings);
         Ok(())
     }
 
@@ -202,10 +212,13 @@ impl Backend for GpuBackend {
         device::Statistics { count: self.count(), top_speed: self.top_speed }
     }
 
-    fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
-        self.stages.limit_speed(limit);
-        self.top_speed = limit;
-        Ok(())
+    fn moments(&mut self, _: &AtomicBool) -> Result<Moments, Error> {
+        let sums = self.moments.as_dvec4();
+        Ok(Moments { mass: self.count() as f64, position: sums.truncate(), speed_squared: sums.w })
+    }
+
+    fn reserve(&mut self, ranges: &[TileRange]) {
+        self.reserved = ranges.to_vec();
     }
 
     fn apply_forces(
@@ -217,41 +230,40 @@ impl Backend for GpuBackend {
     ) -> Result<(), Error> {
         self.stages.step = Step { span, ..Step::REDISTRIBUTION };
         if force_fields.iter().any(ForceField::is_wind) {
-            self.occupy(obstacles, &[])?;
+            self.occupy(obstacles, PlacedOpenings::default())?;
         }
         self.stages.apply_forces(force_fields)
     }
 
     fn assemble(
         &mut self,
-        step: Step,
-        obstacles: &[Obstacle],
-        streams: &[Stream],
-        sample_points: &[Vec3],
+        assembly: Assembly,
+        plan_air: &mut PlanAir,
         _: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
+        let Assembly { step, obstacles, openings, sample_points } = assembly;
         self.stages.step = step;
-        let shapes: Vec<_> = streams
-            .iter()
-            .map(|stream| Obstacle::at_rest(0, Motion::Static, stream.shape().clone()))
-            .collect();
-        self.occupy(obstacles, &shapes)?;
-        self.stages.prepare_faces(streams, obstacles.len());
+        self.occupy(
+            obstacles,
+            PlacedOpenings::new(openings, obstacles.len(), self.stages.settings.is_viscous()),
+        )?;
+        self.air = AirPlan::default();
+        if self.stages.settings.has_air_on_gpu(!obstacles.is_empty()) {
+            let cells = self.stages.read_cells(self.tile_set.count as usize, cancel)?;
+            self.air = plan_air(&cells, &mut |cells| self.stages.read_vacancies(cells, cancel))?;
+        }
+        self.stages.fill_voids(&self.air)?;
+        let wetness =
+            if sample_points.is_empty() { Vec::new() } else { self.sample_wetness(sample_points, cancel)? };
+        self.stages.prepare_faces();
+        self.stages.trap_air(&self.air)?;
         // Knowing which bodies are wet would take a wait, so all that are among the tiles count.
         let is_near = |body: &Obstacle| {
             let range = self.stages.domain.tile_range(body.solid.bounds);
             range.is_some_and(|(first, last)| !Keys(first, last).within(self.tile_set.keys()).is_empty())
         };
-        let are_wet = obstacles.iter().map(is_near).collect();
-        Ok(Wetting {
-            are_wet,
-            wetness: if sample_points.is_empty() {
-                Vec::new()
-            } else {
-                self.sample_wetness(sample_points, cancel)?
-            },
-        })
+        Ok(Wetting { are_wet: obstacles.iter().map(is_near).collect(), wetness })
     }
 
     fn solve(
@@ -262,13 +274,13 @@ impl Backend for GpuBackend {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<SolveResult, Error> {
-        self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
+        self.stages.solids.place(&mut self.stages.work, obstacles, &self.stages.openings.shapes)?;
         let impulses = loop {
-            self.stages.solve_pressure(obstacles, blocks, tolerance, self.rounds)?;
+            self.stages.solve_pressure(obstacles, blocks, tolerance, self.rounds, cancel)?;
 
-            if blocks.is_empty() && (obstacles.is_empty() || !self.stages.step.ends_frame) {
-                self.unchecked = Some(UncheckedSolve { obstacles: obstacles.to_vec(), tolerance });
-                break vec![Wrench::default(); obstacles.len()];
+            if obstacles.is_empty() {
+                self.unchecked = Some(tolerance);
+                break Vec::new();
             }
             self.stages.find_impulses(obstacles);
             let Stages { work, responses, pressure, .. } = &mut self.stages;
@@ -279,15 +291,14 @@ impl Backend for GpuBackend {
             }
             self.stages.work.resume();
         };
+        self.stages.has_separated = true;
         Ok(SolveResult { impulses, sealed: Vec::new() })
     }
 
     fn finish(&mut self, obstacles: &[Obstacle], _: &mut Report, _: &AtomicBool) -> Result<(), Error> {
         let stages = &mut self.stages;
         stages.apply_stress();
-        if stages.step.ends_frame {
-            self.pressure = Some(KeptPressure::of(stages, self.tile_set.count as usize)?);
-        }
+        self.pressure_so_far.add(stages, self.tile_set.count as usize)?;
         stages.solve_correction();
         stages.solids.place(&mut stages.work, obstacles, &[])?;
         stages.extend_flow(!obstacles.is_empty());
@@ -315,16 +326,23 @@ impl Backend for GpuBackend {
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
             let (progress, _) = self.collect(window, most, cancel)?;
-            let Some(UncheckedSolve { obstacles: before, tolerance }) =
-                self.unchecked.take().filter(|_| self.must_redo_solve(progress, report))
+            let Some(tolerance) = self.unchecked.take().filter(|_| self.must_redo_solve(progress, report))
             else {
                 break;
             };
-            self.assemble(self.stages.step, &before, &traffic.streams, &[], report, cancel)?;
-            self.solve(&before, &[], tolerance, report, cancel)?;
-            self.finish(&before, report, cancel)?;
+            self.pressure_so_far.take_back();
+            self.occupy(&[], self.stages.openings.clone())?;
+            self.stages.fill_voids(&self.air)?;
+            self.stages.prepare_faces();
+            self.stages.trap_air(&self.air)?;
+            self.solve(&[], &[], tolerance, report, cancel)?;
+            self.finish(&[], report, cancel)?;
         }
         report.spans.append(&mut self.stages.work.spans);
+        if self.stages.step.ends_frame {
+            self.pressure =
+                Some(std::mem::replace(&mut self.pressure_so_far, KeptPressure::new(&self.stages.settings)));
+        }
         // Without sinks, the device has not cleared the counts of an earlier step.
         let [drained, escaped] = self.removed.map(|count| count as usize);
         Ok(if traffic.sinks.is_empty() { Removed::default() } else { Removed { drained, escaped } })
@@ -342,6 +360,7 @@ impl Backend for GpuBackend {
         let last_sort = self.statistics.sorts.wrapping_add(REDISTRIBUTION_PASSES);
         let window = self.window(keys, REDISTRIBUTION_PASSES as i32, obstacles)?;
         self.stages.step = Step::REDISTRIBUTION;
+        self.stages.openings = PlacedOpenings::default();
         self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let mut has_expanded = false;
         while !has_expanded && self.statistics.sorts != last_sort {

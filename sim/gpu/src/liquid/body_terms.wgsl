@@ -73,7 +73,7 @@ fn subtract_flux(at: Invocation) {
     }
     let cell: Cell = this_cell(at);
     term_diagonal[cell.index] = 0.0;
-    for (var side: u32 = 0u; side < 6u && wet(cell.index) > 0.0; side++) {
+    for (var side: u32 = 0u; side < 6u && has_pressure(cell.index) > 0.0; side++) {
         let part: FacePart = face_part(cell, around(cell), side);
         if part.owner != NOBODY {
             result[cell.index] -= power(part.row, twist_of(part.owner));

@@ -8,7 +8,7 @@ use flotsam_sim::particles::ParticleLiquid;
 use flotsam_sim::surface::SurfaceSettings;
 
 /// Fields, the pressure's levels and the sort's bins.
-const BYTES_PER_CELL: f64 = 350.0;
+const BYTES_PER_CELL: f64 = 366.0;
 const VISCOUS_BYTES_PER_CELL: f64 = 212.0;
 /// Of SPH, besides its neighbours.
 const BYTES_PER_PARTICLE: f64 = 150.0;
@@ -38,17 +38,20 @@ impl Demand {
         Self { total: total as u64, largest_buffer: largest_buffer as u64 }
     }
 
+    /// About how many cells the liquid's tiles have: as a square or a cube of it, with partly empty tiles around it.
+    fn cells(liquid: &Liquid) -> f64 {
+        let dimensions = if liquid.is_flat() { 2.0 } else { 3.0 };
+        let wet = liquid.estimated_particles() / f64::from(liquid.particles_per_cell());
+        (wet.powf(1.0 / dimensions) + TILE_MARGIN).powf(dimensions)
+    }
+
     pub fn of(liquid: &Liquid) -> Self {
         let particles = liquid.estimated_particles();
-        // As a square or a cube of liquid, with partly empty tiles around it.
-        let dimensions = if liquid.is_flat() { 2.0 } else { 3.0 };
-        let cells = SLACK
-            * ((particles / f64::from(liquid.particles_per_cell())).powf(1.0 / dimensions) + TILE_MARGIN)
-                .powf(dimensions);
+        let cells = SLACK * Self::cells(liquid);
         let gradient = if liquid.channels() >= 15 { 36.0 } else { 0.0 };
         let per_cell = BYTES_PER_CELL + if liquid.is_viscous() { VISCOUS_BYTES_PER_CELL } else { 0.0 };
-        // Particles exist twice, and have three sorting keys and a packed frame.
-        let total = FIXED_BYTES + particles * (2.0 * (40.0 + gradient) + 24.0) + cells * per_cell;
+        // Particles exist twice and in the guard's saved state, and have three sorting keys and a packed frame.
+        let total = FIXED_BYTES + particles * (3.0 * (40.0 + gradient) + 24.0) + cells * per_cell;
         Self { total: total as u64, largest_buffer: (particles * f64::max(32.0, gradient)) as u64 }
     }
 

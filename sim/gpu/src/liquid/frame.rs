@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::{Domain, PressureMap, Statistics};
+use flotsam_sim::device::{Domain, PressureMap, PressureRecord, Statistics};
 use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame, QuantisedParticles};
 use flotsam_sim::{Error, Stage};
 use glam::{IVec3, IVec4};
@@ -59,37 +59,81 @@ impl Positions {
     }
 }
 
-/// A copy of the pressure of a frame's last step.
+/// The most steps' pressures that wait on the device. More are fetched and added up.
+const MAX_KEPT_STEPS: usize = 16;
+
+/// A copy of the pressure of one step.
 #[derive(Clone)]
-pub(crate) struct KeptPressure {
-    settings: Liquid,
+struct KeptStep {
     span: f32,
     tiles: usize,
     keys: Buffer,
     values: Buffer,
 }
 
+/// The pressures of a frame's steps.
+#[derive(Clone)]
+pub(crate) struct KeptPressure {
+    domain: Domain,
+    density: f32,
+    earlier: PressureRecord,
+    steps: Vec<KeptStep>,
+}
+
 impl KeptPressure {
-    pub fn of(stages: &mut Stages, tiles: usize) -> Result<Self, Error> {
+    pub fn new(settings: &Liquid) -> Self {
+        Self {
+            domain: settings.domain(),
+            density: settings.density,
+            earlier: PressureRecord::default(),
+            steps: Vec::new(),
+        }
+    }
+
+    /// Copies the pressure of the step that has just been solved.
+    pub fn add(&mut self, stages: &mut Stages, tiles: usize) -> Result<(), Error> {
+        if self.steps.len() == MAX_KEPT_STEPS {
+            stages.work.flush()?;
+            self.fetch_steps(&stages.work.gpu)?;
+        }
         let buffer = |stride, count| Buffer::new(&stages.work.gpu, "a frame's pressure", stride, count);
         let keys = buffer(size_of::<IVec4>(), tiles)?;
         let values = buffer(size_of::<f32>(), tiles * stages.tiles.cells_for(0))?;
         stages.on_cells(&["pack.keep_pressure"], &bind![kept_keys: keys, kept_pressure: values]);
-        Ok(Self { settings: stages.settings.clone(), span: stages.step.span, tiles, keys, values })
+        self.steps.push(KeptStep { span: stages.step.span, tiles, keys, values });
+        Ok(())
     }
 
-    fn download(&self, gpu: &Gpu) -> Result<PressureMap, Error> {
-        let cells = self.tiles * self.settings.domain().tile_size().element_product() as usize;
-        let parts = [(&self.keys, 0..self.tiles), (&self.values, 0..cells)];
-        let received = Download::start(gpu, &parts)?.wait(&AtomicBool::new(false))?;
-        let keys: Vec<IVec3> = received.items(0).into_iter().map(IVec4::truncate).collect();
-        Ok(PressureMap::new(
-            &self.settings.domain(),
-            self.settings.density,
-            self.span,
-            &keys,
-            &received.items(1),
-        ))
+    /// Drops the last step, which is to be solved again.
+    pub fn take_back(&mut self) {
+        self.steps.pop();
+    }
+
+    /// Adds up the steps that are on the device, and returns the last one's map.
+    fn fetch_steps(&mut self, gpu: &Gpu) -> Result<PressureMap, Error> {
+        let cells_per_tile = self.domain.tile_size().element_product() as usize;
+        let parts = self
+            .steps
+            .iter()
+            .flat_map(|step| [(&step.keys, 0..step.tiles), (&step.values, 0..step.tiles * cells_per_tile)]);
+        let received = Download::start(gpu, &parts.collect::<Vec<_>>())?.wait(&AtomicBool::new(false))?;
+        let mut last = PressureMap::default();
+        for (index, step) in self.steps.iter().enumerate() {
+            let keys: Vec<IVec3> = received.items(2 * index).into_iter().map(IVec4::truncate).collect();
+            let values = received.items(2 * index + 1);
+            self.earlier.add(&self.domain, self.density, step.span, &keys, &values);
+            if index + 1 == self.steps.len() {
+                last = PressureMap::new(&self.domain, self.density, step.span, &keys, &values);
+            }
+        }
+        self.steps.clear();
+        Ok(last)
+    }
+
+    fn download(mut self, gpu: &Gpu) -> Result<PressureMap, Error> {
+        let last = self.fetch_steps(gpu)?;
+        self.earlier.end_frame(&self.domain, last);
+        Ok(self.earlier.map)
     }
 }
 
@@ -160,7 +204,7 @@ impl DeviceFrame {
             sources: sources.iter().map(|&source| source as u8).collect(),
             top_speed: self.top_speed,
         };
-        let pressure = self.pressure.as_ref().map(|kept| kept.download(&self.gpu)).transpose()?;
+        let pressure = self.pressure.clone().map(|kept| kept.download(&self.gpu)).transpose()?;
         Ok(LiquidFrame::from_quantised(*domain, particles, pressure.unwrap_or_default()).with_ids(ids))
     }
 }

@@ -53,7 +53,11 @@ impl Streams {
         };
         for is_exit in [false, true] {
             let sinks = traffic.sinks.iter().filter(|sink| sink.is_exit == is_exit);
-            all.places.extend(sinks.map(|sink| Obstacle::at_rest(0, Motion::Static, sink.solid.clone())));
+            for sink in sinks {
+                let mut swollen = Obstacle::at_rest(0, Motion::Static, sink.solid.clone());
+                swollen.dilation = sink.margin / domain.cell();
+                all.places.push(swollen);
+            }
             all.sinks[if is_exit { 2 } else { 1 }] += all.places.len() as u32;
         }
         for (key, spawned) in &traffic.spawned {
@@ -124,7 +128,7 @@ impl Emission {
         })
     }
 
-    /// Steers the `count` moved particles, takes out those in sinks, and adds the new ones after them.
+    /// Takes out those of the `count` moved particles that are in sinks, and adds the new ones after them.
     pub fn run(
         &mut self,
         work: &mut Work,
@@ -132,9 +136,6 @@ impl Emission {
         count: usize,
         shared: &Bindings,
     ) -> Result<(), Error> {
-        for stream in &streams.list {
-            work.run("inflow.steer", Launch::items(count), &[&bind![stream: stream], shared]);
-        }
         if streams.sinks[0] < streams.sinks[2] {
             self.entries.fit(count + 1)?;
             work.upload(&self.removed, 0, &[0u32; 2]);

@@ -57,18 +57,6 @@ fn count_arrivals() {
     next_id += arrival_count;
 }
 
-@compute @workgroup_size(LANES)
-fn steer(at: Invocation) {
-    let i: u32 = item_index(at);
-    if i < item_count {
-        let point: vec3f = vec3f(key_of(moved[i])) * tile_size() + moved[i].position;
-        let shape: u32 = stream.first_place + stream.strides;
-        if is_in_bounds(shape, point, 1.0) && solid_distance(shape, to_world(point)) < 0.0 {
-            moved[i].velocity = stream.velocity;
-        }
-    }
-}
-
 // 64-bit arithmetic on pairs of words, the low one first, to jitter particles just as the CPU does.
 fn times(a: vec2u, b: vec2u) -> vec2u {
     let parts: vec4u = vec4u(a.x & 0xffffu, a.x >> 16u, b.x & 0xffffu, b.x >> 16u);

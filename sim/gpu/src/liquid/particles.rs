@@ -157,18 +157,23 @@ impl ParticleBuffers {
     }
 
     pub fn download(&self, work: &mut Work, count: usize) -> Result<PendingParticles, Error> {
-        work.flush()?;
         let tag = MOTION + self.gradient_channels();
         let channels = if self.is_tagged { tag + 1 } else { tag };
-        let parts = [
-            (&self.sorted.particles, 0..count),
-            (&self.sorted.gradients, 0..self.gradient_count(count)),
-            (&self.sorted.tags, 0..count),
-            (&self.next_id, 0..1),
-        ];
-        let download = Download::start(&work.gpu, &parts)?;
+        // They stay on the device until they are asked for. The guard saves many states, and asks for few.
+        let mut copies = Vec::new();
+        for (buffer, count) in [
+            (&self.sorted.particles, count),
+            (&self.sorted.gradients, self.gradient_count(count)),
+            (&self.sorted.tags, count),
+            (&self.next_id, 1),
+        ] {
+            copies.push((work.snapshot(buffer, count)?, count));
+        }
+        work.flush()?;
+        let gpu = work.gpu.clone();
         Ok(Box::new(move || {
-            let received = download.wait(&AtomicBool::new(false))?;
+            let parts: Vec<_> = copies.iter().map(|(buffer, count)| (buffer, 0..*count)).collect();
+            let received = Download::start(&gpu, &parts)?.wait(&AtomicBool::new(false))?;
             let list: Vec<Particle> = received.items(0);
             let gradients: Vec<Gradient> = received.items(1);
             let tags: Vec<Tag> = received.items(2);

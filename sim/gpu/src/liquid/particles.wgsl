@@ -38,6 +38,8 @@ struct Step {
     // Navier's slip length, in cells.
     slip: f32,
     density: f32,
+    // The cosine of the contact angle.
+    wetting: f32,
 }
 
 @group(0) @binding(113) var<uniform> this_step: Step;

@@ -12,7 +12,6 @@
 @group(0) @binding(6) var<storage, read_write> rhs: array<f32>;
 // `u*` on the low faces: the velocity after all forces but the pressure.
 @group(0) @binding(7) var<storage, read_write> intermediate: array<vec4f>;
-@group(0) @binding(8) var<storage, read> pressure: array<f32>;
 
 // In cells; negative in liquid. A flat surface `d` cells below a centre leaves it (1 − d)² / 2 full.
 fn surface_distance(cell: u32) -> f32 {
@@ -62,23 +61,15 @@ fn equation(at: Invocation) {
     let low: vec3f = weights[cell].xyz;
     let high: vec3f = vec3f(weights[above.x].x, weights[above.y].y, weights[above.z].z);
     let leaving: vec3f = vec3f(intermediate[above.x].x, intermediate[above.y].y, intermediate[above.z].z);
-    rhs[cell] = wet(cell) * dot(low * intermediate[cell].xyz - high * leaving, vec3f(1.0));
+    rhs[cell] = has_pressure(cell) * dot(low * intermediate[cell].xyz - high * leaving, vec3f(1.0));
 
     let inverse_theta_above: vec3f =
         vec3f(inverse_theta[above.x].x, inverse_theta[above.y].y, inverse_theta[above.z].z);
-    let to_air: f32 = dot(low * inverse_theta[cell].xyz, 1.0 - wets(near.low))
-        + dot(high * inverse_theta_above, 1.0 - wets(above));
-    dirichlet[cell] = wet(cell) * to_air;
-    matrix[cell].off_diagonals = low * inverse_theta[cell].xyz * wet(cell) * wets(near.low);
-}
-
-// Lets the liquid separate from walls and bodies where the last solve left a negative pressure.
-@compute @workgroup_size(LANES)
-fn separate(at: Invocation) {
-    if !is_spare(at) {
-        let cell: u32 = this_cell(at).index;
-        let is_cut: vec3<bool> = openings[cell].xyz
-            + high_openings(around(this_cell(at))) < vec3f(2.0, 2.0, 2.0 * f32(!is_flat()));
-        dirichlet[cell] += SEPARATION_PENALTY * wet(cell) * f32(any(is_cut) && pressure[cell] < 0.0);
-    }
+    let low_has_pressure: vec3f = wets(near.low) + are_trapped(near.low);
+    let to_outside: f32 = dot(low * inverse_theta[cell].xyz, 1.0 - low_has_pressure)
+        + dot(high * inverse_theta_above, 1.0 - wets(above) - are_trapped(above));
+    dirichlet[cell] = wet(cell) * to_outside;
+    let in_pocket: vec3f = POCKET_CONDUCTANCE * trapped(cell) * are_trapped(near.low);
+    matrix[cell].off_diagonals =
+        low * (inverse_theta[cell].xyz * has_pressure(cell) * low_has_pressure + in_pocket);
 }

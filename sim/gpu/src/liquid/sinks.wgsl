@@ -24,7 +24,7 @@ fn find_survivors(at: Invocation) {
     let point: vec3f = vec3f(key_of(moved[i])) * tile_size() + moved[i].position;
     entries[i] = 1u;
     for (var sink: u32 = sinks.x; sink < sinks.z && entries[i] == 1u; sink++) {
-        if is_in_bounds(sink, point, 0.0) && solid_distance(sink, to_world(point)) < 0.0 {
+        if is_in_bounds(sink, point, obstacles.list[sink].dilation) && obstacle_distance(sink, point) < 0.0 {
             entries[i] = 0u;
             atomicAdd(&removed[u32(sink >= sinks.y)], 1u);
         }

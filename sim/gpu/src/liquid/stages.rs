@@ -1,16 +1,20 @@
-//! The liquid's buffers, and the kernels of each stage. Nothing here waits for the device.
+//! The liquid's buffers, and the kernels of each stage.
+
+use std::sync::atomic::AtomicBool;
 
 use flotsam_sim::device::constants::{
     CORRECTION_ITERATIONS, CORRECTION_TOLERANCE, MAX_VISCOUS_ITERATIONS, MIN_THETA, MIN_VISCOUS_THETA,
     MOST_ITERATIONS, SEPARATION_PASSES,
 };
-use flotsam_sim::device::{self, MobilityBlock, Obstacle, Stream};
+use flotsam_sim::device::{self, MobilityBlock, Obstacle};
 use flotsam_sim::liquid::Liquid;
 use flotsam_sim::{Error, Stage};
 use glam::Vec3;
 
+use super::air::AirBuffers;
 use super::body_terms::{BodyTerms, Response, groups_per_body};
 use super::inflow::{Emission, Streams};
+use super::openings::{Opening, PlacedOpenings};
 use super::particles::ParticleBuffers;
 use super::stress::StressFields;
 use crate::Gpu;
@@ -31,7 +35,7 @@ shared_struct! {
         gravity: Vec3, dt: f32,
         flip_ratio: f32, volume_correction: f32, affine: u32, tagged: u32,
         reach: [f32; 2], span: f32, min_theta: f32,
-        tension: f32, slip: f32, density: f32, _after_density: u32,
+        tension: f32, slip: f32, density: f32, wetting: f32,
     }
 }
 
@@ -55,7 +59,7 @@ macro_rules! fields {
             fn bindings(&self) -> Bindings {
                 bind![
                     $($name: self.$name,)* solids: self.momenta, known: self.surpluses,
-                    term_diagonal: self.layers,
+                    term_diagonal: self.layers, motions: self.spare_flow,
                 ]
             }
         }
@@ -64,7 +68,7 @@ macro_rules! fields {
 
 fields! {
     weights: 16, momenta: 16, velocities: 16, openings: 16, surpluses: 16, owners: 16, inverse_theta: 16,
-    intermediate: 16, volume_fraction: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
+    intermediate: 16, masses: 16, volume_fraction: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
 }
 
 pub(crate) struct Stages {
@@ -83,10 +87,17 @@ pub(crate) struct Stages {
     pub sample_points: Buffer,
     pub force_fields: Buffer,
     pub emission: Emission,
+    pub air: AirBuffers,
+    pub openings: PlacedOpenings,
+    pub poisson: Poisson,
+    /// Whether this step has found where the liquid parts from walls.
+    pub has_separated: bool,
+    /// The sums over the sorted particles of their positions, and of their squared speeds.
+    pub moments: Buffer,
+    tile_moments: Buffer,
     stress: StressFields,
     materials: Buffer,
     mobilities: Buffer,
-    poisson: Poisson,
     partial_impulses: Buffer,
 }
 
@@ -104,6 +115,11 @@ impl Stages {
             materials,
             sample_points: work.array("the bodies", 16)?,
             force_fields: work.array("the forces", size_of::<ForceField>())?,
+            air: AirBuffers::new(&work)?,
+            openings: PlacedOpenings::default(),
+            has_separated: false,
+            moments: Buffer::new(gpu, "the liquid's energy", 16, 1)?,
+            tile_moments: work.array("the liquid's energy", 16)?,
             stress: StressFields::new(&work)?,
             mobilities: work.array("the bodies", 4)?,
             settings: settings.clone(),
@@ -139,7 +155,7 @@ impl Stages {
             tension: liquid.surface_tension * span / (liquid.density * liquid.cell.powi(3)),
             slip: (liquid.wall_slip / liquid.cell).min(MAX_SLIP),
             density: liquid.density,
-            _after_density: 0,
+            wetting: liquid.contact_angle.cos(),
         };
         bind![this_step: step, domain: Domain::of(&self.domain)]
     }
@@ -174,6 +190,10 @@ impl Stages {
         kernels.iter().for_each(|kernel| self.work.run(kernel, self.tiles.each_cell(), &[bindings, &shared]));
     }
 
+    fn on_openings(&mut self, kernel: &'static str, openings: &[Opening]) {
+        openings.iter().for_each(|opening| self.on_cells(&[kernel], &bind![opening: opening]));
+    }
+
     /// Makes room on the present tiles, which lie within `keys`, and builds `depth` coarser grids.
     pub fn arrange(&mut self, keys: Keys, depth: usize) -> Result<(), Error> {
         let cells = self.tiles.cells_for(self.tiles.capacity());
@@ -204,6 +224,7 @@ impl Stages {
 
     pub fn find_level_set(&mut self) {
         self.work.begin(Stage::LevelSet.name());
+        self.on_openings("openings.empty_drain", &self.openings.drains.clone());
         self.on_cells(&["level_set.fill_cells"], &Vec::new());
         (1..=WIDE_LAYERS).for_each(|layer| self.on_cells(&["level_set.extend"], &bind![layer: layer]));
         self.on_cells(&["level_set.list_gaps"], &Vec::new());
@@ -242,15 +263,18 @@ impl Stages {
         self.poisson.prepare(&mut self.work, &self.tiles, None);
     }
 
-    /// The faces' masses, and their velocities before the solve. The shapes of `streams` follow the `bodies`.
-    pub fn prepare_faces(&mut self, streams: &[Stream], bodies: usize) {
+    /// The faces' masses, and their velocities before the solve.
+    pub fn prepare_faces(&mut self) {
+        self.has_separated = false;
         self.work.begin(Stage::Pressure.name());
         self.on_cells(&["pressure.weigh_faces", "pressure.add_gravity"], &Vec::new());
         if self.settings.surface_tension > 0.0 {
             self.apply_surface_tension();
         }
+        self.on_openings("openings.resist", &self.openings.drains.clone());
+        self.on_openings("openings.steer", &self.openings.inflows.clone());
         if self.settings.is_viscous() {
-            self.prepare_stress(streams, bodies);
+            self.prepare_stress();
         }
     }
 
@@ -262,6 +286,7 @@ impl Stages {
         blocks: &[MobilityBlock],
         tolerance: f32,
         rounds: u32,
+        cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let (responses, mobilities) = Response::all(obstacles.len(), blocks);
         self.responses.fit(responses.len())?;
@@ -270,13 +295,17 @@ impl Stages {
         self.work.upload(&self.responses, 0, &responses);
         self.work.upload(&self.mobilities, 0, &mobilities);
 
-        self.work.begin(Stage::Pressure.name());
-        let last_pass = if self.settings.separates { SEPARATION_PASSES } else { 0 };
-        for pass in 0..=last_pass {
-            self.on_cells(
-                if pass == 0 { &["pressure.equation"] } else { &["pressure.equation", "pressure.separate"] },
-                &Vec::new(),
-            );
+        let is_separating = self.air.separable.count > 0 && !self.has_separated;
+        let shared = self.bindings();
+        for pass in 0..=if is_separating { SEPARATION_PASSES } else { 0 } {
+            if pass > 0 && !self.find_separated(pass > 1, cancel)? {
+                break;
+            }
+            self.work.begin(Stage::Pressure.name());
+            self.on_cells(&["pressure.equation"], &Vec::new());
+            if pass > 0 || self.has_separated {
+                self.air.separable.run(&mut self.work, "air.hold_separated", &[&shared]);
+            }
             self.solve_linear(obstacles, !blocks.is_empty(), tolerance, rounds);
             if rounds < self.max_rounds() {
                 self.pressure.halt_if_unfinished(&mut self.work);
@@ -299,6 +328,7 @@ impl Stages {
                 &bind![result: self.poisson.rhs],
             );
         }
+        self.on_openings("openings.release_source", &self.openings.inflows.clone());
         let terms = (self.settings.is_viscous() || has_blocks).then(|| self.terms(obstacles));
         let terms = terms.as_ref().map(|terms| terms as &dyn Terms);
         self.poisson.prepare(&mut self.work, &self.tiles, terms);
@@ -316,6 +346,10 @@ impl Stages {
     pub fn solve_correction(&mut self) {
         self.work.begin(Stage::VolumeCorrection.name());
         self.on_cells(&["occupancy.density_error"], &Vec::new());
+        if self.step.dt > 0.0 {
+            self.add_shortfalls();
+            self.on_cells(&["dilation.find_motions", "dilation.add_compression"], &Vec::new());
+        }
         self.poisson.solve(
             &mut self.work,
             &self.tiles,
@@ -330,7 +364,7 @@ impl Stages {
     pub fn find_impulses(&mut self, obstacles: &[Obstacle]) {
         let terms = self.terms(obstacles);
         let stress = terms.stress.as_ref().map(|[stress, _]| stress);
-        terms.total_impulses(&mut self.work, &self.pressure.values, stress, self.step.ends_frame);
+        terms.total_impulses(&mut self.work, &self.pressure.values, stress, true);
     }
 
     /// Applies the pressure and extends the result, into `flow`.
@@ -341,6 +375,10 @@ impl Stages {
         let [solved, extended] = if has_bodies { [&last, &other] } else { [&other, &last] };
         self.on_cells(&["extrapolate.apply_pressure"], &bind![result: solved]);
         self.on_cells(&["extrapolate.extend"], &bind![source: solved, result: extended]);
+        if has_bodies && self.step.dt > 0.0 {
+            let flows = bind![source: solved, result: extended];
+            self.work.run("extrapolate.keep_momentum", self.tiles.each_tile(), &[&flows, &self.bindings()]);
+        }
         if has_bodies {
             self.on_cells(&["extrapolate.slide_along_solids"], &bind![source: extended, result: last]);
         }
@@ -355,11 +393,6 @@ impl Stages {
         }
     }
 
-    pub fn limit_speed(&mut self, limit: f32) {
-        self.work.begin(Stage::ToParticles.name());
-        self.on_cells(&["to_particles.limit_speed"], &bind![speed_limit: limit]);
-    }
-
     pub fn emit(&mut self, streams: &Streams, count: usize) -> Result<(), Error> {
         self.work.begin(Stage::Emission.name());
         let shared = self.bindings();
@@ -369,6 +402,12 @@ impl Stages {
     pub fn bin(&mut self, window: Keys, count: usize) -> Result<(), Error> {
         self.work.begin(Stage::Binning.name());
         let uniforms = self.uniforms();
-        self.particles.bin(&mut self.work, &mut self.tiles, window, count, &uniforms)
+        self.particles.bin(&mut self.work, &mut self.tiles, window, count, &uniforms)?;
+        self.tile_moments.fit(self.tiles.capacity())?;
+        let bindings =
+            [bind![tile_moments: self.tile_moments, moments: self.moments], self.bindings()].concat();
+        self.work.run("moments.sum_tiles", self.tiles.each_tile(), &[&bindings]);
+        self.work.run("moments.sum_all", Launch::ONCE, &[&bindings]);
+        Ok(())
     }
 }

@@ -1,7 +1,6 @@
 //! The stages that only a liquid with viscosity or surface tension has.
 
 use flotsam_sim::Error;
-use flotsam_sim::device::Stream;
 use flotsam_sim::device::constants::CURVATURE_PASSES;
 use flotsam_sim::liquid::Liquid;
 
@@ -64,15 +63,7 @@ impl Stages {
         self.on_cells(&["tension.apply"], &bind![source: result]);
     }
 
-    /// The shapes of `streams` follow the `bodies` in the list of obstacles.
-    pub fn prepare_stress(&mut self, streams: &[Stream], bodies: usize) {
-        self.on_cells(&["viscosity.add_wall_drag"], &Vec::new());
-        for (index, stream) in streams.iter().enumerate() {
-            self.on_cells(
-                &["viscosity.add_inflow_drag"],
-                &bind![inflow: stream.velocity.extend((bodies + index) as f32).to_array()],
-            );
-        }
-        self.on_cells(&["stress.find_samples"], &Vec::new());
+    pub fn prepare_stress(&mut self) {
+        self.on_cells(&["viscosity.add_wall_drag", "stress.find_samples"], &Vec::new());
     }
 }

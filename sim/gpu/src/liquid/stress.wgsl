@@ -154,7 +154,7 @@ fn add_divergence(at: Invocation) {
         let above: vec3u = around(this_cell(at)).high;
         let leaving: f32 = (inverse_theta[above.x] * forces[above.x]).x
             + (inverse_theta[above.y] * forces[above.y]).y + (inverse_theta[above.z] * forces[above.z]).z;
-        result[cell] += wet(cell) * (leaving - dot(inverse_theta[cell], forces[cell]));
+        result[cell] += has_pressure(cell) * (leaving - dot(inverse_theta[cell], forces[cell]));
     }
 }
 

@@ -1,6 +1,6 @@
 // Surface tension, as a jump in pressure across the surface. `liquid/tension.rs` in `flotsam-sim` has the
 // equation.
-// uses: wetness, particles
+// uses: wetness, particles, domain
 
 @group(0) @binding(0) var<storage, read> source: array<f32>;
 @group(0) @binding(1) var<storage, read_write> result: array<f32>;
@@ -10,6 +10,10 @@
 
 fn sources(cells: vec3u) -> vec3f {
     return vec3f(source[cells.x], source[cells.y], source[cells.z]);
+}
+
+fn capacities(cells: vec3u) -> vec3f {
+    return vec3f(openings[cells.x].w, openings[cells.y].w, openings[cells.z].w);
 }
 
 // How much fuller the low and the high neighbours are, times the openings to them.
@@ -47,7 +51,9 @@ fn find_curvature(at: Invocation) {
             normals[cell].xyz + vec3f(normals[near.low.x].x, normals[near.low.y].y, normals[near.low.z].z);
         let high: vec3f =
             normals[cell].xyz + vec3f(normals[near.high.x].x, normals[near.high.y].y, normals[near.high.z].z);
-        result[cell] = 0.5 * (dot(high_openings(near), high) - dot(openings[cell].xyz, low));
+        let walls: vec3f = (capacities(near.high) - capacities(near.low)) * vec3f(1.0, 1.0, f32(!is_flat()));
+        result[cell] = 0.5 * (dot(high_openings(near), high) - dot(openings[cell].xyz, low))
+            - length(walls) * this_step.wetting;
     }
 }
 

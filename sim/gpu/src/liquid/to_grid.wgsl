@@ -9,6 +9,7 @@
 @group(0) @binding(3) var<storage, read_write> weights: array<vec4f>;
 @group(0) @binding(4) var<storage, read_write> momenta: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> velocities: array<vec4f>;
+@group(0) @binding(6) var<storage, read_write> masses: array<vec4f>;
 
 fn slope(particle: u32, axis: u32) -> vec3f {
     return vec3f(
@@ -85,4 +86,5 @@ fn divide(at: Invocation) {
     let velocity: vec4f = (momenta[cell] + NEIGHBOUR_SHARE * momentum)
         / max(weights[cell] + NEIGHBOUR_SHARE * weight, vec4f(1e-20));
     velocities[cell] = vec4f(velocity.xyz, weights[cell].w);
+    masses[cell] = weights[cell];
 }

@@ -9,7 +9,6 @@
 @group(0) @binding(3) var<storage, read> gradients: array<Gradient>;
 @group(0) @binding(4) var<storage, read_write> moved: array<Particle>;
 @group(0) @binding(5) var<storage, read_write> moved_gradients: array<Gradient>;
-@group(0) @binding(6) var<uniform> speed_limit: f32;
 @group(0) @binding(7) var<storage, read> tags: array<Tag>;
 @group(0) @binding(8) var<storage, read_write> moved_tags: array<Tag>;
 // Each material's viscosity when it is fresh and when it has set, and the share of the way that it goes in a
@@ -79,6 +78,11 @@ fn transfer_and_advect(at: Invocation) {
         var velocity: vec3f = ballistic + grid_weight * (following - ballistic);
         let displacement: vec3f =
             mix(ballistic * this_step.dt, vec3f(x.values.y, y.values.y, z.values.y), grid_weight);
+        if this_step.dt > 0.0 {
+            let flow: f32 = length(vec4f(MAX_OVERSPEED * displacement, OVERSPEED_SLACK)) / this_step.dt;
+            let most: f32 = max(length(ballistic), flow);
+            velocity *= most / max(length(velocity), most);
+        }
         let position: vec3f =
             particle.position + clamp(displacement, vec3f(-MAX_DISPLACEMENT), vec3f(MAX_DISPLACEMENT));
 
@@ -120,11 +124,12 @@ fn push_out_of(body: u32, corner: vec3f, i: u32) {
     }
     let strides: f32 = clamp(ceil(distance(start, end) / SWEEP_STRIDE), 1.0, MAX_SWEEP_STRIDES);
     var position: vec3f = start;
+    var normal: vec3f = vec3f(0.0);
     for (var left: f32 = strides; left > 0.0; left -= 1.0) {
         position += (end - start) / strides;
         let depth: f32 = -obstacle_distance(body, corner + position);
         if depth > select(SWEEP_DEPTH, 0.0, left == 1.0) {
-            let normal: vec3f = obstacle_normal(body, corner + position);
+            normal = obstacle_normal(body, corner + position);
             var wall_speed: f32 = dot(normal, velocity_at(body, corner + position));
             // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
             wall_speed = select(wall_speed, min(wall_speed, 0.0), (*solid).motion == DYNAMIC);
@@ -133,8 +138,17 @@ fn push_out_of(body: u32, corner: vec3f, i: u32) {
         }
     }
     let low: vec3f = max(WALL_MARGIN - corner, TILE_EDGE_MARGIN - tile_size());
-    moved[i].position =
-        clamp(position, low, min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - TILE_EDGE_MARGIN));
+        let high: vec3f = min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - TILE_EDGE_MARGIN);
+    var held: vec3f = clamp(position, low, high);
+    if distance(held, position) >= SQUEEZE_DEPTH {
+        // The tank's wall holds it inside the body, so it is squeezed out along that wall.
+        let is_free: vec3<bool> = (held == position) & vec3(true, true, !is_flat());
+                let lean: vec3f = select(vec3f(0.0), normal, is_free);
+        let outward: vec3f = select(vec3f(0.0), corner + held - (*solid).centre, is_free);
+        let away: vec3f = unit_or(select(outward, lean, length(lean) > SQUEEZE_LEAN), vec3f(0.0));
+        held += min(distance(held, position) / max(length(lean), SQUEEZE_LEAN), MAX_PUSH_OUT) * away;
+}
+    moved[i].position = clamp(held, low, high);
 }
 
 @compute @workgroup_size(LANES)
@@ -161,17 +175,6 @@ fn push_out(at: Invocation) {
             for (var i: u32 = range.x; i < range.y; i += LANES) {
                 push_out_of(body, corner, i);
             }
-        }
-    }
-}
-
-@compute @workgroup_size(LANES)
-fn limit_speed(at: Invocation) {
-    let range: vec2u = particle_range(at);
-    for (var i: u32 = range.x; i < range.y; i += LANES) {
-        let speed: f32 = length(particles[i].velocity);
-        if speed > speed_limit {
-            particles[i].velocity *= speed_limit / speed;
         }
     }
 }

@@ -18,9 +18,10 @@ macro_rules! files {
 files! {
     runtime: control gates invocation;
     blocks: domain force_fields grid_sum laplacian marks multigrid poisson progress reduce regions scan
-        sealed solids sort tile_set tile_types tiles;
-    liquid: binning bodies body_terms buckets cut_cells extrapolate flow forces inflow level_set occupancy
-        pack particles pressure sinks stress tension to_grid to_particles viscosity wetness;
+        sealed solids sort ties tile_set tile_types tiles;
+    liquid: air binning bodies body_terms buckets cut_cells dilation extrapolate flow forces inflow level_set
+        moments occupancy openings pack particles pressure sinks stress tension to_grid to_particles viscosity
+        wetness;
     particles: kernel pair_forces pairs search sweeps;
     smoke: advection fields flow_maps gas_forces gas_pressure lattice;
     surface: fullness nets packed;

@@ -184,6 +184,17 @@ impl Work {
         self.note(outcome);
     }
 
+    /// A buffer on the device with the first `count` items, as the work so far leaves them.
+    pub fn snapshot(&mut self, buffer: &Buffer, count: usize) -> Result<Buffer, Error> {
+        let copy = Buffer::new(&self.gpu, "a saved state", buffer.stride(), count)?;
+        self.submit();
+        if count > 0 {
+            let bytes = (count * buffer.stride()) as u64;
+            self.encode(|_, encoder| encoder.copy_buffer_to_buffer(buffer.raw(), 0, copy.raw(), 0, bytes));
+        }
+        Ok(copy)
+    }
+
     /// Makes room for `count` items, and keeps the contents.
     pub fn grow(&mut self, buffer: &mut Buffer, count: usize) -> Result<(), Error> {
         if count > buffer.capacity() {

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use flotsam_sim::device::{Backend, CpuBackend, Obstacle, Particles, Stream};
-use flotsam_sim::rigid::Motion;
+use flotsam_sim::device::{Backend, CpuBackend, MobilityBlock, Obstacle, Particles};
 use flotsam_sim::{Error, Stage};
 use glam::Vec3;
 
@@ -14,6 +13,7 @@ use crate::Gpu;
 use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::Progress;
 use crate::liquid::backend::{GpuBackend, ROUNDS_GROWTH};
+use crate::liquid::openings::PlacedOpenings;
 use crate::liquid::stages::Stages;
 use crate::runtime::Buffer;
 
@@ -33,14 +33,15 @@ impl<'a> Bench<'a> {
     pub fn new(gpu: &Gpu, recording: &'a Recording) -> Result<Self, Error> {
         let before = &recording.projection;
         let mut backend = GpuBackend::new(gpu, recording.liquid(), u64::MAX)?;
+        backend.reserve(&before.reserved);
         let mut gpu_time = Duration::ZERO;
         timed(&mut gpu_time, || backend.load(Particles::clone(&before.particles), &before.obstacles, &GO))?;
         let keys = backend.tile_set.keys();
         let stages = &mut backend.stages;
         stages.step = before.step;
-        let shape = |stream: &Stream| Obstacle::at_rest(0, Motion::Static, stream.shape().clone());
-        let shapes: Vec<_> = before.streams.iter().map(shape).collect();
-        stages.solids.place(&mut stages.work, &before.obstacles, &shapes)?;
+        stages.openings =
+            PlacedOpenings::new(&before.openings, before.obstacles.len(), recording.liquid().is_viscous());
+        stages.solids.place(&mut stages.work, &before.obstacles, &stages.openings.shapes)?;
         stages.arrange(keys, Multigrid::depth_for(keys))?;
         Ok(Self { backend, recording, cpu_time: recording.time_of(&[Stage::Binning]), gpu_time })
     }
@@ -67,6 +68,7 @@ impl<'a> Bench<'a> {
         work: impl Fn(&mut dyn Backend) -> Result<T, Error>,
     ) -> Result<(CpuBackend, [T; 2]), Error> {
         let mut cpu = CpuBackend::new(self.recording.liquid(), u64::MAX);
+        cpu.reserve(&self.recording.projection.reserved);
         cpu.load(Particles::clone(&self.recording.projection.particles), &[], &GO)?;
         let found = self.time(&[], |bench| work(&mut bench.backend))??;
         let expected = timed(&mut self.cpu_time, || work(&mut cpu))?;
@@ -129,17 +131,13 @@ impl<'a> Bench<'a> {
         self.upload_expected(&["velocities", "openings", "surpluses", "volume_fraction"]);
         self.time(&[Stage::Pressure], |bench| {
             let stages = bench.stages();
-            stages.prepare_faces(&before.streams, before.obstacles.len());
-            let mut rounds = FIRST_ROUNDS;
-            loop {
-                stages.solve_pressure(&before.obstacles, &before.blocks, TOLERANCE, rounds)?;
-                let progress: Progress = read(&mut stages.work, &stages.pressure.progress, 0..1)?[0];
-                if !progress.is_unfinished() || rounds >= stages.max_rounds() {
-                    return Ok(());
-                }
-                stages.work.resume();
-                rounds = (ROUNDS_GROWTH * rounds).min(stages.max_rounds());
+            stages.fill_voids(&before.air)?;
+            stages.prepare_faces();
+            stages.trap_air(&before.air)?;
+            if let Some((obstacles, blocks)) = &before.first_solve {
+                solve(stages, obstacles, blocks)?;
             }
+            solve(stages, &before.obstacles, &before.blocks)
         })?
     }
 
@@ -155,5 +153,20 @@ impl<'a> Bench<'a> {
             rows
         };
         Ok(mismatch(&rows(&*self.backend.particles()?()?), &rows(expected)))
+    }
+}
+
+fn solve(stages: &mut Stages, obstacles: &[Obstacle], blocks: &[MobilityBlock]) -> Result<(), Error> {
+    stages.solids.place(&mut stages.work, obstacles, &stages.openings.shapes)?;
+    let mut rounds = FIRST_ROUNDS;
+    loop {
+        stages.solve_pressure(obstacles, blocks, TOLERANCE, rounds, &GO)?;
+        let progress: Progress = read(&mut stages.work, &stages.pressure.progress, 0..1)?[0];
+        if !progress.is_unfinished() || rounds >= stages.max_rounds() {
+            stages.has_separated = true;
+            return Ok(());
+        }
+        stages.work.resume();
+        rounds = (ROUNDS_GROWTH * rounds).min(stages.max_rounds());
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_sim::SolverId;
-use flotsam_sim::device::{Backend, ForceField, Wrench};
+use flotsam_sim::device::{Assembly, Backend, ForceField, Moments, Wrench};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::LiquidFrame;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
@@ -30,8 +30,10 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
     let sticky = &all[2..];
     let first_step = |scene| Recording::of_first_step(scene).map(Arc::new);
     let for_binning = [&all[..], &[first_step(scenes::plank())?]].concat();
+    let bubbles = [Arc::new(Recording::of(scenes::bubbles(), 3)?)];
+    let with_air = [&all[..], &bubbles].concat();
     let with_sealed_and_parting =
-        [&all[..], &[first_step(scenes::piston())?, first_step(scenes::toss())?]].concat();
+        [&with_air[..], &[first_step(scenes::piston())?, first_step(scenes::toss())?]].concat();
     let subject = |name, recordings: &[Arc<Recording>], tolerance: f32, error_of: ErrorOf| {
         Subject::new(name, recordings.to_vec(), move |gpu, recording| {
             let mut bench = Bench::new(gpu, recording)?;
@@ -50,15 +52,16 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         subject("liquid: particles to grid", &all, 1e-3, particles_to_grid),
         subject("liquid: cut cells", &with_sealed_and_parting, 1e-3, cut_cells),
         subject("liquid: level set", &all, 1e-4, level_set),
+        subject("liquid: air", &with_air, 1e-4, air),
         subject("liquid: wetness of thin walls", sticky, 1e-3, wetness),
         subject("liquid: pressure with bodies", &with_sealed_and_parting, 1e-3, pressure),
         subject("liquid: impulses on bodies", &all, 1e-3, impulses),
         subject("liquid: viscosity and tension", sticky, 2e-3, stress),
-        subject("liquid: volume correction", &all, 1e-3, volume_correction),
+        subject("liquid: volume correction", &with_air, 1e-3, volume_correction),
         subject("liquid: extrapolation", &all, 1e-4, extrapolation),
         subject("liquid: advection, inflows and sinks", &all, 1e-3, advection),
         subject("liquid: forces", &all, 1e-3, forces),
-        subject("liquid: speed limit", &all, 1e-6, speed_limit),
+        subject("liquid: energy", &all, 1e-5, moments),
         subject("liquid: evening out", &all, 1e-2, redistribution),
         // One step of a velocity's code.
         subject("liquid: packing a frame", &all, 3e-3, packing),
@@ -80,6 +83,9 @@ fn binning(bench: &mut Bench) -> Result<f32, Error> {
 
 fn particles_to_grid(bench: &mut Bench) -> Result<f32, Error> {
     bench.time(&[Stage::ToGrid], |bench| bench.stages().transfer_to_grid())?;
+    // The recorded density has the drains emptied.
+    bench.stages().cut_cells(true);
+    bench.stages().find_level_set();
     bench.error_in("velocities")
 }
 
@@ -94,11 +100,28 @@ fn level_set(bench: &mut Bench) -> Result<f32, Error> {
     bench.error_in("volume_fraction")
 }
 
+fn air(bench: &mut Bench) -> Result<f32, Error> {
+    let before = &bench.recording.projection;
+    let (listed, expected) = &before.vacancies;
+    bench.upload_expected(&["velocities", "openings", "volume_fraction"]);
+    let cells =
+        bench.time(&[Stage::Air], |bench| bench.stages().read_cells(before.cells.keys.len(), &GO))??;
+    let vacancies = bench.stages().read_vacancies(listed, &GO)?;
+    Ok(f32::from(cells != before.cells)
+        + if listed.is_empty() { 0.0 } else { relative_error(&vacancies, expected) })
+}
+
 fn wetness(bench: &mut Bench) -> Result<f32, Error> {
     let before = &bench.recording.projection;
     let (points, expected): (Vec<_>, Vec<_>) = before.sample_points.iter().copied().unzip();
     let found = bench.time(&[Stage::ToGrid, Stage::CutCells, Stage::LevelSet], |bench| {
-        bench.backend.assemble(before.step, &before.obstacles, &[], &points, &mut Report::default(), &GO)
+        let assembly = Assembly {
+            step: before.step,
+            obstacles: &before.obstacles,
+            openings: &before.openings,
+            sample_points: &points,
+        };
+        bench.backend.assemble(assembly, &mut |_, _| Ok(before.air.clone()), &mut Report::default(), &GO)
     })??;
     Ok(relative_error(&found.wetness, &expected))
 }
@@ -128,12 +151,15 @@ fn stress(bench: &mut Bench) -> Result<f32, Error> {
 
 fn volume_correction(bench: &mut Bench) -> Result<f32, Error> {
     bench.solve_pressure()?;
+    bench.stages().apply_stress();
     bench.time(&[Stage::VolumeCorrection], |bench| bench.stages().solve_correction())?;
     bench.error_in("correction")
 }
 
 fn extrapolation(bench: &mut Bench) -> Result<f32, Error> {
     let pushed = &bench.recording.projection.pushed;
+    // It leaves the faces' masses.
+    bench.stages().transfer_to_grid();
     bench.solve_pressure()?;
     bench.stages().apply_stress();
     bench.upload_expected(&["pressure", "correction"]);
@@ -188,9 +214,15 @@ fn forces(bench: &mut Bench) -> Result<f32, Error> {
     bench.error_after(|device| device.apply_forces(&force_fields, 0.1, obstacles, &mut Report::default()))
 }
 
-fn speed_limit(bench: &mut Bench) -> Result<f32, Error> {
-    let limit = 0.5 * bench.backend.statistics().top_speed;
-    bench.error_after(|device| device.limit_speed(limit))
+fn moments(bench: &mut Bench) -> Result<f32, Error> {
+    let (_, [found, expected]) = bench.on_both(|device| device.moments(&GO))?;
+    let numbers =
+        |Moments { mass, position, speed_squared }| [mass, position.x, position.y, position.z, speed_squared];
+    let errors = numbers(found)
+        .into_iter()
+        .zip(numbers(expected))
+        .map(|(found, expected)| (found / expected - 1.0).abs() as f32);
+    Ok(worst(errors))
 }
 
 fn redistribution(bench: &mut Bench) -> Result<f32, Error> {

@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flotsam_sim::device::{
-    Backend, CpuBackend, FieldCapture, ForceField, MobilityBlock, Obstacle, Particles, PendingParticles,
-    Removed, SolveResult, Statistics, Step, Stream, Traffic, Wetting, Wrench,
+    AirPlan, Assembly, Backend, CpuBackend, FieldCapture, ForceField, GridCells, MobilityBlock, Moments,
+    Obstacle, Openings, Particles, PendingParticles, PlanAir, Removed, SolveResult, Statistics, Step,
+    TileRange, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage};
@@ -25,7 +26,15 @@ const STEP_SECONDS: f64 = 0.005;
 pub struct Projection {
     pub particles: Arc<Particles>,
     pub step: Step,
-    pub streams: Vec<Stream>,
+    pub openings: Openings,
+    /// The tiles that pockets of air had asked for.
+    pub reserved: Vec<TileRange>,
+    pub cells: GridCells,
+    /// The cells whose vacancies were read, and those.
+    pub vacancies: (Vec<u32>, Vec<f32>),
+    pub air: AirPlan,
+    /// The obstacles and the blocks of the first solve, which finds where the liquid parts, if there was another.
+    pub first_solve: Option<(Vec<Obstacle>, Vec<MobilityBlock>)>,
     /// The obstacles, the blocks and the impulses of the last solve.
     pub obstacles: Vec<Obstacle>,
     pub blocks: Vec<MobilityBlock>,
@@ -69,7 +78,7 @@ impl Recording {
         let mut world = super::scenes::world_with(&scene, |liquid: &Liquid, start| {
             let mut cpu = CpuBackend::new(liquid, u64::MAX);
             cpu.capture = Some(FieldCapture::default());
-            liquid.start_with(Box::new(Recorder { cpu, log: log.clone() }), start)
+            liquid.start_with(Box::new(Recorder { cpu, reserved: Vec::new(), log: log.clone() }), start)
         })?;
         let mut report = Report::default();
         for _ in 0..frames {
@@ -104,6 +113,7 @@ struct Log {
 
 struct Recorder {
     cpu: CpuBackend,
+    reserved: Vec<TileRange>,
     log: Arc<Mutex<Log>>,
 }
 
@@ -120,18 +130,37 @@ impl Backend for Recorder {
 
     fn assemble(
         &mut self,
-        step: Step,
-        obstacles: &[Obstacle],
-        streams: &[Stream],
-        sample_points: &[Vec3],
+        assembly: Assembly,
+        plan_air: &mut PlanAir,
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
-        let wetting = self.cpu.assemble(step, obstacles, streams, sample_points, report, cancel)?;
+        let Assembly { step, openings, sample_points, .. } = assembly;
+        let mut cells = GridCells::default();
+        let mut vacancies = (Vec::new(), Vec::new());
+        let mut air = AirPlan::default();
+        let wetting = self.cpu.assemble(
+            assembly,
+            &mut |found, read| {
+                cells = found.clone();
+                air = plan_air(found, &mut |listed| {
+                    vacancies = (listed.to_vec(), read(listed)?);
+                    Ok(vacancies.1.clone())
+                })?;
+                Ok(air.clone())
+            },
+            report,
+            cancel,
+        )?;
         self.log.lock().unwrap().projection = Some(Projection {
             particles: self.cpu.particles()?()?,
             step,
-            streams: streams.to_vec(),
+            openings: openings.clone(),
+            reserved: self.reserved.clone(),
+            cells,
+            vacancies,
+            air,
+            first_solve: None,
             obstacles: Vec::new(),
             blocks: Vec::new(),
             impulses: Vec::new(),
@@ -153,6 +182,9 @@ impl Backend for Recorder {
         let result = self.cpu.solve(obstacles, blocks, tolerance, report, cancel)?;
         let mut log = self.log.lock().unwrap();
         let projection = log.projection.as_mut().expect("assembling comes first");
+        if projection.first_solve.is_none() && !projection.impulses.is_empty() {
+            projection.first_solve = Some((projection.obstacles.clone(), projection.blocks.clone()));
+        }
         projection.obstacles = obstacles.to_vec();
         projection.blocks = blocks.to_vec();
         projection.impulses = result.impulses.clone();
@@ -215,8 +247,13 @@ impl Backend for Recorder {
         self.cpu.statistics()
     }
 
-    fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
-        self.cpu.limit_speed(limit)
+    fn moments(&mut self, cancel: &AtomicBool) -> Result<Moments, Error> {
+        self.cpu.moments(cancel)
+    }
+
+    fn reserve(&mut self, ranges: &[TileRange]) {
+        self.reserved = ranges.to_vec();
+        self.cpu.reserve(ranges);
     }
 
     fn digest(&self, digest: &mut dyn FnMut(&[u8])) {

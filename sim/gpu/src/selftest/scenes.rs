@@ -60,7 +60,7 @@ pub fn busy() -> Scene {
     scene
 }
 
-/// One cell thick, with APIC, separation, a float and a jet.
+/// One cell thick, with APIC, a float and a jet.
 pub fn flat() -> Scene {
     let mut scene = pool(vec3(1.5, 1.0, 0.3), vec3(0.9, 0.5, 0.3), 0.03);
     let jet = Emitter::new(
@@ -70,7 +70,6 @@ pub fn flat() -> Scene {
     );
     let liquid = scene.fluid_mut::<Liquid>().unwrap();
     liquid.flat = true;
-    liquid.separates = true;
     liquid.transfer = Transfer::Apic;
     liquid.inflows = vec![jet];
     scene
@@ -102,11 +101,45 @@ pub fn sticky() -> Scene {
     liquid.open_sides[0][1] = true;
     liquid.surface_tension = 10.0;
     liquid.wall_slip = 0.01;
+    liquid.contact_angle = 1.0;
     let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
     scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));
     scene.joints.push(Joint::hinge(None, 0, place.apply(0.17 * Vec3::Y), Vec3::Z));
     let wind = ForceState { strength: 1.0, vector: 5.0 * Vec3::X, ..ForceState::default() };
     scene.forces.push(Force::new(Effect::Wind, wind));
+    scene
+}
+
+/// A slice of liquid with a bubble under a free slab, a void that is too small for the grid, and a flat drain.
+pub fn bubbles() -> Scene {
+    let mut scene = pool(vec3(0.9, 1.0, 0.3), vec3(0.9, 0.15, 0.3), 0.03);
+    let liquid = scene.fluid_mut::<Liquid>().expect("it has a liquid");
+    liquid.flat = true;
+    for [left, right, bottom, top] in [
+        [0.0, 0.3, 0.15, 0.39],
+        [0.6, 0.75, 0.15, 0.39],
+        [0.75, 0.9, 0.15, 0.33],
+        [0.81, 0.9, 0.33, 0.39],
+        [0.0, 0.9, 0.39, 0.75],
+    ] {
+        let block = shape(Primitive::Box { size: vec3(right - left, top - bottom, 0.3) });
+        liquid.fills.push(Emitter::new(
+            block,
+            Pose::at(0.5 * vec3(left + right, bottom + top, 0.3)),
+            Vec3::ZERO,
+        ));
+    }
+    let mut drain = Emitter::new(
+        shape(Primitive::Box { size: vec3(0.08, 0.002, 0.3) }),
+        Pose::at(vec3(0.1, 0.0, 0.15)),
+        Vec3::ZERO,
+    );
+    drain.kind = EmitterKind::Drain;
+    liquid.inflows.push(drain);
+    let mut slab =
+        Body::new(shape(Primitive::Box { size: vec3(0.2, 0.1, 0.3) }), Pose::at(vec3(0.46, 0.38, 0.15)));
+    slab.density = 1500.0;
+    scene.bodies.push(slab);
     scene
 }
 
@@ -135,7 +168,6 @@ pub fn toss() -> Scene {
     let mut scene = pool(vec3(1.0, 0.6, 0.3), vec3(0.4, 0.3, 0.3), 0.03);
     let liquid = scene.fluid_mut::<Liquid>().expect("it has a liquid");
     liquid.flat = true;
-    liquid.separates = true;
     liquid.fills[0].velocity = 0.5 * Vec3::X;
     let mut post =
         Body::new(shape(Primitive::Box { size: vec3(0.13, 0.13, 0.4) }), Pose::at(vec3(0.2, 0.1, 0.15)));

@@ -84,6 +84,7 @@ fn layout_of(layout: &Layout) -> (usize, Vec<(String, usize, usize)>) {
 fn rust_and_wgsl_lay_out_their_structs_alike() {
     let layouts = [
         body_terms::Response::layout(),
+        crate::liquid::openings::Opening::layout(),
         domain::Domain::layout(),
         force_fields::ForceField::layout(),
         runner::Lattice::layout(),

@@ -15,7 +15,7 @@ use crate::constants::MIN_NET_IMPULSE;
 use crate::coupling::MobilityBlock;
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::grid::{Field, Tiles};
-use crate::rigid::{Motion, Twist, Wrench};
+use crate::rigid::{Twist, Wrench};
 
 /// A sealed region's pressure is free up to a constant if `1ᵀ J M⁻¹ Jᵀ 1` over it is less than this for each
 /// cell.
@@ -27,29 +27,22 @@ pub(crate) struct BodyTerms {
 }
 
 impl BodyTerms {
-    /// `solid` is the share of each face that bodies hold. `touched` is positive in the wet cells
-    /// that have any such face. Static bodies get rows only `with_static`.
+    /// `solid` is the share of each face that bodies hold. `touched` is positive in the cells
+    /// that have a pressure and any such face.
     pub fn new(
         tiles: &Tiles,
         boundary: &Boundary,
         obstacles: &[Obstacle],
         solid: &[Field; 3],
         touched: &Field,
-        with_static: bool,
     ) -> Self {
         let mut rows = vec![Vec::new(); obstacles.len()];
-        let counts = |obstacle: &Obstacle| with_static || obstacle.motion != Motion::Static;
-        if !obstacles.iter().any(counts) {
-            return Self { rows };
-        }
         let rows_of = |cell: usize, found: &mut Vec<(usize, usize, Wrench)>| {
             let first = found.len();
             for (axis, solid) in solid.iter().enumerate().filter(|_| touched[cell] > 0.0) {
                 for (face, sign) in [(cell, -1.0), (tiles.step(cell, axis, true), 1.0)] {
                     let held = (solid[face] != 0.0).then(|| boundary.owner(tiles, face, axis)).flatten();
-                    let Some((owner, centre)) = held.filter(|(owner, _)| counts(&obstacles[*owner])) else {
-                        continue;
-                    };
+                    let Some((owner, centre)) = held else { continue };
                     let at = (first..found.len()).find(|&at| found[at].0 == owner).unwrap_or_else(|| {
                         found.push((owner, cell, Wrench::default()));
                         found.len() - 1

@@ -41,15 +41,18 @@ pub(super) fn dilate(obstacle: &mut Obstacle, body: &Body, domain: &Domain, want
     }
 }
 
-/// The cells that a body fills, averaged over a few places within a cell.
+/// The cells that a body fills, averaged over a few places within a cell. A static body has only its own.
 pub(super) fn displaced(obstacle: &Obstacle, body: &Body, domain: &Domain) -> Option<f32> {
     const SHIFTS: [Vec3; 3] =
         [Vec3::new(0.17, 0.5, 0.83), Vec3::new(0.5, 0.83, 0.17), Vec3::new(0.83, 0.17, 0.5)];
     let solid = obstacle.solid.at(body.pose);
     let placed = [Obstacle { solid, motion: Motion::Static, ..obstacle.clone() }];
+    let around = placed[0].solid.bounds.grown(2.0 * domain.cell());
+    let in_place = [domain.local(around.min).fract_gl()];
+    let shifts: &[Vec3] = if body.motion == Motion::Static { &in_place } else { &SHIFTS };
     let mut total = 0.0;
-    for shift in SHIFTS {
-        let mut room = placed[0].solid.bounds.grown(2.0 * domain.cell());
+    for shift in shifts {
+        let mut room = around;
         room.min -= shift * domain.cell();
         if domain.is_flat() {
             room = Bounds::new(
@@ -67,5 +70,5 @@ pub(super) fn displaced(obstacle: &Obstacle, body: &Body, domain: &Domain) -> Op
         };
         total += keys.par_iter().map(filled).collect::<Vec<_>>().iter().sum::<f32>();
     }
-    Some(total / SHIFTS.len() as f32)
+    Some(total / shifts.len() as f32)
 }

@@ -16,7 +16,7 @@ use crate::cut_cells::Obstacle;
 use crate::error::Error;
 use crate::liquid::backend::Step;
 use crate::liquid::solver::GridLiquid;
-use crate::report::Report;
+use crate::report::{MAX_DISAGREEMENT, Report};
 use crate::rigid::{Island, Twist, Wrench};
 use crate::solver::Substep;
 
@@ -79,6 +79,10 @@ impl FluidSystem for GridSystem<'_> {
         f64::from(AGREEMENT_FACTOR * self.liquid.settings().tolerance * typical)
     }
 
+    fn fails_at(&self, speed: f32) -> bool {
+        speed * self.step.dt > MAX_DISAGREEMENT
+    }
+
     fn report_residual(&mut self, speed: f32) {
         self.report.agreed(speed * self.step.dt);
     }
@@ -118,7 +122,7 @@ impl CouplingHistory {
         let result = iterated::solve(&mut system, &mut coupled_islands)?;
         coupled_islands.iter_mut().for_each(|coupled| coupled.apply_explicit(&result));
         let before = std::mem::replace(self, Self::new(substep.linked.len()));
-        self.record_forces(immersed, system.obstacles, &result, &wet.padding, step);
+        self.record_forces(immersed, system.obstacles, &result, wet, step);
         let carried = wet.drift(&system, substep)?;
         for coupled in &mut coupled_islands {
             if PointMass::attach_all(&carried, &mut coupled.island) {
@@ -175,6 +179,9 @@ impl CouplingHistory {
                     mass * (linear + angular.cross(*lever) + dt * cell * gravity),
                 );
             }
+            if let Some(&drag) = wet.wall_drag.get(obstacle) {
+                island.add_impulse(member, immersed.in_si_units(body, drag).times(linked_body.link.strength));
+            }
             let subgrid = system.obstacles[obstacle].subgrid;
             if let Some(subgrid) = subgrid {
                 let radius = cell * (0.75 * subgrid.volume / std::f32::consts::PI).cbrt();
@@ -189,7 +196,7 @@ impl CouplingHistory {
                 );
             }
             let density_ratio = linked_body.link.strength * liquid.density / linked_body.density;
-            let method = if subgrid.is_some() || linked_body.link.method == CouplingMethod::Interlinked {
+            let method = if subgrid.is_some() || linked_body.link.method.is_in_matrix() {
                 CouplingMethod::Monolithic
             } else {
                 linked_body.link.method
@@ -217,20 +224,17 @@ impl CouplingHistory {
         immersed: &ImmersedBodies,
         obstacles: &[Obstacle],
         result: &SolveResult,
-        padding: &[SamplePoint],
+        wet: &WetObstacles,
         step: Step,
     ) {
         let cell = immersed.domain.cell();
-        for (obstacle, impulse) in obstacles.iter().zip(&result.impulses) {
-            let mass = immersed.templates[obstacle.body].as_ref().map_or(0.0, |template| template.unit_mass);
+        for (index, (obstacle, impulse)) in obstacles.iter().zip(&result.impulses).enumerate() {
             let grid_force = impulse.times(step.span.recip());
-            let force = Wrench {
-                linear: grid_force.linear * mass * cell,
-                angular: grid_force.angular * mass * cell * cell,
-            };
+            let drag = wet.wall_drag.get(index).copied().unwrap_or_default();
+            let force = immersed.in_si_units(obstacle.body, grid_force.plus(step.span.recip(), drag));
             self.0[obstacle.body] = BodyHistory { grid_force, force, ..BodyHistory::default() };
         }
-        for SamplePoint { liquid: WetPoint { body, lever, mass }, .. } in padding {
+        for SamplePoint { liquid: WetPoint { body, lever, mass }, .. } in &wet.padding {
             let weight = Wrench::at(*lever, step.gravity * (step.dt / step.span * cell * mass));
             self.0[*body].force = self.0[*body].force.plus(1.0, weight);
         }

@@ -14,11 +14,16 @@ use crate::error::{Error, check_cancel};
 use crate::geometry::{Morphing, Patch, Pose};
 use crate::grid::Domain;
 use crate::liquid::Liquid;
-use crate::rigid::{Bodies, Body, Motion, Twist};
+use crate::rigid::{Bodies, Body, Motion, Twist, Wrench};
 use crate::solver::Fluid;
 
 /// A body with less padding than this share of its volume is dilated like a solid one.
 const LITTLE_PADDING: f32 = 0.3;
+/// In cells: a static or keyframed body is calibrated too if it is no longer than this.
+const MAX_FIXED_CALIBRATED: f32 = 12.0;
+
+/// In cells: the farthest that a flat sheet reaches from its middle.
+const SHEET_FLATNESS: f32 = 0.25;
 
 /// What does not change about a body from step to step.
 #[derive(Clone)]
@@ -28,6 +33,8 @@ pub(super) struct Template {
     pub unit_mass: f32,
     /// The padding that makes its thin walls watertight, with volumes in cells.
     pub patches: Vec<Patch>,
+    /// Whether it is a flat sheet that is denser than the liquid, and so has no hollow to float by.
+    pub is_heavy_sheet: bool,
 }
 
 pub(crate) struct ImmersedBodies {
@@ -36,7 +43,7 @@ pub(crate) struct ImmersedBodies {
     /// By body.
     pub(super) templates: Vec<Option<Template>>,
     /// The bodies that have a template. Cached cuts know their obstacles by index, so bodies that are born
-    /// later come last.
+    /// later come last. Thin walls follow solids, which could otherwise push particles through them.
     order: Vec<usize>,
 }
 
@@ -58,6 +65,8 @@ impl ImmersedBodies {
                     == (body.motion, body.link.direction, body.link.method)
                     && Arc::ptr_eq(&other.shape, &body.shape)
                     && other.pose.rotation == body.pose.rotation
+                    // A static body is calibrated where it stands.
+                    && body.motion != Motion::Static
             };
             let mut template = match originals
                 .iter()
@@ -73,16 +82,24 @@ impl ImmersedBodies {
             let obstacle = &mut template.obstacle;
             obstacle.body = index;
             obstacle.seals = body.link.seals || spans_tank(body, liquid);
+            obstacle.roughness = body.roughness / liquid.cell;
+            if body.motion == Motion::Dynamic && body.link.moves_body() {
+                let area = body.shape.area() as f32 / liquid.cell.powi(2);
+                obstacle.area_per_mass = area * body.link.strength * template.unit_mass / body.mass();
+            }
             if let Some(subgrid) = &mut obstacle.subgrid {
                 subgrid.density = body.density / liquid.density;
             }
+            obstacle.relative_density = body.density / (liquid.density * body.link.strength);
             obstacle.is_rigid_fluid = body.link.direction == Coupling::TwoWay
                 && body.link.method == CouplingMethod::RigidFluid
                 && obstacle.subgrid.is_none();
             immersed.templates[index] = Some(template);
             immersed.order.push(index);
         }
-        immersed.order.sort_by_key(|&index| bodies[index].birth > 0.0);
+        let is_thin =
+            |index: usize| immersed.templates[index].as_ref().is_some_and(|made| !made.patches.is_empty());
+        immersed.order.sort_by_key(|&index| (bodies[index].birth > 0.0, is_thin(index)));
         Ok(immersed)
     }
 
@@ -102,6 +119,13 @@ impl ImmersedBodies {
             }
         }
         Ok(())
+    }
+
+    /// A force or an impulse on a body, from the grid's units.
+    pub(super) fn in_si_units(&self, body: usize, wrench: Wrench) -> Wrench {
+        let cell = self.domain.cell();
+        let mass = self.templates[body].as_ref().map_or(0.0, |template| template.unit_mass);
+        Wrench { linear: wrench.linear * mass * cell, angular: wrench.angular * mass * cell * cell }
     }
 
     /// The bodies that cut cells.
@@ -201,7 +225,10 @@ fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<T
     // What the grid displaces, over what it should.
     let wanted = resolved * volume + padding;
     let mut excess = 1.0;
-    if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0) {
+    // A wall or a ramp must stay where it is, and loses nothing that counts.
+    let is_small = body.shape.bounds().size().max_element() < MAX_FIXED_CALIBRATED * domain.cell();
+    let is_small_solid = is_small && padding == 0.0 && !domain.is_flat();
+    if resolved > 0.0 && (body.motion == Motion::Dynamic || resolved < 1.0 || is_small_solid) {
         let is_solid = !domain.is_flat() && padding < LITTLE_PADDING * volume;
         if is_solid || resolved < 1.0 {
             calibrate::dilate(&mut obstacle, body, &domain, wanted);
@@ -214,7 +241,16 @@ fn template(body: &LinkedBody, liquid: &Liquid, cancel: &AtomicBool) -> Result<T
     let padded = if domain.is_flat() { excess } else { (excess * wanted - volume).max(0.0) / padding };
     patches.iter_mut().for_each(|patch| patch.volume *= padded);
     let unit_mass = liquid.density * domain.cell_volume() / if domain.is_flat() { excess } else { 1.0 };
-    Ok(Template { obstacle, unit_mass, patches })
+    let is_heavy_sheet = body.density > liquid.density && is_sheet(body, &patches, domain.cell());
+    Ok(Template { obstacle, unit_mass, patches, is_heavy_sheet })
+}
+
+/// Whether the whole body lies in the plane of its largest patch.
+fn is_sheet(body: &Body, patches: &[Patch], cell: f32) -> bool {
+    patches.iter().max_by(|a, b| a.volume.total_cmp(&b.volume)).is_some_and(|patch| {
+        let offset = |vertex: &Vec3| (*vertex - patch.centre).dot(patch.normal).abs();
+        body.shape.mesh().positions.iter().all(|vertex| offset(vertex) < SHEET_FLATNESS * cell)
+    })
 }
 
 /// Whether it reaches from wall to wall all round, as a piston does.

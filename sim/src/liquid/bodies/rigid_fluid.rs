@@ -1,9 +1,9 @@
 //! The rigid-fluid method (Carlson, Mucha and Turk 2004): the pressure solve treats bodies as liquid.
 //!
 //! A body's impulse is `Σ V_f Δu_f (n_f, r_f × n_f)` over the faces inside it, where `V_f` is the volume of
-//! the face that it holds, `Δu_f` is what the solve adds to that face's velocity, `n_f` is the face's axis
-//! and `r_f` its lever. The next step starts those faces with the body's rigid velocity again.
-
+//! the face that it holds, `Δu_f` is what the solve adds to that face's velocity, `n_f` is the face's axis and `r_f` its
+//! lever. The particles in the rest of a cut face gain the same `Δu_f`, and none of the body's own velocity, so momentum is
+//! kept and the liquid slips. The next step starts those faces with the body's rigid velocity again.
 use glam::Vec3;
 
 use crate::constants::MIN_FACE_WEIGHT;
@@ -21,6 +21,9 @@ struct InteriorFace {
     volume: f32,
     /// The wrench of a unit force on the face.
     unit_wrench: Wrench,
+    /// Its velocity before the solve, and the part of that which came from the body.
+    speed: f32,
+    blended: f32,
 }
 
 #[derive(Default)]
@@ -54,7 +57,15 @@ impl RigidFluid {
                     // At the surface, a face has less mass than room.
                     let volume =
                         volume.min(faces.weight[axis][face] / faces.inverse_theta[axis][face].max(1.0));
-                    found.push(InteriorFace { obstacle, axis, face, volume, unit_wrench });
+                    found.push(InteriorFace {
+                        obstacle,
+                        axis,
+                        face,
+                        volume,
+                        unit_wrench,
+                        speed: 0.0,
+                        blended: 0.0,
+                    });
                 }
             }
         }))
@@ -69,23 +80,34 @@ impl RigidFluid {
 
     /// Blends the bodies' velocities, after `gravity_step`, into the faces'.
     pub fn make_rigid(
-        &self,
+        &mut self,
         obstacles: &[Obstacle],
         faces: &Faces,
         gravity_step: Vec3,
         velocity: &mut [Field; 3],
     ) {
-        for &InteriorFace { obstacle, axis, face, volume, unit_wrench } in &self.0 {
+        for interior in &mut self.0 {
+            let InteriorFace { obstacle, axis, face, volume, unit_wrench, .. } = *interior;
             let share = (volume / faces.weight[axis][face].max(MIN_FACE_WEIGHT)).clamp(0.0, 1.0);
-            let speed = &mut velocity[axis][face];
-            *speed += share * (unit_wrench.power(obstacles[obstacle].twist()) + gravity_step[axis] - *speed);
+            // A light body weighs on the liquid only with its own weight, so that the liquid under it can rest.
+            let fall = obstacles[obstacle].relative_density.min(1.0) * gravity_step[axis];
+            let rigid = unit_wrench.power(obstacles[obstacle].twist()) + fall;
+            interior.blended = share * (rigid - velocity[axis][face]);
+            velocity[axis][face] += interior.blended;
+            interior.speed = velocity[axis][face];
         }
     }
 
-    /// Adds the momentum that `change`, of an axis and a face, gives to each body.
-    pub fn add_body_impulses(&self, change: impl Fn(usize, usize) -> f32, by_obstacle: &mut [Wrench]) {
-        for &InteriorFace { obstacle, axis, face, volume, unit_wrench } in &self.0 {
-            by_obstacle[obstacle] = by_obstacle[obstacle].plus(volume * change(axis, face), unit_wrench);
+    /// Takes the bodies' velocities out of the faces' again, which leaves the liquid's.
+    pub fn unblend(&self, velocity: &mut [Field; 3]) {
+        self.0.iter().for_each(|interior| velocity[interior.axis][interior.face] -= interior.blended);
+    }
+
+    /// Adds the momentum that the faces' `new` velocities, by axis and face, give to each body.
+    pub fn add_body_impulses(&self, new: impl Fn(usize, usize) -> f32, by_obstacle: &mut [Wrench]) {
+        for &InteriorFace { obstacle, axis, face, volume, unit_wrench, speed, .. } in &self.0 {
+            by_obstacle[obstacle] =
+                by_obstacle[obstacle].plus(volume * (new(axis, face) - speed), unit_wrench);
         }
     }
 }

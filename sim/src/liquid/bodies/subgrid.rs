@@ -15,7 +15,7 @@ use glam::{IVec3, Vec3};
 
 use super::BodyTerms;
 use crate::coupling::drift::ADDED_MASS;
-use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
+use crate::coupling::{Coupling, LinkedBody};
 use crate::cut_cells::{Obstacle, SubgridBody};
 use crate::grid::{Domain, Field, keys_between};
 use crate::liquid::Liquid;
@@ -65,8 +65,9 @@ pub(crate) struct SubgridDrag(Vec<DragRow>);
 /// Whether a body gets sub-grid drag even if it cuts cells, since too few faces are inside it to feel its
 /// viscous drag.
 pub(crate) fn needs_drag(body: &LinkedBody, liquid: &Liquid) -> bool {
-    let kind = (body.motion, body.link.direction, body.link.method);
-    kind == (Motion::Dynamic, Coupling::TwoWay, CouplingMethod::Monolithic)
+    body.motion == Motion::Dynamic
+        && body.link.direction == Coupling::TwoWay
+        && body.link.method.is_in_matrix()
         && (body.shape.mass().volume as f32) < MAX_DRAG_VOLUME * liquid.cell.powi(3)
         && body.shape.bounds().size().max_element() < MAX_DRAG_LENGTH * liquid.cell
         && liquid.is_viscous()

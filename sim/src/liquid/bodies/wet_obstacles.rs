@@ -4,12 +4,12 @@ use glam::{Vec3, vec3};
 
 use super::{GridSystem, ImmersedBodies};
 use crate::coupling::drift::{Drift, PointMass, WetPoint};
-use crate::coupling::{Coupling, LinkedBody};
+use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
 use crate::cut_cells::Obstacle;
-use crate::emit::Stream;
 use crate::error::Error;
-use crate::liquid::backend::Wetting;
-use crate::rigid::{Bodies, CoupledBody, Motion};
+use crate::liquid::backend::{Assembly, Wetting};
+use crate::liquid::openings::Openings;
+use crate::rigid::{Bodies, CoupledBody, IslandContacts, Motion, Wrench};
 use crate::solver::{Contacts, Substep, WetBodies};
 
 /// In cells: how far from the middle of a thin wall its wetness is read.
@@ -20,6 +20,10 @@ const PADDING_LEVER: f32 = 0.3;
 const CONTACT_DISTANCE: f32 = 0.3;
 /// In cells above the tank's floor: the lowest that wetness is read under a wall, which is in the film.
 const MIN_SAMPLE_HEIGHT: f32 = 0.1;
+/// A sheet lies level if its normal rises by more than this.
+const LEVEL_SHEET: f32 = 0.7;
+/// In cells under a sheet: where wetness is read past its edge.
+const EDGE_DEPTH: f32 = 0.25;
 /// A drifting body with no more points than this is too small for its contacts to join islands.
 const MAX_SUBGRID_POINTS: usize = 8;
 
@@ -32,6 +36,9 @@ pub(super) struct SamplePoint {
     /// Whether it is on the inside of a vessel's wall. That counts only as far as the outside is wet too, so
     /// that the liquid in a cup weighs no more than it does.
     is_inner: bool,
+    /// For the top of a heavy sheet: a point past its edge, in cells. Liquid that is both there and under the sheet would
+    /// run over it, but for the padding.
+    past_edge: Option<Vec3>,
 }
 
 /// Where the liquid meets the bodies in one step.
@@ -42,6 +49,8 @@ pub(crate) struct WetObstacles {
     pub(super) padding: Vec<SamplePoint>,
     /// The wet points of the bodies that only drift.
     drifting: Vec<SamplePoint>,
+    /// By obstacle: the impulse that its roughness has taken from the liquid. It is empty if none is rough.
+    pub wall_drag: Vec<Wrench>,
 }
 
 impl WetObstacles {
@@ -50,18 +59,27 @@ impl WetObstacles {
         system: GridSystem,
         immersed: &ImmersedBodies,
         substep: &Substep,
-        streams: &[Stream],
+        openings: &Openings,
     ) -> Result<(Self, WetBodies), Error> {
         let GridSystem { liquid, obstacles, step, report, cancel } = system;
         let mut samples = padding(immersed, substep.linked, substep.bodies, obstacles);
         let padded = samples.len();
         samples.extend(drifting(immersed, substep.bodies));
-        let positions: Vec<Vec3> = samples.iter().map(|sample| sample.position).collect();
-        let Wetting { are_wet, wetness } =
-            liquid.backend.assemble(step, obstacles, streams, &positions, report, cancel)?;
+        let past_edges = samples.iter().filter_map(|sample| sample.past_edge);
+        let positions: Vec<Vec3> = samples.iter().map(|sample| sample.position).chain(past_edges).collect();
+        let Wetting { are_wet, wetness } = liquid.assemble(
+            Assembly { step, obstacles, openings, sample_points: &positions },
+            report,
+            cancel,
+        )?;
+        let mut past_edges = wetness[samples.len()..].iter();
         for (at, sample) in samples.iter_mut().enumerate() {
-            sample.liquid.mass *=
-                if sample.is_inner { wetness[at].min(wetness[at ^ 1]) } else { wetness[at] };
+            let other_side = || wetness[at ^ 1];
+            sample.liquid.mass *= match sample.past_edge.and_then(|_| past_edges.next()) {
+                Some(past_edge) => wetness[at].max(past_edge.min(other_side())),
+                None if sample.is_inner => wetness[at].min(other_side()),
+                None => wetness[at],
+            };
         }
         let mut drifting = samples.split_off(padded);
 
@@ -73,7 +91,12 @@ impl WetObstacles {
                 continue;
             }
             if are_wet[index] && link.direction == Coupling::TwoWay && link.strength > 0.0 {
-                bodies.push(CoupledBody { body: obstacle.body, is_subgrid: !obstacle.is_resolved() });
+                let contacts = match link.method {
+                    CouplingMethod::TakahashiLin => IslandContacts::None,
+                    _ if obstacle.is_resolved() => IslandContacts::All,
+                    _ => IslandContacts::WithFixed,
+                };
+                bodies.push(CoupledBody { body: obstacle.body, contacts });
                 obstacle_of[obstacle.body] = Some(index);
             } else if !obstacle.is_touching {
                 obstacle.velocity += step.dt * step.gravity;
@@ -83,7 +106,11 @@ impl WetObstacles {
             if points.iter().any(|sample| sample.liquid.mass > 0.0) {
                 bodies.push(CoupledBody {
                     body: points[0].liquid.body,
-                    is_subgrid: points.len() <= MAX_SUBGRID_POINTS,
+                    contacts: if points.len() <= MAX_SUBGRID_POINTS {
+                        IslandContacts::WithFixed
+                    } else {
+                        IslandContacts::All
+                    },
                 });
             }
         }
@@ -95,7 +122,7 @@ impl WetObstacles {
             gravity: Some(step.gravity * cell),
             kicks: Vec::new(),
         };
-        Ok((Self { obstacle_of, padding: samples, drifting }, request))
+        Ok((Self { obstacle_of, padding: samples, drifting, wall_drag: Vec::new() }, request))
     }
 
     /// What the solved liquid does to the bodies that only drift.
@@ -140,6 +167,13 @@ fn padding(
         };
         let frame = bodies.body(body);
         let hub = frame.pose.apply(linked[body].shape.bounds().centre());
+        let past_edge = |middle: Vec3| {
+            let bounds =
+                linked[body].shape.bounds().moved(frame.pose).grown(2.0 * SAMPLE_DISTANCE * domain.cell());
+            let way = (middle - hub).with_y(0.0).normalize_or(Vec3::X);
+            let edge = (hub + bounds.size().length() * way).clamp(bounds.min, bounds.max);
+            domain.local(edge.with_y(middle.y - EDGE_DEPTH * domain.cell()))
+        };
         for (patch, side) in template.patches.iter().flat_map(|patch| [(patch, -1.0), (patch, 1.0)]) {
             let middle = frame.pose.apply(patch.centre);
             let outward = frame.pose.rotation * patch.normal * side;
@@ -161,6 +195,7 @@ fn padding(
                     f32::MIN,
                 )),
                 is_inner: (hub - middle).dot(outward) > domain.cell(),
+                past_edge: (template.is_heavy_sheet && outward.y > LEVEL_SHEET).then(|| past_edge(middle)),
             });
         }
     }
@@ -178,6 +213,7 @@ fn drifting(immersed: &ImmersedBodies, bodies: &Bodies) -> Vec<SamplePoint> {
                 liquid: WetPoint { body: drifter.body, lever: point - frame.centre, mass },
                 position: immersed.domain.local(point),
                 is_inner: false,
+                past_edge: None,
             }
         }));
     }

@@ -40,30 +40,36 @@ impl CpuBackend {
         cancel: &AtomicBool,
     ) -> Result<Flow, Error> {
         let mut poisson = solved.preconditioner.take().expect("a solve comes first").poisson;
-        let Occupancy { tiles, boundary, level, density, .. } = &solved.constraints.occupancy;
-        let density_error = solved.constraints.occupancy.density_error(self.settings.volume_correction);
-        let (correction, _) = poisson.solve(tiles, density_error, CORRECTION_LIMITS, cancel)?;
-        drop(poisson);
-        report.lap(Stage::VolumeCorrection);
+        let Occupancy { tiles, boundary, density, .. } = &solved.constraints.occupancy;
+        let share = self.settings.volume_correction;
+        let mut density_error = solved.constraints.occupancy.density_error(share);
+        solved.constraints.pockets.add_shortfalls(share, &mut density_error);
+        let masses = self.face_masses.take();
         let update = Update {
-            inverse_theta: &solved.constraints.faces.inverse_theta,
+            masses: masses.as_ref(),
+            faces: &solved.constraints.faces,
             velocity: &solved.velocity,
             intermediate: solved.intermediate(),
             pressure: solved.pressure(),
-            correction: &correction,
             step: solved.step,
         };
-        let flow = update.flow(&self.domain, &solved.constraints.occupancy, obstacles);
+        let domain = self.domain;
+        let flow =
+            update.flow(&domain, &solved.constraints.occupancy, obstacles, density_error, |excess| {
+                let (correction, _) = poisson.solve(tiles, excess, CORRECTION_LIMITS, cancel)?;
+                drop(poisson);
+                self.capture_field("correction", [&correction]);
+                report.lap(Stage::VolumeCorrection);
+                Ok(correction)
+            })?;
         if let Some(capture) = &mut self.capture {
             capture.keys = tiles.keys().to_vec();
         }
         self.capture_field("velocities", solved.velocity.iter().chain([density]));
         self.capture_field("openings", boundary.open.iter().chain([&boundary.capacity]));
         self.capture_field("surpluses", &boundary.surplus);
-        self.capture_field("volume_fraction", [&level.volume_fraction]);
         self.capture_field("intermediate", solved.intermediate().unwrap_or(&solved.velocity));
         self.capture_field("pressure", [solved.pressure()]);
-        self.capture_field("correction", [&correction]);
         self.capture_field("flow", flow.faces.iter().flatten().chain(&flow.volume_fraction));
         Ok(flow)
     }
@@ -80,9 +86,10 @@ impl CpuBackend {
         let Occupancy { tiles, boundary, level, .. } = liquid;
         let step = solved.step;
         let faces = Faces::new(tiles, boundary, level, MIN_THETA);
-        let fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
+        let mut fresh = tiles.map(|face| [0, 1, 2].map(|axis| solved.solved(axis, face)[0]));
+        solved.rigid_fluid.unblend(&mut fresh);
         let mut equation = faces.equation(tiles, level, &fresh, Vec3::ZERO);
-        let bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched, false);
+        let bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched);
         for (index, obstacle) in obstacles.iter().enumerate() {
             bodies.add_flux(index, obstacle.twist().times(-1.0), &mut equation.rhs);
         }
@@ -92,14 +99,16 @@ impl CpuBackend {
         let density_error = liquid.density_error(self.settings.volume_correction);
         let [excess] = tiles.map(|cell| [density_error[cell] + step.dt * equation.rhs[cell]]);
         let update = Update {
-            inverse_theta: &faces.inverse_theta,
+            faces: &faces,
             velocity: &solved.velocity,
             intermediate: Some(&fresh),
             pressure: &Field::zeros(tiles),
-            correction: &faces.liquid_alone(tiles, level).solve(tiles, excess, RIGID_FLUID_LIMITS, cancel)?.0,
+            masses: self.face_masses.as_ref(),
             step,
         };
-        Ok(update.flow(&self.domain, liquid, obstacles))
+        update.flow(&self.domain, liquid, obstacles, excess, |excess| {
+            Ok(faces.liquid_alone(tiles, level).solve(tiles, excess, RIGID_FLUID_LIMITS, cancel)?.0)
+        })
     }
 
     fn capture_field<'a>(&mut self, name: &'static str, components: impl IntoIterator<Item = &'a Field>) {

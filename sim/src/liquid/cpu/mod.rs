@@ -9,19 +9,23 @@ pub use flow::FieldCapture;
 use glam::Vec3;
 
 use super::advect::{push_out, remove};
-use super::backend::{Backend, Margin, PendingParticles, Removed, Statistics, Step, Wetting, margins};
+use super::air::{GridCells, TileCells};
+use super::backend::{
+    Assembly, Backend, Margin, Moments, PendingParticles, PlanAir, Removed, Statistics, Step, TileRange,
+    Wetting, margins,
+};
 use super::extrapolate::Update;
 use super::impulse::Gauge;
+use super::openings::Openings;
 use super::projection::{Projection, ProjectionInput};
 use super::to_particles::Flow;
-use super::{Faces, Liquid, Transfer, forces};
+use super::{Faces, Liquid, Transfer, densities, forces, roughness};
 use crate::constants::{
     CORRECTION_ITERATIONS, CORRECTION_TOLERANCE, FULL_AGE, MIN_THETA, REDISTRIBUTION_PASSES,
 };
 use crate::coupling::{MobilityBlock, SolveResult};
 use crate::crew::{self, Schedule};
 use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
-use crate::emit::Stream;
 use crate::emit::Traffic;
 use crate::error::{Error, check_cancel};
 use crate::forces::ForceField;
@@ -29,10 +33,11 @@ use crate::grid::{Domain, Field, Limits, Tiles, keys_between};
 
 use crate::markers::Occupancy;
 use crate::markers::particles::{GAUGE, Particles, VELOCITY};
-use crate::markers::pressure_map::PressureMap;
-use crate::markers::to_grid::{splat_all, splat_density, splat_vector};
+use crate::markers::pressure_record::PressureRecord;
+use crate::markers::to_grid::{Splat, splat_all, splat_density, splat_vector};
 use crate::markers::{HeldLiquid, LiquidFrame};
 use crate::report::{Report, Stage};
+use crate::rigid::Wrench;
 use crate::simd::floats_mut;
 
 /// The tolerance and the most iterations of the volume correction's solve.
@@ -44,13 +49,15 @@ pub struct CpuBackend {
     domain: Domain,
     budget: u64,
     static_cuts: StaticCuts,
+    reserved: Vec<TileRange>,
     /// Shared with a checkpoint that has yet to be written.
     particles: Arc<Particles>,
     projection: Option<Projection>,
+    /// What the particles weigh on the faces, in a step that has bodies.
+    face_masses: Option<[Field; 3]>,
     flow: Option<Flow>,
     gauge: Option<Gauge>,
-    /// Of the last step before a frame.
-    pressure: PressureMap,
+    pressure: PressureRecord,
     /// If this is set, each step copies its fields into it.
     pub capture: Option<FieldCapture>,
 }
@@ -62,11 +69,13 @@ impl CpuBackend {
             domain: settings.domain(),
             budget,
             static_cuts: StaticCuts::default(),
+            reserved: Vec::new(),
             particles: Arc::new(Particles::new(settings.channels())),
             projection: None,
+            face_masses: None,
             flow: None,
             gauge: None,
-            pressure: PressureMap::default(),
+            pressure: PressureRecord::default(),
             capture: None,
         }
     }
@@ -77,7 +86,7 @@ impl CpuBackend {
         let particles = &self.particles;
         let [below, above] = self.settings.reach();
         let mut keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
-        for Margin { watched: (first, last), wanted } in margins(domain, obstacles) {
+        for Margin { watched: (first, last), wanted } in margins(domain, obstacles, &self.reserved) {
             if particles
                 .buckets()
                 .iter()
@@ -95,13 +104,15 @@ impl CpuBackend {
     fn occupy(
         &mut self,
         tiles: Tiles,
-        density: Field,
+        mut density: Field,
         obstacles: &[Obstacle],
+        openings: &Openings,
         report: &mut Report,
     ) -> Occupancy {
         report.lap(Stage::ToGrid);
         let boundary = Boundary::new(&self.domain, &tiles, obstacles, &mut self.static_cuts);
         report.lap(Stage::CutCells);
+        openings.empty_drains(&self.domain, &tiles, &boundary, &mut density);
         let occupancy = Occupancy::new(tiles, density, boundary);
         report.lap(Stage::LevelSet);
         occupancy
@@ -123,7 +134,7 @@ impl Backend for CpuBackend {
 
     fn load(&mut self, particles: Particles, _: &[Obstacle], _: &AtomicBool) -> Result<(), Error> {
         self.particles = Arc::new(particles);
-        self.pressure = PressureMap::default();
+        self.pressure = PressureRecord::default();
         Ok(())
     }
 
@@ -131,9 +142,20 @@ impl Backend for CpuBackend {
         Statistics { count: self.particles.count(), top_speed: self.particles.top_speed() }
     }
 
-    fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
-        Arc::make_mut(&mut self.particles).limit_speed(limit);
-        Ok(())
+    fn moments(&mut self, _: &AtomicBool) -> Result<Moments, Error> {
+        if let Some(densities) = self.settings.relative_densities() {
+            return Ok(densities::moments(&self.particles, &densities, &self.domain));
+        }
+        let (position, speed_squared) = self.particles.moments(self.domain.tile_size());
+        Ok(Moments { mass: self.particles.count() as f64, position, speed_squared })
+    }
+
+    fn reserve(&mut self, ranges: &[TileRange]) {
+        self.reserved = ranges.to_vec();
+    }
+
+    fn drag_on_walls(&mut self, obstacles: &[Obstacle], span: f32) -> Result<Vec<Wrench>, Error> {
+        Ok(roughness::drag(&self.settings, Arc::make_mut(&mut self.particles), obstacles, span))
     }
 
     fn apply_forces(
@@ -147,7 +169,7 @@ impl Backend for CpuBackend {
         if force_fields.iter().any(ForceField::is_wind) {
             let tiles = self.allocate(obstacles, report)?;
             let density = splat_density(&self.particles, &self.domain, &tiles);
-            occupancy = Some(self.occupy(tiles, density, obstacles, report));
+            occupancy = Some(self.occupy(tiles, density, obstacles, &Openings::default(), report));
         }
         forces::apply_forces(
             &self.settings,
@@ -162,17 +184,35 @@ impl Backend for CpuBackend {
 
     fn assemble(
         &mut self,
-        step: Step,
-        obstacles: &[Obstacle],
-        streams: &[Stream],
-        sample_points: &[Vec3],
+        assembly: Assembly,
+        plan_air: &mut PlanAir,
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Wetting, Error> {
+        let Assembly { step, obstacles, openings, sample_points } = assembly;
         let tiles = self.allocate(obstacles, report)?;
-        let (velocity, density) = splat_all(&self.particles, &self.domain, &tiles);
+        let (velocity, face_density, density) = match self.settings.relative_densities() {
+            Some(densities) => {
+                let [velocity, face_density] =
+                    densities::splat(&self.particles, &densities, &self.domain, &tiles);
+                (velocity, Some(face_density), splat_density(&self.particles, &self.domain, &tiles))
+            }
+            None => {
+                let Splat { velocity, face_masses, density } =
+                    splat_all(&self.particles, &self.domain, &tiles);
+                self.face_masses = (!obstacles.is_empty()).then_some(face_masses);
+                (velocity, None, density)
+            }
+        };
         check_cancel(cancel)?;
-        let occupancy = self.occupy(tiles, density, obstacles, report);
+        let mut occupancy = self.occupy(tiles, density, obstacles, openings, report);
+        if let Some(capture) = &mut self.capture {
+            capture.fields.insert("volume_fraction", vec![occupancy.level.volume_fraction.values().to_vec()]);
+        }
+        let cells = GridCells { keys: occupancy.tiles.keys().to_vec(), tiles: TileCells::all(&occupancy) };
+        let air = plan_air(&cells, &mut |cells| Ok(occupancy.vacancies(cells)))?;
+        occupancy.fill_voids(&air.voids);
+        report.lap(Stage::Air);
         check_cancel(cancel)?;
         let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         if let Transfer::Impulse { blend, .. } = self.settings.transfer {
@@ -189,9 +229,9 @@ impl Backend for CpuBackend {
             without_rigid_fluid,
             velocity,
             impulse_velocity: self.gauge.as_ref().map(|gauge| &gauge.solenoidal),
-            step,
-            obstacles,
-            streams,
+            density: face_density,
+            assembly,
+            air,
         });
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
@@ -225,16 +265,7 @@ impl Backend for CpuBackend {
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
         let solved = self.projection.take().expect("assembling comes first");
-        if solved.step.ends_frame {
-            let keys = solved.constraints.occupancy.tiles.keys();
-            self.pressure = PressureMap::new(
-                &self.settings.domain(),
-                self.settings.density,
-                solved.step.span,
-                keys,
-                solved.pressure().values(),
-            );
-        }
+        solved.record_pressure(&self.settings, &mut self.pressure);
         let gauge = self.gauge.take().map(|gauge| gauge.update(&solved));
         let flow = match &solved.liquid_only {
             Some(liquid) => {
@@ -244,6 +275,7 @@ impl Backend for CpuBackend {
             }
             None => self.flow(solved, obstacles, report, cancel)?,
         };
+        self.face_masses = None;
         self.flow = Some(Flow { gauge, ..flow });
         report.lap(Stage::ToParticles);
         Ok(())
@@ -273,7 +305,6 @@ impl Backend for CpuBackend {
                 if !obstacles.is_empty() {
                     push_out(&domain, obstacles, flow.dt, bucket, starts, data);
                 }
-                traffic.streams.iter().for_each(|stream| stream.steer(&domain, bucket, data));
                 let tags = bucket.tags(data);
                 for tag in &mut floats_mut(data)[tags] {
                     *tag =
@@ -314,7 +345,7 @@ impl Backend for CpuBackend {
         for _ in 0..REDISTRIBUTION_PASSES {
             let tiles = self.allocate(obstacles, report)?;
             let density = splat_density(&self.particles, &self.domain, &tiles);
-            let occupancy = self.occupy(tiles, density, obstacles, report);
+            let occupancy = self.occupy(tiles, density, obstacles, &Openings::default(), report);
             if occupancy.volume() >= enough {
                 return Ok(true);
             }
@@ -322,18 +353,20 @@ impl Backend for CpuBackend {
             let faces = Faces::new(tiles, boundary, level, MIN_THETA);
             let density_error = occupancy.density_error(self.settings.volume_correction);
             let still = std::array::from_fn(|_| Field::zeros(tiles));
-            let (correction, _) =
-                faces.liquid_alone(tiles, level).solve(tiles, density_error, CORRECTION_LIMITS, cancel)?;
-            report.lap(Stage::VolumeCorrection);
             let update = Update {
-                inverse_theta: &faces.inverse_theta,
+                faces: &faces,
                 velocity: &still,
                 intermediate: None,
                 pressure: &still[0],
-                correction: &correction,
+                masses: None,
                 step: Step::REDISTRIBUTION,
             };
-            self.flow = Some(update.flow(&self.domain, &occupancy, obstacles));
+            self.flow = Some(update.flow(&self.domain, &occupancy, obstacles, density_error, |excess| {
+                let (correction, _) =
+                    faces.liquid_alone(tiles, level).solve(tiles, excess, CORRECTION_LIMITS, cancel)?;
+                report.lap(Stage::VolumeCorrection);
+                Ok(correction)
+            })?);
             self.advect(obstacles, &Traffic::default(), report, cancel)?;
         }
         Ok(false)
@@ -352,7 +385,7 @@ impl Backend for CpuBackend {
     }
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
-        let frame = LiquidFrame::new(self.domain, &self.particles, self.pressure.clone());
+        let frame = LiquidFrame::new(self.domain, &self.particles, self.pressure.map.clone());
         Ok(Arc::new(frame.with_ids(self.particles.ids().0)))
     }
 }

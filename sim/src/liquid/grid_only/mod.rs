@@ -13,7 +13,10 @@ pub use band::SavedBand;
 use band::{BAND, Band, volume_fraction};
 use glam::{IVec3, Vec3};
 
-use super::backend::{Backend, PendingParticles, Removed, Statistics, Step, Wetting, margins};
+use super::air::{GridCells, TileCells};
+use super::backend::{
+    Assembly, Backend, Moments, PendingParticles, PlanAir, Removed, Statistics, TileRange, Wetting, margins,
+};
 use super::extrapolate::slide_along_solids;
 use super::forces::windage;
 use super::projection::{Projection, ProjectionInput};
@@ -26,8 +29,8 @@ use crate::error::Error;
 use crate::forces::{ForceField, Pull};
 use crate::geometry::Solid;
 use crate::grid::{Domain, Field, Tiles, keys_between};
-use crate::markers::pressure_map::PressureMap;
-use crate::markers::to_grid::splat_all;
+use crate::markers::pressure_record::PressureRecord;
+use crate::markers::to_grid::{Splat, splat_all};
 use crate::markers::{Occupancy, Particles};
 use crate::report::{Report, Stage};
 
@@ -41,6 +44,7 @@ pub(crate) struct LevelSetBackend {
     domain: Domain,
     budget: u64,
     static_cuts: StaticCuts,
+    reserved: Vec<TileRange>,
     band: Band,
     /// The cells that the liquid should fill.
     volume: f64,
@@ -49,7 +53,7 @@ pub(crate) struct LevelSetBackend {
     dt: f32,
     /// Where the last step left them, for a frame to keep clear of.
     obstacles: Vec<Obstacle>,
-    pressure: PressureMap,
+    pressure: PressureRecord,
 }
 
 impl LevelSetBackend {
@@ -59,13 +63,14 @@ impl LevelSetBackend {
             domain: settings.domain(),
             budget,
             static_cuts: StaticCuts::default(),
+            reserved: Vec::new(),
             band: Band::empty(&settings.domain()),
             volume: 0.0,
             top_speed: 0.0,
             projection: None,
             dt: 0.0,
             obstacles: Vec::new(),
-            pressure: PressureMap::default(),
+            pressure: PressureRecord::default(),
         }
     }
 
@@ -109,8 +114,7 @@ impl LevelSetBackend {
         let mut taken = 0.0;
         for (cell, centre) in self.cells_near(&sink.solid) {
             let depth = self.band.depth(cell);
-            let left =
-                depth.min(sink.solid.distance(self.domain.world(centre)) / self.domain.cell()).max(-BAND);
+            let left = depth.min(sink.distance(self.domain.world(centre)) / self.domain.cell()).max(-BAND);
             taken += f64::from(boundary.capacity[cell] * (volume_fraction(depth) - volume_fraction(left)));
             self.band.level[cell] = BAND + left;
         }
@@ -132,7 +136,7 @@ impl Backend for LevelSetBackend {
         self.volume = points.count() as f64 / f64::from(self.settings.particles_per_cell());
         self.band = Band::empty(&self.domain);
         self.retile(0.0, points.tiles_near(self.domain.tile_size(), self.domain.last_tile(), REACH, REACH))?;
-        let (velocity, density) = splat_all(&points, &self.domain, &self.band.tiles);
+        let Splat { velocity, density, .. } = splat_all(&points, &self.domain, &self.band.tiles);
         let occupancy = Occupancy::new(self.band.tiles.clone(), density, self.boundary(obstacles));
         self.band.velocity = velocity;
         self.band.fill(&self.settings, &occupancy, cancel)?;
@@ -152,7 +156,7 @@ impl Backend for LevelSetBackend {
         self.volume = fields.volume;
         self.top_speed = self.band.top_speed();
         self.obstacles = obstacles.to_vec();
-        self.pressure = PressureMap::default();
+        self.pressure = PressureRecord::default();
         Ok(())
     }
 
@@ -161,15 +165,14 @@ impl Backend for LevelSetBackend {
         Statistics { count, top_speed: self.top_speed }
     }
 
-    fn limit_speed(&mut self, limit: f32) -> Result<(), Error> {
-        let band = &self.band;
-        self.band.velocity = band.tiles.map(|cell| {
-            Vec3::from_array(band.velocity.each_ref().map(|component| component[cell]))
-                .clamp_length_max(limit)
-                .to_array()
-        });
-        self.top_speed = self.band.top_speed();
-        Ok(())
+    fn moments(&mut self, _: &AtomicBool) -> Result<Moments, Error> {
+        let markers = self.band.markers(&self.settings, &self.obstacles);
+        let (position, speed_squared) = markers.moments(self.domain.tile_size());
+        Ok(Moments { mass: markers.count() as f64, position, speed_squared })
+    }
+
+    fn reserve(&mut self, ranges: &[TileRange]) {
+        self.reserved = ranges.to_vec();
     }
 
     fn apply_forces(
@@ -200,16 +203,17 @@ impl Backend for LevelSetBackend {
 
     fn assemble(
         &mut self,
-        step: Step,
-        obstacles: &[Obstacle],
-        streams: &[Stream],
-        sample_points: &[Vec3],
+        assembly: Assembly,
+        plan_air: &mut PlanAir,
         report: &mut Report,
         _: &AtomicBool,
     ) -> Result<Wetting, Error> {
+        let Assembly { step, obstacles, openings, sample_points } = assembly;
         let is_wet = |range| keys_between(range).any(|key| self.band.tiles.find(key).is_some());
-        let margins: Vec<_> =
-            margins(&self.domain, obstacles).into_iter().filter(|margin| is_wet(margin.watched)).collect();
+        let margins: Vec<_> = margins(&self.domain, obstacles, &self.reserved)
+            .into_iter()
+            .filter(|margin| is_wet(margin.watched))
+            .collect();
         self.retile(
             REACH + self.top_speed * step.dt,
             margins.into_iter().flat_map(|margin| keys_between(margin.wanted)),
@@ -218,9 +222,16 @@ impl Backend for LevelSetBackend {
         let boundary = self.boundary(obstacles);
         let tiles = &self.band.tiles;
         report.lap(Stage::CutCells);
-        let [density] = tiles.map(|cell| [boundary.capacity[cell] * volume_fraction(self.band.depth(cell))]);
+        let [mut density] =
+            tiles.map(|cell| [boundary.capacity[cell] * volume_fraction(self.band.depth(cell))]);
+        openings.empty_drains(&self.domain, tiles, &boundary, &mut density);
         let occupancy = Occupancy::new(tiles.clone(), density, boundary);
         report.lap(Stage::LevelSet);
+        let cells = GridCells { keys: tiles.keys().to_vec(), tiles: TileCells::all(&occupancy) };
+        let mut air = plan_air(&cells, &mut |cells| Ok(occupancy.vacancies(cells)))?;
+        // A level set has no particles to close a void with, so there it must collapse.
+        air.voids.clear();
+        report.lap(Stage::Air);
         let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         let without_rigid_fluid =
             Boundary::without_rigid_fluid(&self.domain, tiles, obstacles, &mut self.static_cuts);
@@ -231,9 +242,9 @@ impl Backend for LevelSetBackend {
             without_rigid_fluid,
             velocity: self.band.velocity.clone(),
             impulse_velocity: None,
-            step,
-            obstacles,
-            streams,
+            density: None,
+            assembly,
+            air,
         }));
         report.lap(Stage::Pressure);
         Ok(Wetting { are_wet: self.projection().are_wet(), wetness })
@@ -261,15 +272,7 @@ impl Backend for LevelSetBackend {
         let solved = self.projection.take().expect("assembling comes first");
         let Occupancy { tiles, boundary, .. } = &solved.constraints.occupancy;
         let step = solved.step;
-        if step.ends_frame {
-            self.pressure = PressureMap::new(
-                &self.settings.domain(),
-                self.settings.density,
-                step.span,
-                tiles.keys(),
-                solved.pressure().values(),
-            );
-        }
+        solved.record_pressure(&self.settings, &mut self.pressure);
         let layers = (REACH + self.top_speed * step.dt).ceil() as usize;
         let mut faces = [0, 1, 2].map(|axis| {
             let [mut speed, mut known] = tiles.map(|face| {
@@ -354,6 +357,6 @@ impl Backend for LevelSetBackend {
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
         let markers = self.band.markers(&self.settings, &self.obstacles);
-        Ok(Arc::new(LiquidFrame::new(self.domain, &markers, self.pressure.clone())))
+        Ok(Arc::new(LiquidFrame::new(self.domain, &markers, self.pressure.map.clone())))
     }
 }

@@ -6,7 +6,7 @@
 mod binning;
 
 use fearless_simd::prelude::*;
-use glam::{IVec3, Vec3};
+use glam::{DVec3, IVec3, Vec3};
 use serde::{Deserialize, Serialize};
 
 use crate::arrays::in_pieces;
@@ -258,18 +258,26 @@ impl Particles {
         end == Some(self.data.len()) && self.ids.len() == self.count()
     }
 
-    /// Slows every particle that is faster than `limit`.
-    pub fn limit_speed(&mut self, limit: f32) {
-        crew::map(
-            self.buckets_mut().filter(|(bucket, _)| bucket.top_speed > limit),
-            1,
-            |_, (bucket, data)| {
-                (0..bucket.count).for_each(|i| {
-                    bucket.set(data, VELOCITY, i, bucket.get(data, VELOCITY, i).clamp_length_max(limit))
-                });
-                bucket.top_speed = limit;
-            },
-        );
+    /// The sums of the positions in cells, from the grid's corner, and of the squared speeds.
+    pub(crate) fn moments(&self, tile_size: IVec3) -> (DVec3, f64) {
+        let sums = crew::map(self.buckets.iter(), Schedule::listed(&self.work_order(), 1), |_, bucket| {
+            let mut sums = [0.0; VELOCITY + 3];
+            vectorised!(|simd| {
+                for (channel, values) in
+                    self.data(bucket).chunks_exact(bucket.lanes()).take(VELOCITY + 3).enumerate()
+                {
+                    let mut sum = splat(simd, 0.0);
+                    for values in values {
+                        let values = values.load(simd);
+                        sum += if channel < VELOCITY { values } else { values * values };
+                    }
+                    sums[channel] = f64::from(sum.reduce_sum());
+                }
+            });
+            let corners = (bucket.key * tile_size).as_dvec3() * bucket.count as f64;
+            (corners + DVec3::from_slice(&sums), sums[VELOCITY..].iter().sum::<f64>())
+        });
+        (sums.iter().map(|(position, _)| position).sum(), sums.iter().map(|(_, squared)| squared).sum())
     }
 
     /// The keys of all tiles up to `last` that come within `below` cells under a particle or `above` over it.

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::Bodies;
 use crate::frame::{BodyFrame, Contact, Frame};
 use crate::rigid::Wrench;
+use crate::rigid::collision::DPose;
 use crate::rigid::engine::{Mode, State};
 
 /// A frame lists at most so many resting contacts, and as many impacts.
@@ -29,6 +30,19 @@ impl Bodies {
             fluid_force: Vec3::ZERO,
             fluid_torque: Vec3::ZERO,
         }
+    }
+
+    /// On each body in the last step, from all but gravity.
+    pub(crate) fn forces(&self) -> &[Wrench] {
+        &self.persistent.forces
+    }
+
+    /// On each joint's second body in the last step.
+    pub(crate) fn joint_forces(&self) -> impl ExactSizeIterator<Item = Wrench> {
+        self.persistent.joints.iter().enumerate().map(|(index, state)| {
+            let frame = self.with_kinematics(index, |kinematics| kinematics.frame(state));
+            Wrench { linear: frame.force, angular: frame.torque }
+        })
     }
 
     /// A frame with the bodies, joints and contacts, and no fluid.
@@ -80,7 +94,8 @@ impl Bodies {
     /// Whether each body is near another or a wall, as of the last step.
     pub(crate) fn touching(&self) -> Vec<bool> {
         let mut touching = vec![false; self.model.bodies.len()];
-        for body in self.persistent.island_contacts.iter().flat_map(|contact| contact.pair) {
+        let pairs = self.persistent.island_contacts.iter().map(|contact| contact.pair);
+        for body in pairs.chain(self.pairs_at_start()).flatten() {
             if let Some(is_touching) = touching.get_mut(body) {
                 *is_touching = true;
             }
@@ -89,6 +104,29 @@ impl Bodies {
             touching[body] = touching[body] || !self.engine.contact_points(body).is_empty();
         }
         touching
+    }
+
+    /// The pairs that touch before any step has found its contacts.
+    fn pairs_at_start(&self) -> Vec<[usize; 2]> {
+        /// As a share of the bodies' typical size.
+        const MARGIN: f64 = 0.01;
+        if self.persistent.time > 0.0 {
+            return Vec::new();
+        }
+        let place = |body: usize| {
+            let pose = self.engine.state(body).pose;
+            let rotation = pose.rotation.as_dquat().normalize();
+            self.motion(body).map(|_| DPose { origin: pose.position.as_dvec3(), rotation })
+        };
+        let places: Vec<_> = (0..self.model.bodies.len()).map(place).collect();
+        let margin = MARGIN * f64::from(self.model.size);
+        let is_wanted = |pair: [usize; 2]| pair.iter().any(|&body| self.is_free(body));
+        let reaches = vec![margin; places.len()];
+        let points = self
+            .model
+            .colliders
+            .find_contacts(&places, &reaches, false, |pair| is_wanted(pair).then_some(margin));
+        points.iter().map(|point| point.bodies).collect()
     }
 
     /// Whether two bodies collide, by their groups and joints.

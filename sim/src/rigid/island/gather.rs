@@ -20,9 +20,16 @@ const MOST_DRY: usize = 256;
 #[derive(Clone, Copy)]
 pub struct CoupledBody {
     pub body: usize,
-    /// Whether it is smaller than a cell. Its contacts with other free bodies are then left to the contact
-    /// method, since there may be thousands.
-    pub is_subgrid: bool,
+    pub contacts: IslandContacts,
+}
+
+/// Which of a body's contacts its island holds, from the fewest up. The contact method has the rest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum IslandContacts {
+    None,
+    /// Those with bodies that are not free. It suits bodies smaller than a cell, since there may be thousands.
+    WithFixed,
+    All,
 }
 
 impl Bodies {
@@ -128,10 +135,10 @@ impl Bodies {
         };
         let reaches: Vec<f64> = (0..count).map(reach).collect();
         let mut rounds = vec![None; count];
-        let mut is_subgrid = vec![false; count];
+        let mut held_contacts = vec![IslandContacts::All; count + 1];
         for coupled in coupled_bodies {
             rounds[coupled.body] = Some(0);
-            is_subgrid[coupled.body] = coupled.is_subgrid;
+            held_contacts[coupled.body] = coupled.contacts;
         }
         let mut members: Vec<usize> = coupled_bodies.iter().map(|coupled| coupled.body).collect();
         let mut touches = Vec::new();
@@ -144,8 +151,11 @@ impl Bodies {
             searched = members.len();
             let margin = |pair @ [first, second]: [usize; 2]| {
                 let earliest = pair.iter().filter_map(|&body| *rounds.get(body)?).min();
-                let is_left_out = pair.iter().all(|&body| persistent.modes.get(body) == Some(&Mode::Free))
-                    && (is_subgrid[first] || is_subgrid[second]);
+                let is_left_out = match held_contacts[first].min(held_contacts[second.min(count)]) {
+                    IslandContacts::None => true,
+                    IslandContacts::WithFixed => pair.iter().all(|&body| self.is_free(body)),
+                    IslandContacts::All => false,
+                };
                 let is_joined = model.colliders.is_joined(pair, |joint| persistent.joints[joint].is_active);
                 (earliest == Some(round) && !is_left_out && !is_joined)
                     .then(|| reaches[first] + reaches.get(second).unwrap_or(&slack))

@@ -11,7 +11,7 @@ use glam::{DVec3, Vec3};
 use rapier3d::na::{Matrix3, Matrix6, Vector3};
 use serde::{Deserialize, Serialize};
 
-pub use gather::CoupledBody;
+pub use gather::{CoupledBody, IslandContacts};
 
 use super::{SpatialVector, Twist, Wrench};
 

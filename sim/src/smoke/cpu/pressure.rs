@@ -211,7 +211,7 @@ impl CoupledMatrix<'_> {
 }
 
 impl Matrix for CoupledMatrix<'_> {
-    fn precondition(&mut self, residual: &Unknowns, out: &mut Unknowns) {
+    fn precondition(&mut self, residual: &mut Unknowns, out: &mut Unknowns) {
         self.poisson.precondition(residual, out);
     }
 

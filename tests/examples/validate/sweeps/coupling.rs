@@ -82,8 +82,7 @@ fn water_entry(page: &mut Page, published: &Published) -> Outcome {
         "A cylinder entering water",
         "`entry.ron`, against the boundary elements of Sun and Faltinsen (Appl. Ocean Res. 28, 2006): the \
          worst difference in\ndepth until T = 1.25, in diameters. The dots are Greenhow and Lin's \
-         measurements (MIT, 1983), without those that are\ndeeper than free fall. The scene turns \
-         `separation` on.",
+         measurements (MIT, 1983), without those that are\ndeeper than free fall.",
     )?;
     let mut lines = Vec::new();
     for density in [500.0, 1000.0] {
