@@ -1,13 +1,19 @@
 //! The solvers against known answers and conservation laws.
 
+mod air;
 mod bodies;
 mod coupling;
 mod floes;
+mod generated;
+mod generator;
 mod geometry;
+mod guard;
 mod joints;
 mod liquid;
+mod materials;
 mod mechanisms;
 mod methods;
+mod momentum;
 mod morphs;
 mod particle_bodies;
 mod particles;

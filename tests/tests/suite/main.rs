@@ -28,6 +28,7 @@ mod pictures;
 mod pipeline;
 mod projects;
 mod reading;
+mod readings;
 mod release;
 mod safety;
 mod selftest;

@@ -75,6 +75,13 @@ fn a_jet_is_a_rocket_on_the_gpu_too() {
 }
 
 #[test]
+fn a_nozzle_that_is_flush_with_its_parent_does_not_suck_on_it() {
+    let gain = 0.5 * 6.0 * NOZZLE_SPEED / 4.0;
+    let flush = table(&jet(FLIP, NOZZLE), &[("jet.position", "(-0.1, 1, 0)"), ("fluid.cell", "0.02")]);
+    assert_near(flush.last("speed"), gain, 0.1 * gain, "speed");
+}
+
+#[test]
 fn an_endless_jet_has_the_thrust_of_its_flow_times_its_speed() {
     let gain = 0.5 * 6.0 * NOZZLE_SPEED / 4.0;
     let scene = jet(FLIP, NOZZLE);
