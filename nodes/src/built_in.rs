@@ -7,6 +7,7 @@ macro_rules! embedded {
 
 pub const FILES: &[(&str, &[u8])] = embedded![
     "boat.ron",
+    "bottle.ron",
     "bridge.ron",
     "bucket.ron",
     "card.ron",
@@ -27,6 +28,7 @@ pub const FILES: &[(&str, &[u8])] = embedded![
     "rings.ron",
     "rocket.ron",
     "storm.ron",
+    "swamped.ron",
     "tank.ron",
     "torch.ron",
     "washout.ron",
@@ -35,6 +37,7 @@ pub const FILES: &[(&str, &[u8])] = embedded![
     "assets/water_tank.ron",
     "assets/water_wheel.ron",
     "meshes/boat.obj",
+    "meshes/bottle.obj",
     "meshes/bucket.mtl",
     "meshes/bucket.obj",
     "meshes/duck.obj",
