@@ -87,7 +87,9 @@ impl Image {
 /// The direction of a panorama's pixel. The middle of the image is towards -Z.
 #[inline]
 fn direction([width, height]: [u32; 2], pixel: u32) -> Vec3 {
-    let (sin, cos) = (TAU * (((pixel % width) as f32 + 0.5) / width as f32 - 0.5)).sin_cos();
-    let (level, up) = (PI * ((pixel / width) as f32 + 0.5) / height as f32).sin_cos();
+    let azimuth = TAU * (((pixel % width) as f32 + 0.5) / width as f32 - 0.5);
+    let from_zenith = PI * ((pixel / width) as f32 + 0.5) / height as f32;
+    let (sin, cos) = azimuth.sin_cos();
+    let (level, up) = from_zenith.sin_cos();
     Vec3::new(sin * level, up, -cos * level)
 }

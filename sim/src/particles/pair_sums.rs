@@ -111,7 +111,9 @@ impl<S: Simd> Group<'_, S> {
             }
         }
         let [even, odd] = sums;
-        let (xz, yw) = ((even[0] + odd[0]) * self.unit).deinterleave((even[1] + odd[1]) * self.unit);
+        let low = (even[0] + odd[0]) * self.unit;
+        let high = (even[1] + odd[1]) * self.unit;
+        let (xz, yw) = low.deinterleave(high);
         let (x, z) = xz.split();
         let (y, w) = yw.split();
         [x, y, z, w]

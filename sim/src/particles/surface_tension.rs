@@ -49,9 +49,8 @@ impl ParticleSolver {
         let flat_gradient = neighbourhood.surface_gradient;
         let tension = |at: usize| if cloud.tags[at].solid == 0 { dt * material(at).tension } else { 0.0 };
         let derivative = |at: usize| {
-            let (normal, size) = (neighbourhood.density_gradient(at)
-                - INTERFACE_CONTRAST * sums[at].truncate())
-            .normalize_and_length();
+            let gradient = neighbourhood.density_gradient(at) - INTERFACE_CONTRAST * sums[at].truncate();
+            let (normal, size) = gradient.normalize_and_length();
             let share = ((size / flat_gradient - DISORDER_GRADIENT) / (SURFACE_GRADIENT - DISORDER_GRADIENT))
                 .clamp(0.0, 1.0);
             (normal * (tension(at) * share / flat_gradient)).extend(

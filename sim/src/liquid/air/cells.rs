@@ -20,7 +20,7 @@ pub struct TileCells {
 
 impl TileCells {
     /// Of each of the tiles.
-    pub(crate) fn all(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Vec<Self> {
+    fn all(Occupancy { tiles, boundary, level, .. }: &Occupancy) -> Vec<Self> {
         tiles.update([], |tile, []| {
             let faces_over = |share| boundary.open.each_ref().map(|open| Mask::over(share, open.tile(tile)));
             Self {
@@ -52,4 +52,10 @@ impl TileCells {
 pub struct GridCells {
     pub keys: Vec<IVec3>,
     pub tiles: Vec<TileCells>,
+}
+
+impl GridCells {
+    pub(crate) fn of(occupancy: &Occupancy) -> Self {
+        Self { keys: occupancy.tiles.keys().to_vec(), tiles: TileCells::all(occupancy) }
+    }
 }

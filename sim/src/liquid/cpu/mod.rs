@@ -9,7 +9,7 @@ pub use flow::FieldCapture;
 use glam::Vec3;
 
 use super::advect::{push_out, remove};
-use super::air::{GridCells, TileCells};
+use super::air::GridCells;
 use super::backend::{
     Assembly, Backend, Margin, Moments, PendingParticles, PlanAir, Removed, Statistics, Step, TileRange,
     Wetting, margins,
@@ -209,7 +209,7 @@ impl Backend for CpuBackend {
         if let Some(capture) = &mut self.capture {
             capture.fields.insert("volume_fraction", vec![occupancy.level.volume_fraction.values().to_vec()]);
         }
-        let cells = GridCells { keys: occupancy.tiles.keys().to_vec(), tiles: TileCells::all(&occupancy) };
+        let cells = GridCells::of(&occupancy);
         let air = plan_air(&cells, &mut |cells| Ok(occupancy.vacancies(cells)))?;
         occupancy.fill_voids(&air.voids);
         report.lap(Stage::Air);

@@ -13,7 +13,7 @@ pub use band::SavedBand;
 use band::{BAND, Band, volume_fraction};
 use glam::{IVec3, Vec3};
 
-use super::air::{GridCells, TileCells};
+use super::air::GridCells;
 use super::backend::{
     Assembly, Backend, Moments, PendingParticles, PlanAir, Removed, Statistics, TileRange, Wetting, margins,
 };
@@ -227,7 +227,7 @@ impl Backend for LevelSetBackend {
         openings.empty_drains(&self.domain, tiles, &boundary, &mut density);
         let occupancy = Occupancy::new(tiles.clone(), density, boundary);
         report.lap(Stage::LevelSet);
-        let cells = GridCells { keys: tiles.keys().to_vec(), tiles: TileCells::all(&occupancy) };
+        let cells = GridCells::of(&occupancy);
         let mut air = plan_air(&cells, &mut |cells| Ok(occupancy.vacancies(cells)))?;
         // A level set has no particles to close a void with, so there it must collapse.
         air.voids.clear();
