@@ -1,13 +1,6 @@
 // A seven-point matrix on a sparse grid: `(A x)_c = diagonal_c x_c − Σ_n off_diagonal_cn
 // x_n`, over the six neighbours `n` of cell `c`.
-// uses: tiles
-
-// A cell is an unknown if its diagonal is positive.
-struct Row {
-    // The entries for the three low neighbours, without their minus sign.
-    off_diagonals: vec3f,
-    diagonal: f32,
-}
+// uses: tiles, row
 
 @group(0) @binding(106) var<storage, read_write> matrix: array<Row>;
 @group(0) @binding(107) var<storage, read> operand: array<f32>;

@@ -1,6 +1,7 @@
 //! Building blocks for any solver: scan, sort, sparse grids, multigrid and conjugate gradients, and bodies
 //! as distances. Reductions are functions that kernels call, in `reduce.wgsl` and `grid_sum.wgsl`.
 
+pub(crate) mod bottom;
 pub(crate) mod domain;
 pub(crate) mod force_fields;
 pub(crate) mod multigrid;

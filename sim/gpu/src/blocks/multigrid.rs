@@ -1,8 +1,9 @@
-//! The levels of a multigrid hierarchy, and its V-cycle.
+//! The levels of a multigrid hierarchy, and its V-cycle. The coarsest levels are the [`Bottom`].
 
 use flotsam_sim::Error;
 use flotsam_sim::device::constants::{FIRST_RELAXATION, SECOND_RELAXATION};
 
+use super::bottom::{Bottom, CellBox};
 use super::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, Work};
 
@@ -12,31 +13,48 @@ pub(crate) struct Level {
     pub matrix: Buffer,
     /// What the diagonal has beyond the sum of the off-diagonals.
     pub extra_diagonal: Buffer,
+    pub rhs: Buffer,
     pub solution: Buffer,
     spare: Buffer,
 }
 
 impl Level {
-    fn new(work: &Work) -> Result<Self, Error> {
+    pub fn new(work: &Work) -> Result<Self, Error> {
         let array = |stride| work.array("the pressure's equations", stride);
-        Ok(Self { matrix: array(16)?, extra_diagonal: array(4)?, solution: array(4)?, spare: array(4)? })
+        Ok(Self {
+            matrix: array(16)?,
+            extra_diagonal: array(4)?,
+            rhs: array(4)?,
+            solution: array(4)?,
+            spare: array(4)?,
+        })
     }
 
-    fn fit(&mut self, cells: usize) -> Result<(), Error> {
-        [&mut self.matrix, &mut self.extra_diagonal, &mut self.solution, &mut self.spare]
+    pub fn fit(&mut self, cells: usize) -> Result<(), Error> {
+        [&mut self.matrix, &mut self.extra_diagonal, &mut self.rhs, &mut self.solution, &mut self.spare]
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))
     }
 
-    fn bindings(&self, tiles: &Tiles) -> Bindings {
-        [tiles.bindings(), bind![matrix: self.matrix, extra_diagonal: self.extra_diagonal]].concat()
+    pub fn bindings(&self) -> Bindings {
+        bind![
+            matrix: self.matrix, extra_diagonal: self.extra_diagonal, rhs: self.rhs, result: self.solution,
+            operand: self.solution,
+        ]
     }
 }
 
 struct Coarse {
     tiles: Tiles,
     level: Level,
-    rhs: Buffer,
+}
+
+/// A level on tiles, with what its kernels need of the next coarser one.
+struct Rung<'a> {
+    tiles: &'a Tiles,
+    level: &'a Level,
+    coarse: &'a Level,
+    bindings: Bindings,
 }
 
 pub(crate) struct Multigrid {
@@ -44,98 +62,80 @@ pub(crate) struct Multigrid {
     coarser: Vec<Coarse>,
     /// How many of the coarser levels are in use.
     depth: usize,
+    bottom: Bottom,
 }
 
 impl Multigrid {
     pub fn new(work: &Work) -> Result<Self, Error> {
-        Ok(Self { finest: Level::new(work)?, coarser: Vec::new(), depth: 0 })
+        Ok(Self { finest: Level::new(work)?, coarser: Vec::new(), depth: 0, bottom: Bottom::new(work)? })
     }
 
-    /// The coarser levels that shrink `keys` to two cells.
-    pub fn depth_for(keys: Keys) -> usize {
-        let span = 8 * keys.size().max_element() as usize;
-        std::iter::successors(Some(span), |span| Some(span.div_ceil(2))).take_while(|&span| span > 2).count()
-    }
-
-    /// Builds `depth` coarser grids under `tiles`, which lie within `keys`.
-    pub fn arrange(
-        &mut self,
-        work: &mut Work,
-        tiles: &Tiles,
-        mut keys: Keys,
-        depth: usize,
-    ) -> Result<(), Error> {
+    /// Builds the coarser grids under `tiles`, which lie within `keys`.
+    pub fn arrange(&mut self, work: &mut Work, tiles: &Tiles, mut keys: Keys) -> Result<(), Error> {
         self.finest.fit(tiles.cells_for(tiles.capacity()))?;
-        while self.coarser.len() < depth {
-            let rhs = work.array("the pressure's equations", 4)?;
-            self.coarser.push(Coarse {
-                tiles: Tiles::new(work, tiles.depth())?,
-                level: Level::new(work)?,
-                rhs,
-            });
-        }
-        self.depth = depth;
-        let mut finer = tiles;
-        for coarse in &mut self.coarser[..depth] {
-            keys = coarse.tiles.coarsen(work, finer, keys)?;
-            let cells = coarse.tiles.cells_for(coarse.tiles.capacity());
-            coarse.level.fit(cells)?;
-            coarse.rhs.fit(cells)?;
-            finer = &coarse.tiles;
+        self.depth = 0;
+        while !self.bottom.fit_under(keys, tiles.depth()) {
+            if self.depth == self.coarser.len() {
+                self.coarser
+                    .push(Coarse { tiles: Tiles::new(work, tiles.depth())?, level: Level::new(work)? });
+            }
+            let (above, below) = self.coarser.split_at_mut(self.depth);
+            let coarse = &mut below[0];
+            keys = keys.halved();
+            coarse.tiles.coarsen(work, above.last().map_or(tiles, |finer| &finer.tiles), keys)?;
+            coarse.level.fit(coarse.tiles.cells_for(coarse.tiles.capacity()))?;
+            self.depth += 1;
         }
         Ok(())
     }
 
+    /// From the finest down.
+    fn rungs<'a>(&'a self, tiles: &'a Tiles) -> Vec<Rung<'a>> {
+        let coarser = &self.coarser[..self.depth];
+        let levels = coarser.iter().map(|coarse| (&coarse.tiles, &coarse.level));
+        let rung = |(index, (tiles, level)): (usize, (&'a Tiles, &'a Level))| {
+            let (coarse, coarse_box) = match coarser.get(index) {
+                Some(coarse) => (&coarse.level, CellBox::default()),
+                None => (&self.bottom.level, self.bottom.top()),
+            };
+            let bindings = [tiles.bindings(), level.bindings(), bind![coarse_box: coarse_box]].concat();
+            Rung { tiles, level, coarse, bindings }
+        };
+        [(tiles, &self.finest)].into_iter().chain(levels).enumerate().map(rung).collect()
+    }
+
     /// Derives every level's matrix from the finest one's off-diagonals and extra diagonal.
     pub fn coarsen(&self, work: &mut Work, tiles: &Tiles) {
-        let mut finer = tiles;
-        let mut fine = self.finest.bindings(tiles);
-        work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&fine]);
-        for Coarse { tiles, level, .. } in &self.coarser[..self.depth] {
-            let bindings = level.bindings(tiles);
+        let rungs = self.rungs(tiles);
+        for Rung { tiles, level, bindings, .. } in &rungs[1..] {
+            let extra = bind![result: level.extra_diagonal];
+            work.run("multigrid.clear_level", tiles.each_cell(), &[&extra, bindings]);
+        }
+        self.bottom.clear(work);
+        for Rung { tiles, coarse, bindings, .. } in &rungs {
+            let coarse = bind![coarse_matrix: coarse.matrix, coarse: coarse.extra_diagonal];
+            work.run("multigrid.coarsen", tiles.each_tile(), &[&coarse, bindings]);
+        }
+        self.bottom.coarsen(work);
+    }
+
+    /// Sets the finest level's `solution` to an approximate inverse of the matrix times its `rhs`.
+    pub fn cycle(&self, work: &mut Work, tiles: &Tiles) {
+        let rungs = self.rungs(tiles);
+        for Rung { tiles, coarse, bindings, .. } in &rungs {
+            work.run("multigrid.relax_from_zero", tiles.each_cell(), &[bindings]);
             work.run(
-                "multigrid.clear_level",
-                tiles.each_cell(),
-                &[&bind![result: level.extra_diagonal], &bindings],
+                "multigrid.restrict_residual",
+                tiles.each_tile(),
+                &[&bind![coarse: coarse.rhs], bindings],
             );
-            work.run(
-                "multigrid.coarsen",
-                finer.each_tile(),
-                &[&bind![coarse_matrix: level.matrix, coarse: level.extra_diagonal], &fine],
-            );
-            work.run("multigrid.sum_diagonal", tiles.each_cell(), &[&bindings]);
-            finer = tiles;
-            fine = bindings;
+        }
+        self.bottom.cycle(work);
+        for Rung { tiles, level, coarse, bindings } in rungs.iter().rev() {
+            let first = bind![weight: SECOND_RELAXATION, coarse: coarse.solution, result: level.spare];
+            work.run("multigrid.correct_and_relax", tiles.each_cell(), &[&first, bindings]);
+            let second = bind![weight: FIRST_RELAXATION, operand: level.spare];
+            work.run("multigrid.relax", tiles.each_cell(), &[&second, bindings]);
         }
     }
-
-    /// Sets the finest level's `solution` to an approximate inverse of the matrix times `rhs`.
-    pub fn cycle(&self, work: &mut Work, tiles: &Tiles, rhs: &Buffer) {
-        cycle(work, tiles, &self.finest, rhs, &self.coarser[..self.depth]);
-    }
-}
-
-fn cycle(work: &mut Work, tiles: &Tiles, level: &Level, rhs: &Buffer, coarser: &[Coarse]) {
-    let Level { solution, spare, .. } = level;
-    let bindings = [level.bindings(tiles), bind![rhs: rhs, result: solution, operand: solution]].concat();
-    work.run("multigrid.relax_from_zero", tiles.each_cell(), &[&bindings]);
-    if let Some((coarse, rest)) = coarser.split_first() {
-        work.run("multigrid.restrict_residual", tiles.each_tile(), &[&bind![coarse: coarse.rhs], &bindings]);
-        cycle(work, &coarse.tiles, &coarse.level, &coarse.rhs, rest);
-        work.run(
-            "multigrid.add_correction",
-            tiles.each_cell(),
-            &[&bind![coarse: coarse.level.solution], &bindings],
-        );
-    }
-    work.run(
-        "multigrid.relax",
-        tiles.each_cell(),
-        &[&bind![weight: SECOND_RELAXATION, result: spare], &bindings],
-    );
-    work.run(
-        "multigrid.relax",
-        tiles.each_cell(),
-        &[&bind![weight: FIRST_RELAXATION, operand: spare], &bindings],
-    );
 }

@@ -4,7 +4,7 @@
 // A smoothing sweep is `x ← x + ω D⁻¹ (b − A x)`, with `D` the diagonal of `A` and `ω` a Chebyshev weight.
 // Restriction sums the residuals of the eight merged cells, and prolongation copies the coarse value to them.
 // The coarse matrix is half of the Galerkin product.
-// uses: laplacian
+// uses: laplacian, cell_box
 
 // What the diagonal has beyond the sum of the off-diagonals.
 @group(0) @binding(0) var<storage, read> extra_diagonal: array<f32>;
@@ -13,9 +13,14 @@
 @group(0) @binding(3) var<storage, read_write> coarse_matrix: array<Row>;
 @group(0) @binding(4) var<storage, read_write> coarse: array<f32>;
 @group(0) @binding(5) var<uniform> weight: f32;
+// The coarser level's cells if it is dense, and otherwise empty.
+@group(0) @binding(6) var<uniform> coarse_box: CellBox;
 
 // The coarse cell that a fine one is part of.
 fn parent_of(cell: Cell) -> u32 {
+    if coarse_box.count > 0u {
+        return index_in(coarse_box, coordinates(cell) / 2);
+    }
     let half: vec3i = tiles.list[cell.tile].key % 2;
     return cell_in(tiles.list[cell.tile].parent, 4 * half + cell.offset / 2).index;
 }
@@ -41,6 +46,7 @@ fn clear_level(at: Invocation) {
     }
 }
 
+// Also sums the finer level's diagonal.
 @compute @workgroup_size(LANES)
 fn coarsen(at: Invocation) {
     let first: Cell = first_merged(at);
@@ -50,6 +56,8 @@ fn coarsen(at: Invocation) {
     var sum: vec4f = vec4f(0.0);
     for (var i: u32 = 0u; i < merged_count(); i++) {
         let cell: Cell = merged(first, i);
+        let both: vec3f = matrix[cell.index].off_diagonals + high_off_diagonals(around(cell));
+        matrix[cell.index].diagonal = extra_diagonal[cell.index] + both.x + both.y + both.z;
         // Only the off-diagonals that leave the merged cell remain.
         sum += vec4f(
             matrix[cell.index].off_diagonals * vec3f(cell.offset == first.offset),
@@ -58,16 +66,6 @@ fn coarsen(at: Invocation) {
     }
     coarse_matrix[parent_of(first)].off_diagonals = 0.5 * sum.xyz;
     coarse[parent_of(first)] = 0.5 * sum.w;
-}
-
-@compute @workgroup_size(LANES)
-fn sum_diagonal(at: Invocation) {
-    if !is_spare(at) {
-        let cell: Cell = this_cell(at);
-        let off_diagonals: vec3f = matrix[cell.index].off_diagonals + high_off_diagonals(around(cell));
-        matrix[cell.index].diagonal =
-            extra_diagonal[cell.index] + off_diagonals.x + off_diagonals.y + off_diagonals.z;
-    }
 }
 
 fn first_sweep(cell: u32) -> f32 {
@@ -123,10 +121,31 @@ fn restrict_residual(at: Invocation) {
     coarse[parent_of(first)] = sum;
 }
 
-@compute @workgroup_size(LANES)
-fn add_correction(at: Invocation) {
-    let cell: Cell = this_cell(at);
-    if !is_spare(at) && matrix[cell.index].diagonal > 0.0 {
-        result[cell.index] += coarse[parent_of(cell)];
+// An unknown with the coarser level's correction. A missing tile has no parent, but no row refers to it.
+fn corrected(cell: u32) -> f32 {
+    if cell < cells_per_tile() {
+        return 0.0;
     }
+    return operand[cell] + coarse[parent_of(cell_of(cell))];
+}
+
+fn all_corrected(cells: vec3u) -> vec3f {
+    return vec3f(corrected(cells.x), corrected(cells.y), corrected(cells.z));
+}
+
+@compute @workgroup_size(LANES)
+fn correct_and_relax(at: Invocation) {
+    if is_spare(at) {
+        return;
+    }
+    let cell: Cell = this_cell(at);
+    let row: Row = matrix[cell.index];
+    var value: f32 = 0.0;
+    if row.diagonal > 0.0 {
+        let near: Around = around(cell);
+        let neighbour_sum: f32 = dot(row.off_diagonals, all_corrected(near.low))
+            + dot(high_off_diagonals(near), all_corrected(near.high));
+        value = mix(corrected(cell.index), (rhs[cell.index] + neighbour_sum) / row.diagonal, weight);
+    }
+    result[cell.index] = value;
 }

@@ -68,8 +68,7 @@ impl Solution {
     }
 
     pub fn halt_if_unfinished(&self, work: &mut Work) {
-        work.run("poisson.halt_if_unfinished", Launch::ONCE, &[&bind![progress: self.progress]]);
-        work.refresh();
+        work.decide("poisson.halt_if_unfinished", &[&bind![progress: self.progress]]);
     }
 }
 
@@ -78,8 +77,6 @@ pub(crate) struct Poisson {
     /// The Dirichlet part of the diagonal. The caller writes this, the finest matrix's off-diagonals, and the
     /// right side.
     pub dirichlet: Buffer,
-    /// The right side. A solve overwrites it with the residual.
-    pub rhs: Buffer,
     /// A number for each layer of each tile.
     pub partial_sums: Buffer,
     /// The tolerance is relative to the first energy, or to this if it is larger.
@@ -99,7 +96,6 @@ impl Poisson {
         Ok(Self {
             multigrid: Multigrid::new(work)?,
             dirichlet: array(4)?,
-            rhs: array(4)?,
             partial_sums: array(4)?,
             least_energy: 0.0,
             groups: array(4)?,
@@ -111,16 +107,21 @@ impl Poisson {
         })
     }
 
-    /// Makes room for a solve on `tiles`, which lie within `keys`, with `depth` coarser levels.
-    pub fn arrange(&mut self, work: &mut Work, tiles: &Tiles, keys: Keys, depth: usize) -> Result<(), Error> {
+    /// Makes room for a solve on `tiles`, which lie within `keys`.
+    pub fn arrange(&mut self, work: &mut Work, tiles: &Tiles, keys: Keys) -> Result<(), Error> {
         let cells = tiles.cells_for(tiles.capacity());
-        let Self { dirichlet, rhs, labels, regions, direction, product, .. } = &mut *self;
-        [dirichlet, rhs, labels, regions, direction, product]
+        let Self { dirichlet, labels, regions, direction, product, .. } = &mut *self;
+        [dirichlet, labels, regions, direction, product]
             .into_iter()
             .try_for_each(|buffer| buffer.fit(cells))?;
         self.partial_sums.fit(cells / 64)?;
         self.group_count = 0;
-        self.multigrid.arrange(work, tiles, keys, depth)
+        self.multigrid.arrange(work, tiles, keys)
+    }
+
+    /// The right side. A solve overwrites it with the residual.
+    pub fn rhs(&self) -> &Buffer {
+        &self.multigrid.finest.rhs
     }
 
     /// Gives each of the `groups` of connected cells one unknown, until the grid is arranged anew.
@@ -146,7 +147,7 @@ impl Poisson {
         let bindings = bind![
             matrix: level.matrix, extra_diagonal: level.extra_diagonal, preconditioned: level.solution,
             dirichlet: self.dirichlet,
-            residual: self.rhs, partial_sums: self.partial_sums, labels: self.labels, regions: self.regions,
+            residual: self.rhs(), partial_sums: self.partial_sums, labels: self.labels, regions: self.regions,
             direction: self.direction, operand: self.direction, product: self.product,
             has_terms: u32::from(has_terms),
         ];
@@ -172,7 +173,7 @@ impl Poisson {
     pub fn sweep(&self, work: &mut Work, tiles: &Tiles, sweeps: u32, solution: &Solution) {
         let bindings = [
             self.bindings(tiles, false),
-            bind![solution: solution.values, rhs: self.rhs, weight: JACOBI_WEIGHT],
+            bind![solution: solution.values, rhs: self.rhs(), weight: JACOBI_WEIGHT],
         ]
         .concat();
         for kernel in ["sealed.clear_sums", "sealed.sum_residual", "sealed.remove_means", "poisson.start"] {
@@ -209,7 +210,7 @@ impl Poisson {
         ]
         .concat();
         let cells = tiles.each_cell();
-        work.run("poisson.reset", Launch::ONCE, &[&bindings]);
+        work.decide("poisson.reset", &[&bindings]);
         for kernel in ["sealed.clear_sums", "sealed.sum_residual", "sealed.remove_means", "poisson.start"] {
             work.run(kernel, cells, &[&bindings]);
         }
@@ -220,15 +221,12 @@ impl Poisson {
         };
         work.gate = Gate::HaltOrConvergence;
         for _ in 0..rounds {
-            // A batch starts by refreshing the gates, and short ones let the editor draw in between.
-            work.submit();
-            self.average_groups(work, tiles, &self.rhs);
-            self.multigrid.cycle(work, tiles, &self.rhs);
+            self.average_groups(work, tiles, self.rhs());
+            self.multigrid.cycle(work, tiles);
             self.average_groups(work, tiles, &self.multigrid.finest.solution);
             work.run("poisson.dot_residual", cells, &[&bindings]);
             follow(work, Phase::DotResidual);
-            work.run("poisson.check_convergence", Launch::ONCE, &[&bindings]);
-            work.refresh();
+            work.decide("poisson.check_convergence", &[&bindings]);
             work.run("poisson.update_direction", cells, &[&bindings]);
             follow(work, Phase::UpdateDirection);
             if let Some(terms) = terms {

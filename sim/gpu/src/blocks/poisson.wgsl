@@ -23,10 +23,13 @@ struct Request {
 @group(0) @binding(5) var<storage, read_write> product: array<f32>;
 @group(0) @binding(6) var<storage, read> preconditioned: array<f32>;
 
-@compute @workgroup_size(1)
-fn reset() {
-    progress = Progress();
-    control.converged = 0u;
+@compute @workgroup_size(SLOTS)
+fn reset(@builtin(local_invocation_index) lane: u32) {
+    if decides(lane) {
+        progress = Progress();
+        control.converged = 0u;
+    }
+    refresh_gates(lane);
 }
 
 @compute @workgroup_size(LANES)
@@ -44,12 +47,7 @@ fn dot_residual(at: Invocation) {
     }
 }
 
-@compute @workgroup_size(SUMMING_LANES)
-fn check_convergence(@builtin(local_invocation_index) lane: u32) {
-    let energy: f32 = total_of_partial_sums(lane);
-    if lane != 0u || progress.state != ITERATING {
-        return;
-    }
+fn note_energy(energy: f32) {
     if progress.iterations == 0u {
         progress.threshold = max(energy, request.least_energy) * request.tolerance * request.tolerance;
     } else {
@@ -60,6 +58,15 @@ fn check_convergence(@builtin(local_invocation_index) lane: u32) {
         progress.state = CONVERGED;
         control.converged = 1u;
     }
+}
+
+@compute @workgroup_size(SLOTS)
+fn check_convergence(@builtin(local_invocation_index) lane: u32) {
+    let energy: f32 = total_of_partial_sums(lane);
+    if decides(lane) && progress.state == ITERATING {
+        note_energy(energy);
+    }
+    refresh_gates(lane);
 }
 
 @compute @workgroup_size(LANES)
@@ -106,7 +113,10 @@ fn update_solution(at: Invocation) {
     }
 }
 
-@compute @workgroup_size(1)
-fn halt_if_unfinished() {
-    control.halted |= u32(progress.state == ITERATING);
+@compute @workgroup_size(SLOTS)
+fn halt_if_unfinished(@builtin(local_invocation_index) lane: u32) {
+    if decides(lane) {
+        control.halted = u32(progress.state == ITERATING);
+    }
+    refresh_gates(lane);
 }

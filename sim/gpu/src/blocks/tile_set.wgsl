@@ -6,6 +6,7 @@
 @group(0) @binding(2) var<storage, read_write> table: array<u32>;
 @group(0) @binding(3) var<storage, read_write> finer: TileSet;
 var<workgroup> extremes: array<atomic<i32>, 6>;
+var<workgroup> lane_counts: array<u32, SLOTS>;
 
 fn tile_at(key: vec3i) -> u32 {
     if !has_entry(window, key) {
@@ -32,18 +33,24 @@ fn spread_marks(at: Invocation) {
 }
 
 // With too many tiles, all else stops until the host has made room.
-@compute @workgroup_size(1)
-fn count() {
+fn set_count(total: u32) {
     tiles.window = window;
-    tiles.count = table[entry_count(window)];
-    control.sizes[slot] = dispatch_size(window.depth, tiles.count);
-    control.sizes[slot + 1u] = dispatch_size(1u, tiles.count);
-    control.halted |= u32(tiles.count > window.capacity);
+    tiles.count = total;
+    control.sizes[slot] = dispatch_size(window.depth, total);
+    control.sizes[slot + 1u] = dispatch_size(1u, total);
+    control.halted = u32(total > window.capacity);
 }
 
-@compute @workgroup_size(LANES)
-fn list(at: Invocation) {
-    let key: vec3i = key_of_entry(window, item_index(at));
+@compute @workgroup_size(SLOTS)
+fn count(@builtin(local_invocation_index) lane: u32) {
+    if decides(lane) {
+        set_count(table[entry_count(window)]);
+    }
+    refresh_gates(lane);
+}
+
+fn list_entry(entry: u32) {
+    let key: vec3i = key_of_entry(window, entry);
     let tile: u32 = tile_at(key);
     if tile != 0u {
         tiles.list[tile].key = key;
@@ -51,6 +58,11 @@ fn list(at: Invocation) {
             tiles.list[tile].neighbours[i] = tile_at(key + slot_offset(i));
         }
     }
+}
+
+@compute @workgroup_size(LANES)
+fn list(at: Invocation) {
+    list_entry(item_index(at));
 }
 
 @compute @workgroup_size(LANES)
@@ -77,16 +89,49 @@ fn measure(at: Invocation) {
     }
 }
 
-@compute @workgroup_size(LANES)
-fn mark_parents(at: Invocation) {
-    if item_index(at) < finer.count {
-        add_marks(finer.list[item_index(at) + 1u].key / 2, WANTED);
+// Lists the parents of the finer grid's tiles. They are few, so one workgroup does all that a build does.
+@compute @workgroup_size(SLOTS)
+fn coarsen(@builtin(local_invocation_index) lane: u32) {
+    let is_running: bool = control.halted == 0u;
+    let children: u32 = select(0u, finer.count, is_running);
+    let entries: u32 = select(0u, entry_count(window), is_running);
+    for (var entry: u32 = lane; entry < entries; entry += SLOTS) {
+        atomicStore(&marks[entry], 0u);
     }
-}
+    storageBarrier();
+    for (var child: u32 = 1u + lane; child <= children; child += SLOTS) {
+        atomicStore(&marks[entry_of(window, finer.list[child].key / 2)], 1u);
+    }
+    storageBarrier();
 
-@compute @workgroup_size(LANES)
-fn find_parents(at: Invocation) {
-    if item_index(at) < finer.count {
-        finer.list[item_index(at) + 1u].parent = tile_at(finer.list[item_index(at) + 1u].key / 2);
+    // A prefix sum, in which each lane takes a run of entries.
+    let run: u32 = (entries + SLOTS - 1u) / SLOTS;
+    let end: u32 = min((lane + 1u) * run, entries);
+    var total: u32 = 0u;
+    for (var entry: u32 = lane * run; entry < end; entry++) {
+        total += atomicLoad(&marks[entry]);
     }
+    lane_counts[lane] = total;
+    workgroupBarrier();
+    total = 0u;
+    for (var earlier: u32 = 0u; earlier < lane; earlier++) {
+        total += lane_counts[earlier];
+    }
+    for (var entry: u32 = lane * run; entry < end; entry++) {
+        table[entry] = total;
+        total += atomicLoad(&marks[entry]);
+    }
+    if lane == SLOTS - 1u && is_running {
+        table[entries] = total;
+        set_count(total);
+    }
+    storageBarrier();
+
+    for (var entry: u32 = lane; entry < entries; entry += SLOTS) {
+        list_entry(entry);
+    }
+    for (var child: u32 = 1u + lane; child <= children; child += SLOTS) {
+        finer.list[child].parent = tile_at(finer.list[child].key / 2);
+    }
+    refresh_gates(lane);
 }

@@ -50,6 +50,11 @@ impl Keys {
         Self(self.0 - tiles, self.1 + tiles)
     }
 
+    /// The box of these tiles' parents, or of these cells' on the next coarser grid.
+    pub fn halved(self) -> Self {
+        Self(self.0 >> 1, self.1 >> 1)
+    }
+
     pub fn size(self) -> IVec3 {
         (self.1 - self.0 + 1).max(IVec3::ZERO)
     }
@@ -108,12 +113,17 @@ impl Tiles {
 
     /// Starts a new set within `keys`, for kernels to mark.
     pub fn open(&mut self, work: &mut Work, keys: Keys) -> Result<(), Error> {
+        self.set_window(work, keys)?;
+        clear(work, &self.marks, self.window.size.element_product() as usize);
+        Ok(())
+    }
+
+    fn set_window(&mut self, work: &mut Work, keys: Keys) -> Result<(), Error> {
         let keys = if keys.is_empty() { Keys(IVec3::ZERO, IVec3::ZERO) } else { keys };
         self.marks.fit(keys.count())?;
         work.grow(&mut self.table, keys.count() + 1)?;
         self.window.low = keys.0;
         self.window.size = keys.size();
-        clear(work, &self.marks, keys.count());
         Ok(())
     }
 
@@ -134,25 +144,18 @@ impl Tiles {
         let entries = self.window.size.element_product() as usize;
         work.run("tile_set.spread_marks", Launch::items(entries), &[&bindings]);
         self.scan.run(work, &self.table, entries)?;
-        work.run("tile_set.count", Launch::ONCE, &[&bindings]);
-        work.refresh();
+        work.decide("tile_set.count", &[&bindings]);
         work.run("tile_set.list", Launch::items(entries), &[&bindings]);
         work.run("tile_set.measure", Launch::ONCE, &[&bindings]);
         Ok(())
     }
 
-    /// Becomes the tiles of a grid twice as coarse as `finer`, which lies within `keys`. Returns the box for
-    /// this one.
-    pub fn coarsen(&mut self, work: &mut Work, finer: &Self, keys: Keys) -> Result<Keys, Error> {
-        let keys = Keys(keys.0 / 2, keys.1 / 2);
+    /// Becomes the tiles of a grid twice as coarse as `finer`. They must lie within `keys`.
+    pub fn coarsen(&mut self, work: &mut Work, finer: &Self, keys: Keys) -> Result<(), Error> {
         self.reserve(work, finer.capacity().min(keys.count()))?;
-        self.open(work, keys)?;
-        let launch = Launch::items(finer.capacity());
-        let from = bind![finer: finer.list];
-        work.run("tile_set.mark_parents", launch, &[&from, &self.bindings()]);
-        self.build(work)?;
-        work.run("tile_set.find_parents", launch, &[&from, &self.bindings()]);
-        Ok(keys)
+        self.set_window(work, keys)?;
+        work.decide("tile_set.coarsen", &[&bind![finer: finer.list], &self.bindings()]);
+        Ok(())
     }
 
     pub fn bindings(&self) -> Bindings {

@@ -35,9 +35,10 @@ fn this_cell(at: Invocation) -> Cell {
 }
 
 fn cell_of(index: u32) -> Cell {
-    let within: u32 = index % cells_per_tile();
+    // The count is a power of two, and a GPU has no instruction that divides whole numbers.
+    let within: u32 = index & (cells_per_tile() - 1u);
     return Cell(
-        index / cells_per_tile(),
+        index >> countTrailingZeros(cells_per_tile()),
         vec3i(vec3u(within & 7u, (within >> 3u) & 7u, within >> 6u)),
         index,
     );

@@ -23,7 +23,6 @@ use super::openings::PlacedOpenings;
 use super::particles::Statistics;
 use super::stages::Stages;
 use crate::Gpu;
-use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::Progress;
 use crate::blocks::tiles::{Keys, TileSet};
 use crate::runtime::Launch;
@@ -105,13 +104,8 @@ impl GpuBackend {
     }
 
     /// Waits for the sort of at most `count` particles within `window`, and redoes it if it ran out of tiles.
-    /// Returns the last pressure solve's progress, and whether something else halted the work.
-    fn collect(
-        &mut self,
-        window: Keys,
-        count: usize,
-        cancel: &AtomicBool,
-    ) -> Result<(Progress, bool), Error> {
+    /// Returns the last pressure solve's progress.
+    fn collect(&mut self, window: Keys, count: usize, cancel: &AtomicBool) -> Result<Progress, Error> {
         loop {
             let Stages { work, particles, tiles, pressure, emission, moments, .. } = &mut self.stages;
             let parts = [
@@ -136,7 +130,7 @@ impl GpuBackend {
             };
             self.reserve_tiles(self.tile_set.count as usize)?;
             if self.tile_set.count <= self.tile_set.window.capacity {
-                return Ok((received.first(2), halted));
+                return Ok(received.first(2));
             }
             self.stages.bin(window, count)?;
         }
@@ -148,7 +142,7 @@ impl GpuBackend {
         let keys = self.tile_set.keys();
         stages.solids.place(&mut stages.work, obstacles, &openings.shapes)?;
         stages.openings = openings;
-        stages.arrange(keys, Multigrid::depth_for(keys))?;
+        stages.arrange(keys)?;
         stages.transfer_to_grid();
         stages.cut_cells(!obstacles.is_empty());
         stages.find_level_set();
@@ -302,6 +296,9 @@ impl Backend for GpuBackend {
         stages.solve_correction();
         stages.solids.place(&mut stages.work, obstacles, &[])?;
         stages.extend_flow(!obstacles.is_empty());
+        if obstacles.is_empty() {
+            return Ok(());
+        }
         // The device gets on with it while the bodies move.
         stages.work.flush()
     }
@@ -325,7 +322,7 @@ impl Backend for GpuBackend {
             stages.move_particles(!obstacles.is_empty());
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
-            let (progress, _) = self.collect(window, most, cancel)?;
+            let progress = self.collect(window, most, cancel)?;
             let Some(tolerance) = self.unchecked.take().filter(|_| self.must_redo_solve(progress, report))
             else {
                 break;
@@ -356,28 +353,25 @@ impl Backend for GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
         let count = self.count();
-        let keys = self.tile_set.keys();
-        let last_sort = self.statistics.sorts.wrapping_add(REDISTRIBUTION_PASSES);
-        let window = self.window(keys, REDISTRIBUTION_PASSES as i32, obstacles)?;
+        let has_bodies = !obstacles.is_empty();
         self.stages.step = Step::REDISTRIBUTION;
-        self.stages.openings = PlacedOpenings::default();
-        self.stages.solids.place(&mut self.stages.work, obstacles, &[])?;
         let mut has_expanded = false;
-        while !has_expanded && self.statistics.sorts != last_sort {
-            for _ in 0..last_sort.wrapping_sub(self.statistics.sorts) {
-                let stages = &mut self.stages;
-                stages.arrange(window, Multigrid::depth_for(keys))?;
-                stages.transfer_to_grid();
-                stages.cut_cells(!obstacles.is_empty());
-                stages.find_level_set();
-                stages.halt_if_expanded(enough as f32);
-                stages.assemble_liquid_alone();
-                stages.solve_correction();
-                stages.extend_flow(!obstacles.is_empty());
-                stages.move_particles(!obstacles.is_empty());
-                stages.bin(window, count)?;
+        for _ in 0..REDISTRIBUTION_PASSES {
+            self.occupy(obstacles, PlacedOpenings::default())?;
+            self.stages.measure_volume();
+            let Stages { work, volume, .. } = &mut self.stages;
+            has_expanded = work.wait(&[(volume, 0..1)], cancel)?.0.first::<f32>(0) >= enough as f32;
+            if has_expanded {
+                break;
             }
-            has_expanded = self.collect(window, count, cancel)?.1;
+            let window = self.window(self.tile_set.keys(), 1, obstacles)?;
+            let stages = &mut self.stages;
+            stages.assemble_liquid_alone();
+            stages.solve_correction();
+            stages.extend_flow(has_bodies);
+            stages.move_particles(has_bodies);
+            stages.bin(window, count)?;
+            self.collect(window, count, cancel)?;
         }
         report.spans.append(&mut self.stages.work.spans);
         Ok(has_expanded)

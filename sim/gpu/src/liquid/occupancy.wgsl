@@ -1,10 +1,10 @@
 // The volume that the particles take up, and the error in their density, as in `markers/occupancy.rs` of
 // `flotsam-sim`.
-// uses: wetness, particles, grid_sum, control, domain
+// uses: wetness, particles, grid_sum, domain
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
 @group(0) @binding(1) var<storage, read_write> rhs: array<f32>;
-@group(0) @binding(2) var<uniform> enough_cells: f32;
+@group(0) @binding(2) var<storage, read_write> volumes: array<f32>;
 // A point in cells, and the wetness there.
 @group(0) @binding(3) var<storage, read_write> sample_points: array<vec4f>;
 @group(0) @binding(4) var<uniform> sample_count: u32;
@@ -38,10 +38,10 @@ fn measure_volume(at: Invocation) {
 }
 
 @compute @workgroup_size(SUMMING_LANES)
-fn halt_if_expanded(@builtin(local_invocation_index) lane: u32) {
+fn total_volume(@builtin(local_invocation_index) lane: u32) {
     let volume: f32 = total_of_partial_sums(lane);
-    if lane == 0u && volume >= enough_cells {
-        control.halted = 1u;
+    if lane == 0u {
+        volumes[0] = volume;
     }
 }
 

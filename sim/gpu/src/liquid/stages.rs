@@ -94,6 +94,8 @@ pub(crate) struct Stages {
     pub has_separated: bool,
     /// The sums over the sorted particles of their positions, and of their squared speeds.
     pub moments: Buffer,
+    /// The cells that the particles take up.
+    pub volume: Buffer,
     tile_moments: Buffer,
     stress: StressFields,
     materials: Buffer,
@@ -119,6 +121,7 @@ impl Stages {
             openings: PlacedOpenings::default(),
             has_separated: false,
             moments: Buffer::new(gpu, "the liquid's energy", 16, 1)?,
+            volume: work.array("the liquid's volume", 4)?,
             tile_moments: work.array("the liquid's energy", 16)?,
             stress: StressFields::new(&work)?,
             mobilities: work.array("the bodies", 4)?,
@@ -162,7 +165,7 @@ impl Stages {
 
     /// Two fields that are free until the equation is written.
     pub fn scratch(&self) -> [Buffer; 2] {
-        [self.poisson.rhs.clone(), self.poisson.dirichlet.clone()]
+        [self.poisson.rhs().clone(), self.poisson.dirichlet.clone()]
     }
 
     pub fn bindings(&self) -> Bindings {
@@ -170,7 +173,7 @@ impl Stages {
             pressure: self.pressure.values, correction: self.correction.values, responses: self.responses,
             partial_impulses: self.partial_impulses, matrix: self.poisson.multigrid.finest.matrix,
             dirichlet: self.poisson.dirichlet,
-            rhs: self.poisson.rhs, partial_sums: self.poisson.partial_sums, materials: self.materials,
+            rhs: self.poisson.rhs(), partial_sums: self.poisson.partial_sums, materials: self.materials,
             mobilities: self.mobilities,
         ];
         [
@@ -194,15 +197,15 @@ impl Stages {
         openings.iter().for_each(|opening| self.on_cells(&[kernel], &bind![opening: opening]));
     }
 
-    /// Makes room on the present tiles, which lie within `keys`, and builds `depth` coarser grids.
-    pub fn arrange(&mut self, keys: Keys, depth: usize) -> Result<(), Error> {
+    /// Makes room on the present tiles, which lie within `keys`, and builds the coarser grids.
+    pub fn arrange(&mut self, keys: Keys) -> Result<(), Error> {
         let cells = self.tiles.cells_for(self.tiles.capacity());
         self.fields.fit(cells)?;
         self.stress.fit(&self.settings, cells)?;
         self.pressure.values.fit(cells)?;
         self.correction.values.fit(cells)?;
         self.work.begin(Stage::Binning.name());
-        self.poisson.arrange(&mut self.work, &self.tiles, keys, depth)
+        self.poisson.arrange(&mut self.work, &self.tiles, keys)
     }
 
     pub fn transfer_to_grid(&mut self) {
@@ -235,14 +238,14 @@ impl Stages {
         );
     }
 
-    pub fn halt_if_expanded(&mut self, enough_cells: f32) {
+    /// Sets `volume`.
+    pub fn measure_volume(&mut self) {
         self.on_cells(&["occupancy.measure_volume"], &Vec::new());
         self.work.run(
-            "occupancy.halt_if_expanded",
+            "occupancy.total_volume",
             Launch::ONCE,
-            &[&bind![enough_cells: enough_cells], &self.bindings()],
+            &[&bind![volumes: self.volume], &self.bindings()],
         );
-        self.work.refresh();
     }
 
     fn terms(&self, obstacles: &[Obstacle]) -> BodyTerms {
@@ -325,7 +328,7 @@ impl Stages {
         if self.settings.is_viscous() || !obstacles.is_empty() {
             self.on_cells(
                 &["body_terms.subtract_flux", "body_terms.find_diagonal"],
-                &bind![result: self.poisson.rhs],
+                &bind![result: self.poisson.rhs()],
             );
         }
         self.on_openings("openings.release_source", &self.openings.inflows.clone());

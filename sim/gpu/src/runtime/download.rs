@@ -13,7 +13,7 @@ use super::{Buffer, Gpu};
 
 /// A wait inside wgpu holds up others that submit, and one with a timeout panics if another thread tidies the
 /// queue meanwhile. So a thread polls, and does so without a pause for this long.
-const SPIN_TIME: Duration = Duration::from_micros(300);
+const SPIN_TIME: Duration = Duration::from_millis(3);
 /// After that, it polls this often.
 const POLL_INTERVAL: Duration = Duration::from_micros(150);
 const MAX_SPARE_BUFFERS: usize = 6;
@@ -48,6 +48,11 @@ impl Received {
 impl Download {
     /// Copies `parts` as they will be after all that has been submitted.
     pub fn start(gpu: &Gpu, parts: &[Part]) -> Result<Self, Error> {
+        gpu.guarded(|device| Self::after(gpu, device.create_command_encoder(&Default::default()), parts))
+    }
+
+    /// Submits `encoder`, with the copies at its end. The caller guards against the driver's errors.
+    pub(super) fn after(gpu: &Gpu, mut encoder: wgpu::CommandEncoder, parts: &[Part]) -> Self {
         let mut end = 0;
         let place = |(buffer, items): &Part| {
             end += items.len() * buffer.stride();
@@ -56,33 +61,29 @@ impl Download {
         let places: Vec<_> = parts.iter().map(place).collect();
         gpu.count(|traffic| traffic.bytes_read += end as u64);
         let chunk_bytes = (MAX_STAGING_BYTES.min(gpu.device().limits().max_buffer_size) & !255) as usize;
-        gpu.guarded(|device| {
-            let staging: Vec<_> = pieces(0..end, chunk_bytes)
-                .map(|piece| staging_buffer(gpu, piece.bytes.len() as u64))
-                .collect();
-            let mut encoder = device.create_command_encoder(&Default::default());
-            for ((buffer, items), place) in parts.iter().zip(&places) {
-                let mut from = (items.start * buffer.stride()) as u64;
-                for Piece { chunk, bytes } in pieces(place.clone(), chunk_bytes) {
-                    let length = bytes.len() as u64;
-                    encoder.copy_buffer_to_buffer(
-                        buffer.raw(),
-                        from,
-                        &staging[chunk],
-                        bytes.start as u64,
-                        length,
-                    );
-                    from += length;
-                }
+        let staging: Vec<_> =
+            pieces(0..end, chunk_bytes).map(|piece| staging_buffer(gpu, piece.bytes.len() as u64)).collect();
+        for ((buffer, items), place) in parts.iter().zip(&places) {
+            let mut from = (items.start * buffer.stride()) as u64;
+            for Piece { chunk, bytes } in pieces(place.clone(), chunk_bytes) {
+                let length = bytes.len() as u64;
+                encoder.copy_buffer_to_buffer(
+                    buffer.raw(),
+                    from,
+                    &staging[chunk],
+                    bytes.start as u64,
+                    length,
+                );
+                from += length;
             }
-            gpu.submit(encoder);
-            let (sender, mapped) = channel();
-            for buffer in &staging {
-                let sender = sender.clone();
-                buffer.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
-            }
-            Self { gpu: gpu.clone(), staging, chunk_bytes, places, mapped }
-        })
+        }
+        gpu.submit(encoder);
+        let (sender, mapped) = channel();
+        for buffer in &staging {
+            let sender = sender.clone();
+            buffer.map_async(wgpu::MapMode::Read, .., move |outcome| drop(sender.send(outcome)));
+        }
+        Self { gpu: gpu.clone(), staging, chunk_bytes, places, mapped }
     }
 
     pub fn wait(self, cancel: &AtomicBool) -> Result<Received, Error> {
@@ -114,7 +115,7 @@ impl Download {
                 return Err(Error::Cancelled);
             }
             // On Windows only `sleep` has a fine timer. A wait on the channel would last a tick of 15.6 ms.
-            if began.elapsed() < SPIN_TIME {
+            if began.elapsed() < SPIN_TIME && !self.gpu.0.is_software {
                 std::thread::yield_now()
             } else {
                 std::thread::sleep(POLL_INTERVAL)

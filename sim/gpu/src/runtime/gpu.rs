@@ -59,6 +59,8 @@ pub struct Traffic {
     pub control_bytes_written: u64,
     /// How often a thread has waited for the device.
     pub waits: u64,
+    pub dispatches: u64,
+    pub submissions: u64,
     /// The most bytes that buffers have held at once.
     pub peak_memory: u64,
 }
@@ -70,6 +72,8 @@ pub struct Gpu(pub(super) Arc<Shared>);
 pub(super) struct Shared {
     device: wgpu::Device,
     queue: wgpu::Queue,
+    /// A software driver needs the cores that a spinning wait would take.
+    pub is_software: bool,
     kernels: Mutex<Kernels>,
     loss: Arc<OnceLock<String>>,
     traffic: Mutex<Traffic>,
@@ -117,6 +121,7 @@ impl Gpu {
         loss: Arc<OnceLock<String>>,
     ) -> Self {
         Self(Arc::new(Shared {
+            is_software: device.adapter_info().device_type == wgpu::DeviceType::Cpu,
             device,
             queue,
             kernels: Mutex::new(kernels),
@@ -151,6 +156,7 @@ impl Gpu {
     /// All who share the device submit through this, so that they can be paused.
     pub fn submit(&self, encoder: wgpu::CommandEncoder) {
         let commands = encoder.finish();
+        self.count(|traffic| traffic.submissions += 1);
         let _turn = self.0.resumed.wait_while(lock(&self.0.pauses), |pauses| *pauses > 0);
         self.queue().submit([commands]);
     }

@@ -4,6 +4,7 @@
 mod bindings;
 #[macro_use]
 mod layout;
+mod batch;
 mod buffer;
 mod download;
 mod gpu;

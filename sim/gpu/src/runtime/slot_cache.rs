@@ -9,7 +9,8 @@ pub(super) struct SlotCache {
     /// The buffer's items that are the cache's.
     slots: std::ops::Range<u32>,
     known: FxHashMap<Vec<u8>, u32>,
-    unsent: Vec<(u32, Vec<u8>)>,
+    /// The last slots that were taken, end to end.
+    unsent: Vec<u8>,
 }
 
 impl SlotCache {
@@ -29,28 +30,29 @@ impl SlotCache {
     /// Call it only once all work that uses the present values has been submitted.
     pub fn clear(&mut self) {
         self.known.clear();
+        self.unsent.clear();
     }
 
     pub fn slot_of(&mut self, value: &[u8]) -> u32 {
         self.known.get(value).copied().unwrap_or_else(|| {
             let slot = self.slots.start + self.known.len() as u32;
             self.known.insert(value.to_vec(), slot);
-            self.unsent.push((slot, value.to_vec()));
+            self.unsent.extend_from_slice(value);
+            self.unsent.resize(self.unsent.len().next_multiple_of(self.buffer.stride()), 0);
             slot
         })
     }
 
     pub fn send(&mut self, gpu: &Gpu) {
-        for (slot, value) in self.unsent.drain(..) {
+        let bytes = self.unsent.len() as u64;
+        if bytes > 0 {
             gpu.count(|traffic| {
-                traffic.bytes_written += value.len() as u64;
-                traffic.control_bytes_written += value.len() as u64;
+                traffic.bytes_written += bytes;
+                traffic.control_bytes_written += bytes;
             });
-            gpu.queue().write_buffer(
-                self.buffer.raw(),
-                u64::from(slot) * self.buffer.stride() as u64,
-                &value,
-            );
+            let end = (self.slots.start as usize + self.known.len()) * self.buffer.stride();
+            gpu.queue().write_buffer(self.buffer.raw(), end as u64 - bytes, &self.unsent);
+            self.unsent.clear();
         }
     }
 }

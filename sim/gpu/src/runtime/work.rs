@@ -1,18 +1,17 @@
-//! Records dispatches, and submits them in short batches.
+//! Records dispatches, and submits them in batches.
 //!
 //! Every dispatch is indirect, through a table that the device rewrites. So a kernel can size later
 //! ones, end a loop or halt all that follows, and the host need not wait to find out.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bytemuck::Pod;
 use flotsam_sim::{Error, Span};
 use rustc_hash::FxHashMap;
 
+use super::batch::{Batch, Dispatch, SIZE_BYTES};
 use super::bindings::Resource;
 use super::download::Received;
-use super::kernel::Kernel;
 use super::slot_cache::SlotCache;
 use super::timer::Timer;
 use super::{Bindings, Buffer, Download, Gpu, Part};
@@ -25,8 +24,8 @@ const FIRST_HOST_SLOT: u32 = 48;
 const UNIFORM_STRIDE: usize = 256;
 const MAX_UNIFORMS: usize = 256;
 const UNIFORMS_PER_KERNEL: usize = 12;
-/// The bytes of a dispatch's size, and of the flags before the first in the control block.
-const SIZE_BYTES: u32 = 16;
+/// A batch goes once it has this many dispatches, so that the device works while the host records the next.
+const BATCH_DISPATCHES: usize = 96;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Launch {
@@ -51,14 +50,6 @@ pub(crate) enum Gate {
     HaltOrConvergence,
 }
 
-struct Dispatch {
-    kernel: Arc<Kernel>,
-    group: wgpu::BindGroup,
-    uniforms: Vec<u32>,
-    /// The entry of the table; `None` for one workgroup that nothing stops.
-    entry: Option<u32>,
-}
-
 struct CachedGroup {
     group: wgpu::BindGroup,
     /// Each says whether one of its buffers is still in use.
@@ -76,8 +67,9 @@ pub(crate) struct Work {
     launches: Buffer,
     uniforms: SlotCache,
     next_slot: u32,
-    batch: Vec<Dispatch>,
-
+    batch: Batch,
+    /// Whether the table of launches will have all that the host has put in the control block.
+    is_refreshed: bool,
     groups: FxHashMap<(&'static str, Vec<u64>), CachedGroup>,
     timer: Timer,
     /// Recording never fails; the next wait does.
@@ -110,8 +102,8 @@ impl Work {
                 0,
             ),
             next_slot: 0,
-            batch: Vec::new(),
-
+            batch: Batch::new(gpu)?,
+            is_refreshed: false,
             groups: FxHashMap::default(),
             timer: Timer::new(gpu)?,
             failure: None,
@@ -132,17 +124,12 @@ impl Work {
 
     /// Puts the time of what follows down to `stage`.
     pub fn begin(&mut self, stage: &'static str) {
-        self.submit();
         self.stage = stage;
     }
 
     /// Each of the kernel's variables takes the first binding of its name.
     pub fn run(&mut self, kernel: &'static str, launch: Launch, bindings: &[&Bindings]) {
-        if !(self.control.has_room_for(1) && self.uniforms.has_room_for(UNIFORMS_PER_KERNEL)) {
-            self.submit();
-            self.control.clear();
-            self.uniforms.clear();
-        }
+        self.make_room();
         let slot = match launch {
             Launch::Groups(0) => return,
             Launch::Groups(count) => {
@@ -157,40 +144,58 @@ impl Work {
             }
             Launch::Slot(slot) => slot,
         };
-        if self.batch.is_empty() {
-            self.refresh();
+        if !self.is_refreshed {
+            self.decide("gates.refresh", &[]);
         }
         self.record(kernel, Some(self.gate as u32 * SLOTS + slot), bindings);
     }
 
-    /// Lets later dispatches see what kernels have written to the control block.
-    pub fn refresh(&mut self) {
-        self.record("gates.refresh", None, &[&bind![launches: self.launches]]);
+    /// Runs one workgroup of a kernel that may write the control block, and ends with `refresh_gates`. No gate stops it.
+    pub fn decide(&mut self, kernel: &'static str, bindings: &[&Bindings]) {
+        if !self.uniforms.has_room_for(UNIFORMS_PER_KERNEL) {
+            self.make_room();
+        }
+        self.record(kernel, None, &[bindings, &[&bind![launches: self.launches]]].concat());
+        self.is_refreshed = true;
+    }
+
+    /// Submits the batch if it is full, or if the slots for one more dispatch are taken.
+    fn make_room(&mut self) {
+        let has_slots = self.control.has_room_for(1) && self.uniforms.has_room_for(UNIFORMS_PER_KERNEL);
+        if !has_slots || self.batch.dispatches() >= BATCH_DISPATCHES {
+            self.submit();
+        }
+        if !has_slots {
+            self.control.clear();
+            self.uniforms.clear();
+        }
     }
 
     /// Ends a halt.
     pub fn resume(&mut self) {
         self.upload(&self.control.buffer.clone(), 0, &[0u32]);
+        self.is_refreshed = false;
     }
 
     /// Writes from the buffer's item `first` on, after all that has been recorded.
     pub fn upload<T: Pod>(&mut self, buffer: &Buffer, first: usize, values: &[T]) {
-        self.submit();
         let bytes: &[u8] = bytemuck::cast_slice(values);
+        let offset = (first * buffer.stride()) as u64;
         self.gpu.count(|traffic| traffic.bytes_written += bytes.len() as u64);
-        let outcome = self.gpu.guarded(|_| {
-            self.gpu.queue().write_buffer(buffer.raw(), (first * buffer.stride()) as u64, bytes)
-        });
-        self.note(outcome);
+        if !self.batch.can_carry(bytes.len()) {
+            self.submit();
+            let outcome = self.gpu.guarded(|_| self.gpu.queue().write_buffer(buffer.raw(), offset, bytes));
+            self.note(outcome);
+        } else if !bytes.is_empty() {
+            self.batch.carry(bytes, buffer, offset);
+        }
     }
 
     /// A buffer on the device with the first `count` items, as the work so far leaves them.
     pub fn snapshot(&mut self, buffer: &Buffer, count: usize) -> Result<Buffer, Error> {
         let copy = Buffer::new(&self.gpu, "a saved state", buffer.stride(), count)?;
-        self.submit();
         if count > 0 {
-            let bytes = (count * buffer.stride()) as u64;
-            self.encode(|_, encoder| encoder.copy_buffer_to_buffer(buffer.raw(), 0, copy.raw(), 0, bytes));
+            self.batch.copy(buffer, &copy, (count * buffer.stride()) as u64);
         }
         Ok(copy)
     }
@@ -199,38 +204,15 @@ impl Work {
     pub fn grow(&mut self, buffer: &mut Buffer, count: usize) -> Result<(), Error> {
         if count > buffer.capacity() {
             let old = std::mem::replace(buffer, buffer.larger(count)?);
-            self.submit();
-            self.encode(|_, encoder| {
-                encoder.copy_buffer_to_buffer(old.raw(), 0, buffer.raw(), 0, old.raw().size())
-            });
+            self.batch.copy(&old, buffer, old.raw().size());
         }
         Ok(())
     }
 
     pub fn submit(&mut self) {
-        if self.batch.is_empty() {
-            return;
+        if !self.batch.is_empty() {
+            self.send(|work, encoder| work.gpu.submit(encoder));
         }
-        self.encode(|work, encoder| {
-            work.uniforms.send(&work.gpu);
-            work.control.send(&work.gpu);
-            let timestamp_writes = work.timer.time_pass(work.stage);
-            let mut pass = encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
-                label: Some(work.stage),
-                timestamp_writes,
-            });
-            for dispatch in &work.batch {
-                pass.set_pipeline(&dispatch.kernel.pipeline);
-                pass.set_bind_group(0, &dispatch.group, &dispatch.uniforms);
-                match dispatch.entry {
-                    Some(entry) => {
-                        pass.dispatch_workgroups_indirect(work.launches.raw(), (SIZE_BYTES * entry).into())
-                    }
-                    None => pass.dispatch_workgroups(1, 1, 1),
-                }
-            }
-        });
-        self.batch.clear();
     }
 
     /// Submits what is left, and says whether anything has failed.
@@ -241,30 +223,35 @@ impl Work {
 
     /// Waits for all the work so far. Returns `parts` as it left them, and whether it halted.
     pub fn wait(&mut self, parts: &[Part], cancel: &AtomicBool) -> Result<(Received, bool), Error> {
-        self.submit();
-        self.encode(|work, encoder| work.timer.resolve(encoder));
+        let download = self.send(|work, mut encoder| {
+            work.timer.resolve(&mut encoder);
+            let control = [(&work.control.buffer, 0..1), work.timer.part()];
+            let bytes: usize = control.iter().map(|(buffer, items)| items.len() * buffer.stride()).sum();
+            work.gpu.count(|traffic| traffic.control_bytes_read += bytes as u64);
+            Download::after(&work.gpu, encoder, &[parts, &control].concat())
+        });
         self.flush()?;
         self.groups.retain(|_, cached| cached.watches.iter().all(|is_in_use| is_in_use()));
-        let control = [(&self.control.buffer, 0..1), self.timer.part()];
-        let control_bytes: usize = control.iter().map(|(buffer, items)| items.len() * buffer.stride()).sum();
-        self.gpu.count(|traffic| traffic.control_bytes_read += control_bytes as u64);
-        let all = [parts, &control].concat();
-        let received = Download::start(&self.gpu, &all)?.wait(cancel)?;
+        let received = download.expect("nothing has failed").wait(cancel)?;
         self.timer.finish(&received.items(parts.len() + 1), &mut self.spans);
         let halted = received.first::<u32>(parts.len()) != 0;
         Ok((received, halted))
     }
 
-    fn encode(&mut self, commands: impl FnOnce(&mut Self, &mut wgpu::CommandEncoder)) {
-        if self.failure.is_none() {
-            let gpu = self.gpu.clone();
-            let outcome = gpu.guarded(|device| {
-                let mut encoder = device.create_command_encoder(&Default::default());
-                commands(self, &mut encoder);
-                gpu.submit(encoder);
-            });
-            self.note(outcome);
-        }
+    /// Encodes the batch, for `submit` to finish and submit. Does nothing after a failure.
+    fn send<T>(&mut self, submit: impl FnOnce(&Self, wgpu::CommandEncoder) -> T) -> Option<T> {
+        let gpu = self.gpu.clone();
+        let outcome = self.failure.is_none().then(|| {
+            gpu.guarded(|_| {
+                self.uniforms.send(&gpu);
+                self.control.send(&gpu);
+                let encoder = self.batch.encode(&gpu, &self.launches, &mut self.timer);
+                submit(self, encoder)
+            })
+        });
+        self.batch.clear();
+        self.is_refreshed = false;
+        self.note(outcome?)
     }
 
     fn note<T>(&mut self, outcome: Result<T, Error>) -> Option<T> {
@@ -311,6 +298,6 @@ impl Work {
             self.groups.insert(key, CachedGroup { group: group.clone(), watches });
             group
         };
-        self.batch.push(Dispatch { kernel, group, uniforms, entry });
+        self.batch.dispatch(Dispatch { stage: self.stage, kernel, group, uniforms, entry });
     }
 }

@@ -10,7 +10,6 @@ use super::comparison::{mismatch, relative_error, timed};
 use super::recording::{Recording, TOLERANCE};
 use super::{GO, read};
 use crate::Gpu;
-use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::Progress;
 use crate::liquid::backend::{GpuBackend, ROUNDS_GROWTH};
 use crate::liquid::openings::PlacedOpenings;
@@ -42,7 +41,7 @@ impl<'a> Bench<'a> {
         stages.openings =
             PlacedOpenings::new(&before.openings, before.obstacles.len(), recording.liquid().is_viscous());
         stages.solids.place(&mut stages.work, &before.obstacles, &stages.openings.shapes)?;
-        stages.arrange(keys, Multigrid::depth_for(keys))?;
+        stages.arrange(keys)?;
         Ok(Self { backend, recording, cpu_time: recording.time_of(&[Stage::Binning]), gpu_time })
     }
 

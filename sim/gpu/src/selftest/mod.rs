@@ -2,7 +2,7 @@
 //! devices.
 
 mod bench;
-mod blocks;
+pub(crate) mod blocks;
 mod comparison;
 mod costs;
 mod liquid;

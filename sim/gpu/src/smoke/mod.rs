@@ -322,8 +322,6 @@ impl Kernels for GpuSmoke {
     }
 
     fn lap(&mut self, stage: Stage, report: &mut Report) {
-        // Short submissions let the editor draw in between.
-        self.runner.work.submit();
         self.runner.work.spans.clear();
         report.lap(stage);
         if let Some(lap) = report.spans.last_mut() {

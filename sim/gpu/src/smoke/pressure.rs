@@ -9,7 +9,6 @@ use flotsam_sim::smoke::Pressure;
 use glam::{IVec3, Vec3};
 
 use super::runner::{Field, Runner, vector};
-use crate::blocks::multigrid::Multigrid;
 use crate::blocks::poisson::{Phase, Poisson, Progress, Solution, Terms};
 use crate::blocks::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, LANES, Launch, Work};
@@ -49,7 +48,7 @@ impl PressureSolver {
         tiles.fill(work, keys)?;
         let mut poisson = Poisson::new(work)?;
         let mut solution = Solution::new(work)?;
-        poisson.arrange(work, &tiles, keys, Multigrid::depth_for(keys))?;
+        poisson.arrange(work, &tiles, keys)?;
         solution.values.fit(tiles.cells_for(keys.count()))?;
         Ok(Self {
             tiles,
@@ -84,7 +83,7 @@ impl PressureSolver {
             runner.run(
                 "gas_pressure.to_tiles",
                 self.cells(),
-                bind![source: system.rhs.buffer, result: self.poisson.rhs],
+                bind![source: system.rhs.buffer, result: self.poisson.rhs()],
             );
             runner.check()?;
             let tolerance = match system.method {

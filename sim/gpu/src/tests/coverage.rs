@@ -9,9 +9,9 @@ use crate::Gpu;
 use crate::runtime::shaders::{FILES, check, kernels_in, source};
 use crate::selftest::{Check, Depth, Subject};
 
-/// These only save time. Without the first, `extend_through_films` finds the same layers; without the second,
+/// These only save time. Without the second, `extend_through_films` finds the same layers; without the others,
 /// the preconditioner is worse and the solve's answer the same.
-const SHORTCUTS: [&str; 2] = ["level_set.extend", "multigrid.clear_level"];
+const SHORTCUTS: [&str; 3] = ["bottom.clear", "level_set.extend", "multigrid.clear_level"];
 
 /// Sees every dispatch that is recorded for a device.
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use naga::{AddressSpace, ArraySize, TypeInner};
 
-use crate::blocks::{domain, force_fields, poisson, solids, tiles};
+use crate::blocks::{bottom, domain, force_fields, poisson, solids, tiles};
 use crate::liquid::{body_terms, frame, inflow, particles, stages};
 use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
@@ -110,6 +110,7 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         stages::Step::layout(),
         tiles::TileSet::layout(),
         tiles::Window::layout(),
+        bottom::CellBox::layout(),
     ];
     for layout in &layouts {
         assert_eq!(layout_of(layout), layout_in(&source(layout.shader), layout.name), "{}", layout.name);

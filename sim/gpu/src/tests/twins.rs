@@ -13,6 +13,7 @@ static SUBJECTS: LazyLock<Vec<Subject>> = LazyLock::new(|| Subject::all(Depth::W
 const MISTAKES: &[[&str; 4]] = &[
     ["prefix sums", "scan", "lane < at.lane", "lane <= at.lane"],
     ["stable sort", "sort", "members[i] < item", "members[i] > item"],
+    ["multigrid", "bottom", "result[i] = values[i]", "result[i] = 0.0"],
     ["liquid: binning", "binning", "this_step.reach.y", "-0.5"],
     [
         "liquid: particles to grid",
@@ -49,7 +50,7 @@ const MISTAKES: &[[&str; 4]] = &[
     ["liquid: pressure with bodies", "openings", "0.5 * opening.head_loss", "0.0"],
     ["liquid: volume correction", "dilation", "0.5 * dot(stretch, stretch)", "dot(stretch, stretch)"],
     ["liquid: viscosity and tension", "tension", "length(walls) * this_step.wetting", "0.0"],
-    ["liquid: evening out", "occupancy", "volume >= enough_cells", "volume >= 0.0"],
+    ["liquid: evening out", "occupancy", "volumes[0] = volume", "volumes[0] = 1e9"],
     ["liquid: packing a frame", "pack", "* STEPS_PER_CELL - 0.5", "* STEPS_PER_CELL + 0.5"],
     ["mesher", "nets", "ends.x / (ends.x - ends.y)", "0.5"],
     ["SPH: neighbours", "search", "2 * kernel.span.x + 1", "kernel.span.x + 1"],
@@ -96,7 +97,7 @@ fn pass_and_reject_mistakes(groups: &[&str]) {
 
 #[test]
 fn building_blocks_and_the_mesher() {
-    pass_and_reject_mistakes(&["prefix sums", "stable sort", "mesher"]);
+    pass_and_reject_mistakes(&["prefix sums", "stable sort", "multigrid", "mesher"]);
 }
 
 #[test]
