@@ -86,6 +86,8 @@ constants! {
     /// A face with less liquid than this passes on only that share of its change in velocity, and takes the rest from
     /// its neighbours. Liquid may squirt through a sliver, but the particles around it are far more mass than it holds.
     TRUSTED_FACE_WEIGHT = 0.5;
+    /// A body that leaves a cell less than this share of its capacity changes what the particles weigh there.
+    CRAMPED_SHARE = 0.999;
     /// In cells of liquid: a tile's missing momentum is spread over at least this much, so that it throws no drop.
     MIN_TILE_MASS = 16.0;
     /// A step speeds a particle up to at most this many times the flow that moves it, and `OVERSPEED_SLACK` cells a step.

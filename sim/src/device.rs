@@ -1,7 +1,7 @@
 //! What a solver on another device needs from this crate. It serves `flotsam-gpu`, and changes with it.
 
 pub use crate::coupling::{MobilityBlock, SolveResult};
-pub use crate::cut_cells::Obstacle;
+pub use crate::cut_cells::{Obstacle, WallModel};
 pub use crate::emit::{Outlet, Sink, Stream, Traffic};
 pub use crate::forces::ForceField;
 pub use crate::geometry::distance::DistanceField;

@@ -37,6 +37,7 @@ pub mod solver;
 pub mod surface;
 mod tank;
 mod versions;
+mod walls;
 pub mod waves;
 pub mod whitewater;
 mod world;

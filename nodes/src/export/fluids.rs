@@ -75,7 +75,7 @@ impl FluidExport<'_> {
         let content = self.defer(kind, move |fluid, _| match &surface.kind {
             SurfaceKind::Mesh(water) => with_velocities(fluid, water),
             SurfaceKind::Particles(points) => liquid_particles(fluid, points.clone()),
-            SurfaceKind::Whitewater { points, particles } => Ok(whitewater(points.clone(), particles)),
+            SurfaceKind::Whitewater { points, particles, .. } => Ok(whitewater(points.clone(), particles)),
             SurfaceKind::OpenWater { ocean, .. } => Ok(meshed(Ocean::clone(ocean))),
         });
         Object { name, content }

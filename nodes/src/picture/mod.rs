@@ -53,6 +53,8 @@ pub enum SurfaceKind {
     Whitewater {
         points: Points,
         particles: Vec<DiffuseParticle>,
+        /// Of the solids, which the next frame needs.
+        poses: Vec<flotsam_sim::geometry::Pose>,
     },
     OpenWater {
         ocean: Arc<Ocean>,

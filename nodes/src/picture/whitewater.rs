@@ -88,21 +88,23 @@ fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
     let simulated = context.input(inputs::FRAMES);
     let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let liquid = fluid.liquid()?;
+    let (previous, poses_before) = match context.previous() {
+        Some(FluidSurface { kind: SurfaceKind::Whitewater { particles, poses, .. }, .. }) => (&particles[..], &poses[..]),
+        _ => Default::default(),
+    };
     let moment = Moment {
         number: (context.frame - context.timeline.start) as u32,
         seconds: context.timeline.frame_seconds() as f32,
         gravity: fluid.simulated.setup.gravity(context.frame.into())?,
         liquid,
         solids: &fluid.solids(),
-    };
-    let previous = match context.previous() {
-        Some(FluidSurface { kind: SurfaceKind::Whitewater { particles, .. }, .. }) => &particles[..],
-        _ => &[],
+        poses_before,
     };
     let particles =
         advance(previous, &settings, &moment, context.cancel).map_err(|error| diagnose(&error))?;
     let points = points(context, &particles, liquid.cell());
-    Ok(FluidSurface::new(context, fluid, SurfaceKind::Whitewater { points, particles }))
+    let poses = moment.solids.iter().map(|&(_, pose)| pose).collect();
+    Ok(FluidSurface::new(context, fluid, SurfaceKind::Whitewater { points, particles, poses }))
 }
 
 fn points(context: &Context, particles: &[DiffuseParticle], cell: f32) -> Points {

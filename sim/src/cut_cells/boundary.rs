@@ -9,10 +9,12 @@ use rustc_hash::FxHashMap;
 
 use super::Obstacle;
 use super::cut_tile::CutTile;
+use crate::constants::CRAMPED_SHARE;
 use crate::crew;
 use crate::grid::{Domain, Field, Tiles};
 use crate::rigid::Motion;
 use crate::simd::floats_mut;
+use crate::walls::{Parting, WallFace};
 
 /// A cache of the tiles that only static bodies came near in the last step, which need not be cut again.
 #[derive(Default)]
@@ -30,6 +32,9 @@ pub(crate) struct Boundary {
     /// The density that a cell receives when all the room around it is full of liquid.
     pub capacity: Field,
     cuts: Vec<Option<Arc<CutTile>>>,
+    pub parting: Parting,
+    /// The sides of cells that thin walls close. Those faces no longer count as `inside`.
+    pub wall_faces: Vec<WallFace>,
 }
 
 impl Boundary {
@@ -92,7 +97,13 @@ impl Boundary {
                 }
             }
         });
-        Self { inside, open, surplus, capacity, cuts }
+        Self { inside, open, surplus, capacity, cuts, parting: Parting::default(), wall_faces: Vec::new() }
+    }
+
+    /// Adds the thin walls.
+    pub fn parted(mut self, domain: &Domain, tiles: &Tiles, parting: Parting) -> Self {
+        let wall_faces = parting.apply(domain, tiles, &mut self);
+        Self { parting, wall_faces, ..self }
     }
 
     /// Calls `find` on each cell of the tiles that bodies cut, and collects its results in cell order.
@@ -105,22 +116,24 @@ impl Boundary {
         self.cut_tiles().collect::<Vec<_>>().par_iter().flat_map_iter(in_tile).collect()
     }
 
-    /// By tile: whether bodies close any part of its faces.
-    pub fn closes_faces(&self, tiles: &Tiles) -> Vec<bool> {
+    /// By tile: whether solids close any part of its faces, or take room that its particles' weights reach.
+    pub fn is_cut(&self, tiles: &Tiles) -> Vec<bool> {
         let is_closed = |face: usize| (0..3).any(|axis| self.open[axis][face] < self.inside[axis][face]);
-        (0..tiles.count())
-            .map(|tile| self.cuts[tile].is_some() && tiles.cells_of(tile).any(is_closed))
-            .collect()
+        let is_cramped = |cut: &CutTile| cut.capacity[..tiles.cells_per_tile()].iter().any(|&share| share < CRAMPED_SHARE);
+        let is_cut = |tile: usize, cut: &CutTile| is_cramped(cut) || tiles.cells_of(tile).any(is_closed);
+        (0..tiles.count()).map(|tile| self.cuts[tile].as_ref().is_some_and(|cut| is_cut(tile, cut))).collect()
     }
 
     fn cut_tiles(&self) -> impl Iterator<Item = usize> {
-        (0..self.cuts.len()).filter(|&tile| self.cuts[tile].is_some())
+        (0..self.cuts.len()).filter(|&tile| self.cuts[tile].is_some() || self.parting.is_near(tile))
     }
 
     /// The obstacle nearest to a cell's low face across `axis`, and the face's centre.
     pub fn owner(&self, tiles: &Tiles, cell: usize, axis: usize) -> Option<(usize, Vec3)> {
-        let cut = self.cuts.get(tiles.split(cell).0)?.as_ref()?;
-        let centre = tiles.coordinates(cell).as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis]);
-        Some((cut.owner(tiles.offset(cell), axis), centre))
+        let cut = self.cuts.get(tiles.split(cell).0)?.as_ref();
+        let is_clear = self.open[axis][cell] == self.inside[axis][cell];
+        let wall = is_clear.then(|| self.parting.owner(tiles, cell, axis)).flatten();
+        let owner = wall.or_else(|| Some(cut?.owner(tiles.offset(cell), axis)))?;
+        Some((owner, tiles.coordinates(cell).as_vec3() + 0.5 * (Vec3::ONE - Vec3::AXES[axis])))
     }
 }

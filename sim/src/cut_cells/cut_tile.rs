@@ -63,6 +63,7 @@ impl CutTile {
         let tile = Bounds::new(domain.world(corner), domain.world(corner + domain.tile_size().as_vec3()));
         let region = tile.grown(REACH * domain.cell());
         (0..obstacles.len())
+            .filter(|&index| obstacles[index].sheet.is_none())
             .filter(|&index| obstacles[index].nears(region) && counts(&obstacles[index]))
             .collect()
     }
@@ -243,7 +244,7 @@ impl CutTile {
             .into_iter()
             .filter(|&corner| floats(&self.distance)[corner] < FILM_OWNER_DISTANCE);
         let mut owners = solid.map(|corner| &obstacles[floats(&self.nearest)[corner] as usize]);
-        let has_film = owners.clone().any(Obstacle::has_film) && !owners.any(|owner| owner.seals);
+        let has_film = owners.clone().any(Obstacle::has_film) && !owners.any(|owner| owner.bars_film);
         if has_film { FILM } else { 0.0 }
     }
 }

@@ -4,9 +4,10 @@ use std::sync::atomic::AtomicBool;
 
 use glam::{Affine3A, Vec3};
 
-use crate::constants::NORMAL_OFFSET;
+use crate::constants::{NORMAL_OFFSET, REACH};
 use crate::error::Error;
-use crate::geometry::{Bounds, Flex, Pose, SdfSampler, Shape, Solid};
+use crate::geometry::{Bounds, Flex, Pose, SdfSampler, Shape, Sheet, Solid};
+use crate::walls::Wall;
 use crate::grid::Domain;
 use crate::rigid::{Motion, Twist};
 
@@ -21,12 +22,23 @@ pub(crate) struct SubgridBody {
     pub density: f32,
 }
 
+/// How a liquid meets walls that are thinner than its cells.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum WallModel {
+    /// As they are, if the body is [thin-walled](Shape::is_thin_walled).
+    Thin,
+    /// Padded until they are watertight for cells of so many metres.
+    Padded(f32),
+}
+
 /// One body during one step.
 #[derive(Clone)]
 pub struct Obstacle {
     pub body: usize,
     pub motion: Motion,
+    /// For a thin-walled body, it is only an envelope around the `sheet`.
     pub solid: Solid,
+    pub(crate) sheet: Option<Sheet>,
     /// Cells added all round, so that the grid displaces the body's true volume.
     pub dilation: f32,
     /// The point that `velocity` belongs to, in cells.
@@ -36,8 +48,10 @@ pub struct Obstacle {
     /// The rigid transform, in metres, from the body's pose before the step to its pose after it.
     pub rigid_motion: Pose,
     pub is_touching: bool,
-    /// Whether no film of liquid is kept between it and what it touches.
+    /// Whether it leaves no crack along the tank's walls.
     pub seals: bool,
+    /// Whether no film of liquid is kept between it and what it touches.
+    pub bars_film: bool,
     /// Its sand roughness, in cells.
     pub(crate) roughness: f32,
     /// Its area over its mass if the liquid moves it, and else 0.
@@ -58,6 +72,7 @@ impl Obstacle {
             body,
             motion,
             solid,
+            sheet: None,
             dilation: 0.0,
             centre: Vec3::ZERO,
             velocity: Vec3::ZERO,
@@ -65,6 +80,7 @@ impl Obstacle {
             rigid_motion: Pose::IDENTITY,
             is_touching: false,
             seals: false,
+            bars_film: false,
             roughness: 0.0,
             area_per_mass: 0.0,
             is_rigid_fluid: false,
@@ -74,17 +90,21 @@ impl Obstacle {
         }
     }
 
-    /// Those of the shapes that take up space on a grid, made watertight for cells of `barrier` metres.
+    /// Those of the shapes that take up space on a grid, as a liquid with such `walls` has them.
     pub fn all_at_rest(
         solids: &[(&Shape, Pose)],
         domain: &Domain,
-        barrier: f32,
+        walls: WallModel,
         cancel: &AtomicBool,
     ) -> Result<Vec<Self>, Error> {
         let cell = domain.cell();
         let is_flat = domain.is_flat();
         let placed = |(index, (shape, pose)): (usize, &(&Shape, Pose))| {
-            Ok(Self::at_rest(index, Motion::Static, shape.barrier(barrier, is_flat, cancel)?.solid.at(*pose)))
+            let barrier = if let WallModel::Padded(barrier) = walls { barrier } else { cell };
+            let solid = shape.barrier(barrier, is_flat, cancel)?.solid.at(*pose);
+            let is_thin = walls == WallModel::Thin && shape.is_thin_walled(cell, is_flat);
+            let sheet = is_thin.then(|| shape.sheet(cancel)).transpose()?;
+            Ok(Self { sheet, ..Self::at_rest(index, Motion::Static, solid) })
         };
         solids
             .iter()
@@ -106,16 +126,27 @@ impl Obstacle {
 
     /// Whether a film of liquid is kept under it.
     pub fn has_film(&self) -> bool {
-        self.motion == Motion::Dynamic && !self.seals
+        self.motion == Motion::Dynamic && !self.bars_film
     }
 
     /// The distance in cells from a point in cells.
     #[inline(always)]
     pub fn distance(&self, domain: &Domain, point: Vec3) -> f32 {
+        let envelope = self.envelope_distance(domain, point);
+        self.wall_near(domain, envelope).map_or(envelope, |wall| wall.distance(point, REACH))
+    }
+
+    fn wall_near<'a>(&'a self, domain: &'a Domain, envelope: f32) -> Option<Wall<'a>> {
+        (envelope < REACH).then(|| Wall::of(self, domain)).flatten()
+    }
+
+    /// The distance to its `solid`.
+    #[inline(always)]
+    pub(crate) fn envelope_distance(&self, domain: &Domain, point: Vec3) -> f32 {
         self.solid.distance(domain.world(point)) / domain.cell() - self.dilation
     }
 
-    /// Gives [`Self::distance`] for vectors of points, which are measured from `corner`.
+    /// Gives [`Self::envelope_distance`] for vectors of points, which are measured from `corner`.
     pub(crate) fn sampler(&self, domain: &Domain, corner: Vec3) -> SdfSampler<'_> {
         let to_world =
             Affine3A::from_translation(domain.world(corner)) * Affine3A::from_scale(domain.spacing);
@@ -123,6 +154,9 @@ impl Obstacle {
     }
 
     pub fn normal(&self, domain: &Domain, point: Vec3) -> Vec3 {
+        if let Some((_, away)) = Wall::of(self, domain).and_then(|wall| wall.offset(point, REACH)) {
+            return away;
+        }
         let normal = self.solid.normal(domain.world(point), NORMAL_OFFSET * domain.cell());
         if domain.is_flat() { normal.with_z(0.0).normalize_or_zero() } else { normal }
     }

@@ -17,6 +17,8 @@ use crate::tank::CarriedTank;
 /// How far a particle strays from the middle of its half-cell, as a share of it. A perfect lattice
 /// would flow through a grid in visible sheets.
 const JITTER: f32 = 0.2;
+/// In cells: no particle starts nearer to a thin wall, so that rounding cannot change its side.
+const LEAST_CLEARANCE: f32 = 0.01;
 
 /// Three numbers from 0 to 1 that depend only on `site` and `seed`.
 pub(crate) fn scatter(site: IVec3, seed: u32) -> Vec3 {
@@ -104,6 +106,7 @@ fn fill_tile(
     let site = site_size(domain);
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
     let covered = |distance: f32| (0.5 - distance / site.x).clamp(0.0, 1.0);
+    let (walls, obstacles): (Vec<&Obstacle>, Vec<&Obstacle>) = obstacles.iter().partition(|body| body.sheet.is_some());
     let mut particles = Vec::new();
     for index in 0..sites.element_product() {
         let place = IVec3::new(index % sites.x, index / sites.x % sites.y, index / (sites.x * sites.y));
@@ -118,25 +121,33 @@ fn fill_tile(
         if seeding.carried.is_some_and(is_beyond) {
             continue;
         }
+        // Beside a thin wall, a particle may be anywhere in its site. Each side then gets its true share.
+        let is_at_wall = |wall: &&Obstacle| wall.distance(domain, middle).abs() < site.x;
+        let is_at_wall = walls.iter().any(is_at_wall);
+        let jitter = if is_at_wall { 1.0 } else { JITTER * f32::from(!is_gridless) };
+        let mut stray = jitter * (scatter(key * sites + place, seed) - 0.5);
+        stray.z *= f32::from(!domain.is_flat());
+        let mut position = (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
+        let tested = if is_at_wall { corner + position } else { middle };
+        if walls.iter().any(|wall| wall.distance(domain, tested) < LEAST_CLEARANCE) {
+            continue;
+        }
         let mut liquid = 0.0;
         let mut first = (Vec3::ZERO, 0);
         for fill in fills
             .iter()
-            .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(middle))))
+            .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(tested), &walls)))
         {
             if liquid == 0.0 {
                 first = (fill.velocity + fill.spin.0.cross(middle - fill.spin.1), fill.source);
             }
-            liquid += covered(fill.solid.distance(domain.world(middle)) / domain.cell());
+            let distance = fill.solid.distance(domain.world(tested)) / domain.cell();
+            liquid += if is_at_wall { f32::from(distance < 0.0) } else { covered(distance) };
         }
         let solid =
             obstacles.iter().map(|obstacle| covered(obstacle.distance(domain, middle))).fold(0.0, f32::max);
         // A fill that ends at a wall is cut once, not by both.
         if dither(key * sites + place) < liquid.min((size / site).element_product()) * (1.0 - solid) {
-            let mut stray = JITTER * f32::from(!is_gridless) * (scatter(key * sites + place, seed) - 0.5);
-            stray.z *= f32::from(!domain.is_flat());
-            let mut position =
-                (low + size * (0.5 + stray)).min(domain.extent - WALL_MARGIN - corner).max(low);
             // With no grid to carry it out, a particle in a body is put beside it, if that is still in the fill.
             for obstacle in obstacles.iter().filter(|_| is_gridless) {
                 let depth = 0.5 * site.x - obstacle.distance(domain, corner + position);

@@ -10,6 +10,7 @@ use crate::error::{Error, check_cancel};
 use crate::geometry::{Bounds, Solid};
 use crate::grid::{Domain, keys_between};
 use crate::sets::Sets;
+use crate::walls::blocks;
 
 /// The largest group of joined cells whose centres are in a shape and in no body.
 pub(super) struct Flood {
@@ -48,8 +49,13 @@ impl Flood {
         let mut sets = Sets::new(is_free.len());
         let mut sizes = vec![0u32; is_free.len()];
         for (at, place) in keys_between((IVec3::ZERO, size - 1)).enumerate().filter(|(at, _)| is_free[*at]) {
-            let before = (0..3).filter(|&axis| place[axis] > 0).map(|axis| at - strides[axis] as usize);
-            before.filter(|&other| is_free[other]).for_each(|other| sets.join(at, other));
+            let centre = (low + place).as_vec3() + 0.5;
+            for axis in (0..3).filter(|&axis| place[axis] > 0) {
+                let other = at - strides[axis] as usize;
+                if is_free[other] && !blocks(&domain, obstacles, centre - Vec3::AXES[axis], centre) {
+                    sets.join(at, other);
+                }
+            }
         }
         (0..is_free.len()).filter(|&at| is_free[at]).for_each(|at| sizes[sets.find(at)] += 1);
         let largest = (0..sizes.len()).max_by_key(|&at| sizes[at]);
@@ -61,10 +67,13 @@ impl Flood {
         })
     }
 
-    /// Whether one of the eight centres around a point in metres is reached.
-    pub fn reaches(&self, point: Vec3) -> bool {
-        let first = (self.domain.local(point) - 0.5).floor().as_ivec3() - self.low;
+    /// Whether one of the eight centres around a point in metres is reached, with no thin wall between them.
+    pub fn reaches(&self, point: Vec3, obstacles: &[&Obstacle]) -> bool {
+        let point = self.domain.local(point);
+        let is_hidden =
+            |at: IVec3| blocks(&self.domain, obstacles.iter().copied(), point, (self.low + at).as_vec3() + 0.5);
+        let first = (point - 0.5).floor().as_ivec3() - self.low;
         keys_between((first.max(IVec3::ZERO), (first + 1).min(self.size - 1)))
-            .any(|at| self.is_reached[(at.x + self.size.x * (at.z + self.size.z * at.y)) as usize])
+            .any(|at| self.is_reached[(at.x + self.size.x * (at.z + self.size.z * at.y)) as usize] && !is_hidden(at))
     }
 }

@@ -9,6 +9,7 @@ use glam::{IVec3, Vec3};
 use super::stream::is_free;
 use super::{Discharge, Emitter, EmitterKind, EmitterState, SpawnedParticle, SpawnedParticles};
 use crate::cut_cells::Obstacle;
+use crate::walls::blocks;
 use crate::grid::Domain;
 
 /// In cells: how far off its surface a shape emits, so that it may be a body too.
@@ -108,7 +109,9 @@ impl Meter {
             let strides = (2.0 * flight.length()).ceil().max(1.0);
             let path = (0..=strides as u32).map(|stride| start + flight * (stride as f32 / strides));
             let free = |&point: &Vec3| is_free(domain, &near, point);
-            if let Some(end) = path.skip_while(|point| !free(point)).take_while(free).last() {
+            let mut path = path.skip_while(|point| !free(point)).peekable();
+            let first = path.peek().copied().unwrap_or(start);
+            if let Some(end) = path.take_while(|point| free(point) && !blocks(domain, &near, first, *point)).last() {
                 let key = end.as_ivec3() / size;
                 let new_particle = SpawnedParticle {
                     position: end - domain.corner(key),

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use super::fill::{scatter, site_size};
 use super::{Emitter, EmitterState, SpawnedParticle, SpawnedParticles};
 use crate::cut_cells::Obstacle;
+use crate::walls::blocks;
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
 
@@ -140,7 +141,7 @@ impl Stream {
         let within = |i: usize| distance(i) < 0.0 && is_free(domain, obstacles, place(i));
         distance(0) < self.reach(domain)
             && !within(0)
-            && (1..=strides).any(within)
+            && (1..=strides).any(|i| within(i) && !blocks(domain, obstacles, place(i), at))
             && is_free(domain, obstacles, at)
     }
 }

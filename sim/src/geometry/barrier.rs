@@ -15,7 +15,7 @@ use super::{Form, Mesh, Primitive, Shape};
 use crate::error::{Error, check_cancel};
 
 /// A wall reaches at least this many cells to both sides. Thinner than a cell's diagonal, one cell could reach through it.
-const WATERTIGHT: f32 = 0.875;
+pub(super) const WATERTIGHT: f32 = 0.875;
 /// In cells: the grid does not see the shape of a body of this size at all.
 const UNRESOLVED_SIZE: f32 = 1.2;
 /// In cells: it sees all of a body of this size.

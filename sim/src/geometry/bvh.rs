@@ -18,6 +18,9 @@ const FAR: f32 = 2.0;
 /// A branch with more triangles than this is built on two threads.
 const PARALLEL_BRANCH: usize = 8192;
 
+/// Branches are halved, so no tree of 2³² triangles is deeper than this.
+const MAX_DEPTH: usize = 32;
+
 #[derive(Clone)]
 struct Node {
     bounds: Bounds,
@@ -53,6 +56,10 @@ impl Bvh {
     /// The triangles, in an order that keeps neighbours together, so that queries made from each in turn find the tree in the cache.
     pub fn triangles(&self) -> &[[Vec3; 3]] {
         &self.triangles
+    }
+
+    pub fn bounds(&self) -> Bounds {
+        self.nodes[0].bounds
     }
 
     /// Where a ray from a point on the surface first leaves the solid, within `limit`: the distance, and the normal there.
@@ -101,25 +108,52 @@ impl Bvh {
 
     /// The distance to the nearest triangle, if there is one within `limit`.
     pub fn distance_within(&self, point: Vec3, limit: f32) -> Option<f32> {
-        let mut best = limit * limit;
-        self.nearest(0, point, &mut best);
-        (best < limit * limit).then(|| best.sqrt())
+        self.nearest_within(point, limit).map(|nearest| nearest.distance(point))
     }
 
-    fn nearest(&self, at: usize, point: Vec3, best: &mut f32) {
+    /// The nearest point of any triangle, if there is one within `limit`.
+    pub fn nearest_within(&self, point: Vec3, limit: f32) -> Option<Vec3> {
+        let mut best = Nearest { squared: limit * limit, point: None };
+        self.nearest(0, point, &mut best);
+        best.point
+    }
+
+    /// Calls `visit` on the triangles of every leaf that meets `region`.
+    pub fn visit(&self, region: Bounds, mut visit: impl FnMut(&[Vec3; 3])) {
+        let [low, high] = [region.min, region.max].map(Vec3A::from);
+        let mut waiting = [0u32; MAX_DEPTH];
+        let mut count = 1;
+        while count > 0 {
+            count -= 1;
+            let at = waiting[count];
+            let node = &self.nodes[at as usize];
+            if !(Vec3A::from(node.bounds.min).cmple(high) & Vec3A::from(node.bounds.max).cmpge(low)).all() {
+                continue;
+            }
+            if node.second == 0 {
+                self.leaf(node).iter().for_each(&mut visit);
+            } else {
+                waiting[count..count + 2].copy_from_slice(&[node.second, at + 1]);
+                count += 2;
+            }
+        }
+    }
+
+    fn nearest(&self, at: usize, point: Vec3, best: &mut Nearest) {
         let node = &self.nodes[at];
         if node.second == 0 {
             for &[a, b, c] in self.leaf(node) {
-                *best = best.min(
-                    Triangle::new(a, b, c).project_local_point(point, true).point.distance_squared(point),
-                );
+                let found = Triangle::new(a, b, c).project_local_point(point, true).point;
+                if found.distance_squared(point) < best.squared {
+                    *best = Nearest { squared: found.distance_squared(point), point: Some(found) };
+                }
             }
             return;
         }
         let [a, b] = [at + 1, node.second as usize]
             .map(|child| (self.nodes[child].bounds.distance_squared(point), child));
         for (squared, child) in if a.0 <= b.0 { [a, b] } else { [b, a] } {
-            if squared < *best {
+            if squared < best.squared {
                 self.nearest(child, point, best);
             }
         }
@@ -190,6 +224,12 @@ fn build(
     }
     let (low_outcome, high_outcome) = rayon::join(build_low, build_high);
     low_outcome.and(high_outcome)
+}
+
+/// The nearest point so far, if there is one within the root of `squared`.
+struct Nearest {
+    squared: f32,
+    point: Option<Vec3>,
 }
 
 struct Ray {

@@ -17,6 +17,7 @@ mod repair;
 mod sampled;
 mod sampler;
 mod shape;
+mod sheet;
 mod slivers;
 
 pub(crate) mod solid;
@@ -38,5 +39,6 @@ pub use repair::{Repaired, repair};
 pub(crate) use sampler::SdfSampler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
+pub(crate) use sheet::{Crossing, Sheet};
 pub(crate) use slivers::merge_slivers;
 pub(crate) use solid::Solid;

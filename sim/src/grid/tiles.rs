@@ -160,6 +160,20 @@ impl Tiles {
         tile * self.cells_per_tile() + coordinates.rem_euclid(self.size()).dot(IVec3::new(1, 8, 64)) as usize
     }
 
+    /// The cell at `offset` from a tile's corner. Past the tile's neighbours, it is in the void.
+    #[inline]
+    pub fn cell_from(&self, tile: usize, offset: IVec3) -> usize {
+        let size = self.size();
+        let side = offset >> IVec3::new(3, 3, self.depth.trailing_zeros() as i32);
+        let is_near = side.abs().max_element() <= 1;
+        let tile = if is_near { self.neighbour(tile, slot_of(side)) } else { self.count() };
+        tile * self.cells_per_tile() + (offset - side * size).dot(IVec3::new(1, 8, 64)) as usize
+    }
+
+    pub fn is_void(&self, cell: usize) -> bool {
+        self.split(cell).0 == self.count()
+    }
+
     /// The eight samples around a point, with their trilinear weights. Samples are at `offset` within their cells.
     pub fn around(&self, point: Vec3, offset: Vec3) -> impl Iterator<Item = (usize, f32)> {
         let at = if self.depth == 1 { (point - offset).with_z(0.0) } else { point - offset };

@@ -45,7 +45,7 @@ pub(super) fn push_out(
     let high = (domain.extent - WALL_MARGIN - corner).min(2.0 * size - TILE_EDGE_MARGIN);
     let lanes = bucket.lanes();
     let mut near = Vec::new();
-    for obstacle in obstacles.iter().filter(|obstacle| obstacle.nears(region)) {
+    for obstacle in obstacles.iter().filter(|obstacle| obstacle.sheet.is_none() && obstacle.nears(region)) {
         let bounds = obstacle.solid.bounds.grown(obstacle.dilation * domain.cell());
         let bounds = Bounds::new(domain.local(bounds.min) - corner, domain.local(bounds.max) - corner);
         let shift = domain.local(obstacle.rigid_motion.apply(domain.world(corner))) - corner;
@@ -85,16 +85,7 @@ pub(super) fn push_out(
                 sweep(simd, &sampler, domain.is_flat(), start, end, |lane, point, normal, pushed| {
                     let Some(&i) = batch.get(lane) else { return };
                     let velocity = bucket.get(data, VELOCITY, i);
-                    let wall_speed = normal.dot(obstacle.velocity_at(corner + point));
-                    // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-                    let wall_speed =
-                        if obstacle.motion == Motion::Dynamic { wall_speed.min(0.0) } else { wall_speed };
-                    bucket.set(
-                        data,
-                        VELOCITY,
-                        i,
-                        velocity + (wall_speed - normal.dot(velocity)).max(0.0) * normal,
-                    );
+bucket.set(data, VELOCITY, i, stop_at(obstacle, corner + point, normal, velocity));
                     let held = pushed.max(low).min(high);
                     let squeezed =
                         squeezed_out(held, pushed, normal, obstacle.centre - corner, domain.is_flat());
@@ -103,6 +94,14 @@ pub(super) fn push_out(
             }
         });
     }
+}
+
+/// The velocity of a particle that has met a body at `point`.
+pub(super) fn stop_at(obstacle: &Obstacle, point: Vec3, normal: Vec3, velocity: Vec3) -> Vec3 {
+    let wall_speed = normal.dot(obstacle.velocity_at(point));
+    // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
+    let wall_speed = if obstacle.motion == Motion::Dynamic { wall_speed.min(0.0) } else { wall_speed };
+    velocity + (wall_speed - normal.dot(velocity)).max(0.0) * normal
 }
 
 /// Where a particle goes that a body has `pushed` through the tank's wall, so that it is `held` inside the body. Left there, it

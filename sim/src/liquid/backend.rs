@@ -10,6 +10,7 @@ use super::air::{AirPlan, GridCells};
 use super::grid_only::SavedBand;
 use super::openings::Openings;
 use crate::coupling::{MobilityBlock, SolveResult};
+use super::walls::AttachedLiquid;
 use crate::cut_cells::Obstacle;
 use crate::emit::{Sink, SpawnedParticles, Traffic};
 use crate::error::{Error, Part};
@@ -95,6 +96,8 @@ pub struct Wetting {
     pub are_wet: Vec<bool>,
     /// From 0 to 1, at each of the points that were asked about.
     pub wetness: Vec<f32>,
+    /// The liquid that moves with thin walls.
+    pub attached: Vec<AttachedLiquid>,
 }
 
 impl Traffic {

@@ -7,10 +7,10 @@
 use glam::{DVec3, Vec3};
 
 use super::backend::Moments;
-use crate::grid::{Domain, Field, Tiles};
+use crate::grid::{Domain, Field};
 use crate::markers::Particles;
 use crate::markers::particles::VELOCITY;
-use crate::markers::to_grid::splat_vector;
+use crate::markers::ToGrid;
 use crate::simd::{WIDTH, floats, floats_mut};
 
 /// Particles at the same places, with `value` of a particle's density and of its own number in each other channel.
@@ -36,13 +36,11 @@ fn with_values(
 
 /// The faces' velocities and their densities. `densities` is by material.
 pub(super) fn splat(
-    particles: &Particles,
+    to_grid @ ToGrid { particles, tiles, .. }: ToGrid,
     densities: &[f32],
-    domain: &Domain,
-    tiles: &Tiles,
 ) -> [[Field; 3]; 2] {
     let transfer = |channels, value| {
-        splat_vector(&with_values(particles, densities, channels, value), domain, tiles, VELOCITY)
+        ToGrid { particles: &with_values(particles, densities, channels, value), ..to_grid }.vector(VELOCITY)
     };
     let density = transfer(VELOCITY + 3, |density, _| density);
     let momentum = transfer(particles.channels() - 1, |density, velocity| density * velocity);

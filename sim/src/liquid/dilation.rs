@@ -21,7 +21,7 @@ use crate::simd::{splat, vectorised};
 /// For each axis, `faces` has the displacement and its weight, which is 1 where it is known.
 pub(super) fn add_compression(occupancy: &Occupancy, faces: [[&Field; 2]; 3], excess: &mut Field) {
     let Occupancy { tiles, boundary, level, .. } = occupancy;
-    let [x, y, z, is_known] = tiles.compute(|tile, [x, y, z, is_known]| {
+    let [x, y, z, mut is_known] = tiles.compute(|tile, [x, y, z, is_known]| {
         let faces = faces.map(|fields| fields.map(|field| field.around(tiles, tile)));
         let inside = boundary.inside.each_ref().map(|field| field.around(tiles, tile));
         vectorised!(|simd| {
@@ -40,6 +40,7 @@ pub(super) fn add_compression(occupancy: &Occupancy, faces: [[&Field; 2]; 3], ex
             }
         });
     });
+    boundary.wall_faces.iter().for_each(|face| is_known[face.cell] = 0.0);
     tiles.update([excess], |tile, [excess]| {
         let centred = [&x, &y, &z].map(|field| field.around(tiles, tile));
         let displacement = faces.map(|[displacement, _]| displacement.around(tiles, tile));

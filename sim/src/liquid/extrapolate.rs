@@ -16,6 +16,7 @@ use super::Faces;
 use super::backend::Step;
 use super::dilation;
 use super::to_particles::Flow;
+use super::walls::{SidedFlow, extend_within_sides};
 use crate::constants::{MIN_FACE_WEIGHT, TRUSTED_FACE_WEIGHT};
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::error::Error;
@@ -55,6 +56,7 @@ impl Update<'_> {
         }
         self.shift(tiles, &correct(excess)?, &mut solved);
         let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &solved[axis]));
+        extend_within_sides(self, occupancy, &solved, &mut extended);
         if let Some(masses) = self.masses {
             self.keep_momentum(occupancy, masses, &solved, &mut extended);
         }
@@ -73,6 +75,10 @@ impl Update<'_> {
             faces,
             gauge: None,
             volume_fraction: [density.copied(tiles), boundary.capacity.copied(tiles)],
+            sided: match boundary.parting.is_empty() {
+                true => SidedFlow::default(),
+                false => SidedFlow { parting: boundary.parting.clone(), obstacles: obstacles.to_vec() },
+            },
         })
     }
 

@@ -26,6 +26,7 @@ mod step;
 mod tension;
 mod to_particles;
 mod viscosity;
+mod walls;
 
 use pressure::Faces;
 pub use settings::{Liquid, Transfer};

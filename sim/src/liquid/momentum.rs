@@ -23,7 +23,7 @@ impl Update<'_> {
         solved: &[[Field; 3]; 3],
         extended: &mut [[Field; 3]; 3],
     ) {
-        let is_cut = boundary.closes_faces(tiles);
+        let is_cut = boundary.is_cut(tiles);
         if !is_cut.contains(&true) {
             return;
         }

@@ -10,7 +10,8 @@ use super::backend::{Assembly, Step};
 use super::matrix::{Constraints, CoupledMatrix, Preconditioner};
 use super::pressure::Equation;
 use super::viscosity::{self, Stress};
-use super::{Faces, Liquid, tension};
+use super::walls::Friction;
+use super::{Faces, Liquid, tension, walls};
 use crate::constants::{
     MAX_VISCOUS_ITERATIONS, MIN_THETA, MIN_VISCOUS_THETA, MOST_ITERATIONS, SEPARATION_HEAD,
     SEPARATION_PASSES, SEPARATION_PENALTY, SEPARATION_SLACK,
@@ -43,9 +44,10 @@ pub(super) struct Projection {
     /// The liquid without the rigid-fluid bodies, if the solve has any.
     pub liquid_only: Option<Occupancy>,
     pub rigid_fluid: RigidFluid,
+    pub friction: Friction,
     equation: Equation,
-    /// The volume that deforming bodies push out of some cells in a second.
-    deformation_flux: Vec<(usize, f32)>,
+    /// The volume that leaves some cells in a second, as bodies deform and as the liquid slips along thin walls.
+    known_flux: Vec<(usize, f32)>,
     /// The cells in which inflows make liquid, each with the most volume that it makes in a second.
     sources: Vec<(usize, f32)>,
     /// The wet cells in which the liquid may part from a wall or a body, until the first solve has found where it does.
@@ -117,12 +119,16 @@ impl Projection {
         };
         let mut equation = equation_for(&faces, &velocity, gravity_step);
         let mut bodies = BodyTerms::new(tiles, boundary, obstacles, &faces.solid, &equation.touched);
-        let deformation_flux =
+        let has_pressure = |cell: usize| level.wet[cell] > 0.0 || pockets.holds(cell);
+        walls::add_rows(&occupancy, obstacles, has_pressure, &mut bodies);
+        let mut known_flux =
             BodyTerms::deformation_flux(tiles, boundary, obstacles, &faces.solid, &equation.touched);
+        known_flux.extend(walls::slip_flux(&occupancy, obstacles, &faces, &velocity));
 
         let has_subgrid = obstacles.iter().any(|obstacle| obstacle.subgrid.is_some());
         let mut explicit = None;
         let mut stress = None;
+        let mut friction = Friction::default();
         let mut inverse_mass = None;
         let mut subgrid_drag = SubgridDrag::default();
         let mut rigid_fluid = RigidFluid::default();
@@ -161,8 +167,10 @@ impl Projection {
                 let viscosity = viscosity::viscosities(liquid, particles, tiles, step.span);
                 let slip = liquid.wall_slip / domain.cell();
                 viscosity::add_wall_drag(&domain, tiles, &viscosity, slip, &mut faces, &mut forced);
+                friction = Friction::new(&occupancy, obstacles, &viscosity, slip, &mut faces, &mut forced);
+                friction.add_rows(&occupancy, has_pressure, &mut bodies);
                 let inverse_mass = inverse_mass.insert(faces.inverse_mass(tiles));
-                stress = Some(Stress::new(&occupancy, inverse_mass, &viscosity, slip, obstacles));
+                stress = Some(Stress::new(&occupancy, inverse_mass, &viscosity, slip, obstacles, friction.solid_faces()));
             } else if subgrid_drag.count() > 0 {
                 inverse_mass = Some(faces.inverse_mass(tiles));
             }
@@ -192,8 +200,9 @@ impl Projection {
             stressed: None,
             liquid_only,
             rigid_fluid,
+            friction,
             equation,
-            deformation_flux,
+            known_flux,
             is_solved_once: obstacles.is_empty() && air.separable.is_empty(),
             separable: air.separable,
             preconditioner: None,
@@ -291,7 +300,7 @@ impl Projection {
         } else {
             constraints.add_body_flux(&twists, -1.0, &mut rhs.fields[0]);
         }
-        self.deformation_flux.iter().for_each(|&(cell, swept)| rhs.fields[0][cell] -= swept);
+        self.known_flux.iter().for_each(|&(cell, swept)| rhs.fields[0][cell] -= swept);
         for &(cell, most) in &self.sources {
             rhs.fields[0][cell] += (-rhs.fields[0][cell]).clamp(0.0, most);
         }
@@ -309,6 +318,13 @@ impl Projection {
         let (iterations, has_converged) = self.solver.solve(&mut matrix, space, rhs, limits, cancel)?;
         report.solved(iterations, has_converged);
         Ok(())
+    }
+
+    /// Completes the velocity of the faces that thin walls drag on, with the obstacles moving as they finally do.
+    pub fn add_wall_motion(&mut self, obstacles: &[Obstacle]) {
+        if let Some(velocity) = &mut self.stressed {
+            self.friction.add_wall_motion(obstacles, velocity);
+        }
     }
 
     pub fn pressure(&self) -> &Field {

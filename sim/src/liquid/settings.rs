@@ -7,7 +7,7 @@ use super::bodies::needs_drag;
 use super::cpu::CpuBackend;
 use super::grid_only::LevelSetBackend;
 use crate::constants::PARTICLE_REACH;
-use crate::coupling::{Coupling, LinkedBody};
+use crate::coupling::{Coupling, CouplingMethod, LinkedBody};
 use crate::emit::{Emitter, Material, MemoryCost, Seeding};
 use crate::error::{Error, Part};
 use crate::geometry::Bounds;
@@ -127,6 +127,20 @@ impl Liquid {
     /// The host sorts the air, so a GPU must send it every cell's kind and wait. A liquid alone is spared that, and has no air.
     pub fn has_air_on_gpu(&self, has_obstacles: bool) -> bool {
         has_obstacles || self.separates
+    }
+
+    fn is_thin_wall(&self, body: &LinkedBody) -> bool {
+        body.link.is_obstacle() && body.shape.is_thin_walled(self.cell, self.is_flat())
+    }
+
+    /// Whether it meets thin-walled bodies as they are. Where a method needs them to have a volume, they are all padded.
+    pub fn has_thin_walls(&self, bodies: &[LinkedBody]) -> bool {
+        let needs_volume = |body: &LinkedBody| {
+            let is_rigid_fluid = body.link.method == CouplingMethod::RigidFluid && body.motion == Motion::Dynamic;
+            is_rigid_fluid || (body.deforms && self.is_thin_wall(body))
+        };
+        let has_plain_particles = matches!(self.transfer, Transfer::Flip(_) | Transfer::Pic | Transfer::Apic);
+        has_plain_particles && !bodies.iter().any(needs_volume)
     }
 
     pub fn is_level_set(&self) -> bool {
@@ -295,7 +309,9 @@ impl Fluid for Liquid {
                 Some(CpuOnly::because("no GPU kernel has several densities"))
             }
             _ => bodies.iter().enumerate().find_map(|(index, body)| {
-                Some(CpuOnly { body: Some(index), reason: self.cpu_coupling(body)? })
+                let is_thin = self.is_thin_wall(body) && self.has_thin_walls(bodies);
+                let reason = self.cpu_coupling(body).or(is_thin.then_some("its walls are thinner than a cell"))?;
+                Some(CpuOnly { body: Some(index), reason })
             }),
         }
     }

@@ -11,6 +11,7 @@ use fearless_simd::{Simd, f32x4, f32x8, f32x16, prelude::*};
 use glam::{UVec3, Vec3};
 
 use super::impulse::GaugeUpdate;
+use super::walls::SidedFlow;
 use crate::constants::{
     ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MAX_STEP_STRAIN,
     MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
@@ -39,6 +40,7 @@ pub(crate) struct Flow {
     pub(super) gauge: Option<GaugeUpdate>,
     /// Density and capacity.
     pub(super) volume_fraction: [Field; 2],
+    pub(super) sided: SidedFlow,
 }
 
 impl Flow {

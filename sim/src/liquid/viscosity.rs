@@ -25,16 +25,20 @@ use crate::markers::Occupancy;
 use crate::markers::particles::Particles;
 use crate::rigid::{Twist, Wrench};
 use crate::simd::{floats, splat, vectorised};
+use crate::walls::WallFace;
 
-/// A face inside a body that stress acts on.
-struct SolidFace {
-    obstacle: usize,
-    axis: usize,
-    face: usize,
+/// A face that moves with a body, and that stress acts on.
+#[derive(Clone, Copy)]
+pub(super) struct SolidFace {
+    pub obstacle: usize,
+    pub axis: usize,
+    pub face: usize,
     /// The wrench of a unit force on it.
-    unit_wrench: Wrench,
+    pub unit_wrench: Wrench,
     /// The speed that a change of shape gives it.
-    flex: f32,
+    pub flex: f32,
+    /// It is under 1 on a face of liquid that a thin wall drags on.
+    pub share: f32,
 }
 
 pub(super) struct Stress {
@@ -119,6 +123,7 @@ impl Stress {
         viscosity: &Field,
         slip: f32,
         obstacles: &[Obstacle],
+        dragged: impl Iterator<Item = SolidFace>,
     ) -> Self {
         let Occupancy { tiles, boundary, level, .. } = occupancy;
         let is_solid = |&(axis, face): &(usize, usize)| {
@@ -163,20 +168,30 @@ impl Stress {
         let mut all = all.into_iter();
         let [compliance, inverse_diagonal]: [[Field; 6]; 2] =
             std::array::from_fn(|_| std::array::from_fn(|_| all.next().expect("there are twelve")));
-        let solid_faces = boundary.search(tiles, |face, found| {
+        let solid_face = |axis: usize, face: usize, (obstacle, centre): (usize, Vec3)| SolidFace {
+            obstacle,
+            axis,
+            face,
+            unit_wrench: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
+            flex: obstacles[obstacle].flex_at(centre)[axis],
+            share: 1.0,
+        };
+        let mut solid_faces = boundary.search(tiles, |face, found| {
             for axis in (0..3).filter(|&axis| is_solid(&(axis, face))) {
                 let is_stressed =
                     samples_of(tiles, axis, face).iter().any(|&(kind, cell, _)| compliance[kind][cell] > 0.0);
                 let owner = is_stressed.then(|| boundary.owner(tiles, face, axis)).flatten();
-                found.extend(owner.map(|(obstacle, centre)| SolidFace {
-                    obstacle,
-                    axis,
-                    face,
-                    unit_wrench: Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]),
-                    flex: obstacles[obstacle].flex_at(centre)[axis],
-                }));
+                found.extend(owner.map(|owner| solid_face(axis, face, owner)));
             }
         });
+        // A face that a thin wall closes bears only the normal stresses of its two cells.
+        for WallFace { cell, side, .. } in boundary.wall_faces.iter().filter(|wall| !wall.side.is_high) {
+            if boundary.inside[side.axis][*cell] == 0.0 {
+                let centre = tiles.coordinates(*cell).as_vec3() + 0.5;
+                solid_faces.push(solid_face(side.axis, *cell, (side.obstacle, centre)));
+            }
+        }
+        solid_faces.extend(dragged);
         Self { compliance, inverse_diagonal, solid_faces }
     }
 
@@ -206,12 +221,12 @@ impl Stress {
 
     /// Adds the force of `stress` on the faces inside each obstacle to its impulse.
     pub fn add_body_impulses(&self, tiles: &Tiles, stress: &[Field], by_obstacle: &mut [Wrench]) {
-        for &SolidFace { obstacle, axis, face, unit_wrench, .. } in &self.solid_faces {
-            let force = samples_of(tiles, axis, face)
+        for &SolidFace { obstacle, axis, face, unit_wrench, share, .. } in &self.solid_faces {
+            let force: f32 = samples_of(tiles, axis, face)
                 .iter()
                 .map(|&(kind, cell, sign)| sign * stress[kind][cell])
                 .sum();
-            by_obstacle[obstacle] = by_obstacle[obstacle].plus(force, unit_wrench);
+            by_obstacle[obstacle] = by_obstacle[obstacle].plus(share * force, unit_wrench);
         }
     }
 
@@ -230,9 +245,10 @@ impl Stress {
         out: &mut [Field],
     ) {
         // With a `stress` this is the matrix, which has no constant terms.
-        for &SolidFace { obstacle, axis, face, unit_wrench, flex } in &self.solid_faces {
+        for &SolidFace { obstacle, axis, face, unit_wrench, flex, share } in &self.solid_faces {
             let deformation = if stress.is_none() { flex } else { 0.0 };
-            velocity[axis][face] = unit_wrench.power(twists[obstacle]) + deformation;
+            let free = if share < 1.0 { velocity[axis][face] } else { 0.0 };
+            velocity[axis][face] = free + share * unit_wrench.power(twists[obstacle]) + deformation;
         }
         let out: &mut [Field; 6] = out.try_into().expect("there are six stresses");
         space.update(out.each_mut(), |tile, out| {

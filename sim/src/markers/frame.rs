@@ -12,6 +12,7 @@ use super::pressure_map::PressureMap;
 use crate::arrays::in_pieces;
 use crate::constants::{SPEED_STEPS, STEPS_PER_CELL};
 use crate::crew::Schedule;
+use crate::cut_cells::WallModel;
 use crate::error::Error;
 use crate::frame::grid::{are_tile_keys, domain_attributes, read_domain};
 use crate::frame::{LayerData, TypedLayer};
@@ -54,6 +55,8 @@ pub struct LiquidFrame {
     pub(crate) pressure: PressureMap,
     /// The cell that SPH or MPH made bodies watertight for, in metres. A grid liquid has none.
     barrier_cell: Option<f32>,
+    /// Whether its grid had thin walls as they are.
+    has_thin_walls: bool,
     /// The tiles that hold particles, and how many each holds. The particles are sorted by tile.
     tile_keys: Arc<Vec<IVec3>>,
     tile_counts: Arc<Vec<u64>>,
@@ -127,6 +130,7 @@ impl LiquidFrame {
             domain,
             pressure,
             barrier_cell: None,
+            has_thin_walls: false,
             tile_keys: Arc::new(tile_keys),
             tile_counts: Arc::new(tile_counts),
             top_speed: particles.top_speed * domain.cell(),
@@ -211,9 +215,13 @@ impl LiquidFrame {
         }
     }
 
-    /// The cell, in metres, that its solver made bodies watertight for.
-    pub(crate) fn barrier_cell(&self) -> f32 {
-        self.barrier_cell.unwrap_or(self.cell())
+    pub(crate) fn with_thin_walls(self, has_thin_walls: bool) -> Self {
+        Self { has_thin_walls, ..self }
+    }
+
+    /// How its solver met thin walls.
+    pub fn wall_model(&self) -> WallModel {
+        if self.has_thin_walls { WallModel::Thin } else { WallModel::Padded(self.barrier_cell.unwrap_or(self.cell())) }
     }
 
     pub fn domain(&self) -> Domain {
@@ -337,6 +345,7 @@ impl LayerData for Arc<dyn HeldLiquid> {
         attributes.insert_unless_empty("frozen", liquid.frozen.clone());
         attributes.insert_unless_empty("temperature", liquid.temperatures.clone());
         attributes.insert_unless_empty("barrier_cell", Array::from_iter(liquid.barrier_cell));
+        attributes.insert_unless_empty("has_thin_walls", Array::from_iter(liquid.has_thin_walls.then_some(true)));
         Ok(liquid.pressure.add_to(attributes))
     }
 
@@ -370,6 +379,7 @@ impl TypedLayer for Arc<dyn HeldLiquid> {
             domain: read_domain(attributes)?,
             pressure: PressureMap::from_attributes(attributes)?,
             barrier_cell: attributes.value("barrier_cell"),
+            has_thin_walls: attributes.value("has_thin_walls").unwrap_or(false),
             tile_keys: attributes.shared("tile_key")?,
             tile_counts: attributes.shared("tile_count")?,
             top_speed: attributes.value("top_speed")?,

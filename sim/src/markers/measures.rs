@@ -5,12 +5,13 @@ use std::sync::atomic::AtomicBool;
 use glam::{DVec3, IVec3, Vec3};
 
 use super::pressure_map::PressureMap;
-use super::{LiquidFrame, Occupancy, splat_density};
+use super::{LiquidFrame, Occupancy, ToGrid};
 use crate::constants::PARTICLE_REACH;
 use crate::cut_cells::{Boundary, Obstacle, StaticCuts};
 use crate::error::Error;
 use crate::geometry::{Pose, Shape};
 use crate::grid::{Tiles, keys_between};
+use crate::walls::{Parting, Sidings, StaticPartings};
 
 /// In cells: the half-width of the tent over which particles count as crossing a plane.
 const FLOW_KERNEL_RADIUS: f32 = 1.5;
@@ -173,12 +174,15 @@ impl LiquidFrame {
     fn occupancy(&self, solids: &[(&Shape, Pose)], cancel: &AtomicBool) -> Result<Occupancy, Error> {
         let domain = self.domain;
         let particles = self.refined(1);
-        let obstacles = Obstacle::all_at_rest(solids, &domain, self.barrier_cell(), cancel)?;
+        let obstacles = Obstacle::all_at_rest(solids, &domain, self.wall_model(), cancel)?;
         let [below, above] = PARTICLE_REACH;
         let keys = particles.tiles_near(domain.tile_size(), domain.last_tile(), below, above);
         let tiles = Tiles::new(keys, domain.tile_size().z as usize);
-        let density = splat_density(&particles, &domain, &tiles);
+        let parting = Parting::new(&domain, &tiles, &obstacles, &mut StaticPartings::default());
+        let sidings = &Sidings::new(&domain, &tiles, &parting, &obstacles, &particles);
+        let density = ToGrid { particles: &particles, domain: &domain, tiles: &tiles, sidings }.density();
         let boundary = Boundary::new(&domain, &tiles, &obstacles, &mut StaticCuts::default());
+        let boundary = boundary.parted(&domain, &tiles, parting);
         Ok(Occupancy::new(tiles, density, boundary))
     }
 }

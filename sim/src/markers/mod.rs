@@ -14,4 +14,4 @@ pub(crate) mod to_grid;
 pub use frame::{HeldLiquid, LiquidFrame, QuantisedParticles};
 pub(crate) use occupancy::Occupancy;
 pub(crate) use particles::Particles;
-pub(crate) use to_grid::splat_density;
+pub(crate) use to_grid::ToGrid;

@@ -9,18 +9,21 @@
 //! Each particle adds two vectors, each with its weight and momentum for four of the samples around it, to
 //! the squares between those samples. Squares fold into a block of samples, and blocks sum into tiles in a
 //! fixed order. No two threads write to one place, so the result does not depend on their number.
+//!
+//! Particles near thin walls are left out of that, and added one by one with the weights of their [`Nook`].
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
-use glam::IVec3;
+use glam::{IVec3, Vec4};
 
 use super::particles::{Bucket, GRADIENT, Particles, VELOCITY};
 use super::stencil::{CENTRES, Placement, Stencil};
 use crate::constants::NEIGHBOUR_SHARE;
 use crate::crew::{self, Schedule};
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, EDGE, Field, SLOTS, Tiles, block_index, slot_offset};
-use crate::simd::{Lanes, WIDTH, floats_mut, prefetch, vectorised};
+use crate::simd::{Lanes, WIDTH, floats, floats_mut, prefetch, vectorised};
+use crate::walls::{Layers, Nook, Siding, Sidings};
 
 /// A power of two, so that masking an index spares the bounds check.
 const BASES: usize = BLOCK.next_power_of_two();
@@ -44,30 +47,91 @@ pub(crate) struct Splat {
     pub density: Field,
 }
 
-pub(crate) fn splat_all(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Splat {
-    let blocks = blocks(particles, domain, tiles, [0, 1, 2, CENTRES], VELOCITY);
-    let [density] = collect(&blocks, CENTRES, domain, tiles);
-    let [[x, mass_x], [y, mass_y], [z, mass_z]] = [0, 1, 2].map(|axis| mean(&blocks, axis, domain, tiles));
-    Splat { velocity: [x, y, z], face_masses: [mass_x, mass_y, mass_z], density }
+/// Particles, and the grid that they go to. `tiles` must include every tile that they reach.
+#[derive(Clone, Copy)]
+pub(crate) struct ToGrid<'a> {
+    pub particles: &'a Particles,
+    pub domain: &'a Domain,
+    pub tiles: &'a Tiles,
+    pub sidings: &'a Sidings,
 }
 
-/// Transfers the three channels from `first` on to the faces.
-pub(crate) fn splat_vector(
-    particles: &Particles,
-    domain: &Domain,
-    tiles: &Tiles,
-    first: usize,
-) -> [Field; 3] {
-    let blocks = blocks(particles, domain, tiles, [0, 1, 2], first);
-    [0, 1, 2].map(|axis| {
-        let [mean, _] = mean(&blocks, axis, domain, tiles);
-        mean
-    })
+impl<'a> ToGrid<'a> {
+    /// With no thin walls.
+    pub fn new(particles: &'a Particles, domain: &'a Domain, tiles: &'a Tiles) -> Self {
+        Self { particles, domain, tiles, sidings: Sidings::none() }
+    }
+
+    pub fn all(self) -> Splat {
+        let blocks = blocks(self, [0, 1, 2, CENTRES], VELOCITY);
+        let density = self.summed_density(&blocks, CENTRES);
+        let [[x, mass_x], [y, mass_y], [z, mass_z]] = self.means(&blocks, VELOCITY);
+        Splat { velocity: [x, y, z], face_masses: [mass_x, mass_y, mass_z], density }
+    }
+
+    /// Transfers the three channels from `first` on to the faces.
+    pub fn vector(self, first: usize) -> [Field; 3] {
+        self.means(&blocks(self, [0, 1, 2], first), first).map(|[mean, _]| mean)
+    }
+
+    pub fn density(self) -> Field {
+        self.summed_density(&blocks(self, [CENTRES], VELOCITY), 0)
+    }
+
+    fn nooks(self) -> impl Iterator<Item = (&'a Bucket, &'a Nook, &'a [Siding])> {
+        let buckets = self.particles.buckets().iter().enumerate();
+        buckets.flat_map(move |(index, bucket)| {
+            self.sidings.of_bucket(index).nooks().map(move |(nook, members)| (bucket, nook, members))
+        })
+    }
+
+    fn summed_density(self, blocks: &[Vec<Block>], set: usize) -> Field {
+        let [mut density] = collect(blocks, set, self.domain, self.tiles);
+        let share = self.domain.particles_per_cell().recip();
+        for (_, nook, members) in self.nooks() {
+            let weights = members.iter().map(|siding| nook.centre_weights(siding.offset));
+            let sums = weights.fold([Vec4::ZERO; 2], |[low, high], [a, b]| [low + share * a, high + share * b]);
+            nook.add_to_centres(self.tiles, &mut density, sums);
+        }
+        density
+    }
+
+    /// For the faces across each axis: the weighted mean of the vector from channel `first` on, and the weight.
+    fn means(self, blocks: &[Vec<Block>], first: usize) -> [[Field; 2]; 3] {
+        let mut sums = [0, 1, 2].map(|axis| collect(blocks, axis, self.domain, self.tiles));
+        if !self.sidings.is_empty() {
+            crew::map(sums.iter_mut(), 1, |axis, sums| self.add_sided(axis, first, sums));
+        }
+        sums.map(|sums| mean(sums, self.tiles))
+    }
+
+    fn add_sided(self, axis: usize, first: usize, [weights, momenta]: &mut [Field; 2]) {
+        let share = self.domain.particles_per_cell().recip();
+        for (bucket, nook, members) in self.nooks() {
+            let data = self.particles.data(bucket);
+            let speeds = &floats(data)[(first + axis) * bucket.lanes() * WIDTH..];
+            let mut weight_sums = Layers::default();
+            let mut momentum_sums = Layers::default();
+            for &Siding { particle, offset } in members {
+                let mut speed = [Vec4::splat(speeds[particle]); 3];
+                if bucket.is_affine(data) {
+                    let slope = bucket.get(data, GRADIENT + 3 * axis, particle);
+                    let [x, y, z] = Nook::face_offsets(offset, axis);
+                    (0..3).for_each(|layer| speed[layer] += slope.x * x[layer] + slope.y * y[layer] + slope.z * z[layer]);
+                }
+                for (layer, weight) in nook.face_weights(offset, axis).0.into_iter().enumerate() {
+                    weight_sums[layer] += share * weight;
+                    momentum_sums[layer] += share * weight * speed[layer];
+                }
+            }
+            nook.add_to_faces(self.tiles, weights, axis, weight_sums);
+            nook.add_to_faces(self.tiles, momenta, axis, momentum_sums);
+        }
+    }
 }
 
-/// The weighted mean on the faces across `axis`, and the weight.
-fn mean(blocks: &[Vec<Block>], axis: usize, domain: &Domain, tiles: &Tiles) -> [Field; 2] {
-    let [weight, momentum] = collect(blocks, axis, domain, tiles);
+/// The weighted mean on some faces, and the weight.
+fn mean([weight, momentum]: [Field; 2], tiles: &Tiles) -> [Field; 2] {
     let [velocity] = tiles.compute(|tile, [out]| {
         let weight = weight.around(tiles, tile);
         let momentum = momentum.around(tiles, tile);
@@ -84,31 +148,23 @@ fn mean(blocks: &[Vec<Block>], axis: usize, domain: &Domain, tiles: &Tiles) -> [
     [velocity, weight]
 }
 
-/// Transfers only the density. `tiles` must include every tile that the particles reach.
-pub(crate) fn splat_density(particles: &Particles, domain: &Domain, tiles: &Tiles) -> Field {
-    let [density] = collect(&blocks(particles, domain, tiles, [CENTRES], VELOCITY), 0, domain, tiles);
-    density
-}
-
 /// For each tile and the void, its particles' blocks in the order of `sets`; none if it has no particles.
 fn blocks<const N: usize>(
-    particles: &Particles,
-    domain: &Domain,
-    tiles: &Tiles,
+    ToGrid { particles, domain, tiles, sidings }: ToGrid,
     sets: [usize; N],
     first: usize,
 ) -> Vec<Vec<Block>> {
     let affine = particles.channels() >= GRADIENT + 9;
-    let splat_bucket = |squares: &mut Box<Squares>, _, bucket: &Bucket| {
+    let splat_bucket = |squares: &mut Box<Squares>, index: usize, bucket: &Bucket| {
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
             let stencil = Stencil::new(domain, bucket.key, set);
-            let data = particles.data(bucket);
+            let source = Source { bucket, data: particles.data(bucket), skipped: &sidings.of_bucket(index).lanes };
             vectorised!(|simd| {
                 let rows = match set {
-                    CENTRES => accumulate::<_, 0>(simd, &stencil, bucket, data, first, set, squares),
-                    _ if affine => accumulate::<_, 2>(simd, &stencil, bucket, data, first, set, squares),
-                    _ => accumulate::<_, 1>(simd, &stencil, bucket, data, first, set, squares),
+                    CENTRES => accumulate::<_, 0>(simd, &stencil, source, first, set, squares),
+                    _ if affine => accumulate::<_, 2>(simd, &stencil, source, first, set, squares),
+                    _ => accumulate::<_, 1>(simd, &stencil, source, first, set, squares),
                 };
                 fold(simd, squares, rows, block);
             });
@@ -128,14 +184,22 @@ fn blocks<const N: usize>(
     by_tile
 }
 
+/// A bucket's particles, but for some.
+#[derive(Clone, Copy)]
+struct Source<'a> {
+    bucket: &'a Bucket,
+    data: &'a [Lanes],
+    /// The lanes of each vector, if any are.
+    skipped: &'a [u16],
+}
+
 /// Adds a bucket's particles to `squares`, and returns the range of those that may have changed. `TERMS` is
 /// 0 for weights alone, 1 with the `vector` along `axis`, and 2 with its gradient too.
 #[inline(always)]
 fn accumulate<S: Simd, const TERMS: usize>(
     simd: S,
     stencil: &Stencil,
-    bucket: &Bucket,
-    data: &[Lanes],
+    Source { bucket, data, skipped }: Source,
     vector: usize,
     axis: usize,
     squares: &mut Squares,
@@ -156,7 +220,11 @@ fn accumulate<S: Simd, const TERMS: usize>(
         }
         let Placement { base, along: [x, y, z] } = stencil.place(simd, data, lanes, i);
         let speeds = if TERMS > 0 { data[(vector + axis) * lanes + i] } else { Lanes::default() };
+        let skipped_lanes = skipped.get(i).copied().unwrap_or(0);
         for (lane, &base) in base[..(bucket.count - i * WIDTH).min(WIDTH)].iter().enumerate() {
+            if skipped_lanes >> lane & 1 == 1 {
+                continue;
+            }
             let x = x.0[lane];
             let y = y.0[lane];
             let z = z.0[lane];

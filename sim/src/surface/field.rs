@@ -9,15 +9,17 @@ use super::SurfaceSettings;
 use crate::constants::{LEAST_ROOM, LOWEST_PEAK, ROOM_IN_BODIES};
 use crate::cut_cells::Obstacle;
 use crate::error::{Error, check_cancel};
-use crate::geometry::{Bounds, Pose, Shape, Solid};
+use crate::geometry::Bounds;
 use crate::grid::{Domain, EDGE, Field, Tiles};
-use crate::markers::{LiquidFrame, Particles, splat_density};
+use crate::markers::{LiquidFrame, Particles, ToGrid};
 use crate::simd::{floats_mut, vectorised};
 
 /// In cells: how far a particle is felt before any blur.
 const SPLAT_REACH: f32 = 1.5;
 /// How many of the blur's standard deviations are added to that.
 const BLUR_REACH: f32 = 1.2;
+/// The envelope of a thin wall counts as this much room. The surface then runs a little past the wall, and is trimmed to it.
+const ROOM_AT_WALLS: f32 = 0.65;
 /// About what meshing takes for each cell of its grid.
 const BYTES_PER_CELL: u64 = 40;
 
@@ -61,7 +63,7 @@ impl Fullness {
     pub fn new(
         liquid: &LiquidFrame,
         particles: &Particles,
-        solids: &[(&Shape, Pose)],
+        obstacles: &[Obstacle],
         settings: SurfaceSettings,
         cancel: &AtomicBool,
     ) -> Result<Self, Error> {
@@ -77,9 +79,7 @@ impl Fullness {
             return Err(Error::OutOfMemory { needed, budget: settings.memory_budget });
         }
 
-        let obstacles = Obstacle::all_at_rest(solids, &liquid.domain, liquid.barrier_cell(), cancel)?;
-        let solids: Vec<Solid> = obstacles.into_iter().map(|obstacle| obstacle.solid).collect();
-        let mut fields = [splat_density(particles, &domain, &tiles), room(&domain, &tiles, &solids)];
+        let mut fields = [ToGrid::new(particles, &domain, &tiles).density(), room(&domain, &tiles, obstacles)];
         // Blurring the room too makes up for what the blur loses into walls and bodies.
         let mut spare = Field::zeros(&tiles);
         for _ in 0..passes {
@@ -124,13 +124,14 @@ impl Fullness {
 }
 
 /// The share of each cell that liquid could fill.
-fn room(domain: &Domain, tiles: &Tiles, solids: &[Solid]) -> Field {
+fn room(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle]) -> Field {
     let mut room = domain.capacity(tiles);
     tiles.update([&mut room], |tile, [out]| {
         let corner = domain.corner(tiles.key(tile));
         let region = Bounds::new(domain.world(corner), domain.world(corner + tiles.size().as_vec3()))
             .grown(domain.cell());
-        for solid in solids.iter().filter(|solid| solid.nears(region)) {
+        for Obstacle { solid, sheet, .. } in obstacles.iter().filter(|obstacle| obstacle.solid.nears(region)) {
+            let least = if sheet.is_some() { ROOM_AT_WALLS } else { ROOM_IN_BODIES };
             vectorised!(|_| {
                 for (row, out) in floats_mut(out).chunks_exact_mut(EDGE).enumerate() {
                     let start =
@@ -139,7 +140,7 @@ fn room(domain: &Domain, tiles: &Tiles, solids: &[Solid]) -> Field {
                     // Only a row whose middle is within half its length of the solid can be cut.
                     if distance(3.5) < 4.0 {
                         (0..EDGE)
-                            .for_each(|x| out[x] *= (0.5 + distance(x as f32)).clamp(ROOM_IN_BODIES, 1.0));
+                            .for_each(|x| out[x] *= (0.5 + distance(x as f32)).clamp(least, 1.0));
                     }
                 }
             });

@@ -9,11 +9,13 @@ mod level_set;
 mod nets;
 mod small_pieces;
 mod transfer;
+mod trim;
 
 use std::sync::atomic::AtomicBool;
 
 pub use flotsam_core::Surface;
 
+use crate::cut_cells::Obstacle;
 use crate::error::{Error, check_cancel};
 use crate::geometry::{Pose, Shape};
 use crate::markers::LiquidFrame;
@@ -59,7 +61,8 @@ impl LiquidFrame {
         rayon::scope(|_| {
             let mut surface = Surface::empty(self.tank());
             let particles = self.refined(settings.detail as i32);
-            let fullness = field::Fullness::new(self, &particles, solids, settings, cancel)?;
+            let obstacles = Obstacle::all_at_rest(solids, &self.domain, self.wall_model(), cancel)?;
+            let fullness = field::Fullness::new(self, &particles, &obstacles, settings, cancel)?;
             nets::extract(&fullness, &mut surface);
             check_cancel(cancel)?;
             if settings.droplets {
@@ -68,6 +71,7 @@ impl LiquidFrame {
             if settings.smallest_droplet > 0.0 {
                 small_pieces::remove(&mut surface, settings.smallest_droplet);
             }
+            trim::to_walls(self, &obstacles, &mut surface);
             if settings.velocities {
                 self.transfer_velocities(&mut surface);
             }

@@ -30,6 +30,8 @@ struct Cell {
     sums: Vec4,
     /// The sum of their positions, weighted alike.
     position_sum: Vec3,
+    /// The position of one of them.
+    sample: Vec3,
 }
 
 pub(super) struct Field {
@@ -49,7 +51,7 @@ impl Field {
             if frozen.get(at) != Some(&true) {
                 let key = domain.local(position).as_ivec3().min(domain.cells() - 1);
                 let number = *numbers.entry(key).or_insert_with(|| {
-                    cells.push(Cell { key, sums: Vec4::ZERO, position_sum: Vec3::ZERO });
+                    cells.push(Cell { key, sums: Vec4::ZERO, position_sum: Vec3::ZERO, sample: position });
                     cells.len() as u32 - 1
                 });
                 let cell: &mut Cell = &mut cells[number as usize];
@@ -72,6 +74,11 @@ impl Field {
     pub fn mean_motion(&self, at: usize) -> (Vec3, Vec3) {
         let Cell { sums, position_sum, .. } = self.cells[at];
         (position_sum / sums.w, sums.truncate() / sums.w)
+    }
+
+    /// A place in a cell where there is liquid.
+    pub fn sample(&self, at: usize) -> Vec3 {
+        self.cells[at].sample
     }
 
     /// Past a wall it is the nearest cell's, so that a wall is not taken for a surface.

@@ -5,12 +5,14 @@
 //! so a scene's size changes nothing.
 
 mod field;
+mod walls;
 
 use std::sync::atomic::AtomicBool;
 
 use field::Field;
 use glam::Vec3;
 use rayon::prelude::*;
+use walls::Walls;
 
 use crate::constants::STANDARD_GRAVITY;
 use crate::error::{Error, check_cancel};
@@ -98,6 +100,8 @@ pub struct Moment<'a> {
     pub gravity: Vec3,
     pub liquid: &'a LiquidFrame,
     pub solids: &'a [(&'a Shape, Pose)],
+    /// The poses of the solids in the frame before.
+    pub poses_before: &'a [Pose],
 }
 
 /// The particles of a frame, in the order of their ids, given those of the frame before.
@@ -112,9 +116,12 @@ pub fn advance(
     let tank = moment.liquid.tank();
     let gravity = moment.gravity.length();
     let speed_unit = (cell * if gravity > 0.0 { gravity } else { STANDARD_GRAVITY }).sqrt();
-    let solids = moment.solids.iter().map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
+    let walls = Walls::new(moment, cancel)?;
+    let solids = moment.solids.iter().filter(|(shape, _)| !shape.is_thin_walled(cell, moment.liquid.domain().is_flat()));
+    let solids = solids.map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
     let solids: Vec<_> = solids.collect::<Result<_, Error>>()?;
     let follow = |mut particle: DiffuseParticle| {
+        let start = particle.position;
         particle.age += moment.seconds;
         let steps =
             (particle.velocity.length() * moment.seconds / (CFL * cell)).ceil().clamp(1.0, MOST_STEPS);
@@ -127,8 +134,11 @@ pub fn advance(
         // Liquid keeps its particles off the walls. Spray that reaches one is gone.
         let inside = particle.position.clamp(tank.min, tank.max.with_y(f32::MAX));
         let is_lost = particle.kind == Kind::Spray && inside != particle.position;
-        (particle.age < particle.life && !is_buried && !is_lost)
-            .then_some(DiffuseParticle { position: inside, ..particle })
+        let position = match walls.were_crossed(start, inside) {
+            true => walls.stopped(start, inside).filter(|_| particle.kind != Kind::Spray)?,
+            false => inside,
+        };
+        (particle.age < particle.life && !is_buried && !is_lost).then_some(DiffuseParticle { position, ..particle })
     };
     let mut particles: Vec<DiffuseParticle> =
         before.par_iter().with_min_len(GRAIN).copied().filter_map(follow).collect();
@@ -152,6 +162,9 @@ pub fn advance(
             let offset = field.in_plane(Vec3::new(random.f32(), random.f32(), random.f32()) - 0.5);
             let position = (centre + cell * offset + (random.f32() - 0.5) * moment.seconds * velocity)
                 .clamp(tank.min, tank.max);
+            if walls.part(field.sample(at), position) {
+                continue;
+            }
             particles.push(DiffuseParticle {
                 id: u64::from(moment.number) << 32 | (particles.len() - first) as u64,
                 kind: kind_at(field.at(position).w),

@@ -26,6 +26,7 @@ mod sources;
 mod subgrid;
 mod surface;
 mod tanks;
+mod thin_walls;
 mod transfers;
 mod viscosity;
 mod walls;

@@ -30,7 +30,7 @@ shared_struct! {
         velocity: Vec3, has_film: u32,
         spin: Vec3, seals: u32,
         motion_rotation: [f32; 4],
-        motion_translation: Vec3, _after_shift: u32,
+        motion_translation: Vec3, bars_film: u32,
     }
 }
 
@@ -127,6 +127,7 @@ impl Solids {
             has_film: body.has_film().into(),
             spin: body.spin,
             seals: body.seals.into(),
+            bars_film: body.bars_film.into(),
             motion_rotation: body.rigid_motion.rotation.to_array(),
             motion_translation: body.rigid_motion.position,
             ..Obstacle::default()

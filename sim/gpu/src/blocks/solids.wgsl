@@ -28,13 +28,15 @@ struct Obstacle {
     centre: vec3f,
     motion: u32,
     velocity: vec3f,
-    // Whether a film of liquid is kept under it, and whether none is kept beside it at all.
+    // Whether a film of liquid is kept under it, and whether it leaves no crack along the tank's walls.
     has_film: u32,
     spin: vec3f,
     seals: u32,
     // The rigid transform, in metres, from the body's pose before the step to its pose after it.
     motion_rotation: vec4f,
     motion_translation: vec3f,
+    // Whether no film is kept between it and what it touches.
+    bars_film: u32,
 }
 
 // Entries past `count` are shapes that are not in the way, and only have a distance.

@@ -257,7 +257,7 @@ impl Backend for GpuBackend {
             let range = self.stages.domain.tile_range(body.solid.bounds);
             range.is_some_and(|(first, last)| !Keys(first, last).within(self.tile_set.keys()).is_empty())
         };
-        Ok(Wetting { are_wet: obstacles.iter().map(is_near).collect(), wetness })
+        Ok(Wetting { are_wet: obstacles.iter().map(is_near).collect(), wetness, attached: Vec::new() })
     }
 
     fn solve(

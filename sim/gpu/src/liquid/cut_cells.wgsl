@@ -113,7 +113,7 @@ fn film(corners: vec4u) -> f32 {
             first = min(first, owner);
             last = max(last, owner);
             dynamic = dynamic || obstacles.list[owner].has_film != 0u;
-            sealed = sealed || obstacles.list[owner].seals != 0u;
+            sealed = sealed || obstacles.list[owner].bars_film != 0u;
         }
     }
     return select(0.0, FILM, dynamic && !sealed && first != last);

@@ -80,7 +80,8 @@ fn extend(at: Invocation) {
         in_tank * select(falling * this_step.dt, displacement, is_known),
         vec2f(velocities[cell].w, openings[cell].w),
     );
-    let is_cut: bool = any(openings[cell].xyz < faces_inside(coordinates(this_cell(at))));
+    let place: vec3i = coordinates(this_cell(at));
+    let is_cut: bool = any(openings[cell] < vec4f(faces_inside(place), CRAMPED_SHARE * capacity_inside(place)));
     known[cell] = vec4f(in_tank * vec3f(is_known), f32(is_cut));
 }
 

@@ -95,7 +95,8 @@ impl Mesher {
             Some(frame) if frame.gpu.is(&self.work.gpu) => frame.positions.clone(),
             _ => Positions::upload(&mut self.work, liquid.fetch()?)?,
         };
-        let obstacles = Obstacle::all_at_rest(solids, &positions.domain, positions.domain.cell(), cancel)?;
+        let walls = flotsam_sim::device::WallModel::Padded(positions.domain.cell());
+        let obstacles = Obstacle::all_at_rest(solids, &positions.domain, walls, cancel)?;
         self.solids.place(&mut self.work, &obstacles, &[])?;
         let (shared, cells) = self.find_tiles(&positions, settings, cancel)?;
         self.find_fullness(&positions, Blur::of(settings), &shared, cells)?;

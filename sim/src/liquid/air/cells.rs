@@ -6,6 +6,7 @@ use glam::IVec3;
 use crate::cut_cells::{CutTile, Obstacle};
 use crate::grid::{Domain, Mask};
 use crate::markers::Occupancy;
+use crate::walls::PartedTile;
 
 /// The kinds of a tile's cells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
@@ -43,7 +44,12 @@ impl TileCells {
                 *open = *open & Mask::from_fn(count, |cell| area[cell] > 0.0);
             }
         }
-        Self { open, ..Self::default() }
+        let parted = PartedTile::new(domain, key, obstacles, &PartedTile::near(domain, key, obstacles));
+        let mut closed = [Mask::EMPTY; 3];
+        for side in parted.iter().flat_map(|parted| &parted.sides).filter(|side| !side.is_high && side.gap == 0.0) {
+            closed[side.axis].insert(side.cell);
+        }
+        Self { open: [0, 1, 2].map(|axis| open[axis] & !closed[axis]), ..Self::default() }
     }
 }
 

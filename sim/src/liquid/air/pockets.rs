@@ -67,6 +67,10 @@ impl Pockets {
         pockets
     }
 
+    pub fn holds(&self, cell: usize) -> bool {
+        !self.cells.is_empty() && self.is_air[cell] > 0.0
+    }
+
     /// Completes the equation that makes `velocity`, by axis and face, free of divergence.
     pub fn add_rows(
         &self,

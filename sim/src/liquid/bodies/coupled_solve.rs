@@ -117,12 +117,13 @@ impl CouplingHistory {
         islands: Vec<Island>,
     ) -> Result<Vec<Island>, Error> {
         let step = system.step;
+        let starts: Vec<Twist> = system.obstacles.iter().map(Obstacle::twist).collect();
         let couple = |island| self.couple(island, immersed, substep.linked, wet, &system);
         let mut coupled_islands: Vec<CoupledIsland> = islands.into_iter().map(couple).collect();
         let result = iterated::solve(&mut system, &mut coupled_islands)?;
         coupled_islands.iter_mut().for_each(|coupled| coupled.apply_explicit(&result));
         let before = std::mem::replace(self, Self::new(substep.linked.len()));
-        self.record_forces(immersed, system.obstacles, &result, wet, step);
+        self.record_forces(immersed, (system.obstacles, &starts), &result, wet, step);
         let carried = wet.drift(&system, substep)?;
         for coupled in &mut coupled_islands {
             if PointMass::attach_all(&carried, &mut coupled.island) {
@@ -179,6 +180,14 @@ impl CouplingHistory {
                     mass * (linear + angular.cross(*lever) + dt * cell * gravity),
                 );
             }
+            for attached in wet.attached_to(obstacle) {
+                let unit = Wrench { angular: attached.unit.angular * cell, ..attached.unit };
+                let mass = attached.volume.max(0.0) * template.unit_mass;
+                island.attach_along(member, unit, mass * linked_body.link.strength, &start);
+                let twist = Twist { linear: linear / cell, angular };
+                let impulse = immersed.in_si_units(body, attached.impulse(twist, twist, dt * gravity));
+                island.add_impulse(member, impulse.times(linked_body.link.strength));
+            }
             if let Some(&drag) = wet.wall_drag.get(obstacle) {
                 island.add_impulse(member, immersed.in_si_units(body, drag).times(linked_body.link.strength));
             }
@@ -222,7 +231,7 @@ impl CouplingHistory {
     fn record_forces(
         &mut self,
         immersed: &ImmersedBodies,
-        obstacles: &[Obstacle],
+        (obstacles, starts): (&[Obstacle], &[Twist]),
         result: &SolveResult,
         wet: &WetObstacles,
         step: Step,
@@ -231,7 +240,10 @@ impl CouplingHistory {
         for (index, (obstacle, impulse)) in obstacles.iter().zip(&result.impulses).enumerate() {
             let grid_force = impulse.times(step.span.recip());
             let drag = wet.wall_drag.get(index).copied().unwrap_or_default();
-            let force = immersed.in_si_units(obstacle.body, grid_force.plus(step.span.recip(), drag));
+            let others = wet.attached_to(index).iter().fold(drag, |sum, liquid| {
+sum.plus(1.0, liquid.impulse(starts[index], obstacle.twist(), step.dt * step.gravity))
+            });
+            let force = immersed.in_si_units(obstacle.body, grid_force.plus(step.span.recip(), others));
             self.0[obstacle.body] = BodyHistory { grid_force, force, ..BodyHistory::default() };
         }
         for SamplePoint { liquid: WetPoint { body, lever, mass }, .. } in &wet.padding {

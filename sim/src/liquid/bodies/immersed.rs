@@ -37,6 +37,14 @@ pub(super) struct Template {
     pub is_heavy_sheet: bool,
 }
 
+impl Template {
+    fn unpadded(self, body: &Body, cancel: &AtomicBool) -> Result<Self, Error> {
+        let sheet = Some(body.shape.sheet(cancel)?);
+        let obstacle = Obstacle { sheet, dilation: 0.0, ..self.obstacle };
+        Ok(Self { obstacle, patches: Vec::new(), ..self })
+    }
+}
+
 pub(crate) struct ImmersedBodies {
     pub(super) domain: Domain,
     pub(super) drifters: Vec<Drifter>,
@@ -52,6 +60,7 @@ impl ImmersedBodies {
         let drifters = Drifter::all(bodies, liquid.density, liquid.cell, cancel)?;
         let mut immersed =
             Self { domain: liquid.domain(), drifters, templates: Vec::new(), order: Vec::new() };
+        let has_thin_walls = liquid.has_thin_walls(bodies);
         let mut originals: Vec<usize> = Vec::new();
         for (index, body) in bodies.iter().enumerate() {
             check_cancel(cancel)?;
@@ -76,12 +85,16 @@ impl ImmersedBodies {
                 Some(original) => original,
                 None => {
                     originals.push(index);
-                    template(body, liquid, cancel)?
+                    let padded = template(body, liquid, cancel)?;
+                    let is_thin = has_thin_walls && body.shape.is_thin_walled(liquid.cell, liquid.is_flat());
+                    if is_thin { padded.unpadded(body, cancel)? } else { padded }
                 }
             };
             let obstacle = &mut template.obstacle;
             obstacle.body = index;
             obstacle.seals = body.link.seals || spans_tank(body, liquid);
+            // A bed that spans the tank seals, but what lies on it must still float off.
+            obstacle.bars_film = body.link.seals || (obstacle.seals && body.motion == Motion::Dynamic);
             obstacle.roughness = body.roughness / liquid.cell;
             if body.motion == Motion::Dynamic && body.link.moves_body() {
                 let area = body.shape.area() as f32 / liquid.cell.powi(2);

@@ -9,6 +9,7 @@ use crate::cut_cells::Obstacle;
 use crate::error::Error;
 use crate::liquid::backend::{Assembly, Wetting};
 use crate::liquid::openings::Openings;
+use crate::liquid::walls::{AttachedLiquid, LEVEL_SHEET};
 use crate::rigid::{Bodies, CoupledBody, IslandContacts, Motion, Wrench};
 use crate::solver::{Contacts, Substep, WetBodies};
 
@@ -20,8 +21,6 @@ const PADDING_LEVER: f32 = 0.3;
 const CONTACT_DISTANCE: f32 = 0.3;
 /// In cells above the tank's floor: the lowest that wetness is read under a wall, which is in the film.
 const MIN_SAMPLE_HEIGHT: f32 = 0.1;
-/// A sheet lies level if its normal rises by more than this.
-const LEVEL_SHEET: f32 = 0.7;
 /// In cells under a sheet: where wetness is read past its edge.
 const EDGE_DEPTH: f32 = 0.25;
 /// A drifting body with no more points than this is too small for its contacts to join islands.
@@ -47,6 +46,8 @@ pub(crate) struct WetObstacles {
     pub(super) obstacle_of: Vec<Option<usize>>,
     /// The sides of thin walls, each with the mass of padding that is wet.
     pub(super) padding: Vec<SamplePoint>,
+    /// In the order of their obstacles.
+    attached: Vec<AttachedLiquid>,
     /// The wet points of the bodies that only drift.
     drifting: Vec<SamplePoint>,
     /// By obstacle: the impulse that its roughness has taken from the liquid. It is empty if none is rough.
@@ -66,8 +67,11 @@ impl WetObstacles {
         let padded = samples.len();
         samples.extend(drifting(immersed, substep.bodies));
         let past_edges = samples.iter().filter_map(|sample| sample.past_edge);
-        let positions: Vec<Vec3> = samples.iter().map(|sample| sample.position).chain(past_edges).collect();
-        let Wetting { are_wet, wetness } = liquid.assemble(
+        let sheets = bare_sheets(immersed, obstacles);
+        let mut positions: Vec<Vec3> = samples.iter().map(|sample| sample.position).chain(past_edges).collect();
+        let first_of_sheets = positions.len();
+        positions.extend(sheets.iter().flat_map(|(_, points)| points));
+        let Wetting { are_wet, wetness, mut attached } = liquid.assemble(
             Assembly { step, obstacles, openings, sample_points: &positions },
             report,
             cancel,
@@ -122,7 +126,15 @@ impl WetObstacles {
             gravity: Some(step.gravity * cell),
             kicks: Vec::new(),
         };
-        Ok((Self { obstacle_of, padding: samples, drifting, wall_drag: Vec::new() }, request))
+        flood_sheets(&sheets, &wetness[first_of_sheets..], &mut attached);
+        attached.sort_by_key(|liquid| liquid.obstacle);
+        Ok((Self { obstacle_of, padding: samples, attached, drifting, wall_drag: Vec::new() }, request))
+    }
+
+    /// The liquid that moves with an obstacle's thin walls.
+    pub(super) fn attached_to(&self, obstacle: usize) -> &[AttachedLiquid] {
+        let [first, end] = [obstacle, obstacle + 1].map(|at| self.attached.partition_point(|liquid| liquid.obstacle < at));
+        &self.attached[first..end]
     }
 
     /// What the solved liquid does to the bodies that only drift.
@@ -200,6 +212,34 @@ fn padding(
         }
     }
     samples
+}
+
+/// The heavy sheets that are not padded, each with a point past its edge on every side, in cells.
+fn bare_sheets(immersed: &ImmersedBodies, obstacles: &[Obstacle]) -> Vec<(usize, [Vec3; 4])> {
+    let domain = &immersed.domain;
+    let is_bare = |(_, obstacle): &(usize, &Obstacle)| {
+        let is_heavy = immersed.templates[obstacle.body].as_ref().is_some_and(|made| made.is_heavy_sheet);
+        is_heavy && obstacle.sheet.is_some() && obstacle.motion == Motion::Dynamic
+    };
+    let around = |(index, obstacle): (usize, &Obstacle)| {
+        let reach = 0.5 * obstacle.solid.bounds.size() / domain.cell() + SAMPLE_DISTANCE;
+        (index, [Vec3::X, Vec3::NEG_X, Vec3::Z, Vec3::NEG_Z].map(|way| obstacle.centre + reach * way))
+    };
+    obstacles.iter().enumerate().filter(is_bare).map(around).collect()
+}
+
+/// Liquid runs over the edge of a heavy sheet from a head of less than a cell, which particles are too coarse to show. So the
+/// room over one that lies on liquid counts as full, as far as there is liquid beside it. All other dry room counts for nothing.
+fn flood_sheets(sheets: &[(usize, [Vec3; 4])], wetness: &[f32], attached: &mut Vec<AttachedLiquid>) {
+    let share = |(&(obstacle, _), wetness): (&(usize, _), &[f32])| {
+        let lies_on_liquid = attached.iter().any(|liquid| liquid.obstacle == obstacle && !liquid.is_dry);
+        (obstacle, f32::from(lies_on_liquid) * wetness.iter().copied().fold(0.0, f32::max))
+    };
+    let shares: Vec<(usize, f32)> = sheets.iter().zip(wetness.chunks(4)).map(share).collect();
+    for liquid in attached.iter_mut().filter(|liquid| liquid.is_dry) {
+        liquid.volume *= shares.iter().find(|(obstacle, _)| *obstacle == liquid.obstacle).map_or(0.0, |found| found.1);
+    }
+    attached.retain(|liquid| liquid.volume != 0.0);
 }
 
 /// The points of the bodies that only drift.

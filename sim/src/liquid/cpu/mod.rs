@@ -19,7 +19,7 @@ use super::impulse::Gauge;
 use super::openings::Openings;
 use super::projection::{Projection, ProjectionInput};
 use super::to_particles::Flow;
-use super::{Faces, Liquid, Transfer, densities, forces, roughness};
+use super::{Faces, Liquid, Transfer, densities, forces, roughness, walls};
 use crate::constants::{
     CORRECTION_ITERATIONS, CORRECTION_TOLERANCE, FULL_AGE, MIN_THETA, REDISTRIBUTION_PASSES,
 };
@@ -34,11 +34,12 @@ use crate::grid::{Domain, Field, Limits, Tiles, keys_between};
 use crate::markers::Occupancy;
 use crate::markers::particles::{GAUGE, Particles, VELOCITY};
 use crate::markers::pressure_record::PressureRecord;
-use crate::markers::to_grid::{Splat, splat_all, splat_density, splat_vector};
+use crate::markers::to_grid::{Splat, ToGrid};
 use crate::markers::{HeldLiquid, LiquidFrame};
 use crate::report::{Report, Stage};
 use crate::rigid::Wrench;
 use crate::simd::floats_mut;
+use crate::walls::{Parting, Sidings, StaticPartings};
 
 /// The tolerance and the most iterations of the volume correction's solve.
 const CORRECTION_LIMITS: Limits =
@@ -49,6 +50,12 @@ pub struct CpuBackend {
     domain: Domain,
     budget: u64,
     static_cuts: StaticCuts,
+    static_partings: StaticPartings,
+    /// The thin walls on the latest tiles, until the boundary takes them.
+    parting: Parting,
+    /// As of the latest tiles.
+    sidings: Sidings,
+    has_thin_walls: bool,
     reserved: Vec<TileRange>,
     /// Shared with a checkpoint that has yet to be written.
     particles: Arc<Particles>,
@@ -69,6 +76,10 @@ impl CpuBackend {
             domain: settings.domain(),
             budget,
             static_cuts: StaticCuts::default(),
+            static_partings: StaticPartings::default(),
+            parting: Parting::default(),
+            sidings: Sidings::default(),
+            has_thin_walls: false,
             reserved: Vec::new(),
             particles: Arc::new(Particles::new(settings.channels())),
             projection: None,
@@ -80,8 +91,8 @@ impl CpuBackend {
         }
     }
 
-    /// The tiles that the particles reach, and the margins of the bodies near them.
-    fn allocate(&self, obstacles: &[Obstacle], report: &mut Report) -> Result<Tiles, Error> {
+    /// The tiles that the particles reach, and the margins of the bodies near them. Also finds what thin walls part on those.
+    fn allocate(&mut self, obstacles: &[Obstacle], report: &mut Report) -> Result<Tiles, Error> {
         let domain = &self.domain;
         let particles = &self.particles;
         let [below, above] = self.settings.reach();
@@ -98,7 +109,16 @@ impl CpuBackend {
         let tiles = Tiles::new(keys, domain.tile_size().z as usize);
         self.afford(particles.count(), tiles.count() * tiles.cells_per_tile())?;
         report.lap(Stage::Binning);
+        self.parting = Parting::new(domain, &tiles, obstacles, &mut self.static_partings);
+        self.sidings = Sidings::new(domain, &tiles, &self.parting, obstacles, particles);
+        if !self.parting.is_empty() {
+            report.lap(Stage::CutCells);
+        }
         Ok(tiles)
+    }
+
+    fn to_grid<'a>(&'a self, tiles: &'a Tiles) -> ToGrid<'a> {
+        ToGrid { particles: &self.particles, domain: &self.domain, tiles, sidings: &self.sidings }
     }
 
     fn occupy(
@@ -111,6 +131,7 @@ impl CpuBackend {
     ) -> Occupancy {
         report.lap(Stage::ToGrid);
         let boundary = Boundary::new(&self.domain, &tiles, obstacles, &mut self.static_cuts);
+        let boundary = boundary.parted(&self.domain, &tiles, std::mem::take(&mut self.parting));
         report.lap(Stage::CutCells);
         openings.empty_drains(&self.domain, &tiles, &boundary, &mut density);
         let occupancy = Occupancy::new(tiles, density, boundary);
@@ -132,7 +153,8 @@ impl Backend for CpuBackend {
         true
     }
 
-    fn load(&mut self, particles: Particles, _: &[Obstacle], _: &AtomicBool) -> Result<(), Error> {
+    fn load(&mut self, particles: Particles, obstacles: &[Obstacle], _: &AtomicBool) -> Result<(), Error> {
+        self.has_thin_walls = obstacles.iter().any(|obstacle| obstacle.sheet.is_some());
         self.particles = Arc::new(particles);
         self.pressure = PressureRecord::default();
         Ok(())
@@ -168,7 +190,7 @@ impl Backend for CpuBackend {
         let mut occupancy = None;
         if force_fields.iter().any(ForceField::is_wind) {
             let tiles = self.allocate(obstacles, report)?;
-            let density = splat_density(&self.particles, &self.domain, &tiles);
+            let density = self.to_grid(&tiles).density();
             occupancy = Some(self.occupy(tiles, density, obstacles, &Openings::default(), report));
         }
         forces::apply_forces(
@@ -194,12 +216,12 @@ impl Backend for CpuBackend {
         let (velocity, face_density, density) = match self.settings.relative_densities() {
             Some(densities) => {
                 let [velocity, face_density] =
-                    densities::splat(&self.particles, &densities, &self.domain, &tiles);
-                (velocity, Some(face_density), splat_density(&self.particles, &self.domain, &tiles))
+                    densities::splat(self.to_grid(&tiles), &densities);
+                (velocity, Some(face_density), self.to_grid(&tiles).density())
             }
             None => {
                 let Splat { velocity, face_masses, density } =
-                    splat_all(&self.particles, &self.domain, &tiles);
+                    self.to_grid(&tiles).all();
                 self.face_masses = (!obstacles.is_empty()).then_some(face_masses);
                 (velocity, None, density)
             }
@@ -216,10 +238,11 @@ impl Backend for CpuBackend {
         check_cancel(cancel)?;
         let wetness = sample_points.iter().map(|&point| occupancy.wetness(&self.domain, point)).collect();
         if let Transfer::Impulse { blend, .. } = self.settings.transfer {
-            let carried = splat_vector(&self.particles, &self.domain, &occupancy.tiles, GAUGE);
+            let carried = self.to_grid(&occupancy.tiles).vector(GAUGE);
             self.gauge =
                 Some(Gauge::new(&self.settings, blend, &occupancy, carried, &velocity, step, cancel)?);
         }
+        let mut attached = walls::attached_liquid(&occupancy, obstacles);
         let without_rigid_fluid =
             Boundary::without_rigid_fluid(&self.domain, &occupancy.tiles, obstacles, &mut self.static_cuts);
         let projection = Projection::new(ProjectionInput {
@@ -233,8 +256,9 @@ impl Backend for CpuBackend {
             assembly,
             air,
         });
+        attached.extend(projection.friction.attached());
         report.lap(Stage::Pressure);
-        Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness })
+        Ok(Wetting { are_wet: self.projection.insert(projection).are_wet(), wetness, attached })
     }
 
     fn solve(
@@ -264,7 +288,8 @@ impl Backend for CpuBackend {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<(), Error> {
-        let solved = self.projection.take().expect("assembling comes first");
+        let mut solved = self.projection.take().expect("assembling comes first");
+        solved.add_wall_motion(obstacles);
         solved.record_pressure(&self.settings, &mut self.pressure);
         let gauge = self.gauge.take().map(|gauge| gauge.update(&solved));
         let flow = match &solved.liquid_only {
@@ -290,20 +315,25 @@ impl Backend for CpuBackend {
     ) -> Result<Removed, Error> {
         let domain = self.domain;
         let flow = self.flow.take().expect("a projection comes first");
+        let sidings = std::mem::take(&mut self.sidings);
+        self.has_thin_walls = obstacles.iter().any(|obstacle| obstacle.sheet.is_some());
         let materials = self.settings.viscosities();
         let work_order = self.particles.work_order();
         let moved: Vec<Result<Removed, Error>> = crew::map_with(
             Arc::make_mut(&mut self.particles).buckets_mut(),
             Schedule::listed(&work_order, 1),
             || (bytemuck::zeroed_box(), Vec::new()),
-            |(blocks, starts), _, (bucket, data)| {
+            |(blocks, starts), index, (bucket, data)| {
                 starts.clear();
                 if !obstacles.is_empty() {
                     starts.extend_from_slice(&data[..VELOCITY * bucket.lanes()]);
                 }
+                let sided = flow.move_sided(&domain, bucket, data, sidings.of_bucket(index));
                 flow.transfer_and_advect(&domain, bucket, data, blocks);
+                sided.iter().for_each(|moved| moved.write(bucket, data));
                 if !obstacles.is_empty() {
                     push_out(&domain, obstacles, flow.dt, bucket, starts, data);
+                    walls::keep_sides(&domain, obstacles, bucket, starts, data);
                 }
                 let tags = bucket.tags(data);
                 for tag in &mut floats_mut(data)[tags] {
@@ -344,7 +374,7 @@ impl Backend for CpuBackend {
     ) -> Result<bool, Error> {
         for _ in 0..REDISTRIBUTION_PASSES {
             let tiles = self.allocate(obstacles, report)?;
-            let density = splat_density(&self.particles, &self.domain, &tiles);
+            let density = self.to_grid(&tiles).density();
             let occupancy = self.occupy(tiles, density, obstacles, &Openings::default(), report);
             if occupancy.volume() >= enough {
                 return Ok(true);
@@ -386,6 +416,6 @@ impl Backend for CpuBackend {
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
         let frame = LiquidFrame::new(self.domain, &self.particles, self.pressure.map.clone());
-        Ok(Arc::new(frame.with_ids(self.particles.ids().0)))
+        Ok(Arc::new(frame.with_ids(self.particles.ids().0).with_thin_walls(self.has_thin_walls)))
     }
 }

@@ -30,7 +30,7 @@ use crate::forces::{ForceField, Pull};
 use crate::geometry::Solid;
 use crate::grid::{Domain, Field, Tiles, keys_between};
 use crate::markers::pressure_record::PressureRecord;
-use crate::markers::to_grid::{Splat, splat_all};
+use crate::markers::to_grid::{Splat, ToGrid};
 use crate::markers::{Occupancy, Particles};
 use crate::report::{Report, Stage};
 
@@ -136,7 +136,7 @@ impl Backend for LevelSetBackend {
         self.volume = points.count() as f64 / f64::from(self.settings.particles_per_cell());
         self.band = Band::empty(&self.domain);
         self.retile(0.0, points.tiles_near(self.domain.tile_size(), self.domain.last_tile(), REACH, REACH))?;
-        let Splat { velocity, density, .. } = splat_all(&points, &self.domain, &self.band.tiles);
+        let Splat { velocity, density, .. } = ToGrid::new(&points, &self.domain, &self.band.tiles).all();
         let occupancy = Occupancy::new(self.band.tiles.clone(), density, self.boundary(obstacles));
         self.band.velocity = velocity;
         self.band.fill(&self.settings, &occupancy, cancel)?;
@@ -247,7 +247,7 @@ impl Backend for LevelSetBackend {
             air,
         }));
         report.lap(Stage::Pressure);
-        Ok(Wetting { are_wet: self.projection().are_wet(), wetness })
+        Ok(Wetting { are_wet: self.projection().are_wet(), wetness, attached: Vec::new() })
     }
 
     fn solve(

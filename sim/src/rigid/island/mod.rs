@@ -134,6 +134,13 @@ impl Island {
         self.momenta[member] += motion.transpose() * momentum;
     }
 
+    /// Adds `mass` that moves with a member only along the line of a `unit` force, as the member does at `twist`.
+    pub(crate) fn attach_along(&mut self, member: usize, unit: Wrench, mass: f32, twist: &SpatialVector) {
+        let line = unit.to_column();
+        self.masses[member] += line * line.transpose() * f64::from(mass);
+        self.momenta[member] += line * (line.dot(twist) * f64::from(mass));
+    }
+
     /// Adds `mass` that is spread as a member's own is, moving at `twist`.
     pub(crate) fn add_added_mass(&mut self, member: usize, mass: f32, twist: &SpatialVector) {
         let added = self.masses[member] * (f64::from(mass) / self.masses[member][(0, 0)]);
