@@ -96,6 +96,8 @@ constants! {
     OVERSPEED_SLACK = 0.2;
     /// A step that strains the liquid by more than this is too violent for a series to follow.
     MAX_STEP_STRAIN = 0.5;
+    /// A shift that is longer than this undoes crowding, and changes the velocity no more than this would.
+    MAX_WHIRL_SHIFT = 0.1;
     /// The diagonal entry that holds the pressure near zero in a cell where liquid separates from a wall.
     SEPARATION_PENALTY = 300.0;
     /// In cells a step: a pull on a wall, or a flow into a cell that has parted from one, counts only from this much.

@@ -151,7 +151,7 @@ fn of_start(body: &LinkedBody, liquid: &LiquidOutline, meets_tank: bool) -> Opti
     None
 }
 
-/// If a body is too fine for a grid.
+/// If a body is too fine for a grid that pads it.
 fn of_size(body: &LinkedBody, liquid: &Liquid) -> Option<String> {
     let bounds = body.shape.bounds().moved(body.pose);
     let is_resolved = body.shape.resolved_share(liquid.cell, liquid.is_flat()) >= 1.0;
@@ -228,13 +228,14 @@ pub fn warn_of_bodies(
     meets_tank: impl Fn(usize) -> bool,
 ) {
     let Some(outline) = LiquidOutline::of(&*medium.fluid) else { return };
+    let has_thin_walls = medium.downcast::<Liquid>().is_some_and(|liquid| liquid.has_thin_walls(linked));
     for (index, (body, described)) in linked.iter().zip(described).enumerate() {
         let mut messages = Vec::from_iter(of_start(body, &outline, meets_tank(index)));
         if let Some(liquid) = medium.downcast() {
             messages.extend(particle_validation::of_size(body, liquid));
             messages.extend(particle_validation::of_method(body, liquid));
         } else if let Some(liquid) = medium.downcast() {
-            if messages.is_empty() {
+            if messages.is_empty() && !(has_thin_walls && Liquid::is_thin_wall(liquid, body)) {
                 messages.extend(of_size(body, liquid));
             }
             messages.extend(of_method(body, liquid));

@@ -95,7 +95,13 @@ fn obstacles(simulated: &Simulated, cancel: &AtomicBool) -> Result<Vec<Part>, Di
     for fluid in simulated.fluids() {
         let settings = &fluid.setup.medium.fluid;
         let Some(cell) = settings.barrier_cell() else { continue };
+        let thin_walled =
+            fluid.liquid().ok().filter(|liquid| liquid.has_thin_walls()).map(|liquid| liquid.domain());
         for (shape, pose) in fluid.solids() {
+            if thin_walled.is_some_and(|domain| shape.is_thin_walled(domain.cell(), domain.is_flat())) {
+                parts.push(Part { mesh: shape.mesh().clone(), pose });
+                continue;
+            }
             let region = match settings.enclosure() {
                 Some(_) => settings.extent(),
                 None => shape.bounds().moved(pose).grown(OBSTACLE_MARGIN * cell),

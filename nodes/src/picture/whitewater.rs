@@ -89,7 +89,9 @@ fn run(context: &Context) -> Result<FluidSurface, Diagnostic> {
     let fluid = readers::chosen(context, &simulated, &[Matter::Liquid])?;
     let liquid = fluid.liquid()?;
     let (previous, poses_before) = match context.previous() {
-        Some(FluidSurface { kind: SurfaceKind::Whitewater { particles, poses, .. }, .. }) => (&particles[..], &poses[..]),
+        Some(FluidSurface { kind: SurfaceKind::Whitewater { particles, poses, .. }, .. }) => {
+            (&particles[..], &poses[..])
+        }
         _ => Default::default(),
     };
     let moment = Moment {

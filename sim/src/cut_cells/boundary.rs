@@ -119,7 +119,8 @@ impl Boundary {
     /// By tile: whether solids close any part of its faces, or take room that its particles' weights reach.
     pub fn is_cut(&self, tiles: &Tiles) -> Vec<bool> {
         let is_closed = |face: usize| (0..3).any(|axis| self.open[axis][face] < self.inside[axis][face]);
-        let is_cramped = |cut: &CutTile| cut.capacity[..tiles.cells_per_tile()].iter().any(|&share| share < CRAMPED_SHARE);
+        let is_cramped =
+            |cut: &CutTile| cut.capacity[..tiles.cells_per_tile()].iter().any(|&share| share < CRAMPED_SHARE);
         let is_cut = |tile: usize, cut: &CutTile| is_cramped(cut) || tiles.cells_of(tile).any(is_closed);
         (0..tiles.count()).map(|tile| self.cuts[tile].as_ref().is_some_and(|cut| is_cut(tile, cut))).collect()
     }

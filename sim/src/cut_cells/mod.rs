@@ -7,5 +7,5 @@ mod obstacle;
 
 pub(crate) use boundary::{Boundary, StaticCuts};
 pub(crate) use cut_tile::CutTile;
-pub use obstacle::{Obstacle, WallModel};
 pub(crate) use obstacle::SubgridBody;
+pub use obstacle::{Obstacle, WallModel};

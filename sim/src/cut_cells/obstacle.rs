@@ -7,9 +7,9 @@ use glam::{Affine3A, Vec3};
 use crate::constants::{NORMAL_OFFSET, REACH};
 use crate::error::Error;
 use crate::geometry::{Bounds, Flex, Pose, SdfSampler, Shape, Sheet, Solid};
-use crate::walls::Wall;
 use crate::grid::Domain;
 use crate::rigid::{Motion, Twist};
+use crate::walls::Wall;
 
 /// The part of a body, about a cell in size or smaller, that the cut cells do not represent.
 #[derive(Clone, Copy)]

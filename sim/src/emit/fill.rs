@@ -106,7 +106,8 @@ fn fill_tile(
     let site = site_size(domain);
     let sites = (domain.tile_size().as_vec3() / site).as_ivec3();
     let covered = |distance: f32| (0.5 - distance / site.x).clamp(0.0, 1.0);
-    let (walls, obstacles): (Vec<&Obstacle>, Vec<&Obstacle>) = obstacles.iter().partition(|body| body.sheet.is_some());
+    let (walls, obstacles): (Vec<&Obstacle>, Vec<&Obstacle>) =
+        obstacles.iter().partition(|body| body.sheet.is_some());
     let mut particles = Vec::new();
     for index in 0..sites.element_product() {
         let place = IVec3::new(index % sites.x, index / sites.x % sites.y, index / (sites.x * sites.y));
@@ -134,10 +135,9 @@ fn fill_tile(
         }
         let mut liquid = 0.0;
         let mut first = (Vec3::ZERO, 0);
-        for fill in fills
-            .iter()
-            .filter(|fill| fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(tested), &walls)))
-        {
+        for fill in fills.iter().filter(|fill| {
+            fill.flood.as_ref().is_none_or(|flood| flood.reaches(domain.world(tested), &walls))
+        }) {
             if liquid == 0.0 {
                 first = (fill.velocity + fill.spin.0.cross(middle - fill.spin.1), fill.source);
             }

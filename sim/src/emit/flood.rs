@@ -70,10 +70,12 @@ impl Flood {
     /// Whether one of the eight centres around a point in metres is reached, with no thin wall between them.
     pub fn reaches(&self, point: Vec3, obstacles: &[&Obstacle]) -> bool {
         let point = self.domain.local(point);
-        let is_hidden =
-            |at: IVec3| blocks(&self.domain, obstacles.iter().copied(), point, (self.low + at).as_vec3() + 0.5);
+        let is_hidden = |at: IVec3| {
+            blocks(&self.domain, obstacles.iter().copied(), point, (self.low + at).as_vec3() + 0.5)
+        };
         let first = (point - 0.5).floor().as_ivec3() - self.low;
-        keys_between((first.max(IVec3::ZERO), (first + 1).min(self.size - 1)))
-            .any(|at| self.is_reached[(at.x + self.size.x * (at.z + self.size.z * at.y)) as usize] && !is_hidden(at))
+        keys_between((first.max(IVec3::ZERO), (first + 1).min(self.size - 1))).any(|at| {
+            self.is_reached[(at.x + self.size.x * (at.z + self.size.z * at.y)) as usize] && !is_hidden(at)
+        })
     }
 }

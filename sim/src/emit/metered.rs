@@ -9,8 +9,8 @@ use glam::{IVec3, Vec3};
 use super::stream::is_free;
 use super::{Discharge, Emitter, EmitterKind, EmitterState, SpawnedParticle, SpawnedParticles};
 use crate::cut_cells::Obstacle;
-use crate::walls::blocks;
 use crate::grid::Domain;
+use crate::walls::blocks;
 
 /// In cells: how far off its surface a shape emits, so that it may be a body too.
 const CLEARANCE: f32 = 0.3;
@@ -111,7 +111,9 @@ impl Meter {
             let free = |&point: &Vec3| is_free(domain, &near, point);
             let mut path = path.skip_while(|point| !free(point)).peekable();
             let first = path.peek().copied().unwrap_or(start);
-            if let Some(end) = path.take_while(|point| free(point) && !blocks(domain, &near, first, *point)).last() {
+            if let Some(end) =
+                path.take_while(|point| free(point) && !blocks(domain, &near, first, *point)).last()
+            {
                 let key = end.as_ivec3() / size;
                 let new_particle = SpawnedParticle {
                     position: end - domain.corner(key),

@@ -10,9 +10,9 @@ use rayon::prelude::*;
 use super::fill::{scatter, site_size};
 use super::{Emitter, EmitterState, SpawnedParticle, SpawnedParticles};
 use crate::cut_cells::Obstacle;
-use crate::walls::blocks;
 use crate::geometry::{Bounds, Solid};
 use crate::grid::Domain;
+use crate::walls::blocks;
 
 /// How far, in cells, a particle drifts between checks; it could slip through a thinner shape.
 const STRIDE: f32 = 0.2;

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use glam::Vec3;
+
 use super::barrier::{Patch, patches, thin_walls};
 use super::bvh::Bvh;
 use super::distance::DistanceField;
@@ -42,6 +44,8 @@ impl Derived {
             false => Vec::new(),
         };
         let patches = patches(&walls);
+        let depth = |&([a, b, c], volume): &([Vec3; 3], f32)| 2.0 * volume / (b - a).cross(c - a).length();
+        let deepest_padding = walls.iter().map(depth).fold(0.0, f32::max).min(half);
         let middles: Vec<_> = walls.into_iter().map(|(corners, _)| corners).collect();
         let field = match thickness {
             Some(thickness) => {
@@ -53,7 +57,14 @@ impl Derived {
                 let middles = Bvh::cancellable(middles, cancel)?;
                 let mut field = DistanceField::of_shell(&middles, bounds, half, resolution, cancel)?;
                 let solid = DistanceField::of_solid(bvh, bounds.grown(half), resolution, cancel)?;
-                field.values.iter_mut().zip(solid.values).for_each(|(wall, solid)| *wall = wall.min(solid));
+                let voxel = field.voxel;
+                // The padding reaches no farther past a wall's edge than past its sides, or it would close the gaps there.
+                let padded = |wall: f32, solid: f32| wall.max(solid - deepest_padding / voxel).min(solid);
+                field
+                    .values
+                    .iter_mut()
+                    .zip(solid.values)
+                    .for_each(|(wall, solid)| *wall = padded(*wall, solid));
                 Arc::new(field)
             }
         };

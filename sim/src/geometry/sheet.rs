@@ -45,7 +45,8 @@ impl Shape {
     /// Whether it is mostly walls that are too thin for the cut cells of a grid of `cell` metres.
     pub fn is_thin_walled(&self, cell: f32, is_flat: bool) -> bool {
         let area = self.area() as f32;
-        let is_wall = |thickness: f32, area: f32| thickness < THIN * cell && area >= LEAST_AREA * thickness * thickness;
+        let is_wall =
+            |thickness: f32, area: f32| thickness < THIN * cell && area >= LEAST_AREA * thickness * thickness;
         let is_thin = match (self.as_primitive(), self.thickness()) {
             (Some(_), _) => {
                 let mut sides = self.bounds().size().to_array();
@@ -61,7 +62,10 @@ impl Shape {
 
     pub(crate) fn sheet(&self, cancel: &AtomicBool) -> Result<Sheet, Error> {
         self.derived().bvh(cancel)?;
-        Ok(Sheet { derived: self.derived().clone(), half_thickness: self.thickness().map(|whole| 0.5 * whole) })
+        Ok(Sheet {
+            derived: self.derived().clone(),
+            half_thickness: self.thickness().map(|whole| 0.5 * whole),
+        })
     }
 }
 

@@ -85,7 +85,7 @@ pub(super) fn push_out(
                 sweep(simd, &sampler, domain.is_flat(), start, end, |lane, point, normal, pushed| {
                     let Some(&i) = batch.get(lane) else { return };
                     let velocity = bucket.get(data, VELOCITY, i);
-bucket.set(data, VELOCITY, i, stop_at(obstacle, corner + point, normal, velocity));
+                    bucket.set(data, VELOCITY, i, stop_at(obstacle, corner + point, normal, velocity));
                     let held = pushed.max(low).min(high);
                     let squeezed =
                         squeezed_out(held, pushed, normal, obstacle.centre - corner, domain.is_flat());

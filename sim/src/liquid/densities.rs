@@ -9,8 +9,8 @@ use glam::{DVec3, Vec3};
 use super::backend::Moments;
 use crate::grid::{Domain, Field};
 use crate::markers::Particles;
-use crate::markers::particles::VELOCITY;
 use crate::markers::ToGrid;
+use crate::markers::particles::VELOCITY;
 use crate::simd::{WIDTH, floats, floats_mut};
 
 /// Particles at the same places, with `value` of a particle's density and of its own number in each other channel.
@@ -35,10 +35,7 @@ fn with_values(
 }
 
 /// The faces' velocities and their densities. `densities` is by material.
-pub(super) fn splat(
-    to_grid @ ToGrid { particles, tiles, .. }: ToGrid,
-    densities: &[f32],
-) -> [[Field; 3]; 2] {
+pub(super) fn splat(to_grid @ ToGrid { particles, tiles, .. }: ToGrid, densities: &[f32]) -> [[Field; 3]; 2] {
     let transfer = |channels, value| {
         ToGrid { particles: &with_values(particles, densities, channels, value), ..to_grid }.vector(VELOCITY)
     };

@@ -54,7 +54,11 @@ impl Update<'_> {
             let moved = solved.each_ref().map(|[_, displacement, weight]| [displacement, weight]);
             dilation::add_compression(occupancy, moved, &mut excess);
         }
-        self.shift(tiles, &correct(excess)?, &mut solved);
+        let correction = correct(excess)?;
+        if self.step.dt > 0.0 {
+            self.keep_circulation(occupancy, &correction, &mut solved);
+        }
+        self.shift(tiles, &correction, &mut solved);
         let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &solved[axis]));
         extend_within_sides(self, occupancy, &solved, &mut extended);
         if let Some(masses) = self.masses {

@@ -6,6 +6,7 @@ mod advect;
 pub(crate) mod air;
 pub(crate) mod backend;
 mod bodies;
+mod circulation;
 pub(crate) mod cpu;
 mod densities;
 mod dilation;

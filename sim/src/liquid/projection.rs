@@ -170,7 +170,14 @@ impl Projection {
                 friction = Friction::new(&occupancy, obstacles, &viscosity, slip, &mut faces, &mut forced);
                 friction.add_rows(&occupancy, has_pressure, &mut bodies);
                 let inverse_mass = inverse_mass.insert(faces.inverse_mass(tiles));
-                stress = Some(Stress::new(&occupancy, inverse_mass, &viscosity, slip, obstacles, friction.solid_faces()));
+                stress = Some(Stress::new(
+                    &occupancy,
+                    inverse_mass,
+                    &viscosity,
+                    slip,
+                    obstacles,
+                    friction.solid_faces(),
+                ));
             } else if subgrid_drag.count() > 0 {
                 inverse_mass = Some(faces.inverse_mass(tiles));
             }

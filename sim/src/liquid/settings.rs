@@ -129,14 +129,16 @@ impl Liquid {
         has_obstacles || self.separates
     }
 
-    fn is_thin_wall(&self, body: &LinkedBody) -> bool {
+    /// Whether a body is thin-walled on its grid.
+    pub fn is_thin_wall(&self, body: &LinkedBody) -> bool {
         body.link.is_obstacle() && body.shape.is_thin_walled(self.cell, self.is_flat())
     }
 
     /// Whether it meets thin-walled bodies as they are. Where a method needs them to have a volume, they are all padded.
     pub fn has_thin_walls(&self, bodies: &[LinkedBody]) -> bool {
         let needs_volume = |body: &LinkedBody| {
-            let is_rigid_fluid = body.link.method == CouplingMethod::RigidFluid && body.motion == Motion::Dynamic;
+            let is_rigid_fluid =
+                body.link.method == CouplingMethod::RigidFluid && body.motion == Motion::Dynamic;
             is_rigid_fluid || (body.deforms && self.is_thin_wall(body))
         };
         let has_plain_particles = matches!(self.transfer, Transfer::Flip(_) | Transfer::Pic | Transfer::Apic);
@@ -310,7 +312,8 @@ impl Fluid for Liquid {
             }
             _ => bodies.iter().enumerate().find_map(|(index, body)| {
                 let is_thin = self.is_thin_wall(body) && self.has_thin_walls(bodies);
-                let reason = self.cpu_coupling(body).or(is_thin.then_some("its walls are thinner than a cell"))?;
+                let reason =
+                    self.cpu_coupling(body).or(is_thin.then_some("its walls are thinner than a cell"))?;
                 Some(CpuOnly { body: Some(index), reason })
             }),
         }

@@ -22,6 +22,10 @@ use crate::solver::{
 
 /// The most cells that a body's surface may cross in one substep.
 const BODY_CFL: f32 = 1.5;
+/// In radians: the most that a body turns in a substep of a viscous liquid. That turns with it, and lags by about this share.
+const BODY_TURN: f32 = 0.04;
+/// In cells: a narrower body makes no whirl that the grid resolves.
+const WHIRL_WIDTH: f32 = 10.0;
 
 pub(crate) struct FlipSolver {
     pub liquid: GridLiquid,
@@ -62,6 +66,13 @@ impl Solver for FlipSolver {
         pace.require(Part::Gravity, self.liquid.wave_rate(pace.gravity()));
         pace.require(Part::Fluid, self.liquid.capillary_rate());
         pace.follow_bodies(self.immersed.resolved(), BODY_CFL * settings.cell);
+        if settings.is_viscous() {
+            let linked = pace.linked;
+            let is_wide = |&body: &usize| {
+                linked[body].shape.bounds().size().max_element() > WHIRL_WIDTH * settings.cell
+            };
+            pace.follow_turns(self.immersed.resolved().filter(is_wide), BODY_TURN);
+        }
         pace.follow_jets(&settings.inflows, &settings.domain(), travel);
         pace.follow_paddles(travel, cap);
         pace.require(Part::Fluid, self.liquid.flow_rate());

@@ -219,9 +219,18 @@ impl LiquidFrame {
         Self { has_thin_walls, ..self }
     }
 
+    /// Whether its solver met thin-walled bodies by their own triangles.
+    pub fn has_thin_walls(&self) -> bool {
+        self.has_thin_walls
+    }
+
     /// How its solver met thin walls.
     pub fn wall_model(&self) -> WallModel {
-        if self.has_thin_walls { WallModel::Thin } else { WallModel::Padded(self.barrier_cell.unwrap_or(self.cell())) }
+        if self.has_thin_walls {
+            WallModel::Thin
+        } else {
+            WallModel::Padded(self.barrier_cell.unwrap_or(self.cell()))
+        }
     }
 
     pub fn domain(&self) -> Domain {
@@ -345,7 +354,8 @@ impl LayerData for Arc<dyn HeldLiquid> {
         attributes.insert_unless_empty("frozen", liquid.frozen.clone());
         attributes.insert_unless_empty("temperature", liquid.temperatures.clone());
         attributes.insert_unless_empty("barrier_cell", Array::from_iter(liquid.barrier_cell));
-        attributes.insert_unless_empty("has_thin_walls", Array::from_iter(liquid.has_thin_walls.then_some(true)));
+        attributes
+            .insert_unless_empty("has_thin_walls", Array::from_iter(liquid.has_thin_walls.then_some(true)));
         Ok(liquid.pressure.add_to(attributes))
     }
 

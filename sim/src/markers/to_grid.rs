@@ -90,7 +90,8 @@ impl<'a> ToGrid<'a> {
         let share = self.domain.particles_per_cell().recip();
         for (_, nook, members) in self.nooks() {
             let weights = members.iter().map(|siding| nook.centre_weights(siding.offset));
-            let sums = weights.fold([Vec4::ZERO; 2], |[low, high], [a, b]| [low + share * a, high + share * b]);
+            let sums =
+                weights.fold([Vec4::ZERO; 2], |[low, high], [a, b]| [low + share * a, high + share * b]);
             nook.add_to_centres(self.tiles, &mut density, sums);
         }
         density
@@ -117,7 +118,9 @@ impl<'a> ToGrid<'a> {
                 if bucket.is_affine(data) {
                     let slope = bucket.get(data, GRADIENT + 3 * axis, particle);
                     let [x, y, z] = Nook::face_offsets(offset, axis);
-                    (0..3).for_each(|layer| speed[layer] += slope.x * x[layer] + slope.y * y[layer] + slope.z * z[layer]);
+                    (0..3).for_each(|layer| {
+                        speed[layer] += slope.x * x[layer] + slope.y * y[layer] + slope.z * z[layer]
+                    });
                 }
                 for (layer, weight) in nook.face_weights(offset, axis).0.into_iter().enumerate() {
                     weight_sums[layer] += share * weight;
@@ -159,7 +162,8 @@ fn blocks<const N: usize>(
         let mut blocks: Vec<Block> = bytemuck::zeroed_vec(N);
         for (set, block) in sets.into_iter().zip(&mut blocks) {
             let stencil = Stencil::new(domain, bucket.key, set);
-            let source = Source { bucket, data: particles.data(bucket), skipped: &sidings.of_bucket(index).lanes };
+            let source =
+                Source { bucket, data: particles.data(bucket), skipped: &sidings.of_bucket(index).lanes };
             vectorised!(|simd| {
                 let rows = match set {
                     CENTRES => accumulate::<_, 0>(simd, &stencil, source, first, set, squares),

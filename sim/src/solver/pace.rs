@@ -83,6 +83,21 @@ impl Pace<'_> {
         }
     }
 
+    /// Keeps each of some bodies from turning by more than `angle` in a substep.
+    pub fn follow_turns(&mut self, followed: impl Iterator<Item = usize>, angle: f32) {
+        for body in followed {
+            let per_second = self.samples_a_second();
+            let spin = match self.bodies.motion(body) {
+                None | Some(Motion::Static) => continue,
+                Some(Motion::Dynamic) => self.bodies.body(body).spin.length(),
+                Some(Motion::Keyframed) => {
+                    self.fastest(|_, from, to| from.poses[body].turn_to(to.poses[body]).length() * per_second)
+                }
+            };
+            self.require(Part::Body(body), spin / angle);
+        }
+    }
+
     /// A bound on the speed that a body gives to all within `region`, as the scene places that before it is carried.
     /// A free body may also start to fall, which counts as the mean speed over the first `travel` metres.
     fn speed_on(&self, parent: usize, region: Bounds, travel: f32) -> f32 {

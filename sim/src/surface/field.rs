@@ -79,7 +79,8 @@ impl Fullness {
             return Err(Error::OutOfMemory { needed, budget: settings.memory_budget });
         }
 
-        let mut fields = [ToGrid::new(particles, &domain, &tiles).density(), room(&domain, &tiles, obstacles)];
+        let mut fields =
+            [ToGrid::new(particles, &domain, &tiles).density(), room(&domain, &tiles, obstacles)];
         // Blurring the room too makes up for what the blur loses into walls and bodies.
         let mut spare = Field::zeros(&tiles);
         for _ in 0..passes {
@@ -130,7 +131,8 @@ fn room(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle]) -> Field {
         let corner = domain.corner(tiles.key(tile));
         let region = Bounds::new(domain.world(corner), domain.world(corner + tiles.size().as_vec3()))
             .grown(domain.cell());
-        for Obstacle { solid, sheet, .. } in obstacles.iter().filter(|obstacle| obstacle.solid.nears(region)) {
+        for Obstacle { solid, sheet, .. } in obstacles.iter().filter(|obstacle| obstacle.solid.nears(region))
+        {
             let least = if sheet.is_some() { ROOM_AT_WALLS } else { ROOM_IN_BODIES };
             vectorised!(|_| {
                 for (row, out) in floats_mut(out).chunks_exact_mut(EDGE).enumerate() {
@@ -139,8 +141,7 @@ fn room(domain: &Domain, tiles: &Tiles, obstacles: &[Obstacle]) -> Field {
                     let distance = |x: f32| solid.distance(domain.world(start + Vec3::X * x)) / domain.cell();
                     // Only a row whose middle is within half its length of the solid can be cut.
                     if distance(3.5) < 4.0 {
-                        (0..EDGE)
-                            .for_each(|x| out[x] *= (0.5 + distance(x as f32)).clamp(least, 1.0));
+                        (0..EDGE).for_each(|x| out[x] *= (0.5 + distance(x as f32)).clamp(least, 1.0));
                     }
                 }
             });

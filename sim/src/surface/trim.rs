@@ -39,13 +39,16 @@ pub(super) fn to_walls(liquid: &LiquidFrame, obstacles: &[Obstacle], surface: &m
         let mut vertex = domain.local(*position);
         let cells = keys_between((vertex.as_ivec3() - 1, vertex.as_ivec3() + 1));
         let near = cells.filter_map(|cell| by_cell.get(&cell)).flatten();
-        let Some(&source) = near.min_by(|a, b| a.distance_squared(vertex).total_cmp(&b.distance_squared(vertex)))
+        let Some(&source) =
+            near.min_by(|a, b| a.distance_squared(vertex).total_cmp(&b.distance_squared(vertex)))
         else {
             return;
         };
         let source = if domain.is_flat() { source.with_z(vertex.z) } else { source };
         for _ in 0..MAX_TRIMS {
-            let Some([first, _]) = walls.iter().find_map(|wall| wall.crossings(source, vertex)) else { break };
+            let Some([first, _]) = walls.iter().find_map(|wall| wall.crossings(source, vertex)) else {
+                break;
+            };
             let depth = (source.lerp(vertex, first.share) - vertex).dot(first.normal);
             vertex += (depth + CLEARANCE) * first.normal;
             *position = domain.world(vertex);

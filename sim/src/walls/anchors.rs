@@ -68,7 +68,8 @@ impl<'a> Supports<'a> {
         }
         let (distance, normal, depth) = match Wall::of(support, self.domain) {
             Some(wall) => {
-                let is_on_side = |&(distance, away): &(f32, Vec3)| away.dot(self.hub - centre) + distance > 0.0;
+                let is_on_side =
+                    |&(distance, away): &(f32, Vec3)| away.dot(self.hub - centre) + distance > 0.0;
                 let (distance, away) = wall.offset(centre, THICKEST_LAYER).filter(is_on_side)?;
                 (distance, away, 0.0)
             }

@@ -81,7 +81,8 @@ fn across(offset: Vec3, axis: usize) -> Vec4 {
 
 impl Nook {
     pub(super) fn new(tiles: &Tiles, cube: &Cube, seen: u8) -> Self {
-        let mut nook = Self { cells: cube.cells, seen, faces: [[[0; 4]; 3]; 3], open: [[0; 3]; 3], closed: [[0; 3]; 3] };
+        let mut nook =
+            Self { cells: cube.cells, seen, faces: [[[0; 4]; 3]; 3], open: [[0; 3]; 3], closed: [[0; 3]; 3] };
         for axis in 0..3 {
             for line in 0..4 {
                 let low = start_of_line(axis, line);
@@ -89,7 +90,8 @@ impl Nook {
                 let beyond = tiles.step(cube.cells[high] as usize, axis, true) as u32;
                 for (layer, face) in [cube.cells[low], cube.cells[high], beyond].into_iter().enumerate() {
                     let (corner, is_high) = nook.end_of(axis, layer, line);
-                    let sets = if cube.is_closed(corner, axis, is_high) { &mut nook.closed } else { &mut nook.open };
+                    let sets =
+                        if cube.is_closed(corner, axis, is_high) { &mut nook.closed } else { &mut nook.open };
                     sets[axis][layer] |= (seen >> corner & 1) << line;
                     nook.faces[axis][layer][line] = face;
                 }
@@ -111,13 +113,15 @@ impl Nook {
 
     /// Whether a particle at `offset` from the lowest centre has a closed face in its stencil.
     pub(super) fn reaches_closed(&self, offset: Vec3) -> bool {
-        (0..3).any(|axis| self.closed[axis][1] | self.closed[axis][if offset[axis] > 0.5 { 2 } else { 0 }] != 0)
+        (0..3)
+            .any(|axis| self.closed[axis][1] | self.closed[axis][if offset[axis] > 0.5 { 2 } else { 0 }] != 0)
     }
 
     /// One of the closed faces of a layer, as a cell and whether it is that cell's high side.
     pub fn closed_side(&self, axis: usize, layer: usize) -> Option<(usize, bool)> {
         let set = self.closed[axis][layer];
-        let (corner, is_high) = (set != 0).then(|| self.end_of(axis, layer, set.trailing_zeros() as usize))?;
+        let (corner, is_high) =
+            (set != 0).then(|| self.end_of(axis, layer, set.trailing_zeros() as usize))?;
         Some((self.cells[corner] as usize, is_high))
     }
 

@@ -102,7 +102,8 @@ impl Block {
 
     /// The low end and the axis of each link that may cross the wall.
     fn links(&self, axes: usize) -> Vec<(IVec3, usize)> {
-        let mut links: Vec<_> = (0..axes).flat_map(|axis| self.touched.iter().map(move |&cube| (cube, axis))).collect();
+        let mut links: Vec<_> =
+            (0..axes).flat_map(|axis| self.touched.iter().map(move |&cube| (cube, axis))).collect();
         for &place in self.anchors.keys() {
             links.extend((0..axes).flat_map(|axis| [(place, axis), (place - IVec3::AXES[axis], axis)]));
         }
@@ -117,23 +118,26 @@ fn touched_cubes(wall: &Wall, domain: &Domain, corner: IVec3, [first, last]: [IV
     let slack = TOUCH_SLACK + Vec3::select((corner + last + 2).cmpge(domain.cells()), shift, Vec3::ZERO);
     let mut is_touched = [false; CUBES];
     let mut touched = Vec::new();
-    wall.visit(Bounds::new(origin + first.as_vec3() - slack, origin + last.as_vec3() + 1.0 + slack), |corners| {
-        let [a, b, c] = corners.map(|corner| corner - origin);
-        let low = (a.min(b).min(c) - slack).floor().as_ivec3().max(first);
-        let high = (a.max(b).max(c) + slack).floor().as_ivec3().min(last);
-        let normal = (b - a).cross(c - a);
-        let reach = normal.abs().dot(0.5 + slack);
-        for z in low.z..=high.z {
-            for y in low.y..=high.y {
-                for cube in (low.x..=high.x).map(|x| IVec3::new(x, y, z)) {
-                    let is_reached = normal.dot(cube.as_vec3() + 0.5 - a).abs() <= reach;
-                    if is_reached && !std::mem::replace(&mut is_touched[cube_index(cube)], true) {
-                        touched.push(cube);
+    wall.visit(
+        Bounds::new(origin + first.as_vec3() - slack, origin + last.as_vec3() + 1.0 + slack),
+        |corners| {
+            let [a, b, c] = corners.map(|corner| corner - origin);
+            let low = (a.min(b).min(c) - slack).floor().as_ivec3().max(first);
+            let high = (a.max(b).max(c) + slack).floor().as_ivec3().min(last);
+            let normal = (b - a).cross(c - a);
+            let reach = normal.abs().dot(0.5 + slack);
+            for z in low.z..=high.z {
+                for y in low.y..=high.y {
+                    for cube in (low.x..=high.x).map(|x| IVec3::new(x, y, z)) {
+                        let is_reached = normal.dot(cube.as_vec3() + 0.5 - a).abs() <= reach;
+                        if is_reached && !std::mem::replace(&mut is_touched[cube_index(cube)], true) {
+                            touched.push(cube);
+                        }
                     }
                 }
             }
-        }
-    });
+        },
+    );
     touched
 }
 
@@ -169,12 +173,15 @@ impl PartedTile {
             let others = near.iter().filter(|&&other| other != index).map(|&other| &obstacles[other]);
             let block = Block::new(&wall, &Supports::of(wall.obstacle, domain, others), domain, key);
             block.touched.iter().for_each(|&cube| is_touched[cube_index(cube)] = true);
-            anchors.extend(block.anchors.iter().filter_map(|(&place, &to)| Some(((within(place)?, index), to))));
+            anchors
+                .extend(block.anchors.iter().filter_map(|(&place, &to)| Some(((within(place)?, index), to))));
             for (low, axis) in block.links(if domain.is_flat() { 2 } else { 3 }) {
                 let ends = [low, low + IVec3::AXES[axis]];
                 let cells = ends.map(within);
-                let found = (cells != [None; 2]).then(|| part_link(domain, &wall, &block, axis, ends)).flatten();
-                let placed = |(side, cell): (Side, Option<usize>)| Some(Side { cell: cell?, obstacle: index, ..side });
+                let found =
+                    (cells != [None; 2]).then(|| part_link(domain, &wall, &block, axis, ends)).flatten();
+                let placed =
+                    |(side, cell): (Side, Option<usize>)| Some(Side { cell: cell?, obstacle: index, ..side });
                 sides.extend(found.into_iter().flatten().zip(cells).filter_map(placed));
             }
         }
@@ -198,7 +205,13 @@ impl PartedTile {
 }
 
 /// The sides of a link's low and high cell, if the wall crosses it. Their cells and obstacles are not set.
-fn part_link(domain: &Domain, wall: &Wall, block: &Block, axis: usize, ends: [IVec3; 2]) -> Option<[Side; 2]> {
+fn part_link(
+    domain: &Domain,
+    wall: &Wall,
+    block: &Block,
+    axis: usize,
+    ends: [IVec3; 2],
+) -> Option<[Side; 2]> {
     let cells = ends.map(|end| block.corner + end);
     let centres = cells.map(|cell| centre_of(domain, cell));
     let anchors = [0, 1].map(|end| block.anchors.get(&ends[end]).copied().unwrap_or(centres[end]));

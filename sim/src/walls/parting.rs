@@ -50,7 +50,8 @@ impl Parting {
                 _ => (PartedTile::new(domain, key, obstacles, &near).map(Arc::new), is_static),
             }
         };
-        let (parted, is_static): (Vec<_>, Vec<bool>) = crew::map(tiles.keys().iter(), 1, part).into_iter().unzip();
+        let (parted, is_static): (Vec<_>, Vec<bool>) =
+            crew::map(tiles.keys().iter(), 1, part).into_iter().unzip();
         let kept = (0..tiles.count()).filter(|&tile| is_static[tile]);
         *cache = kept.map(|tile| (tiles.key(tile), parted[tile].clone())).collect();
         let is_parted = |tile: usize| parted.get(tile).is_some_and(Option::is_some);
@@ -96,7 +97,8 @@ impl Parting {
             let shift = slot_offset(slot) * tiles.size();
             for cell in parted.sides.iter().map(|side| shift + tiles.offset(side.cell)) {
                 if cell.cmpge(IVec3::NEG_ONE).all() && cell.cmple(last + 1).all() {
-                    let cubes = (0..CORNERS).map(|corner| (cell - corner_offset(corner)).max(IVec3::NEG_ONE).min(last));
+                    let cubes = (0..CORNERS)
+                        .map(|corner| (cell - corner_offset(corner)).max(IVec3::NEG_ONE).min(last));
                     cubes.for_each(|cube| is_parted[cube_index(cube)] = true);
                 }
             }
@@ -112,7 +114,8 @@ impl Parting {
 
     /// Each cell that has closed sides, with those.
     pub fn cells(&self, tiles: &Tiles) -> impl Iterator<Item = (usize, &[Side])> {
-        let parted = self.tiles.iter().enumerate().filter_map(|(tile, parted)| Some((tile, parted.as_ref()?)));
+        let parted =
+            self.tiles.iter().enumerate().filter_map(|(tile, parted)| Some((tile, parted.as_ref()?)));
         parted.flat_map(move |(tile, parted)| {
             let cells = parted.sides.chunk_by(|a, b| a.cell == b.cell);
             cells.map(move |sides| (tiles.cells_of(tile).start + sides[0].cell, sides))
@@ -121,7 +124,8 @@ impl Parting {
 
     /// The wall whose sliver a cell's low face across `axis` has most of.
     pub fn owner(&self, tiles: &Tiles, cell: usize, axis: usize) -> Option<usize> {
-        let sides = [cell, tiles.step(cell, axis, false)].into_iter().flat_map(|cell| self.sides_of(tiles, cell));
+        let sides =
+            [cell, tiles.step(cell, axis, false)].into_iter().flat_map(|cell| self.sides_of(tiles, cell));
         let along = sides.filter(|side| side.axis != axis);
         along.max_by(|a, b| a.sliver().abs().total_cmp(&b.sliver().abs())).map(|side| side.obstacle)
     }
@@ -131,19 +135,27 @@ impl Parting {
     /// A closed face leaves the tank, as its own walls do. Along each axis, a cell's weights then sum to its true volume: a
     /// sliver across the axis goes to the closed face, and each of the two faces has half of any other.
     pub fn apply(&self, domain: &Domain, tiles: &Tiles, boundary: &mut Boundary) -> Vec<WallFace> {
-        let face_of = |cell: usize, side: &Side| if side.is_high { tiles.step(cell, side.axis, true) } else { cell };
+        let face_of =
+            |cell: usize, side: &Side| if side.is_high { tiles.step(cell, side.axis, true) } else { cell };
         let mut faces = Vec::new();
         for (cell, sides) in self.cells(tiles) {
             let slivers: Vec3 = sides.iter().map(|side| side.sliver() * Vec3::AXES[side.axis]).sum();
             let surplus = 0.5 * (slivers.element_sum() - slivers).max(Vec3::splat(FILM - 1.0));
             boundary.capacity[cell] *= (1.0 + slivers).max(Vec3::ZERO).element_product();
-            (0..3).for_each(|axis| boundary.surplus[axis][cell] = added(boundary.surplus[axis][cell], surplus[axis]));
+            (0..3).for_each(|axis| {
+                boundary.surplus[axis][cell] = added(boundary.surplus[axis][cell], surplus[axis])
+            });
             for &side in sides {
                 let place = tiles.coordinates(cell) + i32::from(side.is_high) * IVec3::AXES[side.axis];
                 let is_inner = domain.has_face(place, side.axis);
                 let open = if is_inner { boundary.open[side.axis][face_of(cell, &side)] } else { 1.0 };
                 let area = (open - side.gap).max(0.0);
-                faces.push(WallFace { cell, side, area, attached: area * (0.5 + side.sliver() + surplus[side.axis]) });
+                faces.push(WallFace {
+                    cell,
+                    side,
+                    area,
+                    attached: area * (0.5 + side.sliver() + surplus[side.axis]),
+                });
             }
         }
         for WallFace { cell, side, .. } in faces.iter().filter(|face| !face.side.is_high) {

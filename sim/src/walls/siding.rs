@@ -51,7 +51,13 @@ impl SidedBucket {
 pub(crate) struct Sidings(Vec<SidedBucket>);
 
 impl Sidings {
-    pub fn new(domain: &Domain, tiles: &Tiles, parting: &Parting, obstacles: &[Obstacle], particles: &Particles) -> Self {
+    pub fn new(
+        domain: &Domain,
+        tiles: &Tiles,
+        parting: &Parting,
+        obstacles: &[Obstacle],
+        particles: &Particles,
+    ) -> Self {
         if parting.is_empty() {
             return Self::default();
         }
@@ -61,7 +67,8 @@ impl Sidings {
                 return SidedBucket::default();
             }
             let data = particles.data(bucket);
-            let positions: Vec<Vec3> = (0..bucket.count).map(|particle| bucket.get(data, 0, particle)).collect();
+            let positions: Vec<Vec3> =
+                (0..bucket.count).map(|particle| bucket.get(data, 0, particle)).collect();
             Survey::new(domain, tiles, parting, obstacles, tile).sort(&positions)
         };
         Self(crew::map(particles.buckets().iter(), Schedule::listed(&particles.work_order(), 1), of_bucket))
@@ -96,7 +103,13 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(domain: &'a Domain, tiles: &'a Tiles, parting: &'a Parting, obstacles: &'a [Obstacle], tile: usize) -> Self {
+    fn new(
+        domain: &'a Domain,
+        tiles: &'a Tiles,
+        parting: &'a Parting,
+        obstacles: &'a [Obstacle],
+        tile: usize,
+    ) -> Self {
         let corner = tiles.key(tile) * tiles.size();
         let [low, high] = [corner, corner + tiles.size()].map(|at| domain.world(at.as_vec3()));
         let region = Bounds::new(low, high).grown(WALL_REACH * domain.cell());
@@ -152,12 +165,16 @@ impl<'a> Survey<'a> {
             members.sort_by_key(|(seen, _)| *seen);
             for alike in members.chunk_by(|a, b| a.0 == b.0) {
                 let nook = Nook::new(self.tiles, &cube, alike[0].0);
-                let is_sided = |siding: &Siding| alike[0].0 != cube.in_tank || nook.reaches_closed(siding.offset);
+                let is_sided =
+                    |siding: &Siding| alike[0].0 != cube.in_tank || nook.reaches_closed(siding.offset);
                 sided.add(nook, alike.iter().map(|(_, siding)| *siding).filter(is_sided));
             }
         }
         sided.lanes = vec![0; positions.len().div_ceil(WIDTH)];
-        sided.sidings.iter().for_each(|siding| sided.lanes[siding.particle / WIDTH] |= 1 << (siding.particle % WIDTH));
+        sided
+            .sidings
+            .iter()
+            .for_each(|siding| sided.lanes[siding.particle / WIDTH] |= 1 << (siding.particle % WIDTH));
         sided
     }
 

@@ -117,7 +117,10 @@ pub fn advance(
     let gravity = moment.gravity.length();
     let speed_unit = (cell * if gravity > 0.0 { gravity } else { STANDARD_GRAVITY }).sqrt();
     let walls = Walls::new(moment, cancel)?;
-    let solids = moment.solids.iter().filter(|(shape, _)| !shape.is_thin_walled(cell, moment.liquid.domain().is_flat()));
+    let solids = moment
+        .solids
+        .iter()
+        .filter(|(shape, _)| !shape.is_thin_walled(cell, moment.liquid.domain().is_flat()));
     let solids = solids.map(|(shape, pose)| Ok(shape.solid(cell, cancel)?.at(*pose)));
     let solids: Vec<_> = solids.collect::<Result<_, Error>>()?;
     let follow = |mut particle: DiffuseParticle| {
@@ -138,7 +141,8 @@ pub fn advance(
             true => walls.stopped(start, inside).filter(|_| particle.kind != Kind::Spray)?,
             false => inside,
         };
-        (particle.age < particle.life && !is_buried && !is_lost).then_some(DiffuseParticle { position, ..particle })
+        (particle.age < particle.life && !is_buried && !is_lost)
+            .then_some(DiffuseParticle { position, ..particle })
     };
     let mut particles: Vec<DiffuseParticle> =
         before.par_iter().with_min_len(GRAIN).copied().filter_map(follow).collect();

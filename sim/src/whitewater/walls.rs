@@ -25,7 +25,10 @@ impl Walls {
                 // In the frame in which a body is born, the lists do not match.
                 let is_known = moment.poses_before.len() == moment.solids.len();
                 let before = if is_known { moment.poses_before[index] } else { pose };
-                sheets.push(MovingSheet { sheet: shape.sheet(cancel)?, inward: [before.inverse(), pose.inverse()] });
+                sheets.push(MovingSheet {
+                    sheet: shape.sheet(cancel)?,
+                    inward: [before.inverse(), pose.inverse()],
+                });
             }
         }
         Ok(Self(sheets))

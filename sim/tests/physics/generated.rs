@@ -121,7 +121,6 @@ fn try_seed(seed: u64) -> Outcome {
             }
         }
         let frame = world.frame().unwrap();
-        if std::env::var("DBG").is_ok() { let c = water(&frame).cell(); let (p, v) = water(&frame).positions().zip(water(&frame).velocities()).max_by(|a, b| a.1.length().total_cmp(&b.1.length())).unwrap_or_default(); println!("f{number} steps {} fastest {:.2} {:.2} n {}", outcome.steps, p / c, v / usual_speed, water(&frame).count()); if number == 0 { let l = made.scene.fluid::<Liquid>().unwrap(); println!("tank {} cell {c} buoy {:?} g {}", l.tank.size() / c, made.buoy, made.gravity); for i in &l.inflows { println!("  inflow {:?} {:?} {}", i.kind, i.shape.bounds().moved(i.pose), i.velocity); } for b in made.scene.bodies.iter() { println!("  body {:?} size {:.2} at {:.2} density {:.0} thin {}", b.motion, b.shape.bounds().size() / c, b.pose.position / c, b.density, b.shape.is_thin_walled(c, false)); } } if made.scene.bodies.len() < 3 { for b in &frame.bodies { println!("     b {:.2} v {:.3} w {:.2}", b.centre / c, b.velocity / usual_speed, b.spin); } println!("     p {:.4}", totals(&made, &frame).0.momentum / totals(&made, &first).0.momentum.length()); } } //TEMP
         outcome.speed = outcome.speed.max(water(&frame).top_speed() / usual_speed);
         if outcome.broken.is_none() {
             outcome.broken =

@@ -93,7 +93,9 @@ fn a_gap_of_one_cell_passes_liquid() {
         liquid(&mut scene).fills[0].is_connected = true;
         let frames = run(&scene, 1.0);
         let depth = |frame: &Frame| {
-            water(frame).positions().filter(|at| at.y > 0.61).count() as f32 * CELL.powi(3) / 8.0 / (0.68 * 0.24)
+            water(frame).positions().filter(|at| at.y > 0.61).count() as f32 * CELL.powi(3)
+                / 8.0
+                / (0.68 * 0.24)
         };
         let flow = (depth(&frames[10]) - depth(&frames[25])) * 0.68 / 0.6;
         let contraction = flow / (CELL * (2.0 * G * depth(&frames[17])).sqrt());
@@ -103,20 +105,24 @@ fn a_gap_of_one_cell_passes_liquid() {
 
 #[test]
 fn a_hull_floats_at_its_true_draft_wherever_the_cells_fall() {
-    each([(0.34, 0.0, 0.1), (0.38, 0.0, 0.07), (0.41, 0.5, 0.13), (0.5, 0.8, 0.02)], |(side, turn, draft)| {
-        let size = vec3(side, 0.25, 0.9 * side);
-        let mut scene = pool(vec3(1.0, 0.8, 1.0), vec3(1.0, 0.4, 1.0), CELL);
-        liquid(&mut scene).fills[0].is_connected = true;
-        let pose = turned(vec3(0.5, 0.4 - draft, 0.5), turn * Vec3::Y);
-        scene.bodies.push(hull(size, pose, 1000.0 * draft * size.x * size.z));
-        let frames = run(&scene, 4.0);
-        let keel = mean(frames[50..].iter().map(|frame| frame.bodies[0].pose.position.y));
-        let speed = frames[50..].iter().map(|frame| frame.bodies[0].velocity.length()).fold(0.0, f32::max);
-        println!("speed {speed} {}", water(last(&frames)).top_speed());
-        assert_near("the keel's error, in cells", (keel - pose.position.y) / CELL, 0.0, 0.15);
-        assert_near("its top speed", speed, 0.0, 0.05);
-        assert_eq!(count_within(last(&frames), size), 0);
-    });
+    each(
+        [(0.34, 0.0, 0.1), (0.38, 0.0, 0.07), (0.41, 0.5, 0.13), (0.5, 0.8, 0.02)],
+        |(side, turn, draft)| {
+            let size = vec3(side, 0.25, 0.9 * side);
+            let mut scene = pool(vec3(1.0, 0.8, 1.0), vec3(1.0, 0.4, 1.0), CELL);
+            liquid(&mut scene).fills[0].is_connected = true;
+            let pose = turned(vec3(0.5, 0.4 - draft, 0.5), turn * Vec3::Y);
+            scene.bodies.push(hull(size, pose, 1000.0 * draft * size.x * size.z));
+            let frames = run(&scene, 4.0);
+            let keel = mean(frames[50..].iter().map(|frame| frame.bodies[0].pose.position.y));
+            let speed =
+                frames[50..].iter().map(|frame| frame.bodies[0].velocity.length()).fold(0.0, f32::max);
+            println!("speed {speed} {}", water(last(&frames)).top_speed());
+            assert_near("the keel's error, in cells", (keel - pose.position.y) / CELL, 0.0, 0.15);
+            assert_near("its top speed", speed, 0.0, 0.05);
+            assert_eq!(count_within(last(&frames), size), 0);
+        },
+    );
 }
 
 /// A thing on the floor, on a slab or on a sheet has no centres under it at first.
@@ -131,12 +137,15 @@ fn rising_liquid_lifts_a_hull_or_a_block_off_whatever_it_lies_on() {
             true => hull(size, Pose::at(place), 1000.0 * 0.05 * size.x * size.z),
             false => body(cuboid(size.with_y(0.12)), place + 0.06 * Vec3::Y, 1000.0 * 0.05 / 0.12),
         });
-        scene.bodies.push(fixed(cuboid(vec3(1.0, thickness, 1.0)), Pose::at(place.with_y(bed - 0.5 * thickness))));
+        scene
+            .bodies
+            .push(fixed(cuboid(vec3(1.0, thickness, 1.0)), Pose::at(place.with_y(bed - 0.5 * thickness))));
         let mut fill = block(bed * Vec3::Y, vec3(0.8, bed + 0.12, 0.6));
         fill.is_connected = true;
         liquid(&mut scene).fills.push(fill);
         let frames = run(&scene, 3.0);
-        let rise = mean(frames[40..].iter().map(|frame| frame.bodies[0].centre.y - frames[0].bodies[0].centre.y));
+        let rise =
+            mean(frames[40..].iter().map(|frame| frame.bodies[0].centre.y - frames[0].bodies[0].centre.y));
         // It displaces less as it rises, so the level falls.
         assert_near("the rise", rise, 0.07 * (1.0 - size.x * size.z / 0.48), 0.012);
         assert!(water(last(&frames)).positions().all(|at| at.y > bed - 0.25 * CELL));
@@ -204,7 +213,10 @@ fn a_sheet_that_is_drawn_through_syrup_drives_couette_flow() {
         let frames = steered(&scene, 1.0, |time, drive| drive.poses[0].position.x += SPEED * time);
         // The closed ends send the liquid under it back, so `u = V η (3η − 2)`.
         let liquid = water(last(&frames));
-        let under = liquid.positions().zip(liquid.velocities()).filter(|(at, _)| (at.x - 1.2).abs() < 0.3 && at.y < height);
+        let under = liquid
+            .positions()
+            .zip(liquid.velocities())
+            .filter(|(at, _)| (at.x - 1.2).abs() < 0.3 && at.y < height);
         let error = |(at, velocity): (Vec3, Vec3)| {
             let share = at.y / height;
             (velocity.x / SPEED - share * (3.0 * share - 2.0)).powi(2)
@@ -273,7 +285,8 @@ fn a_slanted_wall_keeps_two_levels_apart_and_still() {
         liquid(&mut scene).fills.push(fill);
     }
     let frames = run(&scene, 4.0);
-    let behind = |frame: &Frame| water(frame).positions().filter(|&at| wall.inverse().apply(at).x < 0.0).count();
+    let behind =
+        |frame: &Frame| water(frame).positions().filter(|&at| wall.inverse().apply(at).x < 0.0).count();
     assert_eq!(behind(last(&frames)), behind(&frames[0]));
     let speed = |frame: &Frame| mean(water(frame).velocities().map(Vec3::length));
     println!("{} {}", water(last(&frames)).top_speed(), speed(&frames[25]));

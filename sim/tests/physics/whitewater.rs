@@ -16,7 +16,8 @@ fn whitewater(
 ) -> Vec<Vec<DiffuseParticle>> {
     let mut all: Vec<Vec<DiffuseParticle>> = Vec::new();
     for (number, frame) in (0..).zip(frames).skip(first) {
-        let moment = Moment { number, seconds, gravity: DOWN, liquid: water(frame), solids: &[], poses_before: &[] };
+        let moment =
+            Moment { number, seconds, gravity: DOWN, liquid: water(frame), solids: &[], poses_before: &[] };
         all.push(advance(all.last().map_or(&[], |before| before), settings, &moment, &GO).unwrap());
     }
     all

@@ -135,19 +135,18 @@ fn rising_water_drives_as_much_air_out_of_the_top() {
 
 #[test]
 fn the_air_drives_the_sailing_boat_and_the_water_bears_it() {
-    let sail = |wind: &str| {
+    let sail = |(name, value): (&str, &str)| {
         let mut run =
-            Run::new("projects/sailing.ron", &[("cell", "0.05".into()), ("wind", wind.into())]).unwrap();
+            Run::new("projects/sailing.ron", &[("cell", "0.05".into()), (name, value.into())]).unwrap();
         let frames = (1..=49).map(|frame| run.go_to(frame).and_then(|()| run.probes()).unwrap());
         Table(frames.collect())
     };
-    let [breeze, calm] = ["3", "0"].map(sail);
+    let [breeze, calm, moored] = [("wind", "3"), ("wind", "0"), ("hull.motion", "static")].map(sail);
     let weight =
         9.81 * (4.0 + 400.0 * std::f64::consts::PI * 0.008 * 0.008 * 0.76 + 100.0 * 0.004 * 0.46 * 0.5);
     assert!((breeze.mean_from("lift", 1.0) / weight - 1.0).abs() < 0.05, "{}", breeze.mean_from("lift", 1.0));
-    // A square plate has a drag coefficient of 1.17 in open air (Hoerner 1965). This one blocks a fifth of its channel.
-    let past = 3.0 - breeze.mean_from("speed", 1.0);
-    let coefficient = breeze.mean_from("drive", 1.0) / (0.5 * 1.2 * past * past * 0.46 * 0.5);
+    // A fixed square plate has a drag coefficient of 1.17 in open air (Hoerner 1965). This one blocks a fifth of its channel.
+    let coefficient = moored.mean_from("drive", 1.0) / (0.5 * 1.2 * 3.0 * 3.0 * 0.46 * 0.5);
     assert!((1.0..2.5).contains(&coefficient), "{coefficient}");
     // The water holds it back, so it gains less than the sail's impulse.
     let unresisted = 2.0 * breeze.mean_from("drive", 0.0) * 9.81 / weight;

@@ -102,7 +102,12 @@ fn a_bad_setup_is_reported_before_the_bake_with_its_node_and_its_remedy() {
         ("mill", &[("leat.diameter", "0.01")], "leat", "use a `cell` of 0.005 m"),
         ("mill", &[("leat.position", "(-5, 0, 0)")], "leat", "Move it in"),
         ("mill", &[("leat.position", "(-0.7, 0.3, -0.32)"), ("leat.diameter", "0.1")], "leat", "inside"),
-        ("validation/sieve", &[("bar.size", "(0.004, 0.004, 0.7)")], "sieve", "Thicken it"),
+        (
+            "validation/sieve",
+            &[("bar.size", "(0.004, 0.004, 0.7)"), ("flip.transfer", "level_set")],
+            "sieve",
+            "Thicken it",
+        ),
         ("validation/float", &[("method", "flip_partitioned"), ("density", "50")], "", "Use `monolithic`"),
     ];
     for (project, settings, node, words) in cases {
@@ -118,7 +123,7 @@ fn a_bad_setup_is_reported_before_the_bake_with_its_node_and_its_remedy() {
 #[test]
 fn a_solve_that_does_not_converge_says_where_and_when() {
     let mut run =
-        with("validation/float", &[("method", "flip_iterated"), ("density", "0.02"), ("cell", "0.05")]);
+        with("validation/float", &[("method", "flip_iterated"), ("density", "0.01"), ("cell", "0.05")]);
     let error = run.go_to(60).expect_err("it stops");
     assert!(error.message().contains("do not agree") && error.message().contains("fastest at ("), "{error}");
     assert!(error.node() == Some("box") && error.frame().is_some(), "{error}");
@@ -134,9 +139,10 @@ fn a_source_in_a_full_sealed_vessel_warns_of_the_loss() {
         "simulate": (type: "simulate", inputs: {"bodies": "vessel.body", "fluids": "water.fluid", "forces": "gravity.force"}),
         "volume": (type: "liquid_probe", inputs: {"frames": "simulate.frames"}),"#;
     let mut run = scene(nodes, &[]).unwrap();
-    run.go_to(16).unwrap();
+    // The vessel holds 64 L.
+    run.go_to(26).unwrap();
     assert_eq!(run.warnings, []);
-    run.go_to(40).unwrap();
+    run.go_to(66).unwrap();
     assert!(
         run.warnings.iter().any(|warning| warning.message().contains("sealed vessel")),
         "{:?}",

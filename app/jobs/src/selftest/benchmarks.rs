@@ -54,6 +54,10 @@ pub struct Benchmark {
     pub cpu_seconds: f64,
     pub gpu_seconds: f64,
     pub gpu_bytes: u64,
+    /// The means over the GPU's substeps.
+    pub dispatches: f64,
+    pub submissions: f64,
+    pub waits: f64,
     /// Why it was not timed.
     pub skipped: Option<String>,
 }
@@ -65,6 +69,8 @@ struct Timings {
     seconds: Vec<f64>,
     particles: u64,
     gpu_bytes: u64,
+    /// The dispatches, submissions and waits of a substep.
+    per_step: [f64; 3],
 }
 
 /// `began` hears the name of each benchmark. This fails only if it is cancelled.
@@ -101,7 +107,11 @@ fn compare(scene: &Scene, size: u32, cancel: &AtomicBool) -> Result<Benchmark, D
     let gpu = time(scene, size, Device::Gpu, usize::MAX, cancel)?;
     let cpu = time(scene, size, Device::Cpu, gpu.seconds.len(), cancel)?;
     let frames = cpu.seconds.len();
+    let [dispatches, submissions, waits] = gpu.per_step;
     Ok(Benchmark {
+        dispatches,
+        submissions,
+        waits,
         particles: cpu.particles,
         frames,
         cpu_seconds: cpu.seconds[frames - 1],
@@ -146,6 +156,8 @@ fn time(
         Ok::<_, Diagnostic>(runner.stats.seconds)
     };
     let setting_up = make(timeline.start)?;
+    let traffic = || gpu.as_ref().map(|gpu| gpu.traffic()).unwrap_or_default();
+    let before = traffic();
     for frame in (timeline.start + 1..=timeline.end).take(most_frames) {
         let spent = make(frame)? - setting_up;
         timings.seconds.push(spent);
@@ -153,6 +165,13 @@ fn time(
             break;
         }
     }
-    timings.gpu_bytes = gpu.map_or(0, |gpu| gpu.traffic().peak_memory);
+    let after = traffic();
+    let counts = [
+        after.dispatches - before.dispatches,
+        after.submissions - before.submissions,
+        after.waits - before.waits,
+    ];
+    timings.per_step = counts.map(|count| count as f64 / runner.stats.steps as f64);
+    timings.gpu_bytes = after.peak_memory;
     Ok(timings)
 }

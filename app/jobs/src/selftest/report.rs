@@ -108,10 +108,23 @@ pub fn benchmarks(benchmarks: &[Benchmark]) -> String {
             rate(benchmark.gpu_seconds),
             format!("{:.2}", benchmark.cpu_seconds / benchmark.gpu_seconds),
             megabytes(benchmark.gpu_bytes),
+            format!("{:.0}", benchmark.dispatches),
+            format!("{:.1}", benchmark.submissions),
+            format!("{:.1}", benchmark.waits),
         ]
     };
-    let heading =
-        ["Benchmark", "Particles", "Frames", "CPU frames/s", "GPU frames/s", "Speed-up", "GPU memory"];
+    let heading = [
+        "Benchmark",
+        "Particles",
+        "Frames",
+        "CPU frames/s",
+        "GPU frames/s",
+        "Speed-up",
+        "GPU memory",
+        "Dispatches a step",
+        "Submissions",
+        "Waits",
+    ];
     let note = |benchmark: &Benchmark| {
         format!("\n- {} was left out: {}.", benchmark.name, benchmark.skipped.as_deref().unwrap_or_default())
     };

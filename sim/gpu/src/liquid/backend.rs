@@ -48,6 +48,8 @@ pub(crate) struct GpuBackend {
     reserved: Vec<TileRange>,
     /// As of the last wait.
     moments: Vec4,
+    /// The cells that the particles take up, if that has been measured since they last moved.
+    volume: Option<f32>,
     /// Of the last whole frame, and of this one so far.
     pressure: Option<KeptPressure>,
     pressure_so_far: KeptPressure,
@@ -62,6 +64,7 @@ impl GpuBackend {
             air: AirPlan::default(),
             reserved: Vec::new(),
             moments: Vec4::ZERO,
+            volume: None,
             stages,
             budget,
             statistics: Statistics::default(),
@@ -104,16 +107,23 @@ impl GpuBackend {
     }
 
     /// Waits for the sort of at most `count` particles within `window`, and redoes it if it ran out of tiles.
-    /// Returns the last pressure solve's progress.
-    fn collect(&mut self, window: Keys, count: usize, cancel: &AtomicBool) -> Result<Progress, Error> {
+    /// Returns the last pressure solve's progress, and whether something else halted the work.
+    fn collect(
+        &mut self,
+        window: Keys,
+        count: usize,
+        cancel: &AtomicBool,
+    ) -> Result<(Progress, bool), Error> {
+        let mut has_halted = false;
         loop {
-            let Stages { work, particles, tiles, pressure, emission, moments, .. } = &mut self.stages;
+            let Stages { work, particles, tiles, pressure, emission, moments, volume, .. } = &mut self.stages;
             let parts = [
                 (&particles.statistics, 0..1),
                 tiles.header(),
                 (&pressure.progress, 0..1),
                 (&emission.removed, 0..1),
                 (&*moments, 0..1),
+                (&*volume, 0..1),
             ];
             let (received, halted) = work.wait(&parts, cancel)?;
             if halted {
@@ -123,6 +133,8 @@ impl GpuBackend {
             self.tile_set = received.first(1);
             self.removed = received.first(3);
             self.moments = received.first(4);
+            self.volume = Some(received.first(5)).filter(|_| !halted && !has_halted);
+            has_halted |= halted;
             self.top_speed = if self.statistics.fastest.is_finite() {
                 self.statistics.fastest.sqrt()
             } else {
@@ -130,7 +142,7 @@ impl GpuBackend {
             };
             self.reserve_tiles(self.tile_set.count as usize)?;
             if self.tile_set.count <= self.tile_set.window.capacity {
-                return Ok(received.first(2));
+                return Ok((received.first(2), halted));
             }
             self.stages.bin(window, count)?;
         }
@@ -146,6 +158,21 @@ impl GpuBackend {
         stages.transfer_to_grid();
         stages.cut_cells(!obstacles.is_empty());
         stages.find_level_set();
+        Ok(())
+    }
+
+    /// Records a measure of the volume of the particles, which are within `window`. It halts the work if that is `enough`.
+    fn measure_volume(&mut self, window: Keys, obstacles: &[Obstacle], enough: f32) -> Result<(), Error> {
+        let stages = &mut self.stages;
+        stages.solids.place(&mut stages.work, obstacles, &[])?;
+        let step = std::mem::replace(&mut stages.step, Step::REDISTRIBUTION);
+        let openings = std::mem::take(&mut stages.openings);
+        stages.arrange(window)?;
+        stages.transfer_to_grid();
+        stages.cut_cells(!obstacles.is_empty());
+        stages.find_level_set();
+        stages.measure_volume(enough);
+        (stages.step, stages.openings) = (step, openings);
         Ok(())
     }
 
@@ -197,6 +224,7 @@ impl Backend for GpuBackend {
         self.collect(window, particles.count(), cancel)?;
         self.stages.work.spans.clear();
         self.unchecked = None;
+        self.volume = None;
         self.pressure = None;
         self.pressure_so_far = KeptPressure::new(&self.stages.settings);
         Ok(())
@@ -322,7 +350,13 @@ impl Backend for GpuBackend {
             stages.move_particles(!obstacles.is_empty());
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
-            let progress = self.collect(window, most, cancel)?;
+            // Most frames need no evening out, and this wait can tell.
+            let is_measured = stages.step.ends_frame;
+            if is_measured {
+                self.measure_volume(window, obstacles, f32::MAX)?;
+            }
+            let (progress, _) = self.collect(window, most, cancel)?;
+            self.volume = self.volume.filter(|_| is_measured);
             let Some(tolerance) = self.unchecked.take().filter(|_| self.must_redo_solve(progress, report))
             else {
                 break;
@@ -353,26 +387,27 @@ impl Backend for GpuBackend {
         cancel: &AtomicBool,
     ) -> Result<bool, Error> {
         let count = self.count();
-        let has_bodies = !obstacles.is_empty();
-        self.stages.step = Step::REDISTRIBUTION;
-        let mut has_expanded = false;
-        for _ in 0..REDISTRIBUTION_PASSES {
-            self.occupy(obstacles, PlacedOpenings::default())?;
-            self.stages.measure_volume();
-            let Stages { work, volume, .. } = &mut self.stages;
-            has_expanded = work.wait(&[(volume, 0..1)], cancel)?.0.first::<f32>(0) >= enough as f32;
-            if has_expanded {
-                break;
-            }
-            let window = self.window(self.tile_set.keys(), 1, obstacles)?;
-            let stages = &mut self.stages;
-            stages.assemble_liquid_alone();
-            stages.solve_correction();
-            stages.extend_flow(has_bodies);
-            stages.move_particles(has_bodies);
-            stages.bin(window, count)?;
-            self.collect(window, count, cancel)?;
+        if self.volume.take().is_some_and(|volume| volume >= enough as f32) {
+            return Ok(true);
         }
+        self.stages.step = Step::REDISTRIBUTION;
+        self.stages.openings = PlacedOpenings::default();
+        let last_sort = self.statistics.sorts.wrapping_add(REDISTRIBUTION_PASSES);
+        let window = self.window(self.tile_set.keys(), REDISTRIBUTION_PASSES as i32, obstacles)?;
+        let mut has_expanded = false;
+        while !has_expanded && self.statistics.sorts != last_sort {
+            for _ in 0..last_sort.wrapping_sub(self.statistics.sorts) {
+                self.measure_volume(window, obstacles, enough as f32)?;
+                let stages = &mut self.stages;
+                stages.assemble_liquid_alone();
+                stages.solve_correction();
+                stages.extend_flow(!obstacles.is_empty());
+                stages.move_particles(!obstacles.is_empty());
+                stages.bin(window, count)?;
+            }
+            has_expanded = self.collect(window, count, cancel)?.1;
+        }
+        self.volume = None;
         report.spans.append(&mut self.stages.work.spans);
         Ok(has_expanded)
     }

@@ -14,6 +14,8 @@ struct Statistics {
     count: u32,
     // The bits of the largest squared speed. Those of infinity and NaN are larger than all others.
     fastest: atomic<u32>,
+    // How often the particles have been sorted.
+    sorts: u32,
     digest: array<atomic<u32>, 4>,
 }
 
@@ -83,6 +85,7 @@ fn find_cells(at: Invocation) {
 
 @compute @workgroup_size(1)
 fn start_statistics() {
+    statistics.sorts++;
     atomicStore(&statistics.fastest, 0u);
     for (var i: u32 = 0u; i < 4u; i++) {
         atomicStore(&statistics.digest[i], 0u);

@@ -1,6 +1,6 @@
 // The volume that the particles take up, and the error in their density, as in `markers/occupancy.rs` of
 // `flotsam-sim`.
-// uses: wetness, particles, grid_sum, domain
+// uses: wetness, particles, grid_sum, control, domain
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
 @group(0) @binding(1) var<storage, read_write> rhs: array<f32>;
@@ -8,6 +8,7 @@
 // A point in cells, and the wetness there.
 @group(0) @binding(3) var<storage, read_write> sample_points: array<vec4f>;
 @group(0) @binding(4) var<uniform> sample_count: u32;
+@group(0) @binding(5) var<uniform> enough_cells: f32;
 
 // 1 in a wet cell that has no opening to air.
 fn covered(cell: Cell) -> f32 {
@@ -37,12 +38,14 @@ fn measure_volume(at: Invocation) {
     }
 }
 
-@compute @workgroup_size(SUMMING_LANES)
+@compute @workgroup_size(SLOTS)
 fn total_volume(@builtin(local_invocation_index) lane: u32) {
     let volume: f32 = total_of_partial_sums(lane);
-    if lane == 0u {
+    if decides(lane) {
         volumes[0] = volume;
+        control.halted = u32(volume >= enough_cells);
     }
+    refresh_gates(lane);
 }
 
 // How much of the room around each sample point is liquid.

@@ -25,7 +25,7 @@ shared_struct! {
 }
 
 shared_struct! {
-    Statistics in "binning" { count: u32, fastest: f32, digest: [u32; 4] }
+    Statistics in "binning" { count: u32, fastest: f32, sorts: u32, digest: [u32; 4] }
 }
 
 shared_struct! {

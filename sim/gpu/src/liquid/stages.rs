@@ -238,14 +238,11 @@ impl Stages {
         );
     }
 
-    /// Sets `volume`.
-    pub fn measure_volume(&mut self) {
+    /// Sets `volume`, and halts the work if that is at least `enough_cells`.
+    pub fn measure_volume(&mut self, enough_cells: f32) {
         self.on_cells(&["occupancy.measure_volume"], &Vec::new());
-        self.work.run(
-            "occupancy.total_volume",
-            Launch::ONCE,
-            &[&bind![volumes: self.volume], &self.bindings()],
-        );
+        let bindings = bind![volumes: self.volume, enough_cells: enough_cells];
+        self.work.decide("occupancy.total_volume", &[&bindings, &self.bindings()]);
     }
 
     fn terms(&self, obstacles: &[Obstacle]) -> BodyTerms {
@@ -377,6 +374,10 @@ impl Stages {
         let other = self.fields.spare_flow.clone();
         let [solved, extended] = if has_bodies { [&last, &other] } else { [&other, &last] };
         self.on_cells(&["extrapolate.apply_pressure"], &bind![result: solved]);
+        if self.step.dt > 0.0 {
+            let kernels = ["circulation.find_centred", "circulation.add_gain"];
+            self.on_cells(&kernels, &bind![centred: extended, result: solved]);
+        }
         self.on_cells(&["extrapolate.extend"], &bind![source: solved, result: extended]);
         if has_bodies && self.step.dt > 0.0 {
             let flows = bind![source: solved, result: extended];

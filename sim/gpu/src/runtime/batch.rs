@@ -94,7 +94,10 @@ impl Batch {
     }
 
     pub fn encode(&self, gpu: &Gpu, launches: &Buffer, timer: &mut Timer) -> wgpu::CommandEncoder {
-        gpu.count(|traffic| traffic.dispatches += self.dispatches as u64);
+        gpu.count(|traffic| {
+            traffic.dispatches += self.dispatches as u64;
+            traffic.submissions += 1;
+        });
         if !self.parcel_bytes.is_empty() {
             gpu.queue().write_buffer(self.parcel.raw(), 0, &self.parcel_bytes);
         }

@@ -48,6 +48,7 @@ impl Received {
 impl Download {
     /// Copies `parts` as they will be after all that has been submitted.
     pub fn start(gpu: &Gpu, parts: &[Part]) -> Result<Self, Error> {
+        gpu.count(|traffic| traffic.submissions += 1);
         gpu.guarded(|device| Self::after(gpu, device.create_command_encoder(&Default::default()), parts))
     }
 

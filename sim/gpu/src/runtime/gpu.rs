@@ -156,7 +156,6 @@ impl Gpu {
     /// All who share the device submit through this, so that they can be paused.
     pub fn submit(&self, encoder: wgpu::CommandEncoder) {
         let commands = encoder.finish();
-        self.count(|traffic| traffic.submissions += 1);
         let _turn = self.0.resumed.wait_while(lock(&self.0.pauses), |pauses| *pauses > 0);
         self.queue().submit([commands]);
     }

@@ -19,7 +19,7 @@ files! {
     runtime: control gates invocation;
     blocks: bottom cell_box domain force_fields grid_sum laplacian marks multigrid poisson progress reduce
         regions row scan sealed solids sort ties tile_set tile_types tiles;
-    liquid: air binning bodies body_terms buckets cut_cells dilation extrapolate flow forces inflow level_set
+    liquid: air binning bodies body_terms buckets circulation cut_cells dilation extrapolate flow forces inflow level_set
         moments occupancy openings pack particles pressure sinks stress tension to_grid to_particles viscosity
         wetness;
     particles: kernel pair_forces pairs search sweeps;

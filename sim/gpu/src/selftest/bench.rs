@@ -117,10 +117,22 @@ impl<'a> Bench<'a> {
     }
 
     pub fn error_in(&mut self, name: &str) -> Result<f32, Error> {
+        Ok(relative_error(&self.found(name)?, &self.expected(name)))
+    }
+
+    /// A surplus is a quotient by an opening, which magnifies rounding in a sliver. The solve takes their product, and so does this.
+    pub fn error_in_surpluses(&mut self) -> Result<f32, Error> {
+        let openings = self.expected("openings");
+        let [found, expected] = [self.found("surpluses")?, self.expected("surpluses")]
+            .map(|all| all.iter().zip(&openings).map(|(surplus, open)| surplus * open).collect::<Vec<_>>());
+        Ok(relative_error(&found, &expected))
+    }
+
+    fn found(&mut self, name: &str) -> Result<Vec<f32>, Error> {
         let buffer = self.buffer(name);
         let tiles = self.backend.tile_set.count as usize;
         let cells = self.stages().tiles.cells_for(0)..self.stages().tiles.cells_for(tiles);
-        Ok(relative_error(&read(&mut self.stages().work, &buffer, cells)?, &self.expected(name)))
+        read(&mut self.stages().work, &buffer, cells)
     }
 
     /// Solves for the pressure from the CPU's fields, and times that.

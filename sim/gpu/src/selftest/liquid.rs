@@ -91,7 +91,7 @@ fn particles_to_grid(bench: &mut Bench) -> Result<f32, Error> {
 
 fn cut_cells(bench: &mut Bench) -> Result<f32, Error> {
     bench.time(&[Stage::CutCells], |bench| bench.stages().cut_cells(true))?;
-    Ok(worst([bench.error_in("openings")?, bench.error_in("surpluses")?]))
+    Ok(worst([bench.error_in("openings")?, bench.error_in_surpluses()?]))
 }
 
 fn level_set(bench: &mut Bench) -> Result<f32, Error> {

@@ -78,7 +78,7 @@ pub fn flat() -> Scene {
     scene
 }
 
-/// Two viscous liquids with surface tension, one from a nozzle, around a thin flap on a hinge, with a drain
+/// Two viscous liquids with surface tension, one from a nozzle, around a padded flap on a hinge, with a drain
 /// and an open side.
 pub fn sticky() -> Scene {
     let mut scene = pool(vec3(0.8, 0.7, 0.52), vec3(0.8, 0.3, 0.52), 0.04);
@@ -103,7 +103,7 @@ pub fn sticky() -> Scene {
     liquid.wall_slip = 0.01;
     liquid.contact_angle = 1.0;
     let place = Pose { position: vec3(0.45, 0.3, 0.26), rotation: Quat::from_rotation_z(0.2) };
-    scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.01, 0.35, 0.3) }), place));
+    scene.bodies.push(Body::new(shape(Primitive::Box { size: vec3(0.04, 0.35, 0.3) }), place));
     scene.joints.push(Joint::hinge(None, 0, place.apply(0.17 * Vec3::Y), Vec3::Z));
     let wind = ForceState { strength: 1.0, vector: 5.0 * Vec3::X, ..ForceState::default() };
     scene.forces.push(Force::new(Effect::Wind, wind));

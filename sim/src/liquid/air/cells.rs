@@ -46,7 +46,9 @@ impl TileCells {
         }
         let parted = PartedTile::new(domain, key, obstacles, &PartedTile::near(domain, key, obstacles));
         let mut closed = [Mask::EMPTY; 3];
-        for side in parted.iter().flat_map(|parted| &parted.sides).filter(|side| !side.is_high && side.gap == 0.0) {
+        for side in
+            parted.iter().flat_map(|parted| &parted.sides).filter(|side| !side.is_high && side.gap == 0.0)
+        {
             closed[side.axis].insert(side.cell);
         }
         Self { open: [0, 1, 2].map(|axis| open[axis] & !closed[axis]), ..Self::default() }

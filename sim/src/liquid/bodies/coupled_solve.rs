@@ -241,7 +241,7 @@ impl CouplingHistory {
             let grid_force = impulse.times(step.span.recip());
             let drag = wet.wall_drag.get(index).copied().unwrap_or_default();
             let others = wet.attached_to(index).iter().fold(drag, |sum, liquid| {
-sum.plus(1.0, liquid.impulse(starts[index], obstacle.twist(), step.dt * step.gravity))
+                sum.plus(1.0, liquid.impulse(starts[index], obstacle.twist(), step.dt * step.gravity))
             });
             let force = immersed.in_si_units(obstacle.body, grid_force.plus(step.span.recip(), others));
             self.0[obstacle.body] = BodyHistory { grid_force, force, ..BodyHistory::default() };

@@ -68,7 +68,8 @@ impl WetObstacles {
         samples.extend(drifting(immersed, substep.bodies));
         let past_edges = samples.iter().filter_map(|sample| sample.past_edge);
         let sheets = bare_sheets(immersed, obstacles);
-        let mut positions: Vec<Vec3> = samples.iter().map(|sample| sample.position).chain(past_edges).collect();
+        let mut positions: Vec<Vec3> =
+            samples.iter().map(|sample| sample.position).chain(past_edges).collect();
         let first_of_sheets = positions.len();
         positions.extend(sheets.iter().flat_map(|(_, points)| points));
         let Wetting { are_wet, wetness, mut attached } = liquid.assemble(
@@ -133,7 +134,8 @@ impl WetObstacles {
 
     /// The liquid that moves with an obstacle's thin walls.
     pub(super) fn attached_to(&self, obstacle: usize) -> &[AttachedLiquid] {
-        let [first, end] = [obstacle, obstacle + 1].map(|at| self.attached.partition_point(|liquid| liquid.obstacle < at));
+        let [first, end] =
+            [obstacle, obstacle + 1].map(|at| self.attached.partition_point(|liquid| liquid.obstacle < at));
         &self.attached[first..end]
     }
 
@@ -237,7 +239,8 @@ fn flood_sheets(sheets: &[(usize, [Vec3; 4])], wetness: &[f32], attached: &mut V
     };
     let shares: Vec<(usize, f32)> = sheets.iter().zip(wetness.chunks(4)).map(share).collect();
     for liquid in attached.iter_mut().filter(|liquid| liquid.is_dry) {
-        liquid.volume *= shares.iter().find(|(obstacle, _)| *obstacle == liquid.obstacle).map_or(0.0, |found| found.1);
+        liquid.volume *=
+            shares.iter().find(|(obstacle, _)| *obstacle == liquid.obstacle).map_or(0.0, |found| found.1);
     }
     attached.retain(|liquid| liquid.volume != 0.0);
 }

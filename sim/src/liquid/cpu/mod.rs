@@ -215,13 +215,11 @@ impl Backend for CpuBackend {
         let tiles = self.allocate(obstacles, report)?;
         let (velocity, face_density, density) = match self.settings.relative_densities() {
             Some(densities) => {
-                let [velocity, face_density] =
-                    densities::splat(self.to_grid(&tiles), &densities);
+                let [velocity, face_density] = densities::splat(self.to_grid(&tiles), &densities);
                 (velocity, Some(face_density), self.to_grid(&tiles).density())
             }
             None => {
-                let Splat { velocity, face_masses, density } =
-                    self.to_grid(&tiles).all();
+                let Splat { velocity, face_masses, density } = self.to_grid(&tiles).all();
                 self.face_masses = (!obstacles.is_empty()).then_some(face_masses);
                 (velocity, None, density)
             }

@@ -45,10 +45,11 @@ pub(in crate::liquid) fn keep_sides(
         let start = corner + bucket.get(starts, 0, particle);
         let end = corner + bucket.get(data, 0, particle);
         let mut velocity = bucket.get(data, VELOCITY, particle);
-        let held = |point: Vec3| if domain.is_flat() { point.with_z(end.z) } else { point }.max(low).min(high);
-        let squeezed = walls.iter().find_map(|wall| wall.way_out(end)).map_or(end, |way| held(end + SQUEEZE_STEP * way));
+        let held =
+            |point: Vec3| if domain.is_flat() { point.with_z(end.z) } else { point }.max(low).min(high);
+        let squeezed =
+            walls.iter().find_map(|wall| wall.way_out(end)).map_or(end, |way| held(end + SQUEEZE_STEP * way));
         let position = settle(&walls, start, squeezed, &mut velocity, held);
-        if std::env::var("DBG").is_ok() { for w in &walls { if w.contact(start, position).is_some_and(|c| c.height < 0.005) { println!("LEAK body {} {:?} film {} start {start} carried {} end {end} pos {position} extent {} walls {} h {}", w.obstacle.body, w.obstacle.motion, w.obstacle.has_film(), w.carried(start), domain.extent, walls.len(), w.contact(start, position).unwrap().height); } } } //TEMP
         if position != end {
             bucket.set(data, 0, particle, position - corner);
             bucket.set(data, VELOCITY, particle, velocity);
@@ -57,7 +58,13 @@ pub(in crate::liquid) fn keep_sides(
 }
 
 /// The particles whose paths may meet a wall.
-fn suspects(domain: &Domain, walls: &[Wall], bucket: &Bucket, starts: &[Lanes], data: &[Lanes]) -> Vec<usize> {
+fn suspects(
+    domain: &Domain,
+    walls: &[Wall],
+    bucket: &Bucket,
+    starts: &[Lanes],
+    data: &[Lanes],
+) -> Vec<usize> {
     let corner = domain.corner(bucket.key);
     let lanes = bucket.lanes();
     let mut sets = vec![0u64; lanes];
@@ -67,7 +74,8 @@ fn suspects(domain: &Domain, walls: &[Wall], bucket: &Bucket, starts: &[Lanes], 
         let sampler = obstacle.sampler(domain, corner);
         vectorised!(|simd| {
             for (i, set) in sets.iter_mut().enumerate() {
-                let start = [starts[i].load(simd), starts[lanes + i].load(simd), starts[2 * lanes + i].load(simd)];
+                let start =
+                    [starts[i].load(simd), starts[lanes + i].load(simd), starts[2 * lanes + i].load(simd)];
                 let start = transformed(simd, &motion, start);
                 let end = [data[i].load(simd), data[lanes + i].load(simd), data[2 * lanes + i].load(simd)];
                 let travel = length([end[0] - start[0], end[1] - start[1], end[2] - start[2]]);
@@ -80,7 +88,13 @@ fn suspects(domain: &Domain, walls: &[Wall], bucket: &Bucket, starts: &[Lanes], 
 
 /// Where a particle ends that was on its way from `start` to `end`. Every try is tested from the start, so the result is on
 /// its side of all the walls.
-fn settle(walls: &[Wall], start: Vec3, mut end: Vec3, velocity: &mut Vec3, held: impl Fn(Vec3) -> Vec3) -> Vec3 {
+fn settle(
+    walls: &[Wall],
+    start: Vec3,
+    mut end: Vec3,
+    velocity: &mut Vec3,
+    held: impl Fn(Vec3) -> Vec3,
+) -> Vec3 {
     let nearest = |end: Vec3| {
         let contacts = walls.iter().filter_map(|wall| Some((wall, wall.contact(start, end)?)));
         contacts.min_by(|(_, a), (_, b)| a.height.total_cmp(&b.height))
@@ -101,6 +115,7 @@ fn settle(walls: &[Wall], start: Vec3, mut end: Vec3, velocity: &mut Vec3, held:
     }
     // The walls have closed on it, so it is squeezed out to the nearest place that is left.
     let ways = || keys_between((IVec3::NEG_ONE, IVec3::ONE)).map(|way| way.as_vec3().normalize_or_zero());
-    let mut around = ESCAPES.into_iter().flat_map(|distance| ways().map(move |way| best + distance * way)).map(&held);
+    let mut around =
+        ESCAPES.into_iter().flat_map(|distance| ways().map(move |way| best + distance * way)).map(&held);
     around.find(|&place| with_height(place).0 > LEAST_HEIGHT).unwrap_or(best)
 }

@@ -72,7 +72,12 @@ impl Friction {
                 let unit_wrench = Wrench::at(centre - obstacles[obstacle].centre, Vec3::AXES[axis]);
                 let share = drag / total;
                 let solid = SolidFace { obstacle, axis, face, unit_wrench, flex: 0.0, share };
-                dragged.push(DraggedFace { solid, flux: share * weight, mass: share * mass, speed: velocity[axis][face] });
+                dragged.push(DraggedFace {
+                    solid,
+                    flux: share * weight,
+                    mass: share * mass,
+                    speed: velocity[axis][face],
+                });
             }
             faces.inverse_theta[axis][face] *= mass / total;
             velocity[axis][face] *= mass / total;
@@ -81,7 +86,12 @@ impl Friction {
     }
 
     /// Gives the bodies the flux of their shares, in the cells that have a pressure.
-    pub fn add_rows(&self, occupancy: &Occupancy, has_pressure: impl Fn(usize) -> bool, bodies: &mut BodyTerms) {
+    pub fn add_rows(
+        &self,
+        occupancy: &Occupancy,
+        has_pressure: impl Fn(usize) -> bool,
+        bodies: &mut BodyTerms,
+    ) {
         for DraggedFace { solid, flux, .. } in &self.0 {
             let ends = [(solid.face, -1.0), (occupancy.tiles.step(solid.face, solid.axis, false), 1.0)];
             let rows = ends.map(|(cell, outward)| (cell, solid.unit_wrench.times(outward * flux)));

@@ -81,7 +81,12 @@ pub(in crate::liquid) fn attached_liquid(
         is_dry: level.wet[face.cell] == 0.0,
     };
     let is_on_top = |face: &WallFace| face.side.axis == 1 && face.side.normal.y > LEVEL_SHEET;
-    boundary.wall_faces.iter().filter(|face| level.wet[face.cell] > 0.0 || is_on_top(face)).map(attached).collect()
+    boundary
+        .wall_faces
+        .iter()
+        .filter(|face| level.wet[face.cell] > 0.0 || is_on_top(face))
+        .map(attached)
+        .collect()
 }
 
 /// The volume that slips out of each wet cell in a second, along the wall and through its closed faces.
@@ -97,8 +102,10 @@ pub(in crate::liquid) fn slip_flux(
 ) -> Vec<(usize, f32)> {
     let of_cell = |walls: &[WallFace]| {
         let cell = walls[0].cell;
-        let wall_velocity = obstacles[walls[0].side.obstacle].velocity_at(tiles.coordinates(cell).as_vec3() + 0.5);
-        let mut area: Vec3 = walls.iter().map(|face| outward(face) * face.area * Vec3::AXES[face.side.axis]).sum();
+        let wall_velocity =
+            obstacles[walls[0].side.obstacle].velocity_at(tiles.coordinates(cell).as_vec3() + 0.5);
+        let mut area: Vec3 =
+            walls.iter().map(|face| outward(face) * face.area * Vec3::AXES[face.side.axis]).sum();
         let mut slip = Vec3::ZERO;
         for axis in 0..3 {
             let mut total = 0.0;
@@ -116,7 +123,8 @@ pub(in crate::liquid) fn slip_flux(
         }
         let mut normals: Vec<Vec3> = Vec::new();
         for face in walls {
-            let rest = normals.iter().fold(face.side.normal, |rest, known| rest.reject_from_normalized(*known));
+            let rest =
+                normals.iter().fold(face.side.normal, |rest, known| rest.reject_from_normalized(*known));
             normals.extend((rest.length() > DISTINCT_NORMAL).then(|| rest.normalize()));
         }
         (cell, area.dot(normals.into_iter().fold(slip, Vec3::reject_from_normalized)))

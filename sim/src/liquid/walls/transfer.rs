@@ -4,8 +4,8 @@
 use glam::{Mat3, Vec3, Vec4};
 
 use crate::constants::{
-    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_FACE_WEIGHT, MIN_SAMPLED_CAPACITY,
-    OVERSPEED_SLACK, WALL_MARGIN,
+    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_FACE_WEIGHT,
+    MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::cut_cells::Obstacle;
 use crate::grid::{Domain, Field};
@@ -38,7 +38,8 @@ pub(in crate::liquid) fn extend_within_sides(
             let closed = parting.closed(tiles, face) | parting.closed(tiles, tiles.step(face, axis, false));
             let ways = (0..6).map(|side| (side / 2, side % 2 == 1));
             let open = ways.filter(|&(along, is_up)| along == axis || closed & Side::bit(along, is_up) == 0);
-            let around = MIN_FACE_WEIGHT * own + open.map(|(along, is_up)| at(tiles.step(face, along, is_up))).sum::<Vec3>();
+            let around = MIN_FACE_WEIGHT * own
+                + open.map(|(along, is_up)| at(tiles.step(face, along, is_up))).sum::<Vec3>();
             let old = update.velocity[axis][face];
             let falling = old + update.step.dt * update.step.gravity[axis];
             let blended = match around.z > 0.0 {
@@ -96,7 +97,13 @@ fn dot<const N: usize>(weights: [Vec4; N], values: [Vec4; N]) -> f32 {
 
 impl Flow {
     /// Where a bucket's sided particles go.
-    pub(in crate::liquid) fn move_sided(&self, domain: &Domain, bucket: &Bucket, data: &[Lanes], sided: &SidedBucket) -> Vec<Moved> {
+    pub(in crate::liquid) fn move_sided(
+        &self,
+        domain: &Domain,
+        bucket: &Bucket,
+        data: &[Lanes],
+        sided: &SidedBucket,
+    ) -> Vec<Moved> {
         let corner = domain.corner(bucket.key);
         let tank = [WALL_MARGIN - corner, domain.extent - WALL_MARGIN - corner];
         let mut moved = Vec::new();
@@ -148,14 +155,17 @@ impl<'a> NookFlow<'a> {
         let grid_weight = self.grid_weight(offset);
         let slid = self.slid(free, closed);
         // Between two walls, there is no change to take. The particle has the speed at which it moves.
-        (0..3).filter(|&axis| dt > 0.0 && !self.nook.has_open_faces(axis)).for_each(|axis| following[axis] = slid[axis] / dt);
+        (0..3)
+            .filter(|&axis| dt > 0.0 && !self.nook.has_open_faces(axis))
+            .for_each(|axis| following[axis] = slid[axis] / dt);
         let displacement = (dt * ballistic).lerp(slid, grid_weight);
         let held = displacement.max(Vec3::splat(-MAX_DISPLACEMENT)).min(Vec3::splat(MAX_DISPLACEMENT));
         let position = bucket.get(data, 0, particle) + held;
         let mut velocity = ballistic.lerp(following, grid_weight);
         velocity = Vec3::select(position.cmplt(low), velocity.max(Vec3::ZERO), velocity);
         velocity = Vec3::select(position.cmpgt(high), velocity.min(Vec3::ZERO), velocity);
-        let flow = if dt > 0.0 { (MAX_OVERSPEED * displacement).extend(OVERSPEED_SLACK).length() / dt } else { 0.0 };
+        let flow =
+            if dt > 0.0 { (MAX_OVERSPEED * displacement).extend(OVERSPEED_SLACK).length() / dt } else { 0.0 };
         let slope = |axis: usize| grid_weight * self.slope(offset, axis);
         Moved {
             particle,
@@ -185,7 +195,8 @@ impl<'a> NookFlow<'a> {
     /// The gradient of the change over the open faces across `axis`, by least squares.
     fn slope(&self, offset: Vec3, axis: usize) -> Vec3 {
         let (weights, _) = self.nook.face_weights(offset, axis);
-        let centred = Nook::face_offsets(offset, axis).map(|places| places.map(|four| four - dot(weights, places)));
+        let centred =
+            Nook::face_offsets(offset, axis).map(|places| places.map(|four| four - dot(weights, places)));
         let weighted = centred.map(|places| [0, 1, 2].map(|layer| weights[layer] * places[layer]));
         let moments = |values: Layers| Vec3::from_array(weighted.map(|weighted| dot(weighted, values)));
         let [x, y, z] = centred.map(moments);
