@@ -149,6 +149,36 @@ constants! {
     /// The most points at which one path is tested.
     MAX_SWEEP_STRIDES = 64.0;
 
+    /// Thin walls see every centre this far off, so that one on the grid's planes does not pass through centres.
+    WALL_NUDGE_X = 0.0031;
+    WALL_NUDGE_Y = 0.0047;
+    WALL_NUDGE_Z = 0.0023;
+    /// A thin wall with a film sees a particle on the tank's wall as this far beyond it. So it never pins one there, and
+    /// passes over it instead. The shift fades out over a cell.
+    FILM_SHIFT = 0.2;
+    /// A particle that is pushed out to a thin wall's margin counts as clear from this share of it.
+    CLEAR_SHARE = 0.9;
+    /// Every sample that a particle beside a thin wall sees has at least this weight along each axis, so that some always
+    /// count.
+    LEAST_SIDED_WEIGHT = 1e-3;
+    /// It is added to the spread of a particle's faces, so that it gets no gradient along an axis on which they do not differ.
+    LEAST_SPREAD = 0.02;
+    /// A cell's thin walls count as one unless a normal has this much left beside the others.
+    DISTINCT_NORMAL = 0.5;
+    /// The distance to a thin wall's envelope may be too large by this much, with the margin that particles keep.
+    ENVELOPE_SLACK = 0.5;
+    /// The farthest that a thin wall moves in a step.
+    WALL_TRAVEL = 3.0;
+    /// A particle in a corner is pushed off its thin walls at most so many times.
+    MAX_PUSHES = 6.0;
+    /// How far a step squeezes out a particle that a thin wall has passed over.
+    SQUEEZE_STEP = 1.0;
+    /// Nearer to a thin wall than this, rounding could change a particle's side.
+    LEAST_HEIGHT = 0.005;
+    /// A particle that thin walls crush seeks a way out at distances that double from the first to the last.
+    FIRST_ESCAPE = 0.25;
+    LAST_ESCAPE = 8.0;
+
     /// How much an SPH neighbour of another density counts as air. At a half, the tension between two liquids
     /// is the mean of their own.
     INTERFACE_CONTRAST = 0.5;

@@ -14,6 +14,7 @@ pub use crate::liquid::backend::{
 };
 pub use crate::liquid::cpu::{CpuBackend, FieldCapture};
 pub use crate::liquid::openings::Openings;
+pub use crate::liquid::walls::{AttachedLiquid, WallReading};
 pub use crate::markers::particles::Particles;
 pub use crate::markers::pressure_map::PressureMap;
 pub use crate::markers::pressure_record::PressureRecord;
@@ -23,6 +24,7 @@ pub use crate::particles::kernels::{CpuKernels, Kernels, PressureSystem, SweepRe
 pub use crate::particles::neighbours::{NeighbourSums, PairVector};
 pub use crate::rigid::Wrench;
 pub use crate::surface::field::Blur;
+pub use crate::walls::{Side, WallCell, WallLister};
 
 pub mod smoke {
     pub use crate::smoke::cpu::Cpu;

@@ -88,6 +88,9 @@ fn plan(context: &Context) -> Result<Stage, Diagnostic> {
         Some(_) if fluid.is_some_and(|fluid| fluid.medium.looks.len() > 1) => {
             Placement::cpu("no GPU kernel blends the colours of several materials")
         }
+        Some(_) if fluid.is_some_and(|fluid| fluid.has_thin_walls) => {
+            Placement::cpu("no GPU kernel trims a mesh to thin walls")
+        }
         Some(_) if context.optional(inputs::COLOURS).is_some() => {
             Placement::cpu("no GPU kernel colours by attribute")
         }

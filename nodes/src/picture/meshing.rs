@@ -84,8 +84,10 @@ pub fn plain_water(
     cancel: &AtomicBool,
 ) -> Result<Water, Diagnostic> {
     let settings = SurfaceSettings { memory_budget: resources.memory_budget, ..SurfaceSettings::default() };
-    let suits_gpu =
-        fluid.setup.is_on_gpu() && fluid.looks().len() <= 1 && fluid.settings::<ParticleLiquid>().is_none();
+    let suits_gpu = fluid.setup.is_on_gpu()
+        && !fluid.setup.has_thin_walls
+        && fluid.looks().len() <= 1
+        && fluid.settings::<ParticleLiquid>().is_none();
     let surface = match suits_gpu.then(|| mesh_on_gpu(fluid, settings, resources, &mut Vec::new(), cancel)) {
         Some(Err(fault)) if fault.is_device_fault() && fluid.setup.placement.may_fall_back => {
             mesh_on_cpu(fluid, settings, cancel)?

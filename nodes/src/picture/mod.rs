@@ -28,6 +28,7 @@ use std::sync::Arc;
 
 use flotsam_graph::Context;
 use flotsam_scene::{Ocean, Points, Water};
+use flotsam_sim::geometry::Pose;
 use flotsam_sim::whitewater::DiffuseParticle;
 use fluid::FluidId;
 pub use plain::default_shot;
@@ -54,7 +55,7 @@ pub enum SurfaceKind {
         points: Points,
         particles: Vec<DiffuseParticle>,
         /// Of the solids, which the next frame needs.
-        poses: Vec<flotsam_sim::geometry::Pose>,
+        poses: Vec<Pose>,
     },
     OpenWater {
         ocean: Arc<Ocean>,

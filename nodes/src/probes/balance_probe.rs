@@ -69,11 +69,12 @@ fn of_fluid(fluid: FluidFrame) -> Result<Balance, Diagnostic> {
         let liquid = fluid.liquid()?;
         let mass = f64::from(settings.density) * liquid.particle_volume();
         let densities = settings.relative_densities();
+        let loss = liquid.rounding_loss();
         for (index, (position, velocity)) in liquid.positions().zip(liquid.velocities()).enumerate() {
             let source = liquid.sources().get(index).map_or(0, |&source| usize::from(source));
             let share =
                 densities.as_ref().and_then(|all| all.get(source)).map_or(1.0, |&share| f64::from(share));
-            sums.add(share * mass, position.as_dvec3(), velocity.as_dvec3());
+            sums.add(share * mass, position.as_dvec3(), (velocity + loss).as_dvec3());
         }
     } else if let Some(settings) = fluid.settings::<Smoke>() {
         sums = fluid.smoke()?.balance(settings.density);

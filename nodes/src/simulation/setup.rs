@@ -42,6 +42,8 @@ pub struct FluidSetup {
     pub medium: Arc<Medium>,
     /// Where it runs among these bodies.
     pub placement: Placement,
+    /// Whether it is a grid liquid that meets some of them by their own triangles.
+    pub has_thin_walls: bool,
     /// If it is open water: its waves under this scene's gravity.
     pub sea: Option<Arc<Sea>>,
 }

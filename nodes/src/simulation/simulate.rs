@@ -7,6 +7,7 @@ use flotsam_graph::{
 };
 use flotsam_sim::emit::EmitterKind;
 use flotsam_sim::liquid::Liquid;
+use flotsam_sim::liquid::Liquid;
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::solver::CpuOnly;
 use flotsam_sim::{Coupling, Link, LinkedBody, Scene, SolverId};
@@ -207,7 +208,10 @@ impl Parts {
         }
         self.warn_of_enclosed_emitters(context, medium, &linked)?;
         children::warn_of_missing_parents(context, medium, &self.bodies);
-        Ok(FluidSetup { id, medium: medium.clone(), placement: self.place(context, medium, &linked), sea })
+        let placement = self.place(context, medium, &linked);
+        let has_thin_walls =
+            medium.downcast::<Liquid>().is_some_and(|liquid| liquid.meets_thin_walls(&linked));
+        Ok(FluidSetup { id, medium: medium.clone(), placement, has_thin_walls, sea })
     }
 
     fn warn_of_enclosed_emitters(

@@ -16,6 +16,7 @@ mod surface;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod walls;
 mod waves;
 
 pub use liquid::Demand;

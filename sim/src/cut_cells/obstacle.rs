@@ -38,7 +38,7 @@ pub struct Obstacle {
     pub motion: Motion,
     /// For a thin-walled body, it is only an envelope around the `sheet`.
     pub solid: Solid,
-    pub(crate) sheet: Option<Sheet>,
+    pub sheet: Option<Sheet>,
     /// Cells added all round, so that the grid displaces the body's true volume.
     pub dilation: f32,
     /// The point that `velocity` belongs to, in cells.
@@ -112,6 +112,11 @@ impl Obstacle {
             .enumerate()
             .map(placed)
             .collect()
+    }
+
+    /// Whether the grid meets it by its own triangles.
+    pub fn is_thin_walled(&self) -> bool {
+        self.sheet.is_some()
     }
 
     /// Whether it cuts cells at all.

@@ -139,6 +139,27 @@ impl Bvh {
         }
     }
 
+    /// The nodes from the root down, in rows of four numbers. A node has a row with its box's low corner and the count of its
+    /// branch's rows, and one with the high corner and the count of its own triangles. Those follow, with a row for each corner.
+    pub fn flattened(&self) -> Vec<[f32; 4]> {
+        let mut rows = Vec::new();
+        self.flatten(0, &mut rows);
+        rows
+    }
+
+    fn flatten(&self, at: usize, rows: &mut Vec<[f32; 4]>) {
+        let node = &self.nodes[at];
+        let first = rows.len();
+        let triangles = if node.second == 0 { self.leaf(node) } else { &[] };
+        rows.extend([[0.0; 4], node.bounds.max.extend(triangles.len() as f32).to_array()]);
+        rows.extend(triangles.as_flattened().iter().map(|corner| corner.extend(0.0).to_array()));
+        if node.second != 0 {
+            self.flatten(at + 1, rows);
+            self.flatten(node.second as usize, rows);
+        }
+        rows[first] = node.bounds.min.extend((rows.len() - first) as f32).to_array();
+    }
+
     fn nearest(&self, at: usize, point: Vec3, best: &mut Nearest) {
         let node = &self.nodes[at];
         if node.second == 0 {

@@ -39,6 +39,7 @@ pub use repair::{Repaired, repair};
 pub(crate) use sampler::SdfSampler;
 pub(crate) use shape::Form;
 pub use shape::Shape;
-pub(crate) use sheet::{Crossing, Sheet};
+pub(crate) use sheet::Crossing;
+pub use sheet::Sheet;
 pub(crate) use slivers::merge_slivers;
 pub(crate) use solid::Solid;

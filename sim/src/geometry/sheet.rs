@@ -18,7 +18,7 @@ const LEAST_AREA: f32 = 200.0;
 const FOIL: f32 = 0.75;
 
 #[derive(Clone)]
-pub(crate) struct Sheet {
+pub struct Sheet {
     derived: Arc<Derived>,
     /// How far a shell reaches to each side of its triangles. A solid has none.
     pub half_thickness: Option<f32>,
@@ -74,12 +74,21 @@ impl Sheet {
         self.derived.bvh(&AtomicBool::new(false)).expect("it was built with the sheet")
     }
 
-    pub fn bounds(&self) -> Bounds {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.derived, &other.derived)
+    }
+
+    /// Its tree of boxes, for a device to walk with no stack.
+    pub fn flattened(&self) -> Vec<[f32; 4]> {
+        self.tree().flattened()
+    }
+
+    pub(crate) fn bounds(&self) -> Bounds {
         self.tree().bounds()
     }
 
     /// The first and the last place where a path crosses it.
-    pub fn crossings(&self, from: Vec3, to: Vec3) -> Option<[Crossing; 2]> {
+    pub(crate) fn crossings(&self, from: Vec3, to: Vec3) -> Option<[Crossing; 2]> {
         let mut found: Option<[Crossing; 2]> = None;
         self.tree().visit(Bounds::new(from.min(to), from.max(to)), |corners| {
             if let Some(crossing) = crossing(corners, from, to) {
@@ -92,7 +101,7 @@ impl Sheet {
     }
 
     /// The first triangle that a path crosses, or else the nearest that it ends within `margin` over.
-    pub fn obstruction(&self, from: Vec3, to: Vec3, margin: f32) -> Option<Obstruction> {
+    pub(crate) fn obstruction(&self, from: Vec3, to: Vec3, margin: f32) -> Option<Obstruction> {
         let mut found = None;
         let mut soonest = f32::INFINITY;
         let region = Bounds::new(from.min(to - margin), from.max(to + margin));
@@ -119,17 +128,17 @@ impl Sheet {
     }
 
     /// Calls `visit` on every triangle in `region`, and on some others.
-    pub fn visit(&self, region: Bounds, visit: impl FnMut(&[Vec3; 3])) {
+    pub(crate) fn visit(&self, region: Bounds, visit: impl FnMut(&[Vec3; 3])) {
         self.tree().visit(region, visit);
     }
 
     /// The nearest point of its triangles, if there is one within `limit`.
-    pub fn nearest(&self, point: Vec3, limit: f32) -> Option<Vec3> {
+    pub(crate) fn nearest(&self, point: Vec3, limit: f32) -> Option<Vec3> {
         self.tree().nearest_within(point, limit)
     }
 
     /// Whether a point is within a solid.
-    pub fn encloses(&self, point: Vec3) -> bool {
+    pub(crate) fn encloses(&self, point: Vec3) -> bool {
         self.half_thickness.is_none() && self.tree().winding(point) > 0.5
     }
 }

@@ -102,7 +102,7 @@ pub struct Wetting {
 
 impl Traffic {
     /// All that joins a liquid of `count` particles, within `budget` bytes.
-    pub(super) fn emit(
+    pub fn emit(
         &self,
         liquid: &Liquid,
         mut count: usize,

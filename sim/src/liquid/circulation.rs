@@ -8,6 +8,7 @@
 //! Without that, a whirl would lose `½ (ω dt)²` of its speed in each step.
 
 use fearless_simd::prelude::*;
+use glam::Vec3;
 
 use super::extrapolate::Update;
 use crate::constants::{MAX_STEP_STRAIN, MAX_WHIRL_SHIFT, MIN_FACE_WEIGHT};
@@ -17,21 +18,23 @@ use crate::simd::{splat, vectorised};
 
 impl Update<'_> {
     /// `solved` has each axis's change and displacement, both times its weight, and that weight. The displacement is without
-    /// the shift, whose potential is `correction`.
+    /// the shift, whose potential is `correction`. Returns the momentum that it has added.
     pub(super) fn keep_circulation(
         &self,
         occupancy: &Occupancy,
         correction: &Field,
         solved: &mut [[Field; 3]; 3],
-    ) {
+    ) -> Vec3 {
+        let mut momentum = Vec3::ZERO;
         let Occupancy { tiles, level, .. } = occupancy;
         let centred = [0, 1, 2].map(|axis| self.centred(occupancy, correction, axis, &solved[axis]));
         for (axis, [change, _, weight]) in solved.iter_mut().enumerate() {
-            tiles.update([change], |tile, [change]| {
+            let by_tile = tiles.update([change], |tile, [change]| {
                 let centred =
                     centred.each_ref().map(|fields| fields.each_ref().map(|field| field.around(tiles, tile)));
                 let wet = level.wet.around(tiles, tile);
                 vectorised!(|simd| {
+                    let mut added = splat(simd, 0.0);
                     for (i, change) in change.iter_mut().enumerate() {
                         let share =
                             wet.at(simd, i) * wet.below(simd, axis, i) * weight.tile(tile)[i].load(simd);
@@ -45,10 +48,15 @@ impl Update<'_> {
                             gain += strain.max(-MAX_STEP_STRAIN).min(MAX_STEP_STRAIN) * shift;
                         }
                         change.store((share * gain).mul_add(self.step.dt.recip(), change.load(simd)));
+                        let mass = self.faces.weight[axis].tile(tile)[i].load(simd);
+                        added += share.simd_gt(0.0).select(mass * gain, splat(simd, 0.0));
                     }
-                });
+                    added.reduce_sum()
+                })
             });
+            momentum[axis] = by_tile.iter().sum::<f32>() / self.step.dt;
         }
+        momentum
     }
 
     /// The displacement and the shift along `axis`, at the centres.

@@ -11,6 +11,7 @@
 //! It keeps the share `s` of those values, and takes the rest from the weighted mean of its six neighbours'.
 
 use fearless_simd::prelude::*;
+use glam::Vec3;
 
 use super::Faces;
 use super::backend::Step;
@@ -55,14 +56,15 @@ impl Update<'_> {
             dilation::add_compression(occupancy, moved, &mut excess);
         }
         let correction = correct(excess)?;
+        let mut whirl_gain = Vec3::ZERO;
         if self.step.dt > 0.0 {
-            self.keep_circulation(occupancy, &correction, &mut solved);
+            whirl_gain = self.keep_circulation(occupancy, &correction, &mut solved);
         }
         self.shift(tiles, &correction, &mut solved);
         let mut extended = [0, 1, 2].map(|axis| self.extend(tiles, boundary, axis, &solved[axis]));
         extend_within_sides(self, occupancy, &solved, &mut extended);
         if let Some(masses) = self.masses {
-            self.keep_momentum(occupancy, masses, &solved, &mut extended);
+            self.keep_momentum(occupancy, masses, &solved, whirl_gain, &mut extended);
         }
         drop(solved);
         for (axis, face, displacement) in

@@ -27,7 +27,7 @@ mod step;
 mod tension;
 mod to_particles;
 mod viscosity;
-mod walls;
+pub(crate) mod walls;
 
 use pressure::Faces;
 pub use settings::{Liquid, Transfer};

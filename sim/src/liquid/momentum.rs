@@ -1,4 +1,4 @@
-//! Keeps momentum in cut cells.
+//! Keeps momentum where there are bodies.
 //!
 //! The solve trades momentum with bodies through each face's mass `M = w θ`. The particles take their change of velocity
 //! through the mass `m` that they gave the face. Beside a body the two differ, and the change `a` that the particles get is
@@ -6,67 +6,113 @@
 //!
 //! `δ = Σ M (s − ā) / Σ m`, with `ā = Σ m a / Σ m`.
 //!
-//! That is zero for liquid at rest or in free fall, whatever the particles' masses are.
+//! That is zero for liquid at rest or in free fall, whatever the particles' masses are. It leaves out `(Σ M − Σ m) ā`, which is
+//! too noisy to mend in one tile. So what is still missing is summed over all tiles, and spread over the whole liquid.
+
+use fearless_simd::prelude::*;
+use glam::Vec3;
 
 use super::extrapolate::Update;
 use crate::constants::MIN_TILE_MASS;
-use crate::grid::{Field, Tiles};
+use crate::grid::Field;
 use crate::markers::Occupancy;
-use crate::simd::floats_mut;
+use crate::simd::{splat, vectorised};
+
+/// One tile's sums along one axis.
+struct Balance {
+    /// `Σ m` and `Σ m a`.
+    carried: f32,
+    carried_gain: f32,
+    /// `Σ M` and `Σ M s`.
+    solved: f32,
+    solved_gain: f32,
+}
+
+impl Balance {
+    /// `ā`.
+    fn mean(&self) -> f32 {
+        self.carried_gain / self.carried.max(f32::MIN_POSITIVE)
+    }
+
+    /// `δ`.
+    fn shift(&self) -> f32 {
+        let missing = self.solved_gain - self.solved * self.mean();
+        f32::from(self.carried > 0.0) * missing / self.carried.max(self.solved).max(MIN_TILE_MASS)
+    }
+
+    /// The momentum that the particles lack. A mean change between rest and a free `fall` counts as exact.
+    fn missing(&self, fall: f32) -> f32 {
+        let exact = self.mean().clamp(fall.min(0.0), fall.max(0.0));
+        self.solved_gain - self.carried_gain - (self.solved - self.carried) * exact
+    }
+}
 
 impl Update<'_> {
-    /// `solved` and `extended` are the change, the displacement and the weight, before and after the extrapolation.
+    /// `solved` and `extended` are the change, the displacement and the weight, before and after the extrapolation. The
+    /// `whirl_gain` is the momentum in those that no force gave.
     pub(super) fn keep_momentum(
         &self,
         Occupancy { tiles, boundary, .. }: &Occupancy,
         masses: &[Field; 3],
         solved: &[[Field; 3]; 3],
+        whirl_gain: Vec3,
         extended: &mut [[Field; 3]; 3],
     ) {
         let is_cut = boundary.is_cut(tiles);
-        if !is_cut.contains(&true) {
-            return;
-        }
-        for (axis, [change, _, known]) in extended.iter_mut().enumerate() {
+        for (axis, extended) in extended.iter_mut().enumerate() {
+            let balances =
+                tiles.update([], |tile, []| self.balance(tile, axis, &masses[axis], &solved[axis], extended));
+            let shift_of = |tile: usize| if is_cut[tile] { balances[tile].shift() } else { 0.0 };
+            let fall = self.step.dt * self.step.gravity[axis];
+            let mut missing = -whirl_gain[axis];
+            let mut carried = 0.0;
+            for (tile, balance) in balances.iter().enumerate() {
+                missing += balance.missing(fall) - balance.carried * shift_of(tile);
+                carried += balance.carried;
+            }
+            let spread = missing / f32::max(carried, MIN_TILE_MASS);
+            let [change, _, known] = extended;
             tiles.update([change], |tile, [change]| {
-                if is_cut[tile] {
-                    let faces = TileFaces { tiles, tile, axis, masses: &masses[axis], known };
-                    self.keep_in_tile(&faces, &solved[axis], floats_mut(change));
-                }
+                let shift = shift_of(tile) + spread;
+                vectorised!(|simd| {
+                    for (change, known) in change.iter_mut().zip(known.tile(tile)) {
+                        change.store(known.load(simd).mul_add(shift, change.load(simd)));
+                    }
+                });
             });
         }
     }
 
-    fn keep_in_tile(&self, faces: &TileFaces, [solved, _, trusted]: &[Field; 3], changes: &mut [f32]) {
-        let TileFaces { tiles, tile, axis, masses, known } = *faces;
-        let mut particle_mass = 0.0;
-        let mut particle_gain = 0.0;
-        let mut solved_mass = 0.0;
-        let mut solved_gain = 0.0;
-        for (face, change) in tiles.cells_of(tile).zip(&*changes) {
-            let smoothed = (1.0 - self.step.flip_ratio) * self.velocity[axis][face];
-            particle_mass += known[face] * masses[face];
-            particle_gain += known[face] * masses[face] * (change - smoothed);
-            if trusted[face] > 0.0 {
+    fn balance(
+        &self,
+        tile: usize,
+        axis: usize,
+        masses: &Field,
+        [solved, _, trusted]: &[Field; 3],
+        [change, _, known]: &[Field; 3],
+    ) -> Balance {
+        vectorised!(|simd| {
+            let mut sums = [splat(simd, 0.0); 4];
+            for (i, change) in change.tile(tile).iter().enumerate() {
+                let smoothed = self.velocity[axis].tile(tile)[i].load(simd) * (1.0 - self.step.flip_ratio);
+                let carried = known.tile(tile)[i].load(simd) * masses.tile(tile)[i].load(simd);
+                sums[0] += carried;
+                sums[1] += carried * (change.load(simd) - smoothed);
                 // Drag makes a face heavier in the solve, but gives it no more liquid.
-                let mass = self.faces.weight[axis][face] / self.faces.inverse_theta[axis][face].max(1.0);
-                solved_mass += mass;
-                solved_gain += mass * (solved[face] / trusted[face] - smoothed);
+                let mass = self.faces.weight[axis].tile(tile)[i].load(simd)
+                    / self.faces.inverse_theta[axis].tile(tile)[i].load(simd).max(1.0);
+                let trusted = trusted.tile(tile)[i].load(simd);
+                let mass = trusted.simd_gt(0.0).select(mass, splat(simd, 0.0));
+                sums[2] += mass;
+                sums[3] +=
+                    mass * (solved.tile(tile)[i].load(simd) / trusted.max(f32::MIN_POSITIVE) - smoothed);
             }
-        }
-        if particle_mass > 0.0 {
-            let missing = solved_gain - solved_mass * particle_gain / particle_mass;
-            let shift = missing / f32::max(particle_mass.max(solved_mass), MIN_TILE_MASS);
-            tiles.cells_of(tile).zip(changes).for_each(|(face, change)| *change += known[face] * shift);
-        }
+            Balance {
+                carried: sums[0].reduce_sum(),
+                carried_gain: sums[1].reduce_sum(),
+                solved: sums[2].reduce_sum(),
+                solved_gain: sums[3].reduce_sum(),
+            }
+        })
     }
-}
-
-/// One tile's faces across one axis.
-struct TileFaces<'a> {
-    tiles: &'a Tiles,
-    tile: usize,
-    axis: usize,
-    masses: &'a Field,
-    known: &'a Field,
 }

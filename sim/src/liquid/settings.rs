@@ -124,9 +124,11 @@ impl Liquid {
         }
     }
 
-    /// The host sorts the air, so a GPU must send it every cell's kind and wait. A liquid alone is spared that, and has no air.
+    /// The host sorts the air, so a GPU must send it every cell's kind and wait. One plain block of liquid alone is
+    /// spared that, since it holds no air and nothing brings any.
     pub fn has_air_on_gpu(&self, has_obstacles: bool) -> bool {
-        has_obstacles || self.separates
+        let is_one_block = matches!(&self.fills[..], [fill] if fill.shape.as_primitive().is_some());
+        has_obstacles || self.separates || !self.inflows.is_empty() || !is_one_block
     }
 
     /// Whether a body is thin-walled on its grid.
@@ -143,6 +145,11 @@ impl Liquid {
         };
         let has_plain_particles = matches!(self.transfer, Transfer::Flip(_) | Transfer::Pic | Transfer::Apic);
         has_plain_particles && !bodies.iter().any(needs_volume)
+    }
+
+    /// Whether it does so, and any of the bodies is one.
+    pub fn meets_thin_walls(&self, bodies: &[LinkedBody]) -> bool {
+        self.has_thin_walls(bodies) && bodies.iter().any(|body| self.is_thin_wall(body))
     }
 
     pub fn is_level_set(&self) -> bool {
@@ -311,9 +318,9 @@ impl Fluid for Liquid {
                 Some(CpuOnly::because("no GPU kernel has several densities"))
             }
             _ => bodies.iter().enumerate().find_map(|(index, body)| {
-                let is_thin = self.is_thin_wall(body) && self.has_thin_walls(bodies);
+                let is_thin = self.is_viscous() && self.is_thin_wall(body) && self.has_thin_walls(bodies);
                 let reason =
-                    self.cpu_coupling(body).or(is_thin.then_some("its walls are thinner than a cell"))?;
+                    self.cpu_coupling(body).or(is_thin.then_some("viscous liquid drags on its thin walls"))?;
                 Some(CpuOnly { body: Some(index), reason })
             }),
         }

@@ -24,6 +24,9 @@ use crate::solver::{Energy, Fluid};
 
 /// The longest step, as a share of `√(cell / gravity)`. Beyond 1, the shortest surface waves grow.
 const GRAVITY_WAVE_CFL: f32 = 0.7;
+/// The longest step with a bubble, as a share of `√(diameter / gravity)`. A step swells it by the square of that share, and the
+/// volume correction is a step behind.
+const BUBBLE_CFL: f32 = 0.08;
 /// The longest step under surface tension, as a share of `√(density × cell³ / tension)`.
 const CAPILLARY_CFL: f32 = 0.6;
 /// A frame is left as it is once the liquid has this share of its volume.
@@ -134,6 +137,12 @@ impl GridLiquid {
     /// The steps a second that surface waves need under `gravity`.
     pub fn wave_rate(&self, gravity: f32) -> f32 {
         (gravity / self.domain.cell()).sqrt() / GRAVITY_WAVE_CFL
+    }
+
+    /// The steps a second that rising bubbles need under `gravity`.
+    pub fn bubble_rate(&self, gravity: f32) -> f32 {
+        let rate = |diameter: f32| (gravity / (diameter * self.domain.cell())).sqrt() / BUBBLE_CFL;
+        self.air.smallest_bubble(self.domain.is_flat()).map_or(0.0, rate)
     }
 
     /// The steps a second that capillary waves need. Viscosity damps the shortest (Galusinski and Vigneaux

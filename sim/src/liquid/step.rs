@@ -65,6 +65,7 @@ impl Solver for FlipSolver {
         let travel = settings.cfl * settings.cell;
         pace.require(Part::Gravity, self.liquid.wave_rate(pace.gravity()));
         pace.require(Part::Fluid, self.liquid.capillary_rate());
+        pace.require(Part::Gravity, self.liquid.bubble_rate(pace.gravity()));
         pace.follow_bodies(self.immersed.resolved(), BODY_CFL * settings.cell);
         if settings.is_viscous() {
             let linked = pace.linked;

@@ -31,7 +31,8 @@ pub(super) struct Supports<'a> {
 impl<'a> Supports<'a> {
     pub fn of(wall: &Obstacle, domain: &'a Domain, near: impl Iterator<Item = &'a Obstacle>) -> Self {
         let keeps_film = |other: &&Obstacle| match other.sheet {
-            Some(_) => wall.has_film() && other.motion != Motion::Dynamic,
+            // Of two loose walls, the upper lies on the lower.
+            Some(_) => wall.has_film() && (other.motion != Motion::Dynamic || other.centre.y < wall.centre.y),
             None => wall.has_film() || other.has_film(),
         };
         let bodies = near.filter(|other| !(wall.bars_film || other.bars_film)).filter(keeps_film).collect();

@@ -6,14 +6,17 @@
 //! give each cell its true volume.
 
 mod anchors;
+mod listing;
 mod nook;
 mod parted_tile;
 mod parting;
 mod siding;
 mod wall;
 
+pub use listing::{WallCell, WallLister};
 pub(crate) use nook::{Layers, Nook};
-pub(crate) use parted_tile::{PartedTile, Side};
+pub(crate) use parted_tile::PartedTile;
+pub use parted_tile::Side;
 pub(crate) use parting::{Parting, StaticPartings, WallFace};
 pub(crate) use siding::{SidedBucket, Siding, Sidings};
 pub(crate) use wall::{Contact, Wall, blocks};

@@ -7,11 +7,10 @@
 use glam::{BVec4A, IVec3, Vec3, Vec4};
 
 use super::Side;
+use crate::constants::LEAST_SIDED_WEIGHT;
 use crate::grid::{Field, Tiles};
 
 pub(super) const CORNERS: usize = 8;
-/// Every sample that a particle sees has at least this weight along each axis, so that some always count.
-const LEAST_WEIGHT: f32 = 1e-3;
 
 /// Bit `a` of a corner's number says whether it is high along axis `a`.
 pub(super) fn corner_offset(corner: usize) -> IVec3 {
@@ -75,7 +74,8 @@ fn ones(set: u8) -> Vec4 {
 /// The bilinear weights of a cube's lines along `axis`. Past the outermost centres, the liquid is mirrored.
 #[inline(always)]
 fn across(offset: Vec3, axis: usize) -> Vec4 {
-    let [u, v] = [1, 2].map(|turn| offset[(axis + turn) % 3].clamp(LEAST_WEIGHT, 1.0 - LEAST_WEIGHT));
+    let [u, v] =
+        [1, 2].map(|turn| offset[(axis + turn) % 3].clamp(LEAST_SIDED_WEIGHT, 1.0 - LEAST_SIDED_WEIGHT));
     Vec4::new(1.0 - u, u, 1.0 - u, u) * Vec4::new(1.0 - v, 1.0 - v, v, v)
 }
 
@@ -128,7 +128,7 @@ impl Nook {
     /// A particle's weights for the low and the high four centres along Z. They sum to 1, if it sees any.
     #[inline(always)]
     pub fn centre_weights(&self, offset: Vec3) -> [Vec4; 2] {
-        let along = offset.z.clamp(LEAST_WEIGHT, 1.0 - LEAST_WEIGHT);
+        let along = offset.z.clamp(LEAST_SIDED_WEIGHT, 1.0 - LEAST_SIDED_WEIGHT);
         let low = across(offset, 2) * ones(self.seen) * (1.0 - along);
         let high = across(offset, 2) * ones(self.seen >> 4) * along;
         let scale = (low + high).element_sum().max(f32::MIN_POSITIVE).recip();
@@ -139,7 +139,8 @@ impl Nook {
     /// the weight.
     #[inline(always)]
     pub fn face_weights(&self, offset: Vec3, axis: usize) -> (Layers, Vec3) {
-        let tents = (1.0 - (offset[axis] - Vec3::new(-0.5, 0.5, 1.5)).abs()).max(Vec3::splat(LEAST_WEIGHT));
+        let tents =
+            (1.0 - (offset[axis] - Vec3::new(-0.5, 0.5, 1.5)).abs()).max(Vec3::splat(LEAST_SIDED_WEIGHT));
         let across = across(offset, axis);
         let of = |sets: [u8; 3], layer: usize| across * ones(sets[layer]) * tents[layer];
         let open = [of(self.open[axis], 0), of(self.open[axis], 1), of(self.open[axis], 2)];

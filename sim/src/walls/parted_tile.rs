@@ -5,19 +5,17 @@ use rustc_hash::FxHashMap;
 
 use super::Wall;
 use super::anchors::{ANCHOR_DEPTH, Supports};
-use crate::constants::{FILM, SEAL_REACH};
+use crate::constants::{FILM, SEAL_REACH, WALL_NUDGE_X, WALL_NUDGE_Y, WALL_NUDGE_Z};
 use crate::cut_cells::Obstacle;
 use crate::geometry::Bounds;
 use crate::grid::{Domain, EDGE, keys_between};
 
-/// Walls see every centre this far off, so that one on the grid's planes does not pass through centres.
-const NUDGE: Vec3 = Vec3::new(0.0031, 0.0047, 0.0023);
 /// In cells from a wall's envelope: centres this near may be anchored on its other side.
 const ANCHOR_REACH: f32 = 1.5;
 /// In cells: a triangle this near to a cube may touch it. It covers the nudge, and the shift of a last layer's centres.
 const TOUCH_SLACK: f32 = 0.02;
 /// In cells: the bodies this near to a tile decide its sides.
-const TILE_REACH: f32 = 3.5;
+pub(super) const TILE_REACH: f32 = 3.5;
 /// A wall is at most this far from a centre whose face it closes.
 const MAX_DISTANCE: f32 = 2.0;
 /// A wall that is farther outside the tank than this does not count.
@@ -27,7 +25,7 @@ const LEAST_COSINE: f32 = 0.2;
 
 /// A face that a wall closes, as one of its two cells has it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Side {
+pub struct Side {
     /// Within the tile.
     pub cell: usize,
     pub axis: usize,
@@ -40,6 +38,8 @@ pub(crate) struct Side {
     pub normal: Vec3,
     /// The area of the face that stays open. There is none unless it leads into a film.
     pub gap: f32,
+    /// Whether the cell is the film's end of such a face.
+    pub is_film: bool,
 }
 
 impl Side {
@@ -144,7 +144,8 @@ fn touched_cubes(wall: &Wall, domain: &Domain, corner: IVec3, [first, last]: [IV
 /// Where walls see a cell's centre. That of a last layer which the tank cuts short is kept within the tank.
 pub(super) fn centre_of(domain: &Domain, cell: IVec3) -> Vec3 {
     let centre = cell.as_vec3() + 0.5;
-    Vec3::select(cell.as_vec3().cmplt(domain.extent), centre.min(domain.extent - SEAL_REACH), centre) - NUDGE
+    let nudge = Vec3::new(WALL_NUDGE_X, WALL_NUDGE_Y, WALL_NUDGE_Z);
+    Vec3::select(cell.as_vec3().cmplt(domain.extent), centre.min(domain.extent - SEAL_REACH), centre) - nudge
 }
 
 impl PartedTile {
@@ -218,12 +219,12 @@ fn part_link(
     let is_inner = cells[0][axis] >= 0 && (cells[1][axis] as f32) < domain.extent[axis];
     let crossing = |[from, to]: [Vec3; 2]| Some((wall.crossings(from, to)?, from, to));
     // A link that only its anchors take around the wall leads into a film.
+    let gap_under = |end: usize| {
+        let [first, _] = wall.crossings(anchors[end], centres[end])?;
+        Some(first.share * anchors[end].distance(centres[end]) - ANCHOR_DEPTH - wall.half_thickness())
+    };
     let film = || {
         let found = (is_inner && anchors != centres).then(|| crossing(centres)).flatten()?;
-        let gap_under = |end: usize| {
-            let [first, _] = wall.crossings(anchors[end], centres[end])?;
-            Some(first.share * anchors[end].distance(centres[end]) - ANCHOR_DEPTH - wall.half_thickness())
-        };
         Some((found, (0..2).filter_map(gap_under).fold(FILM, f32::max)))
     };
     let ((crossings, from, to), gap) = crossing(anchors).map(|found| (found, 0.0)).or_else(film)?;
@@ -236,6 +237,7 @@ fn part_link(
         let to_middle = sign * (along[end] - (cells[end][axis] as f32 + 0.5));
         let distance = to_middle - wall.half_thickness() / normal[axis].abs().max(LEAST_COSINE);
         let distance = distance.clamp(-MAX_DISTANCE, MAX_DISTANCE);
-        Side { cell: 0, axis, is_high: end == 0, obstacle: 0, distance, normal, gap }
+        let is_film = gap > 0.0 && gap_under(end).is_some();
+        Side { cell: 0, axis, is_high: end == 0, obstacle: 0, distance, normal, gap, is_film }
     }))
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::nook::{CORNERS, corner_offset};
 use super::parted_tile::{CUBES, cube_index};
 use super::{PartedTile, Side};
-use crate::constants::FILM;
+use crate::constants::{FILM, MIN_TRUSTED_CAPACITY};
 use crate::crew;
 use crate::cut_cells::{Boundary, Obstacle};
 use crate::grid::{Domain, SLOTS, Tiles, slot_offset};
@@ -67,7 +67,7 @@ impl Parting {
         self.is_near.get(tile) == Some(&true)
     }
 
-    fn tile(&self, tile: usize) -> Option<&PartedTile> {
+    pub(super) fn tile(&self, tile: usize) -> Option<&PartedTile> {
         self.tiles.get(tile)?.as_deref()
     }
 
@@ -142,6 +142,10 @@ impl Parting {
             let slivers: Vec3 = sides.iter().map(|side| side.sliver() * Vec3::AXES[side.axis]).sum();
             let surplus = 0.5 * (slivers.element_sum() - slivers).max(Vec3::splat(FILM - 1.0));
             boundary.capacity[cell] *= (1.0 + slivers).max(Vec3::ZERO).element_product();
+            // The cells beside a film take its particles, so its own density would show air.
+            if sides.iter().any(|side| side.is_film) {
+                boundary.capacity[cell] = boundary.capacity[cell].min(MIN_TRUSTED_CAPACITY);
+            }
             (0..3).for_each(|axis| {
                 boundary.surplus[axis][cell] = added(boundary.surplus[axis][cell], surplus[axis])
             });

@@ -2,16 +2,10 @@
 
 use glam::{Affine3A, Quat, Vec3};
 
-use crate::constants::{SEAL, SEAL_REACH, WALL_MARGIN};
+use crate::constants::{CLEAR_SHARE, FILM_SHIFT, SEAL, SEAL_REACH, WALL_MARGIN};
 use crate::cut_cells::Obstacle;
 use crate::geometry::{Bounds, Crossing, Sheet};
 use crate::grid::Domain;
-
-/// A body with a film sees a particle on the tank's wall as this far beyond it. So it never pins one there, and passes over
-/// it instead. The shift fades out over a cell.
-const FILM_SHIFT: f32 = 0.2;
-/// A particle that is pushed out to the margin counts as clear from this share of it.
-const CLEAR_SHARE: f32 = 0.9;
 
 pub(crate) struct Wall<'a> {
     pub obstacle: &'a Obstacle,
@@ -20,7 +14,7 @@ pub(crate) struct Wall<'a> {
     to_shape: Affine3A,
     turn: Quat,
     /// If it seals, this box leaves out the cracks between it and the tank.
-    sealed: Bounds,
+    pub sealed: Bounds,
 }
 
 /// Where a particle belongs that has met a wall.

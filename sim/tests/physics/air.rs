@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_sim::Frame;
-use flotsam_sim::geometry::{Pose, Shape};
+use flotsam_sim::geometry::{Mesh, Pose, Shape};
 use flotsam_sim::liquid::{Emitter, EmitterKind};
 use flotsam_sim::rigid::{Body, Motion};
 use glam::{Quat, Vec3, vec3};
@@ -122,9 +122,25 @@ fn a_bubble_keeps_its_volume_as_it_rises() {
     };
     let start = air_under(&frames[0], 0.55);
     assert_near("the bubble at the start", start / sphere.mass().volume as f32, 1.0, 0.1);
-    // It moves a quarter of its size in a step, and the correction is a step behind.
-    let shares = || frames.iter().map(|frame| air_under(frame, 0.55) / start);
-    shares().for_each(|share| assert_near("the share of its volume", share, 1.0, 0.2));
-    assert_near("the mean share", mean(shares()), 1.0, 0.1);
+    for frame in &frames {
+        assert_near("the share of its volume", air_under(frame, 0.55) / start, 1.0, 0.05);
+    }
     assert!(air_under(last(&frames), 0.15) < 0.1 * start);
+}
+
+/// The pool outside has a free surface of its own, which must not make the chamber's air rigid.
+#[test]
+fn a_nozzle_fills_a_sealed_chamber_beside_a_pool() {
+    const CELL: f32 = 0.025;
+    let mut scene = pool(vec3(0.8, 0.6, 0.5), vec3(0.2, 0.1, 0.5), CELL);
+    let walls = Mesh::clone(cuboid(vec3(0.31, 0.4, 0.31)).mesh());
+    let chamber = Body::new(Arc::new(Shape::shell(walls, 1e-3)), Pose::at(vec3(0.55, 0.26, 0.25)));
+    scene.bodies.push(Body { motion: Motion::Static, ..chamber });
+    let jet = block(vec3(0.5, 0.3, 0.2), vec3(0.6, 0.35, 0.3));
+    liquid(&mut scene).inflows.push(Emitter { velocity: vec3(0.0, -0.6, 0.0), ..jet });
+    let frames = run(&scene, 3.0);
+    let frame = last(&frames);
+    let poured = (water(frame).count() as f64 * water(frame).particle_volume()) as f32;
+    assert_near("the poured volume", poured, 0.01 + 0.018, 0.002);
+    assert_near("the share that takes up room", volume(&scene, frame) / poured, 1.0, 0.04);
 }

@@ -1,12 +1,13 @@
 //! Generated scenes against the laws that every scene obeys. `FLOTSAM_SEEDS=0..300` runs other seeds than the usual few.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::Instant;
 
-use flotsam_sim::liquid::{EmitterKind, Liquid};
+use flotsam_sim::liquid::{Emitter, EmitterKind, Liquid};
 use flotsam_sim::rigid::Motion;
 use flotsam_sim::{Balance, Error, Frame, World};
-use glam::{DMat3, DVec3};
+use glam::{DMat3, DVec3, Vec3};
 use rayon::prelude::*;
 
 use crate::generator::{FRAMES, Generated};
@@ -42,8 +43,9 @@ fn totals(made: &Generated, frame: &Frame) -> (Balance, f64) {
         potential -= mass * made.gravity.as_dvec3().dot(point);
     };
     let liquid = water(frame);
+    let loss = liquid.rounding_loss();
     for (position, velocity) in liquid.positions().zip(liquid.velocities()) {
-        add(1000.0 * liquid.particle_volume(), position.as_dvec3(), velocity.as_dvec3());
+        add(1000.0 * liquid.particle_volume(), position.as_dvec3(), (velocity + loss).as_dvec3());
     }
     let mut spin_energy = 0.0;
     for (body, at) in
@@ -69,14 +71,6 @@ fn broken_law(made: &Generated, first: &Frame, number: usize, frame: &Frame) -> 
     if let Some(stray) = liquid.positions().find(|&position| !tank.contains(position)) {
         return Some(format!("liquid at {stray} has left the tank"));
     }
-    if let Some(buoy) = made.buoy {
-        let inward = frame.bodies[buoy].pose.inverse();
-        let room = made.scene.bodies[buoy].shape.bounds().grown(-0.2 * settings.cell);
-        let leaked = liquid.positions().filter(|&position| room.contains(inward.apply(position))).count();
-        if leaked > 0 {
-            return Some(format!("{leaked} particles are in the buoy"));
-        }
-    }
     let (start, start_energy) = totals(made, first);
     let (now, energy) = totals(made, frame);
     // An inflow pumps its liquid in against the depth over it, and may steer as much again.
@@ -85,14 +79,37 @@ fn broken_law(made: &Generated, first: &Frame, number: usize, frame: &Frame) -> 
     if !made.has_paddle() && energy > (1.0 + ENERGY_TOLERANCE) * (start_energy + supplied) {
         return Some(format!("its energy is {energy} J, from {start_energy} J and {supplied} J"));
     }
-    let is_isolated = made.gravity == glam::Vec3::ZERO
-        && settings.inflows.iter().all(|inflow| inflow.kind == EmitterKind::Drain);
+    let is_isolated =
+        made.gravity == Vec3::ZERO && settings.inflows.iter().all(|inflow| inflow.kind == EmitterKind::Drain);
     // A frame carries a body's acceleration on for half a step, which overshoots while the sudden start dies away.
     let has_settled = number >= SETTLING_FRAMES;
     (is_isolated
         && has_settled
         && now.momentum.distance(start.momentum) > MOMENTUM_TOLERANCE * start.momentum.length())
     .then(|| format!("its momentum is {}, from {}", now.momentum, start.momentum))
+}
+
+/// The particles that have got into the buoy. An inflow is no solid, so one that the buoy passes over may emit inside it. Those
+/// particles are kept in `born_inside`.
+fn leaked(made: &Generated, [before, frame]: [&Frame; 2], born_inside: &mut HashSet<u32>) -> usize {
+    let Some(buoy) = made.buoy else { return 0 };
+    let settings = made.scene.fluid::<Liquid>().unwrap();
+    let bounds = made.scene.bodies[buoy].shape.bounds();
+    let swept = bounds.moved(before.bodies[buoy].pose).union(bounds.moved(frame.bodies[buoy].pose));
+    let is_swept =
+        |inflow: &Emitter| !inflow.shape.bounds().moved(inflow.pose).intersection(swept).is_empty();
+    let newest = water(before).ids().unwrap().into_iter().max();
+    let inward = frame.bodies[buoy].pose.inverse();
+    let room = bounds.grown(-0.2 * settings.cell);
+    let particles = water(frame).ids().unwrap().into_iter().zip(water(frame).positions());
+    let inside: Vec<u32> =
+        particles.filter(|&(_, at)| room.contains(inward.apply(at))).map(|(id, _)| id).collect();
+    if settings.inflows.iter().any(is_swept) {
+        let all = water(frame).ids().unwrap().into_iter().zip(water(frame).positions());
+        let is_born = |&(id, at): &(u32, Vec3)| Some(id) > newest && bounds.contains(inward.apply(at));
+        born_inside.extend(all.filter(is_born).map(|(id, _)| id));
+    }
+    inside.iter().filter(|id| !born_inside.contains(id)).count()
 }
 
 fn try_seed(seed: u64) -> Outcome {
@@ -102,6 +119,8 @@ fn try_seed(seed: u64) -> Outcome {
     let mut outcome = Outcome::default();
     let mut world = World::new(made.scene.clone(), &GO).unwrap();
     let first = world.frame().unwrap();
+    let mut before = first.clone();
+    let mut born_inside = HashSet::new();
     for number in 0..FRAMES {
         let drives: Vec<_> = (0..=4)
             .map(|sample| made.drive((number as f32 + sample as f32 / 4.0) * made.frame_seconds))
@@ -123,9 +142,12 @@ fn try_seed(seed: u64) -> Outcome {
         let frame = world.frame().unwrap();
         outcome.speed = outcome.speed.max(water(&frame).top_speed() / usual_speed);
         if outcome.broken.is_none() {
-            outcome.broken =
-                broken_law(&made, &first, number, &frame).map(|law| format!("frame {number}: {law}"));
+            let leaked = leaked(&made, [&before, &frame], &mut born_inside);
+            let leak = (leaked > 0).then(|| format!("{leaked} particles are in the buoy"));
+            let law = leak.or_else(|| broken_law(&made, &first, number, &frame));
+            outcome.broken = law.map(|law| format!("frame {number}: {law}"));
         }
+        before = frame;
     }
     outcome.seconds = began.elapsed().as_secs_f32();
     let Outcome { speed, steps, retakes, seconds, stop, broken } = &outcome;

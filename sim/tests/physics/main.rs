@@ -28,6 +28,7 @@ mod surface;
 mod tanks;
 mod thin_walls;
 mod transfers;
+mod vessels;
 mod viscosity;
 mod walls;
 mod waves;

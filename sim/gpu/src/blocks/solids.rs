@@ -1,10 +1,11 @@
-//! Bodies as signed distances on the device. A mesh's voxels go there once, and poses at every step.
+//! Bodies as signed distances on the device. A mesh's voxels and a thin wall's triangles go there once, and poses at every step.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use flotsam_sim::Error;
-use flotsam_sim::device::{self, Distance, DistanceField};
-use flotsam_sim::geometry::Primitive;
+use flotsam_sim::device::{self, Distance, DistanceField, Domain};
+use flotsam_sim::geometry::{Primitive, Sheet};
 use flotsam_sim::rigid::Motion;
 use glam::{IVec3, Vec3, vec3};
 
@@ -17,6 +18,9 @@ const VOXELS: u32 = 3;
 const STATIC: u32 = 0;
 const KEYFRAMED: u32 = 1;
 const DYNAMIC: u32 = 2;
+const NO_TREE: u32 = u32::MAX;
+/// In cells. It stands for infinity, which shaders may not be given.
+const FAR: f32 = 1e30;
 
 shared_struct! {
     Obstacle in "solids" {
@@ -31,6 +35,8 @@ shared_struct! {
         spin: Vec3, seals: u32,
         motion_rotation: [f32; 4],
         motion_translation: Vec3, bars_film: u32,
+        sealed_low: Vec3, tree: u32,
+        sealed_high: Vec3, half_thickness: f32,
     }
 }
 
@@ -38,11 +44,45 @@ shared_struct! {
     Obstacles in "solids" { count: u32, _after_count: [u32; 3] }
 }
 
+/// What a shape keeps among the voxels.
+#[derive(Clone)]
+enum Resident {
+    Field(Arc<DistanceField>),
+    Tree(Sheet),
+}
+
+impl Resident {
+    fn of(body: &device::Obstacle) -> impl Iterator<Item = Self> + Clone {
+        let field = match &body.solid.distance {
+            Distance::Field(field, _) => Some(Self::Field(field.clone())),
+            Distance::Primitive(_) => None,
+        };
+        field.into_iter().chain(body.sheet.clone().map(Self::Tree))
+    }
+
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Field(field), Self::Field(other)) => Arc::ptr_eq(field, other),
+            (Self::Tree(sheet), Self::Tree(other)) => sheet.is_same_as(other),
+            _ => false,
+        }
+    }
+
+    fn values(&self) -> Cow<'_, [f32]> {
+        match self {
+            Self::Field(field) => Cow::Borrowed(&field.values),
+            Self::Tree(sheet) => Cow::Owned(sheet.flattened().into_flattened()),
+        }
+    }
+}
+
 pub(crate) struct Solids {
     list: Buffer,
     voxels: Buffer,
-    /// The fields in `voxels`, and where each starts.
-    fields: Vec<(Arc<DistanceField>, usize)>,
+    /// What is in `voxels`, and where each starts.
+    residents: Vec<(Resident, usize)>,
+    /// The grid that thin walls part, if there is one.
+    pub parted: Option<Domain>,
 }
 
 impl Solids {
@@ -50,7 +90,8 @@ impl Solids {
         Ok(Self {
             list: work.array("the bodies", 1)?,
             voxels: work.array("the bodies' distances", 4)?,
-            fields: Vec::new(),
+            residents: Vec::new(),
+            parted: None,
         })
     }
 
@@ -67,12 +108,9 @@ impl Solids {
         extra_shapes: &[device::Obstacle],
     ) -> Result<(), Error> {
         let all = || bodies.iter().chain(extra_shapes);
-        let fields = all().filter_map(|body| match &body.solid.distance {
-            Distance::Field(field, _) => Some(field),
-            Distance::Primitive(_) => None,
-        });
-        if fields.clone().any(|field| self.start_of(field).is_none()) {
-            self.add_fields(work, fields)?;
+        let residents = all().flat_map(Resident::of);
+        if residents.clone().any(|resident| self.start_of(&resident).is_none()) {
+            self.add_residents(work, residents)?;
         }
         let list = all().map(|body| self.describe(body)).collect::<Result<Vec<_>, _>>()?;
         let header = Obstacles { count: bodies.len() as u32, ..Obstacles::default() };
@@ -82,30 +120,26 @@ impl Solids {
         Ok(())
     }
 
-    fn start_of(&self, field: &Arc<DistanceField>) -> Option<usize> {
-        self.fields.iter().find(|(known, _)| Arc::ptr_eq(known, field)).map(|(_, start)| *start)
+    fn start_of(&self, resident: &Resident) -> Option<u32> {
+        self.residents.iter().find(|(known, _)| known.is(resident)).map(|(_, start)| *start as u32)
     }
 
-    fn add_fields<'a>(
-        &mut self,
-        work: &mut Work,
-        fields: impl Iterator<Item = &'a Arc<DistanceField>>,
-    ) -> Result<(), Error> {
-        let mut end = 0;
-        // Bodies, masks and inflows are placed in turn, so the fields that are there stay.
-        let known: Vec<_> = self.fields.drain(..).map(|(field, _)| field).collect();
-        for field in known.into_iter().chain(fields.cloned()) {
-            if self.start_of(&field).is_none() {
-                let start = end;
-                end = start + field.values.len();
-                self.fields.push((field, start));
+    fn add_residents(&mut self, work: &mut Work, added: impl Iterator<Item = Resident>) -> Result<(), Error> {
+        // Bodies, masks and inflows are placed in turn, so those that are there stay.
+        let mut all: Vec<Resident> = self.residents.drain(..).map(|(resident, _)| resident).collect();
+        for resident in added {
+            if !all.iter().any(|known| known.is(&resident)) {
+                all.push(resident);
             }
         }
-        if let Err(error) = self.voxels.fit(end) {
-            self.fields.clear();
-            return Err(error);
+        let values: Vec<_> = all.iter().map(Resident::values).collect();
+        self.voxels.fit(values.iter().map(|values| values.len()).sum())?;
+        let mut start = 0;
+        for (resident, values) in all.iter().zip(&values) {
+            work.upload(&self.voxels, start, values);
+            self.residents.push((resident.clone(), start));
+            start += values.len();
         }
-        self.fields.iter().for_each(|(field, start)| work.upload(&self.voxels, *start, &field.values));
         Ok(())
     }
 
@@ -130,8 +164,16 @@ impl Solids {
             bars_film: body.bars_film.into(),
             motion_rotation: body.rigid_motion.rotation.to_array(),
             motion_translation: body.rigid_motion.position,
+            tree: NO_TREE,
             ..Obstacle::default()
         };
+        if let Some((sheet, domain)) = body.sheet.as_ref().zip(self.parted.as_ref()) {
+            let sealed = body.sealed_bounds(domain).expect("it is thin-walled");
+            described.tree = self.start_of(&Resident::Tree(sheet.clone())).expect("it has been uploaded");
+            described.sealed_low = sealed.min.max(Vec3::splat(-FAR));
+            described.sealed_high = sealed.max.min(Vec3::splat(FAR));
+            described.half_thickness = sheet.half_thickness.unwrap_or_default() / domain.cell();
+        }
         (described.form, described.measures) = match &solid.distance {
             Distance::Primitive(Primitive::Box { size }) => (BOX, *size),
             Distance::Primitive(Primitive::Sphere { radius }) => (SPHERE, Vec3::splat(*radius)),
@@ -142,7 +184,8 @@ impl Solids {
                 described.scale = *scale;
                 described.counts = field.counts;
                 described.voxel = field.voxel;
-                described.first_voxel = self.start_of(field).expect("every field has been uploaded") as u32;
+                described.first_voxel =
+                    self.start_of(&Resident::Field(field.clone())).expect("it has been uploaded");
                 (VOXELS, field.origin)
             }
         };

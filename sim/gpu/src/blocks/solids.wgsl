@@ -37,6 +37,12 @@ struct Obstacle {
     motion_translation: vec3f,
     // Whether no film is kept between it and what it touches.
     bars_film: u32,
+    // If it is thin-walled: the box to which it moves a particle before it sees it, where its tree starts among the
+    // voxels, and how far a shell reaches to each side of its triangles. Lengths are in cells.
+    sealed_low: vec3f,
+    tree: u32,
+    sealed_high: vec3f,
+    half_thickness: f32,
 }
 
 // Entries past `count` are shapes that are not in the way, and only have a distance.
@@ -47,6 +53,11 @@ struct Obstacles {
 
 @group(0) @binding(111) var<storage, read> obstacles: Obstacles;
 @group(0) @binding(112) var<storage, read> voxels: array<f32>;
+
+// Its signed distance is then only that of an envelope.
+fn is_thin_walled(body: u32) -> bool {
+    return obstacles.list[body].tree != NOBODY;
+}
 
 fn voxel_distance(body: u32, point: vec3f) -> f32 {
     let solid = &obstacles.list[body];
@@ -115,6 +126,14 @@ fn obstacle_normal(body: u32, point: vec3f) -> vec3f {
 fn velocity_at(body: u32, point: vec3f) -> vec3f {
     return obstacles.list[body].velocity
         + cross(obstacles.list[body].spin, point - obstacles.list[body].centre);
+}
+
+// A velocity without the part that goes into a body. A dynamic body pays for no momentum here, so it may stop a particle
+// but not throw it.
+fn stop_at(body: u32, point: vec3f, normal: vec3f, velocity: vec3f) -> vec3f {
+    let wall_speed: f32 = dot(normal, velocity_at(body, point));
+    let least: f32 = select(wall_speed, min(wall_speed, 0.0), obstacles.list[body].motion == DYNAMIC);
+    return velocity + max(least - dot(normal, velocity), 0.0) * normal;
 }
 
 fn bounds_meet(body: u32, low: vec3f, high: vec3f) -> bool {

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use bytemuck::{Pod, Zeroable};
 use flotsam_sim::device::{AirPlan, GridCells, TileCells};
 use flotsam_sim::{Error, Stage};
-use glam::IVec3;
+use glam::{IVec3, Vec3};
 
 use super::stages::Stages;
 use crate::runtime::{Bindings, Buffer, Launch, Work};
@@ -89,6 +89,21 @@ impl Stages {
         self.air.scratch.set(&mut self.work, cells)?;
         self.air.scratch.run(&mut self.work, "air.read_vacancies", &[&shared]);
         Ok(self.work.wait(&[(&self.air.scratch.buffer, 0..cells.len())], cancel)?.0.items(0))
+    }
+
+    /// Waits for how much of the room around each point is liquid.
+    pub fn sample_wetness(&mut self, sample_points: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
+        let points = sample_points.iter().map(|point| point.extend(0.0).to_array());
+        self.sample_points.fit(sample_points.len())?;
+        self.work.upload(&self.sample_points, 0, &points.collect::<Vec<_>>());
+        let bindings = [
+            bind![sample_points: self.sample_points, sample_count: sample_points.len() as u32],
+            self.bindings(),
+        ]
+        .concat();
+        self.work.run("occupancy.sample_wetness", Launch::items(sample_points.len()), &[&bindings]);
+        let (received, _) = self.work.wait(&[(&self.sample_points, 0..sample_points.len())], cancel)?;
+        Ok(received.items::<[f32; 4]>(0).iter().map(|sample| sample[3]).collect())
     }
 
     fn set_fractions(&mut self, cells: &[u32], fraction: f32) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! The order of a step's stages, and its waits. A liquid alone waits once, for the particles' statistics. With bodies, it
-//! also waits for the kinds of its cells, after each solve, for how wet any thin walls are, and for the volumes of any pockets.
+//! also waits for the kinds of its cells, after each solve, for how wet any padding is, for the liquid on any thin walls,
+//! and for the volumes of any pockets.
 //!
 //! The host guesses how many iterations and tiles a step needs. If it guesses too few, the device halts
 //! with the particles intact, and the work is redone with more. So a guess never shows in the result.
@@ -14,7 +15,7 @@ use flotsam_sim::device::{
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Error, Report};
-use glam::{IVec3, Vec3, Vec4};
+use glam::{IVec3, Vec4};
 
 use super::body_terms::Response;
 use super::frame::{DeviceFrame, KeptPressure};
@@ -25,7 +26,6 @@ use super::stages::Stages;
 use crate::Gpu;
 use crate::blocks::poisson::Progress;
 use crate::blocks::tiles::{Keys, TileSet};
-use crate::runtime::Launch;
 
 /// The iterations to record for the first solve.
 const FIRST_ROUNDS: u32 = 24;
@@ -47,7 +47,7 @@ pub(crate) struct GpuBackend {
     air: AirPlan,
     reserved: Vec<TileRange>,
     /// As of the last wait.
-    moments: Vec4,
+    moments: [Vec4; 2],
     /// The cells that the particles take up, if that has been measured since they last moved.
     volume: Option<f32>,
     /// Of the last whole frame, and of this one so far.
@@ -63,7 +63,7 @@ impl GpuBackend {
         Ok(Self {
             air: AirPlan::default(),
             reserved: Vec::new(),
-            moments: Vec4::ZERO,
+            moments: [Vec4::ZERO; 2],
             volume: None,
             stages,
             budget,
@@ -154,11 +154,7 @@ impl GpuBackend {
         let keys = self.tile_set.keys();
         stages.solids.place(&mut stages.work, obstacles, &openings.shapes)?;
         stages.openings = openings;
-        stages.arrange(keys)?;
-        stages.transfer_to_grid();
-        stages.cut_cells(!obstacles.is_empty());
-        stages.find_level_set();
-        Ok(())
+        stages.occupy(keys, obstacles)
     }
 
     /// Records a measure of the volume of the particles, which are within `window`. It halts the work if that is `enough`.
@@ -167,10 +163,7 @@ impl GpuBackend {
         stages.solids.place(&mut stages.work, obstacles, &[])?;
         let step = std::mem::replace(&mut stages.step, Step::REDISTRIBUTION);
         let openings = std::mem::take(&mut stages.openings);
-        stages.arrange(window)?;
-        stages.transfer_to_grid();
-        stages.cut_cells(!obstacles.is_empty());
-        stages.find_level_set();
+        stages.occupy(window, obstacles)?;
         stages.measure_volume(enough);
         (stages.step, stages.openings) = (step, openings);
         Ok(())
@@ -188,21 +181,6 @@ impl GpuBackend {
         }
         must_redo
     }
-
-    fn sample_wetness(&mut self, sample_points: &[Vec3], cancel: &AtomicBool) -> Result<Vec<f32>, Error> {
-        let stages = &mut self.stages;
-        let points = sample_points.iter().map(|point| point.extend(0.0).to_array());
-        stages.sample_points.fit(sample_points.len())?;
-        stages.work.upload(&stages.sample_points, 0, &points.collect::<Vec<_>>());
-        let bindings = [
-            bind![sample_points: stages.sample_points, sample_count: sample_points.len() as u32],
-            stages.bindings(),
-        ]
-        .concat();
-        stages.work.run("occupancy.sample_wetness", Launch::items(sample_points.len()), &[&bindings]);
-        let (received, _) = stages.work.wait(&[(&stages.sample_points, 0..sample_points.len())], cancel)?;
-        Ok(received.items::<[f32; 4]>(0).iter().map(|sample| sample[3]).collect())
-    }
 }
 
 impl Backend for GpuBackend {
@@ -218,6 +196,7 @@ impl Backend for GpuBackend {
     ) -> Result<(), Error> {
         let (keys, occupied) = self.stages.particles.upload(&mut self.stages.work, &particles)?;
         self.stages.work.resume();
+        self.stages.has_thin_walls = obstacles.iter().any(Obstacle::is_thin_walled);
         self.reserve_tiles(occupied)?;
         let window = self.window(keys, 0, obstacles)?;
         self.stages.bin(window, particles.count())?;
@@ -235,7 +214,7 @@ impl Backend for GpuBackend {
     }
 
     fn moments(&mut self, _: &AtomicBool) -> Result<Moments, Error> {
-        let sums = self.moments.as_dvec4();
+        let sums = self.moments[0].as_dvec4();
         Ok(Moments { mass: self.count() as f64, position: sums.truncate(), speed_squared: sums.w })
     }
 
@@ -276,8 +255,12 @@ impl Backend for GpuBackend {
             self.air = plan_air(&cells, &mut |cells| self.stages.read_vacancies(cells, cancel))?;
         }
         self.stages.fill_voids(&self.air)?;
-        let wetness =
-            if sample_points.is_empty() { Vec::new() } else { self.sample_wetness(sample_points, cancel)? };
+        let wetness = if sample_points.is_empty() {
+            Vec::new()
+        } else {
+            self.stages.sample_wetness(sample_points, cancel)?
+        };
+        let attached = self.stages.read_attached(obstacles, &self.air, cancel)?;
         self.stages.prepare_faces();
         self.stages.trap_air(&self.air)?;
         // Knowing which bodies are wet would take a wait, so all that are among the tiles count.
@@ -285,7 +268,7 @@ impl Backend for GpuBackend {
             let range = self.stages.domain.tile_range(body.solid.bounds);
             range.is_some_and(|(first, last)| !Keys(first, last).within(self.tile_set.keys()).is_empty())
         };
-        Ok(Wetting { are_wet: obstacles.iter().map(is_near).collect(), wetness, attached: Vec::new() })
+        Ok(Wetting { are_wet: obstacles.iter().map(is_near).collect(), wetness, attached })
     }
 
     fn solve(
@@ -338,8 +321,17 @@ impl Backend for GpuBackend {
         report: &mut Report,
         cancel: &AtomicBool,
     ) -> Result<Removed, Error> {
-        let lattices = Streams::new(&self.stages.domain, traffic, obstacles.len());
         let count = self.count();
+        self.stages.has_thin_walls = obstacles.iter().any(Obstacle::is_thin_walled);
+        let lattices = match self.stages.has_thin_walls {
+            // Only the host knows which side of a thin wall an inflow's lattice is on.
+            true => {
+                let spawned = traffic.emit(&self.stages.settings, count, self.budget, obstacles)?;
+                let made = Traffic { spawned, streams: Vec::new(), ..traffic.clone() };
+                Streams::new(&self.stages.domain, &made, obstacles.len())
+            }
+            false => Streams::new(&self.stages.domain, traffic, obstacles.len()),
+        };
         let most = self.count().saturating_add(lattices.sites());
         self.stages.settings.afford(count, lattices.keys.count().min(lattices.sites()), self.budget)?;
         let window = self.window(self.tile_set.keys().union(lattices.keys), 1, obstacles)?;
@@ -347,7 +339,7 @@ impl Backend for GpuBackend {
             let stages = &mut self.stages;
             stages.particles.reserve(&mut stages.work, most)?;
             stages.solids.place(&mut stages.work, obstacles, &lattices.places)?;
-            stages.move_particles(!obstacles.is_empty());
+            stages.move_particles(obstacles, count);
             stages.emit(&lattices, count)?;
             stages.bin(window, most)?;
             // Most frames need no evening out, and this wait can tell.
@@ -402,7 +394,7 @@ impl Backend for GpuBackend {
                 stages.assemble_liquid_alone();
                 stages.solve_correction();
                 stages.extend_flow(!obstacles.is_empty());
-                stages.move_particles(!obstacles.is_empty());
+                stages.move_particles(obstacles, count);
                 stages.bin(window, count)?;
             }
             has_expanded = self.collect(window, count, cancel)?.1;
@@ -423,6 +415,14 @@ impl Backend for GpuBackend {
 
     fn frame(&mut self) -> Result<Arc<dyn HeldLiquid>, Error> {
         let statistics = self.statistics();
-        Ok(Arc::new(DeviceFrame::pack(&mut self.stages, statistics, &self.tile_set, self.pressure.clone())?))
+        let mean_velocity = self.moments[1].truncate() / statistics.count.max(1) as f32;
+        let pressure = self.pressure.clone();
+        Ok(Arc::new(DeviceFrame::pack(
+            &mut self.stages,
+            statistics,
+            mean_velocity,
+            &self.tile_set,
+            pressure,
+        )?))
     }
 }

@@ -54,6 +54,7 @@ pub(super) struct BodyTerms {
     pub diagonal: Buffer,
     pub each_cell: Launch,
     pub bodies: usize,
+    pub has_walls: bool,
     pub groups_per_body: usize,
     /// If the liquid is viscous: the stress, and the direction in which it is sought.
     pub stress: Option<[Buffer; 2]>,
@@ -79,6 +80,9 @@ impl BodyTerms {
         let bindings = bind![operand: pressure, includes_static: u32::from(includes_static)];
         let groups_per_body = Launch::Groups(self.bodies * self.groups_per_body);
         self.run(work, "body_terms.gather", groups_per_body, &bindings);
+        if self.has_walls {
+            self.run(work, "wall_terms.gather", groups_per_body, &bindings);
+        }
         if let Some(stress) = stress {
             self.run(work, "stress.find_forces", self.each_cell, &bind![stress: stress]);
             self.run(work, "stress.gather", groups_per_body, &bindings);
@@ -94,6 +98,9 @@ impl Terms for BodyTerms {
 
     fn push_on_regions(&self, work: &mut Work, regions: &Bindings) {
         work.run("body_terms.push_on_regions", self.each_cell, &[&self.bindings, regions]);
+        if self.has_walls {
+            work.run("wall_terms.push_on_regions", self.each_cell, &[&self.bindings, regions]);
+        }
     }
 
     fn apply(&self, work: &mut Work, operand: &Buffer, result: &Buffer) {
@@ -101,6 +108,9 @@ impl Terms for BodyTerms {
         self.total_impulses(work, operand, self.stress.as_ref().map(|[_, direction]| direction), false);
         self.run(work, "body_terms.respond", Launch::items(self.bodies), &bindings);
         self.run(work, "body_terms.scatter", self.each_cell, &bindings);
+        if self.has_walls {
+            self.run(work, "wall_terms.scatter", self.each_cell, &bindings);
+        }
         if self.stress.is_some() {
             self.run(work, "stress.add_divergence", self.each_cell, &bindings);
             self.run(work, "stress.move_faces", self.each_cell, &bindings);

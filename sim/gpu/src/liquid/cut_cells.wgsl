@@ -9,7 +9,7 @@ const NODE_STRIDES: vec3u = vec3u(1u, NODES, NODES * NODES);
 @group(0) @binding(0) var<storage, read_write> openings: array<vec4f>;
 // By how much a cell adds more than a half to the weights of its faces across each axis.
 @group(0) @binding(1) var<storage, read_write> surpluses: array<vec4f>;
-// The body that each low face belongs to.
+// The body that each low face belongs to, and the word of `parted.wgsl`.
 @group(0) @binding(2) var<storage, read_write> owners: array<vec4u>;
 var<workgroup> distances: array<f32, NODES * NODES * NODES>;
 // The distances without any film, since no particle gets into one.
@@ -22,7 +22,7 @@ fn open_tank(at: Invocation) {
         let cell: Cell = this_cell(at);
         openings[cell.index] = vec4f(faces_inside(coordinates(cell)), capacity_inside(coordinates(cell)));
         surpluses[cell.index] = vec4f(0.0);
-        owners[cell.index] = vec4u(NOBODY);
+        owners[cell.index] = vec4u(vec3u(NOBODY), 0u);
     }
 }
 
@@ -191,7 +191,7 @@ fn cut(at: Invocation) {
     let corner: vec3f = vec3f(corner_of(tile));
     var near: u32 = 0u;
     for (var body: u32 = 0u; body < obstacles.count; body++) {
-        if nears_tile(body, corner, REACH) {
+        if !is_thin_walled(body) && nears_tile(body, corner, REACH) {
             for (var node: u32 = at.lane; node < NODES * NODES * (tiles.window.depth + 3u); node += LANES) {
                 let both: vec2f = min(node_distances(body, corner, node), vec2f(REACH));
                 clearances[node] = select(min(clearances[node], both.y), both.y, near == 0u);

@@ -1,5 +1,5 @@
 // The second-order term of the particles' motion. `liquid/dilation.rs` in `flotsam-sim` has the equation.
-// uses: wetness, particles, domain
+// uses: wetness, parted, particles, domain
 
 // The step's displacement at a cell's centre, and its slope along each of its own axes.
 struct Motion {
@@ -15,6 +15,7 @@ struct Motion {
 @group(0) @binding(3) var<storage, read> pressure: array<f32>;
 @group(0) @binding(4) var<storage, read_write> motions: array<Motion>;
 @group(0) @binding(5) var<storage, read_write> rhs: array<f32>;
+@group(0) @binding(6) var<storage, read> owners: array<vec4u>;
 
 // The displacement of a low face, and whether it is known. Nothing crosses the tank's walls.
 fn face_motion(face: u32, below: u32, place: vec3i, axis: u32) -> vec2f {
@@ -33,7 +34,8 @@ fn find_motions(at: Invocation) {
     }
     let cell: Cell = this_cell(at);
     let near: Around = around(cell);
-    var motion: Motion = Motion(vec3f(0.0), wet(cell.index), vec3f(0.0));
+    let is_whole: bool = (owners[cell.index].w & CLOSED_SIDES) == 0u;
+    var motion: Motion = Motion(vec3f(0.0), wet(cell.index) * f32(is_whole), vec3f(0.0));
     for (var axis: u32 = 0u; axis < 3u && motion.is_known > 0.0; axis++) {
         let low: vec2f = face_motion(cell.index, near.low[axis], coordinates(cell), axis);
         let high: vec2f = face_motion(near.high[axis], cell.index, coordinates(cell) + unit(axis), axis);

@@ -1,6 +1,6 @@
 // Applies the pressure, and extrapolates the result one face further into the air and into solids.
 // `liquid/extrapolate.rs` in `flotsam-sim` has the equations.
-// uses: flow, particles, tiles, solids
+// uses: flow, particles, parted, solids
 
 @group(0) @binding(0) var<storage, read> velocities: array<vec4f>;
 @group(0) @binding(1) var<storage, read> inverse_theta: array<vec4f>;
@@ -14,7 +14,6 @@
 @group(0) @binding(8) var<storage, read_write> known: array<vec4f>;
 @group(0) @binding(9) var<storage, read> intermediate: array<vec4f>;
 @group(0) @binding(10) var<storage, read> weights: array<vec4f>;
-@group(0) @binding(11) var<storage, read> masses: array<vec4f>;
 
 // The weight `s` of each low face.
 fn trusted(cell: u32) -> vec3f {
@@ -85,49 +84,41 @@ fn extend(at: Invocation) {
     known[cell] = vec4f(in_tank * vec3f(is_known), f32(is_cut));
 }
 
-var<workgroup> lane_sums: array<array<mat2x4f, 2>, LANES>;
-
-// One group for each tile. `liquid/momentum.rs` in `flotsam-sim` has the equation.
+// Redoes that for the faces beside thin walls, without the neighbours that are across one.
 @compute @workgroup_size(LANES)
-fn keep_momentum(at: Invocation) {
+fn extend_within_sides(at: Invocation) {
     if is_spare(at) {
         return;
     }
-    let first: u32 = (group_index(at) + 1u) * cells_per_tile();
-    let end: u32 = first + cells_per_tile();
-    // Each has the masses, with the count of cut cells, and then the momenta that they gain.
-    var of_particles: mat2x4f;
-    var of_solve: mat2x4f;
-    for (var cell: u32 = first + at.lane; cell < end; cell += LANES) {
-        let smoothed: vec3f = (1.0 - this_step.flip_ratio) * velocities[cell].xyz;
-        let carried: vec3f = known[cell].xyz * masses[cell].xyz;
-        let gain: vec3f = change_of(result[cell]) - smoothed;
-        of_particles += mat2x4f(vec4f(carried, known[cell].w), vec4f(carried * gain, 0.0));
-        let weight: vec3f = trusted(cell);
-        let mass: vec3f =
-            vec3f(weight > vec3f(0.0)) * weights[cell].xyz / max(inverse_theta[cell].xyz, vec3f(1.0));
-        let solved: vec3f = change_of(source[cell]) / max(weight, vec3f(1e-30)) - smoothed;
-        of_solve += mat2x4f(vec4f(mass, 0.0), vec4f(mass * solved, 0.0));
+    let cell: u32 = this_cell(at).index;
+    let near: Around = around(this_cell(at));
+    let word: u32 = owners[cell].w;
+    var is_known: vec3f = known[cell].xyz;
+    for (var axis: u32 = 0u; axis < 3u; axis++) {
+        let closed: u32 = (word | owners[near.low[axis]].w) & CLOSED_SIDES;
+        let own: vec3f = vec3f(source[cell].samples[axis], trusted(cell)[axis]);
+        if (word & side_bit(axis, false)) != 0u && owners[cell][axis] == NOBODY {
+            // The face has left the tank.
+            result[cell].samples[axis] = vec2f(0.0);
+            is_known = with_part(is_known, axis, 0.0);
+        } else if closed != 0u && own.z < 1.0 && faces_inside(coordinates(this_cell(at)))[axis] > 0.0 {
+            var sum: vec3f = MIN_FACE_WEIGHT * own;
+            for (var side: u32 = 0u; side < 6u; side++) {
+                let other: u32 = select(near.low, near.high, side % 2u == 1u)[side / 2u];
+                let is_open: bool = side / 2u == axis || (closed & (1u << side)) == 0u;
+                sum += f32(is_open) * vec3f(source[other].samples[axis], trusted(other)[axis]);
+            }
+            let old: f32 = velocities[cell][axis];
+            let falling: f32 = old + this_step.dt * this_step.gravity[axis];
+            result[cell].samples[axis] = select(
+                vec2f(falling - old * this_step.flip_ratio, falling * this_step.dt),
+                own.xy + (1.0 - own.z) / max(sum.z, 1e-30) * sum.xy,
+                sum.z > 0.0,
+            );
+            is_known = with_part(is_known, axis, f32(sum.z > 0.0));
+        }
     }
-    lane_sums[at.lane] = array(of_particles, of_solve);
-    workgroupBarrier();
-    of_particles = mat2x4f();
-    of_solve = mat2x4f();
-    for (var lane: u32 = 0u; lane < LANES; lane++) {
-        of_particles += lane_sums[lane][0];
-        of_solve += lane_sums[lane][1];
-    }
-    if of_particles[0].w == 0.0 {
-        return;
-    }
-    let carried: vec3f = of_particles[0].xyz;
-    let missing: vec3f = of_solve[1].xyz - of_solve[0].xyz * of_particles[1].xyz / max(carried, vec3f(1e-30));
-    let shift: vec3f =
-        vec3f(carried > vec3f(0.0)) * missing / max(max(carried, of_solve[0].xyz), vec3f(MIN_TILE_MASS));
-    for (var cell: u32 = first + at.lane; cell < end; cell += LANES) {
-        let change: vec3f = change_of(result[cell]) + known[cell].xyz * shift;
-        result[cell] = flow_of(change, displacement_of(result[cell]), result[cell].samples[3]);
-    }
+    known[cell] = vec4f(is_known, select(known[cell].w, f32((word & IS_CUT) != 0u), (word & CLOSED_SIDES) != 0u));
 }
 
 // The displacement of a face just inside a body, with its part along the normal replaced by the body's.

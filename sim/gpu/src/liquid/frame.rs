@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use flotsam_sim::device::{Domain, PressureMap, PressureRecord, Statistics};
 use flotsam_sim::liquid::{HeldLiquid, Liquid, LiquidFrame, QuantisedParticles};
 use flotsam_sim::{Error, Stage};
-use glam::{IVec3, IVec4};
+use glam::{IVec3, IVec4, Vec3};
 
 use super::stages::Stages;
 use crate::Gpu;
@@ -146,6 +146,8 @@ pub(crate) struct DeviceFrame {
     tag_count: usize,
     pressure: Option<KeptPressure>,
     top_speed: f32,
+    mean_velocity: Vec3,
+    has_thin_walls: bool,
     fetched: OnceLock<Result<LiquidFrame, Error>>,
 }
 
@@ -153,6 +155,7 @@ impl DeviceFrame {
     pub fn pack(
         stages: &mut Stages,
         statistics: Statistics,
+        mean_velocity: Vec3,
         tiles: &TileSet,
         pressure: Option<KeptPressure>,
     ) -> Result<Self, Error> {
@@ -180,6 +183,8 @@ impl DeviceFrame {
             tag_count,
             pressure,
             top_speed,
+            mean_velocity,
+            has_thin_walls: stages.has_thin_walls,
             fetched: OnceLock::new(),
         })
     }
@@ -203,9 +208,11 @@ impl DeviceFrame {
             velocity_codes: received.items(2),
             sources: sources.iter().map(|&source| source as u8).collect(),
             top_speed: self.top_speed,
+            mean_velocity: self.mean_velocity,
         };
         let pressure = self.pressure.clone().map(|kept| kept.download(&self.gpu)).transpose()?;
-        Ok(LiquidFrame::from_quantised(*domain, particles, pressure.unwrap_or_default()).with_ids(ids))
+        let frame = LiquidFrame::from_quantised(*domain, particles, pressure.unwrap_or_default());
+        Ok(frame.with_ids(ids).with_thin_walls(self.has_thin_walls))
     }
 }
 

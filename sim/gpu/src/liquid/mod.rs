@@ -4,6 +4,7 @@ pub(crate) mod air;
 pub(crate) mod backend;
 pub(crate) mod body_terms;
 mod demand;
+mod fields;
 pub(crate) mod forces;
 pub(crate) mod frame;
 pub(crate) mod inflow;

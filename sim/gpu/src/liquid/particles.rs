@@ -99,6 +99,11 @@ impl ParticleBuffers {
         self.is_affine
     }
 
+    /// The most particles that there is room for.
+    pub fn capacity(&self) -> usize {
+        self.sorted.particles.capacity()
+    }
+
     fn gradient_count(&self, particles: usize) -> usize {
         if self.is_affine { particles } else { 0 }
     }

@@ -13,6 +13,7 @@ use glam::Vec3;
 
 use super::air::AirBuffers;
 use super::body_terms::{BodyTerms, Response, groups_per_body};
+use super::fields::Fields;
 use super::inflow::{Emission, Streams};
 use super::openings::{Opening, PlacedOpenings};
 use super::particles::ParticleBuffers;
@@ -24,6 +25,7 @@ use crate::blocks::poisson::{Poisson, Solution, Terms};
 use crate::blocks::solids::Solids;
 use crate::blocks::tiles::{Keys, Tiles};
 use crate::runtime::{Bindings, Buffer, Launch, Work};
+use crate::walls::Walls;
 
 /// Layers of the level set that the whole grid works on. Only films need more.
 const WIDE_LAYERS: u32 = 2;
@@ -37,38 +39,6 @@ shared_struct! {
         reach: [f32; 2], span: f32, min_theta: f32,
         tension: f32, slip: f32, density: f32, wetting: f32,
     }
-}
-
-macro_rules! fields {
-    ($($name:ident: $stride:literal),* $(,)?) => {
-        /// A buffer with an item for each cell, under its name in the shaders.
-        pub(crate) struct Fields {
-            $(pub $name: Buffer),*
-        }
-
-        impl Fields {
-            fn new(work: &Work) -> Result<Self, Error> {
-                Ok(Self { $($name: work.array("the grid's fields", $stride)?),* })
-            }
-
-            fn fit(&mut self, cells: usize) -> Result<(), Error> {
-                [$(&mut self.$name),*].into_iter().try_for_each(|buffer| buffer.fit(cells))
-            }
-
-            /// A field whose stage is over lends its buffer to a later one.
-            fn bindings(&self) -> Bindings {
-                bind![
-                    $($name: self.$name,)* solids: self.momenta, known: self.surpluses,
-                    term_diagonal: self.layers, motions: self.spare_flow,
-                ]
-            }
-        }
-    };
-}
-
-fields! {
-    weights: 16, momenta: 16, velocities: 16, openings: 16, surpluses: 16, owners: 16, inverse_theta: 16,
-    intermediate: 16, masses: 16, volume_fraction: 4, layers: 4, gaps: 4, flow: 32, spare_flow: 32,
 }
 
 pub(crate) struct Stages {
@@ -88,15 +58,20 @@ pub(crate) struct Stages {
     pub force_fields: Buffer,
     pub emission: Emission,
     pub air: AirBuffers,
+    pub walls: Walls,
     pub openings: PlacedOpenings,
     pub poisson: Poisson,
+    /// Whether any body is thin-walled, near the liquid or not.
+    pub has_thin_walls: bool,
     /// Whether this step has found where the liquid parts from walls.
     pub has_separated: bool,
-    /// The sums over the sorted particles of their positions, and of their squared speeds.
+    /// The sums over the sorted particles of their positions, of their squared speeds, and of their velocities.
     pub moments: Buffer,
     /// The cells that the particles take up.
     pub volume: Buffer,
     tile_moments: Buffer,
+    /// Each tile's momentum in the solve and on the particles.
+    balances: Buffer,
     stress: StressFields,
     materials: Buffer,
     mobilities: Buffer,
@@ -113,16 +88,21 @@ impl Stages {
             0,
             &settings.viscosities().iter().map(|&[a, b, c]| [a, b, c, 0.0]).collect::<Vec<_>>(),
         );
+        let mut solids = Solids::new(&work)?;
+        solids.parted = Some(domain);
         Ok(Self {
             materials,
             sample_points: work.array("the bodies", 16)?,
             force_fields: work.array("the forces", size_of::<ForceField>())?,
             air: AirBuffers::new(&work)?,
+            walls: Walls::new(&work)?,
             openings: PlacedOpenings::default(),
+            has_thin_walls: false,
             has_separated: false,
-            moments: Buffer::new(gpu, "the liquid's energy", 16, 1)?,
+            moments: Buffer::new(gpu, "the liquid's energy", 32, 1)?,
             volume: work.array("the liquid's volume", 4)?,
-            tile_moments: work.array("the liquid's energy", 16)?,
+            tile_moments: work.array("the liquid's energy", 32)?,
+            balances: work.array("the liquid's momentum", 96)?,
             stress: StressFields::new(&work)?,
             mobilities: work.array("the bodies", 4)?,
             settings: settings.clone(),
@@ -130,7 +110,7 @@ impl Stages {
             step: device::Step::REDISTRIBUTION,
             tiles: Tiles::new(&mut work, domain.tile_size().z as u32)?,
             particles: ParticleBuffers::new(&work, settings.channels())?,
-            solids: Solids::new(&work)?,
+            solids,
             fields: Fields::new(&work)?,
             pressure: Solution::new(&work)?,
             correction: Solution::new(&work)?,
@@ -174,7 +154,7 @@ impl Stages {
             partial_impulses: self.partial_impulses, matrix: self.poisson.multigrid.finest.matrix,
             dirichlet: self.poisson.dirichlet,
             rhs: self.poisson.rhs(), partial_sums: self.poisson.partial_sums, materials: self.materials,
-            mobilities: self.mobilities,
+            mobilities: self.mobilities, balances: self.balances,
         ];
         [
             self.uniforms(),
@@ -183,6 +163,7 @@ impl Stages {
             self.solids.bindings(),
             self.particles.bindings(),
             self.stress.bindings(),
+            self.walls.bindings(),
             bindings,
         ]
         .concat()
@@ -193,8 +174,22 @@ impl Stages {
         kernels.iter().for_each(|kernel| self.work.run(kernel, self.tiles.each_cell(), &[bindings, &shared]));
     }
 
+    fn on_tiles(&mut self, kernel: &'static str, bindings: &Bindings) {
+        self.work.run(kernel, self.tiles.each_tile(), &[bindings, &self.bindings()]);
+    }
+
     fn on_openings(&mut self, kernel: &'static str, openings: &[Opening]) {
         openings.iter().for_each(|opening| self.on_cells(&[kernel], &bind![opening: opening]));
+    }
+
+    /// Records the stages as far as the level set, on tiles that lie within `keys`. The obstacles must have been placed.
+    pub fn occupy(&mut self, keys: Keys, obstacles: &[Obstacle]) -> Result<(), Error> {
+        self.arrange(keys)?;
+        self.list_walls(keys, obstacles)?;
+        self.cut_cells(!obstacles.is_empty());
+        self.transfer_to_grid();
+        self.find_level_set();
+        Ok(())
     }
 
     /// Makes room on the present tiles, which lie within `keys`, and builds the coarser grids.
@@ -202,19 +197,23 @@ impl Stages {
         let cells = self.tiles.cells_for(self.tiles.capacity());
         self.fields.fit(cells)?;
         self.stress.fit(&self.settings, cells)?;
+        self.balances.fit(self.tiles.capacity() + 1)?;
         self.pressure.values.fit(cells)?;
         self.correction.values.fit(cells)?;
         self.work.begin(Stage::Binning.name());
         self.poisson.arrange(&mut self.work, &self.tiles, keys)
     }
 
+    /// The cells must have been cut, since thin walls part the particles.
     pub fn transfer_to_grid(&mut self) {
         self.work.begin(Stage::ToGrid.name());
         let moves = self.step.dt > 0.0;
-        self.on_cells(
-            if moves { &["to_grid.gather_all", "to_grid.divide"] } else { &["to_grid.gather_density"] },
-            &Vec::new(),
-        );
+        self.at_walls(&["siding.find_sides"], &Vec::new());
+        self.on_cells(&[if moves { "to_grid.gather_all" } else { "to_grid.gather_density" }], &Vec::new());
+        self.add_sided_particles();
+        if moves {
+            self.on_cells(&["to_grid.divide"], &Vec::new());
+        }
     }
 
     pub fn cut_cells(&mut self, has_bodies: bool) {
@@ -222,6 +221,7 @@ impl Stages {
         self.on_cells(&["cut_cells.open_tank"], &Vec::new());
         if has_bodies {
             self.work.run("cut_cells.cut", self.tiles.each_tile(), &[&self.bindings()]);
+            self.part_cells();
         }
     }
 
@@ -251,6 +251,7 @@ impl Stages {
             diagonal: self.fields.layers.clone(),
             each_cell: self.tiles.each_cell(),
             bodies: obstacles.len(),
+            has_walls: self.walls.are_near(),
             groups_per_body: groups_per_body(&self.domain, obstacles),
             stress: self.settings.is_viscous().then(|| self.stress.unknowns()),
         }
@@ -268,6 +269,7 @@ impl Stages {
         self.has_separated = false;
         self.work.begin(Stage::Pressure.name());
         self.on_cells(&["pressure.weigh_faces", "pressure.add_gravity"], &Vec::new());
+        self.at_walls(&["parting.release_solids", "wall_terms.find_slip"], &Vec::new());
         if self.settings.surface_tension > 0.0 {
             self.apply_surface_tension();
         }
@@ -323,10 +325,9 @@ impl Stages {
             self.on_cells(&["stress.start_faces", "stress.start"], &Vec::new());
         }
         if self.settings.is_viscous() || !obstacles.is_empty() {
-            self.on_cells(
-                &["body_terms.subtract_flux", "body_terms.find_diagonal"],
-                &bind![result: self.poisson.rhs()],
-            );
+            let rhs = bind![result: self.poisson.rhs()];
+            self.on_cells(&["body_terms.subtract_flux", "body_terms.find_diagonal"], &rhs);
+            self.at_walls(&["wall_terms.subtract_flux", "wall_terms.find_diagonal"], &rhs);
         }
         self.on_openings("openings.release_source", &self.openings.inflows.clone());
         let terms = (self.settings.is_viscous() || has_blocks).then(|| self.terms(obstacles));
@@ -374,26 +375,40 @@ impl Stages {
         let other = self.fields.spare_flow.clone();
         let [solved, extended] = if has_bodies { [&last, &other] } else { [&other, &last] };
         self.on_cells(&["extrapolate.apply_pressure"], &bind![result: solved]);
+        let flows = bind![source: solved, result: extended];
+        let keeps_momentum = has_bodies && self.step.dt > 0.0;
+        if keeps_momentum {
+            self.on_tiles("momentum.weigh_solve", &bind![source: solved, has_circulation: 0u32]);
+        }
         if self.step.dt > 0.0 {
             let kernels = ["circulation.find_centred", "circulation.add_gain"];
             self.on_cells(&kernels, &bind![centred: extended, result: solved]);
         }
-        self.on_cells(&["extrapolate.extend"], &bind![source: solved, result: extended]);
-        if has_bodies && self.step.dt > 0.0 {
-            let flows = bind![source: solved, result: extended];
-            self.work.run("extrapolate.keep_momentum", self.tiles.each_tile(), &[&flows, &self.bindings()]);
+        self.on_cells(&["extrapolate.extend"], &flows);
+        self.at_walls(&["extrapolate.extend_within_sides", "parting.note_travel"], &flows);
+        if keeps_momentum {
+            self.on_tiles("momentum.weigh_solve", &bind![source: solved, has_circulation: 1u32]);
+            self.on_tiles("momentum.weigh_particles", &flows);
+            self.work.run("momentum.find_spread", Launch::ONCE, &[&self.bindings()]);
+            self.on_cells(&["momentum.add_missing"], &flows);
         }
         if has_bodies {
             self.on_cells(&["extrapolate.slide_along_solids"], &bind![source: extended, result: last]);
         }
     }
 
-    pub fn move_particles(&mut self, has_bodies: bool) {
+    pub fn move_particles(&mut self, obstacles: &[Obstacle], count: usize) {
         self.work.begin(Stage::ToParticles.name());
         self.on_cells(&["to_particles.transfer_and_advect"], &bind![source: self.fields.flow]);
+        if self.walls.are_near() {
+            self.on_particles("sided_flow.transfer_and_advect", count);
+        }
         self.on_cells(&["to_particles.age"], &Vec::new());
-        if has_bodies {
+        if !obstacles.is_empty() {
             self.on_cells(&["to_particles.push_out"], &Vec::new());
+        }
+        if obstacles.iter().any(Obstacle::is_thin_walled) {
+            self.on_particles("wall_contacts.keep_sides", count);
         }
     }
 

@@ -10,6 +10,9 @@
 @group(0) @binding(4) var<storage, read_write> momenta: array<vec4f>;
 @group(0) @binding(5) var<storage, read_write> velocities: array<vec4f>;
 @group(0) @binding(6) var<storage, read_write> masses: array<vec4f>;
+// The particles near thin walls are left to `sided_sums.wgsl`.
+@group(0) @binding(7) var<storage, read> sidings: array<vec2u>;
+@group(0) @binding(8) var<uniform> has_sidings: u32;
 
 fn slope(particle: u32, axis: u32) -> vec3f {
     return vec3f(
@@ -31,6 +34,9 @@ fn gather(cell: Cell, with_velocity: bool) -> mat2x4f {
         let shift: vec3f = vec3f(slot_offset(slot) - source.offset);
         let end: u32 = starts[source.index + 1u];
         for (var i: u32 = starts[source.index]; i < end; i++) {
+            if has_sidings != 0u && sidings[i].x != 0u {
+                continue;
+            }
             let at: vec3f = particles[i].position + shift;
             let from_centre: vec3f = clamp(at - 0.5, first, last - 1.0);
             let from_face: vec3f = clamp(at, first, last);

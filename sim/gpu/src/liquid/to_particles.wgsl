@@ -1,9 +1,8 @@
 // The transfer from the grid to the particles (G2P), their advection, and their collisions with bodies.
 // `to_particles.rs` and `advect.rs` in `liquid/` of `flotsam-sim` have the equations. A workgroup takes the
 // particles in one layer of a tile.
-// uses: flow, particles, tiles, solids
+// uses: flow, advance, layer_particles, solids
 
-@group(0) @binding(0) var<storage, read> starts: array<u32>;
 @group(0) @binding(1) var<storage, read> source: array<Flow>;
 @group(0) @binding(2) var<storage, read_write> particles: array<Particle>;
 @group(0) @binding(3) var<storage, read> gradients: array<Gradient>;
@@ -21,14 +20,6 @@ struct Sample {
     gradient: vec3f,
 }
 
-// The first of this lane's particles, and the end of the layer's.
-fn particle_range(at: Invocation) -> vec2u {
-    if is_spare(at) {
-        return vec2u(0u);
-    }
-    let first_cell: u32 = this_cell(at).index - at.lane;
-    return vec2u(starts[first_cell] + at.lane, starts[first_cell + LANES]);
-}
 
 // The two samples along x from `offset`.
 fn sample_row(tile: u32, offset: vec3i, kind: u32) -> vec4f {
@@ -63,43 +54,18 @@ fn transfer_and_advect(at: Invocation) {
     let tile: u32 = group_index(at) + 1u;
     let range: vec2u = particle_range(at);
     for (var i: u32 = range.x; i < range.y; i += LANES) {
-        var particle: Particle = particles[i];
+        let particle: Particle = particles[i];
         let centres: vec2f = sample_flow(tile, particle.position, 3u).values;
-        let grid_weight: f32 = saturate(
-            (centres.x / max(centres.y, MIN_SAMPLED_CAPACITY) - BALLISTIC_FRACTION)
-                / (ADVECTED_FRACTION - BALLISTIC_FRACTION),
-        );
+        let grid_weight: f32 = weight_of_grid(centres);
         let x: Sample = sample_flow(tile, particle.position, 0u);
         let y: Sample = sample_flow(tile, particle.position, 1u);
         let z: Sample = sample_flow(tile, particle.position, 2u);
-        let ballistic: vec3f = particle.velocity + this_step.dt * this_step.gravity;
         let following: vec3f =
             particle.velocity * this_step.flip_ratio + vec3f(x.values.x, y.values.x, z.values.x);
-        var velocity: vec3f = ballistic + grid_weight * (following - ballistic);
-        let displacement: vec3f =
-            mix(ballistic * this_step.dt, vec3f(x.values.y, y.values.y, z.values.y), grid_weight);
-        if this_step.dt > 0.0 {
-            let flow: f32 = length(vec4f(MAX_OVERSPEED * displacement, OVERSPEED_SLACK)) / this_step.dt;
-            let most: f32 = max(length(ballistic), flow);
-            velocity *= most / max(length(velocity), most);
-        }
-        let position: vec3f =
-            particle.position + clamp(displacement, vec3f(-MAX_DISPLACEMENT), vec3f(MAX_DISPLACEMENT));
-
-        let low: vec3f = WALL_MARGIN - vec3f(corner_of(tile));
-        let high: vec3f = domain.extent - WALL_MARGIN - vec3f(corner_of(tile));
-        velocity = select(velocity, max(velocity, vec3f(0.0)), position < low);
-        particle.velocity = select(velocity, min(velocity, vec3f(0.0)), position > high);
-        particle.position = clamp(position, low, high);
-        moved[i] = particle;
+        moved[i] = advanced(particle, following, vec3f(x.values.y, y.values.y, z.values.y), grid_weight);
 
         if this_step.affine != 0u && this_step.dt > 0.0 {
-            let slopes: mat3x3f = mat3x3f(x.gradient, y.gradient, z.gradient) * grid_weight;
-            moved_gradients[i] = array(
-                slopes[0].x, slopes[0].y, slopes[0].z,
-                slopes[1].x, slopes[1].y, slopes[1].z,
-                slopes[2].x, slopes[2].y, slopes[2].z,
-            );
+            moved_gradients[i] = gradient_of(mat3x3f(x.gradient, y.gradient, z.gradient) * grid_weight);
         } else if this_step.affine != 0u {
             moved_gradients[i] = gradients[i];
         }
@@ -130,24 +96,21 @@ fn push_out_of(body: u32, corner: vec3f, i: u32) {
         let depth: f32 = -obstacle_distance(body, corner + position);
         if depth > select(SWEEP_DEPTH, 0.0, left == 1.0) {
             normal = obstacle_normal(body, corner + position);
-            var wall_speed: f32 = dot(normal, velocity_at(body, corner + position));
-            // A dynamic body pays for no momentum here, so it may stop a particle but not throw it.
-            wall_speed = select(wall_speed, min(wall_speed, 0.0), (*solid).motion == DYNAMIC);
-            moved[i].velocity += max(wall_speed - dot(normal, moved[i].velocity), 0.0) * normal;
+            moved[i].velocity = stop_at(body, corner + position, normal, moved[i].velocity);
             position += normal * min(depth + WALL_MARGIN, MAX_PUSH_OUT);
         }
     }
     let low: vec3f = max(WALL_MARGIN - corner, TILE_EDGE_MARGIN - tile_size());
-        let high: vec3f = min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - TILE_EDGE_MARGIN);
+    let high: vec3f = min(domain.extent - WALL_MARGIN - corner, 2.0 * tile_size() - TILE_EDGE_MARGIN);
     var held: vec3f = clamp(position, low, high);
     if distance(held, position) >= SQUEEZE_DEPTH {
         // The tank's wall holds it inside the body, so it is squeezed out along that wall.
         let is_free: vec3<bool> = (held == position) & vec3(true, true, !is_flat());
-                let lean: vec3f = select(vec3f(0.0), normal, is_free);
+        let lean: vec3f = select(vec3f(0.0), normal, is_free);
         let outward: vec3f = select(vec3f(0.0), corner + held - (*solid).centre, is_free);
         let away: vec3f = unit_or(select(outward, lean, length(lean) > SQUEEZE_LEAN), vec3f(0.0));
         held += min(distance(held, position) / max(length(lean), SQUEEZE_LEAN), MAX_PUSH_OUT) * away;
-}
+    }
     moved[i].position = clamp(held, low, high);
 }
 
@@ -171,7 +134,7 @@ fn push_out(at: Invocation) {
     let range: vec2u = particle_range(at);
     for (var body: u32 = 0u; body < obstacles.count && range.x < range.y; body++) {
         let corner: vec3f = vec3f(corner_of(group_index(at) + 1u));
-        if nears_tile(body, corner, MAX_DISPLACEMENT + 2.0) {
+        if !is_thin_walled(body) && nears_tile(body, corner, MAX_DISPLACEMENT + 2.0) {
             for (var i: u32 = range.x; i < range.y; i += LANES) {
                 push_out_of(body, corner, i);
             }

@@ -18,10 +18,11 @@ macro_rules! files {
 files! {
     runtime: control gates invocation;
     blocks: bottom cell_box domain force_fields grid_sum laplacian marks multigrid poisson progress reduce
-        regions row scan sealed solids sort ties tile_set tile_types tiles;
-    liquid: air binning bodies body_terms buckets circulation cut_cells dilation extrapolate flow forces inflow level_set
-        moments occupancy openings pack particles pressure sinks stress tension to_grid to_particles viscosity
-        wetness;
+        regions row scan sealed sheets solids sort ties tile_set tile_types tiles;
+    liquid: advance air binning bodies body_terms buckets circulation cut_cells dilation extrapolate flow forces inflow
+        layer_particles level_set moments momentum occupancy openings pack particles pressure responses sinks stress tension to_grid
+        to_particles viscosity wetness;
+    walls: nooks parted parting sided_flow sided_sums siding wall_contacts wall_terms;
     particles: kernel pair_forces pairs search sweeps;
     smoke: advection fields flow_maps gas_forces gas_pressure lattice;
     surface: fullness nets packed;

@@ -40,8 +40,10 @@ impl<'a> Bench<'a> {
         stages.step = before.step;
         stages.openings =
             PlacedOpenings::new(&before.openings, before.obstacles.len(), recording.liquid().is_viscous());
-        stages.solids.place(&mut stages.work, &before.obstacles, &stages.openings.shapes)?;
+        stages.solids.place(&mut stages.work, &before.assembled, &stages.openings.shapes)?;
         stages.arrange(keys)?;
+        stages.list_walls(keys, &before.obstacles)?;
+        stages.cut_cells(true);
         Ok(Self { backend, recording, cpu_time: recording.time_of(&[Stage::Binning]), gpu_time })
     }
 
@@ -138,7 +140,6 @@ impl<'a> Bench<'a> {
     /// Solves for the pressure from the CPU's fields, and times that.
     pub fn solve_pressure(&mut self) -> Result<(), Error> {
         let before = &self.recording.projection;
-        self.stages().cut_cells(true);
         self.upload_expected(&["velocities", "openings", "surpluses", "volume_fraction"]);
         self.time(&[Stage::Pressure], |bench| {
             let stages = bench.stages();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use flotsam_sim::SolverId;
-use flotsam_sim::device::{Assembly, Backend, ForceField, Moments, Wrench};
+use flotsam_sim::device::{Assembly, AttachedLiquid, Backend, ForceField, Moments, Wrench};
 use flotsam_sim::geometry::Pose;
 use flotsam_sim::liquid::LiquidFrame;
 use flotsam_sim::surface::{Surface, SurfaceSettings};
@@ -25,15 +25,21 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         Arc::new(Recording::of(scenes::busy(), 6)?),
         Arc::new(Recording::of(scenes::flat(), 8)?),
         Arc::new(Recording::of(scenes::sticky(), 4)?),
+        Arc::new(Recording::of(scenes::tray(false), 5)?),
+        Arc::new(Recording::of(scenes::tray(true), 5)?),
     ];
-    // Only this one has viscosity, tension and thin walls.
-    let sticky = &all[2..];
+    // Only this one has viscosity, tension and padding.
+    let sticky = &all[2..3];
+    let (solid, thin_walled) = all.split_at(3);
     let first_step = |scene| Recording::of_first_step(scene).map(Arc::new);
     let for_binning = [&all[..], &[first_step(scenes::plank())?]].concat();
     let bubbles = [Arc::new(Recording::of(scenes::bubbles(), 3)?)];
     let with_air = [&all[..], &bubbles].concat();
-    let with_sealed_and_parting =
-        [&with_air[..], &[first_step(scenes::piston())?, first_step(scenes::toss())?]].concat();
+    let with_sealed_and_parting = [
+        &with_air[..],
+        &[first_step(scenes::piston(0.21))?, first_step(scenes::piston(0.002))?, first_step(scenes::toss())?],
+    ]
+    .concat();
     let subject = |name, recordings: &[Arc<Recording>], tolerance: f32, error_of: ErrorOf| {
         Subject::new(name, recordings.to_vec(), move |gpu, recording| {
             let mut bench = Bench::new(gpu, recording)?;
@@ -53,7 +59,8 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         subject("liquid: cut cells", &with_sealed_and_parting, 1e-3, cut_cells),
         subject("liquid: level set", &all, 1e-4, level_set),
         subject("liquid: air", &with_air, 1e-4, air),
-        subject("liquid: wetness of thin walls", sticky, 1e-3, wetness),
+        subject("liquid: wetness of padding", sticky, 1e-3, wetness),
+        subject("liquid: on thin walls", thin_walled, 1e-3, attached),
         subject("liquid: pressure with bodies", &with_sealed_and_parting, 1e-3, pressure),
         subject("liquid: impulses on bodies", &all, 1e-3, impulses),
         subject("liquid: viscosity and tension", sticky, 2e-3, stress),
@@ -65,7 +72,7 @@ pub(super) fn subjects() -> Result<Vec<Subject>, Error> {
         subject("liquid: evening out", &all, 1e-2, redistribution),
         // One step of a velocity's code.
         subject("liquid: packing a frame", &all, 3e-3, packing),
-        subject("mesher", &all, 1e-2, |bench| surface(bench, SurfaceSettings::default())),
+        subject("mesher", solid, 1e-2, |bench| surface(bench, SurfaceSettings::default())),
         subject("mesher: finer detail", &all[..1], 1e-2, finer_surface),
     ])
 }
@@ -84,7 +91,6 @@ fn binning(bench: &mut Bench) -> Result<f32, Error> {
 fn particles_to_grid(bench: &mut Bench) -> Result<f32, Error> {
     bench.time(&[Stage::ToGrid], |bench| bench.stages().transfer_to_grid())?;
     // The recorded density has the drains emptied.
-    bench.stages().cut_cells(true);
     bench.stages().find_level_set();
     bench.error_in("velocities")
 }
@@ -124,6 +130,17 @@ fn wetness(bench: &mut Bench) -> Result<f32, Error> {
         bench.backend.assemble(assembly, &mut |_, _| Ok(before.air.clone()), &mut Report::default(), &GO)
     })??;
     Ok(relative_error(&found.wetness, &expected))
+}
+
+fn attached(bench: &mut Bench) -> Result<f32, Error> {
+    let before = &bench.recording.projection;
+    bench.upload_expected(&["velocities", "openings", "volume_fraction"]);
+    bench.stages().fill_voids(&before.air)?;
+    let found = bench.time(&[Stage::CutCells], |bench| {
+        bench.stages().read_attached(&before.obstacles, &before.air, &GO)
+    })??;
+    let volumes = |all: &[AttachedLiquid]| all.iter().map(|liquid| liquid.volume).collect::<Vec<_>>();
+    Ok(relative_error(&volumes(&found), &volumes(&before.attached)))
 }
 
 fn pressure(bench: &mut Bench) -> Result<f32, Error> {
@@ -182,6 +199,9 @@ fn advection(bench: &mut Bench) -> Result<f32, Error> {
             "the recorded step misses an inflow or a sink, so it proves nothing".into(),
         ));
     }
+    let stages = bench.stages();
+    stages.solids.place(&mut stages.work, &projection.pushed, &[])?;
+    stages.at_walls(&["siding.find_sides", "parting.note_travel"], &Vec::new());
     bench.upload_expected(&["flow"]);
     let removed = bench.time(&[Stage::ToParticles, Stage::Emission, Stage::Binning], |bench| {
         bench.backend.advect(&after.obstacles, &after.traffic, &mut Report::default(), &GO)
@@ -242,7 +262,13 @@ fn packing(bench: &mut Bench) -> Result<f32, Error> {
         frame.positions().zip(frame.velocities()).map(row).collect()
     };
     let (_, [found, expected]) = bench.on_both(|device| device.frame())?;
-    Ok(mismatch(&rows(found.fetch()?), &rows(expected.fetch()?)))
+    let [found, expected] = [found.fetch()?, expected.fetch()?];
+    let mean =
+        |frame: &LiquidFrame| frame.velocities().sum::<Vec3>() / frame.count() as f32 + frame.rounding_loss();
+    Ok(worst([
+        mismatch(&rows(found), &rows(expected)),
+        mean(found).distance(mean(expected)) / expected.top_speed(),
+    ]))
 }
 
 fn finer_surface(bench: &mut Bench) -> Result<f32, Error> {

@@ -5,9 +5,9 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use flotsam_sim::device::{
-    AirPlan, Assembly, Backend, CpuBackend, FieldCapture, ForceField, GridCells, MobilityBlock, Moments,
-    Obstacle, Openings, Particles, PendingParticles, PlanAir, Removed, SolveResult, Statistics, Step,
-    TileRange, Traffic, Wetting, Wrench,
+    AirPlan, Assembly, AttachedLiquid, Backend, CpuBackend, FieldCapture, ForceField, GridCells,
+    MobilityBlock, Moments, Obstacle, Openings, Particles, PendingParticles, PlanAir, Removed, SolveResult,
+    Statistics, Step, TileRange, Traffic, Wetting, Wrench,
 };
 use flotsam_sim::liquid::{HeldLiquid, Liquid};
 use flotsam_sim::{Drive, Error, Frame, Report, Scene, Stage};
@@ -29,6 +29,8 @@ pub struct Projection {
     pub openings: Openings,
     /// The tiles that pockets of air had asked for.
     pub reserved: Vec<TileRange>,
+    /// The obstacles as they were put on the grid.
+    pub assembled: Vec<Obstacle>,
     pub cells: GridCells,
     /// The cells whose vacancies were read, and those.
     pub vacancies: (Vec<u32>, Vec<f32>),
@@ -44,6 +46,7 @@ pub struct Projection {
     pub capture: FieldCapture,
     /// Each point, and the wetness there.
     pub sample_points: Vec<(Vec3, f32)>,
+    pub attached: Vec<AttachedLiquid>,
 }
 
 pub struct Advection {
@@ -157,6 +160,7 @@ impl Backend for Recorder {
             step,
             openings: openings.clone(),
             reserved: self.reserved.clone(),
+            assembled: assembly.obstacles.to_vec(),
             cells,
             vacancies,
             air,
@@ -167,6 +171,7 @@ impl Backend for Recorder {
             pushed: Vec::new(),
             capture: FieldCapture::default(),
             sample_points: sample_points.iter().copied().zip(wetting.wetness.iter().copied()).collect(),
+            attached: wetting.attached.clone(),
         });
         Ok(wetting)
     }

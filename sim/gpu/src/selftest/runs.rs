@@ -97,7 +97,7 @@ pub(super) fn liquid() -> Subject {
     without_bodies.bodies.clear();
     Subject::new(
         "liquid: whole frames",
-        [without_bodies, scenes::busy(), scenes::flat(), scenes::sticky()],
+        [without_bodies, scenes::busy(), scenes::flat(), scenes::sticky(), scenes::tray(false)],
         |gpu, scene| {
             let mut worlds = WorldPair::new(gpu, scene)?;
             advance(&mut worlds.on_cpu, scene, 2.0 * FRAME_SECONDS)?;

@@ -110,6 +110,33 @@ pub fn sticky() -> Scene {
     scene
 }
 
+/// A jet on a tilted tray of foil, which floats beside a slanted sheet. A plate lies on the floor. The flat one has APIC.
+pub fn tray(is_flat: bool) -> Scene {
+    let mut scene = pool(vec3(0.93, 0.7, 0.52), vec3(0.6, 0.23, 0.52), 0.04);
+    let mouth = Pose::at(vec3(0.3, 0.52, 0.26));
+    let liquid = scene.fluid_mut::<Liquid>().expect("it has a liquid");
+    liquid.inflows.push(Emitter::new(shape(Primitive::Sphere { radius: 0.06 }), mouth, vec3(0.3, -1.0, 0.0)));
+    liquid.fills[0].is_connected = true;
+    if is_flat {
+        liquid.flat = true;
+        liquid.transfer = Transfer::Apic;
+    }
+    let mut foil = Mesh::clone(shape(Primitive::Box { size: vec3(0.31, 0.19, 0.27) }).mesh());
+    foil.triangles.retain(|corners| corners.iter().any(|&corner| foil.positions[corner as usize].y < 0.0));
+    let turn = Vec3::new(0.1, 0.3, 0.15) * if is_flat { Vec3::Z } else { Vec3::ONE };
+    let afloat = Pose { position: vec3(0.29, 0.26, 0.26), rotation: Quat::from_scaled_axis(turn) };
+    let slanted = Pose { position: vec3(0.68, 0.2, 0.26), rotation: Quat::from_rotation_z(0.7) };
+    let plate = |size| shape(Primitive::Box { size });
+    scene.bodies = vec![
+        Body::new(Arc::new(Shape::shell(foil, 0.002)), afloat),
+        Body::new(plate(vec3(0.45, 0.003, 0.33)), slanted),
+        Body::new(plate(vec3(0.21, 0.004, 0.22)), Pose::at(vec3(0.17, 0.002, 0.25))),
+    ];
+    scene.bodies.iter_mut().for_each(|body| body.density = 7000.0);
+    scene.bodies[1].motion = Motion::Static;
+    scene
+}
+
 /// A slice of liquid with a bubble under a free slab, a void that is too small for the grid, and a flat drain.
 pub fn bubbles() -> Scene {
     let mut scene = pool(vec3(0.9, 1.0, 0.3), vec3(0.9, 0.15, 0.3), 0.03);
@@ -154,11 +181,11 @@ pub fn plank() -> Scene {
 }
 
 /// A lid that seals the tank, so that only its weight fixes the pressure.
-pub fn piston() -> Scene {
+pub fn piston(thickness: f32) -> Scene {
     let mut scene = pool(vec3(0.4, 0.6, 0.4), vec3(0.4, 0.3, 0.4), 0.05);
     scene.bodies.push(Body::new(
-        shape(Primitive::Box { size: vec3(0.4, 0.21, 0.4) }),
-        Pose::at(vec3(0.2, 0.405, 0.2)),
+        shape(Primitive::Box { size: vec3(0.4, thickness, 0.4) }),
+        Pose::at(vec3(0.2, 0.3 + 0.5 * thickness, 0.2)),
     ));
     scene
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::atomic::AtomicBool;
 
-use flotsam_sim::device::{Blur, Obstacle, constants};
+use flotsam_sim::device::{Blur, Obstacle, WallModel, constants};
 use flotsam_sim::geometry::{Pose, Shape};
 use flotsam_sim::liquid::HeldLiquid;
 use flotsam_sim::surface::SurfaceSettings;
@@ -95,7 +95,7 @@ impl Mesher {
             Some(frame) if frame.gpu.is(&self.work.gpu) => frame.positions.clone(),
             _ => Positions::upload(&mut self.work, liquid.fetch()?)?,
         };
-        let walls = flotsam_sim::device::WallModel::Padded(positions.domain.cell());
+        let walls = WallModel::Padded(positions.domain.cell());
         let obstacles = Obstacle::all_at_rest(solids, &positions.domain, walls, cancel)?;
         self.solids.place(&mut self.work, &obstacles, &[])?;
         let (shared, cells) = self.find_tiles(&positions, settings, cancel)?;

@@ -8,6 +8,7 @@ use crate::runtime::Layout;
 use crate::runtime::shaders::{FILES, check, source};
 use crate::smoke::{pressure, runner};
 use crate::surface::{mesh, mesher};
+use crate::walls;
 
 fn checked(file: &str) -> (naga::Module, naga::valid::ModuleInfo) {
     check(&source(file)).unwrap_or_else(|error| panic!("{file}: {error}"))
@@ -111,6 +112,9 @@ fn rust_and_wgsl_lay_out_their_structs_alike() {
         tiles::TileSet::layout(),
         tiles::Window::layout(),
         bottom::CellBox::layout(),
+        walls::Reading::layout(),
+        walls::Side::layout(),
+        walls::WallCell::layout(),
     ];
     for layout in &layouts {
         assert_eq!(layout_of(layout), layout_in(&source(layout.shader), layout.name), "{}", layout.name);

@@ -11,6 +11,9 @@ mod pockets;
 mod regions;
 mod tracking;
 
+use std::cmp::Reverse;
+use std::f32::consts::PI;
+
 pub use cells::{GridCells, TileCells};
 pub(super) use pockets::Pockets;
 use regions::{AirMap, Region};
@@ -24,8 +27,10 @@ use crate::emit::Outlet;
 use crate::error::Error;
 use crate::grid::Mask;
 
-/// A pocket has at least so many cells, and one that does not touch the liquid.
+/// A pocket has at least so many cells. A new one also has a cell that does not touch the liquid.
 const MIN_POCKET_CELLS: usize = 12;
+/// In cells: a narrower pocket is not worth shorter steps, since the grid does not show its shape.
+const MIN_BUBBLE_DIAMETER: f32 = 6.0;
 /// In cells: how far along a wall outside air can get under the liquid in a step.
 const SEPARATION_REACH: u32 = 3;
 /// In cells: the grid is kept this far around a pocket, so that it still covers it a step later.
@@ -73,6 +78,15 @@ impl Air {
         self.pockets.iter().map(|pocket| pocket.volume).sum()
     }
 
+    /// In cells: the diameter of a ball or a disc with the volume of the smallest pocket that the grid resolves.
+    pub fn smallest_bubble(&self, is_flat: bool) -> Option<f32> {
+        let diameter = |pocket: &TrackedPocket| match is_flat {
+            true => (4.0 / PI * pocket.volume).sqrt(),
+            false => (6.0 / PI * pocket.volume).cbrt(),
+        };
+        self.pockets.iter().map(diameter).filter(|&diameter| diameter >= MIN_BUBBLE_DIAMETER).reduce(f32::min)
+    }
+
     /// `vacancies` gives the volume that the liquid leaves free in each of some cells.
     pub fn plan(
         &mut self,
@@ -90,13 +104,22 @@ impl Air {
             let is_offshore = |(&tile, &cells): (&usize, &Mask)| {
                 shore.get(tile).is_none_or(|&shore| !(cells & !shore).is_empty())
             };
-            size(region) >= MIN_POCKET_CELLS && region.parts.iter().any(is_offshore)
+            // A bubble that is drawn out into a ring or a cap is still there.
+            let was_pocket = || self.pockets.iter().any(|pocket| pocket.overlaps(&map, region));
+            size(region) >= MIN_POCKET_CELLS && (region.parts.iter().any(is_offshore) || was_pocket())
         };
         let (mut pockets, voids): (Vec<_>, Vec<_>) = enclosed.into_iter().partition(is_resolved);
-        // In a closed vessel, only differences in pressure count. So its largest pocket stands for the outside.
-        let largest = (0..pockets.len()).max_by_key(|&pocket| size(&pockets[pocket]));
-        if let Some(largest) = largest.filter(|_| outside.is_empty()) {
-            map.open_to_outside(&pockets.remove(largest));
+        // In a closed vessel, only differences in pressure count. So its largest pocket stands for the outside, and makes room
+        // for what flows in.
+        if outside.is_empty() || !liquid.inflows.is_empty() {
+            pockets.sort_by_key(|pocket| Reverse(size(pocket)));
+            pockets.retain(|pocket| {
+                let is_sealed = !map.reaches_outside(pocket);
+                if is_sealed {
+                    map.open_to_outside(pocket);
+                }
+                !is_sealed
+            });
         }
 
         self.tile_ranges.clear();
@@ -107,7 +130,18 @@ impl Air {
             // One that reaches past the grid's tiles is held from the next step on.
             is_affordable && pocket.parts.keys().all(|&tile| tile < tile_count)
         });
-        let volumes = measure(&map, &pockets, vacancies)?;
+        let mut volumes = measure(&map, &pockets, vacancies)?;
+        // A void that has broken off a pocket gives its air back only as it closes.
+        for void in &voids {
+            let key = map.key(*void.parts.keys().next().expect("a region has a cell"));
+            let is_beside = |pocket: &Region| {
+                let (first, last) = map.tile_range(pocket, POCKET_MARGIN);
+                key.cmpge(first).all() && key.cmple(last).all()
+            };
+            if let Some(pocket) = pockets.iter().position(is_beside) {
+                volumes[pocket] += size(void) as f32;
+            }
+        }
         self.pockets = tracking::follow(&self.pockets, &map, &pockets, &volumes);
 
         let planned = |((region, volume), tracked): ((&Region, f32), &TrackedPocket)| {
@@ -117,7 +151,7 @@ impl Air {
                 shortfall: ((1.0 + tracked.drift) * tracked.volume - volume).clamp(-most, most),
             }
         };
-        let mut voids = numbered(&map, voids.iter().flat_map(parts));
+        let mut voids = numbered(&map, voids.iter().flat_map(parts).filter(|&(tile, _)| tile < tile_count));
         voids.sort_unstable();
         Ok(AirPlan {
             pockets: pockets.iter().zip(volumes).zip(&self.pockets).map(planned).collect(),

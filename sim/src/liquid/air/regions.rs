@@ -163,6 +163,32 @@ impl<'a> AirMap<'a> {
         }
     }
 
+    /// Whether any way through the grid's liquid and pockets leads from a region to outside air.
+    pub fn reaches_outside(&self, region: &Region) -> bool {
+        let count = self.grid.count();
+        let mut reached = vec![Mask::EMPTY; count + 1];
+        let mut waiting = BinaryHeap::new();
+        for (&tile, &cells) in region.parts.range(..count) {
+            reached[tile] = cells;
+            waiting.push(tile);
+        }
+        // The highest tile comes first.
+        while let Some(from) = waiting.pop() {
+            let sides = (0..6).map(|side| self.grid.beside(from, side / 2, side % 2 == 1));
+            for tile in sides.chain([from]).filter(|&tile| tile < count) {
+                let gained = self.beside(tile, |tile| reached[tile]) & !reached[tile];
+                if !(gained & self.tiles[tile].outside).is_empty() {
+                    return true;
+                }
+                if !gained.is_empty() {
+                    reached[tile] |= gained;
+                    waiting.push(tile);
+                }
+            }
+        }
+        false
+    }
+
     fn flood(&mut self, first: usize, seed: Mask) -> Region {
         let mut region = Region::default();
         let mut entries = vec![(first, seed)];

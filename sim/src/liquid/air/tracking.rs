@@ -27,6 +27,13 @@ pub(super) struct TrackedPocket {
     pub drift: f32,
 }
 
+impl TrackedPocket {
+    pub fn overlaps(&self, map: &AirMap, region: &Region) -> bool {
+        let shared = |&(key, cells): &(IVec3, Mask)| Some(cells & *region.parts.get(&map.grid.find(key)?)?);
+        self.cells.iter().filter_map(shared).any(|cells| !cells.is_empty())
+    }
+}
+
 /// The `new` pockets, whose `measured` volumes are in cells.
 pub(super) fn follow(
     old: &[TrackedPocket],

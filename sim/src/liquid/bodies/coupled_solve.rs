@@ -139,9 +139,12 @@ impl CouplingHistory {
                 let start = wet_member.start;
                 let change = Twist::from_column(&(coupled.island.twists[wet_member.member] - start));
                 self.0[body].acceleration = change.times(step.span.recip());
-                // Only what two steps agree on is carried forward, so that a blow does not overshoot.
+                // Only what two steps agree on is carried forward, and it dies away as it has been, so that a blow does not
+                // overshoot.
                 let [old, new] = [&before, &*self].map(|history| history.0[body].acceleration.linear);
-                self.0[body].lead = 0.5 * step.dt * new.clamp(old.min(Vec3::ZERO), old.max(Vec3::ZERO));
+                let agreed = new.clamp(old.min(Vec3::ZERO), old.max(Vec3::ZERO));
+                let decay = agreed.length() / old.length().max(f32::MIN_POSITIVE);
+                self.0[body].lead = 0.5 * step.dt * decay * agreed;
             }
         }
         Ok(coupled_islands.into_iter().map(|coupled| coupled.island).collect())

@@ -240,7 +240,7 @@ impl Backend for CpuBackend {
             self.gauge =
                 Some(Gauge::new(&self.settings, blend, &occupancy, carried, &velocity, step, cancel)?);
         }
-        let mut attached = walls::attached_liquid(&occupancy, obstacles);
+        let mut attached = walls::attached_liquid(&occupancy, obstacles, &air.separable);
         let without_rigid_fluid =
             Boundary::without_rigid_fluid(&self.domain, &occupancy.tiles, obstacles, &mut self.static_cuts);
         let projection = Projection::new(ProjectionInput {
@@ -331,7 +331,7 @@ impl Backend for CpuBackend {
                 sided.iter().for_each(|moved| moved.write(bucket, data));
                 if !obstacles.is_empty() {
                     push_out(&domain, obstacles, flow.dt, bucket, starts, data);
-                    walls::keep_sides(&domain, obstacles, bucket, starts, data);
+                    walls::keep_sides(&domain, obstacles, flow.dt, bucket, starts, data);
                 }
                 let tags = bucket.tags(data);
                 for tag in &mut floats_mut(data)[tags] {

@@ -3,7 +3,10 @@
 use fearless_simd::prelude::*;
 use glam::{Affine3A, IVec3, Vec3};
 
-use crate::constants::{TILE_EDGE_MARGIN, WALL_MARGIN};
+use crate::constants::{
+    ENVELOPE_SLACK, FIRST_ESCAPE, LAST_ESCAPE, LEAST_HEIGHT, MAX_PUSHES, SQUEEZE_STEP, TILE_EDGE_MARGIN,
+    WALL_MARGIN, WALL_TRAVEL,
+};
 use crate::cut_cells::Obstacle;
 use crate::grid::{Domain, keys_between};
 use crate::liquid::advect::{bucket_bounds, stop_at};
@@ -11,22 +14,10 @@ use crate::markers::particles::{Bucket, VELOCITY};
 use crate::simd::{Lanes, WIDTH, length, transformed, vectorised};
 use crate::walls::{Contact, Wall};
 
-/// A particle in a corner is pushed off its walls at most so many times.
-const MAX_PUSHES: usize = 6;
-/// In cells: an envelope's distance may be too large by this much, with the margin that particles keep.
-const ENVELOPE_SLACK: f32 = 0.5;
-/// In cells: how far a step squeezes out a particle that a body has passed over.
-const SQUEEZE_STEP: f32 = 1.0;
-/// In cells: nearer to a wall than this, rounding could change a particle's side.
-const LEAST_HEIGHT: f32 = 0.005;
-/// In cells: how far a way out is sought for a particle that is crushed.
-const ESCAPES: [f32; 7] = [0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 8.0];
-/// In cells: the farthest that a wall moves in a step.
-const WALL_TRAVEL: f32 = 3.0;
-
 pub(in crate::liquid) fn keep_sides(
     domain: &Domain,
     obstacles: &[Obstacle],
+    dt: f32,
     bucket: &Bucket,
     starts: &[Lanes],
     data: &mut [Lanes],
@@ -49,7 +40,13 @@ pub(in crate::liquid) fn keep_sides(
             |point: Vec3| if domain.is_flat() { point.with_z(end.z) } else { point }.max(low).min(high);
         let squeezed =
             walls.iter().find_map(|wall| wall.way_out(end)).map_or(end, |way| held(end + SQUEEZE_STEP * way));
-        let position = settle(&walls, start, squeezed, &mut velocity, held);
+        let Settled { position, wedge } = settle(&walls, start, squeezed, &mut velocity, held);
+        if let Some(wall) = wedge.filter(|_| dt > 0.0) {
+            // Neither wall of a wedge stops the speed along it, and gravity would add to that for ever.
+            let carried = (wall.carried(start) - start) / dt;
+            velocity =
+                carried + (velocity - carried).clamp_length_max(carried.distance((position - start) / dt));
+        }
         if position != end {
             bucket.set(data, 0, particle, position - corner);
             bucket.set(data, VELOCITY, particle, velocity);
@@ -86,22 +83,32 @@ fn suspects(
     (0..bucket.count).filter(|particle| sets[particle / WIDTH] >> (particle % WIDTH) & 1 == 1).collect()
 }
 
+struct Settled<'a> {
+    position: Vec3,
+    /// If it took more than one push: the last wall that it met.
+    wedge: Option<&'a Wall<'a>>,
+}
+
 /// Where a particle ends that was on its way from `start` to `end`. Every try is tested from the start, so the result is on
 /// its side of all the walls.
-fn settle(
-    walls: &[Wall],
+fn settle<'a>(
+    walls: &'a [Wall<'a>],
     start: Vec3,
     mut end: Vec3,
     velocity: &mut Vec3,
     held: impl Fn(Vec3) -> Vec3,
-) -> Vec3 {
+) -> Settled<'a> {
     let nearest = |end: Vec3| {
         let contacts = walls.iter().filter_map(|wall| Some((wall, wall.contact(start, end)?)));
         contacts.min_by(|(_, a), (_, b)| a.height.total_cmp(&b.height))
     };
-    let mut tries = [end; MAX_PUSHES];
-    for tried in &mut tries {
-        let Some((wall, Contact { position, normal, .. })) = nearest(end) else { return end };
+    let mut tries = [end; MAX_PUSHES as usize];
+    let mut wedge = None;
+    for (push, tried) in tries.iter_mut().enumerate() {
+        let Some((wall, Contact { position, normal, .. })) = nearest(end) else {
+            return Settled { position: end, wedge };
+        };
+        wedge = (push > 0).then_some(wall);
         *velocity = stop_at(wall.obstacle, position, normal, *velocity);
         end = held(position);
         *tried = end;
@@ -111,11 +118,14 @@ fn settle(
     let with_height = |place: Vec3| (nearest(place).map_or(f32::MAX, |(_, contact)| contact.height), place);
     let (height, best) = places.map(with_height).max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are tries");
     if height > LEAST_HEIGHT {
-        return best;
+        return Settled { position: best, wedge };
     }
     // The walls have closed on it, so it is squeezed out to the nearest place that is left.
     let ways = || keys_between((IVec3::NEG_ONE, IVec3::ONE)).map(|way| way.as_vec3().normalize_or_zero());
-    let mut around =
-        ESCAPES.into_iter().flat_map(|distance| ways().map(move |way| best + distance * way)).map(&held);
-    around.find(|&place| with_height(place).0 > LEAST_HEIGHT).unwrap_or(best)
+    let distances = std::iter::successors(Some(FIRST_ESCAPE), |distance| Some(2.0 * distance));
+    let mut around = distances
+        .take_while(|&distance| distance <= LAST_ESCAPE)
+        .flat_map(|distance| ways().map(move |way| best + distance * way))
+        .map(&held);
+    Settled { position: around.find(|&place| with_height(place).0 > LEAST_HEIGHT).unwrap_or(best), wedge }
 }

@@ -4,7 +4,7 @@
 use glam::{Mat3, Vec3, Vec4};
 
 use crate::constants::{
-    ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_FACE_WEIGHT,
+    ADVECTED_FRACTION, BALLISTIC_FRACTION, LEAST_SPREAD, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_FACE_WEIGHT,
     MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::cut_cells::Obstacle;
@@ -15,9 +15,6 @@ use crate::markers::Occupancy;
 use crate::markers::particles::{Bucket, GRADIENT, VELOCITY};
 use crate::simd::Lanes;
 use crate::walls::{Layers, Nook, Parting, Side, SidedBucket, Siding};
-
-/// It is added to the spread of a particle's faces, so that it gets no gradient along an axis on which they do not differ.
-const LEAST_SPREAD: f32 = 0.02;
 
 /// Redoes the extrapolation on the faces beside thin walls, without the neighbours that are across one.
 pub(in crate::liquid) fn extend_within_sides(

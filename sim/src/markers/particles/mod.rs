@@ -45,6 +45,18 @@ impl Bucket {
         self.count.div_ceil(WIDTH)
     }
 
+    /// The sum over its particles of the vector from channel `first` on.
+    pub fn sum(&self, data: &[Lanes], first: usize) -> Vec3 {
+        let of_channel = |channel: usize| {
+            let mut sums = [0.0; WIDTH];
+            for values in floats(&data[channel * self.lanes()..])[..self.count].chunks(WIDTH) {
+                sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+            }
+            sums.iter().sum()
+        };
+        Vec3::from_array([first, first + 1, first + 2].map(of_channel))
+    }
+
     /// The three channels from `first` on, of particle `i`.
     #[inline(always)]
     pub fn get(&self, data: &[Lanes], first: usize, i: usize) -> Vec3 {

@@ -1,10 +1,11 @@
 //! The liquid at one instant, packed for playback.
 
+mod layer;
+
 use std::any::Any;
 use std::sync::Arc;
 
-use flotsam_core::{Array, Attributes};
-use glam::{IVec3, UVec3, Vec3};
+use glam::{DVec3, IVec3, UVec3, Vec3};
 use rayon::prelude::*;
 
 use super::particles::{Particles, VELOCITY};
@@ -14,8 +15,6 @@ use crate::constants::{SPEED_STEPS, STEPS_PER_CELL};
 use crate::crew::Schedule;
 use crate::cut_cells::WallModel;
 use crate::error::Error;
-use crate::frame::grid::{are_tile_keys, domain_attributes, read_domain};
-use crate::frame::{LayerData, TypedLayer};
 use crate::geometry::Bounds;
 use crate::grid::Domain;
 use crate::simd::{WIDTH, floats, vectorised};
@@ -62,6 +61,8 @@ pub struct LiquidFrame {
     tile_counts: Arc<Vec<u64>>,
     /// In m/s.
     top_speed: f32,
+    /// In m/s, from before the rounding.
+    mean_velocity: Option<Vec3>,
     /// Relative to the particle's tile.
     position_codes: Arc<Vec<u32>>,
     velocity_codes: Arc<Vec<u32>>,
@@ -83,6 +84,7 @@ pub struct QuantisedParticles {
     pub sources: Vec<u8>,
     /// In cells a second.
     pub top_speed: f32,
+    pub mean_velocity: Vec3,
 }
 
 impl LiquidFrame {
@@ -105,9 +107,10 @@ impl LiquidFrame {
                     }
                 });
             }
+            bucket.sum(particles.data(bucket), VELOCITY)
         };
         let counts: Vec<usize> = particles.buckets().iter().map(|bucket| bucket.count).collect();
-        let ([position_codes, velocity_codes], _) =
+        let ([position_codes, velocity_codes], sums) =
             in_pieces(&counts, Schedule::listed(&particles.work_order(), 4), pack);
         let tags = particles
             .buckets()
@@ -119,6 +122,7 @@ impl LiquidFrame {
             velocity_codes,
             sources: tags.map(|&tag| tag as u8).collect(),
             top_speed: particles.top_speed(),
+            mean_velocity: sums.iter().sum::<Vec3>() / particles.count().max(1) as f32,
         };
         Self::from_quantised(domain, quantised, pressure)
     }
@@ -134,6 +138,7 @@ impl LiquidFrame {
             tile_keys: Arc::new(tile_keys),
             tile_counts: Arc::new(tile_counts),
             top_speed: particles.top_speed * domain.cell(),
+            mean_velocity: Some(particles.mean_velocity * domain.cell()),
             position_codes: Arc::new(particles.position_codes),
             velocity_codes: Arc::new(particles.velocity_codes),
             sources: Arc::new(particles.sources),
@@ -211,11 +216,12 @@ impl LiquidFrame {
             frozen: kept(&self.frozen, is_kept),
             temperatures: kept(&self.temperatures, is_kept),
             id_bytes: Arc::default(),
+            mean_velocity: None,
             ..self.clone()
         }
     }
 
-    pub(crate) fn with_thin_walls(self, has_thin_walls: bool) -> Self {
+    pub fn with_thin_walls(self, has_thin_walls: bool) -> Self {
         Self { has_thin_walls, ..self }
     }
 
@@ -286,6 +292,12 @@ impl LiquidFrame {
         self.velocity_codes.iter().map(|&code| (unpack(code).as_vec3() / SPEED_STEPS - 1.0) * self.top_speed)
     }
 
+    /// What the mean of [`Self::velocities`] lacks. Most of a pool may be slower than their step, and rounds to rest.
+    pub fn rounding_loss(&self) -> Vec3 {
+        let rounded = self.velocities().map(Vec3::as_dvec3).sum::<DVec3>() / self.count().max(1) as f64;
+        self.mean_velocity.map_or(Vec3::ZERO, |exact| exact - rounded.as_vec3())
+    }
+
     /// The [source](crate::emit::Emitter::source) of each particle, in the same order; empty if all come from
     /// one.
     pub fn sources(&self) -> &[u8] {
@@ -326,81 +338,6 @@ impl LiquidFrame {
         let mut rest = self.position_codes.as_slice();
         let tiles = self.tile_keys.iter().zip(self.tile_counts.iter());
         tiles.map(move |(&key, &count)| (key, rest.split_off(..count as usize).unwrap_or_default()))
-    }
-
-    /// Whether its arrays fit each other.
-    fn is_consistent(&self) -> bool {
-        let in_tiles = self.tile_counts.iter().try_fold(0u64, |sum, &count| sum.checked_add(count));
-        let optional = [self.sources.len(), self.frozen.len(), self.temperatures.len()];
-        are_tile_keys(&self.tile_keys)
-            && self.tile_keys.len() == self.tile_counts.len()
-            && in_tiles == Some(self.count() as u64)
-            && self.velocity_codes.len() == self.count()
-            && optional.into_iter().all(|length| length == 0 || length == self.count())
-    }
-}
-
-impl LayerData for Arc<dyn HeldLiquid> {
-    fn attributes(&self) -> Result<Attributes, Error> {
-        let liquid = self.fetch()?;
-        let mut attributes = domain_attributes(&liquid.domain)
-            .with_value("top_speed", liquid.top_speed)
-            .with("tile_key", liquid.tile_keys.clone())
-            .with("tile_count", liquid.tile_counts.clone())
-            .with("position_code", liquid.position_codes.clone())
-            .with("velocity_code", liquid.velocity_codes.clone());
-        attributes.insert_unless_empty("id_bytes", liquid.id_bytes.clone());
-        attributes.insert_unless_empty("source", liquid.sources.clone());
-        attributes.insert_unless_empty("frozen", liquid.frozen.clone());
-        attributes.insert_unless_empty("temperature", liquid.temperatures.clone());
-        attributes.insert_unless_empty("barrier_cell", Array::from_iter(liquid.barrier_cell));
-        attributes
-            .insert_unless_empty("has_thin_walls", Array::from_iter(liquid.has_thin_walls.then_some(true)));
-        Ok(liquid.pressure.add_to(attributes))
-    }
-
-    fn points(&self) -> Result<Option<Attributes>, Error> {
-        /// An empty array stands for one of zeros.
-        fn filled<T: Clone + Default>(values: &Arc<Vec<T>>, count: usize) -> Arc<Vec<T>> {
-            if values.is_empty() { Arc::new(vec![T::default(); count]) } else { values.clone() }
-        }
-        let liquid = self.fetch()?;
-        let mut points = Attributes::default()
-            .with("position", Array::from_iter(liquid.positions()))
-            .with("velocity", Array::from_iter(liquid.velocities()))
-            .with("source", filled(&liquid.sources, liquid.count()));
-        if let Some(ids) = liquid.ids() {
-            points.insert("id", ids);
-        }
-        if liquid.barrier_cell.is_some() {
-            points.insert("frozen", filled(&liquid.frozen, liquid.count()));
-        }
-        points.insert_unless_empty("temperature", liquid.temperatures.clone());
-        Ok(Some(points))
-    }
-}
-
-impl TypedLayer for Arc<dyn HeldLiquid> {
-    const TAG: &'static str = "flotsam.liquid";
-    const VERSION: u32 = 1;
-
-    fn from_attributes(attributes: &Attributes) -> Option<Self> {
-        let liquid = LiquidFrame {
-            domain: read_domain(attributes)?,
-            pressure: PressureMap::from_attributes(attributes)?,
-            barrier_cell: attributes.value("barrier_cell"),
-            has_thin_walls: attributes.value("has_thin_walls").unwrap_or(false),
-            tile_keys: attributes.shared("tile_key")?,
-            tile_counts: attributes.shared("tile_count")?,
-            top_speed: attributes.value("top_speed")?,
-            position_codes: attributes.shared("position_code")?,
-            velocity_codes: attributes.shared("velocity_code")?,
-            sources: attributes.shared("source").unwrap_or_default(),
-            frozen: attributes.shared("frozen").unwrap_or_default(),
-            temperatures: attributes.shared("temperature").unwrap_or_default(),
-            id_bytes: attributes.shared("id_bytes").unwrap_or_default(),
-        };
-        liquid.is_consistent().then(|| Arc::new(liquid) as Self)
     }
 }
 
