@@ -94,6 +94,8 @@ constants! {
     /// Where the solve undoes the same thing in every step, FLIP would add that to a particle which stays there, for ever.
     MAX_OVERSPEED = 1.5;
     OVERSPEED_SLACK = 0.2;
+    /// A particle in the liquid that is faster than that does not move at its speed, and loses this share of it in a step.
+    OVERSPEED_DECAY = 0.2;
     /// A step that strains the liquid by more than this is too violent for a series to follow.
     MAX_STEP_STRAIN = 0.5;
     /// A shift that is longer than this undoes crowding, and changes the velocity no more than this would.

@@ -57,14 +57,13 @@ impl Derived {
                 let middles = Bvh::cancellable(middles, cancel)?;
                 let mut field = DistanceField::of_shell(&middles, bounds, half, resolution, cancel)?;
                 let solid = DistanceField::of_solid(bvh, bounds.grown(half), resolution, cancel)?;
-                let voxel = field.voxel;
-                // The padding reaches no farther past a wall's edge than past its sides, or it would close the gaps there.
-                let padded = |wall: f32, solid: f32| wall.max(solid - deepest_padding / voxel).min(solid);
-                field
-                    .values
-                    .iter_mut()
-                    .zip(solid.values)
-                    .for_each(|(wall, solid)| *wall = padded(*wall, solid));
+                // A wall that is thinner than a voxel may not show in the solid's distances.
+                let skin = DistanceField::of_shell(bvh, bounds, half, resolution, cancel)?;
+                let inset = (half - deepest_padding) / field.voxel;
+                for ((wall, skin), solid) in field.values.iter_mut().zip(skin.values).zip(solid.values) {
+                    // The padding reaches no farther past a wall's edge than past its sides, or it would close the gaps there.
+                    *wall = wall.max(skin + inset).min(solid);
+                }
                 Arc::new(field)
             }
         };

@@ -40,9 +40,10 @@ impl Balance {
         f32::from(self.carried > 0.0) * missing / self.carried.max(self.solved).max(MIN_TILE_MASS)
     }
 
-    /// The momentum that the particles lack. A mean change between rest and a free `fall` counts as exact.
+    /// The momentum that the particles lack. Gravity can give a mean change of up to a free `fall` in any direction, whatever
+    /// the masses are, so that much counts as exact.
     fn missing(&self, fall: f32) -> f32 {
-        let exact = self.mean().clamp(fall.min(0.0), fall.max(0.0));
+        let exact = self.mean().clamp(-fall, fall);
         self.solved_gain - self.carried_gain - (self.solved - self.carried) * exact
     }
 }
@@ -63,7 +64,7 @@ impl Update<'_> {
             let balances =
                 tiles.update([], |tile, []| self.balance(tile, axis, &masses[axis], &solved[axis], extended));
             let shift_of = |tile: usize| if is_cut[tile] { balances[tile].shift() } else { 0.0 };
-            let fall = self.step.dt * self.step.gravity[axis];
+            let fall = self.step.dt * self.step.gravity.length();
             let mut missing = -whirl_gain[axis];
             let mut carried = 0.0;
             for (tile, balance) in balances.iter().enumerate() {

@@ -14,7 +14,7 @@ use super::impulse::GaugeUpdate;
 use super::walls::SidedFlow;
 use crate::constants::{
     ADVECTED_FRACTION, BALLISTIC_FRACTION, MAX_DISPLACEMENT, MAX_OVERSPEED, MAX_STEP_STRAIN,
-    MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
+    MIN_SAMPLED_CAPACITY, OVERSPEED_DECAY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::grid::{BLOCK, BLOCK_EDGE, Domain, Field, Tiles, block_index};
 use crate::markers::particles::{Bucket, GAUGE, GRADIENT, VELOCITY};
@@ -148,7 +148,8 @@ impl Flow {
             }
             let flow_squared =
                 moved_squared.mul_add(MAX_OVERSPEED.powi(2), OVERSPEED_SLACK.powi(2)) * rate_squared;
-            let most_squared = ballistic_squared.max(flow_squared);
+            let left = 1.0 - grid_weight * (OVERSPEED_DECAY * f32::from(self.dt > 0.0));
+            let most_squared = (left * left * ballistic_squared).max(flow_squared);
             let is_too_fast = speed_squared.simd_gt(most_squared);
             if is_too_fast.to_bitmask() != 0 {
                 let kept = is_too_fast.select((most_squared / speed_squared).sqrt(), splat(simd, 1.0));

@@ -64,6 +64,7 @@ impl Pace<'_> {
             let is_unguided = || self.drives.iter().all(|drive| drive.holds[body] == 0.0);
             let speed = match self.bodies.motion(body) {
                 None | Some(Motion::Static) => continue,
+                Some(Motion::Dynamic) if is_unguided() && self.has_left(body) => continue,
                 Some(Motion::Dynamic) if is_unguided() => self.bodies.surface_speed(body),
                 Some(Motion::Dynamic) => self.bodies.surface_speed(body).max(keyed()),
                 Some(Motion::Keyframed) => keyed(),
@@ -81,6 +82,13 @@ impl Pace<'_> {
             let deforming: f32 = morphs.map(|morphing| DEFORMING_MARGIN * morphing.morph.top_speed()).sum();
             self.require(Part::Body(body), (speed + deforming) / travel);
         }
+    }
+
+    /// Whether a free body is too far from the fluid to reach it within the frame, as one that has fallen out of a tank is.
+    fn has_left(&self, body: usize) -> bool {
+        let bounds = self.linked[body].shape.bounds().moved(self.bodies.body(body).pose);
+        let reach = (self.bodies.surface_speed(body) + self.gravity() * self.duration) * self.duration;
+        !self.parents.contains_key(&Child::Tank(self.fluid)) && bounds.grown(reach).intersection(self.extent).is_empty()
     }
 
     /// Keeps each of some bodies from turning by more than `angle` in a substep.

@@ -14,7 +14,7 @@ fn advanced(particle: Particle, following: vec3f, carried: vec3f, grid_weight: f
     let displacement: vec3f = mix(ballistic * this_step.dt, carried, grid_weight);
     if this_step.dt > 0.0 {
         let flow: f32 = length(vec4f(MAX_OVERSPEED * displacement, OVERSPEED_SLACK)) / this_step.dt;
-        let most: f32 = max(length(ballistic), flow);
+        let most: f32 = max((1.0 - grid_weight * OVERSPEED_DECAY) * length(ballistic), flow);
         velocity *= most / max(length(velocity), most);
     }
     let position: vec3f =

@@ -76,11 +76,11 @@ fn shift_of(tile: u32) -> vec3f {
 
 @compute @workgroup_size(LANES)
 fn find_spread(at: Invocation) {
-    let fall: vec3f = this_step.dt * this_step.gravity;
+    let fall: vec3f = vec3f(this_step.dt * length(this_step.gravity));
     var sums: mat2x4f;
     for (var tile: u32 = at.lane + 1u; tile <= tiles.count; tile += LANES) {
         let excess: mat2x4f = balances[tile].solved[0] - balances[tile].carried;
-        let exact: vec3f = clamp(mean_gain(tile), min(fall, vec3f(0.0)), max(fall, vec3f(0.0)));
+        let exact: vec3f = clamp(mean_gain(tile), -fall, fall);
         let carried: vec3f = balances[tile].carried[0].xyz;
         sums += mat2x4f(vec4f(carried, 0.0), vec4f(excess[1].xyz - excess[0].xyz * exact - carried * shift_of(tile), 0.0));
     }

@@ -5,7 +5,7 @@ use glam::{Mat3, Vec3, Vec4};
 
 use crate::constants::{
     ADVECTED_FRACTION, BALLISTIC_FRACTION, LEAST_SPREAD, MAX_DISPLACEMENT, MAX_OVERSPEED, MIN_FACE_WEIGHT,
-    MIN_SAMPLED_CAPACITY, OVERSPEED_SLACK, WALL_MARGIN,
+    MIN_SAMPLED_CAPACITY, OVERSPEED_DECAY, OVERSPEED_SLACK, WALL_MARGIN,
 };
 use crate::cut_cells::Obstacle;
 use crate::grid::{Domain, Field};
@@ -163,11 +163,12 @@ impl<'a> NookFlow<'a> {
         velocity = Vec3::select(position.cmpgt(high), velocity.min(Vec3::ZERO), velocity);
         let flow =
             if dt > 0.0 { (MAX_OVERSPEED * displacement).extend(OVERSPEED_SLACK).length() / dt } else { 0.0 };
+        let left = 1.0 - grid_weight * OVERSPEED_DECAY * f32::from(dt > 0.0);
         let slope = |axis: usize| grid_weight * self.slope(offset, axis);
         Moved {
             particle,
             position: position.max(low).min(high),
-            velocity: velocity.clamp_length_max(flow.max(ballistic.length())),
+            velocity: velocity.clamp_length_max(flow.max(left * ballistic.length())),
             gradient: (dt > 0.0 && bucket.is_affine(data)).then(|| [0, 1, 2].map(slope)),
         }
     }
