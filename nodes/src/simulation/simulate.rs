@@ -7,7 +7,6 @@ use flotsam_graph::{
 };
 use flotsam_sim::emit::EmitterKind;
 use flotsam_sim::liquid::Liquid;
-use flotsam_sim::liquid::Liquid;
 use flotsam_sim::rigid::Settings;
 use flotsam_sim::solver::CpuOnly;
 use flotsam_sim::{Coupling, Link, LinkedBody, Scene, SolverId};

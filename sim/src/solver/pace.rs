@@ -88,7 +88,8 @@ impl Pace<'_> {
     fn has_left(&self, body: usize) -> bool {
         let bounds = self.linked[body].shape.bounds().moved(self.bodies.body(body).pose);
         let reach = (self.bodies.surface_speed(body) + self.gravity() * self.duration) * self.duration;
-        !self.parents.contains_key(&Child::Tank(self.fluid)) && bounds.grown(reach).intersection(self.extent).is_empty()
+        !self.parents.contains_key(&Child::Tank(self.fluid))
+            && bounds.grown(reach).intersection(self.extent).is_empty()
     }
 
     /// Keeps each of some bodies from turning by more than `angle` in a substep.

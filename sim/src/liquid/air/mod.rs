@@ -109,6 +109,10 @@ impl Air {
             size(region) >= MIN_POCKET_CELLS && (region.parts.iter().any(is_offshore) || was_pocket())
         };
         let (mut pockets, voids): (Vec<_>, Vec<_>) = enclosed.into_iter().partition(is_resolved);
+        // A lid of one cell bursts. A pocket that held under it would blow it out at many times the liquid's speed.
+        for pocket in pockets.extract_if(.., |pocket| map.is_barely_covered(pocket)).collect::<Vec<_>>() {
+            map.open_to_outside(&pocket);
+        }
         // In a closed vessel, only differences in pressure count. So its largest pocket stands for the outside, and makes room
         // for what flows in.
         if outside.is_empty() || !liquid.inflows.is_empty() {
@@ -180,17 +184,7 @@ fn measure(
     if pockets.is_empty() {
         return Ok(Vec::new());
     }
-    let with_shell = |pocket: &Region| {
-        let inside = |tile: usize| pocket.parts.get(&tile).copied().unwrap_or_default();
-        let sides = |&tile: &usize| (0..6).map(move |side| map.grid.beside(tile, side / 2, side % 2 == 1));
-        let mut tiles: Vec<usize> =
-            pocket.parts.keys().flat_map(sides).chain(pocket.parts.keys().copied()).collect();
-        tiles.sort_unstable();
-        tiles.dedup();
-        tiles.retain(|&tile| tile < map.grid.count());
-        numbered(map, tiles.into_iter().map(|tile| (tile, inside(tile) | map.beside(tile, inside))))
-    };
-    let lists: Vec<Vec<u32>> = pockets.iter().map(with_shell).collect();
+    let lists: Vec<Vec<u32>> = pockets.iter().map(|pocket| numbered(map, map.with_shell(pocket))).collect();
     let mut values = vacancies(&lists.concat())?.into_iter();
     Ok(lists.iter().map(|cells| values.by_ref().take(cells.len()).sum::<f32>().max(0.0)).collect())
 }

@@ -3,7 +3,7 @@
 //! It is a flood fill, a tile at a time. A region may go on into tiles that the grid has left out. Those are cut only when
 //! the fill gets there, the highest first, so a region that is open to the sky is known for it after a few tiles.
 
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use glam::IVec3;
 use rustc_hash::FxHashMap;
@@ -161,6 +161,22 @@ impl<'a> AirMap<'a> {
         for (&tile, &cells) in &region.parts {
             self.tiles[tile].outside |= cells;
         }
+    }
+
+    /// By tile of the grid: a region's cells, and those that have an open face to one of them.
+    pub fn with_shell(&self, region: &Region) -> impl Iterator<Item = (usize, Mask)> {
+        let inside = |tile: usize| region.parts.get(&tile).copied().unwrap_or_default();
+        let in_grid = || region.parts.range(..self.grid.count()).map(|(&tile, _)| tile);
+        let sides = |tile: usize| (0..6).map(move |side| self.grid.beside(tile, side / 2, side % 2 == 1));
+        let tiles: BTreeSet<usize> = in_grid().flat_map(sides).chain(in_grid()).collect();
+        let in_grid = tiles.into_iter().filter(|&tile| tile < self.grid.count());
+        in_grid.map(move |tile| (tile, inside(tile) | self.beside(tile, inside)))
+    }
+
+    /// Whether one cell of liquid is anywhere all that parts a region from outside air.
+    pub fn is_barely_covered(&self, region: &Region) -> bool {
+        self.with_shell(region)
+            .any(|(tile, cells)| !(cells & self.beside(tile, |tile| self.outside(tile))).is_empty())
     }
 
     /// Whether any way through the grid's liquid and pockets leads from a region to outside air.
