@@ -152,7 +152,7 @@ impl Report {
         }
     }
 
-    fn fail(&mut self, fault: Fault) {
+    pub(crate) fn fail(&mut self, fault: Fault) {
         self.fault = self.fault.or(self.fluid.map(|fluid| (fluid, fault)));
     }
 

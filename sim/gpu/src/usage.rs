@@ -132,8 +132,10 @@ impl Usage {
             ..Self::default()
         };
         usage.upload("particles", When::Start, sent);
-        let placings = PLACINGS * (bytes::<Obstacles>() + obstacles * bytes::<Obstacle>());
-        usage.upload("bodies", When::Substep(Stage::CutCells), placings);
+        let placing = bytes::<Obstacles>() + obstacles * bytes::<Obstacle>();
+        usage.upload("bodies", When::Substep(Stage::CutCells), PLACINGS * placing);
+        // A frame ends with a measure of the liquid's volume.
+        usage.upload("bodies", When::Frame, placing);
         let mobilities = obstacles * bytes::<Response>() + pushed * MOBILITY_WORDS * WORD;
         usage.upload("mobilities", When::Substep(Stage::Pressure), mobilities);
         if liquid.has_air_on_gpu(obstacles > 0.0) {
@@ -160,8 +162,11 @@ impl Usage {
             free.count() as f64 * MARGINS * bytes::<Margin>(),
         );
         // The two words count the particles that drains and open sides took.
-        let statistics =
-            bytes::<Statistics>() + bytes::<TileSet>() + bytes::<Progress>() + bytes::<Vec4>() + 2.0 * WORD;
+        let statistics = bytes::<Statistics>()
+            + bytes::<TileSet>()
+            + bytes::<Progress>()
+            + bytes::<[Vec4; 2]>()
+            + 2.0 * WORD;
         usage.download("statistics", When::Substep(Stage::Binning), statistics);
         usage
     }

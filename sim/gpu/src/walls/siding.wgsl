@@ -24,12 +24,14 @@ fn place_near(tile: u32, position: vec3f) -> vec3i {
 
 fn cube_of(nook: Nook) -> Cube {
     var cube: Cube;
+    var words: array<u32, 8>;
     for (var corner: u32 = 0u; corner < 8u; corner++) {
         let word: u32 = owners[corner_cell(nook, corner)].w;
-        cube.words[corner] = word;
+        words[corner] = word;
         cube.in_tank |= u32(all(corner_of(nook.tile) + nook.place + corner_offset(corner) < domain.cells)) << corner;
         cube.is_parted = cube.is_parted || (word & select(CLOSED_SIDES, CLOSED_SIDES | TOUCHED, corner == 0u)) != 0u;
     }
+    cube.words = words;
     return cube;
 }
 

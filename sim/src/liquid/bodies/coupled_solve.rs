@@ -13,7 +13,8 @@ use crate::coupling::{
 };
 use crate::cut_cells::Obstacle;
 
-use crate::error::Error;
+use crate::constants::STANDARD_GRAVITY;
+use crate::error::{Error, Fault};
 use crate::liquid::backend::Step;
 use crate::liquid::solver::GridLiquid;
 use crate::report::{MAX_DISAGREEMENT, Report};
@@ -31,6 +32,10 @@ const TYPICAL_SPEED_SHARE: f32 = 0.05;
 const MIN_TYPICAL_DISPLACEMENT: f32 = 1e-3;
 /// About 8π: Stokes' torque on a sphere is `8π μ r³ ω`.
 const STOKES_TORQUE: f32 = 25.1;
+/// A body shakes if a step reverses the last one's change of velocity, at this share of the speed of a wave a cell deep.
+const SHAKING_FROUDE: f32 = 0.5;
+/// A partitioned coupling is unstable once it has shaken a body in so many steps on end.
+const MOST_SHAKES: u8 = 4;
 
 /// What the last step found for one body.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -42,6 +47,8 @@ struct BodyHistory {
     lead: Vec3,
     /// In newtons.
     force: Wrench,
+    /// The steps on end in which it has shaken.
+    shakes: u8,
 }
 
 /// Each body's history, which is part of a checkpoint.
@@ -86,6 +93,14 @@ impl FluidSystem for GridSystem<'_> {
     fn report_residual(&mut self, speed: f32) {
         self.report.agreed(speed * self.step.dt);
     }
+}
+
+/// An explicit coupling that is unstable flips a body's acceleration in every step, however short (Causin et al. 2005).
+/// So shorter steps hide it from a measure of how far the body and the liquid disagree.
+fn is_shaking(change: Twist, last_acceleration: Twist, reach: f32, cell: f32) -> bool {
+    let dot = |a: Twist, b: Twist| a.linear.dot(b.linear) + reach * reach * a.angular.dot(b.angular);
+    let wave_speed = (STANDARD_GRAVITY * cell).sqrt();
+    dot(change, last_acceleration) < 0.0 && dot(change, change).sqrt() > SHAKING_FROUDE * wave_speed
 }
 
 impl CouplingHistory {
@@ -145,6 +160,15 @@ impl CouplingHistory {
                 let agreed = new.clamp(old.min(Vec3::ZERO), old.max(Vec3::ZERO));
                 let decay = agreed.length() / old.length().max(f32::MIN_POSITIVE);
                 self.0[body].lead = 0.5 * step.dt * decay * agreed;
+                if wet_member.method == CouplingMethod::Partitioned {
+                    let reach = substep.linked[body].shape.bounds().size().length() / 2.0;
+                    if is_shaking(change, before.0[body].acceleration, reach, immersed.domain.cell()) {
+                        self.0[body].shakes = before.0[body].shakes.saturating_add(1);
+                    }
+                    if self.0[body].shakes >= MOST_SHAKES {
+                        system.report.fail(Fault::Disagreement);
+                    }
+                }
             }
         }
         Ok(coupled_islands.into_iter().map(|coupled| coupled.island).collect())
