@@ -159,12 +159,15 @@ fn try_seed(seed: u64) -> Outcome {
     outcome
 }
 
-#[test]
-fn generated_scenes_keep_their_energy_speed_ledger_momentum_and_walls() {
-    let seeds = std::env::var("FLOTSAM_SEEDS").map_or(USUAL_SEEDS, |range| {
+pub fn seeds() -> Range<u64> {
+    std::env::var("FLOTSAM_SEEDS").map_or(USUAL_SEEDS, |range| {
         let (first, end) = range.split_once("..").expect("FLOTSAM_SEEDS is a range, such as 0..300");
         first.parse().unwrap()..end.parse().unwrap()
-    });
+    })
+}
+
+#[test]
+fn generated_scenes_keep_their_energy_speed_ledger_momentum_and_walls() {
     // Each scene has a thread of its own, so that its time is its own.
     let on_one_thread = |seed| {
         let thread = std::thread::spawn(move || {
@@ -173,7 +176,7 @@ fn generated_scenes_keep_their_energy_speed_ledger_momentum_and_walls() {
         });
         (seed, thread.join().unwrap())
     };
-    let outcomes: Vec<(u64, Outcome)> = seeds.par_bridge().map(on_one_thread).collect();
+    let outcomes: Vec<(u64, Outcome)> = seeds().par_bridge().map(on_one_thread).collect();
     let those = |is_chosen: fn(&Outcome) -> bool| {
         outcomes.iter().filter(|(_, outcome)| is_chosen(outcome)).map(|(seed, _)| *seed).collect::<Vec<_>>()
     };

@@ -53,7 +53,7 @@ fn the_plan_has_lanes_reasons_transfers_and_measured_times() {
         ]
         .map(|end| format!("flip_solver.{end}"))
     );
-    assert_eq!(crossing("frame"), ["flip_solver.frame to cpu"]);
+    assert_eq!(crossing("frame"), ["flip_solver.bodies to gpu", "flip_solver.frame to cpu"]);
     assert!(!desk.path("home/flotsam").exists(), "measuring leaves nothing in the cache");
 
     let project = r#"(version: 1, nodes: {

@@ -31,7 +31,7 @@ pub fn report(text: &mut String, published: &Published) -> Outcome<bool> {
     )?;
     let (coarse, blows) = mill(0.021)?;
     let (fine, _) = mill(0.0105)?;
-    page.share(&format!("{coarse:.0}°/s with {blows} blows, and {fine:.0}°/s"), fine / coarse - 1.0, 15.0)?;
+    page.share(&format!("{coarse:.0}°/s with {blows} blows, and {fine:.0}°/s"), fine / coarse - 1.0, 7.0)?;
     Ok(page.is_met)
 }
 
