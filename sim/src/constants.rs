@@ -82,7 +82,7 @@ constants! {
     DRAINED_FRACTION = 0.499;
     /// The conductance between two cells of an air pocket, as a multiple of the liquid's. It only shapes the
     /// preconditioner: with more, that would miss the pocket's pressure, and with less, the liquid's beside it.
-    POCKET_CONDUCTANCE = 2.0;
+    POCKET_CONDUCTANCE = 12.0;
     /// A face with less liquid than this passes on only that share of its change in velocity, and takes the rest from
     /// its neighbours. Liquid may squirt through a sliver, but the particles around it are far more mass than it holds.
     TRUSTED_FACE_WEIGHT = 0.5;

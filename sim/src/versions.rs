@@ -58,10 +58,10 @@ impl Component {
 
     fn number(self) -> u32 {
         match self {
-            Self::Impulse => 14,
-            Self::Xpbd => 14,
-            Self::Penalty => 14,
-            Self::Colliders => 13,
+            Self::Impulse => 15,
+            Self::Xpbd => 15,
+            Self::Penalty => 15,
+            Self::Colliders => 14,
             Self::GridLiquid => 15,
             Self::Sph => 15,
             Self::Mph => 15,

@@ -2,6 +2,7 @@ use std::sync::Arc;
 
 use flotsam_graph::{Choice, Context, Descriptor, Diagnostic, ManyInput, Operation, ParamSpec};
 use flotsam_sim::rigid::{Body, Collider, Motion};
+use glam::Vec3;
 
 use super::{Bodies, CATEGORY, Guide, RigidBody};
 use crate::geometry::{Placed, Shapes};
@@ -15,23 +16,23 @@ const BYTES_PER_BODY: u64 = 600;
 const LEAST_DENSITY: f64 = 0.01;
 const MOST_DENSITY: f64 = 1e6;
 
-/// Round handbook values.
+/// Round values from handbooks: the density, the friction, the bounce, and the rolling friction on a hard floor.
 const MATERIAL: Choice<Option<Material>> = Choice::new(
     "material",
     &[
         ("custom", None),
-        ("foam", material(25.0, 0.6, 0.2)),
-        ("cork", material(240.0, 0.6, 0.3)),
-        ("pine", material(500.0, 0.45, 0.25)),
-        ("oak", material(750.0, 0.5, 0.25)),
-        ("ice", material(917.0, 0.03, 0.1)),
-        ("plastic", material(950.0, 0.25, 0.4)),
-        ("rubber", material(1100.0, 1.0, 0.8)),
-        ("concrete", material(2400.0, 0.7, 0.1)),
-        ("glass", material(2500.0, 0.4, 0.5)),
-        ("aluminium", material(2700.0, 0.45, 0.3)),
-        ("steel", material(7850.0, 0.4, 0.4)),
-        ("lead", material(11_340.0, 0.9, 0.05)),
+        ("foam", material(25.0, 0.6, 0.2, 0.05)),
+        ("cork", material(240.0, 0.6, 0.3, 0.02)),
+        ("pine", material(500.0, 0.45, 0.25, 0.005)),
+        ("oak", material(750.0, 0.5, 0.25, 0.004)),
+        ("ice", material(917.0, 0.03, 0.1, 0.002)),
+        ("plastic", material(950.0, 0.25, 0.4, 0.004)),
+        ("rubber", material(1100.0, 1.0, 0.8, 0.015)),
+        ("concrete", material(2400.0, 0.7, 0.1, 0.015)),
+        ("glass", material(2500.0, 0.4, 0.5, 0.001)),
+        ("aluminium", material(2700.0, 0.45, 0.3, 0.002)),
+        ("steel", material(7850.0, 0.4, 0.4, 0.001)),
+        ("lead", material(11_340.0, 0.9, 0.05, 0.005)),
     ],
 );
 
@@ -58,10 +59,11 @@ struct Material {
     density: f32,
     friction: f32,
     bounce: f32,
+    rolling_friction: f32,
 }
 
-const fn material(density: f32, friction: f32, bounce: f32) -> Option<Material> {
-    Some(Material { density, friction, bounce })
+const fn material(density: f32, friction: f32, bounce: f32, rolling_friction: f32) -> Option<Material> {
+    Some(Material { density, friction, bounce, rolling_friction })
 }
 
 pub fn descriptor() -> Descriptor {
@@ -79,7 +81,7 @@ pub fn descriptor() -> Descriptor {
     .param(ParamSpec::choice(MOTION, "Moved by physics, fixed in place, or following its shape's animation."))
     .param(ParamSpec::choice(
         MATERIAL,
-        "Sets `density`, `friction` and `bounce`, except those that you change.",
+        "Sets `density`, `friction`, `rolling_friction` and `bounce`, except those that you change.",
     ))
     .param(dynamic(
         ParamSpec::number("density", 500.0, "kg/m³", "Water is 1000, pine about 500, steel 7800.")
@@ -102,6 +104,16 @@ pub fn descriptor() -> Descriptor {
         .live(),
     )
     .param(
+        ParamSpec::number(
+            "rolling_friction",
+            0.0,
+            "",
+            "The force that keeps it rolling, as a share of its load. A contact takes the larger of its two.",
+        )
+        .range(0.0, 1.0)
+        .live(),
+    )
+    .param(
         ParamSpec::number("bounce", 0.1, "", "The share of its speed that a collision gives back.")
             .range(0.0, 1.0)
             .live(),
@@ -121,6 +133,16 @@ pub fn descriptor() -> Descriptor {
             "m",
             "Moves its centre of mass along its own axes, as ballast would.",
         )
+        .advanced(),
+    ))
+    .param(dynamic(
+        ParamSpec::vector(
+            "inertia",
+            [0.0; 3],
+            "kg·m²",
+            "Its moments of inertia about its own axes. Where one is 0, its shape gives it.",
+        )
+        .at_least(0.0)
         .advanced(),
     ))
     .param(dynamic(
@@ -147,8 +169,7 @@ pub fn descriptor() -> Descriptor {
     .param(
         ParamSpec::choice(
             COLLIDER,
-            "The shape that other bodies hit. `auto` is a primitive itself, a dynamic mesh's convex parts, \
-             or any other mesh's triangles.",
+            "The shape that other bodies hit. `auto` is a primitive itself, or a mesh's own surface.",
         )
         .advanced(),
     )
@@ -163,8 +184,8 @@ pub fn descriptor() -> Descriptor {
     .param(dynamic(
         ParamSpec::flag(
             "sleep",
-            false,
-            "Skips the body while it and the bodies that it touches are at rest.",
+            true,
+            "Skips the body while it and all that it touches are at rest. A touch, a force or a fluid wakes it.",
         )
         .advanced(),
     ))
@@ -172,7 +193,7 @@ pub fn descriptor() -> Descriptor {
         ParamSpec::flag(
             "continuous",
             false,
-            "Keeps a fast body from passing through moving bodies. No body passes through static ones.",
+            "Has no effect: every body looks for contacts all along its way.",
         )
         .advanced(),
     ))
@@ -198,8 +219,10 @@ fn groups(context: &Context, name: &str) -> Result<u32, Diagnostic> {
 }
 
 fn run(context: &Context) -> Result<Bodies, Diagnostic> {
-    let shapes = Shapes::wired(context, inputs::SHAPES);
-    let proxies = Shapes::wired(context, PROXY);
+    // Only keyframed bodies can show how a file's parts move against each other.
+    let wired = if context.choice(MOTION) == Motion::Keyframed { Shapes::wired } else { Shapes::wired_whole };
+    let shapes = wired(context, inputs::SHAPES);
+    let proxies = wired(context, PROXY);
     if !proxies.is_empty() && proxies.len() != shapes.len() {
         return Err(Diagnostic::error(format!(
             "there are {} proxies for {} shapes",
@@ -273,6 +296,8 @@ fn template(context: &Context, any_shape: &Placed) -> Result<Body, Diagnostic> {
     body.density = context.f32_or("density", material.map(|material| material.density));
     body.friction = context.f32_or("friction", material.map(|material| material.friction));
     body.bounce = context.f32_or("bounce", material.map(|material| material.bounce));
+    body.rolling_friction =
+        context.f32_or("rolling_friction", material.map(|material| material.rolling_friction));
     body.roughness = context.f32("roughness");
     body.groups = groups(context, "groups")?;
     body.meets = !groups(context, "ignores")?;
@@ -281,7 +306,8 @@ fn template(context: &Context, any_shape: &Placed) -> Result<Body, Diagnostic> {
         body.spin = context.vec3("spin").map(f32::to_radians);
         body.gyroscopic = context.flag("gyroscopic");
         body.can_sleep = context.flag("sleep");
-        body.continuous = context.flag("continuous");
+        warn_unused(context, &["continuous"], "now that every body looks for contacts all along its way");
+        body.moments = typed_moments(context);
         body.centre_offset = context.vec3("centre_offset");
         if context.is_set("mass") {
             warn_unused(context, &["density"], "while `mass` is set");
@@ -304,4 +330,16 @@ fn density_for_mass(context: &Context, placed: &Placed) -> Result<f32, Diagnosti
     }
     let message = format!("that makes its density {density:.3e} kg/m³, which must be from 0.01 to a million");
     Err(Diagnostic::error(message).on_field("mass"))
+}
+
+fn typed_moments(context: &Context) -> Vec3 {
+    /// A thin plate's largest moment is just the sum of the others, and typed numbers are rounded.
+    const ROUNDING: f32 = 1.02;
+    let moments = context.vec3("inertia");
+    let others = moments.element_sum() - moments.max_element();
+    if moments.min_element() > 0.0 && moments.max_element() > ROUNDING * others {
+        let message = "no real body has one moment that is more than the sum of the other two";
+        context.warn(Diagnostic::warning(message).on_field("inertia"));
+    }
+    moments
 }

@@ -16,8 +16,8 @@ const METHOD: Choice<Method> = Choice::new(
 const LEAST_SIZE: f32 = 1e-4;
 
 pub fn descriptor() -> Descriptor {
-    let method = "`impulse` is the fastest. `xpbd` keeps long chains and heavy loads stiff. `penalty` \
-        gives smooth forces.";
+    let method = "`impulse` suits machines, heavy loads and piles. `xpbd` is position-based, and `penalty` \
+        gives smooth forces. Those two do not bear a body over about 100 times as heavy as what it lies on.";
     let size =
         "The size of a typical body, which sets the step and the tolerances. 0 uses the smallest body.";
     Descriptor::new(

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use super::clip::{self, Clip, Clock};
 use super::import::{ShellOptions, extent, no_area_error, read, repair_triangles, shape_of};
 use super::memory::reserve_import;
+use super::placed::Share;
 use super::split::{Part, SplitBy, section_of, split};
 use super::{CATEGORY, Placed, Shapes, TREAT_AS, check_size, units};
 use crate::pattern::Pattern;
@@ -61,7 +62,10 @@ pub fn descriptor() -> Descriptor {
     )
     .param(ParamSpec::number("size", 0.0, "m", size).at_least(0.0).gizmo(Gizmo::Size))
     .param(ParamSpec::choice(ORIGIN, origin))
-    .param(ParamSpec::choice(SPLIT, "Makes a shape of each object, group or connected piece."))
+    .param(ParamSpec::choice(
+        SPLIT,
+        "Makes a shape, and so a body, of each object, group or connected piece.",
+    ))
     .param(Pattern::param("select"))
     .param(ParamSpec::choice(TREAT_AS, treat_as))
     .param(
@@ -135,7 +139,16 @@ fn run(context: &Context) -> Result<Shapes, Diagnostic> {
     };
     let (shapes, repairs): (Vec<_>, Vec<_>) =
         parts.par_iter().map(build).collect::<Result<Vec<_>, Diagnostic>>()?.into_iter().unzip();
-    let shapes: Vec<Placed> = shapes.into_iter().flatten().collect();
+    let shown = parts.iter().zip(shapes).filter_map(|(part, placed)| Some((part, placed?)));
+    let (shown, mut shapes): (Vec<&Part>, Vec<Placed>) = shown.unzip();
+    if context.choice(SPLIT) == SplitBy::None && shapes.len() > 1 {
+        let size = |index: &usize| shapes[*index].shape.bounds().size().length();
+        let largest = (0..shapes.len()).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or_default();
+        if let (Some(whole), _) = build(&shown[largest].with(&shown))? {
+            shapes.iter_mut().for_each(|placed| placed.share = Share::Lesser);
+            shapes[largest].share = Share::Largest(Arc::new(whole));
+        }
+    }
     if shapes.is_empty() {
         let is_hidden = repairs.iter().flatten().any(|warning| warning == HIDDEN);
         let hidden =

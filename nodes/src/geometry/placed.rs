@@ -25,6 +25,16 @@ impl Shapes {
         context.inputs(input).iter().flat_map(|shapes| shapes.0.iter().cloned()).collect()
     }
 
+    /// The same, with the parts of each unsplit file as one shape. That follows the largest part's animation.
+    pub fn wired_whole<Count>(context: &Context, input: InputPort<Self, Count>) -> Vec<Placed> {
+        let whole = |placed: Placed| match placed.share {
+            Share::Whole => Some(placed),
+            Share::Largest(whole) => Some(Placed { moves: placed.moves, ..Placed::clone(&whole) }),
+            Share::Lesser => None,
+        };
+        Self::wired(context, input).into_iter().filter_map(whole).collect()
+    }
+
     /// For an input that takes just one shape.
     pub fn single(context: &Context, input: OneInput<Self>) -> Result<Placed, Diagnostic> {
         context.input(input).only(input.name)
@@ -69,6 +79,18 @@ pub struct Placed {
     pub birth: f64,
     /// The velocity that an emitted copy is given.
     pub launch: Vec3,
+    pub(super) share: Share,
+}
+
+/// What a shape is of a file that the user has not split, but whose parts move differently.
+#[derive(Clone, Default)]
+pub(super) enum Share {
+    /// All of it, as with any other shape.
+    #[default]
+    Whole,
+    /// The largest part, which has the whole with it.
+    Largest(Arc<Placed>),
+    Lesser,
 }
 
 impl Placed {
@@ -93,6 +115,7 @@ impl Placed {
             moves: moves.into_iter().fold(Moves::default(), |inner, outer| inner.then(outer)),
             birth: 0.0,
             launch: Vec3::ZERO,
+            share: Share::Whole,
         }
     }
 

@@ -125,7 +125,7 @@ impl Occupancy {
 }
 
 fn scatter(context: &Context, birth: impl Fn(usize) -> f64, spread: f32) -> Result<Shapes, Diagnostic> {
-    let shapes = Shapes::wired(context, inputs::SHAPES);
+    let shapes = Shapes::wired_whole(context, inputs::SHAPES);
     let region = Shapes::single(context, REGION)?;
     let frame = context.frame.into();
     region.require_volume().map_err(|error| error.on_field("region"))?;

@@ -24,6 +24,15 @@ pub(super) struct Part {
     pub triangles: Vec<u32>,
 }
 
+impl Part {
+    /// All the `parts` as one, which has this one's name and animation.
+    pub fn with(&self, parts: &[&Self]) -> Self {
+        let mut triangles: Vec<u32> = parts.iter().flat_map(|part| part.triangles.iter().copied()).collect();
+        triangles.sort_unstable();
+        Self { name: self.name.clone(), animated_node: self.animated_node, triangles }
+    }
+}
+
 pub(super) fn section_of(model: &Model, triangle: u32) -> &Section {
     &model.sections[model.sections.partition_point(|section| section.first <= triangle as usize) - 1]
 }

@@ -6,6 +6,7 @@ use flotsam_graph::{Context, Descriptor, Diagnostic, Gizmo, Operation, ParamSpec
 use glam::{DAffine3, Vec3};
 
 use super::memory::reserve_stretched;
+use super::placed::Share;
 use super::{CATEGORY, Move, Placed, Shapes, check_size};
 use crate::{SinglePrecision, inputs, ports};
 
@@ -64,7 +65,7 @@ fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
     }
     // Copies go on sharing their shape. The old one is kept, so that its address stays its own.
     let mut made = HashMap::new();
-    for placed in shapes {
+    let mut stretch_one = |placed: &mut Placed| {
         check_size((placed.shape.bounds().size() * scale).abs().max_element().into())?;
         let (_, scaled) = made
             .entry(Arc::as_ptr(&placed.shape))
@@ -74,6 +75,13 @@ fn stretch(shapes: &mut [Placed], scale: Vec3) -> Result<(), Diagnostic> {
         placed.pivot.position *= scale;
         if let Some(clip) = placed.clip.as_mut().map(Arc::make_mut) {
             clip.to_world = DAffine3::from_scale(scale.as_dvec3()) * clip.to_world;
+        }
+        Ok::<_, Diagnostic>(())
+    };
+    for placed in shapes {
+        stretch_one(placed)?;
+        if let Share::Largest(whole) = &mut placed.share {
+            stretch_one(Arc::make_mut(whole))?;
         }
     }
     Ok(())

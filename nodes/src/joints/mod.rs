@@ -5,6 +5,7 @@ mod freedom;
 pub mod pairs;
 pub mod six_axis;
 pub mod spans;
+pub mod transmissions;
 
 use std::sync::Arc;
 

@@ -101,11 +101,10 @@ fn balance(context: &Context, simulated: &Simulated) -> Result<Balance, Diagnost
             continue;
         }
         let mass = body.mass() + counted().map(|fluid| frame.payload(fluid.setup.id, index)).sum::<f32>();
-        let density = body.density * (mass / body.mass());
         let turned = DMat3::from_quat(state.pose.rotation.as_dquat());
         let spin = state.spin.as_dvec3();
         let spin_momentum =
-            turned * body.shape.mass().inertia * turned.transpose() * spin * f64::from(density);
+            turned * body.inertia() * turned.transpose() * spin * f64::from(mass / body.mass());
         sums.add(mass.into(), state.centre.as_dvec3(), state.velocity.as_dvec3());
         sums.angular_momentum += spin_momentum;
         sums.kinetic_energy += 0.5 * spin_momentum.dot(spin);

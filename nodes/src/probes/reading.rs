@@ -2,7 +2,7 @@
 
 use flotsam_graph::{Choice, Context, Diagnostic, ParamSpec};
 
-use crate::{inputs, warn_unused};
+use crate::warn_unused;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Reading {
@@ -44,10 +44,6 @@ impl Reading {
 pub(super) fn check(context: &Context, is_force: bool) {
     if !is_force {
         warn_unused(context, &["reading"], &format!("on `{}`", context.text("quantity")));
-    } else if context.outline(inputs::FRAMES).fluids.is_empty() && Reading::chosen(context) != Reading::Mean {
-        let message =
-            "without a fluid, only the last substep's force is known, so a blow between frames is missed";
-        context.warn(Diagnostic::warning(message).on_field("reading"));
     }
 }
 

@@ -26,7 +26,7 @@ use crate::solver::{Energy, Fluid};
 const GRAVITY_WAVE_CFL: f32 = 0.7;
 /// The longest step with a bubble, as a share of `√(diameter / gravity)`. A step swells it by the square of that share, and the
 /// volume correction is a step behind.
-const BUBBLE_CFL: f32 = 0.08;
+const BUBBLE_CFL: f32 = 0.11;
 /// The longest step under surface tension, as a share of `√(density × cell³ / tension)`.
 const CAPILLARY_CFL: f32 = 0.6;
 /// A frame is left as it is once the liquid has this share of its volume.

@@ -117,9 +117,8 @@ impl ParticleSolver {
                 },
             );
             let rotation = DMat3::from_quat(frame.pose.rotation.as_dquat());
-            let angular_momentum =
-                rotation * body.shape.mass().inertia * rotation.transpose() * frame.spin.as_dvec3();
-            let spin = (inertia.inverse() * angular_momentum * (f64::from(count) / body.shape.mass().volume))
+            let angular_momentum = rotation * body.inertia() * rotation.transpose() * frame.spin.as_dvec3();
+            let spin = (inertia.inverse() * angular_momentum * (f64::from(count) / f64::from(body.mass())))
                 .as_vec3();
             let frozen = self.state.cloud.tags.iter().filter(|tag| tag.is_frozen());
             let number = 1 + frozen.fold(0, |highest, tag| tag.solid.max(highest));

@@ -2,11 +2,11 @@
 
 use std::f64::consts::{PI, TAU};
 
-use glam::{DQuat, DVec3, Vec3};
+use glam::{DQuat, DVec3, Quat, Vec3};
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Jacobian, Law, Row, RowBuilder, SolverBody};
-use super::{Coordinate, Joint};
+use super::rows::{DWrench, Jacobian, Law, Row, RowBuilder, SolverBody};
+use super::{Coordinate, Joint, Transmission};
 use crate::frame::JointFrame;
 use crate::rigid::Assembly;
 
@@ -64,20 +64,34 @@ pub(crate) struct JointKinematics<'a> {
     turn: DQuat,
 }
 
+/// The angle that is whole turns from `angle`, and within half a turn of `near`.
+fn unwrapped(angle: f64, near: f64) -> f64 {
+    near + (angle - near + PI).rem_euclid(TAU) - PI
+}
+
 impl AttachedJoint {
     pub fn new(joint: &Joint, assembly: &Assembly) -> Self {
-        let on = |body: Option<usize>, anchor: Vec3| match body.map(|body| &assembly.bodies[body]) {
+        let on = |body: Option<usize>, anchor: Vec3, rotation: Quat| match body
+            .map(|body| &assembly.bodies[body])
+        {
             Some(body) => {
                 let inward = body.pose.rotation.as_dquat().normalize().inverse();
                 LocalFrame {
                     anchor: inward * (anchor.as_dvec3() - body.pose.position.as_dvec3())
                         - body.centre().as_dvec3(),
-                    rotation: inward * joint.rotation.as_dquat().normalize(),
+                    rotation: inward * rotation.as_dquat().normalize(),
                 }
             }
-            None => LocalFrame { anchor: anchor.as_dvec3(), rotation: joint.rotation.as_dquat().normalize() },
+            None => LocalFrame { anchor: anchor.as_dvec3(), rotation: rotation.as_dquat().normalize() },
         };
-        let frames = [on(joint.first, joint.anchors[0]), on(Some(joint.second), joint.anchors[1])];
+        let second_rotation = match joint.transmission {
+            Some(Transmission::Gear { second_rotation, .. }) => second_rotation,
+            _ => joint.rotation,
+        };
+        let frames = [
+            on(joint.first, joint.anchors[0], joint.rotation),
+            on(Some(joint.second), joint.anchors[1], second_rotation),
+        ];
         Self {
             joint: joint.clone(),
             bodies: [joint.first.unwrap_or(assembly.bodies.len()), joint.second],
@@ -106,6 +120,14 @@ impl JointKinematics<'_> {
     ///
     /// With the relative rotation `(w, q)`, the angle about the axis `a` is the twist `2 atan2(q · a, w)`.
     pub fn measure(&self, coordinate: Coordinate, near: f64) -> (f64, Jacobian) {
+        match (self.attached.joint.transmission, coordinate) {
+            (Some(Transmission::Gear { .. }), Coordinate::TurnX) => return self.gear_angle(1, near),
+            (Some(Transmission::Gear { .. }), Coordinate::TurnY) => return self.gear_angle(0, near),
+            (Some(Transmission::Pulley { wheels, ratio }), Coordinate::Distance) => {
+                return self.rope(wheels, ratio);
+            }
+            _ => {}
+        }
         let axis = DVec3::AXES[coordinate as usize % 3];
         let DQuat { w, .. } = self.turn;
         let vector = self.turn.xyz();
@@ -121,10 +143,7 @@ impl JointKinematics<'_> {
                 let twist = vector.dot(axis);
                 let slope = (w * (w * axis + vector.cross(axis)) + twist * vector)
                     / (w * w + twist * twist).max(1e-6);
-                (
-                    near + (2.0 * twist.atan2(w) - near + PI).rem_euclid(TAU) - PI,
-                    Jacobian::about(self.frame * slope),
-                )
+                (unwrapped(2.0 * twist.atan2(w), near), Jacobian::about(self.frame * slope))
             }
             Coordinate::Distance => {
                 (self.gap.length(), Jacobian::along(self.gap.normalize_or(DVec3::NEG_Y), self.levers))
@@ -137,6 +156,44 @@ impl JointKinematics<'_> {
                 )
             }
         }
+    }
+
+    /// How far one gear has turned from the line to the other's centre.
+    fn gear_angle(&self, side: usize, near: f64) -> (f64, Jacobian) {
+        let frame = self.solver_bodies[side].rotation * self.attached.frames[side].rotation;
+        let line = frame.inverse() * if side == 0 { self.gap } else { -self.gap };
+        // The gradient of the line's angle by its far end. The gear's angle is the opposite of the line's.
+        let gradient =
+            frame * DVec3::X.cross(line) / line.with_x(0.0).length_squared().max(f64::MIN_POSITIVE);
+        let jacobian = match side {
+            0 => Jacobian::along(-gradient, [self.levers[0] + self.gap, self.levers[1]]),
+            _ => Jacobian::along(gradient, [self.levers[0], self.levers[1] - self.gap]),
+        };
+        (unwrapped(-line.z.atan2(line.y), near), jacobian)
+    }
+
+    /// The length of a rope over two `wheels`.
+    fn rope(&self, wheels: [Vec3; 2], ratio: f32) -> (f64, Jacobian) {
+        let mut length = 0.0;
+        let parts = [(0, 1.0), (1, f64::from(ratio))].map(|(side, falls)| {
+            let run = self.solver_bodies[side].centre + self.levers[side] - wheels[side].as_dvec3();
+            length += falls * run.length();
+            let force = falls * run.normalize_or(DVec3::NEG_Y);
+            DWrench { force, torque: self.levers[side].cross(force) }
+        });
+        (length, Jacobian(parts))
+    }
+
+    /// The error and the Jacobian of the ratio that gears or a rack keep. Angles are taken near their `values`.
+    pub fn meshing(&self, values: &[f64; Coordinate::COUNT]) -> Option<(f64, Jacobian)> {
+        let (driving, factor) = match self.attached.joint.transmission? {
+            Transmission::Gear { ratio, .. } => (Coordinate::TurnY, f64::from(ratio)),
+            Transmission::Rack { radius } => (Coordinate::Y, f64::from(-radius)),
+            Transmission::Pulley { .. } => return None,
+        };
+        let [(first, by_first), (second, by_second)] = [driving, Coordinate::TurnX]
+            .map(|coordinate| self.measure(coordinate, values[coordinate as usize]));
+        Some((first + factor * second, by_first.plus(factor, &by_second)))
     }
 
     /// The error and the Jacobian of a lock. For an angle the error is `2 q · a`, which stays smooth however
@@ -171,6 +228,9 @@ impl JointKinematics<'_> {
         for coordinate in self.locked() {
             let (error, jacobian) = self.lock(coordinate);
             builder.add(coordinate, Law::Lock, jacobian, error);
+        }
+        if let Some((error, jacobian)) = self.meshing(&state.values) {
+            builder.add(Coordinate::TurnX, Law::Lock, jacobian, error);
         }
         let acts = |&coordinate: &Coordinate| {
             !joint[coordinate].is_locked() && joint[coordinate] != super::Freedom::FREE

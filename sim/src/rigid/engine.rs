@@ -8,20 +8,31 @@ use super::collision::Colliders;
 use super::rows::{DTwist, SolverBody};
 use super::{Body, Motion};
 use crate::error::Error;
-use crate::geometry::{Morphing, Pose};
+use crate::geometry::{MassProperties, Morphing, Pose};
 
 /// The size, in metres, that steps and tolerances are stated for.
 pub(super) const REFERENCE_SIZE: f32 = 0.2;
+/// The longest step in seconds at the reference size, unless a crowd is calm.
+const REFERENCE_STEP: f32 = 1.0 / 240.0;
+/// A step may be longer than the longest by this share, so that rounding adds no step.
+const STEP_SLACK: f32 = 1e-3;
 /// In m/s at the reference size: the least closing speed that counts as an impact.
 const IMPACT_SPEED: f32 = 0.15;
+/// In sizes a second at the reference size: how fast our own methods ease an overlap apart.
+const DEPENETRATION_SPEED: f32 = 1.5;
 /// In sizes: how far a point of contact may move in a step and still inherit the last step's values.
 pub(super) const SAME_POINT: f64 = 0.1;
 /// The least cosine between the normals of such a point in the two steps.
 pub(super) const SAME_NORMAL: f64 = 0.9;
 /// A body sleeps once no point of it has moved faster than this, in sizes a second, for [`SLEEP_SECONDS`].
-pub(super) const SLEEP_SPEED: f32 = 0.02;
+pub(super) const SLEEP_SPEED: f32 = 0.005;
 /// How long a body must lie still before it sleeps, at the reference size.
 pub(super) const SLEEP_SECONDS: f32 = 0.5;
+
+/// The whole number of steps for a time that is `ratio` times the longest.
+pub(super) fn step_count(ratio: f32) -> f32 {
+    (ratio - STEP_SLACK).ceil().max(1.0)
+}
 
 /// All that stays the same through a run.
 pub(super) struct Model {
@@ -47,6 +58,22 @@ impl Model {
     /// root of length.
     pub fn time_scale(&self) -> f32 {
         (self.size / REFERENCE_SIZE).sqrt()
+    }
+
+    /// In seconds.
+    pub fn usual_step(&self) -> f32 {
+        REFERENCE_STEP * self.time_scale()
+    }
+
+    /// The heavier of two dynamic bodies over the lighter.
+    pub fn mass_ratio(&self, pair: [usize; 2]) -> f32 {
+        let [first, second] = pair.map(|body| self.inertias[body].mass);
+        first.max(second) / first.min(second)
+    }
+
+    /// In m/s.
+    pub fn depenetration_speed(&self) -> f64 {
+        (DEPENETRATION_SPEED * self.size / self.time_scale()).into()
     }
 
     /// Bodies that meet slower than this, in m/s, rest on each other and do not bounce.
@@ -90,14 +117,22 @@ impl Inertia {
         (axes * principal.inverse(), axes * (axes.inverse() * momentum / moments))
     }
 
+    /// The rotation and the spin after `dt` of a body that either `tumbles` or keeps its spin.
+    pub fn turn(&self, rotation: DQuat, spin: DVec3, dt: f64, tumbles: bool) -> (DQuat, DVec3) {
+        match tumbles && spin != DVec3::ZERO {
+            true => self.rotate_freely(rotation, spin, dt),
+            false => ((DQuat::from_scaled_axis(dt * spin) * rotation).normalize(), spin),
+        }
+    }
+
     pub fn of(body: &Body) -> Self {
-        let (moments, axes) = body.shape.mass().principal();
+        let (moments, axes) = MassProperties { inertia: body.inertia(), ..*body.shape.mass() }.principal();
         let centre = body.centre();
         let bounds = body.shape.bounds();
         Self {
             mass: body.mass(),
             centre,
-            moments: moments.as_vec3() * body.density,
+            moments: moments.as_vec3(),
             axes: Quat::from_mat3(&axes.as_mat3()).normalize(),
             reach: (bounds.max - centre).max(centre - bounds.min).length(),
         }
@@ -197,6 +232,11 @@ pub(super) trait Engine: Send + Sync {
     /// The pool that its steps run on, if it has one of its own.
     fn threads(&self) -> Option<std::sync::Arc<rayon::ThreadPool>> {
         None
+    }
+
+    /// How many usual steps it can take as one, as its bodies move now.
+    fn calm_steps(&self, _model: &Model) -> f32 {
+        1.0
     }
 
     /// It is not finite for a body that has blown up.

@@ -2,6 +2,8 @@
 
 use glam::{Quat, Vec3};
 
+use super::Transmission;
+
 /// A way that a joint's second body can move, seen from its frame on the first. Lengths are in metres and
 /// angles in radians.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +96,7 @@ pub struct Joint {
     pub break_torque: f32,
     /// Whether its two bodies collide with each other while it holds.
     pub collides: bool,
+    pub transmission: Option<Transmission>,
 }
 
 impl Joint {
@@ -109,6 +112,7 @@ impl Joint {
             break_force: f32::INFINITY,
             break_torque: f32::INFINITY,
             collides: false,
+            transmission: None,
         }
     }
 

@@ -75,8 +75,8 @@ impl Mobility {
         {
             let solver_bodies = attached.bodies.map(solver_body);
             let kinematics = attached.kinematics(solver_bodies.each_ref());
-            for coordinate in kinematics.locked() {
-                let jacobian = kinematics.lock(coordinate).1;
+            let held = kinematics.locked().map(|coordinate| kinematics.lock(coordinate));
+            for (_, jacobian) in held.chain(kinematics.meshing(&Default::default())) {
                 let mut row = SparseRow::new();
                 for (&body, DWrench { force, torque }) in
                     attached.bodies.iter().zip(jacobian.0).filter(|(body, _)| is_member[**body])

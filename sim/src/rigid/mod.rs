@@ -6,17 +6,21 @@ pub(crate) mod bodies;
 mod collision;
 mod enclosure;
 mod engine;
+mod groups;
 mod impulse;
 mod island;
 mod joint;
+mod mixed;
 mod mobility;
 mod rows;
 mod spatial;
 mod stepped;
+mod touch;
+mod transmission;
 
 use std::sync::Arc;
 
-use glam::Vec3;
+use glam::{DMat3, Vec3};
 
 pub use bodies::Bodies;
 pub(crate) use collision::collider_of;
@@ -28,6 +32,7 @@ pub use joint::{Coordinate, Freedom, Joint, Motor};
 pub use mobility::Mobility;
 pub(crate) use spatial::SpatialVector;
 pub use spatial::{Twist, Wrench};
+pub use transmission::Transmission;
 
 use crate::geometry::{Bounds, Pose, Shape};
 
@@ -43,7 +48,7 @@ pub enum Motion {
 /// What stands for a shape when bodies meet.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Collider {
-    /// A primitive itself. For a mesh, its triangles if the body is not dynamic, and else convex parts.
+    /// A primitive itself. For a mesh, its own surface. Convex parts stand in for that of a lone dynamic one in a pile.
     Auto,
     /// These three are fitted to the shape's bounds. The cylinder stands along Y.
     Box,
@@ -61,10 +66,14 @@ pub struct Body {
     pub motion: Motion,
     /// In kg/m³.
     pub density: f32,
-    /// From the shape's centre of mass to the body's, along its own axes. Its inertia stays the shape's.
+    /// From the shape's centre of mass to the body's, along its own axes. Its inertia stays as it is.
     pub centre_offset: Vec3,
+    /// In kg·m²: its moments of inertia about its own axes. Where one is 0, it has its shape's.
+    pub moments: Vec3,
     /// Coulomb's coefficient. A contact uses the mean of its two bodies'; a tank takes the body's.
     pub friction: f32,
+    /// The coefficient of rolling resistance. A contact uses the larger of its two bodies'.
+    pub rolling_friction: f32,
     /// The share of the approach speed that a collision gives back, combined like friction.
     pub bounce: f32,
     /// The sand roughness of its surface in metres, by which it drags on a grid liquid. At 0 it has no such drag.
@@ -80,8 +89,6 @@ pub struct Body {
     pub gyroscopic: bool,
     /// Whether it stops being stepped once it and all that it touches lie still.
     pub can_sleep: bool,
-    /// Whether it is also swept against moving bodies. Every body is swept against static ones.
-    pub continuous: bool,
     /// The collision groups that it is in, as bits. Two bodies collide if each is in a group that the other
     /// `meets`.
     pub groups: u32,
@@ -110,16 +117,17 @@ impl Body {
             motion: Motion::Dynamic,
             density: 500.0,
             centre_offset: Vec3::ZERO,
+            moments: Vec3::ZERO,
             roughness: 0.0,
             friction: 0.5,
+            rolling_friction: 0.0,
             bounce: 0.0,
             velocity: Vec3::ZERO,
             spin: Vec3::ZERO,
             collider: Collider::Auto,
             proxy: None,
             gyroscopic: true,
-            can_sleep: false,
-            continuous: false,
+            can_sleep: true,
             groups: 1,
             meets: u32::MAX,
             birth: 0.0,
@@ -132,6 +140,16 @@ impl Body {
         self.density * self.shape.mass().volume as f32
     }
 
+    /// Its inertia tensor about its centre of mass, along its own axes.
+    pub fn inertia(&self) -> DMat3 {
+        let mut tensor = self.shape.mass().inertia * f64::from(self.density);
+        for axis in (0..3).filter(|&axis| self.moments[axis] > 0.0) {
+            (0..3).for_each(|column| tensor.col_mut(column)[axis] = 0.0);
+            *tensor.col_mut(axis) = glam::DVec3::AXES[axis] * f64::from(self.moments[axis]);
+        }
+        tensor
+    }
+
     /// Its centre of mass, along its own axes.
     pub fn centre(&self) -> Vec3 {
         self.shape.mass().centre.as_vec3() + self.centre_offset
@@ -140,7 +158,7 @@ impl Body {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
-    /// Rapier's sequential impulses.
+    /// Impulses, from a direct solve of each group of bodies. A pile gets rapier's sequential impulses.
     #[default]
     Impulse,
     /// Extended position-based dynamics (Müller et al. 2020).
@@ -153,7 +171,7 @@ pub enum Method {
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub method: Method,
-    /// The substeps in each step. `None` is the method's usual number.
+    /// The substeps in each step, or the fewest where they are chosen for each group. `None` is the method's usual number.
     pub substeps: Option<u32>,
     /// The size of a typical body in metres, which sets the step and the tolerances. `None` picks it from the
     /// smallest.

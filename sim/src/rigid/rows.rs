@@ -7,6 +7,7 @@ use glam::{DMat3, DQuat, DVec3};
 use serde::{Deserialize, Serialize};
 
 use super::Coordinate;
+use super::engine::Inertia;
 
 /// A row is dropped once the locks before it leave less than this share of its mobility: the rest is rounding.
 const REDUNDANT_SHARE: f64 = 1e-12;
@@ -72,6 +73,18 @@ impl SolverBody {
         inverse_mass: DVec3::ZERO,
         inverse_inertia: DMat3::ZERO,
     };
+
+    /// A bound on the speed of any of its points.
+    pub(super) fn surface_speed(&self, inertia: &Inertia) -> f64 {
+        self.twist.linear.length() + self.twist.angular.length() * f64::from(inertia.reach)
+    }
+
+    /// After `dt` with no force on it, but for its inverse inertia.
+    pub(super) fn drifted(mut self, inertia: &Inertia, dt: f64, tumbles: bool) -> Self {
+        self.centre += dt * self.twist.linear;
+        (self.rotation, self.twist.angular) = inertia.turn(self.rotation, self.twist.angular, dt, tumbles);
+        self
+    }
 }
 
 /// The row `J` of a constraint `C` between two bodies with the twists `v`, such that `dC/dt = J v`. A force `λ` along
@@ -187,8 +200,9 @@ pub(crate) struct Row {
     pub axis: ConstraintAxis,
     /// The value of the constraint, in metres or radians.
     pub error: f64,
-    /// The Jacobian before the locks were taken out.
+    /// The Jacobian and the error before the locks were taken out.
     pub raw_jacobian: Jacobian,
+    pub raw_error: f64,
 }
 
 /// The rows of one joint while they are listed.
@@ -203,7 +217,8 @@ impl RowBuilder<'_> {
     ///
     /// This is Gram-Schmidt in the metric `M⁻¹`. For each lock `k`, `J ← J − s Jₖ` and `C ← C − s Cₖ`, with
     /// `s = J M⁻¹ Jₖᵀ / (Jₖ M⁻¹ Jₖᵀ)`.
-    pub fn add(&mut self, coordinate: Coordinate, law: Law, raw_jacobian: Jacobian, mut error: f64) {
+    pub fn add(&mut self, coordinate: Coordinate, law: Law, raw_jacobian: Jacobian, raw_error: f64) {
+        let mut error = raw_error;
         let mut jacobian = raw_jacobian;
         for lock in self.rows.iter().filter(|row| row.law == Law::Lock) {
             let share = jacobian.dot(lock.axis.response.each_ref()) / lock.axis.mobility();
@@ -214,7 +229,7 @@ impl RowBuilder<'_> {
         if axis.mobility()
             > REDUNDANT_SHARE * ConstraintAxis::new(self.bodies, raw_jacobian, self.solver_bodies).mobility()
         {
-            self.rows.push(Row { coordinate, law, axis, error, raw_jacobian });
+            self.rows.push(Row { coordinate, law, axis, error, raw_jacobian, raw_error });
         }
     }
 }

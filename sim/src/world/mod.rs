@@ -227,7 +227,15 @@ impl World {
                 .other
                 .filter(|&other| self.scene.bodies[other].motion == Motion::Dynamic)
                 .unwrap_or(overlap.body);
-            report.warn(Part::Body(body), &format!("it starts inside {what}, and is eased out"));
+            let [x, y, z] = overlap.place.to_array();
+            let depth = 1e3 * overlap.depth;
+            let message = format!(
+                "it starts {depth:.1} mm inside {what}, at ({x:.3}, {y:.3}, {z:.3}), and is eased out"
+            );
+            // A heap would give a warning for each pair.
+            if !report.warnings.iter().any(|warning| warning.part == Part::Body(body)) {
+                report.warn(Part::Body(body), &message);
+            }
         }
         self.clear_tallies();
         self.bodies.follow(&drive.morphs, duration);
@@ -246,7 +254,10 @@ impl World {
         report: &mut Report,
     ) -> Result<f64, Error> {
         if self.fluids.is_empty() {
-            return Ok(f64::from(self.bodies.longest_step()).recip());
+            let is_unforced = self.scene.forces.is_empty();
+            let step =
+                if is_unforced { self.bodies.longest_unforced_step() } else { self.bodies.longest_step() };
+            return Ok(f64::from(step).recip());
         }
         let mut highest = 0.0;
         for RunningFluid { id, solver, linked, .. } in &mut self.fluids {

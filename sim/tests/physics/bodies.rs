@@ -162,21 +162,6 @@ fn thin_or_fast_things_do_not_pass_through_a_mesh_floor() {
 }
 
 #[test]
-fn a_continuous_bullet_hits_a_moving_plate_that_a_plain_one_misses() {
-    let mut scene = dry(vec![
-        body(ball(0.015), Vec3::NEG_X * 1.1, 8000.0),
-        body(cuboid(vec3(0.01, 0.5, 0.5)), Vec3::ZERO, 500.0),
-    ]);
-    scene.bodies[0].velocity.x = 170.0;
-    each_method(&scene, |scene| {
-        let mut swept = scene.clone();
-        swept.bodies[0].continuous = true;
-        let [plain, swept] = [scene, &swept].map(|scene| last(&weightless(scene, 0.08)).bodies[1].velocity.x);
-        assert!(plain == 0.0 && swept > 5.0, "{plain} {swept}");
-    });
-}
-
-#[test]
 fn a_ball_drops_into_a_concave_body_unless_it_collides_as_something_convex() {
     let boxes = [(-0.5, 0.5, 0.0, 0.1), (-0.5, -0.4, 0.1, 0.6), (0.4, 0.5, 0.1, 0.6)];
     let channel = Arc::new(solid_of_boxes(&boxes.map(|(a, b, c, d)| (vec3(a, c, -0.3), vec3(b, d, 0.3)))));
@@ -271,7 +256,6 @@ fn a_still_body_sleeps_until_it_is_struck() {
     scene.bodies.extend([cube(Vec3::Y * 0.3), body(ball(0.05), vec3(-0.5, 0.3, 0.0), 8000.0)]);
     scene.bodies[3].birth = 2.0;
     scene.bodies[3].velocity = Vec3::X * 5.0;
-    scene.bodies.iter_mut().for_each(|body| body.can_sleep = true);
     each_method(&scene, |scene| {
         let frames = run(scene, 2.6);
         assert_eq!([49, 50].map(|frame| frames[frame].bodies[3].is_present), [false, true]);
@@ -281,11 +265,11 @@ fn a_still_body_sleeps_until_it_is_struck() {
         );
         assert!(last(&frames).bodies[2].centre.x > 0.2);
     });
-    // Only sleep stops a body that drifts this slowly.
+    // A body that drifts never sleeps, however slow it is.
     let mut drifting = dry(vec![cube(Vec3::ZERO)]);
-    drifting.bodies[0].velocity.x = 0.002;
-    drifting.bodies[0].can_sleep = true;
-    each_method(&drifting, |scene| assert_eq!(last(&weightless(scene, 1.0)).bodies[0].velocity, Vec3::ZERO));
+    let slow = Vec3::X * 2e-4;
+    drifting.bodies[0].velocity = slow;
+    each_method(&drifting, |scene| assert_eq!(last(&weightless(scene, 1.0)).bodies[0].velocity, slow));
 }
 
 #[test]

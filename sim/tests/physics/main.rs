@@ -1,8 +1,10 @@
 //! The solvers against known answers and conservation laws.
 
 mod air;
+mod blows;
 mod bodies;
 mod coupling;
+mod dry_generated;
 mod floes;
 mod generated;
 mod generator;
@@ -10,6 +12,7 @@ mod geometry;
 mod guard;
 mod joints;
 mod liquid;
+mod machines;
 mod materials;
 mod mechanisms;
 mod methods;
@@ -17,6 +20,7 @@ mod momentum;
 mod morphs;
 mod particle_bodies;
 mod particles;
+mod parts;
 mod rig;
 mod runs;
 mod smoke;

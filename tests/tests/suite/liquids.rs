@@ -215,6 +215,6 @@ fn sources_forces_and_joints_give_the_same_on_the_gpu() {
         }
     };
     compare("tests/data/every_source.ron", &[], 8, &["point_probe", "region_probe", "ledger_probe"], 0.05);
-    compare("projects/mill.ron", &[("cell", "0.055".into())], 20, &["speed"], 0.15);
+    compare("projects/mill.ron", &[("cell", "0.055".into())], 36, &["speed"], 0.15);
     assert_within(Trial { device: Device::Gpu, ..CPU.coarse(0.005) }.film_error(10.0).unwrap(), 0.15);
 }

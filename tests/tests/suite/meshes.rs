@@ -224,6 +224,20 @@ fn bodies_and_the_camera_follow_a_gltf_files_nodes_and_animation() {
 }
 
 #[test]
+fn an_animated_file_is_one_dynamic_body_unless_it_is_split() {
+    let bodies = |split| {
+        let shot = imported(&[("body.motion", "dynamic"), ("mesh.split", split)], 1).unwrap().shot().unwrap();
+        shot.props().map(|prop| prop.bounds.moved(prop.pose)).collect::<Vec<_>>()
+    };
+    let [whole, parts] = ["none", "object"].map(bodies);
+    assert_eq!([whole.len(), parts.len()], [1, 2]);
+    // The box around a part that is turned is looser than the part.
+    let both = parts[0].union(parts[1]);
+    assert!(whole[0].min.abs_diff_eq(both.min, 1e-4), "{whole:?} {both:?}");
+    assert!((whole[0].max.y - both.max.y).abs() < 1e-4, "{whole:?} {both:?}");
+}
+
+#[test]
 fn a_file_is_split_selected_coloured_scaled_and_stood_up() {
     let shown = |more: &[(&str, &str)]| {
         let bucket = in_repository("projects/meshes/bucket.obj").display().to_string();

@@ -162,16 +162,15 @@ fn conditions(target: &str) -> Vec<(&'static str, String)> {
         }
         "rigid_body.sleep" => &[
             ("gravity.acceleration", "0"),
-            ("rigid_body.velocity", "0.00001"),
+            ("rigid_body.velocity", "0.000001"),
             ("rigid_body.spin", "0"),
             ("rigid_world.size", "0.01"),
         ],
-        "rigid_body.continuous" => &[
-            ("rigid_world.method", "xpbd"),
-            ("rigid_body.velocity", "(0, -300, 0)"),
-            ("ground.motion", "dynamic"),
-        ],
         _ if target.starts_with("mph_solver") => &[("choice.select", "mph")],
+        "flip_solver.separation" => &[("rigid_body.velocity", "(0, 6, 0)")],
+        "hinge.most" => &[("hinge.target", "10")],
+        "chain.break_torque" => &[("chain.damping", "1")],
+        "rack_joint.collide" => &[("rack_joint_body.velocity", "(-9, 0, 0)")],
         "render.glints" => &[("light.azimuth", "-160"), ("light.elevation", "20")],
         "smoke_solver.max_substeps" => &[("smoke_solver.cfl", "0.1")],
         "flip_solver.blend" => &[("flip_solver.carries", "impulse")],

@@ -88,12 +88,13 @@ const fn part(type_id: &'static str, rest: &'static str, port: &'static str, act
 
 const HELD: &str = r#"params: {"anchor": (0.1, 0.6, 0.1)}, inputs: {"second": "float.body"}"#;
 const SPAN: &str = r#"params: {"anchor": (-0.2, 0.9, 0), "length": 0.4}, inputs: {"second": "float.body"}"#;
+const BOTH: &str = r#"inputs: {"first": "link.body", "second": "float.body"}"#;
 const POURS: &str = r#"params: {"velocity": (0, -4, 0)}, inputs: {"shape": "above.shape"}"#;
 const FRAMES: &str = r#"inputs: {"frames": "run.frames"}"#;
 const IN_REGION: &str = r#"inputs: {"region": "beside.shape"}"#;
 
 #[rustfmt::skip]
-const ACTORS: [Part; 31] = [
+const ACTORS: [Part; 34] = [
     part("rigid_body", r#"params: {"velocity": (0, -1, 0)}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
     part("rigid_body", r#"params: {"motion": "static"}, inputs: {"shape": "beside.shape"}"#, "bodies", OnFluid),
     part("rigid_body", r#"params: {"motion": "keyframed"}, inputs: {"shape": "sinking.shape"}"#, "bodies", OnFluid),
@@ -107,6 +108,9 @@ const ACTORS: [Part; 31] = [
     part("distance_joint", SPAN, "joints", OnBody),
     part("rope", SPAN, "joints", OnBody),
     part("spring", SPAN, "joints", OnBody),
+    part("gear_joint", BOTH, "joints", OnBody),
+    part("rack_joint", r#"params: {"radius": (0.1, 0, 0)}, inputs: {"second": "float.body"}"#, "joints", OnBody),
+    part("pulley_joint", BOTH, "joints", OnBody),
     part("chain", r#"inputs: {"links": ["float.body", "link.body"]}"#, "joints", OnBody),
     part("fill", POURS, "emitters", OnFluid),
     part("fill_level", r#"params: {"level": 0.6}"#, "emitters", OnFluid),

@@ -84,13 +84,14 @@ fn a_bad_setup_is_reported_before_the_bake() {
 
 #[test]
 fn a_liquid_that_is_crushed_says_so() {
-    let overrides = [("method", "sph_partitioned".into()), ("cell", "0.033333".into())];
+    let overrides =
+        [("method", "sph_partitioned".into()), ("cell", "0.033333".into()), ("load", "3000".into())];
     let mut run = Run::new("projects/validation/piston.ron", &overrides).unwrap();
     let mut is_crushed_by = |frame| {
         run.go_to(frame).unwrap();
         run.warnings.iter().any(|warning| warning.message().contains("squeezed"))
     };
-    assert!(!is_crushed_by(1) && is_crushed_by(8));
+    assert!(!is_crushed_by(1) && is_crushed_by(3));
 }
 
 #[test]

@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 
 use super::attached_joint::{AttachedJoint, JointKinematics, JointState};
 use super::collision::Colliders;
-use super::engine::{Engine, Inertia, Mode, Model, REFERENCE_SIZE, State};
-use super::impulse::Impulse;
+use super::engine::{Engine, Inertia, Mode, Model, REFERENCE_SIZE, State, step_count};
 use super::island::{CachedContact, Island};
+use super::mixed::impulse_engine;
 use super::rows::SolverBody;
 use super::stepped::Stepped;
 use super::{Body, Method, Motion, Overlap, Twist, Wall, Wrench};
@@ -25,11 +25,10 @@ use crate::rigid::Assembly;
 
 /// In sizes: bodies that start deeper than this in each other are reported.
 const REPORTED_OVERLAP: f32 = 0.01;
-/// A step may be longer than the longest by this share, so that rounding adds no substep.
-const STEP_SLACK: f32 = 1e-3;
-/// The longest step in seconds, at the reference size.
-const REFERENCE_STEP: f32 = 1.0 / 240.0;
-
+/// In radians: how far a held body may turn in a step. Contacts look ahead along straight lines.
+const HELD_TURN: f32 = 0.2;
+/// The most steps into which such a turn divides a usual one.
+const MOST_FOR_TURNING: f32 = 16.0;
 /// What a checkpoint holds of the bodies, besides the engine's state.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct PersistentState {
@@ -106,7 +105,7 @@ impl Bodies {
             has_branches: has_branches(assembly),
         };
         let engine: Box<dyn Engine> = match assembly.settings.method {
-            Method::Impulse => Box::new(Impulse::new(&model, assembly.settings.substeps)?),
+            Method::Impulse => impulse_engine(&model, assembly.settings.substeps)?,
             method => Box::new(Stepped::new(&model, method, assembly.settings.substeps)),
         };
         let persistent = PersistentState {
@@ -158,6 +157,10 @@ impl Bodies {
     /// See [`Engine::retune`].
     pub(crate) fn retune(&mut self) {
         self.engine.retune(&self.model);
+        self.wake_all();
+    }
+
+    fn wake_all(&mut self) {
         for body in self.free().collect::<Vec<_>>() {
             self.engine.wake(body);
         }
@@ -169,7 +172,12 @@ impl Bodies {
     }
 
     pub fn longest_step(&self) -> f32 {
-        REFERENCE_STEP * self.model.time_scale()
+        self.model.usual_step()
+    }
+
+    /// The longest step while no force but gravity acts. It is longer for a crowd that has nearly come to rest.
+    pub(crate) fn longest_unforced_step(&self) -> f32 {
+        self.longest_step() * self.engine.calm_steps(&self.model)
     }
 
     /// How a body moves now, if it has been born.
@@ -221,6 +229,7 @@ impl Bodies {
         self.persistent.are_removed[body] = true;
         self.persistent.modes[body] = Mode::Absent;
         self.engine.set_mode(body, Mode::Absent);
+        self.wake_all();
         self.update_joints();
     }
 
@@ -292,9 +301,13 @@ impl Bodies {
         }
         self.apply_islands(dt, islands)?;
 
-        let substeps = (dt / self.longest_step() - STEP_SLACK).ceil().max(1.0);
         let held: Vec<usize> =
             (0..starts.len()).filter(|&body| self.persistent.modes[body] == Mode::Held).collect();
+        let turn = |&body: &usize| starts[body].pose.turn_to(after.poses[body]).length();
+        let for_turning = held.iter().map(turn).fold(0.0, f32::max) / HELD_TURN;
+        let usual = dt / self.longest_unforced_step();
+        let substeps = step_count(for_turning.clamp(usual, MOST_FOR_TURNING * usual));
+        let mut loads = vec![[Vec3::ZERO; 2]; self.persistent.joints.len()];
         for substep in 0..substeps as u32 {
             check_cancel(cancel)?;
             let shares = [substep, substep + 1].map(|done| done as f32 / substeps);
@@ -310,12 +323,18 @@ impl Bodies {
                 (joint.force, joint.torque) = Default::default();
             }
             self.engine.step(&self.model, dt / substeps, gravity, &targets, &mut self.persistent.joints);
-            for joint in &mut self.persistent.joints {
+            for (joint, load) in self.persistent.joints.iter_mut().zip(&mut loads) {
                 let [force, torque] = joint.solved.unwrap_or_default();
                 joint.force += force;
                 joint.torque += torque;
+                *load = [load[0] + joint.force, load[1] + joint.torque];
             }
             self.update_joints();
+        }
+        // The means, so that a blow in any substep counts.
+        for (joint, load) in self.persistent.joints.iter_mut().zip(loads).filter(|(joint, _)| joint.is_active)
+        {
+            [joint.force, joint.torque] = load.map(|sum| sum / substeps);
         }
 
         if let Some(body) = (0..starts.len())

@@ -113,11 +113,7 @@ impl Bodies {
         if self.persistent.time > 0.0 {
             return Vec::new();
         }
-        let place = |body: usize| {
-            let pose = self.engine.state(body).pose;
-            let rotation = pose.rotation.as_dquat().normalize();
-            self.motion(body).map(|_| DPose { origin: pose.position.as_dvec3(), rotation })
-        };
+        let place = |body: usize| self.motion(body).map(|_| DPose::from(self.engine.state(body).pose));
         let places: Vec<_> = (0..self.model.bodies.len()).map(place).collect();
         let margin = MARGIN * f64::from(self.model.size);
         let is_wanted = |pair: [usize; 2]| pair.iter().any(|&body| self.is_free(body));

@@ -2,30 +2,48 @@
 
 use glam::{DQuat, DVec3};
 use rapier3d::parry::bounding_volume::{Aabb, BoundingVolume};
-use rapier3d::parry::partitioning::{Bvh, BvhBuildStrategy};
 use rapier3d::parry::query::{ContactManifold, DefaultQueryDispatcher, PersistentQueryDispatcher};
 use rapier3d::parry::shape::{Shape, ShapeType};
 use rayon::prelude::*;
 
-use super::{Colliders, MAGNIFICATION};
+use super::{BoxTree, Colliders, MAGNIFICATION};
+use crate::geometry::Pose;
 use crate::rigid::Wall;
+use crate::rigid::engine::Inertia;
+use crate::rigid::rows::SolverBody;
 
 /// Between two bodies, a few points well apart hold as well as all of them.
 const MOST_POINTS: usize = 16;
+/// Surfaces that fit each other, as a nut does its bolt, need more.
+const MOST_SURFACE_POINTS: usize = 64;
 
 /// When a manifold is reduced, this share of its span is added to each gap, so that a point that touches is
 /// not worth infinitely more than one that nearly does.
-const GAP_BIAS: f64 = 0.01;
+const GAP_BIAS: f64 = 0.002;
 /// The fewest bodies whose contacts one thread finds.
 const BODIES_PER_TASK: usize = 16;
 /// In radians: how far a pair is tilted to find the other corners of a flat contact.
 const TILT: f64 = 0.02;
+/// A pair needs those corners once its gap is under this share of the margin.
+const LANDING: f64 = 0.5;
 
 /// A body's pose in 64 bits.
 #[derive(Clone, Copy)]
 pub(in crate::rigid) struct DPose {
     pub origin: DVec3,
     pub rotation: DQuat,
+}
+
+impl DPose {
+    pub fn of(&SolverBody { centre, rotation, .. }: &SolverBody, inertia: &Inertia) -> Self {
+        Self { origin: centre - rotation * inertia.centre.as_dvec3(), rotation }
+    }
+}
+
+impl From<Pose> for DPose {
+    fn from(pose: Pose) -> Self {
+        Self { origin: pose.position.as_dvec3(), rotation: pose.rotation.as_dquat().normalize() }
+    }
 }
 
 /// A point where two bodies touch, or soon may.
@@ -56,19 +74,12 @@ impl Colliders {
         margin: impl Fn([usize; 2]) -> Option<f64> + Sync,
     ) -> Vec<ManifoldPoint> {
         let bounds = |(body, place): (usize, &Option<DPose>)| {
-            let pose = place.map(|DPose { origin, rotation }| {
-                rapier3d::math::Pose::from_parts(origin.as_vec3(), rotation.as_quat())
-            })?;
-            Some((body, self.shapes[body].compute_aabb(&pose).loosened(reaches[body] as f32)))
+            Some((body, self.bounds(body, (*place)?).loosened(reaches[body] as f32)))
         };
-        let leaves: Vec<(usize, Aabb)> = places.iter().enumerate().filter_map(bounds).collect();
-        let tree = Bvh::from_iter(BvhBuildStrategy::Binned, leaves.iter().copied());
+        let count = places.len();
+        let tree = BoxTree::new(places.iter().enumerate().filter_map(bounds).collect());
         let of_body = |&(body, bounds): &(usize, Aabb)| {
-            let mut others: Vec<usize> = tree
-                .intersect_aabb(&bounds)
-                .map(|other| other as usize)
-                .filter(|&other| other > body)
-                .collect();
+            let mut others: Vec<usize> = tree.near(&bounds).filter(|&other| other > body).collect();
             others.sort_unstable();
             let is_near = |wall: &usize| {
                 let Wall { normal, point } = self.walls[*wall];
@@ -90,11 +101,16 @@ impl Colliders {
                 let bodies = [body, other];
                 let places = [place(body)?, place(other)?];
                 let margin = margin([body, other])?;
-                let mut touches = self.manifold(bodies, places, margin);
-                if is_step_long {
-                    self.complete_manifold(&mut touches, places, margin);
-                }
-                let mut touches = reduce_manifold(touches);
+                let exact = self.exact_manifold(bodies, places, margin);
+                let most = if exact.is_some() && other < count { MOST_SURFACE_POINTS } else { MOST_POINTS };
+                let touches = exact.unwrap_or_else(|| {
+                    let mut touches = self.manifold(bodies, places, margin);
+                    if is_step_long {
+                        self.complete_manifold(&mut touches, places, margin);
+                    }
+                    touches
+                });
+                let mut touches = reduce_manifold(touches, most);
                 touches
                     .iter_mut()
                     .for_each(|touch| touch.deformation_velocity = self.deformation_velocity(touch, places));
@@ -107,7 +123,16 @@ impl Colliders {
                 .flatten()
                 .collect::<Vec<_>>()
         };
-        leaves.par_iter().with_min_len(BODIES_PER_TASK).flat_map_iter(of_body).collect()
+        tree.boxes.par_iter().with_min_len(BODIES_PER_TASK).flat_map_iter(of_body).collect()
+    }
+
+    /// A box around a body's collider.
+    pub(in crate::rigid) fn bounds(&self, body: usize, DPose { origin, rotation }: DPose) -> Aabb {
+        let pose = rapier3d::math::Pose::from_parts(origin.as_vec3(), rotation.as_quat());
+        match self.concave(body) {
+            Some(exact) => exact.surface.bounds.transform_by(&pose),
+            None => self.shapes[body].compute_aabb(&pose),
+        }
     }
 
     fn deformation_velocity(&self, touch: &ManifoldPoint, places: [DPose; 2]) -> DVec3 {
@@ -135,7 +160,13 @@ impl Colliders {
             (inward * other_rotation).as_quat(),
         );
         let mut manifolds = Vec::<ContactManifold<(), ()>>::new();
-        let [first, second] = bodies.map(|body| &*shapes[body].0);
+        let shape_of = |body: usize, other: usize| {
+            let is_round = matches!(shapes[other].shape_type(), ShapeType::Ball | ShapeType::Cylinder);
+            let triangles =
+                self.concave(body).filter(|_| is_round).and_then(|exact| exact.triangles.as_ref());
+            &*triangles.unwrap_or(&shapes[body]).0
+        };
+        let [first, second] = [shape_of(bodies[0], bodies[1]), shape_of(bodies[1], bodies[0])];
         DefaultQueryDispatcher
             .contact_manifolds(&relative, first, second, (margin * scale) as f32, &mut manifolds, &mut None)
             .ok();
@@ -194,6 +225,9 @@ impl Colliders {
                     .filter(|touch| touch.gap <= margin),
             );
         }
+        if deepest.gap > LANDING * margin {
+            return;
+        }
         let (along, across) = normal.any_orthonormal_pair();
         for axis in [along, across, -along, -across].into_iter().filter(|_| bodies.into_iter().any(is_hull)) {
             let tilt = DQuat::from_axis_angle(axis, TILT);
@@ -224,17 +258,17 @@ fn corners(shape: &dyn Shape) -> Vec<DVec3> {
     of_hull.chain(of_parts).collect()
 }
 
-/// Keeps at most [`MOST_POINTS`]. It starts from the deepest, and keeps adding the one that is farthest from
+/// Keeps at `most` so many. It starts from the deepest, and keeps adding the one that is farthest from
 /// those that are kept, and least far from touching.
-fn reduce_manifold(mut touches: Vec<ManifoldPoint>) -> Vec<ManifoldPoint> {
-    if touches.len() <= MOST_POINTS {
+fn reduce_manifold(mut touches: Vec<ManifoldPoint>, most: usize) -> Vec<ManifoldPoint> {
+    if touches.len() <= most {
         return touches;
     }
     touches.sort_by(|a, b| a.gap.total_cmp(&b.gap));
     let span = touches.iter().map(|touch| touch.points[0].distance(touches[0].points[0])).fold(0.0, f64::max);
     let mut kept = vec![touches[0]];
     let mut apart = vec![f64::INFINITY; touches.len()];
-    while kept.len() < MOST_POINTS {
+    while kept.len() < most {
         let last = kept[kept.len() - 1];
         let differs = |touch: &ManifoldPoint| {
             touch.points[0].distance(last.points[0]) + span * touch.normal.distance(last.normal)

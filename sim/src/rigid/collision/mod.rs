@@ -1,11 +1,14 @@
 //! What a scene's bodies collide as, and which may meet.
 
+mod box_tree;
 mod decompose;
+mod exact;
 mod hull;
 mod lining;
 mod manifolds;
 mod reach;
 mod shapes;
+mod surface;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -14,6 +17,8 @@ use glam::Vec3;
 use rapier3d::parry::shape::SharedShape;
 use rustc_hash::FxHashMap;
 
+pub(super) use box_tree::BoxTree;
+use exact::Exact;
 pub use lining::Lining;
 pub(super) use manifolds::{DPose, ManifoldPoint};
 use reach::InnerBall;
@@ -38,6 +43,8 @@ pub struct Colliders {
     pub(super) shapes: Vec<SharedShape>,
     /// The enlarged shapes of a scene that has small bodies.
     magnified: Option<Vec<SharedShape>>,
+    /// The bodies' own surfaces, which stand in for their shapes where a concave dynamic body meets them.
+    exact: Vec<Option<Exact>>,
     /// The walls of the tanks, and then those of the bin.
     pub(super) walls: Vec<Wall>,
     /// Whether a body meets a wall, at `body * walls.len() + wall`.
@@ -65,6 +72,7 @@ pub struct Overlap {
     pub other: Option<usize>,
     /// In metres.
     pub depth: f32,
+    pub place: Vec3,
 }
 
 /// The shape that a body collides as, where that is on it, and in what form. A body that is alone meets only
@@ -142,12 +150,14 @@ impl Colliders {
             .collect();
         let deforming = assembly.bodies.iter().enumerate().filter(|(_, body)| body.deforms);
         let morphs = deforming.map(|(index, _)| (index, None)).collect();
-        let mut colliders = Self { shapes, magnified: None, walls, meets_wall, filters, joined, morphs };
+        let mut colliders =
+            Self { shapes, magnified: None, exact: Vec::new(), walls, meets_wall, filters, joined, morphs };
         colliders.drop_unreachable(assembly, cancel)?;
         for lining in assembly.linings {
             colliders.shapes[lining.body] = lining.added_to(&colliders.shapes[lining.body]);
         }
         colliders.magnified = colliders.magnify(assembly);
+        colliders.exact = colliders.find_exact(assembly);
         Ok(colliders)
     }
 
@@ -269,7 +279,11 @@ impl Colliders {
 
     /// What a body collides as, in its own axes: a mesh for each convex part, or one of its triangles.
     pub fn meshes(&self, body: usize) -> Vec<Mesh> {
-        shapes::meshes(&self.shapes[body])
+        let scale = if self.magnified.is_some() { MAGNIFICATION } else { 1.0 };
+        match self.concave(body).and_then(|exact| exact.triangles.as_ref()) {
+            Some(triangles) => vec![shapes::meshes(triangles)[0].scaled(Vec3::splat(scale.recip()))],
+            None => shapes::meshes(&self.shapes[body]),
+        }
     }
 
     /// The pairs that overlap, measured from nothing but the frame's poses. So bodies that deform are left out.
@@ -286,10 +300,14 @@ impl Colliders {
             let deforms = pair.iter().any(|body| self.morphs.contains_key(body));
             (!deforms && !self.is_joined(pair, holds)).then_some(0.0)
         });
-        let overlap = |pair: &[ManifoldPoint]| Overlap {
-            body: pair[0].bodies[0],
-            other: Some(pair[0].bodies[1]).filter(|&other| other < places.len()),
-            depth: pair.iter().map(|touch| -touch.gap as f32).fold(0.0, f32::max),
+        let overlap = |pair: &[ManifoldPoint]| {
+            let deepest = pair.iter().fold(&pair[0], |a, b| if b.gap < a.gap { b } else { a });
+            Overlap {
+                body: deepest.bodies[0],
+                other: Some(deepest.bodies[1]).filter(|&other| other < places.len()),
+                depth: (-deepest.gap as f32).max(0.0),
+                place: deepest.points[0].midpoint(deepest.points[1]).as_vec3(),
+            }
         };
         touches.chunk_by(|a, b| a.bodies == b.bodies).map(overlap).collect()
     }

@@ -78,15 +78,16 @@ fn axis_of(coordinate: Coordinate) -> usize {
 
 /// How many times the usual substeps joined bodies get. Rapier starts joints afresh in each, so a chain stretches
 /// with its length, with the ratio of its masses, and with the square of the substep.
-pub(super) fn substep_factor(model: &Model) -> u32 {
+pub(super) fn substep_factor(model: &Model, states: &[JointState]) -> u32 {
     let is_dynamic =
         |body: &usize| model.bodies.get(*body).is_some_and(|body| body.motion == Motion::Dynamic);
     let mut sets = Sets::new(model.bodies.len());
     let pairs = model
         .attached_joints
         .iter()
-        .map(|attached| attached.bodies)
-        .filter(|bodies| bodies.iter().all(is_dynamic));
+        .zip(states)
+        .filter(|(attached, state)| state.is_active && attached.bodies.iter().all(is_dynamic))
+        .map(|(attached, _)| attached.bodies);
     pairs.for_each(|[first, second]| sets.join(first, second));
     let mut mechanisms = vec![(0.0, 0.0, f32::INFINITY); model.bodies.len()];
     for body in (0..model.bodies.len()).filter(is_dynamic) {

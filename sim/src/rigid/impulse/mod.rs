@@ -1,8 +1,9 @@
-//! Sequential impulses with substeps, by rapier.
+//! The `impulse` method for piles and loose bodies in a crowd: sequential impulses with substeps, by rapier.
 
 mod contacts;
 mod joints;
 mod patches;
+mod rolling;
 mod spinning;
 mod walls;
 
@@ -16,7 +17,7 @@ use super::Motion;
 use super::attached_joint::JointState;
 use super::collision::to_parry;
 use super::engine::{
-    BodyMass, ContactPoint, Engine, Inertia, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State,
+    BodyMass, ContactPoint, Engine, Inertia, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State, step_count,
 };
 use crate::error::{Error, Part};
 use crate::geometry::{Morphing, Pose};
@@ -33,11 +34,13 @@ const DEPENETRATION_SPEED: f32 = 3.0;
 const PREDICTION_DISTANCE: f32 = 0.03;
 /// In sizes: how far a pair may move before its contacts are found anew.
 const RECYCLE_DISTANCE: f32 = 0.02;
-/// In sizes: the farthest along its path that a body looks for contacts, in a scene with triangles.
+/// In sizes: the farthest along its path that a body looks for contacts, if it is fast or the scene has triangles.
 const SOFT_CCD_DISTANCE: f32 = 1000.0;
 /// The stiffness of contacts, in Hz at the reference size. Rapier's default leaves a pile of cubes 12 mm deep
 /// in each other.
 const CONTACT_FREQUENCY: f32 = 120.0;
+/// The most usual steps that a calm crowd takes as one. A body that starts to fall stays within the prediction distance.
+const MOST_CALM_STEPS: f32 = 5.0;
 
 /// With fewer, a further thread costs more than it gains.
 const BODIES_PER_THREAD: usize = 150;
@@ -50,6 +53,10 @@ pub(super) struct Impulse {
     masses: Vec<BodyMass>,
     modes: Vec<Mode>,
     joints: Vec<Parts>,
+    /// In a usual step.
+    substeps: u32,
+    /// What heavy loads multiply those by.
+    stiffening: u32,
     substeps_with_joints: u32,
     /// The patches of each body. Only one that deforms has any.
     patches: Vec<Patches>,
@@ -79,14 +86,11 @@ impl Impulse {
         physics.set_thread_pool((!model.bodies.is_empty()).then(|| private_pool(model)).transpose()?);
         let parameters = &mut physics.integration_parameters;
         parameters.length_unit = model.size;
-        parameters.num_solver_iterations = substeps as usize;
         parameters.normalized_allowed_linear_error = ALLOWED_OVERLAP;
         parameters.normalized_max_linear_velocity = f32::MAX;
         parameters.normalized_max_corrective_velocity = DEPENETRATION_SPEED / model.time_scale();
         parameters.normalized_prediction_distance = PREDICTION_DISTANCE;
         parameters.normalized_contact_recycle_distance = RECYCLE_DISTANCE;
-        parameters.contact_softness.natural_frequency = CONTACT_FREQUENCY / model.time_scale();
-        parameters.static_contact_softness.natural_frequency = 2.0 * CONTACT_FREQUENCY / model.time_scale();
         parameters.warmstart_joints = true;
 
         // A sweep stops a thin body halfway through a triangle, so contacts must see it coming.
@@ -95,22 +99,64 @@ impl Impulse {
             (0..model.bodies.len()).map(|body| insert(&mut physics, model, body, has_triangles)).collect();
         handles.push(physics.insert_body(rapier::RigidBodyBuilder::fixed()));
         walls::insert(&mut physics, model);
-        let substeps_with_joints = joints::substep_factor(model) * substeps;
-        for body in model.attached_joints.iter().flat_map(|attached| attached.bodies) {
-            physics.bodies[handles[body]]
-                .set_additional_solver_iterations((substeps_with_joints - substeps) as usize);
-        }
         let mut engine = Self {
             physics,
             handles,
             masses: model.inertias.iter().copied().map(BodyMass::new).collect(),
             modes: model.bodies.iter().map(Mode::of).collect(),
             joints: model.attached_joints.iter().map(|_| Parts::default()).collect(),
-            substeps_with_joints,
+            substeps,
+            stiffening: 1,
+            substeps_with_joints: substeps,
             patches: model.bodies.iter().map(|_| Patches::default()).collect(),
         };
         engine.choose_gyroscopes(model);
+        engine.stiffen(model, 1, &[]);
         Ok(engine)
+    }
+
+    /// Multiplies the substeps and the frequency of contacts by `factor`. Bodies with active `joints` get more still.
+    pub fn stiffen(&mut self, model: &Model, factor: u32, joints: &[JointState]) {
+        let parameters = &mut self.physics.integration_parameters;
+        let frequency = factor as f32 * CONTACT_FREQUENCY / model.time_scale();
+        parameters.contact_softness.natural_frequency = frequency;
+        parameters.static_contact_softness.natural_frequency = 2.0 * frequency;
+        self.stiffening = factor;
+        self.substeps_with_joints = joints::substep_factor(model, joints).max(factor) * self.substeps;
+        let more = (self.substeps_with_joints - factor * self.substeps) as usize;
+        for body in model.attached_joints.iter().flat_map(|attached| attached.bodies) {
+            if self.physics.bodies[self.handles[body]].additional_solver_iterations() != more {
+                self.body(body).set_additional_solver_iterations(more);
+            }
+        }
+    }
+
+    /// Takes a free body over from another engine.
+    pub fn put(&mut self, body: usize, state: State) {
+        self.set_mode(body, Mode::Free);
+        self.body(body).set_position(to_parry(state.pose), true);
+        self.set_velocity(body, state.velocity, state.spin);
+    }
+
+    /// Has each body that moves further than it is thick in a step look for contacts all along its way.
+    fn look_ahead(&mut self, model: &Model, dt: f32, targets: &[(usize, Pose)]) {
+        let has_triangles = spinning::has_triangles(model);
+        let free = (0..model.bodies.len()).filter(|&body| self.modes[body] == Mode::Free && !has_triangles);
+        let free = free.map(|body| (body, dt * self.state(body).velocity.length()));
+        let held = targets.iter().map(|&(body, to)| {
+            let from = self.state(body).pose;
+            (
+                body,
+                from.position.distance(to.position) + from.turn_to(to).length() * model.inertias[body].reach,
+            )
+        });
+        for (body, travel) in free.chain(held).collect::<Vec<_>>() {
+            let is_fast = travel > model.colliders.shapes[body].ccd_thickness();
+            let distance = if is_fast { SOFT_CCD_DISTANCE * model.size } else { 0.0 };
+            if self.physics.bodies[self.handles[body]].soft_ccd_prediction() != distance {
+                self.body(body).set_soft_ccd_prediction(distance);
+            }
+        }
     }
 
     fn body(&mut self, body: usize) -> &mut rapier::RigidBody {
@@ -143,7 +189,6 @@ fn insert(
             .enabled_translations(true, true, free)
             .enabled_rotations(free, free, true)
             .allow_fast_rotation(true)
-            .ccd_enabled(body.continuous)
             .soft_ccd_prediction(if has_triangles { SOFT_CCD_DISTANCE * model.size } else { 0.0 }),
     };
     let collider = collider(model, index, model.colliders.shapes[index].clone())
@@ -160,6 +205,20 @@ fn insert(
 impl Engine for Impulse {
     fn threads(&self) -> Option<Arc<rayon::ThreadPool>> {
         self.physics.thread_pool()
+    }
+
+    /// Its substeps stay as short. It only looks for contacts less often, as far as they would be kept anyway.
+    fn calm_steps(&self, model: &Model) -> f32 {
+        let speed = |body: usize| match self.modes[body] {
+            Mode::Fixed => 0.0,
+            Mode::Free => {
+                let rigid = &self.physics.bodies[self.handles[body]];
+                rigid.linvel().length() + rigid.angvel().length() * self.masses[body].inertia.reach
+            }
+            Mode::Absent | Mode::Held => f32::INFINITY,
+        };
+        let travel = model.usual_step() * (0..self.modes.len()).map(speed).fold(0.0, f32::max);
+        (RECYCLE_DISTANCE * model.size / travel).floor().clamp(1.0, MOST_CALM_STEPS)
     }
 
     fn state(&self, body: usize) -> State {
@@ -217,14 +276,18 @@ impl Engine for Impulse {
     ) {
         self.physics.gravity = gravity;
         self.physics.integration_parameters.dt = dt;
+        self.physics.integration_parameters.num_solver_iterations =
+            step_count(dt / model.usual_step()) as usize * (self.stiffening * self.substeps) as usize;
         for &(body, pose) in targets {
             self.body(body).set_next_kinematic_position(to_parry(pose));
         }
+        self.look_ahead(model, dt, targets);
         self.precess(model);
         let rows = self.prepare_joints(model, joints);
         let starts = self.starts(model);
         self.physics.step_with_events(&walls::WallFilter(&model.colliders), &());
         self.read_joints(model, joints, &rows);
+        self.resist_rolling(model);
         self.precess(model);
         for (body, start) in starts {
             self.correct_flight(model, body, start);

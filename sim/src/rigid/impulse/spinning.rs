@@ -46,7 +46,7 @@ impl Impulse {
         let dt = 0.5 * f64::from(self.physics.integration_parameters.dt);
         for body in (0..model.bodies.len()).filter(|_| !model.attached_joints.is_empty() && !model.is_flat) {
             let rigid = &self.physics.bodies[self.handles[body]];
-            if rigid.additional_solver_iterations() > 0
+            if !rigid.gyroscopic_forces_enabled()
                 && model.bodies[body].gyroscopic
                 && self.modes[body] == Mode::Free
                 && self.is_anisotropic(body)

@@ -33,7 +33,7 @@ impl Island {
     pub(super) fn update_friction(&mut self, twists: &[SpatialVector]) -> bool {
         let limits: Vec<_> = (0..self.rows.len()).map(|at| self.bound_friction(at)).collect();
         let contact_of = |row: &Constraint| match row.role {
-            Role::Friction { contact, .. } => Some(contact),
+            Role::Friction { contact, is_torque, .. } => Some((contact, is_torque)),
             _ => None,
         };
         let is_pair =

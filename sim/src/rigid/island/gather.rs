@@ -86,7 +86,7 @@ impl Bodies {
             // Coupled bodies come first, so a set that has no island by its first dry body needs none.
             if number.is_none() && order < coupled_bodies.len() {
                 *number = Some(builder.islands.len());
-                builder.islands.push(Island { is_flat: self.model.is_flat, ..Island::default() });
+                builder.islands.push(Island::new(self.model.is_flat));
             }
         }
         let mut sorted = members;
@@ -120,11 +120,7 @@ impl Bodies {
         let count = self.model.bodies.len();
         let has_contacts = slack.is_some();
         let slack = slack.unwrap_or(0.0);
-        let place = |body: usize| {
-            let Pose { position, rotation } = self.engine.state(body).pose;
-            self.motion(body)
-                .map(|_| DPose { origin: position.as_dvec3(), rotation: rotation.as_dquat().normalize() })
-        };
+        let place = |body: usize| self.motion(body).map(|_| DPose::from(self.engine.state(body).pose));
         let places: Vec<_> = (0..count).map(place).collect();
         let reach = |body: usize| {
             let radius = f64::from(self.model.inertias[body].reach);

@@ -1,6 +1,7 @@
-//! Bodies that touch or are joined, as a fluid's solve sees them: their velocities at the end of a step as a
-//! function of its impulses, and the derivative of that function.
+//! Bodies that touch or are joined, solved together: their velocities at the end of a step as a function of a
+//! fluid's impulses, and the derivative of that function.
 
+mod assembly;
 mod builder;
 mod friction;
 mod gather;
@@ -11,6 +12,7 @@ use glam::{DVec3, Vec3};
 use rapier3d::na::{Matrix3, Matrix6, Vector3};
 use serde::{Deserialize, Serialize};
 
+pub(super) use assembly::{Demand, End};
 pub use gather::{CoupledBody, IslandContacts};
 
 use super::{SpatialVector, Twist, Wrench};
@@ -33,8 +35,9 @@ enum Role {
     Joint { joint: usize, unit: SpatialVector },
     /// `contact` is a place in the island's contacts.
     Normal { contact: usize, direction: DVec3 },
-    /// Its impulse is bounded by Coulomb's `coefficient` times that of the `normal_row`.
-    Friction { contact: usize, direction: DVec3, normal_row: usize, coefficient: f64 },
+    /// Its impulse is bounded by Coulomb's `coefficient` times that of the `normal_row`. A torque against
+    /// rolling has no `direction`.
+    Friction { contact: usize, direction: DVec3, normal_row: usize, coefficient: f64, is_torque: bool },
 }
 
 struct Constraint {
@@ -67,7 +70,7 @@ impl Constraint {
     }
 }
 
-/// Free bodies that contacts and joints tie together, of which a fluid pushes at least one.
+/// Free bodies that contacts and joints tie together.
 #[derive(Default)]
 pub struct Island {
     /// The bodies, by their places in the scene.

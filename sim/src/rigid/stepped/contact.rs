@@ -4,13 +4,12 @@ use glam::{DVec2, DVec3};
 use serde::{Deserialize, Serialize};
 
 use crate::rigid::collision::ManifoldPoint;
-use crate::rigid::engine::{Model, SAME_NORMAL, SAME_POINT};
+use crate::rigid::engine::{Model, SAME_POINT};
 use crate::rigid::rows::{ConstraintAxis, DTwist, Jacobian, SolverBody};
+use crate::rigid::touch::Touch;
 
 /// In sizes: a new contact that is no deeper is corrected at once. A deeper one is eased apart.
 const SLOP: f64 = 2e-3;
-/// In sizes a second at the reference size: how fast a deeper overlap is eased apart.
-const DEPENETRATION_SPEED: f64 = 1.5;
 /// In sizes: the noise in a measured gap.
 const NOISE: f64 = 2e-5;
 
@@ -22,6 +21,8 @@ pub(super) struct CachedContact {
     pub point: DVec3,
     pub normal: DVec3,
     pub presses: bool,
+    /// On the second body, as a direct solve found it.
+    pub force: DVec3,
     gap: f64,
     /// The overlap that is not corrected yet.
     allowed_overlap: f64,
@@ -30,24 +31,43 @@ pub(super) struct CachedContact {
     integral: f64,
 }
 
+impl CachedContact {
+    pub fn bearing(touch: &ManifoldPoint, force: DVec3) -> Self {
+        Self { force, presses: force != DVec3::ZERO, ..Self::struck(touch) }
+    }
+
+    pub fn struck(touch: &ManifoldPoint) -> Self {
+        Self {
+            pair: touch.bodies,
+            point: touch.points[0],
+            normal: touch.normal,
+            presses: true,
+            ..Self::default()
+        }
+    }
+}
+
 pub(super) struct Contact {
     pub normal: ConstraintAxis,
     pub tangents: [ConstraintAxis; 2],
     pub friction: f64,
     pub bounce: f64,
+    /// If it resists rolling: the rows about its tangents, and the most torque for a unit of normal force.
+    rolling: Option<Box<([ConstraintAxis; 2], f64)>>,
     /// The sum of its normal impulses in this substep.
     pub normal_impulse: f64,
     /// The sum of its friction impulses in this substep.
     pub friction_impulse: DVec2,
     /// The rate along the normal before those impulses. It is negative while the bodies close.
     pub approach: f64,
-    /// The penalty method's sum of past depths.
+    /// In metres: the penalty method's integral of past depths, over its time constant.
     pub integral: f64,
     /// The point as it was found at the start of the step.
     touch: ManifoldPoint,
     shear: DVec2,
     allowed_overlap: f64,
     depenetration_speed: f64,
+    slop: f64,
     has_pressed: bool,
 }
 
@@ -60,31 +80,25 @@ impl Contact {
         before: &[CachedContact],
     ) -> Self {
         let size = f64::from(model.size);
-        let bodies = touch.bodies.map(|body| body.min(model.bodies.len()));
-        let same = before
-            .iter()
-            .filter(|old| old.normal.dot(touch.normal) > SAME_NORMAL)
-            .map(|old| (old, old.point.distance(touch.points[0])));
-        let old = same
-            .filter(|(_, distance)| *distance < SAME_POINT * size)
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .map(|(old, _)| old);
+        let found = Touch::new(model, touch, solver_bodies);
+        let old = found.nearest(before.iter(), |old| (old.point, old.normal));
+        let old = old.filter(|(_, distance)| *distance < SAME_POINT * size).map(|(old, _)| old);
         // The gap is measured in 32 bits, and its noise is as large as what a resting body sinks in.
         touch.gap =
             old.filter(|old| (old.gap - touch.gap).abs() < NOISE * size).map_or(touch.gap, |old| old.gap);
         let depth = (-touch.gap).max(0.0);
 
-        let pair = bodies.map(|body| &solver_bodies[body]);
-        let levers = [0, 1].map(|side| touch.points[side] - pair[side].centre);
-        let axis = |direction: DVec3| ConstraintAxis::new(bodies, Jacobian::along(direction, levers), pair);
+        let row = |jacobian| {
+            ConstraintAxis::new(found.bodies, jacobian, found.bodies.map(|body| &solver_bodies[body]))
+        };
         let (u, v) = touch.normal.any_orthonormal_pair();
-        let [first, second] =
-            [&model.bodies[bodies[0]], model.bodies.get(bodies[1]).unwrap_or(&model.bodies[bodies[0]])];
         Self {
-            normal: axis(touch.normal),
-            tangents: [axis(u), axis(v)],
-            friction: 0.5 * f64::from(first.friction + second.friction),
-            bounce: 0.5 * f64::from(first.bounce + second.bounce),
+            normal: row(found.along(touch.normal)),
+            tangents: [u, v].map(|tangent| row(found.along(tangent))),
+            friction: found.friction,
+            bounce: found.bounce,
+            rolling: (found.rolling_arm > 0.0)
+                .then(|| Box::new(([u, v].map(|axis| row(Jacobian::about(axis))), found.rolling_arm))),
             normal_impulse: 0.0,
             friction_impulse: DVec2::ZERO,
             approach: 0.0,
@@ -93,7 +107,8 @@ impl Contact {
             shear: old.map_or(DVec2::ZERO, |old| DVec2::new(old.shear.dot(u), old.shear.dot(v))),
             allowed_overlap: old
                 .map_or(if depth > SLOP * size { depth } else { 0.0 }, |old| depth.min(old.allowed_overlap)),
-            depenetration_speed: DEPENETRATION_SPEED * size / f64::from(model.time_scale()),
+            depenetration_speed: model.depenetration_speed(),
+            slop: SLOP * size,
             has_pressed: false,
         }
     }
@@ -172,6 +187,23 @@ impl Contact {
         excess
     }
 
+    /// Slows the bodies' rolling, as far as the substep's normal impulse allows.
+    pub fn resist_rolling(&self, twists: &mut [DTwist]) {
+        let Some((axes, arm)) = self.rolling.as_deref() else { return };
+        let mobility = axes[0].mobility().max(axes[1].mobility()).max(f64::MIN_POSITIVE);
+        let rolling = DVec2::from(axes.each_ref().map(|axis| axis.rate(twists)));
+        let impulse = (-rolling / mobility).clamp_length_max(arm * self.normal_impulse);
+        axes.iter().zip(impulse.to_array()).for_each(|(axis, impulse)| axis.apply_impulse(impulse, twists));
+    }
+
+    /// Returns the `gap` that is left to mend in a substep of `h`. What is deeper than the bodies' own approach explains
+    /// has been forced on them, as by a weld, and is eased apart like an overlap at the start.
+    pub fn give_way(&mut self, gap: f64, h: f64) -> f64 {
+        let deepest = self.slop + h * (-self.approach).max(0.0);
+        self.allowed_overlap += (-gap - deepest).max(0.0);
+        gap.max(-deepest)
+    }
+
     /// Impulses that make the bodies part at the speed that their bounce gives, and stop sliding if they can.
     pub fn resolve_impact(&mut self, impact_speed: f64, twists: &mut [DTwist]) {
         let separation_speed = if self.approach < -impact_speed { -self.bounce * self.approach } else { 0.0 };
@@ -191,6 +223,7 @@ impl Contact {
             point: points[0] + shift + turn.cross(points[0] - (first.centre - shift)),
             normal,
             presses: self.has_pressed,
+            force: DVec3::ZERO,
             gap: gap + self.opened(moved, elapsed),
             allowed_overlap: (self.allowed_overlap - self.depenetration_speed * elapsed).max(0.0),
             shear: slip.x * self.tangents[0].jacobian.0[1].force

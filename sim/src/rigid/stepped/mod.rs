@@ -1,9 +1,11 @@
-//! The methods that work on our own rows in many small substeps. Contacts are found once a step, with a
+//! The methods that work on our own rows: `impulse` outside piles, `xpbd` and `penalty`. They find contacts with a
 //! margin for how far the bodies can get, so nothing passes through anything.
 
 mod contact;
+mod direct;
 mod penalty;
 mod substep;
+mod sweeps;
 mod xpbd;
 
 use glam::{DMat3, DVec3, Vec3};
@@ -11,24 +13,25 @@ use serde::{Deserialize, Serialize};
 
 use super::Method;
 use super::attached_joint::JointState;
-use super::collision::{DPose, ManifoldPoint};
+use super::collision::DPose;
 use super::engine::{BodyMass, ContactPoint, Engine, Mode, Model, SLEEP_SECONDS, SLEEP_SPEED, State};
-use super::rows::{DTwist, Jacobian, SolverBody};
+use super::rows::{DTwist, SolverBody};
 use crate::error::Error;
 use crate::geometry::Pose;
 use crate::sets::Sets;
-use contact::{CachedContact, Contact};
-use substep::{ActiveJoint, Lags, Substeps};
+use contact::CachedContact;
+use direct::RowForces;
+use substep::Lags;
 
 /// The Gauss-Seidel passes over the points of an impact, which share its impulse.
 const IMPACT_PASSES: u32 = 8;
-/// Two moving bodies that are not swept look for contacts at most so many margins away.
-const UNSWEPT_MARGINS: f64 = 12.0;
 /// In metres or radians: a held body that is to move less is still. Rounding must not keep its sleeping load
 /// awake.
 const LEAST_MOTION: f64 = 1e-12;
-/// In sizes: the margin for what forces add to a body's speed within a step.
-const MARGIN: f64 = 0.02;
+/// A body is not still once it is faster than this many times the speed that it had, plus a share of the speed of sleep.
+/// It may be starting to topple.
+const GAIN_AT_REST: f64 = 2.0;
+const NOISE_AT_REST: f64 = 0.01;
 
 pub(super) struct Stepped {
     method: Method,
@@ -50,12 +53,17 @@ struct PersistentState {
     /// The contacts of the last step, in the order of their pairs.
     contacts: Vec<CachedContact>,
     lags: Vec<Lags>,
+    row_forces: Vec<RowForces>,
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Rest {
     /// How long the body has lain still.
     seconds: f32,
+    /// Its speed when that time began.
+    first_speed: f64,
+    /// Its centre then. A body that is eased out of another moves with no speed.
+    first_centre: DVec3,
     is_asleep: bool,
 }
 
@@ -74,15 +82,25 @@ impl Stepped {
             rests: vec![Rest::default(); model.bodies.len()],
             contacts: Vec::new(),
             lags: vec![Lags::default(); model.attached_joints.len()],
+            row_forces: vec![RowForces::default(); model.attached_joints.len()],
         };
-        let substeps =
-            substeps.unwrap_or(if method == Method::Penalty { penalty::SUBSTEPS } else { xpbd::SUBSTEPS });
+        let substeps = substeps.unwrap_or(match method {
+            Method::Impulse => 1,
+            Method::Xpbd => xpbd::SUBSTEPS,
+            Method::Penalty => penalty::SUBSTEPS,
+        });
         Self { method, substeps, is_flat: model.is_flat, persistent, by_body: Vec::new() }
     }
 
+    /// Takes a body over from another engine.
+    pub fn put(&mut self, body: usize, state: State, mode: Mode) {
+        let inertia = &self.persistent.masses[body].inertia;
+        self.persistent.solver_bodies[body] = state.solver_body(inertia, mode, self.is_flat);
+        self.set_mode(body, mode);
+    }
+
     fn place(&self, body: usize) -> DPose {
-        let SolverBody { centre, rotation, .. } = self.persistent.solver_bodies[body];
-        DPose { origin: centre - rotation * self.persistent.masses[body].inertia.centre.as_dvec3(), rotation }
+        DPose::of(&self.persistent.solver_bodies[body], &self.persistent.masses[body].inertia)
     }
 
     fn is_awake(&self, body: usize) -> bool {
@@ -100,53 +118,8 @@ impl Stepped {
 
     /// A bound on the speed of any point of a body.
     fn speed(&self, model: &Model, body: usize) -> f64 {
-        let DTwist { linear: velocity, angular: spin } = self.persistent.solver_bodies[body].twist;
-        let reach = self.persistent.masses[body].inertia.reach;
-        velocity.length() + spin.length() * f64::from(reach) + model.colliders.deformation_speed(body)
-    }
-
-    /// Finds the contacts of a step. It also wakes what moving bodies touch or are joined to, and what that
-    /// touches in turn.
-    fn find_contacts(&mut self, model: &Model, dt: f64, joints: &[JointState]) -> Vec<ManifoldPoint> {
-        let count = model.bodies.len();
-        let margin = MARGIN * f64::from(model.size);
-        let places: Vec<_> = (0..count)
-            .map(|body| (self.persistent.modes[body] != Mode::Absent).then(|| self.place(body)))
-            .collect();
-        let reaches: Vec<f64> = (0..count).map(|body| margin + dt * self.speed(model, body)).collect();
-        loop {
-            let is_active =
-                |body: usize| body < count && (self.is_awake(body) || self.speed(model, body) > 0.0);
-            let touches =
-                model.colliders.find_contacts(&places, &reaches, false, |pair @ [first, second]| {
-                    let counts = (is_active(first) || is_active(second))
-                        && !model.colliders.is_joined(pair, |joint| joints[joint].is_active);
-                    let is_swept = pair.iter().any(|&body| {
-                        body >= count
-                            || self.persistent.modes[body] == Mode::Fixed
-                            || model.bodies[body].continuous
-                            || model.bodies[body].deforms
-                    });
-                    let reach = reaches[first] + reaches.get(second).unwrap_or(&0.0);
-                    counts.then_some(if is_swept { reach } else { reach.min(UNSWEPT_MARGINS * margin) })
-                });
-            let joined = model
-                .attached_joints
-                .iter()
-                .zip(joints)
-                .filter(|(_, state)| state.is_active)
-                .map(|(attached, _)| attached.bodies);
-            let pairs =
-                touches.iter().map(|touch| touch.bodies).chain(joined).flat_map(|[a, b]| [[a, b], [b, a]]);
-            let woken: Vec<usize> = pairs
-                .filter(|&[a, b]| is_active(a) && b < count && self.persistent.rests[b].is_asleep)
-                .map(|[_, b]| b)
-                .collect();
-            if woken.is_empty() {
-                return touches;
-            }
-            woken.into_iter().for_each(|body| self.wake(body));
-        }
+        self.persistent.solver_bodies[body].surface_speed(&self.persistent.masses[body].inertia)
+            + model.colliders.deformation_speed(body)
     }
 
     /// Bodies that touch or are joined fall asleep together.
@@ -161,11 +134,24 @@ impl Stepped {
             })
             .for_each(|[a, b]| islands.join(a, b));
         for body in 0..count {
-            let is_still = self.speed(model, body) < slow
-                && (model.bodies[body].can_sleep || self.persistent.modes[body] != Mode::Free);
-            let still = &mut self.persistent.rests[body].seconds;
-            *still = if is_still { *still + dt } else { 0.0 };
-            is_restless[islands.find(body)] |= *still < SLEEP_SECONDS * model.time_scale();
+            let speed = self.speed(model, body);
+            let centre = self.persistent.solver_bodies[body].centre;
+            let rest = &mut self.persistent.rests[body];
+            let has_stayed = centre.distance(rest.first_centre) <= slow * f64::from(rest.seconds + dt);
+            let is_still = match self.persistent.modes[body] {
+                Mode::Free if !model.bodies[body].can_sleep => false,
+                // Nothing stops a body that drifts, however slowly.
+                Mode::Free if !self.by_body[body].is_empty() => {
+                    speed < slow.min(GAIN_AT_REST * rest.first_speed + NOISE_AT_REST * slow)
+                }
+                _ => speed < NOISE_AT_REST * slow,
+            };
+            if is_still && has_stayed {
+                rest.seconds += dt;
+            } else {
+                (rest.seconds, rest.first_speed, rest.first_centre) = (0.0, speed, centre);
+            }
+            is_restless[islands.find(body)] |= rest.seconds < SLEEP_SECONDS * model.time_scale();
         }
         for body in 0..count {
             if self.is_awake(body) && !is_restless[islands.find(body)] {
@@ -246,81 +232,15 @@ impl Engine for Stepped {
                 |change: DVec3| if change.length() > LEAST_MOTION { change / seconds } else { DVec3::ZERO };
             solver_body.twist = DTwist { linear: rate(shift), angular: rate(turn) };
         }
-        let touches = self.find_contacts(model, seconds, states);
-        let free: Vec<usize> = (0..model.bodies.len()).filter(|&body| self.is_awake(body)).collect();
-        let PersistentState { solver_bodies, masses, contacts: cache, lags, .. } = &mut self.persistent;
-        let contact = |touch: &ManifoldPoint| {
-            let first = cache.partition_point(|old| old.pair < touch.bodies);
-            Contact::new(
-                model,
-                *touch,
-                solver_bodies,
-                &cache[first..first + cache[first..].partition_point(|old| old.pair == touch.bodies)],
-            )
-        };
-        let joints = states.iter().zip(lags).enumerate().filter(|(_, (state, _))| state.is_active);
-        let mut work = Substeps {
-            model,
-            masses,
-            free,
-            held: targets.iter().map(|(body, _)| *body).collect(),
-            twists: solver_bodies.iter().map(|solver_body| solver_body.twist).collect(),
-            moved: vec![Default::default(); solver_bodies.len()],
-            contacts: touches.iter().map(contact).filter(|contact| contact.normal.mobility() > 0.0).collect(),
-            joints: joints
-                .map(|(index, (state, lags))| ActiveJoint {
-                    index,
-                    state,
-                    lags,
-                    rows: Vec::new(),
-                    total_impulse: Jacobian::default(),
-                })
-                .collect(),
-            gravity: gravity.as_dvec3(),
-            h: seconds / f64::from(self.substeps),
-            elapsed: 0.0,
-            solver_bodies,
-        };
-        let split_counts = penalty::split_counts(&work);
-        for _ in 0..self.substeps {
-            if self.method == Method::Penalty {
-                penalty::substep(&mut work, &split_counts)
-            } else {
-                xpbd::substep(&mut work)
+        let held: Vec<usize> = targets.iter().map(|(body, _)| *body).collect();
+        let pairs = match self.method {
+            Method::Impulse => self.step_groups(model, seconds, gravity.as_dvec3(), &held, states),
+            Method::Xpbd | Method::Penalty => {
+                self.step_by_sweeps(model, seconds, gravity.as_dvec3(), &held, states)
             }
-        }
-
-        work.solver_bodies
-            .iter_mut()
-            .zip(&work.twists)
-            .for_each(|(solver_body, twist)| solver_body.twist = *twist);
-        // Sleeping bodies keep their contacts, to wake up on.
-        cache.retain(|old| {
-            old.pair.iter().all(|body| work.free.binary_search(body).is_err())
-                && touches.binary_search_by_key(&old.pair, |touch| touch.bodies).is_err()
-        });
-        cache.extend(work.contacts.iter().map(|contact| {
-            contact.cached(&work.moved, seconds, &work.solver_bodies[contact.normal.bodies[0]])
-        }));
-        cache.sort_by_key(|cached| cached.pair);
-        let impulses: Vec<_> = work
-            .joints
-            .iter()
-            .filter(|joint| !joint.rows.is_empty())
-            .map(|joint| (joint.index, joint.total_impulse.0[1]))
-            .collect();
-        for (joint, impulse) in impulses {
-            states[joint].force = (impulse.force / seconds).as_vec3();
-            states[joint].torque = (impulse.torque / seconds).as_vec3();
-        }
-        let joined = model
-            .attached_joints
-            .iter()
-            .zip(&*states)
-            .filter(|(_, state)| state.is_active)
-            .map(|(attached, _)| attached.bodies);
-        self.let_sleep(model, dt, touches.iter().map(|touch| touch.bodies).chain(joined));
+        };
         self.index_contacts();
+        self.let_sleep(model, dt, pairs.into_iter());
     }
 
     fn contact_points(&self, body: usize) -> Vec<ContactPoint> {

@@ -1,6 +1,6 @@
 //! What the two methods share in a substep: the bodies' motion, and the joints' bookkeeping.
 
-use glam::{DQuat, DVec3};
+use glam::DVec3;
 use serde::{Deserialize, Serialize};
 
 use super::contact::Contact;
@@ -91,15 +91,9 @@ impl Substeps<'_> {
             let DTwist { linear: velocity, angular: spin } = &mut self.twists[body];
             let inertia = &self.masses[body].inertia;
             let start = *spin;
-            let tumbles =
-                is_free && self.model.bodies[body].gyroscopic && !self.model.is_flat && start != DVec3::ZERO;
+            let tumbles = is_free && self.model.bodies[body].gyroscopic && !self.model.is_flat;
             let rotation;
-            (rotation, *spin) = match tumbles {
-                true => inertia.rotate_freely(solver_body.rotation, start, self.h),
-                false => {
-                    ((DQuat::from_scaled_axis(self.h * start) * solver_body.rotation).normalize(), start)
-                }
-            };
+            (rotation, *spin) = inertia.turn(solver_body.rotation, start, self.h, tumbles);
             let turn = 0.5 * self.h * (start + *spin);
             solver_body.centre += self.h * *velocity;
             solver_body.rotation = rotation;

@@ -46,6 +46,7 @@ pub(super) fn substep(work: &mut Substeps) {
         for _ in 0..if is_impact { super::IMPACT_PASSES } else { 1 } {
             touching.iter_mut().for_each(|contact| contact.resolve_impact(impact_speed, &mut work.twists));
         }
+        touching.iter().for_each(|contact| contact.resist_rolling(&mut work.twists));
     }
 }
 
@@ -90,6 +91,7 @@ fn solve_contacts(work: &mut Substeps, corrections: &mut [DTwist]) {
         for _ in 0..if pair.len() > 1 { 2 } else { 1 } {
             for contact in pair.iter_mut() {
                 let gap = contact.gap(&work.moved, work.elapsed) + h * contact.normal.rate(corrections);
+                let gap = contact.give_way(gap, h);
                 if gap < 0.0 || contact.normal_impulse > 0.0 {
                     contact.add_normal_impulse(-gap / (h * contact.normal.mobility()), corrections);
                 }
