@@ -66,7 +66,7 @@ impl Component {
             Self::Sph => 15,
             Self::Mph => 15,
             Self::Smoke => 15,
-            Self::OpenWater => 14,
+            Self::OpenWater => 15,
             Self::Whitewater => 13,
             Self::Mesher => 13,
             Self::GridLiquidKernels => 14,
